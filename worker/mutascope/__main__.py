@@ -1,0 +1,5 @@
+"""`python -m mutascope`."""
+
+from mutascope.cli.main import main
+
+main()

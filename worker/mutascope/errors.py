@@ -1,0 +1,15 @@
+"""Failures that reach the user as one message and an exit code."""
+
+
+class MutascopeError(Exception):
+    exit_code = 2
+
+
+class BadInput(MutascopeError):
+    """A flag, setting or file is wrong."""
+
+
+class CannotJudge(MutascopeError):
+    """The project's tests give nothing to judge a mutant by."""
+
+    exit_code = 3

@@ -1,0 +1,1 @@
+"""The report: what the engine writes and the server stores."""

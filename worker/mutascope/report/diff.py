@@ -1,0 +1,53 @@
+"""The lines that a mutant changes."""
+
+from dataclasses import dataclass
+
+from mutascope.report.lines import Lines, split_lines
+from mutascope.report.model import Position
+
+
+@dataclass(frozen=True)
+class Hunk:
+    """Whole lines from `first_line` on: `before + old + after` becomes `before + new + after`."""
+
+    first_line: int
+    before: str
+    old: str
+    new: str
+    after: str
+
+    @property
+    def old_lines(self) -> list[str]:
+        return split_lines(self.before + self.old + self.after)
+
+    @property
+    def new_lines(self) -> list[str]:
+        return split_lines(self.before + self.new + self.after)
+
+
+def hunk(source: Lines, start: Position, end: Position, replacement: str) -> Hunk:
+    low, high = source.offset(start), source.offset(end)
+    first, last = source.position(low).line, source.position(high).line
+    before = source.text[source.starts[first - 1] : low]
+    removes_whole_lines = last > first and end.column == 1 and not before + replacement
+    stop = high if removes_whole_lines else source.starts[last - 1] + len(source.lines[last - 1])
+    return Hunk(first, before, source.text[low:high], replacement, source.text[high:stop])
+
+
+def unified(path: str, source: Lines, change: Hunk, context: int = 3) -> str:
+    """A patch that `git apply` accepts."""
+    top = change.first_line - 1
+    bottom = top + len(change.old_lines)
+    above = source.lines[max(0, top - context) : top]
+    below = [line for line in source.lines[bottom : bottom + context] if line]
+    start, kept = top - len(above) + 1, len(above) + len(below)
+    rows = [
+        f"--- a/{path}\n",
+        f"+++ b/{path}\n",
+        f"@@ -{start},{kept + len(change.old_lines)} +{start},{kept + len(change.new_lines)} @@\n",
+    ]
+    for sign, lines in ((" ", above), ("-", change.old_lines), ("+", change.new_lines), (" ", below)):
+        for line in lines:
+            ending = "" if line.endswith(("\n", "\r")) else "\n\\ No newline at end of file\n"
+            rows.append(sign + line + ending)
+    return "".join(rows)

@@ -1,0 +1,177 @@
+"""A run's settings, from the project's file and the command line."""
+
+import dataclasses
+import math
+import os
+import re
+import shlex
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mutascope.errors import BadInput
+from mutascope.mutate.ignore import RULES
+from mutascope.text import read_text, suggestion
+
+MAX_BYTES = 2**20
+MODES = ("auto", "cold", "fresh")
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str) or not value or "\0" in value:
+        raise ValueError(f"expected text, got {value!r}")
+    return value
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    return tuple(map(_text, value if isinstance(value, (list, tuple)) else [value]))
+
+
+def _arguments(value: Any) -> tuple[str, ...]:
+    words = shlex.split(value) if isinstance(value, str) else value
+    if not isinstance(words, (list, tuple)) or not all(isinstance(w, str) and "\0" not in w for w in words):
+        raise ValueError(f"expected a list of strings, got {value!r}")
+    return tuple(words)
+
+
+def _switch(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(f"expected true or false, got {value!r}")
+    return value
+
+
+def _between(low: int, high: int, kind: type = float) -> Callable[[Any], Any]:
+    def check(value: Any) -> Any:
+        if type(value) not in (int, kind) or not low <= value <= high:
+            noun = "a whole number" if kind is int else "a number"
+            raise ValueError(f"expected {noun} from {low} to {high}, got {value!r}")
+        return value
+
+    return check
+
+
+def _quantity(units: Mapping[str, float], example: str) -> Callable[[Any], float]:
+    def check(value: Any) -> float:
+        match = re.fullmatch(r"(\d{1,15}(?:\.\d*)?|\.\d+) *([a-z]*)", str(value).strip().lower())
+        if not match or match[2] not in units or not 0 < float(match[1]) < math.inf:
+            raise ValueError(f"expected a positive amount such as {example}, got {value!r}")
+        return float(match[1]) * units[match[2]]
+
+    return check
+
+
+def _choice(known: tuple[str, ...]) -> Callable[[Any], str]:
+    def check(value: Any) -> str:
+        if _text(value) not in known:
+            raise ValueError(f"{value!r} is unknown. {suggestion(value, known)}")
+        return str(value)
+
+    return check
+
+
+def _rules(value: Any) -> tuple[str, ...]:
+    names = tuple(map(_choice((*RULES, "all")), _texts(value)))
+    return tuple(RULES) if "all" in names else names
+
+
+def _shard(value: Any) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,6})/(\d{1,6})", _text(value))
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise ValueError(f"expected K/N with K from 1 to N, such as 2/4, got {value!r}")
+    return int(match[1]), int(match[2])
+
+
+_seconds = _quantity({"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}, "90, 90s, 15m or 2h")
+_size = _quantity(
+    {"": 2**20} | {p + s: 2**n for p, n in (("m", 20), ("g", 30)) for s in ("", "b", "ib")}, "512M or 8G"
+)
+
+
+def _setting(check: Callable[[Any], Any], default: Any = None) -> Any:
+    return field(default=default, metadata={"check": check})
+
+
+@dataclass(frozen=True)
+class Settings:
+    project: Path
+    mutate: tuple[str, ...] = _setting(_texts, ())
+    exclude: tuple[str, ...] = _setting(_texts, ())
+    no_ignore: tuple[str, ...] = _setting(_rules, ())
+    pytest_args: tuple[str, ...] = _setting(_arguments, ())
+    python: str | None = _setting(_text)
+    jobs: int | None = _setting(_between(1, 1024, int))
+    report: str | None = _setting(_text)
+    since: str | None = _setting(_text)
+    shard: tuple[int, int] | None = _setting(_shard)
+    id: str | None = _setting(_text)
+    no_cache: bool = _setting(_switch, False)
+    fail_under: float | None = _setting(_between(0, 100))
+    max_time: float | None = _setting(_seconds)
+    mode: str = _setting(_choice(MODES), "auto")
+    seed: int = _setting(_between(0, 2**31 - 1, int), 0)
+    seeds: int = _setting(_between(1, 100, int), 1)
+    timeout: float = _setting(_seconds, 10.0)
+    baseline_timeout: float = _setting(_seconds, 900.0)
+    max_memory: float | None = _setting(_size)
+    copy: tuple[str, ...] = _setting(_texts, ())
+
+
+_FIELDS = {f.name.replace("_", "-"): f for f in dataclasses.fields(Settings) if f.metadata}
+
+
+def load_settings(project: Path, flags: Mapping[str, Any]) -> Settings:
+    """A flag that was given replaces the file's value."""
+    if not os.path.isdir(project):
+        hint = (
+            "It is a file; name its project and pass --mutate."
+            if os.path.exists(project)
+            else "No such folder."
+        )
+        raise BadInput(f"{project} is not a project folder. {hint}")
+    project = project.resolve()
+    file, table = _read_table(project)
+    values = {}
+    for name, value in table.items():
+        if name not in _FIELDS:
+            raise BadInput(f"{file}: unknown setting {name!r}. {suggestion(name, _FIELDS)}")
+        values[_FIELDS[name].name] = _checked(name, value, f"{file}: {name}")
+    # The file travels with the project, so its paths start there.
+    if "report" in values:
+        values["report"] = str(project / os.path.expanduser(values["report"]))
+    if "/" in values.get("python", ""):
+        values["python"] = str(project / os.path.expanduser(values["python"]))
+    for name, value in flags.items():
+        if value is not None and value is not False and value != ():
+            flag = name.replace("_", "-")
+            values[name] = _checked(flag, value, f"--{flag}")
+    return Settings(project, **values)
+
+
+def _checked(name: str, value: Any, where: str) -> Any:
+    try:
+        return _FIELDS[name].metadata["check"](value)
+    except ValueError as error:
+        raise BadInput(f"{where}: {error}") from None
+
+
+def _read_table(project: Path) -> tuple[Path, dict[str, Any]]:
+    """`mutascope.toml` if there is one, else `[tool.mutascope]` of `pyproject.toml`."""
+    own, shared = project / "mutascope.toml", project / "pyproject.toml"
+    file = own if own.exists() else shared
+    if not file.exists():
+        return file, {}
+    try:
+        document = tomllib.loads(re.sub(r"\r\n?", "\n", read_text(file, MAX_BYTES)))
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{file} is not valid TOML: {error}.") from None
+    except (RecursionError, ValueError):
+        raise BadInput(f"{file} is nested too deeply or holds too long a number.") from None
+    if file == own and set(document) != {"tool"}:
+        return file, document
+    tools = document.get("tool", {})
+    table = tools.get("mutascope", {}) if isinstance(tools, dict) else {}
+    if not isinstance(table, dict):
+        raise BadInput(f"{file}: tool.mutascope should be a table.")
+    return file, table

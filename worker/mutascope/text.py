@@ -1,0 +1,86 @@
+"""Reading and writing files so that nothing is misread or half written."""
+
+import codecs
+import difflib
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from mutascope.errors import BadInput
+
+
+def read_text(path: Path, limit: int) -> str:
+    """Read UTF-8 or UTF-16 text, with or without a byte order mark."""
+    try:
+        if path.stat().st_size > limit:
+            raise BadInput(f"{path} is larger than the limit of {limit // 2**20} MiB.")
+        data = path.read_bytes()
+        return data.decode(_encoding(data))
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{path}, line {line}: not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
+
+
+def _encoding(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if b"\0" in data[:2]:
+        return "utf-16-le" if data[0] else "utf-16-be"
+    return "utf-8-sig"
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace `path` in one step, keeping its mode. Devices and pipes are written through."""
+    try:
+        if path.exists() and not path.is_file():
+            path.write_bytes(data)
+            return
+        path = path.resolve()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".{secrets.token_hex(6)}.tmp")
+        try:
+            draft.write_bytes(data)
+            if path.exists():
+                shutil.copymode(path, draft)
+            os.replace(draft, path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def storable(text: str) -> str:
+    """Spell out NUL and lone surrogates, which databases and terminals refuse."""
+    return text.replace("\0", "\\x00").encode("utf-8", "backslashreplace").decode()
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    names = sorted(known)
+    close = difflib.get_close_matches(word, names, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(names)}."
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def headline(message: str, width: int = 200) -> str:
+    first = message.strip().partition("\n")[0]
+    return first if len(first) <= width else first[: width - 3] + "..."
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a test's name or message cannot steer the terminal."""
+    return re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f]", lambda match: f"\\x{ord(match[0]):02x}", storable(text))
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.5:
+        return f"{seconds:.1f} s" if seconds < 9.95 else f"{seconds:.0f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
