@@ -1,0 +1,62 @@
+"""Mutant ids that outlast line shifts and reformatting."""
+
+import ast
+import hashlib
+from collections import Counter
+
+import libcst as cst
+
+from mutascope.mutate.tree import Site
+
+ID_LENGTH = 12
+
+_CONTEXTS = (cst.Param, cst.DictElement, cst.Decorator, cst.BaseSmallStatement)
+_EVALUATED = (cst.Integer, cst.Float, cst.Imaginary, cst.SimpleString)
+_BLOCKS = ("body", "orelse", "handlers", "finalbody", "cases")
+
+
+class Namer:
+    """Hands out the ids of one file. Twins are ranked in the order in which they are asked for."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._shapes: dict[Site, str] = {}
+        self._seen: Counter[tuple[str, ...]] = Counter()
+
+    def id(self, site: Site, function: str, operator: str, variant: str) -> str:
+        parts = (self._path, function, operator, variant, self._shape(_context(site)), self._shape(site))
+        self._seen[parts] += 1
+        return _digest(*parts, str(self._seen[parts]))[:ID_LENGTH]
+
+    def _shape(self, site: Site) -> str:
+        """The code without its layout, quotes and parentheses; of a compound statement, the header."""
+        if site not in self._shapes:
+            node = site.node
+            if isinstance(node, _EVALUATED):
+                value = ast.literal_eval(node.value)
+                own = hex(value) if isinstance(value, int) else ascii(value)
+            else:
+                own = "".join(
+                    text for name in ("value", "star") if type(text := getattr(node, name, 0)) is str
+                )
+            inner = (
+                f"{child.field}={self._shape(child)}"
+                for child in site.children
+                if child.field not in _BLOCKS or isinstance(node, cst.BaseExpression)
+            )
+            self._shapes[site] = _digest(type(node).__name__, own, *inner)
+        return self._shapes[site]
+
+
+def _context(site: Site) -> Site:
+    """The smallest named piece around a site: a keyword argument, a parameter or a statement."""
+    for outer, _ in site.upwards():
+        node = outer.node
+        is_keyword = isinstance(node, cst.Arg) and node.keyword is not None
+        if is_keyword or isinstance(node, (*_CONTEXTS, cst.BaseCompoundStatement, cst.MatchCase)):
+            return outer
+    return site
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode("utf-8", "surrogatepass")).hexdigest()

@@ -1,0 +1,93 @@
+"""Where a mutant sits, in the terms that coverage is measured in."""
+
+from dataclasses import dataclass
+
+import libcst as cst
+
+from mutascope.mutate.tree import Site, assigned_names, dotted
+
+_HEADED = (cst.BaseCompoundStatement, cst.MatchCase, cst.ExceptHandler, cst.ExceptStarHandler)
+_PLAIN_VALUES = (
+    cst.BaseNumber, cst.SimpleString, cst.Tuple, cst.Element, cst.UnaryOperation, cst.BaseUnaryOp,
+    cst.BinaryOperation, cst.BaseBinaryOp,
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Placement:
+    #: The qualified name of the enclosing function or class.
+    function: str
+    #: First and last line. The mutant can only act when one of these lines runs.
+    lines: tuple[int, int]
+    #: Each enclosing function, innermost first: its first line (as in `co_firstlineno`) and its body's lines.
+    scopes: tuple[tuple[int, int, int], ...]
+    #: A literal default of a top-level function or a method, which is inert until that is called.
+    is_default: bool
+    #: The name that a constant or a decorated definition binds.
+    binds: str
+    #: Python 3.9 optimises this statement away, so that its line is never reported.
+    is_elusive: bool
+
+
+def locate(site: Site) -> Placement:
+    site = _documented(site) or site
+    tree = site.tree
+    names: list[str] = []
+    scopes = []
+    lines = default_of = None
+    binds, is_elusive = "", False
+    for outer, field in site.upwards():
+        node = outer.node
+        if isinstance(node, (cst.FunctionDef, cst.ClassDef)):
+            names.insert(0, node.name.value)
+        if isinstance(node, cst.FunctionDef) and field == "body":
+            scopes.append(_scope(outer))
+        if lines is not None:
+            continue
+        if isinstance(node, cst.BaseSmallStatement):
+            lines, binds = tree.rows(node), next(iter(assigned_names(node)), "")
+            is_elusive = isinstance(node, (cst.Break, cst.Continue))
+        elif isinstance(node, _HEADED):
+            lines = _header(outer)
+            binds = dotted(getattr(node, "name", None))
+            is_elusive = isinstance(node, (cst.If, cst.While)) and _is_literal(outer.child("test"))
+            if isinstance(node, cst.FunctionDef) and field == "params" and _in_literal_default(site):
+                default_of = _scope(outer)
+    assert lines is not None
+    if default_of and not scopes:
+        return Placement(".".join(names), default_of[1:], (default_of,), True, binds, False)
+    return Placement(".".join(names), lines, tuple(scopes), False, binds, is_elusive)
+
+
+def _header(site: Site) -> tuple[int, int]:
+    blocks = ("body", "orelse", "handlers", "finalbody", "cases")
+    rows = [row for child in site.children if child.field not in blocks for row in site.tree.rows(child.node)]
+    rows.append(site.tree.rows(site.node)[0])
+    return min(rows), max(rows)
+
+
+def _scope(function: Site) -> tuple[int, int, int]:
+    return (_header(function)[0], *function.tree.rows(function.child("body").node))
+
+
+def _documented(site: Site) -> Site | None:
+    """The function that a docstring belongs to: a docstring takes effect when the `def` runs."""
+    statement = site.parent
+    if (
+        not isinstance(site.node, cst.SimpleString)
+        or not statement
+        or not isinstance(statement.node, cst.Expr)
+    ):
+        return None
+    return next((outer for outer, _ in site.upwards() if isinstance(outer.node, cst.FunctionDef)), None)
+
+
+def _in_literal_default(site: Site) -> bool:
+    return any(outer.field == "default" and _is_literal(outer) for outer, _ in site.upwards())
+
+
+def _is_literal(site: Site) -> bool:
+    return all(
+        isinstance(inner.node, _PLAIN_VALUES) or dotted(inner.node) in ("True", "False", "None")
+        for inner in site.walk()
+    )

@@ -1,0 +1,106 @@
+"""Which files of a project get mutated."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+from mutascope import git
+from mutascope.errors import BadInput
+
+_TEST_FOLDERS = {"test", "tests", "unit_tests", "unittests"}
+_NOT_THE_PRODUCT = {
+    "bench", "benchmark", "benchmarks", "build", "demo", "demos", "dist", "doc", "docs", "example",
+    "examples", "mutants", "notebooks", "scripts", "testing", "third_party", "tools", "tutorials", "vendor",
+}  # fmt: skip
+_SCRIPTS = {"setup.py", "noxfile.py", "tasks.py", "versioneer.py", "hubconf.py", "manage.py"}
+
+
+def is_test(path: str) -> bool:
+    *folders, name = path.split("/")
+    is_test_file = re.fullmatch(r"test_.*\.py|.*_test\.py|tests?\.py|conftest\.py", name)
+    return bool(is_test_file) or not _TEST_FOLDERS.isdisjoint(folders)
+
+
+def is_environment(folder: Path) -> bool:
+    installed = ("pyvenv.cfg", "conda-meta")
+    return folder.name in ("node_modules", "site-packages") or any(
+        os.path.exists(folder / name) for name in installed
+    )
+
+
+def find_targets(project: Path, mutate: Sequence[str], exclude: Sequence[str] = ()) -> list[str]:
+    """Paths relative to the project, sorted."""
+    excluded = [_normalised(project, glob) for glob in exclude]
+    files = list(python_files(project))
+    chosen = {path for glob in mutate for path in _matching(project, files, glob)} if mutate else None
+    found = [
+        path
+        for path in sorted(chosen or _product(project, files))
+        if not any(matches(path, glob) for glob in excluded)
+    ]
+    if not found and excluded:
+        raise BadInput("--exclude leaves no file to mutate.")
+    if not found:
+        raise BadInput(f"Found no Python package or module in {project}. Name the files with --mutate GLOB.")
+    return found
+
+
+def python_files(project: Path) -> Iterator[str]:
+    """All but the hidden, the git-ignored and the installed."""
+    ignored = git.ignored(project)
+    for folder, folders, names in os.walk(project):
+        prefix = "" if folder == str(project) else Path(folder).relative_to(project).as_posix() + "/"
+        folders[:] = [
+            name
+            for name in folders
+            if not name.startswith(".")
+            and prefix + name not in ignored
+            and not is_environment(Path(folder, name))
+        ]
+        yield from (prefix + name for name in names if name.endswith(".py") and prefix + name not in ignored)
+
+
+def _normalised(project: Path, glob: str) -> str:
+    path = PurePosixPath(os.path.normpath(glob))
+    if path.is_absolute() and (real := Path(path).resolve()).is_relative_to(project):
+        return real.relative_to(project).as_posix()
+    if path.is_absolute() or path.parts[:1] == ("..",):
+        raise BadInput(f"{glob!r} lies outside the project. Globs are relative to {project}.")
+    return str(path)
+
+
+def _matching(project: Path, files: list[str], glob: str) -> list[str]:
+    pattern = _normalised(project, glob)
+    if pattern.endswith(".py") and os.path.isfile(project / pattern):
+        return [pattern]
+    matched = [path for path in files if matches(path, pattern)]
+    if not matched:
+        raise BadInput(f"--mutate {glob!r} matches no Python file. Globs are relative to {project}.")
+    if all(map(is_test, matched)):
+        raise BadInput(f"--mutate {glob!r} matches only tests. To mutate such a file, give its exact path.")
+    return [path for path in matched if not is_test(path)]
+
+
+def matches(path: str, glob: str) -> bool:
+    """`*` stays within a folder, `**` spans folders, and a folder stands for all below it."""
+    names = path.split("/")
+    reached = {0}
+    for part in PurePosixPath(glob).parts:
+        if part == "**":
+            reached = set(range(min(reached, default=len(names) + 1), len(names) + 1))
+        else:
+            reached = {
+                i + 1 for i in reached if i < len(names) and (names[i] == part or fnmatchcase(names[i], part))
+            }
+    return bool(reached)
+
+
+def _product(project: Path, files: list[str]) -> list[str]:
+    """All of `src/` and the top-level packages; failing those, the loose modules and their folders."""
+    files = [path for path in files if not is_test(path) and path not in _SCRIPTS]
+    own = project.name.replace("-", "_")
+    plausible = [path for path in files if (top := path.split("/")[0]) not in _NOT_THE_PRODUCT or top == own]
+    packages = {"src"} | {path.split("/")[0] for path in plausible if path.split("/")[1:] == ["__init__.py"]}
+    return [path for path in plausible if path.split("/")[0] in packages] or plausible

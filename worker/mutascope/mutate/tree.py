@@ -1,0 +1,124 @@
+"""A libcst tree whose nodes know their parents and their place in the original text."""
+
+import dataclasses
+import re
+from collections.abc import Iterator
+from functools import cache
+
+import libcst as cst
+from libcst.metadata import MetadataWrapper, PositionProvider
+
+from mutascope.report.lines import Lines, split_lines
+
+_LAYOUT = re.compile(
+    r"whitespace|^(lpar|rpar|[lr]bracket|[lr]brace|comma|semicolon|colon|first_colon|second_colon|dot)$"
+    r"|^(header|footer|leading_lines|lines_after_decorators|indent)$"
+)
+
+
+@cache
+def _meaningful_fields(kind: type[cst.CSTNode]) -> tuple[str, ...]:
+    return tuple(field.name for field in dataclasses.fields(kind) if not _LAYOUT.search(field.name))
+
+
+class Misplaced(Exception):
+    """libcst prints this line differently from the file, so its columns cannot be trusted."""
+
+
+class Site:
+    """A node, and the field of its parent that holds it."""
+
+    __slots__ = ("children", "field", "node", "parent", "tree")
+
+    def __init__(self, tree: "Tree", node: cst.CSTNode, parent: "Site | None", field: str) -> None:
+        self.tree, self.node, self.parent, self.field = tree, node, parent, field
+        self.children: list[Site] = []
+
+    def upwards(self) -> Iterator[tuple["Site", str]]:
+        """This site and its ancestors, each with the field that leads down to this site."""
+        site: Site | None = self
+        field = ""
+        while site is not None:
+            yield site, field
+            site, field = site.parent, site.field
+
+    def walk(self) -> Iterator["Site"]:
+        stack = [self]
+        while stack:
+            site = stack.pop()
+            yield site
+            stack.extend(reversed(site.children))
+
+    def child(self, field: str) -> "Site":
+        return next(child for child in self.children if child.field == field)
+
+    @property
+    def parent_node(self) -> cst.CSTNode | None:
+        return self.parent.node if self.parent else None
+
+
+class Tree:
+    def __init__(self, text: str) -> None:
+        self.source = Lines(text)
+        # libcst normalises mixed line endings and trips over form feeds. Rows and columns stay valid.
+        plain = re.sub(r"(?m)^[ \t]*\f", "", re.sub(r"\r\n?", "\n", text))
+        module = cst.parse_module(plain)
+        self._printed = split_lines(module.code)
+        self._ranges = MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
+        self.root = Site(self, module, None, "")
+        for site in self.root.walk():
+            for field in _meaningful_fields(type(site.node)):
+                value = getattr(site.node, field)
+                for node in value if isinstance(value, (list, tuple)) else (value,):
+                    if isinstance(node, cst.CSTNode):
+                        site.children.append(Site(self, node, site, field))
+
+    def rows(self, node: cst.CSTNode) -> tuple[int, int]:
+        found = self._ranges[node]
+        return found.start.line, found.end.line
+
+    def span(self, node: cst.CSTNode, parentheses: bool = False) -> tuple[int, int]:
+        first = last = node
+        if parentheses and isinstance(node, cst.BaseExpression) and node.lpar:
+            first, last = node.lpar[0], node.rpar[-1]
+        start, end = self._ranges[first].start, self._ranges[last].end
+        return self._offset(start.line, start.column), self._offset(end.line, end.column)
+
+    def text(self, node: cst.CSTNode) -> str:
+        start, end = self.span(node)
+        return self.source.text[start:end]
+
+    def comments(self) -> Iterator[tuple[int, str]]:
+        return ((at.start.line, node.value) for node, at in self._ranges.items() if type(node) is cst.Comment)
+
+    def _offset(self, line: int, column: int) -> int:
+        if line > min(len(self._printed), len(self.source.lines)):
+            raise Misplaced
+        printed, real = self._printed[line - 1][:column], self.source.lines[line - 1]
+        if real.startswith(printed):
+            return self.source.starts[line - 1] + column
+        # Only white space can differ, so count what is not.
+        wanted = "".join(printed.split())
+        ends = [match.end() for match in re.finditer(r"\S", real)]
+        if not "".join(real.split()).startswith(wanted):
+            raise Misplaced
+        if wanted and not printed[-1].isspace():
+            return self.source.starts[line - 1] + ends[len(wanted) - 1]
+        if len(wanted) == len(ends):
+            raise Misplaced
+        return self.source.starts[line - 1] + ends[len(wanted)] - 1
+
+
+def dotted(node: cst.CSTNode | None) -> str:
+    """`a.b().c` as "a.b.c"; empty for anything that is not a chain of names."""
+    if isinstance(node, cst.Name):
+        return node.value
+    if isinstance(node, cst.Attribute):
+        return f"{dotted(node.value)}.{node.attr.value}"
+    return dotted(node.func) if isinstance(node, cst.Call) else ""
+
+
+def assigned_names(node: cst.CSTNode) -> list[str]:
+    if isinstance(node, cst.Assign):
+        return [dotted(target.target) for target in node.targets]
+    return [dotted(node.target)] if isinstance(node, (cst.AnnAssign, cst.AugAssign)) else []
