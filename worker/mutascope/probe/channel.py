@@ -1,0 +1,54 @@
+"""The probe's end of its socket to the engine: one JSON object a line."""
+
+from __future__ import annotations
+
+import os
+import socket
+from json import dumps, loads
+from os import getpid, write  # bound now, since tests may patch the module
+from typing import Any
+
+Message = dict[str, Any]
+
+
+class Channel:
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        self._socket = socket.socket(fileno=descriptor)
+        self._socket.set_inheritable(False)
+        self._buffer = b""
+        self._descriptors: list[int] = []
+        self.adopt()
+
+    def adopt(self) -> None:
+        """Let this process speak, after a fork of ours."""
+        self._pid = getpid()
+
+    def send(self, event: str, **fields: Any) -> None:
+        if getpid() != self._pid:
+            os._exit(0)  # a test's own fork has fallen through into pytest
+        # The leading newline ends whatever a killed process left half written.
+        data = ("\n" + dumps({"event": event, **fields}) + "\n").encode()
+        while data:
+            data = data[write(self.descriptor, data) :]
+
+    @property
+    def is_ours(self) -> bool:
+        return getpid() == self._pid
+
+    def receive(self) -> Message | None:
+        while b"\n" not in self._buffer:
+            data, descriptors, _, _ = socket.recv_fds(self._socket, 65536, 1)
+            if not data:
+                return None
+            self._buffer += data
+            self._descriptors += descriptors
+        line, _, self._buffer = self._buffer.partition(b"\n")
+        message: Message = loads(line)
+        return message
+
+    def take_descriptor(self) -> int:
+        return self._descriptors.pop(0)
+
+    def close(self) -> None:
+        self._socket.close()

@@ -1,0 +1,19 @@
+"""Names for the parts of the state that tests share.
+
+A *group* is `GLOBAL`, which every test sees, a test file's own variables, a scoped fixture's value,
+the contents of `functools` caches, or the position in a random stream that the project has seeded.
+"""
+
+from typing import Any
+
+GLOBAL = "global"
+CACHES = "caches"
+RANDOMNESS = "randomness"
+
+
+def fixture_group(name: str) -> str:
+    return f"fixture:{name}"
+
+
+def file_group(item: Any) -> str:
+    return f"file:{item.nodeid.partition('::')[0]}"

@@ -1,0 +1,94 @@
+"""Hooks into the import system: acting after an import, and repeating the baseline's imports."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import importlib.machinery
+import importlib.util
+import os
+import sys
+from typing import Any, Callable
+
+Spec = importlib.machinery.ModuleSpec
+
+
+def find_elsewhere(finder: object, name: str, path: Any, target: Any) -> Spec | None:
+    """Ask the finders that come after `finder`."""
+    finders: list[Any] = sys.meta_path
+    for other in finders[finders.index(finder) + 1 :] if finder in finders else ():
+        if hasattr(other, "find_spec") and (spec := other.find_spec(name, path, target)) is not None:
+            return spec  # type: ignore[no-any-return]
+    return None
+
+
+class _AfterImport:
+    def __init__(self, name: str, action: Callable[[Any], None]) -> None:
+        self._name, self._action = name, action
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Spec | None:
+        spec = find_elsewhere(self, name, path, target) if name == self._name else None
+        if spec is not None and isinstance(spec.loader, importlib.machinery.SourceFileLoader):
+            loader: Any = spec.loader
+            execute = loader.exec_module
+
+            def execute_and_act(module: Any) -> None:
+                del loader.exec_module
+                execute(module)
+                self._action(module)
+
+            loader.exec_module = execute_and_act
+        return spec
+
+
+def after_import(name: str, action: Callable[[Any], None]) -> None:
+    """Call `action` with the module, now or once something has imported it."""
+    if name in sys.modules:
+        action(sys.modules[name])
+    else:
+        sys.meta_path.insert(0, _AfterImport(name, action))
+
+
+class Preloader:
+    """Imports what the baseline imported, in its order and under the environment that it had then."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._tainted: int | None = None
+        self._asked_for = dict.fromkeys((name.partition(".")[0] for name in sys.modules), -1)
+        sys.meta_path.insert(0, self)
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        self._asked_for.setdefault(name.partition(".")[0], self._count)
+
+    def load(self, request: dict[str, Any]) -> None:
+        from .processes import fork_hazard
+
+        name = request["name"]
+        parent = name.rpartition(".")[0]
+        if self._tainted is None and name not in sys.modules and (not parent or parent in sys.modules):
+            before = _set_environment(request["environment"])
+            with contextlib.suppress(BaseException):  # the run that needs it will import it, or fail, itself
+                spec = importlib.util.find_spec(name)
+                if spec and spec.origin == request["origin"]:
+                    importlib.import_module(name)
+            _set_environment(before)
+            if fork_hazard(native_threads=False):
+                self._tainted = self._count
+        self._count += 1
+
+    def seal(self, own: list[str]) -> int | None:
+        """The first import that started a thread or wanted one of the project's `own` modules."""
+        sys.meta_path.remove(self)
+        suspects = [self._asked_for.get(name) for name in own] + [self._tainted]
+        return min((index for index in suspects if index is not None), default=None)
+
+
+def _set_environment(values: dict[str, str | None]) -> dict[str, str | None]:
+    before = {name: os.environ.get(name) for name in values}
+    for name, value in values.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+    return before

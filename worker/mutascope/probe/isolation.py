@@ -1,0 +1,182 @@
+"""Keeps tests inside their workspace: imports resolve to it, and writes never reach the user's tree.
+
+The engine puts a `sitecustomize` on each slot's path, which installs this in subprocesses too.
+"""
+
+from __future__ import annotations
+
+import errno
+import importlib.machinery
+import importlib.util
+import os
+import sys
+from os.path import abspath, islink, realpath  # bound now, since tests may patch the module
+from typing import Any, Callable
+
+from .imports import after_import, find_elsewhere
+
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+# Audit event to its path arguments: (position, that of its dir_fd, whether a final link is followed).
+_WRITES: dict[str, tuple[tuple[int, int | None, bool], ...]] = {
+    "open": ((0, None, True),),
+    "os.chmod": ((0, 2, True),),
+    "os.link": ((1, 3, False),),
+    "os.mkdir": ((0, 2, False),),
+    "os.remove": ((0, 1, False),),
+    "os.rename": ((0, 2, False), (1, 3, False)),
+    "os.rmdir": ((0, 1, False),),
+    "os.symlink": ((1, 2, False),),
+    "os.truncate": ((0, None, True),),
+    "os.utime": ((0, 3, True),),
+    "shutil.rmtree": ((0, 1, True),),
+    "sqlite3.connect": ((0, None, True),),
+}
+
+#: Called with each path that is about to be written.
+write_listeners: list[Callable[[str], None]] = []
+_installed: Isolation | None = None
+
+
+def inside(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder + os.sep)
+
+
+class Isolation:
+    def __init__(self, slot: dict[str, Any]) -> None:
+        self.root: str = slot["root"]
+        self.original: str = slot["original"]
+        self.folder: str = slot["folder"]
+        self.boot: str = slot["boot"]
+        self._environments: list[str] = slot["environments"]
+        self._unsharing = False
+
+    def counterpart(self, path: str) -> str:
+        """The workspace's version of a path in the user's tree. Other paths come back unchanged."""
+        real = realpath(path)
+        if self._is_users(real) and os.path.lexists(mapped := self.root + real[len(self.original) :]):
+            return path if inside(abspath(path), self.root) else mapped
+        return path
+
+    def _is_users(self, real: str) -> bool:
+        return inside(real, self.original) and not any(inside(real, kept) for kept in self._environments)
+
+    def find_spec(
+        self, name: str, path: Any = None, target: Any = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        """Editable installs and absolute `sys.path` entries point at the user's tree."""
+        spec = find_elsewhere(self, name, path, target)
+        if spec is None or not spec.has_location or not spec.origin:
+            return spec
+        mapped = self.counterpart(spec.origin)
+        return spec if mapped == spec.origin else importlib.util.spec_from_file_location(name, mapped)
+
+    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _WRITES and (event != "open" or arguments[2] & _WRITING):
+            for position, relative_to, follows in _WRITES[event]:
+                if relative_to is None or arguments[relative_to : relative_to + 1] in ((), (None,), (-1,)):
+                    self.before_write(arguments[position], follows, event == "os.mkdir")
+
+    def before_write(self, target: Any, follows: bool = True, is_mkdir: bool = False) -> None:
+        if self._unsharing or not isinstance(target, (str, bytes, os.PathLike)):
+            return
+        try:
+            path = abspath(os.fsdecode(target))
+        except (OSError, ValueError):
+            return
+        if "__pycache__" in path or path.endswith((":memory:", "\0")) or (is_mkdir and os.path.isdir(path)):
+            return
+        folder, name = os.path.split(path)
+        if self._is_users(realpath(path) if follows else os.path.join(realpath(folder), name)):
+            if not inside(path, self.root):
+                raise PermissionError(errno.EACCES, "Mutascope keeps tests from writing to your tree", path)
+            self._unsharing = True
+            try:
+                self._unshare(path if follows else folder)
+            finally:
+                self._unsharing = False
+        for listener in write_listeners:
+            listener(path)
+
+    def _unshare(self, path: str) -> None:
+        """Copy on write: replace each link on the way to `path` by something of the workspace's own."""
+        import shutil
+
+        current = self.root
+        for part in os.path.relpath(path, self.root).split(os.sep):
+            current = os.path.join(current, part)
+            if islink(current) and self._is_users(real := realpath(current)):
+                os.unlink(current)
+                if os.path.isdir(real):
+                    os.mkdir(current)
+                    for name in os.listdir(real):
+                        os.symlink(os.path.join(real, name), os.path.join(current, name))
+                elif os.path.isfile(real):
+                    shutil.copy2(real, current)
+
+    def guard_torch_save(self, serialization: Any) -> None:
+        """torch.save opens its file in C++, where no audit hook sees it."""
+        opener = getattr(serialization, "_open_zipfile_writer", None)
+
+        def guarded(target: Any, *arguments: Any, **keywords: Any) -> Any:
+            self.before_write(target)
+            return opener(target, *arguments, **keywords)  # type: ignore[misc]
+
+        if opener:
+            serialization._open_zipfile_writer = guarded
+
+    def follow_into_subprocesses(self, subprocess: Any) -> None:
+        """A child with an environment of its own would import the user's tree through an editable install."""
+        start = subprocess.Popen.__init__
+
+        def start_isolated(popen: Any, *arguments: Any, **keywords: Any) -> None:
+            given = keywords.get("env")
+            if given is not None and all(isinstance(name, str) for name in given):
+                search = os.fspath(given.get("PYTHONPATH", ""))
+                if self.boot not in search:
+                    keywords["env"] = {
+                        **given,
+                        "PYTHONPATH": os.pathsep.join(filter(None, (self.boot, search))),
+                    }
+            start(popen, *arguments, **keywords)
+
+        subprocess.Popen.__init__ = start_isolated
+
+
+def install(slot: dict[str, Any]) -> None:
+    global _installed  # noqa: PLW0603 - audit hooks cannot be removed, so there is one a process
+    if _installed:
+        return
+    _installed = isolation = Isolation(slot)
+    mapped = [isolation.counterpart(entry) if entry else entry for entry in sys.path]
+    has_finder = any(name.startswith(("__editable__", "_editable", "editables")) for name in sys.modules)
+    if mapped != sys.path or has_finder:
+        after_import("subprocess", isolation.follow_into_subprocesses)
+    sys.path[:] = mapped + [entry for entry in slot["last_resort"] if entry not in mapped]
+    sys.meta_path.insert(0, isolation)
+    sys.addaudithook(isolation.audit)
+    after_import("torch.serialization", isolation.guard_torch_save)
+
+
+def enter(slot: dict[str, Any]) -> None:
+    """Make this process look like `python -m pytest` started in the slot's workspace."""
+    os.environ.update(slot["environment"])
+    os.chdir(slot["root"])
+    if tempfile := sys.modules.get("tempfile"):
+        tempfile.tempdir = None  # type: ignore[attr-defined]
+    log = os.open(slot["log"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    os.close(log)
+    install(slot)
+    sys.path[:] = dict.fromkeys(
+        [slot["root"], *slot["environment"]["PYTHONPATH"].split(os.pathsep), *sys.path]
+    )
+
+
+def customize_site(slot: dict[str, Any]) -> None:
+    """The body of the slot's `sitecustomize`. The interpreter's own one still runs."""
+    install(slot)
+    rest = [entry for entry in sys.path if entry != slot["boot"]]
+    spec = importlib.machinery.PathFinder.find_spec("sitecustomize", rest)
+    if spec and spec.loader:
+        spec.loader.exec_module(importlib.util.module_from_spec(spec))

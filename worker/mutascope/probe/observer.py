@@ -1,0 +1,223 @@
+"""What a test depends on: the lines it runs, the files it reads, and what it does out of sight."""
+
+from __future__ import annotations
+
+import hashlib
+import mmap
+import os
+import sys
+from os.path import abspath, basename, realpath
+from types import FrameType
+from typing import Any
+
+from . import isolation, processes
+from .channel import Channel, Message
+from .imports import Spec, find_elsewhere
+from .isolation import inside
+from .tracer import Marks, Tracer
+
+#: *blind*: project code may have run unseen. *forked*: files may have been read unseen.
+#: *exclusive*: it uses something that parallel slots would share, such as a port or a GPU.
+FLAGS = ("blind", "forked", "exclusive")
+_BLIND, _FORKED, _EXCLUSIVE = range(3)
+
+_LAUNCHES = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"}
+_NEVER_PYTHON = {
+    "c++", "cc", "clang", "clang++", "fc-list", "g++", "gcc", "git", "ld", "ldconfig", "lscpu", "nvcc",
+    "nvidia-smi", "objdump", "sysctl", "uname", "which",
+}  # fmt: skip
+_LOADERS = ("<frozen importlib", os.sep + "linecache.py", os.sep + "tokenize.py")
+_DEVICES = ("/dev", "/proc", "/sys")
+_THREAD_STARTS = ("_thread.start_new_thread", "_thread.start_joinable_thread")
+
+
+class Observer:
+    def __init__(self, channel: Channel, job: Message) -> None:
+        self._channel = channel
+        self._root: str = job["slot"]["root"]
+        self._scratch = os.path.dirname(job["slot"]["folder"])
+        self._announces: bool = job.get("announce_imports", False)
+        self._environment = dict(os.environ)
+        self._flags = mmap.mmap(-1, len(FLAGS))
+        self._reads: set[str] = set()
+        self._variables: set[str] = set()
+        self._marks: list[Marks] = []
+        self._has_launched = self._active = False
+        spies = {
+            os.environ.__getitem__.__code__.co_filename: self._spy_environment,
+            os.path.join(os.path.dirname(os.__file__), "multiprocessing", "process.py"): self._spy_start,
+        }
+        self._tracer = Tracer(self._root, job["observe"], spies)  # type: ignore[arg-type]
+        sys.addaudithook(self._audit)
+        isolation.write_listeners.append(self._on_write)
+        if self._announces:
+            sys.meta_path.insert(0, self)
+
+    def start(self, traced: bool = True) -> None:
+        self._marks = []
+        if processes.has_workers() or (self._has_launched and not processes.HAS_PROC):
+            self._flags[_FORKED] = self._flags[_EXCLUSIVE] = 1
+            self._flags[_BLIND] |= self._has_launched
+        # On a GPU, backward() runs in native threads, which the tracer cannot follow.
+        if (autograd := sys.modules.get("torch.autograd")) and hasattr(
+            autograd, "set_multithreading_enabled"
+        ):
+            autograd.set_multithreading_enabled(False)
+        self._active = True
+        if traced:
+            self._tracer.start()
+
+    def end_phase(self) -> None:
+        self._marks.append(self._tracer.drain())
+
+    def stop(self) -> Message:
+        self._flags[_BLIND] |= not self._tracer.stop()
+        self._active = False
+        self.end_phase()
+        self._flags[_EXCLUSIVE] |= processes.uses_cuda() or "MASTER_PORT" in os.environ
+        seen: Message = {name: bool(self._flags[number]) for number, name in enumerate(FLAGS)}
+        self._flags[:] = bytes(len(FLAGS))
+        for marks in self._marks:
+            for kind, files in marks.items():
+                for path, lines in files.items():
+                    seen.setdefault(kind, {}).setdefault(path, []).extend(lines)
+        # Set-up is left out: alone, a test also builds the fixtures that it otherwise inherits.
+        call = self._marks[1]["lines"] if len(self._marks) > 2 else {}
+        seen["route"] = hashlib.sha256(ascii(call).encode()).hexdigest()[:16]
+        seen["reads"], self._reads = sorted(self._reads), set()
+        return seen
+
+    def summary(self) -> Message:
+        """The project's modules, and the names and files of all others."""
+        own, foreign = set(), {}
+        for name, module in list(sys.modules.items()):
+            attributes = vars(module) if isinstance(module, type(sys)) else {}
+            file = attributes.get("__file__")
+            if not isinstance(file, str) or not os.path.isabs(file) or name.startswith(str(__package__)):
+                continue
+            if inside(file, self._root):
+                own.add(name.partition(".")[0])
+            if inside(file, self._scratch):
+                file = realpath(file)  # perhaps linked into the workspace
+            if not inside(file, self._scratch):
+                foreign[name] = file
+        return {"own": sorted(own), "foreign": foreign, "variables": sorted(self._variables)}
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Spec | None:
+        """Tell the engine of each third-party import as it starts, so that the zygote can keep pace."""
+        spec = find_elsewhere(self, name, path, target)
+        if spec is None or not self._channel.is_ours or inside(spec.origin or self._scratch, self._scratch):
+            return spec
+        callers = list(_callers())
+        is_import = any(frame.f_code.co_name == "_find_and_load_unlocked" for frame in callers[:6])
+        if is_import and not self._in_foreign_import():
+            self._channel.send("import", name=name, origin=spec.origin, environment=self._changed_variables())
+        return spec
+
+    def _changed_variables(self) -> dict[str, str | None]:
+        now = dict(os.environ)
+        return {
+            name: now.get(name)
+            for name in now.keys() | self._environment.keys()
+            if now.get(name) != self._environment.get(name) and self._scratch not in now.get(name, "")
+        }
+
+    def _in_foreign_import(self) -> bool:
+        for frame in _callers():
+            code = frame.f_code
+            if code.co_filename.startswith(self._root + os.sep):
+                return False
+            is_file = not code.co_filename.startswith(("<", self._scratch))
+            if code.co_name == "<module>" and is_file:
+                return True
+        return False
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if not self._active:
+            return
+        if event in ("object.__getattr__", "object.__setattr__"):
+            if arguments[1] in ("__defaults__", "__kwdefaults__"):
+                self._tracer.mark_signature(arguments[0])
+        elif event in ("open", "os.listdir", "os.scandir"):
+            if event != "open" or arguments[2] & os.O_ACCMODE != os.O_WRONLY:
+                self._on_read("." if arguments[0] is None else arguments[0])
+        elif event in _LAUNCHES:
+            program = arguments[0] if isinstance(arguments[0], (str, bytes, os.PathLike)) else ""
+            if basename(os.fsdecode(program)) not in _NEVER_PYTHON and not self._in_foreign_import():
+                self._on_launch()
+        elif event in ("os.fork", "os.forkpty"):
+            self._flags[_FORKED] = self._flags[_EXCLUSIVE] = 1
+        elif event == "socket.bind":
+            address = arguments[1]
+            self._flags[_EXCLUSIVE] |= isinstance(address, tuple) and address[1] != 0
+        elif event == "socket.connect":  # perhaps to a server that an earlier test has detached
+            self._flags[_BLIND] |= self._has_launched
+        elif event in _THREAD_STARTS:
+            self._flags[_BLIND] |= sys._getframe(1).f_globals.get("__name__") != "threading"
+        elif event == "sys.settrace":
+            caller = sys._getframe(1).f_code.co_filename
+            self._flags[_BLIND] |= self._tracer.path_of(caller) is not None
+
+    def _on_launch(self) -> None:
+        self._has_launched = True
+        self._flags[_BLIND] = self._flags[_EXCLUSIVE] = 1
+
+    def _on_read(self, target: Any) -> None:
+        if not isinstance(target, (str, bytes, os.PathLike)):
+            return
+        caller = sys._getframe(2)
+        if any(part in caller.f_code.co_filename for part in _LOADERS) or _is_pytests(caller):
+            return
+        try:
+            path = abspath(os.fsdecode(target))
+        except (OSError, ValueError):
+            return
+        if "\0" in path or "__pycache__" in path or any(inside(path, folder) for folder in _DEVICES):
+            return
+        if inside(path, self._root) or inside(path := realpath(path), self._root):
+            self._reads.add(os.path.relpath(path, self._root))
+            self._tracer.mark_file(path)
+        elif not inside(path, self._scratch):
+            self._reads.add(path)
+
+    def _on_write(self, path: str) -> None:
+        if self._active and not any(inside(realpath(path), folder) for folder in (self._scratch, *_DEVICES)):
+            self._flags[_EXCLUSIVE] |= not self._in_foreign_import()
+
+    def _spy_environment(self, frame: FrameType, event: str, argument: Any) -> None:
+        caller = frame.f_back
+        if frame.f_code.co_name != "__getitem__" or caller is None:
+            return
+        is_copy = caller.f_code.co_name in ("copy", "__iter__")
+        if not is_copy and not _is_pytests(caller) and isinstance(name := frame.f_locals.get("key"), str):
+            self._variables.add(name)
+
+    def _spy_start(self, frame: FrameType, event: str, argument: Any) -> None:
+        """multiprocessing starts new interpreters without an audit event."""
+        if frame.f_code.co_name == "start":
+            process = frame.f_locals.get("self")
+            context = sys.modules["multiprocessing"].context._default_context
+            method = getattr(process, "_start_method", None) or context.get_start_method(allow_none=True)
+            if (method or context.get_all_start_methods()[0]) != "fork":
+                self._on_launch()
+
+
+def _callers() -> Any:
+    frame = sys._getframe(1).f_back
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def _is_pytests(frame: FrameType) -> bool:
+    """Whether pytest itself is at work, directly or through the standard library."""
+    library = os.path.dirname(os.__file__)
+    current: FrameType | None = frame
+    while current is not None:
+        name = current.f_code.co_filename
+        if "site-packages" in name or "dist-packages" in name or not name.startswith((library, "<frozen")):
+            return str(current.f_globals.get("__name__")).startswith(
+                ("_pytest", "iniconfig", str(__package__))
+            )
+        current = current.f_back
+    return False

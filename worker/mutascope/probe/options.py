@@ -1,0 +1,63 @@
+"""Overrides the pytest options that would spread, shuffle, stop or gate a run."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+_FIXED: dict[str, object] = {
+    "maxfail": 0,
+    "usepdb": False,
+    "trace": False,
+    "pastebin": None,
+    "xmlpath": None,
+    "stepwise": False,
+    # pytest-xdist
+    "numprocesses": 0,
+    "dist": "no",
+    "distload": False,
+    "tx": [],
+    "looponfail": False,
+}
+
+
+def arguments(job: dict[str, Any]) -> list[str]:
+    return [
+        f"--override-ini=cache_dir={os.path.join(job['slot']['temp'], 'cache')}",
+        # Plugins that the zygote has imported cannot have their assertions rewritten.
+        "--pythonwarnings=ignore::pytest.PytestAssertRewriteWarning",
+        *job["slot"]["pytest_args"],
+    ]
+
+
+class Options:
+    """A pytest plugin."""
+
+    def __init__(self, job: dict[str, Any]) -> None:
+        self._job = job
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: Any, args: list[str]) -> Generator[None, Any, None]:
+        # pytest-cov starts within this hook, and would replace our tracer.
+        if hasattr(early_config.known_args_namespace, "no_cov"):
+            early_config.known_args_namespace.no_cov = True
+            args.insert(0, "--no-cov")
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
+        option, seed = config.option, self._job["seed"]
+        for name, value in _FIXED.items():
+            if hasattr(option, name):
+                setattr(option, name, value)
+        option.basetemp = os.path.join(self._job["slot"]["temp"], "pytest")
+        if not self._job.get("show"):
+            option.tbstyle, option.color = "short", "no"
+        if getattr(option, "randomly_seed", None) in ("default", "last"):
+            option.randomly_seed = seed
+        if getattr(option, "hypothesis_seed", "") is None:
+            option.hypothesis_seed = str(seed)
+        yield

@@ -1,0 +1,95 @@
+"""A process's view of its own children and threads."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import signal
+import sys
+import threading
+
+_PR_SET_CHILD_SUBREAPER = 36
+
+HAS_PROC = os.path.isdir("/proc/self/task")
+
+
+def adopt_orphans() -> None:
+    """On Linux, descendants that lose their parent become our children, even in their own session."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def volunteer_for_oom_killer() -> None:
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+        score.write("1000")
+
+
+def children() -> list[int]:
+    """Living children; none where there is no /proc."""
+    if not HAS_PROC:
+        return []
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return []
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, ValueError), open(f"/proc/{name}/stat", "rb") as stat:
+            state, parent = stat.read().rpartition(b")")[2].split()[:2]
+            if int(parent) == os.getpid() and state != b"Z":
+                found.append(int(name))
+    return found
+
+
+def has_workers() -> bool:
+    """Whether a child that may run the project's code is alive. multiprocessing's helpers never do."""
+    tracker = getattr(sys.modules.get("multiprocessing.resource_tracker"), "_resource_tracker", None)
+    forkserver = getattr(sys.modules.get("multiprocessing.forkserver"), "_forkserver", None)
+    helpers = {getattr(tracker, "_pid", None), getattr(forkserver, "_forkserver_pid", None)}
+    started = list(getattr(sys.modules.get("multiprocessing.process"), "_children", ()))
+    return bool(set(children()) - helpers) or any(process.is_alive() for process in started)
+
+
+def sweep(leader: int) -> None:
+    """End all that a finished run has left behind."""
+    with contextlib.suppress(OSError):
+        os.killpg(leader, signal.SIGKILL)
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            living = children()
+            for pid in living:
+                with contextlib.suppress(OSError):
+                    os.kill(pid, signal.SIGKILL)
+            if os.waitpid(-1, 0 if living else os.WNOHANG)[0] == 0 and not HAS_PROC:
+                return
+
+
+def uses_cuda() -> bool:
+    cuda = sys.modules.get("torch.cuda")
+    return bool(getattr(cuda, "_initialized", False))
+
+
+def fork_hazard(native_threads: bool) -> str:
+    """Why a fork of this process would differ from it, or ""."""
+    if threading.active_count() > 1:
+        return "a thread is running"
+    if uses_cuda():
+        return "CUDA is initialised"
+    if has_workers():
+        return "a child process is running"
+    if native_threads and HAS_PROC and len(os.listdir("/proc/self/task")) > 1:
+        return "a native thread pool is running"
+    return ""
+
+
+def readable_descriptors() -> set[tuple[int, int]]:
+    """Open files, pipes and sockets that can be read from. Forks would share their position."""
+    import fcntl
+
+    found = set()
+    for number in map(int, os.listdir("/dev/fd")):
+        with contextlib.suppress(OSError):
+            if fcntl.fcntl(number, fcntl.F_GETFL) & os.O_ACCMODE != os.O_WRONLY:
+                found.add((number, os.fstat(number).st_ino))
+    return found

@@ -1,0 +1,145 @@
+"""Seeds the global generators that the project leaves unseeded, and replays the ones that it seeds.
+
+Until the project seeds a generator, each test gets numbers that depend only on its name. From then
+on the stream is the project's: it flows as under plain pytest, and a test that runs without its
+predecessors starts from the state that it had in the baseline.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+import pickle
+import random
+import sys
+from importlib import import_module
+from typing import Any
+
+from .imports import after_import
+from .processes import uses_cuda
+
+#: Module name to pickled state.
+States = dict[str, bytes]
+
+_NUMPY, _TORCH = "numpy.random", "torch"
+
+
+class Randomness:
+    def __init__(self, seed: int, root: str) -> None:
+        self._seed, self._root = seed, root
+        self._number = self._derive("")
+        self._entropy = random.Random(self._number)
+        self._modules: dict[str, Any] = {}
+        self._taken: set[str] = set()
+        self._seeders: dict[str, Any] = {}
+        self._torch_seed = 0
+        self.adopt()
+        for name in ("random", _NUMPY, _TORCH):
+            after_import(name, functools.partial(self._install, name))
+
+    def adopt(self) -> None:
+        self._pid = os.getpid()
+
+    def begin(self, test: str, recorded: States | None = None) -> None:
+        self._number = self._derive(test)
+        self._entropy.seed(self._number)
+        for name in (recorded or {}).keys() - self._modules.keys():
+            import_module(name)
+        for name, module in self._modules.items():
+            if recorded is not None and name in recorded:
+                _restore(name, module, pickle.loads(recorded[name]))
+            elif recorded is not None or not self._is_taken(name):
+                self._reseed(name)
+
+    def states(self, only_taken: bool = True) -> States:
+        return {
+            name: pickle.dumps(_state(name, module))
+            for name, module in self._modules.items()
+            if self._is_taken(name) or not only_taken
+        }
+
+    def _derive(self, label: str) -> int:
+        return int.from_bytes(hashlib.sha256(ascii((self._seed, label)).encode()).digest()[:4], "big")
+
+    def _is_taken(self, name: str) -> bool:
+        if name == _TORCH:
+            return bool(self._modules[name].default_generator.initial_seed() != self._torch_seed)
+        return name in self._taken
+
+    def _reseed(self, name: str) -> None:
+        self._taken.discard(name)
+        if name == _TORCH:
+            self._torch_seed = self._number
+            _seed_torch(self._modules[name], self._number)
+        else:
+            self._seeders[name](self._number)
+
+    def _install(self, name: str, module: Any) -> None:
+        if not hasattr(module, "default_generator" if name == _TORCH else "seed"):
+            return  # a module of the project's own, or a mock, under the same name
+        self._modules[name] = module
+        if name != _TORCH:
+            self._seeders[name] = module.seed
+            for setter in ("seed", "set_state" if name == _NUMPY else "setstate"):
+                self._notice(name, setter)
+            self._replace_entropy(name, module)
+        self._reseed(name)
+
+    def _notice(self, name: str, setter: str) -> None:
+        original = getattr(self._modules[name], setter)
+
+        @functools.wraps(original)
+        def noticed(*arguments: Any, **keywords: Any) -> Any:
+            given = (*arguments, *keywords.values())
+            if not given or given[0] is None:  # asks for fresh entropy
+                return original(self._bits(32))
+            self._taken.add(name)
+            return original(*arguments, **keywords)
+
+        noticed.__module__, noticed.__qualname__ = name, setter  # so that it can be pickled
+        setattr(self._modules[name], setter, noticed)
+
+    def _replace_entropy(self, name: str, module: Any) -> None:
+        """Make `default_rng()` and the project's own `random.Random()` repeatable."""
+        if name == _NUMPY:
+            if hasattr(getattr(module, "bit_generator", None), "randbits"):
+                module.bit_generator.randbits = self._bits
+            return
+        construct = module.Random.__init__
+
+        @functools.wraps(construct)
+        def seeded(generator: Any, x: Any = None) -> None:
+            is_projects = x is None and sys._getframe(1).f_code.co_filename.startswith(self._root)
+            construct(generator, self._bits(64) if is_projects else x)
+
+        module.Random.__init__ = seeded
+
+    def _bits(self, count: int) -> int:
+        # A test's forked workers must not all draw the same.
+        return (self._entropy if os.getpid() == self._pid else random.SystemRandom()).getrandbits(count)
+
+
+def _seed_torch(torch: Any, seed: int) -> None:
+    torch.default_generator.manual_seed(seed)
+    if torch.version.cuda or getattr(torch.version, "hip", None):
+        torch.cuda.manual_seed_all(seed)
+
+
+def _state(name: str, module: Any) -> Any:
+    if name != _TORCH:
+        return module.get_state() if name == _NUMPY else module.getstate()
+    generator = module.default_generator
+    devices = module.cuda.get_rng_state_all() if uses_cuda() else []
+    return generator.initial_seed(), [bytes(state.tolist()) for state in (generator.get_state(), *devices)]
+
+
+def _restore(name: str, module: Any, state: Any) -> None:
+    if name != _TORCH:
+        (module.set_state if name == _NUMPY else module.setstate)(state)
+        return
+    host, *devices = (module.frombuffer(bytearray(data), dtype=module.uint8) for data in state[1])
+    _seed_torch(module, state[0])
+    module.default_generator.set_state(host)
+    if devices:
+        module.cuda.set_rng_state_all(devices)

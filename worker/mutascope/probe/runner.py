@@ -1,0 +1,172 @@
+"""Runs collected tests one by one and tells the engine how each went."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import pickle
+import traceback
+from collections.abc import Generator
+from time import perf_counter
+from typing import Any
+
+import pytest
+
+from .channel import Channel, Message
+from .groups import GLOBAL, RANDOMNESS, file_group, fixture_group
+from .observer import Observer
+from .randomness import Randomness, States
+from .traces import Traces
+
+MAX_MESSAGE = 400
+
+
+def brief(excinfo: Any, *_: Any, **__: Any) -> str:
+    """Stands in for pytest's traceback rendering, which costs more than most tests."""
+    try:
+        return str(excinfo.exconly())[:MAX_MESSAGE]
+    except Exception:
+        return str(excinfo.typename)
+
+
+def headline(report: Any) -> str:
+    crash = getattr(report.longrepr, "reprcrash", None)
+    return str(crash.message if crash else report.longrepr).strip()[:MAX_MESSAGE]
+
+
+def _place(excinfo: Any, test_file: str) -> int:
+    """The line of the test's own file at which it failed, or 0."""
+    lines = [line for frame, line in traceback.walk_tb(excinfo.tb) if frame.f_code.co_filename == test_file]
+    return (lines[-1] or 0) if lines else 0
+
+
+def take_turn(channel: Channel, slot: Message) -> None:
+    """Wait until no other slot uses ports, GPUs or outside files. The lock is held to the end of the run."""
+    channel.send("waiting")
+    fcntl.flock(os.open(slot["lock"], os.O_WRONLY | os.O_CREAT), fcntl.LOCK_EX)
+    channel.send("resumed")
+
+
+class Runner:
+    """A pytest plugin. `suite` is what the engine has learnt so far about the tests."""
+
+    def __init__(self, channel: Channel, slot: Message, suite: Message, randomness: Randomness) -> None:
+        self.observer: Observer | None = None
+        self.traces: Traces | None = None
+        self.has_turn = False
+        self._channel, self._slot, self._suite, self._randomness = channel, slot, suite, randomness
+        self._exclusive = set(suite["exclusive"])
+        self._recorded: dict[str, tuple[States, States]] = {}
+        if suite["randomness"]:
+            with open(suite["randomness"], "rb") as file:
+                self._recorded = pickle.load(file)
+        self._reports: list[Any] = []
+        self._fixtures: list[str] = []
+
+    def run(self, tests: list[tuple[str, Any]], job: Message, is_whole: bool) -> None:
+        recording: dict[str, tuple[States, States]] = {}
+        for number, (key, item) in enumerate(tests):
+            if key in self._exclusive and not self.has_turn:
+                take_turn(self._channel, self._slot)
+                self.has_turn = True
+            before, after = self._recorded.get(key, (None, None)) if not is_whole else (None, None)
+            self._randomness.begin(key, before)
+            states = self._randomness.states() if job.get("record_randomness") else None
+            following = tests[number + 1][1] if number + 1 < len(tests) else None
+            result = self._run_one(key, item, following, job)
+            if states is not None:
+                recording[key] = states, self._randomness.states()
+                result["randomness"] = _drawn_from(*recording[key])
+            failed = result["outcome"] == "failed"
+            if self.traces and not (failed and job["stop"]):
+                result["writes"] = sorted(self.traces.collect() | self._drift(after))
+                result["sees"] = [GLOBAL, file_group(item), *map(fixture_group, self._fixtures)]
+            self._channel.send("test", key=key, id=item.nodeid, **result)
+            if failed and job["stop"]:
+                with contextlib.suppress(Exception, pytest.fail.Exception):
+                    item.session._setupstate.teardown_exact(None)
+                break
+        if job.get("record_randomness"):
+            _save(recording, job["record_randomness"])
+
+    def _run_one(self, key: str, item: Any, following: Any, job: Message) -> Message:
+        self._reports = []
+        places = []
+
+        def note(excinfo: Any, *_: Any, **__: Any) -> str:
+            places.append(_place(excinfo, str(item.path)))
+            return brief(excinfo)
+
+        if not job.get("show"):
+            item.repr_failure = item._repr_failure_py = note
+        self._channel.send("begin", key=key, id=item.nodeid)
+        if self.observer:
+            self.observer.start(traced=key not in self._suite["untraced"])
+        started = perf_counter()
+        item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        result: Message = {"seconds": perf_counter() - started, "outcome": "passed"}
+        if self.observer:
+            result["seen"] = self.observer.stop()
+        # Every report counts: a failing subtest leaves its test's own report green.
+        if failures := [report for report in self._reports if report.failed]:
+            result.update(outcome="failed", message=headline(failures[0]), place=places[0] if places else 0)
+        elif not any(report.when == "call" and report.passed for report in self._reports):
+            result["outcome"] = "xfailed" if any(hasattr(r, "wasxfail") for r in self._reports) else "skipped"
+        return result
+
+    def _drift(self, expected: States | None) -> set[str]:
+        """A test that draws more or fewer numbers than it did changes those of all later tests."""
+        if not expected:
+            return set()
+        now = self._randomness.states()
+        return {RANDOMNESS} if any(now.get(name) != state for name, state in expected.items()) else set()
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self._reports.append(report)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_call(self) -> Generator[None, Any, None]:
+        if self.observer:
+            self.observer.end_phase()
+        yield
+        if self.observer:
+            self.observer.end_phase()
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_teardown(self, item: Any) -> Generator[None, Any, None]:
+        if self.traces:
+            self._fixtures = list(getattr(getattr(item, "_request", None) or item, "fixturenames", ()))
+            self.traces.check_fixtures()
+        yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+        if not self.traces or fixturedef.scope == "function":
+            yield
+            return
+        before = self._randomness.states(only_taken=False)
+        outcome = yield
+        if outcome.excinfo is None:
+            drew = self._randomness.states(only_taken=False) != before
+            self.traces.follow_fixture(fixturedef.argname, outcome.get_result(), drew)
+
+    def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
+        if self.traces and fixturedef.scope != "function":
+            self.traces.drop_fixture(fixturedef.argname)
+
+
+def _drawn_from(before: States, after: States) -> str:
+    """Identifies the project-seeded numbers that a test may have drawn."""
+    used = [state for name, state in sorted(before.items()) if after.get(name) != state]
+    return hashlib.sha256(b"".join(used)).hexdigest()[:16]
+
+
+def _save(recording: dict[str, tuple[States, States]], path: str) -> None:
+    unique: dict[bytes, bytes] = {}  # pickle stores an object once, however often it is named
+    for pair in recording.values():
+        for states in pair:
+            states.update({name: unique.setdefault(state, state) for name, state in states.items()})
+    with open(path, "wb") as file:
+        pickle.dump(recording, file)

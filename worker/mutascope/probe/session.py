@@ -1,0 +1,220 @@
+"""One pytest session: collects the tests, then runs a job or serves as the warm fork point."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import hashlib
+import json
+import os
+import random
+import sys
+from collections import Counter, defaultdict
+from typing import Any
+
+import pytest
+
+from . import options, processes, server
+from .channel import Channel, Message
+from .isolation import inside
+from .observer import Observer
+from .randomness import Randomness
+from .runner import Runner, brief, headline, take_turn
+from .swap import CannotSwap, Swapper
+from .traces import Traces
+
+
+def run_pytest(channel: Channel, job: Message, observer: Observer | None) -> None:
+    session = Session(channel, job, observer)
+    arguments = options.arguments(job)
+    sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *job["slot"]["pytest_args"]]
+    try:
+        code = int(pytest.main(arguments, plugins=[options.Options(job), session, session.runner]))
+    except SystemExit:  # from an import, during collection
+        code = int(pytest.ExitCode.INTERRUPTED)
+    finally:
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):
+                stream.flush()
+    channel.send("finished", code=code)
+
+
+class Session:
+    """A pytest plugin."""
+
+    def __init__(self, channel: Channel, job: Message, observer: Observer | None) -> None:
+        self._channel, self._job, self._slot = channel, job, job["slot"]
+        with open(job["suite"]) as file:
+            self._suite = json.load(file)
+        self._randomness = Randomness(job["seed"], self._slot["root"])
+        self.runner = Runner(channel, self._slot, self._suite, self._randomness)
+        self.runner.observer = observer
+        self._environment = dict(os.environ)
+        self._keys: dict[Any, str] = {}
+        self._siblings: Counter[str] = Counter()
+        self._descriptors = processes.readable_descriptors() if job.get("serve") else set()
+        if self._suite["exclusive_import"] and not job.get("serve"):
+            take_turn(channel, self._slot)
+            self.runner.has_turn = True
+
+    def pytest_collectstart(self, collector: Any) -> None:
+        if self._job["stop"] and not self._job.get("show"):
+            collector.repr_failure = brief
+
+    def pytest_itemcollected(self, item: Any) -> None:
+        """Parameter ids may differ between processes, so a test's key is its name and its rank."""
+        path, _, name = item.nodeid.partition("::")
+        stem = f"{path}::{name.partition('[')[0]}"
+        self._keys[item] = f"{stem}#{self._siblings[stem]}"
+        self._siblings[stem] += 1
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed and report.nodeid not in self._suite["broken"]:
+            self._channel.send(
+                "broken", id=report.nodeid, message=headline(report), detail=str(report.longrepr)
+            )
+            if self._job["stop"] and not self._job.get("show"):
+                os._exit(0)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: Any) -> bool:
+        for item in session.items:
+            if item not in self._keys:  # added by a plugin
+                self.pytest_itemcollected(item)
+        items = _keyed(session.items, self._keys, self._suite["order"])
+        tolerant = session.config.getoption("continue_on_collection_errors")
+        collected: Message = {"environment": self._environment_digest(), "count": len(items)}
+        if observer := self.runner.observer:
+            collected["seen"] = observer.stop()
+        if self._job.get("list_tests"):
+            collected["tests"] = [[key, item.nodeid] for key, item in items.items()]
+            collected["randomness"] = _digest(sorted(self._randomness.states(only_taken=False).items()))
+        self._channel.send("collected", **collected)
+        if session.testsfailed and not tolerant:
+            raise session.Interrupted("errors during collection")
+        if session.config.getoption("collectonly"):
+            return True
+        tests, is_familiar = self._arrange(items)
+        if self._job.get("serve"):
+            self._serve(session.config, tests, is_familiar)
+        else:
+            self._run(tests, is_familiar, self._job)
+        if not self._job.get("show") and not self._has_closing_hooks(session.config):
+            os._exit(0)
+        return True
+
+    def _arrange(self, items: dict[str, Any]) -> tuple[dict[str, Any], bool]:
+        """The tests that count, in the baseline's order, and whether they are the baseline's tests."""
+        order, aside = self._suite["order"], self._suite["aside"]
+        if is_familiar := items.keys() == order.keys():
+            return {key: items[key] for key in order if key not in aside}, is_familiar
+        # A mutant has changed what is collected, so ranks have shifted. Trust ids where they are known.
+        ids, aside_ids = set(order.values()), {order[key] for key in aside if key in order}
+        return {
+            key: item
+            for key, item in items.items()
+            if item.nodeid not in aside_ids and (key not in aside or item.nodeid in ids)
+        }, is_familiar
+
+    def _run(self, tests: dict[str, Any], is_familiar: bool, job: Message) -> None:
+        is_whole = job["tests"] is None or not is_familiar
+        if only := job.get("only"):
+            tests = {key: item for key, item in tests.items() if key.startswith(tuple(only))}
+        if job.get("watch") and self.runner.traces is None:
+            self.runner.traces = Traces(self._slot, list(tests.values()))
+        elif not job.get("watch"):
+            self.runner.traces = None
+        self._channel.send("running", is_whole=is_whole)
+        self.runner.run(
+            list(tests.items()) if is_whole else [(key, tests[key]) for key in job["tests"]], job, is_whole
+        )
+        observer = self.runner.observer
+        self._channel.send("done", **(observer.summary() if observer and job.get("announce_imports") else {}))
+
+    def _serve(self, config: Any, tests: dict[str, Any], is_familiar: bool) -> None:
+        captured = _capture_files(config)
+        opened = {number for number, _ in processes.readable_descriptors() - self._descriptors}
+        hazard = processes.fork_hazard(native_threads=True)
+        if opened - _pytest_descriptors(config):
+            hazard = hazard or "a file or socket is open"
+        if hazard or not is_familiar:
+            self._channel.send("unsafe", reason=hazard or "the tests differ from one collection to the next")
+            return
+        swapper = Swapper(self._slot["root"], self._job["serve"])
+        self.runner.traces = Traces(self._slot, list(tests.values()))
+        gc.freeze()
+
+        def child(job: Message, state: Any) -> None:
+            server.become_run(self._channel)
+            self._randomness.adopt()
+            random._inst.setstate(state)  # `random` reseeds itself in a fork
+            try:
+                if job.get("swap"):
+                    swapper.swap(**job["swap"])
+            except CannotSwap as error:
+                self._channel.send("unswappable", reason=str(error))
+                return
+            if job.get("observe"):
+                self.runner.observer = Observer(self._channel, {**job, "slot": self._slot})
+            try:
+                self._run(tests, True, job)
+            except pytest.exit.Exception as stop:
+                self._channel.send("finished", code=2 if stop.returncode is None else stop.returncode)
+
+        def run(job: Message) -> None:
+            for file in captured:  # shared with the forks, and a killed one leaves its output there
+                file.seek(0)
+                file.truncate()
+            if job.get("swap"):
+                swapper.prepare(job["swap"]["path"])
+            state = random.getstate()
+            server.await_run(self._channel, server.fork() or server.finish(lambda: child(job, state)))
+
+        self._channel.send("ready", pid=os.getpid())
+        server.serve(self._channel, {"run": run})
+
+    def _environment_digest(self) -> str:
+        """Of what importing the project has set. Preloaded modules have seen the baseline's values."""
+        changed = {name: value for name, value in os.environ.items() if self._environment.get(name) != value}
+        return _digest(
+            sorted((name, value.replace(self._slot["folder"], "")) for name, value in changed.items())
+        )
+
+    def _has_closing_hooks(self, config: Any) -> bool:
+        hooks = (
+            *config.hook.pytest_sessionfinish.get_hookimpls(),
+            *config.hook.pytest_unconfigure.get_hookimpls(),
+        )
+        files = (getattr(getattr(hook.function, "__code__", None), "co_filename", "") for hook in hooks)
+        return any(inside(file, self._slot["root"]) for file in files)
+
+
+def _keyed(items: list[Any], keys: dict[Any, str], order: dict[str, str]) -> dict[str, Any]:
+    """Parameters from a set come in any order, so where a test's ids are the baseline's, they decide."""
+    known = {nodeid: key for key, nodeid in order.items()}
+    families = defaultdict(list)
+    for item in items:
+        families[keys[item].rpartition("#")[0]].append(item)
+    for family in families.values():
+        if {known.get(item.nodeid) for item in family} == {keys[item] for item in family}:
+            keys.update({item: known[item.nodeid] for item in family})
+    return {keys[item]: item for item in items}
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
+
+
+def _captures(config: Any) -> list[Any]:
+    capturing = getattr(config.pluginmanager.getplugin("capturemanager"), "_global_capturing", None)
+    return [part for name in ("in_", "out", "err") if (part := getattr(capturing, name, None))]
+
+
+def _capture_files(config: Any) -> list[Any]:
+    return [part.tmpfile for part in _captures(config) if getattr(part, "targetfd", 0) in (1, 2)]
+
+
+def _pytest_descriptors(config: Any) -> set[int]:
+    """The files with which pytest captures output."""
+    held = [part for part in _captures(config) if hasattr(part, "targetfd")]
+    return {0, 1, 2} | {number for part in held for number in (part.tmpfile.fileno(), part.targetfd_save)}

@@ -1,0 +1,143 @@
+"""Which lines of the project run, and which functions are read instead of run."""
+
+from __future__ import annotations
+
+import dis
+import inspect
+import mmap
+import os
+import sys
+import threading
+from bisect import bisect_right
+from itertools import accumulate
+from os.path import realpath
+from types import CodeType, FrameType, FunctionType, ModuleType
+from typing import Any, Callable
+
+from .isolation import inside
+
+Trace = Callable[[FrameType, str, Any], Any]
+#: Per kind of mark, per file, the lines. Line 0 stands for the whole file.
+Marks = dict[str, dict[str, list[int]]]
+
+KINDS = ("lines", "signatures", "sources")
+_LINES, _SIGNATURES, _SOURCES = range(3)
+
+
+class Tracer:
+    """Marks go to shared memory, so threads and forked children are seen like the main thread."""
+
+    def __init__(self, root: str, line_counts: dict[str, int], spies: dict[str, Trace]) -> None:
+        self._root = root
+        self._paths = list(line_counts)
+        self._starts = [0, *accumulate(count + 1 for count in line_counts.values())]
+        self._numbers = {path: number for number, path in enumerate(self._paths)}
+        self._plane = self._starts[-1] + 1
+        self._marks = mmap.mmap(-1, self._plane * len(KINDS))
+        self._files: dict[str, int | None] = {}
+        self._on_call = self._call_tracer(
+            {
+                inspect.findsource.__code__.co_filename: self._spy,
+                dis.dis.__code__.co_filename: self._spy,
+                **spies,
+            }
+        )
+
+    def start(self) -> None:
+        threading.settrace(self._on_call)
+        sys.settrace(self._on_call)
+
+    def stop(self) -> bool:
+        """Returns whether the tracer was still in place."""
+        was_ours = sys.gettrace() is self._on_call
+        sys.settrace(None)
+        threading.settrace(None)  # type: ignore[arg-type,unused-ignore]
+        return was_ours
+
+    def path_of(self, filename: str) -> str | None:
+        number = self._number(filename)
+        return None if number is None else self._paths[number]
+
+    def mark_signature(self, function: Any) -> None:
+        if isinstance(function, FunctionType):
+            self._mark(_SIGNATURES, function.__code__.co_filename, function.__code__.co_firstlineno)
+
+    def mark_file(self, filename: str) -> None:
+        self._mark(_SOURCES, filename, 0)
+
+    def drain(self) -> Marks:
+        found: Marks = {kind: {} for kind in KINDS}
+        at = self._marks.find(b"\1", 0)
+        while at >= 0:
+            self._marks[at] = 0
+            kind, offset = divmod(at, self._plane)
+            number = bisect_right(self._starts, offset) - 1
+            found[KINDS[kind]].setdefault(self._paths[number], []).append(offset - self._starts[number])
+            at = self._marks.find(b"\1", at + 1)
+        return found
+
+    def _number(self, filename: str) -> int | None:
+        if filename not in self._files:
+            real = "" if filename.startswith("<") else realpath(filename)
+            path = os.path.relpath(real, self._root) if inside(real, self._root) else ""
+            self._files[filename] = self._numbers.get(path)
+        return self._files[filename]
+
+    def _mark(self, kind: int, filename: str, line: int) -> None:
+        number = self._number(filename)
+        if number is not None and self._starts[number] + line < self._starts[number + 1]:
+            self._marks[kind * self._plane + self._starts[number] + line] = 1
+
+    def _call_tracer(self, known: dict[str, Any]) -> Trace:
+        def on_call(frame: FrameType, event: str, argument: Any) -> Any:
+            try:
+                tracer = known[frame.f_code.co_filename]
+            except KeyError:
+                number = self._number(frame.f_code.co_filename)
+                tracer = known[frame.f_code.co_filename] = (
+                    None if number is None else self._line_tracer(number)
+                )
+            return tracer and tracer(frame, event, argument)
+
+        return on_call
+
+    def _line_tracer(self, number: int) -> Trace:
+        marks, start = self._marks, self._starts[number]
+        size = self._starts[number + 1] - start
+
+        def on_line(frame: FrameType, event: str, argument: Any) -> Any:
+            if event == "line" and 0 < (line := frame.f_lineno or 0) < size:
+                marks[start + line] = 1
+            return on_line
+
+        return on_line
+
+    def _spy(self, frame: FrameType, event: str, argument: Any) -> None:
+        """TorchScript, torch.compile, Triton and Numba get at code through `inspect` or `dis`."""
+        code = frame.f_code
+        if code.co_name in ("findsource", "_get_code_object"):
+            subject = frame.f_locals.get(code.co_varnames[0])
+            # `findsource` of a frame or a code object is only somebody printing a traceback.
+            if code.co_name != "findsource" or not isinstance(subject, (CodeType, FrameType)):
+                self._mark_source(subject, set())
+
+    def _mark_source(self, subject: Any, seen: set[int]) -> None:
+        if id(subject) in seen:
+            return
+        seen.add(id(subject))
+        if isinstance(subject, CodeType):
+            self._mark(_SOURCES, subject.co_filename, subject.co_firstlineno)
+        elif isinstance(subject, ModuleType):
+            self.mark_file(vars(subject).get("__file__") or "<none>")
+        elif isinstance(subject, type):
+            for member in list(vars(subject).values()):
+                if not isinstance(member, (type, ModuleType)):
+                    self._mark_source(member, seen)
+        elif isinstance(subject, property):
+            for accessor in (subject.fget, subject.fset):
+                self._mark_source(accessor, seen)
+        elif isinstance(subject, FunctionType):
+            self._mark_source(subject.__code__, seen)
+            self._mark_source(vars(subject).get("__wrapped__"), seen)
+        elif inspect.ismethod(subject) or isinstance(subject, (classmethod, staticmethod)):
+            self._mark_source(subject.__func__, seen)
