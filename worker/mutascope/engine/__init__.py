@@ -1,0 +1,1 @@
+"""Gives each mutant the verdict that a fresh pytest would give it."""

@@ -1,0 +1,195 @@
+"""Follows one run of pytest to its end, and ends it if it runs away."""
+
+import contextlib
+import math
+import signal
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from time import monotonic
+
+import psutil
+
+from mutascope.engine import janitor
+from mutascope.engine.halt import Halt
+from mutascope.engine.meter import Meter
+from mutascope.engine.server import Lost, Message, Server
+
+_TICK = 0.1
+_DYING_SECONDS = 60
+
+
+class Excess(Enum):
+    TIME = "time"
+    MEMORY = "memory"
+    OUTPUT = "output"
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Seconds for collection, for each known test and for anything else; then bytes."""
+
+    collection: float
+    other: float
+    tests: Mapping[str, float] = field(default_factory=dict)
+    memory: float = math.inf
+    output: float = math.inf
+
+
+@dataclass
+class Attempt:
+    """What happened. The messages are the probe's events of the same names."""
+
+    collected: Message | None = None
+    broken: list[Message] = field(default_factory=list)
+    results: list[Message] = field(default_factory=list)
+    #: The test that had begun and not ended.
+    running: Message | None = None
+    done: Message | None = None
+    is_whole: bool = False
+    #: Why the warm fork point cannot be used, for this mutant or at all.
+    refusal: str = ""
+    pytest_code: int | None = None
+    exit_code: int | None = None
+    excess: Excess | None = None
+    allowance: float = 0.0
+    seconds: float = 0.0
+    collection_seconds: float = 0.0
+    meter: Meter = field(default_factory=Meter)
+    left_files: bool = False
+
+    @property
+    def failures(self) -> list[Message]:
+        return [result for result in self.results if result["outcome"] == "failed"]
+
+    @property
+    def culprit(self) -> Message | None:
+        """The first test that failed or never ended."""
+        return next(iter(self.failures), self.running)
+
+    @property
+    def passed(self) -> bool:
+        ended = self.done is not None or (self.pytest_code == 0 and self.running is not None)  # pytest.exit()
+        is_empty = self.collected is not None and not self.collected["count"]
+        return ended and not (self.failures or self.broken or is_empty)
+
+    @property
+    def ran_out_of_time(self) -> bool:
+        return self.excess is Excess.TIME and not self.failures and not self.broken
+
+    def explanation(self) -> str:
+        """Why it did not pass."""
+        if self.failures:
+            return str(self.failures[0]["message"])
+        if self.broken:
+            last_line = self.broken[0]["message"].rpartition("\n")[2].removeprefix("E").strip()
+            return f"Collecting {self.broken[0]['id'] or 'the tests'} failed: {last_line}"
+        where = f"in {self.running['id']}" if self.running else "before the first test"
+        if self.excess is Excess.TIME:
+            return f"Stopped after {self.allowance:.0f} s {where}"
+        if self.excess:
+            used = self.meter.memory if self.excess is Excess.MEMORY else self.meter.written
+            return f"Stopped at {used / 2**20:,.0f} MiB of {self.excess.value} {where}"
+        if self.collected and not self.collected["count"]:
+            return "No test is collected"
+        if self.pytest_code is not None:
+            return f"pytest stopped with code {self.pytest_code} {where}"
+        if self.exit_code is not None and self.exit_code < 0:
+            return f"The process died of {_signal_name(-self.exit_code)} {where}"
+        return f"The process exited with code {self.exit_code} {where}"
+
+
+def _signal_name(number: int) -> str:
+    return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
+
+
+def follow(
+    server: Server, limits: Limits, halt: Halt, listen: Callable[[Message], None] | None = None
+) -> Attempt:
+    """Read events until the run has ended, or a warm server is ready. Raises Lost and Halted."""
+    watch = _Watch(limits)
+    try:
+        while True:
+            if event := server.receive(_TICK):
+                if listen:
+                    listen(event)
+                if watch.take(event):
+                    return watch.attempt
+            if watch.is_due():
+                halt.check()
+                watch.enforce()
+    except BaseException:
+        watch.kill()
+        raise
+
+
+class _Watch:
+    def __init__(self, limits: Limits) -> None:
+        self.attempt = Attempt(allowance=limits.collection)
+        self._limits = limits
+        self._began = self._checked = monotonic()
+        self._killed: float | None = None
+        self._is_waiting = False
+
+    def take(self, event: Message) -> bool:
+        """Returns whether this is the last event."""
+        attempt = self.attempt
+        attempt.seconds = monotonic() - self._began
+        match event["event"]:
+            case "started":
+                with contextlib.suppress(psutil.Error):
+                    attempt.meter.process = psutil.Process(event["pid"])
+            case "broken":
+                attempt.broken.append(event)
+            case "collected":
+                attempt.collected, attempt.collection_seconds = event, attempt.seconds
+            case "running":
+                attempt.is_whole = event["is_whole"]
+            case "waiting" | "resumed":
+                self._is_waiting = event["event"] == "waiting"
+                self._allow(attempt.allowance)
+            case "begin":
+                attempt.running = event
+                self._allow(self._limits.tests.get(event["key"], self._limits.other))
+            case "test":
+                attempt.results.append(event)
+                attempt.running = None
+                self._allow(self._limits.collection)
+            case "done":
+                attempt.done = event
+            case "finished":
+                attempt.pytest_code = event["code"]
+            case "unswappable" | "unsafe":
+                attempt.refusal = event["reason"]
+            case "exit":
+                attempt.exit_code = event["code"]
+        return event["event"] in ("exit", "ready", "unsafe")
+
+    def _allow(self, seconds: float) -> None:
+        if self._killed is None:
+            self.attempt.allowance, self.attempt.meter.seconds = seconds, 0.0
+
+    def is_due(self) -> bool:
+        return monotonic() - self._checked >= _TICK
+
+    def enforce(self) -> None:
+        attempt, meter = self.attempt, self.attempt.meter
+        self._checked = monotonic()
+        if self._killed is not None:
+            if monotonic() - self._killed > _DYING_SECONDS:
+                raise Lost
+            return
+        meter.sample()
+        if meter.memory > self._limits.memory:
+            attempt.excess = Excess.MEMORY
+        elif meter.written > self._limits.output:
+            attempt.excess = Excess.OUTPUT
+        elif meter.seconds > attempt.allowance and not self._is_waiting:
+            attempt.excess = Excess.TIME
+        if attempt.excess:
+            self.kill()
+
+    def kill(self) -> None:
+        self._killed = monotonic()
+        if self.attempt.meter.process:
+            janitor.end([self.attempt.meter.process])

@@ -1,0 +1,98 @@
+"""Judges many mutants under one seed."""
+
+import dataclasses
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from time import monotonic
+
+from mutascope.engine.calibrate import try_alone
+from mutascope.engine.controls import Controls
+from mutascope.engine.judge import Judge
+from mutascope.engine.plan import Plan, Planner
+from mutascope.engine.progress import Progress
+from mutascope.engine.reuse import Reuse
+from mutascope.engine.rig import Rig
+from mutascope.engine.slot import Briefing, Slot
+from mutascope.engine.suite import Suite
+from mutascope.engine.verdict import Verdict
+from mutascope.mutate.generate import Candidate
+from mutascope.report.model import Status
+
+#: Running each test alone is always worth this many seconds.
+_CHEAP = 5.0
+#: The share of mutants that is expected to survive, and so to need all its tests.
+_SURVIVING = 0.4
+#: Vetting the killers takes this share of the time that judging took, and at least this long.
+_VETTING_SHARE, _LEAST_VETTING = 0.03, 0.3
+
+
+@dataclasses.dataclass
+class Campaign:
+    rig: Rig
+    suite: Suite
+    briefing: Briefing
+    reuse: Reuse
+    progress: Progress
+    old_python: bool
+
+    def run(self, candidates: Sequence[Candidate], deliver: Callable[[Candidate, Verdict], None]) -> None:
+        suite = self.suite
+        self._learn_about_tests(candidates)
+        planner = Planner(suite, self.old_python)
+        controls = Controls(self.rig, suite, self.briefing)
+        judge = Judge(suite, planner, controls)
+        last_killers: dict[Candidate, str] = {}
+
+        def plan_for(candidate: Candidate) -> Plan:
+            return planner.plan(candidate.source.path, candidate.placement)
+
+        def settle(candidate: Candidate, verdict: Verdict) -> None:
+            plan = plan_for(candidate)
+            verdict.is_static = plan.is_static
+            verdict.covered_by = [] if plan.is_static else [test.id for test in plan.reachers]
+            if killer := suite.tests.get(verdict.killer):
+                is_known = verdict.killer_id in ids
+                verdict.killer_id = verdict.killer_id if is_known else killer.id  # ids may differ by process
+            if verdict.killer not in suite.flaky:
+                self.reuse.save(candidate, suite.seed, plan, verdict)
+            deliver(candidate, verdict)
+
+        def test(slot: Slot, candidate: Candidate) -> None:
+            settle(candidate, judge.judge(slot, candidate, plan_for(candidate), last_killers[candidate]))
+
+        ids = set(suite.order.values())
+        for candidate in candidates:
+            self.rig.halt.check()
+            verdict, killer = self.reuse.recall(candidate, suite.seed, plan_for(candidate))
+            if verdict or plan_for(candidate).is_uncovered:
+                settle(candidate, verdict or Verdict(Status.NO_COVERAGE, tests_completed=0))
+            else:
+                last_killers[candidate] = killer
+        self.progress.expect(len(last_killers))
+        began = monotonic()
+        self.rig.each(self._spread(list(last_killers)), test)
+        seconds = max(_LEAST_VETTING, _VETTING_SHARE * (monotonic() - began))
+        controls.vet(seconds)
+
+    def _learn_about_tests(self, candidates: Sequence[Candidate]) -> None:
+        """Run tests alone, unless that costs more than the whole suite for each survivor would."""
+        suite, planner = self.suite, Planner(self.suite, self.old_python)
+        plans = (planner.plan(candidate.source.path, candidate.placement) for candidate in candidates)
+        ranks = [plan.reachers[0].rank for plan in plans if plan.reachers and not plan.is_static]
+        tests = list(suite.tests.values())
+        later = tests[min(ranks, default=len(tests)) :]
+        remaining = list(itertools.accumulate(test.seconds for test in reversed(tests)))[::-1]
+        cost = sum(suite.overhead + test.slowest for test in later)
+        if later and cost < max(_CHEAP, _SURVIVING * sum(remaining[rank] for rank in ranks)):
+            self.progress.stage("Running each test by itself")
+            try_alone(self.rig, suite, self.briefing, later, self.progress.detail)
+
+    def _spread(self, candidates: list[Candidate]) -> list[Candidate]:
+        """One mutant of each file in turn, so that a run that is cut short has seen them all."""
+        by_file = defaultdict(list)
+        if self.rig.settings.max_time:
+            candidates.sort(key=lambda candidate: candidate.mutant.id)  # and all parts of each file
+        for candidate in candidates:
+            by_file[candidate.source.path].append(candidate)
+        return [each for turn in itertools.zip_longest(*by_file.values()) for each in turn if each]

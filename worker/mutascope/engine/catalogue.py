@@ -1,0 +1,75 @@
+"""A project's mutants, and the report that lists them."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from mutascope import git
+from mutascope.engine.halt import Halt
+from mutascope.errors import BadInput
+from mutascope.mutate.generate import Candidate, SyntaxCheck, generate
+from mutascope.mutate.source import Source, Unreadable
+from mutascope.mutate.targets import find_targets
+from mutascope.report.model import FileReport, Report
+from mutascope.settings import Settings
+
+
+@dataclass
+class Catalogue:
+    sources: dict[str, Source] = field(default_factory=dict)
+    candidates: list[Candidate] = field(default_factory=list)
+    #: Path to reason.
+    skipped: dict[str, str] = field(default_factory=dict)
+    is_complete: bool = True
+
+
+def find_mutants(settings: Settings, newer: SyntaxCheck | None = None, halt: Halt | None = None) -> Catalogue:
+    catalogue = Catalogue()
+    for path in find_targets(settings.project, settings.mutate, settings.exclude):
+        if halt and halt.is_due():
+            catalogue.skipped[path], catalogue.is_complete = "the run was stopped before it was read", False
+            continue
+        try:
+            source = Source.read(settings.project, path)
+            catalogue.candidates += generate(source, settings.no_ignore, newer)
+            catalogue.sources[path] = source
+        except Unreadable as reason:
+            catalogue.skipped[path] = str(reason)
+    if not catalogue.sources and catalogue.is_complete:
+        path, why = next(iter(catalogue.skipped.items()))
+        raise BadInput(f"No file can be mutated. {path}: {why}.")
+    return catalogue
+
+
+def in_shard(candidate: Candidate, shard: tuple[int, int] | None) -> bool:
+    """By id alone, so that machines agree without talking to each other."""
+    number = int.from_bytes(hashlib.sha256(candidate.mutant.id.encode()).digest()[:8])
+    return shard is None or number % shard[1] == shard[0] - 1
+
+
+def with_id(candidates: Iterable[Candidate], prefix: str) -> Candidate:
+    found = [candidate for candidate in candidates if candidate.mutant.id.startswith(prefix)]
+    if len(found) > 1:
+        raise BadInput(f"The ids of {len(found)} mutants start with {prefix!r}. Give more of it.")
+    if not found:
+        raise BadInput(f"The code as it is now has no mutant {prefix!r}. `mutascope list` shows the ids.")
+    return found[0]
+
+
+def new_report(settings: Settings) -> Report:
+    project = settings.project
+    return Report(
+        project=project.name or "root",
+        started=datetime.now(UTC).isoformat(timespec="microseconds"),
+        commit=git.line(project, "rev-parse", "--verify", "--quiet", "HEAD"),
+        branch=git.line(project, "symbolic-ref", "--short", "--quiet", "HEAD"),
+    )
+
+
+def fill(report: Report, catalogue: Catalogue, chosen: Iterable[Candidate], keep_empty: bool = True) -> None:
+    report.skipped_files = catalogue.skipped
+    files = {path: FileReport(source.text, []) for path, source in catalogue.sources.items()}
+    for candidate in chosen:
+        files[candidate.source.path].mutants.append(candidate.mutant)
+    report.files = {path: file for path, file in files.items() if file.mutants or keep_empty}

@@ -1,0 +1,96 @@
+"""What has changed since the merge base with a ref: lines of code, and tests."""
+
+import ast
+import difflib
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+
+from mutascope import git
+from mutascope.engine import outline
+from mutascope.errors import BadInput
+
+
+class Changes:
+    """Compares the working tree, so uncommitted and untracked files count."""
+
+    def __init__(self, project: Path, ref: str) -> None:
+        if git.top_level(project) is None:
+            raise BadInput(f"--since needs git, and {project} is not in a git repository.")
+        commit = git.line(
+            project, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}"
+        )
+        if commit is None:
+            raise BadInput(f"--since: git knows no commit {ref!r}. In a shallow clone, fetch it first.")
+        base = git.line(project, "merge-base", commit, "HEAD")
+        if base is None:
+            raise BadInput(
+                f"--since: HEAD shares no history with {ref!r}. In a shallow clone, fetch more of it."
+            )
+        self._project, self.base = project, base
+        untracked = git.paths(project, "ls-files", "--others", "--exclude-standard")
+        #: Each changed path to its path at the base, or None if it is new.
+        self.paths: dict[str, str | None] = dict.fromkeys(untracked)
+        self.deleted: list[str] = []
+        fields = iter(git.paths(project, "diff", "--name-status", "--find-renames", "--relative", base, "--"))
+        for status in fields:
+            old = next(fields)
+            if status == "D":
+                self.deleted.append(old)
+            else:
+                self.paths[next(fields) if status[0] in "RC" else old] = None if status == "A" else old
+
+    @functools.cache  # noqa: B019 - one instance a run
+    def old(self, path: str | None) -> bytes:
+        return (git.ask(self._project, "cat-file", "blob", f"{self.base}:./{path}") or b"") if path else b""
+
+    def changed_lines(self, path: str, data: bytes) -> set[int]:
+        if path not in self.paths:
+            return set()
+        kept = {new for _, new in _same_lines(self.old(self.paths[path]), data)}
+        return set(range(1, len(data.splitlines()) + 1)) - kept
+
+    @functools.cache  # noqa: B019
+    def moved_lines(self, path: str, data: bytes) -> dict[int, int]:
+        """Old to new numbers of the lines that are unchanged."""
+        return dict(_same_lines(self.old(self.paths[path]), data))
+
+
+def _same_lines(old: bytes, new: bytes) -> Iterator[tuple[int, int]]:
+    before, after = (data.removeprefix(b"\xef\xbb\xbf").splitlines() for data in (old, new))
+    for block in difflib.SequenceMatcher(
+        None, before, after, autojunk=len(after) > 5000
+    ).get_matching_blocks():
+        yield from ((block.a + step + 1, block.b + step + 1) for step in range(block.size))
+
+
+def changed_tests(old: bytes, new: bytes) -> set[str] | None:
+    """Names of the tests that were added, changed or removed. None if what they share has changed."""
+    before, after = _anatomy(old), _anatomy(new)
+    if before is None or after is None or before[0] != after[0] or not before[1] <= after[1]:
+        return None
+    return {name for name in before[2].keys() | after[2].keys() if before[2].get(name) != after[2].get(name)}
+
+
+def _anatomy(data: bytes) -> tuple[str, set[str], dict[str, str]] | None:
+    """All that is neither test nor import; the imports; and each test. Layout and comments are left out."""
+    tree = outline.parse(data)
+    if tree is None:
+        return None
+    classes = (node for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
+    inherited = {
+        ast.unparse(base) for node in classes for base in node.bases
+    }  # their tests run under other names
+    tests = {
+        name: node
+        for name, node in outline.functions(tree)
+        if outline.is_test_function(node) and name.partition("::")[0] not in inherited
+    }
+    imports = [node for node in tree.body if isinstance(node, (ast.Import, ast.ImportFrom))]
+    imported = {f"{getattr(node, 'module', '')} {ast.dump(name)}" for node in imports for name in node.names}
+    dumps = {name: ast.dump(node) for name, node in tests.items()}
+    apart = {*tests.values(), *imports}
+    for node in ast.walk(tree):
+        if isinstance(node, (ast.Module, ast.ClassDef)):
+            node.body = [child for child in node.body if child not in apart]
+    return ast.dump(tree), imported, dumps

@@ -1,0 +1,106 @@
+"""The Python that runs the project's tests."""
+
+import importlib.util
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from mutascope.errors import BadInput
+
+OLDEST_PYTHON = (3, 9)
+OLDEST_PYTEST = 7
+_PATIENCE = 60
+
+# Written so that any Python can answer, and be told that it is too old.
+_QUESTION = """
+import sys
+del sys.path[0]
+import json, os
+facts = dict(executable=sys.executable, version=sys.version_info[:3], path=sys.path, pytest=None)
+facts["forks_safely"] = hasattr(os, "fork") and sys.platform != "darwin"
+if sys.version_info >= (3, 9):
+    import importlib.util
+    if importlib.util.find_spec("pytest"):
+        import _pytest
+        facts["pytest"] = _pytest.__version__
+print("\\n" + json.dumps(facts))
+"""
+_COMPILE = "import sys; compile(sys.stdin.buffer.read().decode(), '<mutant>', 'exec')"
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    executable: str
+    version: tuple[int, ...]
+    pytest: str
+    path: list[str]
+    forks_safely: bool
+
+    def syntax_error(self, text: str) -> str:
+        command = [self.executable, "-I", "-S", "-c", _COMPILE]
+        done = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
+        return "it does not compile" if done.returncode else ""
+
+
+def find_interpreter(project: Path, given: str | None) -> Interpreter:
+    if os.name != "posix":
+        raise BadInput("Mutascope runs tests on Linux and macOS. On Windows, use WSL.")
+    name = os.path.expanduser(given or next(_candidates(project)))
+    if os.path.isdir(name) and os.path.exists(inner := os.path.join(name, "bin", "python")):
+        name = inner
+    found = shutil.which(name)
+    if not found:
+        problem = "is not an executable file" if os.path.exists(name) else "does not exist"
+        raise BadInput(f"The interpreter {name} {problem}. Name the project's Python with --python.")
+    interpreter = _ask(os.path.abspath(found), project)  # not resolved: a link is what makes a venv
+    if interpreter.version < OLDEST_PYTHON:
+        version = ".".join(map(str, interpreter.version))
+        raise BadInput(f"{name} is Python {version}, and Mutascope needs 3.9 or newer to run tests.")
+    major = interpreter.pytest.partition(".")[0]
+    if not major or (major.isdigit() and int(major) < OLDEST_PYTEST):
+        has = f"has pytest {interpreter.pytest}" if major else "has no pytest"
+        raise BadInput(
+            f"{name} {has}. Install pytest {OLDEST_PYTEST} or newer there, "
+            "or name the project's Python with --python."
+        )
+    return interpreter
+
+
+def _candidates(project: Path) -> Iterator[str]:
+    folders = [project / name for name in (".venv", "venv", "env")]
+    folders += [Path(active) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if (active := os.environ.get(name))]
+    yield from (str(python) for folder in folders if os.path.lexists(python := folder / "bin" / "python"))
+    if importlib.util.find_spec("pytest") is None:  # installed as a tool, in an environment of its own
+        yield from filter(None, map(shutil.which, ("python", "python3")))
+    yield sys.executable
+
+
+def _ask(executable: str, project: Path) -> Interpreter:
+    try:
+        done = subprocess.run(
+            [executable, "-B", "-c", _QUESTION],
+            cwd=project,  # version managers choose by folder
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_PATIENCE,
+            check=False,
+        )
+    except OSError as error:
+        raise BadInput(f"Cannot start {executable}: {error.strerror}.") from None
+    except subprocess.TimeoutExpired:
+        raise BadInput(f"{executable} did not answer within {_PATIENCE} s. Is it a Python?") from None
+    for line in reversed(done.stdout.splitlines()):
+        if line.startswith(b"{") and b'"forks_safely"' in line:
+            facts = json.loads(line)
+            # A wrapper script may set up what its Python needs, so it stays in the way.
+            chosen = facts["executable"] if "shims" in Path(executable).parts else executable
+            return Interpreter(
+                chosen, tuple(facts["version"]), facts["pytest"] or "", facts["path"], facts["forks_safely"]
+            )
+    said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
+    raise BadInput(f"{executable} is not a working Python{f': {said}' if said else '.'}")

@@ -1,0 +1,90 @@
+"""A process that outlives the engine just long enough to end its processes and remove its files.
+
+It waits for its standard input to close, which happens however the engine ends.
+"""
+
+import contextlib
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from mutascope.engine.workspace import remove
+from mutascope.errors import BadInput
+
+#: Every process of a run carries the scratch folder in this variable, or descends from one that does.
+MARKER = "MUTASCOPE_SCRATCH"
+
+_START = (
+    "import sys; sys.path[:] = sys.argv[2:]; from mutascope.engine.janitor import serve; serve(sys.argv[1])"
+)
+
+
+@contextlib.contextmanager
+def scratch_folder(project: Path) -> Iterator[Path]:
+    # Inside the project, a workspace would inherit its configuration and be collected by its pytest.
+    parent = Path(tempfile.gettempdir()).resolve()
+    if parent.is_relative_to(project):
+        parent = Path("/var/tmp" if Path("/tmp").resolve().is_relative_to(project) else "/tmp").resolve()
+    try:
+        scratch = Path(tempfile.mkdtemp(prefix="mutascope-", dir=parent))
+    except OSError as error:
+        raise BadInput(f"Cannot create a folder in {parent}: {error.strerror}. Set TMPDIR.") from None
+    with subprocess.Popen(
+        [
+            sys.executable,
+            "-I",
+            "-B",
+            "-c",
+            _START,
+            str(scratch),
+            *(str(Path(p).absolute()) for p in sys.path),
+        ],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        cwd="/",
+        start_new_session=True,
+    ):
+        yield scratch
+
+
+def serve(scratch: str) -> None:
+    sys.stdin.buffer.read()
+    for _ in range(100):
+        members = [process for process in psutil.process_iter() if _is_member(process, scratch)]
+        if not members:
+            break
+        end(members)
+    with contextlib.suppress(OSError):
+        remove(Path(scratch))
+
+
+def _is_member(process: psutil.Process, scratch: str) -> bool:
+    try:
+        return process.environ().get(MARKER) == scratch
+    except (psutil.Error, OSError):
+        return False
+
+
+def end(processes: list[psutil.Process]) -> None:
+    """Kill these and their descendants. They are frozen first, so that none escapes by losing its parent."""
+    frozen: set[psutil.Process] = set()
+    while processes:
+        for process in processes:
+            with contextlib.suppress(psutil.Error):
+                process.suspend()
+        frozen.update(processes)
+        processes = list({child for process in processes for child in descendants(process)} - frozen)
+    for process in frozen:
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+
+
+def descendants(process: psutil.Process) -> list[psutil.Process]:
+    try:
+        return process.children(recursive=True)
+    except psutil.Error:
+        return []

@@ -1,0 +1,89 @@
+"""What can be told about a Python file's part in a verdict without running it."""
+
+import ast
+import re
+import warnings
+from collections.abc import Collection, Iterator
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_IMPORTS = (ast.Import, ast.ImportFrom)
+
+
+def parse(data: bytes) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(data)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def functions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function]]:
+    """Functions and methods that no function encloses, named as in a test id."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, _FUNCTIONS):
+            yield prefix + child.name, child
+        elif isinstance(child, ast.ClassDef):
+            yield from functions(child, f"{prefix}{child.name}::")
+        elif not isinstance(child, ast.expr):
+            yield from functions(child, prefix)
+
+
+def rows(function: Function) -> range:
+    first = min(node.lineno for node in (function, *function.decorator_list))
+    return range(first, (function.end_lineno or first) + 1)
+
+
+def is_test_function(function: Function) -> bool:
+    is_fixture = any("fixture" in ast.unparse(decorator) for decorator in function.decorator_list)
+    return function.name.startswith("test") and not is_fixture
+
+
+def import_time_text(data: bytes, ran: Collection[int], holds_tests: bool) -> bytes:
+    """The file without the function bodies that its import does not run, and without its tests."""
+    tree = parse(data)
+    if tree is None:
+        return data
+    dropped: set[int] = set()
+    for _, function in functions(tree):
+        body = range(function.body[0].lineno, rows(function).stop)
+        if holds_tests and is_test_function(function):
+            dropped.update(rows(function))
+        elif not any(line in ran for line in body):
+            dropped.update(body)
+    # The modules that a test file imports are accounted for by themselves.
+    for node in tree.body if holds_tests else ():
+        if isinstance(node, _IMPORTS) and not any(
+            other.lineno == node.lineno for other in set(tree.body) - {node}
+        ):
+            dropped.update(range(node.lineno, (node.end_lineno or node.lineno) + 1))
+    lines = enumerate(data.splitlines(), 1)
+    return b"\n".join(line for number, line in lines if number not in dropped and line.strip())
+
+
+def defined_names(tree: ast.AST) -> set[str]:
+    """Top-level functions and classes."""
+    names = set()
+    for child in ast.iter_child_nodes(tree):
+        if isinstance(child, (*_FUNCTIONS, ast.ClassDef)):
+            names.add(child.name)
+        elif not isinstance(child, ast.expr):
+            names |= defined_names(child)
+    return names
+
+
+def used_names(tree: ast.AST) -> set[str]:
+    """Names that the code refers to. A plain import is no use yet."""
+    names = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            names.add(node.id)
+        elif isinstance(node, ast.Attribute):
+            names.add(node.attr)
+        elif isinstance(node, ast.alias) and node.asname:
+            names.add(node.name)
+    return names
+
+
+def words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))

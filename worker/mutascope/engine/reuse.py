@@ -1,0 +1,87 @@
+"""Decides which saved verdicts still hold, and saves new ones."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterator, Sequence
+
+from mutascope.engine.cache import Cache, Saved, World
+from mutascope.engine.environment import relative
+from mutascope.engine.evidence import Contents, Evidence, files_used
+from mutascope.engine.interpreter import Interpreter
+from mutascope.engine.inventory import Inventory
+from mutascope.engine.plan import Plan
+from mutascope.engine.suite import Suite
+from mutascope.engine.surroundings import Uses, digest, surroundings, uses_of
+from mutascope.engine.verdict import Verdict
+from mutascope.mutate.generate import Candidate
+from mutascope.report.model import Report, Status
+from mutascope.settings import Settings
+
+
+class Reuse:
+    def __init__(
+        self, cache: Cache, settings: Settings, interpreter: Interpreter, inventory: Inventory
+    ) -> None:
+        self._cache, self._settings, self._interpreter = cache, settings, interpreter
+        self._contents = Contents(inventory, list(_outputs(settings, inventory)))
+        self._reads_back = not settings.no_cache and settings.id is None
+        self._world = self._surroundings = ""
+        self._evidence: dict[int, Evidence] = {}
+        #: The last run's knowledge, if nothing at all has changed since.
+        self.unchanged: World | None = None
+        last = cache.last_world() if self._reads_back else None
+        if last and self._digests(last.uses, last.reads)[0] == last.digest:
+            self.unchanged = last
+
+    def _digests(self, uses: Uses, reads: list[str]) -> tuple[str, str]:
+        settings, contents = self._settings, self._contents
+        outside = surroundings(settings, self._interpreter, contents.inventory, uses)
+        return digest(
+            outside, settings.seed, settings.seeds, contents.of([*contents.inputs(), *reads])
+        ), outside
+
+    def without_tests(self, candidate: Candidate, seed: int) -> Verdict | None:
+        """A verdict from the very same project and surroundings."""
+        saved = self._cache.get(candidate.mutant.id, seed) if self.unchanged else None
+        return saved.verdict if saved and self.unchanged and saved.world == self.unchanged.digest else None
+
+    def learn(self, suites: Sequence[Suite], report: Report) -> None:
+        """Take in a new baseline."""
+        uses = uses_of(suites, self._contents.inventory)
+        reads = set[str]().union(*map(files_used, suites))
+        if any(test.seen.blind or test.seen.forked for suite in suites for test in suite.tests.values()):
+            reads.update(self._contents.everything())
+        self._world, self._surroundings = self._digests(uses, sorted(reads))
+        self._evidence = {suite.seed: Evidence(self._contents, suite, self._surroundings) for suite in suites}
+        flaky = {key: found for key, found in suites[0].aside.items() if found["rule"] == "flaky"}
+        self._cache.forget_kills(flaky)
+        world = World(self._world, uses, sorted(reads), report.tests, report.findings, flaky, report.notes)
+        self._cache.put_world(world)
+
+    def recall(self, candidate: Candidate, seed: int, plan: Plan) -> tuple[Verdict | None, str]:
+        """A verdict whose evidence is unchanged, and in any case the key of the test that last killed it."""
+        saved = self._cache.get(candidate.mutant.id, seed) if self._reads_back else None
+        if saved is None:
+            return None, ""
+        holds = saved.evidence == self._evidence_for(candidate, seed, plan, saved.verdict)
+        return saved.verdict if holds else None, saved.verdict.killer
+
+    def save(self, candidate: Candidate, seed: int, plan: Plan, verdict: Verdict) -> None:
+        if verdict.status is not Status.RUNTIME_ERROR:
+            evidence = self._evidence_for(candidate, seed, plan, verdict)
+            self._cache.put(candidate.mutant.id, seed, Saved(verdict, self._world, evidence))
+
+    def _evidence_for(self, candidate: Candidate, seed: int, plan: Plan, verdict: Verdict) -> str:
+        return self._evidence[seed].of(candidate, None if verdict.is_whole and plan.needed else plan.needed)
+
+
+def _outputs(settings: Settings, inventory: Inventory) -> Iterator[str]:
+    """Files in the project that this very command writes: its report, and where its output is redirected."""
+    if settings.report and (inner := relative(os.path.abspath(settings.report), inventory)):
+        yield inner.as_posix()
+    for descriptor in (1, 2):
+        with contextlib.suppress(OSError):
+            if stat.S_ISREG(os.fstat(descriptor).st_mode):
+                inner = relative(os.readlink(f"/proc/self/fd/{descriptor}"), inventory)
+                yield from [inner.as_posix()] if inner else []

@@ -1,0 +1,152 @@
+"""The slots of a run, and work spread over them."""
+
+import contextlib
+import itertools
+import json
+import os
+import shutil
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import psutil
+
+from mutascope.engine import environment, janitor
+from mutascope.engine.attempt import Limits
+from mutascope.engine.halt import Halt, Halted
+from mutascope.engine.interpreter import Interpreter
+from mutascope.engine.inventory import Inventory
+from mutascope.engine.server import Lost, Message, Server
+from mutascope.engine.slot import Briefing, Slot, Supply
+from mutascope.engine.suite import Mode, Suite
+from mutascope.engine.zygote import Zygote
+from mutascope.settings import Settings
+
+T = TypeVar("T")
+
+PROBE = Path(__file__).parents[1] / "probe"
+GIB = 2**30
+#: A mutant may take this many times as long as the original, on top of the `timeout` setting.
+SLOWDOWN = 4
+
+
+class Rig:
+    def __init__(
+        self,
+        scratch: Path,
+        settings: Settings,
+        interpreter: Interpreter,
+        inventory: Inventory,
+        targets: Sequence[str],
+        halt: Halt,
+    ) -> None:
+        self.scratch, self.settings, self.inventory = scratch, settings, inventory
+        self.targets, self.halt = targets, halt
+        self.jobs = settings.jobs or _default_jobs()
+        #: The fastest mode that settings and platform allow.
+        self.mode = Mode.FRESH
+        if interpreter.forks_safely:
+            self.mode = Mode.WARM if settings.mode == "auto" else Mode[settings.mode.upper()]
+        shutil.copytree(
+            PROBE, scratch / "lib" / "mutascope_probe", ignore=shutil.ignore_patterns("__pycache__")
+        )
+        (scratch / "shared" / "tmp").mkdir(parents=True)
+        variables = environment.server_environment(scratch, inventory)
+
+        def starter(role: str) -> Callable[[], Server]:
+            return lambda: Server.start(interpreter.executable, role, scratch, variables)
+
+        self.zygote = Zygote(starter("zygote"), halt) if self.mode is not Mode.FRESH else None
+        arguments = environment.pytest_arguments(settings.pytest_args, inventory)
+        self._supply = Supply(scratch, inventory, targets, arguments, halt, starter("launcher"), self._branch)
+        self._slots: dict[int, Slot] = {}
+        self._numbers = itertools.count()
+
+    def _branch(self, warm_up: Message | None) -> Server:
+        if self.zygote is None:
+            raise Lost
+        return self.zygote.branch(warm_up)
+
+    def slot(self, number: int = 0) -> Slot:
+        if number not in self._slots:
+            self._slots[number] = Slot(number, self._supply)
+        return self._slots[number]
+
+    def new_file(self, stem: str) -> Path:
+        return self.scratch / f"{stem}-{next(self._numbers)}"
+
+    def brief(self, suite: Suite) -> Briefing:
+        path = self.new_file("suite")
+        path.write_text(json.dumps(suite.for_probe()))
+        return Briefing(str(path), suite.seed, self.limits(suite))
+
+    def limits(self, suite: Suite) -> Limits:
+        settings, total = self.settings, psutil.virtual_memory().total
+        if not suite.tests:  # nothing is measured yet
+            seconds = settings.baseline_timeout
+            return Limits(seconds, seconds, memory=settings.max_memory or 0.9 * total, output=64 * GIB)
+
+        def allowed(seconds: float) -> float:
+            return settings.timeout + SLOWDOWN * seconds
+
+        # Resident memory is what counts, since CUDA reserves far more address space than it uses.
+        share = max(0.8 * total / self.jobs, 1.5 * suite.memory)
+        return Limits(
+            collection=allowed(suite.collection_seconds),
+            other=allowed(max(test.slowest for test in suite.tests.values())),
+            tests={key: allowed(test.slowest) for key, test in suite.tests.items()},
+            memory=settings.max_memory or min(4 * GIB + 2 * suite.memory, share),
+            output=GIB + SLOWDOWN * suite.written,
+        )
+
+    def each(self, items: Sequence[T], work: Callable[[Slot, T], object]) -> None:
+        """Work through the items in order, on all slots. The first error ends it."""
+        pending = deque(items)
+        errors: list[BaseException] = []
+
+        def serve(number: int) -> None:
+            try:
+                slot = self.slot(number)
+                while not errors:
+                    try:
+                        item = pending.popleft()
+                    except IndexError:
+                        return
+                    work(slot, item)
+            except BaseException as error:
+                errors.append(error)
+
+        threads = [
+            threading.Thread(target=serve, args=(number,), daemon=True)
+            for number in range(min(self.jobs, len(items)))
+        ]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        if errors:
+            raise min(errors, key=lambda error: isinstance(error, Halted))
+
+    def close(self) -> None:
+        for slot in self._slots.values():
+            slot.close()
+        if self.zygote:
+            self.zygote.close()
+
+
+@contextlib.contextmanager
+def open_rig(
+    settings: Settings, interpreter: Interpreter, inventory: Inventory, targets: Sequence[str], halt: Halt
+) -> Iterator[Rig]:
+    with (
+        janitor.scratch_folder(inventory.project) as scratch,
+        contextlib.closing(Rig(scratch, settings, interpreter, inventory, targets, halt)) as rig,
+    ):
+        yield rig
+
+
+def _default_jobs() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, min(cores, psutil.virtual_memory().available // (2 * GIB)))

@@ -1,0 +1,198 @@
+"""A whole mutation run, from settings to report."""
+
+import contextlib
+import dataclasses
+import functools
+from time import monotonic
+
+from mutascope.engine import baseline, catalogue, copies
+from mutascope.engine.cache import Cache
+from mutascope.engine.calibrate import calibrate, try_alone
+from mutascope.engine.campaign import Campaign
+from mutascope.engine.changes import Changes
+from mutascope.engine.halt import Halt, Halted
+from mutascope.engine.interpreter import find_interpreter
+from mutascope.engine.inventory import File, take_inventory
+from mutascope.engine.progress import Progress
+from mutascope.engine.retest import show_retest
+from mutascope.engine.reuse import Reuse
+from mutascope.engine.rig import Rig, open_rig
+from mutascope.engine.since import Since
+from mutascope.engine.slot import Briefing
+from mutascope.engine.suite import Suite
+from mutascope.engine.surroundings import signature
+from mutascope.engine.tally import Tally, describe
+from mutascope.engine.verdict import Verdict
+from mutascope.mutate.generate import Candidate
+from mutascope.report import folder
+from mutascope.report.model import Report, Status
+from mutascope.settings import Settings
+
+#: Each round sets aside the flaky tests that the one before has found.
+_MAX_ROUNDS = 6
+
+
+def run(settings: Settings, progress: Progress | None = None, halt: Halt | None = None) -> Report:
+    """Raises BadInput and CannotJudge. A halted run gives a report with `Pending` mutants."""
+    began = monotonic()
+    with contextlib.closing(Cache(folder.prepare(settings.project) / "cache.db")) as cache:
+        report = _Run(settings, progress or Progress(), halt or Halt(settings.max_time), cache).complete()
+    report.seconds = monotonic() - began
+    return report
+
+
+class _Run:
+    def __init__(self, settings: Settings, progress: Progress, halt: Halt, cache: Cache) -> None:
+        self._settings, self._progress, self._halt = settings, progress, halt
+        self._report = catalogue.new_report(settings)
+        self._interpreter = find_interpreter(settings.project, settings.python)
+        changes = Changes(settings.project, settings.since) if settings.since and not settings.id else None
+        progress.stage("Making mutants")
+        self._catalogue = catalogue.find_mutants(settings, self._interpreter.syntax_error, halt)
+        self._inventory = take_inventory(settings.project, self._catalogue.sources, settings.copy)
+        for path, source in self._catalogue.sources.items():  # in case one was saved in between
+            was = self._inventory.files.get(path, File(b""))
+            self._inventory.files[path] = dataclasses.replace(was, data=source.text.encode(source.encoding))
+        self._since = Since(changes, self._inventory) if changes else None
+        self._reuse = Reuse(cache, settings, self._interpreter, self._inventory)
+        self._seeds = range(settings.seed, settings.seed + settings.seeds)
+        self._tally = Tally(self._seeds)
+        #: Those of this shard, and those of them that are in scope.
+        self._pool = [each for each in self._catalogue.candidates if catalogue.in_shard(each, settings.shard)]
+        if settings.id:
+            self._pool = [catalogue.with_id(self._catalogue.candidates, settings.id)]
+            self._pool[0].mutant.status, self._pool[0].mutant.ignored_by = Status.PENDING, ""
+        self._chosen = {
+            each for each in self._pool if not self._since or self._since.is_on_changed_line(each)
+        }
+
+    def complete(self) -> Report:
+        settings, report = self._settings, self._report
+        if world := self._reuse.unchanged:
+            report.tests, report.findings, report.notes = world.tests, world.findings, world.notes
+        self._recall()
+        if any(map(self._unjudged, self._seeds)) or (self._since and self._since.may_involve_tests):
+            shared = {path: signature(path) for path in self._inventory.shared_files()}
+            with contextlib.suppress(Halted):
+                self._halt.check()
+                self._test()
+            report.notes = report.notes + [
+                f"{path}, which is linked for its size, has changed. If tests write it, name it in --copy."
+                for path, was in shared.items()
+                if signature(path) != was
+            ]
+        chosen = [candidate for candidate in self._pool if candidate in self._chosen]
+        self._tally.write_into(report, chosen)
+        catalogue.fill(report, self._catalogue, chosen, keep_empty=not (settings.id or settings.since))
+        report.complete = self._catalogue.is_complete and not any(map(self._unjudged, self._seeds))
+        shard = settings.shard and "{}/{}".format(*settings.shard)
+        scope = {"id": chosen[0].mutant.id} if settings.id else {"since": settings.since, "shard": shard}
+        report.scope = {name: value for name, value in scope.items() if value}
+        report.engine |= {
+            "python": self._interpreter.executable,
+            "pythonVersion": ".".join(map(str, self._interpreter.version)),
+            "pytestVersion": self._interpreter.pytest,
+            "pytestArgs": list(settings.pytest_args),
+            "noIgnore": list(settings.no_ignore),
+            "seeds": list(self._seeds),
+        }
+        return report
+
+    def _unjudged(self, seed: int) -> list[Candidate]:
+        return [
+            candidate
+            for candidate in self._pool
+            if candidate in self._chosen
+            and not candidate.mutant.ignored_by
+            and not self._tally.get(candidate, seed)
+        ]
+
+    def _recall(self) -> None:
+        for seed in self._seeds:
+            for candidate in self._unjudged(seed):
+                if verdict := self._reuse.without_tests(candidate, seed):
+                    self._tally.add(seed, candidate, verdict)
+
+    def _test(self) -> None:
+        settings, progress = self._settings, self._progress
+        targets = list(self._catalogue.sources)
+        with open_rig(settings, self._interpreter, self._inventory, targets, self._halt) as rig:
+            suites = [Suite(seed) for seed in self._seeds]
+            for suite in suites:
+                suite.aside |= self._reuse.unchanged.flaky if self._reuse.unchanged else {}
+            for number in range(_MAX_ROUNDS):
+                briefings = self._prepare(rig, suites)
+                if number == 0 and self._since and self._since.may_involve_tests:
+                    self._widen(rig, suites[0], briefings[0], self._since)
+                try:
+                    for suite, briefing in zip(suites, briefings, strict=True):
+                        campaign = Campaign(rig, suite, briefing, self._reuse, progress, self._is_old_python)
+                        campaign.run(self._unjudged(suite.seed), functools.partial(self._deliver, suite.seed))
+                finally:
+                    self._set_aside_flaky(rig, suites)
+                if not any(map(self._unjudged, self._seeds)):
+                    break
+            else:
+                self._tally.give_up(self._unjudged, "One flaky test after another failed on it")
+            if settings.id and (verdict := self._tally.get(self._pool[0], settings.seed)):
+                show_retest(rig, suites[0], self._pool[0], verdict, self._is_old_python, progress)
+
+    @property
+    def _is_old_python(self) -> bool:
+        return self._interpreter.version < (3, 10)
+
+    def _deliver(self, seed: int, candidate: Candidate, verdict: Verdict) -> None:
+        self._tally.add(seed, candidate, verdict)
+        if not verdict.is_reused and verdict.status is not Status.NO_COVERAGE:
+            self._progress.verdict(verdict.status)
+
+    def _prepare(self, rig: Rig, suites: list[Suite]) -> list[Briefing]:
+        """Measure every seed's baseline, until all have set aside the same tests."""
+        briefings: dict[int, Briefing] = {}
+        while stale := [suite for suite in suites if suite.seed not in briefings]:
+            for suite in stale:
+                label = f" with seed {suite.seed}" * (len(suites) > 1)
+                self._progress.stage(f"Running the tests without mutants{label}")
+                baseline.measure(rig, suite, self._progress)
+                copies.check_imports(rig, suite)
+                briefings[suite.seed] = calibrate(rig, suite, self._progress)
+            for suite in _share_findings(suites):
+                del briefings[suite.seed]
+        describe(self._report, rig, suites)
+        self._reuse.learn(suites, self._report)
+        return [briefings[suite.seed] for suite in suites]
+
+    def _widen(self, rig: Rig, suite: Suite, briefing: Briefing, since: Since) -> None:
+        self._progress.stage("Tracing the changed tests")
+        tests = since.changed_tests(suite)
+        try_alone(rig, suite, briefing, tests, self._progress.detail)
+        self._chosen |= since.covered(rig, suite, tests, self._pool)
+        self._recall()
+
+    def _set_aside_flaky(self, rig: Rig, suites: list[Suite]) -> None:
+        flaky = {key: message for suite in suites for key, message in suite.flaky.items()}
+        for suite in suites:
+            suite.flaky = {}
+            for key, message in flaky.items():
+                suite.set_aside(key, "flaky", rig.slot().translated(message))
+        if flaky:
+            self._tally.drop_kills(flaky)
+            describe(self._report, rig, suites)
+            self._reuse.learn(suites, self._report)
+
+
+def _share_findings(suites: list[Suite]) -> list[Suite]:
+    """A test that fails under some seeds only is flaky under all. Returns the suites that this changes."""
+    changed = []
+    for key in dict.fromkeys(key for suite in suites for key in suite.aside):
+        failing = [suite for suite in suites if key in suite.aside]
+        if passing := [suite for suite in suites if key not in suite.aside and key in suite.order]:
+            seeds = ", ".join(str(suite.seed) for suite in failing)
+            finding = failing[0].aside[key]
+            message = (
+                f"It fails with seed {seeds} and passes with seed {passing[0].seed}: {finding['message']}"
+            )
+            for suite in suites:
+                suite.aside[key] = {**finding, "rule": "flaky", "message": message}
+            changed += [suite for suite in passing if suite not in changed]
+    return changed

@@ -1,0 +1,180 @@
+"""One lane of parallel work: a workspace and the servers that run tests in it."""
+
+import contextlib
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from mutascope.engine import environment
+from mutascope.engine.attempt import Attempt, Limits, follow
+from mutascope.engine.halt import Halt
+from mutascope.engine.inventory import Inventory
+from mutascope.engine.server import Lost, Message, Server
+from mutascope.engine.suite import Mode
+from mutascope.engine.workspace import Workspace, remove
+
+MAX_LOG_BYTES = 2**20
+
+_SITECUSTOMIZE = """\
+import sys
+
+if sys.version_info >= (3, 9):
+    sys.path.insert(0, {library!a})
+    from mutascope_probe.isolation import customize_site
+
+    del sys.path[0]
+    customize_site({slot!a})
+"""
+
+
+class Unsafe(Exception):
+    """Why the collected tests cannot be forked."""
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """What every run under one state of a suite is told."""
+
+    #: The file with `Suite.for_probe`.
+    path: str
+    seed: int
+    limits: Limits
+
+
+@dataclass(frozen=True)
+class Supply:
+    """What the slots share."""
+
+    scratch: Path
+    inventory: Inventory
+    targets: Sequence[str]
+    pytest_args: Sequence[str]
+    halt: Halt
+    launch: Callable[[], Server]
+    branch: Callable[[Message | None], Server]
+
+
+class Slot:
+    def __init__(self, number: int, supply: Supply) -> None:
+        self._supply, inventory = supply, supply.inventory
+        self._folder = folder = supply.scratch / str(number)
+        self.workspace = Workspace(folder / "tree", inventory)
+        self._servers: dict[Mode, Server] = {}
+        self._warmed_for = ""
+        root = self.workspace.root
+        paths = {
+            "folder": str(folder),
+            "root": str(root),
+            "original": str(inventory.project),
+            "boot": str(folder / "boot"),
+            "environments": inventory.environments,
+            # A `src/` layout that is not installed works too, yet shadows no installed package.
+            "last_resort": [str(root / "src")] if "src" in inventory.folders else [],
+        }
+        self._description = {
+            **paths,
+            "environment": environment.slot_environment(folder, root, inventory),
+            "log": str(folder / "log"),
+            "temp": str(folder / "tmp"),
+            "lock": str(supply.scratch / "lock"),
+            "pytest_args": supply.pytest_args,
+        }
+        for name in ("boot", "tmp"):
+            (folder / name).mkdir()
+        text = _SITECUSTOMIZE.format(library=str(supply.scratch / "lib"), slot=paths)
+        (folder / "boot" / "sitecustomize.py").write_text(text)
+
+    def attempt(
+        self,
+        mode: Mode,
+        briefing: Briefing,
+        tests: Sequence[str] | None,
+        *,
+        edits: Mapping[str, bytes | None] | None = None,
+        listen: Callable[[Message], None] | None = None,
+        **options: Any,
+    ) -> Attempt:
+        """Run these tests, or the whole suite for None. Raises Lost, Unsafe and Halted."""
+        self._supply.halt.check()
+        try:
+            server = self.server(mode, briefing)
+            (self._folder / "log").write_bytes(b"")
+            with self.workspace.edited(edits or {}):
+                try:
+                    server.send("run", **{**self._job(briefing), "tests": tests, **options})
+                    attempt = follow(server, briefing.limits, self._supply.halt, listen)
+                except BaseException:
+                    self._drop(mode)
+                    raise
+                finally:
+                    left_files = self.workspace.restore()
+        finally:
+            self._empty_temp()
+        attempt.left_files = left_files
+        if attempt.excess:
+            remove(self._folder / "kept")  # a compiler may have been stopped halfway through a file
+        return attempt
+
+    def server(self, mode: Mode, briefing: Briefing) -> Server:
+        if mode is Mode.WARM and self._warmed_for != briefing.path:
+            self._drop(mode)
+        if mode not in self._servers:
+            self._servers[mode] = (
+                self._supply.launch() if mode is Mode.FRESH else self._branch(mode, briefing)
+            )
+        return self._servers[mode]
+
+    def _branch(self, mode: Mode, briefing: Briefing) -> Server:
+        warm_up = {**self._job(briefing), "serve": self._supply.targets} if mode is Mode.WARM else None
+        server = self._supply.branch(warm_up)
+
+        def identify(event: Message) -> None:
+            if "pid" in event:
+                with contextlib.suppress(psutil.Error):
+                    server.process = psutil.Process(event["pid"])
+
+        try:
+            refusal = follow(server, briefing.limits, self._supply.halt, identify).refusal
+            # Forks would share such files, and restoring the workspace would take them away.
+            if warm_up and (self.workspace.restore() or set(os.listdir(self._folder / "tmp")) - {"cache"}):
+                refusal = refusal or "importing the tests writes files"
+            if refusal:
+                raise Unsafe(refusal)
+        except (Lost, Unsafe):
+            server.close()
+            self.workspace.restore()
+            self._empty_temp()
+            raise
+        if warm_up:
+            self._warmed_for = briefing.path
+        return server
+
+    def _job(self, briefing: Briefing) -> Message:
+        return {"slot": self._description, "suite": briefing.path, "seed": briefing.seed, "stop": True}
+
+    def _empty_temp(self) -> None:
+        temp = self._folder / "tmp"
+        if not temp.is_dir() or os.listdir(temp):
+            remove(temp)
+            temp.mkdir()
+
+    def output(self) -> str:
+        """The end of what the last run printed, with the user's paths in place of the workspace's."""
+        with open(self._folder / "log", "rb") as log:
+            log.seek(max(0, os.fstat(log.fileno()).st_size - MAX_LOG_BYTES))
+            return self.translated(log.read().decode(errors="replace"))
+
+    def translated(self, text: str) -> str:
+        return text.replace(str(self.workspace.root), str(self._supply.inventory.project))
+
+    def _drop(self, mode: Mode) -> None:
+        if server := self._servers.pop(mode, None):
+            server.close()
+
+    def close(self) -> None:
+        for mode in Mode:
+            self._drop(mode)

@@ -1,0 +1,132 @@
+"""What the engine knows about the unmutated tests."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from mutascope.engine.server import Message
+
+Marks = dict[str, set[int]]
+
+
+class Mode(IntEnum):
+    """Where a run starts from. Each is slower than the one before, and assumes less."""
+
+    #: A fork of a process that has collected the tests.
+    WARM = 0
+    #: A fork of a process that has imported only third-party modules.
+    COLD = 1
+    #: A new interpreter.
+    FRESH = 2
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What the probe saw of a test, or of collection. See `probe.observer` for the flags."""
+
+    lines: Marks = field(default_factory=dict)
+    #: First lines of functions whose defaults were read.
+    signatures: Marks = field(default_factory=dict)
+    #: First lines of functions whose source or bytecode was read; 0 for the whole file.
+    sources: Marks = field(default_factory=dict)
+    reads: frozenset[str] = frozenset()
+    route: str = ""
+    blind: bool = False
+    forked: bool = False
+    exclusive: bool = False
+
+    @classmethod
+    def of(cls, seen: Message) -> "Seen":
+        lines, signatures, sources = (
+            {path: set(found) for path, found in seen.get(kind, {}).items()}
+            for kind in ("lines", "signatures", "sources")
+        )
+        flags = seen["blind"], seen["forked"], seen["exclusive"]
+        return cls(lines, signatures, sources, frozenset(seen["reads"]), seen["route"], *flags)
+
+    @property
+    def files(self) -> set[str]:
+        return {*self.lines, *self.signatures, *self.sources}
+
+
+@dataclass(eq=False)
+class Test:
+    #: Its name and its rank among its parameters, since ids may differ between processes.
+    key: str
+    id: str
+    rank: int
+    seen: Seen
+    outcome: str = "passed"
+    seconds: float = 0.0
+    slowest: float = 0.0
+    #: Identifies the project-seeded random numbers that it drew.
+    randomness: str = ""
+    #: Groups of shared state, as in `probe.traces`.
+    writes: set[str] = field(default_factory=set)
+    sees: set[str] = field(default_factory=set)
+    #: What it does without the tests before it. None if that was not tried.
+    alone: Seen | None = None
+    #: It needs something from earlier tests, and the probe cannot tell what.
+    is_dependent: bool = False
+
+    @property
+    def path(self) -> str:
+        return self.key.partition("::")[0]
+
+    @property
+    def takes_shortcuts(self) -> bool:
+        """Whether earlier tests change the lines that it runs, as a cache does."""
+        return self.alone is not None and self.alone.route != self.seen.route
+
+
+@dataclass(eq=False)
+class Suite:
+    seed: int
+    #: Key to id for all collected tests, in order.
+    order: dict[str, str] = field(default_factory=dict)
+    #: Those that count.
+    tests: dict[str, Test] = field(default_factory=dict)
+    #: Key to finding, for red and flaky tests.
+    aside: dict[str, dict[str, str]] = field(default_factory=dict)
+    #: Key to message, for tests caught flaking since the baseline. Their kills do not count.
+    flaky: dict[str, str] = field(default_factory=dict)
+    #: Tests that fail under a tracer.
+    untraced: set[str] = field(default_factory=set)
+    #: Collectors that fail, where pytest was told to go on.
+    broken: dict[str, str] = field(default_factory=dict)
+    at_import: Seen = field(default_factory=Seen)
+    #: Digests of the variables that collection sets, and of the random state that it leaves.
+    environment: str = ""
+    randomness: str = ""
+    #: The file with the random state before and after each test.
+    recording: str | None = None
+    #: The probe's `done` event: modules and variables that the baseline used.
+    uses: Message = field(default_factory=dict)
+    mode: Mode = Mode.FRESH
+    #: Why the mode is not the fastest.
+    mode_reason: str = ""
+    #: Seconds that a run in that mode takes beside its tests.
+    overhead: float = 0.0
+    #: Selections of tests that are known to pass unmutated. None stands for the whole suite.
+    passing: set[tuple[Mode, tuple[str, ...] | None]] = field(default_factory=set)
+    collection_seconds: float = 0.0
+    memory: int = 0
+    written: int = 0
+
+    def set_aside(self, key: str, rule: str, message: str) -> None:
+        self.aside.setdefault(key, {"rule": rule, "test": self.order.get(key, key), "message": message})
+
+    @property
+    def findings(self) -> list[dict[str, str]]:
+        broken = [{"rule": "red", "test": name, "message": message} for name, message in self.broken.items()]
+        return broken + list(self.aside.values())
+
+    def for_probe(self) -> Message:
+        return {
+            "order": self.order,
+            "aside": list(self.aside),
+            "untraced": sorted(self.untraced),
+            "exclusive": [key for key, test in self.tests.items() if test.seen.exclusive],
+            "exclusive_import": self.at_import.exclusive,
+            "broken": list(self.broken),
+            "randomness": self.recording,
+        }

@@ -1,0 +1,143 @@
+"""A digest of all outside the project that verdicts rest on: packages, machine, settings, the engine."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import platform
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from mutascope.engine.environment import THREADS, relative
+from mutascope.engine.interpreter import Interpreter
+from mutascope.engine.inventory import Inventory
+from mutascope.engine.suite import Suite
+from mutascope.settings import Settings
+
+#: Variables that C code reads, where the probe cannot see it.
+_NATIVE = re.compile(
+    r"(CUDA|CUBLAS|CUDNN|HIP|ROCR|NCCL|ATEN|ONEDNN|MKL|OMP|LD|LC|PYTORCH|TORCH|XLA)_|PYTHON|TZ$|LANG$"
+)
+_PYTEST = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
+#: These differ between shells, or are replaced in every run.
+_PASSING = {
+    "PWD",
+    "OLDPWD",
+    "TMPDIR",
+    "COLUMNS",
+    "LINES",
+    "TERM",
+    "PYTEST_CURRENT_TEST",
+    "PYTHONDONTWRITEBYTECODE",
+}
+_CONFIGURATION = (
+    "conftest.py",
+    "pyproject.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    "setup.cfg",
+    "tox.ini",
+)
+
+
+@dataclass(frozen=True)
+class Uses:
+    """Outside files and variables that the baseline used."""
+
+    files: list[str]
+    variables: list[str]
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+
+
+def uses_of(suites: Iterable[Suite], inventory: Inventory) -> Uses:
+    files: set[str] = set()
+    variables: set[str] = set()
+    for suite in suites:
+        files.update(suite.uses["foreign"].values())
+        variables.update(suite.uses["variables"])
+        for seen in (suite.at_import, *(test.seen for test in suite.tests.values())):
+            files.update(path for path in seen.reads if os.path.isabs(path))
+            files.update(str(inventory.project / path) for path in seen.reads if _is_linked(path, inventory))
+            if seen.blind and "" not in variables:  # a child process may read any that the code names
+                code = b"".join(file.data for path, file in inventory.files.items() if path.endswith(".py"))
+                variables.update(["", *map(bytes.decode, re.findall(rb"[\"']([A-Z][A-Z0-9_]+)[\"']", code))])
+    return Uses(sorted(files), sorted(variables - _PASSING))
+
+
+def _is_linked(path: str, inventory: Inventory) -> bool:
+    return any(part.as_posix() in inventory.links for part in (Path(path), *Path(path).parents))
+
+
+def surroundings(settings: Settings, interpreter: Interpreter, inventory: Inventory, uses: Uses) -> str:
+    names = {*uses.variables, *THREADS, *_PYTEST, *filter(_NATIVE.match, os.environ)} - _PASSING
+    above = [folder for folder in inventory.project.parents if folder.is_relative_to(inventory.top)]
+    files = [
+        interpreter.executable,
+        *uses.files,
+        *(str(up / name) for up in above for name in _CONFIGURATION),
+    ]
+    return digest(
+        _engine(),
+        _device(),
+        (interpreter.executable, interpreter.version),
+        [_packages(folder) for folder in interpreter.path if relative(folder, inventory) is None],
+        [(path, signature(path)) for path in files],
+        [(name, os.environ[name]) for name in sorted(names) if name in os.environ],
+        (settings.pytest_args, settings.mode, settings.timeout, settings.max_memory, settings.copy),
+    )
+
+
+def signature(path: str) -> object:
+    try:
+        if os.path.isdir(path):
+            return _listing(path)
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+def _listing(folder: str) -> list[str]:
+    return sorted(set(os.listdir(folder)) - {"__pycache__"})
+
+
+def _packages(folder: str) -> object:
+    """What is installed there. A reinstall under the same version still rewrites `RECORD`."""
+    if not os.path.isdir(folder):
+        return signature(folder)
+    with contextlib.suppress(OSError):
+        return [
+            (name, signature(os.path.join(folder, name, "RECORD")) if name.endswith("-info") else None)
+            for name in _listing(folder)
+        ]
+    return None
+
+
+@functools.cache
+def _engine() -> str:
+    package = Path(__file__).parents[1]
+    return digest([hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(package.rglob("*.py"))])
+
+
+def _device() -> object:
+    def lines(path: Path, pattern: str) -> list[str]:
+        try:
+            return sorted(set(re.findall(pattern, path.read_text(errors="replace"), re.MULTILINE)))
+        except OSError:
+            return []
+
+    driver = Path("/proc/driver/nvidia")
+    return (
+        platform.system(),
+        platform.machine(),
+        lines(Path("/proc/cpuinfo"), r"^(?:model name|flags|Features|CPU part)\b.*"),
+        lines(driver / "version", r"^NVRM.*"),
+        [lines(card, r"^Model.*") for card in sorted(driver.glob("gpus/*/information"))],
+        sorted(node.name for pattern in ("nvidia[0-9]*", "kfd") for node in Path("/dev").glob(pattern)),
+    )

@@ -1,0 +1,68 @@
+"""Gathers verdicts under each seed, and what the baselines showed, into the report."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+
+from mutascope.engine.rig import Rig
+from mutascope.engine.suite import Mode, Suite
+from mutascope.engine.verdict import Verdict
+from mutascope.mutate.generate import Candidate
+from mutascope.report.model import DETECTED, UNJUDGED, Report, Status
+from mutascope.text import plural
+
+
+class Tally:
+    def __init__(self, seeds: Sequence[int]) -> None:
+        self._verdicts: dict[int, dict[Candidate, Verdict]] = {seed: {} for seed in seeds}
+
+    def add(self, seed: int, candidate: Candidate, verdict: Verdict) -> None:
+        self._verdicts[seed][candidate] = verdict
+
+    def get(self, candidate: Candidate, seed: int) -> Verdict | None:
+        return self._verdicts[seed].get(candidate)
+
+    def drop_kills(self, killers: Collection[str]) -> None:
+        for seed, verdicts in self._verdicts.items():
+            self._verdicts[seed] = {
+                each: kept for each, kept in verdicts.items() if kept.killer not in killers
+            }
+
+    def give_up(self, unjudged: Callable[[int], Iterable[Candidate]], reason: str) -> None:
+        for seed, verdicts in self._verdicts.items():
+            verdicts.update(dict.fromkeys(unjudged(seed), Verdict(Status.RUNTIME_ERROR, reason)))
+
+    def write_into(self, report: Report, candidates: Iterable[Candidate]) -> None:
+        """A mutant's status is that under the first seed."""
+        first = next(iter(self._verdicts.values()))
+        tests = dict.fromkeys(report.tests)
+        for candidate in candidates:
+            if verdict := first.get(candidate):
+                mutant = candidate.mutant
+                verdict.apply(mutant)
+                tests.update(dict.fromkeys(mutant.killed_by + mutant.covered_by))
+                statuses = {
+                    str(seed): verdicts[candidate].status
+                    for seed, verdicts in self._verdicts.items()
+                    if candidate in verdicts and verdicts[candidate].status not in UNJUDGED
+                }
+                if len({status in DETECTED for status in statuses.values()}) > 1:
+                    mutant.by_seed = {seed: status.value for seed, status in statuses.items()}
+        report.tests = list(tests)
+
+
+def describe(report: Report, rig: Rig, suites: Sequence[Suite]) -> None:
+    suite = suites[0]
+    report.tests, report.findings = list(suite.order.values()), suite.findings
+    report.engine |= {"mode": suite.mode.name.lower(), "jobs": rig.jobs}
+    report.notes = []
+    if suite.mode > rig.mode:
+        how = "imported the project anew" if suite.mode is Mode.COLD else "started a new interpreter"
+        report.notes.append(
+            f"Each mutant {how}, which is slower, because a fork was unsafe: {suite.mode_reason}."
+        )
+    if suite.at_import.blind:
+        report.notes.append("Importing the tests starts a process, so every mutant needed the whole suite.")
+    elif blind := [test for test in suite.tests.values() if test.seen.blind]:
+        report.notes.append(
+            f"{plural(len(blind), 'test')}, such as {blind[0].id}, may run code where it cannot be traced, "
+            "and counted as covering every mutant."
+        )
