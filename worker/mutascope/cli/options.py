@@ -1,0 +1,61 @@
+"""Arguments that several commands share."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from mutascope.errors import BadInput
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+project = click.argument("path", type=click.Path(path_type=Path), default=".")
+
+
+def selecting(command: F) -> F:
+    """The flags that say which mutants there are."""
+    for option in (
+        click.option("--report", metavar="FILE", help="Also write the report here."),
+        click.option(
+            "--no-ignore", metavar="RULE", multiple=True, help="Switch off an ignore rule, or `all`."
+        ),
+        click.option("--exclude", metavar="GLOB", multiple=True, help="Files to leave out."),
+        click.option(
+            "--mutate",
+            metavar="GLOB",
+            multiple=True,
+            help="Files to mutate, relative to PATH. [default: the package]",
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+class WithPytestArguments(click.Command):
+    """What follows `--` belongs to pytest, even when no PATH comes before it."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:split])
+        ctx.params["pytest_args"] = args[split + 1 :] if "--" in args else None
+        return rest
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- PYTEST_ARGS...]"]
+
+
+def report_paths(name: str | None) -> list[Path]:
+    """Checked before the work, not after it."""
+    if name is None:
+        return []
+    path = Path(name)
+    if os.path.isdir(path) or name.endswith("/"):
+        raise BadInput(f"--report {name} is a folder. Name a file.")
+    if path.suffix == ".py":
+        raise BadInput(f"--report {name} names a Python file, and a report is JSON.")
+    nearest = next(place for place in (path, *path.absolute().parents) if os.path.exists(place))
+    if not os.access(nearest, os.W_OK) or (nearest != path and not nearest.is_dir()):
+        raise BadInput(f"Cannot write {name}: {nearest} is read-only or not a folder.")
+    return [path]

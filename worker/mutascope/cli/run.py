@@ -1,0 +1,113 @@
+"""`mutascope run`."""
+
+import contextlib
+import signal
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mutascope.cli import options
+from mutascope.cli.main import INTERRUPTED
+from mutascope.engine.halt import Halt
+from mutascope.errors import CannotJudge
+from mutascope.report import folder
+from mutascope.report.document import write_report
+from mutascope.report.model import UNJUDGED, Report, percent, score, total
+
+if TYPE_CHECKING:
+    from mutascope.settings import Settings
+
+#: Of `--max-time`, this much is left for starting up and for writing the report.
+_RESERVE_SECONDS, _RESERVE_SHARE = 1.0, 0.2
+
+
+@click.command(cls=options.WithPytestArguments)
+@options.project
+@options.selecting
+@click.option("--python", metavar="EXE", help="The interpreter that runs the tests. [default: the project's]")
+@click.option("--jobs", "-j", metavar="N", type=int, help="Mutants to test at once. [default: the cores]")
+@click.option("--since", metavar="REF", help="Only what has changed since the merge base with REF.")
+@click.option("--shard", metavar="K/N", help="Only part K of N.")
+@click.option("--id", metavar="ID", help="Retest one mutant, and show pytest's output.")
+@click.option("--no-cache", is_flag=True, help="Reuse no earlier verdict.")
+@click.option("--fail-under", metavar="PERCENT", type=float, help="Exit with 1 if the score is lower.")
+@click.option("--max-time", metavar="TIME", help="Stop in time, such as 90s, 15m or 2h.")
+@click.option(
+    "--seed", metavar="N", type=int, help="For generators that the project leaves unseeded. [default: 0]"
+)
+@click.option(
+    "--seeds", metavar="N", type=int, help="Repeat under N seeds, and list what depends on the seed."
+)
+@click.option("--mode", metavar="MODE", help="auto, cold (import anew each time) or fresh (never fork).")
+@click.option(
+    "--timeout", metavar="TIME", help="A test's limit, on top of 4 times its own time. [default: 10s]"
+)
+@click.option("--baseline-timeout", metavar="TIME", help="A test's limit without a mutant. [default: 15m]")
+@click.option("--max-memory", metavar="SIZE", help="Resident memory of one mutant's tests, such as 8G.")
+@click.option("--copy", metavar="GLOB", multiple=True, help="Large files to copy into workspaces, not link.")
+def run(path: Path, **flags: Any) -> None:
+    """Test a project's mutants and show the survivors per file."""
+    # Imported late, so that `--help` is quick.
+    from mutascope.cli import display, summary
+    from mutascope.engine.run import run as run_engine
+
+    settings = _settings(path, flags)
+    extra = options.report_paths(settings.report)
+    limit = settings.max_time
+    halt = Halt(limit and limit - min(_RESERVE_SECONDS, _RESERVE_SHARE * limit))
+    with _halting(halt):
+        with display.progress() as progress:
+            report = run_engine(settings, progress, halt)
+        write_report(report, folder.new_run_path(settings.project), *extra)
+    summary.print_run(report, path, was_interrupted=halt.is_requested)
+    if halt.is_requested:
+        raise click.exceptions.Exit(INTERRUPTED)
+    _gate(report, settings.fail_under)
+
+
+def _settings(path: Path, flags: dict[str, Any]) -> "Settings":
+    """A retest starts from the settings of the run that the mutant comes from."""
+    from mutascope.settings import load_settings
+
+    settings = load_settings(path, flags)
+    if settings.id and (found := folder.find_mutant(settings.project, settings.id)):
+        report, file, _ = found
+        inherited = {
+            "mutate": None if flags["mutate"] else [file],
+            "python": flags["python"] or report.engine.get("python"),
+            "pytest_args": report.engine.get("pytestArgs") if flags["pytest_args"] is None else None,
+            "seed": next(iter(report.engine.get("seeds") or ()), None) if flags["seed"] is None else None,
+        }
+        settings = load_settings(path, flags | {name: value for name, value in inherited.items() if value})
+    return settings
+
+
+@contextlib.contextmanager
+def _halting(halt: Halt) -> Iterator[None]:
+    """The first signal asks for an orderly stop. A second one ends the process."""
+
+    def stop(number: int, _: object) -> None:
+        halt.request()
+        signal.signal(number, signal.SIG_DFL)
+
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, stop) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _gate(report: Report, bar: float | None) -> None:
+    value = score(report.counts)
+    is_empty = report.complete and not total(report.counts, UNJUDGED)
+    if value is None and not is_empty and (report.complete or bar is not None):
+        raise CannotJudge("No mutant was judged.")
+    if value is not None and bar is not None and value < bar - 1e-9:
+        click.echo(f"The score of {percent(value)} is under the required {bar:g}%.", err=True)
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,113 @@
+"""What a run prints at its end."""
+
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+import click
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from mutascope.cli.show import print_mutant
+from mutascope.report.model import UNJUDGED, Report, Status, percent, score, survivor_rank, total
+from mutascope.text import duration, headline, plural, printable
+
+_LISTED = 10
+_COLUMNS = {
+    "Killed": (Status.KILLED,),
+    "Timeout": (Status.TIMEOUT,),
+    "Survived": (Status.SURVIVED,),
+    "No coverage": (Status.NO_COVERAGE,),
+    "Ignored": (Status.IGNORED,),
+    "Not judged": UNJUDGED,
+}
+
+
+def print_run(report: Report, path: Path, was_interrupted: bool) -> None:
+    print_skipped(report)
+    if "id" in report.scope:
+        print_mutant(report, *next(report.mutants()))
+        return
+    if report.counts:
+        _print_table(report)
+    for line in _remarks(report, was_interrupted):
+        click.echo(printable(line))
+    survivors = (mutant for _, mutant in report.mutants() if mutant.status is Status.SURVIVED)
+    if first := next(survivors, None):
+        where = "" if path == Path() else f" {shlex.quote(str(path))}"
+        click.echo(
+            f"See the survivors: mutascope serve{where}\nOr just one: mutascope show {first.id}{where}"
+        )
+
+
+def print_skipped(report: Report) -> None:
+    for file, reason in report.skipped_files.items():
+        click.echo(printable(f"Skipped {file}: {reason}"), err=True)
+
+
+def _print_table(report: Report) -> None:
+    shown = {
+        name: kinds for name, kinds in _COLUMNS.items() if name == "Survived" or total(report.counts, kinds)
+    }
+    table = Table(box=box.SIMPLE_HEAD if sys.stdout.isatty() else None, pad_edge=False, show_edge=False)
+    table.add_column("File", overflow="fold")
+    for name in (*shown, "Score"):
+        table.add_column(name, justify="right", no_wrap=True)
+
+    def add(name: str, counts: Mapping[str, int], style: str = "") -> None:
+        numbers = (f"{total(counts, kinds):,}" for kinds in shown.values())
+        table.add_row(Text(printable(name)), *numbers, percent(score(counts)), style=style)
+
+    files = {name: file.counts for name, file in report.files.items() if file.mutants}
+    for name in sorted(files, key=lambda name: (survivor_rank(files[name]), name)):
+        add(name, files[name])
+    if len(files) > 1:
+        add("Total", report.counts, "bold")
+    click.echo()
+    Console(width=None if sys.stdout.isatty() else 10_000, highlight=False).print(table)
+    click.echo()
+
+
+def _remarks(report: Report, was_interrupted: bool) -> list[str]:
+    mutants = list(report.mutants())
+    lines = _listing(
+        f"Set aside {plural(len(report.findings), 'test')} that cannot be trusted to kill:",
+        [
+            f"{found['rule']:5}  {found['test']}: {headline(found['message'], 100)}"
+            for found in report.findings
+        ],
+    )
+    varying = [
+        f"{mutant.id}  {file}:{mutant.start.line}  " + ", ".join(map(": ".join, mutant.by_seed.items()))
+        for file, mutant in mutants
+        if mutant.by_seed
+    ]
+    lines += _listing(f"The seed decides the verdict of {plural(len(varying), 'mutant')}:", varying)
+    if not varying and len(seeds := report.engine.get("seeds", ())) > 1 and report.complete:
+        lines.append(f"No verdict differs between the {len(seeds)} seeds.")
+    errors = [f"{m.id}  {headline(m.reason, 100)}" for _, m in mutants if m.status is Status.RUNTIME_ERROR]
+    lines += _listing(f"{plural(len(errors), 'mutant')} could not be judged:", errors)
+    lines += report.notes
+    if not report.complete:
+        why = "Interrupted" if was_interrupted else "Out of time"
+        lines.append(
+            f"{why}, with {plural(report.counts[Status.PENDING], 'mutant')} pending. Run again to resume."
+        )
+    if not mutants and report.complete:
+        since = report.scope.get("since")
+        return [
+            *lines,
+            f"No mutant lies in what has changed since {since}." if since else "There are no mutants.",
+        ]
+    reused = sum(mutant.reused for _, mutant in mutants)
+    closing = f"Score {percent(score(report.counts))}: {plural(len(mutants), 'mutant')}"
+    closing += f" in {duration(report.seconds)}"
+    return [*lines, closing + (f", {plural(reused, 'verdict')} reused." if reused else ".")]
+
+
+def _listing(title: str, items: list[str]) -> list[str]:
+    more = [f"  and {len(items) - _LISTED:,} more, in the report"] if len(items) > _LISTED else []
+    return [title, *(f"  {item}" for item in items[:_LISTED]), *more] if items else []
