@@ -36,11 +36,11 @@ class Site:
 
     def upwards(self) -> Iterator[tuple["Site", str]]:
         """This site and its ancestors, each with the field that leads down to this site."""
-        site: Site | None = self
-        field = ""
-        while site is not None:
-            yield site, field
-            site, field = site.parent, site.field
+        site = self
+        yield site, ""
+        while site.parent:
+            yield site.parent, site.field
+            site = site.parent
 
     def walk(self) -> Iterator["Site"]:
         stack = [self]

@@ -63,7 +63,7 @@ class Snapshot:
         return not all(map(_is_same, self._holders, self._contents))
 
     def _visit(self, thing: Any) -> list[Any]:
-        kind: type = type(thing)
+        kind: Any = type(thing)
         if kind in _CONTAINERS:
             if kind is dict and self._is_foreign_namespace(thing):
                 return []
