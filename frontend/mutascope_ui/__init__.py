@@ -1,0 +1,6 @@
+"""The dashboard's templates and static files."""
+
+from pathlib import Path
+
+TEMPLATES = Path(__file__).parent / "templates"
+STATIC = Path(__file__).parent / "static"

@@ -1,0 +1,39 @@
+"""`mutascope serve`."""
+
+from pathlib import Path
+
+import click
+
+from mutascope.cli import options
+from mutascope.errors import BadInput
+
+
+@click.command()
+@options.project
+@click.option(
+    "--host", metavar="HOST", default="127.0.0.1", show_default=True, help="The address to listen on."
+)
+@click.option(
+    "--port",
+    metavar="PORT",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="0 takes a free one.",
+)
+@click.option(
+    "--allow-host", metavar="NAME", multiple=True, help="Also answer to this name, as behind a proxy."
+)
+def serve(path: Path, host: str, port: int, allow_host: tuple[str, ...]) -> None:
+    """Show a project's runs in the browser."""
+    if not path.is_dir():
+        raise BadInput(f"{path} is not a project folder.")
+    try:
+        # Imported late, since the base install lacks what it needs.
+        from mutascope_server.listening import listen
+    except ModuleNotFoundError as error:
+        raise BadInput(
+            f"The dashboard needs {error.name}. Install Mutascope with its `server` extra: "
+            "pip install '.[server]' in its folder."
+        ) from None
+    listen(path.resolve(), host, port, allow_host)

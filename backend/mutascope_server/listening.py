@@ -1,0 +1,56 @@
+"""Runs the application on uvicorn."""
+
+import contextlib
+import errno
+import socket
+from collections.abc import Collection
+from pathlib import Path
+
+import click
+import uvicorn
+
+from mutascope.errors import BadInput
+from mutascope.text import printable
+from mutascope_server import hosts
+from mutascope_server.app import create_app
+from mutascope_server.store.database import database_url, open_database
+
+_SHUTDOWN_SECONDS = 5
+
+
+def listen(project: Path, host: str, port: int, host_names: Collection[str]) -> None:
+    with _bind(host, port) as listener:
+        address, port = listener.getsockname()[:2]
+        is_private = hosts.is_loopback(address)
+        names = {name.lower() for name in (host, *host_names)} if is_private else None
+        engine = open_database(database_url(project))
+        try:
+            app = create_app(engine, project, names)
+            for problem in app.state.pickup.refresh():
+                click.echo(printable(f"Skipped a run: {problem}"), err=True)
+            if not is_private:
+                click.echo(
+                    "There is no login: whoever reaches this port can read your source code.", err=True
+                )
+            shown = f"[{address}]" if ":" in address else address
+            click.echo(printable(f"Serving {project.name} at http://{shown}:{port}/ (Ctrl-C stops)"))
+            config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS)
+            with contextlib.suppress(KeyboardInterrupt):
+                uvicorn.Server(config).run([listener])
+        finally:
+            engine.dispose()
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """Bound here, so that a taken port gets a plain message and port 0 a printed number."""
+    try:
+        found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+        family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
+        return socket.create_server(address, family=family)
+    except UnicodeError:
+        raise BadInput(f"--host {host!r} is not a host name.") from None
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise BadInput(f"Port {port} is in use. Choose another with --port.") from None
+        reason = str(error.strerror).partition(" (while")[0]
+        raise BadInput(f"Cannot listen on {host}, port {port}: {reason}.") from None

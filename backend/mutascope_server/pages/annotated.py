@@ -1,0 +1,68 @@
+"""A file's source with its mutants in place, as the file page shows it."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mutascope.report.diff import hunk
+from mutascope.report.lines import Lines
+from mutascope.report.model import Mutant
+from mutascope_server.pages.highlight import Highlighted, Piece, into_lines
+
+#: A diff shows this many characters on each side of its change.
+MAX_CONTEXT = 400
+
+
+@dataclass(frozen=True)
+class Diff:
+    mutant: Mutant
+    first_line: int
+    old: list[list[Piece]]
+    new: list[list[Piece]]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Numbered lines, then the diffs of the mutants that start on the last of them."""
+
+    lines: list[tuple[int, list[Piece]]]
+    diffs: list[Diff]
+
+
+def annotate(text: str, mutants: Sequence[Mutant]) -> list[Block]:
+    source, colours = Lines(text), Highlighted(text)
+    lines = list(enumerate(into_lines(colours.pieces(0, len(text))) or [[]], 1))
+    by_line = defaultdict(list)
+    for mutant in mutants:
+        by_line[min(mutant.start.line, len(lines))].append(_diff(source, colours, mutant))
+    ends = sorted({*by_line, len(lines)})
+    return [Block(lines[start:end], by_line[end]) for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def _diff(source: Lines, colours: Highlighted, mutant: Mutant) -> Diff:
+    low, high, new = source.offset(mutant.start), source.offset(mutant.end), mutant.replacement
+    inserted = list(Highlighted(new).pieces(0, len(new), is_changed=True))
+    if found := _insertion(source.text[low:high], new):
+        style = next(colours.pieces(low, high)).style
+        low = high = low + found[0]
+        new, inserted = found[1], [Piece(found[1], style, is_changed=True)]
+    change = hunk(source, source.position(low), source.position(high), new)
+    before = [*colours.pieces(low - min(len(change.before), MAX_CONTEXT), low)]
+    after = [*colours.pieces(high, high + min(len(change.after), MAX_CONTEXT))]
+    before[:0] = [Piece("…", "comment")] * (len(change.before) > MAX_CONTEXT)
+    after += [Piece("…", "comment")] * (len(change.after.rstrip("\r\n")) > MAX_CONTEXT)
+    removed = colours.pieces(low, high, is_changed=True)
+    return Diff(
+        mutant,
+        change.first_line,
+        into_lines([*before, *removed, *after]),
+        into_lines([*before, *inserted, *after]),
+    )
+
+
+def _insertion(old: str, new: str) -> tuple[int, str] | None:
+    """Where and what, if the edit only adds to a text. Short tokens read better when marked whole."""
+    at = len(os.path.commonprefix([old, new]))  # noqa: RUF071 - these are not paths
+    added = new[at : at + len(new) - len(old)]
+    return (at, added) if len(old) > 3 and added and old[:at] + added + old[at:] == new else None

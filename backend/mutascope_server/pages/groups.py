@@ -1,0 +1,36 @@
+"""The groups of statuses that pages count and filter by."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from mutascope.report.model import SURVIVORS, UNJUDGED, Status, total
+
+
+class Group(NamedTuple):
+    key: str
+    label: str
+    statuses: tuple[Status, ...]
+    meaning: str
+
+    def count_in(self, counts: Mapping[str, int]) -> int:
+        return total(counts, self.statuses)
+
+
+#: Every status is in exactly one of these.
+VERDICTS = (
+    Group("survived", "Survived", (Status.SURVIVED,), "Tests ran this code and none failed"),
+    Group("no-coverage", "No coverage", (Status.NO_COVERAGE,), "No test runs this code"),
+    Group("killed", "Killed", (Status.KILLED,), "A test failed"),
+    Group("timeout", "Timeout", (Status.TIMEOUT,), "A test did not end"),
+    Group("ignored", "Ignored", (Status.IGNORED,), "Left out by a rule"),
+    Group("unjudged", "Not judged", UNJUDGED, "No verdict was reached"),
+)
+FILTERS = {
+    group.key: group
+    for group in (
+        Group("survivors", "Survivors", SURVIVORS, "No test noticed the change"),
+        *VERDICTS,
+        Group("all", "All", tuple(Status), "Every mutant"),
+    )
+}
+BY_STATUS = {status: group for group in VERDICTS for status in group.statuses}
