@@ -82,8 +82,10 @@ def file(session: Database, run: FoundRun, path: str, show: str = "survivors", p
     functions: dict[str, list[str]] = {}
     for mutant in mutants:
         functions.setdefault(mutant.function, []).append(mutant.id)
+    aside = {finding["test"] for finding in run.findings}
     return render(
         "file.html",
+        suite=[test for test in run.tests if test not in aside],
         run=run,
         file=found,
         group=group,
