@@ -45,7 +45,7 @@ def make_interpreter(folder: Path, workloads: list[Workload]) -> Path:
     python = folder / "bin" / "python"
     needed = {name for workload in workloads for name in workload.get("requires", ())}
     # A new folder, since pip must never upgrade what is linked.
-    install = [python, "-m", "pip", "install", "-q", "--dry-run", "--report", "-", MUTMUT, *needed]
+    install = [str(python), "-m", "pip", "install", "-q", "--dry-run", "--report", "-", MUTMUT, *needed]
     planned = json.loads(subprocess.run(install, check=True, capture_output=True).stdout)["install"]
     pins = ["{name}=={version}".format_map(package["metadata"]) for package in planned]
     subprocess.run(

@@ -18,7 +18,7 @@ from mutascope.engine.progress import Progress
 from mutascope.report.model import SURVIVORS, Status
 from mutascope.text import duration, printable
 
-_LINE_SECONDS = 15
+_LINE_SECONDS, _SILENT_SECONDS = 15, 30
 
 
 class _Counting(Progress):
@@ -48,14 +48,24 @@ class _Counting(Progress):
 
 
 class _Lines(_Counting):
-    _printed, _tenths = 0.0, 0
+    _printed, _tenths, _test = 0.0, 0, ""
 
     def stage(self, text: str) -> None:
+        self._printed, self._test = monotonic(), ""
         _say(text)
+
+    def detail(self, text: str) -> None:
+        self._test = text
+
+    def keep_talking(self, ended: threading.Event) -> None:
+        """So that a slow suite does not look like a hang, to a reader or to a CI service."""
+        while not ended.wait(_SILENT_SECONDS):
+            if monotonic() - self._printed >= _SILENT_SECONDS:
+                _say(printable(f"Still running {self._test or 'tests'}"))
 
     def expect(self, count: int) -> None:
         super().expect(count)
-        self._printed, self._tenths = monotonic(), 0
+        self._printed, self._tenths, self._test = monotonic(), 0, ""
         if count:
             _say(self._status())
 
@@ -108,6 +118,10 @@ def progress() -> Iterator[Progress]:
     with contextlib.ExitStack() as stack:
         if isinstance(shown, _Bar):
             stack.enter_context(Live(shown, console=console, transient=True, refresh_per_second=8))
+        else:
+            ended = threading.Event()
+            threading.Thread(target=shown.keep_talking, args=(ended,), daemon=True).start()
+            stack.callback(ended.set)
         yield shown
     if shown.pytest_output:
         click.echo(printable(shown.pytest_output))

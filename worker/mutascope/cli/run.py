@@ -41,6 +41,7 @@ _RESERVE_SECONDS, _RESERVE_SHARE = 1.0, 0.2
     "--seeds", metavar="N", type=int, help="Repeat under N seeds, and list what depends on the seed."
 )
 @click.option("--mode", metavar="MODE", help="auto, cold (import anew each time) or fresh (never fork).")
+@click.option("--all-tests", is_flag=True, help="Call a mutant a survivor only after the whole suite.")
 @click.option(
     "--timeout", metavar="TIME", help="A test's limit, on top of 4 times its own time. [default: 10s]"
 )

@@ -84,7 +84,9 @@ class Attempt:
         if self.broken:
             last_line = self.broken[0]["message"].rpartition("\n")[2].removeprefix("E").strip()
             return f"Collecting {self.broken[0]['id'] or 'the tests'} failed: {last_line}"
-        where = f"in {self.running['id']}" if self.running else "before the first test"
+        where = f"after {self.results[-1]['id']}" if self.results else "before the first test"
+        if self.running:
+            where = f"in {self.running['id']}"
         if self.excess is Excess.TIME:
             return f"Stopped after {self.allowance:.0f} s {where}"
         if self.excess:

@@ -152,6 +152,8 @@ def _adopt(suite: Suite, attempt: Attempt, recording: str) -> None:
     suite.at_import = Seen.of(attempt.collected["seen"])
     suite.environment, suite.randomness = attempt.collected["environment"], attempt.collected["randomness"]
     suite.recording, suite.uses = recording, attempt.done
+    suite.has_gate = attempt.done["has_gate"] and attempt.pytest_code == 0
+    suite.ends_alone = attempt.done["ends_alone"]
     suite.collection_seconds = attempt.collection_seconds
     suite.memory, suite.written = attempt.meter.memory, attempt.meter.written
 

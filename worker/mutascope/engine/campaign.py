@@ -50,6 +50,8 @@ class Campaign:
         def settle(candidate: Candidate, verdict: Verdict) -> None:
             plan = plan_for(candidate)
             verdict.is_static = plan.is_static
+            if verdict.status is Status.SURVIVED and not plan.reachers and not plan.is_static:
+                verdict.status = Status.NO_COVERAGE
             verdict.covered_by = [] if plan.is_static else [test.id for test in plan.reachers]
             if killer := suite.tests.get(verdict.killer):
                 is_known = verdict.killer_id in ids
@@ -84,7 +86,11 @@ class Campaign:
         later = tests[min(ranks, default=len(tests)) :]
         remaining = list(itertools.accumulate(test.seconds for test in reversed(tests)))[::-1]
         cost = sum(suite.overhead + test.slowest for test in later)
-        if later and cost < max(_CHEAP, _SURVIVING * sum(remaining[rank] for rank in ranks)):
+        if (
+            later
+            and not (suite.all_tests or suite.has_gate)
+            and cost < max(_CHEAP, _SURVIVING * sum(remaining[rank] for rank in ranks))
+        ):
             self.progress.stage("Running each test by itself")
             try_alone(self.rig, suite, self.briefing, later, self.progress.detail)
 

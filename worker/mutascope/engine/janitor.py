@@ -4,6 +4,7 @@ It waits for its standard input to close, which happens however the engine ends.
 """
 
 import contextlib
+import os
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,9 @@ from mutascope.errors import BadInput
 #: Every process of a run carries the scratch folder in this variable, or descends from one that does.
 MARKER = "MUTASCOPE_SCRATCH"
 
+#: multiprocessing puts sockets in a slot's temporary folder, and their paths end at 103 bytes.
+_LONGEST_PARENT = 44
+
 _START = (
     "import sys; sys.path[:] = sys.argv[2:]; from mutascope.engine.janitor import serve; serve(sys.argv[1])"
 )
@@ -25,10 +29,7 @@ _START = (
 
 @contextlib.contextmanager
 def scratch_folder(project: Path) -> Iterator[Path]:
-    # Inside the project, a workspace would inherit its configuration and be collected by its pytest.
-    parent = Path(tempfile.gettempdir()).resolve()
-    if parent.is_relative_to(project):
-        parent = Path("/var/tmp" if Path("/tmp").resolve().is_relative_to(project) else "/tmp").resolve()
+    parent = _parent(project)
     try:
         scratch = Path(tempfile.mkdtemp(prefix="mutascope-", dir=parent))
     except OSError as error:
@@ -49,6 +50,13 @@ def scratch_folder(project: Path) -> Iterator[Path]:
         start_new_session=True,
     ):
         yield scratch
+
+
+def _parent(project: Path) -> Path:
+    places = [Path(name).resolve() for name in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
+    # Inside the project, a workspace would inherit its configuration and be collected by its pytest.
+    usable = [place for place in places if not place.is_relative_to(project) and os.access(place, os.W_OK)]
+    return min(usable or places, key=lambda place: len(os.fsencode(place)) > _LONGEST_PARENT)
 
 
 def serve(scratch: str) -> None:

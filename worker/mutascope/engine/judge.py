@@ -48,6 +48,8 @@ class Judge:
         doubts = 0
         while True:
             keys = None if stages[0] is None else tuple(test.key for test in stages[0])
+            if keys is None and self._suite.has_gate:  # a warm fork never reaches the session's end
+                mode = max(mode, Mode.COLD)
             attempt = self._controls.run(slot, mode, keys, watch=keys is not None, **mutation)
             is_last = attempt.is_whole or len(stages) == 1
             if attempt.refusal or (mode is Mode.COLD and self._changes_environment(attempt)):

@@ -62,6 +62,7 @@ def with_support(
 class Planner:
     def __init__(self, suite: Suite, old_python: bool = False) -> None:
         self._suite, self._old_python = suite, old_python
+        self._needs_all = suite.all_tests or suite.has_gate
         self._tests = list(suite.tests.values())
         self._by_file: dict[str, list[Test]] = defaultdict(list)
         self._blind = [test for test in self._tests if test.seen.blind or (test.alone and test.alone.blind)]
@@ -85,10 +86,12 @@ class Planner:
         if is_reached(self._suite.at_import):
             return Plan(True, tuple(in_suite or nearby), None)
         if not in_suite:
-            return Plan(False, (), ())
+            return Plan(False, (), None if self._needs_all else ())
         # Until the first test has run the code, nothing can depend on it.
         later = (test for test in nearby if test.rank >= in_suite[0].rank)
         reachers = tuple(test for test in later if is_reached(test.seen) or is_reached(test.alone))
+        if self._needs_all:
+            return Plan(False, reachers, None)
         # A test that gets there only after others needs them all, since which of them is unknown.
         led_there = max(
             (test.rank for test in in_suite if test.alone and not is_reached(test.alone)), default=0

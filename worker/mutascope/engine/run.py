@@ -117,7 +117,7 @@ class _Run:
         settings, progress = self._settings, self._progress
         targets = list(self._catalogue.sources)
         with open_rig(settings, self._interpreter, self._inventory, targets, self._halt) as rig:
-            suites = [Suite(seed) for seed in self._seeds]
+            suites = [Suite(seed, settings.all_tests) for seed in self._seeds]
             for suite in suites:
                 suite.aside |= self._reuse.unchanged.flaky if self._reuse.unchanged else {}
             for number in range(_MAX_ROUNDS):

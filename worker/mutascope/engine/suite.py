@@ -81,6 +81,8 @@ class Test:
 @dataclass(eq=False)
 class Suite:
     seed: int
+    #: The setting: no mutant survives on a selection of tests.
+    all_tests: bool = False
     #: Key to id for all collected tests, in order.
     order: dict[str, str] = field(default_factory=dict)
     #: Those that count.
@@ -101,6 +103,10 @@ class Suite:
     recording: str | None = None
     #: The probe's `done` event: modules and variables that the baseline used.
     uses: Message = field(default_factory=dict)
+    #: A hook of the project's can fail the session after the last test, and does not without a mutant.
+    has_gate: bool = False
+    #: The baseline left no thread or process that the interpreter would wait for.
+    ends_alone: bool = False
     mode: Mode = Mode.FRESH
     #: Why the mode is not the fastest.
     mode_reason: str = ""
@@ -128,5 +134,7 @@ class Suite:
             "exclusive": [key for key, test in self.tests.items() if test.seen.exclusive],
             "exclusive_import": self.at_import.exclusive,
             "broken": list(self.broken),
+            "has_gate": self.has_gate,
+            "ends_alone": self.ends_alone,
             "randomness": self.recording,
         }

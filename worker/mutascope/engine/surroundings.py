@@ -89,7 +89,8 @@ def surroundings(settings: Settings, interpreter: Interpreter, inventory: Invent
         [_packages(folder) for folder in interpreter.path if relative(folder, inventory) is None],
         [(path, signature(path)) for path in files],
         [(name, os.environ[name]) for name in sorted(names) if name in os.environ],
-        (settings.pytest_args, settings.mode, settings.timeout, settings.max_memory, settings.copy),
+        (settings.pytest_args, settings.mode, settings.all_tests),
+        (settings.timeout, settings.max_memory, settings.copy),
     )
 
 

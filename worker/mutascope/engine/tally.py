@@ -59,6 +59,10 @@ def describe(report: Report, rig: Rig, suites: Sequence[Suite]) -> None:
         report.notes.append(
             f"Each mutant {how}, which is slower, because a fork was unsafe: {suite.mode_reason}."
         )
+    if suite.has_gate:
+        report.notes.append(
+            "A hook can fail the session at its end, so every survivor needed the whole suite."
+        )
     if suite.at_import.blind:
         report.notes.append("Importing the tests starts a process, so every mutant needed the whole suite.")
     elif blind := [test for test in suite.tests.values() if test.seen.blind]:

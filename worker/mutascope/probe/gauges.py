@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import builtins
 import ctypes
 import functools
 import logging
 import os
+import signal
 import sys
 import threading
 import zlib
@@ -113,6 +115,34 @@ _SWITCHES = {
 }  # fmt: skip
 
 
+_ATTRIBUTES = {
+    "torch.backends.cudnn": ("enabled", "benchmark", "deterministic"),
+    "torch.nn.modules.module": (
+        "_global_forward_hooks",
+        "_global_forward_pre_hooks",
+        "_global_backward_hooks",
+    ),
+    "torch.optim.optimizer": ("_global_optimizer_pre_hooks", "_global_optimizer_post_hooks"),
+}
+_SIGNALS = [
+    int(getattr(signal, f"SIG{name}")) for name in ("INT", "TERM", "HUP", "ALRM", "USR1", "USR2", "CHLD")
+]
+
+
+def _shallow(value: Any) -> Any:
+    return len(value) if isinstance(value, dict) else value
+
+
+def _tuned_loggers() -> list[Any]:
+    loggers: list[Any] = [logging.root, *logging.root.manager.loggerDict.values()]
+    return [
+        (each.name, each.level, each.propagate, each.disabled, len(each.handlers), len(each.filters))
+        for each in loggers
+        if type(each) is not logging.PlaceHolder
+        and (each.level or each.handlers or each.filters or each.disabled or not each.propagate)
+    ]
+
+
 def process_state() -> dict[str, Any]:
     """Switches of the interpreter and of numeric libraries that a test may leave flipped."""
     state = {
@@ -126,7 +156,12 @@ def process_state() -> dict[str, Any]:
         name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"
     }
     state["path"] = list(sys.path)
-    state["logging"] = logging.root.level, logging.root.manager.disable
+    state["logging"] = logging.root.level, logging.root.manager.disable, _tuned_loggers()
+    state["signals"] = list(map(signal.getsignal, _SIGNALS))
+    state["builtins"] = len(vars(builtins)), id(builtins.open), id(builtins.print), id(builtins.__import__)
+    for name, attributes in _ATTRIBUTES.items():
+        if module := sys.modules.get(name):
+            state[name] = [_shallow(getattr(module, each, None)) for each in attributes]
     state["threads"] = threading.active_count()
     state["workers"] = has_workers() and object()  # what they hold cannot be seen
     return state

@@ -130,6 +130,10 @@ class Isolation:
 
         def start_isolated(popen: Any, *arguments: Any, **keywords: Any) -> None:
             given = keywords.get("env")
+            if command := _heeding_environment(arguments[0] if arguments else None):
+                arguments = (command, *arguments[1:])
+                given = os.environ if given is None else given
+                given = {name: value for name, value in given.items() if not str(name).startswith("PYTHON")}
             if given is not None and all(isinstance(name, str) for name in given):
                 search = os.fspath(given.get("PYTHONPATH", ""))
                 if self.boot not in search:
@@ -140,6 +144,19 @@ class Isolation:
             start(popen, *arguments, **keywords)
 
         subprocess.Popen.__init__ = start_isolated
+
+
+def _heeding_environment(command: Any) -> list[Any] | None:
+    """For `python -I` or `-E`, the same command without that switch, which would shut us out."""
+    if not isinstance(command, (list, tuple)) or not command or command[0] != sys.executable:
+        return None
+    import re
+
+    rest, switches = list(command[1:]), ""
+    while rest and re.fullmatch(r"-[bBEIOPqsuv]+", str(rest[0])):
+        switches += rest.pop(0)[1:]
+    kept = switches.replace("I", "sP" if sys.version_info >= (3, 11) else "s").replace("E", "")
+    return None if kept == switches else [command[0], *(f"-{letter}" for letter in kept), *rest]
 
 
 def install(slot: dict[str, Any]) -> None:

@@ -65,7 +65,8 @@ class Runner:
         self._reports: list[Any] = []
         self._fixtures: list[str] = []
 
-    def run(self, tests: list[tuple[str, Any]], job: Message, is_whole: bool) -> None:
+    def run(self, tests: list[tuple[str, Any]], job: Message, is_whole: bool) -> bool:
+        """Returns whether it came to the end."""
         recording: dict[str, tuple[States, States]] = {}
         for number, (key, item) in enumerate(tests):
             if key in self._exclusive and not self.has_turn:
@@ -87,9 +88,10 @@ class Runner:
             if failed and job["stop"]:
                 with contextlib.suppress(Exception, pytest.fail.Exception):
                     item.session._setupstate.teardown_exact(None)
-                break
+                return False
         if job.get("record_randomness"):
             _save(recording, job["record_randomness"])
+        return True
 
     def _run_one(self, key: str, item: Any, following: Any, job: Message) -> Message:
         self._reports = []

@@ -14,9 +14,8 @@ from typing import Any
 
 import pytest
 
-from . import options, processes, server
+from . import ending, options, processes, server
 from .channel import Channel, Message
-from .isolation import inside
 from .observer import Observer
 from .randomness import Randomness
 from .runner import Runner, brief, headline, take_turn
@@ -36,6 +35,8 @@ def run_pytest(channel: Channel, job: Message, observer: Observer | None) -> Non
         for stream in (sys.stdout, sys.stderr):
             with contextlib.suppress(Exception):
                 stream.flush()
+    if session.awaits_gate and code == 0:
+        channel.send("done")
     channel.send("finished", code=code)
 
 
@@ -50,6 +51,9 @@ class Session:
         self.runner = Runner(channel, self._slot, self._suite, self._randomness)
         self.runner.observer = observer
         self._environment = dict(os.environ)
+        #: A whole run is done only once the project's closing hooks have let it pass.
+        self.awaits_gate = False
+        self._closing_hooks: list[Any] = []
         self._keys: dict[Any, str] = {}
         self._siblings: Counter[str] = Counter()
         self._descriptors = processes.readable_descriptors() if job.get("serve") else set()
@@ -94,12 +98,13 @@ class Session:
             raise session.Interrupted("errors during collection")
         if session.config.getoption("collectonly"):
             return True
+        self._closing_hooks = ending.closing_hooks(session.config, self._slot["root"])
         tests, is_familiar = self._arrange(items)
         if self._job.get("serve"):
             self._serve(session.config, tests, is_familiar)
         else:
             self._run(tests, is_familiar, self._job)
-        if not self._job.get("show") and not self._has_closing_hooks(session.config):
+        if not self._job.get("show") and not self._closing_hooks:
             os._exit(0)
         return True
 
@@ -125,11 +130,21 @@ class Session:
         elif not job.get("watch"):
             self.runner.traces = None
         self._channel.send("running", is_whole=is_whole)
-        self.runner.run(
-            list(tests.items()) if is_whole else [(key, tests[key]) for key in job["tests"]], job, is_whole
-        )
-        observer = self.runner.observer
-        self._channel.send("done", **(observer.summary() if observer and job.get("announce_imports") else {}))
+        chosen = list(tests.items()) if is_whole else [(key, tests[key]) for key in job["tests"]]
+        passed = self.runner.run(chosen, job, is_whole)
+        if self.runner.observer and job.get("announce_imports"):
+            self._channel.send(
+                "done",
+                **self.runner.observer.summary(),
+                has_gate=any(map(ending.is_gate, self._closing_hooks)),
+                ends_alone=not ending.has_stragglers(),
+            )
+            return
+        if passed and self._suite["ends_alone"]:
+            ending.await_stragglers()
+        self.awaits_gate = is_whole and self._suite["has_gate"] and not self._job.get("serve")
+        if not self.awaits_gate:
+            self._channel.send("done")
 
     def _serve(self, config: Any, tests: dict[str, Any], is_familiar: bool) -> None:
         captured = _capture_files(config)
@@ -179,14 +194,6 @@ class Session:
         return _digest(
             sorted((name, value.replace(self._slot["folder"], "")) for name, value in changed.items())
         )
-
-    def _has_closing_hooks(self, config: Any) -> bool:
-        hooks = (
-            *config.hook.pytest_sessionfinish.get_hookimpls(),
-            *config.hook.pytest_unconfigure.get_hookimpls(),
-        )
-        files = (getattr(getattr(hook.function, "__code__", None), "co_filename", "") for hook in hooks)
-        return any(inside(file, self._slot["root"]) for file in files)
 
 
 def _keyed(items: list[Any], keys: dict[Any, str], order: dict[str, str]) -> dict[str, Any]:

@@ -1,0 +1,7 @@
+import threading
+
+
+def work():
+    stop = threading.Event()
+    threading.Thread(target=stop.wait).start()
+    stop.set()

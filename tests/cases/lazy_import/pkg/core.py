@@ -1,0 +1,2 @@
+RATE = 3
+SPARE = 4

@@ -1,0 +1,6 @@
+def total(x, y):
+    return (x + y).sum()
+
+
+def spare(x):
+    return x.exp()

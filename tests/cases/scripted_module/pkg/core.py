@@ -1,0 +1,10 @@
+import torch
+
+
+def double(x):
+    return x + x
+
+
+class Net(torch.nn.Module):
+    def forward(self, x):
+        return -double(x)

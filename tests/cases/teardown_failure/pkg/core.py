@@ -1,0 +1,6 @@
+def release(handles):
+    handles.clear()
+
+
+def log(entries):
+    entries.append(entries)

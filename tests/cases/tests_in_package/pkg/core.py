@@ -1,0 +1,6 @@
+def add(a, b):
+    return a + b
+
+
+def unused(a, b):
+    return a - b

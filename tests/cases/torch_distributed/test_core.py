@@ -1,0 +1,18 @@
+import os
+
+import torch
+import torch.distributed as dist
+import torch.multiprocessing
+
+from pkg import core
+
+
+def work(rank):
+    os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT="29731", GLOO_SOCKET_IFNAME="lo")
+    dist.init_process_group("gloo", rank=rank, world_size=2)
+    assert core.mean(torch.tensor(2.0 * rank)).item() == 1
+    dist.destroy_process_group()
+
+
+def test_mean():
+    torch.multiprocessing.spawn(work, nprocs=2)

@@ -1,0 +1,6 @@
+def add(a, b):
+    return a + b
+
+
+def scale(a, factor=2):
+    return a * factor

@@ -1,0 +1,84 @@
+"""Small projects that trip mutation engines. Each `case.json` says what its project is about."""
+
+import json
+import shutil
+
+import pytest
+
+from benchmarks import referee
+from harness import ROOT
+from harness.interpreters import find_python
+from harness.projects import by_id, by_line
+from mutascope.report import folder
+
+CASES = {
+    path.parent.name: json.loads(path.read_text()) for path in sorted(ROOT.glob("tests/cases/*/case.json"))
+}
+ARGUMENTS = ("--timeout=2", "--max-memory=2G")
+
+
+def run_case(project, interpreter, name, *arguments, python=None):
+    shutil.copytree(ROOT / "tests" / "cases" / name, project.root, dirs_exist_ok=True)
+    project.python = python or interpreter(*CASES[name].get("needs", ()))
+    before = project.snapshot()
+    report = project.run(*ARGUMENTS, *arguments, *(f"--mutate={path}" for path in CASES[name]["mutate"]))
+
+    for expected in CASES[name]["expect"]:
+        statuses = by_line(report, expected["file"])[expected["line"]] - {"Ignored"}
+        if expected["verdict"] == "detected":
+            assert statuses and statuses <= referee.DETECTED, expected
+        else:
+            assert statuses & referee.UNDETECTED, expected
+    assert report.complete and "RuntimeError" not in report.counts
+    assert project.snapshot() == before
+    assert not project.leftovers()
+    return report
+
+
+def disagreements(project):
+    mutants = referee.read_mutants(folder.run_paths(project.root)[-1])
+    suite = referee.Suite(project.root, str(project.python), ())
+    return referee.disagreements(suite, referee.sample(mutants, len(mutants), seed=0), grace=2)
+
+
+def cases(is_quick):
+    return [
+        pytest.param(name, marks=() if is_quick(name, case) else pytest.mark.slow)
+        for name, case in CASES.items()
+    ]
+
+
+@pytest.mark.parametrize("name", cases(lambda _, case: not case.get("slow")))
+def test_case_gets_the_right_verdicts(project, interpreter, name):
+    run_case(project, interpreter, name)
+    if "torch" not in CASES[name].get("needs", ()):  # the slow test below referees those
+        assert not disagreements(project)
+
+
+@pytest.mark.parametrize(
+    "name", cases(lambda name, _: name in ("scoped_fixtures", "order_dependent", "crashes"))
+)
+def test_every_mode_agrees_with_a_fresh_pytest(project, interpreter, name):
+    forked = run_case(project, interpreter, name)
+    assert not disagreements(project)
+    for mode in ("cold", "fresh"):
+        report = run_case(project, interpreter, name, f"--mode={mode}")
+        assert report.engine["mode"] in (mode, "fresh")
+        assert not any(mutant.reused for _, mutant in report.mutants())
+        assert by_id(report) == by_id(forked)
+
+
+@pytest.mark.parametrize(
+    ("version", "needs"),
+    [
+        ("3.9", "pytest-7"),
+        ("3.10", "pytest-8"),
+        ("3.11", "pytest-7"),
+        ("3.12", "pytest-8"),
+        ("3.13", "pytest"),
+    ],
+)
+@pytest.mark.parametrize("name", ["state_left_behind", "default_arguments", "subtests"])
+def test_other_versions_of_python_and_pytest(project, interpreter, version, needs, name):
+    run_case(project, interpreter, name, python=interpreter(needs, base=find_python(version)))
+    assert not disagreements(project)

@@ -1,0 +1,91 @@
+"""Flags that narrow or gate a run."""
+
+import pytest
+
+from harness.projects import ADD, ADD_VERDICTS, by_id, by_line
+
+
+@pytest.fixture
+def branch(project):
+    project.write(ADD).commit()
+    project.git("switch", "-qc", "work")
+    return project
+
+
+def test_since_takes_committed_uncommitted_and_untracked_lines(branch):
+    branch.replace("pkg/core.py", "a - b", "b - a")
+    branch.commit()
+    branch.replace("pkg/core.py", "a * b", "b * a")
+    report = branch.write({"pkg/new.py": "SIZE = 1\n"}).run("--since=main")
+    assert by_line(report) == {6: {"Survived"}, 10: {"NoCoverage"}}
+    assert by_line(report, "pkg/new.py") == {1: {"NoCoverage"}}
+    assert report.scope == {"since": "main"}
+
+
+def test_since_starts_at_the_merge_base(branch):
+    branch.git("switch", "-q", "main")
+    branch.replace("pkg/core.py", "a + b", "b + a")
+    branch.commit()
+    branch.git("switch", "-q", "work")
+    assert not branch.run("--since=main", "--fail-under=100").files
+    assert "No mutant lies in what has changed since main" in branch.output
+
+
+def test_since_passes_over_a_renamed_file(branch):
+    branch.git("mv", "pkg/core.py", "pkg/moved.py")
+    branch.write({"pkg/__init__.py": "from pkg import moved as core\n"})
+    branch.replace("pkg/moved.py", "a - b", "b - a")
+    assert by_line(branch.run("--since=main"), "pkg/moved.py") == {6: {"Survived"}}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("assert core.add(2, 3) == 5", "core.add(2, 3)", {2: {"Survived"}}),
+        ("assert core.add(2, 3) == 5", "pass", {2: {"NoCoverage"}}),
+        ("def test_add():\n    assert core.add(2, 3) == 5\n", "", {2: {"NoCoverage"}}),
+        ("core.unchecked(2, 3)", "assert core.unchecked(2, 3) == -1", {6: {"Killed"}}),
+    ],
+)
+def test_since_takes_code_that_changed_or_deleted_tests_cover(branch, old, new, expected):
+    branch.replace("tests/test_core.py", old, new)
+    assert by_line(branch.run("--since=main")) == expected
+
+
+def test_since_takes_code_of_a_deleted_test_file(project):
+    test = "from pkg import core\n\ndef test_unused():\n    assert core.unused(2, 3) == 6\n"
+    project.write({**ADD, "tests/test_gone.py": test}).commit()
+    (project.root / "tests/test_gone.py").unlink()
+    assert by_line(project.run("--since=HEAD")) == {10: {"NoCoverage"}}
+
+
+def test_shards_merge_into_exactly_the_whole(project):
+    project.write({**ADD, "pkg/more.py": '"""Ignored."""\nSIZES = 1, 2, 3\n'})
+    shards = [by_id(project.run("--no-cache", f"--shard={part}/3")) for part in (1, 2, 3)]
+    whole = by_id(project.run("--no-cache"))
+    assert sorted(item for shard in shards for item in shard.items()) == sorted(whole.items())
+    assert max(map(len, shards)) < len(whole)
+
+
+def test_max_time_spreads_its_work_over_the_files(project):
+    names = ("a", "b", "c")
+    project.write({f"pkg/{name}.py": f"def values():\n    return {list(range(300))}\n" for name in names})
+    test = """
+        import time
+        from pkg import a, b, c
+
+        def test_slowly():
+            time.sleep(0.1)
+            a.values(), b.values(), c.values()
+        """
+    report = project.write({"pkg/__init__.py": "", "test_all.py": test}).run("--max-time=8s")
+    assert not report.complete and "Out of time" in project.output
+    for name in names:
+        assert report.files[f"pkg/{name}.py"].counts.keys() == {"Survived", "Pending"}
+
+
+def test_fail_under_gates_on_the_score(project):
+    project.write(ADD).run("--fail-under=33.3")
+    project.run("--fail-under=33.4", code=1)
+    assert "33.3% is under the required 33.4%" in project.output
+    assert by_line(project.last_report()) == ADD_VERDICTS

@@ -1,0 +1,155 @@
+"""Red and flaky tests, randomness, and state that forks cannot carry."""
+
+import pytest
+
+from harness.projects import ADD, ADD_VERDICTS, by_id, by_line
+
+COUNTED = """
+    import os
+    from pkg import core
+
+    def test_flaky():
+        core.unchecked(2, 3)
+        with open({counter!r}, "a") as file:
+            file.write("x")
+        calls = os.path.getsize({counter!r})
+        assert not ({fails})
+    """
+DRAWS = """
+    import random, numpy, torch
+    from pkg import core
+
+    def test_draws():
+        numbers = random.random(), numpy.random.rand(), numpy.random.default_rng().random(), torch.rand(1).item()
+        with open({log!r}, "a") as log:
+            print(numbers, random.Random().random(), hash("text"), file=log)
+        core.add(2, 3)
+    """
+
+
+def test_red_test_is_listed_and_kills_nothing(project):
+    red = "from pkg import core\n\ndef test_red():\n    assert core.unchecked(2, 3) == 0\n"
+    report = project.write({**ADD, "tests/test_a.py": red}).run()
+    assert [(finding["rule"], finding["test"]) for finding in report.findings] == [
+        ("red", "tests/test_a.py::test_red")
+    ]
+    assert by_line(report) == ADD_VERDICTS
+    assert "tests/test_a.py::test_red" in project.output
+
+
+@pytest.mark.parametrize("fails", ["calls == 1", "calls % 2 == 0", "calls % 4 == 0", "calls > 3"])
+def test_flaky_test_is_listed_and_kills_nothing(project, tmp_path, fails):
+    test = COUNTED.format(counter=str(tmp_path / "counter"), fails=fails)
+    report = project.write({**ADD, "tests/test_a.py": test}).run()
+    assert [(finding["rule"], finding["test"]) for finding in report.findings] == [
+        ("flaky", "tests/test_a.py::test_flaky")
+    ]
+    assert by_line(report) == ADD_VERDICTS
+
+
+def test_test_that_fails_under_a_tracer_still_counts(project):
+    test = """
+        import sys
+        from pkg import core
+
+        def test_untraced():
+            assert sys.gettrace() is None
+            assert core.unused(2, 3) == 6
+        """
+    report = project.write({**ADD, "tests/test_a.py": test}).run()
+    assert by_line(report)[10] == {"Killed"} and not report.findings
+
+
+def test_unseeded_suite_draws_the_same_numbers_in_every_process(project, interpreter, tmp_path):
+    log, project.python = tmp_path / "log", interpreter("torch", "numpy")
+    project.write({**ADD, "tests/test_a.py": DRAWS.format(log=str(log))}).run()
+    lines = log.read_text().splitlines()
+    assert len(lines) > 2 and len(set(lines)) == 1
+
+
+def test_seeds_show_what_depends_on_the_seed(project):
+    test = """
+        import random
+        from pkg import core
+
+        def test_sometimes_checks():
+            value = core.unchecked(2, 3)
+            assert random.random() < 0.5 or value == -1
+
+        def test_sometimes_fails():
+            assert random.random() < 0.5
+        """
+    report = project.write({**ADD, "tests/test_a.py": test}).run("--seeds=6")
+    assert [(finding["rule"], finding["test"]) for finding in report.findings] == [
+        ("flaky", "tests/test_a.py::test_sometimes_fails")
+    ]
+    varying = [mutant for _, mutant in report.mutants() if mutant.by_seed]
+    assert [mutant.start.line for mutant in varying] == [6, 6]
+    assert set(varying[0].by_seed.values()) == {"Killed", "Survived"}
+    assert "The seed decides the verdict of 2 mutants" in project.output
+    assert by_id(project.run("--no-cache")) == by_id(report)
+
+
+@pytest.mark.parametrize(
+    ("conftest", "reason"),
+    [
+        (
+            "import threading, time\nthreading.Thread(target=time.sleep, args=[60], daemon=True).start()",
+            "a thread",
+        ),
+        ("STREAM = open(__file__)", "a file or socket is open"),
+        ("open('made.txt', 'w').close()", "writes files"),
+    ],
+)
+def test_collection_that_cannot_be_forked_falls_back(project, conftest, reason):
+    report = project.write({**ADD, "conftest.py": conftest}).run()
+    assert report.engine["mode"] == "cold" and reason in report.notes[0]
+    assert by_line(report) == ADD_VERDICTS
+
+
+def test_only_covering_tests_run_for_a_survivor(project):
+    report = project.write(ADD).run()
+    survivor = report.files["pkg/core.py"].mutants[2]
+    assert report.engine["mode"] == "warm"
+    assert (survivor.covered_by, survivor.tests_completed) == (["tests/test_core.py::test_unchecked"], 1)
+
+
+def test_all_tests_finds_a_dependency_that_no_probe_sees(project):
+    test = """
+        import ctypes
+        from pkg import core
+
+        LIBC = ctypes.CDLL(None)
+
+        def test_spoils():
+            if core.unused(2, 3) != 6:
+                LIBC.setenv(b"SPOILT", b"1", 1)
+
+        def test_notices():
+            assert not LIBC.getenv(b"SPOILT")
+        """
+    report = project.write({**ADD, "tests/test_a.py": test, "pkg/idle.py": "SIZE = 1"}).run("--all-tests")
+    assert by_line(report) == {**ADD_VERDICTS, 10: {"Killed"}}
+    assert by_line(report, "pkg/idle.py") == {1: {"NoCoverage"}}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("conftest", ["", "import torch\ntorch.ones(1).cuda()"])
+def test_cuda_gives_the_same_verdicts(project, interpreter, conftest):
+    import torch
+
+    if not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+    test = """
+        import torch
+        from pkg import core
+
+        def test_on_device():
+            x = torch.tensor(2.0, device="cuda", requires_grad=True)
+            core.unchecked(x, x)
+            core.add(torch.ones_like(x), x).backward()
+            assert x.grad.item() == 1
+        """
+    project.python = interpreter("torch")
+    report = project.write({**ADD, "conftest.py": conftest, "tests/test_core.py": test}).run()
+    assert by_line(report) == ADD_VERDICTS and not report.findings

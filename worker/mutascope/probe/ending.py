@@ -1,0 +1,43 @@
+"""What can still fail a run after its last test: the project's closing hooks, and the interpreter's exit."""
+
+from __future__ import annotations
+
+import dis
+import sys
+import threading
+from types import CodeType
+from typing import Any
+
+from .isolation import inside
+
+_HOOKS = ("pytest_sessionfinish", "pytest_terminal_summary", "pytest_unconfigure")
+_FAILING_NAMES = {"exit", "_exit", "fail", "testsfailed", "shouldfail"}
+
+
+def closing_hooks(config: Any, root: str) -> list[CodeType]:
+    hooks = (hook for name in _HOOKS for hook in getattr(config.hook, name).get_hookimpls())
+    codes = (getattr(hook.function, "__code__", None) for hook in hooks)
+    return [code for code in codes if code and inside(code.co_filename, root)]
+
+
+def is_gate(hook: CodeType) -> bool:
+    """Whether it can fail the session. Most only clean up or print."""
+    return not _FAILING_NAMES.isdisjoint(hook.co_names) or any(
+        step.opname == "RAISE_VARARGS" or (step.opname, step.argval) == ("STORE_ATTR", "exitstatus")
+        for step in dis.get_instructions(hook)
+    )
+
+
+def has_stragglers() -> bool:
+    """Threads or processes that the interpreter would wait for."""
+    children = list(getattr(sys.modules.get("multiprocessing.process"), "_children", ()))
+    others = (each for each in (*threading.enumerate(), *children) if each is not threading.main_thread())
+    return any(not each.daemon and each.is_alive() for each in others)
+
+
+def await_stragglers() -> None:
+    """As the interpreter does at exit, which also tells idle pools to end."""
+    if has_stragglers():
+        threading._shutdown()  # type: ignore[attr-defined]
+        if utilities := sys.modules.get("multiprocessing.util"):
+            utilities._exit_function()
