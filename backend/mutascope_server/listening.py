@@ -33,9 +33,9 @@ def listen(project: Path, host: str, port: int, host_names: Collection[str]) -> 
                     "There is no login: whoever reaches this port can read your source code.", err=True
                 )
             shown = f"[{address}]" if ":" in address else address
-            click.echo(printable(f"Serving {project.name} at http://{shown}:{port}/ (Ctrl-C stops)"))
             config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS)
             with contextlib.suppress(KeyboardInterrupt):
+                click.echo(printable(f"Serving {project.name} at http://{shown}:{port}/ (Ctrl-C stops)"))
                 uvicorn.Server(config).run([listener])
         finally:
             engine.dispose()

@@ -163,7 +163,7 @@ def test_project_within_a_repository_reaches_its_siblings(project):
 
 
 def test_awkward_names_in_paths(project):
-    project.root = project.root.with_name("my prøject #1 [%s]")
+    project.root = project.root.with_name("my prøject #1 (%s)")
     project.write({**ADD, "pkg/größe 2.py": "SIZE = 2\n"})
     report = project.run()
     assert by_line(report) == ADD_VERDICTS

@@ -133,6 +133,7 @@ def test_interrupted_run_resumes(project, tmp_path, number):
     with project.start(*project.run_arguments("--jobs=1", "--timeout=600")) as engine:
         wait_until(gate.exists)
         engine.send_signal(number)
+        engine.communicate()
     if number == signal.SIGINT:
         partial = project.last_report()
         assert engine.returncode == 130 and not partial.complete

@@ -21,7 +21,14 @@ STUBBORN = """
 
 
 def when_on(project, statement):
-    test = f"from pkg import core\n\ndef test_switch():\n    held = []\n    while core.is_on():\n        {statement}\n"
+    test = f"""
+        from pkg import core
+
+        def test_switch():
+            held = []
+            while core.is_on():
+                {statement}
+        """
     return project.write({**SWITCH, "test_core.py": test})
 
 

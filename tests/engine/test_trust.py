@@ -20,7 +20,7 @@ DRAWS = """
     from pkg import core
 
     def test_draws():
-        numbers = random.random(), numpy.random.rand(), numpy.random.default_rng().random(), torch.rand(1).item()
+        numbers = random.random(), numpy.random.rand(), numpy.random.default_rng().random(), torch.rand(1)
         with open({log!r}, "a") as log:
             print(numbers, random.Random().random(), hash("text"), file=log)
         core.add(2, 3)

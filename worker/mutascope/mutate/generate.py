@@ -56,8 +56,8 @@ def generate(
             candidates = list(_candidates(source, no_ignore))
         except cst.ParserSyntaxError as error:
             raise Unreadable(f"line {error.raw_line}: libcst cannot parse it") from None
-        except (RecursionError, cst.CSTValidationError):
-            raise Unreadable("it is nested too deeply, or in a way that libcst cannot hold") from None
+        except RecursionError:
+            raise Unreadable("it is nested too deeply") from None
         broken = {bad for batch in _batches(candidates) for bad in _broken(batch, source.text, check)}
     return [candidate for candidate in candidates if candidate not in broken]
 

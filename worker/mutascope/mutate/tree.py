@@ -1,9 +1,11 @@
 """A libcst tree whose nodes know their parents and their place in the original text."""
 
+import contextlib
 import dataclasses
 import re
 from collections.abc import Iterator
 from functools import cache
+from typing import Any
 
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
@@ -19,6 +21,17 @@ _LAYOUT = re.compile(
 @cache
 def _meaningful_fields(kind: type[cst.CSTNode]) -> tuple[str, ...]:
     return tuple(field.name for field in dataclasses.fields(kind) if not _LAYOUT.search(field.name))
+
+
+@contextlib.contextmanager
+def _without_validation() -> Iterator[None]:
+    """libcst's checks refuse some valid code, such as `a or(b if c else d)`. Python has checked it."""
+    base: Any = cst.CSTNode
+    validate, base.__post_init__ = base.__post_init__, lambda _: None
+    try:
+        yield
+    finally:
+        base.__post_init__ = validate
 
 
 class Misplaced(Exception):
@@ -62,7 +75,8 @@ class Tree:
         self.source = Lines(text)
         # libcst normalises mixed line endings and trips over form feeds. Rows and columns stay valid.
         plain = re.sub(r"(?m)^[ \t]*\f", "", re.sub(r"\r\n?", "\n", text))
-        module = cst.parse_module(plain)
+        with _without_validation():
+            module = cst.parse_module(plain)
         self._printed = split_lines(module.code)
         self._ranges = MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
         self.root = Site(self, module, None, "")

@@ -1,0 +1,56 @@
+import pytest
+
+from mutascope.mutate.generate import generate
+from mutascope.mutate.ignore import RULES
+from mutascope.mutate.source import Source
+
+EXAMPLES = [
+    ("pragma", "x = f(1)  # pragma: no mutate"),
+    ("pragma", "x = f(\n    1,\n)  # pragma: no mutate"),
+    ("pragma", "# pragma: no mutate start\nx = 1\ny = 2\n# pragma: no mutate end"),
+    ("pragma", "def f(a=1):  # pragma: no mutate block\n    return a + 1"),
+    ("docstring", 'def f():\n    """Text."""'),
+    ("annotation", 'def f(a: "Tensor") -> int | None: ...'),
+    ("annotation", 'from typing import TypeVar\nT = TypeVar("T")'),
+    ("type-checking", "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    x = 1"),
+    ("logging", 'logger.info("step %d", step + 1)'),
+    ("logging", 'import logging as lg\nlg.warning("x")'),
+    ("warnings", 'from warnings import warn\nwarn("old", stacklevel=2)'),
+    ("exception-message", 'raise ValueError(f"bad {x + 1}")'),
+    ("exception-message", 'def f():\n    message = "bad"\n    raise ValueError(message)'),
+    ("assertion-message", 'assert x, "bad"'),
+    ("repr", 'class A:\n    def __repr__(self):\n        return "A"'),
+    ("version", '__version__ = "1.0"'),
+    ("exports", '__all__ = ["a"]'),
+]
+
+
+def rules(text, off=()):
+    return {
+        (each.mutant.status.value, each.mutant.ignored_by) for each in generate(Source("a.py", text), off)
+    }
+
+
+def test_every_rule_has_an_example():
+    assert {rule for rule, _ in EXAMPLES} == set(RULES)
+
+
+@pytest.mark.parametrize(("rule", "text"), EXAMPLES)
+def test_rule_ignores_and_can_be_switched_off(rule, text):
+    assert rules(text) == {("Ignored", rule)}
+    assert rules(text, off=[rule]) == {("Pending", "")}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y = torch.log(x + 1)",
+        "y = x.log().log(2)",
+        "assert x > 1",
+        "raise SystemExit(2)",
+        "if checking: x = 1",
+        'x = "# pragma: no mutate"',
+    ],
+)
+def test_look_alike_is_not_ignored(text):
+    assert rules(text) == {("Pending", "")}

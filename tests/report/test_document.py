@@ -1,0 +1,99 @@
+import contextlib
+import json
+import subprocess
+
+import jsonschema
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness import ROOT
+from harness.projects import ADD
+from harness.reports import make_report
+from mutascope.errors import BadInput
+from mutascope.mutate.generate import generate
+from mutascope.mutate.source import Source
+from mutascope.report import diff
+from mutascope.report.document import from_json, read_report, to_json
+from mutascope.report.lines import Lines
+from mutascope.report.model import Position, percent
+
+SCHEMA = ROOT.parent / "shared/public/stryker-schema/mutation-testing-report-schema.json"
+REPORT = make_report(
+    {"a.py": '"""Text."""\nx = "é𝄞" + f(1, 2)\n'},
+    findings=[{"rule": "red", "test": "t.py::a", "message": "No."}],
+    skipped_files={"b.py": "line 1"},
+    scope={"shard": "1/2"},
+    commit="abc",
+)
+
+
+@pytest.mark.skipif(not SCHEMA.exists(), reason="needs Stryker's schema")
+def test_reports_follow_strykers_schema(project, tmp_path):
+    validator = jsonschema.Draft7Validator(json.loads(SCHEMA.read_text()))
+    project.write({**ADD, "pkg/more.py": '"""Text."""', "tests/test_red.py": "def test_red(): 1 / 0"}).run()
+    project.command("list", f"--report={tmp_path / 'list.json'}")
+    validator.validate(project.last_document())
+    validator.validate(json.loads((tmp_path / "list.json").read_text()))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+def test_report_reads_back_however_it_is_saved(tmp_path, encoding):
+    text = json.dumps(to_json(REPORT), indent=1, ensure_ascii=False).replace("\n", "\r\n")
+    (tmp_path / "r.json").write_bytes(text.encode(encoding))
+    assert read_report(tmp_path / "r.json") == REPORT
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "Expecting value"),
+        ("[]", "'mutascope' is missing"),
+        ("[" * 100_000, "nested too deeply"),
+        ('{"mutascope": {"formatVersion": 99}}', "format 99"),
+    ],
+    ids=["empty", "list", "deep", "newer"],
+)
+def test_unreadable_report_names_the_cause(tmp_path, text, message):
+    (tmp_path / "r.json").write_text(text)
+    with pytest.raises(BadInput, match=message):
+        read_report(tmp_path / "r.json")
+
+
+@given(st.data(), st.sampled_from([None, -1, 1e400, "x", [], [1], {}, {"a": 1}, True]))
+def test_any_wrong_field_is_refused_or_harmless(data, value):
+    document = holder = json.loads(json.dumps(to_json(REPORT)))
+    while True:
+        key = data.draw(st.sampled_from(list(holder) if isinstance(holder, dict) else range(len(holder))))
+        if not isinstance(holder[key], (dict, list)) or not holder[key] or data.draw(st.integers(0, 5)) == 5:
+            break
+        holder = holder[key]
+    holder[key] = value
+    with contextlib.suppress(ValueError):
+        assert json.dumps(to_json(from_json(document)), allow_nan=False)
+
+
+@given(st.text("a\n\r\f\u2028é𝄞", max_size=12), st.data())
+def test_position_and_offset_are_inverses(text, data):
+    offset = data.draw(st.integers(0, len(text)))
+    assert Lines(text).offset(Lines(text).position(offset)) == offset
+
+
+def test_columns_count_utf16_units():
+    assert Lines("a\r\n𝄞é+").position(5) == Position(2, 4)
+
+
+@pytest.mark.parametrize("text", ["@cache\ndef f(a):\n    return g(\n        a + 1)\n", "x = 1\r\ny = 2"])
+def test_git_applies_each_diff(tmp_path, text):
+    for candidate in generate(Source("a.py", text)):
+        (tmp_path / "a.py").write_bytes(text.encode())
+        mutant, lines = candidate.mutant, Lines(text)
+        patch = diff.unified("a.py", lines, diff.hunk(lines, mutant.start, mutant.end, mutant.replacement))
+        subprocess.run(
+            ["git", "apply", "--whitespace=nowarn"], input=patch.encode(), cwd=tmp_path, check=True
+        )
+        assert (tmp_path / "a.py").read_bytes() == candidate.content()
+
+
+def test_score_is_rounded_down():
+    assert [percent(value) for value in (99.99, 100 * 0.29, None)] == ["99.9%", "29.0%", "n/a"]

@@ -1,0 +1,88 @@
+"""The pages in Chromium."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from harness import lacking
+from harness.projects import ADD
+from harness.reports import make_report
+from harness.servers import add_run, serving
+from mutascope.report.model import Status
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not found:
+        lacking("Chromium on the PATH")
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=found, args=QUIET) as opened,
+    ):
+        yield opened
+
+
+@pytest.fixture
+def page(browser):
+    problems = []
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("pageerror", problems.append)
+        page.on("request", lambda request: "//127.0.0.1:" in request.url or problems.append(request.url))
+        yield page
+    assert not problems
+
+
+def test_a_real_run_from_the_project_list_to_a_survivor(project, page):
+    project.write({**ADD, "pkg/a.py": "SIZE = 1\n", "tests/test_red.py": "def test_red(): 1 / 0"}).run()
+    with serving(project) as url:
+        page.goto(url)
+        page.get_by_role("link", name="project", exact=True).click()
+        page.get_by_role("link", name="Run 1").click()
+        expect(page.locator(".files tbody th")).to_have_text(["pkg/core.py", "pkg/a.py"])
+        expect(page.get_by_role("row", name="test_red")).to_contain_text("ZeroDivisionError")
+        page.get_by_role("link", name="pkg/core.py").click()
+        expect(page.locator("#L1 .keyword")).to_have_text("def")
+        expect(page.locator(".mutant .verdict")).to_have_text(["Survived"] * 2 + ["No coverage"] * 2)
+        survivor = page.locator("#L6 + .mutants .mutant", has_text="arithmetic")
+        expect(survivor.locator("del, ins")).to_have_text(["return a - b", "return a + b"])
+        expect(survivor.locator("mark")).to_have_text(["-", "+"])
+        expect(survivor.locator("summary")).to_contain_text("tests/test_core.py::test_unchecked")
+        for key in "jjjk":
+            page.keyboard.press(key)
+        expect(survivor).to_be_focused()
+        page.get_by_role("link", name="Killed 2").click()
+        expect(page.locator(".mutant footer").first).to_contain_text("Killed by tests/test_core.py::test_add")
+
+
+def test_users_text_stays_text(project, page):
+    markup = "<img src=x onerror=alert(1)>"
+    project.root = project.root.with_name(f"{markup} #?%20")
+    path = f"a b/{markup}#?%41é.py"
+    finding = {"rule": markup, "test": markup, "message": f"{markup}\0\ud800"}
+    fields = {"branch": markup, "notes": [markup], "findings": [finding], "skipped_files": {markup: markup}}
+    add_run(project, make_report({path: f'x = "𝄞{markup}"\n'}, **fields))
+    with serving(project) as url:
+        page.goto(url)
+        for link in (project.root.name, "Run 1", path):
+            page.get_by_role("link", name=link).click()
+            expect(page.locator("main img, main details b")).to_have_count(0)
+        expect(page.locator("ins")).to_have_text(f'x = "XX𝄞{markup}"')
+
+
+def test_pages_fit_a_phone_and_read_without_scripts(project, browser):
+    add_run(project, make_report({"long/" * 20 + "a.py": f"x = f({'a, ' * 200}1)\n"}, [Status.SURVIVED]))
+    with (
+        serving(project) as url,
+        browser.new_context(viewport={"width": 390, "height": 800}, java_script_enabled=False) as context,
+    ):
+        page = context.new_page()
+        for path in ("/", "/projects/project", "/runs/1", f"/runs/1/files/{'long/' * 20}a.py"):
+            page.goto(url + path)
+            assert page.evaluate("document.documentElement.scrollWidth") == 390, path
+            expect(page.locator(".score").first).to_have_text("0.0%")
