@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.interpreters import find_python, make_interpreter, site_packages
 from harness.projects import ADD, ADD_VERDICTS, by_id, by_line
 
 COUNTED = """
@@ -58,6 +59,14 @@ def test_test_that_fails_under_a_tracer_still_counts(project):
         """
     report = project.write({**ADD, "tests/test_a.py": test}).run()
     assert by_line(report)[10] == {"Killed"} and not report.findings
+
+
+@pytest.mark.parametrize("version", ["3.11", "3.13"])
+def test_tracing_goes_on_after_the_import_of_a_numeric_library(project, tmp_path, version):
+    project.python = make_interpreter(tmp_path / "venv", base=find_python(version))
+    (site_packages(project.python) / "sympy.py").write_text("")
+    project.write(ADD).replace("pkg/core.py", "def add(a, b):\n", "def add(a, b):\n    import sympy\n")
+    assert by_line(project.run()) == {line + 1: verdicts for line, verdicts in ADD_VERDICTS.items()}
 
 
 def test_unseeded_suite_draws_the_same_numbers_in_every_process(project, interpreter, tmp_path):

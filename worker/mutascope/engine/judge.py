@@ -95,7 +95,7 @@ class Judge:
         way = _way(attempt)
         if way not in self._steady_failures:
             again = self._controls.run(slot, mode, keys_run(attempt), **mutation)
-            if not again.failures or again.failures[0]["key"] != way[0]:
+            if not again.failures or again.failures[0]["key"] != attempt.failures[0]["key"]:
                 self._controls.suspect(slot, mode, attempt)
                 return False
             if _way(again) == way:
@@ -106,7 +106,8 @@ class Judge:
 def _way(attempt: Attempt) -> tuple[str, int, str]:
     failure = attempt.failures[0]
     kind = failure["message"].partition(":")[0]
-    return failure["key"], failure["place"], "AssertionError" if kind.startswith("assert") else kind
+    function = failure["key"].rpartition("#")[0]
+    return function, failure["place"], "AssertionError" if kind.startswith("assert") else kind
 
 
 def _verdict(slot: Slot, attempt: Attempt) -> Verdict:

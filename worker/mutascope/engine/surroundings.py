@@ -16,9 +16,10 @@ from mutascope.engine.inventory import Inventory
 from mutascope.engine.suite import Suite
 from mutascope.settings import Settings
 
-#: Variables that C code reads, where the probe cannot see it.
+#: Variables that C code reads, or a numeric library as it is imported, where the probe cannot see it.
 _NATIVE = re.compile(
-    r"(CUDA|CUBLAS|CUDNN|HIP|ROCR|NCCL|ATEN|ONEDNN|MKL|OMP|LD|LC|PYTORCH|TORCH|XLA)_|PYTHON|TZ$|LANG$"
+    r"(CUDA|CUBLAS|CUDNN|HIP|ROCR|NCCL|ATEN|ONEDNN|MKL|OMP|LD|LC|XLA|NPY|NUMPY|SCIPY|SKLEARN|SYMPY|PANDAS)_"
+    r"|PYTHON|PYTORCH|TORCH|TRITON|MPL|TZ$|LANG$"
 )
 _PYTEST = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
 #: These differ between shells, or are replaced in every run.

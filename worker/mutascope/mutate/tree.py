@@ -77,8 +77,8 @@ class Tree:
         plain = re.sub(r"(?m)^[ \t]*\f", "", re.sub(r"\r\n?", "\n", text))
         with _without_validation():
             module = cst.parse_module(plain)
+            self._ranges = MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
         self._printed = split_lines(module.code)
-        self._ranges = MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
         self.root = Site(self, module, None, "")
         for site in self.root.walk():
             for field in _meaningful_fields(type(site.node)):

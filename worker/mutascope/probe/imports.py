@@ -8,6 +8,7 @@ import importlib.machinery
 import importlib.util
 import os
 import sys
+from collections.abc import Iterator
 from typing import Any, Callable
 
 Spec = importlib.machinery.ModuleSpec
@@ -22,23 +23,34 @@ def find_elsewhere(finder: object, name: str, path: Any, target: Any) -> Spec | 
     return None
 
 
+def around_execution(spec: Spec, context: Callable[[Any], contextlib.AbstractContextManager[None]]) -> None:
+    """Run the module's body within `context(module)`."""
+    if isinstance(spec.loader, importlib.machinery.SourceFileLoader):
+        loader: Any = spec.loader
+        execute = loader.exec_module
+
+        def execute_within(module: Any) -> None:
+            vars(loader).pop("exec_module", None)
+            with context(module):
+                execute(module)
+
+        loader.exec_module = execute_within
+
+
 class _AfterImport:
     def __init__(self, name: str, action: Callable[[Any], None]) -> None:
         self._name, self._action = name, action
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Spec | None:
         spec = find_elsewhere(self, name, path, target) if name == self._name else None
-        if spec is not None and isinstance(spec.loader, importlib.machinery.SourceFileLoader):
-            loader: Any = spec.loader
-            execute = loader.exec_module
-
-            def execute_and_act(module: Any) -> None:
-                del loader.exec_module
-                execute(module)
-                self._action(module)
-
-            loader.exec_module = execute_and_act
+        if spec is not None:
+            around_execution(spec, self._then_act)
         return spec
+
+    @contextlib.contextmanager
+    def _then_act(self, module: Any) -> Iterator[None]:
+        yield
+        self._action(module)
 
 
 def after_import(name: str, action: Callable[[Any], None]) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 from . import isolation, processes
 from .channel import Channel, Message
-from .imports import Spec, find_elsewhere
+from .imports import Spec, around_execution, find_elsewhere
 from .isolation import inside
 from .tracer import Marks, Tracer
 
@@ -26,7 +26,15 @@ _NEVER_PYTHON = {
     "c++", "cc", "clang", "clang++", "fc-list", "g++", "gcc", "git", "ld", "ldconfig", "lscpu", "nvcc",
     "nvidia-smi", "objdump", "sysctl", "uname", "which",
 }  # fmt: skip
-_LOADERS = ("<frozen importlib", os.sep + "linecache.py", os.sep + "tokenize.py")
+_LOADERS = (
+    "<frozen importlib",
+    "/importlib/metadata",
+    "/importlib_metadata/",
+    "/linecache.py",
+    "/tokenize.py",
+)
+#: Tracing their import would double its time, and it calls no function of a project.
+_SELF_CONTAINED = {"matplotlib", "numpy", "pandas", "scipy", "sklearn", "sympy", "torch", "torchvision"}
 _DEVICES = ("/dev", "/proc", "/sys")
 _THREAD_STARTS = ("_thread.start_new_thread", "_thread.start_joinable_thread")
 
@@ -106,12 +114,16 @@ class Observer:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Spec | None:
         """Tell the engine of each third-party import as it starts, so that the zygote can keep pace."""
         spec = find_elsewhere(self, name, path, target)
+        if spec is not None and inside(spec.origin or "", self._root):
+            self._tracer.resume()  # a library has loaded the project as its plugin
         if spec is None or not self._channel.is_ours or inside(spec.origin or self._scratch, self._scratch):
             return spec
         callers = list(_callers())
         is_import = any(frame.f_code.co_name == "_find_and_load_unlocked" for frame in callers[:6])
         if is_import and not self._in_foreign_import():
             self._channel.send("import", name=name, origin=spec.origin, environment=self._changed_variables())
+            if name.partition(".")[0] in _SELF_CONTAINED:
+                around_execution(spec, self._tracer.paused)
         return spec
 
     def _changed_variables(self) -> dict[str, str | None]:

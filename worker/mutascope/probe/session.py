@@ -14,7 +14,7 @@ from typing import Any
 
 import pytest
 
-from . import ending, options, processes, server
+from . import ending, memory, options, processes, server
 from .channel import Channel, Message
 from .observer import Observer
 from .randomness import Randomness
@@ -158,6 +158,7 @@ class Session:
         swapper = Swapper(self._slot["root"], self._job["serve"])
         self.runner.traces = Traces(self._slot, list(tests.values()))
         gc.freeze()
+        memory.use_huge_pages()
 
         def child(job: Message, state: Any) -> None:
             server.become_run(self._channel)

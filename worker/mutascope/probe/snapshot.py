@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 import gc
+import itertools
 import operator
 import sys
 from collections.abc import Iterable
@@ -12,6 +13,7 @@ from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any, Callable
 
 from .gauges import gauge_for, read
+from .memory import HAS_VERSIONS, version_reader
 
 MAX_OBJECTS = 2_000_000
 
@@ -48,6 +50,10 @@ class Snapshot:
                 self._kept.append(thing)
                 pending += self._visit(thing)
         self._overflowed = bool(pending)
+        self._dicts = [holder for holder in self._holders if HAS_VERSIONS and type(holder) is dict]
+        self._holders = [holder for holder in self._holders if not HAS_VERSIONS or type(holder) is not dict]
+        self._read_versions = version_reader([*self._dicts, *self._dicts[:1]])  # a tuple, even for one
+        self._versions, self._copies = self._read_versions(), list(map(dict, self._dicts))
         self._spread = [part for holder in self._holders for part in (holder, _SEPARATOR)]
         self._references = gc.get_referents(*self._spread)
         self._contents = list(map(_contents, self._holders))
@@ -56,6 +62,19 @@ class Snapshot:
     def changed(self) -> bool:
         if self._overflowed or list(map(read, self._gauges)) != self._readings:
             return True
+        return self._dicts_differ() or self._others_differ()
+
+    def _dicts_differ(self) -> bool:
+        now = self._read_versions()
+        if now == self._versions:
+            return False
+        moved = itertools.compress(range(len(self._dicts)), map(operator.ne, now, self._versions))
+        if not all(_is_same(self._dicts[number], self._copies[number]) for number in moved):
+            return True
+        self._versions = now
+        return False
+
+    def _others_differ(self) -> bool:
         now = gc.get_referents(*self._spread)
         if len(now) == len(self._references) and all(map(operator.is_, now, self._references)):
             return False

@@ -46,10 +46,11 @@ class Swapper:
 
     def swap(self, path: str, default_of: int | None) -> None:
         """Take up the mutant on disk. `default_of` is the first line of a function whose default changed."""
-        linecache.clearcache()
+        filename = os.path.join(self._root, path)
+        for name in {filename, *(function.__code__.co_filename for function in self._functions[path])}:
+            linecache.cache.pop(name, None)
         if path not in self._compiled:
             return
-        filename = os.path.join(self._root, path)
         with open(filename, "rb") as file:
             mutated = file.read()
         successors: dict[CodeType, CodeType | None] = {}

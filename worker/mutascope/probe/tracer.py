@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dis
 import inspect
 import mmap
@@ -9,6 +10,7 @@ import os
 import sys
 import threading
 from bisect import bisect_right
+from collections.abc import Iterator
 from itertools import accumulate
 from os.path import realpath
 from types import CodeType, FrameType, FunctionType, ModuleType
@@ -35,6 +37,7 @@ class Tracer:
         self._plane = self._starts[-1] + 1
         self._marks = mmap.mmap(-1, self._plane * len(KINDS))
         self._files: dict[str, int | None] = {}
+        self._paused_thread: int | None = None
         self._on_call = self._call_tracer(
             {
                 inspect.findsource.__code__.co_filename: self._spy,
@@ -53,6 +56,21 @@ class Tracer:
         sys.settrace(None)
         threading.settrace(None)  # type: ignore[arg-type,unused-ignore]
         return was_ours
+
+    @contextlib.contextmanager
+    def paused(self, _: object) -> Iterator[None]:
+        if sys.gettrace() is self._on_call and self._paused_thread is None:
+            self._paused_thread = threading.get_ident()
+            sys.settrace(None)
+        try:
+            yield
+        finally:
+            self.resume()
+
+    def resume(self) -> None:
+        if self._paused_thread == threading.get_ident():
+            self._paused_thread = None
+            sys.settrace(self._on_call)
 
     def path_of(self, filename: str) -> str | None:
         number = self._number(filename)

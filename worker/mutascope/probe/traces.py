@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import gc
+import itertools
+import operator
 import os
 import sys
 from types import ModuleType
@@ -60,10 +62,10 @@ class Traces:
         """The groups that have changed since the last call."""
         found, self._found = self._found, set()
         found |= {group for group, snapshot in self._snapshots.items() if snapshot.changed()}
-        known = self._own.keys()
-        if len(sys.modules) != self._module_count:
+        if self._has_imported():
             self._own = self._own_modules()
-        if self._own.keys() != known or self._foreign.changed():
+            found.add(GLOBAL)
+        if self._foreign.changed():
             found.add(GLOBAL)
         # A cache holds what any test would compute, unless a test then edits what it got from there.
         if self._cached.changed():
@@ -79,13 +81,20 @@ class Traces:
         self._files.clear()
         return found
 
+    def _is_own(self, module: Any) -> bool:
+        return isinstance(module, ModuleType) and inside(str(vars(module).get("__file__")), self._root)
+
     def _own_modules(self) -> dict[str, ModuleType]:
-        self._module_count = len(sys.modules)
-        return {
-            name: module
-            for name, module in list(sys.modules.items())
-            if isinstance(module, ModuleType) and inside(str(vars(module).get("__file__")), self._root)
-        }
+        self._newest = next(reversed(sys.modules))
+        return {name: module for name, module in list(sys.modules.items()) if self._is_own(module)}
+
+    def _has_imported(self) -> bool:
+        """Whether the project's modules are other ones. Visiting all modules would copy their pages."""
+        newer = list(itertools.takewhile(self._newest.__ne__, reversed(sys.modules)))
+        self._newest = newer[0] if newer else self._newest
+        if any(name not in self._own and self._is_own(sys.modules.get(name)) for name in newer):
+            return True
+        return not all(map(operator.is_, map(sys.modules.get, self._own), self._own.values()))
 
     def _retake(self, groups: set[str]) -> None:
         own = set(self._own)
