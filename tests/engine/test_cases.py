@@ -78,7 +78,7 @@ def test_every_mode_agrees_with_a_fresh_pytest(project, interpreter, name):
         ("3.13", "pytest"),
     ],
 )
-@pytest.mark.parametrize("name", ["state_left_behind", "default_arguments", "subtests"])
+@pytest.mark.parametrize("name", ["state_left_behind", "dropped_super"])
 def test_other_versions_of_python_and_pytest(project, interpreter, version, needs, name):
     run_case(project, interpreter, name, python=interpreter(needs, base=find_python(version)))
     assert not disagreements(project)

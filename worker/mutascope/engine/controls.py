@@ -60,6 +60,8 @@ class Controls:
     def blame(self, slot: Slot, mode: Mode, attempt: Attempt) -> Blame:
         """A failure counts only if the same tests, in the same order, pass without the mutant."""
         keys, suite = keys_run(attempt), self._suite
+        if mode is Mode.COLD and (mode, None) in suite.passing and (Mode.WARM, keys) in suite.passing:
+            suite.passing.add((mode, keys))  # past collection, a cold fork is what a warm one is
         if (mode, keys) not in suite.passing and (mode, keys) not in self._failing:
             control = self.run(slot, mode, keys)
             if not control.passed and not control.excess and self.run(slot, mode, keys).passed:

@@ -58,7 +58,7 @@ class Judge:
                 del stages[0]
             elif not attempt.is_whole and self._is_surprising(attempt):
                 stages = [None]
-            elif attempt.passed:
+            elif attempt.passed or self._fails_alone(slot, mode, attempt, mutation):
                 return _verdict(slot, attempt)
             else:
                 blame = self._controls.blame(slot, mode, attempt)
@@ -87,6 +87,19 @@ class Judge:
         if any(set(result.get("writes", ())) - test.writes - {CACHES} for result, test in ran):
             return True
         return attempt.passed and attempt.left_files and not any(GLOBAL in test.writes for _, test in ran)
+
+    def _fails_alone(self, slot: Slot, mode: Mode, attempt: Attempt, mutation: dict[str, Any]) -> bool:
+        """One run that spares two: the control for a new order of tests, and the failure's repeat."""
+        if mode is not Mode.WARM or not attempt.failures or (mode, keys_run(attempt)) in self._suite.passing:
+            return False
+        alone = (attempt.failures[0]["key"],)
+        if (mode, alone) not in self._suite.passing:
+            return False
+        again = self._controls.run(slot, mode, alone, **mutation)
+        is_same = bool(again.failures) and _way(again) == _way(attempt)
+        if is_same:
+            self._steady_failures.add(_way(attempt))
+        return is_same and self._controls.blame(slot, mode, again) is Blame.MUTANT
 
     def _comes_back(self, slot: Slot, mode: Mode, attempt: Attempt, mutation: dict[str, Any]) -> bool:
         """The first time that a test fails in some way, it has to do so twice."""

@@ -6,9 +6,11 @@ import contextlib
 import gc
 import hashlib
 import json
+import linecache
 import os
 import random
 import sys
+import traceback
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -157,6 +159,7 @@ class Session:
             return
         swapper = Swapper(self._slot["root"], self._job["serve"])
         self.runner.traces = Traces(self._slot, list(tests.values()))
+        _read_sources_of_stack()
         gc.freeze()
         memory.use_huge_pages()
 
@@ -207,6 +210,13 @@ def _keyed(items: list[Any], keys: dict[Any, str], order: dict[str, str]) -> dic
         if {known.get(item.nodeid) for item in family} == {keys[item] for item in family}:
             keys.update({item: known[item.nodeid] for item in family})
     return {keys[item]: item for item in items}
+
+
+def _read_sources_of_stack() -> None:
+    """`torch.manual_seed` formats the stack, for which each fork would read these files."""
+    traceback.format_stack()
+    for name in ("_pytest.runner", "_pytest.fixtures", "_pytest.python", "torch.random", "torch.cuda.random"):
+        linecache.getlines(getattr(sys.modules.get(name), "__file__", None) or "")
 
 
 def _digest(value: Any) -> str:

@@ -53,14 +53,11 @@ class Swapper:
             return
         with open(filename, "rb") as file:
             mutated = file.read()
-        successors: dict[CodeType, CodeType | None] = {}
-        try:
-            with warnings.catch_warnings():  # the project's filters may turn a SyntaxWarning into an error
-                warnings.simplefilter("error", SyntaxWarning)
-                warnings.simplefilter("ignore", DeprecationWarning)
-                _pair(self._compiled[path], compile(mutated, filename, "exec", dont_inherit=True), successors)
-        except SyntaxError as error:
-            raise CannotSwap("it does not compile cleanly") from error
+        successors = self._successors(path, mutated)
+        for old, new in successors.items():
+            if new and (old.co_freevars, new.co_freevars) == (("__class__",), ()):
+                successors = self._successors(path, _keeping_class_cell(mutated, old))
+                break
         if any(successors.get(code) != code for code in self._suspended[path]):
             raise CannotSwap("a generator that was made at import holds the original code")
         if default_of is not None:
@@ -70,6 +67,18 @@ class Swapper:
             if successor is None or successor.co_freevars != function.__code__.co_freevars:
                 raise CannotSwap(f"{function.__qualname__} has no counterpart of the same shape")
             function.__code__ = successor
+
+    def _successors(self, path: str, source: bytes | ast.Module) -> dict[CodeType, CodeType | None]:
+        successors: dict[CodeType, CodeType | None] = {}
+        try:
+            with warnings.catch_warnings():  # the project's filters may turn a SyntaxWarning into an error
+                warnings.simplefilter("error", SyntaxWarning)
+                warnings.simplefilter("ignore", DeprecationWarning)
+                code = compile(source, os.path.join(self._root, path), "exec", dont_inherit=True)
+        except SyntaxError as error:
+            raise CannotSwap("it does not compile cleanly") from error
+        _pair(self._compiled[path], code, successors)
+        return successors
 
     def _swap_default(self, path: str, mutated: bytes, line: int) -> None:
         name, before = _defaults(self._originals[path], line)
@@ -106,15 +115,31 @@ def _pair(old: CodeType, new: CodeType, successors: dict[CodeType, CodeType | No
             _pair(*pair, successors)
 
 
+def _keeping_class_cell(source: bytes, method: CodeType) -> ast.Module:
+    """A method that loses its `super()` loses its closure too, and a function cannot take such code."""
+    tree: ast.Module = _compile(source, "<method>", ast.PyCF_ONLY_AST)
+    body = _function_at(tree, method.co_firstlineno).body
+    unreachable = ast.parse("if False: __class__").body[0]
+    for node in ast.walk(unreachable):
+        ast.copy_location(node, body[-1])
+    body.append(unreachable)
+    return tree
+
+
 def _defaults(source: bytes, line: int) -> tuple[str, dict[int | str, ast.expr]]:
-    pending = [_compile(source, "<defaults>", ast.PyCF_ONLY_AST)]
+    node = _function_at(_compile(source, "<defaults>", ast.PyCF_ONLY_AST), line)
+    named = zip(node.args.kwonlyargs, node.args.kw_defaults)
+    found: dict[int | str, ast.expr] = {argument.arg: value for argument, value in named if value}
+    found.update(enumerate(node.args.defaults))
+    return node.name, found
+
+
+def _function_at(tree: ast.AST, line: int) -> ast.FunctionDef | ast.AsyncFunctionDef:
+    pending = [tree]
     while pending:
         node = pending.pop()
         if not isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
             pending += (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr))
         elif min(part.lineno for part in (node, *node.decorator_list)) == line:
-            named = zip(node.args.kwonlyargs, node.args.kw_defaults)
-            found: dict[int | str, ast.expr] = {argument.arg: value for argument, value in named if value}
-            found.update(enumerate(node.args.defaults))
-            return node.name, found
+            return node
     raise CannotSwap("the function was not found")

@@ -24,6 +24,8 @@ Marks = dict[str, dict[str, list[int]]]
 
 KINDS = ("lines", "signatures", "sources")
 _LINES, _SIGNATURES, _SOURCES = range(3)
+#: Nothing there is a link into a workspace, and resolving links is slow.
+_LIBRARIES = ("<", *(os.path.join(prefix, "lib", "python") for prefix in (sys.prefix, sys.base_prefix)))
 
 
 class Tracer:
@@ -96,7 +98,8 @@ class Tracer:
 
     def _number(self, filename: str) -> int | None:
         if filename not in self._files:
-            real = "" if filename.startswith("<") else realpath(filename)
+            is_library = filename.startswith(_LIBRARIES) and not inside(filename, self._root)
+            real = "" if is_library else realpath(filename)
             path = os.path.relpath(real, self._root) if inside(real, self._root) else ""
             self._files[filename] = self._numbers.get(path)
         return self._files[filename]
