@@ -162,6 +162,28 @@ def test_project_within_a_repository_reaches_its_siblings(project):
     assert by_line(report) == ADD_VERDICTS and not report.findings
 
 
+@pytest.mark.parametrize("inner", ["", "libs/one/"])
+def test_git_works_in_the_workspace_and_leaves_the_users_alone(project, inner):
+    test = """
+        import os, subprocess
+
+        def git(*arguments):
+            return subprocess.check_output(["git", *arguments], text=True).strip()
+
+        def test_asks_git():
+            assert git("describe", "--tags", "--match=v*") == "v1"
+            assert os.getcwd().startswith(git("rev-parse", "--show-toplevel"))
+            assert "pkg/core.py" in git("ls-files")
+            git("branch", "-f", "made-by-a-test")
+        """
+    project.write({inner + name: text for name, text in {**ADD, "tests/test_git.py": test}.items()}).commit()
+    project.git("tag", "v1")
+    project.root /= inner
+    report = project.run()
+    assert by_line(report) == ADD_VERDICTS and not report.findings
+    assert project.git("branch") == "* main"
+
+
 def test_awkward_names_in_paths(project):
     project.root = project.root.with_name("my prøject #1 (%s)")
     project.write({**ADD, "pkg/größe 2.py": "SIZE = 2\n"})

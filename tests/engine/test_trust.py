@@ -162,3 +162,17 @@ def test_cuda_gives_the_same_verdicts(project, interpreter, conftest):
     project.python = interpreter("torch")
     report = project.write({**ADD, "conftest.py": conftest, "tests/test_core.py": test}).run()
     assert by_line(report) == ADD_VERDICTS and not report.findings
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-p no:cacheprovider --strict-config -W error",
+        "--import-mode=importlib -s -x -vv --tb=native --junitxml=out.xml",
+        "--ff --stepwise --capture=sys --basetemp=temp --assert=plain",
+        "-p no:warnings -p no:logging -p no:tmpdir -p no:terminal",
+    ],
+)
+def test_pytest_options_leave_the_verdicts_alone(project, options):
+    report = project.write({**ADD, "pytest.ini": f"[pytest]\naddopts = {options}"}).run()
+    assert by_line(report) == ADD_VERDICTS and report.engine["mode"] == "warm"

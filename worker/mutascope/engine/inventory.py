@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from mutascope import git
+from mutascope.engine import repository
 from mutascope.errors import BadInput
 from mutascope.mutate.targets import is_environment, matches, python_files
 
@@ -37,6 +38,7 @@ class Inventory:
     #: The project's own symbolic links, and links to whatever is too large to copy.
     links: dict[str, str] = field(default_factory=dict)
     environments: list[str] = field(default_factory=list)
+    git_files: dict[str, bytes] = field(default_factory=dict)
 
     def line_counts(self) -> dict[str, int]:
         return {path: line_count(file.data) for path, file in self.files.items() if path.endswith(".py")}
@@ -54,6 +56,10 @@ def take_inventory(project: Path, targets: Collection[str], copy: Collection[str
     inventory = Inventory(project, git.top_level(project) or project)
     if not project.is_relative_to(inventory.top):
         inventory.top = project
+    if (inventory.top / ".git").exists():
+        inventory.git_files = repository.git_files(inventory.top)
+    if inventory.git_files and inventory.top == project:
+        inventory.links[".git"] = repository.LINK
     ignored = git.ignored(project)
     with_code = {str(up) for path in (*python_files(project), *targets) for up in PurePosixPath(path).parents}
     with_code |= {str(up) for glob in copy for up in PurePosixPath(glob).parents}

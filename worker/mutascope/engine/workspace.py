@@ -8,6 +8,7 @@ import stat
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from mutascope.engine import repository
 from mutascope.engine.inventory import File, Inventory
 
 Signature = tuple[int, ...]
@@ -82,6 +83,10 @@ class Workspace:
 
     def _build(self) -> None:
         self.root.mkdir(parents=True)
+        if files := self._inventory.git_files:
+            repository.write_git_folder(self._top.parents[1] / "git", files)
+            if self._top != self.root:
+                (self._top / ".git").symlink_to(repository.LINK)
         original, copy = self._inventory.project, self.root
         while original != self._inventory.top:
             original, copy, name = original.parent, copy.parent, original.name

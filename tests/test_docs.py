@@ -1,0 +1,38 @@
+"""The reference pages name what the code has."""
+
+import re
+
+import pytest
+
+from harness import ROOT
+from mutascope.cli.run import run
+from mutascope.mutate.ignore import RULES
+from mutascope.mutate.operators import OPERATORS
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def code(text):
+    return "`" + text.replace("\n", " ⏎ ").replace("|", "\\|") + "`"
+
+
+def test_operators_and_rules_are_listed_as_they_are_declared():
+    rows = [
+        (each.name, "<br>".join(f"{code(a)} → {code(b)}" for a, b in each.examples)) for each in OPERATORS
+    ]
+    listed = re.findall(r"^\| `(\S+)` \| (.*) \|$", (ROOT / "docs/mutants.md").read_text(), re.MULTILINE)
+    assert listed == [*rows, *RULES.items()]
+
+
+def test_every_flag_of_run_is_listed():
+    listed = re.findall(r"^\| `(--[\w-]+)", (ROOT / "docs/usage.md").read_text(), re.MULTILINE)
+    assert set(listed) == {name for option in run.params for name in option.opts if name.startswith("--")}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower()
