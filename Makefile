@@ -11,7 +11,7 @@ demo: $(VENV)/.demo
 	$(BIN)/mutascope serve examples/halfstep --port $(PORT)
 
 test: lint $(VENV)/.extras
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

@@ -35,7 +35,9 @@ def make_interpreter(folder: Path, workloads: list[Workload]) -> Path:
     own = Path(sysconfig.get_path("purelib"))
     site = next(folder.glob("lib/*/site-packages"))
     for entry in own.iterdir():
-        is_plugin = entry.name.lstrip("_").startswith(("anyio", "hypothesis", "mutascope", "editable"))
+        is_plugin = entry.name.lstrip("_").startswith(
+            ("anyio", "hypothesis", "mutascope", "editable", "pytest_")
+        )
         if (
             not is_plugin
             and not entry.name.startswith(("pip", "setuptools"))

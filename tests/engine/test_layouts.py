@@ -144,6 +144,22 @@ def test_writes_to_linked_data_never_reach_the_users_tree(project):
     assert by_line(report) == ADD_VERDICTS and not report.findings
 
 
+def test_torch_saves_over_linked_checkpoints_never_reach_the_users_tree(project, interpreter):
+    test = """
+        import torch
+
+        def test_saves():
+            torch.save(1, "kept/a.pt")
+            torch.jit.script(torch.nn.ReLU()).save("kept/b.pt")
+        """
+    project.python = interpreter("torch")
+    checkpoints = {"kept/a.pt": bytes(5_000_000), "kept/b.pt": bytes(5_000_000)}
+    project.write({**ADD, **checkpoints, ".gitignore": "kept", "tests/test_z.py": test}).commit()
+    before = project.snapshot()
+    assert not project.run().findings
+    assert project.snapshot() == before
+
+
 def test_write_by_absolute_path_is_refused(project):
     test = f"def test_writes():\n    open({str(project.root / 'pkg/core.py')!r}, 'w')\n"
     before = project.write({**ADD, "tests/test_z.py": test}).snapshot()
@@ -154,9 +170,16 @@ def test_write_by_absolute_path_is_refused(project):
 
 def test_project_within_a_repository_reaches_its_siblings(project):
     project.write({f"libs/one/{name}": text for name, text in ADD.items()})
-    test = "def test_shared():\n    assert open('../../fixtures/a.txt').read() == 'a'\n"
+    test = """
+        import pathlib
+
+        def test_shared():
+            assert pathlib.Path("../../fixtures/a.txt").read_text() == "a"
+            pathlib.Path("../../fixtures/a.txt").write_text("b")
+        """
     project.write({"fixtures/a.txt": "a", "libs/one/tests/test_shared.py": test}).commit()
     project.command(*project.run_arguments("libs/one"))
+    assert project.git("status", "--porcelain") == ""
     project.root /= "libs/one"
     report = project.last_report()
     assert by_line(report) == ADD_VERDICTS and not report.findings

@@ -1,6 +1,8 @@
 """A verdict is reused only while all that it rests on is unchanged."""
 
+import contextlib
 import signal
+import sqlite3
 
 import pytest
 
@@ -141,3 +143,83 @@ def test_interrupted_run_resumes(project, tmp_path, number):
     report = project.run("--timeout=600")
     assert report.complete and by_line(report) == {**ADD_VERDICTS, 10: {"Survived"}}
     assert {mutant.start.line for _, mutant in report.mutants() if mutant.reused} == {2, 6}
+
+
+def scaled_by(expression, preamble=""):
+    """A test whose strength depends on a number: with 0 it cannot tell `+` from `-`."""
+    lines = ["import linecache, os, pathlib, pkgutil, pytest", "from pkg import core", preamble]
+    return "\n".join(
+        [*lines, "def test_add():", f"    b = int({expression})", "    assert core.add(2, b) == 2 + b"]
+    )
+
+
+@pytest.mark.parametrize(
+    "expression", ["pkgutil.get_data('pkg', 'b.txt')", "linecache.getline(os.path.abspath('pkg/b.txt'), 1)"]
+)
+def test_data_counts_however_it_is_read(project, expression):
+    project.write({**ADD, "pkg/b.txt": "3", "tests/test_core.py": scaled_by(expression)})
+    assert by_line(project.run())[2] == {"Killed"}
+    assert "Survived" in by_line(project.write({"pkg/b.txt": "0"}).run())[2]
+
+
+def test_data_in_a_linked_folder_counts_even_if_read_unseen(project):
+    opened = "__import__('sqlite3').connect('file:data/b.db?mode=ro', uri=True)"
+    expression = f"{opened}.execute('PRAGMA user_version').fetchone()[0]"
+    project.write(
+        {
+            **ADD,
+            ".gitignore": "data",
+            "data/big": bytes(9_000_000),
+            "tests/test_core.py": scaled_by(expression),
+        }
+    )
+    project.commit()
+    for version, status in ((3, "Killed"), (0, "Survived")):
+        with contextlib.closing(sqlite3.connect(project.root / "data/b.db")) as database:
+            database.execute(f"PRAGMA user_version = {version}")
+        assert project.run().files["pkg/core.py"].mutants[1].status == status
+
+
+@pytest.mark.parametrize("check", ["os.path.exists({!r})", "pathlib.Path({!r}).is_file()"])
+@pytest.mark.parametrize("is_inside", [True, False])
+def test_file_whose_absence_skipped_a_test_counts(project, tmp_path, check, is_inside):
+    name = "vocabulary.txt" if is_inside else str(tmp_path / "weights.bin")
+    skip = f"@pytest.mark.skipif(not {check.format(name)}, reason='no data')"
+    project.write({**ADD, "tests/test_core.py": scaled_by(3, skip), "tests/test_b.py": "def test_b(): pass"})
+    assert by_line(project.run())[2] == {"NoCoverage"}
+    assert by_line(project.write({name: ""}).run())[2] == {"Killed"}
+
+
+def test_variable_found_by_a_search_counts(project):
+    expression = "sum(name.startswith('APP_') for name, _ in os.environ.items())"
+    assert "Survived" in by_line(project.write({**ADD, "tests/test_core.py": scaled_by(expression)}).run())[2]
+    project.environment["APP_STRICT"] = "1"
+    assert by_line(project.run())[2] == {"Killed"}
+
+
+def test_new_doctest_file_counts(project):
+    project.write({**ADD, "pytest.ini": "[pytest]\naddopts = --doctest-glob=*.md"}).run()
+    project.write({"README.md": ">>> from pkg import core\n>>> core.unchecked(2, 3)\n-1\n"})
+    assert by_line(project.run())[6] == {"Killed"}
+
+
+def test_callee_of_an_inherited_fixture_counts_in_a_large_suite(project):
+    conftest = """
+        import pytest
+        from pkg import data
+
+        @pytest.fixture(scope="session")
+        def b():
+            return data.make()
+        """
+    test = "from pkg import core\n\ndef test_add(b):\n    assert core.add(2, b) == 2 + b\n"
+    many = "import pytest\n\n@pytest.mark.parametrize('n', range(1000))\ndef test_many(n): pass\n"
+    files = {
+        "tests/conftest.py": conftest,
+        "tests/test_a.py": "def test_builds(b): pass",
+        "tests/test_z.py": many,
+    }
+    project.write({**ADD, **files, "tests/test_core.py": test, "pkg/data.py": "def make():\n    return 3\n"})
+    assert by_line(project.run("--mutate=pkg/core.py"))[2] == {"Killed"}
+    project.replace("pkg/data.py", "3", "0")
+    assert "Survived" in by_line(project.run("--mutate=pkg/core.py"))[2]

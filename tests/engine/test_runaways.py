@@ -1,5 +1,6 @@
 """Mutants and runs that do not end well."""
 
+import os
 import signal
 
 import pytest
@@ -91,3 +92,20 @@ def test_test_that_hangs_or_crashes_unmutated_is_set_aside(project):
         "tests/test_bad.py::test_crashes",
     ]
     assert by_line(report) == ADD_VERDICTS
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/shm"), reason="looks into /dev/shm")
+def test_shared_memory_is_freed_as_under_plain_pytest(project):
+    name = f"mutascope-test-{os.getpid()}"
+    test = f"""
+        from multiprocessing.shared_memory import SharedMemory
+        from pkg import core
+
+        def test_shares():
+            SharedMemory({name!r}, create=True, size=1)
+            while core.is_on():
+                pass
+        """
+    report = project.write({**SWITCH, "test_core.py": test}).run("--timeout=1", "--jobs=1")
+    assert by_line(report) == {2: {"Timeout"}} and not report.findings
+    assert name not in os.listdir("/dev/shm")

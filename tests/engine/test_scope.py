@@ -89,3 +89,94 @@ def test_fail_under_gates_on_the_score(project):
     project.run("--fail-under=33.4", code=1)
     assert "33.3% is under the required 33.4%" in project.output
     assert by_line(project.last_report()) == ADD_VERDICTS
+
+
+CHECK = "from pkg import core\n\ndef test_it():\n    assert core.unused(2, 3) == 6\n"
+WEAKENED = {
+    "constant of a helper": (
+        {
+            "tests/common.py": "LIMIT = 0",
+            "tests/test_x.py": "from common import LIMIT\n" + CHECK.replace("== 6", "== 6 or LIMIT"),
+        },
+        ("tests/common.py", "0", "1"),
+    ),
+    "helper that stops calling": (
+        {
+            "tests/helpers.py": CHECK.replace("test_it", "check"),
+            "tests/test_x.py": "import helpers\n\ndef test_x():\n    helpers.check()",
+        },
+        ("tests/helpers.py", "assert core.unused(2, 3) == 6", "pass"),
+    ),
+    "parameters from a file": (
+        {
+            "tests/cases.json": "[1, 3]",
+            "tests/test_x.py": """
+                import json, pathlib, pytest
+                from pkg import core
+
+                @pytest.mark.parametrize("b", json.loads(pathlib.Path("tests/cases.json").read_text()))
+                def test_x(b):
+                    assert core.unused(2, b) == 2 * b
+                """,
+        },
+        ("tests/cases.json", "3", "1"),
+    ),
+    "golden data outside the tests": (
+        {
+            "golden/b.txt": "3",
+            "tests/test_x.py": CHECK.replace("3) == 6", "int(open('golden/b.txt').read())) > 1"),
+        },
+        ("golden/b.txt", "3", "1"),
+    ),
+    "inherited test": (
+        {
+            "tests/test_base.py": "class Base:\n    def test_it(self):\n        assert self.value() == 6\n",
+            "tests/test_x.py": """
+                from test_base import Base
+                from pkg import core
+
+                class TestX(Base):
+                    def value(self):
+                        return core.unused(2, 3)
+                """,
+        },
+        ("tests/test_base.py", "== 6", "!= 0"),
+    ),
+    "test file by another name": (
+        {"pytest.ini": "[pytest]\npython_files = check_*.py test_*.py", "checks/check_x.py": CHECK},
+        ("checks/check_x.py", "== 6", "!= 0"),
+    ),
+    "doctest": (
+        {
+            "pytest.ini": "[pytest]\naddopts = --doctest-modules",
+            "pkg/guide.py": '"""\n>>> from pkg import core\n>>> core.unused(2, 3) == 6\nTrue\n"""',
+        },
+        ("pkg/guide.py", "== 6", "!= 0"),
+    ),
+    "deselected by a setting": (
+        {"pytest.ini": "[pytest]\naddopts = -q", "tests/test_x.py": CHECK},
+        ("pytest.ini", "-q", "--ignore=tests/test_x.py"),
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", WEAKENED)
+def test_since_takes_code_whose_test_was_weakened_from_afar(project, kind):
+    files, edit = WEAKENED[kind]
+    project.write(ADD | files).commit()
+    project.replace(*edit)
+    verdicts = by_line(project.run("--since=HEAD", "--mutate=pkg/core.py"))
+    assert list(verdicts) == [10] and verdicts[10] & {"Survived", "NoCoverage"}
+
+
+def test_since_works_below_pytests_root(project):
+    project.write({f"lib/{name}": text for name, text in {**ADD, "tests/test_x.py": CHECK}.items()})
+    project.write({"pytest.ini": "[pytest]"}).commit()
+    project.root /= "lib"
+    (project.root / "tests/test_x.py").unlink()
+    assert by_line(project.run("--since=HEAD")) == {10: {"NoCoverage"}}
+
+
+def test_since_takes_only_what_a_new_test_covers(branch):
+    branch.write({"tests/test_new.py": CHECK, "README.md": "Text."})
+    assert by_line(branch.run("--since=main")) == {10: {"Killed"}}

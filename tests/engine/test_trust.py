@@ -76,6 +76,28 @@ def test_unseeded_suite_draws_the_same_numbers_in_every_process(project, interpr
     assert len(lines) > 2 and len(set(lines)) == 1
 
 
+def test_workers_draw_other_numbers_than_each_other_and_the_same_in_every_run(project, tmp_path):
+    test = f"""
+        import multiprocessing, random, subprocess, sys
+        from pkg import core
+
+        def draw():
+            return random.random()
+
+        def test_draws():
+            command = [sys.executable, "-c", "import random; print(random.random())"]
+            numbers = [float(subprocess.check_output(command)) for _ in range(2)]
+            for method in ("fork", "fork", "spawn"):
+                with multiprocessing.get_context(method).Pool(1) as pool:
+                    numbers.append(pool.apply(draw))
+            with open({str(tmp_path / "log")!r}, "a") as log:
+                print(*numbers, file=log)
+        """
+    project.write({**ADD, "pkg/core.py": "SIZE = 1", "tests/test_core.py": test}).run()
+    lines = (tmp_path / "log").read_text().splitlines()
+    assert len(lines) > 2 and len(set(lines)) == 1 and len(set(lines[0].split())) == 5
+
+
 def test_seeds_show_what_depends_on_the_seed(project):
     test = """
         import random
@@ -174,5 +196,5 @@ def test_cuda_gives_the_same_verdicts(project, interpreter, conftest):
     ],
 )
 def test_pytest_options_leave_the_verdicts_alone(project, options):
-    report = project.write({**ADD, "pytest.ini": f"[pytest]\naddopts = {options}"}).run()
+    report = project.write(ADD).run("--", *options.split())
     assert by_line(report) == ADD_VERDICTS and report.engine["mode"] == "warm"

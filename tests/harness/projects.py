@@ -48,7 +48,8 @@ class Project:
     def __init__(self, root, python, temp):
         self.root, self.python, self.temp = root, python, temp
         root.mkdir(exist_ok=True)
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("PYTEST", "MUTASCOPE", "GIT_"))}
+        dropped = ("PYTEST", "PYTHONDONTWRITEBYTECODE", "MUTASCOPE", "GIT_")
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
         self.environment = {**inherited, "TMPDIR": str(self.temp), "GIT_CONFIG_GLOBAL": os.devnull}
 
     def write(self, files):

@@ -46,6 +46,8 @@ class Attempt:
     #: The test that had begun and not ended.
     running: Message | None = None
     done: Message | None = None
+    #: What failed when the garbage was collected after the last test.
+    leak: str = ""
     is_whole: bool = False
     #: Why the warm fork point cannot be used, for this mutant or at all.
     refusal: str = ""
@@ -81,6 +83,8 @@ class Attempt:
         """Why it did not pass."""
         if self.failures:
             return str(self.failures[0]["message"])
+        if self.leak:
+            return self.leak
         if self.broken:
             last_line = self.broken[0]["message"].rpartition("\n")[2].removeprefix("E").strip()
             return f"Collecting {self.broken[0]['id'] or 'the tests'} failed: {last_line}"
@@ -159,6 +163,8 @@ class _Watch:
                 self._allow(self._limits.collection)
             case "done":
                 attempt.done = event
+            case "leak":
+                attempt.leak = event["message"]
             case "finished":
                 attempt.pytest_code = event["code"]
             case "unswappable" | "unsafe":

@@ -77,15 +77,7 @@ def _anatomy(data: bytes) -> tuple[str, set[str], dict[str, str]] | None:
     tree = outline.parse(data)
     if tree is None:
         return None
-    classes = (node for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
-    inherited = {
-        ast.unparse(base) for node in classes for base in node.bases
-    }  # their tests run under other names
-    tests = {
-        name: node
-        for name, node in outline.functions(tree)
-        if outline.is_test_function(node) and name.partition("::")[0] not in inherited
-    }
+    tests = {name: node for name, node in outline.functions(tree) if outline.is_test_function(node)}
     imports = [node for node in tree.body if isinstance(node, (ast.Import, ast.ImportFrom))]
     imported = {f"{getattr(node, 'module', '')} {ast.dump(name)}" for node in imports for name in node.names}
     dumps = {name: ast.dump(node) for name, node in tests.items()}
@@ -94,3 +86,10 @@ def _anatomy(data: bytes) -> tuple[str, set[str], dict[str, str]] | None:
         if isinstance(node, (ast.Module, ast.ClassDef)):
             node.body = [child for child in node.body if child not in apart]
     return ast.dump(tree), imported, dumps
+
+
+def examples(data: bytes) -> list[str]:
+    """The docstrings that hold doctests."""
+    tree = outline.parse(data)
+    texts = (node.value for node in (ast.walk(tree) if tree else ()) if isinstance(node, ast.Constant))
+    return [text for text in texts if isinstance(text, str) and ">>> " in text]

@@ -84,6 +84,9 @@ class Controls:
         if test and (mode, (test.key,)) in suite.passing:
             keys = (test.key,)
         control = self.run(slot, mode, keys)
+        if control.ran_out_of_time and mode is not Mode.FRESH:  # the killed run may have held a shared lock
+            slot.drop(mode)
+            control = self.run(slot, mode, keys)
         if control.ran_out_of_time:
             seconds = control.allowance
         elif not control.passed:

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -11,7 +12,7 @@ from mutascope.engine import outline
 from mutascope.engine.inventory import Inventory
 from mutascope.engine.plan import Selection
 from mutascope.engine.suite import Seen, Suite, Test
-from mutascope.engine.surroundings import digest, signature
+from mutascope.engine.surroundings import deep_signature, digest
 from mutascope.mutate.generate import Candidate
 from mutascope.mutate.targets import is_test
 
@@ -30,9 +31,9 @@ class Contents:
             for path, file in inventory.files.items()
             if not file.data.startswith(b'{"schemaVersion"')  # a report
         }
+        shared = set(inventory.shared())
         for path, target in inventory.links.items():
-            is_shared_file = os.path.isabs(target) and os.path.isfile(target)
-            self._hashes[path] = signature(target) if is_shared_file else target
+            self._hashes[path] = deep_signature(target) if target in shared else target
         for path in outputs:
             self._hashes.pop(path, None)
         self._listings = defaultdict(list)
@@ -47,6 +48,10 @@ class Contents:
     def inputs(self) -> list[str]:
         """Files that may matter even if no test was seen using them, as C code opens files unseen."""
         return [path for path in self._hashes if not _is_incidental(path)]
+
+    def examples(self) -> list[str]:
+        """Prose with code in it, which pytest may collect."""
+        return [path for path, file in self.inventory.files.items() if outline.has_examples(file.data)]
 
     def everything(self) -> list[str]:
         return list(self._hashes)
@@ -84,6 +89,9 @@ class Evidence:
         if selection not in self._selections:
             tests = list(self._suite.tests.values()) if selection is None else selection
             parts = [self._test(test) for test in tests]
+            # What a test inherits, as from a scoped fixture, is known only if it has run alone.
+            unknown = max((test.rank for test in tests if test.alone is None), default=0)
+            parts += map(self._test, itertools.islice(self._suite.tests.values(), unknown))
             if selection is None:  # a mutant may also bring back tests that were deselected or set aside
                 parts.append(
                     self._contents.of(self._test_files | self._with_callees(self._suite.at_import.files))

@@ -43,9 +43,9 @@ class Inventory:
     def line_counts(self) -> dict[str, int]:
         return {path: line_count(file.data) for path, file in self.files.items() if path.endswith(".py")}
 
-    def shared_files(self) -> list[str]:
-        """Large files that the workspaces share with the user's tree."""
-        return [target for target in self.links.values() if os.path.isabs(target) and os.path.isfile(target)]
+    def shared(self) -> list[str]:
+        """Large files and folders that the workspaces share with the user."""
+        return [each for each in self.links.values() if os.path.isabs(each) and each not in self.environments]
 
 
 def line_count(data: bytes) -> int:

@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import psutil
 
 from mutascope.engine.workspace import remove
 from mutascope.errors import BadInput
+from mutascope.probe.processes import TRACKER, TRACKER_SECONDS
 
 #: Every process of a run carries the scratch folder in this variable, or descends from one that does.
 MARKER = "MUTASCOPE_SCRATCH"
@@ -61,11 +63,13 @@ def _parent(project: Path) -> Path:
 
 def serve(scratch: str) -> None:
     sys.stdin.buffer.read()
-    for _ in range(100):
+    deadline = time.monotonic() + TRACKER_SECONDS
+    for _ in range(500):
         members = [process for process in psutil.process_iter() if _is_member(process, scratch)]
         if not members:
             break
-        end(members)
+        end(members, spare_trackers=time.monotonic() < deadline)
+        time.sleep(0.01)
     with contextlib.suppress(OSError):
         remove(Path(scratch))
 
@@ -77,7 +81,7 @@ def _is_member(process: psutil.Process, scratch: str) -> bool:
         return False
 
 
-def end(processes: list[psutil.Process]) -> None:
+def end(processes: list[psutil.Process], spare_trackers: bool = True) -> None:
     """Kill these and their descendants. They are frozen first, so that none escapes by losing its parent."""
     frozen: set[psutil.Process] = set()
     while processes:
@@ -88,7 +92,10 @@ def end(processes: list[psutil.Process]) -> None:
         processes = list({child for process in processes for child in descendants(process)} - frozen)
     for process in frozen:
         with contextlib.suppress(psutil.Error):
-            process.kill()
+            if spare_trackers and TRACKER in " ".join(process.cmdline()):
+                process.resume()
+            else:
+                process.kill()
 
 
 def descendants(process: psutil.Process) -> list[psutil.Process]:

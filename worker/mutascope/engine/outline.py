@@ -57,8 +57,18 @@ def import_time_text(data: bytes, ran: Collection[int], holds_tests: bool) -> by
             other.lineno == node.lineno for other in set(tree.body) - {node}
         ):
             dropped.update(range(node.lineno, (node.end_lineno or node.lineno) + 1))
-    lines = enumerate(data.splitlines(), 1)
-    return b"\n".join(line for number, line in lines if number not in dropped and line.strip())
+    texts = (node for node in ast.walk(tree) if isinstance(node, (ast.Constant, ast.JoinedStr)))
+    in_text = {number for node in texts for number in range(node.lineno, node.end_lineno or 0)}
+    lines = ((number, line) for number, line in enumerate(data.splitlines(), 1) if number not in dropped)
+    return b"\n".join(line for number, line in lines if line.strip() or number in in_text)
+
+
+def holds_tests(data: bytes) -> bool:
+    return bool(re.search(rb"\bdef test|\bimport (pytest|unittest)\b", data))
+
+
+def has_examples(data: bytes) -> bool:
+    return b">>> " in data or b"```py" in data
 
 
 def defined_names(tree: ast.AST) -> set[str]:

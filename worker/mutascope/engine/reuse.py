@@ -37,9 +37,8 @@ class Reuse:
     def _digests(self, uses: Uses, reads: list[str]) -> tuple[str, str]:
         settings, contents = self._settings, self._contents
         outside = surroundings(settings, self._interpreter, contents.inventory, uses)
-        return digest(
-            outside, settings.seed, settings.seeds, contents.of([*contents.inputs(), *reads])
-        ), outside
+        inside = contents.of([*contents.inputs(), *contents.examples(), *reads])
+        return digest(outside, settings.seed, settings.seeds, inside), outside
 
     def without_tests(self, candidate: Candidate, seed: int) -> Verdict | None:
         """A verdict from the very same project and surroundings."""

@@ -20,7 +20,7 @@ from mutascope.engine.rig import Rig, open_rig
 from mutascope.engine.since import Since
 from mutascope.engine.slot import Briefing
 from mutascope.engine.suite import Suite
-from mutascope.engine.surroundings import signature
+from mutascope.engine.surroundings import deep_signature
 from mutascope.engine.tally import Tally, describe
 from mutascope.engine.verdict import Verdict
 from mutascope.mutate.generate import Candidate
@@ -72,14 +72,14 @@ class _Run:
             report.tests, report.findings, report.notes = world.tests, world.findings, world.notes
         self._recall()
         if any(map(self._unjudged, self._seeds)) or (self._since and self._since.may_involve_tests):
-            shared = {path: signature(path) for path in self._inventory.shared_files()}
+            shared = {path: deep_signature(path) for path in self._inventory.shared()}
             with contextlib.suppress(Halted):
                 self._halt.check()
                 self._test()
             report.notes = report.notes + [
                 f"{path}, which is linked for its size, has changed. If tests write it, name it in --copy."
                 for path, was in shared.items()
-                if signature(path) != was
+                if deep_signature(path) != was
             ]
         chosen = [candidate for candidate in self._pool if candidate in self._chosen]
         self._tally.write_into(report, chosen)

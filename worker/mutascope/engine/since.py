@@ -1,16 +1,21 @@
 """The mutants that `--since` selects: changed lines, and code that changed or deleted tests cover."""
 
 import contextlib
+import functools
 from collections import defaultdict
 from collections.abc import Iterable
+from pathlib import PurePosixPath
 
 from mutascope.engine import outline
-from mutascope.engine.changes import Changes, changed_tests
+from mutascope.engine.changes import Changes, changed_tests, examples
+from mutascope.engine.evidence import files_used
 from mutascope.engine.inventory import Inventory, line_count
 from mutascope.engine.plan import reaches
 from mutascope.engine.rig import Rig
 from mutascope.engine.server import Lost
 from mutascope.engine.suite import Marks, Mode, Seen, Suite, Test
+from mutascope.engine.surroundings import CONFIGURATION
+from mutascope.engine.touched import touched_tests
 from mutascope.mutate.generate import Candidate
 from mutascope.mutate.targets import is_test
 
@@ -19,10 +24,21 @@ class Since:
     def __init__(self, changes: Changes, inventory: Inventory) -> None:
         self._changes, self._inventory = changes, inventory
         self._lines: dict[str, set[int]] = {}
+        #: Each changed or deleted file that the base has, to its path there.
+        self._successors = {path: old for path, old in changes.paths.items() if old}
+        self._successors |= {path: path for path in changes.deleted}
 
-    @property
+    @functools.cached_property
     def may_involve_tests(self) -> bool:
-        return any(map(is_test, (*self._changes.paths, *self._changes.deleted)))
+        def may(path: str) -> bool:
+            before, after = self._changes.old(self._successors.get(path)), self._now(path)
+            if path.endswith((".md", ".rst")):
+                return outline.has_examples(before + after)
+            if is_test(path) or not path.endswith(".py"):
+                return True
+            return any(map(outline.holds_tests, (before, after))) or examples(before) != examples(after)
+
+        return any(map(may, (*self._changes.paths, *self._changes.deleted)))
 
     def is_on_changed_line(self, candidate: Candidate) -> bool:
         path, mutant = candidate.source.path, candidate.mutant
@@ -35,34 +51,25 @@ class Since:
         return self._inventory.files[path].data if path in self._inventory.files else b""
 
     def changed_tests(self, suite: Suite) -> list[Test]:
-        """Those whose own code, fixtures, helpers or data have changed."""
-        prefixes = tuple(self._prefixes(old_names=False))
-        support = {path for path in self._changes.paths if is_test(path) or not path.endswith(".py")}
-        support -= {test.path for test in suite.tests.values()}
-        return [
-            test
-            for test in suite.tests.values()
-            if test.key.startswith(prefixes) or support & (test.seen.files | test.seen.reads)
-        ]
+        others = {path: self._changes.old(old) for path, old in self._changes.paths.items()}
+        return touched_tests(suite.tests.values(), suite.at_import, self._now, others)
 
-    def _prefixes(self, old_names: bool) -> list[str]:
-        """Beginnings of the keys of changed tests, as they are called now or were at the base."""
-        changes, prefixes = self._changes, []
-        pairs = [*changes.paths.items(), *((path, path) for path in changes.deleted)]
-        for path, old in pairs:
-            name = old if old_names else path
-            if name is None or not is_test(name) or not name.endswith(".py"):
-                continue
-            before, after = changes.old(old), self._now(path)
-            names = changed_tests(before, after)
-            if names is None:
-                prefixes.append(
-                    name.removesuffix("conftest.py") if name.endswith("conftest.py") else f"{name}::"
-                )
-            else:
-                existing = dict(outline.functions(tree)) if (tree := outline.parse(before)) else {}
-                prefixes += (f"{name}::{each}#" for each in names if each in existing or not old_names)
-        return prefixes
+    def _may_have_lost_coverage(self, suite: Suite) -> bool:
+        """Whether something that tests rested on at the base has been changed or deleted."""
+        used = files_used(suite)
+        for path, old in self._successors.items():
+            before, after = self._changes.old(old), self._now(path)
+            if not old.endswith(".py"):
+                is_gone = path not in self._inventory.files and (is_test(old) or outline.has_examples(before))
+                if is_gone or path in used or PurePosixPath(old).name in CONFIGURATION:
+                    return True
+            elif is_test(old) or outline.holds_tests(before):
+                names = changed_tests(before, after)
+                if names is None or any(name.rpartition("::")[2].encode() in before for name in names):
+                    return True
+            elif examples(before) != examples(after):
+                return True
+        return False
 
     def covered(
         self, rig: Rig, suite: Suite, tests: list[Test], candidates: Iterable[Candidate]
@@ -91,24 +98,34 @@ class Since:
     def _at_base(self, rig: Rig, suite: Suite) -> list[Seen]:
         """Trace the old tests on the old code, since a weakened test may no longer call what it did."""
         changes, slot = self._changes, rig.slot()
-        only = self._prefixes(old_names=True)
-        if not only:
+        if not self._may_have_lost_coverage(suite):
             return []
-        edits: dict[str, bytes | None] = dict.fromkeys(changes.paths)
+        # A new test file stays, empty, since pytest's arguments may name it.
+        edits = {path: b"" if is_test(path) and path.endswith(".py") else None for path in changes.paths}
         edits |= {old: changes.old(old) for old in (*changes.paths.values(), *changes.deleted) if old}
         edits = {path: data for path, data in edits.items() if slot.workspace.can_edit(path)}
         line_counts = self._inventory.line_counts()
         line_counts |= {
             path: line_count(data) for path, data in edits.items() if data and path.endswith(".py")
         }
-        briefing = rig.brief(Suite(suite.seed))
+        attempt = None
         with contextlib.suppress(Lost):
-            attempt = slot.attempt(
-                Mode.FRESH, briefing, None, edits=edits, observe=line_counts, only=only, stop=False
-            )
-            if attempt.done is not None:
-                return [self._moved(Seen.of(result["seen"])) for result in attempt.results]
-        return [Seen(blind=True)]  # what they covered is unknown, so it may be anything
+            briefing = rig.brief(Suite(suite.seed))
+            attempt = slot.attempt(Mode.FRESH, briefing, None, edits=edits, observe=line_counts, stop=False)
+        if attempt is None or attempt.done is None or attempt.collected is None:
+            return [Seen(blind=True)]  # what they covered is unknown, so it may be anything
+        tests = [Test(each["key"], each["id"], 0, Seen.of(each["seen"])) for each in attempt.results]
+        renamed = {old: path for path, old in self._successors.items()}
+        touched = touched_tests(
+            tests,
+            Seen.of(attempt.collected["seen"]),
+            lambda path: edits.get(path, self._now(path)) or b"",
+            {old: self._now(path) for old, path in renamed.items()},
+        )
+        for test in tests:
+            if renamed.get(test.path, test.path) + test.key.removeprefix(test.path) not in suite.order:
+                touched.append(test)
+        return [self._moved(test.seen) for test in touched]
 
     def _moved(self, seen: Seen) -> Seen:
         def move(marks: Marks) -> Marks:

@@ -70,6 +70,8 @@ class Slot:
             "folder": str(folder),
             "root": str(root),
             "original": str(inventory.project),
+            "top": str(self.workspace.top),
+            "original_top": str(inventory.top),
             "boot": str(folder / "boot"),
             "environments": inventory.environments,
             # A `src/` layout that is not installed works too, yet shadows no installed package.
@@ -108,7 +110,7 @@ class Slot:
                     server.send("run", **{**self._job(briefing), "tests": tests, **options})
                     attempt = follow(server, briefing.limits, self._supply.halt, listen)
                 except BaseException:
-                    self._drop(mode)
+                    self.drop(mode)
                     raise
                 finally:
                     left_files = self.workspace.restore()
@@ -121,7 +123,7 @@ class Slot:
 
     def server(self, mode: Mode, briefing: Briefing) -> Server:
         if mode is Mode.WARM and self._warmed_for != briefing.path:
-            self._drop(mode)
+            self.drop(mode)
         if mode not in self._servers:
             self._servers[mode] = (
                 self._supply.launch() if mode is Mode.FRESH else self._branch(mode, briefing)
@@ -171,10 +173,10 @@ class Slot:
     def translated(self, text: str) -> str:
         return text.replace(str(self.workspace.root), str(self._supply.inventory.project))
 
-    def _drop(self, mode: Mode) -> None:
+    def drop(self, mode: Mode) -> None:
         if server := self._servers.pop(mode, None):
             server.close()
 
     def close(self) -> None:
         for mode in Mode:
-            self._drop(mode)
+            self.drop(mode)

@@ -73,6 +73,10 @@ class Test:
         return self.key.partition("::")[0]
 
     @property
+    def name(self) -> str:
+        return self.key.partition("::")[2].rpartition("#")[0]
+
+    @property
     def takes_shortcuts(self) -> bool:
         """Whether earlier tests change the lines that it runs, as a cache does."""
         return self.alone is not None and self.alone.route != self.seen.route
@@ -105,7 +109,7 @@ class Suite:
     uses: Message = field(default_factory=dict)
     #: A hook of the project's can fail the session after the last test, and does not without a mutant.
     has_gate: bool = False
-    #: The baseline left no thread or process that the interpreter would wait for.
+    #: The baseline left no garbage that fails the session, and nothing that the interpreter waits for.
     ends_alone: bool = False
     mode: Mode = Mode.FRESH
     #: Why the mode is not the fastest.

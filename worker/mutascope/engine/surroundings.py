@@ -6,7 +6,7 @@ import hashlib
 import os
 import platform
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from mutascope.engine.environment import THREADS, relative
 from mutascope.engine.interpreter import Interpreter
 from mutascope.engine.inventory import Inventory
 from mutascope.engine.suite import Suite
+from mutascope.probe.groups import ALL_VARIABLES
 from mutascope.settings import Settings
 
 #: Variables that C code reads, or a numeric library as it is imported, where the probe cannot see it.
@@ -21,6 +22,7 @@ _NATIVE = re.compile(
     r"(CUDA|CUBLAS|CUDNN|HIP|ROCR|NCCL|ATEN|ONEDNN|MKL|OMP|LD|LC|XLA|NPY|NUMPY|SCIPY|SKLEARN|SYMPY|PANDAS)_"
     r"|PYTHON|PYTORCH|TORCH|TRITON|MPL|TZ$|LANG$"
 )
+_MAX_FILES = 2000
 _PYTEST = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
 #: These differ between shells, or are replaced in every run.
 _PASSING = {
@@ -33,7 +35,7 @@ _PASSING = {
     "PYTEST_CURRENT_TEST",
     "PYTHONDONTWRITEBYTECODE",
 }
-_CONFIGURATION = (
+CONFIGURATION = (
     "conftest.py",
     "pyproject.toml",
     "pytest.ini",
@@ -49,14 +51,17 @@ class Uses:
     """Outside files and variables that the baseline used."""
 
     files: list[str]
+    #: A name that ends in `_` stands for all that begin with it.
     variables: list[str]
+    #: Paths of which only the existence was asked.
+    sought: list[str]
 
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
 
 
-def uses_of(suites: Iterable[Suite], inventory: Inventory) -> Uses:
+def uses_of(suites: Sequence[Suite], inventory: Inventory) -> Uses:
     files: set[str] = set()
     variables: set[str] = set()
     for suite in suites:
@@ -65,10 +70,14 @@ def uses_of(suites: Iterable[Suite], inventory: Inventory) -> Uses:
         for seen in (suite.at_import, *(test.seen for test in suite.tests.values())):
             files.update(path for path in seen.reads if os.path.isabs(path))
             files.update(str(inventory.project / path) for path in seen.reads if _is_linked(path, inventory))
-            if seen.blind and "" not in variables:  # a child process may read any that the code names
-                code = b"".join(file.data for path, file in inventory.files.items() if path.endswith(".py"))
-                variables.update(["", *map(bytes.decode, re.findall(rb"[\"']([A-Z][A-Z0-9_]+)[\"']", code))])
-    return Uses(sorted(files), sorted(variables - _PASSING))
+            if seen.blind:
+                variables.add(ALL_VARIABLES)
+    if ALL_VARIABLES in variables:  # by a search, or in a child process: any that the code names
+        code = b"".join(file.data for path, file in inventory.files.items() if path.endswith(".py"))
+        named = re.findall(rb"[\"']([A-Z][A-Z0-9_]+|[a-z][a-z0-9_]+_)[\"']", code)
+        variables.update(name.decode().upper() for name in named)
+    sought = {str(inventory.project / path) for suite in suites for path in suite.uses["sought"]}
+    return Uses(sorted(files), sorted(variables - _PASSING), sorted(sought))
 
 
 def _is_linked(path: str, inventory: Inventory) -> bool:
@@ -76,12 +85,14 @@ def _is_linked(path: str, inventory: Inventory) -> bool:
 
 
 def surroundings(settings: Settings, interpreter: Interpreter, inventory: Inventory, uses: Uses) -> str:
-    names = {*uses.variables, *THREADS, *_PYTEST, *filter(_NATIVE.match, os.environ)} - _PASSING
+    prefixes = tuple(name for name in uses.variables if name.endswith("_"))
+    matching = (name for name in os.environ if _NATIVE.match(name) or name.startswith(prefixes))
+    names = {*uses.variables, *THREADS, *_PYTEST, *matching} - _PASSING
     above = [folder for folder in inventory.project.parents if folder.is_relative_to(inventory.top)]
     files = [
         interpreter.executable,
         *uses.files,
-        *(str(up / name) for up in above for name in _CONFIGURATION),
+        *(str(up / name) for up in above for name in CONFIGURATION),
     ]
     return digest(
         _engine(),
@@ -89,6 +100,7 @@ def surroundings(settings: Settings, interpreter: Interpreter, inventory: Invent
         (interpreter.executable, interpreter.version),
         [_packages(folder) for folder in interpreter.path if relative(folder, inventory) is None],
         [(path, signature(path)) for path in files],
+        list(filter(os.path.exists, uses.sought)),
         [(name, os.environ[name]) for name in sorted(names) if name in os.environ],
         (settings.pytest_args, settings.mode, settings.all_tests),
         (settings.timeout, settings.max_memory, settings.copy),
@@ -103,6 +115,19 @@ def signature(path: str) -> object:
     except (OSError, ValueError):
         return None
     return status.st_size, status.st_mtime_ns
+
+
+def deep_signature(path: str) -> object:
+    """Of a folder, the sizes and times of its files, as far as that is quick."""
+    found = []
+    for folder, folders, names in os.walk(path):
+        folders[:] = sorted(set(folders) - {"__pycache__"})
+        found += [
+            (folder, name, signature(os.path.join(folder, name))) for name in sorted(names)[:_MAX_FILES]
+        ]
+        if len(found) >= _MAX_FILES:
+            break
+    return digest(found) if os.path.isdir(path) else signature(path)
 
 
 def _listing(folder: str) -> list[str]:

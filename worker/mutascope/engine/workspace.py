@@ -17,10 +17,20 @@ Signature = tuple[int, ...]
 class Workspace:
     def __init__(self, folder: Path, inventory: Inventory) -> None:
         self._inventory = inventory
-        self._top = folder / (inventory.top.name or "root")
-        self.root = self._top / inventory.project.relative_to(inventory.top)
+        self.top = folder / (inventory.top.name or "root")
+        self.root = self.top / inventory.project.relative_to(inventory.top)
         self._expected: dict[str, Signature] = {}
         self._edits = itertools.count(1)
+        #: For each folder above the project: the entry that leads to it, and links for the others.
+        self._siblings: dict[Path, tuple[str, dict[str, str]]] = {}
+        original, copy = inventory.project, self.root
+        while original != inventory.top:
+            original, copy, own = original.parent, copy.parent, original.name
+            names = set(os.listdir(original)) - {own, ".git", "__pycache__"}
+            links = {name: str(original / name) for name in names}
+            if original == inventory.top and inventory.git_files:
+                links[".git"] = repository.LINK
+            self._siblings[copy] = own, links
         self._build()
 
     @contextlib.contextmanager
@@ -52,11 +62,11 @@ class Workspace:
     def restore(self) -> bool:
         """Undo what tests did. Returns whether they had left anything."""
         if not self.root.is_dir() or self.root.is_symlink():
-            remove(self._top)
+            remove(self.top)
             self._build()
             return True
         intact: set[str] = set()
-        found_strays = self._sweep(str(self.root), "", intact)
+        found_strays = self._sweep(str(self.root), "", intact) | self._link_siblings()
         if len(intact) == len(self._expected):
             return found_strays
         for path in sorted(self._expected.keys() - intact):
@@ -84,16 +94,25 @@ class Workspace:
     def _build(self) -> None:
         self.root.mkdir(parents=True)
         if files := self._inventory.git_files:
-            repository.write_git_folder(self._top.parents[1] / "git", files)
-            if self._top != self.root:
-                (self._top / ".git").symlink_to(repository.LINK)
-        original, copy = self._inventory.project, self.root
-        while original != self._inventory.top:
-            original, copy, name = original.parent, copy.parent, original.name
-            for sibling in set(os.listdir(original)) - {name, ".git", "__pycache__"}:
-                (copy / sibling).symlink_to(original / sibling)
+            repository.write_git_folder(self.top.parents[1] / "git", files)
+        self._link_siblings()
         for path in (*self._inventory.folders, *self._inventory.files, *self._inventory.links):
             self._create(path)
+
+    def _link_siblings(self) -> bool:
+        """Link the rest of the repository. Returns whether a test had replaced or added anything there."""
+        found_strays = False
+        for folder, (own, links) in self._siblings.items():
+            with os.scandir(folder) as listing:
+                present = {entry.name: entry.is_symlink() for entry in listing}
+            for name in present.keys() - {own, "__pycache__"}:
+                if not present[name] or name not in links:
+                    remove(folder / name)
+                    del present[name]
+                    found_strays = True
+            for name in links.keys() - present.keys():
+                (folder / name).symlink_to(links[name])
+        return found_strays
 
     def _create(self, path: str) -> None:
         inventory, place = self._inventory, self.root / path

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dis
+import gc
 import sys
 import threading
+import warnings
 from types import CodeType
 from typing import Any
 
@@ -41,3 +43,16 @@ def await_stragglers() -> None:
         threading._shutdown()  # type: ignore[attr-defined]
         if utilities := sys.modules.get("multiprocessing.util"):
             utilities._exit_function()
+
+
+def leak(config: Any) -> str:
+    """From 8.4 on, pytest collects the garbage at its end. A warning from that can be an error."""
+    collect = getattr(sys.modules.get("_pytest.unraisableexception"), "collect_unraisable", None)
+    is_on = config.pluginmanager.has_plugin("unraisableexception")
+    if collect and is_on and any(action == "error" for action, *_ in warnings.filters):
+        gc.collect()
+        try:
+            collect(config)
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"
+    return ""

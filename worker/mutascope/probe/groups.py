@@ -9,6 +9,8 @@ from typing import Any
 GLOBAL = "global"
 CACHES = "caches"
 RANDOMNESS = "randomness"
+#: Among the names of variables that were read: the environment was searched.
+ALL_VARIABLES = "*"
 
 
 def fixture_group(name: str) -> str:

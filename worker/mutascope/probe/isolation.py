@@ -13,6 +13,7 @@ import sys
 from os.path import abspath, islink, realpath  # bound now, since tests may patch the module
 from typing import Any, Callable
 
+from . import tickets, writers
 from .imports import after_import, find_elsewhere
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
@@ -47,6 +48,9 @@ class Isolation:
         self.original: str = slot["original"]
         self.folder: str = slot["folder"]
         self.boot: str = slot["boot"]
+        #: The same two for the whole repository, whose other folders are linked into the workspace.
+        self._top: str = slot["top"]
+        self._original_top: str = slot["original_top"]
         self._environments: list[str] = slot["environments"]
         self._unsharing = False
 
@@ -57,8 +61,9 @@ class Isolation:
             return path if inside(abspath(path), self.root) else mapped
         return path
 
-    def _is_users(self, real: str) -> bool:
-        return inside(real, self.original) and not any(inside(real, kept) for kept in self._environments)
+    def _is_users(self, real: str, tree: str = "") -> bool:
+        is_installed = any(inside(real, kept) for kept in self._environments)
+        return inside(real, tree or self.original) and not inside(real, self.folder) and not is_installed
 
     def find_spec(
         self, name: str, path: Any = None, target: Any = None
@@ -86,9 +91,10 @@ class Isolation:
         if "__pycache__" in path or path.endswith((":memory:", "\0")) or (is_mkdir and os.path.isdir(path)):
             return
         folder, name = os.path.split(path)
-        if self._is_users(realpath(path) if follows else os.path.join(realpath(folder), name)):
-            if not inside(path, self.root):
-                raise PermissionError(errno.EACCES, "Mutascope keeps tests from writing to your tree", path)
+        real = realpath(path) if follows else os.path.join(realpath(folder), name)
+        if self._is_users(real) and not inside(path, self._top):
+            raise PermissionError(errno.EACCES, "Mutascope keeps tests from writing to your tree", path)
+        if inside(path, self._top) and self._is_users(real, self._original_top):
             self._unsharing = True
             try:
                 self._unshare(path if follows else folder)
@@ -101,10 +107,10 @@ class Isolation:
         """Copy on write: replace each link on the way to `path` by something of the workspace's own."""
         import shutil
 
-        current = self.root
-        for part in os.path.relpath(path, self.root).split(os.sep):
+        current = self._top
+        for part in os.path.relpath(path, self._top).split(os.sep):
             current = os.path.join(current, part)
-            if islink(current) and self._is_users(real := realpath(current)):
+            if islink(current) and self._is_users(real := realpath(current), self._original_top):
                 os.unlink(current)
                 if os.path.isdir(real):
                     os.mkdir(current)
@@ -112,17 +118,6 @@ class Isolation:
                         os.symlink(os.path.join(real, name), os.path.join(current, name))
                 elif os.path.isfile(real):
                     shutil.copy2(real, current)
-
-    def guard_torch_save(self, serialization: Any) -> None:
-        """torch.save opens its file in C++, where no audit hook sees it."""
-        opener = getattr(serialization, "_open_zipfile_writer", None)
-
-        def guarded(target: Any, *arguments: Any, **keywords: Any) -> Any:
-            self.before_write(target)
-            return opener(target, *arguments, **keywords)  # type: ignore[misc]
-
-        if opener:
-            serialization._open_zipfile_writer = guarded
 
     def follow_into_subprocesses(self, subprocess: Any) -> None:
         """A child with an environment of its own would import the user's tree through an editable install."""
@@ -171,7 +166,7 @@ def install(slot: dict[str, Any]) -> None:
     sys.path[:] = mapped + [entry for entry in slot["last_resort"] if entry not in mapped]
     sys.meta_path.insert(0, isolation)
     sys.addaudithook(isolation.audit)
-    after_import("torch.serialization", isolation.guard_torch_save)
+    writers.announce_writes(isolation.before_write)
 
 
 def enter(slot: dict[str, Any]) -> None:
@@ -193,6 +188,7 @@ def enter(slot: dict[str, Any]) -> None:
 def customize_site(slot: dict[str, Any]) -> None:
     """The body of the slot's `sitecustomize`. The interpreter's own one still runs."""
     install(slot)
+    tickets.seed_on_import(slot["folder"])
     rest = [entry for entry in sys.path if entry != slot["boot"]]
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize", rest)
     if spec and spec.loader:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import genericpath
 import hashlib
 import mmap
 import os
+import pathlib
 import sys
 from os.path import abspath, basename, realpath
 from types import FrameType
@@ -12,6 +14,7 @@ from typing import Any
 
 from . import isolation, processes
 from .channel import Channel, Message
+from .groups import ALL_VARIABLES
 from .imports import Spec, around_execution, find_elsewhere
 from .isolation import inside
 from .tracer import Marks, Tracer
@@ -35,6 +38,7 @@ _LOADERS = (
 )
 #: Tracing their import would double its time, and it calls no function of a project.
 _SELF_CONTAINED = {"matplotlib", "numpy", "pandas", "scipy", "sklearn", "sympy", "torch", "torchvision"}
+_EXISTENCE = ("exists", "isfile", "isdir", "is_file", "is_dir")
 _DEVICES = ("/dev", "/proc", "/sys")
 _THREAD_STARTS = ("_thread.start_new_thread", "_thread.start_joinable_thread")
 
@@ -51,7 +55,10 @@ class Observer:
         self._variables: set[str] = set()
         self._marks: list[Marks] = []
         self._has_launched = self._active = False
+        self._sought: set[str] = set()
         spies = {
+            genericpath.exists.__code__.co_filename: self._spy_existence,
+            pathlib.Path.is_file.__code__.co_filename: self._spy_existence,
             os.environ.__getitem__.__code__.co_filename: self._spy_environment,
             os.path.join(os.path.dirname(os.__file__), "multiprocessing", "process.py"): self._spy_start,
         }
@@ -109,7 +116,12 @@ class Observer:
                 file = realpath(file)  # perhaps linked into the workspace
             if not inside(file, self._scratch):
                 foreign[name] = file
-        return {"own": sorted(own), "foreign": foreign, "variables": sorted(self._variables)}
+        return {
+            "own": sorted(own),
+            "foreign": foreign,
+            "variables": sorted(self._variables),
+            "sought": sorted(self._sought),
+        }
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Spec | None:
         """Tell the engine of each third-party import as it starts, so that the zygote can keep pace."""
@@ -175,16 +187,11 @@ class Observer:
         self._flags[_BLIND] = self._flags[_EXCLUSIVE] = 1
 
     def _on_read(self, target: Any) -> None:
-        if not isinstance(target, (str, bytes, os.PathLike)):
-            return
         caller = sys._getframe(2)
-        if any(part in caller.f_code.co_filename for part in _LOADERS) or _is_pytests(caller):
+        if _is_pytests(caller) or not (path := _absolute(target)):
             return
-        try:
-            path = abspath(os.fsdecode(target))
-        except (OSError, ValueError):
-            return
-        if "\0" in path or "__pycache__" in path or any(inside(path, folder) for folder in _DEVICES):
+        is_loader = any(part in caller.f_code.co_filename for part in _LOADERS)
+        if is_loader and (path.endswith((".py", ".pyc", ".zip")) or not os.path.isfile(path)):
             return
         if inside(path, self._root) or inside(path := realpath(path), self._root):
             self._reads.add(os.path.relpath(path, self._root))
@@ -198,11 +205,24 @@ class Observer:
 
     def _spy_environment(self, frame: FrameType, event: str, argument: Any) -> None:
         caller = frame.f_back
+        if frame.f_code.co_name == "__iter__" and not _is_pytests(frame):
+            self._variables.add(ALL_VARIABLES)
         if frame.f_code.co_name != "__getitem__" or caller is None:
             return
         is_copy = caller.f_code.co_name in ("copy", "__iter__")
         if not is_copy and not _is_pytests(caller) and isinstance(name := frame.f_locals.get("key"), str):
             self._variables.add(name)
+
+    def _spy_existence(self, frame: FrameType, event: str, argument: Any) -> None:
+        """A test that is skipped for want of a file never opens it."""
+        code = frame.f_code
+        found = _instigator(frame) if code.co_name in _EXISTENCE else None
+        if found and inside(found.f_code.co_filename, self._root):
+            path = _absolute(frame.f_locals.get(code.co_varnames[0]))
+            if inside(path, self._root):
+                self._sought.add(os.path.relpath(path, self._root))
+            elif path and not inside(path, self._scratch):
+                self._sought.add(path)
 
     def _spy_start(self, frame: FrameType, event: str, argument: Any) -> None:
         """multiprocessing starts new interpreters without an audit event."""
@@ -214,6 +234,17 @@ class Observer:
                 self._on_launch()
 
 
+def _absolute(target: Any) -> str:
+    """Empty for what is no ordinary file."""
+    try:
+        path = abspath(os.fsdecode(target))
+    except (OSError, TypeError, ValueError):
+        return ""
+    return (
+        "" if "\0" in path or "__pycache__" in path or any(inside(path, each) for each in _DEVICES) else path
+    )
+
+
 def _callers() -> Any:
     frame = sys._getframe(1).f_back
     while frame is not None:
@@ -221,15 +252,20 @@ def _callers() -> Any:
         frame = frame.f_back
 
 
+def _instigator(frame: FrameType | None) -> FrameType | None:
+    """The nearest frame outside the standard library."""
+    library = os.path.dirname(os.__file__)
+    while frame is not None:
+        name = frame.f_code.co_filename
+        if "site-packages" in name or "dist-packages" in name or not name.startswith((library, "<frozen")):
+            break
+        frame = frame.f_back
+    return frame
+
+
 def _is_pytests(frame: FrameType) -> bool:
     """Whether pytest itself is at work, directly or through the standard library."""
-    library = os.path.dirname(os.__file__)
-    current: FrameType | None = frame
-    while current is not None:
-        name = current.f_code.co_filename
-        if "site-packages" in name or "dist-packages" in name or not name.startswith((library, "<frozen")):
-            return str(current.f_globals.get("__name__")).startswith(
-                ("_pytest", "iniconfig", str(__package__))
-            )
-        current = current.f_back
-    return False
+    found = _instigator(frame)
+    return bool(
+        found and str(found.f_globals.get("__name__")).startswith(("_pytest", "iniconfig", str(__package__)))
+    )

@@ -26,7 +26,6 @@ _FIXED: dict[str, object] = {
 
 def arguments(job: dict[str, Any]) -> list[str]:
     return [
-        f"--override-ini=cache_dir={os.path.join(job['slot']['temp'], 'cache')}",
         # Plugins that the zygote has imported cannot have their assertions rewritten.
         "--pythonwarnings=ignore::pytest.PytestAssertRewriteWarning",
         *job["slot"]["pytest_args"],
@@ -53,6 +52,8 @@ class Options:
         for name, value in _FIXED.items():
             if hasattr(option, name):
                 setattr(option, name, value)
+        # Not as an argument, which strict settings refuse where the cache plugin is off.
+        config._inicache["cache_dir"] = os.path.join(self._job["slot"]["temp"], "cache")
         option.basetemp = os.path.join(self._job["slot"]["temp"], "pytest")
         if not self._job.get("show"):
             option.tbstyle, option.color = "short", "no"

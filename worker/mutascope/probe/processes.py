@@ -8,8 +8,12 @@ import os
 import signal
 import sys
 import threading
+import time
 
 _PR_SET_CHILD_SUBREAPER = 36
+
+#: This helper of multiprocessing frees shared memory once its clients are dead, so it gets a moment.
+TRACKER, TRACKER_SECONDS = "multiprocessing.resource_tracker import", 2.0
 
 HAS_PROC = os.path.isdir("/proc/self/task")
 
@@ -53,16 +57,21 @@ def has_workers() -> bool:
 
 def sweep(leader: int) -> None:
     """End all that a finished run has left behind."""
-    with contextlib.suppress(OSError):
-        os.killpg(leader, signal.SIGKILL)
+    if not HAS_PROC:
+        with contextlib.suppress(OSError):
+            os.killpg(leader, signal.SIGKILL)
+    deadline = time.monotonic() + TRACKER_SECONDS
     with contextlib.suppress(ChildProcessError):
         while True:
-            living = children()
-            for pid in living:
-                with contextlib.suppress(OSError):
-                    os.kill(pid, signal.SIGKILL)
-            if os.waitpid(-1, 0 if living else os.WNOHANG)[0] == 0 and not HAS_PROC:
+            for pid in children():
+                with contextlib.suppress(OSError), open(f"/proc/{pid}/cmdline", errors="replace") as command:
+                    if TRACKER not in command.read() or time.monotonic() > deadline:
+                        os.kill(pid, signal.SIGKILL)
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+            if not HAS_PROC:
                 return
+            time.sleep(0.002)
 
 
 def uses_cuda() -> bool:
@@ -78,9 +87,20 @@ def fork_hazard(native_threads: bool) -> str:
         return "CUDA is initialised"
     if has_workers():
         return "a child process is running"
+    if _shares_memory():
+        return "a multiprocessing lock or shared memory is in use"
     if native_threads and HAS_PROC and len(os.listdir("/proc/self/task")) > 1:
         return "a native thread pool is running"
     return ""
+
+
+def _shares_memory() -> bool:
+    if not HAS_PROC:
+        return False
+    with open("/proc/self/maps", "rb") as file:
+        maps = file.read()
+    shared = (line for line in maps.splitlines() if b" rw-s " in line)
+    return b" rw-s " in maps and any(b"/dev/nvidia" not in line and b"__KMP_" not in line for line in shared)
 
 
 def readable_descriptors() -> set[tuple[int, int]]:

@@ -34,15 +34,27 @@ class Randomness:
         self._taken: set[str] = set()
         self._seeders: dict[str, Any] = {}
         self._torch_seed = 0
-        self.adopt()
+        self._forks = 0
+        os.register_at_fork(before=self._count_fork, after_in_child=self._after_fork)
         for name in ("random", _NUMPY, _TORCH):
             after_import(name, functools.partial(self._install, name))
 
-    def adopt(self) -> None:
-        self._pid = os.getpid()
+    @property
+    def number(self) -> int:
+        """The current test's seed."""
+        return self._number
+
+    def _count_fork(self) -> None:
+        self._forks += 1
+
+    def _after_fork(self) -> None:
+        """`random` has just drawn fresh entropy. A test's workers must differ, but not from run to run."""
+        self._number = self._derive(f"{self._number} {self._forks}")
+        self._entropy.seed(self._number)
+        random._inst.seed(self._number)
 
     def begin(self, test: str, recorded: States | None = None) -> None:
-        self._number = self._derive(test)
+        self._number, self._forks = self._derive(test), 0
         self._entropy.seed(self._number)
         for name in (recorded or {}).keys() - self._modules.keys():
             import_module(name)
@@ -116,8 +128,7 @@ class Randomness:
         module.Random.__init__ = seeded
 
     def _bits(self, count: int) -> int:
-        # A test's forked workers must not all draw the same.
-        return (self._entropy if os.getpid() == self._pid else random.SystemRandom()).getrandbits(count)
+        return self._entropy.getrandbits(count)
 
 
 def _seed_torch(torch: Any, seed: int) -> None:

@@ -14,6 +14,7 @@ from typing import Any
 
 import pytest
 
+from . import tickets
 from .channel import Channel, Message
 from .groups import GLOBAL, RANDOMNESS, file_group, fixture_group
 from .observer import Observer
@@ -74,6 +75,8 @@ class Runner:
                 self.has_turn = True
             before, after = self._recorded.get(key, (None, None)) if not is_whole else (None, None)
             self._randomness.begin(key, before)
+            if self.observer or key in self._exclusive:  # as is any test that starts a process
+                tickets.open_booth(self._slot["folder"], self._randomness.number)
             states = self._randomness.states() if job.get("record_randomness") else None
             following = tests[number + 1][1] if number + 1 < len(tests) else None
             result = self._run_one(key, item, following, job)

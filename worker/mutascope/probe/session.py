@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import hashlib
 import json
@@ -20,7 +21,7 @@ from . import ending, memory, options, processes, server
 from .channel import Channel, Message
 from .observer import Observer
 from .randomness import Randomness
-from .runner import Runner, brief, headline, take_turn
+from .runner import MAX_MESSAGE, Runner, brief, headline, take_turn
 from .swap import CannotSwap, Swapper
 from .traces import Traces
 
@@ -69,8 +70,8 @@ class Session:
 
     def pytest_itemcollected(self, item: Any) -> None:
         """Parameter ids may differ between processes, so a test's key is its name and its rank."""
-        path, _, name = item.nodeid.partition("::")
-        stem = f"{path}::{name.partition('[')[0]}"
+        path = _relative(item.path, self._slot["root"])  # an id starts at pytest's root, which may differ
+        stem = f"{path}::{item.nodeid.partition('::')[2].partition('[')[0]}"
         self._keys[item] = f"{stem}#{self._siblings[stem]}"
         self._siblings[stem] += 1
 
@@ -100,6 +101,7 @@ class Session:
             raise session.Interrupted("errors during collection")
         if session.config.getoption("collectonly"):
             return True
+        self._config = session.config
         self._closing_hooks = ending.closing_hooks(session.config, self._slot["root"])
         tests, is_familiar = self._arrange(items)
         if self._job.get("serve"):
@@ -125,8 +127,6 @@ class Session:
 
     def _run(self, tests: dict[str, Any], is_familiar: bool, job: Message) -> None:
         is_whole = job["tests"] is None or not is_familiar
-        if only := job.get("only"):
-            tests = {key: item for key, item in tests.items() if key.startswith(tuple(only))}
         if job.get("watch") and self.runner.traces is None:
             self.runner.traces = Traces(self._slot, list(tests.values()))
         elif not job.get("watch"):
@@ -139,11 +139,14 @@ class Session:
                 "done",
                 **self.runner.observer.summary(),
                 has_gate=any(map(ending.is_gate, self._closing_hooks)),
-                ends_alone=not ending.has_stragglers(),
+                ends_alone=not ending.has_stragglers() and not ending.leak(self._config),
             )
             return
         if passed and self._suite["ends_alone"]:
             ending.await_stragglers()
+            if leak := ending.leak(self._config):
+                self._channel.send("leak", message=leak[:MAX_MESSAGE])
+                return
         self.awaits_gate = is_whole and self._suite["has_gate"] and not self._job.get("serve")
         if not self.awaits_gate:
             self._channel.send("done")
@@ -165,7 +168,6 @@ class Session:
 
         def child(job: Message, state: Any) -> None:
             server.become_run(self._channel)
-            self._randomness.adopt()
             random._inst.setstate(state)  # `random` reseeds itself in a fork
             try:
                 if job.get("swap"):
@@ -198,6 +200,9 @@ class Session:
         return _digest(
             sorted((name, value.replace(self._slot["folder"], "")) for name, value in changed.items())
         )
+
+
+_relative = functools.cache(os.path.relpath)
 
 
 def _keyed(items: list[Any], keys: dict[Any, str], order: dict[str, str]) -> dict[str, Any]:

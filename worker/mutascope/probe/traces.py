@@ -14,6 +14,7 @@ from . import isolation
 from .gauges import process_state
 from .groups import CACHES, GLOBAL, file_group, fixture_group
 from .isolation import inside
+from .patches import Patches
 from .snapshot import Snapshot
 
 
@@ -36,6 +37,7 @@ class Traces:
         self._found: set[str] = set()
         self._retake({GLOBAL})
         self._process = process_state()
+        self._patches = Patches()
         isolation.write_listeners.append(self._before_write)
         sys.addaudithook(self._audit)
 
@@ -65,7 +67,7 @@ class Traces:
         if self._has_imported():
             self._own = self._own_modules()
             found.add(GLOBAL)
-        if self._foreign.changed():
+        if self._patches.changed() or self._foreign.changed():
             found.add(GLOBAL)
         # A cache holds what any test would compute, unless a test then edits what it got from there.
         if self._cached.changed():

@@ -1,0 +1,5 @@
+from pkg.core import Log
+
+
+def test_log():
+    Log().close()
