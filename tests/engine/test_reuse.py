@@ -203,6 +203,7 @@ def test_new_doctest_file_counts(project):
     assert by_line(project.run())[6] == {"Killed"}
 
 
+@pytest.mark.slow
 def test_callee_of_an_inherited_fixture_counts_in_a_large_suite(project):
     conftest = """
         import pytest

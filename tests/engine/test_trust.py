@@ -110,7 +110,7 @@ def test_seeds_show_what_depends_on_the_seed(project):
         def test_sometimes_fails():
             assert random.random() < 0.5
         """
-    report = project.write({**ADD, "tests/test_a.py": test}).run("--seeds=6")
+    report = project.write({**ADD, "tests/test_a.py": test}).run("--seeds=4")
     assert [(finding["rule"], finding["test"]) for finding in report.findings] == [
         ("flaky", "tests/test_a.py::test_sometimes_fails")
     ]

@@ -37,7 +37,17 @@ _LOADERS = (
     "/tokenize.py",
 )
 #: Tracing their import would double its time, and it calls no function of a project.
-_SELF_CONTAINED = {"matplotlib", "numpy", "pandas", "scipy", "sklearn", "sympy", "torch", "torchvision"}
+_SELF_CONTAINED = {
+    "matplotlib",
+    "numpy",
+    "pandas",
+    "pytest",
+    "scipy",
+    "sklearn",
+    "sympy",
+    "torch",
+    "torchvision",
+}
 _EXISTENCE = ("exists", "isfile", "isdir", "is_file", "is_dir")
 _DEVICES = ("/dev", "/proc", "/sys")
 _THREAD_STARTS = ("_thread.start_new_thread", "_thread.start_joinable_thread")
