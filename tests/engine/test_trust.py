@@ -1,5 +1,7 @@
 """Red and flaky tests, randomness, and state that forks cannot carry."""
 
+import os
+
 import pytest
 
 from harness.interpreters import find_python, make_interpreter, site_packages
@@ -136,6 +138,31 @@ def test_collection_that_cannot_be_forked_falls_back(project, conftest, reason):
     report = project.write({**ADD, "conftest.py": conftest}).run()
     assert report.engine["mode"] == "cold" and reason in report.notes[0]
     assert by_line(report) == ADD_VERDICTS
+
+
+def test_tests_on_a_port_that_native_code_opens_take_turns(project, interpreter):
+    port = 20000 + os.getpid() % 10000
+    test = f"""
+        import time, pytest
+        from torch.distributed import TCPStore, TCPStore as Renamed
+        from pkg import core
+
+        @pytest.fixture
+        def store():
+            return Renamed("127.0.0.1", {port}, 1, True)
+
+        @pytest.mark.parametrize("n", range(2))
+        def test_held(store, n):
+            time.sleep(0.1 + 0 * bool(core.unchecked(2, 3)))
+
+        @pytest.mark.parametrize("n", range(2))
+        def test_passing(n):
+            store = TCPStore("127.0.0.1", {port}, 1, True)
+            time.sleep(0.1 + 0 * bool(core.unchecked(2, 3)))
+        """
+    project.python = interpreter("torch")
+    report = project.write({**ADD, "tests/test_a.py": test}).run()
+    assert by_line(report) == ADD_VERDICTS and not report.findings
 
 
 def test_only_covering_tests_run_for_a_survivor(project):

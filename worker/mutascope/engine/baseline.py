@@ -1,5 +1,6 @@
 """The traced run of the unmutated suite in a new interpreter, which all shortcuts are held to."""
 
+import dataclasses
 import re
 from typing import Any
 
@@ -14,6 +15,7 @@ from mutascope.text import headline, plural
 #: Each crash, hang or late failure of an unmutated test costs one more run of the suite.
 MAX_ROUNDS = 12
 _USAGE_ERROR = 4
+_RENDEZVOUS = re.compile(rb"\b(TCPStore|init_process_group|init_rpc)\(")
 
 
 def measure(rig: Rig, suite: Suite, progress: Progress) -> None:
@@ -28,6 +30,7 @@ def measure(rig: Rig, suite: Suite, progress: Progress) -> None:
         suite.broken |= {event["id"]: _last_line(event["message"]) for event in attempt.broken}
         if attempt.done is not None and not attempt.failures:
             _adopt(suite, attempt, recording)
+            _mark_rendezvous(rig, suite)
             return
         progress.stage("Setting aside tests that fail without a mutant")
         _sort_out(rig, suite, attempt)
@@ -156,6 +159,18 @@ def _adopt(suite: Suite, attempt: Attempt, recording: str) -> None:
     suite.ends_alone = attempt.done["ends_alone"]
     suite.collection_seconds = attempt.collection_seconds
     suite.memory, suite.written = attempt.meter.memory, attempt.meter.written
+
+
+def _mark_rendezvous(rig: Rig, suite: Suite) -> None:
+    """torch may open and close a port within one test, where the probe sees neither."""
+    lines = {
+        path: {number for number, line in enumerate(file.data.splitlines(), 1) if _RENDEZVOUS.search(line)}
+        for path, file in rig.inventory.files.items()
+        if path.endswith(".py") and _RENDEZVOUS.search(file.data)
+    }
+    for test in suite.tests.values():
+        if any(not found.isdisjoint(test.seen.lines.get(path, ())) for path, found in lines.items()):
+            test.seen = dataclasses.replace(test.seen, exclusive=True)
 
 
 def _listing(suite: Suite) -> str:

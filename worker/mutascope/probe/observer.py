@@ -94,6 +94,7 @@ class Observer:
 
     def end_phase(self) -> None:
         self._marks.append(self._tracer.drain())
+        self._flags[_EXCLUSIVE] |= processes.listens_on_fixed_port()
 
     def stop(self) -> Message:
         self._flags[_BLIND] |= not self._tracer.stop()

@@ -6,11 +6,15 @@ import contextlib
 import ctypes
 import os
 import signal
+import stat
 import sys
 import threading
 import time
 
 _PR_SET_CHILD_SUBREAPER = 36
+_LISTENING = "0A"
+#: From here on, Linux hands out ports to those who ask for any.
+_FIRST_FREE_PORT = 32768
 
 #: This helper of multiprocessing frees shared memory once its clients are dead, so it gets a moment.
 TRACKER, TRACKER_SECONDS = "multiprocessing.resource_tracker import", 2.0
@@ -39,8 +43,8 @@ def children() -> list[int]:
         return []
     found = []
     for name in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError, ValueError), open(f"/proc/{name}/stat", "rb") as stat:
-            state, parent = stat.read().rpartition(b")")[2].split()[:2]
+        with contextlib.suppress(OSError, ValueError), open(f"/proc/{name}/stat", "rb") as file:
+            state, parent = file.read().rpartition(b")")[2].split()[:2]
             if int(parent) == os.getpid() and state != b"Z":
                 found.append(int(name))
     return found
@@ -72,6 +76,23 @@ def sweep(leader: int) -> None:
             if not HAS_PROC:
                 return
             time.sleep(0.002)
+
+
+def listens_on_fixed_port() -> bool:
+    """Also through a socket that native code has opened, as `torch.distributed` does."""
+    sockets = set()
+    for number in os.listdir("/proc/self/fd") if HAS_PROC else ():
+        with contextlib.suppress(OSError):
+            if stat.S_ISSOCK((status := os.fstat(int(number))).st_mode):
+                sockets.add(str(status.st_ino))
+    if len(sockets) < 2:  # one is the engine's
+        return False
+    for table in ("tcp", "tcp6"):
+        with contextlib.suppress(OSError), open(f"/proc/self/net/{table}") as rows:
+            for row in map(str.split, rows):
+                if row[3] == _LISTENING and row[9] in sockets and int(row[1][-4:], 16) < _FIRST_FREE_PORT:
+                    return True
+    return False
 
 
 def uses_cuda() -> bool:
