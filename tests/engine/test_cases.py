@@ -35,10 +35,10 @@ def run_case(project, interpreter, name, *arguments, python=None):
     return report
 
 
-def disagreements(project):
+def disagreements(project, jobs):
     mutants = referee.read_mutants(folder.run_paths(project.root)[-1])
     suite = referee.Suite(project.root, str(project.python), ())
-    return referee.disagreements(suite, referee.sample(mutants, len(mutants), seed=0), grace=2)
+    return referee.disagreements(suite, referee.sample(mutants, len(mutants), seed=0), jobs, grace=2)
 
 
 def cases(is_quick):
@@ -56,7 +56,7 @@ def test_case_gets_the_right_verdicts(project, interpreter, name):
 @pytest.mark.parametrize("name", cases(lambda name, _: name in ("order_dependent", "setup_class")))
 def test_every_mode_agrees_with_a_fresh_pytest(project, interpreter, name):
     forked = run_case(project, interpreter, name)
-    assert not disagreements(project)
+    assert not disagreements(project, jobs=1 if CASES[name].get("serial") else 2)
     for mode in ("cold", "fresh"):
         report = run_case(project, interpreter, name, f"--mode={mode}")
         assert report.engine["mode"] in (mode, "fresh")

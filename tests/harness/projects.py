@@ -84,7 +84,7 @@ class Project:
         """Returns all that it printed."""
         with self.start(*arguments, stderr=subprocess.STDOUT, **options) as process:
             try:
-                output = process.communicate(timeout=240)[0]
+                output = process.communicate(timeout=480)[0]
             finally:
                 process.kill()
         assert process.returncode == code, output
