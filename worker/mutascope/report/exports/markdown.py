@@ -1,0 +1,135 @@
+"""A summary for a CI job's page or a comment on a pull request."""
+
+from collections.abc import Iterable, Mapping
+
+from mutascope.report.exports.caveats import caveats, unlisted_survivors
+from mutascope.report.exports.checks import Check, golden_checks, optimizer_checks
+from mutascope.report.exports.entries import Entry, survivors
+from mutascope.report.exports.markup import code, fenced, row
+from mutascope.report.model import (
+    CHECK_STATUSES,
+    DETECTED,
+    SURVIVORS,
+    UNJUDGED,
+    Report,
+    Status,
+    percent,
+    score,
+    survivor_rank,
+    total,
+)
+from mutascope.text import plural
+
+#: In bytes. GitHub takes 65,536 characters, and whoever posts this may want to add a few lines.
+_ROOM, _FILES_ROOM, _LIST_ROOM = 60_000, 10_000, 5_000
+_COLUMNS = {
+    "Detected": DETECTED,
+    "Survived": (Status.SURVIVED,),
+    "No coverage": (Status.NO_COVERAGE,),
+    "Ignored": (Status.IGNORED,),
+    "Not judged": UNJUDGED,
+}
+
+
+def render(report: Report) -> bytes:
+    sections = [
+        _headline(report),
+        "".join(f"- {sentence}\n" for sentence in caveats(report, code)),
+        _files(report),
+        _checks("Golden cases", list(golden_checks(report))),
+        _checks("Optimizer checks", list(optimizer_checks(report))),
+        _findings(report),
+    ]
+    sections.append(_survivors(report, _ROOM - sum(len(section.encode()) for section in sections)))
+    return "\n".join(filter(None, sections)).encode()
+
+
+def _headline(report: Report) -> str:
+    counts = report.counts
+    title = "Mutascope" if report.score is None else f"Mutation score: {percent(report.score)}"
+    numbers = [f"{n:,} {name.lower()}" for name, kinds in _COLUMNS.items() if (n := total(counts, kinds))]
+    sentences = []
+    if numbers:
+        whole = "Listed" if report.survivors_only else plural(counts.total(), "mutant")
+        sentences.append(f"{whole}: {', '.join(numbers)}.")
+    elif not (report.golden or report.optimizers):
+        sentences.append("The report lists no mutants.")
+    sentences += [f"Imported from {code(report.tool)}."] * bool(report.tool)
+    sentences += [f"Commit {code(report.commit[:12])}."] if report.commit else []
+    return f"## {title}\n" + (f"\n{' '.join(sentences)}\n" if sentences else "")
+
+
+def _files(report: Report) -> str:
+    files = {path: counts for path, file in report.files.items() if (counts := file.counts)}
+    if not files:
+        return ""
+    # Mutants that are counted without a file would change some file's numbers, and nobody knows whose.
+    unknown = {Status(name) for name, count in report.unlisted.items() if count}
+    unknown |= set(DETECTED) if report.survivors_only else set()
+    whole = report.counts
+    columns = {n: kinds for n, kinds in _COLUMNS.items() if total(whole, kinds) and unknown.isdisjoint(kinds)}
+    has_score = unknown.isdisjoint(DETECTED + SURVIVORS)
+
+    def line(path: str, counts: Mapping[str, int]) -> str:
+        numbers = (f"{total(counts, kinds):,}" for kinds in columns.values())
+        return row([code(path), *numbers, *[percent(score(counts))] * has_score])
+
+    names = [*columns, *["Score"] * has_score]
+    order = sorted(files, key=lambda path: (survivor_rank(files[path]), path))
+    rows = _fitted((line(path, files[path]) for path in order), len(files), "file", _FILES_ROOM)
+    return row(["File", *names]) + row(["---", *["--:"] * len(names)]) + rows
+
+
+def _checks(title: str, checks: list[Check]) -> str:
+    if not checks:
+        return ""
+    statuses = [check.status if check.status in CHECK_STATUSES else "unknown" for check in checks]
+    numbers = [f"{n:,} {name}" for name in (*CHECK_STATUSES, "unknown") if (n := statuses.count(name))]
+    bad = [check for status in ("failed", "warned") for check in checks if check.status == status]
+    items = (_item(check.status.capitalize(), f"{check.group}: {check.name}", check.message) for check in bad)
+    listing = _fitted(items, len(bad), "check", _LIST_ROOM)
+    return f"### {title}: {', '.join(numbers)}\n" + (listing and f"\n{listing}")
+
+
+def _findings(report: Report) -> str:
+    items = (
+        _item(code(found.get("rule", "")), found.get("test", ""), found.get("message", ""))
+        for found in report.findings
+    )
+    listing = _fitted(items, len(report.findings), "finding", _LIST_ROOM)
+    return listing and f"### Findings about the tests\n\n{listing}"
+
+
+def _item(label: str, name: str, message: str) -> str:
+    return f"- {label} in {code(name)}" + (f": {code(message)}\n" if message else "\n")
+
+
+def _survivors(report: Report, room: int) -> str:
+    listed = total(report.counts, SURVIVORS) - unlisted_survivors(report)
+    blocks = _fitted(map(_survivor, survivors(report)), listed, "survivor", room)
+    return blocks and f"<details><summary>{plural(listed, 'survivor')}</summary>\n{blocks}\n</details>\n"
+
+
+def _survivor(entry: Entry) -> str:
+    mutant, diff = entry.mutant, entry.diff
+    status = "Survived" if mutant.status is Status.SURVIVED else "No coverage"
+    facts = {"in": mutant.function, "operator": entry.operator, "cause": mutant.cause, "id": mutant.id}
+    facts["edit"] = "" if diff else entry.change
+    told = "".join(f", {name} {code(value)}" for name, value in facts.items() if value)
+    return f"\n**{status}** at {code(entry.place, 300)}{told}\n" + (
+        f"\n{fenced(diff, 'diff')}" if diff else ""
+    )
+
+
+def _fitted(items: Iterable[str], count: int, noun: str, room: int) -> str:
+    """As many of the items as there is room for, and a word on the rest."""
+    kept: list[str] = []
+    for item in items:
+        room -= len(item.encode())
+        if room < 0:
+            kept.append(
+                f"\nLeft out for lack of room: {plural(count - len(kept), noun)}. The report has all.\n"
+            )
+            break
+        kept.append(item)
+    return "".join(kept)
