@@ -12,6 +12,7 @@ from typing import Any
 
 from .isolation import inside
 
+_PATIENCE_SECONDS = 2
 _HOOKS = ("pytest_sessionfinish", "pytest_terminal_summary", "pytest_unconfigure")
 _FAILING_NAMES = {"exit", "_exit", "fail", "testsfailed", "shouldfail"}
 
@@ -30,16 +31,32 @@ def is_gate(hook: CodeType) -> bool:
     )
 
 
-def has_stragglers() -> bool:
+def _stragglers() -> list[Any]:
     """Threads or processes that the interpreter would wait for."""
     children = list(getattr(sys.modules.get("multiprocessing.process"), "_children", ()))
     others = (each for each in (*threading.enumerate(), *children) if each is not threading.main_thread())
-    return any(not each.daemon and each.is_alive() for each in others)
+    return [each for each in others if not each.daemon and each.is_alive()]
+
+
+def stragglers_end(dismiss_pools: bool) -> bool:
+    """Whether they end within a moment. One that was just told to stop may not have had its turn yet."""
+
+    def wait() -> None:
+        for dismiss in reversed(getattr(threading, "_threading_atexits", []) if dismiss_pools else []):
+            dismiss()
+        for each in _stragglers():
+            each.join()
+
+    if _stragglers():
+        waiter = threading.Thread(target=wait, daemon=True)
+        waiter.start()
+        waiter.join(_PATIENCE_SECONDS)
+    return not _stragglers()
 
 
 def await_stragglers() -> None:
     """As the interpreter does at exit, which also tells idle pools to end."""
-    if has_stragglers():
+    if _stragglers():
         threading._shutdown()  # type: ignore[attr-defined]
         if utilities := sys.modules.get("multiprocessing.util"):
             utilities._exit_function()

@@ -135,11 +135,13 @@ class Session:
         chosen = list(tests.items()) if is_whole else [(key, tests[key]) for key in job["tests"]]
         passed = self.runner.run(chosen, job, is_whole)
         if self.runner.observer and job.get("announce_imports"):
+            summary = self.runner.observer.summary()
+            ends = ending.stragglers_end(dismiss_pools=not self._closing_hooks)  # a hook may use a pool
             self._channel.send(
                 "done",
-                **self.runner.observer.summary(),
+                **summary,
                 has_gate=any(map(ending.is_gate, self._closing_hooks)),
-                ends_alone=not ending.has_stragglers() and not ending.leak(self._config),
+                ends_alone=ends and not ending.leak(self._config),
             )
             return
         if passed and self._suite["ends_alone"]:
