@@ -12,8 +12,8 @@ from harness.interpreters import make_interpreter, site_packages
 from harness.projects import ADD, ADD_VERDICTS, by_line
 from harness.servers import serving
 
-BASE = ("click", "libcst", "psutil", "rich")
-SERVER = ("alembic", "fastapi", "jinja2", "sqlalchemy", "uvicorn")
+BASE = ("click", "defusedxml", "httpx", "libcst", "psutil", "rich")
+SERVER = ("alembic", "argon2-cffi", "fastapi", "fastapi-offline", "jinja2", "sqlalchemy", "uvicorn")
 
 
 @pytest.fixture(scope="module")

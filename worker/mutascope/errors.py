@@ -9,6 +9,10 @@ class BadInput(MutascopeError):
     """A flag, setting or file is wrong."""
 
 
+class TooLarge(BadInput):
+    """An input is past a stated limit."""
+
+
 class CannotJudge(MutascopeError):
     """The project's tests give nothing to judge a mutant by."""
 

@@ -18,6 +18,8 @@ _OWN = {
     "list": "mutascope.cli.listing:list_mutants",
     "show": "mutascope.cli.show:show",
     "apply": "mutascope.cli.apply:apply",
+    "convert": "mutascope.cli.convert:convert",
+    "upload": "mutascope.cli.upload:upload",
 }
 
 

@@ -7,6 +7,8 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 THRESHOLDS = {"high": 80, "low": 60}
+OUTCOMES = ("passed", "failed", "error", "skipped")
+CHECK_STATUSES = ("passed", "failed", "warned", "skipped")
 
 
 class Status(StrEnum):
@@ -32,7 +34,16 @@ class Position(NamedTuple):
     column: int
 
 
-@dataclass
+class Lack(StrEnum):
+    """What an imported mutant's format did not say. The field then holds a placeholder."""
+
+    LINE = "line"
+    COLUMNS = "columns"
+    REPLACEMENT = "replacement"
+    OPERATOR = "operator"
+
+
+@dataclass(slots=True)
 class Mutant:
     id: str
     operator: str
@@ -52,16 +63,45 @@ class Mutant:
     reused: bool = False
     #: The status under each seed, only where the seeds disagree.
     by_seed: dict[str, str] = field(default_factory=dict)
+    #: Why it survived.
+    cause: str = ""
+    #: Another tool's words for the edit, such as `<= to <`.
+    description: str = ""
+    #: In a partial file, the lines known around the edit, each after " ", "-" or "+". No headers.
+    hunk: str = ""
+    lacks: tuple[Lack, ...] = ()
 
 
 @dataclass
 class FileReport:
     source: str
     mutants: list[Mutant]
+    language: str = "python"
+    #: The import lacked the source or the columns, so `source` is a placeholder or only a part.
+    partial: bool = False
+    #: Status to the number of mutants that an import counts for this file, but does not list.
+    unlisted: dict[str, int] = field(default_factory=dict)
 
     @property
     def counts(self) -> Counter[str]:
-        return Counter(mutant.status.value for mutant in self.mutants)
+        return Counter(mutant.status.value for mutant in self.mutants) + Counter(self.unlisted)
+
+
+class TestResult(NamedTuple):
+    name: str
+    #: One of OUTCOMES.
+    outcome: str
+    seconds: float | None = None
+    message: str = ""
+
+
+class Coverage(NamedTuple):
+    """The numbers of a file's lines that ran, and of those that did not."""
+
+    covered: list[int]
+    missing: list[int]
+    branches: int = 0
+    covered_branches: int = 0
 
 
 @dataclass
@@ -75,7 +115,7 @@ class Report:
     branch: str | None = None
     #: False when the run was stopped before it had tried every mutant.
     complete: bool = True
-    #: What narrowed the run: `since`, `shard` or `id`.
+    #: What narrowed the run: `since`, `shard`, `id`, or `files` for an import of some files only.
     scope: dict[str, str] = field(default_factory=dict)
     #: Path to reason.
     skipped_files: dict[str, str] = field(default_factory=dict)
@@ -83,13 +123,45 @@ class Report:
     findings: list[dict[str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     engine: dict[str, Any] = field(default_factory=dict)
+    pull_request: int | None = None
+    #: What made an imported report, such as `mutmut 2`. Empty for our own.
+    tool: str = ""
+    #: The import neither lists nor counts its killed mutants, so it has no score.
+    survivors_only: bool = False
+    #: The score of an import that gives nothing else.
+    stated_score: float | None = None
+    #: Status to the number of mutants that an import counts, without naming their file.
+    unlisted: dict[str, int] = field(default_factory=dict)
+    #: Python files that exist but were left out, so that their absence is not taken for a deletion.
+    other_files: list[str] = field(default_factory=list)
+    #: Each has `case` and `status`.
+    golden: list[dict[str, Any]] = field(default_factory=list)
+    #: Each has `target` and `checks`, which have `name` and `status`.
+    optimizers: list[dict[str, Any]] = field(default_factory=list)
+    test_results: list[TestResult] = field(default_factory=list)
+    coverage: dict[str, Coverage] = field(default_factory=dict)
 
     def mutants(self) -> Iterator[tuple[str, Mutant]]:
         return ((path, mutant) for path, file in self.files.items() for mutant in file.mutants)
 
     @property
     def counts(self) -> Counter[str]:
-        return Counter(mutant.status.value for _, mutant in self.mutants())
+        found = Counter(self.unlisted)
+        for file in self.files.values():
+            found.update(file.counts)
+        return +found
+
+    @property
+    def score(self) -> float | None:
+        if self.stated_score is not None:
+            return self.stated_score
+        return None if self.survivors_only else score(self.counts)
+
+    @property
+    def is_attachment(self) -> bool:
+        """Test results or coverage alone, which belong to another report's run."""
+        has_more = self.files or self.unlisted or self.golden or self.optimizers
+        return bool(self.test_results or self.coverage) and not has_more
 
 
 def total(counts: Mapping[str, int], statuses: tuple[Status, ...]) -> int:
