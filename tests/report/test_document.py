@@ -48,7 +48,7 @@ def test_report_reads_back_however_it_is_saved(tmp_path, encoding):
     ("text", "message"),
     [
         ("", "Expecting value"),
-        ("[]", "'mutascope' is missing"),
+        ("[]", "'files' is missing"),
         ("[" * 100_000, "nested too deeply"),
         ('{"mutascope": {"formatVersion": 99}}', "format 99"),
     ],
