@@ -26,6 +26,11 @@ def read_text(path: Path, limit: int) -> str:
         raise BadInput(f"{path}, line {line}: not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
 
 
+def decode(data: bytes) -> str:
+    """Like `read_text`, for bytes at hand. Raises UnicodeDecodeError."""
+    return data.decode(_encoding(data))
+
+
 def _encoding(data: bytes) -> str:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"

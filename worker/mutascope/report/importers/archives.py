@@ -1,0 +1,144 @@
+"""Compressed files, archives and folders. A member's name never becomes a path on disk."""
+
+import bz2
+import contextlib
+import gzip
+import lzma
+import os
+import re
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Self
+
+from mutascope.errors import BadInput
+from mutascope.report.importers.limits import MAX_MEMBERS, Budget, PastLimit
+
+#: A member's name, with `/`, to the file that holds its bytes.
+Members = dict[str, Path]
+
+_CHUNK = 2**20
+_COMPRESSIONS: dict[bytes, Callable[[Path], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9]": bz2.open,
+    rb"\xfd7zXZ\0": lzma.open,
+}
+# zipfile raises RuntimeError for a password and NotImplementedError, a kind of it, for a method.
+_DAMAGE = (EOFError, OSError, RuntimeError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+_NOT_REPORTS = {"__MACOSX", "__pycache__", "node_modules", ".git", ".venv", ".tox", ".DS_Store"}
+
+
+def gunzip(source: Path, target: Path, name: str) -> None:
+    """Unpack a gzip file within the limits on size and ratio."""
+    try:
+        with _damage(), gzip.open(source) as stream:
+            _copy(stream, target, Budget(source.stat().st_size))
+    except PastLimit as error:
+        raise error.named(name) from None
+    except ValueError as error:
+        raise BadInput(f"{name} is not readable gzip: {error}.") from None
+
+
+def is_packed(head: bytes) -> bool:
+    return _is_zip(head) or _is_tar(head) or any(re.match(magic, head) for magic in _COMPRESSIONS)
+
+
+def unpack(path: Path, head: bytes, scratch: Path, budget: Budget) -> Members:
+    """Take off one layer. A compressed file gives one member without a name."""
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    members: Members = {}
+    with _damage():
+        for number, (name, stream) in enumerate(_streams(path, head, budget)):
+            with stream:
+                if _is_wanted(name):
+                    members[name] = folder / str(number)
+                    _copy(stream, members[name], budget)
+    return members
+
+
+def list_folder(folder: Path) -> Members:
+    members: Members = {}
+    for parent, folders, names in os.walk(folder.resolve()):
+        folders[:] = sorted(filter(_is_wanted, folders))
+        paths = (Path(parent, name) for name in sorted(filter(_is_wanted, names)))
+        members |= {path.as_posix(): path for path in paths if path.is_file() and not path.is_symlink()}
+        if len(members) > MAX_MEMBERS:
+            raise PastLimit(f"it holds more than {MAX_MEMBERS:,} files")
+    return members
+
+
+def _is_zip(head: bytes) -> bool:
+    return head.startswith((b"PK\3\4", b"PK\5\6"))
+
+
+def _is_tar(head: bytes) -> bool:
+    return head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[:257]
+
+
+def _is_wanted(name: str) -> bool:
+    parts = name.split("/")
+    return _NOT_REPORTS.isdisjoint(parts) and not parts[-1].startswith("._")
+
+
+def _streams(path: Path, head: bytes, budget: Budget) -> Iterator[tuple[str, Any]]:
+    if _is_zip(head):
+        with zipfile.ZipFile(path) as archive:
+            for entry in archive.infolist():
+                budget.add_member()
+                # zipfile unpacks the other methods without a bound on memory.
+                if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    raise ValueError("its zip compression is not the usual one, deflate")
+                if not entry.filename.endswith(("/", "\\")):
+                    yield _member_name(entry.filename), archive.open(entry)
+    elif _is_tar(head):
+        with tarfile.open(path, "r:", tarinfo=_WholeHeader) as tar:
+            for member in tar:
+                budget.add_member()
+                if member.isfile():
+                    yield _member_name(member.name), tar.extractfile(member)
+    else:
+        yield "", next(opener(path) for magic, opener in _COMPRESSIONS.items() if re.match(magic, head))
+
+
+class _WholeHeader(tarfile.TarInfo):
+    """tarfile takes a cut or damaged header for the archive's end, and so would lose files unseen."""
+
+    @classmethod
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
+        if len(buf) < tarfile.BLOCKSIZE:
+            raise EOFError
+        try:
+            header = super().frombuf(buf, encoding, errors)
+        except tarfile.HeaderError:
+            if any(buf):
+                raise tarfile.ReadError("a header is damaged") from None
+            raise
+        if header.size < 0 or (header.size > 2**16 and not header.isfile()):
+            raise tarfile.ReadError("a header has an impossible size")
+        return header
+
+
+def _member_name(name: str) -> str:
+    parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", ".")]
+    if ".." in parts:
+        raise ValueError(f"its member {name[:200]!r} has '..' in its path")
+    return "/".join(parts)
+
+
+def _copy(stream: Any, target: Path, budget: Budget) -> None:
+    with target.open("wb") as output:
+        while chunk := stream.read(_CHUNK):
+            budget.spend(len(chunk))
+            output.write(chunk)
+
+
+@contextlib.contextmanager
+def _damage() -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        detail = getattr(error, "strerror", None) or str(error) or "it ends too early"
+        raise ValueError(f"the archive is cut short or damaged ({detail[:200]})") from None

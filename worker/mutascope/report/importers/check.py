@@ -1,0 +1,77 @@
+"""The one check that every import passes, whatever its format."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import TypeVar
+
+from mutascope.report.fields import INT_LIMIT
+from mutascope.report.importers.fit import fit_to_source
+from mutascope.report.importers.limits import limit_mutants
+from mutascope.report.importers.paths import relative_paths
+from mutascope.report.model import Report, Status
+from mutascope.text import storable
+
+T = TypeVar("T")
+
+
+def check(report: Report, roots: Sequence[str] = ()) -> Report:
+    """Normalise the report in place. Raises ValueError if it contradicts itself."""
+    counts = report.counts
+    limit_mutants(counts.total())
+    _normalise_paths(report, roots)
+    _make_ids_unique(report)
+    for path, file in report.files.items():
+        fit_to_source(path, file)
+        if report.tool:
+            file.mutants.sort(key=attrgetter("start"))
+    for path, lines in report.coverage.items():
+        if not set(lines.covered).isdisjoint(lines.missing):
+            raise ValueError(f"it calls a line of {path!r} both covered and missing")
+        if not 0 <= lines.covered_branches <= lines.branches < INT_LIMIT:
+            raise ValueError(f"its numbers of branches in {path!r} are impossible")
+    if report.tool and counts[Status.PENDING]:
+        report.complete = False
+    return report
+
+
+def _normalise_paths(report: Report, roots: Sequence[str]) -> None:
+    paths = [*report.files, *report.coverage, *report.skipped_files, *report.other_files]
+    relative = relative_paths(paths, roots)
+    report.files = _renamed(report.files, relative)
+    report.coverage = _renamed(report.coverage, relative)
+    report.skipped_files = _renamed(report.skipped_files, relative)
+    report.other_files = list(dict.fromkeys(relative[path] for path in report.other_files))
+
+
+def _renamed(by_path: dict[str, T], relative: dict[str, str]) -> dict[str, T]:
+    found = {}
+    for path, value in by_path.items():
+        if relative[path] in found:
+            raise ValueError(f"it lists the file {relative[path]!r} twice")
+        found[relative[path]] = value
+    return found
+
+
+def _make_ids_unique(report: Report) -> None:
+    uses: Counter[str] = Counter()
+    for path, file in report.files.items():
+        for mutant in file.mutants:
+            if not mutant.id.isprintable():
+                mutant.id = storable(mutant.id)
+        ids = [mutant.id for mutant in file.mutants]
+        if len(set(ids)) < len(ids):
+            raise ValueError(
+                f"two mutants of {path!r} have the id {Counter(ids).most_common(1)[0][0][:80]!r}"
+            )
+        uses.update(ids)
+    if uses.total() == len(uses):
+        return
+    for path, file in report.files.items():
+        mark = hashlib.sha256(path.encode()).hexdigest()[:10]
+        for mutant in file.mutants:
+            if uses[mutant.id] > 1:
+                mutant.id = f"{mutant.id}-{mark}"
+    if len({mutant.id for _, mutant in report.mutants()}) < uses.total():
+        raise ValueError("its mutants' ids repeat")

@@ -1,0 +1,46 @@
+"""How much an import may hold."""
+
+from mutascope.errors import TooLarge
+from mutascope.report.document import MAX_BYTES
+
+__all__ = ["MAX_BYTES", "MAX_MEMBERS", "MAX_MUTANTS", "MAX_NESTING", "Budget", "PastLimit", "limit_mutants"]
+
+MAX_MUTANTS = 5_000_000
+MAX_MEMBERS = 100_000
+#: Archives within archives. A compressed tar counts as two.
+MAX_NESTING = 4
+MAX_RATIO = 500
+RATIO_FROM = 64 * 2**20
+
+
+class PastLimit(ValueError):
+    """Becomes TooLarge where the input's name is known."""
+
+    def named(self, name: str) -> TooLarge:
+        return TooLarge(f"{name} is too large: {self}.")
+
+
+def limit_mutants(number: int) -> None:
+    if number > MAX_MUTANTS:
+        raise PastLimit(f"it has more than {MAX_MUTANTS:,} mutants")
+
+
+class Budget:
+    """What one input may unpack to, over all its layers and members."""
+
+    def __init__(self, packed: int) -> None:
+        self._allowed = max(RATIO_FROM, packed * MAX_RATIO)
+        self._members = 0
+        self.spent = 0
+
+    def spend(self, size: int) -> None:
+        self.spent += size
+        if self.spent > MAX_BYTES:
+            raise PastLimit(f"it unpacks to more than {MAX_BYTES // 2**20:,} MiB")
+        if self.spent > self._allowed:
+            raise PastLimit(f"it unpacks to more than {MAX_RATIO} times its size")
+
+    def add_member(self) -> None:
+        self._members += 1
+        if self._members > MAX_MEMBERS:
+            raise PastLimit(f"it holds more than {MAX_MEMBERS:,} files")

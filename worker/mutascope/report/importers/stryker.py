@@ -1,0 +1,47 @@
+"""mutation-testing-report-schema from any producer, our own reports included."""
+
+from typing import Any
+
+from mutascope.report.decoding import from_json, read_score
+from mutascope.report.fields import field
+from mutascope.report.importers.check import check
+from mutascope.report.importers.paths import is_absolute, relative_paths
+from mutascope.report.model import Report
+
+_UNNAMED = "Stryker schema"
+
+
+def is_report(document: dict[str, Any]) -> bool:
+    return "mutascope" in document or (
+        "files" in document and ("schemaVersion" in document or "thresholds" in document)
+    )
+
+
+def read(document: dict[str, Any], roots: list[str]) -> Report:
+    version = str(document.get("schemaVersion", "2"))
+    if version.partition(".")[0] not in ("1", "2"):
+        raise ValueError(f"its schemaVersion is {version[:20]!r}, and this release reads 1 and 2")
+    if project_root := field(document, "projectRoot", str, ""):
+        roots = [project_root, *roots]
+    is_ours = document.get("mutascope") is not None
+    if not is_ours:
+        document["testFiles"] = _test_files(field(document, "testFiles", dict, {}), roots)
+    report = from_json(document)
+    if not is_ours:
+        report.tool = field(document.get("framework"), "name", str, "") or _UNNAMED
+    return check(report, roots)
+
+
+def read_bare_score(document: dict[str, Any]) -> Report:
+    """What Stryker's dashboard reporter sends with `reportType: mutationScore`."""
+    return Report(tool=_UNNAMED, survivors_only=True, stated_score=read_score(document, "mutationScore"))
+
+
+def _test_files(files: dict[str, Any], roots: list[str]) -> dict[str, Any]:
+    """These paths only label tests, so they may lie outside the project."""
+    relative = relative_paths([path for path in files if is_absolute(path) and ".." not in path], roots)
+    found: dict[str, Any] = {}
+    for path, file in files.items():
+        entry = found.setdefault(relative.get(path, path.replace("\\", "/")), {"tests": []})
+        entry["tests"] += field(file, "tests", list, [])
+    return found
