@@ -10,13 +10,15 @@ from mutascope.engine.halt import Halt
 from mutascope.errors import BadInput
 from mutascope.mutate.generate import Candidate, SyntaxCheck, generate
 from mutascope.mutate.source import Source, Unreadable
-from mutascope.mutate.targets import find_targets
+from mutascope.mutate.targets import find_targets, python_files
 from mutascope.report.model import FileReport, Report
 from mutascope.settings import Settings
 
 
 @dataclass
 class Catalogue:
+    #: All of the project's Python files, chosen or not.
+    paths: list[str]
     sources: dict[str, Source] = field(default_factory=dict)
     candidates: list[Candidate] = field(default_factory=list)
     #: Path to reason.
@@ -25,8 +27,8 @@ class Catalogue:
 
 
 def find_mutants(settings: Settings, newer: SyntaxCheck | None = None, halt: Halt | None = None) -> Catalogue:
-    catalogue = Catalogue()
-    for path in find_targets(settings.project, settings.mutate, settings.exclude):
+    catalogue = Catalogue(list(python_files(settings.project)))
+    for path in find_targets(settings.project, settings.mutate, settings.exclude, catalogue.paths):
         if halt and halt.is_due():
             catalogue.skipped[path], catalogue.is_complete = "the run was stopped before it was read", False
             continue
@@ -73,3 +75,4 @@ def fill(report: Report, catalogue: Catalogue, chosen: Iterable[Candidate], keep
     for candidate in chosen:
         files[candidate.source.path].mutants.append(candidate.mutant)
     report.files = {path: file for path, file in files.items() if file.mutants or keep_empty}
+    report.other_files = sorted({*catalogue.paths, *files} - {*report.files, *report.skipped_files})

@@ -30,10 +30,12 @@ def is_environment(folder: Path) -> bool:
     )
 
 
-def find_targets(project: Path, mutate: Sequence[str], exclude: Sequence[str] = ()) -> list[str]:
-    """Paths relative to the project, sorted."""
+def find_targets(
+    project: Path, mutate: Sequence[str], exclude: Sequence[str] = (), files: list[str] | None = None
+) -> list[str]:
+    """Paths relative to the project, sorted. A caller that has the `python_files` spares a second walk."""
     excluded = [_normalised(project, glob) for glob in exclude]
-    files = list(python_files(project))
+    files = list(python_files(project)) if files is None else files
     chosen = {path for glob in mutate for path in _matching(project, files, glob)} if mutate else None
     found = [
         path
