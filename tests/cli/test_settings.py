@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from mutascope.cli.run import run
 from mutascope.errors import BadInput
-from mutascope.settings import load_settings
+from mutascope.settings import load_settings, without_upload_keys
 
 NAMES = [option.name for option in run.params if option.name != "path"]
 
@@ -45,9 +45,17 @@ def test_every_flag_is_a_setting(tmp_path):
     ),
 )
 def test_any_value_is_taken_or_refused_by_name(tmp_path, name, value):
-    key = name.replace("_", "-")
+    key = "project" if name == "project_name" else name.replace("_", "-")
     (tmp_path / "mutascope.toml").write_text(f"{key} = {json.dumps(value)}")
     try:
         assert getattr(load_settings(tmp_path, {}), name) is not None
     except BadInput as error:
         assert key in str(error)
+
+
+def test_only_the_destination_is_dropped_from_a_file_that_is_compared():
+    plain = b"[project]\nname = 'a'\n[tool.pytest]\nurl = 'x'\n"
+    sent = plain + b"[tool.mutascope]\nupload = true\nurl = 'x'\nproject = 'a'\n"
+    assert without_upload_keys(sent) == without_upload_keys(plain)
+    changed = [plain, sent + b"seed = 1", sent.replace(b"name", b"version"), plain.replace(b"x", b"y"), b"["]
+    assert len(set(map(without_upload_keys, changed))) == len(changed)

@@ -17,6 +17,10 @@ from mutascope.text import read_text, suggestion
 
 MAX_BYTES = 2**20
 MODES = ("auto", "cold", "fresh")
+FILE_NAMES = ("mutascope.toml", "pyproject.toml")
+TOKEN_VARIABLE = "MUTASCOPE_TOKEN"
+#: These say where a report goes, and have no bearing on a verdict.
+_UPLOAD_KEYS = ("upload", "url", "project")
 
 
 def _text(value: Any) -> str:
@@ -89,8 +93,8 @@ _size = _quantity(
 )
 
 
-def _setting(check: Callable[[Any], Any], default: Any = None) -> Any:
-    return field(default=default, metadata={"check": check})
+def _setting(check: Callable[[Any], Any], default: Any = None, key: str = "") -> Any:
+    return field(default=default, metadata={"check": check, "key": key})
 
 
 @dataclass(frozen=True)
@@ -117,9 +121,16 @@ class Settings:
     baseline_timeout: float = _setting(_seconds, 900.0)
     max_memory: float | None = _setting(_size)
     copy: tuple[str, ...] = _setting(_texts, ())
+    upload: bool = _setting(_switch, False)
+    url: str | None = _setting(_text)
+    #: The project's name on the server.
+    project_name: str | None = _setting(_text, key="project")
 
 
-_FIELDS = {f.name.replace("_", "-"): f for f in dataclasses.fields(Settings) if f.metadata}
+_FIELDS = {
+    f.metadata["key"] or f.name.replace("_", "-"): f for f in dataclasses.fields(Settings) if f.metadata
+}
+_KEYS = {f.name: key for key, f in _FIELDS.items()}
 
 
 def load_settings(project: Path, flags: Mapping[str, Any]) -> Settings:
@@ -137,7 +148,7 @@ def load_settings(project: Path, flags: Mapping[str, Any]) -> Settings:
     for name, value in table.items():
         if name not in _FIELDS:
             raise BadInput(f"{file}: unknown setting {name!r}. {suggestion(name, _FIELDS)}")
-        values[_FIELDS[name].name] = _checked(name, value, f"{file}: {name}")
+        values[_FIELDS[name].name] = checked(name, value, f"{file}: {name}")
     # The file travels with the project, so its paths start there.
     if "report" in values:
         values["report"] = str(project / os.path.expanduser(values["report"]))
@@ -145,21 +156,38 @@ def load_settings(project: Path, flags: Mapping[str, Any]) -> Settings:
         values["python"] = str(project / os.path.expanduser(values["python"]))
     for name, value in flags.items():
         if value is not None and value is not False and value != ():
-            flag = name.replace("_", "-")
-            values[name] = _checked(flag, value, f"--{flag}")
+            values[name] = checked(_KEYS[name], value, f"--{_KEYS[name]}")
     return Settings(project, **values)
 
 
-def _checked(name: str, value: Any, where: str) -> Any:
+def checked(name: str, value: Any, where: str) -> Any:
     try:
         return _FIELDS[name].metadata["check"](value)
     except ValueError as error:
         raise BadInput(f"{where}: {error}") from None
 
 
+def without_upload_keys(data: bytes) -> bytes:
+    """What a settings file says apart from where reports go. It is only for comparing."""
+    try:
+        document = tomllib.loads(data.decode("utf-8-sig"))
+    except (RecursionError, ValueError):
+        return data
+    tools = document.get("tool")
+    for table in (document, tools.get("mutascope") if isinstance(tools, dict) else None):
+        for key in _UPLOAD_KEYS:
+            # In pyproject.toml `project` is also a table, which does count.
+            if isinstance(table, dict) and isinstance(table.get(key), (str, bool)):
+                del table[key]
+    if isinstance(tools, dict):
+        document["tool"] = {name: table for name, table in tools.items() if name != "mutascope" or table}
+    rest = {name: value for name, value in document.items() if name != "tool" or value}
+    return ascii(rest).encode() if rest else b""
+
+
 def _read_table(project: Path) -> tuple[Path, dict[str, Any]]:
     """`mutascope.toml` if there is one, else `[tool.mutascope]` of `pyproject.toml`."""
-    own, shared = project / "mutascope.toml", project / "pyproject.toml"
+    own, shared = (project / name for name in FILE_NAMES)
     file = own if own.exists() else shared
     if not file.exists():
         return file, {}

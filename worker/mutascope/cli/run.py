@@ -1,8 +1,9 @@
 """`mutascope run`."""
 
 import contextlib
+import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +12,11 @@ import click
 from mutascope.cli import options
 from mutascope.cli.main import INTERRUPTED
 from mutascope.engine.halt import Halt
-from mutascope.errors import CannotJudge
+from mutascope.errors import CannotJudge, MutascopeError
 from mutascope.report import folder
 from mutascope.report.document import write_report
 from mutascope.report.model import UNJUDGED, Report, percent, score, total
+from mutascope.text import printable
 
 if TYPE_CHECKING:
     from mutascope.settings import Settings
@@ -48,6 +50,13 @@ _RESERVE_SECONDS, _RESERVE_SHARE = 1.0, 0.2
 @click.option("--baseline-timeout", metavar="TIME", help="A test's limit without a mutant. [default: 15m]")
 @click.option("--max-memory", metavar="SIZE", help="Resident memory of one mutant's tests, such as 8G.")
 @click.option("--copy", metavar="GLOB", multiple=True, help="Large files to copy into workspaces, not link.")
+@click.option(
+    "--upload/--no-upload", default=None, help="Send the report, with the token in MUTASCOPE_TOKEN."
+)
+@click.option("--url", metavar="URL", help="The server to send it to. [default: $MUTASCOPE_URL]")
+@click.option(
+    "--project", "project_name", metavar="NAME", help="The project there. [default: $MUTASCOPE_PROJECT]"
+)
 def run(path: Path, **flags: Any) -> None:
     """Test a project's mutants and show the survivors per file."""
     # Imported late, so that `--help` is quick.
@@ -56,16 +65,51 @@ def run(path: Path, **flags: Any) -> None:
 
     settings = _settings(path, flags)
     extra = options.report_paths(settings.report)
+    send = _sender(settings, flags)
     limit = settings.max_time
     halt = Halt(limit and limit - min(_RESERVE_SECONDS, _RESERVE_SHARE * limit))
     with _halting(halt):
-        with display.progress() as progress:
+        with display.progress() as progress, _hiding_destination():
             report = run_engine(settings, progress, halt)
-        write_report(report, folder.new_run_path(settings.project), *extra)
+        write_report(report, stored := folder.new_run_path(settings.project), *extra)
     summary.print_run(report, path, was_interrupted=halt.is_requested)
     if halt.is_requested:
         raise click.exceptions.Exit(INTERRUPTED)
+    failure = 0
+    try:
+        if send:
+            send(report, stored)
+    except MutascopeError as error:  # it must not hide a failed gate
+        click.echo(f"Error: {printable(str(error))}", err=True)
+        failure = error.exit_code
     _gate(report, settings.fail_under)
+    if failure:
+        raise click.exceptions.Exit(failure)
+
+
+def _sender(settings: "Settings", flags: dict[str, Any]) -> Callable[[Report, Path], None] | None:
+    """Whatever an upload lacks is found now, not after hours of testing."""
+    # A retest of one mutant is no run of the project, so the settings file alone does not send it.
+    is_wanted = settings.upload and not settings.id if flags["upload"] is None else flags["upload"]
+    if not is_wanted:
+        return None
+    from mutascope.cli.destination import find_destination
+    from mutascope.cli.sending import Sender
+
+    destination = find_destination(flags["url"], flags["project_name"], lambda: settings)
+    return Sender(destination, settings.project).send_stored
+
+
+@contextlib.contextmanager
+def _hiding_destination() -> Iterator[None]:
+    """So that no process of the run inherits the token, and no verdict depends on where it is sent."""
+    from mutascope.cli.destination import VARIABLES
+
+    hidden = {name: os.environ.pop(name) for name in VARIABLES if name in os.environ}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
 
 
 def _settings(path: Path, flags: dict[str, Any]) -> "Settings":

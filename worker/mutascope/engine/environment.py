@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mutascope.engine.inventory import Inventory
 from mutascope.engine.janitor import MARKER
+from mutascope.settings import TOKEN_VARIABLE
 
 THREADS = (
     "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS",
@@ -20,7 +21,7 @@ _FIXED = {
     # Its key is the forward graph, which a mutant in a custom backward leaves as it is.
     "TORCHINDUCTOR_AUTOGRAD_CACHE": "0",
 }
-_DROPPED = ("PYTHONDONTWRITEBYTECODE", "PYTEST_CURRENT_TEST", "PYTHONPATH", "PYTHONINSPECT")
+_DROPPED = ("PYTHONDONTWRITEBYTECODE", "PYTEST_CURRENT_TEST", "PYTHONPATH", "PYTHONINSPECT", TOKEN_VARIABLE)
 
 
 def server_environment(scratch: Path, inventory: Inventory) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Decides which saved verdicts still hold, and saves new ones."""
 
 import contextlib
+import dataclasses
 import os
 import stat
 from collections.abc import Iterator, Sequence
@@ -16,7 +17,7 @@ from mutascope.engine.surroundings import Uses, digest, surroundings, uses_of
 from mutascope.engine.verdict import Verdict
 from mutascope.mutate.generate import Candidate
 from mutascope.report.model import Report, Status
-from mutascope.settings import Settings
+from mutascope.settings import FILE_NAMES, Settings, without_upload_keys
 
 
 class Reuse:
@@ -24,7 +25,7 @@ class Reuse:
         self, cache: Cache, settings: Settings, interpreter: Interpreter, inventory: Inventory
     ) -> None:
         self._cache, self._settings, self._interpreter = cache, settings, interpreter
-        self._contents = Contents(inventory, list(_outputs(settings, inventory)))
+        self._contents = Contents(_without_destination(inventory), list(_outputs(settings, inventory)))
         self._reads_back = not settings.no_cache and settings.id is None
         self._world = self._surroundings = ""
         self._evidence: dict[int, Evidence] = {}
@@ -73,6 +74,16 @@ class Reuse:
 
     def _evidence_for(self, candidate: Candidate, seed: int, plan: Plan, verdict: Verdict) -> str:
         return self._evidence[seed].of(candidate, None if verdict.is_whole and plan.needed else plan.needed)
+
+
+def _without_destination(inventory: Inventory) -> Inventory:
+    """The project as if its settings did not say where reports are sent."""
+    files = dict(inventory.files)
+    for name in files.keys() & FILE_NAMES:
+        files[name] = dataclasses.replace(files[name], data=without_upload_keys(files[name].data))
+        if name == "mutascope.toml" and not files[name].data:
+            del files[name]
+    return dataclasses.replace(inventory, files=files)
 
 
 def _outputs(settings: Settings, inventory: Inventory) -> Iterator[str]:
