@@ -1,5 +1,6 @@
 """What a report really knows about each mutant, with an import's placeholders taken out."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -78,12 +79,15 @@ class Entry:
     def _side(self, sign: str) -> str:
         return " ".join(line[1:].strip() for line in split_lines(self.mutant.hunk) if line[0] == sign)
 
-    def _content(self) -> tuple[object, ...]:
+    def content(self) -> tuple[object, ...]:
+        """What tells it from the file's other mutants, without its id or its line's number."""
         mutant = self.mutant
         if self.source:
             place = self.source.anchor(mutant.start)
             return place, *("".join(code.split()) for code in (self.source.old(mutant), mutant.replacement))
-        return mutant.function, self.change, self._side("-"), self._side("+")
+        changed = self._side("-"), self._side("+")
+        # The lines around an edit may change by themselves, so they count only where there are no others.
+        return mutant.function, changed if any(changed) else (self.change, self._side(" "))
 
 
 def _quoted(code: str) -> str:
@@ -93,6 +97,9 @@ def _quoted(code: str) -> str:
 def _edit(old: str, new: str) -> str:
     if not new.strip():
         return f"{_quoted(old)} removed"
+    shared = len(os.path.commonprefix([old, new]))
+    if shared > _CODE_WIDTH // 2 and len(old) > _CODE_WIDTH:  # or the cut might leave both the same
+        old, new = ("…" + code[shared - _CODE_WIDTH // 4 :] for code in (old, new))
     return f"{_quoted(old)} changed to {_quoted(new)}" if old.strip() else f"{_quoted(new)} inserted"
 
 
@@ -107,7 +114,7 @@ def file_entries(report: Report, path: str) -> list[Entry]:
         is_placed = Lack.LINE not in mutant.lacks and Lack.COLUMNS not in mutant.lacks
         entry = Entry(path, mutant, source if is_placed else None)
         # Our own ids outlast edits. Other tools number their mutants anew in each run.
-        key = digest(path, entry.operator, entry._content()) if report.tool else digest(path, mutant.id)
+        key = digest(path, entry.operator, entry.content()) if report.tool else digest(path, mutant.id)
         twins[key] += 1
         entry.fingerprint = key if twins[key] == 1 else digest(key, twins[key])
         entries.append(entry)
