@@ -26,9 +26,9 @@ def read_text(path: Path, limit: int) -> str:
         raise BadInput(f"{path}, line {line}: not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
 
 
-def decode(data: bytes) -> str:
+def decode(data: bytes, errors: str = "strict") -> str:
     """Like `read_text`, for bytes at hand. Raises UnicodeDecodeError."""
-    return data.decode(_encoding(data))
+    return data.decode(_encoding(data), errors)
 
 
 def _encoding(data: bytes) -> str:

@@ -7,7 +7,6 @@ import lzma
 import os
 import re
 import tarfile
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -35,7 +34,7 @@ def gunzip(source: Path, target: Path, name: str) -> None:
     """Unpack a gzip file within the limits on size and ratio."""
     try:
         with _damage(), gzip.open(source) as stream:
-            _copy(stream, target, Budget(source.stat().st_size))
+            copy(stream, target, Budget(source.stat().st_size))
     except PastLimit as error:
         raise error.named(name) from None
     except ValueError as error:
@@ -46,16 +45,15 @@ def is_packed(head: bytes) -> bool:
     return _is_zip(head) or _is_tar(head) or any(re.match(magic, head) for magic in _COMPRESSIONS)
 
 
-def unpack(path: Path, head: bytes, scratch: Path, budget: Budget) -> Members:
-    """Take off one layer. A compressed file gives one member without a name."""
-    folder = Path(tempfile.mkdtemp(dir=scratch))
+def unpack(path: Path, head: bytes, folder: Path, budget: Budget) -> Members:
+    """Take off one layer, into an empty folder. A compressed file gives one member without a name."""
     members: Members = {}
     with _damage():
         for number, (name, stream) in enumerate(_streams(path, head, budget)):
             with stream:
                 if _is_wanted(name):
                     members[name] = folder / str(number)
-                    _copy(stream, members[name], budget)
+                    copy(stream, members[name], budget)
     return members
 
 
@@ -128,7 +126,7 @@ def _member_name(name: str) -> str:
     return "/".join(parts)
 
 
-def _copy(stream: Any, target: Path, budget: Budget) -> None:
+def copy(stream: Any, target: Path, budget: Budget) -> None:
     with target.open("wb") as output:
         while chunk := stream.read(_CHUNK):
             budget.spend(len(chunk))

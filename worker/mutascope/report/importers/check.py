@@ -9,6 +9,7 @@ from typing import TypeVar
 from mutascope.report.fields import INT_LIMIT
 from mutascope.report.importers.fit import fit_to_source
 from mutascope.report.importers.limits import limit_mutants
+from mutascope.report.importers.partial import some_files
 from mutascope.report.importers.paths import relative_paths
 from mutascope.report.model import Report, Status
 from mutascope.text import storable
@@ -39,6 +40,8 @@ def check(report: Report, roots: Sequence[str] = ()) -> Report:
 def _normalise_paths(report: Report, roots: Sequence[str]) -> None:
     paths = [*report.files, *report.coverage, *report.skipped_files, *report.other_files]
     relative = relative_paths(paths, roots)
+    if "files" in report.scope and report.scope == some_files(report.files):
+        report.scope = some_files(relative[path] for path in report.files)
     report.files = _renamed(report.files, relative)
     report.coverage = _renamed(report.coverage, relative)
     report.skipped_files = _renamed(report.skipped_files, relative)

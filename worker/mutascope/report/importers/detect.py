@@ -1,21 +1,143 @@
 """Tells a file's format by its content, and hands it to its reader."""
 
+import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from mutascope.report.fields import parse_json
-from mutascope.report.importers import stryker
+from mutascope.report.importers import (
+    cosmic_ray,
+    cosmic_ray_reports,
+    coverage,
+    gremlins,
+    junit,
+    mutmut2,
+    mutmut2_pages,
+    mutmut2_results,
+    mutmut3,
+    mutmut3_folder,
+    safe_sqlite,
+    stryker,
+)
+from mutascope.report.importers.safe_xml import parse_xml
 from mutascope.report.model import Report
 from mutascope.text import decode
+
+_KNOWN = "Known are Stryker's schema, mutmut 2 and 3, cosmic-ray, pytest-gremlins, JUnit XML and coverage.py"
+_COLOUR = re.compile(r"\x1b(?:\[[0-9;?]*+[A-Za-z]|\(B)")
+#: The first line that starts like one of these decides. What is above it is a title or a prompt.
+_MARKS = {
+    "mutmut 2 HTML": rf"(?=<)[^\n]{{0,400}}?{mutmut2_pages.HTML_MARK}",
+    "XML": r"<(?:\?xml|!DOCTYPE|!--|[A-Za-z])",
+    "cosmic-ray dump": cosmic_ray.DUMP_MARK,
+    "JSON": r'\{\s*+(?:["}]|\Z)|\[\s*+(?:[]["{]|\Z)',
+    "mutmut 2 results": mutmut2_results.MARK,
+    "mutmut 2 page": mutmut2_pages.TEXT_MARK,
+    "mutmut 3 results": mutmut3.MARK,
+    "cosmic-ray report": cosmic_ray_reports.TEXT_MARK,
+}
+_ANY_MARK = re.compile(
+    "^[ \t]*+(?:" + "|".join(f"(?P<m{index}>{mark})" for index, mark in enumerate(_MARKS.values())) + ")",
+    re.MULTILINE,
+)
+_MARK_WITHIN = 2**20
+_TEXT_READERS: dict[str, Callable[[str], Report]] = {
+    "mutmut 2 HTML": lambda text: mutmut2_pages.read_html([text]),
+    "mutmut 2 results": mutmut2_results.read,
+    "mutmut 2 page": mutmut2_pages.read_text,
+    "mutmut 3 results": mutmut3.read_text,
+    "cosmic-ray report": cosmic_ray_reports.read_text,
+}
 
 
 class UnknownFormat(ValueError):
     """Not a damaged report, but none at all."""
 
 
+def load_text(path: Path) -> str:
+    try:
+        text = decode(path.read_bytes())
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UnknownFormat(
+            f"line {line:,} is not UTF-8 or UTF-16 text. If it is text, save it as UTF-8"
+        ) from None
+    return re.sub(r"\r\r?\n?", "\n", text) if "\r" in text else text
+
+
+def sniff(text: str) -> tuple[str, int]:
+    """The kind of text, if any is known, and where it starts."""
+    match = _ANY_MARK.search(text, 0, _MARK_WITHIN)
+    if not match or not match.lastgroup:
+        return "", 0
+    return list(_MARKS)[int(match.lastgroup[1:])], match.start(match.lastgroup)
+
+
 def read_file(path: Path, head: bytes, roots: list[str]) -> Report:
-    document = parse_json(decode(path.read_bytes()))
-    if isinstance(document, dict) and stryker.is_report(document):
-        return stryker.read(document, roots)
-    if isinstance(document, dict) and "mutationScore" in document:
-        return stryker.read_bare_score(document)
-    raise UnknownFormat("its format is not known")
+    """The report, not yet checked. A reader may add to `roots`."""
+    if head.startswith(safe_sqlite.MAGIC):
+        return _read_database(path, head)
+    text = load_text(path)
+    if "\x1b" in text:
+        text = _COLOUR.sub("", text)
+    kind, start = sniff(text)
+    if not kind:
+        raise UnknownFormat(f"its format is not known. {_KNOWN}" if text.strip() else "it is empty")
+    if kind in _TEXT_READERS:
+        return _TEXT_READERS[kind](text)
+    above, text = text[:start], text[start:]
+    if kind == "XML":
+        return _read_xml(text, roots)
+    if kind == "JSON":
+        document = parse_json(text)
+        del text  # may be as large as all else
+        return _read_json(document, roots)
+    if above.rstrip().endswith(("}]", "null]")):
+        raise ValueError("its first entry is cut or damaged")
+    return cosmic_ray.read_dump(text)
+
+
+def _read_database(path: Path, head: bytes) -> Report:
+    with safe_sqlite.open_database(path, head) as database:
+        if database.tables >= mutmut2.TABLES:
+            return mutmut2.read_cache(database)
+        if database.tables >= cosmic_ray.TABLES:
+            return cosmic_ray.read_session(database)
+        if "line_bits" in database.tables:
+            raise UnknownFormat(
+                "it is coverage.py's data file. Give the output of `coverage xml` or `coverage json`"
+            )
+    raise UnknownFormat("it is an SQLite file, but neither mutmut's cache nor a session of cosmic-ray")
+
+
+def _read_xml(text: str, roots: list[str]) -> Report:
+    if re.match(r"<(?:!doctype\s+)?html", text, re.IGNORECASE):
+        raise UnknownFormat(
+            "it is HTML, but not a whole page of mutmut 2. Give the tool's JSON or XML report"
+        )
+    root = parse_xml(text)
+    if root.tag == "coverage":
+        return coverage.read_xml(root, roots)
+    if root.tag not in ("testsuite", "testsuites"):
+        raise UnknownFormat(f"it is XML of an unknown format, <{root.tag[:40]}>. {_KNOWN}")
+    if cosmic_ray_reports.is_xml(root):
+        return cosmic_ray_reports.read_xml(root)
+    return mutmut2.read_junit(root) if mutmut2.is_junit(root) else junit.read(root)
+
+
+def _read_json(document: Any, roots: list[str]) -> Report:
+    if isinstance(document, dict):
+        if stryker.is_report(document):
+            return stryker.read(document, roots)
+        if "mutationScore" in document:
+            return stryker.read_bare_score(document)
+        if gremlins.is_report(document):
+            return gremlins.read(document)
+        if coverage.is_json(document):
+            return coverage.read_json(document)
+        if mutmut3_folder.is_meta(document):
+            return mutmut3_folder.read_meta(document)
+        if mutmut3.is_stats(document):
+            return mutmut3.read_stats(document)
+    raise UnknownFormat(f"it is JSON of an unknown format. {_KNOWN}")

@@ -30,15 +30,21 @@ class Budget:
 
     def __init__(self, packed: int) -> None:
         self._allowed = max(RATIO_FROM, packed * MAX_RATIO)
-        self._members = 0
-        self.spent = 0
+        self._members = self._read = 0
+        self._spent = 0
 
     def spend(self, size: int) -> None:
-        self.spent += size
-        if self.spent > MAX_BYTES:
+        self._spent += size
+        if self._spent > MAX_BYTES:
             raise PastLimit(f"it unpacks to more than {MAX_BYTES // 2**20:,} MiB")
-        if self.spent > self._allowed:
+        if self._spent > self._allowed:
             raise PastLimit(f"it unpacks to more than {MAX_RATIO} times its size")
+
+    def admit(self, size: int) -> None:
+        """Call before reading a file into memory."""
+        self._read += size
+        if self._read > MAX_BYTES:
+            raise PastLimit(f"it holds more than {MAX_BYTES // 2**20:,} MiB")
 
     def add_member(self) -> None:
         self._members += 1

@@ -7,26 +7,95 @@ from pathlib import Path
 
 from mutascope.errors import BadInput
 from mutascope.report.fields import collector_paused
-from mutascope.report.importers import archives
-from mutascope.report.importers.detect import read_file
-from mutascope.report.importers.limits import MAX_BYTES, Budget, PastLimit
+from mutascope.report.importers import archives, parts
+from mutascope.report.importers.archives import Members
+from mutascope.report.importers.check import check
+from mutascope.report.importers.detect import UnknownFormat, read_file
+from mutascope.report.importers.limits import MAX_BYTES, MAX_NESTING, Budget, PastLimit
 from mutascope.report.model import Report
+
+_MAX_CANDIDATES = 20
 
 
 def read_any(path: Path, *, name: str | None = None, root: Path | None = None) -> Report:
-    with _faults(name or str(path)), collector_paused(), tempfile.TemporaryDirectory() as scratch:
-        if path.stat().st_size > MAX_BYTES:
-            raise PastLimit("it is over 1,024 MiB")
-        head = path.open("rb").read(512)
-        if archives.is_packed(head):
-            path = next(
-                iter(archives.unpack(path, head, Path(scratch), Budget(path.stat().st_size)).values())
-            )
-        return read_file(path, head, [str(root.absolute())] if root else [])
+    """Read a file, folder or archive. Raises only BadInput, or TooLarge past a limit.
+
+    Messages call the input `name`. `root`, the project's folder, serves to make absolute paths relative.
+    """
+    with _faults(name or str(path)), collector_paused(), contextlib.ExitStack() as cleanup:
+        reader = _Reader(root, cleanup)
+        return check(reader.read_top(path), reader.roots)
 
 
 def read_many(paths: Sequence[Path], *, root: Path | None = None) -> list[Report]:
-    return [read_any(path, root=root) for path in paths]
+    """A report for each path, except that the parts of one report become one, in its first part's place."""
+    files = {path.absolute().as_posix(): path for path in paths if path.is_file()}
+    with _faults("One of the files"):
+        groups = [parts.mutmut3_parts(files), parts.mutmut2_parts(files)]
+    reports, done = [], set[str]()
+    for path in paths:
+        key = path.absolute().as_posix()
+        group = next((group for group in groups if key in group and len(group) > 1), None)
+        if group is None:
+            reports.append(read_any(path, root=root))
+        elif key not in done:
+            done.update(group)
+            with _faults(f"{path} with its other parts"), contextlib.ExitStack() as cleanup:
+                reader = _Reader(root, cleanup)
+                reports.append(check(reader.read_members(group, 0), reader.roots))
+    return reports
+
+
+class _Reader:
+    def __init__(self, root: Path | None, cleanup: contextlib.ExitStack) -> None:
+        self.roots = [root.absolute().as_posix(), root.resolve().as_posix()] if root else []
+        self._cleanup = cleanup
+        self._budget = Budget(MAX_BYTES)
+
+    def read_top(self, path: Path) -> Report:
+        if path.is_dir():
+            return self.read_members(archives.list_folder(path), 0)
+        if not path.is_file():  # a pipe, as from `<(mutmut results)`, can be read only once
+            with path.open("rb") as pipe:
+                path = self._scratch() / "input"
+                archives.copy(pipe, path, Budget(MAX_BYTES))
+        self._budget = Budget(path.stat().st_size)
+        return self._read(path, 0)
+
+    def read_members(self, members: Members, depth: int) -> Report:
+        if list(members) == [""]:
+            return self._read(members[""], depth)
+        if whole := parts.read_parts(members, self._budget):
+            return whole
+        if len(members) == 1:
+            return self._read(next(iter(members.values())), depth)
+        if len(members) > _MAX_CANDIDATES:
+            raise UnknownFormat(f"none of its {len(members):,} files is a page or a .meta file of mutmut")
+        found = {}
+        for name, path in members.items():
+            with contextlib.suppress(UnknownFormat):
+                found[name] = self._read(path, depth)
+            if len(found) > 1:
+                one, other = (name.rpartition("/")[2][:200] for name in found)
+                raise ValueError(
+                    f"it holds several reports, such as {one!r} and {other!r}. Give each by itself"
+                )
+        if not found:
+            raise UnknownFormat("it holds no report of a known format")
+        return found.popitem()[1]
+
+    def _read(self, path: Path, depth: int) -> Report:
+        with path.open("rb") as file:
+            head = file.read(512)
+        if not archives.is_packed(head):
+            self._budget.admit(path.stat().st_size)
+            return read_file(path, head, self.roots)
+        if depth >= MAX_NESTING:
+            raise ValueError("its archives are nested too deeply")
+        return self.read_members(archives.unpack(path, head, self._scratch(), self._budget), depth + 1)
+
+    def _scratch(self) -> Path:
+        return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="mutascope-")))
 
 
 @contextlib.contextmanager
@@ -35,7 +104,13 @@ def _faults(name: str) -> Iterator[None]:
         yield
     except PastLimit as error:
         raise error.named(name) from None
+    except MemoryError:
+        raise PastLimit("it does not fit in memory").named(name) from None
     except ValueError as error:
         raise BadInput(f"{name} is not a readable report: {error}.") from None
     except OSError as error:
         raise BadInput(f"Cannot read {name}: {error.strerror}.") from None
+    except Exception as error:  # a shape that no reader foresaw is still the input's fault
+        raise BadInput(
+            f"{name} is not a readable report: it has an unexpected form ({type(error).__name__})."
+        ) from error

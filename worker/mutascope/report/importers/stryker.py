@@ -4,7 +4,6 @@ from typing import Any
 
 from mutascope.report.decoding import from_json, read_score
 from mutascope.report.fields import field
-from mutascope.report.importers.check import check
 from mutascope.report.importers.paths import is_absolute, relative_paths
 from mutascope.report.model import Report
 
@@ -22,14 +21,14 @@ def read(document: dict[str, Any], roots: list[str]) -> Report:
     if version.partition(".")[0] not in ("1", "2"):
         raise ValueError(f"its schemaVersion is {version[:20]!r}, and this release reads 1 and 2")
     if project_root := field(document, "projectRoot", str, ""):
-        roots = [project_root, *roots]
+        roots.insert(0, project_root)
     is_ours = document.get("mutascope") is not None
     if not is_ours:
         document["testFiles"] = _test_files(field(document, "testFiles", dict, {}), roots)
     report = from_json(document)
     if not is_ours:
         report.tool = field(document.get("framework"), "name", str, "") or _UNNAMED
-    return check(report, roots)
+    return report
 
 
 def read_bare_score(document: dict[str, Any]) -> Report:

@@ -1,0 +1,98 @@
+"""Unified diffs inside other tools' output. Only a hunk's counts tell code from the text around it."""
+
+import re
+from dataclasses import dataclass
+
+_HEADER = re.compile(r"@@ -(\d{1,10})(?:,(\d{1,10}))? \+\d{1,10}(?:,(\d{1,10}))? @@")
+
+
+@dataclass
+class Hunk:
+    first_line: int
+    #: Each after " ", "-" or "+".
+    rows: list[str]
+
+    def side(self, sign: str) -> list[str]:
+        """The lines before the edit, for "-", or after it, for "+"."""
+        return [row[1:] for row in self.rows if row[0] in (" ", sign)]
+
+
+@dataclass
+class Diff:
+    path: str
+    hunks: list[Hunk]
+
+
+class Cursor:
+    """The lines of a text, read once from top to bottom."""
+
+    def __init__(self, text: str) -> None:
+        self.lines = text.rstrip().split("\n")
+        self.number = 0
+
+    def __iter__(self) -> "Cursor":
+        return self
+
+    def __next__(self) -> str:
+        if self.number >= len(self.lines):
+            raise StopIteration
+        self.number += 1
+        return self.lines[self.number - 1]
+
+    @property
+    def at_end(self) -> bool:
+        return self.number >= len(self.lines)
+
+    def peek(self) -> str:
+        return "" if self.at_end else self.lines[self.number]
+
+    def skip_blanks(self) -> None:
+        while not self.at_end and not self.peek().strip():
+            self.number += 1
+
+    def fault(self, what: str) -> ValueError:
+        return ValueError(f"at line {self.number:,}, {what}")
+
+
+def read_diff(cursor: Cursor, *, is_whole: bool = False) -> Diff | None:
+    """The diff that comes next, if one does."""
+    cursor.skip_blanks()
+    if not cursor.peek().startswith("--- "):
+        return None
+    path = next(cursor)[4:].strip()
+    has_header = next(cursor, "").startswith("+++ ")
+    hunks = []
+    while header := _HEADER.match(cursor.peek()):
+        next(cursor)
+        first, old, new = (int(number or 1) for number in header.groups())
+        hunks.append(Hunk(first + (old == 0), _rows(cursor, old, new, is_whole)))
+    if not has_header or not hunks:
+        raise cursor.fault("a diff is cut short")
+    return Diff(path, hunks)
+
+
+def diff_in(text: str) -> Diff | None:
+    """The diff that a field holds, such as the text of an XML element."""
+    try:
+        return read_diff(Cursor(text.replace("\r\n", "\n")), is_whole=True)
+    except ValueError:
+        raise ValueError("one of its diffs is cut short or damaged") from None
+
+
+def _rows(cursor: Cursor, old: int, new: int, is_whole: bool) -> list[str]:
+    rows = []
+    while (old > 0 or new > 0) and not cursor.at_end:
+        row = cursor.peek() or " "  # editors strip the blank that starts an empty line of context
+        if row[0] not in " -+\\":
+            break
+        next(cursor)
+        if row[0] != "\\":
+            rows.append(row)
+            old, new = old - (row[0] != "+"), new - (row[0] != "-")
+    # They also strip empty lines at the end. Code has two in a row; a third points to a cut.
+    may_lack = 2 if cursor.at_end and not is_whole else 3
+    if old != new or not 0 <= old <= may_lack or all(row[0] == " " for row in rows):
+        raise cursor.fault("a diff is cut short, or does not have the lines that its @@ header counts")
+    while rows[-1].isspace():
+        rows.pop()
+    return rows

@@ -1,0 +1,107 @@
+"""mutmut 2's HTML report: a page for each file, or the text of such pages, and an index of counts."""
+
+import html
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from mutascope.report.importers.hunks import Cursor, read_diff
+from mutascope.report.importers.mutmut2 import TOOL, VERDICTS
+from mutascope.report.importers.mutmut2_index import TITLE, TOTALS, apply_index
+from mutascope.report.importers.mutmut2_results import refuse_fragment
+from mutascope.report.importers.partial import PartialReport, agree, some_files
+from mutascope.report.model import Report, Status
+
+_SECTIONS = {
+    "Timeouts": VERDICTS["bad_timeout"],
+    "Survived": VERDICTS["bad_survived"],
+    "Suspicious": VERDICTS["ok_suspicious"],
+    "Skipped": VERDICTS["skipped"],
+}
+_MUTANT = re.compile(r"Mutant (\d{1,9})")
+_TAG = re.compile(r"<[^<>]*>")
+
+HTML_MARK = rf"<h1>[^<\n]{{1,1024}}</h1>\s{{0,80}}{TOTALS.pattern}"
+TEXT_MARK = rf"Mutant \d+[ \t]*$|{TOTALS.pattern}"
+
+
+def read_html(documents: Iterable[str]) -> Report:
+    pages, indexes = _Pages(), []
+    for document in documents:
+        if not re.search(r"</body>\s*</html>", document[-1000:]):
+            raise ValueError("its HTML is cut short")
+        if TITLE in document[:1000]:
+            indexes.append(document)
+        else:
+            pages.read(_as_text(document), is_whole=True)
+    if len(indexes) > 1:
+        raise ValueError("it holds more than one index.html")
+    report = pages.finish()
+    if indexes:
+        apply_index(indexes[0], pages.found)
+    return report
+
+
+def read_text(text: str) -> Report:
+    pages = _Pages()
+    pages.read(text)
+    return pages.finish()
+
+
+def _as_text(page: str) -> str:
+    """mutmut does not escape code, so no HTML parser can read it. But no line of a diff starts with `<`."""
+    lines = page[page.index("<h1>") :].split("\n")
+    was_saved_by_browser = "<head>" in page[: page.index("<h1>")]
+    text = "\n".join(_TAG.sub("\n", line).lstrip() if line.startswith("<") else line for line in lines)
+    return html.unescape(text) if was_saved_by_browser else text
+
+
+class _Pages:
+    def __init__(self) -> None:
+        self.found = PartialReport(TOOL)
+        #: Path to killed and all mutants.
+        self.totals: dict[str, tuple[int, int]] = {}
+
+    def read(self, text: str, *, is_whole: bool = False) -> None:
+        cursor, section, title, path = Cursor(text), "", "", ""
+        is_owed = False
+        for raw in cursor:
+            line = raw.strip()
+            if line in _SECTIONS:
+                section, is_owed = line, True
+            elif match := TOTALS.fullmatch(line):
+                if title in self.totals or not title.endswith(".py"):
+                    raise cursor.fault("the file's name above the totals is missing or repeated")
+                self.totals[title] = int(match[1]), int(match[2])
+                self.found.file(title)
+                section, path = "", title
+            elif match := _MUTANT.fullmatch(line):
+                if not section:
+                    raise cursor.fault("a mutant comes before a heading such as `Survived`")
+                diff = read_diff(cursor, is_whole=is_whole)  # empty if the file changed after the run
+                if not diff and (not path or (cursor.at_end and not is_whole)):
+                    raise cursor.fault("a mutant has no diff, so the text is cut short")
+                path, is_owed = diff.path if diff else path, False
+                mutant = self.found.add(path, match[1], _SECTIONS[section])
+                if diff:
+                    self.found.show(path, mutant, diff)
+            elif line.endswith(".py") and (not raw.startswith(("-", "+"))):
+                title = path = line
+            elif section and not line.startswith(("Survived mutation", "Mutants that")):
+                refuse_fragment(raw, (*_SECTIONS, "Mutant ", "Killed "), cursor)
+        if is_owed:
+            raise cursor.fault(f"no mutant follows `{section}`, so the text is cut short")
+
+    def finish(self) -> Report:
+        report = self.found.finish()
+        for path, file in report.files.items():
+            if path not in self.totals:
+                report.survivors_only = True
+                continue
+            killed, total = self.totals[path]
+            if killed + len(file.mutants) > total:
+                agree(f"mutants in {path!r}", total, killed + len(file.mutants))
+            untested = total - killed - len(file.mutants)
+            file.unlisted = dict(+Counter({Status.KILLED.value: killed, Status.PENDING.value: untested}))
+        report.scope = some_files(report.files)
+        return report
