@@ -1,9 +1,9 @@
 """What a report really knows about each mutant, with an import's placeholders taken out."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from mutascope.report.exports.excerpts import Excerpts, clipped, digest
 from mutascope.report.lines import split_lines
@@ -14,10 +14,14 @@ _CODE_WIDTH, _HUNK_WIDTH = 80, 4000
 
 
 def one_line(text: str, width: int = 200) -> str:
-    return printable(clipped(" ".join(clipped(text, 20 * width).split()), width))
+    return _printable(clipped(" ".join(text[: 20 * width].split()), width))
 
 
-@dataclass(slots=True)
+def _printable(text: str) -> str:
+    return text if text.isprintable() else printable(text)  # which is slow, and seldom needed
+
+
+@dataclass
 class Entry:
     path: str
     mutant: Mutant
@@ -45,9 +49,9 @@ class Entry:
             lines = self.source.diff(self.mutant)
         else:
             lines = [line.rstrip("\r\n") for line in split_lines(clipped(self.mutant.hunk, _HUNK_WIDTH))]
-        return [printable(line if line.startswith((" ", "-", "+")) else " " + line) for line in lines]
+        return [_printable(line if line.startswith((" ", "-", "+")) else " " + line) for line in lines]
 
-    @property
+    @cached_property
     def change(self) -> str:
         """The edit in a few words. Empty if it is not known."""
         mutant = self.mutant
@@ -97,9 +101,11 @@ def _quoted(code: str) -> str:
 def _edit(old: str, new: str) -> str:
     if not new.strip():
         return f"{_quoted(old)} removed"
-    shared = len(os.path.commonprefix([old, new]))
-    if shared > _CODE_WIDTH // 2 and len(old) > _CODE_WIDTH:  # or the cut might leave both the same
-        old, new = ("…" + code[shared - _CODE_WIDTH // 4 :] for code in (old, new))
+    if len(old) > _CODE_WIDTH:  # the cut must not leave both the same
+        pairs = enumerate(zip(old, new, strict=False))
+        shared = next((index for index, (a, b) in pairs if a != b), min(len(old), len(new)))
+        if shared > _CODE_WIDTH // 2:
+            old, new = ("…" + code[shared - _CODE_WIDTH // 4 :] for code in (old, new))
     return f"{_quoted(old)} changed to {_quoted(new)}" if old.strip() else f"{_quoted(new)} inserted"
 
 

@@ -1,104 +1,116 @@
 """Mutants, golden cases and optimizer checks as JUnit XML. A survivor is a failed test."""
 
 import itertools
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from mutascope.report.exports.caveats import caveats
 from mutascope.report.exports.checks import Check, golden_checks, optimizer_checks
 from mutascope.report.exports.entries import Entry, file_entries, one_line
 from mutascope.report.model import DETECTED, SURVIVORS, Report, total
-from mutascope.text import plural, printable
+from mutascope.text import plural
+
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
+#: XML has no way at all to write most control characters, surrogates, U+FFFE or U+FFFF.
+_SPECIAL = re.compile('[&<>"\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]')
+
+
+class _Case(NamedTuple):
+    name: str
+    #: The element that it holds, as XML. A plain pass holds none.
+    result: str = ""
+    attributes: str = ""
 
 
 def render(report: Report) -> bytes:
-    suites = [suite for suite in _suites(report) if len(suite)]
-    root = Element("testsuites", name="Mutascope")
-    for name in ("tests", "failures", "errors"):
-        root.set(name, str(sum(int(suite.attrib[name]) for suite in suites)))
-    if notes := caveats(report):
-        suites = suites or [_suite("mutants", ())]
-        SubElement(suites[0], "system-out").text = _text("\n".join(notes))
-    root.extend(suites)
-    indent(root)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'.encode()
+    """Written as text, since a tree of 100,000 cases is slow to build and to write."""
+    notes, totals, suites = "\n".join(caveats(report)), Counter[str](), []
+    for name, cases in _suites(report):
+        if not cases and not (notes and name == "mutants"):
+            continue
+        counts = {
+            "tests": len(cases),
+            "failures": sum(case.result.startswith("<failure") for case in cases),
+            "errors": 0,
+        }
+        totals.update(counts)
+        skipped = sum(case.result.startswith("<skipped") for case in cases)
+        lines = ["", *_case_lines(name, cases)]
+        if notes:
+            lines.append(_element("system-out", _escaped(notes)))
+        notes = ""
+        suites.append(_element("testsuite", "\n".join([*lines, ""]), name=name, **counts, skipped=skipped))
+    numbers = {name: totals[name] for name in ("tests", "failures", "errors")}
+    root = _element("testsuites", "\n".join(["", *suites, ""]), name="Mutascope", **numbers)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{root}\n'.encode()
 
 
-def _suites(report: Report) -> Iterator[Element]:
+def _suites(report: Report) -> Iterator[tuple[str, list[_Case]]]:
     for path in sorted(report.files):
-        cases = (_mutant_case(entry, is_imported=bool(report.tool)) for entry in file_entries(report, path))
-        yield _suite(path, [*cases, *_unlisted_cases(path, report.files[path].unlisted)])
-    yield _suite("mutants", _unlisted_cases("mutants", report.unlisted))
+        cases = [_mutant_case(entry, is_imported=bool(report.tool)) for entry in file_entries(report, path)]
+        yield path, cases + _unlisted_cases(report.files[path].unlisted)
+    yield "mutants", _unlisted_cases(report.unlisted)
     checks = (*golden_checks(report), *optimizer_checks(report))
     for group, members in itertools.groupby(checks, lambda check: check.group):
-        yield _suite(group, map(_check_case, members))
+        yield group, list(map(_check_case, members))
 
 
-def _suite(name: str, cases: Iterable[Element]) -> Element:
-    suite = Element("testsuite", name=_text(name))
-    suite.extend(list(cases))
-    names: Counter[str] = Counter()
-    for case in suite:  # GitLab drops all but the first of equal names
-        names[given := case.attrib["name"]] += 1
-        case.set("name", given if names[given] == 1 else f"{given} ({names[given]})")
-    outcomes = Counter(child.tag for case in suite for child in case)
-    counts = {
-        "tests": len(suite),
-        "failures": outcomes["failure"],
-        "errors": 0,
-        "skipped": outcomes["skipped"],
-    }
-    suite.attrib |= {name: str(count) for name, count in counts.items()}
-    return suite
+def _case_lines(suite: str, cases: list[_Case]) -> Iterator[str]:
+    seen, opening = Counter[str](), f"  <testcase{_attributes(classname=suite)}"
+    for name, result, attributes in cases:
+        seen[name] += 1  # GitLab drops all but the first of equal names
+        unique = name if seen[name] == 1 else f"{name} ({seen[name]})"
+        yield f'{opening} name="{_escaped(unique)}"{attributes}' + (
+            f">{result}</testcase>" if result else "/>"
+        )
 
 
-def _mutant_case(entry: Entry, is_imported: bool) -> Element:
-    mutant = entry.mutant
+def _mutant_case(entry: Entry, is_imported: bool) -> _Case:
+    mutant, result = entry.mutant, ""
+    if mutant.status in SURVIVORS:
+        message = entry.message
+        details = _escaped("\n".join([entry.place, message, *entry.diff]))
+        result = _element("failure", details, type=mutant.status.value, message=message)
+    elif mutant.status not in DETECTED:
+        why = filter(None, (mutant.status.value, one_line(mutant.reason or mutant.ignored_by)))
+        result = _element("skipped", message=": ".join(why))
     # Without the line, since forges tell a new failure from an old one by its name.
     key = entry.fingerprint[:12] if is_imported else one_line(mutant.id, 100)
     title = ": ".join(filter(None, (entry.operator, entry.change))) or "mutant"
-    case = _case(entry.path, f"{title} [{key}]", file=entry.path)
-    if entry.line is not None:
-        case.set("line", str(entry.line))
-    if mutant.duration_ms is not None:
-        case.set("time", f"{mutant.duration_ms / 1000:.3f}")
-    if mutant.status in SURVIVORS:
-        failure = SubElement(case, "failure", type=mutant.status.value, message=_text(entry.message))
-        failure.text = _text("\n".join([entry.place, entry.message, *entry.diff]))
-    elif mutant.status not in DETECTED:
-        why = filter(None, (mutant.status.value, one_line(mutant.reason or mutant.ignored_by)))
-        SubElement(case, "skipped", message=_text(": ".join(why)))
-    return case
+    seconds = None if mutant.duration_ms is None else f"{mutant.duration_ms / 1000:.3f}"
+    return _Case(f"{title} [{key}]", result, _attributes(file=entry.path, line=entry.line, time=seconds))
 
 
-def _unlisted_cases(group: str, counts: Mapping[str, int]) -> Iterator[Element]:
+def _unlisted_cases(counts: Mapping[str, int]) -> list[_Case]:
     """Or a report that only counts its survivors would pass."""
-    if count := total(counts, SURVIVORS):
-        case = _case(group, "unlisted survivors")
-        message = f"The import counts {plural(count, 'survivor')} that it does not list."
-        SubElement(case, "failure", type="unlisted", message=message).text = message
-        yield case
+    if not (count := total(counts, SURVIVORS)):
+        return []
+    message = f"The import counts {plural(count, 'survivor')} that it does not list."
+    return [_Case("unlisted survivors", _element("failure", message, type="unlisted", message=message))]
 
 
-def _check_case(check: Check) -> Element:
-    case = _case(check.group, check.name)
-    message = _text(one_line(check.message or check.status))
-    if check.status == "failed":
-        SubElement(case, "failure", type="failed", message=message).text = _text(check.message)
-    elif check.status == "warned":
-        SubElement(case, "system-out").text = _text(
-            f"Warning: {check.message}" if check.message else "Warning"
-        )
-    elif check.status != "passed":
-        SubElement(case, "skipped", message=message)
-    return case
+def _check_case(check: Check) -> _Case:
+    message = one_line(check.message or check.status)
+    results = {
+        "passed": "",
+        "failed": _element("failure", _escaped(check.message), type="failed", message=message),
+        "warned": _element("system-out", _escaped(f"Warning: {check.message or check.name}")),
+    }
+    return _Case(check.name, results.get(check.status, _element("skipped", message=message)))
 
 
-def _case(group: str, name: str, **more: str) -> Element:
-    return Element("testcase", {k: _text(v) for k, v in {"classname": group, "name": name, **more}.items()})
+def _element(tag: str, content: str = "", /, **attributes: object) -> str:
+    """`content` is XML already."""
+    return f"<{tag}{_attributes(**attributes)}>{content}</{tag}>"
 
 
-def _text(text: str) -> str:
-    """XML has no way to write most control characters, surrogates, U+FFFE or U+FFFF."""
-    return printable(text).replace("\ufffe", "\\ufffe").replace("\uffff", "\\uffff")
+def _attributes(**values: object) -> str:
+    return "".join(
+        [f' {name}="{_escaped(str(value))}"' for name, value in values.items() if value is not None]
+    )
+
+
+def _escaped(text: str) -> str:
+    return _SPECIAL.sub(lambda match: _ENTITIES.get(match[0]) or ascii(match[0])[1:-1], text)
