@@ -12,7 +12,7 @@ import click
 @click.option("--commit", metavar="SHA", help="[default: from the CI job, the report or git]")
 @click.option("--branch", metavar="NAME", help="[default: from the CI job, the report or git]")
 @click.option(
-    "--pull-request", metavar="N", type=click.IntRange(1, 2**31 - 1), help="[default: from the CI job]"
+    "--pull-request", metavar="N", type=click.IntRange(1, 10**9 - 1), help="[default: from the CI job]"
 )
 @click.option("--shard", metavar="K/N", help="The report is part K of N. [default: as the report says]")
 def upload(
@@ -36,7 +36,7 @@ def upload(
     from mutascope.settings import checked, load_settings
 
     if shard is not None:
-        checked("shard", shard, "--shard")
+        shard = "{}/{}".format(*checked("shard", shard, "--shard"))
     destination = find_destination(url, project, lambda: load_settings(Path(), {}))
     sender = Sender(destination, Path.cwd(), Revision(commit or None, branch or None, pull_request))
     sender.send(read_many(list(files), root=Path.cwd()), shard)

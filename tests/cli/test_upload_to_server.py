@@ -1,0 +1,42 @@
+"""`mutascope upload` against a real `mutascope serve`."""
+
+import httpx
+from click.testing import CliRunner
+
+from harness.reports import make_report
+from harness.servers import serving
+from mutascope.cli.main import main
+from mutascope.report.document import write_report
+
+JUNIT = '<testsuite name="pytest" tests="1"><testcase classname="test_a" name="test_b"/></testsuite>'
+
+
+def test_shards_and_test_results_become_one_run(project, monkeypatch):
+    monkeypatch.chdir(project.write({"junit.xml": JUNIT}).root)
+    for number in (1, 2):
+        sources = {f"pkg/m{number}.py": "def f(a, b):\n    return a + b\n"}
+        write_report(make_report(sources, scope={"shard": f"{number}/2"}), project.root / f"{number}.json")
+    token = project.command("project", "add", "demo").splitlines()[-1]
+    with serving(project) as url:
+
+        def upload(*files, token=token, code=0):
+            flags = (
+                f"--url={url}",
+                "--project=demo",
+                f"--commit={'a' * 40}",
+                "--branch=ada:fix",
+                "--pull-request=7",
+            )
+            result = CliRunner().invoke(main, ["upload", *files, *flags], env={"MUTASCOPE_TOKEN": token})
+            assert result.exit_code == code, result.output
+            return result
+
+        first, again = upload("1.json"), upload("1.json")
+        assert "waits for 1 shard: 2." in first.stderr and "already" in again.stderr
+        last = upload("junit.xml", "2.json")
+        assert first.stdout == again.stdout == last.stdout and "waits" not in last.stderr
+        assert "401" in upload("1.json", token="not-the-token", code=2).stderr
+        address = f"{url}/api/v1/runs/{last.stdout.strip().rpartition('/')[2]}/report"
+        document = httpx.get(address, headers={"Authorization": f"Bearer {token}"}, trust_env=False).json()
+    assert list(document["files"]) == ["pkg/m1.py", "pkg/m2.py"]
+    assert document["mutascope"]["branch"] == "ada:fix" and "test_b" in str(document)
