@@ -6,6 +6,7 @@ import click
 
 from mutascope.cli import options
 from mutascope.errors import BadInput
+from mutascope_server.commands.opening import server_extra
 
 
 @click.command()
@@ -25,15 +26,9 @@ from mutascope.errors import BadInput
     "--allow-host", metavar="NAME", multiple=True, help="Also answer to this name, as behind a proxy."
 )
 def serve(path: Path, host: str, port: int, allow_host: tuple[str, ...]) -> None:
-    """Show a project's runs in the browser."""
+    """Serve the dashboard and the REST API."""
     if not path.is_dir():
         raise BadInput(f"{path} is not a project folder.")
-    try:
-        # Imported late, since the base install lacks what it needs.
+    with server_extra():
         from mutascope_server.listening import listen
-    except ModuleNotFoundError as error:
-        raise BadInput(
-            f"The dashboard needs {error.name}. Install Mutascope with its `server` extra: "
-            "pip install '.[server]' in its folder."
-        ) from None
     listen(path.resolve(), host, port, allow_host)

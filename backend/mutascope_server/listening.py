@@ -8,10 +8,13 @@ from pathlib import Path
 
 import click
 import uvicorn
+from sqlalchemy import Engine
+from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
 from mutascope.text import printable
 from mutascope_server import hosts
+from mutascope_server.access.accounts import has_accounts
 from mutascope_server.app import create_app
 from mutascope_server.store.database import database_url, open_database
 
@@ -28,10 +31,7 @@ def listen(project: Path, host: str, port: int, host_names: Collection[str]) -> 
             app = create_app(engine, project, names)
             for problem in app.state.pickup.refresh():
                 click.echo(printable(f"Skipped a run: {problem}"), err=True)
-            if not is_private:
-                click.echo(
-                    "There is no login: whoever reaches this port can read your source code.", err=True
-                )
+            _warn_of_no_users(engine, is_private, has_proxy=bool(host_names or app.state.public_url))
             shown = f"[{address}]" if ":" in address else address
             config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS)
             with contextlib.suppress(KeyboardInterrupt):
@@ -39,6 +39,14 @@ def listen(project: Path, host: str, port: int, host_names: Collection[str]) -> 
                 uvicorn.Server(config).run([listener])
         finally:
             engine.dispose()
+
+
+def _warn_of_no_users(engine: Engine, is_private: bool, has_proxy: bool) -> None:
+    with Session(engine) as session:
+        if has_accounts(session) or (is_private and not has_proxy):
+            return
+    state = "Whoever reaches the proxy needs no login" if is_private else "Nobody can log in"
+    click.echo(f"{state}, as there are no users. Make one with `mutascope user add NAME --admin`.", err=True)
 
 
 def _bind(host: str, port: int) -> socket.socket:

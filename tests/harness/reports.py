@@ -1,5 +1,6 @@
 """Reports made without running a test."""
 
+import dataclasses
 import itertools
 
 from mutascope.mutate.generate import generate
@@ -20,3 +21,11 @@ def make_report(sources, statuses=(Status.SURVIVED, Status.KILLED, Status.NO_COV
             mutant.covered_by = TESTS * (status in (Status.SURVIVED, Status.KILLED))
             mutant.killed_by = TESTS[:1] * (status is Status.KILLED)
     return Report(files, TESTS, **{"started": "2026-01-02T03:04:05+00:00", **fields})
+
+
+def shard(report, number, count):
+    files = {
+        path: dataclasses.replace(file, mutants=file.mutants[number - 1 :: count])
+        for path, file in report.files.items()
+    }
+    return dataclasses.replace(report, files=files, scope={"shard": f"{number}/{count}"})

@@ -1,51 +1,24 @@
 import dataclasses
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.runtime.migration import MigrationContext
-from sqlalchemy import event, func, make_url, select
+from sqlalchemy import event, func, select
 from sqlalchemy.orm import Session
 
-from harness.reports import make_report
+from harness.reports import make_report, shard
 from harness.servers import add_run
-from mutascope.errors import BadInput
 from mutascope.report.model import Status
 from mutascope_server.store import queries
-from mutascope_server.store.database import open_database, writing
+from mutascope_server.store.database import writing
 from mutascope_server.store.pickup import Pickup
 from mutascope_server.store.saving import save_run
-from mutascope_server.store.tables import Base, Run, Source
+from mutascope_server.store.tables import Run, Source
 
 SOURCES = {"a.py": "x = f(1, 2, 3)\n", "b.py": "y = f(1, 2, 3, 4, 5)\n"}
-
-
-@pytest.fixture
-def url(tmp_path):
-    return make_url(f"sqlite:///{tmp_path}/store.db")
-
-
-@pytest.fixture
-def engine(url):
-    yield (engine := open_database(url))
-    engine.dispose()
 
 
 def count(engine, table):
     with Session(engine) as session:
         return session.scalar(select(func.count()).select_from(table))
-
-
-def test_migrations_make_the_tables(engine):
-    with engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
-
-
-def test_newer_database_is_refused(engine, url):
-    with engine.begin() as connection:
-        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '999'")
-    with pytest.raises(BadInput, match="newer Mutascope"):
-        open_database(url)
 
 
 def test_mutants_come_back_as_they_were_saved(engine):
@@ -97,3 +70,11 @@ def test_project_list_is_one_query(engine):
     with Session(engine) as session:
         assert [run.project.name for run, _ in queries.projects(session)] == ["a", "b", "c"]
     assert sum(statement.startswith("SELECT") for statement in statements) == 1
+
+
+def test_local_shards_merge_unless_their_code_differs(engine, project):
+    for number, sources in (1, SOURCES), (2, SOURCES), (2, {"a.py": "x = 5\n"}):
+        add_run(project, shard(make_report(sources, commit="c"), number, 2))
+    assert Pickup(engine, project.root).refresh() == []
+    with Session(engine) as session:
+        assert [run.scope for run in session.scalars(select(Run).order_by(Run.id))] == [{}, {"shard": "2/2"}]

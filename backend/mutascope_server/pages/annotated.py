@@ -1,13 +1,15 @@
 """A file's source with its mutants in place, as the file page shows it."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mutascope.report.comparison.tokens import difference
 from mutascope.report.diff import hunk
 from mutascope.report.lines import Lines
-from mutascope.report.model import Mutant
+from mutascope.report.model import Lack, Mutant
 from mutascope_server.pages.highlight import Highlighted, Piece, into_lines
 
 #: A diff shows this many characters on each side of its change.
@@ -20,6 +22,9 @@ class Diff:
     first_line: int
     old: list[list[Piece]]
     new: list[list[Piece]]
+    #: The lines around it, where the source is not shown.
+    above: Sequence[list[Piece]] = ()
+    below: Sequence[list[Piece]] = ()
 
 
 @dataclass(frozen=True)
@@ -30,19 +35,49 @@ class Block:
     diffs: list[Diff]
 
 
-def annotate(text: str, mutants: Sequence[Mutant]) -> list[Block]:
-    source, colours = Lines(text), Highlighted(text)
+def annotate(text: str, mutants: Sequence[Mutant], language: str = "python") -> list[Block]:
+    source, colours = Lines(text), Highlighted(text, language)
     lines = list(enumerate(into_lines(colours.pieces(0, len(text))) or [[]], 1))
     by_line = defaultdict(list)
     for mutant in mutants:
-        by_line[min(mutant.start.line, len(lines))].append(_diff(source, colours, mutant))
+        by_line[min(mutant.start.line, len(lines))].append(_diff(source, colours, mutant, language))
     ends = sorted({*by_line, len(lines)})
     return [Block(lines[start:end], by_line[end]) for start, end in zip([0, *ends], ends, strict=False)]
 
 
-def _diff(source: Lines, colours: Highlighted, mutant: Mutant) -> Diff:
+def diffs(text: str, mutants: Sequence[Mutant], language: str, partial: bool) -> list[Diff]:
+    """Of a partial file, only what each mutant's own hunk says."""
+    if partial:
+        return [_from_hunk(mutant, language) for mutant in mutants]
+    source, colours = Lines(text), Highlighted(text, language)
+    return [_diff(source, colours, mutant, language) for mutant in mutants]
+
+
+def _from_hunk(mutant: Mutant, language: str) -> Diff:
+    rows = mutant.hunk.split("\n") if mutant.hunk else []
+    changed = [number for number, row in enumerate(rows) if row.startswith(("-", "+"))]
+    first, stop = (changed[0], changed[-1] + 1) if changed else (len(rows), len(rows))
+    old, new = ("".join(f"{row[1:]}\n" for row in rows[first:stop] if row[:1] != sign) for sign in "+-")
+    words = [tuple(re.findall(r"\w+|\W", text)) for text in (old, new)]
+    at, removed, added = difference(*words)
+    start = len("".join(words[0][:at]))
+
+    def lines(text: str, low: int = 0, size: int = 0) -> list[list[Piece]]:
+        colours, high = Highlighted(text, language), low + size
+        return into_lines(
+            [*colours.pieces(0, low), *colours.pieces(low, high, True), *colours.pieces(high, len(text))]
+        )
+
+    above, below = (
+        [line for row in part for line in lines(f"{row[1:]}\n")] for part in (rows[:first], rows[stop:])
+    )
+    marked = lines(old, start, len("".join(removed))), lines(new, start, len("".join(added)))
+    return Diff(mutant, mutant.start.line, *marked, above, below)
+
+
+def _diff(source: Lines, colours: Highlighted, mutant: Mutant, language: str) -> Diff:
     low, high, new = source.offset(mutant.start), source.offset(mutant.end), mutant.replacement
-    inserted = list(Highlighted(new).pieces(0, len(new), is_changed=True))
+    inserted = list(Highlighted(new, language).pieces(0, len(new), is_changed=True))
     if found := _insertion(source.text[low:high], new):
         style = next(colours.pieces(low, high)).style
         low = high = low + found[0]
@@ -57,7 +92,7 @@ def _diff(source: Lines, colours: Highlighted, mutant: Mutant) -> Diff:
         mutant,
         change.first_line,
         into_lines([*before, *removed, *after]),
-        into_lines([*before, *inserted, *after]),
+        [] if Lack.REPLACEMENT in mutant.lacks else into_lines([*before, *inserted, *after]),
     )
 
 

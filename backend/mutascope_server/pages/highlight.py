@@ -1,4 +1,4 @@
-"""Python source as coloured pieces, which templates turn into markup."""
+"""Source as coloured pieces, which templates turn into markup."""
 
 import re
 from bisect import bisect_right
@@ -6,12 +6,17 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-from pygments.lexers.python import PythonLexer
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_by_name
 from pygments.token import Token
 
 #: Longer texts are shown without colours, since lexing them would keep the reader waiting.
 MAX_CHARACTERS = 500_000
 
+#: Those of the producers of Stryker's schema. Others are shown without colours.
+_LANGUAGES = {name: name for name in ("python", "javascript", "typescript", "java", "scala", "php")} | {
+    "cs": "csharp"
+}
 _STYLES = (
     (Token.Comment, "comment"),
     (Token.String.Doc, "comment"),
@@ -33,11 +38,11 @@ class Piece(NamedTuple):
 
 
 class Highlighted:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, language: str = "python") -> None:
         self._text = text
         self._starts, self._styles = [0], [""]
         plain = text.replace("\r\n", " \n").replace("\r", "\n") + "\n"  # keeps every offset
-        for start, kind, _ in PythonLexer().get_tokens_unprocessed(
+        for start, kind, _ in _lexer(language).get_tokens_unprocessed(
             plain if len(text) <= MAX_CHARACTERS else ""
         ):
             if (style := _style(kind)) != self._styles[-1]:
@@ -50,6 +55,13 @@ class Highlighted:
             stop = min(end, self._starts[at + 1]) if at + 1 < len(self._starts) else end
             yield Piece(self._text[start:stop], self._styles[at], is_changed)
             start, at = stop, at + 1
+
+
+def _lexer(language: str) -> Lexer:
+    return _named_lexer(_LANGUAGES.get(language, "text"))
+
+
+_named_lexer = cache(get_lexer_by_name)
 
 
 @cache

@@ -7,12 +7,14 @@ from operator import attrgetter
 from typing import Any
 from urllib.parse import quote
 
+from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from mutascope import __version__
-from mutascope.report.model import THRESHOLDS, percent, score
+from mutascope.report.model import THRESHOLDS, percent
 from mutascope.text import duration, headline, plural, storable
+from mutascope_server.access import csrf
 from mutascope_server.pages.groups import BY_STATUS, FILTERS, VERDICTS
 from mutascope_ui import TEMPLATES
 
@@ -33,11 +35,15 @@ _ENVIRONMENT.filters.update(
     percent=percent,
     plural=plural,
     runs_of_change=partial(groupby, key=attrgetter("is_changed")),
-    score=score,
     segment=partial(quote, safe=""),
     shell=shlex.quote,
 )
 
 
-def render(template: str, status: int = 200, **context: Any) -> HTMLResponse:
-    return HTMLResponse(storable(_ENVIRONMENT.get_template(template).render(context)), status)
+def render(template: str, status: int = 200, request: Request | None = None, **context: Any) -> HTMLResponse:
+    context["visitor"] = getattr(request.state, "caller", None) if request else None
+    context["csrf_token"] = lambda: csrf.form_token(request) if request else ""
+    response = HTMLResponse(storable(_ENVIRONMENT.get_template(template).render(context)), status)
+    if request and (key := getattr(request.state, "new_cookie", None)):
+        csrf.set_cookie(request, response, key)
+    return response

@@ -1,19 +1,28 @@
 """Projects, a project's runs, a run's files, and a file."""
 
-from collections.abc import Iterator
-from typing import Annotated
+from collections import Counter
 
-from fastapi import APIRouter, Depends, HTTPException, Path, Request
+from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import HTMLResponse
-from sqlalchemy.orm import Session
 
+from mutascope.report.exports import FORMATS
+from mutascope.report.model import Coverage, TestResult
 from mutascope.text import suggestion
-from mutascope_server.pages.annotated import annotate
+from mutascope_server.access.guards import (
+    Database,
+    Problems,
+    ReadableProject,
+    ReadableProjects,
+    ReadableRun,
+    Who,
+)
+from mutascope_server.access.roles import Right
+from mutascope_server.pages.annotated import Block, annotate, diffs
 from mutascope_server.pages.groups import FILTERS
 from mutascope_server.pages.paging import Page
 from mutascope_server.pages.rendering import render
+from mutascope_server.site import site_url
 from mutascope_server.store import queries
-from mutascope_server.store.tables import Run
 
 RUNS_PER_PAGE = 50
 MUTANTS_PER_PAGE = 500
@@ -21,55 +30,72 @@ MUTANTS_PER_PAGE = 500
 router = APIRouter(include_in_schema=False)
 
 
-def _problems(request: Request) -> list[str]:
-    """Looks for new reports, so a reload shows a run that has just ended."""
-    problems: list[str] = request.app.state.pickup.refresh()
-    return problems
-
-
-Problems = Annotated[list[str], Depends(_problems)]
-
-
-def _session(request: Request, _: Problems) -> Iterator[Session]:
-    with Session(request.app.state.engine) as session:
-        yield session
-
-
-Database = Annotated[Session, Depends(_session)]
-
-
-def _run(session: Database, run_id: Annotated[int, Path(gt=0, lt=2**31)]) -> Run:
-    if run := session.get(Run, run_id):
-        return run
-    raise HTTPException(404, f"There is no run {run_id}.")
-
-
-FoundRun = Annotated[Run, Depends(_run)]
-
-
 @router.get("/")
-def projects(request: Request, session: Database, problems: Problems) -> HTMLResponse:
-    folder = str(request.app.state.pickup.project)
-    return render("projects.html", projects=queries.projects(session), problems=problems, folder=folder)
+def projects(
+    request: Request, session: Database, caller: Who, readable: ReadableProjects, problems: Problems
+) -> HTMLResponse:
+    overviews = queries.projects(session, caller.readable())
+    with_runs = {overview.run.project_id for overview in overviews}
+    return render(
+        "projects.html",
+        request=request,
+        projects=overviews,
+        empty=[project for project in readable if project.id not in with_runs],
+        problems=problems,
+        folder=str(request.app.state.pickup.project),
+    )
 
 
 @router.get("/projects/{name}")
-def runs(session: Database, problems: Problems, name: str, page: int = 1) -> HTMLResponse:
-    project = queries.project(session, name)
-    if project is None:
-        raise HTTPException(404, f"There is no project {name}.")
+def runs(
+    request: Request,
+    session: Database,
+    caller: Who,
+    project: ReadableProject,
+    problems: Problems,
+    page: int = 1,
+) -> HTMLResponse:
     shown = Page.nearest(page, RUNS_PER_PAGE, queries.run_count(session, project))
-    found = queries.runs(session, project, shown.offset, shown.size)
-    return render("runs.html", project=project, runs=found, page=shown, problems=problems)
+    return render(
+        "runs.html",
+        request=request,
+        project=project,
+        runs=queries.runs(session, project, shown.offset, shown.size),
+        page=shown,
+        problems=problems,
+        site=site_url(request),
+        may_manage=Right.MANAGE in caller.rights(project),
+    )
 
 
 @router.get("/runs/{run_id}")
-def files(session: Database, run: FoundRun) -> HTMLResponse:
-    return render("run.html", run=run, files=queries.files(session, run))
+def files(request: Request, session: Database, caller: Who, run: ReadableRun) -> HTMLResponse:
+    results = [TestResult(*row) for row in run.test_results]
+    coverage = [Coverage(*row) for row in run.coverage.values()]
+    return render(
+        "run.html",
+        request=request,
+        run=run,
+        files=queries.files(session, run),
+        base=queries.likely_base(session, run),
+        formats=FORMATS,
+        tallies={
+            "Tests": Counter(result.outcome for result in results),
+            "Golden cases": Counter(case["status"] for case in run.golden),
+            "Optimizer checks": Counter(
+                check["status"] for each in run.optimizers for check in each["checks"]
+            ),
+        },
+        covered=sum(len(each.covered) for each in coverage),
+        coverable=sum(len(each.covered) + len(each.missing) for each in coverage),
+        may_manage=Right.MANAGE in caller.rights(run.project),
+    )
 
 
 @router.get("/runs/{run_id}/files/{path:path}")
-def file(session: Database, run: FoundRun, path: str, show: str = "survivors", page: int = 1) -> HTMLResponse:
+def file(
+    request: Request, session: Database, run: ReadableRun, path: str, show: str = "survivors", page: int = 1
+) -> HTMLResponse:
     ranked = queries.files(session, run)
     place = next((place for place, each in enumerate(ranked) if each.path == path), None)
     if place is None:
@@ -77,20 +103,25 @@ def file(session: Database, run: FoundRun, path: str, show: str = "survivors", p
     if show not in FILTERS:
         raise HTTPException(400, f"There is no filter {show!r}. {suggestion(show, FILTERS)}")
     found, group = ranked[place], FILTERS[show]
-    shown = Page.nearest(page, MUTANTS_PER_PAGE, group.count_in(found.counts))
+    shown = Page.nearest(page, MUTANTS_PER_PAGE, queries.listed(found, group.statuses))
     mutants = queries.mutants(session, run, found, group.statuses, shown.offset, shown.size)
     functions: dict[str, list[str]] = {}
     for mutant in mutants:
         functions.setdefault(mutant.function, []).append(mutant.id)
     aside = {finding["test"] for finding in run.findings}
+    if found.partial:
+        blocks = [Block([], diffs(found.source.text, mutants, found.language, partial=True))]
+    else:
+        blocks = annotate(found.source.text, mutants, found.language)
     return render(
         "file.html",
+        request=request,
         suite=[test for test in run.tests if test not in aside],
         run=run,
         file=found,
         group=group,
         page=shown,
-        blocks=annotate(found.source.text, mutants),
-        functions=functions,
+        blocks=blocks,
+        functions=functions if any(functions) or not run.tool else {},
         following=next((each for each in ranked[place + 1 :] if group.count_in(each.counts)), None),
     )

@@ -1,16 +1,18 @@
 """Opens the database and brings its tables up to date."""
 
 import contextlib
+import hashlib
 import os
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import Session
 
@@ -20,7 +22,14 @@ from mutascope.report import folder
 from mutascope.text import headline
 
 VARIABLE = "MUTASCOPE_DATABASE_URL"
-_BUSY_SECONDS = 60
+#: On SQLite a writer waits this long for the uploads before it.
+_BUSY_SECONDS = 600
+_POOL = {"pool_size": 8, "max_overflow": 24}
+_POSTGRES = {"connect_timeout": 10, "client_encoding": "utf8"}
+
+
+class Unavailable(Exception):
+    """The fault is the server's, and the same request may work later."""
 
 
 def database_url(project: Path) -> URL:
@@ -36,18 +45,17 @@ def database_url(project: Path) -> URL:
 
 
 def open_database(url: URL) -> Engine:
-    is_sqlite = url.get_backend_name() == "sqlite"
-    name = url.database if is_sqlite else url.render_as_string(hide_password=True)
+    """Connects, and migrates if need be."""
+    engine, name = connect(url), _name(url)
     try:
-        engine = create_engine(url, connect_args={"timeout": _BUSY_SECONDS} if is_sqlite else {})
-    except (ArgumentError, ImportError) as error:
-        raise BadInput(f"There is no driver for the database {name}: {error}.") from None
-    if is_sqlite:
-        event.listen(engine, "connect", _configure_sqlite)
-        event.listen(engine, "begin", _begin_sqlite)
-    try:
-        with writing(engine) as session:
-            _migrate(session.connection(), str(name))
+        with engine.connect() as connection:
+            _check_encoding(connection, name)
+            is_current = _is_current(connection, name)
+        if not is_current:
+            with writing(engine) as session:
+                lock(session, "migration")
+                _is_current(session.connection(), name)  # a newer release may have been first
+                command.upgrade(_config(session.connection()), "head")
     except BaseException as error:
         engine.dispose()
         if isinstance(error, DBAPIError):
@@ -56,10 +64,48 @@ def open_database(url: URL) -> Engine:
     return engine
 
 
+def connect(url: URL) -> Engine:
+    backend = url.get_backend_name()
+    try:
+        if backend in ("postgres", "postgresql"):
+            # A reader sees a run as it was at one moment, also while a shard is being replaced.
+            return create_engine(
+                url.set(drivername="postgresql+psycopg"),
+                connect_args={name: value for name, value in _POSTGRES.items() if name not in url.query},
+                isolation_level="REPEATABLE READ",
+                pool_pre_ping=True,
+                **_POOL,
+            )
+        if backend != "sqlite":
+            raise ArgumentError("it must be sqlite or postgresql")
+        engine = create_engine(url, connect_args={"timeout": _BUSY_SECONDS}, **_POOL)
+    except (ArgumentError, ImportError) as error:
+        raise BadInput(f"There is no driver for the database {_name(url)}: {error}.") from None
+    event.listen(engine, "connect", _configure_sqlite)
+    event.listen(engine, "begin", _begin_sqlite)
+    return engine
+
+
+def is_postgres(session: Session) -> bool:
+    return session.get_bind().dialect.name == "postgresql"
+
+
+def lock(session: Session, *key: object, shared: bool = False) -> None:
+    """Held until the `writing` transaction ends. On SQLite that has the whole database already."""
+    if is_postgres(session):
+        number = int.from_bytes(hashlib.sha256(ascii(("mutascope", key)).encode()).digest()[:8], signed=True)
+        take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
+        session.execute(select(take(number)))
+
+
 @contextlib.contextmanager
 def writing(engine: Engine) -> Iterator[Session]:
     """One transaction. On SQLite it takes the write lock first, so that writers queue instead of failing."""
-    with Session(engine.execution_options(writes=True)) as session, session.begin():
+    # On Postgres it must see what was committed while it waited for a lock.
+    options: dict[str, Any] = (
+        {"writes": True} if engine.dialect.name == "sqlite" else {"isolation_level": "READ COMMITTED"}
+    )
+    with Session(engine.execution_options(**options), expire_on_commit=False) as session, session.begin():
         yield session
 
 
@@ -76,10 +122,28 @@ def _begin_sqlite(connection: Connection) -> None:
     )
 
 
-def _migrate(connection: Connection, name: str) -> None:
+def _name(url: URL) -> str:
+    if url.get_backend_name() == "sqlite":
+        return str(url.database)
+    return url.set(query={}).render_as_string(hide_password=True)  # the query may hold one too
+
+
+def _check_encoding(connection: Connection, name: str) -> None:
+    if connection.dialect.name == "postgresql":
+        encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+        if encoding not in ("UTF8", "SQL_ASCII"):
+            raise BadInput(f"The database {name} is in {encoding}. Make one with `createdb -E UTF8`.")
+
+
+def _config(connection: Connection) -> Config:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(mutascope_migrations.FOLDER).replace("%", "%%"))
-    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
-    if not known.issuperset(MigrationContext.configure(connection).get_current_heads()):
+    return config
+
+
+def _is_current(connection: Connection, name: str) -> bool:
+    scripts = ScriptDirectory.from_config(_config(connection))
+    found = set(MigrationContext.configure(connection).get_current_heads())
+    if not found <= {script.revision for script in scripts.walk_revisions()}:
         raise BadInput(f"The database {name} was written by a newer Mutascope. Upgrade this one.")
-    command.upgrade(config, "head")
+    return found == set(scripts.get_heads())

@@ -1,25 +1,27 @@
 """Brings the reports in a project's `.mutascope/runs` into the database."""
 
-import hashlib
 import threading
 from pathlib import Path
 
-from sqlalchemy import Engine
+from sqlalchemy import Engine, select
 from sqlalchemy.exc import IntegrityError, OperationalError
 from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
 from mutascope.report import folder
 from mutascope.report.document import MAX_BYTES, read_report
-from mutascope.text import headline
-from mutascope_server.store.database import writing
-from mutascope_server.store.saving import find_run, save_run
+from mutascope.report.model import Report
+from mutascope.text import headline, storable
+from mutascope_server.store.database import lock, writing
+from mutascope_server.store.parts import Conflict, Share, as_shard
+from mutascope_server.store.saving import ensure_project, file_digest, find_run, store
+from mutascope_server.store.tables import PickedUp
 
 
 class Pickup:
     def __init__(self, engine: Engine, project: Path) -> None:
         self.project = project
-        self._engine, self._name = engine, project.name or "root"
+        self._engine, self.name = engine, storable(project.name or "root")
         self._lock = threading.Lock()
         self._seen: dict[Path, tuple[int, int]] = {}
         self._problems: dict[Path, str] = {}
@@ -48,11 +50,31 @@ class Pickup:
         self._problems.pop(path, None)
         if not path.is_file() or status.st_size > MAX_BYTES:
             raise BadInput(f"{path} is not a file of at most {MAX_BYTES // 2**20} MiB.")
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        digest = file_digest(path)
         with Session(self._engine) as session:
-            if find_run(session, self._name, digest):
+            if session.get(PickedUp, (self.name, digest)):
                 return
         report = read_report(path)
+        try:
+            self._store(report, digest, as_shard(report))
+        except Conflict:  # shards of a working tree that was edited in between
+            self._store(report, digest, None)
+
+    def _store(self, report: Report, digest: str, share: Share | None) -> None:
         with writing(self._engine) as session:
-            save_run(session, self._name, report, digest)
+            lock(session, "pickup", self.name)
+            if session.get(PickedUp, (self.name, digest)):
+                return
+            project = ensure_project(session, self.name)
+            run = (
+                find_run(session, self.name, digest) or store(session, project, report, digest, share).run.id
+            )
+            session.add(PickedUp(project=self.name, digest=digest, run_id=run))
+
+    def spent_files(self) -> list[Path]:
+        """The reports whose runs have been deleted."""
+        with Session(self._engine) as session:
+            query = select(PickedUp.digest).where(PickedUp.project == self.name, PickedUp.run_id.is_(None))
+            digests = set(session.scalars(query))
+        readable = (path for path in folder.run_paths(self.project) if path not in self._problems)
+        return [path for path in readable if digests and file_digest(path) in digests]

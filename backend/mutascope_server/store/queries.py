@@ -1,44 +1,81 @@
-"""What the pages ask of the database. No list scans mutants."""
+"""What pages and the API ask of the database. No list scans mutants."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, case, func, select, true
 from sqlalchemy.orm import Session
 
-from mutascope.report.model import Mutant, Position, Status, survivor_rank
+from mutascope.report.model import Mutant, Status, survivor_rank
+from mutascope_server.store import rows
 from mutascope_server.store.tables import File, MutantRow, Project, Run
+
+NEWEST_FIRST = Run.started.desc(), Run.id.desc()
+_WHOLE_FIRST = Run.narrowed, Run.complete.desc(), Run.pull_request.is_not(None)
+
+Condition = ColumnElement[bool]
 
 
 class Overview(NamedTuple):
-    #: The newest whole run, or failing that the newest.
+    #: The newest whole run, of the default branch if one is set; or failing that the newest.
     run: Run
     run_count: int
 
 
-def projects(session: Session) -> list[Overview]:
-    order = Run.narrowed, Run.complete.desc(), Run.started.desc(), Run.id.desc()
-    ranked = select(
-        Run.id,
-        func.row_number().over(partition_by=Run.project_id, order_by=order).label("place"),
-        func.count().over(partition_by=Run.project_id).label("runs"),
-    ).subquery()
+def projects(session: Session, *conditions: Condition) -> list[Overview]:
+    """Those that have runs."""
+    order = *_WHOLE_FIRST, _first(Run.branch == Project.default_branch), *NEWEST_FIRST
+    ranked = (
+        select(
+            Run.id,
+            func.row_number().over(partition_by=Run.project_id, order_by=order).label("place"),
+            func.count().over(partition_by=Run.project_id).label("runs"),
+        )
+        .join(Project)
+        .where(*conditions)
+        .subquery()
+    )
     query = select(Run, ranked.c.runs).join(ranked, ranked.c.id == Run.id).where(ranked.c.place == 1)
     return sorted((Overview(*row) for row in session.execute(query)), key=lambda each: each.run.project.name)
+
+
+def all_projects(session: Session, *conditions: Condition) -> list[Project]:
+    return sorted(session.scalars(select(Project).where(*conditions)), key=lambda each: each.name)
 
 
 def project(session: Session, name: str) -> Project | None:
     return session.scalar(select(Project).where(Project.name == name))
 
 
-def run_count(session: Session, project: Project) -> int:
-    return session.scalar(select(func.count()).where(Run.project_id == project.id)) or 0
+def run_count(session: Session, project: Project, *conditions: Condition) -> int:
+    return session.scalar(select(func.count()).where(Run.project_id == project.id, *conditions)) or 0
 
 
-def runs(session: Session, project: Project, offset: int, limit: int) -> Sequence[Run]:
+def runs(
+    session: Session, project: Project, offset: int, limit: int, *conditions: Condition
+) -> Sequence[Run]:
     """Newest first."""
-    query = select(Run).where(Run.project_id == project.id).order_by(Run.started.desc(), Run.id.desc())
+    query = select(Run).where(Run.project_id == project.id, *conditions).order_by(*NEWEST_FIRST)
     return session.scalars(query.offset(offset).limit(limit)).all()
+
+
+def latest_whole_run(session: Session, project: Project, branch: str | None = None) -> Run | None:
+    """Of the branch, else the default branch, else `main` or `master`, else any. Pull requests come last."""
+    branch = branch or project.default_branch
+    query = _whole_runs(project.id).where(Run.branch == branch if branch else true())
+    order = *_WHOLE_FIRST, _first(Run.branch.in_(("main", "master"))), *NEWEST_FIRST
+    found: Run | None = session.scalar(query.order_by(*order).limit(1))
+    return found
+
+
+def likely_base(session: Session, run: Run) -> Run | None:
+    """The whole run before this one: of the same tool and branch if possible, and of no pull request."""
+    earlier = (Run.started < run.started) | ((Run.started == run.started) & (Run.id < run.id))
+    usual = [run.project.default_branch] if run.project.default_branch else ["main", "master"]
+    order = _first(Run.tool == run.tool), _first(Run.branch == run.branch), _first(Run.branch.in_(usual))
+    query = _whole_runs(run.project_id).where(earlier, Run.pull_request.is_(None))
+    found: Run | None = session.scalar(query.order_by(*order, *NEWEST_FIRST).limit(1))
+    return found
 
 
 def files(session: Session, run: Run) -> list[File]:
@@ -47,34 +84,39 @@ def files(session: Session, run: Run) -> list[File]:
     return sorted(found, key=lambda file: (survivor_rank(file.counts), not file.counts, file.path))
 
 
+def file(session: Session, run: Run, path: str) -> File | None:
+    return session.scalar(select(File).filter_by(run_id=run.id, path=path))
+
+
+def listed(file: File, statuses: Collection[Status]) -> int:
+    """How many of its mutants with these statuses have a row."""
+    return sum(file.counts.get(status, 0) - file.unlisted.get(status, 0) for status in set(statuses))
+
+
 def mutants(
     session: Session, run: Run, file: File, statuses: Collection[Status], offset: int, limit: int
 ) -> list[Mutant]:
     """In the order of the source."""
     query = (
-        select(MutantRow)
+        rows.select_rows()
         .where(MutantRow.file_id == file.id, MutantRow.status.in_([status.value for status in statuses]))
         .order_by(MutantRow.start_line, MutantRow.start_column, MutantRow.rank)
     )
-    return [_mutant(row, run.tests) for row in session.scalars(query.offset(offset).limit(limit))]
+    found = session.execute(query.offset(offset).limit(limit))
+    return [mutant for _, mutant in rows.from_rows(found, run.tests)]
 
 
-def _mutant(row: MutantRow, tests: list[str]) -> Mutant:
-    return Mutant(
-        id=row.id,
-        operator=row.operator,
-        start=Position(row.start_line, row.start_column),
-        end=Position(row.end_line, row.end_column),
-        replacement=row.replacement,
-        status=Status(row.status),
-        reason=row.reason,
-        function=row.function,
-        ignored_by=row.ignored_by,
-        static=row.static,
-        covered_by=[tests[number] for number in row.covered_by],
-        killed_by=[tests[number] for number in row.killed_by],
-        tests_completed=row.tests_completed,
-        duration_ms=row.duration_ms,
-        reused=row.reused,
-        by_seed=row.by_seed,
-    )
+def mutant(session: Session, run: Run, id: str) -> tuple[File, Mutant] | None:
+    query = rows.select_rows().join_from(MutantRow, File).where(File.run_id == run.id, MutantRow.id == id)
+    for file_id, found in rows.from_rows(session.execute(query.limit(1)).all(), run.tests):
+        return session.get_one(File, file_id), found
+    return None
+
+
+def _whole_runs(project_id: int) -> Any:
+    return select(Run).where(Run.project_id == project_id, Run.complete, ~Run.narrowed)
+
+
+def _first(condition: Condition) -> ColumnElement[int]:
+    """Sorts alike on both databases, which put NULL at opposite ends."""
+    return case((condition, 0), else_=1)

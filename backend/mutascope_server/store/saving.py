@@ -1,16 +1,38 @@
-"""Stores a report as a run."""
+"""Stores a report as a run, or as a part of one."""
 
 import hashlib
 import re
 from datetime import UTC, datetime
-from typing import Any
+from pathlib import Path
+from typing import NamedTuple
 
-from sqlalchemy import insert, select
+from sqlalchemy import delete, func, select
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
-from mutascope.report.model import Mutant, Report
+from mutascope.report.model import Report
 from mutascope.text import storable
-from mutascope_server.store.tables import File, MutantRow, Project, Run, Source
+from mutascope_server.store import attachments, rows
+from mutascope_server.store.database import is_postgres, lock
+from mutascope_server.store.parts import Conflict, Share, Summary, merged
+from mutascope_server.store.tables import File, MutantRow, Part, Project, Run, Source, now
+
+#: Fields of a report that are columns of its run under the same name.
+FIELDS = (
+    *("seconds", "commit", "branch", "pull_request", "complete", "scope", "engine", "notes", "findings"),
+    *("skipped_files", "tool", "survivors_only", "stated_score", "unlisted", "other_files", "golden"),
+    "optimizers",
+)
+
+
+class Stored(NamedTuple):
+    run: Run
+    is_repeat: bool
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def find_run(session: Session, project: str, digest: str) -> int | None:
@@ -18,73 +40,157 @@ def find_run(session: Session, project: str, digest: str) -> int | None:
     return session.scalar(query)
 
 
+def ensure_project(session: Session, name: str) -> Project:
+    query = select(Project).where(Project.name == storable(name))
+    if not session.scalar(query):
+        lock(session, "projects")
+        if not session.scalar(query):
+            session.add(Project(name=storable(name)))
+    return session.scalars(query).one()
+
+
 def save_run(session: Session, project: str, report: Report, digest: str) -> int:
     """Returns the run's id. A report with a known digest is not stored again."""
-    if known := find_run(session, project, digest):
-        return known
-    named = (test for _, mutant in report.mutants() for test in (*mutant.covered_by, *mutant.killed_by))
-    tests = {test: number for number, test in enumerate(dict.fromkeys((*report.tests, *named)))}
-    name = storable(project)
-    run = Run(
-        project=session.scalar(select(Project).where(Project.name == name)) or Project(name=name),
-        digest=digest,
-        started=_utc(report.started),
-        narrowed=bool(report.scope),
-        counts=dict(report.counts),
-        tests=list(map(storable, tests)),
-        **_columns(report, "seconds commit branch complete scope engine notes findings skipped_files"),
+    return store(session, ensure_project(session, project), report, digest).run.id
+
+
+def store(
+    session: Session, project: Project, report: Report, digest: str, share: Share | None = None
+) -> Stored:
+    """Raises Conflict, after which the transaction must be rolled back."""
+    key = share.key if share else digest
+    lock(session, "sources", shared=True)  # against `prune`
+    lock(session, "run", project.id, key)
+    run = session.scalar(select(Run).where(Run.project_id == project.id, Run.digest == key))
+    parts = (
+        {part.name: part for part in session.scalars(select(Part).filter_by(run_id=run.id))} if run else {}
     )
+    part = parts.get(share.name) if share else None
+    if run and (not share or (part and part.digest == digest)):
+        return Stored(run, is_repeat=True)
+    summary = whole = _summary(report, _store_sources(session, report))
+    if share:
+        whole = merged(
+            {name: each.summary for name, each in parts.items()} | {share.name: summary}, share.count_of_parts
+        )
+    run = run or attachments.adopt_waiting_run(session, project, report) or blank_run(project)
+    run.digest, run.edition = key, run.edition + 1
+    _fill(run, whole)
     session.add(run)
     session.flush()
-    for path, entry in report.files.items():
-        source = _source(session, entry.source)
-        file = File(run_id=run.id, path=storable(path), source_hash=source, counts=dict(entry.counts))
-        session.add(file)
+    if share:
+        part = _replace_part(session, part or Part(run_id=run.id, name=share.name), digest, summary)
+    _store_mutants(session, run, _store_files(session, run, whole["files"]), report, part)
+    if len(parts) > bool(share and share.name in parts):
+        _refuse_overlap(session, run)
+    attachments.attach(session, run, report)
+    return Stored(run, is_repeat=False)
+
+
+def store_attachment(session: Session, project: Project, report: Report, run: Run | None) -> Stored:
+    """To `run`, or to the newest run of its commit. If that has not come yet, a run waits for it."""
+    if run is None and (run := attachments.run_of_commit(session, project, report)) is None:
+        run = blank_run(project)
+        _fill(run, _summary(report, {}) | attachments.WAITING)
+        run.digest = attachments.waiting_digest(report)
+        session.add(run)
         session.flush()
-        if rows := [_row(file.id, rank, mutant, tests) for rank, mutant in enumerate(entry.mutants)]:
-            session.execute(insert(MutantRow).execution_options(render_nulls=True), rows)
-    return run.id
+    return Stored(run, is_repeat=not attachments.attach(session, run, report))
 
 
-def _source(session: Session, text: str) -> str:
-    text = _same_width(text)
-    digest = hashlib.sha256(text.encode()).hexdigest()
-    if not session.scalar(select(Source.hash).where(Source.hash == digest)):
-        session.execute(insert(Source).values(hash=digest, text=text))
-    return digest
+def blank_run(project: Project) -> Run:
+    return Run(project=project, edition=0, tests=[], test_results=[], coverage={}, missing_shards=[])
 
 
-def _row(file: int, rank: int, mutant: Mutant, tests: dict[str, int]) -> dict[str, Any]:
-    return {
-        "file_id": file,
-        "rank": rank,
-        "start_line": mutant.start.line,
-        "start_column": mutant.start.column,
-        "end_line": mutant.end.line,
-        "end_column": mutant.end.column,
-        "status": mutant.status.value,
-        "covered_by": [tests[test] for test in mutant.covered_by],
-        "killed_by": [tests[test] for test in mutant.killed_by],
-        **_columns(mutant, "id operator replacement reason function ignored_by static tests_completed"),
-        **_columns(mutant, "duration_ms reused by_seed"),
+def _store_sources(session: Session, report: Report) -> dict[str, str]:
+    """Returns the hash of each path's text."""
+    hashes, texts = {}, {}
+    for path, file in report.files.items():
+        text = re.sub(
+            "[\0\ud800-\udfff]", "\ufffd", file.source
+        )  # no database holds these, and no column moves
+        hashes[path] = hashlib.sha256(text.encode()).hexdigest()
+        texts[hashes[path]] = text
+    if texts:
+        insert = postgresql.insert(Source) if is_postgres(session) else sqlite.insert(Source)
+        # In one order, or two uploads could each wait for a row of the other.
+        values = [{"hash": digest, "text": texts[digest]} for digest in sorted(texts)]
+        session.connection().execute(insert.on_conflict_do_nothing(), values)
+    return hashes
+
+
+def _summary(report: Report, hashes: dict[str, str]) -> Summary:
+    files = {
+        path: {"source_hash": hashes[path], "counts": dict(file.counts)}
+        | {name: getattr(file, name) for name in ("language", "partial", "unlisted")}
+        for path, file in report.files.items()
     }
+    fields = {name: getattr(report, name) for name in FIELDS}
+    started = _utc(report.started).isoformat()
+    summary: Summary = rows.clean(
+        fields | {"started": started, "counts": dict(report.counts), "files": files}
+    )
+    return summary
 
 
-def _columns(holder: object, names: str) -> dict[str, Any]:
-    return {name: _clean(getattr(holder, name)) for name in names.split()}
+def _fill(run: Run, summary: Summary) -> None:
+    for name in (*FIELDS, "counts"):
+        setattr(run, name, summary[name])
+    run.started, run.narrowed = datetime.fromisoformat(summary["started"]), bool(summary["scope"])
+    run.missing_shards = summary.get("missing_shards", [])
 
 
-def _clean(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {storable(key): _clean(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return list(map(_clean, value))
-    return storable(value) if isinstance(value, str) else value
+def _replace_part(session: Session, part: Part, digest: str, summary: Summary) -> Part:
+    if part.id:
+        files = select(File.id).filter_by(run_id=part.run_id)
+        session.connection().execute(
+            delete(MutantRow).where(MutantRow.file_id.in_(files), MutantRow.part == part.id)
+        )
+    part.digest, part.summary = digest, summary
+    session.add(part)
+    session.flush()
+    return part
 
 
-def _same_width(text: str) -> str:
-    """Replace what no database holds, without moving any column."""
-    return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
+def _store_files(session: Session, run: Run, wanted: dict[str, Summary]) -> dict[str, int]:
+    """Returns their ids."""
+    files = {file.path: file for file in session.scalars(select(File).filter_by(run_id=run.id))}
+    for path in files.keys() - wanted.keys():
+        session.delete(files.pop(path))
+    for path, columns in wanted.items():
+        if path not in files:
+            files[path] = File(run_id=run.id, path=path)
+            session.add(files[path])
+        for name, value in columns.items():
+            setattr(files[path], name, value)
+    session.flush()
+    return {path: file.id for path, file in files.items()}
+
+
+def _store_mutants(
+    session: Session, run: Run, files: dict[str, int], report: Report, part: Part | None
+) -> None:
+    names = dict.fromkeys(report.tests)
+    for _, mutant in report.mutants():
+        names.update(dict.fromkeys(mutant.covered_by + mutant.killed_by))
+    run.tests = list(dict.fromkeys((*run.tests, *map(storable, names))))
+    places = {name: place for place, name in enumerate(run.tests)}
+    tests = {name: places[storable(name)] for name in names}
+    last_rank = select(func.max(MutantRow.rank)).where(MutantRow.file_id == File.id).scalar_subquery()
+    first = (session.scalar(select(func.max(last_rank)).where(File.run_id == run.id)) or 0) + 1 if part else 0
+    part_id = part.id if part else None
+    found = (
+        rows.to_row(file_id, mutant, tests, rank, part_id)
+        for file_id, file in ((files[storable(path)], file) for path, file in report.files.items())
+        for rank, mutant in enumerate(file.mutants, first)
+    )
+    rows.insert_rows(session, found)
+
+
+def _refuse_overlap(session: Session, run: Run) -> None:
+    query = select(MutantRow.id).join(File).where(File.run_id == run.id).group_by(MutantRow.id)
+    if twice := session.scalar(query.having(func.min(MutantRow.part) != func.max(MutantRow.part)).limit(1)):
+        raise Conflict(f"Mutant {twice} is in another shard of this commit already.")
 
 
 def _utc(text: str) -> datetime:
@@ -92,4 +198,4 @@ def _utc(text: str) -> datetime:
         moment = datetime.fromisoformat(text)
         return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     except (ValueError, OverflowError):
-        return datetime.now(UTC).replace(tzinfo=None)
+        return now()

@@ -1,6 +1,6 @@
 """The tables. A change here needs a revision in `mutascope_migrations`."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import (
@@ -13,10 +13,22 @@ from sqlalchemy import (
     MetaData,
     Text,
     UniqueConstraint,
+    false,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
+from mutascope.report.model import score
+
 _BIG = BigInteger().with_variant(Integer(), "sqlite")  # SQLite numbers only INTEGER keys by itself
+
+
+def now() -> datetime:
+    """Times are stored in UTC, without a zone."""
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def _extra(empty: str, group: str) -> Any:
+    return mapped_column(JSON, server_default=empty, deferred=True, deferred_group=group)
 
 
 class Base(DeclarativeBase):
@@ -36,6 +48,9 @@ class Project(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(unique=True)
+    public: Mapped[bool] = mapped_column(default=False, server_default=false())
+    repo: Mapped[str | None]
+    default_branch: Mapped[str | None]
 
 
 class Source(Base):
@@ -57,7 +72,7 @@ class Run(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     project_id: Mapped[int] = mapped_column(ForeignKey("project.id", ondelete="CASCADE"))
-    #: Of the report, so that one is stored once.
+    #: Of the report, so that one is stored once. For a run made of parts, of what they have in common.
     digest: Mapped[str]
     #: UTC.
     started: Mapped[datetime]
@@ -74,8 +89,53 @@ class Run(Base):
     findings: Mapped[list[dict[str, str]]] = mapped_column(JSON, deferred=True, deferred_group="remarks")
     skipped_files: Mapped[dict[str, str]] = mapped_column(JSON, deferred=True, deferred_group="remarks")
     tests: Mapped[list[str]] = mapped_column(JSON, deferred=True)
+    #: Goes up whenever its mutants change.
+    edition: Mapped[int] = mapped_column(server_default="0")
+    pull_request: Mapped[int | None]
+    missing_shards: Mapped[list[int]] = mapped_column(JSON, server_default="[]")
+    tool: Mapped[str] = mapped_column(server_default="")
+    survivors_only: Mapped[bool] = mapped_column(server_default=false())
+    stated_score: Mapped[float | None]
+    unlisted: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
+    other_files: Mapped[list[str]] = _extra("[]", "other_files")
+    golden: Mapped[list[dict[str, Any]]] = _extra("[]", "checks")
+    optimizers: Mapped[list[dict[str, Any]]] = _extra("[]", "checks")
+    #: The fields of each `TestResult`, and of each file's `Coverage`.
+    test_results: Mapped[list[list[Any]]] = _extra("[]", "attachments")
+    coverage: Mapped[dict[str, list[Any]]] = _extra("{}", "attachments")
 
     project: Mapped[Project] = relationship(lazy="joined", innerjoin=True)
+
+    def score_of(self, counts: dict[str, int]) -> float | None:
+        return None if self.survivors_only else score(counts)
+
+    @property
+    def score(self) -> float | None:
+        return self.score_of(self.counts) if self.stated_score is None else self.stated_score
+
+
+class Part(Base):
+    """A shard of a run, or a module of a Stryker report."""
+
+    __tablename__ = "part"
+    __table_args__ = (UniqueConstraint("run_id", "name"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    run_id: Mapped[int] = mapped_column(ForeignKey("run.id", ondelete="CASCADE"))
+    name: Mapped[str]
+    digest: Mapped[str]
+    #: Its report without sources and mutants, from which the run's columns are summed up.
+    summary: Mapped[dict[str, Any]] = mapped_column(JSON)
+
+
+class PickedUp(Base):
+    """A report file that was stored once. It outlives its run, which would otherwise come back."""
+
+    __tablename__ = "picked_up"
+
+    project: Mapped[str] = mapped_column(primary_key=True)
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    run_id: Mapped[int | None] = mapped_column(ForeignKey("run.id", ondelete="SET NULL"), index=True)
 
 
 class File(Base):
@@ -87,6 +147,9 @@ class File(Base):
     path: Mapped[str]
     source_hash: Mapped[str] = mapped_column(ForeignKey("source.hash"), index=True)
     counts: Mapped[dict[str, int]] = mapped_column(JSON)
+    language: Mapped[str] = mapped_column(server_default="python")
+    partial: Mapped[bool] = mapped_column(server_default=false())
+    unlisted: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
 
     source: Mapped[Source] = relationship()
 
@@ -115,3 +178,65 @@ class MutantRow(Base):
     duration_ms: Mapped[float | None]
     reused: Mapped[bool]
     by_seed: Mapped[dict[str, str]] = mapped_column(JSON)
+    #: The id of the part that brought it.
+    part: Mapped[int | None]
+    #: The fields that most mutants lack: `cause`, `description`, `hunk` and `lacks`.
+    details: Mapped[dict[str, Any] | None] = mapped_column(JSON)
+
+
+class Account(Base):
+    __tablename__ = "account"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    password_hash: Mapped[str]
+    #: Of every project.
+    is_admin: Mapped[bool]
+
+
+class Membership(Base):
+    __tablename__ = "membership"
+
+    account_id: Mapped[int] = mapped_column(ForeignKey("account.id", ondelete="CASCADE"), primary_key=True)
+    project_id: Mapped[int] = mapped_column(ForeignKey("project.id", ondelete="CASCADE"), primary_key=True)
+    role: Mapped[str]
+
+
+class Token(Base):
+    __tablename__ = "token"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    project_id: Mapped[int] = mapped_column(ForeignKey("project.id", ondelete="CASCADE"))
+    name: Mapped[str]
+    hash: Mapped[str] = mapped_column(unique=True)
+    #: Its first characters, to recognise it by.
+    prefix: Mapped[str]
+    upload_only: Mapped[bool]
+    created: Mapped[datetime]
+    revoked: Mapped[datetime | None]
+
+    @property
+    def state(self) -> str:
+        return "revoked" if self.revoked else "upload only" if self.upload_only else "read and upload"
+
+
+class Login(Base):
+    """A browser's session."""
+
+    __tablename__ = "login"
+
+    hash: Mapped[str] = mapped_column(primary_key=True)
+    account_id: Mapped[int] = mapped_column(ForeignKey("account.id", ondelete="CASCADE"))
+    expires: Mapped[datetime]
+
+
+class LoginAttempt(Base):
+    """In the database, so that the limit holds across servers and restarts."""
+
+    __tablename__ = "login_attempt"
+
+    id: Mapped[int] = mapped_column(_BIG, primary_key=True)
+    #: Hashed, since people type passwords into the wrong field.
+    name_hash: Mapped[str] = mapped_column(index=True)
+    address: Mapped[str] = mapped_column(index=True)
+    at: Mapped[datetime]

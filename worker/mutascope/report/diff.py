@@ -34,20 +34,20 @@ def hunk(source: Lines, start: Position, end: Position, replacement: str) -> Hun
     return Hunk(first, before, source.text[low:high], replacement, source.text[high:stop])
 
 
-def unified(path: str, source: Lines, change: Hunk, context: int = 3) -> str:
-    """A patch that `git apply` accepts."""
+def marked_lines(source: Lines, change: Hunk, context: int = 3) -> list[str]:
+    """The change and the lines around it, each after " ", "-" or "+" and with its ending."""
     top = change.first_line - 1
     bottom = top + len(change.old_lines)
     above = source.lines[max(0, top - context) : top]
     below = [line for line in source.lines[bottom : bottom + context] if line]
-    start, kept = top - len(above) + 1, len(above) + len(below)
-    rows = [
-        f"--- a/{path}\n",
-        f"+++ b/{path}\n",
-        f"@@ -{start},{kept + len(change.old_lines)} +{start},{kept + len(change.new_lines)} @@\n",
-    ]
-    for sign, lines in ((" ", above), ("-", change.old_lines), ("+", change.new_lines), (" ", below)):
-        for line in lines:
-            ending = "" if line.endswith(("\n", "\r")) else "\n\\ No newline at end of file\n"
-            rows.append(sign + line + ending)
-    return "".join(rows)
+    parts = (" ", above), ("-", change.old_lines), ("+", change.new_lines), (" ", below)
+    return [sign + line for sign, lines in parts for line in lines]
+
+
+def unified(path: str, source: Lines, change: Hunk, context: int = 3) -> str:
+    """A patch that `git apply` accepts."""
+    rows = marked_lines(source, change, context)
+    start = max(1, change.first_line - context)
+    old, new = (sum(row[0] != sign for row in rows) for sign in "+-")
+    ended = (row if row.endswith(("\n", "\r")) else f"{row}\n\\ No newline at end of file\n" for row in rows)
+    return f"--- a/{path}\n+++ b/{path}\n@@ -{start},{old} +{start},{new} @@\n" + "".join(ended)

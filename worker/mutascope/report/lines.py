@@ -25,6 +25,8 @@ class Lines:
 
     def position(self, offset: int) -> Position:
         row = bisect_right(self.starts, offset) - 1
+        if self.lines[row].isascii():
+            return Position(row + 1, offset - self.starts[row] + 1)
         prefix = self.text[self.starts[row] : offset]
         return Position(row + 1, len(prefix.encode("utf-16-le", "surrogatepass")) // 2 + 1)
 
@@ -33,5 +35,7 @@ class Lines:
         if position.line > len(self.lines):
             return len(self.text)
         row = position.line - 1
+        if self.lines[row].isascii():
+            return self.starts[row] + min(position.column - 1, len(self.lines[row]))
         units = self.lines[row].encode("utf-16-le", "surrogatepass")[: 2 * (position.column - 1)]
         return self.starts[row] + len(units.decode("utf-16-le", "surrogatepass"))

@@ -1,0 +1,144 @@
+"""What routes depend on: the caller, a session, and the project or run if the caller may have it."""
+
+from collections.abc import AsyncIterator, Iterator
+from typing import Annotated, NamedTuple
+
+from fastapi import Depends, HTTPException, Path, Request
+from sqlalchemy.orm import Session
+
+from mutascope.report.comparison import Comparison
+from mutascope_server.access import accounts, csrf, logins, tokens
+from mutascope_server.access.roles import Caller, Right
+from mutascope_server.store import queries
+from mutascope_server.store.tables import Project, Run
+
+#: Each request that reads holds a connection. More wait their turn without a thread.
+MAX_READERS = 12
+#: Of those, the ones that load whole runs.
+MAX_LOADERS = 2
+
+RunId = Annotated[int, Path(gt=0, lt=2**31)]
+
+
+def unauthorized(message: str) -> HTTPException:
+    return HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+
+
+def _identify(request: Request) -> Caller:
+    scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+    # Other schemes are a proxy's business.
+    token = bearer.strip() if scheme.lower() in ("bearer", "token") else request.headers.get("x-api-key")
+    with Session(request.app.state.engine) as session:
+        if token is not None:
+            caller = tokens.token_holder(session, token)
+            if caller is None:
+                raise unauthorized("The token is unknown or was revoked.")
+        else:
+            key = request.cookies.get(csrf.COOKIE)
+            caller = logins.logged_in(session, key) if key else None
+            caller = caller or Caller(
+                is_local=request.app.state.is_loopback and not accounts.has_accounts(session)
+            )
+    request.state.caller = caller
+    return caller
+
+
+Who = Annotated[Caller, Depends(_identify)]
+
+
+def _problems(request: Request, caller: Who) -> list[str]:
+    """Looks for new reports, so a reload shows a run that has just ended. They name paths of the server."""
+    problems: list[str] = request.app.state.pickup.refresh()
+    return problems if caller.has_all_rights else []
+
+
+Problems = Annotated[list[str], Depends(_problems)]
+
+
+async def _reader_turn(request: Request) -> AsyncIterator[None]:
+    async with request.app.state.readers:
+        yield
+
+
+async def _loader_turn(request: Request) -> AsyncIterator[None]:
+    async with request.app.state.loaders:
+        yield
+
+
+LOADS_RUNS = [Depends(_loader_turn, scope="function")]
+
+
+def _session(
+    request: Request, _: Problems, __: Annotated[None, Depends(_reader_turn, scope="function")]
+) -> Iterator[Session]:
+    with Session(request.app.state.engine) as session:
+        yield session
+
+
+Database = Annotated[Session, Depends(_session, scope="function")]
+
+
+def require(caller: Caller, project: Project | None, right: Right, what: str) -> Project:
+    """A stranger gets the same answer whether or not it exists."""
+    rights = caller.rights(project) if project else frozenset()
+    if project and right in rights:
+        return project
+    if caller.is_anonymous:
+        raise unauthorized("Log in, or send a project's token as `Authorization: Bearer TOKEN`.")
+    if project and rights:
+        raise HTTPException(
+            403, f"{caller.user or 'This token'} may not {right.value} the project {project.name}."
+        )
+    hint = f" The token belongs to the project {caller.token_of}." if caller.token_of else ""
+    raise HTTPException(
+        404, f"There is no {what}{'' if caller.has_all_rights else ' that you may see'}.{hint}"
+    )
+
+
+def find_run(session: Session, caller: Caller, run_id: int, right: Right = Right.READ) -> Run:
+    run = session.get(Run, run_id)
+    require(caller, run.project if run else None, right, f"run {run_id}")
+    assert run
+    return run
+
+
+def _readable_project(session: Database, caller: Who, name: str) -> Project:
+    return require(caller, queries.project(session, name), Right.READ, f"project {name}")
+
+
+def _managed_project(session: Database, caller: Who, name: str) -> Project:
+    return require(caller, queries.project(session, name), Right.MANAGE, f"project {name}")
+
+
+def _readable_run(session: Database, caller: Who, run_id: RunId) -> Run:
+    return find_run(session, caller, run_id)
+
+
+def _managed_run(session: Database, caller: Who, run_id: RunId) -> Run:
+    return find_run(session, caller, run_id, Right.MANAGE)
+
+
+class _Compared(NamedTuple):
+    head: Run
+    base: Run
+    comparison: Comparison
+
+
+def _compared(request: Request, session: Database, caller: Who, run_id: RunId, base: RunId) -> _Compared:
+    head, earlier = find_run(session, caller, run_id), find_run(session, caller, base)
+    return _Compared(head, earlier, request.app.state.comparisons.get(session, earlier, head))
+
+
+def _readable_projects(session: Database, caller: Who) -> list[Project]:
+    found = queries.all_projects(session, caller.readable())
+    if caller.is_anonymous and not found:
+        require(caller, None, Right.READ, "project")
+    return found
+
+
+ReadableProject = Annotated[Project, Depends(_readable_project, scope="function")]
+ReadableProjects = Annotated[list[Project], Depends(_readable_projects, scope="function")]
+ManagedProject = Annotated[Project, Depends(_managed_project, scope="function")]
+ReadableRun = Annotated[Run, Depends(_readable_run, scope="function")]
+ManagedRun = Annotated[Run, Depends(_managed_run, scope="function")]
+Compared = Annotated[_Compared, Depends(_compared, scope="function")]

@@ -1,0 +1,56 @@
+"""What a caller may do in a project."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+
+from sqlalchemy import ColumnElement, true
+
+from mutascope_server.store.tables import Project
+
+
+class Right(Enum):
+    READ = "read"
+    UPLOAD = "upload to"
+    MANAGE = "manage"
+
+
+Rights = frozenset[Right]
+
+ROLES: dict[str, Rights] = {
+    "viewer": frozenset({Right.READ}),
+    "member": frozenset({Right.READ, Right.UPLOAD}),
+    "admin": frozenset(Right),
+}
+
+
+@dataclass(frozen=True)
+class Caller:
+    user: str | None = None
+    #: The project of the token that came with the request.
+    token_of: str | None = None
+    #: The server is on loopback and has no users.
+    is_local: bool = False
+    is_site_admin: bool = False
+    #: By project id.
+    granted: Mapping[int, Rights] = field(default_factory=dict)
+
+    @property
+    def is_anonymous(self) -> bool:
+        return not (self.user or self.token_of or self.is_local)
+
+    @property
+    def has_all_rights(self) -> bool:
+        return self.is_local or self.is_site_admin
+
+    def rights(self, project: Project) -> Rights:
+        if self.has_all_rights:
+            return ROLES["admin"]
+        return self.granted.get(project.id, frozenset()) | (
+            ROLES["viewer"] if project.public else frozenset()
+        )
+
+    def readable(self) -> ColumnElement[bool]:
+        """The condition on `Project` under which it has the right to read."""
+        ids = [id for id, rights in self.granted.items() if Right.READ in rights]
+        return true() if self.has_all_rights else Project.public | Project.id.in_(ids)

@@ -1,0 +1,135 @@
+"""A run and all that it holds."""
+
+from typing import Annotated, Any
+
+from fastapi import HTTPException, Path, Query, Request, Response
+from sqlalchemy.orm import Session
+
+from mutascope.report.exports import FORMATS
+from mutascope.report.model import Coverage, Status, TestResult
+from mutascope.text import suggestion
+from mutascope_server.access.guards import LOADS_RUNS, Database, ReadableRun
+from mutascope_server.api import shapes
+from mutascope_server.api.paging import Paging
+from mutascope_server.api.routing import new_router
+from mutascope_server.site import site_url
+from mutascope_server.store import queries
+from mutascope_server.store.loading import load_report
+from mutascope_server.store.tables import File, Run
+
+router = new_router("Runs")
+
+Record = dict[str, Any]
+
+
+def exported(session: Session, run: Run, format: str) -> Response:
+    chosen = FORMATS[format]
+    return Response(chosen.render(load_report(session, run)), media_type=chosen.media_type)
+
+
+def _file(session: Session, run: Run, path: str) -> File:
+    if found := queries.file(session, run, path):
+        return found
+    raise HTTPException(404, f"Run {run.id} has no file {path}.")
+
+
+@router.get("/runs/{run_id}")
+def get_run(request: Request, run: ReadableRun) -> shapes.Run:
+    return shapes.Run.of(run, site_url(request))
+
+
+@router.get("/runs/{run_id}/report", dependencies=LOADS_RUNS, response_model=Record)
+def get_report(session: Database, run: ReadableRun) -> Response:
+    """In Stryker's mutation-testing-report-schema."""
+    return exported(session, run, "report")
+
+
+@router.get(
+    "/runs/{run_id}/exports/{format}",
+    dependencies=LOADS_RUNS,
+    response_class=Response,
+    responses={200: {"content": {each.media_type: {} for each in FORMATS.values()}}},
+)
+def get_export(
+    session: Database, run: ReadableRun, format: Annotated[str, Path(json_schema_extra={"enum": [*FORMATS]})]
+) -> Response:
+    if format not in FORMATS:
+        raise HTTPException(404, f"There is no format {format!r}. {suggestion(format, FORMATS)}")
+    response = exported(session, run, format)
+    response.headers["Content-Disposition"] = f'attachment; filename="{FORMATS[format].filename}"'
+    return response
+
+
+@router.get("/runs/{run_id}/files")
+def list_files(session: Database, run: ReadableRun, paging: Paging) -> shapes.Page[shapes.File]:
+    """Most survivors first."""
+    return paging.cut(queries.files(session, run), lambda file: shapes.File.of(run, file))
+
+
+@router.get("/runs/{run_id}/files/{path:path}")
+def get_file(session: Database, run: ReadableRun, path: str) -> shapes.FileWithSource:
+    file = _file(session, run, path)
+    source = None if file.partial else file.source.text
+    return shapes.FileWithSource(**dict(shapes.File.of(run, file)), source=source)
+
+
+@router.get("/runs/{run_id}/mutants")
+def list_mutants(
+    session: Database,
+    run: ReadableRun,
+    paging: Paging,
+    path: str | None = None,
+    status: Annotated[list[Status] | None, Query(description="May be given several times")] = None,
+) -> shapes.Page[shapes.MutantWithTests]:
+    """By path, then in the order of the source."""
+    statuses = set(status or Status)
+    files = [_file(session, run, path)] if path else queries.files(session, run)
+    items: list[shapes.MutantWithTests] = []
+    total = 0
+    for file in sorted(files, key=lambda file: file.path):
+        skip, count = max(0, paging.offset - total), queries.listed(file, statuses)
+        if skip < count and len(items) < paging.limit:
+            found = queries.mutants(session, run, file, statuses, skip, paging.limit - len(items))
+            items += [shapes.MutantWithTests.of(file.path, mutant) for mutant in found]
+        total += count
+    return paging.page(items, total)
+
+
+@router.get("/runs/{run_id}/mutants/{id:path}")
+def get_mutant(session: Database, run: ReadableRun, id: str) -> shapes.MutantWithTests:
+    if found := queries.mutant(session, run, id):
+        return shapes.MutantWithTests.of(found[0].path, found[1])
+    raise HTTPException(404, f"Run {run.id} has no mutant {id}.")
+
+
+@router.get("/runs/{run_id}/findings")
+def list_findings(run: ReadableRun, paging: Paging) -> shapes.Page[Record]:
+    """Each has `rule` and `test`."""
+    return paging.cut(run.findings, dict)
+
+
+@router.get("/runs/{run_id}/golden")
+def list_golden_cases(run: ReadableRun, paging: Paging) -> shapes.Page[Record]:
+    """Each has `case` and `status`."""
+    return paging.cut(run.golden, dict)
+
+
+@router.get("/runs/{run_id}/optimizers")
+def list_optimizers(run: ReadableRun, paging: Paging) -> shapes.Page[Record]:
+    """Each has `target` and `checks`, which have `name` and `status`."""
+    return paging.cut(run.optimizers, dict)
+
+
+@router.get("/runs/{run_id}/tests")
+def list_test_results(run: ReadableRun, paging: Paging) -> shapes.Page[shapes.TestResult]:
+    """From the JUnit files attached to it."""
+    return paging.cut(run.test_results, lambda row: shapes.TestResult(**TestResult(*row)._asdict()))
+
+
+@router.get("/runs/{run_id}/coverage")
+def list_coverage(run: ReadableRun, paging: Paging) -> shapes.Page[shapes.Coverage]:
+    """From the coverage files attached to it."""
+    paths = sorted(run.coverage)
+    return paging.cut(
+        paths, lambda path: shapes.Coverage(path=path, **Coverage(*run.coverage[path])._asdict())
+    )

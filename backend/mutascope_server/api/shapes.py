@@ -1,0 +1,177 @@
+"""What the API answers with."""
+
+from datetime import UTC, datetime
+from typing import Any, Generic, Self, TypeVar
+
+from pydantic import BaseModel, Field
+
+from mutascope.report.comparison import Change
+from mutascope.report.model import Lack, Mutant, Status
+from mutascope_server.store import tables
+from mutascope_server.store.projects import shown_repo
+
+T = TypeVar("T")
+
+
+class Fault(BaseModel):
+    status: int
+    code: str = Field(examples=["not_found"])
+    message: str
+
+
+class Error(BaseModel):
+    error: Fault
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    total: int
+    page: int
+    per_page: int
+    next: str | None = Field(description="The URL of the following page")
+
+
+class Project(BaseModel):
+    name: str
+    public: bool
+    repo: str | None
+    default_branch: str | None
+
+    @classmethod
+    def of(cls, project: tables.Project) -> Self:
+        name, branch = project.name, project.default_branch
+        return cls(name=name, public=project.public, repo=shown_repo(project), default_branch=branch)
+
+
+class Run(BaseModel):
+    id: int
+    url: str = Field(description="Its page")
+    project: str
+    commit: str | None
+    branch: str | None
+    pull_request: int | None
+    started: datetime
+    seconds: float
+    tool: str = Field(description="What made the report. Empty for Mutascope")
+    complete: bool
+    missing_shards: list[int]
+    scope: dict[str, str] = Field(description="What narrowed it")
+    survivors_only: bool
+    counts: dict[str, int] = Field(description="Status to number of mutants")
+    score: float | None
+
+    @classmethod
+    def of(cls, run: tables.Run, site: str) -> Self:
+        own: dict[str, Any] = {
+            "url": f"{site}/runs/{run.id}",
+            "project": run.project.name,
+            "started": run.started.replace(tzinfo=UTC),
+        }
+        return cls(**{name: own[name] if name in own else getattr(run, name) for name in cls.model_fields})
+
+
+class File(BaseModel):
+    path: str
+    language: str
+    partial: bool = Field(description="The import lacked its source or columns")
+    counts: dict[str, int]
+    score: float | None
+
+    @classmethod
+    def of(cls, run: tables.Run, file: tables.File) -> Self:
+        score = run.score_of(file.counts)
+        return cls(
+            path=file.path, language=file.language, partial=file.partial, counts=file.counts, score=score
+        )
+
+
+class FileWithSource(File):
+    source: str | None
+
+
+class MutantEntry(BaseModel):
+    """What an import did not say is null."""
+
+    id: str
+    path: str
+    status: Status
+    reason: str
+    cause: str
+    operator: str | None
+    function: str
+    line: int | None
+    column: int | None
+    end_line: int | None
+    end_column: int | None
+    replacement: str | None
+    description: str
+    hunk: str = Field(description="In a partial file, the lines of its diff")
+
+    @classmethod
+    def of(cls, path: str, mutant: Mutant) -> Self:
+        has_line = Lack.LINE not in mutant.lacks
+        has_columns = has_line and Lack.COLUMNS not in mutant.lacks
+        known: dict[str, Any] = {
+            "path": path,
+            "operator": None if Lack.OPERATOR in mutant.lacks else mutant.operator,
+            "line": mutant.start.line if has_line else None,
+            "column": mutant.start.column if has_columns else None,
+            "end_line": mutant.end.line if has_columns else None,
+            "end_column": mutant.end.column if has_columns else None,
+            "replacement": None if Lack.REPLACEMENT in mutant.lacks else mutant.replacement,
+        }
+        return cls(
+            **{name: known[name] if name in known else getattr(mutant, name) for name in cls.model_fields}
+        )
+
+
+class MutantWithTests(MutantEntry):
+    static: bool
+    covered_by: list[str]
+    killed_by: list[str]
+
+
+class TestResult(BaseModel):
+    name: str
+    outcome: str
+    seconds: float | None
+    message: str
+
+
+class Coverage(BaseModel):
+    path: str
+    covered: list[int]
+    missing: list[int]
+    branches: int
+    covered_branches: int
+
+
+class ChangeCounts(BaseModel):
+    """Of survivors."""
+
+    new: int = Field(description="The base has no such mutant")
+    regressed: int = Field(description="Detected in the base")
+    fixed: int = Field(description="Survived in the base, and is detected now")
+    removed: int = Field(description="Survived in the base, and exists no more")
+    unchanged: int
+    unknown: int = Field(description="One of the runs does not say")
+
+
+class FileComparison(BaseModel):
+    path: str
+    base_path: str | None = Field(description="Differs after a rename. Null if the base lacks the file")
+    counts: ChangeCounts
+
+
+class Comparison(BaseModel):
+    head: Run
+    base: Run
+    counts: ChangeCounts
+    files: list[FileComparison]
+
+
+class ChangedMutant(BaseModel):
+    change: Change
+    path: str
+    head: MutantEntry | None
+    base: MutantEntry | None

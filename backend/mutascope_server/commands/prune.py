@@ -1,0 +1,65 @@
+"""`mutascope prune`."""
+
+import os
+from datetime import timedelta
+from pathlib import Path
+
+import click
+
+from mutascope.errors import BadInput
+from mutascope.text import plural, printable
+from mutascope_server.commands.opening import database
+
+
+@click.command()
+@click.option(
+    "--older-than",
+    metavar="DAYS",
+    type=click.IntRange(0, 36500),
+    default=90,
+    show_default=True,
+    help="Delete runs that started before that.",
+)
+@click.option(
+    "--keep",
+    metavar="N",
+    type=click.IntRange(min=0),
+    default=20,
+    show_default=True,
+    help="But keep each project's newest N.",
+)
+@click.option("--project", metavar="NAME", help="Only this project.")
+@click.option("--dry-run", is_flag=True, help="Only say what would be deleted.")
+def prune(older_than: int, keep: int, project: str | None, dry_run: bool) -> None:
+    """Delete old runs. The run behind a project's badge always stays."""
+    with database() as engine:
+        from sqlalchemy.orm import Session
+
+        from mutascope_server.store import projects, queries, retention
+        from mutascope_server.store.database import VARIABLE
+        from mutascope_server.store.pickup import Pickup
+        from mutascope_server.store.tables import now
+
+        # With its own database, the folder's report files are runs like any other.
+        pickup = None if os.environ.get(VARIABLE) else Pickup(engine, Path.cwd())
+        if pickup:
+            pickup.refresh()
+        before = now() - timedelta(days=older_than)
+        with Session(engine) as session:
+            chosen = (
+                [projects.named(session, project)] if project is not None else queries.all_projects(session)
+            )
+            doomed = {each.name: retention.expired(session, each, before, keep) for each in chosen}
+        for name, ids in doomed.items():
+            if ids and not dry_run:
+                retention.delete_runs(engine, ids)
+            click.echo(
+                printable(f"{name}: {'would delete' if dry_run else 'deleted'} {plural(len(ids), 'run')}")
+            )
+        for path in pickup.spent_files() if pickup and not dry_run and pickup.name in doomed else ():
+            try:
+                path.unlink(missing_ok=True)
+            except OSError as error:
+                raise BadInput(f"Cannot delete {path}: {error.strerror}.") from None
+        if not doomed:
+            click.echo("There are no projects.")

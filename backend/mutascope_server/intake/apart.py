@@ -1,0 +1,65 @@
+"""Takes a large or packed upload in a process of its own.
+
+The server then goes on answering, the memory is given back, and a limit on it stops only that upload.
+"""
+
+import contextlib
+import gc
+import pickle
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+import psycopg
+from sqlalchemy import URL
+from sqlalchemy.exc import OperationalError
+
+from mutascope.errors import BadInput, TooLarge
+from mutascope_server.intake.upload import NAME, Receipt, Upload, take
+from mutascope_server.store.database import Unavailable, connect
+
+MAX_SECONDS = 30 * 60
+
+
+def take_apart(url: URL, path: Path, upload: Upload, memory: int) -> Receipt:
+    order = pickle.dumps(
+        (url, path, upload, memory)
+    )  # not as arguments, where others could read the password
+    command = [sys.executable, "-P", "-m", __name__]
+    try:
+        done = subprocess.run(command, input=order, stdout=subprocess.PIPE, timeout=MAX_SECONDS, check=False)
+    except subprocess.TimeoutExpired:
+        raise TooLarge(f"{NAME} was not stored within {MAX_SECONDS // 60} minutes.") from None
+    if done.returncode < 0:
+        raise Unavailable("The process that read the upload was ended, perhaps for lack of memory.")
+    if done.returncode:
+        raise RuntimeError(f"The process that read the upload exited with {done.returncode}.")
+    answer: Receipt | Exception = pickle.loads(done.stdout)
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
+
+
+def _answer(url: URL, path: Path, upload: Upload, memory: int) -> Receipt | Exception:
+    with contextlib.suppress(ValueError, OSError):  # a lower limit is in force, or the system has none
+        resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
+    gc.disable()  # millions of objects are made, and none is garbage
+    engine = connect(url)
+    try:
+        return take(engine, path, upload)
+    except BadInput as error:
+        return error.with_traceback(None)
+    except (OperationalError, psycopg.OperationalError):
+        return Unavailable("The database did not take the upload.")
+    except MemoryError:
+        pass  # answered below, once the traceback has let go of the data
+    finally:
+        engine.dispose()
+    return TooLarge(
+        f"{NAME} needs more than the {memory // 2**20:,} MiB of memory that one of its size may use."
+    )
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(pickle.dumps(_answer(*pickle.load(sys.stdin.buffer))))

@@ -1,0 +1,100 @@
+"""Spools a request's body to disk, and gives uploads their turns."""
+
+import re
+import tempfile
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+import anyio
+from fastapi import HTTPException, Request
+from sqlalchemy import Engine
+
+from mutascope.errors import BadInput, TooLarge
+from mutascope.report.importers import MAX_BYTES, gunzip
+from mutascope_server.intake.apart import take_apart
+from mutascope_server.intake.upload import NAME, Receipt, Upload, take
+from mutascope_server.store.database import Unavailable
+
+#: Uploads that are arriving or waiting.
+MAX_PENDING = 100
+IDLE_SECONDS = 60
+#: Plain text up to this size is read in the server's own process.
+SMALL_BYTES = 4 * 2**20
+#: A process may take the base, and so many bytes for each of the upload's. An archive counts 100 times.
+BASE_MEMORY, MEMORY_PER_BYTE = 2**30, 12
+
+_GZIP = b"\x1f\x8b"
+_PACKED = re.compile(rb"\x1f\x8b|PK|BZh|\xfd7zXZ|.{257}ustar", re.DOTALL)
+
+
+class Intake:
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._pending = engine, 0
+        self._small, self._large = anyio.CapacityLimiter(4), anyio.CapacityLimiter(2)
+
+    async def receive(self, request: Request, upload: Upload) -> Receipt:
+        encoding = request.headers.get("content-encoding", "").strip().lower()
+        if encoding not in ("", "identity", "gzip", "x-gzip"):
+            raise HTTPException(415, f"The Content-Encoding {encoding} is not known here. Use gzip.")
+        if self._pending >= MAX_PENDING:
+            raise HTTPException(429, f"{MAX_PENDING} uploads are waiting already.", {"Retry-After": "10"})
+        self._pending += 1
+        try:
+            with tempfile.TemporaryDirectory(prefix="mutascope-upload-") as folder:
+                path = await self._spool(request, Path(folder), is_gzip="gzip" in encoding)
+                return await self._take(path, upload)
+        except OSError as error:
+            raise Unavailable(f"The server cannot hold the upload: {error.strerror}.") from None
+        finally:
+            self._pending -= 1
+
+    async def _spool(self, request: Request, folder: Path, is_gzip: bool) -> Path:
+        with (path := folder / "body").open("wb") as file:
+            async for chunk in chunks(request, MAX_BYTES):
+                file.write(chunk)
+        head = _head(path)
+        if head.startswith(_GZIP):
+            await anyio.to_thread.run_sync(gunzip, path, folder / "plain", NAME, limiter=self._small)
+            path.unlink()
+            return folder / "plain"
+        if is_gzip:
+            raise BadInput(f"{NAME} is not gzip, although its Content-Encoding says so.")
+        if re.match(rb"--\S+\r\ncontent-disposition: form-data", head, re.IGNORECASE):
+            raise BadInput(
+                f"{NAME} is a form. Send the file as the body, as with `curl --data-binary @FILE`."
+            )
+        return path
+
+    async def _take(self, path: Path, upload: Upload) -> Receipt:
+        size, head = path.stat().st_size, _head(path)
+        if _PACKED.match(head):
+            size = min(MAX_BYTES, 100 * size)
+        elif size <= SMALL_BYTES and not head.startswith(b"SQLite"):
+            return await anyio.to_thread.run_sync(take, self._engine, path, upload, limiter=self._small)
+        memory = BASE_MEMORY + MEMORY_PER_BYTE * size
+        return await anyio.to_thread.run_sync(
+            take_apart, self._engine.url, path, upload, memory, limiter=self._large
+        )
+
+
+async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
+    too_large = TooLarge(f"The request's body is larger than the limit of {limit:,} bytes.")
+    announced = request.headers.get("content-length", "")
+    if re.fullmatch("[0-9]{1,30}", announced) and int(announced) > limit:
+        raise too_large
+    stream, size = request.stream(), 0
+    while True:
+        with anyio.move_on_after(IDLE_SECONDS) as wait:
+            chunk = await anext(stream, None)
+        if wait.cancelled_caught:
+            raise HTTPException(408, f"No more of the request's body came for {IDLE_SECONDS} s.")
+        if chunk is None:
+            return
+        if (size := size + len(chunk)) > limit:
+            raise too_large
+        yield chunk
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(512)

@@ -1,0 +1,80 @@
+"""Reads an uploaded file, and stores it in one transaction."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import Engine
+
+from mutascope.errors import BadInput
+from mutascope.report.importers import read_any
+from mutascope.report.model import Report
+from mutascope_server.store.database import writing
+from mutascope_server.store.parts import Conflict, Share, as_shard, digest_of
+from mutascope_server.store.saving import file_digest, store, store_attachment
+from mutascope_server.store.tables import Project, Run
+
+NAME = "The upload"
+
+
+@dataclass(frozen=True)
+class Upload:
+    """What the request says, which counts for more than what its report says."""
+
+    project_id: int
+    commit: str | None = None
+    branch: str | None = None
+    pull_request: int | None = None
+    shard: str | None = None
+    #: Of Stryker's dashboard protocol.
+    module: str | None = None
+    #: The run that test results or coverage belong to.
+    run: int | None = None
+
+
+@dataclass(frozen=True)
+class Receipt:
+    run_id: int
+    is_repeat: bool
+
+
+def take(engine: Engine, path: Path, upload: Upload) -> Receipt:
+    """Raises BadInput, and then nothing is stored."""
+    report, digest = read_any(path, name=NAME), file_digest(path)
+    own = _place(report)
+    report.commit, report.branch = upload.commit or report.commit, upload.branch or report.branch
+    report.pull_request = upload.pull_request or report.pull_request
+    if upload.shard and report.scope.setdefault("shard", upload.shard) != upload.shard:
+        raise BadInput(f"{NAME} is shard {report.scope['shard']}, and not {upload.shard}.")
+    if _place(report) != own:
+        digest = digest_of(digest, _place(report))
+    share = _as_module(report, upload.module) if upload.module else as_shard(report)
+    if upload.shard and not report.commit and report.tool and not report.is_attachment:
+        raise BadInput("Shards are merged by their commit. Give `commit` too.")
+    if share and report.tool:  # other tools number each part's mutants from the start
+        for _, mutant in report.mutants():
+            mutant.id = f"{share.name}:{mutant.id}"
+    with writing(engine) as session:
+        if (project := session.get(Project, upload.project_id)) is None:
+            raise Conflict("The project has been removed.")
+        if report.is_attachment:
+            run = session.get(Run, upload.run) if upload.run else None
+            if upload.run and (run is None or run.project_id != project.id):
+                raise BadInput(f"The project {project.name} has no run {upload.run}.")
+            stored = store_attachment(session, project, report, run)
+        elif upload.run:
+            raise BadInput(f"{NAME} holds mutants. Only test results and coverage attach to a run.")
+        else:
+            stored = store(session, project, report, digest, share)
+        return Receipt(stored.run.id, stored.is_repeat)
+
+
+def _place(report: Report) -> tuple[object, ...]:
+    return report.commit, report.branch, report.pull_request, report.scope.get("shard")
+
+
+def _as_module(report: Report, module: str) -> Share:
+    """Modules name their files from their own folders."""
+    if {"", ".", ".."} & set(module.split("/")) or "\\" in module:
+        raise BadInput(f"The module {module!r} is not a plain name or a relative path.")
+    report.files = {f"{module}/{path}": file for path, file in report.files.items()}
+    return Share(f"modules:{digest_of(report.branch, report.pull_request)}", module)

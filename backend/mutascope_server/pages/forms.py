@@ -1,0 +1,25 @@
+"""A posted form, once it is known to be one of ours."""
+
+from typing import Annotated
+from urllib.parse import parse_qsl
+
+from fastapi import Depends, HTTPException, Request
+
+from mutascope.text import storable
+from mutascope_server.access import csrf
+from mutascope_server.intake.receiving import chunks
+
+MAX_BYTES = 2**16
+
+
+async def _fields(request: Request) -> dict[str, str]:
+    body = b"".join([chunk async for chunk in chunks(request, MAX_BYTES)])
+    fields = {name: storable(value) for name, value in parse_qsl(body.decode(errors="replace"), True)}
+    if not csrf.is_form_token(request, fields.get("csrf", "")):
+        raise HTTPException(
+            403, "This form has expired, or cookies are off. Reload its page and send it again."
+        )
+    return fields
+
+
+Form = Annotated[dict[str, str], Depends(_fields)]

@@ -1,0 +1,94 @@
+"""What a project's admins may change: who sees it, its tokens, its members and its runs."""
+
+from collections.abc import Callable
+from urllib.parse import quote
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+from sqlalchemy.orm import Session
+
+from mutascope.errors import BadInput
+from mutascope_server.access import accounts, tokens
+from mutascope_server.access.guards import ManagedProject, ManagedRun
+from mutascope_server.access.roles import ROLES
+from mutascope_server.pages.forms import Form
+from mutascope_server.pages.rendering import render
+from mutascope_server.site import site_url
+from mutascope_server.store import projects, retention
+from mutascope_server.store.database import writing
+from mutascope_server.store.tables import Project
+
+router = APIRouter(include_in_schema=False)
+
+
+def _page(request: Request, name: str, status: int = 200, new_token: str = "", problem: str = "") -> Response:
+    with Session(request.app.state.engine) as session:
+        project = projects.named(session, name)
+        response = render(
+            "settings.html",
+            status,
+            request=request,
+            project=project,
+            tokens=tokens.tokens(session, project),
+            members=accounts.members(session, project),
+            roles=list(ROLES),
+            site=site_url(request),
+            new_token=new_token,
+            problem=problem,
+        )
+    response.headers["Cache-Control"] = "no-store"
+    return response
+
+
+def _change(request: Request, name: str, work: Callable[[Session, Project], object]) -> Response:
+    """A text that `work` returns is a new token, which is shown this once."""
+    try:
+        with writing(request.app.state.engine) as session:
+            result = work(session, projects.named(session, name))
+    except BadInput as error:
+        return _page(request, name, 422, problem=str(error))
+    if isinstance(result, str):
+        return _page(request, name, new_token=result)
+    return RedirectResponse(f"/projects/{quote(name, safe='')}/settings", 303)
+
+
+@router.get("/projects/{name}/settings")
+def settings(request: Request, project: ManagedProject) -> Response:
+    return _page(request, project.name)
+
+
+@router.post("/projects/{name}/settings")
+def configure(request: Request, form: Form, project: ManagedProject) -> Response:
+    branch, is_public = form.get("default_branch"), "public" in form
+    return _change(request, project.name, lambda _, row: projects.configure(row, None, branch, is_public))
+
+
+@router.post("/projects/{name}/tokens")
+def add_token(request: Request, form: Form, project: ManagedProject) -> Response:
+    name, upload_only = form.get("name", "").strip(), "upload_only" in form
+    return _change(
+        request, project.name, lambda session, row: tokens.add_token(session, row, name, upload_only)
+    )
+
+
+@router.post("/projects/{name}/tokens/revoke")
+def revoke_token(request: Request, form: Form, project: ManagedProject) -> Response:
+    return _change(
+        request, project.name, lambda session, row: tokens.revoke_token(session, row, form.get("id", ""))
+    )
+
+
+@router.post("/projects/{name}/members")
+def set_role(request: Request, form: Form, project: ManagedProject) -> Response:
+    def work(session: Session, row: Project) -> None:
+        accounts.set_role(
+            session, row, accounts.account(session, form.get("user", "")), form.get("role") or None
+        )
+
+    return _change(request, project.name, work)
+
+
+@router.post("/runs/{run_id}/delete")
+def delete_run(request: Request, _: Form, run: ManagedRun) -> Response:
+    retention.delete_runs(request.app.state.engine, [run.id])
+    return RedirectResponse(f"/projects/{quote(run.project.name, safe='')}", 303)

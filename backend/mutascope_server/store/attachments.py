@@ -1,0 +1,69 @@
+"""Test results and coverage, which join a run before or after its mutants."""
+
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from mutascope.errors import BadInput
+from mutascope.report.model import Coverage, Report
+from mutascope_server.store.database import lock
+from mutascope_server.store.parts import digest_of
+from mutascope_server.store.rows import clean
+from mutascope_server.store.tables import Project, Run
+
+#: The columns of a run that has attachments only.
+WAITING = {"scope": {"mutants": "awaited"}, "complete": False}
+
+
+def waiting_digest(report: Report) -> str:
+    return f"waiting:{digest_of(report.commit)}"
+
+
+def run_of_commit(session: Session, project: Project, report: Report) -> Run | None:
+    """The newest, and if possible one of the same branch."""
+    if not report.commit:
+        raise BadInput("Test results and coverage attach to a run. Name it with `run`, or give its `commit`.")
+    lock(session, "commit", project.id, report.commit)
+    query = select(Run).filter_by(project_id=project.id, commit=clean(report.commit)).order_by(Run.id.desc())
+    runs = session.scalars(query).all()
+    return next((run for run in runs if run.branch == report.branch), runs[0] if runs else None)
+
+
+def adopt_waiting_run(session: Session, project: Project, report: Report) -> Run | None:
+    if not report.commit:
+        return None
+    lock(session, "commit", project.id, report.commit)
+    return session.scalar(select(Run).filter_by(project_id=project.id, digest=waiting_digest(report)))
+
+
+def attach(session: Session, run: Run, report: Report) -> bool:
+    """Returns whether that changed the run. A test's later result stands, and covered lines add up."""
+    if not report.test_results and not report.coverage:
+        return False
+    session.flush()
+    session.execute(select(Run.id).filter_by(id=run.id).with_for_update(key_share=True))
+    session.refresh(run, ["test_results", "coverage"])
+    results, coverage = list(run.test_results), dict(run.coverage)
+    if (new := clean(report.test_results)) and not _holds(results, new):
+        names = {result[0] for result in new}
+        results = [result for result in results if result[0] not in names] + new
+    for path, lines in clean(report.coverage).items():
+        coverage[path] = (
+            list(_combined(Coverage(*coverage[path]), Coverage(*lines))) if path in coverage else lines
+        )
+    is_changed = (results, coverage) != (run.test_results, run.coverage)
+    run.test_results, run.coverage = results, coverage
+    return is_changed
+
+
+def _holds(results: list[list[Any]], new: list[list[Any]]) -> bool:
+    return set(map(tuple, new)) <= set(map(tuple, results))
+
+
+def _combined(one: Coverage, other: Coverage) -> Coverage:
+    """The formats count branches without naming them, so the better count stands."""
+    covered = {*one.covered, *other.covered}
+    missing = {*one.missing, *other.missing} - covered
+    branches = max((each.covered_branches, each.branches) for each in (one, other))
+    return Coverage(sorted(covered), sorted(missing), branches[1], branches[0])

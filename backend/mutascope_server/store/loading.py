@@ -1,0 +1,36 @@
+"""A run as a report again."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from mutascope.report.model import Coverage, FileReport, Report, TestResult
+from mutascope_server.store import rows
+from mutascope_server.store.saving import FIELDS
+from mutascope_server.store.tables import File, MutantRow, Part, Run, Source
+
+
+def load_report(session: Session, run: Run, with_tests: bool = True) -> Report:
+    """Without tests it is quicker, and enough for a comparison."""
+    report = Report(project=run.project.name, started=f"{run.started.isoformat()}+00:00")
+    for name in FIELDS:
+        setattr(report, name, getattr(run, name))
+    if with_tests:
+        report.tests = run.tests
+        report.test_results = [TestResult(*result) for result in run.test_results]
+        report.coverage = {path: Coverage(*lines) for path, lines in run.coverage.items()}
+    files: dict[int, FileReport] = {}
+    for file, text in session.execute(
+        select(File, Source.text).join(Source).where(File.run_id == run.id).order_by(File.id)
+    ):
+        files[file.id] = report.files[file.path] = FileReport(
+            text, [], file.language, file.partial, file.unlisted
+        )
+    query = rows.select_rows(with_tests).join_from(MutantRow, File).where(File.run_id == run.id)
+    query = query.order_by(MutantRow.file_id, MutantRow.rank).execution_options(yield_per=10_000)
+    for file_id, mutant in rows.from_rows(session.connection().execute(query), report.tests):
+        files[file_id].mutants.append(mutant)
+    if session.scalar(select(Part.id).filter_by(run_id=run.id).limit(1)):  # in whatever order they came
+        report.files = dict(sorted(report.files.items()))
+        for each in files.values():
+            each.mutants.sort(key=lambda mutant: (mutant.start, mutant.end, mutant.id))
+    return report

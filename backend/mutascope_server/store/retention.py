@@ -1,0 +1,39 @@
+"""Deletes runs, and the sources that no run needs any more."""
+
+from datetime import datetime
+
+from sqlalchemy import Engine, delete, exists, select
+from sqlalchemy.orm import Session
+
+from mutascope_server.store import queries
+from mutascope_server.store.database import lock, writing
+from mutascope_server.store.tables import File, Project, Run, Source
+
+
+def expired(session: Session, project: Project, before: datetime, keep: int) -> list[int]:
+    """The runs from before that time, but for the newest `keep` and the one behind the badge."""
+    found = session.execute(
+        select(Run.id, Run.started).filter_by(project_id=project.id).order_by(*queries.NEWEST_FIRST)
+    )
+    old = [id for id, started in found.all()[keep:] if started < before]
+    baseline = queries.latest_whole_run(session, project)
+    return [id for id in old if not baseline or id != baseline.id]
+
+
+def delete_runs(engine: Engine, ids: list[int]) -> None:
+    """One at a time, so that uploads get their turn."""
+    for id in ids:
+        with writing(engine) as session:
+            if run := session.get(Run, id):
+                lock(session, "run", run.project_id, run.digest)
+                session.execute(delete(Run).where(Run.id == id))
+    with writing(engine) as session:
+        lock(session, "sources")  # an upload may be about to refer to one
+        session.connection().execute(delete(Source).where(~exists().where(File.source_hash == Source.hash)))
+
+
+def delete_project(engine: Engine, project: Project) -> None:
+    with writing(engine) as session:
+        lock(session, "sources")
+        session.execute(delete(Project).where(Project.id == project.id))
+    delete_runs(engine, [])

@@ -1,0 +1,170 @@
+"""Every route against every role."""
+
+import itertools
+import re
+
+import pytest
+from sqlalchemy import update
+
+from harness.reports import make_report
+from harness.sites import add_project, bearer, body, browser_for
+from mutascope_server.access import csrf, tokens
+from mutascope_server.access.keys import hashed
+from mutascope_server.access.logins import LIFETIME
+from mutascope_server.app import ROUTERS, create_app
+from mutascope_server.store import projects
+from mutascope_server.store.database import writing
+from mutascope_server.store.saving import save_run
+from mutascope_server.store.tables import Account, Login, Membership, Project, now
+
+REPORT = make_report({"a.py": "x = f(1, 2)\n"}, branch="main")
+READS = (
+    "/projects/{name}",
+    "/runs/{run_id}",
+    "/runs/{run_id}/files/{path:path}",
+    "/runs/{run_id}/compare/{base}",
+    "/api/reports/{slug_and_version:path}",
+    *(f"/api/v1/projects/{{name}}{rest}" for rest in ("", "/runs", "/badge.svg")),
+    *(
+        f"/api/v1/runs/{{run_id}}{rest}"
+        for rest in (
+            *(
+                "",
+                "/report",
+                "/exports/{format}",
+                "/files",
+                "/files/{path:path}",
+                "/mutants",
+                "/mutants/{id:path}",
+            ),
+            *(
+                "/findings",
+                "/golden",
+                "/optimizers",
+                "/tests",
+                "/coverage",
+                "/compare/{base}",
+                "/compare/{base}/mutants",
+            ),
+        )
+    ),
+)
+ROUTES = {
+    **{("GET", path): "read" for path in READS},
+    **{("GET", path): "list" for path in ("/", "/api/v1/projects")},
+    ("POST", "/api/v1/projects/{name}/runs"): "upload",
+    ("PUT", "/api/reports/{slug_and_version:path}"): "put",
+    ("GET", "/projects/{name}/settings"): "manage",
+    **{
+        ("POST", f"/projects/{{name}}/{rest}"): "manage"
+        for rest in ("settings", "tokens", "tokens/revoke", "members")
+    },
+    ("POST", "/runs/{run_id}/delete"): "manage",
+}
+#: These show nothing of any project. The login's own tests cover the last three.
+OPEN = {
+    *(("GET", prefix + name) for prefix in ("", "/api/v1") for name in ("/docs", "/openapi.json")),
+    *(("GET", "/login"), ("POST", "/login"), ("POST", "/logout")),
+}
+OK = "ok"
+# fmt: off
+PRIVATE = {
+    #                 read list upload put manage
+    "anonymous":     (401, 401, 401, 401, 401),
+    "wrong token":   (401, 401, 401, 401, 401),
+    "revoked token": (401, 401, 401, 401, 401),
+    "other token":   (404, OK,  404, 404, 404),
+    "upload token":  (403, OK,  OK,  OK,  403),
+    "token":         (OK,  OK,  OK,  OK,  403),
+    "outsider":      (404, OK,  404, 401, 404),
+    "viewer":        (OK,  OK,  403, 401, 403),
+    "member":        (OK,  OK,  OK,  401, 403),
+    "admin":         (OK,  OK,  OK,  401, OK),
+    "site admin":    (OK,  OK,  OK,  401, OK),
+}
+PUBLIC = PRIVATE | {
+    "anonymous":     (OK,  OK,  401, 401, 401),
+    "other token":   (OK,  OK,  403, 403, 403),
+    "upload token":  (OK,  OK,  OK,  OK,  403),
+    "outsider":      (OK,  OK,  403, 401, 403),
+}
+LOCAL = {
+    "anonymous":     (OK,  OK,  401, 401, OK),
+    **{name: row for name, row in PRIVATE.items() if "token" in name},
+}
+# fmt: on
+KINDS = ("read", "list", "upload", "put", "manage")
+
+
+def test_the_table_has_every_route():
+    found = {
+        (method, route.path) for router in ROUTERS for route in router.routes for method in route.methods
+    }
+    assert found == ROUTES.keys() | OPEN
+
+
+def set_up(engine, table):
+    """Returns each role's token, if it has one. A user's cookie is the user's role."""
+    made = {
+        "token": add_project(engine, "demo"),
+        "other token": add_project(engine, "other"),
+        "wrong token": "x",
+    }
+    with writing(engine) as session:
+        demo = projects.named(session, "demo")
+        made["upload token"] = tokens.add_token(session, demo, "ci", upload_only=True)
+        made["revoked token"] = tokens.add_token(session, demo, "old")
+        tokens.revoke_token(session, demo, "4")
+        for role in (name for name in table if "token" not in name and name != "anonymous"):
+            session.add(account := Account(name=role, password_hash="", is_admin=role == "site admin"))
+            session.flush()
+            session.add(
+                Login(hash=hashed(role.replace(" ", "-")), account_id=account.id, expires=now() + LIFETIME)
+            )
+            if role in ("viewer", "member", "admin"):
+                session.add(Membership(account_id=account.id, project_id=demo.id, role=role))
+    return made
+
+
+@pytest.mark.parametrize(
+    ("table", "host_names"),
+    [(PRIVATE, ()), (PUBLIC, None), (LOCAL, ()), ({"anonymous": PRIVATE["anonymous"]}, None)],
+    ids=["private", "public", "loopback without users", "network without users"],
+)
+def test_every_route_against_every_role(engine, tmp_path, table, host_names):
+    made, digests, wrong = set_up(engine, table), itertools.count(), []
+    with browser_for(create_app(engine, tmp_path, host_names)) as client:
+        for role, row in table.items():
+            with writing(engine) as session:
+                run = save_run(session, "demo", REPORT, str(next(digests)))
+                session.execute(update(Project).filter_by(name="demo").values(public=table is PUBLIC))
+            cookie = role.replace(" ", "-")
+            form = {"csrf": hashed(cookie, "csrf"), "name": "new", "id": "4", "user": "outsider"}
+            headers = {"Cookie": f"{csrf.COOKIE}={cookie}", csrf.HEADER: form["csrf"]}
+            headers |= bearer(made[role]) if role in made else {}
+            values = {"name": "demo", "run_id": run, "base": run, "path": "a.py", "format": "sarif"}
+            values |= {"id": REPORT.files["a.py"].mutants[0].id, "slug_and_version": "demo/main"}
+            for (method, template), kind in ROUTES.items():
+                path = re.sub(":path", "", template).format(**values)
+                data = (
+                    {"content": body(REPORT)}
+                    if kind in ("upload", "put")
+                    else {"data": form if method == "POST" else None}
+                )
+                answer = client.request(method, path, headers=headers, **data)
+                is_login = answer.headers.get("location", "").startswith("/login")
+                is_ok = answer.status_code < 400 or "There is no user outsider" in answer.text
+                expected = row[KINDS.index(kind)]
+                if (401 if is_login else OK if is_ok else answer.status_code) != expected:
+                    wrong.append((role, method, path, answer.status_code))
+                if kind == "list" and expected == OK and ("demo" in answer.text) != (row[0] == OK):
+                    wrong.append((role, path, "lists the wrong projects"))
+    assert not wrong
+
+
+def test_comparison_needs_both_runs(api):
+    api.upload(REPORT)
+    with writing(api.engine) as session:
+        hidden = save_run(session, "other", REPORT, "digest")
+    for route in (f"/runs/1/compare/{hidden}", f"/runs/{hidden}/compare/1"):
+        assert "belongs to the project demo" in api.get(route, 404)["error"]["message"]

@@ -1,0 +1,83 @@
+"""Pairs mutants where a report lacks the source: the same edit in the same surroundings."""
+
+from collections.abc import Callable, Hashable
+
+from mutascope.report.comparison.by_source import Code
+from mutascope.report.comparison.excerpts import Excerpt, excerpts
+from mutascope.report.comparison.pairing import Key, Pairing
+from mutascope.report.model import DETECTED
+
+_Rule = Callable[[Excerpt], Hashable | None]
+
+
+def _on_its_line(each: Excerpt) -> Hashable:
+    return each.own, len(each.left) - len(each.above) if each.shows_edit else 0
+
+
+#: How many words around an edit must agree: all round it, then across line breaks, then on one side.
+_RULES: tuple[_Rule, ...] = (
+    lambda each: (_on_its_line(each), each.above[-12:], each.below[:12]),
+    lambda each: (each.left[-8:], each.right[:8]),
+    lambda each: (_on_its_line(each), each.above[-6:]) if each.above else None,
+    lambda each: (_on_its_line(each), each.below[:6]) if each.below else None,
+)
+
+
+def pair_by_excerpt(pairing: Pairing, old: Code, new: Code, lists_all: bool, is_one_tool: bool) -> None:
+    """`lists_all`: one side has every mutant of the file, so a line that it has once has no twin."""
+    sides, mutants = (excerpts(old), excerpts(new)), (pairing.olds, pairing.news)
+    has_functions = is_one_tool and all(any(mutant.function for mutant in side) for side in mutants)
+
+    def keys(rule: _Rule, by_edit: bool = True) -> tuple[Key, Key]:
+        def key(side: int, number: int) -> Hashable | None:
+            each = sides[side][number]
+            if (by_edit and each.edit is None) or (place := rule(each)) is None:
+                return None
+            return by_edit and each.edit, has_functions and mutants[side][number].function, place
+
+        return lambda number: key(0, number), lambda number: key(1, number)
+
+    for rule in (*_RULES, *[_on_its_line] * (lists_all or has_functions)):
+        pairing.pair(*keys(rule), only_if_even=True)
+    if is_one_tool:
+        _pair_with_unshown_kills(
+            pairing, sides, keys(lambda each: each.own if each.has_text else None, False)
+        )
+    for rule in (_on_its_line, lambda each: (each.left[-2:], each.right[:2]) if each.has_text else ()):
+        for group in pairing.groups(*keys(rule)):
+            for doubtful, numbers in zip(pairing.doubtful, group, strict=True):
+                doubtful.update(numbers)
+    _doubt_the_incomparable(pairing, sides)
+
+
+def _pair_with_unshown_kills(
+    pairing: Pairing, sides: tuple[list[Excerpt], list[Excerpt]], by_line: tuple[Key, Key]
+) -> None:
+    """Some formats give a killed mutant's line but not its edit. If only such are left there, it is one."""
+    pairs: list[tuple[int, int]] = []
+    for group in pairing.groups(*by_line):
+        for side, mutants in enumerate((pairing.olds, pairing.news)):
+            shown = [number for number in group[1 - side] if sides[1 - side][number].shows_edit]
+            kills = group[side]
+            is_hidden = all(mutants[n].status in DETECTED and not sides[side][n].shows_edit for n in kills)
+            if is_hidden and len(shown) <= len(kills):
+                pairs += zip(shown, kills, strict=False) if side else zip(kills, shown, strict=False)
+    pairing.add(pairs)
+
+
+def _doubt_the_incomparable(pairing: Pairing, sides: tuple[list[Excerpt], list[Excerpt]]) -> None:
+    """A mutant may be any on the other side that is described in another way, unless their lines differ."""
+
+    def kind(each: Excerpt) -> bool | None:
+        return None if each.edit is None else each.shows_edit
+
+    for side in (0, 1):
+        lines: dict[bool | None, set[Hashable]] = {}
+        for number in pairing.left[1 - side]:
+            other = sides[1 - side][number]
+            lines.setdefault(kind(other), set()).add(other.own if other.has_text else None)
+        for number in pairing.left[side]:
+            each = sides[side][number]
+            rivals = (known for other, known in lines.items() if other is None or other != kind(each))
+            if any(not each.has_text or None in known or each.own in known for known in rivals):
+                pairing.doubtful[side].add(number)

@@ -1,0 +1,144 @@
+"""From paired mutants to what became of each survivor."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from mutascope.report.comparison.by_excerpt import pair_by_excerpt
+from mutascope.report.comparison.by_source import Code, pair_by_source
+from mutascope.report.comparison.pairing import Pairing
+from mutascope.report.comparison.renames import has_text, pair_files
+from mutascope.report.model import DETECTED, SURVIVORS, FileReport, Mutant, Report, total
+
+
+class Change(StrEnum):
+    NEW = "new"
+    REGRESSED = "regressed"
+    FIXED = "fixed"
+    REMOVED = "removed"
+    UNCHANGED = "unchanged"
+    UNKNOWN = "unknown"
+
+
+class Entry(NamedTuple):
+    """A mutant that is a survivor on at least one side."""
+
+    change: Change
+    base: Mutant | None
+    head: Mutant | None
+
+
+@dataclass
+class FileChanges:
+    #: None on the side that lacks the file.
+    base_path: str | None
+    head_path: str | None
+    entries: list[Entry]
+    #: Survivors that a side counts without listing them.
+    unlisted: int
+
+    @property
+    def path(self) -> str:
+        return self.head_path or self.base_path or ""
+
+    @property
+    def counts(self) -> dict[str, int]:
+        found = Counter(entry.change for entry in self.entries) + Counter({Change.UNKNOWN: self.unlisted})
+        return {change.value: found[change] for change in Change}
+
+
+@dataclass
+class Comparison:
+    #: Those with the most new and regressed survivors first.
+    files: list[FileChanges]
+    counts: dict[str, int]
+
+
+def compare(base: Report, head: Report) -> Comparison:
+    olds, news = ({path: Code(file) for path, file in report.files.items()} for report in (base, head))
+    left_out = [{*report.other_files, *report.skipped_files} for report in (base, head)]
+    pairs = pair_files(olds, news, left_out[0] | left_out[1])
+    files = [_both(base, head, old, new, olds[old], news[new]) for new, old in pairs.items()]
+    gone = {path: olds[path] for path in olds.keys() - pairs.values()}
+    added = {path: news[path] for path in news.keys() - pairs.keys()}
+    for path, change in _lone(gone, added, head, left_out[1], Change.REMOVED):
+        entries = [Entry(change, each, None) for each in base.files[path].mutants if each.status in SURVIVORS]
+        files.append(FileChanges(path, None, entries, total(base.files[path].unlisted, SURVIVORS)))
+    for path, change in _lone(added, gone, base, left_out[0], Change.NEW):
+        entries = [Entry(change, None, each) for each in head.files[path].mutants if each.status in SURVIVORS]
+        files.append(FileChanges(None, path, entries, total(head.files[path].unlisted, SURVIVORS)))
+    counts = Counter(
+        {Change.UNKNOWN.value: total(base.unlisted, SURVIVORS) + total(head.unlisted, SURVIVORS)}
+    )
+    for file in files:
+        counts.update(file.counts)
+    return Comparison(sorted(files, key=_rank), {change.value: counts[change] for change in Change})
+
+
+def _rank(file: FileChanges) -> tuple[int, int, str]:
+    counts = file.counts
+    return (
+        -counts[Change.NEW] - counts[Change.REGRESSED],
+        counts[Change.UNCHANGED] - len(file.entries),
+        file.path,
+    )
+
+
+def _lists_all(report: Report, file: FileReport | None) -> bool:
+    """Whether a mutant that it does not list does not exist."""
+    if report.survivors_only or report.unlisted or not report.complete:
+        return False
+    if file is None:
+        return not report.scope and not report.is_attachment
+    # Another program's `partial` mark does not say what is missing.
+    is_vague = file.partial and not any(mutant.hunk or mutant.lacks for mutant in file.mutants)
+    return report.scope.keys() <= {"files"} and not file.unlisted and not is_vague
+
+
+def _lone(
+    files: Mapping[str, Code], rivals: Mapping[str, Code], other: Report, left_out: set[str], change: Change
+) -> Iterator[tuple[str, Change]]:
+    """Files that the `other` report lacks. Without their text, one of its `rivals` may be the same file."""
+    has_blank_rival, lists_all = not all(map(has_text, rivals.values())), _lists_all(other, None)
+    for path, code in files.items():
+        may_be_renamed = has_blank_rival or (rivals and not has_text(code))
+        yield path, change if lists_all and path not in left_out and not may_be_renamed else Change.UNKNOWN
+
+
+def _both(base: Report, head: Report, old_path: str, new_path: str, old: Code, new: Code) -> FileChanges:
+    pairing = Pairing(old.file.mutants, new.file.mutants)
+    base_is_whole, head_is_whole = _lists_all(base, old.file), _lists_all(head, new.file)
+    if base is head:
+        pairing.pair(lambda number: number, lambda number: number)
+    elif old.file.partial or new.file.partial:
+        pair_by_excerpt(pairing, old, new, base_is_whole or head_is_whole, base.tool == head.tool)
+    else:
+        pair_by_source(pairing, old, new)
+    entries = [
+        Entry(change, pairing.olds[a], pairing.news[b])
+        for a, b in pairing.pairs
+        if (change := _change(pairing.olds[a], pairing.news[b]))
+    ]
+    for number in pairing.left[0]:
+        if pairing.olds[number].status in SURVIVORS:
+            is_sure = head_is_whole and number not in pairing.doubtful[0]
+            entries.append(Entry(Change.REMOVED if is_sure else Change.UNKNOWN, pairing.olds[number], None))
+    for number in pairing.left[1]:
+        if pairing.news[number].status in SURVIVORS:
+            is_sure = base_is_whole and number not in pairing.doubtful[1]
+            entries.append(Entry(Change.NEW if is_sure else Change.UNKNOWN, None, pairing.news[number]))
+    entries.sort(key=lambda entry: (entry.head is None, [m.start for m in (entry.head, entry.base) if m]))
+    unlisted = total(old.file.unlisted, SURVIVORS) + total(new.file.unlisted, SURVIVORS)
+    return FileChanges(old_path, new_path, entries, unlisted)
+
+
+def _change(base: Mutant, head: Mutant) -> Change | None:
+    if head.status in SURVIVORS:
+        if base.status in SURVIVORS:
+            return Change.UNCHANGED
+        return Change.REGRESSED if base.status in DETECTED else Change.UNKNOWN
+    if base.status in SURVIVORS:
+        return Change.FIXED if head.status in DETECTED else Change.UNKNOWN
+    return None

@@ -1,0 +1,130 @@
+"""A source as statements, each with the function or class that it lies in."""
+
+import keyword
+from dataclasses import dataclass
+from itertools import pairwise
+
+from mutascope.report.comparison.tokens import LAYOUT, Token, scan
+
+_HEADERS = frozenset(
+    ("if", "elif", "else", "for", "while", "try", "except", "finally", "with", "def", "class")
+)
+_DEFINERS = frozenset(("def", "class", "function", "fn", "func", "fun", "object", "struct", "namespace"))
+_CONTROL = frozenset((*keyword.kwlist, "switch", "catch", "foreach", "function", "using", "lock", "match"))
+_MAX_DEPTH = 20
+
+
+@dataclass(slots=True)
+class Statement:
+    """Of a compound statement, the header."""
+
+    #: Its place among the source's tokens, and in its text.
+    first: int
+    span: tuple[int, int]
+    words: tuple[str, ...]
+    #: Hashes of the enclosing definitions' names, and of the headers around it within the innermost.
+    scope: int
+    nesting: int
+
+
+class Outline:
+    def __init__(self, text: str, language: str) -> None:
+        self.text, self.language = text, language
+        self.tokens: list[Token] = []
+        self.statements: list[Statement] = []
+        #: For a token of a keyword argument, default or dict item: where the smallest such starts and ends.
+        self.items: dict[int, tuple[int, int]] = {}
+        #: Indentation, scope and nesting of each open block.
+        self._blocks = [(-1, 0, 0)]
+        scanned = list(scan(text, language))
+        self._read_python(scanned) if language == "python" else self._read_braced(scanned)
+
+    def _read_python(self, scanned: list[Token]) -> None:
+        line_start = indent = depth = 0
+        pending: list[Token] = []
+        decorators: list[Statement] = []
+        for token in (*scanned, Token("\n", 0, 0)):
+            if not pending and line_start >= 0:
+                indent = 2 * (token.start - line_start)  # leaves room for a body on its header's line
+            depth = max(0, depth + (token.text in "([{") - (token.text in ")]}"))
+            is_header = token.text == ":" and not depth and self._opens_block(pending, token)
+            if not is_header and token.text not in ("\n", ";"):
+                pending.append(token)
+                continue
+            if pending:
+                while self._blocks[-1][0] >= indent:
+                    self._blocks.pop()
+                statement = self._add(pending, indent if is_header else None)
+                for decorator in decorators:
+                    decorator.scope = statement.scope
+                    decorator.nesting = statement.nesting
+                decorators = [*decorators[-_MAX_DEPTH:], statement] if pending[0].text == "@" else []
+            pending, indent = [], indent + is_header
+            line_start = token.end if token.text == "\n" else -1
+
+    def _opens_block(self, pending: list[Token], colon: Token) -> bool:
+        first = pending[0].text if pending else ""
+        is_soft = first in ("async", "match", "case") and len(pending) > 1
+        return (first in _HEADERS or is_soft) and self.text[colon.end : colon.end + 1] != "="
+
+    def _read_braced(self, scanned: list[Token]) -> None:
+        """Semicolons may be optional, so a line break between two operands ends a statement too."""
+        pending: list[Token] = []
+        for token, following in pairwise((*scanned, Token("", 0, 0))):
+            ends = token.text in (";", "{", "}") or not following.text
+            if token.text == "\n":
+                ends = ends or bool(
+                    pending and _is_operand(pending[-1], ")]") and _is_operand(following, "@")
+                )
+            elif token.text != ";":
+                pending.append(token)
+            if pending and (ends or following.text == "}"):
+                self._add(pending, 0 if token.text == "{" else None)
+                pending = []
+            if token.text == "}" and len(self._blocks) > 1:
+                self._blocks.pop()
+
+    def _add(self, tokens: list[Token], block_indent: int | None) -> Statement:
+        kept = [token for token in tokens if token.text not in LAYOUT]
+        words = tuple(token.text for token in kept)
+        _, scope, nesting = self._blocks[-1]
+        name = "" if block_indent is None else self._defined_name(tokens)
+        if name:
+            scope, nesting = hash((scope, name)), 0
+        statement = Statement(len(self.tokens), (tokens[0].start, tokens[-1].end), words, scope, nesting)
+        if block_indent is not None:
+            self._blocks.append((block_indent, scope, 0 if name else hash((nesting, words))))
+        if kept:
+            self._find_items(tokens)
+            self.tokens += kept
+            self.statements.append(statement)
+        return statement
+
+    def _defined_name(self, header: list[Token]) -> str:
+        texts = [token.text for token in header]
+        for word, following in pairwise(texts):
+            if word in (("def", "class") if self.language == "python" else _DEFINERS) and following != "(":
+                return following
+            if self.language != "python" and following in ("(", "=") and word.isidentifier():
+                return "" if word in _CONTROL else word
+        return ""
+
+    def _find_items(self, tokens: list[Token]) -> None:
+        at = len(self.tokens)
+        opened: list[tuple[int, bool]] = []
+        for token in tokens:
+            if opened and token.text in ",)]}":
+                start, is_named = opened.pop()
+                for inner in range(start, at) if is_named and len(opened) < _MAX_DEPTH else ():
+                    self.items.setdefault(inner, (start, at))
+                opened += [(at, False)] * (token.text == ",")
+            at += token.text not in LAYOUT
+            if token.text in "([{":
+                opened.append((at, False))
+            elif opened and token.text in "=:" and at == opened[-1][0] + 2:
+                opened[-1] = opened[-1][0], self.text[token.end : token.end + 1] != "="
+
+
+def _is_operand(token: Token, marks: str) -> bool:
+    first = token.text[:1]
+    return first.isalnum() or (first != "" and first in '_$"' + marks)
