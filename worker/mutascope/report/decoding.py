@@ -5,10 +5,11 @@ from typing import Any
 
 from mutascope.report.decoding_mutants import TestNames, read_mutants, read_status
 from mutascope.report.encoding import FORMAT_VERSION
-from mutascope.report.fields import choice, count, field, line_numbers, plain, texts
+from mutascope.report.fields import choice, collector_paused, count, field, line_numbers, plain, texts
 from mutascope.report.model import CHECK_STATUSES, OUTCOMES, Coverage, FileReport, Report, TestResult
 
 
+@collector_paused()
 def from_json(document: Any) -> Report:
     """Raises ValueError with the field at fault."""
     ours = field(document, "mutascope", dict, {})

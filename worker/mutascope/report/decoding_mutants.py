@@ -8,6 +8,7 @@ from mutascope.report.model import Lack, Mutant, Position, Status
 
 UNKNOWN_OPERATOR = "unknown"
 
+_MAX_TEST_PATH = 1024
 _STATUSES = {status.value: status for status in Status}
 _OTHER_SPELLINGS = {name.lower(): status for name, status in _STATUSES.items()} | {
     "builderror": Status.COMPILE_ERROR,
@@ -37,6 +38,8 @@ class TestNames(dict[Any, str]):
     def __init__(self, test_files: dict[str, Any]) -> None:
         taken = set()
         for path, file in test_files.items():
+            if len(path) > _MAX_TEST_PATH:
+                raise ValueError(f"the path {path[:60]!r}... of a test file is too long")
             for test in field(file, "tests", list, []):
                 key = _identifier(test.get("id") if type(test) is dict else None)
                 name = field(test, "name", str, key)

@@ -16,8 +16,7 @@ MAX_BYTES = 2**30
 
 
 def to_bytes(report: Report) -> bytes:
-    with collector_paused():
-        return json.dumps(to_json(report), separators=(",", ":")).encode() + b"\n"
+    return json.dumps(to_json(report), separators=(",", ":")).encode() + b"\n"
 
 
 def write_report(report: Report, *paths: Path) -> None:

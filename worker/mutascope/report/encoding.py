@@ -3,12 +3,13 @@
 from typing import Any
 
 from mutascope import __version__
-from mutascope.report.fields import plain
+from mutascope.report.fields import collector_paused, plain
 from mutascope.report.model import THRESHOLDS, FileReport, Lack, Mutant, Report
 
 FORMAT_VERSION = 1
 
 
+@collector_paused()
 def to_json(report: Report) -> dict[str, Any]:
     test_files: dict[str, Any] = {}
     for test in dict.fromkeys(report.tests):

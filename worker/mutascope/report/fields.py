@@ -11,6 +11,7 @@ INT_LIMIT = 2**31
 MAX_DEPTH = 64
 REQUIRED: Any = object()
 
+_LARGE = 2**22
 _KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false", list: "a list"}
 
 
@@ -80,6 +81,13 @@ def parse_json(text: str) -> Any:
     if text.count("[") + text.count("{") > max(1_000_000, len(text) // 5):
         raise ValueError("it is nested too deeply, or holds little but brackets")
     try:
+        # Looking for repeated keys doubles the time, so a large report gets it only if it has lost a file.
+        if len(text) > _LARGE:
+            document = json.loads(text)
+            files = document.get("files") if isinstance(document, dict) else None
+            if isinstance(files, dict) and len(files) == text.count('"mutants"'):
+                return document
+            del document, files
         return json.loads(text, object_pairs_hook=_without_repeats)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None

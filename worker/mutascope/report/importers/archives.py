@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from mutascope.errors import BadInput
 from mutascope.report.importers.limits import MAX_MEMBERS, Budget, PastLimit
@@ -83,40 +83,36 @@ def _is_wanted(name: str) -> bool:
 
 def _streams(path: Path, head: bytes, budget: Budget) -> Iterator[tuple[str, Any]]:
     if _is_zip(head):
-        with zipfile.ZipFile(path) as archive:
-            for entry in archive.infolist():
-                budget.add_member()
-                # zipfile unpacks the other methods without a bound on memory.
-                if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                    raise ValueError("its zip compression is not the usual one, deflate")
-                if not entry.filename.endswith(("/", "\\")):
-                    yield _member_name(entry.filename), archive.open(entry)
+        yield from _zip_streams(path, budget)
     elif _is_tar(head):
-        with tarfile.open(path, "r:", tarinfo=_WholeHeader) as tar:
-            for member in tar:
-                budget.add_member()
-                if member.isfile():
-                    yield _member_name(member.name), tar.extractfile(member)
+        yield from _tar_streams(path, budget)
     else:
         yield "", next(opener(path) for magic, opener in _COMPRESSIONS.items() if re.match(magic, head))
 
 
-class _WholeHeader(tarfile.TarInfo):
-    """tarfile takes a cut or damaged header for the archive's end, and so would lose files unseen."""
+def _zip_streams(path: Path, budget: Budget) -> Iterator[tuple[str, Any]]:
+    with path.open("rb") as file:  # counted first, since zipfile loads its whole directory at once
+        while chunk := file.read(_CHUNK):
+            budget.add_members(chunk.count(b"PK\1\2"))
+    with zipfile.ZipFile(path) as archive:
+        for entry in archive.infolist():
+            # zipfile unpacks the other methods without a bound on memory.
+            if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise ValueError("its zip compression is not the usual one, deflate")
+            if not entry.filename.endswith(("/", "\\")):
+                yield _member_name(entry.filename), archive.open(entry)
 
-    @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
-        if len(buf) < tarfile.BLOCKSIZE:
+
+def _tar_streams(path: Path, budget: Budget) -> Iterator[tuple[str, Any]]:
+    with path.open("rb") as file, tarfile.open(fileobj=file, mode="r:") as tar:
+        for member in tar:
+            budget.add_members(1)
+            if member.isfile():
+                yield _member_name(member.name), tar.extractfile(member)
+        # tarfile takes a cut or damaged header for the end, and so would lose files unseen.
+        file.seek(tar.offset)
+        if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
             raise EOFError
-        try:
-            header = super().frombuf(buf, encoding, errors)
-        except tarfile.HeaderError:
-            if any(buf):
-                raise tarfile.ReadError("a header is damaged") from None
-            raise
-        if header.size < 0 or (header.size > 2**16 and not header.isfile()):
-            raise tarfile.ReadError("a header has an impossible size")
-        return header
 
 
 def _member_name(name: str) -> str:

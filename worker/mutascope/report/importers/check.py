@@ -3,12 +3,13 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate
 from operator import attrgetter
 from typing import TypeVar
 
 from mutascope.report.fields import INT_LIMIT
 from mutascope.report.importers.fit import fit_to_source
-from mutascope.report.importers.limits import limit_mutants
+from mutascope.report.importers.limits import MAX_BYTES, limit_lines, limit_mutants
 from mutascope.report.importers.partial import some_files
 from mutascope.report.importers.paths import relative_paths
 from mutascope.report.model import Report, Status
@@ -21,6 +22,8 @@ def check(report: Report, roots: Sequence[str] = ()) -> Report:
     """Normalise the report in place. Raises ValueError if it contradicts itself."""
     counts = report.counts
     limit_mutants(counts.total())
+    limit_lines([file.source for file in report.files.values()])
+    _limit_mentions(report)
     _normalise_paths(report, roots)
     _make_ids_unique(report)
     for path, file in report.files.items():
@@ -35,6 +38,18 @@ def check(report: Report, roots: Sequence[str] = ()) -> Report:
     if report.tool and counts[Status.PENDING]:
         report.complete = False
     return report
+
+
+def _limit_mentions(report: Report) -> None:
+    """Other formats name a test once and then point to it. Ours spells it out for every mutant."""
+    for attribute, key in (("covered_by", "coveredBy"), ("killed_by", "killedBy")):
+        limit = MAX_BYTES // 4 if report.tool else MAX_BYTES
+        lists = (getattr(mutant, attribute) for _, mutant in report.mutants())
+        sizes = (sum(map(len, tests)) + 3 * len(tests) for tests in lists if tests)
+        if any(size > limit for size in accumulate(sizes)):
+            for _, mutant in report.mutants():
+                setattr(mutant, attribute, [])
+            report.notes.append(f"Left out `{key}`, which would take more than {limit // 2**20:,} MiB.")
 
 
 def _normalise_paths(report: Report, roots: Sequence[str]) -> None:

@@ -20,6 +20,7 @@ from mutascope.report.importers import (
     safe_sqlite,
     stryker,
 )
+from mutascope.report.importers.limits import limit_lines
 from mutascope.report.importers.safe_xml import parse_xml
 from mutascope.report.model import Report
 from mutascope.text import decode
@@ -41,6 +42,7 @@ _ANY_MARK = re.compile(
     "^[ \t]*+(?:" + "|".join(f"(?P<m{index}>{mark})" for index, mark in enumerate(_MARKS.values())) + ")",
     re.MULTILINE,
 )
+_MAX_TITLE_LINES = 10
 _MARK_WITHIN = 2**20
 _TEXT_READERS: dict[str, Callable[[str], Report]] = {
     "mutmut 2 HTML": lambda text: mutmut2_pages.read_html([text]),
@@ -63,6 +65,7 @@ def load_text(path: Path) -> str:
         raise UnknownFormat(
             f"line {line:,} is not UTF-8 or UTF-16 text. If it is text, save it as UTF-8"
         ) from None
+    limit_lines([text])
     return re.sub(r"\r\r?\n?", "\n", text) if "\r" in text else text
 
 
@@ -71,7 +74,10 @@ def sniff(text: str) -> tuple[str, int]:
     match = _ANY_MARK.search(text, 0, _MARK_WITHIN)
     if not match or not match.lastgroup:
         return "", 0
-    return list(_MARKS)[int(match.lastgroup[1:])], match.start(match.lastgroup)
+    kind, start = list(_MARKS)[int(match.lastgroup[1:])], match.start(match.lastgroup)
+    # Brackets far down in a text are no sign of JSON or XML.
+    is_stray = kind in ("JSON", "XML") and text[:start].strip().count("\n") >= _MAX_TITLE_LINES
+    return ("", 0) if is_stray else (kind, start)
 
 
 def read_file(path: Path, head: bytes, roots: list[str]) -> Report:
@@ -87,6 +93,8 @@ def read_file(path: Path, head: bytes, roots: list[str]) -> Report:
     if kind in _TEXT_READERS:
         return _TEXT_READERS[kind](text)
     above, text = text[:start], text[start:]
+    if "```" in above:
+        text = text.rstrip().removesuffix("```")
     if kind == "XML":
         return _read_xml(text, roots)
     if kind == "JSON":

@@ -12,15 +12,18 @@ _MAX_HUNK = 4000
 def fit_to_source(path: str, file: FileReport) -> None:
     """Real producers give columns past a line's end, which makes a file partial. None gives such lines."""
     for mutant in file.mutants:
-        numbers = mutant.start + mutant.end
-        if mutant.end < mutant.start or min(numbers) < 1 or max(numbers) >= INT_LIMIT:
+        (first, left), (last, right) = mutant.start, mutant.end
+        is_in_range = 0 < first <= last < INT_LIMIT and 0 < left < INT_LIMIT and 0 < right < INT_LIMIT
+        if not is_in_range or (first == last and right < left):
             raise ValueError(f"mutant {mutant.id[:80]!r} of {path!r} has an impossible location")
     if not file.mutants:
         return
     if not file.source:
         file.partial = True
         return
-    if file.partial and all(mutant.hunk for mutant in file.mutants):
+    # Another program's bare `partial` mark does not say which of the fields can be trusted.
+    is_vague = not any(mutant.hunk or mutant.lacks for mutant in file.mutants)
+    if file.partial and (is_vague or all(mutant.hunk for mutant in file.mutants)):
         return
     source = Lines(file.source)
     widths = [0, *map(_width, source.lines)]

@@ -82,7 +82,10 @@ def diff_in(text: str) -> Diff | None:
 def _rows(cursor: Cursor, old: int, new: int, is_whole: bool) -> list[str]:
     rows = []
     while (old > 0 or new > 0) and not cursor.at_end:
-        row = cursor.peek() or " "  # editors strip the blank that starts an empty line of context
+        # Editors strip the blank of an empty line of context, and terminals pad lines.
+        row = cursor.peek().rstrip() or " "
+        if row[0] == "\xa0" or row[1:2] == "\xa0":  # as copied from a browser
+            row = row.replace("\xa0", " ")
         if row[0] not in " -+\\":
             break
         next(cursor)

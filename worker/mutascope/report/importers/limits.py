@@ -1,14 +1,17 @@
 """How much an import may hold."""
 
+from collections.abc import Collection
+
 from mutascope.errors import TooLarge
-from mutascope.report.document import MAX_BYTES
+from mutascope.report import document
 
-__all__ = ["MAX_BYTES", "MAX_MEMBERS", "MAX_MUTANTS", "MAX_NESTING", "Budget", "PastLimit", "limit_mutants"]
-
+MAX_BYTES = document.MAX_BYTES
 MAX_MUTANTS = 5_000_000
 MAX_MEMBERS = 100_000
 #: Archives within archives. A compressed tar counts as two.
 MAX_NESTING = 4
+#: In the placeholders of all files, since a few bytes can name line two billion.
+MAX_BLANK_LINES = 2_000_000
 MAX_RATIO = 500
 RATIO_FROM = 64 * 2**20
 
@@ -23,6 +26,13 @@ class PastLimit(ValueError):
 def limit_mutants(number: int) -> None:
     if number > MAX_MUTANTS:
         raise PastLimit(f"it has more than {MAX_MUTANTS:,} mutants")
+
+
+def limit_lines(texts: Collection[str]) -> None:
+    """A line costs a hundred times its break. Placeholders have up to MAX_BLANK_LINES of them."""
+    lines = sum(max(text.count("\n"), text.count("\r")) for text in texts)
+    if lines > max(2 * MAX_BLANK_LINES, sum(map(len, texts)) // 4):
+        raise PastLimit(f"it has {lines:,} lines, nearly all empty")
 
 
 class Budget:
@@ -46,7 +56,7 @@ class Budget:
         if self._read > MAX_BYTES:
             raise PastLimit(f"it holds more than {MAX_BYTES // 2**20:,} MiB")
 
-    def add_member(self) -> None:
-        self._members += 1
+    def add_members(self, number: int) -> None:
+        self._members += number
         if self._members > MAX_MEMBERS:
             raise PastLimit(f"it holds more than {MAX_MEMBERS:,} files")

@@ -28,7 +28,7 @@ TEXT_MARK = rf"Mutant \d+[ \t]*$|{TOTALS.pattern}"
 def read_html(documents: Iterable[str]) -> Report:
     pages, indexes = _Pages(), []
     for document in documents:
-        if not re.search(r"</body>\s*</html>", document[-1000:]):
+        if not re.search(r"</body>\s*</html>", document.rstrip()[-1000:]):
             raise ValueError("its HTML is cut short")
         if TITLE in document[:1000]:
             indexes.append(document)

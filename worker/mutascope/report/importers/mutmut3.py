@@ -94,7 +94,7 @@ def _report(words: dict[str, str], diffs: dict[str, Diff], lists_killed: bool) -
 
 
 def is_stats(document: dict[str, Any]) -> bool:
-    return {"killed", "survived", "total", "no_tests"} <= document.keys()
+    return all(document.get(key) is not None for key in ("killed", "survived", "total", "no_tests"))
 
 
 def read_stats(document: dict[str, Any]) -> Report:

@@ -59,7 +59,14 @@ def read_folder(names: Collection[str], load: Callable[[str], str]) -> Report:
         (top,) = tops
         report.other_files = [name.removeprefix(top) for name in without_mutants if name.startswith(top)]
     report.tests = sorted({test for some in tests.values() for test in some})
-    report.scope = {} if stats else some_files(report.files)
+    is_whole = bool(stats)
+    if STATS[1] in stats:
+        # Exported on request, so it may be older than the rest.
+        stated, held = field(parse_json(load(stats[STATS[1]])), "total", int), report.counts.total()
+        if stated != held:
+            report.notes.append(f"{STATS[1]} counts {stated:,} mutants, but the .meta files hold {held:,}.")
+        is_whole = stated <= held
+    report.scope = {} if is_whole else some_files(report.files)
     return report
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from mutascope.report.decoding_mutants import UNKNOWN_OPERATOR
 from mutascope.report.importers.hunks import Diff
-from mutascope.report.importers.limits import limit_mutants
+from mutascope.report.importers.limits import MAX_BLANK_LINES, limit_mutants
 from mutascope.report.lines import Lines
 from mutascope.report.model import FileReport, Lack, Mutant, Position, Report, Status
 
@@ -14,8 +14,6 @@ Verdict = tuple[Status, str]
 
 _ALL = tuple(Lack)
 _TOP = Position(1, 1)
-# Over all files, since a few bytes can name line two billion.
-_MAX_BLANK_LINES = 2_000_000
 
 
 class PartialReport:
@@ -61,7 +59,7 @@ class PartialReport:
 
     def finish(self) -> Report:
         """Each source becomes its known lines at their numbers, with blank lines elsewhere."""
-        spare = _MAX_BLANK_LINES
+        spare = MAX_BLANK_LINES
         self.report.files = dict(sorted(self.report.files.items()))
         for path, file in self.report.files.items():
             known = self.known[path]

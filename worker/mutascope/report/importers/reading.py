@@ -1,6 +1,7 @@
 """From a path to a checked report, through any packing. Every fault becomes one message."""
 
 import contextlib
+import os.path
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -48,6 +49,8 @@ def read_many(paths: Sequence[Path], *, root: Path | None = None) -> list[Report
 
 class _Reader:
     def __init__(self, root: Path | None, cleanup: contextlib.ExitStack) -> None:
+        if root in (Path("/"), Path(os.path.expanduser("~")), Path(tempfile.gettempdir())):
+            root = None  # these hold projects, but are none
         self.roots = [root.absolute().as_posix(), root.resolve().as_posix()] if root else []
         self._cleanup = cleanup
         self._budget = Budget(MAX_BYTES)

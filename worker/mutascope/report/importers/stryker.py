@@ -26,8 +26,9 @@ def read(document: dict[str, Any], roots: list[str]) -> Report:
     if not is_ours:
         document["testFiles"] = _test_files(field(document, "testFiles", dict, {}), roots)
     report = from_json(document)
-    if not is_ours:
-        report.tool = field(document.get("framework"), "name", str, "") or _UNNAMED
+    producer = field(document.get("framework"), "name", str, "")
+    if not is_ours or producer not in ("", "Mutascope"):
+        report.tool = report.tool or producer or _UNNAMED
     return report
 
 
