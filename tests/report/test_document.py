@@ -1,4 +1,5 @@
 import contextlib
+import dataclasses
 import json
 import subprocess
 
@@ -13,10 +14,10 @@ from harness.reports import make_report
 from mutascope.errors import BadInput
 from mutascope.mutate.generate import generate
 from mutascope.mutate.source import Source
-from mutascope.report import diff
+from mutascope.report import diff, model
 from mutascope.report.document import from_json, read_report, to_json
 from mutascope.report.lines import Lines
-from mutascope.report.model import Position, percent
+from mutascope.report.model import Coverage, FileReport, Lack, Mutant, Position, Report, Status, percent
 
 SCHEMA = ROOT.parent / "shared/public/stryker-schema/mutation-testing-report-schema.json"
 REPORT = make_report(
@@ -26,6 +27,81 @@ REPORT = make_report(
     scope={"shard": "1/2"},
     commit="abc",
 )
+MUTANT = Mutant(
+    *("1", "op", Position(1, 1), Position(1, 2), "y", Status.SURVIVED, "why", "f", "rule", True),
+    *(
+        ["t.py::a"],
+        ["t.py::a"],
+        1,
+        2.5,
+        True,
+        {"1": "Killed"},
+        "unchecked",
+        "x to y",
+        "-x\n+y",
+        (Lack.COLUMNS,),
+    ),
+)
+FULL = dataclasses.replace(
+    REPORT,
+    files={"a.js": FileReport("x", [MUTANT], "javascript", partial=True, unlisted={"Killed": 2})},
+    tests=["t.py::a"],
+    pull_request=7,
+    tool="mutmut 2",
+    survivors_only=True,
+    stated_score=0.0,
+    unlisted={"Killed": 1, "Timeout": 3},
+    other_files=["c.py"],
+    golden=[{"case": "a", "status": "failed", "worst": [0.5]}],
+    optimizers=[{"target": "m:O", "checks": [{"name": "resume", "status": "warned", "steps": 3}]}],
+    test_results=[model.TestResult("t.py::a", "failed", 0.0, "No."), model.TestResult("b", "passed")],
+    coverage={"a.js": Coverage([1], [2], 2, 1)},
+)
+
+
+def test_every_field_reads_back():
+    document = json.loads(json.dumps(to_json(FULL)))
+    assert from_json(document) == FULL
+    assert document["mutascope"]["counts"] == {"Killed": 3, "Survived": 1, "Timeout": 3}
+    assert document["files"]["a.js"]["mutascope"] == {"partial": True, "unlisted": {"Killed": 2}}
+
+
+def test_empty_fields_are_left_out_and_no_score_is_null():
+    ours = to_json(Report())["mutascope"]
+    assert ours["score"] is None
+    assert not ours.keys() & {"tool", "golden", "coverage", "survivorsOnly", "pullRequest"}
+
+
+def test_numbers_that_json_lacks_become_text():
+    report = Report(golden=[{"case": "a", "status": "failed", "worst": [float("nan"), -1e400]}])
+    assert to_json(report)["mutascope"]["golden"][0]["worst"] == ["NaN", "-Infinity"]
+
+
+def test_a_few_of_our_fields_are_enough():
+    ours = {"counts": {"Killed": 21}, "findings": [{"rule": "no-assertion", "test": "t", "line": 3}]}
+    report = from_json({"files": {}, "mutascope": ours})
+    assert (report.unlisted, report.complete) == ({"Killed": 21}, True)
+    assert report.findings == [{"rule": "no-assertion", "test": "t", "line": 3, "message": ""}]
+
+
+@pytest.mark.parametrize(
+    ("ours", "message"),
+    [
+        ({"counts": {"Killed": 1, "Survived": 1}}, "says 1 Killed, but its files hold 2"),
+        ({"golden": [{"case": "a", "status": "fine"}]}, "not one of passed"),
+        ({"optimizers": [{"target": "m:O", "checks": [{"status": "passed"}]}]}, "'name' is missing"),
+        ({"findings": [{"rule": "red"}]}, "'test' is missing"),
+        ({"engine": {"a": json.loads("[" * 99 + "]" * 99)}}, "nested too deeply"),
+    ],
+)
+def test_wrong_field_of_ours_is_named(ours, message):
+    with pytest.raises(ValueError, match=message):
+        from_json(to_json(FULL) | {"mutascope": ours})
+
+
+def test_mentions_of_a_test_share_one_string():
+    report = from_json(json.loads(json.dumps(to_json(FULL))))
+    assert report.files["a.js"].mutants[0].covered_by[0] is report.tests[0]
 
 
 @pytest.mark.skipif(not SCHEMA.exists(), reason="needs Stryker's schema")
@@ -34,6 +110,7 @@ def test_reports_follow_strykers_schema(project, tmp_path):
     project.write({**ADD, "pkg/more.py": '"""Text."""', "tests/test_red.py": "def test_red(): 1 / 0"}).run()
     project.command("list", f"--report={tmp_path / 'list.json'}")
     validator.validate(project.last_document())
+    validator.validate(to_json(FULL))
     validator.validate(json.loads((tmp_path / "list.json").read_text()))
 
 
@@ -62,7 +139,7 @@ def test_unreadable_report_names_the_cause(tmp_path, text, message):
 
 @given(st.data(), st.sampled_from([None, -1, 1e400, "x", [], [1], {}, {"a": 1}, True]))
 def test_any_wrong_field_is_refused_or_harmless(data, value):
-    document = holder = json.loads(json.dumps(to_json(REPORT)))
+    document = holder = json.loads(json.dumps(to_json(FULL)))
     while True:
         key = data.draw(st.sampled_from(list(holder) if isinstance(holder, dict) else range(len(holder))))
         if not isinstance(holder[key], (dict, list)) or not holder[key] or data.draw(st.integers(0, 5)) == 5:
