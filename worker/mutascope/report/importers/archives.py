@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from mutascope.errors import BadInput
-from mutascope.report.importers.limits import MAX_MEMBERS, Budget, PastLimit
+from mutascope.report.importers.limits import MAX_MEMBERS, Budget, PastLimit, limit_ratio
 
 #: A member's name, with `/`, to the file that holds its bytes.
 Members = dict[str, Path]
 
 _CHUNK = 2**20
-_COMPRESSIONS: dict[bytes, Callable[[Path], Any]] = {
+_COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9]": bz2.open,
     rb"\xfd7zXZ\0": lzma.open,
@@ -33,8 +33,8 @@ _NOT_REPORTS = {"__MACOSX", "__pycache__", "node_modules", ".git", ".venv", ".to
 def gunzip(source: Path, target: Path, name: str) -> None:
     """Unpack a gzip file within the limits on size and ratio."""
     try:
-        with _damage(), gzip.open(source) as stream:
-            copy(stream, target, Budget(source.stat().st_size))
+        with _damage():
+            _decompress(gzip.open, source, target, Budget(source.stat().st_size))
     except PastLimit as error:
         raise error.named(name) from None
     except ValueError as error:
@@ -49,7 +49,12 @@ def unpack(path: Path, head: bytes, folder: Path, budget: Budget) -> Members:
     """Take off one layer, into an empty folder. A compressed file gives one member without a name."""
     members: Members = {}
     with _damage():
-        for number, (name, stream) in enumerate(_streams(path, head, budget)):
+        if not _is_zip(head) and not _is_tar(head):
+            opener = next(opener for magic, opener in _COMPRESSIONS.items() if re.match(magic, head))
+            _decompress(opener, path, folder / "0", budget)
+            return {"": folder / "0"}
+        streams = _zip_streams if _is_zip(head) else _tar_streams
+        for number, (name, stream) in enumerate(streams(path, budget)):
             with stream:
                 if _is_wanted(name):
                     members[name] = folder / str(number)
@@ -81,13 +86,12 @@ def _is_wanted(name: str) -> bool:
     return _NOT_REPORTS.isdisjoint(parts) and not parts[-1].startswith("._")
 
 
-def _streams(path: Path, head: bytes, budget: Budget) -> Iterator[tuple[str, Any]]:
-    if _is_zip(head):
-        yield from _zip_streams(path, budget)
-    elif _is_tar(head):
-        yield from _tar_streams(path, budget)
-    else:
-        yield "", next(opener(path) for magic, opener in _COMPRESSIONS.items() if re.match(magic, head))
+def _decompress(opener: Callable[[Any], Any], source: Path, target: Path, budget: Budget) -> None:
+    with source.open("rb") as file, opener(file) as stream, target.open("wb") as output:
+        while chunk := stream.read(_CHUNK):
+            budget.spend(len(chunk))
+            limit_ratio(output.tell() + len(chunk), file.tell())  # of the part read so far, to stop early
+            output.write(chunk)
 
 
 def _zip_streams(path: Path, budget: Budget) -> Iterator[tuple[str, Any]]:
@@ -99,6 +103,7 @@ def _zip_streams(path: Path, budget: Budget) -> Iterator[tuple[str, Any]]:
             # zipfile unpacks the other methods without a bound on memory.
             if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise ValueError("its zip compression is not the usual one, deflate")
+            limit_ratio(entry.file_size, entry.compress_size)
             if not entry.filename.endswith(("/", "\\")):
                 yield _member_name(entry.filename), archive.open(entry)
 

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from mutascope.report.importers.limits import MAX_TEXT_LINES, PastLimit
+
 _HEADER = re.compile(r"@@ -(\d{1,10})(?:,(\d{1,10}))? \+\d{1,10}(?:,(\d{1,10}))? @@")
 
 
@@ -27,6 +29,8 @@ class Cursor:
     """The lines of a text, read once from top to bottom."""
 
     def __init__(self, text: str) -> None:
+        if text.count("\n") > MAX_TEXT_LINES:
+            raise PastLimit(f"it has more than {MAX_TEXT_LINES:,} lines")
         self.lines = text.rstrip().split("\n")
         self.number = 0
 

@@ -7,6 +7,7 @@ from mutascope.report import document
 
 MAX_BYTES = document.MAX_BYTES
 MAX_MUTANTS = 5_000_000
+MAX_TEXT_LINES = 3_000_000
 MAX_MEMBERS = 100_000
 #: Archives within archives. A compressed tar counts as two.
 MAX_NESTING = 4
@@ -28,6 +29,11 @@ def limit_mutants(number: int) -> None:
         raise PastLimit(f"it has more than {MAX_MUTANTS:,} mutants")
 
 
+def limit_ratio(unpacked: int, packed: int) -> None:
+    if unpacked > max(RATIO_FROM, packed * MAX_RATIO):
+        raise PastLimit(f"it unpacks to more than {MAX_RATIO} times its size")
+
+
 def limit_lines(texts: Collection[str]) -> None:
     """A line costs a hundred times its break. Placeholders have up to MAX_BLANK_LINES of them."""
     lines = sum(max(text.count("\n"), text.count("\r")) for text in texts)
@@ -39,7 +45,7 @@ class Budget:
     """What one input may unpack to, over all its layers and members."""
 
     def __init__(self, packed: int) -> None:
-        self._allowed = max(RATIO_FROM, packed * MAX_RATIO)
+        self._packed = packed
         self._members = self._read = 0
         self._spent = 0
 
@@ -47,8 +53,7 @@ class Budget:
         self._spent += size
         if self._spent > MAX_BYTES:
             raise PastLimit(f"it unpacks to more than {MAX_BYTES // 2**20:,} MiB")
-        if self._spent > self._allowed:
-            raise PastLimit(f"it unpacks to more than {MAX_RATIO} times its size")
+        limit_ratio(self._spent, self._packed)
 
     def admit(self, size: int) -> None:
         """Call before reading a file into memory."""
