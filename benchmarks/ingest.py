@@ -106,9 +106,7 @@ def measure(name: str, client: httpx.Client, server: psutil.Process, work: Calla
             seconds = time.monotonic() - began
             done.set()
         watcher.result()
-    print(
-        f"  {name:34} {seconds:6.1f} s {max(peaks) / 2**20:6.0f} MiB  slowest other request {max(waits):.2f} s"
-    )
+    print(f"  {name:34} {seconds:6.1f} s {max(peaks) / 2**20:6.0f} MiB  others wait {max(waits):.2f} s")
     return seconds
 
 

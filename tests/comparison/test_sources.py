@@ -213,7 +213,8 @@ def test_other_languages(lacks):
     base = side(
         "function f(a) { return a+'x' }\nconst g = a => { let b = 1; return a+'x'; }", SURVIVED, KILLED
     )
-    text = '// it\'s\nconst g = (a) => {\n  let b = 1\n  return a + "x"\n}\nfunction f(a) {\n  return a + "x";\n}\n'
+    text = '// it\'s\nconst g = (a) => {\n  let b = 1\n  return a + "x"\n}\n'
+    text += 'function f(a) {\n  return a + "x";\n}\n'
     head = side(text + "function h(a) { return a + 'x' }", SURVIVED, KILLED, SURVIVED)
     assert lines(base, head) == {"regressed": {4}, "fixed": {7}, "new": {9}}
 

@@ -5,10 +5,11 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from harness import lacking
+from harness import ROOT, lacking
 from harness.projects import ADD
 from harness.reports import make_report
 from harness.servers import add_run, serving
+from harness.sites import PASSWORD
 from mutascope.report.model import Status
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -82,7 +83,47 @@ def test_pages_fit_a_phone_and_read_without_scripts(project, browser):
         browser.new_context(viewport={"width": 390, "height": 800}, java_script_enabled=False) as context,
     ):
         page = context.new_page()
-        for path in ("/", "/projects/project", "/runs/1", f"/runs/1/files/{'long/' * 20}a.py"):
+        for path in (
+            "/",
+            "/projects/project",
+            "/runs/1",
+            "/runs/1/compare/1?show=unchanged",
+            f"/runs/1/files/{'long/' * 20}a.py",
+        ):
             page.goto(url + path)
             assert page.evaluate("document.documentElement.scrollWidth") == 390, path
             expect(page.locator(".score").first).to_have_text("0.0%")
+
+
+def test_an_admin_logs_in_makes_a_token_and_reads_what_it_uploads(project, page, tmp_path):
+    (tmp_path / "password").write_text(PASSWORD)
+    with (tmp_path / "password").open() as password:
+        project.command("user", "add", "admin", "--admin", stdin=password)
+    project.command("project", "add", "shop")
+    with serving(project) as url:
+        page.goto(f"{url}/projects/shop")
+        page.get_by_label("Name").fill("admin")
+        page.get_by_label("Password").fill(PASSWORD)
+        page.get_by_role("button", name="Log in").click()
+        page.get_by_role("link", name="Settings").click()
+        page.get_by_label("Token name").fill("<b>ci</b>")
+        page.get_by_role("button", name="Make token").click()
+        expect(page.get_by_role("row", name="<b>ci</b>")).to_contain_text("upload only")
+        project.environment["MUTASCOPE_TOKEN"] = page.locator("#new-token").inner_text()
+        text = (ROOT / "tests/samples/shop/mutmut2/show-all.txt").read_text()
+        timeouts = text.partition("Survived")[0]
+        project.write({"base.txt": timeouts, "head.txt": timeouts.replace("Timed out ⏰", "Survived 🙁")})
+        for name in ("base.txt", "head.txt"):
+            printed = project.command("upload", name, "--url", url, "--project=shop")
+        page.goto(printed.split()[-1])
+        expect(page.locator(".lead .score")).to_have_text("n/a")
+        page.get_by_role("link", name="Compare with run 1").click()
+        expect(page.locator(".mutant .verdict")).to_have_text(["Regressed"] * 2)
+        page.locator(".mutant .id").first.click()
+        expect(page.locator(".mutant:target :is(del, ins)")).to_have_text(["boxes += 1", "boxes = 1"])
+        expect(page.locator("#L1")).to_have_count(0)
+        page.get_by_role("button", name="Log out").click()
+        expect(page.get_by_label("Password")).to_be_visible()
+        page.get_by_role("link", name="API").click()
+        page.get_by_text("Compare Runs").click()
+        expect(page.get_by_role("button", name="Try it out")).to_be_visible()

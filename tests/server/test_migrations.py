@@ -7,14 +7,11 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from alembic import command
 from alembic.autogenerate import compare_metadata
-from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import make_url, text
 from sqlalchemy.orm import Session
 
-import mutascope_migrations
 from harness import ROOT
 from harness.reports import make_report
 from harness.sites import row_counts
@@ -22,6 +19,7 @@ from mutascope.errors import BadInput
 from mutascope.report.model import Status
 from mutascope_server.store.database import connect, open_database, writing
 from mutascope_server.store.loading import load_report
+from mutascope_server.store.migrating import upgrade
 from mutascope_server.store.saving import save_run
 from mutascope_server.store.tables import Base, Run
 
@@ -51,9 +49,7 @@ def test_newer_database_is_refused(engine, url):
 def test_first_revisions_runs_open_whole(url):
     old = connect(url)
     with old.begin() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(mutascope_migrations.FOLDER))
-        command.upgrade(config, "001")
+        upgrade(connection, "001")
         for statement in FIRST_ROWS.split(";"):
             connection.execute(text(statement), {"counts": json.dumps({"Survived": 1})})
     old.dispose()

@@ -16,7 +16,7 @@ from mutascope.report.model import Status
 from mutascope_server.intake import receiving
 
 SOURCES = {"pkg/a.py": "x = f(1, 2, 3)\n", "pkg/b.py": "def g(a):\n    return a + 1 > 2\n"}
-SAMPLES = ROOT / "tests/samples"
+SAMPLES = ROOT / "tests/samples/shop"
 JUNIT = b'<testsuite tests="1"><testcase classname="tests.test_a" name="test_one" time="0.5"/></testsuite>'
 
 
@@ -239,3 +239,5 @@ def test_strykers_dashboard_protocol(api, slug):
     found = [(run["branch"], run["pull_request"], run["score"]) for run in runs]
     assert found == [("feature/a/b", None, 100), ("PR-12", 12, 62.5), ("main", None, 50)]
     assert [file["path"] for file in api.get("/runs/3/files")["items"]] == ["ui/a.js", "core/a.js"]
+    again = [put("dev", {"mutationScore": score})["href"][-1] for score in (80, 80, 75, 80)]
+    assert again == ["4", "4", "5", "6"]

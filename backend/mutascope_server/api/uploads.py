@@ -132,7 +132,9 @@ async def put_stryker_report(
 ) -> dict[str, str]:
     """`X-Api-Key` holds the token. The version is the branch, and a version's modules become one run."""
     project, version = destination
-    upload = Upload(project.id, branch=version, pull_request=_pull_request(version), module=module)
+    upload = Upload(
+        project.id, branch=version, pull_request=_pull_request(version), is_stryker=True, module=module
+    )
     run, _ = await _stored(request, upload)
     project_url = f"{site_url(request)}/projects/{quote(project.name, safe='')}"
     return {"href": run.url} | ({"projectHref": project_url} if module else {})

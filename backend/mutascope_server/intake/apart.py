@@ -5,6 +5,7 @@ The server then goes on answering, the memory is given back, and a limit on it s
 
 import contextlib
 import gc
+import os
 import pickle
 import resource
 import subprocess
@@ -27,8 +28,11 @@ def take_apart(url: URL, path: Path, upload: Upload, memory: int) -> Receipt:
         (url, path, upload, memory)
     )  # not as arguments, where others could read the password
     command = [sys.executable, "-P", "-m", __name__]
+    environment = os.environ | {"TMPDIR": str(path.parent)}  # which goes, however the process ends
     try:
-        done = subprocess.run(command, input=order, stdout=subprocess.PIPE, timeout=MAX_SECONDS, check=False)
+        done = subprocess.run(
+            command, env=environment, input=order, stdout=subprocess.PIPE, timeout=MAX_SECONDS, check=False
+        )
     except subprocess.TimeoutExpired:
         raise TooLarge(f"{NAME} was not stored within {MAX_SECONDS // 60} minutes.") from None
     if done.returncode < 0:

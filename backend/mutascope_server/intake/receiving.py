@@ -11,6 +11,7 @@ from sqlalchemy import Engine
 
 from mutascope.errors import BadInput, TooLarge
 from mutascope.report.importers import MAX_BYTES, gunzip
+from mutascope.report.importers.archives import is_packed
 from mutascope_server.intake.apart import take_apart
 from mutascope_server.intake.upload import NAME, Receipt, Upload, take
 from mutascope_server.store.database import Unavailable
@@ -24,7 +25,6 @@ SMALL_BYTES = 4 * 2**20
 BASE_MEMORY, MEMORY_PER_BYTE = 2**30, 12
 
 _GZIP = b"\x1f\x8b"
-_PACKED = re.compile(rb"\x1f\x8b|PK|BZh|\xfd7zXZ|.{257}ustar", re.DOTALL)
 
 
 class Intake:
@@ -67,7 +67,7 @@ class Intake:
 
     async def _take(self, path: Path, upload: Upload) -> Receipt:
         size, head = path.stat().st_size, _head(path)
-        if _PACKED.match(head):
+        if is_packed(head):
             size = min(MAX_BYTES, 100 * size)
         elif size <= SMALL_BYTES and not head.startswith(b"SQLite"):
             return await anyio.to_thread.run_sync(take, self._engine, path, upload, limiter=self._small)

@@ -10,7 +10,7 @@ from mutascope.report.importers import read_any
 from mutascope.report.model import Report
 from mutascope_server.store.database import writing
 from mutascope_server.store.parts import Conflict, Share, as_shard, digest_of
-from mutascope_server.store.saving import file_digest, store, store_attachment
+from mutascope_server.store.saving import file_digest, retire_unless_newest, store, store_attachment
 from mutascope_server.store.tables import Project, Run
 
 NAME = "The upload"
@@ -25,7 +25,8 @@ class Upload:
     branch: str | None = None
     pull_request: int | None = None
     shard: str | None = None
-    #: Of Stryker's dashboard protocol.
+    #: Stryker's dashboard protocol names no commit, so only a branch's newest run can be repeated.
+    is_stryker: bool = False
     module: str | None = None
     #: The run that test results or coverage belong to.
     run: int | None = None
@@ -64,6 +65,8 @@ def take(engine: Engine, path: Path, upload: Upload) -> Receipt:
         elif upload.run:
             raise BadInput(f"{NAME} holds mutants. Only test results and coverage attach to a run.")
         else:
+            if upload.is_stryker:
+                retire_unless_newest(session, project, share.key if share else digest)
             stored = store(session, project, report, digest, share)
         return Receipt(stored.run.id, stored.is_repeat)
 

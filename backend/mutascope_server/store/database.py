@@ -8,15 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import Session
 
-import mutascope_migrations
 from mutascope.errors import BadInput
 from mutascope.report import folder
 from mutascope.text import headline
@@ -46,16 +41,18 @@ def database_url(project: Path) -> URL:
 
 def open_database(url: URL) -> Engine:
     """Connects, and migrates if need be."""
+    from mutascope_server.store import migrating  # late, since an upload's process needs no Alembic
+
     engine, name = connect(url), _name(url)
     try:
         with engine.connect() as connection:
             _check_encoding(connection, name)
-            is_current = _is_current(connection, name)
+            is_current = migrating.is_current(connection, name)
         if not is_current:
             with writing(engine) as session:
                 lock(session, "migration")
-                _is_current(session.connection(), name)  # a newer release may have been first
-                command.upgrade(_config(session.connection()), "head")
+                migrating.is_current(session.connection(), name)  # a newer release may have been first
+                migrating.upgrade(session.connection())
     except BaseException as error:
         engine.dispose()
         if isinstance(error, DBAPIError):
@@ -133,17 +130,3 @@ def _check_encoding(connection: Connection, name: str) -> None:
         encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
         if encoding not in ("UTF8", "SQL_ASCII"):
             raise BadInput(f"The database {name} is in {encoding}. Make one with `createdb -E UTF8`.")
-
-
-def _config(connection: Connection) -> Config:
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(mutascope_migrations.FOLDER).replace("%", "%%"))
-    return config
-
-
-def _is_current(connection: Connection, name: str) -> bool:
-    scripts = ScriptDirectory.from_config(_config(connection))
-    found = set(MigrationContext.configure(connection).get_current_heads())
-    if not found <= {script.revision for script in scripts.walk_revisions()}:
-        raise BadInput(f"The database {name} was written by a newer Mutascope. Upgrade this one.")
-    return found == set(scripts.get_heads())

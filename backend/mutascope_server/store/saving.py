@@ -73,7 +73,7 @@ def store(
         whole = merged(
             {name: each.summary for name, each in parts.items()} | {share.name: summary}, share.count_of_parts
         )
-    run = run or attachments.adopt_waiting_run(session, project, report) or blank_run(project)
+    run = run or attachments.adopt_waiting_run(session, project, report) or _blank_run(project)
     run.digest, run.edition = key, run.edition + 1
     _fill(run, whole)
     session.add(run)
@@ -90,7 +90,7 @@ def store(
 def store_attachment(session: Session, project: Project, report: Report, run: Run | None) -> Stored:
     """To `run`, or to the newest run of its commit. If that has not come yet, a run waits for it."""
     if run is None and (run := attachments.run_of_commit(session, project, report)) is None:
-        run = blank_run(project)
+        run = _blank_run(project)
         _fill(run, _summary(report, {}) | attachments.WAITING)
         run.digest = attachments.waiting_digest(report)
         session.add(run)
@@ -98,7 +98,17 @@ def store_attachment(session: Session, project: Project, report: Report, run: Ru
     return Stored(run, is_repeat=not attachments.attach(session, run, report))
 
 
-def blank_run(project: Project) -> Run:
+def retire_unless_newest(session: Session, project: Project, digest: str) -> None:
+    """Frees the digest of a run that a later one of its branch has followed."""
+    lock(session, "sources", shared=True)
+    lock(session, "run", project.id, digest)
+    if run := session.scalar(select(Run).filter_by(project_id=project.id, digest=digest)):
+        later = select(Run.id).filter_by(project_id=project.id, branch=run.branch).where(Run.id > run.id)
+        if session.scalar(later.limit(1)):
+            run.digest = f"retired:{run.id}"
+
+
+def _blank_run(project: Project) -> Run:
     return Run(project=project, edition=0, tests=[], test_results=[], coverage={}, missing_shards=[])
 
 

@@ -37,6 +37,18 @@ class Code:
     def outline(self) -> Outline:
         return Outline(self.file.source, self.file.language)
 
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [statement.span[0] for statement in self.outline.statements]
+
+    def spot(self, mutant: Mutant) -> tuple[Statement, int, int] | None:
+        """The statement that holds all of the mutant, and its offsets in that."""
+        low, high = self.lines.offset(mutant.start), self.lines.offset(mutant.end)
+        place = bisect_right(self._starts, low)
+        if not place or high > (statement := self.outline.statements[place - 1]).span[1]:
+            return None
+        return statement, low - statement.span[0], high - statement.span[0]
+
     def edit(self, mutant: Mutant) -> _Edit | None:
         tokens, text = self.outline.tokens, self.file.source
         if not tokens:
@@ -69,6 +81,27 @@ def pair_by_source(pairing: Pairing, old: Code, new: Code) -> None:
     moved = align(old.outline, new.outline)
     edits = cache(lambda n: old.edit(pairing.olds[n])), cache(lambda n: new.edit(pairing.news[n]))
 
+    def in_same_text(side: int) -> Key:
+        """Most statements have only moved, and then no edit needs to be read."""
+        code = (old, new)[side]
+        text = cache(lambda start, end: code.file.source[start:end])
+
+        def key(number: int) -> Hashable | None:
+            mutant = code.file.mutants[number]
+            if not (spot := code.spot(mutant)):
+                return None
+            place = spot[0].first if side else moved.get(spot[0].first)
+            return (
+                place,
+                text(*spot[0].span),
+                spot[1:],
+                mutant.operator,
+                mutant.replacement,
+                mutant.description,
+            )
+
+        return key
+
     def in_statement(side: int, with_operator: bool) -> Key:
         def key(number: int) -> Hashable | None:
             edit = edits[side](number)
@@ -98,6 +131,7 @@ def pair_by_source(pairing: Pairing, old: Code, new: Code) -> None:
 
         return key
 
+    pairing.pair(in_same_text(0), in_same_text(1))
     for with_operator in (True, False):
         pairing.pair(in_statement(0, with_operator), in_statement(1, with_operator))
     # A default or a keyword argument stays itself when another is added beside it.

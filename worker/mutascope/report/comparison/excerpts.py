@@ -56,7 +56,7 @@ def rows_of(code: Code, mutant: Mutant) -> list[str]:
     """Its lines as in a unified diff."""
     if mutant.hunk:
         return mutant.hunk.split("\n")
-    if mutant.lacks or not code.file.source.strip():
+    if set(mutant.lacks) - {Lack.OPERATOR} or not code.file.source.strip():
         return []
     return marked_lines(code.lines, hunk(code.lines, mutant.start, mutant.end, mutant.replacement))
 

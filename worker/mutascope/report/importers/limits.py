@@ -14,7 +14,7 @@ MAX_NESTING = 4
 #: In the placeholders of all files, since a few bytes can name line two billion.
 MAX_BLANK_LINES = 2_000_000
 MAX_RATIO = 500
-RATIO_FROM = 64 * 2**20
+RATIO_FROM = 16 * 2**20
 
 
 class PastLimit(ValueError):
