@@ -13,7 +13,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from mutascope import __version__
 from mutascope_server.access.guards import MAX_LOADERS, MAX_READERS
-from mutascope_server.api import comparison, docs, projects, runs, uploads
+from mutascope_server.api import comparison, docs, projects, runs, stryker, uploads
 from mutascope_server.gate import Gate
 from mutascope_server.intake.receiving import Intake
 from mutascope_server.pages import compare, login, routes, settings
@@ -24,13 +24,8 @@ from mutascope_server.store.pickup import Pickup
 from mutascope_server.store.tables import Project
 from mutascope_ui import STATIC
 
-ROUTERS = (
-    *(
-        module.router
-        for module in (uploads, projects, runs, comparison, docs, routes, compare, login, settings)
-    ),
-    uploads.stryker,
-)
+_API = uploads, projects, runs, comparison, stryker, docs
+ROUTERS = tuple(module.router for module in (*_API, routes, compare, login, settings))
 
 
 def create_app(engine: Engine, project: Path, host_names: Collection[str] | None = ()) -> FastAPI:

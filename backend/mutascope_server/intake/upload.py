@@ -8,9 +8,10 @@ from sqlalchemy import Engine
 from mutascope.errors import BadInput
 from mutascope.report.importers import read_any
 from mutascope.report.model import Report
+from mutascope_server.store.attachments import store_attachment
 from mutascope_server.store.database import writing
 from mutascope_server.store.parts import Conflict, Share, as_shard, digest_of
-from mutascope_server.store.saving import file_digest, retire_unless_newest, store, store_attachment
+from mutascope_server.store.saving import file_digest, retire_unless_newest, store
 from mutascope_server.store.tables import Project, Run
 
 NAME = "The upload"
@@ -61,14 +62,14 @@ def take(engine: Engine, path: Path, upload: Upload) -> Receipt:
             run = session.get(Run, upload.run) if upload.run else None
             if upload.run and (run is None or run.project_id != project.id):
                 raise BadInput(f"The project {project.name} has no run {upload.run}.")
-            stored = store_attachment(session, project, report, run)
+            run, is_repeat = store_attachment(session, project, report, run)
         elif upload.run:
             raise BadInput(f"{NAME} holds mutants. Only test results and coverage attach to a run.")
         else:
             if upload.is_stryker:
                 retire_unless_newest(session, project, share.key if share else digest)
-            stored = store(session, project, report, digest, share)
-        return Receipt(stored.run.id, stored.is_repeat)
+            run, is_repeat = store(session, project, report, digest, share)
+        return Receipt(run.id, is_repeat)
 
 
 def _place(report: Report) -> tuple[object, ...]:

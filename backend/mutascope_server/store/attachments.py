@@ -10,17 +10,32 @@ from mutascope.report.model import Coverage, Report
 from mutascope_server.store.database import lock
 from mutascope_server.store.parts import digest_of
 from mutascope_server.store.rows import clean
+from mutascope_server.store.summaries import blank_run, fill, summarise
 from mutascope_server.store.tables import Project, Run
 
 #: The columns of a run that has attachments only.
-WAITING = {"scope": {"mutants": "awaited"}, "complete": False}
+_WAITING = {"scope": {"mutants": "awaited"}, "complete": False}
 
 
-def waiting_digest(report: Report) -> str:
+def store_attachment(session: Session, project: Project, report: Report, run: Run | None) -> tuple[Run, bool]:
+    """To `run`, or to the newest run of its commit. If that has not come yet, a run waits for it.
+
+    Returns the run, and whether it held all of this already.
+    """
+    if run is None and (run := _run_of_commit(session, project, report)) is None:
+        run = blank_run(project)
+        fill(run, summarise(report, {}) | _WAITING)
+        run.digest = _waiting_digest(report)
+        session.add(run)
+        session.flush()
+    return run, not attach(session, run, report)
+
+
+def _waiting_digest(report: Report) -> str:
     return f"waiting:{digest_of(report.commit)}"
 
 
-def run_of_commit(session: Session, project: Project, report: Report) -> Run | None:
+def _run_of_commit(session: Session, project: Project, report: Report) -> Run | None:
     """The newest, and if possible one of the same branch."""
     if not report.commit:
         raise BadInput("Test results and coverage attach to a run. Name it with `run`, or give its `commit`.")
@@ -34,7 +49,7 @@ def adopt_waiting_run(session: Session, project: Project, report: Report) -> Run
     if not report.commit:
         return None
     lock(session, "commit", project.id, report.commit)
-    return session.scalar(select(Run).filter_by(project_id=project.id, digest=waiting_digest(report)))
+    return session.scalar(select(Run).filter_by(project_id=project.id, digest=_waiting_digest(report)))
 
 
 def attach(session: Session, run: Run, report: Report) -> bool:

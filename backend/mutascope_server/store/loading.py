@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from mutascope.report.model import Coverage, FileReport, Report, TestResult
 from mutascope_server.store import rows
-from mutascope_server.store.saving import FIELDS
+from mutascope_server.store.summaries import FIELDS
 from mutascope_server.store.tables import File, MutantRow, Part, Run, Source
 
 

@@ -9,11 +9,9 @@ from typing import Any, NamedTuple
 
 from mutascope.errors import BadInput
 from mutascope.report.model import Report
+from mutascope_server.store.summaries import Summary
 
 MAX_SHARDS = 10_000
-
-#: A report's fields that are columns of its run; and under `files`, each file's columns.
-Summary = dict[str, Any]
 
 
 class Conflict(BadInput):

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,15 +13,9 @@ from mutascope.report.model import Report
 from mutascope.text import storable
 from mutascope_server.store import attachments, rows
 from mutascope_server.store.database import is_postgres, lock
-from mutascope_server.store.parts import Conflict, Share, Summary, merged
-from mutascope_server.store.tables import File, MutantRow, Part, Project, Run, Source, now
-
-#: Fields of a report that are columns of its run under the same name.
-FIELDS = (
-    *("seconds", "commit", "branch", "pull_request", "complete", "scope", "engine", "notes", "findings"),
-    *("skipped_files", "tool", "survivors_only", "stated_score", "unlisted", "other_files", "golden"),
-    "optimizers",
-)
+from mutascope_server.store.parts import Conflict, Share, merged
+from mutascope_server.store.summaries import Summary, blank_run, fill, summarise
+from mutascope_server.store.tables import File, MutantRow, Part, Project, Run, Source
 
 
 class Stored(NamedTuple):
@@ -68,14 +61,14 @@ def store(
     part = parts.get(share.name) if share else None
     if run and (not share or (part and part.digest == digest)):
         return Stored(run, is_repeat=True)
-    summary = whole = _summary(report, _store_sources(session, report))
+    summary = whole = summarise(report, _store_sources(session, report))
     if share:
         whole = merged(
             {name: each.summary for name, each in parts.items()} | {share.name: summary}, share.count_of_parts
         )
-    run = run or attachments.adopt_waiting_run(session, project, report) or _blank_run(project)
+    run = run or attachments.adopt_waiting_run(session, project, report) or blank_run(project)
     run.digest, run.edition = key, run.edition + 1
-    _fill(run, whole)
+    fill(run, whole)
     session.add(run)
     session.flush()
     if share:
@@ -87,17 +80,6 @@ def store(
     return Stored(run, is_repeat=False)
 
 
-def store_attachment(session: Session, project: Project, report: Report, run: Run | None) -> Stored:
-    """To `run`, or to the newest run of its commit. If that has not come yet, a run waits for it."""
-    if run is None and (run := attachments.run_of_commit(session, project, report)) is None:
-        run = _blank_run(project)
-        _fill(run, _summary(report, {}) | attachments.WAITING)
-        run.digest = attachments.waiting_digest(report)
-        session.add(run)
-        session.flush()
-    return Stored(run, is_repeat=not attachments.attach(session, run, report))
-
-
 def retire_unless_newest(session: Session, project: Project, digest: str) -> None:
     """Frees the digest of a run that a later one of its branch has followed."""
     lock(session, "sources", shared=True)
@@ -106,10 +88,6 @@ def retire_unless_newest(session: Session, project: Project, digest: str) -> Non
         later = select(Run.id).filter_by(project_id=project.id, branch=run.branch).where(Run.id > run.id)
         if session.scalar(later.limit(1)):
             run.digest = f"retired:{run.id}"
-
-
-def _blank_run(project: Project) -> Run:
-    return Run(project=project, edition=0, tests=[], test_results=[], coverage={}, missing_shards=[])
 
 
 def _store_sources(session: Session, report: Report) -> dict[str, str]:
@@ -127,27 +105,6 @@ def _store_sources(session: Session, report: Report) -> dict[str, str]:
         values = [{"hash": digest, "text": texts[digest]} for digest in sorted(texts)]
         session.connection().execute(insert.on_conflict_do_nothing(), values)
     return hashes
-
-
-def _summary(report: Report, hashes: dict[str, str]) -> Summary:
-    files = {
-        path: {"source_hash": hashes[path], "counts": dict(file.counts)}
-        | {name: getattr(file, name) for name in ("language", "partial", "unlisted")}
-        for path, file in report.files.items()
-    }
-    fields = {name: getattr(report, name) for name in FIELDS}
-    started = _utc(report.started).isoformat()
-    summary: Summary = rows.clean(
-        fields | {"started": started, "counts": dict(report.counts), "files": files}
-    )
-    return summary
-
-
-def _fill(run: Run, summary: Summary) -> None:
-    for name in (*FIELDS, "counts"):
-        setattr(run, name, summary[name])
-    run.started, run.narrowed = datetime.fromisoformat(summary["started"]), bool(summary["scope"])
-    run.missing_shards = summary.get("missing_shards", [])
 
 
 def _replace_part(session: Session, part: Part, digest: str, summary: Summary) -> Part:
@@ -201,11 +158,3 @@ def _refuse_overlap(session: Session, run: Run) -> None:
     query = select(MutantRow.id).join(File).where(File.run_id == run.id).group_by(MutantRow.id)
     if twice := session.scalar(query.having(func.min(MutantRow.part) != func.max(MutantRow.part)).limit(1)):
         raise Conflict(f"Mutant {twice} is in another shard of this commit already.")
-
-
-def _utc(text: str) -> datetime:
-    try:
-        moment = datetime.fromisoformat(text)
-        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    except (ValueError, OverflowError):
-        return now()

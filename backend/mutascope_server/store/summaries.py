@@ -1,0 +1,51 @@
+"""A report's fields as the columns of a run."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from mutascope.report.model import Report
+from mutascope_server.store import rows
+from mutascope_server.store.tables import Project, Run, now
+
+#: Fields of a report that are columns of its run under the same name.
+FIELDS = (
+    *("seconds", "commit", "branch", "pull_request", "complete", "scope", "engine", "notes", "findings"),
+    *("skipped_files", "tool", "survivors_only", "stated_score", "unlisted", "other_files", "golden"),
+    "optimizers",
+)
+
+#: Those fields; and under `files`, each file's columns.
+Summary = dict[str, Any]
+
+
+def summarise(report: Report, hashes: dict[str, str]) -> Summary:
+    files = {
+        path: {"source_hash": hashes[path], "counts": dict(file.counts)}
+        | {name: getattr(file, name) for name in ("language", "partial", "unlisted")}
+        for path, file in report.files.items()
+    }
+    fields = {name: getattr(report, name) for name in FIELDS}
+    started = _utc(report.started).isoformat()
+    summary: Summary = rows.clean(
+        fields | {"started": started, "counts": dict(report.counts), "files": files}
+    )
+    return summary
+
+
+def blank_run(project: Project) -> Run:
+    return Run(project=project, edition=0, tests=[], test_results=[], coverage={}, missing_shards=[])
+
+
+def fill(run: Run, summary: Summary) -> None:
+    for name in (*FIELDS, "counts"):
+        setattr(run, name, summary[name])
+    run.started, run.narrowed = datetime.fromisoformat(summary["started"]), bool(summary["scope"])
+    run.missing_shards = summary.get("missing_shards", [])
+
+
+def _utc(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
+        return now()
