@@ -11,7 +11,7 @@ from mutascope.report.comparison import compare
 from mutascope.report.diff import hunk, marked_lines
 from mutascope.report.importers import read_any
 from mutascope.report.lines import Lines
-from mutascope.report.model import SURVIVORS, Lack, Position, Status, total
+from mutascope.report.model import SURVIVORS, FileReport, Lack, Mutant, Position, Report, Status, total
 
 SAMPLES = ROOT / "tests/samples"
 TWINS = "def f(a):\n    a += 1\n    return a\n\n\ndef g(a, b):\n    a += 1\n    return b\n"
@@ -100,3 +100,35 @@ def test_hunks_follow_reformatting_a_rename_and_new_code():
     base, head = as_hunks(text), as_hunks(wrapped + "\n\n\n\ndef h():\n    e = c * d\n")
     head = dataclasses.replace(head, files={"b.py": head.files["a.py"]})
     assert counts(base, head) == {"unchanged": base.counts.total(), "new": 1}
+
+
+def described(edits, path="a.py", lacks=(Lack.COLUMNS,)):
+    """An edit to a line. A capital survives."""
+    mutants = [
+        Mutant(
+            "",
+            "n",
+            Position(n, 1),
+            Position(n, 1),
+            edit.lower(),
+            Status.SURVIVED if edit.isupper() else Status.KILLED,
+            lacks=lacks,
+        )
+        for n, edit in enumerate(edits, 1)
+    ]
+    return Report({path: FileReport("", mutants, partial=True)})
+
+
+def test_without_any_code_only_a_certain_place_in_the_order_counts():
+    assert counts(described("AbBbC"), described("AbbC")) == {"unchanged": 2, "unknown": 1}
+    assert counts(described("AbCd"), described("aXbCd")) == {"fixed": 1, "new": 1, "unchanged": 1}
+    assert counts(described("AbCd"), described("AbCd", "renamed.py")) == {"unchanged": 2}
+    assert counts(described("A", lacks=()), described("b", lacks=())) == {"unknown": 1}
+
+
+def test_a_line_that_was_only_wrapped_is_not_new():
+    base = read_any(SAMPLES / "shop/mutmut2/.mutmut-cache")
+    head = copy.deepcopy(base)
+    for _, mutant in head.mutants():
+        mutant.hunk = mutant.hunk.replace("return ", "")
+    assert counts(base, head).keys() == {"unchanged", "unknown"}

@@ -14,7 +14,7 @@ from harness import ROOT
 from harness.reports import make_report
 from mutascope.report.comparison import Change, compare
 from mutascope.report.lines import Lines
-from mutascope.report.model import SURVIVORS, FileReport, Lack, Mutant, Report, Status
+from mutascope.report.model import SURVIVORS, FileReport, Lack, Mutant, Position, Report, Status
 
 SURVIVED, KILLED = Status.SURVIVED, Status.KILLED
 CODE = """\
@@ -175,7 +175,6 @@ def test_files_that_swap_names_or_are_replaced_are_followed():
 @pytest.mark.parametrize(
     "fields",
     [
-        {"complete": False},
         {"scope": {"since": "main"}},
         {"scope": {"shard": "1/2"}},
         {"survivors_only": True},
@@ -228,3 +227,92 @@ def test_another_tools_span_for_the_same_edit_is_the_same_mutant():
     mutant.start, mutant.end = mutant.start._replace(column=1), mutant.end._replace(column=11)
     mutant.operator, mutant.replacement, mutant.status = "Other", "y = a < b", KILLED
     assert counts(ours, theirs)["fixed"] == 1
+
+
+def test_a_run_that_stopped_early_still_says_which_mutants_exist():
+    early = report("x = 1", [Status.PENDING], complete=False)
+    assert counts(report("x = 1\ny = 2"), early) == {"unknown": 1, "removed": 1}
+
+
+@pytest.mark.parametrize(
+    ("other", "change"), [("pkg/renamed.py", "unknown"), ("pkg/tests/test_a.py", "removed")]
+)
+def test_a_file_may_have_been_renamed_to_one_that_was_not_selected(other, change):
+    assert counts(report({"pkg/a.py": "x = 1"}), report({}, other_files=[other])) == {change: 1}
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (
+            "if a:\n        n += 1\n    if c:\n        n += 1\n"
+            "    with x:\n        if b:\n            n += 1",
+            {"unchanged", "new"},
+        ),
+        ("with x:\n        if b:\n            n += 1\n        if a:\n            n += 1", {"unchanged"}),
+        ("if c:\n        n += 1", {"unknown"}),
+    ],
+)
+def test_twins_go_by_their_nearest_block_or_are_unknown(body, expected):
+    def side(text):
+        made = report(f"def f():\n    {text}\n")
+        file = made.files["a.py"]
+        file.mutants = [mutant for mutant in file.mutants if mutant.replacement == "2"]
+        for mutant in file.mutants:
+            mutant.status = KILLED if "if b" in file.source.split("\n")[mutant.start.line - 2] else SURVIVED
+        return made
+
+    found = counts(side("if a:\n        n += 1\n    if b:\n        n += 1"), side(body))
+    assert found.keys() == expected
+
+
+def test_one_twin_among_thousands_is_found():
+    def side(numbers):
+        text = "".join(
+            f"a{number} = b\nn += 1\n" if number >= 0 else f"a{-number} = b\n" for number in numbers
+        )
+        rows = [row for row, line in enumerate(text.split("\n"), 1) if line == "n += 1"]
+        statuses = [[SURVIVED, KILLED][number % 2] for number in numbers if number >= 0]
+        mutants = [
+            Mutant("", "n", Position(row, 6), Position(row, 7), "2", status)
+            for row, status in zip(rows, statuses, strict=True)
+        ]
+        return Report({"a.py": FileReport(text, mutants, "Python")})
+
+    edited = [-3000, *range(700), -700, *range(701, 2000), -3001]
+    assert counts(side(range(2000)), side(edited)) == {"removed": 1, "unchanged": 999}
+
+
+def test_many_identical_files_move_together():
+    base, head = (report({f"{top}/m{n}/a.py": "x = 1\n" for n in range(120)}, [SURVIVED]) for top in "ab")
+    assert {(file.base_path[1:], file.head_path[1:]) for file in compare(base, head).files} == {
+        (path[1:],) * 2 for path in base.files
+    }
+
+
+@pytest.mark.parametrize(
+    ("language", "old", "new"),
+    [
+        ("py", "def f():\n    return a + b", "\ufeffdef f():  # it's\n    return a + b"),
+        ("php", "$c = $a + $b;", "# it's\n$c = $a + $b;"),
+        ("javascript", "if (a) return a + b;", "if (a)\n  return a + b"),
+        ("javascript", "i++\nc = a + b", "i++;\nc = a + b;"),
+        ("java", "int f() throws E { return a + b; }", "int f()\n throws E {\n return a + b;\n}"),
+    ],
+)
+@pytest.mark.parametrize("lacks", [(), (Lack.REPLACEMENT,)])
+def test_layout_in_each_language_with_or_without_the_replacement(language, old, new, lacks):
+    def side(text, lacks):
+        at, source = text.index(" + ") + 1, Lines(text)
+        mutant = Mutant("", "n", source.position(at), source.position(at + 1), "-", SURVIVED, lacks=lacks)
+        return Report({"a": FileReport(text, [mutant], language)})
+
+    assert counts(side(old, ()), side(new, lacks)) == {"unchanged": 1}
+
+
+def test_rows_of_a_table_stay_when_one_is_added():
+    table = "SIZES = [\n    1,\n    (5, 5),\n]\n"
+    assert lines(report(table), report(table.replace("1,", "9,\n    1,"))) == {
+        "unchanged": {3, 4},
+        "new": {2},
+    }

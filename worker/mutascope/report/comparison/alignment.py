@@ -2,52 +2,113 @@
 
 import ast
 import warnings
-from collections import defaultdict
-from collections.abc import Callable, Hashable
-from difflib import SequenceMatcher
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
 
 from mutascope.report.comparison.statements import Outline, Statement
 
-#: Aligning takes time by the product of the lengths. Past this, equal statements pair up in their order.
-_MAX_PRODUCT = 4_000_000
+_MAX_ROUNDS = 20
 _MAX_PARSED = 100_000
 #: Each makes one kind of header or statement a whole module.
 _FRAMES = ("{}", "{}: 0", "if 0: 0\n{}: 0", "try: 0\n{}: 0", "{}\ndef f(): 0", "match 0:\n {}: 0")
 
 
-def align(old: Outline, new: Outline) -> dict[int, int]:
-    """From the first token of each old statement that is still there, to its first token now."""
+class Alignment(NamedTuple):
+    """Statements are named by their first token."""
+
+    #: From each old statement that is still there, to itself now.
+    moved: dict[int, int]
+    #: On each side, twins of which nothing tells which one has come or gone.
+    doubtful: tuple[set[int], set[int]]
+
+
+def align(old: Outline, new: Outline) -> Alignment:
     scopes: dict[int, tuple[list[Statement], list[Statement]]] = defaultdict(lambda: ([], []))
     for side, outline in enumerate((old, new)):
         for statement in outline.statements:
             scopes[statement.scope][side].append(statement)
-    return {
-        before.first: after.first
-        for olds, news in scopes.values()
-        for before, after in _pairs(olds, news)
-        if _means_the_same(old.text[slice(*before.span)], new.text[slice(*after.span)], old.language)
-    }
+    result = Alignment({}, (set(), set()))
+    for olds, news in scopes.values():
+        found = _pairs(olds, news)
+        for before, after in ((olds[a], news[b]) for a, b in found.items()):
+            if _means_the_same(old.text[slice(*before.span)], new.text[slice(*after.span)], old.language):
+                result.moved[before.first] = after.first
+        for one, other in _groups(found, [each.words for each in olds], [each.words for each in news]):
+            result.doubtful[0].update(olds[a].first for a in one)
+            result.doubtful[1].update(news[b].first for b in other)
+    return result
 
 
-def _pairs(olds: list[Statement], news: list[Statement]) -> list[tuple[Statement, Statement]]:
-    """Neighbours and nesting decide between twins. What is then left was moved or wrapped."""
-    shapes = [[hash((each.nesting, each.words)) for each in side] for side in (olds, news)]
-    if shapes[0] == shapes[1]:
-        return list(zip(olds, news, strict=True))
-    found: dict[int, int] = {}
-    if len(olds) * len(news) <= _MAX_PRODUCT:
-        for a, b, size in SequenceMatcher(None, shapes[0], shapes[1], autojunk=False).get_matching_blocks():
-            found.update(zip(range(a, a + size), range(b, b + size), strict=True))
-    keys: tuple[Callable[[Statement], Hashable], ...] = (lambda s: (s.nesting, s.words), lambda s: s.words)
-    for key in keys:
-        taken = set(found.values())
-        free: dict[Hashable, list[int]] = defaultdict(list)
-        for b in reversed(range(len(news))):
-            free[key(news[b])] += [b] * (b not in taken)
-        for a, statement in enumerate(olds):
-            if a not in found and free[key(statement)]:
-                found[a] = free[key(statement)].pop()
-    return [(olds[a], news[b]) for a, b in found.items()]
+def _pairs(olds: list[Statement], news: list[Statement]) -> dict[int, int]:
+    """Order and nesting decide between twins. What is then left was moved or wrapped."""
+    found = dict(_in_order(*([hash((each.nesting, each.words)) for each in side] for side in (olds, news))))
+    if len(found) < min(len(olds), len(news)):
+        for keys in zip(_keys(olds), _keys(news), strict=True):
+            for one, other in _groups(found, *keys):
+                found.update(zip(one, other, strict=True) if len(one) == len(other) else ())
+    return found
+
+
+def _keys(side: list[Statement]) -> Iterator[Sequence[Hashable]]:
+    """From the surest to the loosest."""
+    words = [each.words for each in side]
+    edge = object()  # being first or last is no hint
+    before, after = [edge, *words], [*words[1:], edge]
+    headers = [each.header for each in side]
+    yield list(zip(words, headers, before, after, strict=False))
+    yield [(each.words, each.nesting) for each in side]
+    for hint in (headers, before, after):
+        yield list(zip(words, hint, strict=False))
+    yield words
+
+
+def _groups(
+    found: dict[int, int], olds: Sequence[Hashable], news: Sequence[Hashable]
+) -> list[tuple[list[int], list[int]]]:
+    groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    for side, (keys, taken) in enumerate(((olds, set(found)), (news, set(found.values())))):
+        for number, key in enumerate(keys):
+            if number not in taken:
+                groups[key][side].append(number)
+    return [group for group in groups.values() if all(group)]
+
+
+def _in_order(olds: list[int], news: list[int]) -> Iterator[tuple[int, int]]:
+    """A patience diff, as difflib takes cubic time on repeats: common ends, then what each has only once."""
+    gaps = [(0, len(olds), 0, len(news))]
+    for _ in range(_MAX_ROUNDS):
+        pending, gaps = gaps, []
+        for gap in pending:
+            a, a_end, b, b_end = gap
+            while a < a_end and b < b_end and olds[a] == news[b]:
+                yield a, b
+                a, b = a + 1, b + 1
+            while a < a_end and b < b_end and olds[a_end - 1] == news[b_end - 1]:
+                a_end, b_end = a_end - 1, b_end - 1
+                yield a_end, b_end
+            tally = Counter(olds[a:a_end]), Counter(news[b:b_end])
+            places = {news[at]: at for at in range(b, b_end) if tally[0][news[at]] == tally[1][news[at]] == 1}
+            anchors = _rising([(at, places[olds[at]]) for at in range(a, a_end) if olds[at] in places])
+            yield from anchors
+            for stop in (*anchors, (a_end, b_end)) if anchors else ():
+                gaps += [(a, stop[0], b, stop[1])] * (a < stop[0] and b < stop[1])
+                a, b = stop[0] + 1, stop[1] + 1
+
+
+def _rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The most that can be kept, in their order, with rising second numbers."""
+    ends: list[int] = []
+    lengths = []
+    for _, place in pairs:
+        lengths.append(length := bisect_left(ends, place))
+        ends[length : length + 1] = [place]
+    kept: list[tuple[int, int]] = []
+    for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
+        if length == len(ends) - len(kept) - 1:
+            kept.append(pair)
+    return kept[::-1]
 
 
 def _means_the_same(old: str, new: str, language: str) -> bool:

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Hashable
 
-from mutascope.report.comparison.by_source import Code
+from mutascope.report.comparison.by_names import pair_by_names
+from mutascope.report.comparison.code import Code
 from mutascope.report.comparison.excerpts import Excerpt, excerpts
 from mutascope.report.comparison.pairing import Key, Pairing
 from mutascope.report.model import DETECTED
+
+_MAX_TRIED = 250_000
 
 _Rule = Callable[[Excerpt], Hashable | None]
 
@@ -23,31 +26,36 @@ _RULES: tuple[_Rule, ...] = (
 )
 
 
-def pair_by_excerpt(pairing: Pairing, old: Code, new: Code, lists_all: bool, is_one_tool: bool) -> None:
-    """`lists_all`: one side has every mutant of the file, so a line that it has once has no twin."""
+def pair_by_excerpt(pairing: Pairing, old: Code, new: Code, whole_sides: int, is_one_tool: bool) -> None:
+    """`whole_sides`: how many list every mutant of the file. A line that such a side has once has no twin."""
     sides, mutants = (excerpts(old), excerpts(new)), (pairing.olds, pairing.news)
     has_functions = is_one_tool and all(any(mutant.function for mutant in side) for side in mutants)
 
-    def keys(rule: _Rule, by_edit: bool = True) -> tuple[Key, Key]:
+    def keys(rule: _Rule, by_edit: bool = True, needs_text: bool = False) -> tuple[Key, Key]:
         def key(side: int, number: int) -> Hashable | None:
             each = sides[side][number]
-            if (by_edit and each.edit is None) or (place := rule(each)) is None:
+            if (
+                (by_edit and each.edit is None)
+                or (needs_text and not each.has_text)
+                or (place := rule(each)) is None
+            ):
                 return None
             return by_edit and each.edit, has_functions and mutants[side][number].function, place
 
         return lambda number: key(0, number), lambda number: key(1, number)
 
-    for rule in (*_RULES, *[_on_its_line] * (lists_all or has_functions)):
-        pairing.pair(*keys(rule), only_if_even=True)
+    if not any(each.has_text for side in sides for each in side):
+        pair_by_names(pairing, old, new, sides, is_whole=whole_sides == 2)
+    for rule in (*_RULES, *[_on_its_line] * bool(whole_sides or has_functions)):
+        pairing.pair(*keys(rule, needs_text=True), only_if_even=True)
     if is_one_tool:
-        _pair_with_unshown_kills(
-            pairing, sides, keys(lambda each: each.own if each.has_text else None, False)
-        )
+        _pair_with_unshown_kills(pairing, sides, keys(lambda each: each.own, by_edit=False, needs_text=True))
     for rule in (_on_its_line, lambda each: (each.left[-2:], each.right[:2]) if each.has_text else ()):
         for group in pairing.groups(*keys(rule)):
             for doubtful, numbers in zip(pairing.doubtful, group, strict=True):
                 doubtful.update(numbers)
     _doubt_the_incomparable(pairing, sides)
+    _doubt_the_rewrapped(pairing, sides)
 
 
 def _pair_with_unshown_kills(
@@ -81,3 +89,23 @@ def _doubt_the_incomparable(pairing: Pairing, sides: tuple[list[Excerpt], list[E
             rivals = (known for other, known in lines.items() if other is None or other != kind(each))
             if any(not each.has_text or None in known or each.own in known for known in rivals):
                 pairing.doubtful[side].add(number)
+
+
+def _doubt_the_rewrapped(pairing: Pairing, sides: tuple[list[Excerpt], list[Excerpt]]) -> None:
+    """A line that lies within one of the other side may be the same code, broken elsewhere."""
+
+    def key(side: int) -> Key:
+        return lambda n: (
+            (sides[side][n].shows_edit and sides[side][n].edit) if sides[side][n].has_text else None
+        )
+
+    for group in pairing.groups(key(0), key(1)):
+        lines = [
+            {n: "".join(f"{word}\n" for word in sides[side][n].own) for n in group[side]} for side in (0, 1)
+        ]
+        is_too_many = len(group[0]) * len(group[1]) > _MAX_TRIED
+        for side in (0, 1):
+            others = set(lines[1 - side].values())
+            for number, line in lines[side].items():
+                if is_too_many or any(line in other or other in line for other in others):
+                    pairing.doubtful[side].add(number)

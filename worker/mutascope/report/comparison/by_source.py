@@ -1,76 +1,69 @@
 """Pairs mutants where both reports hold the source: the same edit to the same statement."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Hashable
-from functools import cache, cached_property
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Mapping
+from functools import cache, partial
 
 from mutascope.report.comparison.alignment import align
+from mutascope.report.comparison.code import Code, Edit
+from mutascope.report.comparison.excerpts import name_of
 from mutascope.report.comparison.pairing import Key, Pairing
-from mutascope.report.comparison.statements import Outline, Statement
-from mutascope.report.comparison.tokens import difference, words
-from mutascope.report.lines import Lines
-from mutascope.report.model import FileReport, Lack, Mutant
+from mutascope.report.model import Lack, Mutant
 
-#: A longer span is known by its two ends, and a longer token is not read again for each mutant in it.
-_MAX_TOKENS, _MAX_CHARACTERS = 400, 20_000
+_MAX_LINE = 2000
 
 
-class _Edit(NamedTuple):
-    statement: Statement
-    #: The first token that changes.
-    at: int
-    effect: Hashable
+class _Side:
+    """The keys of one side's mutants. `places` says where each statement that both have is in the head."""
 
+    def __init__(self, code: Code, places: Mapping[int, int], doubtful: set[int]) -> None:
+        self._code, self._places, self._mutants = code, places, code.file.mutants
+        self._doubtful = doubtful
+        self.edit = cache(lambda number: code.edit(self._mutants[number]))
+        self._text = cache(lambda start, end: code.file.source[start:end])
+        self._shape = cache(lambda start, end: hash(tuple(t.text for t in code.outline.tokens[start:end])))
 
-class Code:
-    """A file of a report, read no further than is needed."""
-
-    def __init__(self, file: FileReport) -> None:
-        self.file = file
-
-    @cached_property
-    def lines(self) -> Lines:
-        return Lines(self.file.source)
-
-    @cached_property
-    def outline(self) -> Outline:
-        return Outline(self.file.source, self.file.language)
-
-    @cached_property
-    def _starts(self) -> list[int]:
-        return [statement.span[0] for statement in self.outline.statements]
-
-    def spot(self, mutant: Mutant) -> tuple[Statement, int, int] | None:
-        """The statement that holds all of the mutant, and its offsets in that."""
-        low, high = self.lines.offset(mutant.start), self.lines.offset(mutant.end)
-        place = bisect_right(self._starts, low)
-        if not place or high > (statement := self.outline.statements[place - 1]).span[1]:
+    def in_same_text(self, number: int) -> Hashable | None:
+        """Most statements have only moved, and then no edit needs to be read."""
+        mutant = self._mutants[number]
+        if not (spot := self._code.spot(mutant)) or spot[0].first not in self._places:
             return None
-        return statement, low - statement.span[0], high - statement.span[0]
+        return self._places[spot[0].first], self._text(*spot[0].span), spot[1:], name_of(mutant)
 
-    def edit(self, mutant: Mutant) -> _Edit | None:
-        tokens, text = self.outline.tokens, self.file.source
-        if not tokens:
+    def by_operator_and_edit(self, number: int) -> Hashable | None:
+        return self._located(self.edit(number), self._mutants[number].operator)
+
+    def by_edit(self, number: int) -> Hashable | None:
+        return self._located(self.edit(number))
+
+    def by_operator_and_span(self, number: int) -> Hashable | None:
+        mutant = self._mutants[number]
+        return self._located(self._code.edit(mutant, with_replacement=False), mutant.operator)
+
+    def in_same_item(self, number: int) -> Hashable | None:
+        """A default or a keyword argument stays itself when another is added beside it."""
+        edit = self.edit(number)
+        if not edit or not (item := self._code.outline.items.get(edit.at)):
             return None
-        low, high = self.lines.offset(mutant.start), self.lines.offset(mutant.end)
-        first = bisect_right(tokens, low, key=lambda token: token.end)
-        stop = max(first, bisect_left(tokens, high, key=lambda token: token.start))
-        statements = self.outline.statements
-        statement = statements[bisect_right(statements, first, key=lambda each: each.first) - 1]
-        is_long = stop - first > 2 * _MAX_TOKENS
-        span = tokens[first : first + _MAX_TOKENS] + tokens[stop - _MAX_TOKENS : stop] if is_long else None
-        old = tuple(token.text for token in span or tokens[first:stop])
-        if Lack.REPLACEMENT in mutant.lacks:
-            return _Edit(statement, first, (old, mutant.operator, mutant.description))
-        start, end = (min(low, tokens[first].start), max(high, tokens[stop - 1].end)) if old else (low, high)
-        if (low - start) + (end - high) > _MAX_CHARACTERS:
-            return _Edit(statement, first, (low - start, high - low, mutant.replacement))
-        new = words(text[start:low] + mutant.replacement + text[high:end], self.file.language)
-        shared, removed, added = difference(old, new)
-        if not removed and not added:  # it changes only what words leave out
-            return _Edit(statement, first, (old, "".join(mutant.replacement.split())))
-        return _Edit(statement, first + shared, (removed, added))
+        return self._in_edited(edit, self._shape(*item), edit.at - item[0])
+
+    def on_same_line(self, number: int) -> Hashable | None:
+        """And so does an untouched line of a long statement, such as a row of a table."""
+        edit, start = self.edit(number), self._mutants[number].start
+        line = self._code.lines.lines[start.line - 1] if start.line <= len(self._code.lines.lines) else ""
+        if not edit or len(line) > _MAX_LINE:
+            return None
+        return self._in_edited(edit, line.strip().rstrip(","), start.column - len(line) + len(line.lstrip()))
+
+    def _located(self, edit: Edit | None, operator: str = "") -> Hashable | None:
+        if not edit or edit.statement.first not in self._places:
+            return None
+        return self._places[edit.statement.first], edit.at - edit.statement.first, edit.effect, operator
+
+    def _in_edited(self, edit: Edit, *where: Hashable) -> Hashable | None:
+        statement = edit.statement
+        if statement.first in self._places or statement.first in self._doubtful:
+            return None
+        return statement.scope, statement.words[:2], where, edit.effect
 
 
 def pair_by_source(pairing: Pairing, old: Code, new: Code) -> None:
@@ -78,65 +71,26 @@ def pair_by_source(pairing: Pairing, old: Code, new: Code) -> None:
         pairing.pair(_by_place(pairing.olds), _by_place(pairing.news))
     if not pairing.is_open:
         return
-    moved = align(old.outline, new.outline)
-    edits = cache(lambda n: old.edit(pairing.olds[n])), cache(lambda n: new.edit(pairing.news[n]))
+    moved, doubtful = align(old.outline, new.outline)
+    sides = (
+        _Side(old, moved, doubtful[0]),
+        _Side(new, {place: place for place in moved.values()}, doubtful[1]),
+    )
 
-    def in_same_text(side: int) -> Key:
-        """Most statements have only moved, and then no edit needs to be read."""
-        code = (old, new)[side]
-        text = cache(lambda start, end: code.file.source[start:end])
+    def pair(key: Callable[[_Side, int], Hashable | None], only_if_even: bool = False) -> None:
+        pairing.pair(partial(key, sides[0]), partial(key, sides[1]), only_if_even)
 
-        def key(number: int) -> Hashable | None:
-            mutant = code.file.mutants[number]
-            if not (spot := code.spot(mutant)):
-                return None
-            place = spot[0].first if side else moved.get(spot[0].first)
-            return (
-                place,
-                text(*spot[0].span),
-                spot[1:],
-                mutant.operator,
-                mutant.replacement,
-                mutant.description,
-            )
-
-        return key
-
-    def in_statement(side: int, with_operator: bool) -> Key:
-        def key(number: int) -> Hashable | None:
-            edit = edits[side](number)
-            place = edit and (edit.statement.first if side else moved.get(edit.statement.first))
-            if edit is None or place is None:
-                return None
-            operator = (pairing.olds, pairing.news)[side][number].operator if with_operator else ""
-            return place, edit.at - edit.statement.first, edit.effect, operator
-
-        return key
-
-    def in_item(side: int) -> Key:
-        outline, kept = (old, new)[side].outline, set(moved.values() if side else moved)
-        shape = cache(lambda start, end: hash(tuple(token.text for token in outline.tokens[start:end])))
-
-        def key(number: int) -> Hashable | None:
-            edit = edits[side](number)
-            if edit is None or edit.statement.first in kept or not (item := outline.items.get(edit.at)):
-                return None
-            return (
-                edit.statement.scope,
-                edit.statement.words[:2],
-                shape(*item),
-                edit.at - item[0],
-                edit.effect,
-            )
-
-        return key
-
-    pairing.pair(in_same_text(0), in_same_text(1))
-    for with_operator in (True, False):
-        pairing.pair(in_statement(0, with_operator), in_statement(1, with_operator))
-    # A default or a keyword argument stays itself when another is added beside it.
-    pairing.pair(in_item(0), in_item(1), only_if_even=True)
-    _doubt_the_undescribed(pairing)
+    for key in (_Side.in_same_text, _Side.by_operator_and_edit, _Side.by_edit):
+        pair(key)
+    for key in (_Side.in_same_item, _Side.on_same_line):
+        pair(key, only_if_even=True)
+    left = [(side, number) for side in (0, 1) for number in pairing.left[side]] if pairing.is_open else []
+    if len({Lack.REPLACEMENT in (old, new)[side].file.mutants[number].lacks for side, number in left}) > 1:
+        pair(_Side.by_operator_and_span, only_if_even=True)
+        _doubt_the_undescribed(pairing)
+    for side, number in left:
+        if (edit := sides[side].edit(number)) and edit.statement.first in doubtful[side]:
+            pairing.doubtful[side].add(number)
 
 
 def _by_place(mutants: list[Mutant]) -> Key:

@@ -1,5 +1,6 @@
 """From paired mutants to what became of each survivor."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -7,10 +8,13 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from mutascope.report.comparison.by_excerpt import pair_by_excerpt
-from mutascope.report.comparison.by_source import Code, pair_by_source
+from mutascope.report.comparison.by_source import pair_by_source
+from mutascope.report.comparison.code import Code
 from mutascope.report.comparison.pairing import Pairing
 from mutascope.report.comparison.renames import has_text, pair_files
 from mutascope.report.model import DETECTED, SURVIVORS, FileReport, Mutant, Report, total
+
+_TEST = re.compile(r"(^|/)(tests?/|test_|conftest\.py)|_test\.py$")
 
 
 class Change(StrEnum):
@@ -58,15 +62,14 @@ class Comparison:
 
 def compare(base: Report, head: Report) -> Comparison:
     olds, news = ({path: Code(file) for path, file in report.files.items()} for report in (base, head))
-    left_out = [{*report.other_files, *report.skipped_files} for report in (base, head)]
-    pairs = pair_files(olds, news, left_out[0] | left_out[1])
+    pairs = pair_files(olds, news, _left_out(base) | _left_out(head))
     files = [_both(base, head, old, new, olds[old], news[new]) for new, old in pairs.items()]
     gone = {path: olds[path] for path in olds.keys() - pairs.values()}
     added = {path: news[path] for path in news.keys() - pairs.keys()}
-    for path, change in _lone(gone, added, head, left_out[1], Change.REMOVED):
+    for path, change in _lone(gone, added, base, head, Change.REMOVED):
         entries = [Entry(change, each, None) for each in base.files[path].mutants if each.status in SURVIVORS]
         files.append(FileChanges(path, None, entries, total(base.files[path].unlisted, SURVIVORS)))
-    for path, change in _lone(added, gone, base, left_out[0], Change.NEW):
+    for path, change in _lone(added, gone, head, base, Change.NEW):
         entries = [Entry(change, None, each) for each in head.files[path].mutants if each.status in SURVIVORS]
         files.append(FileChanges(None, path, entries, total(head.files[path].unlisted, SURVIVORS)))
     counts = Counter(
@@ -87,24 +90,39 @@ def _rank(file: FileChanges) -> tuple[int, int, str]:
 
 
 def _lists_all(report: Report, file: FileReport | None) -> bool:
-    """Whether a mutant that it does not list does not exist."""
-    if report.survivors_only or report.unlisted or not report.complete:
+    """Whether a mutant that it does not list does not exist. A stopped run lists its rest as pending."""
+    if report.survivors_only or report.unlisted:
         return False
     if file is None:
-        return not report.scope and not report.is_attachment
-    # Another program's `partial` mark does not say what is missing.
-    is_vague = file.partial and not any(mutant.hunk or mutant.lacks for mutant in file.mutants)
-    return report.scope.keys() <= {"files"} and not file.unlisted and not is_vague
+        is_vague = any(each.mutants and _is_vague(each) for each in report.files.values())
+        return not (report.scope or report.is_attachment or is_vague)
+    return report.scope.keys() <= {"files"} and not file.unlisted and not _is_vague(file)
+
+
+def _is_vague(file: FileReport) -> bool:
+    """Another program's `partial` mark does not say what is missing."""
+    return file.partial and not any(each.hunk or each.lacks for each in file.mutants)
+
+
+def _left_out(report: Report) -> set[str]:
+    return {*report.other_files, *report.skipped_files}
 
 
 def _lone(
-    files: Mapping[str, Code], rivals: Mapping[str, Code], other: Report, left_out: set[str], change: Change
+    files: Mapping[str, Code], rivals: Mapping[str, Code], own: Report, other: Report, change: Change
 ) -> Iterator[tuple[str, Change]]:
-    """Files that the `other` report lacks. Without their text, one of its `rivals` may be the same file."""
+    """Files that the `other` report lacks. One of its files without text may be the same, renamed."""
     has_blank_rival, lists_all = not all(map(has_text, rivals.values())), _lists_all(other, None)
+    left_out = _left_out(other)
+    unseen = left_out - own.files.keys() - _left_out(own)
+    packages = {_package(path) for path in unseen if not _TEST.search(path)}
     for path, code in files.items():
-        may_be_renamed = has_blank_rival or (rivals and not has_text(code))
+        may_be_renamed = has_blank_rival or (rivals and not has_text(code)) or _package(path) in packages
         yield path, change if lists_all and path not in left_out and not may_be_renamed else Change.UNKNOWN
+
+
+def _package(path: str) -> str:
+    return path[: path.find("/") + 1]
 
 
 def _both(base: Report, head: Report, old_path: str, new_path: str, old: Code, new: Code) -> FileChanges:
@@ -113,7 +131,7 @@ def _both(base: Report, head: Report, old_path: str, new_path: str, old: Code, n
     if base is head:
         pairing.pair(lambda number: number, lambda number: number)
     elif old.file.partial or new.file.partial:
-        pair_by_excerpt(pairing, old, new, base_is_whole or head_is_whole, base.tool == head.tool)
+        pair_by_excerpt(pairing, old, new, base_is_whole + head_is_whole, base.tool == head.tool)
     else:
         pair_by_source(pairing, old, new)
     entries = [

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import chain, groupby
 from typing import NamedTuple
 
-from mutascope.report.comparison.by_source import Code
+from mutascope.report.comparison.code import Code
 from mutascope.report.comparison.tokens import difference, words
 from mutascope.report.diff import hunk, marked_lines
 from mutascope.report.model import Lack, Mutant
@@ -32,24 +32,25 @@ class Excerpt(NamedTuple):
 
 
 def excerpts(code: Code) -> list[Excerpt]:
-    mutants, language = code.file.mutants, code.file.language
-    by_line = [tuple(map(_name, group)) for _, group in groupby(mutants, lambda mutant: mutant.start.line)]
-    names = list(chain.from_iterable(by_line))
-    found: list[Excerpt] = []
-    for line in by_line:
+    mutants = code.file.mutants
+    found: dict[int, Excerpt] = {}
+    lines = [list(group) for _, group in groupby(in_order(code), lambda number: mutants[number].start.line)]
+    names = [name_of(mutants[number]) for line in lines for number in line]
+    for line in lines:
         start, end = len(found), len(found) + len(line)
-        above, below = (
-            tuple(names[max(0, start - _NEIGHBOURS) : start]),
-            tuple(names[end : end + _NEIGHBOURS]),
-        )
-        own = (hash(line),)
-        for at in range(start, end):
-            if rows := rows_of(code, mutants[at]):
-                found.append(_from_rows(rows, names[at], language))
+        own = (hash(tuple(names[start:end])),)
+        for at, number in enumerate(line, start):
+            if rows := rows_of(code, mutants[number]):
+                found[number] = _from_rows(rows, names[at], code.language)
                 continue
             left, right = names[max(0, at - _NEIGHBOURS) : at], names[at + 1 : at + 1 + _NEIGHBOURS]
-            found.append(Excerpt(names[at], False, False, own, above, below, tuple(left), tuple(right)))
-    return found
+            found[number] = Excerpt(names[at], False, False, own, (), (), tuple(left), tuple(right))
+    return [found[number] for number in range(len(mutants))]
+
+
+def in_order(code: Code) -> list[int]:
+    mutants = code.file.mutants
+    return sorted(range(len(mutants)), key=lambda n: (mutants[n].start, mutants[n].replacement))
 
 
 def rows_of(code: Code, mutant: Mutant) -> list[str]:
@@ -69,9 +70,10 @@ def row_words(rows: list[str], language: str) -> tuple[str, ...]:
 _line_words = lru_cache(4096)(words)
 
 
-def _name(mutant: Mutant) -> Hashable | None:
-    is_named = mutant.description or Lack.OPERATOR not in mutant.lacks
-    return (mutant.operator, mutant.description) if is_named else None
+def name_of(mutant: Mutant) -> Hashable | None:
+    """All that is known of its edit without any code."""
+    is_named = mutant.description or not {Lack.OPERATOR, Lack.REPLACEMENT} <= set(mutant.lacks)
+    return (mutant.operator, mutant.description, mutant.replacement) if is_named else None
 
 
 def _from_rows(rows: list[str], name: Hashable | None, language: str) -> Excerpt:

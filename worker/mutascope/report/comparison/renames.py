@@ -5,13 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from functools import cache
 
-from mutascope.report.comparison.by_source import Code
-from mutascope.report.comparison.excerpts import row_words, rows_of
+from mutascope.report.comparison.code import Code
+from mutascope.report.comparison.excerpts import in_order, name_of, row_words, rows_of
 
 #: As in git, two files are one if they share half of their content.
 _SIMILAR = 0.5
 #: A run of words that more files share says nothing, and would take quadratic time.
 _COMMON = 50
+_FEW = 5
 
 _Features = Callable[[Code], frozenset[Hashable]]
 
@@ -30,6 +31,8 @@ def pair_files(olds: Mapping[str, Code], news: Mapping[str, Code], fixed: Collec
             {path: code for path, code in side.items() if path not in pairs and path not in fixed}
             for side in (olds, news)
         )
+        for depth in (3, 2, 1, 0):
+            _pair_copies(free_olds, free_news, pairs, depth, features)
         candidates = _candidates(free_olds, free_news, features) if free_olds and free_news else ()
         for *_, old, new in sorted(candidates):
             if old in free_olds and new not in pairs:
@@ -48,19 +51,44 @@ def _is_same_text(old: Code, new: Code) -> bool:
 
 
 def _features(code: Code) -> frozenset[Hashable]:
-    """Every run of three words."""
-    if code.file.partial:
+    """Every run of three words, or failing those of three edits."""
+    runs: list[tuple[Hashable, ...]]
+    if not has_text(code):
+        names = tuple(name_of(code.file.mutants[number]) for number in in_order(code))
+        runs = [names] if None not in names and len(names) > 2 else []
+    elif code.file.partial:
         hunks = ([row for row in rows_of(code, mutant) if row[:1] != "+"] for mutant in code.file.mutants)
-        runs = [row_words(rows, code.file.language) for rows in hunks]
+        runs = [row_words(rows, code.language) for rows in hunks]
     else:
         runs = [tuple(token.text for token in code.outline.tokens)]
     return frozenset(hash(run[at : at + 3]) for run in runs if run for at in range(max(1, len(run) - 2)))
 
 
+def _ending(path: str, depth: int) -> tuple[str, ...]:
+    return tuple(path.split("/")[::-1][:depth])
+
+
+def _pair_copies(
+    olds: dict[str, Code], news: dict[str, Code], pairs: dict[str, str], depth: int, features: _Features
+) -> None:
+    """Moves to `pairs` the files with the same content whose paths end in the same `depth` names."""
+    holders = defaultdict(list)
+    for path in sorted(olds, reverse=True) if news else ():
+        holders[features(olds[path]), _ending(path, depth)].append(path)
+    for path in sorted(news) if olds else ():
+        if features(news[path]) and (found := holders.get((features(news[path]), _ending(path, depth)))):
+            pairs[path] = found.pop()
+            del olds[pairs[path]], news[path]
+
+
 def _similarity(old: Code, new: Code, shared: int, features: _Features) -> float:
     sizes = len(features(old)), len(features(new))
-    size = min(sizes) if old.file.partial or new.file.partial else sum(sizes) / 2
-    return shared / size if size else 0.0
+    if not shared:
+        return 0.0
+    if old.file.partial or new.file.partial:
+        return shared / min(sizes)
+    is_contained = shared >= max(_FEW, 0.8 * min(sizes))  # a small file that has grown
+    return max(2 * shared / sum(sizes), _SIMILAR * is_contained)
 
 
 def _candidates(
@@ -69,13 +97,12 @@ def _candidates(
     """Each similar pair, after what sorts the likeliest first."""
     holders: dict[Hashable, list[str]] = defaultdict(list)
     for path, code in olds.items():
-        for feature in (*features(code), features(code), posixpath.basename(path)):
+        for feature in (*features(code), _ending(path, 1), _ending(path, 2)):
             holders[feature].append(path)
     for path, code in news.items():
-        groups = (holders.get(each, ()) for each in (*features(code), posixpath.basename(path)))
+        groups = (holders.get(each, ()) for each in (*features(code), _ending(path, 1), _ending(path, 2)))
         votes = Counter(old for group in groups if len(group) <= _COMMON for old in group)
-        likely = {old for old, _ in votes.most_common(_COMMON)}
-        for old in likely.union(holders.get(features(code), ())[: 20 * _COMMON]):
+        for old, _ in votes.most_common(_COMMON):
             similarity = _similarity(olds[old], code, len(features(olds[old]) & features(code)), features)
             is_same_place = f"/{old}".endswith(f"/{path}") or f"/{path}".endswith(f"/{old}")
             if similarity >= _SIMILAR or (is_same_place and not (has_text(code) and has_text(olds[old]))):

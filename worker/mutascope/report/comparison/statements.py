@@ -2,7 +2,7 @@
 
 import keyword
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from mutascope.report.comparison.tokens import LAYOUT, Token, scan
 
@@ -11,6 +11,10 @@ _HEADERS = frozenset(
 )
 _DEFINERS = frozenset(("def", "class", "function", "fn", "func", "fun", "object", "struct", "namespace"))
 _CONTROL = frozenset((*keyword.kwlist, "switch", "catch", "foreach", "function", "using", "lock", "match"))
+#: In these a line break never ends a statement.
+_WITH_SEMICOLONS = frozenset(
+    ("java", "cs", "csharp", "c#", "php", "c", "cpp", "c++", "rust", "dart", "solidity")
+)
 _MAX_DEPTH = 20
 
 
@@ -22,9 +26,10 @@ class Statement:
     first: int
     span: tuple[int, int]
     words: tuple[str, ...]
-    #: Hashes of the enclosing definitions' names, and of the headers around it within the innermost.
+    #: Hashes: of the enclosing definitions' names, of all headers around it within those, and of the nearest.
     scope: int
     nesting: int
+    header: int
 
 
 class Outline:
@@ -34,13 +39,13 @@ class Outline:
         self.statements: list[Statement] = []
         #: For a token of a keyword argument, default or dict item: where the smallest such starts and ends.
         self.items: dict[int, tuple[int, int]] = {}
-        #: Indentation, scope and nesting of each open block.
-        self._blocks = [(-1, 0, 0)]
+        #: Indentation, scope, nesting and header of each open block.
+        self._blocks = [(-1, 0, 0, 0)]
         scanned = list(scan(text, language))
         self._read_python(scanned) if language == "python" else self._read_braced(scanned)
 
     def _read_python(self, scanned: list[Token]) -> None:
-        line_start = indent = depth = 0
+        line_start, indent, depth = int(self.text.startswith("\ufeff")), 0, 0
         pending: list[Token] = []
         decorators: list[Statement] = []
         for token in (*scanned, Token("\n", 0, 0)):
@@ -56,8 +61,7 @@ class Outline:
                     self._blocks.pop()
                 statement = self._add(pending, indent if is_header else None)
                 for decorator in decorators:
-                    decorator.scope = statement.scope
-                    decorator.nesting = statement.nesting
+                    decorator.scope, decorator.nesting, decorator.header = statement.scope, 0, 0
                 decorators = [*decorators[-_MAX_DEPTH:], statement] if pending[0].text == "@" else []
             pending, indent = [], indent + is_header
             line_start = token.end if token.text == "\n" else -1
@@ -73,9 +77,7 @@ class Outline:
         for token, following in pairwise((*scanned, Token("", 0, 0))):
             ends = token.text in (";", "{", "}") or not following.text
             if token.text == "\n":
-                ends = ends or bool(
-                    pending and _is_operand(pending[-1], ")]") and _is_operand(following, "@")
-                )
+                ends = ends or (self.language not in _WITH_SEMICOLONS and _is_complete(pending, following))
             elif token.text != ";":
                 pending.append(token)
             if pending and (ends or following.text == "}"):
@@ -87,13 +89,17 @@ class Outline:
     def _add(self, tokens: list[Token], block_indent: int | None) -> Statement:
         kept = [token for token in tokens if token.text not in LAYOUT]
         words = tuple(token.text for token in kept)
-        _, scope, nesting = self._blocks[-1]
+        _, scope, nesting, header = self._blocks[-1]
         name = "" if block_indent is None else self._defined_name(tokens)
         if name:
-            scope, nesting = hash((scope, name)), 0
-        statement = Statement(len(self.tokens), (tokens[0].start, tokens[-1].end), words, scope, nesting)
+            scope, nesting, header = hash((scope, name)), 0, 0
+        statement = Statement(
+            len(self.tokens), (tokens[0].start, tokens[-1].end), words, scope, nesting, header
+        )
         if block_indent is not None:
-            self._blocks.append((block_indent, scope, 0 if name else hash((nesting, words))))
+            self._blocks.append(
+                (block_indent, scope, *((0, 0) if name else (hash((nesting, words)), hash(words))))
+            )
         if kept:
             self._find_items(tokens)
             self.tokens += kept
@@ -102,11 +108,17 @@ class Outline:
 
     def _defined_name(self, header: list[Token]) -> str:
         texts = [token.text for token in header]
-        for word, following in pairwise(texts):
+        for at, (word, following) in enumerate(pairwise(texts)):
             if word in (("def", "class") if self.language == "python" else _DEFINERS) and following != "(":
-                return following
+                # As under `singledispatch`, where only the signatures differ.
+                return (
+                    " ".join(text for text in texts if text not in LAYOUT) if following == "_" else following
+                )
             if self.language != "python" and following in ("(", "=") and word.isidentifier():
-                return "" if word in _CONTROL else word
+                title = "".join(
+                    text for text in texts[at + 2 : at + 3] if text[0] == '"'
+                )  # it("...", () => {
+                return "" if word in _CONTROL else word + title
         return ""
 
     def _find_items(self, tokens: list[Token]) -> None:
@@ -123,6 +135,20 @@ class Outline:
                 opened.append((at, False))
             elif opened and token.text in "=:" and at == opened[-1][0] + 2:
                 opened[-1] = opened[-1][0], self.text[token.end : token.end + 1] != "="
+
+
+def _is_complete(pending: list[Token], following: Token) -> bool:
+    """Whether a line break here ends the statement."""
+    if not pending or not _is_operand(following, "@") or pending[-1].text in ("else", "do"):
+        return False
+    if pending[-1].text == ")" and {token.text for token in pending[:2]} & {"if", "for", "while"}:
+        depths = accumulate((token.text == "(") - (token.text == ")") for token in pending)
+        closings = sum(not depth and token.text == ")" for depth, token in zip(depths, pending, strict=True))
+        return closings > 1  # else its body is still to come
+    return _is_operand(pending[-1], ")]") or [token.text for token in pending[-2:]] in (
+        ["+", "+"],
+        ["-", "-"],
+    )
 
 
 def _is_operand(token: Token, marks: str) -> bool:

@@ -12,16 +12,15 @@ _SHORT = r"""  "(?:[^"\\\r\n]|\\(?:\r\n|.))*+"?  |  '(?:[^'\\\r\n]|\\(?:\r\n|.))
 _LONG = r"""  "{3}(?:[^"\\]|\\.|"(?!""))*+(?:"{3})?  |  '{3}(?:[^'\\]|\\.|'(?!''))*+(?:'{3})?  """
 _REST = r"""
   | (?P<number> 0[xXoObB]\w+ | (?:\d[\d_]*+\.?[\d_]*+ | \.\d[\d_]*+) (?:[eE][-+]?\d+)? \w* )
-  | (?P<newline> \r\n? | \n ) | (?P<other> [\w$]+ | \S )
+  | (?P<newline> \r\n? | \n ) | (?P<other> [\w$]+ | [^\s\ufeff] )
 """
 _PYTHON = re.compile(
     rf"\#[^\r\n]* | \\(?:\r\n?|\n) | (?P<string> [rRbBuUfFtT]{{0,2}} (?:{_LONG}|{_SHORT})) {_REST}",
     re.VERBOSE | re.DOTALL,
 )
-_BRACED = re.compile(
-    rf"//[^\r\n]* | /\*.*?(?:\*/|\Z) | (?P<string> {_LONG}|{_SHORT}|`(?:[^`\\]|\\.)*+`?) {_REST}",
-    re.VERBOSE | re.DOTALL,
-)
+_SLASHED = rf"//[^\r\n]* | /\*.*?(?:\*/|\Z) | (?P<string> {_LONG}|{_SHORT}|`(?:[^`\\]|\\.)*+`?) {_REST}"
+_BRACED = re.compile(_SLASHED, re.VERBOSE | re.DOTALL)
+_PHP = re.compile(rf"\#(?!\[)[^\r\n]* | {_SLASHED}", re.VERBOSE | re.DOTALL)
 _OPENING = re.compile(r"""(\w*)("{3}|'{3}|.)""")
 _FIELD = re.compile(r"\{[^{}]*\}")
 _ESCAPE = re.compile(r"""\\(?:['"\\]|[xuU][0-9a-fA-F]{2,8})""")
@@ -40,7 +39,7 @@ def scan(text: str, language: str) -> Iterator[Token]:
     pieces: list[str] = []
     start = end = 0
     brackets = [""]
-    for match in (_PYTHON if is_python else _BRACED).finditer(text):
+    for match in (_PYTHON if is_python else _PHP if language == "php" else _BRACED).finditer(text):
         kind, word = match.lastgroup, match[0]
         is_wrapped = brackets[-1] in ("(", "[") or (is_python and brackets[-1] == "{")
         if kind is None or (kind == "newline" and is_wrapped):
@@ -79,6 +78,8 @@ def _string(literal: str) -> str:
     opening = _OPENING.match(literal)
     assert opening
     body = literal[opening.end() :].removesuffix(opening[2]).replace("\r\n", "\n")
+    if len(opening[2]) == 3:  # formatters indent docstrings anew
+        body = "\n".join(line.strip() for line in body.strip().split("\n"))
     if "r" in opening[1].lower():
         body = body.replace("\\", "\\\\")
     if "\\" in body:
