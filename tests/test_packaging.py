@@ -13,7 +13,17 @@ from harness.projects import ADD, ADD_VERDICTS, by_line
 from harness.servers import serving
 
 BASE = ("click", "defusedxml", "httpx", "libcst", "psutil", "rich")
-SERVER = ("alembic", "argon2-cffi", "fastapi", "fastapi-offline", "jinja2", "psycopg", "psycopg-binary", "sqlalchemy", "uvicorn")
+SERVER = (
+    "alembic",
+    "argon2-cffi",
+    "fastapi",
+    "fastapi-offline",
+    "jinja2",
+    "psycopg",
+    "psycopg-binary",
+    "sqlalchemy",
+    "uvicorn",
+)
 
 
 @pytest.fixture(scope="module")

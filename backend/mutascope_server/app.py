@@ -12,7 +12,7 @@ from sqlalchemy import Engine, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from mutascope import __version__
-from mutascope_server.access.guards import MAX_LOADERS, MAX_READERS
+from mutascope_server.access.guards import TURNS
 from mutascope_server.api import comparison, docs, projects, runs, stryker, uploads
 from mutascope_server.gate import Gate
 from mutascope_server.intake.receiving import Intake
@@ -42,7 +42,7 @@ def create_app(engine: Engine, project: Path, host_names: Collection[str] | None
     state = app.state
     state.engine, state.public_url, state.is_loopback = engine, public_url(), host_names is not None
     state.pickup, state.intake, state.comparisons = Pickup(engine, project), Intake(engine), Comparisons()
-    state.readers, state.loaders = anyio.Semaphore(MAX_READERS), anyio.Semaphore(MAX_LOADERS)
+    state.turns = {kind: anyio.Semaphore(size) for kind, size in TURNS.items()}
     if host_names is not None and state.public_url:
         host_names = {*host_names, urlsplit(state.public_url).hostname or ""}
     for router in ROUTERS:
@@ -52,7 +52,7 @@ def create_app(engine: Engine, project: Path, host_names: Collection[str] | None
     app.add_middleware(Gate, host_names=host_names)
     handle_failures(app)
 
-    @app.api_route("/healthz", methods=["GET", "HEAD"], include_in_schema=False)
+    @app.get("/healthz", include_in_schema=False)
     def health() -> Response:
         try:
             with engine.connect() as connection:

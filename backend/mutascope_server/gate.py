@@ -33,6 +33,8 @@ class Gate:
                     headers.setdefault("Cache-Control", "private, no-cache")
             await send(message)
 
+        if scope.get("method") == "HEAD":  # the server still knows it for one, and sends no body
+            scope = {**scope, "method": "GET"}
         refused = self._refusal(Request(scope)) if scope["type"] == "http" else None
         await (refused or self._app)(scope, receive, with_headers)
 

@@ -7,6 +7,7 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from sqlalchemy.orm import Session
 
 from harness import ROOT
 from harness.reports import make_report, shard
@@ -14,6 +15,9 @@ from harness.sites import add_project, bearer, body, row_counts
 from mutascope.report.document import to_json
 from mutascope.report.model import Status
 from mutascope_server.intake import receiving
+from mutascope_server.intake.upload import Upload, take
+from mutascope_server.store import projects, retention
+from mutascope_server.store.parts import Conflict
 
 SOURCES = {"pkg/a.py": "x = f(1, 2, 3)\n", "pkg/b.py": "def g(a):\n    return a + 1 > 2\n"}
 SAMPLES = ROOT / "tests/samples/shop"
@@ -114,6 +118,7 @@ def test_shard_that_does_not_fit_is_refused_whole(api):
 def test_other_tools_shards_keep_their_mutants_apart(api):
     assert "commit" in api.upload(stryker("Killed"), 422, shard="1/2")["error"]["message"]
     api.upload(stryker("Killed"), shard="1/2", commit="c")
+    api.upload(stryker("Killed"), 409, shard="2/2", commit="c")
     assert api.upload(stryker("Survived"), shard="2/2", commit="c")["score"] == 50
     assert [mutant["id"] for mutant in api.get("/runs/1/mutants")["items"]] == ["1:0", "2:0"]
 
@@ -241,3 +246,35 @@ def test_strykers_dashboard_protocol(api, slug):
     assert [file["path"] for file in api.get("/runs/3/files")["items"]] == ["ui/a.js", "core/a.js"]
     again = [put("dev", {"mutationScore": score})["href"][-1] for score in (80, 80, 75, 80)]
     assert again == ["4", "4", "5", "6"]
+
+
+def test_upload_to_a_removed_project_does_not_land_in_the_next(api, tmp_path):
+    (tmp_path / "report").write_bytes(body(make_report(SOURCES)))
+    with Session(api.engine) as session:
+        demo = projects.named(session, "demo")
+    retention.delete_project(api.engine, demo)
+    add_project(api.engine, "next")
+    with pytest.raises(Conflict, match="removed"):
+        take(api.engine, tmp_path / "report", Upload(demo.id, demo.name))
+    assert row_counts(api.engine)["run"] == 0
+
+
+def test_a_wrong_clock_does_not_keep_a_run_the_newest(api):
+    for started in ("2999-01-01", ""):
+        api.upload(make_report(SOURCES, started=started))
+    assert [run["id"] for run in api.get("/projects/demo/runs")["items"]] == [2, 1]
+
+
+def test_small_upload_makes_no_huge_answers(api):
+    document = stryker(*["Survived"] * 20) | {
+        "testFiles": {"t": {"tests": [{"id": "1", "name": "n" * 10**5}]}}
+    }
+    file = document["files"]["a.js"]
+    file["source"] = "x = 1\n" * 2000
+    for mutant in file["mutants"]:
+        mutant["coveredBy"], mutant["location"]["end"]["line"] = ["1"], 2000
+    api.upload(document)
+    assert len(api.client.get("/api/v1/runs/1/mutants").content) < 50_000
+    page = api.client.get("/runs/1/files/a.js").text
+    assert page.count("<del") < 20 * 400 and "more characters" in page
+    assert api.client.head("/runs/1").status_code == 200

@@ -1,7 +1,7 @@
 """What routes depend on: the caller, a session, and the project or run if the caller may have it."""
 
 from collections.abc import AsyncIterator, Iterator
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from fastapi import Depends, HTTPException, Path, Request
 from sqlalchemy.orm import Session
@@ -12,10 +12,9 @@ from mutascope_server.access.roles import Caller, Right
 from mutascope_server.store import queries
 from mutascope_server.store.tables import Project, Run
 
-#: Each request that reads holds a connection. More wait their turn without a thread.
-MAX_READERS = 12
-#: Of those, the ones that load whole runs.
-MAX_LOADERS = 2
+#: How many requests may hold a connection at once. More wait their turn without one, and without a thread.
+#: Loaders are the readers that load whole runs. On SQLite, logins may wait long for the write lock.
+TURNS = {"reader": 12, "loader": 2, "login": 4}
 
 RunId = Annotated[int, Path(gt=0, lt=2**31)]
 
@@ -55,22 +54,21 @@ def _problems(request: Request, caller: Who) -> list[str]:
 Problems = Annotated[list[str], Depends(_problems)]
 
 
-async def _reader_turn(request: Request) -> AsyncIterator[None]:
-    async with request.app.state.readers:
-        yield
+def _turn(kind: str) -> Any:
+    async def wait(request: Request) -> AsyncIterator[None]:
+        async with request.app.state.turns[kind]:
+            yield
+
+    return Depends(wait, scope="function")
 
 
-async def _loader_turn(request: Request) -> AsyncIterator[None]:
-    async with request.app.state.loaders:
-        yield
+_READER_TURN = _turn("reader")
+LOADS_RUNS = [_turn("loader")]
+#: Comes after the form among the parameters, so that a slow sender holds no turn.
+LoginTurn = Annotated[None, _turn("login")]
 
 
-LOADS_RUNS = [Depends(_loader_turn, scope="function")]
-
-
-def _session(
-    request: Request, _: Problems, __: Annotated[None, Depends(_reader_turn, scope="function")]
-) -> Iterator[Session]:
+def _session(request: Request, _: Problems, __: Annotated[None, _READER_TURN]) -> Iterator[Session]:
     with Session(request.app.state.engine) as session:
         yield session
 

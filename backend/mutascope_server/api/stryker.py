@@ -68,7 +68,12 @@ async def put_stryker_report(
     """`X-Api-Key` holds the token. The version is the branch, and a version's modules become one run."""
     project, version = destination
     upload = Upload(
-        project.id, branch=version, pull_request=_pull_request(version), is_stryker=True, module=module
+        project.id,
+        project.name,
+        branch=version,
+        pull_request=_pull_request(version),
+        is_stryker=True,
+        module=module,
     )
     run, _ = await take_body(request, upload)
     project_url = f"{site_url(request)}/projects/{quote(project.name, safe='')}"

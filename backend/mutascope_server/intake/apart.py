@@ -10,6 +10,8 @@ import pickle
 import resource
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 import psycopg
@@ -45,6 +47,12 @@ def take_apart(url: URL, path: Path, upload: Upload, memory: int) -> Receipt:
     return answer
 
 
+def _end_with_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)  # nobody waits for the answer, and the transaction is rolled back
+
+
 def _answer(url: URL, path: Path, upload: Upload, memory: int) -> Receipt | Exception:
     with contextlib.suppress(ValueError, OSError):  # a lower limit is in force, or the system has none
         resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
@@ -66,4 +74,5 @@ def _answer(url: URL, path: Path, upload: Upload, memory: int) -> Receipt | Exce
 
 
 if __name__ == "__main__":
+    threading.Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
     sys.stdout.buffer.write(pickle.dumps(_answer(*pickle.load(sys.stdin.buffer))))

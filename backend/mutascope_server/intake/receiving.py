@@ -1,5 +1,6 @@
 """Spools a request's body to disk, and gives uploads their turns."""
 
+import asyncio
 import re
 import tempfile
 from collections.abc import AsyncIterator
@@ -21,9 +22,11 @@ MAX_PENDING = 100
 IDLE_SECONDS = 60
 #: Plain text up to this size is read in the server's own process.
 SMALL_BYTES = 4 * 2**20
-#: A process may take the base, and so many bytes for each of the upload's. An archive counts 100 times.
+#: A process may take the base, and so many bytes for each of the upload's.
 BASE_MEMORY, MEMORY_PER_BYTE = 2**30, 12
 
+#: Of what is packed, no more counts than this many times its size.
+_USUAL_RATIO = 100
 _GZIP = b"\x1f\x8b"
 
 
@@ -41,37 +44,40 @@ class Intake:
         self._pending += 1
         try:
             with tempfile.TemporaryDirectory(prefix="mutascope-upload-") as folder:
-                path = await self._spool(request, Path(folder), is_gzip="gzip" in encoding)
-                return await self._take(path, upload)
+                path, sent = await self._spool(request, Path(folder), is_gzip="gzip" in encoding)
+                return await self._take(path, sent, upload)
+        except asyncio.CancelledError:
+            raise Unavailable("The server is stopping.") from None
         except OSError as error:
             raise Unavailable(f"The server cannot hold the upload: {error.strerror}.") from None
         finally:
             self._pending -= 1
 
-    async def _spool(self, request: Request, folder: Path, is_gzip: bool) -> Path:
+    async def _spool(self, request: Request, folder: Path, is_gzip: bool) -> tuple[Path, int]:
+        """Returns the body without gzip, and its size as sent."""
         with (path := folder / "body").open("wb") as file:
             async for chunk in chunks(request, MAX_BYTES):
                 file.write(chunk)
-        head = _head(path)
+        head, sent = _head(path), path.stat().st_size
         if head.startswith(_GZIP):
             await anyio.to_thread.run_sync(gunzip, path, folder / "plain", NAME, limiter=self._small)
             path.unlink()
-            return folder / "plain"
+            return folder / "plain", sent
         if is_gzip:
             raise BadInput(f"{NAME} is not gzip, although its Content-Encoding says so.")
         if re.match(rb"--\S+\r\ncontent-disposition: form-data", head, re.IGNORECASE):
             raise BadInput(
                 f"{NAME} is a form. Send the file as the body, as with `curl --data-binary @FILE`."
             )
-        return path
+        return path, sent
 
-    async def _take(self, path: Path, upload: Upload) -> Receipt:
+    async def _take(self, path: Path, sent: int, upload: Upload) -> Receipt:
         size, head = path.stat().st_size, _head(path)
         if is_packed(head):
-            size = min(MAX_BYTES, 100 * size)
+            size = MAX_BYTES
         elif size <= SMALL_BYTES and not head.startswith(b"SQLite"):
             return await anyio.to_thread.run_sync(take, self._engine, path, upload, limiter=self._small)
-        memory = BASE_MEMORY + MEMORY_PER_BYTE * size
+        memory = BASE_MEMORY + MEMORY_PER_BYTE * min(size, _USUAL_RATIO * sent)
         return await anyio.to_thread.run_sync(
             take_apart, self._engine.url, path, upload, memory, limiter=self._large
         )

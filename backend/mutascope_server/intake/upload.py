@@ -9,7 +9,7 @@ from mutascope.errors import BadInput
 from mutascope.report.importers import read_any
 from mutascope.report.model import Report
 from mutascope_server.store.attachments import store_attachment
-from mutascope_server.store.database import writing
+from mutascope_server.store.database import lock, writing
 from mutascope_server.store.parts import Conflict, Share, as_shard, digest_of
 from mutascope_server.store.saving import file_digest, retire_unless_newest, store
 from mutascope_server.store.tables import Project, Run
@@ -21,7 +21,9 @@ NAME = "The upload"
 class Upload:
     """What the request says, which counts for more than what its report says."""
 
+    #: Both, since SQLite gives a removed project's id to the next one.
     project_id: int
+    project_name: str
     commit: str | None = None
     branch: str | None = None
     pull_request: int | None = None
@@ -56,7 +58,9 @@ def take(engine: Engine, path: Path, upload: Upload) -> Receipt:
         for _, mutant in report.mutants():
             mutant.id = f"{share.name}:{mutant.id}"
     with writing(engine) as session:
-        if (project := session.get(Project, upload.project_id)) is None:
+        lock(session, "sources", shared=True)  # against the project's removal
+        project = session.get(Project, upload.project_id)
+        if project is None or project.name != upload.project_name:
             raise Conflict("The project has been removed.")
         if report.is_attachment:
             run = session.get(Run, upload.run) if upload.run else None
@@ -66,8 +70,8 @@ def take(engine: Engine, path: Path, upload: Upload) -> Receipt:
         elif upload.run:
             raise BadInput(f"{NAME} holds mutants. Only test results and coverage attach to a run.")
         else:
-            if upload.is_stryker:
-                retire_unless_newest(session, project, share.key if share else digest)
+            if upload.is_stryker and not share:
+                retire_unless_newest(session, project, digest)
             run, is_repeat = store(session, project, report, digest, share)
         return Receipt(run.id, is_repeat)
 

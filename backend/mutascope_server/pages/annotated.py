@@ -12,8 +12,8 @@ from mutascope.report.lines import Lines
 from mutascope.report.model import Lack, Mutant
 from mutascope_server.pages.highlight import Highlighted, Piece, into_lines
 
-#: A diff shows this many characters on each side of its change.
-MAX_CONTEXT = 400
+#: A diff shows this many characters on each side of its change, and of the change itself.
+MAX_CONTEXT, MAX_CHANGE = 400, 2000
 
 
 @dataclass(frozen=True)
@@ -77,8 +77,8 @@ def _from_hunk(mutant: Mutant, language: str) -> Diff:
 
 def _diff(source: Lines, colours: Highlighted, mutant: Mutant, language: str) -> Diff:
     low, high, new = source.offset(mutant.start), source.offset(mutant.end), mutant.replacement
-    inserted = list(Highlighted(new, language).pieces(0, len(new), is_changed=True))
-    if found := _insertion(source.text[low:high], new):
+    inserted = _shortened(Highlighted(new[: MAX_CHANGE + 1], language), 0, len(new))
+    if len(new) <= MAX_CHANGE and (found := _insertion(source.text[low:high], new)):
         style = next(colours.pieces(low, high)).style
         low = high = low + found[0]
         new, inserted = found[1], [Piece(found[1], style, is_changed=True)]
@@ -87,13 +87,18 @@ def _diff(source: Lines, colours: Highlighted, mutant: Mutant, language: str) ->
     after = [*colours.pieces(high, high + min(len(change.after), MAX_CONTEXT))]
     before[:0] = [Piece("…", "comment")] * (len(change.before) > MAX_CONTEXT)
     after += [Piece("…", "comment")] * (len(change.after.rstrip("\r\n")) > MAX_CONTEXT)
-    removed = colours.pieces(low, high, is_changed=True)
+    removed = _shortened(colours, low, high)
     return Diff(
         mutant,
         change.first_line,
         into_lines([*before, *removed, *after]),
         [] if Lack.REPLACEMENT in mutant.lacks else into_lines([*before, *inserted, *after]),
     )
+
+
+def _shortened(colours: Highlighted, low: int, high: int) -> list[Piece]:
+    rest = [Piece(f"… {high - low - MAX_CHANGE:,} more characters", "comment")] * (high - low > MAX_CHANGE)
+    return [*colours.pieces(low, min(high, low + MAX_CHANGE), is_changed=True), *rest]
 
 
 def _insertion(old: str, new: str) -> tuple[int, str] | None:

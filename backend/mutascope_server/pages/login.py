@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from mutascope.text import plural
 from mutascope_server.access import accounts, csrf, logins
-from mutascope_server.access.guards import Who
+from mutascope_server.access.guards import LoginTurn, Who
 from mutascope_server.pages.forms import Form
 from mutascope_server.pages.rendering import render
 
@@ -36,7 +36,7 @@ def login_form(request: Request, caller: Who, next: str = "/") -> Response:
 
 
 @router.post("/login")
-def log_in(request: Request, form: Form) -> Response:
+def log_in(request: Request, form: Form, _: LoginTurn) -> Response:
     engine, name, target = request.app.state.engine, form.get("name", ""), form.get("next", "/")
     try:
         key = logins.log_in(
@@ -55,7 +55,7 @@ def log_in(request: Request, form: Form) -> Response:
 
 
 @router.post("/logout")
-def log_out(request: Request, _: Form) -> Response:
+def log_out(request: Request, _: Form, __: LoginTurn) -> Response:
     logins.log_out(request.app.state.engine, request.cookies[csrf.COOKIE])
     response = RedirectResponse("/", 303)
     response.delete_cookie(csrf.COOKIE)

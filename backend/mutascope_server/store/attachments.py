@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from mutascope.errors import BadInput
 from mutascope.report.model import Coverage, Report
 from mutascope_server.store.database import lock
-from mutascope_server.store.parts import digest_of
+from mutascope_server.store.parts import Conflict, digest_of
 from mutascope_server.store.rows import clean
 from mutascope_server.store.summaries import blank_run, fill, summarise
 from mutascope_server.store.tables import Project, Run
@@ -49,7 +49,8 @@ def adopt_waiting_run(session: Session, project: Project, report: Report) -> Run
     if not report.commit:
         return None
     lock(session, "commit", project.id, report.commit)
-    return session.scalar(select(Run).filter_by(project_id=project.id, digest=_waiting_digest(report)))
+    query = select(Run).filter_by(project_id=project.id, digest=_waiting_digest(report))
+    return session.scalar(query.with_for_update(of=Run))
 
 
 def attach(session: Session, run: Run, report: Report) -> bool:
@@ -57,7 +58,8 @@ def attach(session: Session, run: Run, report: Report) -> bool:
     if not report.test_results and not report.coverage:
         return False
     session.flush()
-    session.execute(select(Run.id).filter_by(id=run.id).with_for_update(key_share=True))
+    if not session.scalar(select(Run.id).filter_by(id=run.id).with_for_update(key_share=True)):
+        raise Conflict(f"Run {run.id} has been deleted.")
     session.refresh(run, ["test_results", "coverage"])
     results, coverage = list(run.test_results), dict(run.coverage)
     if (new := clean(report.test_results)) and not _holds(results, new):

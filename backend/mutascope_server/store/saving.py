@@ -82,7 +82,6 @@ def store(
 
 def retire_unless_newest(session: Session, project: Project, digest: str) -> None:
     """Frees the digest of a run that a later one of its branch has followed."""
-    lock(session, "sources", shared=True)
     lock(session, "run", project.id, digest)
     if run := session.scalar(select(Run).filter_by(project_id=project.id, digest=digest)):
         later = select(Run.id).filter_by(project_id=project.id, branch=run.branch).where(Run.id > run.id)
@@ -94,9 +93,8 @@ def _store_sources(session: Session, report: Report) -> dict[str, str]:
     """Returns the hash of each path's text."""
     hashes, texts = {}, {}
     for path, file in report.files.items():
-        text = re.sub(
-            "[\0\ud800-\udfff]", "\ufffd", file.source
-        )  # no database holds these, and no column moves
+        # No database holds these, and no column moves.
+        text = re.sub("[\0\ud800-\udfff]", "\ufffd", file.source)
         hashes[path] = hashlib.sha256(text.encode()).hexdigest()
         texts[hashes[path]] = text
     if texts:
@@ -155,6 +153,13 @@ def _store_mutants(
 
 
 def _refuse_overlap(session: Session, run: Run) -> None:
-    query = select(MutantRow.id).join(File).where(File.run_id == run.id).group_by(MutantRow.id)
-    if twice := session.scalar(query.having(func.min(MutantRow.part) != func.max(MutantRow.part)).limit(1)):
+    """An import's ids say nothing, so there it goes by the edit, where that is known."""
+    row = MutantRow
+    query = select(func.min(row.id)).join_from(row, File).where(File.run_id == run.id)
+    if run.tool:
+        edit = row.start_line, row.start_column, row.end_line, row.end_column, row.operator, row.replacement
+        query = query.where(~File.partial, row.replacement != "").group_by(row.file_id, *edit)
+    else:
+        query = query.group_by(row.id)
+    if twice := session.scalar(query.having(func.min(row.part) != func.max(row.part)).limit(1)):
         raise Conflict(f"Mutant {twice} is in another shard of this commit already.")

@@ -46,6 +46,7 @@ def fill(run: Run, summary: Summary) -> None:
 def _utc(text: str) -> datetime:
     try:
         moment = datetime.fromisoformat(text)
-        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+        moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+        return min(moment, now())  # a wrong clock must not keep a run the newest
     except (ValueError, OverflowError):
         return now()

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from mutascope.report.fields import INT_LIMIT
 from mutascope.report.importers.fit import fit_to_source
-from mutascope.report.importers.limits import MAX_BYTES, limit_lines, limit_mutants
+from mutascope.report.importers.limits import MAX_BYTES, MAX_NAME, limit_lines, limit_mutants
 from mutascope.report.importers.partial import some_files
 from mutascope.report.importers.paths import relative_paths
 from mutascope.report.model import Report, Status
@@ -23,6 +23,7 @@ def check(report: Report, roots: Sequence[str] = ()) -> Report:
     counts = report.counts
     limit_mutants(counts.total())
     limit_lines([file.source for file in report.files.values()])
+    _shorten_test_names(report)
     _limit_mentions(report)
     _normalise_paths(report, roots)
     _make_ids_unique(report)
@@ -38,6 +39,21 @@ def check(report: Report, roots: Sequence[str] = ()) -> Report:
     if report.tool and counts[Status.PENDING]:
         report.complete = False
     return report
+
+
+def _shorten_test_names(report: Report) -> None:
+    """A few bytes can point to a name, which is then spelled out for every mutant."""
+    short = {
+        name: f"{name[: MAX_NAME - 20]}...{hashlib.sha256(ascii(name).encode()).hexdigest()[:17]}"
+        for name in report.tests
+        if len(name) > MAX_NAME
+    }
+    for names in (
+        (report.tests, *(each for _, m in report.mutants() for each in (m.covered_by, m.killed_by)))
+        if short
+        else ()
+    ):
+        names[:] = [short.get(name, name) for name in names]
 
 
 def _limit_mentions(report: Report) -> None:

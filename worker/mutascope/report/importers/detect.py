@@ -42,6 +42,8 @@ _ANY_MARK = re.compile(
     "^[ \t]*+(?:" + "|".join(f"(?P<m{index}>{mark})" for index, mark in enumerate(_MARKS.values())) + ")",
     re.MULTILINE,
 )
+#: Every JSON format that can be large has one of these, so a large text without them is not even parsed.
+_LIST_KEYS = ("files", "results", "exit_code_by_key", "mutationScore")
 _MAX_TITLE_LINES = 10
 _MARK_WITHIN = 2**20
 _TEXT_READERS: dict[str, Callable[[str], Report]] = {
@@ -98,6 +100,8 @@ def read_file(path: Path, head: bytes, roots: list[str]) -> Report:
     if kind == "XML":
         return _read_xml(text, roots)
     if kind == "JSON":
+        if len(text) > _MARK_WITHIN and not any(f'"{key}"' in text for key in _LIST_KEYS):
+            raise UnknownFormat(f"it is JSON of an unknown format. {_KNOWN}")
         document = parse_json(text)
         del text  # may be as large as all else
         return _read_json(document, roots)

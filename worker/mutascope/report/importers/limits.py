@@ -9,6 +9,8 @@ MAX_BYTES = document.MAX_BYTES
 MAX_MUTANTS = 5_000_000
 MAX_TEXT_LINES = 3_000_000
 MAX_MEMBERS = 100_000
+#: Of a test.
+MAX_NAME = 1000
 #: Archives within archives. A compressed tar counts as two.
 MAX_NESTING = 4
 #: In the placeholders of all files, since a few bytes can name line two billion.
