@@ -112,7 +112,9 @@ def measure(name: str, client: httpx.Client, server: psutil.Process, work: Calla
 
 def bench(client: httpx.Client, server: psutil.Process, mutants: int, factor: int) -> None:
     def upload(body: bytes, count: int) -> int:
-        run = client.post("/projects/bench/runs", content=body).raise_for_status().json()
+        # In pieces, since httpx copies the rest of one large body after every send.
+        pieces = (body[at : at + 2**18] for at in range(0, len(body), 2**18))
+        run = client.post("/projects/bench/runs", content=pieces).raise_for_status().json()
         assert sum(run["counts"].values()) == count
         return int(run["id"])
 

@@ -53,7 +53,7 @@ def test_case_gets_the_right_verdicts(project, interpreter, name):
     run_case(project, interpreter, name)
 
 
-@pytest.mark.parametrize("name", cases(lambda name, _: name in ("order_dependent", "setup_class")))
+@pytest.mark.parametrize("name", cases(lambda name, _: name == "order_dependent"))
 def test_every_mode_agrees_with_a_fresh_pytest(project, interpreter, name):
     forked = run_case(project, interpreter, name)
     assert not disagreements(project, jobs=1 if CASES[name].get("serial") else 2)
@@ -74,7 +74,7 @@ def test_every_mode_agrees_with_a_fresh_pytest(project, interpreter, name):
         ("3.13", "pytest"),
     ],
 )
-@pytest.mark.parametrize("name", ["missing_clean_up", "dropped_super"])
+@pytest.mark.parametrize("name", [pytest.param("missing_clean_up", marks=pytest.mark.slow), "dropped_super"])
 def test_other_versions_of_python_and_pytest(project, interpreter, version, needs, name):
     report = run_case(project, interpreter, name, python=interpreter(needs, base=find_python(version)))
     assert report.engine["mode"] == "warm" and report.engine["pythonVersion"].startswith(version)

@@ -70,7 +70,7 @@ CASES = {
     "not UTF-8": b"caf\xe9",
     "nested too deeply": b"[" * 100_000,
     "is nested too deeply": b"<a>" * 100_000,
-    "little but brackets": b"[" + b"{}," * 1_100_000 + b"{}]",
+    "little but brackets": b'{"files": [' + b"{}," * 1_100_000 + b"{}]}",
     "nearly all empty": b"Mutant 1" + b"\n" * 5_000_000,
     "declares XML entities": b'<!DOCTYPE a [<!ENTITY b "c">]><testsuite>&b;</testsuite>',
     "entities or attributes": b'<!DOCTYPE a [<!ATTLIST a b CDATA "c">]><testsuite/>',

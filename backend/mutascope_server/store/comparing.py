@@ -5,6 +5,7 @@ import threading
 from sqlalchemy.orm import Session
 
 from mutascope.report.comparison import Comparison, compare
+from mutascope.report.fields import collector_paused
 from mutascope_server.store.loading import load_report
 from mutascope_server.store.tables import Run
 
@@ -19,8 +20,9 @@ class Comparisons:
     def get(self, session: Session, base: Run, head: Run) -> Comparison:
         key = base.id, base.edition, head.id, head.edition
         if (found := self._recent.get(key)) is None:
-            reports = {run: load_report(session, run, with_tests=False) for run in {base, head}}
-            found = compare(reports[base], reports[head])
+            with collector_paused():
+                reports = {run: load_report(session, run, with_tests=False) for run in {base, head}}
+                found = compare(reports[base], reports[head])
             with self._lock:
                 self._recent = dict([*self._recent.items(), (key, found)][-_REMEMBERED:])
         return found
