@@ -23,7 +23,7 @@ router = new_router("Stryker's dashboard protocol", "/api/reports")
 def _split(path: str, own_name: str | None) -> tuple[str, str]:
     """The slug is a project's name or HOST/OWNER/REPO, and the version may have slashes too."""
     parts = path.split("/")
-    is_name = parts[0] == own_name and "." not in parts[0]
+    is_name = parts[0] == own_name and ("." not in parts[0] or len(parts) < 4)
     size = 1 if is_name or len(parts) < 3 else 3 if len(parts) > 3 else 2
     version = "/".join(parts[size:])
     if not version or len(version) > MAX_LABEL or not version.isprintable():
