@@ -2,6 +2,7 @@
 
 import os
 import re
+from urllib.parse import quote
 
 from fastapi import Request
 
@@ -24,3 +25,7 @@ def site_url(request: Request) -> str:
         request.app.state.public_url
         or f"{request.scope['scheme']}://{request.headers.get('host', 'localhost')}"
     )
+
+
+def project_path(name: str) -> str:
+    return f"/projects/{quote(name, safe='')}"

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness.documents import put_somewhere
 from importers.samples import SHARED, SHOP, document, needs_shared
 from mutascope.errors import BadInput
 from mutascope.report.document import from_json
@@ -128,13 +129,8 @@ def test_garbled_file_is_refused_or_a_valid_report(read, name, data):
 )
 def test_wrong_json_value_is_refused_or_harmless(read, name, value, data):
     text = (SHOP / name).read_text("utf-8")
-    top = holder = json.loads(text.partition("\n")[0] if name.endswith("l") else text)
-    while True:
-        key = data.draw(st.sampled_from(list(holder) if isinstance(holder, dict) else range(len(holder))))
-        if not isinstance(holder[key], (dict, list)) or not holder[key] or data.draw(st.integers(0, 5)) == 5:
-            break
-        holder = holder[key]
-    holder[key] = value
+    top = json.loads(text.partition("\n")[0] if name.endswith("l") else text)
+    put_somewhere(top, value, data)
     with contextlib.suppress(BadInput):
         report = read(top)
         assert from_json(document(report)) == report

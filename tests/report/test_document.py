@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness import ROOT
+from harness.documents import put_somewhere
 from harness.projects import ADD
 from harness.reports import make_report
 from mutascope.errors import BadInput
@@ -139,13 +140,8 @@ def test_unreadable_report_names_the_cause(tmp_path, text, message):
 
 @given(st.data(), st.sampled_from([None, -1, 1e400, "x", [], [1], {}, {"a": 1}, True]))
 def test_any_wrong_field_is_refused_or_harmless(data, value):
-    document = holder = json.loads(json.dumps(to_json(FULL)))
-    while True:
-        key = data.draw(st.sampled_from(list(holder) if isinstance(holder, dict) else range(len(holder))))
-        if not isinstance(holder[key], (dict, list)) or not holder[key] or data.draw(st.integers(0, 5)) == 5:
-            break
-        holder = holder[key]
-    holder[key] = value
+    document = json.loads(json.dumps(to_json(FULL)))
+    put_somewhere(document, value, data)
     with contextlib.suppress(ValueError):
         assert json.dumps(to_json(from_json(document)), allow_nan=False)
 

@@ -2,6 +2,7 @@
 
 import codecs
 import difflib
+import hashlib
 import os
 import re
 import secrets
@@ -17,8 +18,7 @@ def read_text(path: Path, limit: int) -> str:
     try:
         if path.stat().st_size > limit:
             raise BadInput(f"{path} is larger than the limit of {limit // 2**20} MiB.")
-        data = path.read_bytes()
-        return data.decode(_encoding(data))
+        return decode(path.read_bytes())
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError as error:
@@ -61,7 +61,13 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 def storable(text: str) -> str:
     """Spell out NUL and lone surrogates, which databases and terminals refuse."""
+    if text.isascii() and "\0" not in text:
+        return text
     return text.replace("\0", "\\x00").encode("utf-8", "backslashreplace").decode()
+
+
+def digest_of(*values: object) -> str:
+    return hashlib.sha256(ascii(values).encode()).hexdigest()
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -81,6 +87,8 @@ def headline(message: str, width: int = 200) -> str:
 
 def printable(text: str) -> str:
     """Spell out control characters, so that a test's name or message cannot steer the terminal."""
+    if text.isprintable():
+        return text
     return re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f]", lambda match: f"\\x{ord(match[0]):02x}", storable(text))
 
 

@@ -2,7 +2,6 @@
 
 import re
 from typing import Annotated, Any
-from urllib.parse import quote
 
 from fastapi import Depends, HTTPException, Request, Response
 from sqlalchemy.orm import Session
@@ -13,7 +12,7 @@ from mutascope_server.api.routing import new_router
 from mutascope_server.api.runs import exported
 from mutascope_server.api.uploads import BODY, MAX_LABEL, Label, take_body
 from mutascope_server.intake.upload import Upload
-from mutascope_server.site import site_url
+from mutascope_server.site import project_path, site_url
 from mutascope_server.store import queries
 from mutascope_server.store.tables import Project, Run
 
@@ -76,7 +75,7 @@ async def put_stryker_report(
         module=module,
     )
     run, _ = await take_body(request, upload)
-    project_url = f"{site_url(request)}/projects/{quote(project.name, safe='')}"
+    project_url = site_url(request) + project_path(project.name)
     return {"href": run.url} | ({"projectHref": project_url} if module else {})
 
 

@@ -8,9 +8,10 @@ from sqlalchemy import Engine
 from mutascope.errors import BadInput
 from mutascope.report.importers import read_any
 from mutascope.report.model import Report
+from mutascope.text import digest_of
 from mutascope_server.store.attachments import store_attachment
 from mutascope_server.store.database import lock, writing
-from mutascope_server.store.parts import Conflict, Share, as_shard, digest_of
+from mutascope_server.store.parts import Conflict, Share, as_shard
 from mutascope_server.store.saving import file_digest, retire_unless_newest, store
 from mutascope_server.store.tables import Project, Run
 

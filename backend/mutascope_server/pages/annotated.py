@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mutascope.report.comparison.tokens import difference
-from mutascope.report.diff import hunk
+from mutascope.report.diff import hunk, old_and_new, split_rows
 from mutascope.report.lines import Lines
 from mutascope.report.model import Lack, Mutant
 from mutascope_server.pages.highlight import Highlighted, Piece, into_lines
@@ -54,10 +54,8 @@ def diffs(text: str, mutants: Sequence[Mutant], language: str, partial: bool) ->
 
 
 def _from_hunk(mutant: Mutant, language: str) -> Diff:
-    rows = mutant.hunk.split("\n") if mutant.hunk else []
-    changed = [number for number, row in enumerate(rows) if row.startswith(("-", "+"))]
-    first, stop = (changed[0], changed[-1] + 1) if changed else (len(rows), len(rows))
-    old, new = ("".join(f"{row[1:]}\n" for row in rows[first:stop] if row[:1] != sign) for sign in "+-")
+    top, middle, bottom = split_rows(mutant.hunk.split("\n") if mutant.hunk else [])
+    old, new = ("".join(f"{line}\n" for line in side) for side in old_and_new(middle))
     words = [tuple(re.findall(r"\w+|\W", text)) for text in (old, new)]
     at, removed, added = difference(*words)
     start = len("".join(words[0][:at]))
@@ -68,9 +66,7 @@ def _from_hunk(mutant: Mutant, language: str) -> Diff:
             [*colours.pieces(0, low), *colours.pieces(low, high, True), *colours.pieces(high, len(text))]
         )
 
-    above, below = (
-        [line for row in part for line in lines(f"{row[1:]}\n")] for part in (rows[:first], rows[stop:])
-    )
+    above, below = ([line for row in part for line in lines(f"{row[1:]}\n")] for part in (top, bottom))
     marked = lines(old, start, len("".join(removed))), lines(new, start, len("".join(added)))
     return Diff(mutant, mutant.start.line, *marked, above, below)
 

@@ -1,7 +1,6 @@
 """What a project's admins may change: who sees it, its tokens, its members and its runs."""
 
 from collections.abc import Callable
-from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
@@ -13,7 +12,7 @@ from mutascope_server.access.guards import ManagedProject, ManagedRun
 from mutascope_server.access.roles import ROLES
 from mutascope_server.pages.forms import Form
 from mutascope_server.pages.rendering import render
-from mutascope_server.site import site_url
+from mutascope_server.site import project_path, site_url
 from mutascope_server.store import projects, retention
 from mutascope_server.store.database import writing
 from mutascope_server.store.tables import Project
@@ -49,7 +48,7 @@ def _change(request: Request, name: str, work: Callable[[Session, Project], obje
         return _page(request, name, 422, problem=str(error))
     if isinstance(result, str):
         return _page(request, name, new_token=result)
-    return RedirectResponse(f"/projects/{quote(name, safe='')}/settings", 303)
+    return RedirectResponse(f"{project_path(name)}/settings", 303)
 
 
 @router.get("/projects/{name}/settings")
@@ -91,4 +90,4 @@ def set_role(request: Request, form: Form, project: ManagedProject) -> Response:
 @router.post("/runs/{run_id}/delete")
 def delete_run(request: Request, _: Form, run: ManagedRun) -> Response:
     retention.delete_runs(request.app.state.engine, [run.id])
-    return RedirectResponse(f"/projects/{quote(run.project.name, safe='')}", 303)
+    return RedirectResponse(project_path(run.project.name), 303)

@@ -7,8 +7,9 @@ from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
 from mutascope.report.model import Coverage, Report
+from mutascope.text import digest_of
 from mutascope_server.store.database import lock
-from mutascope_server.store.parts import Conflict, digest_of
+from mutascope_server.store.parts import Conflict
 from mutascope_server.store.rows import clean
 from mutascope_server.store.summaries import blank_run, fill, summarise
 from mutascope_server.store.tables import Project, Run

@@ -1,6 +1,5 @@
 """Sums up the parts of a run: the shards of a commit, or the modules of a Stryker report."""
 
-import hashlib
 import json
 import re
 from collections import Counter
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 
 from mutascope.errors import BadInput
 from mutascope.report.model import Report
+from mutascope.text import digest_of
 from mutascope_server.store.summaries import Summary
 
 MAX_SHARDS = 10_000
@@ -26,10 +26,6 @@ class Share(NamedTuple):
     name: str
     #: How many shards there are. Modules do not say.
     count_of_parts: int | None = None
-
-
-def digest_of(*values: object) -> str:
-    return hashlib.sha256(ascii(values).encode()).hexdigest()
 
 
 def as_shard(report: Report) -> Share | None:

@@ -27,6 +27,10 @@ def delete_runs(engine: Engine, ids: list[int]) -> None:
             if run := session.get(Run, id):
                 lock(session, "run", run.project_id, run.digest)
                 session.execute(delete(Run).where(Run.id == id))
+    _delete_unused_sources(engine)
+
+
+def _delete_unused_sources(engine: Engine) -> None:
     with writing(engine) as session:
         lock(session, "sources")  # an upload may be about to refer to one
         session.connection().execute(delete(Source).where(~exists().where(File.source_hash == Source.hash)))
@@ -36,4 +40,4 @@ def delete_project(engine: Engine, project: Project) -> None:
     with writing(engine) as session:
         lock(session, "sources")
         session.execute(delete(Project).where(Project.id == project.id))
-    delete_runs(engine, [])
+    _delete_unused_sources(engine)

@@ -26,14 +26,10 @@ _STATUSES = {status.value: status for status in Status}
 def clean(value: Any) -> Any:
     """With every text in it fit for a database."""
     if isinstance(value, str):
-        return _text(value)
+        return storable(value)
     if isinstance(value, dict):
-        return {_text(key): clean(inner) for key, inner in value.items()}
+        return {storable(key): clean(inner) for key, inner in value.items()}
     return list(map(clean, value)) if isinstance(value, list | tuple) else value
-
-
-def _text(text: str) -> str:
-    return text if text.isascii() and "\0" not in text else storable(text)
 
 
 def to_row(file: int, mutant: Mutant, tests: dict[str, int], rank: int, part: int | None) -> tuple[Any, ...]:
@@ -42,9 +38,20 @@ def to_row(file: int, mutant: Mutant, tests: dict[str, int], rank: int, part: in
         found = {name: getattr(mutant, name) for name in ("cause", "description", "hunk", "lacks")}
         details = json.dumps({name: clean(value) for name, value in found.items() if value})
     return (
-        *(file, _text(mutant.id), _text(mutant.operator), *mutant.start, *mutant.end),
-        *(_text(mutant.replacement), mutant.status.value, _text(mutant.reason), _text(mutant.function)),
-        *(_text(mutant.ignored_by), mutant.static, mutant.tests_completed, mutant.duration_ms, mutant.reused),
+        *(file, storable(mutant.id), storable(mutant.operator), *mutant.start, *mutant.end),
+        *(
+            storable(mutant.replacement),
+            mutant.status.value,
+            storable(mutant.reason),
+            storable(mutant.function),
+        ),
+        *(
+            storable(mutant.ignored_by),
+            mutant.static,
+            mutant.tests_completed,
+            mutant.duration_ms,
+            mutant.reused,
+        ),
         repr([tests[test] for test in mutant.covered_by]),
         repr([tests[test] for test in mutant.killed_by]),
         json.dumps(clean(mutant.by_seed)) if mutant.by_seed else "{}",

@@ -44,6 +44,18 @@ def marked_lines(source: Lines, change: Hunk, context: int = 3) -> list[str]:
     return [sign + line for sign, lines in parts for line in lines]
 
 
+def split_rows(rows: list[str]) -> tuple[list[str], list[str], list[str]]:
+    """Marked lines: those above the first change, those up to the last, and those below."""
+    changed = [number for number, row in enumerate(rows) if row.startswith(("-", "+"))]
+    first, stop = (changed[0], changed[-1] + 1) if changed else (len(rows), len(rows))
+    return rows[:first], rows[first:stop], rows[stop:]
+
+
+def old_and_new(rows: list[str]) -> tuple[list[str], list[str]]:
+    """Marked lines as they read before and after the change, without their marks."""
+    return [row[1:] for row in rows if row[:1] != "+"], [row[1:] for row in rows if row[:1] != "-"]
+
+
 def unified(path: str, source: Lines, change: Hunk, context: int = 3) -> str:
     """A patch that `git apply` accepts."""
     rows = marked_lines(source, change, context)

@@ -1,13 +1,14 @@
 """Conversion between offsets in a text and the report's positions."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from itertools import accumulate
 
 from mutascope.report.model import Position
 
 # str.splitlines also breaks at form feeds and U+2028, which Python's tokenizer does not.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
 
 def split_lines(text: str) -> list[str]:
@@ -22,6 +23,8 @@ class Lines:
         if not text or text.endswith(("\r", "\n")):
             self.lines.append("")
         self.starts = [0, *accumulate(map(len, self.lines[:-1]))]
+        #: By row, the units at which surrogate pairs start. A minified file's one line is then read once.
+        self._pairs: dict[int, list[int]] = {}
 
     def position(self, offset: int) -> Position:
         row = bisect_right(self.starts, offset) - 1
@@ -34,8 +37,12 @@ class Lines:
         """Positions beyond a line or the text are held to its end."""
         if position.line > len(self.lines):
             return len(self.text)
-        row = position.line - 1
-        if self.lines[row].isascii():
-            return self.starts[row] + min(position.column - 1, len(self.lines[row]))
-        units = self.lines[row].encode("utf-16-le", "surrogatepass")[: 2 * (position.column - 1)]
-        return self.starts[row] + len(units.decode("utf-16-le", "surrogatepass"))
+        row, units = position.line - 1, position.column - 1
+        line = self.lines[row]
+        if not line.isascii():
+            if row not in self._pairs:
+                self._pairs[row] = [
+                    match.start() + count for count, match in enumerate(_ASTRAL.finditer(line))
+                ]
+            units -= bisect_left(self._pairs[row], units - 1)
+        return self.starts[row] + min(units, len(line))

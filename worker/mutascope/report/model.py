@@ -86,6 +86,11 @@ class FileReport:
     def counts(self) -> Counter[str]:
         return Counter(mutant.status.value for mutant in self.mutants) + Counter(self.unlisted)
 
+    @property
+    def is_vague(self) -> bool:
+        """It has another program's bare `partial` mark, which does not say what is missing."""
+        return self.partial and not any(mutant.hunk or mutant.lacks for mutant in self.mutants)
+
 
 class TestResult(NamedTuple):
     name: str

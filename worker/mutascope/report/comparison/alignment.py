@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
+from mutascope.report.comparison.pairing import shared_keys
 from mutascope.report.comparison.statements import Outline, Statement
 
 _MAX_ROUNDS = 20
@@ -67,12 +68,9 @@ def _keys(side: list[Statement]) -> Iterator[Sequence[Hashable]]:
 def _groups(
     found: dict[int, int], olds: Sequence[Hashable], news: Sequence[Hashable]
 ) -> list[tuple[list[int], list[int]]]:
-    groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-    for side, (keys, taken) in enumerate(((olds, set(found)), (news, set(found.values())))):
-        for number, key in enumerate(keys):
-            if number not in taken:
-                groups[key][side].append(number)
-    return [group for group in groups.values() if all(group)]
+    taken = set(found.values())
+    left = (a for a in range(len(olds)) if a not in found), (b for b in range(len(news)) if b not in taken)
+    return shared_keys(left, olds.__getitem__, news.__getitem__)
 
 
 def _in_order(olds: list[int], news: list[int]) -> Iterator[tuple[int, int]]:

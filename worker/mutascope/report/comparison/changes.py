@@ -94,14 +94,9 @@ def _lists_all(report: Report, file: FileReport | None) -> bool:
     if report.survivors_only or report.unlisted:
         return False
     if file is None:
-        is_vague = any(each.mutants and _is_vague(each) for each in report.files.values())
+        is_vague = any(each.mutants and each.is_vague for each in report.files.values())
         return not (report.scope or report.is_attachment or is_vague)
-    return report.scope.keys() <= {"files"} and not file.unlisted and not _is_vague(file)
-
-
-def _is_vague(file: FileReport) -> bool:
-    """Another program's `partial` mark does not say what is missing."""
-    return file.partial and not any(each.hunk or each.lacks for each in file.mutants)
+    return report.scope.keys() <= {"files"} and not file.unlisted and not file.is_vague
 
 
 def _left_out(report: Report) -> set[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mutascope.report.comparison.code import Code
 from mutascope.report.comparison.tokens import difference, words
-from mutascope.report.diff import hunk, marked_lines
+from mutascope.report.diff import hunk, marked_lines, split_rows
 from mutascope.report.model import Lack, Mutant
 
 _NEIGHBOURS = 12
@@ -77,12 +77,11 @@ def name_of(mutant: Mutant) -> Hashable | None:
 
 
 def _from_rows(rows: list[str], name: Hashable | None, language: str) -> Excerpt:
-    changed = [number for number, row in enumerate(rows) if row.startswith(("-", "+"))]
-    if not changed:
+    top, middle, bottom = split_rows(rows)
+    if not middle:
         own = row_words(rows, language)
         return Excerpt(name, False, True, own, (), (), own, ())
-    middle = rows[changed[0] : changed[-1] + 1]
-    above, below = row_words(rows[: changed[0]], language), row_words(rows[changed[-1] + 1 :], language)
+    above, below = row_words(top, language), row_words(bottom, language)
     old = row_words([row for row in middle if not row.startswith("+")], language)
     new = row_words([row for row in middle if not row.startswith("-")], language)
     at, removed, added = difference(old, new)

@@ -1,12 +1,22 @@
 """Pairs the mutants of one file in two reports, in rounds from the surest key to the loosest."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 
 from mutascope.report.model import Mutant
 
 #: From a mutant's position in its file's list to what it must share with its partner, or None.
 Key = Callable[[int], Hashable | None]
+
+
+def shared_keys(numbers: Iterable[Iterable[int]], *keys: Key) -> list[tuple[list[int], list[int]]]:
+    """Of two sides' numbers, the groups that have a key in common across the sides."""
+    found: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    for side, (own, key) in enumerate(zip(numbers, keys, strict=True)):
+        for number in own:
+            if (value := key(number)) is not None:
+                found[value][side].append(number)
+    return [group for group in found.values() if all(group)]
 
 
 class Pairing:
@@ -23,12 +33,7 @@ class Pairing:
 
     def groups(self, old_key: Key, new_key: Key) -> list[tuple[list[int], list[int]]]:
         """Of the unpaired, those that share a key across the sides."""
-        found: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-        for side, key in enumerate((old_key, new_key) if self.is_open else ()):
-            for number in self.left[side]:
-                if (value := key(number)) is not None:
-                    found[value][side].append(number)
-        return [group for group in found.values() if all(group)]
+        return shared_keys(self.left, old_key, new_key) if self.is_open else []
 
     def pair(self, old_key: Key, new_key: Key, only_if_even: bool = False) -> None:
         """Twins pair up in their order. With `only_if_even`, not where one of them is missing."""

@@ -1,10 +1,9 @@
 """A report in the formats that other tools read."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from mutascope.report.document import to_json
+from mutascope.report.document import to_bytes
 from mutascope.report.exports import badge, codequality, junit, markdown, sarif
 from mutascope.report.model import Report
 
@@ -18,12 +17,8 @@ class Format:
     render: Callable[[Report], bytes]
 
 
-def _document(report: Report) -> bytes:
-    return json.dumps(to_json(report), separators=(",", ":")).encode() + b"\n"
-
-
 FORMATS: dict[str, Format] = {
-    "report": Format("application/json", "mutascope.json", _document),
+    "report": Format("application/json", "mutascope.json", to_bytes),
     "sarif": Format("application/sarif+json", "mutascope.sarif", sarif.render),
     "junit": Format("application/xml", "mutascope-junit.xml", junit.render),
     "codequality": Format("application/json", "gl-code-quality-report.json", codequality.render),

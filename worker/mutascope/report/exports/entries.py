@@ -14,11 +14,7 @@ _CODE_WIDTH, _HUNK_WIDTH = 80, 4000
 
 
 def one_line(text: str, width: int = 200) -> str:
-    return _printable(clipped(" ".join(text[: 20 * width].split()), width))
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else printable(text)  # which is slow, and seldom needed
+    return printable(clipped(" ".join(text[: 20 * width].split()), width))
 
 
 @dataclass
@@ -49,7 +45,7 @@ class Entry:
             lines = self.source.diff(self.mutant)
         else:
             lines = [line.rstrip("\r\n") for line in split_lines(clipped(self.mutant.hunk, _HUNK_WIDTH))]
-        return [_printable(line if line.startswith((" ", "-", "+")) else " " + line) for line in lines]
+        return [printable(line if line.startswith((" ", "-", "+")) else " " + line) for line in lines]
 
     @cached_property
     def change(self) -> str:

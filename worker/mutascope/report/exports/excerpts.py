@@ -1,21 +1,18 @@
 """Pieces of a source file, at a cost that does not grow with the length of its lines."""
 
-import hashlib
-import re
-from bisect import bisect_left
 from collections import Counter
 from functools import cached_property
 
 from mutascope.report.lines import Lines, split_lines
 from mutascope.report.model import Mutant, Position
+from mutascope.text import digest_of
 
 #: Characters kept of the changed code, and of the rest of its line on either side.
 _CODE, _MARGIN = 1000, 120
-_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+    return digest_of(*parts)[:32]
 
 
 def clipped(text: str, width: int) -> str:
@@ -25,17 +22,16 @@ def clipped(text: str, width: int) -> str:
 class Excerpts:
     def __init__(self, text: str) -> None:
         self._source = Lines(text)
-        self._pairs: dict[int, list[int]] = {}
 
     def old(self, mutant: Mutant) -> str:
         """The code that the mutant replaces."""
-        low, high = self._offset(mutant.start), self._offset(mutant.end)
+        low, high = self._source.offset(mutant.start), self._source.offset(mutant.end)
         return clipped(self._source.text[low : min(high, low + _CODE + 1)], _CODE)
 
     def diff(self, mutant: Mutant) -> list[str]:
         """The changed lines, each after "-" or "+"."""
         source = self._source
-        low, high = self._offset(mutant.start), self._offset(mutant.end)
+        low, high = self._source.offset(mutant.start), self._source.offset(mutant.end)
         first, last = source.starts[self._row(mutant.start)], self._row(mutant.end)
         stop = source.starts[last] + len(source.lines[last])
         if mutant.end.column == 1 and low == first < high and not mutant.replacement:
@@ -64,13 +60,3 @@ class Excerpts:
 
     def _row(self, position: Position) -> int:
         return min(position.line, len(self._source.lines)) - 1
-
-    def _offset(self, position: Position) -> int:
-        """As `Lines.offset`, which would encode a minified file's only line once for each mutant."""
-        if position.line > len(self._source.lines):
-            return len(self._source.text)
-        row, units = position.line - 1, position.column - 1
-        line = self._source.lines[row]
-        if row not in self._pairs:
-            self._pairs[row] = [match.start() + count for count, match in enumerate(_ASTRAL.finditer(line))]
-        return self._source.starts[row] + min(len(line), units - bisect_left(self._pairs[row], units))

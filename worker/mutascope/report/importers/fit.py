@@ -21,9 +21,7 @@ def fit_to_source(path: str, file: FileReport) -> None:
     if not file.source:
         file.partial = True
         return
-    # Another program's bare `partial` mark does not say which of the fields can be trusted.
-    is_vague = not any(mutant.hunk or mutant.lacks for mutant in file.mutants)
-    if file.partial and (is_vague or all(mutant.hunk for mutant in file.mutants)):
+    if file.is_vague or (file.partial and all(mutant.hunk for mutant in file.mutants)):
         return
     source = Lines(file.source)
     widths = [0, *map(_width, source.lines)]
@@ -66,5 +64,4 @@ def _hunk(source: Lines, mutant: Mutant, fits: bool) -> str:
     if not is_exact or source.starts[last] + len(source.lines[last]) - source.starts[first] > _MAX_HUNK:
         return " " + line
     change = diff.hunk(source, mutant.start, mutant.end, mutant.replacement)
-    signed = ["-" + row for row in change.old_lines] + ["+" + row for row in change.new_lines]
-    return "\n".join(row.rstrip("\r\n") for row in signed)
+    return "\n".join(row.rstrip("\r\n") for row in diff.marked_lines(source, change, context=0))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from mutascope.report.decoding_mutants import UNKNOWN_OPERATOR
+from mutascope.report.diff import old_and_new, split_rows
 from mutascope.report.importers.hunks import Diff
 from mutascope.report.importers.limits import MAX_BLANK_LINES, limit_mutants
 from mutascope.report.lines import Lines
@@ -42,14 +43,13 @@ class PartialReport:
         """Give a mutant its diff. It then replaces whole lines."""
         mutant.hunk = "\n".join(row for hunk in diff.hunks for row in hunk.rows)
         hunk = diff.hunks[0]
-        changed = [index for index, row in enumerate(hunk.rows) if row[0] != " "]
-        rows = hunk.rows[changed[0] : changed[-1] + 1]
-        old, new = ([row[1:] for row in rows if row[0] != other] for other in "+-")
+        above, middle, _ = split_rows(hunk.rows)
+        old, new = old_and_new(middle)
         if len(diff.hunks) == 1:
             mutant.replacement = "\n".join(new) + ("" if old else "\n")
             learn(mutant, Lack.REPLACEMENT)
         if has_file_lines:
-            first = hunk.first_line + changed[0]
+            first = hunk.first_line + len(above)
             mutant.start, mutant.end = Position(first, 1), Position(first + len(old), 1)
             if old and new:
                 mutant.end = Position(first + len(old) - 1, Lines(old[-1]).position(len(old[-1])).column)
