@@ -294,6 +294,7 @@ def test_many_identical_files_move_together():
     ("language", "old", "new"),
     [
         ("py", "def f():\n    return a + b", "\ufeffdef f():  # it's\n    return a + b"),
+        ("python", "c = '\\xE9\\U0001d11e' + b", 'c = "é𝄞" + b'),
         ("php", "$c = $a + $b;", "# it's\n$c = $a + $b;"),
         ("javascript", "if (a) return a + b;", "if (a)\n  return a + b"),
         ("javascript", "i++\nc = a + b", "i++;\nc = a + b;"),

@@ -161,3 +161,10 @@ def test_wrong_json_value_is_refused_or_harmless(read, name, value, data):
 def test_contradiction_is_named(read, name, old, new, message):
     with pytest.raises(BadInput, match=message):
         read((SHOP / name).read_text("utf-8").replace(old, new, 1))
+
+
+def test_mutant_without_an_id_is_refused(read):
+    entry = json.loads((SHOP / "cosmic-ray/dump.jsonl").read_text("utf-8").partition("\n")[0])
+    entry[0]["job_id"] = ""
+    with pytest.raises(BadInput, match="has no id"):
+        read(entry)

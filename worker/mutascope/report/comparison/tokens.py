@@ -23,7 +23,7 @@ _BRACED = re.compile(_SLASHED, re.VERBOSE | re.DOTALL)
 _PHP = re.compile(rf"\#(?!\[)[^\r\n]* | {_SLASHED}", re.VERBOSE | re.DOTALL)
 _OPENING = re.compile(r"""(\w*)("{3}|'{3}|.)""")
 _FIELD = re.compile(r"\{[^{}]*\}")
-_ESCAPE = re.compile(r"""\\(?:['"\\]|[xuU][0-9a-fA-F]{2,8})""")
+_ESCAPE = re.compile(r"""\\(?:['"\\]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})""")
 
 
 class Token(NamedTuple):
@@ -83,10 +83,16 @@ def _string(literal: str) -> str:
     if "r" in opening[1].lower():
         body = body.replace("\\", "\\\\")
     if "\\" in body:
-        body = _ESCAPE.sub(lambda found: found[0][1] if found[0][1] in "'\"" else found[0].lower(), body)
+        body = _ESCAPE.sub(_unescaped, body)
     if "f" in opening[1].lower() or opening[2] == "`":
         body = _FIELD.sub(lambda found: re.sub(r"[\s(),]", "", found[0]).replace("'", '"'), body)
     return body
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    """A backslash stays doubled, apart from the escapes that are left as they are."""
+    character = chr(int(escape[0][2:], 16)) if escape[0][2:] else escape[0][1]
+    return character * 2 if character == "\\" else character
 
 
 def _number(literal: str) -> str:

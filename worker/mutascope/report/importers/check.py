@@ -23,7 +23,7 @@ def check(report: Report, roots: Sequence[str] = ()) -> Report:
     counts = report.counts
     limit_mutants(counts.total())
     limit_lines([file.source for file in report.files.values()])
-    _shorten_test_names(report)
+    _mend_test_names(report)
     _limit_mentions(report)
     _normalise_paths(report, roots)
     _make_ids_unique(report)
@@ -41,19 +41,17 @@ def check(report: Report, roots: Sequence[str] = ()) -> Report:
     return report
 
 
-def _shorten_test_names(report: Report) -> None:
-    """A few bytes can point to a name, which is then spelled out for every mutant."""
+def _mend_test_names(report: Report) -> None:
+    """An empty one names no test. A long one would be spelled out for every mutant that points to it."""
     short = {
         name: f"{name[: MAX_NAME - 20]}...{hashlib.sha256(ascii(name).encode()).hexdigest()[:17]}"
         for name in report.tests
         if len(name) > MAX_NAME
     }
-    for names in (
-        (report.tests, *(each for _, m in report.mutants() for each in (m.covered_by, m.killed_by)))
-        if short
-        else ()
-    ):
-        names[:] = [short.get(name, name) for name in names]
+    if short or "" in report.tests:
+        mentions = (each for _, mutant in report.mutants() for each in (mutant.covered_by, mutant.killed_by))
+        for names in (report.tests, *mentions):
+            names[:] = [short.get(name, name) for name in names if name]
 
 
 def _limit_mentions(report: Report) -> None:
@@ -95,6 +93,8 @@ def _make_ids_unique(report: Report) -> None:
             if not mutant.id.isprintable():
                 mutant.id = storable(mutant.id)
         ids = [mutant.id for mutant in file.mutants]
+        if not all(ids):
+            raise ValueError(f"a mutant of {path!r} has no id")
         if len(set(ids)) < len(ids):
             raise ValueError(
                 f"two mutants of {path!r} have the id {Counter(ids).most_common(1)[0][0][:80]!r}"
