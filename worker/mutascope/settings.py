@@ -17,6 +17,7 @@ from mutascope.text import read_text, suggestion
 
 MAX_BYTES = 2**20
 MODES = ("auto", "cold", "fresh")
+GPU_POLICIES = ("never", "prefer", "require")
 FILE_NAMES = ("mutascope.toml", "pyproject.toml")
 TOKEN_VARIABLE = "MUTASCOPE_TOKEN"
 #: These say where a report goes, and have no bearing on a verdict.
@@ -125,6 +126,10 @@ class Settings:
     url: str | None = _setting(_text)
     #: The project's name on the server.
     project_name: str | None = _setting(_text, key="project")
+    #: These three are for jobs on workers.
+    gpu: str = _setting(_choice(GPU_POLICIES), "prefer")
+    setup: tuple[str, ...] = _setting(_texts, ())
+    lock_files: tuple[str, ...] = _setting(_texts, ())
 
 
 _FIELDS = {

@@ -22,17 +22,20 @@ _CHUNK_BYTES, _MAX_REPLY_BYTES = 2**16, 2**22
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
+def connect(url: str) -> httpx.Client:
+    try:
+        # A transport of its own keeps HTTP_PROXY out of it, whose localhost is another machine.
+        transport = httpx.HTTPTransport() if httpx.URL(url).host in _LOOPBACK else None
+        return httpx.Client(transport=transport, follow_redirects=False)
+    except (httpx.InvalidURL, ImportError, OSError, ValueError) as error:
+        hint = "Check the URL, the proxy variables and SSL_CERT_FILE."
+        raise UploadFailed(f"Cannot prepare a connection to {url}: {error}. {hint}") from None
+
+
 class Client:
     def __init__(self, destination: Destination, say: Callable[[str], None]) -> None:
         self._destination, self._say = destination, say
-        try:
-            self._url = httpx.URL(destination.runs_url)
-            # A transport of its own keeps HTTP_PROXY out of it, whose localhost is another machine.
-            transport = httpx.HTTPTransport() if self._url.host in _LOOPBACK else None
-            self._http = httpx.Client(transport=transport, follow_redirects=False)
-        except (httpx.InvalidURL, ImportError, OSError, ValueError) as error:
-            hint = "Check the URL, the proxy variables and SSL_CERT_FILE."
-            raise UploadFailed(f"Cannot prepare a connection to {destination.url}: {error}. {hint}") from None
+        self._url, self._http = destination.runs_url, connect(destination.url)
 
     def post(self, document: bytes, parameters: Mapping[str, str]) -> Receipt:
         """The server knows a repeat, so it does no harm to send again what may have arrived."""

@@ -31,21 +31,25 @@ def find_destination(url: str | None, project: str | None, settings: Callable[[]
     settings = functools.cache(settings)
     url = url or _variable(_URL) or settings().url
     project = project or _variable(_PROJECT) or settings().project_name
-    token = _variable(TOKEN_VARIABLE)
     if not url:
         raise BadInput(f"An upload needs a server. Pass --url or set {_URL}.")
     if not project:
         raise BadInput(f"An upload needs the project's name. Pass --project or set {_PROJECT}.")
     if not project.strip("."):
         raise BadInput(f"{project!r} is not a project's name.")
-    if not token:
+    token = find_token("An upload")
+    return Destination(checked_url(url), project, token)
+
+
+def find_token(what: str) -> str:
+    if not (token := _variable(TOKEN_VARIABLE)):
         raise BadInput(
-            f"An upload needs a token in {TOKEN_VARIABLE}; `mutascope project add` prints one."
+            f"{what} needs a token in {TOKEN_VARIABLE}; `mutascope project add` prints one."
             " In CI, jobs for a fork's pull request get no secrets."
         )
     if not re.fullmatch(r"[!-~]+", token):
         raise BadInput(f"{TOKEN_VARIABLE} holds spaces or characters that no token has.")
-    return Destination(_checked_url(url), project, token)
+    return token
 
 
 def _variable(name: str) -> str:
@@ -53,7 +57,7 @@ def _variable(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
-def _checked_url(url: str) -> str:
+def checked_url(url: str) -> str:
     url = url.strip()
     if re.match(r"(\w+://)?[^/]*@", url):  # not shown, as it may hold a password
         raise BadInput(f"The server's URL must not hold a user or password. Set {TOKEN_VARIABLE}.")

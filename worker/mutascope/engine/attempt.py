@@ -42,6 +42,8 @@ class Attempt:
 
     collected: Message | None = None
     broken: list[Message] = field(default_factory=list)
+    #: Files and classes that were skipped as a whole.
+    skipped: list[Message] = field(default_factory=list)
     results: list[Message] = field(default_factory=list)
     #: The test that had begun and not ended.
     running: Message | None = None
@@ -59,6 +61,8 @@ class Attempt:
     collection_seconds: float = 0.0
     meter: Meter = field(default_factory=Meter)
     left_files: bool = False
+    #: It failed for want of GPU memory.
+    is_starved: bool = False
 
     @property
     def failures(self) -> list[Message]:
@@ -147,6 +151,8 @@ class _Watch:
                     attempt.meter.process = psutil.Process(event["pid"])
             case "broken":
                 attempt.broken.append(event)
+            case "skipped":
+                attempt.skipped.append(event)
             case "collected":
                 attempt.collected, attempt.collection_seconds = event, attempt.seconds
             case "running":

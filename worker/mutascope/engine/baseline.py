@@ -4,6 +4,7 @@ import dataclasses
 import re
 from typing import Any
 
+from mutascope.engine import gpu_needs
 from mutascope.engine.attempt import Attempt, Excess
 from mutascope.engine.progress import Progress
 from mutascope.engine.rig import Rig
@@ -21,20 +22,32 @@ _RENDEZVOUS = re.compile(rb"\b(TCPStore|init_process_group|init_rpc)\(")
 def measure(rig: Rig, suite: Suite, progress: Progress) -> None:
     """Fill in the suite. Tests that fail are set aside, until a whole run passes without them."""
     for _ in range(MAX_ROUNDS):
-        suite.tests, suite.recording = {}, None
-        recording = str(rig.new_file("randomness"))
-        attempt = _trace(rig, suite, recording, progress)
-        _check_collection(rig, suite, attempt)
-        assert attempt.collected is not None
-        suite.order = dict(attempt.collected["tests"])
-        suite.broken |= {event["id"]: _last_line(event["message"]) for event in attempt.broken}
-        if attempt.done is not None and not attempt.failures:
-            _adopt(suite, attempt, recording)
-            _mark_rendezvous(rig, suite)
-            return
-        progress.stage("Setting aside tests that fail without a mutant")
-        _sort_out(rig, suite, attempt)
+        try:
+            if _measure_once(rig, suite, progress):
+                return
+        except CannotJudge as error:
+            if suite.without_gpu or gpu_needs.is_failure_for_lack(str(error)):
+                raise gpu_needs.LacksGpu(f"{error}\nThe tests need a GPU.") from None
+            raise
     raise CannotJudge(f"More tests failed without a mutant in each of {MAX_ROUNDS} runs.\n{_listing(suite)}")
+
+
+def _measure_once(rig: Rig, suite: Suite, progress: Progress) -> bool:
+    suite.tests, suite.recording, suite.at_import = {}, None, Seen()
+    recording = str(rig.new_file("randomness"))
+    attempt = _trace(rig, suite, recording, progress)
+    suite.without_gpu = gpu_needs.skipped_for_lack(attempt, rig.inventory)
+    _check_collection(rig, suite, attempt)
+    assert attempt.collected is not None
+    suite.order = dict(attempt.collected["tests"])
+    suite.broken |= {event["id"]: _last_line(event["message"]) for event in attempt.broken}
+    if attempt.done is not None and not attempt.failures:
+        _adopt(suite, attempt, recording)
+        _mark_rendezvous(rig, suite)
+        return True
+    progress.stage("Setting aside tests that fail without a mutant")
+    _sort_out(rig, suite, attempt)
+    return False
 
 
 def _trace(rig: Rig, suite: Suite, recording: str, progress: Progress) -> Attempt:
@@ -50,6 +63,7 @@ def _trace(rig: Rig, suite: Suite, recording: str, progress: Progress) -> Attemp
             rig.brief(suite),
             None,
             listen=listen,
+            is_baseline=True,
             stop=False,
             observe=rig.inventory.line_counts(),
             announce_imports=True,
@@ -130,10 +144,12 @@ def _passing(rig: Rig, suite: Suite, keys: list[str], **options: Any) -> list[st
     if not keys:
         return []
     try:
-        results = rig.slot().attempt(Mode.FRESH, rig.brief(suite), keys, stop=False, **options).results
+        attempt = rig.slot().attempt(
+            Mode.FRESH, rig.brief(suite), keys, is_baseline=True, stop=False, **options
+        )
     except Lost:
         return []
-    return [result["key"] for result in results if result["outcome"] != "failed" and result["key"] in keys]
+    return [each["key"] for each in attempt.results if each["outcome"] != "failed" and each["key"] in keys]
 
 
 def _adopt(suite: Suite, attempt: Attempt, recording: str) -> None:
@@ -170,7 +186,7 @@ def _mark_rendezvous(rig: Rig, suite: Suite) -> None:
     }
     for test in suite.tests.values():
         if any(not found.isdisjoint(test.seen.lines.get(path, ())) for path, found in lines.items()):
-            test.seen = dataclasses.replace(test.seen, exclusive=True)
+            test.seen = dataclasses.replace(test.seen, exclusive=True, hostwide=True)
 
 
 def _listing(suite: Suite) -> str:

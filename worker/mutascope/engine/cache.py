@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, Self
 
 from mutascope.engine.surroundings import Uses
 from mutascope.engine.verdict import Verdict
@@ -22,7 +22,7 @@ CREATE TABLE IF NOT EXISTS verdict (
 CREATE TABLE IF NOT EXISTS world (id INTEGER PRIMARY KEY, body TEXT);
 PRAGMA user_version = {_VERSION};
 """
-_DAMAGE = (sqlite3.Error, ValueError, TypeError, KeyError)
+DAMAGE = (sqlite3.Error, ValueError, TypeError, KeyError)
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,11 @@ class Saved:
     #: The digest of the whole project and its surroundings, and that of this verdict's own part in them.
     world: str
     evidence: str
+
+    @classmethod
+    def read(cls, verdict: dict[str, Any], world: str, evidence: str) -> Self:
+        fields = {**verdict, "status": Status(verdict["status"]), "is_reused": True}
+        return cls(Verdict(**fields), world, evidence)
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,24 @@ class World:
     #: Key to finding. Another baseline might not catch these flaking.
     flaky: dict[str, dict[str, str]]
     notes: list[str]
+    #: How many tests did not run for lack of a GPU.
+    without_gpu: int = 0
+
+    @classmethod
+    def read(cls, fields: dict[str, Any]) -> Self:
+        return cls(**{**fields, "uses": Uses(**fields["uses"])})
+
+
+class Store(Protocol):
+    def get(self, mutant: str, seed: int) -> Saved | None: ...
+
+    def put(self, mutant: str, seed: int, saved: Saved) -> None: ...
+
+    def forget_kills(self, killers: Iterable[str]) -> None: ...
+
+    def last_world(self) -> World | None: ...
+
+    def put_world(self, world: World) -> None: ...
 
 
 class Cache:
@@ -70,10 +93,8 @@ class Cache:
     def get(self, mutant: str, seed: int) -> Saved | None:
         query = "SELECT body, world, evidence FROM verdict WHERE mutant = ? AND seed = ?"
         for body, world, evidence in self._execute(query, mutant, seed):
-            with contextlib.suppress(*_DAMAGE):
-                fields = json.loads(body)
-                verdict = Verdict(**{**fields, "status": Status(fields["status"]), "is_reused": True})
-                return Saved(verdict, world, evidence)
+            with contextlib.suppress(*DAMAGE):
+                return Saved.read(json.loads(body), world, evidence)
         return None
 
     def put(self, mutant: str, seed: int, saved: Saved) -> None:
@@ -93,9 +114,8 @@ class Cache:
 
     def last_world(self) -> World | None:
         for (body,) in self._execute("SELECT body FROM world"):
-            with contextlib.suppress(*_DAMAGE):
-                fields = json.loads(body)
-                return World(**{**fields, "uses": Uses(**fields["uses"])})
+            with contextlib.suppress(*DAMAGE):
+                return World.read(json.loads(body))
         return None
 
     def put_world(self, world: World) -> None:

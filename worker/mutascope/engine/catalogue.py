@@ -1,7 +1,7 @@
 """A project's mutants, and the report that lists them."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -26,7 +26,13 @@ class Catalogue:
     is_complete: bool = True
 
 
-def find_mutants(settings: Settings, newer: SyntaxCheck | None = None, halt: Halt | None = None) -> Catalogue:
+def find_mutants(
+    settings: Settings,
+    newer: SyntaxCheck | None = None,
+    halt: Halt | None = None,
+    only: Collection[str] | None = None,
+) -> Catalogue:
+    """With `only`, the other files are read but get no mutants."""
     catalogue = Catalogue(list(python_files(settings.project)))
     for path in find_targets(settings.project, settings.mutate, settings.exclude, catalogue.paths):
         if halt and halt.is_due():
@@ -34,7 +40,8 @@ def find_mutants(settings: Settings, newer: SyntaxCheck | None = None, halt: Hal
             continue
         try:
             source = Source.read(settings.project, path)
-            catalogue.candidates += generate(source, settings.no_ignore, newer)
+            if only is None or path in only:
+                catalogue.candidates += generate(source, settings.no_ignore, newer)
             catalogue.sources[path] = source
         except Unreadable as reason:
             catalogue.skipped[path] = str(reason)

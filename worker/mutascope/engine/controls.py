@@ -66,7 +66,8 @@ class Controls:
             control = self.run(slot, mode, keys)
             if not control.passed and not control.excess and self.run(slot, mode, keys).passed:
                 self._note_flaky(control)
-            (suite.passing if control.passed else self._failing).add((mode, keys))
+            if not control.is_starved:
+                (suite.passing if control.passed else self._failing).add((mode, keys))
         if (mode, keys) not in suite.passing:
             return Blame.SELECTION
         if attempt.ran_out_of_time:
@@ -124,7 +125,7 @@ class Controls:
 
     def _note_flaky(self, control: Attempt) -> bool:
         """For a selection that has also passed."""
-        if culprit := None if control.passed else control.culprit:
+        if culprit := None if control.passed or control.is_starved else control.culprit:
             message = f"It fails only sometimes without a mutant: {control.explanation()}"
             self._suite.flaky.setdefault(culprit["key"], message)
         return culprit is not None

@@ -9,10 +9,11 @@ from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 
 from mutascope.engine import outline
+from mutascope.engine.fingerprints import Fingerprints
 from mutascope.engine.inventory import Inventory
 from mutascope.engine.plan import Selection
 from mutascope.engine.suite import Seen, Suite, Test
-from mutascope.engine.surroundings import deep_signature, digest
+from mutascope.engine.surroundings import LOCAL, deep_signature, digest
 from mutascope.mutate.generate import Candidate
 from mutascope.mutate.targets import is_test
 
@@ -24,7 +25,9 @@ _HIDDEN_SETTINGS = (".ini", ".toml", ".env", ".cfg")
 class Contents:
     """The project's files, as hashes."""
 
-    def __init__(self, inventory: Inventory, outputs: Collection[str] = ()) -> None:
+    def __init__(
+        self, inventory: Inventory, outputs: Collection[str] = (), prints: Fingerprints = LOCAL
+    ) -> None:
         self.inventory = inventory
         self._hashes: dict[str, object] = {
             path: hashlib.sha256(file.data).hexdigest()
@@ -33,7 +36,7 @@ class Contents:
         }
         shared = set(inventory.shared())
         for path, target in inventory.links.items():
-            self._hashes[path] = deep_signature(target) if target in shared else target
+            self._hashes[path] = deep_signature(target, prints) if target in shared else target
         for path in outputs:
             self._hashes.pop(path, None)
         self._listings = defaultdict(list)

@@ -47,7 +47,7 @@ class Interpreter:
         return "it does not compile" if done.returncode else ""
 
 
-def find_interpreter(project: Path, given: str | None) -> Interpreter:
+def locate_python(project: Path, given: str | None) -> str:
     if os.name != "posix":
         raise BadInput("Mutascope runs tests on Linux and macOS. On Windows, use WSL.")
     name = os.path.expanduser(given or next(_candidates(project)))
@@ -57,7 +57,11 @@ def find_interpreter(project: Path, given: str | None) -> Interpreter:
     if not found:
         problem = "is not an executable file" if os.path.exists(name) else "does not exist"
         raise BadInput(f"The interpreter {name} {problem}. Name the project's Python with --python.")
-    interpreter = _ask(os.path.abspath(found), project)  # not resolved: a link is what makes a venv
+    return os.path.abspath(found)  # not resolved: a link is what makes a venv
+
+
+def find_interpreter(project: Path, given: str | None) -> Interpreter:
+    interpreter = _ask(name := locate_python(project, given), project)
     if interpreter.version < OLDEST_PYTHON:
         version = ".".join(map(str, interpreter.version))
         raise BadInput(f"{name} is Python {version}, and Mutascope needs 3.9 or newer to run tests.")

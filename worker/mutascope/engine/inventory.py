@@ -39,6 +39,8 @@ class Inventory:
     links: dict[str, str] = field(default_factory=dict)
     environments: list[str] = field(default_factory=list)
     git_files: dict[str, bytes] = field(default_factory=dict)
+    #: Another checkout, to which the interpreter's editable install leads.
+    twin: str | None = None
 
     def line_counts(self) -> dict[str, int]:
         return {path: line_count(file.data) for path, file in self.files.items() if path.endswith(".py")}

@@ -54,6 +54,10 @@ class Judge:
             is_last = attempt.is_whole or len(stages) == 1
             if attempt.refusal or (mode is Mode.COLD and self._changes_environment(attempt)):
                 mode = Mode(mode + 1)
+            elif attempt.is_starved:
+                if verdict := self._after_shortage(slot, mode, attempt, mutation, doubts == TRIES):
+                    return verdict
+                doubts += 1
             elif attempt.passed and not is_last:
                 del stages[0]
             elif not attempt.is_whole and self._is_surprising(attempt):
@@ -76,6 +80,19 @@ class Judge:
                     mode = Mode(mode + 1)
                 else:
                     return Verdict(Status.RUNTIME_ERROR, f"It fails unmutated too: {attempt.explanation()}")
+
+    def _after_shortage(
+        self, slot: Slot, mode: Mode, attempt: Attempt, mutation: dict[str, Any], is_last_try: bool
+    ) -> Verdict | None:
+        """A stranger may hold the GPU's memory. So it kills only on both sides of a run that had enough."""
+        keys = keys_run(attempt)
+        if self._controls.run(slot, mode, keys).passed:
+            again = self._controls.run(slot, mode, keys, **mutation)
+            if again.is_starved and self._controls.run(slot, mode, keys).passed:
+                return _verdict(slot, again)
+        if is_last_try:
+            return Verdict(Status.RUNTIME_ERROR, f"The GPU's memory was taken: {attempt.explanation()}")
+        return None
 
     def _changes_environment(self, attempt: Attempt) -> bool:
         """Third-party modules read variables when imported, and the fork point has imported them already."""

@@ -1,6 +1,8 @@
 """How a run tells its caller what it is doing."""
 
-from mutascope.report.model import Status
+from collections.abc import Mapping
+
+from mutascope.report.model import Mutant, Report, Status
 
 
 class Progress:
@@ -17,6 +19,12 @@ class Progress:
 
     def verdict(self, status: Status) -> None:
         """One has come."""
+
+    def settled(self, mutant: Mutant) -> None:
+        """It has its verdict under every seed. If its killer proves flaky, it comes again as `Pending`."""
+
+    def described(self, report: Report, flaky: Mapping[str, dict[str, str]]) -> None:
+        """The report has its tests, findings and notes, or newer ones. `flaky` is from key to finding."""
 
     def output(self, text: str) -> None:
         """What pytest printed for the one mutant of a retest."""

@@ -6,26 +6,37 @@ import os
 import stat
 from collections.abc import Iterator, Sequence
 
-from mutascope.engine.cache import Cache, Saved, World
+from mutascope.engine.cache import Saved, Store, World
 from mutascope.engine.environment import relative
 from mutascope.engine.evidence import Contents, Evidence, files_used
+from mutascope.engine.fingerprints import Fingerprints
 from mutascope.engine.interpreter import Interpreter
 from mutascope.engine.inventory import Inventory
 from mutascope.engine.plan import Plan
 from mutascope.engine.suite import Suite
-from mutascope.engine.surroundings import Uses, digest, surroundings, uses_of
+from mutascope.engine.surroundings import LOCAL, Uses, digest, surroundings, uses_of
+from mutascope.engine.tally import WITHOUT_GPU
 from mutascope.engine.verdict import Verdict
 from mutascope.mutate.generate import Candidate
+from mutascope.probe.shortage import OUT_OF_MEMORY
 from mutascope.report.model import Report, Status
 from mutascope.settings import FILE_NAMES, Settings, without_upload_keys
 
 
 class Reuse:
     def __init__(
-        self, cache: Cache, settings: Settings, interpreter: Interpreter, inventory: Inventory
+        self,
+        cache: Store,
+        settings: Settings,
+        interpreter: Interpreter,
+        inventory: Inventory,
+        prints: Fingerprints = LOCAL,
     ) -> None:
         self._cache, self._settings, self._interpreter = cache, settings, interpreter
-        self._contents = Contents(_without_destination(inventory), list(_outputs(settings, inventory)))
+        self._prints = prints
+        self._contents = Contents(
+            _without_destination(inventory), list(_outputs(settings, inventory)), prints
+        )
         self._reads_back = not settings.no_cache and settings.id is None
         self._world = self._surroundings = ""
         self._evidence: dict[int, Evidence] = {}
@@ -37,7 +48,7 @@ class Reuse:
 
     def _digests(self, uses: Uses, reads: list[str]) -> tuple[str, str]:
         settings, contents = self._settings, self._contents
-        outside = surroundings(settings, self._interpreter, contents.inventory, uses)
+        outside = surroundings(settings, self._interpreter, contents.inventory, uses, self._prints)
         inside = contents.of([*contents.inputs(), *contents.examples(), *reads])
         return digest(outside, settings.seed, settings.seeds, inside), outside
 
@@ -54,10 +65,12 @@ class Reuse:
             reads.update(self._contents.everything())
         self._world, self._surroundings = self._digests(uses, sorted(reads))
         self._evidence = {suite.seed: Evidence(self._contents, suite, self._surroundings) for suite in suites}
-        flaky = {key: found for key, found in suites[0].aside.items() if found["rule"] == "flaky"}
+        flaky = suites[0].known_flaky
         self._cache.forget_kills(flaky)
-        world = World(self._world, uses, sorted(reads), report.tests, report.findings, flaky, report.notes)
-        self._cache.put_world(world)
+        # Tests that lacked GPU memory may have it the next time, although nothing has changed.
+        is_steady = not any(OUT_OF_MEMORY.search(finding["message"]) for finding in report.findings)
+        learnt = report.tests, report.findings, flaky, report.notes, report.engine.get(WITHOUT_GPU, 0)
+        self._cache.put_world(World(self._world * is_steady, uses, sorted(reads), *learnt))
 
     def recall(self, candidate: Candidate, seed: int, plan: Plan) -> tuple[Verdict | None, str]:
         """A verdict whose evidence is unchanged, and in any case the key of the test that last killed it."""

@@ -18,6 +18,7 @@ from mutascope.engine.attempt import Limits
 from mutascope.engine.halt import Halt, Halted
 from mutascope.engine.interpreter import Interpreter
 from mutascope.engine.inventory import Inventory
+from mutascope.engine.neighbours import Neighbours
 from mutascope.engine.server import Lost, Message, Server
 from mutascope.engine.slot import Briefing, Slot, Supply
 from mutascope.engine.suite import Mode, Suite
@@ -41,10 +42,11 @@ class Rig:
         inventory: Inventory,
         targets: Sequence[str],
         halt: Halt,
+        neighbours: Neighbours | None = None,
     ) -> None:
         self.scratch, self.settings, self.inventory = scratch, settings, inventory
         self.targets, self.halt = targets, halt
-        self.jobs = settings.jobs or _default_jobs()
+        self.jobs = settings.jobs or default_jobs()
         #: The fastest mode that settings and platform allow.
         self.mode = Mode.FRESH
         if interpreter.forks_safely:
@@ -60,7 +62,16 @@ class Rig:
 
         self.zygote = Zygote(starter("zygote"), halt) if self.mode is not Mode.FRESH else None
         arguments = environment.pytest_arguments(settings.pytest_args, inventory)
-        self._supply = Supply(scratch, inventory, targets, arguments, halt, starter("launcher"), self._branch)
+        self._supply = Supply(
+            scratch,
+            inventory,
+            targets,
+            arguments,
+            halt,
+            starter("launcher"),
+            self._branch,
+            neighbours or Neighbours(),
+        )
         self._slots: dict[int, Slot] = {}
         self._numbers = itertools.count()
 
@@ -138,15 +149,20 @@ class Rig:
 
 @contextlib.contextmanager
 def open_rig(
-    settings: Settings, interpreter: Interpreter, inventory: Inventory, targets: Sequence[str], halt: Halt
+    settings: Settings,
+    interpreter: Interpreter,
+    inventory: Inventory,
+    targets: Sequence[str],
+    halt: Halt,
+    neighbours: Neighbours | None = None,
 ) -> Iterator[Rig]:
     with (
         janitor.scratch_folder(inventory.project) as scratch,
-        contextlib.closing(Rig(scratch, settings, interpreter, inventory, targets, halt)) as rig,
+        contextlib.closing(Rig(scratch, settings, interpreter, inventory, targets, halt, neighbours)) as rig,
     ):
         yield rig
 
 
-def _default_jobs() -> int:
+def default_jobs() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return max(1, min(cores, psutil.virtual_memory().available // (2 * GIB)))

@@ -6,6 +6,7 @@ import functools
 from time import monotonic
 
 from mutascope.engine import baseline, catalogue, copies
+from mutascope.engine.assignment import Assignment
 from mutascope.engine.cache import Cache
 from mutascope.engine.calibrate import calibrate, try_alone
 from mutascope.engine.campaign import Campaign
@@ -21,7 +22,7 @@ from mutascope.engine.since import Since
 from mutascope.engine.slot import Briefing
 from mutascope.engine.suite import Suite
 from mutascope.engine.surroundings import deep_signature
-from mutascope.engine.tally import Tally, describe
+from mutascope.engine.tally import Tally, describe, note_lack_of_gpu
 from mutascope.engine.verdict import Verdict
 from mutascope.mutate.generate import Candidate
 from mutascope.report import folder
@@ -32,33 +33,52 @@ from mutascope.settings import Settings
 _MAX_ROUNDS = 6
 
 
-def run(settings: Settings, progress: Progress | None = None, halt: Halt | None = None) -> Report:
+def run(
+    settings: Settings,
+    progress: Progress | None = None,
+    halt: Halt | None = None,
+    assignment: Assignment | None = None,
+) -> Report:
     """Raises BadInput and CannotJudge. A halted run gives a report with `Pending` mutants."""
     began = monotonic()
-    with contextlib.closing(Cache(folder.prepare(settings.project) / "cache.db")) as cache:
-        report = _Run(settings, progress or Progress(), halt or Halt(settings.max_time), cache).complete()
+    with contextlib.ExitStack() as stack:
+        if assignment is None:
+            cache = Cache(folder.prepare(settings.project) / "cache.db")
+            assignment = Assignment(stack.enter_context(contextlib.closing(cache)))
+        report = _Run(
+            settings, progress or Progress(), halt or Halt(settings.max_time), assignment
+        ).complete()
     report.seconds = monotonic() - began
     return report
 
 
 class _Run:
-    def __init__(self, settings: Settings, progress: Progress, halt: Halt, cache: Cache) -> None:
+    def __init__(self, settings: Settings, progress: Progress, halt: Halt, assignment: Assignment) -> None:
+        self._assignment, wanted = assignment, assignment.mutants
         self._settings, self._progress, self._halt = settings, progress, halt
         self._report = catalogue.new_report(settings)
         self._interpreter = find_interpreter(settings.project, settings.python)
         changes = Changes(settings.project, settings.since) if settings.since and not settings.id else None
         progress.stage("Making mutants")
-        self._catalogue = catalogue.find_mutants(settings, self._interpreter.syntax_error, halt)
+        paths = None if wanted is None else set(wanted.values())
+        self._catalogue = catalogue.find_mutants(settings, self._interpreter.syntax_error, halt, paths)
         self._inventory = take_inventory(settings.project, self._catalogue.sources, settings.copy)
+        self._inventory.twin = str(assignment.twin) if assignment.twin else None
         for path, source in self._catalogue.sources.items():  # in case one was saved in between
             was = self._inventory.files.get(path, File(b""))
             self._inventory.files[path] = dataclasses.replace(was, data=source.text.encode(source.encoding))
         self._since = Since(changes, self._inventory) if changes else None
-        self._reuse = Reuse(cache, settings, self._interpreter, self._inventory)
+        self._reuse = Reuse(
+            assignment.cache, settings, self._interpreter, self._inventory, assignment.fingerprints
+        )
+        self._flaky = (self._reuse.unchanged.flaky if self._reuse.unchanged else {}) | dict(assignment.flaky)
+        assignment.cache.forget_kills(self._flaky)
         self._seeds = range(settings.seed, settings.seed + settings.seeds)
-        self._tally = Tally(self._seeds)
+        self._tally = Tally(self._seeds, progress.settled)
         #: Those of this shard, and those of them that are in scope.
         self._pool = [each for each in self._catalogue.candidates if catalogue.in_shard(each, settings.shard)]
+        if wanted is not None:
+            self._pool = [each for each in self._pool if each.mutant.id in wanted]
         if settings.id:
             self._pool = [catalogue.with_id(self._catalogue.candidates, settings.id)]
             self._pool[0].mutant.status, self._pool[0].mutant.ignored_by = Status.PENDING, ""
@@ -70,6 +90,8 @@ class _Run:
         settings, report = self._settings, self._report
         if world := self._reuse.unchanged:
             report.tests, report.findings, report.notes = world.tests, world.findings, world.notes
+            note_lack_of_gpu(report, world.without_gpu)
+            self._progress.described(report, world.flaky)
         self._recall()
         if any(map(self._unjudged, self._seeds)) or (self._since and self._since.may_involve_tests):
             shared = {path: deep_signature(path) for path in self._inventory.shared()}
@@ -116,10 +138,12 @@ class _Run:
     def _test(self) -> None:
         settings, progress = self._settings, self._progress
         targets = list(self._catalogue.sources)
-        with open_rig(settings, self._interpreter, self._inventory, targets, self._halt) as rig:
+        with open_rig(
+            settings, self._interpreter, self._inventory, targets, self._halt, self._assignment.neighbours
+        ) as rig:
             suites = [Suite(seed, settings.all_tests) for seed in self._seeds]
             for suite in suites:
-                suite.aside |= self._reuse.unchanged.flaky if self._reuse.unchanged else {}
+                suite.aside |= self._flaky
             for number in range(_MAX_ROUNDS):
                 briefings = self._prepare(rig, suites)
                 if number == 0 and self._since and self._since.may_involve_tests:
@@ -158,9 +182,13 @@ class _Run:
                 briefings[suite.seed] = calibrate(rig, suite, self._progress)
             for suite in _share_findings(suites):
                 del briefings[suite.seed]
+        self._learn(rig, suites)
+        return [briefings[suite.seed] for suite in suites]
+
+    def _learn(self, rig: Rig, suites: list[Suite]) -> None:
         describe(self._report, rig, suites)
         self._reuse.learn(suites, self._report)
-        return [briefings[suite.seed] for suite in suites]
+        self._progress.described(self._report, suites[0].known_flaky)
 
     def _widen(self, rig: Rig, suite: Suite, briefing: Briefing, since: Since) -> None:
         self._progress.stage("Tracing the changed tests")
@@ -177,8 +205,7 @@ class _Run:
                 suite.set_aside(key, "flaky", rig.slot().translated(message))
         if flaky:
             self._tally.drop_kills(flaky)
-            describe(self._report, rig, suites)
-            self._reuse.learn(suites, self._report)
+            self._learn(rig, suites)
 
 
 def _share_findings(suites: list[Suite]) -> list[Suite]:

@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,11 @@ from mutascope.engine import environment
 from mutascope.engine.attempt import Attempt, Limits, follow
 from mutascope.engine.halt import Halt
 from mutascope.engine.inventory import Inventory
+from mutascope.engine.neighbours import Neighbours, Turns
 from mutascope.engine.server import Lost, Message, Server
 from mutascope.engine.suite import Mode
 from mutascope.engine.workspace import Workspace, remove
+from mutascope.probe.shortage import OUT_OF_MEMORY
 
 MAX_LOG_BYTES = 2**20
 
@@ -56,6 +58,7 @@ class Supply:
     halt: Halt
     launch: Callable[[], Server]
     branch: Callable[[Message | None], Server]
+    neighbours: Neighbours = field(default_factory=Neighbours)
 
 
 class Slot:
@@ -72,6 +75,7 @@ class Slot:
             "original": str(inventory.project),
             "top": str(self.workspace.top),
             "original_top": str(inventory.top),
+            "twin": inventory.twin,
             "boot": str(folder / "boot"),
             "environments": inventory.environments,
             # A `src/` layout that is not installed works too, yet shadows no installed package.
@@ -83,6 +87,7 @@ class Slot:
             "log": str(folder / "log"),
             "temp": str(folder / "tmp"),
             "lock": str(supply.scratch / "lock"),
+            "host_lock": supply.neighbours.host.room,
             "pytest_args": supply.pytest_args,
         }
         for name in ("boot", "tmp"):
@@ -98,9 +103,39 @@ class Slot:
         *,
         edits: Mapping[str, bytes | None] | None = None,
         listen: Callable[[Message], None] | None = None,
+        is_baseline: bool = False,
         **options: Any,
     ) -> Attempt:
-        """Run these tests, or the whole suite for None. Raises Lost, Unsafe and Halted."""
+        """Run these tests, or the whole suite for None. Raises Lost, Unsafe and Halted.
+
+        A failure that another run on the machine may have caused is tried again alone. For a baseline
+        that is any failure, since nothing is known yet of the ports and files that its tests use.
+        """
+        halt, neighbours = self._supply.halt, self._supply.neighbours
+        host = neighbours.host if is_baseline else Turns()
+        for alone in (False, True):
+            with neighbours.gpu.take(alone, halt), host.take(alone, halt):
+                attempt = self._attempt(mode, briefing, tests, edits, listen, options)
+            attempt.is_starved = self._is_starved(attempt)
+            if not attempt.is_starved and (attempt.passed or not host.room):
+                break
+        return attempt
+
+    def _is_starved(self, attempt: Attempt) -> bool:
+        if attempt.passed or attempt.refusal:
+            return False
+        texts = [each["message"] for each in attempt.failures] + [each["detail"] for each in attempt.broken]
+        return any(map(OUT_OF_MEMORY.search, texts or [self.output()]))
+
+    def _attempt(
+        self,
+        mode: Mode,
+        briefing: Briefing,
+        tests: Sequence[str] | None,
+        edits: Mapping[str, bytes | None] | None,
+        listen: Callable[[Message], None] | None,
+        options: Mapping[str, Any],
+    ) -> Attempt:
         self._supply.halt.check()
         try:
             server = self.server(mode, briefing)

@@ -33,6 +33,7 @@ class Seen:
     blind: bool = False
     forked: bool = False
     exclusive: bool = False
+    hostwide: bool = False
 
     @classmethod
     def of(cls, seen: Message) -> "Seen":
@@ -40,7 +41,7 @@ class Seen:
             {path: set(found) for path, found in seen.get(kind, {}).items()}
             for kind in ("lines", "signatures", "sources")
         )
-        flags = seen["blind"], seen["forked"], seen["exclusive"]
+        flags = seen["blind"], seen["forked"], seen["exclusive"], seen["hostwide"]
         return cls(lines, signatures, sources, frozenset(seen["reads"]), seen["route"], *flags)
 
     @property
@@ -99,6 +100,8 @@ class Suite:
     untraced: set[str] = field(default_factory=set)
     #: Collectors that fail, where pytest was told to go on.
     broken: dict[str, str] = field(default_factory=dict)
+    #: Ids of the tests and files that were skipped for lack of a GPU.
+    without_gpu: list[str] = field(default_factory=list)
     at_import: Seen = field(default_factory=Seen)
     #: Digests of the variables that collection sets, and of the random state that it leaves.
     environment: str = ""
@@ -130,6 +133,10 @@ class Suite:
         broken = [{"rule": "red", "test": name, "message": message} for name, message in self.broken.items()]
         return broken + list(self.aside.values())
 
+    @property
+    def known_flaky(self) -> dict[str, dict[str, str]]:
+        return {key: finding for key, finding in self.aside.items() if finding["rule"] == "flaky"}
+
     def for_probe(self) -> Message:
         return {
             "order": self.order,
@@ -137,6 +144,8 @@ class Suite:
             "untraced": sorted(self.untraced),
             "exclusive": [key for key, test in self.tests.items() if test.seen.exclusive],
             "exclusive_import": self.at_import.exclusive,
+            "hostwide": [key for key, test in self.tests.items() if test.seen.hostwide],
+            "hostwide_import": self.at_import.hostwide,
             "broken": list(self.broken),
             "has_gate": self.has_gate,
             "ends_alone": self.ends_alone,

@@ -4,13 +4,13 @@ import contextlib
 import functools
 import hashlib
 import os
-import platform
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from mutascope.engine.environment import THREADS, relative
+from mutascope.engine.fingerprints import Fingerprints
 from mutascope.engine.interpreter import Interpreter
 from mutascope.engine.inventory import Inventory
 from mutascope.engine.suite import Suite
@@ -23,6 +23,7 @@ _NATIVE = re.compile(
     r"|PYTHON|PYTORCH|TORCH|TRITON|MPL|TZ$|LANG$"
 )
 _MAX_FILES = 2000
+LOCAL = Fingerprints()
 _PYTEST = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
 #: These differ between shells, or are replaced in every run.
 _PASSING = {
@@ -84,9 +85,16 @@ def _is_linked(path: str, inventory: Inventory) -> bool:
     return any(part.as_posix() in inventory.links for part in (Path(path), *Path(path).parents))
 
 
-def surroundings(settings: Settings, interpreter: Interpreter, inventory: Inventory, uses: Uses) -> str:
+def surroundings(
+    settings: Settings,
+    interpreter: Interpreter,
+    inventory: Inventory,
+    uses: Uses,
+    prints: Fingerprints = LOCAL,
+) -> str:
+    variables = prints.variables()
     prefixes = tuple(name for name in uses.variables if name.endswith("_"))
-    matching = (name for name in os.environ if _NATIVE.match(name) or name.startswith(prefixes))
+    matching = (name for name in variables if _NATIVE.match(name) or name.startswith(prefixes))
     names = {*uses.variables, *THREADS, *_PYTEST, *matching} - _PASSING
     above = [folder for folder in inventory.project.parents if folder.is_relative_to(inventory.top)]
     files = [
@@ -96,51 +104,52 @@ def surroundings(settings: Settings, interpreter: Interpreter, inventory: Invent
     ]
     return digest(
         _engine(),
-        _device(),
-        (interpreter.executable, interpreter.version),
-        [_packages(folder) for folder in interpreter.path if relative(folder, inventory) is None],
-        [(path, signature(path)) for path in files],
-        list(filter(os.path.exists, uses.sought)),
-        [(name, os.environ[name]) for name in sorted(names) if name in os.environ],
+        prints.machine(),
+        (prints.name(interpreter.executable), interpreter.version),
+        [_packages(folder, prints) for folder in interpreter.path if relative(folder, inventory) is None],
+        [(prints.name(path), signature(path, prints)) for path in sorted(files, key=prints.name)],
+        sorted(map(prints.name, filter(os.path.exists, uses.sought))),
+        [(name, variables[name]) for name in sorted(names) if name in variables],
         (settings.pytest_args, settings.mode, settings.all_tests),
         (settings.timeout, settings.max_memory, settings.copy),
     )
 
 
-def signature(path: str) -> object:
+def signature(path: str, prints: Fingerprints = LOCAL) -> object:
     try:
-        if os.path.isdir(path):
-            return _listing(path)
-        status = os.stat(path)
+        return _listing(path) if os.path.isdir(path) else prints.file(path)
     except (OSError, ValueError):
         return None
-    return status.st_size, status.st_mtime_ns
 
 
-def deep_signature(path: str) -> object:
-    """Of a folder, the sizes and times of its files, as far as that is quick."""
+def deep_signature(path: str, prints: Fingerprints = LOCAL) -> object:
+    """Of a folder, those of its files, as far as that is quick."""
     found = []
     for folder, folders, names in os.walk(path):
         folders[:] = sorted(set(folders) - {"__pycache__"})
         found += [
-            (folder, name, signature(os.path.join(folder, name))) for name in sorted(names)[:_MAX_FILES]
+            (prints.name(folder), name, signature(os.path.join(folder, name), prints))
+            for name in sorted(names)[:_MAX_FILES]
         ]
         if len(found) >= _MAX_FILES:
             break
-    return digest(found) if os.path.isdir(path) else signature(path)
+    return digest(found) if os.path.isdir(path) else signature(path, prints)
 
 
 def _listing(folder: str) -> list[str]:
     return sorted(set(os.listdir(folder)) - {"__pycache__"})
 
 
-def _packages(folder: str) -> object:
+def _packages(folder: str, prints: Fingerprints) -> object:
     """What is installed there. A reinstall under the same version still rewrites `RECORD`."""
     if not os.path.isdir(folder):
-        return signature(folder)
+        return signature(folder, prints)
     with contextlib.suppress(OSError):
         return [
-            (name, signature(os.path.join(folder, name, "RECORD")) if name.endswith("-info") else None)
+            (
+                name,
+                signature(os.path.join(folder, name, "RECORD"), prints) if name.endswith("-info") else None,
+            )
             for name in _listing(folder)
         ]
     return None
@@ -150,21 +159,3 @@ def _packages(folder: str) -> object:
 def _engine() -> str:
     package = Path(__file__).parents[1]
     return digest([hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(package.rglob("*.py"))])
-
-
-def _device() -> object:
-    def lines(path: Path, pattern: str) -> list[str]:
-        try:
-            return sorted(set(re.findall(pattern, path.read_text(errors="replace"), re.MULTILINE)))
-        except OSError:
-            return []
-
-    driver = Path("/proc/driver/nvidia")
-    return (
-        platform.system(),
-        platform.machine(),
-        lines(Path("/proc/cpuinfo"), r"^(?:model name|flags|Features|CPU part)\b.*"),
-        lines(driver / "version", r"^NVRM.*"),
-        [lines(card, r"^Model.*") for card in sorted(driver.glob("gpus/*/information"))],
-        sorted(node.name for pattern in ("nvidia[0-9]*", "kfd") for node in Path("/dev").glob(pattern)),
-    )

@@ -2,57 +2,76 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 
+from mutascope.engine import gpu_needs
 from mutascope.engine.rig import Rig
 from mutascope.engine.suite import Mode, Suite
 from mutascope.engine.verdict import Verdict
 from mutascope.mutate.generate import Candidate
-from mutascope.report.model import DETECTED, UNJUDGED, Report, Status
+from mutascope.report.model import DETECTED, UNJUDGED, Mutant, Report, Status
 from mutascope.text import plural
+
+#: In a report's `engine`: how many tests did not run for lack of a GPU.
+WITHOUT_GPU = "testsWithoutGpu"
 
 
 class Tally:
-    def __init__(self, seeds: Sequence[int]) -> None:
+    def __init__(self, seeds: Sequence[int], settled: Callable[[Mutant], None] | None = None) -> None:
+        self._settled = settled or (lambda _: None)
         self._verdicts: dict[int, dict[Candidate, Verdict]] = {seed: {} for seed in seeds}
 
     def add(self, seed: int, candidate: Candidate, verdict: Verdict) -> None:
         self._verdicts[seed][candidate] = verdict
+        if all(candidate in verdicts for verdicts in self._verdicts.values()):
+            self._settled(self._applied(candidate))
 
     def get(self, candidate: Candidate, seed: int) -> Verdict | None:
         return self._verdicts[seed].get(candidate)
 
     def drop_kills(self, killers: Collection[str]) -> None:
-        for seed, verdicts in self._verdicts.items():
-            self._verdicts[seed] = {
-                each: kept for each, kept in verdicts.items() if kept.killer not in killers
-            }
+        for verdicts in self._verdicts.values():
+            for candidate in [each for each, verdict in verdicts.items() if verdict.killer in killers]:
+                del verdicts[candidate]
+                Verdict(Status.PENDING).apply(candidate.mutant)
+                candidate.mutant.by_seed = {}
+                self._settled(candidate.mutant)
 
     def give_up(self, unjudged: Callable[[int], Iterable[Candidate]], reason: str) -> None:
-        for seed, verdicts in self._verdicts.items():
-            verdicts.update(dict.fromkeys(unjudged(seed), Verdict(Status.RUNTIME_ERROR, reason)))
+        for seed in self._verdicts:
+            for candidate in unjudged(seed):
+                self.add(seed, candidate, Verdict(Status.RUNTIME_ERROR, reason))
 
     def write_into(self, report: Report, candidates: Iterable[Candidate]) -> None:
-        """A mutant's status is that under the first seed."""
-        first = next(iter(self._verdicts.values()))
         tests = dict.fromkeys(report.tests)
-        for candidate in candidates:
-            if verdict := first.get(candidate):
-                mutant = candidate.mutant
-                verdict.apply(mutant)
-                tests.update(dict.fromkeys(mutant.killed_by + mutant.covered_by))
-                statuses = {
-                    str(seed): verdicts[candidate].status
-                    for seed, verdicts in self._verdicts.items()
-                    if candidate in verdicts and verdicts[candidate].status not in UNJUDGED
-                }
-                if len({status in DETECTED for status in statuses.values()}) > 1:
-                    mutant.by_seed = {seed: status.value for seed, status in statuses.items()}
+        for mutant in map(self._applied, candidates):
+            tests.update(dict.fromkeys(mutant.killed_by + mutant.covered_by))
         report.tests = list(tests)
+
+    def _applied(self, candidate: Candidate) -> Mutant:
+        """A mutant's status is that under the first seed."""
+        mutant = candidate.mutant
+        if verdict := next(iter(self._verdicts.values())).get(candidate):
+            verdict.apply(mutant)
+            statuses = {
+                str(seed): verdicts[candidate].status
+                for seed, verdicts in self._verdicts.items()
+                if candidate in verdicts and verdicts[candidate].status not in UNJUDGED
+            }
+            if len({status in DETECTED for status in statuses.values()}) > 1:
+                mutant.by_seed = {seed: status.value for seed, status in statuses.items()}
+        return mutant
+
+
+def note_lack_of_gpu(report: Report, count: int) -> None:
+    if count:
+        report.engine[WITHOUT_GPU] = count
 
 
 def describe(report: Report, rig: Rig, suites: Sequence[Suite]) -> None:
     suite = suites[0]
     report.tests, report.findings = list(suite.order.values()), suite.findings
     report.engine |= {"mode": suite.mode.name.lower(), "jobs": rig.jobs}
+    red = [each["test"] for each in report.findings if gpu_needs.is_failure_for_lack(each["message"])]
+    note_lack_of_gpu(report, len({*suite.without_gpu, *red}))
     report.notes = []
     if suite.mode > rig.mode:
         how = "imported the project anew" if suite.mode is Mode.COLD else "started a new interpreter"

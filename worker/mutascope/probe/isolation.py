@@ -52,13 +52,16 @@ class Isolation:
         self._top: str = slot["top"]
         self._original_top: str = slot["original_top"]
         self._environments: list[str] = slot["environments"]
+        #: Another checkout, which stands for the user's tree in an editable install.
+        self._twin: str | None = slot["twin"]
         self._unsharing = False
 
     def counterpart(self, path: str) -> str:
         """The workspace's version of a path in the user's tree. Other paths come back unchanged."""
         real = realpath(path)
-        if self._is_users(real) and os.path.lexists(mapped := self.root + real[len(self.original) :]):
-            return path if inside(abspath(path), self.root) else mapped
+        for tree in filter(None, (self.original, self._twin)):
+            if self._is_users(real, tree) and os.path.lexists(mapped := self.root + real[len(tree) :]):
+                return path if inside(abspath(path), self.root) else mapped
         return path
 
     def _is_users(self, real: str, tree: str = "") -> bool:

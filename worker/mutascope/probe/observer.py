@@ -21,6 +21,7 @@ from .tracer import Marks, Tracer
 
 #: *blind*: project code may have run unseen. *forked*: files may have been read unseen.
 #: *exclusive*: it uses something that parallel slots would share, such as a port or a GPU.
+#: Unless that is only a GPU, it is also *hostwide*: other runs on the machine would share it too.
 FLAGS = ("blind", "forked", "exclusive")
 _BLIND, _FORKED, _EXCLUSIVE = range(3)
 
@@ -100,8 +101,9 @@ class Observer:
         self._flags[_BLIND] |= not self._tracer.stop()
         self._active = False
         self.end_phase()
-        self._flags[_EXCLUSIVE] |= processes.uses_cuda() or "MASTER_PORT" in os.environ
+        self._flags[_EXCLUSIVE] |= "MASTER_PORT" in os.environ
         seen: Message = {name: bool(self._flags[number]) for number, name in enumerate(FLAGS)}
+        seen.update(hostwide=seen["exclusive"], exclusive=seen["exclusive"] or processes.uses_cuda())
         self._flags[:] = bytes(len(FLAGS))
         for marks in self._marks:
             for kind, files in marks.items():

@@ -14,7 +14,7 @@ from typing import Any
 
 import pytest
 
-from . import tickets
+from . import shortage, tickets
 from .channel import Channel, Message
 from .groups import GLOBAL, RANDOMNESS, file_group, fixture_group
 from .observer import Observer
@@ -27,7 +27,7 @@ MAX_MESSAGE = 400
 def brief(excinfo: Any, *_: Any, **__: Any) -> str:
     """Stands in for pytest's traceback rendering, which costs more than most tests."""
     try:
-        return str(excinfo.exconly())[:MAX_MESSAGE]
+        return shortage.marked(str(excinfo.exconly())[:MAX_MESSAGE], excinfo.value)
     except Exception:
         return str(excinfo.typename)
 
@@ -37,17 +37,24 @@ def headline(report: Any) -> str:
     return str(crash.message if crash else report.longrepr).strip()[:MAX_MESSAGE]
 
 
+def skip_reason(report: Any) -> str:
+    found = report.longrepr[2] if isinstance(report.longrepr, tuple) else ""
+    return str(found).removeprefix("Skipped: ")[:MAX_MESSAGE]
+
+
 def _place(excinfo: Any, test_file: str) -> int:
     """The line of the test's own file at which it failed, or 0."""
     lines = [line for frame, line in traceback.walk_tb(excinfo.tb) if frame.f_code.co_filename == test_file]
     return (lines[-1] or 0) if lines else 0
 
 
-def take_turn(channel: Channel, slot: Message) -> None:
+def take_turn(channel: Channel, slot: Message, lock: str = "lock") -> None:
     """Wait until no other slot uses ports, GPUs or outside files. The lock is held to the end of the run."""
-    channel.send("waiting")
-    fcntl.flock(os.open(slot["lock"], os.O_WRONLY | os.O_CREAT), fcntl.LOCK_EX)
-    channel.send("resumed")
+    if slot[lock]:
+        channel.send("waiting")
+        creating = 0 if lock == "host_lock" else os.O_CREAT
+        fcntl.flock(os.open(slot[lock], os.O_RDONLY | creating, 0o600), fcntl.LOCK_EX)
+        channel.send("resumed")
 
 
 class Runner:
@@ -56,9 +63,9 @@ class Runner:
     def __init__(self, channel: Channel, slot: Message, suite: Message, randomness: Randomness) -> None:
         self.observer: Observer | None = None
         self.traces: Traces | None = None
-        self.has_turn = False
+        self.has_turn = self.has_host = False
         self._channel, self._slot, self._suite, self._randomness = channel, slot, suite, randomness
-        self._exclusive = set(suite["exclusive"])
+        self._exclusive, self._hostwide = set(suite["exclusive"]), set(suite["hostwide"])
         self._recorded: dict[str, tuple[States, States]] = {}
         if suite["randomness"]:
             with open(suite["randomness"], "rb") as file:
@@ -66,13 +73,20 @@ class Runner:
         self._reports: list[Any] = []
         self._fixtures: list[str] = []
 
+    def take_turns(self, in_run: bool, on_host: bool) -> None:
+        """Always in this order, so that no two wait for each other."""
+        if in_run and not self.has_turn:
+            take_turn(self._channel, self._slot)
+            self.has_turn = True
+        if on_host and not self.has_host:
+            take_turn(self._channel, self._slot, "host_lock")
+            self.has_host = True
+
     def run(self, tests: list[tuple[str, Any]], job: Message, is_whole: bool) -> bool:
         """Returns whether it came to the end."""
         recording: dict[str, tuple[States, States]] = {}
         for number, (key, item) in enumerate(tests):
-            if key in self._exclusive and not self.has_turn:
-                take_turn(self._channel, self._slot)
-                self.has_turn = True
+            self.take_turns(key in self._exclusive, key in self._hostwide)
             before, after = self._recorded.get(key, (None, None)) if not is_whole else (None, None)
             self._randomness.begin(key, before)
             if self.observer or key in self._exclusive:  # as is any test that starts a process
@@ -116,9 +130,12 @@ class Runner:
             result["seen"] = self.observer.stop()
         # Every report counts: a failing subtest leaves its test's own report green.
         if failures := [report for report in self._reports if report.failed]:
-            result.update(outcome="failed", message=headline(failures[0]), place=places[0] if places else 0)
+            output = "".join(text for _, text in failures[0].sections)  # a child process may have said it
+            message = shortage.marked(headline(failures[0]), None, output)
+            result.update(outcome="failed", message=message, place=places[0] if places else 0)
         elif not any(report.when == "call" and report.passed for report in self._reports):
             result["outcome"] = "xfailed" if any(hasattr(r, "wasxfail") for r in self._reports) else "skipped"
+            result["reason"] = next(filter(None, map(skip_reason, self._reports)), "")
         return result
 
     def _drift(self, expected: States | None) -> set[str]:

@@ -21,7 +21,7 @@ from . import ending, memory, options, processes, server
 from .channel import Channel, Message
 from .observer import Observer
 from .randomness import Randomness
-from .runner import MAX_MESSAGE, Runner, brief, headline, take_turn
+from .runner import MAX_MESSAGE, Runner, brief, headline, skip_reason
 from .swap import CannotSwap, Swapper
 from .traces import Traces
 
@@ -60,9 +60,8 @@ class Session:
         self._keys: dict[Any, str] = {}
         self._siblings: Counter[str] = Counter()
         self._descriptors = processes.readable_descriptors() if job.get("serve") else set()
-        if self._suite["exclusive_import"] and not job.get("serve"):
-            take_turn(channel, self._slot)
-            self.runner.has_turn = True
+        if not job.get("serve"):
+            self.runner.take_turns(self._suite["exclusive_import"], self._suite["hostwide_import"])
 
     def pytest_collectstart(self, collector: Any) -> None:
         if self._job["stop"] and not self._job.get("show"):
@@ -76,6 +75,8 @@ class Session:
         self._siblings[stem] += 1
 
     def pytest_collectreport(self, report: Any) -> None:
+        if report.skipped and self._job.get("list_tests"):
+            self._channel.send("skipped", id=report.nodeid, key=report.nodeid, reason=skip_reason(report))
         if report.failed and report.nodeid not in self._suite["broken"]:
             self._channel.send(
                 "broken", id=report.nodeid, message=headline(report), detail=str(report.longrepr)

@@ -29,6 +29,7 @@ _OURS = {
     "reused": ("reused", bool),
     "cause": ("cause", str),
     "hunk": ("hunk", str),
+    "device": ("device", str),
 }
 
 

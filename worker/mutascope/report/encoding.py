@@ -78,13 +78,17 @@ def _sorted(counts: dict[str, int]) -> dict[str, int]:
 
 
 def _file(file: FileReport) -> dict[str, Any]:
-    entry = {"language": file.language, "source": file.source, "mutants": list(map(_mutant, file.mutants))}
+    entry = {
+        "language": file.language,
+        "source": file.source,
+        "mutants": list(map(mutant_to_json, file.mutants)),
+    }
     ours = {"partial": file.partial, "unlisted": _sorted(file.unlisted)}
     ours = {name: value for name, value in ours.items() if value}
     return {**entry, "mutascope": ours} if ours else entry
 
 
-def _mutant(mutant: Mutant) -> dict[str, Any]:
+def mutant_to_json(mutant: Mutant) -> dict[str, Any]:
     start, end = mutant.start, mutant.end
     entry: dict[str, Any] = {
         "id": mutant.id,
@@ -118,6 +122,7 @@ def _mutant(mutant: Mutant) -> dict[str, Any]:
         ("statusBySeed", mutant.by_seed),
         ("cause", mutant.cause),
         ("hunk", mutant.hunk),
+        ("device", mutant.device),
     ):
         if detail:
             ours[name] = detail

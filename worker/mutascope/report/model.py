@@ -70,6 +70,8 @@ class Mutant:
     #: In a partial file, the lines known around the edit, each after " ", "-" or "+". No headers.
     hunk: str = ""
     lacks: tuple[Lack, ...] = ()
+    #: Where a job tested it: `cpu`, or the model of the GPUs.
+    device: str = ""
 
 
 @dataclass

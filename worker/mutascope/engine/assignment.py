@@ -1,0 +1,22 @@
+"""What a run is told when it is one shard of a job, on a node that it may share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mutascope.engine.cache import Store
+from mutascope.engine.fingerprints import Fingerprints
+from mutascope.engine.neighbours import Neighbours
+
+
+@dataclass(frozen=True)
+class Assignment:
+    cache: Store
+    #: Id to path of the mutants to judge. None for all.
+    mutants: Mapping[str, str] | None = None
+    #: Key to finding, for tests that other shards have caught flaking.
+    flaky: Mapping[str, dict[str, str]] = field(default_factory=dict)
+    fingerprints: Fingerprints = field(default_factory=Fingerprints)
+    neighbours: Neighbours = field(default_factory=Neighbours)
+    #: Another checkout of the project, to which the interpreter's editable install leads.
+    twin: Path | None = None
