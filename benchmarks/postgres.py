@@ -6,10 +6,8 @@ import pwd
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,11 +16,14 @@ from typing import Any
 import psycopg
 from sqlalchemy import URL
 
+from benchmarks.services import Service, free_port
+
 
 @dataclass(frozen=True)
 class Postgres:
     binaries: Path
     url: URL
+    service: Service
 
     def execute(self, statement: str) -> None:
         with psycopg.connect(self.url.render_as_string(hide_password=False), autocommit=True) as connection:
@@ -42,7 +43,7 @@ def find_binaries() -> Path | None:
 
 @contextlib.contextmanager
 def private_postgres(binaries: Path, durable: bool = True) -> Iterator[Postgres]:
-    with tempfile.TemporaryDirectory(prefix="postgres-", dir="/tmp") as name, socket.socket() as probe:
+    with tempfile.TemporaryDirectory(prefix="postgres-", dir="/tmp") as name:
         folder, password = Path(name), secrets.token_hex(12)
         (folder / "password").write_text(password)
         options: dict[str, Any] = {"cwd": folder, "stdout": subprocess.DEVNULL}
@@ -53,28 +54,17 @@ def private_postgres(binaries: Path, durable: bool = True) -> Iterator[Postgres]
                 os.chown(path, nobody.pw_uid, nobody.pw_gid)
         creation = ["-D", "data", "-U", "test", "-A", "password", "--pwfile=password", "-E", "UTF8"]
         subprocess.run([binaries / "initdb", *creation, "--no-locale", "--no-sync"], check=True, **options)
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-        probe.close()
+        port = free_port()
         command = [str(binaries / "postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", ""]
-        postgres = Postgres(
-            binaries, URL.create("postgresql", "test", password, "127.0.0.1", port, "postgres")
-        )
-        with (
-            (folder / "log").open("w") as log,
-            subprocess.Popen(command + ["-F"] * (not durable), stderr=log, **options) as server,
-        ):
-            try:
-                _await_start(postgres, server, folder / "log")
-                yield postgres
-            finally:
-                server.send_signal(signal.SIGQUIT)
 
+        def answers() -> bool:
+            with contextlib.suppress(psycopg.OperationalError):
+                postgres.execute("SELECT 1")
+                return True
+            return False
 
-def _await_start(postgres: Postgres, server: "subprocess.Popen[Any]", log: Path) -> None:
-    deadline = time.monotonic() + 60
-    while server.poll() is None and time.monotonic() < deadline:
-        with contextlib.suppress(psycopg.OperationalError):
-            return postgres.execute("SELECT 1")
-        time.sleep(0.05)
-    raise RuntimeError(f"Postgres did not start:\n{log.read_text()}")
+        service = Service(command + ["-F"] * (not durable), folder / "log", answers, signal.SIGQUIT, options)
+        url = URL.create("postgresql", "test", password, "127.0.0.1", port, "postgres")
+        postgres = Postgres(binaries, url, service)
+        with service:
+            yield postgres

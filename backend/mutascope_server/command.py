@@ -25,10 +25,19 @@ from mutascope_server.commands.opening import server_extra
 @click.option(
     "--allow-host", metavar="NAME", multiple=True, help="Also answer to this name, as behind a proxy."
 )
-def serve(path: Path, host: str, port: int, allow_host: tuple[str, ...]) -> None:
-    """Serve the dashboard and the REST API."""
+@click.option("--python", metavar="EXE", help="Runs the tests of jobs on the server's own worker.")
+@click.option("--no-worker", is_flag=True, help="Start no worker, even without a broker.")
+def serve(
+    path: Path,
+    host: str,
+    port: int,
+    allow_host: tuple[str, ...],
+    python: str | None = None,
+    no_worker: bool = False,
+) -> None:
+    """Serve the dashboard and the REST API. Without a broker, also do the jobs."""
     if not path.is_dir():
         raise BadInput(f"{path} is not a project folder.")
     with server_extra():
         from mutascope_server.listening import listen
-    listen(path.resolve(), host, port, allow_host)
+    listen(path.resolve(), host, port, allow_host, python, has_worker=not no_worker)

@@ -3,7 +3,8 @@
 import contextlib
 import errno
 import socket
-from collections.abc import Collection
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 import click
@@ -11,17 +12,30 @@ import uvicorn
 from sqlalchemy import Engine
 from sqlalchemy.orm import Session
 
+from mutascope.engine.interpreter import locate_python
 from mutascope.errors import BadInput
 from mutascope.text import printable
-from mutascope_server import hosts
+from mutascope_server import hosts, logs
 from mutascope_server.access.accounts import has_accounts
 from mutascope_server.app import create_app
+from mutascope_server.embedded import LocalWorker
+from mutascope_server.jobs.sweeper import Sweeper
+from mutascope_server.secrecy import hide_own_variables
 from mutascope_server.store.database import database_url, open_database
 
 _SHUTDOWN_SECONDS = 5
 
 
-def listen(project: Path, host: str, port: int, host_names: Collection[str]) -> None:
+def listen(
+    project: Path,
+    host: str,
+    port: int,
+    host_names: Collection[str],
+    python: str | None = None,
+    has_worker: bool = True,
+) -> None:
+    logs.set_up()
+    python = python and locate_python(project, python)
     with _bind(host, port) as listener:
         address, port = listener.getsockname()[:2]
         is_private = hosts.is_loopback(address)
@@ -33,12 +47,32 @@ def listen(project: Path, host: str, port: int, host_names: Collection[str]) -> 
                 click.echo(printable(f"Skipped a run: {problem}"), err=True)
             _warn_of_no_users(engine, is_private, has_proxy=bool(host_names or app.state.public_url))
             shown = f"[{address}]" if ":" in address else address
-            config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS)
-            with contextlib.suppress(KeyboardInterrupt):
+            config = uvicorn.Config(
+                app, log_level="warning", log_config=None, timeout_graceful_shutdown=_SHUTDOWN_SECONDS
+            )
+            chores = [Sweeper(engine).keep_sweeping]
+            if has_worker and not app.state.bell.has_broker:
+                hide_own_variables()
+                chores.append(LocalWorker(engine, project, python).keep_running)
+            with contextlib.suppress(KeyboardInterrupt), _in_background(chores):
                 click.echo(printable(f"Serving {project.name} at http://{shown}:{port}/ (Ctrl-C stops)"))
                 uvicorn.Server(config).run([listener])
         finally:
             engine.dispose()
+
+
+@contextlib.contextmanager
+def _in_background(chores: Sequence[Callable[[threading.Event], None]]) -> Iterator[None]:
+    stop = threading.Event()
+    threads = [threading.Thread(target=chore, args=(stop,), daemon=True) for chore in chores]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join(_SHUTDOWN_SECONDS)
 
 
 def _warn_of_no_users(engine: Engine, is_private: bool, has_proxy: bool) -> None:

@@ -15,6 +15,7 @@ from starlette.requests import ClientDisconnect
 
 from mutascope.errors import BadInput, TooLarge
 from mutascope.text import storable
+from mutascope_server.jobs.asking import Crowded
 from mutascope_server.pages.rendering import render
 from mutascope_server.store.database import Unavailable
 from mutascope_server.store.parts import Conflict
@@ -69,6 +70,8 @@ def _answer(request: Request, error: Exception) -> Response:
         return refusal(request, 422 if _is_api(request) else 400, f"{fault['loc'][1]}: {fault['msg']}.")
     if isinstance(error, BadInput):
         status = 413 if isinstance(error, TooLarge) else 409 if isinstance(error, Conflict) else 422
+        if isinstance(error, Crowded):
+            return refusal(request, 429, str(error), {"Retry-After": "60"})
         return refusal(request, status, str(error))
     if isinstance(error, ClientDisconnect):
         return refusal(request, 400, "The request's body was cut off.")

@@ -10,6 +10,7 @@ from mutascope.report.comparison import Comparison
 from mutascope_server.access import accounts, csrf, logins, tokens
 from mutascope_server.access.roles import Caller, Right
 from mutascope_server.store import queries
+from mutascope_server.store.job_tables import Job
 from mutascope_server.store.tables import Project, Run
 
 #: How many requests may hold a connection at once. More wait their turn without one, and without a thread.
@@ -93,6 +94,14 @@ def require(caller: Caller, project: Project | None, right: Right, what: str) ->
     )
 
 
+def require_proof(request: Request, caller: Caller, what: str) -> None:
+    """For the API's changes, which no page of another site may cause."""
+    if not caller.token_of and not caller.user:
+        raise unauthorized(f"{what} needs the project's token, as `Authorization: Bearer TOKEN`.")
+    if caller.user and not csrf.is_form_token(request, request.headers.get(csrf.HEADER, "")):
+        raise HTTPException(403, f"{what} needs the project's token, or a login and its {csrf.HEADER}.")
+
+
 def find_run(session: Session, caller: Caller, run_id: int, right: Right = Right.READ) -> Run:
     run = session.get(Run, run_id)
     require(caller, run.project if run else None, right, f"run {run_id}")
@@ -114,6 +123,26 @@ def _readable_run(session: Database, caller: Who, run_id: RunId) -> Run:
 
 def _managed_run(session: Database, caller: Who, run_id: RunId) -> Run:
     return find_run(session, caller, run_id, Right.MANAGE)
+
+
+def _runnable_project(session: Database, caller: Who, name: str) -> Project:
+    return require(caller, queries.project(session, name), Right.RUN, f"project {name}")
+
+
+def _job_with(right: Right) -> Any:
+    def find(session: Database, caller: Who, job_id: RunId) -> Job | None:
+        job = session.get(Job, job_id)
+        require(caller, job.project if job else None, right, f"job {job_id}")
+        return job
+
+    return Depends(find, scope="function")
+
+
+def _insider(caller: Who) -> Caller:
+    """Nodes belong to no project, and their names are not for the public."""
+    if caller.is_anonymous:
+        require(caller, None, Right.READ, "node")
+    return caller
 
 
 class _Compared(NamedTuple):
@@ -139,4 +168,8 @@ ReadableProjects = Annotated[list[Project], Depends(_readable_projects, scope="f
 ManagedProject = Annotated[Project, Depends(_managed_project, scope="function")]
 ReadableRun = Annotated[Run, Depends(_readable_run, scope="function")]
 ManagedRun = Annotated[Run, Depends(_managed_run, scope="function")]
+RunnableProject = Annotated[Project, Depends(_runnable_project, scope="function")]
+ReadableJob = Annotated[Job, _job_with(Right.READ)]
+RunnableJob = Annotated[Job, _job_with(Right.RUN)]
+Insider = Annotated[Caller, Depends(_insider)]
 Compared = Annotated[_Compared, Depends(_compared, scope="function")]

@@ -12,6 +12,7 @@ from mutascope_server.store.tables import Project
 class Right(Enum):
     READ = "read"
     UPLOAD = "upload to"
+    RUN = "start and stop jobs in"
     MANAGE = "manage"
 
 
@@ -19,7 +20,7 @@ Rights = frozenset[Right]
 
 ROLES: dict[str, Rights] = {
     "viewer": frozenset({Right.READ}),
-    "member": frozenset({Right.READ, Right.UPLOAD}),
+    "member": frozenset({Right.READ, Right.UPLOAD, Right.RUN}),
     "admin": frozenset(Right),
 }
 
@@ -34,6 +35,10 @@ class Caller:
     is_site_admin: bool = False
     #: By project id.
     granted: Mapping[int, Rights] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.user or ("a token" if self.token_of else "the local user")
 
     @property
     def is_anonymous(self) -> bool:

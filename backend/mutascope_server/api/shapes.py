@@ -106,6 +106,7 @@ class MutantEntry(BaseModel):
     replacement: str | None
     description: str
     hunk: str = Field(description="In a partial file, the lines of its diff")
+    device: str = Field("", description="Where a job tested it: `cpu`, or the model of the GPUs")
 
     @classmethod
     def of(cls, path: str, mutant: Mutant) -> Self:

@@ -6,8 +6,7 @@ from fastapi import Depends, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from sqlalchemy.orm import Session
 
-from mutascope_server.access import csrf
-from mutascope_server.access.guards import Who, require, unauthorized
+from mutascope_server.access.guards import Who, require, require_proof
 from mutascope_server.access.roles import Right
 from mutascope_server.api import shapes
 from mutascope_server.api.routing import new_router
@@ -35,10 +34,7 @@ Number = Annotated[str, Query(pattern="^([1-9][0-9]{0,8})?$")]
 
 def _destination(request: Request, caller: Who, name: str) -> Project:
     """Its session is closed before the body is read."""
-    if not caller.token_of and not caller.user:
-        raise unauthorized("An upload needs the project's token, as `Authorization: Bearer TOKEN`.")
-    if caller.user and not csrf.is_form_token(request, request.headers.get(csrf.HEADER, "")):
-        raise HTTPException(403, f"An upload needs the project's token, or a login and its {csrf.HEADER}.")
+    require_proof(request, caller, "An upload")
     with Session(request.app.state.engine) as session:
         return require(caller, queries.project(session, name), Right.UPLOAD, f"project {name}")
 

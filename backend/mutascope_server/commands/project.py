@@ -1,12 +1,48 @@
 """`mutascope project`."""
 
+import os
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from mutascope.text import plural
+from mutascope.errors import BadInput
+from mutascope.text import decode, plural
 from mutascope_server.commands.opening import database, print_table, say, transaction
+
+if TYPE_CHECKING:
+    from mutascope_server.store.tables import Project
+
+_MAX_SECRET = 2**16
+
+
+def _secret(_: click.Context, option: click.Parameter, name: str | None) -> str | None:
+    """From a file, since arguments are no secret. An error never quotes the name, which may be one."""
+    if not name:
+        return name
+    try:
+        with click.open_file(name, "rb") as file:
+            data = file.read(_MAX_SECRET + 1)
+        if len(data) <= _MAX_SECRET and (text := decode(data).strip()):
+            return text
+        problem = "It is empty or too large"
+    except OSError as error:
+        problem = f"Cannot read it: {error.strerror}"
+    except UnicodeDecodeError:
+        problem = "It is not text"
+    raise BadInput(f"{option.opts[0]} takes a file of up to 64 KiB, or - for stdin. {problem}.")
+
+
+def _configure(
+    found: "Project", repo: str | None, default_branch: str | None, public: bool | None, **for_jobs: Any
+) -> None:
+    from mutascope_server.store import projects
+
+    is_folder = repo and os.path.isdir(os.path.expanduser(repo))  # a node starts elsewhere
+    projects.configure(
+        found, os.path.abspath(os.path.expanduser(repo or "")) if is_folder else repo, default_branch, public
+    )
+    projects.configure_jobs(found, **for_jobs)
 
 
 def _settings(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -14,8 +50,17 @@ def _settings(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option(
             "--public/--private", default=None, help="Whether anyone may read it. [default: private]"
         ),
+        click.option("--time-limit", metavar="TIME", help="For each job, such as 90m. [default: 6h]"),
+        click.option("--gpu", metavar="POLICY", help="never, prefer or require. [default: as its files say]"),
+        click.option("--deploy-key", metavar="FILE", callback=_secret, help="A private key for an SSH URL."),
+        click.option(
+            "--repo-token",
+            metavar="FILE",
+            callback=_secret,
+            help="Holds a token for an HTTPS URL; - is stdin.",
+        ),
         click.option("--default-branch", metavar="BRANCH", help="The branch behind its score and badge."),
-        click.option("--repo", metavar="URL", help="Its git repository."),
+        click.option("--repo", metavar="URL", help="Its git repository, for jobs."),
     ):
         command = option(command)
     return command
@@ -36,7 +81,7 @@ def add(name: str, **settings: Any) -> None:
         from mutascope_server.store import projects
 
         added = projects.add_project(session, name)
-        projects.configure(added, **settings)
+        _configure(added, **settings)
         token = add_token(session, added, "first")
     say(f"Made the project {name}. Keep its token as MUTASCOPE_TOKEN, since it is not shown again:")
     click.echo(token)
@@ -52,7 +97,7 @@ def configure(name: str, **settings: Any) -> None:
     with transaction() as session:
         from mutascope_server.store import projects
 
-        projects.configure(projects.named(session, name), **settings)
+        _configure(projects.named(session, name), **settings)
     say(f"Changed the project {name}.")
 
 

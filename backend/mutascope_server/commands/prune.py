@@ -31,7 +31,7 @@ from mutascope_server.commands.opening import database
 @click.option("--project", metavar="NAME", help="Only this project.")
 @click.option("--dry-run", is_flag=True, help="Only say what would be deleted.")
 def prune(older_than: int, keep: int, project: str | None, dry_run: bool) -> None:
-    """Delete old runs. The run behind a project's badge always stays."""
+    """Delete old runs and jobs. The run behind a project's badge always stays."""
     with database() as engine:
         from sqlalchemy.orm import Session
 
@@ -56,6 +56,8 @@ def prune(older_than: int, keep: int, project: str | None, dry_run: bool) -> Non
             click.echo(
                 printable(f"{name}: {'would delete' if dry_run else 'deleted'} {plural(len(ids), 'run')}")
             )
+        for each in () if dry_run else chosen:
+            retention.delete_old_jobs(engine, each, before)
         for path in pickup.spent_files() if pickup and not dry_run and pickup.name in doomed else ():
             try:
                 path.unlink(missing_ok=True)

@@ -4,6 +4,7 @@ from collections import Counter
 
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import HTMLResponse
+from sqlalchemy import select
 
 from mutascope.report.exports import FORMATS
 from mutascope.report.model import Coverage, TestResult
@@ -17,14 +18,17 @@ from mutascope_server.access.guards import (
     Who,
 )
 from mutascope_server.access.roles import Right
+from mutascope_server.jobs import overview
 from mutascope_server.pages.annotated import Block, annotate, diffs
 from mutascope_server.pages.groups import FILTERS
 from mutascope_server.pages.paging import Page
 from mutascope_server.pages.rendering import render
 from mutascope_server.site import site_url
 from mutascope_server.store import queries
+from mutascope_server.store.job_tables import OPEN, Job
 
 RUNS_PER_PAGE = 50
+OPEN_JOBS_SHOWN = 10
 MUTANTS_PER_PAGE = 500
 
 router = APIRouter(include_in_schema=False)
@@ -35,7 +39,7 @@ def projects(
     request: Request, session: Database, caller: Who, readable: ReadableProjects, problems: Problems
 ) -> HTMLResponse:
     overviews = queries.projects(session, caller.readable())
-    with_runs = {overview.run.project_id for overview in overviews}
+    with_runs = {each.run.project_id for each in overviews}
     return render(
         "projects.html",
         request=request,
@@ -65,6 +69,9 @@ def runs(
         problems=problems,
         site=site_url(request),
         may_manage=Right.MANAGE in caller.rights(project),
+        may_run=Right.RUN in caller.rights(project),
+        jobs=overview.listed(session, 0, OPEN_JOBS_SHOWN, Job.project_id == project.id, Job.state.in_(OPEN)),
+        job_count=overview.count(session, Job.project_id == project.id),
     )
 
 
@@ -78,6 +85,7 @@ def files(request: Request, session: Database, caller: Who, run: ReadableRun) ->
         run=run,
         files=queries.files(session, run),
         base=queries.likely_base(session, run),
+        job=session.scalar(select(Job).filter_by(run_id=run.id)),
         formats=FORMATS,
         tallies={
             "Tests": Counter(result.outcome for result in results),

@@ -64,8 +64,8 @@ def merged(parts: Mapping[str, Summary], count: int | None) -> Summary:
         "counts": _sum(each("counts")),
         "unlisted": _sum(each("unlisted")),
         "skipped_files": {path: why for skipped in each("skipped_files") for path, why in skipped.items()},
-        "other_files": [path for path in _union(each("other_files")) if path not in files],
-        **{field: _union(each(field)) for field in ("notes", "findings", "golden", "optimizers")},
+        "other_files": [path for path in union(each("other_files")) if path not in files],
+        **{field: union(each(field)) for field in ("notes", "findings", "golden", "optimizers")},
         "files": files,
     }
 
@@ -95,5 +95,5 @@ def _sum(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
     return dict(found)
 
 
-def _union(lists: Iterable[list[Any]]) -> list[Any]:
+def union(lists: Iterable[list[Any]]) -> list[Any]:
     return list({json.dumps(item, sort_keys=True): item for items in lists for item in items}.values())

@@ -6,6 +6,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
+from mutascope.settings import checked
 from mutascope.text import storable
 from mutascope_server.store import queries
 from mutascope_server.store.database import lock
@@ -13,6 +14,8 @@ from mutascope_server.store.saving import ensure_project
 from mutascope_server.store.tables import Project, Token
 
 MAX_TEXT = 1000
+#: How a key in OpenSSH's format begins if its cipher is `none`.
+_OPEN_KEY = "b3BlbnNzaC1rZXktdjEAAAAABG5vbmU"
 
 
 def named(session: Session, name: str) -> Project:
@@ -45,6 +48,35 @@ def configure(project: Project, repo: str | None, default_branch: str | None, pu
         setattr(project, column, text.strip() or None)
     if public is not None:
         project.public = public
+
+
+def configure_jobs(
+    project: Project, gpu: str | None, time_limit: str | None, repo_token: str | None, deploy_key: str | None
+) -> None:
+    """None leaves a setting as it is, and an empty text clears it."""
+    if gpu is not None:
+        project.gpu = checked("gpu", gpu, "--gpu") if gpu else None
+    if time_limit is not None:
+        project.time_limit = checked("max-time", time_limit, "--time-limit") if time_limit else None
+    if repo_token is not None:
+        if not re.fullmatch(r"[!-~]*", repo_token.strip()):
+            raise BadInput("A repository's token is one word, or USER:TOKEN.")
+        project.repo_token = repo_token.strip() or None
+    if deploy_key is not None:
+        project.deploy_key = _private_key(deploy_key) if deploy_key else None
+
+
+def _private_key(text: str) -> str:
+    """As ssh wants it: with Unix line ends, also after the last line."""
+    lines = "\n".join(filter(None, map(str.strip, text.splitlines())))
+    found = re.search(
+        r"-----BEGIN ([A-Z ]*)PRIVATE KEY-----\n([ -~\n]+?)\n-----END \1PRIVATE KEY-----", lines
+    )
+    if not found:
+        raise BadInput("A deploy key is the private one of the pair, which begins with -----BEGIN.")
+    if "ENCRYPTED" in found[0] or (found[1] == "OPENSSH " and not found[2].startswith(_OPEN_KEY)):
+        raise BadInput("A deploy key must have no passphrase, since a node cannot ask for one.")
+    return found[0] + "\n"
 
 
 def shown_repo(project: Project) -> str | None:

@@ -2,22 +2,34 @@
 
 from datetime import datetime
 
-from sqlalchemy import Engine, delete, exists, select
+from sqlalchemy import Engine, delete, exists, select, update
 from sqlalchemy.orm import Session
 
 from mutascope_server.store import queries
 from mutascope_server.store.database import lock, writing
+from mutascope_server.store.job_tables import OPEN, Job, Known
 from mutascope_server.store.tables import File, Project, Run, Source
 
 
 def expired(session: Session, project: Project, before: datetime, keep: int) -> list[int]:
-    """The runs from before that time, but for the newest `keep` and the one behind the badge."""
+    """The runs from before that time, but for the newest `keep`, the badge's and those of open jobs."""
     found = session.execute(
         select(Run.id, Run.started).filter_by(project_id=project.id).order_by(*queries.NEWEST_FIRST)
     )
     old = [id for id, started in found.all()[keep:] if started < before]
     baseline = queries.latest_whole_run(session, project)
-    return [id for id in old if not baseline or id != baseline.id]
+    filling = session.scalars(select(Job.run_id).where(Job.state.in_(OPEN)))
+    kept = {baseline.id if baseline else None, *filling}
+    return [id for id in old if id not in kept]
+
+
+def delete_old_jobs(engine: Engine, project: Project, before: datetime) -> None:
+    """Those without a run, with their logs; and the verdicts for reuse that no job has renewed."""
+    with writing(engine) as session:
+        session.execute(
+            delete(Job).where(Job.project_id == project.id, Job.ended < before, Job.run_id.is_(None))
+        )
+        session.execute(delete(Known).where(Known.project_id == project.id, Known.saved < before))
 
 
 def delete_runs(engine: Engine, ids: list[int]) -> None:
@@ -25,6 +37,9 @@ def delete_runs(engine: Engine, ids: list[int]) -> None:
     for id in ids:
         with writing(engine) as session:
             if run := session.get(Run, id):
+                session.execute(
+                    update(Job).filter_by(run_id=id).values(run_id=None)
+                )  # a job's lock comes first
                 lock(session, "run", run.project_id, run.digest)
                 session.execute(delete(Run).where(Run.id == id))
     _delete_unused_sources(engine)
@@ -38,6 +53,7 @@ def _delete_unused_sources(engine: Engine) -> None:
 
 def delete_project(engine: Engine, project: Project) -> None:
     with writing(engine) as session:
+        session.execute(delete(Job).filter_by(project_id=project.id))  # a job's lock comes first
         lock(session, "sources")
         session.execute(delete(Project).where(Project.id == project.id))
     _delete_unused_sources(engine)

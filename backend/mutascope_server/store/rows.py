@@ -32,11 +32,15 @@ def clean(value: Any) -> Any:
     return list(map(clean, value)) if isinstance(value, list | tuple) else value
 
 
+def details_of(mutant: Mutant) -> dict[str, Any] | None:
+    if not (mutant.cause or mutant.description or mutant.hunk or mutant.lacks or mutant.device):
+        return None
+    found = {name: getattr(mutant, name) for name in ("cause", "description", "hunk", "lacks", "device")}
+    return {name: clean(value) for name, value in found.items() if value}
+
+
 def to_row(file: int, mutant: Mutant, tests: dict[str, int], rank: int, part: int | None) -> tuple[Any, ...]:
-    details = None
-    if mutant.cause or mutant.description or mutant.hunk or mutant.lacks:
-        found = {name: getattr(mutant, name) for name in ("cause", "description", "hunk", "lacks")}
-        details = json.dumps({name: clean(value) for name, value in found.items() if value})
+    details = details_of(mutant)
     return (
         *(file, storable(mutant.id), storable(mutant.operator), *mutant.start, *mutant.end),
         *(
@@ -55,7 +59,7 @@ def to_row(file: int, mutant: Mutant, tests: dict[str, int], rank: int, part: in
         repr([tests[test] for test in mutant.covered_by]),
         repr([tests[test] for test in mutant.killed_by]),
         json.dumps(clean(mutant.by_seed)) if mutant.by_seed else "{}",
-        *(details, rank, part),
+        *(details and json.dumps(details), rank, part),
     )
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from sqlalchemy import delete, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
-from mutascope.report.model import Report
+from mutascope.report.model import Mutant, Report
 from mutascope.text import storable
 from mutascope_server.store import attachments, rows
 from mutascope_server.store.database import is_postgres, lock
@@ -132,15 +133,20 @@ def _store_files(session: Session, run: Run, wanted: dict[str, Summary]) -> dict
     return {path: file.id for path, file in files.items()}
 
 
-def _store_mutants(
-    session: Session, run: Run, files: dict[str, int], report: Report, part: Part | None
-) -> None:
-    names = dict.fromkeys(report.tests)
-    for _, mutant in report.mutants():
+def number_tests(run: Run, tests: Iterable[str], mutants: Iterable[Mutant]) -> dict[str, int]:
+    """Adds these tests and the mutants' to the run's list. Returns the position of each."""
+    names = dict.fromkeys(tests)
+    for mutant in mutants:
         names.update(dict.fromkeys(mutant.covered_by + mutant.killed_by))
     run.tests = list(dict.fromkeys((*run.tests, *map(storable, names))))
     places = {name: place for place, name in enumerate(run.tests)}
-    tests = {name: places[storable(name)] for name in names}
+    return {name: places[storable(name)] for name in names}
+
+
+def _store_mutants(
+    session: Session, run: Run, files: dict[str, int], report: Report, part: Part | None
+) -> None:
+    tests = number_tests(run, report.tests, (mutant for _, mutant in report.mutants()))
     last_rank = select(func.max(MutantRow.rank)).where(MutantRow.file_id == File.id).scalar_subquery()
     first = (session.scalar(select(func.max(last_rank)).where(File.run_id == run.id)) or 0) + 1 if part else 0
     part_id = part.id if part else None

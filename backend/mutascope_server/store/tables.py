@@ -19,7 +19,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from mutascope.report.model import score
 
-_BIG = BigInteger().with_variant(Integer(), "sqlite")  # SQLite numbers only INTEGER keys by itself
+BIG = BigInteger().with_variant(Integer(), "sqlite")  # SQLite numbers only INTEGER keys by itself
 
 
 def now() -> datetime:
@@ -51,6 +51,12 @@ class Project(Base):
     public: Mapped[bool] = mapped_column(default=False, server_default=false())
     repo: Mapped[str | None]
     default_branch: Mapped[str | None]
+    #: For jobs. A GPU policy here goes before the one in the project's files.
+    gpu: Mapped[str | None]
+    time_limit: Mapped[float | None]
+    #: What a node fetches a private repository with.
+    repo_token: Mapped[str | None] = mapped_column(deferred=True)
+    deploy_key: Mapped[str | None] = mapped_column(deferred=True)
 
 
 class Source(Base):
@@ -142,7 +148,7 @@ class File(Base):
     __tablename__ = "file"
     __table_args__ = (UniqueConstraint("run_id", "path"),)
 
-    id: Mapped[int] = mapped_column(_BIG, primary_key=True)
+    id: Mapped[int] = mapped_column(BIG, primary_key=True)
     run_id: Mapped[int] = mapped_column(ForeignKey("run.id", ondelete="CASCADE"))
     path: Mapped[str]
     source_hash: Mapped[str] = mapped_column(ForeignKey("source.hash"), index=True)
@@ -157,7 +163,7 @@ class File(Base):
 class MutantRow(Base):
     __tablename__ = "mutant"
 
-    file_id: Mapped[int] = mapped_column(_BIG, ForeignKey("file.id", ondelete="CASCADE"), primary_key=True)
+    file_id: Mapped[int] = mapped_column(BIG, ForeignKey("file.id", ondelete="CASCADE"), primary_key=True)
     rank: Mapped[int] = mapped_column(primary_key=True)
     id: Mapped[str]
     operator: Mapped[str]
@@ -178,9 +184,9 @@ class MutantRow(Base):
     duration_ms: Mapped[float | None]
     reused: Mapped[bool]
     by_seed: Mapped[dict[str, str]] = mapped_column(JSON)
-    #: The id of the part that brought it.
+    #: The id of the part that brought it, or of the job's task that judged it.
     part: Mapped[int | None]
-    #: The fields that most mutants lack: `cause`, `description`, `hunk` and `lacks`.
+    #: The fields that most mutants lack: `cause`, `description`, `hunk`, `lacks` and `device`.
     details: Mapped[dict[str, Any] | None] = mapped_column(JSON)
 
 
@@ -235,7 +241,7 @@ class LoginAttempt(Base):
 
     __tablename__ = "login_attempt"
 
-    id: Mapped[int] = mapped_column(_BIG, primary_key=True)
+    id: Mapped[int] = mapped_column(BIG, primary_key=True)
     #: Hashed, since people type passwords into the wrong field.
     name_hash: Mapped[str] = mapped_column(index=True)
     address: Mapped[str] = mapped_column(index=True)

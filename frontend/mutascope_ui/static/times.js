@@ -1,7 +1,12 @@
 // Shows times in the reader's own zone. Without scripts they read as UTC.
 const format = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
-for (const time of document.querySelectorAll("time")) {
-  time.title = time.textContent;
-  time.textContent = format.format(new Date(time.dateTime));
+function localise(part) {
+  for (const time of part.querySelectorAll("time")) {
+    time.title = time.textContent;
+    time.textContent = format.format(new Date(time.dateTime));
+  }
 }
+
+localise(document);
+document.addEventListener("refreshed", (event) => localise(event.detail));

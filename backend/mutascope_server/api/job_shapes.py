@@ -1,0 +1,103 @@
+"""What the API takes and answers about jobs and nodes."""
+
+from datetime import UTC, datetime
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from mutascope_server.jobs.asking import KINDS
+from mutascope_server.jobs.nodes import Standing
+from mutascope_server.jobs.overview import Overview
+from mutascope_server.store import job_tables
+from mutascope_server.store.job_tables import State
+
+
+def _fields(shape: type[BaseModel], row: object, **own: Any) -> dict[str, Any]:
+    found = {name: own[name] if name in own else getattr(row, name) for name in shape.model_fields}
+    return {
+        name: value.replace(tzinfo=UTC) if isinstance(value, datetime) else value
+        for name, value in found.items()
+    }
+
+
+class NewJob(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    ref: str | None = Field(
+        None, description="A branch, tag, commit or full ref. The default branch if left out"
+    )
+    kinds: list[str] = Field(list(KINDS), max_length=100)
+    pull_request: int | None = Field(None, gt=0, lt=10**9, description="Gives it priority")
+
+
+class Task(BaseModel):
+    name: str
+    queue: str
+    state: State
+    node: str
+    device: str
+    activity: str
+    tries: int
+    judged: int
+    size: int
+
+    @classmethod
+    def of(cls, task: job_tables.Task) -> Self:
+        return cls(**_fields(cls, task))
+
+
+class Job(BaseModel):
+    id: int
+    url: str = Field(description="Its page")
+    project: str
+    ref: str
+    commit: str | None
+    branch: str | None
+    pull_request: int | None
+    kinds: list[str]
+    gpu: str | None = Field(description="The GPU policy, once known")
+    state: State
+    waiting: str = Field(description="Why it waits, if it does")
+    reason: str = Field(description="Why it failed or was cancelled")
+    run: int | None = Field(description="The id of its run, which fills in as it goes")
+    judged: int
+    total: int = Field(description="Of mutants to test. One that also goes to a GPU counts twice")
+    asked_by: str
+    created: datetime
+    started: datetime | None
+    ended: datetime | None
+    tasks: list[Task]
+
+    @classmethod
+    def of(cls, seen: Overview, site: str) -> Self:
+        job = seen.job
+        own = {"url": f"{site}/jobs/{job.id}", "project": job.project.name, "run": job.run_id}
+        progress = {name: getattr(seen, name) for name in ("waiting", "judged", "total")}
+        return cls(**_fields(cls, job, **own, **progress, tasks=list(map(Task.of, seen.tasks))))
+
+
+class LogEntry(BaseModel):
+    id: int = Field(description="Pass the last one as `after` to get what follows")
+    at: datetime
+    source: str = Field(description="The task's name, or empty for the job itself")
+    text: str
+
+    @classmethod
+    def of(cls, entry: job_tables.LogEntry) -> Self:
+        return cls(**_fields(cls, entry))
+
+
+class Node(BaseModel):
+    name: str
+    state: str = Field(description="`live`, `stopped` or `lost`")
+    version: str
+    queues: list[str]
+    gpus: list[dict[str, str]] = Field(description="Each has `id` and `model`")
+    slots: int
+    busy: int = Field(description="Slots that have a task")
+    lanes: int = Field(description="Mutants that a slot tests at once")
+    started: datetime
+
+    @classmethod
+    def of(cls, standing: Standing) -> Self:
+        return cls(**_fields(cls, standing.node, state=standing.state, busy=len(standing.work)))

@@ -1,0 +1,122 @@
+"""Jobs and nodes."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from fastapi import BackgroundTasks, Depends, HTTPException, Query, Request
+from pydantic import ValidationError
+from sqlalchemy.orm import Session
+
+from mutascope.report.fields import parse_json
+from mutascope.text import decode
+from mutascope_server.access.guards import (
+    Database,
+    Insider,
+    ReadableJob,
+    ReadableProject,
+    RunnableJob,
+    RunnableProject,
+    Who,
+    require_proof,
+)
+from mutascope_server.api import job_shapes
+from mutascope_server.api.paging import Paging
+from mutascope_server.api.routing import new_router
+from mutascope_server.api.shapes import Page
+from mutascope_server.intake.receiving import chunks
+from mutascope_server.jobs import asking, journal, nodes, overview
+from mutascope_server.jobs.transactions import changing
+from mutascope_server.site import site_url
+from mutascope_server.store.job_tables import Job, State
+
+router = new_router("Jobs")
+
+MAX_BYTES = 2**16
+LOG_ENTRIES = 200
+_BODY = {"requestBody": {"content": {"application/json": {"schema": job_shapes.NewJob.model_json_schema()}}}}
+
+
+def _proof(request: Request, caller: Who) -> None:
+    require_proof(request, caller, "This")
+
+
+_PROVEN = [Depends(_proof)]
+
+
+async def _wish(request: Request) -> job_shapes.NewJob:
+    """Whatever the Content-Type, since `curl -d` sends another."""
+    body = b"".join([chunk async for chunk in chunks(request, MAX_BYTES)])
+    try:
+        text = decode(body).strip()
+        return job_shapes.NewJob.model_validate(parse_json(text) if text else {})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise HTTPException(
+            422, f"{'.'.join(map(str, fault['loc'])) or 'The body'}: {fault['msg']}."
+        ) from None
+    except ValueError as error:
+        raise HTTPException(400, f'The body is not JSON such as {{"ref": "main"}}: {error}.') from None
+
+
+def _changed(request: Request, later: BackgroundTasks, change: Callable[[Session], Job]) -> job_shapes.Job:
+    with changing(request.app.state.engine) as session:
+        (seen,) = overview.of(session, [change(session)])
+        answer = job_shapes.Job.of(seen, site_url(request))
+    later.add_task(request.app.state.bell.ring, seen.queues)
+    return answer
+
+
+@router.post("/projects/{name}/jobs", status_code=202, openapi_extra=_BODY, dependencies=_PROVEN)
+def start_job(
+    request: Request,
+    wish: Annotated[job_shapes.NewJob, Depends(_wish)],
+    caller: Who,
+    project: RunnableProject,
+    later: BackgroundTasks,
+) -> job_shapes.Job:
+    """Once this has answered the job is safe, even if the broker is down."""
+    return _changed(
+        request, later, lambda session: asking.submit(session, project, caller.name, **dict(wish))
+    )
+
+
+@router.get("/projects/{name}/jobs")
+def list_jobs(
+    request: Request, session: Database, project: ReadableProject, paging: Paging, state: State | None = None
+) -> Page[job_shapes.Job]:
+    """Newest first."""
+    conditions = [Job.project_id == project.id, *([Job.state == state] if state else [])]
+    found = overview.listed(session, paging.offset, paging.limit, *conditions)
+    items = [job_shapes.Job.of(each, site_url(request)) for each in found]
+    return paging.page(items, overview.count(session, *conditions))
+
+
+@router.get("/jobs/{job_id}")
+def get_job(request: Request, session: Database, job: ReadableJob) -> job_shapes.Job:
+    return job_shapes.Job.of(overview.of(session, [job])[0], site_url(request))
+
+
+@router.get("/jobs/{job_id}/log")
+def get_log(
+    session: Database, job: ReadableJob, after: Annotated[int, Query(ge=0, lt=2**63)] = 0
+) -> list[job_shapes.LogEntry]:
+    """Oldest first, up to 200 entries."""
+    return list(map(job_shapes.LogEntry.of, journal.after(session, job, after, LOG_ENTRIES)))
+
+
+@router.post("/jobs/{job_id}/cancel", dependencies=_PROVEN)
+def cancel_job(request: Request, caller: Who, job: RunnableJob, later: BackgroundTasks) -> job_shapes.Job:
+    """What was judged stays as a partial run."""
+    return _changed(request, later, lambda session: asking.cancel(session, job.id, caller.name))
+
+
+@router.post("/jobs/{job_id}/retry", status_code=202, dependencies=_PROVEN)
+def retry_job(request: Request, caller: Who, job: RunnableJob, later: BackgroundTasks) -> job_shapes.Job:
+    """Starts a new job on the same commit."""
+    return _changed(request, later, lambda session: asking.retry(session, job.id, caller.name))
+
+
+@router.get("/nodes")
+def list_nodes(session: Database, _: Insider, paging: Paging) -> Page[job_shapes.Node]:
+    """Live ones first, then those that have gone within a day."""
+    return paging.cut(nodes.standings(session), job_shapes.Node.of)

@@ -1,0 +1,138 @@
+"""`mutascope job`."""
+
+import contextlib
+import functools
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import click
+
+from mutascope.text import printable
+from mutascope_server.commands.job_desks import Desk, Record, open_desk
+from mutascope_server.commands.opening import print_table, say
+
+_POLL_SECONDS = 0.5
+_id = click.argument("id", type=click.IntRange(1, 2**31 - 1))
+_project = click.argument("project")
+_wait = click.option("--wait", is_flag=True, help="Follow its log, and exit with 3 unless it is done.")
+
+
+def _with_desk(command: Callable[..., None]) -> Callable[..., None]:
+    @click.option("--url", metavar="URL", envvar="MUTASCOPE_URL", help="A server, in place of the database.")
+    @functools.wraps(command)
+    def opened(url: str | None, **flags: Any) -> None:
+        with open_desk(url) as desk:
+            command(desk, **flags)
+
+    return opened
+
+
+@click.group()
+def job() -> None:
+    """Start and follow jobs on the server's workers.
+
+    With --url or MUTASCOPE_URL they go to that server, with the token in MUTASCOPE_TOKEN.
+    """
+
+
+@job.command()
+@_project
+@click.option("--ref", metavar="REF", help="A branch, tag or commit. [default: the default branch]")
+@click.option("--kind", "kinds", metavar="KIND", multiple=True, help="What to run. [default: all]")
+@click.option("--pull-request", metavar="N", type=click.IntRange(1, 10**9 - 1), help="Gives it priority.")
+@_wait
+@_with_desk
+def start(desk: Desk, project: str, wait: bool, **wish: Any) -> None:
+    """Start a job, and print its id."""
+    given = {name: value for name, value in wish.items() if value not in (None, ())}
+    _announce(desk, desk.start(project, given), wait)
+
+
+@job.command()
+@_id
+@_wait
+@_with_desk
+def retry(desk: Desk, id: int, wait: bool) -> None:
+    """Start a job again on its commit, and print the new one's id."""
+    _announce(desk, desk.act(id, "retry"), wait)
+
+
+@job.command()
+@_id
+@_with_desk
+def cancel(desk: Desk, id: int) -> None:
+    """End a job. What it has judged stays."""
+    say(_state(desk.act(id, "cancel")))
+
+
+@job.command()
+@_id
+@_wait
+@_with_desk
+def show(desk: Desk, id: int, wait: bool) -> None:
+    """Print a job's log and state."""
+    _follow(desk, id, wait, lambda text: click.echo(printable(text)))
+
+
+@job.command("list")
+@_project
+@_with_desk
+def list_jobs(desk: Desk, project: str) -> None:
+    """List a project's newest 100 jobs."""
+    rows = [
+        (
+            each["id"],
+            each["state"],
+            each["ref"],
+            (each["commit"] or "")[:8],
+            f"{each['judged']}/{each['total']}",
+            each["waiting"],
+        )
+        for each in desk.jobs(project)
+    ]
+    print_table(rows, f"There are no jobs. `mutascope job start {project}` starts one.")
+
+
+def _announce(desk: Desk, found: Record, wait: bool) -> None:
+    click.echo(found["id"])
+    if wait:
+        _follow(desk, found["id"], wait, say)
+    else:
+        say(_state(found))
+
+
+def _follow(desk: Desk, id: int, wait: bool, show_line: Callable[[str], None]) -> None:
+    last, said = 0, ""
+    with _telling_how_to_cancel(id):
+        while True:
+            found = desk.job(id)  # first, so that the log is whole once the job has ended
+            while entries := desk.log(id, last):
+                last = entries[-1]["id"]
+                for entry in entries:
+                    for line in entry["text"].split("\n"):
+                        show_line(f"{entry['source'] or 'job'}: {line}")
+            if not wait or found["ended"]:
+                break
+            if found["waiting"] not in ("", said):
+                show_line(said := found["waiting"])
+            time.sleep(_POLL_SECONDS)
+    show_line(_state(found))
+    if wait and found["state"] != "done":
+        raise click.exceptions.Exit(3)
+
+
+@contextlib.contextmanager
+def _telling_how_to_cancel(id: int) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        say(f"The job goes on. `mutascope job cancel {id}` ends it.")
+        raise
+
+
+def _state(found: Record) -> str:
+    state = "has failed" if found["state"] == "failed" else f"is {found['state']}"
+    progress = f", with {found['judged']:,} of {found['total']:,} mutants judged" * bool(found["total"])
+    run = f" in run {found['run']}" * bool(found["run"] and progress)
+    return f"Job {found['id']} {state}{progress}{run}: {found['url']} {found['waiting']}".strip()

@@ -1,0 +1,66 @@
+"""`mutascope job` where the server runs."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy import Engine
+from sqlalchemy.orm import Session
+
+from mutascope.errors import BadInput
+from mutascope_server import logs
+from mutascope_server.api import job_shapes
+from mutascope_server.jobs import asking, journal, overview
+from mutascope_server.jobs.bell import Bell, broker_url
+from mutascope_server.jobs.transactions import changing
+from mutascope_server.site import public_url
+from mutascope_server.store import projects
+from mutascope_server.store.job_tables import Job
+
+Record = dict[str, Any]
+_WHO = "the command line"
+_AT_ONCE = 100
+
+
+class LocalDesk:
+    def __init__(self, engine: Engine) -> None:
+        logs.set_up()
+        self._engine, self._bell, self._site = engine, Bell(broker_url()), public_url() or ""
+
+    def start(self, project: str, wish: Record) -> Record:
+        return self._changed(
+            lambda session: asking.submit(session, projects.named(session, project), _WHO, **wish)
+        )
+
+    def act(self, id: int, action: str) -> Record:
+        change = asking.cancel if action == "cancel" else asking.retry
+        return self._changed(lambda session: change(session, id, _WHO))
+
+    def job(self, id: int) -> Record:
+        with Session(self._engine) as session:
+            return self._shape(overview.of(session, [_find(session, id)])[0])
+
+    def jobs(self, project: str) -> list[Record]:
+        with Session(self._engine) as session:
+            is_its = Job.project_id == projects.named(session, project).id
+            return list(map(self._shape, overview.listed(session, 0, _AT_ONCE, is_its)))
+
+    def log(self, id: int, after: int) -> list[Record]:
+        with Session(self._engine) as session:
+            entries = journal.after(session, _find(session, id), after, _AT_ONCE)
+            return [job_shapes.LogEntry.of(entry).model_dump(mode="json") for entry in entries]
+
+    def _changed(self, change: Callable[[Session], Job]) -> Record:
+        with changing(self._engine) as session:
+            (seen,) = overview.of(session, [change(session)])
+            answer = self._shape(seen)
+        self._bell.ring(seen.queues)
+        return answer
+
+    def _shape(self, seen: overview.Overview) -> Record:
+        return job_shapes.Job.of(seen, self._site).model_dump(mode="json")
+
+
+def _find(session: Session, id: int) -> Job:
+    if job := session.get(Job, id):
+        return job
+    raise BadInput(f"There is no job {id}.")

@@ -1,0 +1,68 @@
+"""`mutascope job --url`."""
+
+import time
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from mutascope.cli.client import CONNECT_SECONDS, PATIENCE, SILENT_SECONDS, connect
+from mutascope.cli.destination import checked_url, find_token
+from mutascope.errors import BadInput
+from mutascope.text import headline, storable
+
+Record = dict[str, Any]
+_PAUSE_SECONDS = 2
+
+
+class RemoteDesk:
+    def __init__(self, url: str) -> None:
+        self._url, self._token = checked_url(url), find_token("A job")
+        self._http = connect(self._url)
+        self._has_answered = False
+
+    def start(self, project: str, wish: Record) -> Record:
+        return dict(self._ask("POST", f"/projects/{quote(storable(project), safe='')}/jobs", json=wish))
+
+    def act(self, id: int, action: str) -> Record:
+        return dict(self._ask("POST", f"/jobs/{id}/{action}"))
+
+    def job(self, id: int) -> Record:
+        return dict(self._ask("GET", f"/jobs/{id}"))
+
+    def jobs(self, project: str) -> list[Record]:
+        return list(self._ask("GET", f"/projects/{quote(storable(project), safe='')}/jobs")["items"])
+
+    def log(self, id: int, after: int) -> list[Record]:
+        return list(self._ask("GET", f"/jobs/{id}/log", params={"after": after}))
+
+    def _ask(self, method: str, route: str, **options: Any) -> Any:
+        """A server that has answered once may be restarting, so reading is tried again. Nothing else is."""
+        deadline = time.monotonic() + PATIENCE * (self._has_answered and method == "GET")
+        headers = {"Authorization": f"Bearer {self._token}"}
+        timeout = httpx.Timeout(SILENT_SECONDS, connect=CONNECT_SECONDS)
+        while True:
+            try:
+                answer = self._http.request(
+                    method, f"{self._url}/api/v1{route}", headers=headers, timeout=timeout, **options
+                )
+                if answer.status_code < 500 or time.monotonic() > deadline:
+                    return self._read(answer)
+            except httpx.HTTPError as error:
+                if time.monotonic() > deadline:
+                    raise BadInput(f"Cannot reach {self._url}: {str(error).rstrip('.')}.") from None
+            time.sleep(_PAUSE_SECONDS)
+
+    def _read(self, answer: httpx.Response) -> Any:
+        try:
+            body = answer.json()
+            if not answer.is_success:
+                raise BadInput(headline(str(body["error"]["message"]), 2000))
+            if not isinstance(body, list) and not body.keys() & {"state", "items"}:
+                raise ValueError
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise BadInput(
+                f"{self._url} answered with {answer.status_code}, and not as Mutascope does."
+            ) from None
+        self._has_answered = True
+        return body

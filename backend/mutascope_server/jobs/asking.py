@@ -1,0 +1,107 @@
+"""What users ask for: a new job, its end, or another try."""
+
+import re
+from collections.abc import Sequence
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from mutascope.errors import BadInput
+from mutascope.text import suggestion
+from mutascope_server.jobs import journal
+from mutascope_server.jobs.ending import end
+from mutascope_server.jobs.transactions import clock, locked
+from mutascope_server.store.database import lock
+from mutascope_server.store.job_tables import CPU, GPU, OPEN, Job, State, Step, Task
+from mutascope_server.store.parts import Conflict
+from mutascope_server.store.tables import Project
+
+MUTANTS = "mutants"
+#: Each has a function in `mutascope_worker.errand.kinds`.
+KINDS = (MUTANTS,)
+DEFAULT_TIME_LIMIT = 6 * 3600.0
+MAX_OPEN_JOBS = 100
+MAX_REF = 250
+#: What git forbids in a ref's name, and what it would take for an option or a forced refspec.
+_NO_REF = re.compile(r"^[-+/.]|[\s~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$|^@$")
+_PULL_REQUEST = re.compile(r"^refs/(?:pull|merge-requests)/([1-9][0-9]{0,8})/")
+
+
+class Crowded(BadInput):
+    """The project has too many jobs that have not ended."""
+
+
+def checked_ref(ref: str) -> str:
+    if not 0 < len(ref) <= MAX_REF or not ref.isprintable() or _NO_REF.search(ref):
+        raise BadInput(
+            f"{ref[:80]!r} is not a branch, a tag, a commit or a full ref such as refs/pull/7/head, "
+            f"of at most {MAX_REF} characters."
+        )
+    return ref
+
+
+def submit(
+    session: Session,
+    project: Project,
+    asked_by: str,
+    ref: str | None = None,
+    kinds: Sequence[str] = KINDS,
+    pull_request: int | None = None,
+) -> Job:
+    """Without a ref it takes the default branch. Ring the bell once this is committed."""
+    ref = checked_ref(ref if ref is not None else project.default_branch or "HEAD")
+    if (unknown := next((kind for kind in kinds if kind not in KINDS), None if kinds else "")) is not None:
+        raise BadInput(f"There is no kind of job {unknown[:80]!r}. {suggestion(unknown[:80], KINDS)}")
+    if not project.repo:
+        raise BadInput(
+            f"The project {project.name} has no repository. "
+            f"Give it one where the server runs: mutascope project set {project.name} --repo URL"
+        )
+    lock(session, "jobs", project.id)
+    count = select(func.count()).where(Job.project_id == project.id, Job.state.in_(OPEN))
+    if (session.scalar(count) or 0) >= MAX_OPEN_JOBS:
+        raise Crowded(f"The project has {MAX_OPEN_JOBS} jobs queued or running. Cancel some, or wait.")
+    job = Job(
+        project_id=project.id,
+        ref=ref,
+        kinds=list(dict.fromkeys(kinds)),
+        pull_request=pull_request or next(map(int, _PULL_REQUEST.findall(ref)), None),
+        gpu=project.gpu,
+        state=State.QUEUED,
+        asked_by=asked_by,
+        time_limit=project.time_limit or DEFAULT_TIME_LIMIT,
+        created=clock(session),
+    )
+    session.add(job)
+    session.flush()
+    queue = GPU if job.gpu == "require" else CPU
+    session.add(Task(job_id=job.id, step=Step.PLAN, queue=queue, not_before=job.created))
+    journal.write(session, job, None, f"Asked for by {asked_by}.")
+    return job
+
+
+def cancel(session: Session, job_id: int, asked_by: str) -> Job:
+    """The nodes see it at their next heartbeat. To cancel it again does nothing."""
+    job = _existing(session, job_id)
+    if job.is_open:
+        end(session, job, State.CANCELLED, f"Cancelled by {asked_by}.")
+    elif job.state != State.CANCELLED:
+        raise Conflict(f"Job {job.id} has ended already.")
+    return job
+
+
+def retry(session: Session, job_id: int, asked_by: str) -> Job:
+    """A new job on the same commit, which reuses the verdicts that the old one reached."""
+    old = _existing(session, job_id)
+    if old.is_open:
+        raise Conflict(f"Job {old.id} is still {old.state}. Cancel it first.")
+    job = submit(session, old.project, asked_by, old.ref, old.kinds, old.pull_request)
+    job.commit, job.branch = old.commit, old.branch
+    journal.write(session, job, None, f"It repeats job {old.id}.")
+    return job
+
+
+def _existing(session: Session, job_id: int) -> Job:
+    if job := locked(session, job_id):
+        return job
+    raise BadInput(f"There is no job {job_id}.")

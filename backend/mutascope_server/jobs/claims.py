@@ -1,0 +1,109 @@
+"""A node's hold on a task: taking it, keeping it, and letting go."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import Engine, select, tuple_, update
+from sqlalchemy.orm import Session
+
+from mutascope_server.jobs import choosing, journal, nodes
+from mutascope_server.jobs.ending import end
+from mutascope_server.jobs.transactions import changing, clock, locked
+from mutascope_server.store.job_tables import CPU, GPU, OPEN, Job, Node, State, Step, Task
+
+DEFAULT_LEASE = 45.0
+MAX_FAILURES = 3
+#: Seconds to wait after the first failure, and after the second.
+_PAUSES = (1.0, 5.0)
+
+
+class LeaseLost(Exception):
+    """The job has ended, or the task has gone to another node. Nothing may be written for it."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    job: int
+    task: int
+    #: The task's `tries`. A node that wakes from a freeze holds an old number.
+    number: int
+    step: str
+    queue: str
+
+
+def claim(engine: Engine, node: Node, gpu_name: str, lease: float) -> Claim | None:
+    while True:
+        with changing(engine) as session:
+            if (job_id := choosing.next_job(session, node, clock(session))) is None:
+                return None
+            job = locked(session, job_id)
+            now = clock(session)
+            if not job or (task_id := choosing.next_task(session, job, node, now)) is None:
+                continue  # another node was first
+            taking = update(Task).filter_by(id=task_id, state=State.QUEUED).returning(Task)
+            task = session.scalars(taking.values(state=State.RUNNING, tries=Task.tries + 1)).one()
+            task.node_id, task.node, task.device = node.id, node.name, gpu_name if task.queue == GPU else CPU
+            task.started, task.lease_ends, task.activity = now, now + timedelta(seconds=lease), "Starting"
+            job.state, job.started, job.served = State.RUNNING, job.started or now, now
+            if task.step != Step.FINISH:
+                again = f", try {task.tries}" * (task.tries > 1)
+                journal.write(session, job, task, f"Started on {node.name} ({task.device}){again}.")
+            return Claim(job.id, task.id, task.tries, task.step, task.queue)
+
+
+def renew(session: Session, node: Node, claims: Collection[Claim], lease: float) -> set[Claim]:
+    """Returns those that still hold. It takes no job's lock, so that no other node can hold it up."""
+    until = clock(session) + timedelta(seconds=lease)
+    nodes.keep_alive(session, node, until)
+    mine = tuple_(Task.id, Task.tries).in_([(each.task, each.number) for each in claims])
+    running = select(Task.id).where(mine, Task.state == State.RUNNING)
+    kept = set(session.scalars(running)) if claims else set()
+    if kept:  # one that is being written is renewed the next time
+        free = running.with_for_update(key_share=True, skip_locked=True)
+        session.execute(update(Task).where(Task.id.in_(free)).values(lease_ends=until))
+    return {each for each in claims if each.task in kept and _is_newest(each, claims)}
+
+
+def _is_newest(claim: Claim, claims: Collection[Claim]) -> bool:
+    """Another slot of the same node may have taken the task over."""
+    return all(other.number <= claim.number for other in claims if other.task == claim.task)
+
+
+def held(session: Session, claim: Claim) -> tuple[Job, Task]:
+    """Locks the job. Raises LeaseLost."""
+    job = locked(session, claim.job)
+    task = session.get(Task, claim.task, populate_existing=True)
+    if not job or not task or task.state != State.RUNNING or task.tries != claim.number:
+        raise LeaseLost
+    return job, task
+
+
+def complete(session: Session, job: Job, task: Task) -> None:
+    task.state, task.ended, task.activity = State.DONE, clock(session), ""
+    advance(session, job)
+
+
+def advance(session: Session, job: Job) -> None:
+    """After the last shard comes the finishing step."""
+    left = select(Task.id).where(Task.job_id == job.id, Task.state.in_(OPEN)).limit(1)
+    if job.is_open and not session.scalar(left):
+        session.add(Task(job_id=job.id, step=Step.FINISH, queue=CPU, not_before=clock(session)))
+
+
+def release(session: Session, job: Job, task: Task, why: str) -> None:
+    """Its verdicts stay, and the next node does the rest."""
+    task.state, task.not_before, task.activity = State.QUEUED, clock(session), ""
+    journal.write(session, job, task, why)
+
+
+def fail(session: Session, job: Job, task: Task, why: str, is_final: bool = False) -> None:
+    """`is_final` where another try could only end in the same way."""
+    task.failures += 1
+    if is_final or task.failures >= MAX_FAILURES:
+        task.state, task.ended, task.activity = State.FAILED, clock(session), ""
+        preface = f"{task.name.capitalize()} failed {task.failures} times, last on {task.node}. "
+        end(session, job, State.FAILED, preface * (not is_final) + why)
+    else:
+        release(session, job, task, f"{why}\nIt will be tried again.")
+        task.not_before += timedelta(seconds=_PAUSES[task.failures - 1])

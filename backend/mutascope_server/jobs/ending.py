@@ -1,0 +1,110 @@
+"""Ends a job, well or badly. Its lock is held."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session, undefer
+
+from mutascope.engine.gpu_needs import is_failure_for_lack
+from mutascope.engine.tally import WITHOUT_GPU
+from mutascope.report.model import Status
+from mutascope.text import plural, printable
+from mutascope_server import logs
+from mutascope_server.jobs import journal
+from mutascope_server.jobs.transactions import clock
+from mutascope_server.store.job_tables import CPU, GPU, OPEN, Job, State, Step, Task
+from mutascope_server.store.parts import union
+from mutascope_server.store.tables import Run
+
+MAX_REASON = 4000
+
+
+def end(session: Session, job: Job, state: State, reason: str = "") -> None:
+    """What was judged stays as a partial run. A run with no verdict at all would only be in the way."""
+    job.state, job.reason, job.ended = state, printable(reason[:MAX_REASON]), clock(session)
+    session.flush()
+    unfinished = update(Task).where(Task.job_id == job.id, Task.state.in_(OPEN))
+    session.execute(unfinished.values(state=State.CANCELLED, ended=job.ended, activity=""))
+    if run := session.get(Run, job.run_id) if job.run_id else None:
+        _sum_up(run, job, shards_of(session, job))
+        is_blank = run.counts.keys() <= {Status.PENDING, Status.IGNORED}
+        if state != State.DONE and is_blank and not (run.test_results or run.coverage):
+            job.run_id = None
+            session.flush()
+            session.execute(delete(Run).filter_by(id=run.id))
+    journal.write(session, job, None, reason or "Done.")
+    logs.event("job_ended", job=job.id, project=job.project.name, state=state, reason=job.reason[:200])
+
+
+def shards_of(session: Session, job: Job) -> list[Task]:
+    query = select(Task).filter_by(job_id=job.id, step=Step.SHARD).order_by(Task.id)
+    return list(session.scalars(query.options(undefer(Task.summary), undefer(Task.flaky))))
+
+
+def tests_without_gpu(shards: Iterable[Task]) -> int:
+    return max((shard.summary.get("engine", {}).get(WITHOUT_GPU, 0) for shard in shards), default=0)
+
+
+def _sum_up(run: Run, job: Job, shards: list[Task]) -> None:
+    def merged(field: str) -> list[Any]:
+        return union(shard.summary.get(field, []) for shard in shards)
+
+    on_gpu = [shard for shard in shards if shard.queue == GPU]
+    got_gpu = bool(on_gpu) and all(shard.state == State.DONE for shard in on_gpu)
+    findings = [
+        finding
+        for shard in shards
+        for finding in shard.summary.get("findings", [])
+        if not (got_gpu and shard.queue == CPU and is_failure_for_lack(finding["message"]))
+    ]
+    findings.sort(key=lambda finding: finding["rule"] == "flaky")  # of a test's findings the last one stands
+    run.findings = list({finding["test"]: finding for finding in findings}.values())
+    run.golden, run.optimizers = merged("golden"), merged("optimizers")
+    run.notes = merged("notes") + _on_disagreement(shards)
+    run.engine = {name: value for shard in shards for name, value in shard.summary.get("engine", {}).items()}
+    run.engine.pop(WITHOUT_GPU, None)
+    if lacking := tests_without_gpu(on_gpu if got_gpu else shards):
+        run.engine[WITHOUT_GPU] = lacking
+        run.notes += _on_lack_of_gpu(run, job, lacking, got_gpu)
+    run.engine |= {"job": job.id, "devices": sorted({shard.device for shard in shards if shard.judged})}
+    run.complete = job.state == State.DONE and Status.PENDING not in run.counts
+    if job.ended and job.started:
+        run.seconds = (job.ended - job.started).total_seconds()
+    run.edition += 1
+
+
+def _on_lack_of_gpu(run: Run, job: Job, count: int, got_gpu: bool) -> list[str]:
+    if job.state != State.DONE or not run.counts.keys() & {Status.SURVIVED, Status.NO_COVERAGE}:
+        return []
+    if got_gpu:
+        return [
+            f"{plural(count, 'test')} did not run for lack of a GPU, although the node had one. "
+            "They may need several, or a build of torch with CUDA."
+        ]
+    why = "the project's GPU policy is `never`" if job.gpu == "never" else "no GPU node was there"
+    return [
+        f"{plural(count, 'test')} did not run for lack of a GPU, as {why}. "
+        "On a GPU, some of these survivors might be killed."
+    ]
+
+
+def _on_disagreement(shards: list[Task]) -> list[str]:
+    """A test that fails on one node only lets that node's mutants survive."""
+    notes = []
+    for queue in (CPU, GPU):
+        peers = [shard for shard in shards if shard.queue == queue and "findings" in shard.summary]
+        aside = {shard: {each["test"]: each["rule"] for each in shard.summary["findings"]} for shard in peers}
+        odd = {
+            test: shard.node
+            for shard in peers
+            for test, rule in aside[shard].items()
+            if rule == "red" and any(test not in aside[other] for other in peers if other.kind == shard.kind)
+        }
+        if odd:
+            test, node = next(iter(odd.items()))
+            notes.append(
+                f"{plural(len(odd), 'test')} failed without a mutant in some shards only, such as {test} "
+                f"on {node}. Those shards may have too many survivors. Compare the nodes."
+            )
+    return notes

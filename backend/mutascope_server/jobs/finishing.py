@@ -1,0 +1,68 @@
+"""The step after the last shard. It ends the job, unless the shards together show that more is needed."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from mutascope.report.model import DETECTED, Mutant, Position, Status
+from mutascope.text import plural, storable
+from mutascope_server.jobs import journal, nodes, results
+from mutascope_server.jobs.claims import Claim, complete, held
+from mutascope_server.jobs.ending import end, shards_of, tests_without_gpu
+from mutascope_server.jobs.planning import add_shards
+from mutascope_server.jobs.transactions import clock
+from mutascope_server.store.job_tables import GPU, QUEUES, Job, State, Task
+from mutascope_server.store.tables import File, MutantRow, Run
+
+_BLANK = results.verdict_columns(Mutant("", "", Position(1, 1), Position(1, 1), ""), {})
+#: In a shard's summary: why no test could run without a GPU.
+NEEDS_GPU = "needsGpu"
+
+
+def finish(session: Session, claim: Claim) -> None:
+    job, task = held(session, claim)
+    run, shards = results.locked_run(session, job), shards_of(session, job)
+    goes_on = any(_retry_flaky_kills(session, job, run, shards, queue) for queue in QUEUES)
+    if goes_on or _send_to_gpu(session, job, shards):
+        complete(session, job, task)
+        return
+    task.state, task.ended, task.activity = State.DONE, clock(session), ""
+    refusal = next((shard.summary[NEEDS_GPU] for shard in shards if NEEDS_GPU in shard.summary), None)
+    if refusal and Status.PENDING in run.counts:
+        end(session, job, State.FAILED, f"{refusal} No GPU node was there.")
+    else:
+        end(session, job, State.DONE)
+
+
+def _retry_flaky_kills(session: Session, job: Job, run: Run, shards: list[Task], queue: str) -> bool:
+    """As within one run, a test that any shard caught flaking kills nothing.
+
+    It ends, as each round is for shards that did not know of some test, and the new ones know of all.
+    """
+    peers = [shard for shard in shards if shard.queue == queue]
+    flaky = {key: finding for shard in peers for key, finding in shard.flaky.items()}
+    unaware = [shard.id for shard in peers if shard.tries > 1 or shard.flaky.keys() != flaky.keys()]
+    if not flaky or not unaware:
+        return False
+    names = {storable(finding["test"]) for finding in flaky.values()}
+    numbers = {number for number, name in enumerate(run.tests) if name in names}
+    row = MutantRow
+    query = select(row.file_id, row.rank, row.killed_by).join_from(row, File)
+    kills = session.execute(
+        query.where(File.run_id == run.id, row.part.in_(unaware), row.status.in_(DETECTED))
+    )
+    doubtful = [(each.file_id, each.rank) for each in kills if numbers.intersection(each.killed_by)]
+    if not doubtful:
+        return False
+    results.change_rows(session, run, dict.fromkeys(doubtful, _BLANK))
+    journal.write(session, job, None, f"A flaky test had killed {plural(len(doubtful), 'mutant')}.")
+    return bool(
+        add_shards(session, job, queue, (row.status == Status.PENDING) & row.part.in_(unaware), flaky)
+    )
+
+
+def _send_to_gpu(session: Session, job: Job, shards: list[Task]) -> bool:
+    lacked_gpu = tests_without_gpu(shards) or any(NEEDS_GPU in shard.summary for shard in shards)
+    if job.gpu != "prefer" or not lacked_gpu or any(shard.queue == GPU for shard in shards):
+        return False
+    undetected = MutantRow.status.not_in((*DETECTED, Status.IGNORED))
+    return bool(nodes.live(session, GPU, clock(session)) and add_shards(session, job, GPU, undetected))

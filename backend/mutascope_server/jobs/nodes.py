@@ -1,0 +1,61 @@
+"""Which nodes there are, and what they are doing."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
+
+from mutascope_server.jobs.transactions import clock
+from mutascope_server.store.job_tables import Job, Node, State, Task
+
+#: How long a node that has gone stays on the list.
+_REMEMBERED = timedelta(days=1)
+
+
+class Standing(NamedTuple):
+    node: Node
+    #: `live`, `stopped` or `lost`.
+    state: str
+    work: list[tuple[Task, Job]]
+
+
+def register(session: Session, node: Node, lease: float) -> None:
+    node.started = clock(session)
+    node.expires = node.started + timedelta(seconds=lease)
+    is_gone = Node.expires < node.started
+    session.execute(
+        delete(Node).where((is_gone & (Node.name == node.name)) | (Node.expires < node.started - _REMEMBERED))
+    )
+    session.add(node)
+    session.flush()
+
+
+def keep_alive(session: Session, node: Node, until: datetime) -> None:
+    node.expires = until
+    session.merge(node)  # its row is deleted if it was away for long
+
+
+def sign_off(session: Session, node: Node) -> None:
+    session.execute(update(Node).filter_by(id=node.id).values(expires=clock(session), has_stopped=True))
+
+
+def live(session: Session, queue: str, at: datetime) -> Sequence[Node]:
+    return [node for node in session.scalars(select(Node).where(Node.expires > at)) if queue in node.queues]
+
+
+def standings(session: Session) -> list[Standing]:
+    """Live ones first."""
+    now, work = clock(session), defaultdict(list)
+    running = select(Task, Job).join(Job).where(Task.state == State.RUNNING).order_by(Task.id)
+    for task, job in session.execute(running):
+        work[task.node_id].append((task, job))
+    found = [
+        Standing(
+            node, "live" if node.expires > now else "stopped" if node.has_stopped else "lost", work[node.id]
+        )
+        for node in session.scalars(select(Node).where(Node.expires > now - _REMEMBERED))
+    ]
+    return sorted(found, key=lambda each: (each.state, each.node.name, each.node.id))

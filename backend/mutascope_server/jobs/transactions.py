@@ -1,0 +1,55 @@
+"""How jobs are changed: under the lock of the job's row, and by the database's clock."""
+
+import contextlib
+from collections.abc import Iterator
+from datetime import datetime
+
+from sqlalchemy import Engine, func, select, text
+from sqlalchemy.orm import Session
+
+from mutascope_server.store.database import is_postgres, writing
+from mutascope_server.store.job_tables import Job
+from mutascope_server.store.tables import now
+
+_MARK = "mutascope job"
+_END_ABANDONED = text("""
+    SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
+    WHERE application_name = :mark AND datname = current_database() AND usename = current_user
+        AND wait_event IN ('ClientRead', 'ClientWrite')
+        AND state_change < clock_timestamp() - make_interval(secs => :seconds)
+""")
+
+
+@contextlib.contextmanager
+def changing(engine: Engine, patience: str = "0") -> Iterator[Session]:
+    """`patience` is how long Postgres may wait for a lock, where 0 is no limit."""
+    with writing(engine) as session:
+        if is_postgres(session):
+            session.execute(
+                select(
+                    func.set_config("application_name", _MARK, True),
+                    func.set_config("lock_timeout", patience, True),
+                )
+            )
+        yield session
+
+
+def end_abandoned(engine: Engine, seconds: float) -> None:
+    """A process that was frozen or cut off within `changing` would keep its locks for good."""
+    if engine.dialect.name == "postgresql":
+        with engine.connect() as connection:
+            connection.execute(_END_ABANDONED, {"mark": _MARK, "seconds": seconds})
+
+
+def clock(session: Session) -> datetime:
+    """Nodes' own clocks may disagree."""
+    if not is_postgres(session):
+        return now()
+    moment: datetime = session.execute(select(func.timezone("UTC", func.clock_timestamp()))).scalar_one()
+    return moment
+
+
+def locked(session: Session, job_id: int, skip_busy: bool = False) -> Job | None:
+    """Taken before any of its tasks or its run is written, so that writers queue and never deadlock."""
+    query = select(Job).filter_by(id=job_id).with_for_update(of=Job, key_share=True, skip_locked=skip_busy)
+    return session.scalar(query.execution_options(populate_existing=True))

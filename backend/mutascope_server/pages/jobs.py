@@ -1,0 +1,113 @@
+"""The pages of jobs and nodes, and the buttons on them."""
+
+from collections.abc import Callable, Iterator
+
+from fastapi import APIRouter, BackgroundTasks, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
+from sqlalchemy.orm import Session
+
+from mutascope_server.access.guards import (
+    Database,
+    Insider,
+    ReadableJob,
+    ReadableProjects,
+    RunnableJob,
+    RunnableProject,
+    Who,
+)
+from mutascope_server.access.roles import Right
+from mutascope_server.jobs import asking, journal, nodes, overview
+from mutascope_server.jobs.transactions import changing
+from mutascope_server.pages.forms import Form
+from mutascope_server.pages.paging import Page
+from mutascope_server.pages.rendering import render
+from mutascope_server.store.job_tables import OPEN, Job
+from mutascope_server.store.tables import Project, Run
+
+JOBS_PER_PAGE = 50
+#: The page shows no more of the log's end than this.
+LOG_ENTRIES, LOG_LINES = 200, 400
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/jobs")
+def jobs(
+    request: Request, session: Database, caller: Who, _: ReadableProjects, project: str = "", page: int = 1
+) -> HTMLResponse:
+    conditions = [caller.readable(), *([Project.name == project] if project else [])]
+    shown = Page.nearest(page, JOBS_PER_PAGE, overview.count(session, *conditions))
+    return render(
+        "jobs.html",
+        request=request,
+        jobs=overview.listed(session, shown.offset, shown.size, *conditions),
+        open_count=overview.count(session, *conditions, Job.state.in_(OPEN)),
+        chosen=project,
+        page=shown,
+    )
+
+
+@router.get("/jobs/{job_id}")
+def job(request: Request, session: Database, caller: Who, job: ReadableJob) -> HTMLResponse:
+    entries, has_more = journal.last(session, job, LOG_ENTRIES)
+    lines = [(entry, line) for entry in entries for line in entry.text.split("\n")]
+    return render(
+        "job.html",
+        request=request,
+        seen=overview.of(session, [job])[0],
+        run=session.get(Run, job.run_id) if job.run_id else None,
+        lines=lines[-LOG_LINES:],
+        is_cut=has_more or len(lines) > LOG_LINES,
+        may_run=Right.RUN in caller.rights(job.project),
+    )
+
+
+@router.get("/jobs/{job_id}/log")
+def whole_log(request: Request, job: ReadableJob) -> Response:
+    def parts() -> Iterator[str]:
+        last = 0
+        while True:
+            with Session(request.app.state.engine) as session:  # held for no slow reader
+                entries = journal.after(session, job, last, LOG_ENTRIES)
+            if not entries:
+                return
+            last = entries[-1].id
+            yield "".join(journal.as_text(entry.at, entry.source, entry.text) for entry in entries)
+
+    return StreamingResponse(parts(), media_type="text/plain")
+
+
+@router.get("/nodes")
+def fleet(request: Request, session: Database, caller: Insider) -> HTMLResponse:
+    return render(
+        "nodes.html",
+        request=request,
+        nodes=nodes.standings(session),
+        may_read=lambda project: Right.READ in caller.rights(project),
+        has_broker=request.app.state.bell.has_broker,
+    )
+
+
+def _changed(request: Request, later: BackgroundTasks, change: Callable[[Session], Job]) -> Response:
+    with changing(request.app.state.engine) as session:
+        (seen,) = overview.of(session, [change(session)])
+    later.add_task(request.app.state.bell.ring, seen.queues)
+    return RedirectResponse(f"/jobs/{seen.job.id}", 303)
+
+
+@router.post("/projects/{name}/jobs")
+def start(
+    request: Request, form: Form, caller: Who, project: RunnableProject, later: BackgroundTasks
+) -> Response:
+    ref = form.get("ref", "").strip() or None
+    return _changed(request, later, lambda session: asking.submit(session, project, caller.name, ref))
+
+
+@router.post("/jobs/{job_id}/cancel")
+def cancel(request: Request, _: Form, caller: Who, job: RunnableJob, later: BackgroundTasks) -> Response:
+    return _changed(request, later, lambda session: asking.cancel(session, job.id, caller.name))
+
+
+@router.post("/jobs/{job_id}/retry")
+def retry(request: Request, _: Form, caller: Who, job: RunnableJob, later: BackgroundTasks) -> Response:
+    return _changed(request, later, lambda session: asking.retry(session, job.id, caller.name))

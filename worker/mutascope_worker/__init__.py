@@ -1,0 +1,1 @@
+"""`mutascope worker`: a Celery worker that does the tasks of jobs."""

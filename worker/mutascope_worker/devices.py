@@ -1,0 +1,119 @@
+"""A node's GPUs, and the slots that they are divided into."""
+
+import contextlib
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pynvml
+
+from mutascope.errors import BadInput
+from mutascope.text import plural
+from mutascope_server import logs
+
+VISIBLE = "CUDA_VISIBLE_DEVICES"
+
+
+class Gpu(NamedTuple):
+    #: As CUDA_VISIBLE_DEVICES takes it.
+    id: str
+    model: str
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Does one task at a time."""
+
+    number: int
+    gpus: tuple[Gpu, ...] = ()
+    #: Slots with the same GPUs have the same one.
+    group: int = 0
+
+    @property
+    def gpu_name(self) -> str:
+        models = Counter(gpu.model for gpu in self.gpus)
+        return ", ".join(model if count == 1 else f"{count} x {model}" for model, count in models.items())
+
+    @property
+    def visible(self) -> str:
+        return ",".join(gpu.id for gpu in self.gpus)
+
+
+def find_gpus() -> list[Gpu]:
+    """NVML starts no CUDA context. Its order is not always CUDA's, so GPUs go by their UUIDs."""
+    try:
+        pynvml.nvmlInit()
+    except pynvml.NVMLError as error:
+        if not isinstance(error, pynvml.NVMLError_LibraryNotFound):
+            logs.event("no_gpus", reason=str(error))
+        return []
+    try:
+        cards = [_parts(index) for index in range(pynvml.nvmlDeviceGetCount())]
+    finally:
+        pynvml.nvmlShutdown()
+    return _visible(cards, os.environ.get(VISIBLE))
+
+
+def _parts(index: int) -> list[Gpu]:
+    """The card itself, or the instances that it is split into. Nothing if it is broken."""
+
+    def described(handle: Any) -> Gpu:
+        return Gpu(pynvml.nvmlDeviceGetUUID(handle), pynvml.nvmlDeviceGetName(handle))
+
+    try:
+        card, is_split, instances = pynvml.nvmlDeviceGetHandleByIndex(index), False, []
+        with contextlib.suppress(pynvml.NVMLError):
+            is_split = pynvml.nvmlDeviceGetMigMode(card)[0] == pynvml.NVML_DEVICE_MIG_ENABLE
+        for number in range(pynvml.nvmlDeviceGetMaxMigDeviceCount(card) if is_split else 0):
+            with contextlib.suppress(pynvml.NVMLError_NotFound):
+                instances.append(described(pynvml.nvmlDeviceGetMigDeviceHandleByIndex(card, number)))
+        return instances if is_split else [described(card)]
+    except pynvml.NVMLError as error:
+        logs.event("gpu_left_out", index=index, reason=str(error))
+        return []
+
+
+def _visible(cards: list[list[Gpu]], chosen: str | None) -> list[Gpu]:
+    """As for CUDA, an entry that names no GPU ends the list."""
+    everything = [gpu for card in cards for gpu in card]
+    if chosen is None:
+        return everything
+    found: list[Gpu] = []
+    for entry in map(str.strip, chosen.split(",")):
+        if entry.isdecimal():
+            named = cards[int(entry)] if int(entry) < len(cards) else []
+        else:
+            named = [gpu for gpu in everything if entry and gpu.id.startswith(entry)][:1]
+        if not named:
+            break
+        found += named
+    return list(dict.fromkeys(found))
+
+
+def declared(text: str) -> Gpu:
+    if not (match := re.fullmatch(r"([\w/-]{1,100})=([^=]{1,100})", text)) or not text.isprintable():
+        raise BadInput(f"--gpu takes an index or UUID and a model, such as 0=H100, not {text!r}.")
+    return Gpu(match[1], match[2].strip())
+
+
+def make_slots(gpus: Sequence[Gpu], slots: int | None, per_gpu: int, per_slot: int) -> list[Slot]:
+    if not gpus:
+        if per_gpu > 1 or per_slot > 1:
+            raise BadInput("NVML finds no GPU here, so --slots-per-gpu and --gpus-per-slot cannot hold.")
+        return [Slot(number) for number in range(1, (slots or 1) + 1)]
+    if slots:
+        raise BadInput("This node has GPUs, which decide its slots. Use --slots-per-gpu, or pass --no-gpu.")
+    if len({gpu.id for gpu in gpus}) < len(gpus):
+        raise BadInput("--gpu names one GPU twice. To share it, use --slots-per-gpu.")
+    if len(gpus) < per_slot:
+        raise BadInput(f"--gpus-per-slot is {per_slot}, but this node has {plural(len(gpus), 'GPU')}.")
+    alike = sorted(gpus, key=lambda gpu: gpu.model)
+    groups = [
+        tuple(alike[start : start + per_slot]) for start in range(0, len(gpus) - per_slot + 1, per_slot)
+    ]
+    # In turns, so that a GPU gets its second task only when all have one.
+    turns = list(enumerate(groups)) * per_gpu
+    return [Slot(number, members, group) for number, (group, members) in enumerate(turns, 1)]

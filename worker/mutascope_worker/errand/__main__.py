@@ -1,0 +1,37 @@
+"""Reads an order, carries it out, and ends when the worker does."""
+
+import json
+import os
+import signal
+import sys
+import threading
+
+from mutascope.engine.gpu_needs import LacksGpu
+from mutascope.errors import MutascopeError
+from mutascope_worker.errand import steps
+from mutascope_worker.errand.environments import SetupFailed
+from mutascope_worker.errand.order import Order
+from mutascope_worker.errand.reporter import Reporter
+
+
+def _end_with_worker() -> None:
+    """The janitors then end the tests and the setup."""
+    os.read(0, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+def main() -> None:
+    order = Order(**json.loads(sys.stdin.buffer.readline()))
+    threading.Thread(target=_end_with_worker, daemon=True).start()
+    reporter = Reporter(order.checkout)
+    try:
+        (steps.shard if order.kind else steps.plan)(order, reporter)
+    except MutascopeError as error:
+        is_final, lacks_gpu = not isinstance(error, SetupFailed), isinstance(error, LacksGpu)
+        reporter.send("failed", message=reporter.relative(str(error)), is_final=is_final, lacks_gpu=lacks_gpu)
+    else:
+        reporter.send("done")
+
+
+if __name__ == "__main__":
+    main()

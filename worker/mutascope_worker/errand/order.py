@@ -1,0 +1,26 @@
+"""What a worker tells the process, as one line of JSON on its standard input."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Order:
+    checkout: str
+    #: Where this project's environments are kept.
+    environments: str
+    home: str
+    python: str
+    lanes: int
+    device: str
+    kinds: list[str]
+    #: For a shard. Without one, the job is planned.
+    kind: str = ""
+    #: Id to path.
+    mutants: dict[str, str] = field(default_factory=dict)
+    flaky: dict[str, dict[str, str]] = field(default_factory=dict)
+    #: Id, seed and body of each entry of the cache. The baseline's has no id.
+    known: list[tuple[str, int, dict[str, Any]]] = field(default_factory=list)
+    #: The files of `Turns`, where there are neighbours.
+    gpu_turns: list[str] = field(default_factory=list)
+    host_turns: list[str] = field(default_factory=list)

@@ -1,0 +1,53 @@
+"""What the process tells its worker: events as lines of JSON, and a log on stderr."""
+
+import dataclasses
+import json
+import os
+import sys
+import threading
+from collections.abc import Mapping
+from time import monotonic
+from typing import Any
+
+from mutascope.engine.progress import Progress
+from mutascope.report.encoding import mutant_to_json, to_json
+from mutascope.report.model import Mutant, Report
+from mutascope.text import plural
+
+
+class Reporter(Progress):
+    def __init__(self, checkout: str) -> None:
+        # Whatever else is printed, here or in a child, must land in the log.
+        self._events = os.fdopen(os.dup(1), "w")
+        os.dup2(2, 1)
+        self._checkout, self._lock = checkout + os.sep, threading.Lock()
+        #: When the engine started, until it has come to its first mutant.
+        self.began: float | None = None
+
+    def send(self, event: str, **fields: Any) -> None:
+        with self._lock:
+            print(json.dumps({"event": event, **fields}), file=self._events, flush=True)
+
+    def relative(self, text: str) -> str:
+        """So that a message reads the same from every node."""
+        return text.replace(self._checkout, "").replace(self._checkout[:-1], "the repository")
+
+    def stage(self, text: str) -> None:
+        print(text, file=sys.stderr, flush=True)
+        self.send("activity", text=text)
+
+    def expect(self, count: int) -> None:
+        self.stage(f"Testing {plural(count, 'mutant')}")
+        if self.began is not None:
+            self.send("overhead", seconds=monotonic() - self.began)
+            self.began = None
+
+    def settled(self, mutant: Mutant) -> None:
+        self.send(
+            "mutant", mutant=mutant_to_json(dataclasses.replace(mutant, reason=self.relative(mutant.reason)))
+        )
+
+    def described(self, report: Report, flaky: Mapping[str, dict[str, str]]) -> None:
+        findings = [{**each, "message": self.relative(each["message"])} for each in report.findings]
+        bare = dataclasses.replace(report, files={}, other_files=[], findings=findings)
+        self.send("described", report=to_json(bare), flaky=flaky)

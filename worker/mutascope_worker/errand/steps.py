@@ -1,0 +1,81 @@
+"""Plans a job, or runs one of its shards."""
+
+import contextlib
+import dataclasses
+import functools
+import os
+from pathlib import Path
+from time import monotonic
+
+from mutascope.engine import catalogue
+from mutascope.engine.assignment import Assignment
+from mutascope.engine.fingerprints import Portable
+from mutascope.engine.interpreter import Interpreter, find_interpreter
+from mutascope.engine.neighbours import Neighbours, Turns
+from mutascope.errors import BadInput
+from mutascope.report.encoding import to_json
+from mutascope.report.model import Report
+from mutascope.settings import Settings, load_settings
+from mutascope_worker.errand.environments import Environment, SetupFailed, activation, environment
+from mutascope_worker.errand.kinds import KINDS
+from mutascope_worker.errand.lent import LentCache
+from mutascope_worker.errand.order import Order
+from mutascope_worker.errand.reporter import Reporter
+
+#: Settings that speak of one person's machine, or of one run on it.
+_NOT_FOR_JOBS = ("python", "report", "since", "shard", "id", "max_time")
+
+
+def plan(order: Order, reporter: Reporter) -> None:
+    settings, report = _settings(order), Report()
+    with contextlib.ExitStack() as stack:
+
+        @functools.cache
+        def interpreter() -> Interpreter:
+            """Only for syntax that is newer than ours, so that a plan seldom waits for a setup."""
+            return _interpreter(settings, _environment(stack, order, settings, reporter))
+
+        if "mutants" in order.kinds:
+            reporter.stage("Making mutants")
+            found = catalogue.find_mutants(settings, lambda text: interpreter().syntax_error(text))
+            catalogue.fill(report, found, found.candidates)
+    reporter.send("planned", report=to_json(report), gpu=settings.gpu)
+
+
+def shard(order: Order, reporter: Reporter) -> None:
+    settings = _settings(order)
+    with contextlib.ExitStack() as stack:
+        made = _environment(stack, order, settings, reporter)
+        folders = {order.checkout: "<checkout>", order.home: "<home>"}
+        if made.folder:
+            os.environ.update(activation(made.python))
+            folders[str(made.folder)] = "<environment>"
+        settings = dataclasses.replace(settings, python=_interpreter(settings, made).executable)
+        prints = Portable(folders, order.device)
+        neighbours = Neighbours(Turns(*order.gpu_turns), Turns(*order.host_turns))
+        cache = LentCache(order, prints, reporter)
+        assignment = Assignment(cache, order.mutants, order.flaky, prints, neighbours, made.twin)
+        reporter.began = monotonic()
+        reporter.described(KINDS[order.kind](settings, reporter, assignment), {})
+
+
+def _settings(order: Order) -> Settings:
+    settings = load_settings(Path(order.checkout), {})
+    lanes = min(order.lanes, settings.jobs or order.lanes)
+    return dataclasses.replace(settings, jobs=lanes, **dict.fromkeys(_NOT_FOR_JOBS))  # type: ignore[arg-type]
+
+
+def _environment(
+    stack: contextlib.ExitStack, order: Order, settings: Settings, reporter: Reporter
+) -> Environment:
+    return stack.enter_context(environment(settings, order.python, Path(order.environments), reporter))
+
+
+def _interpreter(settings: Settings, made: Environment) -> Interpreter:
+    try:
+        return find_interpreter(settings.project, made.python)
+    except BadInput as error:  # another node's may do
+        hint = (
+            "The project's `setup` must install pytest." if made.folder else "Or give the project a `setup`."
+        )
+        raise SetupFailed(f"{error} {hint}") from None

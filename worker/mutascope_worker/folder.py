@@ -1,0 +1,88 @@
+"""A node's files. All of them can be deleted while it is stopped.
+
+mirrors/PROJECT/     git mirrors, for the worker alone
+projects/PROJECT/    environments and a home, for tested code
+slots/N/             the checkout of a running task
+turns/               locks that the slots share
+"""
+
+import contextlib
+import fcntl
+import itertools
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from mutascope.engine.workspace import remove
+from mutascope.errors import BadInput
+from mutascope_worker.isolation import User
+
+_ALIVE, _FRESH_SECONDS = "alive", 60
+
+
+class Folder:
+    def __init__(self, parent: Path, user: User | None) -> None:
+        """Takes the first numbered folder that no other worker has, and holds it to the end."""
+        self._user = user
+        try:
+            for self.number in itertools.count(1):
+                self.path = parent.resolve() / str(self.number)
+                self.path.mkdir(parents=True, exist_ok=True)
+                self._lock = open(self.path / "lock", "w")  # noqa: SIM115
+                with contextlib.suppress(BlockingIOError):
+                    fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                self._lock.close()
+            remove(self.path / "slots")
+            for name, mode in {
+                "": 0o755,
+                "mirrors": 0o700,
+                "projects": 0o755,
+                "slots": 0o755,
+                "turns": 0o755,
+            }.items():
+                (self.path / name).mkdir(exist_ok=True)
+                (self.path / name).chmod(mode)
+        except OSError as error:
+            raise BadInput(f"Cannot use {parent} as the node's folder: {error.strerror}.") from None
+
+    def mirror(self, project: str) -> Path:
+        return self.path / "mirrors" / project
+
+    def for_tests(self, project: str) -> Path:
+        path = self.path / "projects" / f"{project}{f'-{self._user.uid}' if self._user else ''}"
+        with contextlib.suppress(FileExistsError):
+            path.mkdir(mode=0o700)
+        if self._user and path.stat().st_uid != self._user.uid:
+            self._user.give(path)
+        return path
+
+    @contextlib.contextmanager
+    def desk(self, slot: int) -> Iterator[Path]:
+        """An empty folder, for one task."""
+        remove(path := self.path / "slots" / str(slot))
+        path.mkdir()
+        path.chmod(0o755)
+        try:
+            yield path
+        finally:
+            with contextlib.suppress(OSError):
+                remove(path)
+
+    def turns(self, name: str) -> list[str]:
+        paths = [self.path / "turns" / f"{name}.{part}" for part in ("room", "door")]
+        for path in paths:
+            path.touch()
+            path.chmod(0o644)
+        return list(map(str, paths))
+
+    def mark_alive(self) -> None:
+        (self.path / _ALIVE).touch()
+
+    def close(self) -> None:
+        (self.path / _ALIVE).unlink(missing_ok=True)
+        self._lock.close()
+
+
+def has_live_node(parent: Path) -> bool:
+    return any(time.time() - mark.stat().st_mtime < _FRESH_SECONDS for mark in parent.glob(f"*/{_ALIVE}"))

@@ -1,0 +1,163 @@
+"""A node's copy of a project's repository, from which each task gets its checkout."""
+
+import contextlib
+import fcntl
+import re
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from mutascope.engine.workspace import remove
+from mutascope.errors import BadInput
+from mutascope.text import suggestion
+from mutascope_server.jobs.asking import checked_ref
+from mutascope_worker import processes
+from mutascope_worker.remote import Remote
+
+_EVERYTHING = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+_HEADS = "refs/heads/"
+_SAID_BYTES = 2000
+
+
+class GitFailed(Exception):
+    """Another try may work."""
+
+
+class Revision(NamedTuple):
+    commit: str
+    branch: str | None
+
+
+class Mirror:
+    def __init__(self, folder: Path, remote: Remote, stop: threading.Event) -> None:
+        self._folder, self._remote, self._stop = folder, remote, stop
+        self._repository = folder / "repository"
+        self._variables: dict[str, str] = {}
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator["Mirror"]:
+        """For one slot at a time."""
+        self._folder.mkdir(exist_ok=True)
+        with open(self._folder / "lock", "w") as lock:
+            while not _try_lock(lock.fileno()):
+                if self._stop.wait(0.05):
+                    raise processes.Stopped
+            self._variables = self._remote.variables(self._folder)
+            try:
+                yield self
+            finally:
+                self._remote.forget(self._folder)
+
+    def resolve(self, ref: str) -> Revision:
+        """As the remote has it now. A branch goes before a tag of its name, and that before a commit."""
+        self._update()
+        if checked_ref(ref) == "HEAD":
+            said = self._git("ls-remote", "--symref", "--", self._remote.url, "HEAD")
+            ref = next(iter(re.findall(r"^(?:ref: )?(\S+)\tHEAD$", said, re.MULTILINE)), ref)
+        is_commit = bool(re.fullmatch(r"[0-9a-fA-F]{7,64}", ref))
+        names = [ref] if ref.startswith("refs/") else [_HEADS + ref, f"refs/tags/{ref}", *[ref] * is_commit]
+        self._fetch_special(ref)
+        for name in names:
+            if commit := self._commit(name):
+                return Revision(commit, name.removeprefix(_HEADS) if name.startswith(_HEADS) else None)
+        branches = self._git(
+            "for-each-ref", "--format=%(refname:lstrip=2)", "--sort=-committerdate", _HEADS
+        ).split()
+        hint = suggestion(ref, branches) if branches else "It has no branch."
+        raise BadInput(
+            f"The repository has no branch, tag or commit {ref!r}. {hint if len(hint) < 200 else ''}".strip()
+        )
+
+    def check_out(self, commit: str, ref: str, tree: Path, shares_files: bool) -> None:
+        """With the history, from which many projects take their version."""
+        if not self._commit(commit):
+            self._update()
+            for name in ref, commit:
+                self._fetch_special(name)
+            if not self._commit(commit):
+                raise GitFailed(f"The repository no longer has the commit {commit}.")
+        try:
+            copying = () if shares_files else ("--no-hardlinks",)
+            self._git("clone", "--quiet", "--no-checkout", *copying, "--", str(self._repository), str(tree))
+            self._git("checkout", "--quiet", "--detach", commit, "--", within=tree)
+        except GitFailed:
+            remove(self._repository)  # it may be damaged
+            raise
+
+    def _update(self) -> None:
+        if self._repository.exists():
+            for stale in self._repository.rglob("*.lock"):  # of a git that was killed
+                stale.unlink(missing_ok=True)
+            try:
+                self._fetch("--prune", "--", self._remote.url, *_EVERYTHING)
+                return
+            except GitFailed:
+                if self._is_sound():
+                    raise
+        remove(self._repository)
+        remove(draft := self._folder / "draft")
+        self._git("clone", "--quiet", "--bare", "--no-local", "--", self._remote.url, str(draft))
+        draft.rename(self._repository)
+
+    def _is_sound(self) -> bool:
+        with contextlib.suppress(GitFailed):
+            self._git("fsck", "--connectivity-only", "--no-dangling")
+            return True
+        return False
+
+    def _fetch_special(self, ref: str) -> None:
+        """A pull request's ref, or a commit that no branch or tag leads to."""
+        if re.fullmatch(r"[0-9a-fA-F]{40}|[0-9a-fA-F]{64}", ref) and not self._commit(ref):
+            with contextlib.suppress(GitFailed):  # not every server hands these out
+                self._fetch("--", self._remote.url, ref)
+        elif ref.startswith("refs/") and not ref.startswith((_HEADS, "refs/tags/")):
+            try:
+                self._fetch("--", self._remote.url, f"+{checked_ref(ref)}:{ref}")
+            except GitFailed as error:
+                if "couldn't find remote ref" not in str(error):
+                    raise
+                self._git("update-ref", "-d", ref)
+
+    def _fetch(self, *arguments: str) -> None:
+        self._git("fetch", "--quiet", "--no-recurse-submodules", *arguments)
+
+    def _commit(self, name: str) -> str | None:
+        with contextlib.suppress(GitFailed):
+            return self._git(
+                "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
+            ).strip()
+        return None
+
+    def _git(self, command: str, *arguments: str, within: Path | None = None) -> str:
+        # Named outright, or git would look for a repository in the folders above.
+        place = [] if command == "clone" else [f"--git-dir={within / '.git' if within else self._repository}"]
+        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+            options = {
+                "stdin": subprocess.DEVNULL,
+                "stdout": output,
+                "stderr": errors,
+                "env": self._variables,
+            }
+            try:
+                with processes.started(
+                    ["git", *place, command, *arguments], cwd=within or self._folder, **options
+                ) as git:
+                    code = processes.wait(git, self._stop)
+            except OSError as error:
+                raise GitFailed(f"Cannot start git: {error.strerror}.") from None
+            (kept := errors if code else output).seek(0)
+            said = kept.read().decode(errors="replace")
+        if code:
+            raise GitFailed(f"git {command} failed: {self._remote.redacted(said).strip()[-_SAID_BYTES:]}")
+        return said
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

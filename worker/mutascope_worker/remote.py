@@ -1,0 +1,99 @@
+"""How git is told where a project's repository is, and how to be let in."""
+
+import base64
+import os
+import re
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote
+
+from mutascope.text import digest_of
+
+_HTTP = re.compile(r"(https?://)(?:([^/]*)@)?(.*)", re.IGNORECASE | re.DOTALL)
+#: GitHub and GitLab take a token under any name.
+_ANY_USER = "x-access-token"
+_HELPER = '!answer() { printf "username=%s\\npassword=%s\\n" "$REPO_USER" "$REPO_PASSWORD"; }; answer'
+_CONFIGURATION = {
+    "core.hooksPath": os.devnull,
+    "core.autocrlf": "false",
+    "core.fsmonitor": "false",
+    "gc.autoDetach": "false",
+    "maintenance.autoDetach": "false",
+    "http.lowSpeedLimit": "1",
+    "http.lowSpeedTime": "120",
+}
+_VARIABLES = {
+    "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_LFS_SKIP_SMUDGE": "1",
+    "GIT_TEMPLATE_DIR": "",
+    "LC_ALL": "C",
+}
+#: Git's other variables would point it to the repository that the worker was started in.
+_KEPT = re.compile(r"(?!GIT_|MUTASCOPE_|PG[A-Z])|GIT_(SSL_|SSH|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|EXEC_PATH)")
+_SSH_OPTIONS = (
+    *("BatchMode=yes", "IdentitiesOnly=yes", "StrictHostKeyChecking=accept-new", "LogLevel=ERROR"),
+    *("ConnectTimeout=30", "ServerAliveInterval=30"),
+)
+
+
+@dataclass(frozen=True)
+class Remote:
+    given: str = field(repr=False)
+    token: str | None = field(default=None, repr=False)
+    deploy_key: str | None = field(default=None, repr=False)
+
+    @property
+    def url(self) -> str:
+        """Without a password, since every user can read a process's arguments."""
+        match = _HTTP.fullmatch(self.given)
+        return match[1] + match[3] if match else self.given
+
+    @property
+    def name(self) -> str:
+        """Of the folder that `git clone` would make. Some tests rely on it."""
+        last = re.split(r"[/:]", self.url.rstrip("/").removesuffix("/.git"))[-1].removesuffix(".git")
+        return last if re.fullmatch(r"\w[\w.-]{0,99}", last, re.ASCII) else "project"
+
+    @property
+    def key(self) -> str:
+        return digest_of(self.url)[:12]
+
+    def _login(self) -> str:
+        match = _HTTP.fullmatch(self.given)
+        user, _, password = map(unquote, (match[2] or "" if match else "").partition(":"))
+        if self.token:
+            return self.token if ":" in self.token else f"{user or _ANY_USER}:{self.token}"
+        return f"{user}:{password}" if user or password else ""
+
+    def variables(self, private: Path) -> dict[str, str]:
+        """Secrets go by variable, and a key by a file in `private`. Remove that with `forget`."""
+        configuration = dict(_CONFIGURATION)
+        found = {name: value for name, value in os.environ.items() if _KEPT.match(name)} | _VARIABLES
+        if (login := self._login()) and _HTTP.fullmatch(self.url):
+            found["REPO_USER"], _, found["REPO_PASSWORD"] = login.partition(":")
+            # No helper of the node's may store it, and no host that a redirect leads to may ask for it.
+            origin = "/".join(self.url.split("/")[:3])
+            configuration |= {"credential.helper": "", f"credential.{origin}.helper": _HELPER}
+        if self.deploy_key:
+            (private / "key").touch(0o600)
+            (private / "key").write_text(self.deploy_key)
+            options = (*_SSH_OPTIONS, f'UserKnownHostsFile="{private / "known_hosts"}"')
+            found["GIT_SSH_COMMAND"] = shlex.join(
+                ["ssh", "-i", str(private / "key"), *(f"-o{each}" for each in options)]
+            )
+        for number, (name, value) in enumerate(configuration.items()):
+            found |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": value}
+        return found | {"GIT_CONFIG_COUNT": str(len(configuration))}
+
+    def forget(self, private: Path) -> None:
+        (private / "key").unlink(missing_ok=True)
+
+    def redacted(self, text: str) -> str:
+        """A server may quote what it was sent."""
+        if login := self._login():
+            user, _, password = login.partition(":")
+            for secret in base64.b64encode(login.encode()).decode(), password or user:
+                text = text.replace(secret, "***")
+        return re.sub(r"(?<=://)[^/\s]*@", "", text)

@@ -1,0 +1,190 @@
+"""Does one claimed task, from the checkout to the last write."""
+
+import logging
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from time import monotonic
+from typing import Any, TypeVar
+
+import psycopg
+from sqlalchemy import exc
+from sqlalchemy.orm import Session
+
+from mutascope.engine.fingerprints import processor
+from mutascope.errors import BadInput
+from mutascope.text import digest_of, plural
+from mutascope_server import logs
+from mutascope_server.jobs import claims, finishing, journal, known, planning, results
+from mutascope_server.jobs.asking import MUTANTS
+from mutascope_server.jobs.claims import Claim, LeaseLost
+from mutascope_server.jobs.transactions import changing
+from mutascope_server.store.job_tables import CPU, GPU, Job, Step, Task
+from mutascope_worker.devices import VISIBLE, Slot
+from mutascope_worker.errand.order import Order
+from mutascope_worker.mirror import GitFailed, Mirror
+from mutascope_worker.outfit import Outfit
+from mutascope_worker.processes import Stopped
+from mutascope_worker.relay import Outcome, Relay
+from mutascope_worker.remote import Remote
+
+T = TypeVar("T")
+
+_OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, psycopg.OperationalError)
+_QUOTED_LINES, _QUOTED_CHARACTERS = 15, 2000
+
+
+class Duty:
+    def __init__(self, outfit: Outfit, slot: Slot, claim: Claim) -> None:
+        #: Set when the lease is lost or the node stops.
+        self.stop = threading.Event()
+        self.claim, self._outfit, self._slot = claim, outfit, slot
+        self._device = slot.gpu_name if claim.queue == GPU else CPU
+        self._node_kind = digest_of(processor(), self._device)[:16]
+
+    def perform(self) -> None:
+        claim, began = self.claim, monotonic()
+        fields = {"job": claim.job, "task": claim.task, "step": claim.step, "slot": self._slot.number}
+        logs.event("task_started", **fields, device=self._device)
+        try:
+            result = self._try()
+        except (LeaseLost, Stopped):
+            result = "dropped"
+        logs.event("task_ended", **fields, result=result, seconds=round(monotonic() - began, 1))
+
+    def _try(self) -> str:
+        try:
+            if self.claim.step == Step.FINISH:
+                self._write(lambda session: finishing.finish(session, self.claim))
+                return "done"
+            with self._outfit.folder.desk(self._slot.number) as desk:
+                return self._work(desk)
+        except LeaseLost:
+            raise
+        except Stopped:
+            why = f"The node {self._outfit.name} was stopped. Another will go on."
+            self._write(lambda session: claims.release(session, *claims.held(session, self.claim), why))
+            return "released"
+        except (BadInput, GitFailed) as error:
+            return self._fail(str(error), is_final=isinstance(error, BadInput))
+        except Exception as error:  # a full disk, or a fault of ours: the job must not wait for the lease
+            logging.getLogger("mutascope").exception("A task crashed")
+            return self._fail(f"The worker failed: {logs.described(error)}")
+
+    def _work(self, desk: Path) -> str:
+        job, task, remote, wanted, entries = self._write(self._read)
+        project, relay = (
+            f"{job.project_id}-{remote.key}",
+            Relay({id: each.place for id, each in wanted.items()}),
+        )
+        if task.kind == MUTANTS and not wanted:  # the last try had judged them all
+            return self._write(lambda session: self._conclude(session, results.Batch(), Outcome("")))
+        tree = self._check_out(
+            job, Mirror(self._outfit.folder.mirror(project), remote, self.stop), desk / remote.name
+        )
+        order, options = self._order(job, project, tree)
+        order.kind, order.flaky = task.kind, task.flaky
+        order.mutants = {id: each.path for id, each in wanted.items()}
+        order.known = [(mutant, seed, body) for (mutant, seed), body in entries.items()]
+        try:
+            relay.run(order, self.stop, self._record, **options)
+        except Stopped:
+            self._record(relay.take())
+            raise
+        outcome, batch = relay.outcome, relay.take()
+        if outcome.failure and not outcome.is_final:
+            quoted = "\n".join(relay.tail.strip().splitlines()[-_QUOTED_LINES:])[-_QUOTED_CHARACTERS:]
+            outcome.failure += f" Its log ends:\n{quoted}" * bool(quoted)
+        return self._write(lambda session: self._conclude(session, batch, outcome))
+
+    def _read(self, session: Session) -> tuple[Job, Task, Remote, dict[str, results.Wanted], known.Entries]:
+        job, task = claims.held(session, self.claim)
+        if not job.project.repo:
+            raise BadInput("The project no longer has a repository.")
+        remote = Remote(job.project.repo, job.project.repo_token, job.project.deploy_key)
+        session.refresh(task, ["flaky"])
+        wanted = results.remaining(session, task)
+        task.activity = "Fetching the repository"
+        return job, task, remote, wanted, known.load(session, job, self._node_kind, wanted) if wanted else {}
+
+    def _check_out(self, job: Job, mirror: Mirror, tree: Path) -> Path:
+        def pin(session: Session) -> None:
+            stored, task = claims.held(session, self.claim)
+            stored.commit, stored.branch = job.commit, job.branch
+            journal.write(session, stored, task, f"{job.ref} is at {job.commit}.")
+
+        user = self._outfit.user
+        with mirror.opened():
+            if job.commit is None:
+                job.commit, job.branch = mirror.resolve(job.ref)
+                self._write(pin)
+            mirror.check_out(job.commit, job.ref, tree, shares_files=user is None)
+        if self.claim.step == Step.PLAN and (tree / ".gitmodules").exists():
+            self._record(results.Batch(log="The repository has submodules, which are not fetched."))
+        if user:
+            user.give(tree)
+        return tree
+
+    def _order(self, job: Job, project: str, tree: Path) -> tuple[Order, dict[str, Any]]:
+        """And how to start the process that gets it."""
+        outfit, slot, has_gpu = self._outfit, self._slot, self.claim.queue == GPU
+        own = outfit.folder.for_tests(project)
+        variables = outfit.variables | {VISIBLE: slot.visible * has_gpu}
+        if user := outfit.user:
+            variables |= {"HOME": str(own), "USER": user.name, "LOGNAME": user.name}
+            variables.pop("XDG_CACHE_HOME", None)
+        order = Order(
+            str(tree),
+            str(own / "environments"),
+            str(own),
+            outfit.python,
+            outfit.lanes,
+            self._device,
+            job.kinds,
+        )
+        if len(outfit.slots) > 1:
+            order.host_turns = outfit.folder.turns("host")
+        if has_gpu and sum(other.group == slot.group for other in outfit.slots) > 1:
+            order.gpu_turns = outfit.folder.turns(f"gpu-{slot.group}")
+        return order, {"env": variables, **(user.for_popen if user else {})}
+
+    def _record(self, batch: results.Batch) -> None:
+        self._write(lambda session: results.record(session, self.claim, self._node_kind, batch))
+
+    def _conclude(self, session: Session, batch: results.Batch, outcome: Outcome) -> str:
+        job, task = results.record(session, self.claim, self._node_kind, batch)
+        if outcome.lacks_gpu and job.gpu == "prefer" and task.queue == CPU:
+            task.summary = {finishing.NEEDS_GPU: outcome.failure}
+            journal.write(session, job, task, outcome.failure)
+        elif failure := outcome.failure or self._shortfall(task):
+            claims.fail(session, job, task, failure, outcome.is_final)
+            return "failed"
+        if outcome.plan:
+            planning.store_plan(session, self.claim, outcome.plan, outcome.gpu)
+        else:
+            claims.complete(session, job, task)
+        return "done"
+
+    def _shortfall(self, task: Task) -> str:
+        if task.judged >= task.size:
+            return ""
+        return (
+            f"This node did not make {plural(task.size - task.judged, 'mutant')} of the plan. "
+            "All nodes need the same release of Mutascope."
+        )
+
+    def _fail(self, why: str, is_final: bool = False) -> str:
+        self._write(lambda session: claims.fail(session, *claims.held(session, self.claim), why, is_final))
+        return "failed"
+
+    def _write(self, change: Callable[[Session], T]) -> T:
+        """Waits out an outage of the database. Raises Stopped if it is told to stop meanwhile."""
+        trouble = logs.Trouble("write")
+        while True:
+            try:
+                with changing(self._outfit.engine) as session:
+                    return change(session)
+            except _OUTAGES as error:
+                trouble.failed(error)
+                if self.stop.wait(0.5):
+                    raise Stopped from None
