@@ -67,7 +67,9 @@ def run_worker(flags: Flags) -> None:
         "jobs": outfit.lanes,
         "python": outfit.python,
     }
-    logs.event("node_started", node=outfit.name, **facts, broker="redis" if broker else "none")
+    logs.event(
+        "node_started", node=outfit.name, pid=os.getpid(), **facts, broker="redis" if broker else "none"
+    )
     while not node.stop.wait(0.5) and consumer.is_alive():
         pass
     has_crashed = not node.stop.is_set()

@@ -1,0 +1,109 @@
+"""Real servers and workers, and a project whose mutants can be held up halfway."""
+
+import itertools
+import shutil
+from collections import Counter
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from benchmarks.fleet import Fleet
+from benchmarks.services import private_redis
+from harness import lacking
+from harness.projects import by_id
+from mutascope.report.document import from_json
+from mutascope_server.access import tokens
+from mutascope_server.store import projects
+from mutascope_server.store.database import open_database, writing
+from mutascope_server.store.tables import File, MutantRow
+
+LEASE = 6
+_NUMBERS = itertools.count(1)
+
+
+def running_redis():
+    if not shutil.which("redis-server"):
+        lacking("redis-server on the PATH")
+    return private_redis()
+
+
+def gated(folder):
+    """While `folder/gate` exists, the fourth failing run in each workspace does not end."""
+    functions = "".join(f"def f{n}(a, b):\n    return a + b\n\n\n" for n in range(10))
+    return {
+        "mutascope.toml": "timeout = 300\n",
+        "pkg/__init__.py": "",
+        "pkg/core.py": functions
+        + "def unchecked(a):\n    return a * 2\n\n\ndef unused(a):\n    return a - 1\n",
+        "tests/test_core.py": f"""
+            import os, subprocess, time
+            from pkg import core
+
+            def hold():
+                with open({str(folder)!r} + "/" + os.getcwd().replace("/", "_"), "a") as arrivals:
+                    arrivals.write(".")
+                    is_held = arrivals.tell() >= 4
+                if is_held and os.path.exists({str(folder / "gate")!r}):
+                    subprocess.Popen(["sleep", "600"], start_new_session=True, env={{}})
+                    while os.path.exists({str(folder / "gate")!r}):
+                        time.sleep(0.05)
+
+            def test_sums():
+                core.unchecked(1)
+                if [getattr(core, f"f{{n}}")(2, 3) for n in range(10)] != [5] * 10:
+                    hold()
+                    assert False
+            """,
+    }
+
+
+def is_halfway(job):
+    shards = [task for task in job["tasks"] if task["size"]]
+    return shards and all(task["state"] == "running" and 0 < task["judged"] < task["size"] for task in shards)
+
+
+class TestFleet(Fleet):
+    __test__ = False
+
+    def __init__(self, folder, url, broker=None, **variables):
+        variables["MUTASCOPE_DATABASE_URL"] = url.render_as_string(hide_password=False)
+        variables |= {"MUTASCOPE_LEASE_SECONDS": str(LEASE)} | (
+            {"MUTASCOPE_BROKER_URL": broker} if broker else {}
+        )
+        super().__init__(folder, variables)
+        self.variables.pop("PYTHONDONTWRITEBYTECODE", None)
+        self.engine = open_database(url)
+
+    def add_project(self, repo, **columns):
+        """Returns a function that starts a job on it."""
+        with writing(self.engine) as session:
+            project = projects.add_project(session, name := f"p{next(_NUMBERS)}")
+            for column, value in {"repo": str(repo), **columns}.items():
+                setattr(project, column, value)
+            token = tokens.add_token(session, project, "test")
+        return lambda **body: self.submit(name, token, **body)
+
+    def act(self, job, action):
+        answer = self.command("job", action, str(job))
+        assert answer.returncode == 0, answer.stderr
+        return answer.stdout
+
+    def report(self, id, state="done"):
+        """Of a job that has ended, once its rows and its counts are seen to agree."""
+        job = self.await_job(id)
+        assert job["state"] == state, self.log(id)
+        report = from_json(self.http.get(f"/runs/{job['run']}/report").json())
+        with Session(self.engine) as session:
+            rows = session.scalar(
+                select(func.count()).select_from(MutantRow).join(File).filter_by(run_id=job["run"])
+            )
+        assert rows == len(by_id(report)) and not report.unlisted
+        assert self.http.get(f"/runs/{job['run']}").json()["counts"] == Counter(by_id(report).values())
+        assert report.complete == (state == "done")
+        return report
+
+    def __exit__(self, *failure):
+        super().__exit__(*failure)
+        self.engine.dispose()
+        for service in self.services:
+            print(service.log.read_text())
