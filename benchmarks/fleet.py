@@ -24,7 +24,8 @@ def events(service: Service, name: str) -> list[Record]:
 
 
 class Fleet:
-    def __init__(self, folder: Path, variables: Mapping[str, str]) -> None:
+    def __init__(self, folder: Path, variables: Mapping[str, str], shows_logs: bool = True) -> None:
+        self._shows_logs = shows_logs
         self.folder, self.services = folder, list[Service]()
         self.variables = {
             name: value for name, value in os.environ.items() if not name.startswith("MUTASCOPE")
@@ -106,3 +107,5 @@ class Fleet:
             finally:
                 process.kill()
         self.http.close()
+        for service in self.services if self._shows_logs else ():
+            print(service.log.read_text())

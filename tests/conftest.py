@@ -1,16 +1,21 @@
 import functools
+import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 from sqlalchemy import make_url
 
 pytest.register_assert_rewrite("harness")
 
+from harness import lacking  # noqa: E402
 from harness.interpreters import make_interpreter  # noqa: E402
 from harness.postgres import running_postgres  # noqa: E402
 from harness.projects import Project  # noqa: E402
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -43,3 +48,27 @@ def url(request, tmp_path):
     if request.param == "sqlite":
         return make_url(f"sqlite:///{tmp_path}/store.db")
     return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not found:
+        lacking("Chromium on the PATH")
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=found, args=QUIET) as opened,
+    ):
+        yield opened
+
+
+@pytest.fixture
+def page(browser):
+    problems = []
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("pageerror", problems.append)
+        page.on("request", lambda request: "//127.0.0.1:" in request.url or problems.append(request.url))
+        yield page
+    assert not problems

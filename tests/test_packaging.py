@@ -16,11 +16,15 @@ BASE = ("click", "defusedxml", "httpx", "libcst", "psutil", "rich")
 SERVER = (
     "alembic",
     "argon2-cffi",
+    "celery",
     "fastapi",
     "fastapi-offline",
     "jinja2",
+    "nvidia-ml-py",
+    "prometheus-client",
     "psycopg",
     "psycopg-binary",
+    "redis",
     "sqlalchemy",
     "uvicorn",
 )
@@ -58,3 +62,4 @@ def test_base_install_says_what_serve_needs(project, install):
     install(*BASE)
     assert "serve" in project.command("--help")
     assert "`server` extra" in project.command("serve", code=2)
+    assert "`server` extra" in project.command("worker", code=2)

@@ -105,5 +105,3 @@ class TestFleet(Fleet):
     def __exit__(self, *failure):
         super().__exit__(*failure)
         self.engine.dispose()
-        for service in self.services:
-            print(service.log.read_text())

@@ -12,6 +12,7 @@ from mutascope_server.access import csrf, tokens
 from mutascope_server.access.keys import hashed
 from mutascope_server.access.logins import LIFETIME
 from mutascope_server.app import ROUTERS, create_app
+from mutascope_server.jobs import asking
 from mutascope_server.store import projects
 from mutascope_server.store.database import writing
 from mutascope_server.store.saving import save_run
@@ -24,7 +25,8 @@ READS = (
     "/runs/{run_id}/files/{path:path}",
     "/runs/{run_id}/compare/{base}",
     "/api/reports/{slug_and_version:path}",
-    *(f"/api/v1/projects/{{name}}{rest}" for rest in ("", "/runs", "/badge.svg")),
+    *(f"/api/v1/projects/{{name}}{rest}" for rest in ("", "/runs", "/jobs", "/badge.svg")),
+    *(f"{prefix}/jobs/{{job_id}}{rest}" for prefix in ("", "/api/v1") for rest in ("", "/log")),
     *(
         f"/api/v1/runs/{{run_id}}{rest}"
         for rest in (
@@ -51,7 +53,13 @@ READS = (
 )
 ROUTES = {
     **{("GET", path): "read" for path in READS},
-    **{("GET", path): "list" for path in ("/", "/api/v1/projects")},
+    **{("GET", path): "list" for path in ("/", "/jobs", "/api/v1/projects")},
+    **{("GET", f"{prefix}/nodes"): "nodes" for prefix in ("", "/api/v1")},
+    **{
+        ("POST", prefix + rest): kind
+        for prefix, kind in (("", "button"), ("/api/v1", "job"))
+        for rest in ("/projects/{name}/jobs", "/jobs/{job_id}/cancel", "/jobs/{job_id}/retry")
+    },
     ("POST", "/api/v1/projects/{name}/runs"): "upload",
     ("PUT", "/api/reports/{slug_and_version:path}"): "put",
     ("GET", "/projects/{name}/settings"): "manage",
@@ -64,36 +72,37 @@ ROUTES = {
 #: These show nothing of any project. The login's own tests cover the last three.
 OPEN = {
     *(("GET", prefix + name) for prefix in ("", "/api/v1") for name in ("/docs", "/openapi.json")),
+    ("GET", "/metrics"),
     *(("GET", "/login"), ("POST", "/login"), ("POST", "/logout")),
 }
 OK = "ok"
 # fmt: off
 PRIVATE = {
-    #                 read list upload put manage
-    "anonymous":     (401, 401, 401, 401, 401),
-    "wrong token":   (401, 401, 401, 401, 401),
-    "revoked token": (401, 401, 401, 401, 401),
-    "other token":   (404, OK,  404, 404, 404),
-    "upload token":  (403, OK,  OK,  OK,  403),
-    "token":         (OK,  OK,  OK,  OK,  403),
-    "outsider":      (404, OK,  404, 401, 404),
-    "viewer":        (OK,  OK,  403, 401, 403),
-    "member":        (OK,  OK,  OK,  401, 403),
-    "admin":         (OK,  OK,  OK,  401, OK),
-    "site admin":    (OK,  OK,  OK,  401, OK),
+    #                 read list upload put manage job button nodes
+    "anonymous":     (401, 401, 401, 401, 401, 401, 401, 401),
+    "wrong token":   (401, 401, 401, 401, 401, 401, 401, 401),
+    "revoked token": (401, 401, 401, 401, 401, 401, 401, 401),
+    "other token":   (404, OK,  404, 404, 404, 404, 404, OK),
+    "upload token":  (403, OK,  OK,  OK,  403, 403, 403, 403),
+    "token":         (OK,  OK,  OK,  OK,  403, OK,  OK,  OK),
+    "outsider":      (404, OK,  404, 401, 404, 404, 404, OK),
+    "viewer":        (OK,  OK,  403, 401, 403, 403, 403, OK),
+    "member":        (OK,  OK,  OK,  401, 403, OK,  OK,  OK),
+    "admin":         (OK,  OK,  OK,  401, OK,  OK,  OK,  OK),
+    "site admin":    (OK,  OK,  OK,  401, OK,  OK,  OK,  OK),
 }
 PUBLIC = PRIVATE | {
-    "anonymous":     (OK,  OK,  401, 401, 401),
-    "other token":   (OK,  OK,  403, 403, 403),
-    "upload token":  (OK,  OK,  OK,  OK,  403),
-    "outsider":      (OK,  OK,  403, 401, 403),
+    "anonymous":     (OK,  OK,  401, 401, 401, 401, 401, 401),
+    "other token":   (OK,  OK,  403, 403, 403, 403, 403, OK),
+    "upload token":  (OK,  OK,  OK,  OK,  403, 403, 403, 403),
+    "outsider":      (OK,  OK,  403, 401, 403, 403, 403, OK),
 }
 LOCAL = {
-    "anonymous":     (OK,  OK,  401, 401, OK),
+    "anonymous":     (OK,  OK,  401, 401, OK,  401, OK,  OK),
     **{name: row for name, row in PRIVATE.items() if "token" in name},
 }
 # fmt: on
-KINDS = ("read", "list", "upload", "put", "manage")
+KINDS = ("read", "list", "upload", "put", "manage", "job", "button", "nodes")
 
 
 def test_the_table_has_every_route():
@@ -137,19 +146,23 @@ def test_every_route_against_every_role(engine, tmp_path, table, host_names):
         for role, row in table.items():
             with writing(engine) as session:
                 run = save_run(session, "demo", REPORT, str(next(digests)))
-                session.execute(update(Project).filter_by(name="demo").values(public=table is PUBLIC))
+                session.execute(
+                    update(Project).filter_by(name="demo").values(public=table is PUBLIC, repo="/r")
+                )
+                job = asking.submit(session, projects.named(session, "demo"), "test").id
             cookie = role.replace(" ", "-")
             form = {"csrf": hashed(cookie, "csrf"), "name": "new", "id": "4", "user": "outsider"}
             headers = {"Cookie": f"{csrf.COOKIE}={cookie}", csrf.HEADER: form["csrf"]}
             headers |= bearer(made[role]) if role in made else {}
             values = {"name": "demo", "run_id": run, "base": run, "path": "a.py", "format": "sarif"}
+            values["job_id"] = job
             values |= {"id": REPORT.files["a.py"].mutants[0].id, "slug_and_version": "demo/main"}
             for (method, template), kind in ROUTES.items():
                 path = re.sub(":path", "", template).format(**values)
                 data = (
                     {"content": body(REPORT)}
                     if kind in ("upload", "put")
-                    else {"data": form if method == "POST" else None}
+                    else {"data": form if method == "POST" and kind != "job" else None}
                 )
                 answer = client.request(method, path, headers=headers, **data)
                 is_login = answer.headers.get("location", "").startswith("/login")

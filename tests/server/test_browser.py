@@ -1,42 +1,13 @@
 """The pages in Chromium."""
 
-import shutil
+from playwright.sync_api import expect
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
-
-from harness import ROOT, lacking
+from harness import ROOT
 from harness.projects import ADD
 from harness.reports import make_report
 from harness.servers import add_run, serving
 from harness.sites import PASSWORD
 from mutascope.report.model import Status
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not found:
-        lacking("Chromium on the PATH")
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=found, args=QUIET) as opened,
-    ):
-        yield opened
-
-
-@pytest.fixture
-def page(browser):
-    problems = []
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("pageerror", problems.append)
-        page.on("request", lambda request: "//127.0.0.1:" in request.url or problems.append(request.url))
-        yield page
-    assert not problems
 
 
 def test_a_real_run_from_the_project_list_to_a_survivor(project, page):

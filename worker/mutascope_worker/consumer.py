@@ -9,7 +9,7 @@ from celery.worker import WorkController
 from mutascope_server.jobs.bell import TASK
 
 
-def consume(
+def make_consumer(
     app: Celery, name: str, queues: Sequence[str], slots: int, work: Callable[[], None]
 ) -> threading.Thread:
     """Threads, as a slot only waits for a process. Leases guard the work, so no ack comes late."""
@@ -29,6 +29,4 @@ def consume(
         without_mingle=True,
         without_heartbeat=True,
     )
-    thread = threading.Thread(target=controller.start, daemon=True)
-    thread.start()
-    return thread
+    return threading.Thread(target=controller.start, daemon=True)

@@ -24,7 +24,7 @@ from mutascope_server.jobs.claims import DEFAULT_LEASE
 from mutascope_server.secrecy import hide_own_variables
 from mutascope_server.store.database import database_url, open_database
 from mutascope_worker import devices, isolation
-from mutascope_worker.consumer import consume
+from mutascope_worker.consumer import make_consumer
 from mutascope_worker.folder import Folder, has_live_node
 from mutascope_worker.node import RunningNode
 from mutascope_worker.outfit import Outfit
@@ -59,8 +59,9 @@ def run_worker(flags: Flags) -> None:
     broker, outfit = bell.broker_url(), _outfit(flags)
     node = RunningNode(outfit, ringer := bell.Bell(broker or bell.IN_MEMORY))
     _stop_on_signals(node.stop, flags.with_parent)
+    consumer = make_consumer(ringer.app, outfit.name, node.row.queues, len(outfit.slots), node.work)
     node.start()
-    consumer = consume(ringer.app, outfit.name, node.row.queues, len(outfit.slots), node.work)
+    consumer.start()
     facts = {
         "queues": node.row.queues,
         "slots": len(outfit.slots),

@@ -142,6 +142,8 @@ def _insider(caller: Who) -> Caller:
     """Nodes belong to no project, and their names are not for the public."""
     if caller.is_anonymous:
         require(caller, None, Right.READ, "node")
+    if caller.token_of and not any(Right.READ in rights for rights in caller.granted.values()):
+        raise HTTPException(403, "This token may only upload.")
     return caller
 
 

@@ -1,0 +1,138 @@
+"""Jobs on real workers, from their start to each kind of end."""
+
+import contextlib
+import json
+import re
+from types import SimpleNamespace
+
+import psutil
+import pytest
+
+from harness.fleets import TestFleet, gated, is_halfway, running_redis
+from harness.interpreters import site_packages
+from harness.projects import ADD, ADD_VERDICTS, by_id, by_line, wait_until
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, postgres, interpreter):
+    folder = tmp_path_factory.mktemp("fleet")
+    variables = {"GITHUB_TOKEN": "s3cret", "PIP_PROXY": "http://me:s3cret@localhost", "DATA_ROOT": "/data"}
+    with (
+        running_redis() as redis,
+        TestFleet(folder, postgres.new_database(), redis.url, **variables) as fleet,
+    ):
+        fleet.start_server()
+        workers = {
+            name: fleet.start_worker(name, f"--python={interpreter()}", "--jobs=1", "--pass-env=DATA_ROOT")
+            for name in "ab"
+        }
+        fleet.await_all()
+        yield SimpleNamespace(fleet=fleet, workers=workers)
+
+
+@pytest.fixture
+def fleet(site):
+    return site.fleet
+
+
+def test_cancel_ends_the_whole_process_tree_and_a_retry_goes_on_from_there(site, fleet, project, tmp_path):
+    def family():
+        return [
+            each
+            for worker in site.workers.values()
+            for each in psutil.Process(worker.process.pid).children(True)
+        ]
+
+    def sleepers():
+        with contextlib.suppress(psutil.Error):
+            return sum(process.name() == "sleep" for process in family())
+
+    project.write(gated(tmp_path)).commit()
+    (tmp_path / "gate").touch()
+    fleet.await_job(job := fleet.add_project(project.root)(), is_halfway)
+    wait_until(lambda: sleepers() == 2)
+    processes = family()
+    fleet.act(job, "cancel")
+    assert not psutil.wait_procs(processes, timeout=60)[1]
+    partial = fleet.report(job, "cancelled")
+    assert partial.counts["Killed"] and partial.counts["Pending"]
+
+    (tmp_path / "gate").unlink()
+    project.write({"pkg/later.py": "X = 1"}).commit()
+    again = fleet.report(int(fleet.act(job, "retry")))
+    assert again.commit == partial.commit and by_id(again).keys() == by_id(partial).keys()
+    reused = {mutant.id for _, mutant in again.mutants() if mutant.reused}
+    assert reused >= {id for id, status in by_id(partial).items() if status == "Killed"}
+
+
+def test_tested_code_gets_no_secret_and_no_gpu(fleet, project, tmp_path):
+    spy = f"import json, os\njson.dump(dict(os.environ), open('{tmp_path}/seen' + str(os.getpid()), 'w'))"
+    project.write(
+        {**ADD, "conftest.py": spy, "mutascope.toml": 'python = "absent"\nshard = "1/9"\nupload = true'}
+    )
+    project.commit()
+    assert by_line(fleet.report(fleet.add_project(project.root, repo_token="s3cret")())) == ADD_VERDICTS
+    seen = json.loads(next(tmp_path.glob("seen*")).read_text())
+    assert (seen["DATA_ROOT"], seen["CUDA_VISIBLE_DEVICES"]) == ("/data", "")
+    assert not re.search(
+        "s3cret|postgresql|redis://", str([value for name, value in seen.items() if name != "PATH"])
+    )
+
+
+def test_setup_is_cached_by_its_lock_files_and_verdicts_travel_between_nodes(fleet, project, tmp_path):
+    setup = f"""
+        echo built >> {tmp_path}/builds
+        site=$(python -c 'import site; print(site.getsitepackages()[0])')
+        printf '%s\\n' {site_packages(project.python)} "$PWD/lib" > "$site/editable.pth"
+        echo 'VERSION = 1' > lib/pkg/_version.py
+        """
+    files = {("lib/" * name.startswith("pkg") + name): text for name, text in ADD.items()}
+    files |= {"lib/pkg/__init__.py": "from . import _version", "ci/setup.sh": setup, "requirements.txt": "a"}
+    files |= {
+        "mutascope.toml": 'setup = "sh ci/setup.sh"\nmutate = "lib/pkg/core.py"',
+        "data.bin": bytes(2**21),
+    }
+    project.write(files).commit()
+    start = fleet.add_project(project.root)
+
+    def run():
+        report = fleet.report(job := start())
+        assert by_line(report, "lib/pkg/core.py") == ADD_VERDICTS
+        nodes = {task["node"] for task in fleet.await_job(job)["tasks"] if task["size"]}
+        return report, nodes, len((tmp_path / "builds").read_text().split())
+
+    _, first_nodes, builds = run()
+    assert builds == len(first_nodes)
+    # The other node never had these, and has built its own environment in another folder.
+    for worker in sorted(first_nodes)[:1]:
+        service = next(each for each in fleet.services if each.log.stem == worker)
+        service.stop()
+    report, nodes, builds = run()
+    assert all(mutant.reused for _, mutant in report.mutants()) and builds == len(first_nodes | nodes)
+    project.write({"requirements.txt": "b"}).commit()
+    assert run()[2] == builds + 1
+    service.start()
+
+
+def test_a_shard_that_keeps_failing_ends_the_job_with_its_log(fleet, project):
+    project.write(
+        {**ADD, "pkg/core.py": "X = 1", "mutascope.toml": 'setup = "echo no space on the disk; exit 7"'}
+    ).commit()
+    job = fleet.await_job(fleet.add_project(project.root)())
+    assert (job["state"], job["run"], job["tasks"][1]["tries"]) == ("failed", None, 3)
+    assert re.search("(?s)Shard 1 failed 3 times.*failed with code 7.*\nno space on the disk", job["reason"])
+
+
+@pytest.mark.parametrize(
+    ("files", "ref", "message"),
+    [
+        ({}, "mian", "no branch, tag or commit 'mian'. Did you mean 'main'?"),
+        ({"mutascope.toml": 'gpu = "always"'}, "main", "mutascope.toml: gpu: 'always' is unknown"),
+        ({"tests/test_core.py": "import absent"}, "main", "pytest cannot collect tests/test_core.py"),
+    ],
+)
+def test_what_no_other_try_can_mend_ends_the_job_at_once(fleet, project, files, ref, message):
+    project.write(ADD | files).commit()
+    job = fleet.await_job(fleet.add_project(project.root)(ref=ref))
+    assert (job["state"], job["run"]) == ("failed", None) and message in job["reason"]
+    assert max(task["tries"] for task in job["tasks"]) == 1 and str(fleet.folder) not in job["reason"]

@@ -1,0 +1,106 @@
+"""The routes of jobs, with no worker."""
+
+from datetime import timedelta
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from harness.desks import LONG_AGO, Desk
+from harness.sites import bearer, row_counts
+from mutascope_server.jobs import asking, known, results
+from mutascope_server.store import projects, retention
+from mutascope_server.store.job_tables import Job
+from mutascope_server.store.tables import Project, now
+
+
+@pytest.fixture
+def desk(api):
+    (desk := Desk(api.engine)).set(
+        Project, 1, repo="https://me:s3cret@example.org/a.git", repo_token="s3cret"
+    )
+    return desk
+
+
+def post(api, route="/projects/demo/jobs", code=202, **options):
+    answer = api.client.post(f"/api/v1{route}", headers=bearer(api.token), **options)
+    assert answer.status_code == code, answer.text
+    return answer.json()
+
+
+def test_a_job_from_its_start_to_a_retry(api, desk):
+    job = post(api, content='\ufeff{"ref": "feature/a"}\r\n'.encode("utf-16-le"))
+    assert (job["state"], job["run"], job["ref"], job["kinds"]) == ("queued", None, "feature/a", ["mutants"])
+    assert api.get(f"/jobs/{job['id']}") == job and "No node is live" in job["waiting"]
+    post(api, "/jobs/1/retry", 409)
+    assert [post(api, "/jobs/1/cancel", 200)["state"] for _ in "ab"] == ["cancelled"] * 2
+    assert (post(api, "/jobs/1/retry")["ref"], post(api)["ref"]) == ("feature/a", "HEAD")
+    assert [each["id"] for each in api.get("/projects/demo/jobs", state="queued")["items"]] == [3, 2]
+    first, last = api.get("/jobs/1/log")
+    assert last["text"] == "Cancelled by a token." and api.get("/jobs/1/log", after=first["id"]) == [last]
+
+
+def test_bad_requests_are_named_and_store_nothing(api, desk, monkeypatch):
+    before = row_counts(api.engine)
+    for body, code, message in [
+        (b"ref=main", 400, "not JSON"),
+        (b"[" * 60000, 400, "nested too deeply"),
+        (b"\xff\xfe\xfd", 400, "not JSON"),
+        (b" " * 70000, 413, "limit"),
+        (b"[]", 422, "The body"),
+        (b'{"ref": 1}', 422, "ref: "),
+        (b'{"repo": "https://elsewhere"}', 422, "repo: Extra"),
+        (b'{"ref": "--upload-pack=id"}', 422, "not a branch"),
+        (b'{"ref": "a\\u0000"}', 422, "not a branch"),
+        (b'{"ref": ""}', 422, "not a branch"),
+        (b'{"kinds": ["mutant"]}', 422, "Did you mean 'mutants'"),
+        (b'{"kinds": []}', 422, "Choose from"),
+    ]:
+        assert message in post(api, code=code, content=body)["error"]["message"]
+    assert row_counts(api.engine) == before
+    monkeypatch.setattr(asking, "MAX_OPEN_JOBS", 1)
+    post(api), post(api, code=429)
+    desk.set(Project, 1, repo=None)
+    assert "--repo URL" in post(api, code=422)["error"]["message"]
+
+
+def test_pages_show_a_log_as_text_and_no_credential(api, desk):
+    job = desk.planned(node := desk.node("<i>node</i>"), name="demo", ref="<i>")
+    desk.set(Project, 1, repo="https://me:s3cret@example.org/a.git")
+    desk.do(results.record, desk.claim(node), "kind", results.Batch(log="<i>\0\x1b[2J\ud800", activity="<i>"))
+    for path in "/jobs", f"/jobs/{job}", "/nodes", "/projects/demo":
+        text = api.client.get(path).text
+        assert "&lt;i&gt;" in text and "<i>" not in text and "s3cret" not in text
+    log = api.client.get(f"/jobs/{job}/log")
+    assert (
+        log.headers["content-type"].startswith("text/plain") and r"shard 1: <i>\x00\x1b[2J\ud800" in log.text
+    )
+
+
+def test_metrics_count_the_fleet(api, desk, monkeypatch):
+    desk.planned(node := desk.node(slots=1))
+    desk.judge(desk.claim(node), limit=1)
+    desk.submit(gpu="require")
+    text = api.client.get("/metrics").text
+    found = {
+        (sample.name.removeprefix("mutascope_"), *sorted(sample.labels.values())): sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+    }
+    assert found["jobs", "running"] == found["tasks", "gpu", "queued"] == found["slots", "busy", "cpu"] == 1
+    assert found["mutants_left", "cpu"] == desk.seen(1).total - 1 and found["oldest_wait_seconds", "gpu"] > 0
+    monkeypatch.setenv("MUTASCOPE_METRICS_TOKEN", "scraper")
+    assert [api.client.get("/metrics", headers=bearer(each)).status_code for each in ("x", "scraper")] == [
+        401,
+        200,
+    ]
+
+
+def test_pruning_spares_what_is_in_use(api, desk):
+    running, old = desk.planned(desk.node()), desk.submit()
+    desk.do(known.save, desk.do(asking.cancel, old, "test"), "kind", {("a", 0): {}})
+    desk.set(Job, old, ended=LONG_AGO)
+    project, tomorrow = desk.do(projects.named, "p"), now() + timedelta(days=1)
+    assert desk.do(retention.expired, project, tomorrow, 0) == []
+    retention.delete_old_jobs(api.engine, project, tomorrow)
+    counts = row_counts(api.engine)
+    assert (counts["job"], counts["known"], desk.seen(running).job.state) == (1, 0, "running")
