@@ -8,6 +8,7 @@ from harness import ROOT
 from mutascope.cli.run import run
 from mutascope.mutate.ignore import RULES
 from mutascope.mutate.operators import OPERATORS
+from mutascope_worker.command import worker
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -24,9 +25,11 @@ def test_operators_and_rules_are_listed_as_they_are_declared():
     assert listed == [*rows, *RULES.items()]
 
 
-def test_every_flag_of_run_is_listed():
-    listed = re.findall(r"^\| `(--[\w-]+)", (ROOT / "docs/usage.md").read_text(), re.MULTILINE)
-    assert set(listed) == {name for option in run.params for name in option.opts if name.startswith("--")}
+@pytest.mark.parametrize(("command", "page"), [(run, "usage.md"), (worker, "workers.md")])
+def test_every_flag_is_listed(command, page):
+    listed = re.findall(r"^\| `(--[\w-]+)", (ROOT / "docs" / page).read_text(), re.MULTILINE)
+    shown = [option for option in command.params if not getattr(option, "hidden", False)]
+    assert set(listed) == {name for option in shown for name in option.opts if name.startswith("--")}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
