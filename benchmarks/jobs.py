@@ -57,7 +57,8 @@ class Bench:
     def local(self, report: Path) -> float:
         began = time.monotonic()
         flags = f"--python={self._python}", f"--jobs={CORES}", f"--report={report}"
-        self._fleet.command("run", str(self._project), *flags, timeout=None).check_returncode()
+        if (done := self._fleet.command("run", str(self._project), *flags, timeout=None)).returncode:
+            raise SystemExit(done.stderr)
         seconds, self._expected = time.monotonic() - began, verdicts(read_report(report))
         return seconds
 

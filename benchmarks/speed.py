@@ -35,14 +35,10 @@ def make_interpreter(folder: Path, workloads: list[Workload]) -> Path:
     own = Path(sysconfig.get_path("purelib"))
     site = next(folder.glob("lib/*/site-packages"))
     for entry in own.iterdir():
-        is_plugin = entry.name.lstrip("_").startswith(
-            ("anyio", "hypothesis", "mutascope", "editable", "pytest_")
-        )
-        if (
-            not is_plugin
-            and not entry.name.startswith(("pip", "setuptools"))
-            and not (site / entry.name).exists()
-        ):
+        points = entry / "entry_points.txt"
+        is_plugin = points.is_file() and "[pytest11]" in points.read_text()
+        is_ours = entry.name.lstrip("_").startswith(("mutascope", "editable", "pip", "setuptools"))
+        if not (is_plugin or is_ours or (site / entry.name).exists()):
             (site / entry.name).symlink_to(entry)
     python = folder / "bin" / "python"
     needed = {name for workload in workloads for name in workload.get("requires", ())}
