@@ -12,7 +12,7 @@ from harness.interpreters import make_interpreter, site_packages
 from harness.projects import ADD, ADD_VERDICTS, by_line
 from harness.servers import serving
 
-BASE = ("click", "defusedxml", "httpx", "libcst", "psutil", "rich")
+BASE = ("click", "defusedxml", "httpx", "libcst", "psutil", "pyyaml", "rich")
 SERVER = (
     "alembic",
     "argon2-cffi",

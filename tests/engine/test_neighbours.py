@@ -110,6 +110,9 @@ SKIPS = """
     class TestByClass(unittest.TestCase):
         def test_it(self): ...
 
+    @pytest.mark.xfail(not READY, reason="")
+    def test_expected_to_fail(): assert False
+
     def test_red():
         raise AssertionError("Torch not compiled with CUDA enabled")
 
@@ -147,7 +150,7 @@ def test_tests_that_lack_a_gpu_are_counted_whatever_their_reason_says(project):
         "tests/test_all.py": module,
     }
     project.write(ADD | files)
-    assert [project.run("--mutate=pkg").engine["testsWithoutGpu"] for _ in "ab"] == [8, 8]
+    assert [project.run("--mutate=pkg").engine["testsWithoutGpu"] for _ in "ab"] == [9, 9]
 
 
 @pytest.mark.parametrize("reason", ["needs CUDA", "slow"])
@@ -156,3 +159,6 @@ def test_a_suite_that_only_skips_says_whether_it_needs_a_gpu(project, reason):
         code=3
     )
     assert ("need a GPU" in project.output) == (reason != "slow")
+    skipping = f"import pytest\npytest.skip({reason!r}, allow_module_level=True)"
+    project.write({"tests/test_core.py": skipping, "tests/test_other.py": "import absent"}).run(code=3)
+    assert "need a GPU" not in project.output

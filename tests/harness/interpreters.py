@@ -22,7 +22,7 @@ def make_interpreter(folder, needs=(), base=sys.executable):
     if not any(name.startswith("pytest-") for name in needs):
         needs = ["pytest", *needs]
     for name in needs:
-        if name != "plugins" and not name.startswith("pytest-"):
+        if name not in ("plugins", "fairscale") and not name.startswith("pytest-"):
             _link(name, site)
         elif (EXTRAS / name).is_dir():
             (site / f"{name}.pth").write_text(str(EXTRAS / name))

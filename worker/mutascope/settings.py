@@ -11,14 +11,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from mutascope import settings_file
 from mutascope.errors import BadInput
+from mutascope.golden.suites import Suite, read_suites
 from mutascope.mutate.ignore import RULES
-from mutascope.text import read_text, suggestion
+from mutascope.text import suggestion
 
-MAX_BYTES = 2**20
+MAX_BYTES, FILE_NAMES = settings_file.MAX_BYTES, settings_file.FILE_NAMES
 MODES = ("auto", "cold", "fresh")
 GPU_POLICIES = ("never", "prefer", "require")
-FILE_NAMES = ("mutascope.toml", "pyproject.toml")
 TOKEN_VARIABLE = "MUTASCOPE_TOKEN"
 #: These say where a report goes, and have no bearing on a verdict.
 _UPLOAD_KEYS = ("upload", "url", "project")
@@ -81,6 +82,14 @@ def _rules(value: Any) -> tuple[str, ...]:
     return tuple(RULES) if "all" in names else names
 
 
+def _golden(value: Any) -> Any:
+    try:
+        read_suites(value)
+    except BadInput as error:
+        raise ValueError(str(error)) from None
+    return value
+
+
 def _shard(value: Any) -> tuple[int, int]:
     match = re.fullmatch(r"(\d{1,6})/(\d{1,6})", _text(value))
     if not match or not 1 <= int(match[1]) <= int(match[2]):
@@ -130,6 +139,12 @@ class Settings:
     gpu: str = _setting(_choice(GPU_POLICIES), "prefer")
     setup: tuple[str, ...] = _setting(_texts, ())
     lock_files: tuple[str, ...] = _setting(_texts, ())
+    #: The suites' tables by name, as the tested interpreter gets them.
+    golden: dict[str, Any] | None = field(default=None, hash=False, metadata={"check": _golden, "key": ""})
+
+    @property
+    def suites(self) -> tuple[Suite, ...]:
+        return read_suites(self.golden or {})
 
 
 _FIELDS = {
@@ -148,7 +163,7 @@ def load_settings(project: Path, flags: Mapping[str, Any]) -> Settings:
         )
         raise BadInput(f"{project} is not a project folder. {hint}")
     project = project.resolve()
-    file, table = _read_table(project)
+    file, table = settings_file.read_table(project)
     values = {}
     for name, value in table.items():
         if name not in _FIELDS:
@@ -188,24 +203,3 @@ def without_upload_keys(data: bytes) -> bytes:
         document["tool"] = {name: table for name, table in tools.items() if name != "mutascope" or table}
     rest = {name: value for name, value in document.items() if name != "tool" or value}
     return ascii(rest).encode() if rest else b""
-
-
-def _read_table(project: Path) -> tuple[Path, dict[str, Any]]:
-    """`mutascope.toml` if there is one, else `[tool.mutascope]` of `pyproject.toml`."""
-    own, shared = (project / name for name in FILE_NAMES)
-    file = own if own.exists() else shared
-    if not file.exists():
-        return file, {}
-    try:
-        document = tomllib.loads(re.sub(r"\r\n?", "\n", read_text(file, MAX_BYTES)))
-    except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{file} is not valid TOML: {error}.") from None
-    except (RecursionError, ValueError):
-        raise BadInput(f"{file} is nested too deeply or holds too long a number.") from None
-    if file == own and set(document) != {"tool"}:
-        return file, document
-    tools = document.get("tool", {})
-    table = tools.get("mutascope", {}) if isinstance(tools, dict) else {}
-    if not isinstance(table, dict):
-        raise BadInput(f"{file}: tool.mutascope should be a table.")
-    return file, table

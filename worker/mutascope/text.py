@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from mutascope.errors import BadInput
+from .errors import BadInput
 
 
 def read_text(path: Path, limit: int) -> str:

@@ -25,3 +25,10 @@ def test_split_keeps_the_end_for_validation():
     train, validation = split(torch.arange(10))
     assert train.tolist() == list(range(8))
     assert validation.tolist() == [8, 9]
+
+
+def test_half_precision_keeps_the_energy(parity):
+    def energy(signal):
+        return fragment(signal, window=16, stride=8).square().mean(-1)
+
+    parity(energy, inputs={"signal": (8, 128)}, dtype=torch.bfloat16)

@@ -16,6 +16,7 @@ _GROUP = "mutascope.commands"
 _OWN = {
     "run": "mutascope.cli.run:run",
     "list": "mutascope.cli.listing:list_mutants",
+    "golden": "mutascope.cli.golden:golden",
     "show": "mutascope.cli.show:show",
     "apply": "mutascope.cli.apply:apply",
     "convert": "mutascope.cli.convert:convert",

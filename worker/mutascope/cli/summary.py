@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from mutascope.cli import golden
 from mutascope.cli.show import print_mutant
 from mutascope.report.model import UNJUDGED, Report, Status, percent, score, survivor_rank, total
 from mutascope.text import duration, headline, plural, printable
@@ -33,6 +34,9 @@ def print_run(report: Report, path: Path, was_interrupted: bool) -> None:
         return
     if report.counts:
         _print_table(report)
+    if report.golden:
+        golden.print_cases(report, with_passes=False)
+        click.echo(f"{golden.tally(report)}.")
     for line in _remarks(report, was_interrupted):
         click.echo(printable(line))
     survivors = (mutant for _, mutant in report.mutants() if mutant.status is Status.SURVIVED)

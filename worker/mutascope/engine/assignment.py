@@ -20,3 +20,5 @@ class Assignment:
     neighbours: Neighbours = field(default_factory=Neighbours)
     #: Another checkout of the project, to which the interpreter's editable install leads.
     twin: Path | None = None
+    #: Raise Starved, instead of setting aside the tests that lack GPU memory.
+    may_be_repeated: bool = False

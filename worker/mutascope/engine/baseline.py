@@ -19,6 +19,10 @@ _USAGE_ERROR = 4
 _RENDEZVOUS = re.compile(rb"\b(TCPStore|init_process_group|init_rpc)\(")
 
 
+class _NothingRuns(CannotJudge):
+    """The tests were collected, but there are none, or each is skipped or red."""
+
+
 def measure(rig: Rig, suite: Suite, progress: Progress) -> None:
     """Fill in the suite. Tests that fail are set aside, until a whole run passes without them."""
     for _ in range(MAX_ROUNDS):
@@ -26,7 +30,8 @@ def measure(rig: Rig, suite: Suite, progress: Progress) -> None:
             if _measure_once(rig, suite, progress):
                 return
         except CannotJudge as error:
-            if suite.without_gpu or gpu_needs.is_failure_for_lack(str(error)):
+            has_skipped = suite.without_gpu and isinstance(error, _NothingRuns)
+            if has_skipped or gpu_needs.is_failure_for_lack(str(error)):
                 raise gpu_needs.LacksGpu(f"{error}\nThe tests need a GPU.") from None
             raise
     raise CannotJudge(f"More tests failed without a mutant in each of {MAX_ROUNDS} runs.\n{_listing(suite)}")
@@ -37,6 +42,7 @@ def _measure_once(rig: Rig, suite: Suite, progress: Progress) -> bool:
     recording = str(rig.new_file("randomness"))
     attempt = _trace(rig, suite, recording, progress)
     suite.without_gpu = gpu_needs.skipped_for_lack(attempt, rig.inventory)
+    suite.golden |= {result["key"]: result["golden"] for result in attempt.results if "golden" in result}
     _check_collection(rig, suite, attempt)
     assert attempt.collected is not None
     suite.order = dict(attempt.collected["tests"])
@@ -71,7 +77,7 @@ def _trace(rig: Rig, suite: Suite, recording: str, progress: Progress) -> Attemp
             record_randomness=recording,
         )
     except Lost:
-        said = _tail((rig.scratch / "servers.log").read_text(errors="replace"))
+        said = tail((rig.scratch / "servers.log").read_text(errors="replace"))
         raise CannotJudge(
             f"The process that runs the tests died without any mutant.\n{said}".strip()
         ) from None
@@ -84,32 +90,32 @@ def _check_collection(rig: Rig, suite: Suite, attempt: Attempt) -> None:
         others = f" and {plural(more, 'more file')}" if more else ""
         raise CannotJudge(
             f"pytest cannot collect {first['id'] or 'the tests'}{others}:\n"
-            f"{_tail(slot.translated(first['detail']))}\n"
+            f"{tail(slot.translated(first['detail']))}\n"
             "Check --python, or choose other tests after `--`."
         )
     if attempt.collected is None:
         raise _failure_to_start(attempt, slot.output())
     if not attempt.collected["count"]:
         arguments = " ".join(rig.settings.pytest_args)
-        raise CannotJudge(
+        raise _NothingRuns(
             f"pytest found no tests in {rig.inventory.project}{f' with `{arguments}`' if arguments else ''}. "
             "Name them after `--`."
         )
     if attempt.done is None and not attempt.results and attempt.running is None:
-        raise CannotJudge(f"pytest collected the tests but ran none.\n{_tail(slot.output())}")
+        raise CannotJudge(f"pytest collected the tests but ran none.\n{tail(slot.output())}")
 
 
 def _failure_to_start(attempt: Attempt, output: str) -> MutascopeError:
     if attempt.pytest_code == _USAGE_ERROR and "while loading conftest" not in output:
         complaints = re.findall(r"(?:error|ERROR): (?!usage)(.*)", output)
-        return BadInput(f"pytest refused its arguments or settings: {' '.join(complaints) or _tail(output)}")
+        return BadInput(f"pytest refused its arguments or settings: {' '.join(complaints) or tail(output)}")
     hint = " Raise --baseline-timeout if it needs longer." if attempt.excess is Excess.TIME else ""
     return CannotJudge(
-        f"pytest cannot collect the tests. {attempt.explanation()}.{hint}\n{_tail(output)}".strip()
+        f"pytest cannot collect the tests. {attempt.explanation()}.{hint}\n{tail(output)}".strip()
     )
 
 
-def _tail(text: str, count: int = 6) -> str:
+def tail(text: str, count: int = 6) -> str:
     lines = [
         line for line in text.splitlines() if line.strip() and not line.startswith(("Traceback", "Hint:"))
     ]
@@ -136,7 +142,7 @@ def _sort_out(rig: Rig, suite: Suite, attempt: Attempt) -> None:
         else:
             suite.set_aside(key, "red", message)
     if suite.order.keys() <= suite.aside.keys():
-        raise CannotJudge(f"Every test fails without a mutant.\n{_listing(suite)}")
+        raise _NothingRuns(f"Every test fails without a mutant.\n{_listing(suite)}")
 
 
 def _passing(rig: Rig, suite: Suite, keys: list[str], **options: Any) -> list[str]:
@@ -156,7 +162,7 @@ def _adopt(suite: Suite, attempt: Attempt, recording: str) -> None:
     assert attempt.collected is not None and attempt.done is not None
     if all(result["outcome"] == "skipped" for result in attempt.results):
         others = f" or fails without a mutant.\n{_listing(suite)}" if suite.aside else "."
-        raise CannotJudge(f"Every test is skipped{others}")
+        raise _NothingRuns(f"Every test is skipped{others}")
     for rank, result in enumerate(attempt.results):
         suite.tests[result["key"]] = Test(
             result["key"],

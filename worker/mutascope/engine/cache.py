@@ -53,6 +53,7 @@ class World:
     notes: list[str]
     #: How many tests did not run for lack of a GPU.
     without_gpu: int = 0
+    golden: list[dict[str, Any]] = dataclasses.field(default_factory=list)
 
     @classmethod
     def read(cls, fields: dict[str, Any]) -> Self:

@@ -1,6 +1,7 @@
 """A project's mutants, and the report that lists them."""
 
 import hashlib
+import os
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -13,6 +14,7 @@ from mutascope.mutate.source import Source, Unreadable
 from mutascope.mutate.targets import find_targets, python_files
 from mutascope.report.model import FileReport, Report
 from mutascope.settings import Settings
+from mutascope.text import storable
 
 
 @dataclass
@@ -34,13 +36,15 @@ def find_mutants(
 ) -> Catalogue:
     """With `only`, the other files are read but get no mutants."""
     catalogue = Catalogue(list(python_files(settings.project)))
-    for path in find_targets(settings.project, settings.mutate, settings.exclude, catalogue.paths):
+    data = {os.path.normpath(suite.data) for suite in settings.suites}
+    code = [path for path in catalogue.paths if path not in data]
+    for path in find_targets(settings.project, settings.mutate, settings.exclude, code):
         if halt and halt.is_due():
             catalogue.skipped[path], catalogue.is_complete = "the run was stopped before it was read", False
             continue
         try:
             source = Source.read(settings.project, path)
-            if only is None or path in only:
+            if only is None or storable(path) in only:
                 catalogue.candidates += generate(source, settings.no_ignore, newer)
             catalogue.sources[path] = source
         except Unreadable as reason:

@@ -15,7 +15,8 @@ _WORD = re.compile(r"cuda|cudnn|gpu|nccl|nvidia|rocm|accelerator|triton", re.IGN
 _FAILURE = re.compile(
     r"not compiled with CUDA|No CUDA GPUs|no NVIDIA driver|no CUDA-capable device|invalid device ordinal"
     r"|CUDA (?:is )?(?:not available|unavailable)|cuda\.is_available|only supported with GPUs"
-    r"|doesn't have NCCL|libcuda\.so",
+    r"|doesn't have NCCL|libcuda\.so|Cannot access accelerator|without ATen_cuda|dummy base class"
+    r"|requires CUDA|_cuda_\w+'",
     re.IGNORECASE,
 )
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
@@ -25,18 +26,28 @@ class LacksGpu(CannotJudge):
     """No test can run here, and some would on a GPU."""
 
 
-def is_failure_for_lack(message: str) -> bool:
-    return bool(_FAILURE.search(message))
+class Starved(CannotJudge):
+    """Tests ran out of GPU memory without a mutant. Another node, or a later try, may have enough."""
+
+
+def is_failure_for_lack(message: str, has_none: bool = False) -> bool:
+    """torch has too many wordings to list. So where there is surely no GPU, any mention of one counts."""
+    return bool(_FAILURE.search(message) or (has_none and _WORD.search(message)))
+
+
+def is_skip_for_lack(reason: str) -> bool:
+    return bool(_WORD.search(reason))
 
 
 def skipped_for_lack(attempt: Attempt, inventory: Inventory) -> list[str]:
     """Ids of tests and of whole files. A reason need not say so, so the skip's condition is read too."""
-    skips = [*attempt.skipped, *(result for result in attempt.results if result["outcome"] == "skipped")]
+    skips = [*attempt.skipped, *(result for result in attempt.results if "reason" in result)]
     code = _Code(inventory)
     return [
         skip["id"]
         for skip in skips
-        if _WORD.search(skip["reason"]) or code.asks_for_gpu(skip["key"].rpartition("#")[0] or skip["key"])
+        if is_skip_for_lack(skip["reason"])
+        or code.asks_for_gpu(skip["key"].rpartition("#")[0] or skip["key"])
     ]
 
 
@@ -91,7 +102,11 @@ def _bound(node: ast.stmt) -> list[str]:
 
 def _skipping_branches(scope: ast.AST) -> list[ast.AST]:
     branches = (node for node in ast.walk(scope) if isinstance(node, ast.If))
-    return [node.test for node in branches if any("skip" in word.lower() for word in _words(node.body))]
+    return [
+        node.test
+        for node in branches
+        if any("skip" in word.lower() or word == "xfail" for word in _words(node.body))
+    ]
 
 
 def _words(nodes: Iterable[ast.AST]) -> Iterator[str]:

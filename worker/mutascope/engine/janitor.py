@@ -5,6 +5,7 @@ It waits for its standard input to close, which happens however the engine ends.
 
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -62,6 +63,8 @@ def _parent(project: Path) -> Path:
 
 
 def serve(scratch: str) -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):  # a service manager sends these to every process
+        signal.signal(number, signal.SIG_IGN)
     sys.stdin.buffer.read()
     deadline = time.monotonic() + TRACKER_SECONDS
     for _ in range(500):

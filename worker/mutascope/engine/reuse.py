@@ -18,7 +18,6 @@ from mutascope.engine.surroundings import LOCAL, Uses, digest, surroundings, use
 from mutascope.engine.tally import WITHOUT_GPU
 from mutascope.engine.verdict import Verdict
 from mutascope.mutate.generate import Candidate
-from mutascope.probe.shortage import OUT_OF_MEMORY
 from mutascope.report.model import Report, Status
 from mutascope.settings import FILE_NAMES, Settings, without_upload_keys
 
@@ -45,6 +44,7 @@ class Reuse:
         last = cache.last_world() if self._reads_back else None
         if last and self._digests(last.uses, last.reads)[0] == last.digest:
             self.unchanged = last
+        self._last_stamp = last and _stamp(last.digest, last.findings)
 
     def _digests(self, uses: Uses, reads: list[str]) -> tuple[str, str]:
         settings, contents = self._settings, self._contents
@@ -55,7 +55,7 @@ class Reuse:
     def without_tests(self, candidate: Candidate, seed: int) -> Verdict | None:
         """A verdict from the very same project and surroundings."""
         saved = self._cache.get(candidate.mutant.id, seed) if self.unchanged else None
-        return saved.verdict if saved and self.unchanged and saved.world == self.unchanged.digest else None
+        return saved.verdict if saved and saved.world == self._last_stamp else None
 
     def learn(self, suites: Sequence[Suite], report: Report) -> None:
         """Take in a new baseline."""
@@ -63,14 +63,15 @@ class Reuse:
         reads = set[str]().union(*map(files_used, suites))
         if any(test.seen.blind or test.seen.forked for suite in suites for test in suite.tests.values()):
             reads.update(self._contents.everything())
-        self._world, self._surroundings = self._digests(uses, sorted(reads))
+        world, self._surroundings = self._digests(uses, sorted(reads))
+        self._world = _stamp(world, report.findings)
         self._evidence = {suite.seed: Evidence(self._contents, suite, self._surroundings) for suite in suites}
         flaky = suites[0].known_flaky
         self._cache.forget_kills(flaky)
         # Tests that lacked GPU memory may have it the next time, although nothing has changed.
-        is_steady = not any(OUT_OF_MEMORY.search(finding["message"]) for finding in report.findings)
+        is_steady = not suites[0].starved
         learnt = report.tests, report.findings, flaky, report.notes, report.engine.get(WITHOUT_GPU, 0)
-        self._cache.put_world(World(self._world * is_steady, uses, sorted(reads), *learnt))
+        self._cache.put_world(World(world * is_steady, uses, sorted(reads), *learnt, report.golden))
 
     def recall(self, candidate: Candidate, seed: int, plan: Plan) -> tuple[Verdict | None, str]:
         """A verdict whose evidence is unchanged, and in any case the key of the test that last killed it."""
@@ -87,6 +88,11 @@ class Reuse:
 
     def _evidence_for(self, candidate: Candidate, seed: int, plan: Plan, verdict: Verdict) -> str:
         return self._evidence[seed].of(candidate, None if verdict.is_whole and plan.needed else plan.needed)
+
+
+def _stamp(world: str, findings: list[dict[str, str]]) -> str:
+    """A test may be red on one node only, whose survivors must not pass for the others'."""
+    return digest(world, sorted(finding["test"] for finding in findings if finding["rule"] == "red"))
 
 
 def _without_destination(inventory: Inventory) -> Inventory:

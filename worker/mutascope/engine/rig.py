@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import json
 import os
-import shutil
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +12,7 @@ from typing import TypeVar
 
 import psutil
 
-from mutascope.engine import environment, janitor
+from mutascope.engine import environment, janitor, shipping
 from mutascope.engine.attempt import Limits
 from mutascope.engine.halt import Halt, Halted
 from mutascope.engine.interpreter import Interpreter
@@ -27,7 +26,6 @@ from mutascope.settings import Settings
 
 T = TypeVar("T")
 
-PROBE = Path(__file__).parents[1] / "probe"
 GIB = 2**30
 #: A mutant may take this many times as long as the original, on top of the `timeout` setting.
 SLOWDOWN = 4
@@ -51,9 +49,8 @@ class Rig:
         self.mode = Mode.FRESH
         if interpreter.forks_safely:
             self.mode = Mode.WARM if settings.mode == "auto" else Mode[settings.mode.upper()]
-        shutil.copytree(
-            PROBE, scratch / "lib" / "mutascope_probe", ignore=shutil.ignore_patterns("__pycache__")
-        )
+        shipping.ship(scratch)
+        shipping.ship_data(scratch, settings.project, settings.suites)
         (scratch / "shared" / "tmp").mkdir(parents=True)
         variables = environment.server_environment(scratch, inventory)
 
@@ -71,6 +68,7 @@ class Rig:
             starter("launcher"),
             self._branch,
             neighbours or Neighbours(),
+            settings.golden,
         )
         self._slots: dict[int, Slot] = {}
         self._numbers = itertools.count()

@@ -11,6 +11,7 @@ from mutascope.engine.cache import Cache
 from mutascope.engine.calibrate import calibrate, try_alone
 from mutascope.engine.campaign import Campaign
 from mutascope.engine.changes import Changes
+from mutascope.engine.gpu_needs import Starved
 from mutascope.engine.halt import Halt, Halted
 from mutascope.engine.interpreter import find_interpreter
 from mutascope.engine.inventory import File, take_inventory
@@ -90,6 +91,7 @@ class _Run:
         settings, report = self._settings, self._report
         if world := self._reuse.unchanged:
             report.tests, report.findings, report.notes = world.tests, world.findings, world.notes
+            report.golden = world.golden
             note_lack_of_gpu(report, world.without_gpu)
             self._progress.described(report, world.flaky)
         self._recall()
@@ -178,6 +180,8 @@ class _Run:
                 label = f" with seed {suite.seed}" * (len(suites) > 1)
                 self._progress.stage(f"Running the tests without mutants{label}")
                 baseline.measure(rig, suite, self._progress)
+                if suite.starved and self._assignment.may_be_repeated:
+                    raise Starved(f"{suite.starved[0]} ran out of GPU memory without a mutant.")
                 copies.check_imports(rig, suite)
                 briefings[suite.seed] = calibrate(rig, suite, self._progress)
             for suite in _share_findings(suites):

@@ -5,13 +5,13 @@ import json
 import socket
 import subprocess
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from mutascope.engine import janitor
+from mutascope.engine import janitor, shipping
 
 Message = dict[str, Any]
 
@@ -33,23 +33,31 @@ class Server:
     @classmethod
     def start(cls, python: str, role: str, scratch: Path, environment: Mapping[str, str]) -> "Server":
         server = cls()
-        boot = (
-            f"import sys; sys.path[:] = [{str(scratch / 'lib')!r}, *filter(None, sys.path)]\n"
-            "from mutascope_probe.main import main; del sys.path[0]; main()"
-        )
-        with server.far_end as far_end, open(scratch / "servers.log", "ab") as log:
-            server._child = subprocess.Popen(
-                [python, "-c", boot, role, str(far_end.fileno()), *([boot] if role == "launcher" else [])],
-                pass_fds=[far_end.fileno()],
-                env=environment,
-                cwd=scratch / "shared",
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,  # Ctrl-C is for the engine to act on
-            )
-        server.process = psutil.Process(server._child.pid)
+        boot = shipping.boot(scratch, "probe.main")
+        command = [
+            python,
+            "-c",
+            boot,
+            role,
+            str(server.far_end.fileno()),
+            *([boot] if role == "launcher" else []),
+        ]
+        with open(scratch / "servers.log", "ab") as log:
+            server.launch(command, env=environment, cwd=scratch / "shared", stdout=log, stderr=log)
         return server
+
+    def launch(self, command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
+        """The command inherits `far_end`."""
+        with self.far_end as far_end:
+            self._child = subprocess.Popen(
+                command,
+                pass_fds=[far_end.fileno()],
+                stdin=subprocess.DEVNULL,
+                start_new_session=True,  # Ctrl-C is for the engine to act on
+                **options,
+            )
+        self.process = psutil.Process(self._child.pid)
+        return self._child
 
     def send(self, op: str, passing: socket.socket | None = None, **fields: Any) -> None:
         data = json.dumps({"op": op, **fields}).encode() + b"\n"

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from mutascope.engine import environment
+from mutascope.engine import environment, shipping
 from mutascope.engine.attempt import Attempt, Limits, follow
 from mutascope.engine.halt import Halt
 from mutascope.engine.inventory import Inventory
@@ -20,17 +21,7 @@ from mutascope.engine.workspace import Workspace, remove
 from mutascope.probe.shortage import OUT_OF_MEMORY
 
 MAX_LOG_BYTES = 2**20
-
-_SITECUSTOMIZE = """\
-import sys
-
-if sys.version_info >= (3, 9):
-    sys.path.insert(0, {library!a})
-    from mutascope_probe.isolation import customize_site
-
-    del sys.path[0]
-    customize_site({slot!a})
-"""
+_PORT = re.compile(r"address already in use|EADDRINUSE|DistNetworkError|DistStoreError", re.IGNORECASE)
 
 
 class Unsafe(Exception):
@@ -59,6 +50,7 @@ class Supply:
     launch: Callable[[], Server]
     branch: Callable[[Message | None], Server]
     neighbours: Neighbours = field(default_factory=Neighbours)
+    golden: dict[str, Any] | None = None
 
 
 class Slot:
@@ -88,12 +80,12 @@ class Slot:
             "temp": str(folder / "tmp"),
             "lock": str(supply.scratch / "lock"),
             "host_lock": supply.neighbours.host.room,
+            "golden": supply.golden,
             "pytest_args": supply.pytest_args,
         }
         for name in ("boot", "tmp"):
             (folder / name).mkdir()
-        text = _SITECUSTOMIZE.format(library=str(supply.scratch / "lib"), slot=paths)
-        (folder / "boot" / "sitecustomize.py").write_text(text)
+        shipping.write_sitecustomize(supply.scratch, paths)
 
     def attempt(
         self,
@@ -108,8 +100,8 @@ class Slot:
     ) -> Attempt:
         """Run these tests, or the whole suite for None. Raises Lost, Unsafe and Halted.
 
-        A failure that another run on the machine may have caused is tried again alone. For a baseline
-        that is any failure, since nothing is known yet of the ports and files that its tests use.
+        A failure that another run on the machine may have caused is tried again alone. A baseline may
+        also collide on ports and files, since nothing is known yet of those that its tests use.
         """
         halt, neighbours = self._supply.halt, self._supply.neighbours
         host = neighbours.host if is_baseline else Turns()
@@ -117,7 +109,7 @@ class Slot:
             with neighbours.gpu.take(alone, halt), host.take(alone, halt):
                 attempt = self._attempt(mode, briefing, tests, edits, listen, options)
             attempt.is_starved = self._is_starved(attempt)
-            if not attempt.is_starved and (attempt.passed or not host.room):
+            if not attempt.is_starved and not (host.room and _may_have_collided(attempt)):
                 break
         return attempt
 
@@ -215,3 +207,14 @@ class Slot:
     def close(self) -> None:
         for mode in Mode:
             self.drop(mode)
+
+
+def _may_have_collided(attempt: Attempt) -> bool:
+    """Unless each test that failed was seen to keep to itself. torch opens ports unseen."""
+    return not attempt.passed and (
+        attempt.done is None
+        or any(
+            each.get("seen", {}).get("hostwide", True) or _PORT.search(each["message"])
+            for each in attempt.failures
+        )
+    )

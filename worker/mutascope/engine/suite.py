@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from mutascope.engine.server import Message
+from mutascope.probe.shortage import OUT_OF_MEMORY
 
 Marks = dict[str, set[int]]
 
@@ -102,6 +103,8 @@ class Suite:
     broken: dict[str, str] = field(default_factory=dict)
     #: Ids of the tests and files that were skipped for lack of a GPU.
     without_gpu: list[str] = field(default_factory=list)
+    #: Key to a report's entries, for the golden cases. One that is set aside keeps its failure.
+    golden: dict[str, list[Message]] = field(default_factory=dict)
     at_import: Seen = field(default_factory=Seen)
     #: Digests of the variables that collection sets, and of the random state that it leaves.
     environment: str = ""
@@ -132,6 +135,11 @@ class Suite:
     def findings(self) -> list[dict[str, str]]:
         broken = [{"rule": "red", "test": name, "message": message} for name, message in self.broken.items()]
         return broken + list(self.aside.values())
+
+    @property
+    def starved(self) -> list[str]:
+        """The tests that were set aside for want of GPU memory."""
+        return [each["test"] for each in self.findings if OUT_OF_MEMORY.search(each["message"])]
 
     @property
     def known_flaky(self) -> dict[str, dict[str, str]]:

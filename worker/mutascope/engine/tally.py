@@ -1,5 +1,6 @@
 """Gathers verdicts under each seed, and what the baselines showed, into the report."""
 
+import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from mutascope.engine import gpu_needs
@@ -69,10 +70,19 @@ def note_lack_of_gpu(report: Report, count: int) -> None:
 def describe(report: Report, rig: Rig, suites: Sequence[Suite]) -> None:
     suite = suites[0]
     report.tests, report.findings = list(suite.order.values()), suite.findings
+    report.golden = [entry for entries in suite.golden.values() for entry in entries]
     report.engine |= {"mode": suite.mode.name.lower(), "jobs": rig.jobs}
-    red = [each["test"] for each in report.findings if gpu_needs.is_failure_for_lack(each["message"])]
+    has_none = os.environ.get("CUDA_VISIBLE_DEVICES") == ""
+    red = [
+        each["test"] for each in report.findings if gpu_needs.is_failure_for_lack(each["message"], has_none)
+    ]
     note_lack_of_gpu(report, len({*suite.without_gpu, *red}))
     report.notes = []
+    if starved := suite.starved:
+        report.notes.append(
+            f"{plural(len(starved), 'test')}, such as {starved[0]}, ran out of GPU memory without a mutant. "
+            "With enough of it, some of these survivors might be killed."
+        )
     if suite.mode > rig.mode:
         how = "imported the project anew" if suite.mode is Mode.COLD else "started a new interpreter"
         report.notes.append(

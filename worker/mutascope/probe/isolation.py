@@ -33,6 +33,8 @@ _WRITES: dict[str, tuple[tuple[int, int | None, bool], ...]] = {
     "sqlite3.connect": ((0, None, True),),
 }
 
+_EDITABLE = ("__editable__", "_editable", "editables")
+
 #: Called with each path that is about to be written.
 write_listeners: list[Callable[[str], None]] = []
 _installed: Isolation | None = None
@@ -64,6 +66,14 @@ class Isolation:
                 return path if inside(abspath(path), self.root) else mapped
         return path
 
+    def is_stale(self, spec: Any) -> bool:
+        """Whether it is of a module that the twin still has, and this commit has not."""
+        if not self._twin or spec is None or not spec.has_location or not spec.origin:
+            return False
+        real = realpath(spec.origin)
+        is_current = any(inside(real, place) for place in (self.root, self.original, self.folder, sys.prefix))
+        return inside(real, self._twin) and not is_current and self.counterpart(spec.origin) == spec.origin
+
     def _is_users(self, real: str, tree: str = "") -> bool:
         is_installed = any(inside(real, kept) for kept in self._environments)
         return inside(real, tree or self.original) and not inside(real, self.folder) and not is_installed
@@ -75,6 +85,8 @@ class Isolation:
         spec = find_elsewhere(self, name, path, target)
         if spec is None or not spec.has_location or not spec.origin:
             return spec
+        if self.is_stale(spec):
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
         mapped = self.counterpart(spec.origin)
         return spec if mapped == spec.origin else importlib.util.spec_from_file_location(name, mapped)
 
@@ -144,6 +156,17 @@ class Isolation:
         subprocess.Popen.__init__ = start_isolated
 
 
+class _Current:
+    """An editable install's finder, blind to stale modules. `find_spec` then gives None, as it should."""
+
+    def __init__(self, finder: Any, isolation: Isolation) -> None:
+        self._finder, self._isolation = finder, isolation
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        spec = self._finder.find_spec(name, path, target)
+        return None if self._isolation.is_stale(spec) else spec
+
+
 def _heeding_environment(command: Any) -> list[Any] | None:
     """For `python -I` or `-E`, the same command without that switch, which would shut us out."""
     if not isinstance(command, (list, tuple)) or not command or command[0] != sys.executable:
@@ -163,10 +186,15 @@ def install(slot: dict[str, Any]) -> None:
         return
     _installed = isolation = Isolation(slot)
     mapped = [isolation.counterpart(entry) if entry else entry for entry in sys.path]
-    has_finder = any(name.startswith(("__editable__", "_editable", "editables")) for name in sys.modules)
+    has_finder = any(name.startswith(_EDITABLE) for name in sys.modules)
     if mapped != sys.path or has_finder:
         after_import("subprocess", isolation.follow_into_subprocesses)
     sys.path[:] = mapped + [entry for entry in slot["last_resort"] if entry not in mapped]
+    if slot["twin"]:
+        sys.meta_path[:] = [
+            _Current(finder, isolation) if finder.__module__.startswith(_EDITABLE) else finder
+            for finder in sys.meta_path
+        ]
     sys.meta_path.insert(0, isolation)
     sys.addaudithook(isolation.audit)
     writers.announce_writes(isolation.before_write)

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Generator
+from pathlib import Path
 from typing import Any
 
 import pytest
+
+from ..golden import plugin
 
 _FIXED: dict[str, object] = {
     "maxfail": 0,
@@ -24,10 +27,21 @@ _FIXED: dict[str, object] = {
 }
 
 
+#: The project's interpreter may have a Mutascope of its own, of another release.
+NO_INSTALLED_PLUGIN = ("-p", "no:mutascope")
+
+
+def fix(config: Any) -> None:
+    for name, value in _FIXED.items():
+        if hasattr(config.option, name):
+            setattr(config.option, name, value)
+
+
 def arguments(job: dict[str, Any]) -> list[str]:
     return [
         # Plugins that the zygote has imported cannot have their assertions rewritten.
         "--pythonwarnings=ignore::pytest.PytestAssertRewriteWarning",
+        *NO_INSTALLED_PLUGIN,
         *job["slot"]["pytest_args"],
     ]
 
@@ -49,9 +63,10 @@ class Options:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
         option, seed = config.option, self._job["seed"]
-        for name, value in _FIXED.items():
-            if hasattr(option, name):
-                setattr(option, name, value)
+        fix(config)
+        config.stash[plugin.GIVEN] = plugin.Given(
+            Path(self._job["slot"]["root"]), self._job["slot"]["golden"]
+        )
         # Not as an argument, which strict settings refuse where the cache plugin is off.
         config._inicache["cache_dir"] = os.path.join(self._job["slot"]["temp"], "cache")
         option.basetemp = os.path.join(self._job["slot"]["temp"], "pytest")

@@ -14,6 +14,7 @@ from typing import Any
 
 import pytest
 
+from ..golden.results import ATTRIBUTE
 from . import shortage, tickets
 from .channel import Channel, Message
 from .groups import GLOBAL, RANDOMNESS, file_group, fixture_group
@@ -38,7 +39,7 @@ def headline(report: Any) -> str:
 
 
 def skip_reason(report: Any) -> str:
-    found = report.longrepr[2] if isinstance(report.longrepr, tuple) else ""
+    found = report.longrepr[2] if isinstance(report.longrepr, tuple) else getattr(report, "wasxfail", "")
     return str(found).removeprefix("Skipped: ")[:MAX_MESSAGE]
 
 
@@ -128,6 +129,10 @@ class Runner:
         result: Message = {"seconds": perf_counter() - started, "outcome": "passed"}
         if self.observer:
             result["seen"] = self.observer.stop()
+        if job.get("list_tests") and (
+            entries := getattr(self._reports[-1], ATTRIBUTE, None) if self._reports else None
+        ):
+            result["golden"] = entries
         # Every report counts: a failing subtest leaves its test's own report green.
         if failures := [report for report in self._reports if report.failed]:
             output = "".join(text for _, text in failures[0].sections)  # a child process may have said it

@@ -17,6 +17,7 @@ from typing import Any
 
 import pytest
 
+from ..golden import plugin
 from . import ending, memory, options, processes, server
 from .channel import Channel, Message
 from .observer import Observer
@@ -31,7 +32,7 @@ def run_pytest(channel: Channel, job: Message, observer: Observer | None) -> Non
     arguments = options.arguments(job)
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *job["slot"]["pytest_args"]]
     try:
-        code = int(pytest.main(arguments, plugins=[options.Options(job), session, session.runner]))
+        code = int(pytest.main(arguments, plugins=[options.Options(job), session, session.runner, plugin]))
     except SystemExit:  # from an import, during collection
         code = int(pytest.ExitCode.INTERRUPTED)
     finally:

@@ -22,7 +22,7 @@ _CONTAINERS = frozenset({dict, list, set, collections.deque})
 _CACHE = type(functools.lru_cache(print))
 # Their instances keep caches and books of their own, which no test reads.
 _OPAQUE = (
-    "_abc", "_frozen_importlib", "_pytest", "abc", "hypothesis", "importlib", "logging", "mutascope_probe",
+    "_abc", "_frozen_importlib", "_pytest", "abc", "hypothesis", "importlib", "logging", "mutascope_shipped",
     "os", "pathlib", "pluggy", "pytest", "re", "torch._ops", "typing", "typing_extensions", "weakref",
     "_weakrefset", "_frozen_importlib_external",
 )  # fmt: skip

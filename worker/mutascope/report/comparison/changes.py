@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from mutascope.report.comparison.by_source import pair_by_source
 from mutascope.report.comparison.code import Code
 from mutascope.report.comparison.pairing import Pairing
 from mutascope.report.comparison.renames import has_text, pair_files
+from mutascope.report.golden import CaseChange, compare_cases
 from mutascope.report.model import DETECTED, SURVIVORS, FileReport, Mutant, Report, total
 
 _TEST = re.compile(r"(^|/)(tests?/|test_|conftest\.py)|_test\.py$")
@@ -58,6 +59,7 @@ class Comparison:
     #: Those with the most new and regressed survivors first.
     files: list[FileChanges]
     counts: dict[str, int]
+    golden: list[CaseChange] = field(default_factory=list)
 
 
 def compare(base: Report, head: Report) -> Comparison:
@@ -77,7 +79,8 @@ def compare(base: Report, head: Report) -> Comparison:
     )
     for file in files:
         counts.update(file.counts)
-    return Comparison(sorted(files, key=_rank), {change.value: counts[change] for change in Change})
+    totals = {change.value: counts[change] for change in Change}
+    return Comparison(sorted(files, key=_rank), totals, compare_cases(base.golden, head.golden))
 
 
 def _rank(file: FileChanges) -> tuple[int, int, str]:

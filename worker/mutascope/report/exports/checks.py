@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from mutascope.report.golden import cases_of
 from mutascope.report.model import Report
 
 GOLDEN = "golden"
@@ -17,7 +18,9 @@ class Check(NamedTuple):
 
 
 def golden_checks(report: Report) -> Iterator[Check]:
-    return (_check(GOLDEN, case, "case") for case in report.golden)
+    return (
+        _check(GOLDEN, {**case.entry, "case": case.title or None}, "case") for case in cases_of(report.golden)
+    )
 
 
 def optimizer_checks(report: Report) -> Iterator[Check]:

@@ -1,0 +1,154 @@
+"""Compares any two nested values. Every check of numbers in Mutascope goes through here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..text import headline, plural
+from .dtypes import came_from_float32, format_of
+from .measuring import measure
+from .outcome import FAILED, PASSED, Difference, Outcome, spell
+from .tolerances import Rule, read_rules, tolerance
+from .values import (
+    NUMPY,
+    OTHER_KEY,
+    PYTHON,
+    TORCH,
+    Atom,
+    Node,
+    Numbers,
+    Record,
+    Series,
+    below,
+    children,
+    freeze,
+)
+
+__all__ = ["Comparer", "Difference", "Outcome", "assert_matches", "compare"]
+
+
+def compare(
+    expected: Any,
+    actual: Any,
+    *,
+    rtol: float | None = None,
+    atol: float | None = None,
+    tolerances: Iterable[Mapping[str, Any]] = (),
+    strict: bool = False,
+) -> Outcome:
+    """Shapes and structure must match, and dtypes where both sides have one.
+
+    Python's numbers and lists match tensors, arrays and tuples, unless `strict` is given.
+    """
+    comparer = Comparer(read_rules(rtol, atol, tolerances), strict)
+    return Outcome(list(comparer.walk(freeze(expected), freeze(actual))))
+
+
+def assert_matches(expected: Any, actual: Any, **options: Any) -> Outcome:
+    __tracebackhide__ = True
+    if not (outcome := compare(expected, actual, **options)):
+        raise AssertionError(outcome.message)
+    return outcome
+
+
+@dataclass(frozen=True)
+class Comparer:
+    rules: Sequence[Rule] = ()
+    strict: bool = False
+    #: For a variant in lower precision: floats of any two types are compared, with the coarser's tolerance.
+    mixes_floats: bool = False
+
+    def walk(self, expected: Node, actual: Node, path: str = "") -> Iterator[Difference]:
+        if not self.strict:
+            expected, actual = _like(expected, actual), _like(actual, expected)
+        if isinstance(expected, Numbers) and isinstance(actual, Numbers):
+            yield self._numbers(expected, actual, path)
+        elif isinstance(expected, Atom) and isinstance(actual, Atom):
+            is_same = expected.text == actual.text and (expected.kind == actual.kind or not self.strict)
+            is_same = is_same and (expected.kind == "NoneType") == (actual.kind == "NoneType")
+            yield Difference(path, PASSED) if is_same else _changed(path, expected, actual)
+        elif isinstance(expected, Record) and isinstance(actual, Record) and self._is_kin(expected, actual):
+            yield from self._records(expected, actual, path)
+        elif isinstance(expected, Series) and isinstance(actual, Series) and self._is_kin(expected, actual):
+            if len(expected.items) != len(actual.items):
+                yield _changed(path, expected, actual)
+                return
+            for (key, one), other in zip(children(expected), actual.items):
+                yield from self.walk(one, other, below(path, key))
+        else:
+            yield _changed(path, expected, actual)
+
+    def _is_kin(self, expected: Record | Series, actual: Record | Series) -> bool:
+        names = [getattr(each, "names", ()) for each in (expected, actual)]
+        return (expected.kind == actual.kind or not self.strict) and (names[0] == names[1] or not all(names))
+
+    def _records(self, expected: Record, actual: Record, path: str) -> Iterator[Difference]:
+        left = dict(actual.items)
+        for key, one in expected.items.items():
+            # JSON and TOML have only strings for keys.
+            twin = key if key in left or self.strict or OTHER_KEY + key in expected.items else OTHER_KEY + key
+            if twin in left:
+                yield from self.walk(one, left.pop(twin), below(path, twin))
+            else:
+                yield Difference(below(path, key), FAILED, f"missing; expected {describe(one)}.")
+        for key, other in left.items():
+            yield Difference(below(path, key), FAILED, f"not expected; got {describe(other)}.")
+
+    def _numbers(self, expected: Numbers, actual: Numbers, path: str) -> Difference:
+        libraries = expected.library, actual.library
+        is_typed = self.strict or PYTHON not in libraries
+        are_floats = all(format_of(each.dtype) for each in (expected, actual))
+        is_mixed = (
+            self.mixes_floats and are_floats and ("complex" in expected.dtype) == ("complex" in actual.dtype)
+        )
+        if (
+            expected.shape != actual.shape
+            or (is_typed and expected.dtype != actual.dtype and not is_mixed)
+            or (is_typed and expected.layout != actual.layout and libraries == (TORCH, TORCH))
+            or (self.strict and libraries[0] != libraries[1])
+        ):
+            return _changed(path, expected, actual)
+        dtype = dtype_to_go_by(expected, actual)
+        allowed = tolerance(self.rules, path, dtype)
+        return Difference.measured(path, dtype, actual.shape, allowed, measure(expected, actual, allowed))
+
+
+def dtype_to_go_by(expected: Numbers, actual: Numbers) -> str:
+    """The answer's, where it has one."""
+    if actual.library != PYTHON:
+        forms = [format_of(each.dtype) for each in (expected, actual)]
+        is_coarser = expected.library != PYTHON and forms[0] and forms[1] and forms[0].bits < forms[1].bits
+        return expected.dtype if is_coarser else actual.dtype
+    if expected.library != PYTHON:
+        return expected.dtype
+    return "float32" if actual.dtype == "float64" and came_from_float32(actual.data) else actual.dtype
+
+
+def _like(node: Node, other: Node) -> Node:
+    """In the other's form, where only the container differs."""
+    if isinstance(node, Numbers) and isinstance(other, Series) and node.shape:
+        return Series("list", node.rows()) if node.shape[0] == len(other.items) else node
+    if isinstance(node, Series) and isinstance(other, Record) and node.names:
+        return Record(node.kind, dict(zip(node.names, node.items)))
+    return node
+
+
+def _changed(path: str, expected: Node, actual: Node) -> Difference:
+    return Difference(path, FAILED, f"expected {describe(expected)}, got {describe(actual)}.")
+
+
+def describe(node: Node) -> str:
+    if isinstance(node, Atom):
+        text = headline(repr(node.text) if node.kind == "str" else node.text, 80)
+        return text if node.kind in ("str", "NoneType", "bytes", "set") else f"the {node.kind} {text}"
+    if not isinstance(node, Numbers):
+        return f"a {node.kind} of {plural(len(node.items), 'item')}"
+    if node.library == PYTHON and not node.shape:
+        return spell(node.data[0], node.dtype)
+    noun = {PYTHON: "list", TORCH: "tensor", NUMPY: "array"}[node.library]
+    words = " ".join(
+        filter(None, (node.layout, node.dtype.rstrip("0123456789") if noun == "list" else node.dtype, noun))
+    )
+    return f"{'an' if words.startswith('i') else 'a'} {words} of shape {list(node.shape)}"

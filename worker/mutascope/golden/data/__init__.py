@@ -1,0 +1,1 @@
+"""Reads files of cases as data. Nothing in them is ever executed."""

@@ -1,0 +1,100 @@
+"""The sets of a data file, and their cases."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...errors import BadInput
+from ...text import suggestion
+from ..tolerances import Rule, read_rules
+from .files import read_file
+from .limits import Fault
+
+WHOLE, PREFIX = "expected", "expected_"
+#: A case's keys that are no arguments.
+_ID, _TOLERANCES = "_id", "_tolerances"
+
+
+@dataclass(frozen=True)
+class Case:
+    #: As in `adascale_test_data[2]`.
+    name: str
+    line: int | None
+    #: Its arguments and its expected values.
+    fields: dict[str, Any]
+    rules: tuple[Rule, ...]
+
+
+def is_expected(key: object) -> bool:
+    return isinstance(key, str) and (key == WHOLE or key.startswith(PREFIX))
+
+
+def read_cases(path: Path, chosen: str | None) -> list[Case]:
+    """Raises BadInput."""
+    sets = _sets(read_file(path), path.stem)
+    if not sets:
+        raise BadInput(
+            f"{path} has no list of cases. A case is a mapping with a key `expected` or `expected_NAME`."
+        )
+    if chosen is None and len(sets) > 1:
+        raise BadInput(
+            f"{path} has several sets: {', '.join(sets)}. Name one with --set, or `set` in the settings."
+        )
+    name = next(iter(sets)) if chosen is None else chosen
+    if name not in sets:
+        raise BadInput(f"{path} has no set {name!r}. {suggestion(name, sets)}")
+    cases: dict[str, Case] = {}
+    for label, fields in sets[name].items():
+        try:
+            case = _case(name, label, fields)
+            if cases.setdefault(case.name, case) is not case:
+                raise Fault(f"there are two cases {case.name}", case.line)
+        except Fault as fault:
+            raise fault.within(path) from None
+    return list(cases.values())
+
+
+def _is_case(value: Any) -> bool:
+    return isinstance(value, Mapping) and any(map(is_expected, value))
+
+
+def _members(value: Any) -> dict[Any, Any] | None:
+    """Of a list of cases, or a mapping from names to cases."""
+    found = dict(enumerate(value)) if isinstance(value, (list, tuple)) else value
+    return dict(found) if isinstance(found, Mapping) and any(map(_is_case, found.values())) else None
+
+
+def _sets(content: Any, stem: str) -> dict[str, dict[Any, Any]]:
+    if _is_case(content):
+        return {stem: {0: content}}
+    public = (
+        {str(name): value for name, value in content.items() if not str(name).startswith("_")}
+        if isinstance(content, Mapping)
+        else {}
+    )
+    named = {
+        name: members
+        for name, value in public.items()
+        if not _is_case(value) and (members := _members(value))
+    }
+    members = _members(public or content)
+    return named or ({stem: members} if members else {})
+
+
+def _case(name: str, label: Any, fields: Any) -> Case:
+    line = getattr(fields, "line", None)
+    if not _is_case(fields):
+        raise Fault(
+            f"{name}[{label}] has no key `expected` or `expected_NAME`, so it would check nothing", line
+        )
+    if odd := [key for key in fields if not isinstance(key, str)]:
+        raise Fault(f"{name}[{label}] has the key {odd[0]!r:.60}, which cannot name an argument", line)
+    try:
+        rules = read_rules(tolerances=fields.get(_TOLERANCES, ()))
+    except BadInput as error:
+        raise Fault(str(error), line) from None
+    rest = {key: value for key, value in fields.items() if key not in (_ID, _TOLERANCES)}
+    return Case(f"{name}[{fields.get(_ID, label)}]", line, rest, rules)

@@ -1,0 +1,98 @@
+"""From a file of any known format to its content."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any, Callable
+
+from ...errors import BadInput
+from ...text import read_text
+from .binary import is_binary, read_binary
+from .limits import MAX_BINARY_BYTES, MAX_TEXT_BYTES, Fault, check_size
+from .literal import read_python
+from .texts import read_json, read_toml, read_yaml
+
+Reader = Callable[[str], Any]
+READERS: dict[str, Reader] = {
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), read_json),
+    **dict.fromkeys((".yaml", ".yml"), read_yaml),
+    ".toml": read_toml,
+    ".py": read_python,
+}
+_BINARY = (".npz", ".pt", ".pth", ".safetensors")
+_PICKLES = (".pkl", ".pickle", ".joblib")
+#: A first line that can be no data and no call, as a file name or a heading is.
+_TITLE = re.compile(r"\A(\s*)(?!import |from |#|-|%)[^\n=(\[{\"':]+(?:: [^\n=(\[{\"']*)?\n")
+
+
+def is_text(path: Path) -> bool:
+    return not is_binary(_start(path))
+
+
+def _start(path: Path) -> bytes:
+    try:
+        if not path.is_file():
+            raise BadInput(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
+        if path.stat().st_size > MAX_BINARY_BYTES:
+            raise BadInput(f"{path} is larger than the limit of {MAX_BINARY_BYTES // 2**30} GiB.")
+        with path.open("rb") as file:
+            return file.read(16)
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def text_of(path: Path) -> str:
+    return re.sub(r"\r\n?", "\n", read_text(path, MAX_TEXT_BYTES))
+
+
+def read_file(path: Path) -> Any:
+    """Raises BadInput, which names the file and the line."""
+    suffix = path.suffix.lower()
+    try:
+        if is_binary(start := _start(path)):
+            content = read_binary(path, start)
+        elif suffix in _BINARY + _PICKLES:
+            raise Fault(
+                "a pickle can run code, and is not read"
+                if suffix in _PICKLES
+                else f"it is no {suffix} file, or it is damaged"
+            )
+        else:
+            content = _parsed(text_of(path), READERS.get(suffix))
+        check_size(content)
+    except Fault as fault:
+        raise fault.within(path) from None
+    return content
+
+
+def _parsed(text: str, reader: Reader | None) -> Any:
+    if not text.strip():
+        raise Fault("it is empty")
+    title = _TITLE.match(text)
+    is_titled = title and text[title.end() :].strip() and not (reader is read_yaml and ":" in title[0])
+    try:
+        content = (reader or _guess(text))(text)
+        if not (is_titled and isinstance(content, str)):  # YAML may take all for one text
+            return content
+    except Fault as fault:
+        if not is_titled or (fault.line or 1) > _last_line_near_title(text, reader):
+            raise
+    untitled = _TITLE.sub("\\1\n", text)
+    return (reader or _guess(untitled))(untitled)
+
+
+def _last_line_near_title(text: str, reader: Reader | None) -> int:
+    """YAML takes a title for the start of a text, and only objects to the next line with content."""
+    lines = [number for number, line in enumerate(text.split("\n"), 1) if line.strip()[:1] not in ("", "#")]
+    return lines[min(reader is read_yaml, len(lines) - 1)]
+
+
+def _guess(text: str) -> Reader:
+    if not text.lstrip().startswith(("[", "{")):
+        return read_python
+    try:
+        read_json(text)
+    except Fault:
+        return read_python
+    return read_json

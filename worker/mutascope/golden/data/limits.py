@@ -1,0 +1,70 @@
+"""What every reader of data files holds to."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...errors import BadInput
+from ..values import MAX_DEPTH
+
+MAX_TEXT_BYTES, MAX_BINARY_BYTES = 2**25, 2**33
+#: With every reference and alias spelled out.
+MAX_VALUES = 10_000_000
+#: Leaves room for the levels of the set and the case.
+MAX_NESTING = MAX_DEPTH - 8
+
+
+class Fault(Exception):
+    """The reader that catches it adds the file's name."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+    def within(self, name: object) -> BadInput:
+        return BadInput(f"{name}{f', line {self.line}' if self.line else ''}: {str(self).rstrip('.')}.")
+
+
+class Located(dict):  # type: ignore[type-arg]
+    """A mapping that knows where it begins."""
+
+    line: int | None = None
+
+
+def located(pairs: list[tuple[Any, Any]], line: int | None = None) -> Located:
+    try:
+        found = Located(pairs)
+    except TypeError:
+        raise Fault("a key is a list or a mapping", line) from None
+    if len(found) < len(pairs):
+        keys = [key for key, _ in pairs]
+        twice = next(key for key, first in zip(keys, [*found, None]) if key != first)
+        raise Fault(f"the key {twice!r:.60} is there twice", line)
+    found.line = line
+    return found
+
+
+def check_size(value: Any, line: int | None = None, known: dict[int, tuple[int, int]] | None = None) -> None:
+    """Counts what is shared once for each use, without visiting it again."""
+    sizes = {} if known is None else known
+
+    def measure(item: Any, depth: int, line: int | None) -> tuple[int, int]:
+        line = getattr(item, "line", None) or line
+        if id(item) not in sizes and depth <= MAX_NESTING:
+            parts = list(item.values()) if isinstance(item, dict) else item
+            inner = [
+                measure(part, depth + 1, line) for part in parts if isinstance(part, (dict, list, tuple))
+            ]
+            sizes[id(item)] = (
+                len(parts) + sum(size for size, _ in inner),
+                1 + max((h for _, h in inner), default=0),
+            )
+        size, height = sizes.get(id(item), (0, 1))
+        if depth + height > MAX_NESTING:
+            raise Fault(f"it is nested more than {MAX_NESTING} deep", line)
+        if size > MAX_VALUES:
+            raise Fault(f"it holds more than {MAX_VALUES:,} values", line)
+        return size, height
+
+    if isinstance(value, (dict, list, tuple)):
+        measure(value, 0, line)

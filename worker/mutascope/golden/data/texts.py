@@ -1,0 +1,138 @@
+"""JSON, JSON Lines, TOML and YAML."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from ...settings_file import toml
+from ..written import Written
+from .limits import MAX_NESTING, Fault, Located, located
+from .literal import read_python
+
+#: Where the engine leaves YAML files in plain form, for an interpreter that lacks PyYAML.
+PLAIN_FOLDER = Path(__file__).with_name("plain")
+_BRACKETS = re.compile(r""""(?:[^"\\\n]|\\.)*"|#.*|[\[\]{}]""")
+
+
+def _line_of(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
+
+
+def _check_nesting(text: str) -> None:
+    depth = 0
+    for match in _BRACKETS.finditer(text):
+        depth += (match[0] in "[{") - (match[0] in "]}")
+        if depth > MAX_NESTING:
+            raise Fault(f"it is nested more than {MAX_NESTING} deep", _line_of(text, match.start()))
+
+
+def _too_large(text: str, error: Exception) -> Fault:
+    found = (
+        re.search(re.escape(str(error).partition(" ")[0]), text) if isinstance(error, OverflowError) else None
+    )
+    found = found or re.search(r"\d{400}", text)
+    return Fault("the number is too large", found and _line_of(text, found.start()))
+
+
+def read_json(text: str) -> Any:
+    """One value, or several in a row as in JSON Lines."""
+    _check_nesting(text)
+    decoder = json.JSONDecoder(parse_float=Written, object_pairs_hook=located)
+    values, line, last, end = [], 1, 0, 0
+    while start := re.compile(r"\S").search(text, end):
+        line, last = line + text.count("\n", last, start.start()), start.start()
+        try:
+            value, end = decoder.raw_decode(text, last)
+        except json.JSONDecodeError as error:
+            raise Fault(f"it is not JSON: {error.msg.removesuffix(' at')}", error.lineno) from None
+        except (OverflowError, ValueError) as error:
+            raise _too_large(text, error) from None
+        if isinstance(value, Located):
+            value.line = line
+        values.append(value)
+    return values[0] if len(values) == 1 else values
+
+
+def read_toml(text: str) -> Any:
+    _check_nesting(text)
+    try:
+        return toml().loads(text, parse_float=Written)
+    except toml().TOMLDecodeError as error:
+        line = re.search(r" \(at (?:line (\d+).*|end of document)\)", str(error))
+        number = int(line[1]) if line and line[1] else _line_of(text, len(text.rstrip()))
+        raise Fault(f"it is not TOML: {str(error)[: line.start() if line else None]}", number) from None
+    except (OverflowError, ValueError) as error:
+        raise _too_large(text, error) from None
+
+
+def plain_name(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def read_yaml(text: str) -> Any:
+    if (plain := PLAIN_FOLDER / plain_name(text)).exists():
+        return read_python(plain.read_text())
+    try:
+        import yaml
+    except ImportError:
+        raise Fault("reading YAML needs PyYAML. Install it, or run `mutascope golden`") from None
+    _check_nesting(text)
+    try:
+        documents = [each for each in yaml.load_all(text, _loader(yaml)) if each is not None]
+    except yaml.YAMLError as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or str(error)
+        is_code = "determine a constructor" in problem
+        raise Fault(
+            "a tag for code is no data" if is_code else f"it is not YAML: {problem}", mark and mark.line + 1
+        ) from None
+    except RecursionError:
+        widths = [len(line) - len(line.lstrip(" -")) for line in text.split("\n")]
+        raise Fault("it is nested too deeply", widths.index(max(widths)) + 1) from None
+    except (OverflowError, ValueError) as error:
+        raise _too_large(text, error) from None
+    return documents[0] if len(documents) == 1 else documents
+
+
+def _loader(yaml: Any) -> Any:
+    """By YAML 1.2, where `1e-3` is a number, and `no`, `1:30` and dates are text."""
+    loader: Any = type("Loader", (yaml.SafeLoader,), {"yaml_implicit_resolvers": {}})
+    for kind, pattern in {
+        "null": r"~|null|Null|NULL|",
+        "bool": r"true|True|TRUE|false|False|FALSE",
+        "int": r"[-+]?[0-9][0-9_]*|0x[0-9a-fA-F]+",
+        "float": r"[-+]?(\.[0-9]+|[0-9][0-9_]*(\.[0-9]*)?)([eE][-+]?[0-9]+)?"
+        r"|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)",
+        "merge": "<<",
+    }.items():
+        loader.add_implicit_resolver(f"tag:yaml.org,2002:{kind}", re.compile(f"(?:{pattern})$"), None)
+
+    def mapping(reader: Any, node: Any) -> Located:
+        line, found = node.start_mark.line + 1, Located()
+        pairs = [
+            (
+                reader.construct_object(key, True) if key.value != "<<" else ...,
+                reader.construct_object(value, True),
+            )
+            for key, value in node.value
+        ]
+        own = located(pairs, line)
+        merged = own.pop(..., [])
+        for other in reversed(merged if isinstance(merged, list) else [merged]):
+            if not isinstance(other, dict):
+                raise Fault("`<<` takes mappings", line)
+            found.update(other)
+        found.update(own)
+        found.line = line
+        return found
+
+    for kind, construct in {
+        "map": mapping,
+        "float": lambda _, node: Written(re.sub(r"\.(?=[iInN])", "", node.value)),
+        "int": lambda _, node: int(node.value, 16 if "x" in node.value else 10),
+    }.items():
+        loader.add_constructor(f"tag:yaml.org,2002:{kind}", construct)
+    return loader
