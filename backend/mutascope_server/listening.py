@@ -35,6 +35,7 @@ def listen(
     has_worker: bool = True,
 ) -> None:
     logs.set_up()
+    hide_own_variables()
     python = python and locate_python(project, python)
     with _bind(host, port) as listener:
         address, port = listener.getsockname()[:2]
@@ -52,7 +53,6 @@ def listen(
             )
             chores = [Sweeper(engine).keep_sweeping]
             if has_worker and not app.state.bell.has_broker:
-                hide_own_variables()
                 chores.append(LocalWorker(engine, project, python).keep_running)
             with contextlib.suppress(KeyboardInterrupt), _in_background(chores):
                 click.echo(printable(f"Serving {project.name} at http://{shown}:{port}/ (Ctrl-C stops)"))

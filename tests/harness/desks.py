@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from harness.reports import make_report
 from mutascope.report.model import Report, Status
 from mutascope_server.jobs import asking, claims, finishing, nodes, overview, planning, results
+from mutascope_server.jobs.sweeper import Sweeper
 from mutascope_server.jobs.transactions import changing
 from mutascope_server.store.job_tables import Job, Node, Task
 from mutascope_server.store.loading import load_report
@@ -50,7 +51,13 @@ class Desk:
 
     def planned(self, node, gpu="prefer", **wish):
         job = self.submit(**wish)
-        self.do(planning.store_plan, self.claim(node), dataclasses.replace(self.plan), gpu)
+        self.do(
+            planning.store_plan,
+            self.claim(node),
+            dataclasses.replace(self.plan),
+            gpu,
+            wish.get("kinds", ["mutants"]),
+        )
         return job
 
     def judge(self, claim, status=Status.KILLED, limit=None, killer="t", flaky=None, **fields):
@@ -74,6 +81,11 @@ class Desk:
         claim = self.claim(node)
         assert claim.step == "finish"
         self.do(finishing.finish, claim)
+
+    def sweep(self):
+        sweeper = Sweeper(self.engine, lease=30)
+        for _ in range(sweeper.sweeps_needed):
+            sweeper.sweep()
 
     def seen(self, job):
         with Session(self.engine) as session:

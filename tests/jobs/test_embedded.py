@@ -60,6 +60,7 @@ def test_a_laptop_does_jobs_by_button_and_by_command(project, page, tmp_path):
         ("worker --pass-env MUTASCOPE_TOKEN", {"MUTASCOPE_TOKEN": "s3cret"}, "never gets"),
         ("worker --python absent", {}, "does not exist"),
         ("project add a --repo-token s3cret", {}, "--repo-token takes a file"),
+        ("project add a --repo https://me:s3/s3cret@localhost/a", {}, "%2F"),
         ("project add a --time-limit soon", {}, "--time-limit: expected"),
     ],
 )

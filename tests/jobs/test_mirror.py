@@ -101,6 +101,14 @@ def test_a_url_is_never_an_option_or_a_command(mirror, tmp_path, url):
     assert not list(tmp_path.rglob("ran"))
 
 
+def test_a_server_that_never_answers_is_given_up(mirror, monkeypatch):
+    monkeypatch.setattr("mutascope_worker.mirror.STALL_SECONDS", 0.5)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"git://127.0.0.1:{silent.getsockname()[1]}/a"
+        with mirror(url) as opened, pytest.raises(GitFailed, match="no progress"):
+            opened.resolve("main")
+
+
 @pytest.fixture
 def host(origin):
     """Serves the repository's files to those with the token, and quotes what others send."""

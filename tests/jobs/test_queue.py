@@ -11,7 +11,7 @@ from harness.desks import LONG_AGO, Desk
 from harness.projects import wait_until
 from mutascope.report.model import Status
 from mutascope_server.jobs import asking, claims, known, results
-from mutascope_server.jobs.sweeper import Sweeper, sweep
+from mutascope_server.jobs.sweeper import Sweeper
 from mutascope_server.jobs.transactions import changing, end_abandoned, locked
 from mutascope_server.store import projects, retention
 from mutascope_server.store.database import open_database
@@ -57,9 +57,8 @@ def test_an_old_claim_can_neither_write_nor_renew(desk):
     old = desk.claim(first)
     early = desk.judge(old, limit=3)
     desk.set(Task, old.task, lease_ends=LONG_AGO)
-    sweep(desk.engine)
+    desk.sweep()
     desk.set(Task, old.task, not_before=now())
-    assert desk.claim(first) is None, "another node gets a head start"
     new = desk.claim(second := desk.node("second"))
     with pytest.raises(claims.LeaseLost):
         desk.judge(old, Status.SURVIVED)
@@ -82,13 +81,58 @@ def test_a_batch_that_is_written_twice_counts_once(desk):
     assert desk.report(job).counts == {"Survived": 1, "Pending": desk.seen(job).total - 1}
 
 
-def test_leases_are_not_judged_right_after_an_outage(desk):
-    job = desk.submit()
-    desk.set(Task, desk.claim(desk.node()).task, lease_ends=LONG_AGO)
-    sweeper = Sweeper(desk.engine, lease=1.5)
-    sweeper._sweep_in_turn()
-    assert desk.seen(job).tasks[0].state == "running"
-    wait_until(lambda: sweeper._sweep_in_turn() or desk.seen(job).tasks[0].state == "queued")
+def test_a_node_gets_time_to_renew_its_lease_after_an_outage(desk):
+    job, sweeper = desk.submit(), Sweeper(desk.engine)
+    claim = desk.claim(node := desk.node())
+    for _ in "ab":
+        desk.set(Task, claim.task, lease_ends=now())
+        for _ in range(sweeper.sweeps_needed - 1):
+            sweeper.sweep()
+        assert desk.do(claims.renew, node, [claim], 0) == {claim}
+    for _ in range(sweeper.sweeps_needed):
+        sweeper.sweep()
+    assert desk.seen(job).tasks[0].state == "queued"
+
+
+def fail(desk, claim, **options):
+    desk.do(lambda session: claims.fail(session, *claims.held(session, claim), "Broken.", **options))
+    desk.set(Task, claim.task, not_before=LONG_AGO)
+
+
+@pytest.mark.parametrize("is_final", [False, True])
+def test_a_broken_node_leaves_the_task_to_the_others(desk, is_final):
+    job, good = desk.planned(bad := desk.node("bad")), desk.node("good")
+    fail(desk, desk.claim(bad), is_final=is_final)
+    assert desk.claim(bad) is None
+    fail(desk, desk.claim(good), is_final=is_final)
+    if not is_final:
+        fail(desk, desk.claim(bad))
+    assert desk.seen(job).job.reason.endswith(
+        "2 times, last on good. Broken." if is_final else "3 times, last on bad. Broken."
+    )
+
+
+def test_a_try_that_gets_further_starts_the_count_anew(desk):
+    job = desk.planned(node := desk.node())
+    for limit in 1, 0, 1, 0, 0:
+        desk.judge(claim := desk.claim(node), limit=limit)
+        fail(desk, claim)
+    assert (desk.seen(job).job.state, desk.report(job).counts["Killed"]) == ("failed", 2)
+
+
+def test_waiting_for_a_slot_is_no_part_of_the_time_limit(desk):
+    job = desk.planned(desk.node())
+    desk.set(Job, job, started=LONG_AGO, time_limit=60)
+    desk.sweep()
+    assert desk.seen(job).job.is_open
+
+
+def test_a_backlog_stays_in_order(desk):
+    node, jobs = desk.node(), [desk.submit() for _ in range(3)]
+    urgent = desk.submit(pull_request=1)
+    for job in jobs[1:]:
+        desk.set(Job, job, created=LONG_AGO)
+    assert [desk.claim(node).job for _ in range(4)] == [urgent, *jobs]
 
 
 def test_a_process_frozen_within_a_transaction_loses_its_lock(postgres):
@@ -105,8 +149,8 @@ def test_a_process_frozen_within_a_transaction_loses_its_lock(postgres):
 def test_a_job_past_its_time_limit_keeps_its_verdicts(desk):
     job = desk.planned(node := desk.node())
     desk.judge(claim := desk.claim(node), limit=2)
-    desk.set(Job, job, started=LONG_AGO, time_limit=60)
-    sweep(desk.engine)
+    desk.set(Job, job, busy_since=LONG_AGO, time_limit=60)
+    desk.sweep()
     ended, report = desk.seen(job).job, desk.report(job)
     assert (ended.state, report.counts["Killed"], report.complete) == ("failed", 2, False)
     assert "time limit" in ended.reason and not desk.do(claims.renew, node, [claim], 9)
@@ -124,7 +168,7 @@ def test_deleting_the_run_or_the_project_ends_the_job(desk):
     retention.delete_runs(desk.engine, [desk.seen(job).job.run_id])
     with pytest.raises(claims.LeaseLost):
         desk.judge(claim)
-    sweep(desk.engine)
+    desk.sweep()
     assert desk.seen(job).job.reason == "Its run was deleted."
     desk.planned(node)
     claim = desk.claim(node)
@@ -175,11 +219,23 @@ def test_cpu_verdicts_stand_when_the_last_gpu_node_goes(desk):
     desk.finish(cpu)
     assert desk.seen(job).queues == ["gpu"] and desk.claim(cpu) is None
     desk.set(Node, gpu.id, expires=LONG_AGO)
-    sweep(desk.engine)
+    desk.sweep()
     desk.finish(cpu)
     report = desk.report(job)
     assert report.complete and "2 tests did not run for lack of a GPU" in report.notes[0]
     assert {mutant.device for _, mutant in report.mutants()} == {"cpu"}
+
+
+def test_cpu_verdicts_stand_when_the_gpu_shard_fails(desk):
+    job = desk.planned(node := desk.node(gpu=True))
+    desk.shard(node, Status.SURVIVED, engine={"testsWithoutGpu": 1})
+    desk.finish(node)
+    assert desk.seen(job).judged == 0
+    fail(desk, desk.claim(node), is_final=True)
+    desk.finish(node)
+    report, seen = desk.report(job), desk.seen(job)
+    assert report.complete and report.notes[0].endswith("Shard 2 failed on n. Broken.")
+    assert seen.judged == seen.total == report.counts["Survived"]
 
 
 def test_code_that_only_runs_without_a_gpu_stays_survived(desk):
@@ -192,8 +248,7 @@ def test_code_that_only_runs_without_a_gpu_stays_survived(desk):
     assert report.counts.keys() == {"Survived"} and report.complete and not report.notes
 
 
-def test_another_kind_gets_a_shard_and_its_results_join_the_run(desk, monkeypatch):
-    monkeypatch.setattr(asking, "KINDS", ("mutants", "golden"))
+def test_another_kind_gets_a_shard_and_its_results_join_the_run(desk):
     job, case = (
         desk.planned(node := desk.node(), kinds=["golden", "mutants"]),
         {"case": "c", "status": "passed"},

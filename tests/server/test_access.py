@@ -19,11 +19,14 @@ from mutascope_server.store.saving import save_run
 from mutascope_server.store.tables import Account, Login, Membership, Project, now
 
 REPORT = make_report({"a.py": "x = f(1, 2)\n"}, branch="main")
+REPORT.golden = [{"case": "a", "status": "passed"}]
 READS = (
     "/projects/{name}",
     "/runs/{run_id}",
     "/runs/{run_id}/files/{path:path}",
     "/runs/{run_id}/compare/{base}",
+    "/runs/{run_id}/goldens",
+    "/runs/{run_id}/goldens/{number}",
     "/api/reports/{slug_and_version:path}",
     *(f"/api/v1/projects/{{name}}{rest}" for rest in ("", "/runs", "/jobs", "/badge.svg")),
     *(f"{prefix}/jobs/{{job_id}}{rest}" for prefix in ("", "/api/v1") for rest in ("", "/log")),
@@ -155,7 +158,7 @@ def test_every_route_against_every_role(engine, tmp_path, table, host_names):
             headers = {"Cookie": f"{csrf.COOKIE}={cookie}", csrf.HEADER: form["csrf"]}
             headers |= bearer(made[role]) if role in made else {}
             values = {"name": "demo", "run_id": run, "base": run, "path": "a.py", "format": "sarif"}
-            values["job_id"] = job
+            values |= {"job_id": job, "number": 0}
             values |= {"id": REPORT.files["a.py"].mutants[0].id, "slug_and_version": "demo/main"}
             for (method, template), kind in ROUTES.items():
                 path = re.sub(":path", "", template).format(**values)

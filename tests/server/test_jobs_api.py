@@ -29,7 +29,12 @@ def post(api, route="/projects/demo/jobs", code=202, **options):
 
 def test_a_job_from_its_start_to_a_retry(api, desk):
     job = post(api, content='\ufeff{"ref": "feature/a"}\r\n'.encode("utf-16-le"))
-    assert (job["state"], job["run"], job["ref"], job["kinds"]) == ("queued", None, "feature/a", ["mutants"])
+    assert (job["state"], job["run"], job["ref"], job["kinds"]) == (
+        "queued",
+        None,
+        "feature/a",
+        ["mutants", "golden"],
+    )
     assert api.get(f"/jobs/{job['id']}") == job and "No node is live" in job["waiting"]
     post(api, "/jobs/1/retry", 409)
     assert [post(api, "/jobs/1/cancel", 200)["state"] for _ in "ab"] == ["cancelled"] * 2

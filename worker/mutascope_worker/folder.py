@@ -10,7 +10,7 @@ import contextlib
 import fcntl
 import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from mutascope.engine.workspace import remove
@@ -75,6 +75,12 @@ class Folder:
             path.touch()
             path.chmod(0o644)
         return list(map(str, paths))
+
+    def keep_only(self, projects: Collection[str]) -> None:
+        """Removes what it holds of projects that are gone or have moved."""
+        for path in (*self.path.glob("mirrors/*"), *self.path.glob("projects/*")):
+            if "-".join(path.name.split("-")[:2]) not in projects:
+                remove(path)
 
     def mark_alive(self) -> None:
         (self.path / _ALIVE).touch()

@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from mutascope.engine import janitor
 from mutascope.engine.workspace import remove
 from mutascope.errors import BadInput
-from mutascope.text import suggestion
+from mutascope.text import duration, suggestion
 from mutascope_server.jobs.asking import checked_ref
 from mutascope_worker import processes
 from mutascope_worker.remote import Remote
@@ -20,6 +21,7 @@ from mutascope_worker.remote import Remote
 _EVERYTHING = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 _HEADS = "refs/heads/"
 _SAID_BYTES = 2000
+STALL_SECONDS = 180
 
 
 class GitFailed(Exception):
@@ -45,9 +47,10 @@ class Mirror:
             while not _try_lock(lock.fileno()):
                 if self._stop.wait(0.05):
                     raise processes.Stopped
-            self._variables = self._remote.variables(self._folder)
             try:
-                yield self
+                with janitor.scratch_folder(self._folder) as scratch:  # it ends git if the worker is killed
+                    self._variables = self._remote.variables(self._folder) | {janitor.MARKER: str(scratch)}
+                    yield self
             finally:
                 self._remote.forget(self._folder)
 
@@ -145,11 +148,13 @@ class Mirror:
                 with processes.started(
                     ["git", *place, command, *arguments], cwd=within or self._folder, **options
                 ) as git:
-                    code = processes.wait(git, self._stop)
+                    code = processes.wait(git, self._stop, STALL_SECONDS)
             except OSError as error:
                 raise GitFailed(f"Cannot start git: {error.strerror}.") from None
             (kept := errors if code else output).seek(0)
             said = kept.read().decode(errors="replace")
+        if code is None:
+            raise GitFailed(f"git {command} made no progress for {duration(STALL_SECONDS)}.")
         if code:
             raise GitFailed(f"git {command} failed: {self._remote.redacted(said).strip()[-_SAID_BYTES:]}")
         return said

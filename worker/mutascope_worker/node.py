@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from time import monotonic, sleep
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from mutascope import __version__
@@ -15,12 +16,14 @@ from mutascope_server.jobs.bell import Bell
 from mutascope_server.jobs.sweeper import Sweeper
 from mutascope_server.jobs.transactions import changing, clock
 from mutascope_server.store.job_tables import Node, Step
+from mutascope_server.store.tables import Project
 from mutascope_worker.outfit import Outfit
+from mutascope_worker.remote import Remote
 from mutascope_worker.tasks import Duty
 
 #: How soon a node sees that a job was cancelled, or that work is waiting unannounced.
 BEAT_SECONDS = 1.0
-_PARTING_SECONDS = 25
+_PARTING_SECONDS, _TIDY_SECONDS = 25, 3600
 
 
 class RunningNode:
@@ -44,7 +47,7 @@ class RunningNode:
             nodes.register(session, self.row, outfit.lease)
         outfit.folder.mark_alive()
         sweeper = Sweeper(outfit.engine, outfit.lease)
-        for loop in self._beat, self._look_out, lambda: sweeper.keep_sweeping(self.stop):
+        for loop in self._beat, self._look_out, self._tidy, lambda: sweeper.keep_sweeping(self.stop):
             threading.Thread(target=loop, daemon=True).start()
 
     def work(self) -> None:
@@ -99,6 +102,17 @@ class RunningNode:
                         threading.Thread(target=self.work, daemon=True).start()
                     hungry_since = None
                 self._bell.ring(queues)
+
+    def _tidy(self) -> None:
+        trouble, pause = logs.Trouble("tidying"), 0
+        while not self.stop.wait(pause):
+            pause = _TIDY_SECONDS
+            with trouble.noted(), Session(self._outfit.engine) as session:
+                found = session.execute(select(Project.id, Project.repo)).all()
+                if not self._duties:
+                    self._outfit.folder.keep_only(
+                        {Remote(repo).folder_name(id) for id, repo in found if repo}
+                    )
 
     def _unserved(self, for_all_nodes: bool) -> list[str]:
         """A queue's name for each slot that should be woken."""

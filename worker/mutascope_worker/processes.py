@@ -6,7 +6,13 @@ import signal
 import subprocess
 import threading
 from collections.abc import Iterator, Sequence
+from time import monotonic
 from typing import Any
+
+import psutil
+
+#: Less than this is only a connection being kept alive.
+_LEAST_SECONDS, _LEAST_BYTES = 0.5, 2**14
 
 
 class Stopped(Exception):
@@ -25,8 +31,24 @@ def started(command: Sequence[str], **options: Any) -> Iterator["subprocess.Pope
         process.wait()
 
 
-def wait(process: "subprocess.Popen[bytes]", stop: threading.Event) -> int:
+def wait(process: "subprocess.Popen[bytes]", stop: threading.Event, patience: float) -> int | None:
+    """None once it and its children have neither computed nor written for so long. Raises Stopped."""
+    last, since = (0.0, 0.0), monotonic()
     while not stop.is_set():
         with contextlib.suppress(subprocess.TimeoutExpired):
-            return process.wait(0.1)
+            return process.wait(0.2)
+        effort = _effort(process.pid)
+        if abs(effort[0] - last[0]) >= _LEAST_SECONDS or abs(effort[1] - last[1]) >= _LEAST_BYTES:
+            last, since = effort, monotonic()
+        if monotonic() - since > patience:
+            return None
     raise Stopped
+
+
+def _effort(pid: int) -> tuple[float, float]:
+    seconds = written = 0.0
+    with contextlib.suppress(psutil.Error):
+        for each in (top := psutil.Process(pid), *top.children(recursive=True)):
+            seconds += sum(each.cpu_times()[:2])
+            written += getattr(each.io_counters(), "write_chars", 0) if hasattr(each, "io_counters") else 0
+    return seconds, written

@@ -21,7 +21,7 @@ from mutascope_worker.errand.order import Order
 COMMAND = (sys.executable, "-P", "-m", "mutascope_worker.errand")
 #: Of each try's log, the start is kept as it comes, and then the end.
 LOG_HEAD, LOG_TAIL = 2**19, 2**16
-_BATCH_SECONDS = 1.0
+_BATCH_SECONDS, _LONGEST_BATCH = 1.0, 10.0
 #: The janitors hold the log's pipe until they have ended the task's last process.
 _CLEANING_SECONDS = 20
 
@@ -34,6 +34,8 @@ class Outcome:
     lacks_gpu: bool = False
     plan: Report | None = None
     gpu: str = ""
+    #: Those of the job's kinds that the commit has anything for.
+    kinds: tuple[str, ...] = ()
 
 
 class Relay:
@@ -61,14 +63,15 @@ class Relay:
             with contextlib.suppress(BrokenPipeError):
                 process.stdin.write(json.dumps(vars(order)).encode() + b"\n")
                 process.stdin.flush()
-            written = monotonic()
+            due = monotonic() + _BATCH_SECONDS
             while readers[0].is_alive():
                 readers[0].join(0.1)
                 if stop.is_set():
                     raise processes.Stopped
-                if monotonic() - written >= _BATCH_SECONDS and (batch := self.take()) != Batch():
+                if (began := monotonic()) >= due and (batch := self.take()) != Batch():
                     write(batch)
-                    written = monotonic()
+                    # A job's shards write in turn, so the longer the wait, the larger the batches.
+                    due = monotonic() + min(max(_BATCH_SECONDS, 10 * (monotonic() - began)), _LONGEST_BATCH)
         if not self._has_ended:
             how = f"died of signal {-process.returncode}" if process.returncode < 0 else "crashed"
             self.outcome.failure = f"The task's process {how}."
@@ -120,6 +123,7 @@ class Relay:
                 batch.overhead = float(event["seconds"])
             case "planned":
                 self.outcome.plan, self.outcome.gpu = from_json(event["report"]), str(event["gpu"])
+                self.outcome.kinds = tuple(map(str, event["kinds"]))
             case "done":
                 self.outcome.failure, self._has_ended = "", True
             case "failed":

@@ -20,8 +20,6 @@ _CONFIGURATION = {
     "core.fsmonitor": "false",
     "gc.autoDetach": "false",
     "maintenance.autoDetach": "false",
-    "http.lowSpeedLimit": "1",
-    "http.lowSpeedTime": "120",
 }
 _VARIABLES = {
     "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
@@ -56,9 +54,9 @@ class Remote:
         last = re.split(r"[/:]", self.url.rstrip("/").removesuffix("/.git"))[-1].removesuffix(".git")
         return last if re.fullmatch(r"\w[\w.-]{0,99}", last, re.ASCII) else "project"
 
-    @property
-    def key(self) -> str:
-        return digest_of(self.url)[:12]
+    def folder_name(self, project_id: int) -> str:
+        """An id may be used again, and a project may move."""
+        return f"{project_id}-{digest_of(self.url)[:12]}"
 
     def _login(self) -> str:
         match = _HTTP.fullmatch(self.given)

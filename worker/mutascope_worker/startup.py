@@ -22,7 +22,7 @@ from mutascope_server import logs
 from mutascope_server.jobs import bell
 from mutascope_server.jobs.claims import DEFAULT_LEASE
 from mutascope_server.secrecy import hide_own_variables
-from mutascope_server.store.database import database_url, open_database
+from mutascope_server.store.database import database_url, files_of, open_database
 from mutascope_worker import devices, isolation
 from mutascope_worker.consumer import make_consumer
 from mutascope_worker.folder import Folder, has_live_node
@@ -90,11 +90,13 @@ def _outfit(flags: Flags) -> Outfit:
     python, variables = locate_python(Path.cwd(), flags.python), isolation.variables(flags.pass_env)
     user = isolation.User.named(flags.run_as) if flags.run_as else None
     folder = Folder(flags.folder or project_folder.prepare(Path.cwd()) / "nodes", user)
+    engine = _database()
     if user:
         _check_access(user, folder.path, python, variables)
+        _check_secrecy(user, engine)
     name = flags.name or socket.gethostname() + f"-{folder.number}" * (folder.number > 1)
     lanes, lease = flags.jobs or max(1, default_jobs() // len(slots)), flags.lease or DEFAULT_LEASE
-    return Outfit(_database(), name, folder, python, slots, lanes, lease, user, variables)
+    return Outfit(engine, name, folder, python, slots, lanes, lease, user, variables)
 
 
 def _database() -> Engine:
@@ -119,6 +121,12 @@ def _check_access(user: isolation.User, folder: Path, python: str, variables: di
             ).returncode:
                 continue
         raise BadInput(f"--run-as {user.name}: that user has no access to {what}.")
+
+
+def _check_secrecy(user: isolation.User, engine: Engine) -> None:
+    for path in files_of(engine.url):
+        if not subprocess.run(["test", "-r", str(path.resolve())], check=False, **user.for_popen).returncode:
+            raise BadInput(f"--run-as {user.name}: that user can read the database. Run: chmod go= {path}")
 
 
 def _stop_on_signals(stop: threading.Event, with_parent: bool) -> None:

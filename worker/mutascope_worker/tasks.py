@@ -7,8 +7,6 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, TypeVar
 
-import psycopg
-from sqlalchemy import exc
 from sqlalchemy.orm import Session
 
 from mutascope.engine.fingerprints import processor
@@ -18,7 +16,7 @@ from mutascope_server import logs
 from mutascope_server.jobs import claims, finishing, journal, known, planning, results
 from mutascope_server.jobs.asking import MUTANTS
 from mutascope_server.jobs.claims import Claim, LeaseLost
-from mutascope_server.jobs.transactions import changing
+from mutascope_server.jobs.transactions import OUTAGES, changing, is_outage
 from mutascope_server.store.job_tables import CPU, GPU, Job, Step, Task
 from mutascope_worker.devices import VISIBLE, Slot
 from mutascope_worker.errand.order import Order
@@ -30,7 +28,8 @@ from mutascope_worker.remote import Remote
 
 T = TypeVar("T")
 
-_OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, psycopg.OperationalError)
+#: How often a write is repeated that the database answers and refuses, as for a full disk.
+_MAX_REFUSALS = 3
 _QUOTED_LINES, _QUOTED_CHARACTERS = 15, 2000
 
 
@@ -74,7 +73,7 @@ class Duty:
     def _work(self, desk: Path) -> str:
         job, task, remote, wanted, entries = self._write(self._read)
         project, relay = (
-            f"{job.project_id}-{remote.key}",
+            remote.folder_name(job.project_id),
             Relay({id: each.place for id, each in wanted.items()}),
         )
         if task.kind == MUTANTS and not wanted:  # the last try had judged them all
@@ -84,6 +83,7 @@ class Duty:
         )
         order, options = self._order(job, project, tree)
         order.kind, order.flaky = task.kind, task.flaky
+        order.no_cache, order.may_be_repeated = job.no_cache, not task.failures
         order.mutants = {id: each.path for id, each in wanted.items()}
         order.known = [(mutant, seed, body) for (mutant, seed), body in entries.items()]
         try:
@@ -98,13 +98,12 @@ class Duty:
         return self._write(lambda session: self._conclude(session, batch, outcome))
 
     def _read(self, session: Session) -> tuple[Job, Task, Remote, dict[str, results.Wanted], known.Entries]:
-        job, task = claims.held(session, self.claim)
+        job, task = claims.held(session, self.claim, writes=False)
         if not job.project.repo:
             raise BadInput("The project no longer has a repository.")
         remote = Remote(job.project.repo, job.project.repo_token, job.project.deploy_key)
         session.refresh(task, ["flaky"])
         wanted = results.remaining(session, task)
-        task.activity = "Fetching the repository"
         return job, task, remote, wanted, known.load(session, job, self._node_kind, wanted) if wanted else {}
 
     def _check_out(self, job: Job, mirror: Mirror, tree: Path) -> Path:
@@ -160,7 +159,7 @@ class Duty:
             claims.fail(session, job, task, failure, outcome.is_final)
             return "failed"
         if outcome.plan:
-            planning.store_plan(session, self.claim, outcome.plan, outcome.gpu)
+            planning.store_plan(session, self.claim, outcome.plan, outcome.gpu, outcome.kinds)
         else:
             claims.complete(session, job, task)
         return "done"
@@ -179,12 +178,14 @@ class Duty:
 
     def _write(self, change: Callable[[Session], T]) -> T:
         """Waits out an outage of the database. Raises Stopped if it is told to stop meanwhile."""
-        trouble = logs.Trouble("write")
+        trouble, refusals = logs.Trouble("write"), 0
         while True:
             try:
                 with changing(self._outfit.engine) as session:
                     return change(session)
-            except _OUTAGES as error:
+            except OUTAGES as error:
+                if (refusals := refusals + (not is_outage(error))) > _MAX_REFUSALS:
+                    raise
                 trouble.failed(error)
                 if self.stop.wait(0.5):
                     raise Stopped from None

@@ -28,6 +28,7 @@ def compare_runs(request: Request, compared: Compared) -> shapes.Comparison:
             )
             for file in comparison.files
         ],
+        golden=[shapes.GoldenChange.of(each) for each in comparison.golden if each.change != "unchanged"],
     )
 
 

@@ -28,6 +28,7 @@ class NewJob(BaseModel):
     )
     kinds: list[str] = Field(list(KINDS), max_length=100)
     pull_request: int | None = Field(None, gt=0, lt=10**9, description="Gives it priority")
+    no_cache: bool = Field(False, description="Reuse no earlier verdict")
 
 
 class Task(BaseModel):
@@ -60,8 +61,8 @@ class Job(BaseModel):
     waiting: str = Field(description="Why it waits, if it does")
     reason: str = Field(description="Why it failed or was cancelled")
     run: int | None = Field(description="The id of its run, which fills in as it goes")
-    judged: int
-    total: int = Field(description="Of mutants to test. One that also goes to a GPU counts twice")
+    judged: int = Field(description="It falls back when mutants go on to a GPU")
+    total: int = Field(description="Of mutants to test")
     asked_by: str
     created: datetime
     started: datetime | None

@@ -1,11 +1,13 @@
 """What the API answers with."""
 
+import math
 from datetime import UTC, datetime
 from typing import Any, Generic, Self, TypeVar
 
 from pydantic import BaseModel, Field
 
 from mutascope.report.comparison import Change
+from mutascope.report.golden import Case, CaseChange
 from mutascope.report.model import Lack, Mutant, Status
 from mutascope_server.store import tables
 from mutascope_server.store.projects import shown_repo
@@ -164,11 +166,40 @@ class FileComparison(BaseModel):
     counts: ChangeCounts
 
 
+class GoldenSide(BaseModel):
+    status: str
+    used: float | None = Field(description="The largest share of its tolerance. Null if unknown or infinite")
+
+    @classmethod
+    def of(cls, case: Case | None) -> Self | None:
+        return (
+            None
+            if case is None
+            else cls(status=case.status, used=None if case.used == math.inf else case.used)
+        )
+
+
+class GoldenChange(BaseModel):
+    change: str = Field(description="regressed, drifted, new, fixed or removed")
+    suite: str
+    case: str
+    device: str
+    head: GoldenSide | None
+    base: GoldenSide | None
+
+    @classmethod
+    def of(cls, found: CaseChange) -> Self:
+        suite, case, device = found.case.key
+        sides = {"head": GoldenSide.of(found.head), "base": GoldenSide.of(found.base)}
+        return cls(change=found.change, suite=suite, case=case, device=device, **sides)
+
+
 class Comparison(BaseModel):
     head: Run
     base: Run
     counts: ChangeCounts
     files: list[FileComparison]
+    golden: list[GoldenChange] = Field([], description="The golden cases that have changed")
 
 
 class ChangedMutant(BaseModel):

@@ -41,6 +41,7 @@ def job() -> None:
 @click.option("--ref", metavar="REF", help="A branch, tag or commit. [default: the default branch]")
 @click.option("--kind", "kinds", metavar="KIND", multiple=True, help="What to run. [default: all]")
 @click.option("--pull-request", metavar="N", type=click.IntRange(1, 10**9 - 1), help="Gives it priority.")
+@click.option("--no-cache", is_flag=True, help="Reuse no earlier verdict.")
 @_wait
 @_with_desk
 def start(desk: Desk, project: str, wait: bool, **wish: Any) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Protocol
 
 from mutascope_server.commands.opening import database
+from mutascope_server.secrecy import hide_own_variables
 
 if TYPE_CHECKING:
     pass
@@ -27,6 +28,7 @@ class Desk(Protocol):
 @contextlib.contextmanager
 def open_desk(url: str | None) -> Iterator[Desk]:
     """Imports come late, so that `--help` is quick and a server needs no `server` extra to be asked."""
+    hide_own_variables()
     if url:
         from mutascope_server.commands.job_remote import RemoteDesk
 

@@ -1,22 +1,25 @@
 """`mutascope job` where the server runs."""
 
+import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Engine
 from sqlalchemy.orm import Session
 
+from mutascope.cli.client import PATIENCE
 from mutascope.errors import BadInput
 from mutascope_server import logs
 from mutascope_server.api import job_shapes
 from mutascope_server.jobs import asking, journal, overview
 from mutascope_server.jobs.bell import Bell, broker_url
-from mutascope_server.jobs.transactions import changing
+from mutascope_server.jobs.transactions import OUTAGES, changing, is_outage
 from mutascope_server.site import public_url
 from mutascope_server.store import projects
 from mutascope_server.store.job_tables import Job
 
 Record = dict[str, Any]
+T = TypeVar("T")
 _WHO = "the command line"
 _AT_ONCE = 100
 
@@ -36,8 +39,7 @@ class LocalDesk:
         return self._changed(lambda session: change(session, id, _WHO))
 
     def job(self, id: int) -> Record:
-        with Session(self._engine) as session:
-            return self._shape(overview.of(session, [_find(session, id)])[0])
+        return self._read(lambda session: self._shape(overview.of(session, [_find(session, id)])[0]))
 
     def jobs(self, project: str) -> list[Record]:
         with Session(self._engine) as session:
@@ -45,9 +47,20 @@ class LocalDesk:
             return list(map(self._shape, overview.listed(session, 0, _AT_ONCE, is_its)))
 
     def log(self, id: int, after: int) -> list[Record]:
-        with Session(self._engine) as session:
-            entries = journal.after(session, _find(session, id), after, _AT_ONCE)
-            return [job_shapes.LogEntry.of(entry).model_dump(mode="json") for entry in entries]
+        entries = self._read(lambda session: journal.after(session, _find(session, id), after, _AT_ONCE))
+        return [job_shapes.LogEntry.of(entry).model_dump(mode="json") for entry in entries]
+
+    def _read(self, question: Callable[[Session], T]) -> T:
+        """A job outlasts a restart of the database, and so does waiting for it."""
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            try:
+                with Session(self._engine) as session:
+                    return question(session)
+            except OUTAGES as error:
+                if not is_outage(error) or time.monotonic() > deadline:
+                    raise
+            time.sleep(1)
 
     def _changed(self, change: Callable[[Session], Job]) -> Record:
         with changing(self._engine) as session:

@@ -11,6 +11,8 @@ from mutascope.text import decode, plural
 from mutascope_server.commands.opening import database, print_table, say, transaction
 
 if TYPE_CHECKING:
+    from sqlalchemy.orm import Session
+
     from mutascope_server.store.tables import Project
 
 _MAX_SECRET = 2**16
@@ -34,15 +36,24 @@ def _secret(_: click.Context, option: click.Parameter, name: str | None) -> str 
 
 
 def _configure(
-    found: "Project", repo: str | None, default_branch: str | None, public: bool | None, **for_jobs: Any
+    session: "Session",
+    found: "Project",
+    repo: str | None,
+    default_branch: str | None,
+    public: bool | None,
+    **for_jobs: Any,
 ) -> None:
     from mutascope_server.store import projects
+    from mutascope_server.store.database import files_of
 
     is_folder = repo and os.path.isdir(os.path.expanduser(repo))  # a node starts elsewhere
     projects.configure(
         found, os.path.abspath(os.path.expanduser(repo or "")) if is_folder else repo, default_branch, public
     )
     projects.configure_jobs(found, **for_jobs)
+    if found.repo_token or found.deploy_key or found.repo != projects.shown_repo(found):
+        for path in files_of(session.get_bind().engine.url):  # other users must not read them
+            path.chmod(path.stat().st_mode & 0o700)
 
 
 def _settings(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -81,7 +92,7 @@ def add(name: str, **settings: Any) -> None:
         from mutascope_server.store import projects
 
         added = projects.add_project(session, name)
-        _configure(added, **settings)
+        _configure(session, added, **settings)
         token = add_token(session, added, "first")
     say(f"Made the project {name}. Keep its token as MUTASCOPE_TOKEN, since it is not shown again:")
     click.echo(token)
@@ -97,7 +108,7 @@ def configure(name: str, **settings: Any) -> None:
     with transaction() as session:
         from mutascope_server.store import projects
 
-        _configure(projects.named(session, name), **settings)
+        _configure(session, projects.named(session, name), **settings)
     say(f"Changed the project {name}.")
 
 

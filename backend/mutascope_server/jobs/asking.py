@@ -17,8 +17,8 @@ from mutascope_server.store.parts import Conflict
 from mutascope_server.store.tables import Project
 
 MUTANTS = "mutants"
-#: Each has a function in `mutascope_worker.errand.kinds`.
-KINDS = (MUTANTS,)
+#: Each has an entry in `mutascope_worker.errand.kinds`.
+KINDS = (MUTANTS, "golden")
 DEFAULT_TIME_LIMIT = 6 * 3600.0
 MAX_OPEN_JOBS = 100
 MAX_REF = 250
@@ -47,6 +47,7 @@ def submit(
     ref: str | None = None,
     kinds: Sequence[str] = KINDS,
     pull_request: int | None = None,
+    no_cache: bool = False,
 ) -> Job:
     """Without a ref it takes the default branch. Ring the bell once this is committed."""
     ref = checked_ref(ref if ref is not None else project.default_branch or "HEAD")
@@ -66,6 +67,7 @@ def submit(
         ref=ref,
         kinds=list(dict.fromkeys(kinds)),
         pull_request=pull_request or next(map(int, _PULL_REQUEST.findall(ref)), None),
+        no_cache=no_cache,
         gpu=project.gpu,
         state=State.QUEUED,
         asked_by=asked_by,

@@ -3,23 +3,26 @@
 from collections import Counter
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, Text, cast, exists, func, literal, select
 from sqlalchemy.orm import Session
 
 from mutascope_server.jobs import nodes
 from mutascope_server.store.job_tables import CPU, GPU, Job, Node, State, Step, Task
 
-#: A job that has had no slot for this long ranks with pull requests.
+#: A project's oldest job ranks with pull requests once it has had no slot for this long.
 PATIENCE = timedelta(minutes=30)
-#: After a failure the other nodes get this head start, as the fault may be the node's.
-_HEAD_START = timedelta(seconds=3)
+
+
+def has_fresh_node(now: datetime) -> ColumnElement[bool]:
+    """Whether a live node could serve the task, busy or not, on which it has not failed."""
+    is_fresh = ~Task.failed_on.contains(literal(",") + cast(Node.id, Text) + ",")
+    return exists().where(Node.expires > now, Node.has_gpu | (Task.queue == CPU), is_fresh).correlate(Task)
 
 
 def is_open_to(node: Node, now: datetime) -> ColumnElement[bool]:
-    failed_here = (Task.failures > 0) & (Task.node_id == node.id) & (Task.not_before > now - _HEAD_START)
-    return (
-        (Task.state == State.QUEUED) & Task.queue.in_(node.queues) & (Task.not_before <= now) & ~failed_here
-    )
+    """A broken node is always free, and must not use up a task's tries."""
+    is_due = (Task.state == State.QUEUED) & Task.queue.in_(node.queues) & (Task.not_before <= now)
+    return is_due & (~Task.failed_on.contains(f",{node.id},") | ~has_fresh_node(now))
 
 
 def waiting_counts(session: Session, node: Node | None, now: datetime) -> dict[str, int]:
@@ -41,7 +44,8 @@ def next_job(session: Session, node: Node, now: datetime) -> int | None:
     ).all()
     if not waiting:
         return None
-    projects = {each.project_id for each in waiting}
+    in_order = sorted((each for each in waiting if each.pull_request is None), key=lambda each: -each.id)
+    projects, oldest = {each.project_id for each in waiting}, {each.project_id: each.id for each in in_order}
     running = Counter(session.scalars(select(Job.project_id).join(Task).where(Task.state == State.RUNNING)))
     last_turn = select(Job.project_id, func.max(Job.served)).where(Job.project_id.in_(projects))
     served = dict(session.execute(last_turn.group_by(Job.project_id)).all())
@@ -51,11 +55,11 @@ def next_job(session: Session, node: Node, now: datetime) -> int | None:
             waiting,
             key=lambda each: (
                 each.step != Step.FINISH,
-                each.pull_request is None and now - each.since < PATIENCE,
+                each.pull_request is None
+                and (now - each.since < PATIENCE or each.id != oldest[each.project_id]),
                 spare_gpus and each.queue != GPU,
                 running[each.project_id],
                 served[each.project_id] or datetime.min,
-                each.pull_request is None,
                 each.id,
             ),
         ).id

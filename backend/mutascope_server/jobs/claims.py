@@ -7,13 +7,15 @@ from datetime import timedelta
 from sqlalchemy import Engine, select, tuple_, update
 from sqlalchemy.orm import Session
 
+from mutascope.text import headline, printable
 from mutascope_server.jobs import choosing, journal, nodes
-from mutascope_server.jobs.ending import end
+from mutascope_server.jobs.ending import GPU_FAILURE, end
 from mutascope_server.jobs.transactions import changing, clock, locked
 from mutascope_server.store.job_tables import CPU, GPU, OPEN, Job, Node, State, Step, Task
 
 DEFAULT_LEASE = 45.0
-MAX_FAILURES = 3
+#: In a row without getting further, and tries in all.
+MAX_FAILURES, MAX_TRIES = 3, 12
 #: Seconds to wait after the first failure, and after the second.
 _PAUSES = (1.0, 5.0)
 
@@ -44,8 +46,13 @@ def claim(engine: Engine, node: Node, gpu_name: str, lease: float) -> Claim | No
             taking = update(Task).filter_by(id=task_id, state=State.QUEUED).returning(Task)
             task = session.scalars(taking.values(state=State.RUNNING, tries=Task.tries + 1)).one()
             task.node_id, task.node, task.device = node.id, node.name, gpu_name if task.queue == GPU else CPU
-            task.started, task.lease_ends, task.activity = now, now + timedelta(seconds=lease), "Starting"
+            task.started, task.lease_ends, task.activity = (
+                now,
+                now + timedelta(seconds=lease),
+                "Fetching the repository" * (task.step != Step.FINISH),
+            )
             job.state, job.started, job.served = State.RUNNING, job.started or now, now
+            job.busy_since = job.busy_since or now
             if task.step != Step.FINISH:
                 again = f", try {task.tries}" * (task.tries > 1)
                 journal.write(session, job, task, f"Started on {node.name} ({task.device}){again}.")
@@ -70,9 +77,9 @@ def _is_newest(claim: Claim, claims: Collection[Claim]) -> bool:
     return all(other.number <= claim.number for other in claims if other.task == claim.task)
 
 
-def held(session: Session, claim: Claim) -> tuple[Job, Task]:
-    """Locks the job. Raises LeaseLost."""
-    job = locked(session, claim.job)
+def held(session: Session, claim: Claim, writes: bool = True) -> tuple[Job, Task]:
+    """Locks the job, unless it is only read. Raises LeaseLost."""
+    job = locked(session, claim.job) if writes else session.get(Job, claim.job)
     task = session.get(Task, claim.task, populate_existing=True)
     if not job or not task or task.state != State.RUNNING or task.tries != claim.number:
         raise LeaseLost
@@ -81,7 +88,13 @@ def held(session: Session, claim: Claim) -> tuple[Job, Task]:
 
 def complete(session: Session, job: Job, task: Task) -> None:
     task.state, task.ended, task.activity = State.DONE, clock(session), ""
+    _note_pause(session, job)
     advance(session, job)
+
+
+def _note_pause(session: Session, job: Job) -> None:
+    if not session.scalar(select(Task.id).filter_by(job_id=job.id, state=State.RUNNING).limit(1)):
+        job.spent, job.busy_since = job.worked(clock(session)), None
 
 
 def advance(session: Session, job: Job) -> None:
@@ -91,19 +104,40 @@ def advance(session: Session, job: Job) -> None:
         session.add(Task(job_id=job.id, step=Step.FINISH, queue=CPU, not_before=clock(session)))
 
 
+def give_up_gpus(session: Session, job: Job, why: str) -> None:
+    """Under `prefer`, where the job does without."""
+    unfinished = update(Task).where(Task.job_id == job.id, Task.queue == GPU, Task.state.in_(OPEN))
+    session.execute(unfinished.values(state=State.CANCELLED, ended=clock(session), activity=""))
+    journal.write(session, job, None, f"{why}\nThe CPU's verdicts stand.")
+    _note_pause(session, job)
+    advance(session, job)
+
+
 def release(session: Session, job: Job, task: Task, why: str) -> None:
     """Its verdicts stay, and the next node does the rest."""
     task.state, task.not_before, task.activity = State.QUEUED, clock(session), ""
+    _note_pause(session, job)
     journal.write(session, job, task, why)
 
 
 def fail(session: Session, job: Job, task: Task, why: str, is_final: bool = False) -> None:
-    """`is_final` where another try could only end in the same way."""
-    task.failures += 1
-    if is_final or task.failures >= MAX_FAILURES:
+    """`is_final` where another try could only end in the same way, unless the fault is this node's."""
+    task.failures = 1 if task.judged > task.furthest else task.failures + 1
+    task.furthest, task.failed_on = max(task.furthest, task.judged), f"{task.failed_on}{task.node_id},"
+    if is_final and task.step == Step.SHARD and task.failures == 1:
+        is_final = not session.scalar(
+            select(Task.id).where(Task.id == task.id, choosing.has_fresh_node(clock(session)))
+        )
+    if is_final or task.failures >= MAX_FAILURES or task.tries >= MAX_TRIES:
         task.state, task.ended, task.activity = State.FAILED, clock(session), ""
-        preface = f"{task.name.capitalize()} failed {task.failures} times, last on {task.node}. "
-        end(session, job, State.FAILED, preface * (not is_final) + why)
+        times = f" {task.failures} times, last" * (task.failures > 1)
+        preface = f"{task.name.capitalize()} failed{times} on {task.node}. "
+        why = preface * (not is_final or task.step == Step.SHARD) + why
+        if task.queue == GPU and job.gpu == "prefer":
+            task.summary = {GPU_FAILURE: printable(headline(why, 300))}
+            give_up_gpus(session, job, why)
+        else:
+            end(session, job, State.FAILED, why)
     else:
         release(session, job, task, f"{why}\nIt will be tried again.")
         task.not_before += timedelta(seconds=_PAUSES[task.failures - 1])

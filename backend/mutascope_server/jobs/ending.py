@@ -8,16 +8,20 @@ from sqlalchemy.orm import Session, undefer
 
 from mutascope.engine.gpu_needs import is_failure_for_lack
 from mutascope.engine.tally import WITHOUT_GPU
+from mutascope.report import golden
 from mutascope.report.model import Status
 from mutascope.text import plural, printable
 from mutascope_server import logs
 from mutascope_server.jobs import journal
 from mutascope_server.jobs.transactions import clock
+from mutascope_server.store import drift
 from mutascope_server.store.job_tables import CPU, GPU, OPEN, Job, State, Step, Task
 from mutascope_server.store.parts import union
 from mutascope_server.store.tables import Run
 
 MAX_REASON = 4000
+#: In the summary of a GPU shard that has failed for good: why.
+GPU_FAILURE = "gpuFailure"
 
 
 def end(session: Session, job: Job, state: State, reason: str = "") -> None:
@@ -28,8 +32,9 @@ def end(session: Session, job: Job, state: State, reason: str = "") -> None:
     session.execute(unfinished.values(state=State.CANCELLED, ended=job.ended, activity=""))
     if run := session.get(Run, job.run_id) if job.run_id else None:
         _sum_up(run, job, shards_of(session, job))
+        drift.store_points(session, run)
         is_blank = run.counts.keys() <= {Status.PENDING, Status.IGNORED}
-        if state != State.DONE and is_blank and not (run.test_results or run.coverage):
+        if state != State.DONE and is_blank and not (run.golden or run.test_results or run.coverage):
             job.run_id = None
             session.flush()
             session.execute(delete(Run).filter_by(id=run.id))
@@ -46,6 +51,13 @@ def tests_without_gpu(shards: Iterable[Task]) -> int:
     return max((shard.summary.get("engine", {}).get(WITHOUT_GPU, 0) for shard in shards), default=0)
 
 
+def why_without_gpu(job: Job, shards: list[Task]) -> str:
+    failure = next((shard.summary[GPU_FAILURE] for shard in shards if GPU_FAILURE in shard.summary), None)
+    return failure or (
+        "The project's GPU policy is `never`." if job.gpu == "never" else "No GPU node was there."
+    )
+
+
 def _sum_up(run: Run, job: Job, shards: list[Task]) -> None:
     def merged(field: str) -> list[Any]:
         return union(shard.summary.get(field, []) for shard in shards)
@@ -56,17 +68,17 @@ def _sum_up(run: Run, job: Job, shards: list[Task]) -> None:
         finding
         for shard in shards
         for finding in shard.summary.get("findings", [])
-        if not (got_gpu and shard.queue == CPU and is_failure_for_lack(finding["message"]))
+        if not (got_gpu and shard.queue == CPU and is_failure_for_lack(finding["message"], has_none=True))
     ]
     findings.sort(key=lambda finding: finding["rule"] == "flaky")  # of a test's findings the last one stands
     run.findings = list({finding["test"]: finding for finding in findings}.values())
-    run.golden, run.optimizers = merged("golden"), merged("optimizers")
+    run.golden, run.optimizers = golden.merged(merged("golden")), merged("optimizers")
     run.notes = merged("notes") + _on_disagreement(shards)
     run.engine = {name: value for shard in shards for name, value in shard.summary.get("engine", {}).items()}
     run.engine.pop(WITHOUT_GPU, None)
     if lacking := tests_without_gpu(on_gpu if got_gpu else shards):
         run.engine[WITHOUT_GPU] = lacking
-        run.notes += _on_lack_of_gpu(run, job, lacking, got_gpu)
+        run.notes += _on_lack_of_gpu(run, job, lacking, "" if got_gpu else why_without_gpu(job, shards))
     run.engine |= {"job": job.id, "devices": sorted({shard.device for shard in shards if shard.judged})}
     run.complete = job.state == State.DONE and Status.PENDING not in run.counts
     if job.ended and job.started:
@@ -74,19 +86,17 @@ def _sum_up(run: Run, job: Job, shards: list[Task]) -> None:
     run.edition += 1
 
 
-def _on_lack_of_gpu(run: Run, job: Job, count: int, got_gpu: bool) -> list[str]:
-    if job.state != State.DONE or not run.counts.keys() & {Status.SURVIVED, Status.NO_COVERAGE}:
+def _on_lack_of_gpu(run: Run, job: Job, count: int, why: str) -> list[str]:
+    has_survivors = bool(run.counts.keys() & {Status.SURVIVED, Status.NO_COVERAGE})
+    if job.state != State.DONE or not (has_survivors or run.golden):
         return []
-    if got_gpu:
+    if not why:
         return [
             f"{plural(count, 'test')} did not run for lack of a GPU, although the node had one. "
             "They may need several, or a build of torch with CUDA."
         ]
-    why = "the project's GPU policy is `never`" if job.gpu == "never" else "no GPU node was there"
-    return [
-        f"{plural(count, 'test')} did not run for lack of a GPU, as {why}. "
-        "On a GPU, some of these survivors might be killed."
-    ]
+    hope = " On one, some of these survivors might be killed." * has_survivors
+    return [f"{plural(count, 'test')} did not run for lack of a GPU.{hope} {why}"]
 
 
 def _on_disagreement(shards: list[Task]) -> list[str]:

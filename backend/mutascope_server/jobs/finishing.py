@@ -6,9 +6,10 @@ from sqlalchemy.orm import Session
 from mutascope.report.model import DETECTED, Mutant, Position, Status
 from mutascope.text import plural, storable
 from mutascope_server.jobs import journal, nodes, results
+from mutascope_server.jobs.asking import MUTANTS
 from mutascope_server.jobs.claims import Claim, complete, held
-from mutascope_server.jobs.ending import end, shards_of, tests_without_gpu
-from mutascope_server.jobs.planning import add_shards
+from mutascope_server.jobs.ending import end, shards_of, tests_without_gpu, why_without_gpu
+from mutascope_server.jobs.planning import add_shards, add_whole_kinds
 from mutascope_server.jobs.transactions import clock
 from mutascope_server.store.job_tables import GPU, QUEUES, Job, State, Task
 from mutascope_server.store.tables import File, MutantRow, Run
@@ -28,7 +29,7 @@ def finish(session: Session, claim: Claim) -> None:
     task.state, task.ended, task.activity = State.DONE, clock(session), ""
     refusal = next((shard.summary[NEEDS_GPU] for shard in shards if NEEDS_GPU in shard.summary), None)
     if refusal and Status.PENDING in run.counts:
-        end(session, job, State.FAILED, f"{refusal} No GPU node was there.")
+        end(session, job, State.FAILED, f"{refusal} {why_without_gpu(job, shards)}")
     else:
         end(session, job, State.DONE)
 
@@ -61,8 +62,12 @@ def _retry_flaky_kills(session: Session, job: Job, run: Run, shards: list[Task],
 
 
 def _send_to_gpu(session: Session, job: Job, shards: list[Task]) -> bool:
-    lacked_gpu = tests_without_gpu(shards) or any(NEEDS_GPU in shard.summary for shard in shards)
-    if job.gpu != "prefer" or not lacked_gpu or any(shard.queue == GPU for shard in shards):
+    kinds = dict.fromkeys(
+        each.kind for each in shards if tests_without_gpu([each]) or NEEDS_GPU in each.summary
+    )
+    is_wanted = job.gpu == "prefer" and kinds and not any(shard.queue == GPU for shard in shards)
+    if not is_wanted or not nodes.live(session, GPU, clock(session)):
         return False
     undetected = MutantRow.status.not_in((*DETECTED, Status.IGNORED))
-    return bool(nodes.live(session, GPU, clock(session)) and add_shards(session, job, GPU, undetected))
+    mutants = add_shards(session, job, GPU, undetected) if MUTANTS in kinds else 0
+    return bool(mutants + add_whole_kinds(session, job, GPU, kinds))

@@ -24,12 +24,13 @@ class Overview(NamedTuple):
 
     @property
     def judged(self) -> int:
-        return sum(task.judged for task in self.tasks)
+        """Less those that are to be judged again, as on a GPU."""
+        left = sum(task.size - task.judged for task in self.tasks if task.state != State.DONE)
+        return max(0, self.total - left * (self.job.state != State.DONE))
 
     @property
     def total(self) -> int:
-        """A mutant that also goes to a GPU counts twice."""
-        return sum(task.size for task in self.tasks)
+        return self.job.total
 
     @property
     def queues(self) -> list[str]:
@@ -76,8 +77,8 @@ def _why_waiting(
         return "No node is live. Start one with `mutascope worker`."
     if any(task.state == State.RUNNING for task in tasks):
         return ""
-    if all(task.failures and task.not_before > now for task in queued):
-        return "A step has failed, and is about to be tried again."
+    if all(task.failures for task in queued):
+        return "A step has failed, and will be tried again, on another node if there is one."
     if all(busy.count(node.id) >= node.slots for node in live[queue]):
         slots = sum(node.slots for node in live[queue])
         return f"The {queue} queue has {plural(slots, 'slot')}, and none is free."

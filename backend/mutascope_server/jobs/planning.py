@@ -2,7 +2,7 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -23,7 +23,7 @@ from mutascope_server.store.tables import File, MutantRow, Run
 _RECENT_SHARDS = 20
 
 
-def store_plan(session: Session, claim: Claim, report: Report, gpu: str) -> None:
+def store_plan(session: Session, claim: Claim, report: Report, gpu: str, kinds: Sequence[str]) -> None:
     """Each mutant gets its one row here, as `Pending`. Shards only change rows. Raises LeaseLost."""
     job, task = held(session, claim)
     report.commit, report.branch, report.pull_request = job.commit, job.branch, job.pull_request
@@ -33,12 +33,10 @@ def store_plan(session: Session, claim: Claim, report: Report, gpu: str) -> None
     job.gpu = job.gpu or gpu
     queue = GPU if job.gpu == "require" else CPU
     task.state = State.DONE  # its slot counts as free
-    add_shards(session, job, queue, MutantRow.status == Status.PENDING)
-    for kind in job.kinds:
-        if kind != MUTANTS:
-            _add(session, job, [Task(kind=kind, queue=queue)])
-    if not nodes.live(session, queue, clock(session)):  # its time limit must not run while it waits
-        job.state, job.started = State.QUEUED, None
+    job.total = add_shards(session, job, queue, MutantRow.status == Status.PENDING)
+    add_whole_kinds(session, job, queue, [kind for kind in job.kinds if kind in kinds])
+    if not nodes.live(session, queue, clock(session)):
+        job.state = State.QUEUED
     complete(session, job, task)
 
 
@@ -77,6 +75,12 @@ def add_shards(
     said = f"{plural(len(mutants), 'mutant')} in {plural(len(tasks), 'shard')} on the {queue} queue"
     journal.write(session, job, None, f"{said}, of up to {longest} by estimate.")
     return len(mutants)
+
+
+def add_whole_kinds(session: Session, job: Job, queue: str, kinds: Iterable[str]) -> int:
+    """One shard for each, mutants aside. Returns how many those are."""
+    _add(session, job, tasks := [Task(kind=kind, queue=queue) for kind in kinds if kind != MUTANTS])
+    return len(tasks)
 
 
 def _add(session: Session, job: Job, shards: Sequence[Task]) -> None:

@@ -2,15 +2,15 @@
 
 import math
 import threading
+from collections import Counter
 from datetime import datetime, timedelta
-from time import monotonic
 
 from sqlalchemy import Engine, exists, select
 from sqlalchemy.orm import Session
 
 from mutascope.text import duration
 from mutascope_server import logs
-from mutascope_server.jobs import claims, journal, nodes
+from mutascope_server.jobs import claims, nodes
 from mutascope_server.jobs.ending import end
 from mutascope_server.jobs.transactions import changing, clock, end_abandoned, locked
 from mutascope_server.store.job_tables import GPU, OPEN, Job, State, Step, Task
@@ -20,75 +20,84 @@ GPU_PATIENCE = timedelta(seconds=60)
 
 
 class Sweeper:
+    """After the database has been down or stalled, every node looks dead until it gets its turn to write.
+
+    So a node counts as gone only once several sweeps, over a third of a lease, could write and found it so.
+    """
+
     def __init__(self, engine: Engine, lease: float = claims.DEFAULT_LEASE) -> None:
-        self._engine, self._lease = engine, lease
-        self._pause = min(2.0, lease / 5)
-        self._last = self._steady_since = -math.inf
+        self._engine, self._lease, self._pause = engine, lease, min(2.0, lease / 5)
+        self.sweeps_needed = 1 + math.ceil(lease / 3 / self._pause)
+        #: For each job, how often each of its suspicions has been seen.
+        self._seen: dict[int, Counter[object]] = {}
+        self._trouble = logs.Trouble("sweep")
 
     def keep_sweeping(self, stop: threading.Event) -> None:
-        trouble = logs.Trouble("sweep")
+        trouble = logs.Trouble("database")
         while not stop.wait(self._pause):
             with trouble.noted():
-                self._sweep_in_turn()
+                self.sweep()
 
-    def _sweep_in_turn(self) -> None:
-        """After an outage of the database every lease looks dead, so the nodes get time to renew theirs."""
-        last, self._last = self._last, -math.inf
-        if monotonic() - last > self._lease / 2:
-            self._steady_since = monotonic()
+    def sweep(self) -> None:
         end_abandoned(self._engine, self._lease)
-        sweep(self._engine, trusts_leases=monotonic() - self._steady_since > self._lease / 3)
-        self._last = monotonic()
+        with Session(self._engine) as session:
+            suspects = _suspects(session, clock(session))
+        self._seen = {id: self._seen.get(id, Counter()) for id in suspects}
+        for id in suspects:
+            # It must not wait for good, since it may be the one that has to end the lock's holder.
+            with self._trouble.noted(), changing(self._engine, patience="5s") as session:
+                if (job := locked(session, id)) and job.is_open:
+                    self._settle(session, job, clock(session))
+
+    def _is_sure(self, job: Job, suspicion: object) -> bool:
+        self._seen[job.id][suspicion] += 1
+        return self._seen[job.id][suspicion] >= self.sweeps_needed
+
+    def _settle(self, session: Session, job: Job, now: datetime) -> None:
+        query = select(Task).filter_by(job_id=job.id).order_by(Task.id)
+        tasks = session.scalars(query.with_for_update()).all()
+        if job.worked(now) > job.time_limit:
+            end(
+                session,
+                job,
+                State.FAILED,
+                f"It passed the project's time limit of {duration(job.time_limit)}.",
+            )
+        elif tasks[0].state == State.DONE and job.run_id is None:
+            end(session, job, State.CANCELLED, "Its run was deleted.")
+        for task in tasks:
+            has_expired = task.state == State.RUNNING and task.lease_ends and task.lease_ends < now
+            if job.is_open and has_expired and self._is_sure(job, (task.id, task.lease_ends)):
+                logs.event("lease_expired", job=job.id, task=task.name, node=task.node)
+                claims.fail(session, job, task, f"The node {task.node} stopped answering.")
+        waiting = [task for task in tasks if task.state == State.QUEUED and task.queue == GPU]
+        if (
+            job.is_open
+            and job.gpu == "prefer"
+            and waiting
+            and _has_no_gpu(session, now)
+            and self._is_sure(job, GPU)
+        ):
+            claims.give_up_gpus(session, job, "No GPU node is left.")
 
 
-def sweep(engine: Engine, trusts_leases: bool = True) -> None:
-    with Session(engine) as session:
-        suspects = _suspects(session, clock(session), trusts_leases)
-    for job_id in suspects:
-        with changing(engine, patience="2s") as session:  # it may be the one that must end the lock's holder
-            if (job := locked(session, job_id, skip_busy=True)) and job.is_open:
-                _settle(session, job, clock(session), trusts_leases)
-
-
-def _suspects(session: Session, now: datetime, trusts_leases: bool) -> list[int]:
+def _suspects(session: Session, now: datetime) -> list[int]:
     """Found without a lock, since there usually are none."""
     expired = exists().where(Task.job_id == Job.id, Task.state == State.RUNNING, Task.lease_ends < now)
     on_gpu = exists().where(Task.job_id == Job.id, Task.state == State.QUEUED, Task.queue == GPU)
     planned = exists().where(Task.job_id == Job.id, Task.step == Step.PLAN, Task.state == State.DONE)
-    lacks_gpu = trusts_leases and _has_no_gpu(session, now)
+    lacks_gpu = _has_no_gpu(session, now)
     return [
         job.id
         for job, has_expired, wants_gpu, is_planned in session.execute(
             select(Job, expired, on_gpu, planned).where(Job.state.in_(OPEN))
         )
-        if _is_overdue(job, now)
-        or (has_expired and trusts_leases)
+        if job.worked(now) > job.time_limit
+        or has_expired
         or (wants_gpu and lacks_gpu and job.gpu == "prefer")
         or (is_planned and job.run_id is None)
     ]
 
 
-def _is_overdue(job: Job, now: datetime) -> bool:
-    return job.started is not None and (now - job.started).total_seconds() > job.time_limit
-
-
 def _has_no_gpu(session: Session, now: datetime) -> bool:
     return not nodes.live(session, GPU, now - GPU_PATIENCE)
-
-
-def _settle(session: Session, job: Job, now: datetime, trusts_leases: bool) -> None:
-    tasks = session.scalars(select(Task).filter_by(job_id=job.id).order_by(Task.id).with_for_update()).all()
-    if _is_overdue(job, now):
-        end(session, job, State.FAILED, f"It passed the project's time limit of {duration(job.time_limit)}.")
-    elif tasks[0].state == State.DONE and job.run_id is None:
-        end(session, job, State.CANCELLED, "Its run was deleted.")
-    for task in tasks if trusts_leases else ():
-        if job.is_open and task.state == State.RUNNING and task.lease_ends and task.lease_ends < now:
-            logs.event("lease_expired", job=job.id, task=task.name, node=task.node)
-            claims.fail(session, job, task, f"The node {task.node} stopped answering.")
-    waiting = [task for task in tasks if task.state == State.QUEUED and task.queue == GPU]
-    if job.is_open and job.gpu == "prefer" and waiting and trusts_leases and _has_no_gpu(session, now):
-        for task in waiting:
-            task.state, task.ended = State.CANCELLED, now
-        journal.write(session, job, None, "No GPU node is left, so the CPU's verdicts stand.")
-        claims.advance(session, job)

@@ -1,16 +1,21 @@
 """How jobs are changed: under the lock of the job's row, and by the database's clock."""
 
 import contextlib
+import sqlite3
 from collections.abc import Iterator
 from datetime import datetime
 
-from sqlalchemy import Engine, func, select, text
+import psycopg
+from sqlalchemy import Engine, exc, func, select, text
 from sqlalchemy.orm import Session
 
 from mutascope_server.store.database import is_postgres, writing
 from mutascope_server.store.job_tables import Job
 from mutascope_server.store.tables import now
 
+OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, psycopg.OperationalError)
+#: SQLSTATEs: connections, deadlocks, too many clients, shutdowns.
+_AWAY = ("08", "40", "53300", "57P")
 _MARK = "mutascope job"
 _END_ABANDONED = text("""
     SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
@@ -18,6 +23,14 @@ _END_ABANDONED = text("""
         AND wait_event IN ('ClientRead', 'ClientWrite')
         AND state_change < clock_timestamp() - make_interval(secs => :seconds)
 """)
+
+
+def is_outage(error: Exception) -> bool:
+    """Of OUTAGES: whether the database was away or busy, and so did not refuse this very statement."""
+    cause = getattr(error, "orig", None) or error
+    if isinstance(cause, sqlite3.Error):
+        return "locked" in str(cause)
+    return str(getattr(cause, "sqlstate", None) or "08").startswith(_AWAY)
 
 
 @contextlib.contextmanager
@@ -49,7 +62,7 @@ def clock(session: Session) -> datetime:
     return moment
 
 
-def locked(session: Session, job_id: int, skip_busy: bool = False) -> Job | None:
+def locked(session: Session, job_id: int) -> Job | None:
     """Taken before any of its tasks or its run is written, so that writers queue and never deadlock."""
-    query = select(Job).filter_by(id=job_id).with_for_update(of=Job, key_share=True, skip_locked=skip_busy)
+    query = select(Job).filter_by(id=job_id).with_for_update(of=Job, key_share=True)
     return session.scalar(query.execution_options(populate_existing=True))

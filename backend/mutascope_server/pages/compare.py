@@ -8,6 +8,7 @@ from fastapi.responses import HTMLResponse
 from sqlalchemy.orm import Session
 
 from mutascope.report.comparison import Change, Entry, FileChanges
+from mutascope.report.golden import cases_of
 from mutascope.report.model import Mutant
 from mutascope.text import suggestion
 from mutascope_server.access.guards import LOADS_RUNS, Compared, Database
@@ -64,6 +65,8 @@ def compare(
         show=show,
         page=shown,
         sections=sections,
+        golden=comparison.golden,
+        numbers={case.key: number for number, case in enumerate(cases_of(head.golden))},
     )
 
 

@@ -20,6 +20,7 @@ from mutascope_server.access.guards import (
 from mutascope_server.access.roles import Right
 from mutascope_server.jobs import overview
 from mutascope_server.pages.annotated import Block, annotate, diffs
+from mutascope_server.pages.golden_parts import gravest
 from mutascope_server.pages.groups import FILTERS
 from mutascope_server.pages.paging import Page
 from mutascope_server.pages.rendering import render
@@ -28,7 +29,7 @@ from mutascope_server.store import queries
 from mutascope_server.store.job_tables import OPEN, Job
 
 RUNS_PER_PAGE = 50
-OPEN_JOBS_SHOWN = 10
+OPEN_JOBS_SHOWN, CASES_SHOWN = 10, 3
 MUTANTS_PER_PAGE = 500
 
 router = APIRouter(include_in_schema=False)
@@ -87,6 +88,7 @@ def files(request: Request, session: Database, caller: Who, run: ReadableRun) ->
         base=queries.likely_base(session, run),
         job=session.scalar(select(Job).filter_by(run_id=run.id)),
         formats=FORMATS,
+        cases=gravest(run.golden)[: CASES_SHOWN * (1 if run.counts else 10)],
         tallies={
             "Tests": Counter(result.outcome for result in results),
             "Golden cases": Counter(case["status"] for case in run.golden),

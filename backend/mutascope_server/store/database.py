@@ -83,6 +83,14 @@ def connect(url: URL) -> Engine:
     return engine
 
 
+def files_of(url: URL) -> list[Path]:
+    """Those of an SQLite database that exist."""
+    names = (
+        f"{url.database}{suffix}" for suffix in ("", "-wal", "-shm") if url.get_backend_name() == "sqlite"
+    )
+    return [path for path in map(Path, names) if path.exists()]
+
+
 def is_postgres(session: Session) -> bool:
     return session.get_bind().dialect.name == "postgresql"
 

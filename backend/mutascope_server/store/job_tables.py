@@ -40,6 +40,9 @@ class Job(Base):
     ref: Mapped[str]
     kinds: Mapped[list[str]] = mapped_column(JSON)
     pull_request: Mapped[int | None]
+    no_cache: Mapped[bool]
+    #: Of mutants to test.
+    total: Mapped[int] = mapped_column(default=0)
     #: What the ref meant when the job was planned.
     commit: Mapped[str | None]
     branch: Mapped[str | None]
@@ -50,6 +53,9 @@ class Job(Base):
     reason: Mapped[str] = mapped_column(default="")
     asked_by: Mapped[str]
     time_limit: Mapped[float]
+    #: The limit counts only the time in which a task was running: so much before, and all since then.
+    spent: Mapped[float] = mapped_column(default=0.0)
+    busy_since: Mapped[datetime | None]
     created: Mapped[datetime]
     started: Mapped[datetime | None]
     #: When one of its tasks last got a slot.
@@ -61,6 +67,9 @@ class Job(Base):
     @property
     def is_open(self) -> bool:
         return self.state in OPEN
+
+    def worked(self, now: datetime) -> float:
+        return self.spent + (now - (self.busy_since or now)).total_seconds()
 
 
 class Task(Base):
@@ -80,7 +89,11 @@ class Task(Base):
     state: Mapped[str] = mapped_column(default=State.QUEUED)
     #: Goes up with each claim. Only the holder of the newest may write.
     tries: Mapped[int] = mapped_column(default=0)
+    #: Since it last got further, and how many it had judged at that failure.
     failures: Mapped[int] = mapped_column(default=0)
+    furthest: Mapped[int] = mapped_column(default=0)
+    #: The ids of the nodes on which it has failed, each between commas.
+    failed_on: Mapped[str] = mapped_column(default=",")
     not_before: Mapped[datetime]
     lease_ends: Mapped[datetime | None]
     #: Of the last try.

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from mutascope.errors import BadInput
+from mutascope.report import golden
 from mutascope.report.model import Report
 from mutascope.text import digest_of
 from mutascope_server.store.summaries import Summary
@@ -65,9 +66,17 @@ def merged(parts: Mapping[str, Summary], count: int | None) -> Summary:
         "unlisted": _sum(each("unlisted")),
         "skipped_files": {path: why for skipped in each("skipped_files") for path, why in skipped.items()},
         "other_files": [path for path in union(each("other_files")) if path not in files],
-        **{field: union(each(field)) for field in ("notes", "findings", "golden", "optimizers")},
+        **{field: union(each(field)) for field in ("notes", "findings", "optimizers")},
+        "golden": _golden(union(each("golden"))),
         "files": files,
     }
+
+
+def _golden(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Every shard runs the same cases. Only ours say which suite they are of, and so can be told apart."""
+    return golden.merged(each for each in entries if "suite" in each) + [
+        each for each in entries if "suite" not in each
+    ]
 
 
 def _files(parts: Mapping[str, Summary]) -> dict[str, Summary]:

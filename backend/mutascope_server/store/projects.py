@@ -45,6 +45,8 @@ def configure(project: Project, repo: str | None, default_branch: str | None, pu
         # git would take a leading `-` for an option, and `ext::` for a command to run.
         if len(text) > MAX_TEXT or not text.isprintable() or re.match(r"-|[\w+.-]*::", text.strip()):
             raise BadInput(f"That is not a {what} of at most {MAX_TEXT:,} characters.")
+        if re.match(r"\s*https?://[^/@]*:[^/@]*/.*@", text):  # it could not be told from the rest, and hidden
+            raise BadInput("A password in a URL must have its `/` written as %2F. Better, use --repo-token.")
         setattr(project, column, text.strip() or None)
     if public is not None:
         project.public = public

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from mutascope.report.model import Mutant, Report
 from mutascope.text import storable
-from mutascope_server.store import attachments, rows
+from mutascope_server.store import attachments, drift, rows
 from mutascope_server.store.database import is_postgres, lock
 from mutascope_server.store.parts import Conflict, Share, merged
 from mutascope_server.store.summaries import Summary, blank_run, fill, summarise
@@ -78,6 +78,7 @@ def store(
     if len(parts) > bool(share and share.name in parts):
         _refuse_overlap(session, run)
     attachments.attach(session, run, report)
+    drift.store_points(session, run)
     return Stored(run, is_repeat=False)
 
 

@@ -190,6 +190,21 @@ class MutantRow(Base):
     details: Mapped[dict[str, Any] | None] = mapped_column(JSON)
 
 
+class GoldenPoint(Base):
+    """An entry of a run's `golden`, in short."""
+
+    __tablename__ = "golden_point"
+    __table_args__ = (Index(None, "name", "run_id"),)
+
+    run_id: Mapped[int] = mapped_column(ForeignKey("run.id", ondelete="CASCADE"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    #: A digest of its suite and its case.
+    name: Mapped[str]
+    device: Mapped[str]
+    status: Mapped[str]
+    used: Mapped[float | None]
+
+
 class Account(Base):
     __tablename__ = "account"
 

@@ -36,18 +36,18 @@ def upgrade() -> None:
     for column in _columns({}, {"gpu repo_token deploy_key": sa.Text, "time_limit": sa.Double}):
         op.add_column("project", column)
     job = _columns(
-        {"id project_id": sa.Integer, "ref state reason asked_by": sa.Text, "kinds": sa.JSON}
-        | {"time_limit": sa.Double, "created": sa.DateTime},
+        {"id project_id total": sa.Integer, "ref state reason asked_by": sa.Text, "kinds": sa.JSON}
+        | {"time_limit spent": sa.Double, "created": sa.DateTime, "no_cache": sa.Boolean},
         {
             "run_id pull_request": sa.Integer,
             "commit branch gpu": sa.Text,
-            "started served ended": sa.DateTime,
+            "busy_since started served ended": sa.DateTime,
         },
     )
     _create("job", job, "id", {"project": "CASCADE", "run": "SET NULL"}, sqlite_autoincrement=True)
     task = _columns(
-        {"id job_id number tries failures size judged lanes": sa.Integer, "expected": sa.Double}
-        | {"step kind queue state node device activity": sa.Text, "not_before": sa.DateTime}
+        {"id job_id number tries failures furthest size judged lanes": sa.Integer, "expected": sa.Double}
+        | {"step kind queue state failed_on node device activity": sa.Text, "not_before": sa.DateTime}
         | {"mutants flaky summary": sa.JSON},
         {"lease_ends started ended": sa.DateTime, "node_id": sa.Integer, "overhead": sa.Double},
     )

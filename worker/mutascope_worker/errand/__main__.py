@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 
-from mutascope.engine.gpu_needs import LacksGpu
+from mutascope.engine.gpu_needs import LacksGpu, Starved
 from mutascope.errors import MutascopeError
 from mutascope_worker.errand import steps
 from mutascope_worker.errand.environments import SetupFailed
@@ -27,8 +27,11 @@ def main() -> None:
     try:
         (steps.shard if order.kind else steps.plan)(order, reporter)
     except MutascopeError as error:
-        is_final, lacks_gpu = not isinstance(error, SetupFailed), isinstance(error, LacksGpu)
-        reporter.send("failed", message=reporter.relative(str(error)), is_final=is_final, lacks_gpu=lacks_gpu)
+        message = reporter.relative(str(error))
+        is_final, lacks_gpu = not isinstance(error, SetupFailed | Starved), isinstance(error, LacksGpu)
+        if is_final and ("--python" in message or "editable mode" in message):
+            message += " For a job, that is done by `setup` and `pytest-args` in the project's settings."
+        reporter.send("failed", message=message, is_final=is_final, lacks_gpu=lacks_gpu)
     else:
         reporter.send("done")
 

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import hashlib
+import itertools
 import json
 import os
 import re
@@ -11,13 +12,16 @@ import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
+from mutascope import git
 from mutascope.engine import janitor
+from mutascope.engine.interpreter import Interpreter
 from mutascope.engine.progress import Progress
 from mutascope.engine.surroundings import digest, signature
 from mutascope.engine.workspace import remove
 from mutascope.errors import MutascopeError
-from mutascope.mutate.targets import is_environment, matches
+from mutascope.mutate.targets import is_environment, is_test, matches, python_files
 from mutascope.settings import Settings
 from mutascope.text import write_atomically
 
@@ -34,7 +38,7 @@ LOCK_FILES = (
 )
 #: For each project, beside those in use.
 KEPT = 3
-_READY = "made.json"
+_READY, _SUBMODULE, _LEFT_OUT = "made.json", "160000", (".git", "__pycache__")
 
 
 class SetupFailed(MutascopeError):
@@ -55,23 +59,55 @@ def environment(settings: Settings, python: str, shelf: Path, progress: Progress
     if not settings.setup:
         yield Environment(python)
         return
-    key = digest(settings.setup, settings.project.name, _hashes(settings), python, signature(python))
-    folder = shelf / key
-    twin = folder / "source" / settings.project.name
+    pins = [
+        entry for entry in git.paths(settings.project, "ls-files", "--stage") if entry.startswith(_SUBMODULE)
+    ]
+    key = digest(settings.setup, settings.project.name, _hashes(settings), pins, python, signature(python))
     shelf.mkdir(exist_ok=True)
-    with open(shelf / f"{key}.use", "w") as use, open(shelf / f"{key}.build", "w") as building:
-        fcntl.flock(use, fcntl.LOCK_SH)
-        progress.stage("Looking for the project's environment")
-        fcntl.flock(building, fcntl.LOCK_EX)
-        if not (folder / _READY).exists():
-            _evict(shelf)
-            _build(settings, python, folder, twin, progress)
-        building.close()
-        (folder / _READY).touch()
-        for path in json.loads((folder / _READY).read_text()):
-            _copy_if_absent(twin / path, settings.project / path)
-        own = twin / ".venv" / "bin" / "python"  # a setup that makes its own
-        yield Environment(str(own if own.exists() else folder / "venv" / "bin" / "python"), folder, twin)
+    progress.stage("Looking for the project's environment")
+    while True:
+        folder = shelf / key
+        twin = folder / "source" / settings.project.name
+        with open(shelf / f"{key}.use", "w") as use, open(shelf / f"{key}.build", "w") as building:
+            fcntl.flock(use, fcntl.LOCK_SH)
+            fcntl.flock(building, fcntl.LOCK_EX)
+            if not (folder / _READY).exists():
+                _evict(shelf)
+                _build(settings, python, folder, twin, progress)
+            building.close()
+            (folder / _READY).touch()
+            made = json.loads((folder / _READY).read_text())
+            inputs = {path: _state(settings.project / path) for path, was in made.items() if was}
+            if all(state == made[path] for path, state in inputs.items()):
+                for path, was in made.items():
+                    _bring_over(twin / path, settings.project / path, replaces=bool(was))
+                own = twin / ".venv" / "bin" / "python"  # a setup that makes its own
+                yield Environment(
+                    str(own if own.exists() else folder / "venv" / "bin" / "python"), folder, twin
+                )
+                return
+        key = digest(key, inputs)  # the setup rewrites a file, which this commit has changed
+
+
+def editable_checkout(interpreter: Interpreter, project: Path) -> Path | None:
+    """Where the node's own interpreter has this project installed from, as on a developer's machine."""
+    sample = list(itertools.islice(python_files(project), 50))
+    for record in (
+        found for folder in interpreter.path for found in Path(folder).glob("*.dist-info/direct_url.json")
+    ):
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            origin = json.loads(record.read_text())
+            folder = Path(unquote(urlsplit(origin["url"]).path)).resolve()
+            shared = [
+                path for path in sample if "/" in path and not is_test(path) and (folder / path).exists()
+            ]
+            if (
+                origin["dir_info"]["editable"]
+                and shared
+                and 2 * sum((folder / path).exists() for path in sample) > len(sample)
+            ):
+                return folder
+    return None
 
 
 def _hashes(settings: Settings) -> list[tuple[str, str]]:
@@ -79,8 +115,8 @@ def _hashes(settings: Settings) -> list[tuple[str, str]]:
     named = {os.path.normpath(word) for word in re.findall(r"[\w./-]+", " ".join(settings.setup))}
     globs = (*LOCK_FILES, *settings.lock_files)
     return [
-        (path, hashlib.sha256((settings.project / path).read_bytes()).hexdigest())
-        for path in sorted(_files(settings.project))
+        (path, _state(settings.project / path))
+        for path in sorted(_entries(settings.project))
         if (path in named or any(matches(path, glob) for glob in globs))
         and (settings.project / path).is_file()
     ]
@@ -96,13 +132,19 @@ def _build(settings: Settings, python: str, folder: Path, twin: Path, progress: 
     steps += [(command, ["/bin/sh", "-ec", command]) for command in settings.setup]
     with janitor.scratch_folder(twin) as scratch:
         variables = {**os.environ, **activation(str(venv / "bin" / "python")), janitor.MARKER: str(scratch)}
-        variables["UV_PROJECT_ENVIRONMENT"] = str(venv)
+        variables |= {"UV_PROJECT_ENVIRONMENT": str(venv), "UV_VENV_CLEAR": "1"}
         for shown, command in steps:
             print(f"$ {shown}", flush=True)
             if code := subprocess.call(command, cwd=twin, env=variables, stdin=subprocess.DEVNULL):
                 raise SetupFailed(f"The setup command `{shown}` failed with code {code}.")
     remove(twin / ".git")
-    made = sorted(set(_files(twin)) - set(_files(settings.project)))
+    before = {path: _state(settings.project / path) for path in _entries(settings.project)}
+    # Path to its state before the setup, for all that the setup has made or changed.
+    made = {
+        path: before.get(path)
+        for path in sorted(_entries(twin))
+        if path not in before or before[path] != _state(twin / path)
+    }
     write_atomically(folder / _READY, json.dumps(made).encode())
 
 
@@ -114,22 +156,31 @@ def activation(python: str) -> dict[str, str]:
     }
 
 
-def _files(tree: Path) -> Iterator[str]:
+def _entries(tree: Path) -> Iterator[str]:
+    """Files, links and folders."""
     for folder, folders, names in os.walk(tree):
         here = Path(folder)
-        folders[:] = [
-            name
-            for name in folders
-            if name not in (".git", "__pycache__") and not is_environment(here / name)
-        ]
-        yield from ((here / name).relative_to(tree).as_posix() for name in names)
+        folders[:] = [name for name in folders if name not in _LEFT_OUT and not is_environment(here / name)]
+        yield from (
+            (here / name).relative_to(tree).as_posix() for name in (*folders, *names) if name not in _LEFT_OUT
+        )
 
 
-def _copy_if_absent(source: Path, target: Path) -> None:
-    """What the setup left in the tree, such as a compiled module or a version file."""
-    if not os.path.lexists(target):
-        with contextlib.suppress(FileExistsError, NotADirectoryError):  # this commit has a file there
-            target.parent.mkdir(parents=True, exist_ok=True)
+def _state(path: Path) -> str:
+    if path.is_symlink() or not path.is_file():
+        return os.readlink(path) if path.is_symlink() else "folder" if path.is_dir() else "none"
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _bring_over(source: Path, target: Path, replaces: bool) -> None:
+    """What the setup left in the tree, such as a compiled module, a version file or a link to data."""
+    if replaces:
+        remove(target)
+    if not os.path.lexists(target) and target.parent.is_dir():
+        if source.is_dir() and not source.is_symlink():
+            target.mkdir()
+        elif source.is_symlink() or source.is_file():
             shutil.copy2(source, target, follow_symlinks=False)
 
 

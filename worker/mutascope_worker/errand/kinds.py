@@ -1,22 +1,35 @@
 """What each kind of job does in a shard.
 
-To add a kind, write a function that returns its report, enter it here, and name it in the server's
-`jobs.asking.KINDS`. It gets one shard, and its `golden`, `optimizers`, `findings` and `notes` join the run.
+To add a kind, enter it here and name it in the server's `jobs.asking.KINDS`. It gets one shard, and another
+on a GPU if its report asks for one. Its `golden`, `optimizers`, `findings` and `notes` join the run.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from mutascope.engine.assignment import Assignment
+from mutascope.engine.golden_run import has_goldens, run_goldens
+from mutascope.engine.halt import Halt
 from mutascope.engine.progress import Progress
 from mutascope.engine.run import run
 from mutascope.report.model import Report
 from mutascope.settings import Settings
 
-Kind = Callable[[Settings, Progress, Assignment], Report]
+
+class Kind(NamedTuple):
+    #: Whether the project has anything for it, told without running its code.
+    applies: Callable[[Settings], bool]
+    run: Callable[[Settings, Progress, Assignment], Report]
 
 
 def _mutants(settings: Settings, progress: Progress, assignment: Assignment) -> Report:
     return run(settings, progress, assignment=assignment)
 
 
-KINDS: dict[str, Kind] = {"mutants": _mutants}
+def _golden(settings: Settings, progress: Progress, assignment: Assignment) -> Report:
+    """Alone on its GPU, so that no case fails for the memory that a neighbour has taken."""
+    with assignment.neighbours.gpu.take(alone=True, halt=Halt()):
+        return run_goldens(settings, progress, twin=assignment.twin)
+
+
+KINDS = {"mutants": Kind(lambda _: True, _mutants), "golden": Kind(has_goldens, _golden)}

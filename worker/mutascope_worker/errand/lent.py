@@ -36,7 +36,9 @@ class LentCache:
         self._saved = {key: each for key, each in self._saved.items() if each.verdict.killer not in doubtful}
 
     def last_world(self) -> World | None:
-        return self._world
+        """A red test may have met an outage or a broken node, so the baseline runs again."""
+        has_red = self._world and any(finding["rule"] == "red" for finding in self._world.findings)
+        return None if has_red else self._world
 
     def put_world(self, world: World) -> None:
         body = dataclasses.asdict(_moved(world, self._prints.name))

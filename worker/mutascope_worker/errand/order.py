@@ -19,6 +19,9 @@ class Order:
     #: Id to path.
     mutants: dict[str, str] = field(default_factory=dict)
     flaky: dict[str, dict[str, str]] = field(default_factory=dict)
+    no_cache: bool = False
+    #: It has not failed yet, so a fault that may pass is worth another try.
+    may_be_repeated: bool = False
     #: Id, seed and body of each entry of the cache. The baseline's has no id.
     known: list[tuple[str, int, dict[str, Any]]] = field(default_factory=list)
     #: The files of `Turns`, where there are neighbours.

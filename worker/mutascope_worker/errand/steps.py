@@ -16,7 +16,13 @@ from mutascope.errors import BadInput
 from mutascope.report.encoding import to_json
 from mutascope.report.model import Report
 from mutascope.settings import Settings, load_settings
-from mutascope_worker.errand.environments import Environment, SetupFailed, activation, environment
+from mutascope_worker.errand.environments import (
+    Environment,
+    SetupFailed,
+    activation,
+    editable_checkout,
+    environment,
+)
 from mutascope_worker.errand.kinds import KINDS
 from mutascope_worker.errand.lent import LentCache
 from mutascope_worker.errand.order import Order
@@ -39,7 +45,10 @@ def plan(order: Order, reporter: Reporter) -> None:
             reporter.stage("Making mutants")
             found = catalogue.find_mutants(settings, lambda text: interpreter().syntax_error(text))
             catalogue.fill(report, found, found.candidates)
-    reporter.send("planned", report=to_json(report), gpu=settings.gpu)
+    if not (kinds := [kind for kind in order.kinds if KINDS[kind].applies(settings)]):
+        raise BadInput(f"This commit has nothing for a job of the kind {' or '.join(order.kinds)}.")
+    report.scope = {} if "mutants" in kinds else {"only": ", ".join(kinds)}
+    reporter.send("planned", report=to_json(report), gpu=settings.gpu, kinds=kinds)
 
 
 def shard(order: Order, reporter: Reporter) -> None:
@@ -50,13 +59,19 @@ def shard(order: Order, reporter: Reporter) -> None:
         if made.folder:
             os.environ.update(activation(made.python))
             folders[str(made.folder)] = "<environment>"
-        settings = dataclasses.replace(settings, python=_interpreter(settings, made).executable)
+        interpreter = _interpreter(settings, made)
+        settings = dataclasses.replace(
+            settings, python=interpreter.executable, no_cache=settings.no_cache or order.no_cache
+        )
+        twin = made.twin or editable_checkout(interpreter, settings.project)
         prints = Portable(folders, order.device)
         neighbours = Neighbours(Turns(*order.gpu_turns), Turns(*order.host_turns))
         cache = LentCache(order, prints, reporter)
-        assignment = Assignment(cache, order.mutants, order.flaky, prints, neighbours, made.twin)
+        assignment = Assignment(
+            cache, order.mutants, order.flaky, prints, neighbours, twin, order.may_be_repeated
+        )
         reporter.began = monotonic()
-        reporter.described(KINDS[order.kind](settings, reporter, assignment), {})
+        reporter.described(KINDS[order.kind].run(settings, reporter, assignment), {})
 
 
 def _settings(order: Order) -> Settings:
