@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 PORT ?= 8000
+# One more than the cores, since many tests wait for servers.
+WORKERS ?= $(shell $(PYTHON) -c 'import os; print(os.cpu_count() + 1)')
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
@@ -11,7 +13,8 @@ demo: $(VENV)/.demo
 	$(BIN)/mutascope serve examples/halfstep --port $(PORT)
 
 test: lint $(VENV)/.extras
-	$(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal $(ARGS)
+	$(BIN)/python -m compileall -q worker backend
+	$(BIN)/python -m pytest -n $(WORKERS) --maxprocesses 8 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

@@ -19,7 +19,9 @@ def pair(count: int, dtype: torch.dtype, error: float) -> tuple[Tensors, Tensors
     """Every element is off by about this share."""
     shape = BYTES // dtype.itemsize // count // 250, 250
     expected = {f"layer{number}": torch.randn(shape).to(dtype) for number in range(count)}
-    return expected, {name: each * (1 + error * torch.randn(shape)).to(dtype) for name, each in expected.items()}
+    return expected, {
+        name: each * (1 + error * torch.randn(shape)).to(dtype) for name, each in expected.items()
+    }
 
 
 def ours(expected: Tensors, actual: Tensors) -> bool:
@@ -49,10 +51,17 @@ def main() -> None:
     rounds = parser.parse_args().rounds
     torch.manual_seed(0)
     print("| Tensors | They are | Ours | `assert_close` | Ratio |\n|---|---|---:|---:|---:|")
-    for count, dtype, close in (1, torch.float32, 1e-7), (100, torch.float32, 1e-7), (1, torch.bfloat16, 1e-3):
+    for count, dtype, close in (
+        (1, torch.float32, 1e-7),
+        (100, torch.float32, 1e-7),
+        (1, torch.bfloat16, 1e-3),
+    ):
         for label, error in {"equal": 0, "close": close, "different": 0.1}.items():
             values = pair(count, dtype, error)
-            times = [[timed(check, values, label != "different") for check in (ours, theirs)] for _ in range(rounds)]
+            times = [
+                [timed(check, values, label != "different") for check in (ours, theirs)]
+                for _ in range(rounds)
+            ]
             cells = [f"{1000 * statistics.median(column):.0f} ms" for column in zip(*times, strict=True)]
             ratio = statistics.median(one / other for one, other in times)
             print(f"| {count} of {str(dtype)[6:]} | {label} | {' | '.join(cells)} | {ratio:.2f} |")

@@ -34,7 +34,11 @@ def test_flag_replaces_the_files_value(tmp_path):
 
 
 def test_every_flag_is_a_setting(tmp_path):
-    assert set(NAMES) == set(vars(load_settings(tmp_path, {}))) - {"project", "pytest_args"}
+    assert set(NAMES) == set(vars(load_settings(tmp_path, {}))) - {
+        "project",
+        "pytest_args",
+        *("gpu", "setup", "lock_files", "golden"),
+    }
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

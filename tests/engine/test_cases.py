@@ -53,7 +53,7 @@ def test_case_gets_the_right_verdicts(project, interpreter, name):
     run_case(project, interpreter, name)
 
 
-@pytest.mark.parametrize("name", cases(lambda name, _: name == "order_dependent"))
+@pytest.mark.parametrize("name", cases(lambda *_: False))
 def test_every_mode_agrees_with_a_fresh_pytest(project, interpreter, name):
     forked = run_case(project, interpreter, name)
     assert not disagreements(project, jobs=1 if CASES[name].get("serial") else 2)

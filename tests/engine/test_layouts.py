@@ -144,6 +144,7 @@ def test_writes_to_linked_data_never_reach_the_users_tree(project):
     assert by_line(report) == ADD_VERDICTS and not report.findings
 
 
+@pytest.mark.slow
 def test_torch_saves_over_linked_checkpoints_never_reach_the_users_tree(project, interpreter):
     test = """
         import torch

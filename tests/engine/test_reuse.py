@@ -103,6 +103,7 @@ def test_variable_that_a_test_reads_counts(project):
     assert "Survived" in by_line(project.run(*MUTATE))[5]
 
 
+@pytest.mark.slow
 def test_packages_interpreter_and_settings_count(project, tmp_path):
     project.write(ADD).run()
     project.python = make_interpreter(tmp_path / "venv")
@@ -113,6 +114,7 @@ def test_packages_interpreter_and_settings_count(project, tmp_path):
     assert by_line(project.run("--", "-k", "unchecked"))[2] == {"NoCoverage"}
 
 
+@pytest.mark.slow
 def test_damaged_cache_costs_only_time(project):
     project.write(ADD).run()
     (project.root / ".mutascope/cache.db").write_bytes(b"not a database" * 100)
@@ -153,6 +155,7 @@ def scaled_by(expression, preamble=""):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "expression", ["pkgutil.get_data('pkg', 'b.txt')", "linecache.getline(os.path.abspath('pkg/b.txt'), 1)"]
 )
@@ -180,6 +183,7 @@ def test_data_in_a_linked_folder_counts_even_if_read_unseen(project):
         assert project.run().files["pkg/core.py"].mutants[1].status == status
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("check", ["os.path.exists({!r})", "pathlib.Path({!r}).is_file()"])
 @pytest.mark.parametrize("is_inside", [True, False])
 def test_file_whose_absence_skipped_a_test_counts(project, tmp_path, check, is_inside):
@@ -197,6 +201,7 @@ def test_variable_found_by_a_search_counts(project):
     assert by_line(project.run())[2] == {"Killed"}
 
 
+@pytest.mark.slow
 def test_new_doctest_file_counts(project):
     project.write({**ADD, "pytest.ini": "[pytest]\naddopts = --doctest-glob=*.md"}).run()
     project.write({"README.md": ">>> from pkg import core\n>>> core.unchecked(2, 3)\n-1\n"})

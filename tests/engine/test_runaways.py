@@ -95,6 +95,7 @@ def test_test_that_hangs_or_crashes_unmutated_is_set_aside(project):
 
 
 @pytest.mark.skipif(not os.path.isdir("/dev/shm"), reason="looks into /dev/shm")
+@pytest.mark.slow
 def test_shared_memory_is_freed_as_under_plain_pytest(project):
     name = f"mutascope-test-{os.getpid()}"
     test = f"""

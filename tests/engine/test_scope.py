@@ -160,6 +160,7 @@ WEAKENED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", WEAKENED)
 def test_since_takes_code_whose_test_was_weakened_from_afar(project, kind):
     files, edit = WEAKENED[kind]

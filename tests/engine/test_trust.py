@@ -100,6 +100,7 @@ def test_workers_draw_other_numbers_than_each_other_and_the_same_in_every_run(pr
     assert len(lines) > 2 and len(set(lines)) == 1 and len(set(lines[0].split())) == 5
 
 
+@pytest.mark.slow
 def test_seeds_show_what_depends_on_the_seed(project):
     test = """
         import random
@@ -140,6 +141,7 @@ def test_collection_that_cannot_be_forked_falls_back(project, conftest, reason):
     assert by_line(report) == ADD_VERDICTS
 
 
+@pytest.mark.slow
 def test_tests_on_a_port_that_native_code_opens_take_turns(project, interpreter):
     port = 20000 + os.getpid() % 10000
     test = f"""

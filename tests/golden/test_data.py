@@ -15,7 +15,7 @@ from mutascope.errors import BadInput
 from mutascope.golden import compare
 from mutascope.golden import safetensors as ours
 from mutascope.golden.data.cases import read_cases
-from mutascope.golden.data.literal import as_python, read_python
+from mutascope.golden.data.literal import read_python
 
 CASES = [{"x": [1.0, -2], "expected_y": 0.8433}, {"x": [0.001, 4 / 3], "expected_y": math.nan}]
 THIRDS = repr(4 / 3)
@@ -118,6 +118,15 @@ YAML_LAUGHS = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 10}]\n" for n in rang
         ("a.py", "a = [{'expected': 1,\n 'expected': 2}]", "line 1: the key 'expected' is there twice"),
         ("a.py", "a = [{'expected': 1},\n{'expect': 1}]", "line 2: a[1] has no key `expected`"),
         ("a.py", "a = b = [{'expected': 1}]", "has several sets: a, b"),
+        ("a.py", "a = [{'x': 1, 'expected': 1}]\nb = [{'x': 1, 'expect': 1}]", "has several sets: a, b"),
+        ("a.json", '{"a": [{"expected": 1}], "b": {"expected": 1}}', "has several sets: a, b"),
+        ("a.py", "raise SystemExit\na = [{'expected': 1}]", "line 1: `raise SystemExit` is code"),
+        ("a.py", "a = [{'expected': 1, None: 0, None: 0}]", "the key None is there twice"),
+        ("a.py", "a = {(((1,) * 999,) * 999,) * 999: 1}", "line 1: a key is"),
+        ("a.py", "a = 10**400", "line 1: the number is too large"),
+        ("a.json", '[{"expected": 1},\n{"x": {}}]', "line 2: a[1] has no key"),
+        ("a.json", "[\n" + "9" * 400 + "]", "line 2: the number is too large"),
+        ("a.yaml", "a: 1\nb: !!bool maybe", "line 2: the value does not fit"),
         ("a.py", "a = []", "has no list of cases"),
         ("a.json", '[{"expected":\n1e999}]', "line 2: the number is too large"),
         ("a.json", "\n" + "[" * 99999, "line 2: it is nested"),
@@ -159,8 +168,14 @@ PLAIN = st.recursive(
 
 
 @given(PLAIN)
-def test_the_plain_form_reads_back(value):
-    assert compare([value], read_python(as_python([value])), strict=True, rtol=0, atol=0)
+def test_any_literal_reads_back(value):
+    assert compare(
+        [value],
+        read_python(f"from math import inf, nan\nvalue = [{value!r}]")["value"],
+        strict=True,
+        rtol=0,
+        atol=0,
+    )
 
 
 @given(st.sampled_from(list(TEXTS)), st.integers(0, 200), st.text("[]{}():,-*&!'\"\\\n\0 .e9=#<", max_size=4))

@@ -110,8 +110,8 @@ def test_plain_pytest_collects_a_suite_and_never_imports_its_data(project):
     assert "2 passed, 2 skipped, 2 deselected" in plain_pytest(project, "-m", "golden", ".")
     assert "2 passed in" in plain_pytest(project, "tests")
     project.replace("mutascope.toml", "cases.yaml", "test_cases.py")
-    project.write({"data/test_cases.py": "cases = [{'a': 1, 'b': 1, 'expected': 0}]"})
-    assert "1 passed in" in plain_pytest(project, "data/test_cases.py::minus[0-cpu]")
+    project.write({"data/test_cases.py": "cases = [{'_id': 'loose', 'a': 1, 'b': 1, 'expected': 0}]"})
+    assert "1 passed in" in plain_pytest(project, "data/test_cases.py::minus[loose-cpu]")
     project.write({"data/test_cases.py": "open('ran', 'w')"})
     assert (
         "line 1: `open(" in plain_pytest(project, "data/test_cases.py", code=2)
@@ -163,6 +163,23 @@ def test_the_fixture_records_checks_and_updates_only_when_told(project):
     assert (
         golden(project, "--update")[0]["change"] == "updated" and "No test reads the golden" in project.output
     )
+
+
+def test_a_project_keeps_its_own_flag_and_fixture(project):
+    conftest = "def pytest_addoption(parser): parser.addoption('--golden-update')"
+    own = "import pytest\n@pytest.fixture\ndef golden(): return 'theirs'"
+    project.write(
+        {"conftest.py": conftest, "own.py": own, "test_a.py": "def test(golden): assert golden == 'theirs'"}
+    )
+    assert "1 passed" in plain_pytest(project, "-p", "own", "--golden-update=yes")
+
+
+def test_since_takes_what_a_changed_python_data_file_covers(project):
+    project.write(SUITE | {"data/cases.py": "a = [{'_id': 'loose', 'a': 3, 'b': 2, 'expected': 1}]"})
+    project.replace("mutascope.toml", "cases.yaml", "cases.py")
+    project.commit()
+    project.replace("data/cases.py", "3, 'b': 2", "4, 'b': 3")
+    assert by_line(project.run("--since=HEAD")) == {6: {"Killed"}}
 
 
 @pytest.mark.parametrize(("version", "runner"), [("3.9", "pytest-7"), ("3.13", "pytest-8")])

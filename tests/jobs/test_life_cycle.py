@@ -79,6 +79,18 @@ def test_tested_code_gets_no_secret_and_no_gpu(fleet, project, tmp_path):
     )
 
 
+def test_a_golden_job_keeps_its_failures_in_the_run(fleet, project):
+    project.write(ADD).commit()
+    start = fleet.add_project(project.root)
+    assert "nothing for a job of the kind golden" in fleet.await_job(start(kinds=["golden"]))["reason"]
+    suite = '[golden.times]\ndata = "cases.json"\ntarget = "pkg.core:unused"'
+    cases = [{"a": 2, "b": 3, "expected": 6}, {"a": 2, "b": 3, "expected": 7}]
+    project.write({"mutascope.toml": suite, "cases.json": json.dumps(cases)}).commit()
+    alone, both = fleet.report(start(kinds=["golden"])), fleet.report(start())
+    assert [case["status"] for case in alone.golden] == ["passed", "failed"] and both.golden == alone.golden
+    assert (alone.scope, alone.files, by_line(both)[10]) == ({"only": "golden"}, {}, {"Killed"})
+
+
 def test_setup_is_cached_by_its_lock_files_and_verdicts_travel_between_nodes(fleet, project, tmp_path):
     setup = f"""
         echo built >> {tmp_path}/builds
@@ -114,6 +126,7 @@ def test_setup_is_cached_by_its_lock_files_and_verdicts_travel_between_nodes(fle
     service.start()
 
 
+@pytest.mark.slow
 def test_a_shard_that_keeps_failing_ends_the_job_with_its_log(fleet, project):
     project.write(
         {**ADD, "pkg/core.py": "X = 1", "mutascope.toml": 'setup = "echo no space on the disk; exit 7"'}

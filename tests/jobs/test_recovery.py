@@ -146,6 +146,7 @@ def test_web_server_restarted(site):
     assert tries_of(site, job) == [1, 1]
 
 
+@pytest.mark.slow
 def test_stopped_worker_hands_its_shard_over_at_once(site):
     with mid_shard(site) as job:
         assert site.workers[1].stop(signal.SIGTERM) == 0

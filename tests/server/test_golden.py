@@ -21,14 +21,33 @@ def entry(case, error=0.0, device="cpu"):
 
 
 def report(day, *entries):
-    return Report(golden=list(entries), scope={"only": "golden"}, commit=f"{day}" * 40, started=f"2026-01-0{day}")
+    return Report(
+        golden=list(entries), scope={"only": "golden"}, commit=f"{day}" * 40, started=f"2026-01-0{day}"
+    )
 
 
 def test_cases_travel_through_upload_into_comparison(api):
     skipped = {"suite": "adam", "case": "same", "device": "cuda", "status": "skipped"}
-    base = entry("broken"), entry("nearer", 0.001), entry("mended", 1), entry("gone"), entry("same"), entry("same", 0, "cuda")
-    head = entry("broken", 1), entry("nearer", 0.006), entry("mended"), entry("fresh"), entry("same", 0.001), skipped
-    api.upload(report(1, *base, {"suite": "not run", "case": "a", "status": "passed"})), api.upload(report(2, *head))
+    base = (
+        entry("broken"),
+        entry("nearer", 0.001),
+        entry("mended", 1),
+        entry("gone"),
+        entry("same"),
+        entry("same", 0, "cuda"),
+    )
+    head = (
+        entry("broken", 1),
+        entry("nearer", 0.006),
+        entry("mended"),
+        entry("fresh"),
+        entry("same", 0.001),
+        skipped,
+    )
+    (
+        api.upload(report(1, *base, {"suite": "not run", "case": "a", "status": "passed"})),
+        api.upload(report(2, *head)),
+    )
     assert api.get("/runs/2/report")["mutascope"]["golden"] == list(head)
     changes = api.get("/runs/2/compare/1")["golden"]
     assert [(each["case"], each["change"]) for each in changes] == [
@@ -46,21 +65,34 @@ def test_cases_travel_through_upload_into_comparison(api):
 
 def test_shards_that_ran_the_same_case_store_it_once(api):
     for shard, error in (1, 1), (2, 0):
-        part = dataclasses.replace(make_report({f"f{shard}.py": "x = 1\n"}), golden=[entry("a", error)], commit="c")
+        part = dataclasses.replace(
+            make_report({f"f{shard}.py": "x = 1\n"}), golden=[entry("a", error)], commit="c"
+        )
         api.upload(part, shard=f"{shard}/2")
     assert [case["status"] for case in api.get("/runs/1/golden")["items"]] == ["failed"]
 
 
-NAMES = "suite device used message test paths values path dtype shape rtol elements heat index expected status"
+NAMES = (
+    "suite device used message test paths values path dtype shape rtol elements heat index expected status"
+)
 JUNK = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(["<i>", "Infinity", "failed", "\0"]),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(NAMES.split()), inner, max_size=6),
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats()
+    | st.sampled_from(["<i>", "Infinity", "failed", "\0"]),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(NAMES.split()), inner, max_size=6)
+    ),
     max_leaves=12,
 )
 
 
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.dictionaries(st.sampled_from(NAMES.split()), JUNK, max_size=4), st.dictionaries(st.sampled_from(NAMES.split()), JUNK))
+@given(
+    st.dictionaries(st.sampled_from(NAMES.split()), JUNK, max_size=4),
+    st.dictionaries(st.sampled_from(NAMES.split()), JUNK),
+)
 def test_any_uploaded_entry_can_be_shown(api, fields, value):
     case = {"values": [value], **fields, "case": "<i>", "status": "failed"}
     run = api.upload(Report(golden=[case], notes=[str(api.get("/projects/demo/runs")["total"])]))["id"]
@@ -72,7 +104,9 @@ def test_any_uploaded_entry_can_be_shown(api, fields, value):
 
 def test_from_a_run_to_the_element_that_moved(project, page):
     for day, error in enumerate((0, 0.004, 0.5), 1):
-        add_run(project, report(day, entry("steady"), entry("moving", error), entry("moving", error / 2, "cuda")))
+        add_run(
+            project, report(day, entry("steady"), entry("moving", error), entry("moving", error / 2, "cuda"))
+        )
     with serving(project) as url:
         page.goto(f"{url}/runs/3")
         page.get_by_role("link", name="Golden cases").click()

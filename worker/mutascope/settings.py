@@ -146,6 +146,10 @@ class Settings:
     def suites(self) -> tuple[Suite, ...]:
         return read_suites(self.golden or {})
 
+    @property
+    def golden_data(self) -> set[str]:
+        return {os.path.normpath(suite.data) for suite in self.suites}
+
 
 _FIELDS = {
     f.metadata["key"] or f.name.replace("_", "-"): f for f in dataclasses.fields(Settings) if f.metadata

@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -50,6 +52,52 @@ def network():
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64"])
 def test_precision(parity, dtype):
     parity(network(), inputs={"input": (16, 32)}, dtype=getattr(torch, dtype))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_kinks(parity, dtype):
+    torch.manual_seed(0)
+    parity(torch.nn.TransformerEncoderLayer(64, 4, 128, dropout=0), inputs={"src": (8, 4, 64)}, dtype=getattr(torch, dtype))
+
+
+def test_a_gradient_that_should_be_zero(parity):
+    layers = torch.nn.Sequential(torch.nn.Conv2d(3, 8, 3), torch.nn.BatchNorm2d(8))
+    other = copy.deepcopy(layers).to(memory_format=torch.channels_last)
+    parity(layers, other, {"input": (4, 3, 16, 16)})
+
+
+def backwards(x):
+    return 2 * x.detach() - x
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_tiny_gradient(parity, dtype):
+    def mean(x, s):
+        return (x * s).square().mean()
+
+    inputs = {"x": (512, 512), "s": torch.tensor(0.5)}
+    parity(mean, lambda x, s: mean(backwards(x), s), inputs, dtype=getattr(torch, dtype))
+
+
+def test_masked(parity):
+    def masked(x, shift=0):
+        return (x + shift).masked_fill(torch.ones(8, 8).triu().bool(), -1e9)
+
+    parity(masked, lambda x: masked(x, 1), {"x": (8, 8)})
+
+
+@pytest.mark.parametrize("change", [torch.clone, backwards])
+def test_closure(parity, change):
+    layer = torch.nn.Linear(4, 4)
+    try:
+        parity(lambda x, scale: layer(x), lambda x, scale: F.linear(x, change(layer.weight), layer.bias), {"x": (2, 4)}, constants={"scale": (3,)})
+    finally:
+        assert layer.weight.grad is None
+
+
+def test_error_after_a_check(parity):
+    parity(network(), inputs={"input": (16, 32)}, dtype=torch.float64)
+    raise KeyError("late")
 
 
 def test_overflow(parity):

@@ -65,6 +65,8 @@ def golden(
         )
     with display.progress() as progress:
         found = run_goldens(settings, progress, is_alone=data is not None, update=update)
+    if data is not None and not found.golden:
+        raise BadInput(f"The target {given['target']} does not import: its module skips itself.")
     if not found.golden:
         raise CannotJudge(
             f"There are no golden cases in {settings.project}. Name a data file and its --target, "

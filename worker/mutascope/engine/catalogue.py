@@ -1,7 +1,6 @@
 """A project's mutants, and the report that lists them."""
 
 import hashlib
-import os
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -36,7 +35,7 @@ def find_mutants(
 ) -> Catalogue:
     """With `only`, the other files are read but get no mutants."""
     catalogue = Catalogue(list(python_files(settings.project)))
-    data = {os.path.normpath(suite.data) for suite in settings.suites}
+    data = settings.golden_data
     code = [path for path in catalogue.paths if path not in data]
     for path in find_targets(settings.project, settings.mutate, settings.exclude, code):
         if halt and halt.is_due():

@@ -94,7 +94,11 @@ def _variables(project: Path, scratch: Path, twin: Path | None) -> dict[str, str
         texts = {name: str(path) for name, path in paths.items()}
         shipping.write_sitecustomize(scratch, {**texts, "environments": [], "last_resort": []})
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, (str(boot), variables.get("PYTHONPATH"))))
-    return variables | {janitor.MARKER: str(scratch), "PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
+    return variables | {
+        janitor.MARKER: str(scratch),
+        "TMPDIR": str(scratch),
+        "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
+    }
 
 
 class _Session:
@@ -121,7 +125,11 @@ class _Session:
             child = server.launch([*command, str(server.far_end.fileno()), str(file)], **options)
             try:
                 code = self._follow(server)
-                ending = f"It did not end within {duration(self._limit)}."
+                ending = (
+                    "It ended pytest."
+                    if code is not None
+                    else f"It did not end within {duration(self._limit)}."
+                )
             except Lost:
                 code, ending = None, f"The process {death(_exit_code(child))}."
         if self._running:

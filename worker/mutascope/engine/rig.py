@@ -68,7 +68,7 @@ class Rig:
             starter("launcher"),
             self._branch,
             neighbours or Neighbours(),
-            settings.golden,
+            (settings.golden or {}) if settings.golden or _names_a_fixture(inventory) else None,
         )
         self._slots: dict[int, Slot] = {}
         self._numbers = itertools.count()
@@ -159,6 +159,11 @@ def open_rig(
         contextlib.closing(Rig(scratch, settings, interpreter, inventory, targets, halt, neighbours)) as rig,
     ):
         yield rig
+
+
+def _names_a_fixture(inventory: Inventory) -> bool:
+    """Other projects are spared the golden plugin."""
+    return any(b"golden" in file.data or b"parity" in file.data for file in inventory.files.values())
 
 
 def default_jobs() -> int:

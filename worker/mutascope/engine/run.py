@@ -68,7 +68,7 @@ class _Run:
         for path, source in self._catalogue.sources.items():  # in case one was saved in between
             was = self._inventory.files.get(path, File(b""))
             self._inventory.files[path] = dataclasses.replace(was, data=source.text.encode(source.encoding))
-        self._since = Since(changes, self._inventory) if changes else None
+        self._since = Since(changes, self._inventory, settings.golden_data) if changes else None
         self._reuse = Reuse(
             assignment.cache, settings, self._interpreter, self._inventory, assignment.fingerprints
         )

@@ -1,12 +1,13 @@
 """Copies the code that runs in the project's interpreter, which must see nothing else of ours."""
 
+import contextlib
+import pickle
 import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from mutascope.golden.data import files, texts
 from mutascope.golden.data.cases import read_cases
-from mutascope.golden.data.literal import as_python
 from mutascope.golden.suites import Suite
 
 #: Another name than ours, since the project may have Mutascope installed, or be Mutascope.
@@ -26,12 +27,18 @@ if sys.version_info >= (3, 9):
 
 
 def ship(scratch: Path) -> None:
+    """With its bytecode, which spares an interpreter of our own version the compiling."""
     package = scratch / "lib" / PACKAGE
     for name in ("probe", "golden"):
-        shutil.copytree(_HERE / name, package / name, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(_HERE / name, package / name, copy_function=_copy)
     for name in ("errors.py", "text.py", "settings_file.py"):
         shutil.copy(_HERE / name, package)
     (package / "__init__.py").touch()
+
+
+def _copy(source: str, target: str) -> None:
+    with contextlib.suppress(FileNotFoundError):  # bytecode that another process is just writing
+        shutil.copy2(source, target)
 
 
 def ship_data(scratch: Path, project: Path, suites: Iterable[Suite]) -> None:
@@ -42,7 +49,9 @@ def ship_data(scratch: Path, project: Path, suites: Iterable[Suite]) -> None:
             read_cases(path, suite.set)
             if files.READERS.get(path.suffix.lower()) is texts.read_yaml:
                 plain.mkdir(exist_ok=True)
-                (plain / texts.plain_name(files.text_of(path))).write_text(as_python(files.read_file(path)))
+                (plain / texts.plain_name(files.text_of(path))).write_bytes(
+                    pickle.dumps(files.read_file(path), 4)
+                )
 
 
 def boot(scratch: Path, module: str) -> str:

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 
 from mutascope.engine import outline
@@ -18,11 +18,15 @@ from mutascope.engine.surroundings import CONFIGURATION
 from mutascope.engine.touched import touched_tests
 from mutascope.mutate.generate import Candidate
 from mutascope.mutate.targets import is_test
+from mutascope.settings import FILE_NAMES
 
 
 class Since:
-    def __init__(self, changes: Changes, inventory: Inventory) -> None:
+    def __init__(self, changes: Changes, inventory: Inventory, data: Collection[str] = ()) -> None:
+        """`data` holds the files of the golden suites, whose cases also rest on the settings."""
         self._changes, self._inventory = changes, inventory
+        has_new_settings = not changes.paths.keys().isdisjoint(FILE_NAMES)
+        self._changed_data = {path for path in data if has_new_settings or path in changes.paths}
         self._lines: dict[str, set[int]] = {}
         #: Each changed or deleted file that the base has, to its path there.
         self._successors = {path: old for path, old in changes.paths.items() if old}
@@ -38,7 +42,7 @@ class Since:
                 return True
             return any(map(outline.holds_tests, (before, after))) or examples(before) != examples(after)
 
-        return any(map(may, (*self._changes.paths, *self._changes.deleted)))
+        return bool(self._changed_data) or any(map(may, (*self._changes.paths, *self._changes.deleted)))
 
     def is_on_changed_line(self, candidate: Candidate) -> bool:
         path, mutant = candidate.source.path, candidate.mutant
@@ -52,14 +56,16 @@ class Since:
 
     def changed_tests(self, suite: Suite) -> list[Test]:
         others = {path: self._changes.old(old) for path, old in self._changes.paths.items()}
-        return touched_tests(suite.tests.values(), suite.at_import, self._now, others)
+        touched = touched_tests(suite.tests.values(), suite.at_import, self._now, others)
+        cases = [test for test in suite.tests.values() if test.path in self._changed_data]
+        return list(dict.fromkeys((*touched, *cases)))
 
     def _may_have_lost_coverage(self, suite: Suite) -> bool:
         """Whether something that tests rested on at the base has been changed or deleted."""
         used = files_used(suite)
         for path, old in self._successors.items():
             before, after = self._changes.old(old), self._now(path)
-            if not old.endswith(".py"):
+            if not old.endswith(".py") or path in self._changed_data:
                 is_gone = path not in self._inventory.files and (is_test(old) or outline.has_examples(before))
                 if is_gone or path in used or PurePosixPath(old).name in CONFIGURATION:
                     return True

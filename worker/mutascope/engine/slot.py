@@ -50,6 +50,7 @@ class Supply:
     launch: Callable[[], Server]
     branch: Callable[[Message | None], Server]
     neighbours: Neighbours = field(default_factory=Neighbours)
+    #: The suites, or None to do without the golden plugin.
     golden: dict[str, Any] | None = None
 
 

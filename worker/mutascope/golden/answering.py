@@ -115,6 +115,11 @@ def _ask(suite: Suite, case: Case, device: str, rank: int) -> dict[str, Node | s
         arguments = {
             key: offered[key] for key in inspect.signature(target).parameters if key in offered
         } | arguments
+    for library in {"numpy", "torch"}.intersection(
+        getattr(getattr(target, "__code__", None), "co_names", ())
+    ):
+        with contextlib.suppress(ImportError):  # imported within the function, it would miss its seed
+            importlib.import_module(library)
     with seeded(0), _on(device):
         answer = target(**arguments)
     if answer is None and suite.ranks:
@@ -129,6 +134,8 @@ def _part(answer: Any, key: str) -> Node | str:
     name = key[len(PREFIX) :]
     if isinstance(answer, Mapping):
         names = list(map(str, answer))
+        if name not in answer and (inner := [each for each in names if each.startswith(f"{name}.")]):
+            return freeze({each[len(name) + 1 :]: answer[each] for each in inner}, name)
         return (
             freeze(answer[name], name)
             if name in answer

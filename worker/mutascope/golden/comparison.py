@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..text import headline, plural
-from .dtypes import came_from_float32, format_of
+from .dtypes import came_from_float32, format_of, is_whole
 from .measuring import measure
 from .outcome import FAILED, PASSED, Difference, Outcome, spell
 from .tolerances import Rule, read_rules, tolerance
@@ -62,6 +62,7 @@ class Comparer:
 
     def walk(self, expected: Node, actual: Node, path: str = "") -> Iterator[Difference]:
         if not self.strict:
+            expected, actual = _regrouped(expected, actual)
             expected, actual = _like(expected, actual), _like(actual, expected)
         if isinstance(expected, Numbers) and isinstance(actual, Numbers):
             yield self._numbers(expected, actual, path)
@@ -88,7 +89,8 @@ class Comparer:
         left = dict(actual.items)
         for key, one in expected.items.items():
             # JSON and TOML have only strings for keys.
-            twin = key if key in left or self.strict or OTHER_KEY + key in expected.items else OTHER_KEY + key
+            other_form = key[1:] if key.startswith(OTHER_KEY) else OTHER_KEY + key
+            twin = key if key in left or self.strict or other_form in expected.items else other_form
             if twin in left:
                 yield from self.walk(one, left.pop(twin), below(path, twin))
             else:
@@ -107,6 +109,7 @@ class Comparer:
             expected.shape != actual.shape
             or (is_typed and expected.dtype != actual.dtype and not is_mixed)
             or (is_typed and expected.layout != actual.layout and libraries == (TORCH, TORCH))
+            or (expected.library != PYTHON and is_whole(expected.dtype) and not is_whole(actual.dtype))
             or (self.strict and libraries[0] != libraries[1])
         ):
             return _changed(path, expected, actual)
@@ -124,6 +127,26 @@ def dtype_to_go_by(expected: Numbers, actual: Numbers) -> str:
     if expected.library != PYTHON:
         return expected.dtype
     return "float32" if actual.dtype == "float64" and came_from_float32(actual.data) else actual.dtype
+
+
+def _regrouped(expected: Node, actual: Node) -> tuple[Node, Node]:
+    """`.npz` and safetensors read a state dict's `0.weight` as two levels, so the answer is read so too."""
+    if not isinstance(actual, Record) or not isinstance(expected, (Record, Series)):
+        return expected, actual
+    heads = {str(key): item for key, item in children(expected)}
+    split = [
+        key
+        for key in actual.items
+        if key not in heads and key.partition(".")[0] in heads.keys() - actual.items.keys()
+    ]
+    if not split:
+        return expected, actual
+    groups: dict[str, Record] = {}
+    for key in split:
+        head, _, rest = key.partition(".")
+        groups.setdefault(head, Record("dict", {})).items[rest] = actual.items[key]
+    others = {key: actual.items[key] for key in actual.items.keys() - set(split)}
+    return Record("dict", heads), Record(actual.kind, {**others, **groups})
 
 
 def _like(node: Node, other: Node) -> Node:

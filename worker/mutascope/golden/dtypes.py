@@ -58,6 +58,6 @@ def came_from_float32(numbers: Sequence[Any]) -> bool:
     """Whether these Python floats are the `item()`s of a float32 tensor. Round ones could be anything."""
     finite = [number for number in numbers if isinstance(number, float) and math.isfinite(number)]
     return all(as_float32(number) == number for number in finite) and any(
-        not number.is_integer() and not math.ldexp(math.frexp(number)[0], _CHANCE_BITS).is_integer()
+        not (number * 256).is_integer() and not math.ldexp(math.frexp(number)[0], _CHANCE_BITS).is_integer()
         for number in finite
     )

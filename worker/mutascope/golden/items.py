@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,18 @@ import pytest
 
 from ..errors import BadInput
 from .answering import check_case, fields_of, import_target
-from .data.cases import Case, read_cases
+from .data.cases import PREFIX, Case, is_expected, read_cases
 from .ranks import RankFailed
 from .results import Ledger
 from .suites import Suite
+from .tolerances import covers, for_case
+from .values import freeze, leaves
 
 LEDGER = pytest.StashKey[Ledger]()
 
 
 def skip_without_gpus(device: str, count: int) -> None:
-    if device != "cpu":
+    if device == "cuda":
         try:
             found = importlib.import_module("torch").cuda.device_count()
         except ImportError:
@@ -46,6 +49,7 @@ class DataFile(pytest.File):
                 )
             for case in cases:
                 fields_of(suite, case, 0)
+            _check_rules(suite, cases)
             import_target(suite.target)
             for case in cases:
                 for device in suite.devices:
@@ -57,7 +61,29 @@ class DataFile(pytest.File):
         return str(excinfo.value) if isinstance(excinfo.value, BadInput) else super().repr_failure(excinfo)
 
 
+def _check_rules(suite: Suite, cases: list[Case]) -> None:
+    """A misspelled rule would leave its check looser than it is meant to be."""
+    for rule in (rule for rule in suite.rules if rule.key or rule.case):
+        meant = [case for case in cases if for_case([replace(rule, device=None)], case.name, "")]
+        found = (
+            leaves(freeze(case.fields[key]), key[len(PREFIX) :])
+            for case in meant
+            for key in filter(is_expected, case.fields)
+        )
+        # The answer may have levels where the file has plain lists.
+        paths = (path for each in found for path, _ in each)
+        if not any(
+            not rule.key or covers(rule.key, path) or rule.key.startswith(f"{path}[") for path in paths
+        ):
+            raise BadInput(
+                f"A tolerance of the suite {suite.name!r} applies to nothing: {rule.key or rule.case!r}."
+            )
+
+
 class CaseItem(pytest.Item):
+    #: Many a conftest reads this of every item.
+    fixturenames: tuple[str, ...] = ()
+
     def __init__(self, *, suite: Suite, case: Case, device: str, **options: Any) -> None:
         super().__init__(**options)
         self.suite, self._case, self._device = suite, case, device

@@ -41,7 +41,7 @@ def measure(expected: Numbers, actual: Numbers, allowed: Tolerance) -> Measure:
     if expected.layout and actual.layout and not isinstance(expected.data, list):
         return _sparse(expected, actual, allowed)
     if expected.size <= LISTED or isinstance(expected.data, list) or isinstance(actual.data, list):
-        return _plain(expected.flat(), actual.flat(), expected.shape, allowed)
+        return _plain(expected.flat(), actual.flat(), expected.shape, allowed, is_whole(actual.dtype))
     return _dense(expected, actual, allowed)
 
 
@@ -66,8 +66,14 @@ def error_of(expected: Any, actual: Any) -> float:
     return error if error == error else math.inf
 
 
-def _plain(expected: list[Any], actual: list[Any], shape: tuple[int, ...], allowed: Tolerance) -> Measure:
-    used = [share_used(one, other, allowed) for one, other in zip(expected, actual)]
+def _plain(
+    expected: list[Any], actual: list[Any], shape: tuple[int, ...], allowed: Tolerance, are_whole: bool
+) -> Measure:
+    exact = allowed if are_whole else Tolerance(0.0, 0.0)  # for whole numbers among floats
+    used = [
+        share_used(one, other, exact if type(one) is type(other) is int else allowed)
+        for one, other in zip(expected, actual)
+    ]
     past = [number for number, share in enumerate(used) if share > 1]
     rounded = {n for n in past if isinstance(expected[n], Written) and expected[n].rounds(actual[n])}
 

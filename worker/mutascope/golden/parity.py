@@ -5,25 +5,21 @@ from __future__ import annotations
 import copy
 import dataclasses
 import functools
+import importlib
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Callable
 
+from .allowances import Allowances
 from .answering import seeded
-from .comparison import Comparer, dtype_to_go_by
-from .dtypes import format_of
+from .comparison import Comparer
 from .outcome import WARNED, Difference, Outcome
 from .ranks import on_ranks
 from .suites import DEFAULT_TIMEOUT
-from .tolerances import Rule, for_case, read_rules
-from .values import TORCH, Node, Numbers, Record, freeze, leaves
-
-#: Sums in another order differ by roundings of the largest element, also where the result is small.
-#: So many of them are allowed, by the bits of the significand.
-_ROUNDINGS = {8: 8, 11: 8, 24: 32, 53: 32}
-#: A gradient that should be zero is rounding noise from its siblings.
-_SIBLING_SHARE = 0.05
+from .tolerances import for_case, read_rules
+from .values import TORCH, Node, Record, freeze, leaves
 
 
 def check_parity(
@@ -31,7 +27,8 @@ def check_parity(
     variant: Callable[..., Any] | None = None,
     inputs: Mapping[str, Any] | None = None,
     *,
-    device: str = "cpu",
+    constants: Mapping[str, Any] | None = None,
+    device: Any = "cpu",
     dtype: Any = None,
     compile: bool | str = False,
     ranks: int | None = None,
@@ -47,8 +44,10 @@ def check_parity(
     """The reference runs on the CPU. The variant, or a copy of the reference, runs as the options say.
 
     `inputs` are keyword arguments. A tuple of sizes stands for a normal random tensor, and a function is
-    called under the seed. With `mesh`, tensors become DTensors, replicated unless they have `placements`.
+    called under the seed. `constants` are passed as they are, and get no gradient.
+    With `mesh`, tensors become DTensors, replicated unless they have `placements`.
     """
+    device, constants = str(device), dict(constants or {})
     inputs, seeds, rules = (
         dict(inputs or {}),
         list(seeds),
@@ -68,25 +67,62 @@ def check_parity(
             "Parity needs a seed, as many ranks as the mesh has, and for placements a mesh and those inputs."
         )
     drawn = {seed: _draw(inputs, seed, dtype) for seed in seeds}
+    ours = _Side(reference, gradients, constants, rounded_to=dtype)
+    expected, exact = ours.results(drawn, 0), _exact(ours, drawn)
+    function = reference if variant is None else variant
     theirs = _Side(
-        reference if variant is None else variant, gradients, device, dtype, compile, mesh, placements
+        function, gradients, constants, device, dtype, compile, mesh, placements, shared=ours.shared
     )
     work = functools.partial(theirs.results, drawn)
     found = on_ranks(work, ranks, device, timeout) if ranks else [work(0)]
-    expected = _Side(reference, gradients, rounded_to=dtype).results(drawn, 0)
-    outcomes = []
+    allowances, outcomes = {seed: Allowances(expected[seed], exact.get(seed)) for seed in seeds}, []
     for seed in seeds:
         for rank, actual in enumerate(found):
-            comparer = Comparer(
-                (*_scaled(expected[seed], actual[seed]), *rules), mixes_floats=dtype is not None
-            )
-            outcome = Outcome(list(comparer.walk(expected[seed], actual[seed])))
+            one, other, left_out = _comparable(expected[seed], actual[seed])
+            comparer = Comparer((*allowances[seed].rules(other), *rules), mixes_floats=dtype is not None)
+            outcome = Outcome(list(comparer.walk(one, other)))
             where = ", ".join([f"seed {seed}"] + [f"rank {rank}"] * bool(ranks))
+            hint = " It draws random numbers, as dropout does; try eval()." * ours.draws
             for each in outcome.differences:
-                each.message += f" ({where})" * bool(each.message)
-            outcomes.append(outcome)
+                each.message += f"{hint} ({where})" * bool(each.message)
+            outcomes.append(Outcome(outcome.differences + left_out))
     worst = max(outcomes, key=lambda outcome: (not outcome, outcome.used or 0.0))
-    return Outcome(worst.differences + list(_vanishing(expected, drawn[seeds[0]])))
+    return Outcome(worst.differences + list(_doubts(expected, allowances, drawn[seeds[0]])))
+
+
+def _exact(side: _Side, drawn: dict[int, dict[str, Any]]) -> dict[int, Node]:
+    """The reference in float64, if it can do that."""
+    import torch
+
+    try:
+        return dataclasses.replace(side, dtype=torch.float64).results(drawn, 0)
+    except Exception:
+        return {}
+
+
+def _comparable(expected: Node, actual: Node) -> tuple[Node, Node, list[Difference]]:
+    """Without the parameters and buffers that only one side has, since a variant may name its own."""
+    left_out: list[str] = []
+
+    def pruned(node: Any, other: Any, is_reference: bool) -> Node:
+        items = dict(node.items)
+        for name in items.keys() & {"buffers", "parameters"}:
+            theirs = other.items[name].items
+            left_out.extend(
+                key
+                for key in items[name].items
+                if key not in theirs and name == "parameters" and is_reference
+            )
+            items[name] = Record(
+                "dict", {key: item for key, item in items[name].items.items() if key in theirs}
+            )
+        if "grad" in items and "output" in items:
+            items["grad"] = pruned(items["grad"], other.items["grad"], is_reference)
+        return Record("dict", items)
+
+    one, other = pruned(expected, actual, True), pruned(actual, expected, False)
+    message = f"the variant has no gradient for {', '.join(left_out[:5])}, so those are not compared."
+    return one, other, [Difference("grad.parameters", WARNED, message)] * bool(left_out)
 
 
 def _draw(inputs: dict[str, Any], seed: int, dtype: Any) -> dict[str, Any]:
@@ -110,9 +146,10 @@ def _cast(tensor: Any, dtype: Any) -> Any:
 
 def _map(value: Any, change: Callable[[Any], Any]) -> Any:
     """Each tensor, within lists, tuples and dicts."""
-    if type(value) in (list, tuple):
-        return type(value)(_map(item, change) for item in value)
-    if type(value) is dict:
+    if isinstance(value, (list, tuple)) and any(True for _ in _tensors(value)):
+        items = [_map(item, change) for item in value]
+        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
+    if isinstance(value, Mapping):
         return {key: _map(item, change) for key, item in value.items()}
     return change(value) if hasattr(value, "requires_grad") else value
 
@@ -134,15 +171,21 @@ def _tensors(value: Any) -> Iterator[Any]:
 class _Side:
     function: Any
     gradients: bool
+    constants: dict[str, Any]
     device: str = "cpu"
     dtype: Any = None
     compile: bool | str = False
     mesh: Sequence[int] | None = None
     placements: Mapping[str, Sequence[Any]] | None = None
     rounded_to: Any = None
+    #: The reference's own tensors that need gradients, which a variant may use too. Its first run finds them.
+    shared: dict[str, Any] | None = None
+    draws: bool = False
 
     def results(self, drawn: dict[int, dict[str, Any]], _rank: int) -> dict[int, Node]:
         mesh = None
+        if self.compile:  # past its limit of recompilations, it would silently run eagerly
+            importlib.import_module("torch._dynamo").reset()
         if self.mesh:
             from torch.distributed.device_mesh import init_device_mesh
 
@@ -152,46 +195,70 @@ class _Side:
     def _result(self, inputs: dict[str, Any], seed: int, mesh: Any) -> Node:
         import torch
 
-        function, parameters = self._prepared(mesh)
+        function, module = self._prepared(mesh)
         given = {
             name: _map(value, functools.partial(self._placed, name, mesh)) for name, value in inputs.items()
         }
+        fixed = _map(self.constants, lambda tensor: self._placed("", mesh, tensor.detach()).detach())
         with seeded(seed), torch.set_grad_enabled(self.gradients):
+            before = torch.get_rng_state()
             # Copies, since a leaf cannot be changed in place.
-            output = function(**_map(given, lambda tensor: tensor.clone()))
-            found = {"output": output}
+            output = function(**_map(given, lambda tensor: tensor.clone()), **fixed)
+            self.draws |= not torch.equal(before, torch.get_rng_state())
+            found = {
+                "output": output,
+                "buffers": _named(module.named_buffers()) if module is not None else {},
+            }
             if self.gradients:
-                _backward(output, seed)
-                wanted = {
-                    name: value
-                    for name, value in given.items()
-                    if any(each.requires_grad for each in _tensors(value))
-                }
-                found["grad"] = _map(wanted | parameters, _gradient)
+                found["grad"] = self._gradients(output, given, module, seed)
             return freeze(found)
 
-    def _prepared(self, mesh: Any) -> tuple[Any, dict[str, Any]]:
+    def _gradients(self, output: Any, given: dict[str, Any], module: Any, seed: int) -> dict[str, Any]:
+        leaves = _graph_leaves(output, but=given)
+        if self.shared is None:
+            own = _named(self.function.named_parameters()) if module is not None else None
+            self.shared = own or {str(number): leaf for number, leaf in enumerate(leaves * (module is None))}
+        used = {name: each for name, each in self.shared.items() if any(each is leaf for leaf in leaves)}
+        parameters = (
+            {name: each for name, each in _named(module.named_parameters()).items() if each.requires_grad}
+            if module is not None
+            else used
+        )
+        kept = [leaf.grad for leaf in leaves]
+        try:
+            for leaf in leaves:
+                leaf.grad = None
+            _backward(output, seed)
+            wanted = {
+                name: value
+                for name, value in given.items()
+                if any(each.requires_grad for each in _tensors(value))
+            }
+            return dict(_map(wanted | {"parameters": parameters}, _gradient))
+        finally:
+            for leaf, gradient in zip(leaves, kept):
+                leaf.grad = gradient
+
+    def _prepared(self, mesh: Any) -> tuple[Any, Any]:
+        """What to call, and the copy of the module behind that, if it is one."""
         import torch
 
-        function, parameters = self.function, {}
-        if isinstance(function, torch.nn.Module):
-            function = copy.deepcopy(function).to(self.device)
-            function.zero_grad()
-            for tensor in (*function.parameters(), *function.buffers()):
-                tensor.data = _cast(_cast(tensor.data, self.rounded_to).to(tensor.dtype), self.dtype)
-            if mesh:
-                from torch.distributed.tensor import distribute_module
+        module = (
+            copy.deepcopy(self.function).to(self.device)
+            if isinstance(self.function, torch.nn.Module)
+            else None
+        )
+        for tensor in (*module.parameters(), *module.buffers()) if module is not None else ():
+            tensor.grad = None
+            tensor.data = _cast(_cast(tensor.data, self.rounded_to).to(tensor.dtype), self.dtype)
+        if mesh and module is not None:
+            from torch.distributed.tensor import distribute_module
 
-                function = distribute_module(function, mesh)
-            named = {
-                name.replace("_orig_mod.", ""): each
-                for name, each in function.named_parameters()
-                if each.requires_grad
-            }
-            parameters = {"parameters": named} if named else {}
+            module = distribute_module(module, mesh)
+        function = self.function if module is None else module
         if self.compile:
             function = torch.compile(function, backend="inductor" if self.compile is True else self.compile)
-        return function, parameters
+        return function, module
 
     def _placed(self, name: str, mesh: Any, tensor: Any) -> Any:
         tensor = _cast(tensor, self.dtype).to(self.device, copy=True)
@@ -200,6 +267,22 @@ class _Side:
 
             tensor = distribute_tensor(tensor, mesh, (self.placements or {}).get(name))
         return tensor.requires_grad_(self.gradients and (tensor.is_floating_point() or tensor.is_complex()))
+
+
+def _named(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """Without what `torch.compile` and DistributedDataParallel put in front."""
+    return {re.sub(r"^(?:module\.|_orig_mod\.)+", "", name): each for name, each in pairs}
+
+
+def _graph_leaves(output: Any, but: Any) -> list[Any]:
+    """The tensors that a backward pass would give gradients, as a closure's module has them."""
+    nodes = list(dict.fromkeys(filter(None, (tensor.grad_fn for tensor in _tensors(output)))))
+    seen, inputs = set(nodes), set(map(id, _tensors(but)))
+    for node in nodes:
+        following = [each for each, _ in node.next_functions if each is not None and each not in seen]
+        seen.update(following)
+        nodes += dict.fromkeys(following)
+    return [node.variable for node in nodes if hasattr(node, "variable") and id(node.variable) not in inputs]
 
 
 def _backward(output: Any, seed: int) -> None:
@@ -224,52 +307,26 @@ def _gradient(tensor: Any) -> Any:
     return torch.zeros_like(tensor) if tensor.grad is None else tensor.grad
 
 
-def _largest(numbers: Numbers) -> float:
-    if numbers.library != TORCH or not numbers.size or not format_of(numbers.dtype):
-        return 0.0
-    sizes = (numbers.data.values() if numbers.layout else numbers.data).abs()
-    return float(sizes.double().nan_to_num(0, 0, 0).max()) if sizes.numel() else 0.0
-
-
-def _scaled(expected: Node, actual: Node) -> Iterator[Rule]:
-    sizes = {path: _largest(numbers) for path, numbers in leaves(expected)}
-    noise = _SIBLING_SHARE * max(
-        (size for path, size in sizes.items() if path.startswith("grad")), default=0.0
-    )
-    theirs = dict(leaves(actual))
-    for path, numbers in leaves(expected):
-        if path in theirs and (form := format_of(dtype_to_go_by(numbers, theirs[path]))):
-            scale = max(sizes[path], noise * path.startswith("grad"))
-            yield Rule(atol=max(form.atol, _ROUNDINGS[form.bits] * 2.0**-form.bits * scale), key=path)
-
-
-def _vanishing(expected: dict[int, Node], inputs: dict[str, Any]) -> Iterator[Difference]:
-    def is_tiny(numbers: Numbers) -> bool:
-        form = format_of(numbers.dtype)
-        return form is not None and _largest(numbers) <= form.atol
-
-    gradients = [
-        node.items["grad"] for node in expected.values() if isinstance(node, Record) and "grad" in node.items
-    ]
-    found = [
-        {path: is_tiny(numbers) for path, numbers in leaves(node) if format_of(numbers.dtype)}
-        for node in gradients
-    ]
-    vanished = [path for path in (found[0] if found else ()) if all(each.get(path) for each in found)]
+def _doubts(
+    expected: dict[int, Node], allowances: dict[int, Allowances], inputs: dict[str, Any]
+) -> Iterator[Difference]:
+    """Where both sides would agree whatever the variant does."""
+    found = dict(leaves(next(iter(expected.values()))))
+    outputs = [each for path, each in found.items() if path.startswith("output") and each.size]
+    tensors = [each.data for each in outputs if each.library == TORCH and not each.layout]
+    if not outputs or any(2 * int(each.isnan().sum()) > each.numel() for each in tensors):
+        yield Difference(
+            "output", WARNED, "the reference gives mostly NaN, or no number. Give inputs that suit it."
+        )
+    gradients = [path for path in found if path.startswith("grad.")]
+    vanished = [path for path in gradients if all(each.is_noise(path) for each in allowances.values())]
     uniform = [
         name
         for name, value in inputs.items()
-        for tensor in _tensors(value)
-        if tensor.numel() > 1 and bool((tensor == tensor.flatten()[0]).all())
+        if any(each.numel() > 1 and bool((each == each.flatten()[0]).all()) for each in _tensors(value))
     ]
-    if vanished and (uniform or len(vanished) == len(found[0])):
-        why = (
-            f"The inputs {', '.join(dict.fromkeys(uniform))} are uniform; give shapes, for random ones."
-            if uniform
-            else "Scale the inputs, or pass gradients=False."
-        )
-        yield Difference(
-            "grad",
-            WARNED,
-            f"the gradients of {', '.join(vanished[:10])} vanish, so they check nothing. {why}",
-        )
+    if vanished and (uniform or vanished == gradients):
+        names = ", ".join(path.removeprefix("grad.") for path in vanished[:10])
+        advice = f"The inputs {', '.join(uniform)} are uniform; give shapes, for random ones."
+        advice = advice if uniform else "Give other inputs, or pass gradients=False."
+        yield Difference("grad", WARNED, f"the gradients of {names} vanish, so they check nothing. {advice}")

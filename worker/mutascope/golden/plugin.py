@@ -2,53 +2,68 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections import defaultdict
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Callable, NamedTuple
+from typing import Any
 
 import pytest
 
 from ..errors import BadInput
 from ..settings_file import FILE_NAMES, read_table
-from .items import LEDGER, DataFile, skip_without_gpus
-from .outcome import Outcome
-from .parity import check_parity
-from .recording import FROZEN, RECORD, UPDATE, Golden
-from .results import ATTRIBUTE, Ledger
+from .fixtures import CHECKER, GoldenFixture, ParityFixture, ledger_of
+from .items import LEDGER, DataFile
+from .results import ATTRIBUTE
 from .suites import Suite, read_suites
 from .summary import Summary
 
 
-class Given(NamedTuple):
-    """What Mutascope's own runs say in place of the settings file."""
+@dataclass(eq=False)
+class Given:
+    """A plugin with which Mutascope's own runs speak in place of the settings file."""
 
-    project: Path
+    project: str
     suites: dict[str, Any] | None
     may_write: bool = False
     #: Every suite, even if pytest's arguments name other tests.
     runs_all: bool = False
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_configure(self, config: Any) -> None:
+        config.stash[GIVEN] = self
+
 
 GIVEN = pytest.StashKey[Given]()
 _FIXTURES = ("golden", "parity")
+_FLAG = "--golden-update"
 _HAS_PASSED = pytest.StashKey[bool]()
 
 
-def pytest_addoption(parser: Any) -> None:
-    parser.getgroup("mutascope").addoption(
-        "--golden-update", action="store_true", help="Rewrite the goldens that differ, and show how."
-    )
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests(parser: Any) -> Generator[None, Any, None]:
+    """After the conftests, since a project may have a flag of this name already."""
+    yield
+    if not any(
+        _FLAG in option.names() for group in (parser._anonymous, *parser._groups) for option in group.options
+    ):
+        parser.getgroup("mutascope").addoption(
+            _FLAG, action="store_true", help="Rewrite the goldens that differ."
+        )
 
 
 def pytest_configure(config: Any) -> None:
     config.addinivalue_line("markers", "golden: a golden case, or a test that uses `golden` or `parity`")
-    given = config.stash.get(GIVEN, None)
-    project, suites = (given.project, read_suites(given.suites or {})) if given else _declared(config)
-    config.pluginmanager.register(_Suites(project, suites))
-    config.pluginmanager.register(Summary(config))
+    given, manager = config.stash.get(GIVEN, None), config.pluginmanager
+    project, suites = (Path(given.project), read_suites(given.suites or {})) if given else _declared(config)
+    # A conftest's fixture goes before ours by itself, and another plugin's must too.
+    others = [plugin for name, plugin in manager.list_name_plugin() if not name.endswith("conftest.py")]
+    for name, plugin in zip(_FIXTURES, (GoldenFixture(not given or given.may_write), ParityFixture())):
+        if not any(name in getattr(other, "__dict__", ()) or hasattr(type(other), name) for other in others):
+            manager.register(plugin)
+    manager.register(_Suites(project, suites))
+    manager.register(Summary(config))
 
 
 def _declared(config: Any) -> tuple[Path, tuple[Suite, ...]]:
@@ -96,32 +111,32 @@ class _Suites:
         self, session: Any, config: Any, items: list[Any]
     ) -> Generator[None, Any, None]:
         """Unless the command names its tests, a suite outside `testpaths` runs too."""
-        runs_all = not config.getoption("file_or_dir") or (
-            GIVEN in config.stash and config.stash[GIVEN].runs_all
+        named, ignored = (
+            [Path(os.path.abspath(each.partition("::")[0])) for each in config.getoption(option) or ()]
+            for option in ("file_or_dir", "ignore")
         )
-        for path in [path for path in self._suites if runs_all and path not in self._walked]:
+        runs_all = not named or (GIVEN in config.stash and config.stash[GIVEN].runs_all)
+        for path in [path for path in self._suites if path not in self._walked]:
+            is_missing = not path.exists() and any(map(path.is_relative_to, named))
+            if not (runs_all or is_missing) or any(map(path.is_relative_to, ignored)):
+                continue
             node_id = os.path.relpath(path, config.rootpath).replace(os.sep, "/")
             items += session.genitems(self._file(path, session, nodeid=node_id))
         for item in items:
             definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
             if any(
-                definitions[name][-1].func.__module__ == __name__
+                definitions[name][-1].func.__module__ == ledger_of.__module__
                 for name in _FIXTURES
                 if definitions.get(name)
             ):
                 item.add_marker("golden")
-                item.stash[LEDGER] = _ledger(item)
+                ledger_of(item)
         yield
-
-
-def _ledger(item: Any) -> Ledger:
-    suite, _, case = item.nodeid.partition("::")
-    return Ledger(suite, case, "cpu", item.nodeid)
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item: Any, call: Any) -> Generator[None, Any, None]:
-    """The entries go with the last report, by when the fixture has stored what it will."""
+    """The entries go with the last report, by when it is known whether new goldens may be stored."""
     report = (yield).get_result()
     if (ledger := item.stash.get(LEDGER, None)) is None:
         return
@@ -133,39 +148,12 @@ def pytest_runtest_makereport(item: Any, call: Any) -> Generator[None, Any, None
         is_plain = report.skipped or isinstance(error, (AssertionError, BadInput, str))
         ledger.note_ending(report.skipped, f"{type(error).__name__}: " * (not is_plain) + str(error))
     if call.when == "teardown":
+        if checker := item.stash.get(CHECKER, None):
+            del item.stash[CHECKER]
+            try:
+                checker.close(item.stash.get(_HAS_PASSED, False))
+            except BadInput as refusal:
+                report.outcome, report.longrepr = "failed", str(refusal)
+                ledger.note_ending(False, str(refusal))
         setattr(report, ATTRIBUTE, ledger.entries)
         ledger.entries = []  # it may run again
-
-
-@pytest.fixture
-def golden(request: Any) -> Iterator[Golden]:
-    """`golden(value)` checks any nested value against the one recorded for this test."""
-    config, item = request.config, request.node
-    mode = FROZEN if os.environ.get("CI", "").lower() not in ("", "0", "false") else RECORD
-    mode = UPDATE if config.getoption("golden_update") else mode
-    mode = FROZEN if GIVEN in config.stash and not config.stash[GIVEN].may_write else mode
-    checker = Golden(
-        config.rootpath, item.path, item.nodeid, mode, item.stash.setdefault(LEDGER, _ledger(item))
-    )
-    yield checker
-    checker.close(item.stash.get(_HAS_PASSED, True))
-
-
-@pytest.fixture
-def parity(request: Any) -> Callable[..., Outcome]:
-    """`parity(reference, variant, inputs)` checks that both give the same outputs and gradients."""
-    ledger = request.node.stash.setdefault(LEDGER, _ledger(request.node))
-
-    def check(*arguments: Any, **options: Any) -> Outcome:
-        __tracebackhide__ = True
-        device = ledger.blank["device"] = options.get("device", "cpu")
-        skip_without_gpus(device, options.get("ranks") or math.prod(options.get("mesh") or ()))
-        outcome = check_parity(*arguments, **options)
-        ledger.add(
-            ledger.blank["case"] + f"::{len(ledger.entries) + 1}" * bool(ledger.entries), device, outcome
-        )
-        if not outcome:
-            raise AssertionError(outcome.message)
-        return outcome
-
-    return check

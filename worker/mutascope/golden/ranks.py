@@ -36,7 +36,9 @@ def on_ranks(work: Callable[[int], Any], count: int, device: str, timeout: float
     import torch.distributed
 
     # A fork is quick, takes closures and is seen by the tracer. But it cannot use CUDA or autograd's threads.
-    can_fork = sys.platform == "linux" and not torch.cuda.device_count()
+    can_fork = (
+        sys.platform == "linux" and not torch.cuda.device_count() and not torch.distributed.is_initialized()
+    )
     context: Any = multiprocessing.get_context("fork" if can_fork else "spawn")
     if not can_fork:
         if (

@@ -22,6 +22,7 @@ FOLDER = "__goldens__"
 #: What happens to a golden that is missing, and to one that differs.
 RECORD, UPDATE, FROZEN = "record", "update", "frozen"
 _LONGEST = 80
+_ADVICE = "If the new value is right, run pytest --golden-update, or mutascope golden --update."
 
 
 def folder_of(test_file: Path) -> Path:
@@ -48,22 +49,23 @@ def stem_of(test: str) -> str:
 class Golden:
     """Call it with a value. For several in one test, give each a name."""
 
-    def __init__(self, root: Path, test_file: Path, node_id: str, mode: str, ledger: Ledger) -> None:
+    def __init__(self, root: Path, test_file: Path, test: str, mode: str, ledger: Ledger) -> None:
         self._folder, self._mode, self._ledger = folder_of(test_file), mode, ledger
-        self._root, self._test = root, node_id.partition("::")[2]
+        self._root, self._test = root, test
         self._used: set[Path] = set()
         self._pending: dict[Path, tuple[Node, dict[str, Any]]] = {}
 
     def __call__(
         self,
         value: Any,
-        name: str | None = None,
+        name: object = None,
         *,
         rtol: float | None = None,
         atol: float | None = None,
         tolerances: Iterable[Mapping[str, Any]] = (),
     ) -> Outcome:
         __tracebackhide__ = True
+        name = "" if name is None else str(name)
         path = self._folder / f"{stem_of(self._test)}{f'@{_safe(name)}' if name else ''}.json"
         if path in self._used:
             raise ValueError(
@@ -79,9 +81,7 @@ class Golden:
             self._pending[path] = copy.deepcopy(actual), entry
             entry |= {"status": WARNED, "change": change}
         elif not outcome:
-            raise AssertionError(
-                f"{outcome.message}\nIf the new value is right, run pytest with --golden-update."
-            )
+            raise AssertionError(f"{outcome.message}\n{_ADVICE}")
         return Outcome() if change else outcome
 
     check = __call__

@@ -26,9 +26,11 @@ class Ledger:
 
     def note_ending(self, is_skip: bool, message: str) -> None:
         """For a failure or a skip that no check accounts for."""
-        if is_skip and self.entries and self.entries[-1]["status"] == FAILED:  # expected to fail
-            self.entries[-1]["status"] = SKIPPED
-        elif not self.entries:
-            self.entries.append(
-                self.blank | {"status": SKIPPED if is_skip else FAILED, "message": message[:_MAX_MESSAGE]}
-            )
+        failures = [entry for entry in self.entries if entry["status"] == FAILED]
+        if is_skip and failures:  # it is expected to fail
+            failures[-1]["status"] = SKIPPED
+        elif not failures and not (is_skip and self.entries):
+            own = next((entry for entry in self.entries if entry["case"] == self.blank["case"]), None)
+            if own is None:
+                self.entries.append(own := dict(self.blank))
+            own.update(status=SKIPPED if is_skip else FAILED, message=message[:_MAX_MESSAGE])

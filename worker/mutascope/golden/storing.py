@@ -198,7 +198,7 @@ def _decode_numbers(entry: dict[str, Any], arrays: dict[str, Any]) -> Numbers:
         data = arrays[entry["stored"]]
         if found.dtype in PARTS:
             pairs = importlib.import_module(library).stack([data[0], data[1]], -1)
-            data = pairs.view(getattr(importlib.import_module(library), found.dtype))
+            data = pairs.view(getattr(importlib.import_module(library), found.dtype.replace("32", "64")))
         found.data = data.reshape(found.shape)
     else:
         numbers = map(_number, _flatten(entry["values"]))

@@ -76,7 +76,7 @@ def tolerance(rules: Sequence[Rule], path: str, dtype: str) -> Tolerance:
     rtol, atol = (form.rtol, form.atol) if form else (0.0, 0.0)
     for rule in rules:
         is_meant = not is_whole(dtype) or rule.key is not None or rule.dtype is not None
-        is_here = rule.key is None or _matches(rule.key, path, r"(?:[.\[].*)?")
+        is_here = rule.key is None or covers(rule.key, path)
         if (
             is_meant
             and is_here
@@ -84,6 +84,13 @@ def tolerance(rules: Sequence[Rule], path: str, dtype: str) -> Tolerance:
         ):
             rtol, atol = rtol if rule.rtol is None else rule.rtol, atol if rule.atol is None else rule.atol
     return Tolerance(rtol, atol)
+
+
+def covers(key: str, path: str) -> bool:
+    """A key may also be spelled as in a data file."""
+    return any(
+        _matches(each, path, r"(?:[.\[].*)?") for each in (key, re.sub(r"^expected(_|\.|$)", "", key) or "*")
+    )
 
 
 def _matches(pattern: str, text: str, tail: str = "") -> bool:

@@ -145,19 +145,28 @@ def _fields(value: Any) -> list[tuple[Any, Any]] | None:
         return list(value.items())
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
-    return list(vars(value).items()) if type(value).__name__ in ("SimpleNamespace", "Namespace") else None
+    is_plain = hasattr(value, "__dict__") and not (
+        callable(value) or hasattr(value, "state_dict") or isinstance(value, (Sequence, type(sys)))
+    )
+    return list(vars(value).items()) if is_plain else None
 
 
 def _series(value: Sequence[Any], path: str, depth: int) -> Node:
     is_list, names = not isinstance(value, tuple), tuple(getattr(value, "_fields", ()))
-    if is_list and value and (types := set(map(type, value))) <= OF_PYTHON.keys():
-        return Numbers(list(value), _widest(OF_PYTHON[each] for each in types), (len(value),), PYTHON)
+    if is_list and value and all(dtypes := set(map(_python_dtype, set(map(type, value))))):
+        return Numbers(list(value), _widest(dtypes), (len(value),), PYTHON)
     items = [freeze(item, below(path, names[n] if names else n), depth + 1) for n, item in enumerate(value)]
     plain = [item for item in items if isinstance(item, Numbers) and item.library == PYTHON]
     if is_list and len(plain) == len(items) and len({item.shape for item in plain}) == 1:
         numbers = [number for item in plain for number in item.data]
         return Numbers(numbers, _widest(item.dtype for item in plain), (len(plain), *plain[0].shape), PYTHON)
     return Series("list" if is_list else type(value).__name__ if names else "tuple", items, names)
+
+
+def _python_dtype(kind: type) -> str:
+    """Empty for all but Python's numbers. Those of NumPy have a dtype of their own."""
+    is_plain = kind.__module__ != "numpy" and not issubclass(kind, enum.Enum)
+    return next((name for base, name in OF_PYTHON.items() if is_plain and issubclass(kind, base)), "")
 
 
 def _widest(dtypes: Iterable[str]) -> str:
@@ -170,8 +179,8 @@ def _leaf(value: Any) -> Node | list[Any] | None:
         return Atom(type(value).__name__, value.name)
     if isinstance(value, str):
         return Atom("str", str(value))
-    if dtype := next((name for kind, name in OF_PYTHON.items() if isinstance(value, kind)), None):
-        return Numbers([value.item() if _is_numpy(value, "generic") else value], dtype, (), PYTHON)
+    if dtype := _python_dtype(type(value)):
+        return Numbers([value], dtype, (), PYTHON)
     if _is_tensor(value):
         return _tensor(value)
     if isinstance(value, (set, frozenset)):
@@ -199,7 +208,9 @@ def _tensor(tensor: Any) -> Node | list[Any]:
     tensor = tensor.cpu()
     if tensor.is_quantized or dtype.startswith("float8"):
         tensor = tensor.dequantize() if tensor.is_quantized else tensor.float()
-    if layout.startswith("sparse"):
+    if dtype == "complex32":  # few operations have it
+        tensor = tensor.to(sys.modules["torch"].complex64)
+    if layout.startswith("sparse") and tensor.dim():
         return Numbers(tensor.to_sparse_coo().coalesce(), dtype, tuple(tensor.shape), TORCH, layout)
     dense = tensor if layout == "strided" else tensor.to_dense()
     return Numbers(dense.resolve_conj().resolve_neg(), dtype, tuple(tensor.shape), TORCH)

@@ -12,6 +12,7 @@ _PARTS = re.compile(r"[-+]?(\d*)\.?(\d*)(?:e([-+]?\d+))?")
 
 
 class Written(float):
+    __slots__ = ("text",)
     text: str
 
     def __new__(cls, text: str) -> Written:

@@ -30,8 +30,6 @@ class _Teller:
     def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
         options.fix(config)
         config.option.golden_update = self._orders["update"]
-        given = plugin.Given(Path.cwd(), self._orders["suites"], self._orders["update"], runs_all=True)
-        config.stash[plugin.GIVEN] = given
         yield
 
     def pytest_exception_interact(self, node: Any, call: Any, report: Any) -> None:
@@ -65,8 +63,10 @@ def main() -> None:
     channel, orders = Channel(int(sys.argv[1])), json.loads(Path(sys.argv[2]).read_text())
     sys.argv[1:] = orders["arguments"]
     sys.path[:] = [os.getcwd(), *sys.path, *filter(os.path.isdir, [os.path.abspath("src")])]
+    given = plugin.Given(os.getcwd(), orders["suites"], orders["update"], runs_all=True)
     code = pytest.main(
-        [*options.NO_INSTALLED_PLUGIN, *orders["arguments"]], plugins=[_Teller(channel, orders), plugin]
+        [*options.NO_INSTALLED_PLUGIN, *orders["arguments"]],
+        plugins=[_Teller(channel, orders), given, plugin],
     )
     sys.stdout.flush()
     sys.stderr.flush()

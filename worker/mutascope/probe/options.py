@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Generator
-from pathlib import Path
 from typing import Any
 
 import pytest
-
-from ..golden import plugin
 
 _FIXED: dict[str, object] = {
     "maxfail": 0,
@@ -64,9 +61,6 @@ class Options:
     def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
         option, seed = config.option, self._job["seed"]
         fix(config)
-        config.stash[plugin.GIVEN] = plugin.Given(
-            Path(self._job["slot"]["root"]), self._job["slot"]["golden"]
-        )
         # Not as an argument, which strict settings refuse where the cache plugin is off.
         config._inicache["cache_dir"] = os.path.join(self._job["slot"]["temp"], "cache")
         option.basetemp = os.path.join(self._job["slot"]["temp"], "pytest")

@@ -14,7 +14,6 @@ from typing import Any
 
 import pytest
 
-from ..golden.results import ATTRIBUTE
 from . import shortage, tickets
 from .channel import Channel, Message
 from .groups import GLOBAL, RANDOMNESS, file_group, fixture_group
@@ -23,6 +22,8 @@ from .randomness import Randomness, States
 from .traces import Traces
 
 MAX_MESSAGE = 400
+#: As in `golden.results`, which only projects with goldens import.
+GOLDEN_ENTRIES = "mutascope_golden"
 
 
 def brief(excinfo: Any, *_: Any, **__: Any) -> str:
@@ -130,7 +131,7 @@ class Runner:
         if self.observer:
             result["seen"] = self.observer.stop()
         if job.get("list_tests") and (
-            entries := getattr(self._reports[-1], ATTRIBUTE, None) if self._reports else None
+            entries := getattr(self._reports[-1], GOLDEN_ENTRIES, None) if self._reports else None
         ):
             result["golden"] = entries
         # Every report counts: a failing subtest leaves its test's own report green.

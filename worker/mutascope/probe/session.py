@@ -17,7 +17,6 @@ from typing import Any
 
 import pytest
 
-from ..golden import plugin
 from . import ending, memory, options, processes, server
 from .channel import Channel, Message
 from .observer import Observer
@@ -31,8 +30,13 @@ def run_pytest(channel: Channel, job: Message, observer: Observer | None) -> Non
     session = Session(channel, job, observer)
     arguments = options.arguments(job)
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *job["slot"]["pytest_args"]]
+    plugins: list[Any] = [options.Options(job), session, session.runner]
+    if job["slot"]["golden"] is not None:
+        from ..golden import plugin
+
+        plugins += [plugin.Given(job["slot"]["root"], job["slot"]["golden"]), plugin]
     try:
-        code = int(pytest.main(arguments, plugins=[options.Options(job), session, session.runner, plugin]))
+        code = int(pytest.main(arguments, plugins=plugins))
     except SystemExit:  # from an import, during collection
         code = int(pytest.ExitCode.INTERRUPTED)
     finally:

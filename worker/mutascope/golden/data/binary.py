@@ -13,7 +13,7 @@ from ...text import headline
 from .. import safetensors
 from .limits import MAX_BINARY_BYTES, MAX_NESTING, Fault
 
-_PICKLE = "it is a pickle, which can run code. Save the data as JSON, .npz or safetensors, or with torch.save"
+_PICKLE = "it is a pickle, which can run code. Save the data as JSON, .npz, safetensors or a zipped .pt"
 #: Before this, a crafted file could run code even with `weights_only`.
 _SAFE_TORCH = (2, 6)
 

@@ -10,6 +10,7 @@ from typing import Any
 from ...errors import BadInput
 from ...text import suggestion
 from ..tolerances import Rule, read_rules
+from ..values import Unsupported, freeze
 from .files import read_file
 from .limits import Fault
 
@@ -68,20 +69,31 @@ def _members(value: Any) -> dict[Any, Any] | None:
 
 
 def _sets(content: Any, stem: str) -> dict[str, dict[Any, Any]]:
-    if _is_case(content):
-        return {stem: {0: content}}
-    public = (
-        {str(name): value for name, value in content.items() if not str(name).startswith("_")}
-        if isinstance(content, Mapping)
-        else {}
-    )
+    pairs = content.items() if isinstance(content, Mapping) else ()
+    public = {str(name): value for name, value in pairs if not str(name).startswith("_")}
     named = {
         name: members
         for name, value in public.items()
         if not _is_case(value) and (members := _members(value))
     }
-    members = _members(public or content)
-    return named or ({stem: members} if members else {})
+    if not named:
+        members = {0: content} if _is_case(content) else _members(public or content)
+        return {stem: members} if members else {}
+    # Nothing that may be meant as a case is passed over in silence, unless the cases use it.
+    cases = [case for members in named.values() for case in members.values() if isinstance(case, Mapping)]
+    keys, used = (
+        {key for case in cases for key in case},
+        {id(each) for case in cases for each in (case, *case.values())},
+    )
+    for name, value in public.items():
+        items = [value] if _is_case(value) else value if isinstance(value, (list, tuple)) else []
+        if (
+            name not in named
+            and id(value) not in used
+            and any(isinstance(each, Mapping) and keys & each.keys() for each in items)
+        ):
+            named[name] = dict(enumerate(items))
+    return named
 
 
 def _case(name: str, label: Any, fields: Any) -> Case:
@@ -94,7 +106,9 @@ def _case(name: str, label: Any, fields: Any) -> Case:
         raise Fault(f"{name}[{label}] has the key {odd[0]!r:.60}, which cannot name an argument", line)
     try:
         rules = read_rules(tolerances=fields.get(_TOLERANCES, ()))
-    except BadInput as error:
+        for key in filter(is_expected, fields):
+            freeze(fields[key], key)
+    except (BadInput, Unsupported) as error:
         raise Fault(str(error), line) from None
     rest = {key: value for key, value in fields.items() if key not in (_ID, _TOLERANCES)}
     return Case(f"{name}[{fields.get(_ID, label)}]", line, rest, rules)

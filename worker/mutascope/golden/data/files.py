@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import keyword
 import re
 from pathlib import Path
 from typing import Any, Callable
@@ -22,8 +23,8 @@ READERS: dict[str, Reader] = {
 }
 _BINARY = (".npz", ".pt", ".pth", ".safetensors")
 _PICKLES = (".pkl", ".pickle", ".joblib")
-#: A first line that can be no data and no call, as a file name or a heading is.
-_TITLE = re.compile(r"\A(\s*)(?!import |from |#|-|%)[^\n=(\[{\"':]+(?:: [^\n=(\[{\"']*)?\n")
+#: A first line that is a file's name or a heading, and neither data nor code.
+_TITLE = re.compile(rf"\A(\s*)(?!(?:{'|'.join(keyword.kwlist)})\b)[^\W\d][\w .,/\\-]*(?:: [\w .,/-]*)?\n")
 
 
 def is_text(path: Path) -> bool:

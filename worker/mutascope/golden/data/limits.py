@@ -32,14 +32,15 @@ class Located(dict):  # type: ignore[type-arg]
 
 
 def located(pairs: list[tuple[Any, Any]], line: int | None = None) -> Located:
-    try:
-        found = Located(pairs)
-    except TypeError:
-        raise Fault("a key is a list or a mapping", line) from None
-    if len(found) < len(pairs):
-        keys = [key for key, _ in pairs]
-        twice = next(key for key, first in zip(keys, [*found, None]) if key != first)
-        raise Fault(f"the key {twice!r:.60} is there twice", line)
+    found = Located()
+    for key, value in pairs:
+        if isinstance(key, (dict, list)) or (
+            isinstance(key, tuple) and not all(isinstance(each, (str, int)) for each in key)
+        ):
+            raise Fault("a key is a list or a mapping", line)
+        if key in found:
+            raise Fault(f"the key {key!r:.60} is there twice", line)
+        found[key] = value
     found.line = line
     return found
 

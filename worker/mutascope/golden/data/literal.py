@@ -11,7 +11,8 @@ from typing import Any, Callable
 from ..written import Written
 from .limits import MAX_VALUES, Fault, Located, check_size, located
 
-_MAX_BITS = 4096
+#: A float holds no larger whole number.
+_MAX_BITS = 1023
 _CONSTANTS = {"nan": math.nan, "inf": math.inf, "pi": math.pi, "e": math.e}
 _MODULES = ("math", "numpy", "torch")
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
@@ -133,6 +134,8 @@ class _Reader:
             and all(each.arg for each in node.keywords)
         ):
             return located([(each.arg, self._value(each.value)) for each in node.keywords], node.lineno)
+        if isinstance(node, ast.Call) and _name(node.func) == "complex" and not node.keywords:
+            return complex(*map(self._value, node.args))
         raise self._code(node)
 
     def _mapping(self, node: ast.Dict) -> Located:
@@ -168,7 +171,8 @@ class _Reader:
 
 
 def _bounded(value: Any) -> Any:
-    if isinstance(value, int) and value.bit_length() > _MAX_BITS:
+    is_infinite = isinstance(value, complex) and math.isinf(value.imag)
+    if is_infinite or (isinstance(value, int) and value.bit_length() > _MAX_BITS):
         raise OverflowError
     return value
 
@@ -179,12 +183,3 @@ def _name(node: ast.expr) -> str:
 
 def _is_text(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) and isinstance(node.value, str)
-
-
-def as_python(value: Any) -> str:
-    """What `read_python` reads back, with the digits as they were written."""
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{as_python(key)}:{as_python(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, _SERIES):
-        return "[" + ",".join(map(as_python, value)) + "]"
-    return f"float({getattr(value, 'text', repr(value))!r})" if isinstance(value, float) else ascii(value)

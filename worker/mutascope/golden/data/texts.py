@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import pickle
 import re
 from pathlib import Path
 from typing import Any
@@ -11,23 +12,31 @@ from typing import Any
 from ...settings_file import toml
 from ..written import Written
 from .limits import MAX_NESTING, Fault, Located, located
-from .literal import read_python
 
 #: Where the engine leaves YAML files in plain form, for an interpreter that lacks PyYAML.
 PLAIN_FOLDER = Path(__file__).with_name("plain")
-_BRACKETS = re.compile(r""""(?:[^"\\\n]|\\.)*"|#.*|[\[\]{}]""")
+_BRACKETS = re.compile(r""""(?:[^"\\\n]|\\.)*"|#.*|[\[\]{}]|(?<![\w.])\d{309,}""")
 
 
 def _line_of(text: str, offset: int) -> int:
     return text.count("\n", 0, offset) + 1
 
 
-def _check_nesting(text: str) -> None:
-    depth = 0
+def _check_nesting(text: str) -> list[int]:
+    """Returns the line on which each `{` opens, in the order in which they close."""
+    opened: list[int] = []
+    closed, line, last = [], 1, 0
     for match in _BRACKETS.finditer(text):
-        depth += (match[0] in "[{") - (match[0] in "]}")
-        if depth > MAX_NESTING:
-            raise Fault(f"it is nested more than {MAX_NESTING} deep", _line_of(text, match.start()))
+        line, last = line + text.count("\n", last, match.start()), match.start()
+        if match[0] in "[{":
+            opened.append(line)
+        elif match[0] in "]}" and opened:
+            closed += [opened.pop()][: match[0] == "}"]
+        elif match[0].isdigit():
+            raise Fault("the number is too large", line)
+        if len(opened) > MAX_NESTING:
+            raise Fault(f"it is nested more than {MAX_NESTING} deep", line)
+    return closed
 
 
 def _too_large(text: str, error: Exception) -> Fault:
@@ -40,19 +49,18 @@ def _too_large(text: str, error: Exception) -> Fault:
 
 def read_json(text: str) -> Any:
     """One value, or several in a row as in JSON Lines."""
-    _check_nesting(text)
-    decoder = json.JSONDecoder(parse_float=Written, object_pairs_hook=located)
-    values, line, last, end = [], 1, 0, 0
+    lines = iter(_check_nesting(text))
+    decoder = json.JSONDecoder(
+        parse_float=Written, object_pairs_hook=lambda pairs: located(pairs, next(lines, None))
+    )
+    values, end = [], 0
     while start := re.compile(r"\S").search(text, end):
-        line, last = line + text.count("\n", last, start.start()), start.start()
         try:
-            value, end = decoder.raw_decode(text, last)
+            value, end = decoder.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
             raise Fault(f"it is not JSON: {error.msg.removesuffix(' at')}", error.lineno) from None
         except (OverflowError, ValueError) as error:
             raise _too_large(text, error) from None
-        if isinstance(value, Located):
-            value.line = line
         values.append(value)
     return values[0] if len(values) == 1 else values
 
@@ -69,13 +77,21 @@ def read_toml(text: str) -> Any:
         raise _too_large(text, error) from None
 
 
+class _Ours(pickle.Unpickler):
+    """For what the engine has read. A pickle keeps aliases shared, and our classes have another home here."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        return {"Written": Written, "Located": Located}.get(name) or super().find_class(module, name)
+
+
 def plain_name(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
 def read_yaml(text: str) -> Any:
     if (plain := PLAIN_FOLDER / plain_name(text)).exists():
-        return read_python(plain.read_text())
+        with plain.open("rb") as file:
+            return _Ours(file).load()
     try:
         import yaml
     except ImportError:
@@ -129,10 +145,25 @@ def _loader(yaml: Any) -> Any:
         found.line = line
         return found
 
+    def guarded(construct: Any) -> Any:
+        def call(reader: Any, node: Any) -> Any:
+            try:
+                return construct(reader, node)
+            except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError) as error:
+                what = (
+                    "the number is too large"
+                    if isinstance(error, OverflowError)
+                    else "the value does not fit its tag"
+                )
+                raise Fault(what, node.start_mark.line + 1) from None
+
+        return call
+
     for kind, construct in {
         "map": mapping,
         "float": lambda _, node: Written(re.sub(r"\.(?=[iInN])", "", node.value)),
         "int": lambda _, node: int(node.value, 16 if "x" in node.value else 10),
     }.items():
         loader.add_constructor(f"tag:yaml.org,2002:{kind}", construct)
+    loader.yaml_constructors = {tag: guarded(each) for tag, each in loader.yaml_constructors.items()}
     return loader
