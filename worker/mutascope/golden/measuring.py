@@ -17,6 +17,8 @@ from .written import Written
 #: An array of up to this size is listed whole, and of a larger one so many of the worst elements.
 LISTED, WORST = 16, 8
 HEAT_ROWS, HEAT_COLUMNS = 16, 32
+#: Elements that are worked on at once, which then stay in the cache; and that are searched as one.
+_CHUNK, _BLOCK = 2**18, 2**9
 
 
 class Element(NamedTuple):
@@ -103,23 +105,39 @@ def _dense(expected: Numbers, actual: Numbers, allowed: Tolerance) -> Measure:
     one, other = (_flat(each, xp, is_torch) for each in (expected, actual))
     if one.dtype == other.dtype and (xp.equal(one, other) if is_torch else xp.array_equal(one, other)):
         return Measure()
+    are_whole, past = is_whole(expected.dtype) and is_whole(actual.dtype), 0
+    here = {"device": "cpu"} if is_torch else {}  # the project may have another default
+    used = xp.empty(len(one), dtype=xp.float32, **here)
+    #: Of each block, its worst element's badness and its start.
+    blocks: list[tuple[float, int]] = []
+
+    def shares(part: Any) -> tuple[Any, Any]:
+        return _shares(one[part], other[part], allowed, xp, is_torch, are_whole)
+
     with contextlib.nullcontext() if is_torch else xp.errstate(all="ignore"):
-        used, badness = _shares(
-            one, other, allowed, xp, is_torch, is_whole(expected.dtype) and is_whole(actual.dtype)
-        )
-    grid = used.reshape(-1, expected.shape[-1])
-    bands = [xp.amax(grid[down], 0) for down in _bands(len(grid), HEAT_ROWS)]
-    heat = [[float(band[across].max()) for across in _bands(len(band), HEAT_COLUMNS)] for band in bands]
-    largest = max(map(max, heat))
-    if not largest:
-        return Measure()
-    worst = xp.topk(badness, WORST).indices if is_torch else xp.argpartition(badness, -WORST)[-WORST:]
-    elements = [
-        Element(_index(n, expected.shape), one[n].item(), other[n].item(), float(used[n]))
-        for n in sorted(worst.tolist(), key=lambda n: (-float(badness[n]), n))
-        if used[n]
-    ]
-    return Measure(elements, int(xp.count_nonzero(used > 1)) if largest > 1 else 0, heat=heat)
+        for start in range(0, len(one), _CHUNK):
+            some, badness = shares(slice(start, start + _CHUNK))
+            used[start : start + _CHUNK] = some
+            whole = len(some) - len(some) % _BLOCK
+            peaks = xp.amax(badness[:whole].reshape(-1, _BLOCK), 1).tolist() if whole else []
+            peaks += [float(badness[whole:].max())] if whole < len(some) else []
+            blocks += zip(peaks, range(start, len(one), _BLOCK))
+            past += int(xp.count_nonzero(some > 1)) if max(peaks) > 1 or not any(allowed) else 0
+        # The worst elements lie in the worst blocks.
+        starts = sorted(start for _, start in heapq.nlargest(WORST, blocks, key=lambda block: block[0]))
+        places = xp.hstack([xp.arange(start, min(start + _BLOCK, len(one)), **here) for start in starts])
+        some, badness = shares(places)
+    worst = xp.argsort(-badness, **({"stable": True} if is_torch else {"kind": "stable"}))[:WORST]
+    columns = places[worst], one[places[worst]], other[places[worst]], some[worst]
+    found = zip(*(column.tolist() for column in columns))
+    elements = [Element(_index(n, expected.shape), a, b, share) for n, a, b, share in found if share]
+    return Measure(elements, past, heat=_heat(used.reshape(-1, expected.shape[-1]), xp) if elements else [])
+
+
+def _heat(grid: Any, xp: Any) -> list[list[float]]:
+    rows = xp.stack([xp.amax(grid[down], 0) for down in _bands(len(grid), HEAT_ROWS)])
+    cells = xp.stack([xp.amax(rows[:, across], 1) for across in _bands(grid.shape[1], HEAT_COLUMNS)], 1)
+    return list(cells.tolist())
 
 
 def _flat(numbers: Numbers, xp: Any, is_torch: bool) -> Any:
