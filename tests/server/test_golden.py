@@ -58,6 +58,7 @@ def test_cases_travel_through_upload_into_comparison(api):
         ("gone", "removed"),
     ]
     assert (changes[1]["base"]["used"], changes[1]["head"]["used"]) == (0.1, 0.6)
+    assert "Compare with run 1" in api.client.get("/runs/2").text
     assert "5 of 6 changed" in api.client.get("/runs/2/compare/1").text
     assert "2 runs, up to this one" in api.client.get("/runs/2/goldens/1").text
     assert "1 run, up to this one" in api.client.get("/runs/1/goldens/1").text

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, case, func, select, true
+from sqlalchemy import ColumnElement, case, exists, func, select, true
 from sqlalchemy.orm import Session
 
 from mutascope.report.model import Mutant, Status, survivor_rank
 from mutascope_server.store import rows
-from mutascope_server.store.tables import File, MutantRow, Project, Run
+from mutascope_server.store.tables import File, GoldenPoint, MutantRow, Project, Run
 
 NEWEST_FIRST = Run.started.desc(), Run.id.desc()
 _WHOLE_FIRST = Run.narrowed, Run.complete.desc(), Run.pull_request.is_not(None)
@@ -73,7 +73,12 @@ def likely_base(session: Session, run: Run) -> Run | None:
     earlier = (Run.started < run.started) | ((Run.started == run.started) & (Run.id < run.id))
     usual = [run.project.default_branch] if run.project.default_branch else ["main", "master"]
     order = _first(Run.tool == run.tool), _first(Run.branch == run.branch), _first(Run.branch.in_(usual))
-    query = _whole_runs(run.project_id).where(earlier, Run.pull_request.is_(None))
+    peers = _whole_runs(run.project_id)
+    if "only" in run.scope:  # it has only checks, so any run with some will do
+        peers = select(Run).where(
+            Run.project_id == run.project_id, exists().where(GoldenPoint.run_id == Run.id)
+        )
+    query = peers.where(earlier, Run.pull_request.is_(None))
     found: Run | None = session.scalar(query.order_by(*order, *NEWEST_FIRST).limit(1))
     return found
 

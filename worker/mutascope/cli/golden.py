@@ -115,7 +115,7 @@ def tally(report: Report) -> str:
 def print_cases(report: Report, with_passes: bool) -> None:
     for case in cases_of(report.golden):
         if case.status in ("failed", "warned") or with_passes:
-            used = f"  ({case.used:.0%} of its tolerance)" if case.used and case.status == "passed" else ""
+            used = f"  ({case.used:.1%} of its tolerance)" if case.used and case.status == "passed" else ""
             click.echo(printable(f"{case.entry.get('change') or case.status:8} {case.title}{used}"))
             for line in case.message.splitlines():
                 click.echo(printable(f"           {line}"))

@@ -7,7 +7,7 @@ import heapq
 import math
 import sys
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 from .dtypes import is_whole
 from .tolerances import Tolerance, share_used
@@ -35,8 +35,8 @@ class Measure:
     #: How many are past the tolerance, and how many of those agree to the digits written.
     past: int = 0
     rounded: int = 0
-    #: The largest share of the tolerance in each block, with the last axis across.
-    heat: list[list[float]] = field(default_factory=list)
+    #: The largest share of the tolerance in each block, with the last axis across. Most are never drawn.
+    heat: Callable[[], list[list[float]]] = field(default=list, repr=False)
 
 
 def measure(expected: Numbers, actual: Numbers, allowed: Tolerance) -> Measure:
@@ -92,7 +92,7 @@ def _plain(
     )
     if worst and not is_small:
         rows = [used[start : start + shape[-1]] for start in range(0, len(used), shape[-1])]
-        found.heat = [
+        found.heat = lambda: [
             [max(max(row[across]) for row in rows[down]) for across in _bands(shape[-1], HEAT_COLUMNS)]
             for down in _bands(len(rows), HEAT_ROWS)
         ]
@@ -131,7 +131,9 @@ def _dense(expected: Numbers, actual: Numbers, allowed: Tolerance) -> Measure:
     columns = places[worst], one[places[worst]], other[places[worst]], some[worst]
     found = zip(*(column.tolist() for column in columns))
     elements = [Element(_index(n, expected.shape), a, b, share) for n, a, b, share in found if share]
-    return Measure(elements, past, heat=_heat(used.reshape(-1, expected.shape[-1]), xp) if elements else [])
+    return Measure(
+        elements, past, heat=(lambda: _heat(used.reshape(-1, expected.shape[-1]), xp)) if elements else list
+    )
 
 
 def _heat(grid: Any, xp: Any) -> list[list[float]]:
@@ -195,5 +197,5 @@ def _sparse(expected: Numbers, actual: Numbers, allowed: Tolerance) -> Measure:
     found.elements = [
         each._replace(at=(*places[:, each.at[0]].tolist(), *each.at[1:])) for each in found.elements
     ]
-    found.heat = []
+    found.heat = list
     return found

@@ -91,7 +91,7 @@ class Difference:
                 | {"expected": spell(each.expected, self.dtype), "actual": spell(each.actual, self.dtype)}
                 for each in self.measure.elements
             ]
-            found["heat"] = [list(map(_brief, row)) for row in self.measure.heat]
+            found["heat"] = [list(map(_brief, row)) for row in self.measure.heat()]
         if self.worst:
             found["index"] = list(self.worst.at)
             found |= {name: _brief(error) for name, error in self.errors(self.worst).items()}
