@@ -12,8 +12,9 @@ from harness.projects import Project
 CHECKS = ROOT / "tests/cases/golden_torch"
 
 
-def run_checks(folder, python, *arguments):
+def run_checks(folder, python, *arguments, **variables):
     project = Project(shutil.copytree(CHECKS, folder / "project"), python, folder)
+    project.environment |= variables
     project.command("golden", f"--python={python}", "--update", "--", "-k", "recorded")
     project.environment["BUGGY"] = "1"
     project.command("golden", f"--python={python}", "--", *arguments, code=1)
@@ -23,7 +24,11 @@ def run_checks(folder, python, *arguments):
 @pytest.fixture(scope="module")
 def found(tmp_path_factory, interpreter):
     project, cases = run_checks(
-        tmp_path_factory.mktemp("torch"), interpreter("torch", "numpy"), "-k", "not cuda"
+        tmp_path_factory.mktemp("torch"),
+        interpreter("torch", "numpy"),
+        "-k",
+        "not cuda",
+        CUDA_VISIBLE_DEVICES="",
     )
     assert not any(map(psutil.pid_exists, map(int, (project.root / "pids").read_text().split())))
     assert len(list(project.root.rglob("*.safetensors"))) == 1

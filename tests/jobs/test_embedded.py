@@ -53,6 +53,14 @@ def test_a_laptop_does_jobs_by_button_and_by_command(project, page, tmp_path):
         wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
 
 
+def test_a_repositorys_token_closes_the_sqlite_file_to_other_users(project):
+    project.write({"token": "\ufeffs3cret\r\n".encode("utf-16-le")}).command(
+        "project", "add", "a", "--repo-token=token"
+    )
+    database = project.root / ".mutascope/mutascope.db"
+    assert not database.stat().st_mode & 0o077 and b"s3cret" in database.read_bytes()
+
+
 @pytest.mark.parametrize(
     ("arguments", "variables", "message"),
     [

@@ -16,6 +16,7 @@ from mutascope.engine.progress import Progress
 from mutascope.engine.run import run
 from mutascope.settings import Settings
 from mutascope_worker.errand.environments import editable_checkout, environment
+from mutascope_worker.folder import Folder
 
 FINDER = """
 import importlib.machinery, sys
@@ -53,6 +54,15 @@ def test_the_twin_lends_no_code_not_even_a_module_that_the_commit_has_deleted(pr
     report = run(settings, assignment=Assignment(Cache(tmp_path / "cache"), twin=twin))
     assert by_line(report, "lib/pkg/core.py") == {2: {"Killed"}, 6: {"Survived"}, 10: {"Killed"}}
     assert run_goldens(settings, twin=twin).golden == report.golden
+
+
+def test_a_node_forgets_the_projects_that_are_gone(tmp_path):
+    folder = Folder(tmp_path, None)
+    for name in "1-abc", "1-def", "2-abc":
+        folder.mirror(name).mkdir(), folder.for_tests(name)
+    folder.keep_only({"1-abc"})
+    folder.close()
+    assert {path.name for path in tmp_path.glob("1/*/*")} == {"1-abc"}
 
 
 @pytest.mark.slow

@@ -25,7 +25,6 @@ from mutascope_server.api.routing import new_router
 from mutascope_server.api.shapes import Page
 from mutascope_server.intake.receiving import chunks
 from mutascope_server.jobs import asking, journal, nodes, overview
-from mutascope_server.jobs.transactions import changing
 from mutascope_server.site import site_url
 from mutascope_server.store.job_tables import Job, State
 
@@ -59,11 +58,9 @@ async def _wish(request: Request) -> job_shapes.NewJob:
 
 
 def _changed(request: Request, later: BackgroundTasks, change: Callable[[Session], Job]) -> job_shapes.Job:
-    with changing(request.app.state.engine) as session:
-        (seen,) = overview.of(session, [change(session)])
-        answer = job_shapes.Job.of(seen, site_url(request))
+    seen = asking.carry_out(request.app.state.engine, change)
     later.add_task(request.app.state.bell.ring, seen.queues)
-    return answer
+    return job_shapes.Job.of(seen, site_url(request))
 
 
 @router.post("/projects/{name}/jobs", status_code=202, openapi_extra=_BODY, dependencies=_PROVEN)

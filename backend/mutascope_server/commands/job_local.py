@@ -13,7 +13,7 @@ from mutascope_server import logs
 from mutascope_server.api import job_shapes
 from mutascope_server.jobs import asking, journal, overview
 from mutascope_server.jobs.bell import Bell, broker_url
-from mutascope_server.jobs.transactions import OUTAGES, changing, is_outage
+from mutascope_server.jobs.transactions import OUTAGES, is_outage
 from mutascope_server.site import public_url
 from mutascope_server.store import projects
 from mutascope_server.store.job_tables import Job
@@ -63,11 +63,9 @@ class LocalDesk:
             time.sleep(1)
 
     def _changed(self, change: Callable[[Session], Job]) -> Record:
-        with changing(self._engine) as session:
-            (seen,) = overview.of(session, [change(session)])
-            answer = self._shape(seen)
+        seen = asking.carry_out(self._engine, change)
         self._bell.ring(seen.queues)
-        return answer
+        return self._shape(seen)
 
     def _shape(self, seen: overview.Overview) -> Record:
         return job_shapes.Job.of(seen, self._site).model_dump(mode="json")

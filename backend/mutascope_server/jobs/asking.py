@@ -1,16 +1,17 @@
 """What users ask for: a new job, its end, or another try."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from sqlalchemy import func, select
+from sqlalchemy import Engine, func, select
 from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
 from mutascope.text import suggestion
-from mutascope_server.jobs import journal
+from mutascope_server.jobs import journal, overview
 from mutascope_server.jobs.ending import end
-from mutascope_server.jobs.transactions import clock, locked
+from mutascope_server.jobs.overview import Overview
+from mutascope_server.jobs.transactions import changing, clock, locked
 from mutascope_server.store.database import lock
 from mutascope_server.store.job_tables import CPU, GPU, OPEN, Job, State, Step, Task
 from mutascope_server.store.parts import Conflict
@@ -49,7 +50,7 @@ def submit(
     pull_request: int | None = None,
     no_cache: bool = False,
 ) -> Job:
-    """Without a ref it takes the default branch. Ring the bell once this is committed."""
+    """Without a ref it takes the default branch."""
     ref = checked_ref(ref if ref is not None else project.default_branch or "HEAD")
     if (unknown := next((kind for kind in kinds if kind not in KINDS), None if kinds else "")) is not None:
         raise BadInput(f"There is no kind of job {unknown[:80]!r}. {suggestion(unknown[:80], KINDS)}")
@@ -101,6 +102,12 @@ def retry(session: Session, job_id: int, asked_by: str) -> Job:
     job.commit, job.branch = old.commit, old.branch
     journal.write(session, job, None, f"It repeats job {old.id}.")
     return job
+
+
+def carry_out(engine: Engine, wish: Callable[[Session], Job]) -> Overview:
+    """One of the above, committed. Ring the bell for the answer's `queues` afterwards."""
+    with changing(engine) as session:
+        return overview.of(session, [wish(session)])[0]
 
 
 def _existing(session: Session, job_id: int) -> Job:

@@ -17,7 +17,6 @@ from mutascope_server.access.guards import (
 )
 from mutascope_server.access.roles import Right
 from mutascope_server.jobs import asking, journal, nodes, overview
-from mutascope_server.jobs.transactions import changing
 from mutascope_server.pages.forms import Form
 from mutascope_server.pages.paging import Page
 from mutascope_server.pages.rendering import render
@@ -89,8 +88,7 @@ def fleet(request: Request, session: Database, caller: Insider) -> HTMLResponse:
 
 
 def _changed(request: Request, later: BackgroundTasks, change: Callable[[Session], Job]) -> Response:
-    with changing(request.app.state.engine) as session:
-        (seen,) = overview.of(session, [change(session)])
+    seen = asking.carry_out(request.app.state.engine, change)
     later.add_task(request.app.state.bell.ring, seen.queues)
     return RedirectResponse(f"/jobs/{seen.job.id}", 303)
 
