@@ -186,6 +186,7 @@ def test_project_within_a_repository_reaches_its_siblings(project):
     assert by_line(report) == ADD_VERDICTS and not report.findings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("inner", ["", "libs/one/"])
 def test_git_works_in_the_workspace_and_leaves_the_users_alone(project, inner):
     test = """

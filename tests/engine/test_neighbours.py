@@ -153,6 +153,7 @@ def test_tests_that_lack_a_gpu_are_counted_whatever_their_reason_says(project):
     assert [project.run("--mutate=pkg").engine["testsWithoutGpu"] for _ in "ab"] == [9, 9]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reason", ["needs CUDA", "slow"])
 def test_a_suite_that_only_skips_says_whether_it_needs_a_gpu(project, reason):
     project.write({**ADD, "tests/test_core.py": f"import pytest\ndef test_a(): pytest.skip({reason!r})"}).run(

@@ -95,6 +95,7 @@ def test_deleted_test_takes_its_kills_along(project):
     assert by_line(project.run(*MUTATE), "pkg/other.py") == {2: {"NoCoverage"}}
 
 
+@pytest.mark.slow
 def test_variable_that_a_test_reads_counts(project):
     project.write(FILES).run(*MUTATE)
     project.environment["UNRELATED"] = "1"
@@ -121,6 +122,7 @@ def test_damaged_cache_costs_only_time(project):
     assert by_line(project.run()) == ADD_VERDICTS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_interrupted_run_resumes(project, tmp_path, number):
     gate = tmp_path / "gate"

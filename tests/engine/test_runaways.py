@@ -84,6 +84,7 @@ def test_nothing_outlives_the_engine(project, tmp_path, number, mode):
     assert project.snapshot() == before
 
 
+@pytest.mark.slow
 def test_test_that_hangs_or_crashes_unmutated_is_set_aside(project):
     bad = "import os, time\n\ndef test_hangs():\n    time.sleep(600)\n\ndef test_crashes():\n    os.abort()\n"
     report = project.write({**ADD, "tests/test_bad.py": bad}).run("--baseline-timeout=3")

@@ -38,6 +38,7 @@ def test_since_passes_over_a_renamed_file(branch):
     assert by_line(branch.run("--since=main"), "pkg/moved.py") == {6: {"Survived"}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [

@@ -71,6 +71,7 @@ def test_tracing_goes_on_after_the_import_of_a_numeric_library(project, tmp_path
     assert by_line(project.run()) == {line + 1: verdicts for line, verdicts in ADD_VERDICTS.items()}
 
 
+@pytest.mark.slow
 def test_unseeded_suite_draws_the_same_numbers_in_every_process(project, interpreter, tmp_path):
     log, project.python = tmp_path / "log", interpreter("torch", "numpy")
     project.write({**ADD, "tests/test_a.py": DRAWS.format(log=str(log))}).run()
