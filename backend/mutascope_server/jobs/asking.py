@@ -107,7 +107,10 @@ def retry(session: Session, job_id: int, asked_by: str) -> Job:
 def carry_out(engine: Engine, wish: Callable[[Session], Job]) -> Overview:
     """One of the above, committed. Ring the bell for the answer's `queues` afterwards."""
     with changing(engine) as session:
-        return overview.of(session, [wish(session)])[0]
+        job = wish(session)
+        # The answer outlives the session, and a new job has not loaded its project.
+        session.refresh(job, ["project"])
+        return overview.of(session, [job])[0]
 
 
 def _existing(session: Session, job_id: int) -> Job:
