@@ -33,7 +33,7 @@ def test_a_job_from_its_start_to_a_retry(api, desk):
         "queued",
         None,
         "feature/a",
-        ["mutants", "golden"],
+        ["mutants", "golden", "optim"],
     )
     assert api.get(f"/jobs/{job['id']}") == job and "No node is live" in job["waiting"]
     post(api, "/jobs/1/retry", 409)

@@ -29,6 +29,9 @@ def compare_runs(request: Request, compared: Compared) -> shapes.Comparison:
             for file in comparison.files
         ],
         golden=[shapes.GoldenChange.of(each) for each in comparison.golden if each.change != "unchanged"],
+        optimizers=[
+            shapes.OptimizerChange.of(each) for each in comparison.optimizers if each.change != "unchanged"
+        ],
     )
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from mutascope.report.comparison import Change
 from mutascope.report.golden import Case, CaseChange
 from mutascope.report.model import Lack, Mutant, Status
+from mutascope.report.optimizers import CheckChange
 from mutascope_server.store import tables
 from mutascope_server.store.projects import shown_repo
 
@@ -194,12 +195,30 @@ class GoldenChange(BaseModel):
         return cls(change=found.change, suite=suite, case=case, device=device, **sides)
 
 
+class OptimizerChange(BaseModel):
+    change: str = Field(description="regressed, warned, waived, new, fixed or removed")
+    target: str
+    suite: str
+    device: str
+    check: str
+    head: str | None = Field(description="failed, warned, waived or passed. Null if the run lacks the check")
+    base: str | None = Field(description="As `head`, or skipped")
+
+    @classmethod
+    def of(cls, found: CheckChange) -> Self:
+        target, suite, device = found.target.key
+        head, base = (side.result if side else None for side in (found.head, found.base))
+        names = {"target": target, "suite": suite, "device": device, "check": found.check.name}
+        return cls(change=found.change, head=head, base=base, **names)
+
+
 class Comparison(BaseModel):
     head: Run
     base: Run
     counts: ChangeCounts
     files: list[FileComparison]
     golden: list[GoldenChange] = Field([], description="The golden cases that have changed")
+    optimizers: list[OptimizerChange] = Field([], description="The optimizer checks that have changed")
 
 
 class ChangedMutant(BaseModel):

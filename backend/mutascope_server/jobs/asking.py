@@ -19,7 +19,7 @@ from mutascope_server.store.tables import Project
 
 MUTANTS = "mutants"
 #: Each has an entry in `mutascope_worker.errand.kinds`.
-KINDS = (MUTANTS, "golden")
+KINDS = (MUTANTS, "golden", "optim")
 DEFAULT_TIME_LIMIT = 6 * 3600.0
 MAX_OPEN_JOBS = 100
 MAX_REF = 250

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from mutascope.text import headline, printable
 from mutascope_server.jobs import choosing, journal, nodes
-from mutascope_server.jobs.ending import GPU_FAILURE, end
+from mutascope_server.jobs.ending import GPU_FAILURE, cancel_tasks, close_task, end
 from mutascope_server.jobs.transactions import changing, clock, locked
 from mutascope_server.store.job_tables import CPU, GPU, OPEN, Job, Node, State, Step, Task
 
@@ -87,7 +87,7 @@ def held(session: Session, claim: Claim, writes: bool = True) -> tuple[Job, Task
 
 
 def complete(session: Session, job: Job, task: Task) -> None:
-    task.state, task.ended, task.activity = State.DONE, clock(session), ""
+    close_task(session, task, State.DONE)
     _note_pause(session, job)
     advance(session, job)
 
@@ -106,8 +106,7 @@ def advance(session: Session, job: Job) -> None:
 
 def give_up_gpus(session: Session, job: Job, why: str) -> None:
     """Under `prefer`, where the job does without."""
-    unfinished = update(Task).where(Task.job_id == job.id, Task.queue == GPU, Task.state.in_(OPEN))
-    session.execute(unfinished.values(state=State.CANCELLED, ended=clock(session), activity=""))
+    cancel_tasks(session, job, clock(session), Task.queue == GPU)
     journal.write(session, job, None, f"{why}\nThe CPU's verdicts stand.")
     _note_pause(session, job)
     advance(session, job)
@@ -129,7 +128,7 @@ def fail(session: Session, job: Job, task: Task, why: str, is_final: bool = Fals
             select(Task.id).where(Task.id == task.id, choosing.has_fresh_node(clock(session)))
         )
     if is_final or task.failures >= MAX_FAILURES or task.tries >= MAX_TRIES:
-        task.state, task.ended, task.activity = State.FAILED, clock(session), ""
+        close_task(session, task, State.FAILED)
         times = f" {task.failures} times, last" * (task.failures > 1)
         preface = f"{task.name.capitalize()} failed{times} on {task.node}. "
         why = preface * (not is_final or task.step == Step.SHARD) + why

@@ -1,14 +1,15 @@
 """Ends a job, well or badly. Its lock is held."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import Session, undefer
 
 from mutascope.engine.gpu_needs import is_failure_for_lack
 from mutascope.engine.tally import WITHOUT_GPU
-from mutascope.report import golden
+from mutascope.report import golden, optimizers
 from mutascope.report.model import Status
 from mutascope.text import plural, printable
 from mutascope_server import logs
@@ -28,18 +29,27 @@ def end(session: Session, job: Job, state: State, reason: str = "") -> None:
     """What was judged stays as a partial run. A run with no verdict at all would only be in the way."""
     job.state, job.reason, job.ended = state, printable(reason[:MAX_REASON]), clock(session)
     session.flush()
-    unfinished = update(Task).where(Task.job_id == job.id, Task.state.in_(OPEN))
-    session.execute(unfinished.values(state=State.CANCELLED, ended=job.ended, activity=""))
+    cancel_tasks(session, job, job.ended)
     if run := session.get(Run, job.run_id) if job.run_id else None:
         _sum_up(run, job, shards_of(session, job))
         drift.store_points(session, run)
         is_blank = run.counts.keys() <= {Status.PENDING, Status.IGNORED}
-        if state != State.DONE and is_blank and not (run.golden or run.test_results or run.coverage):
+        if state != State.DONE and is_blank and not (run.has_checks or run.test_results or run.coverage):
             job.run_id = None
             session.flush()
             session.execute(delete(Run).filter_by(id=run.id))
     journal.write(session, job, None, reason or "Done.")
     logs.event("job_ended", job=job.id, project=job.project.name, state=state, reason=job.reason[:200])
+
+
+def close_task(session: Session, task: Task, state: State) -> None:
+    task.state, task.ended, task.activity = state, clock(session), ""
+
+
+def cancel_tasks(session: Session, job: Job, when: datetime, *conditions: ColumnElement[bool]) -> None:
+    """Those that are queued or running."""
+    unfinished = update(Task).where(Task.job_id == job.id, Task.state.in_(OPEN), *conditions)
+    session.execute(unfinished.values(state=State.CANCELLED, ended=when, activity=""))
 
 
 def shards_of(session: Session, job: Job) -> list[Task]:
@@ -72,7 +82,7 @@ def _sum_up(run: Run, job: Job, shards: list[Task]) -> None:
     ]
     findings.sort(key=lambda finding: finding["rule"] == "flaky")  # of a test's findings the last one stands
     run.findings = list({finding["test"]: finding for finding in findings}.values())
-    run.golden, run.optimizers = golden.merged(merged("golden")), merged("optimizers")
+    run.golden, run.optimizers = golden.merged(merged("golden")), optimizers.merged(merged("optimizers"))
     run.notes = merged("notes") + _on_disagreement(shards)
     run.engine = {name: value for shard in shards for name, value in shard.summary.get("engine", {}).items()}
     run.engine.pop(WITHOUT_GPU, None)
@@ -88,7 +98,7 @@ def _sum_up(run: Run, job: Job, shards: list[Task]) -> None:
 
 def _on_lack_of_gpu(run: Run, job: Job, count: int, why: str) -> list[str]:
     has_survivors = bool(run.counts.keys() & {Status.SURVIVED, Status.NO_COVERAGE})
-    if job.state != State.DONE or not (has_survivors or run.golden):
+    if job.state != State.DONE or not (has_survivors or run.has_checks):
         return []
     if not why:
         return [

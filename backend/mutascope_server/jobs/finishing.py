@@ -8,7 +8,7 @@ from mutascope.text import plural, storable
 from mutascope_server.jobs import journal, nodes, results
 from mutascope_server.jobs.asking import MUTANTS
 from mutascope_server.jobs.claims import Claim, complete, held
-from mutascope_server.jobs.ending import end, shards_of, tests_without_gpu, why_without_gpu
+from mutascope_server.jobs.ending import close_task, end, shards_of, tests_without_gpu, why_without_gpu
 from mutascope_server.jobs.planning import add_shards, add_whole_kinds
 from mutascope_server.jobs.transactions import clock
 from mutascope_server.store.job_tables import GPU, QUEUES, Job, State, Task
@@ -26,7 +26,7 @@ def finish(session: Session, claim: Claim) -> None:
     if goes_on or _send_to_gpu(session, job, shards):
         complete(session, job, task)
         return
-    task.state, task.ended, task.activity = State.DONE, clock(session), ""
+    close_task(session, task, State.DONE)
     refusal = next((shard.summary[NEEDS_GPU] for shard in shards if NEEDS_GPU in shard.summary), None)
     if refusal and Status.PENDING in run.counts:
         end(session, job, State.FAILED, f"{refusal} {why_without_gpu(job, shards)}")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from mutascope.errors import BadInput
-from mutascope.report import golden
+from mutascope.report import golden, optimizers
 from mutascope.report.model import Report
 from mutascope.text import digest_of
 from mutascope_server.store.summaries import Summary
@@ -66,8 +66,9 @@ def merged(parts: Mapping[str, Summary], count: int | None) -> Summary:
         "unlisted": _sum(each("unlisted")),
         "skipped_files": {path: why for skipped in each("skipped_files") for path, why in skipped.items()},
         "other_files": [path for path in union(each("other_files")) if path not in files],
-        **{field: union(each(field)) for field in ("notes", "findings", "optimizers")},
+        **{field: union(each(field)) for field in ("notes", "findings")},
         "golden": _golden(union(each("golden"))),
+        "optimizers": optimizers.merged(union(each("optimizers"))),
         "files": files,
     }
 

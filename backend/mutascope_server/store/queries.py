@@ -7,11 +7,16 @@ from sqlalchemy import ColumnElement, case, exists, func, select, true
 from sqlalchemy.orm import Session
 
 from mutascope.report.model import Mutant, Status, survivor_rank
+from mutascope.report.optimizers import key_of
 from mutascope_server.store import rows
+from mutascope_server.store.database import is_postgres
 from mutascope_server.store.tables import File, GoldenPoint, MutantRow, Project, Run
 
 NEWEST_FIRST = Run.started.desc(), Run.id.desc()
 _WHOLE_FIRST = Run.narrowed, Run.complete.desc(), Run.pull_request.is_not(None)
+#: More bytes than `[]` takes in either database, and fewer than any entry.
+_EMPTY_LIST = 16
+_BASES_TRIED = 10
 
 Condition = ColumnElement[bool]
 
@@ -70,17 +75,33 @@ def latest_whole_run(session: Session, project: Project, branch: str | None = No
 
 def likely_base(session: Session, run: Run) -> Run | None:
     """The whole run before this one: of the same tool and branch if possible, and of no pull request."""
-    earlier = (Run.started < run.started) | ((Run.started == run.started) & (Run.id < run.id))
-    usual = [run.project.default_branch] if run.project.default_branch else ["main", "master"]
-    order = _first(Run.tool == run.tool), _first(Run.branch == run.branch), _first(Run.branch.in_(usual))
     peers = _whole_runs(run.project_id)
     if "only" in run.scope:  # it has only checks, so any run with some will do
+        if run.optimizers and not run.golden:
+            return optimizers_base(session, run)
         peers = select(Run).where(
             Run.project_id == run.project_id, exists().where(GoldenPoint.run_id == Run.id)
         )
-    query = peers.where(earlier, Run.pull_request.is_(None))
-    found: Run | None = session.scalar(query.order_by(*order, *NEWEST_FIRST).limit(1))
+    found: Run | None = session.scalar(_before(run, peers).limit(1))
     return found
+
+
+def optimizers_base(session: Session, run: Run) -> Run | None:
+    """Chosen in the same order, of the last few runs with optimizers: the first that shares one with it."""
+    keys = {key_of(entry) for entry in run.optimizers}
+    # Postgres knows a value's size without unpacking it.
+    size = func.pg_column_size if is_postgres(session) else func.length
+    peers = select(Run).where(Run.project_id == run.project_id, size(Run.optimizers) > _EMPTY_LIST)
+    tried: Sequence[Run] = session.scalars(_before(run, peers).limit(_BASES_TRIED)).all() if keys else ()
+    return next((each for each in tried if not keys.isdisjoint(map(key_of, each.optimizers))), None)
+
+
+def _before(run: Run, peers: Any) -> Any:
+    """The likeliest base first."""
+    earlier = (Run.started < run.started) | ((Run.started == run.started) & (Run.id < run.id))
+    usual = [run.project.default_branch] if run.project.default_branch else ["main", "master"]
+    order = _first(Run.tool == run.tool), _first(Run.branch == run.branch), _first(Run.branch.in_(usual))
+    return peers.where(earlier, Run.pull_request.is_(None)).order_by(*order, *NEWEST_FIRST)
 
 
 def files(session: Session, run: Run) -> list[File]:

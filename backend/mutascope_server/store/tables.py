@@ -112,6 +112,10 @@ class Run(Base):
 
     project: Mapped[Project] = relationship(lazy="joined", innerjoin=True)
 
+    @property
+    def has_checks(self) -> bool:
+        return bool(self.golden or self.optimizers)
+
     def score_of(self, counts: dict[str, int]) -> float | None:
         return None if self.survivors_only else score(counts)
 

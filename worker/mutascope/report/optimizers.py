@@ -57,12 +57,12 @@ class Target(NamedTuple):
 
 def targets_of(entries: Iterable[Mapping[str, Any]]) -> list[Target]:
     return [
-        Target(number, _key(each), text_of(each, "kind") or "optimizer", list(map(_check, _checks(each))))
+        Target(number, key_of(each), text_of(each, "kind") or "optimizer", list(map(_check, _checks(each))))
         for number, each in enumerate(entries)
     ]
 
 
-def _key(entry: Mapping[str, Any]) -> Key:
+def key_of(entry: Mapping[str, Any]) -> Key:
     return text_of(entry, "target"), text_of(entry, "suite"), text_of(entry, "device")
 
 
@@ -83,7 +83,7 @@ def merged(entries: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
     fields: dict[Key, dict[str, Any]] = {}
     checks: dict[Key, dict[str, Check]] = {}
     for entry in entries:
-        key = _key(entry)
+        key = key_of(entry)
         fields.setdefault(key, {}).update(entry)
         kept = checks.setdefault(key, {})
         for check in map(_check, _checks(entry)):
@@ -108,7 +108,7 @@ class CheckChange(NamedTuple):
 
 
 def compare_checks(base: Sequence[Mapping[str, Any]], head: Sequence[Mapping[str, Any]]) -> list[CheckChange]:
-    """The gravest first. A skip says nothing, nor does a suite, a device or a lone target that did not run."""
+    """The gravest first. A skip says nothing, nor does a suite, device or lone target that did not run."""
     olds, news = _by_name(base), _by_name(head)
     found = []
     for place, (target, new) in news.items():

@@ -14,6 +14,7 @@ from mutascope.report.comparison.pairing import Pairing
 from mutascope.report.comparison.renames import has_text, pair_files
 from mutascope.report.golden import CaseChange, compare_cases
 from mutascope.report.model import DETECTED, SURVIVORS, FileReport, Mutant, Report, total
+from mutascope.report.optimizers import CheckChange, compare_checks
 
 _TEST = re.compile(r"(^|/)(tests?/|test_|conftest\.py)|_test\.py$")
 
@@ -60,6 +61,7 @@ class Comparison:
     files: list[FileChanges]
     counts: dict[str, int]
     golden: list[CaseChange] = field(default_factory=list)
+    optimizers: list[CheckChange] = field(default_factory=list)
 
 
 def compare(base: Report, head: Report) -> Comparison:
@@ -80,7 +82,8 @@ def compare(base: Report, head: Report) -> Comparison:
     for file in files:
         counts.update(file.counts)
     totals = {change.value: counts[change] for change in Change}
-    return Comparison(sorted(files, key=_rank), totals, compare_cases(base.golden, head.golden))
+    cases, checks = compare_cases(base.golden, head.golden), compare_checks(base.optimizers, head.optimizers)
+    return Comparison(sorted(files, key=_rank), totals, cases, checks)
 
 
 def _rank(file: FileChanges) -> tuple[int, int, str]:

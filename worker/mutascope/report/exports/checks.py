@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 from mutascope.report.golden import cases_of
 from mutascope.report.model import Report
+from mutascope.report.optimizers import targets_of
 
 GOLDEN = "golden"
 
 
 class Check(NamedTuple):
-    #: `golden`, or the optimizer's name.
+    #: `golden`, or the optimizer's name with its suite and device.
     group: str
     name: str
     status: str
@@ -24,9 +25,16 @@ def golden_checks(report: Report) -> Iterator[Check]:
 
 
 def optimizer_checks(report: Report) -> Iterator[Check]:
-    for optimizer in report.optimizers:
-        target = str(optimizer.get("target") or "optimizer")
-        yield from (_check(target, check, "name") for check in optimizer.get("checks") or ())
+    for target in targets_of(report.optimizers):
+        for check in target.checks:
+            # The waiver comes first, since some formats keep only the start of a message.
+            labelled = (
+                ("Waived: ", check.text("waived")),
+                ("", check.text("message")),
+                ("Effect: ", check.text("effect")),
+            )
+            message = "\n".join(label + text for label, text in labelled if text)
+            yield _check(target.title, {**check.entry, "message": message}, "name")
 
 
 def _check(group: str, entry: dict[str, Any], key: str) -> Check:
