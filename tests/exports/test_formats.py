@@ -84,6 +84,19 @@ def test_only_survivors_fail_in_junit():
     assert (root.get("tests"), root.get("failures")) == ("8", "2")
 
 
+def test_an_optimizer_is_exported_with_its_suite_device_effect_and_waiver():
+    failed = {"name": "resume", "status": "failed", "message": "off", "effect": "It jumps."}
+    waived = failed | {"status": "skipped", "waived": "known"}
+    entries = [
+        {"target": "m:O", "device": "cpu", "checks": [failed]},
+        {"target": "m:O", "suite": "all", "device": "cuda", "checks": [waived]},
+    ]
+    root = ElementTree.fromstring(render("junit", Report(optimizers=entries)))
+    assert [suite.get("name") for suite in root] == ["m:O", "m:O in all on cuda"]
+    assert root.find(".//failure").text == "off\nEffect: It jumps."
+    assert root.find(".//skipped").get("message").startswith("Waived: known")
+
+
 def test_golden_cases_and_optimizer_checks_are_exported():
     checks = [{"name": "resume", "status": status} for status in ("passed", "failed", "warned", "skipped")]
     golden = [{"case": "tiny", "status": "failed", "message": "off by 0.1"}]

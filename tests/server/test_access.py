@@ -20,6 +20,7 @@ from mutascope_server.store.tables import Account, Login, Membership, Project, n
 
 REPORT = make_report({"a.py": "x = f(1, 2)\n"}, branch="main")
 REPORT.golden = [{"case": "a", "status": "passed"}]
+REPORT.optimizers = [{"target": "m:O", "checks": []}]
 READS = (
     "/projects/{name}",
     "/runs/{run_id}",
@@ -27,6 +28,8 @@ READS = (
     "/runs/{run_id}/compare/{base}",
     "/runs/{run_id}/goldens",
     "/runs/{run_id}/goldens/{number}",
+    "/runs/{run_id}/optimizers",
+    "/runs/{run_id}/optimizers/{number}",
     "/api/reports/{slug_and_version:path}",
     *(f"/api/v1/projects/{{name}}{rest}" for rest in ("", "/runs", "/jobs", "/badge.svg")),
     *(f"{prefix}/jobs/{{job_id}}{rest}" for prefix in ("", "/api/v1") for rest in ("", "/log")),

@@ -66,6 +66,7 @@ def compare(
         page=shown,
         sections=sections,
         golden=comparison.golden,
+        optimizers=comparison.optimizers,
         numbers={case.key: number for number, case in enumerate(cases_of(head.golden))},
     )
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from mutascope.report.golden import Case, cases_of, share_of, text_of
 from mutascope.report.model import CHECK_STATUSES
+from mutascope_server.pages.loose import listed
 from mutascope_server.store.drift import Point
 
 #: The shades of a heat map end at these shares of the tolerance. The first is for no error at all.
@@ -36,10 +37,6 @@ class Value(NamedTuple):
     heat: list[list[int]]
 
 
-def _listed(value: Any, kind: type) -> list[Any]:
-    return [item for item in value[:_MOST] if isinstance(item, kind)] if isinstance(value, list) else []
-
-
 def gravest(entries: Sequence[Mapping[str, Any]]) -> list[tuple[int, Case]]:
     """With their numbers. Of those that pass, the nearest to its limit comes first."""
     return sorted(
@@ -49,28 +46,28 @@ def gravest(entries: Sequence[Mapping[str, Any]]) -> list[tuple[int, Case]]:
 
 
 def values_of(case: Case) -> list[Value]:
-    found = list(map(_value, _listed(case.entry.get("values"), dict)))
+    found = list(map(_value, listed(case.entry.get("values"), dict)))
     return sorted(found, key=lambda value: (value.status != "failed", value.status != "warned"))
 
 
 def _value(entry: Mapping[str, Any]) -> Value:
     elements = [
         Element(
-            str(index) if (index := _listed(each.get("index"), int)) else "",
+            str(index) if (index := listed(each.get("index"), int)) else "",
             text_of(each, "expected"),
             text_of(each, "actual"),
             share_of(each.get("used")),
         )
         for each in sorted(
-            _listed(entry.get("elements"), dict), key=lambda each: _listed(each.get("index"), int)
+            listed(entry.get("elements"), dict), key=lambda each: listed(each.get("index"), int)
         )
     ]
     heat = [
         [bisect.bisect_left(SHADES, share_of(cell) or 0.0) for cell in row[:_MOST]]
-        for row in _listed(entry.get("heat"), list)
+        for row in listed(entry.get("heat"), list)
         if row
     ]
-    facts = [text_of(entry, "dtype"), str(shape) if (shape := _listed(entry.get("shape"), int)) else ""]
+    facts = [text_of(entry, "dtype"), str(shape) if (shape := listed(entry.get("shape"), int)) else ""]
     facts += [f"{name} {share:g}" for name in ("rtol", "atol") if (share := share_of(entry.get(name)))]
     status = entry["status"] if entry.get("status") in CHECK_STATUSES else "skipped"
     path, message = text_of(entry, "path") or "The value", text_of(entry, "message")

@@ -6,6 +6,7 @@ from fastapi import APIRouter, BackgroundTasks, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 from sqlalchemy.orm import Session
 
+from mutascope.report.optimizers import tally, targets_of
 from mutascope_server.access.guards import (
     Database,
     Insider,
@@ -50,11 +51,13 @@ def jobs(
 def job(request: Request, session: Database, caller: Who, job: ReadableJob) -> HTMLResponse:
     entries, has_more = journal.last(session, job, LOG_ENTRIES)
     lines = [(entry, line) for entry in entries for line in entry.text.split("\n")]
+    run = session.get(Run, job.run_id) if job.run_id else None
     return render(
         "job.html",
         request=request,
         seen=overview.of(session, [job])[0],
-        run=session.get(Run, job.run_id) if job.run_id else None,
+        run=run,
+        checks=tally(targets_of(run.optimizers if run else ())),
         lines=lines[-LOG_LINES:],
         is_cut=has_more or len(lines) > LOG_LINES,
         may_run=Right.RUN in caller.rights(job.project),

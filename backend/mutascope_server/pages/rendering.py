@@ -13,6 +13,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from mutascope import __version__
 from mutascope.report.model import THRESHOLDS, percent
+from mutascope.report.optimizers import RESULTS
 from mutascope.text import duration, headline, plural, storable
 from mutascope_server.access import csrf
 from mutascope_server.pages.groups import BY_STATUS, FILTERS, VERDICTS
@@ -26,7 +27,12 @@ _ENVIRONMENT = Environment(
     lstrip_blocks=True,
 )
 _ENVIRONMENT.globals.update(
-    version=__version__, VERDICTS=VERDICTS, FILTERS=FILTERS, BY_STATUS=BY_STATUS, THRESHOLDS=THRESHOLDS
+    version=__version__,
+    VERDICTS=VERDICTS,
+    FILTERS=FILTERS,
+    BY_STATUS=BY_STATUS,
+    THRESHOLDS=THRESHOLDS,
+    RESULTS=RESULTS,
 )
 _ENVIRONMENT.filters.update(
     duration=duration,

@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from mutascope.report.exports import FORMATS
 from mutascope.report.model import Coverage, TestResult
+from mutascope.report.optimizers import tally, targets_of
 from mutascope.text import suggestion
 from mutascope_server.access.guards import (
     Database,
@@ -22,6 +23,7 @@ from mutascope_server.jobs import overview
 from mutascope_server.pages.annotated import Block, annotate, diffs
 from mutascope_server.pages.golden_parts import gravest
 from mutascope_server.pages.groups import FILTERS
+from mutascope_server.pages.optimizer_grid import flaws
 from mutascope_server.pages.paging import Page
 from mutascope_server.pages.rendering import render
 from mutascope_server.site import site_url
@@ -80,6 +82,7 @@ def runs(
 def files(request: Request, session: Database, caller: Who, run: ReadableRun) -> HTMLResponse:
     results = [TestResult(*row) for row in run.test_results]
     coverage = [Coverage(*row) for row in run.coverage.values()]
+    targets, most = targets_of(run.optimizers), CASES_SHOWN * (1 if run.counts else 10)
     return render(
         "run.html",
         request=request,
@@ -88,13 +91,12 @@ def files(request: Request, session: Database, caller: Who, run: ReadableRun) ->
         base=queries.likely_base(session, run),
         job=session.scalar(select(Job).filter_by(run_id=run.id)),
         formats=FORMATS,
-        cases=gravest(run.golden)[: CASES_SHOWN * (1 if run.counts else 10)],
+        cases=gravest(run.golden)[:most],
+        flaws=flaws(targets)[:most],
         tallies={
             "Tests": Counter(result.outcome for result in results),
             "Golden cases": Counter(case["status"] for case in run.golden),
-            "Optimizer checks": Counter(
-                check["status"] for each in run.optimizers for check in each["checks"]
-            ),
+            "Optimizer checks": tally(targets),
         },
         covered=sum(len(each.covered) for each in coverage),
         coverable=sum(len(each.covered) + len(each.missing) for each in coverage),

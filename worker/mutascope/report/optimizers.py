@@ -1,5 +1,6 @@
 """A report's optimizers and their kin, and how their checks have changed. They may come from any upload."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -60,6 +61,10 @@ def targets_of(entries: Iterable[Mapping[str, Any]]) -> list[Target]:
         Target(number, key_of(each), text_of(each, "kind") or "optimizer", list(map(_check, _checks(each))))
         for number, each in enumerate(entries)
     ]
+
+
+def tally(targets: Iterable[Target]) -> Counter[str]:
+    return Counter(check.result for target in targets for check in target.checks)
 
 
 def key_of(entry: Mapping[str, Any]) -> Key:
