@@ -48,6 +48,12 @@ def plain_pytest(project, *arguments, code=0, **variables):
     return done.stdout
 
 
+def test_a_data_file_that_pytest_only_passes_on_its_way_to_the_tests_runs(project):
+    suite = '[golden.minus]\ndata = "cases.json"\ntarget = "pkg.core:unchecked"'
+    project.write({**SUITE, "mutascope.toml": suite, "cases.json": '[{"a": 3, "b": 2, "expected": 0}]'})
+    assert "1 failed, 2 passed" in plain_pytest(project, code=1)
+
+
 def test_each_case_ends_by_itself_whatever_the_others_do(project):
     inputs = 2, 3, "crash", 0, "hang", "missing", 4
     cases = [{"x": x, "expected_y": 0.3333 if x == 3 else 0.5} for x in inputs]

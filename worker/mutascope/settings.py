@@ -1,6 +1,7 @@
 """A run's settings, from the project's file and the command line."""
 
 import dataclasses
+import json
 import math
 import os
 import re
@@ -15,6 +16,7 @@ from mutascope import settings_file
 from mutascope.errors import BadInput
 from mutascope.golden.suites import Suite, read_suites
 from mutascope.mutate.ignore import RULES
+from mutascope.optim import suites as optim_suites
 from mutascope.text import suggestion
 
 MAX_BYTES, FILE_NAMES = settings_file.MAX_BYTES, settings_file.FILE_NAMES
@@ -82,12 +84,18 @@ def _rules(value: Any) -> tuple[str, ...]:
     return tuple(RULES) if "all" in names else names
 
 
-def _golden(value: Any) -> Any:
-    try:
-        read_suites(value)
-    except BadInput as error:
-        raise ValueError(str(error)) from None
-    return value
+def _suites(read: Callable[[Any], object]) -> Callable[[Any], Any]:
+    def check(value: Any) -> Any:
+        try:
+            read(value)
+            json.dumps(value)
+        except BadInput as error:
+            raise ValueError(str(error)) from None
+        except TypeError:
+            raise ValueError("a date or a time has no place in a suite") from None
+        return value
+
+    return check
 
 
 def _shard(value: Any) -> tuple[int, int]:
@@ -140,7 +148,12 @@ class Settings:
     setup: tuple[str, ...] = _setting(_texts, ())
     lock_files: tuple[str, ...] = _setting(_texts, ())
     #: The suites' tables by name, as the tested interpreter gets them.
-    golden: dict[str, Any] | None = field(default=None, hash=False, metadata={"check": _golden, "key": ""})
+    golden: dict[str, Any] | None = field(
+        default=None, hash=False, metadata={"check": _suites(read_suites), "key": ""}
+    )
+    optim: dict[str, Any] | None = field(
+        default=None, hash=False, metadata={"check": _suites(optim_suites.read_suites), "key": ""}
+    )
 
     @property
     def suites(self) -> tuple[Suite, ...]:
@@ -149,6 +162,11 @@ class Settings:
     @property
     def golden_data(self) -> set[str]:
         return {os.path.normpath(suite.data) for suite in self.suites}
+
+    @property
+    def suite_files(self) -> set[str]:
+        """Those whose items are no tests of the project's."""
+        return self.golden_data | (set(FILE_NAMES) if self.optim else set())
 
 
 _FIELDS = {

@@ -1,4 +1,4 @@
-"""Finds and reads a project's settings. The golden plugin does so too, so this must work on Python 3.9."""
+"""Finds and reads a project's settings. The pytest plugins do so too, so this must work on Python 3.9."""
 
 import importlib
 import re
@@ -18,11 +18,14 @@ def toml() -> Any:
     return importlib.import_module("tomllib" if sys.version_info >= (3, 11) else "tomli")
 
 
+def file_of(project: Path) -> Path:
+    own, shared = (project / name for name in FILE_NAMES)
+    return own if own.exists() else shared
+
+
 def read_table(project: Path) -> tuple[Path, dict[str, Any]]:
     """`mutascope.toml` if there is one, else `[tool.mutascope]` of `pyproject.toml`."""
-    own, shared = (project / name for name in FILE_NAMES)
-    file = own if own.exists() else shared
-    if not file.exists():
+    if not (file := file_of(project)).exists():
         return file, {}
     try:
         document = toml().loads(re.sub(r"\r\n?", "\n", read_text(file, MAX_BYTES)))
@@ -30,7 +33,7 @@ def read_table(project: Path) -> tuple[Path, dict[str, Any]]:
         raise BadInput(f"{file} is not valid TOML: {error}.") from None
     except (RecursionError, ValueError):
         raise BadInput(f"{file} is nested too deeply or holds too long a number.") from None
-    if file == own and set(document) != {"tool"}:
+    if file.name == FILE_NAMES[0] and set(document) != {"tool"}:
         return file, document
     tools = document.get("tool", {})
     table = tools.get("mutascope", {}) if isinstance(tools, dict) else {}

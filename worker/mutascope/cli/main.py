@@ -17,6 +17,7 @@ _OWN = {
     "run": "mutascope.cli.run:run",
     "list": "mutascope.cli.listing:list_mutants",
     "golden": "mutascope.cli.golden:golden",
+    "optim": "mutascope.cli.optim:optim",
     "show": "mutascope.cli.show:show",
     "apply": "mutascope.cli.apply:apply",
     "convert": "mutascope.cli.convert:convert",

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mutascope.cli import options
-from mutascope.cli.golden import has_failure
+from mutascope.cli import golden, optim, options
 from mutascope.cli.main import INTERRUPTED
 from mutascope.engine.halt import Halt
 from mutascope.errors import CannotJudge, MutascopeError
@@ -84,7 +83,7 @@ def run(path: Path, **flags: Any) -> None:
         click.echo(f"Error: {printable(str(error))}", err=True)
         failure = error.exit_code
     _gate(report, settings.fail_under)
-    if has_failure(report) and not settings.id:
+    if (golden.has_failure(report) or optim.has_failure(report)) and not settings.id:
         raise click.exceptions.Exit(1)
     if failure:
         raise click.exceptions.Exit(failure)

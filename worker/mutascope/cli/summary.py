@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from mutascope.cli import golden
+from mutascope.cli import golden, optim
 from mutascope.cli.show import print_mutant
 from mutascope.report.model import UNJUDGED, Report, Status, percent, score, survivor_rank, total
 from mutascope.text import duration, headline, plural, printable
@@ -37,6 +37,9 @@ def print_run(report: Report, path: Path, was_interrupted: bool) -> None:
     if report.golden:
         golden.print_cases(report, with_passes=False)
         click.echo(f"{golden.tally(report)}.")
+    if report.optimizers:
+        optim.print_targets(report, optim.FAILURES)
+        click.echo(f"{optim.tally(report)}.")
     for line in _remarks(report, was_interrupted):
         click.echo(printable(line))
     survivors = (mutant for _, mutant in report.mutants() if mutant.status is Status.SURVIVED)

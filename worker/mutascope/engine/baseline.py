@@ -43,6 +43,7 @@ def _measure_once(rig: Rig, suite: Suite, progress: Progress) -> bool:
     attempt = _trace(rig, suite, recording, progress)
     suite.without_gpu = gpu_needs.skipped_for_lack(attempt, rig.inventory)
     suite.golden |= {result["key"]: result["golden"] for result in attempt.results if "golden" in result}
+    suite.optim |= {result["key"]: result["optim"] for result in attempt.results if "optim" in result}
     _check_collection(rig, suite, attempt)
     assert attempt.collected is not None
     suite.order = dict(attempt.collected["tests"])

@@ -54,6 +54,7 @@ class World:
     #: How many tests did not run for lack of a GPU.
     without_gpu: int = 0
     golden: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    optimizers: list[dict[str, Any]] = dataclasses.field(default_factory=list)
 
     @classmethod
     def read(cls, fields: dict[str, Any]) -> Self:

@@ -71,7 +71,9 @@ class Reuse:
         # Tests that lacked GPU memory may have it the next time, although nothing has changed.
         is_steady = not suites[0].starved
         learnt = report.tests, report.findings, flaky, report.notes, report.engine.get(WITHOUT_GPU, 0)
-        self._cache.put_world(World(world * is_steady, uses, sorted(reads), *learnt, report.golden))
+        self._cache.put_world(
+            World(world * is_steady, uses, sorted(reads), *learnt, report.golden, report.optimizers)
+        )
 
     def recall(self, candidate: Candidate, seed: int, plan: Plan) -> tuple[Verdict | None, str]:
         """A verdict whose evidence is unchanged, and in any case the key of the test that last killed it."""

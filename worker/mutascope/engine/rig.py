@@ -68,7 +68,10 @@ class Rig:
             starter("launcher"),
             self._branch,
             neighbours or Neighbours(),
-            (settings.golden or {}) if settings.golden or _names_a_fixture(inventory) else None,
+            (settings.golden or {})
+            if settings.golden or _mentions(inventory, b"golden", b"parity")
+            else None,
+            (settings.optim or {}) if settings.optim or _mentions(inventory, b"checks_for") else None,
         )
         self._slots: dict[int, Slot] = {}
         self._numbers = itertools.count()
@@ -161,9 +164,9 @@ def open_rig(
         yield rig
 
 
-def _names_a_fixture(inventory: Inventory) -> bool:
-    """Other projects are spared the golden plugin."""
-    return any(b"golden" in file.data or b"parity" in file.data for file in inventory.files.values())
+def _mentions(inventory: Inventory, *words: bytes) -> bool:
+    """Other projects are spared our plugins."""
+    return any(word in file.data for file in inventory.files.values() for word in words)
 
 
 def default_jobs() -> int:

@@ -68,7 +68,7 @@ class _Run:
         for path, source in self._catalogue.sources.items():  # in case one was saved in between
             was = self._inventory.files.get(path, File(b""))
             self._inventory.files[path] = dataclasses.replace(was, data=source.text.encode(source.encoding))
-        self._since = Since(changes, self._inventory, settings.golden_data) if changes else None
+        self._since = Since(changes, self._inventory, settings.suite_files) if changes else None
         self._reuse = Reuse(
             assignment.cache, settings, self._interpreter, self._inventory, assignment.fingerprints
         )
@@ -91,7 +91,7 @@ class _Run:
         settings, report = self._settings, self._report
         if world := self._reuse.unchanged:
             report.tests, report.findings, report.notes = world.tests, world.findings, world.notes
-            report.golden = world.golden
+            report.golden, report.optimizers = world.golden, world.optimizers
             note_lack_of_gpu(report, world.without_gpu)
             self._progress.described(report, world.flaky)
         self._recall()

@@ -29,7 +29,7 @@ if sys.version_info >= (3, 9):
 def ship(scratch: Path) -> None:
     """With its bytecode, which spares an interpreter of our own version the compiling."""
     package = scratch / "lib" / PACKAGE
-    for name in ("probe", "golden"):
+    for name in ("probe", "golden", "optim"):
         shutil.copytree(_HERE / name, package / name, copy_function=_copy)
     for name in ("errors.py", "text.py", "settings_file.py"):
         shutil.copy(_HERE / name, package)

@@ -23,7 +23,7 @@ from mutascope.settings import FILE_NAMES
 
 class Since:
     def __init__(self, changes: Changes, inventory: Inventory, data: Collection[str] = ()) -> None:
-        """`data` holds the files of the golden suites, whose cases also rest on the settings."""
+        """`data` holds the files of the declared suites, whose items also rest on the settings."""
         self._changes, self._inventory = changes, inventory
         has_new_settings = not changes.paths.keys().isdisjoint(FILE_NAMES)
         self._changed_data = {path for path in data if has_new_settings or path in changes.paths}

@@ -50,8 +50,9 @@ class Supply:
     launch: Callable[[], Server]
     branch: Callable[[Message | None], Server]
     neighbours: Neighbours = field(default_factory=Neighbours)
-    #: The suites, or None to do without the golden plugin.
+    #: The suites, or None to do without that plugin.
     golden: dict[str, Any] | None = None
+    optim: dict[str, Any] | None = None
 
 
 class Slot:
@@ -82,6 +83,7 @@ class Slot:
             "lock": str(supply.scratch / "lock"),
             "host_lock": supply.neighbours.host.room,
             "golden": supply.golden,
+            "optim": supply.optim,
             "pytest_args": supply.pytest_args,
         }
         for name in ("boot", "tmp"):

@@ -103,8 +103,9 @@ class Suite:
     broken: dict[str, str] = field(default_factory=dict)
     #: Ids of the tests and files that were skipped for lack of a GPU.
     without_gpu: list[str] = field(default_factory=list)
-    #: Key to a report's entries, for the golden cases. One that is set aside keeps its failure.
+    #: Key to a report's entries, for both kinds of check. One that is set aside keeps its failure.
     golden: dict[str, list[Message]] = field(default_factory=dict)
+    optim: dict[str, list[Message]] = field(default_factory=dict)
     at_import: Seen = field(default_factory=Seen)
     #: Digests of the variables that collection sets, and of the random state that it leaves.
     environment: str = ""

@@ -8,6 +8,7 @@ from mutascope.engine.rig import Rig
 from mutascope.engine.suite import Mode, Suite
 from mutascope.engine.verdict import Verdict
 from mutascope.mutate.generate import Candidate
+from mutascope.report import optimizers
 from mutascope.report.model import DETECTED, UNJUDGED, Mutant, Report, Status
 from mutascope.text import plural
 
@@ -71,6 +72,7 @@ def describe(report: Report, rig: Rig, suites: Sequence[Suite]) -> None:
     suite = suites[0]
     report.tests, report.findings = list(suite.order.values()), suite.findings
     report.golden = [entry for entries in suite.golden.values() for entry in entries]
+    report.optimizers = optimizers.merged(entry for entries in suite.optim.values() for entry in entries)
     report.engine |= {"mode": suite.mode.name.lower(), "jobs": rig.jobs}
     has_none = os.environ.get("CUDA_VISIBLE_DEVICES") == ""
     red = [

@@ -9,14 +9,14 @@ import importlib
 import inspect
 import random
 import sys
-import traceback
 from collections.abc import Iterator, Mapping
 from typing import Any, Callable
 
 from ..errors import BadInput
-from ..text import headline, suggestion
+from ..text import headline
 from .comparison import Comparer, describe
 from .data.cases import PREFIX, WHOLE, Case, is_expected
+from .importing import import_name
 from .outcome import FAILED, Difference, Outcome
 from .ranks import on_ranks
 from .suites import Suite
@@ -27,38 +27,7 @@ Target = Callable[..., Any]
 
 
 def import_target(target: str) -> Target:
-    """Raises BadInput, with the line at which the import failed."""
-    module, _, name = target.partition(":")
-    try:
-        found: Any = importlib.import_module(module)
-    except (Exception, SystemExit) as error:
-        frames = [
-            each for each in traceback.extract_tb(error.__traceback__)[1:] if "importlib" not in each.filename
-        ]
-        own = [each for each in frames if "-packages/" not in each.filename] or frames
-        place = f"{own[-1].filename}, line {own[-1].lineno}: " if own else ""
-        if isinstance(error, SyntaxError):
-            place = f"{error.filename}, line {error.lineno}: "
-        hint = (
-            ""
-            if place
-            else " It is looked for in the working directory, and among the interpreter's packages."
-        )
-        cause = f"{type(error).__name__}: {headline(str(error))}"
-        raise BadInput(f"{place}The target {target} does not import: {cause}.{hint}") from None
-    for part in name.split("."):
-        if not hasattr(found, part):
-            known = [
-                each
-                for each in dir(found)
-                if not each.startswith("_") and callable(getattr(found, each, None))
-            ]
-            file = getattr(sys.modules[module], "__file__", None) or module
-            raise BadInput(
-                f"{file} has no {name}. {headline(suggestion(part, known)) if known else ''}".strip()
-            )
-        found = getattr(found, part)
-    if not callable(found):
+    if not callable(found := import_name(target)):
         raise BadInput(f"The target {target} is a {type(found).__name__}, not a function.")
     return found  # type: ignore[no-any-return]
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import re
 from typing import Any, Callable
 
@@ -12,7 +11,7 @@ import pytest
 from .items import LEDGER, skip_without_gpus
 from .outcome import Outcome
 from .parity import check_parity
-from .recording import FROZEN, RECORD, UPDATE, Golden
+from .recording import Golden, mode_of
 from .results import Ledger
 
 #: A test's `golden`, which stores its values once all of the test has passed.
@@ -39,8 +38,7 @@ class GoldenFixture:
     def golden(self, request: Any) -> Golden:
         """`golden(value)` checks any nested value against the one recorded for this test."""
         config, item = request.config, request.node
-        mode = FROZEN if os.environ.get("CI", "").lower() not in ("", "0", "false") else RECORD
-        mode = FROZEN if not self._may_write else UPDATE if config.getoption("golden_update", False) else mode
+        mode = mode_of(config, self._may_write)
         checker = Golden(config.rootpath, item.path, split_id(item.nodeid)[1], mode, ledger_of(item))
         item.stash[CHECKER] = checker
         return checker

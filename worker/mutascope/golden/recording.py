@@ -25,6 +25,12 @@ _LONGEST = 80
 _ADVICE = "If the new value is right, run pytest --golden-update, or mutascope golden --update."
 
 
+def mode_of(config: Any, may_write: bool) -> str:
+    if may_write and config.getoption("golden_update", False):
+        return UPDATE
+    return RECORD if may_write and os.environ.get("CI", "").lower() in ("", "0", "false") else FROZEN
+
+
 def folder_of(test_file: Path) -> Path:
     return test_file.parent / FOLDER / test_file.stem
 

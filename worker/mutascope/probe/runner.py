@@ -22,8 +22,8 @@ from .randomness import Randomness, States
 from .traces import Traces
 
 MAX_MESSAGE = 400
-#: As in `golden.results`, which only projects with goldens import.
-GOLDEN_ENTRIES = "mutascope_golden"
+#: As in `golden.results` and `optim.plugin`, which only the projects that need them import.
+ENTRIES = {"golden": "mutascope_golden", "optim": "mutascope_optim"}
 
 
 def brief(excinfo: Any, *_: Any, **__: Any) -> str:
@@ -130,10 +130,9 @@ class Runner:
         result: Message = {"seconds": perf_counter() - started, "outcome": "passed"}
         if self.observer:
             result["seen"] = self.observer.stop()
-        if job.get("list_tests") and (
-            entries := getattr(self._reports[-1], GOLDEN_ENTRIES, None) if self._reports else None
-        ):
-            result["golden"] = entries
+        for kind, attribute in ENTRIES.items() if job.get("list_tests") and self._reports else ():
+            if entries := getattr(self._reports[-1], attribute, None):
+                result[kind] = entries
         # Every report counts: a failing subtest leaves its test's own report green.
         if failures := [report for report in self._reports if report.failed]:
             output = "".join(text for _, text in failures[0].sections)  # a child process may have said it

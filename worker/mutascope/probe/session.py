@@ -13,6 +13,7 @@ import random
 import sys
 import traceback
 from collections import Counter, defaultdict
+from importlib import import_module
 from typing import Any
 
 import pytest
@@ -31,10 +32,12 @@ def run_pytest(channel: Channel, job: Message, observer: Observer | None) -> Non
     arguments = options.arguments(job)
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *job["slot"]["pytest_args"]]
     plugins: list[Any] = [options.Options(job), session, session.runner]
-    if job["slot"]["golden"] is not None:
-        from ..golden import plugin
+    slot = job["slot"]
+    if kinds := [kind for kind in ("golden", "optim") if slot[kind] is not None]:
+        from ..golden.declared import Given
 
-        plugins += [plugin.Given(job["slot"]["root"], job["slot"]["golden"]), plugin]
+        plugins.append(Given(slot["root"], slot["golden"], optim=slot["optim"]))
+        plugins += [import_module(f"..{kind}.plugin", __package__) for kind in kinds]
     try:
         code = int(pytest.main(arguments, plugins=plugins))
     except SystemExit:  # from an import, during collection

@@ -4,12 +4,14 @@ To add a kind, enter it here and name it in the server's `jobs.asking.KINDS`. It
 on a GPU if its report asks for one. Its `golden`, `optimizers`, `findings` and `notes` join the run.
 """
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
 from mutascope.engine.assignment import Assignment
 from mutascope.engine.golden_run import has_goldens, run_goldens
 from mutascope.engine.halt import Halt
+from mutascope.engine.optim_run import has_optimizers, run_optimizers
 from mutascope.engine.progress import Progress
 from mutascope.engine.run import run
 from mutascope.report.model import Report
@@ -26,10 +28,16 @@ def _mutants(settings: Settings, progress: Progress, assignment: Assignment) -> 
     return run(settings, progress, assignment=assignment)
 
 
-def _golden(settings: Settings, progress: Progress, assignment: Assignment) -> Report:
-    """Alone on its GPU, so that no case fails for the memory that a neighbour has taken."""
+def _checks(
+    check: Callable[..., Report], settings: Settings, progress: Progress, assignment: Assignment
+) -> Report:
+    """Alone on its GPU, so that no check fails for the memory that a neighbour has taken."""
     with assignment.neighbours.gpu.take(alone=True, halt=Halt()):
-        return run_goldens(settings, progress, twin=assignment.twin)
+        return check(settings, progress, twin=assignment.twin)
 
 
-KINDS = {"mutants": Kind(lambda _: True, _mutants), "golden": Kind(has_goldens, _golden)}
+KINDS = {
+    "mutants": Kind(lambda _: True, _mutants),
+    "golden": Kind(has_goldens, functools.partial(_checks, run_goldens)),
+    "optim": Kind(has_optimizers, functools.partial(_checks, run_optimizers)),
+}

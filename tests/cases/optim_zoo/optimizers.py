@@ -1,0 +1,133 @@
+"""Right unless `bug` names a fault."""
+
+import os
+import signal
+import time
+
+import torch
+
+
+class Odd:
+    pass
+
+
+class Adam(torch.optim.Optimizer):
+    def __init__(self, params, lr=1e-3, betas=(0.9, 0.999), eps=1e-8, weight_decay=0.0, maximize=False, foreach=False, bug=""):
+        if bug != "takes-anything" and (min(lr, eps, weight_decay, *betas) < 0 or max(betas) >= 1):
+            raise ValueError("invalid hyperparameter")
+        defaults = dict(lr=lr, betas=betas, eps=eps, weight_decay=weight_decay, maximize=maximize, foreach=foreach)
+        super().__init__(params, dict(defaults, bug=bug))
+        if bug in ("own-counter", "first-groups", "log", "attribute"):
+            self.count, self.groups, self.log = 0, list(self.param_groups), []
+
+    def state_dict(self):
+        bug = self.defaults["bug"]
+        if bug == "segfault":
+            os.kill(os.getpid(), signal.SIGSEGV)
+        if bug == "deaf-hang":
+            signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        if bug.endswith("hang"):
+            time.sleep(600)
+        if bug == "exit":
+            torch.set_grad_enabled(False)
+            raise SystemExit(0)
+        return super().state_dict()
+
+    @torch.no_grad()
+    def step(self, closure=None):
+        bug, loss = self.defaults["bug"], None
+        if bug == "stuck":
+            time.sleep(600)
+        if closure is not None and bug != "no-closure":
+            with torch.set_grad_enabled(bug != "closure-without-grad"):
+                loss = closure()
+        if bug in ("own-counter", "attribute"):
+            self.count += 1
+        if bug == "log":
+            self.log.append(1.0)
+        for group in self.groups if bug == "first-groups" else self.param_groups:
+            for p in group["params"]:
+                if p.grad is None and bug == "decays-idle":
+                    p.mul_(1 - group["lr"] * group["weight_decay"])
+                if p.grad is None and bug == "stops-at-idle":
+                    break
+                if p.grad is not None:
+                    self.update(p, group, bug)
+        return None if bug == "drops-loss" else loss
+
+    def update(self, p, group, bug):
+        if p.grad.is_sparse:
+            raise RuntimeError("no sparse gradients")
+        (beta1, beta2), state, lr = group["betas"], self.state[p], group["lr"]
+        grad = -p.grad if group["maximize"] and bug != "never-maximizes" else p.grad
+        if bug == "matrix-only":
+            p.size(1)
+        if bug == "state-at-first":
+            group["calls"] = group.get("calls", 0) + 1
+        if not state and group.get("calls", 0) <= 4:
+            state.update(step=0, m=torch.zeros_like(p), v=torch.zeros_like(p))
+            state.update({"odd": Odd()} if bug == "odd-state" else {})
+            state.update({"scale": torch.eye(1, device=p.device)} if bug == "float32-state" else {})
+        state["step"] += 2 if bug == "counts-twice" else 1
+        t = self.count if bug == "own-counter" else state["step"]
+        if bug == "float32-state":
+            state["scale"] @ torch.ones(1, device=p.device)
+        if bug == "keeps-grad":
+            grad, state["last"] = (grad + state.get("last", grad)) / 2, grad
+        if bug == "coupled-decay":
+            grad = grad + group["weight_decay"] * p
+        elif bug != "no-decay" and not (bug == "foreach-differs" and group["foreach"]):
+            p.mul_(1 - lr * group["weight_decay"])
+        if bug == "global-norm":
+            grad = grad / sum(q.grad.norm() for each in self.param_groups for q in each["params"])
+        state["m"].lerp_(grad, beta1 if bug == "swapped-beta" else 1 - beta1)
+        state["v"].lerp_(grad.abs() if bug == "no-square" else grad * grad, 1 - (beta1 if bug == "same-beta" else beta2))
+        m = state["m"] / (1 if bug == "no-first-correction" else 1 - beta1 ** (t + (bug == "late-step")))
+        v = state["v"] / (1 if bug == "no-second-correction" else 1 - beta2**t)
+        spread = (v + group["eps"]).sqrt() if bug == "eps-inside" else v.sqrt() + (bug != "no-eps") * group["eps"]
+        lr = {"ascends": -lr, "stands": 0, "least-lr": lr + 1e-3, "first-lr": self.defaults["lr"]}.get(bug, lr)
+        p.addcdiv_(m, spread, value=-lr * (1 + (bug == "clock") * (time.time_ns() % 9973) / 9973))
+        if bug == "clears-grad":
+            p.grad.zero_()
+
+
+class Picky(torch.optim.SGD):
+    """It refuses all that an optimizer may refuse."""
+
+    def __init__(self, groups, **options):
+        if len(groups) > 1:
+            raise ValueError("only one parameter group is supported")
+        assert "use_fancy" in groups[0]
+        if any(p.dim() != 2 for p in groups[0]["params"]):
+            raise ValueError("only 2D parameters")
+        super().__init__(groups, **options)
+
+    def step(self, closure):
+        return super().step(closure)
+
+
+class Lookahead:
+    def __init__(self, optimizer, k=3):
+        self.optimizer, self.k, self.count = optimizer, k, 0
+        self.slow = [p.detach().clone() for group in self.param_groups for p in group["params"]]
+
+    param_groups = property(lambda self: self.optimizer.param_groups)
+
+    def zero_grad(self):
+        self.optimizer.zero_grad()
+
+    def step(self, closure=None):
+        loss, self.count = self.optimizer.step(closure), self.count + 1
+        for slow, p in zip(self.slow, (p for group in self.param_groups for p in group["params"])):
+            if self.count % self.k == 0:
+                p.data.copy_(slow.lerp_(p.data, 0.5))
+        return loss
+
+
+class NeedsRho(torch.optim.SGD):
+    def __init__(self, params, rho):
+        super().__init__(params, momentum=rho)
+
+
+def make(params):
+    return Adam(params, lr=1e-5)

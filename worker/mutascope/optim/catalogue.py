@@ -1,0 +1,221 @@
+"""Every check: its tier, what it asks, and what a failure does to a training run."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+OPTIMIZER, SCHEDULER, SCALER, AVERAGER = KINDS = ("optimizer", "scheduler", "scaler", "averager")
+#: A default check fails, a warning only warns, and an opt-in check fails if it is enabled.
+DEFAULT, WARNING, OPT_IN = "default", "warning", "opt-in"
+#: It always runs, and the others rest on it.
+FIRST = "steps"
+
+
+class Check(NamedTuple):
+    name: str
+    about: str
+    effect: str
+    tier: str = DEFAULT
+
+
+_STEPS = Check(FIRST, "It can be built, and it takes steps", "Training would crash or stand still.")
+_RESUME = Check(
+    "resume",
+    "Saving, loading and going on gives the very same numbers",
+    "A run that is restarted from a checkpoint would crash, or would not go on as the unbroken run does.",
+)
+_GOLDEN = Check(
+    "golden",
+    "Every step equals the recorded one",
+    "Runs would differ from those made before this change. If that is meant, record the golden anew.",
+)
+
+
+def _parity(name: str, about: str, change: str, tier: str = DEFAULT) -> Check:
+    return Check(name, about, f"{change} would silently change what is trained, or break the run.", tier)
+
+
+def _problem(name: str, about: str, tier: str = DEFAULT) -> Check:
+    return Check(name, about, "The loss would fall slowly or not at all, whatever the learning rate.", tier)
+
+
+_OPTIMIZER = (
+    _STEPS,
+    Check(
+        "shapes",
+        "Parameters of every shape train, or are clearly refused",
+        "A model with such a parameter would crash, or that parameter would not learn.",
+    ),
+    Check(
+        "deterministic",
+        "The same seed gives the same weights",
+        "No run could be repeated, so no regression could be told from noise.",
+    ),
+    Check(
+        "no-grad",
+        "A parameter that never had a gradient stays, and the others train",
+        "Frozen or unused layers would drift, crash the step or keep other layers from learning.",
+    ),
+    Check(
+        "late-grad",
+        "A parameter may get its first gradient late",
+        "Unfreezing a layer, or first routing to an expert, would crash the run or spoil that layer.",
+    ),
+    Check(
+        "zero-grad",
+        "All-zero gradients and all-zero weights leave the weights finite",
+        "A dead unit, a masked batch or a layer that starts at zero would crash the run or fill it with NaN.",
+    ),
+    Check(
+        "grad-alias",
+        "Refilling `p.grad` in place gives the same weights as fresh tensors",
+        "With `zero_grad(set_to_none=False)`, DDP's bucket views or CUDA graphs, the next backward pass "
+        "would overwrite the optimizer's state.",
+    ),
+    Check(
+        "closure",
+        "The closure is called, and its loss is returned",
+        "Trainers that pass a closure, as Lightning does, would crash, skip backward() or lose the loss.",
+    ),
+    Check(
+        "add-param-group",
+        "An added group trains",
+        "Layers that are added or unfrozen during fine-tuning would never learn, or would crash the run.",
+    ),
+    _RESUME,
+    _RESUME._replace(name="resume-bfloat16", about="It also resumes with weights in bfloat16"),
+    Check(
+        "state",
+        "The state does not grow, and is as declared",
+        "Memory and checkpoints would not be as planned. State that grows ends a long run out of memory.",
+    ),
+    Check(
+        "counters",
+        "Step counters equal the steps taken",
+        "Bias correction, warm-up and all else that reads the counter would run at the wrong pace.",
+    ),
+    Check(
+        "reference",
+        "Every step equals that of the reference optimizer",
+        "It is not the algorithm that it is taken for. Training may still converge, but to other weights, "
+        "and hyperparameters would not carry over.",
+    ),
+    _GOLDEN,
+    _parity("foreach", "`foreach=True` equals `foreach=False`", "This switch, often on by default on GPUs,"),
+    _parity("fused", "`fused=True` equals `fused=False`", "Fusing the step"),
+    _parity("maximize", "`maximize=True` on the negated loss equals minimizing", "Maximizing"),
+    _parity("dtypes", "float32 follows float64, and bfloat16 stays finite", "Another precision", WARNING),
+    _parity("devices", "The GPU follows the CPU", "Moving to another device"),
+    _problem("convergence", "It recovers known weights from single samples"),
+    _problem("convergence-sparse", "It recovers them through sparse gradients"),
+    _problem("rosenbrock", "It finds Rosenbrock's valley and follows it", WARNING),
+    _problem("ill-conditioned", "It solves a quadratic with a condition number of 100", WARNING),
+    Check(
+        "hyperparameters",
+        "Each hyperparameter changes something",
+        "Tuning it would do nothing, unless it acts only later or together with another setting.",
+        WARNING,
+    ),
+    Check(
+        "invalid-arguments",
+        "Invalid hyperparameters are refused",
+        "A slip in a configuration would ruin a run instead of stopping it at the start.",
+        WARNING,
+    ),
+    Check(
+        "weights-only",
+        "Its state loads with `weights_only=True`",
+        "`torch.load` would refuse its checkpoints by default, from torch 2.6 on.",
+        WARNING,
+    ),
+    Check(
+        "deepcopy",
+        "A deep copy steps like the original",
+        "Code that copies or pickles the optimizer, as for a new process, would crash or train differently.",
+        WARNING,
+    ),
+    Check(
+        "grads-untouched",
+        "`step()` leaves the gradients alone",
+        "Gradient norms logged after the step, or a second optimizer, would see altered gradients.",
+        OPT_IN,
+    ),
+    Check(
+        "zero-lr",
+        "A learning rate of 0 changes nothing",
+        "A group that is frozen by its rate, or a warm-up from 0, would still move or would turn into NaN.",
+        OPT_IN,
+    ),
+    Check(
+        "groups-independent",
+        "One group does not affect another",
+        "How one part of the model trains would depend on what else is in the optimizer.",
+        OPT_IN,
+    ),
+)
+_SCHEDULER = (
+    _STEPS,
+    Check(
+        "rates",
+        "Every rate is finite and not negative",
+        "From that step on, the optimizer would climb the loss or fill the weights with NaN.",
+    ),
+    Check(
+        "every-group",
+        "Each group gets the schedule that it would get alone",
+        "With several groups, as for biases or a backbone, some would train at the wrong rate.",
+    ),
+    _RESUME,
+    _GOLDEN,
+)
+_SCALER = (
+    _STEPS,
+    Check(
+        "overflow",
+        "An inf or NaN gradient skips the step and lowers the scale",
+        "One overflow would fill the weights with NaN, or the run would overflow again and again.",
+    ),
+    Check(
+        "growth",
+        "The scale grows after its window of good steps",
+        "A scale that stays low lets small gradients vanish. One that grows early costs steps to overflows.",
+    ),
+    Check(
+        "floor",
+        "The scale never falls below its floor",
+        "After a burst of overflows, gradients would vanish and training would stall.",
+    ),
+    Check(
+        "unscale",
+        "The optimizer sees the gradients of a float32 run",
+        "The size of each step would depend on the loss scale.",
+    ),
+    Check(
+        "master-weights",
+        "Small updates add up as in a float32 run",
+        "Updates that are small beside their weight would be rounded away, so late training would stall.",
+    ),
+    _RESUME,
+)
+_AVERAGER = (
+    _STEPS,
+    Check(
+        "average",
+        "The average equals its closed form",
+        "The averaged model, which is the one that gets evaluated and shipped, would have the wrong weights.",
+    ),
+    Check(
+        "snapshot-alias",
+        "The average and the live model share no memory",
+        "Training would overwrite a snapshot, so the average would leave it out and count another twice.",
+    ),
+    Check(
+        "integer-buffers",
+        "Integer buffers keep their dtype",
+        "Counters and indices, such as `num_batches_tracked`, would come back as fractions or as nonsense.",
+    ),
+    _RESUME,
+)
+
+CHECKS = {OPTIMIZER: _OPTIMIZER, SCHEDULER: _SCHEDULER, SCALER: _SCALER, AVERAGER: _AVERAGER}
+NAMES = tuple(dict.fromkeys(check.name for checks in CHECKS.values() for check in checks))

@@ -1,0 +1,92 @@
+"""Checks as pytest items: those of a declared suite, and those of `checks_for`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Callable
+
+import pytest
+
+from ..errors import BadInput
+from ..golden.outcome import FAILED, SKIPPED
+from ..golden.recording import mode_of
+from .planning import Planned, plan
+from .suites import Suite
+
+# `checks_for` may come from an installed Mutascope while the plugin is the engine's copy. So the two
+# meet only at these plain names.
+#: A test's parameter, and the attribute of an item that gets the result.
+PLANNED, RESULT = "optim_check", "mutascope_result"
+#: On pytest's config, in Mutascope's own runs: whether goldens may be written, and checks are timed here.
+ORDERS = "mutascope_optim_orders"
+
+
+def planned_of(item: Any) -> Planned | None:
+    found: Planned | None = getattr(getattr(item, "callspec", None), "params", vars(item)).get(PLANNED)
+    return found
+
+
+def _run(planned: Planned, item: Any) -> None:
+    __tracebackhide__ = True
+    from .running import run_check
+
+    may_write, is_timed = getattr(item.config, ORDERS, (True, True))
+    result = run_check(planned, mode_of(item.config, may_write), is_timed)
+    setattr(item, RESULT, result)
+    if "waived" in result:
+        pytest.xfail(f"waived: {result['waived']}")
+    if result["status"] == SKIPPED:
+        pytest.skip(result["message"])
+    if result["status"] == FAILED:
+        script = [f"To reproduce it:\n\n{result['script']}"] if "script" in result else []
+        pytest.fail("\n".join([result["message"], result["effect"], *script]), pytrace=False)
+
+
+def as_test(checks: Sequence[Planned]) -> Callable[..., None]:
+    @pytest.mark.parametrize(PLANNED, checks, ids=[each.id for each in checks])
+    def test(optim_check: Planned, request: Any) -> None:
+        __tracebackhide__ = True
+        _run(optim_check, request.node)
+
+    # In a class, pytest must not pass `self`.
+    return staticmethod(test) if "__qualname__" in sys._getframe(2).f_locals else test
+
+
+class SettingsFile(pytest.File):
+    def __init__(self, *, suites: Sequence[Suite], **options: Any) -> None:
+        super().__init__(**options)
+        self._suites = suites
+
+    def collect(self) -> Iterator[pytest.Item]:
+        if str(self.path.parent) not in sys.path:
+            sys.path.insert(0, str(self.path.parent))
+        for suite in self._suites:
+            try:
+                checks = plan(suite, self.path.parent)
+            except BadInput as error:
+                raise BadInput(
+                    f"In the suite {suite.name!r}: {error}" if suite.name else str(error)
+                ) from None
+            for each in checks:
+                name = f"{suite.name or 'optim'}[{each.id}]".encode("unicode_escape").decode()
+                yield CheckItem.from_parent(self, name=name, planned=each)
+
+    def repr_failure(self, excinfo: Any, style: Any = None) -> Any:
+        return str(excinfo.value) if isinstance(excinfo.value, BadInput) else super().repr_failure(excinfo)
+
+
+class CheckItem(pytest.Item):
+    #: Many a conftest reads this of every item.
+    fixturenames: tuple[str, ...] = ()
+
+    def __init__(self, *, planned: Planned, **options: Any) -> None:
+        super().__init__(**options)
+        self.optim_check = planned
+
+    def runtest(self) -> None:
+        _run(self.optim_check, self)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name

@@ -1,0 +1,58 @@
+"""A small model in training. Scripts quote this code.
+
+Gradients are written out, since autograd would take longer than the step.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from ..training import Weights, noise, seed_all
+
+if TYPE_CHECKING:
+    from .learning import OptimizerTrial as Trial
+
+#: Of each parameter's gradients.
+Scales = Sequence[float]
+_ONES = (1, 1, 1, 1)
+
+
+def new_weights(trial: Trial, dtype: Any = torch.float32) -> Weights:
+    """Cubes, since some optimizers train only small weights."""
+    seed_all(0)
+    return [
+        torch.nn.Parameter(noise(s, n).tanh().pow(3).to(trial.device, dtype))
+        for n, s in enumerate(trial.shapes)
+    ]
+
+
+def backward(trial: Trial, weights: Weights, step: int, scales: Scales = _ONES, refill: bool = False) -> Any:
+    """For the squared distance from a noisy target."""
+    loss = 0
+    for w, scale in zip(weights, scales):
+        error = w.detach() - noise(w.shape, 100 + step).to(w)
+        if trial.second_order:
+            error = w - noise(w.shape, 100 + step).to(w)
+        w.grad = w.grad.detach().copy_(scale * error) if refill and w.grad is not None else scale * error
+        if trial.sparse:
+            w.grad = w.grad.to_sparse()
+        if trial.needs_closure:
+            loss += scale * error.square().sum() / 2
+    return loss
+
+
+def train(trial: Trial, optimizer: Any, weights: Weights, steps: Sequence[int], **how: Any) -> None:
+    for step in steps:
+        backward(trial, weights, step, **how)
+        if trial.needs_closure:
+            optimizer.step(lambda at=step: backward(trial, weights, at, **how))
+        else:
+            optimizer.step()
+
+
+def takes_steps(trial: Trial, dtype: Any = torch.float32) -> None:
+    weights = new_weights(trial, dtype)
+    train(trial, trial.make(weights), weights, range(2))
