@@ -23,8 +23,8 @@ _ODD_SHAPES = [(), (1,), (1, 4), (4, 1), (2, 3, 4)]
 def moves(trial: Trial, optimizer: Any, weights: Weights, watched: Weights) -> bool:
     """Some optimizers gather gradients for a while before their first move."""
     before = copies(watched)
-    for step in range(10, 410, 4):
-        train(trial, optimizer, weights, range(step, step + 4))
+    for _ in range(100):
+        train(trial, optimizer, weights, [0] * 4)
         require(are_finite(weights), "The weights turned into NaN or inf.")
         if distance(before, watched):
             return True
@@ -103,7 +103,7 @@ def no_grad(trial: Trial) -> None:
     optimizer, before = trial.make(weights), copies([idle])
     is_held_up = not moves(trial, optimizer, others, others) and moves_alone(trial, slice(1, None))
     require(not is_held_up, "A parameter without a gradient stopped the others.")
-    train(trial, optimizer, others, range(410, 418))
+    train(trial, optimizer, others, range(8))
     gap = distance(before, [idle])
     require(not gap, f"A parameter that never had a gradient moved by {gap:.3g}.")
 
@@ -181,7 +181,7 @@ def add_param_group(trial: Trial) -> None:
     optimizer.add_param_group(dict(trial.group_keys, params=[added]))
     is_left_out = not moves(trial, optimizer, weights, [added]) and moves_alone(trial, slice(1))
     require(not is_left_out, "The added group did not move in 400 steps.")
-    train(trial, optimizer, weights, range(410, 416))
+    train(trial, optimizer, weights, range(6))
     require(are_finite(weights), "The weights turned into NaN or inf after a group was added.")
 
 

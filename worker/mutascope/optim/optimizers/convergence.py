@@ -18,9 +18,9 @@ from .learning import OptimizerTrial as Trial
 from .problems import Posed, bowl, dense_regression, quadratic, rosenbrock, sparse_regression
 
 Curve = list[tuple[float, float]]
-_SAMPLE_STEPS, _BRIEF_STEPS = 5, 200
-#: Of processor time for one search. Only an optimizer with very slow steps gets near it.
-_SECONDS = 8.0
+_SAMPLE_STEPS = 5
+#: Processor time for one search, and for one step. Only an optimizer with very slow steps gets near these.
+_SECONDS, _SLOWEST = 6.0, 0.01
 
 
 def descend(
@@ -71,10 +71,11 @@ class _Problem(NamedTuple):
     rates: tuple[float | None, ...]
     #: The steps of the longer runs, at the best rates.
     lengths: tuple[int, ...] = (1000,)
+    brief: int = 200
 
 
 _ERROR = "largest error of a weight"
-_REGRESSION = _Problem(dense_regression, _ERROR, 1e-2, (0.3, 1.0, 0.05, None), (2000, 2000))
+_REGRESSION = _Problem(dense_regression, _ERROR, 1e-2, (0.3, 0.05, 1.0, None), (2000, 2000), 400)
 _PROBLEMS = {
     "convergence": _REGRESSION,
     "convergence-sparse": _REGRESSION._replace(pose=sparse_regression),
@@ -97,7 +98,7 @@ class _Search:
             trial.run(descend, problem.pose, shape, None, _SAMPLE_STEPS, 0.0)
         self.pace = (time.process_time() - began) / _SAMPLE_STEPS
         for lr, steps in self._attempts():
-            if time.process_time() - began + steps * self.pace < _SECONDS:
+            if self.pace < _SLOWEST and time.process_time() - began + steps * self.pace < _SECONDS:
                 try:
                     self.curves[lr, steps] = trial.run(descend, problem.pose, shape, lr, steps, problem.goal)
                 except Exception as error:
@@ -119,12 +120,12 @@ class _Search:
 
     def _attempts(self) -> Iterator[Attempt]:
         """Briefly at each rate, then further out while that helps, then at length at the best."""
-        yield from ((lr, _BRIEF_STEPS) for lr in self._problem.rates)
+        yield from ((lr, self._problem.brief) for lr in self._problem.rates)
         rates = [lr for lr in self._problem.rates if lr]
         for first, factor in ((max(rates), 8), (min(rates), 1 / 8)):
             for edge in (first * factor**power for power in range(4)):
                 if min((each for each in self.curves if each[0]), key=self._error, default=(0,))[0] == edge:
-                    yield edge * factor, _BRIEF_STEPS
+                    yield edge * factor, self._problem.brief
         yield from zip([lr for lr, _ in sorted(self.curves, key=self._error)], self._problem.lengths)
 
     def told(self) -> str:
@@ -163,7 +164,7 @@ def _check(problem: _Problem, trial: Trial) -> None:
         converges,
         problem.pose,
         shape,
-        *(search.best if search.curves else (None, _BRIEF_STEPS)),
+        *(search.best if search.curves else (None, problem.brief)),
         problem.goal,
     )
     raise (Doubt if is_excused else Failure)(told)

@@ -21,10 +21,10 @@ _ONES = (1, 1, 1, 1)
 
 
 def new_weights(trial: Trial, dtype: Any = torch.float32) -> Weights:
-    """Cubes, since some optimizers train only small weights."""
+    """With a few zeros, since some optimizers train only small weights."""
     seed_all(0)
     return [
-        torch.nn.Parameter(noise(s, n).tanh().pow(3).to(trial.device, dtype))
+        torch.nn.Parameter(noise(s, n).hardshrink(0.15).to(trial.device, dtype))
         for n, s in enumerate(trial.shapes)
     ]
 
