@@ -5,9 +5,11 @@ import re
 import pytest
 
 from harness import ROOT
+from mutascope.cli.optim import optim
 from mutascope.cli.run import run
 from mutascope.mutate.ignore import RULES
 from mutascope.mutate.operators import OPERATORS
+from mutascope.optim.catalogue import CHECKS
 from mutascope_worker.command import worker
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -25,7 +27,13 @@ def test_operators_and_rules_are_listed_as_they_are_declared():
     assert listed == [*rows, *RULES.items()]
 
 
-@pytest.mark.parametrize(("command", "page"), [(run, "usage.md"), (worker, "workers.md")])
+def test_optimizer_checks_are_listed_as_they_are_declared():
+    text = (ROOT / "docs/optimizer-checks.md").read_text()
+    listed = re.findall(r"^\| `(\S+)` \| (.*) \| (default|warning|opt-in) \|$", text, re.MULTILINE)
+    assert listed == [(each.name, each.about, each.tier) for checks in CHECKS.values() for each in checks]
+
+
+@pytest.mark.parametrize(("command", "page"), [(run, "usage.md"), (worker, "workers.md"), (optim, "optimizers.md")])
 def test_every_flag_is_listed(command, page):
     listed = re.findall(r"^\| `(--[\w-]+)", (ROOT / "docs" / page).read_text(), re.MULTILINE)
     shown = [option for option in command.params if not getattr(option, "hidden", False)]

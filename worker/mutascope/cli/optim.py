@@ -192,6 +192,7 @@ def _lines(check: dict[str, Any], depth: int, is_only: bool) -> list[str]:
     if depth < _TOLD or status == "skipped":
         return [f"{head}: {headline(message, 400)}"]
     lines = [check.get("waived", ""), *message.splitlines(), check.get("effect", "")]
+    told = [head, *(f"           {line}" for line in lines if line)]
     if "script" in check and (status == "failed" or depth == _FULL):
-        lines += ["To reproduce it:", *(f"  {line}" for line in check["script"].splitlines())]
-    return [head, *(f"           {line}".rstrip() for line in lines if line)]
+        told += ["           To reproduce it:", "", check["script"]]  # not indented, so that it can be pasted
+    return told

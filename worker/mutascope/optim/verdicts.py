@@ -12,6 +12,7 @@ from ..text import headline
 
 _OURS = os.path.dirname(__file__) + os.sep
 _DECORATOR = re.compile("wrapper|wrapped|inner|decorate_context|_use_grad")
+_LONGEST = 200
 _RAISES = dis.opmap["RAISE_VARARGS"]
 
 
@@ -76,7 +77,8 @@ def account(error: BaseException) -> str:
         return str(error)
     theirs = list(filter(_is_theirs, _frames(error)))
     own = [at for at in theirs if f"{os.sep}torch{os.sep}" not in _file(at)] or theirs
-    what = headline(wording(error), 300).rstrip(".")
+    what = headline(wording(error), 1000)
+    what = headline(what.partition(". ")[0] if len(what) > _LONGEST else what, _LONGEST).rstrip(".")
     if not own:
         return f"It raised {what}."
     place = f"{os.path.basename(_file(own[-1]))}, line {own[-1].tb_lineno}"

@@ -21,10 +21,10 @@ _ODD_SHAPES = [(), (1,), (1, 4), (4, 1), (2, 3, 4)]
 
 
 def moves(trial: Trial, optimizer: Any, weights: Weights, watched: Weights) -> bool:
-    """Some optimizers gather gradients for a while before their first move."""
+    """Some optimizers gather gradients for a while before their first move, and some skip large ones."""
     before = copies(watched)
-    for _ in range(100):
-        train(trial, optimizer, weights, [0] * 4)
+    for scale in [1, 1, 1, 0.01] * 25:
+        train(trial, optimizer, weights, [0] * 4, scales=[scale] * 4)
         require(are_finite(weights), "The weights turned into NaN or inf.")
         if distance(before, watched):
             return True

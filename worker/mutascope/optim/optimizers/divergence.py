@@ -75,6 +75,10 @@ def first(found: list[dict[str, float]], rtol: float, of_weights: bool) -> tuple
     return None
 
 
+def _share(off: float) -> str:
+    return f"{off:.3g} {'times' if off >= 1 else 'of'} its size"
+
+
 def explain(
     found: list[dict[str, float]], pairs: Pairs, rtol: float, other: str, scales: Scales = SCALES
 ) -> str:
@@ -84,15 +88,11 @@ def explain(
     if state and (not weight or state[0] <= weight[0]):
         step, name, off = state
         twin = f"`{pairs[name].partition('.')[2]}` of " * (pairs[name] != name)
-        told.append(
-            f"At step {step}, `{name}` is the first to part from {twin}{other}, by {off:.3g} of its size."
-        )
+        told.append(f"At step {step}, `{name}` is the first to part from {twin}{other}, by {_share(off)}.")
     if weight:
         step, name, off = weight
         source = "" if told else f" from {other}"
-        told.append(
-            f"At step {step}, `{name}` parts{source} by {off:.3g} of its size, where {rtol:.3g} is allowed."
-        )
+        told.append(f"At step {step}, `{name}` parts{source} by {_share(off)}, where {rtol:.3g} is allowed.")
         if not told[1:] and any(not is_weight(name) for name in pairs):
             told.append("The state still agrees there, so look at the update itself.")
         offs = [off for name, off in found[step - 1].items() if is_weight(name)]
