@@ -66,12 +66,13 @@ def test_right_targets_pass_and_refusals_are_skips(zoo):
             "wraps": "torch.optim:RMSprop",
             "checks": ["convergence", "resume"],
         },
+        "styles": {"target": ["optimizers:Clipped", "optimizers:Old"], "checks": "steps"},
         "factory": {"target": "optimizers:make", "checks": "convergence"},
     }
     found = optim(declare(zoo, right_suites() | others), "--jobs=1")
     skips = with_status(found, "skipped")
     assert {name for suite, name in skips if suite == "adam"} == {"fused", "convergence-sparse"}
-    assert not [key for key in skips if key[0] in ("scheduler", "scaler", "swa", "factory")]
+    assert not [key for key in skips if key[0] in ("scheduler", "scaler", "swa", "factory", "styles")]
     assert "only one parameter group" in skips["picky", "add-param-group"]
     assert "only 2D" in found["picky"]["shapes"]["message"]
     assert found["picky"]["steps"]["message"] == "It needs a closure and named groups."

@@ -30,14 +30,17 @@ class HalfOptimizer:
 
     def __init__(self, optimizer, window=100, floor=1.0, bug=""):
         self.optimizer, self.window, self.floor, self.bug = optimizer, window, floor, bug
-        self.halves = optimizer.param_groups[0]["params"]
-        self.masters = optimizer.param_groups[0]["params"] = [p.detach().float() for p in self.halves]
+        self.halves, self.masters = [], []
+        for group in optimizer.param_groups[: 1 if bug == "first-group" else None]:
+            self.halves += group["params"]
+            group["params"] = [p.detach().float() for p in group["params"]]
+            self.masters += group["params"]
         self.scale, self.good = 1024.0, 0
 
     def train_step(self, loss):
         bug, scale = self.bug, self.scale
         (loss * scale).backward()
-        grads = [p.grad for p in (self.halves[:1] if bug == "first-only" else self.halves)]
+        grads = [p.grad for p in (self.halves[:1] if bug == "first-only" else self.halves) if p.grad is not None or bug == "needs-grads"]
         if any((grad.isinf() if bug == "misses-nan" else ~grad.isfinite()).any() for grad in grads):
             self.scale = scale if bug == "never-lowers" else max(scale / 2, 0 if bug == "no-floor" else self.floor)
             self.good *= bug == "keeps-count"
@@ -46,7 +49,7 @@ class HalfOptimizer:
         if self.good % self.window == (2 if bug == "early" else 0) and bug != "never-grows":
             self.scale *= 2
         for half, master in zip(self.halves, self.masters):
-            master.grad = half.grad.float() / (self.scale if bug == "new-scale" else scale)
+            master.grad = None if half.grad is None else half.grad.float() / (self.scale if bug == "new-scale" else scale)
             if bug == "no-masters":
                 master.copy_(half.detach())
         self.optimizer.step()
@@ -57,7 +60,7 @@ class HalfOptimizer:
         return self.scale
 
     def master_weights(self):
-        return self.masters
+        return [p for group in self.optimizer.param_groups for p in group["params"]]
 
     def state_dict(self):
         return {"scale": self.scale, "good": self.good * (self.bug != "forgets"), "masters": self.masters}
@@ -79,6 +82,8 @@ class SWA:
             return
         share = 1 / self.count
         for name, value in live.items():
+            if self.bug == "sums-buffers" and "running" in name:
+                value = value * self.count
             is_averaged = value.is_floating_point() or self.bug == "averages-integers"
             self.mean[name] = self.mean[name] * (1 - share) + value * share if is_averaged else value.clone()
 
@@ -92,8 +97,9 @@ class SWA:
 class EMA:
     def __init__(self, parameters, decay, bug=""):
         self.shadow = [p.detach().clone() for p in parameters]
+        self.bug = bug
         self.share = decay if bug == "swapped" else 1 - decay
 
     def update(self, parameters):
         for shadow, p in zip(self.shadow, parameters):
-            shadow.lerp_(p.detach(), self.share)
+            shadow.lerp_(p if self.bug == "keeps-graph" else p.detach(), self.share)

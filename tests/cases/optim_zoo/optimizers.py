@@ -5,6 +5,7 @@ import signal
 import time
 
 import torch
+from torch.optim.optimizer import required
 
 
 class Odd:
@@ -85,7 +86,7 @@ class Adam(torch.optim.Optimizer):
         m = state["m"] / (1 if bug == "no-first-correction" else 1 - beta1 ** (t + (bug == "late-step")))
         v = state["v"] / (1 if bug == "no-second-correction" else 1 - beta2**t)
         spread = (v + group["eps"]).sqrt() if bug == "eps-inside" else v.sqrt() + (bug != "no-eps") * group["eps"]
-        lr = {"ascends": -lr, "stands": 0, "least-lr": lr + 1e-3, "first-lr": self.defaults["lr"]}.get(bug, lr)
+        lr = {"ascends": -lr, "stands": 0, "least-lr": lr + 1e-3, "first-lr": self.defaults["lr"], "shared-lr": self.param_groups[0]["lr"]}.get(bug, lr)
         p.addcdiv_(m, spread, value=-lr * (1 + (bug == "clock") * (time.time_ns() % 9973) / 9973))
         if bug == "clears-grad":
             p.grad.zero_()
@@ -127,6 +128,16 @@ class Lookahead:
 class NeedsRho(torch.optim.SGD):
     def __init__(self, params, rho):
         super().__init__(params, momentum=rho)
+
+
+class Clipped(torch.optim.SGD):
+    def __init__(self, *args, limit=1.0, **options):
+        super().__init__(*args, **options)
+
+
+class Old(torch.optim.SGD):
+    def __init__(self, params, lr=required):
+        super().__init__(params, lr)
 
 
 def make(params):

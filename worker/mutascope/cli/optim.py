@@ -170,7 +170,9 @@ FAILURES, _BRIEF, _TOLD, _FULL = range(4)
 def print_targets(report: Report, depth: int) -> None:
     for entry in report.optimizers:
         checks = entry["checks"]
-        lines = [line for check in checks for line in _lines(check, depth, is_only=len(checks) == 1)]
+        # If even the first is skipped, its reason holds for all.
+        told = checks[:1] if checks[0]["status"] == "skipped" and "waived" not in checks[0] else checks
+        lines = [line for check in told for line in _lines(check, depth, is_only=len(told) == 1)]
         if lines or depth > FAILURES:
             where = f" on {entry['device']}" * (entry["device"] != "cpu") + f" in {entry.get('suite')}" * (
                 "suite" in entry
@@ -185,7 +187,7 @@ def print_targets(report: Report, depth: int) -> None:
 
 def _lines(check: dict[str, Any], depth: int, is_only: bool) -> list[str]:
     status, message = "waived" if "waived" in check else check["status"], check.get("message", "")
-    is_news = "change" in check or (is_only and depth >= _BRIEF)
+    is_news = "change" in check or (is_only and status == "skipped" and depth >= _BRIEF)
     if status != "failed" and not is_news and depth < (_FULL if status == "passed" else _TOLD):
         return []
     head = f"  {check.get('change', status):8} {check['name']}"

@@ -82,6 +82,11 @@ _OPTIMIZER = (
         "An added group trains",
         "Layers that are added or unfrozen during fine-tuning would never learn, or would crash the run.",
     ),
+    Check(
+        "group-options",
+        "Each group's own `lr` and `weight_decay` are used",
+        "Layer-wise rates, the exemption of biases from decay, or a scheduler would silently do nothing.",
+    ),
     _RESUME,
     _RESUME._replace(name="resume-bfloat16", about="It also resumes with weights in bfloat16"),
     Check(
@@ -191,6 +196,11 @@ _SCALER = (
         "The size of each step would depend on the loss scale.",
     ),
     Check(
+        "every-group",
+        "It handles several groups, and a parameter without a gradient",
+        "A model with a frozen layer would crash, or further groups would get scaled or infinite gradients.",
+    ),
+    Check(
         "master-weights",
         "Small updates add up as in a float32 run",
         "Updates that are small beside their weight would be rounded away, so late training would stall.",
@@ -206,8 +216,8 @@ _AVERAGER = (
     ),
     Check(
         "snapshot-alias",
-        "The average and the live model share no memory",
-        "Training would overwrite a snapshot, so the average would leave it out and count another twice.",
+        "The average shares no memory and no autograd graph with the live model",
+        "Training would overwrite a snapshot, so the average is wrong, or a kept graph would eat memory.",
     ),
     Check(
         "integer-buffers",

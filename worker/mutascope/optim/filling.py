@@ -13,8 +13,7 @@ from .signatures import Signature
 from .suites import is_object_name
 from .targets import A_MODEL, AN_OPTIMIZER, Target, is_like_grad_scaler, is_scaler_adapter, resolve
 
-#: A schedule's length in steps, where the user has named none.
-HORIZON = 40
+_HORIZON = 40
 TOTAL = r"(total|max|num(_train(ing)?|_total)?|n|training)_(steps|iters?|iterations|epochs)|[tT]_(max|total)"
 WINDOW, SHORT_WINDOW = "growth_interval|(loss_)?scale_window|window", 4
 DECAY = r"(ema_|avg_)?(decay(_rate)?|beta|momentum|alpha|mu|tau|smoothing)"
@@ -25,7 +24,7 @@ _LATER = (
 _GUESSES: dict[str, dict[str, str]] = {
     OPTIMIZER: {"lr|learning_rate": "0.001", TOTAL: "2000"},
     SCHEDULER: {
-        TOTAL: str(HORIZON),
+        TOTAL: str(_HORIZON),
         r"(num_)?warm_?up(_(steps|iters?|epochs|period|t))?|(num_)?(stable|decay)_steps": "5",
         r"step_size|T_0|t_initial|decay_t|period|(first_)?cycle_(steps|length)": "10",
         "gamma|factor|decay(_rate)?": "0.9",
@@ -78,6 +77,13 @@ def supplied(target: Target, given: Mapping[str, Any]) -> list[str]:
     return first + [name for name in names if re.fullmatch(pattern, name) and name not in first]
 
 
+def horizon(values: Mapping[str, Any]) -> int:
+    """A schedule's length in steps, where the user has named none."""
+    return max(
+        [_HORIZON, *(2 * value for name, value in values.items() if "warm" in name and type(value) is int)]
+    )
+
+
 def guessed(target: Target, given: Mapping[str, Any]) -> dict[str, str]:
     """Source for the other required parameters. Raises BadInput, saying what to pass."""
     signature, found = Signature(target.value), {}
@@ -90,6 +96,8 @@ def guessed(target: Target, given: Mapping[str, Any]) -> dict[str, str]:
         for pattern, text in _GUESSES[target.kind].items():
             if re.fullmatch(pattern, name):
                 found[name] = text
+    if target.kind == SCHEDULER:
+        found |= {name: str(horizon(signature.values(given))) for name in found if re.fullmatch(TOTAL, name)}
     if missing := [name for name in wanted if name not in found]:
         flags = " ".join(f"--arg {name}=VALUE" for name in missing)
         raise BadInput(

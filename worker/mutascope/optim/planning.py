@@ -96,6 +96,8 @@ def plan(suite: Suite, home: Path) -> list[Planned]:
     """Raises BadInput."""
     if not importlib.util.find_spec("torch"):
         raise BadInput("Optimizer checks need torch. Install it, or name another interpreter with --python.")
+    if suite.golden and (home / suite.golden).is_file():
+        raise BadInput(f"golden should be a folder, and {suite.golden} is a file.")
     notes: list[str] = []
     arguments = filling.imported(suite.arguments)
     found: dict[Any, Target] = {}

@@ -14,8 +14,9 @@ from .planning import Subject
 from .targets import is_like_grad_scaler, is_scaler_adapter
 from .training import Weights, copies, distance, noise, through_file
 from .trial import Trial
-from .verdicts import Failure, Skip, is_deliberate, require
+from .verdicts import Failure, Skip, is_deliberate, require, skip_if_refused
 
+_CEILING = "max(imum)?(_loss)?_scale"
 _FLOOR = "min(imum)?(_loss)?_scale|floor|threshold"
 #: The longest window that we wait for if none is known.
 _LONGEST = 2100
@@ -34,6 +35,7 @@ class ScalerTrial(Trial):
         values = self.signature.values(arguments := ours | subject.arguments)
         self.window = self.suite.expect.get("window") or values.get(window or "")
         self.floor = self.suite.expect.get("floor") or values.get(floor or "")
+        self.has_groups = self.has_idle = False
         self.dtype = getattr(subject.target.value, "dtype", torch.float32)
         positional = ["optimizer"] * len(filling.supplied(subject.target, arguments)[:1])
         self.built = self.source.call(self.callee, positional, self.source.spell_all(arguments))
@@ -60,7 +62,12 @@ def new_run(trial: ScalerTrial, lr: float = 4.0, momentum: float = 0.0) -> Run:
     weights = [
         torch.nn.Parameter(noise(shape, 1).to(trial.device, trial.dtype)) for shape in ((3, 2), (4,), (2,))
     ]
-    optimizer = torch.optim.SGD(weights, lr=lr, momentum=momentum)
+    groups: Any = weights
+    if trial.has_groups:
+        groups = [{"params": [w]} for w in weights]
+    if trial.has_idle:
+        groups = [torch.nn.Parameter(weights[0].detach().clone()), *weights]
+    optimizer = torch.optim.SGD(groups, lr=lr, momentum=momentum)
     return weights, optimizer, trial.make(optimizer)
 
 
@@ -130,6 +137,9 @@ def grows(trial: ScalerTrial, window: int) -> None:
     rises = [step for step in range(1, len(found)) if found[step] > found[step - 1]]
     is_on_time = rises[:1] in ([window], [window + 1]) and rises[1:2] in ([], [rises[0] + window])
     require(is_on_time, f"With a window of {window}, the scale rose at the good steps {rises[:9]}.")
+
+
+def recovers(trial: ScalerTrial, window: int) -> None:
     found = scales(trial, window - 1, PATIENCE, window + 1)[window - 1 + PATIENCE :]
     rises = [step for step in range(1, len(found)) if found[step] > found[step - 1]]
     is_on_time = rises[:1] in ([window], [window + 1])
@@ -161,7 +171,9 @@ def _growth(trial: ScalerTrial) -> None:
     found = trial.run(scales, 2 * window + 1, 2, window + 1)
     trial.plot("loss scale", {"two overflows among good steps": list(enumerate(found))})
     trial.say(f"It grows after {window:,} good steps.")
-    return trial.run(grows, window)
+    if not trial.signature.find(_CEILING):  # which it may start at
+        trial.run(grows, window)
+    return trial.run(recovers, window)
 
 
 def keeps_floor(trial: ScalerTrial, floor: float) -> None:
@@ -208,13 +220,25 @@ def follows_float32(trial: ScalerTrial, lr: float, counts: Sequence[int], rtol: 
     )
 
 
+def _rtol(trial: ScalerTrial) -> float:
+    return trial.suite.rtol or (0.03 if torch.finfo(trial.dtype).bits < 32 else 1e-4)
+
+
 def _unscale(trial: ScalerTrial) -> None:
     """Across a rise and a fall of the scale, where an old scale might be divided by."""
     window = min(_window(trial) or SHORT_WINDOW, _LONGEST)
-    is_half = torch.finfo(trial.dtype).bits < 32
-    rtol = trial.suite.rtol or (0.03 if is_half else 1e-4)
+    rtol = _rtol(trial)
     trial.run(follows_float32, 16.0, (3,), rtol)
     trial.run(follows_float32, 16.0 / math.sqrt(window), (window + 2, 1, 2), rtol)
+
+
+def _every_group(trial: ScalerTrial) -> None:
+    trial.has_idle, trial.context = True, "With a parameter that has no gradient"
+    trial.run(trains)
+    trial.has_idle, trial.has_groups, trial.context = False, True, "With three groups"
+    with skip_if_refused():
+        trial.run(follows_float32, 16.0, (3,), _rtol(trial))
+        trial.run(overflow, math.inf, 2)
 
 
 def adds_up(trial: ScalerTrial, steps: int) -> None:
@@ -273,6 +297,7 @@ CHECKS = {
     "growth": _growth,
     "floor": _floor,
     "unscale": _unscale,
+    "every-group": _every_group,
     "master-weights": _master_weights,
     "resume": _resume,
 }

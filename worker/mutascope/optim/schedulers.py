@@ -14,7 +14,7 @@ from .planning import Subject
 from .signatures import Signature
 from .training import through_file
 from .trial import Trial
-from .verdicts import Doubt, Failure, Skip, by_design, is_deliberate, require
+from .verdicts import Doubt, Failure, Skip, require, skip_if_refused
 
 _RATES = (0.1, 0.02, 0.05)
 _MAX_STEPS, _SHORTEST = 20_000, 10
@@ -43,10 +43,10 @@ class SchedulerTrial(Trial):
         if total := next((each for each in totals if type(each) is int and each >= _SHORTEST), None):
             return total
         if any(re.fullmatch(filling.TOTAL, name) for name in self.subject.guesses):
-            return filling.HORIZON
+            return filling.horizon(values)
         given = self.subject.arguments.values()
         marks = [n for each in given for n in (each if isinstance(each, (list, tuple)) else [each])]
-        return max([filling.HORIZON, *(2 * mark for mark in marks if type(mark) is int)])
+        return max([filling.horizon(values), *(2 * mark for mark in marks if type(mark) is int)])
 
     def learn(self) -> None:
         scheduler = self.run(new_pair, self.rates)[1]
@@ -121,12 +121,8 @@ def every_group(trial: SchedulerTrial, rates: Sequence[float]) -> None:
 def _every_group(trial: SchedulerTrial) -> None:
     if trial.count:
         raise Skip("Its arguments give each group a schedule of its own.")
-    try:
+    with skip_if_refused():
         trial.run(every_group, _RATES)
-    except Exception as error:
-        if is_deliberate(error):
-            raise Skip(by_design(error)) from None
-        raise
 
 
 def resume(trial: SchedulerTrial, saved_at: int) -> None:

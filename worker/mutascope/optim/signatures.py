@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from inspect import Parameter
 from typing import Any
 
+#: The class of the default in `lr=required`.
+_REQUIRED = "_RequiredParameter"
 _STARRED = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
@@ -36,6 +38,12 @@ class Signature:
             needs_all = needs_all and Parameter.VAR_POSITIONAL in kinds
             if kinds.isdisjoint(_STARRED) or not _unpacks(function):
                 break
+        # What follows `*args` comes after the base's own.
+        ordered = sorted(self.parameters.values(), key=lambda each: each.kind is Parameter.KEYWORD_ONLY)
+        self.parameters = {
+            each.name: each.replace(default=each.empty) if type(each.default).__name__ == _REQUIRED else each
+            for each in ordered
+        }
 
     @property
     def first(self) -> str:

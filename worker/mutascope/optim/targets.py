@@ -80,7 +80,7 @@ def is_like_grad_scaler(value: Any) -> bool:
     return _has(value, "scale", "step", "update", "get_scale")
 
 
-def kind_of(cls: type, is_named: bool) -> str | None:
+def kind_of(cls: Any, is_named: bool) -> str | None:
     import torch
 
     first = Signature(cls).first
@@ -95,12 +95,15 @@ def kind_of(cls: type, is_named: bool) -> str | None:
     if issubclass(cls, torch.optim.Optimizer):
         return OPTIMIZER
     if re.fullmatch(AN_OPTIMIZER, first) and (_has(cls, "step") or _has(cls, "dampening")):
-        return OPTIMIZER if _has(cls, "zero_grad") and not _has(cls, "get_lr") else SCHEDULER
+        # Many a scheduler hands on `zero_grad` too, but it takes no closure and has no groups.
+        is_wrapper = _has(cls, "zero_grad", "step") and not _has(cls, "get_lr")
+        is_wrapper = is_wrapper and (_has(cls, "param_groups") or "closure" in Signature(cls.step).parameters)
+        return OPTIMIZER if is_wrapper else SCHEDULER
     if issubclass(cls, torch.optim.lr_scheduler.LRScheduler):
         return SCHEDULER
     updates = [name for name in UPDATES if _has(cls, name)]
-    if updates and re.fullmatch(f"{A_MODEL}|{WEIGHTS}", first):
-        if _AVERAGING.search(cls.__name__) or (is_named and updates != ["step"]):
+    if re.fullmatch(f"{A_MODEL}|{WEIGHTS}", first):
+        if _AVERAGING.search(cls.__name__) or (is_named and updates not in ([], ["step"])):
             return AVERAGER
         if (
             "step" in updates

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import dis
 import linecache
 import os
 import re
+from collections.abc import Iterator
 from types import TracebackType
 
 from ..text import headline
@@ -69,6 +71,16 @@ def refuses(error: BaseException, topic: str) -> bool:
 
 def by_design(error: BaseException) -> str:
     return f"It refuses this by design: {headline(wording(error))}"
+
+
+@contextlib.contextmanager
+def skip_if_refused(topic: str = "") -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if refuses(error, topic):
+            raise Skip(by_design(error)) from None
+        raise
 
 
 def account(error: BaseException) -> str:

@@ -11,7 +11,16 @@ from typing import Any
 import torch
 
 from ..training import Weights, are_finite, copies, distance
-from ..verdicts import Doubt, Failure, Skip, account, by_design, is_deliberate, refuses, require
+from ..verdicts import (
+    Doubt,
+    Failure,
+    Skip,
+    account,
+    by_design,
+    refuses,
+    require,
+    skip_if_refused,
+)
 from .learning import SHAPES, SQUARES, varied
 from .learning import OptimizerTrial as Trial
 from .stepping import backward, new_weights, train
@@ -61,7 +70,7 @@ def _shapes(trial: Trial) -> None:
         try:
             trial.run(trains)
         except Exception as error:
-            if is_deliberate(error) and refuses(error, r"dim|shape|\d-?d\b|matri|scalar|size|AssertionError"):
+            if refuses(error, r"dim|shape|\d-?d\b|matri|scalar|size|AssertionError"):
                 refused[shape] = by_design(error)
             elif shape in SHAPES and (shape not in usual or "moved" not in str(error)):
                 raise
@@ -166,48 +175,8 @@ def closure(trial: Trial) -> None:
 
 
 def _closure(trial: Trial) -> None:
-    try:
+    with skip_if_refused("closure.*(support|allow)|(support|allow).*closure"):
         trial.run(closure)
-    except Exception as error:
-        if refuses(error, "closure.*(support|allow)|(support|allow).*closure"):
-            raise Skip(by_design(error)) from None
-        raise
-
-
-def add_param_group(trial: Trial) -> None:
-    added, *first = weights = new_weights(trial)
-    optimizer = trial.make(first)
-    train(trial, optimizer, first, range(3))
-    optimizer.add_param_group(dict(trial.group_keys, params=[added]))
-    is_left_out = not moves(trial, optimizer, weights, [added]) and moves_alone(trial, slice(1))
-    require(not is_left_out, "The added group did not move in 400 steps.")
-    train(trial, optimizer, weights, range(6))
-    require(are_finite(weights), "The weights turned into NaN or inf after a group was added.")
-
-
-def in_groups(trial: Trial, weights: Weights) -> Any:
-    return trial.make([dict(trial.group_keys, params=part) for part in (weights[:1], weights[1:])])
-
-
-def _need_groups(trial: Trial) -> None:
-    try:
-        weights = new_weights(trial)
-        train(trial, in_groups(trial, weights), weights, range(1))
-    except Exception as error:
-        if refuses(error, "group"):
-            raise Skip(by_design(error)) from None
-
-
-def _add_param_group(trial: Trial) -> None:
-    _need_groups(trial)
-    if not hasattr(trial.make(new_weights(trial)), "add_param_group"):
-        raise Skip("It has no add_param_group().")
-    try:
-        varied(add_param_group)(trial)
-    except Exception as error:
-        if refuses(error, "^NotImplementedError|(support|allow).*group|group.*(support|allow)"):
-            raise Skip(by_design(error)) from None
-        raise
 
 
 def grads_untouched(trial: Trial) -> None:
@@ -233,16 +202,6 @@ def zero_lr(trial: Trial) -> None:
     require(gap < 1e-6, f"At a learning rate of 0 the weights moved by {gap:.3g}.")
 
 
-def groups_independent(trial: Trial) -> None:
-    runs = []
-    for factor in (1, 5):
-        runs.append(weights := new_weights(trial))
-        optimizer = in_groups(trial, weights)
-        train(trial, optimizer, weights, range(12), scales=(factor, 1, 1, 1))
-    gap = distance(runs[0][1:], runs[1][1:])
-    require(gap < 1e-6, f"Larger gradients in the first group moved the second by {gap:.3g}.")
-
-
 def _grad_alias(trial: Trial) -> None:
     if trial.sparse:
         raise Skip("It takes only sparse gradients, which are never refilled in place.")
@@ -262,11 +221,6 @@ def _zero_lr(trial: Trial) -> None:
     varied(zero_lr)(trial)
 
 
-def _groups_independent(trial: Trial) -> None:
-    _need_groups(trial)
-    varied(groups_independent)(trial)
-
-
 CHECKS = {
     "steps": _steps,
     "shapes": _shapes,
@@ -276,8 +230,6 @@ CHECKS = {
     "zero-grad": varied(zero_grad),
     "grad-alias": _grad_alias,
     "closure": _closure,
-    "add-param-group": _add_param_group,
     "grads-untouched": _grads_untouched,
     "zero-lr": _zero_lr,
-    "groups-independent": _groups_independent,
 }

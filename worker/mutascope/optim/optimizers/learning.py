@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Callable
 
 import torch
 
-from .. import filling
 from ..planning import Subject
-from ..signatures import Signature
-from ..targets import A_MODEL, AN_OPTIMIZER, Target
 from ..trial import Trial
 from ..verdicts import Skip, account, by_design, is_deliberate, refuses, wording
+from .building import define_maker
 from .stepping import takes_steps
 
 Shape = tuple[int, ...]
@@ -23,6 +20,8 @@ SHAPES: list[Shape] = [(6, 4), (5,), (3, 2, 2, 2), (3, 7)]
 SQUARES: list[Shape] = [(4, 4)] * 4
 #: Off by default in many optimizers, and where many of their bugs are.
 _LIVELY = {"momentum": 0.9, "weight_decay": 0.1}
+#: What comes of taking a parameter for a dict.
+_WANTS_GROUPS = re.compile("__contains__|too many indices|invalid data type 'str'|'Parameter' object")
 _GROUP_KEY = re.compile(r"""[`'"]((?:use|is)_\w+)[`'"]""")
 
 
@@ -34,9 +33,13 @@ class OptimizerTrial(Trial):
         #: What every parameter group must say, such as `use_muon`.
         self.group_keys: dict[str, bool] = {}
         #: The defaults, with the user's arguments.
-        self.values = self.signature.values(subject.arguments)
+        self.values = self.signature.values(
+            {name: float(text) for name, text in subject.guesses.items() if name == "lr"} | subject.arguments
+        )
         self.options: Mapping[str, Any] = {}
-        self._needs_groups = self._has_modes = False
+        self._has_modes = False
+        #: `group_keys`, once it is known to take only groups.
+        self._groups: dict[str, bool] | None = None
 
     def learn(self) -> None:
         self.vary({})
@@ -72,15 +75,12 @@ class OptimizerTrial(Trial):
             self.second_order = True
         elif not self._has_modes and refuses(error, r"train(ing)? mode|\.train\(\)"):
             self._has_modes = True
-        elif not self._needs_groups and (
-            key or re.search("__contains__|too many indices|invalid data type 'str'|'Parameter' object", said)
-        ):
-            self._needs_groups = True
+        elif self._groups is None and (key or _WANTS_GROUPS.search(said)):
+            self._groups = self.group_keys
         elif key and key[1] not in self.group_keys:
             self.group_keys[key[1]] = True
-            self.shapes = [
-                shape for shape in self.shapes if len(shape) > 1
-            ] or self.shapes  # the rest are Adam's
+            # Vectors belong in the other group.
+            self.shapes = [shape for shape in self.shapes if len(shape) > 1] or self.shapes
         else:
             return False
         self.vary(self.options)
@@ -92,52 +92,17 @@ class OptimizerTrial(Trial):
         self.context = (
             "With " + ", ".join(f"{key}={value!r}" for key, value in options.items()) if options else ""
         )
-        self.make, built = self.define("make", self.subject.target, {**self.subject.arguments, **options})
-        self.built = self.built if options else built
-
-    def define(self, name: str, target: Target, arguments: Mapping[str, Any]) -> tuple[Any, str]:
-        """A function of `params` and further options, and in short what it calls."""
-        source, signature, lines = self.source, Signature(target.value), []
-        named = filling.guessed(target, arguments) | source.spell_all(arguments)
-        inner = source.spell(self.subject.wraps or torch.optim.Adam)
-        supplied = filling.supplied(target, arguments)
-        wraps_instance = bool(supplied) and re.fullmatch(AN_OPTIMIZER, supplied[0])
-        takes_lr = "lr" in signature.parameters or (signature.takes_any and not wraps_instance)
-        if self._needs_groups:
-            lines.append(f"params = [{{'params': params, **{self.group_keys!r}}}]" if self.group_keys else "")
-            lines[-1] = lines[-1] or "params = [{'params': params}]"
-            lines[-1] += " if torch.is_tensor(params[0]) else params"
-        if not takes_lr:
-            lines.append(f"lr = options.pop('lr', {named.pop('lr', None)})")
-        parts = {}
-        for each in supplied:
-            if re.fullmatch(AN_OPTIMIZER, each):
-                parts[each] = f"{inner}(params)" if wraps_instance else inner
-            elif re.fullmatch(A_MODEL, each):
-                parts[each] = "torch.nn.ParameterList(params)"
-            else:
-                parts[each] = (
-                    "torch.nn.ParameterList(params).named_parameters()" if "named" in each else "params"
-                )
-        positional = [parts.pop(supplied[0])] if supplied else ["params"]
-        callee = source.spell(target.value, target.label)
-        lines.append(f"optimizer = {source.call(callee, positional, parts | named, 'options')}")
-        if not takes_lr:
-            lines += [
-                "for group in optimizer.param_groups if lr is not None else ():",
-                "    group['lr'] = lr",
-            ]
-        if self._has_modes or all(
-            inspect.isfunction(getattr(target.value, way, None)) for way in ("train", "eval")
-        ):
-            lines.append("optimizer.train()")
-        if len(lines) == 1:
-            lines = [lines[0].replace("optimizer =", "return", 1)]
-        else:
-            lines.append("return optimizer")
-        return source.define(name, "params, **options", *lines), source.call(
-            callee, positional, parts | named
+        arguments = {**self.subject.arguments, **options}
+        self.make, built = define_maker(
+            self.source,
+            "make",
+            self.subject.target,
+            arguments,
+            self.subject.wraps,
+            self._groups,
+            self._has_modes,
         )
+        self.built = self.built if options else built
 
     def is_free(self, name: str) -> bool:
         """Whether the optimizer has this argument, and the user has left it to us."""

@@ -10,7 +10,7 @@ from typing import Any, Callable
 import torch
 
 from ..training import are_finite
-from ..verdicts import Doubt, Failure, Skip, by_design, is_deliberate, refuses, require
+from ..verdicts import Doubt, Failure, Skip, by_design, is_deliberate, require, skip_if_refused
 from . import divergence
 from .basics import repeatable
 from .following import SCALES, Trajectory, agree, trajectory, with_state
@@ -62,34 +62,24 @@ def _sensitivity(trial: Trial, way: Way, run: Trajectory) -> float:
 
 def _is_random(trial: Trial) -> bool:
     weights = new_weights(trial)
-    before = torch.get_rng_state()
-    train(trial, trial.make(cpu := [torch.nn.Parameter(w.detach().cpu()) for w in weights]), cpu, range(12))
-    return not torch.equal(before, torch.get_rng_state())
+    generators = [torch, torch.cuda] if trial.device == "cuda" else [torch]
+    before = [each.get_rng_state() for each in generators]
+    train(trial, trial.make(weights), weights, range(12))
+    return not all(map(torch.equal, before, (each.get_rng_state() for each in generators)))
 
 
 def _switch(name: str, trial: Trial) -> None:
     if name not in trial.signature.parameters:
         raise Skip(f"It has no argument `{name}`.")
-    dtype = trial.finest
     # `foreach` and `fused` exclude each other.
-    plain = {each: False for each in ("foreach", "fused") if name != "maximize" and trial.values.get(each)}
-    plain |= {"dtype": dtype, name: False}
-    for _ in trial.variants():
-        try:
-            _compare(
-                trial,
-                plain
-                | {name: True}
-                | ({"scales": [-scale for scale in SCALES]} if name == "maximize" else {}),
-                plain,
-                f"{name}=False",
-            )
-        except Failure:
-            raise
-        except Exception as error:
-            if refuses(error, f"{name}|cuda|gpu|triton") or isinstance(error, ImportError):
-                raise Skip(by_design(error)) from None
-            raise
+    off: dict[str, Any] = {
+        each: False for each in ("foreach", "fused") if name != "maximize" and trial.values.get(each)
+    }
+    off |= {"dtype": trial.finest, name: False}
+    on = off | {name: True} | ({"scales": [-scale for scale in SCALES]} if name == "maximize" else {})
+    with skip_if_refused(f"{name}|cuda|gpu|triton|^ImportError"):
+        for _ in trial.variants():
+            _compare(trial, on, off, f"{name}=False")
 
 
 def stays_finite(trial: Trial, dtype: Any) -> None:
@@ -122,17 +112,11 @@ def _dtypes(trial: Trial) -> None:
 
 
 def _devices(trial: Trial) -> None:
-    try:
-        is_random = _is_random(trial)
-    except Exception as error:
-        if is_deliberate(error):
-            raise Skip(by_design(error)) from None
-        raise
-    if is_random:
+    if _is_random(trial):
         raise Skip("It draws random numbers, which differ between devices.")
-    dtype = trial.finest
-    for _ in trial.variants():
-        _compare(trial, {"dtype": dtype}, {"dtype": dtype, "device": "cpu"}, "the CPU")
+    with skip_if_refused():
+        for _ in trial.variants():
+            _compare(trial, {"dtype": trial.finest}, {"dtype": trial.finest, "device": "cpu"}, "the CPU")
 
 
 CHECKS: dict[str, Callable[[Trial], None]] = {

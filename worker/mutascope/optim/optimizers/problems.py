@@ -14,7 +14,7 @@ Posed = tuple[Any, Callable[[Any, int], tuple[Any, Any]], Callable[[Any], Any]]
 
 
 def dense_regression(trial: Trial) -> Posed:
-    rows = (noise((20, 5), 1) > 0).to(trial.device, torch.float32)
+    rows = (noise((20, 5), 6) > 0).to(trial.device, torch.float32)
     truth = torch.tensor([2.0, 6, 5, 0, 1], device=trial.device)
 
     def evaluate(w: Any, step: int) -> tuple[Any, Any]:
@@ -28,7 +28,7 @@ def dense_regression(trial: Trial) -> Posed:
 
 
 def sparse_regression(trial: Trial) -> Posed:
-    indices = [row.nonzero()[:, 0].to(trial.device) for row in noise((20, 5), 1) > 0]
+    indices = [row.nonzero()[:, 0].to(trial.device) for row in noise((20, 5), 6) > 0]
     truth = torch.tensor([2.0, 6, 5, 0, 1], device=trial.device)
 
     def evaluate(w: Any, step: int) -> tuple[Any, Any]:

@@ -13,6 +13,7 @@ from ..verdicts import Failure, account, is_deliberate, require
 from . import divergence
 from .arguments import MECHANICS, changed, tunable
 from .basics import repeatable
+from .building import define_maker
 from .following import STEPS, Trajectory, agree, gap, trajectory, with_state
 from .learning import OptimizerTrial as Trial
 
@@ -54,7 +55,9 @@ def _reference(trial: Trial) -> None:
     compared, doubt = 0, None
     for options in _settings({name: value for name, value in tunable(trial).items() if name in shared}):
         trial.vary(options)
-        reference = trial.define("make_reference", target, shared | pinned | options)[0]
+        reference = define_maker(
+            trial.source, "make_reference", target, shared | pinned | options, trial.subject.wraps
+        )[0]
         trial.show(follows, reference, dtype, rtol)
         try:
             expected = trajectory(trial, reference, dtype, with_state)
