@@ -104,6 +104,8 @@ def _rates(trial: SchedulerTrial) -> None:
         raise Doubt(f"{error} That is past the {trial.steps:,} steps that it is meant for.") from None
     except Exception:
         trial.say(f"It does not go on for twice its {trial.steps:,} steps.")
+    if all(rates == curve[0] for rates in curve):
+        trial.say(f"The rate never changed in {trial.steps:,} steps. To follow it further, set expect.steps.")
 
 
 def every_group(trial: SchedulerTrial, rates: Sequence[float]) -> None:
