@@ -33,7 +33,9 @@ def test_optimizer_checks_are_listed_as_they_are_declared():
     assert listed == [(each.name, each.about, each.tier) for checks in CHECKS.values() for each in checks]
 
 
-@pytest.mark.parametrize(("command", "page"), [(run, "usage.md"), (worker, "workers.md"), (optim, "optimizers.md")])
+@pytest.mark.parametrize(
+    ("command", "page"), [(run, "usage.md"), (worker, "workers.md"), (optim, "optimizers.md")]
+)
 def test_every_flag_is_listed(command, page):
     listed = re.findall(r"^\| `(--[\w-]+)", (ROOT / "docs" / page).read_text(), re.MULTILINE)
     shown = [option for option in command.params if not getattr(option, "hidden", False)]

@@ -52,4 +52,6 @@ def with_status(found, *statuses):
 def run_scripts(project, scripts):
     """What each raises in an interpreter without Mutascope, and without the project on its path."""
     command = [project.python, "-I", "-c", _RUN_SCRIPTS]
-    return json.loads(subprocess.check_output(command, input=json.dumps(scripts), cwd=project.root, text=True))
+    return json.loads(
+        subprocess.check_output(command, input=json.dumps(scripts), cwd=project.root, text=True)
+    )

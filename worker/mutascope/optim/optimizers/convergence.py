@@ -88,20 +88,25 @@ _BOWL = _Problem(bowl, "loss", 8.0, (0.1, 1.0, 0.01, None))
 Attempt = tuple[Optional[float], int]
 
 
+def _pace(trial: Trial, problem: _Problem, shape: tuple[int, ...]) -> float:
+    began = time.process_time()
+    with contextlib.suppress(Exception):
+        trial.run(descend, problem.pose, shape, None, _SAMPLE_STEPS, 0.0)
+    return (time.process_time() - began) / _SAMPLE_STEPS
+
+
 class _Search:
     def __init__(self, trial: Trial, problem: _Problem, shape: tuple[int, ...]) -> None:
         self.curves: dict[Attempt, Curve] = {}
         self.crash: Exception | None = None
-        self._problem, began = problem, time.process_time()
-        # At a rate that is far too high, even a correct optimizer may crash.
-        with contextlib.suppress(Exception):
-            trial.run(descend, problem.pose, shape, None, _SAMPLE_STEPS, 0.0)
-        self.pace = (time.process_time() - began) / _SAMPLE_STEPS
+        self._problem = problem
+        # The first sample pays for whatever is loaded or compiled.
+        self.pace, began = min(_pace(trial, problem, shape) for _ in range(2)), time.process_time()
         for lr, steps in self._attempts():
             if self.pace < _SLOWEST and time.process_time() - began + steps * self.pace < _SECONDS:
                 try:
                     self.curves[lr, steps] = trial.run(descend, problem.pose, shape, lr, steps, problem.goal)
-                except Exception as error:
+                except Exception as error:  # at a rate that is far too high, even a correct one may crash
                     self.crash = error
             if self.is_solved:
                 break
