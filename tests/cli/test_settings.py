@@ -37,7 +37,7 @@ def test_every_flag_is_a_setting(tmp_path):
     assert set(NAMES) == set(vars(load_settings(tmp_path, {}))) - {
         "project",
         "pytest_args",
-        *("gpu", "setup", "lock_files", "golden"),
+        *("gpu", "setup", "lock_files", "golden", "optim"),
     }
 
 
