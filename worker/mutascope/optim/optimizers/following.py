@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Callable
+from typing import Any, Callable
 
 import torch
 
 from ..training import Weights, distance
 from ..verdicts import require
-from .stepping import Scales, new_weights, train
-
-if TYPE_CHECKING:
-    from .learning import OptimizerTrial as Trial
+from .stepping import Habits, Scales, new_weights, train
 
 #: For each step, the weights and the state by name.
 Trajectory = list[dict[str, Any]]
@@ -36,7 +33,7 @@ def with_state(optimizer: Any, weights: Weights) -> dict[str, Any]:
 
 
 def trajectory(
-    trial: Trial,
+    trial: Habits,
     make: Callable[..., Any],
     dtype: Any,
     record: Callable[..., dict[str, Any]] = weights_of,

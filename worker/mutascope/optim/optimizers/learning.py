@@ -10,10 +10,9 @@ from typing import Any, Callable
 import torch
 
 from ..planning import Subject
-from ..trial import Trial
 from ..verdicts import Skip, account, by_design, is_deliberate, refuses, wording
 from .building import define_maker
-from .stepping import takes_steps
+from .stepping import Habits, takes_steps
 
 Shape = tuple[int, ...]
 SHAPES: list[Shape] = [(6, 4), (5,), (3, 2, 2, 2), (3, 7)]
@@ -25,11 +24,10 @@ _WANTS_GROUPS = re.compile("__contains__|too many indices|invalid data type 'str
 _GROUP_KEY = re.compile(r"""[`'"]((?:use|is)_\w+)[`'"]""")
 
 
-class OptimizerTrial(Trial):
+class OptimizerTrial(Habits):
     def __init__(self, subject: Subject, device: str) -> None:
         super().__init__(subject, device)
         self.shapes = SHAPES
-        self.needs_closure = self.second_order = self.sparse = False
         #: What every parameter group must say, such as `use_muon`.
         self.group_keys: dict[str, bool] = {}
         #: The defaults, with the user's arguments.

@@ -6,21 +6,26 @@ Gradients are written out, since autograd would take longer than the step.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from ..training import Weights, noise, seed_all
-
-if TYPE_CHECKING:
-    from .learning import OptimizerTrial as Trial
+from ..trial import Trial
 
 #: Of each parameter's gradients.
 Scales = Sequence[float]
 _ONES = (1, 1, 1, 1)
 
 
-def new_weights(trial: Trial, dtype: Any = torch.float32) -> Weights:
+class Habits(Trial):
+    """What an optimizer needs in order to step."""
+
+    shapes: list[tuple[int, ...]]
+    needs_closure = second_order = sparse = False
+
+
+def new_weights(trial: Habits, dtype: Any = torch.float32) -> Weights:
     """With a few zeros, since some optimizers train only small weights."""
     seed_all(0)
     return [
@@ -29,7 +34,7 @@ def new_weights(trial: Trial, dtype: Any = torch.float32) -> Weights:
     ]
 
 
-def backward(trial: Trial, weights: Weights, step: int, scales: Scales = _ONES, refill: bool = False) -> Any:
+def backward(trial: Habits, weights: Weights, step: int, scales: Scales = _ONES, refill: bool = False) -> Any:
     """For the squared distance from a noisy target."""
     loss = 0
     for w, scale in zip(weights, scales):
@@ -44,7 +49,7 @@ def backward(trial: Trial, weights: Weights, step: int, scales: Scales = _ONES, 
     return loss
 
 
-def train(trial: Trial, optimizer: Any, weights: Weights, steps: Sequence[int], **how: Any) -> None:
+def train(trial: Habits, optimizer: Any, weights: Weights, steps: Sequence[int], **how: Any) -> None:
     for step in steps:
         backward(trial, weights, step, **how)
         if trial.needs_closure:
@@ -53,6 +58,6 @@ def train(trial: Trial, optimizer: Any, weights: Weights, steps: Sequence[int], 
             optimizer.step()
 
 
-def takes_steps(trial: Trial, dtype: Any = torch.float32) -> None:
+def takes_steps(trial: Habits, dtype: Any = torch.float32) -> None:
     weights = new_weights(trial, dtype)
     train(trial, trial.make(weights), weights, range(2))
