@@ -2,7 +2,6 @@
 
 import ast
 import json
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import click
 
 from mutascope.cli import options
 from mutascope.errors import BadInput, CannotJudge
-from mutascope.report import folder
+from mutascope.report import folder, optimizers
 from mutascope.report.document import write_report
 from mutascope.report.model import CHECK_STATUSES, Report
 from mutascope.text import duration, headline, plural, printable
@@ -150,17 +149,19 @@ def has_failure(report: Report) -> bool:
     return any(check["status"] == "failed" for check in _checks(report))
 
 
-def _counted(checks: list[dict[str, Any]]) -> str:
-    counts = Counter("waived" if "waived" in check else check["status"] for check in checks)
+def _counted(entries: list[dict[str, Any]]) -> str:
+    counts = optimizers.tally(optimizers.targets_of(entries))
     return ", ".join(
         f"{counts[status]:,} {status}" for status in (*CHECK_STATUSES, "waived") if counts[status]
     )
 
 
 def tally(report: Report) -> str:
-    checks = _checks(report)
-    targets = plural(len(report.optimizers), "target")
-    return f"{plural(len(checks), 'optimizer check')} of {targets}: {_counted(checks)}"
+    checks, targets = (
+        plural(len(_checks(report)), "optimizer check"),
+        plural(len(report.optimizers), "target"),
+    )
+    return f"{checks} of {targets}: {_counted(report.optimizers)}"
 
 
 #: How much is told: only failures; also a line for each target; also warnings, skips and scripts; all.
@@ -179,7 +180,7 @@ def print_targets(report: Report, depth: int) -> None:
             )
             built = [f"  as {check['built']}" for check in checks if "built" in check and depth >= _TOLD]
             click.echo(
-                printable("\n".join([f"{entry['target']}{where}: {_counted(checks)}", *built, *lines]))
+                printable("\n".join([f"{entry['target']}{where}: {_counted([entry])}", *built, *lines]))
             )
     if depth < _TOLD and has_failure(report):
         click.echo("The report has a script for each failure, and `mutascope optim` on one target prints it.")

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Callable, TypeVar
 
 from ..errors import BadInput
 from ..text import suggestion
 from .tolerances import Rule, read_rules
 
+T = TypeVar("T")
 DEFAULT_TIMEOUT, MAX_RANKS = 300.0, 64
 DEVICES = ("cpu", "cuda")
 _KEYS = ("data", "target", "set", "devices", "ranks", "per-rank", "timeout", "rtol", "atol", "tolerances")
@@ -34,12 +35,19 @@ class Suite:
 
 def read_suites(table: Any) -> tuple[Suite, ...]:
     """From the `golden` setting. Raises BadInput."""
+    return read_each(table, "golden", read_suite)
+
+
+def read_each(table: Any, setting: str, read: Callable[[str, Mapping[str, Any]], T]) -> tuple[T, ...]:
+    """The suites of either kind."""
     if not isinstance(table, Mapping) or not all(isinstance(each, Mapping) for each in table.values()):
-        raise BadInput("each suite is a table with a name of its own, such as [tool.mutascope.golden.adam].")
+        raise BadInput(
+            f"each suite is a table with a name of its own, such as [tool.mutascope.{setting}.adam]."
+        )
     suites = []
     for name, fields in table.items():
         try:
-            suites.append(read_suite(name, fields))
+            suites.append(read(name, fields))
         except BadInput as error:
             raise BadInput(f"in the suite {name!r}, {error}") from None
     return tuple(suites)

@@ -14,7 +14,7 @@ from .planning import Subject
 from .targets import is_like_grad_scaler, is_scaler_adapter
 from .training import Weights, copies, distance, noise, through_file
 from .trial import Trial
-from .verdicts import Failure, Skip, is_deliberate, require, skip_if_refused
+from .verdicts import Failure, Skip, is_deliberate, need_state_dict, require, skip_if_refused
 
 _CEILING = "max(imum)?(_loss)?_scale"
 _FLOOR = "min(imum)?(_loss)?_scale|floor|threshold"
@@ -283,9 +283,7 @@ def resume(trial: ScalerTrial, counts: Sequence[int], saved_at: int) -> None:
 
 
 def _resume(trial: ScalerTrial) -> None:
-    scaler = new_run(trial)[2]
-    if not hasattr(scaler, "state_dict") or not hasattr(scaler, "load_state_dict"):
-        raise Skip("It has no state_dict() and load_state_dict().")
+    need_state_dict(new_run(trial)[2])
     window = _window(trial) or SHORT_WINDOW
     trial.run(resume, (1, PATIENCE, window // 2 + window + 1), 1 + PATIENCE + window // 2)
 

@@ -14,7 +14,7 @@ from .planning import Subject
 from .signatures import Signature
 from .training import through_file
 from .trial import Trial
-from .verdicts import Doubt, Failure, Skip, require, skip_if_refused
+from .verdicts import Doubt, Failure, Skip, need_state_dict, require, skip_if_refused
 
 _RATES = (0.1, 0.02, 0.05)
 _MAX_STEPS, _SHORTEST = 20_000, 10
@@ -146,9 +146,7 @@ def resume(trial: SchedulerTrial, saved_at: int) -> None:
 
 
 def _resume(trial: SchedulerTrial) -> None:
-    scheduler = new_pair(trial, trial.rates)[1]
-    if not hasattr(scheduler, "state_dict") or not hasattr(scheduler, "load_state_dict"):
-        raise Skip("It has no state_dict() and load_state_dict().")
+    need_state_dict(new_pair(trial, trial.rates)[1])
     for saved_at in dict.fromkeys((2, trial.steps // 3, trial.steps * 2 // 3 + 1)):
         trial.run(resume, saved_at)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Callable
 
 from ..errors import BadInput
+from ..golden.suites import read_each
 from ..text import suggestion
 from .catalogue import CHECKS, KINDS, NAMES, OPT_IN
 
@@ -107,15 +108,7 @@ _EXPECTED: dict[str, Rule] = {
 
 def read_suites(table: Any) -> tuple[Suite, ...]:
     """From the `optim` setting. Raises BadInput."""
-    if not isinstance(table, Mapping) or not all(isinstance(each, Mapping) for each in table.values()):
-        raise BadInput("each suite is a table with a name of its own, such as [tool.mutascope.optim.adam].")
-    suites = []
-    for name, fields in table.items():
-        try:
-            suites.append(read_suite(name, fields))
-        except BadInput as error:
-            raise BadInput(f"in the suite {name!r}, {error}") from None
-    return tuple(suites)
+    return read_each(table, "optim", read_suite)
 
 
 def read_suite(name: str, fields: Mapping[str, Any]) -> Suite:

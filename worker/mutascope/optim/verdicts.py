@@ -36,6 +36,11 @@ def require(condition: object, message: str) -> None:
         raise Failure(message)
 
 
+def need_state_dict(instance: object) -> None:
+    if not hasattr(instance, "state_dict") or not hasattr(instance, "load_state_dict"):
+        raise Skip("It has no state_dict() and load_state_dict().")
+
+
 def _frames(error: BaseException) -> list[TracebackType]:
     found, at = [], error.__traceback__
     while at:

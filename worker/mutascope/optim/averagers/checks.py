@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 
 from ..training import distance, through_file
-from ..verdicts import Skip, require
+from ..verdicts import Skip, need_state_dict, require
 from .forms import check_average
 from .learning import AveragerTrial, feed, fill, flat, new_pair
 
@@ -85,9 +85,7 @@ def resume(trial: AveragerTrial, saved_at: int) -> None:
 
 
 def _resume(trial: AveragerTrial) -> None:
-    averager = new_pair(trial)[1]
-    if not hasattr(averager, "state_dict") or not hasattr(averager, "load_state_dict"):
-        raise Skip("It has no state_dict() and load_state_dict().")
+    need_state_dict(new_pair(trial)[1])
     trial.run(resume, 3)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from ..training import distance, seed_all, through_file
-from ..verdicts import Doubt, Failure, Skip, require
+from ..verdicts import Doubt, Failure, Skip, need_state_dict, require
 from .basics import repeatable
 from .learning import OptimizerTrial as Trial
 from .stepping import new_weights, train
@@ -34,9 +34,7 @@ def resume(trial: Trial, saved_at: int, dtype: Any = torch.float32) -> None:
 
 
 def _need_state_dict(trial: Trial) -> None:
-    optimizer = trial.make(new_weights(trial))
-    if not hasattr(optimizer, "state_dict") or not hasattr(optimizer, "load_state_dict"):
-        raise Skip("It has no state_dict() and load_state_dict().")
+    need_state_dict(trial.make(new_weights(trial)))
 
 
 def _resume(trial: Trial) -> None:
