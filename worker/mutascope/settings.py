@@ -133,6 +133,8 @@ class Settings:
     max_time: float | None = _setting(_seconds)
     mode: str = _setting(_choice(MODES), "auto")
     all_tests: bool = _setting(_switch, False)
+    matrix: bool = _setting(_switch, False)
+    no_diagnosis: bool = _setting(_switch, False)
     seed: int = _setting(_between(0, 2**31 - 1, int), 0)
     seeds: int = _setting(_between(1, 100, int), 1)
     timeout: float = _setting(_seconds, 10.0)

@@ -44,6 +44,8 @@ _RESERVE_SECONDS, _RESERVE_SHARE = 1.0, 0.2
 )
 @click.option("--mode", metavar="MODE", help="auto, cold (import anew each time) or fresh (never fork).")
 @click.option("--all-tests", is_flag=True, help="Call a mutant a survivor only after the whole suite.")
+@click.option("--matrix", is_flag=True, help="Run every covering test, and count each test's kills.")
+@click.option("--no-diagnosis", is_flag=True, help="Give verdicts only, without causes and findings.")
 @click.option(
     "--timeout", metavar="TIME", help="A test's limit, on top of 4 times its own time. [default: 10s]"
 )

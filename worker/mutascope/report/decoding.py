@@ -83,7 +83,7 @@ def _unlisted(stated: Counter[str], listed: Counter[str]) -> dict[str, int]:
     return dict(stated - listed)
 
 
-def _finding(entry: Any) -> dict[str, str]:
+def _finding(entry: Any) -> dict[str, Any]:
     known = {name: field(entry, name, str) for name in ("rule", "test")}
     return {**plain(entry), **known, "message": field(entry, "message", str, "")}
 

@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from mutascope.report.decoding_evidence import read_evidence
 from mutascope.report.fields import INT_LIMIT, field, texts, typed
 from mutascope.report.model import Lack, Mutant, Position, Status
 
@@ -28,6 +29,8 @@ _OURS = {
     "ignoredBy": ("ignored_by", str),
     "reused": ("reused", bool),
     "cause": ("cause", str),
+    "nextStep": ("next_step", str),
+    "killedHow": ("killed_how", str),
     "hunk": ("hunk", str),
     "device": ("device", str),
 }
@@ -96,6 +99,10 @@ def _mutant(entry: Any, names: TestNames) -> Mutant:
         _copy(ours if type(ours) is dict else typed(ours, "mutascope", dict), _OURS, mutant)
         if "statusBySeed" in ours:
             mutant.by_seed = texts(ours, "statusBySeed", dict)
+        if ours.get("evidence") is not None:
+            mutant.evidence = read_evidence(ours["evidence"])
+        if "crashedIn" in ours:
+            mutant.crashed_in = tuple(_tests(texts(ours, "crashedIn"), "crashedIn", names))
         if "lacks" in ours:
             mutant.lacks = tuple(map(Lack, dict.fromkeys(texts(ours, "lacks"))))
     if replacement is None and Lack.REPLACEMENT not in mutant.lacks:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from mutascope import __version__
+from mutascope.report import causes, kills
 from mutascope.report.fields import collector_paused, plain
 from mutascope.report.model import THRESHOLDS, FileReport, Lack, Mutant, Report
 
@@ -32,6 +33,10 @@ def _run(report: Report) -> dict[str, Any]:
         "survivorsOnly": report.survivors_only or None,
         "statedScore": report.stated_score,
         "otherFiles": report.other_files or None,
+        "groups": causes.groups(report.mutants()) or None,
+        "kills": kills.per_test(mutant for _, mutant in report.mutants())
+        if report.engine.get(kills.MATRIX)
+        else None,
         "golden": plain(report.golden) or None,
         "optimizers": plain(report.optimizers) or None,
         "testResults": [
@@ -121,6 +126,10 @@ def mutant_to_json(mutant: Mutant) -> dict[str, Any]:
         ("ignoredBy", mutant.ignored_by),
         ("statusBySeed", mutant.by_seed),
         ("cause", mutant.cause),
+        ("evidence", mutant.evidence),
+        ("nextStep", mutant.next_step),
+        ("killedHow", mutant.killed_how),
+        ("crashedIn", list(mutant.crashed_in)),
         ("hunk", mutant.hunk),
         ("device", mutant.device),
     ):

@@ -63,7 +63,7 @@ class Mutant:
     reused: bool = False
     #: The status under each seed, only where the seeds disagree.
     by_seed: dict[str, str] = field(default_factory=dict)
-    #: Why it survived.
+    #: Why it survived: one of `causes.CAUSES`.
     cause: str = ""
     #: Another tool's words for the edit, such as `<= to <`.
     description: str = ""
@@ -72,6 +72,14 @@ class Mutant:
     lacks: tuple[Lack, ...] = ()
     #: Where a job tested it: `cpu`, or the model of the GPUs.
     device: str = ""
+    #: What shows the cause, in the form that `docs/report.md` gives.
+    evidence: dict[str, Any] | None = None
+    #: What would kill it. Survivors that one action would fix have the very same words.
+    next_step: str = ""
+    #: `assertion` if any of its killers failed a check, else `crash`.
+    killed_how: str = ""
+    #: Where some killers failed a check, those that crashed instead.
+    crashed_in: tuple[str, ...] = ()
 
 
 @dataclass
@@ -126,8 +134,8 @@ class Report:
     scope: dict[str, str] = field(default_factory=dict)
     #: Path to reason.
     skipped_files: dict[str, str] = field(default_factory=dict)
-    #: Each has `rule` (`red` or `flaky`), `test` and `message`.
-    findings: list[dict[str, str]] = field(default_factory=list)
+    #: Each has `rule` (see `findings.RULES`), `test` and `message`.
+    findings: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     engine: dict[str, Any] = field(default_factory=dict)
     pull_request: int | None = None

@@ -1,0 +1,34 @@
+"""What each test kills, for a run in which every covering test ran."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from mutascope.report.model import DETECTED, Mutant
+
+#: A mutant's `killed_how`. A crash is any other end: an exception, a signal, a limit or a failed import.
+ASSERTION, CRASH = "assertion", "crash"
+#: In a report's `engine`: `killed_by` lists every test that fails.
+MATRIX = "matrix"
+
+
+def per_test(mutants: Iterable[Mutant]) -> list[dict[str, Any]]:
+    """Each test that covers or kills a mutant. Those that no other test could stand in for come first."""
+    rows: dict[str, dict[str, Any]] = {}
+
+    def row(test: str) -> dict[str, Any]:
+        if test not in rows:
+            rows[test] = {"test": test, "kills": 0, "unique": 0, "byAssertion": 0, "byCrash": 0}
+        return rows[test]
+
+    for mutant in mutants:
+        for test in mutant.covered_by:
+            row(test)
+        crashed = set(mutant.crashed_in)
+        for test in mutant.killed_by if mutant.status in DETECTED else ():
+            counts = row(test)
+            counts["kills"] += 1
+            counts["unique"] += len(mutant.killed_by) == 1
+            counts[
+                "byAssertion" if mutant.killed_how == ASSERTION and test not in crashed else "byCrash"
+            ] += 1
+    return sorted(rows.values(), key=lambda each: (-each["unique"], -each["kills"], each["test"]))
