@@ -1,0 +1,151 @@
+"""Which statements and calls can fail a test on purpose."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from mutascope.diagnose.lint.names import Names, Origin, Outside, Value
+from mutascope.diagnose.lint.scopes import Piece, Scope, line_of
+from mutascope.diagnose.lint.syntax import argument, chain, constant, last_name, strings, words
+
+#: Such a call is a check wherever it stands.
+_ALWAYS = re.compile(
+    r"_*(?:assert(?!ionerror).*|\w+_assert(?:_\w+)?|fail|fail(?:if|unless).*|(?:\w+_)?(?:raises|warns)(?:_?regexp?)?"
+    r"|raisesgroup|raisesexc|deprecated_call|\w*gradcheck|opcheck|check_grads|check_(?:call|output|returncode)"
+    r"|raise_for_status|\w*(?:fnmatch|re_match)_lines?\w*|(?:does_)?not_raises?|expectedfailure|filecheck"
+    r"|\w*image_compar\w+|\w*detect_anomaly|mpl_image_compare)"
+)
+#: Such a call is a check if nothing uses its result.
+_VERBS = frozenset(
+    {
+        "check", "checks", "checker", "verify", "validate", "compare", "expect", "ensure", "confirm", "must",
+        "should", "test", "tests", "tester", "snapshot", "regression", "golden", "parity", "approve", "match",
+    }
+)  # fmt: skip
+_RECORDERS = re.compile(r"golden|parity|snapshot\w*|\w+_(?:regression|snapshot)")
+#: Raised to steer, not to object.
+_SIGNALS = frozenset(
+    {"NotImplementedError", "SkipTest", "Skipped", "StopIteration", "StopAsyncIteration", "KeyboardInterrupt"}
+)
+_BRANCHES = (ast.If, ast.Try, ast.For, ast.While, ast.Match, ast.ExceptHandler)
+
+
+def find_checks(names: Names, scope: Scope, piece: Piece) -> list[ast.AST]:
+    """A call of test code is none: what that code does decides."""
+    found: list[ast.AST] = list(piece.all(ast.Assert))
+    found += (node for node in piece.all(ast.Raise) if _objects(scope, piece, node))
+    found += (call for call in piece.all(ast.Call) if _is_check(names, scope, piece, call))
+    found += _handed_over(names, scope, piece)
+    return found
+
+
+def lines_of(piece: Piece, check: ast.AST) -> range:
+    """Of its statement, without the block that this may open."""
+    statement = piece.statement(check)
+    if isinstance(statement, ast.With | ast.AsyncWith):
+        last: ast.AST = statement.items[-1].context_expr
+    else:
+        last = check if hasattr(statement, "body") else statement
+    return range(line_of(statement), getattr(last, "end_lineno", 0) + 1)
+
+
+def is_unused(piece: Piece, node: ast.AST) -> bool:
+    """Whether the expression stands there for its effect, as far as this code shows."""
+    parent = piece.parents.get(node)
+    if isinstance(parent, ast.Await):
+        return is_unused(piece, parent)
+    return parent is None or isinstance(
+        parent, ast.Expr | ast.Return | ast.withitem | ast.Lambda | ast.ListComp
+    )
+
+
+def says_it_checks(name: str) -> bool:
+    return bool(_ALWAYS.fullmatch(name.lower())) or not _VERBS.isdisjoint(words(name))
+
+
+def _objects(scope: Scope, piece: Piece, node: ast.Raise) -> bool:
+    raised = last_name(node.exc) if node.exc else ""
+    if "Assert" in raised or raised in ("failureException", "Failed"):
+        return True
+    is_protocol = scope.name in ("__getattr__", "__getitem__")
+    if not raised or raised in _SIGNALS or is_protocol:
+        return False
+    follows_return = any(line_of(each) < node.lineno for each in piece.all(ast.Return)[:1])
+    return follows_return or any(isinstance(parent, _BRANCHES) for parent, _ in piece.above(node))
+
+
+def _is_check(names: Names, scope: Scope, piece: Piece, call: ast.Call) -> bool:
+    target = names.targets(scope, call.func)[0]
+    if isinstance(target, Scope) or _is_own_method(names, scope, call.func):
+        return False
+    if isinstance(target, Value):
+        target = Outside(last_name(call), Origin.LOCAL)
+    *path, name = target.name.split(".")
+    if target.origin is Origin.PRODUCT:
+        return name.lstrip("_").startswith("assert") or name == "check_parity"
+    if _ALWAYS.fullmatch(name.lower()) or _makes_strict(name, call):
+        return True
+    if target.origin is Origin.LOCAL and _RECORDERS.fullmatch(target.name.partition(".")[0]):
+        return True
+    if name == "check_parity" or (name == "expect" and target.origin is Origin.LIBRARY):
+        return True
+    if target.origin is Origin.TESTS and name[:1].islower() and call in piece.parents:
+        return is_unused(piece, call) or says_it_checks(name)
+    if not is_unused(piece, call) or "mark" in path or path[:1] == ["re"]:
+        return False
+    if (
+        target.origin is Origin.LOCAL
+        and path
+        and name in ("test", "validate", "match", "compare", "snapshot")
+    ):
+        return False  # a method of what is tested, such as `trainer.test()`
+    return says_it_checks(name) or (target.origin is Origin.LOCAL and any(map(_is_checker, path)))
+
+
+def _is_checker(name: str) -> bool:
+    return words(name)[-1:] in (("check",), ("checker",), ("tester",), ("should",), ("verifier",))
+
+
+def _is_own_method(names: Names, scope: Scope, node: ast.expr) -> bool:
+    owner = scope.parent
+    while owner and not owner.is_class:
+        owner = owner.parent
+    match node:
+        case ast.Attribute(value=ast.Name(id="self" | "cls")) if owner:
+            return any(isinstance(each, Scope) for each in names.attribute(owner, node.attr))
+    return False
+
+
+def _makes_strict(name: str, call: ast.Call) -> bool:
+    """Whether it turns something that would pass into an error."""
+    match name:
+        case "simplefilter" | "filterwarnings":
+            return any(text.startswith("error") for text in strings(argument(call, 0, "action")))
+        case "catch_warnings":
+            return constant(argument(call, None, "action")) == "error"
+        case "errstate" | "seterr":
+            return any(constant(keyword.value) == "raise" for keyword in call.keywords)
+        case "run":
+            return constant(argument(call, None, "check")) is True
+        case "compile":
+            return constant(argument(call, None, "fullgraph")) is True
+        case "xfail":
+            return any(keyword.arg in ("raises", "strict") for keyword in call.keywords)
+    effect = argument(call, None, "side_effect")
+    return effect is not None and last_name(effect) == "AssertionError"
+
+
+def _handed_over(names: Names, scope: Scope, piece: Piece) -> Iterator[ast.AST]:
+    """Checks that something else will call, as in `tree_map(assert_close, a, b)`."""
+    for node in (*piece.all(ast.Name), *piece.all(ast.Attribute)):
+        parent = piece.parents.get(node)
+        is_argument = isinstance(parent, ast.Call) and parent.func is not node
+        if is_argument or parent is None or isinstance(parent, ast.keyword | ast.List | ast.Tuple):
+            name = last_name(node)
+            if _ALWAYS.fullmatch(name.lower()):
+                target = names.targets(scope, node)[0]
+                is_variable = (
+                    isinstance(target, Outside) and target.origin is Origin.LOCAL and not chain(node)[1]
+                )
+                if not isinstance(target, Scope) and not is_variable:
+                    yield node

@@ -1,0 +1,176 @@
+"""What a name stands for, followed through imports, aliases and base classes. Only test code is read."""
+
+import ast
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from mutascope.diagnose.lint.layout import Layout, folders_above, is_testing_name
+from mutascope.diagnose.lint.reading import read
+from mutascope.diagnose.lint.scopes import Binding, Definition, Scope
+from mutascope.diagnose.lint.syntax import chain
+from mutascope.mutate.source import Unreadable
+
+_MAX_HOPS = 40
+
+
+class Origin(Enum):
+    LIBRARY = auto()
+    PRODUCT = auto()
+    #: Test code that is missing or unreadable.
+    TESTS = auto()
+    #: A variable, or an attribute of one.
+    LOCAL = auto()
+
+
+class Outside(NamedTuple):
+    """Something whose source is not read."""
+
+    name: str
+    origin: Origin
+
+
+class Value(NamedTuple):
+    """An assignment in a module or a class."""
+
+    scope: Scope
+    node: ast.expr
+
+
+Target = Scope | Value | Outside
+
+
+class Names:
+    def __init__(self, files: Mapping[str, bytes], layout: Layout) -> None:
+        self._files, self.layout = files, layout
+        self._modules: dict[str, Scope | None] = {}
+        self._members: dict[tuple[Scope, str, tuple[str, ...]], list[Target]] = {}
+        self._lineages: dict[Scope, list[Scope | Outside]] = {}
+        self._hops = 0
+        #: Path to cause.
+        self.unreadable: dict[str, str] = {}
+
+    def module(self, path: str) -> Scope | None:
+        if path not in self._modules:
+            self._modules[path] = None
+            try:
+                if path in self.layout:
+                    file = read(path, self._files[path])
+                    self._modules[path] = Scope(file, file.tree)
+            except Unreadable as error:
+                self.unreadable[path] = str(error)
+        return self._modules[path]
+
+    def targets(self, scope: Scope, node: ast.AST) -> list[Target]:
+        """All that a name or a chain of attributes may be, the likeliest first. Never empty."""
+        head, rest = chain(node)
+        if not isinstance(head, ast.Name):
+            return [Outside(".".join(["", *rest]), Origin.LOCAL)]
+        return self.lookup(scope, head.id, rest)
+
+    def lookup(self, scope: Scope, name: str, rest: Sequence[str] = ()) -> list[Target]:
+        holder = scope.holder(name)
+        found = self.member(holder or scope.module, name, rest)
+        return found or [Outside(".".join([name, *rest]), Origin.LOCAL if holder else Origin.LIBRARY)]
+
+    def dotted(self, scope: Scope, node: ast.AST) -> str:
+        """The full name of a library's object, such as `numpy.allclose`. Empty for anything else."""
+        target = self.targets(scope, node)[0]
+        return target.name if isinstance(target, Outside) and target.origin is Origin.LIBRARY else ""
+
+    def member(self, scope: Scope, name: str, rest: Sequence[str] = ()) -> list[Target]:
+        key = scope, name, tuple(rest)
+        if key not in self._members and self._hops < _MAX_HOPS:
+            self._members[key] = []  # what a cycle finds
+            self._hops += 1
+            try:
+                self._members[key] = self._find_member(scope, name, rest)
+            finally:
+                self._hops -= 1
+        return self._members.get(key, [])
+
+    def _find_member(self, scope: Scope, name: str, rest: Sequence[str]) -> list[Target]:
+        if bindings := scope.bindings.get(name):
+            found = [target for each in bindings[::-1] for target in self._bound(scope, each, rest)]
+            if scope.is_function and len(found) < len(bindings):
+                found.insert(0, Outside(".".join([name, *rest]), Origin.LOCAL))
+            # An assignment beside a definition or an import is mostly a wrapper or a fallback.
+            return sorted(dict.fromkeys(found), key=lambda target: isinstance(target, Value))
+        starred = (
+            each
+            for star in scope.bindings.get("*", ())
+            for each in self._imported(scope, star, [name, *rest])
+        )
+        return [each for each in starred if not isinstance(each, Outside) or each.origin is Origin.LIBRARY]
+
+    def _bound(self, scope: Scope, binding: Binding, rest: Sequence[str]) -> list[Target]:
+        if isinstance(binding.node, ast.alias):
+            return self._imported(scope, binding, rest)
+        if isinstance(binding.node, Definition):
+            child = scope.child(binding.node)
+            return (child.is_class and rest and self.attribute(child, rest[0], rest[1:])) or [child]
+        if binding.value is None:
+            return []
+        head, attributes = chain(binding.value)
+        aliased = self.lookup(scope, head.id, [*attributes, *rest]) if isinstance(head, ast.Name) else []
+        known = [each for each in aliased if not isinstance(each, Outside) or each.origin is not Origin.LOCAL]
+        return known if scope.is_function else [*known, Value(scope, binding.value)]
+
+    def _imported(self, scope: Scope, binding: Binding, rest: Sequence[str]) -> list[Target]:
+        alias, path = binding.node, scope.file.path
+        assert isinstance(alias, ast.alias)
+        statement, level = scope.body.parents[alias], 0
+        if isinstance(statement, ast.ImportFrom):
+            level = statement.level
+            parts = [*(statement.module or "").split("."), alias.name]
+        else:
+            parts = alias.name.split(".")[: None if alias.asname else 1]
+        parts = [part for part in (*parts, *rest) if part not in ("", "*")]
+        if level:
+            return self.within([*folders_above(path), *[None] * level][level - 1], parts, Origin.TESTS)
+        root = self.layout.root_of(parts[0], path)
+        if root is None:
+            return [Outside(".".join(parts), Origin.TESTS if is_testing_name(parts[0]) else Origin.LIBRARY)]
+        return self.within(root, parts, Origin.TESTS if is_testing_name(parts[0]) else Origin.LIBRARY)
+
+    def within(self, root: str | None, parts: Sequence[str], otherwise: Origin) -> list[Target]:
+        """What a dotted name is, from a folder on."""
+        name = ".".join(parts)
+        for count in range(len(parts), -1 if otherwise is Origin.TESTS else 0, -1):
+            if root is not None and (path := self.layout.module(root, parts[:count])):
+                if not self.layout.is_test_code(path):
+                    return [Outside(name, Origin.PRODUCT)]
+                module, rest = self.module(path), parts[count:]
+                found: list[Target] = (
+                    [] if not module else self.member(module, rest[0], rest[1:]) if rest else [module]
+                )
+                return found or [Outside(name, Origin.TESTS)]
+        return [Outside(name, otherwise)]
+
+    def attribute(self, owner: Scope, name: str, rest: Sequence[str] = ()) -> list[Target]:
+        """A class's own or inherited member."""
+        for base in self.lineage(owner):
+            if isinstance(base, Scope) and name in base.bindings:
+                return self.member(base, name, rest)
+        return []
+
+    def lineage(self, owner: Scope) -> list[Scope | Outside]:
+        """The class and its bases, in the order in which members are looked up."""
+        if owner not in self._lineages:
+            self._lineages[owner] = [owner]  # what a cycle finds
+            found: list[Scope | Outside] = []
+            for node in getattr(owner.node, "bases", ()):
+                targets = self.targets(
+                    owner.parent or owner, node.value if isinstance(node, ast.Subscript) else node
+                )
+                base = next((each for each in targets if each is not owner), None)
+                if isinstance(base, Scope) and base.is_class:
+                    found += self.lineage(base)
+                else:
+                    found.append(base if isinstance(base, Outside) else Outside("", Origin.LOCAL))
+            # A base that two others share comes after both.
+            self._lineages[owner] = [owner, *list(dict.fromkeys(found[::-1]))[::-1]]
+        return self._lineages[owner]
+
+    def classes(self, owner: Scope) -> list[Scope]:
+        return [base for base in self.lineage(owner) if isinstance(base, Scope)]

@@ -1,0 +1,92 @@
+"""What one function, class or constant of the tests holds: checks, flaws, and names of other test code."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from mutascope.diagnose.lint.checks import find_checks, is_unused, lines_of
+from mutascope.diagnose.lint.discarded import discarded_checks
+from mutascope.diagnose.lint.flaws import Flaw
+from mutascope.diagnose.lint.names import Names, Outside, Value
+from mutascope.diagnose.lint.scopes import Piece, Scope
+from mutascope.diagnose.lint.syntax import last_name, strings
+
+Unit = Scope | Value
+
+
+@dataclass
+class Facts:
+    #: The lines of each check that can fail.
+    checks: list[range] = field(default_factory=list)
+    flaws: list[Flaw] = field(default_factory=list)
+    #: Something was meant as a check and is none.
+    has_void_check: bool = False
+    named: dict[Unit, None] = field(default_factory=dict)
+    #: Attributes of `self`, which depend on the test's class, each with a line that calls it for its effect.
+    attributes: dict[str, int | None] = field(default_factory=dict)
+    #: Attributes of `super()`.
+    inherited: list[str] = field(default_factory=list)
+    #: Asked for by a string.
+    fixtures: list[str] = field(default_factory=list)
+
+
+class Units:
+    def __init__(self, names: Names) -> None:
+        self._names = names
+        self._facts: dict[Unit, Facts] = {}
+
+    def facts(self, unit: Unit) -> Facts:
+        if unit not in self._facts:
+            facts = self._facts[unit] = Facts()
+            if isinstance(unit, Value):
+                self._read(facts, unit.scope, Piece([unit.node]))
+            elif unit.parent:
+                self._read(facts, unit.parent, unit.header)
+                if unit.is_function:
+                    self._read(facts, unit, unit.body)
+                    # A decorator may register it, so that nothing else has to name it.
+                    facts.named |= dict.fromkeys(each for each in unit.definitions if each.decorators)
+        return self._facts[unit]
+
+    def _read(self, facts: Facts, scope: Scope, piece: Piece) -> None:
+        checks = find_checks(self._names, scope, piece)
+        if scope.is_function and piece is scope.body:
+            checks = self._judge(facts, scope, checks)
+        facts.checks += (lines_of(piece, check) for check in checks)
+        for node in _references(piece):
+            for target in self._names.targets(scope, node):
+                if not isinstance(target, Outside):
+                    facts.named[target] = None
+        for attribute in piece.all(ast.Attribute):
+            match attribute.value:
+                case ast.Name(id="self" | "cls"):
+                    call = piece.parents.get(attribute)
+                    if isinstance(call, ast.Call) and call.func is attribute and is_unused(piece, call):
+                        facts.attributes[attribute.attr] = call.lineno
+                    facts.attributes.setdefault(attribute.attr, None)
+                case ast.Call(func=ast.Name(id="super")):
+                    facts.inherited.append(attribute.attr)
+                case ast.Call(func=ast.Name(id="type")) | ast.Attribute(attr="__class__"):
+                    facts.attributes.setdefault(attribute.attr, None)
+        for call in piece.all(ast.Call):
+            if last_name(call) in ("usefixtures", "getfixturevalue", "lazy_fixture", "lf"):
+                facts.fixtures += (text for each in call.args for text in strings(each))
+            match call.func:
+                case ast.Call(func=ast.Name(id="getattr"), args=[ast.Name(id="self"), *_]):
+                    facts.checks.append(lines_of(piece, call))  # any method, so perhaps one that checks
+
+    def _judge(self, facts: Facts, scope: Scope, checks: list[ast.AST]) -> list[ast.AST]:
+        """Notes the function's flaws, and returns the checks that can fail."""
+        facts.flaws += discarded_checks(self._names, scope)
+        facts.has_void_check = bool(facts.flaws)
+        return checks
+
+
+def _references(piece: Piece) -> Iterator[ast.AST]:
+    """Each name that is read, with all the attributes that follow it."""
+    for name in piece.all(ast.Name):
+        if isinstance(name.ctx, ast.Load):
+            node: ast.AST = name
+            while isinstance(parent := piece.parents.get(node), ast.Attribute):
+                node = parent
+            yield node
