@@ -19,7 +19,7 @@ _PREDICATES = frozenset(
     }
 )  # fmt: skip
 _METHODS = frozenset({"allclose", "isclose", "equal", "equals", "all", "any"})
-_MOCK_SLIP = re.compile(
+MOCK_SLIP = re.compile(
     r"called_once(?:_with)?|called_with|not_called|has_calls|any_call|awaited_once(?:_with)?"
 )
 _ASSERT_IT = "Put `assert` before it."
@@ -35,7 +35,8 @@ def discarded_checks(names: Names, scope: Scope) -> Iterator[Flaw]:
                 name not in scope.uses
                 and last_name(call) in ("allclose", "array_equal", "equal", "isclose")
                 and _is_predicate(names, scope, call)
-                and not (scope.definitions or scope.body.all(ast.Global) or scope.body.all(ast.Nonlocal))
+                and not (scope.definitions or scope.body.all(ast.Global))
+                and not scope.body.all(ast.Nonlocal)
                 and not expects_error(scope, assignment)
             ):
                 message = f"The result of {quoted(call.func)} goes to `{name}`, which nothing reads."
@@ -49,8 +50,10 @@ def expects_error(scope: Scope, node: ast.AST) -> bool:
             for item in parent.items:
                 if re.search("raises|warn|deprecat|error|expectation", last_name(item.context_expr).lower()):
                     return True
-        elif isinstance(parent, ast.Try) and parent.handlers and child in parent.body[:1]:
-            return not isinstance(node, ast.Assert) and not last_name(node).startswith("assert")
+        elif isinstance(parent, ast.Try) and child in parent.body and isinstance(node, ast.Expr):
+            caught = (last_name(each.type) if each.type else "" for each in parent.handlers)
+            if child is node and len(parent.body) <= 2 and any(each != "AssertionError" for each in caught):
+                return True
     return False
 
 
@@ -74,7 +77,7 @@ def _dropped(names: Names, scope: Scope, node: ast.expr) -> tuple[str, str] | No
             return f"`{name}` is named but not called, so it checks nothing.", "Call it."
         case ast.Attribute(attr="called"):
             return f"The value of {quoted(node)} is dropped, so it checks nothing.", _ASSERT_IT
-        case ast.Call(func=ast.Attribute(attr=name)) if _MOCK_SLIP.fullmatch(name):
+        case ast.Call(func=ast.Attribute(attr=name)) if MOCK_SLIP.fullmatch(name):
             return f"A mock has no check `{name}`, so the call checks nothing.", f"Call `assert_{name}`."
         case ast.Call(func=ast.Attribute(attr="item", value=inner)):
             return _dropped(names, scope, inner)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from mutascope.diagnose.lint.conventions import Conventions
@@ -34,17 +34,14 @@ def is_testing_name(part: str) -> bool:
 
 
 class Layout:
-    def __init__(self, files: Mapping[str, bytes], conventions: Conventions) -> None:
+    def __init__(self, files: Mapping[str, bytes], conventions: Conventions, tests: Iterable[str]) -> None:
         self._files, self._conventions = files, conventions
         self._paths = frozenset(files)
-        self._test_code: dict[str, bool] = {}
+        self._test_code = dict.fromkeys(tests, True)
         self._roots: dict[tuple[str, str], str | None] = {}
 
     def __contains__(self, path: str) -> bool:
         return path in self._paths
-
-    def add_test_file(self, path: str) -> None:
-        self._test_code[path] = True
 
     def is_test_code(self, path: str) -> bool:
         if path not in self._test_code:

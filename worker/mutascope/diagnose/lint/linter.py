@@ -1,18 +1,23 @@
 """Ties the rules to the tests of a project."""
 
 import ast
+import contextlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from mutascope.diagnose.lint.collecting import Collector
 from mutascope.diagnose.lint.conventions import Conventions
+from mutascope.diagnose.lint.degenerate import Inputs
+from mutascope.diagnose.lint.duplicates import Duplicates, shadowed
 from mutascope.diagnose.lint.fixtures import Fixtures
 from mutascope.diagnose.lint.flaws import Flaw
 from mutascope.diagnose.lint.layout import Layout
 from mutascope.diagnose.lint.names import Names
 from mutascope.diagnose.lint.scopes import Scope
+from mutascope.diagnose.lint.skips import always_skipped, is_opt_out
 from mutascope.diagnose.lint.subject import Subject
+from mutascope.diagnose.lint.syntax import is_stub
 from mutascope.diagnose.lint.units import Unit, Units
 from mutascope.report.findings import Finding
 
@@ -22,9 +27,12 @@ _IGNORE = re.compile(r"#\s*mutascope:\s*ignore\b(?:\s*\[([^\]]*)\])?")
 class Linter:
     """`files` maps the project's paths to their content. Each is read and parsed only when it is needed."""
 
-    def __init__(self, files: Mapping[str, bytes], conventions: Conventions | None = None) -> None:
+    def __init__(
+        self, files: Mapping[str, bytes], conventions: Conventions | None = None, tests: Iterable[str] = ()
+    ) -> None:
+        """`tests` are files that count as test code whatever their names."""
         conventions = conventions or Conventions()
-        self._layout = Layout(files, conventions)
+        self._layout = Layout(files, conventions, tests)
         self._names = Names(files, self._layout)
         self._units = Units(self._names)
         self._fixtures = Fixtures(self._names)
@@ -76,17 +84,34 @@ class Linter:
         return self._findings[path]
 
     def _flaws(self, path: str) -> Iterator[tuple[str, Flaw]]:
-        # A helper's flaw is told once, and again only for a test that it leaves without any check.
         seen: set[Unit] = set()
+        duplicates = Duplicates(self._names)
         for subject in self.tests(path):
-            reached = [
-                self._units.facts(unit) for unit in subject.walk(None if subject.checks_nothing else seen)
-            ]
-            yield from ((subject.id, flaw) for facts in reached for flaw in facts.flaws)
-            if subject.checks_nothing and not any(facts.has_void_check for facts in reached):
-                message = "It has no assertion, so it fails only if the code raises."
-                step = "Assert something about the result."
-                yield subject.id, Flaw("no-assertion", subject.function.file, subject.line, message, step)
+            with contextlib.suppress(RecursionError):  # an expression too deep to judge
+                if is_opt_out(self._names, subject):
+                    continue
+                if skip := always_skipped(self._names, subject):
+                    yield subject.id, skip
+                    continue
+                flaws = (*self._of_checks(subject, seen), *duplicates.flaws(subject))
+                yield from ((subject.id, flaw) for flaw in flaws)
+        if module := self._names.module(path):
+            yield from shadowed(self._collector, module, path)
+
+    def _of_checks(self, subject: Subject, seen: set[Unit]) -> Iterator[Flaw]:
+        # A helper's flaw is told once, and again only for a test that it leaves without any check.
+        reached = [self._units.facts(unit) for unit in subject.walk(None if subject.checks_nothing else seen)]
+        yield from (flaw for facts in reached for flaw in facts.flaws)
+        inputs = Inputs(self._names, subject.function)
+        if not subject.checks_nothing:
+            yield from inputs.flaws(reached[0].real)
+        elif not any(facts.has_void_check for facts in reached) and not subject.is_benchmark:
+            message = "It has no assertion, so it fails only if the code raises."
+            if all(map(is_stub, subject.function.statements)):
+                message = "Its body is empty, so it passes without testing anything."
+            step = "Assert something about the result"
+            step += ", on inputs whose elements differ." if inputs.uniform else "."
+            yield Flaw("no-assertion", subject.function.file, subject.line, message, step)
 
     def check_lines(self, path: str) -> frozenset[int]:
         """All lines of each statement that holds a check which can fail. Of a `with`, only its head."""

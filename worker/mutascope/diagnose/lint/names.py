@@ -108,7 +108,8 @@ class Names:
             return self._imported(scope, binding, rest)
         if isinstance(binding.node, Definition):
             child = scope.child(binding.node)
-            return (child.is_class and rest and self.attribute(child, rest[0], rest[1:])) or [child]
+            found = self.attribute(child, rest[0], rest[1:]) if child.is_class and rest else []
+            return found or [child]
         if binding.value is None:
             return []
         head, attributes = chain(binding.value)

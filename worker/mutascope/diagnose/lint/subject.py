@@ -64,6 +64,10 @@ class Subject:
                 found.append((_path(unit), unit.node))
         return found
 
+    @property
+    def is_benchmark(self) -> bool:
+        return any(parameter.arg == "benchmark" for parameter in self.function.parameters)
+
     def walk(self, seen: set[Unit] | None = None) -> Iterator[Unit]:
         """All that it reaches, the nearest first, without entering what has been `seen`."""
         seen = set() if seen is None else seen
@@ -110,7 +114,7 @@ class Subject:
     def _checks_of(self, unit: Unit) -> list[int]:
         facts = self._units.facts(unit)
         lines = [check.start for check in facts.checks]
-        if isinstance(unit, Scope) and self._has_unread_base and self._owner_of(unit) is self.owners[-1]:
+        if isinstance(unit, Scope) and self.has_unread_base and self._owner_of(unit) is self.owners[-1]:
             for name, line in facts.attributes.items():
                 is_unread = name not in _OF_TEST_CASE and not name.startswith("assert")
                 if line and is_unread and not self._names.attribute(self.owners[-1], name):
@@ -120,7 +124,7 @@ class Subject:
         return lines
 
     @cached_property
-    def _has_unread_base(self) -> bool:
+    def has_unread_base(self) -> bool:
         """If so, a method that source does not show may well check something."""
         bases = self._names.lineage(self.owners[-1]) if self.owners else []
         return any(

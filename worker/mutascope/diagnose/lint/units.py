@@ -1,15 +1,20 @@
 """What one function, class or constant of the tests holds: checks, flaws, and names of other test code."""
 
 import ast
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from mutascope.diagnose.lint.arrays import Arrays
+from mutascope.diagnose.lint.cannot_fail import CannotFail
 from mutascope.diagnose.lint.checks import find_checks, is_unused, lines_of
-from mutascope.diagnose.lint.discarded import discarded_checks
+from mutascope.diagnose.lint.discarded import discarded_checks, expects_error
 from mutascope.diagnose.lint.flaws import Flaw
 from mutascope.diagnose.lint.names import Names, Outside, Value
-from mutascope.diagnose.lint.scopes import Piece, Scope
+from mutascope.diagnose.lint.scopes import Piece, Scope, line_of
 from mutascope.diagnose.lint.syntax import last_name, strings
+from mutascope.diagnose.lint.tolerances import loose_tolerances
+from mutascope.diagnose.lint.values import Values
 
 Unit = Scope | Value
 
@@ -18,6 +23,8 @@ Unit = Scope | Value
 class Facts:
     #: The lines of each check that can fail.
     checks: list[range] = field(default_factory=list)
+    #: The same in a function's body, as nodes.
+    real: list[ast.AST] = field(default_factory=list)
     flaws: list[Flaw] = field(default_factory=list)
     #: Something was meant as a check and is none.
     has_void_check: bool = False
@@ -51,7 +58,8 @@ class Units:
     def _read(self, facts: Facts, scope: Scope, piece: Piece) -> None:
         checks = find_checks(self._names, scope, piece)
         if scope.is_function and piece is scope.body:
-            checks = self._judge(facts, scope, checks)
+            with contextlib.suppress(RecursionError):  # an expression too deep to judge still counts
+                checks = self._judge(facts, scope, checks)
         facts.checks += (lines_of(piece, check) for check in checks)
         for node in _references(piece):
             for target in self._names.targets(scope, node):
@@ -78,8 +86,17 @@ class Units:
     def _judge(self, facts: Facts, scope: Scope, checks: list[ast.AST]) -> list[ast.AST]:
         """Notes the function's flaws, and returns the checks that can fail."""
         facts.flaws += discarded_checks(self._names, scope)
+        end = next((each.lineno for each in scope.statements if isinstance(each, ast.Return)), None)
+        checks = [each for each in checks if end is None or line_of(scope.body.statement(each)) <= end]
+        judged = sorted((each for each in checks if not expects_error(scope, each)), key=line_of)
+        arrays = Arrays(Values(self._names, scope))
+        rule = CannotFail(arrays, judged)
+        facts.flaws += rule.flaws()
         facts.has_void_check = bool(facts.flaws)
-        return checks
+        facts.flaws += loose_tolerances(arrays, [each for each in judged if each not in rule.void])
+        facts.flaws.sort(key=lambda flaw: flaw.line)
+        facts.real = [each for each in checks if each not in rule.void]
+        return facts.real
 
 
 def _references(piece: Piece) -> Iterator[ast.AST]:

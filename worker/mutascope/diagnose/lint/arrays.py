@@ -1,0 +1,166 @@
+"""The shape and the contents of a tensor, where they are plain from source."""
+
+import ast
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mutascope.diagnose.lint.syntax import argument, constant, last_name
+from mutascope.diagnose.lint.values import ARITHMETIC, MAX_DEPTH, Values
+
+#: -1 is a length that source does not show.
+Shape = tuple[int, ...]
+_FILLS = {"ones": 1.0, "zeros": 0.0}
+_WRAPPERS = frozenset({"tensor", "as_tensor", "array", "asarray", "from_numpy", "Parameter", "Variable"})
+_KEEPERS = frozenset(
+    {
+        "float", "double", "half", "bfloat16", "to", "cpu", "cuda", "clone", "copy", "detach", "astype",
+        "numpy", "contiguous", "requires_grad_", "type",
+    }
+)  # fmt: skip
+
+
+class Array(NamedTuple):
+    shape: Shape | None
+    #: Its distinct values.
+    values: frozenset[float] | None = None
+
+    @property
+    def fill(self) -> float | None:
+        return min(self.values) if self.values and len(self.values) == 1 else None
+
+
+def broadcast(left: Shape, right: Shape) -> Shape | None:
+    pairs = list(itertools.zip_longest(left[::-1], right[::-1], fillvalue=1))[::-1]
+    if any(a != b and 1 not in (a, b) and -1 not in (a, b) for a, b in pairs):
+        return None
+    return tuple(a if b == 1 else b if a == 1 else max(a, b) for a, b in pairs)
+
+
+class Arrays:
+    def __init__(self, values: Values) -> None:
+        self.values = values
+        self._known: dict[ast.AST | None, Array | None] = {}
+
+    def of(self, node: ast.AST | None, depth: int = 0) -> Array | None:
+        """A number has the shape `()`, and a list counts as an array."""
+        if node not in self._known:
+            self._known[node] = self._find(node, depth + 1) if depth < MAX_DEPTH else None
+        return self._known[node]
+
+    def _find(self, node: ast.AST | None, depth: int) -> Array | None:
+        if (number := self.values.number(node)) is not None:
+            return Array((), frozenset({number}))
+        match node:
+            case ast.Name():
+                value = self.values.assigned(node)
+                found = self.of(value, depth)
+                if found and node.id in self.values.written:
+                    can_grow = isinstance(value, ast.List) or 0 in (found.shape or ())
+                    return None if can_grow or "squeeze_" in self._methods() else Array(found.shape)
+                return None if isinstance(value, ast.List) and not value.elts else found
+            case ast.List(elts=items) | ast.Tuple(elts=items):
+                return _stacked([self.of(item, depth) for item in items])
+            case ast.BinOp() if type(node.op) in ARITHMETIC:
+                return self._combined(node, depth)
+            case ast.Attribute(attr="T") if (inner := self.of(node.value, depth)) and inner.shape:
+                return inner._replace(shape=inner.shape[::-1])
+            case ast.Subscript():
+                return _indexed(self.of(node.value, depth), node.slice)
+            case ast.Call() if name := self.values.names.dotted(self.values.scope, node.func):
+                return self._made(name.rpartition(".")[2], node, depth) if "." in name else None
+            case ast.Call(func=ast.Attribute(value=inner_node, attr=name)):
+                return self._changed(self.of(inner_node, depth), name, node)
+        return None
+
+    def _methods(self) -> set[str]:
+        return {each.attr.removeprefix("un") for each in self.values.scope.body.all(ast.Attribute)}
+
+    def _combined(self, node: ast.BinOp, depth: int) -> Array | None:
+        left, right = self.of(node.left, depth), self.of(node.right, depth)
+        sides = map(self.values.follow, (node.left, node.right))
+        if not left or not right or any(isinstance(side, ast.List | ast.Tuple) for side in sides):
+            return None
+        shape = None if left.shape is None or right.shape is None else broadcast(left.shape, right.shape)
+        if left.values is None or right.values is None or (left.fill is None and right.fill is None):
+            return Array(shape)
+        try:
+            pairs = itertools.product(left.values, right.values)
+            return Array(shape, frozenset(itertools.starmap(ARITHMETIC[type(node.op)], pairs)))
+        except (ArithmeticError, ValueError):
+            return Array(shape)
+
+    def _made(self, name: str, call: ast.Call, depth: int) -> Array | None:
+        first = argument(call, 0, "size", "shape", "data")
+        if name in _WRAPPERS or name.endswith("Tensor"):
+            found = self.of(first, depth)
+            return found if name in _WRAPPERS or (found and found.shape != ()) else None
+        kind = name.removesuffix("_like")
+        if kind in ("ones", "zeros", "full", "empty", "rand", "randn"):
+            fill = self.values.number(argument(call, 1, "fill_value")) if kind == "full" else _FILLS.get(kind)
+            like = self.of(first, depth) if kind != name else None
+            sizes = [first] if first and (kind == "full" or not call.args) else call.args
+            shape = (like.shape if like else None) if kind != name else self._shape(sizes)
+            return Array(shape, None if fill is None else frozenset({fill}))
+        if name == "arange" and len(call.args) == 1:
+            return Array(self._shape(call.args))
+        if name == "linspace" and (steps := argument(call, 2, "steps", "num")):
+            return Array(self._shape([steps]))
+        return None
+
+    def _changed(self, array: Array | None, method: str, call: ast.Call) -> Array | None:
+        if method in _KEEPERS:
+            return array
+        shape, values = array or (None, None)
+        if method in ("view", "reshape"):
+            return Array(self._shape(call.args), values)
+        if method in ("flatten", "ravel") and not call.args and not call.keywords:
+            return Array((0,) if 0 in (shape or ()) else (-1,), values)
+        number = self.values.number(argument(call, 0, "dim", "axis"))
+        if not shape or number is None:
+            return None
+        if method == "unsqueeze":
+            axis = int(number) % (len(shape) + 1)
+            return Array((*shape[:axis], 1, *shape[axis:]), values)
+        if method in ("sum", "mean"):
+            axis, keeps = int(number) % len(shape), argument(call, 1, "keepdim", "keepdims")
+            if keeps is None or isinstance(constant(keeps), bool):
+                return Array((*shape[:axis], *[1] * bool(constant(keeps)), *shape[axis + 1 :]))
+        return None
+
+    def _shape(self, sizes: Sequence[ast.expr]) -> Shape | None:
+        if sizes and isinstance(first := self.values.follow(sizes[0]), ast.Tuple | ast.List):
+            sizes = first.elts
+        elif not sizes or (len(sizes) == 1 and self.values.number(sizes[0]) is None):
+            return None  # one name, which may hold a whole shape
+        elif any(isinstance(size, ast.Attribute) or "type" in last_name(size) for size in sizes[1:]):
+            return None  # NumPy's second argument is a dtype
+        if any(isinstance(size, ast.Starred) for size in sizes):
+            return None
+        return tuple(-1 if number is None else int(number) for number in map(self.values.number, sizes))
+
+
+def _stacked(items: list[Array | None]) -> Array | None:
+    rows = [item for item in items if item]
+    if len(rows) < len(items) or len({row.shape for row in rows}) > 1:
+        return None
+    inner = rows[0].shape if rows else ()
+    is_known = all(row.values is not None for row in rows)
+    values = frozenset(value for row in rows for value in row.values or ()) if is_known else None
+    return Array(None if inner is None else (len(rows), *inner), values)
+
+
+def _indexed(array: Array | None, index: ast.expr) -> Array | None:
+    """Knows only `:`, `None` and a slice that ends at 0."""
+    rest, shape = list(array.shape or ()) if array else [], []
+    for item in index.elts if isinstance(index, ast.Tuple) else [index]:
+        match item:
+            case ast.Slice(upper=ast.Constant(value=0), step=None):
+                return Array((0,))
+            case ast.Constant(value=None) if array and array.shape:
+                shape.append(1)
+            case ast.Slice(lower=None, upper=None, step=None) if rest:
+                shape.append(rest.pop(0))
+            case _:
+                return None
+    return Array((*shape, *rest), array.values) if array else None

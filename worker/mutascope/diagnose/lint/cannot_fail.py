@@ -1,0 +1,174 @@
+"""`cannot-fail`: a check that passes whatever the code does."""
+
+import ast
+from collections.abc import Iterator
+from functools import cached_property
+
+from mutascope.diagnose.lint.aliases import Aliases
+from mutascope.diagnose.lint.arrays import Arrays, broadcast
+from mutascope.diagnose.lint.comparisons import Comparison, comparisons, condition_of, conjuncts, unwrapped
+from mutascope.diagnose.lint.flaws import Flaw
+from mutascope.diagnose.lint.scopes import line_of
+from mutascope.diagnose.lint.swallowed import swallower
+from mutascope.diagnose.lint.syntax import constant, last_name, quoted, words
+from mutascope.diagnose.lint.truths import Reason, always_true, compares_nothing
+
+#: In a test's name, these say that comparing is what it tests.
+_ABOUT_EQUALITY = frozenset(
+    {
+        "eq", "equal", "equals", "equality", "hash", "hashable", "compare", "comparison", "comparisons",
+        "cmp", "reflexive", "reflexivity", "identity", "ordering", "nan", "nans",
+    }
+)  # fmt: skip
+
+
+class CannotFail:
+    def __init__(self, arrays: Arrays, checks: list[ast.AST]) -> None:
+        self._arrays, self._values, self._scope = arrays, arrays.values, arrays.values.scope
+        self._checks = checks
+        #: The checks of which nothing is left.
+        self.void: set[ast.AST] = set()
+
+    def flaws(self) -> Iterator[Flaw]:
+        told = set()
+        for check in self._checks:
+            if place := swallower(self._scope, check):
+                self.void.add(check)
+                if place not in told:
+                    told.add(place)
+                    message = f"Line {line_of(place)} catches its failure, and the test goes on to pass."
+                    yield self._flaw(check, (message, "Move the check out of that block, or catch less."))
+            elif reason := self._reason(check):
+                yield self._flaw(check, reason)
+
+    def _flaw(self, check: ast.AST, reason: Reason) -> Flaw:
+        return Flaw("cannot-fail", self._scope.file, line_of(check), *reason)
+
+    def _reason(self, check: ast.AST) -> Reason | None:
+        condition = condition_of(check)
+        if isinstance(condition, ast.Constant) and condition.value is True and self._has_other_checks:
+            self.void.add(check)
+            return None
+        compared = list(comparisons(self._values, check))
+        reasons = [
+            (part and (always_true(self._values, part) or self._of_no_elements(part)))
+            or (comparison and (self._of_itself(comparison) or self._of_empty(comparison)))
+            or None
+            for part, comparison in zip(conjuncts(condition) if condition else [None], compared, strict=True)
+        ]
+        if all(reasons):
+            self.void.add(check)
+        reasons += (self._of_broadcast(each) for each in compared if each)
+        reasons.append(compares_nothing(self._values, check, condition) if condition else None)
+        return next(filter(None, reasons), None)
+
+    @cached_property
+    def _has_other_checks(self) -> bool:
+        """`assert True` is harmless beside the checks that do the work."""
+        return any(not constant(condition_of(each)) for each in self._checks)
+
+    def _of_itself(self, comparison: Comparison) -> Reason | None:
+        left, right, api = comparison.actual, comparison.expected, comparison.api
+        aliases = Aliases(self._values, comparison.is_of_tensors)
+        if not aliases.are_same(left, right) or self._tests_comparing(comparison):
+            return None
+        if any(isinstance(self._values.follow(side), ast.Constant) for side in (left, right)) and not (
+            isinstance(left, ast.Constant) and isinstance(right, ast.Constant)
+        ):
+            return None
+        if ast.dump(left) == ast.dump(right):
+            is_cached = api in ("is", "assertIs") and not isinstance(left, ast.Name)
+            reason = (
+                f"It compares {quoted(left)} with itself.",
+                "Compare it with a value made in another way.",
+            )
+            return None if is_cached else reason
+        if api in ("is", "assertIs") and not (isinstance(left, ast.Name) and isinstance(right, ast.Name)):
+            return None
+        message = f"{quoted(left)} and {quoted(right)} are the same object, so a change to one shows in both."
+        return message, "Keep a copy, with `clone()` or `deepcopy`, before the code under test runs."
+
+    def _tests_comparing(self, comparison: Comparison) -> bool:
+        scope = self._scope
+        title = {*words(scope.name), *words(scope.parent.name if scope.parent else "")}
+        if comparison.api in ("==", "<=", ">=") or not comparison.is_of_tensors:
+            made = self._values.follow(comparison.actual)
+            is_instance = isinstance(made, ast.Call) and last_name(made)[:1].isupper()
+            is_instance &= "Tensor" not in last_name(made)
+            line = scope.file.line(comparison.node.lineno).lower()
+            return (
+                not _ABOUT_EQUALITY.isdisjoint(title)
+                or "nan" in words(line)
+                or (
+                    isinstance(comparison.actual, ast.Name)
+                    and (is_instance or self._is_unequal(comparison.actual))
+                )
+            )
+        return "nan" in title or comparison.api.replace("_", "") in scope.name.replace("_", "")[4:].lower()
+
+    def _is_unequal(self, name: ast.Name) -> bool:
+        """Whether the function also holds that it differs from something, as a test of `__eq__` does."""
+        return name.id in self._unequal
+
+    @cached_property
+    def _unequal(self) -> set[str]:
+        body = self._scope.body
+        pairs = [
+            [each.left, *each.comparators]
+            for each in body.all(ast.Compare)
+            if isinstance(each.ops[0], ast.NotEq)
+        ]
+        pairs += [each.args for each in body.all(ast.Call) if last_name(each) == "assertNotEqual"]
+        return {side.id for pair in pairs for side in pair if isinstance(side, ast.Name)}
+
+    def _of_empty(self, comparison: Comparison) -> Reason | None:
+        return self._emptiness([comparison.actual, comparison.expected]) if comparison.broadcasts else None
+
+    def _of_no_elements(self, condition: ast.expr) -> Reason | None:
+        node, is_reduced = unwrapped(condition)
+        if is_reduced and isinstance(node, ast.Compare):
+            return self._emptiness([node.left, *node.comparators])
+        return (
+            self._emptiness(node.args[:1])
+            if is_reduced and last_name(node) == "isfinite" and isinstance(node, ast.Call)
+            else None
+        )
+
+    def _emptiness(self, sides: list[ast.expr]) -> Reason | None:
+        for side in sides:
+            if (array := self._arrays.of(side)) and 0 in (array.shape or ()) and not self._checks_sizes:
+                message = f"{quoted(side)} has no elements, so no value is compared."
+                return message, "Use a tensor that has elements, or assert the result's shape."
+        return None
+
+    @cached_property
+    def _checks_sizes(self) -> bool:
+        body = self._scope.body
+        sizes = (
+            each
+            for each in (*body.all(ast.Attribute), *body.all(ast.Call))
+            if last_name(each) in ("shape", "size", "numel", "len")
+        )
+        statements = {body.statement(check) for check in self._checks}
+        return any(body.statement(each) in statements for each in sizes)
+
+    def _of_broadcast(self, comparison: Comparison) -> Reason | None:
+        if not comparison.broadcasts or "broadcast" in self._scope.name:
+            return None
+        left, right = self._arrays.of(comparison.actual), self._arrays.of(comparison.expected)
+        if not (left and left.shape and right and right.shape) or not (
+            both := broadcast(left.shape, right.shape)
+        ):
+            return None
+        if all(_is_spread(shape, both) for shape in (left.shape, right.shape)):
+            shapes = " and ".join(str(shape).replace("-1", "n") for shape in (left.shape, right.shape))
+            message = (
+                f"The shapes {shapes} are broadcast, so it compares every pair of elements and no shape."
+            )
+            return message, "Give both the same shape, and use `assert_close`, which checks it."
+        return None
+
+
+def _is_spread(shape: tuple[int, ...], over: tuple[int, ...]) -> bool:
+    padded = (1,) * (len(over) - len(shape)) + shape
+    return any(own == 1 != other for own, other in zip(padded, over, strict=True))
