@@ -17,7 +17,7 @@ from mutascope_server.api import comparison, docs, jobs, metrics, projects, runs
 from mutascope_server.gate import Gate
 from mutascope_server.intake.receiving import Intake
 from mutascope_server.jobs.bell import Bell, broker_url
-from mutascope_server.pages import compare, golden, login, optimizers, routes, settings
+from mutascope_server.pages import causes, compare, findings, golden, login, optimizers, routes, settings
 from mutascope_server.pages import jobs as job_pages
 from mutascope_server.refusals import handle_failures
 from mutascope_server.site import public_url
@@ -27,7 +27,7 @@ from mutascope_server.store.tables import Project
 from mutascope_ui import STATIC
 
 _API = uploads, projects, runs, comparison, jobs, stryker, docs, metrics
-_PAGES = routes, compare, golden, optimizers, job_pages, login, settings
+_PAGES = routes, causes, findings, compare, golden, optimizers, job_pages, login, settings
 ROUTERS = tuple(module.router for module in (*_API, *_PAGES))
 
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from harness.reports import make_report
+from harness.reports import explain, make_report
 from mutascope.report.model import Report, Status
 from mutascope_server.jobs import asking, claims, finishing, nodes, overview, planning, results
 from mutascope_server.jobs.sweeper import Sweeper
@@ -60,7 +60,7 @@ class Desk:
         )
         return job
 
-    def judge(self, claim, status=Status.KILLED, limit=None, killer="t", flaky=None, **fields):
+    def judge(self, claim, status=Status.KILLED, limit=None, killer="t", flaky=None, cause=None, **fields):
         """Gives this verdict to what the shard has left. Returns the mutants' ids."""
         wanted = self.do(lambda session: results.remaining(session, session.get(Task, claim.task)))
         verdict = {"status": status, "killed_by": [killer] * (status is Status.KILLED)}
@@ -68,7 +68,10 @@ class Desk:
         batch = results.Batch(
             {wanted[each.id].place: dataclasses.replace(each, **verdict) for each in mutants}
         )
-        batch.report, batch.flaky = Report(findings=list((flaky or {}).values()), **fields), flaky or {}
+        for mutant in batch.mutants.values() if cause else ():
+            explain(mutant, cause)
+        fields.setdefault("findings", list((flaky or {}).values()))
+        batch.report, batch.flaky = Report(**fields), flaky or {}
         self.do(results.record, claim, "kind", batch)
         return {mutant.id for mutant in mutants}
 

@@ -1,13 +1,42 @@
 """Reports made without running a test."""
 
+import copy
 import dataclasses
 import itertools
 
 from mutascope.mutate.generate import generate
 from mutascope.mutate.source import Source
-from mutascope.report.model import FileReport, Report, Status
+from mutascope.report.findings import gathered
+from mutascope.report.model import SURVIVORS, FileReport, Report, Status
 
 TESTS = ["tests/test_a.py::test_one", "tests/test_a.py::test_two[<b>]"]
+ASSERTION = {
+    "test": TESTS[0],
+    "path": "tests/test_a.py",
+    "line": 7,
+    "code": "assert_close(y, want, rtol=0, atol=0.01)",
+    "tolerance": "rtol=0, atol=0.01",
+    "moved": 0.004,
+    "error": 0.0041,
+    "errorWithout": 1e-10,
+    "used": 0.41,
+    "usedWithout": 1e-8,
+    "proposal": "rtol=0, atol=2e-09",
+    "killedByProposal": True,
+}
+EXPLANATIONS = {
+    "within-tolerance": (
+        "Tighten the tolerance in `test_one`.",
+        {"summary": "The value moved by 0.004.", "assertion": ASSERTION},
+    ),
+    "skipped-tests": (
+        "Run `test_cuda` on a GPU.",
+        {
+            "summary": "Only skipped tests name it.",
+            "tests": [{"test": "t.py::test_cuda", "reason": "no GPU"}],
+        },
+    ),
+}
 
 
 def make_report(sources, statuses=(Status.SURVIVED, Status.KILLED, Status.NO_COVERAGE), **fields):
@@ -23,9 +52,31 @@ def make_report(sources, statuses=(Status.SURVIVED, Status.KILLED, Status.NO_COV
     return Report(files, TESTS, **{"started": "2026-01-02T03:04:05+00:00", **fields})
 
 
+def diagnosed(sources, **fields):
+    """With a matrix. Survivors hide in one tolerance, and what no test runs has one skipped test."""
+    report = make_report(sources, **{"engine": {"matrix": True}, **fields})
+    for _, mutant in report.mutants():
+        if mutant.status in SURVIVORS:
+            explain(mutant, "within-tolerance" if mutant.covered_by else "skipped-tests")
+    killed = (mutant for _, mutant in report.mutants() if mutant.killed_by)
+    for number, mutant in enumerate(killed):
+        mutant.killed_how = "crash" if number % 2 else "assertion"
+        if not number % 2:
+            mutant.killed_by, mutant.crashed_in = TESTS, (TESTS[1],)
+    report.findings = gathered(report.findings, (mutant for _, mutant in report.mutants()))
+    return report
+
+
+def explain(mutant, cause):
+    mutant.cause, (mutant.next_step, mutant.evidence) = cause, copy.deepcopy(EXPLANATIONS[cause])
+    return mutant
+
+
 def shard(report, number, count):
     files = {
         path: dataclasses.replace(file, mutants=file.mutants[number - 1 :: count])
         for path, file in report.files.items()
     }
-    return dataclasses.replace(report, files=files, scope={"shard": f"{number}/{count}"})
+    part = dataclasses.replace(report, files=files, scope={"shard": f"{number}/{count}"})
+    part.findings = gathered(report.findings, (mutant for _, mutant in part.mutants()))
+    return part

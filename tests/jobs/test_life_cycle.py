@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+from collections import Counter
 from types import SimpleNamespace
 
 import psutil
@@ -11,6 +12,7 @@ import pytest
 from harness.fleets import TestFleet, gated, is_halfway, running_redis
 from harness.interpreters import site_packages
 from harness.projects import ADD, ADD_VERDICTS, by_id, by_line, wait_until
+from mutascope.report.model import SURVIVORS
 
 
 @pytest.fixture(scope="module")
@@ -59,10 +61,19 @@ def test_cancel_ends_the_whole_process_tree_and_a_retry_goes_on_from_there(site,
 
     (tmp_path / "gate").unlink()
     project.write({"pkg/later.py": "X = 1"}).commit()
-    again = fleet.report(int(fleet.act(job, "retry")))
+    again = fleet.report(retry := int(fleet.act(job, "retry")))
     assert again.commit == partial.commit and by_id(again).keys() == by_id(partial).keys()
     reused = {mutant.id for _, mutant in again.mutants() if mutant.reused}
     assert reused >= {id for id, status in by_id(partial).items() if status == "Killed"}
+
+    survivors = [mutant for _, mutant in again.mutants() if mutant.status in SURVIVORS]
+    run = fleet.http.get(f"/runs/{fleet.await_job(retry)['run']}").json()
+    assert run["causes"] == Counter(mutant.cause for mutant in survivors) and len(run["causes"]) == 2
+    assert run["killed_how"] == {"assertion": again.counts["Killed"]}
+    groups = fleet.http.get(f"/runs/{run['id']}/groups").json()["items"]
+    assert {each["next_step"]: each["count"] for each in groups} == Counter(
+        each.next_step for each in survivors
+    )
 
 
 def test_tested_code_gets_no_secret_and_no_gpu(fleet, project, tmp_path):

@@ -15,10 +15,13 @@ from mutascope_server.app import ROUTERS, create_app
 from mutascope_server.jobs import asking
 from mutascope_server.store import projects
 from mutascope_server.store.database import writing
+from mutascope_server.store.rows import group_key
 from mutascope_server.store.saving import save_run
 from mutascope_server.store.tables import Account, Login, Membership, Project, now
 
 REPORT = make_report({"a.py": "x = f(1, 2)\n"}, branch="main")
+REPORT.files["a.py"].mutants[0].cause = "unchecked"
+REPORT.findings = [{"rule": "red", "test": "t"}]
 REPORT.golden = [{"case": "a", "status": "passed"}]
 REPORT.optimizers = [{"target": "m:O", "checks": []}]
 READS = (
@@ -26,6 +29,10 @@ READS = (
     "/runs/{run_id}",
     "/runs/{run_id}/files/{path:path}",
     "/runs/{run_id}/compare/{base}",
+    *(
+        f"/runs/{{run_id}}/{rest}"
+        for rest in ("groups", "groups/{key}", "findings", "findings/{number}", "kills")
+    ),
     "/runs/{run_id}/goldens",
     "/runs/{run_id}/goldens/{number}",
     "/runs/{run_id}/optimizers",
@@ -47,6 +54,8 @@ READS = (
             ),
             *(
                 "/findings",
+                "/groups",
+                "/kills",
                 "/golden",
                 "/optimizers",
                 "/tests",
@@ -161,7 +170,7 @@ def test_every_route_against_every_role(engine, tmp_path, table, host_names):
             headers = {"Cookie": f"{csrf.COOKIE}={cookie}", csrf.HEADER: form["csrf"]}
             headers |= bearer(made[role]) if role in made else {}
             values = {"name": "demo", "run_id": run, "base": run, "path": "a.py", "format": "sarif"}
-            values |= {"job_id": job, "number": 0}
+            values |= {"job_id": job, "number": 0, "key": group_key("unchecked", "")}
             values |= {"id": REPORT.files["a.py"].mutants[0].id, "slug_and_version": "demo/main"}
             for (method, template), kind in ROUTES.items():
                 path = re.sub(":path", "", template).format(**values)

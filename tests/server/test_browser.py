@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from harness import ROOT
 from harness.projects import ADD
-from harness.reports import make_report
+from harness.reports import diagnosed, make_report
 from harness.servers import add_run, serving
 from harness.sites import PASSWORD
 from mutascope.report.model import Status
@@ -18,7 +18,7 @@ def test_a_real_run_from_the_project_list_to_a_survivor(project, page):
         page.get_by_role("link", name="Run 1").click()
         expect(page.locator(".files tbody th")).to_have_text(["pkg/core.py", "pkg/a.py"])
         expect(page.get_by_role("row", name="test_red")).to_contain_text("ZeroDivisionError")
-        page.get_by_role("link", name="pkg/core.py").click()
+        page.get_by_role("link", name="pkg/core.py", exact=True).click()
         expect(page.locator("#L1 .keyword")).to_have_text("def")
         expect(page.locator(".mutant .verdict")).to_have_text(["Survived"] * 2 + ["No coverage"] * 2)
         survivor = page.locator("#L6 + .mutants .mutant", has_text="arithmetic")
@@ -30,6 +30,33 @@ def test_a_real_run_from_the_project_list_to_a_survivor(project, page):
         expect(survivor).to_be_focused()
         page.get_by_role("link", name="Killed 2").click()
         expect(page.locator(".mutant footer").first).to_contain_text("Killed by tests/test_core.py::test_add")
+
+
+def test_the_largest_group_leads_to_its_evidence_on_a_phone_without_scripts(project, browser):
+    add_run(project, diagnosed({"a.py": "x = f(1, 2, 3, 4)\n"}))
+    with (
+        serving(project) as url,
+        browser.new_context(viewport={"width": 390, "height": 800}, java_script_enabled=False) as context,
+    ):
+        page = context.new_page()
+        for links, selector, text in [
+            (["Tighten the tolerance"], ".assertion", "0.0041 41% of tolerance"),
+            (
+                ["skipped-tests", "Run test_cuda"],
+                ".mutant summary",
+                "1 skipped test: t.py::test_cuda (no GPU)",
+            ),
+            (["loose-tolerance", "See the 2 hidden mutants"], ".assertion", "rtol=0, atol=2e-09 kills it"),
+            (["a.py"], ".mutant .next", "Tighten the tolerance in test_one."),
+            (["a.py", "Killed 1"], ".mutant header", "by assertion"),
+            (["Kills per test"], "tbody th", "test_one"),
+        ]:
+            page.goto(f"{url}/runs/1")
+            for link in links:
+                assert page.evaluate("document.documentElement.scrollWidth") == 390, page.url
+                page.get_by_role("link", name=link).click()
+            assert page.evaluate("document.documentElement.scrollWidth") == 390, page.url
+            expect(page.locator(selector).first).to_contain_text(text)
 
 
 def test_users_text_stays_text(project, page):

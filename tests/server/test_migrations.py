@@ -14,9 +14,10 @@ from sqlalchemy.orm import Session
 
 from harness import ROOT
 from harness.reports import make_report
-from harness.sites import row_counts
+from harness.sites import browser_for, row_counts
 from mutascope.errors import BadInput
 from mutascope.report.model import Status
+from mutascope_server.app import create_app
 from mutascope_server.store.database import connect, open_database, writing
 from mutascope_server.store.loading import load_report
 from mutascope_server.store.migrating import upgrade
@@ -66,6 +67,27 @@ def test_first_revisions_runs_open_whole(url):
         ["test_a"],
         ["note"],
     )
+
+
+def test_causes_stored_before_there_were_groups_get_theirs(url, tmp_path):
+    old = connect(url)
+    with old.begin() as connection:
+        upgrade(connection, "001")
+        for statement in FIRST_ROWS.split(";"):
+            connection.execute(text(statement), {"counts": json.dumps({"Survived": 1})})
+        upgrade(connection, "004")
+        connection.execute(
+            text("UPDATE mutant SET details = :it"), {"it": json.dumps({"cause": "unchecked"})}
+        )
+    old.dispose()
+    engine = open_database(url)
+    with browser_for(create_app(engine, tmp_path)) as client:
+        assert client.get("/api/v1/runs/1").json()["causes"] == {"unchecked": 1}
+        (group,) = client.get("/api/v1/runs/1/groups").json()["items"]
+        (mutant,) = client.get(f"/api/v1/runs/1/mutants?cause=unchecked&group={group['id']}").json()["items"]
+        assert (group["files"], mutant["group"]) == ({"a.py": 1}, group["id"])
+        assert 'id="m-m"' in client.get(f"/runs/1/groups/{group['id']}").text
+    engine.dispose()
 
 
 def test_several_processes_may_migrate_at_once(url, project):

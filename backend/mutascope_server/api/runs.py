@@ -6,16 +6,18 @@ from fastapi import HTTPException, Path, Query, Request, Response
 from sqlalchemy.orm import Session
 
 from mutascope.report.exports import FORMATS
+from mutascope.report.findings import RULES
 from mutascope.report.model import Coverage, Status, TestResult
 from mutascope.text import suggestion
 from mutascope_server.access.guards import LOADS_RUNS, Database, ReadableRun
 from mutascope_server.api import shapes
+from mutascope_server.api.diagnosis_shapes import CAUSE, Group, Kills
 from mutascope_server.api.paging import Paging
 from mutascope_server.api.routing import new_router
 from mutascope_server.site import site_url
 from mutascope_server.store import queries
 from mutascope_server.store.loading import load_report
-from mutascope_server.store.tables import File, Run
+from mutascope_server.store.tables import File, MutantRow, Run
 
 router = new_router("Runs")
 
@@ -80,19 +82,28 @@ def list_mutants(
     paging: Paging,
     path: str | None = None,
     status: Annotated[list[Status] | None, Query(description="May be given several times")] = None,
+    cause: Annotated[str | None, Query(description=f"Only survivors with this cause. {CAUSE}")] = None,
+    group: Annotated[str | None, Query(description="Only the survivors of the group with this id")] = None,
 ) -> shapes.Page[shapes.MutantWithTests]:
     """By path, then in the order of the source."""
     statuses = set(status or Status)
-    files = [_file(session, run, path)] if path else queries.files(session, run)
-    items: list[shapes.MutantWithTests] = []
-    total = 0
-    for file in sorted(files, key=lambda file: file.path):
-        skip, count = max(0, paging.offset - total), queries.listed(file, statuses)
-        if skip < count and len(items) < paging.limit:
-            found = queries.mutants(session, run, file, statuses, skip, paging.limit - len(items))
-            items += [shapes.MutantWithTests.of(file.path, mutant) for mutant in found]
-        total += count
-    return paging.page(items, total)
+    files = (
+        [_file(session, run, path)]
+        if path
+        else sorted(queries.files(session, run), key=lambda file: file.path)
+    )
+    filters = (MutantRow.cause, cause), (MutantRow.group_key, group)
+    if conditions := [column == value for column, value in filters if value]:
+        by_id = queries.count_by_file(session, run, MutantRow.status.in_(statuses), *conditions)
+        counts = [(file, by_id.get(file.id, 0)) for file in files]
+    else:
+        counts = [(file, queries.listed(file, statuses)) for file in files]
+    found, total = queries.mutants_across(
+        session, run, counts, statuses, paging.offset, paging.limit, *conditions
+    )
+    return paging.page(
+        [shapes.MutantWithTests.of(file.path, each) for file, own in found for each in own], total
+    )
 
 
 @router.get("/runs/{run_id}/mutants/{id:path}")
@@ -102,10 +113,34 @@ def get_mutant(session: Database, run: ReadableRun, id: str) -> shapes.MutantWit
     raise HTTPException(404, f"Run {run.id} has no mutant {id}.")
 
 
+@router.get("/runs/{run_id}/groups")
+def list_groups(
+    session: Database,
+    run: ReadableRun,
+    paging: Paging,
+    cause: Annotated[str | None, Query(description=CAUSE)] = None,
+) -> shapes.Page[Group]:
+    """Survivors that one action would fix, the largest group first. A job's come when it ends."""
+    found = queries.groups(session, run, paging.offset, paging.limit, cause)
+    return paging.page(list(map(Group.of, found)), queries.group_count(session, run, cause))
+
+
+@router.get("/runs/{run_id}/kills")
+def list_kills(run: ReadableRun, paging: Paging) -> shapes.Page[Kills]:
+    """Per test, most unique kills first. Empty unless the run has a matrix."""
+    return paging.cut(run.kills, Kills.of)
+
+
 @router.get("/runs/{run_id}/findings")
-def list_findings(run: ReadableRun, paging: Paging) -> shapes.Page[Record]:
-    """Each has `rule` and `test`."""
-    return paging.cut(run.findings, dict)
+def list_findings(
+    run: ReadableRun,
+    paging: Paging,
+    rule: Annotated[
+        list[str] | None, Query(description="May be given several times", examples=[[*RULES]])
+    ] = None,
+) -> shapes.Page[Record]:
+    """Each has `rule`, `test` and `message`, and whatever else the report gives it."""
+    return paging.cut([each for each in run.findings if not rule or each["rule"] in rule], dict)
 
 
 @router.get("/runs/{run_id}/golden")

@@ -10,7 +10,8 @@ from mutascope.report.comparison import Change
 from mutascope.report.golden import Case, CaseChange
 from mutascope.report.model import Lack, Mutant, Status
 from mutascope.report.optimizers import CheckChange
-from mutascope_server.store import tables
+from mutascope_server.api.diagnosis_shapes import CAUSE, Evidence
+from mutascope_server.store import rows, tables
 from mutascope_server.store.projects import shown_repo
 
 T = TypeVar("T")
@@ -62,6 +63,9 @@ class Run(BaseModel):
     survivors_only: bool
     counts: dict[str, int] = Field(description="Status to number of mutants")
     score: float | None
+    causes: dict[str, int] = Field({}, description="Cause to number of survivors. A job's come when it ends")
+    killed_how: dict[str, int] = Field({}, description="Killed mutants, by `assertion` and by `crash`")
+    has_matrix: bool = Field(False, description="Every covering test ran, so it has kills per test")
 
     @classmethod
     def of(cls, run: tables.Run, site: str) -> Self:
@@ -99,7 +103,7 @@ class MutantEntry(BaseModel):
     path: str
     status: Status
     reason: str
-    cause: str
+    cause: str = Field(description=f"Why it survived. {CAUSE}")
     operator: str | None
     function: str
     line: int | None
@@ -110,6 +114,10 @@ class MutantEntry(BaseModel):
     description: str
     hunk: str = Field(description="In a partial file, the lines of its diff")
     device: str = Field("", description="Where a job tested it: `cpu`, or the model of the GPUs")
+    evidence: Evidence | None = Field(None, description="What shows the cause")
+    next_step: str = Field("", description="What would kill it")
+    group: str | None = Field(None, description="The id of its group of survivors")
+    killed_how: str = Field("", description="`assertion` if any of its killers failed a check, else `crash`")
 
     @classmethod
     def of(cls, path: str, mutant: Mutant) -> Self:
@@ -117,6 +125,7 @@ class MutantEntry(BaseModel):
         has_columns = has_line and Lack.COLUMNS not in mutant.lacks
         known: dict[str, Any] = {
             "path": path,
+            "group": rows.grouping(mutant)[1],
             "operator": None if Lack.OPERATOR in mutant.lacks else mutant.operator,
             "line": mutant.start.line if has_line else None,
             "column": mutant.start.column if has_columns else None,
@@ -132,7 +141,8 @@ class MutantEntry(BaseModel):
 class MutantWithTests(MutantEntry):
     static: bool
     covered_by: list[str]
-    killed_by: list[str]
+    killed_by: list[str] = Field(description="All of its killers, if the run has a matrix")
+    crashed_in: list[str] = Field([], description="Where some killers failed a check, those that crashed")
 
 
 class TestResult(BaseModel):

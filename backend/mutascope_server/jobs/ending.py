@@ -7,15 +7,15 @@ from typing import Any
 from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import Session, undefer
 
-from mutascope.engine.gpu_needs import is_failure_for_lack
 from mutascope.engine.tally import WITHOUT_GPU
 from mutascope.report import golden, optimizers
+from mutascope.report.findings import is_set_aside
 from mutascope.report.model import Status
 from mutascope.text import plural, printable
 from mutascope_server import logs
-from mutascope_server.jobs import journal
+from mutascope_server.jobs import journal, shard_findings
 from mutascope_server.jobs.transactions import clock
-from mutascope_server.store import drift
+from mutascope_server.store import diagnosis, drift
 from mutascope_server.store.job_tables import CPU, GPU, OPEN, Job, State, Step, Task
 from mutascope_server.store.parts import union
 from mutascope_server.store.tables import Run
@@ -32,6 +32,7 @@ def end(session: Session, job: Job, state: State, reason: str = "") -> None:
     cancel_tasks(session, job, job.ended)
     if run := session.get(Run, job.run_id) if job.run_id else None:
         _sum_up(run, job, shards_of(session, job))
+        diagnosis.store_from_rows(session, run)
         drift.store_points(session, run)
         is_blank = run.counts.keys() <= {Status.PENDING, Status.IGNORED}
         if state != State.DONE and is_blank and not (run.has_checks or run.test_results or run.coverage):
@@ -74,14 +75,7 @@ def _sum_up(run: Run, job: Job, shards: list[Task]) -> None:
 
     on_gpu = [shard for shard in shards if shard.queue == GPU]
     got_gpu = bool(on_gpu) and all(shard.state == State.DONE for shard in on_gpu)
-    findings = [
-        finding
-        for shard in shards
-        for finding in shard.summary.get("findings", [])
-        if not (got_gpu and shard.queue == CPU and is_failure_for_lack(finding["message"], has_none=True))
-    ]
-    findings.sort(key=lambda finding: finding["rule"] == "flaky")  # of a test's findings the last one stands
-    run.findings = list({finding["test"]: finding for finding in findings}.values())
+    run.findings = shard_findings.standing(shards, got_gpu)
     run.golden, run.optimizers = golden.merged(merged("golden")), optimizers.merged(merged("optimizers"))
     run.notes = merged("notes") + _on_disagreement(shards)
     run.engine = {name: value for shard in shards for name, value in shard.summary.get("engine", {}).items()}
@@ -114,7 +108,10 @@ def _on_disagreement(shards: list[Task]) -> list[str]:
     notes = []
     for queue in (CPU, GPU):
         peers = [shard for shard in shards if shard.queue == queue and "findings" in shard.summary]
-        aside = {shard: {each["test"]: each["rule"] for each in shard.summary["findings"]} for shard in peers}
+        aside = {
+            shard: {each["test"]: each["rule"] for each in filter(is_set_aside, shard.summary["findings"])}
+            for shard in peers
+        }
         odd = {
             test: shard.node
             for shard in peers

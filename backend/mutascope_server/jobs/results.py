@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Row, bindparam, select, tuple_, update
 from sqlalchemy.orm import Session
 
-from mutascope.report.model import Mutant, Report, Status
+from mutascope.report.model import SURVIVORS, Mutant, Report, Status
 from mutascope.text import headline, printable
 from mutascope_server.jobs import journal, known
 from mutascope_server.jobs.claims import Claim, LeaseLost, held
@@ -43,10 +43,14 @@ class Wanted(NamedTuple):
 
 
 def remaining(session: Session, task: Task) -> dict[str, Wanted]:
-    """By id. An earlier try may have judged some."""
+    """By id. An earlier try may have judged some, and may have ended before it diagnosed its survivors."""
     places = [(file_id, rank) for file_id, rank in task.mutants]
-    found = _rows(session, places, MutantRow.id, MutantRow.part, File.path)
-    return {each.id: Wanted((each.file_id, each.rank), each.path) for each in found if each.part != task.id}
+    found = _rows(session, places, MutantRow.id, MutantRow.part, MutantRow.status, MutantRow.cause, File.path)
+    return {
+        each.id: Wanted((each.file_id, each.rank), each.path)
+        for each in found
+        if each.part != task.id or (each.status in SURVIVORS and not each.cause)
+    }
 
 
 def record(session: Session, claim: Claim, node_kind: str, batch: Batch) -> tuple[Job, Task]:
@@ -90,10 +94,14 @@ def _write_verdicts(session: Session, run: Run, task: Task, batch: Batch) -> Non
 
 
 def verdict_columns(mutant: Mutant, tests: Mapping[str, int]) -> dict[str, Any]:
+    """All of them, so that nothing stays of an earlier verdict or its cause."""
+    cause, group_key = rows.grouping(mutant)
     return {name: rows.clean(getattr(mutant, name)) for name in _VERDICT} | {
         "covered_by": [tests[name] for name in mutant.covered_by],
         "killed_by": [tests[name] for name in mutant.killed_by],
-        "details": rows.details_of(mutant) or {},
+        "details": rows.clean(rows.details_of(mutant, tests)),
+        "cause": cause,
+        "group_key": group_key,
         "status": mutant.status.value,
     }
 

@@ -12,11 +12,15 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from mutascope import __version__
+from mutascope.report.causes import CAUSES
+from mutascope.report.findings import RULES
 from mutascope.report.model import THRESHOLDS, percent
 from mutascope.report.optimizers import RESULTS
 from mutascope.text import duration, headline, plural, storable
 from mutascope_server.access import csrf
+from mutascope_server.pages import prose
 from mutascope_server.pages.groups import BY_STATUS, FILTERS, VERDICTS
+from mutascope_server.store.rows import group_key
 from mutascope_ui import TEMPLATES
 
 _ENVIRONMENT = Environment(
@@ -33,16 +37,23 @@ _ENVIRONMENT.globals.update(
     BY_STATUS=BY_STATUS,
     THRESHOLDS=THRESHOLDS,
     RESULTS=RESULTS,
+    CAUSES=CAUSES,
+    RULES=RULES,
+    group_key=group_key,
 )
 _ENVIRONMENT.filters.update(
+    code_lines=prose.code_lines,
     duration=duration,
+    figure=prose.figure,
     headline=headline,
     number="{:,}".format,
     percent=percent,
     plural=plural,
     runs_of_change=partial(groupby, key=attrgetter("is_changed")),
     segment=partial(quote, safe=""),
+    share=prose.share,
     shell=shlex.quote,
+    spans=prose.spans,
 )
 
 

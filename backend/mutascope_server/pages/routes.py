@@ -7,6 +7,7 @@ from fastapi.responses import HTMLResponse
 from sqlalchemy import select
 
 from mutascope.report.exports import FORMATS
+from mutascope.report.findings import is_set_aside
 from mutascope.report.model import Coverage, TestResult
 from mutascope.report.optimizers import tally, targets_of
 from mutascope.text import suggestion
@@ -21,17 +22,20 @@ from mutascope_server.access.guards import (
 from mutascope_server.access.roles import Right
 from mutascope_server.jobs import overview
 from mutascope_server.pages.annotated import Block, annotate, diffs
+from mutascope_server.pages.finding_parts import by_rule
 from mutascope_server.pages.golden_parts import gravest
 from mutascope_server.pages.groups import FILTERS
 from mutascope_server.pages.optimizer_grid import flaws
 from mutascope_server.pages.paging import Page
 from mutascope_server.pages.rendering import render
+from mutascope_server.pages.sections import suite_of
 from mutascope_server.site import site_url
 from mutascope_server.store import queries
 from mutascope_server.store.job_tables import OPEN, Job
 
 RUNS_PER_PAGE = 50
 OPEN_JOBS_SHOWN, CASES_SHOWN = 10, 3
+GROUPS_SHOWN, SET_ASIDE_SHOWN = 6, 10
 MUTANTS_PER_PAGE = 500
 
 router = APIRouter(include_in_schema=False)
@@ -83,6 +87,7 @@ def files(request: Request, session: Database, caller: Who, run: ReadableRun) ->
     results = [TestResult(*row) for row in run.test_results]
     coverage = [Coverage(*row) for row in run.coverage.values()]
     targets, most = targets_of(run.optimizers), CASES_SHOWN * (1 if run.counts else 10)
+    aside = list(filter(is_set_aside, run.findings))
     return render(
         "run.html",
         request=request,
@@ -91,6 +96,11 @@ def files(request: Request, session: Database, caller: Who, run: ReadableRun) ->
         base=queries.likely_base(session, run),
         job=session.scalar(select(Job).filter_by(run_id=run.id)),
         formats=FORMATS,
+        groups=queries.groups(session, run, 0, GROUPS_SHOWN),
+        group_count=queries.group_count(session, run),
+        rules=by_rule(run.findings),
+        set_aside=aside[:SET_ASIDE_SHOWN],
+        set_aside_count=len(aside),
         cases=gravest(run.golden)[:most],
         flaws=flaws(targets)[:most],
         tallies={
@@ -120,7 +130,6 @@ def file(
     functions: dict[str, list[str]] = {}
     for mutant in mutants:
         functions.setdefault(mutant.function, []).append(mutant.id)
-    aside = {finding["test"] for finding in run.findings}
     if found.partial:
         blocks = [Block([], diffs(found.source.text, mutants, found.language, partial=True))]
     else:
@@ -128,7 +137,7 @@ def file(
     return render(
         "file.html",
         request=request,
-        suite=[test for test in run.tests if test not in aside],
+        suite=suite_of(run),
         run=run,
         file=found,
         group=group,

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from mutascope.errors import BadInput
 from mutascope.report import golden, optimizers
+from mutascope.report.kills import MATRIX
 from mutascope.report.model import Report
 from mutascope.text import digest_of
 from mutascope_server.store.summaries import Summary
@@ -54,7 +55,12 @@ def merged(parts: Mapping[str, Summary], count: int | None) -> Summary:
     missing = [number for number in range(1, (count or 0) + 1) if str(number) not in parts]
     scope = {name: value for scope in each("scope") for name, value in scope.items() if name != "shard"}
     files, scores = _files(parts), each("stated_score")
+    # Unique kills mean nothing unless every shard ran all covering tests.
+    has_matrix = all(engine.get(MATRIX) for engine in each("engine"))
     return all_parts[0] | {
+        "engine": {
+            name: value for name, value in all_parts[0]["engine"].items() if has_matrix or name != MATRIX
+        },
         "started": min(each("started")),
         "seconds": max(each("seconds")),
         "complete": all(each("complete")) and not missing,

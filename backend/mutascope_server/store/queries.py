@@ -1,6 +1,6 @@
-"""What pages and the API ask of the database. No list scans mutants."""
+"""What pages and the API ask of the database. Only a filtered list of mutants scans them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, case, exists, func, select, true
@@ -10,7 +10,7 @@ from mutascope.report.model import Mutant, Status, survivor_rank
 from mutascope.report.optimizers import key_of
 from mutascope_server.store import rows
 from mutascope_server.store.database import is_postgres
-from mutascope_server.store.tables import File, GoldenPoint, MutantRow, Project, Run
+from mutascope_server.store.tables import File, GoldenPoint, MutantRow, Project, Run, SurvivorGroup
 
 NEWEST_FIRST = Run.started.desc(), Run.id.desc()
 _WHOLE_FIRST = Run.narrowed, Run.complete.desc(), Run.pull_request.is_not(None)
@@ -120,16 +120,74 @@ def listed(file: File, statuses: Collection[Status]) -> int:
 
 
 def mutants(
-    session: Session, run: Run, file: File, statuses: Collection[Status], offset: int, limit: int
+    session: Session,
+    run: Run,
+    file: File,
+    statuses: Collection[Status],
+    offset: int,
+    limit: int,
+    *conditions: Condition,
 ) -> list[Mutant]:
     """In the order of the source."""
     query = (
         rows.select_rows()
         .where(MutantRow.file_id == file.id, MutantRow.status.in_([status.value for status in statuses]))
+        .where(*conditions)
         .order_by(MutantRow.start_line, MutantRow.start_column, MutantRow.rank)
     )
     found = session.execute(query.offset(offset).limit(limit))
     return [mutant for _, mutant in rows.from_rows(found, run.tests)]
+
+
+class Listing(NamedTuple):
+    found: list[tuple[File, list[Mutant]]]
+    total: int
+
+
+def mutants_across(
+    session: Session,
+    run: Run,
+    counts: Iterable[tuple[File, int]],
+    statuses: Collection[Status],
+    offset: int,
+    limit: int,
+    *conditions: Condition,
+) -> Listing:
+    """One page of them. `counts` says how many each file has, so that only the page's files are read."""
+    found, total = [], 0
+    for file, count in counts:
+        skip = max(0, offset - total)
+        if skip < count and limit > 0:
+            found.append((file, mutants(session, run, file, statuses, skip, limit, *conditions)))
+            limit -= count - skip
+        total += count
+    return Listing(found, total)
+
+
+def count_by_file(session: Session, run: Run, *conditions: Condition) -> dict[int, int]:
+    """Of the mutants that meet the conditions, by the file's id."""
+    query = select(File.id, func.count()).join_from(MutantRow, File).where(File.run_id == run.id, *conditions)
+    return dict(session.execute(query.group_by(File.id)).all())
+
+
+def group_count(session: Session, run: Run, cause: str | None = None) -> int:
+    return session.scalar(select(func.count()).where(*_of_cause(run, cause))) or 0
+
+
+def groups(
+    session: Session, run: Run, offset: int, limit: int, cause: str | None = None
+) -> Sequence[SurvivorGroup]:
+    """The largest first."""
+    query = select(SurvivorGroup).where(*_of_cause(run, cause)).order_by(SurvivorGroup.rank)
+    return session.scalars(query.offset(offset).limit(limit)).all()
+
+
+def group(session: Session, run: Run, key: str) -> SurvivorGroup | None:
+    return session.scalar(select(SurvivorGroup).filter_by(run_id=run.id, key=key).limit(1))
+
+
+def _of_cause(run: Run, cause: str | None) -> tuple[Condition, Condition]:
+    return SurvivorGroup.run_id == run.id, SurvivorGroup.cause == cause if cause else true()
 
 
 def mutant(session: Session, run: Run, id: str) -> tuple[File, Mutant] | None:

@@ -1,14 +1,17 @@
 """Mutants to and from their rows. There are millions, so this goes past the ORM."""
 
+import functools
+import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import Select, Text, cast, literal, select
 from sqlalchemy.orm import Session
 
-from mutascope.report.model import Lack, Mutant, Position, Status
+from mutascope.report.model import SURVIVORS, Lack, Mutant, Position, Status
 from mutascope.text import storable
 from mutascope_server.store.database import is_postgres
 from mutascope_server.store.tables import MutantRow
@@ -19,7 +22,9 @@ _PLAIN = (
     *("status", "reason", "function", "ignored_by", "static", "tests_completed", "duration_ms", "reused"),
 )
 _JSON = ("covered_by", "killed_by", "by_seed", "details")
-_COLUMNS = ", ".join(f'"{name}"' for name in (*_PLAIN, *_JSON, "rank", "part"))
+_COLUMNS = ", ".join(f'"{name}"' for name in (*_PLAIN, *_JSON, "rank", "part", "cause", "group_key"))
+_DETAILS = ("cause", "evidence", "next_step", "killed_how", "description", "hunk", "lacks", "device")
+_details = attrgetter(*_DETAILS)
 _STATUSES = {status.value: status for status in Status}
 
 
@@ -32,15 +37,39 @@ def clean(value: Any) -> Any:
     return list(map(clean, value)) if isinstance(value, list | tuple) else value
 
 
-def details_of(mutant: Mutant) -> dict[str, Any] | None:
-    if not (mutant.cause or mutant.description or mutant.hunk or mutant.lacks or mutant.device):
-        return None
-    found = {name: getattr(mutant, name) for name in ("cause", "description", "hunk", "lacks", "device")}
-    return {name: clean(value) for name, value in found.items() if value}
+def details_of(mutant: Mutant, tests: Mapping[str, int]) -> dict[str, Any]:
+    """Not yet cleaned."""
+    values = _details(mutant)
+    found = (
+        {name: value for name, value in zip(_DETAILS, values, strict=True) if value} if any(values) else {}
+    )
+    if mutant.crashed_in:
+        killers = set(mutant.killed_by)
+        found["crashed_in"] = [tests[test] for test in dict.fromkeys(mutant.crashed_in) if test in killers]
+    return found
+
+
+@functools.lru_cache(maxsize=256)
+def group_key(cause: str, next_step: str) -> str:
+    """The same in every run, so that a link outlasts the arrival of a shard."""
+    return hashlib.sha256(f"{storable(cause)}\0{storable(next_step)}".encode()).hexdigest()[:16]
+
+
+def grouping(mutant: Mutant) -> tuple[str, str] | tuple[None, None]:
+    """Its columns `cause` and `group_key`."""
+    if mutant.cause and mutant.status in SURVIVORS:
+        return storable(mutant.cause), group_key(mutant.cause, mutant.next_step)
+    return None, None
+
+
+def _dumped(value: Any) -> str:
+    """Searching the JSON for a NUL or a surrogate is far quicker than cleaning each text."""
+    text = json.dumps(value)
+    return json.dumps(clean(value)) if "\\u0000" in text or "\\ud" in text else text
 
 
 def to_row(file: int, mutant: Mutant, tests: dict[str, int], rank: int, part: int | None) -> tuple[Any, ...]:
-    details = details_of(mutant)
+    details = details_of(mutant, tests)
     return (
         *(file, storable(mutant.id), storable(mutant.operator), *mutant.start, *mutant.end),
         *(
@@ -58,8 +87,8 @@ def to_row(file: int, mutant: Mutant, tests: dict[str, int], rank: int, part: in
         ),
         repr([tests[test] for test in mutant.covered_by]),
         repr([tests[test] for test in mutant.killed_by]),
-        json.dumps(clean(mutant.by_seed)) if mutant.by_seed else "{}",
-        *(details and json.dumps(details), rank, part),
+        _dumped(mutant.by_seed) if mutant.by_seed else "{}",
+        *(_dumped(details) if details else None, rank, part, *grouping(mutant)),
     )
 
 
@@ -86,7 +115,7 @@ def select_rows(with_tests: bool = True) -> Select[Any]:
 
 
 def from_rows(rows: Iterable[Sequence[Any]], tests: Sequence[str]) -> Iterator[tuple[int, Mutant]]:
-    """Each with its file's id."""
+    """Each with its file's id. `tests` is empty for rows that were selected without them."""
 
     def named(numbers: str) -> list[str]:
         return [] if numbers == "[]" else [tests[number] for number in json.loads(numbers)]
@@ -114,5 +143,8 @@ def from_rows(rows: Iterable[Sequence[Any]], tests: Sequence[str]) -> Iterator[t
             by_seed={} if by_seed == "{}" else json.loads(by_seed),
         )
         for name, value in json.loads(details).items() if details else ():
-            setattr(mutant, name, tuple(map(Lack, value)) if name == "lacks" else value)
+            if name == "crashed_in":
+                mutant.crashed_in = tuple(tests[number] for number in value) if tests else ()
+            else:
+                setattr(mutant, name, tuple(map(Lack, value)) if name == "lacks" else value)
         yield file, mutant

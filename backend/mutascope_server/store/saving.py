@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from mutascope.report.model import Mutant, Report
 from mutascope.text import storable
-from mutascope_server.store import attachments, drift, rows
+from mutascope_server.store import attachments, diagnosis, drift, rows
 from mutascope_server.store.database import is_postgres, lock
 from mutascope_server.store.parts import Conflict, Share, merged
 from mutascope_server.store.summaries import Summary, blank_run, fill, summarise
@@ -77,6 +77,9 @@ def store(
     _store_mutants(session, run, _store_files(session, run, whole["files"]), report, part)
     if len(parts) > bool(share and share.name in parts):
         _refuse_overlap(session, run)
+        diagnosis.store_from_rows(session, run)
+    else:
+        diagnosis.store_from_report(session, run, report)
     attachments.attach(session, run, report)
     drift.store_points(session, run)
     return Stored(run, is_repeat=False)

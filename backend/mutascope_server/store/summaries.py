@@ -33,7 +33,8 @@ def summarise(report: Report, hashes: dict[str, str]) -> Summary:
 
 
 def blank_run(project: Project) -> Run:
-    return Run(project=project, edition=0, tests=[], test_results=[], coverage={}, missing_shards=[])
+    empty: dict[str, Any] = {"tests": [], "test_results": [], "coverage": {}, "missing_shards": []}
+    return Run(project=project, edition=0, causes={}, killed_how={}, **empty)
 
 
 def fill(run: Run, summary: Summary) -> None:

@@ -17,6 +17,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
+from mutascope.report.kills import MATRIX
 from mutascope.report.model import score
 
 BIG = BigInteger().with_variant(Integer(), "sqlite")  # SQLite numbers only INTEGER keys by itself
@@ -92,7 +93,7 @@ class Run(Base):
     counts: Mapped[dict[str, int]] = mapped_column(JSON)
     engine: Mapped[dict[str, Any]] = mapped_column(JSON)
     notes: Mapped[list[str]] = mapped_column(JSON, deferred=True, deferred_group="remarks")
-    findings: Mapped[list[dict[str, str]]] = mapped_column(JSON, deferred=True, deferred_group="remarks")
+    findings: Mapped[list[dict[str, Any]]] = mapped_column(JSON, deferred=True, deferred_group="remarks")
     skipped_files: Mapped[dict[str, str]] = mapped_column(JSON, deferred=True, deferred_group="remarks")
     tests: Mapped[list[str]] = mapped_column(JSON, deferred=True)
     #: Goes up whenever its mutants change.
@@ -109,12 +110,21 @@ class Run(Base):
     #: The fields of each `TestResult`, and of each file's `Coverage`.
     test_results: Mapped[list[list[Any]]] = _extra("[]", "attachments")
     coverage: Mapped[dict[str, list[Any]]] = _extra("{}", "attachments")
+    #: Survivors by cause, the most frequent first; and killed mutants by their `killed_how`.
+    causes: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
+    killed_how: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
+    #: From `kills.per_test`, if it has a matrix.
+    kills: Mapped[list[dict[str, Any]]] = _extra("[]", "kills")
 
     project: Mapped[Project] = relationship(lazy="joined", innerjoin=True)
 
     @property
     def has_checks(self) -> bool:
         return bool(self.golden or self.optimizers)
+
+    @property
+    def has_matrix(self) -> bool:
+        return bool(self.engine.get(MATRIX))
 
     def score_of(self, counts: dict[str, int]) -> float | None:
         return None if self.survivors_only else score(counts)
@@ -190,8 +200,27 @@ class MutantRow(Base):
     by_seed: Mapped[dict[str, str]] = mapped_column(JSON)
     #: The id of the part that brought it, or of the job's task that judged it.
     part: Mapped[int | None]
-    #: The fields that most mutants lack: `cause`, `description`, `hunk`, `lacks` and `device`.
+    #: The fields that many mutants lack. `rows.py` names them.
     details: Mapped[dict[str, Any] | None] = mapped_column(JSON)
+    #: Only for a survivor with a cause, so that filters need not read `details`.
+    cause: Mapped[str | None]
+    group_key: Mapped[str | None]
+
+
+class SurvivorGroup(Base):
+    """Survivors that one action would fix. Their rows carry its key."""
+
+    __tablename__ = "survivor_group"
+
+    run_id: Mapped[int] = mapped_column(ForeignKey("run.id", ondelete="CASCADE"), primary_key=True)
+    #: From 1, the largest first.
+    rank: Mapped[int] = mapped_column(primary_key=True)
+    key: Mapped[str]
+    cause: Mapped[str]
+    next_step: Mapped[str]
+    count: Mapped[int]
+    #: Path to its number of them, the highest first.
+    files: Mapped[dict[str, int]] = mapped_column(JSON)
 
 
 class GoldenPoint(Base):

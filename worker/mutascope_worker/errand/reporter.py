@@ -32,6 +32,13 @@ class Reporter(Progress):
         """So that a message reads the same from every node."""
         return text.replace(self._checkout, "").replace(self._checkout[:-1], "the repository")
 
+    def _all_relative(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: self._all_relative(inner) for name, inner in value.items()}
+        if isinstance(value, list):
+            return list(map(self._all_relative, value))
+        return self.relative(value) if isinstance(value, str) else value
+
     def stage(self, text: str) -> None:
         print(text, file=sys.stderr, flush=True)
         self.send("activity", text=text)
@@ -43,11 +50,12 @@ class Reporter(Progress):
             self.began = None
 
     def settled(self, mutant: Mutant) -> None:
-        self.send(
-            "mutant", mutant=mutant_to_json(dataclasses.replace(mutant, reason=self.relative(mutant.reason)))
-        )
+        told = {
+            name: self._all_relative(getattr(mutant, name)) for name in ("reason", "evidence", "next_step")
+        }
+        self.send("mutant", mutant=mutant_to_json(dataclasses.replace(mutant, **told)))
 
     def described(self, report: Report, flaky: Mapping[str, dict[str, str]]) -> None:
-        findings = [{**each, "message": self.relative(each["message"])} for each in report.findings]
+        findings = self._all_relative(report.findings)
         bare = dataclasses.replace(report, files={}, other_files=[], findings=findings)
         self.send("described", report=to_json(bare), flaky=flaky)

@@ -1,0 +1,58 @@
+"""A finding as pages show it. Beyond its rule, test and message it may hold any JSON."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from mutascope.report.findings import RULES, Finding, is_set_aside
+from mutascope_server.pages.loose import listed
+
+#: Databases limit the values in one query.
+_MOST_MUTANTS = 20_000
+_RANKS = {rule: rank for rank, rule in enumerate(RULES)}
+
+
+class Shown(NamedTuple):
+    #: Its place in the run's list.
+    number: int
+    rule: str
+    test: str
+    message: str
+    path: str
+    line: int | None
+    code: str
+    next_step: str
+    mutants: list[str]
+    kills: set[str]
+    is_set_aside: bool
+
+
+def shown(number: int, finding: Finding) -> Shown:
+    line = finding.get("line")
+    mutants, kills = (listed(finding.get(name), str, _MOST_MUTANTS) for name in ("mutants", "kills"))
+    return Shown(
+        number=number,
+        rule=finding["rule"],
+        test=finding["test"],
+        message=_text(finding.get("message")),
+        path=_text(finding.get("path")),
+        line=line if type(line) is int and line > 0 else None,
+        code=_text(finding.get("code")),
+        next_step=_text(finding.get("nextStep")),
+        mutants=mutants,
+        kills=set(kills),
+        is_set_aside=is_set_aside(finding),
+    )
+
+
+def rule_order(rule: str) -> tuple[int, str]:
+    return _RANKS.get(rule, len(_RANKS)), rule
+
+
+def by_rule(findings: Iterable[Finding]) -> dict[str, int]:
+    counts = Counter(finding["rule"] for finding in findings)
+    return {rule: counts[rule] for rule in sorted(counts, key=rule_order)}
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else ""

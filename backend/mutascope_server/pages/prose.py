@@ -1,0 +1,35 @@
+"""A report's sentences, figures and lines of code, as pieces for the templates."""
+
+import re
+import textwrap
+
+from mutascope_server.pages.highlight import Highlighted, Piece, into_lines
+
+_MOST_CHARACTERS, _MOST_LINES = 2000, 12
+
+
+def spans(sentence: str) -> list[tuple[bool, str]]:
+    """Each stretch, after whether it stood in backticks."""
+    parts = re.split(r"`([^`\n]+)`", _clipped(sentence))
+    return [(bool(place % 2), part) for place, part in enumerate(parts) if part]
+
+
+def code_lines(code: str) -> list[list[Piece]]:
+    text = textwrap.dedent(_clipped(code)).rstrip()
+    lines = into_lines(Highlighted(text).pieces(0, len(text)))
+    return lines[:_MOST_LINES] + [[Piece("…", "comment")]] * (len(lines) > _MOST_LINES)
+
+
+def figure(value: float) -> str:
+    return f"{value:.3g}"
+
+
+def share(value: float) -> str:
+    """Of a tolerance. What stayed inside it must not read as all of it, nor a small error as none."""
+    if 0 < value < 0.001:
+        return "under 0.1%"
+    return "over 99%" if 0.99 < value < 1 else f"{100 * float(value):.{2 if value < 0.99 else 3}g}%"
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= _MOST_CHARACTERS else text[:_MOST_CHARACTERS] + "…"

@@ -1,0 +1,81 @@
+"""What a job's run keeps of its shards' causes and findings."""
+
+import pytest
+from sqlalchemy.orm import Session
+
+from mutascope.report.model import Status
+from mutascope_server.jobs import claims
+from mutascope_server.store import queries
+from mutascope_server.store.job_tables import Job
+from mutascope_server.store.tables import MutantRow, Run
+
+LACKS_GPU = {"testsWithoutGpu": 1}
+
+
+def finding(rule, test, message=""):
+    return {"rule": rule, "test": test, "message": message}
+
+
+def stored(desk, job):
+    """Survivors by cause, as the run, its groups and its rows have them."""
+    with Session(desk.engine) as session:
+        run = session.get(Run, session.get(Job, job).run_id)
+        groups = queries.groups(session, run, 0, 99)
+        rows = [queries.count_by_file(session, run, MutantRow.group_key == each.key) for each in groups]
+        assert [sum(each.values()) for each in rows] == [each.count for each in groups]
+        assert run.causes == {each.cause: each.count for each in groups}
+        return run.causes
+
+
+def test_survivors_stay_wanted_until_diagnosed_and_one_finding_holds_all_shards(desk):
+    one, other = desk.node("one"), desk.node("other")
+    job, claim = desk.planned(one), desk.claim(one)
+    first = desk.judge(claim, Status.SURVIVED)
+    assert desk.judge(claim, Status.SURVIVED, cause="within-tolerance") == first
+    assert not desk.judge(claim) and desk.seen(job).judged == len(first)
+    desk.do(lambda session: claims.complete(session, *claims.held(session, claim)))
+    second = desk.shard(other, Status.SURVIVED, cause="within-tolerance")
+    desk.finish(one)
+    (loose,) = desk.report(job).findings
+    assert first and second and set(loose["mutants"]) == first | second
+    assert stored(desk, job) == {"within-tolerance": len(first | second)}
+
+
+@pytest.mark.parametrize(
+    ("status", "cause"),
+    [(Status.KILLED, None), (Status.SURVIVED, None), (Status.SURVIVED, "within-tolerance")],
+)
+def test_a_gpus_verdict_brings_its_own_cause_or_none(desk, status, cause):
+    job = desk.planned(node := desk.node(gpu=True))
+    ids = desk.shard(node, Status.NO_COVERAGE, cause="skipped-tests", engine=LACKS_GPU)
+    desk.finish(node)
+    desk.shard(node, status, cause=cause)
+    desk.finish(node)
+    assert stored(desk, job) == ({cause: len(ids)} if cause else {})
+    assert {(each.cause, bool(each.evidence)) for _, each in desk.report(job).mutants()} == {
+        (cause or "", bool(cause))
+    }
+
+
+def test_findings_that_the_other_device_refutes_go_and_a_test_keeps_several(desk):
+    both = [finding("no-assertion", "t", "It only calls cuda()."), finding("always-skipped", "never")]
+    on_cpu = [
+        finding("red", "t", "No CUDA GPUs"),
+        finding("always-skipped", "cuda"),
+        finding("flaky", "never"),
+    ]
+    job = desk.planned(node := desk.node(gpu=True))
+    desk.shard(node, Status.SURVIVED, findings=[*on_cpu, *both], engine=LACKS_GPU)
+    desk.finish(node)
+    desk.shard(node, findings=[both[1], finding("always-skipped", "cpu"), finding("red", "never")])
+    desk.finish(node)
+    assert desk.report(job).findings == [on_cpu[2], *both]
+
+
+def test_another_finding_on_a_test_does_not_hide_that_it_is_red_on_one_node(desk):
+    one, other = desk.node("one"), desk.node("other")
+    job, idle = desk.planned(one), finding("no-assertion", "t")
+    desk.shard(one, findings=[idle])
+    desk.shard(other, findings=[finding("red", "t"), idle])
+    desk.finish(one)
+    assert "such as t on other" in desk.report(job).notes[0]
