@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from mutascope.report import causes
 from mutascope.report.exports import FORMATS
+from mutascope.report.exports.markup import prose
 from mutascope.report.model import FileReport, Lack, Mutant, Position, Report, Status
 
 PIECES = [
@@ -24,7 +26,8 @@ def reports(draw):
     text, other = draw(texts), draw(texts)
     start, end = sorted(draw(st.tuples(positions, positions)))
     lacks = tuple(draw(st.sets(st.sampled_from(Lack))))
-    words = dict.fromkeys(("reason", "function", "cause", "description", "hunk"), text)
+    words = dict.fromkeys(("reason", "function", "cause", "description", "hunk", "next_step"), text)
+    words["evidence"] = {"summary": other}
     statuses = Status.SURVIVED, Status.IGNORED
     mutants = [Mutant(text, text, start, end, other, status, lacks=lacks, **words) for status in statuses]
     check = {"case": text, "name": text, "status": "failed", "message": other}
@@ -33,7 +36,7 @@ def reports(draw):
         tool=other,
         commit=text,
         scope={"since": text},
-        findings=[{"rule": text, "test": text, "message": text}],
+        findings=[{"rule": text, "test": text, "message": text, "path": other, "line": 1, "nextStep": other}],
         golden=[check],
         optimizers=[{"target": text, "checks": [check, {"name": None, "status": other}]}],
     )
@@ -57,4 +60,12 @@ def test_users_text_in_markdown_stays_within_code(report):
     html = [token.content for token in tokens if token.type == "html_block"]
     assert html == ["<details><summary>1 survivor</summary>\n", "</details>\n"]
     cells = [tokens[index + 1].content for index, token in enumerate(tokens) if token.type == "td_open"]
-    assert cells[1:] == ["1", "1", "0.0%"]
+    assert cells[-3:] == ["1", "1", "0.0%"] and len(cells) == 4 + 3 * bool(causes.groups(report.mutants()))
+
+
+def test_only_plain_words_of_a_sentence_stand_outside_code():
+    told = "Use atol=1e-3 in `f` (twice), as `g`'s 0.5% can't. See #1, GH-2, www.a.b, :tada: or deadbeef."
+    assert prose(told) == (
+        "Use `atol=1e-3` in `f` (twice), as `g`'s 0.5% can't. "
+        "See `#1`, `GH-2`, `www.a.b`, `:tada`: or `deadbeef`."
+    )

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.reports import make_report
+from harness.reports import diagnosed, make_report
 from mutascope.report.document import from_json
 from mutascope.report.exports import FORMATS, sarif
 from mutascope.report.exports.badge import badge
@@ -118,6 +118,26 @@ def test_markdown_shows_the_score_the_files_and_the_diffs():
     assert "incomplete" in text and "only shard `2/4`" in text and "Left out" not in text
 
 
+@pytest.mark.parametrize("name", ["sarif", "junit", "codequality"])
+def test_a_survivor_is_exported_with_its_cause_and_next_step(name):
+    told = (
+        "Cause: within-tolerance. The value moved by 0.004. Next step: Tighten the tolerance in `test_one`."
+    )
+    assert told in render(name, diagnosed({"a.py": SOURCE}))
+
+
+def test_markdown_ranks_groups_and_gives_each_rule_its_room():
+    idle = [{"rule": "no-assertion", "test": f"t.py::test_{n}", "message": "Idle."} for n in range(5000)]
+    text = render("markdown", diagnosed({"a.py": "x = f(1, 2, 3, 4)\n"}, findings=idle))
+    assert (
+        "| 2 | `within-tolerance` | Tighten the tolerance in `test_one`. |\n"
+        "| 1 | `skipped-tests` | Run `test_cuda` on a GPU. |\n"
+    ) in text
+    assert f"room: {5000 - text.count('Idle.'):,} findings." in text
+    assert "**1 finding** of `loose-tolerance`" in text and "`tests/test_a.py::test_one`, line 7" in text
+    assert "**Why:** Only skipped tests name it.\n\n**Next step:** Run `test_cuda` on a GPU." in text
+
+
 def test_markdown_fits_a_comment_and_counts_what_it_left_out():
     long = "😀" * 300
     file = one(long * 9, (1, 401), (1, 4001), long * 9).files["a.py"]
@@ -149,3 +169,12 @@ def test_excerpts_read_positions_as_the_report_writes_them(text, data):
     low, high = sorted(data.draw(st.tuples(*[st.integers(0, len(text))] * 2)))
     start, end = map(Lines(text).position, (low, high))
     assert Excerpts(text).old(Mutant("", "", start, end, "")) == text[low:high]
+
+
+def test_markdown_fits_a_comment_with_any_number_of_causes_and_rules():
+    report, long = many(300), "😀" * 600
+    for number, (_, mutant) in enumerate(report.mutants()):
+        mutant.cause, mutant.next_step = f"{number}{long}", long
+    report.findings = [{"rule": f"{number}{long}", "test": "t", "message": ""} for number in range(1000)]
+    text = render("markdown", report)
+    assert len(text.encode()) < 65_536 and "room: 988 findings." in text and "**Survived**" in text

@@ -10,6 +10,7 @@ from mutascope.report.lines import split_lines
 from mutascope.report.model import SURVIVORS, Lack, Mutant, Report, Status
 from mutascope.text import printable
 
+SENTENCE_WIDTH = 500
 _CODE_WIDTH, _HUNK_WIDTH = 80, 4000
 
 
@@ -64,6 +65,11 @@ class Entry:
         return f"{_quoted(self.source.old(mutant))} changed" if self.source else ""
 
     @property
+    def summary(self) -> str:
+        """Of the evidence for its cause."""
+        return str((self.mutant.evidence or {}).get("summary", ""))
+
+    @property
     def message(self) -> str:
         """For a survivor."""
         mutant = self.mutant
@@ -73,6 +79,8 @@ class Entry:
         opening += f" in {one_line(mutant.function)}" * bool(mutant.function)
         sentences = [f"{opening}: {change}." if (change := self.change) else f"{opening}."]
         sentences += [f"Cause: {one_line(mutant.cause)}."] * bool(mutant.cause)
+        sentences += [one_line(self.summary, SENTENCE_WIDTH)] * bool(self.summary)
+        sentences += [f"Next step: {one_line(mutant.next_step, SENTENCE_WIDTH)}"] * bool(mutant.next_step)
         sentences += ["Its line is not known."] * (self.line is None)
         return " ".join([*sentences, f"Id: {one_line(mutant.id, 100)}"])
 

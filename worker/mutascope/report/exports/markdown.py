@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 
+from mutascope.report import causes
 from mutascope.report.exports.caveats import caveats, unlisted_survivors
 from mutascope.report.exports.checks import Check, golden_checks, optimizer_checks
 from mutascope.report.exports.entries import Entry, survivors
-from mutascope.report.exports.markup import code, fenced, row
+from mutascope.report.exports.markup import code, fenced, prose, row
+from mutascope.report.fields import INT_LIMIT
+from mutascope.report.findings import RULES, Finding, is_set_aside
 from mutascope.report.model import (
     CHECK_STATUSES,
     DETECTED,
@@ -22,6 +25,9 @@ from mutascope.text import plural
 
 #: In bytes. GitHub takes 65,536 characters, and whoever posts this may want to add a few lines.
 _ROOM, _FILES_ROOM, _LIST_ROOM = 60_000, 10_000, 5_000
+_FINDINGS_ROOM = 12_000
+#: The latter is for causes and rules, of which an upload may name any number.
+_MOST_GROUPS, _MOST_NAMES = 10, 12
 _COLUMNS = {
     "Detected": DETECTED,
     "Survived": (Status.SURVIVED,),
@@ -35,6 +41,7 @@ def render(report: Report) -> bytes:
     sections = [
         _headline(report),
         "".join(f"- {sentence}\n" for sentence in caveats(report, code)),
+        _groups(report),
         _files(report),
         _checks("Golden cases", list(golden_checks(report))),
         _checks("Optimizer checks", list(optimizer_checks(report))),
@@ -52,7 +59,7 @@ def _headline(report: Report) -> str:
     if numbers:
         whole = "Listed" if report.survivors_only else plural(counts.total(), "mutant")
         sentences.append(f"{whole}: {', '.join(numbers)}.")
-    elif not (report.golden or report.optimizers):
+    elif not (report.golden or report.optimizers or report.findings):
         sentences.append("The report lists no mutants.")
     sentences += [f"Imported from {code(report.tool)}."] * bool(report.tool)
     sentences += [f"Commit {code(report.commit[:12])}."] if report.commit else []
@@ -91,13 +98,44 @@ def _checks(title: str, checks: list[Check]) -> str:
     return f"### {title}: {', '.join(numbers)}\n" + (listing and f"\n{listing}")
 
 
+def _groups(report: Report) -> str:
+    if not (groups := causes.groups(report.mutants())):
+        return ""
+    counts = list(causes.by_cause(groups).items())
+    tally = ", ".join(f"{count:,} {code(cause, 40)}" for cause, count in counts[:_MOST_NAMES])
+    tally += " and others" * (len(counts) > _MOST_NAMES)
+    lines = (row([f"{each['count']:,}", code(each["cause"], 40), prose(each["nextStep"])]) for each in groups)
+    table = row(["Survivors", "Cause", "Next step"]) + row(["--:", "---", "---"])
+    table += _fitted(lines, len(groups), "group", _LIST_ROOM, _MOST_GROUPS)
+    return f"### What to do first\n\nSurvivors by cause: {tally}.\n\n{table}"
+
+
 def _findings(report: Report) -> str:
-    items = (
-        _item(code(found.get("rule", "")), found.get("test", ""), found.get("message", ""))
-        for found in report.findings
-    )
-    listing = _fitted(items, len(report.findings), "finding", _LIST_ROOM)
-    return listing and f"### Findings about the tests\n\n{listing}"
+    """The rules share the room, so that one with thousands of findings hides no other."""
+    by_rule: dict[str, list[Finding]] = {rule: [] for rule in RULES}
+    for finding in report.findings:
+        by_rule.setdefault(finding.get("rule", ""), []).append(finding)
+    rules = [(rule, own) for rule, own in by_rule.items() if own]
+    shown, sections = rules[:_MOST_NAMES], []
+    for rule, own in shown:
+        meaning = f" {RULES[rule]}." if rule in RULES else ""
+        items = _fitted(map(_finding, own), len(own), "finding", _FINDINGS_ROOM // len(shown))
+        sections.append(f"\n**{plural(len(own), 'finding')}** of {code(rule, 40)}.{meaning}\n\n{items}")
+    if rest := sum(len(own) for _, own in rules[_MOST_NAMES:]):
+        sections.append(_left_out(rest, "finding"))
+    return "".join(["### Findings about the tests\n", *sections]) if sections else ""
+
+
+def _finding(finding: Finding) -> str:
+    line, message, step = (finding.get(name) for name in ("line", "message", "nextStep"))
+    text = f"- {code(finding.get('test', ''))}"
+    if type(line) is int and 0 < line < INT_LIMIT:
+        path = finding.get("path")
+        is_elsewhere = isinstance(path, str) and not finding.get("test", "").startswith(path)
+        text += f", at {code(f'{path}:{line}')}" if is_elsewhere else f", line {line}"
+    if message:  # that of a test set aside is an error's text
+        text += f": {code(message) if is_set_aside(finding) else prose(message)}"
+    return text + (f" **Next step:** {prose(step)}\n" if step and isinstance(step, str) else "\n")
 
 
 def _item(label: str, name: str, message: str) -> str:
@@ -116,20 +154,23 @@ def _survivor(entry: Entry) -> str:
     facts = {"in": mutant.function, "operator": entry.operator, "cause": mutant.cause, "id": mutant.id}
     facts["edit"] = "" if diff else entry.change
     told = "".join(f", {name} {code(value)}" for name, value in facts.items() if value)
-    return f"\n**{status}** at {code(entry.place, 300)}{told}\n" + (
-        f"\n{fenced(diff, 'diff')}" if diff else ""
-    )
+    why = f"\n**Why:** {prose(entry.summary)}\n" if entry.summary else ""
+    step = f"\n**Next step:** {prose(mutant.next_step)}\n" if mutant.next_step else ""
+    edit = f"\n{fenced(diff, 'diff')}" if diff else ""
+    return f"\n**{status}** at {code(entry.place, 300)}{told}\n{edit}{why}{step}"
 
 
-def _fitted(items: Iterable[str], count: int, noun: str, room: int) -> str:
+def _fitted(items: Iterable[str], count: int, noun: str, room: int, most: int | None = None) -> str:
     """As many of the items as there is room for, and a word on the rest."""
     kept: list[str] = []
     for item in items:
         room -= len(item.encode())
-        if room < 0:
-            kept.append(
-                f"\nLeft out for lack of room: {plural(count - len(kept), noun)}. The report has all.\n"
-            )
+        if room < 0 or len(kept) == most:
+            kept.append(_left_out(count - len(kept), noun))
             break
         kept.append(item)
     return "".join(kept)
+
+
+def _left_out(count: int, noun: str) -> str:
+    return f"\nLeft out for lack of room: {plural(count, noun)}. The report has all.\n"
