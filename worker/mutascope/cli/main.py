@@ -16,6 +16,8 @@ _GROUP = "mutascope.commands"
 _OWN = {
     "run": "mutascope.cli.run:run",
     "list": "mutascope.cli.listing:list_mutants",
+    "lint": "mutascope.cli.lint:lint",
+    "operators": "mutascope.cli.operators:operators",
     "golden": "mutascope.cli.golden:golden",
     "optim": "mutascope.cli.optim:optim",
     "show": "mutascope.cli.show:show",

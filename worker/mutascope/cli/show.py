@@ -4,9 +4,10 @@ from pathlib import Path
 
 import click
 
-from mutascope.cli import options
+from mutascope.cli import diagnosis, options
 from mutascope.errors import BadInput
 from mutascope.report import diff, folder
+from mutascope.report.kills import CRASH
 from mutascope.report.lines import Lines, split_lines
 from mutascope.report.model import Mutant, Report, Status
 from mutascope.text import plural, printable
@@ -44,12 +45,14 @@ def print_mutant(report: Report, file: str, mutant: Mutant) -> None:
 
 
 def _evidence(mutant: Mutant) -> list[str]:
-    lines = [f"Killed by {test}" for test in mutant.killed_by]
+    how = {test: CRASH if test in mutant.crashed_in else mutant.killed_how for test in mutant.killed_by}
+    lines = [f"Killed by {test}" + f" ({way})" * bool(way) for test, way in how.items()]
+    lines += diagnosis.of_survivor(mutant)
     lines += [mutant.reason] if mutant.reason else []
     lines += [f"With seed {seed}: {status}" for seed, status in mutant.by_seed.items()]
     if mutant.static:
         lines.append("This code runs at import, so it is tested against the whole suite.")
-    elif mutant.status is Status.NO_COVERAGE:
+    elif mutant.status is Status.NO_COVERAGE and not mutant.cause:
         lines.append("No test runs this code.")
     elif mutant.covered_by:
         lines.append(f"Covered by {plural(len(mutant.covered_by), 'test')}:")

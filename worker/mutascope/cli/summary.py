@@ -11,8 +11,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from mutascope.cli import golden, optim
+from mutascope.cli import diagnosis, golden, optim
 from mutascope.cli.show import print_mutant
+from mutascope.report.findings import is_set_aside
 from mutascope.report.model import UNJUDGED, Report, Status, percent, score, survivor_rank, total
 from mutascope.text import duration, headline, plural, printable
 
@@ -34,6 +35,8 @@ def print_run(report: Report, path: Path, was_interrupted: bool) -> None:
         return
     if report.counts:
         _print_table(report)
+    for lines in diagnosis.sections(report):
+        click.echo("\n".join(map(printable, lines)) + "\n")
     if report.golden:
         golden.print_cases(report, with_passes=False)
         click.echo(f"{golden.tally(report)}.")
@@ -80,12 +83,10 @@ def _print_table(report: Report) -> None:
 
 def _remarks(report: Report, was_interrupted: bool) -> list[str]:
     mutants = list(report.mutants())
+    aside = list(filter(is_set_aside, report.findings))
     lines = _listing(
-        f"Set aside {plural(len(report.findings), 'test')} that cannot be trusted to kill:",
-        [
-            f"{found['rule']:5}  {found['test']}: {headline(found['message'], 100)}"
-            for found in report.findings
-        ],
+        f"Set aside {plural(len(aside), 'test')} that cannot be trusted to kill:",
+        [f"{found['rule']:5}  {found['test']}: {headline(found['message'], 100)}" for found in aside],
     )
     varying = [
         f"{mutant.id}  {file}:{mutant.start.line}  " + ", ".join(map(": ".join, mutant.by_seed.items()))

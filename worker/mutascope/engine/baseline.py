@@ -75,6 +75,7 @@ def _trace(rig: Rig, suite: Suite, recording: str, progress: Progress) -> Attemp
             observe=rig.inventory.line_counts(),
             announce_imports=True,
             list_tests=True,
+            sample=[] if rig.settings.no_diagnosis else rig.targets,
             record_randomness=recording,
         )
     except Lost:
@@ -128,15 +129,22 @@ def _last_line(message: str) -> str:
 
 
 def _sort_out(rig: Rig, suite: Suite, attempt: Attempt) -> None:
-    """A test that failed is red, flaky, or only disturbed by the tracer."""
+    """A test that failed is red, flaky, upset by earlier tests, or only disturbed by the tracer."""
     messages = {result["key"]: rig.slot().translated(result["message"]) for result in attempt.failures}
     if attempt.running:
         attempt.results.clear()
         suite.set_aside(attempt.running["key"], "red", attempt.explanation())
     recovered = _passing(rig, suite, [key for key in messages if key not in suite.untraced])
     steady = _passing(rig, suite, recovered, observe=rig.inventory.line_counts())
+    # What fails in its place once more, after passing twice by itself, is no matter of chance.
+    order = [key for key in suite.order if key not in suite.aside]
+    again = _passing(rig, suite, order[: max(map(order.index, steady)) + 1]) if steady else []
     for key, message in messages.items():
-        if key in steady:
+        if key in steady and again and key not in again:
+            suite.set_aside(
+                key, "order-dependent", f"It passes by itself, and fails after the tests before it: {message}"
+            )
+        elif key in steady:
             suite.set_aside(key, "flaky", f"It failed in the suite and passed when run again: {message}")
         elif key in recovered:
             suite.untraced.add(key)
@@ -174,7 +182,10 @@ def _adopt(suite: Suite, attempt: Attempt, recording: str) -> None:
             seconds=result["seconds"],
             slowest=result["seconds"],
             randomness=result["randomness"],
+            reason=result.get("reason", ""),
         )
+    suite.skipped = {event["id"]: event["reason"] for event in attempt.skipped}
+    suite.takes_seed = attempt.collected["takes_seed"]
     suite.at_import = Seen.of(attempt.collected["seen"])
     suite.environment, suite.randomness = attempt.collected["environment"], attempt.collected["randomness"]
     suite.recording, suite.uses = recording, attempt.done

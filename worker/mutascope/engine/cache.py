@@ -47,7 +47,7 @@ class World:
     #: Files of the project that tests read.
     reads: list[str]
     tests: list[str]
-    findings: list[dict[str, str]]
+    findings: list[dict[str, Any]]
     #: Key to finding. Another baseline might not catch these flaking.
     flaky: dict[str, dict[str, str]]
     notes: list[str]

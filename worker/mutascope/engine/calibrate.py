@@ -1,7 +1,7 @@
 """Finds out which shortcuts give this suite the results of its baseline."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from mutascope.engine import baseline
 from mutascope.engine.attempt import Attempt
@@ -12,7 +12,12 @@ from mutascope.engine.server import Lost
 from mutascope.engine.slot import Briefing, Slot, Unsafe
 from mutascope.engine.suite import Mode, Seen, Suite, Test
 from mutascope.errors import CannotJudge
+from mutascope.probe.assertions.watcher import RECORD
 from mutascope.probe.groups import GLOBAL, RANDOMNESS
+
+
+class _Disturbed(Exception):
+    """With their comparisons watched, and only then, these tests give other results."""
 
 
 def calibrate(rig: Rig, suite: Suite, progress: Progress) -> Briefing:
@@ -21,9 +26,9 @@ def calibrate(rig: Rig, suite: Suite, progress: Progress) -> Briefing:
         rig.zygote.seal(suite.uses["own"], rig.settings.timeout + 2 * SLOWDOWN * _duration(suite))
     for _ in range(baseline.MAX_ROUNDS):
         progress.stage("Checking that forks give the same results")
-        briefing, known = rig.brief(suite), len(suite.aside)
+        known = len(suite.aside)
         for mode in (mode for mode in Mode if mode >= rig.mode):
-            difference = _control(rig, suite, briefing, mode)
+            briefing, difference = _watched_control(rig, suite, mode)
             if not difference:
                 return briefing
             if len(suite.aside) > known:
@@ -39,24 +44,46 @@ def _duration(suite: Suite) -> float:
     return suite.collection_seconds + sum(test.slowest for test in suite.tests.values())
 
 
+def _watched_control(rig: Rig, suite: Suite, mode: Mode) -> tuple[Briefing, str]:
+    """The baseline was not watched. If watching changes a result, it ends for that file, or for all."""
+    while True:
+        suite.watched = [path for path in suite.watched if path not in suite.disturbed]
+        briefing = rig.brief(suite, watching=True)
+        try:
+            return briefing, _control(rig, suite, briefing, mode)
+        except _Disturbed as tests:
+            files = {key.partition("::")[0] for key in tests.args}.intersection(suite.watched)
+            suite.disturbed |= files or set(suite.watched)
+
+
 def _control(rig: Rig, suite: Suite, briefing: Briefing, mode: Mode) -> str:
     """Run the unmutated suite in this mode. Returns how that differs from the baseline, or "" to adopt it."""
 
-    def run() -> Attempt:
-        return rig.slot().attempt(mode, briefing, None, watch=True, stop=False)
+    def run(briefing: Briefing = briefing) -> Attempt:
+        return rig.slot().attempt(mode, briefing, None, watch=True, stop=False, assertions=RECORD)
+
+    def clear_watching(keys: Iterable[str]) -> None:
+        if suite.watched and (plain := run(rig.brief(suite))).passed and not _differences(suite, plain):
+            raise _Disturbed(*keys)
 
     try:
         if mode is Mode.WARM and not suite.at_import.exclusive:
             rig.each(range(min(rig.jobs, 2)), lambda slot, _: slot.server(mode, briefing))
         attempt = run()
         differences = _differences(suite, attempt)
-        if differences and not attempt.excess:
+        if attempt.excess or not (attempt.passed or differences):
+            clear_watching(differences)
+        elif differences:
             again = _differences(suite, run())
+            if differences.keys() == again.keys():
+                clear_watching(differences)
             for key in differences.keys() ^ again.keys() if mode is not Mode.FRESH else differences:
                 suite.set_aside(key, "flaky", (differences | again)[key])
     except Unsafe as reason:
         return str(reason)
     except Lost:
+        with contextlib.suppress(Lost, Unsafe):  # a warm server that cannot collect the tests ends
+            clear_watching(())
         return "a forked process died"
     if differences:
         key, message = next(iter(differences.items()))
@@ -89,6 +116,7 @@ def _adopt(suite: Suite, attempt: Attempt, mode: Mode) -> None:
         if test := suite.tests.get(result["key"]):
             test.seconds, test.slowest = result["seconds"], max(test.slowest, result["seconds"])
             test.writes, test.sees = set(result["writes"]) - {RANDOMNESS}, set(result["sees"])
+            test.checks = result.get("checks", [])
 
 
 def try_alone(
@@ -100,6 +128,8 @@ def try_alone(
 
     def observe(slot: Slot, test: Test, selection: Sequence[Test]) -> Seen | None:
         attempt = slot.attempt(suite.mode, briefing, [each.key for each in selection], observe=line_counts)
+        if len(selection) == 1:
+            test.fails_alone = bool(attempt.failures) and not attempt.is_whole and not attempt.is_starved
         if attempt.is_whole or not attempt.passed or attempt.results[-1]["outcome"] != test.outcome:
             return None
         if attempt.left_files and len(selection) == 1:

@@ -8,6 +8,7 @@ from time import monotonic
 
 from mutascope.engine.calibrate import try_alone
 from mutascope.engine.controls import Controls
+from mutascope.engine.diagnosis import Explainer, Sources
 from mutascope.engine.judge import Judge
 from mutascope.engine.plan import Plan, Planner
 from mutascope.engine.progress import Progress
@@ -15,15 +16,17 @@ from mutascope.engine.reuse import Reuse
 from mutascope.engine.rig import Rig
 from mutascope.engine.slot import Briefing, Slot
 from mutascope.engine.suite import Suite
+from mutascope.engine.trials import Trials
 from mutascope.engine.verdict import Verdict
 from mutascope.mutate.generate import Candidate
-from mutascope.report.model import Status
+from mutascope.report.model import SURVIVORS, Status
 
 #: Running each test alone is always worth this many seconds.
 _CHEAP = 5.0
 #: The share of mutants that is expected to survive, and so to need all its tests.
 _SURVIVING = 0.4
-#: Vetting the killers takes this share of the time that judging took, and at least this long.
+#: Vetting the killers takes this share of the time that judging took, and at least this long. So do the
+#: further seeds of a trial.
 _VETTING_SHARE, _LEAST_VETTING = 0.03, 0.3
 
 
@@ -35,13 +38,17 @@ class Campaign:
     reuse: Reuse
     progress: Progress
     old_python: bool
+    #: None to do without causes.
+    sources: Sources | None = None
 
     def run(self, candidates: Sequence[Candidate], deliver: Callable[[Candidate, Verdict], None]) -> None:
         suite = self.suite
         self._learn_about_tests(candidates)
         planner = Planner(suite, self.old_python)
         controls = Controls(self.rig, suite, self.briefing)
-        judge = Judge(suite, planner, controls)
+        judge = Judge(suite, planner, controls, self.rig.settings.matrix)
+        explainer = self.sources and Explainer(self.sources, suite)
+        moved: dict[Candidate, Verdict] = {}
         last_killers: dict[Candidate, str] = {}
 
         def plan_for(candidate: Candidate) -> Plan:
@@ -56,6 +63,10 @@ class Campaign:
             if killer := suite.tests.get(verdict.killer):
                 is_known = verdict.killer_id in ids
                 verdict.killer_id = verdict.killer_id if is_known else killer.id  # ids may differ by process
+            if explainer and verdict.status in SURVIVORS:
+                explainer.explain(candidate, plan, verdict)
+            if verdict.moves:
+                moved[candidate] = verdict
             if verdict.killer not in suite.flaky:
                 self.reuse.save(candidate, suite.seed, plan, verdict)
             deliver(candidate, verdict)
@@ -76,6 +87,11 @@ class Campaign:
         self.rig.each(self._spread(list(last_killers)), test)
         seconds = max(_LEAST_VETTING, _VETTING_SHARE * (monotonic() - began))
         controls.vet(seconds)
+        if moved:
+            self.progress.stage("Trying tolerances under other seeds")
+            Trials(self.rig, suite, controls).weigh(list(moved.values()), seconds)
+            for candidate, verdict in moved.items():
+                settle(candidate, verdict)
 
     def _learn_about_tests(self, candidates: Sequence[Candidate]) -> None:
         """Run tests alone, unless that costs more than the whole suite for each survivor would."""

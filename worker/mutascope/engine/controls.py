@@ -60,6 +60,17 @@ class Controls:
     def blame(self, slot: Slot, mode: Mode, attempt: Attempt) -> Blame:
         """A failure counts only if the same tests, in the same order, pass without the mutant."""
         keys, suite = keys_run(attempt), self._suite
+        if not self.passes(slot, mode, keys):
+            return Blame.SELECTION
+        if attempt.ran_out_of_time:
+            return self._blame_for_time(slot, mode, attempt)
+        if culprit := attempt.culprit:
+            alone = suite.mode, (culprit["key"],)
+            self._killers.setdefault(culprit["key"], alone if alone in suite.passing else (mode, keys))
+        return Blame.MUTANT
+
+    def passes(self, slot: Slot, mode: Mode, keys: Keys) -> bool:
+        suite = self._suite
         if mode is Mode.COLD and (mode, None) in suite.passing and (Mode.WARM, keys) in suite.passing:
             suite.passing.add((mode, keys))  # past collection, a cold fork is what a warm one is
         if (mode, keys) not in suite.passing and (mode, keys) not in self._failing:
@@ -68,14 +79,7 @@ class Controls:
                 self._note_flaky(control)
             if not control.is_starved:
                 (suite.passing if control.passed else self._failing).add((mode, keys))
-        if (mode, keys) not in suite.passing:
-            return Blame.SELECTION
-        if attempt.ran_out_of_time:
-            return self._blame_for_time(slot, mode, attempt)
-        if culprit := attempt.culprit:
-            alone = suite.mode, (culprit["key"],)
-            self._killers.setdefault(culprit["key"], alone if alone in suite.passing else (mode, keys))
-        return Blame.MUTANT
+        return (mode, keys) in suite.passing
 
     def _blame_for_time(self, slot: Slot, mode: Mode, attempt: Attempt) -> Blame:
         """The machine may have slowed down since the limits were set, so this control is timed now."""

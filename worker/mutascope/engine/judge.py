@@ -1,23 +1,28 @@
 """Takes one mutant from its plan to a verdict, distrusting every shortcut that could have misled."""
 
+import contextlib
 from collections import Counter, defaultdict
 from time import monotonic
 from typing import Any
 
 from mutascope.engine.attempt import Attempt
 from mutascope.engine.controls import TRIES, Blame, Controls, keys_run
+from mutascope.engine.matrix import all_killers
 from mutascope.engine.plan import Plan, Planner, Selection
 from mutascope.engine.server import Lost
 from mutascope.engine.slot import Slot
 from mutascope.engine.suite import Mode, Suite, Test
+from mutascope.engine.trials import moves_in
 from mutascope.engine.verdict import Verdict
 from mutascope.mutate.generate import Candidate
+from mutascope.probe.assertions.watcher import COMPARE
 from mutascope.probe.groups import CACHES, GLOBAL
 from mutascope.report.model import Status
 
 
 class Judge:
-    def __init__(self, suite: Suite, planner: Planner, controls: Controls) -> None:
+    def __init__(self, suite: Suite, planner: Planner, controls: Controls, matrix: bool = False) -> None:
+        self._matrix = matrix
         self._suite, self._planner, self._controls = suite, planner, controls
         self._kills: dict[tuple[str, object], Counter[str]] = defaultdict(Counter)
         self._steady_failures: set[tuple[str, int, str]] = set()
@@ -39,6 +44,10 @@ class Judge:
             verdict = self._decide(slot, mode, self._planner.stages(plan, promise), mutation)
         except Lost:
             verdict = Verdict(Status.RUNTIME_ERROR, f"The process that starts the tests died {TRIES} times")
+        if self._matrix and verdict.killer:
+            with contextlib.suppress(Lost):
+                killers = all_killers(slot, self._suite, self._controls, plan, mode, mutation)
+                verdict.killers = {self._suite.tests[key].id: is_check for key, is_check in killers.items()}
         by_line[verdict.killer] += 1
         by_function[verdict.killer] += 1
         verdict.duration_ms = round(1000 * (monotonic() - began), 1)
@@ -50,7 +59,9 @@ class Judge:
             keys = None if stages[0] is None else tuple(test.key for test in stages[0])
             if keys is None and self._suite.has_gate:  # a warm fork never reaches the session's end
                 mode = max(mode, Mode.COLD)
-            attempt = self._controls.run(slot, mode, keys, watch=keys is not None, **mutation)
+            attempt = self._controls.run(
+                slot, mode, keys, watch=keys is not None, assertions=COMPARE, **mutation
+            )
             is_last = attempt.is_whole or len(stages) == 1
             if attempt.refusal or (mode is Mode.COLD and self._changes_environment(attempt)):
                 mode = Mode(mode + 1)
@@ -142,7 +153,10 @@ def _way(attempt: Attempt) -> tuple[str, int, str]:
 
 def _verdict(slot: Slot, attempt: Attempt) -> Verdict:
     verdict = Verdict(Status.SURVIVED, tests_completed=len(attempt.results), is_whole=attempt.is_whole)
-    if not attempt.passed:
+    if attempt.passed:
+        verdict.moves = moves_in(attempt)
+    else:
+        verdict.is_check = bool(attempt.failures and attempt.failures[0]["is_check"])
         verdict.status = Status.TIMEOUT if attempt.ran_out_of_time else Status.KILLED
         verdict.reason = slot.translated(attempt.explanation())
         if attempt.culprit:

@@ -21,7 +21,10 @@ class Progress:
         """One has come."""
 
     def settled(self, mutant: Mutant) -> None:
-        """It has its verdict under every seed. If its killer proves flaky, it comes again as `Pending`."""
+        """It has its verdict under every seed. If its killer proves flaky, it comes again as `Pending`.
+
+        A survivor comes again when its diagnosis is complete.
+        """
 
     def described(self, report: Report, flaky: Mapping[str, dict[str, str]]) -> None:
         """The report has its tests, findings and notes, or newer ones. `flaky` is from key to finding."""

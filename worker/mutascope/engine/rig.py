@@ -89,9 +89,11 @@ class Rig:
     def new_file(self, stem: str) -> Path:
         return self.scratch / f"{stem}-{next(self._numbers)}"
 
-    def brief(self, suite: Suite) -> Briefing:
-        path = self.new_file("suite")
-        path.write_text(json.dumps(suite.for_probe()))
+    def brief(self, suite: Suite, watching: bool = False) -> Briefing:
+        path, reference = self.new_file("suite"), self.new_file("values")
+        if watching:
+            reference.mkdir()
+        path.write_text(json.dumps(suite.for_probe(str(reference) if watching else None)))
         return Briefing(str(path), suite.seed, self.limits(suite))
 
     def limits(self, suite: Suite) -> Limits:

@@ -11,6 +11,7 @@ from mutascope.engine.cache import Cache
 from mutascope.engine.calibrate import calibrate, try_alone
 from mutascope.engine.campaign import Campaign
 from mutascope.engine.changes import Changes
+from mutascope.engine.diagnosis import Explainer, Sources
 from mutascope.engine.gpu_needs import Starved
 from mutascope.engine.halt import Halt, Halted
 from mutascope.engine.interpreter import find_interpreter
@@ -26,7 +27,8 @@ from mutascope.engine.surroundings import deep_signature
 from mutascope.engine.tally import Tally, describe, note_lack_of_gpu
 from mutascope.engine.verdict import Verdict
 from mutascope.mutate.generate import Candidate
-from mutascope.report import folder
+from mutascope.report import findings, folder
+from mutascope.report.kills import MATRIX
 from mutascope.report.model import Report, Status
 from mutascope.settings import Settings
 
@@ -74,6 +76,7 @@ class _Run:
         )
         self._flaky = (self._reuse.unchanged.flaky if self._reuse.unchanged else {}) | dict(assignment.flaky)
         assignment.cache.forget_kills(self._flaky)
+        self._sources = Sources(self._inventory)
         self._seeds = range(settings.seed, settings.seed + settings.seeds)
         self._tally = Tally(self._seeds, progress.settled)
         #: Those of this shard, and those of them that are in scope.
@@ -107,6 +110,10 @@ class _Run:
             ]
         chosen = [candidate for candidate in self._pool if candidate in self._chosen]
         self._tally.write_into(report, chosen)
+        found = findings.gathered(report.findings, (candidate.mutant for candidate in chosen))
+        report.findings = [
+            each for each in found if "mutants" not in each or not self._sources.linter.is_silenced(each)
+        ]
         catalogue.fill(report, self._catalogue, chosen, keep_empty=not (settings.id or settings.since))
         report.complete = self._catalogue.is_complete and not any(map(self._unjudged, self._seeds))
         shard = settings.shard and "{}/{}".format(*settings.shard)
@@ -120,6 +127,7 @@ class _Run:
             "noIgnore": list(settings.no_ignore),
             "seeds": list(self._seeds),
         }
+        report.engine |= {MATRIX: True} if settings.matrix else {}
         return report
 
     def _unjudged(self, seed: int) -> list[Candidate]:
@@ -140,6 +148,7 @@ class _Run:
     def _test(self) -> None:
         settings, progress = self._settings, self._progress
         targets = list(self._catalogue.sources)
+        sources = None if settings.no_diagnosis else self._sources
         with open_rig(
             settings, self._interpreter, self._inventory, targets, self._halt, self._assignment.neighbours
         ) as rig:
@@ -152,7 +161,9 @@ class _Run:
                     self._widen(rig, suites[0], briefings[0], self._since)
                 try:
                     for suite, briefing in zip(suites, briefings, strict=True):
-                        campaign = Campaign(rig, suite, briefing, self._reuse, progress, self._is_old_python)
+                        campaign = Campaign(
+                            rig, suite, briefing, self._reuse, progress, self._is_old_python, sources
+                        )
                         campaign.run(self._unjudged(suite.seed), functools.partial(self._deliver, suite.seed))
                 finally:
                     self._set_aside_flaky(rig, suites)
@@ -160,6 +171,8 @@ class _Run:
                     break
             else:
                 self._tally.give_up(self._unjudged, "One flaky test after another failed on it")
+            if any(test.fails_alone for test in suites[0].tests.values()):
+                self._learn(rig, suites)
             if settings.id and (verdict := self._tally.get(self._pool[0], settings.seed)):
                 show_retest(rig, suites[0], self._pool[0], verdict, self._is_old_python, progress)
 
@@ -168,8 +181,9 @@ class _Run:
         return self._interpreter.version < (3, 10)
 
     def _deliver(self, seed: int, candidate: Candidate, verdict: Verdict) -> None:
+        is_new = self._tally.get(candidate, seed) is None
         self._tally.add(seed, candidate, verdict)
-        if not verdict.is_reused and verdict.status is not Status.NO_COVERAGE:
+        if is_new and not verdict.is_reused and verdict.status is not Status.NO_COVERAGE:
             self._progress.verdict(verdict.status)
 
     def _prepare(self, rig: Rig, suites: list[Suite]) -> list[Briefing]:
@@ -183,6 +197,9 @@ class _Run:
                 if suite.starved and self._assignment.may_be_repeated:
                     raise Starved(f"{suite.starved[0]} ran out of GPU memory without a mutant.")
                 copies.check_imports(rig, suite)
+                suite.test_code = self._sources.test_code(suite)
+                if not self._settings.no_diagnosis:
+                    suite.watched = [path for path in suite.test_code if path not in rig.targets]
                 briefings[suite.seed] = calibrate(rig, suite, self._progress)
             for suite in _share_findings(suites):
                 del briefings[suite.seed]
@@ -191,6 +208,8 @@ class _Run:
 
     def _learn(self, rig: Rig, suites: list[Suite]) -> None:
         describe(self._report, rig, suites)
+        if not self._settings.no_diagnosis:
+            self._report.findings += Explainer(self._sources, suites[0]).findings()
         self._reuse.learn(suites, self._report)
         self._progress.described(self._report, suites[0].known_flaky)
 
@@ -208,7 +227,7 @@ class _Run:
             for key, message in flaky.items():
                 suite.set_aside(key, "flaky", rig.slot().translated(message))
         if flaky:
-            self._tally.drop_kills(flaky)
+            self._tally.drop_kills(flaky, [suites[0].order.get(key, key) for key in flaky])
             self._learn(rig, suites)
 
 

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Any
 
 from mutascope.engine.server import Message
 from mutascope.probe.shortage import OUT_OF_MEMORY
+from mutascope.report.findings import is_set_aside
 
 Marks = dict[str, set[int]]
 
@@ -69,6 +71,12 @@ class Test:
     alone: Seen | None = None
     #: It needs something from earlier tests, and the probe cannot tell what.
     is_dependent: bool = False
+    #: It does not pass without the tests before it.
+    fails_alone: bool = False
+    #: Why it was skipped.
+    reason: str = ""
+    #: What its comparisons saw, as `probe.assertions.ledger` sums it up.
+    checks: list[Message] = field(default_factory=list)
 
     @property
     def path(self) -> str:
@@ -93,14 +101,16 @@ class Suite:
     order: dict[str, str] = field(default_factory=dict)
     #: Those that count.
     tests: dict[str, Test] = field(default_factory=dict)
-    #: Key to finding, for red and flaky tests.
-    aside: dict[str, dict[str, str]] = field(default_factory=dict)
+    #: Key to finding, for the tests that cannot be trusted to kill.
+    aside: dict[str, dict[str, Any]] = field(default_factory=dict)
     #: Key to message, for tests caught flaking since the baseline. Their kills do not count.
     flaky: dict[str, str] = field(default_factory=dict)
     #: Tests that fail under a tracer.
     untraced: set[str] = field(default_factory=set)
     #: Collectors that fail, where pytest was told to go on.
     broken: dict[str, str] = field(default_factory=dict)
+    #: Id to reason, for the files and classes that were skipped as a whole.
+    skipped: dict[str, str] = field(default_factory=dict)
     #: Ids of the tests and files that were skipped for lack of a GPU.
     without_gpu: list[str] = field(default_factory=list)
     #: Key to a report's entries, for both kinds of check. One that is set aside keeps its failure.
@@ -110,6 +120,13 @@ class Suite:
     #: Digests of the variables that collection sets, and of the random state that it leaves.
     environment: str = ""
     randomness: str = ""
+    #: Collection depends on the seed, so another seed needs another import.
+    takes_seed: bool = False
+    #: The files in which a failed assertion is a test's, and those of them whose comparisons are watched.
+    test_code: list[str] = field(default_factory=list)
+    watched: list[str] = field(default_factory=list)
+    #: Those that are not, since their tests then behave differently.
+    disturbed: set[str] = field(default_factory=set)
     #: The file with the random state before and after each test.
     recording: str | None = None
     #: The probe's `done` event: modules and variables that the baseline used.
@@ -130,10 +147,11 @@ class Suite:
     written: int = 0
 
     def set_aside(self, key: str, rule: str, message: str) -> None:
-        self.aside.setdefault(key, {"rule": rule, "test": self.order.get(key, key), "message": message})
+        finding = {"rule": rule, "test": self.order.get(key, key), "message": message}
+        self.aside.setdefault(key, finding if is_set_aside(finding) else {**finding, "setAside": True})
 
     @property
-    def findings(self) -> list[dict[str, str]]:
+    def findings(self) -> list[dict[str, Any]]:
         broken = [{"rule": "red", "test": name, "message": message} for name, message in self.broken.items()]
         return broken + list(self.aside.values())
 
@@ -146,8 +164,12 @@ class Suite:
     def known_flaky(self) -> dict[str, dict[str, str]]:
         return {key: finding for key, finding in self.aside.items() if finding["rule"] == "flaky"}
 
-    def for_probe(self) -> Message:
+    def for_probe(self, reference: str | None = None) -> Message:
+        """Comparisons are watched only with a `reference`, the folder for their unmutated values."""
         return {
+            "test_code": self.test_code,
+            "watched": self.watched if reference else [],
+            "reference": reference,
             "order": self.order,
             "aside": list(self.aside),
             "untraced": sorted(self.untraced),

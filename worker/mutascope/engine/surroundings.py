@@ -110,7 +110,7 @@ def surroundings(
         [(prints.name(path), signature(path, prints)) for path in sorted(files, key=prints.name)],
         sorted(map(prints.name, filter(os.path.exists, uses.sought))),
         [(name, variables[name]) for name in sorted(names) if name in variables],
-        (settings.pytest_args, settings.mode, settings.all_tests),
+        (settings.pytest_args, settings.mode, settings.all_tests, settings.matrix, settings.no_diagnosis),
         (settings.timeout, settings.max_memory, settings.copy),
     )
 

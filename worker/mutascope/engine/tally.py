@@ -29,9 +29,14 @@ class Tally:
     def get(self, candidate: Candidate, seed: int) -> Verdict | None:
         return self._verdicts[seed].get(candidate)
 
-    def drop_kills(self, killers: Collection[str]) -> None:
+    def drop_kills(self, killers: Collection[str], ids: Collection[str] = ()) -> None:
+        """Takes keys, and for the other killers of a matrix the same tests' ids."""
         for verdicts in self._verdicts.values():
-            for candidate in [each for each, verdict in verdicts.items() if verdict.killer in killers]:
+            for candidate in [
+                each
+                for each, verdict in verdicts.items()
+                if verdict.killer in killers or verdict.killers.keys() & ids
+            ]:
                 del verdicts[candidate]
                 Verdict(Status.PENDING).apply(candidate.mutant)
                 candidate.mutant.by_seed = {}
@@ -76,7 +81,7 @@ def describe(report: Report, rig: Rig, suites: Sequence[Suite]) -> None:
     report.engine |= {"mode": suite.mode.name.lower(), "jobs": rig.jobs}
     has_none = os.environ.get("CUDA_VISIBLE_DEVICES") == ""
     red = [
-        each["test"] for each in report.findings if gpu_needs.is_failure_for_lack(each["message"], has_none)
+        each["test"] for each in suite.findings if gpu_needs.is_failure_for_lack(each["message"], has_none)
     ]
     note_lack_of_gpu(report, len({*suite.without_gpu, *red}))
     report.notes = []
@@ -89,6 +94,11 @@ def describe(report: Report, rig: Rig, suites: Sequence[Suite]) -> None:
         how = "imported the project anew" if suite.mode is Mode.COLD else "started a new interpreter"
         report.notes.append(
             f"Each mutant {how}, which is slower, because a fork was unsafe: {suite.mode_reason}."
+        )
+    if suite.disturbed:
+        report.notes.append(
+            f"Watching the comparisons in {plural(len(suite.disturbed), 'file')}, such as "
+            f"{min(suite.disturbed)}, changes a result. What a tolerance hides there counts as unchecked."
         )
     if suite.has_gate:
         report.notes.append(

@@ -1,8 +1,10 @@
 """A mutant's verdict, with what it rests on."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
-from mutascope.report.model import Mutant, Status
+from mutascope.report.kills import ASSERTION, CRASH
+from mutascope.report.model import DETECTED, Mutant, Status
 
 
 @dataclass
@@ -19,9 +21,24 @@ class Verdict:
     is_static: bool = False
     covered_by: list[str] = field(default_factory=list)
     is_reused: bool = False
+    #: The killer failed an assertion, and did not crash.
+    is_check: bool = False
+    #: With `matrix`, the id of every killer, and the same about it.
+    killers: dict[str, bool] = field(default_factory=dict)
+    #: A survivor's compared values that moved, and whether runs without it have confirmed that.
+    moves: list[dict[str, Any]] = field(default_factory=list)
+    is_weighed: bool = False
+    cause: str = ""
+    evidence: dict[str, Any] | None = None
+    next_step: str = ""
 
     def apply(self, mutant: Mutant) -> None:
         mutant.status, mutant.reason, mutant.reused = self.status, self.reason, self.is_reused
-        mutant.killed_by = [self.killer_id] if self.killer_id else []
+        killers = ({self.killer_id: self.is_check} if self.killer_id else {}) | self.killers
+        is_check = any(killers.values())
+        mutant.killed_by = list(killers)
+        mutant.killed_how = (ASSERTION if is_check else CRASH) if self.status in DETECTED else ""
+        mutant.crashed_in = tuple(test for test in killers if is_check and not killers[test])
+        mutant.cause, mutant.evidence, mutant.next_step = self.cause, self.evidence, self.next_step
         mutant.static, mutant.covered_by = self.is_static, self.covered_by
         mutant.tests_completed, mutant.duration_ms = self.tests_completed, self.duration_ms

@@ -35,6 +35,7 @@ class Randomness:
         self._seeders: dict[str, Any] = {}
         self._torch_seed = 0
         self._forks = 0
+        self._untouched: States = {}
         os.register_at_fork(before=self._count_fork, after_in_child=self._after_fork)
         for name in ("random", _NUMPY, _TORCH):
             after_import(name, functools.partial(self._install, name))
@@ -43,6 +44,15 @@ class Randomness:
     def number(self) -> int:
         """The current test's seed."""
         return self._number
+
+    def change_seed(self, seed: int) -> None:
+        """For the tests to come."""
+        self._seed = seed
+
+    def has_drawn(self) -> bool:
+        """Whether numbers that depend on our seed have been drawn since the generators were imported."""
+        now = self.states(only_taken=False)
+        return any(not self._is_taken(name) and now[name] != was for name, was in self._untouched.items())
 
     def _count_fork(self) -> None:
         self._forks += 1
@@ -97,6 +107,7 @@ class Randomness:
                 self._notice(name, setter)
             self._replace_entropy(name, module)
         self._reseed(name)
+        self._untouched[name] = pickle.dumps(_state(name, module))
 
     def _notice(self, name: str, setter: str) -> None:
         original = getattr(self._modules[name], setter)

@@ -15,6 +15,7 @@ from typing import Any
 import pytest
 
 from . import shortage, tickets
+from .assertions.watcher import Watcher
 from .channel import Channel, Message
 from .groups import GLOBAL, RANDOMNESS, file_group, fixture_group
 from .observer import Observer
@@ -24,6 +25,7 @@ from .traces import Traces
 MAX_MESSAGE = 400
 #: As in `golden.results` and `optim.plugin`, which only the projects that need them import.
 ENTRIES = {"golden": "mutascope_golden", "optim": "mutascope_optim"}
+_CHECKS = {"AssertionError", "Failed", "GradcheckError", "DocTestFailure", "MultipleDoctestFailures"}
 
 
 def brief(excinfo: Any, *_: Any, **__: Any) -> str:
@@ -65,6 +67,7 @@ class Runner:
     def __init__(self, channel: Channel, slot: Message, suite: Message, randomness: Randomness) -> None:
         self.observer: Observer | None = None
         self.traces: Traces | None = None
+        self.watcher: Watcher | None = None
         self.has_turn = self.has_host = False
         self._channel, self._slot, self._suite, self._randomness = channel, slot, suite, randomness
         self._exclusive, self._hostwide = set(suite["exclusive"]), set(suite["hostwide"])
@@ -95,7 +98,15 @@ class Runner:
                 tickets.open_booth(self._slot["folder"], self._randomness.number)
             states = self._randomness.states() if job.get("record_randomness") else None
             following = tests[number + 1][1] if number + 1 < len(tests) else None
+            if self.watcher:
+                self.watcher.begin(key, job.get("assertions"))
             result = self._run_one(key, item, following, job)
+            if self.watcher:
+                if entries := self._reports and getattr(self._reports[-1], ENTRIES["golden"], None):
+                    place = f"{key.partition('::')[0]}:{(item.location[1] or 0) + 1}"
+                    with contextlib.suppress(Exception):
+                        self.watcher.golden(place, entries)
+                result.update(self.watcher.end(key, job.get("assertions")))
             if states is not None:
                 recording[key] = states, self._randomness.states()
                 result["randomness"] = _drawn_from(*recording[key])
@@ -114,10 +125,11 @@ class Runner:
 
     def _run_one(self, key: str, item: Any, following: Any, job: Message) -> Message:
         self._reports = []
-        places = []
+        places, are_checks = [], []
 
         def note(excinfo: Any, *_: Any, **__: Any) -> str:
             places.append(_place(excinfo, str(item.path)))
+            are_checks.append(self._is_check(excinfo, str(item.path)))
             return brief(excinfo)
 
         if not job.get("show"):
@@ -138,10 +150,20 @@ class Runner:
             output = "".join(text for _, text in failures[0].sections)  # a child process may have said it
             message = shortage.marked(headline(failures[0]), None, output)
             result.update(outcome="failed", message=message, place=places[0] if places else 0)
+            result["is_check"] = are_checks[0] if are_checks else True  # as when a strict xfail passes
         elif not any(report.when == "call" and report.passed for report in self._reports):
             result["outcome"] = "xfailed" if any(hasattr(r, "wasxfail") for r in self._reports) else "skipped"
             result["reason"] = next(filter(None, map(skip_reason, self._reports)), "")
         return result
+
+    def _is_check(self, excinfo: Any, test_file: str) -> bool:
+        """Whether the test saw the fault. An `assert` that fails within the product is a crash."""
+        kinds = {kind.__name__ for kind in type(excinfo.value).__mro__}
+        files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(excinfo.tb)]
+        root = os.path.join(self._slot["root"], "")
+        last = next((file for file in reversed(files) if file.startswith(root)), test_file)
+        is_tests = last == test_file or last[len(root) :] in self._suite["test_code"]
+        return is_tests and not kinds.isdisjoint(_CHECKS)
 
     def _drift(self, expected: States | None) -> set[str]:
         """A test that draws more or fewer numbers than it did changes those of all later tests."""

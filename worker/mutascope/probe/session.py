@@ -19,6 +19,8 @@ from typing import Any
 import pytest
 
 from . import ending, memory, options, processes, server
+from .assertions import loading
+from .assertions.watcher import Watcher
 from .channel import Channel, Message
 from .observer import Observer
 from .randomness import Randomness
@@ -61,6 +63,9 @@ class Session:
         self._randomness = Randomness(job["seed"], self._slot["root"])
         self.runner = Runner(channel, self._slot, self._suite, self._randomness)
         self.runner.observer = observer
+        if self._suite["watched"]:
+            self.runner.watcher = Watcher(self._suite["reference"])
+            loading.install(self._slot["root"], self._suite["watched"], self.runner.watcher)
         self._environment = dict(os.environ)
         #: A whole run is done only once the project's closing hooks have let it pass.
         self.awaits_gate = False
@@ -105,6 +110,10 @@ class Session:
         if self._job.get("list_tests"):
             collected["tests"] = [[key, item.nodeid] for key, item in items.items()]
             collected["randomness"] = _digest(sorted(self._randomness.states(only_taken=False).items()))
+            is_seeded_by_plugin = (
+                hasattr(session.config.option, "randomly_seed") or "hypothesis" in sys.modules
+            )
+            collected["takes_seed"] = is_seeded_by_plugin or self._randomness.has_drawn()
         self._channel.send("collected", **collected)
         if session.testsfailed and not tolerant:
             raise session.Interrupted("errors during collection")
@@ -140,6 +149,7 @@ class Session:
             self.runner.traces = Traces(self._slot, list(tests.values()))
         elif not job.get("watch"):
             self.runner.traces = None
+        self._randomness.change_seed(job["seed"])
         self._channel.send("running", is_whole=is_whole)
         chosen = list(tests.items()) if is_whole else [(key, tests[key]) for key in job["tests"]]
         passed = self.runner.run(chosen, job, is_whole)
@@ -149,6 +159,7 @@ class Session:
             self._channel.send(
                 "done",
                 **summary,
+                inputs=self.runner.observer.inputs(),
                 has_gate=any(map(ending.is_gate, self._closing_hooks)),
                 ends_alone=ends and not ending.leak(self._config),
             )

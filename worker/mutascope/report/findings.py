@@ -49,7 +49,8 @@ def _key(finding: Finding) -> tuple[str, ...]:
 def _loose_tolerances(survivors: Sequence[Mutant]) -> Iterator[Finding]:
     hidden = defaultdict(list)
     for mutant in survivors:
-        if mutant.cause == "within-tolerance" and (seen := (mutant.evidence or {}).get("assertion")):
+        # No tolerance is to blame for a move that rounding could have made.
+        if (seen := (mutant.evidence or {}).get("assertion")) and not seen.get("isRounding"):
             hidden[seen["path"], seen["line"], seen["tolerance"]].append((mutant.id, seen))
     for (path, line, tolerance), held in hidden.items():
         seen = held[0][1]

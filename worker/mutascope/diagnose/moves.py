@@ -1,0 +1,61 @@
+"""Words for a compared value that a mutant has moved without failing the comparison."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from mutascope.diagnose.definitions import Definitions
+from mutascope.diagnose.observed import Facts, place_of
+from mutascope.diagnose.tolerances import spelled
+
+
+class Seen(NamedTuple):
+    summary: str
+    step: str
+    #: Only where a tolerance has hidden it.
+    assertion: dict[str, Any] | None = None
+
+
+def explain(moves: Sequence[Facts], subject: str, definitions: Definitions) -> Seen | None:
+    """The moves come with the most telling first. One that a tighter tolerance would kill goes before all."""
+    if not moves:
+        return None
+    move = next((move for move in moves if move.get("advice", {}).get("killedByProposal")), moves[0])
+    path, line = place_of(move["site"])
+    place, moved = f"{path}:{line}", f"{move['moved']:.2g}"
+    if move["kind"] == "reshaped":
+        before, after = map(tuple, move["shapes"])
+        summary = (
+            f"A value at {place} changed its shape from {before} to {after}, which that check lets pass."
+        )
+        return Seen(summary, f"Check the shape at {place}.")
+    if move["kind"] == "bounded":
+        summary = f"A value at {place} moved by {moved}, but that check only sets a bound."
+        return Seen(summary, f"Compare with a known value at {place}, or add golden data.")
+    if move["kind"] == "together":
+        summary = f"Both sides at {place} moved alike, by {moved}, since this code computes both."
+        return Seen(summary, f"Compare {subject} with values that it did not compute.")
+    tolerance = spelled(move["terms"])
+    assertion = {
+        "test": move["test"],
+        "path": path,
+        "line": line,
+        "code": definitions.code(path, line),
+        "api": move["api"],
+        "tolerance": tolerance,
+        "moved": move["moved"],
+        "error": move["error"],
+        "errorWithout": move["error_without"],
+        **({"used": move["used"], "usedWithout": move["used_without"]} if tolerance else {}),
+        **({"isRounding": True} if move["is_rounding"] else {}),
+        **move.get("advice", {}),
+    }
+    summary = (
+        f"A value at {place} moved by {moved}, within {tolerance or 'the tolerance of ' + move['api']}. "
+        f"Its error is {move['error']:.2g} with the mutant and {move['error_without']:.2g} without."
+    )
+    if "proposal" in assertion:
+        return Seen(summary, f"Tighten the tolerance at {place} to {assertion['proposal']}.", assertion)
+    if move["is_rounding"]:
+        step = f"Compare {subject} with known values, on inputs where this code matters."
+        return Seen(f"{summary} That is no more than rounding.", step, assertion)
+    return Seen(summary, f"Add a case in which a fault in {subject} has a larger effect.", assertion)

@@ -1,0 +1,82 @@
+"""Which tests use a definition. That its own line runs at import says nothing about this."""
+
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from mutascope.diagnose.definitions import Definition, Definitions
+from mutascope.diagnose.observed import Lines, Observed, Ran
+
+_IMPORT = re.compile(r"\s*(from|import)\s")
+
+
+class Usage:
+    def __init__(self, definitions: Definitions, observed: Observed) -> None:
+        self._definitions, self._at_import = definitions, observed.at_import
+        self._by_file: dict[str, list[Ran]] = defaultdict(list)
+        ran: dict[str, set[int]] = defaultdict(set)
+        for test in observed.tests:
+            for path, lines in test.lines.items():
+                self._by_file[path].append(test)
+                ran[path] |= lines if test.outcome == "passed" else set()
+        self._ranks = {test: rank for rank, test in enumerate(observed.tests)}
+        #: By tests that passed.
+        self.ran: Lines = dict(ran)
+        self.users = functools.cache(self._users)
+
+    def has_run(self, path: str, lines: Collection[int]) -> bool:
+        return any(not seen.get(path, set()).isdisjoint(lines) for seen in (self._at_import, self.ran))
+
+    def running(self, path: str, lines: Collection[int] | None = None) -> list[Ran]:
+        """The tests that run any of these lines, or any of the file's functions."""
+        if lines is None:
+            lines = frozenset[int]().union(*(each.body for each in self._definitions.of(path)))
+        return [test for test in self._by_file.get(path, ()) if not test.lines[path].isdisjoint(lines)]
+
+    def _users(self, definition: Definition) -> list[Ran]:
+        path, at_import = definition.path, self._at_import
+        found = self.running(path, definition.body)
+        if definition.is_function and definition.body.isdisjoint(at_import.get(path, ())):
+            return found
+        # A field is read through its object, as a dataclass's is.
+        owners = [definition.owner] if definition.owner and not definition.owner.body else []
+        for each in (definition, *owners):
+            for other, lines in self.naming(each).items():
+                found += self.running(other, lines)
+                if not at_import.get(other, set()).isdisjoint(lines):  # it lives on in what was made then
+                    found += self._heirs(other, lines & at_import[other], definition)
+        return self._in_order(found)
+
+    def _heirs(self, path: str, lines: Iterable[int], of: Definition) -> list[Ran]:
+        heirs = {self._definitions.at(path, line) for line in lines} - {of}
+        if all(heir and heir.body for heir in heirs):
+            return [test for heir in heirs if heir for test in self.running(path, heir.body)]
+        return self.running(path)
+
+    def naming(self, definition: Definition) -> dict[str, set[int]]:
+        """The lines that name it, in the files that ran."""
+        name = (
+            definition.owner.name if definition.owner and definition.name == "__init__" else definition.name
+        )
+        pattern = re.compile(rf"(?<![\w'\"]){re.escape(name)}\b")
+        own = definition.rows
+        found = {
+            path: {
+                number
+                for number, line in enumerate(self._definitions.lines(path), 1)
+                if name in line and pattern.search(line) and not _IMPORT.match(line)
+                if path != definition.path or number not in own
+            }
+            for path in {*self._by_file, *self._at_import}
+            if self._definitions.holds(path, name)
+        }
+        return {path: lines for path, lines in found.items() if lines}
+
+    def callers(self, definition: Definition) -> list[Ran]:
+        """For a function that is compiled, whose own lines never run."""
+        named = self.naming(definition)
+        return self._in_order(test for path, lines in named.items() for test in self.running(path, lines))
+
+    def _in_order(self, tests: Iterable[Ran]) -> list[Ran]:
+        return sorted(set(tests), key=self._ranks.__getitem__)

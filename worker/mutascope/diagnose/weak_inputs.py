@@ -1,0 +1,191 @@
+"""Inputs under which an edit cannot show, such as a square matrix for a transposition."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from mutascope.diagnose.definitions import FUNCTIONS
+from mutascope.diagnose.observed import Facts
+
+_SWAPS = {
+    "transpose",
+    "permute",
+    "swapaxes",
+    "swapdims",
+    "movedim",
+    "moveaxis",
+    "t",
+    "T",
+    "mT",
+    "mH",
+    "shape",
+    "size",
+}
+_ALONG_AXES = {
+    "sum", "mean", "prod", "amax", "amin", "var", "std", "norm", "softmax", "log_softmax", "logsumexp",
+    "cumsum", "repeat", "repeat_interleave", "tile", "roll", "flip", "squeeze", "unsqueeze", "cat",
+    "concatenate", "stack", "argmax", "argmin", "flatten", "reshape", "view", "einsum",
+}  # fmt: skip
+_RANKS = re.compile(r"all_reduce|all_gather|reduce_scatter|world_size|get_rank|dist\.|\bp(sum|mean)\(")
+_DROPOUT = re.compile(r"(self\.)?(p|\w*drop\w*)")
+_CARRIED = re.compile(
+    r"zero_grad|set_epoch|\.step\(|state|momentum|beta|decay|exp_avg|\bema\b|running_|\.grad = None"
+)
+_STATEFUL = re.compile(r"step|update|tick|advance|accumulate|train|observe|backward")
+_WIDENING = re.compile(r"\.float\(\)|float32")
+_EXPRESSIONS = (ast.Call, ast.BinOp, ast.Subscript, ast.Attribute, ast.Compare)
+
+
+class Weakness(NamedTuple):
+    kind: str
+    message: str
+    #: Completes "Test this function ...".
+    remedy: str
+
+
+@dataclass
+class Scene:
+    """An edit within a function, and what that function's values were like."""
+
+    #: The nodes that hold the edit, from the function inwards.
+    nodes: list[ast.AST]
+    old: str
+    new: str
+    facts: Facts
+
+    @cached_property
+    def statement(self) -> str:
+        node = next(node for node in reversed(self.nodes) if isinstance(node, ast.stmt))
+        return ast.unparse(getattr(node, "test", None) or getattr(node, "iter", None) or node)
+
+    @cached_property
+    def focus(self) -> ast.AST:
+        """The operation whose result the edit changes."""
+        inner = [node for node in self.nodes if isinstance(node, (*_EXPRESSIONS, ast.stmt))]
+        while isinstance(inner[-1], ast.Attribute) and getattr(inner[-2], "func", None) is inner[-1]:
+            inner.pop()
+        return inner[-1].value if isinstance(inner[-1], ast.Expr) else inner[-1]
+
+    def known(self, node: ast.AST) -> Facts:
+        is_plain = isinstance(node, ast.Name) or isinstance(getattr(node, "value", None), ast.Name)
+        found: Facts = self.facts["names"].get(ast.unparse(node), {}) if is_plain else {}
+        return found
+
+    def within(self, node: ast.AST) -> dict[str, Facts]:
+        if isinstance(node, ast.stmt) and hasattr(node, "body"):
+            return {}
+        inner = (each for each in ast.walk(node) if isinstance(each, ast.Name | ast.Attribute))
+        return {ast.unparse(each): facts for each in inner if (facts := self.known(each))}
+
+
+def weaknesses(scene: Scene) -> list[Weakness]:
+    """The likeliest first."""
+    rules = (_one_rank, _no_dropout, _neutral, _shapes, _uniform, _one_step, _float32)
+    return list({each.kind: each for rule in rules for each in rule(scene)}.values())
+
+
+def _one_rank(scene: Scene) -> Iterator[Weakness]:
+    sizes = [facts.get("value") for name, facts in scene.facts["names"].items() if "world_size" in name]
+    if _RANKS.search(scene.statement) and scene.facts["ranks"] == 1 and all(size == 1 for size in sizes):
+        yield Weakness("one-rank", "It only ever ran on one rank.", "on two ranks with different data")
+
+
+def _no_dropout(scene: Scene) -> Iterator[Weakness]:
+    is_about_mode = re.search(r"training|\.eval\(|deterministic", scene.statement)
+    for name, facts in (scene.facts["names"] if is_about_mode else scene.within(scene.focus)).items():
+        is_rate = _DROPOUT.fullmatch(name) and (is_about_mode or "drop" in scene.statement.lower())
+        if facts.get("dropout") == 0 or (is_rate and facts.get("value") == 0):
+            yield Weakness("dropout-0", f"The dropout of `{name}` was always 0.", "with dropout above 0")
+
+
+def _neutral(scene: Scene) -> Iterator[Weakness]:
+    def factors(node: ast.AST) -> list[ast.AST]:
+        is_product = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult)
+        return (
+            [*factors(node.left), *factors(node.right)]
+            if isinstance(node, ast.BinOp) and is_product
+            else [node]
+        )
+
+    suspects: list[tuple[ast.AST, float]] = []
+    for outer, inner in zip(scene.nodes, scene.nodes[1:], strict=False):
+        if isinstance(outer, ast.BinOp) and isinstance(outer.op, ast.Mult):
+            suspects += [(each, 0) for each in factors(outer.right if inner is outer.left else outer.left)]
+    focus = scene.focus
+    if isinstance(focus, ast.BinOp | ast.AugAssign) and scene.nodes[-1] is focus:
+        right = focus.right if isinstance(focus, ast.BinOp) else focus.value
+        is_sum = isinstance(focus.op, ast.Add | ast.Sub)
+        suspects += [(each, 0) for each in factors(right)] if is_sum else [(right, 1)]
+    if "1 - " in scene.old + scene.new:
+        suspects += [(each, 0.5) for each in ast.walk(focus) if isinstance(each, ast.Name | ast.Attribute)]
+    for node, value in suspects:
+        if scene.known(node).get("value") == value and not _DROPOUT.fullmatch(name := ast.unparse(node)):
+            yield Weakness(
+                "neutral-value", f"`{name}` was always {value}.", f"with `{name}` other than {value}"
+            )
+
+
+def _is_about(scene: Scene, words: set[str]) -> bool:
+    """Whether the edit changes how such an operation is done."""
+    focus = scene.focus
+    head = getattr(focus, "func", None) or (focus.value if isinstance(focus, ast.Subscript) else focus)
+    name = getattr(head, "attr", None) or getattr(head, "id", "")
+    return name in words and scene.new not in ("pass", "None")
+
+
+def _has_axis(scene: Scene) -> bool:
+    keywords = {keyword.arg for keyword in getattr(scene.focus, "keywords", ())}
+    has_keyword = not keywords.isdisjoint(("dim", "axis", "dims", "axes", "keepdim", "keepdims"))
+    return (has_keyword and scene.new not in ("pass", "None")) or _is_about(scene, _ALONG_AXES | _SWAPS)
+
+
+def _shapes(scene: Scene) -> Iterator[Weakness]:
+    is_indexed = isinstance(scene.focus, ast.Subscript) and "shape" in scene.known(scene.focus.value)
+    for name, facts in scene.within(scene.focus).items() if _has_axis(scene) or is_indexed else ():
+        example = f"as in the shape {tuple(facts.get('shape', ()))}"
+        if "ones" in facts:
+            message = f"`{name}` always had a dimension of 1, {example}."
+            yield Weakness("dimension-of-1", message, "with every dimension above 1")
+        if "square" in facts and _has_axis(scene):
+            message = f"`{name}` always had two dimensions of one size, {example}."
+            yield Weakness("square", message, "with dimensions that all differ")
+
+
+def _uniform(scene: Scene) -> Iterator[Weakness]:
+    is_arithmetic = isinstance(scene.focus, ast.BinOp | ast.Subscript | ast.AugAssign)
+    is_swap = scene.old.isidentifier() and scene.new.isidentifier() and scene.new in scene.facts["names"]
+    for name, facts in (
+        scene.within(scene.focus).items() if _has_axis(scene) or is_arithmetic or is_swap else ()
+    ):
+        if "uniform" in facts and not _is_about(scene, {"shape", "size"}):
+            yield Weakness("uniform", f"All elements of `{name}` were always equal.", "with random values")
+
+
+def _one_step(scene: Scene) -> Iterator[Weakness]:
+    statement = next(node for node in reversed(scene.nodes) if isinstance(node, ast.stmt))
+    targets = getattr(
+        statement, "targets", [statement.target] if isinstance(statement, ast.AugAssign) else []
+    )
+    is_kept = any(ast.unparse(target).startswith("self.") for target in targets)
+    is_carried = is_kept or _CARRIED.search(scene.statement)
+    for loop in (node for node in scene.nodes[:-1] if isinstance(node, ast.For)):
+        for name, facts in scene.within(loop.iter).items():
+            is_once = facts.get("value" if ast.unparse(loop.iter) == f"range({name})" else "length") == 1
+            if is_once and "param" not in name and (is_carried or isinstance(statement, ast.AugAssign)):
+                yield Weakness(
+                    "single-step", f"The loop over `{name}` only ever ran once.", "over several steps"
+                )
+    name = next(node.name for node in scene.nodes if isinstance(node, FUNCTIONS))
+    has_loop = any(isinstance(node, ast.For | ast.While) for node in scene.nodes) and "train" in name
+    if is_carried and _STATEFUL.search(name) and scene.facts["calls"] == 1 and not has_loop:
+        yield Weakness("single-step", f"No test calls `{name}` a second time.", "over several steps")
+
+
+def _float32(scene: Scene) -> Iterator[Weakness]:
+    if _WIDENING.search(scene.old) and not _WIDENING.search(scene.new):
+        for name, facts in scene.within(scene.focus).items():
+            if facts.get("dtype") == "float32":
+                yield Weakness("float32", f"`{name}` was always float32.", "in float16 or bfloat16")

@@ -1,0 +1,101 @@
+"""Hands what the engine knows of a suite to the diagnosis."""
+
+import functools
+import threading
+from collections.abc import Iterator
+
+from mutascope.diagnose.causes import Diagnoser
+from mutascope.diagnose.lint import Linter
+from mutascope.diagnose.observed import Observed, Ran
+from mutascope.engine.inventory import Inventory
+from mutascope.engine.plan import Plan
+from mutascope.engine.suite import Suite
+from mutascope.engine.verdict import Verdict
+from mutascope.mutate.generate import Candidate
+from mutascope.mutate.targets import is_test
+from mutascope.report.findings import Finding
+
+
+class Sources:
+    """The project's Python files, read once for all seeds and rounds."""
+
+    def __init__(self, inventory: Inventory) -> None:
+        self.files = {path: file.data for path, file in inventory.files.items() if path.endswith(".py")}
+        self.linter = Linter(self.files)
+
+    def test_code(self, suite: Suite) -> list[str]:
+        collected = {key.partition("::")[0] for key in suite.order if key.partition("::")[0] in self.files}
+        # A module of the product is collected for its doctests.
+        holding = {
+            path for path in collected if b"def test" in self.files[path] or b"assert" in self.files[path]
+        }
+        holding -= {path for path in holding if b">>> " in self.files[path]}
+        return sorted(holding | set(filter(self.linter.is_test_code, self.files)))
+
+
+class Explainer:
+    def __init__(self, sources: Sources, suite: Suite) -> None:
+        self._sources, self._suite, self._lock = sources, suite, threading.Lock()
+
+    @functools.cached_property
+    def _diagnoser(self) -> Diagnoser:
+        suite = self._suite
+        tests = [*_collected(suite), *_skipped_whole(suite, list(self._sources.files))]
+        observed = Observed(
+            tests, suite.at_import.lines, suite.at_import.sources, suite.uses.get("inputs", {})
+        )
+        return Diagnoser(self._sources.files, self._sources.linter, observed)
+
+    def explain(self, candidate: Candidate, plan: Plan, verdict: Verdict) -> None:
+        reachers = [] if plan.is_static else [test.id for test in plan.reachers]
+        tests = self._suite.tests
+        moves = [{**move, "test": tests[move["key"]].id} for move in verdict.moves if move["key"] in tests]
+        with self._lock:
+            verdict.cause, verdict.evidence, verdict.next_step = self._diagnoser.explain(
+                candidate, reachers, moves
+            )
+
+    def findings(self) -> list[Finding]:
+        return self._diagnoser.inspection.findings()
+
+
+def _collected(suite: Suite) -> Iterator[Ran]:
+    without_gpu = set(suite.without_gpu)
+    for key, id in suite.order.items():
+        path, _, rest = key.rpartition("#")[0].partition("::")
+        names = tuple(rest.split("::"))
+        if test := suite.tests.get(key):
+            lines = test.seen.lines
+            if test.alone:
+                lines = {
+                    each: lines.get(each, set()) | test.alone.lines.get(each, set())
+                    for each in {*lines, *test.alone.lines}
+                }
+            yield Ran(
+                id,
+                path,
+                names,
+                test.outcome,
+                test.reason,
+                lacks_gpu=id in without_gpu,
+                lines=lines,
+                is_blind=test.seen.blind,
+                is_hidden=test.seen.blind or test.seen.forked,
+                checks=test.checks,
+                fails_alone=test.fails_alone,
+            )
+        elif key in suite.aside:
+            yield Ran(id, path, names, "aside", f"It is set aside as {suite.aside[key]['rule']}")
+
+
+def _skipped_whole(suite: Suite, paths: list[str]) -> Iterator[Ran]:
+    """An id starts at pytest's root, which may lie above or below the project's."""
+    for id, reason in suite.skipped.items():
+        place, *names = id.split("::")
+        found = [place] if place in paths else []
+        found = found or [
+            path for path in paths if f"/{path}".endswith(f"/{place}") or place.endswith(f"/{path}")
+        ]
+        below = [path for path in paths if path.startswith(f"{place}/") and is_test(path)]
+        for path in found[:1] or below:
+            yield Ran(id if found else path, path, tuple(names), "skipped", reason, id in suite.without_gpu)

@@ -1,0 +1,161 @@
+"""The functions that compare with a tolerance: what each is given, and how much it allows."""
+
+from __future__ import annotations
+
+import functools
+import re
+import sys
+from typing import Any, Callable, NamedTuple
+
+Terms = tuple[tuple[str, float], ...]
+
+
+class Tolerance(NamedTuple):
+    #: As the test would spell it. Empty where a helper keeps it to itself.
+    terms: Terms
+    absolute: float = 0.0
+    relative: float = 0.0
+    #: The larger of the two parts counts, and not their sum.
+    is_either: bool = False
+
+
+UNKNOWN = Tolerance(())
+#: From a call's arguments by name, and the coarsest dtype of the values.
+Rule = Callable[[dict[str, Any], str], Tolerance]
+
+
+class Comparer(NamedTuple):
+    name: str
+    parameters: tuple[str, ...]
+    rule: Rule
+    #: It returns its answer instead of raising, and broadcasts.
+    answers: bool = False
+
+
+_BY_DTYPE = {
+    "float16": (1e-3, 1e-5),
+    "bfloat16": (1.6e-2, 1e-5),
+    "float32": (1.3e-6, 1e-5),
+    "float64": (1e-7, 1e-7),
+}
+_LEGACY = {"float16": (1e-3, 1e-3), "float32": (1e-4, 1e-5), "float64": (1e-5, 1e-8)}
+
+
+def _given(arguments: dict[str, Any], name: str, default: float) -> float:
+    return default if arguments.get(name) is None else float(arguments[name])
+
+
+def _linear(relative: float, absolute: float, names: tuple[str, str] = ("rtol", "atol")) -> Rule:
+    def rule(arguments: dict[str, Any], _: str) -> Tolerance:
+        values = _given(arguments, names[0], relative), _given(arguments, names[1], absolute)
+        return Tolerance(tuple(zip(names, values)), values[1], values[0], is_either=names[0] == "rel_tol")
+
+    return rule
+
+
+def _by_dtype(table: dict[str, tuple[float, float]]) -> Rule:
+    return lambda arguments, dtype: _linear(*table.get(dtype, (0.0, 0.0)))(arguments, dtype)
+
+
+def _digits(name: str, default: int, absolute: float, relative: float = 0.0) -> Rule:
+    def rule(arguments: dict[str, Any], _: str) -> Tolerance:
+        if (delta := arguments.get("delta")) is not None:
+            return Tolerance((("delta", float(delta)),), float(delta))
+        digits = _given(arguments, name, default)
+        return Tolerance(((name, digits),), absolute * 10**-digits, relative * 10**-digits)
+
+    return rule
+
+
+def _helpers(arguments: dict[str, Any], _: str) -> Tolerance:
+    """Its tolerance is known only if the call or the test case names it."""
+    owner = arguments.get("self")
+    named = {name: getattr(owner, name, None) for name in ("eps", "precision", "atol", "rtol")} | arguments
+    terms = tuple(
+        (name, value)
+        for name in ("rtol", "atol", "tol", "tolerance", "eps", "prec", "precision", "delta")
+        if type(value := named.get(name)) is float
+    )
+    absolute = max((value for name, value in terms if name != "rtol"), default=0.0)
+    return Tolerance(terms, absolute, dict(terms).get("rtol", 0.0))
+
+
+def of_approx(approx: Any) -> Tolerance:
+    relative = _given(vars(approx), "rel", 1e-6 if approx.abs is None else 0.0)
+    absolute = _given(vars(approx), "abs", 1e-12)
+    terms = (("rel", relative),) * bool(relative) + (("abs", absolute),) * (approx.abs is not None)
+    return Tolerance(terms, absolute, relative, is_either=True)
+
+
+def _known() -> dict[tuple[str, str], Comparer]:
+    close, numpy = _linear(1e-5, 1e-8), ("actual", "desired")
+    rows: list[tuple[str, tuple[str, ...], Rule]] = [
+        ("torch.testing.assert_close", ("actual", "expected"), _by_dtype(_BY_DTYPE)),
+        ("torch.testing.assert_allclose", ("actual", "expected", "rtol", "atol"), _by_dtype(_LEGACY)),
+        ("numpy.testing.assert_allclose", (*numpy, "rtol", "atol"), _linear(1e-7, 0.0)),
+        ("numpy.testing.assert_almost_equal", (*numpy, "decimal"), _digits("decimal", 7, 1.5)),
+        ("numpy.testing.assert_array_almost_equal", (*numpy, "decimal"), _digits("decimal", 6, 1.5)),
+        ("numpy.testing.assert_approx_equal", (*numpy, "significant"), _digits("significant", 7, 0.0, 10.0)),
+        (
+            "unittest.assertAlmostEqual",
+            ("first", "second", "places", "msg", "delta"),
+            _digits("places", 7, 0.5),
+        ),
+    ]
+    for name in ("allclose", "isclose"):
+        rows.append((f"torch.{name}", ("input", "other", "rtol", "atol"), close))
+        rows += [
+            (f"{library}.{name}", ("a", "b", "rtol", "atol"), close) for library in ("numpy", "jax.numpy")
+        ]
+    for name in ("gradcheck", "gradgradcheck"):
+        rows.append((f"torch.autograd.{name}", ("a", "b", "rtol", "atol"), _linear(1e-3, 1e-5)))
+    for name in ("math.isclose", "cmath.isclose"):
+        rows.append((name, ("a", "b"), _linear(1e-9, 0.0, ("rel_tol", "abs_tol"))))
+    return {
+        (name.partition(".")[0], name.rpartition(".")[2]): Comparer(
+            name, parameters, rule, answers=name.endswith((".allclose", ".isclose"))
+        )
+        for name, parameters, rule in rows
+    }
+
+
+_KNOWN = _known()
+_EQUALITY = re.compile(
+    r"(?!.*(not|less|greater|shape|dtype|size|len|count|call)).*(close|almost|approx|equal|near)"
+)
+_ORDERING = re.compile(r"assert(?!.*not).*(less|greater)")
+#: Stands for `assertLess` and its kin.
+ORDERING = Comparer("", ("a", "b"), lambda *_: UNKNOWN)
+
+
+def identify(function: Any) -> Comparer | None:
+    while type(function) is functools.partial:
+        function = function.func
+    name = getattr(function, "__name__", None)
+    if type(name) is not str:
+        return None
+    library = "torch" if _is_tensors(function) else str(getattr(function, "__module__", "")).partition(".")[0]
+    return _by_name(library, name)
+
+
+@functools.cache
+def _by_name(library: str, name: str) -> Comparer | None:
+    if known := _KNOWN.get((library, name)):
+        return known
+    if _ORDERING.match(name.lower()):
+        return ORDERING._replace(name=name)
+    if _EQUALITY.match(name.lower()) and library != "_pytest":
+        return Comparer(name, ("a", "b"), _helpers, answers=not name.lower().startswith(("assert", "check")))
+    return None
+
+
+def _is_tensors(method: Any) -> bool:
+    return isinstance(getattr(method, "__self__", None), getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def bind(comparer: Comparer, function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:
+    while type(function) is functools.partial:
+        function, given, named = function.func, (*function.args, *given), {**function.keywords, **named}
+    owner = getattr(function, "__self__", None)
+    given = (owner, *given) if _is_tensors(function) else given
+    return {"self": owner, **dict(zip(comparer.parameters, given)), **named}

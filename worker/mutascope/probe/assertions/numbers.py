@@ -1,0 +1,161 @@
+"""Copies of compared values, and how far apart they are. Works with or without NumPy."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import struct
+import sys
+from array import array
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from .comparers import Tolerance, of_approx
+
+MAX_ELEMENTS, _MAX_WITHOUT_NUMPY, _MAX_DEPTH = 2**22, 2**16, 4
+#: The share of a value by which another machine's rounding may differ, from the coarsest dtype on.
+ROUNDING = {"bfloat16": 1.6e-2, "float16": 1e-3, "float32": 1e-6, "float64": 1e-10, "exact": 1e-10}
+_COMPLEX = {"complex32": "float16", "complex64": "float32", "complex128": "float64"}
+_PLAIN = (int, float, complex, bool)
+
+
+class Numbers(NamedTuple):
+    #: A flat list, or a NumPy array in its shape.
+    data: Any
+    shape: tuple[int, ...]
+    dtype: str
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def flat(self) -> Any:
+        """A buffer of doubles."""
+        if type(self.data) is not list:
+            return self.data.reshape(-1).view("float64")
+        return array("d", [part for each in self.data for part in (each.real, each.imag)])
+
+
+class Gap(NamedTuple):
+    error: float
+    #: The largest share of the tolerance, and the share that rounding alone might take.
+    used: float
+    floor: float
+    #: What rounding alone might change.
+    rounding: float
+    is_all_nan: bool
+
+
+def is_approx(value: Any) -> bool:
+    return type(value).__name__.startswith("Approx") and type(value).__module__.startswith("_pytest")
+
+
+def holds_approx(value: Any, depth: int = 0) -> bool:
+    if type(value) in (list, tuple, dict) and depth < _MAX_DEPTH:
+        items = itertools.islice(value.values() if type(value) is dict else value, 16)
+        return any(holds_approx(item, depth + 1) for item in items)
+    return is_approx(value)
+
+
+def pairs(
+    actual: Any, expected: Any, own: Tolerance | None = None, depth: int = 0
+) -> Iterator[tuple[Numbers, Numbers, Tolerance | None]]:
+    """The leaves of two nested values, each with the tolerance of its `approx`."""
+    if is_approx(actual):
+        actual, expected = expected, actual
+    if is_approx(expected):
+        expected, own = expected.expected, of_approx(expected)
+    if (one := numbers(actual)) and (other := numbers(expected)):
+        yield one, other, own
+    elif depth < _MAX_DEPTH and isinstance(actual, dict) and isinstance(expected, dict):
+        for key in filter(expected.__contains__, actual):
+            yield from pairs(actual[key], expected[key], own, depth + 1)
+    elif depth < _MAX_DEPTH and isinstance(actual, (list, tuple)) and isinstance(expected, (list, tuple)):
+        for both in itertools.islice(zip(actual, expected), 1000):
+            yield from pairs(both[0], both[1], own, depth + 1)
+
+
+def numbers(value: Any) -> Numbers | None:
+    """Only of plain types, since reading a subclass or a lazy value may have effects."""
+    kind, numpy, torch = type(value), sys.modules.get("numpy"), sys.modules.get("torch")
+    if kind in _PLAIN:
+        return Numbers([value], (), _dtype_of_float(value))
+    if kind in (list, tuple):
+        return _nested(value)
+    if torch and kind in (torch.Tensor, torch.nn.Parameter):
+        if value.is_meta or value.numel() > (MAX_ELEMENTS if numpy else _MAX_WITHOUT_NUMPY):
+            return None
+        # Always a copy: a tensor that NumPy has seen can no longer be resized.
+        wide = torch.complex128 if value.is_complex() else torch.float64
+        copy = value.detach().to_dense().to("cpu").to(wide, copy=True).resolve_conj().contiguous()
+        data = copy.numpy() if numpy else copy.reshape(-1).tolist()
+        return Numbers(data, tuple(value.shape), _dtype(value.dtype))
+    if numpy and (kind is numpy.ndarray or isinstance(value, numpy.generic) or kind.__name__ == "ArrayImpl"):
+        is_numeric = value.dtype.kind in "biufc" or value.dtype.name == "bfloat16"
+        if is_numeric and value.size <= MAX_ELEMENTS:
+            data = numpy.array(value, "complex128" if value.dtype.kind == "c" else "float64", order="C")
+            return Numbers(data, data.shape, _dtype(value.dtype))
+    return None
+
+
+def _nested(rows: Any) -> Numbers | None:
+    shape: tuple[int, ...] = (len(rows),)
+    while rows and all(type(row) in (list, tuple) and len(row) == len(rows[0]) for row in rows):
+        if len(shape) > _MAX_DEPTH or len(rows) * len(rows[0]) > _MAX_WITHOUT_NUMPY:
+            return None
+        shape, rows = (*shape, len(rows[0])), list(itertools.chain.from_iterable(rows))
+    numpy = sys.modules.get("numpy")
+    if len(rows) > _MAX_WITHOUT_NUMPY or not all(
+        type(each) in _PLAIN or (numpy and isinstance(each, numpy.number)) for each in rows
+    ):
+        return None
+    is_single = all(_dtype_of_float(each) != "float64" for each in rows[:8])
+    return Numbers([each + 0.0 for each in rows], shape, _dtype_of_float(0.5 if is_single else 0.1))
+
+
+def _dtype(dtype: Any) -> str:
+    name = str(dtype).removeprefix("torch.")
+    name = _COMPLEX.get(name, name)
+    return name if name in ROUNDING else "exact"
+
+
+def _dtype_of_float(value: Any) -> str:
+    """One that fits into 32 bits has probably come from `.item()`."""
+    if isinstance(value, int):
+        return "exact"
+    fits = abs(value) < 1e38 and struct.unpack("f", struct.pack("f", value.real))[0] == value.real
+    return "float32" if fits and ("torch" in sys.modules or "jax" in sys.modules) else "float64"
+
+
+def coarsest(*values: Numbers) -> str:
+    return max((each.dtype for each in values), key=ROUNDING.__getitem__)
+
+
+def gap(actual: Numbers, expected: Numbers, tolerance: Tolerance) -> Gap:
+    """Elements that are not finite are left out."""
+    share, absolute, relative = ROUNDING[coarsest(actual, expected)], tolerance.absolute, tolerance.relative
+    if numpy := sys.modules.get("numpy"):
+        with numpy.errstate(all="ignore"):
+            shaped = (numpy.reshape(each.data, each.shape) + 0.0 for each in (actual, expected))
+            one, other = numpy.broadcast_arrays(*shaped)
+            errors = abs(one - other)
+            is_finite = numpy.isfinite(errors)
+            errors, sizes = errors[is_finite], abs(other[is_finite])
+            if not errors.size:
+                return Gap(0.0, 0.0, 0.0, 0.0, bool(one.size and numpy.isnan(one).all()))
+            combine = numpy.maximum if tolerance.is_either else numpy.add
+            allowed = numpy.maximum(combine(absolute, relative * sizes), 1e-300)
+            error, used, size = float(errors.max()), float((errors / allowed).max()), float(sizes.max())
+    else:
+        count = max(actual.size, expected.size) * bool(actual.size and expected.size)
+        both = itertools.islice(zip(itertools.cycle(actual.data), itertools.cycle(expected.data)), count)
+        rows = [(abs(a - b), abs(b)) for a, b in both if math.isfinite(abs(a - b))]
+        error, size = (max((row[at] for row in rows), default=0.0) for at in (0, 1))
+        used = max((off / _allowed(tolerance, of) for off, of in rows), default=0.0)
+    rounding = share * (size or 1.0)
+    return Gap(error, min(used, 1e300), min(rounding / _allowed(tolerance, size), 1e300), rounding, False)
+
+
+def _allowed(tolerance: Tolerance, size: float) -> float:
+    parts = tolerance.absolute, tolerance.relative * size
+    return max(max(parts) if tolerance.is_either else sum(parts), 1e-300)

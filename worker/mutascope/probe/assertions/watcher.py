@@ -1,0 +1,187 @@
+"""Stands between tapped test code and its comparisons. It looks once they have passed, and never raises."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import operator
+import os
+import pickle
+import sys
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+from ..channel import Message
+from . import comparers
+from .comparers import UNKNOWN, Comparer, Tolerance
+from .ledger import Ledger
+from .numbers import ROUNDING, Gap, Numbers, coarsest, gap, holds_approx, numbers, pairs
+from .tapping import DISTANCE
+
+#: A job's `assertions`: keep the values as the reference, hold them to it, or only say how near they were.
+RECORD, COMPARE, MEASURE = "record", "compare", "measure"
+#: `abs(x) < t` is a comparison with zero up to this `t`, and a bound beyond it.
+_SMALL = 0.1
+_GRADCHECK, _ITS_COMPARER = "torch.autograd.gradcheck", "_allclose_with_type_promotion"
+_ZERO = Numbers([0.0], (), "exact")
+
+Tap = tuple[Any, ...]
+
+
+class Watcher:
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._ledger: Ledger | None = None
+        self._operands: dict[int, tuple[Any, Any]] = {}
+        self._seen = 0
+
+    def begin(self, test: str, purpose: str | None) -> None:
+        self._ledger = Ledger(None) if purpose in (RECORD, MEASURE) else None
+        if purpose == COMPARE:
+            with contextlib.suppress(Exception), open(self._file(test), "rb") as file:
+                self._ledger = Ledger(pickle.load(file))
+
+    def end(self, test: str, purpose: str | None) -> Message:
+        ledger, self._ledger, self._operands = self._ledger, None, {}
+        if ledger and ledger.record and purpose == RECORD:
+            with contextlib.suppress(Exception), open(self._file(test), "wb") as file:
+                pickle.dump(ledger.record, file)
+        return ledger.summary() if ledger else {}
+
+    def golden(self, place: str, entries: list[Message]) -> None:
+        """Golden cases measure themselves. `place` is the file and the line of the test."""
+        for case, value in ((each["case"], value) for each in entries for value in each.get("values", ())):
+            if self._ledger and value.get("rtol", 0) + value.get("atol", 0) and value["status"] == "passed":
+                error, share = value.get("absolute", 0.0), ROUNDING.get(value["dtype"], 0.0)
+                size = (
+                    error / value["relative"] if isinstance(value.get("relative"), float) and error else 1.0
+                )
+                floor = share * size / (value["atol"] + value["rtol"] * size)
+                site = f"{place}:{zlib.crc32(ascii((case, value['path'])).encode())}"
+                sides = Numbers([error], (), value["dtype"]), _ZERO
+                terms = ("rtol", value["rtol"]), ("atol", value["atol"])
+                found = Gap(error, value["used"], floor, share * size, False)
+                self._ledger.add(site, "golden", sides, terms, functools.partial(Gap, *found))
+
+    def _file(self, test: str) -> str:
+        return os.path.join(self._folder, hashlib.sha256(ascii(test).encode()).hexdigest()[:24])
+
+    def function(self, tap: Tap, function: Any) -> Any:
+        """What to call in its place."""
+        comparer = None
+        if self._ledger and self._ledger.wants(tap[0]):
+            with contextlib.suppress(Exception):
+                comparer = comparers.identify(function)
+        if comparer is None or (comparer.answers and tap[1]):
+            return function
+
+        def watched(*given: Any, **named: Any) -> Any:
+            seen = self._seen
+            if comparer.name.endswith("gradcheck"):
+                with self._within_gradcheck(tap, comparer):
+                    return function(*given, **named)
+            answer = function(*given, **named)
+            if self._seen == seen:  # or else it is a helper, whose own checks say more
+                with contextlib.suppress(Exception):
+                    self._called(tap, comparer, comparers.bind(comparer, function, given, named), answer)
+            return answer
+
+        return watched
+
+    def compare(self, tap: Tap, left: Any, right: Any) -> Any:
+        site, name, *measured = tap
+        answer = getattr(operator, name)(left, right)
+        if self._ledger and self._ledger.wants(site):
+            with contextlib.suppress(Exception):
+                if name != "eq":
+                    self._ordered(site, "", left, right, measured)
+                elif (holds_approx(right) or holds_approx(left)) and _is_true(answer):
+                    for actual, expected, own in pairs(left, right):
+                        self._add(site, "pytest.approx", actual, expected, own)
+        return answer
+
+    def subtract(self, number: int, left: Any, right: Any) -> Any:
+        answer = left - right
+        if self._ledger:
+            self._operands[number] = left, right
+        return answer
+
+    @contextlib.contextmanager
+    def _within_gradcheck(self, tap: Tap, comparer: Comparer) -> Iterator[None]:
+        """The two Jacobians exist only in there."""
+        space = vars(sys.modules[_GRADCHECK])
+        if original := space.get(_ITS_COMPARER):
+
+            def watched(*given: Any, **named: Any) -> Any:
+                answer = original(*given, **named)
+                with contextlib.suppress(Exception):
+                    self._called(tap, comparer, comparers.bind(comparer, original, given, named), answer)
+                return answer
+
+            space[_ITS_COMPARER] = watched
+        try:
+            yield
+        finally:
+            if original:
+                space[_ITS_COMPARER] = original
+
+    def _called(self, tap: Tap, comparer: Comparer, arguments: dict[str, Any], answer: Any) -> None:
+        one, other = (arguments[name] for name in comparer.parameters[:2])
+        if comparer.rule is comparers.ORDERING.rule:
+            self._ordered(tap[0], comparer.name, one, other, list(tap[2:]))
+        elif answer is None or _is_true(answer):
+            for actual, expected, own in pairs(one, other):
+                # A Python float has 64 bits for the comparer, wherever it came from.
+                dtype = coarsest(actual, expected) if type(one) not in (float, list, tuple) else "float64"
+                tolerance = own or comparer.rule(arguments, dtype)
+                self._add(tap[0], "pytest.approx" if own else comparer.name, actual, expected, tolerance)
+
+    def _add(
+        self, site: str, api: str, actual: Numbers, expected: Numbers, tolerance: Tolerance | None
+    ) -> None:
+        # Whole numbers that a helper calls equal are just that.
+        is_exact = tolerance == UNKNOWN and actual.dtype == expected.dtype == "exact"
+        if self._ledger and tolerance and not is_exact:
+            self._seen += 1
+            self._ledger.add(
+                site, api, (actual, expected), tolerance.terms, lambda: gap(actual, expected, tolerance)
+            )
+
+    def _ordered(self, site: str, api: str, left: Any, right: Any, measured: list[Any]) -> None:
+        """A hand-written tolerance, or else a bound."""
+        one, other = numbers(left), numbers(right)
+        if not (self._ledger and one and other) or one.dtype == other.dtype == "exact":
+            return
+        self._seen += 1
+        distance, limit = (other, one) if measured and measured[0] else (one, other)
+        allowed = _largest(limit)
+        if (
+            not measured
+            or not _largest(distance) <= allowed
+            or (measured[1] != DISTANCE and allowed > _SMALL)
+        ):
+            self._ledger.add(site, api, (one, other), None, lambda: Gap(0.0, 0.0, 0.0, 0.0, False))
+            return
+        operands = list(map(numbers, self._operands.pop(measured[2], ()))) if len(measured) > 2 else []
+        first, second = operands if operands and all(operands) else (distance, _ZERO)
+        assert first and second
+
+        def measure() -> Gap:
+            error, rounding = (
+                _largest(distance),
+                ROUNDING[coarsest(first, second)] * (_largest(second) or 1.0),
+            )
+            return Gap(error, error / (allowed or 1e-300), rounding / (allowed or 1e-300), rounding, False)
+
+        self._ledger.add(site, api or "<", (first, second), (("tolerance", allowed),), measure)
+
+
+def _largest(values: Numbers) -> float:
+    return gap(values, _ZERO, UNKNOWN).error
+
+
+def _is_true(answer: Any) -> bool:
+    found = numbers(answer)
+    return bool(found and (all(found.data) if type(found.data) is list else found.data.all()))
