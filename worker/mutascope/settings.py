@@ -1,6 +1,7 @@
 """A run's settings, from the project's file and the command line."""
 
 import dataclasses
+import difflib
 import json
 import math
 import os
@@ -16,6 +17,7 @@ from mutascope import settings_file
 from mutascope.errors import BadInput
 from mutascope.golden.suites import Suite, read_suites
 from mutascope.mutate.ignore import RULES
+from mutascope.mutate.selection import known_names
 from mutascope.optim import suites as optim_suites
 from mutascope.text import suggestion
 
@@ -84,6 +86,16 @@ def _rules(value: Any) -> tuple[str, ...]:
     return tuple(RULES) if "all" in names else names
 
 
+def _operators(value: Any) -> tuple[str, ...]:
+    names = [name.strip() for text in _texts(value) for name in text.split(",")]
+    for name in names:
+        if name not in (known := known_names()):
+            close = difflib.get_close_matches(name, known, n=1)
+            hint = f"Did you mean {close[0]!r}? " if close else ""
+            raise ValueError(f"{name!r} is no operator or family. {hint}`mutascope operators` lists them.")
+    return tuple(dict.fromkeys(names))
+
+
 def _suites(read: Callable[[Any], object]) -> Callable[[Any], Any]:
     def check(value: Any) -> Any:
         try:
@@ -121,6 +133,8 @@ class Settings:
     mutate: tuple[str, ...] = _setting(_texts, ())
     exclude: tuple[str, ...] = _setting(_texts, ())
     no_ignore: tuple[str, ...] = _setting(_rules, ())
+    operator: tuple[str, ...] = _setting(_operators, ())
+    skip_operator: tuple[str, ...] = _setting(_operators, ())
     pytest_args: tuple[str, ...] = _setting(_arguments, ())
     python: str | None = _setting(_text)
     jobs: int | None = _setting(_between(1, 1024, int))

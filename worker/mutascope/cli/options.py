@@ -21,6 +21,15 @@ def selecting(command: F) -> F:
         click.option(
             "--no-ignore", metavar="RULE", multiple=True, help="Switch off an ignore rule, or `all`."
         ),
+        click.option(
+            "--skip-operator", metavar="NAME", multiple=True, help="Operators or families to leave out."
+        ),
+        click.option(
+            "--operator",
+            metavar="NAME",
+            multiple=True,
+            help="Operators or families to use, such as `ml`. [default: all]",
+        ),
         click.option("--exclude", metavar="GLOB", multiple=True, help="Files to leave out."),
         click.option(
             "--mutate",

@@ -9,6 +9,7 @@ from mutascope import git
 from mutascope.engine.halt import Halt
 from mutascope.errors import BadInput
 from mutascope.mutate.generate import Candidate, SyntaxCheck, generate
+from mutascope.mutate.selection import available, select
 from mutascope.mutate.source import Source, Unreadable
 from mutascope.mutate.targets import find_targets, python_files
 from mutascope.report.model import FileReport, Report
@@ -25,6 +26,9 @@ class Catalogue:
     #: Path to reason.
     skipped: dict[str, str] = field(default_factory=dict)
     is_complete: bool = True
+    operators: list[str] = field(default_factory=list)
+    #: The choice of operators in words, if it leaves any out.
+    narrowing: str = ""
 
 
 def find_mutants(
@@ -35,6 +39,13 @@ def find_mutants(
 ) -> Catalogue:
     """With `only`, the other files are read but get no mutants."""
     catalogue = Catalogue(list(python_files(settings.project)))
+    if settings.id:  # a mutant is found by its id whatever the choice
+        catalogue.operators = [each.name for each in available()]
+    else:
+        catalogue.operators = [each.name for each in select(settings.operator, settings.skip_operator)]
+    if len(catalogue.operators) < len(available()):
+        wanted, skipped = ", ".join(settings.operator) or "all", ", ".join(settings.skip_operator)
+        catalogue.narrowing = f"{wanted} except {skipped}" if skipped else wanted
     data = settings.golden_data
     code = [path for path in catalogue.paths if path not in data]
     for path in find_targets(settings.project, settings.mutate, settings.exclude, code):
@@ -44,7 +55,7 @@ def find_mutants(
         try:
             source = Source.read(settings.project, path)
             if only is None or storable(path) in only:
-                catalogue.candidates += generate(source, settings.no_ignore, newer)
+                catalogue.candidates += generate(source, settings.no_ignore, newer, set(catalogue.operators))
             catalogue.sources[path] = source
         except Unreadable as reason:
             catalogue.skipped[path] = str(reason)
@@ -81,6 +92,10 @@ def new_report(settings: Settings) -> Report:
 
 def fill(report: Report, catalogue: Catalogue, chosen: Iterable[Candidate], keep_empty: bool = True) -> None:
     report.skipped_files = catalogue.skipped
+    report.engine["operators"] = catalogue.operators
+    if catalogue.narrowing:
+        report.scope["operators"] = catalogue.narrowing
+        report.notes = [*report.notes, f"Only some operators were used: {catalogue.narrowing}."]
     files = {path: FileReport(source.text, []) for path, source in catalogue.sources.items()}
     for candidate in chosen:
         files[candidate.source.path].mutants.append(candidate.mutant)

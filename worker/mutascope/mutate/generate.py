@@ -2,15 +2,17 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 import libcst as cst
 
+from mutascope.mutate.declaration import GENERAL, ML
 from mutascope.mutate.identity import Namer
 from mutascope.mutate.ignore import Ignorer
 from mutascope.mutate.operators import OPERATORS, Edit, Operator
 from mutascope.mutate.placement import Placement, locate
+from mutascope.mutate.plugins import installed
 from mutascope.mutate.source import Source, Unreadable
 from mutascope.mutate.tree import Misplaced, Site, Tree
 from mutascope.report.model import Mutant, Status
@@ -43,9 +45,15 @@ def syntax_error(text: str) -> str:
 
 
 def generate(
-    source: Source, no_ignore: Collection[str] = (), newer: SyntaxCheck | None = None
+    source: Source,
+    no_ignore: Collection[str] = (),
+    newer: SyntaxCheck | None = None,
+    operators: Collection[str] | None = None,
 ) -> list[Candidate]:
-    """Mutants in source order. `newer` is asked about syntax that this Python does not know."""
+    """Mutants in source order, of the named operators or of all.
+
+    `newer` is asked about syntax that this Python does not know.
+    """
     with warnings.catch_warnings(action="ignore"):
         check: SyntaxCheck = syntax_error
         if fault := check(source.text):
@@ -53,7 +61,7 @@ def generate(
                 raise Unreadable(fault)
             check = newer
         try:
-            candidates = list(_candidates(source, no_ignore))
+            candidates = list(_candidates(source, no_ignore, operators))
         except cst.ParserSyntaxError as error:
             raise Unreadable(f"line {error.raw_line}: libcst cannot parse it") from None
         except RecursionError:
@@ -62,39 +70,77 @@ def generate(
     return [candidate for candidate in candidates if candidate not in broken]
 
 
-def _candidates(source: Source, no_ignore: Collection[str]) -> Iterator[Candidate]:
+def _candidates(
+    source: Source, no_ignore: Collection[str], chosen: Collection[str] | None
+) -> Iterator[Candidate]:
     tree = Tree(source.text)
     ignorer, namer = Ignorer(tree, no_ignore), Namer(source.path)
-    seen = set()
-    for operator, site, edit in sorted(_edits(tree), key=lambda found: found[2].span):
-        (start, end), replacement = edit.span, _spaced(source.text, edit)
-        essence = _essence(source.text, start, end, replacement)
-        if essence in seen or source.text[start:end] == replacement:
+    for makers, site, edit in _distinct(source, tree, chosen):
+        start, end = map(tree.source.position, edit.span)
+        first = makers[0]
+        placement = locate(site, None if first.family == GENERAL else (start.line, end.line))
+        # Those that are left out use up their ids too, or their twins' ranks would shift.
+        id = namer.id(site, placement.function, first.name, edit.variant)
+        if not (name := _name(makers, chosen)):
             continue
-        seen.add(essence)
-        placement, position = locate(site), tree.source.position(start)
         mutant = Mutant(
-            id=namer.id(site, placement.function, operator.name, edit.variant),
-            operator=operator.name,
-            start=position,
-            end=tree.source.position(end),
-            replacement=replacement,
+            id=id,
+            operator=name,
+            start=start,
+            end=end,
+            replacement=edit.replacement,
             function=placement.function,
-            ignored_by=ignorer.rule(site, position.line),
+            ignored_by=ignorer.rule(site, start.line),
         )
         if mutant.ignored_by:
             mutant.status, mutant.reason = Status.IGNORED, f"Ignored by the rule {mutant.ignored_by}"
         yield Candidate(source, edit.span, placement, mutant)
 
 
-def _edits(tree: Tree) -> Iterator[tuple[Operator, Site, Edit]]:
+def _name(makers: list[Operator], chosen: Collection[str] | None) -> str:
+    """Of the chosen operators that make an edit, the one that says most about it."""
+    wanted = [each for each in makers if chosen is None or each.name in chosen]
+    return min(wanted, key=lambda each: ML not in each.families).name if wanted else ""
+
+
+def _distinct(
+    source: Source, tree: Tree, chosen: Collection[str] | None
+) -> list[tuple[list[Operator], Site, Edit]]:
+    """Each edit once, with all operators that make it. The first gives it its span and its id.
+
+    General operators come first and installed ones last, so that adding an operator changes no id.
+    """
+    found: dict[tuple[int, int, str], tuple[list[Operator], Site, Edit]] = {}
     by_kind = defaultdict(list)
     for site in tree.root.walk():
         by_kind[type(site.node)].append(site)
-    for operator in OPERATORS:
-        for site in (site for kind in operator.nodes for site in by_kind[kind]):
+    general = [each for each in OPERATORS if each.family == GENERAL]
+    others = [each for each in OPERATORS if each.family != GENERAL]
+    added = [
+        each.guarded(source.path, chosen is None or each.operator.name in chosen) for each in installed()
+    ]
+    for operators in (general, others, added):
+        for operator, site, edit in sorted(_edits(operators, by_kind), key=lambda each: each[2].span):
+            (start, end), replacement = edit.span, _spaced(source.text, edit)
+            if source.text[start:end] == replacement:
+                continue
+            essence = _essence(source.text, start, end, replacement)
+            if essence not in found:
+                found[essence] = [], site, Edit(edit.span, replacement, edit.variant)
+            # A later general operator is only a fallback for the same literal, and never names it.
+            if operators is not general or not found[essence][0]:
+                found[essence][0].append(operator)
+    return sorted(found.values(), key=lambda each: each[2].span)
+
+
+def _edits(
+    operators: list[Operator], by_kind: Mapping[type[cst.CSTNode], list[Site]]
+) -> Iterator[tuple[Operator, Site, Edit]]:
+    for operator in operators:
+        for site in (site for kind in operator.nodes for site in by_kind.get(kind, ())):
             try:
-                yield from ((operator, site, edit) for edit in operator.edits(site))
+                for edit in operator.edits(site):
+                    yield operator, site, edit
             except Misplaced:
                 continue
 

@@ -29,8 +29,11 @@ class Placement:
     is_elusive: bool
 
 
-def locate(site: Site) -> Placement:
+def locate(site: Site, edited: tuple[int, int] | None = None) -> Placement:
+    """`edited`: the first and last line of an edit that may reach past the site's own statement."""
     site = _documented(site) or site
+    if isinstance(site.node, cst.SimpleStatementLine):
+        site = site.children[0]
     tree = site.tree
     names: list[str] = []
     scopes = []
@@ -53,6 +56,9 @@ def locate(site: Site) -> Placement:
             is_elusive = isinstance(node, (cst.If, cst.While)) and _is_literal(outer.child("test"))
             if isinstance(node, cst.FunctionDef) and field == "params" and _in_literal_default(site):
                 default_of = _scope(outer)
+    if edited and not (lines and lines[0] <= edited[0] and edited[1] <= lines[1]):
+        rows = (*edited, *(lines or ()))
+        lines, default_of = (min(rows), max(rows)), None
     assert lines is not None
     if default_of and not scopes:
         return Placement(".".join(names), default_of[1:], (default_of,), True, binds, False)

@@ -3,14 +3,16 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Iterator
-from functools import cache
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import cache, wraps
+from typing import Any, TypeVar
 
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
 from mutascope.report.lines import Lines, split_lines
+
+T = TypeVar("T")
 
 _LAYOUT = re.compile(
     r"whitespace|^(lpar|rpar|[lr]bracket|[lr]brace|comma|semicolon|colon|first_colon|second_colon|dot)$"
@@ -65,6 +67,9 @@ class Site:
     def child(self, field: str) -> "Site":
         return next(child for child in self.children if child.field == field)
 
+    def each(self, field: str) -> list["Site"]:
+        return [child for child in self.children if child.field == field]
+
     @property
     def parent_node(self) -> cst.CSTNode | None:
         return self.parent.node if self.parent else None
@@ -73,6 +78,8 @@ class Site:
 class Tree:
     def __init__(self, text: str) -> None:
         self.source = Lines(text)
+        #: See `remembered`.
+        self.memory: dict[tuple[object, Site], Any] = {}
         # libcst normalises mixed line endings and trips over form feeds. Rows and columns stay valid.
         plain = re.sub(r"(?m)^[ \t]*\f", "", re.sub(r"\r\n?", "\n", text))
         with _without_validation():
@@ -123,6 +130,20 @@ class Tree:
         return self.source.starts[line - 1] + ends[len(wanted)] - 1
 
 
+def remembered(find: Callable[[Site], T]) -> Callable[[Site], T]:
+    """Many operators ask the same of a site. The answer lives as long as the tree."""
+
+    @wraps(find)
+    def recall(site: Site) -> T:
+        memory, key = site.tree.memory, (find, site)
+        if key not in memory:
+            memory[key] = find(site)
+        found: T = memory[key]
+        return found
+
+    return recall
+
+
 def dotted(node: cst.CSTNode | None) -> str:
     """`a.b().c` as "a.b.c"; empty for anything that is not a chain of names."""
     if isinstance(node, cst.Name):
@@ -136,3 +157,11 @@ def assigned_names(node: cst.CSTNode) -> list[str]:
     if isinstance(node, cst.Assign):
         return [dotted(target.target) for target in node.targets]
     return [dotted(node.target)] if isinstance(node, (cst.AnnAssign, cst.AugAssign)) else []
+
+
+def decorator_lines(site: Site) -> tuple[int, int]:
+    """The span of its whole lines."""
+    source = site.tree.source
+    first = site.tree.rows(site.node)[0]
+    last = source.position(site.tree.span(site.child("decorator").node, parentheses=True)[1]).line
+    return source.starts[first - 1], source.starts[last]

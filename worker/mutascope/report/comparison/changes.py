@@ -17,6 +17,12 @@ from mutascope.report.model import DETECTED, SURVIVORS, FileReport, Mutant, Repo
 from mutascope.report.optimizers import CheckChange, compare_checks
 
 _TEST = re.compile(r"(^|/)(tests?/|test_|conftest\.py)|_test\.py$")
+#: All that there were before reports began to name the operators they used.
+_FIRST_OPERATORS = (
+    "default-argument", "module-constant", "class-constant", "index", "slice", "number", "string",
+    "arithmetic", "augmented-assignment", "comparison", "boolean", "condition", "return-value",
+    "loop-control", "drop-call", "remove-decorator",
+)  # fmt: skip
 
 
 class Change(StrEnum):
@@ -101,8 +107,18 @@ def _lists_all(report: Report, file: FileReport | None) -> bool:
         return False
     if file is None:
         is_vague = any(each.mutants and each.is_vague for each in report.files.values())
-        return not (report.scope or report.is_attachment or is_vague)
-    return report.scope.keys() <= {"files"} and not file.unlisted and not file.is_vague
+        return not (report.scope.keys() - {"operators"} or report.is_attachment or is_vague)
+    return report.scope.keys() <= {"files", "operators"} and not file.unlisted and not file.is_vague
+
+
+def _would_make(report: Report, mutant: Mutant, own: Report) -> bool:
+    """Whether a report used the operator of a mutant from its `own` report."""
+    if not report.tool and not own.tool:
+        if isinstance(used := report.engine.get("operators"), list):
+            return mutant.operator in used
+        if "operators" in own.engine and mutant.operator not in _FIRST_OPERATORS:
+            return False
+    return "operators" not in report.scope
 
 
 def _left_out(report: Report) -> set[str]:
@@ -132,7 +148,9 @@ def _both(base: Report, head: Report, old_path: str, new_path: str, old: Code, n
     if base is head:
         pairing.pair(lambda number: number, lambda number: number)
     elif old.file.partial or new.file.partial:
-        pair_by_excerpt(pairing, old, new, base_is_whole + head_is_whole, base.tool == head.tool)
+        sides = ((base_is_whole, base), (head_is_whole, head))
+        whole_sides = sum(is_whole and "operators" not in report.scope for is_whole, report in sides)
+        pair_by_excerpt(pairing, old, new, whole_sides, base.tool == head.tool)
     else:
         pair_by_source(pairing, old, new)
     entries = [
@@ -143,10 +161,12 @@ def _both(base: Report, head: Report, old_path: str, new_path: str, old: Code, n
     for number in pairing.left[0]:
         if pairing.olds[number].status in SURVIVORS:
             is_sure = head_is_whole and number not in pairing.doubtful[0]
+            is_sure = is_sure and _would_make(head, pairing.olds[number], base)
             entries.append(Entry(Change.REMOVED if is_sure else Change.UNKNOWN, pairing.olds[number], None))
     for number in pairing.left[1]:
         if pairing.news[number].status in SURVIVORS:
             is_sure = base_is_whole and number not in pairing.doubtful[1]
+            is_sure = is_sure and _would_make(base, pairing.news[number], head)
             entries.append(Entry(Change.NEW if is_sure else Change.UNKNOWN, None, pairing.news[number]))
     entries.sort(key=lambda entry: (entry.head is None, [m.start for m in (entry.head, entry.base) if m]))
     unlisted = total(old.file.unlisted, SURVIVORS) + total(new.file.unlisted, SURVIVORS)

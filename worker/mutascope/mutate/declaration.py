@@ -1,0 +1,57 @@
+"""What an operator is: a name, the bug that it stands for, examples, and a generator of edits."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import libcst as cst
+
+from mutascope.mutate.tree import Site
+
+GENERAL, ML, CUSTOM = "general", "ml", "custom"
+#: `ml` stands for all of these.
+ML_FAMILIES = ("shapes", "gradients", "state", "numerics", "layers", "training", "data")
+
+
+@dataclass(frozen=True)
+class Edit:
+    span: tuple[int, int]
+    replacement: str
+    #: Tells apart the edits of one node in a way that reformatting leaves alone.
+    variant: str = ""
+
+
+Generator = Callable[[Site], Iterator[Edit]]
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    nodes: tuple[type[cst.CSTNode], ...]
+    #: Before and after. They are the operator's test and its entry in the docs.
+    examples: tuple[tuple[str, str], ...]
+    edits: Generator
+    family: str = CUSTOM
+    #: One sentence on the bug that its mutants stand for.
+    bug: str = ""
+
+    @property
+    def families(self) -> tuple[str, ...]:
+        return (ML, self.family) if self.family in ML_FAMILIES else (self.family,)
+
+
+#: Where two operators of one kind, general or ML, make the same edit, the earlier one names it.
+OPERATORS: list[Operator] = []
+
+
+def operator(
+    name: str,
+    nodes: tuple[type[cst.CSTNode], ...],
+    *examples: tuple[str, str],
+    family: str = CUSTOM,
+    bug: str = "",
+) -> Callable[[Generator], Generator]:
+    def register(edits: Generator) -> Generator:
+        OPERATORS.append(Operator(name, nodes, examples, edits, family, bug))
+        return edits
+
+    return register

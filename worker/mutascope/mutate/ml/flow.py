@@ -1,0 +1,119 @@
+"""Where gradients flow, and which tensors belong to someone else."""
+
+import libcst as cst
+
+from mutascope.mutate.ml.calls import Call, call_at, makers
+from mutascope.mutate.ml.syntax import (
+    code,
+    constant,
+    items,
+    label,
+    occurrences,
+    split,
+    start,
+    statement_of,
+    targets,
+    vocabulary,
+)
+from mutascope.mutate.names import Binding, bindings, full_name, scope_of
+from mutascope.mutate.tree import Site
+
+_VIEWS = vocabulary("""
+    view reshape view_as reshape_as transpose permute t squeeze unsqueeze flatten ravel contiguous detach
+    to type type_as float half double cpu cuda narrow asarray as_tensor from_numpy numpy swapaxes
+""")
+_PARAMETERS = vocabulary("p param params parameter parameters weight weights bias")
+
+
+def stops_gradients(site: Site) -> bool:
+    """`torch.no_grad()` and its kin, as an item of `with` or as a decorator."""
+    call = call_at(site)
+    full = call.full if call else full_name(site)
+    flags = [constant(each) for each in call.arguments] if call else []
+    name = full.rpartition(".")[2] if full.startswith("torch.") else ""
+    return (
+        flags == ["False"]
+        if name == "set_grad_enabled"
+        else name in ("no_grad", "inference_mode") and "False" not in flags
+    )
+
+
+def is_without_gradients(site: Site) -> bool:
+    for outer, field in site.upwards():
+        if field == "body":
+            guards = [each.children[0] for each in (*outer.each("items"), *outer.each("decorators"))]
+            if any(
+                full_name(call.site.child("func")) == "torch.enable_grad"
+                for call in filter(None, map(call_at, guards))
+            ):
+                return False
+            if any(map(stops_gradients, guards)):
+                return True
+    return False
+
+
+def is_in_place(call: Call) -> bool:
+    return call.name.endswith("_") and not call.name.endswith("__")
+
+
+def is_leaf(site: Site) -> bool:
+    """A trained parameter, which autograd lets nobody change in place."""
+    while isinstance(site.node, cst.Subscript):
+        site = site.child("value")
+    if isinstance(site.node, cst.Attribute) and site.node.attr.value == "data":
+        return False
+    named = split(label(site))
+    return bool(named and named[-1] in _PARAMETERS) or any(call.name == "Parameter" for call in makers(site))
+
+
+def last_binding(name: Site) -> Binding | None:
+    """The latest that has surely run before a use of the name."""
+    statement, around = statement_of(name), {outer for outer, _ in name.upwards()}
+    found = None
+    for binding in bindings(name):
+        line = binding.site.parent
+        is_sure = not isinstance(binding.site.node, cst.BaseSmallStatement) or (
+            line and line.parent in around
+        )
+        if is_sure and binding.site is not statement and start(binding.site) < start(name):
+            found = binding
+    return found
+
+
+def is_shared(site: Site) -> bool:
+    """A caller, an object or a container holds it too. What an operation has just made is not."""
+    if isinstance(site.node, cst.Name):
+        binding = last_binding(site)
+        if not binding or isinstance(binding.site.node, cst.AugAssign):
+            return False
+        values = binding.site.each("value")
+        return not values or all(map(is_shared, items(values[0]) or values))
+    if call := call_at(site):
+        return call.name in _VIEWS and call.subject is not None and is_shared(call.subject)
+    if isinstance(site.node, cst.Subscript) and isinstance(site.children[0].node, (cst.Name, cst.Call)):
+        return label(site) != label(site.children[0]) or is_shared(site.children[0])
+    return isinstance(site.node, (cst.Attribute, cst.Subscript))
+
+
+def is_view(call: Call) -> bool:
+    return call.name in _VIEWS
+
+
+def is_read_later(name: Site) -> bool:
+    """In a later statement, and before it is given another value."""
+    statement = statement_of(name)
+    if any(code(inner) == code(name) for each in targets(statement) for inner in items(each) or [each]):
+        return False
+    if isinstance(statement.node, cst.Return):
+        return False
+    end = (
+        name.tree.span(statement.node)[1]
+        if isinstance(statement.node, cst.BaseSmallStatement)
+        else start(name) + 1
+    )
+    later = next((each for each in occurrences(scope_of(statement), name) if start(each) >= end), None)
+    if not later:
+        return False
+    rebinding = statement_of(later)
+    is_rebound = isinstance(rebinding.node, cst.Assign) and later in targets(rebinding)
+    return not is_rebound or any(occurrences(rebinding.child("value"), name))

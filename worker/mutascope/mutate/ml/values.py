@@ -1,0 +1,258 @@
+"""Tells arrays from their look-alikes, by imports, annotations, assignments, uses and names."""
+
+import re
+from enum import Enum, auto
+
+import libcst as cst
+
+from mutascope.mutate.ml import lexicon
+from mutascope.mutate.ml.syntax import all_words, constant, label, sides, sign, split, string, words
+from mutascope.mutate.names import Binding, bindings, enclosing, full_name, imports, is_reference
+from mutascope.mutate.tree import Site, dotted, remembered
+
+
+class Kind(Enum):
+    ARRAY = auto()
+    NUMBER = auto()
+    #: Text, a container, a shape, or an object of a library that has nothing to do with arrays.
+    OTHER = auto()
+    UNKNOWN = auto()
+
+
+_WRITTEN_OUT = (
+    cst.BaseString, cst.List, cst.Tuple, cst.Set, cst.Dict, cst.ListComp, cst.SetComp, cst.DictComp,
+    cst.GeneratorExp, cst.Lambda,
+)  # fmt: skip
+
+
+def library_of(name: str) -> str:
+    """Torch, numpy or jax, for a full name in one of them or in a library built on it."""
+    return lexicon.LIBRARIES.get(name.partition(".")[0], "")
+
+
+@remembered
+def _modules(root: Site) -> set[str]:
+    """Those that the file imports. A fragment without imports has those that it names."""
+    owners = (site for site in root.walk() if type(site.node) is cst.Name and site.field == "value")
+    return {name.partition(".")[0] for name in imports(root) or map(full_name, owners)}
+
+
+@remembered
+def libraries(root: Site) -> frozenset[str]:
+    return frozenset(filter(None, map(library_of, _modules(root))))
+
+
+@remembered
+def has_tables(root: Site) -> bool:
+    """Data frames have many of the methods of arrays."""
+    return not lexicon.TABLE_LIBRARIES.isdisjoint(_modules(root))
+
+
+@remembered
+def _is_ml(root: Site) -> bool:
+    if libraries(root) or "einops" in _modules(root):
+        return True
+    for site in root.walk():
+        if sign(site) == "@" and not has_tables(root):
+            return True
+        if isinstance(site.node, cst.Call) and isinstance(site.node.func, cst.Attribute):
+            name, receiver = site.node.func.attr.value, site.child("func").child("value")
+            is_hinted = name in lexicon.ARRAY_METHODS and not has_tables(root)
+            is_hinted = is_hinted and bool(
+                all_words(receiver) & lexicon.ARRAY_WORDS or _has(site.node, "axis")
+            )
+            if (is_hinted or _is_unmistakable(site.node)) and _plain_kind(receiver) is not Kind.OTHER:
+                return True
+    return False
+
+
+def in_ml_file(site: Site) -> bool:
+    """It imports an array library, or calls methods that only arrays and models have."""
+    return _is_ml(site.tree.root)
+
+
+def _has(call: cst.Call, *keywords: str) -> bool:
+    return any(argument.keyword and argument.keyword.value in keywords for argument in call.args)
+
+
+def _is_unmistakable(call: cst.Call) -> bool:
+    name = call.func.attr.value if isinstance(call.func, cst.Attribute) else ""
+    if name in lexicon.TENSOR_METHODS or name in lexicon.TRAINING_METHODS:
+        return True
+    if name in ("float", "half", "double"):
+        return not call.args
+    if name == "transpose":
+        return len(call.args) > 1
+    return name in lexicon.ARRAY_METHODS and _has(call, "dim", "keepdim", "keepdims", "unbiased")
+
+
+def kind(site: Site) -> Kind:
+    found = _plain_kind(site)
+    if found is Kind.UNKNOWN and isinstance(site.node, cst.Name):
+        function = enclosing(site, cst.FunctionDef)
+        return Kind.ARRAY if function and site.node.value in _used_as_arrays(function) else found
+    return found
+
+
+def _plain_kind(site: Site) -> Kind:
+    memory, key = site.tree.memory, (_plain_kind, site)
+    if key not in memory:
+        memory[key] = Kind.UNKNOWN  # for `x = f(x)`
+        memory[key] = _infer(site)
+    found: Kind = memory[key]
+    return found
+
+
+def is_array(site: Site) -> bool:
+    """For sure, or by its name in a file that works with arrays."""
+    if (found := kind(site)) is not Kind.UNKNOWN or not in_ml_file(site) or has_tables(site.tree.root):
+        return found is Kind.ARRAY
+    if sign(site):
+        return any(map(is_array, sides(site)))
+    if isinstance(site.node, cst.UnaryOperation):
+        return is_array(site.child("expression"))
+    if isinstance(site.node, cst.Call) and isinstance(func := site.node.func, cst.Attribute):
+        return func.attr.value in lexicon.ARRAY_METHODS and is_array(site.child("func").child("value"))
+    named = [word for word in split(label(site)) if not word.isdigit()]
+    return (
+        bool(named) and named[-1] in lexicon.ARRAY_WORDS and named[0] not in ("n", "num", "is", "use", "has")
+    )
+
+
+def may_be_array(site: Site) -> bool:
+    found = kind(site)
+    return found is Kind.ARRAY or (found is Kind.UNKNOWN and not words(site) & lexicon.OTHER_WORDS)
+
+
+def _infer(site: Site) -> Kind:
+    node = site.node
+    if isinstance(node, _WRITTEN_OUT):
+        return Kind.OTHER
+    if isinstance(node, cst.BaseNumber) or constant(site) in ("True", "False"):
+        return Kind.NUMBER
+    if isinstance(node, cst.Call):
+        return _result(site, node)
+    if isinstance(node, cst.UnaryOperation):
+        return kind(site.child("expression"))
+    if isinstance(node, (cst.BinaryOperation, cst.IfExp)):
+        parts = sides(site) if sign(site) else (site.child("body"), site.child("orelse"))
+        kinds = {*map(kind, parts), *[Kind.ARRAY] * (sign(site) == "@")}
+        return next(each for each in (Kind.ARRAY, Kind.OTHER, Kind.UNKNOWN, Kind.NUMBER) if each in kinds)
+    if isinstance(node, cst.Subscript):
+        return _element(site, node)
+    if _is_foreign(full_name(site)):
+        return Kind.NUMBER if full_name(site).startswith("math.") else Kind.OTHER
+    if found := bindings(site):
+        kinds = set(map(_bound, found)) - {Kind.UNKNOWN}
+        return Kind.ARRAY if Kind.ARRAY in kinds else kinds.pop() if len(kinds) == 1 else Kind.UNKNOWN
+    if isinstance(node, cst.Attribute):
+        name, owner = node.attr.value, kind(site.child("value"))
+        if name in ("shape", "dtype", "device", "ndim"):
+            return Kind.NUMBER if name == "ndim" else Kind.OTHER
+        is_view = owner is Kind.ARRAY and name in ("T", "mT", "data", "real", "imag")
+        return Kind.ARRAY if is_view or name == "grad" else Kind.OTHER if _is_table(site) else Kind.UNKNOWN
+    return Kind.UNKNOWN
+
+
+def _is_foreign(name: str) -> bool:
+    return name.partition(".")[0] in lexicon.FOREIGN
+
+
+def _is_table(site: Site) -> bool:
+    """A column of a data frame, or a view such as `loc`."""
+    owner = site.child("value")
+    is_frame = bool(words(owner) & {"df", "dataframe"}) or (
+        kind(owner) is Kind.OTHER and has_tables(site.tree.root)
+    )
+    return is_frame and label(site) != "values"
+
+
+def _element(site: Site, node: cst.Subscript) -> Kind:
+    owner = site.child("value")
+    if label(owner) == "shape":
+        return Kind.OTHER if isinstance(node.slice[0].slice, cst.Slice) else Kind.NUMBER
+    if _is_table(site):
+        return Kind.OTHER
+    has_slice = any(isinstance(each.slice, cst.Slice) for each in node.slice)
+    if len(node.slice) > 1 and has_slice and label(owner) not in ("loc", "iloc"):
+        return Kind.ARRAY
+    is_keyed = label(site) != label(owner)
+    return kind(owner) if has_slice or (kind(owner) is Kind.ARRAY and not is_keyed) else Kind.UNKNOWN
+
+
+def _result(site: Site, node: cst.Call) -> Kind:
+    func = site.child("func")
+    full = full_name(func)
+    name = (full or dotted(node.func)).rpartition(".")[2]
+    if library_of(full):
+        if name in lexicon.NOT_ARRAYS or (name[:1].isupper() and name not in ("Tensor", "Parameter")):
+            return Kind.UNKNOWN
+        return Kind.UNKNOWN if ".tree" in full or full.startswith(("optax", "flax")) else Kind.ARRAY
+    if full.startswith("math.") or full in (
+        "builtins.len",
+        "builtins.int",
+        "builtins.float",
+        "builtins.round",
+    ):
+        return Kind.NUMBER
+    if full in ("copy.copy", "copy.deepcopy") and node.args:
+        return kind(site.child("args").child("value"))
+    if full:
+        is_plain = full.startswith("builtins.") and name in lexicon.PLAIN_TYPES
+        is_open = full.startswith(("functools.", "typing.", "pickle.", "operator."))
+        return Kind.OTHER if is_plain or (_is_foreign(full) and not is_open) else Kind.UNKNOWN
+    if not isinstance(node.func, cst.Attribute):
+        return Kind.UNKNOWN
+    owner = kind(func.child("value"))
+    if name in ("item", "numel", "dim", "size"):
+        return Kind.OTHER if name == "size" and not node.args else Kind.NUMBER
+    if name in lexicon.TEXT_METHODS or (owner is Kind.OTHER and name not in ("get", "pop", "to_numpy")):
+        return Kind.OTHER
+    is_tensor = _is_unmistakable(node) and name not in lexicon.TRAINING_METHODS
+    return Kind.ARRAY if is_tensor or owner is Kind.ARRAY else Kind.UNKNOWN
+
+
+def _bound(binding: Binding) -> Kind:
+    for annotation in binding.site.each("annotation"):
+        named = {inner.node.value for inner in annotation.walk() if isinstance(inner.node, cst.Name)}
+        named |= {name for inner in annotation.walk() for name in re.findall(r"\w+", string(inner) or "")}
+        if named & (lexicon.PLAIN_TYPES - {"bool"}):
+            return Kind.OTHER if not named & lexicon.ARRAY_TYPES or "Union" not in named else Kind.UNKNOWN
+        if named & lexicon.ARRAY_TYPES:
+            return Kind.UNKNOWN if named & {"float", "int"} else Kind.ARRAY
+        if named & {"int", "float", "bool"}:
+            return Kind.NUMBER
+        if any(
+            _is_foreign(name := full_name(each)) and not name.startswith("typing")
+            for each in annotation.walk()
+        ):
+            return Kind.OTHER
+    if getattr(binding.site.node, "star", "") in ("*", "**"):
+        return Kind.OTHER
+    value = binding.value or next(iter(binding.site.each("default")), None)
+    return kind(value) if value else Kind.UNKNOWN
+
+
+@remembered
+def _used_as_arrays(function: Site) -> set[str]:
+    found = set()
+    for site in function.walk():
+        if not isinstance(site.node, cst.Name) or not is_reference(site) or not (user := site.parent):
+            continue
+        if isinstance(user.node, cst.Attribute):
+            name, call = user.node.attr.value, user.parent_node
+            is_sure = isinstance(call, cst.Call) and user.field == "func" and _is_unmistakable(call)
+            is_sure = is_sure or (name in ("shape", "ndim", "dtype") and not has_tables(site.tree.root))
+            is_sure = is_sure and name not in lexicon.TRAINING_METHODS
+        elif isinstance(user.node, cst.Arg) and user.parent and isinstance(user.parent.node, cst.Call):
+            full = full_name(user.parent.child("func"))
+            name, place = full.rpartition(".")[2], user.parent.children.index(user)
+            is_sure = (place == 1 and name in lexicon.TAKE_ARRAYS) or (
+                place < 3 and name in lexicon.TAKE_TWO_ARRAYS
+            )
+            is_sure = is_sure and bool(library_of(full)) and not user.node.keyword
+        else:
+            is_sure = sign(user) == "@"
+        if is_sure and not full_name(site):
+            found.add(site.node.value)
+    return found

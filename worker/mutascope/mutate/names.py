@@ -1,0 +1,183 @@
+"""What a name refers to, by Python's rules of scope: an import, a parameter or an assignment."""
+
+import builtins
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import libcst as cst
+
+from mutascope.mutate.tree import Site, dotted, remembered
+
+#: What these mean where the file does not say, as after a star import.
+_CUSTOMARY = {
+    "np": "numpy", "jnp": "jax.numpy", "nn": "torch.nn", "F": "torch.nn.functional", "lax": "jax.lax",
+    "dist": "torch.distributed",
+    **{name: name for name in ("torch", "numpy", "jax", "optax", "flax", "einops", "math", "copy")},
+}  # fmt: skip
+_COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
+_PATTERNS = (cst.Tuple, cst.List, cst.Element, cst.StarredElement)
+_BINDERS = {
+    cst.AssignTarget: "target", cst.AnnAssign: "target", cst.AugAssign: "target", cst.NamedExpr: "target",
+    cst.For: "target", cst.CompFor: "target", cst.AsName: "name", cst.MatchAs: "name",
+}  # fmt: skip
+
+
+class Binding(NamedTuple):
+    #: The parameter, definition, assignment, loop or import that binds the name.
+    site: Site
+    #: The expression whose whole value it gets.
+    value: Site | None = None
+    imported: str = ""
+
+
+@remembered
+def scope_of(site: Site) -> Site:
+    """The function, class, comprehension or module in which an expression is evaluated."""
+    for outer, field in site.upwards():
+        is_body = field == "body" and isinstance(outer.node, (cst.FunctionDef, cst.Lambda, cst.ClassDef))
+        if is_body or (field and isinstance(outer.node, _COMPREHENSIONS)):
+            return outer
+    return site.tree.root
+
+
+@remembered
+def _tables(root: Site) -> dict[Site, dict[str, list[Binding]]]:
+    """By scope and name. An attribute such as `self.norm` is listed under its class."""
+    tables: dict[Site, dict[str, list[Binding]]] = defaultdict(lambda: defaultdict(list))
+    for site in root.walk():
+        node = site.node
+        if isinstance(node, (cst.Import, cst.ImportFrom)):
+            for name, full in _imports(node):
+                tables[scope_of(site)][name].append(Binding(site, imported=full))
+        elif isinstance(node, (cst.FunctionDef, cst.ClassDef)):
+            tables[scope_of(site)][node.name.value].append(Binding(site))
+        elif isinstance(node, cst.Param) and site.parent and site.parent.parent:
+            tables[site.parent.parent][node.name.value].append(Binding(site))
+        elif (field := _BINDERS.get(type(node))) and not isinstance(site.parent_node, cst.ImportAlias):
+            binder = site.parent if isinstance(node, cst.AssignTarget) and site.parent else site
+            is_whole = isinstance(binder.node, (cst.Assign, cst.AnnAssign, cst.NamedExpr))
+            for target in (target for pattern in site.each(field) for target in _targets(pattern)):
+                values = binder.each("value") if is_whole and target.parent is site else []
+                owner = scope_of(site) if isinstance(target.node, cst.Name) else enclosing(site, cst.ClassDef)
+                if owner:
+                    tables[owner][dotted(target.node)].append(Binding(binder, *values[:1]))  # type: ignore[arg-type]
+    return tables
+
+
+def _imports(node: cst.Import | cst.ImportFrom) -> Iterator[tuple[str, str]]:
+    if isinstance(node, cst.Import):
+        for alias in node.names:
+            head = alias.evaluated_name.partition(".")[0]
+            yield (alias.evaluated_alias, alias.evaluated_name) if alias.evaluated_alias else (head, head)
+        return
+    module = "." * len(node.relative) + dotted(node.module)
+    if isinstance(node.names, cst.ImportStar):
+        yield "*", module
+        return
+    for alias in node.names:
+        name = alias.evaluated_name
+        is_passed_on = name in ("torch", "np", "jnp", "jax")  # by a project's own module of imports
+        yield alias.evaluated_alias or name, _CUSTOMARY[name] if is_passed_on else f"{module}.{name}"
+
+
+def _targets(site: Site) -> Iterator[Site]:
+    if isinstance(site.node, _PATTERNS):
+        for child in site.children:
+            yield from _targets(child)
+    elif isinstance(site.node, cst.Name) or is_own_attribute(site):
+        yield site
+
+
+def is_own_attribute(site: Site) -> bool:
+    node = site.node
+    return isinstance(node, cst.Attribute) and isinstance(node.value, cst.Name) and node.value.value == "self"
+
+
+def enclosing(site: Site, kind: type[cst.CSTNode] | tuple[type[cst.CSTNode], ...]) -> Site | None:
+    return next((outer for outer, field in site.upwards() if field and isinstance(outer.node, kind)), None)
+
+
+def _visible(site: Site) -> Iterator[dict[str, list[Binding]]]:
+    tables, scope = _tables(site.tree.root), scope_of(site)
+    yield tables[scope]
+    while scope.parent:
+        scope = scope_of(scope)
+        if not isinstance(scope.node, cst.ClassDef):
+            yield tables[scope]
+
+
+def look_up(site: Site, name: str) -> list[Binding]:
+    return next((table[name] for table in _visible(site) if name in table), [])
+
+
+@remembered
+def bindings(site: Site) -> list[Binding]:
+    """All that bind a name, or an attribute of `self` in its class."""
+    if isinstance(site.node, cst.Name):
+        return look_up(site, site.node.value)
+    if is_own_attribute(site) and (owner := enclosing(site, cst.ClassDef)):
+        table, name = _tables(site.tree.root)[owner], dotted(site.node)
+        return [*table.get(name, ()), *table.get(name.removeprefix("self."), ())]
+    return []
+
+
+@remembered
+def imports(root: Site) -> set[str]:
+    """All that the file imports anywhere."""
+    tables = _tables(root).values()
+    return {each.imported for table in tables for found in table.values() for each in found if each.imported}
+
+
+@remembered
+def full_name(site: Site) -> str:
+    """`F.relu` as "torch.nn.functional.relu", `len` as "builtins.len"; empty for what is not imported."""
+    node = site.node
+    if isinstance(node, cst.Attribute):
+        owner = full_name(site.child("value"))
+        return owner and f"{owner}.{node.attr.value}"
+    return _meaning(site, node.value) if isinstance(node, cst.Name) else ""
+
+
+def _meaning(site: Site, name: str, depth: int = 0) -> str:
+    if not (found := look_up(site, name)):
+        if hasattr(builtins, name):
+            return f"builtins.{name}"
+        stars = [each.imported for each in look_up(site, "*")]
+        libraries = [star for star in stars if star.partition(".")[0] in _CUSTOMARY]
+        return _CUSTOMARY.get(name) or (f"{libraries[-1]}.{name}" if libraries else "")
+    # An optional import falls back on None.
+    found = [each for each in found if not each.value or dotted(each.value.node) != "None"]
+    if found and all(each.imported for each in found):
+        return found[0].imported
+    if len(found) == 1 and (value := found[0].value) and depth < 3 and _is_chain(value.node):
+        head, dot, rest = dotted(value.node).partition(".")
+        meant = _meaning(value, head, depth + 1)
+        return "" if not meant or meant.startswith("builtins.") else meant + dot + rest
+    return ""
+
+
+def _is_chain(node: cst.CSTNode) -> bool:
+    return _is_chain(node.value) if isinstance(node, cst.Attribute) else isinstance(node, cst.Name)
+
+
+def spelling(site: Site, wanted: str) -> str:
+    """How code at a site can name `jax.lax.stop_gradient` without a new import. Empty if it cannot."""
+    names = {name for table in _visible(site) for name in table if name.isidentifier()}
+    names.update(_CUSTOMARY.keys() & _used_names(site.tree.root))
+    found = [
+        name + wanted[len(meant) :]
+        for name in names
+        if (meant := _meaning(site, name)) and f"{wanted}.".startswith(f"{meant}.")
+    ]
+    return min(found, key=lambda text: (text.count("."), text), default="")
+
+
+@remembered
+def _used_names(root: Site) -> set[str]:
+    return {site.node.value for site in root.walk() if isinstance(site.node, cst.Name) and is_reference(site)}
+
+
+def is_reference(site: Site) -> bool:
+    """Unlike the name of an attribute, a keyword or a definition."""
+    return site.field not in ("attr", "keyword", "name", "module")
