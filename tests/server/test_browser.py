@@ -40,13 +40,13 @@ def test_the_largest_group_leads_to_its_evidence_on_a_phone_without_scripts(proj
     ):
         page = context.new_page()
         for links, selector, text in [
-            (["Tighten the tolerance"], ".assertion", "0.0041 41% of tolerance"),
+            (["Tighten the tolerance"], ".assertion", "0.0041 (41% of tolerance)"),
             (
                 ["skipped-tests", "Run test_cuda"],
                 ".mutant summary",
                 "1 skipped test: t.py::test_cuda (no GPU)",
             ),
-            (["loose-tolerance", "See the 2 hidden mutants"], ".assertion", "rtol=0, atol=2e-09 kills it"),
+            (["loose-tolerance", "See the 2 hidden mutants"], ".assertion", "rtol=0, atol=2e-09 (kills it)"),
             (["a.py"], ".mutant .next", "Tighten the tolerance in test_one."),
             (["a.py", "Killed 1"], ".mutant header", "by assertion"),
             (["Kills per test"], "tbody th", "test_one"),

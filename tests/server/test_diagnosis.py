@@ -119,6 +119,19 @@ def test_a_test_with_a_finding_still_counts_as_run_and_many_killers_are_cut_shor
     assert "mutascope run --matrix" in text_of(api, "/runs/1/kills")
 
 
+def test_a_comparison_explains_what_survives_and_says_how_the_rest_was_killed(api):
+    api.upload(diagnosed(SOURCES))
+    head = diagnosed(SOURCES)
+    fixed = head.files["a.py"].mutants[0]
+    fixed.status, fixed.killed_how, fixed.cause = Status.KILLED, "crash", ""
+    head.files["a.py"].mutants[2].evidence["weakInputs"] = [{"kind": "square", "message": "`w` is square."}]
+    api.upload(head)
+    assert re.search("by crash .* Its cause in the base: within-tolerance", text_of(api, "/runs/2/compare/1"))
+    text = text_of(api, "/runs/2/compare/1?show=unchanged")
+    assert "Value moved by0.004" in text and "Error without1e-10 (under 0.1% of tolerance)" in text
+    assert "Weak input w is square." in text and "Next step Run test_cuda on a GPU." in text
+
+
 def test_findings_alone_make_a_run_that_is_not_the_projects_score(api):
     api.upload(make_report(SOURCES, [Status.KILLED]))
     api.upload(
@@ -127,7 +140,8 @@ def test_findings_alone_make_a_run_that_is_not_the_projects_score(api):
     assert "100.0%" in text_of(api, "/") and "Findings on tests" in text_of(api, "/projects/demo")
     text = text_of(api, "/runs/2")
     assert "1 no-assertion" in text and "no mutants" not in text and "Score" not in text
-    assert "line 3 It checks nothing. f(x) Next step Assert on f." in text_of(api, "/runs/2/findings")
+    for page in text, text_of(api, "/runs/2/findings"):
+        assert "line 3 It checks nothing. f(x) Next step Assert on f." in page
 
 
 def test_junk_and_bare_causes_break_no_page(api):

@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse
 from mutascope.report.model import Status
 from mutascope_server.access.guards import Database, ReadableRun
 from mutascope_server.pages import sections
-from mutascope_server.pages.finding_parts import by_rule, rule_order, shown
+from mutascope_server.pages.finding_parts import Shown, by_rule, in_order
 from mutascope_server.pages.paging import Page
 from mutascope_server.pages.rendering import render
 from mutascope_server.store import queries
@@ -22,10 +22,9 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/runs/{run_id}/findings")
 def findings(request: Request, run: ReadableRun, rule: str = "", page: int = 1) -> HTMLResponse:
-    chosen = [(number, each) for number, each in enumerate(run.findings) if rule in ("", each["rule"])]
-    chosen.sort(key=lambda pair: rule_order(pair[1]["rule"]))
+    chosen = [(number, each) for number, each in in_order(run.findings) if rule in ("", each["rule"])]
     part = Page.nearest(page, FINDINGS_PER_PAGE, len(chosen))
-    found = (shown(*pair) for pair in chosen[part.offset : part.offset + part.size])
+    found = (Shown.of(*pair) for pair in chosen[part.offset : part.offset + part.size])
     return render(
         "findings.html",
         request=request,
@@ -43,7 +42,7 @@ def finding(
 ) -> HTMLResponse:
     if number >= len(run.findings):
         raise HTTPException(404, f"Run {run.id} has no finding {number}.")
-    found = shown(number, run.findings[number])
+    found = Shown.of(number, run.findings[number])
     is_hidden = MutantRow.id.in_(found.mutants)
     by_id = queries.count_by_file(session, run, is_hidden)
     counts = [(file, by_id[file.id]) for file in queries.files(session, run) if file.id in by_id]

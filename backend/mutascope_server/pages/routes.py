@@ -22,7 +22,7 @@ from mutascope_server.access.guards import (
 from mutascope_server.access.roles import Right
 from mutascope_server.jobs import overview
 from mutascope_server.pages.annotated import Block, annotate, diffs
-from mutascope_server.pages.finding_parts import by_rule
+from mutascope_server.pages.finding_parts import Shown, by_rule, in_order
 from mutascope_server.pages.golden_parts import gravest
 from mutascope_server.pages.groups import FILTERS
 from mutascope_server.pages.optimizer_grid import flaws
@@ -35,7 +35,7 @@ from mutascope_server.store.job_tables import OPEN, Job
 
 RUNS_PER_PAGE = 50
 OPEN_JOBS_SHOWN, CASES_SHOWN = 10, 3
-GROUPS_SHOWN, SET_ASIDE_SHOWN = 6, 10
+GROUPS_SHOWN, FINDINGS_SHOWN = 6, 10
 MUTANTS_PER_PAGE = 500
 
 router = APIRouter(include_in_schema=False)
@@ -88,6 +88,7 @@ def files(request: Request, session: Database, caller: Who, run: ReadableRun) ->
     coverage = [Coverage(*row) for row in run.coverage.values()]
     targets, most = targets_of(run.optimizers), CASES_SHOWN * (1 if run.counts else 10)
     aside = list(filter(is_set_aside, run.findings))
+    first = [] if run.counts or run.has_checks else in_order(run.findings)  # where they are all that it has
     return render(
         "run.html",
         request=request,
@@ -98,8 +99,9 @@ def files(request: Request, session: Database, caller: Who, run: ReadableRun) ->
         formats=FORMATS,
         groups=queries.groups(session, run, 0, GROUPS_SHOWN),
         group_count=queries.group_count(session, run),
+        findings=[Shown.of(*pair) for pair in first[:FINDINGS_SHOWN]],
         rules=by_rule(run.findings),
-        set_aside=aside[:SET_ASIDE_SHOWN],
+        set_aside=aside[:FINDINGS_SHOWN],
         set_aside_count=len(aside),
         cases=gravest(run.golden)[:most],
         flaws=flaws(targets)[:most],
