@@ -3,7 +3,6 @@
 import ast
 from collections.abc import Hashable
 
-from mutascope.diagnose.lint.scopes import line_of
 from mutascope.diagnose.lint.syntax import last_name, root_name, words
 from mutascope.diagnose.lint.values import MAX_DEPTH, Values
 
@@ -96,7 +95,7 @@ class Aliases:
         """Whether evaluating `value` again at `use` would give the same object."""
         if isinstance(value, ast.Name):
             return True
-        body, inner = self._values.scope.body, value
+        inner = value
         while last_name(inner) in _VIEWS | {"data"} and self._of_tensors:
             inner = getattr(getattr(inner, "func", inner), "value", ast.Constant(None))
         match inner:
@@ -108,11 +107,7 @@ class Aliases:
                 is_weight = _is_live(source)
             case _:
                 is_weight = _is_live(inner)
-        stores = (each for each in body.all(ast.Attribute) if isinstance(each.ctx, ast.Store))
-        return is_weight and not any(
-            line_of(value) < each.lineno <= use.lineno and root_name(each) == root_name(value)
-            for each in stores
-        )
+        return is_weight and not self._values.is_set_between(root_name(value), value.lineno, use.lineno)
 
 
 def _part(whole: Hashable, name: Hashable) -> Hashable:

@@ -3,6 +3,7 @@
 import ast
 import itertools
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from mutascope.diagnose.lint.syntax import argument, constant, last_name
@@ -57,7 +58,7 @@ class Arrays:
                 found = self.of(value, depth)
                 if found and node.id in self.values.written:
                     can_grow = isinstance(value, ast.List) or 0 in (found.shape or ())
-                    return None if can_grow or "squeeze_" in self._methods() else Array(found.shape)
+                    return None if can_grow or self._reshapes_in_place else Array(found.shape)
                 return None if isinstance(value, ast.List) and not value.elts else found
             case ast.List(elts=items) | ast.Tuple(elts=items):
                 return _stacked([self.of(item, depth) for item in items])
@@ -73,8 +74,10 @@ class Arrays:
                 return self._changed(self.of(inner_node, depth), name, node)
         return None
 
-    def _methods(self) -> set[str]:
-        return {each.attr.removeprefix("un") for each in self.values.scope.body.all(ast.Attribute)}
+    @cached_property
+    def _reshapes_in_place(self) -> bool:
+        names = {each.attr for each in self.values.scope.body.all(ast.Attribute)}
+        return not names.isdisjoint(("squeeze_", "unsqueeze_", "resize_", "resize", "t_", "transpose_"))
 
     def _combined(self, node: ast.BinOp, depth: int) -> Array | None:
         left, right = self.of(node.left, depth), self.of(node.right, depth)

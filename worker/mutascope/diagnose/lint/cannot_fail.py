@@ -9,7 +9,7 @@ from mutascope.diagnose.lint.arrays import Arrays, broadcast
 from mutascope.diagnose.lint.comparisons import Comparison, comparisons, condition_of, conjuncts, unwrapped
 from mutascope.diagnose.lint.flaws import Flaw
 from mutascope.diagnose.lint.scopes import line_of
-from mutascope.diagnose.lint.swallowed import swallower
+from mutascope.diagnose.lint.swallowed import is_assertion, swallower
 from mutascope.diagnose.lint.syntax import constant, last_name, quoted, words
 from mutascope.diagnose.lint.truths import Reason, always_true, compares_nothing
 
@@ -34,7 +34,7 @@ class CannotFail:
         for check in self._checks:
             if place := swallower(self._scope, check):
                 self.void.add(check)
-                if place not in told:
+                if place not in told and is_assertion(check):
                     told.add(place)
                     message = f"Line {line_of(place)} catches its failure, and the test goes on to pass."
                     yield self._flaw(check, (message, "Move the check out of that block, or catch less."))
@@ -101,24 +101,24 @@ class CannotFail:
                 or "nan" in words(line)
                 or (
                     isinstance(comparison.actual, ast.Name)
-                    and (is_instance or self._is_unequal(comparison.actual))
+                    and (is_instance or self._is_compared_with_others(comparison.actual.id))
                 )
             )
         return "nan" in title or comparison.api.replace("_", "") in scope.name.replace("_", "")[4:].lower()
 
-    def _is_unequal(self, name: ast.Name) -> bool:
-        """Whether the function also holds that it differs from something, as a test of `__eq__` does."""
-        return name.id in self._unequal
+    def _is_compared_with_others(self, name: str) -> bool:
+        """As in a test of `__eq__`, which goes through what is equal and what is not."""
+        return name in self._compared_with_others or name not in self._scope.bindings
 
     @cached_property
-    def _unequal(self) -> set[str]:
+    def _compared_with_others(self) -> set[str]:
         body = self._scope.body
         pairs = [
-            [each.left, *each.comparators]
+            [each.left, each.comparators[0]]
             for each in body.all(ast.Compare)
             if isinstance(each.ops[0], ast.NotEq)
         ]
-        pairs += [each.args for each in body.all(ast.Call) if last_name(each) == "assertNotEqual"]
+        pairs += [each.args[:2] for each in body.all(ast.Call) if last_name(each) == "assertNotEqual"]
         return {side.id for pair in pairs for side in pair if isinstance(side, ast.Name)}
 
     def _of_empty(self, comparison: Comparison) -> Reason | None:

@@ -1,12 +1,14 @@
 """Which statements and calls can fail a test on purpose."""
 
 import ast
+import functools
 import re
 from collections.abc import Iterator
 
+from mutascope.diagnose.lint.layout import is_testing_name
 from mutascope.diagnose.lint.names import Names, Origin, Outside, Value
 from mutascope.diagnose.lint.scopes import Piece, Scope, line_of
-from mutascope.diagnose.lint.syntax import argument, chain, constant, last_name, strings, words
+from mutascope.diagnose.lint.syntax import argument, constant, last_name, strings, words
 
 #: Such a call is a check wherever it stands.
 _ALWAYS = re.compile(
@@ -23,6 +25,9 @@ _VERBS = frozenset(
     }
 )  # fmt: skip
 _RECORDERS = re.compile(r"golden|parity|snapshot\w*|\w+_(?:regression|snapshot)")
+#: What a library's testing module offers besides checks.
+_CHORES = re.compile("seed|skip|require|slow|patch|mock|suppress|ignore|set_|temp|param|^[A-Z]")
+_LAUNCHERS = re.compile("spawn|launch|process|thread|submit", re.IGNORECASE)
 #: Raised to steer, not to object.
 _SIGNALS = frozenset(
     {"NotImplementedError", "SkipTest", "Skipped", "StopIteration", "StopAsyncIteration", "KeyboardInterrupt"}
@@ -59,6 +64,7 @@ def is_unused(piece: Piece, node: ast.AST) -> bool:
     )
 
 
+@functools.lru_cache(maxsize=4096)
 def says_it_checks(name: str) -> bool:
     return bool(_ALWAYS.fullmatch(name.lower())) or not _VERBS.isdisjoint(words(name))
 
@@ -93,13 +99,18 @@ def _is_check(names: Names, scope: Scope, piece: Piece, call: ast.Call) -> bool:
         return is_unused(piece, call) or says_it_checks(name)
     if not is_unused(piece, call) or "mark" in path or path[:1] == ["re"]:
         return False
-    if (
-        target.origin is Origin.LOCAL
-        and path
-        and name in ("test", "validate", "match", "compare", "snapshot")
-    ):
-        return False  # a method of what is tested, such as `trainer.test()`
-    return says_it_checks(name) or (target.origin is Origin.LOCAL and any(map(_is_checker, path)))
+    if target.origin is Origin.LIBRARY and any(map(is_testing_name, path)) and not _CHORES.search(name):
+        return True
+    if target.origin is Origin.LOCAL and path and _is_ordinary_method(path[-1], name):
+        return False
+    return says_it_checks(name) or any(
+        map(_is_checker, path[-1:] if target.origin is Origin.LIBRARY else path)
+    )
+
+
+def _is_ordinary_method(owner: str, name: str) -> bool:
+    """Such as `trainer.test()`, which is what is tested."""
+    return name in ("test", "match", "snapshot") or (name == "validate" and "trainer" in words(owner))
 
 
 def _is_checker(name: str) -> bool:
@@ -136,16 +147,22 @@ def _makes_strict(name: str, call: ast.Call) -> bool:
 
 
 def _handed_over(names: Names, scope: Scope, piece: Piece) -> Iterator[ast.AST]:
-    """Checks that something else will call, as in `tree_map(assert_close, a, b)`."""
+    """Checks that something else will call, as in `tree_map(assert_close, a, b)`, and bare decorators."""
     for node in (*piece.all(ast.Name), *piece.all(ast.Attribute)):
         parent = piece.parents.get(node)
-        is_argument = isinstance(parent, ast.Call) and parent.func is not node
-        if is_argument or parent is None or isinstance(parent, ast.keyword | ast.List | ast.Tuple):
-            name = last_name(node)
-            if _ALWAYS.fullmatch(name.lower()):
-                target = names.targets(scope, node)[0]
-                is_variable = (
-                    isinstance(target, Outside) and target.origin is Origin.LOCAL and not chain(node)[1]
-                )
-                if not isinstance(target, Scope) and not is_variable:
-                    yield node
+        call = piece.parents.get(parent) if isinstance(parent, ast.keyword) else parent
+        is_argument = isinstance(call, ast.Call) and call.func is not node
+        if not is_argument and parent and not isinstance(parent, ast.List | ast.Tuple):
+            continue
+        name, is_launched = last_name(node), bool(call and is_argument and _LAUNCHERS.search(last_name(call)))
+        if not is_launched and not says_it_checks(name):
+            continue
+        match names.targets(scope, node)[0]:
+            case Outside(origin=Origin.TESTS) if name.islower():
+                yield node
+            case Outside(origin=Origin.LIBRARY) if words(name)[:1] in (("check",), ("verify",)):
+                yield node
+            case Outside(origin=Origin.LOCAL) if isinstance(node, ast.Name):
+                pass  # a variable
+            case Outside() | Value() if _ALWAYS.fullmatch(name.lower()):
+                yield node

@@ -11,12 +11,12 @@ from mutascope.diagnose.lint.comparisons import comparisons
 from mutascope.diagnose.lint.flaws import Flaw
 from mutascope.diagnose.lint.names import Names, Origin, Outside
 from mutascope.diagnose.lint.scopes import Scope
-from mutascope.diagnose.lint.syntax import last_name, words
+from mutascope.diagnose.lint.syntax import last_name, strings, words
 from mutascope.diagnose.lint.values import MAX_DEPTH, Values
 
 #: In a test's name, these say that its inputs are meant so, or that values are not its concern.
 _DELIBERATE = re.compile(
-    r"zeros?|ones?|const\w*|uniform|unit|identi\w+|same|equal|perfect|empty|edge|degenerate|trivial|flat|ties?"
+    r"zeros?|ones?|const\w*|uniform|unit|identi\w+|same|equal|perfect|empty|edge|degenerate\w*|trivial|flat|ties?"
     r"|shapes?|dtypes?|devices?|errors?|raises?|invalid|nans?|inf|finite|stab\w+|origin|null|black|white|blank"
     r"|silen\w+|all|no|none|init\w*|homogeneous"
 )
@@ -36,12 +36,23 @@ class Inputs:
     def flaws(self, checks: list[ast.AST]) -> Iterator[Flaw]:
         if not self.uniform or any(map(_DELIBERATE.fullmatch, words(self._function.name))):
             return
+        if re.search(
+            r"\b(?:constant|uniform|degenerate|edge case|all[ -](?:ones|zeros))", self._function.remarks
+        ):
+            return
         compared = (each for check in checks for each in comparisons(self._values, check) if each)
         for each in compared:
             sides = [self._call_behind(side) for side in (each.actual, each.expected)]
             # Two runs of the code on the same inputs are a check of something else, such as saving.
             if each.api not in ("is", "assertIs", "<=", ">=") and sum(map(bool, sides)) == 1:
-                call = sides[0] or sides[1]
+                call, wanted = (
+                    sides[0] or sides[1],
+                    self._arrays.of(each.expected if sides[0] else each.actual),
+                )
+                if not any(array.fill for array in self.uniform.values()) and not (
+                    wanted and wanted.fill == 0
+                ):
+                    continue  # zeros are there to lay bare what else goes into the result
                 fills = sorted({"ones" if array.fill else "zeros" for array in self.uniform.values()})
                 message = (
                     f"Every tensor that it passes in is all {' or all '.join(fills)}, "
@@ -112,7 +123,8 @@ class Inputs:
         """The call on uniform inputs whose values these are."""
         for _ in range(MAX_DEPTH):
             node = self._values.follow(node)
-            if last_name(node) in _OUTLINE:
+            # What is fetched by a key has mostly been stored, not computed.
+            if last_name(node) in _OUTLINE or (isinstance(node, ast.Subscript) and strings(node.slice)):
                 break
             if isinstance(node, ast.Call) and any(each in self.uniform for each in self._arguments(node)):
                 return node

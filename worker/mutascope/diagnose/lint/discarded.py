@@ -22,12 +22,14 @@ _METHODS = frozenset({"allclose", "isclose", "equal", "equals", "all", "any"})
 MOCK_SLIP = re.compile(
     r"called_once(?:_with)?|called_with|not_called|has_calls|any_call|awaited_once(?:_with)?"
 )
+_NO_HARM = re.compile(r"(?:no|not|n't|without)[ _](?:raise|error|warn|fail|throw)|crash|segfault|leak", re.I)
 _ASSERT_IT = "Put `assert` before it."
 
 
 def discarded_checks(names: Names, scope: Scope) -> Iterator[Flaw]:
     for statement in scope.body.all(ast.Expr):
-        if (found := _dropped(names, scope, statement.value)) and not expects_error(scope, statement):
+        found = _dropped(names, scope, statement.value)
+        if found and not expects_error(scope, statement) and not _is_only_tried(scope, statement):
             yield Flaw("discarded-check", scope.file, statement.lineno, *found)
     for assignment in scope.body.all(ast.Assign):
         match assignment:
@@ -55,6 +57,15 @@ def expects_error(scope: Scope, node: ast.AST) -> bool:
             if child is node and len(parent.body) <= 2 and any(each != "AssertionError" for each in caught):
                 return True
     return False
+
+
+def _is_only_tried(scope: Scope, statement: ast.Expr) -> bool:
+    """Whether a comparison is plainly there to show that comparing does no harm."""
+    if not isinstance(node := statement.value, ast.Compare):
+        return False
+    lines = (scope.file.line(statement.lineno - back) for back in (0, 1))
+    remarks = " ".join([scope.name, *(line.partition("#")[2] for line in lines)])
+    return bool(_NO_HARM.search(remarks)) or ast.dump(node.left) == ast.dump(node.comparators[0])
 
 
 def _dropped(names: Names, scope: Scope, node: ast.expr) -> tuple[str, str] | None:

@@ -9,7 +9,7 @@ from mutascope.diagnose.lint.marks import Mark, cases_of, marks_of
 from mutascope.diagnose.lint.names import Names
 from mutascope.diagnose.lint.scopes import Function, Scope
 from mutascope.diagnose.lint.subject import Subject
-from mutascope.diagnose.lint.syntax import argument, is_stub, last_name, quoted, strings
+from mutascope.diagnose.lint.syntax import argument, last_name, quoted, strings
 
 #: Through these, a test's own name is one of its inputs.
 _KNOWS_ITS_NAME = ("request", "golden", "snapshot", "regression", "_testMethodName", "datadir", "vcr")
@@ -55,7 +55,11 @@ class Duplicates:
     def _original(self, subject: Subject) -> Subject | None:
         function, body = subject.function, subject.function.body
         is_inherited = function.parent is not (subject.owners or [subject.module])[-1]
-        if is_inherited or all(map(is_stub, function.statements)):
+        # One that calls nothing and is given nothing looks at what the tests before it have left.
+        only_looks = not body.all(ast.Call) and function.uses.keys().isdisjoint(
+            each.arg for each in function.parameters
+        )
+        if is_inherited or only_looks or all(isinstance(each, ast.Raise) for each in function.statements):
             return None
         # Few tests get past this outline, which is much cheaper than their whole text.
         outline = (
@@ -148,11 +152,7 @@ def shadowed(collector: Collector, scope: Scope, id: str) -> Iterator[tuple[str,
 
 def _is_kept(scope: Scope, earlier: Scope, later: Scope) -> bool:
     """Whether something took hold of the first before its name was given away."""
-    between = [each for each in scope.definitions if earlier.line < each.line <= later.line]
-    uses = [
-        *scope.uses.get(later.name, ()),
-        *(name for each in between for name in each.header.all(ast.Name)),
-    ]
+    uses = [*scope.uses.get(later.name, ()), *scope.header_uses.get(later.name, ())]
     is_expanded = any(last_name(each) in ("expand", "register") for each in earlier.decorators)
     return is_expanded or any(
         each.id == later.name and earlier.line < each.lineno <= later.line for each in uses

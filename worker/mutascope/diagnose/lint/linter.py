@@ -14,10 +14,10 @@ from mutascope.diagnose.lint.fixtures import Fixtures
 from mutascope.diagnose.lint.flaws import Flaw
 from mutascope.diagnose.lint.layout import Layout
 from mutascope.diagnose.lint.names import Names
+from mutascope.diagnose.lint.no_assertion import no_assertion
 from mutascope.diagnose.lint.scopes import Scope
 from mutascope.diagnose.lint.skips import always_skipped, is_opt_out
 from mutascope.diagnose.lint.subject import Subject
-from mutascope.diagnose.lint.syntax import is_stub
 from mutascope.diagnose.lint.units import Unit, Units
 from mutascope.report.findings import Finding
 
@@ -100,18 +100,14 @@ class Linter:
 
     def _of_checks(self, subject: Subject, seen: set[Unit]) -> Iterator[Flaw]:
         # A helper's flaw is told once, and again only for a test that it leaves without any check.
-        reached = [self._units.facts(unit) for unit in subject.walk(None if subject.checks_nothing else seen)]
-        yield from (flaw for facts in reached for flaw in facts.flaws)
+        reached = list(subject.walk(None if subject.checks_nothing else seen))
+        facts = list(map(self._units.facts, reached))
+        yield from (flaw for each in facts for flaw in each.flaws)
         inputs = Inputs(self._names, subject.function)
         if not subject.checks_nothing:
-            yield from inputs.flaws(reached[0].real)
-        elif not any(facts.has_void_check for facts in reached) and not subject.is_benchmark:
-            message = "It has no assertion, so it fails only if the code raises."
-            if all(map(is_stub, subject.function.statements)):
-                message = "Its body is empty, so it passes without testing anything."
-            step = "Assert something about the result"
-            step += ", on inputs whose elements differ." if inputs.uniform else "."
-            yield Flaw("no-assertion", subject.function.file, subject.line, message, step)
+            yield from inputs.flaws(facts[0].real)
+        elif not any(each.has_void_check for each in facts):
+            yield from no_assertion(self._names, subject, reached, bool(inputs.uniform))
 
     def check_lines(self, path: str) -> frozenset[int]:
         """All lines of each statement that holds a check which can fail. Of a `with`, only its head."""

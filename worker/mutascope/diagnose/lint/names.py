@@ -155,7 +155,7 @@ class Names:
                 return self.member(base, name, rest)
         return []
 
-    def lineage(self, owner: Scope) -> list[Scope | Outside]:
+    def lineage(self, owner: Scope, depth: int = 0) -> list[Scope | Outside]:
         """The class and its bases, in the order in which members are looked up."""
         if owner not in self._lineages:
             self._lineages[owner] = [owner]  # what a cycle finds
@@ -165,8 +165,8 @@ class Names:
                     owner.parent or owner, node.value if isinstance(node, ast.Subscript) else node
                 )
                 base = next((each for each in targets if each is not owner), None)
-                if isinstance(base, Scope) and base.is_class:
-                    found += self.lineage(base)
+                if isinstance(base, Scope) and base.is_class and depth < _MAX_HOPS:
+                    found += self.lineage(base, depth + 1)
                 else:
                     found.append(base if isinstance(base, Outside) else Outside("", Origin.LOCAL))
             # A base that two others share comes after both.

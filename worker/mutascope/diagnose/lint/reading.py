@@ -31,11 +31,12 @@ def read(path: str, data: bytes) -> File:
     try:
         return File(path, lines, _parse(lines))
     except Unreadable:
-        title = next((index for index, line in enumerate(lines) if line.strip()), 0)
-        if _STARTS_CODE.match(lines[title]):
+        start = next((index for index, line in enumerate(lines) if _STARTS_CODE.match(line)), len(lines))
+        # Pasted code has a title or a fence around it. They become blank, so that lines keep their numbers.
+        code = ["" if index < start or line.startswith("```") else line for index, line in enumerate(lines)]
+        if code == lines or not any(code):
             raise
-    # Pasted code often has a title. It becomes a blank line, so that the others keep their numbers.
-    return File(path, lines, _parse([*lines[:title], "", *lines[title + 1 :]]))
+    return File(path, lines, _parse(code))
 
 
 def _text(data: bytes) -> str:

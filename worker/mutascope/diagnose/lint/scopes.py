@@ -145,6 +145,14 @@ class Scope:
                 found.setdefault(name.id, []).append(name)
         return found
 
+    @cached_property
+    def header_uses(self) -> dict[str, list[ast.Name]]:
+        """Of its names in the headers of the functions and classes that it defines."""
+        found: dict[str, list[ast.Name]] = {}
+        for name in (name for each in self.definitions for name in each.header.all(ast.Name)):
+            found.setdefault(name.id, []).append(name)
+        return found
+
     def holder(self, name: str) -> "Scope | None":
         """The scope whose `name` is meant here."""
         scope: Scope | None = self
@@ -155,6 +163,13 @@ class Scope:
     @cached_property
     def module(self) -> "Scope":
         return self.parent.module if self.parent else self
+
+    @cached_property
+    def remarks(self) -> str:
+        """Its docstring and its comments, in lower case."""
+        lines = self.file.lines[self.line - 1 : getattr(self.node, "end_lineno", None)]
+        comments = (line.partition("#")[2] for line in lines)
+        return " ".join(" ".join([ast.get_docstring(self.node) or "", *comments]).lower().split())
 
     @cached_property
     def statements(self) -> list[ast.stmt]:

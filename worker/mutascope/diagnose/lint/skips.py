@@ -46,7 +46,8 @@ def is_opt_out(names: Names, subject: Subject) -> bool:
     ):
         return False
     others = (base for base in subject.classes if base is not function.parent)
-    return subject.has_unread_base or any(function.name in base.bindings for base in others)
+    is_alias = not subject.id.endswith(f"::{function.name}")
+    return is_alias or subject.has_unread_base or any(function.name in base.bindings for base in others)
 
 
 def _skips(names: Names, mark: Mark) -> bool:

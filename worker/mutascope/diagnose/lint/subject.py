@@ -64,10 +64,6 @@ class Subject:
                 found.append((_path(unit), unit.node))
         return found
 
-    @property
-    def is_benchmark(self) -> bool:
-        return any(parameter.arg == "benchmark" for parameter in self.function.parameters)
-
     def walk(self, seen: set[Unit] | None = None) -> Iterator[Unit]:
         """All that it reaches, the nearest first, without entering what has been `seen`."""
         seen = set() if seen is None else seen
@@ -85,8 +81,10 @@ class Subject:
         yield from facts.named
         asked = list(facts.fixtures)
         if isinstance(unit, Scope):
-            if unit.is_class and unit not in self.classes and unit not in self.owners:
-                # Source does not show which methods the product will call.
+            # Of a class or a module that is handed around, source does not show which members will be called.
+            if not unit.parent:
+                yield from unit.definitions
+            elif unit.is_class and unit not in self.classes and unit not in self.owners:
                 yield from (each for name in unit.bindings for each in names.member(unit, name))
             if owner := self._owner_of(unit):
                 yield from (each for name in facts.attributes for each in names.attribute(owner, name))

@@ -42,6 +42,12 @@ def swallower(scope: Scope, check: ast.AST) -> ast.AST | None:
     return None
 
 
+def is_assertion(check: ast.AST) -> bool:
+    """Other errors are often raised in order to be caught."""
+    name = last_name(check.exc) if isinstance(check, ast.Raise) and check.exc else last_name(check)
+    return isinstance(check, ast.Assert) or name.lower().startswith(("assert", "fail", "raises", "warns"))
+
+
 def _is_pytest_fail(check: ast.AST) -> bool:
     match check:
         case ast.Call(func=ast.Attribute(value=ast.Name(id="self"))):

@@ -44,18 +44,7 @@ def _relative(rtol: float | None) -> str | None:
 
 def _peak(arrays: Arrays, node: ast.expr) -> float | None:
     """The largest magnitude in a value that the code under test cannot have written to."""
-    array, scope = arrays.of(node), arrays.values.scope
-    if not array or not array.values:
+    array = arrays.of(node)
+    if not array or not array.values or (array.shape != () and last_name(node) in arrays.values.handed_on):
         return None
-    if isinstance(node, ast.Name) and array.shape != ():
-        statement = scope.body.statement(node)
-        for use in scope.uses.get(node.id, ()):
-            call = scope.body.parents.get(use)
-            is_elsewhere = scope.body.statement(use) is not statement and isinstance(
-                call, ast.Call | ast.keyword
-            )
-            if is_elsewhere and not any(
-                word in last_name(call or use).lower() for word in ("assert", "close")
-            ):
-                return None
     return max(map(abs, array.values))

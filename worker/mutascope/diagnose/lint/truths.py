@@ -11,7 +11,7 @@ from mutascope.diagnose.lint.values import Values
 Reason = tuple[str, str]
 _METHODS = frozenset(
     {
-        "all", "any", "item", "allclose", "is_contiguous", "is_floating_point", "is_complex", "isfinite",
+        "all", "any", "item", "allclose", "is_contiguous", "is_floating_point", "isfinite",
         "is_dir", "is_file", "isdigit", "startswith", "endswith", "numel", "is_alive",
     }
 )  # fmt: skip
@@ -54,8 +54,8 @@ def always_true(values: Values, node: ast.expr) -> Reason | None:
 
 
 def _is_method(node: ast.Attribute) -> bool:
-    """Options have fields called `all` or `item` too."""
-    is_setting = not {"args", "options", "config", "self"}.isdisjoint(words(last_name(node.value)))
+    """Options have fields called `all` or `item` too, and a dtype has `is_floating_point`."""
+    is_setting = not {"args", "options", "config", "self", "dtype"}.isdisjoint(words(last_name(node.value)))
     return not is_setting and (node.attr != "item" or not isinstance(node.value, ast.Name))
 
 
@@ -122,7 +122,7 @@ def _is_expectation(first: ast.expr, second: ast.expr) -> bool:
             isinstance(second, ast.Tuple | ast.List | ast.Attribute)
             or last_name(second) in ("Size", "len", "size")
         )
-    name = last_name(second)
+    name = "" if isinstance(first, ast.BinOp) else last_name(second)
     return name in ("tensor", "array") or (
         not {"expected", "expect", "want", "ref", "reference"}.isdisjoint(words(name))
         and {"msg", "message", "error"}.isdisjoint(words(name))

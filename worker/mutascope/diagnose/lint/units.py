@@ -63,7 +63,8 @@ class Units:
         facts.checks += (lines_of(piece, check) for check in checks)
         for node in _references(piece):
             for target in self._names.targets(scope, node):
-                if not isinstance(target, Outside):
+                is_module = isinstance(target, Scope) and not target.parent
+                if not isinstance(target, Outside) and not (is_module and _is_alias(piece, node)):
                     facts.named[target] = None
         for attribute in piece.all(ast.Attribute):
             match attribute.value:
@@ -97,6 +98,14 @@ class Units:
         facts.flaws.sort(key=lambda flaw: flaw.line)
         facts.real = [each for each in checks if each not in rule.void]
         return facts.real
+
+
+def _is_alias(piece: Piece, node: ast.AST) -> bool:
+    """Whether it only gets another name, whose uses are followed one by one."""
+    match piece.parents.get(node):
+        case None | ast.Assign(targets=[ast.Name()]):
+            return True
+    return False
 
 
 def _references(piece: Piece) -> Iterator[ast.AST]:

@@ -4,12 +4,13 @@ import ast
 import bisect
 import math
 import operator
+import re
 from collections.abc import Callable
 from functools import cached_property
 
 from mutascope.diagnose.lint.names import Names, Value
 from mutascope.diagnose.lint.scopes import Binding, Scope, line_of
-from mutascope.diagnose.lint.syntax import root_name
+from mutascope.diagnose.lint.syntax import last_name, root_name
 
 #: How many names and operations are followed from one expression.
 MAX_DEPTH = 12
@@ -20,6 +21,7 @@ ARITHMETIC: dict[type, Callable[[float, float], float]] = {
     ast.Div: operator.truediv,
     ast.Pow: math.pow,
 }
+_READERS = re.compile("assert|close|approx|equal|_like|^(?:abs|len|print|tensor|array)$")
 _WRITERS = frozenset({"append", "extend", "insert", "add", "update", "fill", "resize", "put", "setdefault"})
 
 
@@ -100,6 +102,28 @@ class Values:
                     places += call.args[:1]  # as in `init.normal_(x)`
         places += (keyword.value for keyword in body.all(ast.keyword) if keyword.arg == "out")
         return set(map(root_name, places))
+
+    def is_set_between(self, name: str, first: int, last: int) -> bool:
+        """Whether an attribute of that variable is assigned to after the first line, up to the last."""
+        lines = self._settings.get(name, [])
+        return bisect.bisect(lines, first) < bisect.bisect(lines, last)
+
+    @cached_property
+    def _settings(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for each in sorted(self.scope.body.all(ast.Attribute), key=line_of):
+            if isinstance(each.ctx, ast.Store) and each.attr != "requires_grad":
+                found.setdefault(root_name(each), []).append(each.lineno)
+        return found
+
+    @cached_property
+    def handed_on(self) -> set[str]:
+        """Names that are arguments of something other than a check, which may write to them."""
+        calls = (each for each in self.scope.body.all(ast.Call) if not _READERS.search(last_name(each)))
+        given = (
+            each for call in calls for each in (*call.args, *(keyword.value for keyword in call.keywords))
+        )
+        return {each.id for each in given if isinstance(each, ast.Name)}
 
     @cached_property
     def _shared(self) -> set[str]:
