@@ -56,12 +56,12 @@ def _tables(root: Site) -> dict[Site, dict[str, list[Binding]]]:
             tables[site.parent.parent][node.name.value].append(Binding(site))
         elif (field := _BINDERS.get(type(node))) and not isinstance(site.parent_node, cst.ImportAlias):
             binder = site.parent if isinstance(node, cst.AssignTarget) and site.parent else site
-            is_whole = isinstance(binder.node, (cst.Assign, cst.AnnAssign, cst.NamedExpr))
-            for target in (target for pattern in site.each(field) for target in _targets(pattern)):
-                values = binder.each("value") if is_whole and target.parent is site else []
+            is_assigned = isinstance(binder.node, (cst.Assign, cst.AnnAssign, cst.NamedExpr))
+            given = next(iter(binder.each("value")), None) if is_assigned else None
+            for target, value in (pair for pattern in site.each(field) for pair in _targets(pattern, given)):
                 owner = scope_of(site) if isinstance(target.node, cst.Name) else enclosing(site, cst.ClassDef)
                 if owner:
-                    tables[owner][dotted(target.node)].append(Binding(binder, *values[:1]))  # type: ignore[arg-type]
+                    tables[owner][dotted(target.node)].append(Binding(binder, value))
     return tables
 
 
@@ -81,12 +81,16 @@ def _imports(node: cst.Import | cst.ImportFrom) -> Iterator[tuple[str, str]]:
         yield alias.evaluated_alias or name, _CUSTOMARY[name] if is_passed_on else f"{module}.{name}"
 
 
-def _targets(site: Site) -> Iterator[Site]:
+def _targets(site: Site, value: Site | None) -> Iterator[tuple[Site, Site | None]]:
+    """The names in a pattern, each with its value where that is written out."""
     if isinstance(site.node, _PATTERNS):
-        for child in site.children:
-            yield from _targets(child)
+        is_matched = (
+            value and type(value.node) is type(site.node) and len(value.children) == len(site.children)
+        )
+        for place, child in enumerate(site.children):
+            yield from _targets(child, value.children[place] if value and is_matched else None)
     elif isinstance(site.node, cst.Name) or is_own_attribute(site):
-        yield site
+        yield site, value
 
 
 def is_own_attribute(site: Site) -> bool:

@@ -1,9 +1,10 @@
 """The operators for ML code. Importing this package declares them."""
 
-from mutascope.mutate.ml import (
+from mutascope.mutate.ml import (  # noqa: F401
     aliasing,
     averages,
     axes,
+    batches,
     epsilon,
     gradients,
     keywords,
@@ -23,9 +24,3 @@ from mutascope.mutate.ml import (
     updates,
     windows,
 )
-
-__all__ = [
-    "aliasing", "averages", "axes", "epsilon", "gradients", "keywords", "layers", "layout", "loop", "losses",
-    "masks", "modes", "precision", "randomness", "repeats", "scales", "shifts", "siblings", "truncation",
-    "updates", "windows",
-]  # fmt: skip

@@ -13,12 +13,13 @@ from mutascope.mutate.ml.flow import (
     is_in_place,
     is_leaf,
     is_read_later,
+    is_residual,
     is_shared,
     is_view,
     is_without_gradients,
     last_binding,
 )
-from mutascope.mutate.ml.rewrite import flip, keep, span, text
+from mutascope.mutate.ml.rewrite import LOOSE, flip, keep, replace, span, text
 from mutascope.mutate.ml.syntax import (
     code,
     constant,
@@ -33,6 +34,7 @@ from mutascope.mutate.ml.syntax import (
     words,
 )
 from mutascope.mutate.ml.values import Kind, is_array, kind, libraries, may_be_array
+from mutascope.mutate.names import is_own_attribute
 from mutascope.mutate.tree import Site
 
 #: Each has a twin that ends in `_`, and keeps the shape and the type.
@@ -41,6 +43,7 @@ _WITH_TWINS = vocabulary("""
     sigmoid tanh relu masked_fill masked_scatter scatter scatter_add index_add index_fill index_copy lerp
     addcmul addcdiv tril triu sign nan_to_num
 """)
+_METHODS = {"+": "add_", "-": "sub_", "*": "mul_", "/": "div_"}
 _WITH_FLAG = vocabulary("relu relu6 leaky_relu elu selu silu mish hardtanh hardswish dropout dropout2d")
 _WITH_OUT = vocabulary(
     "add subtract multiply divide clip maximum minimum exp log sqrt square abs negative tanh"
@@ -70,6 +73,8 @@ def _drop_copy(site: Site) -> Iterator[Edit]:
 
 
 def _is_copy(call: Call, subject: Site) -> bool:
+    if call.full == "numpy.array" and call.keywords.keys() == {"copy"}:
+        return constant(call.keywords["copy"]) == "True" and may_be_array(subject)
     if len(call.operands) > 1 or call.keywords.keys() - {"memory_format", "order", "input", "a"}:
         return False
     if call.name == "deepcopy":
@@ -103,33 +108,32 @@ def _is_used_up(site: Site) -> bool:
     "make-in-place",
     "state",
     "An operation overwrites a tensor that its caller, or a later line, still needs.",
-    (cst.Call, cst.Assign),
+    (cst.Call, cst.BinaryOperation),
     ("def f(x): return x.clamp(min=0)", "def f(x): return x.clamp_(min=0)"),
     ("def f(x): return torch.add(x, 1)", "def f(x): return x.add_(1)"),
     ("def f(x): return F.relu(x)", "def f(x): return F.relu(x, inplace=True)"),
     ("def f(x): x = x - np.mean(x)", "def f(x): x -= np.mean(x)"),
+    ("def f(x: torch.Tensor): return x * 2", "def f(x: torch.Tensor): return x.mul_(2)"),
     ("def f(x): return np.clip(x, 0, 1)", "def f(x): return np.clip(x, 0, 1, out=x)"),
 )
 def _make_in_place(site: Site) -> Iterator[Edit]:
-    if isinstance(site.node, cst.Assign):
-        yield from _augment(site)
+    if isinstance(site.node, cst.BinaryOperation):
+        yield from _overwrite(site)
         return
     call = array_call(site, *_WITH_TWINS, *_WITH_FLAG, *_WITH_OUT)
     if not call or not call.operands or stands_alone(site) or "out" in call.keywords:
         return
     subject = call.operands[0]
-    if not is_array(subject) and not (
-        call.name in lexicon.TENSOR_METHODS | _WITH_FLAG and may_be_array(subject)
-    ):
-        return
-    if not _would_show(subject):
+    # Sets and patterns have an `add` and a `sub`, but not like this.
+    is_telling = call.library != "numpy" and (call.name not in ("add", "sub") or len(call.operands) == 2)
+    if not (is_array(subject) or (is_telling and may_be_array(subject))) or not _would_show(subject):
         return
     if call.full.startswith("torch.nn.functional.") and call.name in _WITH_FLAG:
         if flag := call.keywords.get("inplace"):
             yield from [flip(flag)] * (constant(flag) == "False")
         elif len(call.operands) <= {"dropout": 3, "dropout2d": 3, "leaky_relu": 2}.get(call.name, 1):
             yield from add(call, "inplace=True")
-    elif call.full == f"numpy.{call.name}" and call.name in _WITH_OUT and label(subject):
+    elif call.full == f"numpy.{call.name}" and call.name in _WITH_OUT and not is_own_attribute(subject):
         yield from add(call, f"out={text(subject)}")
     elif call.name in _WITH_TWINS and (call.dialect == "torch" and call.full in ("", f"torch.{call.name}")):
         yield from as_method(call, f"{call.name}_")
@@ -147,12 +151,18 @@ def _would_show(value: Site) -> bool:
     return is_shared(value) or (last_binding(value) is not None and is_read_later(value))
 
 
-def _augment(site: Site) -> Iterator[Edit]:
-    (target, *others), value = targets(site), site.child("value")
-    if others or sign(value) not in ("+", "-", "*", "/") or is_bracketed(value):
+def _overwrite(site: Site) -> Iterator[Edit]:
+    """An operation that is all of an assignment or a `return` puts its result in its left side."""
+    left, right = sides(site)
+    if site.field != "value" or sign(site) not in _METHODS or not isinstance(left.node, cst.Name):
         return
-    left, right = sides(value)
-    if code(left) != code(target) or not isinstance(left.node, cst.Name) or not is_array(left):
+    if not isinstance(site.parent_node, (cst.Assign, cst.Return)) or not is_array(left):
         return
-    if dialect_of(left) != "jax" and _would_show(left):
-        yield Edit((span(target)[1], span(right)[0]), f" {sign(value)}= ")
+    if dialect_of(left) == "jax" or not _would_show(left):
+        return
+    named = targets(site.parent)
+    if list(map(code, named)) == [code(left)] and not is_bracketed(site):
+        yield Edit((span(named[0])[1], span(right)[0]), f" {sign(site)}= ")
+    # With another tensor, the result may be larger than the left side.
+    elif dialect_of(left) == "torch" and (kind(right) is Kind.NUMBER or is_residual(site)):
+        yield replace(site, f"{text(left)}.{_METHODS[sign(site)]}({text(right, LOOSE)})")

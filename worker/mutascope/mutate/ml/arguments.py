@@ -44,12 +44,12 @@ def add(call: Call, argument: str, variant: str = "") -> Iterator[Edit]:
     site, given = call.site, call.site.each("args")
     if call.is_open or any(isinstance(value.node, cst.GeneratorExp) for value in call.arguments):
         return
-    if given:
-        end = site.tree.span(given[-1].node)[1]
-        yield splice(site, ((end, end), f", {argument}"), variant=variant)
+    closing = site.tree.span(site.node)[1] - 1
+    end = site.tree.span(given[-1].node)[1] if given else closing
+    if end == closing:
+        yield Edit((end, end + 1), f"{', ' * bool(given)}{argument})", variant)
     else:
-        end = site.tree.span(site.node)[1]
-        yield Edit((end - 1, end), f"{argument})", variant)
+        yield splice(site, ((end, end), f", {argument}"), variant=variant)
 
 
 def rename(call: Call, name: str, variant: str = "") -> Iterator[Edit]:

@@ -95,6 +95,7 @@ def _step_of(site: Site) -> Site | None:
         "steps",
         "count",
         "t",
+        "n",
         "iter",
         "iteration",
         "updates",

@@ -6,10 +6,11 @@ import libcst as cst
 
 from mutascope.mutate.declaration import Edit
 from mutascope.mutate.ml.arguments import add, default_of
-from mutascope.mutate.ml.calls import Call, array_call, call_at, called, makers
+from mutascope.mutate.ml.calls import Call, array_call, call_at, called, consumer, makers
 from mutascope.mutate.ml.declaring import CALLS, ml_operator
 from mutascope.mutate.ml.rewrite import UNARY, flip, replace
 from mutascope.mutate.ml.syntax import constant, integer, items, label, sign, vocabulary, words
+from mutascope.mutate.names import is_own_attribute
 from mutascope.mutate.tree import Site
 
 SOFTMAXES = vocabulary("softmax log_softmax softmin")
@@ -114,5 +115,9 @@ def _drop_keepdim(site: Site) -> Iterator[Edit]:
         return
     # Broadcasting puts leading axes back.
     is_leading = integer(axis) == 0 if axis else len(call.operands) == 1
-    if not (is_leading and sign(site.parent)):
+    user = consumer(site)
+    needs_rank = isinstance(site.parent_node, cst.Element) or (
+        user and is_own_attribute(user.site.child("func"))
+    )
+    if not (is_leading and sign(site.parent)) and not needs_rank:
         yield flip(flag)

@@ -64,7 +64,8 @@ class Call:
         if self.keywords.keys() & {"dim", "keepdim", "unbiased"} or self.name in _TORCH_ONLY:
             return "torch"
         if self.keywords.keys() & {"axis", "keepdims", "ddof"}:
-            return "jax" if "jax" in libraries(self.site.tree.root) else "numpy"
+            used = libraries(self.site.tree.root)
+            return next((library for library in ("jax", "numpy", "torch") if library in used), "numpy")
         return dialect_of(self.receiver or self.site)
 
 

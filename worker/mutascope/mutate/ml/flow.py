@@ -9,6 +9,8 @@ from mutascope.mutate.ml.syntax import (
     items,
     label,
     occurrences,
+    sides,
+    sign,
     split,
     start,
     statement_of,
@@ -117,3 +119,11 @@ def is_read_later(name: Site) -> bool:
     rebinding = statement_of(later)
     is_rebound = isinstance(rebinding.node, cst.Assign) and later in targets(rebinding)
     return not is_rebound or any(occurrences(rebinding.child("value"), name))
+
+
+def is_residual(site: Site) -> bool:
+    """As in `x + f(x)`."""
+    if sign(site) != "+":
+        return False
+    one, other = sides(site)
+    return any(label(a) and call_at(b) and any(occurrences(b, a)) for a, b in ((one, other), (other, one)))

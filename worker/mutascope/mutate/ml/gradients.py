@@ -9,15 +9,23 @@ from mutascope.mutate.ml import lexicon
 from mutascope.mutate.ml.arguments import bypass
 from mutascope.mutate.ml.calls import array_call, call_at, consumer, dialect_of, makers, origin
 from mutascope.mutate.ml.declaring import CALLS, ml_operator
-from mutascope.mutate.ml.flow import is_in_place, is_view, is_without_gradients, last_binding
-from mutascope.mutate.ml.rewrite import extend, wrap
+from mutascope.mutate.ml.flow import (
+    is_in_place,
+    is_leaf,
+    is_residual,
+    is_view,
+    is_without_gradients,
+    last_binding,
+)
+from mutascope.mutate.ml.rewrite import extend, keep, wrap
 from mutascope.mutate.ml.syntax import (
     all_words,
+    base_words,
     context_words,
     function_name,
     items,
     label,
-    occurrences,
+    number,
     sides,
     sign,
     split,
@@ -27,7 +35,7 @@ from mutascope.mutate.ml.syntax import (
     words,
 )
 from mutascope.mutate.ml.values import is_array, may_be_array
-from mutascope.mutate.names import enclosing, is_own_attribute, spelling
+from mutascope.mutate.names import enclosing, full_name, is_own_attribute, look_up, spelling
 from mutascope.mutate.tree import Site, remembered
 
 _READ_OUT = vocabulary("numpy item tolist argmax argmin long int bool size numel isnan isfinite")
@@ -50,12 +58,16 @@ _CONSTANT = vocabulary("""
     ("x - jax.lax.stop_gradient(y)", "x - y"),
 )
 def _drop_detach(site: Site) -> Iterator[Edit]:
+    if (call := array_call(site, "map", "tree_map")) and len(call.operands) == 2:
+        yield from [keep(site, call.operands[1])] * (full_name(call.operands[0]) == "jax.lax.stop_gradient")
     call = array_call(site, "detach", "detach_", "stop_gradient")
     if not call or len(call.operands) + len(call.keywords) != 1 or is_without_gradients(site):
         return
     if (stands_alone(site) and not is_in_place(call)) or isinstance(
         site.parent_node, (cst.Comparison, cst.ComparisonTarget)
     ):
+        return
+    if "optimizer" in base_words(site):  # its steps record no gradients
         return
     is_copy, value = False, site
     while user := consumer(value):
@@ -89,7 +101,8 @@ def _insert_detach(site: Site) -> Iterator[Edit]:
     # One for each statement: at the outermost place where two paths meet.
     if next(filter(_paths, statement_of(site).walk())) is not site:
         return
-    cut = next(each for each in reversed(paths) if is_array(each))
+    # A parameter may be the only source of gradients.
+    cut = min((each for each in reversed(paths) if is_array(each)), key=lambda each: is_leaf(origin(each)))
     dialect = dialect_of(cut)
     if dialect == "torch":
         yield extend(cut, ".detach()")
@@ -125,7 +138,14 @@ def _carries_gradient(site: Site, depth: int = 0) -> bool:
     if isinstance(site.node, cst.Name):
         binding = last_binding(site)
         if binding and isinstance(binding.site.node, cst.Param):
-            return is_array(site) and not words(site) & {"y", "weight", "weights"}
+            is_setting = any(number(each) is not None for each in binding.site.each("default"))
+            is_data = label(site) != "params" and bool(look_up(site, "params"))
+            return (
+                is_array(site)
+                and not is_setting
+                and not is_data
+                and not words(site) & {"y", "weight", "weights"}
+            )
         return binding is not None and any(
             _carries_gradient(each, depth + 1) for each in binding.site.each("value")
         )
@@ -142,19 +162,10 @@ def _is_differentiated(site: Site) -> bool:
         return False
     if any(user.name in _READ_OUT | _CONSTANT for outer, _ in site.upwards() if (user := consumer(outer))):
         return False
-    owner = enclosing(function, cst.ClassDef)
-    bases = frozenset[str]().union(*map(all_words, owner.each("bases"))) if owner else frozenset()
+    bases = base_words(site)
     if bases & {"function", "optimizer"}:  # an autograd.Function writes its own gradient
         return False
     handles_gradients = all_words(function) & {"grad", "grads", "updates"} and "loss" not in around
     if handles_gradients or _NOT_DIFFERENTIATED.intersection(split(function_name(site))):
         return False
     return bool(around & _DIFFERENTIATED) or "module" in bases or is_residual(site)
-
-
-def is_residual(site: Site) -> bool:
-    """As in `x + f(x)`."""
-    if sign(site) != "+":
-        return False
-    one, other = sides(site)
-    return any(label(a) and call_at(b) and any(occurrences(b, a)) for a, b in ((one, other), (other, one)))

@@ -8,7 +8,7 @@ import libcst as cst
 from mutascope.mutate.declaration import Edit
 from mutascope.mutate.ml.calls import Call, call_at, makers
 from mutascope.mutate.ml.declaring import CALLS, ml_operator
-from mutascope.mutate.ml.gradients import is_residual
+from mutascope.mutate.ml.flow import is_residual
 from mutascope.mutate.ml.rewrite import keep
 from mutascope.mutate.ml.syntax import (
     code,
@@ -110,7 +110,9 @@ def _keeps_shape(call: Call, given: Site) -> bool:
     is_chained = [code(given)] == [code(each) for each in targets(call.site.parent)]
     is_block = bool(named) and named[-1] in _BLOCK_WORDS
     is_branch = call.site.parent is not None and is_residual(call.site.parent)
-    return (is_member and is_branch) or (is_block and is_chained and (is_looped or named[-1] != "layer"))
+    return (is_member and is_branch) or (
+        is_block and is_chained and (is_looped or named[-1] != "layer" or label(func)[-1].isalpha())
+    )
 
 
 def _is_keeping_class(built: Call) -> bool:

@@ -10,8 +10,9 @@ from mutascope.mutate.ml.arguments import bypass, requote
 from mutascope.mutate.ml.calls import Call, array_call, called, consumer
 from mutascope.mutate.ml.declaring import ml_operator
 from mutascope.mutate.ml.rewrite import keep, replace, swap
-from mutascope.mutate.ml.syntax import code, integer, items, sides, sign, string
-from mutascope.mutate.ml.values import is_array, may_be_array
+from mutascope.mutate.ml.syntax import code, integer, items, label, sides, sign, string
+from mutascope.mutate.ml.values import has_tables, is_array, may_be_array
+from mutascope.mutate.names import full_name
 from mutascope.mutate.tree import Site
 
 _GROUP = re.compile(r"\((\w+) +(\w+)")
@@ -34,7 +35,8 @@ def _transpose_axes(site: Site) -> Iterator[Edit]:
         owner = site.child("value")
         if site.node.attr.value not in ("T", "mT") or site.field == "target" or _meets_itself(owner, site):
             return
-        if is_array(owner) or (_factors(site) and may_be_array(owner)):
+        is_plain = may_be_array(owner) and not full_name(owner) and label(owner) not in ("self", "cls")
+        if is_array(owner) or (is_plain and (_factors(site) or not has_tables(site.tree.root))):
             yield keep(site, owner)
     elif call := called(site, "rearrange", "Rearrange", "repeat"):
         yield from _regroup(call)

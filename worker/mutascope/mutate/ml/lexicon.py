@@ -17,6 +17,8 @@ FOREIGN = (
     | vocabulary("git sympy PIL matplotlib requests yaml sqlalchemy django click tqdm regex")
 )
 
+DETACHING = vocabulary("socket ssl io sys codecs weakref asyncio")
+
 #: Only a tensor has these.
 TENSOR_METHODS = vocabulary("""
     unsqueeze unsqueeze_ masked_fill masked_fill_ softmax log_softmax logsumexp permute contiguous
@@ -64,7 +66,7 @@ PLAIN_TYPES = vocabulary("""
 #: The last word of a name that usually holds an array.
 ARRAY_WORDS = vocabulary("""
     x y z h q tensor array arr logits logit probs scores loss losses grad grads gradient weight weights
-    bias param p hidden features feats activations embedding embeddings emb query attn pred preds
+    bias param p hidden states feats activations embedding embeddings emb query attn pred preds
     prediction predictions target targets labels input inputs output outputs out mask image images img
     signal audio waveform residual latent latents tokens ids noise avg sq matrix
 """)
@@ -73,17 +75,19 @@ OTHER_WORDS = vocabulary("""
     df dataframe series repo repository path file filename folder dir url name names text string str
     line lines pattern regex dict config cfg conf options opts settings kwargs args list seen sock socket
     stream conn connection cursor session queryset expr expression template parser shape shapes sizes
-    dims counter
+    dims counter wrapper finalizer
 """)
 #: A word in a name that holds a count or a size.
 SIZE_WORDS = vocabulary("""
     n num len length size dim dims ndim count steps step epoch epochs iter iters iteration iterations total
+    features
     idx index width height channels heads rank samples frames
 """)
-LOSS_WORDS = vocabulary(
-    "loss losses nll elbo kl kld cost penalty criterion objective mse entropy error errors"
-)
+LOSS_WORDS = vocabulary("""
+    loss losses nll elbo kl kld cost penalty criterion objective mse entropy error errors
+""")
 #: Names of what holds integers or booleans, and carries no gradient.
 DISCRETE_WORDS = vocabulary("""
-    mask masks label labels ids idx index indices lengths counts correct positions tokens target targets true
+    mask masks label labels ids idx index indices lengths counts correct positions tokens target targets true gt
+    quantized bits
 """)

@@ -94,7 +94,8 @@ def _is_loss(call: Call, subject: Site) -> bool:
     is_distance = any(sign(inner) == "-" for inner in subject.walk()) and (
         sign(subject) == "**" or called(subject, "pow", "square", "abs") is not None
     )
-    return _is_about_loss(call.site) or (is_distance and not axis_of(call))
+    is_result = call.name == "mean" and isinstance(call.site.parent_node, cst.Return)
+    return _is_about_loss(call.site) or ((is_distance or is_result) and not axis_of(call))
 
 
 @ml_operator(

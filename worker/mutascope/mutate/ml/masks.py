@@ -1,5 +1,6 @@
 """Padding and future positions that are no longer hidden."""
 
+import re
 from collections.abc import Iterator
 
 import libcst as cst
@@ -19,7 +20,6 @@ from mutascope.mutate.ml.syntax import (
     occurrences,
     sides,
     sign,
-    split,
     targets,
     words,
 )
@@ -43,7 +43,7 @@ def is_mask(site: Site) -> bool:
 
 
 def _is_mask_name(name: str) -> bool:
-    return not name.isupper() and split(name)[-1:] in (("mask",), ("masks",))
+    return bool(re.fullmatch(r"(\w*_)?masks?(_f|_float|_expanded|_\dd|\d)?|\w*[a-z]Mask|valid", name))
 
 
 def hides(keyword: str) -> bool:
@@ -87,7 +87,7 @@ def _drop_mask(site: Site) -> Iterator[Edit]:
         is_hiding = any(
             all_words(each) & {"inf", "finfo"} or "inf" in text(each) for each in values if each not in kept
         )
-        if len(kept) == 1 and (is_mask(condition) or is_hiding):
+        if kept and (is_mask(condition) or is_hiding):
             yield keep(site, kept[0])
     elif masked := [value for value, factor in factors(site) if is_mask(factor) and not is_mask(value)]:
         if not _is_filler(masked[0]) and sign(site) not in ("/", "/=") and may_be_array(masked[0]):
@@ -110,10 +110,14 @@ def _is_filler(site: Site) -> bool:
 def _unmask(call: Call) -> Iterator[Edit]:
     if call.name in _REDUCING and call.is_on_arrays and call.subject and _selects(call.subject):
         yield keep(call.subject, call.subject.child("value"))
+    if call.name == "set" and call.receiver and _selects(call.receiver) and label(call.receiver) == "at":
+        yield keep(call.site, call.receiver.child("value").child("value"))
     if not is_forwarded_to(call):
         return
     for keyword, value in call.keywords.items():
         is_own = keyword not in ("where", "ignore_index", "padding_idx") or call.is_on_arrays
+        if kind(value) is Kind.NUMBER and _is_mask_name(keyword):  # a switch, such as `random_mask`
+            continue
         if (
             hides(keyword)
             and is_own

@@ -12,6 +12,7 @@ from mutascope.mutate.ml.flow import is_in_place, is_leaf, is_without_gradients,
 from mutascope.mutate.ml.rewrite import NOT, comments_in, keep, level, replace, skip, span
 from mutascope.mutate.ml.syntax import (
     all_words,
+    base_words,
     constant,
     sides,
     sign,
@@ -115,6 +116,9 @@ def _drop_no_grad(site: Site) -> Iterator[Edit]:
     if not owner or not stops_gradients(guard) or site.each("asname") or is_without_gradients(owner):
         return
     if any(map(_fails_with_gradients, owner.child("body").walk())):
+        return
+    is_step = dotted(getattr(owner.node, "name", None)) == "step" and "optimizer" in base_words(site)
+    if is_step and "data" not in all_words(owner):  # it changes parameters in place, if only through others
         return
     if isinstance(site.node, cst.Decorator):
         yield Edit(decorator_lines(site), "")

@@ -10,7 +10,17 @@ from mutascope.mutate.ml.arguments import add, drop, keyword_of, requote
 from mutascope.mutate.ml.calls import array_call, called, chain, consumer, makers, origin
 from mutascope.mutate.ml.declaring import CALLS, ml_operator
 from mutascope.mutate.ml.rewrite import LOOSE, PRODUCT, SUM, flip, keep, replace, text
-from mutascope.mutate.ml.syntax import constant, number, sign, stands_alone, string, vocabulary, words
+from mutascope.mutate.ml.syntax import (
+    constant,
+    integer,
+    number,
+    sides,
+    sign,
+    stands_alone,
+    string,
+    vocabulary,
+    words,
+)
 from mutascope.mutate.ml.values import library_of, may_be_array
 from mutascope.mutate.names import bindings, full_name
 from mutascope.mutate.tree import Site
@@ -37,6 +47,8 @@ def is_discrete(site: Site) -> bool:
     inner = origin(site)
     if isinstance(inner.node, cst.Comparison) or sign(inner) in ("&", "|", "^", "//", "%"):
         return True
+    if sign(inner) in ("+", "-"):
+        return all(integer(each) is not None or is_discrete(each) for each in sides(inner))
     calls = [*chain(site), *makers(inner)]
     is_compared = any(each.value and isinstance(each.value.node, cst.Comparison) for each in bindings(inner))
     return (

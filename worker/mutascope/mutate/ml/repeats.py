@@ -7,6 +7,7 @@ import libcst as cst
 from mutascope.mutate.declaration import Edit
 from mutascope.mutate.ml.calls import Call, array_call, call_at, called
 from mutascope.mutate.ml.declaring import CALLS, ml_operator
+from mutascope.mutate.ml.flow import last_binding
 from mutascope.mutate.ml.rewrite import ATOM, LOOSE, UNARY, replace, text
 from mutascope.mutate.ml.syntax import constant, integer, items, label, words
 from mutascope.mutate.ml.values import Kind, kind
@@ -52,6 +53,8 @@ def _is_count(site: Site) -> bool:
 
 def _has_new_axis(site: Site) -> bool:
     """Along an axis of size 1, both ways give the same."""
+    if isinstance(site.node, cst.Name) and (binding := last_binding(site)) and binding.value:
+        return _has_new_axis(binding.value)
     if isinstance(site.node, cst.Subscript):
         return any(constant(inner) == "None" or label(inner) == "newaxis" for inner in site.walk())
     call = call_at(site)

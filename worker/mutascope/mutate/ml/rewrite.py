@@ -108,7 +108,7 @@ def splice(site: Site, *pieces: tuple[Span, str], variant: str = "") -> Edit:
     source, ordered = site.tree.source.text, sorted(pieces, key=lambda piece: piece[0])
     first = done = ordered[0][0][0]
     if first == ordered[-1][0][1]:
-        before = re.search(r"(\w+|\S)\s*\Z", source[max(0, first - 80) : first])
+        before = re.search(r"(\w+\.?|\S)\s*\Z", source[max(0, first - 80) : first])
         first = done = first - len(before[0] if before else "")
     parts = []
     for (low, high), new in ordered:

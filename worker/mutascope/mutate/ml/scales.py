@@ -9,6 +9,7 @@ from mutascope.mutate.ml import lexicon
 from mutascope.mutate.ml.arguments import add, bypass, rename
 from mutascope.mutate.ml.calls import array_call, call_at, called, origin
 from mutascope.mutate.ml.declaring import ARITHMETIC, ml_operator
+from mutascope.mutate.ml.flow import last_binding
 from mutascope.mutate.ml.rewrite import PRODUCT, UNARY, keep, replace, skip, text
 from mutascope.mutate.ml.syntax import (
     all_words,
@@ -65,11 +66,13 @@ def _is_root_of_size(site: Site) -> bool:
             call.subject if (call := called(origin(site), "sqrt", "rsqrt") or called(site, "sqrt")) else None
         )
     return base is not None and bool(
-        all_words(base) & {"d", "dk", "dim", "size", "shape", "depth", "features", "channels"}
+        all_words(base) & {"d", "n", "dk", "dim", "size", "shape", "depth", "features", "channels"}
     )
 
 
 def _is_scale(site: Site) -> bool:
+    if sign(site) == "/" and number(sides(site)[0]) == 1:
+        return _is_scale(sides(site)[1])
     named = [word for word in split(label(site)) if not word.isdigit()]
     is_named = bool(named) and (named[-1] in _NAMES or named[-2:] == ["world", "size"]) and "log" not in named
     is_named = is_named or called(site, "get_world_size", "get_scale") is not None
@@ -79,7 +82,9 @@ def _is_scale(site: Site) -> bool:
 def _scaled(site: Site) -> Site | None:
     """The value that a scale is applied to. Sizes that are multiplied up are not."""
     for value, factor in factors(site):
-        is_size = words(value) & lexicon.SIZE_WORDS or kind(value) is Kind.OTHER
+        if number(value) == 1 and sign(site.parent) == "*":  # it is the factor of that product
+            continue
+        is_size = (words(value) & lexicon.SIZE_WORDS and not is_array(value)) or kind(value) is Kind.OTHER
         is_index = any(isinstance(outer.node, (cst.Index, cst.Slice)) for outer, _ in site.upwards())
         is_count = words(factor) & {"world", "factor", "multiplier"} and not is_array(value)
         is_count = is_count and not all_words(statement_of(site)) & {"lr", "scale", "loss", "grad"}
@@ -133,7 +138,9 @@ def _attention_scores(site: Site) -> Site | None:
         around = all_words(enclosing(site, cst.FunctionDef) or statement_of(site))
         is_named_so = around & {"attention", "attn", "softmax"} and around & {"q", "query", "queries", "qk"}
         is_attention = is_named_so or {"q", "k"} <= around or {"query", "key"} <= around
-        is_product = any(sign(inner) == "@" or called(inner, *_PRODUCTS) for inner in value.walk())
+        binding = last_binding(value) if isinstance(value.node, cst.Name) else None
+        made = (binding and binding.value) or value
+        is_product = any(sign(inner) == "@" or called(inner, *_PRODUCTS) for inner in made.walk())
         is_named = all_words(value) & {
             "q",
             "query",

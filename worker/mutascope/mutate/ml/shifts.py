@@ -57,8 +57,8 @@ def _is_sequence(indexed: Site) -> bool:
     owner = indexed.child("value")
     if len(indexed.each("slice")) > 1:
         return kind(indexed) is Kind.ARRAY and (in_ml_file(owner) or bool(words(owner) & lexicon.ARRAY_WORDS))
-    is_named = in_ml_file(owner) and may_be_array(owner) and bool(words(owner) & _SEQUENCES)
-    return is_named or is_array(owner)
+    is_likely = bool(words(owner) & _SEQUENCES) or sign(indexed.parent) in ("-", "/")
+    return (is_likely and in_ml_file(owner) and may_be_array(owner)) or is_array(owner)
 
 
 def _reverse(shift: Site) -> Iterator[Edit]:

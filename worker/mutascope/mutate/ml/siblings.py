@@ -7,7 +7,7 @@ import libcst as cst
 
 from mutascope.mutate.declaration import Edit
 from mutascope.mutate.ml import lexicon
-from mutascope.mutate.ml.calls import array_call, call_at, called, consumer
+from mutascope.mutate.ml.calls import Call, array_call, call_at, called, consumer
 from mutascope.mutate.ml.declaring import ml_operator
 from mutascope.mutate.ml.rewrite import swap
 from mutascope.mutate.ml.syntax import (
@@ -21,6 +21,7 @@ from mutascope.mutate.ml.syntax import (
     statement_of,
     targets,
     vocabulary,
+    words,
 )
 from mutascope.mutate.ml.values import Kind, is_array, kind, may_be_array
 from mutascope.mutate.names import bindings
@@ -34,7 +35,7 @@ _PAIRS = {
         student/teacher gate/up h/c hx/cx left/right src/tgt source/target input/target inputs/targets
         pred/target preds/target preds/targets prediction/target predictions/targets output/target
         outputs/targets pred/true logits/labels logits/targets old/new prev/next cond/uncond chosen/rejected
-        row/col rows/cols widths/heights 1/2 p/q m/v
+        widths/heights 1/2 p/q m/v
     """)
 }
 #: The order makes no difference to these, or the two differ in shape or type.
@@ -43,7 +44,7 @@ _UNORDERED = vocabulary("""
     huber_loss l2_loss squared_error cosine_similarity pairwise_distance dist broadcast_tensors logaddexp
     broadcast_arrays hypot cross_entropy nll_loss softmax_cross_entropy_with_integer_labels gather zip
     result_type promote_types isinstance len type_as view_as expand_as reshape_as to zeros_like ones_like
-    check_shapes assert_equal_shape
+    view_as_real
 """)
 _ATTENTION = vocabulary("attend attention attn query")
 _SPLITS = ("chunk", "split", "unbind", "tensor_split", "array_split", "unstack", "std_mean", "var_mean")
@@ -64,16 +65,19 @@ _SPLITS = ("chunk", "split", "unbind", "tensor_split", "array_split", "unstack",
 def _swap_tensors(site: Site) -> Iterator[Edit]:
     if isinstance(site.node, cst.Assign):
         parts, call = items(targets(site)[0]), array_call(site.child("value"), *_SPLITS)
-        sizes = call and call.argument(1)
-        is_uneven = sizes and kind(sizes) is Kind.OTHER and len(set(map(code, items(sizes)[-2:]))) != 1
-        if call and len(parts) > 1 and not is_uneven and ".random." not in call.full:
+        if call and len(parts) > 1 and _cuts_evenly(call):
             yield swap(parts[-2], parts[-1])
     elif call := call_at(site):
         is_foreign = call.full.partition(".")[0] in {"builtins", *lexicon.FOREIGN}
         is_foreign = is_foreign or (call.receiver is not None and not may_be_array(call.receiver))
-        if call.name not in _UNORDERED and not is_foreign and not call.name[:1].isupper():
+        is_check = {"check", "assert", "validate"}.intersection(split(call.name))
+        if call.name in ("matmul", "bmm", "mm"):
+            yield from _swap_factors(call.operands)
+        elif call.name not in _UNORDERED and not (is_foreign or is_check or call.name[:1].isupper()):
             yield from _swap_pair([_core(each) for each in (*call.operands[:1], *call.arguments)])
-    elif sign(site) == "@" or (sign(site) in ("-", "/") and not _loses_its_sign(site)):
+    elif sign(site) == "@":
+        yield from _swap_factors(sides(site))
+    elif sign(site) in ("-", "/") and not _loses_its_sign(site):
         yield from _swap_pair([_core(each) for each in sides(site)])
     elif sign(site) == "+" and all(sign(each) == "*" for each in sides(site)):
         first, second = ([_core(factor) for factor in sides(each)] for each in sides(site))
@@ -82,12 +86,28 @@ def _swap_tensors(site: Site) -> Iterator[Edit]:
             yield from (swap(*pair) for pair in pairs[-1:] if len(pairs) == 1 or "sin" in all_words(site))
 
 
+def _cuts_evenly(call: Call) -> bool:
+    size = call.argument(1)
+    if size and kind(size) is Kind.OTHER:
+        return len(set(map(code, items(size)[-2:]))) == 1
+    if call.name != "split" or not call.receiver:
+        return ".random." not in call.full
+    is_size = size is not None and (kind(size) is Kind.NUMBER or bool(words(size) & lexicon.SIZE_WORDS))
+    return is_size or "dim" in call.keywords or kind(call.receiver) is Kind.ARRAY  # and not a string
+
+
 def _core(site: Site) -> Site:
     """`k` for `k.transpose(-2, -1)` and `k.T`."""
     if isinstance(site.node, cst.Attribute) and site.node.attr.value in ("T", "mT"):
         return site.child("value")
     call = called(site, "transpose", "swapaxes", "t", "detach", "float", "contiguous", "log", "log_softmax")
     return _core(call.receiver) if call and call.receiver else site
+
+
+def _swap_factors(factors: tuple[Site, ...]) -> Iterator[Edit]:
+    """They have one shape only if one of them is transposed here."""
+    cores = [_core(each) for each in factors]
+    return _swap_pair(cores if cores != list(factors) else [])
 
 
 def _swap_pair(values: list[Site]) -> Iterator[Edit]:
@@ -105,10 +125,13 @@ def _are_siblings(one: Site, other: Site) -> bool:
     differing = [frozenset(pair) for pair in zip(first, second, strict=False) if pair[0] != pair[1]]
     if len(first) != len(second) or len(differing) != 1 or differing[0] not in _PAIRS:
         return False
-    is_item = any(called(inner, "items") for each in bindings(one) for inner in each.site.each("iter"))
-    is_size = set(first) & lexicon.SIZE_WORDS
+    if any(isinstance(each.node, cst.Attribute) and label(each) == "value" for each in (one, other)):
+        return False  # the content of a Flax variable
+    if any(called(inner, "items") for each in bindings(one) for inner in each.site.each("iter")):
+        return False
     is_telling = differing[0] & {"sin", "logvar", "mu", "mean"} or all_words(statement_of(one)) & _ATTENTION
-    return not is_item and not is_size and bool(is_array(one) or is_array(other) or is_telling)
+    is_telling = is_telling if "1" not in differing[0] else frozenset()
+    return not set(first) & lexicon.SIZE_WORDS and bool(is_array(one) or is_array(other) or is_telling)
 
 
 def _loses_its_sign(site: Site) -> bool:

@@ -62,6 +62,12 @@ def context_words(site: Site) -> frozenset[str]:
     return frozenset(word for name in names for word in split(name))
 
 
+def base_words(site: Site) -> frozenset[str]:
+    """Of the bases of the class around it."""
+    owner = enclosing(site, cst.ClassDef)
+    return frozenset[str]().union(*map(all_words, owner.each("bases") if owner else ()))
+
+
 def function_name(site: Site) -> str:
     function = enclosing(site, cst.FunctionDef)
     return dotted(function.child("name").node) if function else ""

@@ -6,7 +6,7 @@ import libcst as cst
 
 from mutascope.mutate.declaration import Edit
 from mutascope.mutate.ml import lexicon
-from mutascope.mutate.ml.calls import called
+from mutascope.mutate.ml.calls import called, makers
 from mutascope.mutate.ml.declaring import ml_operator
 from mutascope.mutate.ml.rewrite import PRODUCT, keep, replace, text, wrap
 from mutascope.mutate.ml.syntax import (
@@ -28,7 +28,7 @@ from mutascope.mutate.tree import Site
 
 _FRACTIONS = vocabulary("""
     ratio fraction frac rate prob p pct percent percentage share factor scale progress seconds duration
-    time start onset offset overlap mult multiplier split
+    time start onset offset overlap mult multiplier split margin
 """)
 
 
@@ -51,9 +51,13 @@ def _is_whole(site: Site) -> bool:
         or sign(site) == "//"
     ):
         return True
+    if made := makers(site):
+        return all(call.name in ("len", "int") for call in made)
     named = split(label(site))
     is_rate = named[-2:] in (("sample", "rate"), ("sampling", "rate")) or named == ("sr",)
-    return is_rate or (bool(words(site) & (lexicon.SIZE_WORDS | {"shape"})) and not words(site) & _FRACTIONS)
+    return is_rate or (
+        bool(words(site) & (lexicon.SIZE_WORDS | {"shape", "h", "w"})) and not words(site) & _FRACTIONS
+    )
 
 
 def _is_fraction(site: Site) -> bool:

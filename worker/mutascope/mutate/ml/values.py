@@ -6,7 +6,18 @@ from enum import Enum, auto
 import libcst as cst
 
 from mutascope.mutate.ml import lexicon
-from mutascope.mutate.ml.syntax import all_words, constant, label, sides, sign, split, string, words
+from mutascope.mutate.ml.syntax import (
+    all_words,
+    constant,
+    function_name,
+    integer,
+    label,
+    sides,
+    sign,
+    split,
+    string,
+    words,
+)
 from mutascope.mutate.names import Binding, bindings, enclosing, full_name, imports, is_reference
 from mutascope.mutate.tree import Site, dotted, remembered
 
@@ -52,18 +63,29 @@ def has_tables(root: Site) -> bool:
 def _is_ml(root: Site) -> bool:
     if libraries(root) or "einops" in _modules(root):
         return True
-    for site in root.walk():
-        if sign(site) == "@" and not has_tables(root):
-            return True
-        if isinstance(site.node, cst.Call) and isinstance(site.node.func, cst.Attribute):
-            name, receiver = site.node.func.attr.value, site.child("func").child("value")
-            is_hinted = name in lexicon.ARRAY_METHODS and not has_tables(root)
-            is_hinted = is_hinted and bool(
-                all_words(receiver) & lexicon.ARRAY_WORDS or _has(site.node, "axis")
-            )
-            if (is_hinted or _is_unmistakable(site.node)) and _plain_kind(receiver) is not Kind.OTHER:
-                return True
-    return False
+    return any(_is_telling(site) for site in root.walk() if sign(site) == "@" or type(site.node) is cst.Call)
+
+
+def _is_telling(site: Site) -> bool:
+    """Of a file that imports no array library."""
+    root, node = site.tree.root, site.node
+    if not isinstance(node, cst.Call):
+        return not has_tables(root)
+    if not isinstance(node.func, cst.Attribute):
+        return False
+    name, receiver = node.func.attr.value, site.child("func").child("value")
+    if not _is_unmistakable(node):
+        if name not in lexicon.ARRAY_METHODS or has_tables(root) or all_words(receiver) & lexicon.OTHER_WORDS:
+            return False
+        # Sockets, streams and finalizers are detached too.
+        is_detached = name == "detach" and not node.args and _modules(root).isdisjoint(lexicon.DETACHING)
+        has_axis = _has(node, "axis") or (
+            name in ("sum", "mean", "argmax", "cumsum")
+            and any(integer(each.children[0]) is not None for each in site.each("args"))
+        )
+        if not (is_detached or has_axis or all_words(receiver) & lexicon.ARRAY_WORDS):
+            return False
+    return _plain_kind(receiver) is not Kind.OTHER
 
 
 def in_ml_file(site: Site) -> bool:
@@ -113,6 +135,14 @@ def is_array(site: Site) -> bool:
         return is_array(site.child("expression"))
     if isinstance(site.node, cst.Call) and isinstance(func := site.node.func, cst.Attribute):
         return func.attr.value in lexicon.ARRAY_METHODS and is_array(site.child("func").child("value"))
+    for binding in bindings(site):
+        parameters = binding.site.parent
+        if (
+            parameters
+            and parameters.children[1:2] == [binding.site]
+            and function_name(binding.site) == "forward"
+        ):
+            return True
     named = [word for word in split(label(site)) if not word.isdigit()]
     return (
         bool(named) and named[-1] in lexicon.ARRAY_WORDS and named[0] not in ("n", "num", "is", "use", "has")
