@@ -91,6 +91,7 @@ def test_a_class_skips_its_tests(found, head):
         f"OFF = True\nif core.f(1):\n    OFF = False\n@unittest.skipIf(OFF, '')\ndef test_it(x):\n{BODY}",
         f"if core.f(1):\n    pytestmark = pytest.mark.skip\ndef test_it(x):\n{BODY}",
         f"XS = []\nXS.append(1)\n@pytest.mark.parametrize('x', XS)\ndef test_it(x):\n{BODY}",
+        "@pytest.mark.skip\ndef test_skipping_works():\n    assert False",
         f"def test_it(x):\n    if x:\n        pytest.skip()\n{BODY}",
         f"class TestA:\n{METHOD}class TestB(TestA):\n    @unittest.skip('n/a')\n    def test_it(self): ...",
     ],

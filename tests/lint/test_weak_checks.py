@@ -10,6 +10,7 @@ COLUMN = "a = torch.randn(4, 1)\nb = torch.randn(4)\n"
     "body",
     [
         "y = core.f(1)\nassert y == y",
+        "y = core.f(1)\nassert torch.equal(y, y.clone())",
         "y = core.f(1)\nself.assertEqual(y.shape, y.shape)",
         "y = core.f(1)\nassert y.sum().item() == y.sum().item()",
         "y = core.f(1)\nassert y[0] == pytest.approx(y[0])",
@@ -94,6 +95,8 @@ def test_these_can_fail(rules, body):
 
 def test_a_test_of_equality_may_compare_a_value_with_itself(rules):
     assert rules("y = core.f(1)\nassert y == y", name="test_eq_is_reflexive") == []
+    assert rules("y = core.f(1)\nassert y == y", name="test_comparison") == ["cannot-fail"]
+    assert rules("y = core.f(1)\nassert y == y\nassert y > 0", name="test_comparison") == []
 
 
 @pytest.mark.parametrize(
@@ -113,6 +116,10 @@ def test_a_test_of_equality_may_compare_a_value_with_itself(rules):
         ("self.assertAlmostEqual(core.f(1), 0.002, places={})", 2, 3),
         ("self.assertAlmostEqual(core.f(1), 2, delta={})", 2, 1),
         ("np.testing.assert_almost_equal(core.f(1), 0.01, decimal={})", 2, 3),
+        ("x = torch.rand(3)\nassert torch.allclose(core.f(x), x * 2, atol={})", 2, 1),
+        ("torch.testing.assert_close(core.f(1), torch.tensor({}))", 9e-6, 2e-5),
+        ("torch.testing.assert_close(core.f(1), torch.tensor({}).double())", 9e-8, 9e-6),
+        ("assert np.allclose(core.f(1), {})", 1e-9, 1e-7),
         ("assert abs(core.f(1) - 0.05) < {}", 0.1, 0.01),
         ("assert torch.autograd.gradcheck(core.f, m, rtol={})", 1, 0.01),
     ],
@@ -128,6 +135,8 @@ def test_a_tolerance_is_loose_once_zero_would_pass(rules, check, loose, tight):
         "assert torch.allclose(core.f(1), torch.zeros(3), atol=0.1, rtol=1)",
         "assert not torch.allclose(core.f(1), m, rtol=1)",
         "assert torch.allclose(core.f(1), m, atol=5)",
+        "assert torch.allclose(core.f(1), 1 / torch.randn(3), atol=0.5)",
+        "assert np.allclose(core.f(1), 1e-9, **m)",
         "wanted = torch.full((3,), 0.1)\nwanted[0] = 9\nassert torch.allclose(m, wanted, atol=1)",
         "out = torch.full((3,), 0.1)\ncore.f(out)\nassert torch.allclose(m, out, atol=1)",
     ],

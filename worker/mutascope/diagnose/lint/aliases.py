@@ -9,9 +9,7 @@ from mutascope.diagnose.lint.values import MAX_DEPTH, Values
 #: Methods whose result shares its memory with the tensor.
 _VIEWS = frozenset({"detach", "numpy"})
 #: Methods that give the same for the same, so that they keep two sides equal.
-_PURE = frozenset(
-    {"item", "size", "dim", "numel", "tolist", "cpu", "float", "double", "sum", "mean", "clone"}
-)
+_PURE = frozenset({"item", "size", "dim", "numel", "tolist", "cpu", "float", "double", "sum", "mean"})
 #: Methods that hand out a module's own tensors.
 _LIVE = frozenset({"parameters", "named_parameters", "state_dict"})
 
@@ -23,6 +21,7 @@ class Aliases:
         self._values, self._of_tensors = values, of_tensors
 
     def are_same(self, left: ast.expr, right: ast.expr) -> bool:
+        left, right = _uncopied(left), _uncopied(right)
         while (
             isinstance(left, ast.Call)
             and isinstance(right, ast.Call)
@@ -108,6 +107,14 @@ class Aliases:
             case _:
                 is_weight = _is_live(inner)
         return is_weight and not self._values.is_set_between(root_name(value), value.lineno, use.lineno)
+
+
+def _uncopied(node: ast.expr) -> ast.expr:
+    """A copy that is made in the check itself has had no time to differ."""
+    match node:
+        case ast.Call(func=ast.Attribute(attr="clone", value=inner), args=[]):
+            return inner
+    return node
 
 
 def _part(whole: Hashable, name: Hashable) -> Hashable:

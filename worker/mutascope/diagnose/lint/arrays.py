@@ -11,7 +11,7 @@ from mutascope.diagnose.lint.values import ARITHMETIC, MAX_DEPTH, Values
 
 #: -1 is a length that source does not show.
 Shape = tuple[int, ...]
-_FILLS = {"ones": 1.0, "zeros": 0.0}
+_CONTENTS = {"ones": {1.0}, "zeros": {0.0}, "rand": {0.0, 1.0}, "randn": {-4.0, 0.0, 4.0}}
 _WRAPPERS = frozenset({"tensor", "as_tensor", "array", "asarray", "from_numpy", "Parameter", "Variable"})
 _KEEPERS = frozenset(
     {
@@ -23,7 +23,7 @@ _KEEPERS = frozenset(
 
 class Array(NamedTuple):
     shape: Shape | None
-    #: Its distinct values.
+    #: Its distinct values, or the ends of their range.
     values: frozenset[float] | None = None
 
     @property
@@ -85,7 +85,11 @@ class Arrays:
         if not left or not right or any(isinstance(side, ast.List | ast.Tuple) for side in sides):
             return None
         shape = None if left.shape is None or right.shape is None else broadcast(left.shape, right.shape)
-        if left.values is None or right.values is None or (left.fill is None and right.fill is None):
+        # The ends of a range stay its ends only under some operations with one number.
+        is_linear = not isinstance(node.op, ast.Pow) and (
+            right.fill is not None or (left.fill is not None and not isinstance(node.op, ast.Div))
+        )
+        if left.values is None or right.values is None or not is_linear:
             return Array(shape)
         try:
             pairs = itertools.product(left.values, right.values)
@@ -100,11 +104,12 @@ class Arrays:
             return found if name in _WRAPPERS or (found and found.shape != ()) else None
         kind = name.removesuffix("_like")
         if kind in ("ones", "zeros", "full", "empty", "rand", "randn"):
-            fill = self.values.number(argument(call, 1, "fill_value")) if kind == "full" else _FILLS.get(kind)
+            fill = self.values.number(argument(call, 1, "fill_value")) if kind == "full" else None
+            contents = _CONTENTS.get(kind) if fill is None else {fill}
             like = self.of(first, depth) if kind != name else None
             sizes = [first] if first and (kind == "full" or not call.args) else call.args
             shape = (like.shape if like else None) if kind != name else self._shape(sizes)
-            return Array(shape, None if fill is None else frozenset({fill}))
+            return Array(shape, frozenset(contents) if contents else None)
         if name == "arange" and len(call.args) == 1:
             return Array(self._shape(call.args))
         if name == "linspace" and (steps := argument(call, 2, "steps", "num")):

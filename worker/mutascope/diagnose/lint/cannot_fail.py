@@ -1,6 +1,7 @@
 """`cannot-fail`: a check that passes whatever the code does."""
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -14,12 +15,9 @@ from mutascope.diagnose.lint.syntax import constant, last_name, quoted, words
 from mutascope.diagnose.lint.truths import Reason, always_true, compares_nothing
 
 #: In a test's name, these say that comparing is what it tests.
-_ABOUT_EQUALITY = frozenset(
-    {
-        "eq", "equal", "equals", "equality", "hash", "hashable", "compare", "comparison", "comparisons",
-        "cmp", "reflexive", "reflexivity", "identity", "ordering", "nan", "nans",
-    }
-)  # fmt: skip
+_ABOUT_EQUALITY = re.compile(r"eq|equality|hash\w*|reflexiv\w+|cmp|ordering|clone")
+#: These do so only if it has several checks.
+_ABOUT_COMPARING = re.compile(r"equals?|compar\w+|identity|(?:all|is)?close|inequ\w+")
 
 
 class CannotFail:
@@ -76,7 +74,7 @@ class CannotFail:
             isinstance(left, ast.Constant) and isinstance(right, ast.Constant)
         ):
             return None
-        if ast.dump(left) == ast.dump(right):
+        if ast.dump(left) == ast.dump(right) or "clone" in (last_name(left), last_name(right)):
             is_cached = api in ("is", "assertIs") and not isinstance(left, ast.Name)
             reason = (
                 f"It compares {quoted(left)} with itself.",
@@ -89,22 +87,18 @@ class CannotFail:
         return message, "Keep a copy, with `clone()` or `deepcopy`, before the code under test runs."
 
     def _tests_comparing(self, comparison: Comparison) -> bool:
-        scope = self._scope
+        scope, value = self._scope, comparison.actual
         title = {*words(scope.name), *words(scope.parent.name if scope.parent else "")}
-        if comparison.api in ("==", "<=", ">=") or not comparison.is_of_tensors:
-            made = self._values.follow(comparison.actual)
-            is_instance = isinstance(made, ast.Call) and last_name(made)[:1].isupper()
-            is_instance &= "Tensor" not in last_name(made)
-            line = scope.file.line(comparison.node.lineno).lower()
-            return (
-                not _ABOUT_EQUALITY.isdisjoint(title)
-                or "nan" in words(line)
-                or (
-                    isinstance(comparison.actual, ast.Name)
-                    and (is_instance or self._is_compared_with_others(comparison.actual.id))
-                )
-            )
-        return "nan" in title or comparison.api.replace("_", "") in scope.name.replace("_", "")[4:].lower()
+        near = f"{scope.name} {scope.file.line(value.lineno - 1)} {scope.file.line(value.lineno)}".lower()
+        if any(map(_ABOUT_EQUALITY.fullmatch, title)) or not {"nan", "nans"}.isdisjoint(words(near)):
+            return True
+        if len(self._checks) > 1 and any(map(_ABOUT_COMPARING.fullmatch, title)):
+            return True
+        if comparison.is_of_tensors or not isinstance(value, ast.Name):
+            return False
+        made = self._values.follow(value)
+        maker = last_name(made) if isinstance(made, ast.Call) else ""
+        return (maker[:1].isupper() and "Tensor" not in maker) or self._is_compared_with_others(value.id)
 
     def _is_compared_with_others(self, name: str) -> bool:
         """As in a test of `__eq__`, which goes through what is equal and what is not."""

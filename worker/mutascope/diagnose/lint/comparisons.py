@@ -18,6 +18,16 @@ _ASSERTIONS = re.compile(
 #: In these, the relative and the absolute tolerance may follow the two values without a keyword.
 _POSITIONAL = ("allclose", "isclose", "assert_allclose")
 _ABSOLUTE = ("atol", "abs_tol", "delta")
+#: The absolute tolerance of a call that has only the two values.
+_DEFAULTS = {
+    "torch.testing.assert_close": 1e-5,
+    "torch.allclose": 1e-8,
+    "numpy.allclose": 1e-8,
+    "numpy.isclose": 1e-8,
+    "numpy.testing.assert_almost_equal": 1.5e-7,
+    "numpy.testing.assert_array_almost_equal": 1.5e-6,
+    "assertAlmostEqual": 5e-8,
+}
 
 
 class Comparison(NamedTuple):
@@ -115,7 +125,13 @@ def _of_call(values: Values, call: ast.Call, name: str, receiver: ast.expr | Non
         and (digits := values.number(argument(call, 2, "decimal", "places"))) is not None
     ):
         atol = (0.5 if name == "assertAlmostEqual" else 1.5) * 10.0 ** -max(-300, digits)
-    is_scalar = values.names.dotted(values.scope, call.func).startswith(("math.", "cmath.", "operator."))
+    full_name = values.names.dotted(values.scope, call.func)
+    if len(call.args) == count and not call.keywords:
+        atol = _DEFAULTS.get(full_name or name)
+        is_of_tensors = all(isinstance(values.follow(each), ast.Call) for each in call.args)
+        if name == "assert_close" and atol and (values.may_be_double or not is_of_tensors):
+            atol = 1e-7
+    is_scalar = full_name.startswith(("math.", "cmath.", "operator."))
     return Comparison(call, actual, expected, name, name in _BROADCASTING and not is_scalar, rtol, atol)
 
 

@@ -16,9 +16,9 @@ from mutascope.diagnose.lint.values import MAX_DEPTH, Values
 
 #: In a test's name, these say that its inputs are meant so, or that values are not its concern.
 _DELIBERATE = re.compile(
-    r"zeros?|ones?|const\w*|uniform|unit|identi\w+|same|equal|perfect|empty|edge|degenerate\w*|trivial|flat|ties?"
+    r"zeros?|ones|const\w*|uniform|unit|identi\w+|same|equal|perfect|empty|edge|degenerate\w*|trivial|flat|ties?"
     r"|shapes?|dtypes?|devices?|errors?|raises?|invalid|nans?|inf|finite|stab\w+|origin|null|black|white|blank"
-    r"|silen\w+|all|no|none|init\w*|homogeneous"
+    r"|silen\w+|no|none|limits?|large|sizes?|init\w*|homogeneous"
 )
 #: What is read from a tensor without looking at its values.
 _OUTLINE = frozenset(
@@ -36,15 +36,15 @@ class Inputs:
     def flaws(self, checks: list[ast.AST]) -> Iterator[Flaw]:
         if not self.uniform or any(map(_DELIBERATE.fullmatch, words(self._function.name))):
             return
-        if re.search(
-            r"\b(?:constant|uniform|degenerate|edge case|all[ -](?:ones|zeros))", self._function.remarks
-        ):
+        if re.search(r"\b(?:constant|uniform|degenerate|edge case|all[ -]zeros)", self._function.remarks):
             return
-        compared = (each for check in checks for each in comparisons(self._values, check) if each)
+        compared = [each for check in checks for each in comparisons(self._values, check) if each]
+        if any(each.api in ("is", "assertIs") for each in compared):
+            return  # it is about which object goes where
         for each in compared:
             sides = [self._call_behind(side) for side in (each.actual, each.expected)]
             # Two runs of the code on the same inputs are a check of something else, such as saving.
-            if each.api not in ("is", "assertIs", "<=", ">=") and sum(map(bool, sides)) == 1:
+            if each.api not in ("<=", ">=") and sum(map(bool, sides)) == 1:
                 call, wanted = (
                     sides[0] or sides[1],
                     self._arrays.of(each.expected if sides[0] else each.actual),

@@ -16,7 +16,7 @@ from mutascope.diagnose.lint.layout import Layout
 from mutascope.diagnose.lint.names import Names
 from mutascope.diagnose.lint.no_assertion import no_assertion
 from mutascope.diagnose.lint.scopes import Scope
-from mutascope.diagnose.lint.skips import always_skipped, is_opt_out
+from mutascope.diagnose.lint.skips import always_skipped, is_opt_out, tests_skipping
 from mutascope.diagnose.lint.subject import Subject
 from mutascope.diagnose.lint.units import Unit, Units
 from mutascope.report.findings import Finding
@@ -88,7 +88,7 @@ class Linter:
         duplicates = Duplicates(self._names)
         for subject in self.tests(path):
             with contextlib.suppress(RecursionError):  # an expression too deep to judge
-                if is_opt_out(self._names, subject):
+                if is_opt_out(self._names, subject) or tests_skipping(subject):
                     continue
                 if skip := always_skipped(self._names, subject):
                     yield subject.id, skip

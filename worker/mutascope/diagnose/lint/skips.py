@@ -37,6 +37,14 @@ def always_skipped(names: Names, subject: Subject) -> Flaw | None:
     return None
 
 
+def tests_skipping(subject: Subject) -> bool:
+    """Whether it would fail at once, as a test does that is there to show that it is skipped."""
+    match subject.function.statements:
+        case [ast.Assert(test=ast.Constant(value=False), msg=None)]:
+            return "skip" in subject.function.name or "mark" in subject.function.remarks
+    return False
+
+
 def is_opt_out(names: Names, subject: Subject) -> bool:
     """Whether it only overrides an inherited test, to say that this one does not apply to its class."""
     function = subject.function

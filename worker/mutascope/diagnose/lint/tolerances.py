@@ -26,13 +26,12 @@ def loose_tolerances(arrays: Arrays, checks: list[ast.AST]) -> Iterator[Flaw]:
 def _message(arrays: Arrays, comparison: Comparison) -> str | None:
     if not comparison.rtol and not comparison.atol:
         return None
-    peak = _peak(arrays, comparison.expected)
-    peak = _peak(arrays, comparison.actual) if peak is None else peak
-    if peak == 0:
+    sizes = _sizes(arrays, comparison.expected, True) or _sizes(arrays, comparison.actual, False)
+    if sizes == {0}:
         return None  # only an absolute tolerance can say how near to zero is near enough
-    atol = comparison.atol or 0
-    if peak and atol >= peak:
-        return f"The tolerance of {atol:g} is as large as the expected {peak:g}, so even zero would do."
+    if sizes and (atol := comparison.atol or 0) >= max(sizes):
+        what = f"the expected {max(sizes):g}" if len(sizes) == 1 else "every expected value"
+        return f"The tolerance of {atol:g} is as large as {what}, so even zero would do."
     return _relative(comparison.rtol)
 
 
@@ -42,9 +41,12 @@ def _relative(rtol: float | None) -> str | None:
     return f"A relative tolerance of {rtol:g} allows an error of {rtol:.0%}, so even zero would do."
 
 
-def _peak(arrays: Arrays, node: ast.expr) -> float | None:
-    """The largest magnitude in a value that the code under test cannot have written to."""
+def _sizes(arrays: Arrays, node: ast.expr, is_second: bool) -> set[float]:
+    """The magnitudes in a value, unless it may be a buffer or a weight that other code writes to."""
     array = arrays.of(node)
-    if not array or not array.values or (array.shape != () and last_name(node) in arrays.values.handed_on):
-        return None
-    return max(map(abs, array.values))
+    if not array or not array.values:
+        return set()
+    is_handed_on = array.shape != () and last_name(node) in arrays.values.handed_on
+    if is_handed_on and not (is_second and array.fill is None):
+        return set()
+    return set(map(abs, array.values))

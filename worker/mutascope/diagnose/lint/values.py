@@ -103,6 +103,15 @@ class Values:
         places += (keyword.value for keyword in body.all(ast.keyword) if keyword.arg == "out")
         return set(map(root_name, places))
 
+    @cached_property
+    def may_be_double(self) -> bool:
+        """Whether it names a dtype, or has numbers from NumPy."""
+        body = self.scope.body
+        spelled = {each.attr for each in body.all(ast.Attribute)} | {
+            each.arg for each in body.all(ast.keyword)
+        }
+        return not spelled.isdisjoint(("double", "float64", "dtype", "array", "from_numpy"))
+
     def is_set_between(self, name: str, first: int, last: int) -> bool:
         """Whether an attribute of that variable is assigned to after the first line, up to the last."""
         lines = self._settings.get(name, [])
