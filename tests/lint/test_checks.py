@@ -79,6 +79,7 @@ def test_fixtures_that_compare_with_a_record_are_checks(found, fixture, call):
         "def test_accepts_a_list():",
         "def test_it():\n    # Must not raise.",
         "def test_import():",
+        "def test_it():\n    'It used to crash.'",
     ],
 )
 def test_a_test_with_another_purpose_needs_no_assertion(found, head):
@@ -105,6 +106,7 @@ def test_a_test_with_another_purpose_needs_no_assertion(found, head):
         "pytest.raises(ValueError)\ncore.f(0)",
         "(self.assertEqual(x, 1) for x in core.f(1))",
         "same = torch.allclose(core.f(1), m)",
+        "same = (core.f(1) == m).all()",
         "def close(a, b):\n    return np.allclose(a, b)\nclose(core.f(1), m)",
         "assert core.f(1)\ncore.f(2) == 3",
     ],

@@ -59,11 +59,13 @@ def test_findings_fail_only_on_request(lint):
         (["--rule", "no-assert"], 2, "Did you mean 'no-assertion'?"),
         (["--rule", "no-assertion", "--skip-rule", "no-assertion"], 2, "leaves no rule"),
         (["notes.txt", "--report", "notes.txt"], 2, "--report names a file that is to be read"),
-        (["pkg"], 3, "Found no tests in pkg"),
+        (["pkg"], 3, "Found no tests in pkg. A file that"),
+        (["empty.py"], 3, "No function or class there"),
+        (["broken.py"], 3, "broken.py cannot be read: line 1"),
     ],
 )
 def test_bad_input_is_named(lint, arguments, code, said):
-    result = lint({"pkg/a.py": IDLE, "notes.txt": IDLE}, *arguments)
+    result = lint({"pkg/a.py": IDLE, "notes.txt": IDLE, "empty.py": "", "broken.py": "def ("}, *arguments)
     assert (result.exit_code, said in result.stderr) == (code, True)
 
 

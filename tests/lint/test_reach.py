@@ -67,6 +67,12 @@ def test_the_nearest_fixture_of_a_name_counts(found):
     assert found(f"@pytest.mark.parametrize('a', [1])\n{test}", conftest) == ["no-assertion test_it"]
 
 
+def test_a_star_import_explains_only_names_that_nothing_else_does(found):
+    tests = "def test_a():\n    run(core.f)\ndef test_b():\n    print(core.f)"
+    assert found(f"from tests.gone import *\n{tests}") == ["no-assertion test_b"]
+    assert found(f"from pkg.core import *\n{tests}") == ["no-assertion test_a", "no-assertion test_b"]
+
+
 def test_a_sibling_test_lends_no_check(found):
     text = """
         class TestA(unittest.TestCase):

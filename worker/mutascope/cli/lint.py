@@ -55,10 +55,7 @@ def lint(
     for path, cause in found.skipped_files.items():
         click.echo(printable(f"Skipped {_shown(top, path)}: {cause}"), err=True)
     if not tests and not found.findings:
-        raise CannotJudge(
-            f"Found no tests in {', '.join(map(str, paths)) or top}. "
-            "A file that pytest's settings do not match is read if you name it."
-        )
+        raise CannotJudge(f"Found no tests in {', '.join(map(str, paths)) or top}. {_hint(found, projects)}")
     findings, found.findings = found.findings, gathered(found.findings, ())
     found.seconds = monotonic() - began
     write_report(found, *extra)
@@ -69,6 +66,14 @@ def lint(
     click.echo(f"{total} in {plural(tests, 'test')}, {duration(found.seconds)}.", err=True)
     if fail and findings:
         raise click.exceptions.Exit(1)
+
+
+def _hint(report: Report, projects: list["Project"]) -> str:
+    for path, cause in report.skipped_files.items():
+        return f"{path} cannot be read: {cause}."
+    if any(project.tests for project in projects):
+        return "No function or class there is named as pytest's settings ask."
+    return "A file that pytest's settings do not match is read if you name it."
 
 
 def _rules(given: tuple[str, ...], known: tuple[str, ...]) -> set[str]:

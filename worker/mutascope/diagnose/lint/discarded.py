@@ -35,7 +35,8 @@ def discarded_checks(names: Names, scope: Scope) -> Iterator[Flaw]:
         match assignment:
             case ast.Assign(targets=[ast.Name(id=name)], value=ast.Call() as call) if (
                 name not in scope.uses
-                and last_name(call) in ("allclose", "array_equal", "equal", "isclose")
+                and last_name(call) in ("allclose", "array_equal", "equal", "isclose", "all")
+                and not name.startswith("_")
                 and _is_predicate(names, scope, call)
                 and not (scope.definitions or scope.body.all(ast.Global))
                 and not scope.body.all(ast.Nonlocal)

@@ -1,6 +1,7 @@
 """What a name stands for, followed through imports, aliases and base classes. Only test code is read."""
 
 import ast
+import builtins
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
@@ -70,8 +71,16 @@ class Names:
 
     def lookup(self, scope: Scope, name: str, rest: Sequence[str] = ()) -> list[Target]:
         holder = scope.holder(name)
-        found = self.member(holder or scope.module, name, rest)
-        return found or [Outside(".".join([name, *rest]), Origin.LOCAL if holder else Origin.LIBRARY)]
+        spelled = ".".join([name, *rest])
+        if not holder and hasattr(builtins, name):
+            return [Outside(spelled, Origin.LIBRARY)]
+        if found := self.member(holder or scope.module, name, rest):
+            return found
+        if holder:
+            return [Outside(spelled, Origin.LOCAL)]
+        starred = self.member(scope.module, "*")
+        is_missing = any(isinstance(each, Outside) and each.origin is Origin.TESTS for each in starred)
+        return [Outside(spelled, Origin.TESTS if is_missing else Origin.LIBRARY)]
 
     def dotted(self, scope: Scope, node: ast.AST) -> str:
         """The full name of a library's object, such as `numpy.allclose`. Empty for anything else."""

@@ -13,7 +13,10 @@ from mutascope.diagnose.lint.syntax import is_stub, words
 from mutascope.diagnose.lint.units import Unit
 
 _ACCEPTS = re.compile(r"\b(?:accepts?|accepted|allows?|allowed|tolerates)\b")
-_DOES_NOT_RAISE = re.compile(r"(?:\bnot|n'?t|\bno|\bnever) (?:raise|throw|error|exception)")
+_DOES_NOT_RAISE = re.compile(
+    r"(?:\bnot|n'?t|\bno|\bnever) (?:raise|throw|error|exception)"
+    r"|before the fix|used to (?:raise|crash|fail|hang)|infinite (?:loop|recursion)|segfault|deadlock"
+)
 
 
 def no_assertion(

@@ -91,7 +91,12 @@ def compares_nothing(values: Values, check: ast.AST, condition: ast.expr) -> Rea
     second = check.msg if isinstance(check, ast.Assert) else [*getattr(check, "args", ()), None, None][1]
     if second is None or _is_predicate(values.follow(condition)) or _is_predicate(condition):
         return None
-    if not _is_expectation(condition, values.follow(second)) and not _is_expectation(condition, second):
+    first, other = values.follow(condition), values.follow(second)
+    are_twins = (
+        isinstance(first, ast.Call) and isinstance(other, ast.Call) and last_name(first) == last_name(other)
+    )
+    is_twin = are_twins and isinstance(check, ast.Call) and first is not other and last_name(first) != "get"
+    if not is_twin and not _is_expectation(condition, other) and not _is_expectation(condition, second):
         return None
     message = f"{quoted(second)} is taken as the message, so any true value of {quoted(condition)} passes."
     return message, "Compare them with `==`." if isinstance(check, ast.Assert) else "Use `assertEqual`."
