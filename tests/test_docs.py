@@ -7,6 +7,7 @@ import pytest
 from harness import ROOT
 from mutascope.cli.optim import optim
 from mutascope.cli.run import run
+from mutascope.mutate.declaration import GENERAL, ML_FAMILIES
 from mutascope.mutate.ignore import RULES
 from mutascope.mutate.operators import OPERATORS
 from mutascope.optim.catalogue import CHECKS
@@ -19,12 +20,24 @@ def code(text):
     return "`" + text.replace("\n", " ⏎ ").replace("|", "\\|") + "`"
 
 
-def test_operators_and_rules_are_listed_as_they_are_declared():
-    rows = [
-        (each.name, "<br>".join(f"{code(a)} → {code(b)}" for a, b in each.examples)) for each in OPERATORS
+def rows(page, heading):
+    section = (ROOT / "docs" / page).read_text().partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    return re.findall(r"^\| `(\S+)` \| (.*) \|$", section, re.MULTILINE)
+
+
+@pytest.mark.parametrize("family", [GENERAL, *ML_FAMILIES])
+def test_operators_are_listed_as_they_are_declared(family):
+    declared = [
+        (each.name, f"{each.bug} | " + "<br>".join(f"{code(a)} → {code(b)}" for a, b in each.examples))
+        for each in OPERATORS
+        if each.family == family
     ]
-    listed = re.findall(r"^\| `(\S+)` \| (.*) \|$", (ROOT / "docs/mutants.md").read_text(), re.MULTILINE)
-    assert listed == [*rows, *RULES.items()]
+    place = ("mutants.md", "Operators") if family == GENERAL else ("ml-operators.md", family.title())
+    assert sorted(rows(*place)) == sorted(declared)
+
+
+def test_ignore_rules_are_listed_as_they_are_declared():
+    assert rows("mutants.md", "Ignore rules") == list(RULES.items())
 
 
 def test_optimizer_checks_are_listed_as_they_are_declared():

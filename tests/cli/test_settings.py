@@ -63,3 +63,11 @@ def test_only_the_destination_is_dropped_from_a_file_that_is_compared():
     assert without_upload_keys(sent) == without_upload_keys(plain)
     changed = [plain, sent + b"seed = 1", sent.replace(b"name", b"version"), plain.replace(b"x", b"y"), b"["]
     assert len(set(map(without_upload_keys, changed))) == len(changed)
+
+
+def test_operators_and_diagnosis_are_set_in_the_file(tmp_path):
+    text = 'operator = ["ml, index"]\nskip-operator = "data"\nmatrix = true\nno-diagnosis = true'
+    (tmp_path / "mutascope.toml").write_text(text)
+    found = load_settings(tmp_path, {})
+    assert (found.operator, found.skip_operator) == (("ml", "index"), ("data",))
+    assert found.matrix and found.no_diagnosis

@@ -15,6 +15,7 @@ from mutascope.mutate.placement import Placement, locate
 from mutascope.mutate.plugins import installed
 from mutascope.mutate.source import Source, Unreadable
 from mutascope.mutate.tree import Misplaced, Site, Tree
+from mutascope.report.fields import collector_paused
 from mutascope.report.model import Mutant, Status
 
 #: Says why a text is not valid Python, or "" if it is.
@@ -54,7 +55,8 @@ def generate(
 
     `newer` is asked about syntax that this Python does not know.
     """
-    with warnings.catch_warnings(action="ignore"):
+    # A tree is very many small objects that all stay alive, so collecting among them finds nothing.
+    with warnings.catch_warnings(action="ignore"), collector_paused():
         check: SyntaxCheck = syntax_error
         if fault := check(source.text):
             if newer is None or newer(source.text):

@@ -9,8 +9,19 @@ from mutascope.mutate.ml.arguments import add, default_of
 from mutascope.mutate.ml.calls import Call, array_call, call_at, called, consumer, makers
 from mutascope.mutate.ml.declaring import CALLS, ml_operator
 from mutascope.mutate.ml.rewrite import UNARY, flip, replace
-from mutascope.mutate.ml.syntax import constant, integer, items, label, sign, vocabulary, words
-from mutascope.mutate.names import is_own_attribute
+from mutascope.mutate.ml.syntax import (
+    constant,
+    integer,
+    items,
+    label,
+    occurrences,
+    sign,
+    start,
+    targets,
+    vocabulary,
+    words,
+)
+from mutascope.mutate.names import is_own_attribute, scope_of
 from mutascope.mutate.tree import Site
 
 SOFTMAXES = vocabulary("softmax log_softmax softmin")
@@ -115,9 +126,22 @@ def _drop_keepdim(site: Site) -> Iterator[Edit]:
         return
     # Broadcasting puts leading axes back.
     is_leading = integer(axis) == 0 if axis else len(call.operands) == 1
-    user = consumer(site)
-    needs_rank = isinstance(site.parent_node, cst.Element) or (
-        user and is_own_attribute(user.site.child("func"))
-    )
-    if not (is_leading and sign(site.parent)) and not needs_rank:
+    if not (is_leading and sign(site.parent)) and not _needs_its_rank(site):
         yield flip(flag)
+
+
+def _needs_its_rank(site: Site) -> bool:
+    """It goes into a layer or is joined to others, and neither broadcasts."""
+    named = [each for each in targets(site.parent) if isinstance(each.node, cst.Name)]
+    uses = [
+        site,
+        *(use for name in named for use in occurrences(scope_of(site), name) if start(use) > start(site)),
+    ]
+    if (
+        isinstance(site.parent_node, cst.Element)
+        and site.parent
+        and site.parent.parent
+        and consumer(site.parent.parent)
+    ):
+        return True
+    return any(is_own_attribute(user.site.child("func")) for user in filter(None, map(consumer, uses)))

@@ -68,6 +68,8 @@ def _drop_epsilon(site: Site) -> Iterator[Edit]:
     call = call_at(site)
     if sign(site) == "+=" and is_epsilon(site.child("value")):
         yield skip(site)
+    elif isinstance(site.parent_node, (cst.Comparison, cst.ComparisonTarget)):  # a tolerance
+        return
     elif found := _guarded(site):
         yield from bypass(call) if call and stands_alone(site) else [keep(site, found[0])]
     elif call and call.name in _FLOORS and (call.is_on_arrays or call.full == "builtins.max"):

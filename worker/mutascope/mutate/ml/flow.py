@@ -17,7 +17,7 @@ from mutascope.mutate.ml.syntax import (
     targets,
     vocabulary,
 )
-from mutascope.mutate.names import Binding, bindings, full_name, scope_of
+from mutascope.mutate.names import Binding, bindings, full_name, is_own_attribute, scope_of
 from mutascope.mutate.tree import Site
 
 _VIEWS = vocabulary("""
@@ -58,11 +58,18 @@ def is_in_place(call: Call) -> bool:
     return call.name.endswith("_") and not call.name.endswith("__")
 
 
+def is_raw_data(site: Site) -> bool:
+    """`p.data`, which autograd does not see."""
+    return (
+        isinstance(site.node, cst.Attribute) and site.node.attr.value == "data" and not is_own_attribute(site)
+    )
+
+
 def is_leaf(site: Site) -> bool:
     """A trained parameter, which autograd lets nobody change in place."""
     while isinstance(site.node, cst.Subscript):
         site = site.child("value")
-    if isinstance(site.node, cst.Attribute) and site.node.attr.value == "data":
+    if is_raw_data(site):
         return False
     named = split(label(site))
     return bool(named and named[-1] in _PARAMETERS) or any(call.name == "Parameter" for call in makers(site))

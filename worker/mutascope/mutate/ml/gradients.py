@@ -12,6 +12,7 @@ from mutascope.mutate.ml.declaring import CALLS, ml_operator
 from mutascope.mutate.ml.flow import (
     is_in_place,
     is_leaf,
+    is_raw_data,
     is_residual,
     is_view,
     is_without_gradients,
@@ -31,6 +32,7 @@ from mutascope.mutate.ml.syntax import (
     split,
     stands_alone,
     statement_of,
+    targets,
     vocabulary,
     words,
 )
@@ -68,6 +70,8 @@ def _drop_detach(site: Site) -> Iterator[Edit]:
     ):
         return
     if "optimizer" in base_words(site):  # its steps record no gradients
+        return
+    if any(map(is_raw_data, (origin(site), *targets(site.parent)))):
         return
     is_copy, value = False, site
     while user := consumer(value):

@@ -32,7 +32,9 @@ _LEFT_ALONE = vocabulary("""
     device name out inplace non_blocking pin_memory num_workers verbose memory_format precision foreach
     fused generator training train deterministic use_running_average drop_last stacklevel approximate
 """)
-_CONTAINERS = vocabulary("update format replace _replace setdefault get add_argument")
+_CONTAINERS = vocabulary(
+    "update format replace _replace setdefault get add_argument compile jit script trace"
+)
 
 
 def is_forwarded_to(call: Call) -> bool:

@@ -53,8 +53,9 @@ def _factors(site: Site) -> tuple[Site, ...]:
 
 
 def _meets_itself(matrix: Site, transposed: Site) -> bool:
-    """As in `a @ a.T`, which is written for matrices that are not square."""
-    return any(code(each) == code(matrix) for each in _factors(transposed))
+    """As in `a @ a.T` and `u @ v.T`, which are written for matrices that are not square."""
+    others = [each for each in _factors(transposed) if each is not transposed]
+    return any(code(each) == code(matrix) or {label(each), label(matrix)} == {"u", "v"} for each in others)
 
 
 def _reorder(call: Call) -> Iterator[Edit]:

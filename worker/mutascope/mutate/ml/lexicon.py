@@ -88,6 +88,6 @@ LOSS_WORDS = vocabulary("""
 """)
 #: Names of what holds integers or booleans, and carries no gradient.
 DISCRETE_WORDS = vocabulary("""
-    mask masks label labels ids idx index indices lengths counts correct positions tokens target targets true gt
-    quantized bits
+    mask masks label labels ids idx index indices lengths counts correct positions tokens target targets
+    true gt quantized bits
 """)

@@ -186,5 +186,6 @@ def _drop_all_reduce(site: Site) -> Iterator[Edit]:
     anywhere=True,
 )
 def _drop_set_epoch(site: Site) -> Iterator[Edit]:
-    if (call := called(site, "set_epoch")) and call.receiver and call.arguments and stands_alone(site):
+    call = called(site, "set_epoch")
+    if call and call.receiver and label(call.receiver) != "self" and call.arguments and stands_alone(site):
         yield skip(site)

@@ -8,26 +8,31 @@ from mutascope.mutate.declaration import Edit
 from mutascope.mutate.ml.arguments import bypass, keyword_of, remove
 from mutascope.mutate.ml.calls import call_at, called, chain, consumer
 from mutascope.mutate.ml.declaring import CALLS, ml_operator
-from mutascope.mutate.ml.flow import is_in_place, is_leaf, is_without_gradients, stops_gradients
+from mutascope.mutate.ml.flow import is_in_place, is_leaf, is_raw_data, is_without_gradients, stops_gradients
 from mutascope.mutate.ml.rewrite import NOT, comments_in, keep, level, replace, skip, span
 from mutascope.mutate.ml.syntax import (
     all_words,
     base_words,
     constant,
+    function_name,
     sides,
     sign,
     split,
     stands_alone,
+    statement_of,
     targets,
     vocabulary,
 )
 from mutascope.mutate.ml.values import Kind, in_ml_file, kind, libraries, may_be_array
-from mutascope.mutate.names import full_name, is_reference
+from mutascope.mutate.names import enclosing, full_name, is_reference
 from mutascope.mutate.tree import Site, decorator_lines, dotted
 
 _FLAGS = vocabulary("training train is_training is_train")
 #: Flax says it the other way round.
 _INVERSE_FLAGS = vocabulary("deterministic use_running_average inference")
+_MODE_WORDS = vocabulary("""
+    call apply dropout drop bernoulli noise rand randn random running norm momentum augment loss logits x
+""")
 _MODELS = vocabulary("model module net network encoder decoder teacher student ema backbone critic policy")
 
 
@@ -47,7 +52,7 @@ def _drop_training_guard(site: Site) -> Iterator[Edit]:
     name = node.attr.value if isinstance(node, cst.Attribute) else getattr(node, "value", "")
     if name not in _FLAGS | _INVERSE_FLAGS or not is_reference(site) or site.field in ("func", "target"):
         return
-    is_known = dotted(node) == "self.training" or in_ml_file(site)
+    is_known = dotted(node) == "self.training" or (in_ml_file(site) and _is_in_model(site))
     if not is_known or full_name(site) or (name in _INVERSE_FLAGS and "jax" not in libraries(site.tree.root)):
         return
     if kind(site) in (Kind.ARRAY, Kind.OTHER):
@@ -64,9 +69,15 @@ def _drop_training_guard(site: Site) -> Iterator[Edit]:
         yield Edit(span(site), str(value))
 
 
+def _is_in_model(site: Site) -> bool:
+    """Elsewhere, such a flag picks a data set or what to export."""
+    region = enclosing(site, cst.FunctionDef) or statement_of(site)
+    return bool(all_words(region) & _MODE_WORDS) or function_name(site) == "forward"
+
+
 def _is_passed_as_mode(site: Site) -> bool:
     if passed := keyword_of(site):
-        return passed[1] in _FLAGS | _INVERSE_FLAGS and "dataset" not in passed[0].full
+        return passed[1] in _FLAGS | _INVERSE_FLAGS
     call = consumer(site)
     is_known = call is not None and bool(
         set(split(call.name)) & {"dropout", "drop", "norm", "rrelu", "depth"}
@@ -117,8 +128,8 @@ def _drop_no_grad(site: Site) -> Iterator[Edit]:
         return
     if any(map(_fails_with_gradients, owner.child("body").walk())):
         return
-    is_step = dotted(getattr(owner.node, "name", None)) == "step" and "optimizer" in base_words(site)
-    if is_step and "data" not in all_words(owner):  # it changes parameters in place, if only through others
+    # An optimizer changes parameters in place, which would crash, or only gradients, which have no graph.
+    if "optimizer" in base_words(site) and not any(map(is_raw_data, owner.walk())):
         return
     if isinstance(site.node, cst.Decorator):
         yield Edit(decorator_lines(site), "")

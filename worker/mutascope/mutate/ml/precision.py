@@ -9,6 +9,7 @@ from mutascope.mutate.ml import lexicon
 from mutascope.mutate.ml.arguments import add, drop, keyword_of, requote
 from mutascope.mutate.ml.calls import array_call, called, chain, consumer, makers, origin
 from mutascope.mutate.ml.declaring import CALLS, ml_operator
+from mutascope.mutate.ml.flow import is_leaf
 from mutascope.mutate.ml.rewrite import LOOSE, PRODUCT, SUM, flip, keep, replace, text
 from mutascope.mutate.ml.syntax import (
     constant,
@@ -22,7 +23,7 @@ from mutascope.mutate.ml.syntax import (
     words,
 )
 from mutascope.mutate.ml.values import library_of, may_be_array
-from mutascope.mutate.names import bindings, full_name
+from mutascope.mutate.names import bindings, full_name, is_own_attribute
 from mutascope.mutate.tree import Site
 
 _WIDE = vocabulary("float32 float64 float double")
@@ -84,6 +85,12 @@ def _drop_upcast(site: Site) -> Iterator[Edit]:
         user and user.name in ("matmul", "mm", "bmm", "linear", "einsum")
     )
     if is_factor and call.dialect == "torch":  # it refuses factors of two types
+        return
+    # The wider of two operands decides, and a parameter is cast only to match its input.
+    partners = sides(site.parent) if site.parent and sign(site.parent) else ()
+    if any(made.name in ("eye", "ones", "zeros") for each in partners for made in chain(each)):
+        return
+    if is_own_attribute(subject) and is_leaf(subject):
         return
     if wide and call.name == "to" and len(others) > 1:
         yield drop(wide)

@@ -98,6 +98,8 @@ def _window_boundary(site: Site) -> Iterator[Edit]:
 def _boundaries(site: Site) -> Iterator[Edit]:
     if sign(site) in ("+", "-"):
         left, right = sides(site)
+        if site.parent and sign(site.parent) == "//" and integer(sides(site.parent)[1]) == 2:
+            return  # it centres something
         is_reach = sign(site) == "-" and _is_window(left) and sign(site.parent) in ("-", "-=")
         if integer(right) == 1 and (is_reach or (sign(site) == "+" and _subtracts_window(left))):
             yield keep(site, left)
