@@ -5,7 +5,7 @@ import shlex
 import pytest
 from click.testing import CliRunner
 
-from harness.projects import ADD, ADD_VERDICTS, by_line
+from harness.projects import ADD, ADD_VERDICTS, by_line, set_aside
 from harness.uploads import TOKEN, refusal
 from mutascope.cli.main import main
 from mutascope.report import folder
@@ -19,7 +19,7 @@ def test_run_is_sent_and_its_tests_never_meet_the_token(project, server):
     ).commit()
     project.environment["MUTASCOPE_TOKEN"] = TOKEN
     report = project.run("--upload", f"--url={server.url}", "--project=demo")
-    assert by_line(report) == ADD_VERDICTS and not report.findings
+    assert by_line(report) == ADD_VERDICTS and not set_aside(report)
     assert project.output.endswith(f"\n{server.url}/runs/1\n")
     assert server.requests[0].document == project.last_document()
     assert server.requests[0].query == {"commit": project.git("rev-parse", "HEAD"), "branch": "main"}

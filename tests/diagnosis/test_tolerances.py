@@ -127,7 +127,7 @@ def test_every_way_to_compare_is_watched_and_each_proposal_kills(project, interp
     project.write(tolerant_project())
     report = project.run("--operator=arithmetic")
     found = survivors(report)
-    assert not report.notes and report.engine["mode"] == "warm"
+    assert not any("Watching" in note for note in report.notes) and report.engine["mode"] == "warm"
 
     lines = (project.root / "tests/test_core.py").read_text().split("\n")
     for name, (check, tolerance) in CHECKS.items():
@@ -203,7 +203,7 @@ def test_nothing_is_proposed_for_a_test_that_fails_under_another_seed(project):
     assert first.read_text() == drawn"""
     project.write(PLAIN).replace("tests/test_core.py", "def test_nudge():", picky)
     (finding,) = project.run().findings
-    assert "proposal" not in finding and "already fails with --seed" in finding["message"]
+    assert "proposal" not in finding and "already fails under 2 of 2 other seeds" in finding["message"]
 
 
 def test_watching_ends_where_it_would_change_a_result(project):

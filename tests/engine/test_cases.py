@@ -10,6 +10,7 @@ from harness import ROOT
 from harness.interpreters import find_python
 from harness.projects import by_id, by_line
 from mutascope.report import folder
+from mutascope.report.model import SURVIVORS
 
 CASES = {
     path.parent.name: json.loads(path.read_text()) for path in sorted(ROOT.glob("tests/cases/*/case.json"))
@@ -30,6 +31,10 @@ def run_case(project, interpreter, name, *arguments, python=None):
         else:
             assert statuses & referee.UNDETECTED, expected
     assert report.complete and "RuntimeError" not in report.counts
+    assert all(
+        mutant.evidence and mutant.next_step for _, mutant in report.mutants() if mutant.status in SURVIVORS
+    )
+    assert not [note for note in report.notes if note.startswith(("Watching", "Some causes"))]
     assert project.snapshot() == before
     assert not project.leftovers()
     return report

@@ -8,7 +8,7 @@ import pytest
 
 from harness import lacking
 from harness.interpreters import make_interpreter, site_packages
-from harness.projects import ADD, ADD_VERDICTS, by_line
+from harness.projects import ADD, ADD_VERDICTS, by_line, set_aside
 
 IN_SRC = {name.replace("pkg/", "src/pkg/"): text for name, text in ADD.items()}
 IN_LIB = {name.replace("pkg/", "lib/pkg/"): text for name, text in ADD.items()}
@@ -141,7 +141,7 @@ def test_writes_to_linked_data_never_reach_the_users_tree(project):
     before = project.snapshot()
     report = project.run()
     assert project.snapshot() == before
-    assert by_line(report) == ADD_VERDICTS and not report.findings
+    assert by_line(report) == ADD_VERDICTS and not set_aside(report)
 
 
 @pytest.mark.slow
@@ -157,7 +157,7 @@ def test_torch_saves_over_linked_checkpoints_never_reach_the_users_tree(project,
     checkpoints = {"kept/a.pt": bytes(5_000_000), "kept/b.pt": bytes(5_000_000)}
     project.write({**ADD, **checkpoints, ".gitignore": "kept", "tests/test_z.py": test}).commit()
     before = project.snapshot()
-    assert not project.run().findings
+    assert not set_aside(project.run())
     assert project.snapshot() == before
 
 
@@ -166,7 +166,7 @@ def test_write_by_absolute_path_is_refused(project):
     before = project.write({**ADD, "tests/test_z.py": test}).snapshot()
     report = project.run()
     assert project.snapshot() == before
-    assert "keeps tests from writing" in report.findings[0]["message"]
+    assert "keeps tests from writing" in set_aside(report)[0]["message"]
 
 
 def test_project_within_a_repository_reaches_its_siblings(project):
@@ -183,7 +183,7 @@ def test_project_within_a_repository_reaches_its_siblings(project):
     assert project.git("status", "--porcelain") == ""
     project.root /= "libs/one"
     report = project.last_report()
-    assert by_line(report) == ADD_VERDICTS and not report.findings
+    assert by_line(report) == ADD_VERDICTS and not set_aside(report)
 
 
 @pytest.mark.slow
@@ -205,7 +205,7 @@ def test_git_works_in_the_workspace_and_leaves_the_users_alone(project, inner):
     project.git("tag", "v1")
     project.root /= inner
     report = project.run()
-    assert by_line(report) == ADD_VERDICTS and not report.findings
+    assert by_line(report) == ADD_VERDICTS and not set_aside(report)
     assert project.git("branch") == "* main"
 
 
@@ -222,4 +222,4 @@ def test_long_tmpdir_leaves_room_for_sockets(project):
     long = project.temp / ("x" * (70 - len(str(project.temp))))
     long.mkdir()
     project.write({**ADD, "tests/test_socket.py": test}).environment["TMPDIR"] = str(long)
-    assert not project.run().findings
+    assert not set_aside(project.run())

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benchmarks.services import free_port
-from harness.projects import ADD, ADD_VERDICTS, by_line
+from harness.projects import ADD, ADD_VERDICTS, by_line, set_aside
 from mutascope.engine.assignment import Assignment
 from mutascope.engine.cache import Cache
 from mutascope.engine.neighbours import Neighbours, Turns
@@ -49,7 +49,7 @@ def test_memory_that_a_neighbour_holds_kills_nothing(project, tmp_path):
         "time.sleep(0.15)",
     ]
     for report in side_by_side(project.write(with_conftest(body)), tmp_path, "gpu"):
-        assert by_line(report) == ADD_VERDICTS and not report.findings
+        assert by_line(report) == ADD_VERDICTS and not set_aside(report)
         assert not any("memory" in mutant.reason for _, mutant in report.mutants())
     assert (tmp_path / "clashes").exists()
 
@@ -57,7 +57,7 @@ def test_memory_that_a_neighbour_holds_kills_nothing(project, tmp_path):
 def test_runs_on_one_machine_take_turns_at_a_port(project, tmp_path):
     body = [f"with socket.create_server(('127.0.0.1', {free_port()})): time.sleep(0.15)"]
     for report in side_by_side(project.write(with_conftest(body)), tmp_path, "host"):
-        assert by_line(report) == ADD_VERDICTS and not report.findings
+        assert by_line(report) == ADD_VERDICTS and not set_aside(report)
 
 
 def test_shortage_kills_only_if_the_mutant_causes_it(project, tmp_path):
@@ -83,7 +83,9 @@ def test_shortage_kills_only_if_the_mutant_causes_it(project, tmp_path):
                 allocate()
         """
     report = project.write({**ADD, "tests/test_core.py": test}).run("--jobs=1")
-    assert by_line(report) == {2: {"Killed"}, 6: {"RuntimeError"}, 10: {"NoCoverage"}} and not report.findings
+    assert by_line(report) == {2: {"Killed"}, 6: {"RuntimeError"}, 10: {"NoCoverage"}} and not set_aside(
+        report
+    )
     assert os.path.exists(tmp_path / "taken")
 
 

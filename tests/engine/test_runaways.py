@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness.projects import ADD, ADD_VERDICTS, by_line, wait_until
+from harness.projects import ADD, ADD_VERDICTS, by_line, set_aside, wait_until
 
 SWITCH = {"pkg/__init__.py": "", "pkg/core.py": "def is_on():\n    return False\n"}
 STUBBORN = """
@@ -88,7 +88,7 @@ def test_nothing_outlives_the_engine(project, tmp_path, number, mode):
 def test_test_that_hangs_or_crashes_unmutated_is_set_aside(project):
     bad = "import os, time\n\ndef test_hangs():\n    time.sleep(600)\n\ndef test_crashes():\n    os.abort()\n"
     report = project.write({**ADD, "tests/test_bad.py": bad}).run("--baseline-timeout=3")
-    assert [finding["test"] for finding in report.findings] == [
+    assert [finding["test"] for finding in set_aside(report)] == [
         "tests/test_bad.py::test_hangs",
         "tests/test_bad.py::test_crashes",
     ]
@@ -109,5 +109,5 @@ def test_shared_memory_is_freed_as_under_plain_pytest(project):
                 pass
         """
     report = project.write({**SWITCH, "test_core.py": test}).run("--timeout=1", "--jobs=1")
-    assert by_line(report) == {2: {"Timeout"}} and not report.findings
+    assert by_line(report) == {2: {"Timeout"}} and not set_aside(report)
     assert name not in os.listdir("/dev/shm")

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from harness.interpreters import find_python, make_interpreter, site_packages
-from harness.projects import ADD, ADD_VERDICTS, by_id, by_line
+from harness.projects import ADD, ADD_VERDICTS, by_id, by_line, set_aside
 
 COUNTED = """
     import os
@@ -33,7 +33,7 @@ DRAWS = """
 def test_red_test_is_listed_and_kills_nothing(project):
     red = "from pkg import core\n\ndef test_red():\n    assert core.unchecked(2, 3) == 0\n"
     report = project.write({**ADD, "tests/test_a.py": red}).run()
-    assert [(finding["rule"], finding["test"]) for finding in report.findings] == [
+    assert [(finding["rule"], finding["test"]) for finding in set_aside(report)] == [
         ("red", "tests/test_a.py::test_red")
     ]
     assert by_line(report) == ADD_VERDICTS
@@ -44,7 +44,7 @@ def test_red_test_is_listed_and_kills_nothing(project):
 def test_flaky_test_is_listed_and_kills_nothing(project, tmp_path, fails):
     test = COUNTED.format(counter=str(tmp_path / "counter"), fails=fails)
     report = project.write({**ADD, "tests/test_a.py": test}).run()
-    assert [(finding["rule"], finding["test"]) for finding in report.findings] == [
+    assert [(finding["rule"], finding["test"]) for finding in set_aside(report)] == [
         ("flaky", "tests/test_a.py::test_flaky")
     ]
     assert by_line(report) == ADD_VERDICTS
@@ -60,7 +60,7 @@ def test_test_that_fails_under_a_tracer_still_counts(project):
             assert core.unused(2, 3) == 6
         """
     report = project.write({**ADD, "tests/test_a.py": test}).run()
-    assert by_line(report)[10] == {"Killed"} and not report.findings
+    assert by_line(report)[10] == {"Killed"} and not set_aside(report)
 
 
 @pytest.mark.parametrize("version", ["3.11", "3.13"])
@@ -115,7 +115,7 @@ def test_seeds_show_what_depends_on_the_seed(project):
             assert random.random() < 0.5
         """
     report = project.write({**ADD, "tests/test_a.py": test}).run("--seeds=4")
-    assert [(finding["rule"], finding["test"]) for finding in report.findings] == [
+    assert [(finding["rule"], finding["test"]) for finding in set_aside(report)] == [
         ("flaky", "tests/test_a.py::test_sometimes_fails")
     ]
     varying = [mutant for _, mutant in report.mutants() if mutant.by_seed]
@@ -165,7 +165,7 @@ def test_tests_on_a_port_that_native_code_opens_take_turns(project, interpreter)
         """
     project.python = interpreter("torch")
     report = project.write({**ADD, "tests/test_a.py": test}).run()
-    assert by_line(report) == ADD_VERDICTS and not report.findings
+    assert by_line(report) == ADD_VERDICTS and not set_aside(report)
 
 
 def test_only_covering_tests_run_for_a_survivor(project):
@@ -213,7 +213,7 @@ def test_cuda_gives_the_same_verdicts(project, interpreter, conftest):
         """
     project.python = interpreter("torch")
     report = project.write({**ADD, "conftest.py": conftest, "tests/test_core.py": test}).run()
-    assert by_line(report) == ADD_VERDICTS and not report.findings
+    assert by_line(report) == ADD_VERDICTS and not set_aside(report)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ import psutil
 
 from mutascope.report import folder
 from mutascope.report.document import read_report
+from mutascope.report.findings import is_set_aside
 
 COMMAND = [sys.executable, "-m", "mutascope"]
 
@@ -123,6 +124,10 @@ def by_line(report, path="pkg/core.py"):
     for mutant in report.files[path].mutants:
         lines.setdefault(mutant.start.line, set()).add(mutant.status.value)
     return lines
+
+
+def set_aside(report):
+    return list(filter(is_set_aside, report.findings))
 
 
 def by_id(report):

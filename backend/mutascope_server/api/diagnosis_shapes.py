@@ -59,7 +59,8 @@ class Group(BaseModel):
 
     id: str = Field(description="For the `group` filter of the mutants. The same in every run")
     rank: int = Field(description="From 1, among all of the run's groups")
-    cause: str = Field(description=CAUSE)
+    cause: str = Field(description="The most frequent of `causes`")
+    causes: dict[str, int] = Field(description=f"The number of survivors for each. {CAUSE}")
     next_step: str
     count: int
     files: dict[str, int] = Field(description="Path to number of survivors")

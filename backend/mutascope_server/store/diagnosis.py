@@ -56,6 +56,7 @@ def _columns(group: dict[str, Any]) -> dict[str, Any]:
     return {
         "key": rows.group_key(group["cause"], group["nextStep"]),
         "cause": storable(group["cause"]),
+        "causes": rows.clean(group["causes"]),
         "next_step": storable(group["nextStep"]),
         "count": group["count"],
         "files": rows.clean(dict(sorted(group["files"].items(), key=lambda item: (-item[1], item[0])))),

@@ -1,9 +1,10 @@
 """What pages and the API ask of the database. Only a filtered list of mutants scans them."""
 
+import json
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, case, exists, func, select, true
+from sqlalchemy import ColumnElement, Text, case, cast, exists, func, select, true
 from sqlalchemy.orm import Session
 
 from mutascope.report.model import Mutant, Status, survivor_rank
@@ -187,7 +188,8 @@ def group(session: Session, run: Run, key: str) -> SurvivorGroup | None:
 
 
 def _of_cause(run: Run, cause: str | None) -> tuple[Condition, Condition]:
-    return SurvivorGroup.run_id == run.id, SurvivorGroup.cause == cause if cause else true()
+    holds = cast(SurvivorGroup.causes, Text).contains(f"{json.dumps(cause)}:", autoescape=True)
+    return SurvivorGroup.run_id == run.id, holds if cause else true()
 
 
 def mutant(session: Session, run: Run, id: str) -> tuple[File, Mutant] | None:

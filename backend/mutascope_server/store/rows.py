@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import Select, Text, cast, literal, select
 from sqlalchemy.orm import Session
 
+from mutascope.report.causes import action
 from mutascope.report.model import SURVIVORS, Lack, Mutant, Position, Status
 from mutascope.text import storable
 from mutascope_server.store.database import is_postgres
@@ -52,7 +53,7 @@ def details_of(mutant: Mutant, tests: Mapping[str, int]) -> dict[str, Any]:
 @functools.lru_cache(maxsize=256)
 def group_key(cause: str, next_step: str) -> str:
     """The same in every run, so that a link outlasts the arrival of a shard."""
-    return hashlib.sha256(f"{storable(cause)}\0{storable(next_step)}".encode()).hexdigest()[:16]
+    return hashlib.sha256(storable(action(cause, next_step)).encode()).hexdigest()[:16]
 
 
 def grouping(mutant: Mutant) -> tuple[str, str] | tuple[None, None]:

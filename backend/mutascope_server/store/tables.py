@@ -216,7 +216,9 @@ class SurvivorGroup(Base):
     #: From 1, the largest first.
     rank: Mapped[int] = mapped_column(primary_key=True)
     key: Mapped[str]
+    #: The most frequent of its `causes`, which has the number of each.
     cause: Mapped[str]
+    causes: Mapped[dict[str, int]] = mapped_column(JSON)
     next_step: Mapped[str]
     count: Mapped[int]
     #: Path to its number of them, the highest first.

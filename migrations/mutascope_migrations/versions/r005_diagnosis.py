@@ -25,7 +25,7 @@ def upgrade() -> None:
         "survivor_group",
         *(sa.Column(name, sa.Integer, nullable=False) for name in ("run_id", "rank", "count")),
         *(sa.Column(name, sa.Text, nullable=False) for name in ("key", "cause", "next_step")),
-        sa.Column("files", sa.JSON, nullable=False),
+        *(sa.Column(name, sa.JSON, nullable=False) for name in ("causes", "files")),
         sa.PrimaryKeyConstraint("run_id", "rank", name="pk_survivor_group"),
         sa.ForeignKeyConstraint(["run_id"], ["run.id"], name="fk_survivor_group_run_id", ondelete="CASCADE"),
     )
@@ -49,7 +49,9 @@ def _group_known_causes(connection: sa.Connection, groups: sa.Table) -> None:
         connection.execute(_RUN.update().where(_RUN.c.id == run).values(causes=counts))
         is_in_run = mutant.file_id.in_(sa.select(_FILE.c.id).where(_FILE.c.run_id == run))
         for rank, (cause, count) in enumerate(counts.items(), 1):
-            key = hashlib.sha256(f"{cause}\0".encode()).hexdigest()[:16]
+            key = hashlib.sha256(cause.encode()).hexdigest()[:16]
             connection.execute(_MUTANT.update().where(is_in_run, mutant.cause == cause).values(group_key=key))
             row = {"run_id": run, "rank": rank, "key": key, "cause": cause, "next_step": "", "count": count}
-            connection.execute(groups.insert(), row | {"files": dict(files[cause].most_common())})
+            connection.execute(
+                groups.insert(), row | {"causes": {cause: count}, "files": dict(files[cause].most_common())}
+            )

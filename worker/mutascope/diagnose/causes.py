@@ -77,7 +77,11 @@ class Diagnoser:
                 0,
                 *(scope[0] for scope in placement.scopes),
             }
-            return reachers + (usage.callers(definition) if definition and compiled else [])
+            return (
+                reachers
+                + usage.running(path, lines)
+                + (usage.callers(definition) if definition and compiled else [])
+            )
         if not usage.has_run(path, lines):
             return reachers
         hidden = [test for test in self._observed.tests if test.is_blind]

@@ -28,6 +28,9 @@ def explain(moves: Sequence[Facts], subject: str, definitions: Definitions) -> S
             f"A value at {place} changed its shape from {before} to {after}, which that check lets pass."
         )
         return Seen(summary, f"Check the shape at {place}.")
+    if move["kind"] == "nan":
+        summary = f"A value at {place} became NaN or infinite, which that check lets pass."
+        return Seen(summary, f"Assert that the values at {place} are finite.")
     if move["kind"] == "bounded":
         summary = f"A value at {place} moved by {moved}, but that check only sets a bound."
         return Seen(summary, f"Compare with a known value at {place}, or add golden data.")
@@ -55,7 +58,5 @@ def explain(moves: Sequence[Facts], subject: str, definitions: Definitions) -> S
     )
     if "proposal" in assertion:
         return Seen(summary, f"Tighten the tolerance at {place} to {assertion['proposal']}.", assertion)
-    if move["is_rounding"]:
-        step = f"Compare {subject} with known values, on inputs where this code matters."
-        return Seen(f"{summary} That is no more than rounding.", step, assertion)
-    return Seen(summary, f"Add a case in which a fault in {subject} has a larger effect.", assertion)
+    summary += " That is no more than rounding." * move["is_rounding"]
+    return Seen(summary, f"Compare {subject} with known values, where a fault has a large effect.", assertion)

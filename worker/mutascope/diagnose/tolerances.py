@@ -20,6 +20,8 @@ class Trial:
     used: list[float] = field(default_factory=list)
     #: The share that rounding may take.
     floor: float = 0.0
+    #: A test passes only under the seed that it sets, so that seed was left alone.
+    is_pinned: bool = False
     #: Why nothing can be proposed, if that is so.
     obstacle: str = ""
 
@@ -48,20 +50,21 @@ def tightest(terms: Terms, trial: Trial) -> float | None:
 
 def advice(terms: Terms, trial: Trial, used: float) -> dict[str, str | bool]:
     """The fields that a trial adds to the evidence of a mutant that uses this share of the tolerance."""
-    if not terms:
+    if not terms or not trial.used:
         return {"note": "No value is proposed, as the helper keeps its tolerance to itself."}
     if trial.obstacle:
         return {"note": f"No tighter value is safe: {trial.obstacle}."}
-    seeds = f"under {len(trial.used)} seeds"
+    seeds = "with the seed that they set" if trial.is_pinned else f"under {len(trial.used)} seeds"
+
+    def taken(share: float, whole: str) -> str:
+        use = f"use up to {math.ceil(100 * share)}% of {whole}" if share else "show no error at all"
+        return f"Without a mutant, the tests {use} {seeds}."
+
     if (factor := tightest(terms, trial)) is None or used <= factor:
-        why = (
-            "rounding on another machine" if trial.floor > MARGIN * max(trial.used) else f"the error {seeds}"
-        )
-        return {"note": f"No value both kills it and leaves a margin for {why}."}
-    worst = max(trial.used) / factor
-    taken = f"use at most {math.ceil(100 * worst)}% of it" if worst else "show no error at all"
+        why = "rounding on another machine" if trial.floor > MARGIN * max(trial.used) else "error"
+        return {"note": f"{taken(max(trial.used), 'the tolerance')} No value kills with a margin for {why}."}
     return {
         "proposal": spelled(terms, factor),
         "killedByProposal": True,
-        "note": f"Without a mutant, the tests {taken} {seeds}.",
+        "note": taken(max(trial.used) / factor, "that value"),
     }

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from mutascope.diagnose.definitions import FUNCTIONS
 from mutascope.diagnose.observed import Facts
+from mutascope.text import plural
 
 _SWAPS = {
     "transpose",
@@ -74,6 +75,14 @@ class Scene:
         found: Facts = self.facts["names"].get(ast.unparse(node), {}) if is_plain else {}
         return found
 
+    def is_given(self, name: str, fact: str) -> bool:
+        """Whether the tests brought it in. The function's own results may well be uniform or have a 1."""
+        function = next(node for node in reversed(self.nodes[:-1]) if isinstance(node, FUNCTIONS))
+        given = {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
+        names = self.facts["names"]
+        is_inherited = name.startswith("self.") or any(fact in names.get(each, ()) for each in given)
+        return fact in names[name] and is_inherited
+
     def within(self, node: ast.AST) -> dict[str, Facts]:
         if isinstance(node, ast.stmt) and hasattr(node, "body"):
             return {}
@@ -83,6 +92,8 @@ class Scene:
 
 def weaknesses(scene: Scene) -> list[Weakness]:
     """The likeliest first."""
+    if same := list(_same_axis(scene)):
+        return same[:1]
     rules = (_one_rank, _no_dropout, _neutral, _shapes, _uniform, _one_step, _float32)
     return list({each.kind: each for rule in rules for each in rule(scene)}.values())
 
@@ -142,11 +153,23 @@ def _has_axis(scene: Scene) -> bool:
     return (has_keyword and scene.new not in ("pass", "None")) or _is_about(scene, _ALONG_AXES | _SWAPS)
 
 
+def _same_axis(scene: Scene) -> Iterator[Weakness]:
+    sign = scene.nodes[-1]
+    old, new = (ast.unparse(sign), ast.unparse(sign)[1:]) if scene.old == "-" else (scene.old, scene.new)
+    if _has_axis(scene) and all(re.fullmatch(r"-?\d", text) for text in (old, new)):
+        for name, facts in scene.within(scene.focus).items():
+            if facts.get("ndim") == abs(int(old) - int(new)):
+                message = (
+                    f"`{name}` always had {plural(facts['ndim'], 'dimension')}, so axis {old} is axis {new}."
+                )
+                yield Weakness("few-dimensions", message, "with more dimensions")
+
+
 def _shapes(scene: Scene) -> Iterator[Weakness]:
     is_indexed = isinstance(scene.focus, ast.Subscript) and "shape" in scene.known(scene.focus.value)
     for name, facts in scene.within(scene.focus).items() if _has_axis(scene) or is_indexed else ():
         example = f"as in the shape {tuple(facts.get('shape', ()))}"
-        if "ones" in facts:
+        if scene.is_given(name, "ones"):
             message = f"`{name}` always had a dimension of 1, {example}."
             yield Weakness("dimension-of-1", message, "with every dimension above 1")
         if "square" in facts and _has_axis(scene):
@@ -157,10 +180,8 @@ def _shapes(scene: Scene) -> Iterator[Weakness]:
 def _uniform(scene: Scene) -> Iterator[Weakness]:
     is_arithmetic = isinstance(scene.focus, ast.BinOp | ast.Subscript | ast.AugAssign)
     is_swap = scene.old.isidentifier() and scene.new.isidentifier() and scene.new in scene.facts["names"]
-    for name, facts in (
-        scene.within(scene.focus).items() if _has_axis(scene) or is_arithmetic or is_swap else ()
-    ):
-        if "uniform" in facts and not _is_about(scene, {"shape", "size"}):
+    for name in scene.within(scene.focus) if _has_axis(scene) or is_arithmetic or is_swap else ():
+        if scene.is_given(name, "uniform") and not _is_about(scene, {"shape", "size"}):
             yield Weakness("uniform", f"All elements of `{name}` were always equal.", "with random values")
 
 

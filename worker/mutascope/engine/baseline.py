@@ -41,6 +41,8 @@ def _measure_once(rig: Rig, suite: Suite, progress: Progress) -> bool:
     suite.tests, suite.recording, suite.at_import = {}, None, Seen()
     recording = str(rig.new_file("randomness"))
     attempt = _trace(rig, suite, recording, progress)
+    for skip in (each for each in (*attempt.results, *attempt.skipped) if "reason" in each):
+        skip["reason"] = skip["reason"].replace(f"{rig.slot().workspace.root}/", "")
     suite.without_gpu = gpu_needs.skipped_for_lack(attempt, rig.inventory)
     suite.golden |= {result["key"]: result["golden"] for result in attempt.results if "golden" in result}
     suite.optim |= {result["key"]: result["optim"] for result in attempt.results if "optim" in result}
@@ -136,11 +138,9 @@ def _sort_out(rig: Rig, suite: Suite, attempt: Attempt) -> None:
         suite.set_aside(attempt.running["key"], "red", attempt.explanation())
     recovered = _passing(rig, suite, [key for key in messages if key not in suite.untraced])
     steady = _passing(rig, suite, recovered, observe=rig.inventory.line_counts())
-    # What fails in its place once more, after passing twice by itself, is no matter of chance.
-    order = [key for key in suite.order if key not in suite.aside]
-    again = _passing(rig, suite, order[: max(map(order.index, steady)) + 1]) if steady else []
+    upset = _failing_in_place(rig, suite, _failing_in_place(rig, suite, steady))
     for key, message in messages.items():
-        if key in steady and again and key not in again:
+        if key in upset:
             suite.set_aside(
                 key, "order-dependent", f"It passes by itself, and fails after the tests before it: {message}"
             )
@@ -152,6 +152,13 @@ def _sort_out(rig: Rig, suite: Suite, attempt: Attempt) -> None:
             suite.set_aside(key, "red", message)
     if suite.order.keys() <= suite.aside.keys():
         raise _NothingRuns(f"Every test fails without a mutant.\n{_listing(suite)}")
+
+
+def _failing_in_place(rig: Rig, suite: Suite, keys: list[str]) -> list[str]:
+    """Those that fail again after the tests before them."""
+    order = [key for key in suite.order if key not in suite.aside]
+    passing = _passing(rig, suite, order[: max(map(order.index, keys), default=-1) + 1])
+    return [key for key in keys if passing and key not in passing]
 
 
 def _passing(rig: Rig, suite: Suite, keys: list[str], **options: Any) -> list[str]:

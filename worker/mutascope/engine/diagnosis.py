@@ -1,10 +1,11 @@
 """Hands what the engine knows of a suite to the diagnosis."""
 
+import contextlib
 import functools
 import threading
 from collections.abc import Iterator
 
-from mutascope.diagnose.causes import Diagnoser
+from mutascope.diagnose.causes import Diagnoser, Diagnosis
 from mutascope.diagnose.lint import Linter
 from mutascope.diagnose.observed import Observed, Ran
 from mutascope.engine.inventory import Inventory
@@ -14,6 +15,8 @@ from mutascope.engine.verdict import Verdict
 from mutascope.mutate.generate import Candidate
 from mutascope.mutate.targets import is_test
 from mutascope.report.findings import Finding
+from mutascope.report.model import Status
+from mutascope.text import headline
 
 
 class Sources:
@@ -50,13 +53,23 @@ class Explainer:
         reachers = [] if plan.is_static else [test.id for test in plan.reachers]
         tests = self._suite.tests
         moves = [{**move, "test": tests[move["key"]].id} for move in verdict.moves if move["key"] in tests]
-        with self._lock:
-            verdict.cause, verdict.evidence, verdict.next_step = self._diagnoser.explain(
-                candidate, reachers, moves
-            )
+        found = Diagnosis("unchecked" if verdict.status is Status.SURVIVED else "not-covered", {}, "")
+        with self._lock, self._forgiving():
+            found = self._diagnoser.explain(candidate, reachers, moves)
+        verdict.cause, verdict.evidence, verdict.next_step = found
 
     def findings(self) -> list[Finding]:
-        return self._diagnoser.inspection.findings()
+        with self._forgiving():
+            return self._diagnoser.inspection.findings()
+        return []
+
+    @contextlib.contextmanager
+    def _forgiving(self) -> Iterator[None]:
+        """Hours of verdicts must not be lost to some code that the diagnosis cannot read."""
+        try:
+            yield
+        except Exception as error:
+            self._suite.diagnosis_fault = f"{type(error).__name__}: {headline(str(error))}"
 
 
 def _collected(suite: Suite) -> Iterator[Ran]:

@@ -171,7 +171,7 @@ class _Run:
                     break
             else:
                 self._tally.give_up(self._unjudged, "One flaky test after another failed on it")
-            if any(test.fails_alone for test in suites[0].tests.values()):
+            if suites[0].diagnosis_fault or any(test.fails_alone for test in suites[0].tests.values()):
                 self._learn(rig, suites)
             if settings.id and (verdict := self._tally.get(self._pool[0], settings.seed)):
                 show_retest(rig, suites[0], self._pool[0], verdict, self._is_old_python, progress)
@@ -207,9 +207,9 @@ class _Run:
         return [briefings[suite.seed] for suite in suites]
 
     def _learn(self, rig: Rig, suites: list[Suite]) -> None:
+        found = [] if self._settings.no_diagnosis else Explainer(self._sources, suites[0]).findings()
         describe(self._report, rig, suites)
-        if not self._settings.no_diagnosis:
-            self._report.findings += Explainer(self._sources, suites[0]).findings()
+        self._report.findings += found
         self._reuse.learn(suites, self._report)
         self._progress.described(self._report, suites[0].known_flaky)
 

@@ -127,6 +127,8 @@ class Suite:
     watched: list[str] = field(default_factory=list)
     #: Those that are not, since their tests then behave differently.
     disturbed: set[str] = field(default_factory=set)
+    #: The error, if some survivor or test could not be diagnosed.
+    diagnosis_fault: str = ""
     #: The file with the random state before and after each test.
     recording: str | None = None
     #: The probe's `done` event: modules and variables that the baseline used.
@@ -162,7 +164,8 @@ class Suite:
 
     @property
     def known_flaky(self) -> dict[str, dict[str, str]]:
-        return {key: finding for key, finding in self.aside.items() if finding["rule"] == "flaky"}
+        """With the order-dependent ones, as a flaky test can look like one by chance."""
+        return {key: finding for key, finding in self.aside.items() if finding["rule"] != "red"}
 
     def for_probe(self, reference: str | None = None) -> Message:
         """Comparisons are watched only with a `reference`, the folder for their unmutated values."""

@@ -95,6 +95,8 @@ def describe(report: Report, rig: Rig, suites: Sequence[Suite]) -> None:
         report.notes.append(
             f"Each mutant {how}, which is slower, because a fork was unsafe: {suite.mode_reason}."
         )
+    if suite.diagnosis_fault:
+        report.notes.append(f"Some causes or findings may be wrong or missing, after {suite.diagnosis_fault}")
     if suite.disturbed:
         report.notes.append(
             f"Watching the comparisons in {plural(len(suite.disturbed), 'file')}, such as "

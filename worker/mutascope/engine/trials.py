@@ -1,6 +1,7 @@
 """Runs without a mutant that show what a moved value means, and how tight its tolerance could be."""
 
 import contextlib
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from time import monotonic
@@ -23,6 +24,8 @@ _KEPT_MOVES = 8
 
 #: A comparison, and the tolerance that it was given.
 Check = tuple[str, str]
+#: Under one seed, what each test's comparisons saw. None where it failed.
+Rows = dict[Test, list[Message] | None]
 
 
 def moves_in(attempt: Attempt) -> list[Message]:
@@ -56,13 +59,10 @@ class Trials:
                     move for move in verdict.moves if (move["key"], move["site"]) not in restless
                 ]
         hidden = [move for each in verdicts for move in each.moves if move["kind"] == WITHIN]
-        trials = self._try_seeds(
-            {_check(move) for move in hidden if move["terms"] and not move["is_rounding"]}, seconds
-        )
-        for move in (move for move in hidden if not move["is_rounding"]):
-            move["advice"] = advice(
-                move["terms"], trials.get(_check(move), Trial(obstacle="it was not seen")), move["used"]
-            )
+        hidden = [move for move in hidden if not move["is_rounding"]]
+        trials = self._try_seeds({_check(move) for move in hidden}, seconds)
+        for move in hidden:
+            move["advice"] = advice(move["terms"], trials.get(_check(move), Trial()), move["used"])
         for verdict in verdicts:
             verdict.is_weighed = True
 
@@ -71,48 +71,57 @@ class Trials:
         return self._controls.run(slot, mode, keys, stop=False, **options)
 
     def _try_seeds(self, checks: set[Check], seconds: float) -> dict[Check, Trial]:
-        suite, deadline = self._suite, monotonic() + seconds
+        deadline = monotonic() + seconds
         makers: dict[Check, set[Test]] = defaultdict(set)
-        for test in suite.tests.values():
+        for test in self._suite.tests.values():
             for check in checks.intersection(map(_check, test.checks)):
                 makers[check].add(test)
-        trials = {check: Trial() for check in makers}
+        tests, first = set[Test]().union(*makers.values()), range(1, _FIRST_SEEDS + 1)
+        seeds = self._measure(tests, first)
+        # A test that fails under each of them holds values that were recorded under its own seed.
+        pinned = {test for test in tests if all(rows[test] is None for rows in seeds.values())}
+        varying = {
+            test for test in tests - pinned if any(rows[test] != test.checks for rows in seeds.values())
+        }
+        for number, rows in self._measure(pinned, first, shift_seeds=False).items():
+            seeds[number] |= rows
+        seeds |= self._measure(varying, range(_FIRST_SEEDS + 1, _MOST_SEEDS + 1), deadline=deadline)
+        return {check: _trial(check, own, seeds.values(), own & pinned) for check, own in makers.items()}
+
+    def _measure(
+        self, tests: set[Test], numbers: range, shift_seeds: bool = True, deadline: float = math.inf
+    ) -> dict[int, Rows]:
+        suite, found = self._suite, {}
         mode = max(suite.mode, Mode.COLD if suite.takes_seed else Mode.WARM)
-        varying: set[Test] = set()
 
-        def count(rows: dict[str, Sequence[Message]]) -> None:
-            for (site, terms), trial in trials.items():
-                known = {_check(row) for test in makers[site, terms] for row in test.checks}
-                own = [row for test in makers[site, terms] for row in rows.get(test.key, test.checks)]
-                # A tolerance that is computed from the data is another one under each seed.
-                own = [
-                    row
-                    for row in own
-                    if row["site"] == site and (_check(row) not in known or _check(row)[1] == terms)
-                ]
-                trial.used.append(max((row["used"] for row in own), default=0.0))
-                trial.floor = max([trial.floor, *(row["floor"] for row in own)])
-                if any(row["is_cut"] for row in own):
-                    trial.obstacle = f"only the first {MAX_HITS:,} of its comparisons were watched"
-
-        def try_seed(slot: Slot, number: int) -> None:
-            is_first, seed = number <= _FIRST_SEEDS, suite.seed + number
-            tests = set[Test]().union(*makers.values()) if is_first else varying
-            if not tests or (number > _LEAST_SEEDS and monotonic() > deadline):
-                return
-            try:
-                results = self._run(slot, mode, tests, seed=seed, assertions=MEASURE).results
-            except Lost:
+        def measure(slot: Slot, number: int) -> None:
+            if number <= _LEAST_SEEDS or monotonic() < deadline:
                 results = []
-            rows = {each["key"]: each.get("checks", []) for each in results if each["outcome"] != "failed"}
-            for check, trial in trials.items():
-                if failed := [test.id for test in makers[check] & tests if test.key not in rows]:
-                    trial.obstacle = trial.obstacle or f"{min(failed)} already fails with --seed {seed}"
-            if is_first:
-                varying.update(test for test in tests if rows.get(test.key, test.checks) != test.checks)
-            count(rows)
+                with contextlib.suppress(Lost):
+                    options = {"seed": suite.seed + number, "shift_seeds": shift_seeds, "assertions": MEASURE}
+                    results = self._run(slot, mode, tests, **options).results
+                rows = {
+                    each["key"]: each.get("checks", []) for each in results if each["outcome"] != "failed"
+                }
+                found[number] = {test: rows.get(test.key) for test in tests}
 
-        count({})
-        self._rig.each(range(1, _FIRST_SEEDS + 1), try_seed)
-        self._rig.each(range(_FIRST_SEEDS + 1, _MOST_SEEDS + 1), try_seed)
-        return trials
+        self._rig.each(numbers if tests else (), measure)
+        return found
+
+
+def _trial(check: Check, tests: set[Test], seeds: Iterable[Rows], pinned: set[Test]) -> Trial:
+    trial = Trial(is_pinned=bool(pinned))
+    # A tolerance that is computed from the data is another one under each seed.
+    others = {_check(row) for test in tests for row in test.checks} - {check}
+    tried = [seed for seed in seeds if not tests.isdisjoint(seed)]
+    for seed in ({}, *tried):
+        rows = [row for test in tests for row in seed.get(test, test.checks) or ()]
+        rows = [row for row in rows if row["site"] == check[0] and _check(row) not in others]
+        trial.used.append(max((row["used"] for row in rows), default=0.0))
+        trial.floor = max([trial.floor, *(row["floor"] for row in rows)])
+        if any(row["is_cut"] for row in rows):
+            trial.obstacle = f"only the first {MAX_HITS:,} of its comparisons were watched"
+    for test in sorted(tests, key=lambda test: -test.rank):
+        if failures := sum(seed.get(test, ()) is None for seed in tried):
+            trial.obstacle = f"{test.id} already fails under {failures} of {len(tried)} other seeds"
+    return trial

@@ -96,7 +96,7 @@ def _facts(value: Any, may_be_uniform: bool) -> Message:
         return {}
     shape = list(map(int, value.shape))
     wide = [size for size in shape if size > 1]
-    facts: Message = {"shape": shape, "dtype": str(value.dtype).removeprefix("torch.")}
+    facts: Message = {"shape": shape, "ndim": len(shape), "dtype": str(value.dtype).removeprefix("torch.")}
     if ones := [axis for at, size in enumerate(shape) if size == 1 for axis in (at, at - len(shape))]:
         facts["ones"] = ones
     if len(set(wide)) < len(wide):

@@ -14,6 +14,7 @@ import pickle
 import random
 import sys
 from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
 
 from .imports import after_import
@@ -23,6 +24,8 @@ from .processes import uses_cuda
 States = dict[str, bytes]
 
 _NUMPY, _TORCH = "numpy.random", "torch"
+#: Of a Mersenne Twister, whose position is at their end when it has just been seeded.
+_STATE_WORDS = 624
 
 
 class Randomness:
@@ -36,6 +39,7 @@ class Randomness:
         self._torch_seed = 0
         self._forks = 0
         self._untouched: States = {}
+        self._shift = 0
         os.register_at_fork(before=self._count_fork, after_in_child=self._after_fork)
         for name in ("random", _NUMPY, _TORCH):
             after_import(name, functools.partial(self._install, name))
@@ -49,10 +53,44 @@ class Randomness:
         """For the tests to come."""
         self._seed = seed
 
+    def shift_own_seeds(self) -> None:
+        """Give the project other numbers than it asks for. Never for a verdict, only to try a tolerance."""
+        self._shift = self._derive("shift") // 2 + 1
+
+        def shifting(owner: Any, name: str) -> None:
+            if original := getattr(owner, name, None):
+                setattr(owner, name, lambda *given, **named: original(*self._shifted(given), **named))
+
+        def in_torch(torch: Any) -> None:
+            names = ("manual_seed", "get_state", "set_state", "seed", "initial_seed")
+            # `torch.manual_seed` may be imported under any name, but it looks this up when it is called.
+            stand_in = SimpleNamespace(**{name: getattr(torch.default_generator, name) for name in names})
+            torch.random.default_generator = stand_in
+            shifting(stand_in, "manual_seed")
+            shifting(torch.cuda, "manual_seed_all")
+
+        after_import(_TORCH, in_torch)
+        for module, name in ((_NUMPY, "default_rng"), ("jax.random", "PRNGKey"), ("jax.random", "key")):
+            after_import(module, functools.partial(shifting, name=name))
+
+    def _shifted(self, given: tuple[Any, ...]) -> tuple[Any, ...]:
+        is_seed = self._shift and given and type(given[0]) is int
+        return ((given[0] + self._shift) % 2**32, *given[1:]) if is_seed else given
+
     def has_drawn(self) -> bool:
-        """Whether numbers that depend on our seed have been drawn since the generators were imported."""
+        """Whether numbers have been drawn since the generators were imported or seeded."""
         now = self.states(only_taken=False)
-        return any(not self._is_taken(name) and now[name] != was for name, was in self._untouched.items())
+        return any(
+            now[name] != was and not self._is_just_seeded(name) for name, was in self._untouched.items()
+        )
+
+    def _is_just_seeded(self, name: str) -> bool:
+        """The project has seeded it and drawn nothing, as far as its position shows."""
+        module = self._modules[name]
+        if name == _TORCH:
+            fresh = module.Generator().manual_seed(module.default_generator.initial_seed())
+            return bool(fresh.get_state().equal(module.default_generator.get_state()))
+        return bool((module.get_state()[2] if name == _NUMPY else module.getstate()[1][-1]) == _STATE_WORDS)
 
     def _count_fork(self) -> None:
         self._forks += 1
@@ -66,6 +104,7 @@ class Randomness:
     def begin(self, test: str, recorded: States | None = None) -> None:
         self._number, self._forks = self._derive(test), 0
         self._entropy.seed(self._number)
+        recorded = {} if self._shift else recorded
         for name in (recorded or {}).keys() - self._modules.keys():
             import_module(name)
         for name, module in self._modules.items():
@@ -118,7 +157,7 @@ class Randomness:
             if not given or given[0] is None:  # asks for fresh entropy
                 return original(self._bits(32))
             self._taken.add(name)
-            return original(*arguments, **keywords)
+            return original(*self._shifted(arguments), **keywords)
 
         noticed.__module__, noticed.__qualname__ = name, setter  # so that it can be pickled
         setattr(self._modules[name], setter, noticed)

@@ -61,6 +61,8 @@ class Session:
         with open(job["suite"]) as file:
             self._suite = json.load(file)
         self._randomness = Randomness(job["seed"], self._slot["root"])
+        if job.get("shift_seeds"):
+            self._randomness.shift_own_seeds()
         self.runner = Runner(channel, self._slot, self._suite, self._randomness)
         self.runner.observer = observer
         if self._suite["watched"]:
@@ -150,6 +152,8 @@ class Session:
         elif not job.get("watch"):
             self.runner.traces = None
         self._randomness.change_seed(job["seed"])
+        if job.get("shift_seeds") and job is not self._job:
+            self._randomness.shift_own_seeds()
         self._channel.send("running", is_whole=is_whole)
         chosen = list(tests.items()) if is_whole else [(key, tests[key]) for key in job["tests"]]
         passed = self.runner.run(chosen, job, is_whole)

@@ -21,23 +21,34 @@ def by_cause(groups: Iterable[dict[str, Any]]) -> dict[str, int]:
     """The most frequent first."""
     counts: Counter[str] = Counter()
     for group in groups:
-        counts[group["cause"]] += group["count"]
+        counts.update(group["causes"])
     return dict(counts.most_common())
 
 
+def action(cause: str, next_step: str) -> str:
+    """What a group's survivors have in common. An import may know only the cause."""
+    return next_step or cause
+
+
 def groups(mutants: Iterable[tuple[str, Mutant]]) -> list[dict[str, Any]]:
-    """Survivors with the same cause and next step, the largest group first. Takes paths and mutants."""
+    """Survivors with the same next step, the largest group first. Takes paths and mutants."""
     members = defaultdict(list)
     for path, mutant in mutants:
         if mutant.cause and mutant.status in SURVIVORS:
-            members[mutant.cause, mutant.next_step].append((path, mutant.id))
-    return [
-        {
-            "cause": cause,
-            "nextStep": step,
-            "count": len(held),
-            "files": dict(Counter(path for path, _ in held)),
-            "mutants": [id for _, id in held],
-        }
-        for (cause, step), held in sorted(members.items(), key=lambda item: (-len(item[1]), item[0]))
-    ]
+            members[action(mutant.cause, mutant.next_step)].append(
+                (path, mutant.id, mutant.cause, mutant.next_step)
+            )
+    return [_group(held) for _, held in sorted(members.items(), key=lambda item: (-len(item[1]), item[0]))]
+
+
+def _group(members: list[tuple[str, str, str, str]]) -> dict[str, Any]:
+    paths, ids, causes, steps = zip(*members, strict=True)
+    counts = dict(Counter(sorted(causes)).most_common())
+    return {
+        "cause": next(iter(counts)),
+        "causes": counts,
+        "nextStep": steps[0],
+        "count": len(ids),
+        "files": dict(Counter(paths)),
+        "mutants": list(ids),
+    }

@@ -33,9 +33,11 @@ def is_set_aside(finding: Mapping[str, Any]) -> bool:
 def gathered(findings: Iterable[Finding], mutants: Iterable[Mutant]) -> list[Finding]:
     """Each finding once, in the order of the rules. Those that name `mutants` are made anew from these."""
     survivors = [mutant for mutant in mutants if mutant.evidence and mutant.status in SURVIVORS]
-    own = (finding for finding in findings if "mutants" not in finding)
+    loose = list(_loose_tolerances(survivors))
+    told = set(map(_place, loose))  # what has run says more about a tolerance than its size does
+    own = (finding for finding in findings if "mutants" not in finding and _place(finding) not in told)
     found: dict[tuple[str, ...], Finding] = {}
-    for finding in (*own, *_loose_tolerances(survivors), *_degenerate_inputs(survivors)):
+    for finding in (*own, *loose, *_degenerate_inputs(survivors)):
         found[_key(finding)] = finding
     return sorted(found.values(), key=lambda finding: _RANKS.get(finding["rule"], len(_RANKS)))
 
@@ -43,7 +45,11 @@ def gathered(findings: Iterable[Finding], mutants: Iterable[Mutant]) -> list[Fin
 def _key(finding: Finding) -> tuple[str, ...]:
     if is_set_aside(finding):
         return finding["rule"], finding["test"]
-    return tuple(str(finding.get(name)) for name in ("rule", "test", "path", "line", "tolerance"))
+    return finding["test"], str(finding.get("tolerance")), *_place(finding)
+
+
+def _place(finding: Finding) -> tuple[str, ...]:
+    return tuple(str(finding.get(name)) for name in ("rule", "path", "line"))
 
 
 def _loose_tolerances(survivors: Sequence[Mutant]) -> Iterator[Finding]:
@@ -78,7 +84,7 @@ def _loose_tolerances(survivors: Sequence[Mutant]) -> Iterator[Finding]:
             finding |= {"proposal": seen["proposal"], "kills": killed, "nextStep": f"Use {seen['proposal']}."}
         else:
             finding["message"] += seen.get("note", "")
-            finding["nextStep"] = "Add a case in which such a fault has a larger effect."
+            finding["nextStep"] = "Compare with known values, where such a fault has a large effect."
         yield finding
 
 

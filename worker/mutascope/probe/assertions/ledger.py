@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 import zlib
 from array import array
 from collections import Counter
@@ -11,14 +10,14 @@ from typing import Any, Callable, NamedTuple
 
 from ..channel import Message
 from .comparers import Terms
-from .numbers import Gap, Numbers
+from .numbers import LARGEST, Gap, Numbers
 
 #: A check in a loop is watched this often in one test. The first few keep more of their values.
 MAX_HITS, _FULL_HITS = 1000, 16
 _FULL_SAMPLE, _SAMPLE = 1024, 16
 #: How a check has passed although its values moved: one side moved, or the two moved apart; both moved alike;
-#: it only sets a bound; a shape has changed.
-WITHIN, TOGETHER, BOUNDED, RESHAPED = "within", "together", "bounded", "reshaped"
+#: it only sets a bound; a shape has changed; a value is NaN.
+WITHIN, TOGETHER, BOUNDED, RESHAPED, NAN = "within", "together", "bounded", "reshaped", "nan"
 
 
 class Reading(NamedTuple):
@@ -28,6 +27,7 @@ class Reading(NamedTuple):
     terms: Terms
     error: float
     used: float
+    has_nan: bool
 
 
 #: Per site, its readings in order.
@@ -68,13 +68,14 @@ class Ledger:
             return
         gap, room = measure(), _FULL_SAMPLE if number < _FULL_HITS else _SAMPLE
         samples = tuple(flat[:: len(flat) // room + 1].tobytes() for flat in flats)
-        now = Reading(digests, shapes, samples, terms or (), gap.error, gap.used)
+        now = Reading(digests, shapes, samples, terms or (), gap.error, gap.used, gap.has_nan)
         if before is None:
             self.record.setdefault(site, []).append(now)
             if terms is not None:
                 self._count(site, api, now, gap)
         elif move := _move(before, now, gap, is_bound=terms is None):
-            move.update(site=site, api=api, terms=before.terms)
+            # It has passed, so a helper's tolerance that it exceeds was a wrong guess.
+            move.update(site=site, api=api, terms=before.terms if now.used <= 2 else ())
             self._moves[site] = max(self._moves.get(site, move), move, key=telling)
 
     def _count(self, site: str, api: str, now: Reading, gap: Gap) -> None:
@@ -105,7 +106,7 @@ def telling(move: Message) -> tuple[Any, ...]:
     is_within = move["kind"] == WITHIN
     return (
         is_within and not move["is_rounding"],
-        move["kind"] == RESHAPED,
+        move["kind"] in (RESHAPED, NAN),
         is_within,
         move["used"],
         move["moved"],
@@ -130,6 +131,8 @@ def _move(before: Reading, now: Reading, gap: Gap, is_bound: bool) -> Message | 
     moved = max(*steps, abs(now.error - before.error))
     if before.shapes != now.shapes:
         kind, moved = RESHAPED, 0.0
+    elif now.has_nan and not before.has_nan:
+        kind = NAN
     elif not moved:  # such as a zero's sign
         return None
     elif is_bound:
@@ -138,9 +141,9 @@ def _move(before: Reading, now: Reading, gap: Gap, is_bound: bool) -> Message | 
         kind = WITHIN if changed == 1 or now.error > 10 * max(before.error, gap.rounding) else TOGETHER
     return {
         "kind": kind,
-        "moved": min(moved, sys.float_info.max / 2),
-        "error": now.error,
-        "error_without": before.error,
+        "moved": min(moved, LARGEST),
+        "error": min(now.error, LARGEST),
+        "error_without": min(before.error, LARGEST),
         "used": now.used,
         "used_without": before.used,
         "is_rounding": moved <= gap.rounding,

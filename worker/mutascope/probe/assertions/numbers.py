@@ -16,6 +16,8 @@ MAX_ELEMENTS, _MAX_WITHOUT_NUMPY, _MAX_DEPTH = 2**22, 2**16, 4
 #: The share of a value by which another machine's rounding may differ, from the coarsest dtype on.
 ROUNDING = {"bfloat16": 1.6e-2, "float16": 1e-3, "float32": 1e-6, "float64": 1e-10, "exact": 1e-10}
 _COMPLEX = {"complex32": "float16", "complex64": "float32", "complex128": "float64"}
+#: Figures go into JSON, which has no infinity.
+LARGEST = 1e300
 _PLAIN = (int, float, complex, bool)
 
 
@@ -43,7 +45,9 @@ class Gap(NamedTuple):
     floor: float
     #: What rounding alone might change.
     rounding: float
-    is_all_nan: bool
+    is_all_nan: bool = False
+    #: Some elements differ by NaN or by an infinity.
+    has_nan: bool = False
 
 
 def is_approx(value: Any) -> bool:
@@ -140,9 +144,10 @@ def gap(actual: Numbers, expected: Numbers, tolerance: Tolerance) -> Gap:
             one, other = numpy.broadcast_arrays(*shaped)
             errors = abs(one - other)
             is_finite = numpy.isfinite(errors)
+            has_nan = not is_finite.all() and bool((one != other)[~is_finite].any())
             errors, sizes = errors[is_finite], abs(other[is_finite])
             if not errors.size:
-                return Gap(0.0, 0.0, 0.0, 0.0, bool(one.size and numpy.isnan(one).all()))
+                return Gap(0.0, 0.0, 0.0, 0.0, bool(one.size and numpy.isnan(one).all()), has_nan)
             combine = numpy.maximum if tolerance.is_either else numpy.add
             allowed = numpy.maximum(combine(absolute, relative * sizes), 1e-300)
             error, used, size = float(errors.max()), float((errors / allowed).max()), float(sizes.max())
@@ -151,9 +156,17 @@ def gap(actual: Numbers, expected: Numbers, tolerance: Tolerance) -> Gap:
         both = itertools.islice(zip(itertools.cycle(actual.data), itertools.cycle(expected.data)), count)
         rows = [(abs(a - b), abs(b)) for a, b in both if math.isfinite(abs(a - b))]
         error, size = (max((row[at] for row in rows), default=0.0) for at in (0, 1))
+        has_nan = len(rows) < count and any(each != each for each in (*actual.data, *expected.data))
         used = max((off / _allowed(tolerance, of) for off, of in rows), default=0.0)
     rounding = share * (size or 1.0)
-    return Gap(error, min(used, 1e300), min(rounding / _allowed(tolerance, size), 1e300), rounding, False)
+    return Gap(
+        error,
+        min(used, LARGEST),
+        min(rounding / _allowed(tolerance, size), LARGEST),
+        rounding,
+        False,
+        has_nan,
+    )
 
 
 def _allowed(tolerance: Tolerance, size: float) -> float:

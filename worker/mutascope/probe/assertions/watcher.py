@@ -62,7 +62,7 @@ class Watcher:
                 site = f"{place}:{zlib.crc32(ascii((case, value['path'])).encode())}"
                 sides = Numbers([error], (), value["dtype"]), _ZERO
                 terms = ("rtol", value["rtol"]), ("atol", value["atol"])
-                found = Gap(error, value["used"], floor, share * size, False)
+                found = Gap(error, value["used"], floor, share * size)
                 self._ledger.add(site, "golden", sides, terms, functools.partial(Gap, *found))
 
     def _file(self, test: str) -> str:
@@ -162,18 +162,16 @@ class Watcher:
             or not _largest(distance) <= allowed
             or (measured[1] != DISTANCE and allowed > _SMALL)
         ):
-            self._ledger.add(site, api, (one, other), None, lambda: Gap(0.0, 0.0, 0.0, 0.0, False))
+            self._ledger.add(site, api, (one, other), None, lambda: Gap(0.0, 0.0, 0.0, 0.0))
             return
         operands = list(map(numbers, self._operands.pop(measured[2], ()))) if len(measured) > 2 else []
         first, second = operands if operands and all(operands) else (distance, _ZERO)
         assert first and second
 
         def measure() -> Gap:
-            error, rounding = (
-                _largest(distance),
-                ROUNDING[coarsest(first, second)] * (_largest(second) or 1.0),
-            )
-            return Gap(error, error / (allowed or 1e-300), rounding / (allowed or 1e-300), rounding, False)
+            found = gap(distance, _ZERO, Tolerance((), allowed))
+            rounding = ROUNDING[coarsest(first, second)] * (_largest(second) or 1.0)
+            return found._replace(floor=rounding / (allowed or 1e-300), rounding=rounding)
 
         self._ledger.add(site, api or "<", (first, second), (("tolerance", allowed),), measure)
 
