@@ -315,6 +315,21 @@ def test_weak_inputs_are_named(project, interpreter):
     assert "test_varied" not in {test for _, test in found}
 
 
+def test_tests_are_those_that_pytest_collects_and_an_assert_in_the_product_is_no_check(project):
+    files = {
+        "pkg/__init__.py": "",
+        "loose.py": "def add(a, b):\n    assert a  # pragma: no mutate\n    return a + b\n",
+        "check_it.py": "import loose\n\ndef should_add():\n    loose.add(1, 2)\n",
+        "test_other.py": "def should_pass():\n    assert len([]) == 0\n",
+        "pytest.ini": "[pytest]\npython_files = check_*.py test_*.py\npython_functions = should_*\n",
+    }
+    report = project.write(files).run("--mutate=loose.py")
+    assert causes(report, "loose.py") == {3: "no-assertion"}
+    assert [(each["rule"], each["test"]) for each in report.findings] == [
+        ("no-assertion", "check_it.py::should_add")
+    ]
+
+
 def test_findings_from_what_ran(project):
     project.write(ADD).write(
         {

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from mutascope.diagnose.definitions import Definition, Definitions, Mention
+from mutascope.diagnose.definitions import Definition, Definitions
 from mutascope.diagnose.lint import Linter, Subject
 from mutascope.diagnose.observed import Lines, Ran
 
@@ -29,7 +29,7 @@ class Naming:
 
     def __init__(self, definitions: Definitions, linter: Linter, absent: Sequence[Ran], ran: Lines) -> None:
         self._definitions, self._linter, self._absent, self._ran = definitions, linter, absent, ran
-        self._mentions = functools.cache(self._mentions_of)
+        self._onward = functools.cache(self._onward_of)
         self.is_idle = functools.cache(self._is_idle)
         self._guarded = functools.cache(self._gpu_lines)
 
@@ -83,10 +83,10 @@ class Naming:
         reached, pending = set(direct), list(direct)
         while pending:
             for definition in pending:
-                for found, attribute in self._onward(definition, definition in direct, on_gpu):
-                    attributes.add(attribute)
-                    pending += (new := set(self._with_bases(found)) - reached)
-                    reached |= new
+                found, names = self._onward(definition, definition in direct, on_gpu)
+                pending += found - reached
+                reached |= found
+                attributes |= names
             pending = [
                 member
                 for each in reached
@@ -97,25 +97,24 @@ class Naming:
         words = (getattr(node, "attr", "") or getattr(node, "id", "") for node in nodes)
         return _Reach(frozenset(direct), frozenset(reached), any("raises" in word.lower() for word in words))
 
-    def _onward(
+    def _onward_of(
         self, definition: Definition, is_direct: bool, on_gpu: bool
-    ) -> Iterator[tuple[Iterable[Definition], str]]:
-        """What its code leads to: definitions, and the name of an attribute."""
+    ) -> tuple[set[Definition], set[str]]:
+        """What its code leads to: definitions, and the names of attributes."""
         ran, is_idle = self._ran.get(definition.path, ()), self.is_idle(definition)
-        for mention, found in self._mentions(definition):
-            if mention.line in ran and mention.line in definition.body:
-                yield [each for each in found if not self.is_idle(each)], ""
-            elif not definition.is_function:
-                yield [each for each in found if not each.body or not self.is_idle(each)], ""
-            elif is_idle or is_direct or (on_gpu and mention.line in self._guarded(definition)):
-                yield found, mention.name if mention.module is None else ""
-
-    def _mentions_of(self, definition: Definition) -> list[tuple[Mention, list[Definition]]]:
+        onward: list[Definition] = []
+        attributes = set()
         nodes = [] if definition.is_class else [definition.node]
-        return [
-            (each, [] if each.module is None else self._definitions.named(each, definition.path))
-            for each in set(self._definitions.mentions(definition.path, nodes))
-        ]
+        for mention in set(self._definitions.mentions(definition.path, nodes)):
+            found = [] if mention.module is None else self._definitions.named(mention, definition.path)
+            if mention.line in ran and mention.line in definition.body:
+                onward += (each for each in found if not self.is_idle(each))
+            elif not definition.is_function:
+                onward += (each for each in found if not each.body or not self.is_idle(each))
+            elif is_idle or is_direct or (on_gpu and mention.line in self._guarded(definition)):
+                onward += found
+                attributes |= {mention.name} if mention.module is None else set()
+        return set(self._with_bases(onward)), attributes
 
     def _with_bases(self, definitions: Iterable[Definition]) -> Iterator[Definition]:
         pending = list(dict.fromkeys(definitions))

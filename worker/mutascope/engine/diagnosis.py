@@ -3,10 +3,10 @@
 import contextlib
 import functools
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from mutascope.diagnose.causes import Diagnoser, Diagnosis
-from mutascope.diagnose.lint import Linter
+from mutascope.diagnose.lint import Conventions, Linter
 from mutascope.diagnose.observed import Observed, Ran
 from mutascope.engine.inventory import Inventory
 from mutascope.engine.plan import Plan
@@ -22,18 +22,30 @@ from mutascope.text import headline
 class Sources:
     """The project's Python files, read once for all seeds and rounds."""
 
-    def __init__(self, inventory: Inventory) -> None:
+    def __init__(self, inventory: Inventory, targets: Collection[str]) -> None:
         self.files = {path: file.data for path, file in inventory.files.items() if path.endswith(".py")}
-        self.linter = Linter(self.files)
+        self.linter, self._targets = Linter(self.files), targets
+        self._collected: set[tuple[str, ...]] = set()
 
-    def test_code(self, suite: Suite) -> list[str]:
-        collected = {key.partition("::")[0] for key in suite.order if key.partition("::")[0] in self.files}
-        # A module of the product is collected for its doctests.
-        holding = {
-            path for path in collected if b"def test" in self.files[path] or b"assert" in self.files[path]
+    def learn(self, suite: Suite) -> None:
+        """What pytest has collected are tests, whatever they are called. A doctest's module is not."""
+        collected = {
+            (path, *names)
+            for path, names in map(_parts, suite.order)
+            if path in self.files and (names[1:] or f"def {names[0]}(".encode() in self.files[path])
         }
-        holding -= {path for path in holding if b">>> " in self.files[path]}
-        return sorted(holding | set(filter(self.linter.is_test_code, self.files)))
+        if collected != self._collected:
+            usual, self._collected = Conventions(), collected
+            classes = {name for _, *names in collected for name in names[:-1] if not usual.is_class(name)}
+            functions = {each[-1] for each in collected if not usual.is_function(each[-1])}
+            conventions = Conventions(usual.files, (*usual.classes, *classes), (*usual.functions, *functions))
+            self.linter = Linter(self.files, conventions, {each[0] for each in collected}, self._targets)
+        suite.test_code = sorted(filter(self.linter.is_test_code, self.files))
+
+
+def _parts(key: str) -> tuple[str, tuple[str, ...]]:
+    path, _, rest = key.rpartition("#")[0].partition("::")
+    return path, tuple(rest.split("::"))
 
 
 class Explainer:
@@ -75,8 +87,7 @@ class Explainer:
 def _collected(suite: Suite) -> Iterator[Ran]:
     without_gpu = set(suite.without_gpu)
     for key, id in suite.order.items():
-        path, _, rest = key.rpartition("#")[0].partition("::")
-        names = tuple(rest.split("::"))
+        path, names = _parts(key)
         if test := suite.tests.get(key):
             lines = test.seen.lines
             if test.alone:

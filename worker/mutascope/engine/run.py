@@ -76,7 +76,7 @@ class _Run:
         )
         self._flaky = (self._reuse.unchanged.flaky if self._reuse.unchanged else {}) | dict(assignment.flaky)
         assignment.cache.forget_kills(self._flaky)
-        self._sources = Sources(self._inventory)
+        self._sources = Sources(self._inventory, self._catalogue.sources)
         self._seeds = range(settings.seed, settings.seed + settings.seeds)
         self._tally = Tally(self._seeds, progress.settled)
         #: Those of this shard, and those of them that are in scope.
@@ -197,7 +197,7 @@ class _Run:
                 if suite.starved and self._assignment.may_be_repeated:
                     raise Starved(f"{suite.starved[0]} ran out of GPU memory without a mutant.")
                 copies.check_imports(rig, suite)
-                suite.test_code = self._sources.test_code(suite)
+                self._sources.learn(suite)
                 if not self._settings.no_diagnosis:
                     suite.watched = [path for path in suite.test_code if path not in rig.targets]
                 briefings[suite.seed] = calibrate(rig, suite, self._progress)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from mutascope.diagnose.lint.conventions import Conventions
@@ -34,8 +34,14 @@ def is_testing_name(part: str) -> bool:
 
 
 class Layout:
-    def __init__(self, files: Mapping[str, bytes], conventions: Conventions, tests: Iterable[str]) -> None:
-        self._files, self._conventions = files, conventions
+    def __init__(
+        self,
+        files: Mapping[str, bytes],
+        conventions: Conventions,
+        tests: Iterable[str],
+        product: Container[str],
+    ) -> None:
+        self._files, self._conventions, self._product = files, conventions, product
         self._paths = frozenset(files)
         self._test_code = dict.fromkeys(tests, True)
         self._roots: dict[tuple[str, str], str | None] = {}
@@ -49,7 +55,11 @@ class Layout:
                 is_test(path)
                 or self._conventions.is_file(path)
                 or any(map(is_testing_name, path.removesuffix(".py").split("/")))
-                or (path in self._paths and (self._lies_among_tests(path) or self._imports_framework(path)))
+                or (
+                    path in self._paths
+                    and path not in self._product
+                    and (self._lies_among_tests(path) or self._imports_framework(path))
+                )
             )
         return self._test_code[path]
 

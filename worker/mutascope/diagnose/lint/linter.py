@@ -3,7 +3,7 @@
 import ast
 import contextlib
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from mutascope.diagnose.lint.collecting import Collector
@@ -28,11 +28,15 @@ class Linter:
     """`files` maps the project's paths to their content. Each is read and parsed only when it is needed."""
 
     def __init__(
-        self, files: Mapping[str, bytes], conventions: Conventions | None = None, tests: Iterable[str] = ()
+        self,
+        files: Mapping[str, bytes],
+        conventions: Conventions | None = None,
+        tests: Iterable[str] = (),
+        product: Container[str] = (),
     ) -> None:
-        """`tests` are files that count as test code whatever their names."""
+        """`tests` are files that count as test code whatever their names, and `product` only by theirs."""
         conventions = conventions or Conventions()
-        self._layout = Layout(files, conventions, tests)
+        self._layout = Layout(files, conventions, tests, product)
         self._names = Names(files, self._layout)
         self._units = Units(self._names)
         self._fixtures = Fixtures(self._names)
