@@ -175,6 +175,11 @@ def test_nothing_is_made_that_would_need_an_import():
     assert mutated("from optax import softmax_cross_entropy as ce\nce(x, y)", "add-softmax") == []
 
 
+def test_long_chain_of_assignments_keeps_its_general_mutants():
+    body = "x0 = x\n" + "".join(f"x{i + 1} = x{i}\n" for i in range(600)) + "return x600.exp() + 1"
+    assert len(mutated(function(body), "arithmetic")) == 1
+
+
 def test_moved_statements_are_placed_on_all_their_lines():
     text = "def f():\n  if a:\n    scaler.unscale_(opt)\n  g()\n  clip_grad_norm_(p, 1)\n  h()\n"
     (found,) = generate(Source("a.py", text), operators=["clip-before-unscale"])

@@ -21,6 +21,7 @@ from mutascope.mutate.ml.flow import (
 )
 from mutascope.mutate.ml.rewrite import LOOSE, flip, keep, replace, span, text
 from mutascope.mutate.ml.syntax import (
+    all_words,
     code,
     constant,
     is_bracketed,
@@ -34,7 +35,7 @@ from mutascope.mutate.ml.syntax import (
     words,
 )
 from mutascope.mutate.ml.values import Kind, is_array, kind, libraries, may_be_array
-from mutascope.mutate.names import is_own_attribute
+from mutascope.mutate.names import bindings, is_own_attribute
 from mutascope.mutate.tree import Site
 
 #: Each has a twin that ends in `_`, and keeps the shape and the type.
@@ -88,7 +89,9 @@ def _is_copy(call: Call, subject: Site) -> bool:
     if call.name == "clone":  # Flax modules have a `clone` of another kind
         return call.is_on_arrays and (is_array(subject) or libraries(call.site.tree.root) != {"jax"})
     if call.name == "array":
-        return call.full == "numpy.array" and kind(subject) is Kind.ARRAY and dialect_of(subject) == "numpy"
+        # Of anything but a NumPy array it is a conversion.
+        notes = (note for each in bindings(subject) for note in each.site.each("annotation"))
+        return call.full == "numpy.array" and any("ndarray" in all_words(note) for note in notes)
     # JAX arrays cannot be changed, so their copies do not matter.
     return call.full == "numpy.copy" or (
         call.receiver is not None and is_array(subject) and call.dialect != "jax"
@@ -121,7 +124,7 @@ def _make_in_place(site: Site) -> Iterator[Edit]:
         yield from _overwrite(site)
         return
     call = array_call(site, *_WITH_TWINS, *_WITH_FLAG, *_WITH_OUT)
-    if not call or not call.operands or stands_alone(site) or "out" in call.keywords:
+    if not call or not call.operands or stands_alone(site) or call.keywords.keys() & {"out", "dtype"}:
         return
     subject = call.operands[0]
     # Sets and patterns have an `add` and a `sub`, but not like this.

@@ -19,7 +19,7 @@ from mutascope.mutate.tree import Site
 _DECAY = re.compile(r"(\w*_)?(decay|momentum|rho|ema|tau|polyak|smoothing|b[123]|beta_?\d|betas)(_\w+)?")
 #: These name a decay only where the code has the shape of an average.
 _MAYBE_DECAY = re.compile(r"(\w*_)?(beta|alpha|gamma|mu|m|r|d|rate|factor)(_\w+)?")
-_CORRECTION = re.compile(r"bias_?corr\w*|debias\w*|bc\d?", re.IGNORECASE)
+_CORRECTION = re.compile(r"bias_?corr(?!ected)\w*|debias\w*|bc\d?", re.IGNORECASE)
 
 
 def _is_decay(site: Site) -> bool:

@@ -81,7 +81,7 @@ def _change_axis(site: Site) -> Iterator[Edit]:
             # Below the highest axis, any is sure to exist.
             free = [each for each in range(min(step, 0), max(values, key=abs), step) if each not in values]
             yield _renumber(listed[0], free[-1] if free else max(values, key=abs) + step)
-    elif not constant(axis) and label(axis):
+    elif not constant(axis) and label(axis) and not words(axis) & {"dims", "axes"}:
         default = default_of(axis)
         yield replace(axis, "-1" if default and integer(default) == 0 else "0")
 
@@ -122,7 +122,7 @@ def _drop_keepdim(site: Site) -> Iterator[Edit]:
     flag, axis = call.argument(None, "keepdim", "keepdims"), axis_of(call)
     if not flag and axis and axis in call.operands and (call.name in _REDUCTIONS or "norm" in call.name):
         flag = call.argument(call.operands.index(axis) + (2 if call.name.startswith(("std", "var")) else 1))
-    if not flag or constant(flag) != "True":
+    if not flag or constant(flag) != "True" or "out" in call.keywords:
         return
     # Broadcasting puts leading axes back.
     is_leading = integer(axis) == 0 if axis else len(call.operands) == 1
@@ -131,7 +131,7 @@ def _drop_keepdim(site: Site) -> Iterator[Edit]:
 
 
 def _needs_its_rank(site: Site) -> bool:
-    """It goes into a layer or is joined to others, and neither broadcasts."""
+    """It goes into a layer, is expanded or is joined to others, and none of them broadcasts."""
     named = [each for each in targets(site.parent) if isinstance(each.node, cst.Name)]
     uses = [
         site,
@@ -144,4 +144,5 @@ def _needs_its_rank(site: Site) -> bool:
         and consumer(site.parent.parent)
     ):
         return True
-    return any(is_own_attribute(user.site.child("func")) for user in filter(None, map(consumer, uses)))
+    users = filter(None, map(consumer, uses))
+    return any(is_own_attribute(user.site.child("func")) or "expand" in user.name for user in users)

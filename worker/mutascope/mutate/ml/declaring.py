@@ -27,7 +27,10 @@ def ml_operator(
     def register(find: Generator) -> Generator:
         @functools.wraps(find)
         def edits(site: Site) -> Iterator[Edit]:
-            found = list(find(site)) if anywhere or in_ml_file(site) else []
+            try:
+                found = list(find(site)) if anywhere or in_ml_file(site) else []
+            except RecursionError:  # a very long chain of assignments must not cost the file its mutants
+                found = []
             return iter(() if not found or is_incidental(site) or _would_rescope(site, found) else found)
 
         return operator(name, nodes, *examples, family=family, bug=bug)(edits)

@@ -1,5 +1,7 @@
 """Where gradients flow, and which tensors belong to someone else."""
 
+from bisect import bisect_left
+
 import libcst as cst
 
 from mutascope.mutate.ml.calls import Call, call_at, makers
@@ -78,15 +80,15 @@ def is_leaf(site: Site) -> bool:
 def last_binding(name: Site) -> Binding | None:
     """The latest that has surely run before a use of the name."""
     statement, around = statement_of(name), {outer for outer, _ in name.upwards()}
-    found = None
-    for binding in bindings(name):
+    found = bindings(name)
+    for binding in reversed(found[: bisect_left(found, start(name), key=lambda each: start(each.site))]):
         line = binding.site.parent
         is_sure = not isinstance(binding.site.node, cst.BaseSmallStatement) or (
             line and line.parent in around
         )
-        if is_sure and binding.site is not statement and start(binding.site) < start(name):
-            found = binding
-    return found
+        if is_sure and binding.site is not statement:
+            return binding
+    return None
 
 
 def is_shared(site: Site) -> bool:

@@ -71,6 +71,9 @@ def _drop_detach(site: Site) -> Iterator[Edit]:
         return
     if "optimizer" in base_words(site):  # its steps record no gradients
         return
+    # The maximum that steadies a softmax cancels out, and so does its gradient.
+    if call.subject and sign(site.parent) == "-" and "max" in all_words(call.subject):
+        return
     if any(map(is_raw_data, (origin(site), *targets(site.parent)))):
         return
     is_copy, value = False, site

@@ -57,6 +57,12 @@ def _drop_training_guard(site: Site) -> Iterator[Edit]:
         return
     if kind(site) in (Kind.ARRAY, Kind.OTHER):
         return
+    statement = statement_of(site)
+    if any(
+        all_words(test) & {"cache", "cached", "checkpoint", "checkpointing"}
+        for test in statement.each("test")
+    ):
+        return  # it only saves time or memory
     value = name in _FLAGS
     while site.parent and level(site.parent) == NOT:
         site, value = site.parent, not value

@@ -46,6 +46,8 @@ def _swap_repeat(site: Site) -> Iterator[Edit]:
 
 
 def _is_count(site: Site) -> bool:
+    if any(isinstance(inner.node, (cst.List, cst.Tuple)) for inner in site.walk()):
+        return False
     is_plural = words(site) & {"counts", "lengths", "durations", "sizes", "reps", "shape"}
     is_many = is_plural and kind(site) is not Kind.NUMBER and not words(site) & {"n", "num"}
     return kind(site) in (Kind.NUMBER, Kind.UNKNOWN) and not is_many and integer(site) != 1

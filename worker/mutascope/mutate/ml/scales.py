@@ -65,6 +65,8 @@ def _is_root_of_size(site: Site) -> bool:
         base = (
             call.subject if (call := called(origin(site), "sqrt", "rsqrt") or called(site, "sqrt")) else None
         )
+    if base and sign(base) in ("+", "-"):
+        return False
     return base is not None and bool(
         all_words(base) & {"d", "n", "dk", "dim", "size", "shape", "depth", "features", "channels"}
     )

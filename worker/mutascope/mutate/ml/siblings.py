@@ -44,8 +44,9 @@ _UNORDERED = vocabulary("""
     huber_loss l2_loss squared_error cosine_similarity pairwise_distance dist broadcast_tensors logaddexp
     broadcast_arrays hypot cross_entropy nll_loss softmax_cross_entropy_with_integer_labels gather zip
     result_type promote_types isinstance len type_as view_as expand_as reshape_as to zeros_like ones_like
-    view_as_real
+    view_as_real logical_and logical_or logical_xor
 """)
+_MAX_ARGUMENTS = 24
 _ATTENTION = vocabulary("attend attention attn query")
 _SPLITS = ("chunk", "split", "unbind", "tensor_split", "array_split", "unstack", "std_mean", "var_mean")
 
@@ -111,13 +112,19 @@ def _swap_factors(factors: tuple[Site, ...]) -> Iterator[Edit]:
 
 
 def _swap_pair(values: list[Site]) -> Iterator[Edit]:
-    pairs = [pair for pair in itertools.combinations(dict.fromkeys(values), 2) if _are_siblings(*pair)]
+    pairs = [
+        pair
+        for pair in itertools.combinations(dict.fromkeys(values[:_MAX_ARGUMENTS]), 2)
+        if _are_siblings(*pair)
+    ]
     yield from (swap(*pair) for pair in pairs[-1:])
 
 
 def _are_siblings(one: Site, other: Site) -> bool:
     first, second = split(label(one)), split(label(other))
     if not first or not second or not may_be_array(one) or not may_be_array(other):
+        return False
+    if len(label(one)) > 2 and label(one).isupper():  # a constant
         return False
     shorter, longer = sorted((first, second), key=len)
     if longer == (*shorter, "sq") or longer == (*shorter, "sqs"):

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -143,14 +144,21 @@ def stands_alone(site: Site) -> bool:
     return isinstance(site.parent_node, cst.Expr)
 
 
-def occurrences(region: Site, value: Site) -> Iterator[Site]:
-    kind, name = type(value.node), label(value)
+@remembered
+def _by_label(region: Site) -> dict[str, list[Site]]:
+    found = defaultdict(list)
     for site in region.walk():
-        is_alike = type(site.node) is kind and site.field not in ("attr", "keyword") and label(site) == name
-        if is_alike and code(site) == code(value):
-            yield site
+        if site.field not in ("attr", "keyword"):
+            found[label(site)].append(site)
+    return found
 
 
+def occurrences(region: Site, value: Site) -> Iterator[Site]:
+    alike = (site for site in _by_label(region).get(label(value), ()) if type(site.node) is type(value.node))
+    return (site for site in alike if code(site) == code(value))
+
+
+@remembered
 def start(site: Site) -> int:
     return site.tree.span(site.node)[0]
 

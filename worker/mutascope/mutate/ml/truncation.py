@@ -56,7 +56,8 @@ def _is_whole(site: Site) -> bool:
     named = split(label(site))
     is_rate = named[-2:] in (("sample", "rate"), ("sampling", "rate")) or named == ("sr",)
     return is_rate or (
-        bool(words(site) & (lexicon.SIZE_WORDS | {"shape", "h", "w"})) and not words(site) & _FRACTIONS
+        bool(words(site) & (lexicon.SIZE_WORDS | {"shape", "h", "w", "itemsize"}))
+        and not words(site) & _FRACTIONS
     )
 
 
