@@ -240,10 +240,20 @@ WEAK = {
         def varied(x, w):
             return x * w
         """,
+    "pkg/config.py": """
+        def settings(rate):
+            config = locals()
+            doubled = rate * 2
+            return config
+        """,
     "tests/test_core.py": """
         import torch
 
-        from pkg import core
+        from pkg import config, core
+
+
+        def test_which_sampling_would_disturb():
+            assert config.settings(1) == {"rate": 1}
 
 
         def test_pooled():
@@ -312,7 +322,7 @@ def test_weak_inputs_are_named(project, interpreter):
         ("cannot-fail", "test_broadcast"),
         ("cannot-fail", "test_empty"),
     }
-    assert "test_varied" not in {test for _, test in found}
+    assert {"test_varied", "test_which_sampling_would_disturb"}.isdisjoint(test for _, test in found)
 
 
 def test_tests_are_those_that_pytest_collects_and_an_assert_in_the_product_is_no_check(project):

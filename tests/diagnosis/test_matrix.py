@@ -23,6 +23,10 @@ FILES = {
             return total  # pragma: no mutate
 
 
+        def double(a):
+            return a + a
+
+
         def refuse(a):
             if a:
                 raise ValueError
@@ -57,6 +61,21 @@ FILES = {
             assert core.fatal(2, 1) == 3
 
 
+        STATE = []
+
+
+        def test_untidy():
+            STATE.append(1)
+            if core.double(3) != 6:
+                raise ValueError
+            STATE.clear()
+
+
+        def test_bystander():
+            core.double(3)
+            assert not STATE
+
+
         def test_refusal():
             with pytest.raises(ValueError):
                 core.refuse(1)
@@ -87,6 +106,8 @@ def test_matrix_lists_every_killer_and_tells_assertions_from_crashes(project):
         ("add", "None"): ("assertion", {"sum", "zero", "division"}, {"division"}),
         ("checked", "-"): ("crash", {"checked"}, set()),
         ("fatal", "-"): ("assertion", {"fatal", "after_the_crash"}, {"fatal"}),
+        ("double", "-"): ("assertion", {"untidy"}, set()),
+        ("double", "None"): ("assertion", {"untidy"}, set()),
         ("refuse", "False"): ("assertion", {"refusal"}, set()),
     }
     rows = {

@@ -63,11 +63,16 @@ CHECKS = {
     "mirrored": ("assert (F(T) - T).abs().max() <= 0.01", "tolerance=0.01"),
     "in_two_steps": ("worst = th.max(th.abs(F(T) - T - 1e-4)).item(); assert 0.01 > worst", "tolerance=0.01"),
     "assert_less": ("CASE.assertLess(np.linalg.norm(F(A) - (A + 1e-4)), 0.01)", "tolerance=0.01"),
+    "squared": ("assert ((F(T) - (T + 1e-4)) ** 2).mean() < 0.01", "tolerance=0.01"),
+    "between": ("assert -0.01 < F(1) - 1.0001 < 0.01", "tolerance=0.01"),
+    "between_in_a_call": ("CASE.assertTrue(0 <= abs(F(1) - 1.0001) < 0.01)", "tolerance=0.01"),
+    "rounded": ("assert round(F(1) - 1.0001, ndigits=2) == 0", "ndigits=2"),
     "complex": ("assert th.allclose(F(T * 1j), T * 1j + 1e-4, rtol=0, atol=0.01)", "rtol=0, atol=0.01"),
 }
 OTHERS = {
     "gradcheck": "assert th.autograd.gradcheck(core.Doubled.apply, T.clone().requires_grad_(), atol=0.01)",
     "noisy": "same(F(T), T + 1e-4 + th.randn(2) * 1e-3, rtol=0, atol=0.01)",
+    "seeded": "same(F(T), T + th.rand(2, generator=th.Generator().manual_seed(1)) / 999, rtol=0, atol=0.01)",
     "restless": "F(1); assert abs(int.from_bytes(__import__('os').urandom(4), 'big') / 1e12 - 0) < 0.01",
     "both_sides": "same(F(T), F(T.clone()), rtol=0, atol=0.01)",
     "bound": "assert F(1.0) > 0.5",
@@ -143,7 +148,7 @@ def test_every_way_to_compare_is_watched_and_each_proposal_kills(project, interp
     assert (seen["error"], seen["errorWithout"], seen["used"]) == pytest.approx((2e-4, 0, 0.02))
     assert found["Doubled.backward"].evidence["assertion"]["api"] == "torch.autograd.gradcheck"
 
-    assert {found[name].cause for name in OTHERS.keys() - {"gradcheck", "noisy"}} == {"unchecked"}
+    assert {found[name].cause for name in OTHERS.keys() - {"gradcheck", "noisy", "seeded"}} == {"unchecked"}
     assert "moved alike" in found["both_sides"].evidence["summary"]
     assert "only sets a bound" in found["bound"].evidence["summary"]
 
@@ -151,6 +156,8 @@ def test_every_way_to_compare_is_watched_and_each_proposal_kills(project, interp
     assert "by_dtype" not in loose and found["by_dtype"].evidence["assertion"]["isRounding"]
     for name in ("noisy", "mirrored", "unknown_helper"):
         assert "proposal" not in loose[name] and "No value" in loose[name]["message"]
+    assert " seeds" in loose["seeded"]["message"] and "fixed inputs" in loose["squared"]["message"]
+    assert "proposal" in loose["squared"]
     applied = [
         name for name, each in loose.items() if "proposal" in each and each["tolerance"] in each["code"]
     ]

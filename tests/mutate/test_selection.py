@@ -76,7 +76,9 @@ def test_narrowed_run_says_so_and_a_retest_ignores_the_selection(project):
     )
     other = project.command("list", "--operator=arithmetic").split()[0]
     project.command("list", "--report=listed.json")
-    assert read_report(project.root / "listed.json").scope == {"operators": "training, number except number"}
+    assert (
+        read_report(project.root / "listed.json").engine["operatorChoice"] == "training, number except number"
+    )
     report = project.run()
     assert [(each.operator, each.status) for _, each in report.mutants()] == [("drop-eval", "Survived")]
     assert "drop-eval" in report.engine["operators"] and "number" not in report.engine["operators"]

@@ -27,7 +27,7 @@ def apply(id: str, path: Path) -> None:
     if not id:
         raise BadInput("Name a mutant. `mutascope list` shows the ids.")
     found = folder.find_mutant(path, id)
-    settings = load_settings(path, {"mutate": [found[1]] if found else None})
+    settings = load_settings(path, {"mutate": [found[1]] if found else None, "id": id})
     candidate = catalogue.with_id(catalogue.find_mutants(settings).candidates, id)
     source, mutant = candidate.source, candidate.mutant
     if found and _is_applied(found[0].files[found[1]].source, found[2], source.text):

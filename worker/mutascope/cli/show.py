@@ -52,7 +52,7 @@ def _evidence(mutant: Mutant) -> list[str]:
     lines += [f"With seed {seed}: {status}" for seed, status in mutant.by_seed.items()]
     if mutant.static:
         lines.append("This code runs at import, so it is tested against the whole suite.")
-    elif mutant.status is Status.NO_COVERAGE and not mutant.cause:
+    elif mutant.status is Status.NO_COVERAGE:
         lines.append("No test runs this code.")
     elif mutant.covered_by:
         lines.append(f"Covered by {plural(len(mutant.covered_by), 'test')}:")

@@ -39,7 +39,7 @@ class Diagnoser:
         definition = self._definitions.at(path, candidate.mutant.start.line)
         tests = self._users(candidate, definition, [self._tests[id] for id in reachers if id in self._tests])
         tests += [self._tests[move["test"]] for move in moves if move["test"] in self._tests]
-        users = [test for test in dict.fromkeys(tests) if test.outcome == "passed"]
+        users = [test for test in dict.fromkeys(tests) if self._counts(test)]
         if not users:
             return self._unreached(candidate, definition, tests)
         if not moves and all(map(self.inspection.checks_nothing, users)):
@@ -68,6 +68,10 @@ class Diagnoser:
         weak = [{"kind": each.kind, "message": each.message} for each in found]
         return Diagnosis("unchecked", _evidence(summary, users, weakInputs=weak), step)
 
+    def _counts(self, test: Ran) -> bool:
+        """One that skips halfway has checked what came before."""
+        return test.outcome == "passed" or (test.outcome == "skipped" and self.inspection.ran_a_check(test))
+
     def _users(self, candidate: Candidate, definition: Definition | None, reachers: list[Ran]) -> list[Ran]:
         path, placement, usage = candidate.source.path, candidate.placement, self._usage
         lines = range(placement.lines[0], placement.lines[1] + 1)
@@ -94,6 +98,8 @@ class Diagnoser:
         absent.sort(key=lambda test: test.id)
         if skipped := [test for test in absent if test.outcome != "aside"]:
             summary = f"No test ran this code, but {plural(len(skipped), 'skipped test')} would."
+            if tests:
+                summary = "Only tests that then skip, or are expected to fail, ran this code."
             return Diagnosis("skipped-tests", _evidence(summary, skipped), _unskipping(skipped))
         outer = definition
         while outer and outer.owner and self._naming.is_idle(outer.owner):
@@ -160,6 +166,8 @@ def _counted(tests: Sequence[Ran], one: str, many: str) -> str:
 def _unskipping(tests: Sequence[Ran]) -> str:
     if any(test.lacks_gpu for test in tests):
         return "Run the skipped tests on a GPU."
+    if all(test.outcome == "xfailed" for test in tests):
+        return f"Mend {tests[0].function}, which is expected to fail."
     if reason := min((headline(test.reason) for test in tests if test.reason), default=""):
         return f"Run the tests that are skipped with the reason: {reason}"
     return f"Run {tests[0].function}, which is skipped."

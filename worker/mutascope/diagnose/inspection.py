@@ -36,14 +36,13 @@ class Inspection:
     def _subject(self, test: Ran) -> Subject | None:
         return self._linter.test(test.path, test.names) if test.names else None
 
+    def ran_a_check(self, test: Ran) -> bool:
+        own = ((path, lines) for path, lines in test.lines.items() if self._linter.is_test_code(path))
+        return bool(test.checks) or any(self._linter.check_lines(path) & lines for path, lines in own)
+
     def _checks_nothing(self, test: Ran) -> bool:
-        subject, linter = self._subject(test), self._linter
-        if subject is None or test.checks:
-            return False
-        if any(
-            linter.is_test_code(path) and linter.check_lines(path) & lines
-            for path, lines in test.lines.items()
-        ):
+        subject = self._subject(test)
+        if subject is None or self.ran_a_check(test):
             return False
         return subject.checks_nothing or self._passes_them_by(test, subject)
 

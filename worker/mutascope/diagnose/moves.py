@@ -52,9 +52,10 @@ def explain(moves: Sequence[Facts], subject: str, definitions: Definitions) -> S
         **({"isRounding": True} if move["is_rounding"] else {}),
         **move.get("advice", {}),
     }
+    error = "squared error" if move["api"] == "squared error" else "error"
     summary = (
         f"A value at {place} moved by {moved}, within {tolerance or 'the tolerance of ' + move['api']}. "
-        f"Its error is {move['error']:.2g} with the mutant and {move['error_without']:.2g} without."
+        f"Its {error} is {move['error']:.2g} with the mutant and {move['error_without']:.2g} without."
     )
     if "proposal" in assertion:
         return Seen(summary, f"Tighten the tolerance at {place} to {assertion['proposal']}.", assertion)

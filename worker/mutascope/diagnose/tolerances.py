@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 Terms = Sequence[Sequence[str | float]]
 #: Times the worst error that was seen without a mutant.
 MARGIN = 4
-_DIGITS = ("decimal", "places", "significant")
+_DIGITS = ("decimal", "places", "significant", "ndigits")
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Trial:
     used: list[float] = field(default_factory=list)
     #: The share that rounding may take.
     floor: float = 0.0
-    #: A test passes only under the seed that it sets, so that seed was left alone.
+    #: Other seeds gave the tests no other values, or a test passes only under its own.
     is_pinned: bool = False
     #: Why nothing can be proposed, if that is so.
     obstacle: str = ""
@@ -54,7 +54,7 @@ def advice(terms: Terms, trial: Trial, used: float) -> dict[str, str | bool]:
         return {"note": "No value is proposed, as the helper keeps its tolerance to itself."}
     if trial.obstacle:
         return {"note": f"No tighter value is safe: {trial.obstacle}."}
-    seeds = "with the seed that they set" if trial.is_pinned else f"under {len(trial.used)} seeds"
+    seeds = "on their fixed inputs" if trial.is_pinned else f"under {len(trial.used)} seeds"
 
     def taken(share: float, whole: str) -> str:
         use = f"use up to {math.ceil(100 * share)}% of {whole}" if share else "show no error at all"

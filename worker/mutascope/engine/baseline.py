@@ -77,7 +77,6 @@ def _trace(rig: Rig, suite: Suite, recording: str, progress: Progress) -> Attemp
             observe=rig.inventory.line_counts(),
             announce_imports=True,
             list_tests=True,
-            sample=[] if rig.settings.no_diagnosis else rig.targets,
             record_randomness=recording,
         )
     except Lost:

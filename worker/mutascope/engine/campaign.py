@@ -14,8 +14,9 @@ from mutascope.engine.plan import Plan, Planner
 from mutascope.engine.progress import Progress
 from mutascope.engine.reuse import Reuse
 from mutascope.engine.rig import Rig
+from mutascope.engine.server import Message
 from mutascope.engine.slot import Briefing, Slot
-from mutascope.engine.suite import Suite
+from mutascope.engine.suite import Suite, Test
 from mutascope.engine.trials import Trials
 from mutascope.engine.verdict import Verdict
 from mutascope.mutate.generate import Candidate
@@ -48,13 +49,13 @@ class Campaign:
         controls = Controls(self.rig, suite, self.briefing)
         judge = Judge(suite, planner, controls, self.rig.settings.matrix)
         explainer = self.sources and Explainer(self.sources, suite)
-        moved: dict[Candidate, Verdict] = {}
+        provisional: dict[Candidate, Verdict] = {}
         last_killers: dict[Candidate, str] = {}
 
         def plan_for(candidate: Candidate) -> Plan:
             return planner.plan(candidate.source.path, candidate.placement)
 
-        def settle(candidate: Candidate, verdict: Verdict) -> None:
+        def settle(candidate: Candidate, verdict: Verdict, is_final: bool = False) -> None:
             plan = plan_for(candidate)
             verdict.is_static = plan.is_static
             if verdict.status is Status.SURVIVED and not plan.reachers and not plan.is_static:
@@ -65,8 +66,9 @@ class Campaign:
                 verdict.killer_id = verdict.killer_id if is_known else killer.id  # ids may differ by process
             if explainer and verdict.status in SURVIVORS:
                 explainer.explain(candidate, plan, verdict)
-            if verdict.moves:
-                moved[candidate] = verdict
+            verdict.is_provisional = not is_final and verdict.cause in ("within-tolerance", "unchecked")
+            if verdict.is_provisional:
+                provisional[candidate] = verdict
             if verdict.killer not in suite.flaky:
                 self.reuse.save(candidate, suite.seed, plan, verdict)
             deliver(candidate, verdict)
@@ -87,11 +89,28 @@ class Campaign:
         self.rig.each(self._spread(list(last_killers)), test)
         seconds = max(_LEAST_VETTING, _VETTING_SHARE * (monotonic() - began))
         controls.vet(seconds)
-        if moved:
-            self.progress.stage("Trying tolerances under other seeds")
-            Trials(self.rig, suite, controls).weigh(list(moved.values()), seconds)
-            for candidate, verdict in moved.items():
-                settle(candidate, verdict)
+        if explainer and provisional:
+            self.progress.stage("Looking into the survivors")
+            trials = Trials(self.rig, suite, controls)
+            trials.weigh(list(provisional.values()), seconds)
+            explainer.inputs.update(
+                self._inputs(trials, [each for each in provisional if not provisional[each].moves], planner)
+            )
+            for candidate, verdict in provisional.items():
+                settle(candidate, verdict, is_final=True)
+
+    def _inputs(
+        self, trials: Trials, candidates: list[Candidate], planner: Planner
+    ) -> dict[str, dict[str, Message]]:
+        functions, tests = defaultdict(set), set[Test]()
+        for candidate in (
+            each for each in candidates if each.placement.scopes and not each.placement.is_default
+        ):
+            functions[candidate.source.path].add(candidate.placement.scopes[0][0])
+            tests.update(planner.plan(candidate.source.path, candidate.placement).reachers)
+        return (
+            trials.sample({path: sorted(lines) for path, lines in functions.items()}, tests) if tests else {}
+        )
 
     def _learn_about_tests(self, candidates: Sequence[Candidate]) -> None:
         """Run tests alone, unless that costs more than the whole suite for each survivor would."""

@@ -94,7 +94,7 @@ def fill(report: Report, catalogue: Catalogue, chosen: Iterable[Candidate], keep
     report.skipped_files = catalogue.skipped
     report.engine["operators"] = catalogue.operators
     if catalogue.narrowing:
-        report.scope["operators"] = catalogue.narrowing
+        report.engine["operatorChoice"] = catalogue.narrowing
         report.notes = [*report.notes, f"Only some operators were used: {catalogue.narrowing}."]
     files = {path: FileReport(source.text, []) for path, source in catalogue.sources.items()}
     for candidate in chosen:

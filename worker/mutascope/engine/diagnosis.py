@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 
 from mutascope.diagnose.causes import Diagnoser, Diagnosis
 from mutascope.diagnose.lint import Conventions, Linter
-from mutascope.diagnose.observed import Observed, Ran
+from mutascope.diagnose.observed import Facts, Observed, Ran
 from mutascope.engine.inventory import Inventory
 from mutascope.engine.plan import Plan
 from mutascope.engine.suite import Suite
@@ -51,14 +51,14 @@ def _parts(key: str) -> tuple[str, tuple[str, ...]]:
 class Explainer:
     def __init__(self, sources: Sources, suite: Suite) -> None:
         self._sources, self._suite, self._lock = sources, suite, threading.Lock()
+        #: Filled in once the survivors are known.
+        self.inputs: dict[str, dict[str, Facts]] = {}
 
     @functools.cached_property
     def _diagnoser(self) -> Diagnoser:
         suite = self._suite
         tests = [*_collected(suite), *_skipped_whole(suite, list(self._sources.files))]
-        observed = Observed(
-            tests, suite.at_import.lines, suite.at_import.sources, suite.uses.get("inputs", {})
-        )
+        observed = Observed(tests, suite.at_import.lines, suite.at_import.sources, self.inputs)
         return Diagnoser(self._sources.files, self._sources.linter, observed)
 
     def explain(self, candidate: Candidate, plan: Plan, verdict: Verdict) -> None:

@@ -55,8 +55,8 @@ class Reuse:
     def without_tests(self, candidate: Candidate, seed: int) -> Verdict | None:
         """A verdict from the very same project and surroundings."""
         saved = self._cache.get(candidate.mutant.id, seed) if self.unchanged else None
-        is_whole = saved and (saved.verdict.is_weighed or not saved.verdict.moves)
-        return saved.verdict if saved and is_whole and saved.world == self._last_stamp else None
+        holds = saved and saved.world == self._last_stamp and not saved.verdict.is_provisional
+        return saved.verdict if saved and holds else None
 
     def learn(self, suites: Sequence[Suite], report: Report) -> None:
         """Take in a new baseline."""

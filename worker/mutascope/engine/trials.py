@@ -1,4 +1,4 @@
-"""Runs without a mutant that show what a moved value means, and how tight its tolerance could be."""
+"""Runs without a mutant that complete a diagnosis: of moved values, their tolerances, and weak inputs."""
 
 import contextlib
 import math
@@ -47,6 +47,8 @@ class Trials:
         """Drop the moves that happen without a mutant too, and add advice to those within a tolerance."""
         tests = self._suite.tests
         moving = {tests[move["key"]] for each in verdicts for move in each.moves if move["key"] in tests}
+        if not moving:
+            return
         with contextlib.suppress(Lost):
             attempt = self._run(self._rig.slot(), self._suite.mode, moving, assertions=COMPARE)
             restless = {
@@ -63,8 +65,21 @@ class Trials:
         trials = self._try_seeds({_check(move) for move in hidden}, seconds)
         for move in hidden:
             move["advice"] = advice(move["terms"], trials.get(_check(move), Trial()), move["used"])
-        for verdict in verdicts:
-            verdict.is_weighed = True
+
+    def sample(self, functions: dict[str, list[int]], tests: Iterable[Test]) -> dict[str, dict[str, Message]]:
+        """What these functions are given. Nothing is claimed for the files of a test that this disturbs."""
+        with contextlib.suppress(Lost):
+            attempt = self._run(self._rig.slot(), self._suite.mode, tests, sample=functions)
+            failed = [
+                self._suite.tests[each["key"]]
+                for each in attempt.failures
+                if each["key"] in self._suite.tests
+            ]
+            found = (attempt.done or {}).get("inputs", {})
+            return {
+                path: found[path] for path in found if not any(path in test.seen.lines for test in failed)
+            }
+        return {}
 
     def _run(self, slot: Slot, mode: Mode, tests: Iterable[Test], **options: object) -> Attempt:
         keys = tuple(test.key for test in with_support(list(self._suite.tests.values()), set(tests)))
@@ -121,6 +136,7 @@ def _trial(check: Check, tests: set[Test], seeds: Iterable[Rows], pinned: set[Te
         trial.floor = max([trial.floor, *(row["floor"] for row in rows)])
         if any(row["is_cut"] for row in rows):
             trial.obstacle = f"only the first {MAX_HITS:,} of its comparisons were watched"
+    trial.is_pinned |= all(seed.get(test, test.checks) == test.checks for seed in tried for test in tests)
     for test in sorted(tests, key=lambda test: -test.rank):
         if failures := sum(seed.get(test, ()) is None for seed in tried):
             trial.obstacle = f"{test.id} already fails under {failures} of {len(tried)} other seeds"

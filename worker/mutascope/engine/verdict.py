@@ -25,9 +25,10 @@ class Verdict:
     is_check: bool = False
     #: With `matrix`, the id of every killer, and the same about it.
     killers: dict[str, bool] = field(default_factory=dict)
-    #: A survivor's compared values that moved, and whether runs without it have confirmed that.
+    #: A survivor's compared values that moved.
     moves: list[dict[str, Any]] = field(default_factory=list)
-    is_weighed: bool = False
+    #: Its diagnosis awaits the runs that follow all verdicts.
+    is_provisional: bool = False
     cause: str = ""
     evidence: dict[str, Any] | None = None
     next_step: str = ""

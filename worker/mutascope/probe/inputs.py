@@ -1,61 +1,76 @@
-"""What the values in the project's functions were like, in all the calls that were sampled."""
+"""What the values in some functions of the project are like, in all the calls that are sampled.
+
+Reading them shows in `locals()`, in profilers and in traced graphs. So no verdict rests on such a run.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
+import threading
 from collections import Counter
-from types import FrameType
+from collections.abc import Iterator
+from types import CodeType, FrameType
 from typing import Any
 
 from .channel import Message
 
-#: Of a function's calls in one test: the first few, and then those at powers of two.
-_FIRST_CALLS = 3
+#: Of a function's calls in one test: the first so many, and then ever fewer.
+_FIRST_CALLS = 32
 _MAX_NAMES, _MAX_ELEMENTS = 60, 2**20
 
 
 class Inputs:
     """A fact about a name is kept only while every sample bears it out."""
 
-    def __init__(self) -> None:
-        self._functions: dict[tuple[str, int], Message] = {}
-        self._calls: Counter[tuple[str, int]] = Counter()
-        self._per_object: Counter[tuple[str, int, int]] = Counter()
-        self._sampled: set[int] = set()
+    def __init__(self, root: str, functions: dict[str, list[int]]) -> None:
+        """`functions` has their first lines, by path."""
+        self._root, self._wanted = root, functions
+        self._paths: dict[CodeType, str] = {}
+        self._calls: Counter[object] = Counter()
+        self._owners: list[object] = []  # so that no id is handed out again
+        self.found: dict[str, dict[int, Message]] = {}
 
-    def next_test(self) -> None:
-        self._calls.clear()
-        self._per_object.clear()
-        self._sampled.clear()
+    @contextlib.contextmanager
+    def sampling(self) -> Iterator[None]:
+        """During one test."""
+        threading.settrace(self._on_call)
+        sys.settrace(self._on_call)
+        try:
+            yield
+        finally:
+            sys.settrace(None)
+            threading.settrace(None)  # type: ignore[arg-type,unused-ignore]
+            self._calls, self._owners = Counter(), []
 
-    def enter(self, path: str, frame: FrameType) -> None:
+    def _on_call(self, frame: FrameType, *_: Any) -> Any:
         code = frame.f_code
-        if code.co_name[0] == "<" or not code.co_flags & 1:  # a comprehension, a module or a class
-            return
-        key = path, code.co_firstlineno
-        self._calls[key] = count = self._calls[key] + 1
-        if count <= _FIRST_CALLS or not count & (count - 1):
-            self._sampled.add(id(frame))
+        if not code.co_filename.startswith(self._root) or code.co_name[0] == "<":
+            return None
+        if code not in self._paths:
+            path = os.path.relpath(os.path.realpath(code.co_filename), self._root)
+            self._paths[code] = path if code.co_firstlineno in self._wanted.get(path, ()) else ""
+        if not self._paths[code]:
+            return None
+        blank = {"calls": 0, "ranks": 1, "names": {}}
+        facts = self.found.setdefault(self._paths[code], {}).setdefault(code.co_firstlineno, blank)
+        if facts["calls"] < 2:  # on one object, in one test
+            self._owners.append(owner := frame.f_locals.get("self"))
+            self._calls[code, id(owner)] += 1
+            facts["calls"] = max(facts["calls"], self._calls[code, id(owner)])
+        self._calls[code] = count = self._calls[code] + 1
+        if count > _FIRST_CALLS and count % (count // _FIRST_CALLS) ** 2:
+            return None
+
+        def sample(frame: FrameType, event: str, _: Any) -> Any:
             with contextlib.suppress(Exception):
-                facts = self._functions.setdefault(key, {"calls": 0, "ranks": 1, "names": {}})
-                owner = (*key, id(frame.f_locals.get("self")))
-                self._per_object[owner] += 1
-                calls = self._per_object[owner] if count <= _FIRST_CALLS else count
-                facts.update(calls=max(facts["calls"], calls), ranks=max(facts["ranks"], _ranks()))
+                facts["ranks"] = max(facts["ranks"], _ranks())
                 _sample(frame, facts["names"])
+            return sample
 
-    def leave(self, path: str, frame: FrameType) -> None:
-        if id(frame) in self._sampled:
-            self._sampled.discard(id(frame))
-            with contextlib.suppress(Exception):
-                _sample(frame, self._functions[path, frame.f_code.co_firstlineno]["names"])
-
-    def summary(self) -> dict[str, dict[int, Message]]:
-        found: dict[str, dict[int, Message]] = {}
-        for (path, line), facts in self._functions.items():
-            found.setdefault(path, {})[line] = facts
-        return found
+        frame.f_trace_lines = False
+        return sample(frame, "call", None)
 
 
 def _ranks() -> int:

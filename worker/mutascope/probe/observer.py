@@ -74,7 +74,6 @@ class Observer:
             os.path.join(os.path.dirname(os.__file__), "multiprocessing", "process.py"): self._spy_start,
         }
         self._tracer = Tracer(self._root, job["observe"], spies)  # type: ignore[arg-type]
-        self._tracer.sampled.update(job.get("sample", ()))
         sys.addaudithook(self._audit)
         isolation.write_listeners.append(self._on_write)
         if self._announces:
@@ -82,7 +81,6 @@ class Observer:
 
     def start(self, traced: bool = True) -> None:
         self._marks = []
-        self._tracer.inputs.next_test()
         if processes.has_workers() or (self._has_launched and not processes.HAS_PROC):
             self._flags[_FORKED] = self._flags[_EXCLUSIVE] = 1
             self._flags[_BLIND] |= self._has_launched
@@ -137,9 +135,6 @@ class Observer:
             "variables": sorted(self._variables),
             "sought": sorted(self._sought),
         }
-
-    def inputs(self) -> dict[str, dict[int, Message]]:
-        return self._tracer.inputs.summary()
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Spec | None:
         """Tell the engine of each third-party import as it starts, so that the zygote can keep pace."""

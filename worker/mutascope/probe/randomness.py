@@ -61,6 +61,14 @@ class Randomness:
             if original := getattr(owner, name, None):
                 setattr(owner, name, lambda *given, **named: original(*self._shifted(given), **named))
 
+        def subclassed(module: Any, name: str, method: str) -> None:
+            base = getattr(module, name)
+
+            def shifted(own: Any, *given: Any, **named: Any) -> Any:
+                return getattr(base, method)(own, *self._shifted(given), **named)
+
+            setattr(module, name, type(base)(name, (base,), {method: shifted}))
+
         def in_torch(torch: Any) -> None:
             names = ("manual_seed", "get_state", "set_state", "seed", "initial_seed")
             # `torch.manual_seed` may be imported under any name, but it looks this up when it is called.
@@ -68,8 +76,10 @@ class Randomness:
             torch.random.default_generator = stand_in
             shifting(stand_in, "manual_seed")
             shifting(torch.cuda, "manual_seed_all")
+            subclassed(torch, "Generator", "manual_seed")
 
         after_import(_TORCH, in_torch)
+        after_import(_NUMPY, functools.partial(subclassed, name="RandomState", method="__init__"))
         for module, name in ((_NUMPY, "default_rng"), ("jax.random", "PRNGKey"), ("jax.random", "key")):
             after_import(module, functools.partial(shifting, name=name))
 
@@ -173,7 +183,7 @@ class Randomness:
         @functools.wraps(construct)
         def seeded(generator: Any, x: Any = None) -> None:
             is_projects = x is None and sys._getframe(1).f_code.co_filename.startswith(self._root)
-            construct(generator, self._bits(64) if is_projects else x)
+            construct(generator, self._bits(64) if is_projects else self._shifted((x,))[0])
 
         module.Random.__init__ = seeded
 

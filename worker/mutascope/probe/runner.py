@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dis
 import fcntl
 import hashlib
 import os
@@ -18,6 +19,7 @@ from . import shortage, tickets
 from .assertions.watcher import Watcher
 from .channel import Channel, Message
 from .groups import GLOBAL, RANDOMNESS, file_group, fixture_group
+from .inputs import Inputs
 from .observer import Observer
 from .randomness import Randomness, States
 from .traces import Traces
@@ -52,6 +54,13 @@ def _place(excinfo: Any, test_file: str) -> int:
     return (lines[-1] or 0) if lines else 0
 
 
+def _was_raised(trace: Any) -> bool:
+    """By a `raise` statement, and not by some operation."""
+    while trace.tb_next:
+        trace = trace.tb_next
+    return bool(trace.tb_frame.f_code.co_code[trace.tb_lasti] == dis.opmap["RAISE_VARARGS"])
+
+
 def take_turn(channel: Channel, slot: Message, lock: str = "lock") -> None:
     """Wait until no other slot uses ports, GPUs or outside files. The lock is held to the end of the run."""
     if slot[lock]:
@@ -67,6 +76,7 @@ class Runner:
     def __init__(self, channel: Channel, slot: Message, suite: Message, randomness: Randomness) -> None:
         self.observer: Observer | None = None
         self.traces: Traces | None = None
+        self.inputs: Inputs | None = None
         self.watcher: Watcher | None = None
         self.has_turn = self.has_host = False
         self._channel, self._slot, self._suite, self._randomness = channel, slot, suite, randomness
@@ -100,7 +110,8 @@ class Runner:
             following = tests[number + 1][1] if number + 1 < len(tests) else None
             if self.watcher:
                 self.watcher.begin(key, job.get("assertions"))
-            result = self._run_one(key, item, following, job)
+            with self.inputs.sampling() if self.inputs else contextlib.nullcontext():
+                result = self._run_one(key, item, following, job)
             if self.watcher:
                 if entries := self._reports and getattr(self._reports[-1], ENTRIES["golden"], None):
                     place = f"{key.partition('::')[0]}:{(item.location[1] or 0) + 1}"
@@ -159,11 +170,14 @@ class Runner:
     def _is_check(self, excinfo: Any, test_file: str) -> bool:
         """Whether the test saw the fault. An `assert` that fails within the product is a crash."""
         kinds = {kind.__name__ for kind in type(excinfo.value).__mro__}
-        files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(excinfo.tb)]
+        frames = [frame for frame, _ in traceback.walk_tb(excinfo.tb)]
         root = os.path.join(self._slot["root"], "")
-        last = next((file for file in reversed(files) if file.startswith(root)), test_file)
-        is_tests = last == test_file or last[len(root) :] in self._suite["test_code"]
-        return is_tests and not kinds.isdisjoint(_CHECKS)
+        last = next((frame for frame in reversed(frames) if frame.f_code.co_filename.startswith(root)), None)
+        file = last.f_code.co_filename if last else test_file
+        is_tests = file == test_file or file[len(root) :] in self._suite["test_code"]
+        return is_tests and (
+            not kinds.isdisjoint(_CHECKS) or (last is frames[-1] and _was_raised(excinfo.tb))
+        )
 
     def _drift(self, expected: States | None) -> set[str]:
         """A test that draws more or fewer numbers than it did changes those of all later tests."""

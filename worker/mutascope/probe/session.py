@@ -22,6 +22,7 @@ from . import ending, memory, options, processes, server
 from .assertions import loading
 from .assertions.watcher import Watcher
 from .channel import Channel, Message
+from .inputs import Inputs
 from .observer import Observer
 from .randomness import Randomness
 from .runner import MAX_MESSAGE, Runner, brief, headline, skip_reason
@@ -156,14 +157,17 @@ class Session:
             self._randomness.shift_own_seeds()
         self._channel.send("running", is_whole=is_whole)
         chosen = list(tests.items()) if is_whole else [(key, tests[key]) for key in job["tests"]]
+        self.runner.inputs = Inputs(self._slot["root"], job["sample"]) if job.get("sample") else None
         passed = self.runner.run(chosen, job, is_whole)
+        if self.runner.inputs:
+            self._channel.send("done", inputs=self.runner.inputs.found)
+            return
         if self.runner.observer and job.get("announce_imports"):
             summary = self.runner.observer.summary()
             ends = ending.stragglers_end(dismiss_pools=not self._closing_hooks)  # a hook may use a pool
             self._channel.send(
                 "done",
                 **summary,
-                inputs=self.runner.observer.inputs(),
                 has_gate=any(map(ending.is_gate, self._closing_hooks)),
                 ends_alone=ends and not ending.leak(self._config),
             )

@@ -16,7 +16,6 @@ from os.path import realpath
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any, Callable
 
-from .inputs import Inputs
 from .isolation import inside
 
 Trace = Callable[[FrameType, str, Any], Any]
@@ -41,9 +40,6 @@ class Tracer:
         self._marks = mmap.mmap(-1, self._plane * len(KINDS))
         self._files: dict[str, int | None] = {}
         self._paused_thread: int | None = None
-        self.inputs = Inputs()
-        #: The files whose functions have their values sampled.
-        self.sampled: set[str] = set()
         self._on_call = self._call_tracer(
             {
                 inspect.findsource.__code__.co_filename: self._spy,
@@ -135,19 +131,7 @@ class Tracer:
                 marks[start + line] = 1
             return on_line
 
-        path, inputs = self._paths[number], self.inputs
-
-        def on_event(frame: FrameType, event: str, argument: Any) -> Any:
-            if event == "line":
-                if 0 < (line := frame.f_lineno or 0) < size:
-                    marks[start + line] = 1
-            elif event == "call":
-                inputs.enter(path, frame)
-            elif event == "return":
-                inputs.leave(path, frame)
-            return on_event
-
-        return on_event if path in self.sampled else on_line
+        return on_line
 
     def _spy(self, frame: FrameType, event: str, argument: Any) -> None:
         """TorchScript, torch.compile, Triton and Numba get at code through `inspect` or `dis`."""

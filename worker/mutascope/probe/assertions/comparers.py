@@ -101,6 +101,7 @@ def _known() -> dict[tuple[str, str], Comparer]:
             ("first", "second", "places", "msg", "delta"),
             _digits("places", 7, 0.5),
         ),
+        ("builtins.round", ("number", "ndigits"), _digits("ndigits", 0, 0.5)),
     ]
     for name in ("allclose", "isclose"):
         rows.append((f"torch.{name}", ("input", "other", "rtol", "atol"), close))
@@ -113,7 +114,7 @@ def _known() -> dict[tuple[str, str], Comparer]:
         rows.append((name, ("a", "b"), _linear(1e-9, 0.0, ("rel_tol", "abs_tol"))))
     return {
         (name.partition(".")[0], name.rpartition(".")[2]): Comparer(
-            name, parameters, rule, answers=name.endswith((".allclose", ".isclose"))
+            name, parameters, rule, answers=name.endswith((".allclose", ".isclose", ".round"))
         )
         for name, parameters, rule in rows
     }

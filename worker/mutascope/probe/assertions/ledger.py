@@ -24,7 +24,8 @@ class Reading(NamedTuple):
     digests: tuple[int, ...]
     shapes: tuple[tuple[int, ...], ...]
     samples: tuple[bytes, ...]
-    terms: Terms
+    #: None for a mere bound.
+    terms: Terms | None
     error: float
     used: float
     has_nan: bool
@@ -41,7 +42,7 @@ class Ledger:
         self.hits: Counter[str] = Counter()
         self._reference = reference
         self._moves: dict[str, Message] = {}
-        self._totals: dict[tuple[str, Terms], Message] = {}
+        self._totals: dict[tuple[str, Terms | None], Message] = {}
 
     def wants(self, site: str) -> bool:
         if self._reference is not None:
@@ -68,14 +69,14 @@ class Ledger:
             return
         gap, room = measure(), _FULL_SAMPLE if number < _FULL_HITS else _SAMPLE
         samples = tuple(flat[:: len(flat) // room + 1].tobytes() for flat in flats)
-        now = Reading(digests, shapes, samples, terms or (), gap.error, gap.used, gap.has_nan)
+        now = Reading(digests, shapes, samples, terms, gap.error, gap.used, gap.has_nan)
         if before is None:
             self.record.setdefault(site, []).append(now)
             if terms is not None:
                 self._count(site, api, now, gap)
-        elif move := _move(before, now, gap, is_bound=terms is None):
+        elif move := _move(before, now, gap, is_bound=None in (terms, before.terms)):
             # It has passed, so a helper's tolerance that it exceeds was a wrong guess.
-            move.update(site=site, api=api, terms=before.terms if now.used <= 2 else ())
+            move.update(site=site, api=api, terms=before.terms or () if now.used <= 2 else ())
             self._moves[site] = max(self._moves.get(site, move), move, key=telling)
 
     def _count(self, site: str, api: str, now: Reading, gap: Gap) -> None:

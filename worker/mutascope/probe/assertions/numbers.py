@@ -87,6 +87,20 @@ def numbers(value: Any) -> Numbers | None:
     if kind in (list, tuple):
         return _nested(value)
     if torch and kind in (torch.Tensor, torch.nn.Parameter):
+        return _tensor(value, torch, numpy)
+    if numpy and (kind is numpy.ndarray or isinstance(value, numpy.generic) or kind.__name__ == "ArrayImpl"):
+        is_numeric = value.dtype.kind in "biufc" or value.dtype.name == "bfloat16"
+        if is_numeric and value.size <= MAX_ELEMENTS:
+            data = numpy.array(value, "complex128" if value.dtype.kind == "c" else "float64", order="C")
+            return Numbers(data, data.shape, _dtype(value.dtype))
+    return None
+
+
+def _tensor(value: Any, torch: Any, numpy: Any) -> Numbers | None:
+    native = torch._C
+    if native._len_torch_dispatch_stack() or native._get_tracing_state():  # the copy would be recorded
+        return None
+    with native.DisableTorchFunction():
         if value.is_meta or value.numel() > (MAX_ELEMENTS if numpy else _MAX_WITHOUT_NUMPY):
             return None
         # Always a copy: a tensor that NumPy has seen can no longer be resized.
@@ -94,12 +108,6 @@ def numbers(value: Any) -> Numbers | None:
         copy = value.detach().to_dense().to("cpu").to(wide, copy=True).resolve_conj().contiguous()
         data = copy.numpy() if numpy else copy.reshape(-1).tolist()
         return Numbers(data, tuple(value.shape), _dtype(value.dtype))
-    if numpy and (kind is numpy.ndarray or isinstance(value, numpy.generic) or kind.__name__ == "ArrayImpl"):
-        is_numeric = value.dtype.kind in "biufc" or value.dtype.name == "bfloat16"
-        if is_numeric and value.size <= MAX_ELEMENTS:
-            data = numpy.array(value, "complex128" if value.dtype.kind == "c" else "float64", order="C")
-            return Numbers(data, data.shape, _dtype(value.dtype))
-    return None
 
 
 def _nested(rows: Any) -> Numbers | None:
@@ -135,9 +143,24 @@ def coarsest(*values: Numbers) -> str:
     return max((each.dtype for each in values), key=ROUNDING.__getitem__)
 
 
+def _rounding(values: Numbers) -> float:
+    """Half-precision results are often widened to be compared. Their bits still show it."""
+    if values.dtype == "float32" and type(values.data) is not list:
+        significands = {math.frexp(each)[0] for each in values.flat()[:64].tolist() if math.isfinite(each)}
+        for dtype, bits in (("bfloat16", 8), ("float16", 11)):
+            scaled = [each * 2**bits for each in significands]
+            if all(each.is_integer() for each in scaled) and sum(each % 4 > 0 for each in scaled) >= 3:
+                return ROUNDING[dtype]
+    return ROUNDING[values.dtype]
+
+
 def gap(actual: Numbers, expected: Numbers, tolerance: Tolerance) -> Gap:
     """Elements that are not finite are left out."""
-    share, absolute, relative = ROUNDING[coarsest(actual, expected)], tolerance.absolute, tolerance.relative
+    share, absolute, relative = (
+        max(map(_rounding, (actual, expected))),
+        tolerance.absolute,
+        tolerance.relative,
+    )
     if numpy := sys.modules.get("numpy"):
         with numpy.errstate(all="ignore"):
             shaped = (numpy.reshape(each.data, each.shape) + 0.0 for each in (actual, expected))

@@ -8,25 +8,17 @@ from __future__ import annotations
 import ast
 import itertools
 import re
-from collections.abc import Iterator
 from typing import Any
+
+from .distances import Distance, distance, is_minus, word
 
 #: The watcher's name among the builtins. No source can spell it.
 NAME = "@mutascope"
-#: What one side of `<` is: the distance between two values, or the size of one.
-DISTANCE, SIZE = "distance", "size"
 
 _COMPARING = re.compile(r"assert|close|almost|approx|equal|near|gradcheck|gradgradcheck", re.IGNORECASE)
 _ORDERING = re.compile(r"less|greater", re.IGNORECASE)
-_MAGNITUDES = {"abs", "fabs", "absolute", "norm", "vector_norm", "matrix_norm", "square", "pow", "hypot"}
-_DISTANCES = re.compile(r"(^|_)(err(or)?|diff(erence)?|delta|dist(ance)?|resid(ual)?|r?mse|mae|l1)s?(_|$)")
 _COMPILED = re.compile(r"compile|script|jit|optimize")
 _OPERATORS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq"}
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-
-
-def _word(node: ast.AST) -> str:
-    return str(getattr(node, "id", None) or getattr(node, "attr", ""))
 
 
 class Marker(ast.NodeVisitor):
@@ -46,7 +38,7 @@ class Marker(ast.NodeVisitor):
         )
 
     def visit_FunctionDef(self, node: Any) -> None:
-        decorators = (_word(inner) for each in node.decorator_list for inner in ast.walk(each))
+        decorators = (word(inner) for each in node.decorator_list for inner in ast.walk(each))
         if node.name not in ("forward", "backward") and not any(map(_COMPILED.fullmatch, decorators)):
             outer, self._assigned = self._assigned, dict(self._assigned)
             self.generic_visit(node)
@@ -57,11 +49,11 @@ class Marker(ast.NodeVisitor):
     def visit_Assign(self, node: ast.Assign) -> None:
         self.generic_visit(node)
         source = node.value
-        if isinstance(source, ast.Call) and _word(source.func) in ("partial", "staticmethod") and source.args:
+        if isinstance(source, ast.Call) and word(source.func) in ("partial", "staticmethod") and source.args:
             source = source.args[0]
         for target in node.targets:
-            if _COMPARING.search(_word(source)) or _word(source) in self._aliases:
-                self._aliases.add(_word(target))
+            if _COMPARING.search(word(source)) or word(source) in self._aliases:
+                self._aliases.add(word(target))
             if isinstance(target, ast.Name):
                 self._assigned[target.id] = node.value
 
@@ -84,70 +76,38 @@ class Marker(ast.NodeVisitor):
             call.tap = (self.site(call), True, *getattr(call, "tap", ())[2:])
 
     def visit_Call(self, node: Any) -> None:
-        name = _word(node.func)
+        name = word(node.func)
         is_comparing = bool(_COMPARING.search(name)) or name in self._aliases
         if (is_comparing or self._is_checking) and (node.args or node.keywords):
             is_ordering = _ORDERING.search(name) and len(node.args) > 1
-            node.tap = (self.site(node), False, *(self._measured(*node.args[:2]) if is_ordering else ()))
+            found = distance(node.args[0], node.args[1], self._assigned) if is_ordering else None
+            node.tap = (self.site(node), False, *self._numbered(found))
         for child in ast.iter_child_nodes(node):
             self._visit_check(child) if name.startswith("assert") else self.visit(child)
 
     def visit_Compare(self, node: ast.Compare) -> None:
         self.generic_visit(node)
-        kind = type(node.ops[0])
-        if len(node.ops) == 1 and kind in _OPERATORS:
-            measured = () if kind is ast.Eq else self._measured(node.left, node.comparators[0])
-            if self._is_checking or DISTANCE in measured:
-                node.ops = [_marked(kind, (self.site(node), _OPERATORS[kind], *measured))]
+        kind, (*_, left, right) = type(node.ops[-1]), (node.left, *node.comparators)
+        found = None if kind is ast.Eq else distance(left, right, self._assigned)
+        if len(node.ops) == 2 and found is None and is_minus(left):  # -t < a - b < t
+            found = Distance(0, True, minus=left)
+        # The last part of a chain is evaluated early once it is tapped, so it must have no effects.
+        is_plain = len(node.ops) == 1 or (len(node.ops) == 2 and not any(map(_is_call, ast.walk(right))))
+        is_wanted = self._is_checking or (found and found.is_difference)
+        if kind in _OPERATORS and is_plain and is_wanted and type(node.ops[0]) in _OPERATORS:
+            node.ops[-1] = _marked(kind, (self.site(node), _OPERATORS[kind], *self._numbered(found)))
 
-    def _measured(self, left: ast.expr, right: ast.expr) -> tuple[Any, ...]:
-        """Which side is held to a tolerance, what it measures, and the number of its subtraction."""
-        for side, expression in enumerate((left, right)):
-            nodes = list(self._expanded(expression, set()))
-            has_magnitude = any(
-                _word(getattr(node, "func", None) or node) in _MAGNITUDES
-                or isinstance(getattr(node, "op", None), ast.Pow)
-                for node in nodes
-            )
-            minus = next((node for node in nodes if isinstance(getattr(node, "op", None), ast.Sub)), None)
-            if has_magnitude and minus:
-                if not hasattr(minus.op, "tap"):
-                    minus.op = _marked(ast.Sub, (next(self.numbers),))
-                return side, DISTANCE, *minus.op.tap
-            named = (_word(node).lower() for node in ast.walk(expression))
-            if any(map(_DISTANCES.search, named)):
-                return side, DISTANCE
-            if has_magnitude:
-                return side, SIZE
-        return ()
-
-    def _expanded(self, expression: ast.expr, followed: set[str]) -> Iterator[Any]:
-        """Its nodes, then those of the plain arithmetic that its variables stand for."""
-        names = []
-        for node in ast.walk(expression):
-            yield node
-            if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub):
-                return
-            names += [node.id] if isinstance(node, ast.Name) else []
-        for name in names:
-            if name in self._assigned and name not in followed and len(followed) < 4:
-                followed.add(name)
-                if _is_reduction(self._assigned[name]):
-                    yield from self._expanded(self._assigned[name], followed)
+    def _numbered(self, found: Distance | None) -> tuple[Any, ...]:
+        """As plain values, which can stand in compiled code."""
+        if found and found.minus:
+            if not hasattr(found.minus.op, "tap"):
+                found.minus.op = _marked(ast.Sub, (next(self.numbers),))
+            found = found._replace(minus=found.minus.op.tap[0])
+        return tuple(found or ())
 
 
-def _is_reduction(node: ast.expr) -> bool:
-    """Not the result of some model, which merely took a difference as its input."""
-    calls = (_word(inner.func) for inner in _outside_subtraction(node) if isinstance(inner, ast.Call))
-    plain = {"max", "amax", "mean", "sum", "item", "float", "sqrt", "detach", "cpu", "numpy", "median"}
-    return all(name in _MAGNITUDES or name in plain for name in calls)
-
-
-def _outside_subtraction(node: ast.AST) -> Iterator[ast.AST]:
-    if not isinstance(getattr(node, "op", None), ast.Sub):
-        yield node
-        for child in ast.iter_child_nodes(node):
-            yield from _outside_subtraction(child)
+def _is_call(node: ast.AST) -> bool:
+    return isinstance(node, (ast.Call, ast.NamedExpr, ast.Subscript))
 
 
 def _marked(kind: type, tap: tuple[Any, ...]) -> Any:
@@ -162,7 +122,7 @@ class Tapper(ast.NodeTransformer):
         self._marker = marker
 
     def visit_Assign(self, node: Any) -> Any:
-        is_pytests = _word(node.targets[0]).startswith("@py_assert") and isinstance(node.value, ast.Call)
+        is_pytests = word(node.targets[0]).startswith("@py_assert") and isinstance(node.value, ast.Call)
         if is_pytests and not hasattr(node.value, "tap") and (node.value.args or node.value.keywords):
             node.value.tap = self._marker.site(node), False
         return self.generic_visit(node)
@@ -176,7 +136,11 @@ class Tapper(ast.NodeTransformer):
 
     def visit_Compare(self, node: Any) -> Any:
         self.generic_visit(node)
-        tap = getattr(node.ops[0], "tap", None)
+        tap = getattr(node.ops[-1], "tap", None)
+        if tap and len(node.ops) == 2:
+            return _through(
+                "between", (_OPERATORS[type(node.ops[0])], tap), node, node.left, *node.comparators
+            )
         return _through("compare", tap, node, node.left, *node.comparators) if tap else node
 
     def visit_BinOp(self, node: Any) -> Any:

@@ -16,9 +16,9 @@ from typing import Any
 from ..channel import Message
 from . import comparers
 from .comparers import UNKNOWN, Comparer, Tolerance
+from .distances import Distance
 from .ledger import Ledger
 from .numbers import ROUNDING, Gap, Numbers, coarsest, gap, holds_approx, numbers, pairs
-from .tapping import DISTANCE
 
 #: A job's `assertions`: keep the values as the reference, hold them to it, or only say how near they were.
 RECORD, COMPARE, MEASURE = "record", "compare", "measure"
@@ -79,11 +79,12 @@ class Watcher:
 
         def watched(*given: Any, **named: Any) -> Any:
             seen = self._seen
-            if comparer.name.endswith("gradcheck"):
+            is_dropped = tap[1] and named.get("raise_exception") is False
+            if comparer.name.endswith("gradcheck") and not is_dropped:
                 with self._within_gradcheck(tap, comparer):
                     return function(*given, **named)
             answer = function(*given, **named)
-            if self._seen == seen:  # or else it is a helper, whose own checks say more
+            if self._seen == seen and not is_dropped:  # or else it is a helper, whose own checks say more
                 with contextlib.suppress(Exception):
                     self._called(tap, comparer, comparers.bind(comparer, function, given, named), answer)
             return answer
@@ -101,6 +102,9 @@ class Watcher:
                     for actual, expected, own in pairs(left, right):
                         self._add(site, "pytest.approx", actual, expected, own)
         return answer
+
+    def between(self, taps: Tap, low: Any, value: Any, high: Any) -> Any:
+        return getattr(operator, taps[0])(low, value) and self.compare(taps[1], value, high)
 
     def subtract(self, number: int, left: Any, right: Any) -> Any:
         answer = left - right
@@ -129,6 +133,8 @@ class Watcher:
 
     def _called(self, tap: Tap, comparer: Comparer, arguments: dict[str, Any], answer: Any) -> None:
         one, other = (arguments[name] for name in comparer.parameters[:2])
+        if comparer.name == "builtins.round":  # as in `round(x, 2) == 1.01`
+            other, answer = answer, None
         if comparer.rule is comparers.ORDERING.rule:
             self._ordered(tap[0], comparer.name, one, other, list(tap[2:]))
         elif answer is None or _is_true(answer):
@@ -136,7 +142,9 @@ class Watcher:
                 # A Python float has 64 bits for the comparer, wherever it came from.
                 dtype = coarsest(actual, expected) if type(one) not in (float, list, tuple) else "float64"
                 tolerance = own or comparer.rule(arguments, dtype)
-                self._add(tap[0], "pytest.approx" if own else comparer.name, actual, expected, tolerance)
+                is_numerical = comparer.name.endswith("gradcheck")  # which loses half of the digits
+                value = actual._replace(dtype="float32") if is_numerical else actual
+                self._add(tap[0], "pytest.approx" if own else comparer.name, value, expected, tolerance)
 
     def _add(
         self, site: str, api: str, actual: Numbers, expected: Numbers, tolerance: Tolerance | None
@@ -155,25 +163,24 @@ class Watcher:
         if not (self._ledger and one and other) or one.dtype == other.dtype == "exact":
             return
         self._seen += 1
-        distance, limit = (other, one) if measured and measured[0] else (one, other)
+        kind = Distance(*measured) if measured else None
+        distance, limit = (other, one) if kind and kind.side else (one, other)
         allowed = _largest(limit)
-        if (
-            not measured
-            or not _largest(distance) <= allowed
-            or (measured[1] != DISTANCE and allowed > _SMALL)
-        ):
+        if not kind or not _largest(distance) <= allowed or (not kind.is_difference and allowed > _SMALL):
             self._ledger.add(site, api, (one, other), None, lambda: Gap(0.0, 0.0, 0.0, 0.0))
             return
-        operands = list(map(numbers, self._operands.pop(measured[2], ()))) if len(measured) > 2 else []
+        operands = list(map(numbers, self._operands.pop(kind.minus, ())))
         first, second = operands if operands and all(operands) else (distance, _ZERO)
         assert first and second
 
         def measure() -> Gap:
+            rounding = gap(first, second, UNKNOWN).rounding
+            floor = rounding ** (1 + kind.is_squared) * (first.size if kind.is_summed else 1)
             found = gap(distance, _ZERO, Tolerance((), allowed))
-            rounding = ROUNDING[coarsest(first, second)] * (_largest(second) or 1.0)
-            return found._replace(floor=rounding / (allowed or 1e-300), rounding=rounding)
+            return found._replace(floor=floor / (allowed or 1e-300), rounding=rounding)
 
-        self._ledger.add(site, api or "<", (first, second), (("tolerance", allowed),), measure)
+        name = "squared error" if kind.is_squared else api or "<"
+        self._ledger.add(site, name, (first, second), (("tolerance", allowed),), measure)
 
 
 def _largest(values: Numbers) -> float:

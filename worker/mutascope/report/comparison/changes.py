@@ -107,8 +107,8 @@ def _lists_all(report: Report, file: FileReport | None) -> bool:
         return False
     if file is None:
         is_vague = any(each.mutants and each.is_vague for each in report.files.values())
-        return not (report.scope.keys() - {"operators"} or report.is_attachment or is_vague)
-    return report.scope.keys() <= {"files", "operators"} and not file.unlisted and not file.is_vague
+        return not (report.scope or report.is_attachment or is_vague)
+    return report.scope.keys() <= {"files"} and not file.unlisted and not file.is_vague
 
 
 def _would_make(report: Report, mutant: Mutant, own: Report) -> bool:
@@ -118,7 +118,7 @@ def _would_make(report: Report, mutant: Mutant, own: Report) -> bool:
             return mutant.operator in used
         if "operators" in own.engine and mutant.operator not in _FIRST_OPERATORS:
             return False
-    return "operators" not in report.scope
+    return "operatorChoice" not in report.engine
 
 
 def _left_out(report: Report) -> set[str]:
@@ -149,7 +149,7 @@ def _both(base: Report, head: Report, old_path: str, new_path: str, old: Code, n
         pairing.pair(lambda number: number, lambda number: number)
     elif old.file.partial or new.file.partial:
         sides = ((base_is_whole, base), (head_is_whole, head))
-        whole_sides = sum(is_whole and "operators" not in report.scope for is_whole, report in sides)
+        whole_sides = sum(is_whole and "operatorChoice" not in report.engine for is_whole, report in sides)
         pair_by_excerpt(pairing, old, new, whole_sides, base.tool == head.tool)
     else:
         pair_by_source(pairing, old, new)
