@@ -9,7 +9,14 @@ from mutascope.diagnose.lint.values import MAX_DEPTH, Values
 #: Methods whose result shares its memory with the tensor.
 _VIEWS = frozenset({"detach", "numpy"})
 #: Methods that give the same for the same, so that they keep two sides equal.
-_PURE = frozenset({"item", "size", "dim", "numel", "tolist", "cpu", "float", "double", "sum", "mean"})
+_PURE = frozenset(
+    {
+        "item", "size", "dim", "numel", "tolist", "cpu", "float", "double", "sum", "mean", "view", "reshape",
+        "flatten", "squeeze", "abs", "argmax",
+    }
+)  # fmt: skip
+#: Attributes of tensors and layers. Any other may be a property, which is computed at each reading.
+_STORED = frozenset({"shape", "dtype", "device", "ndim", "weight", "bias", "grad"})
 #: Methods that hand out a module's own tensors.
 _LIVE = frozenset({"parameters", "named_parameters", "state_dict"})
 
@@ -21,7 +28,7 @@ class Aliases:
         self._values, self._of_tensors = values, of_tensors
 
     def are_same(self, left: ast.expr, right: ast.expr) -> bool:
-        left, right = _uncopied(left), _uncopied(right)
+        left, right = self._uncopied(left), self._uncopied(right)
         while (
             isinstance(left, ast.Call)
             and isinstance(right, ast.Call)
@@ -29,11 +36,27 @@ class Aliases:
             and isinstance(right.func, ast.Attribute)
             and left.func.attr == right.func.attr
             and left.func.attr in _PURE
-            and not (left.args or right.args or left.keywords or right.keywords)
+            and (arguments := self._numbers(left)) is not None
+            and arguments == self._numbers(right)
         ):
             left, right = left.func.value, right.func.value
+        if _may_be_property(left) or _may_be_property(right):
+            return False
         identity = self._identity(left, 0)
         return identity is not None and identity == self._identity(right, 0)
+
+    def _uncopied(self, node: ast.expr) -> ast.expr:
+        """A copy that is made in the check itself has had no time to differ."""
+        match node:
+            case ast.Call(
+                func=ast.Attribute(attr="clone" | "copy" as name, value=inner), args=[], keywords=[]
+            ):
+                return inner if name == "clone" or self._of_tensors else node
+        return node
+
+    def _numbers(self, call: ast.Call) -> list[float | None] | None:
+        numbers = list(map(self._values.number, call.args))
+        return None if call.keywords or None in numbers else numbers
 
     def _identity(self, node: ast.AST, depth: int) -> Hashable:
         """Equal for the same object. None for what is computed anew."""
@@ -56,12 +79,32 @@ class Aliases:
                     return self._identity(inner, depth + 1)
                 if name in _LIVE and not _is_optimizer(inner) and not node.keywords:
                     return _part(self._identity(inner, depth + 1), name)
-            case ast.Call(func=ast.Name(id="list" | "tuple" | "dict"), args=[inner]) if _is_live(inner):
+                if name in ("items", "values") and self._is_table(inner):
+                    return _part(self._identity(inner, depth + 1), name)
+                if name == "copy" and _live_source(inner):  # of the dictionary, not of its tensors
+                    return self._identity(inner, depth + 1)
+            case ast.Call(func=ast.Name(id="list" | "tuple" | "dict"), args=[inner]) if _live_source(inner):
                 return self._identity(inner, depth + 1)
-            case ast.ListComp(generators=[ast.comprehension(ifs=[]) as loop]) if _is_live(loop.iter):
-                if self._identity(node.elt, depth + 1) == self._identity(loop.target, depth + 1):
+            case ast.ListComp(generators=[ast.comprehension(ifs=[]) as loop]) if _live_source(loop.iter):
+                item = self._identity(loop.target, depth + 1)
+                if item and item == self._identity(node.elt, depth + 1):
                     return self._identity(loop.iter, depth + 1)
+            case ast.DictComp(generators=[ast.comprehension(target=ast.Tuple(elts=[key, _])) as loop]):
+                table = self._table(loop.iter, depth + 1)
+                if self._identity(node.key, depth + 1) is key:
+                    return table if self._identity(node.value, depth + 1) == (table, key) else None
         return None
+
+    def _is_table(self, node: ast.expr) -> bool:
+        """Whether it holds a module's own tensors."""
+        return _live_source(self._values.follow(node)) is not None
+
+    def _table(self, pairs: ast.expr, depth: int) -> Hashable:
+        """Of the dictionary of a module's tensors whose names and values these are."""
+        match pairs:
+            case ast.Call(func=ast.Attribute(attr="items", value=table)) if self._is_table(table):
+                return self._identity(table, depth)
+        return self._identity(pairs, depth) if last_name(pairs) == "named_parameters" else None
 
     def _of_name(self, name: ast.Name, depth: int) -> Hashable:
         body = self._values.scope.body
@@ -78,16 +121,20 @@ class Aliases:
         return (self._stays(binding.value, name) and self._identity(binding.value, depth)) or binding.node
 
     def _of_item(self, target: ast.AST, depth: int) -> Hashable:
-        """Of a variable of `for a, b in zip(x, y)`."""
+        """Of a variable of `for a, b in zip(x, y)`, or the value of `for name, value in x.items()`."""
         parents = self._values.scope.body.parents
         pair = parents.get(target)
-        loop = pair and parents.get(pair)
-        if not isinstance(pair, ast.Tuple) or not isinstance(loop, ast.For | ast.comprehension):
+        if not isinstance(pair, ast.Tuple) or not isinstance(target, ast.expr) or not self._of_tensors:
             return None
-        match loop.iter:
-            case ast.Call(func=ast.Name(id="zip"), args=sources) if len(sources) == len(pair.elts):
-                source = next(each for item, each in zip(pair.elts, sources, strict=True) if item is target)
-                return _part(self._identity(source, depth), loop) if self._of_tensors else None
+        index = pair.elts.index(target)
+        match loop := parents.get(pair):
+            case ast.Tuple():
+                return _part(self._of_item(pair, depth), index)
+            case ast.For(iter=source) | ast.comprehension(iter=source):
+                match source:
+                    case ast.Call(func=ast.Name(id="zip"), args=sources) if len(sources) == len(pair.elts):
+                        return _part(self._identity(sources[index], depth), loop)
+                return _part(self._table(source, depth), pair.elts[0]) if index == 1 else None
         return None
 
     def _stays(self, value: ast.expr, use: ast.Name) -> bool:
@@ -97,32 +144,54 @@ class Aliases:
         inner = value
         while last_name(inner) in _VIEWS | {"data"} and self._of_tensors:
             inner = getattr(getattr(inner, "func", inner), "value", ast.Constant(None))
-        match inner:
-            case ast.Name() if inner is not value:
-                is_weight = True
-            case ast.Attribute(attr=name):
-                is_weight = name in ("weight", "bias") and self._of_tensors
-            case ast.Call(args=[source]) | ast.ListComp(generators=[ast.comprehension(iter=source)]):
-                is_weight = _is_live(source)
-            case _:
-                is_weight = _is_live(inner)
-        return is_weight and not self._values.is_set_between(root_name(value), value.lineno, use.lineno)
+        if source := _live_source(inner):
+            owners = [root_name(source), use.id]
+        elif isinstance(inner, ast.Name) or (
+            isinstance(inner, ast.Attribute) and inner.attr in ("weight", "bias") and self._of_tensors
+        ):
+            owners = [root_name(inner)]
+        else:
+            return False
+        return not any(self._values.is_set_between(owner, value, use) for owner in owners)
 
 
-def _uncopied(node: ast.expr) -> ast.expr:
-    """A copy that is made in the check itself has had no time to differ."""
+def is_state_of_module(values: Values, node: ast.expr) -> bool:
+    """Other things have a `state_dict` too, which holds plain numbers."""
+    match values.follow(node):
+        case ast.Call(func=ast.Attribute(attr="state_dict", value=owner)):
+            maker = getattr(values.follow(owner), "func", owner)
+            return values.names.dotted(values.scope, maker).startswith("torch.nn.")
+    return False
+
+
+def _may_be_property(node: ast.AST) -> bool:
     match node:
-        case ast.Call(func=ast.Attribute(attr="clone", value=inner), args=[]):
-            return inner
-    return node
+        case ast.Attribute(value=ast.Name(id="self" | "cls")):
+            return False
+        case ast.Subscript(value=inner) | ast.Attribute(attr="data" | "T", value=inner):
+            return _may_be_property(inner)
+        case ast.Call(func=ast.Attribute(attr=name, value=inner)):
+            return name in _VIEWS and _may_be_property(inner)
+    return isinstance(node, ast.Attribute) and node.attr not in _STORED
 
 
 def _part(whole: Hashable, name: Hashable) -> Hashable:
     return None if whole is None else (whole, name)
 
 
-def _is_live(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and last_name(node) in _LIVE
+def _live_source(node: ast.AST) -> ast.Call | None:
+    """The call that hands out the module's tensors which this collects."""
+    match node:
+        case ast.Call() if last_name(node) in _LIVE:
+            return node
+        case (
+            ast.Call(func=ast.Attribute(attr="items" | "values" | "copy", value=inner), args=[])
+            | ast.Call(func=ast.Name(id="list" | "tuple" | "dict"), args=[inner])
+            | ast.ListComp(generators=[ast.comprehension(iter=inner)])
+            | ast.DictComp(generators=[ast.comprehension(iter=inner)])
+        ):
+            return _live_source(inner)
+    return None
 
 
 def _is_optimizer(node: ast.AST) -> bool:

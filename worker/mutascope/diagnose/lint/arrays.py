@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from mutascope.diagnose.lint.given import given
 from mutascope.diagnose.lint.syntax import argument, constant, last_name
 from mutascope.diagnose.lint.values import ARITHMETIC, MAX_DEPTH, Values
 
@@ -55,7 +56,7 @@ class Arrays:
         match node:
             case ast.Name():
                 value = self.values.assigned(node)
-                found = self.of(value, depth)
+                found = self.of(value, depth) if value else self._given_empty(node.id, depth)
                 if found and node.id in self.values.written:
                     can_grow = isinstance(value, ast.List) or 0 in (found.shape or ())
                     return None if can_grow or self._reshapes_in_place else Array(found.shape)
@@ -73,6 +74,15 @@ class Arrays:
             case ast.Call(func=ast.Attribute(value=inner_node, attr=name)):
                 return self._changed(self.of(inner_node, depth), name, node)
         return None
+
+    def _given_empty(self, name: str, depth: int) -> Array | None:
+        """Of a constant or a fixture only emptiness is taken, since other code may write to its elements."""
+        names = self.values.names
+        source = given(names, self.values.scope, name)
+        if not source or not isinstance(source.node, ast.Call):
+            return None
+        found = Arrays(Values(names, source.scope)).of(source.node, depth)
+        return found if found and 0 in (found.shape or ()) else None
 
     @cached_property
     def _reshapes_in_place(self) -> bool:
@@ -110,6 +120,8 @@ class Arrays:
             sizes = [first] if first and (kind == "full" or not call.args) else call.args
             shape = (like.shape if like else None) if kind != name else self._shape(sizes)
             return Array(shape, frozenset(contents) if contents else None)
+        if name == "eye" and len(call.args) == 1 and (size := self._shape(call.args)) and size[0] > 1:
+            return Array(size * 2, frozenset({0.0, 1.0}))
         if name == "arange" and len(call.args) == 1:
             return Array(self._shape(call.args))
         if name == "linspace" and (steps := argument(call, 2, "steps", "num")):
@@ -165,7 +177,7 @@ def _indexed(array: Array | None, index: ast.expr) -> Array | None:
         match item:
             case ast.Slice(upper=ast.Constant(value=0), step=None):
                 return Array((0,))
-            case ast.Constant(value=None) if array and array.shape:
+            case ast.Constant(value=None) | ast.Attribute(attr="newaxis") if array and array.shape:
                 shape.append(1)
             case ast.Slice(lower=None, upper=None, step=None) if rest:
                 shape.append(rest.pop(0))

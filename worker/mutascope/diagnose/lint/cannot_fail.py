@@ -5,17 +5,24 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from mutascope.diagnose.lint.aliases import Aliases
+from mutascope.diagnose.lint.aliases import Aliases, is_state_of_module
 from mutascope.diagnose.lint.arrays import Arrays, broadcast
-from mutascope.diagnose.lint.comparisons import Comparison, comparisons, condition_of, conjuncts, unwrapped
+from mutascope.diagnose.lint.comparisons import (
+    Comparison,
+    as_comparison,
+    comparisons,
+    condition_of,
+    conjuncts,
+    unwrapped,
+)
 from mutascope.diagnose.lint.flaws import Flaw
 from mutascope.diagnose.lint.scopes import line_of
 from mutascope.diagnose.lint.swallowed import is_assertion, swallower
 from mutascope.diagnose.lint.syntax import constant, last_name, quoted, words
-from mutascope.diagnose.lint.truths import Reason, always_true, compares_nothing
+from mutascope.diagnose.lint.truths import Reason, always_true, compares_booleans, compares_nothing
 
 #: In a test's name, these say that comparing is what it tests.
-_ABOUT_EQUALITY = re.compile(r"eq|equality|hash\w*|reflexiv\w+|cmp|ordering|clone")
+_ABOUT_EQUALITY = re.compile(r"eq|equality|hash\w*|reflexiv\w+|cmp|ordering|clone|copy")
 #: These do so only if it has several checks.
 _ABOUT_COMPARING = re.compile(r"equals?|compar\w+|identity|(?:all|is)?close|inequ\w+")
 
@@ -47,6 +54,9 @@ class CannotFail:
         if isinstance(condition, ast.Constant) and condition.value is True and self._has_other_checks:
             self.void.add(check)
             return None
+        if (spelled := as_comparison(check)) and (reason := always_true(self._values, spelled)):
+            self.void.add(check)
+            return reason
         compared = list(comparisons(self._values, check))
         reasons = [
             (part and (always_true(self._values, part) or self._of_no_elements(part)))
@@ -58,6 +68,7 @@ class CannotFail:
             self.void.add(check)
         reasons += (self._of_broadcast(each) for each in compared if each)
         reasons.append(compares_nothing(self._values, check, condition) if condition else None)
+        reasons.append(compares_booleans(self._values, condition or spelled))
         return next(filter(None, reasons), None)
 
     @cached_property
@@ -67,14 +78,14 @@ class CannotFail:
 
     def _of_itself(self, comparison: Comparison) -> Reason | None:
         left, right, api = comparison.actual, comparison.expected, comparison.api
-        aliases = Aliases(self._values, comparison.is_of_tensors)
+        aliases = Aliases(self._values, comparison.is_of_tensors or is_state_of_module(self._values, left))
         if not aliases.are_same(left, right) or self._tests_comparing(comparison):
             return None
         if any(isinstance(self._values.follow(side), ast.Constant) for side in (left, right)) and not (
             isinstance(left, ast.Constant) and isinstance(right, ast.Constant)
         ):
             return None
-        if ast.dump(left) == ast.dump(right) or "clone" in (last_name(left), last_name(right)):
+        if ast.dump(left) == ast.dump(right) or {"clone", "copy"} & {last_name(left), last_name(right)}:
             is_cached = api in ("is", "assertIs") and not isinstance(left, ast.Name)
             reason = (
                 f"It compares {quoted(left)} with itself.",

@@ -69,6 +69,13 @@ def says_it_checks(name: str) -> bool:
     return bool(_ALWAYS.fullmatch(name.lower())) or not _VERBS.isdisjoint(words(name))
 
 
+def is_quiet_gradcheck(call: ast.Call) -> bool:
+    """Whether it only returns its verdict."""
+    return (
+        last_name(call).endswith("gradcheck") and constant(argument(call, None, "raise_exception")) is False
+    )
+
+
 def _objects(scope: Scope, piece: Piece, node: ast.Raise) -> bool:
     raised = last_name(node.exc) if node.exc else ""
     if "Assert" in raised or raised in ("failureException", "Failed"):
@@ -89,6 +96,8 @@ def _is_check(names: Names, scope: Scope, piece: Piece, call: ast.Call) -> bool:
     *path, name = target.name.split(".")
     if target.origin is Origin.PRODUCT:
         return name.lstrip("_").startswith("assert") or name == "check_parity"
+    if target.origin is Origin.LIBRARY and is_quiet_gradcheck(call):
+        return False
     if _ALWAYS.fullmatch(name.lower()) or _makes_strict(name, call):
         return True
     if target.origin is Origin.LOCAL and _RECORDERS.fullmatch(target.name.partition(".")[0]):

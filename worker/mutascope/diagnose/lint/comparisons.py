@@ -17,6 +17,7 @@ _ASSERTIONS = re.compile(
 )
 #: In these, the relative and the absolute tolerance may follow the two values without a keyword.
 _POSITIONAL = ("allclose", "isclose", "assert_allclose")
+_DISTANCES = ("torch.dist", "torch.nn.functional.mse_loss", "torch.nn.functional.l1_loss")
 _ABSOLUTE = ("atol", "abs_tol", "delta")
 #: The absolute tolerance of a call that has only the two values.
 _DEFAULTS = {
@@ -27,6 +28,14 @@ _DEFAULTS = {
     "numpy.testing.assert_almost_equal": 1.5e-7,
     "numpy.testing.assert_array_almost_equal": 1.5e-6,
     "assertAlmostEqual": 5e-8,
+}
+_OPERATORS: dict[str, type[ast.cmpop]] = {
+    "assertEqual": ast.Eq,
+    "assertNotEqual": ast.NotEq,
+    "assertIsNot": ast.IsNot,
+    "assertGreater": ast.Gt,
+    "assertGreaterEqual": ast.GtE,
+    "assertIn": ast.In,
 }
 
 
@@ -52,6 +61,16 @@ def condition_of(check: ast.AST) -> ast.expr | None:
         return check.test
     if isinstance(check, ast.Call) and last_name(check) in ("assertTrue", "assert_", "assert_true"):
         return argument(check, 0, "expr")
+    return None
+
+
+def as_comparison(check: ast.AST) -> ast.Compare | None:
+    """One of unittest's methods, as `assert` would spell it."""
+    match check:
+        case ast.Call(args=[left, *_]) if last_name(check) == "assertIsNotNone":
+            return ast.Compare(left, [ast.IsNot()], [ast.Constant(None)])
+        case ast.Call(args=[left, right, *_]) if operator := _OPERATORS.get(last_name(check)):
+            return ast.Compare(left, [operator()], [right])
     return None
 
 
@@ -145,4 +164,13 @@ def _of_distance(values: Values, node: ast.expr, distance: ast.expr, limit: ast.
             distance = values.follow(inner)
     if is_absolute and isinstance(distance, ast.BinOp) and isinstance(distance.op, ast.Sub):
         return Comparison(node, distance.left, distance.right, "abs", True, None, values.number(limit))
+    # Their limit is no tolerance for one element.
+    match distance:
+        case (
+            ast.Call(args=[ast.BinOp(op=ast.Sub()) as gap])
+            | ast.Call(func=ast.Attribute(value=ast.BinOp(op=ast.Sub()) as gap))
+        ) if last_name(distance) == "norm":
+            return Comparison(node, gap.left, gap.right, "norm", True)
+        case ast.Call(args=[left, right]) if values.names.dotted(values.scope, distance.func) in _DISTANCES:
+            return Comparison(node, left, right, last_name(distance), True)
     return None

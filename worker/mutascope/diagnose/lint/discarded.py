@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
+from mutascope.diagnose.lint.checks import is_quiet_gradcheck
 from mutascope.diagnose.lint.flaws import Flaw
 from mutascope.diagnose.lint.names import Names, Origin, Outside
 from mutascope.diagnose.lint.scopes import Scope
@@ -35,9 +36,12 @@ def discarded_checks(names: Names, scope: Scope) -> Iterator[Flaw]:
         match assignment:
             case ast.Assign(targets=[ast.Name(id=name)], value=ast.Call() as call) if (
                 name not in scope.uses
-                and last_name(call) in ("allclose", "array_equal", "equal", "isclose", "all")
+                and (
+                    last_name(call) in ("allclose", "array_equal", "equal", "isclose", "all")
+                    or is_quiet_gradcheck(call)
+                )
                 and not name.startswith("_")
-                and _is_predicate(names, scope, call)
+                and is_predicate_call(names, scope, call)
                 and not (scope.definitions or scope.body.all(ast.Global))
                 and not scope.body.all(ast.Nonlocal)
                 and not expects_error(scope, assignment)
@@ -96,7 +100,7 @@ def _dropped(names: Names, scope: Scope, node: ast.expr) -> tuple[str, str] | No
         case ast.Call() if _is_unentered(names, scope, node):
             message = f"{quoted(node.func)} checks nothing without a block or a function to call."
             return message, "Use it in a `with` statement around the code."
-        case ast.Call() if _is_predicate(names, scope, node):
+        case ast.Call() if is_predicate_call(names, scope, node):
             name = last_name(node)
             step = "Write `assert actual == approx(expected)`." if name == "approx" else _ASSERT_IT
             if name in ("isclose", "eq", "isfinite") and not names.dotted(scope, node.func).startswith(
@@ -119,12 +123,14 @@ def _is_unentered(names: Names, scope: Scope, call: ast.Call) -> bool:
     return len(call.args) == arguments.get(name) and not isinstance(call.args[-1], ast.Starred)
 
 
-def _is_predicate(names: Names, scope: Scope, call: ast.Call) -> bool:
+def is_predicate_call(names: Names, scope: Scope, call: ast.Call) -> bool:
     target = names.targets(scope, call.func)[0]
     if isinstance(target, Scope):
         return _only_answers(names, target)
     if not isinstance(target, Outside) or argument(call, None, "out"):
         return False
+    if is_quiet_gradcheck(call):
+        return target.origin is Origin.LIBRARY
     *path, name = target.name.split(".")
     if target.origin is Origin.LIBRARY and not path:
         if name in ("all", "any") and call.args:  # which may also be there to drive a generator
@@ -156,5 +162,7 @@ def _only_answers(names: Names, function: Scope) -> bool:
             return function.is_function and not function.decorators
         case [ast.Return(value=ast.Call() as call)] if not function.decorators:
             is_helper = isinstance(names.targets(function, call.func)[0], Scope)
-            return not is_helper and last_name(call) in _PREDICATES and _is_predicate(names, function, call)
+            return (
+                not is_helper and last_name(call) in _PREDICATES and is_predicate_call(names, function, call)
+            )
     return False

@@ -111,7 +111,7 @@ class Scope:
 
     @cached_property
     def bindings(self) -> dict[str, list[Binding]]:
-        """In the order of their lines. Star imports are under `*`."""
+        """In the order of the source. Star imports are under `*`."""
         found: dict[str, list[Binding]] = {}
         for argument in (*self.parameters, *self.body.all(ast.arg)):
             found.setdefault(argument.arg, []).append(Binding(argument))
@@ -123,7 +123,7 @@ class Scope:
         for child in self.definitions:
             found.setdefault(child.name, []).append(Binding(child.node))
         for bindings in found.values():
-            bindings.sort(key=lambda binding: line_of(binding.node))
+            bindings.sort(key=lambda binding: place_of(binding.node))
         return found
 
     def _assigned(self, name: ast.Name) -> ast.expr | None:
@@ -182,3 +182,8 @@ class Scope:
 
 def line_of(node: ast.AST) -> int:
     return getattr(node, "lineno", 0)
+
+
+def place_of(node: ast.AST) -> tuple[int, int]:
+    """Orders statements that share a line, too."""
+    return line_of(node), getattr(node, "col_offset", 0)

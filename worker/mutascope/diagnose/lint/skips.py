@@ -76,6 +76,8 @@ def _truth(node: ast.expr) -> bool | None:
             return True if text == "True" else None
         case ast.Constant(value=int(value)):
             return bool(value)
+        case ast.UnaryOp(op=ast.Not()) if (inner := _truth(node.operand)) is not None:
+            return not inner
         case ast.BoolOp():
             deciding = isinstance(node.op, ast.Or)
             return deciding if deciding in map(_truth, node.values) else None

@@ -3,7 +3,7 @@
 import ast
 import re
 
-from mutascope.diagnose.lint.discarded import MOCK_SLIP
+from mutascope.diagnose.lint.discarded import MOCK_SLIP, is_predicate_call
 from mutascope.diagnose.lint.syntax import constant, last_name, quoted, words
 from mutascope.diagnose.lint.values import Values
 
@@ -18,6 +18,7 @@ _METHODS = frozenset(
 _PREDICATE = re.compile(
     r"is.*|has.*|all|any|.*close|.*equals?|eq|exists|ok|success.*|passed|valid|.*with|called"
 )
+_INDICES = ("numpy.where", "numpy.nonzero", "torch.where")
 _COMPARE = "Compare the result with the value that it should have."
 
 
@@ -31,7 +32,7 @@ def always_true(values: Values, node: ast.expr) -> Reason | None:
             return "It asserts a collection, which is true whatever it holds.", "Wrap it in `all()`."
         case ast.JoinedStr(values=parts) if any(map(constant, parts)):
             return "It asserts a string, which is always true.", _COMPARE
-        case ast.GeneratorExp() | ast.ListComp(elt=ast.Compare(), generators=[ast.comprehension(ifs=[])]):
+        case _ if isinstance(node, ast.GeneratorExp) or _collects_verdicts(values, node):
             return "It asserts the collection of the results, not the results in it.", "Wrap it in `all()`."
         case ast.Lambda():
             return "It asserts a function, which is never called.", "Assert the function's result."
@@ -48,9 +49,52 @@ def always_true(values: Values, node: ast.expr) -> Reason | None:
             return f"It asserts the method `{name}`, which is true, without calling it.", f"Write `{name}()`."
         case ast.Call(func=ast.Name(id="isinstance"), args=[_, ast.Name(id="object")]):
             return "Everything is an instance of `object`.", "Name the class that it should have."
+        case ast.Call(args=[_], keywords=[]) if values.names.dotted(values.scope, node.func) in _INDICES:
+            return (
+                f"`{last_name(node)}` gives a tuple, which is true even if it finds nothing.",
+                "Use `any()`.",
+            )
+        case (
+            ast.Compare(left=left, ops=[ast.IsNot() | ast.NotEq()], comparators=[ast.Constant(value=None)])
+            | ast.Compare(
+                left=left,
+                ops=[ast.In()],
+                comparators=[
+                    ast.Tuple(elts=[ast.Constant(value=True), ast.Constant(value=False)])
+                    | ast.List(elts=[ast.Constant(value=True), ast.Constant(value=False)])
+                ],
+            )
+        ) if _is_verdict(values, left):
+            return f"It passes whether {quoted(left)} is true or false.", "Assert the result itself."
         case ast.Compare(left=ast.Call() as call, ops=[op], comparators=[bound]):
             return _within_range(call, op, values.number(bound))
     return None
+
+
+def _is_verdict(values: Values, node: ast.expr) -> bool:
+    """Whether it surely is the outcome of a comparison."""
+    match node := values.follow(node):
+        case (
+            ast.UnaryOp(op=ast.Not(), operand=inner) | ast.Call(func=ast.Attribute(attr="item", value=inner))
+        ):
+            return not isinstance(inner, ast.Name) and _is_verdict(values, inner)
+        case ast.BoolOp():
+            return all(not isinstance(each, ast.Name) and _is_verdict(values, each) for each in node.values)
+        case ast.Call():
+            return is_predicate_call(values.names, values.scope, node)
+    return isinstance(node, ast.Compare)
+
+
+def _collects_verdicts(values: Values, node: ast.expr) -> bool:
+    match values.follow(node):
+        case (
+            ast.ListComp(elt=item)
+            | ast.SetComp(elt=item)
+            | ast.DictComp(value=item)
+            | ast.Call(func=ast.Name(id="list" | "tuple" | "set"), args=[ast.GeneratorExp(elt=item)])
+        ):
+            return _is_verdict(values, item)
+    return False
 
 
 def _is_method(node: ast.Attribute) -> bool:
@@ -78,8 +122,7 @@ def _within_range(call: ast.Call, op: ast.cmpop, bound: float | None) -> Reason 
     return None
 
 
-def compares_nothing(values: Values, check: ast.AST, condition: ast.expr) -> Reason | None:
-    """Slips that leave a check on truth where one on a value was meant."""
+def compares_booleans(values: Values, condition: ast.expr | None) -> Reason | None:
     match condition:
         case ast.Compare(
             left=ast.Call(func=ast.Attribute(attr="all" | "any" as name, value=left), args=[], keywords=[]),
@@ -88,6 +131,11 @@ def compares_nothing(values: Values, check: ast.AST, condition: ast.expr) -> Rea
         ) if not _is_predicate(values.follow(left)) and not _is_predicate(values.follow(right)):
             message = f"It compares the booleans that `{name}()` gives, so arrays with other values pass too."
             return message, "Compare the arrays themselves."
+    return None
+
+
+def compares_nothing(values: Values, check: ast.AST, condition: ast.expr) -> Reason | None:
+    """Slips that leave a check on truth where one on a value was meant."""
     second = check.msg if isinstance(check, ast.Assert) else [*getattr(check, "args", ()), None, None][1]
     if second is None or _is_predicate(values.follow(condition)) or _is_predicate(condition):
         return None

@@ -14,6 +14,7 @@ from mutascope.diagnose.lint.names import Names, Outside, Value
 from mutascope.diagnose.lint.scopes import Piece, Scope, line_of
 from mutascope.diagnose.lint.syntax import last_name, strings
 from mutascope.diagnose.lint.tolerances import loose_tolerances
+from mutascope.diagnose.lint.unreached import NEVER_RUNS, unreached
 from mutascope.diagnose.lint.values import Values
 
 Unit = Scope | Value
@@ -93,6 +94,9 @@ class Units:
         arrays = Arrays(Values(self._names, scope))
         rule = CannotFail(arrays, judged)
         facts.flaws += rule.flaws()
+        idle = list(unreached(scope))
+        facts.flaws += (Flaw("cannot-fail", scope.file, each.lineno, *NEVER_RUNS) for each in idle)
+        checks = [each for each in checks if scope.body.statement(each) not in idle]
         facts.has_void_check = bool(facts.flaws)
         facts.flaws += loose_tolerances(arrays, [each for each in judged if each not in rule.void])
         facts.flaws.sort(key=lambda flaw: flaw.line)

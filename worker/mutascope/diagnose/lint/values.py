@@ -9,8 +9,8 @@ from collections.abc import Callable
 from functools import cached_property
 
 from mutascope.diagnose.lint.names import Names, Value
-from mutascope.diagnose.lint.scopes import Binding, Scope, line_of
-from mutascope.diagnose.lint.syntax import last_name, root_name
+from mutascope.diagnose.lint.scopes import Binding, Scope, line_of, place_of
+from mutascope.diagnose.lint.syntax import argument, last_name, root_name
 
 #: How many names and operations are followed from one expression.
 MAX_DEPTH = 12
@@ -23,6 +23,11 @@ ARITHMETIC: dict[type, Callable[[float, float], float]] = {
 }
 _READERS = re.compile("assert|close|approx|equal|_like|^(?:abs|len|print|tensor|array)$")
 _WRITERS = frozenset({"append", "extend", "insert", "add", "update", "fill", "resize", "put", "setdefault"})
+#: Methods that give a module other tensors.
+_REBINDERS = frozenset(
+    {"register_parameter", "register_buffer", "add_module", "to", "half", "bfloat16", "double", "cuda"}
+)
+_ANY = "*"
 
 
 class Values:
@@ -34,7 +39,7 @@ class Values:
         """The one binding in this function that is in force at `name`."""
         body, bindings = self.scope.body, self.scope.bindings.get(name.id, [])
         count = bisect.bisect_left(
-            bindings, line_of(body.statement(name)), key=lambda each: line_of(each.node)
+            bindings, place_of(body.statement(name)), key=lambda each: place_of(each.node)
         )
         if len(bindings) == 1 and name.id not in self._shared:
             return bindings[0]
@@ -112,17 +117,24 @@ class Values:
         }
         return not spelled.isdisjoint(("double", "float64", "dtype", "array", "from_numpy"))
 
-    def is_set_between(self, name: str, first: int, last: int) -> bool:
-        """Whether an attribute of that variable is assigned to after the first line, up to the last."""
-        lines = self._settings.get(name, [])
-        return bisect.bisect(lines, first) < bisect.bisect(lines, last)
+    def is_set_between(self, name: str, first: ast.AST, last: ast.AST) -> bool:
+        """Whether a part of that variable, or any tensor's `data`, may be bound anew between the two."""
+        start, end = place_of(first), place_of(last)
+        for loop, _ in self.scope.body.above(last):  # a later assignment may come round
+            if isinstance(loop, ast.For | ast.While) and start < place_of(loop):
+                end = (loop.end_lineno or 0, loop.end_col_offset or 0)
+        found = (self._settings.get(each, []) for each in (name, _ANY))
+        return any(bisect.bisect(places, start) < bisect.bisect(places, end) for places in found)
 
     @cached_property
-    def _settings(self) -> dict[str, list[int]]:
-        found: dict[str, list[int]] = {}
-        for each in sorted(self.scope.body.all(ast.Attribute), key=line_of):
-            if isinstance(each.ctx, ast.Store) and each.attr != "requires_grad":
-                found.setdefault(root_name(each), []).append(each.lineno)
+    def _settings(self) -> dict[str, list[tuple[int, int]]]:
+        body = self.scope.body
+        found: dict[str, list[tuple[int, int]]] = {}
+        for each in sorted(
+            (*body.all(ast.Attribute), *body.all(ast.Subscript), *body.all(ast.Call)), key=place_of
+        ):
+            if owner := _rebound(each, body.parents.get(each)):
+                found.setdefault(owner, []).append(place_of(each))
         return found
 
     @cached_property
@@ -140,6 +152,24 @@ class Values:
         bodies = [self.scope.body, *(each.body for each in self.scope.definitions)]
         found = {name for body in bodies for each in body.all(ast.Nonlocal) for name in each.names}
         return found | {name for each in self.scope.body.all(ast.Global) for name in each.names}
+
+
+def _rebound(node: ast.AST, parent: ast.AST | None) -> str:
+    """The variable of which this binds a part anew."""
+    match node:
+        case ast.Attribute(attr="requires_grad"):
+            return ""
+        case ast.Attribute(attr="data", ctx=ast.Store()):
+            return "" if isinstance(parent, ast.AugAssign) else _ANY
+        case ast.Subscript(value=ast.Attribute(attr="data" | "weight" | "bias")):
+            return ""  # written in place
+        case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
+            return root_name(node)
+        case ast.Call(args=[owner, *_]) if last_name(node) == "setattr":
+            return root_name(owner)
+        case ast.Call() if last_name(node) in _REBINDERS or argument(node, None, "assign"):
+            return root_name(node)
+    return ""
 
 
 def _blocks(node: ast.AST) -> list[list[ast.AST]]:
