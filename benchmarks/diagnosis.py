@@ -25,7 +25,7 @@ def compare(name: str, project: Path, python: Path, rounds: int) -> str:
         *(f"--mutate={each}" for each in workload["mutate"]),
     ]
     times: dict[bool, list[float]] = {False: [], True: []}
-    verdicts = set()
+    verdicts = []
     for number in range(rounds):
         for is_diagnosed in list(times)[:: -1 if number % 2 else 1]:
             flags = [] if is_diagnosed else ["--no-diagnosis"]
@@ -33,10 +33,10 @@ def compare(name: str, project: Path, python: Path, rounds: int) -> str:
             print(f"{name} {' '.join(flags)}: {seconds:.1f} s", file=sys.stderr)
             times[is_diagnosed].append(seconds)
             files = json.loads(report.read_text())["files"].values()
-            verdicts.add(tuple(mutant["status"] for file in files for mutant in file["mutants"]))
+            verdicts.append([mutant["status"] for file in files for mutant in file["mutants"]])
     plain, diagnosed = map(statistics.median, times.values())
-    same = "yes" if len(verdicts) == 1 else "no"
-    return f"| {name} | {plain:.1f} | {diagnosed:.1f} | {100 * (diagnosed / plain - 1):+.0f}% | {same} |"
+    varied = sum(len(set(each)) > 1 for each in zip(*verdicts, strict=True))
+    return f"| {name} | {plain:.1f} | {diagnosed:.1f} | {100 * (diagnosed / plain - 1):+.0f}% | {varied} |"
 
 
 def main() -> None:
@@ -50,8 +50,8 @@ def main() -> None:
         python = make_interpreter(Path(folder, "venv"), [corpus.WORKLOADS[name] for name in options.names])
         rows = [compare(name, Path(folder, name), python, options.rounds) for name in options.names]
     print(
-        "| Workload | Without, s | With, s | Added | Same verdicts |",
-        "|---|---:|---:|---:|---|",
+        "| Workload | Without, s | With, s | Added | Verdicts that varied |",
+        "|---|---:|---:|---:|---:|",
         *rows,
         sep="\n",
     )

@@ -63,7 +63,7 @@ class Diagnoser:
             summary, step = f"{summary} {found[0].message}", f"Test {subject} {found[0].remedy}."
         elif candidate.placement.is_default and not seen:
             step = f"Call {subject} with its defaults, and check the result."
-        elif definition and not definition.body and not seen:
+        elif definition and (not definition.body or definition.name == "__init__") and not seen:
             step = f"Check a result that depends on {subject}."
         weak = [{"kind": each.kind, "message": each.message} for each in found]
         return Diagnosis("unchecked", _evidence(summary, users, weakInputs=weak), step)

@@ -75,12 +75,17 @@ class Scene:
         found: Facts = self.facts["names"].get(ast.unparse(node), {}) if is_plain else {}
         return found
 
+    @cached_property
+    def parameters(self) -> set[str]:
+        function = next(node for node in reversed(self.nodes[:-1]) if isinstance(node, FUNCTIONS))
+        return {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
+
     def is_given(self, name: str, fact: str) -> bool:
         """Whether the tests brought it in. The function's own results may well be uniform or have a 1."""
-        function = next(node for node in reversed(self.nodes[:-1]) if isinstance(node, FUNCTIONS))
-        given = {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
         names = self.facts["names"]
-        is_inherited = name.startswith("self.") or any(fact in names.get(each, ()) for each in given)
+        is_inherited = name.startswith("self.") or any(
+            fact in names.get(each, ()) for each in self.parameters
+        )
         return fact in names[name] and is_inherited
 
     def within(self, node: ast.AST) -> dict[str, Facts]:
@@ -93,7 +98,8 @@ class Scene:
 def weaknesses(scene: Scene) -> list[Weakness]:
     """The likeliest first."""
     if same := list(_same_axis(scene)):
-        return same[:1]
+        # The function's own matrix has no other axes, whatever the inputs: that mutant is equivalent.
+        return [weakness for name, weakness in same if name in scene.parameters][:1]
     rules = (_one_rank, _no_dropout, _neutral, _shapes, _uniform, _one_step, _float32)
     return list({each.kind: each for rule in rules for each in rule(scene)}.values())
 
@@ -153,7 +159,7 @@ def _has_axis(scene: Scene) -> bool:
     return (has_keyword and scene.new not in ("pass", "None")) or _is_about(scene, _ALONG_AXES | _SWAPS)
 
 
-def _same_axis(scene: Scene) -> Iterator[Weakness]:
+def _same_axis(scene: Scene) -> Iterator[tuple[str, Weakness]]:
     sign = scene.nodes[-1]
     old, new = (ast.unparse(sign), ast.unparse(sign)[1:]) if scene.old == "-" else (scene.old, scene.new)
     if _has_axis(scene) and all(re.fullmatch(r"-?\d", text) for text in (old, new)):
@@ -162,7 +168,7 @@ def _same_axis(scene: Scene) -> Iterator[Weakness]:
                 message = (
                     f"`{name}` always had {plural(facts['ndim'], 'dimension')}, so axis {old} is axis {new}."
                 )
-                yield Weakness("few-dimensions", message, "with more dimensions")
+                yield name, Weakness("few-dimensions", message, "with more dimensions, if it takes them")
 
 
 def _shapes(scene: Scene) -> Iterator[Weakness]:

@@ -94,8 +94,10 @@ def _degenerate_inputs(survivors: Sequence[Mutant]) -> Iterator[Finding]:
     for mutant in survivors:
         evidence = mutant.evidence or {}
         tests = {each["test"].partition("[")[0] for each in evidence.get("tests", ())}
-        if evidence.get("weakInputs") and len(tests) == 1 and not evidence.get("moreTests"):
-            hidden[tests.pop()].append((mutant.id, evidence["weakInputs"][0]["message"], mutant.next_step))
+        # Many a function takes only matrices, so that is no fault of a test.
+        weak = [each for each in evidence.get("weakInputs", ()) if each["kind"] != "few-dimensions"]
+        if weak and len(tests) == 1 and not evidence.get("moreTests"):
+            hidden[tests.pop()].append((mutant.id, weak[0]["message"], mutant.next_step))
     for test, held in hidden.items():
         reasons = " ".join(list(dict.fromkeys(message for _, message, _ in held))[:3])
         yield {
