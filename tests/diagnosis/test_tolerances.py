@@ -230,13 +230,16 @@ def test_watching_ends_where_it_would_change_a_result(project):
     assert "tests/test_names.py" in report.notes[0]
 
 
-def test_failures_read_the_same_with_and_without_diagnosis(project):
+def test_watching_changes_neither_a_failure_nor_the_tests_that_run(project):
     project.write(PLAIN).replace(
         "tests/test_core.py", "abs=0.01)", "abs=0.01)\n    assert abs(nudge(1, 2) - 3) < 0.1"
     )
-    plain, watched = project.run("--no-diagnosis"), project.run()
-    assert not plain.findings and plain.counts == {"Killed": 2}
-    assert [m.reason for _, m in plain.mutants()] == [m.reason for _, m in watched.mutants()]
+    project.write({"tests/test_a.py": "def test_unrelated():\n    assert abs(len([]) - 0.01) < 0.1\n"})
+    plain, watched = (
+        [(m.status, m.reason, m.tests_completed) for _, m in project.run(*flags).mutants()]
+        for flags in (["--no-diagnosis"], [])
+    )
+    assert plain == watched and {(status, tests) for status, _, tests in plain} == {("Killed", 1)}
 
 
 def test_a_golden_tolerance_hides_mutants_too(project):

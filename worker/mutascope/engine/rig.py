@@ -90,9 +90,9 @@ class Rig:
         return self.scratch / f"{stem}-{next(self._numbers)}"
 
     def brief(self, suite: Suite, watching: bool = False) -> Briefing:
-        path, reference = self.new_file("suite"), self.new_file("values")
+        path, reference = self.new_file("suite"), self.new_file("values/suite")
         if watching:
-            reference.mkdir()
+            reference.mkdir(parents=True)
         path.write_text(json.dumps(suite.for_probe(str(reference) if watching else None)))
         return Briefing(str(path), suite.seed, self.limits(suite))
 

@@ -80,6 +80,7 @@ class Slot:
             "environment": environment.slot_environment(folder, root, inventory),
             "log": str(folder / "log"),
             "temp": str(folder / "tmp"),
+            "values": str(supply.scratch / "values"),
             "lock": str(supply.scratch / "lock"),
             "host_lock": supply.neighbours.host.room,
             "golden": supply.golden,

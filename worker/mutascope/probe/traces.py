@@ -22,6 +22,7 @@ class Traces:
     def __init__(self, slot: dict[str, Any], items: list[Any]) -> None:
         self._root: str = slot["root"]
         self._private = [os.path.join(slot["temp"], name) for name in ("pytest", "cache")]
+        self._private.append(slot["values"])  # the watcher's
         self._roots: dict[str, list[Any]] = {}
         for item in items:
             roots = self._roots.setdefault(file_group(item), [])
