@@ -151,6 +151,7 @@ def test_file_without_arrays_is_left_alone():
         ("drop-all-reduce", "return torch.distributed.all_reduce(x, async_op=True), jax.lax.psum(1, a)"),
         ("drop-epsilon", "eps = torch.randn(n)\nreturn x + eps"),
         ("make-in-place", "h = torch.ones(n)\nreturn h.exp(), self.weight.clamp(0), jax.numpy.exp(x)"),
+        ("make-in-place", "return torch.tanh(x[mask_inner]), x[x > 0].log()"),
         ("swap-repeat", "return x.unsqueeze(0).repeat(n, 1), x.repeat(1, 1)"),
         ("swap-tensors", "return F.mse_loss(self.pred, self.target), (self.pred - self.target) ** 2"),
         ("loss-normalisation", "loss = mask.sum()"),

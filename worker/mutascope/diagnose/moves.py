@@ -7,6 +7,9 @@ from mutascope.diagnose.definitions import Definitions
 from mutascope.diagnose.observed import Facts, place_of
 from mutascope.diagnose.tolerances import spelled
 
+#: A tolerance of which rounding may take this share is not loose.
+_TIGHT = 0.03
+
 
 class Seen(NamedTuple):
     summary: str
@@ -50,6 +53,7 @@ def explain(moves: Sequence[Facts], subject: str, definitions: Definitions) -> S
         "errorWithout": move["error_without"],
         **({"used": move["used"], "usedWithout": move["used_without"]} if tolerance else {}),
         **({"isRounding": True} if move["is_rounding"] else {}),
+        **({"isTight": True} if tolerance and move["floor"] >= _TIGHT else {}),
         **move.get("advice", {}),
     }
     error = "squared error" if move["api"] == "squared error" else "error"

@@ -55,8 +55,8 @@ def _place(finding: Finding) -> tuple[str, ...]:
 def _loose_tolerances(survivors: Sequence[Mutant]) -> Iterator[Finding]:
     hidden = defaultdict(list)
     for mutant in survivors:
-        # No tolerance is to blame for a move that rounding could have made.
-        if (seen := (mutant.evidence or {}).get("assertion")) and not seen.get("isRounding"):
+        seen = (mutant.evidence or {}).get("assertion")
+        if seen and not seen.get("isRounding") and not seen.get("isTight"):
             hidden[seen["path"], seen["line"], seen["tolerance"]].append((mutant.id, seen))
     for (path, line, tolerance), held in hidden.items():
         seen = held[0][1]

@@ -18,6 +18,7 @@ from mutascope.mutate.ml.syntax import (
     statement_of,
     targets,
     vocabulary,
+    words,
 )
 from mutascope.mutate.names import Binding, bindings, full_name, is_own_attribute, scope_of
 from mutascope.mutate.tree import Site
@@ -101,6 +102,10 @@ def is_shared(site: Site) -> bool:
         return not values or all(map(is_shared, items(values[0]) or values))
     if call := call_at(site):
         return call.name in _VIEWS and call.subject is not None and is_shared(call.subject)
+    if isinstance(site.node, cst.Subscript):
+        index = (value for part in site.each("slice") for value in part.child("slice").children)
+        if any(isinstance(each.node, cst.Comparison) or "mask" in words(each) for each in index):
+            return False  # a mask selects a copy
     if isinstance(site.node, cst.Subscript) and isinstance(site.children[0].node, (cst.Name, cst.Call)):
         return label(site) != label(site.children[0]) or is_shared(site.children[0])
     return isinstance(site.node, (cst.Attribute, cst.Subscript))

@@ -148,6 +148,7 @@ def _move(before: Reading, now: Reading, gap: Gap, is_bound: bool) -> Message | 
         "used": now.used,
         "used_without": before.used,
         "is_rounding": moved <= gap.rounding,
+        "floor": gap.floor,
         "shapes": next((pair for pair in zip(before.shapes, now.shapes) if pair[0] != pair[1]), None),
     }
 
