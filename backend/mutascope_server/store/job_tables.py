@@ -40,6 +40,11 @@ class Job(Base):
     ref: Mapped[str]
     kinds: Mapped[list[str]] = mapped_column(JSON)
     pull_request: Mapped[int | None]
+    #: For a review: the branch that the change is for, and its tip at planning, whose settings count.
+    base_ref: Mapped[str | None]
+    base_tip: Mapped[str | None]
+    #: The job that this one is the base of. It tests only what their comparison needs.
+    base_of: Mapped[int | None]
     no_cache: Mapped[bool]
     #: Of mutants to test.
     total: Mapped[int] = mapped_column(default=0)

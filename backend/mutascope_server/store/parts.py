@@ -65,6 +65,7 @@ def merged(parts: Mapping[str, Summary], count: int | None) -> Summary:
         "seconds": max(each("seconds")),
         "complete": all(each("complete")) and not missing,
         "missing_shards": missing,
+        "changes": next(filter(None, (part.get("changes") for part in all_parts)), {}),
         "scope": scope | ({"shard": f"{','.join(names)}/{count}"} if missing else {}),
         "survivors_only": any(each("survivors_only")),
         "stated_score": scores[0] if len(scores) == 1 else None,

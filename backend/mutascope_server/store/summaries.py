@@ -11,7 +11,7 @@ from mutascope_server.store.tables import Project, Run, now
 FIELDS = (
     *("seconds", "commit", "branch", "pull_request", "complete", "scope", "engine", "notes", "findings"),
     *("skipped_files", "tool", "survivors_only", "stated_score", "unlisted", "other_files", "golden"),
-    "optimizers",
+    *("optimizers", "changes"),
 )
 
 #: Those fields; and under `files`, each file's columns.

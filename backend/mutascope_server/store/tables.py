@@ -14,6 +14,7 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
     false,
+    true,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
@@ -58,6 +59,15 @@ class Project(Base):
     #: What a node fetches a private repository with.
     repo_token: Mapped[str | None] = mapped_column(deferred=True)
     deploy_key: Mapped[str | None] = mapped_column(deferred=True)
+    #: For pull requests: `github` or `gitlab`, and the repository's path there. Without them, `repo` tells.
+    forge: Mapped[str | None]
+    forge_repo: Mapped[str | None]
+    #: It goes before the server's credentials.
+    forge_token: Mapped[str | None] = mapped_column(deferred=True)
+    #: As `Gates.parse` reads them.
+    gates: Mapped[str] = mapped_column(default="", server_default="")
+    #: Whether a forge's events start jobs. If not, reviews come from uploads alone.
+    pull_jobs: Mapped[bool] = mapped_column(default=True, server_default=true())
 
 
 class Source(Base):
@@ -105,6 +115,7 @@ class Run(Base):
     stated_score: Mapped[float | None]
     unlisted: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
     other_files: Mapped[list[str]] = _extra("[]", "other_files")
+    changes: Mapped[dict[str, Any]] = _extra("{}", "changes")
     golden: Mapped[list[dict[str, Any]]] = _extra("[]", "checks")
     optimizers: Mapped[list[dict[str, Any]]] = _extra("[]", "checks")
     #: The fields of each `TestResult`, and of each file's `Coverage`.

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 from mutascope.report.decoding_mutants import TestNames, read_mutants, read_status
+from mutascope.report.delta import Delta
 from mutascope.report.encoding import FORMAT_VERSION
 from mutascope.report.fields import choice, collector_paused, count, field, line_numbers, plain, texts
 from mutascope.report.model import CHECK_STATUSES, OUTCOMES, Coverage, FileReport, Report, TestResult
@@ -41,6 +42,8 @@ def from_json(document: Any) -> Report:
         test_results=list(map(_test_result, field(ours, "testResults", list, []))),
         coverage={path: _coverage(lines) for path, lines in field(ours, "coverage", dict, {}).items()},
     )
+    if changes := field(ours, "changes", dict, None):
+        report.changes = Delta.of(changes).to_json()
     if field(ours, "counts", dict, None):
         report.unlisted = _unlisted(_counts(ours, "counts"), report.counts)
     return report

@@ -33,6 +33,7 @@ def _run(report: Report) -> dict[str, Any]:
         "survivorsOnly": report.survivors_only or None,
         "statedScore": report.stated_score,
         "otherFiles": report.other_files or None,
+        "changes": report.changes or None,
         "groups": causes.groups(report.mutants()) or None,
         "kills": kills.per_test(mutant for _, mutant in report.mutants())
         if report.engine.get(kills.MATRIX)

@@ -155,6 +155,8 @@ class Report:
     optimizers: list[dict[str, Any]] = field(default_factory=list)
     test_results: list[TestResult] = field(default_factory=list)
     coverage: dict[str, Coverage] = field(default_factory=dict)
+    #: Of a `--since` run, as `delta.Delta` reads it.
+    changes: dict[str, Any] = field(default_factory=dict)
 
     def mutants(self) -> Iterator[tuple[str, Mutant]]:
         return ((path, mutant) for path, file in self.files.items() for mutant in file.mutants)

@@ -1,0 +1,1 @@
+"""GitHub and GitLab: their events in, and comments and checks out."""

@@ -1,0 +1,1 @@
+"""Pull requests, from a forge's event to the review that goes back."""

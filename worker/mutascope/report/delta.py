@@ -1,0 +1,78 @@
+"""What a `--since` run knows of the change that it is for."""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from mutascope.report import fields
+
+MAX_ANCESTORS = 200
+#: The first line and the last.
+Span = tuple[int, int]
+
+
+class Pragma(NamedTuple):
+    path: str
+    line: int
+    code: str
+
+
+@dataclass
+class Delta:
+    #: The merge base.
+    base: str = ""
+    #: Its first-parent ancestors, the nearest first.
+    ancestors: list[str] = field(default_factory=list)
+    #: For each changed Python file, tests too, its new and changed lines.
+    lines: dict[str, list[Span]] = field(default_factory=dict)
+    #: Path to the path at the base.
+    renamed: dict[str, str] = field(default_factory=dict)
+    #: The `no mutate` comments on those lines.
+    pragmas: list[Pragma] = field(default_factory=list)
+    #: The names of settings that the change alters, and for which the base branch's values were used.
+    overruled: list[str] = field(default_factory=list)
+
+    def touches(self, path: str, first: int, last: int) -> bool:
+        return any(start <= last and first <= end for start, end in self.lines.get(path, ()))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "base": self.base,
+            "ancestors": self.ancestors,
+            "lines": {path: list(map(list, found)) for path, found in self.lines.items()},
+            "renamed": self.renamed,
+            "pragmas": [pragma._asdict() for pragma in self.pragmas],
+            "overruled": self.overruled,
+        }
+
+    @classmethod
+    def of(cls, document: Any) -> "Delta":
+        """Raises ValueError with the field at fault."""
+        lines = fields.field(document, "lines", dict, {})
+        return cls(
+            fields.field(document, "base", str, ""),
+            fields.texts(document, "ancestors")[:MAX_ANCESTORS],
+            {path: list(map(_span, fields.field(lines, path, list))) for path in lines},
+            fields.texts(document, "renamed", dict),
+            list(map(_pragma, fields.field(document, "pragmas", list, []))),
+            fields.texts(document, "overruled"),
+        )
+
+
+def spans(lines: Iterable[int]) -> list[Span]:
+    runs = itertools.groupby(enumerate(sorted(set(lines))), lambda pair: pair[1] - pair[0])
+    return [(run[0][1], run[-1][1]) for run in (list(run) for _, run in runs)]
+
+
+def _span(value: Any) -> Span:
+    is_pair = isinstance(value, (list, tuple)) and len(value) == 2
+    if not is_pair or not all(type(line) is int and 0 < line < fields.INT_LIMIT for line in value):
+        raise ValueError("'lines' should hold pairs of line numbers")
+    return value[0], value[1]
+
+
+def _pragma(entry: Any) -> Pragma:
+    return Pragma(
+        fields.field(entry, "path", str), fields.count(entry, "line"), fields.field(entry, "code", str, "")
+    )
