@@ -1,0 +1,77 @@
+"""Which lines a change has touched: as the head says, or else as the two reports' sources show."""
+
+import re
+from bisect import bisect_right
+from dataclasses import dataclass, field
+
+from mutascope.report.comparison import Comparison
+from mutascope.report.comparison.alignment import _in_order
+from mutascope.report.delta import Delta, Pragma, spans
+from mutascope.report.lines import split_lines
+from mutascope.report.model import Lack, Mutant, Report
+
+_NO_MUTATE = re.compile(r"\bno\s+mutate\b")
+
+
+@dataclass
+class Extent:
+    delta: Delta
+    #: It comes from git, and so covers the tests too.
+    is_stated: bool
+    #: Files of the head, with mutants, whose changed lines are not known.
+    blind: set[str] = field(default_factory=set)
+    #: For each file, the first and the last lines of its spans, which are apart and in order.
+    _edges: dict[str, tuple[list[int], list[int]]] = field(default_factory=dict)
+
+    def touches(self, path: str, first: int, last: int) -> bool:
+        """As `Delta.touches`, but quick where a file has thousands of spans and of mutants."""
+        if path not in self._edges:
+            starts: list[int] = []
+            ends: list[int] = []
+            for start, end in sorted(self.delta.lines.get(path, ())):
+                starts.append(start)
+                ends.append(max(end, ends[-1]) if ends else end)
+            self._edges[path] = starts, ends
+        starts, ends = self._edges[path]
+        return bool(place := bisect_right(starts, last)) and ends[place - 1] >= first
+
+    def holds(self, path: str, mutant: Mutant) -> bool:
+        return Lack.LINE not in mutant.lacks and self.touches(path, mutant.start.line, last_line(mutant))
+
+
+def last_line(mutant: Mutant) -> int:
+    return max(mutant.start.line, mutant.end.line - (mutant.end.column == 1))
+
+
+def extent_of(head: Report, base: Report | None, comparison: Comparison | None) -> Extent:
+    if head.changes:
+        return Extent(Delta.of(head.changes), is_stated=True)
+    extent = Extent(Delta(), is_stated=False)
+    olds = {file.head_path: file.base_path for file in comparison.files} if comparison else {}
+    unlisted = {*base.other_files, *base.skipped_files} if base else set()
+    for path, file in head.files.items():
+        old = olds.get(path)
+        if base is None or file.partial:
+            before = None
+        elif old is not None:
+            before = None if base.files[old].partial else base.files[old].source
+        else:
+            names_all = base.files and not base.survivors_only and base.scope.keys() <= {"for"}
+            before = "" if (names_all or unlisted) and path not in unlisted else None
+        if before is None:
+            extent.blind.update([path] if file.mutants else [])
+        elif before != file.source:
+            _add(extent.delta, path, before, file.source)
+        if old not in (None, path):
+            extent.delta.renamed[path] = str(old)
+    return extent
+
+
+def _add(delta: Delta, path: str, before: str, after: str) -> None:
+    olds, news = ([line.rstrip("\r\n") for line in split_lines(text)] for text in (before, after))
+    kept = {new for _, new in _in_order(list(map(hash, olds)), list(map(hash, news)))}
+    changed = {number + 1: line for number, line in enumerate(news) if number not in kept}
+    delta.lines[path] = spans(changed)
+    for number, line in changed.items():
+        if _NO_MUTATE.search(line.lower().partition("#")[2].partition("pragma:")[2]):
+            delta.pragmas.append(Pragma(path, number, line.strip()))

@@ -1,0 +1,133 @@
+"""From the reports of a head and its base to a review."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+
+from mutascope.report.comparison import Change, compare
+from mutascope.report.exports.caveats import unlisted_survivors
+from mutascope.report.exports.entries import SENTENCE_WIDTH, one_line
+from mutascope.report.model import DETECTED, SURVIVORS, Report, Status, total
+from mutascope.report.review import suites, verdict
+from mutascope.report.review.extent import Extent, extent_of
+from mutascope.report.review.findings import new_findings
+from mutascope.report.review.gates import CHANGED_SCORE, Gates
+from mutascope.report.review.model import Counts, Pragma, Review
+from mutascope.report.review.survivors import shown, shown_path, sort_out
+from mutascope.text import plural
+
+__all__ = ["is_merge_base", "review"]
+
+#: The most that a review lists of survivors, and of any other thing.
+MOST_SURVIVORS, MOST = 50, 20
+
+
+def review(
+    head: Report,
+    base: Report | None,
+    gates: Gates,
+    notes: Sequence[str] = (),
+    dismissed: Collection[str] = (),
+) -> Review:
+    """`dismissed` holds the ids of mutants that were triaged away."""
+    dismissed = frozenset(dismissed)
+    comparison = compare(base, head) if base else None
+    extent = extent_of(head, base, comparison)
+    delta = extent.delta
+    sorting = sort_out(head, comparison, extent, base is None or is_merge_base(base, delta.base), dismissed)
+    ours = sorting.of(Change.REGRESSED, Change.NEW)
+    has_suspects = base is None and extent.is_stated and "since" in head.scope
+    suspects = sorting.of(Change.UNKNOWN) if has_suspects else []
+    golden = suites.outcome(head, base, suites.golden_items)
+    optimizers = suites.outcome(head, base, suites.optimizer_items)
+    findings = new_findings(head, base, extent, {each.mutant.id for each in ours}, dismissed)
+    changes, statuses = Counter(each.change for each in sorting.survivors), sorting.on_changed_lines
+    counts = Counts(
+        new=changes[Change.NEW],
+        regressed=changes[Change.REGRESSED],
+        fixed=comparison.counts[Change.FIXED] if comparison else 0,
+        unchanged=changes[Change.UNCHANGED],
+        unknown=changes[Change.UNKNOWN],
+        suspects=len(suspects),
+        dismissed=sorting.dismissed,
+        detected=total(statuses, DETECTED),
+        judged=total(statuses, DETECTED + SURVIVORS),
+        # One that does not compile is no bug that anyone could ship.
+        unjudged=total(statuses, (Status.PENDING, Status.RUNTIME_ERROR)),
+        golden=len(golden.failures),
+        golden_lost=len(golden.losses),
+        optimizers=len(optimizers.failures),
+        optimizers_lost=len(optimizers.losses),
+        findings=len(findings),
+        pragmas=len(delta.pragmas),
+        overruled=len(delta.overruled),
+    )
+    doubts = _doubts(head, base, extent)
+    judged = verdict.judge(gates, counts, doubts, golden, optimizers)
+    if any(gate.name == CHANGED_SCORE and gate.is_judged and not gate.holds for gate in judged):
+        ours += [each for each in sorting.of(Change.UNCHANGED) if each.is_on_changed_line]
+    survivors = shown(head, ours, MOST_SURVIVORS)
+    remarks = [one_line(note, SENTENCE_WIDTH) for note in notes if note.strip()][:MOST]
+    return Review(
+        headline=verdict.headline(judged, counts, doubts),
+        counts=counts,
+        gates=judged,
+        has_base=base is not None,
+        survivors=survivors,
+        more_survivors=len(ours) - len(survivors),
+        suspects=shown(head, suspects, MOST),
+        golden=golden.failures[:MOST] + golden.losses[:MOST],
+        optimizers=optimizers.failures[:MOST] + optimizers.losses[:MOST],
+        findings=findings[:MOST],
+        pragmas=[Pragma(shown_path(path), line, one_line(code)) for path, line, code in delta.pragmas[:MOST]],
+        overruled=[one_line(name, 60) for name in delta.overruled[:MOST]],
+        gaps=list(_gaps(head, extent, counts, doubts)),
+        notes=remarks + list(_remarks(counts, statuses[Status.COMPILE_ERROR])),
+    )
+
+
+def is_merge_base(base: Report, merge_base: str) -> bool:
+    """Taken to be so where either commit is not known. Either may be abbreviated."""
+    commit = base.commit or ""
+    return commit.startswith(merge_base) or merge_base.startswith(commit)
+
+
+def _doubts(head: Report, base: Report | None, extent: Extent) -> verdict.Doubts:
+    both = ""
+    if not head.complete:
+        both = "the run is incomplete"
+    elif head.scope.get("shard", "1/1") != "1/1" or "id" in head.scope:
+        both = "the run tested only a part of the mutants"
+    elif "only" in head.scope or head.is_attachment or (head.stated_score is not None and not head.files):
+        both = "the report lists no mutants"
+    elif unlisted_survivors(head):
+        both = "the report does not list all its survivors"
+    elif base is None and not extent.is_stated:
+        both = "neither the changed lines nor a base are known"
+    if both:
+        return verdict.Doubts(both, both)
+    unlisted = [head.unlisted, *(file.unlisted for file in head.files.values())]
+    if head.survivors_only or any(total(counts, DETECTED) for counts in unlisted):
+        return verdict.Doubts(score="the report does not list its detected mutants")
+    if extent.blind:
+        return verdict.Doubts(score=f"the changed lines of {plural(len(extent.blind), 'file')} are not known")
+    return verdict.Doubts()
+
+
+def _gaps(head: Report, extent: Extent, counts: Counts, doubts: verdict.Doubts) -> Iterator[str]:
+    if doubts.survivors:
+        yield f"There may be new survivors that are not shown, since {doubts.survivors}."
+    if counts.unjudged:
+        yield f"{plural(counts.unjudged, 'mutant')} on changed lines got no verdict."
+    skipped = [path for path in head.skipped_files if extent.delta.lines.get(path)]
+    for path in skipped[:3]:
+        reason = one_line(head.skipped_files[path])
+        yield f"The changed file `{one_line(path)}` could not be mutated: {reason}"
+    if skipped[3:]:
+        yield f"{plural(len(skipped[3:]), 'more changed file')} could not be mutated."
+
+
+def _remarks(counts: Counts, uncompiled: int) -> Iterator[str]:
+    if others := counts.unknown - counts.suspects:
+        yield f"{plural(others, 'other survivor')} {'is' if others == 1 else 'are'} not known to be new."
+    if uncompiled:
+        yield f"{plural(uncompiled, 'mutant')} on changed lines did not compile."
