@@ -1,0 +1,41 @@
+"""Keeping one comment on a pull request."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from .documents import Document
+from .model import ForgeError
+
+
+class Thread(NamedTuple):
+    """The comments of one pull request."""
+
+    #: The oldest first.
+    comments: Callable[[], Iterable[Document]]
+    is_ours: Callable[[Document], bool]
+    add: Callable[[str], Document]
+    edit: Callable[[str, str], Document]
+
+    def put(self, marker: str, body: str, known_id: str | None) -> str:
+        if not marker or not body.startswith(marker):
+            raise ValueError("A comment must start with its marker, or it is never found again.")
+        # With 403, it is that of an account that the server used before.
+        if known_id and known_id.isdecimal() and self._edited(known_id, body, unless=(403, 404)):
+            return known_id
+        # This also finds one that was stored though its answer was lost.
+        for comment in self.comments():
+            text = comment.get("body")
+            if isinstance(text, str) and text.startswith(marker) and self.is_ours(comment):
+                found = str(comment.id("id"))
+                if text.rstrip() == body.rstrip() or self._edited(found, body, unless=(404,)):
+                    return found
+        return str(self.add(body).id("id"))
+
+    def _edited(self, comment: str, body: str, unless: tuple[int, ...]) -> bool:
+        try:
+            self.edit(comment, body).id("id")
+        except ForgeError as error:
+            if error.is_refusal and error.status in unless:
+                return False
+            raise
+        return True

@@ -1,0 +1,84 @@
+"""GitHub's events."""
+
+from .documents import Document
+from .model import Action, Event, Pull, PullEvent, PullState, PushEvent, Repository, RerunEvent, Unused
+
+_ACTIONS = {
+    "opened": Action.OPENED,
+    "synchronize": Action.PUSHED,
+    "reopened": Action.REOPENED,
+    "ready_for_review": Action.READY,
+    "edited": Action.RETARGETED,
+    "closed": Action.CLOSED,
+}
+
+
+def read(event: str, payload: Document) -> Event:
+    if event == "pull_request":
+        return _pull_event(payload)
+    if event == "push":
+        return _push(payload)
+    if event in ("check_run", "check_suite"):
+        return _rerun(event, payload)
+    if event == "ping":
+        return Unused("The ping has arrived, and its signature is right.")
+    return Unused(f"Events of the kind {event!r} are not used.")
+
+
+def read_pull(pull: Document) -> Pull:
+    """The API describes one as the events do."""
+    state = PullState.OPEN
+    if (word := pull.name("state")) == "closed":
+        state = PullState.MERGED if pull.flag("merged") or pull.get("merged_at") else PullState.CLOSED
+    elif word != "open":
+        raise pull.wrong("state", "should be open or closed")
+    return Pull(
+        number=pull.number("number"),
+        head=pull.commit("head.sha"),
+        branch=pull.name("head.ref"),
+        base_branch=pull.name("base.ref"),
+        state=state,
+        # Not `head.repo.fork`, which also holds within a repository that is itself a fork.
+        is_fork=not pull.same_id("head.repo.id", "base.repo.id"),
+        is_draft=pull.flag("draft"),
+        updated=pull.moment("updated_at"),
+        title=pull.text("title"),
+        author=pull.text("user.login"),
+        url=pull.page("html_url"),
+    )
+
+
+def _pull_event(payload: Document) -> Event:
+    word = payload.name("action")
+    if not (action := _ACTIONS.get(word)):
+        return Unused(f"The action {word!r} on a pull request changes no code.")
+    if action is Action.RETARGETED and payload.get("changes.base") is None:
+        return Unused("The edit leaves the pull request's base as it was.")
+    before = payload.earlier_commit("before") if action is Action.PUSHED else None
+    return PullEvent(_repository(payload), action, read_pull(payload.part("pull_request")), before)
+
+
+def _push(payload: Document) -> Event:
+    if not (branch := payload.branch("ref")):
+        return Unused("The push is not to a branch.")
+    if payload.flag("deleted") or not payload.commit("after").strip("0"):
+        return Unused("The push deletes a branch.")
+    return PushEvent(_repository(payload), branch, payload.commit("after"))
+
+
+def _rerun(event: str, payload: Document) -> Event:
+    if (word := payload.name("action")) != "rerequested":
+        return Unused(f"The action {word!r} on a check asks for no re-run.")
+    name = payload.name("check_run.name") if event == "check_run" else None
+    commit = payload.commit(f"{event}.head_sha")
+    return RerunEvent(_repository(payload), commit, name, payload.text("sender.login"))
+
+
+def _repository(payload: Document) -> Repository:
+    repository = payload.part("repository")
+    return Repository(
+        repository.name("full_name"),
+        repository.urls("clone_url", "html_url", "ssh_url", "git_url", "svn_url"),
+        repository.text("default_branch") or None,
+        None if payload.get("installation") is None else payload.number("installation.id"),
+    )

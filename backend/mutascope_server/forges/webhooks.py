@@ -1,0 +1,100 @@
+"""From the bytes of a delivery to an event."""
+
+import codecs
+import hashlib
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+from urllib.parse import unquote_to_bytes
+
+from mutascope.errors import BadInput, TooLarge
+from mutascope.report.fields import MAX_DEPTH, parse_json
+from mutascope.text import decode, digest_of
+
+from . import github_events, gitlab_events
+from .documents import Document
+from .model import GITHUB, TITLES, Event
+from .signatures import Unsigned, header, precheck, verify
+
+__all__ = ["BODY_LIMIT", "Received", "Unsigned", "precheck", "read_event", "receive", "verify"]
+
+#: GitHub sends nothing larger.
+BODY_LIMIT = 25 * 2**20
+
+_KEY = re.compile(r"[!-~]{1,64}")
+_EVENT = re.compile(r"[ -~]{1,64}")
+_FORM = re.compile(rb"(?:[\w%.+-]+=[^&]*&){0,20}?payload=([^&]*)")
+
+
+class Received(NamedTuple):
+    #: The same when the forge sends a delivery again. At most 64 characters, as is `event`.
+    key: str
+    event: str
+    #: A JSON object, in UTF-8.
+    payload: bytes
+
+
+def receive(forge: str, headers: Mapping[str, str], body: bytes) -> Received:
+    if len(body) > BODY_LIMIT:
+        raise TooLarge(f"The delivery is larger than the limit of {BODY_LIMIT // 2**20} MiB.")
+    text = _text(_out_of_form(body))
+    document, payload = _parse(text), text.encode()
+    name = "X-GitHub-Event" if forge == GITHUB else "X-Gitlab-Event"
+    event = header(headers, name)
+    if not event and forge != GITHUB and isinstance(document.get("object_kind"), str):
+        event = document["object_kind"]
+    if not _EVENT.fullmatch(event):
+        raise BadInput(f"{name} should name the event, in at most 64 ASCII characters.")
+    return Received(_key(forge, headers, event, payload), event, payload)
+
+
+def read_event(forge: str, event: str, payload: bytes) -> Event:
+    def fault(clause: str) -> BadInput:
+        return BadInput(f"Cannot read {TITLES[forge]}'s event {event[:64]!r}: {clause}.")
+
+    reader = github_events if forge == GITHUB else gitlab_events
+    found: Event = reader.read(event, Document(_parse(_text(payload)), fault))
+    return found
+
+
+def _key(forge: str, headers: Mapping[str, str], event: str, payload: bytes) -> str:
+    for name in ("X-GitHub-Delivery",) if forge == GITHUB else ("Idempotency-Key", "webhook-id"):
+        if given := header(headers, name):
+            return given if _KEY.fullmatch(given) else digest_of(given)
+    # An older GitLab's UUID is no key alone: events that a webhook has caused share that webhook's.
+    cause = "" if forge == GITHUB else header(headers, "X-Gitlab-Event-UUID")
+    return digest_of(cause, event, hashlib.sha256(payload).hexdigest())
+
+
+def _out_of_form(body: bytes) -> bytes:
+    """By its looks, since proxies and scripts get Content-Type wrong."""
+    form = _FORM.match(body.removeprefix(codecs.BOM_UTF8).lstrip())
+    return unquote_to_bytes(form[1].replace(b"+", b" ")) if form else body
+
+
+def _text(payload: bytes) -> str:
+    try:
+        return decode(payload)
+    except UnicodeDecodeError as error:
+        raise BadInput(f"Cannot read the delivery: byte {error.start} is not UTF-8.") from None
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        if not text.strip():
+            raise ValueError("it is empty")
+        if not isinstance(document := parse_json(text), dict):
+            raise ValueError("it should be a JSON object")
+        _check_depth(document)
+    except ValueError as error:
+        raise BadInput(f"Cannot read the delivery: {error}.") from None
+    return document
+
+
+def _check_depth(document: dict[str, Any]) -> None:
+    level: list[Any] = [document]
+    for _ in range(MAX_DEPTH):
+        values = (value for part in level for value in (part.values() if type(part) is dict else part))
+        if not (level := [value for value in values if type(value) in (dict, list)]):
+            return
+    raise ValueError(f"it is nested more than {MAX_DEPTH} deep")

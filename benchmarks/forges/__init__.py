@@ -1,0 +1,7 @@
+"""A stand-in for GitHub and GitLab on loopback, which holds its callers to their documented limits."""
+
+from .hooks import Hook
+from .stand_in import StandIn
+from .state import Request, Shown
+
+__all__ = ["Hook", "Request", "Shown", "StandIn"]

@@ -1,0 +1,131 @@
+"""One repository on a forge: what people do there, and what they see."""
+
+from pathlib import Path
+from typing import Any
+
+from . import github, gitlab, hooks
+from .hooks import Hook
+from .serving import Service
+from .state import APP_ID, AUTHOR, Comment, PullRequest, Shown, State
+
+
+class StandIn(Service):
+    """Its events give `str(repository)` as the URL to clone, and `url/path` as the page."""
+
+    def __init__(self, forge: str, repository: Path, path: str = "team/lib", as_app: bool = False) -> None:
+        if forge not in ("github", "gitlab") or (as_app and forge != "github"):
+            raise ValueError("A stand-in is for github or gitlab, and only the first has Apps.")
+        self.state, self.as_app = State(repository, path), as_app
+        self._api = github.GitHub(self.state) if forge == "github" else gitlab.GitLab(self.state)
+        super().__init__(forge, self._api.answer)
+        self.state.url = self.url
+        self._tips: dict[str, str] = {}
+
+    @property
+    def path(self) -> str:
+        return self.state.path
+
+    @property
+    def variables(self) -> dict[str, str]:
+        settings = {
+            "WEBHOOK_SECRET": self.state.secret,
+            "API_URL": self.url + (github.PREFIX if self.forge == "github" else gitlab.PREFIX),
+            **(
+                {"APP_ID": str(APP_ID), "APP_KEY": github.private_key()}
+                if self.as_app
+                else {"TOKEN": self.state.token}
+            ),
+        }
+        return {f"MUTASCOPE_{self.forge.upper()}_{name}": value for name, value in settings.items()}
+
+    def comments(self, number: int) -> list[str]:
+        with self._lock:
+            return [comment.body for comment in self.state.comments if comment.number == number]
+
+    def checks(self, commit: str) -> list[Shown]:
+        """The newest of each name."""
+        with self._lock:
+            return (self._api.checks if isinstance(self._api, github.GitHub) else self._api).shown(commit)
+
+    def add_comment(self, number: int, body: str) -> None:
+        """As the pull request's author."""
+        with self._lock:
+            self.state.comments.append(Comment(self.state.new_id(), number, AUTHOR, body))
+
+    def delete_comments(self, number: int) -> None:
+        with self._lock:
+            self.state.comments = [comment for comment in self.state.comments if comment.number != number]
+
+    def expire_tokens(self) -> None:
+        with self._lock:
+            self.state.grants = {token: (0, narrowed) for token, (_, narrowed) in self.state.grants.items()}
+
+    def rename(self, path: str) -> None:
+        with self._lock:
+            self.state.former_paths.append(self.state.path)
+            self.state.path = path
+
+    def open_pull(
+        self, number: int, branch: str, base: str = "main", fork: bool = False, draft: bool = False
+    ) -> Hook:
+        """A fork's branch is one of the same git repository, which the caller may then delete."""
+        with self._lock:
+            pull = PullRequest(number, branch, base, self._tip(branch), fork, draft, self.state.tick())
+            self.state.pulls[number] = pull
+            return self._changed(number, "opened")
+
+    def push(self, number: int) -> Hook:
+        """The head becomes the branch's commit, whatever it was before."""
+        pull = self.state.pulls[number]
+        return self._changed(number, "synchronize", pull.head, head=self._tip(pull.branch))
+
+    def retarget(self, number: int, base: str) -> Hook:
+        return self._changed(number, "edited", self.state.pulls[number].base, base=base)
+
+    def ready(self, number: int) -> Hook:
+        return self._changed(number, "ready_for_review", is_draft=False)
+
+    def close(self, number: int, merged: bool = False) -> Hook:
+        """Merging moves no branch."""
+        return self._changed(number, "closed", state="merged" if merged else "closed")
+
+    def reopen(self, number: int) -> Hook:
+        return self._changed(number, "reopened", state="open")
+
+    def push_branch(self, branch: str) -> Hook:
+        commit = self._tip(branch)
+        before, self._tips[branch] = self._tips.get(branch, "0" * len(commit)), commit
+        payload = {"ref": f"refs/heads/{branch}", "before": before, "after": commit}
+        if self.forge == "github":
+            return self.hook("push", {**payload, "deleted": False})
+        return self.hook("Push Hook", {"object_kind": "push", **payload, "checkout_sha": commit})
+
+    def rerun(self, commit: str, name: str | None = None) -> Hook:
+        """Of the check run of that name, or else of the whole suite."""
+        if self.forge != "github":
+            raise ValueError("Only GitHub has a button for that.")
+        return self.hook("check_run" if name else "check_suite", hooks.github_rerun(commit, name))
+
+    def hook(self, event: str, payload: dict[str, Any]) -> Hook:
+        """Any event, with the repository added."""
+        if self.forge == "gitlab":
+            about: dict[str, Any] = {"project": hooks.gitlab_project(self.state)}
+        else:
+            about = {"repository": hooks.github_repository(self.state), "sender": AUTHOR._asdict()}
+            about |= {"installation": {"id": self.state.installation}} if self.as_app else {}
+        return hooks.signed(self.forge, self.state.secret, event, about | payload)
+
+    def _tip(self, branch: str) -> str:
+        if not (commit := self.state.commit(f"refs/heads/{branch}")):
+            raise ValueError(f"{self.state.repository} has no branch {branch}.")
+        return commit
+
+    def _changed(self, number: int, action: str, earlier: str = "", **changes: object) -> Hook:
+        with self._lock:
+            pull = self.state.pulls[number]
+            vars(pull).update(changes, updated=self.state.tick())
+            folder = "pull" if self.forge == "github" else "merge-requests"
+            self.state.git("update-ref", f"refs/{folder}/{number}/head", pull.head)
+            if self.forge == "github":
+                return self.hook("pull_request", hooks.github_pull_event(self.state, pull, action, earlier))
+            return self.hook("Merge Request Hook", hooks.gitlab_pull_event(self.state, pull, action, earlier))
