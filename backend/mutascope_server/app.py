@@ -13,12 +13,36 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from mutascope import __version__
 from mutascope_server.access.guards import TURNS
-from mutascope_server.api import comparison, docs, jobs, metrics, projects, runs, stryker, uploads
+from mutascope_server.api import (
+    comparison,
+    docs,
+    jobs,
+    metrics,
+    projects,
+    pulls,
+    runs,
+    stryker,
+    uploads,
+    webhooks,
+)
+from mutascope_server.forges.connecting import Credentials, Forges
 from mutascope_server.gate import Gate
 from mutascope_server.intake.receiving import Intake
 from mutascope_server.jobs.bell import Bell, broker_url
-from mutascope_server.pages import causes, compare, findings, golden, login, optimizers, routes, settings
+from mutascope_server.pages import (
+    causes,
+    compare,
+    deliveries,
+    findings,
+    golden,
+    login,
+    optimizers,
+    routes,
+    settings,
+    setup,
+)
 from mutascope_server.pages import jobs as job_pages
+from mutascope_server.pages import pulls as pull_pages
 from mutascope_server.refusals import handle_failures
 from mutascope_server.site import public_url
 from mutascope_server.store.comparing import Comparisons
@@ -26,9 +50,10 @@ from mutascope_server.store.pickup import Pickup
 from mutascope_server.store.tables import Project
 from mutascope_ui import STATIC
 
-_API = uploads, projects, runs, comparison, jobs, stryker, docs, metrics
+_API = uploads, projects, runs, comparison, jobs, pulls, stryker, webhooks, docs, metrics
 _PAGES = routes, causes, findings, compare, golden, optimizers, job_pages, login, settings
-ROUTERS = tuple(module.router for module in (*_API, *_PAGES))
+_PULL_PAGES = pull_pages, setup, deliveries
+ROUTERS = tuple(module.router for module in (*_API, *_PAGES, *_PULL_PAGES))
 
 
 def create_app(engine: Engine, project: Path, host_names: Collection[str] | None = ()) -> FastAPI:
@@ -45,7 +70,7 @@ def create_app(engine: Engine, project: Path, host_names: Collection[str] | None
     state = app.state
     state.engine, state.public_url, state.is_loopback = engine, public_url(), host_names is not None
     state.pickup, state.intake, state.comparisons = Pickup(engine, project), Intake(engine), Comparisons()
-    state.bell = Bell(broker_url())
+    state.bell, state.forges, state.held_bytes = Bell(broker_url()), Forges(Credentials.from_environment()), 0
     state.turns = {kind: anyio.Semaphore(size) for kind, size in TURNS.items()}
     if host_names is not None and state.public_url:
         host_names = {*host_names, urlsplit(state.public_url).hostname or ""}

@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from mutascope.engine.interpreter import locate_python
 from mutascope.report import folder
 from mutascope_server import logs
+from mutascope_server.forges import connecting
 from mutascope_server.store.database import VARIABLE
 from mutascope_server.store.tables import Project
 
@@ -53,9 +54,10 @@ class LocalWorker:
             f"--python={locate_python(self._project, self._python)}",
             f"--folder={place}",
         ]
+        variables = {name: value for name, value in os.environ.items() if name not in connecting.VARIABLES}
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "mutascope", "worker", *flags],
-            env={**os.environ, VARIABLE: self._engine.url.render_as_string(hide_password=False)},
+            env={**variables, VARIABLE: self._engine.url.render_as_string(hide_password=False)},
             stdin=subprocess.PIPE,
             start_new_session=True,  # Ctrl-C is for the server to act on
         )

@@ -20,6 +20,7 @@ from mutascope_server.access.accounts import has_accounts
 from mutascope_server.app import create_app
 from mutascope_server.embedded import LocalWorker
 from mutascope_server.jobs.sweeper import Sweeper
+from mutascope_server.pulls.chores import Chores
 from mutascope_server.secrecy import hide_own_variables
 from mutascope_server.store.database import database_url, open_database
 
@@ -51,7 +52,13 @@ def listen(
             config = uvicorn.Config(
                 app, log_level="warning", log_config=None, timeout_graceful_shutdown=_SHUTDOWN_SECONDS
             )
-            chores = [Sweeper(engine).keep_sweeping]
+            pulls = Chores(engine, app.state.forges, app.state.bell, app.state.public_url)
+            chores = [
+                Sweeper(engine).keep_sweeping,
+                pulls.keep_reading,
+                pulls.keep_reviewing,
+                pulls.keep_telling,
+            ]
             if has_worker and not app.state.bell.has_broker:
                 chores.append(LocalWorker(engine, project, python).keep_running)
             with contextlib.suppress(KeyboardInterrupt), _in_background(chores):

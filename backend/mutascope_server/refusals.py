@@ -1,4 +1,4 @@
-"""Turns every failure into one shape: JSON under /api, and a page elsewhere."""
+"""Turns every failure into one shape: JSON under /api and /webhooks, and a page elsewhere."""
 
 import logging
 from collections.abc import Mapping
@@ -55,7 +55,7 @@ def handle_failures(app: FastAPI) -> None:
 
 
 def _is_api(request: Request) -> bool:
-    return bool(request.scope["path"].startswith("/api/"))
+    return bool(request.scope["path"].startswith(("/api/", "/webhooks/")))
 
 
 def _answer(request: Request, error: Exception) -> Response:

@@ -23,6 +23,10 @@ def line(folder: Path, *arguments: str) -> str | None:
     return os.fsdecode(ask(folder, *arguments) or b"").strip() or None
 
 
+def commit_of(folder: Path, ref: str) -> str | None:
+    return line(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+
 def paths(folder: Path, command: str, *arguments: str) -> list[str]:
     return [
         os.fsdecode(path) for path in (ask(folder, command, "-z", *arguments) or b"").split(b"\0") if path

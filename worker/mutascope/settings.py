@@ -170,6 +170,11 @@ class Settings:
     optim: dict[str, Any] | None = field(
         default=None, hash=False, metadata={"check": _suites(optim_suites.read_suites), "key": ""}
     )
+    for_report: str | None = _setting(_text, key="for")
+    settings_from: str | None = _setting(_text)
+    #: With that: the settings that the change alters in vain, and whether the working tree's are the same.
+    overruled: tuple[str, ...] = ()
+    is_as_in_tree: bool = True
 
     @property
     def suites(self) -> tuple[Suite, ...]:
@@ -193,6 +198,11 @@ _KEYS = {f.name: key for key, f in _FIELDS.items()}
 
 def load_settings(project: Path, flags: Mapping[str, Any]) -> Settings:
     """A flag that was given replaces the file's value."""
+    project = project_folder(project)
+    return settings_of(project, *settings_file.read_table(project), flags)
+
+
+def project_folder(project: Path) -> Path:
     if not os.path.isdir(project):
         hint = (
             "It is a file; name its project and pass --mutate."
@@ -200,16 +210,19 @@ def load_settings(project: Path, flags: Mapping[str, Any]) -> Settings:
             else "No such folder."
         )
         raise BadInput(f"{project} is not a project folder. {hint}")
-    project = project.resolve()
-    file, table = settings_file.read_table(project)
+    return project.resolve()
+
+
+def settings_of(project: Path, file: object, table: Mapping[str, Any], flags: Mapping[str, Any]) -> Settings:
+    """`file` is what errors call the table."""
     values = {}
     for name, value in table.items():
         if name not in _FIELDS:
             raise BadInput(f"{file}: unknown setting {name!r}. {suggestion(name, _FIELDS)}")
         values[_FIELDS[name].name] = checked(name, value, f"{file}: {name}")
     # The file travels with the project, so its paths start there.
-    if "report" in values:
-        values["report"] = str(project / os.path.expanduser(values["report"]))
+    for name in values.keys() & {"report", "for_report"}:
+        values[name] = str(project / os.path.expanduser(values[name]))
     if "/" in values.get("python", ""):
         values["python"] = str(project / os.path.expanduser(values["python"]))
     for name, value in flags.items():

@@ -27,16 +27,21 @@ def read_table(project: Path) -> tuple[Path, dict[str, Any]]:
     """`mutascope.toml` if there is one, else `[tool.mutascope]` of `pyproject.toml`."""
     if not (file := file_of(project)).exists():
         return file, {}
+    return file, parse_table(read_text(file, MAX_BYTES), file.name, file)
+
+
+def parse_table(text: str, name: str, file: object) -> dict[str, Any]:
+    """`file` is what errors call it."""
     try:
-        document = toml().loads(re.sub(r"\r\n?", "\n", read_text(file, MAX_BYTES)))
+        document = toml().loads(re.sub(r"\r\n?", "\n", text))
     except toml().TOMLDecodeError as error:
         raise BadInput(f"{file} is not valid TOML: {error}.") from None
     except (RecursionError, ValueError):
         raise BadInput(f"{file} is nested too deeply or holds too long a number.") from None
-    if file.name == FILE_NAMES[0] and set(document) != {"tool"}:
-        return file, document
+    if name == FILE_NAMES[0] and set(document) != {"tool"}:
+        return dict(document)
     tools = document.get("tool", {})
     table = tools.get("mutascope", {}) if isinstance(tools, dict) else {}
     if not isinstance(table, dict):
         raise BadInput(f"{file}: tool.mutascope should be a table.")
-    return file, table
+    return table

@@ -74,14 +74,17 @@ class Mirror:
             f"The repository has no branch, tag or commit {ref!r}. {hint if len(hint) < 200 else ''}".strip()
         )
 
-    def check_out(self, commit: str, ref: str, tree: Path, shares_files: bool) -> None:
-        """With the history, from which many projects take their version."""
+    def obtain(self, commit: str, ref: str) -> None:
         if not self._commit(commit):
             self._update()
             for name in ref, commit:
                 self._fetch_special(name)
             if not self._commit(commit):
                 raise GitFailed(f"The repository no longer has the commit {commit}.")
+
+    def check_out(self, commit: str, ref: str, tree: Path, shares_files: bool) -> None:
+        """With the history, from which many projects take their version."""
+        self.obtain(commit, ref)
         try:
             copying = () if shares_files else ("--no-hardlinks",)
             self._git("clone", "--quiet", "--no-checkout", *copying, "--", str(self._repository), str(tree))
@@ -89,6 +92,12 @@ class Mirror:
         except GitFailed:
             remove(self._repository)  # it may be damaged
             raise
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        """Of two commits that it has."""
+        with contextlib.suppress(GitFailed):
+            return self._git("merge-base", "--end-of-options", one, other).strip()
+        return None
 
     def _update(self) -> None:
         if self._repository.exists():

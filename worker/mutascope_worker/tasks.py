@@ -1,5 +1,6 @@
 """Does one claimed task, from the checkout to the last write."""
 
+import functools
 import logging
 import threading
 from collections.abc import Callable
@@ -11,12 +12,13 @@ from sqlalchemy.orm import Session
 
 from mutascope.engine.fingerprints import processor
 from mutascope.errors import BadInput
+from mutascope.report.encoding import to_json
 from mutascope.text import digest_of, plural
 from mutascope_server import logs
-from mutascope_server.jobs import claims, finishing, journal, known, planning, results
+from mutascope_server.jobs import claims, finishing, journal, known, nodes, planning, results
 from mutascope_server.jobs.asking import MUTANTS
 from mutascope_server.jobs.claims import Claim, LeaseLost
-from mutascope_server.jobs.transactions import OUTAGES, changing, is_outage
+from mutascope_server.jobs.transactions import OUTAGES, changing, clock, is_outage
 from mutascope_server.store.job_tables import CPU, GPU, Job, Step, Task
 from mutascope_worker.devices import VISIBLE, Slot
 from mutascope_worker.errand.order import Order
@@ -40,6 +42,7 @@ class Duty:
         self.claim, self._outfit, self._slot = claim, outfit, slot
         self._device = slot.gpu_name if claim.queue == GPU else CPU
         self._node_kind = digest_of(processor(), self._device)[:16]
+        self._merge_base = ""
 
     def perform(self) -> None:
         claim, began = self.claim, monotonic()
@@ -86,6 +89,8 @@ class Duty:
         order.no_cache, order.may_be_repeated = job.no_cache, not task.failures
         order.mutants = {id: each.path for id, each in wanted.items()}
         order.known = [(mutant, seed, body) for (mutant, seed), body in entries.items()]
+        if job.base_ref or job.base_of:
+            self._write(lambda session: self._for_review(session, job, order))
         try:
             relay.run(order, self.stop, self._record, **options)
         except Stopped:
@@ -106,17 +111,40 @@ class Duty:
         wanted = results.remaining(session, task)
         return job, task, remote, wanted, known.load(session, job, self._node_kind, wanted) if wanted else {}
 
+    def _for_review(self, session: Session, job: Job, order: Order) -> None:
+        order.base_branch, order.base_tip = (
+            (job.base_ref or "").removeprefix("refs/heads/"),
+            job.base_tip or "",
+        )
+        if self.claim.step == Step.PLAN:
+            order.merge_base = self._merge_base
+            order.has_gpu_nodes = job.gpu != "never" and bool(nodes.live(session, GPU, clock(session)))
+            order.head = to_json(planning.head_of(session, job)) if job.base_of else None
+
     def _check_out(self, job: Job, mirror: Mirror, tree: Path) -> Path:
-        def pin(session: Session) -> None:
+        def pin(session: Session, said: str) -> None:
             stored, task = claims.held(session, self.claim)
-            stored.commit, stored.branch = job.commit, job.branch
-            journal.write(session, stored, task, f"{job.ref} is at {job.commit}.")
+            stored.commit, stored.branch, stored.base_tip = job.commit, job.branch, job.base_tip
+            journal.write(session, stored, task, said)
 
         user = self._outfit.user
         with mirror.opened():
             if job.commit is None:
                 job.commit, job.branch = mirror.resolve(job.ref)
-                self._write(pin)
+                self._write(functools.partial(pin, said=f"{job.ref} is at {job.commit}."))
+            if job.base_ref and job.base_tip is None:
+                job.base_tip = mirror.resolve(job.base_ref).commit
+                self._write(
+                    functools.partial(
+                        pin, said=f"The settings are those of {job.base_ref} at {job.base_tip}."
+                    )
+                )
+            if job.base_ref and job.base_tip:
+                mirror.obtain(job.base_tip, job.base_ref)
+                mirror.obtain(job.commit, job.ref)
+                self._merge_base = mirror.merge_base(job.base_tip, job.commit) or ""
+                if not self._merge_base:
+                    raise BadInput(f"The commit shares no history with {job.base_ref}.")
             mirror.check_out(job.commit, job.ref, tree, shares_files=user is None)
         if self.claim.step == Step.PLAN and (tree / ".gitmodules").exists():
             self._record(results.Batch(log="The repository has submodules, which are not fetched."))
@@ -152,13 +180,15 @@ class Duty:
 
     def _conclude(self, session: Session, batch: results.Batch, outcome: Outcome) -> str:
         job, task = results.record(session, self.claim, self._node_kind, batch)
-        if outcome.lacks_gpu and job.gpu == "prefer" and task.queue == CPU:
+        if outcome.lacks_gpu and job.gpu == "prefer" and task.queue == CPU and task.step == Step.SHARD:
             task.summary = {finishing.NEEDS_GPU: outcome.failure}
             journal.write(session, job, task, outcome.failure)
         elif failure := outcome.failure or self._shortfall(task):
             claims.fail(session, job, task, failure, outcome.is_final)
             return "failed"
         if outcome.plan:
+            if self._merge_base:  # a job may run on it, so the tested code has no say
+                outcome.plan.changes["base"] = self._merge_base
             planning.store_plan(session, self.claim, outcome.plan, outcome.gpu, outcome.kinds)
         else:
             claims.complete(session, job, task)

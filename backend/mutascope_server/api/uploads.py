@@ -73,7 +73,8 @@ async def upload_report(
     """
     number, run_id = (int(text) if text else None for text in (pull_request, run))
     stored, is_repeat = await take_body(
-        request, Upload(project.id, project.name, commit, branch, number, shard, run=run_id)
+        request,
+        Upload(project.id, project.name, commit, branch, number, shard, run=run_id, site=site_url(request)),
     )
     response.status_code = 200 if is_repeat else 201
     return stored

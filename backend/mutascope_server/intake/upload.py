@@ -9,6 +9,7 @@ from mutascope.errors import BadInput
 from mutascope.report.importers import read_any
 from mutascope.report.model import Report
 from mutascope.text import digest_of
+from mutascope_server.pulls.uploads import note_upload
 from mutascope_server.store.attachments import store_attachment
 from mutascope_server.store.database import lock, writing
 from mutascope_server.store.parts import Conflict, Share, as_shard
@@ -34,6 +35,8 @@ class Upload:
     module: str | None = None
     #: The run that test results or coverage belong to.
     run: int | None = None
+    #: The address that it came to.
+    site: str = ""
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,8 @@ def take(engine: Engine, path: Path, upload: Upload) -> Receipt:
             if upload.is_stryker and not share:
                 retire_unless_newest(session, project, digest)
             run, is_repeat = store(session, project, report, digest, share)
+            if not is_repeat:
+                note_upload(session, run, upload.site)
         return Receipt(run.id, is_repeat)
 
 

@@ -99,7 +99,7 @@ def retry(session: Session, job_id: int, asked_by: str) -> Job:
     if old.is_open:
         raise Conflict(f"Job {old.id} is still {old.state}. Cancel it first.")
     job = submit(session, old.project, asked_by, old.ref, old.kinds, old.pull_request)
-    job.commit, job.branch = old.commit, old.branch
+    job.commit, job.branch, job.base_ref, job.base_of = old.commit, old.branch, old.base_ref, old.base_of
     journal.write(session, job, None, f"It repeats job {old.id}.")
     return job
 

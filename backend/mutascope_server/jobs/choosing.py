@@ -32,19 +32,17 @@ def waiting_counts(session: Session, node: Node | None, now: datetime) -> dict[s
 
 
 def next_job(session: Session, node: Node, now: datetime) -> int | None:
-    """Jobs that only need finishing; pull requests; then the project with the fewest running tasks."""
+    """Jobs that only need finishing; those for reviews; then the project with the fewest running tasks."""
     waiting = session.execute(
-        select(
-            Job.id, Job.project_id, Job.pull_request, func.coalesce(Job.served, Job.created).label("since")
-        )
-        .add_columns(Task.step, Task.queue)
+        select(Job.id, Job.project_id, func.coalesce(Job.served, Job.created).label("since"))
+        .add_columns(Task.step, Task.queue, func.coalesce(Job.pull_request, Job.base_of).label("review"))
         .join(Task)
         .where(is_open_to(node, now))
         .distinct()
     ).all()
     if not waiting:
         return None
-    in_order = sorted((each for each in waiting if each.pull_request is None), key=lambda each: -each.id)
+    in_order = sorted((each for each in waiting if each.review is None), key=lambda each: -each.id)
     projects, oldest = {each.project_id for each in waiting}, {each.project_id: each.id for each in in_order}
     running = Counter(session.scalars(select(Job.project_id).join(Task).where(Task.state == State.RUNNING)))
     last_turn = select(Job.project_id, func.max(Job.served)).where(Job.project_id.in_(projects))
@@ -55,8 +53,7 @@ def next_job(session: Session, node: Node, now: datetime) -> int | None:
             waiting,
             key=lambda each: (
                 each.step != Step.FINISH,
-                each.pull_request is None
-                and (now - each.since < PATIENCE or each.id != oldest[each.project_id]),
+                each.review is None and (now - each.since < PATIENCE or each.id != oldest[each.project_id]),
                 spare_gpus and each.queue != GPU,
                 running[each.project_id],
                 served[each.project_id] or datetime.min,

@@ -78,7 +78,8 @@ def _sum_up(run: Run, job: Job, shards: list[Task]) -> None:
     run.findings = shard_findings.standing(shards, got_gpu)
     run.golden, run.optimizers = golden.merged(merged("golden")), optimizers.merged(merged("optimizers"))
     run.notes = merged("notes") + _on_disagreement(shards)
-    run.engine = {name: value for shard in shards for name, value in shard.summary.get("engine", {}).items()}
+    engines = [run.engine, *(shard.summary.get("engine", {}) for shard in shards)]
+    run.engine = {name: value for engine in engines for name, value in engine.items()}
     run.engine.pop(WITHOUT_GPU, None)
     if lacking := tests_without_gpu(on_gpu if got_gpu else shards):
         run.engine[WITHOUT_GPU] = lacking

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
+from mutascope.errors import BadInput
 from mutascope.report.model import Report, Status
 from mutascope.text import duration, plural
 from mutascope_server.jobs import balance, journal, nodes
@@ -16,6 +17,7 @@ from mutascope_server.jobs.asking import MUTANTS
 from mutascope_server.jobs.claims import Claim, complete, held
 from mutascope_server.jobs.transactions import clock
 from mutascope_server.store.job_tables import CPU, GPU, Job, State, Step, Task
+from mutascope_server.store.loading import load_report
 from mutascope_server.store.queries import NEWEST_FIRST
 from mutascope_server.store.saving import store
 from mutascope_server.store.tables import File, MutantRow, Run
@@ -28,7 +30,7 @@ def store_plan(session: Session, claim: Claim, report: Report, gpu: str, kinds: 
     job, task = held(session, claim)
     report.commit, report.branch, report.pull_request = job.commit, job.branch, job.pull_request
     report.started, report.complete = (job.started or job.created).isoformat(), False
-    report.engine = {"job": job.id}
+    report.engine |= {"job": job.id}
     job.run_id = store(session, job.project, report, f"job:{job.id}").run.id
     job.gpu = job.gpu or gpu
     queue = GPU if job.gpu == "require" else CPU
@@ -38,6 +40,14 @@ def store_plan(session: Session, claim: Claim, report: Report, gpu: str, kinds: 
     if not nodes.live(session, queue, clock(session)):
         job.state = State.QUEUED
     complete(session, job, task)
+
+
+def head_of(session: Session, job: Job) -> Report:
+    """The report that this job makes a base for. Raises BadInput."""
+    run = session.scalar(select(Run).join(Job, Job.run_id == Run.id).where(Job.id == job.base_of))
+    if run is None:
+        raise BadInput(f"The run of job {job.base_of}, for which this one makes a base, was deleted.")
+    return load_report(session, run, with_tests=False)
 
 
 def add_shards(

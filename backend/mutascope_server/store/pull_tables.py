@@ -54,6 +54,8 @@ class Delivery(Base):
     state: Mapped[str] = mapped_column(index=True)
     #: What came of it, in a sentence or two.
     outcome: Mapped[str] = mapped_column(default="")
+    #: The address that it came to. Links begin with that, unless the server has a public URL.
+    site: Mapped[str] = mapped_column(default="")
 
 
 class PullRequest(Base):
@@ -81,11 +83,14 @@ class PullRequest(Base):
     #: By the forge's clock, which puts events in order; and by ours.
     updated: Mapped[datetime | None]
     touched: Mapped[datetime]
+    site: Mapped[str] = mapped_column(default="")
     comment_id: Mapped[str | None]
     comment_digest: Mapped[str] = mapped_column(default="")
     #: When the forge is next to be told something, and until when a server is at it.
     due: Mapped[datetime | None] = mapped_column(index=True)
     lease_ends: Mapped[datetime | None]
+    #: Goes up with each lease. Only the holder of the newest may write.
+    rounds: Mapped[int] = mapped_column(default=0)
     #: Of telling the forge: how many in a row, and the last one's cause.
     failures: Mapped[int] = mapped_column(default=0)
     trouble: Mapped[str] = mapped_column(default="")
@@ -126,11 +131,12 @@ class Push(Base):
     #: Goes up with each change that the forge should hear of; and the last that it has heard.
     edition: Mapped[int] = mapped_column(default=1)
     told: Mapped[int] = mapped_column(default=0)
+    #: The check's key and the forge's id for it, with a space between them.
     check_id: Mapped[str | None]
     created: Mapped[datetime]
     #: When it came into its state.
     since: Mapped[datetime]
-    #: A server is reviewing it until then.
-    lease_ends: Mapped[datetime | None]
+    #: Its review waits for the forge until then.
+    not_before: Mapped[datetime | None]
 
     pull: Mapped[PullRequest] = relationship()

@@ -20,7 +20,7 @@ def upgrade() -> None:
     op.add_column("job", sa.Column("base_of", sa.Integer))
     _create(
         "delivery",
-        *_columns(sa.Text, "forge key event repository state outcome"),
+        *_columns(sa.Text, "forge key event repository state outcome site"),
         *_columns(sa.LargeBinary, "payload"),
         *_columns(sa.DateTime, "received"),
         *_link("delivery", "project_id", "project", "SET NULL"),
@@ -30,8 +30,8 @@ def upgrade() -> None:
     _create(
         "pull_request",
         *_columns(sa.Text, "forge repository title author url head branch base_branch state"),
-        *_columns(sa.Text, "comment_id? comment_digest trouble"),
-        *_columns(sa.Integer, "number failures"),
+        *_columns(sa.Text, "comment_id? comment_digest trouble site"),
+        *_columns(sa.Integer, "number failures rounds"),
         *_columns(sa.BigInteger, "installation?"),
         *_columns(sa.Boolean, "is_fork is_draft"),
         *_columns(sa.DateTime, "updated? touched due? lease_ends?"),
@@ -41,11 +41,13 @@ def upgrade() -> None:
     )
     _create(
         "push",
-        *_columns(sa.Text, "commit before? base_branch occasion state reason approved_by? headline check_id?"),
+        *_columns(
+            sa.Text, "commit before? base_branch occasion state reason approved_by? headline check_id?"
+        ),
         *_columns(sa.Integer, "edition told"),
         *_columns(sa.JSON, "review?"),
         *_columns(sa.Boolean, "passed?"),
-        *_columns(sa.DateTime, "created since lease_ends?"),
+        *_columns(sa.DateTime, "created since not_before?"),
         *_link("push", "pull_id", "pull_request", "CASCADE"),
         *(each for name in ("job_id", "base_job_id") for each in _link("push", name, "job", "SET NULL")),
         *(each for name in ("run_id", "base_run_id") for each in _link("push", name, "run", "SET NULL")),

@@ -31,6 +31,8 @@ _RESERVE_SECONDS, _RESERVE_SHARE = 1.0, 0.2
 @click.option("--python", metavar="EXE", help="The interpreter that runs the tests. [default: the project's]")
 @click.option("--jobs", "-j", metavar="N", type=int, help="Mutants to test at once. [default: the cores]")
 @click.option("--since", metavar="REF", help="Only what has changed since the merge base with REF.")
+@click.option("--settings-from", metavar="REF", help="Read the settings there, not in the working tree.")
+@click.option("--for", "for_report", metavar="REPORT", help="Only what a comparison with REPORT needs.")
 @click.option("--shard", metavar="K/N", help="Only part K of N.")
 @click.option("--id", metavar="ID", help="Retest one mutant, and show pytest's output.")
 @click.option("--no-cache", is_flag=True, help="Reuse no earlier verdict.")
@@ -118,9 +120,12 @@ def _hiding_destination() -> Iterator[None]:
 
 def _settings(path: Path, flags: dict[str, Any]) -> "Settings":
     """A retest starts from the settings of the run that the mutant comes from."""
+    from mutascope.engine.base_settings import load_from
     from mutascope.settings import load_settings
 
     settings = load_settings(path, flags)
+    if settings.settings_from and not settings.id:
+        return load_from(path, settings.settings_from, flags)
     if settings.id and (found := folder.find_mutant(settings.project, settings.id)):
         report, file, _ = found
         inherited = {

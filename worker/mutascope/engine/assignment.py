@@ -7,6 +7,7 @@ from pathlib import Path
 from mutascope.engine.cache import Store
 from mutascope.engine.fingerprints import Fingerprints
 from mutascope.engine.neighbours import Neighbours
+from mutascope.report.model import Report
 
 
 @dataclass(frozen=True)
@@ -22,3 +23,5 @@ class Assignment:
     twin: Path | None = None
     #: Raise Starved, instead of setting aside the tests that lack GPU memory.
     may_be_repeated: bool = False
+    #: In place of the file that `--for` names.
+    head: Report | None = None

@@ -90,7 +90,13 @@ def new_report(settings: Settings) -> Report:
     )
 
 
-def fill(report: Report, catalogue: Catalogue, chosen: Iterable[Candidate], keep_empty: bool = True) -> None:
+def fill(
+    report: Report,
+    catalogue: Catalogue,
+    chosen: Iterable[Candidate],
+    keep_empty: bool | Collection[str] = True,
+) -> None:
+    """`keep_empty` says whether files without a chosen mutant are listed, or which."""
     report.skipped_files = catalogue.skipped
     report.engine["operators"] = catalogue.operators
     if catalogue.narrowing:
@@ -99,5 +105,6 @@ def fill(report: Report, catalogue: Catalogue, chosen: Iterable[Candidate], keep
     files = {path: FileReport(source.text, []) for path, source in catalogue.sources.items()}
     for candidate in chosen:
         files[candidate.source.path].mutants.append(candidate.mutant)
-    report.files = {path: file for path, file in files.items() if file.mutants or keep_empty}
+    kept = files if keep_empty is True else keep_empty or ()
+    report.files = {path: file for path, file in files.items() if file.mutants or path in kept}
     report.other_files = sorted({*catalogue.paths, *files} - {*report.files, *report.skipped_files})

@@ -1,14 +1,18 @@
 """What has changed since the merge base with a ref: lines of code, and tests."""
 
 import ast
+import contextlib
 import difflib
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from mutascope import git
 from mutascope.engine import outline
 from mutascope.errors import BadInput
+from mutascope.report.delta import MAX_ANCESTORS, Delta, Pragma, has_pragma, spans
+
+_MAX_BYTES = 16 * 2**20
 
 
 class Changes:
@@ -17,10 +21,7 @@ class Changes:
     def __init__(self, project: Path, ref: str) -> None:
         if git.top_level(project) is None:
             raise BadInput(f"--since needs git, and {project} is not in a git repository.")
-        commit = git.line(
-            project, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}"
-        )
-        if commit is None:
+        if (commit := git.commit_of(project, ref)) is None:
             raise BadInput(f"--since: git knows no commit {ref!r}. In a shallow clone, fetch it first.")
         base = git.line(project, "merge-base", commit, "HEAD")
         if base is None:
@@ -49,6 +50,32 @@ class Changes:
             return set()
         kept = {new for _, new in _same_lines(self.old(self.paths[path]), data)}
         return set(range(1, len(data.splitlines()) + 1)) - kept
+
+    def on_disk(self, path: str) -> bytes:
+        """Empty for what is no plain file, or too large to be code."""
+        file = self._project / path
+        with contextlib.suppress(OSError):
+            if file.is_file() and file.stat().st_size <= _MAX_BYTES:
+                return file.read_bytes()
+        return b""
+
+    def delta(self, now: Callable[[str], bytes], mutated: Collection[str]) -> Delta:
+        """Pragmas count in the `mutated` files alone."""
+        older = git.line(
+            self._project, "rev-list", "--first-parent", "--skip=1", f"-{MAX_ANCESTORS}", self.base
+        )
+        delta = Delta(self.base, (older or "").split())
+        for path, old in sorted(self.paths.items()):
+            if old not in (None, path):
+                delta.renamed[path] = str(old)
+            if path.endswith(".py") and (changed := self.changed_lines(path, data := now(path))):
+                delta.lines[path] = spans(changed)
+                rows = enumerate(data.splitlines() if path in mutated else (), 1)
+                texts = {line: row.decode(errors="replace") for line, row in rows if line in changed}
+                delta.pragmas += [
+                    Pragma(path, line, text.strip()) for line, text in texts.items() if has_pragma(text)
+                ]
+        return delta
 
     @functools.cache  # noqa: B019
     def moved_lines(self, path: str, data: bytes) -> dict[int, int]:

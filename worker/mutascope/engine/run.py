@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+from pathlib import Path
 from time import monotonic
 
 from mutascope.engine import baseline, catalogue, copies
@@ -11,8 +12,9 @@ from mutascope.engine.cache import Cache
 from mutascope.engine.calibrate import calibrate, try_alone
 from mutascope.engine.campaign import Campaign
 from mutascope.engine.changes import Changes
+from mutascope.engine.counterparts import Counterparts
 from mutascope.engine.diagnosis import Explainer, Sources
-from mutascope.engine.gpu_needs import Starved
+from mutascope.engine.gpu_needs import LacksGpu, Starved
 from mutascope.engine.halt import Halt, Halted
 from mutascope.engine.interpreter import find_interpreter
 from mutascope.engine.inventory import File, take_inventory
@@ -20,17 +22,20 @@ from mutascope.engine.progress import Progress
 from mutascope.engine.retest import show_retest
 from mutascope.engine.reuse import Reuse
 from mutascope.engine.rig import Rig, open_rig
-from mutascope.engine.since import Since
+from mutascope.engine.since import Since, may_involve_tests
 from mutascope.engine.slot import Briefing
 from mutascope.engine.suite import Suite
 from mutascope.engine.surroundings import deep_signature
 from mutascope.engine.tally import Tally, describe, note_lack_of_gpu
 from mutascope.engine.verdict import Verdict
+from mutascope.errors import BadInput
 from mutascope.mutate.generate import Candidate
 from mutascope.report import findings, folder
+from mutascope.report.importers import read_any
 from mutascope.report.kills import MATRIX
 from mutascope.report.model import Report, Status
 from mutascope.settings import Settings
+from mutascope.text import storable
 
 #: Each round sets aside the flaky tests that the one before has found.
 _MAX_ROUNDS = 6
@@ -55,6 +60,15 @@ def run(
     return report
 
 
+def select(settings: Settings, progress: Progress, assignment: Assignment, may_get_gpu: bool) -> Report:
+    """The mutants in scope, as `Pending`. Only changed tests make it run any. Raises like `run`.
+
+    `may_get_gpu` says that tests which need a GPU will have one later, although they have none here.
+    """
+    settings = dataclasses.replace(settings, no_diagnosis=True, no_cache=True, seeds=1)
+    return _Run(settings, progress, Halt(), assignment).select(may_get_gpu)
+
+
 class _Run:
     def __init__(self, settings: Settings, progress: Progress, halt: Halt, assignment: Assignment) -> None:
         self._assignment, wanted = assignment, assignment.mutants
@@ -63,7 +77,15 @@ class _Run:
         self._interpreter = find_interpreter(settings.project, settings.python)
         changes = Changes(settings.project, settings.since) if settings.since and not settings.id else None
         progress.stage("Making mutants")
-        paths = None if wanted is None else set(wanted.values())
+        head = assignment.head or (read_any(Path(settings.for_report)) if settings.for_report else None)
+        if head and (settings.since or settings.id):
+            raise BadInput("--for goes with neither --since nor --id.")
+        self._counterparts = Counterparts(head) if head else None
+        paths = self._counterparts.paths if self._counterparts else None
+        if wanted is not None:
+            paths = set(wanted.values())
+        elif changes and not may_involve_tests(changes, changes.on_disk, settings.suite_files):
+            paths = set(map(storable, changes.paths))
         self._catalogue = catalogue.find_mutants(settings, self._interpreter.syntax_error, halt, paths)
         self._inventory = take_inventory(settings.project, self._catalogue.sources, settings.copy)
         self._inventory.twin = str(assignment.twin) if assignment.twin else None
@@ -89,6 +111,35 @@ class _Run:
         self._chosen = {
             each for each in self._pool if not self._since or self._since.is_on_changed_line(each)
         }
+        if self._counterparts:
+            self._chosen &= self._counterparts.among(self._catalogue, self._catalogue.candidates)
+
+    def select(self, may_get_gpu: bool) -> Report:
+        if (since := self._since) and since.may_involve_tests:
+            try:
+                with self._rig() as rig:
+                    (briefing,) = self._prepare(rig, [suite := Suite(self._settings.seed)])
+                    self._widen(rig, suite, briefing, since)
+                is_blind = any(map(since.is_changed, suite.without_gpu))
+            except LacksGpu:
+                is_blind = True
+            if is_blind and may_get_gpu:  # what such a test covers cannot be seen from here
+                self._chosen = set(self._pool)
+        self._report = catalogue.new_report(self._settings)
+        self._list([candidate for candidate in self._pool if candidate in self._chosen])
+        return self._report
+
+    def _list(self, chosen: list[Candidate]) -> None:
+        settings, report, counterparts = self._settings, self._report, self._counterparts
+        kept = counterparts.files if counterparts else not (settings.id or settings.since)
+        catalogue.fill(report, self._catalogue, chosen, keep_empty=kept)
+        shard = settings.shard and "{}/{}".format(*settings.shard)
+        scope = {"id": chosen[0].mutant.id} if settings.id else {"since": settings.since, "shard": shard}
+        report.scope = {name: value for name, value in scope.items() if value}
+        report.scope |= counterparts.scope if counterparts else {}
+        if self._since:
+            delta = self._since.delta(self._catalogue.sources)
+            report.changes = dataclasses.replace(delta, overruled=list(settings.overruled)).to_json()
 
     def complete(self) -> Report:
         settings, report = self._settings, self._report
@@ -114,11 +165,8 @@ class _Run:
         report.findings = [
             each for each in found if "mutants" not in each or not self._sources.linter.is_silenced(each)
         ]
-        catalogue.fill(report, self._catalogue, chosen, keep_empty=not (settings.id or settings.since))
+        self._list(chosen)
         report.complete = self._catalogue.is_complete and not any(map(self._unjudged, self._seeds))
-        shard = settings.shard and "{}/{}".format(*settings.shard)
-        scope = {"id": chosen[0].mutant.id} if settings.id else {"since": settings.since, "shard": shard}
-        report.scope = {name: value for name, value in scope.items() if value}
         report.engine |= {
             "python": self._interpreter.executable,
             "pythonVersion": ".".join(map(str, self._interpreter.version)),
@@ -145,13 +193,14 @@ class _Run:
                 if verdict := self._reuse.without_tests(candidate, seed):
                     self._tally.add(seed, candidate, verdict)
 
+    def _rig(self) -> contextlib.AbstractContextManager[Rig]:
+        targets, neighbours = list(self._catalogue.sources), self._assignment.neighbours
+        return open_rig(self._settings, self._interpreter, self._inventory, targets, self._halt, neighbours)
+
     def _test(self) -> None:
         settings, progress = self._settings, self._progress
-        targets = list(self._catalogue.sources)
         sources = None if settings.no_diagnosis else self._sources
-        with open_rig(
-            settings, self._interpreter, self._inventory, targets, self._halt, self._assignment.neighbours
-        ) as rig:
+        with self._rig() as rig:
             suites = [Suite(seed, settings.all_tests) for seed in self._seeds]
             for suite in suites:
                 suite.aside |= self._flaky

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import PurePosixPath
 
 from mutascope.engine import outline
@@ -18,15 +18,32 @@ from mutascope.engine.surroundings import CONFIGURATION
 from mutascope.engine.touched import touched_tests
 from mutascope.mutate.generate import Candidate
 from mutascope.mutate.targets import is_test
+from mutascope.report.delta import Delta
 from mutascope.settings import FILE_NAMES
+
+
+def may_involve_tests(changes: Changes, now: Callable[[str], bytes], data: Collection[str]) -> bool:
+    def may(path: str) -> bool:
+        if not path.endswith((".md", ".rst")) and (is_test(path) or not path.endswith(".py")):
+            return True
+        before, after = changes.old(changes.paths.get(path, path)), now(path)
+        if path.endswith((".md", ".rst")):
+            return outline.has_examples(before + after)
+        return any(map(outline.holds_tests, (before, after))) or examples(before) != examples(after)
+
+    return bool(_changed_data(changes, data)) or any(map(may, (*changes.paths, *changes.deleted)))
+
+
+def _changed_data(changes: Changes, data: Collection[str]) -> set[str]:
+    has_new_settings = not changes.paths.keys().isdisjoint(FILE_NAMES)
+    return {path for path in data if has_new_settings or path in changes.paths}
 
 
 class Since:
     def __init__(self, changes: Changes, inventory: Inventory, data: Collection[str] = ()) -> None:
         """`data` holds the files of the declared suites, whose items also rest on the settings."""
-        self._changes, self._inventory = changes, inventory
-        has_new_settings = not changes.paths.keys().isdisjoint(FILE_NAMES)
-        self._changed_data = {path for path in data if has_new_settings or path in changes.paths}
+        self._changes, self._inventory, self._data = changes, inventory, data
+        self._changed_data = _changed_data(changes, data)
         self._lines: dict[str, set[int]] = {}
         #: Each changed or deleted file that the base has, to its path there.
         self._successors = {path: old for path, old in changes.paths.items() if old}
@@ -34,15 +51,14 @@ class Since:
 
     @functools.cached_property
     def may_involve_tests(self) -> bool:
-        def may(path: str) -> bool:
-            before, after = self._changes.old(self._successors.get(path)), self._now(path)
-            if path.endswith((".md", ".rst")):
-                return outline.has_examples(before + after)
-            if is_test(path) or not path.endswith(".py"):
-                return True
-            return any(map(outline.holds_tests, (before, after))) or examples(before) != examples(after)
+        return may_involve_tests(self._changes, self._now, self._data)
 
-        return bool(self._changed_data) or any(map(may, (*self._changes.paths, *self._changes.deleted)))
+    def delta(self, mutated: Collection[str]) -> Delta:
+        return self._changes.delta(self._now, mutated)
+
+    def is_changed(self, test: str) -> bool:
+        """Whether the file of the test with this id is."""
+        return test.partition("::")[0] in self._changes.paths
 
     def is_on_changed_line(self, candidate: Candidate) -> bool:
         path, mutant = candidate.source.path, candidate.mutant

@@ -112,6 +112,7 @@ def surroundings(
         [(name, variables[name]) for name in sorted(names) if name in variables],
         (settings.pytest_args, settings.mode, settings.all_tests, settings.matrix, settings.no_diagnosis),
         (settings.timeout, settings.max_memory, settings.copy),
+        None if settings.is_as_in_tree else (settings.golden, settings.optim),
     )
 
 

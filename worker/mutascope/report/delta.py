@@ -1,6 +1,7 @@
 """What a `--since` run knows of the change that it is for."""
 
 import itertools
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -58,6 +59,11 @@ class Delta:
             list(map(_pragma, fields.field(document, "pragmas", list, []))),
             fields.texts(document, "overruled"),
         )
+
+
+def has_pragma(line: str) -> bool:
+    comment = line.lower().partition("#")[2].partition("pragma:")[2]
+    return bool(re.search(r"\bno\s+mutate\b", comment))
 
 
 def spans(lines: Iterable[int]) -> list[Span]:

@@ -27,3 +27,10 @@ class Order:
     #: The files of `Turns`, where there are neighbours.
     gpu_turns: list[str] = field(default_factory=list)
     host_turns: list[str] = field(default_factory=list)
+    #: For a pull request: its base branch's name and tip, and for the plan the merge base.
+    base_branch: str = ""
+    base_tip: str = ""
+    merge_base: str = ""
+    #: For the plan of a pull request's base: the pull request's report.
+    head: dict[str, Any] | None = None
+    has_gpu_nodes: bool = False

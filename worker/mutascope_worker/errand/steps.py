@@ -9,10 +9,15 @@ from time import monotonic
 
 from mutascope.engine import catalogue
 from mutascope.engine.assignment import Assignment
+from mutascope.engine.base_settings import load_from
+from mutascope.engine.cache import Cache
 from mutascope.engine.fingerprints import Portable
 from mutascope.engine.interpreter import Interpreter, find_interpreter
 from mutascope.engine.neighbours import Neighbours, Turns
+from mutascope.engine.progress import Progress
+from mutascope.engine.run import select
 from mutascope.errors import BadInput
+from mutascope.report.decoding import from_json
 from mutascope.report.encoding import to_json
 from mutascope.report.model import Report
 from mutascope.settings import Settings, load_settings
@@ -29,7 +34,7 @@ from mutascope_worker.errand.order import Order
 from mutascope_worker.errand.reporter import Reporter
 
 #: Settings that speak of one person's machine, or of one run on it.
-_NOT_FOR_JOBS = ("python", "report", "since", "shard", "id", "max_time")
+_NOT_FOR_JOBS = ("python", "report", "since", "shard", "id", "max_time", "for_report")
 
 
 def plan(order: Order, reporter: Reporter) -> None:
@@ -41,41 +46,75 @@ def plan(order: Order, reporter: Reporter) -> None:
             """Only for syntax that is newer than ours, so that a plan seldom waits for a setup."""
             return _interpreter(settings, _environment(stack, order, settings, reporter))
 
-        if "mutants" in order.kinds:
+        if order.merge_base or order.head:
+            report = _plan_review(stack, order, settings, reporter)
+        elif "mutants" in order.kinds:
             reporter.stage("Making mutants")
             found = catalogue.find_mutants(settings, lambda text: interpreter().syntax_error(text))
             catalogue.fill(report, found, found.candidates)
     if not (kinds := [kind for kind in order.kinds if KINDS[kind].applies(settings)]):
         raise BadInput(f"This commit has nothing for a job of the kind {' or '.join(order.kinds)}.")
-    report.scope = {} if "mutants" in kinds else {"only": ", ".join(kinds)}
+    report.scope = report.scope if "mutants" in kinds else {"only": ", ".join(kinds)}
     reporter.send("planned", report=to_json(report), gpu=settings.gpu, kinds=kinds)
 
 
+def _plan_review(stack: contextlib.ExitStack, order: Order, settings: Settings, reporter: Reporter) -> Report:
+    settings, assignment = _outfitted(stack, order, settings, reporter)
+    head = from_json(order.head) if order.head else None
+    assignment = dataclasses.replace(
+        assignment,
+        cache=stack.enter_context(contextlib.closing(Cache(Path(":memory:")))),
+        mutants=None,
+        head=head,
+    )
+    settings = dataclasses.replace(settings, since=order.merge_base or None)
+    report = select(settings, _Stages(reporter), assignment, order.has_gpu_nodes and settings.gpu != "never")
+    report.scope |= {"since": order.base_branch} if order.merge_base else {}
+    return report
+
+
+class _Stages(Progress):
+    """A plan has no run yet that results could go to."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
+
+    def stage(self, text: str) -> None:
+        self._reporter.stage(text)
+
+
 def shard(order: Order, reporter: Reporter) -> None:
-    settings = _settings(order)
     with contextlib.ExitStack() as stack:
-        made = _environment(stack, order, settings, reporter)
-        folders = {order.checkout: "<checkout>", order.home: "<home>"}
-        if made.folder:
-            os.environ.update(activation(made.python))
-            folders[str(made.folder)] = "<environment>"
-        interpreter = _interpreter(settings, made)
-        settings = dataclasses.replace(
-            settings, python=interpreter.executable, no_cache=settings.no_cache or order.no_cache
-        )
-        twin = made.twin or editable_checkout(interpreter, settings.project)
-        prints = Portable(folders, order.device)
-        neighbours = Neighbours(Turns(*order.gpu_turns), Turns(*order.host_turns))
-        cache = LentCache(order, prints, reporter)
-        assignment = Assignment(
-            cache, order.mutants, order.flaky, prints, neighbours, twin, order.may_be_repeated
-        )
+        settings, assignment = _outfitted(stack, order, _settings(order), reporter)
         reporter.began = monotonic()
         reporter.described(KINDS[order.kind].run(settings, reporter, assignment), {})
 
 
+def _outfitted(
+    stack: contextlib.ExitStack, order: Order, settings: Settings, reporter: Reporter
+) -> tuple[Settings, Assignment]:
+    """All that running the project's tests takes."""
+    made = _environment(stack, order, settings, reporter)
+    folders = {order.checkout: "<checkout>", order.home: "<home>"}
+    if made.folder:
+        os.environ.update(activation(made.python))
+        folders[str(made.folder)] = "<environment>"
+    interpreter = _interpreter(settings, made)
+    settings = dataclasses.replace(
+        settings, python=interpreter.executable, no_cache=settings.no_cache or order.no_cache
+    )
+    twin = made.twin or editable_checkout(interpreter, settings.project)
+    prints = Portable(folders, order.device)
+    neighbours = Neighbours(Turns(*order.gpu_turns), Turns(*order.host_turns))
+    cache = LentCache(order, prints, reporter)
+    return settings, Assignment(
+        cache, order.mutants, order.flaky, prints, neighbours, twin, order.may_be_repeated
+    )
+
+
 def _settings(order: Order) -> Settings:
-    settings = load_settings(Path(order.checkout), {})
+    project = Path(order.checkout)
+    settings = load_from(project, order.base_tip, {}) if order.base_tip else load_settings(project, {})
     lanes = min(order.lanes, settings.jobs or order.lanes)
     return dataclasses.replace(settings, jobs=lanes, **dict.fromkeys(_NOT_FOR_JOBS))  # type: ignore[arg-type]
 

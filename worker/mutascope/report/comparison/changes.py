@@ -101,14 +101,17 @@ def _rank(file: FileChanges) -> tuple[int, int, str]:
     )
 
 
-def _lists_all(report: Report, file: FileReport | None) -> bool:
+def _lists_all(report: Report, file: FileReport | None, head: Report | None = None) -> bool:
     """Whether a mutant that it does not list does not exist. A stopped run lists its rest as pending."""
     if report.survivors_only or report.unlisted:
         return False
+    scope = set(report.scope)
+    if head and report.scope.get("for") == (head.commit or "uncommitted"):
+        scope.remove("for")  # it lists all that the head's survivors could be compared with
     if file is None:
         is_vague = any(each.mutants and each.is_vague for each in report.files.values())
-        return not (report.scope or report.is_attachment or is_vague)
-    return report.scope.keys() <= {"files"} and not file.unlisted and not file.is_vague
+        return not (scope or report.is_attachment or is_vague)
+    return scope <= {"files"} and not file.unlisted and not file.is_vague
 
 
 def _would_make(report: Report, mutant: Mutant, own: Report) -> bool:
@@ -129,7 +132,8 @@ def _lone(
     files: Mapping[str, Code], rivals: Mapping[str, Code], own: Report, other: Report, change: Change
 ) -> Iterator[tuple[str, Change]]:
     """Files that the `other` report lacks. One of its files without text may be the same, renamed."""
-    has_blank_rival, lists_all = not all(map(has_text, rivals.values())), _lists_all(other, None)
+    has_blank_rival = not all(map(has_text, rivals.values()))
+    lists_all = _lists_all(other, None, own if change is Change.NEW else None)
     left_out = _left_out(other)
     unseen = left_out - own.files.keys() - _left_out(own)
     packages = {_package(path) for path in unseen if not _TEST.search(path)}
@@ -144,7 +148,7 @@ def _package(path: str) -> str:
 
 def _both(base: Report, head: Report, old_path: str, new_path: str, old: Code, new: Code) -> FileChanges:
     pairing = Pairing(old.file.mutants, new.file.mutants)
-    base_is_whole, head_is_whole = _lists_all(base, old.file), _lists_all(head, new.file)
+    base_is_whole, head_is_whole = _lists_all(base, old.file, head), _lists_all(head, new.file)
     if base is head:
         pairing.pair(lambda number: number, lambda number: number)
     elif old.file.partial or new.file.partial:

@@ -1,0 +1,49 @@
+"""What people ask of a pull request."""
+
+from sqlalchemy.orm import Session
+
+from mutascope.errors import BadInput
+from mutascope_server import logs
+from mutascope_server.pulls import pushes
+from mutascope_server.store.parts import Conflict
+from mutascope_server.store.pull_tables import UNSETTLED, PullRequest, PushState
+
+
+def approve(session: Session, pull_id: int, commit: str, by: str) -> PullRequest:
+    """`commit` is the one that the person saw, so that a push in the meantime is not approved unseen."""
+    pull = _existing(session, pull_id)
+    if commit != pull.head:
+        raise Conflict(
+            f"The head of this pull request is now {pull.head[:7]}, and not {commit[:7]}. "
+            "Read what has changed, and approve that commit."
+        )
+    push = pushes.current(session, pull)
+    if not push or push.state != PushState.UNAPPROVED:
+        raise Conflict("Nothing in this pull request waits for approval.")
+    push.approved_by = by
+    pushes.move(session, push, PushState.WAITING)
+    logs.event("commit_approved", project=pull.project.name, pull=pull.number, commit=commit, by=by)
+    return pull
+
+
+def run_again(session: Session, pull_id: int, by: str) -> PullRequest:
+    """It is no approval. While the head is being tested, it does nothing."""
+    pull = _existing(session, pull_id)
+    push = pushes.current(session, pull)
+    if not pull.is_open:
+        raise Conflict(f"The pull request is {pull.state}.")
+    if not pushes.starts_jobs(pull.project):
+        raise Conflict("The project starts no jobs. Run the pull request's CI again.")
+    if not pull.base_branch:
+        raise Conflict("The forge has not yet said which branch this pull request is for.")
+    if push and push.state == PushState.UNAPPROVED:
+        raise Conflict("This commit comes from a fork, and needs approval first.")
+    if not push or push.state not in UNSETTLED:
+        pushes.begin(session, pull, f"run again by {by}")
+    return pull
+
+
+def _existing(session: Session, pull_id: int) -> PullRequest:
+    if pull := pushes.locked_by_id(session, pull_id):
+        return pull
+    raise BadInput("The pull request has been removed.")

@@ -1,0 +1,84 @@
+"""The server's background work on pull requests. Any number of servers may do it at once."""
+
+import threading
+from collections.abc import Callable
+from time import monotonic
+
+from sqlalchemy import Engine, func, select
+from sqlalchemy.orm import Session
+
+from mutascope_server import logs
+from mutascope_server.forges.connecting import Forges
+from mutascope_server.jobs.bell import Bell
+from mutascope_server.pulls import courier, following, inbox, launching, reviewing
+from mutascope_server.store.job_tables import State, Task
+
+_PAUSE_SECONDS = 0.3
+_COURIERS = 4
+
+
+class Chores:
+    """Three threads, so that neither a large comparison nor a slow forge holds up a cancellation."""
+
+    def __init__(self, engine: Engine, forges: Forges, bell: Bell, site: str | None) -> None:
+        self._engine, self._forges, self._bell, self._site = engine, forges, bell, site
+        self._rounds: dict[threading.Thread, courier.Round] = {}
+        self._last_task = 0
+
+    def keep_reading(self, stop: threading.Event) -> None:
+        engine = self._engine
+        _repeat(
+            stop,
+            "deliveries",
+            (0, lambda: inbox.work_off(engine)),
+            (0, lambda: launching.launch_waiting(engine)),
+            (0, self._ring),
+            (2, lambda: launching.adopt_retries(engine)),
+            (3600, lambda: inbox.forget_old(engine)),
+        )
+
+    def keep_reviewing(self, stop: threading.Event) -> None:
+        _repeat(
+            stop,
+            "reviews",
+            (0, lambda: following.follow_jobs(self._engine)),
+            (0, lambda: reviewing.review_ready(self._engine, self._forges)),
+        )
+
+    def keep_telling(self, stop: threading.Event) -> None:
+        _repeat(stop, "couriers", (courier.LEASE.total_seconds() / 4, self._renew), (0, self._send_out))
+
+    def _ring(self) -> None:
+        if self._bell.has_broker:
+            query = select(Task.queue, func.max(Task.id)).filter_by(state=State.QUEUED, step="plan")
+            with Session(self._engine) as session:
+                new = dict(
+                    session.execute(query.where(Task.id > self._last_task).group_by(Task.queue))
+                    .tuples()
+                    .all()
+                )
+            self._last_task = max(self._last_task, 0, *new.values())
+            self._bell.ring(list(new))
+
+    def _send_out(self) -> None:
+        self._rounds = {thread: each for thread, each in self._rounds.items() if thread.is_alive()}
+        for each in courier.claim(self._engine, _COURIERS - len(self._rounds)):
+            thread = threading.Thread(target=each.go, args=(self._forges, self._site), daemon=True)
+            self._rounds[thread] = each
+            thread.start()
+
+    def _renew(self) -> None:
+        for thread, each in self._rounds.items():
+            if thread.is_alive():
+                each.renew()
+
+
+def _repeat(stop: threading.Event, name: str, *steps: tuple[float, Callable[[], None]]) -> None:
+    """Each step comes after the seconds that it should leave between its turns."""
+    troubles, due = [logs.Trouble(name) for _ in steps], [0.0] * len(steps)
+    while not stop.wait(_PAUSE_SECONDS):
+        for number, (seconds, step) in enumerate(steps):
+            if monotonic() >= due[number]:
+                due[number] = monotonic() + seconds
+                with troubles[number].noted():
+                    step()

@@ -1,0 +1,93 @@
+"""Gives waiting pushes their jobs."""
+
+from sqlalchemy import Engine, exists, select
+from sqlalchemy.orm import Session
+
+from mutascope.errors import BadInput
+from mutascope_server.forges.model import GITLAB, TITLES
+from mutascope_server.jobs import asking, journal
+from mutascope_server.jobs.transactions import changing
+from mutascope_server.pulls import pushes
+from mutascope_server.store.job_tables import Job
+from mutascope_server.store.pull_tables import PullRequest, Push, PushState
+from mutascope_server.store.tables import Project, Run
+
+
+def launch_waiting(engine: Engine) -> None:
+    # One that the forge has heard of must end, also if its project has stopped starting jobs.
+    is_due = (Project.pull_jobs & Project.repo.is_not(None)) | (Push.edition > 0)
+    query = select(Push.id, Project.id).join(PullRequest, Push.pull).join(Project, PullRequest.project)
+    with Session(engine) as session:
+        waiting = session.execute(
+            query.where(Push.state == PushState.WAITING, is_due).order_by(Push.id)
+        ).all()
+    crowded = set()
+    for push_id, project_id in waiting:
+        if project_id not in crowded:
+            with changing(engine) as session:
+                push = pushes.locked_push(session, push_id)
+                if push and push.state == PushState.WAITING and not _launch(session, push):
+                    crowded.add(project_id)
+
+
+def _launch(session: Session, push: Push) -> bool:
+    """Returns False if the project has no room for another job."""
+    pull = push.pull
+    if not pushes.starts_jobs(pull.project):
+        pushes.cancel(session, push, "The project no longer starts jobs.")
+    elif pushes.needs_approval(push):
+        pushes.move(session, push, PushState.UNAPPROVED)
+    else:
+        ref = f"refs/{'merge-requests' if pull.forge == GITLAB else 'pull'}/{pull.number}/head"
+        try:
+            base_ref = asking.checked_ref(f"refs/heads/{push.base_branch}")
+            job = asking.submit(
+                session, pull.project, push.approved_by or TITLES.get(pull.forge, "a review"), ref
+            )
+        except asking.Crowded as why:
+            push.reason = str(why)
+            return False
+        except BadInput as why:
+            pushes.move(session, push, PushState.FAILED, str(why))
+            return True
+        # The ref may have moved on to a commit that nobody has approved.
+        job.commit, job.base_ref = push.commit, base_ref
+        job.branch = f"{pull.author or 'fork'}:{pull.branch}" if pull.is_fork else pull.branch
+        push.job_id, push.state, push.reason = job.id, PushState.TESTING, ""
+        if not push.edition:
+            pushes.retell(session, push)
+    return True
+
+
+def launch_base(session: Session, push: Push, head: Run, commit: str) -> None:
+    """Raises BadInput. It is not the pull request's job, since it runs none of its code."""
+    kinds = [asking.MUTANTS, *["golden"] * bool(head.golden), *["optim"] * bool(head.optimizers)]
+    job = asking.submit(session, head.project, f"job {push.job_id}", commit, kinds)
+    job.commit, job.base_of = commit, push.job_id
+    journal.write(session, job, None, f"The merge base of pull request {push.pull.number} has no run.")
+    push.base_job_id = job.id
+
+
+def adopt_retries(engine: Engine) -> None:
+    """A pull request's job that someone has repeated gives the next review."""
+    is_for_head = (PullRequest.project_id == Job.project_id) & (PullRequest.number == Job.pull_request)
+    is_for_head &= (PullRequest.head == Job.commit) & (
+        Job.base_ref == "refs/heads/" + PullRequest.base_branch
+    )
+    is_outdone = exists().where(
+        Push.pull_id == PullRequest.id, (Push.job_id >= Job.id) | (Push.created > Job.created)
+    )
+    query = (
+        select(Job, PullRequest.id)
+        .join(PullRequest, is_for_head)
+        .where(PullRequest.state == "open", ~is_outdone)
+    )
+    with Session(engine) as session:
+        found = [(job.id, pull_id) for job, pull_id in session.execute(query.order_by(Job.id))]
+    for job_id, pull_id in found:
+        with changing(engine) as session:
+            pull = pushes.locked_by_id(session, pull_id)
+            if pull and (job := session.scalar(query.where(Job.id == job_id))):
+                push = pushes.begin(session, pull, f"run again by {job.asked_by}")
+                push.job_id = job.id
+                pushes.move(session, push, PushState.TESTING)

@@ -1,0 +1,73 @@
+"""Which projects an event is for, and where on a forge a project is."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import quote, unquote
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from mutascope_server.forges.connecting import Forges
+from mutascope_server.forges.model import FORGES, Forge, Repository
+from mutascope_server.store.pull_tables import PullRequest
+from mutascope_server.store.tables import Project
+
+#: A URL with a scheme, and scp's `user@host:path`.
+_URL = re.compile(r"[\w+.-]+://(?:[^/]*@)?(\[[^]/]*\]|[^/:]*)(?::\d*)?(/.*)|(?:[^/@]*@)?([^/:]+):(.*)")
+
+
+class Place(NamedTuple):
+    forge: str
+    path: str
+
+
+def projects_for(session: Session, forge: str, repository: Repository) -> list[Project]:
+    found = session.scalars(select(Project).order_by(Project.id))
+    return [project for project in found if _is_for(project, forge, repository)]
+
+
+def _is_for(project: Project, forge: str, repository: Repository) -> bool:
+    path = repository.path.lower()
+    if project.forge not in (None, forge):
+        return False
+    if project.forge_repo or not project.repo:
+        return (project.forge_repo or "").lower() == path
+    host, own = _split(project.repo.lower())
+    is_local_copy = not host and f"/{own}".endswith(f"/{path}")
+    return is_local_copy or (host, own) in {_split(url.lower()) for url in repository.urls}
+
+
+def _split(url: str) -> tuple[str, str]:
+    """The host, and the path. They are the same by https and by ssh."""
+    found = _URL.fullmatch(url)
+    host, path = (found[1] or found[3] or "", unquote(found[2] or found[4])) if found else ("", url)
+    return host, path.rstrip("/").removesuffix(".git").strip("/")
+
+
+def place_of(session: Session, project: Project, forges: Forges) -> Place | None:
+    """By the project's settings, else by the last event, else by its repository's URL."""
+    query = select(PullRequest.forge, PullRequest.repository).filter_by(project_id=project.id)
+    heard = session.execute(query.where(PullRequest.forge != "").order_by(PullRequest.touched.desc())).first()
+    host, path = _split(project.repo or "")
+    by_host = next((each for each in FORGES if _split(f"x://{forges.host(each)}/")[0] == host.lower()), None)
+    forge = project.forge or (heard and heard.forge) or by_host
+    known = heard.repository if heard and heard.forge == forge else ""
+    path = project.forge_repo or known or (path if host else "")
+    return Place(forge, path) if forge and path else None
+
+
+def open_forge(
+    session: Session, forges: Forges, project: Project, pull: PullRequest | None = None
+) -> Forge | None:
+    """None if the project is on no known forge, or there are no credentials for it."""
+    place = Place(pull.forge, pull.repository) if pull and pull.forge else place_of(session, project, forges)
+    return place and forges.open(*place, project.forge_token, pull.installation if pull else None)
+
+
+def check_name(project: Project) -> str:
+    """Several projects may share a repository."""
+    return f"mutascope/{project.name}"
+
+
+def marker(project: Project) -> str:
+    return f"<!-- mutascope:{quote(project.name, safe='').replace('-', '%2D')} -->"

@@ -1,0 +1,120 @@
+"""How a pull request's pushes begin and end. Its lock is held, and comes before any job's."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from mutascope.text import printable
+from mutascope_server.jobs.ending import MAX_REASON, end
+from mutascope_server.jobs.transactions import clock, locked
+from mutascope_server.store.database import lock
+from mutascope_server.store.job_tables import State
+from mutascope_server.store.pull_tables import UNSETTLED, PullRequest, Push, PushState
+from mutascope_server.store.tables import Project
+
+UPLOADED = "uploaded"
+
+
+def starts_jobs(project: Project) -> bool:
+    return project.pull_jobs and bool(project.repo)
+
+
+def locked_pull(session: Session, project_id: int, number: int) -> PullRequest | None:
+    lock(session, "pull", project_id, number)
+    query = select(PullRequest).filter_by(project_id=project_id, number=number)
+    return session.scalar(query.execution_options(populate_existing=True))
+
+
+def locked_by_id(session: Session, pull_id: int) -> PullRequest | None:
+    pull = session.get(PullRequest, pull_id)
+    return pull and locked_pull(session, pull.project_id, pull.number)
+
+
+def locked_push(session: Session, push_id: int) -> Push | None:
+    push = session.get(Push, push_id)
+    if push and locked_by_id(session, push.pull_id):
+        session.refresh(push)
+        return push
+    return None
+
+
+def all_of(session: Session, pull: PullRequest) -> list[Push]:
+    """The newest first."""
+    return list(session.scalars(select(Push).filter_by(pull_id=pull.id).order_by(Push.id.desc())))
+
+
+def current(session: Session, pull: PullRequest) -> Push | None:
+    query = select(Push).filter_by(pull_id=pull.id, commit=pull.head)
+    return session.scalar(query.order_by(Push.id.desc()).limit(1))
+
+
+def approver(session: Session, pull: PullRequest, commit: str) -> str | None:
+    query = select(Push.approved_by).filter_by(pull_id=pull.id, commit=commit)
+    return session.scalar(query.where(Push.approved_by.is_not(None)).limit(1))
+
+
+def add(session: Session, pull: PullRequest, commit: str, occasion: str, before: str | None = None) -> Push:
+    now = clock(session)
+    push = Push(
+        pull=pull,
+        commit=commit,
+        before=before,
+        base_branch=pull.base_branch,
+        occasion=occasion,
+        state=PushState.WAITING,
+        approved_by=approver(session, pull, commit),
+        edition=0,
+        created=now,
+        since=now,
+    )
+    session.add(push)
+    session.flush()
+    pull.touched = now
+    return push
+
+
+def begin(session: Session, pull: PullRequest, occasion: str, before: str | None = None) -> Push:
+    """For the head, in place of all that is under way."""
+    cancel_all(session, pull, f"Replaced by a newer try, on {pull.head[:7]}.")
+    push = add(session, pull, pull.head, occasion, before)
+    if not starts_jobs(pull.project):  # the forge hears nothing yet, as no upload may ever come
+        push.reason = "The project starts no jobs, so this waits for an upload from CI."
+    elif needs_approval(push):
+        move(session, push, PushState.UNAPPROVED)
+    else:
+        move(session, push, PushState.WAITING)
+    return push
+
+
+def needs_approval(push: Push) -> bool:
+    return push.pull.is_fork and not push.approved_by
+
+
+def move(session: Session, push: Push, state: PushState, reason: str = "") -> None:
+    push.state, push.reason, push.since = state, printable(reason[:MAX_REASON]), clock(session)
+    push.not_before = None
+    retell(session, push)
+
+
+def retell(session: Session, push: Push) -> None:
+    push.edition += 1
+    push.pull.touched = push.pull.due = clock(session)
+
+
+def cancel_all(session: Session, pull: PullRequest, why: str) -> None:
+    query = select(Push).where(Push.pull_id == pull.id, Push.state.in_(UNSETTLED))
+    for push in session.scalars(query.order_by(Push.id)).all():
+        cancel(session, push, why)
+
+
+def cancel(session: Session, push: Push, why: str) -> None:
+    stop_jobs(session, push, State.CANCELLED, why)
+    if push.edition:
+        move(session, push, PushState.CANCELLED, why)
+    else:  # the forge has never heard of it
+        push.state, push.reason, push.since = PushState.CANCELLED, why, clock(session)
+
+
+def stop_jobs(session: Session, push: Push, state: State, why: str) -> None:
+    for job_id in filter(None, (push.job_id, push.base_job_id)):
+        if (job := locked(session, job_id)) and job.is_open:
+            end(session, job, state, why)

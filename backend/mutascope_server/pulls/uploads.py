@@ -1,0 +1,58 @@
+"""Takes a run that CI has uploaded for a pull request as that commit's result."""
+
+import re
+
+from sqlalchemy.orm import Session
+
+from mutascope_server.forges.model import PullState
+from mutascope_server.jobs import nodes
+from mutascope_server.jobs.transactions import clock, locked
+from mutascope_server.pulls import pushes
+from mutascope_server.store.job_tables import CPU, State
+from mutascope_server.store.pull_tables import UNSETTLED, PullRequest, Push, PushState
+from mutascope_server.store.tables import Run
+
+_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+#: Such a run says little of the change as a whole.
+_PARTIAL = {"id", "for", "shard"}
+
+
+def note_upload(session: Session, run: Run, site: str = "") -> None:
+    """Not before all of its shards are in."""
+    commit = run.commit or ""
+    if not run.pull_request or not _COMMIT.fullmatch(commit) or not _PARTIAL.isdisjoint(run.scope):
+        return
+    pull = pushes.locked_pull(session, run.project_id, run.pull_request) or _new_pull(session, run)
+    known = pushes.all_of(session, pull)
+    last = next((push for push in known if push.commit == commit), None)
+    if last and _is_for_a_job(session, last):
+        return
+    if last is None and all(push.occasion == pushes.UPLOADED for push in known):
+        pull.head = commit  # the forge is asked before a comment goes out
+    pull.site = pull.site or site
+    # Checks that come by themselves join the mutants that came before.
+    run_id = last.run_id if last and last.run_id and "only" in run.scope else run.id
+    push = last if last and last.state == PushState.WAITING else None
+    if last and not push and last.state in UNSETTLED:
+        pushes.cancel(session, last, "An upload has come in its place.")
+    push = push or pushes.add(session, pull, commit, pushes.UPLOADED)
+    push.run_id, push.state, push.reason, push.since = run_id, PushState.COMPARING, "", clock(session)
+
+
+def _new_pull(session: Session, run: Run) -> PullRequest:
+    pull = PullRequest(project=run.project, number=run.pull_request, head=run.commit, branch=run.branch or "")
+    pull.state, pull.is_fork, pull.touched = PullState.OPEN, False, clock(session)
+    session.add(pull)
+    session.flush()
+    return pull
+
+
+def _is_for_a_job(session: Session, push: Push) -> bool:
+    """A job's result goes first, since the pull request has no say in its settings."""
+    job = locked(session, push.job_id) if push.job_id else None
+    if job and (job.started or job.state == State.DONE):
+        return True
+    is_coming = (
+        job.is_open if job else push.state == PushState.WAITING and pushes.starts_jobs(push.pull.project)
+    )
+    return is_coming and bool(nodes.live(session, CPU, clock(session)))
