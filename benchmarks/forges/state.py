@@ -113,6 +113,7 @@ class State:
     #: Forges may give less than is asked for. Lower it to make short lists take pages.
     largest_page: int = 100
     _ids: "itertools.count[int]" = field(default_factory=lambda: itertools.count(2**32))
+    _seen: set[str] = field(default_factory=set)
     _time: datetime = datetime.min
 
     def new_id(self) -> int:
@@ -133,7 +134,11 @@ class State:
         return None if done.returncode else done.stdout.decode().strip()
 
     def commit(self, name: str) -> str | None:
-        return self.git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+        if name in self._seen:
+            return name
+        if found := self.git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"):
+            self._seen.add(found)
+        return found
 
     def history(self, name: str) -> list[str]:
         commit = self.commit(name)

@@ -110,7 +110,7 @@ class Api:
             return answer
         if answer.status == 408 or (answer.status == 409 and method != "GET"):
             pause = pause or 1.0
-        said = printable(headline(_complaint(answer).replace(token, "..."), 300)).rstrip(".")
+        said = printable(headline(_without(token, _complaint(answer)), 300)).rstrip(".")
         message = f"{TITLES[self.forge]} answered {answer.status} to {method} {_shown(url)}"
         raise ForgeError(f"{message}: {said}." if said else f"{message}.", answer.status, pause)
 
@@ -164,6 +164,11 @@ def _next_page(answer: Answer) -> httpx.URL | None:
             )
         number = page[1]
     return answer.url.copy_set_param("page", number[:20]) if number else None
+
+
+def _without(token: str, text: str) -> str:
+    """A proxy may quote the request. What is too short to be a secret would only garble the words."""
+    return text.replace(token, "...") if len(token) > 5 else text
 
 
 def _complaint(answer: Answer) -> str:

@@ -21,6 +21,7 @@ from .model import GITHUB, GITLAB
 GITHUB_API = "https://api.github.com"
 GITLAB_API = "https://gitlab.com/api/v4"
 _KEY_LIMIT = 2**20
+_HOST = re.compile(rb"[\w.:-]+")
 
 
 def variable(forge: str, setting: str) -> str:
@@ -83,7 +84,9 @@ def _api_url(forge: str, text: str) -> str:
     example = "https://github.example.org/api/v3" if forge == GITHUB else "https://gitlab.example.org/api/v4"
     try:
         url = httpx.URL(text)
-        is_right = url.scheme in ("http", "https") and url.host and 0 < (url.port or 1) < 2**16
+        is_right = (
+            url.scheme in ("http", "https") and _HOST.fullmatch(url.raw_host) and 0 < (url.port or 1) < 2**16
+        )
     except (httpx.InvalidURL, ValueError):
         is_right = False
     if not is_right or url.userinfo or re.search(r"[\s?#]", text):

@@ -80,5 +80,5 @@ def _repository(payload: Document) -> Repository:
         repository.name("full_name"),
         repository.urls("clone_url", "html_url", "ssh_url", "git_url", "svn_url"),
         repository.text("default_branch") or None,
-        None if payload.get("installation") is None else payload.number("installation.id"),
+        None if payload.get("installation") is None else payload.id("installation.id"),
     )

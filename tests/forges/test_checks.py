@@ -1,0 +1,157 @@
+"""Check runs and commit statuses."""
+
+import pytest
+
+from mutascope.report.review.model import Annotation
+from mutascope_server.forges.model import ForgeError, Outcome
+
+#: With a gate and without: as an App, with a GitHub token, on GitLab.
+STATES = {
+    Outcome.QUEUED: "pending pending pending pending pending pending",
+    Outcome.RUNNING: "pending pending pending pending pending pending",
+    Outcome.HELD: "action_required neutral pending success pending skipped",
+    Outcome.PASSED: "success success success success success success",
+    Outcome.INFORMS: "neutral neutral success success success success",
+    Outcome.FAILED: "failure failure failure failure failure failure",
+    Outcome.BROKEN: "failure neutral error error failure skipped",
+    Outcome.CANCELLED: "cancelled cancelled error error cancelled cancelled",
+}
+
+
+def remarks(count, text="survives"):
+    return [
+        Annotation("pkg/core.py", line, line, "warning", "Survivor", text) for line in range(1, count + 1)
+    ]
+
+
+def lines(scene):
+    return [annotation["start_line"] for annotation in scene.shown().annotations]
+
+
+@pytest.mark.parametrize("is_gated", [True, False])
+@pytest.mark.parametrize(("way", "column"), [("app", 0), ("github", 2), ("gitlab", 4)])
+def test_each_outcome_has_its_state(stage, way, column, is_gated):
+    scene, known = stage(way), None
+    for outcome in Outcome:
+        known = scene.put(outcome, known, is_gated=is_gated)
+        assert scene.shown().state == STATES[outcome].split()[column + (not is_gated)], outcome
+
+
+@pytest.mark.parametrize("outcome", [Outcome.QUEUED, Outcome.FAILED])
+def test_repeat_writes_nothing_even_after_a_lost_answer(scene, outcome):
+    scene.forge.lose_answer()
+    with pytest.raises(ForgeError):
+        scene.put(outcome)
+    assert scene.put(outcome) == scene.put(outcome)
+    assert len(scene.writes()) == 1
+    assert (scene.shown().title, scene.shown().url) == (outcome.value, "https://example.org/1")
+
+
+def test_texts_are_cut_to_the_limits(scene):
+    huge = "🔥é\n\0" * 30_000
+    remark = Annotation("pkg/core.py", 0, -1, "failure", huge, huge)
+    empty = Annotation("pkg/core.py", 9, 3, "notice", "", " ")
+    scene.put(title=huge, summary=huge, annotations=[remark, empty], url="https://example.org/" + "x" * 300)
+    assert scene.shown().title.endswith("...")
+
+
+def test_one_run_goes_from_queued_to_completed(stage):
+    scene = stage("app")
+    first = scene.put(Outcome.QUEUED)
+    assert scene.put(Outcome.RUNNING) == scene.put(Outcome.FAILED, first, summary="**Two**") == first
+    assert len(scene.forge.state.runs) == 1
+    assert scene.shown().summary == "**Two**"
+
+
+def test_new_key_makes_a_new_run(stage):
+    scene = stage("app")
+    first = scene.put(Outcome.FAILED)
+    assert scene.put(Outcome.PASSED, first, key="push-2") != first
+    assert [run["conclusion"] for run in scene.forge.state.runs] == ["failure", "success"]
+
+
+def test_annotations_go_in_batches_and_the_last_completes_the_run(stage):
+    scene = stage("app")
+    scene.put(Outcome.FAILED, annotations=remarks(300))
+    assert lines(scene) == list(range(1, 251))
+    assert [write.body["status"] for write in scene.writes()] == ["in_progress"] * 4 + ["completed"]
+
+
+@pytest.mark.parametrize("is_known", [False, True])
+@pytest.mark.parametrize("batch", [0, 1, 2])
+def test_retry_doubles_no_annotation(stage, batch, is_known):
+    scene = stage("app")
+    known = scene.put(Outcome.RUNNING) if is_known else None
+    scene.forge.lose_answer(after=batch)
+    with pytest.raises(ForgeError):
+        scene.put(Outcome.FAILED, known, annotations=remarks(120))
+    scene.put(Outcome.FAILED, known, annotations=remarks(120))
+    assert (scene.shown().state, lines(scene)) == ("failure", list(range(1, 121)))
+    assert len(scene.forge.state.runs) == 1
+
+
+@pytest.mark.parametrize("later", [remarks(0), remarks(2), remarks(3, "other"), remarks(4)])
+def test_changed_annotations_take_the_place_of_the_old(stage, later):
+    scene = stage("app")
+    first = scene.put(Outcome.FAILED, annotations=remarks(3))
+    second = scene.put(Outcome.INFORMS, first, annotations=later)
+    assert scene.put(Outcome.INFORMS, first, annotations=later) == second
+    assert [one["message"] for one in scene.shown().annotations] == [one.message for one in later]
+    assert len(scene.forge.state.runs) == 2
+
+
+def test_held_run_gives_way_to_one_new_run_though_an_answer_is_lost(stage):
+    scene = stage("app")
+    held = scene.put(Outcome.HELD)
+    scene.forge.lose_answer()
+    with pytest.raises(ForgeError):
+        scene.put(Outcome.QUEUED, held)
+    scene.put(Outcome.PASSED, held)
+    assert [run["conclusion"] for run in scene.forge.state.runs] == ["action_required", "success"]
+
+
+def test_run_of_another_app_is_left_alone(stage):
+    scene = stage("app")
+    theirs = scene.put(Outcome.QUEUED)
+    scene.forge.state.runs[0]["app"] = {"id": 15368}
+    assert scene.put(Outcome.PASSED, theirs) != theirs
+
+
+def test_forks_status_on_gitlab_goes_to_the_merge_requests_ref(stage):
+    scene = stage("gitlab", fork=True)
+    scene.put(Outcome.HELD, is_fork=True, branch="main")
+    scene.put(Outcome.PASSED, is_fork=True, branch="main")
+    (status,) = scene.forge.state.statuses
+    assert (status["ref"], status["status"]) == ("refs/merge-requests/1/head", "success")
+
+
+@pytest.mark.parametrize("ref", ["refs/merge-requests/1/head", "fix/loss#2"])
+def test_verdict_reaches_a_pipeline_that_began_later_and_none_stays_pending(stage, ref):
+    scene = stage("gitlab")
+    scene.put(Outcome.QUEUED)
+    later = scene.forge.state.start_pipeline(scene.head, ref)
+    for _ in range(2):
+        scene.put(Outcome.FAILED)
+    assert [status["status"] for status in scene.forge.state.statuses] == ["failed", "failed"]
+    assert scene.forge.state.statuses[-1]["pipeline_id"] == later["id"]
+
+
+def test_conflict_on_gitlab_is_to_be_tried_again(stage):
+    scene = stage("gitlab")
+    scene.forge.answer_next(409, {"message": "Another update is in progress"}, method="POST")
+    with pytest.raises(ForgeError) as caught:
+        scene.put()
+    assert (caught.value.is_refusal, caught.value.retry_after) == (False, 1)
+
+
+def test_gitlabs_refusal_of_a_transition_is_success_only_for_the_same_state(stage):
+    scene = stage("gitlab")
+    scene.forge.answer_next(
+        400, {"message": "Cannot transition status via :enqueue from :pending"}, None, "POST"
+    )
+    assert scene.put(Outcome.QUEUED) is None
+    scene.forge.answer_next(
+        400, {"message": "Cannot transition status via :skip from :running"}, None, "POST"
+    )
+    with pytest.raises(ForgeError, match="Cannot transition"):
+        scene.put(Outcome.BROKEN, is_gated=False)
