@@ -1,16 +1,13 @@
 """Which lines a change has touched: as the head says, or else as the two reports' sources show."""
 
-import re
 from bisect import bisect_right
 from dataclasses import dataclass, field
 
 from mutascope.report.comparison import Comparison
 from mutascope.report.comparison.alignment import _in_order
-from mutascope.report.delta import Delta, Pragma, spans
+from mutascope.report.delta import Delta, Pragma, has_pragma, spans
 from mutascope.report.lines import split_lines
 from mutascope.report.model import Lack, Mutant, Report
-
-_NO_MUTATE = re.compile(r"\bno\s+mutate\b")
 
 
 @dataclass
@@ -72,6 +69,4 @@ def _add(delta: Delta, path: str, before: str, after: str) -> None:
     kept = {new for _, new in _in_order(list(map(hash, olds)), list(map(hash, news)))}
     changed = {number + 1: line for number, line in enumerate(news) if number not in kept}
     delta.lines[path] = spans(changed)
-    for number, line in changed.items():
-        if _NO_MUTATE.search(line.lower().partition("#")[2].partition("pragma:")[2]):
-            delta.pragmas.append(Pragma(path, number, line.strip()))
+    delta.pragmas += [Pragma(path, number, line) for number, line in changed.items() if has_pragma(line)]

@@ -12,16 +12,19 @@ from mutascope.report.model import Report
 from mutascope.report.optimizers import targets_of
 from mutascope.report.review.extent import Extent
 from mutascope.report.review.model import Finding
-from mutascope.report.review.survivors import shown_path
+from mutascope.report.review.survivors import Sorted, shown_path
 
 _Entry = Mapping[str, Any]
 _RANKS = {rule: rank for rank, rule in enumerate(RULES)}
 
 
 def new_findings(
-    head: Report, base: Report | None, extent: Extent, new: Collection[str], dismissed: Collection[str]
+    head: Report, base: Report | None, extent: Extent, ours: Collection[Sorted], dismissed: Collection[str]
 ) -> list[Finding]:
-    """`new` holds the ids of the new and regressed survivors."""
+    """`ours` are the new and regressed survivors."""
+    new = {each.mutant.id for each in ours}
+    # A file that has only lost lines, such as an assertion, may have no changed line to show for it.
+    weakened = {test.partition("[")[0] for each in ours if each.base for test in each.base.killed_by}
     known = Counter(_key(each, {}) for each in base.findings) if base else Counter()
     # A base that ran no test has no findings, which does not make the head's new.
     can_tell = base is not None and not base.tool and bool(base.tests or base.findings)
@@ -41,7 +44,7 @@ def new_findings(
             return entry["test"] not in suite_tests  # those are told as regressions
         paths = text_of(entry, "path"), entry["test"].partition("::")[0]
         is_in_changed_file = not extent.is_stated or any(path in extent.delta.lines for path in paths)
-        return is_on_changed_line(entry) or (can_tell and is_in_changed_file)
+        return is_on_changed_line(entry) or (can_tell and (is_in_changed_file or entry["test"] in weakened))
 
     found: dict[tuple[object, ...], Finding] = {}
     # Of twins, those off the changed lines are the base's.

@@ -39,7 +39,7 @@ def review(
     suspects = sorting.of(Change.UNKNOWN) if has_suspects else []
     golden = suites.outcome(head, base, suites.golden_items)
     optimizers = suites.outcome(head, base, suites.optimizer_items)
-    findings = new_findings(head, base, extent, {each.mutant.id for each in ours}, dismissed)
+    findings = new_findings(head, base, extent, ours, dismissed)
     changes, statuses = Counter(each.change for each in sorting.survivors), sorting.on_changed_lines
     counts = Counts(
         new=changes[Change.NEW],
@@ -67,6 +67,9 @@ def review(
         ours += [each for each in sorting.of(Change.UNCHANGED) if each.is_on_changed_line]
     survivors = shown(head, ours, MOST_SURVIVORS)
     remarks = [one_line(note, SENTENCE_WIDTH) for note in notes if note.strip()][:MOST]
+    # A gate that had nothing to judge must not look like one that was met.
+    remarks += ["No golden case ran."] * (gates.golden and not golden.ran)
+    remarks += ["No optimizer check ran."] * (gates.optimizer and not optimizers.ran)
     return Review(
         headline=verdict.headline(judged, counts, doubts),
         counts=counts,
