@@ -6,6 +6,7 @@ import pytest
 
 from harness import ROOT
 from mutascope.cli.optim import optim
+from mutascope.cli.review import review
 from mutascope.cli.run import run
 from mutascope.mutate.declaration import GENERAL, ML_FAMILIES
 from mutascope.mutate.ignore import RULES
@@ -47,7 +48,8 @@ def test_optimizer_checks_are_listed_as_they_are_declared():
 
 
 @pytest.mark.parametrize(
-    ("command", "page"), [(run, "usage.md"), (worker, "workers.md"), (optim, "optimizers.md")]
+    ("command", "page"),
+    [(run, "usage.md"), (worker, "workers.md"), (optim, "optimizers.md"), (review, "ci-reviews.md")],
 )
 def test_every_flag_is_listed(command, page):
     listed = re.findall(r"^\| `(--[\w-]+)", (ROOT / "docs" / page).read_text(), re.MULTILINE)

@@ -1,0 +1,46 @@
+# Reviews merge requests without a server. See docs/ci-reviews.md.
+# Set MUTASCOPE_SOURCE to a wheel's URL, or to git+ and the URL of Mutascope's repository.
+
+mutascope:
+  image: python:3.12
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  variables:
+    GIT_DEPTH: "0"
+    MUTASCOPE_GATES: none # or such as new-survivors=0,changed-score=80,golden,optimizer
+  before_script:
+    - pip install -e . pytest
+    - python -m venv /tmp/mutascope
+    - /tmp/mutascope/bin/pip install "$MUTASCOPE_SOURCE"
+    - mutascope=/tmp/mutascope/bin/mutascope
+  script:
+    # The first is set only where the pipeline tests a trial merge.
+    - since="${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}"
+    - status=0
+    - >-
+      "$mutascope" review --since "$since" --gates "$MUTASCOPE_GATES"
+      --output mutascope-review.md --code-quality gl-code-quality-report.json
+      -- --python python --report mutascope.json || status=$?
+    - >-
+      if [ -n "${MUTASCOPE_TOKEN:-}" ] && [ -n "${MUTASCOPE_URL:-}" ] && [ -f mutascope.json ];
+      then "$mutascope" upload mutascope.json; fi
+    - exit "$status"
+  artifacts:
+    when: always
+    expose_as: Mutascope review
+    paths: [mutascope-review.md]
+    reports:
+      codequality: gl-code-quality-report.json
+
+# GitLab shows only what the target branch's report lacks, and nothing if that branch has none.
+mutascope-baseline:
+  image: python:3.12
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+  variables:
+    GIT_STRATEGY: none
+  script:
+    - echo '[]' > gl-code-quality-report.json
+  artifacts:
+    reports:
+      codequality: gl-code-quality-report.json

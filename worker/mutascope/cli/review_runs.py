@@ -1,0 +1,111 @@
+"""The runs that `mutascope review --since` makes: the change's own, and the merge base's."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import click
+
+from mutascope import git
+from mutascope.cli.main import INTERRUPTED
+from mutascope.cli.run import run
+from mutascope.engine.interpreter import find_interpreter
+from mutascope.errors import BadInput, MutascopeError
+from mutascope.report import folder
+from mutascope.report.document import read_report, write_report
+from mutascope.report.model import SURVIVORS, Report, total
+from mutascope.report.review.gates import Gates
+from mutascope.report.review.making import review
+from mutascope.text import headline, printable
+
+
+def needs_base(head: Report) -> bool:
+    """Whether a base could tell new survivors, failures or findings from old, or show a lost case."""
+    if total(head.counts, SURVIVORS) or head.golden or head.optimizers:
+        return True
+    changed = head.changes.get("lines", {})
+    has_finding = any(each["test"].partition("::")[0] in changed for each in head.findings)
+    return has_finding or bool(review(head, None, Gates()).findings)
+
+
+class Runs:
+    def __init__(self, project: Path, ref: str, arguments: Sequence[str]) -> None:
+        """`arguments` are for both runs."""
+        self._project, self._ref = project, ref
+        split = arguments.index("--") if "--" in arguments else len(arguments)
+        self._flags, self._for_pytest = arguments[:split], arguments[split:]
+        # A name such as HEAD~1 would mean another commit in the base's checkout.
+        if (commit := git.commit_of(project, ref)) is None:
+            raise BadInput(
+                f"--since: git knows no commit {ref!r} in {project}. In a shallow clone, fetch it."
+            )
+        self._commit = commit
+
+    def head(self) -> Report:
+        return self._run(self._project, f"--since={self._ref}")
+
+    def base(self, head: Report) -> tuple[Report | None, list[str]]:
+        """The report, or else a note on why there is none."""
+        python = head.engine["python"]
+        try:
+            with tempfile.TemporaryDirectory(prefix="mutascope-base-") as name:
+                scratch = Path(name).resolve()
+                write_report(head, wanted := scratch / "head.json")
+                top = git.top_level(self._project) or self._project
+                with _checkout(top, head.changes["base"], scratch / top.name) as tree:
+                    project = tree / self._project.resolve().relative_to(top)
+                    paths = find_interpreter(self._project, python).path
+                    click.echo("Testing the merge base, to tell what is new.", err=True)
+                    with _first_on_path([*_moved(paths, top, tree), project]):
+                        flags = f"--for={wanted}", f"--python={python}", f"--report={scratch / 'base.json'}"
+                        return self._run(project, *flags), []
+        except MutascopeError as error:
+            click.echo(printable(f"The merge base could not be tested: {error}"), err=True)
+            return None, [f"The merge base could not be tested: {headline(str(error))}"]
+
+    def _run(self, project: Path, *flags: str) -> Report:
+        """Ours come last, and so win. Only the review's gates decide, so an exit with 1 is no failure."""
+        ours = *flags, f"--settings-from={self._commit}", "--no-upload"
+        arguments = [str(project.absolute()), *self._flags, *ours, *self._for_pytest]
+        before = set(folder.run_paths(project))
+        with contextlib.redirect_stdout(sys.stderr):
+            code = run.main(arguments, "mutascope run", standalone_mode=False)
+        made = sorted(set(folder.run_paths(project)) - before)
+        if code == INTERRUPTED or not made:  # the latter after --help
+            raise click.exceptions.Exit(code or 0)
+        return read_report(made[-1])
+
+
+@contextlib.contextmanager
+def _checkout(top: Path, commit: str, tree: Path) -> Iterator[Path]:
+    worktree = ["git", "-C", str(top), "-c", f"core.hooksPath={os.devnull}", "worktree"]
+    command = [*worktree, "add", "--quiet", "--detach", str(tree), commit]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    if done.returncode:
+        raise BadInput(f"git cannot check it out: {headline(done.stderr.decode(errors='replace'))}")
+    try:
+        yield tree
+    finally:
+        subprocess.run([*worktree, "remove", "--force", str(tree)], capture_output=True, check=False)
+
+
+def _moved(paths: Sequence[str], top: Path, tree: Path) -> list[Path]:
+    """An editable install leads to the head's checkout. These are the same folders in the base's."""
+    real = (Path(path).resolve() for path in paths)
+    moved = (tree / path.relative_to(top) for path in real if path.is_relative_to(top))
+    return [path for path in moved if path.is_dir()]
+
+
+@contextlib.contextmanager
+def _first_on_path(folders: Sequence[Path]) -> Iterator[None]:
+    before = os.environ.get("PYTHONPATH")
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*map(str, folders), before]))
+    try:
+        yield
+    finally:
+        del os.environ["PYTHONPATH"]
+        os.environ.update({} if before is None else {"PYTHONPATH": before})
