@@ -4,12 +4,14 @@ import dataclasses
 
 import pytest
 from click.testing import CliRunner
+from sqlalchemy import select
 
 from harness.reports import make_report
 from harness.servers import add_run
 from harness.sites import PASSWORD, bearer, log_in, row_counts
 from mutascope.cli.main import main
 from mutascope.report import folder
+from mutascope_server.store.tables import Project
 
 
 def call(*arguments, code=0, input=None):
@@ -37,6 +39,22 @@ def test_tokens_work_at_once_and_until_revoked(site):
     assert status(first) == 401
 
 
+def test_a_project_is_tied_to_a_forge_and_its_token_goes_to_no_other(site):
+    def after(*arguments, **options):
+        assert "glpat" not in call("project", *arguments, **options)
+        columns = Project.forge, Project.forge_repo, Project.forge_token, Project.gates, Project.pull_jobs
+        with site.engine.connect() as connection:
+            return connection.execute(select(*columns).filter_by(name="web")).one()
+
+    flags = "--forge=gitlab", "--forge-repo=ml/core/web", "--forge-token=-", "--gates=golden, new-survivors=0"
+    first = "gitlab", "ml/core/web", "glpat-x", "new-survivors=0,golden"
+    assert after("add", "web", *flags, input="glpat-x\n") == (*first, True)
+    assert after("set", "web", "--no-pull-jobs") == (*first, False)
+    moved = after("set", "web", "--forge=github", "--forge-repo=ml/web", "--gates=none")
+    assert moved == ("github", "ml/web", None, "", False)
+    assert after("set", "web", "--forge=", "--forge-repo=", "--pull-jobs") == (None, None, None, "", True)
+
+
 def test_users_get_and_lose_their_roles(site):
     call("user", "add", "reader", input=f"\ufeff{PASSWORD}\r\n")
     assert log_in(site.client, "reader").status_code == 303
@@ -61,6 +79,23 @@ def test_bad_arguments_change_nothing(site):
         (["project", "add", "a/b"], "letters"),
         (["project", "add", "web", "--repo=--upload-pack=x"], "not a git URL"),
         (["project", "add", "web", "--repo=ext::sh"], "not a git URL"),
+        (["project", "add", "web", "--forge=gitea"], "github or gitlab"),
+        (["project", "add", "web", "--forge=github", "--forge-repo=a/b/c"], "OWNER/NAME"),
+        *(
+            (["project", "add", "web", f"--forge-repo={path}"], "OWNER/NAME")
+            for path in (
+                "web",
+                "a/../b",
+                "./b",
+                "/a/b",
+                "a/b?x",
+                "a/%2e",
+                "a/b.git",
+                "https://github.com/a/b",
+            )
+        ),
+        (["project", "add", "web", "--gates=goldn"], "not a gate"),
+        (["project", "add", "web", "--forge-token=no-such-file"], "takes a file"),
         (["token", "add", "web\udcff"], "no project"),
         (["token", "revoke", "demo", "9"], "no such token"),
         (["user", "add", "reader"], "8 to"),

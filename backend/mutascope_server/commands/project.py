@@ -41,19 +41,23 @@ def _configure(
     repo: str | None,
     default_branch: str | None,
     public: bool | None,
+    forge: str | None,
+    forge_repo: str | None,
+    forge_token: str | None,
+    gates: str | None,
+    pull_jobs: bool | None,
     **for_jobs: Any,
 ) -> None:
     from mutascope_server.store import projects
-    from mutascope_server.store.database import files_of
 
     is_folder = repo and os.path.isdir(os.path.expanduser(repo))  # a node starts elsewhere
     projects.configure(
         found, os.path.abspath(os.path.expanduser(repo or "")) if is_folder else repo, default_branch, public
     )
     projects.configure_jobs(found, **for_jobs)
-    if found.repo_token or found.deploy_key or found.repo != projects.shown_repo(found):
-        for path in files_of(session.get_bind().engine.url):  # other users must not read them
-            path.chmod(path.stat().st_mode & 0o700)
+    projects.configure_pulls(found, forge, forge_repo, forge_token, gates, pull_jobs)
+    if found.repo_token or found.deploy_key or found.forge_token or found.repo != projects.shown_repo(found):
+        projects.keep_private(session)
 
 
 def _settings(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -61,6 +65,22 @@ def _settings(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option(
             "--public/--private", default=None, help="Whether anyone may read it. [default: private]"
         ),
+        click.option(
+            "--pull-jobs/--no-pull-jobs",
+            default=None,
+            help="Whether a forge's events start jobs, or reviews come from uploads. [default: they do]",
+        ),
+        click.option(
+            "--gates", metavar="GATES", help="What fails a pull request's check. [default: nothing]"
+        ),
+        click.option(
+            "--forge-token",
+            metavar="FILE",
+            callback=_secret,
+            help="Holds a token for comments and statuses; - is stdin. [default: the server's]",
+        ),
+        click.option("--forge-repo", metavar="PATH", help="Such as owner/name. [default: as --repo says]"),
+        click.option("--forge", metavar="NAME", help="github or gitlab. [default: as --repo says]"),
         click.option("--time-limit", metavar="TIME", help="For each job, such as 90m. [default: 6h]"),
         click.option("--gpu", metavar="POLICY", help="never, prefer or require. [default: as its files say]"),
         click.option("--deploy-key", metavar="FILE", callback=_secret, help="A private key for an SSH URL."),

@@ -6,14 +6,17 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
+from mutascope.report.review.gates import Gates
 from mutascope.settings import checked
 from mutascope.text import storable
 from mutascope_server.store import queries
-from mutascope_server.store.database import lock
+from mutascope_server.store.database import files_of, lock
 from mutascope_server.store.saving import ensure_project
 from mutascope_server.store.tables import Project, Token
 
 MAX_TEXT = 1000
+#: How many names a repository's path may have on each forge. GitLab nests groups 20 deep.
+_FORGE_DEPTHS = {"github": 2, "gitlab": 22}
 #: How a key in OpenSSH's format begins if its cipher is `none`.
 _OPEN_KEY = "b3BlbnNzaC1rZXktdjEAAAAABG5vbmU"
 
@@ -68,6 +71,47 @@ def configure_jobs(
         project.deploy_key = _private_key(deploy_key) if deploy_key else None
 
 
+def configure_pulls(
+    project: Project,
+    forge: str | None,
+    forge_repo: str | None,
+    forge_token: str | None,
+    gates: str | None,
+    pull_jobs: bool | None,
+) -> None:
+    """None leaves a setting as it is, and an empty text clears it."""
+    if forge is not None:
+        forge = forge.strip().lower()
+        if forge and forge not in _FORGE_DEPTHS:
+            raise BadInput(f"A forge is {' or '.join(_FORGE_DEPTHS)}.")
+        if forge and project.forge not in (None, forge):
+            project.forge_token = None  # one forge must not be sent the other's
+        project.forge = forge or None
+    if forge_repo is not None:
+        project.forge_repo = forge_repo.strip() or None
+    if project.forge_repo:
+        _check_path(project.forge_repo, _FORGE_DEPTHS[project.forge or "gitlab"])
+    if forge_token is not None:
+        if not re.fullmatch(rf"[!-~]{{0,{MAX_TEXT}}}", forge_token.strip()):
+            raise BadInput(f"A forge's token is one word of at most {MAX_TEXT:,} characters.")
+        project.forge_token = forge_token.strip() or None
+    if gates is not None:
+        project.gates = str(Gates.parse(gates) or "")
+    if pull_jobs is not None:
+        project.pull_jobs = pull_jobs
+
+
+def _check_path(path: str, depth: int) -> None:
+    """It becomes part of the URLs that the forge's credentials are sent to."""
+    names = path.split("/")
+    is_plain = all(re.fullmatch(r"(?!\.$)[\w.-]+", name, re.ASCII) for name in names) and ".." not in path
+    if len(path) > MAX_TEXT or not is_plain or not 2 <= len(names) <= depth or path.endswith(".git"):
+        raise BadInput(
+            "A repository's path is OWNER/NAME, or on GitLab also GROUP/SUBGROUP/NAME, "
+            "without the host and `.git`."
+        )
+
+
 def _private_key(text: str) -> str:
     """As ssh wants it: with Unix line ends, also after the last line."""
     lines = "\n".join(filter(None, map(str.strip, text.splitlines())))
@@ -79,6 +123,12 @@ def _private_key(text: str) -> str:
     if "ENCRYPTED" in found[0] or (found[1] == "OPENSSH " and not found[2].startswith(_OPEN_KEY)):
         raise BadInput("A deploy key must have no passphrase, since a node cannot ask for one.")
     return found[0] + "\n"
+
+
+def keep_private(session: Session) -> None:
+    """Once an SQLite database holds a secret, other users must not read its files."""
+    for path in files_of(session.get_bind().engine.url):
+        path.chmod(path.stat().st_mode & 0o700)
 
 
 def shown_repo(project: Project) -> str | None:
