@@ -6,6 +6,7 @@ import re
 import pytest
 from sqlalchemy import update
 
+from harness.pull_rows import HEAD, add_delivery, add_pull
 from harness.reports import make_report
 from harness.sites import add_project, bearer, body, browser_for
 from mutascope_server.access import csrf, tokens
@@ -39,6 +40,7 @@ READS = (
     "/runs/{run_id}/optimizers/{number}",
     "/api/reports/{slug_and_version:path}",
     *(f"/api/v1/projects/{{name}}{rest}" for rest in ("", "/runs", "/jobs", "/badge.svg")),
+    *(f"{prefix}/projects/{{name}}/pulls{rest}" for prefix in ("", "/api/v1") for rest in ("", "/{number}")),
     *(f"{prefix}/jobs/{{job_id}}{rest}" for prefix in ("", "/api/v1") for rest in ("", "/log")),
     *(
         f"/api/v1/runs/{{run_id}}{rest}"
@@ -66,6 +68,7 @@ READS = (
         )
     ),
 )
+PULL = "/projects/{name}/pulls/{number}"
 ROUTES = {
     **{("GET", path): "read" for path in READS},
     **{("GET", path): "list" for path in ("/", "/jobs", "/api/v1/projects")},
@@ -73,51 +76,77 @@ ROUTES = {
     **{
         ("POST", prefix + rest): kind
         for prefix, kind in (("", "button"), ("/api/v1", "job"))
-        for rest in ("/projects/{name}/jobs", "/jobs/{job_id}/cancel", "/jobs/{job_id}/retry")
+        for rest in (
+            "/projects/{name}/jobs",
+            "/jobs/{job_id}/cancel",
+            "/jobs/{job_id}/retry",
+            f"{PULL}/run-again",
+        )
     },
+    ("POST", f"{PULL}/approve"): "approve",
+    ("POST", f"/api/v1{PULL}/approve"): "vouch",
+    **{("GET", f"{prefix}/deliveries"): "inbox" for prefix in ("", "/api/v1")},
+    **{("GET", f"{prefix}/deliveries/{{delivery_id}}"): "manage" for prefix in ("", "/api/v1")},
+    ("POST", "/deliveries/{delivery_id}/replay"): "manage",
+    ("POST", "/api/v1/deliveries/{delivery_id}/replay"): "replay",
+    ("GET", "/projects/{name}/setup"): "manage",
     ("POST", "/api/v1/projects/{name}/runs"): "upload",
     ("PUT", "/api/reports/{slug_and_version:path}"): "put",
     ("GET", "/projects/{name}/settings"): "manage",
     **{
         ("POST", f"/projects/{{name}}/{rest}"): "manage"
-        for rest in ("settings", "tokens", "tokens/revoke", "members")
+        for rest in ("settings", "tokens", "tokens/revoke", "members", "setup", "setup/test")
     },
     ("POST", "/runs/{run_id}/delete"): "manage",
 }
-#: These show nothing of any project. The login's own tests cover the last three.
+#: These show nothing of any project. The webhooks and the login have tests of their own.
 OPEN = {
     *(("GET", prefix + name) for prefix in ("", "/api/v1") for name in ("/docs", "/openapi.json")),
     ("GET", "/metrics"),
+    *(("POST", f"/webhooks/{forge}") for forge in ("github", "gitlab")),
     *(("GET", "/login"), ("POST", "/login"), ("POST", "/logout")),
 }
 OK = "ok"
 # fmt: off
 PRIVATE = {
-    #                 read list upload put manage job button nodes
-    "anonymous":     (401, 401, 401, 401, 401, 401, 401, 401),
-    "wrong token":   (401, 401, 401, 401, 401, 401, 401, 401),
-    "revoked token": (401, 401, 401, 401, 401, 401, 401, 401),
-    "other token":   (404, OK,  404, 404, 404, 404, 404, OK),
-    "upload token":  (403, OK,  OK,  OK,  403, 403, 403, 403),
-    "token":         (OK,  OK,  OK,  OK,  403, OK,  OK,  OK),
-    "outsider":      (404, OK,  404, 401, 404, 404, 404, OK),
-    "viewer":        (OK,  OK,  403, 401, 403, 403, 403, OK),
-    "member":        (OK,  OK,  OK,  401, 403, OK,  OK,  OK),
-    "admin":         (OK,  OK,  OK,  401, OK,  OK,  OK,  OK),
-    "site admin":    (OK,  OK,  OK,  401, OK,  OK,  OK,  OK),
+    #                 read list upload put manage job button nodes approve vouch inbox replay
+    "anonymous":     (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
+    "wrong token":   (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
+    "revoked token": (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
+    "other token":   (404, OK,  404, 404, 404, 404, 404, OK,  404, 404, 403, 404),
+    "upload token":  (403, OK,  OK,  OK,  403, 403, 403, 403, 403, 403, 403, 403),
+    "token":         (OK,  OK,  OK,  OK,  403, OK,  OK,  OK,  403, 403, 403, 403),
+    "outsider":      (404, OK,  404, 401, 404, 404, 404, OK,  404, 404, 403, 404),
+    "viewer":        (OK,  OK,  403, 401, 403, 403, 403, OK,  403, 403, 403, 403),
+    "member":        (OK,  OK,  OK,  401, 403, OK,  OK,  OK,  OK,  OK,  403, 403),
+    "admin":         (OK,  OK,  OK,  401, OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK),
+    "site admin":    (OK,  OK,  OK,  401, OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK),
 }
 PUBLIC = PRIVATE | {
-    "anonymous":     (OK,  OK,  401, 401, 401, 401, 401, 401),
-    "other token":   (OK,  OK,  403, 403, 403, 403, 403, OK),
-    "upload token":  (OK,  OK,  OK,  OK,  403, 403, 403, 403),
-    "outsider":      (OK,  OK,  403, 401, 403, 403, 403, OK),
+    "anonymous":     (OK,  OK,  401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
+    "other token":   (OK,  OK,  403, 403, 403, 403, 403, OK,  403, 403, 403, 403),
+    "upload token":  (OK,  OK,  OK,  OK,  403, 403, 403, 403, 403, 403, 403, 403),
+    "outsider":      (OK,  OK,  403, 401, 403, 403, 403, OK,  403, 403, 403, 403),
 }
 LOCAL = {
-    "anonymous":     (OK,  OK,  401, 401, OK,  401, OK,  OK),
+    "anonymous":     (OK,  OK,  401, 401, OK,  401, OK,  OK,  OK,  401, OK,  401),
     **{name: row for name, row in PRIVATE.items() if "token" in name},
 }
 # fmt: on
-KINDS = ("read", "list", "upload", "put", "manage", "job", "button", "nodes")
+KINDS = (
+    "read",
+    "list",
+    "upload",
+    "put",
+    "manage",
+    "job",
+    "button",
+    "nodes",
+    "approve",
+    "vouch",
+    "inbox",
+    "replay",
+)
 
 
 def test_the_table_has_every_route():
@@ -157,6 +186,7 @@ def set_up(engine, table):
 )
 def test_every_route_against_every_role(engine, tmp_path, table, host_names):
     made, digests, wrong = set_up(engine, table), itertools.count(), []
+    numbers, delivery = itertools.count(1), add_delivery(engine)
     with browser_for(create_app(engine, tmp_path, host_names)) as client:
         for role, row in table.items():
             with writing(engine) as session:
@@ -167,16 +197,23 @@ def test_every_route_against_every_role(engine, tmp_path, table, host_names):
                 job = asking.submit(session, projects.named(session, "demo"), "test").id
             cookie = role.replace(" ", "-")
             form = {"csrf": hashed(cookie, "csrf"), "name": "new", "id": "4", "user": "outsider"}
+            form |= {"commit": HEAD, "pull_jobs": "on"}
             headers = {"Cookie": f"{csrf.COOKIE}={cookie}", csrf.HEADER: form["csrf"]}
             headers |= bearer(made[role]) if role in made else {}
             values = {"name": "demo", "run_id": run, "base": run, "path": "a.py", "format": "sarif"}
-            values |= {"job_id": job, "number": 0, "key": group_key("unchecked", "")}
+            values |= {"job_id": job, "delivery_id": delivery, "key": group_key("unchecked", "")}
             values |= {"id": REPORT.files["a.py"].mutants[0].id, "slug_and_version": "demo/main"}
             for (method, template), kind in ROUTES.items():
+                values["number"] = 0
+                if PULL in template:
+                    push = {"state": "unapproved" if template.endswith("approve") else "done"}
+                    values["number"] = add_pull(engine, next(numbers), push, is_fork=True)
                 path = re.sub(":path", "", template).format(**values)
                 data = (
                     {"content": body(REPORT)}
                     if kind in ("upload", "put")
+                    else {"json": {"commit": HEAD}}
+                    if kind == "vouch"
                     else {"data": form if method == "POST" and kind != "job" else None}
                 )
                 answer = client.request(method, path, headers=headers, **data)

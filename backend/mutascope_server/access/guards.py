@@ -4,18 +4,21 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Annotated, Any, NamedTuple
 
 from fastapi import Depends, HTTPException, Path, Request
+from sqlalchemy import ColumnElement, true
 from sqlalchemy.orm import Session
 
 from mutascope.report.comparison import Comparison
 from mutascope_server.access import accounts, csrf, logins, tokens
 from mutascope_server.access.roles import Caller, Right
-from mutascope_server.store import queries
+from mutascope_server.store import pull_queries, queries
 from mutascope_server.store.job_tables import Job
+from mutascope_server.store.pull_tables import PullRequest
 from mutascope_server.store.tables import Project, Run
 
 #: How many requests may hold a connection at once. More wait their turn without one, and without a thread.
 #: Loaders are the readers that load whole runs. On SQLite, logins may wait long for the write lock.
-TURNS = {"reader": 12, "loader": 2, "login": 4}
+#: Probes wait for a forge, and hold a thread but no connection.
+TURNS = {"reader": 12, "loader": 2, "login": 4, "probe": 4}
 
 RunId = Annotated[int, Path(gt=0, lt=2**31)]
 
@@ -67,6 +70,7 @@ _READER_TURN = _turn("reader")
 LOADS_RUNS = [_turn("loader")]
 #: Comes after the form among the parameters, so that a slow sender holds no turn.
 LoginTurn = Annotated[None, _turn("login")]
+ProbeTurn = Annotated[None, _turn("probe")]
 
 
 def _session(request: Request, _: Problems, __: Annotated[None, _READER_TURN]) -> Iterator[Session]:
@@ -138,6 +142,42 @@ def _job_with(right: Right) -> Any:
     return Depends(find, scope="function")
 
 
+def _pull_with(right: Right) -> Any:
+    def find(session: Database, caller: Who, name: str, number: RunId) -> PullRequest:
+        project = require(caller, queries.project(session, name), right, f"project {name}")
+        if pull := pull_queries.pull(session, project, number):
+            return pull
+        raise HTTPException(404, f"The project {name} has no pull request {number}.")
+
+    return Depends(find, scope="function")
+
+
+def _approvable_pull(caller: Who, pull: Annotated[PullRequest, _pull_with(Right.RUN)]) -> PullRequest:
+    """A script with a token would approve code that nobody has read."""
+    if caller.token_of:
+        raise HTTPException(403, "A token may not approve a fork's commit. That takes a login.")
+    return pull
+
+
+def _managed_projects(caller: Who) -> ColumnElement[bool]:
+    """The condition on `Project`. For those with all rights it also holds where there is no project."""
+    if caller.has_all_rights:
+        return true()
+    if caller.is_anonymous:
+        require(caller, None, Right.MANAGE, "delivery")
+    if ids := [id for id, rights in caller.granted.items() if Right.MANAGE in rights]:
+        return Project.id.in_(ids)
+    raise HTTPException(403, "Deliveries are for the admins of a project or of the server.")
+
+
+def _managed_delivery(session: Database, caller: Who, delivery_id: RunId) -> pull_queries.Received:
+    found = pull_queries.delivery(session, delivery_id)
+    if not (found and caller.has_all_rights):  # one for an unknown repository has no project
+        require(caller, found.project if found else None, Right.MANAGE, f"delivery {delivery_id}")
+    assert found
+    return found
+
+
 def _insider(caller: Who) -> Caller:
     """Nodes belong to no project, and their names are not for the public."""
     if caller.is_anonymous:
@@ -173,5 +213,10 @@ ManagedRun = Annotated[Run, Depends(_managed_run, scope="function")]
 RunnableProject = Annotated[Project, Depends(_runnable_project, scope="function")]
 ReadableJob = Annotated[Job, _job_with(Right.READ)]
 RunnableJob = Annotated[Job, _job_with(Right.RUN)]
+ReadablePull = Annotated[PullRequest, _pull_with(Right.READ)]
+RunnablePull = Annotated[PullRequest, _pull_with(Right.RUN)]
+ApprovablePull = Annotated[PullRequest, Depends(_approvable_pull, scope="function")]
+ManagedProjects = Annotated[ColumnElement[bool], Depends(_managed_projects)]
+ManagedDelivery = Annotated[pull_queries.Received, Depends(_managed_delivery, scope="function")]
 Insider = Annotated[Caller, Depends(_insider)]
 Compared = Annotated[_Compared, Depends(_compared, scope="function")]

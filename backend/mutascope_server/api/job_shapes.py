@@ -12,7 +12,7 @@ from mutascope_server.store import job_tables
 from mutascope_server.store.job_tables import State
 
 
-def _fields(shape: type[BaseModel], row: object, **own: Any) -> dict[str, Any]:
+def fields_of(shape: type[BaseModel], row: object, **own: Any) -> dict[str, Any]:
     found = {name: own[name] if name in own else getattr(row, name) for name in shape.model_fields}
     return {
         name: value.replace(tzinfo=UTC) if isinstance(value, datetime) else value
@@ -44,7 +44,7 @@ class Task(BaseModel):
 
     @classmethod
     def of(cls, task: job_tables.Task) -> Self:
-        return cls(**_fields(cls, task))
+        return cls(**fields_of(cls, task))
 
 
 class Job(BaseModel):
@@ -74,7 +74,7 @@ class Job(BaseModel):
         job = seen.job
         own = {"url": f"{site}/jobs/{job.id}", "project": job.project.name, "run": job.run_id}
         progress = {name: getattr(seen, name) for name in ("waiting", "judged", "total")}
-        return cls(**_fields(cls, job, **own, **progress, tasks=list(map(Task.of, seen.tasks))))
+        return cls(**fields_of(cls, job, **own, **progress, tasks=list(map(Task.of, seen.tasks))))
 
 
 class LogEntry(BaseModel):
@@ -85,7 +85,7 @@ class LogEntry(BaseModel):
 
     @classmethod
     def of(cls, entry: job_tables.LogEntry) -> Self:
-        return cls(**_fields(cls, entry))
+        return cls(**fields_of(cls, entry))
 
 
 class Node(BaseModel):
@@ -101,4 +101,4 @@ class Node(BaseModel):
 
     @classmethod
     def of(cls, standing: Standing) -> Self:
-        return cls(**_fields(cls, standing.node, state=standing.state, busy=len(standing.work)))
+        return cls(**fields_of(cls, standing.node, state=standing.state, busy=len(standing.work)))

@@ -3,12 +3,9 @@
 from collections.abc import Callable
 from typing import Annotated
 
-from fastapi import BackgroundTasks, Depends, HTTPException, Query, Request
-from pydantic import ValidationError
+from fastapi import BackgroundTasks, Query, Request
 from sqlalchemy.orm import Session
 
-from mutascope.report.fields import parse_json
-from mutascope.text import decode
 from mutascope_server.access.guards import (
     Database,
     Insider,
@@ -17,44 +14,20 @@ from mutascope_server.access.guards import (
     RunnableJob,
     RunnableProject,
     Who,
-    require_proof,
 )
 from mutascope_server.api import job_shapes
+from mutascope_server.api.changes import PROVEN, described, json_body
 from mutascope_server.api.paging import Paging
 from mutascope_server.api.routing import new_router
 from mutascope_server.api.shapes import Page
-from mutascope_server.intake.receiving import chunks
 from mutascope_server.jobs import asking, journal, nodes, overview
 from mutascope_server.site import site_url
 from mutascope_server.store.job_tables import Job, State
 
 router = new_router("Jobs")
 
-MAX_BYTES = 2**16
 LOG_ENTRIES = 200
-_BODY = {"requestBody": {"content": {"application/json": {"schema": job_shapes.NewJob.model_json_schema()}}}}
-
-
-def _proof(request: Request, caller: Who) -> None:
-    require_proof(request, caller, "This")
-
-
-_PROVEN = [Depends(_proof)]
-
-
-async def _wish(request: Request) -> job_shapes.NewJob:
-    """Whatever the Content-Type, since `curl -d` sends another."""
-    body = b"".join([chunk async for chunk in chunks(request, MAX_BYTES)])
-    try:
-        text = decode(body).strip()
-        return job_shapes.NewJob.model_validate(parse_json(text) if text else {})
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise HTTPException(
-            422, f"{'.'.join(map(str, fault['loc'])) or 'The body'}: {fault['msg']}."
-        ) from None
-    except ValueError as error:
-        raise HTTPException(400, f'The body is not JSON such as {{"ref": "main"}}: {error}.') from None
+_BODY = described(job_shapes.NewJob)
 
 
 def _changed(request: Request, later: BackgroundTasks, change: Callable[[Session], Job]) -> job_shapes.Job:
@@ -63,10 +36,10 @@ def _changed(request: Request, later: BackgroundTasks, change: Callable[[Session
     return job_shapes.Job.of(seen, site_url(request))
 
 
-@router.post("/projects/{name}/jobs", status_code=202, openapi_extra=_BODY, dependencies=_PROVEN)
+@router.post("/projects/{name}/jobs", status_code=202, openapi_extra=_BODY, dependencies=PROVEN)
 def start_job(
     request: Request,
-    wish: Annotated[job_shapes.NewJob, Depends(_wish)],
+    wish: Annotated[job_shapes.NewJob, json_body(job_shapes.NewJob, '{"ref": "main"}')],
     caller: Who,
     project: RunnableProject,
     later: BackgroundTasks,
@@ -101,13 +74,13 @@ def get_log(
     return list(map(job_shapes.LogEntry.of, journal.after(session, job, after, LOG_ENTRIES)))
 
 
-@router.post("/jobs/{job_id}/cancel", dependencies=_PROVEN)
+@router.post("/jobs/{job_id}/cancel", dependencies=PROVEN)
 def cancel_job(request: Request, caller: Who, job: RunnableJob, later: BackgroundTasks) -> job_shapes.Job:
     """What was judged stays as a partial run."""
     return _changed(request, later, lambda session: asking.cancel(session, job.id, caller.name))
 
 
-@router.post("/jobs/{job_id}/retry", status_code=202, dependencies=_PROVEN)
+@router.post("/jobs/{job_id}/retry", status_code=202, dependencies=PROVEN)
 def retry_job(request: Request, caller: Who, job: RunnableJob, later: BackgroundTasks) -> job_shapes.Job:
     """Starts a new job on the same commit."""
     return _changed(request, later, lambda session: asking.retry(session, job.id, caller.name))

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from mutascope.report.comparison.tokens import difference
 from mutascope.report.diff import hunk, old_and_new, split_rows
@@ -25,6 +26,13 @@ class Diff:
     #: The lines around it, where the source is not shown.
     above: Sequence[list[Piece]] = ()
     below: Sequence[list[Piece]] = ()
+
+
+class Sides(NamedTuple):
+    old: list[list[Piece]]
+    new: list[list[Piece]]
+    above: list[list[Piece]]
+    below: list[list[Piece]]
 
 
 @dataclass(frozen=True)
@@ -48,13 +56,14 @@ def annotate(text: str, mutants: Sequence[Mutant], language: str = "python") -> 
 def diffs(text: str, mutants: Sequence[Mutant], language: str, partial: bool) -> list[Diff]:
     """Of a partial file, only what each mutant's own hunk says."""
     if partial:
-        return [_from_hunk(mutant, language) for mutant in mutants]
+        return [Diff(mutant, mutant.start.line, *sides(mutant.hunk or "", language)) for mutant in mutants]
     source, colours = Lines(text), Highlighted(text, language)
     return [_diff(source, colours, mutant, language) for mutant in mutants]
 
 
-def _from_hunk(mutant: Mutant, language: str) -> Diff:
-    top, middle, bottom = split_rows(mutant.hunk.split("\n") if mutant.hunk else [])
+def sides(rows: str, language: str = "python") -> Sides:
+    """Of a hunk, whose rows each start with a sign."""
+    top, middle, bottom = split_rows(rows.split("\n") if rows else [])
     old, new = ("".join(f"{line}\n" for line in side) for side in old_and_new(middle))
     words = [tuple(re.findall(r"\w+|\W", text)) for text in (old, new)]
     at, removed, added = difference(*words)
@@ -68,7 +77,7 @@ def _from_hunk(mutant: Mutant, language: str) -> Diff:
 
     above, below = ([line for row in part for line in lines(f"{row[1:]}\n")] for part in (top, bottom))
     marked = lines(old, start, len("".join(removed))), lines(new, start, len("".join(added)))
-    return Diff(mutant, mutant.start.line, *marked, above, below)
+    return Sides(*marked, above, below)
 
 
 def _diff(source: Lines, colours: Highlighted, mutant: Mutant, language: str) -> Diff:

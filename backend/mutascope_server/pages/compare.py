@@ -15,7 +15,7 @@ from mutascope_server.access.guards import LOADS_RUNS, Compared, Database
 from mutascope_server.pages.annotated import Diff, diffs
 from mutascope_server.pages.paging import Page
 from mutascope_server.pages.rendering import render
-from mutascope_server.store import queries
+from mutascope_server.store import pull_queries, queries
 from mutascope_server.store.tables import Run
 
 PER_PAGE = 100
@@ -60,6 +60,7 @@ def compare(
         request=request,
         run=head,
         base=base,
+        pulls=pull_queries.known(session, [head, base]),
         counts=comparison.counts,
         meanings=MEANINGS,
         show=show,

@@ -21,6 +21,7 @@ from mutascope_server.jobs import asking, journal, nodes, overview
 from mutascope_server.pages.forms import Form
 from mutascope_server.pages.paging import Page
 from mutascope_server.pages.rendering import render
+from mutascope_server.store import pull_queries
 from mutascope_server.store.job_tables import OPEN, Job
 from mutascope_server.store.tables import Project, Run
 
@@ -37,10 +38,12 @@ def jobs(
 ) -> HTMLResponse:
     conditions = [caller.readable(), *([Project.name == project] if project else [])]
     shown = Page.nearest(page, JOBS_PER_PAGE, overview.count(session, *conditions))
+    found = overview.listed(session, shown.offset, shown.size, *conditions)
     return render(
         "jobs.html",
         request=request,
-        jobs=overview.listed(session, shown.offset, shown.size, *conditions),
+        jobs=found,
+        pulls=pull_queries.known(session, (each.job for each in found)),
         open_count=overview.count(session, *conditions, Job.state.in_(OPEN)),
         chosen=project,
         page=shown,
@@ -57,6 +60,7 @@ def job(request: Request, session: Database, caller: Who, job: ReadableJob) -> H
         request=request,
         seen=overview.of(session, [job])[0],
         run=run,
+        pulls=pull_queries.known(session, [job]),
         checks=tally(targets_of(run.optimizers if run else ())),
         lines=lines[-LOG_LINES:],
         is_cut=has_more or len(lines) > LOG_LINES,

@@ -30,7 +30,7 @@ from mutascope_server.pages.paging import Page
 from mutascope_server.pages.rendering import render
 from mutascope_server.pages.sections import suite_of
 from mutascope_server.site import site_url
-from mutascope_server.store import queries
+from mutascope_server.store import pull_queries, queries
 from mutascope_server.store.job_tables import OPEN, Job
 
 RUNS_PER_PAGE = 50
@@ -67,17 +67,21 @@ def runs(
     page: int = 1,
 ) -> HTMLResponse:
     shown = Page.nearest(page, RUNS_PER_PAGE, queries.run_count(session, project))
+    found = queries.runs(session, project, shown.offset, shown.size)
+    jobs = overview.listed(session, 0, OPEN_JOBS_SHOWN, Job.project_id == project.id, Job.state.in_(OPEN))
     return render(
         "runs.html",
         request=request,
         project=project,
-        runs=queries.runs(session, project, shown.offset, shown.size),
+        runs=found,
         page=shown,
         problems=problems,
         site=site_url(request),
         may_manage=Right.MANAGE in caller.rights(project),
         may_run=Right.RUN in caller.rights(project),
-        jobs=overview.listed(session, 0, OPEN_JOBS_SHOWN, Job.project_id == project.id, Job.state.in_(OPEN)),
+        jobs=jobs,
+        pulls=pull_queries.known(session, [*found, *(each.job for each in jobs)]),
+        open_pulls=pull_queries.counts(session, project)["open"],
         job_count=overview.count(session, Job.project_id == project.id),
     )
 
@@ -96,6 +100,7 @@ def files(request: Request, session: Database, caller: Who, run: ReadableRun) ->
         files=queries.files(session, run),
         base=queries.likely_base(session, run),
         job=session.scalar(select(Job).filter_by(run_id=run.id)),
+        pulls=pull_queries.known(session, [run]),
         formats=FORMATS,
         groups=queries.groups(session, run, 0, GROUPS_SHOWN),
         group_count=queries.group_count(session, run),
