@@ -14,7 +14,7 @@ STATES = {
     Outcome.INFORMS: "neutral neutral success success success success",
     Outcome.FAILED: "failure failure failure failure failure failure",
     Outcome.BROKEN: "failure neutral error error failure skipped",
-    Outcome.CANCELLED: "cancelled cancelled error error cancelled cancelled",
+    Outcome.CANCELLED: "cancelled cancelled error error cancelled skipped",
 }
 
 

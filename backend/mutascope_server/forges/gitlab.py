@@ -22,7 +22,7 @@ _STATES = {
     Outcome.INFORMS: ("success", "success"),
     Outcome.FAILED: ("failed", "failed"),
     Outcome.BROKEN: ("failed", "skipped"),
-    Outcome.CANCELLED: ("canceled", "canceled"),
+    Outcome.CANCELLED: ("canceled", "skipped"),
 }
 
 

@@ -26,7 +26,7 @@ def whole_run(session: Session, project_id: int, commits: Sequence[str], tool: s
     """Of the first commit that has one by this tool. A pull request's own runs never count."""
     query = select(Run.commit, Run.id).where(Run.project_id == project_id, Run.commit.in_(commits))
     query = query.where(Run.complete, ~Run.narrowed, Run.pull_request.is_(None), Run.tool == tool)
-    newest = dict(reversed(session.execute(query.order_by(*NEWEST_FIRST)).tuples().all()))
+    newest = dict(reversed(session.execute(query.order_by(*NEWEST_FIRST)).all()))
     return next((session.get(Run, newest[commit]) for commit in commits if commit in newest), None)
 
 

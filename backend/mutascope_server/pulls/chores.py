@@ -52,11 +52,7 @@ class Chores:
         if self._bell.has_broker:
             query = select(Task.queue, func.max(Task.id)).filter_by(state=State.QUEUED, step="plan")
             with Session(self._engine) as session:
-                new = dict(
-                    session.execute(query.where(Task.id > self._last_task).group_by(Task.queue))
-                    .tuples()
-                    .all()
-                )
+                new = dict(session.execute(query.where(Task.id > self._last_task).group_by(Task.queue)).all())
             self._last_task = max(self._last_task, 0, *new.values())
             self._bell.ring(list(new))
 

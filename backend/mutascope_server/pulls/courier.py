@@ -22,7 +22,7 @@ T = TypeVar("T")
 #: It is renewed while a server is at it. A dead server's pull requests wait this long.
 LEASE = timedelta(seconds=30)
 #: The longest pause after an outage, and after a refusal.
-_OUTAGE_PAUSE, _REFUSAL_PAUSE = 120, 600
+_OUTAGE_PAUSE, _REFUSAL_PAUSE = 60, 600
 #: A refusal is tried again for this long after the pull request last changed. An outage always is.
 _REFUSAL_PATIENCE = timedelta(days=7)
 #: How often an answer may lag behind an event before it is believed.

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from sqlalchemy import Engine, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, lazyload
 
 from mutascope.text import duration
 from mutascope_server.jobs import nodes
@@ -20,7 +20,10 @@ def follow_jobs(engine: Engine) -> None:
     with Session(engine) as session:
         now = clock(session)
         query = (
-            select(Push.id, Job).outerjoin(Job, Push.job_id == Job.id).filter(Push.state == PushState.TESTING)
+            select(Push.id, Job)
+            .options(lazyload(Job.project))
+            .outerjoin(Job, Push.job_id == Job.id)
+            .filter(Push.state == PushState.TESTING)
         )
         ended = [
             id

@@ -23,10 +23,10 @@ class Place(NamedTuple):
 
 def projects_for(session: Session, forge: str, repository: Repository) -> list[Project]:
     found = session.scalars(select(Project).order_by(Project.id))
-    return [project for project in found if _is_for(project, forge, repository)]
+    return [project for project in found if is_for(project, forge, repository)]
 
 
-def _is_for(project: Project, forge: str, repository: Repository) -> bool:
+def is_for(project: Project, forge: str, repository: Repository) -> bool:
     path = repository.path.lower()
     if project.forge not in (None, forge):
         return False

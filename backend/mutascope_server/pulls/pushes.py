@@ -96,7 +96,7 @@ def move(session: Session, push: Push, state: PushState, reason: str = "") -> No
 
 
 def retell(session: Session, push: Push) -> None:
-    push.edition += 1
+    push.edition, push.pull.failures = push.edition + 1, 0  # news is worth quick tries again
     push.pull.touched = push.pull.due = clock(session)
 
 

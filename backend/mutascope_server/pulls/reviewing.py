@@ -4,7 +4,7 @@ import logging
 from datetime import timedelta
 
 from sqlalchemy import Engine, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, lazyload
 
 from mutascope.errors import BadInput
 from mutascope.report.delta import MAX_ANCESTORS, Delta
@@ -32,7 +32,11 @@ def review_ready(engine: Engine, forges: Forges) -> None:
         now = clock(session)
         is_due = (Push.state == PushState.COMPARING) & (Push.not_before.is_(None) | (Push.not_before <= now))
         query = (
-            select(Push.id, Job).outerjoin(Job, Push.base_job_id == Job.id).where(is_due).order_by(Push.id)
+            select(Push.id, Job)
+            .options(lazyload(Job.project))
+            .outerjoin(Job, Push.base_job_id == Job.id)
+            .where(is_due)
+            .order_by(Push.id)
         )
         ready = [
             id

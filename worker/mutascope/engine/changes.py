@@ -68,7 +68,8 @@ class Changes:
         for path, old in sorted(self.paths.items()):
             if old not in (None, path):
                 delta.renamed[path] = str(old)
-            if path.endswith(".py") and (changed := self.changed_lines(path, data := now(path))):
+            if path.endswith(".py"):
+                changed = self.changed_lines(path, data := now(path))
                 delta.lines[path] = spans(changed)
                 rows = enumerate(data.splitlines() if path in mutated else (), 1)
                 texts = {line: row.decode(errors="replace") for line, row in rows if line in changed}

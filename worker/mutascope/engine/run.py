@@ -14,10 +14,12 @@ from mutascope.engine.campaign import Campaign
 from mutascope.engine.changes import Changes
 from mutascope.engine.counterparts import Counterparts
 from mutascope.engine.diagnosis import Explainer, Sources
+from mutascope.engine.golden_run import has_goldens
 from mutascope.engine.gpu_needs import LacksGpu, Starved
 from mutascope.engine.halt import Halt, Halted
 from mutascope.engine.interpreter import find_interpreter
 from mutascope.engine.inventory import File, take_inventory
+from mutascope.engine.optim_run import has_optimizers
 from mutascope.engine.progress import Progress
 from mutascope.engine.retest import show_retest
 from mutascope.engine.reuse import Reuse
@@ -149,7 +151,7 @@ class _Run:
             note_lack_of_gpu(report, world.without_gpu)
             self._progress.described(report, world.flaky)
         self._recall()
-        if any(map(self._unjudged, self._seeds)) or (self._since and self._since.may_involve_tests):
+        if any(map(self._unjudged, self._seeds)) or self._needs_baseline():
             shared = {path: deep_signature(path) for path in self._inventory.shared()}
             with contextlib.suppress(Halted):
                 self._halt.check()
@@ -177,6 +179,15 @@ class _Run:
         }
         report.engine |= {MATRIX: True} if settings.matrix else {}
         return report
+
+    def _needs_baseline(self) -> bool:
+        """A change without a mutant, such as a deletion, can still break a golden case or an optimizer."""
+        if self._since and self._since.may_involve_tests:
+            return True
+        is_for_review = self._counterparts or (self._since and self._since.has_code)
+        if not is_for_review or self._reuse.unchanged:
+            return False
+        return has_goldens(self._settings) or has_optimizers(self._settings)
 
     def _unjudged(self, seed: int) -> list[Candidate]:
         return [

@@ -53,6 +53,10 @@ class Since:
     def may_involve_tests(self) -> bool:
         return may_involve_tests(self._changes, self._now, self._data)
 
+    @property
+    def has_code(self) -> bool:
+        return any(path.endswith(".py") for path in (*self._changes.paths, *self._changes.deleted))
+
     def delta(self, mutated: Collection[str]) -> Delta:
         return self._changes.delta(self._now, mutated)
 

@@ -34,9 +34,6 @@ class Delta:
     #: The names of settings that the change alters, and for which the base branch's values were used.
     overruled: list[str] = field(default_factory=list)
 
-    def touches(self, path: str, first: int, last: int) -> bool:
-        return any(start <= last and first <= end for start, end in self.lines.get(path, ()))
-
     def to_json(self) -> dict[str, Any]:
         return {
             "base": self.base,

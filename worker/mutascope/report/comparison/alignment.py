@@ -44,7 +44,9 @@ def align(old: Outline, new: Outline) -> Alignment:
 
 def _pairs(olds: list[Statement], news: list[Statement]) -> dict[int, int]:
     """Order and nesting decide between twins. What is then left was moved or wrapped."""
-    found = dict(_in_order(*([hash((each.nesting, each.words)) for each in side] for side in (olds, news))))
+    found = dict(
+        kept_in_order(*([hash((each.nesting, each.words)) for each in side] for side in (olds, news)))
+    )
     if len(found) < min(len(olds), len(news)):
         for keys in zip(_keys(olds), _keys(news), strict=True):
             for one, other in _groups(found, *keys):
@@ -73,7 +75,7 @@ def _groups(
     return shared_keys(left, olds.__getitem__, news.__getitem__)
 
 
-def _in_order(olds: list[int], news: list[int]) -> Iterator[tuple[int, int]]:
+def kept_in_order(olds: list[int], news: list[int]) -> Iterator[tuple[int, int]]:
     """A patience diff, as difflib takes cubic time on repeats: common ends, then what each has only once."""
     gaps = [(0, len(olds), 0, len(news))]
     for _ in range(_MAX_ROUNDS):

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from dataclasses import dataclass, field
 
 from mutascope.report.comparison import Comparison
-from mutascope.report.comparison.alignment import _in_order
+from mutascope.report.comparison.alignment import kept_in_order
 from mutascope.report.delta import Delta, Pragma, has_pragma, spans
 from mutascope.report.lines import split_lines
 from mutascope.report.model import Lack, Mutant, Report
@@ -21,7 +21,7 @@ class Extent:
     _edges: dict[str, tuple[list[int], list[int]]] = field(default_factory=dict)
 
     def touches(self, path: str, first: int, last: int) -> bool:
-        """As `Delta.touches`, but quick where a file has thousands of spans and of mutants."""
+        """Quick also where a file has thousands of spans and of mutants."""
         if path not in self._edges:
             starts: list[int] = []
             ends: list[int] = []
@@ -66,7 +66,7 @@ def extent_of(head: Report, base: Report | None, comparison: Comparison | None) 
 
 def _add(delta: Delta, path: str, before: str, after: str) -> None:
     olds, news = ([line.rstrip("\r\n") for line in split_lines(text)] for text in (before, after))
-    kept = {new for _, new in _in_order(list(map(hash, olds)), list(map(hash, news)))}
+    kept = {new for _, new in kept_in_order(list(map(hash, olds)), list(map(hash, news)))}
     changed = {number + 1: line for number, line in enumerate(news) if number not in kept}
     delta.lines[path] = spans(changed)
     delta.pragmas += [Pragma(path, number, line) for number, line in changed.items() if has_pragma(line)]

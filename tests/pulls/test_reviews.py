@@ -1,0 +1,159 @@
+"""What a review is compared with, and how it reaches the forge."""
+
+import dataclasses
+from datetime import timedelta
+
+import pytest
+
+from harness.desks import LONG_AGO, SOURCES
+from harness.reports import make_report
+from mutascope.report.model import Report, Status
+from mutascope_server.jobs import claims
+from mutascope_server.jobs.transactions import changing
+from mutascope_server.pulls import courier
+from mutascope_server.store.job_tables import Job, Node
+from mutascope_server.store.pull_tables import PullRequest, Push
+
+ALL = pytest.mark.parametrize("site", ["github", "token", "gitlab"], indirect=True)
+
+
+def opened(site):
+    """Returns the head, and then the merge base and its ancestors."""
+    line = [site.commit("main") for _ in range(3)][::-1]
+    head = site.commit("topic", "main")
+    site.send(site.forge.open_pull(1, "topic"), tells=True)
+    return head, line
+
+
+def shard(number):
+    report = make_report(SOURCES, [Status.SURVIVED])
+    report.files["a.py"].mutants = report.files["a.py"].mutants[number - 1 :: 2]
+    return report
+
+
+def test_an_ancestor_stands_in_for_a_base_that_cannot_be_tested(site):
+    head, line = opened(site)
+    site.upload(make_report(SOURCES, [Status.KILLED]), commit=line[2], branch="main")
+    site.upload(make_report(SOURCES, [Status.SURVIVED]), commit=line[1], pull_request=9)
+    site.run_job(Status.SURVIVED, line)
+    assert site.jobs()[1] == (line[0], "queued") and site.states(head) == ["pending"]
+    claim = site.desk.claim(site.desk.node())
+    site.desk.do(lambda session: claims.fail(session, *claims.held(session, claim), "No tests.", True))
+    site.work()
+    (comment,) = site.forge.comments(1)
+    assert f"could not be tested, so this is compared with its ancestor `{line[2][:7]}`, 2 commits" in comment
+    assert site.states(head) == ["failure"]
+
+
+@ALL
+def test_without_gates_nothing_turns_red(site):
+    site.configure(gates="")
+    head, line = opened(site)
+    site.upload(make_report(SOURCES, [Status.KILLED]), commit=line[0])
+    site.run_job(Status.SURVIVED, line)
+    assert site.states(head) == ["neutral" if site.forge.as_app else "success"]
+    assert site.forge.comments(1)[0].count("```diff") == 7
+
+
+@pytest.mark.parametrize(
+    ("has_node", "hours", "why"), [(False, 2, "No node has served"), (True, 25, "No node took")]
+)
+def test_a_job_that_no_node_takes_resolves_its_check(site, has_node, hours, why):
+    head, _ = opened(site)
+    node = site.desk.node()
+    site.desk.set(Job, 1, created=LONG_AGO)
+    site.work()
+    assert site.states(head) == ["pending"]
+    site.desk.set(Job, 1, created=LONG_AGO - timedelta(hours=hours - 2))
+    site.desk.set(Node, node.id, expires=node.expires if has_node else LONG_AGO)
+    site.work()
+    assert site.jobs() == [(head, "failed")] and site.states(head) in (["failure"], ["error"])
+    assert why in site.forge.comments(1)[0]
+
+
+def test_a_job_that_runs_out_of_time_resolves_its_check(site):
+    head, _ = opened(site)
+    site.desk.set(Job, 1, spent=1e6)
+    site.desk.sweep()
+    site.work()
+    assert site.states(head) == ["failure"] and "time limit" in site.forge.comments(1)[0]
+
+
+@ALL
+def test_uploads_get_a_review_once_all_shards_are_in(site):
+    forge = site.forge
+    site.configure(repo=None, forge=forge.forge, forge_repo=forge.path)
+    site.upload(make_report(SOURCES, [Status.KILLED]), commit=site.commit("main"), branch="main")
+    old = site.commit("topic", "main")
+    head = site.commit("topic")
+    site.upload(make_report(SOURCES, [Status.SURVIVED]), commit=site.commit("main"), branch="main")
+    forge.open_pull(1, "topic")  # without a webhook
+    site.upload(shard(1), commit=head, pull_request=1, shard="1/2")
+    site.work()
+    assert not forge.requests
+    site.upload(shard(2), commit=head, pull_request=1, shard="2/2")
+    forge.outage()
+    site.work()
+    assert site.pull()["current"]["state"] == "comparing"
+    forge.recover()
+    site.desk.set(Push, 1, not_before=None)
+    site.work()
+    (comment,) = forge.comments(1)
+    assert site.states(head) == ["failure"] and site.pull()["review"]["counts"]["regressed"] >= 8
+
+    site.upload(make_report(SOURCES, [Status.KILLED]), commit=old, pull_request=1)  # a slow, older pipeline
+    site.work()
+    assert forge.comments(1) == [comment] and site.pull()["head"] == head and not site.jobs()
+    checks = Report(scope={"only": "golden"}, golden=[{"case": "broken_case", "status": "failed"}])
+    site.upload(checks, commit=head, pull_request=1)
+    site.work()
+    (comment,) = forge.comments(1)
+    assert "broken_case" in comment and "```diff" in comment
+
+
+@pytest.mark.parametrize("has_node", [False, True])
+@pytest.mark.parametrize("site", ["gitlab"], indirect=True)
+def test_an_upload_replaces_only_a_job_that_no_node_could_take(site, has_node):
+    head, _ = opened(site)
+    if has_node:
+        site.desk.node()
+    report = make_report(SOURCES, [Status.KILLED])
+    site.upload(dataclasses.replace(report, changes={"base": "0" * 40}), commit=head, pull_request=1)
+    site.work()
+    assert (site.jobs()[0][1], *site.states(head)) == (
+        ("queued", "pending") if has_node else ("cancelled", "success")
+    )
+
+
+@pytest.mark.parametrize("site", ["token"], indirect=True)
+def test_a_dead_servers_round_is_taken_over_and_can_write_no_more(site):
+    forge, forges = site.forge, site.client.app.state.forges
+    head = site.commit("topic", "main")
+    site.send(forge.open_pull(1, "topic", fork=True))
+    (frozen,) = courier.claim(site.engine, 9)
+    assert not courier.claim(site.engine, 9)
+    site.desk.set(PullRequest, 1, lease_ends=LONG_AGO)
+    site.work()
+    told = len(forge.requests)
+    frozen.go(forges, None)
+    assert len(forge.requests) == told and len(forge.comments(1)) == 1 and site.states(head) == ["pending"]
+
+
+@pytest.mark.parametrize("site", ["token"], indirect=True)
+def test_a_refusal_and_a_rate_limit_delay_the_comment_and_lose_nothing(site):
+    forge, forges = site.forge, site.client.app.state.forges
+    site.configure(forge_token="a-wrong-token")
+    site.commit("topic", "main")
+    site.send(forge.open_pull(1, "topic", fork=True), tells=True)
+    assert "401" in (trouble := site.pull()["trouble"]) and "a-wrong-token" not in trouble
+    site.configure(forge_token=None)
+    site.work()
+    assert len(forge.comments(1)) == 1 and not site.pull()["trouble"]
+
+    forge.rate_limit(900)
+    site.send(forge.close(1))
+    for each in courier.claim(site.engine, 9):
+        each.go(forges, None)
+    with changing(site.engine) as session:
+        pull = session.get(PullRequest, 1)
+        assert timedelta(seconds=890) < pull.due - pull.touched < timedelta(seconds=1000)
