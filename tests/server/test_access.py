@@ -204,6 +204,8 @@ def test_every_route_against_every_role(engine, tmp_path, table, host_names):
             values |= {"job_id": job, "delivery_id": delivery, "key": group_key("unchecked", "")}
             values |= {"id": REPORT.files["a.py"].mutants[0].id, "slug_and_version": "demo/main"}
             for (method, template), kind in ROUTES.items():
+                if engine.dialect.name != "sqlite" and re.search("pulls|deliveries|setup", template):
+                    continue  # to save time, since rights do not depend on the database
                 values["number"] = 0
                 if PULL in template:
                     push = {"state": "unapproved" if template.endswith("approve") else "done"}

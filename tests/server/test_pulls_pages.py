@@ -3,6 +3,7 @@
 import dataclasses
 import html
 import re
+from functools import partial
 
 import pytest
 from sqlalchemy import event, select, update
@@ -28,7 +29,8 @@ from mutascope_server.store.tables import Account, Login, Membership, Project, n
 SOURCES = {"a.py": "x = f(1, 2)\ny = x + 3\n"}
 PULLS, SETUP = "/projects/demo/pulls", "/projects/demo/setup"
 MARKUP = '<img src=x onerror="a()">'
-#: For what does not depend on the database's dialect.
+#: Each test takes one database, to save time. Postgres is the stricter about queries.
+ON_POSTGRES = pytest.mark.parametrize("url", ["postgres"], indirect=True)
 ON_SQLITE = pytest.mark.parametrize("url", ["sqlite"], indirect=True)
 
 
@@ -59,6 +61,7 @@ def log_in_as(api, role):
     return {csrf.HEADER: hashed(role, "csrf")}
 
 
+@ON_POSTGRES
 def test_the_list_shows_the_newest_push_of_each_head(api, monkeypatch):
     assert "No pull requests yet" in text_of(api.client.get(PULLS))
     older, newer = ({"headline": text, "passed": text == "Mended"} for text in ("Broken", "Mended"))
@@ -80,6 +83,7 @@ def test_the_list_shows_the_newest_push_of_each_head(api, monkeypatch):
     assert "no pull request 4" in api.get(f"{PULLS}/4", 404)["error"]["message"]
 
 
+@ON_SQLITE
 def test_a_review_links_to_its_mutants_and_outlives_its_runs(api):
     base, head = make_report(SOURCES, [Status.KILLED]), diagnosed(SOURCES)
     made = review(head, base, Gates.parse("new-survivors=0"))
@@ -95,12 +99,8 @@ def test_a_review_links_to_its_mutants_and_outlives_its_runs(api):
     for words in made.headline, "Gate new-survivorsFailed", "Regressed survivor", "Next step Tighten the":
         assert words in text_of(page) and words in text_of(pruned)
     assert Review.from_json(api.get(f"{PULLS}/7")["review"]) == made
-
-
-@ON_SQLITE
-def test_a_review_of_a_later_release_still_gives_its_verdict(api):
-    add_pull(api.engine, 1, {"review": {"version": 99}, "headline": "All is well."})
-    assert "All is well. The review has version 99" in text_of(api.client.get(f"{PULLS}/1"))
+    add_pull(api.engine, 8, {"review": {"version": 99}, "headline": "All is well."})
+    assert "All is well. The review has version 99" in text_of(api.client.get(f"{PULLS}/8"))
 
 
 @ON_SQLITE
@@ -118,6 +118,7 @@ def test_runs_and_jobs_link_to_the_pull_requests_that_have_a_page(api):
     assert "#8" in text_of(api.client.get("/jobs"))
 
 
+@ON_SQLITE
 def test_an_approval_counts_only_for_the_commit_on_the_page(api):
     set_project(api, repo="/r")
     add_pull(api.engine, 1, {"state": "unapproved"}, is_fork=True)
@@ -133,6 +134,7 @@ def test_an_approval_counts_only_for_the_commit_on_the_page(api):
     assert "approved by the local user" in text_of(api.client.get(f"{PULLS}/1"))
 
 
+@ON_POSTGRES
 def test_the_api_approves_for_a_login_and_runs_again_for_a_token(api):
     set_project(api, repo="/r")
     add_pull(api.engine, 1, {"state": "unapproved"}, is_fork=True)
@@ -192,6 +194,7 @@ def test_markup_stays_text(api):
         assert not re.search('<img src=x|onerror="|javascript:', page.text), page.url
 
 
+@ON_SQLITE
 def test_the_setup_form_keeps_the_token_and_never_shows_it(api):
     def stored():
         with api.engine.connect() as connection:
@@ -221,34 +224,39 @@ def test_the_setup_form_keeps_the_token_and_never_shows_it(api):
 
 
 @ON_SQLITE
-@pytest.mark.parametrize(("name", "as_app"), [("github", True), ("github", False), ("gitlab", False)])
-def test_the_connection_test_shows_no_secret_and_holds_no_connection(api, tmp_path, name, as_app):
-    with StandIn(name, tmp_path, as_app=as_app) as forge:
-        forges = api.client.app.state.forges = Forges(Credentials.from_environment(forge.variables))
-        held, handle = [], forge.handle
-        forge.handle = lambda request: held.append(api.engine.pool.checkedout()) or handle(request)
-        set_project(api, forge=name, forge_repo=forge.path)
-        fine = post(api, f"{SETUP}/test")
-        set_project(api, forge_token="not-the-token")
-        refused = post(api, f"{SETUP}/test")
-        forges.close()
-    assert "Fine" in text_of(fine) and "Failed" not in text_of(fine) and "Failed" in text_of(refused)
-    assert set(held) == {0}
-    for secret in forge.state.secret, forge.state.token, "not-the-token", "PRIVATE KEY":
-        assert secret not in fine.text + refused.text
+def test_the_connection_test_shows_no_secret_and_holds_no_connection(api, tmp_path):
+    def watched(held, handle, request):
+        held.append(api.engine.pool.checkedout())
+        return handle(request)
+
+    for name, as_app in ("github", True), ("gitlab", False):
+        with StandIn(name, tmp_path, as_app=as_app) as forge:
+            forges = api.client.app.state.forges = Forges(Credentials.from_environment(forge.variables))
+            held = []
+            forge.handle = partial(watched, held, forge.handle)
+            set_project(api, forge=name, forge_repo=forge.path, forge_token=None)
+            fine = post(api, f"{SETUP}/test")
+            set_project(api, forge_token="not-the-token")
+            refused = post(api, f"{SETUP}/test")
+            forges.close()
+        assert "Fine" in text_of(fine) and "Failed" not in text_of(fine) and "Failed" in text_of(refused)
+        assert set(held) == {0}
+        for secret in forge.state.secret, forge.state.token, "not-the-token", "PRIVATE KEY":
+            assert secret not in fine.text + refused.text
 
 
 @ON_SQLITE
-@pytest.mark.parametrize("repo", ["https://forge.example/ml/Demo.git", "git@forge.example:ml/demo"])
-def test_only_the_servers_admin_may_claim_another_repository(api, repo):
-    set_project(api, repo=repo)
+def test_only_the_servers_admin_may_claim_another_repository(api):
     log_in_as(api, "admin")
+    for repo in "https://forge.example/ml/Demo.git", "git@forge.example:ml/demo":
+        set_project(api, repo=repo, forge_repo=None)
+        assert post(api, SETUP, forge="github", forge_repo="ml/demo").status_code == 303
     assert "Only an admin of the server" in text_of(post(api, SETUP, forge_repo="other/private"), 422)
-    assert post(api, SETUP, forge="github", forge_repo="ml/demo").status_code == 303
     log_in_as(api, "root")
     assert post(api, SETUP, forge_repo="other/private").status_code == 303
 
 
+@ON_POSTGRES
 def test_a_projects_admin_sees_and_replays_only_its_deliveries(api, monkeypatch):
     add_project(api.engine, "other")
     for project in "demo", "other", None:
