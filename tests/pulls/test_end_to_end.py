@@ -138,7 +138,7 @@ def test_a_weakened_test_turns_the_check_red_and_the_mending_push_turns_it_green
 
 def test_a_fork_runs_only_the_approved_commit_and_under_the_base_branchs_settings(team, tmp_path):
     forge, trace = team.forge, tmp_path / "trace"
-    team.commit("main")
+    base = team.commit("main")
     team.send(forge.push_branch("main"))
     spy = f"import os\nopen({str(trace)!r}, 'a').write(repr(dict(os.environ)))\n"
     files = {
@@ -155,6 +155,10 @@ def test_a_fork_runs_only_the_approved_commit_and_under_the_base_branchs_setting
     team.repository.git("branch", "-D", "fork")
     wait_until(lambda: any(second[:7] in each for each in forge.comments(2)))
     assert "approved" in forge.comments(2)[0] and not any(push["job"] for push in team.pull(2)["pushes"])
+
+    jobs = f"/projects/{forge.forge}/jobs"
+    wait_until(lambda: team.fleet.http.get(jobs).json()["items"][0]["ended"], 120)
+    assert team.fleet.http.get(jobs).json()["items"][0]["commit"] == base
 
     with httpx.Client(base_url=team.fleet.url, trust_env=False) as browser:
         page = f"/projects/{forge.forge}/pulls/2"
