@@ -4,17 +4,24 @@ import threading
 from collections.abc import Callable
 from time import monotonic
 
-from sqlalchemy import Engine, func, select
+from sqlalchemy import Engine, exists, func, select
 from sqlalchemy.orm import Session
 
 from mutascope_server import logs
 from mutascope_server.forges.connecting import Forges
 from mutascope_server.jobs.bell import Bell
 from mutascope_server.pulls import courier, following, inbox, launching, reviewing
-from mutascope_server.store.job_tables import State, Task
+from mutascope_server.store.job_tables import State, Step, Task
+from mutascope_server.store.pull_tables import Delivery, DeliveryState, PullRequest, Push, PushState
 
 _PAUSE_SECONDS = 0.3
 _COURIERS = 4
+#: All that an idle server keeps asking.
+_HAS_WORK = select(
+    exists().where(Delivery.state == DeliveryState.WAITING)
+    | exists().where(Push.state.in_((PushState.WAITING, PushState.TESTING, PushState.COMPARING)))
+    | exists().where(PullRequest.due.is_not(None))
+)
 
 
 class Chores:
@@ -23,34 +30,52 @@ class Chores:
     def __init__(self, engine: Engine, forges: Forges, bell: Bell, site: str | None) -> None:
         self._engine, self._forges, self._bell, self._site = engine, forges, bell, site
         self._rounds: dict[threading.Thread, courier.Round] = {}
-        self._last_task = 0
+        self._last_task, self._has_work = 0, False
 
     def keep_reading(self, stop: threading.Event) -> None:
         engine = self._engine
-        _repeat(
+        self._repeat(
             stop,
             "deliveries",
-            (0, lambda: inbox.work_off(engine)),
-            (0, lambda: launching.launch_waiting(engine)),
-            (0, self._ring),
+            (_PAUSE_SECONDS, self._look),
+            (None, lambda: inbox.work_off(engine)),
+            (None, lambda: launching.launch_waiting(engine)),
+            (None, self._ring),
             (2, lambda: launching.adopt_retries(engine)),
             (3600, lambda: inbox.forget_old(engine)),
         )
 
     def keep_reviewing(self, stop: threading.Event) -> None:
-        _repeat(
+        self._repeat(
             stop,
             "reviews",
-            (0, lambda: following.follow_jobs(self._engine)),
-            (0, lambda: reviewing.review_ready(self._engine, self._forges)),
+            (None, lambda: following.follow_jobs(self._engine)),
+            (None, lambda: reviewing.review_ready(self._engine, self._forges)),
         )
 
     def keep_telling(self, stop: threading.Event) -> None:
-        _repeat(stop, "couriers", (courier.LEASE.total_seconds() / 4, self._renew), (0, self._send_out))
+        renewal = courier.LEASE.total_seconds() / 4
+        self._repeat(stop, "couriers", (renewal, self._renew), (None, self._send_out))
+
+    def _repeat(
+        self, stop: threading.Event, name: str, *steps: tuple[float | None, Callable[[], None]]
+    ) -> None:
+        """Each step comes with the seconds between its turns, or None for as long as there is work."""
+        troubles, due = [logs.Trouble(name) for _ in steps], [0.0] * len(steps)
+        while not stop.wait(_PAUSE_SECONDS):
+            for number, (seconds, step) in enumerate(steps):
+                if monotonic() >= due[number] if seconds else self._has_work:
+                    due[number] = monotonic() + (seconds or 0)
+                    with troubles[number].noted():
+                        step()
+
+    def _look(self) -> None:
+        with self._engine.connect() as connection:
+            self._has_work = bool(connection.scalar(_HAS_WORK))
 
     def _ring(self) -> None:
         if self._bell.has_broker:
-            query = select(Task.queue, func.max(Task.id)).filter_by(state=State.QUEUED, step="plan")
+            query = select(Task.queue, func.max(Task.id)).filter_by(state=State.QUEUED, step=Step.PLAN)
             with Session(self._engine) as session:
                 new = dict(session.execute(query.where(Task.id > self._last_task).group_by(Task.queue)).all())
             self._last_task = max(self._last_task, 0, *new.values())
@@ -67,14 +92,3 @@ class Chores:
         for thread, each in self._rounds.items():
             if thread.is_alive():
                 each.renew()
-
-
-def _repeat(stop: threading.Event, name: str, *steps: tuple[float, Callable[[], None]]) -> None:
-    """Each step comes after the seconds that it should leave between its turns."""
-    troubles, due = [logs.Trouble(name) for _ in steps], [0.0] * len(steps)
-    while not stop.wait(_PAUSE_SECONDS):
-        for number, (seconds, step) in enumerate(steps):
-            if monotonic() >= due[number]:
-                due[number] = monotonic() + seconds
-                with troubles[number].noted():
-                    step()

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-from pathlib import Path
 from time import monotonic
 
 from mutascope.engine import baseline, catalogue, copies
@@ -11,33 +10,27 @@ from mutascope.engine.assignment import Assignment
 from mutascope.engine.cache import Cache
 from mutascope.engine.calibrate import calibrate, try_alone
 from mutascope.engine.campaign import Campaign
-from mutascope.engine.changes import Changes
-from mutascope.engine.counterparts import Counterparts
 from mutascope.engine.diagnosis import Explainer, Sources
-from mutascope.engine.golden_run import has_goldens
 from mutascope.engine.gpu_needs import LacksGpu, Starved
 from mutascope.engine.halt import Halt, Halted
 from mutascope.engine.interpreter import find_interpreter
 from mutascope.engine.inventory import File, take_inventory
-from mutascope.engine.optim_run import has_optimizers
 from mutascope.engine.progress import Progress
 from mutascope.engine.retest import show_retest
 from mutascope.engine.reuse import Reuse
 from mutascope.engine.rig import Rig, open_rig
-from mutascope.engine.since import Since, may_involve_tests
+from mutascope.engine.scope import Scope
+from mutascope.engine.since import Since
 from mutascope.engine.slot import Briefing
 from mutascope.engine.suite import Suite
 from mutascope.engine.surroundings import deep_signature
 from mutascope.engine.tally import Tally, describe, note_lack_of_gpu
 from mutascope.engine.verdict import Verdict
-from mutascope.errors import BadInput
 from mutascope.mutate.generate import Candidate
 from mutascope.report import findings, folder
-from mutascope.report.importers import read_any
 from mutascope.report.kills import MATRIX
 from mutascope.report.model import Report, Status
 from mutascope.settings import Settings
-from mutascope.text import storable
 
 #: Each round sets aside the flaky tests that the one before has found.
 _MAX_ROUNDS = 6
@@ -73,28 +66,21 @@ def select(settings: Settings, progress: Progress, assignment: Assignment, may_g
 
 class _Run:
     def __init__(self, settings: Settings, progress: Progress, halt: Halt, assignment: Assignment) -> None:
-        self._assignment, wanted = assignment, assignment.mutants
+        self._assignment = assignment
         self._settings, self._progress, self._halt = settings, progress, halt
         self._report = catalogue.new_report(settings)
         self._interpreter = find_interpreter(settings.project, settings.python)
-        changes = Changes(settings.project, settings.since) if settings.since and not settings.id else None
+        self._scope = Scope(settings, assignment)
         progress.stage("Making mutants")
-        head = assignment.head or (read_any(Path(settings.for_report)) if settings.for_report else None)
-        if head and (settings.since or settings.id):
-            raise BadInput("--for goes with neither --since nor --id.")
-        self._counterparts = Counterparts(head) if head else None
-        paths = self._counterparts.paths if self._counterparts else None
-        if wanted is not None:
-            paths = set(wanted.values())
-        elif changes and not may_involve_tests(changes, changes.on_disk, settings.suite_files):
-            paths = set(map(storable, changes.paths))
-        self._catalogue = catalogue.find_mutants(settings, self._interpreter.syntax_error, halt, paths)
+        self._catalogue = catalogue.find_mutants(
+            settings, self._interpreter.syntax_error, halt, self._scope.paths()
+        )
         self._inventory = take_inventory(settings.project, self._catalogue.sources, settings.copy)
         self._inventory.twin = str(assignment.twin) if assignment.twin else None
         for path, source in self._catalogue.sources.items():  # in case one was saved in between
             was = self._inventory.files.get(path, File(b""))
             self._inventory.files[path] = dataclasses.replace(was, data=source.text.encode(source.encoding))
-        self._since = Since(changes, self._inventory, settings.suite_files) if changes else None
+        self._scope.choose(self._catalogue, self._inventory)
         self._reuse = Reuse(
             assignment.cache, settings, self._interpreter, self._inventory, assignment.fingerprints
         )
@@ -103,21 +89,9 @@ class _Run:
         self._sources = Sources(self._inventory, self._catalogue.sources)
         self._seeds = range(settings.seed, settings.seed + settings.seeds)
         self._tally = Tally(self._seeds, progress.settled)
-        #: Those of this shard, and those of them that are in scope.
-        self._pool = [each for each in self._catalogue.candidates if catalogue.in_shard(each, settings.shard)]
-        if wanted is not None:
-            self._pool = [each for each in self._pool if each.mutant.id in wanted]
-        if settings.id:
-            self._pool = [catalogue.with_id(self._catalogue.candidates, settings.id)]
-            self._pool[0].mutant.status, self._pool[0].mutant.ignored_by = Status.PENDING, ""
-        self._chosen = {
-            each for each in self._pool if not self._since or self._since.is_on_changed_line(each)
-        }
-        if self._counterparts:
-            self._chosen &= self._counterparts.among(self._catalogue, self._catalogue.candidates)
 
     def select(self, may_get_gpu: bool) -> Report:
-        if (since := self._since) and since.may_involve_tests:
+        if (since := self._scope.since) and since.may_involve_tests:
             try:
                 with self._rig() as rig:
                     (briefing,) = self._prepare(rig, [suite := Suite(self._settings.seed)])
@@ -126,22 +100,10 @@ class _Run:
             except LacksGpu:
                 is_blind = True
             if is_blind and may_get_gpu:  # what such a test covers cannot be seen from here
-                self._chosen = set(self._pool)
+                self._scope.chosen = set(self._scope.pool)
         self._report = catalogue.new_report(self._settings)
-        self._list([candidate for candidate in self._pool if candidate in self._chosen])
+        self._scope.write_into(self._report, self._catalogue)
         return self._report
-
-    def _list(self, chosen: list[Candidate]) -> None:
-        settings, report, counterparts = self._settings, self._report, self._counterparts
-        kept = counterparts.files if counterparts else not (settings.id or settings.since)
-        catalogue.fill(report, self._catalogue, chosen, keep_empty=kept)
-        shard = settings.shard and "{}/{}".format(*settings.shard)
-        scope = {"id": chosen[0].mutant.id} if settings.id else {"since": settings.since, "shard": shard}
-        report.scope = {name: value for name, value in scope.items() if value}
-        report.scope |= counterparts.scope if counterparts else {}
-        if self._since:
-            delta = self._since.delta(self._catalogue.sources)
-            report.changes = dataclasses.replace(delta, overruled=list(settings.overruled)).to_json()
 
     def complete(self) -> Report:
         settings, report = self._settings, self._report
@@ -151,7 +113,9 @@ class _Run:
             note_lack_of_gpu(report, world.without_gpu)
             self._progress.described(report, world.flaky)
         self._recall()
-        if any(map(self._unjudged, self._seeds)) or self._needs_baseline():
+        since = self._scope.since
+        needs_baseline = (since and since.may_involve_tests) or (not world and self._scope.needs_suites)
+        if any(map(self._unjudged, self._seeds)) or needs_baseline:
             shared = {path: deep_signature(path) for path in self._inventory.shared()}
             with contextlib.suppress(Halted):
                 self._halt.check()
@@ -161,13 +125,13 @@ class _Run:
                 for path, was in shared.items()
                 if deep_signature(path) != was
             ]
-        chosen = [candidate for candidate in self._pool if candidate in self._chosen]
+        chosen = self._scope.in_order()
         self._tally.write_into(report, chosen)
         found = findings.gathered(report.findings, (candidate.mutant for candidate in chosen))
         report.findings = [
             each for each in found if "mutants" not in each or not self._sources.linter.is_silenced(each)
         ]
-        self._list(chosen)
+        self._scope.write_into(report, self._catalogue)
         report.complete = self._catalogue.is_complete and not any(map(self._unjudged, self._seeds))
         report.engine |= {
             "python": self._interpreter.executable,
@@ -180,22 +144,11 @@ class _Run:
         report.engine |= {MATRIX: True} if settings.matrix else {}
         return report
 
-    def _needs_baseline(self) -> bool:
-        """A change without a mutant, such as a deletion, can still break a golden case or an optimizer."""
-        if self._since and self._since.may_involve_tests:
-            return True
-        is_for_review = self._counterparts or (self._since and self._since.has_code)
-        if not is_for_review or self._reuse.unchanged:
-            return False
-        return has_goldens(self._settings) or has_optimizers(self._settings)
-
     def _unjudged(self, seed: int) -> list[Candidate]:
         return [
             candidate
-            for candidate in self._pool
-            if candidate in self._chosen
-            and not candidate.mutant.ignored_by
-            and not self._tally.get(candidate, seed)
+            for candidate in self._scope.in_order()
+            if not candidate.mutant.ignored_by and not self._tally.get(candidate, seed)
         ]
 
     def _recall(self) -> None:
@@ -217,8 +170,8 @@ class _Run:
                 suite.aside |= self._flaky
             for number in range(_MAX_ROUNDS):
                 briefings = self._prepare(rig, suites)
-                if number == 0 and self._since and self._since.may_involve_tests:
-                    self._widen(rig, suites[0], briefings[0], self._since)
+                if number == 0 and (since := self._scope.since) and since.may_involve_tests:
+                    self._widen(rig, suites[0], briefings[0], since)
                 try:
                     for suite, briefing in zip(suites, briefings, strict=True):
                         campaign = Campaign(
@@ -233,8 +186,8 @@ class _Run:
                 self._tally.give_up(self._unjudged, "One flaky test after another failed on it")
             if suites[0].diagnosis_fault or any(test.fails_alone for test in suites[0].tests.values()):
                 self._learn(rig, suites)
-            if settings.id and (verdict := self._tally.get(self._pool[0], settings.seed)):
-                show_retest(rig, suites[0], self._pool[0], verdict, self._is_old_python, progress)
+            if settings.id and (verdict := self._tally.get(self._scope.pool[0], settings.seed)):
+                show_retest(rig, suites[0], self._scope.pool[0], verdict, self._is_old_python, progress)
 
     @property
     def _is_old_python(self) -> bool:
@@ -277,7 +230,7 @@ class _Run:
         self._progress.stage("Tracing the changed tests")
         tests = since.changed_tests(suite)
         try_alone(rig, suite, briefing, tests, self._progress.detail)
-        self._chosen |= since.covered(rig, suite, tests, self._pool)
+        self._scope.chosen |= since.covered(rig, suite, tests, self._scope.pool)
         self._recall()
 
     def _set_aside_flaky(self, rig: Rig, suites: list[Suite]) -> None:

@@ -1,0 +1,81 @@
+"""Which of a project's mutants a run is for."""
+
+import dataclasses
+from pathlib import Path
+
+from mutascope.engine import catalogue
+from mutascope.engine.assignment import Assignment
+from mutascope.engine.catalogue import Catalogue
+from mutascope.engine.changes import Changes
+from mutascope.engine.counterparts import Counterparts
+from mutascope.engine.golden_run import has_goldens
+from mutascope.engine.inventory import Inventory
+from mutascope.engine.optim_run import has_optimizers
+from mutascope.engine.since import Since, may_involve_tests
+from mutascope.errors import BadInput
+from mutascope.mutate.generate import Candidate
+from mutascope.report.importers import read_any
+from mutascope.report.model import Report, Status
+from mutascope.settings import Settings
+from mutascope.text import storable
+
+
+class Scope:
+    def __init__(self, settings: Settings, assignment: Assignment) -> None:
+        self._settings, self._wanted = settings, assignment.mutants
+        head = assignment.head or (read_any(Path(settings.for_report)) if settings.for_report else None)
+        if head and (settings.since or settings.id):
+            raise BadInput("--for goes with neither --since nor --id.")
+        self._counterparts = Counterparts(head) if head else None
+        self._changes = (
+            Changes(settings.project, settings.since) if settings.since and not settings.id else None
+        )
+        self.since: Since | None = None
+        #: Those of this shard, and those of them that are in scope.
+        self.pool: list[Candidate] = []
+        self.chosen: set[Candidate] = set()
+
+    def paths(self) -> set[str] | None:
+        """The files that need mutants, or None for all."""
+        if self._wanted is not None:
+            return set(self._wanted.values())
+        if (changes := self._changes) and not may_involve_tests(
+            changes, changes.on_disk, self._settings.suite_files
+        ):
+            return set(map(storable, changes.paths))
+        return self._counterparts.paths if self._counterparts else None
+
+    def choose(self, found: Catalogue, inventory: Inventory) -> None:
+        """All but what changed tests cover, which takes running them."""
+        settings, wanted = self._settings, self._wanted
+        self.pool = [each for each in found.candidates if catalogue.in_shard(each, settings.shard)]
+        if wanted is not None:
+            self.pool = [each for each in self.pool if each.mutant.id in wanted]
+        if settings.id:
+            self.pool = [catalogue.with_id(found.candidates, settings.id)]
+            self.pool[0].mutant.status, self.pool[0].mutant.ignored_by = Status.PENDING, ""
+        self.since = Since(self._changes, inventory, settings.suite_files) if self._changes else None
+        self.chosen = {each for each in self.pool if not self.since or self.since.is_on_changed_line(each)}
+        if self._counterparts:
+            self.chosen &= self._counterparts.among(found, found.candidates)
+
+    def in_order(self) -> list[Candidate]:
+        return [candidate for candidate in self.pool if candidate in self.chosen]
+
+    @property
+    def needs_suites(self) -> bool:
+        """A change without a mutant, such as a deletion, can still break a golden case or an optimizer."""
+        is_for_review = bool(self._counterparts or (self.since and self.since.has_code))
+        return is_for_review and (has_goldens(self._settings) or has_optimizers(self._settings))
+
+    def write_into(self, report: Report, found: Catalogue) -> None:
+        settings, counterparts = self._settings, self._counterparts
+        kept = counterparts.files if counterparts else not (settings.id or settings.since)
+        catalogue.fill(report, found, self.in_order(), keep_empty=kept)
+        shard = settings.shard and "{}/{}".format(*settings.shard)
+        scope = {"id": self.pool[0].mutant.id} if settings.id else {"since": settings.since, "shard": shard}
+        report.scope = {name: value for name, value in scope.items() if value}
+        report.scope |= counterparts.scope if counterparts else {}
+        if self.since:
+            delta = self.since.delta(found.sources)
+            report.changes = dataclasses.replace(delta, overruled=list(settings.overruled)).to_json()
