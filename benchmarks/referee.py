@@ -28,7 +28,9 @@ import tokenize
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
+Ending = Literal["passes", "fails", "times out"]
 DETECTED = {"Killed", "Timeout"}
 UNDETECTED = {"Survived", "NoCoverage"}
 ADDRESS_SPACE_KIB = 6 * 1024 * 1024
@@ -76,8 +78,8 @@ def write_mutant(root: Path, mutant: Mutant) -> None:
     target.write_bytes(mutant.mutated_source.removeprefix("\ufeff").encode(encoding))
 
 
-def run_pytest(suite: Suite, mutant: Mutant | None, limit: float) -> tuple[bool, str]:
-    """Return whether pytest ran to its end and passed, and what it printed."""
+def run_pytest(suite: Suite, mutant: Mutant | None, limit: float) -> tuple[Ending, str]:
+    """Return how pytest ended, and what it printed."""
     with tempfile.TemporaryDirectory(prefix="referee-") as scratch:
         root, junit, log = (Path(scratch, name) for name in ("project", "junit.xml", "log"))
         shutil.copytree(suite.project, root, ignore=NOT_COPIED, symlinks=True)
@@ -98,10 +100,12 @@ def run_pytest(suite: Suite, mutant: Mutant | None, limit: float) -> tuple[bool,
             )
         with contextlib.suppress(subprocess.TimeoutExpired):
             child.wait(limit)
+        otherwise: Ending = "times out" if child.returncode is None else "fails"
         with contextlib.suppress(ProcessLookupError):
             os.killpg(child.pid, signal.SIGKILL)
         # A mutant that calls os._exit(0) exits 0 but never writes the JUnit file.
-        return child.wait() == 0 and junit.exists(), log.read_text(errors="replace")
+        passed = child.wait() == 0 and junit.exists()
+        return "passes" if passed else otherwise, log.read_text(errors="replace")
 
 
 def sample(mutants: list[Mutant], size: int, seed: int) -> list[Mutant]:
@@ -116,12 +120,12 @@ def sample(mutants: list[Mutant], size: int, seed: int) -> list[Mutant]:
 
 def disagreements(suite: Suite, mutants: list[Mutant], jobs: int = 2, grace: float = 10) -> list[str]:
     started = time.monotonic()
-    passed, output = run_pytest(suite, None, limit=600)
+    ending, output = run_pytest(suite, None, limit=600)
     limit = grace + 4 * (time.monotonic() - started)
-    if not passed:
+    if ending != "passes":
         red = re.findall(r"^(?:FAILED|ERROR) (\S+::\S+)", output, re.MULTILINE)
         suite = Suite(suite.project, suite.python, (*suite.args, *(f"--deselect={t}" for t in red)))
-        if not run_pytest(suite, None, limit)[0]:
+        if run_pytest(suite, None, limit)[0] != "passes":
             raise SystemExit(f"{output[-2000:]}\nthe unmutated suite does not pass")
 
     def judge(mutant: Mutant) -> str | None:
@@ -130,10 +134,10 @@ def disagreements(suite: Suite, mutants: list[Mutant], jobs: int = 2, grace: flo
             compile(mutant.mutated_source.removeprefix("\ufeff"), mutant.path, "exec")
         except SyntaxError as error:
             return f"{where}: does not compile ({error.msg})"
-        unnoticed, _ = run_pytest(suite, mutant, limit)
-        if unnoticed == (mutant.status in UNDETECTED):
+        ending, _ = run_pytest(suite, mutant, limit)
+        if (ending == "passes") == (mutant.status in UNDETECTED):
             return None
-        return f"{where}: reported {mutant.status}, but pytest {'passes' if unnoticed else 'fails'}"
+        return f"{where}: reported {mutant.status}, but pytest {ending}"
 
     with ThreadPoolExecutor(jobs) as pool:
         return [fault for fault in pool.map(judge, mutants) if fault]
