@@ -26,4 +26,4 @@ def test_run_names_the_files_that_have_not_changed(project):
     project.replace("pkg/extra.py", "-a", "-a + 1")
     report = project.run("--since=HEAD")
     assert list(report.files) == ["pkg/extra.py"]
-    assert report.other_files == ["pkg/__init__.py", "pkg/core.py", "tests/test_core.py"]
+    assert report.other_files == ["pkg/__init__.py", "pkg/core.py", "pkg/old.py", "tests/test_core.py"]

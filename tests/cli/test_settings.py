@@ -38,6 +38,7 @@ def test_every_flag_is_a_setting(tmp_path):
         "project",
         "pytest_args",
         *("gpu", "setup", "lock_files", "golden", "optim"),
+        *("overruled", "is_as_in_tree"),
     }
 
 

@@ -73,8 +73,8 @@ def test_every_mode_agrees_with_a_fresh_pytest(project, interpreter, name):
     ("version", "needs"),
     [
         ("3.9", "pytest-7"),
-        ("3.10", "pytest-8"),
-        ("3.11", "pytest-7"),
+        pytest.param("3.10", "pytest-8", marks=pytest.mark.slow),
+        pytest.param("3.11", "pytest-7", marks=pytest.mark.slow),
         ("3.12", "pytest-8"),
         ("3.13", "pytest"),
     ],

@@ -102,6 +102,7 @@ def test_a_golden_job_keeps_its_failures_in_the_run(fleet, project):
     assert (alone.scope, alone.files, by_line(both)[10]) == ({"only": "golden"}, {}, {"Killed"})
 
 
+@pytest.mark.slow
 def test_an_optim_job_keeps_its_checks_in_the_run(fleet, project, interpreter):
     site = site_packages(interpreter("torch", "numpy"))
     setup = f"setup = \"echo {site} > $(python -c 'import site; print(*site.getsitepackages())')/torch.pth\""
@@ -112,6 +113,7 @@ def test_an_optim_job_keeps_its_checks_in_the_run(fleet, project, interpreter):
     assert (report.scope, report.files) == ({"only": "optim"}, {})
 
 
+@pytest.mark.slow
 def test_setup_is_cached_by_its_lock_files_and_verdicts_travel_between_nodes(fleet, project, tmp_path):
     setup = f"""
         echo built >> {tmp_path}/builds

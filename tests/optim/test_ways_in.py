@@ -79,6 +79,7 @@ def test_plain_pytest_runs_suites_and_one_line_tests(zoo):
     assert report.engine["testsWithoutGpu"] == 2 and report.scope == {"only": "optim"}
 
 
+@pytest.mark.slow
 def test_a_trajectory_kills_the_mutants_of_an_update_rule(project, interpreter):
     source = (ROOT / "examples/halfstep/halfstep/optimizer.py").read_text()
     project.python = interpreter("torch", "numpy")
