@@ -14,8 +14,13 @@ mutascope:
     - /tmp/mutascope/bin/pip install "$MUTASCOPE_SOURCE"
     - mutascope=/tmp/mutascope/bin/mutascope
   script:
-    # The first is set only where the pipeline tests a trial merge.
-    - since="${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}"
+    # The first is set only where the pipeline tests a trial merge. A fork's origin may lack the target branch.
+    - since="${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-}"
+    - >-
+      if [ -z "$since" ] && [ "$CI_PROJECT_ID" = "$CI_MERGE_REQUEST_PROJECT_ID" ];
+      then git fetch --quiet origin "refs/heads/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME";
+      since=$(git rev-parse FETCH_HEAD); fi
+    - since="${since:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}"
     - status=0
     - >-
       "$mutascope" review --since "$since" --gates "$MUTASCOPE_GATES"

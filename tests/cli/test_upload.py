@@ -65,6 +65,20 @@ def test_pull_requests_head_replaces_the_reports_commit(upload, server, name, wa
     assert ("Warning: the report was made at" in result.stderr) == warns
 
 
+def test_a_trial_merge_names_what_it_merged_into(upload, server, project, monkeypatch):
+    project.write({"a": ""}).commit()
+    project.git("checkout", "-qb", "topic")
+    project.write({"b": ""}).commit()
+    project.git("checkout", "-q", "--detach", "main")
+    project.git("merge", "-q", "--no-ff", "--no-edit", "topic")
+    tip, head, merge = project.git("rev-parse", "main", "topic", "HEAD").split()
+    monkeypatch.chdir(project.root)
+    for tested in (merge, head):
+        write_report(make_report(SOURCES, commit=tested), Path("report.json"))
+        upload("report.json", f"--commit={head}", "--pull-request=7")
+    assert [each.document["mutascope"].get("changes") for each in server.requests] == [{"base": tip}, None]
+
+
 def test_attachment_goes_last_and_names_its_run(upload, server):
     write_report(Report(coverage={"pkg/a.py": Coverage([1], [2])}), Path("lines.json"))
     upload("lines.json", "report.json")

@@ -62,6 +62,18 @@ def test_a_change_may_add_a_suite_or_delete_its_data_but_loosens_nothing(project
     assert found.overruled == ("golden", "mutate", "setup")
 
 
+def test_moving_code_or_data_takes_neither_out_of_the_bases_settings(project):
+    settings = 'mutate = ["pkg", "extra"]\n' + SUITE.format("sum", 0.1)
+    project.write({**ADD, "extra/a.py": "x = 1\n", "mutascope.toml": settings, "sum.json": "[]"}).commit()
+    project.git("checkout", "-qb", "topic")
+    project.git("mv", "extra", "more")
+    project.git("mv", "sum.json", "moved.json")
+    project.write({"mutascope.toml": SUITE.format("sum", 9).replace("sum.json", "moved.json")}).commit()
+    found = load_from(project.root, "main", {})
+    assert found.mutate == ("pkg", "more/a.py")
+    assert (found.golden["sum"]["data"], found.golden["sum"]["atol"]) == ("moved.json", 0.1)
+
+
 def test_faulty_settings_are_refused_on_either_side(project):
     project.write({**ADD, "pyproject.toml": "[tool.mutascope]\nseeds = 0\n"}).commit()
     project.write({"mutascope.toml": ""})

@@ -7,6 +7,9 @@ import pytest
 
 from harness.desks import LONG_AGO, SOURCES
 from harness.reports import make_report
+from harness.reviews import whole
+from harness.sites import bearer
+from mutascope.report.delta import Delta
 from mutascope.report.model import Report, Status
 from mutascope_server.jobs import claims
 from mutascope_server.jobs.transactions import changing
@@ -15,6 +18,7 @@ from mutascope_server.store.job_tables import Job, Node
 from mutascope_server.store.pull_tables import PullRequest, Push
 
 ALL = pytest.mark.parametrize("site", ["github", "token", "gitlab"], indirect=True)
+ONE = pytest.mark.parametrize("site", ["token"], indirect=True)
 
 
 def opened(site):
@@ -23,6 +27,10 @@ def opened(site):
     head = site.commit("topic", "main")
     site.send(site.forge.open_pull(1, "topic"), tells=True)
     return head, line
+
+
+def clean(base):
+    return dataclasses.replace(make_report(SOURCES, [Status.KILLED]), changes=Delta(base).to_json())
 
 
 def shard(number):
@@ -35,8 +43,10 @@ def test_an_ancestor_stands_in_for_a_base_that_cannot_be_tested(site):
     head, line = opened(site)
     site.upload(make_report(SOURCES, [Status.KILLED]), commit=line[2], branch="main")
     site.upload(make_report(SOURCES, [Status.SURVIVED]), commit=line[1], pull_request=9)
+    site.desk.set(Job, 1, base_tip="f" * 40)
     site.run_job(Status.SURVIVED, line)
     assert site.jobs()[1] == (line[0], "queued") and site.states(head) == ["pending"]
+    assert site.all(Job)[1].base_tip == "f" * 40
     claim = site.desk.claim(site.desk.node())
     site.desk.do(lambda session: claims.fail(session, *claims.held(session, claim), "No tests.", True))
     site.work()
@@ -117,15 +127,14 @@ def test_an_upload_replaces_only_a_job_that_no_node_could_take(site, has_node):
     head, _ = opened(site)
     if has_node:
         site.desk.node()
-    report = make_report(SOURCES, [Status.KILLED])
-    site.upload(dataclasses.replace(report, changes={"base": "0" * 40}), commit=head, pull_request=1)
+    site.upload(clean("0" * 40), commit=head, pull_request=1)
     site.work()
     assert (site.jobs()[0][1], *site.states(head)) == (
         ("queued", "pending") if has_node else ("cancelled", "success")
     )
 
 
-@pytest.mark.parametrize("site", ["token"], indirect=True)
+@ONE
 def test_a_dead_servers_round_is_taken_over_and_can_write_no_more(site):
     forge, forges = site.forge, site.client.app.state.forges
     head = site.commit("topic", "main")
@@ -139,7 +148,7 @@ def test_a_dead_servers_round_is_taken_over_and_can_write_no_more(site):
     assert len(forge.requests) == told and len(forge.comments(1)) == 1 and site.states(head) == ["pending"]
 
 
-@pytest.mark.parametrize("site", ["token"], indirect=True)
+@ONE
 def test_a_refusal_and_a_rate_limit_delay_the_comment_and_lose_nothing(site):
     forge, forges = site.forge, site.client.app.state.forges
     site.configure(forge_token="a-wrong-token")
@@ -157,3 +166,113 @@ def test_a_refusal_and_a_rate_limit_delay_the_comment_and_lose_nothing(site):
     with changing(site.engine) as session:
         pull = session.get(PullRequest, 1)
         assert timedelta(seconds=890) < pull.due - pull.touched < timedelta(seconds=1000)
+
+
+@ALL
+def test_no_other_pull_request_clears_a_commits_failure(site):
+    head, line = opened(site)
+    site.upload(make_report(SOURCES, [Status.KILLED]), commit=line[0])
+    site.run_job(Status.SURVIVED, line)
+    site.upload(clean(line[0]), commit=head, pull_request=999)
+    site.work()
+    assert site.states(head)[-1] == "failure"
+    site.repository.git("branch", "staging", "topic")
+    site.send(site.forge.open_pull(2, "topic", "staging"), tells=True)
+    site.run_job(Status.KILLED, [head])
+    assert site.pull(2)["current"]["passed"] and set(site.states(head)) == {"failure"}
+
+
+@ONE
+def test_a_green_check_waits_for_a_rival_and_outlasts_a_forks_copy(site):
+    head, line = opened(site)
+    site.repository.git("branch", "staging", "main")
+    site.send(site.forge.open_pull(2, "topic", "staging"), tells=True)
+    site.run_job(line=line)
+    assert site.states(head) == ["pending"] and "waits for pull request 2" in site.pull()["trouble"]
+    site.run_job(line=line)
+    site.send(site.forge.open_pull(3, "topic", fork=True), tells=True)
+    assert site.states(head) == ["success"] and not site.pull()["trouble"]
+    site.send(site.forge.close(3), tells=True)
+    assert site.states(head) == ["success"]
+
+
+@ONE
+def test_a_job_by_hand_takes_only_a_forks_approved_head(site):
+    def start(ref):
+        return site.client.post("/api/v1/projects/demo/jobs", json={"ref": ref}, headers=bearer(site.token))
+
+    head = site.commit("topic", "main")
+    site.send(site.forge.open_pull(1, "topic", fork=True))
+    assert "comes from a fork" in start("refs/pull/1/head").text and not site.jobs()
+    site.desk.set(Push, 1, approved_by="someone")
+    assert start("refs/pull/1/merge").is_client_error and start("refs/pull/1/head").is_success
+    assert site.jobs() == [(head, "queued")]
+
+
+@ONE
+def test_an_expired_token_leaves_no_replaced_check_pending(site):
+    old, _ = opened(site)
+    site.configure(forge_token="expired")
+    site.commit("topic")
+    site.send(site.forge.push(1), tells=True)
+    site.configure(forge_token=None)
+    site.work()
+    assert site.states(old) == ["error"]
+
+
+@ONE
+def test_an_upload_waits_for_a_good_token_rather_than_guess_its_base(site):
+    forge = site.forge
+    site.configure(repo=None, forge=forge.forge, forge_repo=forge.path, forge_token="expired")
+    site.upload(whole("a:K"), commit=site.commit("main"), branch="main")
+    head = site.commit("topic", "main")
+    site.upload(whole("a:S"), commit=site.commit("main"), branch="main")
+    forge.open_pull(1, "topic")
+    site.upload(whole("a:S"), commit=head, pull_request=1)
+    site.work()
+    site.configure(forge_token=None)
+    site.desk.set(Push, 1, not_before=None)
+    site.work()
+    assert site.states(head) == ["failure"]
+
+
+@ONE
+def test_a_trial_merge_is_not_blamed_for_what_the_base_branch_has_gained(site):
+    forge = site.forge
+    site.configure(repo=None, forge=forge.forge, forge_repo=forge.path)
+    site.upload(whole("a:K"), commit=site.commit("main"), branch="main")
+    head, tip = site.commit("topic", "main"), site.commit("main")
+    site.upload(whole("a:K theirs:S"), commit=tip, branch="main")
+    forge.open_pull(1, "topic")
+    site.upload(whole("a:K theirs:S mine:S", changes={"base": tip}), commit=head, pull_request=1)
+    site.work()
+    assert [each["id"] for each in site.pull()["review"]["survivors"]] == ["mine0"]
+
+
+@pytest.mark.parametrize("has_node", [False, True])
+@ONE
+def test_an_upload_before_the_event_keeps_no_node_from_its_job(site, has_node):
+    head = site.commit("topic", "main")
+    hook = site.forge.open_pull(1, "topic")
+    if has_node:
+        site.desk.node()
+    site.upload(clean("0" * 40), commit=head, pull_request=1)
+    site.send(hook, tells=True)
+    assert (site.jobs(), site.states(head)) == (
+        ([(head, "queued")], ["pending"]) if has_node else ([], ["success"])
+    )
+
+
+@ONE
+def test_checks_wait_for_the_mutants_and_being_ready_keeps_their_review(site):
+    site.configure(pull_jobs=False)
+    head = site.commit("topic", "main")
+    site.send(site.forge.open_pull(1, "topic", draft=True), tells=True)
+    checks = Report(scope={"only": "golden"}, golden=[{"case": "broken_case", "status": "failed"}])
+    site.upload(checks, commit=head, pull_request=1)
+    site.work()
+    assert site.states(head) == []
+    site.upload(clean("0" * 40), commit=head, pull_request=1)
+    site.work()
+    site.send(site.forge.ready(1), tells=True)
+    assert site.states(head) == ["success"] and site.pull()["review"]["counts"]["golden"] == 1

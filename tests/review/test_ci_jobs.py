@@ -155,7 +155,7 @@ def test_a_fork_gets_its_summary_from_a_fresh_install_and_uploads_nothing(job):
     inputs = {"gates": "new-survivors=0", "path": "lib", "base-report": "none", "python": job.editable()}
     with receiving() as server:
         code, log = job.act(installed=False, url=server.url, project="lib", **inputs)
-    assert (code, server.requests) == (0, []), log
+    assert (code, server.requests) == (1, []), log
     assert "1 survivor that changed tests reach" in job.summary.read_text()
 
 
@@ -189,7 +189,9 @@ def test_a_weakened_test_fails_the_gitlab_job_and_leaves_its_artifacts(job):
         "GITLAB_CI": "true",
         "CI_COMMIT_SHA": job.head,
         "CI_MERGE_REQUEST_IID": "7",
-        "CI_MERGE_REQUEST_DIFF_BASE_SHA": job.merge_base,
+        "CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main",
+        "CI_MERGE_REQUEST_PROJECT_ID": "1",
+        "CI_PROJECT_ID": "1",
         "MUTASCOPE_GATES": "new-survivors=0",
         "PATH": f"{python.parent}:{job.variables['PATH']}",
         "mutascope": shutil.which("mutascope", path=Path(sys.prefix, "bin")),

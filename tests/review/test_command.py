@@ -29,7 +29,7 @@ def run(*arguments, code=0, **variables):
 
 def test_only_a_failed_gate_exits_with_1():
     assert "1 new survivor, 1 regressed survivor" in run("head.json", "--base=base.json").stdout
-    run("head.json", "--gates=new-survivors=1")
+    run("head.json", "--gates=new-survivors=2")
     failed = run("head.json", "--gates=new-survivors=1", "--base=base.json", "--output=r.md", code=1)
     assert "Gate new-survivors failed" in failed.stdout and Path("r.md").read_text() == failed.stdout
 

@@ -39,9 +39,24 @@ def test_without_gates_nothing_passes_or_fails():
 
 def test_without_a_base_only_changed_lines_count_and_the_rest_are_suspects():
     found = review(change("a:S b:K", [2]), None, STRICT)
-    assert (told(found), found.passed, found.is_clean) == ([], True, False)
+    assert (told(found), found.gates[0].is_judged, found.is_clean) == ([], False, False)
     assert [each.id for each in found.suspects] == ["a0"]
     assert [each.level for each in annotations(found)] == ["notice"]
+    assert review(change("a:S b:K", [2]), None, Gates(1)).passed
+
+
+def test_suspects_share_a_files_seven_places():
+    found = review(change(" ".join(f"v{n}:S" for n in range(20)), range(1, 6)), None, Gates())
+    assert (len(found.survivors), len(found.suspects)) == (5, 2)
+
+
+def test_changed_lines_under_an_older_pragma_are_pointed_out():
+    head = change("a:I b:I", [2])
+    for _, mutant in head.mutants():
+        mutant.ignored_by = "pragma"
+    assert review(head, None, Gates()).gaps == [
+        "An older `no mutate` comment hides 1 mutant on changed lines."
+    ]
 
 
 def test_what_the_base_did_not_judge_is_new_only_on_a_changed_line():
@@ -128,7 +143,7 @@ def test_a_survivor_without_a_line_is_on_no_changed_line():
     head = change("a:S", [1])
     head.files["a.py"].mutants[0].lacks = (Lack.LINE,)
     found = review(head, None, STRICT)
-    assert found.passed and found.suspects[0].place == "a.py" and annotations(found) == []
+    assert told(found) == [] and found.suspects[0].place == "a.py" and annotations(found) == []
 
 
 def test_one_survivor_a_line_and_seven_a_file_are_shown_the_best_first():

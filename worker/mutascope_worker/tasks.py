@@ -139,8 +139,9 @@ class Duty:
                         pin, said=f"The settings are those of {job.base_ref} at {job.base_tip}."
                     )
                 )
+            if job.base_tip:
+                mirror.obtain(job.base_tip, job.base_ref or job.ref)
             if job.base_ref and job.base_tip:
-                mirror.obtain(job.base_tip, job.base_ref)
                 mirror.obtain(job.commit, job.ref)
                 self._merge_base = mirror.merge_base(job.base_tip, job.commit) or ""
                 if not self._merge_base:

@@ -14,7 +14,7 @@ from mutascope.text import headline, printable
 from .allowance import Allowance
 from .credentials import is_token
 from .documents import Document
-from .model import GITHUB, TITLES, ForgeError
+from .model import GITHUB, TITLES, ForgeError, NoAccess
 from .transport import Answer, Transport
 
 PAGE_SIZE = 100
@@ -128,10 +128,6 @@ class Api:
                 )
             url = moved
         raise ForgeError(f"{url.host} redirects more than {REDIRECT_LIMIT} times in a row.")
-
-
-class NoAccess(ForgeError):
-    """No token could be had, so the status says nothing of what was asked for."""
 
 
 def _shown(url: httpx.URL) -> str:

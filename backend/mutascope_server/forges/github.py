@@ -4,13 +4,13 @@ import itertools
 import re
 from urllib.parse import quote
 
-from .api import Api, NoAccess
+from .api import Api
 from .comments import Thread
 from .documents import Document, cut
 from .github_app import Installation
 from .github_checks import put_run, put_status
 from .github_events import read_pull
-from .model import Check, ForgeError, Probe, Pull
+from .model import Check, ForgeError, NoAccess, Probe, Pull
 from .probing import probe_github
 
 COMMENT_LIMIT = 65_536

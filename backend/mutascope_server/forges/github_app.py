@@ -10,9 +10,9 @@ from typing import Any
 import jwt
 
 from .allowance import HOUR, Allowance
-from .api import Api, NoAccess, Token
+from .api import Api, Token
 from .credentials import loaded_key
-from .model import GITHUB, ForgeError
+from .model import GITHUB, ForgeError, NoAccess
 from .transport import Transport
 
 #: A token with less time left is replaced.

@@ -153,6 +153,15 @@ class ForgeError(Exception):
         """It will not pass until someone changes a setting."""
         return self.status is not None and self.status < 500 and self.retry_after is None
 
+    @property
+    def lacks_login(self) -> bool:
+        """The forge would then take nothing else from us either."""
+        return self.status == 401 or isinstance(self, NoAccess)
+
+
+class NoAccess(ForgeError):
+    """No token could be had, so the status says nothing of what was asked for."""
+
 
 class Forge(Protocol):
     """One repository. Every call may raise ForgeError, and may be repeated without doing anything twice."""

@@ -15,6 +15,7 @@ from mutascope_server.jobs.transactions import changing, clock, locked
 from mutascope_server.store.database import lock
 from mutascope_server.store.job_tables import CPU, GPU, OPEN, Job, State, Step, Task
 from mutascope_server.store.parts import Conflict
+from mutascope_server.store.pull_tables import PullRequest, Push
 from mutascope_server.store.tables import Project
 
 MUTANTS = "mutants"
@@ -49,8 +50,10 @@ def submit(
     kinds: Sequence[str] = KINDS,
     pull_request: int | None = None,
     no_cache: bool = False,
+    *,
+    commit: str | None = None,
 ) -> Job:
-    """Without a ref it takes the default branch."""
+    """Without a ref it takes the default branch, and without a commit the ref's at the job's start."""
     ref = checked_ref(ref if ref is not None else project.default_branch or "HEAD")
     if (unknown := next((kind for kind in kinds if kind not in KINDS), None if kinds else "")) is not None:
         raise BadInput(f"There is no kind of job {unknown[:80]!r}. {suggestion(unknown[:80], KINDS)}")
@@ -66,6 +69,7 @@ def submit(
     job = Job(
         project_id=project.id,
         ref=ref,
+        commit=_approved(session, project, ref, commit),
         kinds=list(dict.fromkeys(kinds)),
         pull_request=pull_request or next(map(int, _PULL_REQUEST.findall(ref)), None),
         no_cache=no_cache,
@@ -83,6 +87,21 @@ def submit(
     return job
 
 
+def _approved(session: Session, project: Project, ref: str, commit: str | None) -> str | None:
+    """A fork's ref may move at any time, so its job is tied to a commit that someone has approved."""
+    number = next(map(int, _PULL_REQUEST.findall(ref)), 0)
+    pull = session.scalar(select(PullRequest).filter_by(project_id=project.id, number=number, is_fork=True))
+    if pull is None:
+        return commit
+    commit = commit or pull.head
+    approval = select(Push.id).filter_by(pull_id=pull.id, commit=commit).where(Push.approved_by.is_not(None))
+    if not ref.endswith("/head") or not session.scalar(approval.limit(1)):
+        raise BadInput(
+            f"Pull request {number} comes from a fork, so only a head that was approved on its page may run."
+        )
+    return commit
+
+
 def cancel(session: Session, job_id: int, asked_by: str) -> Job:
     """The nodes see it at their next heartbeat. To cancel it again does nothing."""
     job = _existing(session, job_id)
@@ -98,8 +117,9 @@ def retry(session: Session, job_id: int, asked_by: str) -> Job:
     old = _existing(session, job_id)
     if old.is_open:
         raise Conflict(f"Job {old.id} is still {old.state}. Cancel it first.")
-    job = submit(session, old.project, asked_by, old.ref, old.kinds, old.pull_request)
-    job.commit, job.branch, job.base_ref, job.base_of = old.commit, old.branch, old.base_ref, old.base_of
+    job = submit(session, old.project, asked_by, old.ref, old.kinds, old.pull_request, commit=old.commit)
+    job.branch, job.base_ref, job.base_of = old.branch, old.base_ref, old.base_of
+    job.base_tip = old.base_tip if old.base_of else None
     journal.write(session, job, None, f"It repeats job {old.id}.")
     return job
 

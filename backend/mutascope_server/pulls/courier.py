@@ -14,7 +14,7 @@ from mutascope_server import logs
 from mutascope_server.forges.connecting import Forges
 from mutascope_server.forges.model import TITLES, Check, Forge, ForgeError, Pull
 from mutascope_server.jobs.transactions import changing, clock
-from mutascope_server.pulls import links, news, pushes, wording
+from mutascope_server.pulls import links, news, pushes, rivals, wording
 from mutascope_server.store.pull_tables import PullRequest, Push
 
 T = TypeVar("T")
@@ -150,14 +150,14 @@ class Round:
     def _check(self, forge: Forge, push_id: int, site: str) -> None:
         def read(session: Session, pull: PullRequest) -> tuple[Push, Check, bool]:
             push = session.get_one(Push, push_id)
-            return push, wording.check_of(push, site), push is pushes.current(session, pull)
+            return push, rivals.gravest_check(session, push, site), push is pushes.current(session, pull)
 
         push, check, is_current = self._held(read)
         key, _, known = (push.check_id or "").rpartition(" ")
         try:
             id = forge.put_check(check, known if key == check.key else None)
         except ForgeError as error:
-            if is_current or not error.is_refusal:
+            if is_current or not error.is_refusal or error.lacks_login or error.status == 403:
                 raise
             id = None  # its commit may be gone
         self._store(Push, push_id, told=push.edition, check_id=id and f"{check.key} {id}")

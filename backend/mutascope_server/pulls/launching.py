@@ -41,17 +41,15 @@ def _launch(session: Session, push: Push) -> bool:
         ref = f"refs/{'merge-requests' if pull.forge == GITLAB else 'pull'}/{pull.number}/head"
         try:
             base_ref = asking.checked_ref(f"refs/heads/{push.base_branch}")
-            job = asking.submit(
-                session, pull.project, push.approved_by or TITLES.get(pull.forge, "a review"), ref
-            )
+            asked_by = push.approved_by or TITLES.get(pull.forge, "a review")
+            job = asking.submit(session, pull.project, asked_by, ref, commit=push.commit)
         except asking.Crowded as why:
             push.reason = str(why)
             return False
         except BadInput as why:
             pushes.move(session, push, PushState.FAILED, str(why))
             return True
-        # The ref may have moved on to a commit that nobody has approved.
-        job.commit, job.base_ref = push.commit, base_ref
+        job.base_ref = base_ref
         job.branch = f"{pull.author or 'fork'}:{pull.branch}" if pull.is_fork else pull.branch
         push.job_id, push.state, push.reason = job.id, PushState.TESTING, ""
         if not push.edition:
@@ -62,8 +60,9 @@ def _launch(session: Session, push: Push) -> bool:
 def launch_base(session: Session, push: Push, head: Run, commit: str) -> None:
     """Raises BadInput. It is not the pull request's job, since it runs none of its code."""
     kinds = [asking.MUTANTS, *["golden"] * bool(head.golden), *["optim"] * bool(head.optimizers)]
-    job = asking.submit(session, head.project, f"job {push.job_id}", commit, kinds)
-    job.commit, job.base_of = commit, push.job_id
+    job = asking.submit(session, head.project, f"job {push.job_id}", commit, kinds, commit=commit)
+    # With the head's settings, or a tolerance that the base branch has tightened would pass for a regression.
+    job.base_of, job.base_tip = push.job_id, session.get_one(Job, push.job_id).base_tip
     journal.write(session, job, None, f"The merge base of pull request {push.pull.number} has no run.")
     push.base_job_id = job.id
 

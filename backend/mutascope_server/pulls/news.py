@@ -36,9 +36,11 @@ def hear(
     if not pull.is_open:
         return f"The pull request is {pull.state}, and its jobs are cancelled."
     push = pushes.current(session, pull)
-    if push and push.occasion == pushes.UPLOADED and not pushes.starts_jobs(project):
-        pushes.retell(session, push)
-        return f"Commit {pull.head[:7]} has been uploaded already."
+    if push and push.run_id and not push.job_id:
+        if not pushes.starts_jobs(project):
+            pushes.retell(session, push)
+            return f"Commit {pull.head[:7]} has been uploaded already."
+        is_moved = is_moved or pushes.could_test(session, project)  # a job goes before an upload
     is_renewed = event.action in (Action.READY, Action.REOPENED) and (is_later or was_draft > pull.is_draft)
     has_failed = push and push.state in (PushState.FAILED, PushState.CANCELLED)
     if push and not is_moved and (push.state in UNSETTLED or not (is_renewed or (is_replay and has_failed))):

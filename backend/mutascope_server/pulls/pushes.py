@@ -4,10 +4,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from mutascope.text import printable
+from mutascope_server.jobs import nodes
 from mutascope_server.jobs.ending import MAX_REASON, end
 from mutascope_server.jobs.transactions import clock, locked
 from mutascope_server.store.database import lock
-from mutascope_server.store.job_tables import State
+from mutascope_server.store.job_tables import CPU, State
 from mutascope_server.store.pull_tables import UNSETTLED, PullRequest, Push, PushState
 from mutascope_server.store.tables import Project
 
@@ -16,6 +17,10 @@ UPLOADED = "uploaded"
 
 def starts_jobs(project: Project) -> bool:
     return project.pull_jobs and bool(project.repo)
+
+
+def could_test(session: Session, project: Project) -> bool:
+    return starts_jobs(project) and bool(nodes.live(session, CPU, clock(session)))
 
 
 def locked_pull(session: Session, project_id: int, number: int) -> PullRequest | None:

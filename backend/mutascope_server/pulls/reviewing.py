@@ -25,6 +25,8 @@ from mutascope_server.store.tables import Run
 
 #: While the forge cannot name the merge base of an upload: between tries, and in all.
 _PAUSE, _PATIENCE = timedelta(seconds=15), timedelta(hours=1)
+#: Without a login no review could be delivered, so a guess would gain nothing.
+_LOGIN_PATIENCE = timedelta(days=7)
 
 
 def review_ready(engine: Engine, forges: Forges) -> None:
@@ -99,18 +101,21 @@ def _line(engine: Engine, forges: Forges, push_id: int) -> list[str]:
         push = session.get(Push, push_id)
         if not push or not push.run_id or not (run := session.get(Run, push.run_id)):
             return []
-        if (delta := Delta.of(run.changes)).base:
+        if (delta := Delta.of(run.changes)).base and delta.has_lines:
             return [delta.base, *delta.ancestors]
-        pull, has_waited = push.pull, clock(session) - push.since > _PATIENCE
+        pull, waited = push.pull, clock(session) - push.since
         forge = links.open_forge(session, forges, pull.project, pull)
+    base: str | None = delta.base
     try:
-        branch = pull.base_branch or (forge and (told := forge.pull(pull.number)) and told.base_branch)
-        base = forge.merge_base(branch, push.commit) if forge and branch else None
-        return [base, *forge.ancestors(base, MAX_ANCESTORS)] if forge and base else []
+        if forge and not base:
+            branch = pull.base_branch or ((told := forge.pull(pull.number)) and told.base_branch)
+            base = forge.merge_base(branch, push.commit) if branch else None
+        if forge and base:
+            return [base, *forge.ancestors(base, MAX_ANCESTORS)]
     except ForgeError as error:
-        if error.is_refusal or has_waited:
-            return []
-        raise
+        if waited <= _LOGIN_PATIENCE if error.lacks_login else waited <= _PATIENCE and not error.is_refusal:
+            raise
+    return [base] if base else []
 
 
 def _base(session: Session, push: Push, line: list[str]) -> Base | None:

@@ -4,11 +4,11 @@ import re
 
 from sqlalchemy.orm import Session
 
+from mutascope.report.review.gates import Gates
 from mutascope_server.forges.model import PullState
-from mutascope_server.jobs import nodes
 from mutascope_server.jobs.transactions import clock, locked
 from mutascope_server.pulls import pushes
-from mutascope_server.store.job_tables import CPU, State
+from mutascope_server.store.job_tables import State
 from mutascope_server.store.pull_tables import UNSETTLED, PullRequest, Push, PushState
 from mutascope_server.store.tables import Run
 
@@ -27,6 +27,8 @@ def note_upload(session: Session, run: Run, site: str = "") -> None:
     last = next((push for push in known if push.commit == commit), None)
     if last and _is_for_a_job(session, last):
         return
+    if "only" in run.scope and not (last and last.run_id) and Gates.parse(run.project.gates).needs_mutants:
+        return  # it joins the mutants when they come
     if last is None and all(push.occasion == pushes.UPLOADED for push in known):
         pull.head = commit  # the forge is asked before a comment goes out
     pull.site = pull.site or site
@@ -52,7 +54,5 @@ def _is_for_a_job(session: Session, push: Push) -> bool:
     job = locked(session, push.job_id) if push.job_id else None
     if job and (job.started or job.state == State.DONE):
         return True
-    is_coming = (
-        job.is_open if job else push.state == PushState.WAITING and pushes.starts_jobs(push.pull.project)
-    )
-    return is_coming and bool(nodes.live(session, CPU, clock(session)))
+    is_coming = job.is_open if job else push.state == PushState.WAITING
+    return is_coming and pushes.could_test(session, push.pull.project)

@@ -43,7 +43,7 @@ class Job(Base):
     #: For a review: the branch that the change is for, and its tip at planning, whose settings count.
     base_ref: Mapped[str | None]
     base_tip: Mapped[str | None]
-    #: The job that this one is the base of. It tests only what their comparison needs.
+    #: The job that this one is the base of. It tests what their comparison needs, with that one's `base_tip`.
     base_of: Mapped[int | None]
     no_cache: Mapped[bool]
     #: Of mutants to test.

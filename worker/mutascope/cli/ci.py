@@ -63,10 +63,21 @@ def _earlier_run(run: Any) -> Revision:
 
 
 def _merged_head(folder: Path, merge: str | None) -> str | None:
-    """For a container without the event file. Even a shallow clone's commit names its parents."""
-    text = git.line(folder, "cat-file", "commit", merge) if merge and merge.isalnum() else None
-    parents = re.findall(r"^parent (\w+)$", (text or "").partition("\n\n")[0], re.MULTILINE)
+    """For a container without the event file."""
+    parents = _parents(folder, merge)
     return parents[1] if len(parents) == 2 else None
+
+
+def merged_into(folder: Path, tested: str | None, head: str | None) -> str | None:
+    """If the tested commit is a trial merge of the head, the base branch's commit in it."""
+    parents = _parents(folder, tested)
+    return parents[0] if parents[1:] == [head] else None
+
+
+def _parents(folder: Path, commit: str | None) -> list[str]:
+    """Even a shallow clone's commit names them."""
+    text = git.line(folder, "cat-file", "commit", commit) if commit and commit.isalnum() else None
+    return re.findall(r"^parent (\w+)$", (text or "").partition("\n\n")[0], re.MULTILINE)
 
 
 def _gitlab(variables: Mapping[str, str]) -> CiJob:

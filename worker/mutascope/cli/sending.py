@@ -9,12 +9,13 @@ from pathlib import Path
 
 import click
 
-from mutascope.cli.ci import find_job
+from mutascope.cli.ci import find_job, merged_into
 from mutascope.cli.client import Client
 from mutascope.cli.destination import Destination
 from mutascope.cli.replies import Receipt, UploadFailed
 from mutascope.cli.revision import Revision, checkout, revision_of
 from mutascope.errors import BadInput
+from mutascope.report.delta import Delta
 from mutascope.report.exports import FORMATS
 from mutascope.report.model import Report
 from mutascope.text import plural, printable, storable
@@ -25,7 +26,7 @@ _LISTED_SHARDS = 20
 class Sender:
     def __init__(self, destination: Destination, folder: Path, given: Revision | None = None) -> None:
         self._destination, self._given = destination, given or Revision()
-        self._job, self._local = find_job(os.environ, folder), checkout(folder)
+        self._folder, self._job, self._local = folder, find_job(os.environ, folder), checkout(folder)
         if self._job.lacks_head and not self._given.commit:
             raise BadInput(
                 "The commit that this job is for stands in the file GITHUB_EVENT_PATH, which is missing or"
@@ -84,6 +85,10 @@ class Sender:
         labelled = dataclasses.replace(
             report, commit=revision.commit, branch=revision.branch, pull_request=revision.pull_request
         )
+        if revision.pull_request and not report.changes and not report.is_attachment:
+            # Against the head's own merge base, all that the base branch has gained would be the change's.
+            base = merged_into(self._folder, report.commit or self._local.commit, revision.commit)
+            labelled.changes = Delta(base, has_lines=False).to_json() if base else {}
         receipt = self._client.post(FORMATS["report"].render(labelled), parameters)
         if receipt.is_repeat and not report.is_attachment:
             _say("The server had this report already.")

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from mutascope import git, settings_file
+from mutascope.engine.changes import Changes
 from mutascope.errors import BadInput
-from mutascope.mutate.targets import matches, python_files
+from mutascope.mutate.targets import is_test, matches, python_files
 from mutascope.settings import Settings, project_folder, settings_of
 from mutascope.text import decode
 
@@ -20,7 +21,7 @@ def load_from(project: Path, ref: str, flags: Mapping[str, Any]) -> Settings:
     project = project_folder(project)
     label, trusted = _table_at(project, ref)
     file, own = settings_file.read_table(project)
-    settings_of(project, file, own, {})  # a fault in them would break every run after the merge
+    wished = settings_of(project, file, own, {})  # a fault in them would break every run after the merge
     table = dict(trusted)
     for name in ("golden", "optim"):
         if suites := _suites(project, trusted.get(name, {}), own.get(name, {})):
@@ -29,7 +30,7 @@ def load_from(project: Path, ref: str, flags: Mapping[str, Any]) -> Settings:
             table.pop(name, None)
     settings = settings_of(project, label, table, flags)
     if not flags.get("mutate"):
-        settings = dataclasses.replace(settings, mutate=_living(project, settings.mutate))
+        settings = dataclasses.replace(settings, mutate=_living(project, ref, settings.mutate, wished.mutate))
     overruled = sorted(name for name in {*table, *own} if table.get(name) != own.get(name))
     try:  # where only the ref has moved on, the change has altered nothing
         before = _table_at(project, git.line(project, "merge-base", "--end-of-options", ref, "HEAD") or "")[1]
@@ -59,7 +60,7 @@ def _table_at(project: Path, ref: str) -> tuple[str, dict[str, Any]]:
 
 
 def _suites(project: Path, trusted: Any, own: Mapping[str, Any]) -> Any:
-    """A change may add a suite, and remove one along with its data. It cannot loosen one."""
+    """A change may add a suite, move its data, and remove one along with its data. It cannot loosen one."""
     if not isinstance(trusted, dict):
         return trusted
 
@@ -67,14 +68,28 @@ def _suites(project: Path, trusted: Any, own: Mapping[str, Any]) -> Any:
         data = suite.get("data") if isinstance(suite, dict) else None
         return isinstance(data, str) and not os.path.exists(project / data)
 
-    return {**own, **{name: suite for name, suite in trusted.items() if not is_gone(suite)}}
+    suites = dict(own)
+    for name, suite in trusted.items():
+        if not is_gone(suite):
+            suites[name] = suite
+        elif name in own:
+            suites[name] = {**suite, "data": own[name].get("data", suite["data"])}
+    return suites
 
 
-def _living(project: Path, globs: tuple[str, ...]) -> tuple[str, ...]:
-    """A change may delete all files of a glob. If none is left, the run says so."""
-    files = list(python_files(project)) if len(globs) > 1 else []
+def _living(project: Path, ref: str, globs: tuple[str, ...], own: tuple[str, ...]) -> tuple[str, ...]:
+    """A change may delete or move all files of a glob. If none is left, the run says so."""
+    files = list(python_files(project)) if globs else []
 
     def is_living(glob: str) -> bool:
         return os.path.isfile(project / glob) or any(matches(path, os.path.normpath(glob)) for path in files)
 
-    return tuple(filter(is_living, globs)) or globs
+    dead = [os.path.normpath(glob) for glob in globs if not is_living(glob)]
+    moved = [
+        path
+        for path, old in (Changes(project, ref).paths.items() if dead else ())
+        if old and path.endswith(".py") and not is_test(path) and any(matches(old, glob) for glob in dead)
+    ]
+    # The change's own globs find the files that are new in the moved folder.
+    wanted = (*globs, *moved, *own) if moved else globs
+    return tuple(filter(is_living, dict.fromkeys(wanted))) or globs

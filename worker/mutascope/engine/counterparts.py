@@ -17,7 +17,7 @@ class Counterparts:
         renamed = Delta.of(head.changes).renamed
         with_survivors = [path for path, file in head.files.items() if total(file.counts, SURVIVORS)]
         #: The files that need mutants. None where only their contents can tell which was renamed.
-        self.paths = {renamed.get(path, path) for path in with_survivors} if head.changes else None
+        self.paths = {renamed.get(path, path) for path in with_survivors} if "lines" in head.changes else None
         #: The run's scope, by which a comparison with that commit knows that nothing is missing.
         self.scope = {"for": head.commit or "uncommitted"}
         #: Those that the other commit has too. They stay in the report even without a mutant.

@@ -1,4 +1,4 @@
-"""What a `--since` run knows of the change that it is for."""
+"""What a run knows of the change that it is for."""
 
 import itertools
 import re
@@ -33,8 +33,12 @@ class Delta:
     pragmas: list[Pragma] = field(default_factory=list)
     #: The names of settings that the change alters, and for which the base branch's values were used.
     overruled: list[str] = field(default_factory=list)
+    #: False for a whole run of a trial merge, which knows only its base.
+    has_lines: bool = True
 
     def to_json(self) -> dict[str, Any]:
+        if not self.has_lines:
+            return {"base": self.base}
         return {
             "base": self.base,
             "ancestors": self.ancestors,
@@ -55,6 +59,7 @@ class Delta:
             fields.texts(document, "renamed", dict),
             list(map(_pragma, fields.field(document, "pragmas", list, []))),
             fields.texts(document, "overruled"),
+            "lines" in document,
         )
 
 

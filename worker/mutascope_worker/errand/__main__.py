@@ -31,7 +31,7 @@ def main() -> None:
         is_final, lacks_gpu = not isinstance(error, SetupFailed | Starved), isinstance(error, LacksGpu)
         if is_final and ("--python" in message or "editable mode" in message):
             message += " For a job, that is done by `setup` and `pytest-args` in the project's settings."
-        if order.base_tip and not lacks_gpu:
+        if order.base_branch and not lacks_gpu:
             message += f"\nThe settings are those of the branch {order.base_branch}, as for any pull request."
         reporter.send("failed", message=message, is_final=is_final, lacks_gpu=lacks_gpu)
     else:

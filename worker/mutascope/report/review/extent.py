@@ -41,9 +41,9 @@ def last_line(mutant: Mutant) -> int:
 
 
 def extent_of(head: Report, base: Report | None, comparison: Comparison | None) -> Extent:
-    if head.changes:
-        return Extent(Delta.of(head.changes), is_stated=True)
-    extent = Extent(Delta(), is_stated=False)
+    if (delta := Delta.of(head.changes)).has_lines:
+        return Extent(delta, is_stated=True)
+    extent = Extent(Delta(delta.base), is_stated=False)
     olds = {file.head_path: file.base_path for file in comparison.files} if comparison else {}
     unlisted = {*base.other_files, *base.skipped_files} if base else set()
     for path, file in head.files.items():

@@ -39,6 +39,10 @@ class Gates:
             values[field] = _value(name, value if has_value else None)
         return cls(**values)
 
+    @property
+    def needs_mutants(self) -> bool:
+        return self.new_survivors is not None or self.changed_score is not None
+
     def __str__(self) -> str:
         parts = []
         if self.new_survivors is not None:

@@ -65,7 +65,8 @@ def review(
     judged = verdict.judge(gates, counts, doubts, golden, optimizers)
     if any(gate.name == CHANGED_SCORE and gate.is_judged and not gate.holds for gate in judged):
         ours += [each for each in sorting.of(Change.UNCHANGED) if each.is_on_changed_line]
-    survivors = shown(head, ours, MOST_SURVIVORS)
+    taken: dict[str, set[object]] = {}
+    survivors = shown(head, ours, MOST_SURVIVORS, taken)
     remarks = [one_line(note, SENTENCE_WIDTH) for note in notes if note.strip()][:MOST]
     # A gate that had nothing to judge must not look like one that was met.
     remarks += ["No golden case ran."] * (gates.golden and not golden.ran)
@@ -77,7 +78,7 @@ def review(
         has_base=base is not None,
         survivors=survivors,
         more_survivors=len(ours) - len(survivors),
-        suspects=shown(head, suspects, MOST),
+        suspects=shown(head, suspects, min(MOST, MOST_SURVIVORS - len(survivors)), taken),
         golden=golden.failures[:MOST] + golden.losses[:MOST],
         optimizers=optimizers.failures[:MOST] + optimizers.losses[:MOST],
         findings=findings[:MOST],
@@ -121,6 +122,13 @@ def _gaps(head: Report, extent: Extent, counts: Counts, doubts: verdict.Doubts) 
         yield f"There may be new survivors that are not shown, since {doubts.survivors}."
     if counts.unjudged:
         yield f"{plural(counts.unjudged, 'mutant')} on changed lines got no verdict."
+    marked = {pragma.path for pragma in extent.delta.pragmas}
+    # As when the `end` of a range was deleted.
+    if hidden := sum(
+        mutant.ignored_by == "pragma" and path not in marked and extent.holds(path, mutant)
+        for path, mutant in head.mutants()
+    ):
+        yield f"An older `no mutate` comment hides {plural(hidden, 'mutant')} on changed lines."
     skipped = [path for path in head.skipped_files if extent.delta.lines.get(path)]
     for path in skipped[:3]:
         reason = one_line(head.skipped_files[path])

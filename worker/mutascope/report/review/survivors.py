@@ -71,9 +71,10 @@ def sort_out(
     return found
 
 
-def shown(head: Report, survivors: Iterable[Sorted], most: int) -> list[Survivor]:
-    """The best first, with at most one a line and MOST_A_FILE a file."""
-    lines: dict[str, set[object]] = {}
+def shown(
+    head: Report, survivors: Iterable[Sorted], most: int, lines: dict[str, set[object]]
+) -> list[Survivor]:
+    """The best first, with at most one a line and MOST_A_FILE a file. `lines` keeps those that are taken."""
     sources: dict[str, Excerpts] = {}
     found: list[Survivor] = []
     for each in sorted(survivors, key=_rank):

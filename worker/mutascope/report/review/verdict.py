@@ -36,6 +36,9 @@ def _new_survivors(most: int, counts: Counts, doubt: str) -> Gate:
         return Gate(NEW_SURVIVORS, False, phrase)
     if doubt or number + counts.unjudged > most:
         return _open(NEW_SURVIVORS, doubt or _unjudged(counts))
+    if number + counts.unjudged + counts.suspects > most:
+        suspects = plural(counts.suspects, "survivor")
+        return _open(NEW_SURVIVORS, f"there is no base run to compare {suspects} under changed tests with")
     return Gate(NEW_SURVIVORS, True, phrase)
 
 
