@@ -30,7 +30,7 @@ def check_of(push: Push, site: str) -> Check:
         outcome, title = _WITHOUT_REVIEW.get(PushState(push.state), _PENDING)
         # The rest of a reason may quote a log, which is for those who may see the project.
         why = headline(push.reason, 300) if outcome in (Outcome.BROKEN, Outcome.CANCELLED) else ""
-        summary = notice(f"{title} {why}".strip(), push.commit, url)
+        summary = notice(f"{title} {why}".strip().removesuffix(":"), push.commit, url)
     # GitHub cannot take back a completed check run, so what follows an approval is another.
     key = f"mutascope-{push.id}-{push.created:%Y%m%d%H%M%S}" + "-approved" * bool(push.approved_by)
     return Check(
