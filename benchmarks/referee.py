@@ -92,7 +92,8 @@ def run_pytest(suite: Suite, mutant: Mutant | None, limit: float) -> tuple[Endin
             child = subprocess.Popen(
                 [*capped, *pytest, *(["-x"] if mutant else []), *suite.args],
                 cwd=root,
-                env={**os.environ, "PYTHONPATH": search},
+                # Spinning threads would make runs that share the cores many times slower than the first.
+                env={"OMP_WAIT_POLICY": "passive", **os.environ, "PYTHONPATH": search},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.STDOUT,
