@@ -45,6 +45,12 @@ def test_without_a_base_only_changed_lines_count_and_the_rest_are_suspects():
     assert review(change("a:S b:K", [2]), None, Gates(1)).passed
 
 
+def test_one_function_does_not_crowd_out_another():
+    head = change(" ".join(f"v{n}:S" for n in range(9)) + " new:N", range(1, 11))
+    head.files["a.py"].mutants[-1].function = "untested"
+    assert [each.id for each in review(head, None, Gates()).survivors][5:] == ["v50", "new0"]
+
+
 def test_suspects_share_a_files_seven_places():
     found = review(change(" ".join(f"v{n}:S" for n in range(20)), range(1, 6)), None, Gates())
     assert (len(found.survivors), len(found.suspects)) == (5, 2)

@@ -75,16 +75,20 @@ def shown(
     head: Report, survivors: Iterable[Sorted], most: int, lines: dict[str, set[object]]
 ) -> list[Survivor]:
     """The best first, with at most one a line and MOST_A_FILE a file. `lines` keeps those that are taken."""
+    ranked = sorted(survivors, key=_rank)
+    # Each function's best gets a place first, so that one function cannot crowd out the others.
+    leaders = {(each.path, each.mutant.function): id(each) for each in reversed(ranked)}
+    chosen: list[Sorted] = []
+    for each in sorted(ranked, key=lambda each: leaders[each.path, each.mutant.function] != id(each)):
+        mutant, taken = each.mutant, lines.setdefault(each.path, set())
+        line = mutant.id if Lack.LINE in mutant.lacks else mutant.start.line
+        if len(chosen) < most and line not in taken and len(taken) < MOST_A_FILE:
+            taken.add(line)
+            chosen.append(each)
     sources: dict[str, Excerpts] = {}
     found: list[Survivor] = []
-    for each in sorted(survivors, key=_rank):
-        if len(found) == most:
-            break
-        mutant, file, taken = each.mutant, head.files[each.path], lines.setdefault(each.path, set())
-        line = mutant.id if Lack.LINE in mutant.lacks else mutant.start.line
-        if line in taken or len(taken) == MOST_A_FILE:
-            continue
-        taken.add(line)
+    for each in sorted(chosen, key=_rank):
+        mutant, file = each.mutant, head.files[each.path]
         is_placed = not file.partial and Lack.LINE not in mutant.lacks and Lack.COLUMNS not in mutant.lacks
         if is_placed and each.path not in sources:
             sources[each.path] = Excerpts(file.source)
