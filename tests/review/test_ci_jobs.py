@@ -29,7 +29,6 @@ class Job:
     def __init__(self, project, folder):
         self.origin, self.root, self.temp = project, folder / "work", folder / "temp"
         project.write(FILES).commit()
-        self.merge_base = project.git("rev-parse", "HEAD")
         project.git("checkout", "-qb", "topic")
         project.replace("lib/tests/test_add.py", "== 5", "is not None")
         project.write({"lib/mutascope.toml": 'mutate = ["nothing.py"]\n'}).commit()

@@ -15,7 +15,8 @@ from mutascope_server.jobs.transactions import changing, clock, locked
 from mutascope_server.store.database import lock
 from mutascope_server.store.job_tables import CPU, GPU, OPEN, Job, State, Step, Task
 from mutascope_server.store.parts import Conflict
-from mutascope_server.store.pull_tables import PullRequest, Push
+from mutascope_server.store.pull_queries import approver
+from mutascope_server.store.pull_tables import PullRequest
 from mutascope_server.store.tables import Project
 
 MUTANTS = "mutants"
@@ -94,8 +95,7 @@ def _approved(session: Session, project: Project, ref: str, commit: str | None) 
     if pull is None:
         return commit
     commit = commit or pull.head
-    approval = select(Push.id).filter_by(pull_id=pull.id, commit=commit).where(Push.approved_by.is_not(None))
-    if not ref.endswith("/head") or not session.scalar(approval.limit(1)):
+    if not ref.endswith("/head") or approver(session, pull, commit) is None:
         raise BadInput(
             f"Pull request {number} comes from a fork, so only a head that was approved on its page may run."
         )

@@ -9,6 +9,7 @@ from mutascope_server.jobs.ending import MAX_REASON, end
 from mutascope_server.jobs.transactions import clock, locked
 from mutascope_server.store.database import lock
 from mutascope_server.store.job_tables import CPU, State
+from mutascope_server.store.pull_queries import approver
 from mutascope_server.store.pull_tables import UNSETTLED, PullRequest, Push, PushState
 from mutascope_server.store.tables import Project
 
@@ -50,11 +51,6 @@ def all_of(session: Session, pull: PullRequest) -> list[Push]:
 def current(session: Session, pull: PullRequest) -> Push | None:
     query = select(Push).filter_by(pull_id=pull.id, commit=pull.head)
     return session.scalar(query.order_by(Push.id.desc()).limit(1))
-
-
-def approver(session: Session, pull: PullRequest, commit: str) -> str | None:
-    query = select(Push.approved_by).filter_by(pull_id=pull.id, commit=commit)
-    return session.scalar(query.where(Push.approved_by.is_not(None)).limit(1))
 
 
 def add(session: Session, pull: PullRequest, commit: str, occasion: str, before: str | None = None) -> Push:

@@ -113,7 +113,8 @@ def _line(engine: Engine, forges: Forges, push_id: int) -> list[str]:
         if forge and base:
             return [base, *forge.ancestors(base, MAX_ANCESTORS)]
     except ForgeError as error:
-        if waited <= _LOGIN_PATIENCE if error.lacks_login else waited <= _PATIENCE and not error.is_refusal:
+        may_pass = error.lacks_login or not error.is_refusal
+        if may_pass and waited <= (_LOGIN_PATIENCE if error.lacks_login else _PATIENCE):
             raise
     return [base] if base else []
 

@@ -90,3 +90,8 @@ def deliveries(session: Session, offset: int, limit: int, *conditions: ColumnEle
 
 def delivery(session: Session, delivery_id: int) -> Received | None:
     return next(iter(deliveries(session, 0, 1, Delivery.id == delivery_id)), None)
+
+
+def approver(session: Session, pull: PullRequest, commit: str) -> str | None:
+    query = select(Push.approved_by).filter_by(pull_id=pull.id, commit=commit)
+    return session.scalar(query.where(Push.approved_by.is_not(None)).limit(1))

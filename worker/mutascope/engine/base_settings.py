@@ -85,9 +85,11 @@ def _living(project: Path, ref: str, globs: tuple[str, ...], own: tuple[str, ...
         return os.path.isfile(project / glob) or any(matches(path, os.path.normpath(glob)) for path in files)
 
     dead = [os.path.normpath(glob) for glob in globs if not is_living(glob)]
+    if not dead:
+        return globs
     moved = [
         path
-        for path, old in (Changes(project, ref).paths.items() if dead else ())
+        for path, old in Changes(project, ref).paths.items()
         if old and path.endswith(".py") and not is_test(path) and any(matches(old, glob) for glob in dead)
     ]
     # The change's own globs find the files that are new in the moved folder.

@@ -14,10 +14,11 @@ from mutascope.report.model import SURVIVORS, Report, total
 class Counterparts:
     def __init__(self, head: Report) -> None:
         self._head = head
-        renamed = Delta.of(head.changes).renamed
+        delta = Delta.of(head.changes)
+        renamed = delta.renamed
         with_survivors = [path for path, file in head.files.items() if total(file.counts, SURVIVORS)]
         #: The files that need mutants. None where only their contents can tell which was renamed.
-        self.paths = {renamed.get(path, path) for path in with_survivors} if "lines" in head.changes else None
+        self.paths = {renamed.get(path, path) for path in with_survivors} if delta.has_lines else None
         #: The run's scope, by which a comparison with that commit knows that nothing is missing.
         self.scope = {"for": head.commit or "uncommitted"}
         #: Those that the other commit has too. They stay in the report even without a mutant.
