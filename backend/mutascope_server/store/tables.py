@@ -126,6 +126,7 @@ class Run(Base):
     killed_how: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
     #: From `kills.per_test`, if it has a matrix.
     kills: Mapped[list[dict[str, Any]]] = _extra("[]", "kills")
+    tolerances: Mapped[list[dict[str, Any]]] = _extra("[]", "tolerances")
 
     project: Mapped[Project] = relationship(lazy="joined", innerjoin=True)
 
@@ -181,6 +182,9 @@ class File(Base):
     language: Mapped[str] = mapped_column(server_default="python")
     partial: Mapped[bool] = mapped_column(server_default=false())
     unlisted: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
+    #: Its survivors' ids, one to a line; and a digest of them and its source. None while they may change.
+    survivors: Mapped[str | None] = mapped_column(deferred=True)
+    digest: Mapped[str | None]
 
     source: Mapped[Source] = relationship()
 

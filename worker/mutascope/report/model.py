@@ -185,10 +185,15 @@ def total(counts: Mapping[str, int], statuses: tuple[Status, ...]) -> int:
     return sum(counts.get(status, 0) for status in statuses)
 
 
-def score(counts: Mapping[str, int]) -> float | None:
-    """Detected mutants as a percentage of the judged ones."""
-    judged = total(counts, DETECTED + SURVIVORS)
-    return 100 * total(counts, DETECTED) / judged if judged else None
+def score(counts: Mapping[str, int], without: int = 0) -> float | None:
+    """Detected mutants as a percentage of the judged ones, `without` so many survivors."""
+    judged = total(counts, DETECTED + SURVIVORS) - without
+    return 100 * total(counts, DETECTED) / judged if judged > 0 else None
+
+
+def covered_score(counts: Mapping[str, int]) -> float | None:
+    """The score of the code that tests run."""
+    return score(counts, without=counts.get(Status.NO_COVERAGE, 0))
 
 
 def percent(value: float | None) -> str:

@@ -1,0 +1,52 @@
+"""The tables of triage. Rows are only added, so they are its record too."""
+
+from datetime import datetime
+
+from sqlalchemy import ForeignKey, Index
+from sqlalchemy.orm import Mapped, mapped_column
+
+from mutascope_server.store.tables import BIG, Base
+
+
+class TriageAction(Base):
+    """What one click, request or import has changed."""
+
+    __tablename__ = "triage_action"
+    __table_args__ = {"sqlite_autoincrement": True}  # noqa: RUF012 - the highest id tells caches what is stale
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    project_id: Mapped[int] = mapped_column(ForeignKey("project.id", ondelete="CASCADE"), index=True)
+    #: A state, `clear`, `undo`, `import`, or `sync` for the file in the served folder.
+    kind: Mapped[str]
+    by: Mapped[str]
+    at: Mapped[datetime]
+    note: Mapped[str]
+    count: Mapped[int]
+    #: The action that this one takes back.
+    undoes: Mapped[int | None]
+
+
+class MarkRow(Base):
+    """The fields of a `Mark`. One with an empty state says that there is none any more."""
+
+    __tablename__ = "mark"
+    __table_args__ = (Index(None, "project_id", "is_current"),)
+
+    id: Mapped[int] = mapped_column(BIG, primary_key=True)
+    project_id: Mapped[int] = mapped_column(ForeignKey("project.id", ondelete="CASCADE"))
+    action_id: Mapped[int] = mapped_column(ForeignKey("triage_action.id", ondelete="CASCADE"), index=True)
+    #: The row that it follows.
+    replaces: Mapped[int | None] = mapped_column(BIG)
+    is_current: Mapped[bool]
+    path: Mapped[str]
+    anchor: Mapped[str] = mapped_column(index=True)
+    state: Mapped[str]
+    note: Mapped[str]
+    by: Mapped[str]
+    at: Mapped[str]
+    mutant: Mapped[str]
+    function: Mapped[str]
+    line: Mapped[int]
+    operator: Mapped[str]
+    original: Mapped[str]
+    replacement: Mapped[str]
