@@ -8,6 +8,7 @@ from mutascope.report.delta import Delta
 from mutascope.report.encoding import FORMAT_VERSION
 from mutascope.report.fields import choice, collector_paused, count, field, line_numbers, plain, texts
 from mutascope.report.model import CHECK_STATUSES, OUTCOMES, Coverage, FileReport, Report, TestResult
+from mutascope.report.tolerances import read_tolerance
 
 
 @collector_paused()
@@ -41,6 +42,7 @@ def from_json(document: Any) -> Report:
         optimizers=list(map(_optimizer, plain(field(ours, "optimizers", list, [])))),
         test_results=list(map(_test_result, field(ours, "testResults", list, []))),
         coverage={path: _coverage(lines) for path, lines in field(ours, "coverage", dict, {}).items()},
+        tolerances=list(map(read_tolerance, field(ours, "tolerances", list, []))),
     )
     if changes := field(ours, "changes", dict, None):
         report.changes = Delta.of(changes).to_json()

@@ -49,6 +49,7 @@ def _run(report: Report) -> dict[str, Any]:
             for result in report.test_results
         ]
         or None,
+        "tolerances": report.tolerances or None,
         "coverage": {
             path: {
                 "covered": lines.covered,

@@ -155,6 +155,8 @@ class Report:
     optimizers: list[dict[str, Any]] = field(default_factory=list)
     test_results: list[TestResult] = field(default_factory=list)
     coverage: dict[str, Coverage] = field(default_factory=dict)
+    #: The tests' comparisons, as `tolerances.read_tolerance` reads them.
+    tolerances: list[dict[str, Any]] = field(default_factory=list)
     #: Of a `--since` run, as `delta.Delta` reads it.
     changes: dict[str, Any] = field(default_factory=dict)
 
@@ -177,7 +179,8 @@ class Report:
     @property
     def is_attachment(self) -> bool:
         """Test results or coverage alone, which belong to another report's run."""
-        has_more = self.files or self.unlisted or self.golden or self.optimizers
+        # A run of ours may have its baseline's results and no file, as when a change has no mutants.
+        has_more = self.files or self.unlisted or self.golden or self.optimizers or self.engine
         return bool(self.test_results or self.coverage) and not has_more
 
 
