@@ -1,0 +1,1 @@
+"""What people have decided about survivors, and which mutants of a report that holds for."""
