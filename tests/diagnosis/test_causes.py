@@ -167,6 +167,15 @@ def test_defaults_and_decorators_are_explained_by_the_tests_that_need_a_gpu(proj
     assert at(report, "pkg/plain.py", 33).next_step == "Mend tests/test_half.py::test_broken."
     assert at(report, "pkg/orphan.py", 1).next_step == "Write tests for pkg/orphan.py."
 
+    assert {each.name.rpartition("::")[2]: (each.outcome, each.message) for each in report.test_results} == {
+        "test_plain": ("skipped", "test requires a GPU"),
+        "test_steps": ("skipped", "test requires a GPU"),
+        "test_size": ("passed", ""),
+        "test_broken": ("failed", "AssertionError: assert 1 == 2"),
+        "tests/test_export.py": ("skipped", "needs the exporter"),
+    }
+    assert all(0 < each.seconds < 5 for each in report.test_results if each.outcome == "passed")
+
     groups = project.last_document()["mutascope"]["groups"]
     counts = [group["count"] for group in groups]
     assert counts == sorted(counts, reverse=True) and sum(counts) == sum(

@@ -158,6 +158,10 @@ def test_every_way_to_compare_is_watched_and_each_proposal_kills(project, interp
         assert "proposal" not in loose[name] and "No value" in loose[name]["message"]
     assert " seeds" in loose["seeded"]["message"] and "fixed inputs" in loose["squared"]["message"]
     assert "proposal" in loose["squared"]
+    listed = {each["test"].partition("::test_")[2]: each for each in report.tolerances}
+    assert {name: listed[name]["tolerance"] for name in CHECKS} == {name: CHECKS[name][1] for name in CHECKS}
+    assert not listed["unknown_helper"].keys() & {"used", "needed"} and "bound" not in listed
+    assert listed["squared"]["needed"] == loose["squared"]["proposal"]
     applied = [
         name for name, each in loose.items() if "proposal" in each and each["tolerance"] in each["code"]
     ]
@@ -194,11 +198,17 @@ PLAIN = {
 )
 def test_a_proposal_leaves_room_for_numbers_drawn_at_import(project, interpreter, version, needs, arguments):
     project.python = interpreter(needs, base=find_python(version))
-    (finding,) = project.write(PLAIN).run(*arguments).findings
+    (finding,) = (report := project.write(PLAIN).run(*arguments)).findings
     assert 2e-6 <= float(finding["proposal"].removeprefix("abs=")) < 1e-4
     assert int(re.search(r"under (\d+) seeds", finding["message"])[1]) > 8
+    (listed,) = report.tolerances
+    assert (listed["tolerance"], listed["needed"]) == ("abs=0.01", finding["proposal"]) and listed[
+        "seeds"
+    ] > 8
 
     again = project.run(*arguments)
+    assert "mode" not in again.engine and [each.outcome for each in again.test_results] == ["passed"]
+    assert (again.tolerances, again.test_results) == (report.tolerances, report.test_results)
     assert again.findings == [finding] and all(mutant.reused for _, mutant in again.mutants())
     assert survivors(again)["nudge"].cause == "within-tolerance"
 
@@ -209,7 +219,8 @@ def test_nothing_is_proposed_for_a_test_that_fails_under_another_seed(project):
     first.exists() or first.write_text(drawn)
     assert first.read_text() == drawn"""
     project.write(PLAIN).replace("tests/test_core.py", "def test_nudge():", picky)
-    (finding,) = project.run().findings
+    (finding,) = (report := project.run()).findings
+    assert [("needed" in each, each["seeds"]) for each in report.tolerances] == [(False, 3)]
     assert "proposal" not in finding and "already fails under 2 of 2 other seeds" in finding["message"]
 
 
@@ -240,6 +251,9 @@ def test_watching_changes_neither_a_failure_nor_the_tests_that_run(project):
         for flags in (["--no-diagnosis"], [])
     )
     assert plain == watched and {(status, tests) for status, _, tests in plain} == {("Killed", 1)}
+    unrelated = project.last_report().tolerances[0]
+    assert (unrelated["path"], unrelated["line"], unrelated["seeds"]) == ("tests/test_a.py", 2, 1)
+    assert unrelated["used"] == pytest.approx(0.1) and unrelated["needed"].endswith("=0.05")
 
 
 def test_a_golden_tolerance_hides_mutants_too(project):

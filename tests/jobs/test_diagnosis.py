@@ -3,6 +3,7 @@
 import pytest
 from sqlalchemy.orm import Session
 
+from mutascope.report import model
 from mutascope.report.model import Status
 from mutascope_server.jobs import claims
 from mutascope_server.store import queries
@@ -79,3 +80,22 @@ def test_another_finding_on_a_test_does_not_hide_that_it_is_red_on_one_node(desk
     desk.shard(other, findings=[finding("red", "t"), idle])
     desk.finish(one)
     assert "such as t on other" in desk.report(job).notes[0]
+
+
+def test_a_test_has_the_result_of_the_device_that_could_run_it(desk):
+    def told(used, *results):
+        tolerance = {"test": "t", "path": "t.py", "line": 1, "tolerance": "abs=1", "used": used, "seeds": 1}
+        return {"test_results": [model.TestResult(*each) for each in results], "tolerances": [tolerance]}
+
+    on_cpu = told(0.2, ("t", "failed"), ("red", "failed"), ("cuda.py", "skipped"), ("cpu", "passed"))
+    on_gpu = told(0.1, ("t", "passed"), ("red", "passed"), ("cuda.py::a", "passed"), ("cpu", "skipped"))
+    red = [finding("red", "t", "No CUDA GPUs"), finding("red", "red", "assert 0")]
+    job = desk.planned(node := desk.node(gpu=True))
+    desk.shard(node, Status.SURVIVED, findings=red, engine=LACKS_GPU, **on_cpu)
+    desk.finish(node)
+    desk.shard(node, **on_gpu)
+    desk.finish(node)
+    report = desk.report(job)
+    outcomes = {each.name: each.outcome for each in report.test_results}
+    assert outcomes == {"t": "passed", "red": "failed", "cuda.py::a": "passed", "cpu": "passed"}
+    assert report.tolerances == on_cpu["tolerances"]

@@ -136,7 +136,7 @@ def test_setup_is_cached_by_its_lock_files_and_verdicts_travel_between_nodes(fle
         nodes = {task["node"] for task in fleet.await_job(job)["tasks"] if task["size"]}
         return report, nodes, len((tmp_path / "builds").read_text().split())
 
-    _, first_nodes, builds = run()
+    first, first_nodes, builds = run()
     assert builds == len(first_nodes)
     # The other node never had these, and has built its own environment in another folder.
     for worker in sorted(first_nodes)[:1]:
@@ -144,6 +144,7 @@ def test_setup_is_cached_by_its_lock_files_and_verdicts_travel_between_nodes(fle
         service.stop()
     report, nodes, builds = run()
     assert all(mutant.reused for _, mutant in report.mutants()) and builds == len(first_nodes | nodes)
+    assert [each[:2] for each in report.test_results] == [each[:2] for each in first.test_results] != []
     project.write({"requirements.txt": "b"}).commit()
     assert run()[2] == builds + 1
     service.start()

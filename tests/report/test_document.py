@@ -15,7 +15,7 @@ from harness.reports import make_report
 from mutascope.errors import BadInput
 from mutascope.mutate.generate import generate
 from mutascope.mutate.source import Source
-from mutascope.report import diff, model
+from mutascope.report import diff, model, tolerances
 from mutascope.report.document import from_json, read_report, to_json
 from mutascope.report.lines import Lines
 from mutascope.report.model import Coverage, FileReport, Lack, Mutant, Position, Report, Status, percent
@@ -43,6 +43,7 @@ MUTANT = Mutant(
         (Lack.COLUMNS,),
     ),
 )
+TOLERANCE = {"test": "t", "path": "t.py", "line": 3, "code": "", "tolerance": "abs=1", "seeds": 1}
 FULL = dataclasses.replace(
     REPORT,
     files={"a.js": FileReport("x", [MUTANT], "javascript", partial=True, unlisted={"Killed": 2})},
@@ -57,6 +58,7 @@ FULL = dataclasses.replace(
     optimizers=[{"target": "m:O", "checks": [{"name": "resume", "status": "warned", "steps": 3}]}],
     test_results=[model.TestResult("t.py::a", "failed", 0.0, "No."), model.TestResult("b", "passed")],
     coverage={"a.js": Coverage([1], [2], 2, 1)},
+    tolerances=[TOLERANCE, TOLERANCE | {"used": 0.0, "needed": "abs=0.1"}],
 )
 
 
@@ -91,6 +93,8 @@ def test_a_few_of_our_fields_are_enough():
         ({"counts": {"Killed": 1, "Survived": 1}}, "says 1 Killed, but its files hold 2"),
         ({"golden": [{"case": "a", "status": "fine"}]}, "not one of passed"),
         ({"optimizers": [{"target": "m:O", "checks": [{"status": "passed"}]}]}, "'name' is missing"),
+        ({"tolerances": [TOLERANCE | {"used": -1}]}, "'used' is negative"),
+        ({"tolerances": [TOLERANCE | {"used": float("nan")}]}, "'used' is out of range"),
         ({"findings": [{"rule": "red"}]}, "'test' is missing"),
         ({"engine": {"a": json.loads("[" * 99 + "]" * 99)}}, "nested too deeply"),
     ],
@@ -98,6 +102,12 @@ def test_a_few_of_our_fields_are_enough():
 def test_wrong_field_of_ours_is_named(ours, message):
     with pytest.raises(ValueError, match=message):
         from_json(to_json(FULL) | {"mutascope": ours})
+
+
+def test_a_tolerance_computed_in_a_loop_crowds_out_no_other_place():
+    loop = [TOLERANCE | {"tolerance": f"abs={number}"} for number in range(tolerances.LIMIT)]
+    kept = tolerances.merged([*loop, other := TOLERANCE | {"line": 9}])
+    assert (len(kept), kept[-1]) == (tolerances.LIMIT, other)
 
 
 def test_mentions_of_a_test_share_one_string():

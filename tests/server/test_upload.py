@@ -12,12 +12,14 @@ from sqlalchemy.orm import Session
 from harness import ROOT
 from harness.reports import make_report, shard
 from harness.sites import add_project, bearer, body, row_counts
+from mutascope.report import model
 from mutascope.report.document import to_json
 from mutascope.report.model import Status
 from mutascope_server.intake import receiving
 from mutascope_server.intake.upload import Upload, take
 from mutascope_server.store import projects, retention
 from mutascope_server.store.parts import Conflict
+from mutascope_server.store.tables import Part
 
 SOURCES = {"pkg/a.py": "x = f(1, 2, 3)\n", "pkg/b.py": "def g(a):\n    return a + 1 > 2\n"}
 SAMPLES = ROOT / "tests/samples/shop"
@@ -156,6 +158,31 @@ def test_test_results_and_coverage_attach_before_or_after_the_mutants(api):
         "/api/v1/projects/other/runs?run=1", content=JUNIT, headers=bearer(add_project(api.engine, "other"))
     )
     assert foreign.status_code == 422
+
+
+def test_shards_bring_their_baselines_and_an_attached_result_stands(api):
+    def send(number, outcome, used):
+        results = [model.TestResult(f"tests/test_a.py::test_{name}", outcome) for name in ("one", "two")]
+        tolerance = {"test": "t", "path": "t.py", "line": 1, "tolerance": "abs=1", "used": used}
+        fields = {"engine": {"mode": "warm"}, "test_results": results, "tolerances": [tolerance]}
+        api.upload(shard(make_report(SOURCES, commit="c", **fields), number, 3))
+        tests, (listed,) = (api.get(f"/runs/1/{name}")["items"] for name in ("tests", "tolerances"))
+        return {each["name"][-3:]: each["outcome"] for each in tests}, listed["used"]
+
+    api.upload(JUNIT, commit="c")
+    api.upload(shard(make_report(SOURCES, commit="c"), 3, 3))
+    with Session(api.engine) as session, session.begin():  # as an earlier release stored it
+        part = session.get(Part, 1)
+        part.summary = {key: part.summary[key] for key in part.summary.keys() - {"baseline", "tolerances"}}
+    assert send(1, "failed", 0.5) == ({"one": "passed", "two": "failed"}, 0.5)
+    assert send(2, "skipped", 0.1) == ({"one": "passed", "two": "failed"}, 0.5)
+    assert send(1, "passed", 0.2) == ({"one": "passed", "two": "passed"}, 0.2)
+
+
+def test_a_run_without_mutants_is_no_attachment(api):
+    fields = {"engine": {"mode": "warm"}, "test_results": [model.TestResult("t", "passed")]}
+    run = api.upload(make_report({}, scope={"since": "main"}, **fields))
+    assert run["complete"] and api.get(f"/runs/{run['id']}/tests")["total"] == 1
 
 
 def test_imports_are_stored_as_they_convert(api):

@@ -81,3 +81,16 @@ class Kills(BaseModel):
     def of(cls, row: dict[str, Any]) -> Self:
         how = {"by_assertion": row["byAssertion"], "by_crash": row["byCrash"]}
         return cls(test=row["test"], kills=row["kills"], unique=row["unique"], **how)
+
+
+class Tolerance(BaseModel):
+    """A comparison with one tolerance, over all its parameters."""
+
+    test: str
+    path: str
+    line: int
+    code: str
+    tolerance: str = Field(description="As given. Empty if unknown", examples=["rtol=0, atol=0.01"])
+    used: float | None = Field(None, description="The largest share of it that was taken without a mutant")
+    needed: str | None = Field(None, description="The tightest safe tolerance, if that is tighter")
+    seeds: int = Field(description="On how many seeds `used` and `needed` rest")

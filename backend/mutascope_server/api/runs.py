@@ -11,7 +11,7 @@ from mutascope.report.model import Coverage, Status, TestResult
 from mutascope.text import suggestion
 from mutascope_server.access.guards import LOADS_RUNS, Database, ReadableRun
 from mutascope_server.api import shapes
-from mutascope_server.api.diagnosis_shapes import CAUSE, Group, Kills
+from mutascope_server.api.diagnosis_shapes import CAUSE, Group, Kills, Tolerance
 from mutascope_server.api.paging import Paging
 from mutascope_server.api.routing import new_router
 from mutascope_server.site import site_url
@@ -157,8 +157,14 @@ def list_optimizers(run: ReadableRun, paging: Paging) -> shapes.Page[Record]:
 
 @router.get("/runs/{run_id}/tests")
 def list_test_results(run: ReadableRun, paging: Paging) -> shapes.Page[shapes.TestResult]:
-    """From the JUnit files attached to it."""
+    """From its baseline, and from the JUnit files attached to it."""
     return paging.cut(run.test_results, lambda row: shapes.TestResult(**TestResult(*row)._asdict()))
+
+
+@router.get("/runs/{run_id}/tolerances")
+def list_tolerances(run: ReadableRun, paging: Paging) -> shapes.Page[Tolerance]:
+    """The comparisons that its tests made without a mutant, by place."""
+    return paging.cut(run.tolerances, Tolerance.model_validate)
 
 
 @router.get("/runs/{run_id}/coverage")

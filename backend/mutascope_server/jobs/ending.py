@@ -8,14 +8,14 @@ from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import Session, undefer
 
 from mutascope.engine.tally import WITHOUT_GPU
-from mutascope.report import golden, optimizers
+from mutascope.report import golden, optimizers, outcomes, tolerances
 from mutascope.report.findings import is_set_aside
-from mutascope.report.model import Status
+from mutascope.report.model import Status, TestResult
 from mutascope.text import plural, printable
 from mutascope_server import logs
 from mutascope_server.jobs import journal, shard_findings
 from mutascope_server.jobs.transactions import clock
-from mutascope_server.store import diagnosis, drift
+from mutascope_server.store import attachments, diagnosis, drift
 from mutascope_server.store.job_tables import CPU, GPU, OPEN, Job, State, Step, Task
 from mutascope_server.store.parts import union
 from mutascope_server.store.tables import Run
@@ -31,7 +31,8 @@ def end(session: Session, job: Job, state: State, reason: str = "") -> None:
     session.flush()
     cancel_tasks(session, job, job.ended)
     if run := session.get(Run, job.run_id) if job.run_id else None:
-        _sum_up(run, job, shards_of(session, job))
+        shards = shards_of(session, job)
+        _sum_up(run, job, shards)
         diagnosis.store_from_rows(session, run)
         drift.store_points(session, run)
         is_blank = run.counts.keys() <= {Status.PENDING, Status.IGNORED}
@@ -39,6 +40,8 @@ def end(session: Session, job: Job, state: State, reason: str = "") -> None:
             job.run_id = None
             session.flush()
             session.execute(delete(Run).filter_by(id=run.id))
+        else:
+            attachments.store_baseline(session, run, _test_results(run, shards))
     journal.write(session, job, None, reason or "Done.")
     logs.event("job_ended", job=job.id, project=job.project.name, state=state, reason=job.reason[:200])
 
@@ -77,6 +80,7 @@ def _sum_up(run: Run, job: Job, shards: list[Task]) -> None:
     got_gpu = bool(on_gpu) and all(shard.state == State.DONE for shard in on_gpu)
     run.findings = shard_findings.standing(shards, got_gpu)
     run.golden, run.optimizers = golden.merged(merged("golden")), optimizers.merged(merged("optimizers"))
+    run.tolerances = tolerances.merged(merged("tolerances"))
     run.notes = merged("notes") + _on_disagreement(shards)
     engines = [run.engine, *(shard.summary.get("engine", {}) for shard in shards)]
     run.engine = {name: value for engine in engines for name, value in engine.items()}
@@ -89,6 +93,15 @@ def _sum_up(run: Run, job: Job, shards: list[Task]) -> None:
     if job.ended and job.started:
         run.seconds = (job.ended - job.started).total_seconds()
     run.edition += 1
+
+
+def _test_results(run: Run, shards: list[Task]) -> list[TestResult]:
+    """A failure counts while its finding stands, so not if the test lacked a GPU that it then got."""
+    aside = {finding["test"] for finding in filter(is_set_aside, run.findings)}
+    results = (TestResult(*row) for shard in shards for row in shard.summary.get("test_results", ()))
+    return outcomes.merged(
+        each for each in results if each.outcome in ("passed", "skipped") or each.name in aside
+    )
 
 
 def _on_lack_of_gpu(run: Run, job: Job, count: int, why: str) -> list[str]:

@@ -22,7 +22,7 @@ from mutascope_server.store.tables import File, MutantRow, Run
 Place = tuple[int, int]
 _AT_ONCE = 500
 _VERDICT = ("reason", "static", "tests_completed", "duration_ms", "reused", "by_seed")
-_SUMMARY = ("findings", "notes", "engine", "golden", "optimizers")
+_SUMMARY = ("findings", "notes", "engine", "golden", "optimizers", "test_results", "tolerances")
 
 
 @dataclass
@@ -120,6 +120,7 @@ def change_rows(session: Session, run: Run, changes: Mapping[Place, Mapping[str,
         session.connection().execute(update(MutantRow).where(is_it), values)
     for file in session.scalars(select(File).where(File.id.in_(shifts))):
         file.counts = _shifted(file.counts, shifts[file.id])
+        file.survivors = file.digest = None
         run.counts = _shifted(run.counts, shifts[file.id])
     run.edition += 1
 

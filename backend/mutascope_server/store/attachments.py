@@ -1,5 +1,6 @@
 """Test results and coverage, which join a run before or after its mutants."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import select
@@ -14,6 +15,8 @@ from mutascope_server.store.rows import clean
 from mutascope_server.store.summaries import blank_run, fill, summarise
 from mutascope_server.store.tables import Project, Run
 
+#: The fields of each `TestResult`.
+Rows = Sequence[Sequence[Any]]
 #: The columns of a run that has attachments only.
 _WAITING = {"scope": {"mutants": "awaited"}, "complete": False}
 
@@ -55,15 +58,16 @@ def adopt_waiting_run(session: Session, project: Project, report: Report) -> Run
 
 
 def attach(session: Session, run: Run, report: Report) -> bool:
-    """Returns whether that changed the run. A test's later result stands, and covered lines add up."""
-    if not report.test_results and not report.coverage:
+    """Returns whether that changed the run. A test's later result stands, and covered lines add up.
+
+    The test results of our own engine are left to `store_baseline`.
+    """
+    new = [] if report.engine else clean(report.test_results)
+    if not new and not report.coverage:
         return False
-    session.flush()
-    if not session.scalar(select(Run.id).filter_by(id=run.id).with_for_update(key_share=True)):
-        raise Conflict(f"Run {run.id} has been deleted.")
-    session.refresh(run, ["test_results", "coverage"])
+    _hold(session, run)
     results, coverage = list(run.test_results), dict(run.coverage)
-    if (new := clean(report.test_results)) and not _holds(results, new):
+    if new and not _holds(results, new):
         names = {result[0] for result in new}
         results = [result for result in results if result[0] not in names] + new
     for path, lines in clean(report.coverage).items():
@@ -73,6 +77,24 @@ def attach(session: Session, run: Run, report: Report) -> bool:
     is_changed = (results, coverage) != (run.test_results, run.coverage)
     run.test_results, run.coverage = results, coverage
     return is_changed
+
+
+def store_baseline(session: Session, run: Run, results: Rows, former: Rows = ()) -> None:
+    """In place of the `former` ones. An attached result stands, whether it came earlier or later."""
+    if not results and not former:
+        return
+    _hold(session, run)
+    stale = set(map(tuple, former))
+    attached = [row for row in run.test_results if tuple(row) not in stale]
+    names = {row[0] for row in attached}
+    run.test_results = [list(row) for row in results if row[0] not in names] + attached
+
+
+def _hold(session: Session, run: Run) -> None:
+    session.flush()
+    if not session.scalar(select(Run.id).filter_by(id=run.id).with_for_update(key_share=True)):
+        raise Conflict(f"Run {run.id} has been deleted.")
+    session.refresh(run, ["test_results", "coverage"])
 
 
 def _holds(results: list[list[Any]], new: list[list[Any]]) -> bool:

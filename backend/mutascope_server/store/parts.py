@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from mutascope.errors import BadInput
-from mutascope.report import golden, optimizers
+from mutascope.report import golden, optimizers, outcomes, tolerances
 from mutascope.report.kills import MATRIX
-from mutascope.report.model import Report
+from mutascope.report.model import Report, TestResult
 from mutascope.text import digest_of
 from mutascope_server.store.summaries import Summary
 
@@ -76,8 +76,14 @@ def merged(parts: Mapping[str, Summary], count: int | None) -> Summary:
         **{field: union(each(field)) for field in ("notes", "findings")},
         "golden": _golden(union(each("golden"))),
         "optimizers": optimizers.merged(union(each("optimizers"))),
+        "tolerances": tolerances.merged(entry for part in all_parts for entry in part.get("tolerances", ())),
+        "baseline": baseline_of(parts),
         "files": files,
     }
+
+
+def baseline_of(parts: Mapping[str, Summary]) -> list[TestResult]:
+    return outcomes.merged(row for name in sorted(parts) for row in parts[name].get("baseline", ()))
 
 
 def _golden(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:

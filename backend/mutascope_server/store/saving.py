@@ -14,7 +14,7 @@ from mutascope.report.model import Mutant, Report
 from mutascope.text import storable
 from mutascope_server.store import attachments, diagnosis, drift, rows
 from mutascope_server.store.database import is_postgres, lock
-from mutascope_server.store.parts import Conflict, Share, merged
+from mutascope_server.store.parts import Conflict, Share, baseline_of, merged
 from mutascope_server.store.summaries import Summary, blank_run, fill, summarise
 from mutascope_server.store.tables import File, MutantRow, Part, Project, Run, Source
 
@@ -63,10 +63,9 @@ def store(
     if run and (not share or (part and part.digest == digest)):
         return Stored(run, is_repeat=True)
     summary = whole = summarise(report, _store_sources(session, report))
+    earlier = {name: each.summary for name, each in parts.items()}
     if share:
-        whole = merged(
-            {name: each.summary for name, each in parts.items()} | {share.name: summary}, share.count_of_parts
-        )
+        whole = merged(earlier | {share.name: summary}, share.count_of_parts)
     run = run or attachments.adopt_waiting_run(session, project, report) or blank_run(project)
     run.digest, run.edition = key, run.edition + 1
     fill(run, whole)
@@ -80,6 +79,7 @@ def store(
         diagnosis.store_from_rows(session, run)
     else:
         diagnosis.store_from_report(session, run, report)
+    attachments.store_baseline(session, run, whole["baseline"], baseline_of(earlier))
     attachments.attach(session, run, report)
     drift.store_points(session, run)
     return Stored(run, is_repeat=False)

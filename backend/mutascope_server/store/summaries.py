@@ -11,10 +11,10 @@ from mutascope_server.store.tables import Project, Run, now
 FIELDS = (
     *("seconds", "commit", "branch", "pull_request", "complete", "scope", "engine", "notes", "findings"),
     *("skipped_files", "tool", "survivors_only", "stated_score", "unlisted", "other_files", "golden"),
-    *("optimizers", "changes"),
+    *("optimizers", "changes", "tolerances"),
 )
 
-#: Those fields; and under `files`, each file's columns.
+#: Those fields; under `files`, each file's columns; and under `baseline`, the test results of our engine.
 Summary = dict[str, Any]
 
 
@@ -25,6 +25,7 @@ def summarise(report: Report, hashes: dict[str, str]) -> Summary:
         for path, file in report.files.items()
     }
     fields = {name: getattr(report, name) for name in FIELDS}
+    fields["baseline"] = report.test_results if report.engine else []
     started = _utc(report.started).isoformat()
     summary: Summary = rows.clean(
         fields | {"started": started, "counts": dict(report.counts), "files": files}

@@ -31,9 +31,7 @@ class Ran:
 
     @property
     def function(self) -> str:
-        """Its id without parameters."""
-        file, colons, rest = self.id.partition("::")
-        return file + colons + rest.partition("[")[0]
+        return without_parameters(self.id)
 
 
 @dataclass(frozen=True)
@@ -44,6 +42,11 @@ class Observed:
     compiled: Lines = field(default_factory=dict)
     #: Per file and first line of a function, what `probe.inputs` found.
     inputs: Mapping[str, Mapping[str, Facts]] = field(default_factory=dict)
+
+
+def without_parameters(id: str) -> str:
+    file, colons, rest = id.partition("::")
+    return file + colons + rest.partition("[")[0]
 
 
 def place_of(site: str) -> tuple[str, int]:

@@ -12,7 +12,7 @@ from typing import Any, Protocol, Self
 
 from mutascope.engine.surroundings import Uses
 from mutascope.engine.verdict import Verdict
-from mutascope.report.model import Status
+from mutascope.report.model import Status, TestResult
 
 _VERSION = 1
 _SCHEMA = f"""
@@ -55,10 +55,13 @@ class World:
     without_gpu: int = 0
     golden: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     optimizers: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    test_results: list[TestResult] = dataclasses.field(default_factory=list)
+    tolerances: list[dict[str, Any]] = dataclasses.field(default_factory=list)
 
     @classmethod
     def read(cls, fields: dict[str, Any]) -> Self:
-        return cls(**{**fields, "uses": Uses(**fields["uses"])})
+        results = [TestResult(*row) for row in fields.get("test_results", ())]
+        return cls(**{**fields, "uses": Uses(**fields["uses"]), "test_results": results})
 
 
 class Store(Protocol):

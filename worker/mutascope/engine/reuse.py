@@ -19,6 +19,8 @@ from mutascope.engine.tally import WITHOUT_GPU
 from mutascope.engine.verdict import Verdict
 from mutascope.mutate.generate import Candidate
 from mutascope.report.model import Report, Status
+from mutascope.report.tolerances import Tolerance
+from mutascope.report.triage import file as triage_file
 from mutascope.settings import FILE_NAMES, Settings, without_upload_keys
 
 
@@ -34,11 +36,12 @@ class Reuse:
         self._cache, self._settings, self._interpreter = cache, settings, interpreter
         self._prints = prints
         self._contents = Contents(
-            _without_destination(inventory), list(_outputs(settings, inventory)), prints
+            _without_destination(inventory), [triage_file.NAME, *_outputs(settings, inventory)], prints
         )
         self._reads_back = not settings.no_cache and settings.id is None
         self._world = self._surroundings = ""
         self._evidence: dict[int, Evidence] = {}
+        self._learnt: World | None = None
         #: The last run's knowledge, if nothing at all has changed since.
         self.unchanged: World | None = None
         last = cache.last_world() if self._reads_back else None
@@ -72,9 +75,15 @@ class Reuse:
         # Tests that lacked GPU memory may have it the next time, although nothing has changed.
         is_steady = not suites[0].starved
         learnt = report.tests, report.findings, flaky, report.notes, report.engine.get(WITHOUT_GPU, 0)
-        self._cache.put_world(
-            World(world * is_steady, uses, sorted(reads), *learnt, report.golden, report.optimizers)
-        )
+        lists = report.golden, report.optimizers, report.test_results, report.tolerances
+        self._learnt = World(world * is_steady, uses, sorted(reads), *learnt, *lists)
+        self._cache.put_world(self._learnt)
+
+    def learn_tolerances(self, tolerances: list[Tolerance]) -> None:
+        """Other seeds are tried after the baseline has been taken in."""
+        if self._learnt and self._learnt.tolerances != tolerances:
+            self._learnt = dataclasses.replace(self._learnt, tolerances=tolerances)
+            self._cache.put_world(self._learnt)
 
     def recall(self, candidate: Candidate, seed: int, plan: Plan) -> tuple[Verdict | None, str]:
         """A verdict whose evidence is unchanged, and in any case the key of the test that last killed it."""

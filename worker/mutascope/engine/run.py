@@ -10,6 +10,7 @@ from mutascope.engine.assignment import Assignment
 from mutascope.engine.cache import Cache
 from mutascope.engine.calibrate import calibrate, try_alone
 from mutascope.engine.campaign import Campaign
+from mutascope.engine.comparisons import tolerances_of
 from mutascope.engine.diagnosis import Explainer, Sources
 from mutascope.engine.gpu_needs import LacksGpu, Starved
 from mutascope.engine.halt import Halt, Halted
@@ -27,7 +28,7 @@ from mutascope.engine.surroundings import deep_signature
 from mutascope.engine.tally import Tally, describe, note_lack_of_gpu
 from mutascope.engine.verdict import Verdict
 from mutascope.mutate.generate import Candidate
-from mutascope.report import findings, folder
+from mutascope.report import findings, folder, tolerances
 from mutascope.report.kills import MATRIX
 from mutascope.report.model import Report, Status
 from mutascope.settings import Settings
@@ -110,6 +111,7 @@ class _Run:
         if world := self._reuse.unchanged:
             report.tests, report.findings, report.notes = world.tests, world.findings, world.notes
             report.golden, report.optimizers = world.golden, world.optimizers
+            report.test_results, report.tolerances = world.test_results, world.tolerances
             note_lack_of_gpu(report, world.without_gpu)
             self._progress.described(report, world.flaky)
         self._recall()
@@ -186,6 +188,9 @@ class _Run:
                 self._tally.give_up(self._unjudged, "One flaky test after another failed on it")
             if suites[0].diagnosis_fault or any(test.fails_alone for test in suites[0].tests.values()):
                 self._learn(rig, suites)
+            elif suites[0].trials:
+                self._list_tolerances(suites)
+                self._reuse.learn_tolerances(self._report.tolerances)
             if settings.id and (verdict := self._tally.get(self._scope.pool[0], settings.seed)):
                 show_retest(rig, suites[0], self._scope.pool[0], verdict, self._is_old_python, progress)
 
@@ -223,8 +228,14 @@ class _Run:
         found = [] if self._settings.no_diagnosis else Explainer(self._sources, suites[0]).findings()
         describe(self._report, rig, suites)
         self._report.findings += found
+        self._list_tolerances(suites)
         self._reuse.learn(suites, self._report)
         self._progress.described(self._report, suites[0].known_flaky)
+
+    def _list_tolerances(self, suites: list[Suite]) -> None:
+        # An earlier part of this run, or another shard, may have tried more seeds.
+        known = self._reuse.unchanged.tolerances if self._reuse.unchanged else []
+        self._report.tolerances = tolerances.merged([*known, *tolerances_of(suites, self._sources.files)])
 
     def _widen(self, rig: Rig, suite: Suite, briefing: Briefing, since: Since) -> None:
         self._progress.stage("Tracing the changed tests")

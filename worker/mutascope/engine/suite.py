@@ -4,11 +4,14 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
+from mutascope.diagnose.tolerances import Trial
 from mutascope.engine.server import Message
 from mutascope.probe.shortage import OUT_OF_MEMORY
 from mutascope.report.findings import is_set_aside
 
 Marks = dict[str, set[int]]
+#: A comparison, and the tolerance that it was given.
+Check = tuple[str, str]
 
 
 class Mode(IntEnum):
@@ -127,6 +130,8 @@ class Suite:
     watched: list[str] = field(default_factory=list)
     #: Those that are not, since their tests then behave differently.
     disturbed: set[str] = field(default_factory=set)
+    #: The comparisons that were tried under other seeds.
+    trials: dict[Check, Trial] = field(default_factory=dict)
     #: The error, if some survivor or test could not be diagnosed.
     diagnosis_fault: str = ""
     #: The file with the random state before and after each test.

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from mutascope.engine import gpu_needs
+from mutascope.engine.outcomes import outcomes_of
 from mutascope.engine.rig import Rig
 from mutascope.engine.suite import Mode, Suite
 from mutascope.engine.verdict import Verdict
@@ -76,6 +77,7 @@ def note_lack_of_gpu(report: Report, count: int) -> None:
 def describe(report: Report, rig: Rig, suites: Sequence[Suite]) -> None:
     suite = suites[0]
     report.tests, report.findings = list(suite.order.values()), suite.findings
+    report.test_results = list(outcomes_of(suite))
     report.golden = [entry for entries in suite.golden.values() for entry in entries]
     report.optimizers = optimizers.merged(entry for entries in suite.optim.values() for entry in entries)
     report.engine |= {"mode": suite.mode.name.lower(), "jobs": rig.jobs}

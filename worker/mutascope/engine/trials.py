@@ -13,7 +13,7 @@ from mutascope.engine.plan import with_support
 from mutascope.engine.rig import Rig
 from mutascope.engine.server import Lost, Message
 from mutascope.engine.slot import Slot
-from mutascope.engine.suite import Mode, Suite, Test
+from mutascope.engine.suite import Check, Mode, Suite, Test
 from mutascope.engine.verdict import Verdict
 from mutascope.probe.assertions.ledger import MAX_HITS, WITHIN, telling
 from mutascope.probe.assertions.watcher import COMPARE, MEASURE
@@ -21,9 +21,8 @@ from mutascope.probe.assertions.watcher import COMPARE, MEASURE
 #: Other seeds: to learn whether the errors depend on the seed, at least if they do, and at most.
 _FIRST_SEEDS, _LEAST_SEEDS, _MOST_SEEDS = 2, 8, 30
 _KEPT_MOVES = 8
+CUT_SHORT = f"only the first {MAX_HITS:,} of its comparisons were watched"
 
-#: A comparison, and the tolerance that it was given.
-Check = tuple[str, str]
 #: Under one seed, what each test's comparisons saw. None where it failed.
 Rows = dict[Test, list[Message] | None]
 
@@ -31,11 +30,11 @@ Rows = dict[Test, list[Message] | None]
 def moves_in(attempt: Attempt) -> list[Message]:
     """The most telling first, and one for each comparison."""
     moves = [{**move, "key": result["key"]} for result in attempt.results for move in result.get("moves", ())]
-    best = {_check(move): move for move in sorted(moves, key=telling)}
+    best = {check_of(move): move for move in sorted(moves, key=telling)}
     return sorted(best.values(), key=telling, reverse=True)[:_KEPT_MOVES]
 
 
-def _check(row: Message) -> Check:
+def check_of(row: Message) -> Check:
     return row["site"], str(row["terms"])
 
 
@@ -62,9 +61,10 @@ class Trials:
                 ]
         hidden = [move for each in verdicts for move in each.moves if move["kind"] == WITHIN]
         hidden = [move for move in hidden if not move["is_rounding"]]
-        trials = self._try_seeds({_check(move) for move in hidden}, seconds)
+        trials = self._try_seeds({check_of(move) for move in hidden}, seconds)
+        self._suite.trials |= trials
         for move in hidden:
-            move["advice"] = advice(move["terms"], trials.get(_check(move), Trial()), move["used"])
+            move["advice"] = advice(move["terms"], trials.get(check_of(move), Trial()), move["used"])
 
     def sample(self, functions: dict[str, list[int]], tests: Iterable[Test]) -> dict[str, dict[str, Message]]:
         """What these functions are given. Nothing is claimed for the files of a test that this disturbs."""
@@ -89,7 +89,7 @@ class Trials:
         deadline = monotonic() + seconds
         makers: dict[Check, set[Test]] = defaultdict(set)
         for test in self._suite.tests.values():
-            for check in checks.intersection(map(_check, test.checks)):
+            for check in checks.intersection(map(check_of, test.checks)):
                 makers[check].add(test)
         tests, first = set[Test]().union(*makers.values()), range(1, _FIRST_SEEDS + 1)
         seeds = self._measure(tests, first)
@@ -127,15 +127,15 @@ class Trials:
 def _trial(check: Check, tests: set[Test], seeds: Iterable[Rows], pinned: set[Test]) -> Trial:
     trial = Trial(is_pinned=bool(pinned))
     # A tolerance that is computed from the data is another one under each seed.
-    others = {_check(row) for test in tests for row in test.checks} - {check}
+    others = {check_of(row) for test in tests for row in test.checks} - {check}
     tried = [seed for seed in seeds if not tests.isdisjoint(seed)]
     for seed in ({}, *tried):
         rows = [row for test in tests for row in seed.get(test, test.checks) or ()]
-        rows = [row for row in rows if row["site"] == check[0] and _check(row) not in others]
+        rows = [row for row in rows if row["site"] == check[0] and check_of(row) not in others]
         trial.used.append(max((row["used"] for row in rows), default=0.0))
         trial.floor = max([trial.floor, *(row["floor"] for row in rows)])
         if any(row["is_cut"] for row in rows):
-            trial.obstacle = f"only the first {MAX_HITS:,} of its comparisons were watched"
+            trial.obstacle = CUT_SHORT
     trial.is_pinned |= all(seed.get(test, test.checks) == test.checks for seed in tried for test in tests)
     for test in sorted(tests, key=lambda test: -test.rank):
         if failures := sum(seed.get(test, ()) is None for seed in tried):

@@ -49,4 +49,6 @@ class LentCache:
 def _moved(world: World, move: Callable[[str], str]) -> World:
     files, sought = (list(map(move, paths)) for paths in (world.uses.files, world.uses.sought))
     findings = [{**finding, "message": move(finding["message"])} for finding in world.findings]
-    return dataclasses.replace(world, uses=Uses(files, world.uses.variables, sought), findings=findings)
+    results = [result._replace(message=move(result.message)) for result in world.test_results]
+    uses = Uses(files, world.uses.variables, sought)
+    return dataclasses.replace(world, uses=uses, findings=findings, test_results=results)

@@ -57,5 +57,6 @@ class Reporter(Progress):
 
     def described(self, report: Report, flaky: Mapping[str, dict[str, str]]) -> None:
         findings = self._all_relative(report.findings)
-        bare = dataclasses.replace(report, files={}, other_files=[], findings=findings)
+        results = [each._replace(message=self.relative(each.message)) for each in report.test_results]
+        bare = dataclasses.replace(report, files={}, other_files=[], findings=findings, test_results=results)
         self.send("described", report=to_json(bare), flaky=flaky)

@@ -15,6 +15,8 @@ from .numbers import LARGEST, Gap, Numbers
 #: A check in a loop is watched this often in one test. The first few keep more of their values.
 MAX_HITS, _FULL_HITS = 1000, 16
 _FULL_SAMPLE, _SAMPLE = 1024, 16
+#: A check has passed, so a helper's tolerance that it exceeds this many times was a wrong guess.
+MOST_USED = 2
 #: How a check has passed although its values moved: one side moved, or the two moved apart; both moved alike;
 #: it only sets a bound; a shape has changed; a value is NaN.
 WITHIN, TOGETHER, BOUNDED, RESHAPED, NAN = "within", "together", "bounded", "reshaped", "nan"
@@ -75,8 +77,7 @@ class Ledger:
             if terms is not None:
                 self._count(site, api, now, gap)
         elif move := _move(before, now, gap, is_bound=None in (terms, before.terms)):
-            # It has passed, so a helper's tolerance that it exceeds was a wrong guess.
-            move.update(site=site, api=api, terms=before.terms or () if now.used <= 2 else ())
+            move.update(site=site, api=api, terms=before.terms or () if now.used <= MOST_USED else ())
             self._moves[site] = max(self._moves.get(site, move), move, key=telling)
 
     def _count(self, site: str, api: str, now: Reading, gap: Gap) -> None:
