@@ -5,7 +5,7 @@ from typing import Any
 
 from mutascope.report.decoding_evidence import read_evidence
 from mutascope.report.fields import INT_LIMIT, field, texts, typed
-from mutascope.report.model import Lack, Mutant, Position, Status
+from mutascope.report.model import Lack, Mutant, Position, Status, Triage
 
 UNKNOWN_OPERATOR = "unknown"
 
@@ -103,6 +103,8 @@ def _mutant(entry: Any, names: TestNames) -> Mutant:
             mutant.evidence = read_evidence(ours["evidence"])
         if "crashedIn" in ours:
             mutant.crashed_in = tuple(_tests(texts(ours, "crashedIn"), "crashedIn", names))
+        if ours.get("triage") is not None:
+            mutant.triage = _triage(field(ours, "triage", dict))
         if "lacks" in ours:
             mutant.lacks = tuple(map(Lack, dict.fromkeys(texts(ours, "lacks"))))
     if replacement is None and Lack.REPLACEMENT not in mutant.lacks:
@@ -110,6 +112,12 @@ def _mutant(entry: Any, names: TestNames) -> Mutant:
     if operator is None and Lack.OPERATOR not in mutant.lacks:
         mutant.lacks += (Lack.OPERATOR,)
     return mutant
+
+
+def _triage(entry: dict[str, Any]) -> Triage:
+    """A state that this release does not know sets nothing aside."""
+    note, by, at = (field(entry, name, str, "") for name in ("note", "by", "at"))
+    return Triage(field(entry, "state", str), note, by, at, field(entry, "lapsed", bool, False))
 
 
 def _copy(entry: dict[str, Any], fields: dict[str, tuple[str, Any]], mutant: Mutant) -> None:

@@ -32,6 +32,7 @@ def _run(report: Report) -> dict[str, Any]:
         "tool": report.tool or None,
         "survivorsOnly": report.survivors_only or None,
         "statedScore": report.stated_score,
+        "adjustedScore": report.adjusted_score if report.dismissed else None,
         "otherFiles": report.other_files or None,
         "changes": report.changes or None,
         "groups": causes.groups(report.mutants()) or None,
@@ -139,5 +140,8 @@ def mutant_to_json(mutant: Mutant) -> dict[str, Any]:
             ours[name] = detail
     if mutant.lacks:
         ours["lacks"] = [lack.value for lack in mutant.lacks]
+    if triage := mutant.triage:
+        ours["triage"] = {"state": triage.state, "note": triage.note, "by": triage.by, "at": triage.at}
+        ours["triage"] |= {"lapsed": True} if triage.is_lapsed else {}
     entry["mutascope"] = ours
     return entry

@@ -25,6 +25,8 @@ class Status(StrEnum):
 DETECTED = (Status.KILLED, Status.TIMEOUT)
 SURVIVORS = (Status.SURVIVED, Status.NO_COVERAGE)
 UNJUDGED = (Status.PENDING, Status.COMPILE_ERROR, Status.RUNTIME_ERROR)
+#: The states of triage that set a survivor aside.
+DISMISSING = ("equivalent", "accepted")
 
 
 class Position(NamedTuple):
@@ -41,6 +43,17 @@ class Lack(StrEnum):
     COLUMNS = "columns"
     REPLACEMENT = "replacement"
     OPERATOR = "operator"
+
+
+class Triage(NamedTuple):
+    """What someone has decided about a survivor."""
+
+    state: str
+    note: str = ""
+    by: str = ""
+    at: str = ""
+    #: Its function has changed since, so it does not count.
+    is_lapsed: bool = False
 
 
 @dataclass(slots=True)
@@ -80,6 +93,15 @@ class Mutant:
     killed_how: str = ""
     #: Where some killers failed a check, those that crashed instead.
     crashed_in: tuple[str, ...] = ()
+    triage: Triage | None = None
+
+    @property
+    def is_dismissed(self) -> bool:
+        """By the report's own word, which a gate on the server must not take."""
+        triage = self.triage
+        return bool(
+            triage and triage.state in DISMISSING and not triage.is_lapsed and self.status in SURVIVORS
+        )
 
 
 @dataclass
@@ -175,6 +197,17 @@ class Report:
         if self.stated_score is not None:
             return self.stated_score
         return None if self.survivors_only else score(self.counts)
+
+    @property
+    def dismissed(self) -> int:
+        return sum(mutant.is_dismissed for _, mutant in self.mutants() if mutant.triage)
+
+    @property
+    def adjusted_score(self) -> float | None:
+        """Without the survivors that triage has set aside."""
+        if not (without := self.dismissed):
+            return self.score
+        return None if self.survivors_only else score(self.counts, without)
 
     @property
     def is_attachment(self) -> bool:

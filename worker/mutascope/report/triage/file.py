@@ -1,5 +1,6 @@
 """The file in which a project keeps its marks."""
 
+import dataclasses
 import json
 import os
 import re
@@ -10,6 +11,7 @@ from typing import Any
 
 from mutascope.errors import BadInput, TooLarge
 from mutascope.report.fields import choice, count, field, parse_json
+from mutascope.report.model import Report
 from mutascope.report.triage.marks import MAX_MARKS, MAX_NOTE, STATES, Mark
 from mutascope.text import decode, storable, write_atomically
 
@@ -48,6 +50,12 @@ def write(project: Path, marks: Iterable[Mark]) -> None:
     data = dump(marks)
     parse(data, str(project / NAME))  # a file past the limits would stop every later run
     write_atomically(project / NAME, data)
+
+
+def with_marked_files(report: Report, project: Path, marks: Iterable[Mark]) -> Report:
+    """An import or an older run may not know of a file, whose marks would then seem to have moved."""
+    existing = [path for path in {mark.path for mark in marks} if os.path.exists(project / path)]
+    return dataclasses.replace(report, other_files=[*report.other_files, *existing])
 
 
 def parse(data: bytes, name: str) -> list[Mark]:

@@ -2,11 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from posixpath import basename
 from typing import NamedTuple
 
 from mutascope.errors import BadInput
+from mutascope.report import model
 from mutascope.report.lines import Lines
-from mutascope.report.model import SURVIVORS, FileReport, Lack, Mutant, Report
+from mutascope.report.model import SURVIVORS, FileReport, Lack, Mutant, Report, Triage
 from mutascope.report.triage.anchors import Anchors
 from mutascope.text import headline, storable
 
@@ -17,7 +19,7 @@ STATES = {
     TO_FIX: "It needs a test",
 }
 #: These count neither in a gate nor in the adjusted score.
-DISMISSING = EQUIVALENT, ACCEPTED
+DISMISSING = model.DISMISSING
 MAX_MARKS, MAX_NOTE = 50_000, 2000
 
 
@@ -60,17 +62,18 @@ def blank_marks(path: str, file: FileReport, mutants: Iterable[Mutant], is_ours:
     """One for each mutant, still without a state, a note, a name and a time."""
     anchors, lines = Anchors(file), Lines(file.source)
     for mutant in mutants:
-        original = "" if file.partial else file.source[lines.offset(mutant.start) : lines.offset(mutant.end)]
+        low = lines.offset(mutant.start)
+        original = "" if file.partial else file.source[low : min(lines.offset(mutant.end), low + 1000)]
         yield Mark(
             path,
             anchors.of(mutant),
             "",
             mutant=mutant.id if is_ours else "",
-            function=headline(mutant.function),
+            function=_label(mutant.function),
             line=0 if Lack.LINE in mutant.lacks else mutant.start.line,
-            operator=headline(mutant.operator),
-            original=headline(" ".join(original[:1000].split()), 120),
-            replacement=headline(" ".join(mutant.replacement[:1000].split()), 120),
+            operator=_label(mutant.operator),
+            original=_label(original, 120),
+            replacement=_label(mutant.replacement, 120),
         )
 
 
@@ -78,7 +81,7 @@ class Marks:
     """All marks of a project, as they bear on one run."""
 
     def __init__(self, marks: Iterable[Mark], existing: Collection[str]) -> None:
-        """`existing` are the run's paths, mutated or not. A mark of another path may have moved with its file."""
+        """`existing` are the run's paths, mutated or not. Any other file may have been renamed."""
         self.by_path: dict[str, list[Mark]] = defaultdict(list)
         self.homeless: list[Mark] = []
         for mark in marks:
@@ -90,8 +93,11 @@ def standings(file: FileReport, marks: Collection[Mark]) -> dict[str, Standing]:
     anchors, found = Anchors(file), {}
     by_anchor, by_id = {mark.anchor: mark for mark in marks}, {mark.mutant: mark for mark in marks}
     codes = {anchor.partition(".")[0] for anchor in by_anchor}
+    functions = {mark.function for mark in marks}
     for mutant in (each for each in file.mutants if marks and each.status in SURVIVORS):
-        if anchors.code(mutant) in codes and (mark := by_anchor.get(anchors.of(mutant))):
+        # Only to save time: most survivors are in functions that no mark names.
+        is_near = "" in functions or not mutant.function or _label(mutant.function) in functions
+        if is_near and anchors.code(mutant) in codes and (mark := by_anchor.get(anchors.of(mutant))):
             found[mutant.id] = Standing(mark)
         elif mutant.id in by_id:
             found[mutant.id] = Standing(by_id[mutant.id], is_lapsed=True)
@@ -99,12 +105,23 @@ def standings(file: FileReport, marks: Collection[Mark]) -> dict[str, Standing]:
 
 
 def without_doubtful(found: dict[str, dict[str, Standing]]) -> dict[str, dict[str, Standing]]:
-    """Takes standings by path. A mark that has lost its file follows its code only if just one file has that."""
-    moved = Counter(
-        each.mark for path, own in found.items() for each in own.values() if each.mark.path != path
-    )
+    """Takes standings by path. A mark that has lost its file follows its code only if one file has that.
+
+    A line such as `EPS = 1e-8` stands in many files, so one outside of functions needs a second sign of
+    the move: the file's name, or a function's mark that has come along.
+    """
+    moved = [
+        (path, each.mark) for path, own in found.items() for each in own.values() if each.mark.path != path
+    ]
+    homes = Counter(mark for _, mark in moved)
+    renames = {(mark.path, path) for path, mark in moved if mark.function and homes[mark] == 1}
+
+    def is_sure(path: str, mark: Mark) -> bool:
+        is_rename = (mark.path, path) in renames or basename(mark.path) == basename(path)
+        return mark.path == path or (homes[mark] == 1 and is_rename)
+
     return {
-        path: {id: each for id, each in own.items() if each.mark.path == path or moved[each.mark] == 1}
+        path: {id: each for id, each in own.items() if is_sure(path, each.mark)}
         for path, own in found.items()
     }
 
@@ -112,11 +129,30 @@ def without_doubtful(found: dict[str, dict[str, Standing]]) -> dict[str, dict[st
 def standings_in(report: Report, marks: Iterable[Mark]) -> dict[str, Standing]:
     """By id, for all of a report's survivors."""
     known = Marks(marks, {*report.files, *report.other_files, *report.skipped_files})
-    found = {
-        path: standings(file, [*known.homeless, *known.by_path.get(path, ())])
-        for path, file in report.files.items()
-    }
+    # A mark keeps its function when it moves, so one lost file does not have all others parsed.
+    homeless = defaultdict(list)
+    for mark in known.homeless:
+        homeless[mark.function].append(mark)
+    found = {}
+    for path, file in report.files.items():
+        functions = sorted({_label(mutant.function) for mutant in file.mutants}) if homeless else ()
+        near = [mark for function in functions for mark in homeless.get(function, ())]
+        found[path] = standings(file, [*near, *known.by_path.get(path, ())])
     return {id: each for own in without_doubtful(found).values() for id, each in own.items()}
+
+
+def apply(report: Report, found: Mapping[str, Standing]) -> None:
+    """Gives each survivor its mark, in place of whatever the report said."""
+    for _, mutant in report.mutants():
+        each = found.get(mutant.id) if mutant.status in SURVIVORS else None
+        mutant.triage = each and Triage(
+            each.mark.state, each.mark.note, each.mark.by, each.mark.at, each.is_lapsed
+        )
+
+
+def _label(text: str, width: int = 200) -> str:
+    """Within the limits of the triage file, whatever a report holds."""
+    return headline(" ".join(storable(text[:1000]).split()), width)
 
 
 def dismissed(found: Mapping[str, Standing]) -> set[str]:
