@@ -18,5 +18,6 @@ def render(report: Report) -> bytes:
             "location": {"path": storable(entry.path), "lines": {"begin": entry.line or 1}},
         }
         for entry in survivors(report)
+        if not entry.mutant.is_dismissed
     ]
     return json.dumps(issues, separators=(",", ":")).encode() + b"\n"

@@ -84,6 +84,14 @@ class Entry:
         sentences += ["Its line is not known."] * (self.line is None)
         return " ".join([*sentences, f"Id: {one_line(mutant.id, 100)}"])
 
+    @property
+    def excuse(self) -> str:
+        """Why triage has set it aside. Empty for any other."""
+        if not (self.mutant.is_dismissed and (triage := self.mutant.triage)):
+            return ""
+        said = f"Marked as {triage.state}" + f" by {one_line(triage.by)}" * bool(triage.by)
+        return said + f": {one_line(triage.note, SENTENCE_WIDTH)}" * bool(triage.note)
+
     def _side(self, sign: str) -> str:
         return " ".join(line[1:].strip() for line in split_lines(self.mutant.hunk) if line[0] == sign)
 

@@ -69,7 +69,9 @@ def _case_lines(suite: str, cases: list[_Case]) -> Iterator[str]:
 
 def _mutant_case(entry: Entry, is_imported: bool) -> _Case:
     mutant, result = entry.mutant, ""
-    if mutant.status in SURVIVORS:
+    if mutant.is_dismissed:
+        result = _element("skipped", message=entry.excuse)
+    elif mutant.status in SURVIVORS:
         message = entry.message
         details = _escaped("\n".join([entry.place, message, *entry.diff]))
         result = _element("failure", details, type=mutant.status.value, message=message)

@@ -61,6 +61,11 @@ def _headline(report: Report) -> str:
         sentences.append(f"{whole}: {', '.join(numbers)}.")
     elif not (report.golden or report.optimizers or report.findings):
         sentences.append("The report lists no mutants.")
+    if dismissed := report.dismissed:
+        adjusted = (
+            "" if (value := report.adjusted_score) is None else f", for an adjusted score of {percent(value)}"
+        )
+        sentences.append(f"Triage has set {plural(dismissed, 'survivor')} aside{adjusted}.")
     sentences += [f"Imported from {code(report.tool)}."] * bool(report.tool)
     sentences += [f"Commit {code(report.commit[:12])}."] if report.commit else []
     return f"## {title}\n" + (f"\n{' '.join(sentences)}\n" if sentences else "")
@@ -99,7 +104,7 @@ def _checks(title: str, checks: list[Check]) -> str:
 
 
 def _groups(report: Report) -> str:
-    if not (groups := causes.groups(report.mutants())):
+    if not (groups := causes.groups(each for each in report.mutants() if not each[1].is_dismissed)):
         return ""
     counts = list(causes.by_cause(groups).items())
     tally = ", ".join(f"{count:,} {code(cause, 40)}" for cause, count in counts[:_MOST_NAMES])
@@ -143,8 +148,9 @@ def _item(label: str, name: str, message: str) -> str:
 
 
 def _survivors(report: Report, room: int) -> str:
-    listed = total(report.counts, SURVIVORS) - unlisted_survivors(report)
-    blocks = _fitted(map(_survivor, survivors(report)), listed, "survivor", room)
+    listed = total(report.counts, SURVIVORS) - unlisted_survivors(report) - report.dismissed
+    entries = (entry for entry in survivors(report) if not entry.mutant.is_dismissed)
+    blocks = _fitted(map(_survivor, entries), listed, "survivor", room)
     return blocks and f"<details><summary>{plural(listed, 'survivor')}</summary>\n{blocks}\n</details>\n"
 
 
@@ -153,6 +159,8 @@ def _survivor(entry: Entry) -> str:
     status = "Survived" if mutant.status is Status.SURVIVED else "No coverage"
     facts = {"in": mutant.function, "operator": entry.operator, "cause": mutant.cause, "id": mutant.id}
     facts["edit"] = "" if diff else entry.change
+    if triage := mutant.triage:
+        facts["lapsed mark" if triage.is_lapsed else "mark"] = triage.state
     told = "".join(f", {name} {code(value)}" for name, value in facts.items() if value)
     why = f"\n**Why:** {prose(entry.summary)}\n" if entry.summary else ""
     step = f"\n**Next step:** {prose(mutant.next_step)}\n" if mutant.next_step else ""
