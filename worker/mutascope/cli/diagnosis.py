@@ -15,7 +15,7 @@ def sections(report: Report) -> Iterator[list[str]]:
 
 
 def _causes(report: Report) -> Iterator[list[str]]:
-    if not (groups := causes.groups(report.mutants())):
+    if not (groups := causes.groups(each for each in report.mutants() if not each[1].is_dismissed)):
         return
     counts = causes.by_cause(groups)
     width = len(f"{max(counts.values()):,}")

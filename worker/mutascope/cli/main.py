@@ -22,6 +22,7 @@ _OWN = {
     "optim": "mutascope.cli.optim:optim",
     "show": "mutascope.cli.show:show",
     "apply": "mutascope.cli.apply:apply",
+    "triage": "mutascope.cli.triage:triage",
     "review": "mutascope.cli.review:review",
     "convert": "mutascope.cli.convert:convert",
     "upload": "mutascope.cli.upload:upload",

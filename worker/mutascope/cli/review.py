@@ -62,9 +62,10 @@ def review(
     REPORT is of any known format, or all the shards of a run. The default is the project's last run.
     """
     # Imported late, so that `--help` is quick.
-    from mutascope.cli import review_runs
+    from mutascope.cli import review_marks, review_runs
     from mutascope.report.review import making
     from mutascope.report.review.comment import notice
+    from mutascope.report.triage import file as triage_file
 
     chosen = Gates.parse(gates)
     if since is not None and reports:
@@ -72,6 +73,7 @@ def review(
     if since is None and (run_args or no_base_run):
         raise BadInput("--no-base-run and what follows -- are for the runs that --since makes.")
     _check_outputs([output, code_quality], [*reports, *base])
+    marks = triage_file.read(path)
     old = _read(base, path) if base else None
     notes: list[str] = []
     if since is None:
@@ -87,7 +89,8 @@ def review(
             old, notes = runs.base(head)
     if old and not making.is_merge_base(old, head.changes.get("base", "")):
         notes.append(f"The base is `{(old.commit or '')[:7]}`, which is not the merge base.")
-    found = making.review(head, old, chosen, notes)
+    dismissed, excuses = review_marks.set_aside(path, marks, head, old)
+    found = making.review(head, old, chosen, [*excuses, *notes], dismissed)
     _publish(found, _commit(head.commit, path), path, output, code_quality)
     if found.passed is False:
         raise click.exceptions.Exit(1)

@@ -36,7 +36,9 @@ _RESERVE_SECONDS, _RESERVE_SHARE = 1.0, 0.2
 @click.option("--shard", metavar="K/N", help="Only part K of N.")
 @click.option("--id", metavar="ID", help="Retest one mutant, and show pytest's output.")
 @click.option("--no-cache", is_flag=True, help="Reuse no earlier verdict.")
-@click.option("--fail-under", metavar="PERCENT", type=float, help="Exit with 1 if the score is lower.")
+@click.option(
+    "--fail-under", metavar="PERCENT", type=float, help="Exit with 1 if the adjusted score is lower."
+)
 @click.option("--max-time", metavar="TIME", help="Stop in time, such as 90s, 15m or 2h.")
 @click.option(
     "--seed", metavar="N", type=int, help="For generators that the project leaves unseeded. [default: 0]"
@@ -66,15 +68,20 @@ def run(path: Path, **flags: Any) -> None:
     # Imported late, so that `--help` is quick.
     from mutascope.cli import display, summary
     from mutascope.engine.run import run as run_engine
+    from mutascope.report.triage import file as triage_file
+    from mutascope.report.triage.marks import apply, standings_in
 
     settings = _settings(path, flags)
     extra = options.report_paths(settings.report)
+    # A base run is only compared with, and its broken file must not keep a change from mending it.
+    marks = [] if flags["for_report"] else triage_file.read(settings.project)
     send = _sender(settings, flags)
     limit = settings.max_time
     halt = Halt(limit and limit - min(_RESERVE_SECONDS, _RESERVE_SHARE * limit))
     with _halting(halt):
         with display.progress() as progress, _hiding_destination():
             report = run_engine(settings, progress, halt)
+        apply(report, standings_in(report, marks))
         write_report(report, stored := folder.new_run_path(settings.project), *extra)
     summary.print_run(report, path, was_interrupted=halt.is_requested)
     if halt.is_requested:
@@ -158,10 +165,10 @@ def _halting(halt: Halt) -> Iterator[None]:
 
 
 def _gate(report: Report, bar: float | None) -> None:
-    value = score(report.counts)
     is_empty = report.complete and not total(report.counts, UNJUDGED)
-    if value is None and not is_empty and (report.complete or bar is not None):
+    if score(report.counts) is None and not is_empty and (report.complete or bar is not None):
         raise CannotJudge("No mutant was judged.")
+    value, name = report.adjusted_score, "adjusted score" if report.dismissed else "score"
     if value is not None and bar is not None and value < bar - 1e-9:
-        click.echo(f"The score of {percent(value)} is under the required {bar:g}%.", err=True)
+        click.echo(f"The {name} of {percent(value)} is under the required {bar:g}%.", err=True)
         raise click.exceptions.Exit(1)

@@ -9,7 +9,9 @@ from mutascope.errors import BadInput
 from mutascope.report import diff, folder
 from mutascope.report.kills import CRASH
 from mutascope.report.lines import Lines, split_lines
-from mutascope.report.model import Mutant, Report, Status
+from mutascope.report.model import Mutant, Report, Status, Triage
+from mutascope.report.triage import file as triage_file
+from mutascope.report.triage.marks import apply, standings_in
 from mutascope.text import plural, printable
 
 _COLOURS = {"-": "red", "+": "green", "@": "cyan"}
@@ -28,6 +30,9 @@ def show(id: str, path: Path) -> None:
         raise BadInput(f"{path.absolute()} has no runs yet. Start one with `mutascope run`.")
     if found is None:
         raise BadInput(f"No run in {path.absolute()} has a mutant {id!r}.")
+    # The file may have changed since the run.
+    marks = triage_file.read(path)
+    apply(found[0], standings_in(triage_file.with_marked_files(found[0], path, marks), marks))
     print_mutant(*found)
 
 
@@ -44,9 +49,20 @@ def print_mutant(report: Report, file: str, mutant: Mutant) -> None:
         click.echo(printable(line))
 
 
+def _triage(triage: Triage) -> list[str]:
+    said = (
+        f"Marked as {triage.state}"
+        + f" by {triage.by}" * bool(triage.by)
+        + f" on {triage.at[:10]}" * bool(triage.at)
+    )
+    lapse = ["The mark has lapsed, since its code has changed."] * triage.is_lapsed
+    return [f"{said}: {triage.note}" if triage.note else f"{said}.", *lapse]
+
+
 def _evidence(mutant: Mutant) -> list[str]:
     how = {test: CRASH if test in mutant.crashed_in else mutant.killed_how for test in mutant.killed_by}
     lines = [f"Killed by {test}" + f" ({way})" * bool(way) for test, way in how.items()]
+    lines += _triage(mutant.triage) if mutant.triage else []
     lines += diagnosis.of_survivor(mutant)
     lines += [mutant.reason] if mutant.reason else []
     lines += [f"With seed {seed}: {status}" for seed, status in mutant.by_seed.items()]

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -46,7 +47,7 @@ def print_run(report: Report, path: Path, was_interrupted: bool) -> None:
     for line in _remarks(report, was_interrupted):
         click.echo(printable(line))
     survivors = (mutant for _, mutant in report.mutants() if mutant.status is Status.SURVIVED)
-    if first := next(survivors, None):
+    if first := next((mutant for mutant in survivors if not mutant.is_dismissed), None):
         where = "" if path == Path() else f" {shlex.quote(str(path))}"
         click.echo(
             f"See the survivors: mutascope serve{where}\nOr just one: mutascope show {first.id}{where}"
@@ -98,7 +99,7 @@ def _remarks(report: Report, was_interrupted: bool) -> list[str]:
         lines.append(f"No verdict differs between the {len(seeds)} seeds.")
     errors = [f"{m.id}  {headline(m.reason, 100)}" for _, m in mutants if m.status is Status.RUNTIME_ERROR]
     lines += _listing(f"{plural(len(errors), 'mutant')} could not be judged:", errors)
-    lines += report.notes
+    lines += report.notes + _triage(report)
     if not report.complete:
         why = "Interrupted" if was_interrupted else "Out of time"
         lines.append(
@@ -111,9 +112,21 @@ def _remarks(report: Report, was_interrupted: bool) -> list[str]:
             f"No mutant lies in what has changed since {since}." if since else "There are no mutants.",
         ]
     reused = sum(mutant.reused for _, mutant in mutants)
-    closing = f"Score {percent(score(report.counts))}: {plural(len(mutants), 'mutant')}"
+    adjusted = f", adjusted {percent(report.adjusted_score)}" * bool(report.dismissed)
+    closing = f"Score {percent(score(report.counts))}{adjusted}: {plural(len(mutants), 'mutant')}"
     closing += f" in {duration(report.seconds)}"
     return [*lines, closing + (f", {plural(reused, 'verdict')} reused." if reused else ".")]
+
+
+def _triage(report: Report) -> list[str]:
+    marked = [(file, mutant, mutant.triage) for file, mutant in report.mutants() if mutant.triage]
+    states = Counter(triage.state for _, _, triage in marked if not triage.is_lapsed)
+    tally = ", ".join(f"{count:,} {state}" for state, count in sorted(states.items()))
+    lapsed = [
+        f"{m.id}  {file}:{m.start.line}  was {triage.state}" for file, m, triage in marked if triage.is_lapsed
+    ]
+    title = f"{plural(len(lapsed), 'mark')} lapsed with a change to the code:"
+    return [f"Triaged survivors: {tally}."] * bool(tally) + _listing(title, lapsed)
 
 
 def _listing(title: str, items: list[str]) -> list[str]:

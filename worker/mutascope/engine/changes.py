@@ -11,6 +11,7 @@ from mutascope import git
 from mutascope.engine import outline
 from mutascope.errors import BadInput
 from mutascope.report.delta import MAX_ANCESTORS, Delta, Pragma, has_pragma, spans
+from mutascope.report.triage import file as triage_file
 
 _MAX_BYTES = 16 * 2**20
 
@@ -40,6 +41,9 @@ class Changes:
                 self.deleted.append(old)
             else:
                 self.paths[next(fields) if status[0] in "RC" else old] = None if status == "A" else old
+        # Marks are about verdicts, and change none.
+        self.paths.pop(triage_file.NAME, None)
+        self.deleted = [path for path in self.deleted if path != triage_file.NAME]
 
     @functools.cache  # noqa: B019 - one instance a run
     def old(self, path: str | None) -> bytes:

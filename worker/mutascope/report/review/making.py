@@ -140,5 +140,7 @@ def _gaps(head: Report, extent: Extent, counts: Counts, doubts: verdict.Doubts) 
 def _remarks(counts: Counts, uncompiled: int) -> Iterator[str]:
     if others := counts.unknown - counts.suspects:
         yield f"{plural(others, 'other survivor')} {'is' if others == 1 else 'are'} not known to be new."
+    if counts.dismissed:
+        yield f"Triage has set {plural(counts.dismissed, 'survivor')} aside."
     if uncompiled:
         yield f"{plural(uncompiled, 'mutant')} on changed lines did not compile."
