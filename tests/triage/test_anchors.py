@@ -309,6 +309,7 @@ def test_a_partial_file_goes_by_hunk_and_line_or_else_by_id():
     assert of(shown) != of(shown, start=Position(2, 1))
     assert of(shown) != of(shown, hunk=shown.hunk.replace("if a", "if b"))
     assert of(shown, lacks=(Lack.LINE,)) != of(shown, lacks=(Lack.LINE,), id="8")
+    assert of(shown, hunk=" a + 1") != of(shown, hunk=" a + 1", id="8")
     assert of(shown, hunk="") != of(shown, hunk="", id="8")
 
 

@@ -14,6 +14,8 @@ from mutascope.report.triage.shapes import digest, parsed, shape
 from mutascope.report.triage.units import Unit, Units
 
 _VAGUE = frozenset((Lack.LINE, Lack.COLUMNS, Lack.REPLACEMENT))
+#: A hunk may hold only the lines around an edit that is not known.
+_CHANGED_ROW = re.compile("^[-+]", re.MULTILINE)
 #: Bounded, so that a mutant costs the same in any file.
 _BLANK = re.compile(r"[ \t\n]{0,400}")
 
@@ -45,7 +47,7 @@ class Anchors:
         replacement = _unix(mutant.replacement)
         if self._file.partial or not _VAGUE.isdisjoint(mutant.lacks):
             # Twins cannot be counted in what is not known, so only its line or its id tells one from another.
-            id = "" if mutant.hunk and Lack.LINE not in mutant.lacks else mutant.id
+            id = "" if _CHANGED_ROW.search(mutant.hunk) and Lack.LINE not in mutant.lacks else mutant.id
             return id, *mutant.start, _unix(mutant.hunk), mutant.operator, replacement, mutant.description
         low, high = self._lines.offset(mutant.start), self._lines.offset(mutant.end)
         if (unit := self._unit(mutant)) is None:
