@@ -9,8 +9,8 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 .PHONY: demo test lint format bench
 
 demo: $(VENV)/.demo
-	$(BIN)/mutascope run examples/halfstep --python $(BIN)/python
-	$(BIN)/mutascope serve examples/halfstep --port $(PORT)
+	$(BIN)/python examples/demo.py .demo/halfstep
+	$(BIN)/mutascope serve .demo/halfstep --port $(PORT)
 
 test: lint $(VENV)/.extras
 	$(BIN)/python -m compileall -q worker backend

@@ -20,6 +20,13 @@ def test_leaves_a_parameter_without_gradient_alone():
     assert frozen.tolist() == [1, 1, 1]
 
 
-def test_refuses_a_negative_rate():
-    with pytest.raises(ValueError, match="lr"):
-        AdamW([torch.ones(1, requires_grad=True)], lr=-1)
+@pytest.mark.parametrize("options", [{"lr": 0}, {"betas": (0.9, 1)}, {"betas": (-0.1, 0.9)}])
+def test_refuses_impossible_options(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        AdamW([torch.ones(1, requires_grad=True)], **options)
+
+
+def test_defaults_are_those_of_adam():
+    params = [torch.ones(1, requires_grad=True)]
+    assert AdamW(params).defaults.items() <= torch.optim.Adam(params).defaults.items()
+    assert AdamW(params, betas=(0, 0.99)).defaults["betas"] == (0, 0.99)
