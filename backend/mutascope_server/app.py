@@ -22,6 +22,7 @@ from mutascope_server.api import (
     pulls,
     runs,
     stryker,
+    triage,
     uploads,
     webhooks,
 )
@@ -33,27 +34,33 @@ from mutascope_server.pages import (
     causes,
     compare,
     deliveries,
+    file,
     findings,
     golden,
+    home,
     login,
     optimizers,
-    routes,
+    run,
     settings,
     setup,
+    testing,
 )
 from mutascope_server.pages import jobs as job_pages
 from mutascope_server.pages import pulls as pull_pages
+from mutascope_server.pages import triage as triage_pages
+from mutascope_server.pages import uploads as upload_pages
 from mutascope_server.refusals import handle_failures
 from mutascope_server.site import public_url
 from mutascope_server.store.comparing import Comparisons
 from mutascope_server.store.pickup import Pickup
 from mutascope_server.store.tables import Project
+from mutascope_server.store.triaged import Triages
 from mutascope_ui import STATIC
 
-_API = uploads, projects, runs, comparison, jobs, pulls, stryker, webhooks, docs, metrics
-_PAGES = routes, causes, findings, compare, golden, optimizers, job_pages, login, settings
-_PULL_PAGES = pull_pages, setup, deliveries
-ROUTERS = tuple(module.router for module in (*_API, *_PAGES, *_PULL_PAGES))
+_API = uploads, projects, runs, comparison, triage, jobs, pulls, stryker, webhooks, docs, metrics
+_RUN_PAGES = run, file, causes, findings, testing, compare, golden, optimizers
+_PAGES = home, upload_pages, triage_pages, job_pages, pull_pages, setup, deliveries, login, settings
+ROUTERS = tuple(module.router for module in (*_API, *_RUN_PAGES, *_PAGES))
 
 
 def create_app(engine: Engine, project: Path, host_names: Collection[str] | None = ()) -> FastAPI:
@@ -71,6 +78,7 @@ def create_app(engine: Engine, project: Path, host_names: Collection[str] | None
     state.engine, state.public_url, state.is_loopback = engine, public_url(), host_names is not None
     state.pickup, state.intake, state.comparisons = Pickup(engine, project), Intake(engine), Comparisons()
     state.bell, state.forges, state.held_bytes = Bell(broker_url()), Forges(Credentials.from_environment()), 0
+    state.triages, state.is_static = Triages(), False
     state.turns = {kind: anyio.Semaphore(size) for kind, size in TURNS.items()}
     if host_names is not None and state.public_url:
         host_names = {*host_names, urlsplit(state.public_url).hostname or ""}

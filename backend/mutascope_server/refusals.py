@@ -55,7 +55,8 @@ def handle_failures(app: FastAPI) -> None:
 
 
 def _is_api(request: Request) -> bool:
-    return bool(request.scope["path"].startswith(("/api/", "/webhooks/")))
+    is_from_script = request.method == "POST" and request.headers.get("accept") == "application/json"
+    return is_from_script or bool(request.scope["path"].startswith(("/api/", "/webhooks/")))
 
 
 def _answer(request: Request, error: Exception) -> Response:

@@ -9,12 +9,13 @@ from sqlalchemy import update
 from harness.pull_rows import HEAD, add_delivery, add_pull
 from harness.reports import make_report
 from harness.sites import add_project, bearer, body, browser_for
+from mutascope.report.triage.marks import Mark
 from mutascope_server.access import csrf, tokens
 from mutascope_server.access.keys import hashed
 from mutascope_server.access.logins import LIFETIME
 from mutascope_server.app import ROUTERS, create_app
 from mutascope_server.jobs import asking
-from mutascope_server.store import projects
+from mutascope_server.store import marks, projects
 from mutascope_server.store.database import writing
 from mutascope_server.store.rows import group_key
 from mutascope_server.store.saving import save_run
@@ -34,12 +35,18 @@ READS = (
         f"/runs/{{run_id}}/{rest}"
         for rest in ("groups", "groups/{key}", "findings", "findings/{number}", "kills")
     ),
+    *(
+        f"/runs/{{run_id}}/{rest}"
+        for rest in ("mutants", "mutants/{id:path}", "patches/{id:path}", "compare")
+    ),
+    *(f"/runs/{{run_id}}/{rest}" for rest in ("tests", "tolerances", "unmutated")),
+    *(f"/projects/{{name}}/{rest}" for rest in ("runs", "compare", "triage")),
     "/runs/{run_id}/goldens",
     "/runs/{run_id}/goldens/{number}",
     "/runs/{run_id}/optimizers",
     "/runs/{run_id}/optimizers/{number}",
     "/api/reports/{slug_and_version:path}",
-    *(f"/api/v1/projects/{{name}}{rest}" for rest in ("", "/runs", "/jobs", "/badge.svg")),
+    *(f"/api/v1/projects/{{name}}{rest}" for rest in ("", "/runs", "/jobs", "/badge.svg", "/triage")),
     *(f"{prefix}/projects/{{name}}/pulls{rest}" for prefix in ("", "/api/v1") for rest in ("", "/{number}")),
     *(f"{prefix}/jobs/{{job_id}}{rest}" for prefix in ("", "/api/v1") for rest in ("", "/log")),
     *(
@@ -62,6 +69,8 @@ READS = (
                 "/optimizers",
                 "/tests",
                 "/coverage",
+                "/tolerances",
+                "/triage",
                 "/compare/{base}",
                 "/compare/{base}/mutants",
             ),
@@ -81,8 +90,15 @@ ROUTES = {
             "/jobs/{job_id}/cancel",
             "/jobs/{job_id}/retry",
             f"{PULL}/run-again",
+            "/runs/{run_id}/triage",
+            "/projects/{name}/triage/{action_id}/undo",
         )
     },
+    ("POST", "/api/v1/projects/{name}/triage"): "job",
+    **{("POST", f"/projects/{{name}}/triage/{rest}"): "button" for rest in ("clear", "import")},
+    **{(method, "/projects/{name}/upload"): "drop" for method in ("GET", "POST")},
+    **dict.fromkeys((("GET", "/new"), ("POST", "/projects")), "found"),
+    ("POST", "/projects/{name}/triage/save"): "save",
     ("POST", f"{PULL}/approve"): "approve",
     ("POST", f"/api/v1{PULL}/approve"): "vouch",
     **{("GET", f"{prefix}/deliveries"): "inbox" for prefix in ("", "/api/v1")},
@@ -95,7 +111,16 @@ ROUTES = {
     ("GET", "/projects/{name}/settings"): "manage",
     **{
         ("POST", f"/projects/{{name}}/{rest}"): "manage"
-        for rest in ("settings", "tokens", "tokens/revoke", "members", "setup", "setup/test")
+        for rest in (
+            "settings",
+            "tokens",
+            "tokens/revoke",
+            "members",
+            "setup",
+            "setup/test",
+            "settings/gates",
+            "settings/jobs",
+        )
     },
     ("POST", "/runs/{run_id}/delete"): "manage",
 }
@@ -109,27 +134,27 @@ OPEN = {
 OK = "ok"
 # fmt: off
 PRIVATE = {
-    #                 read list upload put manage job button nodes approve vouch inbox replay
-    "anonymous":     (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
-    "wrong token":   (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
-    "revoked token": (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
-    "other token":   (404, OK,  404, 404, 404, 404, 404, OK,  404, 404, 403, 404),
-    "upload token":  (403, OK,  OK,  OK,  403, 403, 403, 403, 403, 403, 403, 403),
-    "token":         (OK,  OK,  OK,  OK,  403, OK,  OK,  OK,  403, 403, 403, 403),
-    "outsider":      (404, OK,  404, 401, 404, 404, 404, OK,  404, 404, 403, 404),
-    "viewer":        (OK,  OK,  403, 401, 403, 403, 403, OK,  403, 403, 403, 403),
-    "member":        (OK,  OK,  OK,  401, 403, OK,  OK,  OK,  OK,  OK,  403, 403),
-    "admin":         (OK,  OK,  OK,  401, OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK),
-    "site admin":    (OK,  OK,  OK,  401, OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK),
+    #                 read list upload put manage job button nodes approve vouch inbox replay drop found save
+    "anonymous":     (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
+    "wrong token":   (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
+    "revoked token": (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
+    "other token":   (404, OK,  404, 404, 404, 404, 404, OK,  404, 404, 403, 404, 404, 403, 404),
+    "upload token":  (403, OK,  OK,  OK,  403, 403, 403, 403, 403, 403, 403, 403, OK,  403, 403),
+    "token":         (OK,  OK,  OK,  OK,  403, OK,  OK,  OK,  403, 403, 403, 403, OK,  403, 403),
+    "outsider":      (404, OK,  404, 401, 404, 404, 404, OK,  404, 404, 403, 404, 404, 403, 404),
+    "viewer":        (OK,  OK,  403, 401, 403, 403, 403, OK,  403, 403, 403, 403, 403, 403, 403),
+    "member":        (OK,  OK,  OK,  401, 403, OK,  OK,  OK,  OK,  OK,  403, 403, OK,  403, 403),
+    "admin":         (OK,  OK,  OK,  401, OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  403, 403),
+    "site admin":    (OK,  OK,  OK,  401, OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK),
 }
 PUBLIC = PRIVATE | {
-    "anonymous":     (OK,  OK,  401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
-    "other token":   (OK,  OK,  403, 403, 403, 403, 403, OK,  403, 403, 403, 403),
-    "upload token":  (OK,  OK,  OK,  OK,  403, 403, 403, 403, 403, 403, 403, 403),
-    "outsider":      (OK,  OK,  403, 401, 403, 403, 403, OK,  403, 403, 403, 403),
+    "anonymous":     (OK,  OK,  401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
+    "other token":   (OK,  OK,  403, 403, 403, 403, 403, OK,  403, 403, 403, 403, 403, 403, 403),
+    "upload token":  (OK,  OK,  OK,  OK,  403, 403, 403, 403, 403, 403, 403, 403, OK,  403, 403),
+    "outsider":      (OK,  OK,  403, 401, 403, 403, 403, OK,  403, 403, 403, 403, 403, 403, 403),
 }
 LOCAL = {
-    "anonymous":     (OK,  OK,  401, 401, OK,  401, OK,  OK,  OK,  401, OK,  401),
+    "anonymous":     (OK,  OK,  401, 401, OK,  401, OK,  OK,  OK,  401, OK,  401, OK,  OK,  OK),
     **{name: row for name, row in PRIVATE.items() if "token" in name},
 }
 # fmt: on
@@ -146,6 +171,9 @@ KINDS = (
     "vouch",
     "inbox",
     "replay",
+    "drop",
+    "found",
+    "save",
 )
 
 
@@ -154,6 +182,12 @@ def test_the_table_has_every_route():
         (method, route.path) for router in ROUTERS for route in router.routes for method in route.methods
     }
     assert found == ROUTES.keys() | OPEN
+
+
+def some_action(engine, number):
+    with writing(engine) as session:
+        mark = Mark("a.py", f"{number:016x}.{number:016x}", "accepted")
+        return marks.change(session, projects.named(session, "demo").id, "accepted", "test", [mark]).id
 
 
 def set_up(engine, table):
@@ -187,8 +221,9 @@ def set_up(engine, table):
 @pytest.mark.parametrize("url", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)], indirect=True)
 def test_every_route_against_every_role(engine, tmp_path, table, host_names):
     made, digests, wrong = set_up(engine, table), itertools.count(), []
+    (served := tmp_path / "demo").mkdir()
     numbers, delivery = itertools.count(1), add_delivery(engine)
-    with browser_for(create_app(engine, tmp_path, host_names)) as client:
+    with browser_for(create_app(engine, served, host_names)) as client:
         for role, row in table.items():
             with writing(engine) as session:
                 run = save_run(session, "demo", REPORT, str(next(digests)))
@@ -197,7 +232,14 @@ def test_every_route_against_every_role(engine, tmp_path, table, host_names):
                 )
                 job = asking.submit(session, projects.named(session, "demo"), "test").id
             cookie = role.replace(" ", "-")
-            form = {"csrf": hashed(cookie, "csrf"), "name": "new", "id": "4", "user": "outsider"}
+            form = {
+                "csrf": hashed(cookie, "csrf"),
+                "name": f"new{run}",
+                "state": "accepted",
+                "all": "on",
+                "id": "4",
+                "user": "outsider",
+            }
             form |= {"commit": HEAD, "pull_jobs": "on"}
             headers = {"Cookie": f"{csrf.COOKIE}={cookie}", csrf.HEADER: form["csrf"]}
             headers |= bearer(made[role]) if role in made else {}
@@ -211,10 +253,16 @@ def test_every_route_against_every_role(engine, tmp_path, table, host_names):
                 if PULL in template:
                     push = {"state": "unapproved" if template.endswith("approve") else "done"}
                     values["number"] = add_pull(engine, next(numbers), push, is_fork=True)
+                if "undo" in template:
+                    values["action_id"] = some_action(engine, next(numbers))
                 path = re.sub(":path", "", template).format(**values)
                 data = (
                     {"content": body(REPORT)}
-                    if kind in ("upload", "put")
+                    if kind in ("upload", "put") or (kind, method) == ("drop", "POST")
+                    else {"json": {"mutants": [values["id"]], "state": "to-fix"}}
+                    if (method, template) == ("POST", "/api/v1/runs/{run_id}/triage")
+                    else {}
+                    if template.endswith("import")
                     else {"json": {"commit": HEAD}}
                     if kind == "vouch"
                     else {"data": form if method == "POST" and kind != "job" else None}

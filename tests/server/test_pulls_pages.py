@@ -114,7 +114,7 @@ def test_runs_and_jobs_link_to_the_pull_requests_that_have_a_page(api):
     assert "data-live" in page.text and re.search("Job 1 head Queued.* Job 2 base Queued", text_of(page))
     api.upload(make_report(SOURCES), pull_request=7)
     for path in "/projects/demo", "/runs/1", "/jobs", "/jobs/1":
-        assert re.findall(rf"{PULLS}/(\d+)", api.client.get(path).text) in (["7"], ["7", "7"]), path
+        assert set(re.findall(rf"{PULLS}/(\d+)", api.client.get(path).text)) == {"7"}, path
     assert "#8" in text_of(api.client.get("/jobs"))
 
 

@@ -1,6 +1,7 @@
 """What routes depend on: the caller, a session, and the project or run if the caller may have it."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
+from functools import partial
 from typing import Annotated, Any, NamedTuple
 
 from fastapi import Depends, HTTPException, Path, Request
@@ -129,6 +130,28 @@ def _managed_run(session: Database, caller: Who, run_id: RunId) -> Run:
     return find_run(session, caller, run_id, Right.MANAGE)
 
 
+def _triageable_run(session: Database, caller: Who, run_id: RunId) -> Run:
+    return find_run(session, caller, run_id, Right.TRIAGE)
+
+
+def _unheld_project(right: Right) -> Any:
+    """Its session is closed before a large body is read."""
+
+    def find(request: Request, caller: Who, name: str) -> Project:
+        with Session(request.app.state.engine) as session:
+            return require(caller, queries.project(session, name), right, f"project {name}")
+
+    return Depends(find)
+
+
+def _site_admin(caller: Who) -> Caller:
+    if caller.is_anonymous:
+        require(caller, None, Right.MANAGE, "project")
+    if not caller.has_all_rights:
+        raise HTTPException(403, "Only an admin of the server may make a project.")
+    return caller
+
+
 def _runnable_project(session: Database, caller: Who, name: str) -> Project:
     return require(caller, queries.project(session, name), Right.RUN, f"project {name}")
 
@@ -190,12 +213,14 @@ def _insider(caller: Who) -> Caller:
 class _Compared(NamedTuple):
     head: Run
     base: Run
-    comparison: Comparison
+    #: Takes whether the unchanged survivors must be listed too.
+    comparison: Callable[[bool], Comparison]
 
 
 def _compared(request: Request, session: Database, caller: Who, run_id: RunId, base: RunId) -> _Compared:
     head, earlier = find_run(session, caller, run_id), find_run(session, caller, base)
-    return _Compared(head, earlier, request.app.state.comparisons.get(session, earlier, head))
+    comparisons = request.app.state.comparisons
+    return _Compared(head, earlier, partial(comparisons.get, session, earlier, head))
 
 
 def _readable_projects(session: Database, caller: Who) -> list[Project]:
@@ -210,6 +235,10 @@ ReadableProjects = Annotated[list[Project], Depends(_readable_projects, scope="f
 ManagedProject = Annotated[Project, Depends(_managed_project, scope="function")]
 ReadableRun = Annotated[Run, Depends(_readable_run, scope="function")]
 ManagedRun = Annotated[Run, Depends(_managed_run, scope="function")]
+TriageableRun = Annotated[Run, Depends(_triageable_run, scope="function")]
+TriageableProject = Annotated[Project, _unheld_project(Right.TRIAGE)]
+UploadableProject = Annotated[Project, _unheld_project(Right.UPLOAD)]
+SiteAdmin = Annotated[Caller, Depends(_site_admin)]
 RunnableProject = Annotated[Project, Depends(_runnable_project, scope="function")]
 ReadableJob = Annotated[Job, _job_with(Right.READ)]
 RunnableJob = Annotated[Job, _job_with(Right.RUN)]

@@ -13,6 +13,7 @@ class Right(Enum):
     READ = "read"
     UPLOAD = "upload to"
     RUN = "start and stop jobs in"
+    TRIAGE = "triage survivors in"
     MANAGE = "manage"
 
 
@@ -20,7 +21,7 @@ Rights = frozenset[Right]
 
 ROLES: dict[str, Rights] = {
     "viewer": frozenset({Right.READ}),
-    "member": frozenset({Right.READ, Right.UPLOAD, Right.RUN}),
+    "member": frozenset({Right.READ, Right.UPLOAD, Right.RUN, Right.TRIAGE}),
     "admin": frozenset(Right),
 }
 

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from mutascope.report.exports import FORMATS
 from mutascope.report.findings import RULES
 from mutascope.report.model import Coverage, Status, TestResult
+from mutascope.report.triage.marks import apply
 from mutascope.text import suggestion
 from mutascope_server.access.guards import LOADS_RUNS, Database, ReadableRun
 from mutascope_server.api import shapes
@@ -24,9 +25,10 @@ router = new_router("Runs")
 Record = dict[str, Any]
 
 
-def exported(session: Session, run: Run, format: str) -> Response:
+def exported(request: Request, session: Session, run: Run, format: str) -> Response:
     chosen = FORMATS[format]
-    return Response(chosen.render(load_report(session, run)), media_type=chosen.media_type)
+    apply(report := load_report(session, run), request.app.state.triages.of(session, run).by_id)
+    return Response(chosen.render(report), media_type=chosen.media_type)
 
 
 def _file(session: Session, run: Run, path: str) -> File:
@@ -41,9 +43,9 @@ def get_run(request: Request, run: ReadableRun) -> shapes.Run:
 
 
 @router.get("/runs/{run_id}/report", dependencies=LOADS_RUNS, response_model=Record)
-def get_report(session: Database, run: ReadableRun) -> Response:
+def get_report(request: Request, session: Database, run: ReadableRun) -> Response:
     """In Stryker's mutation-testing-report-schema."""
-    return exported(session, run, "report")
+    return exported(request, session, run, "report")
 
 
 @router.get(
@@ -53,11 +55,14 @@ def get_report(session: Database, run: ReadableRun) -> Response:
     responses={200: {"content": {each.media_type: {} for each in FORMATS.values()}}},
 )
 def get_export(
-    session: Database, run: ReadableRun, format: Annotated[str, Path(json_schema_extra={"enum": [*FORMATS]})]
+    request: Request,
+    session: Database,
+    run: ReadableRun,
+    format: Annotated[str, Path(json_schema_extra={"enum": [*FORMATS]})],
 ) -> Response:
     if format not in FORMATS:
         raise HTTPException(404, f"There is no format {format!r}. {suggestion(format, FORMATS)}")
-    response = exported(session, run, format)
+    response = exported(request, session, run, format)
     response.headers["Content-Disposition"] = f'attachment; filename="{FORMATS[format].filename}"'
     return response
 

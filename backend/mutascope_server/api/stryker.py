@@ -80,9 +80,9 @@ async def put_stryker_report(
 
 
 @router.get("/{slug_and_version:path}", dependencies=LOADS_RUNS, response_model=dict[str, Any])
-def get_stryker_report(session: Database, caller: Who, slug_and_version: str) -> Response:
+def get_stryker_report(request: Request, session: Database, caller: Who, slug_and_version: str) -> Response:
     """The version's newest report."""
     project, version = _by_slug(session, caller, slug_and_version, Right.READ)
     if runs := queries.runs(session, project, 0, 1, Run.branch == version):
-        return exported(session, runs[0], "report")
+        return exported(request, session, runs[0], "report")
     raise HTTPException(404, f"The project {project.name} has no report of the version {version}.")

@@ -37,6 +37,8 @@ class Upload:
     run: int | None = None
     #: The address that it came to.
     site: str = ""
+    #: Like `run`, but no error for a report with mutants.
+    near: int | None = None
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,9 @@ def take(engine: Engine, path: Path, upload: Upload) -> Receipt:
         if project is None or project.name != upload.project_name:
             raise Conflict("The project has been removed.")
         if report.is_attachment:
-            run = session.get(Run, upload.run) if upload.run else None
-            if upload.run and (run is None or run.project_id != project.id):
-                raise BadInput(f"The project {project.name} has no run {upload.run}.")
+            run = session.get(Run, named) if (named := upload.run or upload.near) else None
+            if named and (run is None or run.project_id != project.id):
+                raise BadInput(f"The project {project.name} has no run {named}.")
             run, is_repeat = store_attachment(session, project, report, run)
         elif upload.run:
             raise BadInput(f"{NAME} holds mutants. Only test results and coverage attach to a run.")

@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from mutascope.report.comparison.tokens import difference
@@ -43,22 +43,56 @@ class Block:
     diffs: list[Diff]
 
 
-def annotate(text: str, mutants: Sequence[Mutant], language: str = "python") -> list[Block]:
-    source, colours = Lines(text), Highlighted(text, language)
-    lines = list(enumerate(into_lines(colours.pieces(0, len(text))) or [[]], 1))
-    by_line = defaultdict(list)
+class Coloured:
+    """A text by its lines."""
+
+    def __init__(self, text: str, language: str) -> None:
+        self.source, self.colours, self.language = Lines(text), Highlighted(text, language), language
+        self.count = len(self.source.lines) - (not self.source.lines[-1])
+
+    def lines(self, first: int, last: int) -> list[list[Piece]]:
+        """As far as there are such."""
+        first, last = max(1, first), min(last, self.count)
+        if first > last:
+            return []
+        end = self.source.starts[last - 1] + len(self.source.lines[last - 1])
+        return into_lines(self.colours.pieces(self.source.starts[first - 1], end))
+
+    def diff(self, mutant: Mutant, context: int = 0) -> Diff:
+        found = _diff(self.source, self.colours, mutant, self.language)
+        if not context:
+            return found
+        first, stop = found.first_line, found.first_line + len(found.old)
+        is_cut = self.source.offset(mutant.end) - self.source.offset(mutant.start) > MAX_CHANGE
+        above, below = self.lines(first - context, first - 1), self.lines(stop, stop + context - 1)
+        return replace(found, above=_clipped(above), below=[] if is_cut else _clipped(below))
+
+
+def annotate(
+    text: str, mutants: Sequence[Mutant], language: str = "python", first: int = 1, last: int | None = None
+) -> list[Block]:
+    """Of the lines from `first` to `last`."""
+    whole = Coloured(text, language)
+    first = max(1, min(first, whole.count))
+    lines = list(enumerate(whole.lines(first, last or whole.count) or [[]], first))
+    by_count = defaultdict(list)
     for mutant in mutants:
-        by_line[min(mutant.start.line, len(lines))].append(_diff(source, colours, mutant, language))
-    ends = sorted({*by_line, len(lines)})
-    return [Block(lines[start:end], by_line[end]) for start, end in zip([0, *ends], ends, strict=False)]
+        by_count[max(1, min(mutant.start.line - first + 1, len(lines)))].append(whole.diff(mutant))
+    ends = sorted({*by_count, len(lines)})
+    return [Block(lines[start:end], by_count[end]) for start, end in zip([0, *ends], ends, strict=False)]
 
 
-def diffs(text: str, mutants: Sequence[Mutant], language: str, partial: bool) -> list[Diff]:
+def diffs(text: str, mutants: Sequence[Mutant], language: str, partial: bool, context: int = 0) -> list[Diff]:
     """Of a partial file, only what each mutant's own hunk says."""
     if partial:
         return [Diff(mutant, mutant.start.line, *sides(mutant.hunk or "", language)) for mutant in mutants]
-    source, colours = Lines(text), Highlighted(text, language)
-    return [_diff(source, colours, mutant, language) for mutant in mutants]
+    whole = Coloured(text, language)
+    return [whole.diff(mutant, context) for mutant in mutants]
+
+
+def _clipped(lines: list[list[Piece]]) -> list[list[Piece]]:
+    is_short = (sum(len(piece.text) for piece in line) <= MAX_CONTEXT for line in lines)
+    return [line if short else [Piece("…", "comment")] for line, short in zip(lines, is_short, strict=True)]
 
 
 def sides(rows: str, language: str = "python") -> Sides:

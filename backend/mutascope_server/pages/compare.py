@@ -1,24 +1,25 @@
-"""The survivors that have changed between two runs."""
+"""Two runs side by side, and the choice of which."""
 
-from collections.abc import Iterator
-from itertools import groupby
+from typing import Any, Literal
+from urllib.parse import urlencode
 
-from fastapi import APIRouter, HTTPException, Request
-from fastapi.responses import HTMLResponse
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
 from sqlalchemy.orm import Session
 
-from mutascope.report.comparison import Change, Entry, FileChanges
+from mutascope.errors import BadInput
+from mutascope.report.comparison import Change
 from mutascope.report.golden import cases_of
-from mutascope.report.model import Mutant
 from mutascope.text import suggestion
-from mutascope_server.access.guards import LOADS_RUNS, Compared, Database
-from mutascope_server.pages.annotated import Diff, diffs
-from mutascope_server.pages.paging import Page
+from mutascope_server.access.guards import LOADS_RUNS, Compared, Database, ReadableProject, ReadableRun
+from mutascope_server.pages.changes import Changes
+from mutascope_server.pages.deck import Deck
 from mutascope_server.pages.rendering import render
-from mutascope_server.store import pull_queries, queries
-from mutascope_server.store.tables import Run
+from mutascope_server.site import project_path
+from mutascope_server.store import history, pull_queries, queries
+from mutascope_server.store.tables import Project
 
-PER_PAGE = 100
+FILES_LISTED, RUNS_OFFERED = 50, 30
 MEANINGS = {
     Change.NEW: "The base has no such mutant",
     Change.REGRESSED: "Detected in the base",
@@ -36,50 +37,83 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/runs/{run_id}/compare/{base}", dependencies=LOADS_RUNS)
 def compare(
-    request: Request, session: Database, compared: Compared, show: str = "changed", page: int = 1
+    request: Request,
+    session: Database,
+    compared: Compared,
+    show: str = "changed",
+    view: Literal["unified", "split"] = "unified",
+    path: str = "",
+    page: int = 1,
 ) -> HTMLResponse:
     if show not in _SHOWN:
         raise HTTPException(400, f"There is no filter {show!r}. {suggestion(show, _SHOWN)}")
-    head, base, comparison = compared
-    found = [
-        (n, each)
-        for n, file in enumerate(comparison.files)
-        for each in file.entries
-        if each.change in _SHOWN[show]
+    head, base, comparison = compared.head, compared.base, compared.comparison(False)
+    files = [file for file in comparison.files if path in ("", file.path)]
+    if path and not files:
+        raise HTTPException(404, f"Neither run has a file {path}.")
+    changes = Changes(session, base, head, files)
+    shown, sections = changes.paged(_SHOWN[show], page, with_quiet=show == "changed")
+    changes.fill(sections, is_split=view == "split")
+    touched = [
+        each for each in changes.all if each.is_edited or any(map(each.changes.counts.get, _SHOWN["changed"]))
     ]
-    shown = Page.nearest(page, PER_PAGE, len(found))
-    sections = [
-        (
-            comparison.files[number],
-            list(_cards(session, head, base, comparison.files[number], [each for _, each in group])),
-        )
-        for number, group in groupby(found[shown.offset : shown.offset + shown.size], lambda pair: pair[0])
-    ]
+    state = {"show": show * (show != "changed"), "view": view * (view != "unified"), "path": path}
     return render(
         "compare.html",
         request=request,
         run=head,
         base=base,
+        deck=Deck(request, session, head),
         pulls=pull_queries.known(session, [head, base]),
-        counts=comparison.counts,
+        counts=files[0].counts if path else comparison.counts,
         meanings=MEANINGS,
         show=show,
+        view=view,
+        path=path,
+        link=lambda **new: urlencode({name: value for name, value in (state | new).items() if value}),
         page=shown,
         sections=sections,
+        touched=touched[:FILES_LISTED],
+        touched_count=len(touched),
         golden=comparison.golden,
         optimizers=comparison.optimizers,
         numbers={case.key: number for number, case in enumerate(cases_of(head.golden))},
+        **_offers(session, head.project),
     )
 
 
-def _cards(
-    session: Session, head: Run, base: Run, file: FileChanges, entries: list[Entry]
-) -> Iterator[tuple[Entry, Run, str, Diff]]:
-    """Each from the newer run, if that has the mutant."""
-    for is_in_head, group in groupby(entries, lambda entry: entry.head is not None):
-        run, path = (head, file.head_path) if is_in_head else (base, file.base_path)
-        row, own = queries.file(session, run, path or ""), list(group)
-        mutants: list[Mutant] = [mutant for entry in own if (mutant := entry.head or entry.base)]
-        assert row
-        for entry, diff in zip(own, diffs(row.source.text, mutants, row.language, row.partial), strict=True):
-            yield entry, run, row.path, diff
+def _offers(session: Session, project: Project) -> dict[str, Any]:
+    return {
+        "branches": history.branches(session, project),
+        "recent": queries.runs(session, project, 0, RUNS_OFFERED),
+    }
+
+
+@router.get("/runs/{run_id}/compare")
+def compare_with_base(session: Database, run: ReadableRun) -> Response:
+    if base := queries.likely_base(session, run):
+        return RedirectResponse(f"/runs/{run.id}/compare/{base.id}", 303)
+    return RedirectResponse(f"{project_path(run.project.name)}/compare?head=run+{run.id}", 303)
+
+
+@router.get("/projects/{name}/compare")
+def choose(
+    request: Request, session: Database, project: ReadableProject, base: str = "", head: str = ""
+) -> Response:
+    """With both, it leads to the comparison of what they name now."""
+    problem = ""
+    if base.strip() and head.strip():
+        try:
+            new, old = (history.named_run(session, project, name) for name in (head, base))
+            return RedirectResponse(f"/runs/{new.id}/compare/{old.id}", 303)
+        except BadInput as error:
+            problem = str(error)
+    return render(
+        "choose.html",
+        404 if problem else 200,
+        request=request,
+        project=project,
+        typed=(base, head),
+        problem=problem,
+        **_offers(session, project),
+    )

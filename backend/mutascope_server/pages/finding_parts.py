@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Self
 from mutascope.report.findings import RULES, Finding, is_set_aside
 from mutascope_server.pages.loose import listed
 
-#: Databases limit the values in one query.
 _MOST_MUTANTS = 20_000
 _RANKS = {rule: rank for rank, rule in enumerate(RULES)}
 

@@ -7,12 +7,14 @@ from fastapi import APIRouter, HTTPException, Path, Request
 from fastapi.responses import HTMLResponse
 
 from mutascope.report.model import Status
-from mutascope_server.access.guards import Database, ReadableRun
+from mutascope_server.access.guards import ReadableRun
 from mutascope_server.pages import sections
+from mutascope_server.pages.deck import RunDeck
 from mutascope_server.pages.finding_parts import Shown, by_rule, in_order
 from mutascope_server.pages.paging import Page
 from mutascope_server.pages.rendering import render
 from mutascope_server.store import queries
+from mutascope_server.store.database import among
 from mutascope_server.store.tables import MutantRow
 
 FINDINGS_PER_PAGE, TESTS_PER_PAGE = 100, 200
@@ -38,16 +40,17 @@ def findings(request: Request, run: ReadableRun, rule: str = "", page: int = 1) 
 
 @router.get("/runs/{run_id}/findings/{number}")
 def finding(
-    request: Request, session: Database, run: ReadableRun, number: Annotated[int, Path(ge=0)], page: int = 1
+    request: Request, deck: RunDeck, number: Annotated[int, Path(ge=0)], page: int = 1
 ) -> HTMLResponse:
+    session, run = deck.session, deck.run
     if number >= len(run.findings):
         raise HTTPException(404, f"Run {run.id} has no finding {number}.")
     found = Shown.of(number, run.findings[number])
-    is_hidden = MutantRow.id.in_(found.mutants)
+    is_hidden = among(session, MutantRow.id, found.mutants)
     by_id = queries.count_by_file(session, run, is_hidden)
     counts = [(file, by_id[file.id]) for file in queries.files(session, run) if file.id in by_id]
     listing = sections.paged(session, run, counts, tuple(Status), page, is_hidden)
-    return render("finding.html", request=request, run=run, finding=found, listing=listing)
+    return render("finding.html", request=request, run=run, deck=deck, finding=found, listing=listing)
 
 
 @router.get("/runs/{run_id}/kills")

@@ -1,5 +1,6 @@
 """A posted form, once it is known to be one of ours."""
 
+import re
 from typing import Annotated
 from urllib.parse import parse_qsl
 
@@ -22,4 +23,16 @@ async def _fields(request: Request) -> dict[str, str]:
     return fields
 
 
+def _proof(request: Request) -> None:
+    if not csrf.is_form_token(request, request.headers.get(csrf.HEADER, "")):
+        raise HTTPException(403, "This page has expired, or cookies are off. Reload it and try again.")
+
+
+def own_page(target: str, fallback: str = "/") -> str:
+    """Browsers take `//host` and `/\\host` for another site."""
+    return target if re.fullmatch(r"/(?!/)[!-\[\]-~]*", target) else fallback
+
+
+#: For a file that one of our pages sends as the body.
+FROM_OUR_PAGE = [Depends(_proof)]
 Form = Annotated[dict[str, str], Depends(_fields)]

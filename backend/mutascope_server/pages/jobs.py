@@ -34,7 +34,12 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/jobs")
 def jobs(
-    request: Request, session: Database, caller: Who, _: ReadableProjects, project: str = "", page: int = 1
+    request: Request,
+    session: Database,
+    caller: Who,
+    readable: ReadableProjects,
+    project: str = "",
+    page: int = 1,
 ) -> HTMLResponse:
     conditions = [caller.readable(), *([Project.name == project] if project else [])]
     shown = Page.nearest(page, JOBS_PER_PAGE, overview.count(session, *conditions))
@@ -46,6 +51,7 @@ def jobs(
         pulls=pull_queries.known(session, (each.job for each in found)),
         open_count=overview.count(session, *conditions, Job.state.in_(OPEN)),
         chosen=project,
+        project=next((each for each in readable if each.name == project), None),
         page=shown,
     )
 
@@ -58,6 +64,7 @@ def job(request: Request, session: Database, caller: Who, job: ReadableJob) -> H
     return render(
         "job.html",
         request=request,
+        project=job.project,
         seen=overview.of(session, [job])[0],
         run=run,
         pulls=pull_queries.known(session, [job]),

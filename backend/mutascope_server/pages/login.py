@@ -1,7 +1,5 @@
 """Logging in and out."""
 
-import re
-
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 from sqlalchemy.orm import Session
@@ -9,15 +7,10 @@ from sqlalchemy.orm import Session
 from mutascope.text import plural
 from mutascope_server.access import accounts, csrf, logins
 from mutascope_server.access.guards import LoginTurn, Who
-from mutascope_server.pages.forms import Form
+from mutascope_server.pages.forms import Form, own_page
 from mutascope_server.pages.rendering import render
 
 router = APIRouter(include_in_schema=False)
-
-
-def _own_page(target: str) -> str:
-    """Browsers take `//host` and `/\\host` for another site."""
-    return target if re.fullmatch(r"/(?!/)[!-\[\]-~]*", target) else "/"
 
 
 def _form(request: Request, status: int, target: str, name: str = "", problem: str = "") -> Response:
@@ -31,7 +24,7 @@ def _form(request: Request, status: int, target: str, name: str = "", problem: s
 @router.get("/login")
 def login_form(request: Request, caller: Who, next: str = "/") -> Response:
     if caller.user or caller.is_local:
-        return RedirectResponse(_own_page(next), 303)
+        return RedirectResponse(own_page(next), 303)
     return _form(request, 200, next)
 
 
@@ -49,7 +42,7 @@ def log_in(request: Request, form: Form, _: LoginTurn) -> Response:
         return response
     if key is None:
         return _form(request, 401, target, name, "The name or the password is wrong.")
-    response = RedirectResponse(_own_page(target), 303)
+    response = RedirectResponse(own_page(target), 303)
     csrf.set_cookie(request, response, key)
     return response
 

@@ -3,6 +3,7 @@
 import re
 import textwrap
 
+from mutascope.text import duration
 from mutascope_server.pages.highlight import Highlighted, Piece, into_lines
 
 _MOST_CHARACTERS, _MOST_LINES = 2000, 12
@@ -22,6 +23,21 @@ def code_lines(code: str) -> list[list[Piece]]:
 
 def figure(value: float) -> str:
     return f"{value:.3g}"
+
+
+def points(change: float) -> str:
+    """Of a score."""
+    return f"{change:+.1f}".replace("-", "\u2212") if abs(change) >= 0.05 else "±0"
+
+
+def brief(seconds: float) -> str:
+    return (
+        duration(seconds)
+        if seconds >= 0.9995
+        else f"{1000 * seconds:.0f} ms"
+        if seconds >= 0.001
+        else "< 1 ms"
+    )
 
 
 def share(value: float) -> str:

@@ -83,6 +83,7 @@ def pull(request: Request, session: Database, caller: Who, pull: ReadablePull, p
     return render(
         "pull.html",
         request=request,
+        project=pull.project,
         pull=pull,
         push=push,
         review=review,

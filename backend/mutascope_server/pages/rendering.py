@@ -1,5 +1,6 @@
 """The Jinja environment and what templates may call."""
 
+import json
 import shlex
 from functools import partial
 from itertools import groupby
@@ -10,18 +11,38 @@ from urllib.parse import quote
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from sqlalchemy import select
+from sqlalchemy.orm import object_session
 
-from mutascope import __version__
 from mutascope.report.causes import CAUSES
 from mutascope.report.findings import RULES
-from mutascope.report.model import THRESHOLDS, percent
+from mutascope.report.model import SURVIVORS, THRESHOLDS, covered_score, percent
 from mutascope.report.optimizers import RESULTS
-from mutascope.text import duration, headline, plural, storable
+from mutascope.report.triage import file as triage_file
+from mutascope.report.triage.marks import DISMISSING, STATES, can_mark
+from mutascope.text import digest_of, duration, headline, plural, storable
 from mutascope_server.access import csrf
+from mutascope_server.access.roles import Right
 from mutascope_server.pages import prose
 from mutascope_server.pages.groups import BY_STATUS, FILTERS, VERDICTS
+from mutascope_server.store.job_tables import OPEN, Job
 from mutascope_server.store.rows import group_key
-from mutascope_ui import TEMPLATES
+from mutascope_server.store.tables import Run
+from mutascope_ui import STATIC, TEMPLATES
+
+
+def _static_digest() -> str:
+    """Browsers must not keep a style sheet past an upgrade."""
+    return digest_of(*(path.read_bytes() for path in sorted(STATIC.glob("*.*"))))[:10]
+
+
+def _open_job(run: Run) -> Job | None:
+    """The one that is filling it in."""
+    session = object_session(run)
+    if run.complete or not session:
+        return None
+    return session.scalar(select(Job).where(Job.run_id == run.id, Job.state.in_(OPEN)))
+
 
 _ENVIRONMENT = Environment(
     loader=FileSystemLoader(TEMPLATES),
@@ -29,9 +50,18 @@ _ENVIRONMENT = Environment(
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
+    auto_reload=False,
 )
 _ENVIRONMENT.globals.update(
-    version=__version__,
+    version=_static_digest(),
+    STATES=STATES,
+    can_mark=can_mark,
+    SURVIVORS=SURVIVORS,
+    DISMISSING=DISMISSING,
+    TRIAGE_FILE=triage_file.NAME,
+    Right=Right,
+    covered_score=covered_score,
+    open_job=_open_job,
     VERDICTS=VERDICTS,
     FILTERS=FILTERS,
     BY_STATUS=BY_STATUS,
@@ -54,11 +84,16 @@ _ENVIRONMENT.filters.update(
     share=prose.share,
     shell=shlex.quote,
     spans=prose.spans,
+    quoted=json.dumps,
+    zip=lambda one, other: list(zip(one, other, strict=False)),
+    points=prose.points,
+    brief=prose.brief,
 )
 
 
 def render(template: str, status: int = 200, request: Request | None = None, **context: Any) -> HTMLResponse:
     context["visitor"] = getattr(request.state, "caller", None) if request else None
+    context["is_static"] = bool(request and request.app.state.is_static)
     context["csrf_token"] = lambda: csrf.form_token(request) if request else ""
     response = HTMLResponse(storable(_ENVIRONMENT.get_template(template).render(context)), status)
     if request and (key := getattr(request.state, "new_cookie", None)):

@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy.orm import Session
 
-from mutascope.report.findings import is_set_aside
 from mutascope.report.model import Status
 from mutascope_server.pages.annotated import diffs
 from mutascope_server.pages.paging import Page
@@ -14,25 +13,20 @@ from mutascope_server.store.tables import File, Run
 PER_PAGE = 100
 
 
-def suite_of(run: Run) -> list[str]:
-    """The tests that can kill."""
-    aside = {finding["test"] for finding in run.findings if is_set_aside(finding)}
-    return [test for test in run.tests if test not in aside]
-
-
 def paged(
     session: Session,
     run: Run,
     counts: Sequence[tuple[File, int]],
     statuses: Collection[Status],
     number: int,
-    condition: queries.Condition,
+    *conditions: queries.Condition,
 ) -> dict[str, object]:
-    """What the macro `sections` needs. `counts` says how many in each file meet the condition."""
+    """What the macro `sections` needs. `counts` says how many in each file meet the conditions."""
     page, totals = Page.nearest(number, PER_PAGE, sum(count for _, count in counts)), dict(counts)
-    found, _ = queries.mutants_across(session, run, counts, statuses, page.offset, page.size, condition)
+    found, _ = queries.mutants_across(session, run, counts, statuses, page.offset, page.size, *conditions)
+    texts = queries.sources(session, [file for file, _ in found])
     sections = [
-        (file, totals[file], diffs(file.source.text, mutants, file.language, file.partial))
+        (file, totals[file], diffs(texts[file], mutants, file.language, file.partial))
         for file, mutants in found
     ]
-    return {"page": page, "sections": sections, "suite": suite_of(run)}
+    return {"page": page, "sections": sections}

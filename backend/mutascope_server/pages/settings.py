@@ -1,4 +1,4 @@
-"""What a project's admins may change: who sees it, its tokens, its members and its runs."""
+"""What a project's admins may change: who sees it, its gates, its jobs, its tokens, members and runs."""
 
 from collections.abc import Callable
 
@@ -7,8 +7,9 @@ from fastapi.responses import RedirectResponse
 from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
+from mutascope.report.review.gates import CHANGED_SCORE, GOLDEN, NEW_SURVIVORS, OPTIMIZER, Gates
 from mutascope_server.access import accounts, tokens
-from mutascope_server.access.guards import ManagedProject, ManagedRun
+from mutascope_server.access.guards import ManagedProject, ManagedRun, SiteAdmin
 from mutascope_server.access.roles import ROLES
 from mutascope_server.pages.forms import Form
 from mutascope_server.pages.rendering import render
@@ -31,9 +32,12 @@ def _page(request: Request, name: str, status: int = 200, new_token: str = "", p
             tokens=tokens.tokens(session, project),
             members=accounts.members(session, project),
             roles=list(ROLES),
+            gates=Gates.parse(project.gates),
+            repo=projects.shown_repo(project),
             site=site_url(request),
             new_token=new_token,
             problem=problem,
+            is_saved="saved" in request.query_params,
         )
     response.headers["Cache-Control"] = "no-store"
     return response
@@ -48,7 +52,25 @@ def _change(request: Request, name: str, work: Callable[[Session, Project], obje
         return _page(request, name, 422, problem=str(error))
     if isinstance(result, str):
         return _page(request, name, new_token=result)
-    return RedirectResponse(f"{project_path(name)}/settings", 303)
+    return RedirectResponse(f"{project_path(name)}/settings?saved=1", 303)
+
+
+@router.post("/projects")
+def add_project(request: Request, form: Form, _: SiteAdmin) -> Response:
+    name = form.get("name", "").strip()
+    try:
+        with writing(request.app.state.engine) as session:
+            project = projects.add_project(session, name)
+            projects.configure(project, form.get("repo") or None, None, None)
+            token = tokens.add_token(session, project, "first")
+    except BadInput as error:
+        return render("new_project.html", 422, request=request, typed=form, problem=str(error))
+    return _page(request, name, 201, new_token=token)
+
+
+@router.get("/new")
+def new_project(request: Request, _: SiteAdmin) -> Response:
+    return render("new_project.html", request=request, typed={}, problem="")
 
 
 @router.get("/projects/{name}/settings")
@@ -60,6 +82,22 @@ def settings(request: Request, project: ManagedProject) -> Response:
 def configure(request: Request, form: Form, project: ManagedProject) -> Response:
     branch, is_public = form.get("default_branch"), "public" in form
     return _change(request, project.name, lambda _, row: projects.configure(row, None, branch, is_public))
+
+
+@router.post("/projects/{name}/settings/gates")
+def set_gates(request: Request, form: Form, project: ManagedProject) -> Response:
+    bars = {name: form.get(name, "").strip().replace(",", ".") for name in (NEW_SURVIVORS, CHANGED_SCORE)}
+    chosen = [f"{name}={bar}" for name, bar in bars.items() if bar]
+    gates = ",".join(chosen + [name for name in (GOLDEN, OPTIMIZER) if name in form])
+    return _change(
+        request, project.name, lambda _, row: projects.configure_pulls(row, None, None, None, gates, None)
+    )
+
+
+@router.post("/projects/{name}/settings/jobs")
+def set_jobs(request: Request, form: Form, project: ManagedProject) -> Response:
+    gpu, limit = (form.get(name, "").strip() for name in ("gpu", "time_limit"))
+    return _change(request, project.name, lambda _, row: projects.configure_jobs(row, gpu, limit, None, None))
 
 
 @router.post("/projects/{name}/tokens")

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from mutascope_server.forges.connecting import Forges
-from mutascope_server.forges.model import FORGES, Forge, Repository
+from mutascope_server.forges.model import FORGES, GITHUB, TITLES, Forge, Repository
 from mutascope_server.store.pull_tables import PullRequest
 from mutascope_server.store.tables import Project
 
@@ -54,6 +54,22 @@ def place_of(session: Session, project: Project, forges: Forges) -> Place | None
     known = heard.repository if heard and heard.forge == forge else ""
     path = project.forge_repo or known or (path if host else "")
     return Place(forge, path) if forge and path else None
+
+
+def lines_url(
+    session: Session, forges: Forges, project: Project, commit: str | None
+) -> tuple[str, str] | None:
+    """The forge's name, and what goes before a path in the address of its page at that commit."""
+    if not commit or not (project.repo or project.forge_repo):
+        return None
+    host, path = _split(project.repo or "")
+    named = next((Place(each, path) for each in FORGES if each in host.lower()), None)
+    if not (place := place_of(session, project, forges) or named):
+        return None
+    own = re.match(r"(https?://)(?:[^/]*@)?([\w.:-]+)/", project.repo or "")
+    site = own[1] + own[2] if own else f"https://{quote(host or forges.host(place.forge))}"
+    blob = "blob" if place.forge == GITHUB else "-/blob"
+    return TITLES[place.forge], f"{site}/{quote(place.path)}/{blob}/{quote(commit, safe='')}/"
 
 
 def open_forge(

@@ -12,13 +12,14 @@ from mutascope.report.fields import collector_paused
 from mutascope.report.model import SURVIVORS, total
 from mutascope.report.review.gates import Gates
 from mutascope.report.review.making import review
+from mutascope.report.triage.marks import dismissed, standings_in
 from mutascope_server import logs
 from mutascope_server.forges.connecting import Forges
 from mutascope_server.forges.model import ForgeError
 from mutascope_server.jobs.transactions import OUTAGES, changing, clock, is_outage
 from mutascope_server.pulls import bases, following, launching, links, pushes
 from mutascope_server.pulls.bases import Base
-from mutascope_server.store import rows
+from mutascope_server.store import marks, rows
 from mutascope_server.store.job_tables import Job, State
 from mutascope_server.store.pull_tables import Push, PushState
 from mutascope_server.store.tables import Run
@@ -66,14 +67,17 @@ def _review(engine: Engine, forges: Forges, push_id: int) -> None:
         if not head or (base_id and not earlier):
             return  # one was deleted, as the next try will see
         notes = [base.note] if base.note else []
+        project_id, report = head.project_id, bases.with_checks(session, head)
+        edition, triaged = (
+            marks.edition(session, project_id),
+            standings_in(report, marks.current(session, project_id)),
+        )
         made = review(
-            bases.with_checks(session, head),
-            bases.with_checks(session, earlier) if earlier else None,
-            gates,
-            notes,
+            report, bases.with_checks(session, earlier) if earlier else None, gates, notes, dismissed(triaged)
         )
     with changing(engine) as session:
-        if push := _comparing(session, push_id):
+        # After a triage in between, the next try starts anew.
+        if (push := _comparing(session, push_id)) and marks.edition(session, project_id) == edition:
             push.review, push.headline = rows.clean(made.to_json()), rows.clean(made.headline)
             push.passed, push.base_run_id = (
                 made.passed,

@@ -2,13 +2,31 @@
 
 import contextlib
 import hashlib
+import json
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
+from sqlalchemy import (
+    ARRAY,
+    URL,
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Engine,
+    SQLColumnExpression,
+    Text,
+    any_,
+    create_engine,
+    event,
+    false,
+    func,
+    literal,
+    make_url,
+    select,
+)
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import Session
 
@@ -93,6 +111,18 @@ def files_of(url: URL) -> list[Path]:
 
 def is_postgres(session: Session) -> bool:
     return session.get_bind().dialect.name == "postgresql"
+
+
+def among(
+    session: Session, column: SQLColumnExpression[Any], values: Sequence[int] | Sequence[str]
+) -> ColumnElement[bool]:
+    """Like IN, but with one parameter, since both databases limit their number."""
+    if not values:
+        return false()
+    if is_postgres(session):
+        kind: Any = Text() if isinstance(values[0], str) else BigInteger()
+        return column == any_(literal(list(values), ARRAY(kind)))
+    return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value").c.value))
 
 
 def lock(session: Session, *key: object, shared: bool = False) -> None:

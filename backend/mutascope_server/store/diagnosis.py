@@ -10,13 +10,14 @@ from sqlalchemy.orm import Session
 from mutascope.report import causes, findings, kills
 from mutascope.report.model import DETECTED, SURVIVORS, Mutant, Report, Status
 from mutascope.text import storable
-from mutascope_server.store import rows
+from mutascope_server.store import history, rows
 from mutascope_server.store.tables import File, MutantRow, Run, SurvivorGroup
 
 
 def store_from_report(session: Session, run: Run, report: Report) -> None:
     """For a report that is all of its run. Its findings stand as they came."""
     _store_groups(session, run, report.mutants())
+    history.note_survivors(session, run, (pair for pair in report.mutants() if pair[1].status in SURVIVORS))
     killed = (mutant for _, mutant in report.mutants() if mutant.status is Status.KILLED)
     run.killed_how = rows.clean(Counter(mutant.killed_how for mutant in killed if mutant.killed_how))
     run.kills = rows.clean(kills.per_test(mutant for _, mutant in report.mutants())) if run.has_matrix else []
@@ -34,6 +35,7 @@ def store_from_rows(session: Session, run: Run) -> None:
             yield path, mutant
 
     _store_groups(session, run, survivors())
+    history.note_survivors(session, run, _mutants(session, run, MutantRow.status.in_(SURVIVORS), False))
     telling.sort(key=lambda mutant: (mutant.start, mutant.id))  # in whatever order the shards came
     run.findings = findings.gathered(run.findings, telling)
     run.killed_how = _killed_how(session, run)

@@ -1,16 +1,19 @@
 """A run as a report again."""
 
-from sqlalchemy import select
+from collections.abc import Collection
+
+from sqlalchemy import case, select
 from sqlalchemy.orm import Session
 
 from mutascope.report.model import Coverage, FileReport, Report, TestResult
 from mutascope_server.store import rows
+from mutascope_server.store.database import among
 from mutascope_server.store.summaries import FIELDS
 from mutascope_server.store.tables import File, MutantRow, Part, Run, Source
 
 
-def load_report(session: Session, run: Run, with_tests: bool = True) -> Report:
-    """Without tests it is quicker, and enough for a comparison."""
+def load_report(session: Session, run: Run, with_tests: bool = True, unread: Collection[str] = ()) -> Report:
+    """Without tests it is quicker, and enough for a comparison. The `unread` files are left empty."""
     report = Report(project=run.project.name, started=f"{run.started.isoformat()}+00:00")
     for name in FIELDS:
         setattr(report, name, getattr(run, name))
@@ -19,13 +22,16 @@ def load_report(session: Session, run: Run, with_tests: bool = True) -> Report:
         report.test_results = [TestResult(*result) for result in run.test_results]
         report.coverage = {path: Coverage(*lines) for path, lines in run.coverage.items()}
     files: dict[int, FileReport] = {}
+    wanted: list[int] = []
+    texts = case((among(session, File.path, list(unread)), ""), else_=Source.text)
     for file, text in session.execute(
-        select(File, Source.text).join(Source).where(File.run_id == run.id).order_by(File.id)
+        select(File, texts).join(Source).where(File.run_id == run.id).order_by(File.id)
     ):
+        wanted += [file.id] * (file.path not in unread)
         files[file.id] = report.files[file.path] = FileReport(
             text, [], file.language, file.partial, file.unlisted
         )
-    query = rows.select_rows(with_tests).join_from(MutantRow, File).where(File.run_id == run.id)
+    query = rows.select_rows(with_tests).where(among(session, MutantRow.file_id, wanted))
     query = query.order_by(MutantRow.file_id, MutantRow.rank).execution_options(yield_per=10_000)
     for file_id, mutant in rows.from_rows(session.connection().execute(query), report.tests):
         files[file_id].mutants.append(mutant)

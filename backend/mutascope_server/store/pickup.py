@@ -1,4 +1,4 @@
-"""Brings the reports in a project's `.mutascope/runs` into the database."""
+"""Brings the reports in a project's `.mutascope/runs`, and its triage file, into the database."""
 
 import threading
 from pathlib import Path
@@ -11,7 +11,9 @@ from mutascope.errors import BadInput
 from mutascope.report import folder
 from mutascope.report.document import MAX_BYTES, read_report
 from mutascope.report.model import Report
+from mutascope.report.triage import file as triage_file
 from mutascope.text import headline, storable
+from mutascope_server.store import marks
 from mutascope_server.store.database import lock, writing
 from mutascope_server.store.parts import Conflict, Share, as_shard
 from mutascope_server.store.saving import ensure_project, file_digest, find_run, store
@@ -40,7 +42,28 @@ class Pickup:
                 except (IntegrityError, OperationalError) as error:
                     self._problems[path] = f"Cannot store {path}: {headline(str(error.orig))}."
                     del self._seen[path]  # the database may only be busy or full
+            paths.append(marked := self.project / triage_file.NAME)
+            self._take_triage(marked)
             return [self._problems[path] for path in paths if path in self._problems]
+
+    def _take_triage(self, path: Path) -> None:
+        """So that the pages agree with `mutascope run`. A deleted file changes nothing."""
+        try:
+            status = path.stat()
+            if self._seen.get(path) == (status.st_size, status.st_mtime_ns):
+                return
+            self._seen[path] = status.st_size, status.st_mtime_ns
+            found = triage_file.read(self.project)
+            with writing(self._engine) as session:
+                project = ensure_project(session, self.name)
+                marks.merge(session, project.id, marks.SYNC, triage_file.NAME, found)
+            self._problems.pop(path, None)
+        except BadInput as error:
+            self._problems[path] = str(error)
+        except OSError:
+            self._problems.pop(path, None)
+        except OperationalError:
+            del self._seen[path]
 
     def _take(self, path: Path) -> None:
         status = path.stat()

@@ -4,16 +4,17 @@ import json
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Text, case, cast, exists, func, select, true
+from sqlalchemy import ColumnElement, Select, Text, case, cast, exists, func, select, true
 from sqlalchemy.orm import Session
 
 from mutascope.report.model import Mutant, Status, survivor_rank
 from mutascope.report.optimizers import key_of
 from mutascope_server.store import rows
-from mutascope_server.store.database import is_postgres
-from mutascope_server.store.tables import File, GoldenPoint, MutantRow, Project, Run, SurvivorGroup
+from mutascope_server.store.database import among, is_postgres
+from mutascope_server.store.tables import File, GoldenPoint, MutantRow, Project, Run, Source, SurvivorGroup
 
 NEWEST_FIRST = Run.started.desc(), Run.id.desc()
+IN_SOURCE_ORDER = MutantRow.start_line, MutantRow.start_column, MutantRow.rank
 _WHOLE_FIRST = Run.narrowed, Run.complete.desc(), Run.pull_request.is_not(None)
 #: More bytes than `[]` takes in either database, and fewer than any entry.
 _EMPTY_LIST = 16
@@ -30,7 +31,8 @@ class Overview(NamedTuple):
 
 def projects(session: Session, *conditions: Condition) -> list[Overview]:
     """Those that have runs."""
-    order = *_WHOLE_FIRST, _first(Run.branch == Project.default_branch), *NEWEST_FIRST
+    usual = Run.branch == Project.default_branch, Run.branch.in_(("main", "master"))
+    order = *_WHOLE_FIRST, *map(_first, usual), *NEWEST_FIRST
     ranked = (
         select(
             Run.id,
@@ -90,19 +92,36 @@ def likely_base(session: Session, run: Run) -> Run | None:
 def optimizers_base(session: Session, run: Run) -> Run | None:
     """Chosen in the same order, of the last few runs with optimizers: the first that shares one with it."""
     keys = {key_of(entry) for entry in run.optimizers}
-    # Postgres knows a value's size without unpacking it.
-    size = func.pg_column_size if is_postgres(session) else func.length
-    peers = select(Run).where(Run.project_id == run.project_id, size(Run.optimizers) > _EMPTY_LIST)
+    peers = select(Run).where(Run.project_id == run.project_id, _has_any(session, Run.optimizers))
     tried: Sequence[Run] = session.scalars(_before(run, peers).limit(_BASES_TRIED)).all() if keys else ()
     return next((each for each in tried if not keys.isdisjoint(map(key_of, each.optimizers))), None)
 
 
 def _before(run: Run, peers: Any) -> Any:
     """The likeliest base first."""
-    earlier = (Run.started < run.started) | ((Run.started == run.started) & (Run.id < run.id))
-    usual = [run.project.default_branch] if run.project.default_branch else ["main", "master"]
+    usual = usual_branches(run.project)
     order = _first(Run.tool == run.tool), _first(Run.branch == run.branch), _first(Run.branch.in_(usual))
-    return peers.where(earlier, Run.pull_request.is_(None)).order_by(*order, *NEWEST_FIRST)
+    return peers.where(is_before(run), Run.pull_request.is_(None)).order_by(*order, *NEWEST_FIRST)
+
+
+def is_before(run: Run) -> Condition:
+    return (Run.started < run.started) | ((Run.started == run.started) & (Run.id < run.id))
+
+
+def usual_branches(project: Project) -> list[str]:
+    return [project.default_branch] if project.default_branch else ["main", "master"]
+
+
+def latest_with(session: Session, project: Project, branch: str | None, checks: Any) -> Run | None:
+    """The branch's newest run that has any of these checks, `Run.golden` or `Run.optimizers`."""
+    query = select(Run).where(Run.project_id == project.id, Run.branch == branch, _has_any(session, checks))
+    return session.scalar(query.order_by(*NEWEST_FIRST).limit(1))
+
+
+def _has_any(session: Session, entries: Any) -> Condition:
+    # Postgres knows a value's size without unpacking it.
+    size = func.pg_column_size if is_postgres(session) else func.length
+    return size(entries) > _EMPTY_LIST
 
 
 def files(session: Session, run: Run) -> list[File]:
@@ -130,12 +149,7 @@ def mutants(
     *conditions: Condition,
 ) -> list[Mutant]:
     """In the order of the source."""
-    query = (
-        rows.select_rows()
-        .where(MutantRow.file_id == file.id, MutantRow.status.in_([status.value for status in statuses]))
-        .where(*conditions)
-        .order_by(MutantRow.start_line, MutantRow.start_column, MutantRow.rank)
-    )
+    query = _listed(statuses, MutantRow.file_id == file.id, *conditions).order_by(*IN_SOURCE_ORDER)
     found = session.execute(query.offset(offset).limit(limit))
     return [mutant for _, mutant in rows.from_rows(found, run.tests)]
 
@@ -155,14 +169,37 @@ def mutants_across(
     *conditions: Condition,
 ) -> Listing:
     """One page of them. `counts` says how many each file has, so that only the page's files are read."""
-    found, total = [], 0
+    found: dict[int, tuple[File, list[Mutant]]] = {}
+    total = skip = 0
     for file, count in counts:
-        skip = max(0, offset - total)
-        if skip < count and limit > 0:
-            found.append((file, mutants(session, run, file, statuses, skip, limit, *conditions)))
-            limit -= count - skip
+        if count and total < offset + limit and offset < total + count:
+            skip += max(0, offset - total)
+            found[file.id] = file, []
         total += count
-    return Listing(found, total)
+    if found:
+        places = case({id: place for place, id in enumerate(found)}, value=MutantRow.file_id)
+        query = _listed(statuses, MutantRow.file_id.in_(found), *conditions).order_by(
+            places, *IN_SOURCE_ORDER
+        )
+        for file_id, each in rows.from_rows(session.execute(query.offset(skip).limit(limit)), run.tests):
+            found[file_id][1].append(each)
+    return Listing(list(found.values()), total)
+
+
+def _listed(statuses: Collection[Status], *conditions: Condition) -> Select[Any]:
+    return rows.select_rows().where(MutantRow.status.in_([status.value for status in statuses]), *conditions)
+
+
+def with_ids(session: Session, run: Run, files: Iterable[File], ids: Sequence[str]) -> dict[str, Mutant]:
+    is_near = among(session, MutantRow.file_id, [file.id for file in files])
+    query = rows.select_rows().where(is_near, among(session, MutantRow.id, ids))
+    return {each.id: each for _, each in rows.from_rows(session.execute(query), run.tests)}
+
+
+def sources(session: Session, files: Collection[File]) -> dict[File, str]:
+    is_wanted = among(session, Source.hash, [file.source_hash for file in files])
+    texts = dict(session.execute(select(Source.hash, Source.text).where(is_wanted)).all())
+    return {file: texts[file.source_hash] for file in files}
 
 
 def count_by_file(session: Session, run: Run, *conditions: Condition) -> dict[int, int]:
@@ -199,8 +236,12 @@ def mutant(session: Session, run: Run, id: str) -> tuple[File, Mutant] | None:
     return None
 
 
+def is_whole(project_id: int) -> tuple[Any, ...]:
+    return Run.project_id == project_id, Run.complete, ~Run.narrowed
+
+
 def _whole_runs(project_id: int) -> Any:
-    return select(Run).where(Run.project_id == project_id, Run.complete, ~Run.narrowed)
+    return select(Run).where(*is_whole(project_id))
 
 
 def _first(condition: Condition) -> ColumnElement[int]:

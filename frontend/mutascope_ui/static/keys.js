@@ -1,21 +1,82 @@
-// j and k step through the mutants of the file page.
-const mutants = [...document.querySelectorAll(".mutant")];
-const top = (mutant) => mutant.getBoundingClientRect().top;
+// The keyboard. An element with `data-key` is clicked or focused by that key.
+{
+  const one = (selector) => document.querySelector(selector);
+  const all = (selector) => [...document.querySelectorAll(selector)];
+  const isInView = (mutant) => {
+    const { top, bottom } = mutant.getBoundingClientRect();
+    return bottom > 0 && top < innerHeight;
+  };
 
-function neighbour(step) {
-  const current = document.activeElement?.closest(".mutant");
-  if (current && top(current) >= 0 && top(current) < innerHeight) {
-    return mutants[mutants.indexOf(current) + step];
-  }
-  return step > 0 ? mutants.find((each) => top(each) >= 0) : mutants.findLast((each) => top(each) < 0);
+  const current = () => {
+    const mutant = document.activeElement?.closest(".mutant") ?? (all(".mutant").length === 1 && one(".mutant"));
+    return mutant && isInView(mutant) ? mutant : null;
+  };
+
+  const visit = (mutant) => {
+    if (mutant.id) history.replaceState(null, "", `#${encodeURIComponent(mutant.id)}`);
+    mutant.focus({ preventScroll: true });
+    mutant.scrollIntoView();
+  };
+
+  const step = (by) => {
+    const mutants = all(".mutant");
+    const here = document.activeElement?.closest(".mutant");
+    const isBelow = (mutant) => mutant.getBoundingClientRect().top >= 0;
+    const nearest = by > 0 ? mutants.find(isBelow) : mutants.findLast((each) => !isBelow(each));
+    const next = here && isInView(here) ? mutants[mutants.indexOf(here) + by] : nearest;
+    const link = by > 0 ? (one("[rel=next]") ?? one("[data-onward], a[data-key=j]")) : one("[rel=prev]");
+    if (next) visit(next);
+    else if (link?.href) location.href = `${link.href.split("#")[0]}#${by > 0 ? "first" : "last"}`;
+  };
+
+  const pick = (isOn) => {
+    const box = current()?.querySelector(".pick");
+    if (box && box.checked !== isOn) box.click();
+  };
+
+  // What is ticked, or else the mutant in focus.
+  const withChoice = (act) => () => {
+    if (!one(".pick:checked")) pick(true);
+    if (one(".pick:checked")) act(one("#triage"));
+  };
+  const mark = (state) => withChoice((form) => form.querySelector(`[value=${state}]`)?.click());
+
+  const help = one("#help");
+  const keys = {
+    j: () => step(1),
+    k: () => step(-1),
+    o: () => current()?.querySelector("a.id")?.click(),
+    x: () => pick(),
+    e: mark("equivalent"),
+    a: mark("accepted"),
+    f: mark("to-fix"),
+    t: withChoice((form) => form.elements.note?.focus()),
+  };
+
+  // Letters that act by themselves get in the way of speech input, so they can be switched off.
+  const box = one("#keys-on");
+  try {
+    box.checked = !localStorage.withoutKeys;
+    box.addEventListener("change", () => (localStorage.withoutKeys = box.checked ? "" : "yes"));
+  } catch {}
+
+  document.addEventListener("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey || help.open) return;
+    if (event.key === "Escape") {
+      if (event.target.matches("input")) event.target.blur();
+      for (const ticked of all(".pick:checked")) ticked.click();
+    }
+    if (!box.checked || event.target.matches("input:not([type=checkbox]), select, textarea")) return;
+    const element = all("[data-key]").find((each) => each.dataset.key === event.key);
+    if (Object.hasOwn(keys, event.key)) keys[event.key]();
+    else if (element) element.matches("input") ? element.select() : element.click();
+    else return;
+    if (element?.matches("input")) element.focus();
+    event.preventDefault();
+  });
+
+  one("#help-button").addEventListener("click", () => help.showModal());
+  const mutants = all(".mutant");
+  const start = { "#first": mutants[0], "#last": mutants.at(-1) }[location.hash];
+  if (start) visit(start);
 }
-
-document.addEventListener("keydown", (event) => {
-  const step = { j: 1, k: -1 }[event.key];
-  const next = step && !event.ctrlKey && !event.metaKey && !event.altKey && neighbour(step);
-  if (next) {
-    location.replace(next.querySelector(".id").hash);
-  }
-});
-
-document.querySelector(".keys")?.removeAttribute("hidden");

@@ -10,10 +10,8 @@ import click
 from mutascope import git
 from mutascope.cli import options
 from mutascope.cli.ci import find_job
+from mutascope.cli.reports import last_run, read_joined
 from mutascope.errors import BadInput, MutascopeError
-from mutascope.report import folder
-from mutascope.report.document import read_report
-from mutascope.report.model import Report
 from mutascope.report.review.gates import Gates
 from mutascope.text import storable, write_atomically
 
@@ -74,10 +72,10 @@ def review(
         raise BadInput("--no-base-run and what follows -- are for the runs that --since makes.")
     _check_outputs([output, code_quality], [*reports, *base])
     marks = triage_file.read(path)
-    old = _read(base, path) if base else None
+    old = read_joined(base, path) if base else None
     notes: list[str] = []
     if since is None:
-        head = _read(reports, path) if reports else _last_run(path)
+        head = read_joined(reports, path) if reports else last_run(path, "pass --since REF")
     else:
         try:
             runs = review_runs.Runs(path, since, run_args)
@@ -104,23 +102,6 @@ def _check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> No
         if os.path.realpath(each) in taken:
             raise BadInput(f"{each} is named twice, and would be overwritten. Name another file.")
         taken.add(os.path.realpath(each))
-
-
-def _read(files: Sequence[Path], project: Path) -> Report:
-    from mutascope.report.importers import read_many
-    from mutascope.report.review.shards import joined
-
-    found = [report for report in read_many(files, root=project) if not report.is_attachment]
-    if not found:
-        raise BadInput(f"{files[0]} holds only test results or coverage, and a review needs mutants.")
-    return joined(found)
-
-
-def _last_run(project: Path) -> Report:
-    for each in reversed(folder.run_paths(project)):
-        if not (report := read_report(each)).scope.keys() & {"id", "for"}:
-            return report
-    raise BadInput(f"{project / folder.NAME} holds no run. Name a report, or pass --since REF to make one.")
 
 
 def _commit(tested: str | None, project: Path) -> str:

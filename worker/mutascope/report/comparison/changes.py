@@ -50,6 +50,8 @@ class FileChanges:
     entries: list[Entry]
     #: Survivors that a side counts without listing them.
     unlisted: int
+    #: Unchanged survivors that are not among the entries.
+    unread: int = 0
 
     @property
     def path(self) -> str:
@@ -57,7 +59,8 @@ class FileChanges:
 
     @property
     def counts(self) -> dict[str, int]:
-        found = Counter(entry.change for entry in self.entries) + Counter({Change.UNKNOWN: self.unlisted})
+        found = Counter(entry.change for entry in self.entries)
+        found.update({Change.UNKNOWN: self.unlisted, Change.UNCHANGED: self.unread})
         return {change.value: found[change] for change in Change}
 
 
@@ -70,7 +73,8 @@ class Comparison:
     optimizers: list[CheckChange] = field(default_factory=list)
 
 
-def compare(base: Report, head: Report) -> Comparison:
+def compare(base: Report, head: Report, unread: Mapping[str, int] | None = None) -> Comparison:
+    """`unread` has the number of survivors of files that are the same in both, and are left empty there."""
     olds, news = ({path: Code(file) for path, file in report.files.items()} for report in (base, head))
     pairs = pair_files(olds, news, _left_out(base) | _left_out(head))
     files = [_both(base, head, old, new, olds[old], news[new]) for new, old in pairs.items()]
@@ -86,6 +90,7 @@ def compare(base: Report, head: Report) -> Comparison:
         {Change.UNKNOWN.value: total(base.unlisted, SURVIVORS) + total(head.unlisted, SURVIVORS)}
     )
     for file in files:
+        file.unread = (unread or {}).get(file.path, 0)
         counts.update(file.counts)
     totals = {change.value: counts[change] for change in Change}
     cases, checks = compare_cases(base.golden, head.golden), compare_checks(base.optimizers, head.optimizers)
@@ -96,7 +101,7 @@ def _rank(file: FileChanges) -> tuple[int, int, str]:
     counts = file.counts
     return (
         -counts[Change.NEW] - counts[Change.REGRESSED],
-        counts[Change.UNCHANGED] - len(file.entries),
+        counts[Change.UNCHANGED] - len(file.entries) - file.unread,
         file.path,
     )
 

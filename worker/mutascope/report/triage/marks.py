@@ -58,10 +58,17 @@ def checked_note(note: str) -> str:
     return note
 
 
+def can_mark(is_partial: bool, mutant: Mutant) -> bool:
+    """With neither source nor diff, a mark could pass to another edit that gets the same id."""
+    return not is_partial or any(row[:1] in ("-", "+") for row in mutant.hunk.split("\n"))
+
+
 def blank_marks(path: str, file: FileReport, mutants: Iterable[Mutant], is_ours: bool) -> Iterator[Mark]:
     """One for each mutant, still without a state, a note, a name and a time."""
     anchors, lines = Anchors(file), Lines(file.source)
     for mutant in mutants:
+        if not can_mark(file.partial, mutant):
+            raise BadInput(f"The report has no source or diff of {mutant.id[:80]}, so it cannot be marked.")
         low = lines.offset(mutant.start)
         original = "" if file.partial else file.source[low : min(lines.offset(mutant.end), low + 1000)]
         yield Mark(
@@ -148,6 +155,18 @@ def apply(report: Report, found: Mapping[str, Standing]) -> None:
         mutant.triage = each and Triage(
             each.mark.state, each.mark.note, each.mark.by, each.mark.at, each.is_lapsed
         )
+
+
+def of_report(report: Report) -> list[Mark]:
+    """Those that `apply` has written into it."""
+    found = []
+    for path, file in report.files.items():
+        said = [(each, each.triage) for each in file.mutants if each.triage and not each.triage.is_lapsed]
+        said = [pair for pair in said if can_mark(file.partial, pair[0])]
+        blanks = blank_marks(path, file, (each for each, _ in said), not report.tool) if said else iter(())
+        for blank, (_, triage) in zip(blanks, said, strict=True):
+            found.append(blank._replace(state=triage.state, note=triage.note, by=triage.by, at=triage.at))
+    return found
 
 
 def _label(text: str, width: int = 200) -> str:

@@ -1,0 +1,114 @@
+"""A run's tests with their time, kills and skips, and their tolerances."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from fastapi import APIRouter, HTTPException, Request
+from fastapi.responses import HTMLResponse
+from sqlalchemy import Text, cast, func, select
+from sqlalchemy.orm import Session
+
+from mutascope.report.model import DETECTED, TestResult
+from mutascope.text import headline, suggestion
+from mutascope_server.access.guards import Database, ReadableRun
+from mutascope_server.pages.finding_parts import Shown, in_order
+from mutascope_server.pages.paging import Page
+from mutascope_server.pages.rendering import render
+from mutascope_server.store.tables import File, MutantRow, Run
+
+TESTS_PER_PAGE, TOLERANCES_PER_PAGE = 200, 100
+FINDINGS_SHOWN, REASONS_SHOWN = 3, 10
+
+router = APIRouter(include_in_schema=False)
+
+
+class Row(NamedTuple):
+    result: TestResult
+    kills: int
+    findings: list[Shown]
+
+
+_ORDERS: dict[str, Callable[[Row], Any]] = {
+    "time": lambda row: -(row.result.seconds or 0),
+    "name": lambda row: row.result.name,
+    "kills": lambda row: -row.kills,
+}
+
+
+@router.get("/runs/{run_id}/tests")
+def tests(
+    request: Request, session: Database, run: ReadableRun, sort: str = "time", q: str = "", page: int = 1
+) -> HTMLResponse:
+    if (order := sort.removeprefix("-")) not in _ORDERS:
+        raise HTTPException(400, f"There is no order {order!r}. {suggestion(order, _ORDERS)}")
+    results = {name: TestResult(name, "") for name in run.tests}
+    results |= {row[0]: TestResult(*row) for row in run.test_results}
+    findings = [Shown.of(*pair) for pair in in_order(run.findings)]
+    by_test, skips, kills = defaultdict(list), defaultdict(list), _kills(session, run)
+    for finding in findings:
+        by_test[finding.test].append(finding)
+    for result in results.values():
+        if result.outcome == "skipped":
+            skips[headline(result.message)].append(result.name)
+    wanted = q.strip().lower()
+    rows = [
+        Row(each, kills[name], by_test.get(name) or by_test.get(name.partition("[")[0], []))
+        for name, each in results.items()
+        if wanted in f"{name}\n{each.outcome}\n{each.message}".lower()
+    ]
+    rows.sort(key=_ORDERS[order], reverse=sort.startswith("-"))
+    shown = Page.nearest(page, TESTS_PER_PAGE, len(rows))
+    return render(
+        "tests.html",
+        request=request,
+        run=run,
+        rows=rows[shown.offset : shown.offset + shown.size],
+        page=shown,
+        sort=sort,
+        order=order,
+        q=q,
+        count=len(results),
+        outcomes=Counter(each.outcome for each in results.values() if each.outcome),
+        seconds=sum(each.seconds or 0 for each in results.values()),
+        slowest=max((each.seconds or 0 for each in results.values()), default=0),
+        skips=sorted(skips.items(), key=lambda item: -len(item[1]))[:REASONS_SHOWN],
+        reason_count=len(skips),
+        findings=findings[:FINDINGS_SHOWN],
+    )
+
+
+def _kills(session: Session, run: Run) -> Counter[str]:
+    if run.kills:
+        return Counter({each["test"]: each["kills"] for each in run.kills})
+    killers = cast(MutantRow.killed_by, Text)
+    query = select(killers, func.count()).join_from(MutantRow, File).group_by(killers)
+    found, names = Counter[str](), run.tests
+    for numbers, count in session.execute(query.where(File.run_id == run.id, MutantRow.status.in_(DETECTED))):
+        for number in json.loads(numbers):
+            found[names[number]] += count
+    return found
+
+
+@router.get("/runs/{run_id}/tolerances")
+def tolerances(request: Request, run: ReadableRun, page: int = 1) -> HTMLResponse:
+    """Those that hide the most survivors first, and then the loosest."""
+    findings = (Shown.of(*pair) for pair in enumerate(run.findings) if pair[1]["rule"] == "loose-tolerance")
+    hiding = {
+        (each.path, each.line, str(run.findings[each.number].get("tolerance"))): each
+        for each in findings
+        if each.mutants
+    }
+    rows = [(each, hiding.get((each["path"], each["line"], each["tolerance"]))) for each in run.tolerances]
+    rows.sort(
+        key=lambda row: (-len(row[1].mutants) if row[1] else 0, "needed" not in row[0], row[0].get("used", 1))
+    )
+    shown = Page.nearest(page, TOLERANCES_PER_PAGE, len(rows))
+    return render(
+        "tolerances.html",
+        request=request,
+        run=run,
+        rows=rows[shown.offset : shown.offset + shown.size],
+        page=shown,
+    )

@@ -1,0 +1,119 @@
+"""Writes a run's pages as files, by asking the application for them."""
+
+import asyncio
+import html
+import os
+import re
+import shutil
+import tempfile
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import parse_qsl, unquote, urlencode, urljoin, urlsplit
+
+import httpx
+from fastapi import FastAPI
+from sqlalchemy import URL
+
+from mutascope.errors import BadInput
+from mutascope.report.model import Report
+from mutascope.report.triage.marks import Mark
+from mutascope.text import digest_of
+from mutascope_server.app import create_app
+from mutascope_server.store import marks
+from mutascope_server.store.database import open_database, writing
+from mutascope_server.store.saving import ensure_project, store
+from mutascope_ui import STATIC
+
+#: It lists what was written, so that a later export replaces that and nothing else.
+MANIFEST = ".mutascope-html"
+_RUN = "/runs/1"
+#: Pages that there would be too many of, and parameters that multiply pages.
+_SERVED_ONLY = re.compile(r"/(compare|mutants/|patches/)")
+_KEPT = {"page", "view", "show", "rule", "cause", "folder", "sort"}
+#: Users' text has its quotes escaped, so only our own attributes match.
+_LINK = re.compile(r' (href|src)="([/?][^"]*)"')
+
+
+def write_site(report: Report, triage: Sequence[Mark], folder: Path) -> int:
+    """Returns the number of pages. Raises BadInput."""
+    earlier = _earlier_export(folder)
+    with tempfile.TemporaryDirectory(prefix="mutascope-html-") as name:
+        scratch, site = Path(name), Path(name, "site")
+        engine = open_database(URL.create("sqlite", database=str(scratch / "run.db")))
+        try:
+            with writing(engine) as session:
+                project = ensure_project(session, report.project or "report")
+                store(session, project, report, "static")
+                marks.merge(session, project.id, marks.IMPORT, "", triage)
+            app = create_app(engine, scratch)
+            app.state.is_static = True
+            shutil.copytree(STATIC, site / "static")
+            count = asyncio.run(_crawl(app, site))
+        finally:
+            engine.dispose()
+        _move(site, folder, earlier)
+    return count
+
+
+def _earlier_export(folder: Path) -> list[str]:
+    try:
+        if (folder / MANIFEST).is_file():
+            names = (folder / MANIFEST).read_text(errors="replace").split()
+            return [name for name in names if re.fullmatch(r"(static/)?\w[\w.-]*", name)]
+        if folder.exists() and os.listdir(folder):
+            raise BadInput(f"{folder} holds other files. Name an empty folder, or that of an earlier export.")
+    except OSError as error:
+        raise BadInput(f"Cannot write to {folder}: {error.strerror}.") from None
+    return []
+
+
+def _move(site: Path, folder: Path, earlier: list[str]) -> None:
+    names = sorted(path.relative_to(site).as_posix() for path in site.rglob("*") if path.is_file())
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / MANIFEST).write_text("\n".join(names))
+        for name in earlier:
+            (folder / name).unlink(missing_ok=True)
+        (folder / "static").mkdir(exist_ok=True)
+        for name in names:
+            shutil.copyfile(site / name, folder / name)
+    except OSError as error:
+        raise BadInput(f"Cannot write to {folder}: {error.strerror}.") from None
+
+
+async def _crawl(app: FastAPI, site: Path) -> int:
+    names, pending = {_RUN: "index.html"}, deque([_RUN])
+
+    def relinked(here: str, found: re.Match[str]) -> str:
+        target = urlsplit(urljoin(here, html.unescape(found[2])))
+        if target.path.startswith("/static/"):
+            return f' {found[1]}="{target.path[1:]}"'
+        if not (address := _canonical(target.path, target.query)):
+            return ""
+        if address not in names:
+            words = re.sub(r"[^A-Za-z0-9]+", "-", unquote(address.removeprefix(_RUN))).strip("-")
+            names[address] = f"{words[-80:].lstrip('-') or 'run'}-{digest_of(address)[:8]}.html"
+            pending.append(address)
+        return f' href="{names[address]}{html.escape("#" + target.fragment) * bool(target.fragment)}"'
+
+    async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost") as client:
+        while pending:
+            page = await client.get(here := pending.popleft())
+            text = _LINK.sub(lambda found: relinked(here, found), page.text)
+            (site / names[here]).write_bytes(text.encode())
+    return len(names)
+
+
+def _canonical(path: str, query: str) -> str | None:
+    rest = path.removeprefix(_RUN)
+    if rest == path or rest[:1] not in ("", "/") or _SERVED_ONLY.match(rest):
+        return None
+    kept = {name: value for name, value in parse_qsl(query) if name in _KEPT}
+    if rest.startswith("/files/"):  # each file has its survivors in two views, and all its mutants in one
+        is_all = kept.get("show", "survivors") not in ("survivors", "survived", "no-coverage")
+        kept = {"show": "all"} if is_all else {"view": "compact"} if kept.get("view") == "compact" else {}
+    elif rest.startswith("/groups/"):
+        kept = {"page": kept.get("page", "1")}
+    kept = {name: value for name, value in kept.items() if (name, value) != ("page", "1")}
+    return path + f"?{urlencode(sorted(kept.items()))}" * bool(kept)

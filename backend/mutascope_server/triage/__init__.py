@@ -1,0 +1,1 @@
+"""Changes to triage, as pages and the API ask for them."""

@@ -1,0 +1,82 @@
+"""Marks survivors, takes that back, or imports a file; and has the open reviews follow."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from sqlalchemy import ColumnElement, Engine
+from sqlalchemy.orm import Session
+
+from mutascope.errors import BadInput, TooLarge
+from mutascope.report.model import SURVIVORS, FileReport, Mutant
+from mutascope.report.triage import file as triage_file
+from mutascope.report.triage.marks import MAX_MARKS, STATES, Mark, blank_marks, checked_note
+from mutascope.text import storable, suggestion
+from mutascope_server.pulls.actions import review_again
+from mutascope_server.store import marks, queries, rows
+from mutascope_server.store.database import writing
+from mutascope_server.store.tables import File, MutantRow, Project, Run
+from mutascope_server.store.triage_tables import TriageAction
+from mutascope_server.store.triaged import Triaged
+
+#: In place of a state: take the mark away.
+NONE = "none"
+
+
+def decided(
+    session: Session, run: Run, triaged: Triaged, state: str, note: str, by: str, *which: ColumnElement[bool]
+) -> list[Mark]:
+    """The marks that give this state to the run's survivors which meet the conditions. It only reads."""
+    if state not in (known := (*STATES, NONE)):
+        raise BadInput(f"There is no triage state {state[:40]!r}. {suggestion(state[:40], known)}")
+    said = {"state": state, "note": checked_note(note), "by": storable(by), "at": marks.stamp()}
+    found = []
+    for mutant, blank in _survivors(session, run, *which):
+        standing = triaged.by_id.get(mutant.id)
+        if state == NONE:
+            found += [marks.cleared(standing.mark, by)] if standing else []
+            continue
+        found.append(blank._replace(**said))  # type: ignore[arg-type]
+        # A lapsed mark stays, since it still holds for other branches.
+        if standing and not standing.is_lapsed and standing.mark.path != blank.path:
+            found.append(standing.mark._replace(**said))  # type: ignore[arg-type]
+    return found
+
+
+def _survivors(session: Session, run: Run, *which: ColumnElement[bool]) -> Iterator[tuple[Mutant, Mark]]:
+    query = rows.select_rows(with_tests=False).join_from(MutantRow, File)
+    query = query.where(File.run_id == run.id, MutantRow.status.in_(SURVIVORS), *which)
+    found = session.execute(query.limit(MAX_MARKS + 1)).all()
+    if not found:
+        raise BadInput(f"No survivor of run {run.id} was chosen.")
+    if len(found) > MAX_MARKS:
+        raise TooLarge(f"At most {MAX_MARKS:,} survivors can be marked.")
+    by_file: dict[int, list[Mutant]] = defaultdict(list)
+    for file_id, mutant in rows.from_rows(found, ()):
+        by_file[file_id].append(mutant)
+    files = [file for file in queries.files(session, run) if file.id in by_file]
+    for file, text in queries.sources(session, files).items():
+        own = FileReport(text, by_file[file.id], file.language, file.partial)
+        yield from zip(own.mutants, blank_marks(file.path, own, own.mutants, not run.tool), strict=True)
+
+
+def record(
+    engine: Engine, project: Project, state: str, by: str, decisions: list[Mark]
+) -> TriageAction | None:
+    kind, note = marks.CLEAR if state == NONE else state, decisions[0].note if decisions else ""
+    return _carry_out(engine, lambda session: marks.change(session, project.id, kind, by, decisions, note))
+
+
+def undo(engine: Engine, project: Project, action_id: int, by: str) -> TriageAction | None:
+    return _carry_out(engine, lambda session: marks.undo(session, project.id, action_id, by))
+
+
+def bring_in(engine: Engine, project: Project, data: bytes, by: str) -> TriageAction | None:
+    found = triage_file.parse(data, "The file")
+    return _carry_out(engine, lambda session: marks.merge(session, project.id, marks.IMPORT, by, found))
+
+
+def _carry_out(engine: Engine, change: Callable[[Session], TriageAction | None]) -> TriageAction | None:
+    with writing(engine) as session:
+        if made := change(session):
+            review_again(session, made)
+        return made
