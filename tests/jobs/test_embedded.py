@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from benchmarks.fleet import Fleet
 from harness.fleets import gated
+from harness.pages import assert_usable
 from harness.projects import wait_until
 
 
@@ -23,13 +24,19 @@ def test_a_laptop_does_jobs_by_button_and_by_command(project, page, tmp_path):
         expect(page.get_by_role("row", name="Shard 1")).to_contain_text("Testing", timeout=90_000)
         expect(page.locator(".log")).to_contain_text("Running the tests without mutants")
         expect(page.locator(".summary .killed dd")).not_to_have_text("0", timeout=60_000)
+        assert_usable(page)
+        watcher = page.context.new_page()
+        watcher.goto(f"{fleet.url}/runs/1")
+        expect(watcher.locator("main")).to_contain_text("is filling in this run")
         page.get_by_role("button", name="Cancel").click()
         expect(page.locator("h1")).to_contain_text("Cancelled")
+        expect(watcher.locator("main")).to_contain_text("This run stopped early", timeout=30_000)
+        watcher.close()
         (tmp_path / "gate").unlink()
         page.get_by_role("button", name="Run again").click()
         expect(page.locator("h1")).to_have_text("Job 2 Done", timeout=90_000)
         page.get_by_role("link", name="Open run 2").click()
-        expect(page.get_by_role("link", name="pkg/core.py", exact=True)).to_be_visible()
+        expect(page.get_by_role("link", name="core.py", exact=True)).to_be_visible()
         page.get_by_role("link", name="Nodes").click()
         expect(page.locator("tbody .state")).to_have_text("Live")
         page.goto("about:blank")

@@ -276,3 +276,21 @@ def test_checks_wait_for_the_mutants_and_being_ready_keeps_their_review(site):
     site.work()
     site.send(site.forge.ready(1), tells=True)
     assert site.states(head) == ["success"] and site.pull()["review"]["counts"]["golden"] == 1
+
+
+@ALL
+def test_triage_turns_the_check_green_without_a_job_and_an_undo_red_again(site):
+    head, line = opened(site)
+    site.upload(make_report(SOURCES, [Status.KILLED]), commit=line[0])
+    site.run_job(Status.SURVIVED, line)
+    run = site.all(Push)[-1].run_id
+    ids = [each["id"] for each in site.get(f"/runs/{run}/mutants")["items"]]
+    for route, asked, state in [
+        (f"/runs/{run}/triage", {"mutants": ids, "state": "accepted"}, "success"),
+        ("/projects/demo/triage/1/undo", None, "failure"),
+    ]:
+        site.client.post(f"/api/v1{route}", json=asked, headers=bearer(site.token)).raise_for_status()
+        site.work()
+        (comment,) = site.forge.comments(1)
+        assert site.states(head)[-1] == state and ("```diff" in comment) == (state == "failure")
+    assert len(site.jobs()) == 1

@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from harness import ROOT
+from harness.pages import assert_usable
 from harness.projects import ADD
 from harness.reports import diagnosed, make_report
 from harness.servers import add_run, serving
@@ -15,10 +16,10 @@ def test_a_real_run_from_the_project_list_to_a_survivor(project, page):
     with serving(project) as url:
         page.goto(url)
         page.get_by_role("link", name="project", exact=True).click()
-        page.get_by_role("link", name="Run 1").click()
-        expect(page.locator(".files tbody th")).to_have_text(["pkg/core.py", "pkg/a.py"])
+        page.get_by_role("link", name="Run 1", exact=True).click()
+        expect(page.locator(".files tbody th")).to_have_text(["pkg/", "core.py", "a.py"])
         expect(page.get_by_role("row", name="test_red")).to_contain_text("ZeroDivisionError")
-        page.get_by_role("link", name="pkg/core.py", exact=True).click()
+        page.get_by_role("link", name="core.py", exact=True).click()
         expect(page.locator("#L1 .keyword")).to_have_text("def")
         expect(page.locator(".mutant .verdict")).to_have_text(["Survived"] * 2 + ["No coverage"] * 2)
         survivor = page.locator("#L6 + .mutants .mutant", has_text="arithmetic")
@@ -42,19 +43,19 @@ def test_the_largest_group_leads_to_its_evidence_on_a_phone_without_scripts(proj
         for links, selector, text in [
             (["Tighten the tolerance"], ".assertion", "0.0041 (41% of tolerance)"),
             (
-                ["skipped-tests", "Run test_cuda"],
+                ["skipped-tests"],
                 ".mutant summary",
                 "1 skipped test: t.py::test_cuda (no GPU)",
             ),
             (["loose-tolerance", "See the 2 hidden mutants"], ".assertion", "rtol=0, atol=2e-09 (kills it)"),
             (["a.py"], ".mutant .next", "Tighten the tolerance in test_one."),
             (["a.py", "Killed 1"], ".mutant header", "by assertion"),
-            (["Kills per test"], "tbody th", "test_one"),
+            (["Tests", "Kill matrix"], "tbody th", "test_one"),
         ]:
             page.goto(f"{url}/runs/1")
             for link in links:
                 assert page.evaluate("document.documentElement.scrollWidth") == 390, page.url
-                page.get_by_role("link", name=link).click()
+                page.get_by_role("link", name=link).first.click()
             assert page.evaluate("document.documentElement.scrollWidth") == 390, page.url
             expect(page.locator(selector).first).to_contain_text(text)
 
@@ -68,8 +69,8 @@ def test_users_text_stays_text(project, page):
     add_run(project, make_report({path: f'x = "𝄞{markup}"\n'}, **fields))
     with serving(project) as url:
         page.goto(url)
-        for link in (project.root.name, "Run 1", path):
-            page.get_by_role("link", name=link).click()
+        for link in (project.root.name, "Run 1", path.partition("/")[2]):
+            page.get_by_role("link", name=link).first.click()
             expect(page.locator("main img, main details b")).to_have_count(0)
         expect(page.locator("ins")).to_have_text(f'x = "XX𝄞{markup}"')
 
@@ -100,6 +101,7 @@ def test_an_admin_logs_in_makes_a_token_and_reads_what_it_uploads(project, page,
     project.command("project", "add", "shop")
     with serving(project) as url:
         page.goto(f"{url}/projects/shop")
+        assert_usable(page)
         page.get_by_label("Name").fill("admin")
         page.get_by_label("Password").fill(PASSWORD)
         page.get_by_role("button", name="Log in").click()
@@ -117,7 +119,7 @@ def test_an_admin_logs_in_makes_a_token_and_reads_what_it_uploads(project, page,
         expect(page.locator(".lead .score")).to_have_text("n/a")
         page.get_by_role("link", name="Compare with run 1").click()
         expect(page.locator(".mutant .verdict")).to_have_text(["Regressed"] * 2)
-        page.locator(".mutant .id").first.click()
+        page.get_by_title("See it in its file").first.click()
         expect(page.locator(".mutant:target :is(del, ins)")).to_have_text(["boxes += 1", "boxes = 1"])
         expect(page.locator("#L1")).to_have_count(0)
         page.get_by_role("button", name="Log out").click()

@@ -41,7 +41,7 @@ def actions(session: Session, project_id: int, offset: int, limit: int) -> list[
     """Newest first, each with whether anything of it still stands."""
     stands = select(MarkRow.id).where(MarkRow.action_id == TriageAction.id, MarkRow.is_current).exists()
     query = select(TriageAction, stands).filter_by(project_id=project_id).order_by(TriageAction.id.desc())
-    return list(session.execute(query.offset(offset).limit(limit)).tuples())
+    return [(row[0], row[1]) for row in session.execute(query.offset(offset).limit(limit))]
 
 
 def action(session: Session, project_id: int, action_id: int) -> TriageAction | None:
