@@ -45,7 +45,7 @@ def write_site(report: Report, triage: Sequence[Mark], folder: Path) -> int:
             with writing(engine) as session:
                 project = ensure_project(session, report.project or "report")
                 store(session, project, report, "static")
-                marks.merge(session, project.id, marks.IMPORT, "", triage)
+                marks.merge(session, project.id, "", triage)
             app = create_app(engine, scratch)
             app.state.is_static = True
             shutil.copytree(STATIC, site / "static")
@@ -100,6 +100,8 @@ async def _crawl(app: FastAPI, site: Path) -> int:
     async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost") as client:
         while pending:
             page = await client.get(here := pending.popleft())
+            if page.is_error:
+                raise BadInput(f"The page {here} of this report cannot be written: error {page.status_code}.")
             text = _LINK.sub(lambda found: relinked(here, found), page.text)
             (site / names[here]).write_bytes(text.encode())
     return len(names)

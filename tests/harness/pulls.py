@@ -10,7 +10,7 @@ from harness.sites import Api
 from mutascope.report.delta import Delta
 from mutascope.report.model import Status
 from mutascope_server.jobs import planning
-from mutascope_server.pulls import courier, following, inbox, launching, reviewing
+from mutascope_server.pulls import courier, following, inbox, launching, reviewing, revising
 from mutascope_server.store.job_tables import Job
 from mutascope_server.store.pull_tables import PullRequest
 from mutascope_server.store.tables import Project
@@ -48,6 +48,7 @@ class Site(Api):
             launching.launch_waiting(self.engine)
             launching.adopt_retries(self.engine)
             following.follow_jobs(self.engine)
+            revising.follow_triage(self.engine, self.client.app.state.triages)
             reviewing.review_ready(self.engine, forges)
             for pull in self.all(PullRequest) if tells else ():
                 self.desk.set(PullRequest, pull.id, due=pull.due and LONG_AGO)

@@ -74,6 +74,7 @@ def test_a_survivor_is_followed_along_its_branch_and_then_the_default_one(api):
     days = [({"clip"}, "main"), ({"scale", "clip"}, "main"), ({"scale", "clip", "f"}, "topic"), ((), "main")]
     for day, (alive, branch) in enumerate([*days, days[2]], 1):
         api.upload(report := commit(day, FILES, alive, branch=branch))
+    api.upload(commit(1, FILES, (), commit="f" * 8), pull_request=7)
     for path, since in (
         ("pkg/deep/b.py", "1 at 0101010 or earlier"),
         ("pkg/a.py", "2 at 0202020 mutascope"),

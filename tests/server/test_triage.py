@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import ROOT
 from harness.pages import CLIP, SCALE, cards, commit, survivors, words
 from harness.sites import bearer, form_token
 from mutascope.report.triage import file as triage_file
@@ -44,6 +45,8 @@ def test_a_mark_follows_its_mutant_and_lapses_with_its_function(api):
     assert "has changed since it was marked by a token" in words(api.client.get("/runs/3/files/a.py"))
     ((moved, state),) = states(api, 4).items()
     assert state == "equivalent" and moved in survivors(renamed)
+    assert mark(api, 3, [default], "none")["count"] == 0
+    assert mark(api, 4, [moved], "accepted")["count"] == 1
     mark(api, 4, [moved], "none")
     assert states(api, 4) == states(api, 1) == {}
 
@@ -51,16 +54,21 @@ def test_a_mark_follows_its_mutant_and_lapses_with_its_function(api):
 def test_undo_puts_back_what_nobody_has_changed_since(api):
     api.upload(report := commit(1, FILES, BOTH))
     one, two, three = survivors(report)[:3]
-    mark(api, 1, [one], "to-fix", note="soon")
+    first = mark(api, 1, [one], "to-fix", note="soon")["action"]
     bulk = mark(api, 1, [one, two, three])["action"]
     mark(api, 1, [three], "equivalent")
     undone = post(api, f"/projects/demo/triage/{bulk}/undo")
     assert undone["count"] == 2 and states(api, 1) == {one: "to-fix", three: "equivalent"}
     post(api, f"/projects/demo/triage/{bulk}/undo", 409)
-    post(api, f"/projects/demo/triage/{undone['action']}/undo")
+    last = post(api, f"/projects/demo/triage/{first}/undo")
+    assert states(api, 1) == {three: "equivalent"}
+    for each in last, undone:
+        post(api, f"/projects/demo/triage/{each['action']}/undo")
     assert states(api, 1) == {one: "accepted", two: "accepted", three: "equivalent"}
     record = words(api.client.get("/projects/demo/triage?view=record"))
-    assert "Marked 3 survivors as accepted undone or replaced a token" in record
+    assert (
+        "Marked 3 survivors as accepted a token" in record and "as to fix undone or replaced soon" in record
+    )
     assert "Marked as to fix by a token" in words(api.client.get(f"/runs/1/mutants/{one}"))
 
 
@@ -109,7 +117,8 @@ def test_an_import_does_not_overrule_a_later_decision(api):
     data = api.client.get("/api/v1/projects/demo/triage").content
     mark(api, 1, [one], "none")
     mark(api, 1, [two], "to-fix")
-    assert post(api, "/projects/demo/triage", content=data)["count"] == 0
+    earlier = [each._replace(at="2001-01-01T00:00:00Z") for each in triage_file.parse(data, "it")]
+    assert post(api, "/projects/demo/triage", content=triage_file.dump(earlier))["count"] == 0
     later = [each._replace(at="2999-01-01T00:00:00Z") for each in triage_file.parse(data, "it")]
     saved_on_windows = triage_file.dump(later).decode().replace("\n", "\r\n").encode("utf-16")
     assert post(api, "/projects/demo/triage", content=saved_on_windows)["count"] == 2
@@ -133,10 +142,29 @@ def test_the_served_folders_file_is_followed_but_leaves_other_marks_alone(api, t
     for kept, expected in (held, {one, two}), (held[:1], {one}), (held, {one, two}):
         triage_file.write(tmp_path, kept)
         assert set(states(api, 1)) == {*expected, three}
+    form = {"csrf": form_token(api.client.get("/new"))}
+    api.client.post("/projects/demo/triage/save", data=form, follow_redirects=True).raise_for_status()
+    by_id = {each.mutant: each for each in triage_file.read(tmp_path)}
+    triage_file.write(tmp_path, [by_id[one]._replace(state="to-fix"), by_id[two]])
+    assert states(api, 1) == {one: "to-fix", two: "accepted"}
     (tmp_path / triage_file.NAME).write_text("<<<<<<< HEAD\n")
     page = api.client.get("/projects/demo")
-    assert "conflict marker" in page.text and len(states(api, 1)) == 3
+    assert "conflict marker" in page.text and len(states(api, 1)) == 2
     assert api.client.post(
         "/projects/demo/triage/save", data={"csrf": form_token(api.client.get("/new"))}
     ).is_error
     assert (tmp_path / triage_file.NAME).read_text() == "<<<<<<< HEAD\n"
+
+
+@ON_SQLITE
+def test_an_import_without_source_keeps_a_mark_only_while_its_diff_is_the_same(api):
+    text = (ROOT / "tests/samples/shop/mutmut3/show.txt").read_text()
+    for each in text, text.replace("self.currency = currency", "self.currency = checked(currency)"):
+        api.upload(each.encode())
+    found = api.get("/runs/1/mutants", status="Survived")["items"]
+    id = next(each["id"] for each in found if "self.currency = currency" in each["hunk"])
+    mark(api, 1, [id])
+    assert (states(api, 2), states(api, 1)) == ({}, {id: "accepted"})
+    run = api.upload((ROOT / "tests/samples/shop/mutmut3/results-all.txt").read_bytes())["id"]
+    id = api.get(f"/runs/{run}/mutants", status="Survived")["items"][0]["id"]
+    assert "cannot be marked" in mark(api, run, [id], code=422)["error"]["message"]

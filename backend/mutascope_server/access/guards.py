@@ -1,7 +1,6 @@
 """What routes depend on: the caller, a session, and the project or run if the caller may have it."""
 
-from collections.abc import AsyncIterator, Callable, Iterator
-from functools import partial
+from collections.abc import AsyncIterator, Iterator
 from typing import Annotated, Any, NamedTuple
 
 from fastapi import Depends, HTTPException, Path, Request
@@ -12,6 +11,7 @@ from mutascope.report.comparison import Comparison
 from mutascope_server.access import accounts, csrf, logins, tokens
 from mutascope_server.access.roles import Caller, Right
 from mutascope_server.store import pull_queries, queries
+from mutascope_server.store.comparing import Comparisons
 from mutascope_server.store.job_tables import Job
 from mutascope_server.store.pull_tables import PullRequest
 from mutascope_server.store.tables import Project, Run
@@ -213,14 +213,16 @@ def _insider(caller: Who) -> Caller:
 class _Compared(NamedTuple):
     head: Run
     base: Run
-    #: Takes whether the unchanged survivors must be listed too.
-    comparison: Callable[[bool], Comparison]
+    session: Session
+    comparisons: Comparisons
+
+    def comparison(self, with_unchanged: bool = False) -> Comparison:
+        return self.comparisons.get(self.session, self.base, self.head, with_unchanged)
 
 
 def _compared(request: Request, session: Database, caller: Who, run_id: RunId, base: RunId) -> _Compared:
     head, earlier = find_run(session, caller, run_id), find_run(session, caller, base)
-    comparisons = request.app.state.comparisons
-    return _Compared(head, earlier, partial(comparisons.get, session, earlier, head))
+    return _Compared(head, earlier, session, request.app.state.comparisons)
 
 
 def _readable_projects(session: Database, caller: Who) -> list[Project]:

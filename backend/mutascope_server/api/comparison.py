@@ -17,7 +17,7 @@ router = new_router("Comparison")
 @router.get("/runs/{run_id}/compare/{base}", dependencies=LOADS_RUNS)
 def compare_runs(request: Request, compared: Compared) -> shapes.Comparison:
     """Counts in all and for every file, those with the most new and regressed survivors first."""
-    head, base, comparison = compared.head, compared.base, compared.comparison(False)
+    head, base, comparison = compared.head, compared.base, compared.comparison()
     return shapes.Comparison(
         head=shapes.Run.of(head, site_url(request)),
         base=shapes.Run.of(base, site_url(request)),
@@ -43,7 +43,7 @@ def list_changed_mutants(
     change: Annotated[list[Change] | None, Query(description="May be given several times")] = None,
 ) -> shapes.Page[shapes.ChangedMutant]:
     """Each survivor of either run, with its partner in the other."""
-    comparison = compared.comparison(not change or Change.UNCHANGED in change)
+    comparison = compared.comparison(with_unchanged=not change or Change.UNCHANGED in change)
     files = (file for file in comparison.files if not path or file.path == path)
     found = [
         (file, entry) for file in files for entry in file.entries if not change or entry.change in change

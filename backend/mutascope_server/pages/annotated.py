@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from typing import NamedTuple
 
 from mutascope.report.comparison.tokens import difference
@@ -65,6 +66,7 @@ class Coloured:
         first, stop = found.first_line, found.first_line + len(found.old)
         is_cut = self.source.offset(mutant.end) - self.source.offset(mutant.start) > MAX_CHANGE
         above, below = self.lines(first - context, first - 1), self.lines(stop, stop + context - 1)
+        above = list(dropwhile(lambda line: not line, above))
         return replace(found, above=_clipped(above), below=[] if is_cut else _clipped(below))
 
 

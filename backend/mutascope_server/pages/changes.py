@@ -1,14 +1,14 @@
 """One page of a comparison: for each file its own diff, with the survivors that changed in their places."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sqlalchemy.orm import Session
 
 from mutascope.report.comparison import Change, Entry, FileChanges
-from mutascope.report.model import SURVIVORS, Mutant
+from mutascope.report.model import SURVIVORS
 from mutascope_server.pages.annotated import Coloured, Diff, diffs
 from mutascope_server.pages.code_diff import CodeDiff
 from mutascope_server.pages.paging import Page
@@ -35,97 +35,96 @@ class Section:
     entries: list[Entry] = field(default_factory=list)
     #: None where an import lacks the source.
     code: CodeDiff | None = None
-    #: For the base and the head, by line. Without `code`, all are at 0.
-    cards: tuple[dict[int, list[Card]], ...] = field(
-        default_factory=lambda: (defaultdict(list), defaultdict(list))
-    )
+    #: By line. Without `code`, all are at 0.
+    old_cards: dict[int, list[Card]] = field(default_factory=lambda: defaultdict(list))
+    new_cards: dict[int, list[Card]] = field(default_factory=lambda: defaultdict(list))
 
     @property
     def is_edited(self) -> bool:
         if self.old and self.new:
             is_known = not (self.old.partial or self.new.partial)
             return is_known and (self.old.path, self.old.source_hash) != (self.new.path, self.new.source_hash)
+        # That one run lacks a file need not mean that it was added or deleted.
         return bool(self.changes.counts[Change.NEW] + self.changes.counts[Change.REMOVED])
 
 
 class Changes:
     def __init__(self, session: Session, base: Run, head: Run, files: Sequence[FileChanges]) -> None:
-        self._session, self._runs = session, (base, head)
-        olds, news = ({file.path: file for file in queries.files(session, run)} for run in self._runs)
+        self._session, self._base, self._head = session, base, head
+        olds, news = ({file.path: file for file in queries.files(session, run)} for run in (base, head))
         self.all = [
             Section(each, olds.get(each.base_path or ""), news.get(each.head_path or "")) for each in files
         ]
 
     def paged(self, wanted: Collection[Change], number: int, with_quiet: bool) -> tuple[Page, list[Section]]:
-        sizes = [sum(map(self._listed(each.changes).get, wanted, [0] * len(wanted))) for each in self.all]
+        sizes = [_listed(each.changes, wanted) for each in self.all]
         page, passed, shown = Page.nearest(number, PER_PAGE, sum(sizes)), 0, []
-        unread: list[tuple[File, int]] = []
-        skipped = 0
+        unread: dict[Section, range] = {}
         for section, size in zip(self.all, sizes, strict=True):
-            low, high = max(0, page.offset - passed), min(size, page.offset + page.size - passed)
+            part = range(max(0, page.offset - passed), min(size, page.offset + page.size - passed))
             passed += size
-            if low >= high:
-                continue
-            shown.append(section)
-            if section.changes.unread and section.new:
-                unread.append((section.new, high))
-                skipped += low
-            else:
-                section.entries = [each for each in section.changes.entries if each.change in wanted][
-                    low:high
-                ]
-        self._read_unchanged(shown, unread, skipped)
+            if part:
+                shown.append(section)
+                entries = [each for each in section.changes.entries if each.change in wanted]
+                section.entries = entries[part.start : part.stop]
+                if section.changes.unread:
+                    unread[section] = part
+        self._read_unchanged(unread)
         if with_quiet and page.number == page.last:
             quiet = (each for each, size in zip(self.all, sizes, strict=True) if not size)
             shown += [each for each in quiet if each.is_edited][:QUIET_FILES]
         return page, shown
 
-    @staticmethod
-    def _listed(file: FileChanges) -> dict[str, int]:
-        counts = file.counts
-        return counts | {Change.UNKNOWN: counts[Change.UNKNOWN] - file.unlisted}
-
-    def _read_unchanged(self, shown: list[Section], counts: list[tuple[File, int]], skipped: int) -> None:
+    def _read_unchanged(self, parts: Mapping[Section, range]) -> None:
         """Of the files that were only counted. Just the first may start late, and the last end early."""
-        limit = sum(count for _, count in counts) - skipped
-        found = dict(
-            queries.mutants_across(self._session, self._runs[1], counts, SURVIVORS, skipped, limit).found
-        )
-        for section in shown:
-            if section.new and section.new in found:
-                section.entries = [Entry(Change.UNCHANGED, each, each) for each in found[section.new]]
+        sections = {each.new: each for each in parts if each.new}
+        counts = [(file, parts[each].stop) for file, each in sections.items()]
+        offset, limit = sum(part.start for part in parts.values()), sum(map(len, parts.values()))
+        listing = queries.mutants_across(self._session, self._head, counts, SURVIVORS, offset, limit)
+        for file, mutants in listing.found:
+            sections[file].entries = [Entry(Change.UNCHANGED, each, each) for each in mutants]
 
     def fill(self, shown: list[Section], is_split: bool) -> None:
-        texts = queries.sources(
-            self._session, [file for each in shown for file in (each.old, each.new) if file]
-        )
-        tested = [self._with_tests(shown, side) for side in (0, 1)]
+        olds, news = [each.old for each in shown if each.old], [each.new for each in shown if each.new]
+        texts = queries.sources(self._session, olds + news)
+        self._add_tests(shown, olds, news)
         room = ROWS_A_PAGE
         for section in shown:
             files = section.old, section.new
-            sides = [Coloured(texts[file] if file else "", file.language if file else "") for file in files]
+            old, new = (Coloured(texts[file], file.language) if file else Coloured("", "") for file in files)
             has_code = not any(file and file.partial for file in files)
             for entry in section.entries:
-                base, head = (
-                    each and own.get(each.id, each) for each, own in zip(entry[1:], tested, strict=True)
+                file, text, cards = (
+                    (section.new, new, section.new_cards)
+                    if entry.head
+                    else (section.old, old, section.old_cards)
                 )
-                side, mutant = (1, head) if head else (0, base)
-                file = files[side]
+                mutant = entry.head or entry.base
                 assert mutant and file
-                diff = (
-                    diffs("", [mutant], file.language, True)[0] if file.partial else sides[side].diff(mutant)
-                )
-                line = min(mutant.start.line, sides[side].count) if has_code else 0
-                section.cards[side][line].append(Card(Entry(entry.change, base, head), diff))
+                diff = diffs("", [mutant], file.language, True)[0] if file.partial else text.diff(mutant)
+                cards[min(mutant.start.line, text.count) if has_code else 0].append(Card(entry, diff))
             if has_code:
-                section.code = CodeDiff(sides[0], sides[1], is_split)
-                # That one run lacks a file need not mean that it was added or deleted.
                 most = min(room, ROWS_A_FILE) if len(self.all) > 1 else ROWS_ALONE
-                lines = (section.cards[side].keys() - {0} for side in (0, 1))
-                room -= section.code.unfold(next(lines), next(lines), most if section.is_edited else 0)
+                section.code = CodeDiff(old, new, is_split)
+                lines = section.old_cards.keys() - {0}, section.new_cards.keys() - {0}
+                room -= section.code.unfold(*lines, most if section.is_edited else 0)
 
-    def _with_tests(self, shown: list[Section], side: int) -> dict[str, Mutant]:
+    def _add_tests(self, shown: list[Section], olds: list[File], news: list[File]) -> None:
         """A comparison is made without them."""
-        ids = [mutant.id for each in shown for entry in each.entries if (mutant := entry[1:][side])]
-        files = filter(None, ((each.old, each.new)[side] for each in shown))
-        return queries.with_ids(self._session, self._runs[side], files, ids)
+        entries = [entry for each in shown for entry in each.entries]
+        bases = queries.with_ids(
+            self._session, self._base, olds, [each.base.id for each in entries if each.base]
+        )
+        heads = queries.with_ids(
+            self._session, self._head, news, [each.head.id for each in entries if each.head]
+        )
+        for section in shown:
+            section.entries = [
+                Entry(change, base and bases.get(base.id, base), head and heads.get(head.id, head))
+                for change, base, head in section.entries
+            ]
+
+
+def _listed(file: FileChanges, wanted: Collection[Change]) -> int:
+    counts = file.counts
+    return sum(counts[change] for change in wanted) - (file.unlisted if Change.UNKNOWN in wanted else 0)

@@ -47,7 +47,7 @@ def compare(
 ) -> HTMLResponse:
     if show not in _SHOWN:
         raise HTTPException(400, f"There is no filter {show!r}. {suggestion(show, _SHOWN)}")
-    head, base, comparison = compared.head, compared.base, compared.comparison(False)
+    head, base, comparison = compared.head, compared.base, compared.comparison()
     files = [file for file in comparison.files if path in ("", file.path)]
     if path and not files:
         raise HTTPException(404, f"Neither run has a file {path}.")
@@ -57,7 +57,11 @@ def compare(
     touched = [
         each for each in changes.all if each.is_edited or any(map(each.changes.counts.get, _SHOWN["changed"]))
     ]
-    state = {"show": show * (show != "changed"), "view": view * (view != "unified"), "path": path}
+    state = {
+        "show": "" if show == "changed" else show,
+        "view": "" if view == "unified" else view,
+        "path": path,
+    }
     return render(
         "compare.html",
         request=request,

@@ -1,15 +1,12 @@
 """What people ask of a pull request."""
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
 from mutascope_server import logs
 from mutascope_server.pulls import pushes
 from mutascope_server.store.parts import Conflict
-from mutascope_server.store.pull_tables import UNSETTLED, PullRequest, Push, PushState
-from mutascope_server.store.tables import File, MutantRow, Run
-from mutascope_server.store.triage_tables import MarkRow, TriageAction
+from mutascope_server.store.pull_tables import UNSETTLED, PullRequest, PushState
 
 
 def approve(session: Session, pull_id: int, commit: str, by: str) -> PullRequest:
@@ -44,28 +41,6 @@ def run_again(session: Session, pull_id: int, by: str) -> PullRequest:
     if not push or push.state not in UNSETTLED:
         pushes.begin(session, pull, f"run again by {by}")
     return pull
-
-
-def review_again(session: Session, action: TriageAction) -> None:
-    """The open pull requests that have a mutant of this action. No test runs."""
-    heads = (
-        select(Push.run_id)
-        .join(PullRequest, (PullRequest.id == Push.pull_id) & (PullRequest.head == Push.commit))
-        .where(PullRequest.project_id == action.project_id, PullRequest.state == "open")
-    )
-    paths, ids = (select(each).filter_by(action_id=action.id) for each in (MarkRow.path, MarkRow.mutant))
-    has_one = select(MutantRow.id).where(MutantRow.file_id == File.id, MutantRow.id.in_(ids)).exists()
-    files = select(File.run_id).join(Run).where(File.run_id.in_(heads), File.path.in_(paths))
-    runs = set(session.scalars(files.where(has_one | (Run.tool != ""))))
-    for pull_id in sorted(set(session.scalars(select(Push.pull_id).where(Push.run_id.in_(runs))))):
-        pull = pushes.locked_by_id(session, pull_id)
-        old = pushes.current(session, pull) if pull and pull.is_open else None
-        if old and old.state == PushState.DONE and old.run_id in runs:
-            # A push of its own, since a forge keeps the annotations of a finished check.
-            occasion = old.occasion if old.occasion == pushes.UPLOADED else f"triage by {action.by}"
-            push = pushes.add(session, old.pull, old.commit, occasion, old.before)
-            push.run_id, push.job_id, push.base_job_id = old.run_id, old.job_id, old.base_job_id
-            push.state = PushState.COMPARING
 
 
 def _existing(session: Session, pull_id: int) -> PullRequest:

@@ -10,9 +10,10 @@ from sqlalchemy.orm import Session
 from mutascope_server import logs
 from mutascope_server.forges.connecting import Forges
 from mutascope_server.jobs.bell import Bell
-from mutascope_server.pulls import courier, following, inbox, launching, reviewing
+from mutascope_server.pulls import courier, following, inbox, launching, reviewing, revising
 from mutascope_server.store.job_tables import State, Step, Task
 from mutascope_server.store.pull_tables import Delivery, DeliveryState, PullRequest, Push, PushState
+from mutascope_server.store.triaged import Triages
 
 _PAUSE_SECONDS = 0.3
 _COURIERS = 4
@@ -46,11 +47,13 @@ class Chores:
         )
 
     def keep_reviewing(self, stop: threading.Event) -> None:
+        triages = Triages()
         self._repeat(
             stop,
             "reviews",
             (None, lambda: following.follow_jobs(self._engine)),
-            (None, lambda: reviewing.review_ready(self._engine, self._forges)),
+            (1, lambda: revising.follow_triage(self._engine, triages)),
+            (None, lambda: reviewing.review_ready(self._engine, self._forges, triages)),
         )
 
     def keep_telling(self, stop: threading.Event) -> None:

@@ -12,17 +12,17 @@ from mutascope.report.fields import collector_paused
 from mutascope.report.model import SURVIVORS, total
 from mutascope.report.review.gates import Gates
 from mutascope.report.review.making import review
-from mutascope.report.triage.marks import dismissed, standings_in
 from mutascope_server import logs
 from mutascope_server.forges.connecting import Forges
 from mutascope_server.forges.model import ForgeError
 from mutascope_server.jobs.transactions import OUTAGES, changing, clock, is_outage
-from mutascope_server.pulls import bases, following, launching, links, pushes
+from mutascope_server.pulls import bases, following, launching, links, pushes, revising
 from mutascope_server.pulls.bases import Base
 from mutascope_server.store import marks, rows
 from mutascope_server.store.job_tables import Job, State
 from mutascope_server.store.pull_tables import Push, PushState
 from mutascope_server.store.tables import Run
+from mutascope_server.store.triaged import Triages
 
 #: While the forge cannot name the merge base of an upload: between tries, and in all.
 _PAUSE, _PATIENCE = timedelta(seconds=15), timedelta(hours=1)
@@ -30,7 +30,7 @@ _PAUSE, _PATIENCE = timedelta(seconds=15), timedelta(hours=1)
 _LOGIN_PATIENCE = timedelta(days=7)
 
 
-def review_ready(engine: Engine, forges: Forges) -> None:
+def review_ready(engine: Engine, forges: Forges, triages: Triages | None = None) -> None:
     with Session(engine) as session:
         now = clock(session)
         is_due = (Push.state == PushState.COMPARING) & (Push.not_before.is_(None) | (Push.not_before <= now))
@@ -48,14 +48,14 @@ def review_ready(engine: Engine, forges: Forges) -> None:
         ]
     for push_id in ready:
         try:
-            _review(engine, forges, push_id)
+            _review(engine, forges, triages or Triages(), push_id)
         except Exception as error:
             if isinstance(error, OUTAGES) and is_outage(error):
                 raise
             _note_failure(engine, push_id, error)
 
 
-def _review(engine: Engine, forges: Forges, push_id: int) -> None:
+def _review(engine: Engine, forges: Forges, triages: Triages, push_id: int) -> None:
     """The slow part holds no lock. If two servers do it at once, the first to write wins."""
     line = _line(engine, forges, push_id)
     with changing(engine) as session:
@@ -67,17 +67,17 @@ def _review(engine: Engine, forges: Forges, push_id: int) -> None:
         if not head or (base_id and not earlier):
             return  # one was deleted, as the next try will see
         notes = [base.note] if base.note else []
-        project_id, report = head.project_id, bases.with_checks(session, head)
-        edition, triaged = (
-            marks.edition(session, project_id),
-            standings_in(report, marks.current(session, project_id)),
-        )
+        edition, dismissed = marks.edition(session, head.project_id), triages.of(session, head).dismissed
         made = review(
-            report, bases.with_checks(session, earlier) if earlier else None, gates, notes, dismissed(triaged)
+            bases.with_checks(session, head),
+            bases.with_checks(session, earlier) if earlier else None,
+            gates,
+            notes,
+            dismissed,
         )
     with changing(engine) as session:
-        # After a triage in between, the next try starts anew.
-        if (push := _comparing(session, push_id)) and marks.edition(session, project_id) == edition:
+        if push := _comparing(session, push_id):
+            push.triage, push.dismissed = edition, revising.digest(dismissed)
             push.review, push.headline = rows.clean(made.to_json()), rows.clean(made.headline)
             push.passed, push.base_run_id = (
                 made.passed,

@@ -26,8 +26,6 @@ class Since(NamedTuple):
     run_id: int
     commit: str | None
     started: datetime
-    #: How many those are, with the run that was asked about.
-    runs: int
     #: The run before them. None if no earlier one is stored, or was looked at.
     before: int | None
 
@@ -37,7 +35,17 @@ def note_survivors(session: Session, run: Run, survivors: Iterable[tuple[str, Mu
     edits: dict[str, list[tuple[Any, ...]]] = {}
     for path, own in groupby(survivors, lambda pair: pair[0]):
         edits.setdefault(storable(path), []).extend(
-            (each.id, *each.start, *each.end, each.operator, each.replacement, each.description)
+            (
+                each.id,
+                *each.start,
+                *each.end,
+                each.operator,
+                each.replacement,
+                each.description,
+                each.hunk,
+                each.function,
+                *map(str, each.lacks),
+            )
             for _, each in own
         )
     values = []
@@ -58,23 +66,21 @@ def since(session: Session, run: Run, path: str, ids: Collection[str]) -> dict[s
     files = {row.digest or row.file_id: row.file_id for row in earlier if row.file_id}
     texts = dict(session.execute(select(File.id, File.survivors).where(File.id.in_(files.values()))).all())
     found: dict[str, Since] = {}
-    living, first = set(ids), Since(run.id, run.commit, run.started, 1, None)
+    living, first, passed = set(ids), Since(run.id, run.commit, run.started, None), set()
     for row in earlier:
-        if (file_id := files.get(row.digest or row.file_id)) is None:
-            ended = set(living)
-        else:  # a text that was seen before can end no more of them
-            text = texts.pop(file_id, None)
-            ended = set() if text is None else living.difference(text.split("\n"))
-        found |= dict.fromkeys(ended, first._replace(before=row.id))
-        if not (living := living - ended):
-            break
-        first = Since(row.id, row.commit, row.started, first.runs + 1, None)
+        if (key := row.digest or row.file_id) not in passed:
+            passed.add(key)
+            ended = living.difference((texts[files[key]] or "").split("\n") if key else ())
+            found |= dict.fromkeys(ended, first._replace(before=row.id))
+            if not (living := living - ended):
+                break
+        first = Since(row.id, row.commit, row.started, None)
     return found | dict.fromkeys(living, first)
 
 
 def _lineage(session: Session, run: Run, path: str) -> list[Any]:
     """The whole runs before it, newest first: of its branch, and before those of the default branch."""
-    is_own = Run.branch == run.branch
+    is_own = _is_of_branch(run)
     query = (
         select(Run.id, Run.commit, Run.started, Run.branch, File.id.label("file_id"), File.digest)
         .outerjoin(File, (File.run_id == Run.id) & (File.path == path))
@@ -86,10 +92,15 @@ def _lineage(session: Session, run: Run, path: str) -> list[Any]:
     return [row for place, row in enumerate(rows) if place >= start or row.branch == run.branch]
 
 
+def _is_of_branch(run: Run) -> queries.Condition:
+    """A pull request's runs are no part of a branch that only has the same name."""
+    return (Run.branch == run.branch) & (Run.pull_request.is_(None) | (Run.pull_request == run.pull_request))
+
+
 def trend(session: Session, latest: Run, count: int) -> list[Run]:
     """The whole runs of its branch and tool up to it, oldest first."""
     query = select(Run).where(*queries.is_whole(latest.project_id), queries.is_before(latest))
-    query = query.filter_by(branch=latest.branch, tool=latest.tool).order_by(*queries.NEWEST_FIRST)
+    query = query.where(_is_of_branch(latest), Run.tool == latest.tool).order_by(*queries.NEWEST_FIRST)
     return [*reversed(session.scalars(query.limit(count - 1)).all()), latest]
 
 
@@ -107,7 +118,7 @@ def named_run(session: Session, project: Project, name: str) -> Run:
     tries = [Run.branch == name]
     if number:
         tries.append((Run.pull_request if number[1] in ("#", "!") else Run.id) == int(number[2]))
-    runs = select(Run).where(Run.project_id == project.id).order_by(Run.narrowed, Run.complete.desc())
+    runs = select(Run).where(Run.project_id == project.id).order_by(*queries.WHOLE_FIRST)
     for condition in tries:
         if run := session.scalar(runs.where(condition).order_by(*queries.NEWEST_FIRST).limit(1)):
             return run

@@ -27,7 +27,8 @@ def load_report(session: Session, run: Run, with_tests: bool = True, unread: Col
     for file, text in session.execute(
         select(File, texts).join(Source).where(File.run_id == run.id).order_by(File.id)
     ):
-        wanted += [file.id] * (file.path not in unread)
+        if file.path not in unread:
+            wanted.append(file.id)
         files[file.id] = report.files[file.path] = FileReport(
             text, [], file.language, file.partial, file.unlisted
         )

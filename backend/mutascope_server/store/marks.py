@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import func, insert, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from mutascope.errors import BadInput, TooLarge
 from mutascope.report.triage.marks import MAX_MARKS, Mark
@@ -16,6 +16,19 @@ from mutascope_server.store.triage_tables import MarkRow, TriageAction
 
 CLEAR, UNDO, IMPORT, SYNC = "clear", "undo", "import", "sync"
 _FIELDS = [getattr(MarkRow, name) for name in Mark._fields]
+_NOW = aliased(MarkRow)
+#: A row still says what holds, be it as the copy that an undo has put back.
+_STANDS = (
+    select(_NOW.id)
+    .where(_NOW.is_current, _NOW.project_id == MarkRow.project_id)
+    .where(
+        *(
+            getattr(_NOW, name) == getattr(MarkRow, name)
+            for name in ("anchor", "path", "state", "note", "by", "at")
+        )
+    )
+    .exists()
+)
 
 
 def stamp() -> str:
@@ -39,7 +52,7 @@ def action_count(session: Session, project_id: int) -> int:
 
 def actions(session: Session, project_id: int, offset: int, limit: int) -> list[tuple[TriageAction, bool]]:
     """Newest first, each with whether anything of it still stands."""
-    stands = select(MarkRow.id).where(MarkRow.action_id == TriageAction.id, MarkRow.is_current).exists()
+    stands = select(MarkRow.id).where(MarkRow.action_id == TriageAction.id, _STANDS).exists()
     query = select(TriageAction, stands).filter_by(project_id=project_id).order_by(TriageAction.id.desc())
     return [(row[0], row[1]) for row in session.execute(query.offset(offset).limit(limit))]
 
@@ -69,11 +82,11 @@ def change(
     wanted = {(mark.path, mark.anchor): mark for mark in marks}
     known = _standing(session, project_id, [anchor for _, anchor in wanted])
 
-    def is_news(mark: Mark) -> bool:
+    def differs(mark: Mark) -> bool:
         old = known.get((mark.path, mark.anchor))
         return (old.state, old.note) != (mark.state, mark.note) if old and old.state else bool(mark.state)
 
-    if not (news := list(filter(is_news, wanted.values()))):
+    if not (news := list(filter(differs, wanted.values()))):
         return None
     made = TriageAction(
         project_id=project_id, kind=kind, by=storable(by), at=now(), note=note, count=len(news)
@@ -83,7 +96,7 @@ def change(
     olds = [old.id if (old := known.get((mark.path, mark.anchor))) else None for mark in news]
     connection, replaced = session.connection(), among(session, MarkRow.id, list(filter(None, olds)))
     connection.execute(update(MarkRow).where(replaced).values(is_current=False))
-    shared = {"project_id": project_id, "action_id": made.id, "is_current": True}
+    shared = {"project_id": project_id, "action_id": made.id, "is_current": True, "is_filed": False}
     values = [mark._asdict() | shared | {"replaces": old} for mark, old in zip(news, olds, strict=True)]
     connection.execute(insert(MarkRow), values)
     is_held = MarkRow.project_id == project_id, MarkRow.is_current, MarkRow.state != ""
@@ -97,12 +110,10 @@ def undo(session: Session, project_id: int, action_id: int, by: str) -> TriageAc
     lock(session, "triage", project_id)
     if not action(session, project_id, action_id):
         raise BadInput(f"The project has no triage action {action_id}.")
-    rows = session.execute(select(MarkRow.replaces, *_FIELDS).filter_by(action_id=action_id, is_current=True))
+    rows = session.execute(select(MarkRow.replaces, *_FIELDS).filter_by(action_id=action_id).where(_STANDS))
     standing = [(row[0], Mark._make(row[1:])) for row in rows]
-    is_earlier = among(session, MarkRow.id, [id for id, _ in standing if id])
-    earlier = {
-        row[0]: Mark._make(row[1:]) for row in session.execute(select(MarkRow.id, *_FIELDS).where(is_earlier))
-    }
+    query = select(MarkRow.id, *_FIELDS).where(among(session, MarkRow.id, [id for id, _ in standing if id]))
+    earlier = {row[0]: Mark._make(row[1:]) for row in session.execute(query)}
     restored = [earlier[id] if id else cleared(mark, by) for id, mark in standing]
     if not (made := change(session, project_id, UNDO, by, restored)):
         raise Conflict("That has been undone or replaced already.")
@@ -110,24 +121,50 @@ def undo(session: Session, project_id: int, action_id: int, by: str) -> TriageAc
     return made
 
 
-def merge(
-    session: Session, project_id: int, kind: str, by: str, marks: Sequence[Mark]
-) -> TriageAction | None:
-    """Takes in a file's marks, except where a later decision stands. `SYNC` also drops those that it lost."""
+def merge(session: Session, project_id: int, by: str, marks: Sequence[Mark]) -> TriageAction | None:
+    """Takes in a file's marks, except where a later decision stands."""
     lock(session, "triage", project_id)
-    known = _standing(session, project_id, None)
+    known = _standing(session, project_id, [mark.anchor for mark in marks])
+    return change(
+        session,
+        project_id,
+        IMPORT,
+        by,
+        [each for each in marks if _is_news(each, known.get((each.path, each.anchor)))],
+    )
 
-    def is_taken(mark: Mark) -> bool:
-        old = known.get((mark.path, mark.anchor))
-        if old is None or old.kind == kind == SYNC:
-            return True
-        # An undo puts back a mark with its first time.
-        return mark.at > (f"{old.done.isoformat(timespec='seconds')}Z" if old.kind == UNDO else old.at)
 
-    held = {(mark.path, mark.anchor) for mark in marks}
-    lost = (row for place, row in known.items() if row.kind == kind == SYNC and place not in held)
-    gone = [cleared(Mark._make(row[: len(_FIELDS)]), by) for row in lost]
-    return change(session, project_id, kind, by, [*filter(is_taken, marks), *gone])
+def sync(session: Session, project_id: int, name: str, marks: Sequence[Mark]) -> None:
+    """Like `merge`, for the served folder's file. What has changed in it or is gone counts too."""
+    lock(session, "triage", project_id)
+    known, held = _standing(session, project_id, None), {(mark.path, mark.anchor): mark for mark in marks}
+    filed = {place: row for place, row in known.items() if row.is_filed}
+    taken = [mark for place, mark in held.items() if place in filed or _is_news(mark, known.get(place))]
+    gone = [
+        cleared(Mark._make(row[: len(_FIELDS)]), name) for place, row in filed.items() if place not in held
+    ]
+    change(session, project_id, SYNC, name, taken + gone)
+    alike = [
+        row.id
+        for place, row in _standing(session, project_id, None).items()
+        if not row.is_filed
+        and (
+            row.kind == SYNC
+            or (place in held and (held[place].state, held[place].note) == (row.state, row.note))
+        )
+    ]
+    session.connection().execute(
+        update(MarkRow).where(among(session, MarkRow.id, alike)).values(is_filed=True)
+    )
+
+
+def _is_news(mark: Mark, old: Any) -> bool:
+    if old is None:
+        return True
+    if old.kind == UNDO:  # it has put back a mark with its first time
+        return mark.at > f"{old.done.isoformat(timespec='seconds')}Z" or bool(old.state and mark.at == old.at)
+    # With the same time, it is that mark as someone has edited it in the file.
+    return bool(mark.at > old.at or (old.state and mark.at == old.at))
 
 
 def cleared(mark: Mark, by: str) -> Mark:
@@ -136,7 +173,9 @@ def cleared(mark: Mark, by: str) -> Mark:
 
 def _standing(session: Session, project_id: int, anchors: list[str] | None) -> dict[tuple[str, str], Any]:
     """The last row of each place, cleared ones too."""
-    query = select(*_FIELDS, MarkRow.id, TriageAction.kind, TriageAction.at.label("done")).join(TriageAction)
+    query = select(
+        *_FIELDS, MarkRow.id, MarkRow.is_filed, TriageAction.kind, TriageAction.at.label("done")
+    ).join(TriageAction)
     query = query.where(MarkRow.project_id == project_id, MarkRow.is_current)
     if anchors is not None:
         query = query.where(among(session, MarkRow.anchor, anchors))

@@ -56,7 +56,7 @@ class Pickup:
             found = triage_file.read(self.project)
             with writing(self._engine) as session:
                 project = ensure_project(session, self.name)
-                marks.merge(session, project.id, marks.SYNC, triage_file.NAME, found)
+                marks.sync(session, project.id, triage_file.NAME, found)
             self._problems.pop(path, None)
         except BadInput as error:
             self._problems[path] = str(error)

@@ -128,6 +128,9 @@ class Push(Base):
     review: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
     headline: Mapped[str] = mapped_column(default="")
     passed: Mapped[bool | None]
+    #: The last triage action that it was held against, and a digest of what its review left out.
+    triage: Mapped[int] = mapped_column(default=0, server_default="0")
+    dismissed: Mapped[str] = mapped_column(default="", server_default="")
     #: Goes up with each change that the forge should hear of; and the last that it has heard.
     edition: Mapped[int] = mapped_column(default=1)
     told: Mapped[int] = mapped_column(default=0)

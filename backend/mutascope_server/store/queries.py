@@ -15,7 +15,7 @@ from mutascope_server.store.tables import File, GoldenPoint, MutantRow, Project,
 
 NEWEST_FIRST = Run.started.desc(), Run.id.desc()
 IN_SOURCE_ORDER = MutantRow.start_line, MutantRow.start_column, MutantRow.rank
-_WHOLE_FIRST = Run.narrowed, Run.complete.desc(), Run.pull_request.is_not(None)
+WHOLE_FIRST = Run.narrowed, Run.complete.desc(), Run.pull_request.is_not(None)
 #: More bytes than `[]` takes in either database, and fewer than any entry.
 _EMPTY_LIST = 16
 _BASES_TRIED = 10
@@ -32,7 +32,7 @@ class Overview(NamedTuple):
 def projects(session: Session, *conditions: Condition) -> list[Overview]:
     """Those that have runs."""
     usual = Run.branch == Project.default_branch, Run.branch.in_(("main", "master"))
-    order = *_WHOLE_FIRST, *map(_first, usual), *NEWEST_FIRST
+    order = *WHOLE_FIRST, *map(_first, usual), *NEWEST_FIRST
     ranked = (
         select(
             Run.id,
@@ -71,7 +71,7 @@ def latest_whole_run(session: Session, project: Project, branch: str | None = No
     """Of the branch, else the default branch, else `main` or `master`, else any. Pull requests come last."""
     branch = branch or project.default_branch
     query = _whole_runs(project.id).where(Run.branch == branch if branch else true())
-    order = *_WHOLE_FIRST, _first(Run.branch.in_(("main", "master"))), *NEWEST_FIRST
+    order = *WHOLE_FIRST, _first(Run.branch.in_(("main", "master"))), *NEWEST_FIRST
     found: Run | None = session.scalar(query.order_by(*order).limit(1))
     return found
 

@@ -38,6 +38,8 @@ class MarkRow(Base):
     #: The row that it follows.
     replaces: Mapped[int | None] = mapped_column(BIG)
     is_current: Mapped[bool]
+    #: The served folder's file said the same when it was last read, so a change there is news.
+    is_filed: Mapped[bool]
     path: Mapped[str]
     anchor: Mapped[str] = mapped_column(index=True)
     state: Mapped[str]

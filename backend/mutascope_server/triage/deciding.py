@@ -1,7 +1,7 @@
-"""Marks survivors, takes that back, or imports a file; and has the open reviews follow."""
+"""Marks survivors, takes that back, or imports a file."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from sqlalchemy import ColumnElement, Engine
 from sqlalchemy.orm import Session
@@ -9,9 +9,8 @@ from sqlalchemy.orm import Session
 from mutascope.errors import BadInput, TooLarge
 from mutascope.report.model import SURVIVORS, FileReport, Mutant
 from mutascope.report.triage import file as triage_file
-from mutascope.report.triage.marks import MAX_MARKS, STATES, Mark, blank_marks, checked_note
+from mutascope.report.triage.marks import MAX_MARKS, STATES, Mark, blank_marks, can_mark, checked_note
 from mutascope.text import storable, suggestion
-from mutascope_server.pulls.actions import review_again
 from mutascope_server.store import marks, queries, rows
 from mutascope_server.store.database import writing
 from mutascope_server.store.tables import File, MutantRow, Project, Run
@@ -28,17 +27,15 @@ def decided(
     """The marks that give this state to the run's survivors which meet the conditions. It only reads."""
     if state not in (known := (*STATES, NONE)):
         raise BadInput(f"There is no triage state {state[:40]!r}. {suggestion(state[:40], known)}")
-    said = {"state": state, "note": checked_note(note), "by": storable(by), "at": marks.stamp()}
-    found = []
+    note, now, found = checked_note(note), marks.stamp(), []
     for mutant, blank in _survivors(session, run, *which):
+        # A lapsed mark is left alone, since it may still hold on another branch.
         standing = triaged.by_id.get(mutant.id)
-        if state == NONE:
-            found += [marks.cleared(standing.mark, by)] if standing else []
-            continue
-        found.append(blank._replace(**said))  # type: ignore[arg-type]
-        # A lapsed mark stays, since it still holds for other branches.
-        if standing and not standing.is_lapsed and standing.mark.path != blank.path:
-            found.append(standing.mark._replace(**said))  # type: ignore[arg-type]
+        held = standing.mark if standing and not standing.is_lapsed else None
+        if state != NONE:
+            found.append((held or blank)._replace(state=state, note=note, by=storable(by), at=now))
+        elif held:
+            found.append(marks.cleared(held, by))
     return found
 
 
@@ -55,7 +52,9 @@ def _survivors(session: Session, run: Run, *which: ColumnElement[bool]) -> Itera
         by_file[file_id].append(mutant)
     files = [file for file in queries.files(session, run) if file.id in by_file]
     for file, text in queries.sources(session, files).items():
-        own = FileReport(text, by_file[file.id], file.language, file.partial)
+        markable = [mutant for mutant in by_file[file.id] if can_mark(file.partial, mutant)]
+        # With none that can be marked, the error says why.
+        own = FileReport(text, markable or by_file[file.id], file.language, file.partial)
         yield from zip(own.mutants, blank_marks(file.path, own, own.mutants, not run.tool), strict=True)
 
 
@@ -63,20 +62,16 @@ def record(
     engine: Engine, project: Project, state: str, by: str, decisions: list[Mark]
 ) -> TriageAction | None:
     kind, note = marks.CLEAR if state == NONE else state, decisions[0].note if decisions else ""
-    return _carry_out(engine, lambda session: marks.change(session, project.id, kind, by, decisions, note))
+    with writing(engine) as session:
+        return marks.change(session, project.id, kind, by, decisions, note)
 
 
-def undo(engine: Engine, project: Project, action_id: int, by: str) -> TriageAction | None:
-    return _carry_out(engine, lambda session: marks.undo(session, project.id, action_id, by))
+def undo(engine: Engine, project: Project, action_id: int, by: str) -> TriageAction:
+    with writing(engine) as session:
+        return marks.undo(session, project.id, action_id, by)
 
 
 def bring_in(engine: Engine, project: Project, data: bytes, by: str) -> TriageAction | None:
     found = triage_file.parse(data, "The file")
-    return _carry_out(engine, lambda session: marks.merge(session, project.id, marks.IMPORT, by, found))
-
-
-def _carry_out(engine: Engine, change: Callable[[Session], TriageAction | None]) -> TriageAction | None:
     with writing(engine) as session:
-        if made := change(session):
-            review_again(session, made)
-        return made
+        return marks.merge(session, project.id, by, found)

@@ -16,6 +16,7 @@
     const open = new Set(unfolded(part).map(nameOf));
     const shut = new Set([...part.querySelectorAll('.fold[aria-expanded="false"]')].map((each) => each.ariaLabel));
     const focused = document.activeElement?.closest(".mutant")?.id;
+    fresh.append(...part.querySelectorAll(".toast:not(.bulk)"));
     part.replaceWith(fresh);
     for (const details of fresh.querySelectorAll("details")) details.open ||= open.has(nameOf(details));
     for (const button of fresh.querySelectorAll("button.fold")) if (shut.has(button.ariaLabel)) button.click();

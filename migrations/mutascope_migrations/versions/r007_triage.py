@@ -13,6 +13,8 @@ _MUTANT = sa.table("mutant", sa.column("file_id"), sa.column("id", sa.Text), sa.
 
 def upgrade() -> None:
     op.add_column("run", sa.Column("tolerances", sa.JSON, nullable=False, server_default="[]"))
+    op.add_column("push", sa.Column("triage", sa.Integer, nullable=False, server_default="0"))
+    op.add_column("push", sa.Column("dismissed", sa.Text, nullable=False, server_default=""))
     for name in ("survivors", "digest"):
         op.add_column("file", sa.Column(name, sa.Text))
     ids = sa.select(sa.func.aggregate_strings(_MUTANT.c.id, "\n")).where(
@@ -37,7 +39,7 @@ def upgrade() -> None:
         *(sa.Column(name, sa.Integer, nullable=False) for name in ("project_id", "action_id", "line")),
         *(sa.Column(name, sa.Text, nullable=False) for name in texts.split()),
         sa.Column("replaces", _BIG),
-        sa.Column("is_current", sa.Boolean, nullable=False),
+        *(sa.Column(name, sa.Boolean, nullable=False) for name in ("is_current", "is_filed")),
         sa.PrimaryKeyConstraint("id", name="pk_mark"),
         _link("mark", "project_id", "project"),
         _link("mark", "action_id", "triage_action"),
