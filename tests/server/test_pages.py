@@ -133,6 +133,8 @@ def test_a_comparison_that_skips_equal_files_says_what_a_whole_one_does(api, mon
         answer = api.client.get("/projects/demo/compare", params={"base": base_name, "head": head_name})
         assert answer.headers["location"] == "/runs/2/compare/1"
     assert "no run of a branch" in api.client.get("/projects/demo/compare?base=nope&head=main").text
+    api.upload(commit(3, files, branch="topic"), pull_request=7)
+    assert api.client.get("/runs/3/compare").headers["location"] == "/runs/3/compare/1"
     assert "compare?head=" in api.client.get("/runs/1/compare").headers["location"]
 
 

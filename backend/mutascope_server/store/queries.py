@@ -100,7 +100,9 @@ def optimizers_base(session: Session, run: Run) -> Run | None:
 def _before(run: Run, peers: Any) -> Any:
     """The likeliest base first."""
     usual = usual_branches(run.project)
-    order = _first(Run.tool == run.tool), _first(Run.branch == run.branch), _first(Run.branch.in_(usual))
+    # A pull request answers for all of its branch, so an earlier run of that is no base for it.
+    is_own = Run.branch.in_(usual) if run.pull_request else Run.branch == run.branch
+    order = _first(Run.tool == run.tool), _first(is_own), _first(Run.branch.in_(usual))
     return peers.where(is_before(run), Run.pull_request.is_(None)).order_by(*order, *NEWEST_FIRST)
 
 
