@@ -11,10 +11,11 @@ from mutascope.report.causes import CAUSES
 from mutascope.report.model import SURVIVORS, FileReport, Mutant, Position, Report, Status, TestResult
 from mutascope.report.triage.marks import blank_marks
 from mutascope.text import digest_of
-from mutascope_server.store import marks
+from mutascope_server.store import projects
 from mutascope_server.store.database import writing
-from mutascope_server.store.saving import ensure_project, save_run
+from mutascope_server.store.saving import save_run
 from mutascope_server.store.tables import Project, Run
+from mutascope_server.triage import deciding
 
 LARGE = "pkg/core/large.py"
 _OPERATORS = "arithmetic", "comparison", "number", "change-axis", "drop-detach"
@@ -99,19 +100,24 @@ class History:
 
 
 def fill(engine: Engine, name: str, mutants: int, runs: int) -> list[int]:
-    """Unless the project is there. Every thirtieth survivor of its last run is triaged. Returns its runs."""
+    """Unless the project is there. Halfway, every thirtieth survivor is triaged. Returns its runs."""
     query = select(Run.id).join(Project).where(Project.name == name).order_by(Run.id)
     with Session(engine) as session:
         if found := list(session.scalars(query)):
             return found
-    history = History(mutants)
-    for number, report in enumerate(history.reports(runs)):
+    for number, report in enumerate(History(mutants).reports(runs)):
         with writing(engine) as session:
             found.append(save_run(session, name, report, str(number)))
+        if number == runs // 2:
+            _triage(engine, name, report)
+    return found
+
+
+def _triage(engine: Engine, name: str, report: Report) -> None:
     held = []
-    for path, file in history.report.files.items():
+    for path, file in report.files.items():
         survivors = [each for each in file.mutants if each.status in SURVIVORS][::30]
         held += [each._replace(state="accepted") for each in blank_marks(path, file, survivors, True)]
-    with writing(engine) as session:
-        marks.change(session, ensure_project(session, name).id, "accepted", "the benchmark", held)
-    return found
+    with Session(engine) as session:
+        project = projects.named(session, name)
+    deciding.record(engine, project, "accepted", "the benchmark", held)

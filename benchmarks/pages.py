@@ -37,9 +37,9 @@ PAGES = (
     *(f"/runs/{{run}}{rest}" for rest in ("", "?cause=unchecked&family=ml", "?q=step_7")),
     *(
         f"/runs/{{run}}/mutants{rest}"
-        for rest in ("", "?triage=untriaged&page=40", "?triage=accepted", "/{id}")
+        for rest in ("", "?triage=untriaged&page=80", "?triage=accepted", "/{id}")
     ),
-    *(_FILE + rest for rest in ("", "?show=all", "?view=compact", "?show=timeout")),
+    *(_FILE + rest for rest in ("", "?show=all", "?view=compact", "?show=timeout", "?show=timeout&unfold=1")),
     *(f"/runs/{{run}}/{rest}" for rest in ("groups", "groups/{group}", "tests", "findings", "tolerances")),
     *(
         f"/runs/{{run}}/{rest}"

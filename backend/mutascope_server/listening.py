@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import gc
 import socket
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -46,7 +47,7 @@ def listen(
         try:
             app = create_app(engine, project, names)
             for problem in app.state.pickup.refresh():
-                click.echo(printable(f"Skipped a run: {problem}"), err=True)
+                click.echo(printable(f"Skipped a file: {problem}"), err=True)
             _warn_of_no_users(engine, is_private, has_proxy=bool(host_names or app.state.public_url))
             shown = f"[{address}]" if ":" in address else address
             config = uvicorn.Config(
@@ -63,6 +64,7 @@ def listen(
                 chores.append(LocalWorker(engine, project, python).keep_running)
             with contextlib.suppress(KeyboardInterrupt), _in_background(chores):
                 click.echo(printable(f"Serving {project.name} at http://{shown}:{port}/ (Ctrl-C stops)"))
+                gc.freeze()  # or a full collection would walk all modules in the middle of a request
                 uvicorn.Server(config).run([listener])
         finally:
             engine.dispose()
@@ -95,7 +97,10 @@ def _bind(host: str, port: int) -> socket.socket:
     try:
         found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
         family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
-        return socket.create_server(address, family=family)
+        listener = socket.create_server(address, family=family)
+        # Connections inherit it. Without it, a body waits 40 ms for the headers to be acknowledged.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return listener
     except UnicodeError:
         raise BadInput(f"--host {host!r} is not a host name.") from None
     except OSError as error:

@@ -57,6 +57,7 @@ def test_first_revisions_runs_open_whole(url):
     engine = open_database(url)
     with Session(engine) as session:
         run = session.get(Run, 1)
+        assert session.scalar(text("SELECT survivors FROM file")) == "m"
         report = load_report(session, run)
         assert (run.project.public, run.score) == (False, 0.0)
     engine.dispose()

@@ -13,7 +13,7 @@ from harness.pages import CLIP, SCALE, cards, commit, survivors, words
 from mutascope.report.comparison import compare
 from mutascope.report.model import Status
 from mutascope_server.pages import changes, file, sections, selection
-from mutascope_server.store import projects
+from mutascope_server.store import comparing, projects
 from mutascope_server.store.database import writing
 
 FILES = {
@@ -114,8 +114,10 @@ def test_a_mutants_patch_applies_and_its_line_links_to_the_forge(api, tmp_path):
         assert f'"{start}/{report.commit}/a%20b.py#L2"' in api.client.get(f"/runs/1/mutants/{mutant.id}").text
 
 
-def test_a_comparison_that_skips_equal_files_says_what_a_whole_one_does(api, monkeypatch):
+@pytest.mark.parametrize("is_stored", [True, False])
+def test_a_comparison_that_skips_equal_files_says_what_a_whole_one_does(api, monkeypatch, is_stored):
     monkeypatch.setattr(changes, "PER_PAGE", 3)
+    monkeypatch.setattr(comparing, "MAX_SKETCHED", 10**6 * is_stored)
     files = FILES | {"same.py": SCALE.replace("scale", "same"), "too.py": CLIP.replace("clip", "same")}
     base = commit(1, files | {"gone.py": "y = g(7)\n"}, {"same", "clip", "f", ""})
     files |= {"c.py": FILES["c.py"].replace("=0", "=1"), "new.py": "def h(a): return [a, -a, 5]\n"}
@@ -123,6 +125,8 @@ def test_a_comparison_that_skips_equal_files_says_what_a_whole_one_does(api, mon
     for report in base, head:
         api.upload(report)
     whole = compare(base, head)
+    if is_stored:
+        monkeypatch.setattr(comparing, "compare", None)
     assert api.get("/runs/2/compare/1")["counts"] == whole.counts
     for change in ("new", "regressed", "fixed", "removed", "unchanged"):
         entries = [each for file in whole.files for each in file.entries if each.change == change]
@@ -133,6 +137,7 @@ def test_a_comparison_that_skips_equal_files_says_what_a_whole_one_does(api, mon
         answer = api.client.get("/projects/demo/compare", params={"base": base_name, "head": head_name})
         assert answer.headers["location"] == "/runs/2/compare/1"
     assert "no run of a branch" in api.client.get("/projects/demo/compare?base=nope&head=main").text
+    monkeypatch.undo()
     api.upload(commit(3, files, branch="topic"), pull_request=7)
     assert api.client.get("/runs/3/compare").headers["location"] == "/runs/3/compare/1"
     assert "compare?head=" in api.client.get("/runs/1/compare").headers["location"]

@@ -216,7 +216,10 @@ class _Compared(NamedTuple):
     session: Session
     comparisons: Comparisons
 
-    def comparison(self, with_unchanged: bool = False) -> Comparison:
+    def sketch(self) -> Comparison:
+        return self.comparisons.sketch(self.session, self.base, self.head)
+
+    def comparison(self, with_unchanged: bool) -> Comparison:
         return self.comparisons.get(self.session, self.base, self.head, with_unchanged)
 
 

@@ -17,7 +17,7 @@ router = new_router("Comparison")
 @router.get("/runs/{run_id}/compare/{base}", dependencies=LOADS_RUNS)
 def compare_runs(request: Request, compared: Compared) -> shapes.Comparison:
     """Counts in all and for every file, those with the most new and regressed survivors first."""
-    head, base, comparison = compared.head, compared.base, compared.comparison()
+    head, base, comparison = compared.head, compared.base, compared.sketch()
     return shapes.Comparison(
         head=shapes.Run.of(head, site_url(request)),
         base=shapes.Run.of(base, site_url(request)),

@@ -120,5 +120,5 @@ def triage_survivors(
     triaged, which = request.app.state.triages.of(session, run), among(session, MutantRow.id, ids)
     decisions = deciding.decided(session, run, triaged, asked.state, asked.note, caller.name, which)
     return Changed.of(
-        deciding.record(request.app.state.engine, run.project, asked.state, caller.name, decisions)
+        deciding.record(request.app.state.engine, run.project, asked.state, caller.name, decisions, run)
     )

@@ -18,6 +18,7 @@ from mutascope_server.jobs.transactions import clock
 from mutascope_server.store import attachments, diagnosis, drift
 from mutascope_server.store.job_tables import CPU, GPU, OPEN, Job, State, Step, Task
 from mutascope_server.store.parts import union
+from mutascope_server.store.preparing import prepare
 from mutascope_server.store.tables import Run
 
 MAX_REASON = 4000
@@ -35,6 +36,7 @@ def end(session: Session, job: Job, state: State, reason: str = "") -> None:
         _sum_up(run, job, shards)
         diagnosis.store_from_rows(session, run)
         drift.store_points(session, run)
+        prepare(session, run)
         is_blank = run.counts.keys() <= {Status.PENDING, Status.IGNORED}
         if state != State.DONE and is_blank and not (run.has_checks or run.test_results or run.coverage):
             job.run_id = None

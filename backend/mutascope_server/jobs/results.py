@@ -122,7 +122,7 @@ def change_rows(session: Session, run: Run, changes: Mapping[Place, Mapping[str,
         file.counts = _shifted(file.counts, shifts[file.id])
         file.survivors = file.digest = None
         run.counts = _shifted(run.counts, shifts[file.id])
-    run.edition += 1
+    run.edition, run.killers = run.edition + 1, None
 
 
 def _shifted(counts: Mapping[str, int], shift: Counter[str]) -> dict[str, int]:

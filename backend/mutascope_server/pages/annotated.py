@@ -42,6 +42,8 @@ class Block:
 
     lines: list[tuple[int, list[Piece]]]
     diffs: list[Diff]
+    #: How many lines before it are left out.
+    folded: int = 0
 
 
 class Coloured:
@@ -71,17 +73,37 @@ class Coloured:
 
 
 def annotate(
-    text: str, mutants: Sequence[Mutant], language: str = "python", first: int = 1, last: int | None = None
+    text: str,
+    mutants: Sequence[Mutant],
+    language: str = "python",
+    first: int = 1,
+    last: int | None = None,
+    most: int | None = None,
 ) -> list[Block]:
-    """Of the lines from `first` to `last`."""
+    """Of the lines from `first` to `last`. Beyond `most`, those farthest from any mutant are folded away."""
     whole = Coloured(text, language)
-    first = max(1, min(first, whole.count))
-    lines = list(enumerate(whole.lines(first, last or whole.count) or [[]], first))
-    by_count = defaultdict(list)
+    last = max(1, min(last or whole.count, whole.count))
+    first = max(1, min(first, last))
+    by_line = defaultdict(list)
     for mutant in mutants:
-        by_count[max(1, min(mutant.start.line - first + 1, len(lines)))].append(whole.diff(mutant))
-    ends = sorted({*by_count, len(lines)})
-    return [Block(lines[start:end], by_count[end]) for start, end in zip([0, *ends], ends, strict=False)]
+        by_line[max(first, min(mutant.start.line, last))].append(whole.diff(mutant))
+    if not most or last - first < most:
+        shown = set(range(first, last + 1))
+    elif by_line:
+        reach = max(3, most // (2 * len(by_line)))
+        shown = {
+            each for line in by_line for each in range(max(first, line - reach), min(last, line + reach) + 1)
+        }
+    else:
+        shown = set(range(first, first + most))
+    starts = sorted(line for line in shown if line - 1 not in shown or line - 1 in by_line)
+    ends = sorted(line for line in shown if line + 1 not in shown or line in by_line)
+    blocks, reached = [], first - 1
+    for start, end in zip(starts, ends, strict=True):
+        lines = list(enumerate(whole.lines(start, end) or [[]], start))
+        blocks.append(Block(lines, by_line.get(end, []), start - reached - 1))
+        reached = end
+    return [*blocks, Block([], [], last - reached)] if reached < last else blocks
 
 
 def diffs(text: str, mutants: Sequence[Mutant], language: str, partial: bool, context: int = 0) -> list[Diff]:

@@ -15,7 +15,7 @@ from mutascope_server.pages.paging import Page
 from mutascope_server.store import queries
 from mutascope_server.store.tables import File, Run
 
-PER_PAGE = 100
+PER_PAGE = 50
 #: Rows of changed code away from any survivor: of one file among others, of a page, and of a file by itself.
 ROWS_A_FILE, ROWS_A_PAGE, ROWS_ALONE = 150, 1000, 6000
 #: How many files are shown that have changed without any survivor doing so.
@@ -87,7 +87,7 @@ class Changes:
     def fill(self, shown: list[Section], is_split: bool) -> None:
         olds, news = [each.old for each in shown if each.old], [each.new for each in shown if each.new]
         texts = queries.sources(self._session, olds + news)
-        self._add_tests(shown, olds, news)
+        self._read_in_full(shown, olds, news)
         room = ROWS_A_PAGE
         for section in shown:
             files = section.old, section.new
@@ -109,8 +109,8 @@ class Changes:
                 lines = section.old_cards.keys() - {0}, section.new_cards.keys() - {0}
                 room -= section.code.unfold(*lines, most if section.is_edited else 0)
 
-    def _add_tests(self, shown: list[Section], olds: list[File], news: list[File]) -> None:
-        """A comparison is made without them."""
+    def _read_in_full(self, shown: list[Section], olds: list[File], news: list[File]) -> None:
+        """A comparison has no tests, and may have only ids."""
         entries = [entry for each in shown for entry in each.entries]
         bases = queries.with_ids(
             self._session, self._base, olds, [each.base.id for each in entries if each.base]

@@ -47,7 +47,7 @@ def compare(
 ) -> HTMLResponse:
     if show not in _SHOWN:
         raise HTTPException(400, f"There is no filter {show!r}. {suggestion(show, _SHOWN)}")
-    head, base, comparison = compared.head, compared.base, compared.comparison()
+    head, base, comparison = compared.head, compared.base, compared.sketch()
     files = [file for file in comparison.files if path in ("", file.path)]
     if path and not files:
         raise HTTPException(404, f"Neither run has a file {path}.")

@@ -18,9 +18,12 @@ from mutascope_server.pages.paging import Page
 from mutascope_server.pages.rendering import render
 from mutascope_server.pages.selection import Selected, families
 from mutascope_server.store import history, marks, queries
+from mutascope_server.store.database import among
 from mutascope_server.store.tables import File, MutantRow, Run
 
-PER_PAGE = 100
+PER_PAGE = 50
+#: Of a longer stretch of source, only the lines around its mutants are shown.
+MOST_LINES = 600
 #: Lines around a diff: in the compact view, and on a mutant's own page.
 CONTEXT, WIDE_CONTEXT = 3, 8
 RECORD_SHOWN = 20
@@ -36,6 +39,7 @@ def file(
     path: str,
     view: Literal["source", "compact"] = "source",
     at: str = "",
+    unfold: bool = False,
     page: int = 1,
 ) -> HTMLResponse:
     """`at` is a mutant, whose page is shown."""
@@ -57,7 +61,14 @@ def file(
     else:
         first = mutants[0].start.line - CONTEXT if shown.number > 1 and mutants else 1
         last = max(later[0].start.line - 1, mutants[-1].start.line) if later else None
-        blocks = annotate(own.source.text, mutants, own.language, first, last)
+        blocks = annotate(
+            own.source.text,
+            mutants,
+            own.language,
+            first,
+            last,
+            None if unfold or deck.is_static else MOST_LINES,
+        )
     functions: dict[str, list[str]] = {}
     for mutant in mutants:
         functions.setdefault(mutant.function, []).append(mutant.id)
@@ -73,7 +84,7 @@ def file(
         view=view,
         page=shown,
         blocks=blocks,
-        gutter=_gutter(deck, own, blocks[0].lines[0][0], blocks[-1].lines[-1][0]) if blocks[0].lines else {},
+        gutter=_gutter(deck, own, [number for block in blocks for number, _ in block.lines]),
         functions=functions if any(functions) or not run.tool else {},
         following=next((each for each in ranked[place + 1 :] if group.count_in(each.counts)), None),
     )
@@ -86,10 +97,12 @@ def _place_of(deck: Deck, file: File, id: str, *chosen: queries.Condition) -> in
     return deck.session.scalar(query) or 0
 
 
-def _gutter(deck: Deck, file: File, first: int, last: int) -> dict[int, tuple[str, str]]:
+def _gutter(deck: Deck, file: File, lines: list[int]) -> dict[int, tuple[str, str]]:
     """For each line with mutants, their gravest verdict and all of them in words."""
     line, status = MutantRow.start_line, MutantRow.status
-    query = select(line, status, func.count()).where(MutantRow.file_id == file.id, line.between(first, last))
+    query = select(line, status, func.count()).where(
+        MutantRow.file_id == file.id, among(deck.session, line, lines)
+    )
     by_line: dict[int, list[tuple[str, int]]] = defaultdict(list)
     for number, name, count in deck.session.connection().execute(query.group_by(line, status)):
         by_line[number].append((name, count))
@@ -115,7 +128,7 @@ def mutant(request: Request, deck: RunDeck, id: str) -> HTMLResponse:
     deck.since = history.since(session, run, own.path, [id] * (found.status in SURVIVORS))
     since, standing = deck.since.get(id), deck.triaged.by_id.get(id)
     earlier = session.get(Run, since.before) if since and since.before else None
-    was = queries.mutant(session, earlier, id) if earlier else None
+    was = queries.mutant(session, earlier, id, own.path) if earlier else None
     return render(
         "mutant_page.html",
         request=request,

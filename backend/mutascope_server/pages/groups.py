@@ -1,6 +1,7 @@
 """The groups of statuses that pages count and filter by."""
 
 from collections.abc import Mapping
+from itertools import accumulate
 from typing import NamedTuple
 
 from mutascope.report.model import SURVIVORS, UNJUDGED, Status, total
@@ -34,3 +35,11 @@ FILTERS = {
     )
 }
 BY_STATUS = {status: group for group in VERDICTS for status in group.statuses}
+_IN_A_BAR = [FILTERS[key] for key in ("killed", "timeout", "survived", "no-coverage", "unjudged")]
+
+
+def segments(counts: Mapping[str, int]) -> list[tuple[Group, int, int]]:
+    """Of a bar, each with its start and its width."""
+    widths = [(group, width) for group in _IN_A_BAR if (width := group.count_in(counts))]
+    starts = accumulate((width for _, width in widths), initial=0)
+    return [(group, start, width) for (group, width), start in zip(widths, starts, strict=False)]

@@ -24,7 +24,7 @@ from mutascope.text import digest_of, duration, headline, plural, storable
 from mutascope_server.access import csrf
 from mutascope_server.access.roles import Right
 from mutascope_server.pages import prose
-from mutascope_server.pages.groups import BY_STATUS, FILTERS, VERDICTS
+from mutascope_server.pages.groups import BY_STATUS, FILTERS, VERDICTS, segments
 from mutascope_server.store.job_tables import OPEN, Job
 from mutascope_server.store.rows import group_key
 from mutascope_server.store.tables import Run
@@ -81,6 +81,7 @@ _ENVIRONMENT.filters.update(
     plural=plural,
     runs_of_change=partial(groupby, key=attrgetter("is_changed")),
     segment=partial(quote, safe=""),
+    segments=segments,
     share=prose.share,
     shell=shlex.quote,
     spans=prose.spans,

@@ -10,7 +10,7 @@ from mutascope_server.pages.paging import Page
 from mutascope_server.store import queries
 from mutascope_server.store.tables import File, Run
 
-PER_PAGE = 100
+PER_PAGE = 50
 
 
 def paged(

@@ -2,8 +2,8 @@
 
 import fnmatch
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from itertools import islice
 from typing import Annotated, Self
@@ -14,7 +14,6 @@ from sqlalchemy import BigInteger, cast, or_
 from sqlalchemy.orm import Session
 
 from mutascope.mutate.selection import available
-from mutascope.report.lines import split_lines
 from mutascope.report.triage.marks import STATES
 from mutascope.text import suggestion
 from mutascope_server.pages.groups import FILTERS, Group
@@ -77,7 +76,7 @@ class Selection:
         return replace(self, show="") != Selection()
 
     def query(self, **changes: object) -> str:
-        return urlencode({name: value for name, value in (asdict(self) | changes).items() if value})
+        return urlencode({name: value for name, value in (vars(self) | changes).items() if value})
 
     def holds(self, path: str) -> bool:
         if "*" in self.path:
@@ -119,13 +118,7 @@ class Selection:
         """And whether too many lines hold the text for them to count."""
         row, wanted = MutantRow, self.q.lower()
         texts = ((file, text.lower()) for file, text in queries.sources(session, files).items())
-        places = (
-            (file.id << 31) + number
-            for file, text in texts
-            if wanted in text
-            for number, line in enumerate(split_lines(text), 1)
-            if wanted in line
-        )
+        places = ((file.id << 31) + number for file, text in texts for number in _lines_with(wanted, text))
         lines = list(islice(places, MAX_LINES + 1))
         is_vague = len(lines) > MAX_LINES
         return or_(
@@ -134,6 +127,15 @@ class Selection:
             row.id.startswith(self.q, autoescape=True),
             (row.function + "\n" + row.operator).icontains(self.q, autoescape=True),
         ), is_vague
+
+
+def _lines_with(wanted: str, text: str) -> Iterator[int]:
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    number, passed = 1, 0
+    while (at := text.find(wanted, passed)) >= 0:
+        yield (number := number + text.count("\n", passed, at))
+        if (passed := text.find("\n", at + 1)) < 0:
+            return
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,19 @@
 """A run's tests with their time, kills and skips, and their tolerances."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import HTMLResponse
-from sqlalchemy import Text, cast, func, select
-from sqlalchemy.orm import Session
 
-from mutascope.report.model import DETECTED, TestResult
+from mutascope.report.model import TestResult
 from mutascope.text import headline, suggestion
 from mutascope_server.access.guards import Database, ReadableRun
 from mutascope_server.pages.finding_parts import Shown, in_order
 from mutascope_server.pages.paging import Page
 from mutascope_server.pages.rendering import render
-from mutascope_server.store.tables import File, MutantRow, Run
+from mutascope_server.store.diagnosis import count_killers
 
 TESTS_PER_PAGE, TOLERANCES_PER_PAGE = 200, 100
 FINDINGS_SHOWN, REASONS_SHOWN = 3, 10
@@ -46,7 +43,8 @@ def tests(
     results = {name: TestResult(name, "") for name in run.tests}
     results |= {row[0]: TestResult(*row) for row in run.test_results}
     findings = [Shown.of(*pair) for pair in in_order(run.findings)]
-    by_test, skips, kills = defaultdict(list), defaultdict(list), _kills(session, run)
+    kills = count_killers(session, run) if run.killers is None else run.killers
+    by_test, skips = defaultdict(list), defaultdict(list)
     for finding in findings:
         by_test[finding.test].append(finding)
     for result in results.values():
@@ -54,7 +52,7 @@ def tests(
             skips[headline(result.message)].append(result.name)
     wanted = q.strip().lower()
     rows = [
-        Row(each, kills[name], by_test.get(name) or by_test.get(name.partition("[")[0], []))
+        Row(each, kills.get(name, 0), by_test.get(name) or by_test.get(name.partition("[")[0], []))
         for name, each in results.items()
         if wanted in f"{name}\n{each.outcome}\n{each.message}".lower()
     ]
@@ -77,18 +75,6 @@ def tests(
         reason_count=len(skips),
         findings=findings[:FINDINGS_SHOWN],
     )
-
-
-def _kills(session: Session, run: Run) -> Counter[str]:
-    if run.kills:
-        return Counter({each["test"]: each["kills"] for each in run.kills})
-    killers = cast(MutantRow.killed_by, Text)
-    query = select(killers, func.count()).join_from(MutantRow, File).group_by(killers)
-    found, names = Counter[str](), run.tests
-    for numbers, count in session.execute(query.where(File.run_id == run.id, MutantRow.status.in_(DETECTED))):
-        for number in json.loads(numbers):
-            found[names[number]] += count
-    return found
 
 
 @router.get("/runs/{run_id}/tolerances")

@@ -8,7 +8,7 @@ from typing import Any
 from mutascope.report.model import DETECTED, SURVIVORS, Status, score, total
 from mutascope_server.store.tables import File
 
-MOST_ROWS = 300
+MOST_ROWS = 100
 _MOST_LEVELS = 40
 
 

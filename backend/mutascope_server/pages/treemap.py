@@ -7,8 +7,8 @@ from mutascope_server.pages.tree import Node
 
 #: The usual size in pixels. Tiles are placed in percent, so the map fills any width.
 WIDTH, HEIGHT = 1200, 240
-#: A folder is one tile if its files would get less area on average. Tiles under a tenth of it are left out.
-_ROOM = 900
+#: A folder is one tile if its files would get less area on average. A twentieth of it is too small to show.
+_ROOM = 2000
 
 
 class Box(NamedTuple):
@@ -34,7 +34,7 @@ def _fill(folder: Node, box: Box) -> Iterator[Tile]:
         area = part.width * part.height
         if node.children and area >= _ROOM * len(node.children):
             yield from _fill(node, part)
-        elif area >= _ROOM / 10:
+        elif area >= _ROOM / 20:
             shares = (100 * value / whole for value, whole in zip(part, (WIDTH, HEIGHT) * 2, strict=True))
             yield Tile(
                 node, Box(*(round(share, 2) for share in shares)), part.width > 64 and part.height > 38

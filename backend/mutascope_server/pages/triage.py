@@ -98,7 +98,7 @@ def decide(request: Request, form: Form, session: Database, caller: Who, run: Tr
     else:
         which = [among(session, MutantRow.id, [name[2:] for name in form if name.startswith("m:")])]
     decisions = deciding.decided(session, run, triaged, state, form.get("note", ""), caller.name, *which)
-    made = deciding.record(request.app.state.engine, run.project, state, caller.name, decisions)
+    made = deciding.record(request.app.state.engine, run.project, state, caller.name, decisions, run)
     return RedirectResponse(_back(form.get("back", ""), f"/runs/{run.id}/mutants", made), 303)
 
 

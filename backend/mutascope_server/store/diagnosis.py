@@ -1,10 +1,11 @@
 """What follows from all of a run's mutants. It is stored, so that no page has to read them."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, func, insert, select
+from sqlalchemy import ColumnElement, Text, cast, delete, func, insert, select
 from sqlalchemy.orm import Session
 
 from mutascope.report import causes, findings, kills
@@ -19,6 +20,8 @@ def store_from_report(session: Session, run: Run, report: Report) -> None:
     _store_groups(session, run, report.mutants())
     history.note_survivors(session, run, (pair for pair in report.mutants() if pair[1].status in SURVIVORS))
     killed = (mutant for _, mutant in report.mutants() if mutant.status is Status.KILLED)
+    detected = (mutant for _, mutant in report.mutants() if mutant.status in DETECTED)
+    run.killers = rows.clean(Counter(test for mutant in detected for test in mutant.killed_by))
     run.killed_how = rows.clean(Counter(mutant.killed_how for mutant in killed if mutant.killed_how))
     run.kills = rows.clean(kills.per_test(mutant for _, mutant in report.mutants())) if run.has_matrix else []
 
@@ -38,7 +41,7 @@ def store_from_rows(session: Session, run: Run) -> None:
     history.note_survivors(session, run, _mutants(session, run, MutantRow.status.in_(SURVIVORS), False))
     telling.sort(key=lambda mutant: (mutant.start, mutant.id))  # in whatever order the shards came
     run.findings = findings.gathered(run.findings, telling)
-    run.killed_how = _killed_how(session, run)
+    run.killed_how, run.killers = _killed_how(session, run), count_killers(session, run)
     judged = MutantRow.status.in_((*DETECTED, *SURVIVORS))
     run.kills = (
         kills.per_test(mutant for _, mutant in _mutants(session, run, judged)) if run.has_matrix else []
@@ -74,6 +77,16 @@ def _mutants(
     query = rows.select_rows(with_tests).join_from(MutantRow, File).where(File.run_id == run.id, condition)
     found = session.connection().execute(query.execution_options(yield_per=2000))
     return ((paths[file_id], mutant) for file_id, mutant in rows.from_rows(found, tests))
+
+
+def count_killers(session: Session, run: Run) -> Counter[str]:
+    killers = cast(MutantRow.killed_by, Text)
+    query = select(killers, func.count()).join_from(MutantRow, File).group_by(killers)
+    found, names = Counter[str](), run.tests
+    for numbers, count in session.execute(query.where(File.run_id == run.id, MutantRow.status.in_(DETECTED))):
+        for number in json.loads(numbers):
+            found[names[number]] += count
+    return found
 
 
 def _killed_how(session: Session, run: Run) -> dict[str, int]:

@@ -44,15 +44,19 @@ def note_survivors(session: Session, run: Run, survivors: Iterable[tuple[str, Mu
                 each.description,
                 each.hunk,
                 each.function,
+                each.cause,
+                each.next_step,
                 *map(str, each.lacks),
             )
             for _, each in own
         )
     values = []
-    for file in session.execute(select(File.id, File.path, File.source_hash).filter_by(run_id=run.id)):
+    for file in session.execute(
+        select(File.id, File.path, File.source_hash, File.language, File.partial).filter_by(run_id=run.id)
+    ):
         found = sorted(edits.get(file.path, ()))
         ids = storable("\n".join(edit[0] for edit in found))
-        values.append({"id": file.id, "survivors": ids, "digest": digest_of(file.source_hash, found)[:32]})
+        values.append({"id": file.id, "survivors": ids, "digest": digest_of(*file[2:], found)[:32]})
     if values:
         session.execute(update(File), values)
 

@@ -231,10 +231,14 @@ def _of_cause(run: Run, cause: str | None) -> tuple[Condition, Condition]:
     return SurvivorGroup.run_id == run.id, holds if cause else true()
 
 
-def mutant(session: Session, run: Run, id: str) -> tuple[File, Mutant] | None:
-    query = rows.select_rows().join_from(MutantRow, File).where(File.run_id == run.id, MutantRow.id == id)
-    for file_id, found in rows.from_rows(session.execute(query.limit(1)).all(), run.tests):
-        return session.get_one(File, file_id), found
+def mutant(session: Session, run: Run, id: str, path: str | None = None) -> tuple[File, Mutant] | None:
+    query = rows.select_rows().where(MutantRow.id == id).limit(1)
+    # No index has the ids, but a survivor's file names it.
+    for where in [File.path == path] if path else [File.survivors.contains(id, autoescape=True), true()]:
+        ids = session.scalars(select(File.id).where(File.run_id == run.id, where)).all()
+        found = session.execute(query.where(among(session, MutantRow.file_id, ids))).all()
+        for file_id, each in rows.from_rows(found, run.tests):
+            return session.get_one(File, file_id), each
     return None
 
 

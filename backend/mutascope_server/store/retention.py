@@ -9,6 +9,7 @@ from mutascope_server.store import queries
 from mutascope_server.store.database import lock, writing
 from mutascope_server.store.job_tables import OPEN, Job, Known
 from mutascope_server.store.tables import File, Project, Run, Source
+from mutascope_server.store.triage_tables import Anchored
 
 
 def expired(session: Session, project: Project, before: datetime, keep: int) -> list[int]:
@@ -49,6 +50,8 @@ def _delete_unused_sources(engine: Engine) -> None:
     with writing(engine) as session:
         lock(session, "sources")  # an upload may be about to refer to one
         session.connection().execute(delete(Source).where(~exists().where(File.source_hash == Source.hash)))
+        unused = select(Anchored.digest).except_(select(File.digest))
+        session.connection().execute(delete(Anchored).where(Anchored.digest.in_(unused)))
 
 
 def delete_project(engine: Engine, project: Project) -> None:

@@ -15,6 +15,7 @@ from mutascope.text import storable
 from mutascope_server.store import attachments, diagnosis, drift, rows
 from mutascope_server.store.database import is_postgres, lock
 from mutascope_server.store.parts import Conflict, Share, baseline_of, merged
+from mutascope_server.store.preparing import prepare
 from mutascope_server.store.summaries import Summary, blank_run, fill, summarise
 from mutascope_server.store.tables import File, MutantRow, Part, Project, Run, Source
 
@@ -82,6 +83,7 @@ def store(
     attachments.store_baseline(session, run, whole["baseline"], baseline_of(earlier))
     attachments.attach(session, run, report)
     drift.store_points(session, run)
+    prepare(session, run)
     return Stored(run, is_repeat=False)
 
 

@@ -127,6 +127,10 @@ class Run(Base):
     #: From `kills.per_test`, if it has a matrix.
     kills: Mapped[list[dict[str, Any]]] = _extra("[]", "kills")
     tolerances: Mapped[list[dict[str, Any]]] = _extra("[]", "tolerances")
+    #: How many mutants each test was seen to kill. None until that is counted.
+    killers: Mapped[dict[str, int] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
+    #: Its comparison with its likely base, as `comparing.py` keeps it.
+    sketch: Mapped[dict[str, Any]] = _extra("{}", "sketch")
 
     project: Mapped[Project] = relationship(lazy="joined", innerjoin=True)
 

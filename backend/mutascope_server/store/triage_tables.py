@@ -1,8 +1,8 @@
-"""The tables of triage. Rows are only added, so they are its record too."""
+"""The tables of triage. Marks are only added, so they are its record too."""
 
 from datetime import datetime
 
-from sqlalchemy import ForeignKey, Index
+from sqlalchemy import JSON, ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from mutascope_server.store.tables import BIG, Base
@@ -52,3 +52,14 @@ class MarkRow(Base):
     operator: Mapped[str]
     original: Mapped[str]
     replacement: Mapped[str]
+
+
+class Anchored(Base):
+    """What marks are matched with, for all files with this `File.digest`. It can be made anew at any time."""
+
+    __tablename__ = "anchored"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    #: Each survivor's anchor, and the key of its group, by id.
+    anchors: Mapped[dict[str, str]] = mapped_column(JSON)
+    groups: Mapped[dict[str, str | None]] = mapped_column(JSON)

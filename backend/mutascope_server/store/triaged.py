@@ -1,19 +1,18 @@
-"""Which of a run's survivors the project's marks apply to. That takes parsing, so it is remembered."""
+"""Which of a run's survivors the project's marks apply to."""
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
-from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from mutascope.report.model import SURVIVORS, FileReport, Mutant, score
-from mutascope.report.triage.marks import Mark, Marks, Standing, dismissed, standings, without_doubtful
-from mutascope_server.store import marks, queries, rows
-from mutascope_server.store.database import among
+from mutascope.report.model import score
+from mutascope.report.triage.marks import Mark, Standing, dismissed, matched, standings, without_doubtful
+from mutascope_server.store import anchoring, marks, queries, rows
 from mutascope_server.store.recent import Recent
-from mutascope_server.store.tables import File, MutantRow, Run
+from mutascope_server.store.tables import File, Run
 
 _RUNS, _FILES, _PROJECTS = 32, 20_000, 8
 Standings = dict[str, Standing]
@@ -23,8 +22,8 @@ Standings = dict[str, Standing]
 class Triaged:
     #: Path to the standings of its survivors, by id.
     by_path: dict[str, Standings] = field(default_factory=dict)
-    #: A group's key to the number of its survivors that are dismissed.
-    in_groups: dict[str, int] = field(default_factory=dict)
+    #: The key of the group of each, by id.
+    groups: dict[str, str | None] = field(default_factory=dict)
 
     @cached_property
     def by_id(self) -> Standings:
@@ -38,6 +37,11 @@ class Triaged:
     def dismissed(self) -> set[str]:
         return dismissed(self.by_id)
 
+    @cached_property
+    def in_groups(self) -> Counter[str | None]:
+        """A group's key to the number of its survivors that are dismissed."""
+        return Counter(self.groups[id] for id in self.dismissed)
+
     def score(self, run: Run, file: File | None = None) -> float | None:
         """The adjusted one."""
         without = len(dismissed(self.by_path.get(file.path, {})) if file else self.dismissed)
@@ -46,9 +50,16 @@ class Triaged:
         return None if run.survivors_only else score((file or run).counts, without)
 
 
+class _OfFile(NamedTuple):
+    standings: Standings
+    groups: dict[str, str | None]
+
+
 class Triages:
+    """Remembers its results for runs, and for files, most of which are the same from run to run."""
+
     def __init__(self) -> None:
-        self._runs, self._files = Recent[Triaged](_RUNS), Recent[Standings](_FILES)
+        self._runs, self._files = Recent[Triaged](_RUNS), Recent[_OfFile](_FILES)
         self._marks = Recent[list[Mark]](_PROJECTS)
 
     def marks(self, session: Session, project_id: int) -> list[Mark]:
@@ -67,7 +78,7 @@ class Triages:
 
     def _find(self, session: Session, run: Run, held: Sequence[Mark]) -> Triaged:
         files = queries.files(session, run)
-        known = Marks(held, {*(file.path for file in files), *run.other_files, *run.skipped_files})
+        known = anchoring.bearing_on(run, files, held)
         homeless = hash(tuple(known.homeless))
         keys: dict[File, Hashable] = {
             file: (file.digest or (run.id, run.edition, file.id), homeless, *known.by_path.get(file.path, ()))
@@ -76,35 +87,19 @@ class Triages:
         }
         found = {file: own for file, key in keys.items() if (own := self._files.get(key)) is not None}
         if stale := [file for file in keys if file not in found]:
-            read = _candidates(session, stale, known)
+            stored = anchoring.stored(session, stale)
+            read = anchoring.survivors(session, [file for file in stale if file not in stored], known)
             for file in stale:
                 bearing = [*known.homeless, *known.by_path.get(file.path, ())]
-                found[file] = self._files.put(
-                    keys[file], standings(read[file], bearing) if file in read else {}
-                )
-        triaged = Triaged(without_doubtful({file.path: own for file, own in found.items() if own}))
-        if run.causes and triaged.dismissed:
-            is_dismissed = among(session, MutantRow.id, list(triaged.dismissed))
-            is_near = among(session, MutantRow.file_id, [file.id for file, own in found.items() if own])
-            query = select(MutantRow.group_key, func.count()).where(is_near, is_dismissed)
-            counted = session.execute(query.group_by(MutantRow.group_key))
-            triaged.in_groups = {key: count for key, count in counted if key}
-        return triaged
-
-
-def _candidates(session: Session, files: Sequence[File], known: Marks) -> Mapping[File, FileReport]:
-    """With the survivors that a mark could be for. One that has moved with its file keeps its function."""
-    marked = [file.id for file in files if file.path in known.by_path]
-    functions = list({mark.function for mark in known.homeless})
-    query = rows.select_rows(with_tests=False).where(
-        among(session, MutantRow.file_id, [file.id for file in files]),
-        MutantRow.status.in_(SURVIVORS),
-        among(session, MutantRow.file_id, marked) | among(session, MutantRow.function, functions),
-    )
-    mutants: dict[int, list[Mutant]] = defaultdict(list)
-    for file_id, mutant in rows.from_rows(session.connection().execute(query), ()):
-        mutants[file_id].append(mutant)
-    texts = queries.sources(session, [file for file in files if file.id in mutants])
-    return {
-        file: FileReport(text, mutants[file.id], file.language, file.partial) for file, text in texts.items()
-    }
+                if file in read:
+                    own_standings = standings(read[file], bearing)
+                    groups = {each.id: rows.grouping(each)[1] for each in read[file].mutants}
+                else:
+                    anchors, groups = stored.get(file, ({}, {}))
+                    own_standings = matched(anchors, bearing)
+                made = _OfFile(own_standings, {id: groups[id] for id in own_standings})
+                found[file] = self._files.put(keys[file], made)
+        return Triaged(
+            without_doubtful({file.path: own.standings for file, own in found.items() if own.standings}),
+            {id: key for own in found.values() for id, key in own.groups.items()},
+        )

@@ -11,7 +11,7 @@ from mutascope.report.model import SURVIVORS, FileReport, Mutant
 from mutascope.report.triage import file as triage_file
 from mutascope.report.triage.marks import MAX_MARKS, STATES, Mark, blank_marks, can_mark, checked_note
 from mutascope.text import storable, suggestion
-from mutascope_server.store import marks, queries, rows
+from mutascope_server.store import anchoring, marks, queries, rows
 from mutascope_server.store.database import writing
 from mutascope_server.store.tables import File, MutantRow, Project, Run
 from mutascope_server.store.triage_tables import TriageAction
@@ -59,11 +59,23 @@ def _survivors(session: Session, run: Run, *which: ColumnElement[bool]) -> Itera
 
 
 def record(
-    engine: Engine, project: Project, state: str, by: str, decisions: list[Mark]
+    engine: Engine, project: Project, state: str, by: str, decisions: list[Mark], run: Run | None = None
 ) -> TriageAction | None:
+    """`run` is the one in which they were made."""
     kind, note = marks.CLEAR if state == NONE else state, decisions[0].note if decisions else ""
+    anchors = _anchors(engine, project, decisions, run) if state != NONE else []
     with writing(engine) as session:
+        anchoring.keep(session, anchors)
         return marks.change(session, project.id, kind, by, decisions, note)
+
+
+def _anchors(
+    engine: Engine, project: Project, new: list[Mark], run: Run | None = None
+) -> list[dict[str, object]]:
+    """What that run or the newest lacks for these marks. It is slow, and so comes before the lock."""
+    with Session(engine) as session:
+        found = session.get(Run, run.id) if run else queries.latest_whole_run(session, project)
+        return anchoring.missing(session, found, new) if found else []
 
 
 def undo(engine: Engine, project: Project, action_id: int, by: str) -> TriageAction:
@@ -73,5 +85,7 @@ def undo(engine: Engine, project: Project, action_id: int, by: str) -> TriageAct
 
 def bring_in(engine: Engine, project: Project, data: bytes, by: str) -> TriageAction | None:
     found = triage_file.parse(data, "The file")
+    anchors = _anchors(engine, project, found)
     with writing(engine) as session:
+        anchoring.keep(session, anchors)
         return marks.merge(session, project.id, by, found)

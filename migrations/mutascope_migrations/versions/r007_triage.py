@@ -1,4 +1,4 @@
-"""Triage, tolerances, and each file's survivors in short."""
+"""Triage, tolerances, and what spares pages the reading of mutants."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -13,6 +13,8 @@ _MUTANT = sa.table("mutant", sa.column("file_id"), sa.column("id", sa.Text), sa.
 
 def upgrade() -> None:
     op.add_column("run", sa.Column("tolerances", sa.JSON, nullable=False, server_default="[]"))
+    op.add_column("run", sa.Column("killers", sa.JSON))
+    op.add_column("run", sa.Column("sketch", sa.JSON, nullable=False, server_default="{}"))
     op.add_column("push", sa.Column("triage", sa.Integer, nullable=False, server_default="0"))
     op.add_column("push", sa.Column("dismissed", sa.Text, nullable=False, server_default=""))
     for name in ("survivors", "digest"):
@@ -32,6 +34,12 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_triage_action_project_id", "triage_action", ["project_id"])
+    op.create_table(
+        "anchored",
+        sa.Column("digest", sa.Text, nullable=False),
+        *(sa.Column(name, sa.JSON, nullable=False) for name in ("anchors", "groups")),
+        sa.PrimaryKeyConstraint("digest", name="pk_anchored"),
+    )
     texts = "path anchor state note by at mutant function operator original replacement"
     op.create_table(
         "mark",

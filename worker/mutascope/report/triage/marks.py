@@ -98,17 +98,23 @@ class Marks:
 def standings(file: FileReport, marks: Collection[Mark]) -> dict[str, Standing]:
     """By id, for the file's survivors. Of two marks with one anchor, the later in the list counts."""
     anchors, found = Anchors(file), {}
-    by_anchor, by_id = {mark.anchor: mark for mark in marks}, {mark.mutant: mark for mark in marks}
-    codes = {anchor.partition(".")[0] for anchor in by_anchor}
+    codes = {mark.anchor.partition(".")[0] for mark in marks}
     functions = {mark.function for mark in marks}
     for mutant in (each for each in file.mutants if marks and each.status in SURVIVORS):
         # Only to save time: most survivors are in functions that no mark names.
         is_near = "" in functions or not mutant.function or _label(mutant.function) in functions
-        if is_near and anchors.code(mutant) in codes and (mark := by_anchor.get(anchors.of(mutant))):
-            found[mutant.id] = Standing(mark)
-        elif mutant.id in by_id:
-            found[mutant.id] = Standing(by_id[mutant.id], is_lapsed=True)
-    return found
+        found[mutant.id] = anchors.of(mutant) if is_near and anchors.code(mutant) in codes else ""
+    return matched(found, marks)
+
+
+def matched(anchors: Mapping[str, str], marks: Collection[Mark]) -> dict[str, Standing]:
+    """Like `standings`, from each survivor's id and anchor."""
+    by_anchor, by_id = {mark.anchor: mark for mark in marks}, {mark.mutant: mark for mark in marks}
+    return {
+        id: Standing(by_anchor[anchor]) if anchor in by_anchor else Standing(by_id[id], is_lapsed=True)
+        for id, anchor in anchors.items()
+        if anchor in by_anchor or id in by_id
+    }
 
 
 def without_doubtful(found: dict[str, dict[str, Standing]]) -> dict[str, dict[str, Standing]]:
