@@ -7,6 +7,7 @@ import pytest
 
 from harness import ROOT
 from harness.triage import marks_on, report_of
+from mutascope.errors import BadInput
 from mutascope.report.document import from_json, to_json
 from mutascope.report.exports import FORMATS, sarif
 from mutascope.report.importers import read_many
@@ -17,6 +18,7 @@ from mutascope.report.triage import file
 from mutascope.report.triage.marks import apply, dismissed, standings_in
 
 ADD, CONSTANT = "def add(a, b):\n    c = a\n    return c + b\n", "FLAG = True\n"
+WITHOUT_DIFFS = {"report.txt", ".mutmut-cache", "results.txt", "results-all.txt"}
 NOTE = "<b>same</b> & [so](http://a.invalid) \x1b[31m"
 
 
@@ -60,10 +62,14 @@ def test_a_mark_of_the_file_itself_goes_before_one_that_has_moved():
     sorted(ROOT.glob("tests/samples/shop/[cm][ou][st]*/*")),
     ids=lambda path: f"{path.parent.name}/{path.name}",
 )
-def test_each_survivor_of_an_import_can_be_marked_alone(sample):
+def test_each_survivor_of_an_import_is_marked_alone_or_refused(sample):
     [report] = read_many([sample], root=ROOT / "tests/samples/shop/project")
     survivors = [mutant for _, mutant in report.mutants() if mutant.status in SURVIVORS]
     chosen = {mutant.id for mutant in survivors[::2]}
+    if sample.name in WITHOUT_DIFFS:
+        with pytest.raises(BadInput, match="no source or diff"):
+            marks_on(report, where=lambda mutant: mutant.id in chosen)
+        return
     marks = file.parse(file.dump(marks_on(report, where=lambda mutant: mutant.id in chosen)), "file")
     assert dismissed(standings_in(report, marks)) == chosen
 
