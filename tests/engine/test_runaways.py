@@ -36,8 +36,13 @@ def when_on(project, statement):
 @pytest.mark.parametrize(
     ("statement", "limit", "status", "reason"),
     [
-        ("pass", "--timeout=1", "Timeout", "Stopped after 1 s in test_core.py::test_switch"),
-        ("__import__('time').sleep(9)", "--timeout=1", "Timeout", "Stopped after 1 s"),
+        ("pass", "--timeout=1", "Timeout", "Stopped the loop at test_core.py:5"),
+        (
+            "__import__('time').sleep(9)",
+            "--timeout=1",
+            "Timeout",
+            "Stopped after 1 s in test_core.py::test_switch",
+        ),
         ("held.append(b'x' * 2**23)", "--max-memory=300M", "Killed", "MiB of memory"),
         ("print('x' * 2**20)", "--timeout=60", "Killed", "MiB of output"),
         ("__import__('os')._exit(0)", "--timeout=60", "Killed", "exited with code 0"),

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import Session, undefer
 
 from mutascope.engine.tally import WITHOUT_GPU
+from mutascope.engine.timesheet import TIME
 from mutascope.report import golden, optimizers, outcomes, tolerances
 from mutascope.report.findings import is_set_aside
 from mutascope.report.model import Status, TestResult
@@ -86,7 +87,8 @@ def _sum_up(run: Run, job: Job, shards: list[Task]) -> None:
     run.notes = merged("notes") + _on_disagreement(shards)
     engines = [run.engine, *(shard.summary.get("engine", {}) for shard in shards)]
     run.engine = {name: value for engine in engines for name, value in engine.items()}
-    run.engine.pop(WITHOUT_GPU, None)
+    for name in (WITHOUT_GPU, TIME):  # each is of one shard
+        run.engine.pop(name, None)
     if lacking := tests_without_gpu(on_gpu if got_gpu else shards):
         run.engine[WITHOUT_GPU] = lacking
         run.notes += _on_lack_of_gpu(run, job, lacking, "" if got_gpu else why_without_gpu(job, shards))

@@ -59,10 +59,17 @@ class Attempt:
     allowance: float = 0.0
     seconds: float = 0.0
     collection_seconds: float = 0.0
+    #: When the last test began, counted like `seconds`.
+    last_begin: float = 0.0
     meter: Meter = field(default_factory=Meter)
     left_files: bool = False
     #: It failed for want of GPU memory.
     is_starved: bool = False
+    #: The probe's event for a loop that it has stopped.
+    endless: Message | None = None
+    #: Its process has done other jobs before, and waits for another.
+    is_secondhand: bool = False
+    is_idle: bool = False
 
     @property
     def failures(self) -> list[Message]:
@@ -72,6 +79,11 @@ class Attempt:
     def culprit(self) -> Message | None:
         """The first test that failed or never ended."""
         return next(iter(self.failures), self.running)
+
+    @property
+    def test_seconds(self) -> float:
+        unfinished = self.seconds - self.last_begin if self.running else 0.0
+        return unfinished + sum(float(result["seconds"]) for result in self.results)
 
     @property
     def passed(self) -> bool:
@@ -95,6 +107,10 @@ class Attempt:
         where = f"after {self.results[-1]['id']}" if self.results else "before the first test"
         if self.running:
             where = f"in {self.running['id']}"
+        if self.endless:
+            return (
+                f"Stopped the loop at {self.endless['place']} after {self.endless['turns']:,} turns {where}"
+            )
         if self.excess is Excess.TIME:
             return f"Stopped after {self.allowance:.0f} s {where}"
         if self.excess:
@@ -116,7 +132,7 @@ def _signal_name(number: int) -> str:
 def follow(
     server: Server, limits: Limits, halt: Halt, listen: Callable[[Message], None] | None = None
 ) -> Attempt:
-    """Read events until the run has ended, or a warm server is ready. Raises Lost and Halted."""
+    """Read events until the run has ended, or its process is ready for more. Raises Lost and Halted."""
     watch = _Watch(limits)
     try:
         while True:
@@ -161,7 +177,7 @@ class _Watch:
                 self._is_waiting = event["event"] == "waiting"
                 self._allow(attempt.allowance)
             case "begin":
-                attempt.running = event
+                attempt.running, attempt.last_begin = event, attempt.seconds
                 self._allow(self._limits.tests.get(event["key"], self._limits.other))
             case "test":
                 attempt.results.append(event)
@@ -171,13 +187,17 @@ class _Watch:
                 attempt.done = event
             case "leak":
                 attempt.leak = event["message"]
+            case "endless":
+                attempt.endless, attempt.excess = event, Excess.TIME
+            case "idle":
+                attempt.is_idle = self._killed is None
             case "finished":
                 attempt.pytest_code = event["code"]
             case "unswappable" | "unsafe":
                 attempt.refusal = event["reason"]
             case "exit":
                 attempt.exit_code = event["code"]
-        return event["event"] in ("exit", "ready", "unsafe")
+        return attempt.is_idle or event["event"] in ("exit", "ready", "unsafe")
 
     def _allow(self, seconds: float) -> None:
         if self._killed is None:

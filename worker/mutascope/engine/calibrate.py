@@ -15,6 +15,9 @@ from mutascope.errors import CannotJudge
 from mutascope.probe.assertions.watcher import RECORD
 from mutascope.probe.groups import GLOBAL, RANDOMNESS
 
+#: Seconds from which a test gains nothing from a lasting fork, even on a GPU.
+_SLOWEST_REPEAT = 2.0
+
 
 class _Disturbed(Exception):
     """With their comparisons watched, and only then, these tests give other results."""
@@ -119,6 +122,23 @@ def _adopt(suite: Suite, attempt: Attempt, mode: Mode) -> None:
             test.checks = result.get("checks", [])
 
 
+def _may_repeat(suite: Suite, test: Test) -> bool:
+    seen = test.seen
+    is_visible = not (seen.blind or seen.forked or seen.hostwide or seen.sources)
+    return suite.mode is Mode.WARM and is_visible and not test.writes and test.seconds < _SLOWEST_REPEAT
+
+
+def _compare_repeat(suite: Suite, test: Test, first: Attempt, again: Attempt) -> None:
+    """Two runs of the test in one process."""
+    if again.passed and again.is_idle:
+        (one,), (other,) = first.results, again.results
+        before, seen = Seen.of(one["seen"]), Seen.of(other["seen"])
+        is_same = (one["outcome"], before.lines, before.hits) == (other["outcome"], seen.lines, seen.hits)
+        test.repeats = is_same and not before.sources and (before.is_pure or test.needs_only_gpu)
+        # A clean fork also ends the lasting one, so it costs two.
+        test.is_quick = test.seconds < 2 * (max(0.0, one["seconds"] - other["seconds"]) + suite.overhead)
+
+
 def try_alone(
     rig: Rig, suite: Suite, briefing: Briefing, tests: Sequence[Test], tick: Callable[[str], None]
 ) -> None:
@@ -127,7 +147,13 @@ def try_alone(
     everything = list(suite.tests.values())
 
     def observe(slot: Slot, test: Test, selection: Sequence[Test]) -> Seen | None:
-        attempt = slot.attempt(suite.mode, briefing, [each.key for each in selection], observe=line_counts)
+        keys, lasting = [each.key for each in selection], len(selection) == 1 and _may_repeat(suite, test)
+        slot.retire()
+        attempt = slot.attempt(suite.mode, briefing, keys, observe=line_counts, lasting=lasting)
+        if attempt.passed and attempt.is_idle:
+            again = slot.attempt(suite.mode, briefing, keys, observe=line_counts, lasting=True)
+            _compare_repeat(suite, test, attempt, again)
+        slot.retire()
         if len(selection) == 1:
             test.fails_alone = bool(attempt.failures) and not attempt.is_whole and not attempt.is_starved
         if attempt.is_whole or not attempt.passed or attempt.results[-1]["outcome"] != test.outcome:

@@ -43,8 +43,9 @@ class Campaign:
     sources: Sources | None = None
 
     def run(self, candidates: Sequence[Candidate], deliver: Callable[[Candidate, Verdict], None]) -> None:
-        suite = self.suite
-        self._learn_about_tests(candidates)
+        suite, timesheet = self.suite, self.rig.timesheet
+        with timesheet.phase("baseline"):
+            self._learn_about_tests(candidates)
         planner = Planner(suite, self.old_python)
         controls = Controls(self.rig, suite, self.briefing)
         judge = Judge(suite, planner, controls, self.rig.settings.matrix)
@@ -74,7 +75,9 @@ class Campaign:
             deliver(candidate, verdict)
 
         def test(slot: Slot, candidate: Candidate) -> None:
-            settle(candidate, judge.judge(slot, candidate, plan_for(candidate), last_killers[candidate]))
+            plan, began, before = plan_for(candidate), monotonic(), slot.test_seconds
+            settle(candidate, judge.judge(slot, candidate, plan, last_killers[candidate]))
+            timesheet.add_mutant(plan.is_static, monotonic() - began, slot.test_seconds - before)
 
         ids = set(suite.order.values())
         for candidate in candidates:
@@ -86,18 +89,20 @@ class Campaign:
                 last_killers[candidate] = killer
         self.progress.expect(len(last_killers))
         began = monotonic()
-        self.rig.each(self._spread(list(last_killers)), test)
+        with timesheet.phase("judging"):
+            self.rig.each(self._spread(list(last_killers)), test)
         seconds = max(_LEAST_VETTING, _VETTING_SHARE * (monotonic() - began))
-        controls.vet(seconds)
+        with timesheet.phase("baseline"):
+            controls.vet(seconds)
         if explainer and provisional:
             self.progress.stage("Looking into the survivors")
             trials = Trials(self.rig, suite, controls)
-            trials.weigh(list(provisional.values()), seconds)
-            explainer.inputs.update(
-                self._inputs(trials, [each for each in provisional if not provisional[each].moves], planner)
-            )
-            for candidate, verdict in provisional.items():
-                settle(candidate, verdict, is_final=True)
+            with timesheet.phase("diagnosis"):
+                trials.weigh(list(provisional.values()), seconds)
+                unmoved = [each for each in provisional if not provisional[each].moves]
+                explainer.inputs.update(self._inputs(trials, unmoved, planner))
+                for candidate, verdict in provisional.items():
+                    settle(candidate, verdict, is_final=True)
 
     def _inputs(
         self, trials: Trials, candidates: list[Candidate], planner: Planner

@@ -8,6 +8,7 @@ from time import monotonic
 from typing import Any
 
 from mutascope.engine.attempt import Attempt
+from mutascope.engine.lasting import Lasting
 from mutascope.engine.rig import SLOWDOWN, Rig
 from mutascope.engine.server import Lost
 from mutascope.engine.slot import Briefing, Slot, Unsafe
@@ -37,15 +38,34 @@ def keys_run(attempt: Attempt) -> Keys:
     return tuple(event["key"] for event in (*attempt.results, attempt.running) if event)
 
 
+def _usual(suite: Suite) -> dict[str, tuple[int, float]]:
+    """What `probe.loops` holds a mutant to. Compilers would see its tracer."""
+    most = max(test.seen.hits for test in suite.tests.values())  # for work that an earlier test spared it
+    return {
+        key: (max(test.seen.hits, test.alone.hits if test.alone else most), test.slowest)
+        for key, test in suite.tests.items()
+        if not test.seen.sources and key not in suite.untraced
+    }
+
+
 class Controls:
     def __init__(self, rig: Rig, suite: Suite, briefing: Briefing) -> None:
         self._rig, self._suite = rig, suite
         self._briefing = dataclasses.replace(briefing, limits=rig.limits(suite))
+        self._lasting = Lasting(suite, self._briefing)
+        self._usual = _usual(suite)
         self._failing: set[tuple[Mode, Keys]] = set()
         self._killers: dict[str, tuple[Mode, Keys]] = {}
 
-    def run(self, slot: Slot, mode: Mode, keys: Keys, **options: Any) -> Attempt:
-        """One attempt, repeated if something outside has killed it. Raises Lost if that goes on."""
+    def run(self, slot: Slot, mode: Mode, keys: Keys, may_share: bool = False, **options: Any) -> Attempt:
+        """One attempt, repeated if something outside has killed it. Raises Lost if that goes on.
+
+        `may_share` lets it run in a process that has done other attempts.
+        """
+        if may_share and mode is Mode.WARM and keys and (found := self._lasting.run(slot, keys, options)):
+            return found
+        if "swap" in options:
+            options["usual"] = {key: self._usual[key] for key in keys or self._usual if key in self._usual}
         for tries in range(1, TRIES + 1):
             try:
                 attempt = slot.attempt(mode, self._briefing, keys, **options)
@@ -74,7 +94,7 @@ class Controls:
         if mode is Mode.COLD and (mode, None) in suite.passing and (Mode.WARM, keys) in suite.passing:
             suite.passing.add((mode, keys))  # past collection, a cold fork is what a warm one is
         if (mode, keys) not in suite.passing and (mode, keys) not in self._failing:
-            control = self.run(slot, mode, keys)
+            control = self.run(slot, mode, keys, may_share=True)
             if not control.passed and not control.excess and self.run(slot, mode, keys).passed:
                 self._note_flaky(control)
             if not control.is_starved:

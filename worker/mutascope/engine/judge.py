@@ -60,7 +60,7 @@ class Judge:
             if keys is None and self._suite.has_gate:  # a warm fork never reaches the session's end
                 mode = max(mode, Mode.COLD)
             attempt = self._controls.run(
-                slot, mode, keys, watch=keys is not None, assertions=COMPARE, **mutation
+                slot, mode, keys, may_share=not doubts, watch=keys is not None, assertions=COMPARE, **mutation
             )
             is_last = attempt.is_whole or len(stages) == 1
             if attempt.refusal or (mode is Mode.COLD and self._changes_environment(attempt)):
@@ -123,7 +123,7 @@ class Judge:
         alone = (attempt.failures[0]["key"],)
         if (mode, alone) not in self._suite.passing:
             return False
-        again = self._controls.run(slot, mode, alone, **mutation)
+        again = self._controls.run(slot, mode, alone, may_share=True, **mutation)
         is_same = bool(again.failures) and _way(again) == _way(attempt)
         if is_same:
             self._steady_failures.add(_way(attempt))
@@ -135,7 +135,7 @@ class Judge:
             return True
         way = _way(attempt)
         if way not in self._steady_failures:
-            again = self._controls.run(slot, mode, keys_run(attempt), **mutation)
+            again = self._controls.run(slot, mode, keys_run(attempt), may_share=True, **mutation)
             if not again.failures or again.failures[0]["key"] != attempt.failures[0]["key"]:
                 self._controls.suspect(slot, mode, attempt)
                 return False

@@ -21,6 +21,7 @@ from mutascope.engine.neighbours import Neighbours
 from mutascope.engine.server import Lost, Message, Server
 from mutascope.engine.slot import Briefing, Slot, Supply
 from mutascope.engine.suite import Mode, Suite
+from mutascope.engine.timesheet import Timesheet
 from mutascope.engine.zygote import Zygote
 from mutascope.settings import Settings
 
@@ -45,6 +46,7 @@ class Rig:
         self.scratch, self.settings, self.inventory = scratch, settings, inventory
         self.targets, self.halt = targets, halt
         self.jobs = settings.jobs or default_jobs()
+        self.timesheet = Timesheet()
         #: The fastest mode that settings and platform allow.
         self.mode = Mode.FRESH
         if interpreter.forks_safely:

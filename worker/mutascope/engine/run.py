@@ -26,6 +26,7 @@ from mutascope.engine.slot import Briefing
 from mutascope.engine.suite import Suite
 from mutascope.engine.surroundings import deep_signature
 from mutascope.engine.tally import Tally, describe, note_lack_of_gpu
+from mutascope.engine.timesheet import TIME
 from mutascope.engine.verdict import Verdict
 from mutascope.mutate.generate import Candidate
 from mutascope.report import findings, folder, tolerances
@@ -67,7 +68,7 @@ def select(settings: Settings, progress: Progress, assignment: Assignment, may_g
 
 class _Run:
     def __init__(self, settings: Settings, progress: Progress, halt: Halt, assignment: Assignment) -> None:
-        self._assignment = assignment
+        self._assignment, self._began = assignment, monotonic()
         self._settings, self._progress, self._halt = settings, progress, halt
         self._report = catalogue.new_report(settings)
         self._interpreter = find_interpreter(settings.project, settings.python)
@@ -171,7 +172,8 @@ class _Run:
             for suite in suites:
                 suite.aside |= self._flaky
             for number in range(_MAX_ROUNDS):
-                briefings = self._prepare(rig, suites)
+                with rig.timesheet.phase("baseline"):
+                    briefings = self._prepare(rig, suites)
                 if number == 0 and (since := self._scope.since) and since.may_involve_tests:
                     self._widen(rig, suites[0], briefings[0], since)
                 try:
@@ -191,6 +193,9 @@ class _Run:
             elif suites[0].trials:
                 self._list_tolerances(suites)
                 self._reuse.learn_tolerances(self._report.tolerances)
+            rig.timesheet.discount("baseline", suites[0].collection_seconds)
+            if time := rig.timesheet.summary(monotonic() - self._began, rig.jobs):
+                self._report.engine[TIME] = time
             if settings.id and (verdict := self._tally.get(self._scope.pool[0], settings.seed)):
                 show_retest(rig, suites[0], self._scope.pool[0], verdict, self._is_old_python, progress)
 

@@ -1,6 +1,7 @@
 """One lane of parallel work: a workspace and the servers that run tests in it."""
 
 import contextlib
+import itertools
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -21,6 +22,7 @@ from mutascope.engine.workspace import Workspace, remove
 from mutascope.probe.shortage import OUT_OF_MEMORY
 
 MAX_LOG_BYTES = 2**20
+_RETIRING = Limits(collection=60, other=60)
 _PORT = re.compile(r"address already in use|EADDRINUSE|DistNetworkError|DistStoreError", re.IGNORECASE)
 
 
@@ -62,6 +64,10 @@ class Slot:
         self.workspace = Workspace(folder / "tree", inventory)
         self._servers: dict[Mode, Server] = {}
         self._warmed_for = ""
+        #: Seconds that tests have run here.
+        self.test_seconds = 0.0
+        #: The lasting fork, while it waits for its next job.
+        self._idle: psutil.Process | None = None
         root = self.workspace.root
         paths = {
             "folder": str(folder),
@@ -112,7 +118,10 @@ class Slot:
         for alone in (False, True):
             with neighbours.gpu.take(alone, halt), host.take(alone, halt):
                 attempt = self._attempt(mode, briefing, tests, edits, listen, options)
+            self.test_seconds += attempt.test_seconds
             attempt.is_starved = self._is_starved(attempt)
+            if attempt.is_starved:
+                self.retire()
             if not attempt.is_starved and not (host.room and _may_have_collided(attempt)):
                 break
         return attempt
@@ -134,23 +143,45 @@ class Slot:
     ) -> Attempt:
         self._supply.halt.check()
         try:
+            # A run of another mode may need the idle fork's memory on the GPU.
+            if not options.get("lasting") or self._warmed_for != briefing.path:
+                self.retire()
             server = self.server(mode, briefing)
+            is_secondhand, self._idle = self._idle is not None, None
             (self._folder / "log").write_bytes(b"")
             with self.workspace.edited(edits or {}):
                 try:
-                    server.send("run", **{**self._job(briefing), "tests": tests, **options})
+                    job = {**self._job(briefing), "tests": tests, **options}
+                    server.send("again" if is_secondhand else "run", **job)
                     attempt = follow(server, briefing.limits, self._supply.halt, listen)
+                    if is_secondhand and not attempt.meter.process:  # killed while it waited
+                        raise Lost
                 except BaseException:
                     self.drop(mode)
                     raise
                 finally:
                     left_files = self.workspace.restore()
         finally:
-            self._empty_temp()
-        attempt.left_files = left_files
+            had_temp = self._empty_temp()
+        attempt.left_files, attempt.is_secondhand = left_files, is_secondhand
+        self._idle = attempt.meter.process if attempt.is_idle else None
+        if attempt.is_idle and (left_files or had_temp):  # it may count on them
+            attempt.is_idle = False
+            self.retire()
         if attempt.excess:
             remove(self._folder / "kept")  # a compiler may have been stopped halfway through a file
         return attempt
+
+    def retire(self) -> None:
+        """End the lasting fork, if there is one."""
+        idle, self._idle = self._idle, None
+        if idle:
+            with contextlib.suppress(psutil.Error):
+                idle.kill()
+            try:
+                follow(self._servers[Mode.WARM], _RETIRING, self._supply.halt)
+            except Lost:
+                self.drop(Mode.WARM)
 
     def server(self, mode: Mode, briefing: Briefing) -> Server:
         if mode is Mode.WARM and self._warmed_for != briefing.path:
@@ -189,11 +220,15 @@ class Slot:
     def _job(self, briefing: Briefing) -> Message:
         return {"slot": self._description, "suite": briefing.path, "seed": briefing.seed, "stop": True}
 
-    def _empty_temp(self) -> None:
+    def _empty_temp(self) -> bool:
+        """Returns whether there was more than the probe's own files."""
         temp = self._folder / "tmp"
-        if not temp.is_dir() or os.listdir(temp):
-            remove(temp)
-            temp.mkdir()
+        if temp.is_dir() and not os.listdir(temp):
+            return False
+        is_ours = [path.name for path in itertools.islice(temp.rglob("*"), 3)] == ["cache", "tickets"]
+        remove(temp)
+        temp.mkdir()
+        return not is_ours
 
     def output(self) -> str:
         """The end of what the last run printed, with the user's paths in place of the workspace's."""
@@ -205,12 +240,14 @@ class Slot:
         return text.replace(str(self.workspace.root), str(self._supply.inventory.project))
 
     def drop(self, mode: Mode) -> None:
+        self._idle = None if mode is Mode.WARM else self._idle
         if server := self._servers.pop(mode, None):
             server.close()
 
     def close(self) -> None:
         for mode in Mode:
             self.drop(mode)
+        self.workspace.close()
 
 
 def _may_have_collided(attempt: Attempt) -> bool:

@@ -40,6 +40,10 @@ class Seen:
     forked: bool = False
     exclusive: bool = False
     hostwide: bool = False
+    #: The most runs of one line.
+    hits: int = 0
+    #: As in `probe.purity`. Only a lasting fork finds out.
+    is_pure: bool = False
 
     @classmethod
     def of(cls, seen: Message) -> "Seen":
@@ -48,7 +52,16 @@ class Seen:
             for kind in ("lines", "signatures", "sources")
         )
         flags = seen["blind"], seen["forked"], seen["exclusive"], seen["hostwide"]
-        return cls(lines, signatures, sources, frozenset(seen["reads"]), seen["route"], *flags)
+        return cls(
+            lines,
+            signatures,
+            sources,
+            frozenset(seen["reads"]),
+            seen["route"],
+            *flags,
+            seen["hits"],
+            seen["is_pure"],
+        )
 
     @property
     def files(self) -> set[str]:
@@ -76,6 +89,10 @@ class Test:
     is_dependent: bool = False
     #: It does not pass without the tests before it.
     fails_alone: bool = False
+    #: It does the same when run again in one process, and leaves nothing there.
+    repeats: bool = False
+    #: And that run takes less time than a new fork would add.
+    is_quick: bool = False
     #: Why it was skipped.
     reason: str = ""
     #: What its comparisons saw, as `probe.assertions.ledger` sums it up.
@@ -88,6 +105,10 @@ class Test:
     @property
     def name(self) -> str:
         return self.key.partition("::")[2].rpartition("#")[0]
+
+    @property
+    def needs_only_gpu(self) -> bool:
+        return self.seen.exclusive and not self.seen.hostwide
 
     @property
     def takes_shortcuts(self) -> bool:

@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from time import monotonic
+from typing import Any
 
 from mutascope.diagnose.tolerances import Trial, advice
 from mutascope.engine.attempt import Attempt
@@ -81,7 +82,7 @@ class Trials:
             }
         return {}
 
-    def _run(self, slot: Slot, mode: Mode, tests: Iterable[Test], **options: object) -> Attempt:
+    def _run(self, slot: Slot, mode: Mode, tests: Iterable[Test], **options: Any) -> Attempt:
         keys = tuple(test.key for test in with_support(list(self._suite.tests.values()), set(tests)))
         return self._controls.run(slot, mode, keys, stop=False, **options)
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from mutascope.engine import repository
+from mutascope.engine.alterations import Alterations
 from mutascope.engine.inventory import File, Inventory
 
 Signature = tuple[int, ...]
@@ -21,6 +22,7 @@ class Workspace:
         self.root = self.top / inventory.project.relative_to(inventory.top)
         self._expected: dict[str, Signature] = {}
         self._edits = itertools.count(1)
+        self._alterations = Alterations()
         #: For each folder above the project: the entry that leads to it, and links for the others.
         self._siblings: dict[Path, tuple[str, dict[str, str]]] = {}
         original, copy = inventory.project, self.root
@@ -45,6 +47,7 @@ class Workspace:
                 was = self._inventory.files.get(path, File(b""))
                 (self.root / path).parent.mkdir(parents=True, exist_ok=True)
                 self._write(path, File(data, was.mode, abs(was.modified - age)))
+        self._alterations.happened()  # by our own hand
         try:
             yield
         finally:
@@ -65,6 +68,8 @@ class Workspace:
             remove(self.top)
             self._build()
             return True
+        if not self._alterations.happened():
+            return False
         intact: set[str] = set()
         found_strays = self._sweep(str(self.root), "", intact) | self._link_siblings()
         if len(intact) == len(self._expected):
@@ -72,6 +77,9 @@ class Workspace:
         for path in sorted(self._expected.keys() - intact):
             self._create(path)
         return True
+
+    def close(self) -> None:
+        self._alterations.close()
 
     def _sweep(self, folder: str, prefix: str, intact: set[str]) -> bool:
         found_strays = False
@@ -93,6 +101,8 @@ class Workspace:
 
     def _build(self) -> None:
         self.root.mkdir(parents=True)
+        for folder in (self.root, *self._siblings):
+            self._alterations.watch(folder)
         if files := self._inventory.git_files:
             repository.write_git_folder(self.top.parents[1] / "git", files)
         self._link_siblings()
@@ -123,6 +133,7 @@ class Workspace:
             place.symlink_to(inventory.links[path])
         elif path in inventory.folders:
             place.mkdir(exist_ok=True)
+            self._alterations.watch(place)
         else:
             return
         self._expected[path] = _signature(place.lstat())

@@ -17,6 +17,7 @@ from .channel import Channel, Message
 from .groups import ALL_VARIABLES
 from .imports import Spec, around_execution, find_elsewhere
 from .isolation import inside
+from .purity import only_computes
 from .tracer import Marks, Tracer
 
 #: *blind*: project code may have run unseen. *forked*: files may have been read unseen.
@@ -60,6 +61,7 @@ class Observer:
         self._root: str = job["slot"]["root"]
         self._scratch = os.path.dirname(job["slot"]["folder"])
         self._announces: bool = job.get("announce_imports", False)
+        self._asks_purity: bool = job.get("lasting", False)
         self._environment = dict(os.environ)
         self._flags = mmap.mmap(-1, len(FLAGS))
         self._reads: set[str] = set()
@@ -112,6 +114,11 @@ class Observer:
         # Set-up is left out: alone, a test also builds the fixtures that it otherwise inherits.
         call = self._marks[1]["lines"] if len(self._marks) > 2 else {}
         seen["route"] = hashlib.sha256(ascii(call).encode()).hexdigest()[:16]
+        seen["hits"], codes = self._tracer.most_hits, self._tracer.codes
+        seen["is_pure"] = self._asks_purity and all(
+            only_computes(*each, self._root) for each in codes.values()
+        )
+        codes.clear()
         seen["reads"], self._reads = sorted(self._reads), set()
         return seen
 

@@ -57,7 +57,16 @@ def _namespaces() -> list[dict[str, Any]]:
     return spaces
 
 
+def is_hooked_step(new: Any, old: Any) -> bool:
+    """An optimizer's first instance has torch wrap `step` for the profiler, which no later test can tell."""
+    if type(new) is not FunctionType or new.__globals__.get("__name__") != "torch.optim.optimizer":
+        return False
+    return vars(new).get("hooked") is True and (old is None or vars(new).get("__wrapped__") is old)
+
+
 def _is_patched(now: dict[str, Any], before: dict[str, Any]) -> bool:
+    if is_hooked_step(now.get("step"), before.get("step")):
+        before["step"] = now["step"]
     if any(now.get(name) is not value and callable(value) for name, value in before.items()):
         return True
     is_class = "__spec__" not in now  # where a new function hides an inherited one

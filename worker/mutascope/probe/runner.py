@@ -20,6 +20,7 @@ from .assertions.watcher import Watcher
 from .channel import Channel, Message
 from .groups import GLOBAL, RANDOMNESS, file_group, fixture_group
 from .inputs import Inputs
+from .loops import Guard
 from .observer import Observer
 from .randomness import Randomness, States
 from .traces import Traces
@@ -61,13 +62,15 @@ def _was_raised(trace: Any) -> bool:
     return bool(trace.tb_frame.f_code.co_code[trace.tb_lasti] == dis.opmap["RAISE_VARARGS"])
 
 
-def take_turn(channel: Channel, slot: Message, lock: str = "lock") -> None:
-    """Wait until no other slot uses ports, GPUs or outside files. The lock is held to the end of the run."""
-    if slot[lock]:
-        channel.send("waiting")
-        creating = 0 if lock == "host_lock" else os.O_CREAT
-        fcntl.flock(os.open(slot[lock], os.O_RDONLY | creating, 0o600), fcntl.LOCK_EX)
-        channel.send("resumed")
+def take_turn(channel: Channel, slot: Message, lock: str = "lock") -> int | None:
+    """Wait until no other slot uses ports, GPUs or outside files. Closing the descriptor ends the turn."""
+    if not slot[lock]:
+        return None
+    channel.send("waiting")
+    descriptor = os.open(slot[lock], os.O_RDONLY | (0 if lock == "host_lock" else os.O_CREAT), 0o600)
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+    channel.send("resumed")
+    return descriptor
 
 
 class Runner:
@@ -78,7 +81,11 @@ class Runner:
         self.traces: Traces | None = None
         self.inputs: Inputs | None = None
         self.watcher: Watcher | None = None
-        self.has_turn = self.has_host = False
+        #: Whether a later run in this process could tell that there was an earlier one.
+        self.has_left_traces = False
+        self._turns: dict[str, int | None] = {}
+        self._guard = Guard(channel, slot["root"])
+        self._may_fail_on_warning = False
         self._channel, self._slot, self._suite, self._randomness = channel, slot, suite, randomness
         self._exclusive, self._hostwide = set(suite["exclusive"]), set(suite["hostwide"])
         self._recorded: dict[str, tuple[States, States]] = {}
@@ -90,12 +97,14 @@ class Runner:
 
     def take_turns(self, in_run: bool, on_host: bool) -> None:
         """Always in this order, so that no two wait for each other."""
-        if in_run and not self.has_turn:
-            take_turn(self._channel, self._slot)
-            self.has_turn = True
-        if on_host and not self.has_host:
-            take_turn(self._channel, self._slot, "host_lock")
-            self.has_host = True
+        for lock, is_needed in (("lock", in_run), ("host_lock", on_host)):
+            if is_needed and lock not in self._turns:
+                self._turns[lock] = take_turn(self._channel, self._slot, lock)
+
+    def end_turns(self) -> None:
+        for descriptor in filter(None, self._turns.values()):
+            os.close(descriptor)
+        self._turns.clear()
 
     def run(self, tests: list[tuple[str, Any]], job: Message, is_whole: bool) -> bool:
         """Returns whether it came to the end."""
@@ -123,16 +132,25 @@ class Runner:
                 result["randomness"] = _drawn_from(*recording[key])
             failed = result["outcome"] == "failed"
             if self.traces and not (failed and job["stop"]):
-                result["writes"] = sorted(self.traces.collect() | self._drift(after))
+                writes = self.traces.collect()
+                self.has_left_traces |= bool(writes)
+                result["writes"] = sorted(writes | self._drift(after))
                 result["sees"] = [GLOBAL, file_group(item), *map(fixture_group, self._fixtures)]
             self._channel.send("test", key=key, id=item.nodeid, **result)
             if failed and job["stop"]:
-                with contextlib.suppress(Exception, pytest.fail.Exception):
-                    item.session._setupstate.teardown_exact(None)
+                self._abandon(item, job)
                 return False
         if job.get("record_randomness"):
             _save(recording, job["record_randomness"])
         return True
+
+    def _abandon(self, item: Any, job: Message) -> None:
+        try:
+            item.session._setupstate.teardown_exact(None)
+        except (Exception, pytest.fail.Exception):
+            self.has_left_traces = True
+        if self.traces and job.get("lasting"):
+            self.has_left_traces |= bool(self.traces.collect())
 
     def _run_one(self, key: str, item: Any, following: Any, job: Message) -> Message:
         self._reports = []
@@ -141,6 +159,7 @@ class Runner:
         def note(excinfo: Any, *_: Any, **__: Any) -> str:
             places.append(_place(excinfo, str(item.path)))
             are_checks.append(self._is_check(excinfo, str(item.path)))
+            self.has_left_traces |= isinstance(excinfo.value, Warning)  # torch gives many only once
             return brief(excinfo)
 
         if not job.get("show"):
@@ -148,11 +167,15 @@ class Runner:
         self._channel.send("begin", key=key, id=item.nodeid)
         if self.observer:
             self.observer.start(traced=key not in self._suite["untraced"])
+        usual = job.get("usual", {}).get(key)
         started = perf_counter()
-        item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        with self._guard.watching(*usual) if usual else contextlib.nullcontext():
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         result: Message = {"seconds": perf_counter() - started, "outcome": "passed"}
         if self.observer:
             result["seen"] = self.observer.stop()
+        if job.get("lasting"):
+            _renew(item)
         for kind, attribute in ENTRIES.items() if job.get("list_tests") and self._reports else ():
             if entries := getattr(self._reports[-1], attribute, None):
                 result[kind] = entries
@@ -186,6 +209,13 @@ class Runner:
         now = self._randomness.states()
         return {RANDOMNESS} if any(now.get(name) != state for name, state in expected.items()) else set()
 
+    def pytest_collection_finish(self, session: Any) -> None:
+        marks = (mark for item in session.items for mark in item.iter_markers("filterwarnings"))
+        self._may_fail_on_warning = any("error" in str(mark.args) for mark in marks)
+
+    def pytest_warning_recorded(self, when: str) -> None:
+        self.has_left_traces |= when == "runtest" and self._may_fail_on_warning
+
     def pytest_runtest_logreport(self, report: Any) -> None:
         self._reports.append(report)
 
@@ -218,6 +248,14 @@ class Runner:
     def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
         if self.traces and fixturedef.scope != "function":
             self.traces.drop_fixture(fixturedef.argname)
+
+
+def _renew(item: Any) -> None:
+    """Make a test forget its run: its output, and the instance of its class."""
+    item._report_sections.clear()
+    if getattr(item, "cls", None) and getattr(item, "_obj", None):
+        vars(item).pop("_instance", None)
+        item._obj = None
 
 
 def _drawn_from(before: States, after: States) -> str:

@@ -4,21 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import gc
 import hashlib
 import json
-import linecache
 import os
-import random
 import sys
-import traceback
 from collections import Counter, defaultdict
 from importlib import import_module
 from typing import Any
 
 import pytest
 
-from . import ending, memory, options, processes, server
+from . import ending, options, processes, warm
 from .assertions import loading
 from .assertions.watcher import Watcher
 from .channel import Channel, Message
@@ -26,7 +22,6 @@ from .inputs import Inputs
 from .observer import Observer
 from .randomness import Randomness
 from .runner import MAX_MESSAGE, Runner, brief, headline, skip_reason
-from .swap import CannotSwap, Swapper
 from .traces import Traces
 
 
@@ -146,11 +141,12 @@ class Session:
             if item.nodeid not in aside_ids and (key not in aside or item.nodeid in ids)
         }, is_familiar
 
-    def _run(self, tests: dict[str, Any], is_familiar: bool, job: Message) -> None:
+    def _run(self, tests: dict[str, Any], is_familiar: bool, job: Message) -> bool:
+        """Returns whether the process is fit for another job."""
         is_whole = job["tests"] is None or not is_familiar
         if job.get("watch") and self.runner.traces is None:
             self.runner.traces = Traces(self._slot, list(tests.values()))
-        elif not job.get("watch"):
+        elif not job.get("watch") and not job.get("lasting"):
             self.runner.traces = None
         self._randomness.change_seed(job["seed"])
         if job.get("shift_seeds") and job is not self._job:
@@ -161,7 +157,7 @@ class Session:
         passed = self.runner.run(chosen, job, is_whole)
         if self.runner.inputs:
             self._channel.send("done", inputs=self.runner.inputs.found)
-            return
+            return False
         if self.runner.observer and job.get("announce_imports"):
             summary = self.runner.observer.summary()
             ends = ending.stragglers_end(dismiss_pools=not self._closing_hooks)  # a hook may use a pool
@@ -171,58 +167,24 @@ class Session:
                 has_gate=any(map(ending.is_gate, self._closing_hooks)),
                 ends_alone=ends and not ending.leak(self._config),
             )
-            return
+            return False
         if passed and self._suite["ends_alone"]:
             ending.await_stragglers()
             if leak := ending.leak(self._config):
                 self._channel.send("leak", message=leak[:MAX_MESSAGE])
-                return
+                return False
         self.awaits_gate = is_whole and self._suite["has_gate"] and not self._job.get("serve")
         if not self.awaits_gate:
             self._channel.send("done")
+        return True
 
     def _serve(self, config: Any, tests: dict[str, Any], is_familiar: bool) -> None:
-        captured = _capture_files(config)
-        opened = {number for number, _ in processes.readable_descriptors() - self._descriptors}
-        hazard = processes.fork_hazard(native_threads=True)
-        if opened - _pytest_descriptors(config):
-            hazard = hazard or "a file or socket is open"
+        hazard = warm.fork_hazard(config, self._descriptors)
         if hazard or not is_familiar:
             self._channel.send("unsafe", reason=hazard or "the tests differ from one collection to the next")
             return
-        swapper = Swapper(self._slot["root"], self._job["serve"])
-        self.runner.traces = Traces(self._slot, list(tests.values()))
-        _read_sources_of_stack()
-        gc.freeze()
-        memory.use_huge_pages()
-
-        def child(job: Message, state: Any) -> None:
-            server.become_run(self._channel)
-            random._inst.setstate(state)  # `random` reseeds itself in a fork
-            try:
-                if job.get("swap"):
-                    swapper.swap(**job["swap"])
-            except CannotSwap as error:
-                self._channel.send("unswappable", reason=str(error))
-                return
-            if job.get("observe"):
-                self.runner.observer = Observer(self._channel, {**job, "slot": self._slot})
-            try:
-                self._run(tests, True, job)
-            except pytest.exit.Exception as stop:
-                self._channel.send("finished", code=2 if stop.returncode is None else stop.returncode)
-
-        def run(job: Message) -> None:
-            for file in captured:  # shared with the forks, and a killed one leaves its output there
-                file.seek(0)
-                file.truncate()
-            if job.get("swap"):
-                swapper.prepare(job["swap"]["path"])
-            state = random.getstate()
-            server.await_run(self._channel, server.fork() or server.finish(lambda: child(job, state)))
-
-        self._channel.send("ready", pid=os.getpid())
-        server.serve(self._channel, {"run": run})
+        run = functools.partial(self._run, tests, True)
+        warm.WarmServer(self._channel, self._job, config, self.runner, run).serve(list(tests.values()))
 
     def _environment_digest(self) -> str:
         """Of what importing the project has set. Preloaded modules have seen the baseline's values."""
@@ -247,27 +209,5 @@ def _keyed(items: list[Any], keys: dict[Any, str], order: dict[str, str]) -> dic
     return {keys[item]: item for item in items}
 
 
-def _read_sources_of_stack() -> None:
-    """`torch.manual_seed` formats the stack, for which each fork would read these files."""
-    traceback.format_stack()
-    for name in ("_pytest.runner", "_pytest.fixtures", "_pytest.python", "torch.random", "torch.cuda.random"):
-        linecache.getlines(getattr(sys.modules.get(name), "__file__", None) or "")
-
-
 def _digest(value: Any) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
-
-
-def _captures(config: Any) -> list[Any]:
-    capturing = getattr(config.pluginmanager.getplugin("capturemanager"), "_global_capturing", None)
-    return [part for name in ("in_", "out", "err") if (part := getattr(capturing, name, None))]
-
-
-def _capture_files(config: Any) -> list[Any]:
-    return [part.tmpfile for part in _captures(config) if getattr(part, "targetfd", 0) in (1, 2)]
-
-
-def _pytest_descriptors(config: Any) -> set[int]:
-    """The files with which pytest captures output."""
-    held = [part for part in _captures(config) if hasattr(part, "targetfd")]
-    return {0, 1, 2} | {number for part in held for number in (part.tmpfile.fileno(), part.targetfd_save)}

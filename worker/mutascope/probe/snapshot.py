@@ -14,6 +14,7 @@ from typing import Any, Callable
 
 from .gauges import gauge_for, read
 from .memory import HAS_VERSIONS, version_reader
+from .patches import is_hooked_step
 
 MAX_OBJECTS = 2_000_000
 
@@ -139,6 +140,8 @@ def _is_same(holder: Any, before: Any) -> bool:
         return len(now) == len(before) and all(map(_is_equal, now, before))
     if len(now) == len(before) and all(map(operator.is_, now.values(), before.values())):
         return True
+    if is_hooked_step(now.get("step"), before.get("step")):
+        before["step"] = now["step"]
     for key in now.keys() | before.keys():
         value = now.get(key, _SEPARATOR)
         is_noise = type(key) is str and (key in _BOOKKEEPING or key[:2] == "__" == key[-2:])

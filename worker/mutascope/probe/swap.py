@@ -38,6 +38,7 @@ class Swapper:
                 code = getattr(thing, _SUSPENDED[type(thing)])
                 self._suspended[relative(code.co_filename)].append(code)
         self._compiled: dict[str, CodeType] = {}
+        self._replaced: list[tuple[FunctionType, str, Any]] = []
 
     def prepare(self, path: str) -> None:
         """Compile the original before the fork, so that it is done once."""
@@ -47,6 +48,7 @@ class Swapper:
     def swap(self, path: str, default_of: int | None) -> None:
         """Take up the mutant on disk. `default_of` is the first line of a function whose default changed."""
         filename = os.path.join(self._root, path)
+        self.prepare(path)
         for name in {filename, *(function.__code__.co_filename for function in self._functions[path])}:
             linecache.cache.pop(name, None)
         if path not in self._compiled:
@@ -66,7 +68,15 @@ class Swapper:
             successor = successors.get(function.__code__)
             if successor is None or successor.co_freevars != function.__code__.co_freevars:
                 raise CannotSwap(f"{function.__qualname__} has no counterpart of the same shape")
-            function.__code__ = successor
+            self._replace(function, "__code__", successor)
+
+    def undo(self) -> None:
+        while self._replaced:
+            setattr(*self._replaced.pop())
+
+    def _replace(self, function: FunctionType, name: str, value: Any) -> None:
+        self._replaced.append((function, name, getattr(function, name)))
+        setattr(function, name, value)
 
     def _successors(self, path: str, source: bytes | ast.Module) -> dict[CodeType, CodeType | None]:
         successors: dict[CodeType, CodeType | None] = {}
@@ -94,11 +104,11 @@ class Swapper:
                 except Exception as error:
                     raise CannotSwap("the new default cannot be evaluated") from error
                 if isinstance(key, str):
-                    function.__kwdefaults__ = {**(function.__kwdefaults__ or {}), key: value}
+                    self._replace(function, "__kwdefaults__", {**(function.__kwdefaults__ or {}), key: value})
                 else:
                     values = list(function.__defaults__ or ())
                     values[key] = value
-                    function.__defaults__ = tuple(values)
+                    self._replace(function, "__defaults__", tuple(values))
 
 
 def _compile(source: bytes, filename: str, flags: int = 0) -> Any:

@@ -9,6 +9,7 @@ import mmap
 import os
 import sys
 import threading
+from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
@@ -38,6 +39,11 @@ class Tracer:
         self._numbers = {path: number for number, path in enumerate(self._paths)}
         self._plane = self._starts[-1] + 1
         self._marks = mmap.mmap(-1, self._plane * len(KINDS))
+        self._hits = array("Q", bytes(8 * self._plane))
+        #: The most runs of one line, among those that were drained.
+        self.most_hits = 0
+        #: The project's code that has run, with its globals.
+        self.codes: dict[int, tuple[CodeType, dict[str, Any]]] = {}
         self._files: dict[str, int | None] = {}
         self._paused_thread: int | None = None
         self._on_call = self._call_tracer(
@@ -49,6 +55,7 @@ class Tracer:
         )
 
     def start(self) -> None:
+        self.most_hits = 0
         threading.settrace(self._on_call)
         sys.settrace(self._on_call)
 
@@ -91,6 +98,7 @@ class Tracer:
         while at >= 0:
             self._marks[at] = 0
             kind, offset = divmod(at, self._plane)
+            self.most_hits, self._hits[offset] = max(self.most_hits, self._hits[offset]), 0
             number = bisect_right(self._starts, offset) - 1
             found[KINDS[kind]].setdefault(self._paths[number], []).append(offset - self._starts[number])
             at = self._marks.find(b"\1", at + 1)
@@ -123,12 +131,15 @@ class Tracer:
         return on_call
 
     def _line_tracer(self, number: int) -> Trace:
-        marks, start = self._marks, self._starts[number]
+        marks, hits, codes, start = self._marks, self._hits, self.codes, self._starts[number]
         size = self._starts[number + 1] - start
 
         def on_line(frame: FrameType, event: str, argument: Any) -> Any:
             if event == "line" and 0 < (line := frame.f_lineno or 0) < size:
                 marks[start + line] = 1
+                hits[start + line] += 1
+            elif event == "call":
+                codes[id(frame.f_code)] = frame.f_code, frame.f_globals
             return on_line
 
         return on_line

@@ -1,0 +1,56 @@
+"""Runs attempts one after another in the same fork, and keeps only the results that cannot come from that."""
+
+import contextlib
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from mutascope.engine.attempt import Attempt
+from mutascope.engine.rig import SLOWDOWN
+from mutascope.engine.server import Lost
+from mutascope.engine.slot import Briefing, Slot, Unsafe
+from mutascope.engine.suite import Mode, Suite
+
+#: An overdue test is left to a clean fork, so it gets only this many seconds on top of its share.
+_PATIENCE = 0.1
+
+
+class Lasting:
+    def __init__(self, suite: Suite, briefing: Briefing) -> None:
+        self._tests = suite.tests
+        allowed = {key: _PATIENCE + SLOWDOWN * test.slowest for key, test in suite.tests.items()}
+        self._briefing = dataclasses.replace(
+            briefing, limits=dataclasses.replace(briefing.limits, tests=allowed)
+        )
+
+    def run(self, slot: Slot, keys: tuple[str, ...], options: Mapping[str, Any]) -> Attempt | None:
+        """None if it takes a clean fork."""
+        tests = [self._tests[key] for key in keys]
+        if tests[0].is_quick and all(test.repeats for test in tests):
+            with contextlib.suppress(Lost, Unsafe):
+                attempt = self._attempt(slot, keys, **options)
+                if self._is_sound(slot, attempt, has_mutant="swap" in options):
+                    return attempt
+        return None
+
+    def _attempt(self, slot: Slot, keys: tuple[str, ...], **options: Any) -> Attempt:
+        return slot.attempt(Mode.WARM, self._briefing, keys, lasting=True, **options)
+
+    def _is_sound(self, slot: Slot, attempt: Attempt, has_mutant: bool) -> bool:
+        if (
+            attempt.excess
+            or attempt.is_starved
+            or not (attempt.passed or attempt.failures or attempt.refusal)
+        ):
+            return False
+        if attempt.refusal or not attempt.is_secondhand:
+            return True
+        if attempt.passed:  # what an earlier run has left in a library could stand in for the mutated code
+            seen = (self._tests[result["key"]].alone for result in attempt.results)
+            return not has_mutant or all(each and each.is_pure for each in seen)
+        if not attempt.is_idle or not has_mutant:
+            return False
+        killer = self._tests[attempt.failures[0]["key"]]
+        if not (has_passed := self._attempt(slot, (killer.key,)).passed):
+            killer.repeats = False
+        return has_passed

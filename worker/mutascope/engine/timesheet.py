@@ -1,0 +1,53 @@
+"""Where a run's time goes."""
+
+import contextlib
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator
+from time import monotonic
+
+#: Its key in a report's `engine`.
+TIME = "time"
+
+
+class Timesheet:
+    def __init__(self) -> None:
+        self._phases: dict[str, float] = defaultdict(float)
+        #: For each mutant: whether it needs an import, its seconds, and those of them spent in tests.
+        self._mutants: list[tuple[bool, float, float]] = []
+
+    @contextlib.contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        began = monotonic()
+        try:
+            yield
+        finally:
+            self._phases[name] += monotonic() - began
+
+    def discount(self, name: str, seconds: float) -> None:
+        """That much of a phase was start-up."""
+        self._phases[name] -= seconds
+
+    def add_mutant(self, is_static: bool, seconds: float, in_tests: float) -> None:
+        self._mutants.append((is_static, seconds, in_tests))
+
+    def summary(self, total: float, jobs: int) -> dict[str, float]:
+        """Empty if no mutant was tested. The phases are seconds by the clock, and add up to `total`."""
+        if not self._mutants:
+            return {}
+        phases = self._phases
+        tests = sum(in_tests for *_, in_tests in self._mutants) / jobs
+        found = {
+            "startUp": total - sum(phases.values()),
+            "baseline": phases["baseline"],
+            "setUp": phases["judging"] - tests,
+            "tests": tests,
+            "diagnosis": phases["diagnosis"],
+            "busy": sum(seconds for _, seconds, _ in self._mutants) / jobs / phases["judging"],
+        }
+        for name, wanted in (("bodyMutant", False), ("importMutant", True)):
+            if own := [
+                whole - in_tests for is_static, whole, in_tests in self._mutants if is_static is wanted
+            ]:
+                found[name] = statistics.median(own)
+        return {name: round(value, 4) for name, value in found.items()}
