@@ -17,7 +17,7 @@ from benchmarks import corpus
 from benchmarks.fleet import Fleet
 from benchmarks.postgres import find_binaries, private_postgres
 from benchmarks.services import Service, private_redis
-from benchmarks.speed import make_interpreter
+from benchmarks.timing import make_interpreter
 from mutascope.report.document import from_json, read_report
 from mutascope.report.model import Report
 

@@ -19,7 +19,7 @@ from benchmarks.forges import StandIn
 from benchmarks.jobs import CORES, make_repository
 from benchmarks.postgres import find_binaries, private_postgres
 from benchmarks.services import private_redis
-from benchmarks.speed import make_interpreter
+from benchmarks.timing import make_interpreter
 
 CODE, TESTS = "pytorch_optimizer/loss/focal.py", "tests/test_loss_functions.py"
 #: Renaming these rewrites every line of arithmetic in three losses.

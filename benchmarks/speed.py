@@ -1,124 +1,144 @@
-"""Executed mutants per second, for Mutascope and for mutmut, in turns within one sitting.
+"""Executed mutants per second, for Mutascope and its peers, in turns within one sitting.
 
-Both get a new copy of the workload, the same packages, the same number of workers and one thread
-each. The time is that of the whole process.
+Each gets a new copy of the workload, the same packages, the same number of workers and one thread
+for each. The time is that of the whole process. All figures are medians over the rounds.
 """
 
 import argparse
-import json
-import os
 import shutil
-import statistics
-import subprocess
 import sys
-import sysconfig
 import tempfile
-import time
-import venv
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from statistics import geometric_mean, median
 
-from benchmarks import corpus
+from benchmarks import corpus, tools
+from benchmarks.timing import Failed, Workload, add_packages, make_interpreter, table
+from benchmarks.tools import Result, Setup
 
-MUTMUT = "mutmut==3.8.1"
-JOBS = "2"
+DEFAULT = ["splines", "losses", "warmup", "layers", "madgrad"]
+#: mutmut makes no mutant in its `step()`, which is under a decorator.
+APART = "madgrad"
+_PHASES = {
+    "startUp": "Start-up",
+    "baseline": "Baseline",
+    "setUp": "Fork and set-up",
+    "tests": "Tests",
+    "diagnosis": "Diagnosis",
+}
 
-Workload = dict[str, Any]
-#: Runs a tool in a project with an interpreter, and returns the executed mutants and the seconds.
-Tool = Callable[[Workload, Path, Path], tuple[int, float]]
-
-
-def make_interpreter(folder: Path, workloads: list[Workload]) -> Path:
-    """It shares this environment's torch, numpy and pytest, but not its pytest plugins."""
-    venv.create(folder, with_pip=True)
-    own = Path(sysconfig.get_path("purelib"))
-    site = next(folder.glob("lib/*/site-packages"))
-    for entry in own.iterdir():
-        points = entry / "entry_points.txt"
-        is_plugin = points.is_file() and "[pytest11]" in points.read_text()
-        is_ours = entry.name.lstrip("_").startswith(("mutascope", "editable", "pip", "setuptools"))
-        if not (is_plugin or is_ours or (site / entry.name).exists()):
-            (site / entry.name).symlink_to(entry)
-    python = folder / "bin" / "python"
-    needed = {name for workload in workloads for name in workload.get("requires", ())}
-    # A new folder, since pip must never upgrade what is linked.
-    install = [str(python), "-m", "pip", "install", "-q", "--dry-run", "--report", "-", MUTMUT, *needed]
-    planned = json.loads(subprocess.run(install, check=True, capture_output=True).stdout)["install"]
-    pins = ["{name}=={version}".format_map(package["metadata"]) for package in planned]
-    subprocess.run(
-        [python, "-m", "pip", "install", "-q", "--no-deps", "--target", folder / "more", *pins], check=True
-    )
-    (site / "more.pth").write_text(str(folder / "more"))
-    return python
+Tool = Callable[[Workload, Path, Setup], Result]
+#: A tool that does not run on a workload has none.
+Results = dict[Tool, list[Result]]
 
 
-def timed(command: list[str | Path], project: Path) -> float:
-    variables = {**os.environ, "OMP_NUM_THREADS": "1"}
-    variables.pop("PYTHONDONTWRITEBYTECODE", None)
-    began = time.monotonic()
-    done = subprocess.run(command, cwd=project, env=variables, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise SystemExit(f"{command} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
-    return time.monotonic() - began
+def set_up(scratch: Path, workloads: list[Workload], newer: Path | None) -> dict[Tool, Setup]:
+    """Each peer sees only its own packages, since some bring a pytest plugin."""
+    usual = Setup(make_interpreter(scratch / "venv", workloads), scratch / "venv" / "more")
+    python = make_interpreter(scratch / "irradiate", workloads, tools.IRRADIATE)
+    setups: dict[Tool, Setup] = {tools.mutascope: usual, tools.mutmut: usual}
+    setups[tools.irradiate] = Setup(python, scratch / "irradiate" / "more")
+    if newer:
+        add_packages(newer, scratch / "moonbuggy", workloads, tools.MOONBUGGY)
+        setups[tools.moonbuggy] = Setup(newer, scratch / "moonbuggy")
+    elif sys.version_info >= (3, 12):
+        python = make_interpreter(scratch / "moonbuggy", workloads, tools.MOONBUGGY)
+        setups[tools.moonbuggy] = Setup(python, scratch / "moonbuggy" / "more")
+    else:
+        print("moonbuggy is left out, as it needs Python 3.12. See --newer-python.", file=sys.stderr)
+    return setups
 
 
-def mutascope(workload: Workload, project: Path, python: Path) -> tuple[int, float]:
-    flags = ["--no-cache", f"--jobs={JOBS}", f"--python={python}", "--report=report.json"]
-    flags += [f"--mutate={glob}" for glob in workload["mutate"]]
-    seconds = timed(
-        [sys.executable, "-m", "mutascope", "run", *flags, "--", *corpus.pytest_arguments(workload)], project
-    )
-    counts = json.loads((project / "report.json").read_text())["mutascope"]["counts"]
-    return sum(counts.get(status, 0) for status in ("Killed", "Timeout", "Survived")), seconds
-
-
-def mutmut(workload: Workload, project: Path, python: Path) -> tuple[int, float]:
-    settings = {
-        "source_paths": sorted({glob.partition("/")[0] for glob in workload["mutate"]}),
-        "only_mutate": workload["mutate"],
-        "pytest_add_cli_args": workload.get("options", []),
-        "pytest_add_cli_args_test_selection": workload["tests"],
-    }
-    with (project / "pyproject.toml").open("a") as file:
-        file.write(
-            "\n[tool.mutmut]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
-        )
-    command: list[str | Path] = [python, "-c", "from mutmut.__main__ import cli; cli()"]
-    seconds = timed([*command, "run", "--max-children", JOBS], project)
-    timed([*command, "export-cicd-stats"], project)
-    counts = json.loads((project / "mutants" / "mutmut-cicd-stats.json").read_text())
-    return sum(
-        counts[status] for status in ("killed", "survived", "timeout", "suspicious", "segfault")
-    ), seconds
-
-
-def compare(name: str, scratch: Path, python: Path, rounds: int) -> str:
-    workload, pristine = corpus.WORKLOADS[name], scratch / name
-    corpus.unpack(workload, pristine)
-    rates: dict[Tool, list[float]] = {mutascope: [], mutmut: []}
+def compare(name: str, pristine: Path, setups: dict[Tool, Setup], rounds: int) -> Results:
+    results: Results = {tool: [] for tool in setups}
     for number in range(rounds):
-        for tool in list(rates)[:: -1 if number % 2 else 1]:
-            project = shutil.copytree(pristine, scratch / f"{name}-{tool.__name__}-{number}")
-            count, seconds = tool(workload, project, python)
-            print(f"{name}, {tool.__name__}: {count} mutants in {seconds:.1f} s", file=sys.stderr)
-            rates[tool].append(count / seconds)
-    ours, theirs = map(statistics.median, rates.values())
-    return f"| {name} | {ours:.1f} | {theirs:.1f} | {ours / theirs:.2f} |"
+        for tool in [each for each in setups if results[each] or not number][:: -1 if number % 2 else 1]:
+            project = shutil.copytree(pristine, pristine.with_name(f"{name}-{tool.__name__}-{number}"))
+            try:
+                result = tool(corpus.WORKLOADS[name], project, setups[tool])
+            except (Failed, FileNotFoundError) as error:
+                if tool is tools.mutascope:
+                    raise
+                print(f"{name}, {tool.__name__}: {str(error)[-600:]}", file=sys.stderr)
+                continue
+            print(f"{name}, {tool.__name__}: {result}", file=sys.stderr)
+            results[tool] += [result] if result.detected else []
+    return results
+
+
+def _rate(results: list[Result]) -> float:
+    return median(each.rate for each in results) if results else 0.0
+
+
+def _ratio(results: Results) -> float:
+    return _rate(results[tools.mutascope]) / _rate(results[tools.mutmut]) if results[tools.mutmut] else 0.0
+
+
+def rates(found: dict[str, Results]) -> str:
+    def cell(results: list[Result]) -> str:
+        count = results and results[0].detected + results[0].survived
+        return f"{_rate(results):.1f} ({count})" if results else "fails"
+
+    rows = [[name, *map(cell, each.values()), f"{_ratio(each):.2f}"] for name, each in found.items()]
+    text = table(["Workload", *(tool.__name__ for tool in next(iter(found.values()))), "To mutmut"], *rows)
+    counted = [_ratio(each) for name, each in found.items() if name != APART and _ratio(each)]
+    return text + (f"\nGeometric mean, without {APART}: {geometric_mean(counted):.2f}\n" if counted else "")
+
+
+def memory(found: dict[str, Results], plain: dict[str, float]) -> str:
+    rows = []
+    for name, results in found.items():
+        peaks = [median(each.usage.memory for each in own) if own else 0 for own in results.values()]
+        cells = [f"{peak:,.0f}" if peak else "" for peak in (*peaks, plain[name])]
+        rows.append([name, *cells, f"{peaks[0] / plain[name]:.2f}"])
+    names = [tool.__name__ for tool in next(iter(found.values()))]
+    return table(["Peak MiB", *names, "Plain pytest", "Ours to plain"], *rows)
+
+
+def breakdown(found: dict[str, Results]) -> str:
+    rows = []
+    for name, results in found.items():
+        ours = results[tools.mutascope]
+        times = [dict(each.time or {}) for each in ours]
+        for time, result in zip(times, ours, strict=True):  # the command's own start and end
+            time["startUp"] += result.usage.seconds - sum(time[phase] for phase in _PHASES)
+        typical = {key: median(time[key] for time in times) for key in times[0]}
+        costs = [
+            f"{1000 * typical[key]:.0f}" if key in typical else "" for key in ("bodyMutant", "importMutant")
+        ]
+        share = ours[0].survived / (ours[0].survived + ours[0].detected)
+        rows.append(
+            [
+                name,
+                f"{share:.0%}",
+                *(f"{typical[key]:.1f}" for key in _PHASES),
+                *costs,
+                f"{typical['busy']:.1%}",
+            ]
+        )
+    return table(["Seconds", "Survivors", *_PHASES.values(), "Body, ms", "Import, ms", "Busy"], *rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=["splines", "losses"], help=", ".join(corpus.WORKLOADS))
+    parser.add_argument("names", nargs="*", default=DEFAULT, help=", ".join(corpus.WORKLOADS))
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--newer-python", type=Path, help="3.12 or newer with torch and pytest, for moonbuggy"
+    )
     options = parser.parse_args()
     if unknown := set(options.names) - corpus.WORKLOADS.keys():
         parser.error(f"no such workload: {', '.join(unknown)}")
+    found, plain = {}, {}
     with tempfile.TemporaryDirectory(prefix="speed-") as folder:
         scratch = Path(folder)
-        python = make_interpreter(scratch / "venv", [corpus.WORKLOADS[name] for name in options.names])
-        rows = [compare(name, scratch, python, options.rounds) for name in options.names]
-    print("| Workload | Mutascope | mutmut | Ratio |", "|---|---:|---:|---:|", *rows, sep="\n")
+        setups = set_up(scratch, [corpus.WORKLOADS[name] for name in options.names], options.newer_python)
+        for name in options.names:
+            corpus.unpack(workload := corpus.WORKLOADS[name], scratch / name)
+            copy = shutil.copytree(scratch / name, scratch / f"{name}-plain")
+            plain[name] = tools.plain_memory(workload, copy, setups[tools.mutascope].python)
+            found[name] = compare(name, scratch / name, setups, options.rounds)
+    print(rates(found), memory(found, plain), breakdown(found), sep="\n")
 
 
 if __name__ == "__main__":
