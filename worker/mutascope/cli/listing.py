@@ -43,14 +43,15 @@ def list_mutants(path: Path, **flags: Any) -> None:
     write_report(report, *paths)
     print_skipped(report)
     for name, file in report.files.items():
-        source = Lines(file.source)
+        source, rows = Lines(file.source), []
         for mutant in file.mutants:
             old = file.source[source.offset(mutant.start) : source.offset(mutant.end)]
             change = f"{_short(old)} -> {_short(mutant.replacement)}"
             note = f"  (ignored: {mutant.ignored_by})" if mutant.ignored_by else ""
-            click.echo(
+            rows.append(
                 printable(f"{mutant.id}  {name}:{mutant.start.line}  {mutant.operator}  {change}{note}")
             )
+        click.echo("\n".join(rows), nl=bool(rows))
     ignored = report.counts[Status.IGNORED]
     mutants, files = plural(len(found.candidates), "mutant"), plural(len(report.files), "file")
     click.echo(f"{mutants} in {files}, {ignored:,} of them ignored.", err=True)

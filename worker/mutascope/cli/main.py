@@ -1,5 +1,6 @@
 """Finds the subcommand, and turns failures into one message and an exit code."""
 
+import functools
 import os
 import sys
 from importlib.metadata import EntryPoint, entry_points
@@ -32,15 +33,16 @@ _OWN = {
 class _Commands(click.Group):
     """Other packages add subcommands through an entry point, so the engine never imports them."""
 
+    @functools.cached_property
     def _points(self) -> dict[str, EntryPoint]:
         own = {name: EntryPoint(name, value, _GROUP) for name, value in _OWN.items()}
         return own | {point.name: point for point in entry_points(group=_GROUP) if point.name not in own}
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self._points())
+        return list(self._points)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        points = self._points()
+        points = self._points
         if cmd_name not in points:
             ctx.fail(f"No such command {cmd_name!r}. {suggestion(cmd_name, points)}")
         command: click.Command = points[cmd_name].load()

@@ -1,5 +1,6 @@
 """A project's mutants, and the report that lists them."""
 
+import contextlib
 import hashlib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from datetime import UTC, datetime
 
 from mutascope import git
 from mutascope.engine.halt import Halt
+from mutascope.engine.spreading import cores, spread
 from mutascope.errors import BadInput
 from mutascope.mutate.generate import Candidate, SyntaxCheck, generate
 from mutascope.mutate.selection import available, select
@@ -48,17 +50,29 @@ def find_mutants(
         catalogue.narrowing = f"{wanted} except {skipped}" if skipped else wanted
     data = settings.golden_data
     code = [path for path in catalogue.paths if path not in data]
-    for path in find_targets(settings.project, settings.mutate, settings.exclude, code):
-        if halt and halt.is_due():
-            catalogue.skipped[path], catalogue.is_complete = "the run was stopped before it was read", False
-            continue
+    targets = find_targets(settings.project, settings.mutate, settings.exclude, code)
+
+    def read(path: str) -> tuple[Source, list[Candidate]] | str:
         try:
             source = Source.read(settings.project, path)
-            if only is None or storable(path) in only:
-                catalogue.candidates += generate(source, settings.no_ignore, newer, set(catalogue.operators))
-            catalogue.sources[path] = source
+            if only is not None and storable(path) not in only:
+                return source, []
+            return source, generate(source, settings.no_ignore, newer, set(catalogue.operators))
         except Unreadable as reason:
-            catalogue.skipped[path] = str(reason)
+            return str(reason)
+
+    with contextlib.closing(spread(read, targets, settings.jobs or cores())) as results:
+        for path in targets:
+            if halt and halt.is_due():
+                catalogue.skipped[path], catalogue.is_complete = (
+                    "the run was stopped before it was read",
+                    False,
+                )
+            elif isinstance(found := next(results), str):
+                catalogue.skipped[path] = found
+            else:
+                catalogue.sources[path] = found[0]
+                catalogue.candidates += found[1]
     if not catalogue.sources and catalogue.is_complete:
         path, why = next(iter(catalogue.skipped.items()))
         raise BadInput(f"No file can be mutated. {path}: {why}.")

@@ -42,7 +42,7 @@ def _usual(suite: Suite) -> dict[str, tuple[int, float]]:
     """What `probe.loops` holds a mutant to. Compilers would see its tracer."""
     most = max(test.seen.hits for test in suite.tests.values())  # for work that an earlier test spared it
     return {
-        key: (max(test.seen.hits, test.alone.hits if test.alone else most), test.slowest)
+        key: (max(test.seen.hits, test.alone.hits if test.alone else most), test.seconds)
         for key, test in suite.tests.items()
         if not test.seen.sources and key not in suite.untraced
     }

@@ -142,24 +142,27 @@ class Evidence:
         found = set(paths)
         pending = [path for path in found if not is_test(path) and path not in self._test_files]
         for path in pending:
-            new = self._callees.get(path, set()) - found
+            new = self._callees(path) - found
             found |= new
             pending += new
         return found
 
-    @functools.cached_property
-    def _callees(self) -> dict[str, set[str]]:
-        files = self._contents.inventory.files
-        trees = {
-            path: tree
-            for path, file in files.items()
-            if path.endswith(".py") and not is_test(path) and (tree := outline.parse(file.data))
-        }
-        homes = defaultdict(set)
-        for path, tree in trees.items():
-            for name in outline.defined_names(tree):
-                homes[name].add(path)
+    @functools.cache  # noqa: B019
+    def _callees(self, path: str) -> set[str]:
+        tree = outline.parse(self._product[path]) if path in self._product else None
         return {
-            path: {home for name in outline.used_names(tree) & homes.keys() for home in homes[name]}
-            for path, tree in trees.items()
+            home for name in (outline.used_names(tree) if tree else ()) for home in self._homes.get(name, ())
         }
+
+    @functools.cached_property
+    def _product(self) -> dict[str, bytes]:
+        files = self._contents.inventory.files
+        return {path: file.data for path, file in files.items() if path.endswith(".py") and not is_test(path)}
+
+    @functools.cached_property
+    def _homes(self) -> dict[str, set[str]]:
+        homes = defaultdict(set)
+        for path, data in self._product.items():
+            for name in outline.defined_names(tree) if (tree := outline.parse(data)) else ():
+                homes[name].add(path)
+        return homes

@@ -18,7 +18,9 @@ _PATIENCE = 0.1
 class Lasting:
     def __init__(self, suite: Suite, briefing: Briefing) -> None:
         self._tests = suite.tests
-        allowed = {key: _PATIENCE + SLOWDOWN * test.slowest for key, test in suite.tests.items()}
+        #: The tests that have passed without a mutant in each slot's last job.
+        self._cleared: dict[Slot, tuple[str, ...]] = {}
+        allowed = {key: _PATIENCE + SLOWDOWN * test.seconds for key, test in suite.tests.items()}
         self._briefing = dataclasses.replace(
             briefing, limits=dataclasses.replace(briefing.limits, tests=allowed)
         )
@@ -28,29 +30,39 @@ class Lasting:
         tests = [self._tests[key] for key in keys]
         if tests[0].is_quick and all(test.repeats for test in tests):
             with contextlib.suppress(Lost, Unsafe):
+                cleared = self._cleared.get(slot, ())
                 attempt = self._attempt(slot, keys, **options)
-                if self._is_sound(slot, attempt, has_mutant="swap" in options):
+                if self._is_sound(slot, attempt, "swap" in options, cleared):
                     return attempt
         return None
 
     def _attempt(self, slot: Slot, keys: tuple[str, ...], **options: Any) -> Attempt:
-        return slot.attempt(Mode.WARM, self._briefing, keys, lasting=True, **options)
+        is_control = "swap" not in options
+        attempt = slot.attempt(
+            Mode.WARM, self._briefing, keys, lasting=True, is_control=is_control, **options
+        )
+        self._cleared[slot] = keys if is_control and attempt.passed else ()
+        return attempt
 
-    def _is_sound(self, slot: Slot, attempt: Attempt, has_mutant: bool) -> bool:
+    def _is_sound(self, slot: Slot, attempt: Attempt, has_mutant: bool, cleared: tuple[str, ...]) -> bool:
         if (
             attempt.excess
             or attempt.is_starved
             or not (attempt.passed or attempt.failures or attempt.refusal)
         ):
             return False
-        if attempt.refusal or not attempt.is_secondhand:
+        if attempt.refusal:
             return True
+        if not attempt.is_secondhand:  # but a patch may have been left by any of the tests before a failure
+            return attempt.passed or attempt.is_idle or len(attempt.results) == 1
         if attempt.passed:  # what an earlier run has left in a library could stand in for the mutated code
             seen = (self._tests[result["key"]].alone for result in attempt.results)
             return not has_mutant or all(each and each.is_pure for each in seen)
         if not attempt.is_idle or not has_mutant:
             return False
         killer = self._tests[attempt.failures[0]["key"]]
+        if killer.key in cleared:  # just before is as good as just after
+            return True
         if not (has_passed := self._attempt(slot, (killer.key,)).passed):
             killer.repeats = False
         return has_passed

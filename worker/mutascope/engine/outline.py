@@ -5,6 +5,8 @@ import re
 import warnings
 from collections.abc import Collection, Iterator
 
+from mutascope.report.fields import collector_paused
+
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
@@ -12,7 +14,7 @@ _IMPORTS = (ast.Import, ast.ImportFrom)
 
 def parse(data: bytes) -> ast.Module | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), collector_paused():
             return ast.parse(data)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
@@ -57,10 +59,21 @@ def import_time_text(data: bytes, ran: Collection[int], holds_tests: bool) -> by
             other.lineno == node.lineno for other in set(tree.body) - {node}
         ):
             dropped.update(range(node.lineno, (node.end_lineno or node.lineno) + 1))
-    texts = (node for node in ast.walk(tree) if isinstance(node, (ast.Constant, ast.JoinedStr)))
-    in_text = {number for node in texts for number in range(node.lineno, node.end_lineno or 0)}
+    in_text = set(_rows_in_text(tree, dropped))
     lines = ((number, line) for number, line in enumerate(data.splitlines(), 1) if number not in dropped)
     return b"\n".join(line for number, line in lines if line.strip() or number in in_text)
+
+
+def _rows_in_text(tree: ast.AST, dropped: set[int]) -> Iterator[int]:
+    pending = [tree]
+    for node in pending:
+        spanned = range(getattr(node, "lineno", 0), getattr(node, "end_lineno", None) or 0)
+        if isinstance(node, (ast.Constant, ast.JoinedStr)):
+            yield from spanned
+        elif (
+            not dropped.issuperset(spanned) or not hasattr(node, "lineno") or hasattr(node, "decorator_list")
+        ):
+            pending += ast.iter_child_nodes(node)
 
 
 def holds_tests(data: bytes) -> bool:

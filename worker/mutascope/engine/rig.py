@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import json
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +19,7 @@ from mutascope.engine.inventory import Inventory
 from mutascope.engine.neighbours import Neighbours
 from mutascope.engine.server import Lost, Message, Server
 from mutascope.engine.slot import Briefing, Slot, Supply
+from mutascope.engine.spreading import cores
 from mutascope.engine.suite import Mode, Suite
 from mutascope.engine.timesheet import Timesheet
 from mutascope.engine.zygote import Zygote
@@ -174,5 +174,4 @@ def _mentions(inventory: Inventory, *words: bytes) -> bool:
 
 
 def default_jobs() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, min(cores, psutil.virtual_memory().available // (2 * GIB)))
+    return max(1, min(cores(), psutil.virtual_memory().available // (2 * GIB)))

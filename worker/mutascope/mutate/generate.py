@@ -97,6 +97,7 @@ def _candidates(
         if mutant.ignored_by:
             mutant.status, mutant.reason = Status.IGNORED, f"Ignored by the rule {mutant.ignored_by}"
         yield Candidate(source, edit.span, placement, mutant)
+    tree.close()
 
 
 def _name(makers: list[Operator], chosen: Collection[str] | None) -> str:

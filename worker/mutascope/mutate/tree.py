@@ -3,12 +3,13 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, wraps
 from typing import Any, TypeVar
 
 import libcst as cst
-from libcst.metadata import MetadataWrapper, PositionProvider
+from libcst.metadata import CodeRange, PositionProvider
+from libcst.metadata.position_provider import PositionProvidingCodegenState
 
 from mutascope.report.lines import Lines, split_lines
 
@@ -34,6 +35,19 @@ def _without_validation() -> Iterator[None]:
         yield
     finally:
         base.__post_init__ = validate
+
+
+@cache
+def _is_node(kind: type) -> bool:
+    return issubclass(kind, cst.CSTNode)
+
+
+def _printed(module: cst.Module) -> tuple[Mapping[cst.CSTNode, CodeRange], str]:
+    """Positions and text in one pass, where libcst's public way takes three."""
+    provider: Any = PositionProvider()
+    state = PositionProvidingCodegenState(module.default_indent, module.default_newline, provider)
+    module._codegen(state)
+    return provider._computed, "".join(state.tokens)
 
 
 class Misplaced(Exception):
@@ -84,15 +98,23 @@ class Tree:
         plain = re.sub(r"(?m)^[ \t]*\f", "", re.sub(r"\r\n?", "\n", text))
         with _without_validation():
             module = cst.parse_module(plain)
-            self._ranges = MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
-        self._printed = split_lines(module.code)
+        self._ranges, code = _printed(module)
+        self._printed = split_lines(code)
         self.root = Site(self, module, None, "")
         for site in self.root.walk():
             for field in _meaningful_fields(type(site.node)):
                 value = getattr(site.node, field)
                 for node in value if isinstance(value, (list, tuple)) else (value,):
-                    if isinstance(node, cst.CSTNode):
+                    kind: type = type(node)
+                    if _is_node(kind):
                         site.children.append(Site(self, node, site, field))
+
+    def close(self) -> None:
+        """Break its cycles, which the garbage collector takes far longer to find."""
+        for site in list(self.root.walk()):
+            site.children.clear()
+        self.memory.clear()
+        del self.root
 
     def rows(self, node: cst.CSTNode) -> tuple[int, int]:
         found = self._ranges[node]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import math
 import os
 import signal
 import sys
@@ -139,7 +140,13 @@ def _gaps(loop: ast.While | ast.For, frame: FrameType) -> list[float]:
     for node in (node for test in tests for node in ast.walk(test) if isinstance(node, ast.Compare)):
         pairs += zip((node.left, *node.comparators), node.comparators)  # type: ignore[arg-type]
     space = {**frame.f_globals, **frame.f_locals}
-    return [abs(_number(one, space) - _number(other, space)) for one, other in pairs]
+    gaps = []
+    for pair in pairs:
+        one, other = (_number(side, space) for side in pair)
+        known = other if math.isnan(one) else one
+        # Against a bound that cannot be told, a move either way may be progress.
+        gaps += [known, -known] if math.isnan(one) or math.isnan(other) else [abs(one - other)] * 2
+    return gaps
 
 
 def _leaves(node: ast.If) -> bool:
@@ -151,14 +158,15 @@ def _number(node: ast.expr, space: dict[str, Any]) -> float:
     try:
         return float(_value(node, space))
     except Exception:
-        return float("nan")
+        return math.nan
 
 
 def _value(node: ast.expr, space: dict[str, Any]) -> Any:
     found = _lookup(node.args[0] if isinstance(node, ast.Call) and _called(node) == "len" else node, space)
     if type(found) in (list, dict, set, tuple, str) or type(found).__name__ == "deque":
         return len(found)
-    return found if isinstance(found, (int, float)) else None
+    is_scalar = type(found).__module__ in ("torch", "numpy") and getattr(found, "ndim", None) == 0
+    return found.item() if is_scalar else found if isinstance(found, (int, float)) else None
 
 
 def _lookup(node: ast.expr, space: dict[str, Any]) -> Any:

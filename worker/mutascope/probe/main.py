@@ -60,6 +60,7 @@ def _zygote(channel: Channel) -> None:
     def seal(request: Message) -> None:
         tainted = preloader.seal(request["own"])
         importlib.import_module(".session", __package__)
+        importlib.import_module(".randomness", __package__).make_seeding_cheap()
         gc.freeze()  # keeps the collector from copying, in every fork, the pages that it visits
         gc.enable()
         channel.send("sealed", tainted=tainted)

@@ -13,6 +13,7 @@ import os
 import pickle
 import random
 import sys
+import traceback
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
@@ -40,6 +41,9 @@ class Randomness:
         self._forks = 0
         self._untouched: States = {}
         self._shift = 0
+        #: While recording: the generators that this test has seeded before it drew from them.
+        self.reseeded: set[str] = set()
+        self._inherited: States = {}
         os.register_at_fork(before=self._count_fork, after_in_child=self._after_fork)
         for name in ("random", _NUMPY, _TORCH):
             after_import(name, functools.partial(self._install, name))
@@ -123,6 +127,16 @@ class Randomness:
             elif recorded is not None or not self._is_taken(name):
                 self._reseed(name)
 
+    def watch_seeding(self) -> None:
+        """From the start of a test."""
+        self.reseeded, self._inherited = set(), self.states()
+
+    def _before_seeding(self, name: str) -> None:
+        if (was := self._inherited.pop(name, None)) and was == pickle.dumps(
+            _state(name, self._modules[name])
+        ):
+            self.reseeded.add(name)
+
     def states(self, only_taken: bool = True) -> States:
         return {
             name: pickle.dumps(_state(name, module))
@@ -155,6 +169,8 @@ class Randomness:
             for setter in ("seed", "set_state" if name == _NUMPY else "setstate"):
                 self._notice(name, setter)
             self._replace_entropy(name, module)
+        else:
+            self._notice_torch(module)
         self._reseed(name)
         self._untouched[name] = pickle.dumps(_state(name, module))
 
@@ -166,11 +182,22 @@ class Randomness:
             given = (*arguments, *keywords.values())
             if not given or given[0] is None:  # asks for fresh entropy
                 return original(self._bits(32))
+            self._before_seeding(name)
             self._taken.add(name)
             return original(*self._shifted(arguments), **keywords)
 
         noticed.__module__, noticed.__qualname__ = name, setter  # so that it can be pickled
         setattr(self._modules[name], setter, noticed)
+
+    def _notice_torch(self, torch: Any) -> None:
+        """`torch.manual_seed` may be imported under any name, but it calls this just before it seeds."""
+        if original := getattr(torch.random, "_seed_custom_device", None):
+
+            def noticed(*arguments: Any) -> Any:
+                self._before_seeding(_TORCH)
+                return original(*arguments)
+
+            torch.random._seed_custom_device = noticed
 
     def _replace_entropy(self, name: str, module: Any) -> None:
         """Make `default_rng()` and the project's own `random.Random()` repeatable."""
@@ -189,6 +216,14 @@ class Randomness:
 
     def _bits(self, count: int) -> int:
         return self._entropy.getrandbits(count)
+
+
+def make_seeding_cheap() -> None:
+    """For each kind of device that is not in use, `torch.manual_seed` formats a stack that nobody reads."""
+    quiet = SimpleNamespace(**{**vars(traceback), "format_stack": lambda *_, **__: []})
+    for name in ("torch.cuda", "torch.xpu", "torch.mtia"):
+        if vars(sys.modules.get(name, sys)).get("traceback") is traceback:
+            vars(sys.modules[name])["traceback"] = quiet
 
 
 def _seed_torch(torch: Any, seed: int) -> None:

@@ -109,6 +109,10 @@ class Runner:
     def run(self, tests: list[tuple[str, Any]], job: Message, is_whole: bool) -> bool:
         """Returns whether it came to the end."""
         recording: dict[str, tuple[States, States]] = {}
+        left: States = {}
+        is_lasting = bool(job.get("lasting"))
+        # What a lasting fork has already seen to leave nothing would be found after the next job at worst.
+        traces = None if is_lasting and job.get("is_control") else self.traces
         for number, (key, item) in enumerate(tests):
             self.take_turns(key in self._exclusive, key in self._hostwide)
             before, after = self._recorded.get(key, (None, None)) if not is_whole else (None, None)
@@ -116,6 +120,8 @@ class Runner:
             if self.observer or key in self._exclusive:  # as is any test that starts a process
                 tickets.open_booth(self._slot["folder"], self._randomness.number)
             states = self._randomness.states() if job.get("record_randomness") else None
+            if states is not None:
+                self._randomness.watch_seeding()
             following = tests[number + 1][1] if number + 1 < len(tests) else None
             if self.watcher:
                 self.watcher.begin(key, job.get("assertions"))
@@ -128,11 +134,13 @@ class Runner:
                         self.watcher.golden(place, entries)
                 result.update(self.watcher.end(key, job.get("assertions")))
             if states is not None:
-                recording[key] = states, self._randomness.states()
-                result["randomness"] = _drawn_from(*recording[key])
+                for name in self._randomness.reseeded:  # so it does not matter how the test before left them
+                    left.pop(name, None)
+                left = self._randomness.states()
+                recording[key], result["randomness"] = (states, left), _drawn_from(states, left)
             failed = result["outcome"] == "failed"
-            if self.traces and not (failed and job["stop"]):
-                writes = self.traces.collect()
+            if traces and not (failed and job["stop"]):
+                writes = traces.collect(with_patches=not is_lasting or following is None)
                 self.has_left_traces |= bool(writes)
                 result["writes"] = sorted(writes | self._drift(after))
                 result["sees"] = [GLOBAL, file_group(item), *map(fixture_group, self._fixtures)]
@@ -141,6 +149,7 @@ class Runner:
                 self._abandon(item, job)
                 return False
         if job.get("record_randomness"):
+            left.clear()
             _save(recording, job["record_randomness"])
         return True
 

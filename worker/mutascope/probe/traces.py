@@ -22,7 +22,7 @@ class Traces:
     def __init__(self, slot: dict[str, Any], items: list[Any]) -> None:
         self._root: str = slot["root"]
         self._private = [os.path.join(slot["temp"], name) for name in ("pytest", "cache")]
-        self._private.append(slot["values"])  # the watcher's
+        self._private += [slot["values"], slot["lock"]]  # the watcher's and the runner's
         self._roots: dict[str, list[Any]] = {}
         for item in items:
             roots = self._roots.setdefault(file_group(item), [])
@@ -61,14 +61,14 @@ class Traces:
             if group.startswith(fixture_group("")) and held.changed()
         )
 
-    def collect(self) -> set[str]:
-        """The groups that have changed since the last call."""
+    def collect(self, with_patches: bool = True) -> set[str]:
+        """The groups that have changed since the last call. Patches are costly to find, and can wait."""
         found, self._found = self._found, set()
         found |= {group for group, snapshot in self._snapshots.items() if snapshot.changed()}
         if self._has_imported():
             self._own = self._own_modules()
             found.add(GLOBAL)
-        if self._patches.changed() or self._foreign.changed():
+        if (with_patches and self._patches.changed()) or self._foreign.changed():
             found.add(GLOBAL)
         # A cache holds what any test would compute, unless a test then edits what it got from there.
         if self._cached.changed():

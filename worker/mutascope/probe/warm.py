@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import gc
-import linecache
 import os
 import random
 import resource
 import sys
-import traceback
 from typing import Any, Callable
 
 import pytest
@@ -35,7 +33,6 @@ class WarmServer:
 
     def serve(self, items: list[Any]) -> None:
         self._runner.traces = Traces(self._slot, items)
-        _read_sources_of_stack()
         gc.freeze()
         memory.use_huge_pages()
         self._channel.send("ready", pid=os.getpid())
@@ -90,13 +87,6 @@ def fork_hazard(config: Any, descriptors: set[tuple[int, int]]) -> str:
     opened = {number for number, _ in processes.readable_descriptors() - descriptors}
     is_open = bool(opened - _pytest_descriptors(config))
     return processes.fork_hazard(native_threads=True) or "a file or socket is open" * is_open
-
-
-def _read_sources_of_stack() -> None:
-    """`torch.manual_seed` formats the stack, for which each fork would read these files."""
-    traceback.format_stack()
-    for name in ("_pytest.runner", "_pytest.fixtures", "_pytest.python", "torch.random", "torch.cuda.random"):
-        linecache.getlines(getattr(sys.modules.get(name), "__file__", None) or "")
 
 
 def _captures(config: Any) -> list[Any]:

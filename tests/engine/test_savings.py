@@ -1,0 +1,69 @@
+"""The engine's small ways to save time."""
+
+import os
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from harness.projects import wait_until
+from mutascope.engine.alterations import Alterations
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere they fall back to the plain way")
+
+CHANGES = {
+    "write": lambda path: path.write_text("other"),
+    "mode": lambda path: path.chmod(0o400),
+    "remove": lambda path: path.unlink(),
+    "rename": lambda path: path.rename(path.with_name("new")),
+    "add": lambda path: path.with_name("new").mkdir(),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_any_change_is_noticed_once_and_reading_is_none(tmp_path, change):
+    (path := tmp_path / "file").write_text("text")
+    alterations = Alterations()
+    alterations.watch(tmp_path)
+    assert path.read_text() and not alterations.happened()
+    CHANGES[change](path)
+    assert alterations.happened() and not alterations.happened()
+    alterations.close()
+
+
+def test_folder_that_cannot_be_watched_always_counts_as_changed(tmp_path):
+    alterations = Alterations()
+    alterations.watch(tmp_path / "missing")
+    assert alterations.happened() and alterations.happened()
+
+
+def spreading(work):
+    """In a new interpreter, since it forks only where there is one thread."""
+    script = f"""
+import os, time
+from mutascope.engine.spreading import spread
+parent = os.getpid()
+for each in spread(lambda item: {work}, list("abcdefgh"), 2):
+    print(each, flush=True)
+"""
+    return subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True)
+
+
+def test_work_is_done_in_forks_and_in_order():
+    with spreading("item * (os.getpid() != parent)") as process:
+        assert process.stdout.read().split() == list("abcdefgh")
+
+
+def test_work_of_a_fork_that_dies_is_done_again():
+    with spreading("os._exit(1) if item == 'd' and os.getpid() != parent else item") as process:
+        assert process.stdout.read().split() == list("abcdefgh")
+
+
+def test_forks_end_with_their_parent():
+    with spreading("item == 'a' or time.sleep(600)") as process:
+        process.stdout.readline()
+        forks = psutil.Process(process.pid).children()
+        os.kill(process.pid, 9)
+    assert len(forks) == 2
+    wait_until(lambda: all(not each.is_running() or each.status() == psutil.STATUS_ZOMBIE for each in forks))
