@@ -15,6 +15,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from .channel import Message
+from .tracer import is_at_home
 
 #: Of a function's calls in one test: the first so many, and then ever fewer.
 _FIRST_CALLS = 32
@@ -28,6 +29,7 @@ class Inputs:
         """`functions` has their first lines, by path."""
         self._root, self._wanted = root, functions
         self._paths: dict[CodeType, str] = {}
+        self._dull: set[Any] = set()
         self._calls: Counter[object] = Counter()
         self._owners: list[object] = []  # so that no id is handed out again
         self.found: dict[str, dict[int, Message]] = {}
@@ -45,8 +47,13 @@ class Inputs:
             self._calls, self._owners = Counter(), []
 
     def _on_call(self, frame: FrameType, *_: Any) -> Any:
+        home = frame.f_globals.get("__file__")
+        if type(home) is str and home in self._dull:
+            return None
         code = frame.f_code
         if not code.co_filename.startswith(self._root) or code.co_name[0] == "<":
+            if is_at_home(code.co_filename, home, self._root):
+                self._dull.add(home)
             return None
         if code not in self._paths:
             path = os.path.relpath(os.path.realpath(code.co_filename), self._root)

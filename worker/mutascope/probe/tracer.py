@@ -29,6 +29,15 @@ _LINES, _SIGNATURES, _SOURCES = range(3)
 _LIBRARIES = ("<", *(os.path.join(prefix, "lib", "python") for prefix in (sys.prefix, sys.base_prefix)))
 
 
+def is_at_home(filename: str, home: object, root: str) -> bool:
+    """Whether a frame's globals, with that `__file__`, are those of the library that its code is from.
+
+    Tracers pass over such frames by their globals, since reading `f_code` calls every audit hook.
+    """
+    is_same = filename.startswith("<frozen ") or (type(home) is str and home == filename)
+    return is_same and type(home) is str and home.startswith(_LIBRARIES) and not inside(home, root)
+
+
 class Tracer:
     """Marks go to shared memory, so threads and forked children are seen like the main thread."""
 
@@ -118,15 +127,21 @@ class Tracer:
             self._marks[kind * self._plane + self._starts[number] + line] = 1
 
     def _call_tracer(self, known: dict[str, Any]) -> Trace:
+        dull: set[Any] = set()
+
         def on_call(frame: FrameType, event: str, argument: Any) -> Any:
-            try:
-                tracer = known[frame.f_code.co_filename]
-            except KeyError:
-                number = self._number(frame.f_code.co_filename)
-                tracer = known[frame.f_code.co_filename] = (
-                    None if number is None else self._line_tracer(number)
-                )
-            return tracer and tracer(frame, event, argument)
+            home = frame.f_globals.get("__file__")
+            if type(home) is str and home in dull:
+                return None
+            filename = frame.f_code.co_filename
+            if filename not in known:
+                number = self._number(filename)
+                known[filename] = None if number is None else self._line_tracer(number)
+            if tracer := known[filename]:
+                return tracer(frame, event, argument)
+            if is_at_home(filename, home, self._root):
+                dull.add(home)
+            return None
 
         return on_call
 
