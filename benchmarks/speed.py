@@ -49,10 +49,11 @@ def set_up(scratch: Path, workloads: list[Workload], newer: Path | None) -> dict
     return setups
 
 
-def compare(name: str, pristine: Path, setups: dict[Tool, Setup], rounds: int) -> Results:
+def compare(name: str, pristine: Path, setups: dict[Tool, Setup], rounds: int, peer_rounds: int) -> Results:
     results: Results = {tool: [] for tool in setups}
     for number in range(rounds):
-        for tool in [each for each in setups if results[each] or not number][:: -1 if number % 2 else 1]:
+        due = list(setups) if number < peer_rounds else [tools.mutascope, tools.mutmut]
+        for tool in [each for each in due if results[each] or not number][:: -1 if number % 2 else 1]:
             project = shutil.copytree(pristine, pristine.with_name(f"{name}-{tool.__name__}-{number}"))
             try:
                 result = tool(corpus.WORKLOADS[name], project, setups[tool])
@@ -124,6 +125,9 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=DEFAULT, help=", ".join(corpus.WORKLOADS))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument(
+        "--peer-rounds", type=int, default=3, help="at most so many for irradiate and moonbuggy"
+    )
+    parser.add_argument(
         "--newer-python", type=Path, help="3.12 or newer with torch and pytest, for moonbuggy"
     )
     options = parser.parse_args()
@@ -137,7 +141,7 @@ def main() -> None:
             corpus.unpack(workload := corpus.WORKLOADS[name], scratch / name)
             copy = shutil.copytree(scratch / name, scratch / f"{name}-plain")
             plain[name] = tools.plain_memory(workload, copy, setups[tools.mutascope].python)
-            found[name] = compare(name, scratch / name, setups, options.rounds)
+            found[name] = compare(name, scratch / name, setups, options.rounds, options.peer_rounds)
     print(rates(found), memory(found, plain), breakdown(found), sep="\n")
 
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import genericpath
 import hashlib
 import mmap
 import os
 import pathlib
 import sys
+from collections.abc import Iterator
 from os.path import abspath, basename, realpath
 from types import FrameType
 from typing import Any
@@ -155,8 +158,20 @@ class Observer:
         if is_import and not self._in_foreign_import():
             self._channel.send("import", name=name, origin=spec.origin, environment=self._changed_variables())
             if name.partition(".")[0] in _SELF_CONTAINED:
-                around_execution(spec, self._tracer.paused)
+                around_execution(spec, self._unhindered)
         return spec
+
+    @contextlib.contextmanager
+    def _unhindered(self, module: object) -> Iterator[None]:
+        """An import makes very many objects and next to no garbage."""
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            with self._tracer.paused(module):
+                yield
+        finally:
+            if was_collecting:
+                gc.enable()
 
     def _changed_variables(self) -> dict[str, str | None]:
         now = dict(os.environ)

@@ -20,6 +20,8 @@ from .traces import Traces
 
 #: A lasting fork ends once its memory has grown by this factor. Its first job may start a GPU.
 _MOST_GROWTH = 1.2
+#: Huge pages cost a copy of the heap, which pays only where mutants keep needing new forks.
+_MANY_FORKS = 100
 
 
 class WarmServer:
@@ -30,11 +32,11 @@ class WarmServer:
         self._channel, self._runner, self._run = channel, runner, run
         self._slot, self._captured = job["slot"], _capture_files(config)
         self._swapper = Swapper(self._slot["root"], job["serve"])
+        self._forks = 0
 
     def serve(self, items: list[Any]) -> None:
         self._runner.traces = Traces(self._slot, items)
         gc.freeze()
-        memory.use_huge_pages()
         self._channel.send("ready", pid=os.getpid())
         # `again` arrives here if its fork was killed while it waited. The engine learns that from `exit`.
         server.serve(self._channel, {"run": self._fork, "again": lambda _: None})
@@ -45,6 +47,9 @@ class WarmServer:
             file.truncate()
         if job.get("swap"):
             self._swapper.prepare(job["swap"]["path"])
+            self._forks += 1
+            if self._forks == _MANY_FORKS:
+                memory.use_huge_pages()
         state = random.getstate()
         server.await_run(self._channel, server.fork() or server.finish(lambda: self._live(job, state)))
 
