@@ -142,7 +142,12 @@ def test_warning_that_is_given_once_kills_every_mutant_that_causes_it(project):
 
 @pytest.mark.parametrize(
     ("seeding", "tests_run"),
-    [("random.seed(1)", 1), ("random.random(), random.seed(1)", 2), ("pass", 2)],
+    [
+        ("random.seed(1)", 1),
+        ("random.random(), random.seed(1)", 2),
+        ("pass", 2),
+        ("state = random.getstate(); random.seed(1); random.setstate(state)", 2),
+    ],
 )
 def test_other_draws_matter_only_if_the_next_test_inherits_them(project, seeding, tests_run):
     code = "import random\ndef warm_up():\n    random.random()\n"
@@ -163,6 +168,62 @@ def test_other_draws_matter_only_if_the_next_test_inherits_them(project, seeding
     assert [each.tests_completed for _, each in report.mutants()] == [tests_run]
 
 
+def test_seeding_that_a_mutant_can_remove_is_not_relied_on(project):
+    code = "import random\ndef seed_all(seed):\n    random.seed(seed)\n    return seed\n"
+    test = """
+        import random
+        from pkg import core
+
+        def test_returns_the_seed():
+            assert core.seed_all(42) == 42
+
+        def test_draws():
+            core.seed_all(42)
+            assert random.random() == 0.6394267984578837
+        """
+    report = project.write({**SUM, "pkg/core.py": code, "test_core.py": test}).run("--jobs=1")
+    assert by_line(report)[3] == {"Killed"}
+
+
+def test_mark_that_one_mutant_adds_excuses_no_other(project):
+    code = "def is_supported(n):\n    return n < 10\n" + SUM["pkg/core.py"]
+    test = """
+        import pytest
+        from pkg import core
+
+        def test_total(request):
+            if not core.is_supported(2):
+                request.applymarker(pytest.mark.xfail)
+            assert core.total(2, 3) == 74
+        """
+    report = project.write({**SUM, "pkg/core.py": code, "test_core.py": test}).run("--jobs=1")
+    assert by_line(report)[4] == {"Killed"}
+
+
+HIDDEN = {
+    "handler": ("logging.StreamHandler()", "setattr(THING, 'level', n)", "core.THING.level == 4"),
+    "weak": ("weakref.WeakKeyDictionary()", "THING.update({int: n})", "core.THING[int] == 4"),
+    "flag": ("numpy.zeros(3)", "THING.setflags(write=False)", "not core.THING.flags.writeable"),
+    "large": (
+        "numpy.zeros((512, 512))",
+        "THING[3, 5:6].fill(n)",
+        "core.THING[3, 5] == core.THING.sum() == 4",
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", HIDDEN)
+def test_hidden_state_of_an_earlier_run_stands_in_for_no_statement(project, interpreter, kind):
+    thing, statement, check = HIDDEN[kind]
+    library = thing.partition(".")[0]
+    code = f"import {library}\nTHING = {thing}  # pragma: no mutate\n"
+    code += f"def change(x):\n    n = x + 1\n    {statement}\n    return n\n"
+    test = f"from pkg import core\ndef test_change():\n    assert core.change(3) == 4\n    assert {check}\n"
+    project.python = interpreter("numpy")
+    report = project.write({**SUM, "pkg/core.py": code, "test_core.py": test}).run("--jobs=1")
+    assert by_line(report)[5] == {"Killed"}
+
+
 @pytest.mark.parametrize(
     ("body", "is_pure"),
     [
@@ -176,10 +237,13 @@ def test_other_draws_matter_only_if_the_next_test_inherits_them(project, seeding
         ("eval(x)", False),
         ("x.eval()", True),
         ("x.register(1)", False),
+        ("x.setFormatter(None)", False),
+        ("x.__doc__ = 'text'", False),
+        ("x.__doc__", True),
         ("import socket as other", False),
     ],
 )
 def test_purity_goes_by_what_the_code_can_reach(body, is_pure):
     space = {}
     exec(f"import logging, math, os, socket\nadd_level = logging.addLevelName\ndef f(x):\n    {body}", space)
-    assert only_computes(space["f"].__code__, space, "/nowhere") is is_pure
+    assert only_computes(space["f"].__code__, space, "/nowhere", []) is is_pure

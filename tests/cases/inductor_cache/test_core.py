@@ -7,4 +7,4 @@ def test_gradient():
     x = torch.ones(2, requires_grad=True)
     y = torch.compile(lambda x: Double.apply(x), fullgraph=True)(x)
     y.sum().backward()
-    assert (y.tolist(), x.grad.tolist()) == ([2, 2], [2, 2])
+    assert (x.tolist(), y.tolist(), x.grad.tolist()) == ([1, 1], [2, 2], [2, 2])

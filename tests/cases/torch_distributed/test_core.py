@@ -10,7 +10,8 @@ from pkg import core
 def work(rank):
     os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT="29731", GLOO_SOCKET_IFNAME="lo")
     dist.init_process_group("gloo", rank=rank, world_size=2)
-    assert core.mean(torch.tensor(2.0 * rank)).item() == 1
+    total = torch.tensor(2.0 * rank)
+    assert (core.mean(total).item(), total.item()) == (1, 2)
     dist.destroy_process_group()
 
 

@@ -77,6 +77,7 @@ def _trace(rig: Rig, suite: Suite, recording: str, progress: Progress) -> Attemp
             observe=rig.inventory.line_counts(),
             announce_imports=True,
             list_tests=True,
+            targets=rig.targets,
             record_randomness=recording,
         )
     except Lost:
@@ -188,6 +189,7 @@ def _adopt(suite: Suite, attempt: Attempt, recording: str) -> None:
             seconds=result["seconds"],
             slowest=result["seconds"],
             randomness=result["randomness"],
+            reseeds=result["reseeds"],
             reason=result.get("reason", ""),
         )
     suite.skipped = {event["id"]: event["reason"] for event in attempt.skipped}

@@ -13,7 +13,7 @@ from mutascope.engine.slot import Briefing, Slot, Unsafe
 from mutascope.engine.suite import Mode, Seen, Suite, Test
 from mutascope.errors import CannotJudge
 from mutascope.probe.assertions.watcher import RECORD
-from mutascope.probe.groups import GLOBAL, RANDOMNESS
+from mutascope.probe.groups import GLOBAL
 
 #: Seconds from which a test gains nothing from a lasting fork, even on a GPU.
 _SLOWEST_REPEAT = 2.0
@@ -118,7 +118,7 @@ def _adopt(suite: Suite, attempt: Attempt, mode: Mode) -> None:
     for result in attempt.results:
         if test := suite.tests.get(result["key"]):
             test.seconds, test.slowest = result["seconds"], max(test.slowest, result["seconds"])
-            test.writes, test.sees = set(result["writes"]) - {RANDOMNESS}, set(result["sees"])
+            test.writes, test.sees = set(result["writes"]), set(result["sees"])
             test.checks = result.get("checks", [])
 
 
@@ -135,8 +135,10 @@ def _compare_repeat(suite: Suite, test: Test, first: Attempt, again: Attempt) ->
         before, seen = Seen.of(one["seen"]), Seen.of(other["seen"])
         is_same = (one["outcome"], before.lines, before.hits) == (other["outcome"], seen.lines, seen.hits)
         test.repeats = is_same and not before.sources and (before.is_pure or test.needs_only_gpu)
+        test.forgets = set(test.reseeds).difference(other["drift"]) if is_same else set()
         # A clean fork also ends the lasting one, so it costs two.
-        test.is_quick = test.seconds < 2 * (max(0.0, one["seconds"] - other["seconds"]) + suite.overhead)
+        saved = max(0.0, one["seconds"] - other["seconds"]) + suite.overhead
+        test.is_quick = min(test.seconds, other["seconds"]) < 2 * saved
 
 
 def try_alone(
@@ -151,7 +153,9 @@ def try_alone(
         slot.retire()
         attempt = slot.attempt(suite.mode, briefing, keys, observe=line_counts, lasting=lasting)
         if attempt.passed and attempt.is_idle:
-            again = slot.attempt(suite.mode, briefing, keys, observe=line_counts, lasting=True)
+            again = slot.attempt(
+                suite.mode, briefing, keys, observe=line_counts, lasting=True, scramble=test.reseeds
+            )
             _compare_repeat(suite, test, attempt, again)
         slot.retire()
         if len(selection) == 1:

@@ -18,6 +18,8 @@ TRIES = 3
 #: Runs and seconds spent on a test that has both failed and passed with one mutant.
 _SUSPECT_RUNS, _SUSPECT_SECONDS = 50, 20.0
 _VETTING_ROUNDS = 20
+#: Any loop may compute for this share of the `timeout` setting, and for at least so many seconds.
+_PATIENCE_SHARE, _LEAST_PATIENCE = 0.04, 0.4
 
 #: Test keys in order, or None for the whole suite.
 Keys = tuple[str, ...] | None
@@ -38,13 +40,14 @@ def keys_run(attempt: Attempt) -> Keys:
     return tuple(event["key"] for event in (*attempt.results, attempt.running) if event)
 
 
-def _usual(suite: Suite) -> dict[str, tuple[int, float]]:
+def _usual(suite: Suite, timeout: float) -> dict[str, tuple[int, float, float]]:
     """What `probe.loops` holds a mutant to. Compilers would see its tracer."""
     most = max(test.seen.hits for test in suite.tests.values())  # for work that an earlier test spared it
+    patience = max(_LEAST_PATIENCE, _PATIENCE_SHARE * timeout)
     return {
-        key: (max(test.seen.hits, test.alone.hits if test.alone else most), test.seconds)
+        key: (max(test.seen.hits, test.alone.hits if test.alone else most), test.seconds, patience)
         for key, test in suite.tests.items()
-        if not test.seen.sources and key not in suite.untraced
+        if not test.seen.sources and key not in suite.untraced and not suite.all_tests
     }
 
 
@@ -53,7 +56,7 @@ class Controls:
         self._rig, self._suite = rig, suite
         self._briefing = dataclasses.replace(briefing, limits=rig.limits(suite))
         self._lasting = Lasting(suite, self._briefing)
-        self._usual = _usual(suite)
+        self._usual = _usual(suite, rig.settings.timeout)
         self._failing: set[tuple[Mode, Keys]] = set()
         self._killers: dict[str, tuple[Mode, Keys]] = {}
 

@@ -1,6 +1,7 @@
 """Takes one mutant from its plan to a verdict, distrusting every shortcut that could have misled."""
 
 import contextlib
+import itertools
 from collections import Counter, defaultdict
 from time import monotonic
 from typing import Any
@@ -24,6 +25,8 @@ class Judge:
     def __init__(self, suite: Suite, planner: Planner, controls: Controls, matrix: bool = False) -> None:
         self._matrix = matrix
         self._suite, self._planner, self._controls = suite, planner, controls
+        #: The next test inherits the state of the random generators.
+        self._heirs = dict(itertools.pairwise(suite.tests.values()))
         self._kills: dict[tuple[str, object], Counter[str]] = defaultdict(Counter)
         self._steady_failures: set[tuple[str, int, str]] = set()
 
@@ -114,6 +117,10 @@ class Judge:
         ran = [(result, self._suite.tests[result["key"]]) for result in attempt.results]
         if any(set(result.get("writes", ())) - test.writes - {CACHES} for result, test in ran):
             return True
+        for result, test in ran:
+            heir = self._heirs.get(test)
+            if heir and not heir.forgets.issuperset(result.get("drift", ())):
+                return True
         return attempt.passed and attempt.left_files and not any(GLOBAL in test.writes for _, test in ran)
 
     def _fails_alone(self, slot: Slot, mode: Mode, attempt: Attempt, mutation: dict[str, Any]) -> bool:

@@ -56,8 +56,11 @@ class Lasting:
         if not attempt.is_secondhand:  # but a patch may have been left by any of the tests before a failure
             return attempt.passed or attempt.is_idle or len(attempt.results) == 1
         if attempt.passed:  # what an earlier run has left in a library could stand in for the mutated code
-            seen = (self._tests[result["key"]].alone for result in attempt.results)
-            return not has_mutant or all(each and each.is_pure for each in seen)
+            ran = ((self._tests[result["key"]], result["outcome"]) for result in attempt.results)
+            return all(
+                outcome == test.outcome and (not has_mutant or (test.alone and test.alone.is_pure))
+                for test, outcome in ran
+            )
         if not attempt.is_idle or not has_mutant:
             return False
         killer = self._tests[attempt.failures[0]["key"]]

@@ -60,7 +60,7 @@ class Seen:
             seen["route"],
             *flags,
             seen["hits"],
-            seen["is_pure"],
+            seen.get("is_pure", False),
         )
 
     @property
@@ -93,6 +93,9 @@ class Test:
     repeats: bool = False
     #: And that run takes less time than a new fork would add.
     is_quick: bool = False
+    #: The random generators that it seeds first of all, and those of them whose earlier state never returns.
+    reseeds: list[str] = field(default_factory=list)
+    forgets: set[str] = field(default_factory=set)
     #: Why it was skipped.
     reason: str = ""
     #: What its comparisons saw, as `probe.assertions.ledger` sums it up.

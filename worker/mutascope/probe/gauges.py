@@ -43,7 +43,20 @@ def _tensor(tensor: Any) -> Any:
 
 
 def _array(values: Any) -> Any:
-    return values.shape, zlib.crc32(values.flat[:: 1 + values.nbytes // MAX_CHECKSUM_BYTES].tobytes())
+    sample = values.flat[:: 1 + values.nbytes // MAX_CHECKSUM_BYTES]
+    return values.shape, values.dtype.str, values.flags.writeable, zlib.crc32(sample.tobytes())
+
+
+def is_only_sampled(thing: Any) -> bool:
+    """For something that has a gauge."""
+    kind: type = type(thing)
+    if _reader(kind) is not _tensor and _reader(kind) is not _array:
+        return False
+    plain = kind.__name__ in ("Tensor", "Parameter", "ndarray")
+    return (
+        not plain
+        or read(lambda: thing.nbytes < MAX_CHECKSUM_BYTES and not getattr(thing, "is_cuda", 0)) is not True
+    )
 
 
 def _legacy_generator(generator: Any) -> Any:

@@ -1,14 +1,13 @@
 """Names for the parts of the state that tests share.
 
 A *group* is `GLOBAL`, which every test sees, a test file's own variables, a scoped fixture's value,
-the contents of `functools` caches, or the position in a random stream that the project has seeded.
+or the contents of `functools` caches.
 """
 
 from typing import Any
 
 GLOBAL = "global"
 CACHES = "caches"
-RANDOMNESS = "randomness"
 #: Among the names of variables that were read: the environment was searched.
 ALL_VARIABLES = "*"
 

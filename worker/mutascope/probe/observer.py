@@ -12,7 +12,7 @@ import pathlib
 import sys
 from collections.abc import Iterator
 from os.path import abspath, basename, realpath
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from . import isolation, processes
@@ -20,7 +20,6 @@ from .channel import Channel, Message
 from .groups import ALL_VARIABLES
 from .imports import Spec, around_execution, find_elsewhere
 from .isolation import inside
-from .purity import only_computes
 from .tracer import Marks, Tracer
 
 #: *blind*: project code may have run unseen. *forked*: files may have been read unseen.
@@ -64,7 +63,6 @@ class Observer:
         self._root: str = job["slot"]["root"]
         self._scratch = os.path.dirname(job["slot"]["folder"])
         self._announces: bool = job.get("announce_imports", False)
-        self._asks_purity: bool = job.get("lasting", False)
         self._environment = dict(os.environ)
         self._flags = mmap.mmap(-1, len(FLAGS))
         self._reads: set[str] = set()
@@ -117,13 +115,16 @@ class Observer:
         # Set-up is left out: alone, a test also builds the fixtures that it otherwise inherits.
         call = self._marks[1]["lines"] if len(self._marks) > 2 else {}
         seen["route"] = hashlib.sha256(ascii(call).encode()).hexdigest()[:16]
-        seen["hits"], codes = self._tracer.most_hits, self._tracer.codes
-        seen["is_pure"] = self._asks_purity and all(
-            only_computes(*each, self._root) for each in codes.values()
-        )
-        codes.clear()
+        seen["hits"] = self._tracer.most_hits
         seen["reads"], self._reads = sorted(self._reads), set()
         return seen
+
+    def codes_run(self) -> list[tuple[CodeType, dict[str, Any]]]:
+        """The project's code that has run since `start`, with its globals."""
+        return list(self._tracer.codes.values())
+
+    def files_run(self) -> set[str | None]:
+        return {self._tracer.path_of(code.co_filename) for code, _ in self.codes_run()}
 
     def summary(self) -> Message:
         """The project's modules, and the names and files of all others."""

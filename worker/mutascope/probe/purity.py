@@ -29,19 +29,27 @@ _SWITCH = re.compile(
     r"_?(set|use|register|add|enable|disable|clear|reset|empty)_|(set|add)[A-Z]"
     r"|(compile|catch_warnings|seterrcall|setbufsize|captureWarnings|umask|nice|putenv|unsetenv|tzset)$"
 )
+#: Methods that change a logger or its handlers, wherever those were found.
+_SETTER = re.compile(r"(set|add|remove)(Level|Formatter|Stream|Filter|Handler)$")
 #: `gauges.process_state` reads these.
 _WATCHED = {"set_grad_enabled", "enable_grad", "set_default_dtype", "empty_like", "empty_strided"}
 #: They reach what no name shows, or add to any kind of registry.
 _BLIND = {"__import__", "eval", "exec", "register"}
 
 
-def only_computes(code: CodeType, space: dict[str, Any], root: str) -> bool:
-    """By the names in the code, which may stand for anything that its globals and imports lead to."""
+def only_computes(code: CodeType, space: dict[str, Any], root: str, held: list[Any]) -> bool:
+    """By the names in the code, which may stand for anything that its globals and imports lead to.
+
+    The project's objects among them are added to `held`, since only a snapshot can answer for them.
+    """
     names = set(code.co_names)
+    if any(map(_SETTER.match, names)) or _renames(code):
+        return False
     named = names & _BLIND and {each.argval for each in dis.get_instructions(code) if "GLOBAL" in each.opname}
     if "register" in names or "recwarn" in code.co_varnames or (named and not named.isdisjoint(_BLIND)):
         return False
     pending = [space[name] for name in names & space.keys()]
+    held += (thing for thing in pending if not issubclass(type(thing), ModuleType))
     if dis.opmap["IMPORT_NAME"] in code.co_code[::2]:
         imported = [each.argval for each in dis.get_instructions(code) if each.opname == "IMPORT_NAME"]
         pending += [sys.modules.get(name) for name in imported]
@@ -53,12 +61,21 @@ def only_computes(code: CodeType, space: dict[str, Any], root: str) -> bool:
         if not _is_trusted(thing, root):
             return False
         if issubclass(type(thing), ModuleType):
-            pending += [vars(thing)[name] for name in names & vars(thing).keys()]
+            found = [vars(thing)[name] for name in names & vars(thing).keys()]
+            pending += found
+            if inside(str(vars(thing).get("__file__")), root):
+                held += (each for each in found if not issubclass(type(each), ModuleType))
     return True
 
 
+def _renames(code: CodeType) -> bool:
+    """A snapshot passes over attributes such as `__doc__`."""
+    hidden = {name for name in code.co_names if name.startswith("__")} - {"__class__", "__init__"}
+    steps = dis.get_instructions(code) if hidden else ()
+    return any(each.opname == "STORE_ATTR" and each.argval in hidden for each in steps)
+
+
 def _is_trusted(thing: Any, root: str) -> bool:
-    """Other objects are followed by a snapshot, if the project holds them."""
     if issubclass(kind := type(thing), ModuleType):
         home, name = str(vars(thing).get("__name__")), ""
     elif issubclass(kind, (FunctionType, BuiltinFunctionType, MethodType, type)):

@@ -16,7 +16,7 @@ import sys
 import traceback
 from importlib import import_module
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Callable
 
 from .imports import after_import
 from .processes import uses_cuda
@@ -43,6 +43,7 @@ class Randomness:
         self._shift = 0
         #: While recording: the generators that this test has seeded before it drew from them.
         self.reseeded: set[str] = set()
+        self._is_early: Callable[[], bool] = bool
         self._inherited: States = {}
         os.register_at_fork(before=self._count_fork, after_in_child=self._after_fork)
         for name in ("random", _NUMPY, _TORCH):
@@ -127,14 +128,19 @@ class Randomness:
             elif recorded is not None or not self._is_taken(name):
                 self._reseed(name)
 
-    def watch_seeding(self) -> None:
-        """From the start of a test."""
-        self.reseeded, self._inherited = set(), self.states()
+    def watch_seeding(self, is_early: Callable[[], bool]) -> None:
+        """From the start of a test, and as long as `is_early`."""
+        self.reseeded, self._inherited, self._is_early = set(), self.states(), is_early
+
+    def scramble(self, names: list[str]) -> None:
+        """As if an earlier test had drawn another count of numbers."""
+        for name in self._modules.keys() & names:
+            module = self._modules[name]
+            module.rand(7, device="cpu") if name == _TORCH else module.random()
 
     def _before_seeding(self, name: str) -> None:
-        if (was := self._inherited.pop(name, None)) and was == pickle.dumps(
-            _state(name, self._modules[name])
-        ):
+        was = self._inherited.pop(name, None)
+        if was and self._is_early() and was == pickle.dumps(_state(name, self._modules[name])):
             self.reseeded.add(name)
 
     def states(self, only_taken: bool = True) -> States:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dis
 import fcntl
+import functools
 import hashlib
 import os
 import pickle
@@ -18,10 +19,11 @@ import pytest
 from . import shortage, tickets
 from .assertions.watcher import Watcher
 from .channel import Channel, Message
-from .groups import GLOBAL, RANDOMNESS, file_group, fixture_group
+from .groups import GLOBAL, file_group, fixture_group
 from .inputs import Inputs
 from .loops import Guard
 from .observer import Observer
+from .purity import only_computes
 from .randomness import Randomness, States
 from .traces import Traces
 
@@ -109,7 +111,6 @@ class Runner:
     def run(self, tests: list[tuple[str, Any]], job: Message, is_whole: bool) -> bool:
         """Returns whether it came to the end."""
         recording: dict[str, tuple[States, States]] = {}
-        left: States = {}
         is_lasting = bool(job.get("lasting"))
         # What a lasting fork has already seen to leave nothing would be found after the next job at worst.
         traces = None if is_lasting and job.get("is_control") else self.traces
@@ -121,7 +122,10 @@ class Runner:
                 tickets.open_booth(self._slot["folder"], self._randomness.number)
             states = self._randomness.states() if job.get("record_randomness") else None
             if states is not None:
-                self._randomness.watch_seeding()
+                self._randomness.watch_seeding(
+                    functools.partial(self._is_before_targets, key, job["targets"])
+                )
+            self._randomness.scramble(job.get("scramble", ()))
             following = tests[number + 1][1] if number + 1 < len(tests) else None
             if self.watcher:
                 self.watcher.begin(key, job.get("assertions"))
@@ -134,22 +138,20 @@ class Runner:
                         self.watcher.golden(place, entries)
                 result.update(self.watcher.end(key, job.get("assertions")))
             if states is not None:
-                for name in self._randomness.reseeded:  # so it does not matter how the test before left them
-                    left.pop(name, None)
-                left = self._randomness.states()
-                recording[key], result["randomness"] = (states, left), _drawn_from(states, left)
+                recording[key] = states, self._randomness.states()
+                result["randomness"] = _drawn_from(*recording[key])
+                result["reseeds"] = sorted(self._randomness.reseeded)
             failed = result["outcome"] == "failed"
             if traces and not (failed and job["stop"]):
                 writes = traces.collect(with_patches=not is_lasting or following is None)
                 self.has_left_traces |= bool(writes)
-                result["writes"] = sorted(writes | self._drift(after))
+                result["writes"], result["drift"] = sorted(writes), self._drift(after)
                 result["sees"] = [GLOBAL, file_group(item), *map(fixture_group, self._fixtures)]
             self._channel.send("test", key=key, id=item.nodeid, **result)
             if failed and job["stop"]:
                 self._abandon(item, job)
                 return False
         if job.get("record_randomness"):
-            left.clear()
             _save(recording, job["record_randomness"])
         return True
 
@@ -176,7 +178,7 @@ class Runner:
         self._channel.send("begin", key=key, id=item.nodeid)
         if self.observer:
             self.observer.start(traced=key not in self._suite["untraced"])
-        usual = job.get("usual", {}).get(key)
+        usual, marks = job.get("usual", {}).get(key), _count_marks(item)
         started = perf_counter()
         with self._guard.watching(*usual) if usual else contextlib.nullcontext():
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
@@ -184,6 +186,9 @@ class Runner:
         if self.observer:
             result["seen"] = self.observer.stop()
         if job.get("lasting"):
+            self.has_left_traces |= _count_marks(item) != marks
+            if self.observer and self.traces:
+                result["seen"]["is_pure"] = self._is_pure(item, self.observer, self.traces)
             _renew(item)
         for kind, attribute in ENTRIES.items() if job.get("list_tests") and self._reports else ():
             if entries := getattr(self._reports[-1], attribute, None):
@@ -199,6 +204,13 @@ class Runner:
             result["reason"] = next(filter(None, map(skip_reason, self._reports)), "")
         return result
 
+    def _is_pure(self, item: Any, observer: Observer, traces: Traces) -> bool:
+        held = [getattr(item, "cls", None), *getattr(getattr(item, "callspec", None), "params", {}).values()]
+        root = self._slot["root"]
+        return all(only_computes(*each, root, held) for each in observer.codes_run()) and traces.sees_all(
+            held
+        )
+
     def _is_check(self, excinfo: Any, test_file: str) -> bool:
         """Whether the test saw the fault. An `assert` that fails within the product is a crash."""
         kinds = {kind.__name__ for kind in type(excinfo.value).__mro__}
@@ -211,12 +223,17 @@ class Runner:
             not kinds.isdisjoint(_CHECKS) or (last is frames[-1] and _was_raised(excinfo.tb))
         )
 
-    def _drift(self, expected: States | None) -> set[str]:
+    def _is_before_targets(self, key: str, targets: list[str]) -> bool:
+        """Whether no mutant can have run yet in this test."""
+        observer = None if key in self._suite["untraced"] else self.observer
+        return observer is not None and observer.files_run().isdisjoint(targets)
+
+    def _drift(self, expected: States | None) -> list[str]:
         """A test that draws more or fewer numbers than it did changes those of all later tests."""
         if not expected:
-            return set()
+            return []
         now = self._randomness.states()
-        return {RANDOMNESS} if any(now.get(name) != state for name, state in expected.items()) else set()
+        return [name for name, state in expected.items() if now.get(name) != state]
 
     def pytest_collection_finish(self, session: Any) -> None:
         marks = (mark for item in session.items for mark in item.iter_markers("filterwarnings"))
@@ -257,6 +274,10 @@ class Runner:
     def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
         if self.traces and fixturedef.scope != "function":
             self.traces.drop_fixture(fixturedef.argname)
+
+
+def _count_marks(item: Any) -> int:
+    return sum(len(node.own_markers) for node in item.listchain())
 
 
 def _renew(item: Any) -> None:

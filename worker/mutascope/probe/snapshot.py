@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any, Callable
 
-from .gauges import gauge_for, read
+from .gauges import gauge_for, is_only_sampled, read
 from .memory import HAS_VERSIONS, version_reader
 from .patches import is_hooked_step
 
@@ -27,6 +27,21 @@ _OPAQUE = (
     "os", "pathlib", "pluggy", "pytest", "re", "torch._ops", "typing", "typing_extensions", "weakref",
     "_weakrefset", "_frozen_importlib_external",
 )  # fmt: skip
+_MUTABLE = ("logging", "weakref", "_weakrefset", "hypothesis")
+#: Types written in C that are values, or show the garbage collector all that they hold.
+_PLAIN = (
+    "builtins",
+    "collections",
+    "datetime",
+    "decimal",
+    "functools",
+    "numpy",
+    "operator",
+    "types",
+    "_collections",
+)
+_VALUES = ("dtype", "device", "Size", "layout", "memory_format", "finfo", "iinfo", "Generic")
+_FIXED_TYPE, _HEAP_TYPE = 1 << 8, 1 << 9
 _BOOKKEEPING = {"tearDown_exceptions", "_classSetupFailed", "_class_cleanups", "_abc_impl"}
 _SEPARATOR = (object(),)
 
@@ -39,6 +54,8 @@ class Snapshot:
         self.seen: set[int] = set()
         self.caches: list[Any] = []
         self.foreign_modules: list[ModuleType] = []
+        #: It holds something that can change unnoticed.
+        self.is_partial = False
         self._own = own
         self._holders: list[Any] = list(flat)
         self._gauges: list[Callable[[], Any]] = []
@@ -51,6 +68,7 @@ class Snapshot:
                 self._kept.append(thing)
                 pending += self._visit(thing)
         self._overflowed = bool(pending)
+        self.is_partial |= self._overflowed
         self._dicts = [holder for holder in self._holders if HAS_VERSIONS and type(holder) is dict]
         self._holders = [holder for holder in self._holders if not HAS_VERSIONS or type(holder) is not dict]
         self._read_versions = version_reader([*self._dicts, *self._dicts[:1]])  # a tuple, even for one
@@ -107,9 +125,11 @@ class Snapshot:
             self.caches.append(thing)
             return [getattr(thing, "__wrapped__", None)]
         if kind is FrameType or _is_opaque(kind):
+            self.is_partial |= _is_opaque_and_mutable(kind)
             return []
         if gauge := gauge_for(thing):
             self._gauges.append(gauge)
+        self.is_partial |= is_only_sampled(thing) if gauge else _has_native_state(kind)
         try:
             attributes = [object.__getattribute__(thing, "__dict__")]  # made now, not in the middle of a test
         except (AttributeError, TypeError):
@@ -127,6 +147,21 @@ class Snapshot:
 def _is_opaque(kind: type) -> bool:
     module = str(kind.__module__)
     return any(module == name or module.startswith(name + ".") for name in _OPAQUE)
+
+
+def _is_opaque_and_mutable(kind: type) -> bool:
+    """A logger's own settings are among the gauges of the process."""
+    is_logger = kind.__name__ in ("Logger", "RootLogger")
+    return kind.__module__.partition(".")[0] in _MUTABLE and not is_logger
+
+
+def _has_native_state(kind: type) -> bool:
+    return any(
+        base.__module__.partition(".")[0] not in _PLAIN
+        and (base.__flags__ & _FIXED_TYPE or not base.__flags__ & _HEAP_TYPE or "pybind11" in base.__module__)
+        and base.__name__ not in _VALUES
+        for base in kind.__mro__
+    )
 
 
 def _contents(holder: Any) -> Any:

@@ -65,6 +65,7 @@ class Tracer:
 
     def start(self) -> None:
         self.most_hits = 0
+        self.codes.clear()
         threading.settrace(self._on_call)
         sys.settrace(self._on_call)
 

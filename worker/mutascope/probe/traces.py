@@ -84,6 +84,10 @@ class Traces:
         self._files.clear()
         return found
 
+    def sees_all(self, things: list[Any]) -> bool:
+        """Whether any change to these, or to what they hold, would be found."""
+        return not Snapshot(things, set(self._own), set()).is_partial
+
     def _is_own(self, module: Any) -> bool:
         return isinstance(module, ModuleType) and inside(str(vars(module).get("__file__")), self._root)
 
