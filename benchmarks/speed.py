@@ -78,9 +78,12 @@ def _ratio(results: Results) -> float:
 def rates(found: dict[str, Results]) -> str:
     def cell(results: list[Result]) -> str:
         count = results and results[0].detected + results[0].survived
-        return f"{_rate(results):.1f} ({count})" if results else "fails"
+        return f"{_rate(results):.1f} ({count})" if results else "no result"
 
-    rows = [[name, *map(cell, each.values()), f"{_ratio(each):.2f}"] for name, each in found.items()]
+    rows = [
+        [name, *map(cell, each.values()), f"{_ratio(each):.2f}" if _ratio(each) else ""]
+        for name, each in found.items()
+    ]
     text = table(["Workload", *(tool.__name__ for tool in next(iter(found.values()))), "To mutmut"], *rows)
     counted = [_ratio(each) for name, each in found.items() if name != APART and _ratio(each)]
     return text + (f"\nGeometric mean, without {APART}: {geometric_mean(counted):.2f}\n" if counted else "")

@@ -47,6 +47,7 @@ def mutmut(workload: Workload, project: Path, setup: Setup) -> Result:
     settings = {
         "source_paths": _packages(workload),
         "only_mutate": workload["mutate"],
+        "also_copy": [name for name in ("scripts", "docs") if (project / name).is_dir()],
         "pytest_add_cli_args": workload.get("options", []),
         "pytest_add_cli_args_test_selection": workload["tests"],
     }
