@@ -11,7 +11,7 @@ from typing import Any
 
 from .memory import HAS_VERSIONS, version_reader
 
-_HEAP_TYPE = 1 << 9
+HEAP_TYPE = 1 << 9
 #: They replace functions of their own as they go.
 _RESTLESS = ("_pytest", "coverage", "hypothesis", "pluggy", "pytest", "sys", "warnings", str(__package__))
 
@@ -50,7 +50,7 @@ def _namespaces() -> list[dict[str, Any]]:
                 seen.add(id(subclass))
                 classes.append(subclass)
     for kind in classes:
-        if type.__dict__["__flags__"].__get__(kind) & _HEAP_TYPE:
+        if type.__dict__["__flags__"].__get__(kind) & HEAP_TYPE:
             (space,) = gc.get_referents(type.__dict__["__dict__"].__get__(kind))
             if str(space.get("__module__")).partition(".")[0] not in _RESTLESS:
                 spaces.append(space)

@@ -128,9 +128,9 @@ class Randomness:
             elif recorded is not None or not self._is_taken(name):
                 self._reseed(name)
 
-    def watch_seeding(self, is_early: Callable[[], bool]) -> None:
+    def watch_seeding(self, inherited: States, is_early: Callable[[], bool]) -> None:
         """From the start of a test, and as long as `is_early`."""
-        self.reseeded, self._inherited, self._is_early = set(), self.states(), is_early
+        self.reseeded, self._inherited, self._is_early = set(), dict(inherited), is_early
 
     def scramble(self, names: list[str]) -> None:
         """As if an earlier test had drawn another count of numbers."""

@@ -123,7 +123,7 @@ class Runner:
             states = self._randomness.states() if job.get("record_randomness") else None
             if states is not None:
                 self._randomness.watch_seeding(
-                    functools.partial(self._is_before_targets, key, job["targets"])
+                    states, functools.partial(self._is_before_targets, key, job["targets"])
                 )
             self._randomness.scramble(job.get("scramble", ()))
             following = tests[number + 1][1] if number + 1 < len(tests) else None

@@ -14,7 +14,7 @@ from typing import Any, Callable
 
 from .gauges import gauge_for, is_only_sampled, read
 from .memory import HAS_VERSIONS, version_reader
-from .patches import is_hooked_step
+from .patches import HEAP_TYPE, is_hooked_step
 
 MAX_OBJECTS = 2_000_000
 
@@ -41,7 +41,7 @@ _PLAIN = (
     "_collections",
 )
 _VALUES = ("dtype", "device", "Size", "layout", "memory_format", "finfo", "iinfo", "Generic")
-_FIXED_TYPE, _HEAP_TYPE = 1 << 8, 1 << 9
+_FIXED_TYPE = 1 << 8
 _BOOKKEEPING = {"tearDown_exceptions", "_classSetupFailed", "_class_cleanups", "_abc_impl"}
 _SEPARATOR = (object(),)
 
@@ -158,7 +158,7 @@ def _is_opaque_and_mutable(kind: type) -> bool:
 def _has_native_state(kind: type) -> bool:
     return any(
         base.__module__.partition(".")[0] not in _PLAIN
-        and (base.__flags__ & _FIXED_TYPE or not base.__flags__ & _HEAP_TYPE or "pybind11" in base.__module__)
+        and (base.__flags__ & _FIXED_TYPE or not base.__flags__ & HEAP_TYPE or "pybind11" in base.__module__)
         and base.__name__ not in _VALUES
         for base in kind.__mro__
     )

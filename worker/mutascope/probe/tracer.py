@@ -34,8 +34,10 @@ def is_at_home(filename: str, home: object, root: str) -> bool:
 
     Tracers pass over such frames by their globals, since reading `f_code` calls every audit hook.
     """
-    is_same = filename.startswith("<frozen ") or (type(home) is str and home == filename)
-    return is_same and type(home) is str and home.startswith(_LIBRARIES) and not inside(home, root)
+    if type(home) is not str:
+        return False
+    is_same = home == filename or filename.startswith("<frozen ")
+    return is_same and home.startswith(_LIBRARIES) and not inside(home, root)
 
 
 class Tracer:
