@@ -8,6 +8,7 @@ from mutascope.report.delta import Delta
 from mutascope.report.encoding import FORMAT_VERSION
 from mutascope.report.fields import choice, collector_paused, count, field, line_numbers, plain, texts
 from mutascope.report.model import CHECK_STATUSES, OUTCOMES, Coverage, FileReport, Report, TestResult
+from mutascope.report.remedies import Fix
 from mutascope.report.tolerances import read_tolerance
 
 
@@ -46,6 +47,8 @@ def from_json(document: Any) -> Report:
     )
     if changes := field(ours, "changes", dict, None):
         report.changes = Delta.of(changes).to_json()
+    if (fix := field(ours, "fix", dict, None)) is not None:
+        report.fix = Fix.of(fix)
     if field(ours, "counts", dict, None):
         report.unlisted = _unlisted(_counts(ours, "counts"), report.counts)
     return report

@@ -35,6 +35,7 @@ def _run(report: Report) -> dict[str, Any]:
         "adjustedScore": report.adjusted_score if report.dismissed else None,
         "otherFiles": report.other_files or None,
         "changes": report.changes or None,
+        "fix": report.fix.to_json() if report.fix else None,
         "groups": causes.groups(report.mutants()) or None,
         "kills": kills.per_test(mutant for _, mutant in report.mutants())
         if report.engine.get(kills.MATRIX)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from mutascope.report.remedies import Fix
+
 THRESHOLDS = {"high": 80, "low": 60}
 OUTCOMES = ("passed", "failed", "error", "skipped")
 CHECK_STATUSES = ("passed", "failed", "warned", "skipped")
@@ -181,6 +183,7 @@ class Report:
     tolerances: list[dict[str, Any]] = field(default_factory=list)
     #: Of a `--since` run, as `delta.Delta` reads it.
     changes: dict[str, Any] = field(default_factory=dict)
+    fix: Fix | None = None
 
     def mutants(self) -> Iterator[tuple[str, Mutant]]:
         return ((path, mutant) for path, file in self.files.items() for mutant in file.mutants)
