@@ -12,6 +12,7 @@ from mutascope.text import digest_of
 from mutascope_server.pulls.uploads import note_upload
 from mutascope_server.store.attachments import store_attachment
 from mutascope_server.store.database import lock, writing
+from mutascope_server.store.fixes import digest_without_fix
 from mutascope_server.store.parts import Conflict, Share, as_shard
 from mutascope_server.store.saving import file_digest, retire_unless_newest, store
 from mutascope_server.store.tables import Project, Run
@@ -50,7 +51,7 @@ class Receipt:
 def take(engine: Engine, path: Path, upload: Upload) -> Receipt:
     """Raises BadInput, and then nothing is stored."""
     report, digest = read_any(path, name=NAME), file_digest(path)
-    own = _place(report)
+    digest, own = digest_without_fix(report) if report.fix else digest, _place(report)
     report.commit, report.branch = upload.commit or report.commit, upload.branch or report.branch
     report.pull_request = upload.pull_request or report.pull_request
     if upload.shard and report.scope.setdefault("shard", upload.shard) != upload.shard:
@@ -78,9 +79,10 @@ def take(engine: Engine, path: Path, upload: Upload) -> Receipt:
         else:
             if upload.is_stryker and not share:
                 retire_unless_newest(session, project, digest)
-            run, is_repeat = store(session, project, report, digest, share)
-            if not is_repeat:
+            run, is_known, has_new_fix = store(session, project, report, digest, share)
+            if not is_known:
                 note_upload(session, run, upload.site)
+            is_repeat = is_known and not has_new_fix
         return Receipt(run.id, is_repeat)
 
 

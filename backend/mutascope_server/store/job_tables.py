@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import JSON, ForeignKey, Index
+from sqlalchemy import JSON, ForeignKey, Index, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from mutascope_server.store.tables import BIG, Base, Project
@@ -24,6 +24,7 @@ class Step(StrEnum):
     PLAN = "plan"
     SHARD = "shard"
     FINISH = "finish"
+    FIX = "fix"
 
 
 OPEN = (State.QUEUED, State.RUNNING)
@@ -45,6 +46,10 @@ class Job(Base):
     base_tip: Mapped[str | None]
     #: The job that this one is the base of. It tests what their comparison needs, with that one's `base_tip`.
     base_of: Mapped[int | None]
+    #: The run that it makes a fix for, if it makes no run of its own.
+    fix_of: Mapped[int | None]
+    #: Its run is final. Whatever becomes of the job, only that run's fix may change.
+    is_fixing: Mapped[bool] = mapped_column(default=False, server_default=false())
     no_cache: Mapped[bool]
     #: Of mutants to test.
     total: Mapped[int] = mapped_column(default=0)
@@ -72,6 +77,10 @@ class Job(Base):
     @property
     def is_open(self) -> bool:
         return self.state in OPEN
+
+    @property
+    def is_only_a_fix(self) -> bool:
+        return self.kinds == [Step.FIX]
 
     def worked(self, now: datetime) -> float:
         return self.spent + (now - (self.busy_since or now)).total_seconds()

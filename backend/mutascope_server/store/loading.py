@@ -6,14 +6,14 @@ from sqlalchemy import case, select
 from sqlalchemy.orm import Session
 
 from mutascope.report.model import Coverage, FileReport, Report, TestResult
-from mutascope_server.store import rows
+from mutascope_server.store import fixes, rows
 from mutascope_server.store.database import among
 from mutascope_server.store.summaries import FIELDS
 from mutascope_server.store.tables import File, MutantRow, Part, Run, Source
 
 
 def load_report(session: Session, run: Run, with_tests: bool = True, unread: Collection[str] = ()) -> Report:
-    """Without tests it is quicker, and enough for a comparison. The `unread` files are left empty."""
+    """Without tests and the fix it is enough for a comparison. The `unread` files are left empty."""
     report = Report(project=run.project.name, started=f"{run.started.isoformat()}+00:00")
     for name in FIELDS:
         setattr(report, name, getattr(run, name))
@@ -21,6 +21,7 @@ def load_report(session: Session, run: Run, with_tests: bool = True, unread: Col
         report.tests = run.tests
         report.test_results = [TestResult(*result) for result in run.test_results]
         report.coverage = {path: Coverage(*lines) for path, lines in run.coverage.items()}
+        report.fix = fixes.load(session, run)
     files: dict[int, FileReport] = {}
     wanted: list[int] = []
     texts = case((among(session, File.path, list(unread)), ""), else_=Source.text)

@@ -15,6 +15,7 @@ from mutascope.report.triage import file as triage_file
 from mutascope.text import headline, storable
 from mutascope_server.store import marks
 from mutascope_server.store.database import lock, writing
+from mutascope_server.store.fixes import digest_without_fix
 from mutascope_server.store.parts import Conflict, Share, as_shard
 from mutascope_server.store.saving import ensure_project, file_digest, find_run, store
 from mutascope_server.store.tables import PickedUp
@@ -84,15 +85,18 @@ class Pickup:
             self._store(report, digest, None)
 
     def _store(self, report: Report, digest: str, share: Share | None) -> None:
+        bare = digest_without_fix(report) if report.fix else digest
         with writing(self._engine) as session:
             lock(session, "pickup", self.name)
             if session.get(PickedUp, (self.name, digest)):
                 return
             project = ensure_project(session, self.name)
-            run = (
-                find_run(session, self.name, digest) or store(session, project, report, digest, share).run.id
-            )
-            session.add(PickedUp(project=self.name, digest=digest, run_id=run))
+            earlier, run = session.get(PickedUp, (self.name, bare)), None
+            if not earlier or earlier.run_id:  # a fix does not bring a deleted run back
+                is_whole = find_run(session, self.name, bare)
+                run = store(session, project, report, bare, None if is_whole else share).run.id
+            digests = {digest} if earlier else {digest, bare}
+            session.add_all(PickedUp(project=self.name, digest=each, run_id=run) for each in digests)
 
     def spent_files(self) -> list[Path]:
         """The reports whose runs have been deleted."""

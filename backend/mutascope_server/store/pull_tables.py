@@ -131,6 +131,8 @@ class Push(Base):
     #: The last triage action that it was held against, and a digest of what its review left out.
     triage: Mapped[int] = mapped_column(default=0, server_default="0")
     dismissed: Mapped[str] = mapped_column(default="", server_default="")
+    #: The id of its run's fix, once the comment is due to link to that.
+    fix: Mapped[int] = mapped_column(default=0, server_default="0")
     #: Goes up with each change that the forge should hear of; and the last that it has heard.
     edition: Mapped[int] = mapped_column(default=1)
     told: Mapped[int] = mapped_column(default=0)

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from mutascope.report.model import Mutant, Report
 from mutascope.text import storable
-from mutascope_server.store import attachments, diagnosis, drift, rows
+from mutascope_server.store import attachments, diagnosis, drift, fixes, rows
 from mutascope_server.store.database import is_postgres, lock
 from mutascope_server.store.parts import Conflict, Share, baseline_of, merged
 from mutascope_server.store.preparing import prepare
@@ -23,6 +24,8 @@ from mutascope_server.store.tables import File, MutantRow, Part, Project, Run, S
 class Stored(NamedTuple):
     run: Run
     is_repeat: bool
+    #: A repeat has brought a fix that the run did not have.
+    has_new_fix: bool = False
 
 
 def file_digest(path: Path) -> str:
@@ -62,8 +65,10 @@ def store(
     )
     part = parts.get(share.name) if share else None
     if run and (not share or (part and part.digest == digest)):
-        return Stored(run, is_repeat=True)
+        return Stored(run, True, bool(report.fix) and fixes.attach(session, run, report.fix, part))
     summary = whole = summarise(report, _store_sources(session, report))
+    if report.fix and not share and (twin := _twin(session, project, summary)):
+        return Stored(twin, True, fixes.attach(session, twin, report.fix))
     earlier = {name: each.summary for name, each in parts.items()}
     if share:
         whole = merged(earlier | {share.name: summary}, share.count_of_parts)
@@ -83,8 +88,23 @@ def store(
     attachments.store_baseline(session, run, whole["baseline"], baseline_of(earlier))
     attachments.attach(session, run, report)
     drift.store_points(session, run)
+    if report.fix or part:
+        fixes.attach(session, run, report.fix, part)
     prepare(session, run)
     return Stored(run, is_repeat=False)
+
+
+def _twin(session: Session, project: Project, summary: Summary) -> Run | None:
+    """The same run in other bytes, as when it was downloaded, or another release has added the fix."""
+    same = {name: summary[name] for name in ("commit", "branch", "pull_request", "tool")}
+    started = datetime.fromisoformat(summary["started"])
+    query = select(Run).filter_by(project_id=project.id, started=started, **same).order_by(Run.id.desc())
+    wanted = {path: (file["source_hash"], file["counts"]) for path, file in summary["files"].items()}
+    for run in session.scalars(query.with_for_update(of=Run, read=True, key_share=True)).all():
+        files = session.execute(select(File.path, File.source_hash, File.counts).filter_by(run_id=run.id))
+        if run.scope == summary["scope"] and {path: tuple(rest) for path, *rest in files} == wanted:
+            return run
+    return None
 
 
 def retire_unless_newest(session: Session, project: Project, digest: str) -> None:

@@ -68,6 +68,8 @@ class Project(Base):
     gates: Mapped[str] = mapped_column(default="", server_default="")
     #: Whether a forge's events start jobs. If not, reviews come from uploads alone.
     pull_jobs: Mapped[bool] = mapped_column(default=True, server_default=true())
+    #: Whether a review with survivors is followed by a job that makes their fix.
+    pull_fix: Mapped[bool] = mapped_column(default=False, server_default=false())
 
 
 class Source(Base):
@@ -162,6 +164,8 @@ class Part(Base):
     digest: Mapped[str]
     #: Its report without sources and mutants, from which the run's columns are summed up.
     summary: Mapped[dict[str, Any]] = mapped_column(JSON)
+    #: As its report has it. The run's fix is made from those of all parts.
+    fix: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
 
 
 class PickedUp(Base):

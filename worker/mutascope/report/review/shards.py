@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from mutascope.errors import BadInput
-from mutascope.report import findings, golden, optimizers
+from mutascope.report import findings, golden, optimizers, patches
 from mutascope.report.model import FileReport, Report
 
 
@@ -38,4 +38,5 @@ def joined(parts: Sequence[Report]) -> Report:
         findings=findings.gathered((each for part in parts for each in part.findings), mutants),
         golden=golden.merged(each for part in parts for each in part.golden),
         optimizers=optimizers.merged(each for part in parts for each in part.optimizers),
+        fix=patches.joined([part.fix for part in parts if part.fix]),
     )
