@@ -16,6 +16,7 @@ from mutascope_server.access.guards import TURNS
 from mutascope_server.api import (
     comparison,
     docs,
+    fixes,
     jobs,
     metrics,
     projects,
@@ -36,6 +37,7 @@ from mutascope_server.pages import (
     deliveries,
     file,
     findings,
+    fix,
     golden,
     home,
     login,
@@ -57,8 +59,8 @@ from mutascope_server.store.tables import Project
 from mutascope_server.store.triaged import Triages
 from mutascope_ui import STATIC
 
-_API = uploads, projects, runs, comparison, triage, jobs, pulls, stryker, webhooks, docs, metrics
-_RUN_PAGES = run, file, causes, findings, testing, compare, golden, optimizers
+_API = uploads, projects, runs, fixes, comparison, triage, jobs, pulls, stryker, webhooks, docs, metrics
+_RUN_PAGES = run, file, causes, fix, findings, testing, compare, golden, optimizers
 _PAGES = home, upload_pages, triage_pages, job_pages, pull_pages, setup, deliveries, login, settings
 ROUTERS = tuple(module.router for module in (*_API, *_RUN_PAGES, *_PAGES))
 

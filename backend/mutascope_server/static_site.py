@@ -28,6 +28,7 @@ from mutascope_ui import STATIC
 #: It lists what was written, so that a later export replaces that and nothing else.
 MANIFEST = ".mutascope-html"
 _RUN = "/runs/1"
+_PATCH = f"{_RUN}/fix.patch"
 #: Pages that there would be too many of, and parameters that multiply pages.
 _SERVED_ONLY = re.compile(r"/(compare|mutants/|patches/)")
 _KEPT = {"page", "view", "show", "rule", "cause", "folder", "sort"}
@@ -93,7 +94,8 @@ async def _crawl(app: FastAPI, site: Path) -> int:
             return ""
         if address not in names:
             words = re.sub(r"[^A-Za-z0-9]+", "-", unquote(address.removeprefix(_RUN))).strip("-")
-            names[address] = f"{words[-80:].lstrip('-') or 'run'}-{digest_of(address)[:8]}.html"
+            suffix = "patch" if target.path == _PATCH else "html"
+            names[address] = f"{words[-80:].lstrip('-') or 'run'}-{digest_of(address)[:8]}.{suffix}"
             pending.append(address)
         return f' href="{names[address]}{html.escape("#" + target.fragment) * bool(target.fragment)}"'
 
@@ -102,9 +104,12 @@ async def _crawl(app: FastAPI, site: Path) -> int:
             page = await client.get(here := pending.popleft())
             if page.is_error:
                 raise BadInput(f"The page {here} of this report cannot be written: error {page.status_code}.")
-            text = _LINK.sub(lambda found: relinked(here, found), page.text)
-            (site / names[here]).write_bytes(text.encode())
-    return len(names)
+            if names[here].endswith(".patch"):
+                (site / names[here]).write_bytes(page.content)
+            else:
+                text = _LINK.sub(lambda found: relinked(here, found), page.text)
+                (site / names[here]).write_bytes(text.encode())
+    return sum(name.endswith(".html") for name in names.values())
 
 
 def _canonical(path: str, query: str) -> str | None:
@@ -115,6 +120,8 @@ def _canonical(path: str, query: str) -> str | None:
     if rest.startswith("/files/"):  # each file has its survivors in two views, and all its mutants in one
         is_all = kept.get("show", "survivors") not in ("survivors", "survived", "no-coverage")
         kept = {"show": "all"} if is_all else {"view": "compact"} if kept.get("view") == "compact" else {}
+    elif path == _PATCH:
+        kept = dict(parse_qsl(query))
     elif rest.startswith("/groups/"):
         kept = {"page": kept.get("page", "1")}
     kept = {name: value for name, value in kept.items() if (name, value) != ("page", "1")}

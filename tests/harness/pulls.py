@@ -10,7 +10,7 @@ from harness.sites import Api
 from mutascope.report.delta import Delta
 from mutascope.report.model import Status
 from mutascope_server.jobs import planning
-from mutascope_server.pulls import courier, following, inbox, launching, reviewing, revising
+from mutascope_server.pulls import courier, following, inbox, launching, remedying, reviewing, revising
 from mutascope_server.store.job_tables import Job
 from mutascope_server.store.pull_tables import PullRequest
 from mutascope_server.store.tables import Project
@@ -50,6 +50,7 @@ class Site(Api):
             following.follow_jobs(self.engine)
             revising.follow_triage(self.engine, self.client.app.state.triages)
             reviewing.review_ready(self.engine, forges)
+            remedying.follow_fixes(self.engine)
             for pull in self.all(PullRequest) if tells else ():
                 self.desk.set(PullRequest, pull.id, due=pull.due and LONG_AGO)
             for each in courier.claim(self.engine, 9) if tells else ():

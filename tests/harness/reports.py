@@ -8,6 +8,7 @@ from mutascope.mutate.generate import generate
 from mutascope.mutate.source import Source
 from mutascope.report.findings import gathered
 from mutascope.report.model import SURVIVORS, FileReport, Report, Status
+from mutascope.report.remedies import Fix, Remedy
 
 TESTS = ["tests/test_a.py::test_one", "tests/test_a.py::test_two[<b>]"]
 ASSERTION = {
@@ -70,6 +71,29 @@ def diagnosed(sources, **fields):
 def explain(mutant, cause):
     mutant.cause, (mutant.next_step, mutant.evidence) = cause, copy.deepcopy(EXPLANATIONS[cause])
     return mutant
+
+
+def new_file(path, text):
+    """A patch."""
+    rows = text.splitlines(keepends=True)
+    header = f"diff --git a/{path} b/{path}\nnew file mode 100644\n--- /dev/null\n+++ b/{path}\n"
+    return header + f"@@ -0,0 +1,{len(rows)} @@\n" + "".join(f"+{row}" for row in rows)
+
+
+def fix_of(report, name="pinned", code="def test_pinned():\r\n    assert scale(2) < 6\r\n"):
+    """In each file, the first survivor gets a remedy, the second is a candidate, and the others are left."""
+    fix = Fix(
+        skipped={"a.py::load": "It opens a file."}, notes=["Add `tests` to the arguments."], seconds=2.5
+    )
+    for number, (path, file) in enumerate(report.files.items()):
+        if ids := [mutant.id for mutant in file.mutants if mutant.status in SURVIVORS]:
+            place = f"tests/test_{name}_{number}.py"
+            fix.remedies.append(Remedy("golden", f"{place}::test_{name}", code, (ids[0],)))
+            fix.patches[path] = new_file(place, code)
+            fix.candidates += ids[1:2]
+            fix.left |= dict.fromkeys(ids[2:], "No test calls it.")
+    fix.patch = "".join(fix.patches.values())
+    return fix
 
 
 def shard(report, number, count):

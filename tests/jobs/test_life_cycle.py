@@ -102,6 +102,22 @@ def test_a_golden_job_keeps_its_failures_in_the_run(fleet, project):
     assert (alone.scope, alone.files, by_line(both)[10]) == ({"only": "golden"}, {}, {"Killed"})
 
 
+def test_a_fix_job_tests_the_mutants_first_and_the_next_one_takes_that_run(fleet, project):
+    project.write(ADD).commit()
+    start = fleet.add_project(project.root)
+    report = fleet.report(first := start(kinds=["fix"]))
+    run = fleet.await_job(first)["run"]
+    assert report.fix and by_line(report) == ADD_VERDICTS, fleet.log(first)
+    again = fleet.await_job(start(kinds=["fix"]), lambda job: len(job["tasks"]) > 1)
+    assert again["run"] == run and [task["name"] for task in again["tasks"]] == ["plan", "fix"]
+    fleet.command("job", "cancel", str(again["id"]))  # to save time, unless it has ended
+    assert by_line(fleet.report(first)) == ADD_VERDICTS
+    project.write({"fix.patch": fleet.http.get(f"/runs/{run}/fix.patch").content}).git("apply", "fix.patch")
+    assert report.fix.remedies[0].test.rpartition("::")[2] in project.git(
+        "grep", "--untracked", "def ", "tests"
+    )
+
+
 @pytest.mark.slow
 def test_an_optim_job_keeps_its_checks_in_the_run(fleet, project, interpreter):
     site = site_packages(interpreter("torch", "numpy"))

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import update
 
 from harness.pull_rows import HEAD, add_delivery, add_pull
-from harness.reports import make_report
+from harness.reports import fix_of, make_report
 from harness.sites import add_project, bearer, body, browser_for
 from mutascope.report.triage.marks import Mark
 from mutascope_server.access import csrf, tokens
@@ -26,6 +26,7 @@ REPORT.files["a.py"].mutants[0].cause = "unchecked"
 REPORT.findings = [{"rule": "red", "test": "t"}]
 REPORT.golden = [{"case": "a", "status": "passed"}]
 REPORT.optimizers = [{"target": "m:O", "checks": []}]
+REPORT.commit, REPORT.fix = HEAD, fix_of(REPORT)
 READS = (
     "/projects/{name}",
     "/runs/{run_id}",
@@ -41,6 +42,9 @@ READS = (
     ),
     *(f"/runs/{{run_id}}/{rest}" for rest in ("tests", "tolerances", "unmutated")),
     *(f"/projects/{{name}}/{rest}" for rest in ("runs", "compare", "triage")),
+    *(f"{prefix}/runs/{{run_id}}/{rest}" for prefix in ("", "/api/v1") for rest in ("fix", "fix.patch")),
+    *(f"{prefix}/projects/{{name}}/pulls/{{number}}/fix.patch" for prefix in ("", "/api/v1")),
+    "/runs/{run_id}/fix/{number}",
     "/runs/{run_id}/goldens",
     "/runs/{run_id}/goldens/{number}",
     "/runs/{run_id}/optimizers",
@@ -95,6 +99,7 @@ ROUTES = {
         )
     },
     ("POST", "/api/v1/projects/{name}/triage"): "job",
+    ("POST", "/runs/{run_id}/fix"): "button",
     **{("POST", f"/projects/{{name}}/triage/{rest}"): "button" for rest in ("clear", "import")},
     **{(method, "/projects/{name}/upload"): "drop" for method in ("GET", "POST")},
     **dict.fromkeys((("GET", "/new"), ("POST", "/projects")), "found"),
@@ -249,9 +254,9 @@ def test_every_route_against_every_role(engine, tmp_path, table, host_names):
             for (method, template), kind in ROUTES.items():
                 if engine.dialect.name != "sqlite" and re.search("pulls|deliveries|setup", template):
                     continue  # to save time, since rights do not depend on the database
-                values["number"] = 0
+                values["number"] = int("/fix/" in template)
                 if PULL in template:
-                    push = {"state": "unapproved" if template.endswith("approve") else "done"}
+                    push = {"state": "unapproved" if template.endswith("approve") else "done", "run_id": run}
                     values["number"] = add_pull(engine, next(numbers), push, is_fork=True)
                 if "undo" in template:
                     values["action_id"] = some_action(engine, next(numbers))

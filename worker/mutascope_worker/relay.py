@@ -14,6 +14,7 @@ from typing import IO, Any
 from mutascope.report.decoding_mutants import TestNames, read_mutants
 from mutascope.report.document import MAX_BYTES, from_json
 from mutascope.report.model import Report
+from mutascope.report.remedies import Fix
 from mutascope_server.jobs.results import Batch, Place
 from mutascope_worker import processes
 from mutascope_worker.errand.order import Order
@@ -36,6 +37,7 @@ class Outcome:
     gpu: str = ""
     #: Those of the job's kinds that the commit has anything for.
     kinds: tuple[str, ...] = ()
+    fix: Fix | None = None
 
 
 class Relay:
@@ -124,6 +126,8 @@ class Relay:
             case "planned":
                 self.outcome.plan, self.outcome.gpu = from_json(event["report"]), str(event["gpu"])
                 self.outcome.kinds = tuple(map(str, event["kinds"]))
+            case "fixed":
+                self.outcome.fix = Fix.of(event["fix"])
             case "done":
                 self.outcome.failure, self._has_ended = "", True
             case "failed":

@@ -15,8 +15,8 @@ from mutascope.errors import BadInput
 from mutascope.report.encoding import to_json
 from mutascope.text import digest_of, plural
 from mutascope_server import logs
-from mutascope_server.jobs import claims, finishing, journal, known, nodes, planning, results
-from mutascope_server.jobs.asking import MUTANTS
+from mutascope_server.jobs import claims, finishing, fixing, journal, known, nodes, planning, results
+from mutascope_server.jobs.asking import FIX, MUTANTS
 from mutascope_server.jobs.claims import Claim, LeaseLost
 from mutascope_server.jobs.transactions import OUTAGES, changing, clock, is_outage
 from mutascope_server.store.job_tables import CPU, GPU, Job, Step, Task
@@ -89,8 +89,10 @@ class Duty:
         order.no_cache, order.may_be_repeated = job.no_cache, not task.failures
         order.mutants = {id: each.path for id, each in wanted.items()}
         order.known = [(mutant, seed, body) for (mutant, seed), body in entries.items()]
-        if job.base_ref or job.base_of:
+        if job.base_ref or job.base_of or job.base_tip:
             self._write(lambda session: self._for_review(session, job, order))
+        if FIX in job.kinds:
+            self._write(lambda session: self._for_fix(session, order))
         try:
             relay.run(order, self.stop, self._record, **options)
         except Stopped:
@@ -120,6 +122,16 @@ class Duty:
             order.merge_base = self._merge_base
             order.has_gpu_nodes = job.gpu != "never" and bool(nodes.live(session, GPU, clock(session)))
             order.head = to_json(planning.head_of(session, job)) if job.base_of else None
+
+    def _for_fix(self, session: Session, order: Order) -> None:
+        job, task = claims.held(session, self.claim)
+        if task.step == Step.PLAN:
+            order.kinds = fixing.kinds_to_plan(session, job)
+        elif task.step == Step.FIX:
+            order.report, order.seconds = (
+                to_json(fixing.report_of(session, job)),
+                fixing.seconds_for(session, job),
+            )
 
     def _check_out(self, job: Job, mirror: Mirror, tree: Path) -> Path:
         def pin(session: Session, said: str) -> None:
@@ -181,6 +193,8 @@ class Duty:
 
     def _conclude(self, session: Session, batch: results.Batch, outcome: Outcome) -> str:
         job, task = results.record(session, self.claim, self._node_kind, batch)
+        if job.is_fixing:
+            return self._conclude_fix(session, job, task, outcome)
         if outcome.lacks_gpu and job.gpu == "prefer" and task.queue == CPU and task.step == Step.SHARD:
             task.summary = {finishing.NEEDS_GPU: outcome.failure}
             journal.write(session, job, task, outcome.failure)
@@ -193,6 +207,19 @@ class Duty:
             planning.store_plan(session, self.claim, outcome.plan, outcome.gpu, outcome.kinds)
         else:
             claims.complete(session, job, task)
+        return "done"
+
+    def _conclude_fix(self, session: Session, job: Job, task: Task, outcome: Outcome) -> str:
+        if not outcome.failure and task.step == Step.PLAN:
+            job.gpu = job.gpu or outcome.gpu
+            fixing.begin(session, job, task)
+        elif not outcome.failure and outcome.fix:
+            fixing.store(session, job, task, outcome.fix)
+        elif not (outcome.lacks_gpu and fixing.move_to_gpu(session, job, task, outcome.failure)):
+            claims.fail(
+                session, job, task, outcome.failure or "The task's process sent no fix.", outcome.is_final
+            )
+            return "failed"
         return "done"
 
     def _shortfall(self, task: Task) -> str:

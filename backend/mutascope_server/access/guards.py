@@ -130,6 +130,10 @@ def _managed_run(session: Database, caller: Who, run_id: RunId) -> Run:
     return find_run(session, caller, run_id, Right.MANAGE)
 
 
+def _runnable_run(session: Database, caller: Who, run_id: RunId) -> Run:
+    return find_run(session, caller, run_id, Right.RUN)
+
+
 def _triageable_run(session: Database, caller: Who, run_id: RunId) -> Run:
     return find_run(session, caller, run_id, Right.TRIAGE)
 
@@ -240,6 +244,7 @@ ReadableProjects = Annotated[list[Project], Depends(_readable_projects, scope="f
 ManagedProject = Annotated[Project, Depends(_managed_project, scope="function")]
 ReadableRun = Annotated[Run, Depends(_readable_run, scope="function")]
 ManagedRun = Annotated[Run, Depends(_managed_run, scope="function")]
+RunnableRun = Annotated[Run, Depends(_runnable_run, scope="function")]
 TriageableRun = Annotated[Run, Depends(_triageable_run, scope="function")]
 TriageableProject = Annotated[Project, _unheld_project(Right.TRIAGE)]
 UploadableProject = Annotated[Project, _unheld_project(Right.UPLOAD)]

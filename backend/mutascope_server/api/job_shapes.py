@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from mutascope_server.jobs.asking import KINDS
+from mutascope_server.jobs.asking import DEFAULT_KINDS
 from mutascope_server.jobs.nodes import Standing
 from mutascope_server.jobs.overview import Overview
 from mutascope_server.store import job_tables
@@ -26,9 +26,10 @@ class NewJob(BaseModel):
     ref: str | None = Field(
         None, description="A branch, tag, commit or full ref. The default branch if left out"
     )
-    kinds: list[str] = Field(list(KINDS), max_length=100)
+    kinds: list[str] = Field(list(DEFAULT_KINDS), max_length=100, description="Any of these, and `fix`")
     pull_request: int | None = Field(None, gt=0, lt=10**9, description="Gives it priority")
     no_cache: bool = Field(False, description="Reuse no earlier verdict")
+    run: int | None = Field(None, gt=0, lt=2**31, description="Makes the fix of this run, and nothing else")
 
 
 class Task(BaseModel):
@@ -59,7 +60,7 @@ class Job(BaseModel):
     gpu: str | None = Field(description="The GPU policy, once known")
     state: State
     waiting: str = Field(description="Why it waits, if it does")
-    reason: str = Field(description="Why it failed or was cancelled")
+    reason: str = Field(description="Why it failed or was cancelled, or why it is done without its fix")
     run: int | None = Field(description="The id of its run, which fills in as it goes")
     judged: int = Field(description="It falls back when mutants go on to a GPU")
     total: int = Field(description="Of mutants to test")

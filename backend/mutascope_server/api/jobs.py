@@ -45,9 +45,8 @@ def start_job(
     later: BackgroundTasks,
 ) -> job_shapes.Job:
     """Once this has answered the job is safe, even if the broker is down."""
-    return _changed(
-        request, later, lambda session: asking.submit(session, project, caller.name, **dict(wish))
-    )
+    given = wish.model_dump(exclude_unset=True)
+    return _changed(request, later, lambda session: asking.ask(session, project, caller.name, **given))
 
 
 @router.get("/projects/{name}/jobs")

@@ -39,7 +39,14 @@ def job() -> None:
 @job.command()
 @_project
 @click.option("--ref", metavar="REF", help="A branch, tag or commit. [default: the default branch]")
-@click.option("--kind", "kinds", metavar="KIND", multiple=True, help="What to run. [default: all]")
+@click.option(
+    "--kind",
+    "kinds",
+    metavar="KIND",
+    multiple=True,
+    help="mutants, golden, optim or fix. [default: all but fix]",
+)
+@click.option("--run", metavar="ID", type=click.IntRange(1, 2**31 - 1), help="Make the fix of this run.")
 @click.option("--pull-request", metavar="N", type=click.IntRange(1, 10**9 - 1), help="Gives it priority.")
 @click.option("--no-cache", is_flag=True, help="Reuse no earlier verdict.")
 @_wait

@@ -31,7 +31,7 @@ class LocalDesk:
 
     def start(self, project: str, wish: Record) -> Record:
         return self._changed(
-            lambda session: asking.submit(session, projects.named(session, project), _WHO, **wish)
+            lambda session: asking.ask(session, projects.named(session, project), _WHO, **wish)
         )
 
     def act(self, id: int, action: str) -> Record:

@@ -46,6 +46,7 @@ def _configure(
     forge_token: str | None,
     gates: str | None,
     pull_jobs: bool | None,
+    pull_fix: bool | None,
     **for_jobs: Any,
 ) -> None:
     from mutascope_server.store import projects
@@ -55,7 +56,7 @@ def _configure(
         found, os.path.abspath(os.path.expanduser(repo or "")) if is_folder else repo, default_branch, public
     )
     projects.configure_jobs(found, **for_jobs)
-    projects.configure_pulls(found, forge, forge_repo, forge_token, gates, pull_jobs)
+    projects.configure_pulls(found, forge, forge_repo, forge_token, gates, pull_jobs, pull_fix)
     if found.repo_token or found.deploy_key or found.forge_token or found.repo != projects.shown_repo(found):
         projects.keep_private(session)
 
@@ -64,6 +65,11 @@ def _settings(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in (
         click.option(
             "--public/--private", default=None, help="Whether anyone may read it. [default: private]"
+        ),
+        click.option(
+            "--pull-fix/--no-pull-fix",
+            default=None,
+            help="Whether a review with survivors is followed by their fix. [default: it is not]",
         ),
         click.option(
             "--pull-jobs/--no-pull-jobs",

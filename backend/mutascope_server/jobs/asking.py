@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from sqlalchemy import Engine, func, select
 from sqlalchemy.orm import Session
@@ -17,17 +18,20 @@ from mutascope_server.store.job_tables import CPU, GPU, OPEN, Job, State, Step, 
 from mutascope_server.store.parts import Conflict
 from mutascope_server.store.pull_queries import approver
 from mutascope_server.store.pull_tables import PullRequest
-from mutascope_server.store.tables import Project
+from mutascope_server.store.tables import Project, Run
 
-MUTANTS = "mutants"
+MUTANTS, FIX = "mutants", Step.FIX.value
 #: Each has an entry in `mutascope_worker.errand.kinds`.
-KINDS = (MUTANTS, "golden", "optim")
+DEFAULT_KINDS = (MUTANTS, "golden", "optim")
+#: A fix is a step of its own, after the others: see `fixing.py`.
+KINDS = (*DEFAULT_KINDS, FIX)
 DEFAULT_TIME_LIMIT = 6 * 3600.0
 MAX_OPEN_JOBS = 100
 MAX_REF = 250
 #: What git forbids in a ref's name, and what it would take for an option or a forced refspec.
 _NO_REF = re.compile(r"^[-+/.]|[\s~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$|^@$")
 _PULL_REQUEST = re.compile(r"^refs/(?:pull|merge-requests)/([1-9][0-9]{0,8})/")
+_COMMIT = re.compile(r"[0-9a-f]{7,64}")
 
 
 class Crowded(BadInput):
@@ -43,12 +47,24 @@ def checked_ref(ref: str) -> str:
     return ref
 
 
+def ask(session: Session, project: Project, asked_by: str, run: int | None = None, **wish: Any) -> Job:
+    """With the fields that the API and the command line take."""
+    if run is None:
+        return submit(session, project, asked_by, **wish)
+    if set(wish.pop("kinds", [FIX])) != {FIX} or any(wish.values()):
+        raise BadInput("A job for a run makes only its fix, and takes no ref, pull request or other kind.")
+    found = session.get(Run, run)
+    if found is None or found.project_id != project.id:
+        raise BadInput(f"The project {project.name} has no run {run}.")
+    return submit_fix(session, found, asked_by)
+
+
 def submit(
     session: Session,
     project: Project,
     asked_by: str,
     ref: str | None = None,
-    kinds: Sequence[str] = KINDS,
+    kinds: Sequence[str] = DEFAULT_KINDS,
     pull_request: int | None = None,
     no_cache: bool = False,
     *,
@@ -88,6 +104,38 @@ def submit(
     return job
 
 
+def why_no_fix(run: Run) -> str:
+    """Why no job can make one for it, or empty."""
+    if run.tool:
+        return f"Run {run.id} was made by another tool, whose mutants Mutascope cannot make anew."
+    if not run.complete:
+        return f"Run {run.id} is not complete."
+    return "" if _COMMIT.fullmatch(run.commit or "") else f"Run {run.id} names no commit to check out."
+
+
+def open_fix(session: Session, run_id: int) -> Job | None:
+    """The job that is making the run's fix."""
+    query = select(Job).where(Job.run_id == run_id, Job.is_fixing, Job.state.in_(OPEN))
+    return session.scalar(query.order_by(Job.id).limit(1))
+
+
+def submit_fix(session: Session, run: Run, asked_by: str) -> Job:
+    """With the settings that the run's own job had. If a job is at it already, that is the answer."""
+    if why := why_no_fix(run):
+        raise Conflict(why)
+    lock(session, "jobs", run.project_id)
+    if job := open_fix(session, run.id):
+        return job
+    origin = session.scalar(select(Job).filter_by(run_id=run.id, fix_of=None))
+    pull = session.scalar(select(PullRequest).filter_by(project_id=run.project_id, number=run.pull_request))
+    # By a pull request's ref, so that a fork's commit needs its approval.
+    ref = pull.head_ref if pull else origin.ref if origin else run.commit
+    job = submit(session, run.project, asked_by, ref, [FIX], run.pull_request, commit=run.commit)
+    job.run_id, job.fix_of, job.is_fixing, job.branch = run.id, run.id, True, run.branch
+    job.base_tip = origin.base_tip if origin else None
+    return job
+
+
 def _approved(session: Session, project: Project, ref: str, commit: str | None) -> str | None:
     """A fork's ref may move at any time, so its job is tied to a commit that someone has approved."""
     number = next(map(int, _PULL_REQUEST.findall(ref)), 0)
@@ -117,6 +165,8 @@ def retry(session: Session, job_id: int, asked_by: str) -> Job:
     old = _existing(session, job_id)
     if old.is_open:
         raise Conflict(f"Job {old.id} is still {old.state}. Cancel it first.")
+    if old.fix_of:
+        return ask(session, old.project, asked_by, old.fix_of)
     job = submit(session, old.project, asked_by, old.ref, old.kinds, old.pull_request, commit=old.commit)
     job.branch, job.base_ref, job.base_of = old.branch, old.base_ref, old.base_of
     job.base_tip = old.base_tip if old.base_of else None

@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Text, cast, exists, func, literal, select
+from sqlalchemy import ColumnElement, Text, case, cast, exists, func, literal, select
 from sqlalchemy.orm import Session
 
 from mutascope_server.jobs import nodes
@@ -32,10 +32,11 @@ def waiting_counts(session: Session, node: Node | None, now: datetime) -> dict[s
 
 
 def next_job(session: Session, node: Node, now: datetime) -> int | None:
-    """Jobs that only need finishing; those for reviews; then the project with the fewest running tasks."""
+    """Jobs that only need finishing; those for reviews; the project with the fewest running tasks; fixes."""
+    review = case((~Job.is_fixing, func.coalesce(Job.pull_request, Job.base_of)))
     waiting = session.execute(
         select(Job.id, Job.project_id, func.coalesce(Job.served, Job.created).label("since"))
-        .add_columns(Task.step, Task.queue, func.coalesce(Job.pull_request, Job.base_of).label("review"))
+        .add_columns(Task.step, Task.queue, Job.is_fixing, review.label("review"))
         .join(Task)
         .where(is_open_to(node, now))
         .distinct()
@@ -53,6 +54,7 @@ def next_job(session: Session, node: Node, now: datetime) -> int | None:
             waiting,
             key=lambda each: (
                 each.step != Step.FINISH,
+                each.is_fixing and now - each.since < PATIENCE,
                 each.review is None and (now - each.since < PATIENCE or each.id != oldest[each.project_id]),
                 spare_gpus and each.queue != GPU,
                 running[each.project_id],

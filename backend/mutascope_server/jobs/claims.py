@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from mutascope.text import headline, printable
 from mutascope_server.jobs import choosing, journal, nodes
-from mutascope_server.jobs.ending import GPU_FAILURE, cancel_tasks, close_task, end
+from mutascope_server.jobs.ending import GPU_FAILURE, cancel_tasks, close_task, give_up
 from mutascope_server.jobs.transactions import changing, clock, locked
 from mutascope_server.store.job_tables import CPU, GPU, OPEN, Job, Node, State, Step, Task
 
@@ -88,11 +88,11 @@ def held(session: Session, claim: Claim, writes: bool = True) -> tuple[Job, Task
 
 def complete(session: Session, job: Job, task: Task) -> None:
     close_task(session, task, State.DONE)
-    _note_pause(session, job)
+    note_pause(session, job)
     advance(session, job)
 
 
-def _note_pause(session: Session, job: Job) -> None:
+def note_pause(session: Session, job: Job) -> None:
     if not session.scalar(select(Task.id).filter_by(job_id=job.id, state=State.RUNNING).limit(1)):
         job.spent, job.busy_since = job.worked(clock(session)), None
 
@@ -106,16 +106,19 @@ def advance(session: Session, job: Job) -> None:
 
 def give_up_gpus(session: Session, job: Job, why: str) -> None:
     """Under `prefer`, where the job does without."""
+    if job.is_fixing:
+        give_up(session, job, why)
+        return
     cancel_tasks(session, job, clock(session), Task.queue == GPU)
     journal.write(session, job, None, f"{why}\nThe CPU's verdicts stand.")
-    _note_pause(session, job)
+    note_pause(session, job)
     advance(session, job)
 
 
 def release(session: Session, job: Job, task: Task, why: str) -> None:
     """Its verdicts stay, and the next node does the rest."""
     task.state, task.not_before, task.activity = State.QUEUED, clock(session), ""
-    _note_pause(session, job)
+    note_pause(session, job)
     journal.write(session, job, task, why)
 
 
@@ -136,7 +139,7 @@ def fail(session: Session, job: Job, task: Task, why: str, is_final: bool = Fals
             task.summary = {GPU_FAILURE: printable(headline(why, 300))}
             give_up_gpus(session, job, why)
         else:
-            end(session, job, State.FAILED, why)
+            give_up(session, job, why)
     else:
         release(session, job, task, f"{why}\nIt will be tried again.")
         task.not_before += timedelta(seconds=_PAUSES[task.failures - 1])

@@ -32,21 +32,34 @@ def end(session: Session, job: Job, state: State, reason: str = "") -> None:
     job.state, job.reason, job.ended = state, printable(reason[:MAX_REASON]), clock(session)
     session.flush()
     cancel_tasks(session, job, job.ended)
-    if run := session.get(Run, job.run_id) if job.run_id else None:
-        shards = shards_of(session, job)
-        _sum_up(run, job, shards)
-        diagnosis.store_from_rows(session, run)
-        drift.store_points(session, run)
-        prepare(session, run)
-        is_blank = run.counts.keys() <= {Status.PENDING, Status.IGNORED}
-        if state != State.DONE and is_blank and not (run.has_checks or run.test_results or run.coverage):
-            job.run_id = None
-            session.flush()
-            session.execute(delete(Run).filter_by(id=run.id))
-        else:
-            attachments.store_baseline(session, run, _test_results(run, shards))
+    if not job.is_fixing and (run := session.get(Run, job.run_id) if job.run_id else None):
+        close_run(session, job, run, job.ended, is_done=state == State.DONE)
     journal.write(session, job, None, reason or "Done.")
     logs.event("job_ended", job=job.id, project=job.project.name, state=state, reason=job.reason[:200])
+
+
+def give_up(session: Session, job: Job, why: str) -> None:
+    """A fix that fails takes nothing from a job that has done all else."""
+    if job.is_fixing and not job.is_only_a_fix:
+        end(session, job, State.DONE, f"The run is complete, but has no fix. {why}")
+    else:
+        end(session, job, State.FAILED, why)
+
+
+def close_run(session: Session, job: Job, run: Run, when: datetime, is_done: bool) -> None:
+    shards = shards_of(session, job)
+    _sum_up(run, job, shards, is_done)
+    run.seconds = (when - job.started).total_seconds() if job.started else run.seconds
+    diagnosis.store_from_rows(session, run)
+    drift.store_points(session, run)
+    prepare(session, run)
+    is_blank = run.counts.keys() <= {Status.PENDING, Status.IGNORED}
+    if not is_done and is_blank and not (run.has_checks or run.test_results or run.coverage):
+        job.run_id = None
+        session.flush()
+        session.execute(delete(Run).filter_by(id=run.id))
+    else:
+        attachments.store_baseline(session, run, _test_results(run, shards))
 
 
 def close_task(session: Session, task: Task, state: State) -> None:
@@ -75,7 +88,7 @@ def why_without_gpu(job: Job, shards: list[Task]) -> str:
     )
 
 
-def _sum_up(run: Run, job: Job, shards: list[Task]) -> None:
+def _sum_up(run: Run, job: Job, shards: list[Task], is_done: bool) -> None:
     def merged(field: str) -> list[Any]:
         return union(shard.summary.get(field, []) for shard in shards)
 
@@ -91,11 +104,10 @@ def _sum_up(run: Run, job: Job, shards: list[Task]) -> None:
         run.engine.pop(name, None)
     if lacking := tests_without_gpu(on_gpu if got_gpu else shards):
         run.engine[WITHOUT_GPU] = lacking
-        run.notes += _on_lack_of_gpu(run, job, lacking, "" if got_gpu else why_without_gpu(job, shards))
+        why = "" if got_gpu else why_without_gpu(job, shards)
+        run.notes += _on_lack_of_gpu(run, lacking, why) if is_done else []
     run.engine |= {"job": job.id, "devices": sorted({shard.device for shard in shards if shard.judged})}
-    run.complete = job.state == State.DONE and Status.PENDING not in run.counts
-    if job.ended and job.started:
-        run.seconds = (job.ended - job.started).total_seconds()
+    run.complete = is_done and Status.PENDING not in run.counts
     run.edition += 1
 
 
@@ -108,9 +120,9 @@ def _test_results(run: Run, shards: list[Task]) -> list[TestResult]:
     )
 
 
-def _on_lack_of_gpu(run: Run, job: Job, count: int, why: str) -> list[str]:
+def _on_lack_of_gpu(run: Run, count: int, why: str) -> list[str]:
     has_survivors = bool(run.counts.keys() & {Status.SURVIVED, Status.NO_COVERAGE})
-    if job.state != State.DONE or not (has_survivors or run.has_checks):
+    if not (has_survivors or run.has_checks):
         return []
     if not why:
         return [

@@ -1,14 +1,21 @@
-"""The step after the last shard. It ends the job, unless the shards together show that more is needed."""
+"""The step after the last shard. It ends the run, unless the shards together show that more is needed."""
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from mutascope.report.model import DETECTED, Mutant, Position, Status
 from mutascope.text import plural, storable
-from mutascope_server.jobs import journal, nodes, results
-from mutascope_server.jobs.asking import MUTANTS
+from mutascope_server.jobs import fixing, journal, nodes, results
+from mutascope_server.jobs.asking import FIX, MUTANTS
 from mutascope_server.jobs.claims import Claim, complete, held
-from mutascope_server.jobs.ending import close_task, end, shards_of, tests_without_gpu, why_without_gpu
+from mutascope_server.jobs.ending import (
+    close_run,
+    close_task,
+    end,
+    shards_of,
+    tests_without_gpu,
+    why_without_gpu,
+)
 from mutascope_server.jobs.planning import add_shards, add_whole_kinds
 from mutascope_server.jobs.transactions import clock
 from mutascope_server.store.job_tables import GPU, QUEUES, Job, State, Task
@@ -30,6 +37,10 @@ def finish(session: Session, claim: Claim) -> None:
     refusal = next((shard.summary[NEEDS_GPU] for shard in shards if NEEDS_GPU in shard.summary), None)
     if refusal and Status.PENDING in run.counts:
         end(session, job, State.FAILED, f"{refusal} {why_without_gpu(job, shards)}")
+    elif FIX in job.kinds:
+        close_run(session, job, run, clock(session), is_done=True)
+        job.is_fixing = True
+        fixing.begin(session, job, task)
     else:
         end(session, job, State.DONE)
 

@@ -13,7 +13,7 @@ from mutascope.errors import BadInput
 from mutascope.report.model import Report, Status
 from mutascope.text import duration, plural
 from mutascope_server.jobs import balance, journal, nodes
-from mutascope_server.jobs.asking import MUTANTS
+from mutascope_server.jobs.asking import FIX, MUTANTS
 from mutascope_server.jobs.claims import Claim, complete, held
 from mutascope_server.jobs.transactions import clock
 from mutascope_server.store.job_tables import CPU, GPU, Job, State, Step, Task
@@ -88,8 +88,9 @@ def add_shards(
 
 
 def add_whole_kinds(session: Session, job: Job, queue: str, kinds: Iterable[str]) -> int:
-    """One shard for each, mutants aside. Returns how many those are."""
-    _add(session, job, tasks := [Task(kind=kind, queue=queue) for kind in kinds if kind != MUTANTS])
+    """One shard for each, mutants and their fix aside. Returns how many those are."""
+    tasks = [Task(kind=kind, queue=queue) for kind in kinds if kind not in (MUTANTS, FIX)]
+    _add(session, job, tasks)
     return len(tasks)
 
 

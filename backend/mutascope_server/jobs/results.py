@@ -60,6 +60,8 @@ def record(session: Session, claim: Claim, node_kind: str, batch: Batch) -> tupl
         journal.write(session, job, task, batch.log)
     if batch.activity is not None:
         task.activity = printable(headline(batch.activity))
+    if job.is_fixing:  # its run is final, whatever the task's process says
+        return job, task
     task.overhead = batch.overhead or task.overhead
     if batch.report:
         task.summary = rows.clean({name: getattr(batch.report, name) for name in _SUMMARY})

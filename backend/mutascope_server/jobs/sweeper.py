@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from mutascope.text import duration
 from mutascope_server import logs
 from mutascope_server.jobs import claims, nodes
-from mutascope_server.jobs.ending import end
+from mutascope_server.jobs.ending import end, give_up
 from mutascope_server.jobs.transactions import changing, clock, end_abandoned, locked
 from mutascope_server.store.job_tables import GPU, OPEN, Job, State, Step, Task
 
@@ -57,12 +57,7 @@ class Sweeper:
         query = select(Task).filter_by(job_id=job.id).order_by(Task.id)
         tasks = session.scalars(query.with_for_update()).all()
         if job.worked(now) > job.time_limit:
-            end(
-                session,
-                job,
-                State.FAILED,
-                f"It passed the project's time limit of {duration(job.time_limit)}.",
-            )
+            give_up(session, job, f"It passed the project's time limit of {duration(job.time_limit)}.")
         elif tasks[0].state == State.DONE and job.run_id is None:
             end(session, job, State.CANCELLED, "Its run was deleted.")
         for task in tasks:

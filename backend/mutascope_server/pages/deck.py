@@ -13,6 +13,7 @@ from mutascope.report.findings import is_set_aside
 from mutascope.report.model import Lack, Mutant
 from mutascope_server.access.guards import Database, ReadableRun
 from mutascope_server.access.roles import Right
+from mutascope_server.pages.remedies import Remedies
 from mutascope_server.pulls import links
 from mutascope_server.store import marks
 from mutascope_server.store.history import Since
@@ -32,6 +33,11 @@ class Deck:
     def triaged(self) -> Triaged:
         found: Triaged = self.request.app.state.triages.of(self.session, self.run)
         return found
+
+    @cached_property
+    def remedies(self) -> Remedies:
+        rights = frozenset() if self.is_static else self.request.state.caller.rights(self.run.project)
+        return Remedies(self.session, self.run, rights)
 
     @cached_property
     def suite(self) -> list[str]:

@@ -14,6 +14,7 @@ from mutascope_server.access.guards import (
     ReadableProjects,
     RunnableJob,
     RunnableProject,
+    RunnableRun,
     Who,
 )
 from mutascope_server.access.roles import Right
@@ -21,7 +22,7 @@ from mutascope_server.jobs import asking, journal, nodes, overview
 from mutascope_server.pages.forms import Form
 from mutascope_server.pages.paging import Page
 from mutascope_server.pages.rendering import render
-from mutascope_server.store import pull_queries
+from mutascope_server.store import fixes, pull_queries
 from mutascope_server.store.job_tables import OPEN, Job
 from mutascope_server.store.tables import Project, Run
 
@@ -67,6 +68,7 @@ def job(request: Request, session: Database, caller: Who, job: ReadableJob) -> H
         project=job.project,
         seen=overview.of(session, [job])[0],
         run=run,
+        fix=fixes.of(session, job.run_id) if job.is_fixing and not job.is_open else None,
         pulls=pull_queries.known(session, [job]),
         checks=tally(targets_of(run.optimizers if run else ())),
         lines=lines[-LOG_LINES:],
@@ -112,7 +114,13 @@ def start(
     request: Request, form: Form, caller: Who, project: RunnableProject, later: BackgroundTasks
 ) -> Response:
     ref = form.get("ref", "").strip() or None
-    return _changed(request, later, lambda session: asking.submit(session, project, caller.name, ref))
+    kinds = asking.KINDS if asking.FIX in form else asking.DEFAULT_KINDS
+    return _changed(request, later, lambda session: asking.submit(session, project, caller.name, ref, kinds))
+
+
+@router.post("/runs/{run_id}/fix")
+def start_fix(request: Request, _: Form, caller: Who, run: RunnableRun, later: BackgroundTasks) -> Response:
+    return _changed(request, later, lambda session: asking.ask(session, run.project, caller.name, run.id))
 
 
 @router.post("/jobs/{job_id}/cancel")

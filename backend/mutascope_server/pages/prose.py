@@ -15,10 +15,10 @@ def spans(sentence: str) -> list[tuple[bool, str]]:
     return [(bool(place % 2), part) for place, part in enumerate(parts) if part]
 
 
-def code_lines(code: str) -> list[list[Piece]]:
-    text = textwrap.dedent(_clipped(code)).rstrip()
+def code_lines(code: str, most: int = _MOST_LINES) -> list[list[Piece]]:
+    text = textwrap.dedent(_clipped(code, _MOST_CHARACTERS * most // _MOST_LINES)).rstrip()
     lines = into_lines(Highlighted(text).pieces(0, len(text)))
-    return lines[:_MOST_LINES] + [[Piece("…", "comment")]] * (len(lines) > _MOST_LINES)
+    return lines[:most] + [[Piece("…", "comment")]] * (len(lines) > most)
 
 
 def figure(value: float) -> str:
@@ -47,5 +47,5 @@ def share(value: float) -> str:
     return "over 99%" if 0.99 < value < 1 else f"{100 * float(value):.{2 if value < 0.99 else 3}g}%"
 
 
-def _clipped(text: str) -> str:
-    return text if len(text) <= _MOST_CHARACTERS else text[:_MOST_CHARACTERS] + "…"
+def _clipped(text: str, most: int = _MOST_CHARACTERS) -> str:
+    return text if len(text) <= most else text[:most] + "…"

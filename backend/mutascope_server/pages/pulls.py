@@ -25,6 +25,7 @@ from mutascope_server.jobs.transactions import changing
 from mutascope_server.pages.annotated import sides
 from mutascope_server.pages.forms import Form
 from mutascope_server.pages.paging import Page
+from mutascope_server.pages.remedies import Remedies
 from mutascope_server.pages.rendering import render
 from mutascope_server.pulls import actions
 from mutascope_server.pulls.pushes import starts_jobs
@@ -33,6 +34,7 @@ from mutascope_server.store import pull_queries
 from mutascope_server.store.job_tables import OPEN, Job
 from mutascope_server.store.parts import Conflict
 from mutascope_server.store.pull_tables import PullRequest, Push, PushState
+from mutascope_server.store.tables import Run
 
 PULLS_PER_PAGE = PUSHES_PER_PAGE = 50
 
@@ -80,6 +82,8 @@ def pull(request: Request, session: Database, caller: Who, pull: ReadablePull, p
         review, unreadable = Review.from_json(push.review) if push and push.review else None, ""
     except BadInput as error:  # a newer release wrote it
         review, unreadable = None, str(error)
+    run = session.get(Run, push.run_id) if review and push and push.run_id else None
+    remedies = Remedies(session, run, caller.rights(pull.project)) if run else None
     return render(
         "pull.html",
         request=request,
@@ -88,6 +92,7 @@ def pull(request: Request, session: Database, caller: Who, pull: ReadablePull, p
         push=push,
         review=review,
         unreadable=unreadable,
+        remedies=remedies,
         jobs=overview.of(session, jobs) if jobs else [],
         pushes=pull_queries.pushes(session, pull, shown.offset, shown.size),
         page=shown,

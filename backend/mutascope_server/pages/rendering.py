@@ -14,6 +14,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from sqlalchemy import select
 from sqlalchemy.orm import object_session
 
+from mutascope.report import remedies
 from mutascope.report.causes import CAUSES
 from mutascope.report.findings import RULES
 from mutascope.report.model import SURVIVORS, THRESHOLDS, covered_score, percent
@@ -69,6 +70,8 @@ _ENVIRONMENT.globals.update(
     RESULTS=RESULTS,
     CAUSES=CAUSES,
     RULES=RULES,
+    REMEDIES=remedies.KINDS,
+    CAVEAT=remedies.CAVEAT,
     group_key=group_key,
 )
 _ENVIRONMENT.filters.update(

@@ -63,7 +63,7 @@ def overview(
         order=order,
         folder=folder,
         base=queries.likely_base(session, run),
-        job=session.scalar(select(Job).filter_by(run_id=run.id)),
+        job=session.scalar(select(Job).filter_by(run_id=run.id, fix_of=None)),
         pulls=pull_queries.known(session, [run]),
         formats=FORMATS,
         steps=first_steps(deck, STEPS_SHOWN),

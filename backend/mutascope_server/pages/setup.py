@@ -61,6 +61,7 @@ def _page(
             check_name=links.check_name(project),
             values={key: (typed or {}).get(key, value) for key, value in values.items()},
             starts_jobs=project.pull_jobs if typed is None else "pull_jobs" in typed,
+            makes_fixes=project.pull_fix if typed is None else "pull_fix" in typed,
             deliveries=pull_queries.deliveries(session, 0, DELIVERIES_SHOWN, Project.id == project.id),
             site=site_url(request),
             has_public_url=bool(request.app.state.public_url),
@@ -83,9 +84,11 @@ def configure(request: Request, form: Form, caller: Who, project: ManagedProject
         with writing(engine) as session:
             row = projects.named(session, project.name)
             before = row.forge, row.forge_repo
-            projects.configure_pulls(
-                row, form.get("forge"), form.get("forge_repo"), token, form.get("gates"), "pull_jobs" in form
+            place, switches = (
+                (form.get("forge"), form.get("forge_repo")),
+                ("pull_jobs" in form, "pull_fix" in form),
             )
+            projects.configure_pulls(row, *place, token, form.get("gates"), *switches)
             if (row.forge, row.forge_repo) != before:
                 _check_claim(caller, row)
             if token:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from mutascope_server import logs
 from mutascope_server.forges.connecting import Forges
 from mutascope_server.jobs.bell import Bell
-from mutascope_server.pulls import courier, following, inbox, launching, reviewing, revising
+from mutascope_server.pulls import courier, following, inbox, launching, remedying, reviewing, revising
 from mutascope_server.store.job_tables import State, Step, Task
 from mutascope_server.store.pull_tables import Delivery, DeliveryState, PullRequest, Push, PushState
 from mutascope_server.store.triaged import Triages
@@ -53,6 +53,7 @@ class Chores:
             "reviews",
             (None, lambda: following.follow_jobs(self._engine)),
             (1, lambda: revising.follow_triage(self._engine, triages)),
+            (1, lambda: remedying.follow_fixes(self._engine)),
             (None, lambda: reviewing.review_ready(self._engine, self._forges, triages)),
         )
 

@@ -15,6 +15,7 @@ from mutascope_server.forges.connecting import Forges
 from mutascope_server.forges.model import TITLES, Check, Forge, ForgeError, Pull
 from mutascope_server.jobs.transactions import changing, clock
 from mutascope_server.pulls import links, news, pushes, rivals, wording
+from mutascope_server.store import fixes
 from mutascope_server.store.pull_tables import PullRequest, Push
 
 T = TypeVar("T")
@@ -138,7 +139,8 @@ class Round:
     def _comment(self, forge: Forge, site: str) -> None:
         def read(session: Session, pull: PullRequest) -> tuple[PullRequest, str, str]:
             push = pushes.current(session, pull)
-            text = wording.check_of(push, site).summary if push and wording.wants_comment(push) else ""
+            fix = fixes.of(session, push.run_id) if push else None
+            text = wording.comment_of(push, site, fix) if push and wording.wants_comment(push) else ""
             return pull, text, digest_of(text, push and push.id)
 
         pull, text, digest = self._held(read)

@@ -4,7 +4,7 @@ from sqlalchemy import Engine, exists, select
 from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
-from mutascope_server.forges.model import GITLAB, TITLES
+from mutascope_server.forges.model import TITLES
 from mutascope_server.jobs import asking, journal
 from mutascope_server.jobs.transactions import changing
 from mutascope_server.pulls import pushes
@@ -38,11 +38,10 @@ def _launch(session: Session, push: Push) -> bool:
     elif pushes.needs_approval(push):
         pushes.move(session, push, PushState.UNAPPROVED)
     else:
-        ref = f"refs/{'merge-requests' if pull.forge == GITLAB else 'pull'}/{pull.number}/head"
         try:
             base_ref = asking.checked_ref(f"refs/heads/{push.base_branch}")
             asked_by = push.approved_by or TITLES.get(pull.forge, "a review")
-            job = asking.submit(session, pull.project, asked_by, ref, commit=push.commit)
+            job = asking.submit(session, pull.project, asked_by, pull.head_ref, commit=push.commit)
         except asking.Crowded as why:
             push.reason = str(why)
             return False

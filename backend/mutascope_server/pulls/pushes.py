@@ -1,5 +1,7 @@
 """How a pull request's pushes begin and end. Its lock is held, and comes before any job's."""
 
+from collections.abc import Iterable
+
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -8,7 +10,7 @@ from mutascope_server.jobs import nodes
 from mutascope_server.jobs.ending import MAX_REASON, end
 from mutascope_server.jobs.transactions import clock, locked
 from mutascope_server.store.database import lock
-from mutascope_server.store.job_tables import CPU, State
+from mutascope_server.store.job_tables import CPU, OPEN, Job, State
 from mutascope_server.store.pull_queries import approver
 from mutascope_server.store.pull_tables import UNSETTLED, PullRequest, Push, PushState
 from mutascope_server.store.tables import Project
@@ -105,6 +107,9 @@ def cancel_all(session: Session, pull: PullRequest, why: str) -> None:
     query = select(Push).where(Push.pull_id == pull.id, Push.state.in_(UNSETTLED))
     for push in session.scalars(query.order_by(Push.id)).all():
         cancel(session, push, why)
+    runs = select(Push.run_id).filter_by(pull_id=pull.id)
+    fixing = select(Job.id).where(Job.fix_of.in_(runs), Job.state.in_(OPEN)).order_by(Job.id)
+    _stop(session, session.scalars(fixing).all(), State.CANCELLED, why)
 
 
 def cancel(session: Session, push: Push, why: str) -> None:
@@ -116,6 +121,10 @@ def cancel(session: Session, push: Push, why: str) -> None:
 
 
 def stop_jobs(session: Session, push: Push, state: State, why: str) -> None:
-    for job_id in filter(None, (push.job_id, push.base_job_id)):
+    _stop(session, filter(None, (push.job_id, push.base_job_id)), state, why)
+
+
+def _stop(session: Session, job_ids: Iterable[int], state: State, why: str) -> None:
+    for job_id in job_ids:
         if (job := locked(session, job_id)) and job.is_open:
             end(session, job, state, why)

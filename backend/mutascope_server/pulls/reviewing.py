@@ -16,7 +16,7 @@ from mutascope_server import logs
 from mutascope_server.forges.connecting import Forges
 from mutascope_server.forges.model import ForgeError
 from mutascope_server.jobs.transactions import OUTAGES, changing, clock, is_outage
-from mutascope_server.pulls import bases, following, launching, links, pushes, revising
+from mutascope_server.pulls import bases, following, launching, links, pushes, remedying, revising
 from mutascope_server.pulls.bases import Base
 from mutascope_server.store import marks, rows
 from mutascope_server.store.job_tables import Job, State
@@ -84,6 +84,7 @@ def _review(engine: Engine, forges: Forges, triages: Triages, push_id: int) -> N
                 base_id if base_id and session.get(Run, base_id) else None,
             )
             pushes.move(session, push, PushState.DONE)
+            remedying.launch(session, push, made)
             pull = push.pull
             logs.event(
                 "reviewed",

@@ -1,12 +1,13 @@
 """What the forge is told of a push."""
 
 from mutascope.report.review.annotations import annotations
-from mutascope.report.review.comment import comment, notice
+from mutascope.report.review.comment import comment, notice, offer
 from mutascope.report.review.model import Review
 from mutascope.text import headline
 from mutascope_server.forges.model import Check, Outcome
 from mutascope_server.pulls import links
 from mutascope_server.site import project_path
+from mutascope_server.store.fix_tables import FixRow
 from mutascope_server.store.pull_tables import Push, PushState
 
 _PENDING = Outcome.RUNNING, "Testing the changed code."
@@ -17,8 +18,16 @@ _WITHOUT_REVIEW = {
 }
 
 
+def comment_of(push: Push, site: str, fix: FixRow | None) -> str:
+    """The check's summary, and the way to the patch of the push's run."""
+    text = check_of(push, site).summary
+    if not (fix and fix.has_patch and push.state == PushState.DONE):
+        return text
+    page = f"{site}/runs/{fix.run_id}/fix"
+    return "\n\n".join(filter(None, [text, offer(fix.killed, f"{page}.patch", page)]))
+
+
 def check_of(push: Push, site: str) -> Check:
-    """Its `summary` is also the comment's text."""
     pull, project = push.pull, push.pull.project
     url = f"{site}{project_path(project.name)}/pulls/{pull.number}" if site else None
     if push.state == PushState.DONE and push.review:

@@ -78,6 +78,7 @@ def configure_pulls(
     forge_token: str | None,
     gates: str | None,
     pull_jobs: bool | None,
+    pull_fix: bool | None = None,
 ) -> None:
     """None leaves a setting as it is, and an empty text clears it."""
     if forge is not None:
@@ -99,6 +100,8 @@ def configure_pulls(
         project.gates = str(Gates.parse(gates) or "")
     if pull_jobs is not None:
         project.pull_jobs = pull_jobs
+    if pull_fix is not None:
+        project.pull_fix = pull_fix
 
 
 def _check_path(path: str, depth: int) -> None:

@@ -101,6 +101,10 @@ class PullRequest(Base):
     def is_open(self) -> bool:
         return self.state == "open"
 
+    @property
+    def head_ref(self) -> str:
+        return f"refs/{'merge-requests' if self.forge == 'gitlab' else 'pull'}/{self.number}/head"
+
 
 class Push(Base):
     """One try at reviewing one head of a pull request. The newest that is for its `head` counts."""

@@ -25,7 +25,7 @@ def main() -> None:
     threading.Thread(target=_end_with_worker, daemon=True).start()
     reporter = Reporter(order.checkout)
     try:
-        (steps.shard if order.kind else steps.plan)(order, reporter)
+        (steps.fix if order.report else steps.shard if order.kind else steps.plan)(order, reporter)
     except MutascopeError as error:
         message = reporter.relative(str(error))
         is_final, lacks_gpu = not isinstance(error, SetupFailed | Starved), isinstance(error, LacksGpu)

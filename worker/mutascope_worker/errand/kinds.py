@@ -1,7 +1,8 @@
 """What each kind of job does in a shard.
 
-To add a kind, enter it here and name it in the server's `jobs.asking.KINDS`. It gets one shard, and another
-on a GPU if its report asks for one. Its `golden`, `optimizers`, `findings` and `notes` join the run.
+To add a kind, enter it here and name it in the server's `jobs.asking.DEFAULT_KINDS`. It gets one shard, and
+another on a GPU if its report asks for one. Its `golden`, `optimizers`, `findings` and `notes` join the run.
+The kind `fix` needs the finished run, so it is no shard but a step of its own: `steps.fix`.
 """
 
 import functools

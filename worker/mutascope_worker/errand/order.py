@@ -34,3 +34,6 @@ class Order:
     #: For the plan of a pull request's base: the pull request's report.
     head: dict[str, Any] | None = None
     has_gpu_nodes: bool = False
+    #: For a fix: the report of the finished run, and the time that it may take.
+    report: dict[str, Any] | None = None
+    seconds: float | None = None

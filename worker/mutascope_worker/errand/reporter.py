@@ -12,6 +12,7 @@ from typing import Any
 from mutascope.engine.progress import Progress
 from mutascope.report.encoding import mutant_to_json, to_json
 from mutascope.report.model import Mutant, Report
+from mutascope.report.remedies import Fix
 from mutascope.text import plural
 
 
@@ -60,3 +61,7 @@ class Reporter(Progress):
         results = [each._replace(message=self.relative(each.message)) for each in report.test_results]
         bare = dataclasses.replace(report, files={}, other_files=[], findings=findings, test_results=results)
         self.send("described", report=to_json(bare), flaky=flaky)
+
+    def fixed(self, fix: Fix) -> None:
+        told = {name: self._all_relative(getattr(fix, name)) for name in ("left", "skipped", "notes")}
+        self.send("fixed", fix=dataclasses.replace(fix, **told).to_json())

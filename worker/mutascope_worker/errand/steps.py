@@ -1,4 +1,4 @@
-"""Plans a job, or runs one of its shards."""
+"""Plans a job, runs one of its shards, or makes the fix of its run."""
 
 import contextlib
 import dataclasses
@@ -12,11 +12,12 @@ from mutascope.engine.assignment import Assignment
 from mutascope.engine.base_settings import load_from
 from mutascope.engine.cache import Cache
 from mutascope.engine.fingerprints import Portable
+from mutascope.engine.halt import Halt
 from mutascope.engine.interpreter import Interpreter, find_interpreter
 from mutascope.engine.neighbours import Neighbours, Turns
 from mutascope.engine.progress import Progress
 from mutascope.engine.run import select
-from mutascope.errors import BadInput
+from mutascope.errors import BadInput, CannotJudge
 from mutascope.report.decoding import from_json
 from mutascope.report.encoding import to_json
 from mutascope.report.model import Report
@@ -39,6 +40,9 @@ _NOT_FOR_JOBS = ("python", "report", "since", "shard", "id", "max_time", "for_re
 
 def plan(order: Order, reporter: Reporter) -> None:
     settings, report = _settings(order), Report()
+    if order.kinds == ["fix"]:  # there is a run already, and only the GPU policy is still to be learnt
+        reporter.send("planned", report=to_json(report), gpu=settings.gpu, kinds=order.kinds)
+        return
     with contextlib.ExitStack() as stack:
 
         @functools.cache
@@ -74,7 +78,7 @@ def _plan_review(stack: contextlib.ExitStack, order: Order, settings: Settings, 
 
 
 class _Stages(Progress):
-    """A plan has no run yet that results could go to."""
+    """For a step whose verdicts go to no run."""
 
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
@@ -88,6 +92,19 @@ def shard(order: Order, reporter: Reporter) -> None:
         settings, assignment = _outfitted(stack, order, _settings(order), reporter)
         reporter.began = monotonic()
         reporter.described(KINDS[order.kind].run(settings, reporter, assignment), {})
+
+
+def fix(order: Order, reporter: Reporter) -> None:
+    from mutascope.engine.fix_run import fix as make_fix  # late, since no other step needs it
+
+    halt = Halt(order.seconds)
+    with contextlib.ExitStack() as stack:
+        settings, assignment = _outfitted(stack, order, _settings(order), reporter)
+        assignment = dataclasses.replace(assignment, mutants=None)
+        found = make_fix(settings, from_json(order.report), _Stages(reporter), halt, assignment)
+        if halt.is_due() and not found.remedies:  # it must not replace an earlier one
+            raise CannotJudge("No remedy was proven within the project's time limit.")
+        reporter.fixed(found)
 
 
 def _outfitted(

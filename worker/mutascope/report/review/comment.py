@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from mutascope.report.exports.entries import one_line
 from mutascope.report.exports.markup import code, fenced, prose
+from mutascope.report.remedies import CAVEAT
 from mutascope.report.review.annotations import LABELS, why
 from mutascope.report.review.model import Finding, Regression, Review, Survivor
 from mutascope.report.review.survivors import PATH_WIDTH
@@ -59,6 +60,14 @@ def comment(review: Review, commit: str, url: str | None = None, limit: int = 60
 def notice(text: str, commit: str, url: str | None = None) -> str:
     """One line, for a commit that has no review."""
     return " ".join(filter(None, [_opening(commit), prose(text), _link("Details", url)]))
+
+
+def offer(killed: int, patch_url: str, page_url: str) -> str:
+    """A line to go below a comment. Empty if the patch has no address to link to."""
+    patch, page = _link("patch", patch_url), _link("remedies", page_url)
+    if not (patch and page):
+        return ""
+    return f"**Fix:** A {patch} for `git apply` kills {plural(killed, 'survivor')}. See its {page}. {CAVEAT}"
 
 
 def _opening(commit: str) -> str:

@@ -1,0 +1,79 @@
+"""A run's fix, one of its remedies, and the patches as downloads."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, HTTPException, Path, Request, Response
+from fastapi.responses import HTMLResponse
+
+from mutascope.report.model import SURVIVORS
+from mutascope_server.access.guards import Database, ReadablePull, ReadableRun
+from mutascope_server.pages import downloads, sections
+from mutascope_server.pages.deck import Deck, RunDeck
+from mutascope_server.pages.paging import Page
+from mutascope_server.pages.rendering import render
+from mutascope_server.store import queries
+from mutascope_server.store.database import among
+from mutascope_server.store.tables import MutantRow
+
+PER_PAGE = 50
+
+router = APIRouter(include_in_schema=False)
+
+
+def _listing(deck: Deck, ids: Iterable[str], page: int) -> dict[str, object]:
+    session, run, is_one = deck.session, deck.run, among(deck.session, MutantRow.id, list(ids))
+    found = queries.count_by_file(session, run, MutantRow.status.in_(SURVIVORS), is_one)
+    counts = [(file, found[file.id]) for file in queries.files(session, run) if file.id in found]
+    return sections.paged(session, run, counts, SURVIVORS, page, is_one)
+
+
+@router.get("/runs/{run_id}/fix")
+def overview(
+    request: Request,
+    deck: RunDeck,
+    show: Literal["remedies", "candidates", "left", "skipped"] = "remedies",
+    page: int = 1,
+) -> HTMLResponse:
+    fix = deck.remedies.fix
+    ids = {"candidates": fix.candidates, "left": list(fix.left)}.get(show)
+    rows = list(fix.skipped.items()) if show == "skipped" else list(enumerate(fix.remedies, 1))
+    shown = Page.nearest(page, PER_PAGE, len(rows))
+    return render(
+        "fix.html",
+        request=request,
+        run=deck.run,
+        deck=deck,
+        show=show,
+        rows=rows[shown.offset : shown.offset + shown.size],
+        page=shown,
+        listing=_listing(deck, ids, page) if ids else None,
+    )
+
+
+@router.get("/runs/{run_id}/fix/{number}")
+def remedy(
+    request: Request, deck: RunDeck, number: Annotated[int, Path(gt=0)], page: int = 1
+) -> HTMLResponse:
+    if number > len(remedies := deck.remedies.fix.remedies):
+        raise HTTPException(404, f"Run {deck.run.id} has no remedy {number}.")
+    return render(
+        "remedy.html",
+        request=request,
+        run=deck.run,
+        deck=deck,
+        number=number,
+        remedy=remedies[number - 1],
+        listing=_listing(deck, remedies[number - 1].mutants, page),
+    )
+
+
+# Beside the API's, so that a browser is led to the login, and static pages can hold them.
+@router.get("/runs/{run_id}/fix.patch")
+def run_patch(session: Database, run: ReadableRun, path: str = "") -> Response:
+    return downloads.of_run(session, run, path)
+
+
+@router.get("/projects/{name}/pulls/{number}/fix.patch")
+def pull_patch(session: Database, pull: ReadablePull, path: str = "") -> Response:
+    return downloads.of_pull(session, pull, path)
