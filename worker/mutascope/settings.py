@@ -27,6 +27,7 @@ GPU_POLICIES = ("never", "prefer", "require")
 TOKEN_VARIABLE = "MUTASCOPE_TOKEN"
 #: These say where a report goes, and have no bearing on a verdict.
 _UPLOAD_KEYS = ("upload", "url", "project")
+_OF_A_RUN = ("jobs", "mode", "timeout", "baseline_timeout", "max_memory", "copy")
 
 
 def _text(value: Any) -> str:
@@ -200,6 +201,33 @@ def load_settings(project: Path, flags: Mapping[str, Any]) -> Settings:
     """A flag that was given replaces the file's value."""
     project = project_folder(project)
     return settings_of(project, *settings_file.read_table(project), flags)
+
+
+def remembered(settings: Settings) -> dict[str, Any]:
+    """For a report's `engine`: how its tests were run, where that is not the default."""
+    plain = Settings(settings.project)
+    found = {
+        _KEYS[name]: value for name in _OF_A_RUN if (value := getattr(settings, name)) != getattr(plain, name)
+    }
+    if settings.max_memory:
+        found["max-memory"] = settings.max_memory / 2**20
+    return {"settings": found} if found else {}
+
+
+def settings_of_run(present: Settings, engine: Mapping[str, Any], flags: Mapping[str, Any]) -> Settings:
+    """Those that a report's `engine` holds, where no flag replaces them."""
+    stored, seeds = engine.get("settings"), engine.get("seeds")
+    table = {
+        key: stored[key] for key in map(_KEYS.get, _OF_A_RUN) if isinstance(stored, dict) and key in stored
+    }
+    table |= {"pytest-args": engine.get("pytestArgs"), "python": engine.get("python")}
+    table |= {"seed": seeds[0] if seeds and isinstance(seeds, list) else None}
+    known = {key: value for key, value in table.items() if key and value is not None}
+    run = settings_of(present.project, "The last run", known, flags)
+    names = {_FIELDS[key].name for key in known} | {
+        name for name, value in flags.items() if value is not None
+    }
+    return dataclasses.replace(present, **{name: getattr(run, name) for name in (*names, "max_time")})
 
 
 def project_folder(project: Path) -> Path:

@@ -21,6 +21,7 @@ _OWN = {
     "operators": "mutascope.cli.operators:operators",
     "golden": "mutascope.cli.golden:golden",
     "optim": "mutascope.cli.optim:optim",
+    "fix": "mutascope.cli.fix:fix",
     "show": "mutascope.cli.show:show",
     "apply": "mutascope.cli.apply:apply",
     "triage": "mutascope.cli.triage:triage",

@@ -57,14 +57,16 @@ class WithPytestArguments(click.Command):
 
 def report_paths(name: str | None) -> list[Path]:
     """Checked before the work, not after it."""
-    if name is None:
-        return []
+    return [] if name is None else [output_path("--report", name, "a report is JSON")]
+
+
+def output_path(flag: str, name: str, content: str) -> Path:
     path = Path(name)
     if os.path.isdir(path) or name.endswith("/"):
-        raise BadInput(f"--report {name} is a folder. Name a file.")
+        raise BadInput(f"{flag} {name} is a folder. Name a file.")
     if path.suffix == ".py":
-        raise BadInput(f"--report {name} names a Python file, and a report is JSON.")
+        raise BadInput(f"{flag} {name} names a Python file, and {content}.")
     nearest = next(place for place in (path, *path.absolute().parents) if os.path.exists(place))
     if not os.access(nearest, os.W_OK) or (nearest != path and not nearest.is_dir()):
         raise BadInput(f"Cannot write {name}: {nearest} is read-only or not a folder.")
-    return [path]
+    return path

@@ -70,17 +70,17 @@ def run(path: Path, **flags: Any) -> None:
     from mutascope.engine.run import run as run_engine
     from mutascope.report.triage import file as triage_file
     from mutascope.report.triage.marks import apply, standings_in
+    from mutascope.settings import remembered
 
     settings = _settings(path, flags)
     extra = options.report_paths(settings.report)
     # A base run is only compared with, and its broken file must not keep a change from mending it.
     marks = [] if flags["for_report"] else triage_file.read(settings.project)
     send = _sender(settings, flags)
-    limit = settings.max_time
-    halt = Halt(limit and limit - min(_RESERVE_SECONDS, _RESERVE_SHARE * limit))
-    with _halting(halt):
-        with display.progress() as progress, _hiding_destination():
+    with halting(halt := halt_for(settings.max_time)):
+        with display.progress() as progress, hiding_destination():
             report = run_engine(settings, progress, halt)
+        report.engine |= remembered(settings)
         apply(report, standings_in(report, marks))
         write_report(report, stored := folder.new_run_path(settings.project), *extra)
     summary.print_run(report, path, was_interrupted=halt.is_requested)
@@ -114,7 +114,7 @@ def _sender(settings: "Settings", flags: dict[str, Any]) -> Callable[[Report, Pa
 
 
 @contextlib.contextmanager
-def _hiding_destination() -> Iterator[None]:
+def hiding_destination() -> Iterator[None]:
     """So that no process of the run inherits the token, and no verdict depends on where it is sent."""
     from mutascope.cli.destination import VARIABLES
 
@@ -145,8 +145,12 @@ def _settings(path: Path, flags: dict[str, Any]) -> "Settings":
     return settings
 
 
+def halt_for(limit: float | None) -> Halt:
+    return Halt(limit and limit - min(_RESERVE_SECONDS, _RESERVE_SHARE * limit))
+
+
 @contextlib.contextmanager
-def _halting(halt: Halt) -> Iterator[None]:
+def halting(halt: Halt) -> Iterator[None]:
     """The first signal asks for an orderly stop. A second one ends the process."""
 
     def stop(number: int, _: object) -> None:

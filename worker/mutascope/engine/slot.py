@@ -38,6 +38,9 @@ class Briefing:
     path: str
     seed: int
     limits: Limits
+    #: Files that take the place of the project's, and those to collect instead of what the arguments name.
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    paths: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -149,7 +152,7 @@ class Slot:
             server = self.server(mode, briefing)
             is_secondhand, self._idle = self._idle is not None, None
             (self._folder / "log").write_bytes(b"")
-            with self.workspace.edited(edits or {}):
+            with self.workspace.edited({**briefing.files, **(edits or {})}):
                 try:
                     job = {**self._job(briefing), "tests": tests, **options}
                     server.send("again" if is_secondhand else "run", **job)
@@ -187,9 +190,10 @@ class Slot:
         if mode is Mode.WARM and self._warmed_for != briefing.path:
             self.drop(mode)
         if mode not in self._servers:
-            self._servers[mode] = (
-                self._supply.launch() if mode is Mode.FRESH else self._branch(mode, briefing)
-            )
+            with self.workspace.edited(briefing.files) if briefing.files else contextlib.nullcontext():
+                self._servers[mode] = (
+                    self._supply.launch() if mode is Mode.FRESH else self._branch(mode, briefing)
+                )
         return self._servers[mode]
 
     def _branch(self, mode: Mode, briefing: Briefing) -> Server:
@@ -218,7 +222,8 @@ class Slot:
         return server
 
     def _job(self, briefing: Briefing) -> Message:
-        return {"slot": self._description, "suite": briefing.path, "seed": briefing.seed, "stop": True}
+        job = {"slot": self._description, "suite": briefing.path, "seed": briefing.seed, "stop": True}
+        return job | ({"paths": briefing.paths} if briefing.paths else {})
 
     def _empty_temp(self) -> bool:
         """Returns whether there was more than the probe's own files."""

@@ -38,7 +38,7 @@ def _launcher(channel: Channel, boot: str) -> None:
         child = subprocess.Popen(
             [sys.executable, "-c", boot, "run", str(channel.descriptor), path],
             pass_fds=[channel.descriptor],
-            env={**os.environ, **job["slot"]["environment"]},
+            env={**os.environ, **job["slot"]["environment"], **job.get("variables", {})},
             cwd=job["slot"]["folder"],
         )
         server.await_run(channel, child.pid)

@@ -71,3 +71,12 @@ class Options:
         if getattr(option, "hypothesis_seed", "") is None:
             option.hypothesis_seed = str(seed)
         yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection(self, session: Any) -> Generator[None, Any, None]:
+        """Other files than the arguments name, under the settings that those have led to."""
+        if paths := self._job.get("paths"):
+            config = session.config
+            config.args = [os.path.join(self._job["slot"]["root"], path) for path in paths]
+            vars(config.option).update(keyword="", markexpr="", deselect=None, pyargs=False)
+        yield

@@ -31,6 +31,8 @@ def run_pytest(channel: Channel, job: Message, observer: Observer | None) -> Non
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *job["slot"]["pytest_args"]]
     plugins: list[Any] = [options.Options(job), session, session.runner]
     slot = job["slot"]
+    if job.get("capture"):
+        plugins.append(session.capture())
     if kinds := [kind for kind in ("golden", "optim") if slot[kind] is not None]:
         from ..golden.declared import Given
 
@@ -74,6 +76,11 @@ class Session:
         if not job.get("serve"):
             self.runner.take_turns(self._suite["exclusive_import"], self._suite["hostwide_import"])
 
+    def capture(self) -> Any:
+        from .replay.capture import Capture
+
+        return Capture(self._channel, self._slot["root"], self._suite["test_code"], self._job["capture"])
+
     def pytest_collectstart(self, collector: Any) -> None:
         if self._job["stop"] and not self._job.get("show"):
             collector.repr_failure = brief
@@ -101,6 +108,8 @@ class Session:
             if item not in self._keys:  # added by a plugin
                 self.pytest_itemcollected(item)
         items = _keyed(session.items, self._keys, self._suite["order"])
+        if self._job.get("paths"):
+            items = {key: item for key, item in items.items() if key in self._suite["order"]}
         tolerant = session.config.getoption("continue_on_collection_errors")
         collected: Message = {"environment": self._environment_digest(), "count": len(items)}
         if observer := self.runner.observer:
@@ -115,7 +124,7 @@ class Session:
         self._channel.send("collected", **collected)
         if session.testsfailed and not tolerant:
             raise session.Interrupted("errors during collection")
-        if session.config.getoption("collectonly"):
+        if session.config.getoption("collectonly") or self._job.get("collect_only"):
             return True
         self._config = session.config
         self._closing_hooks = ending.closing_hooks(session.config, self._slot["root"])
@@ -153,6 +162,11 @@ class Session:
             self._randomness.shift_own_seeds()
         self._channel.send("running", is_whole=is_whole)
         chosen = list(tests.items()) if is_whole else [(key, tests[key]) for key in job["tests"]]
+        if job.get("replay"):
+            from .replay.replaying import Replayer
+
+            replayer = Replayer(self._channel, self._slot["root"], self._suite["test_code"], job["replay"])
+            chosen[0][1].obj = replayer.run
         self.runner.inputs = Inputs(self._slot["root"], job["sample"]) if job.get("sample") else None
         passed = self.runner.run(chosen, job, is_whole)
         if self.runner.inputs:

@@ -1,0 +1,1 @@
+"""The runs that `fix` needs: to capture calls, to replay them, and to prove remedies."""

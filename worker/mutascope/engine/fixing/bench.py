@@ -1,0 +1,72 @@
+"""Runs chosen tests in a workspace that holds other test files than the project."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from mutascope.engine.attempt import Attempt
+from mutascope.engine.controls import Controls
+from mutascope.engine.plan import reaches
+from mutascope.engine.rig import Rig
+from mutascope.engine.server import Lost
+from mutascope.engine.slot import Slot
+from mutascope.engine.suite import Mode, Suite
+from mutascope.mutate.generate import Candidate
+
+Keys = tuple[str, ...]
+
+
+class Bench:
+    def __init__(
+        self, rig: Rig, suite: Suite, files: Mapping[str, bytes], keys: Iterable[str] | None
+    ) -> None:
+        """Only the files of `keys` are collected. None stands for what the run's arguments select."""
+        self.rig, self._suite, self._mode = rig, suite, suite.mode
+        own = dataclasses.replace(suite, test_code=[*suite.test_code, *files], recording=None)
+        if keys is not None:
+            own.order = {key: suite.order.get(key, key) for key in keys}
+            own.aside, own.has_gate, own.ends_alone = {}, False, False
+        paths = list(dict.fromkeys(key.partition("::")[0] for key in own.order)) * (keys is not None)
+        self._controls = Controls(rig, suite, dataclasses.replace(rig.brief(own), files=files, paths=paths))
+
+    def run(
+        self,
+        slot: Slot,
+        keys: Keys | None,
+        mutant: Candidate | None = None,
+        least: Mode = Mode.WARM,
+        **options: Any,
+    ) -> Attempt:
+        mode = max(self._mode, least)
+        if mutant:
+            path, placement, imported = mutant.source.path, mutant.placement, self._suite.at_import
+            default_of = placement.scopes[0][0] if placement.is_default else None
+            options |= {"edits": {path: mutant.content()}, "swap": {"path": path, "default_of": default_of}}
+            # Of a file that the tests import late, it is not known what runs at import.
+            if path not in imported.lines or reaches(imported, path, placement):
+                mode = max(mode, Mode.COLD)
+        with contextlib.suppress(Lost):
+            while (attempt := self._controls.run(slot, mode, keys, **options)).refusal:
+                mode = Mode(mode + 1)
+                self._mode = self._mode if mutant else mode
+            return attempt
+        return Attempt()
+
+    def killed(
+        self, claims: Sequence[tuple[Keys, Candidate]], has_time: Callable[[], bool]
+    ) -> set[Candidate]:
+        """The mutants on which their tests fail. A hang is no kill that anyone wants in a suite."""
+        found = set()
+
+        def judge(slot: Slot, claim: tuple[Keys, Candidate]) -> None:
+            attempt = self.run(slot, *claim) if has_time() else Attempt()
+            if (attempt.failures or attempt.broken) and not attempt.is_starved:
+                found.add(claim[1])
+
+        self.rig.each(claims, judge)
+        return found
+
+
+def passed(attempt: Attempt) -> set[str]:
+    return {result["key"] for result in attempt.results if result["outcome"] == "passed"}

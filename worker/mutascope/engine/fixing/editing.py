@@ -1,0 +1,94 @@
+"""Tries the edits that the findings propose, and keeps those that kill survivors."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from mutascope.engine.fixing.bench import Bench, Keys
+from mutascope.engine.plan import reaches, with_support
+from mutascope.engine.rig import Rig
+from mutascope.engine.slot import Slot
+from mutascope.engine.suite import Mode, Suite
+from mutascope.fix.choosing import greedy
+from mutascope.fix.draft import Edited
+from mutascope.fix.edits import Edit, applied, edits_for
+from mutascope.mutate.generate import Candidate
+from mutascope.report.findings import Finding
+from mutascope.text import headline
+
+SEEDS = 5
+
+
+class Editor:
+    def __init__(
+        self, rig: Rig, suite: Suite, texts: Mapping[str, str], has_time: Callable[[], bool]
+    ) -> None:
+        self._rig, self._suite, self._texts, self._has_time = rig, suite, texts, has_time
+        self.notes: list[str] = []
+
+    def edits(self, findings: Sequence[Finding], survivors: Sequence[Candidate]) -> list[Edited]:
+        found: list[Edited] = []
+        for finding in filter(self._is_actionable, findings):
+            if self._has_time() and (edited := self._act(finding, survivors)):
+                found += [edited] * (not any(edited.edit.overlaps(other.edit) for other in found))
+        chosen = greedy({each: set(each.mutants) for each in found}, set(survivors), lambda _: 1.0)
+        return [
+            Edited(each.edit, each.keys, each.test, tuple(one for one in each.mutants if one in own))
+            for each, own in chosen
+        ]
+
+    def _is_actionable(self, finding: Finding) -> bool:
+        is_placed = isinstance(finding.get("path"), str) and type(finding.get("line")) is int
+        is_tolerance = finding["rule"] == "loose-tolerance" and "proposal" in finding
+        return (
+            is_placed
+            and finding["path"] in self._texts
+            and (is_tolerance or finding["rule"] == "discarded-check")
+        )
+
+    def _act(self, finding: Finding, survivors: Sequence[Candidate]) -> Edited | None:
+        path, line, tests = finding["path"], finding["line"], list(self._suite.tests.values())
+        running = [test for test in tests if line in test.seen.lines.get(path, ())]
+        seen = [self._suite.at_import, *(test.seen for test in running)]
+        reached = [
+            each
+            for each in survivors
+            if any(reaches(one, each.source.path, each.placement) for one in seen)
+            and each.mutant.id in finding.get("mutants", [each.mutant.id])
+        ]
+        if not running or not reached:
+            return None
+        keys, failure = tuple(test.key for test in with_support(tests, running)), ""
+        for edit in edits_for(finding, self._texts[path]):
+            bench = self._bench(edit, keys)
+            if not (control := bench.run(self._rig.slot(), keys)).passed:
+                message = control.explanation()
+                failure = failure or message * message.startswith(("assert", "AssertionError"))
+            elif killed := bench.killed([(keys, each) for each in reached], self._has_time):
+                if self._holds(bench, keys):
+                    name = running[0].id.partition("[")[0]
+                    return Edited(edit, keys, name, tuple(each for each in reached if each in killed))
+                return None
+            elif edit.kind == "assert":
+                return None
+        if failure and finding["rule"] == "discarded-check":
+            self.notes.append(
+                f"The check at {path}:{line} fails once it is asserted, which may show a bug: "
+                + headline(self._rig.slot().translated(failure))
+            )
+        return None
+
+    def _bench(self, edit: Edit, keys: Keys) -> Bench:
+        return Bench(
+            self._rig, self._suite, {edit.path: applied(self._texts[edit.path], [edit]).encode()}, keys
+        )
+
+    def _holds(self, bench: Bench, keys: Keys) -> bool:
+        """Also with other numbers than the tests' own seeds give, as far as they stand those unedited."""
+        plain, broken = Bench(self._rig, self._suite, {}, keys), []
+
+        def run(slot: Slot, number: int) -> None:
+            options = {"seed": self._suite.seed + number, "shift_seeds": True}
+            if not bench.run(slot, keys, None, Mode.COLD, **options).passed:
+                broken.append(plain.run(slot, keys, None, Mode.COLD, **options).passed)
+
+        self._rig.each(range(1, 2 * SEEDS + 1), run)
+        return not any(broken)

@@ -1,0 +1,44 @@
+"""Finds the files for new tests in which the run's own pytest arguments select them."""
+
+import dataclasses
+import shlex
+
+from mutascope.engine.fixing.bench import Bench
+from mutascope.engine.rig import Rig
+from mutascope.engine.suite import Mode, Suite
+from mutascope.fix.draft import Draft, origins, own_files
+
+
+def place(rig: Rig, suite: Suite, draft: Draft, fallback: str) -> Draft:
+    """A file of their own if that will do, or else the end of the one that their calls come from."""
+    inventory, workspace = rig.inventory, rig.slot().workspace
+    origin = origins(draft.tests, fallback)
+    origin = {
+        source: path if path in suite.test_code and workspace.can_edit(path) else fallback
+        for source, path in origin.items()
+    }
+    draft = dataclasses.replace(
+        draft, homes=own_files(origin, [*inventory.files, *inventory.links], draft.texts)
+    )
+    missed = _unselected(rig, suite, draft)
+    if moved := {source: origin[source] for source in missed if origin[source] in draft.texts}:
+        still = _unselected(rig, suite, dataclasses.replace(draft, homes={**draft.homes, **moved}))
+        better = {source: path for source, path in moved.items() if still.get(source, 0) < missed[source]}
+        return dataclasses.replace(draft, homes={**draft.homes, **better})
+    return draft
+
+
+def _unselected(rig: Rig, suite: Suite, draft: Draft) -> dict[str, int]:
+    """The number of such tests for each mutated file that has any."""
+    options = {"stop": False, "list_tests": True, "collect_only": True}
+    attempt = Bench(rig, suite, draft.files, None).run(rig.slot(), None, None, Mode.COLD, **options)
+    keys = dict((attempt.collected or {}).get("tests", ()))
+    sources = [each.test.mutants[0].source.path for each in draft.placed if f"{each.id}#0" not in keys]
+    return {source: sources.count(source) for source in sources}
+
+
+def advice(arguments: tuple[str, ...], paths: list[str]) -> str:
+    said = f"pytest's arguments (`{shlex.join(arguments)}`)" if arguments else "pytest's settings"
+    text = f"{said} do not select all the new tests. Add {shlex.join(paths)} to the arguments"
+    is_filtered = any(each.startswith(("-k", "-m", "--deselect")) for each in arguments)
+    return text + ", and widen -k or -m to match them" * is_filtered + "."

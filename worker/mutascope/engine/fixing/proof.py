@@ -1,0 +1,159 @@
+"""What a remedy must show before it enters the patch."""
+
+import dataclasses
+import itertools
+from collections.abc import Collection
+
+from mutascope.engine.attempt import Attempt
+from mutascope.engine.environment import THREADS
+from mutascope.engine.fixing.bench import Bench, passed
+from mutascope.engine.fixing.editing import SEEDS
+from mutascope.engine.progress import Progress
+from mutascope.engine.rig import Rig
+from mutascope.engine.slot import Slot
+from mutascope.engine.suite import Mode, Suite
+from mutascope.fix.draft import Draft, Edited
+from mutascope.fix.writing import NewTest
+from mutascope.mutate.generate import Candidate
+from mutascope.probe.groups import GLOBAL
+from mutascope.text import headline, plural
+
+Claimant = NewTest | Edited
+#: The second setting also keeps torch from vector instructions, as an older processor would.
+_MACHINES = (dict.fromkeys(THREADS, "1"), dict.fromkeys(THREADS, "4") | {"ATEN_CPU_CAPABILITY": "default"})
+FRESH_RUNS = SEEDS * len(_MACHINES)
+_MAX_ROUNDS = 4
+
+
+class Proof:
+    def __init__(self, rig: Rig, suite: Suite, progress: Progress) -> None:
+        self._rig, self._suite, self._progress = rig, suite, progress
+        #: Why a mutant has lost its remedy.
+        self.doubts: dict[Candidate, str] = {}
+        self.seconds: dict[Claimant, float] = {}
+        #: The keys of the tests that the run's arguments select with the patch.
+        self.selected: Collection[str] = ()
+
+    def _bench(self, draft: Draft) -> Bench:
+        old = [key for key in self._suite.tests if any(key in each.keys for each in draft.edits)]
+        new = [key for keys in draft.claims.values() for key in keys if key not in old]
+        return Bench(self._rig, self._suite, draft.files, [*old, *new])
+
+    def _doubt(self, remedy: Claimant, why: str) -> None:
+        self.doubts |= dict.fromkeys(remedy.mutants, f"Its remedy was dropped, as {why}")
+
+    def check_kills(self, draft: Draft) -> tuple[set[Claimant], set[Candidate]]:
+        """The remedies that do not pass by themselves, and the mutants that the others do not fail on."""
+        self._progress.stage(f"Proving the kills of {plural(len(draft.claims), 'test')}")
+        bench, claims, unsound = self._bench(draft), draft.claims, set[Claimant]()
+        # A project that keeps a memo of its own makes every test leave something.
+        is_tidy = not any(GLOBAL in test.writes for test in self._suite.tests.values())
+
+        def control(slot: Slot, remedy: Claimant) -> None:
+            attempt, is_new = bench.run(slot, claims[remedy], watch=True), isinstance(remedy, NewTest)
+            self.seconds[remedy] = attempt.test_seconds * is_new
+            writes = {group for each in attempt.results for group in each.get("writes", ())}
+            if not attempt.passed or (is_new and passed(attempt) != set(claims[remedy])):
+                self._doubt(remedy, f"it does not pass as a test: {_why(slot, attempt)}")
+            elif is_new and (attempt.left_files or (is_tidy and GLOBAL in writes)):
+                self._doubt(remedy, "it leaves something behind that other tests could see.")
+            else:
+                return
+            unsound.add(remedy)
+
+        self._rig.each(list(claims), control)
+        pairs = [(claims[each], mutant) for each in claims if each not in unsound for mutant in each.mutants]
+        spared = {mutant for _, mutant in pairs} - bench.killed(pairs, lambda: True)
+        self.doubts |= dict.fromkeys(spared, "A replay told it apart, but the test for that does not fail.")
+        return unsound, spared
+
+    def steady(self, draft: Draft) -> Draft:
+        """Without the remedies that fail in some new interpreter."""
+        self._progress.stage(f"Running them under {SEEDS} seeds and {len(_MACHINES)} thread counts")
+        pending = list(itertools.product(range(SEEDS), range(len(_MACHINES))))
+        while pending and draft.claims:
+            before, (draft, pending) = len(draft.claims), self._fresh(draft, pending)
+            if pending and len(draft.claims) == before:
+                return self._drop(draft, draft.claims, "a new interpreter could not run it.")
+        return draft
+
+    def _fresh(self, draft: Draft, settings: list[tuple[int, int]]) -> tuple[Draft, list[tuple[int, int]]]:
+        """Also returns the settings under which a run did not come to its end."""
+        bench, claims, unfinished = self._bench(draft), draft.claims, []
+        failed: set[Claimant] = set()
+
+        def run(slot: Slot, setting: tuple[int, int]) -> None:
+            seed, machine = self._suite.seed + setting[0], _MACHINES[setting[1]]
+            variables = {**machine, "PYTHONHASHSEED": str(setting[0])}
+            attempt = bench.run(slot, None, None, Mode.FRESH, stop=False, seed=seed, variables=variables)
+            bad = {
+                each["key"]: each.get("message", "") for each in (*attempt.failures, attempt.running) if each
+            }
+            for remedy, keys in claims.items():
+                is_missing = (
+                    attempt.done is not None
+                    and isinstance(remedy, NewTest)
+                    and keys[0] not in passed(attempt)
+                )
+                if is_missing or not bad.keys().isdisjoint(keys):
+                    said = next(filter(None, map(bad.get, keys)), "it does not run to its end")
+                    self._doubt(
+                        remedy,
+                        f"it fails under another seed or thread count: {headline(slot.translated(said))}",
+                    )
+                    failed.add(remedy)
+            unfinished.extend([setting] * (attempt.done is None))
+
+        self._rig.each(settings, run)
+        return draft.without(failed), unfinished
+
+    def harmless(self, draft: Draft) -> Draft:
+        """Without the remedies with which the whole suite fails."""
+        self._progress.stage("Running the whole suite with the patch")
+        known: set[str] = set()
+        for number in range(_MAX_ROUNDS):
+            if not draft.claims or not (failing := self._failing(draft) - known):
+                return draft
+            if own := [each for each, keys in draft.claims.items() if not failing.isdisjoint(keys)]:
+                draft = self._drop(draft, own, "it fails within the whole suite.")
+            elif number == 0 and failing <= (unpatched := self._failing(draft.without(draft.claims))):
+                known = unpatched
+            else:
+                draft = self._drop(draft, [self._culprit(draft, known)], "another test fails beside it.")
+        return self._drop(draft, draft.claims, "the suite fails with the patch.")
+
+    def _failing(self, draft: Draft) -> set[str]:
+        """Keys, and an empty one for a failure that is no test's."""
+        bench = Bench(self._rig, self._suite, draft.files, None)
+        attempt = bench.run(self._rig.slot(), None, None, Mode.COLD, stop=False, list_tests=True)
+        self.selected = dict((attempt.collected or {}).get("tests", ()))
+        found = {each["key"] for each in (*attempt.failures, attempt.running) if each}
+        return set() if attempt.passed else found or {""}
+
+    def _culprit(self, draft: Draft, known: set[str]) -> Claimant:
+        remedies = list(draft.claims)
+        low, high = 0, len(remedies)
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (
+                (low, middle) if self._failing(draft.without(remedies[middle:])) - known else (middle, high)
+            )
+        return remedies[low]
+
+    def _drop(self, draft: Draft, remedies: Collection[Claimant], why: str) -> Draft:
+        for remedy in remedies:
+            self._doubt(remedy, why)
+        return draft.without(remedies)
+
+
+def without_claims(edits: Collection[Edited], spared: Collection[Candidate]) -> tuple[Edited, ...]:
+    kept = (
+        dataclasses.replace(each, mutants=tuple(m for m in each.mutants if m not in spared)) for each in edits
+    )
+    return tuple(each for each in kept if each.mutants)
+
+
+def _why(slot: Slot, attempt: Attempt) -> str:
+    if attempt.passed:
+        return "it is skipped there."
+    return headline(slot.translated(attempt.explanation()))

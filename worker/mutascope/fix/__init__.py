@@ -1,0 +1,1 @@
+"""From captured calls and findings to tests and patches. Nothing here starts a process."""

@@ -1,0 +1,82 @@
+"""Values worth trying for a name: those that the code compares it with, and those that tests pass for it."""
+
+import ast
+import contextlib
+import itertools
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from mutascope.fix.cases import Argument, Array, Call, Case, Code, Collection, Made, Value, Weights, parts
+
+_PER_NAME = 8
+
+
+class Hints:
+    def __init__(self, sources: Iterable[str], cases: Sequence[Case]) -> None:
+        self._values: dict[str, dict[str, Value]] = defaultdict(dict)
+        self._choices: set[str] = set()
+        for source in sources:
+            with contextlib.suppress(SyntaxError, RecursionError), warnings.catch_warnings(action="ignore"):
+                for name, value in _compared(ast.parse(source)):
+                    self._note(name, value)
+        for option in (
+            option for case in cases for call in parts(case.call, Call) for option in call.options
+        ):
+            for word in re.findall(r"['\"](\w+)['\"]", option.annotation) * ("Literal" in option.annotation):
+                self._note(option.name, word)
+        for argument in (each for case in cases for each in parts(case.call, Argument)):
+            is_light = not any(any(parts(argument.value, kind)) for kind in (Array, Made, Weights))
+            if is_light and not (isinstance(argument.value, Code) and argument.value.text == "closure"):
+                self._values[argument.name].setdefault(repr(argument.value), argument.value)
+
+    def _note(self, name: str, value: Value) -> None:
+        self._values[name].setdefault(repr(value), value)
+        self._choices |= {name} if type(value) is str and value.isidentifier() else set()
+
+    def is_choice(self, name: str) -> bool:
+        """Whether it takes one of a few words."""
+        return name in self._choices
+
+    def of(self, name: str) -> list[Value]:
+        return list(self._values.get(name, {}).values())[:_PER_NAME]
+
+
+def _compared(tree: ast.AST) -> Iterator[tuple[str, Value]]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Compare):
+            for pair in itertools.pairwise([node.left, *node.comparators]):
+                for one, other in (pair, pair[::-1]):
+                    yield from ((name, value) for name in _name(one) for value in _constants(other))
+        elif isinstance(node, ast.Match):
+            found = (each for each in ast.walk(node) if isinstance(each, ast.MatchValue))
+            values = [value for each in found for value in _constants(each.value)]
+            yield from ((name, value) for name in _name(node.subject) for value in values)
+
+
+def _name(node: ast.expr) -> list[str]:
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name) | ast.Subscript(slice=ast.Constant(str(name))):
+            return [name.lstrip("_")]
+    return []
+
+
+def _constants(node: ast.expr) -> list[Value]:
+    try:
+        value: Any = ast.literal_eval(node)
+    except (ValueError, TypeError):
+        return []
+    values = sorted(value, key=repr) if isinstance(value, (tuple, list, set)) else [value]
+    return [each for each in values if type(each) in (bool, int, float, str)]
+
+
+def numbers_in(case: Case) -> list[float]:
+    """Those that a case passes or leaves at their defaults, such as the bounds of a domain."""
+    call, on = case.call, case.call.on
+    calls = [call, *([on.call] if isinstance(on, Made) else [])]
+    given = [each.value for own in calls for each in own.arguments]
+    values = [*given, *(each.default for own in calls for each in own.options)]
+    values += [item for each in values if isinstance(each, Collection) for item in each.items]
+    return list(dict.fromkeys(each for each in values if type(each) in (int, float)))

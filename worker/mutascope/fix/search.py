@@ -1,0 +1,217 @@
+"""Looks for cases that tell survivors from the original: the tests' own calls first, then variations."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from random import Random
+from typing import Any, Protocol
+
+from mutascope.fix import choosing
+from mutascope.fix.cases import Case, Made, parts
+from mutascope.fix.hints import Hints
+from mutascope.fix.pins import pins_of
+from mutascope.fix.scripts import script_of
+from mutascope.fix.shrinking import forms
+from mutascope.fix.sightings import Sightings
+from mutascope.fix.trials import Trial
+from mutascope.fix.variations import blends, variations
+from mutascope.mutate.generate import Candidate
+from mutascope.text import plural
+
+Answer = dict[str, Any]
+_ROUNDS = 5
+#: In one round: cases to vary for one mutant, variations of one case, and cases to try on one mutant.
+_PARENTS, _CHILDREN, _TRIES = 2, 90, 100
+#: Forms of one captured call that are replayed, and the longest script.
+_FORMS, _MAX_SCRIPT = 12, 2500
+#: Cases that are varied before their variations are tried, so that none is varied in vain; and
+#: the best of one subject that are blended.
+_AT_ONCE, _BLENDED = 4, 6
+
+
+class Replays(Protocol):
+    """Each answer is None for a script that there was no time for."""
+
+    def record(self, trials: Sequence[Trial]) -> Sequence[Answer | None]: ...
+
+    def compare(
+        self, work: Mapping[Candidate, Sequence[Trial]], is_thorough: bool
+    ) -> Mapping[Candidate, Sequence[Answer | None]]: ...
+
+
+class Search:
+    def __init__(self, survivors: Sequence[Candidate], cases: Sequence[Case], replays: Replays) -> None:
+        self._survivors, self._cases, self._replays = survivors, cases, replays
+        self._hints = Hints(dict.fromkeys(each.source.text for each in survivors), cases)
+        self._random, self._known, self._varied = Random(0), set[str](), set[Trial]()
+        #: Those that ran lines which none had run before, or showed a difference.
+        self._promising: set[Trial] = set()
+        self._lines: set[tuple[str, int]] = set()
+        self.seen = Sightings()
+
+    def run(self, has_time: Callable[[], bool], say: Callable[[str], None]) -> None:
+        """`has_time` is asked before each round of variations."""
+        say(f"Replaying {plural(len(self._cases), 'call')} on {plural(len(self._survivors), 'survivor')}")
+        self._try(self._survivors, self._begin())
+        for number in range(_ROUNDS):
+            if not (left := self._left()) or not has_time() or not (parents := self._parents(left)):
+                break
+            say(f"Varying the inputs for {plural(len(left), 'survivor')}")
+            before = len(left), len(self._lines)
+            while parents and has_time():
+                batch, parents = dict(parents[:_AT_ONCE]), parents[_AT_ONCE:]
+                self._varied.update(batch)
+                self._try(left, self._record(child for parent in batch for child in self._children(parent)))
+                left = self._left()
+                parents = [(parent, mutants) for parent, mutants in parents if not mutants.isdisjoint(left)]
+            if number and (len(self._left()), len(self._lines)) == before:
+                break
+
+    def complete(self) -> None:
+        """Try the best cases, and blends of them, on all that is killed, so that fewer tests will do."""
+        for is_blending in (True, False):
+            killed = self.seen.killed
+            chosen = [trial for trial, _ in choosing.cover(self.seen.trials, killed)]
+            alike = defaultdict(list)
+            for trial in (trial for trial in chosen if is_blending and not trial.raises):
+                alike[trial.case.subject].append(trial.case)
+            pairs = (pair for cases in alike.values() for pair in itertools.permutations(cases[:_BLENDED], 2))
+            chosen += self._record(case for pair in pairs for case in blends(*pair))
+            self._try([each for each in self._survivors if each in killed], chosen, is_thorough=True)
+
+    def _left(self) -> list[Candidate]:
+        killed = self.seen.killed
+        return [each for each in self._survivors if each not in killed and each not in self.seen.endless]
+
+    def _begin(self) -> list[Trial]:
+        """Of each call's forms, the smallest for each set of lines."""
+        families = []
+        for case in self._cases:
+            made = sorted(
+                {(trial := _trial(form)).script.text: trial for form in forms(case)}.values(), key=_size
+            )
+            families.append(self._new([*made[: _FORMS - 3], *made[_FORMS - 3 :][-3:]]))
+        self._replay(list(itertools.chain(*families)))
+        kept: list[Trial] = []
+        for family in families:
+            good = sorted(
+                (trial for trial in family if trial.pins), key=lambda trial: trial.order, reverse=True
+            )
+            kept += {_route(trial): trial for trial in good}.values()
+            self.seen.failed += [trial for trial in family if trial.reason][-1:] * (not good)
+        return self._keep(kept)
+
+    def _record(self, cases: Iterable[Case]) -> list[Trial]:
+        self._replay(trials := self._new(map(_trial, cases)))
+        return self._keep([trial for trial in trials if trial.pins])
+
+    def _new(self, trials: Iterable[Trial]) -> list[Trial]:
+        found = []
+        for trial in trials:
+            if trial.script.text not in self._known and len(trial.script.body) <= _MAX_SCRIPT:
+                self._known.add(trial.script.text)
+                found.append(trial)
+        return found
+
+    def _replay(self, trials: Sequence[Trial]) -> None:
+        for trial, answer in zip(trials, (each or {} for each in self._replays.record(trials)), strict=True):
+            trial.lines = {path: set(lines) for path, lines in answer.get("lines", {}).items()}
+            trial.reason = answer.get("reason", "")
+            if any(pin.get("is_broken") for pin in answer.get("pins", ())):
+                trial.reason = "its result is not a number"
+            elif "pins" in answer:
+                trial.pins = pins_of(answer["pins"], trial.script.text)
+                trial.seconds, trial.draws, trial.warns = answer["seconds"], answer["draws"], answer["warns"]
+                trial.reason = "" if trial.pins else "nothing that it gives is the same twice"
+
+    def _keep(self, trials: list[Trial]) -> list[Trial]:
+        trials.sort(key=lambda trial: trial.order)
+        for trial in trials:
+            lines = {(path, line) for path, numbers in trial.lines.items() for line in numbers}
+            if not lines <= self._lines:
+                self._lines |= lines
+                self._promising.add(trial)
+        self.seen.trials += trials
+        return trials
+
+    def _try(self, mutants: Sequence[Candidate], trials: Sequence[Trial], is_thorough: bool = False) -> None:
+        work = {}
+        for mutant in (each for each in mutants if each not in self.seen.endless):
+            fresh = [trial for trial in trials if mutant not in trial.broken]
+            reaching = [trial for trial in fresh if trial.reaches(mutant)]
+            if not reaching and not mutant.placement.scopes:  # a module of constants
+                reaching = fresh
+            if len(reaching) > _TRIES:
+                chosen = {*reaching[: _TRIES // 4], *self._random.sample(reaching, _TRIES - _TRIES // 4)}
+                reaching = [trial for trial in reaching if trial in chosen]
+            work[mutant] = reaching
+        for mutant, answers in self._replays.compare(work, is_thorough).items():
+            for trial, answer in zip(work[mutant], answers, strict=True):
+                if answer is not None:
+                    self._note(mutant, trial, answer)
+
+    def _note(self, mutant: Candidate, trial: Trial, answer: Answer) -> None:
+        trial.broken[mutant] = frozenset(answer.get("far", ()))
+        if "far" not in answer:
+            self.seen.endless.add(mutant)
+        elif answer["far"] or answer.get("is_near"):
+            self._promising.add(trial)
+            self.seen.near |= set() if answer["far"] else {mutant}
+        else:
+            self.seen.same[mutant] += trial.reaches(mutant)
+
+    def _parents(self, left: Sequence[Candidate]) -> list[tuple[Trial, set[Candidate]]]:
+        """Each with the mutants that it is varied for."""
+        chosen: dict[Trial, set[Candidate]] = {}
+        unvaried = [
+            trial for trial in self.seen.trials if trial not in self._varied and not trial.case.is_dubious
+        ]
+        turns = Counter(trial.case.subject for trial in self._varied)
+        luck = {trial: self._random.random() for trial in unvaried}
+
+        def promise(trial: Trial) -> float:
+            # Each entry point gets its turn, since some may not lead to the values that it takes.
+            return (
+                trial.cost
+                - 1.5 * (trial in self._promising)
+                + trial.raises
+                + turns[trial.case.subject]
+                + luck[trial]
+            )
+
+        for _, together in itertools.groupby(left, lambda each: (each.source.path, each.placement.lines)):
+            mutant, *others = together
+            near = [trial for trial in unvaried if trial.reaches(mutant)]
+            near = near or [trial for trial in unvaried if trial.enters(mutant)]
+            for _ in range(_PARENTS - len(set(near).intersection(chosen))):
+                if best := min((trial for trial in near if trial not in chosen), key=promise, default=None):
+                    chosen[best] = set()
+                    turns[best.case.subject] += 1
+            for parent in chosen.keys() & near:
+                chosen[parent] |= {mutant, *others}
+        return list(chosen.items())
+
+    def _children(self, parent: Trial) -> list[Case]:
+        by_change = defaultdict(list)
+        for child in variations(parent.case, parent.pins, self._hints, self._random):
+            by_change[child.changes].append(child)
+        for kind in by_change.values():
+            self._random.shuffle(kind)
+        # Each kind of change gets a turn before any gets a second.
+        mixed = itertools.chain.from_iterable(itertools.zip_longest(*by_change.values()))
+        return list(filter(None, mixed))[:_CHILDREN]
+
+
+def _trial(case: Case) -> Trial:
+    return Trial(case, script_of(case))
+
+
+def _route(trial: Trial) -> object:
+    """An object's history and a count of steps matter even where the same lines run."""
+    call, lines = trial.case.call, frozenset((path, frozenset(each)) for path, each in trial.lines.items())
+    return lines, call.times, sum(len(each.steps) for each in parts(call, Made))
+
+
+def _size(trial: Trial) -> tuple[int, str]:
+    body = trial.script.body
+    return len(body) + 200 * body.count("rand") + 1000 * trial.case.is_squeezed, body

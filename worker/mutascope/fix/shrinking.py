@@ -1,0 +1,130 @@
+"""Small forms of a captured call. Replays show which of them still work."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator
+from random import Random
+from typing import Any
+
+from mutascope.fix.arrays import each_array, resized, short, with_sizes
+from mutascope.fix.cases import Argument, Array, Call, Case, Collection, Made, parts, rewritten
+from mutascope.fix.scripts import INLINE
+
+_STEPS, _MOST_STEPS, _MOST_VALUES = 3, 256, 2**20
+
+
+def forms(case: Case) -> Iterator[Case]:
+    random = Random(0)
+    for whole in _trajectories(case):
+        for brief in _histories(whole):
+            rounded = each_array(brief, _rounded)
+            for sized in _sizes(rounded, random):
+                yield sized
+                yield from _narrower(sized)
+            if all(array.size <= _MOST_VALUES for array in parts(brief.call, Array)):
+                yield from (rounded, *_narrower(rounded), brief)
+
+
+def _trajectories(case: Case) -> Iterator[Case]:
+    """An optimizer and its kin are also stepped where the tests only build them or ask them something."""
+    call, on = case.call, case.call.on
+    if not isinstance(on, Made) or not on.role:
+        yield dataclasses.replace(case, call=dataclasses.replace(call, times=min(call.times, 4)))
+        return
+    if case.is_trajectory:
+        for times in dict.fromkeys((_STEPS, max(_STEPS, min(call.times, _MOST_STEPS)))):
+            yield dataclasses.replace(case, call=dataclasses.replace(call, times=times))
+        return
+    yield case
+    how = "with" if on.advance == "dampening" else "call"
+    yield dataclasses.replace(
+        case, call=Call(dataclasses.replace(on, steps=()), on.advance, how=how, times=_STEPS)
+    )
+
+
+def _histories(case: Case) -> Iterator[Case]:
+    """Objects as they were built, with what tests have set, and after their last calls."""
+
+    def keeping(count: int, is_set_kept: bool) -> Case:
+        def change(node: Any) -> Any:
+            if type(node) is not Made:
+                return node
+            calls = [step for step in node.steps if step.how != "set"][-count:] if count else []
+            kept = [step for step in node.steps if step in calls or (is_set_kept and step.how == "set")]
+            steps = (dataclasses.replace(step, times=min(step.times, _STEPS)) for step in kept)
+            return dataclasses.replace(node, steps=tuple(steps))
+
+        return dataclasses.replace(case, call=rewritten(case.call, change))
+
+    yield from dict.fromkeys((keeping(0, False), keeping(0, True), keeping(1, True), keeping(4, True)))
+
+
+def _rounded(array: Array) -> Array:
+    dtype = "float32" if array.dtype in ("float16", "bfloat16") else array.dtype
+    return dataclasses.replace(array, dtype=dtype, values=tuple(map(short, array.values)))
+
+
+def _sizes(case: Case, random: Random) -> Iterator[Case]:
+    arrays = list(parts(case.call, Array))
+    if all(array.size <= INLINE // 2 for array in arrays):
+        return
+    own = [each.value.shape for each in case.call.arguments if isinstance(each.value, Array)]
+    batch = tuple(
+        axis[0] for axis in itertools.takewhile(lambda axis: len(set(axis)) == 1, zip(*own, strict=False))
+    )
+    batch = batch[:-1] if len(set(own)) == 1 else batch
+    starts = [case]
+    rows = 3 if any(2 in shape[len(batch) :] for shape in own) else 2  # a square would hide a wrong axis
+    for new in dict.fromkeys([(rows,), (2,) * len(batch)] if batch else []):
+
+        def change(array: Array, new: tuple[int, ...] = new) -> Array:
+            is_batched = array.shape[: len(batch)] == batch
+            return resized(array, (*new, *array.shape[len(batch) :]), random) if is_batched else array
+
+        starts.append(each_array(case, change))
+    for start in starts:
+        yield start
+        sizes = sorted({size for array in parts(start.call, Array) for size in array.shape})
+        for mapping in (_smaller(sizes, 3), _smaller(sizes, 2), {size: 2 for size in sizes if size > 2}):
+            steps = ((size, size + 1) for size in sizes if size > 3 and size + 1 in sizes)
+            is_squeezed = any(mapping.get(one, one) == mapping.get(other, other) for one, other in steps)
+            is_squeezed |= len({mapping.get(size, size) for size in sizes if size > 1}) == 1 < len(sizes)
+            for numbers in (False, True):
+                yield with_sizes(start, mapping, numbers, random).having("", is_squeezed=is_squeezed)
+
+
+def _smaller(sizes: list[int], most: int) -> dict[int, int]:
+    """Sizes that differ by one still do, as those of bins and their edges must."""
+    found: dict[int, int] = {}
+    for size in (size for size in sizes if size > most + 1):
+        found[size] = (
+            found[size - 1] + 1
+            if size - 1 in found
+            else most + (len(found) % 2 == 0 and size + 1 not in sizes)
+        )
+    return {old: new for old, new in found.items() if new < old}
+
+
+def _narrower(case: Case) -> Iterator[Case]:
+    """A module's widths, such as `hidden=(64, 64)`, also where they are defaults."""
+
+    def narrow(value: Any) -> Any:
+        if type(value) is Collection and value.items and all(type(each) is int for each in value.items):
+            return dataclasses.replace(value, items=tuple(map(narrow, value.items)))
+        return 4 if type(value) is int and value >= 16 and value % 8 == 0 and value not in sizes else value
+
+    def change(node: Any) -> Any:
+        if type(node) is not Made or not node.is_module:
+            return node
+        given = {each.name for each in node.call.arguments}
+        arguments = [dataclasses.replace(each, value=narrow(each.value)) for each in node.call.arguments]
+        arguments += [
+            Argument(each.name, narrow(each.default))
+            for each in node.call.options
+            if each.name not in given and narrow(each.default) != each.default
+        ]
+        return dataclasses.replace(node, call=dataclasses.replace(node.call, arguments=tuple(arguments)))
+
+    sizes = {size for array in parts(case.call, Array) for size in array.shape}
+    if (call := rewritten(case.call, change)) != case.call:
+        yield dataclasses.replace(case, call=call)

@@ -1,0 +1,52 @@
+"""What the replays have shown of each mutant, and so why it has no test."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from mutascope.fix.trials import Trial
+from mutascope.mutate.generate import Candidate
+from mutascope.text import plural
+
+#: Inputs that must all give the very same results before a survivor is a candidate for "equivalent".
+ENOUGH_INPUTS = 20
+
+
+@dataclass
+class Sightings:
+    trials: list[Trial] = field(default_factory=list)
+    #: The captured calls of which no form could be replayed.
+    failed: list[Trial] = field(default_factory=list)
+    same: Counter[Candidate] = field(default_factory=Counter)
+    near: set[Candidate] = field(default_factory=set)
+    endless: set[Candidate] = field(default_factory=set)
+
+    @property
+    def killed(self) -> set[Candidate]:
+        return set[Candidate]().union(*(trial.kills for trial in self.trials))
+
+    def verdict(self, mutant: Candidate, uncaptured: str) -> str:
+        """Why it has no test. Empty for a candidate for "equivalent".
+
+        `uncaptured` is why a call of its function was not captured, if one was not.
+        """
+        if telling := [trial for trial in self.trials if trial.broken.get(mutant)]:
+            if any(trial.is_presentable for trial in telling):
+                return "The test that would kill it is too long or too slow."
+            return "Only arguments that look invalid tell it apart, and the code does not refuse them."
+        if mutant in self.endless:
+            return "On some inputs it does not end, and a test would hang."
+        if mutant in self.near:
+            return "It moves results by less than another machine's rounding might."
+        if self.same[mutant] >= ENOUGH_INPUTS:
+            return ""
+        if self.same[mutant]:
+            return (
+                f"It gave the same results on {plural(self.same[mutant], 'input')}, and no more were found."
+            )
+        if any(trial.reaches(mutant) for trial in self.trials):
+            return "There was no time to try it."
+        if failed := next((trial for trial in self.failed if trial.reaches(mutant)), None):
+            return f"The call of `{failed.case.subject}` was skipped: {failed.reason}."
+        if uncaptured:
+            return f"The call of its function was skipped: {uncaptured}."
+        return "No call that could be replayed reaches it."

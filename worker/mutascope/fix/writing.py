@@ -1,0 +1,88 @@
+"""A chosen case as a test function, with a name and the faults that it guards against."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from mutascope.fix import choosing, faults, pins
+from mutascope.fix.cases import Made
+from mutascope.fix.literals import literal, nested, wrapped
+from mutascope.fix.scripts import snake
+from mutascope.fix.trials import Trial
+from mutascope.mutate.generate import Candidate
+
+FIXTURE = "fixed_seed"
+
+
+@dataclass(frozen=True, eq=False)
+class NewTest:
+    trial: Trial
+    #: All in one file.
+    mutants: tuple[Candidate, ...]
+    #: Names to choose from, the shortest first.
+    names: tuple[str, ...]
+    imports: frozenset[str]
+    body: tuple[str, ...]
+
+    @property
+    def kind(self) -> str:
+        case = self.trial.case
+        return "trajectory" if case.is_trajectory else "varied" if case.changes else "golden"
+
+    def lines(self, name: str, own_imports: Collection[str] = ()) -> list[str]:
+        """`own_imports` would collide with the file's."""
+        local = [f"    {line}" for line in sorted(own_imports)]
+        head = f"def {name}({FIXTURE * bool(self.trial.draws)}):"
+        return [head, *faults.docstring(self.mutants), *local, *[""] * bool(local), *self.body]
+
+
+def write(trial: Trial, mutants: Collection[Candidate], habits: Collection[str]) -> NewTest:
+    script, imports = trial.script, set(trial.script.imports)
+    if trial.raises:
+        head, more = pins.raising(trial.pins[0])
+        act = (line.replace("result = ", "", 1).replace(" as result:", ":") for line in script.act)
+        statements, imports = [*script.setup, head, *(f"    {line}" for line in act)], imports | more
+    else:
+        statements = [*script.setup, *script.act, *script.rest]
+        # A reader expects the result to be checked, even where only the state tells a mutant apart.
+        for at in sorted(
+            {*[0] * (not trial.case.is_construction), *choosing.assertions(trial, set(mutants))}
+        ):
+            lines, more = pins.assertion(trial.pins[at], habits)
+            statements += ["# The caller's values must stay as they were."] * _is_untouched(trial, at)
+            statements += [line for line in lines if line not in statements]
+            imports |= more
+    body = [line if statement else "" for statement in statements for line in wrapped(statement)]
+    ordered = tuple(sorted(mutants, key=lambda each: (each.span, each.mutant.id)))
+    return NewTest(trial, ordered, _names(trial), frozenset(imports), tuple(body))
+
+
+def _is_untouched(trial: Trial, at: int) -> bool:
+    pin = trial.pins[at]
+    if at == 0 or not pin.get("values") or pin["kind"] not in ("tensor", "array"):
+        return False
+    values = [float(f"{each:.6g}") if type(each) is float else each for each in pin["values"]]
+    given = literal(nested(values, pin["shape"]))
+    return any(line.startswith(f"{pin['expression']} = ") and given in line for line in trial.script.setup)
+
+
+def _names(trial: Trial) -> tuple[str, ...]:
+    case, on = trial.case, trial.case.call.on
+    calls = [*([on.call] if isinstance(on, Made) else []), case.call]
+    passed = [each for call in calls for each in call.arguments if each.passing == "keyword"]
+    traits = [
+        *(each for each in reversed(case.changes) if each != "gradient"),
+        *(each.name for each in passed),
+    ]
+    traits = list(dict.fromkeys(filter(None, map(snake, traits))))
+    subject = case.subject.rpartition(".")[0] if case.is_trajectory else case.subject
+    stem = f"test_{snake(subject)[:48] or 'call'}"
+    if trial.raises:
+        stem += "_rejects" if traits else "_raises"
+        traits = [each.replace("other_", "bad_") for each in traits]
+        return tuple("_".join([stem, "_and_".join(traits[:count])]).rstrip("_") for count in (1, 2))
+    stem += "_trajectory" if case.is_trajectory else "_gradient" if case.backward else ""
+    is_bare = not (case.is_trajectory or case.backward)
+    first = f"{stem}_keeps_its_{'settings' if case.is_construction else 'values'}" if is_bare else stem
+    longer = [f"{stem}_with_{'_and_'.join(traits[:count])}" for count in (1, 2) if traits[count - 1 :]]
+    longer = [name.replace("_with_no_", "_without_") for name in longer]
+    return tuple(longer) or (first,)

@@ -1,0 +1,198 @@
+"""From a frame to the call that a test could write for it, and from an object to its import."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Iterator
+from types import CodeType, FrameType, FunctionType
+from typing import Any, NamedTuple
+
+from ..channel import Message
+from ..isolation import inside
+
+PRODUCT, TESTS, LIBRARY = "product", "tests", "library"
+#: Where torch publishes what its private modules define.
+_FACADES = ("torch", "torch.nn.functional", "torch.linalg", "torch.special", "torch.fft", "numpy")
+_ALIASES = {"torch": "torch", "numpy": "np"}
+
+
+class Uncapturable(Exception):
+    """Why no test can be written for a call."""
+
+
+class Callee(NamedTuple):
+    #: The attribute's name, and the function that has the signature.
+    name: str
+    function: FunctionType
+    #: A function or a class to call, or to take `name` from. None for a method of the first argument.
+    owner: Any = None
+    #: `call`, `get`, `with` or `iterate`.
+    how: str = "call"
+    #: Leading parameters that the caller does not write.
+    hidden: int = 0
+
+
+class Places:
+    def __init__(self, root: str, test_code: list[str]) -> None:
+        self._root, self._test_code = root, set(test_code)
+        self._known: dict[object, tuple[str, str]] = {}
+
+    def of(self, filename: object) -> tuple[str, str]:
+        """Whose a file is, and its path in the project."""
+        if type(filename) is not str:
+            return LIBRARY, ""
+        if filename not in self._known:
+            real = os.path.realpath(filename) if filename.endswith(".py") else ""
+            path = os.path.relpath(real, self._root) if inside(real, self._root) else ""
+            self._known[filename] = (TESTS if path in self._test_code else PRODUCT) if path else LIBRARY, path
+        return self._known[filename]
+
+    def home(self, thing: Any) -> str:
+        module = sys.modules.get(str(getattr(thing, "__module__", "")))
+        return self.of(getattr(module, "__dict__", {}).get("__file__"))[0]
+
+    def named(self, thing: Any) -> Message:
+        """A class or a function, by the shortest import that has it."""
+        home, label = self.home(thing), str(getattr(thing, "__name__", type(thing).__name__))
+        if home == TESTS:
+            raise Uncapturable(f"it needs `{label}`, which a test defines")
+        parts = str(getattr(thing, "__module__", None) or "numpy").split(".")
+        modules = [".".join(parts[: end + 1]) for end in range(len(parts))]
+        for name in (getattr(thing, "__qualname__", label), label):
+            for module in [*modules[:-1], *_FACADES * (home == LIBRARY), modules[-1]]:
+                if _is_found(module, name, thing):
+                    return _import(module, name, home)
+        raise Uncapturable(f"it needs `{label}`, which cannot be imported")
+
+
+def _is_found(module: str, name: str, thing: Any) -> bool:
+    head, *rest = name.split(".")
+    found = getattr(sys.modules.get(module), "__dict__", {}).get(head)
+    for part in rest:
+        found = getattr(found, part, None)
+    return found is thing or (inspect.ismethod(thing) and inspect.ismethod(found) and found == thing)
+
+
+def _import(module: str, name: str, home: str) -> Message:
+    top = module.partition(".")[0]
+    if module == "builtins":
+        return code(name)
+    if home == LIBRARY and top in _ALIASES:
+        return code(f"{_ALIASES[top]}{module[len(top) :]}.{name}", top)
+    return {"is": "code", "text": name, "imports": [f"from {module} import {name.partition('.')[0]}"]}
+
+
+def code(text: str, *modules: str) -> Message:
+    imports = ["import numpy as np" if each == "numpy" else f"import {each}" for each in modules]
+    return {"is": "code", "text": text, "imports": imports}
+
+
+def layers(thing: Any) -> Iterator[FunctionType]:
+    """The functions behind decorators, outermost first."""
+    for _ in range(20):
+        kind = type(thing)
+        if issubclass(kind, (staticmethod, classmethod)):
+            thing = thing.__func__
+        elif issubclass(kind, (property, functools.cached_property)):
+            thing = thing.fget if issubclass(kind, property) else thing.func
+        elif thing is None or not callable(thing) or issubclass(kind, type):
+            return
+        else:
+            if kind is FunctionType:
+                yield thing
+            thing = inspect.getattr_static(thing, "__wrapped__", None)
+
+
+def given(frame: FrameType) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The arguments of a frame that has just been entered."""
+    found, values = frame.f_code, frame.f_locals
+    names = iter(found.co_varnames)
+    positional = [values[next(names)] for _ in range(found.co_argcount)]
+    keywords = {name: values[name] for _, name in zip(range(found.co_kwonlyargcount), names)}
+    if found.co_flags & inspect.CO_VARARGS:
+        positional += values[next(names)]
+    if found.co_flags & inspect.CO_VARKEYWORDS:
+        keywords.update(values[next(names)])
+    return tuple(map(_copied, positional)), {name: _copied(value) for name, value in keywords.items()}
+
+
+def _copied(value: Any, depth: int = 2) -> Any:
+    """The callee may fill or empty what it is given."""
+    if depth and type(value) in (list, dict) and len(value) < 100:
+        if type(value) is list:
+            return [_copied(item, depth - 1) for item in value]
+        return {key: _copied(item, depth - 1) for key, item in value.items()}
+    return value
+
+
+def find(found: CodeType, space: dict[str, Any], first: Any) -> Callee | None:
+    """`first` is the first argument. None for a nested function."""
+    for cls in (first if issubclass(type(first), type) else type(first)).__mro__:
+        if callee := _in_class(cls, found, first):
+            return callee
+    for name, thing in list(space.items()):
+        if issubclass(type(thing), type):
+            if (callee := _in_class(thing, found, None)) and callee.owner:
+                return callee
+        elif function := _holding(thing, found) or (
+            _in_closure(thing, found) if name == found.co_name else None
+        ):
+            return Callee("", function, thing, _how(thing, found))
+    return None
+
+
+def _holding(thing: Any, found: CodeType) -> FunctionType | None:
+    return next((each for each in layers(thing) if each.__code__ is found), None)
+
+
+def _in_closure(wrapper: Any, found: CodeType) -> FunctionType | None:
+    """Behind a decorator that does without `functools.wraps`."""
+    for cell in (wrapper.__closure__ or ()) if type(wrapper) is FunctionType else ():
+        with contextlib.suppress(ValueError):
+            if function := _holding(cell.cell_contents, found):
+                return function
+    return None
+
+
+def _in_class(cls: type, found: CodeType, first: Any) -> Callee | None:
+    members = vars(cls)
+    for name in sorted(members, key=lambda name: (name != "__call__", name != found.co_name)):
+        member = members[name]
+        function = _holding(member, found) or (_in_closure(member, found) if name == found.co_name else None)
+        if function is None:
+            continue
+        how = _how(member, found)
+        if name in ("forward", "backward") and hasattr(cls, "apply") and hasattr(cls, "save_for_backward"):
+            hidden = int(found.co_varnames[:1] == ("ctx",))
+            return Callee("apply", function, cls, hidden=hidden) if name == "forward" else None
+        if isinstance(member, staticmethod):
+            return Callee(name, function, cls, how)
+        if isinstance(member, classmethod):
+            return Callee(name, function, first if issubclass(type(first), type) else cls, how, 1)
+        if issubclass(type(first), type) or first is None:
+            return None
+        if name == "__init__":
+            return Callee("", function, type(first), hidden=1)
+        if name in ("__call__", "forward") and is_module(first):
+            *_, forward = layers(inspect.getattr_static(type(first), "forward"))
+            return Callee("__call__", forward, hidden=1)
+        return Callee(name, function, None, how, 1)
+    return None
+
+
+def _how(member: Any, found: CodeType) -> str:
+    if isinstance(member, (property, functools.cached_property)):
+        return "get"
+    if found.co_flags & inspect.CO_GENERATOR:
+        is_context = any(each.__globals__.get("__name__") == "contextlib" for each in layers(member))
+        return "with" if is_context else "iterate"
+    return "await" if found.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR) else "call"
+
+
+def is_module(thing: Any) -> bool:
+    module = getattr(sys.modules.get("torch.nn"), "Module", None)
+    return module is not None and issubclass(type(thing), module)

@@ -1,0 +1,214 @@
+"""Notes the calls that lead from the tests into some files of the project."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import json
+import sys
+from collections import Counter
+from collections.abc import Generator
+from dataclasses import dataclass
+from types import CodeType, FrameType, FunctionType
+from typing import Any
+
+import pytest
+
+from ..channel import Channel, Message
+from . import callees
+from .callees import LIBRARY, PRODUCT, TESTS, Callee, Places, Uncapturable
+from .describing import Describer
+from .effects import Effects
+from .recipes import PLAIN, Recipe, Recipes, Use
+
+#: Of one function: calls that are looked at in one test, and kept in one test and in all.
+_LOOKED_AT, _PER_TEST, _PER_FUNCTION = 24, 4, 48
+#: Counts of repeats at which a repeated call is noted again.
+_REPEATS = (1, 4, 16, 64, 256)
+_ENTERING = ("_wrapped_call_impl", "_call_impl")
+
+
+@dataclass
+class _Open:
+    frame: FrameType
+    use: Use | None = None
+    first: Any = None
+    #: A test makes it, as opposed to the product itself.
+    is_outer: bool = False
+    runs_product: bool = False
+    is_wanted: bool = False
+
+
+class Capture:
+    """A pytest plugin. `wanted` has the first lines of the functions with survivors, by path."""
+
+    def __init__(self, channel: Channel, root: str, test_code: list[str], wanted: Message) -> None:
+        self._channel, self._wanted, self._places = channel, wanted, Places(root, test_code)
+        self._recipes, self._effects = Recipes(), Effects()
+        self._stack: list[_Open] = []
+        self._callees: dict[tuple[CodeType, type], Callee | None] = {}
+        self._returned: dict[CodeType, FunctionType] = {}
+        self._in_test: Counter[object] = Counter()
+        self._in_all: Counter[object] = Counter()
+        self._sent: set[object] = set()
+        self._test = ""
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collection(self) -> Generator[None, Any, None]:
+        yield from self._tracing("")
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
+        self._effects.watch_torch()
+        yield from self._tracing(self._places.of(str(item.path))[1])
+        self._channel.send("searched", path=list(filter(None, sys.path)))
+
+    def _tracing(self, test: str) -> Generator[None, Any, None]:
+        self._test, self._in_test, self._stack = test, Counter(), []
+        sys.settrace(self._on_call)
+        try:
+            yield
+        finally:
+            sys.settrace(None)
+
+    def _on_call(self, frame: FrameType, *_: Any) -> Any:
+        with contextlib.suppress(Exception):
+            if entry := self._enter(frame):
+                self._stack.append(entry)
+                frame.f_trace_lines = False
+                return self._on_event
+        return None
+
+    def _on_event(self, frame: FrameType, event: str, result: Any) -> Any:
+        if event == "return" and self._stack and self._stack[-1].frame is frame:
+            with contextlib.suppress(Exception):
+                self._leave(self._stack.pop(), result)
+        return self._on_event
+
+    def _enter(self, frame: FrameType) -> _Open | None:
+        whose, path = self._places.of(frame.f_globals.get("__file__"))
+        outer = self._stack[0] if self._stack and self._stack[0].is_outer else None
+        caller = self._places.of(frame.f_back.f_globals.get("__file__"))[0] if frame.f_back else LIBRARY
+        if whose == TESTS or (whose == LIBRARY and caller == LIBRARY and outer):
+            return None
+        code = frame.f_code
+        if whose == LIBRARY and caller == LIBRARY and code.co_name not in _ENTERING:
+            return None
+        if not code.co_flags & inspect.CO_NEWLOCALS or code.co_name in ("<listcomp>", "<genexpr>"):
+            return None
+        is_wanted = whose == PRODUCT and path in self._wanted
+        if outer:
+            outer.runs_product |= whose == PRODUCT
+            outer.is_wanted |= is_wanted
+        is_sought = is_wanted and code.co_firstlineno in self._wanted[path] and self._may_look(code)
+        if outer and not is_sought and code.co_name != "__init__":
+            return None
+        if frame.f_trace is not None:  # a generator that goes on
+            return _Open(frame, is_outer=whose == PRODUCT and not self._stack)
+        positional, keywords = callees.given(frame)
+        first = positional[0] if positional else None
+        # A library's method counts where the product's class has inherited it.
+        is_ours = whose == PRODUCT or (
+            self._places.home(type(first)) == PRODUCT
+            and code.co_varnames[:1] == ("self",)
+            and self._callee(frame, first) is not None
+        )
+        if not is_ours and code.co_name != "__init__":
+            return None
+        entry = _Open(frame, None, first, is_ours and not self._stack, whose == PRODUCT, is_sought)
+        if entry.is_outer:
+            entry.is_wanted, self._effects.found = is_wanted, ""
+        if callee := self._callee(frame, first):
+            entry.use = self._use(entry, callee, positional, keywords)
+        elif function := self._returned.get(code):
+            entry.first = function
+            entry.use = self._use(entry, Callee("__call__", function), positional, keywords)
+        return entry if is_ours else None
+
+    def _may_look(self, code: CodeType) -> bool:
+        self._in_test[code] += 1
+        return self._in_test[code] <= _LOOKED_AT
+
+    def _callee(self, frame: FrameType, first: Any) -> Callee | None:
+        key = frame.f_code, first if issubclass(type(first), type) else type(first)
+        if key not in self._callees:
+            self._callees[key] = callees.find(frame.f_code, frame.f_globals, first)
+        return self._callees[key]
+
+    def _use(
+        self, entry: _Open, callee: Callee, positional: tuple[Any, ...], keywords: Message
+    ) -> Use | None:
+        use = Use(callee, positional[callee.hidden :], keywords)
+        if entry.frame.f_code.co_name == "__init__" and callee.owner:
+            if self._recipes.get(entry.first):  # a base class's constructor
+                return None
+            self._recipes.start(entry.first).origins.append(use)
+        elif callee.owner is None:
+            recipe = self._recipes.get(entry.first) or Recipe(id(entry.first), type(entry.first))
+            recipe.look(entry.first, by_test=entry.is_outer and bool(recipe.origins))
+            return Use(callee, use.positional, keywords, recipe.frozen())
+        return use
+
+    def _leave(self, entry: _Open, result: Any) -> None:
+        use, recipe = entry.use, self._recipes.get(entry.first)
+        if use and entry.is_outer and entry.runs_product:
+            if use.receiver and recipe and use.callee.how != "get" and not self._effects.found:
+                use = recipe.add(Use(use.callee, use.positional, use.keywords))
+            self._note_result(use, result)
+        if recipe:
+            recipe.look(entry.first, by_test=False)
+        if use and entry.is_wanted and use.times in _REPEATS:
+            self._offer(entry, use)
+
+    def _note_result(self, use: Use, result: Any) -> None:
+        """A test gets such an object most simply by making the same call."""
+        kind = type(result)
+        if (
+            kind in (*PLAIN, list, tuple, dict)
+            or hasattr(kind, "dtype")
+            or use.callee.how not in ("call", "get")
+        ):
+            return
+        recipe = self._recipes.get(result)
+        if (use.receiver and recipe and use.receiver.identity == recipe.identity) or any(
+            each is result for each in (*use.positional, *use.keywords.values())
+        ):
+            return
+        if issubclass(kind, type) or (recipe and (recipe.steps or len(recipe.origins) > 1)):
+            return
+        if kind is FunctionType:
+            if "<locals>" not in result.__qualname__:
+                return
+            self._returned[result.__code__] = result
+        (recipe or self._recipes.start(result)).origins.insert(0, use)
+
+    def _offer(self, entry: _Open, use: Use) -> None:
+        owner = use.receiver.kind if use.receiver else use.callee.owner
+        key = owner, use.callee.name, entry.is_outer
+        self._in_test[key, "looked"] += 1
+        is_full = self._in_test[key] >= _PER_TEST or self._in_all[key] >= _PER_FUNCTION
+        if is_full or self._in_test[key, "looked"] > _LOOKED_AT:
+            return
+        code, path = entry.frame.f_code, self._places.of(entry.frame.f_globals.get("__file__"))[1]
+        name = ".".join(filter(None, (getattr(owner, "__name__", code.co_name), use.callee.name)))
+        message: Message = {"name": name, "path": path, "line": code.co_firstlineno}
+        try:
+            if self._effects.found:
+                raise Uncapturable(self._effects.found)
+            message["call"] = Describer(self._places, self._recipes).call(use)
+            essence = json.dumps(_essence(message["call"]))
+        except Exception as error:
+            is_ours = isinstance(error, Uncapturable)
+            essence = message["reason"] = str(error) if is_ours else "its arguments cannot be read"
+        if (key, essence) not in self._sent:
+            self._sent.add((key, essence))
+            self._in_test[key] += 1
+            self._in_all[key] += 1
+            self._channel.send("call", **message, is_outer=entry.is_outer, test=self._test)
+
+
+def _essence(value: Any) -> Any:
+    """Without what tells two equal calls apart."""
+    if isinstance(value, dict):
+        return {name: _essence(item) for name, item in value.items() if name not in ("identity", "options")}
+    return list(map(_essence, value)) if isinstance(value, list) else value

@@ -1,0 +1,181 @@
+"""What a test could assert after a script has run, and whether a mutant changes that."""
+
+from __future__ import annotations
+
+import ast
+import collections
+import contextlib
+import enum
+import json
+import keyword
+import math
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..channel import Message
+from .callees import is_module
+
+SAME, NEAR, FAR = 0, 1, 2
+#: A mutant must miss a tolerance by this factor, so that it also does on another machine.
+_MARGIN = 3
+#: Values that are written out, and of a larger array those that are picked.
+_INLINE, _PICKED = 12, 6
+_MAX_TEXT, _MAX_DEPTH, _MAX_CHILDREN, _PER_ROOT = 120, 4, 24, 60
+#: An address, or an absolute path.
+_LOCAL = re.compile(r"0x[0-9a-f]{6}|(?<![\w.)\]])/\w[\w.-]*/")
+
+
+def expressions(space: dict[str, Any], roots: list[str]) -> Iterator[tuple[str, int, int]]:
+    """Each with the number of its root, and its distance from that."""
+    names = {id(value): name for name, value in space.items() if name in roots}
+    seen: set[int] = set()
+    for number, root in enumerate(roots):
+        pending, count = collections.deque([(root, 0)]), 0
+        while pending and count < _PER_ROOT:
+            text, depth = pending.popleft()
+            with contextlib.suppress(Exception):
+                value = eval(text, space)
+                if reading(value):
+                    count += 1
+                    yield text, number, depth
+                if _is_array(value) or (not reading(value) and id(value) not in seen):
+                    seen.add(id(value))
+                    is_elsewhere = depth and names.get(id(value), root) != root and not _is_array(value)
+                    parts = () if is_elsewhere or depth >= _MAX_DEPTH else _parts(text, value, names)
+                    pending += ((part, depth + 1) for _, part in zip(range(_MAX_CHILDREN), parts))
+
+
+def _is_tensor(value: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def _is_array(value: Any) -> bool:
+    return _is_tensor(value) or type(value).__name__ in ("ndarray", "ArrayImpl")
+
+
+def _parts(text: str, value: Any, names: dict[int, str]) -> Iterator[str]:
+    if _is_array(value):
+        yield from _of_array(text, value)
+    elif isinstance(value, str):
+        yield from (f"{text}[:60]", f"{text}[-60:]", f"len({text})")
+    elif isinstance(value, Mapping):
+        if all(type(key) is str for key in value):
+            yield f"sorted({text})"
+        for key in value:
+            if type(key) in (str, int) or id(key) in names:
+                yield f"{text}[{names.get(id(key)) or json.dumps(key)}]"
+    elif isinstance(value, (list, tuple, collections.deque)) and not hasattr(value, "_fields"):
+        if len(value) > _INLINE and all(type(item) in (int, float) for item in value):
+            yield f"{text}[::{len(value) // _INLINE + 1 | 1}]"
+        else:
+            yield from (f"{text}[{at}]" for at in [*range(len(value))[:4], *[-1] * (len(value) > 4)])
+        yield f"len({text})"
+    elif isinstance(value, enum.Enum):
+        yield f"{text}.name"
+    elif type(value).__name__ == "dtype":
+        yield f"str({text})"
+    elif is_module(value) or not callable(value) or (hasattr(type(value), "__init__") and vars(value)):
+        yield from _of_object(text, value)
+
+
+def _of_array(text: str, value: Any) -> Iterator[str]:
+    if "[::" in text or text.endswith("mean()"):
+        return
+    if getattr(value, "is_sparse", False):
+        yield f"{text}.to_dense()"
+    elif (size := math.prod(value.shape)) > _INLINE:
+        yield f"{text}.flatten()[::{size // _PICKED + 1 | 1}]"
+        yield f"abs({text}).mean()" if "float" in str(value.dtype) else f"int({text}.sum())"
+    yield f"{text}.shape"
+    if _is_tensor(value) and value.is_floating_point() and text.startswith("result"):
+        yield f"{text}.requires_grad"
+
+
+def _of_object(text: str, value: Any) -> Iterator[str]:
+    if isinstance(value, (type, type(sys), type(_parts))):
+        return
+    own = getattr(value, "__dict__", {})
+    found = [*own, *getattr(value, "_fields", ()), *getattr(type(value), "__slots__", ())]
+    if is_module(value):
+        found = [*own["_parameters"], *own["_buffers"], *found, *own["_modules"]]
+        if any(name.isdigit() for name in own["_modules"]):
+            yield f"[type(layer).__name__ for layer in {text}]"
+            yield from (f"{text}[{at}]" for at in [*range(len(value))[:3], -1])
+    for name in found:
+        if name.isidentifier() and name[0] != "_" and not keyword.iskeyword(name):
+            yield f"{text}.{name}"
+    if text.startswith("result"):
+        yield f"type({text}).__name__"
+
+
+def reading(value: Any) -> Message | None:
+    """None for what cannot be written out in a few words."""
+    if _is_array(value):
+        return _array_reading(value)
+    if type(value).__module__ == "numpy" and hasattr(value, "item"):
+        found = reading(value.item())
+        return found and {**found, "dtype": str(value.dtype), "is_scalar": True}
+    if type(value).__name__ == "Size":
+        value = tuple(value)
+    items = value if type(value) in (list, tuple) else [value]
+    if len(items) <= _INLINE and {*map(type, items)} in ({float}, {float, int}):
+        kind = type(value).__name__
+        return {
+            "kind": kind,
+            "dtype": "float64",
+            "shape": [len(items)] * (kind != "float"),
+            "values": [*items],
+        }
+    if _is_exact(value) and len(text := repr(value)) <= _MAX_TEXT and not _LOCAL.search(text):
+        return {"kind": "exact", "text": repr(sorted(value)) if type(value) is set else text} | (
+            {"is_set": True} if type(value) is set else {}
+        )
+    return None
+
+
+def _is_exact(value: Any, depth: int = 0) -> bool:
+    if type(value) in (list, tuple, dict) or (type(value) is set and not depth):
+        items = [*value, *value.values()] if type(value) is dict else value
+        return depth < 4 and len(value) < 30 and all(_is_exact(item, depth + 1) for item in items)
+    return type(value) in (type(None), bool, int, str)
+
+
+def _array_reading(value: Any) -> Message | None:
+    dtype = str(value.dtype).removeprefix("torch.")
+    if math.prod(value.shape) > _INLINE or not re.fullmatch(r"bool|u?int\d+|b?float(16|32|64)", dtype):
+        return None
+    found = {"kind": "array", "dtype": dtype, "shape": list(map(int, value.shape))}
+    if _is_tensor(value):
+        if (
+            value.device.type != "cpu"
+            or value.is_sparse
+            or type(value).__name__ not in ("Tensor", "Parameter")
+        ):
+            return None
+        is_usual = dtype in ("bool", "int64") or value.dtype == sys.modules["torch"].get_default_dtype()
+        found.update(kind="tensor", is_usual=is_usual and value.numel() > 0)
+    return {**found, "values": value.reshape(-1).tolist()}
+
+
+def distance(pin: Message, value: Any) -> int:
+    """How the assertion for this pin would take the value."""
+    if pin["kind"] == "exact":
+        expected = ast.literal_eval(pin["text"])
+        if expected is None or (type(expected) is bool and not pin.get("is_scalar")):
+            return SAME if value is expected else FAR
+        return SAME if value == (set(expected) if pin.get("is_set") else expected) else FAR
+    now = reading(value)
+    if now and now["kind"] == "exact" and pin["kind"] not in ("tensor", "array"):  # whole numbers
+        now = reading(float(value) if pin["kind"] == "float" else list(map(float, value)))
+    if not now or now.get("shape") != pin["shape"]:
+        return FAR
+    if pin["kind"] == "tensor" and pin["rtol"] and (now["kind"], now["dtype"]) != ("tensor", pin["dtype"]):
+        return FAR
+    if now["values"] == pin["values"]:
+        return SAME
+    pairs = zip(now["values"], pin["values"])
+    is_near = all(abs(a - b) <= _MARGIN * (pin["atol"] + pin["rtol"] * abs(b)) or a == b for a, b in pairs)
+    return NEAR if is_near else FAR
