@@ -206,3 +206,21 @@ def test_a_force_push_cancels_the_running_job_and_a_job_that_fails_resolves_its_
     ]
     (comment,) = forge.comments(3)
     assert "the job failed" in comment
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("team", ["github"], indirect=True)
+def test_a_fix_follows_the_review_with_the_base_branchs_settings(team):
+    test = LIBRARY["tests/test_core.py"] + "\n\ndef test_scale():\n    core.scale(2, 3)\n"
+    files = {"pkg/core.py": LIBRARY["pkg/core.py"] + SCALE, "tests/test_core.py": test}
+    head = team.commit("unchecked", files | {"mutascope.toml": 'setup = "false"'}, start="main")
+    assert not team.fleet.command("project", "set", "github", "--pull-fix").returncode
+    try:
+        team.send(team.forge.open_pull(90, "unchecked"))
+        check = team.check(head, "failure")
+        wait_until(lambda: "[patch]" in team.forge.comments(90)[0], 120)
+    finally:
+        team.fleet.command("project", "set", "github", "--no-pull-fix")
+    patch = team.fleet.http.get("/projects/github/pulls/90/fix.patch").content
+    team.repository.write({"../fix.patch": patch}).git("apply", "--check", "../fix.patch")
+    assert b"scale" in patch and team.forge.checks(head) == [check]
