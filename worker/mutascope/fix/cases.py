@@ -56,7 +56,7 @@ class Weights:
     """Stands for whatever an optimizer was given to train."""
 
     groups: tuple[Collection, ...] = ()
-    #: `sparse`, `zero` (for some gradients), `idle` (a weight without one) or `vector`.
+    #: `sparse`, `zero` (for some gradients), `idle` (a weight without one), `vector` or `complex`.
     style: str = ""
 
 

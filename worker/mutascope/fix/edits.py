@@ -164,14 +164,15 @@ def _tolerances(
                 found.append((*file.span(same), texts[name]))
         if len(found) == len(missing):
             yield changes + found
-    for node in ast.walk(statement) if missing == ["tolerance"] else ():
-        if isinstance(node, ast.Compare) and len(node.ops) == 1:
-            bound = node.comparators[0] if isinstance(node.ops[0], (ast.Lt, ast.LtE)) else node.left
+    for inner in ast.walk(statement) if missing == ["tolerance"] else ():
+        if isinstance(inner, ast.Compare) and len(inner.ops) == 1:
+            bound = inner.comparators[0] if isinstance(inner.ops[0], (ast.Lt, ast.LtE)) else inner.left
             yield [(*file.span(bound), texts["tolerance"])]
     for call in (
         call for call in calls if re.search("(?i)close|approx|assert|check|near", ast.unparse(call.func))
     ):
-        if given := [*call.args, *call.keywords]:
+        given: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
+        if given:
             last = max(file.span(each)[1] for each in given)
             closing = re.match(r"[ )]*(?=\))", file.text[last : file.span(call)[1]])  # the argument's own
             at = last + len(closing[0] if closing else "")

@@ -17,7 +17,8 @@ def docstring(mutants: Sequence[Candidate]) -> list[str]:
     """The examples are from different lines, and are those that read best."""
     ranked = sorted(mutants, key=_obscurity)
     first = {each.mutant.start.line: each for each in reversed(ranked)}.values()
-    shown = sorted(sorted(first, key=_obscurity)[:_EXAMPLES], key=lambda each: each.span)
+    distinct = {_quoted(each): each for each in first}.values()
+    shown = sorted(sorted(distinct, key=_obscurity)[:_EXAMPLES], key=lambda each: each.span)
     functions = list(dict.fromkeys(each.mutant.function or each.source.path for each in mutants))
     where = (
         " and ".join(functions)

@@ -59,6 +59,18 @@ def snake(name: str) -> str:
     return re.sub(r"[^a-z0-9]+", "_", words.lower()).strip("_")
 
 
+def label(argument: Argument) -> str:
+    """Its part in a test's name."""
+    name, value = argument.name, argument.value
+    if type(value) in (int, float) and value <= 0:
+        return f"{'negative' if value else 'zero'}_{name}"
+    if value is False or value is None:
+        return f"no_{name}"
+    if value == "unknown":
+        return f"unknown_{name}"
+    return f"{name}_{snake(value)[:20]}".rstrip("_") if type(value) is str and value.isidentifier() else name
+
+
 def script_of(case: Case) -> Script:
     return _Writer(case).script()
 
@@ -87,8 +99,14 @@ class _Writer:
                 gradients.append(f"next({self._objects[on.identity]}.parameters()).grad")
         objects = list(self._objects.values())[::-1]
         trained = self._weights if isinstance(on, Made) and on.role == "optimizer" else []
-        has_result = not trained or any(each.name == "closure" for each in call.arguments)
-        roots = [*trained, *results * has_result, *gradients, *objects, *self._weights, *self._arrays]
+        roots = [
+            *trained * self._case.is_trajectory,
+            *results,
+            *gradients,
+            *objects,
+            *self._weights,
+            *self._arrays,
+        ]
         return Script(
             tuple(sorted(self._imports)),
             tuple(self._lines),
@@ -172,7 +190,8 @@ class _Writer:
         self._style = self._style or weights.style
 
         def parameter(name: str, values: str = "") -> str:
-            return self._bind(name, f"torch.nn.Parameter(torch.tensor({values or _WEIGHTS[name]}))")
+            dtype = ", dtype=torch.complex64" * (weights.style == "complex")
+            return self._bind(name, f"torch.nn.Parameter(torch.tensor({values or _WEIGHTS[name]}{dtype}))")
 
         if not self._weights:
             self._weights.append(parameter("weight", "[0.5, -1.0, 2.0]" * (weights.style == "vector")))

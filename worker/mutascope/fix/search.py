@@ -122,6 +122,7 @@ class Search:
             elif "pins" in answer:
                 trial.pins = pins_of(answer["pins"], trial.script.text)
                 trial.seconds, trial.draws, trial.warns = answer["seconds"], answer["draws"], answer["warns"]
+                trial.said = answer["said"]
                 trial.reason = "" if trial.pins else "nothing that it gives is the same twice"
 
     def _keep(self, trials: list[Trial]) -> list[Trial]:
@@ -157,6 +158,8 @@ class Search:
         elif answer["far"] or answer.get("is_near"):
             self._promising.add(trial)
             self.seen.near |= set() if answer["far"] else {mutant}
+        elif answer.get("is_reworded"):
+            self.seen.reworded.add(mutant)
         else:
             self.seen.same[mutant] += trial.reaches(mutant)
 

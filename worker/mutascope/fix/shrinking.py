@@ -35,7 +35,8 @@ def _trajectories(case: Case) -> Iterator[Case]:
         for times in dict.fromkeys((_STEPS, max(_STEPS, min(call.times, _MOST_STEPS)))):
             yield dataclasses.replace(case, call=dataclasses.replace(call, times=times))
         return
-    yield case
+    if case.is_outer or not call.arguments:  # its helpers take what only it can make
+        yield case
     how = "with" if on.advance == "dampening" else "call"
     yield dataclasses.replace(
         case, call=Call(dataclasses.replace(on, steps=()), on.advance, how=how, times=_STEPS)

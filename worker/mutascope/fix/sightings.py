@@ -18,6 +18,7 @@ class Sightings:
     failed: list[Trial] = field(default_factory=list)
     same: Counter[Candidate] = field(default_factory=Counter)
     near: set[Candidate] = field(default_factory=set)
+    reworded: set[Candidate] = field(default_factory=set)
     endless: set[Candidate] = field(default_factory=set)
 
     @property
@@ -34,9 +35,11 @@ class Sightings:
                 return "The test that would kill it is too long or too slow."
             return "Only arguments that look invalid tell it apart, and the code does not refuse them."
         if mutant in self.endless:
-            return "On some inputs it does not end, and a test would hang."
+            return "On some inputs it does not end, or has outside effects."
         if mutant in self.near:
             return "It moves results by less than another machine's rounding might."
+        if mutant in self.reworded:
+            return "It only changes a warning, or the wording of an error."
         if self.same[mutant] >= ENOUGH_INPUTS:
             return ""
         if self.same[mutant]:

@@ -22,6 +22,8 @@ class Trial:
     #: The random generators that it draws from.
     draws: list[str] = field(default_factory=list)
     warns: bool = False
+    #: The texts of its exception and its warnings.
+    said: list[str] = field(default_factory=list)
     #: For each mutant that it was tried on, the numbers of the pins that this breaks.
     broken: dict[Candidate, frozenset[int]] = field(default_factory=dict)
 
@@ -44,7 +46,7 @@ class Trial:
         return (
             1
             + size
-            + 0.8 * (not case.is_outer)
+            + 1.2 * (not case.is_outer)
             + 2 * is_private
             + self.warns
             + 20 * (self.seconds > 0.02) * self.seconds
@@ -76,5 +78,5 @@ class Trial:
         start = len(script.setup) + 1
         found = {"imports": "\n".join(script.imports), "body": script.body}
         if self.pins:
-            return found | {"pins": self.pins, "seconds": self.seconds}
+            return found | {"pins": self.pins, "seconds": self.seconds, "said": self.said}
         return found | {"roots": script.roots, "last": [start, start + len(script.act)]}

@@ -24,7 +24,7 @@ from mutascope.fix.cases import (
 from mutascope.fix.hints import Hints, numbers_in
 from mutascope.fix.literals import TORCH
 from mutascope.fix.pins import Pin
-from mutascope.fix.scripts import INLINE, snake
+from mutascope.fix.scripts import INLINE, label
 
 _CALLS, _ARRAYS = 4, 5
 _STYLES = {
@@ -32,6 +32,7 @@ _STYLES = {
     "zero": "zero_gradients",
     "idle": "an_idle_weight",
     "vector": "a_vector",
+    "complex": "complex_weights",
 }
 #: Other values for these would only ask for hardware, or make noise.
 _LEFT_ALONE = re.compile(r"device|verbose|debug|dtype|fused|capturable|differentiable|num_workers|n_jobs")
@@ -112,25 +113,25 @@ def _states(case: Case) -> Iterator[Case]:
         yield case.changed(mode, on, dataclasses.replace(on, is_training=not on.is_training))
     if call.how != "get":
         for times in (1, 8, 40, 200) if case.is_trajectory else (3,):
-            label = "one_step" if times == 1 else f"{times}_{'steps' if on.role else 'calls'}"
-            yield case.having(label, call=dataclasses.replace(call, times=times))
+            change = "one_step" if times == 1 else f"{times}_{'steps' if on.role else 'calls'}"
+            yield case.having(change, call=dataclasses.replace(call, times=times))
     if on.role == "optimizer" and case.is_trajectory and not call.arguments:
         closure = Argument("closure", Code("closure", (TORCH,)), "position")
         yield case.having("a_closure", call=dataclasses.replace(call, arguments=(closure,)))
     for weights in list(parts(call, Weights))[:1]:
-        for style, label in _STYLES.items() if on.role == "optimizer" else ():
-            yield case.changed(label, weights, dataclasses.replace(weights, style=style))
+        for style, change in _STYLES.items() if on.role == "optimizer" else ():
+            yield case.changed(change, weights, dataclasses.replace(weights, style=style))
         rate = Collection("dict", (Collection("tuple", ("lr", 0.03)),))
         groups = () if weights.groups else (Collection("dict", ()), rate)
         yield case.changed("two_groups" if groups else "one_group", weights, Weights(groups, weights.style))
 
 
 def _arguments(case: Case, call: Call, hints: Hints) -> Iterator[Case]:
-    def with_arguments(label: str, *arguments: Argument) -> Case:
-        return case.changed(label, call, dataclasses.replace(call, arguments=arguments))
+    def with_arguments(change: str, *arguments: Argument) -> Case:
+        return case.changed(change, call, dataclasses.replace(call, arguments=arguments))
 
     def trying(new: Argument, old: Value, *arguments: Argument) -> Case:
-        changed = with_arguments(_label(new), *arguments)
+        changed = with_arguments(label(new), *arguments)
         return changed.having("", is_dubious=_looks_invalid(new.name, old, new.value, hints))
 
     options = {each.name: each for each in call.options}
@@ -168,22 +169,11 @@ def _looks_invalid(name: str, old: Value, new: Value, hints: Hints) -> bool:
     )
 
 
-def _label(argument: Argument) -> str:
-    name, value = argument.name, argument.value
-    if type(value) in (int, float) and value <= 0:
-        return f"{'negative' if value else 'zero'}_{name}"
-    if value is False or value is None:
-        return f"no_{name}"
-    if value == "unknown":
-        return f"unknown_{name}"
-    return f"{name}_{snake(value)[:20]}".rstrip("_") if type(value) is str and value.isidentifier() else name
-
-
 def _others(name: str, value: Value, annotation: str, hints: Hints, sizes: Sequence[int]) -> Iterator[Value]:
     if _LEFT_ALONE.search(name) or isinstance(value, (Array, Made, Weights)):
         return
     found = [*hints.of(name), *(["unknown"] if hints.is_choice(name) else _near(value))]
-    if value is None or value is UNKNOWN:
+    if value is None or value is UNKNOWN or re.search(r"Union|\|(?! None)", annotation):
         found += _by_annotation(annotation, sizes)
     if type(value) is float:
         found = [float(each) if type(each) is int else each for each in found]
@@ -200,7 +190,7 @@ def _near(value: Value) -> list[Value]:
         case float():
             return [0.3, 0.0, 1.0, 1.7, -0.4, *([0.8] if 0.8 < value < 1 else []), *([0.05] * (value < 0.05))]
         case str():
-            return [value[:-1], f"{value}_", f"_{value}", f"{value} {value}", f"1{value}"]
+            return [value[:-1], f"{value}_", f"_{value}", f"{value} {value}", f"1{value}", f"{value}?"]
         case Collection(kind="list" | "tuple", items=items) if items:
             others = [items[:-1], (*items, items[-1]), items[::-1]]
             for at in {0, len(items) - 1}:

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from mutascope.fix import choosing, faults, pins
-from mutascope.fix.cases import Made
+from mutascope.fix.cases import Argument, Made
 from mutascope.fix.literals import literal, nested, wrapped
-from mutascope.fix.scripts import snake
+from mutascope.fix.scripts import label, snake
 from mutascope.fix.trials import Trial
 from mutascope.mutate.generate import Candidate
 
@@ -65,13 +65,23 @@ def _is_untouched(trial: Trial, at: int) -> bool:
     return any(line.startswith(f"{pin['expression']} = ") and given in line for line in trial.script.setup)
 
 
+def _dullness(argument: Argument) -> int:
+    """A switch or a special value says more about a test than some number does."""
+    value = argument.value
+    return (
+        0
+        if value is True or (label(argument) != argument.name and value is not False)
+        else 1 + (value is not False)
+    )
+
+
 def _names(trial: Trial) -> tuple[str, ...]:
     case, on = trial.case, trial.case.call.on
     calls = [*([on.call] if isinstance(on, Made) else []), case.call]
     passed = [each for call in calls for each in call.arguments if each.passing == "keyword"]
     traits = [
         *(each for each in reversed(case.changes) if each != "gradient"),
-        *(each.name for each in passed),
+        *map(label, sorted(passed, key=_dullness)),
     ]
     traits = list(dict.fromkeys(filter(None, map(snake, traits))))
     subject = case.subject.rpartition(".")[0] if case.is_trajectory else case.subject
@@ -83,6 +93,6 @@ def _names(trial: Trial) -> tuple[str, ...]:
     stem += "_trajectory" if case.is_trajectory else "_gradient" if case.backward else ""
     is_bare = not (case.is_trajectory or case.backward)
     first = f"{stem}_keeps_its_{'settings' if case.is_construction else 'values'}" if is_bare else stem
-    longer = [f"{stem}_with_{'_and_'.join(traits[:count])}" for count in (1, 2) if traits[count - 1 :]]
+    longer = [f"{stem}_with_{'_and_'.join(traits[:count])}" for count in (1, 2, 3) if traits[count - 1 :]]
     longer = [name.replace("_with_no_", "_without_") for name in longer]
     return tuple(longer) or (first,)

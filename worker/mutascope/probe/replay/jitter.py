@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import re
 import sys
 from typing import Any
@@ -12,6 +13,7 @@ _INEXACT = re.compile(
     r"|linear|conv|dot|elu|silu|mish|lerp|addc|entropy|loss|div$|svd|eig|inv|solve|det$|qr|cholesky|randn"
     r"|prod|fft|dist|interpolate|grid|attention|pool"
 )
+_UNSET = ("empty", "empty_like", "new_empty")
 _ULPS = 2
 
 
@@ -35,7 +37,10 @@ def jittering(sign: int) -> contextlib.AbstractContextManager[Any]:
     class Jitter(base):  # type: ignore[misc]
         def __torch_function__(self, function: Any, _: Any, given: Any = (), named: Any = None) -> Any:
             result = function(*given, **(named or {}))
-            if _INEXACT.search(getattr(function, "__name__", "")):
+            name = getattr(function, "__name__", "")
+            if name in _UNSET and result.is_floating_point():  # what memory held may repeat by chance
+                result.data.fill_(math.nan)
+            elif _INEXACT.search(name):
                 for value in result if isinstance(result, (tuple, list)) else (result,):
                     with contextlib.suppress(Exception):
                         move(value)

@@ -25,10 +25,11 @@ from .callees import LIBRARY, PRODUCT, Places, Uncapturable
 from .effects import CHANGEABLE, Effects, Forbidden
 from .jitter import jittering
 
-#: Seconds of a script's first run, which may import things, and of any later one.
-_FIRST, _LATER = 3.0, 0.25
+#: Seconds of a script's first run, which may import things, of any later one, and for waiting.
+_FIRST, _LATER, _WAITING = 3.0, 0.25, 2.0
 #: A mutant is left alone after so many scripts that did not end, or that told it apart.
 _MAX_HANGS, _ENOUGH = 2, 24
+_ADDRESS = re.compile(r"0x[0-9a-f]+")
 _WORDS = re.compile(r"[A-Za-z_][\w ]{5,60}(?=\W|$)")
 
 
@@ -46,6 +47,7 @@ class Replayer:
             raise _Overdue
 
         signal.signal(signal.SIGALRM, ring)
+        signal.signal(signal.SIGPROF, ring)
         sys.path += [entry for entry in self._job["path"] if entry not in sys.path]
         hangs = told = 0
         for script in self._job["scripts"]:
@@ -71,6 +73,17 @@ class Replayer:
             return space, error
         return space, None
 
+    def _heard(self, script: Message, seconds: float) -> tuple[dict[str, Any], Any, list[str]]:
+        """With the texts of its exception and of the product's warnings."""
+        with warnings.catch_warnings(record=True) as warned:
+            space, error = self._run(script, seconds)
+        own = [
+            each.message
+            for each in warned
+            if each.filename == "<replay>" or self._places.of(each.filename)[0] == PRODUCT
+        ]
+        return space, error, [_ADDRESS.sub("", str(each))[:500] for each in (error, *own)]
+
     def _record(self, script: Message) -> Message:
         lines: dict[str, set[int]] = defaultdict(set)
         try:
@@ -95,8 +108,8 @@ class Replayer:
         if error is not None and not self._is_deliberate(error, script):
             raise error if isinstance(error, Exception) else Uncapturable("it exits")
         began = perf_counter()
-        again, same_error = self._run(script, _LATER)
-        found = {"seconds": perf_counter() - began, "draws": draws, "warns": bool(warned)}
+        again, same_error, said = self._heard(script, _LATER)
+        found = {"seconds": perf_counter() - began, "draws": draws, "warns": bool(warned), "said": said}
         if any(now != state.get(name, now) for name, now in process_state().items()):
             raise Uncapturable("it changes a setting of the process")
         if type(same_error) is not type(error):
@@ -161,20 +174,21 @@ class Replayer:
     def _compare(self, script: Message) -> Message:
         pins = script["pins"]
         try:
-            space, error = self._run(script, _LATER + 20 * script["seconds"])
+            space, error, said = self._heard(script, _LATER + 20 * script["seconds"])
+            wording = {"is_reworded": said != script["said"]}
             if pins[0]["kind"] == "raises":
                 is_same = any(base.__name__ == pins[0]["name"] for base in type(error).__mro__)
-                return {"far": [] if is_same and pins[0]["words"] in str(error) else [0]}
+                return {"far": [] if is_same and pins[0]["words"] in str(error) else [0], **wording}
             if error is not None:
-                return {"far": list(range(len(pins))), "is_crash": True}
+                return {"far": list(range(len(pins)))}
             with _limited(_FIRST), self._effects.forbidden():
                 distances = [_distance(pin, space) for pin in pins]
         except (_Overdue, Forbidden):
             return {"is_endless": True}
         except Exception:  # an import fails
-            return {"far": list(range(len(pins))), "is_crash": True}
+            return {"far": list(range(len(pins)))}
         far = [at for at, each in enumerate(distances) if each == readings.FAR]
-        return {"far": far, "is_near": readings.NEAR in distances}
+        return {"far": far, "is_near": readings.NEAR in distances, **wording}
 
 
 def _distance(pin: Message, space: dict[str, Any]) -> int:
@@ -215,10 +229,13 @@ def _headline(error: Exception) -> str:
 
 @contextlib.contextmanager
 def _limited(seconds: float) -> Iterator[None]:
-    signal.setitimer(signal.ITIMER_REAL, seconds, 0.1)
+    """Of computing, so that a busy machine changes nothing. A wait may be longer."""
+    signal.setitimer(signal.ITIMER_PROF, seconds, 0.1)
+    signal.setitimer(signal.ITIMER_REAL, seconds + _WAITING, 0.1)
     try:
         yield
     finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 

@@ -1,0 +1,318 @@
+"""`mutascope fix` on projects without torch."""
+
+import codecs
+import signal
+
+import pytest
+
+from harness.fixes import apply_and_rerun, fix, in_function, patch_of, remedies_for, touched
+from harness.interpreters import find_python
+from harness.projects import wait_until
+from mutascope.report import folder
+from mutascope.report.remedies import CAVEAT
+
+CORE = """
+    import contextlib
+
+
+    def area(width, height):
+        return width * height + 1.0
+
+
+    def nudged(x):
+        return x + 0.001
+
+
+    def blend(a, b, share=0.25):
+        if share > 1:
+            raise ValueError("The share is too large")
+        return a + share * (b - a)
+
+
+    def larger(a, b):
+        return a if a > b else b
+
+
+    def log(path, text):
+        with open(path, "a") as file:
+            return file.write(text * 2)
+
+
+    def scaler(factor):
+        return lambda x: x * factor
+
+
+    def evens(count):
+        for at in range(count):
+            yield 2 * at
+
+
+    class Meter:
+        def __init__(self):
+            self.total, self.count = 0.0, 0
+
+        def add(self, value):
+            self.total += value
+            self.count += 1
+
+        @property
+        def mean(self):
+            return self.total / self.count
+
+        @contextlib.contextmanager
+        def doubled(self):
+            yield self
+            self.total *= 2
+"""
+TESTS = """
+    import math
+
+    import pytest
+
+    from pkg.core import Meter, area, blend, evens, larger, log, nudged, scaler
+
+
+    def test_area():
+        math.isclose(area(2.0, 3.0), 7.0)
+
+
+    def test_nudged():
+        assert nudged(1.0) == pytest.approx(1.001, abs=0.1)
+
+
+    def test_the_rest_runs():
+        assert blend(1.0, 3.0) is not None
+        assert larger(1, 2) == 2 and larger(2, 1) == 2
+        assert scaler(3.0)(2.0) is not None
+        assert len(list(evens(3))) == 3
+        log("notes.txt", "ab")
+
+
+    def test_meter():
+        meter = Meter()
+        meter.add(2.0)
+        meter.add(5.0)
+        with meter.doubled():
+            pass
+        assert meter.mean is not None
+"""
+SMALL = {
+    "pkg/__init__.py": "",
+    "pkg/core.py": "def area(width, height):\n    return width * height + 1\n",
+    "tests/test_core.py": "from pkg.core import area\n\n\ndef test_runs():\n    assert area(2, 3) is not None\n",
+}
+
+
+def test_patch_kills_what_it_claims_with_the_simplest_remedies(project):
+    project.write({"pkg/__init__.py": "", "pkg/core.py": CORE, "tests/test_core.py": TESTS}).commit()
+    project.run()
+    before, found = project.snapshot(), fix(project)
+    report = project.last_report()
+
+    assert project.snapshot() == before and not project.leftovers()
+    assert len(folder.run_paths(project.root)) == 1
+    assert patch_of(project).read_text() == found.patch == found.patches["pkg/core.py"]
+    assert touched(found.patch) == ["tests/test_core.py", "tests/test_core_recorded.py"]
+    assert CAVEAT in found.patch and CAVEAT in project.output
+    assert [(each.kind, each.code) for each in remedies_for(report, "area")] == [
+        ("assert", "    assert math.isclose(area(2.0, 3.0), 7.0)\n")
+    ]
+    assert "tolerance" in {each.kind for each in remedies_for(report, "nudged")}
+    assert any('raises(ValueError, match="The share' in each.code for each in remedies_for(report, "blend"))
+    for name in ("scaler", "evens", "Meter.add", "Meter.mean", "Meter.doubled"):
+        assert in_function(report, name, found.killed), name
+        assert not in_function(report, name, found.left), name
+    assert all("Guards against" in each.code for each in found.remedies if each.kind in ("golden", "varied"))
+    assert "import mutascope" not in found.patch and "from mutascope" not in found.patch
+
+    assert [each.replacement for each in in_function(report, "larger", found.candidates)] == [">="]
+    assert not any(mutant.triage for _, mutant in report.mutants())
+    assert found.skipped == {"log": "it writes files"}
+    assert {found.left[each.id] for each in in_function(report, "log", found.left)} == {
+        "The call of its function was skipped: it writes files."
+    }
+    apply_and_rerun(project, found)
+
+
+def test_second_fix_from_the_same_run_repeats_no_test(project):
+    project.write(SMALL).commit()
+    project.run()
+    first = fix(project)
+    project.git("apply", str(patch_of(project)))
+    second = fix(project)
+    assert first.killed and not second.remedies
+    assert {second.left[id] for id in first.killed} == {"A test that is newer than the run kills it."}
+    assert "No patch was written, and the file there is an older one." in project.output
+
+
+def test_tests_join_the_file_that_the_arguments_name_and_keep_its_form(project):
+    old = SMALL["tests/test_core.py"] + '\n\nif __name__ == "__main__":\n    test_runs()'
+    saved = codecs.BOM_UTF8 + old.replace("\n", "\r\n").encode()
+    project.write({f"sub dir/{name}": text for name, text in {**SMALL, "tests/test_core.py": saved}.items()})
+    project.commit()
+    top, project.root = project.root, project.root / "sub dir"
+    project.run("--timeout=7", "--", "tests/test_core.py")
+    found = fix(project)
+
+    assert not found.notes
+    assert project.last_report().engine["settings"] == {"jobs": 2, "timeout": 7}
+    apply_and_rerun(project, found, "--", "tests/test_core.py")
+    data = (project.root / "tests/test_core.py").read_bytes()
+    assert data.startswith(codecs.BOM_UTF8) and b"\n" not in data.replace(b"\r\n", b"")
+    assert data.rstrip().endswith(b"    test_runs()")
+    project.root = top
+    project.git("apply", "--reverse", str(top / "fix.patch"))
+    assert (top / "sub dir/tests/test_core.py").read_bytes() == saved
+
+
+def test_it_says_what_to_add_where_the_arguments_would_miss_the_tests(project):
+    project.write(SMALL).run("--", "-k", "test_runs")
+    found = fix(project)
+    assert found.killed
+    assert "Add tests/test_core_recorded.py to the arguments, and widen -k or -m" in project.output
+
+
+def test_what_would_not_hold_tomorrow_or_elsewhere_is_not_pinned(project):
+    core = """
+        import datetime, os
+
+        _registry = {}
+
+
+        def stamp(days):
+            return datetime.date.today().toordinal() + days
+
+
+        def names(count):
+            return list({f"name {at}" for at in range(count + 1)})[0]
+
+
+        def configure(level):
+            os.environ["PKG_LEVEL"] = str(level + 1)
+
+
+        def half(x):
+            return x / 2
+
+
+        def halvings(n):
+            count = 0
+            while n > 1:
+                n, count = n // 2, count + 1
+            return count
+    """
+    tests = """
+        from pkg.core import configure, half, halvings, names, stamp
+
+
+        def test_runs():
+            assert stamp(1) and names(7) and half(3.0) and halvings(1) is not None
+            configure(1)
+
+
+        def test_wrong():
+            half(3.0) == 1.0
+    """
+    project.write({"pkg/__init__.py": "", "pkg/core.py": core, "tests/test_core.py": tests}).commit()
+    project.run("--timeout=1")
+    found, report = fix(project), project.last_report()
+
+    assert found.skipped == {
+        "configure": "it changes the process's environment",
+        "stamp": "it calls `today`, whose answer changes",
+    }
+    assert any("another seed" in found.left[each.id] for each in in_function(report, "names", found.left))
+    assert not any("names(count=7)" in each.code or "names(7)" in each.code for each in found.remedies)
+    assert any("tests/test_core.py:10 fails once it is asserted" in note for note in found.notes)
+    assert in_function(report, "half", found.killed) and in_function(report, "halvings", found.killed)
+    assert touched(found.patch) == ["tests/test_core_recorded.py"] and not project.leftovers()
+
+
+def test_a_test_that_breaks_a_later_one_is_dropped(project):
+    core = """
+        _seen = []
+
+
+        def note(x):
+            _seen.append(x)
+            return x + 1
+
+
+        def half(x):
+            return x / 2
+    """
+    tests = """
+        from pkg import core
+
+
+        def test_runs():
+            assert core.note(1) and core.half(3.0)
+    """
+    last = "from pkg import core\n\n\ndef test_count():\n    assert len(core._seen) == 1\n"
+    project.write(
+        {"pkg/__init__.py": "", "pkg/core.py": core, "test_a.py": tests, "test_z.py": last}
+    ).commit()
+    project.run()
+    found, report = fix(project), project.last_report()
+    assert in_function(report, "half", found.killed) and not in_function(report, "note", found.killed)
+    assert "Its remedy was dropped, as another test fails beside it." in found.left.values()
+    apply_and_rerun(project, found)
+
+
+def test_nothing_to_fix_is_no_failure(project):
+    strong = SMALL["tests/test_core.py"].replace("is not None", "== 7")
+    project.write({**SMALL, "tests/test_core.py": strong}).run()
+    assert not fix(project).remedies
+    assert "Nothing to fix" in project.output and not patch_of(project).exists()
+
+
+def test_dismissed_and_outdated_survivors_are_left_alone(project):
+    report = project.write(SMALL).run()
+    project.command("run", "--id", next(report.mutants())[1].id)
+    project.replace("pkg/core.py", "width * height + 1", "max(width, height)")
+    output = project.command("fix", "--output=fix.patch")
+    assert "Its code has changed since the run." in output and not (project.root / "fix.patch").exists()
+
+    project.write(SMALL)
+    for _, mutant in report.mutants():
+        if mutant.status == "Survived":
+            project.command("triage", "mark", mutant.id, "accepted", "--note=Known")
+    assert "Nothing to fix" in project.command("fix", "--output=fix.patch")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["--output=fix.patch"], "has no run to work from. Start with `mutascope run`."),
+        (["--output=pkg"], "--output pkg is a folder"),
+        (["--output=pkg/core.py"], "names a Python file"),
+        (["missing", "--output=fix.patch"], "No such folder"),
+        ([], "Missing option '--output'"),
+    ],
+)
+def test_bad_usage_is_refused_with_its_cause(project, arguments, said):
+    assert said in project.write(SMALL).command("fix", *arguments, code=2)
+
+
+def test_a_stop_leaves_no_patch_and_no_process(project):
+    waiting = "import os, time\n\nif os.environ.get('WAIT'):\n    open(os.environ['WAIT'], 'w')\n    time.sleep(300)\n"
+    project.write({**SMALL, "tests/conftest.py": waiting}).run()
+    project.environment["WAIT"] = str(mark := project.root.parent / "waiting")
+    assert fix(project, "--max-time=2s") is None
+    assert "It was stopped before any remedy was proven." in project.output
+
+    mark.unlink(missing_ok=True)
+    with project.start("fix", "--output", patch_of(project)) as process:
+        wait_until(mark.exists)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+    assert not patch_of(project).exists()
+    wait_until(lambda: not project.leftovers())
+
+
+def test_oldest_python_and_pytest_capture_and_replay(project, interpreter):
+    project.python = interpreter("pytest-7", base=find_python("3.9"))
+    project.write({"pkg/__init__.py": "", "pkg/core.py": CORE, "tests/test_core.py": TESTS}).run()
+    found, report = fix(project), project.last_report()
+    for name in ("area", "nudged", "blend", "scaler", "evens", "Meter.add", "Meter.doubled"):
+        assert in_function(report, name, found.killed), name

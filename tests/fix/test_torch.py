@@ -1,0 +1,133 @@
+"""`mutascope fix` on modules, arrays, and optimizers with their kin."""
+
+from harness.fixes import apply_and_rerun, fix, in_function, remedies_for
+
+LAYERS = """
+    import numpy as np
+    import torch
+
+
+    class Gate(torch.nn.Module):
+        def __init__(self, width):
+            super().__init__()
+            self.linear = torch.nn.Linear(width, width)
+
+        def forward(self, x):
+            if self.training:
+                x = x * 0.5
+            return x * self.linear(x).sigmoid()
+
+
+    def straight_through(x):
+        return x + (x.round() - x).detach()
+
+
+    def centred(x):
+        return x - x.mean(dim=-1, keepdim=True)
+
+
+    def spread(values):
+        return np.max(values, axis=0) - np.min(values, axis=0)
+"""
+TRAINING = """
+    import torch
+
+
+    class Momentum(torch.optim.Optimizer):
+        def __init__(self, params, lr):
+            super().__init__(params, {"lr": lr})
+
+        @torch.no_grad()
+        def step(self):
+            for group in self.param_groups:
+                for p in group["params"]:
+                    self.state[p]["v"] = 0.9 * self.state[p].get("v", 0) + p.grad
+                    p -= group["lr"] * self.state[p]["v"]
+
+
+    class Halving(torch.optim.lr_scheduler.LRScheduler):
+        def get_lr(self):
+            return [rate / 2 ** (self.last_epoch // 5) for rate in self.base_lrs]
+
+
+    class Average:
+        def __init__(self, model):
+            self.model, self.shadow = model, [p.detach().clone() for p in model.parameters()]
+
+        def update(self):
+            for shadow, p in zip(self.shadow, self.model.parameters()):
+                shadow.lerp_(p.detach(), 0.1)
+
+
+    class Scaler:
+        def __init__(self):
+            self._scale, self._overflowed = 8.0, False
+
+        def scale(self, loss):
+            return loss * self._scale
+
+        def step(self, optimizer):
+            self._overflowed = not optimizer.param_groups[0]["params"][0].grad.isfinite().all()
+
+        def update(self):
+            self._scale *= 0.5 if self._overflowed else 1.0
+
+        def get_scale(self):
+            return self._scale
+"""
+TESTS = """
+    import numpy as np
+    import torch
+
+    from pkg.layers import Gate, centred, spread, straight_through
+    from pkg.training import Average, Halving, Momentum, Scaler
+
+
+    class Model(torch.nn.Linear):
+        pass
+
+
+    def test_shapes():
+        assert Gate(3).eval()(torch.randn(64, 3)).shape == (64, 3)
+        assert centred(torch.ones(4, 4)).shape == (4, 4)
+        assert spread(np.ones((3, 3))).shape == (3,)
+        assert straight_through(torch.tensor([0.4, 1.7])).tolist() == [0.0, 2.0]
+
+
+    def test_training_runs():
+        model = Model(2, 2)
+        optimizer, average, scaler = Momentum(model.parameters(), 0.1), Average(model), Scaler()
+        scheduler = Halving(optimizer)
+        scaler.scale(model(torch.ones(2)).sum()).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        optimizer.step()
+        scheduler.step()
+        average.update()
+        assert scaler.get_scale() is not None
+"""
+
+
+def test_weak_inputs_are_varied_and_training_is_followed_for_some_steps(project, interpreter):
+    project.python = interpreter("torch", "numpy")
+    files = {"pkg/layers.py": LAYERS, "pkg/training.py": TRAINING, "tests/test_pkg.py": TESTS}
+    project.write({"pkg/__init__.py": "", **files}).commit()
+    project.run()
+    found, report = fix(project), project.last_report()
+
+    def code(name):
+        return "".join(each.code for each in remedies_for(report, name))
+
+    for name in ("Momentum.step", "Halving.get_lr", "Average.update", "Scaler.update"):
+        assert "trajectory" in {each.kind for each in remedies_for(report, name)}, name
+    for name in ("Gate.forward", "centred", "spread", "straight_through", "Halving.get_lr", "Scaler.update"):
+        assert in_function(report, name, found.killed), name
+        assert not in_function(report, name, found.left), name
+    assert ".backward()" in code("straight_through")
+    assert "(fixed_seed)" in code("Gate.forward") and "randn" not in code("Gate.forward")
+    assert [each.replacement for each in in_function(report, "Gate.forward", found.candidates)] == []
+    assert sorted(found.patches) == ["pkg/layers.py", "pkg/training.py"]
+    for patch in found.patches.values():
+        (project.root.parent / "part.patch").write_text(patch)
+        project.git("apply", "--check", "../part.patch")
+    apply_and_rerun(project, found)
