@@ -2,6 +2,7 @@
 
 import codecs
 import signal
+import textwrap
 
 import pytest
 
@@ -99,7 +100,13 @@ TESTS = """
 SMALL = {
     "pkg/__init__.py": "",
     "pkg/core.py": "def area(width, height):\n    return width * height + 1\n",
-    "tests/test_core.py": "from pkg.core import area\n\n\ndef test_runs():\n    assert area(2, 3) is not None\n",
+    "tests/test_core.py": """
+        from pkg.core import area
+
+
+        def test_runs():
+            assert area(2, 3) is not None
+    """,
 }
 
 
@@ -134,9 +141,10 @@ def test_patch_kills_what_it_claims_with_the_simplest_remedies(project):
     apply_and_rerun(project, found)
 
 
+@pytest.mark.slow
 def test_second_fix_from_the_same_run_repeats_no_test(project):
     project.write(SMALL).commit()
-    project.run()
+    project.run("--", "tests")
     first = fix(project)
     project.git("apply", str(patch_of(project)))
     second = fix(project)
@@ -146,7 +154,10 @@ def test_second_fix_from_the_same_run_repeats_no_test(project):
 
 
 def test_tests_join_the_file_that_the_arguments_name_and_keep_its_form(project):
-    old = SMALL["tests/test_core.py"] + '\n\nif __name__ == "__main__":\n    test_runs()'
+    old = (
+        textwrap.dedent(SMALL["tests/test_core.py"]).lstrip()
+        + '\n\nif __name__ == "__main__":\n    test_runs()'
+    )
     saved = codecs.BOM_UTF8 + old.replace("\n", "\r\n").encode()
     project.write({f"sub dir/{name}": text for name, text in {**SMALL, "tests/test_core.py": saved}.items()})
     project.commit()
@@ -183,8 +194,8 @@ def test_what_would_not_hold_tomorrow_or_elsewhere_is_not_pinned(project):
             return datetime.date.today().toordinal() + days
 
 
-        def names(count):
-            return list({f"name {at}" for at in range(count + 1)})[0]
+        def names():
+            return ", ".join({name.upper() + "s" for name in "abcdefgh"})
 
 
         def configure(level):
@@ -206,7 +217,7 @@ def test_what_would_not_hold_tomorrow_or_elsewhere_is_not_pinned(project):
 
 
         def test_runs():
-            assert stamp(1) and names(7) and half(3.0) and halvings(1) is not None
+            assert stamp(1) and names() and half(3.0) and halvings(1) is not None
             configure(1)
 
 
@@ -222,12 +233,13 @@ def test_what_would_not_hold_tomorrow_or_elsewhere_is_not_pinned(project):
         "stamp": "it calls `today`, whose answer changes",
     }
     assert any("another seed" in found.left[each.id] for each in in_function(report, "names", found.left))
-    assert not any("names(count=7)" in each.code or "names(7)" in each.code for each in found.remedies)
+    assert "names()" not in found.patch
     assert any("tests/test_core.py:10 fails once it is asserted" in note for note in found.notes)
     assert in_function(report, "half", found.killed) and in_function(report, "halvings", found.killed)
     assert touched(found.patch) == ["tests/test_core_recorded.py"] and not project.leftovers()
 
 
+@pytest.mark.slow
 def test_a_test_that_breaks_a_later_one_is_dropped(project):
     core = """
         _seen = []
@@ -259,6 +271,24 @@ def test_a_test_that_breaks_a_later_one_is_dropped(project):
     apply_and_rerun(project, found)
 
 
+def test_a_tolerance_stays_if_a_skipped_variant_shares_it(project):
+    tests = """
+        import pytest
+
+        from pkg.core import nudged
+
+
+        @pytest.mark.parametrize("device", ["cpu", pytest.param("other", marks=pytest.mark.skip)])
+        def test_nudged(device):
+            assert nudged(1.0) == pytest.approx(1.001, abs=0.1)
+    """
+    core = "def nudged(x):\n    return x + 0.001\n"
+    report = project.write({**SMALL, "pkg/core.py": core, "tests/test_core.py": tests}).run()
+    assert any("proposal" in finding for finding in report.findings)
+    found = fix(project)
+    assert touched(found.patch) == ["tests/test_core_recorded.py"] and not found.left
+
+
 def test_nothing_to_fix_is_no_failure(project):
     strong = SMALL["tests/test_core.py"].replace("is not None", "== 7")
     project.write({**SMALL, "tests/test_core.py": strong}).run()
@@ -276,7 +306,7 @@ def test_dismissed_and_outdated_survivors_are_left_alone(project):
     project.write(SMALL)
     for _, mutant in report.mutants():
         if mutant.status == "Survived":
-            project.command("triage", "mark", mutant.id, "accepted", "--note=Known")
+            project.command("triage", mutant.id, "--as=accepted", "--note=Known")
     assert "Nothing to fix" in project.command("fix", "--output=fix.patch")
 
 
@@ -295,7 +325,13 @@ def test_bad_usage_is_refused_with_its_cause(project, arguments, said):
 
 
 def test_a_stop_leaves_no_patch_and_no_process(project):
-    waiting = "import os, time\n\nif os.environ.get('WAIT'):\n    open(os.environ['WAIT'], 'w')\n    time.sleep(300)\n"
+    waiting = """
+        import os, time
+
+        if os.environ.get("WAIT"):
+            open(os.environ["WAIT"], "w")
+            time.sleep(300)
+    """
     project.write({**SMALL, "tests/conftest.py": waiting}).run()
     project.environment["WAIT"] = str(mark := project.root.parent / "waiting")
     assert fix(project, "--max-time=2s") is None
@@ -310,6 +346,7 @@ def test_a_stop_leaves_no_patch_and_no_process(project):
     wait_until(lambda: not project.leftovers())
 
 
+@pytest.mark.slow
 def test_oldest_python_and_pytest_capture_and_replay(project, interpreter):
     project.python = interpreter("pytest-7", base=find_python("3.9"))
     project.write({"pkg/__init__.py": "", "pkg/core.py": CORE, "tests/test_core.py": TESTS}).run()

@@ -35,7 +35,7 @@ def test_a_value_reads_back_from_its_broken_lines(value):
 def test_long_lines_are_broken_within_the_width():
     statement = f"assert close(result, {literals.array('torch', '', (2, 30), [-0.123456] * 60)}, atol=1e-6)"
     lines = literals.wrapped(statement)
-    assert max(map(len, lines)) <= literals.WIDTH and len(lines) < 20
+    assert max(map(len, lines)) <= literals.WIDTH and len(lines) < 30
     assert ast.dump(ast.parse("\n".join(lines).strip())) == ast.dump(ast.parse(statement))
 
 

@@ -3,11 +3,13 @@
 import contextlib
 import hashlib
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 from mutascope import git
 from mutascope.engine.halt import Halt
+from mutascope.engine.inventory import File, Inventory, take_inventory
 from mutascope.engine.spreading import cores, spread
 from mutascope.errors import BadInput
 from mutascope.mutate.generate import Candidate, SyntaxCheck, generate
@@ -31,6 +33,15 @@ class Catalogue:
     operators: list[str] = field(default_factory=list)
     #: The choice of operators in words, if it leaves any out.
     narrowing: str = ""
+
+    def inventory(self, settings: Settings, twin: Path | None) -> Inventory:
+        """The project with the sources as they were read, in case one was saved since."""
+        found = take_inventory(settings.project, self.sources, settings.copy)
+        found.twin = str(twin) if twin else None
+        for path, source in self.sources.items():
+            was = found.files.get(path, File(b""))
+            found.files[path] = replace(was, data=source.text.encode(source.encoding))
+        return found
 
 
 def find_mutants(

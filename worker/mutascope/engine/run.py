@@ -15,7 +15,6 @@ from mutascope.engine.diagnosis import Explainer, Sources
 from mutascope.engine.gpu_needs import LacksGpu, Starved
 from mutascope.engine.halt import Halt, Halted
 from mutascope.engine.interpreter import find_interpreter
-from mutascope.engine.inventory import File, take_inventory
 from mutascope.engine.progress import Progress
 from mutascope.engine.retest import show_retest
 from mutascope.engine.reuse import Reuse
@@ -77,11 +76,7 @@ class _Run:
         self._catalogue = catalogue.find_mutants(
             settings, self._interpreter.syntax_error, halt, self._scope.paths()
         )
-        self._inventory = take_inventory(settings.project, self._catalogue.sources, settings.copy)
-        self._inventory.twin = str(assignment.twin) if assignment.twin else None
-        for path, source in self._catalogue.sources.items():  # in case one was saved in between
-            was = self._inventory.files.get(path, File(b""))
-            self._inventory.files[path] = dataclasses.replace(was, data=source.text.encode(source.encoding))
+        self._inventory = self._catalogue.inventory(settings, assignment.twin)
         self._scope.choose(self._catalogue, self._inventory)
         self._reuse = Reuse(
             assignment.cache, settings, self._interpreter, self._inventory, assignment.fingerprints

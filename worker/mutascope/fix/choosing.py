@@ -29,13 +29,18 @@ def greedy(kills: Mapping[T, Set[M]], wanted: Set[M], cost: Callable[[T], float]
 
 
 def cover(trials: Iterable[Trial], wanted: Set[Candidate]) -> list[tuple[Trial, set[Candidate]]]:
+    """Trajectories come first, as they follow what an optimizer or its kin is for."""
     kills = {trial: found for trial in trials if (found := _within_reason(trial, wanted))}
     # Asserting on state ties a test to how the code is built, so results weigh more.
     weight = {
         trial: trial.cost + 0.3 * sum(pins.cost(trial.pins[at]) for at in assertions(trial, found))
         for trial, found in kills.items()
     }
-    return greedy(kills, wanted, weight.__getitem__)
+    stepping = greedy(
+        {each: kills[each] for each in kills if each.case.is_trajectory}, wanted, weight.__getitem__
+    )
+    rest = wanted - {mutant for _, own in stepping for mutant in own}
+    return stepping + greedy(kills, rest, weight.__getitem__)
 
 
 def _within_reason(trial: Trial, wanted: Set[Candidate]) -> set[Candidate]:

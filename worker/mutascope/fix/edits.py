@@ -21,7 +21,8 @@ class Edit:
     #: `assert` or `tolerance`.
     kind: str
     path: str
-    line: int
+    #: The outermost function around it.
+    function: str
     changes: tuple[Change, ...]
 
     def overlaps(self, other: "Edit") -> bool:
@@ -59,10 +60,10 @@ def edits_for(finding: Mapping[str, Any], text: str) -> list[Edit]:
             "tolerance",
             _tolerances(file, statement, _terms(finding, "tolerance"), _terms(finding, "proposal")),
         )
-    found = []
+    found, function = [], next((each.name for each in file.around(line) if isinstance(each, _FUNCTIONS)), "")
     for changes in dict.fromkeys(tuple(each) for each in ways if each):
         with contextlib.suppress(SyntaxError):
-            parse(applied(text, [edit := Edit(kind, path, line, changes)]))
+            parse(applied(text, [edit := Edit(kind, path, function, changes)]))
             found += [edit] * (applied(text, [edit]) != text)
     return found
 

@@ -281,7 +281,10 @@ class _Writer:
     def _before(self, role: str) -> list[str]:
         """What a training loop does between two of its steps."""
         if role == "scheduler":
-            return [f"{self._optimizer}.step()"] * bool(self._optimizer)
+            # Only torch's own optimizers are sure to step without gradients.
+            is_torchs = any(line.startswith(f"{self._optimizer} = torch.optim.") for line in self._lines)
+            gradients = [] if is_torchs else self._before("optimizer")
+            return [*gradients, f"{self._optimizer}.step()"] * bool(self._optimizer)
         self._imports.add(TORCH)
 
         def change(name: str) -> str:

@@ -178,7 +178,7 @@ class Search:
                 trial.cost
                 - 1.5 * (trial in self._promising)
                 + trial.raises
-                + turns[trial.case.subject]
+                + min(2 * turns[trial.case.subject], 2 + turns[trial.case.subject] / 2)
                 + luck[trial]
             )
 
@@ -186,7 +186,10 @@ class Search:
             mutant, *others = together
             near = [trial for trial in unvaried if trial.reaches(mutant)]
             near = near or [trial for trial in unvaried if trial.enters(mutant)]
-            for _ in range(_PARENTS - len(set(near).intersection(chosen))):
+            untried = {
+                trial.case.subject for trial in near if trial.case.is_outer and not turns[trial.case.subject]
+            }
+            for _ in range(max(_PARENTS - len(set(near).intersection(chosen)), min(len(untried), 1))):
                 if best := min((trial for trial in near if trial not in chosen), key=promise, default=None):
                     chosen[best] = set()
                     turns[best.case.subject] += 1

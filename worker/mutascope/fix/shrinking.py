@@ -7,10 +7,11 @@ from random import Random
 from typing import Any
 
 from mutascope.fix.arrays import each_array, resized, short, with_sizes
-from mutascope.fix.cases import Argument, Array, Call, Case, Collection, Made, parts, rewritten
-from mutascope.fix.scripts import INLINE
+from mutascope.fix.cases import Argument, Array, Call, Case, Collection, Made, is_advance, parts, rewritten
 
-_STEPS, _MOST_STEPS, _MOST_VALUES = 3, 256, 2**20
+_STEPS, _MOST_STEPS = 3, 256
+#: Values of an array that needs no shrinking, and of one that is replayed as it is.
+_SMALL, _MOST_VALUES = 10, 2**20
 
 
 def forms(case: Case) -> Iterator[Case]:
@@ -51,6 +52,13 @@ def _histories(case: Case) -> Iterator[Case]:
             if type(node) is not Made:
                 return node
             calls = [step for step in node.steps if step.how != "set"][-count:] if count else []
+            if node.role:  # it is trained by a loop of our own, which sets up what the calls need
+                is_trained = node is not case.call.on or case.is_trajectory
+                calls = [
+                    step
+                    for step in calls
+                    if (not is_trained if is_advance(node, step) else not step.arguments)
+                ]
             kept = [step for step in node.steps if step in calls or (is_set_kept and step.how == "set")]
             steps = (dataclasses.replace(step, times=min(step.times, _STEPS)) for step in kept)
             return dataclasses.replace(node, steps=tuple(steps))
@@ -67,7 +75,7 @@ def _rounded(array: Array) -> Array:
 
 def _sizes(case: Case, random: Random) -> Iterator[Case]:
     arrays = list(parts(case.call, Array))
-    if all(array.size <= INLINE // 2 for array in arrays):
+    if all(array.size <= _SMALL for array in arrays):
         return
     own = [each.value.shape for each in case.call.arguments if isinstance(each.value, Array)]
     batch = tuple(

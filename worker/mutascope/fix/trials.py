@@ -47,6 +47,7 @@ class Trial:
             1
             + size
             + 1.2 * (not case.is_outer)
+            - 0.5 * case.is_trajectory
             + 2 * is_private
             + self.warns
             + 20 * (self.seconds > 0.02) * self.seconds

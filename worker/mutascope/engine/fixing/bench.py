@@ -23,7 +23,7 @@ class Bench:
     ) -> None:
         """Only the files of `keys` are collected. None stands for what the run's arguments select."""
         self.rig, self._suite, self._mode = rig, suite, suite.mode
-        own = dataclasses.replace(suite, test_code=[*suite.test_code, *files], recording=None)
+        own = dataclasses.replace(suite, test_code=[*suite.test_code, *files])
         if keys is not None:
             own.order = {key: suite.order.get(key, key) for key in keys}
             own.aside, own.has_gate, own.ends_alone = {}, False, False
@@ -54,7 +54,7 @@ class Bench:
         return Attempt()
 
     def killed(
-        self, claims: Sequence[tuple[Keys, Candidate]], has_time: Callable[[], bool]
+        self, claims: Sequence[tuple[Keys, Candidate]], has_time: Callable[[], bool] = lambda: True
     ) -> set[Candidate]:
         """The mutants on which their tests fail. A hang is no kill that anyone wants in a suite."""
         found = set()

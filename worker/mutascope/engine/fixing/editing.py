@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from mutascope.engine.fixing.bench import Bench, Keys
+from mutascope.engine.fixing.placing import FILTERS
 from mutascope.engine.plan import reaches, with_support
 from mutascope.engine.rig import Rig
 from mutascope.engine.slot import Slot
-from mutascope.engine.suite import Mode, Suite
+from mutascope.engine.suite import Mode, Suite, Test
 from mutascope.fix.choosing import greedy
 from mutascope.fix.draft import Edited
 from mutascope.fix.edits import Edit, applied, edits_for
@@ -58,6 +59,8 @@ class Editor:
             return None
         keys, failure = tuple(test.key for test in with_support(tests, running)), ""
         for edit in edits_for(finding, self._texts[path]):
+            if self._binds_unseen_tests(edit, running):
+                return None
             bench = self._bench(edit, keys)
             if not (control := bench.run(self._rig.slot(), keys)).passed:
                 message = control.explanation()
@@ -75,6 +78,20 @@ class Editor:
                 + headline(self._rig.slot().translated(failure))
             )
         return None
+
+    def _binds_unseen_tests(self, edit: Edit, running: Sequence[Test]) -> bool:
+        """Whether a test that does not run here, as on a GPU, may have to meet the new tolerance too."""
+        suite, names = self._suite, {test.name for test in running}
+        absent = [
+            key for key in suite.order if key not in suite.tests or suite.tests[key].outcome != "passed"
+        ]
+        is_filtered = any(each.startswith(FILTERS) or "::" in each for each in self._rig.settings.pytest_args)
+        if all(name.rpartition("::")[2] == edit.function for name in names):
+            has_variants = any("[" in test.id for test in running)
+            is_unseen = any(key.rpartition("#")[0].endswith(f"::{edit.function}") for key in absent)
+            return edit.kind == "tolerance" and (is_unseen or (is_filtered and has_variants))
+        is_shared = all(test.path != edit.path for test in running) and bool(self._rig.settings.pytest_args)
+        return edit.kind == "tolerance" and (is_filtered or is_shared or bool(absent or suite.skipped))
 
     def _bench(self, edit: Edit, keys: Keys) -> Bench:
         return Bench(

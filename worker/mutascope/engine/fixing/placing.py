@@ -8,6 +8,9 @@ from mutascope.engine.rig import Rig
 from mutascope.engine.suite import Mode, Suite
 from mutascope.fix.draft import Draft, origins, own_files
 
+#: pytest's flags that choose among the tests of a file.
+FILTERS = ("-k", "-m", "--deselect")
+
 
 def place(rig: Rig, suite: Suite, draft: Draft, fallback: str) -> Draft:
     """A file of their own if that will do, or else the end of the one that their calls come from."""
@@ -40,5 +43,5 @@ def _unselected(rig: Rig, suite: Suite, draft: Draft) -> dict[str, int]:
 def advice(arguments: tuple[str, ...], paths: list[str]) -> str:
     said = f"pytest's arguments (`{shlex.join(arguments)}`)" if arguments else "pytest's settings"
     text = f"{said} do not select all the new tests. Add {shlex.join(paths)} to the arguments"
-    is_filtered = any(each.startswith(("-k", "-m", "--deselect")) for each in arguments)
+    is_filtered = any(each.startswith(FILTERS) for each in arguments)
     return text + ", and widen -k or -m to match them" * is_filtered + "."

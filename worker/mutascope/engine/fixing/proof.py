@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import os
 from collections.abc import Collection
 
 from mutascope.engine.attempt import Attempt
@@ -19,9 +20,8 @@ from mutascope.probe.groups import GLOBAL
 from mutascope.text import headline, plural
 
 Claimant = NewTest | Edited
-#: The second setting also keeps torch from vector instructions, as an older processor would.
-_MACHINES = (dict.fromkeys(THREADS, "1"), dict.fromkeys(THREADS, "4") | {"ATEN_CPU_CAPABILITY": "default"})
-FRESH_RUNS = SEEDS * len(_MACHINES)
+#: Where a run starts from, and the number of its seed.
+Setting = tuple[Mode, int]
 _MAX_ROUNDS = 4
 
 
@@ -63,44 +63,42 @@ class Proof:
 
         self._rig.each(list(claims), control)
         pairs = [(claims[each], mutant) for each in claims if each not in unsound for mutant in each.mutants]
-        spared = {mutant for _, mutant in pairs} - bench.killed(pairs, lambda: True)
+        spared = {mutant for _, mutant in pairs} - bench.killed(pairs)
         self.doubts |= dict.fromkeys(spared, "A replay told it apart, but the test for that does not fail.")
         return unsound, spared
 
     def steady(self, draft: Draft) -> Draft:
-        """Without the remedies that fail in some new interpreter."""
-        self._progress.stage(f"Running them under {SEEDS} seeds and {len(_MACHINES)} thread counts")
-        pending = list(itertools.product(range(SEEDS), range(len(_MACHINES))))
+        """Without the remedies that fail in a process that imports the project anew."""
+        self._progress.stage(f"Running them under {SEEDS} seeds and 2 thread counts")
+        pending = list(itertools.product((Mode.FRESH, Mode.COLD), range(SEEDS)))
         while pending and draft.claims:
-            before, (draft, pending) = len(draft.claims), self._fresh(draft, pending)
+            before, (draft, pending) = len(draft.claims), self._vary(draft, pending)
             if pending and len(draft.claims) == before:
-                return self._drop(draft, draft.claims, "a new interpreter could not run it.")
+                return self._drop(draft, draft.claims, "a new process could not run it.")
         return draft
 
-    def _fresh(self, draft: Draft, settings: list[tuple[int, int]]) -> tuple[Draft, list[tuple[int, int]]]:
+    def _vary(self, draft: Draft, settings: list[Setting]) -> tuple[Draft, list[Setting]]:
         """Also returns the settings under which a run did not come to its end."""
         bench, claims, unfinished = self._bench(draft), draft.claims, []
         failed: set[Claimant] = set()
 
-        def run(slot: Slot, setting: tuple[int, int]) -> None:
-            seed, machine = self._suite.seed + setting[0], _MACHINES[setting[1]]
-            variables = {**machine, "PYTHONHASHSEED": str(setting[0])}
-            attempt = bench.run(slot, None, None, Mode.FRESH, stop=False, seed=seed, variables=variables)
+        def run(slot: Slot, setting: Setting) -> None:
+            mode, number = setting
+            options = {
+                "seed": self._suite.seed + number,
+                "variables": _other_machine(number) if mode is Mode.FRESH else {},
+            }
+            attempt = bench.run(slot, None, None, mode, stop=False, **options)
             bad = {
                 each["key"]: each.get("message", "") for each in (*attempt.failures, attempt.running) if each
             }
             for remedy, keys in claims.items():
-                is_missing = (
-                    attempt.done is not None
-                    and isinstance(remedy, NewTest)
-                    and keys[0] not in passed(attempt)
-                )
-                if is_missing or not bad.keys().isdisjoint(keys):
-                    said = next(filter(None, map(bad.get, keys)), "it does not run to its end")
-                    self._doubt(
-                        remedy,
-                        f"it fails under another seed or thread count: {headline(slot.translated(said))}",
+                must_pass = attempt.done is not None and isinstance(remedy, NewTest)
+                if (must_pass and keys[0] not in passed(attempt)) or not bad.keys().isdisjoint(keys):
+                    said = headline(
+                        slot.translated(next(filter(None, map(bad.get, keys)), "It does not pass"))
                     )
+                    self._doubt(remedy, f"it fails under another seed or thread count: {said}")
                     failed.add(remedy)
             unfinished.extend([setting] * (attempt.done is None))
 
@@ -157,3 +155,12 @@ def _why(slot: Slot, attempt: Attempt) -> str:
     if attempt.passed:
         return "it is skipped there."
     return headline(slot.translated(attempt.explanation()))
+
+
+def _other_machine(number: int) -> dict[str, str]:
+    """Other threads than the run has, another order of sets, and a torch without vector instructions."""
+    threads = "2" if "4" in map(os.environ.get, THREADS) else "4"
+    return dict.fromkeys(THREADS, threads) | {
+        "PYTHONHASHSEED": str(number + 1),
+        "ATEN_CPU_CAPABILITY": "default",
+    }

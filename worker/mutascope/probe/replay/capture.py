@@ -104,7 +104,7 @@ class Capture:
         if outer and not is_sought and code.co_name != "__init__":
             return None
         if frame.f_trace is not None:  # a generator that goes on
-            return _Open(frame, is_outer=whose == PRODUCT and not self._stack)
+            return _Open(frame, None, frame.f_locals.get("self"), whose == PRODUCT and not self._stack)
         positional, keywords = callees.given(frame)
         first = positional[0] if positional else None
         # A library's method counts where the product's class has inherited it.

@@ -1,0 +1,40 @@
+"""How long the search may take, so that the proof still fits."""
+
+from time import monotonic
+
+from mutascope.engine.fixing.editing import SEEDS
+from mutascope.engine.rig import Rig
+from mutascope.engine.suite import Suite
+from mutascope.report.model import Report
+
+#: In multiples of the run's own time: all of `fix`, and the search at least and at most.
+_WHOLE, _LEAST, _MOST = 4.0, 0.7, 2.5
+_LEAST_SECONDS = 4.0
+#: Of the search's time, when each of its parts ends.
+_EDITS, _VARIATIONS = 0.4, 0.85
+
+
+class Budget:
+    def __init__(self, rig: Rig, suite: Suite, report: Report, survivors: int, began: float) -> None:
+        self._now = now = monotonic()
+        # A run that has reused its verdicts says little about what they cost.
+        judging = sum(mutant.duration_ms or 0 for _, mutant in report.mutants()) / 1000 / rig.jobs
+        run = max(report.seconds, judging, 2 * (now - began))
+        # The first test to use a part of torch pays for its import.
+        start = suite.collection_seconds + min(2.0, max(test.slowest for test in suite.tests.values()))
+        tests = sum(test.seconds for test in suite.tests.values())
+        proving = (SEEDS / rig.jobs + 2) * start + tests + 0.05 * survivors
+        wanted = max(min(_WHOLE * run - (now - began) - proving, _MOST * run), _LEAST * run, _LEAST_SECONDS)
+        spare = rig.halt.deadline - now
+        self._seconds = min(wanted, max(spare - 1.5 * proving, spare / 4))
+        #: A time limit leaves less than it would take.
+        self.is_short = self._seconds < wanted
+
+    def allows_edits(self) -> bool:
+        return self.allows_search(_EDITS)
+
+    def allows_variations(self) -> bool:
+        return self.allows_search(_VARIATIONS)
+
+    def allows_search(self, share: float = 1.0) -> bool:
+        return monotonic() < self._now + share * self._seconds
