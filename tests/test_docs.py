@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import ROOT
+from mutascope.cli.fix import fix
 from mutascope.cli.optim import optim
 from mutascope.cli.review import review
 from mutascope.cli.run import run
@@ -49,7 +50,13 @@ def test_optimizer_checks_are_listed_as_they_are_declared():
 
 @pytest.mark.parametrize(
     ("command", "page"),
-    [(run, "usage.md"), (worker, "workers.md"), (optim, "optimizers.md"), (review, "ci-reviews.md")],
+    [
+        (run, "usage.md"),
+        (worker, "workers.md"),
+        (optim, "optimizers.md"),
+        (review, "ci-reviews.md"),
+        (fix, "fix.md"),
+    ],
 )
 def test_every_flag_is_listed(command, page):
     listed = re.findall(r"^\| `(--[\w-]+)", (ROOT / "docs" / page).read_text(), re.MULTILINE)
