@@ -40,6 +40,8 @@ def fix(path: Path, output: str, **flags: Any) -> None:
 
     target = options.output_path("--output", output, "a patch is none")
     extra = options.report_paths(flags.pop("report"))
+    if output == "-" or any(target.resolve() == each.resolve() for each in extra):
+        raise BadInput(f"--output {output} will not do: the patch needs a file of its own.")
     stored, report = _last_run(project_folder(path), path)
     settings = settings_of_run(load_settings(path, {}), report.engine, flags)
     # Marks may be newer than the run, whose report stays as it was.

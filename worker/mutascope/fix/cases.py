@@ -17,6 +17,8 @@ UNKNOWN: Any = ...
 class Code:
     text: str
     imports: tuple[str, ...] = ()
+    #: What could stand in its place, as the other members of an enum.
+    kin: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Weights:
     groups: tuple[Collection, ...] = ()
     #: `sparse`, `zero` (for some gradients), `idle` (a weight without one), `vector` or `complex`.
     style: str = ""
+    #: The identities under which the model that they belong to may be part of the case.
+    owners: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -115,6 +119,8 @@ class Case:
     backward: str = ""
     #: How it differs from what the test did, in words for its name.
     changes: tuple[str, ...] = ()
+    #: The names of the arguments among those changes.
+    varied: frozenset[str] = frozenset()
     #: An argument looks invalid, so the call is worth a test only if the code refuses it.
     is_dubious: bool = False
     #: Sizes that were different are now equal, which may work only by accident.
@@ -208,7 +214,7 @@ def read_value(entry: Any) -> Value:
     fields: dict[str, Any] = {name: value for name, value in entry.items() if name != "is"}
     match entry["is"]:
         case "code":
-            return Code(entry["text"], tuple(entry["imports"]))
+            return Code(entry["text"], tuple(entry["imports"]), tuple(entry.get("kin", ())))
         case "array":
             digits = 17 if entry["dtype"] == "float64" else 8
             values = (
@@ -217,7 +223,7 @@ def read_value(entry: Any) -> Value:
             fields |= {"shape": tuple(entry["shape"]), "values": tuple(values)}
             return Array(**fields)
         case "weights":
-            return Weights(tuple(map(read_value, entry["groups"])))
+            return Weights(tuple(map(read_value, entry["groups"])), owners=tuple(entry["owners"]))
         case "made":
             steps = tuple(map(read_call, entry.get("steps", ())))
             fields |= {"call": read_call(entry["call"]), "steps": steps}

@@ -11,7 +11,7 @@ from mutascope.fix import files, patches
 from mutascope.fix.edits import Edit, applied
 from mutascope.fix.files import Placed
 from mutascope.fix.scripts import snake
-from mutascope.fix.writing import NewTest
+from mutascope.fix.writing import NewTest, naming
 from mutascope.mutate.generate import Candidate
 from mutascope.report.remedies import Remedy
 from mutascope.text import plural
@@ -117,7 +117,8 @@ def own_files(
     for source, beside in sorted(origin.items()):
         folder, model = posixpath.split(beside)
         for stem in _stems(source):
-            name = f"{stem}_recorded_test.py" if model.endswith("_test.py") else f"test_{stem}_recorded.py"
+            pattern = "{}_test" if model.endswith("_test.py") else naming([model.removesuffix(".py")])
+            name = pattern.format(f"{stem}_recorded") + ".py"
             path = posixpath.join(folder, name)
             if name not in taken or (taken[name] == path and path in editable):
                 found[source], taken[name] = path, ""

@@ -1,13 +1,12 @@
 """The docstring of a new test: the faults that it guards against."""
 
 import ast
-import functools
-import re
 import textwrap
-import warnings
+from collections import Counter
 from collections.abc import Sequence
 
 from mutascope.fix.literals import WIDTH
+from mutascope.fix.syntax import syntax_of
 from mutascope.mutate.generate import Candidate
 
 _QUOTED, _LONGEST, _EXAMPLES = 40, 76, 2
@@ -19,7 +18,8 @@ def docstring(mutants: Sequence[Candidate]) -> list[str]:
     first = {each.mutant.start.line: each for each in reversed(ranked)}.values()
     distinct = {_quoted(each): each for each in first}.values()
     shown = sorted(sorted(distinct, key=_obscurity)[:_EXAMPLES], key=lambda each: each.span)
-    functions = list(dict.fromkeys(each.mutant.function or each.source.path for each in mutants))
+    counts = Counter(each.mutant.function or each.source.path for each in mutants)
+    functions = [name for name, _ in counts.most_common()]
     where = (
         " and ".join(functions)
         if len(functions) <= 2
@@ -49,51 +49,24 @@ def _quoted(mutant: Candidate) -> tuple[str, str]:
     """The edit before and after, within the largest piece of code around it that is still short."""
     text, (start, end) = mutant.source.text, mutant.span
     first, last = text.rfind("\n", 0, start) + 1, (text.find("\n", end) + 1 or len(text) + 1) - 1
-    spans = [(first, last)] * ("#" not in text[first:last]) + _expressions(text)
-    around = [span for span in spans if span[0] <= start and end <= span[1]]
-    short = [span for span in around if len(_tight(text[slice(*span)])) <= _QUOTED]
-    low, high = max(short, key=lambda span: span[1] - span[0], default=mutant.span)
+    syntax = syntax_of(text)
+    spans = [syntax.spans[node] for node in syntax.around(mutant.span) if not isinstance(node, ast.stmt)]
+    if default := syntax.parameter(mutant.span):
+        spans.append((syntax.spans[default[0]][0], syntax.spans[default[1]][1]))
+    else:
+        spans += [(first, last)] * ("#" not in text[first:last])
+    lengths = {span: len(_tight(text[slice(*span)])) for span in (*spans, mutant.span)}
+    low, high = max(lengths, key=lambda span: lengths[span] if lengths[span] <= _QUOTED else -lengths[span])
     if high - low < 12:  # as for one operator in a long formula
-        low, high = max(first, start - 28), min(last, max(end, start + 28))
-        low += len(re.match(r"[\w.]*", text[low:start])[0]) * (low > first)  # type: ignore[index]
-        high -= len(re.search(r"[\w.]*$", text[end:high])[0]) * (high < last)  # type: ignore[index]
+        longer = (span for span in lengths if 12 <= lengths[span] <= _LONGEST)
+        low, high = min(longer, key=lengths.__getitem__, default=(low, high))
     old, new = _tight(text[low:high]), _tight(text[low:start] + mutant.mutant.replacement + text[end:high])
-    new = "" if new == "pass" else new
-    return textwrap.shorten(old, _LONGEST, placeholder=" ..."), textwrap.shorten(
-        new, _LONGEST, placeholder=" ..."
-    )
+    return _cut(old), "" if new == "pass" else _cut(new)
+
+
+def _cut(code: str) -> str:
+    return textwrap.shorten(code, _LONGEST, placeholder=" ...")
 
 
 def _tight(code: str) -> str:
     return " ".join(code.split()).replace("( ", "(").replace(", )", ")").replace(" )", ")").strip(", ")
-
-
-@functools.lru_cache(maxsize=4)
-def _expressions(text: str) -> list[tuple[int, int]]:
-    """Their spans, with those of keywords and of parameters with their defaults."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text)
-    except (SyntaxError, RecursionError):
-        return []
-    lines, starts = text.replace("\r\n", " \n").replace("\r", "\n").split("\n"), [0]
-    for line in lines:
-        starts.append(starts[-1] + len(line) + 1)
-
-    def offset(line: int | None, column: int | None) -> int:
-        row = (line or 1) - 1
-        return starts[row] + len(lines[row].encode()[:column].decode(errors="ignore"))
-
-    pairs: list[tuple[ast.expr | ast.keyword | ast.arg, ast.expr | ast.keyword]] = []
-    for node in ast.walk(tree):
-        if isinstance(node, (ast.expr, ast.keyword)):
-            pairs.append((node, node))
-        elif isinstance(node, ast.arguments):
-            pairs += zip([*node.posonlyargs, *node.args][::-1], node.defaults[::-1], strict=False)
-            pairs += [
-                (name, value) for name, value in zip(node.kwonlyargs, node.kw_defaults, strict=True) if value
-            ]
-    return [
-        (offset(one.lineno, one.col_offset), offset(other.end_lineno, other.end_col_offset))
-        for one, other in pairs
-    ]

@@ -155,10 +155,10 @@ def _import_lines(imports: Iterable[str]) -> list[str]:
 def _inserted(text: str, tree: ast.Module, imports: set[str], body: str) -> str:
     mark, lines = "\ufeff" * text.startswith("\ufeff"), split_lines(text.removeprefix("\ufeff")) or ["\n"]
     newline = "\r\n" if lines[0].endswith("\r\n") else "\n"
-    lines[-1] += "" if lines[-1].endswith("\n") else newline
     is_guard = (
         tree.body and isinstance(tree.body[-1], ast.If) and "__main__" in ast.unparse(tree.body[-1].test)
     )
+    lines[-1] += "" if is_guard or lines[-1].endswith("\n") else newline
     end = tree.body[-1].lineno - 1 if is_guard else len(lines)
     gap = "\n" * max(0, 2 - next((at for at, line in enumerate(reversed(lines[:end])) if line.strip()), 0))
     lines.insert(end, (gap + body + "\n\n" * bool(is_guard)).replace("\n", newline))

@@ -1,15 +1,14 @@
 """Values worth trying for a name: those that the code compares it with, and those that tests pass for it."""
 
 import ast
-import contextlib
 import itertools
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from mutascope.fix.cases import Argument, Array, Call, Case, Code, Collection, Made, Value, Weights, parts
+from mutascope.fix.syntax import name_of, syntax_of
 
 _PER_NAME = 8
 
@@ -19,9 +18,8 @@ class Hints:
         self._values: dict[str, dict[str, Value]] = defaultdict(dict)
         self._choices: set[str] = set()
         for source in sources:
-            with contextlib.suppress(SyntaxError, RecursionError), warnings.catch_warnings(action="ignore"):
-                for name, value in _compared(ast.parse(source)):
-                    self._note(name, value)
+            for name, value in _compared(syntax_of(source).tree):
+                self._note(name, value)
         for option in (
             option for case in cases for call in parts(case.call, Call) for option in call.options
         ):
@@ -49,18 +47,11 @@ def _compared(tree: ast.AST) -> Iterator[tuple[str, Value]]:
         if isinstance(node, ast.Compare):
             for pair in itertools.pairwise([node.left, *node.comparators]):
                 for one, other in (pair, pair[::-1]):
-                    yield from ((name, value) for name in _name(one) for value in _constants(other))
+                    yield from ((name_of(one), value) for value in _constants(other))
         elif isinstance(node, ast.Match):
             found = (each for each in ast.walk(node) if isinstance(each, ast.MatchValue))
             values = [value for each in found for value in _constants(each.value)]
-            yield from ((name, value) for name in _name(node.subject) for value in values)
-
-
-def _name(node: ast.expr) -> list[str]:
-    match node:
-        case ast.Name(id=name) | ast.Attribute(attr=name) | ast.Subscript(slice=ast.Constant(str(name))):
-            return [name.lstrip("_")]
-    return []
+            yield from ((name_of(node.subject), value) for value in values)
 
 
 def _constants(node: ast.expr) -> list[Value]:

@@ -74,6 +74,8 @@ def assertion(pin: Pin, habits: Collection[str]) -> tuple[list[str], set[str]]:
     expected = literals.nested(values, pin["shape"])
     # Most comparisons broadcast. A few values that were picked have the shape that they must.
     shape = [f"assert {actual}.shape == {literal(tuple(pin['shape']))}"] * (not _PICKED.search(actual))
+    if kind in ("tensor", "array") and not tolerance and not pin["shape"]:
+        return [f"assert {actual}.item() {'is' if type(expected) is bool else '=='} {expected}"], set()
     if kind in ("tensor", "array") and not (tolerance and values):
         return [f"assert {actual}.tolist() == {literal(expected)}"] if values else shape, set()
     if kind == "tensor":

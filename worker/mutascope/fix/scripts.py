@@ -26,6 +26,8 @@ from mutascope.fix.literals import NUMPY, TORCH, literal
 
 #: An array with more values is drawn from the seed.
 INLINE = 32
+#: A model with buffers.
+NORM = "torch.nn.BatchNorm1d"
 _IMPORTS = {"torch": TORCH, "numpy": NUMPY, "jax": "import jax.numpy as jnp"}
 _RESERVED = {*dir(builtins), *keyword.kwlist, "torch", "np", "jnp", "pytest", "step", "closure", "fixed_seed"}
 _RESERVED |= {"result", "rates", "scales", "gain", "parameter", "group", "layer"}
@@ -188,6 +190,10 @@ class _Writer:
     def _trained(self, weights: Weights) -> str:
         self._imports.add(TORCH)
         self._style = self._style or weights.style
+        if model := next(
+            (each for each in parts(self._case.call, Made) if each.identity in weights.owners), None
+        ):
+            return f"{self._made(model, 'model')}.parameters()"
 
         def parameter(name: str, values: str = "") -> str:
             dtype = ", dtype=torch.complex64" * (weights.style == "complex")
@@ -225,12 +231,16 @@ class _Writer:
         self._lines += [f"{variable}.eval()"] * (made.is_module and not made.is_training)
         for step in made.steps:
             lines = self._statement(step, variable, made, is_last=False)[0]
-            self._lines += lines
+            is_repeat = made.role and not step.arguments and self._lines[-1:] == lines
+            self._lines += lines * (not is_repeat)
         return variable
 
     def _arguments(self, arguments: tuple[Argument, ...]) -> list[str]:
         """Plain values get their keywords, unless there is only one or a later argument has none."""
-        texts = [self._value(each.value, each.name) for each in arguments]
+        texts = [
+            self._value(each.value, each.name * (each.name != "arg" or type(each.value) is Array))
+            for each in arguments
+        ]
         is_named, is_alone = True, sum(each.passing != "keyword" for each in arguments) == 1
         for at, each in reversed(list(enumerate(arguments))):
             is_plain = not isinstance(each.value, (Array, Made, Weights)) and not is_alone
@@ -296,7 +306,9 @@ class _Writer:
 
         if self._weights or not self._models:
             return list(map(change, self._weights))
-        return [f"for parameter in {self._models[0]}.parameters():", f"    {change('parameter')}"]
+        model = self._models[0]
+        buffers = [f"{model}.running_mean += 1 + step"] * (f"{model} = {NORM}(3)" in self._lines)
+        return [*buffers, f"for parameter in {model}.parameters():", f"    {change('parameter')}"]
 
     def _closure(self, optimizer: str) -> None:
         trained = self._weights or [f"next({name}.parameters())" for name in self._models[:1]]

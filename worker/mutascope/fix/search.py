@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from mutascope.fix import choosing
 from mutascope.fix.cases import Case, Made, parts
+from mutascope.fix.focus import Focus
 from mutascope.fix.hints import Hints
 from mutascope.fix.pins import pins_of
 from mutascope.fix.scripts import script_of
@@ -20,8 +21,10 @@ from mutascope.text import plural
 
 Answer = dict[str, Any]
 _ROUNDS = 5
-#: In one round: cases to vary for one mutant, variations of one case, and cases to try on one mutant.
-_PARENTS, _CHILDREN, _TRIES = 2, 90, 100
+#: In one round: cases to vary for one mutant, and variations of one case.
+_PARENTS, _CHILDREN = 2, 120
+#: Cases to try at once on one mutant, at least and at most, and on all together.
+_FEWEST, _MOST, _TRIES = 30, 100, 4000
 #: Forms of one captured call that are replayed, and the longest script.
 _FORMS, _MAX_SCRIPT = 12, 2500
 #: Cases that are varied before their variations are tried, so that none is varied in vain; and
@@ -43,11 +46,12 @@ class Search:
     def __init__(self, survivors: Sequence[Candidate], cases: Sequence[Case], replays: Replays) -> None:
         self._survivors, self._cases, self._replays = survivors, cases, replays
         self._hints = Hints(dict.fromkeys(each.source.text for each in survivors), cases)
+        self._foci = {each: Focus(each) for each in survivors}
         self._random, self._known, self._varied = Random(0), set[str](), set[Trial]()
         #: Those that ran lines which none had run before, or showed a difference.
         self._promising: set[Trial] = set()
         self._lines: set[tuple[str, int]] = set()
-        self.seen = Sightings()
+        self.seen = Sightings(self._foci)
 
     def run(self, has_time: Callable[[], bool], say: Callable[[str], None]) -> None:
         """`has_time` is asked before each round of variations."""
@@ -61,14 +65,17 @@ class Search:
             while parents and has_time():
                 batch, parents = dict(parents[:_AT_ONCE]), parents[_AT_ONCE:]
                 self._varied.update(batch)
-                self._try(left, self._record(child for parent in batch for child in self._children(parent)))
+                children = (self._children(parent, own.intersection(left)) for parent, own in batch.items())
+                self._try(left, self._record(itertools.chain.from_iterable(children)))
                 left = self._left()
                 parents = [(parent, mutants) for parent, mutants in parents if not mutants.isdisjoint(left)]
             if number and (len(self._left()), len(self._lines)) == before:
                 break
+        self._try(self._left(), sorted(self.seen.trials, key=lambda trial: trial.order))
 
     def complete(self) -> None:
         """Try the best cases, and blends of them, on all that is killed, so that fewer tests will do."""
+        self._trip()
         for is_blending in (True, False):
             killed = self.seen.killed
             chosen = [trial for trial, _ in choosing.cover(self.seen.trials, killed)]
@@ -78,6 +85,15 @@ class Search:
             pairs = (pair for cases in alike.values() for pair in itertools.permutations(cases[:_BLENDED], 2))
             chosen += self._record(case for pair in pairs for case in blends(*pair))
             self._try([each for each in self._survivors if each in killed], chosen, is_thorough=True)
+
+    def _trip(self) -> None:
+        """Forgets the equal results of calls that ran a mutant's line, but not its part of it."""
+        same = self.seen.same
+        wires = {wire: each for each in self._left() if same[each] and (wire := self._foci[each].tripwire)}
+        work = {wire: self._picked(each, same[each], _MOST) for wire, each in wires.items()}
+        for wire, answers in self._replays.compare(work, False).items():
+            pairs = zip(work[wire], answers, strict=True)
+            same[wires[wire]] = [trial for trial, answer in pairs if answer and answer.get("far")]
 
     def _left(self) -> list[Candidate]:
         killed = self.seen.killed
@@ -136,20 +152,27 @@ class Search:
         return trials
 
     def _try(self, mutants: Sequence[Candidate], trials: Sequence[Trial], is_thorough: bool = False) -> None:
-        work = {}
+        work, most = {}, _MOST if is_thorough else max(_FEWEST, min(_MOST, _TRIES // (len(mutants) or 1)))
         for mutant in (each for each in mutants if each not in self.seen.endless):
             fresh = [trial for trial in trials if mutant not in trial.broken]
             reaching = [trial for trial in fresh if trial.reaches(mutant)]
             if not reaching and not mutant.placement.scopes:  # a module of constants
                 reaching = fresh
-            if len(reaching) > _TRIES:
-                chosen = {*reaching[: _TRIES // 4], *self._random.sample(reaching, _TRIES - _TRIES // 4)}
-                reaching = [trial for trial in reaching if trial in chosen]
-            work[mutant] = reaching
+            work[mutant] = self._picked(mutant, reaching, most)
         for mutant, answers in self._replays.compare(work, is_thorough).items():
             for trial, answer in zip(work[mutant], answers, strict=True):
                 if answer is not None:
                     self._note(mutant, trial, answer)
+
+    def _picked(self, mutant: Candidate, trials: list[Trial], most: int) -> list[Trial]:
+        """The first, those that vary what the mutant turns on, and a sample of the others."""
+        if len(trials) <= most:
+            return trials
+        focus, mixed = self._foci[mutant], self._random.sample(trials, len(trials))
+        mixed.sort(key=focus.is_shown_by, reverse=True)
+        related = sorted(mixed, key=lambda trial: focus.bearing(trial.case.varied), reverse=True)
+        chosen = set(list(dict.fromkeys((*trials[: most // 5], *related[: most // 2], *mixed)))[:most])
+        return [trial for trial in trials if trial in chosen]
 
     def _note(self, mutant: Candidate, trial: Trial, answer: Answer) -> None:
         trial.broken[mutant] = frozenset(answer.get("far", ()))
@@ -160,8 +183,8 @@ class Search:
             self.seen.near |= set() if answer["far"] else {mutant}
         elif answer.get("is_reworded"):
             self.seen.reworded.add(mutant)
-        else:
-            self.seen.same[mutant] += trial.reaches(mutant)
+        elif self._foci[mutant].is_shown_by(trial):
+            self.seen.same[mutant].append(trial)
 
     def _parents(self, left: Sequence[Candidate]) -> list[tuple[Trial, set[Candidate]]]:
         """Each with the mutants that it is varied for."""
@@ -185,6 +208,7 @@ class Search:
         for _, together in itertools.groupby(left, lambda each: (each.source.path, each.placement.lines)):
             mutant, *others = together
             near = [trial for trial in unvaried if trial.reaches(mutant)]
+            near = list(filter(self._foci[mutant].is_shown_by, near)) or near
             near = near or [trial for trial in unvaried if trial.enters(mutant)]
             untried = {
                 trial.case.subject for trial in near if trial.case.is_outer and not turns[trial.case.subject]
@@ -197,15 +221,18 @@ class Search:
                 chosen[parent] |= {mutant, *others}
         return list(chosen.items())
 
-    def _children(self, parent: Trial) -> list[Case]:
+    def _children(self, parent: Trial, mutants: Iterable[Candidate]) -> list[Case]:
         by_change = defaultdict(list)
         for child in variations(parent.case, parent.pins, self._hints, self._random):
             by_change[child.changes].append(child)
         for kind in by_change.values():
             self._random.shuffle(kind)
         # Each kind of change gets a turn before any gets a second.
-        mixed = itertools.chain.from_iterable(itertools.zip_longest(*by_change.values()))
-        return list(filter(None, mixed))[:_CHILDREN]
+        mixed = list(filter(None, itertools.chain.from_iterable(itertools.zip_longest(*by_change.values()))))
+        foci, old = [self._foci[each] for each in mutants], parent.case.varied
+        rest = mixed[_CHILDREN // 2 :]
+        rest.sort(key=lambda child: -max((each.bearing(child.varied - old) for each in foci), default=0))
+        return [*mixed[: _CHILDREN // 2], *rest][:_CHILDREN]
 
 
 def _trial(case: Case) -> Trial:

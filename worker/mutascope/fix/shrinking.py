@@ -30,7 +30,8 @@ def _trajectories(case: Case) -> Iterator[Case]:
     """An optimizer and its kin are also stepped where the tests only build them or ask them something."""
     call, on = case.call, case.call.on
     if not isinstance(on, Made) or not on.role:
-        yield dataclasses.replace(case, call=dataclasses.replace(call, times=min(call.times, 4)))
+        for times in dict.fromkeys((1, min(call.times, 4))):
+            yield dataclasses.replace(case, call=dataclasses.replace(call, times=times))
         return
     if case.is_trajectory:
         for times in dict.fromkeys((_STEPS, max(_STEPS, min(call.times, _MOST_STEPS)))):

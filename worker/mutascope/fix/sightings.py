@@ -1,11 +1,11 @@
 """What the replays have shown of each mutant, and so why it has no test."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
 
+from mutascope.fix.focus import Focus
 from mutascope.fix.trials import Trial
 from mutascope.mutate.generate import Candidate
-from mutascope.text import plural
 
 #: Inputs that must all give the very same results before a survivor is a candidate for "equivalent".
 ENOUGH_INPUTS = 20
@@ -13,10 +13,12 @@ ENOUGH_INPUTS = 20
 
 @dataclass
 class Sightings:
+    foci: dict[Candidate, Focus]
     trials: list[Trial] = field(default_factory=list)
     #: The captured calls of which no form could be replayed.
     failed: list[Trial] = field(default_factory=list)
-    same: Counter[Candidate] = field(default_factory=Counter)
+    #: The trials that could have told a mutant apart, and gave the very same results.
+    same: dict[Candidate, list[Trial]] = field(default_factory=lambda: defaultdict(list))
     near: set[Candidate] = field(default_factory=set)
     reworded: set[Candidate] = field(default_factory=set)
     endless: set[Candidate] = field(default_factory=set)
@@ -40,13 +42,13 @@ class Sightings:
             return "It moves results by less than another machine's rounding might."
         if mutant in self.reworded:
             return "It only changes a warning, or the wording of an error."
-        if self.same[mutant] >= ENOUGH_INPUTS:
+        if self.same[mutant] and self.foci[mutant].needs_hardware:
+            return "It gave the same results on one CPU, and its code deals with devices."
+        if len(self.same[mutant]) >= ENOUGH_INPUTS:
             return ""
         if self.same[mutant]:
-            return (
-                f"It gave the same results on {plural(self.same[mutant], 'input')}, and no more were found."
-            )
-        if any(trial.reaches(mutant) for trial in self.trials):
+            return f"It gave the same results, but on fewer than {ENOUGH_INPUTS} inputs."
+        if any(self.foci[mutant].is_shown_by(each) and mutant not in each.broken for each in self.trials):
             return "There was no time to try it."
         if failed := next((trial for trial in self.failed if trial.reaches(mutant)), None):
             return f"The call of `{failed.case.subject}` was skipped: {failed.reason}."

@@ -24,7 +24,7 @@ from mutascope.fix.cases import (
 from mutascope.fix.hints import Hints, numbers_in
 from mutascope.fix.literals import TORCH
 from mutascope.fix.pins import Pin
-from mutascope.fix.scripts import INLINE, label
+from mutascope.fix.scripts import INLINE, NORM, label
 
 _CALLS, _ARRAYS = 4, 5
 _STYLES = {
@@ -118,6 +118,10 @@ def _states(case: Case) -> Iterator[Case]:
     if on.role == "optimizer" and case.is_trajectory and not call.arguments:
         closure = Argument("closure", Code("closure", (TORCH,)), "position")
         yield case.having("a_closure", call=dataclasses.replace(call, arguments=(closure,)))
+    if on.role == "averager" and case.is_trajectory:
+        for model in [each for each in parts(on.call, Made) if each.is_module][:1]:
+            norm = Call(Code(NORM, (TORCH,)), arguments=(Argument("num_features", 3, "position"),))
+            yield case.changed("buffers", model, dataclasses.replace(model, call=norm, steps=()))
     for weights in list(parts(call, Weights))[:1]:
         for style, change in _STYLES.items() if on.role == "optimizer" else ():
             yield case.changed(change, weights, dataclasses.replace(weights, style=style))
@@ -128,7 +132,10 @@ def _states(case: Case) -> Iterator[Case]:
 
 def _arguments(case: Case, call: Call, hints: Hints) -> Iterator[Case]:
     def with_arguments(change: str, *arguments: Argument) -> Case:
-        return case.changed(change, call, dataclasses.replace(call, arguments=arguments))
+        changed = case.changed(change, call, dataclasses.replace(call, arguments=arguments))
+        same = {each.name for each in arguments if any(each is old for old in call.arguments)}
+        names = {each.name for each in (*call.arguments, *arguments)} - same
+        return changed.having("", varied=case.varied | names)
 
     def trying(new: Argument, old: Value, *arguments: Argument) -> Case:
         changed = with_arguments(label(new), *arguments)
@@ -191,6 +198,8 @@ def _near(value: Value) -> list[Value]:
             return [0.3, 0.0, 1.0, 1.7, -0.4, *([0.8] if 0.8 < value < 1 else []), *([0.05] * (value < 0.05))]
         case str():
             return [value[:-1], f"{value}_", f"_{value}", f"{value} {value}", f"1{value}", f"{value}?"]
+        case Code():
+            return [dataclasses.replace(value, text=each) for each in value.kin]
         case Collection(kind="list" | "tuple", items=items) if items:
             others = [items[:-1], (*items, items[-1]), items[::-1]]
             for at in {0, len(items) - 1}:
@@ -238,6 +247,8 @@ def _values(case: Case, random: Random) -> Iterator[Case]:
     if any(array.dtype == "float32" for array in arrays):
         wider = functools.partial(dataclasses.replace, dtype="float64")
         yield each_array(case, lambda array: wider(array) if array.dtype == "float32" else array, "float64")
+        for array in [each for each in arrays if each.dtype == "float32"][-1:] * (len(arrays) > 1):
+            yield case.changed("mixed_dtypes", array, wider(array))
 
 
 def _shapes(case: Case, random: Random) -> Iterator[Case]:

@@ -1,5 +1,7 @@
 """A chosen case as a test function, with a name and the faults that it guards against."""
 
+import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -26,7 +28,9 @@ class NewTest:
     @property
     def kind(self) -> str:
         case = self.trial.case
-        return "trajectory" if case.is_trajectory else "varied" if case.changes else "golden"
+        if case.is_trajectory and not self.trial.raises:
+            return "trajectory"
+        return "varied" if case.changes else "golden"
 
     def lines(self, name: str, own_imports: Collection[str] = ()) -> list[str]:
         """`own_imports` would collide with the file's."""
@@ -35,25 +39,44 @@ class NewTest:
         return [head, *faults.docstring(self.mutants), *local, *[""] * bool(local), *self.body]
 
 
-def write(trial: Trial, mutants: Collection[Candidate], habits: Collection[str]) -> NewTest:
+def write(trial: Trial, mutants: Collection[Candidate], habits: Collection[str], pattern: str) -> NewTest:
+    """`pattern` is as `naming` gives it."""
     script, imports = trial.script, set(trial.script.imports)
+    dropping = [re.sub(r"^( *)result = | as result(?=:$)", r"\1", line) for line in script.act]
     if trial.raises:
         head, more = pins.raising(trial.pins[0])
-        act = (line.replace("result = ", "", 1).replace(" as result:", ":") for line in script.act)
-        statements, imports = [*script.setup, head, *(f"    {line}" for line in act)], imports | more
+        statements, imports = [*script.setup, head, *(f"    {line}" for line in dropping)], imports | more
     else:
-        statements = [*script.setup, *script.act, *script.rest]
-        # A reader expects the result to be checked, even where only the state tells a mutant apart.
-        for at in sorted(
-            {*[0] * (not trial.case.is_construction), *choosing.assertions(trial, set(mutants))}
-        ):
+        asserted = sorted({*_expected(trial), *choosing.assertions(trial, set(mutants))})
+        is_read = script.rest or any("result" in trial.pins[at]["expression"] for at in asserted)
+        statements = [*script.setup, *(script.act if is_read else dropping), *script.rest]
+        for at in asserted:
             lines, more = pins.assertion(trial.pins[at], habits)
             statements += ["# The caller's values must stay as they were."] * _is_untouched(trial, at)
             statements += [line for line in lines if line not in statements]
             imports |= more
     body = [line if statement else "" for statement in statements for line in wrapped(statement)]
     ordered = tuple(sorted(mutants, key=lambda each: (each.span, each.mutant.id)))
-    return NewTest(trial, ordered, _names(trial), frozenset(imports), tuple(body))
+    names = tuple(pattern.format(name) for name in _names(trial))
+    return NewTest(trial, ordered, names, frozenset(imports), tuple(body))
+
+
+def naming(names: Collection[str]) -> str:
+    """A pattern such as `test_{}`, which the project's own functions or files follow."""
+    if names and not any(name.startswith("test") for name in names):
+        for at, pattern in ((0, "{}_{{}}"), (-1, "{{}}_{}")):
+            [(word, count)] = Counter(name.split("_")[at] for name in names).most_common(1)
+            if word.isidentifier() and count == len(names):
+                return pattern.format(word)
+    return "test_{}"
+
+
+def _expected(trial: Trial) -> list[int]:
+    """The pin that a reader expects, even where only another tells a mutant apart."""
+    if trial.case.is_construction or trial.pins[0].get("text") == "None":
+        return []
+    numbers = (at for at, pin in enumerate(trial.pins) if pin.get("rtol") and pin["shape"])
+    return [next(numbers, 0) if trial.case.is_trajectory else 0]
 
 
 def _is_untouched(trial: Trial, at: int) -> bool:
@@ -79,13 +102,15 @@ def _names(trial: Trial) -> tuple[str, ...]:
     case, on = trial.case, trial.case.call.on
     calls = [*([on.call] if isinstance(on, Made) else []), case.call]
     passed = [each for call in calls for each in call.arguments if each.passing == "keyword"]
+    if trial.raises:  # an ordinary value is hardly the cause
+        passed = [each for each in passed if label(each) != each.name and not case.changes]
     traits = [
         *(each for each in reversed(case.changes) if each != "gradient"),
         *map(label, sorted(passed, key=_dullness)),
     ]
     traits = list(dict.fromkeys(filter(None, map(snake, traits))))
-    subject = case.subject.rpartition(".")[0] if case.is_trajectory else case.subject
-    stem = f"test_{snake(subject)[:48] or 'call'}"
+    subject = case.subject.rpartition(".")[0] if case.is_trajectory and not trial.raises else case.subject
+    stem = snake(subject)[:48] or "call"
     if trial.raises:
         stem += "_rejects" if traits else "_raises"
         traits = [each.replace("other_", "bad_") for each in traits]

@@ -10,6 +10,8 @@ from mutascope.report.model import Report
 #: In multiples of the run's own time: all of `fix`, and the search at least and at most.
 _WHOLE, _LEAST, _MOST = 4.0, 0.7, 2.5
 _LEAST_SECONDS = 4.0
+#: Edits are the simplest remedies, so they get this long whatever the run took.
+_EDIT_SECONDS = 20.0
 #: Of the search's time, when each of its parts ends.
 _EDITS, _VARIATIONS = 0.4, 0.85
 
@@ -26,12 +28,17 @@ class Budget:
         proving = (SEEDS / rig.jobs + 2) * start + tests + 0.05 * survivors
         wanted = max(min(_WHOLE * run - (now - began) - proving, _MOST * run), _LEAST * run, _LEAST_SECONDS)
         spare = rig.halt.deadline - now
-        self._seconds = min(wanted, max(spare - 1.5 * proving, spare / 4))
+        self._limit = max(spare - 1.5 * proving, spare / 4)
+        self._seconds = min(wanted, self._limit)
         #: A time limit leaves less than it would take.
         self.is_short = self._seconds < wanted
 
     def allows_edits(self) -> bool:
-        return self.allows_search(_EDITS)
+        return monotonic() < self._now + min(max(_EDITS * self._seconds, _EDIT_SECONDS), _EDITS * self._limit)
+
+    def begin_search(self) -> None:
+        """What the edits took beyond their share is not taken from it."""
+        self._now = max(self._now, monotonic() - _EDITS * self._seconds)
 
     def allows_variations(self) -> bool:
         return self.allows_search(_VARIATIONS)

@@ -42,7 +42,8 @@ def capture(rig: Rig, suite: Suite, survivors: Sequence[Candidate], progress: Pr
             found.skipped.setdefault(event["name"], event["reason"])
             found.skipped_at.setdefault((event["path"], event["line"]), event["reason"])
         elif event["event"] == "call":
-            found.cases.append(Case(read_call(event["call"]), event["is_outer"], event["test"]))
+            for call in filter(None, (event["call"], event.get("stepping"))):
+                found.cases.append(Case(read_call(call), event["is_outer"], event["test"]))
 
     tests = _tests(suite, survivors)
     # For a constant, any function may do.

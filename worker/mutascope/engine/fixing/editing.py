@@ -28,7 +28,10 @@ class Editor:
     def edits(self, findings: Sequence[Finding], survivors: Sequence[Candidate]) -> list[Edited]:
         found: list[Edited] = []
         for finding in filter(self._is_actionable, findings):
-            if self._has_time() and (edited := self._act(finding, survivors)):
+            if not self._has_time():
+                self.notes.append("There was no time to try all edits. A second `fix` can make the others.")
+                break
+            if edited := self._act(finding, survivors):
                 found += [edited] * (not any(edited.edit.overlaps(other.edit) for other in found))
         chosen = greedy({each: set(each.mutants) for each in found}, set(survivors), lambda _: 1.0)
         return [

@@ -46,6 +46,7 @@ class Fixer:
         editor = Editor(rig, suite, texts := self._texts(), budget.allows_edits)
         draft = Draft(texts, edits=tuple(editor.edits(report.findings, survivors)))
         found.notes += editor.notes
+        budget.begin_search()
         rest = [each for each in survivors if not any(each in edited.mutants for edited in draft.edits)]
         captured = Captured()
         if rest:
@@ -105,12 +106,16 @@ class Fixer:
     def _killing(self, draft: Draft, search: Search, wanted: Sequence[Candidate]) -> Draft:
         """Chooses anew while the tests do not bear out the replays. The last round only drops."""
         trials, habits = list(search.seen.trials), self._habits(draft.texts)
+        own = (test for test in self._suite.tests.values() if test.path in self._suite.test_code)
+        pattern = writing.naming({test.name.rpartition("::")[2] for test in own})
         for number in range(_ROUNDS):
             tests = []
             for path in dict.fromkeys(each.source.path for each in wanted):
                 tests += choosing.cover(trials, {each for each in wanted if each.source.path == path})
             tests = choosing.affordable(tests, max(_TEST_SECONDS, _TEST_SHARE * self._test_seconds))
-            draft = dataclasses.replace(draft, tests=tuple(writing.write(*each, habits) for each in tests))
+            draft = dataclasses.replace(
+                draft, tests=tuple(writing.write(*each, habits, pattern) for each in tests)
+            )
             if not {each.mutants[0].source.path for each in draft.tests} <= draft.homes.keys():
                 draft = placing.place(self._rig, self._suite, draft, self._fallback)
             if not draft.claims:
@@ -152,12 +157,13 @@ class Fixer:
         replayed, killed = {trial.case.subject for trial in search.seen.trials}, found.killed
         skipped = captured.skipped | {trial.case.subject: trial.reason for trial in search.seen.failed}
         found.skipped = {name: reason for name, reason in sorted(skipped.items()) if name not in replayed}
-        for each in survivors:
+        found.left = {id: why for id, why in found.left.items() if id not in killed}
+        for each in (each for each in survivors if each.mutant.id not in killed):
             id, path = each.mutant.id, each.source.path
             own = (captured.skipped_at.get((path, scope[0])) for scope in each.placement.scopes)
             found.left[id] = self._proof.doubts.get(each) or search.seen.verdict(
                 each, next(filter(None, own), "")
             )
-            if id in killed or not found.left[id]:
+            if not found.left[id]:
                 del found.left[id]
-                found.candidates += [id] * (id not in killed)
+                found.candidates.append(id)

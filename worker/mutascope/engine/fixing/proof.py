@@ -158,9 +158,10 @@ def _why(slot: Slot, attempt: Attempt) -> str:
 
 
 def _other_machine(number: int) -> dict[str, str]:
-    """Other threads than the run has, another order of sets, and a torch without vector instructions."""
+    """Other threads, order of sets and time zone than the run has, and torch without vector instructions."""
     threads = "2" if "4" in map(os.environ.get, THREADS) else "4"
     return dict.fromkeys(THREADS, threads) | {
         "PYTHONHASHSEED": str(number + 1),
+        "TZ": "EAST-13:45" if number % 2 else "WEST+11",
         "ATEN_CPU_CAPABILITY": "default",
     }

@@ -34,9 +34,9 @@ class Replays:
         lines = [f"try:\n    import {name}\nexcept ImportError:\n    pass\n" for name in early]
         self._key, self._rig, self._path = f"{path}::test_replays#0", rig, captured.path
         self._root = str(rig.slot().workspace.root)
-        self._bench = Bench(
-            rig, suite, {path: "".join([*lines, "def test_replays():\n    pass\n"]).encode()}, [self._key]
-        )
+        # The mark has it collected whatever the project calls its tests.
+        text = "".join([*lines, "def test_replays():\n    pass\ntest_replays.__test__ = True\n"])
+        self._bench = Bench(rig, suite, {path: text.encode()}, [self._key])
         self.has_time: Callable[[], bool] = lambda: True
         #: Why no script could be run at all.
         self.fault = ""

@@ -8,7 +8,7 @@ import inspect
 import os
 import sys
 from collections.abc import Iterator
-from types import CodeType, FrameType, FunctionType
+from types import CodeType, FrameType, FunctionType, GeneratorType
 from typing import Any, NamedTuple
 
 from ..channel import Message
@@ -34,6 +34,12 @@ class Callee(NamedTuple):
     how: str = "call"
     #: Leading parameters that the caller does not write.
     hidden: int = 0
+
+
+class Parameters(NamedTuple):
+    """Stands for `model.parameters()`, which forgets its model once it is used up."""
+
+    model: Any
 
 
 class Places:
@@ -126,6 +132,8 @@ def _copied(value: Any, depth: int = 2) -> Any:
         if type(value) is list:
             return [_copied(item, depth - 1) for item in value]
         return {key: _copied(item, depth - 1) for key, item in value.items()}
+    if type(value) is GeneratorType and value.__name__ == "parameters":
+        return Parameters(value.gi_frame and value.gi_frame.f_locals.get("self"))
     return value
 
 
@@ -167,8 +175,13 @@ def _in_class(cls: type, found: CodeType, first: Any) -> Callee | None:
             continue
         how = _how(member, found)
         if name in ("forward", "backward") and hasattr(cls, "apply") and hasattr(cls, "save_for_backward"):
-            hidden = int(found.co_varnames[:1] == ("ctx",))
-            return Callee("apply", function, cls, hidden=hidden) if name == "forward" else None
+            is_bound = isinstance(member, classmethod)
+            hidden = is_bound + (found.co_varnames[is_bound : is_bound + 1] == ("ctx",))
+            is_own = name == "forward" and (not is_bound or inspect.getattr_static(first, name) is member)
+            return Callee("apply", function, first if is_bound else cls, hidden=hidden) if is_own else None
+        if name == "__new__":  # where there is an `__init__`, that stands for the call
+            is_alone = issubclass(type(first), type) and first.__init__ is object.__init__
+            return Callee("", function, first, hidden=1) if is_alone else None
         if isinstance(member, staticmethod):
             return Callee(name, function, cls, how)
         if isinstance(member, classmethod):

@@ -44,7 +44,7 @@ class Capture:
 
     def __init__(self, channel: Channel, root: str, test_code: list[str], wanted: Message) -> None:
         self._channel, self._wanted, self._places = channel, wanted, Places(root, test_code)
-        self._recipes, self._effects = Recipes(), Effects()
+        self._recipes, self._effects = Recipes(), Effects(root)
         self._stack: list[_Open] = []
         self._callees: dict[tuple[CodeType, type], Callee | None] = {}
         self._returned: dict[CodeType, FunctionType] = {}
@@ -158,7 +158,7 @@ class Capture:
         if recipe:
             recipe.look(entry.first, by_test=False)
         if use and entry.is_wanted and use.times in _REPEATS:
-            self._offer(entry, use)
+            self._offer(entry, use, recipe if use.callee.owner and recipe else self._recipes.get(result))
 
     def _note_result(self, use: Use, result: Any) -> None:
         """A test gets such an object most simply by making the same call."""
@@ -182,7 +182,8 @@ class Capture:
             self._returned[result.__code__] = result
         (recipe or self._recipes.start(result)).origins.insert(0, use)
 
-    def _offer(self, entry: _Open, use: Use) -> None:
+    def _offer(self, entry: _Open, use: Use, made: Recipe | None) -> None:
+        """`made` is the object that comes of the call."""
         owner = use.receiver.kind if use.receiver else use.callee.owner
         key = owner, use.callee.name, entry.is_outer
         self._in_test[key, "looked"] += 1
@@ -197,6 +198,9 @@ class Capture:
                 raise Uncapturable(self._effects.found)
             message["call"] = Describer(self._places, self._recipes).call(use)
             essence = json.dumps(_essence(message["call"]))
+            with contextlib.suppress(Exception):
+                if made and entry.is_outer and not use.receiver:
+                    message["stepping"] = Describer(self._places, self._recipes).stepping(made, use)
         except Exception as error:
             is_ours = isinstance(error, Uncapturable)
             essence = message["reason"] = str(error) if is_ours else "its arguments cannot be read"
@@ -210,5 +214,9 @@ class Capture:
 def _essence(value: Any) -> Any:
     """Without what tells two equal calls apart."""
     if isinstance(value, dict):
-        return {name: _essence(item) for name, item in value.items() if name not in ("identity", "options")}
+        return {
+            name: _essence(item)
+            for name, item in value.items()
+            if name not in ("identity", "owners", "options")
+        }
     return list(map(_essence, value)) if isinstance(value, list) else value

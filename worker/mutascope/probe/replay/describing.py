@@ -12,11 +12,12 @@ import math
 import os
 import re
 import sys
-from types import BuiltinFunctionType, FunctionType, GeneratorType, ModuleType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 from ..channel import Message
-from .callees import Places, Uncapturable, code, is_module, layers
+from .callees import Parameters, Places, Uncapturable, code, is_module, layers
+from .machine import holds_a_variable
 from .recipes import PLAIN, Recipe, Recipes, Use
 
 #: Of a larger array, so many values are taken at even distances.
@@ -24,6 +25,12 @@ _VALUES = 512
 _MAX_ITEMS, _MAX_TEXT, _MAX_PARTS, _MAX_DEPTH = 32, 200, 400, 8
 _DEVICE = re.compile(r"(cuda|mps|xpu)(:\d+)?")
 _ADVANCES = ("dampening", "update_parameters", "update_average", "update_params", "update", "step")
+_GENERATORS = {
+    ("torch", "Generator"): ("torch.Generator().manual_seed(0)", "torch"),
+    ("numpy", "Generator"): ("np.random.default_rng(0)", "numpy"),
+    ("numpy", "RandomState"): ("np.random.RandomState(0)", "numpy"),
+    ("random", "Random"): ("random.Random(0)", "random"),
+}
 _EMPTY = inspect.Parameter.empty
 
 
@@ -50,6 +57,14 @@ class Describer:
             "arguments": arguments,
             "options": options,
         }
+
+    def stepping(self, recipe: Recipe, origin: Use) -> Message | None:
+        """A step of an optimizer or its kin that `origin` has made, whether or not a test takes one."""
+        if not _role(recipe):
+            return None
+        made = {**self._made(recipe), "call": self.call(origin), "steps": []}
+        how = "with" if made["advance"] == "dampening" else "call"
+        return {"on": made, "method": made["advance"], "how": how, "arguments": []}
 
     def _arguments(self, use: Use) -> tuple[list[Message], list[Message]]:
         signature = inspect.signature(use.callee.function, follow_wrapped=False)
@@ -91,7 +106,22 @@ class Describer:
         ]
 
     def _argument(self, name: str, value: Any) -> Any:
+        if name in ("params", "parameters") and type(value) is list and value and all(map(_is_leaf, value)):
+            return self._weights(value)
         return code("closure", "torch") if name == "closure" and callable(value) else self.value(value)
+
+    def _weights(self, value: Any) -> Message:
+        """What an optimizer trains. Only the groups' options are kept, and whose weights they are."""
+        if type(value) is Parameters:
+            recipe = self._recipes.get(value.model)
+            return {
+                "is": "weights",
+                "groups": [],
+                "owners": [id(value.model), *([recipe.identity] if recipe else [])],
+            }
+        groups = [item for item in value if type(item) is dict][:2]
+        options = [{name: each for name, each in group.items() if name != "params"} for group in groups]
+        return {"is": "weights", "groups": list(map(self.value, options)), "owners": []}
 
     def _option(self, parameter: inspect.Parameter) -> Message:
         note = parameter.annotation
@@ -107,13 +137,16 @@ class Describer:
         kind = type(value)
         if kind in PLAIN:
             return _plain(value)
-        if (found := _weights(value, self) or _of_library(value)) is not None:
+        if _are_weights(value):
+            return self._weights(value)
+        if (found := _of_library(value)) is not None:
             return found
         if kind in (list, tuple, set, frozenset, dict):
             return self._collection(value)
         if issubclass(kind, enum.Enum) and value.name:
             owner = self._places.named(kind)
-            return {**owner, "text": f"{owner['text']}.{value.name}"}
+            kin = [f"{owner['text']}.{name}" for name in list(kind.__members__)[:8]]
+            return {**owner, "text": f"{owner['text']}.{value.name}", "kin": kin}
         if kind in (bytes, complex, range, slice, type(...)) and len(repr(value)) <= _MAX_TEXT:
             return code("..." if value is ... else repr(value))
         if kind is FunctionType and value.__name__ == "<lambda>":
@@ -220,6 +253,8 @@ def _plain(value: Any) -> Any:
         raise Uncapturable("its arguments are too large to write out")
     if os.path.isabs(value) and os.path.exists(os.path.dirname(value).rstrip("/")):
         raise Uncapturable("it takes a path of this machine")
+    if holds_a_variable(value):
+        raise Uncapturable("it takes the value of an environment variable")
     return "cpu" if _DEVICE.fullmatch(value) else value
 
 
@@ -244,8 +279,8 @@ def _role(recipe: Recipe) -> str:
 
 
 def _are_weights(value: Any) -> bool:
-    if type(value) is GeneratorType:
-        return value.__name__ == "parameters"
+    if type(value) is Parameters:
+        return True
     if type(value) not in (list, tuple) or not value:
         return False
     are_groups = all(type(item) is dict and "params" in item for item in value)
@@ -258,17 +293,14 @@ def _trains(tensor: Any) -> bool:
     return type(tensor).__name__ == "Parameter" or bool(tensor.is_leaf and tensor.grad is not None)
 
 
-def _weights(value: Any, describer: Describer) -> Message | None:
-    """What an optimizer trains. Only the groups' options are kept."""
-    if not _are_weights(value):
-        return None
-    groups = [] if type(value) is GeneratorType else [item for item in value if type(item) is dict][:2]
-    options = [{name: each for name, each in group.items() if name != "params"} for group in groups]
-    return {"is": "weights", "groups": list(map(describer.value, options))}
+def _is_leaf(value: Any) -> bool:
+    return type(value).__name__ == "Tensor" and value.is_leaf and value.requires_grad
 
 
 def _of_library(value: Any) -> Any:
     kind, torch, numpy = type(value), sys.modules.get("torch"), sys.modules.get("numpy")
+    if seeded := _GENERATORS.get((kind.__module__.partition(".")[0], kind.__name__)):
+        return code(*seeded)
     if torch and kind in (torch.Tensor, torch.nn.Parameter):
         if value.is_meta or value.is_quantized or value.is_complex() or value.is_nested:
             raise Uncapturable("it takes a kind of tensor that is not written out")

@@ -1,19 +1,24 @@
-"""Notices what a call does outside its process, and what it reads of the machine."""
+"""Notices what a call does outside its process."""
 
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
+import stat
 import sys
+import tempfile
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
+
+from ..isolation import inside
 
 _FILES, _PROCESS, _NETWORK = "it writes files", "it starts or signals a process", "it uses the network"
 _EVENTS = {
     **{
         f"os.{name}": _FILES for name in ("remove", "rename", "mkdir", "rmdir", "truncate", "link", "symlink")
     },
-    **dict.fromkeys(("os.chmod", "os.chown", "os.utime", "sqlite3.connect", "torch.save"), _FILES),
+    **dict.fromkeys(("os.chmod", "os.chown", "os.utime", "sqlite3.connect"), _FILES),
     **{
         f"os.{name}": _PROCESS
         for name in ("system", "exec", "fork", "forkpty", "posix_spawn", "kill", "killpg")
@@ -23,11 +28,6 @@ _EVENTS = {
     **dict.fromkeys(("os.putenv", "os.unsetenv", "os.chdir"), "it changes the process's environment"),
 }
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
-#: Built-in functions whose answer is another one tomorrow, or on another machine.
-CHANGEABLE = frozenset(
-    {"time", "time_ns", "now", "utcnow", "today", "localtime", "gmtime", "getpid", "getcwd", "cpu_count"}
-    | {"sched_getaffinity", "gethostname", "uname", "getuid", "get_num_threads", "perf_counter", "monotonic"}
-)
 
 
 class Forbidden(BaseException):
@@ -35,10 +35,16 @@ class Forbidden(BaseException):
 
 
 class Effects:
-    def __init__(self) -> None:
+    def __init__(self, root: str) -> None:
         #: The last one, in words.
         self.found = ""
         self._forbids = False
+        places = (root, sys.prefix, sys.base_prefix, "/dev", *filter(None, sys.path))
+        self._readable = [os.path.realpath(each) for each in places]
+        self._sink: IO[bytes] | None = None
+        for name in ("mkfifo", "mknod"):
+            if hasattr(os, name):
+                setattr(os, name, self._audited(getattr(os, name)))
         sys.addaudithook(self._audit)
 
     @contextlib.contextmanager
@@ -49,25 +55,49 @@ class Effects:
             yield
         finally:
             self._forbids = False
+        if self._sink and self._sink.tell():
+            self._sink.truncate(self._sink.seek(0))
+            raise Forbidden(_FILES)
+
+    def divert_open_files(self) -> None:
+        """Such as a log that was opened at import. A write to one raises no audit event."""
+        self._sink = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        for number in map(int, os.listdir("/dev/fd")):
+            with contextlib.suppress(OSError):
+                status = os.fstat(number)
+                is_own = any(os.path.samestat(status, os.fstat(each)) for each in (1, 2))
+                is_written = fcntl.fcntl(number, fcntl.F_GETFL) & (os.O_WRONLY | os.O_RDWR)
+                if stat.S_ISREG(status.st_mode) and status.st_nlink and is_written and not is_own:
+                    os.dup2(self._sink.fileno(), number)
 
     def watch_torch(self) -> None:
         """`torch.save` opens its file where no audit event is raised."""
         native = sys.modules.get("torch._C")
         original = getattr(native, "PyTorchFileWriter", None)
         if isinstance(original, type):
+            vars(native)["PyTorchFileWriter"] = self._audited(original)
 
-            def writer(target: Any, *rest: Any) -> Any:
-                if isinstance(target, str):
-                    self._audit("torch.save", (target,))
-                return original(target, *rest)
+    def _audited(self, original: Any) -> Any:
+        def writer(target: Any, *rest: Any, **options: Any) -> Any:
+            if isinstance(target, (str, bytes, os.PathLike)):
+                self._audit("os.mkdir", (target,))
+            return original(target, *rest, **options)
 
-            vars(native)["PyTorchFileWriter"] = writer
+        return writer
+
+    def _is_outside(self, target: Any) -> bool:
+        if not self._forbids or not isinstance(target, (str, bytes, os.PathLike)):
+            return False
+        path = os.path.realpath(os.fsdecode(target))
+        return not path.endswith(".py") and not any(inside(path, each) for each in self._readable)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         effect = _FILES if event == "open" and arguments[2] & _WRITING else _EVENTS.get(event)
+        target = arguments[0] if arguments else ""
+        if effect is None and event in ("open", "os.listdir", "os.scandir") and self._is_outside(target):
+            effect = "it reads files outside the project"
         if effect is None:
             return
-        target = arguments[0] if arguments else ""
         if effect is _FILES and (isinstance(target, int) or target in (os.devnull, ":memory:")):
             return
         if "__pycache__" not in str(target) and not _is_importing():

@@ -1,4 +1,4 @@
-"""Stands in for another machine: moves the last bits of each result that torch does not round exactly."""
+"""Stands in for another machine: moves inexact last bits, and chooses otherwise where a result is open."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import contextlib
 import math
 import re
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 _INEXACT = re.compile(
@@ -15,10 +16,41 @@ _INEXACT = re.compile(
 )
 _UNSET = ("empty", "empty_like", "new_empty")
 _ULPS = 2
+#: The results that hold vectors of either sign, and whether those are rows.
+_VECTORS = {
+    "svd": ((0, False), (2, False)),
+    "linalg_svd": ((0, False), (2, True)),
+    **dict.fromkeys(("linalg_eigh", "linalg_eig"), ((1, False),)),
+}
 
 
-def jittering(sign: int) -> contextlib.AbstractContextManager[Any]:
-    torch = sys.modules.get("torch")
+@contextlib.contextmanager
+def jittering(sign: int) -> Iterator[None]:
+    linalg = getattr(sys.modules.get("numpy.linalg"), "__dict__", {})
+    originals = {name: linalg[name] for name in ("svd", "eigh", "eig") if name in linalg}
+
+    def flipping(name: str) -> Any:
+        return lambda *given, **named: _flipped(f"linalg_{name}", originals[name](*given, **named))
+
+    linalg.update({name: flipping(name) for name in originals})
+    try:
+        with _in_torch(sign):
+            yield
+    finally:
+        linalg.update(originals)
+
+
+def _flipped(name: str, result: Any) -> Any:
+    """With the other sign for the first singular vector or eigenvector."""
+    for at, is_row in _VECTORS.get(name, ()) if isinstance(result, tuple) else ():
+        vectors = result[at].data if hasattr(result[at], "detach") else result[at]
+        with contextlib.suppress(IndexError):
+            vectors[(..., 0, slice(None)) if is_row else (..., 0)] *= -1
+    return result
+
+
+def _in_torch(sign: int) -> contextlib.AbstractContextManager[Any]:
+    torch: Any = sys.modules.get("torch")
     base: Any = getattr(getattr(torch, "overrides", None), "TorchFunctionMode", None)
     if torch is None or base is None:
         return contextlib.nullcontext()
@@ -36,9 +68,14 @@ def jittering(sign: int) -> contextlib.AbstractContextManager[Any]:
 
     class Jitter(base):  # type: ignore[misc]
         def __torch_function__(self, function: Any, _: Any, given: Any = (), named: Any = None) -> Any:
-            result = function(*given, **(named or {}))
             name = getattr(function, "__name__", "")
-            if name in _UNSET and result.is_floating_point():  # what memory held may repeat by chance
+            result = _flipped(name, function(*given, **(named or {})))
+            if name in ("topk", "kthvalue") and given:  # the order of ties is open
+                values = given[0].detach().double()
+                order = torch.arange(values.numel()).reshape(values.shape) * sign * 1e-13
+                moved = function(values + order * (values.abs() + 1e-30), *given[1:], **(named or {}))
+                result[1].data.copy_(moved[1])
+            elif name in _UNSET and result.is_floating_point():  # what memory held may repeat by chance
                 result.data.fill_(math.nan)
             elif _INEXACT.search(name):
                 for value in result if isinstance(result, (tuple, list)) else (result,):

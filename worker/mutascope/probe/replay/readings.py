@@ -16,15 +16,14 @@ from typing import Any
 
 from ..channel import Message
 from .callees import is_module
+from .machine import is_local
 
 SAME, NEAR, FAR = 0, 1, 2
 #: A mutant must miss a tolerance by this factor, so that it also does on another machine.
 _MARGIN = 3
 #: Values that are written out, and of a larger array those that are picked.
 _INLINE, _PICKED = 12, 6
-_MAX_TEXT, _MAX_DEPTH, _MAX_CHILDREN, _PER_ROOT = 120, 4, 24, 60
-#: An address, or an absolute path.
-_LOCAL = re.compile(r"0x[0-9a-f]{6}|(?<![\w.)\]])/\w[\w.-]*/")
+_MAX_TEXT, _MAX_DEPTH, _MAX_CHILDREN, _PER_ROOT = 120, 4, 48, 100
 
 
 def expressions(space: dict[str, Any], roots: list[str]) -> Iterator[tuple[str, int, int]]:
@@ -57,15 +56,17 @@ def _is_array(value: Any) -> bool:
 
 
 def _parts(text: str, value: Any, names: dict[int, str]) -> Iterator[str]:
+    if text.startswith("sorted("):
+        return
     if _is_array(value):
         yield from _of_array(text, value)
     elif isinstance(value, str):
-        yield from (f"{text}[:60]", f"{text}[-60:]", f"len({text})")
+        yield from () if is_local(value) else (f"{text}[:60]", f"{text}[-60:]", f"len({text})")
     elif isinstance(value, Mapping):
-        if all(type(key) is str for key in value):
+        if (value or text == "result") and all(type(key) is str for key in value):
             yield f"sorted({text})"
         for key in value:
-            if type(key) in (str, int) or id(key) in names:
+            if (type(key) in (str, int) and not is_local(str(key))) or id(key) in names:
                 yield f"{text}[{names.get(id(key)) or json.dumps(key)}]"
     elif isinstance(value, (list, tuple, collections.deque)) and not hasattr(value, "_fields"):
         if len(value) > _INLINE and all(type(item) in (int, float) for item in value):
@@ -90,7 +91,7 @@ def _of_array(text: str, value: Any) -> Iterator[str]:
         yield f"{text}.flatten()[::{size // _PICKED + 1 | 1}]"
         yield f"abs({text}).mean()" if "float" in str(value.dtype) else f"int({text}.sum())"
     yield f"{text}.shape"
-    if _is_tensor(value) and value.is_floating_point() and text.startswith("result"):
+    if _is_tensor(value) and value.is_floating_point() and (text.startswith("result") or "." in text):
         yield f"{text}.requires_grad"
 
 
@@ -100,7 +101,7 @@ def _of_object(text: str, value: Any) -> Iterator[str]:
     own = getattr(value, "__dict__", {})
     found = [*own, *getattr(value, "_fields", ()), *getattr(type(value), "__slots__", ())]
     if is_module(value):
-        found = [*own["_parameters"], *own["_buffers"], *found, *own["_modules"]]
+        found = [*own["_parameters"], *own["_buffers"], *own["_modules"], *found]
         if any(name.isdigit() for name in own["_modules"]):
             yield f"[type(layer).__name__ for layer in {text}]"
             yield from (f"{text}[{at}]" for at in [*range(len(value))[:3], -1])
@@ -129,7 +130,7 @@ def reading(value: Any) -> Message | None:
             "shape": [len(items)] * (kind != "float"),
             "values": [*items],
         }
-    if _is_exact(value) and len(text := repr(value)) <= _MAX_TEXT and not _LOCAL.search(text):
+    if _is_exact(value) and len(text := repr(value)) <= _MAX_TEXT and not is_local(text):
         return {"kind": "exact", "text": repr(sorted(value)) if type(value) is set else text} | (
             {"is_set": True} if type(value) is set else {}
         )

@@ -20,9 +20,9 @@ from typing import Any
 
 from ..channel import Channel, Message
 from ..gauges import process_state
-from . import readings
+from . import machine, readings
 from .callees import LIBRARY, PRODUCT, Places, Uncapturable
-from .effects import CHANGEABLE, Effects, Forbidden
+from .effects import Effects, Forbidden
 from .jitter import jittering
 
 #: Seconds of a script's first run, which may import things, of any later one, and for waiting.
@@ -40,7 +40,7 @@ class _Overdue(BaseException):
 class Replayer:
     def __init__(self, channel: Channel, root: str, test_code: list[str], job: Message) -> None:
         self._channel, self._job, self._places = channel, job, Places(root, test_code)
-        self._effects = Effects()
+        self._effects = Effects(root)
 
     def run(self) -> None:
         def ring(*_: Any) -> None:
@@ -49,6 +49,7 @@ class Replayer:
         signal.signal(signal.SIGALRM, ring)
         signal.signal(signal.SIGPROF, ring)
         sys.path += [entry for entry in self._job["path"] if entry not in sys.path]
+        self._effects.divert_open_files()
         hangs = told = 0
         for script in self._job["scripts"]:
             self._channel.send("begin", key=script["key"], id="a replayed call")
@@ -104,7 +105,7 @@ class Replayer:
             space, error = self._run(script, _FIRST, self._tracing(lines, changeable))
         draws = [name for name, now in _states().items() if now != seeded.get(name)]
         if changeable:
-            raise Uncapturable(f"it calls `{changeable[0]}`, whose answer changes")
+            raise Uncapturable(changeable[0])
         if error is not None and not self._is_deliberate(error, script):
             raise error if isinstance(error, Exception) else Uncapturable("it exits")
         began = perf_counter()
@@ -136,7 +137,7 @@ class Replayer:
         return is_own and isinstance(error, Exception) and line in range(*script["last"])
 
     def _raising(self, error: Exception) -> Message:
-        words = _WORDS.match(str(error))
+        words = None if machine.holds_a_variable(str(error)) else _WORDS.match(str(error))
         return {
             "kind": "raises",
             "error": self._places.named(type(error)),
@@ -148,6 +149,7 @@ class Replayer:
         def on_call(frame: FrameType, *_: Any) -> Any:
             whose, path = self._places.of(frame.f_globals.get("__file__"))
             if whose == LIBRARY:
+                changeable.extend(filter(None, [machine.asked_in(frame, self._places)]))
                 return None
             marks = lines[path]
 
@@ -158,10 +160,9 @@ class Replayer:
             return on_line(frame)
 
         def on_builtin(frame: FrameType, event: str, function: Any) -> None:
-            if event == "c_call" and function.__name__ in CHANGEABLE:
-                changeable.extend(
-                    [function.__name__] * (self._places.of(frame.f_code.co_filename)[0] == PRODUCT)
-                )
+            is_changeable = event == "c_call" and function.__name__ in machine.CHANGEABLE
+            if is_changeable and self._places.of(frame.f_code.co_filename)[0] == PRODUCT:
+                changeable.append(f"it calls `{function.__name__}`, whose answer changes")
 
         sys.settrace(on_call)
         sys.setprofile(on_builtin)
@@ -224,6 +225,8 @@ def _fits(first: Message, other: Message | None) -> bool:
 
 
 def _headline(error: Exception) -> str:
+    if machine.holds_a_variable(str(error)):
+        return type(error).__name__
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:120]}".rstrip(": ")
 
 

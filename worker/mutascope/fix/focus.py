@@ -1,0 +1,110 @@
+"""What a survivor's code turns on, so that the search tries the inputs that bear on it."""
+
+import ast
+import dataclasses
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Set
+
+from mutascope.fix.cases import Call, Code, parts
+from mutascope.fix.syntax import Syntax, name_of, syntax_of
+from mutascope.fix.trials import Trial
+from mutascope.mutate.generate import Candidate
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_HARDWARE = re.compile(r"device|cuda|gpu|mps$|xpu|distributed|world_size|nccl")
+
+
+class Focus:
+    def __init__(self, mutant: Candidate) -> None:
+        self._mutant, syntax = mutant, syntax_of(mutant.source.text)
+        nodes, default = syntax.around(mutant.span), syntax.parameter(mutant.span)
+        self._parameter = default[0].arg if default else ""
+        #: The names in its statement and in the conditions before it, and those that these come from.
+        self._names = {self._parameter} if default else _names(_heads(nodes))
+        origins = _origins(syntax)
+        self._sources = self._names.union(*(origins.get(name, ()) for name in self._names))
+        self._sources.update(*[origins.get(name, ()) for name in self._sources])
+        self._users = set() if mutant.placement.scopes else _users(syntax, mutant)
+        #: A mutant that raises where this one's expression is evaluated, if its line can run without that.
+        self.tripwire = None
+        if branch := next(_branches(nodes), None):
+            raising = dataclasses.replace(mutant.mutant, replacement="(1 // 0)")
+            self.tripwire = dataclasses.replace(mutant, span=syntax.spans[branch], mutant=raising)
+
+    @property
+    def needs_hardware(self) -> bool:
+        return any(map(_HARDWARE.search, self._names))
+
+    def bearing(self, varied: Set[str]) -> int:
+        """How closely the arguments of these names bear on it, from 0 to 2."""
+        return sum(not names.isdisjoint(varied) for names in (self._names, self._sources))
+
+    def is_shown_by(self, trial: Trial) -> bool:
+        """Whether the trial could tell it apart at all."""
+        mutant, case = self._mutant, trial.case
+        if not trial.reaches(mutant) or (case.call.how == "with" and not case.is_trajectory):
+            return False
+        if self._parameter:
+            return any(map(self._takes_the_default, parts(case.call, Call)))
+        return not self._users or not self._users.isdisjoint(trial.lines[mutant.source.path])
+
+    def _takes_the_default(self, call: Call) -> bool:
+        name = self._mutant.placement.function.rpartition(".")[2]
+        called = call.method or (call.on.text.rpartition(".")[2] if isinstance(call.on, Code) else "")
+        aliases = {"__init__": ("",), "forward": ("__call__", "apply")}.get(name, ())
+        left_out = {each.name for each in call.options} - {each.name for each in call.arguments}
+        return (called == name or call.method in aliases) and self._parameter in left_out
+
+
+def _names(nodes: Iterable[ast.AST]) -> set[str]:
+    return {name_of(inner) for node in nodes for inner in ast.walk(node)} - {"", "self"}
+
+
+def _heads(nodes: list[ast.AST]) -> Iterator[ast.AST]:
+    for node in nodes:
+        if isinstance(node, (ast.If, ast.While)):
+            yield node.test
+        elif isinstance(node, ast.expr) or (isinstance(node, ast.stmt) and not hasattr(node, "body")):
+            yield node
+
+
+def _branches(nodes: list[ast.AST]) -> Iterator[ast.AST]:
+    """Innermost first."""
+    for node in reversed(nodes):
+        match node:
+            case ast.IfExp():
+                own = [node.body, node.orelse]
+            case ast.BoolOp():
+                own = node.values[1:]
+            case ast.Lambda():
+                own = [node.body]
+            case ast.ListComp() | ast.SetComp() | ast.GeneratorExp():
+                own = [node.elt]
+            case _:
+                own = []
+        yield from (each for each in own if each in nodes)
+
+
+@functools.lru_cache(maxsize=4)
+def _origins(syntax: Syntax) -> dict[str, set[str]]:
+    """For each name, those from which it is assigned anywhere in the file."""
+    found: dict[str, set[str]] = defaultdict(set)
+    for node in syntax.spans:
+        if isinstance(node, (ast.Assign, ast.AnnAssign, ast.AugAssign)) and node.value:
+            for target in _names(node.targets if isinstance(node, ast.Assign) else [node.target]):
+                found[target] |= _names([node.value])
+    return found
+
+
+def _users(syntax: Syntax, mutant: Candidate) -> set[int]:
+    """The lines that a decorator or a constant acts on, as far as its own file shows."""
+    name, (first, last) = mutant.placement.binds, mutant.placement.lines
+    found: set[int] = set()
+    for node in syntax.spans:
+        if isinstance(node, _DEFINITIONS) and node.name == name and first <= node.lineno <= last:
+            return set(range(node.body[0].lineno, (node.end_lineno or 0) + 1))
+        if isinstance(node, ast.expr) and name and name_of(node) == name.lstrip("_"):
+            found |= {node.lineno} - set(range(first, last + 1))
+    return found

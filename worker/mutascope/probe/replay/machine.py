@@ -1,0 +1,57 @@
+"""Notices when a call asks for what differs from one day or machine to the next."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import sys
+from types import FrameType
+
+from .callees import PRODUCT, Places
+
+#: Built-in functions whose answer is another one tomorrow, or on another machine.
+CHANGEABLE = frozenset(
+    {"time", "time_ns", "now", "utcnow", "today", "localtime", "gmtime", "getpid", "getcwd", "cpu_count"}
+    | {"sched_getaffinity", "gethostname", "uname", "getuid", "get_num_threads", "perf_counter", "monotonic"}
+    | {"getlogin", "getpwuid", "mktime", "process_time", "perf_counter_ns", "monotonic_ns"}
+)
+_HARDWARE = re.compile(r"platform$|torch\.(cuda|accelerator|mps|xpu|backends\.\w+)$")
+_QUESTIONS = re.compile(
+    r"is_(available|built|\w+_supported)|device_count|get_device_|system|machine|node|python_"
+)
+_READING_A_VARIABLE = type(os.environ).__getitem__.__code__
+#: Modules that read variables on their caller's behalf.
+_HELPERS = ("os", "collections", "_collections_abc", "posixpath", "pathlib", "getpass", "tempfile")
+#: An address, or an absolute path.
+_LOCAL = re.compile(r"0x[0-9a-f]{6}|(?<![\w.)\]])/\w[\w.-]*/")
+_SHORTEST_SECRET = 8
+
+
+@functools.cache
+def _values() -> list[str]:
+    return [value for value in os.environ.values() if len(value) >= _SHORTEST_SECRET]
+
+
+def holds_a_variable(text: str) -> bool:
+    """The value of one, which may be a secret and must not get into a patch."""
+    return any(value in text for value in _values())
+
+
+def is_local(text: str) -> bool:
+    """Whether it seems to tell of this process or this machine."""
+    return bool(_LOCAL.search(text)) or holds_a_variable(text) or "{}.{}".format(*sys.version_info) in text
+
+
+def asked_in(frame: FrameType, places: Places) -> str:
+    """What the product asks with this call of a library, in words. An unset variable does not count."""
+    module, name, caller = str(frame.f_globals.get("__name__")), frame.f_code.co_name, frame.f_back
+    if frame.f_code is _READING_A_VARIABLE and frame.f_locals["key"] in os.environ:
+        said = f"it reads the environment variable {frame.f_locals['key']}"
+        while caller and str(caller.f_globals.get("__name__")).partition(".")[0] in _HELPERS:
+            caller = caller.f_back
+    elif _QUESTIONS.match(name) and _HARDWARE.match(module):
+        said = f"it calls `{module}.{name}`, whose answer depends on the machine"
+    else:
+        return ""
+    return said if caller and places.of(caller.f_code.co_filename)[0] == PRODUCT else ""
