@@ -14,6 +14,31 @@ from mutascope.report.remedies import CAVEAT
 
 CORE = """
     import contextlib
+    import enum
+    import functools
+
+
+    class Goal(enum.Enum):
+        LOW = 1
+        HIGH = 2
+
+
+    class Point(tuple):
+        def __new__(cls, x):
+            return super().__new__(cls, (x, x + 1))
+
+
+    def improves(new, best, goal=Goal.LOW):
+        return new < best if goal is Goal.LOW else new > best
+
+
+    def rare(x):
+        return x + 1 if x is NotImplemented else x
+
+
+    @functools.cache
+    def unused(x):
+        return x
 
 
     def area(width, height):
@@ -70,7 +95,7 @@ TESTS = """
 
     import pytest
 
-    from pkg.core import Meter, area, blend, evens, larger, log, nudged, scaler
+    from pkg.core import Meter, Point, area, blend, evens, improves, larger, log, nudged, rare, scaler
 
 
     def test_area():
@@ -86,6 +111,7 @@ TESTS = """
         assert larger(1, 2) == 2 and larger(2, 1) == 2
         assert scaler(3.0)(2.0) is not None
         assert len(list(evens(3))) == 3
+        assert improves(1, 2) and rare(3) and Point(2)
         log("notes.txt", "ab")
 
 
@@ -126,13 +152,16 @@ def test_patch_kills_what_it_claims_with_the_simplest_remedies(project):
     ]
     assert "tolerance" in {each.kind for each in remedies_for(report, "nudged")}
     assert any('raises(ValueError, match="The share' in each.code for each in remedies_for(report, "blend"))
-    for name in ("scaler", "evens", "Meter.add", "Meter.mean", "Meter.doubled"):
+    for name in ("scaler", "evens", "improves", "Point.__new__", "Meter.add", "Meter.mean", "Meter.doubled"):
         assert in_function(report, name, found.killed), name
         assert not in_function(report, name, found.left), name
     assert all("Guards against" in each.code for each in found.remedies if each.kind in ("golden", "varied"))
     assert "import mutascope" not in found.patch and "from mutascope" not in found.patch
 
     assert [each.replacement for each in in_function(report, "larger", found.candidates)] == [">="]
+    for name in ("improves", "unused"):
+        assert not in_function(report, name, found.candidates), name
+    assert "-" in {each.replacement for each in in_function(report, "rare", found.left)}
     assert not any(mutant.triage for _, mutant in report.mutants())
     assert found.skipped == {"log": "it writes files"}
     assert {found.left[each.id] for each in in_function(report, "log", found.left)} == {
@@ -181,13 +210,41 @@ def test_it_says_what_to_add_where_the_arguments_would_miss_the_tests(project):
     found = fix(project)
     assert found.killed
     assert "Add tests/test_core_recorded.py to the arguments, and widen -k or -m" in project.output
+    assert "such as `test_area_keeps_its_values`" in project.output
 
 
 def test_what_would_not_hold_tomorrow_or_elsewhere_is_not_pinned(project):
     core = """
         import datetime, os
 
-        _registry = {}
+        TOKEN = os.environ["PKG_TOKEN"]
+        LOG = open(os.environ["PKG_LOG"], "a", buffering=1)
+
+
+        def signed(n):
+            return f"{TOKEN}:{n + 1}"
+
+
+        def workers(n):
+            return len(os.getenv("PKG_TOKEN")) + n
+
+
+        def checkpoint(n):
+            return os.path.abspath(f"step-{n + 1}")
+
+
+        def hour(seconds):
+            return datetime.datetime.fromtimestamp(seconds + 3600).hour
+
+
+        def neighbours(n):
+            return len(os.listdir(os.path.dirname(LOG.name))) + n
+
+
+        def logged(n, is_loud=False):
+            if is_loud and n > 100:
+                LOG.write("step")
+            return n + 2
 
 
         def stamp(days):
@@ -213,11 +270,13 @@ def test_what_would_not_hold_tomorrow_or_elsewhere_is_not_pinned(project):
             return count
     """
     tests = """
-        from pkg.core import configure, half, halvings, names, stamp
+        from pkg.core import *
 
 
         def test_runs():
             assert stamp(1) and names() and half(3.0) and halvings(1) is not None
+            assert signed(1) and workers(1) and checkpoint(1) and hour(0) is not None and neighbours(1)
+            assert logged(200)
             configure(1)
 
 
@@ -225,16 +284,24 @@ def test_what_would_not_hold_tomorrow_or_elsewhere_is_not_pinned(project):
             half(3.0) == 1.0
     """
     project.write({"pkg/__init__.py": "", "pkg/core.py": core, "tests/test_core.py": tests}).commit()
+    log = project.root.parent / "log.txt"
+    project.environment |= {"PKG_TOKEN": "not-for-the-patch", "PKG_LOG": str(log)}
     project.run("--timeout=1")
+    log.write_text("")
     found, report = fix(project), project.last_report()
 
+    assert "not-for" not in found.patch and not log.read_text()
     assert found.skipped == {
+        "checkpoint": "nothing that it gives would be the same elsewhere",
+        "neighbours": "it reads files outside the project",
+        "signed": "nothing that it gives would be the same elsewhere",
+        "workers": "it reads the environment variable PKG_TOKEN",
         "configure": "it changes the process's environment",
         "stamp": "it calls `today`, whose answer changes",
     }
     assert any("another seed" in found.left[each.id] for each in in_function(report, "names", found.left))
-    assert "names()" not in found.patch
-    assert any("tests/test_core.py:10 fails once it is asserted" in note for note in found.notes)
+    assert "names()" not in found.patch and "hour(" not in found.patch
+    assert any("tests/test_core.py:12 fails once it is asserted" in note for note in found.notes)
     assert in_function(report, "half", found.killed) and in_function(report, "halvings", found.killed)
     assert touched(found.patch) == ["tests/test_core_recorded.py"] and not project.leftovers()
 
@@ -242,7 +309,7 @@ def test_what_would_not_hold_tomorrow_or_elsewhere_is_not_pinned(project):
 @pytest.mark.slow
 def test_a_test_that_breaks_a_later_one_is_dropped(project):
     core = """
-        _seen = []
+        _seen, _spare = [], []
 
 
         def note(x):
@@ -252,15 +319,26 @@ def test_a_test_that_breaks_a_later_one_is_dropped(project):
 
         def half(x):
             return x / 2
+
+
+        def padded(x):
+            return x * 2 + len(_spare)
     """
     tests = """
         from pkg import core
 
 
         def test_runs():
-            assert core.note(1) and core.half(3.0)
+            assert core.note(1) and core.half(3.0) and core.padded(4)
     """
-    last = "from pkg import core\n\n\ndef test_count():\n    assert len(core._seen) == 1\n"
+    last = """
+        from pkg import core
+
+
+        def test_count():
+            core._spare.append(1)
+            assert len(core._seen) == 1
+    """
     project.write(
         {"pkg/__init__.py": "", "pkg/core.py": core, "test_a.py": tests, "test_z.py": last}
     ).commit()
@@ -268,10 +346,11 @@ def test_a_test_that_breaks_a_later_one_is_dropped(project):
     found, report = fix(project), project.last_report()
     assert in_function(report, "half", found.killed) and not in_function(report, "note", found.killed)
     assert "Its remedy was dropped, as another test fails beside it." in found.left.values()
+    assert "Its remedy was dropped, as it depends on state that another test changes." in found.left.values()
     apply_and_rerun(project, found)
 
 
-def test_a_tolerance_stays_if_a_skipped_variant_shares_it(project):
+def test_a_check_stays_as_it_is_if_a_skipped_variant_shares_it(project):
     tests = """
         import pytest
 
@@ -281,12 +360,36 @@ def test_a_tolerance_stays_if_a_skipped_variant_shares_it(project):
         @pytest.mark.parametrize("device", ["cpu", pytest.param("other", marks=pytest.mark.skip)])
         def test_nudged(device):
             assert nudged(1.0) == pytest.approx(1.001, abs=0.1)
+            nudged(0.0) == 0.001
     """
     core = "def nudged(x):\n    return x + 0.001\n"
     report = project.write({**SMALL, "pkg/core.py": core, "tests/test_core.py": tests}).run()
     assert any("proposal" in finding for finding in report.findings)
     found = fix(project)
     assert touched(found.patch) == ["tests/test_core_recorded.py"] and not found.left
+    assert "tests/test_core.py:9 lacks an `assert`, but some of its test's cases did not run." in found.notes
+
+
+def test_tests_follow_the_names_and_the_preparations_of_the_project(project):
+    checks = """
+        import sys
+
+        sys.path.insert(0, "lib")
+
+        import shapes
+
+
+        def check_runs():
+            assert shapes.area(2, 3) is not None
+    """
+    settings = "[pytest]\npython_files = check_*.py\npython_functions = check_*\n"
+    files = {"lib/shapes.py": SMALL["pkg/core.py"], "checks/check_z.py": checks, "pytest.ini": settings}
+    project.write(files).commit()
+    project.run("--mutate=lib/*.py")
+    found = fix(project)
+    assert [each.test for each in found.remedies] == ["checks/check_z.py::check_area_keeps_its_values"]
+    assert "    from shapes import area\n" in found.remedies[0].code and not found.notes
+    apply_and_rerun(project, found, "--mutate=lib/*.py")
 
 
 def test_nothing_to_fix_is_no_failure(project):
@@ -316,6 +419,7 @@ def test_dismissed_and_outdated_survivors_are_left_alone(project):
         (["--output=fix.patch"], "has no run to work from. Start with `mutascope run`."),
         (["--output=pkg"], "--output pkg is a folder"),
         (["--output=pkg/core.py"], "names a Python file"),
+        (["--output=a.json", "--report=./a.json"], "the patch needs a file of its own"),
         (["missing", "--output=fix.patch"], "No such folder"),
         ([], "Missing option '--output'"),
     ],

@@ -3,8 +3,41 @@
 from harness.fixes import apply_and_rerun, fix, in_function, remedies_for
 
 LAYERS = """
+    import dataclasses
+
     import numpy as np
     import torch
+
+
+    @dataclasses.dataclass
+    class Config:
+        width: int = 64
+
+
+    class Mixer(torch.nn.Module):
+        def __init__(self, config):
+            super().__init__()
+            self.linear = torch.nn.Linear(config.width, config.width)
+
+        def forward(self, x):
+            _batch, _length, _width = x.shape
+            return x + self.linear(x)
+
+
+    def snapshot(x):
+        return x.clone()
+
+
+    def top(x):
+        return x.topk(3).indices
+
+
+    def direction(x):
+        return torch.linalg.svd(x)[2][0]
+
+
+    def place():
+        return "cuda" if torch.cuda.is_available() else "cpu"
 
 
     class Gate(torch.nn.Module):
@@ -50,7 +83,14 @@ TRAINING = """
             return [rate / 2 ** (self.last_epoch // 5) for rate in self.base_lrs]
 
 
+    def ramp(optimizer):
+        return torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: step / 10)
+
+
     class Average:
+        def __new__(cls, model):
+            return super().__new__(cls)
+
         def __init__(self, model):
             self.model, self.shadow = model, [p.detach().clone() for p in model.parameters()]
 
@@ -79,8 +119,8 @@ TESTS = """
     import numpy as np
     import torch
 
-    from pkg.layers import Gate, centred, spread, straight_through
-    from pkg.training import Average, Halving, Momentum, Scaler
+    from pkg.layers import *
+    from pkg.training import Average, Halving, Momentum, Scaler, ramp
 
 
     class Model(torch.nn.Linear):
@@ -89,6 +129,9 @@ TESTS = """
 
     def test_shapes():
         assert Gate(3).eval()(torch.randn(64, 3)).shape == (64, 3)
+        assert Mixer(Config())(torch.randn(2, 8, 64)).shape == (2, 8, 64)
+        assert snapshot(torch.ones(2)).ndim == top(torch.ones(6)).ndim == direction(torch.rand(3, 3)).ndim
+        assert place()
         assert centred(torch.ones(4, 4)).shape == (4, 4)
         assert spread(np.ones((3, 3))).shape == (3,)
         assert straight_through(torch.tensor([0.4, 1.7])).tolist() == [0.0, 2.0]
@@ -105,6 +148,7 @@ TESTS = """
         scheduler.step()
         average.update()
         assert scaler.get_scale() is not None
+        assert ramp(torch.optim.SGD(model.parameters(), 0.1))
 """
 
 
@@ -118,11 +162,15 @@ def test_weak_inputs_are_varied_and_training_is_followed_for_some_steps(project,
     def code(name):
         return "".join(each.code for each in remedies_for(report, name))
 
-    for name in ("Momentum.step", "Halving.get_lr", "Average.update", "Scaler.update"):
+    for name in ("Momentum.step", "Halving.get_lr", "Average.update", "Scaler.update", "ramp"):
         assert "trajectory" in {each.kind for each in remedies_for(report, name)}, name
     for name in ("Gate.forward", "centred", "spread", "straight_through", "Halving.get_lr", "Scaler.update"):
         assert in_function(report, name, found.killed), name
         assert not in_function(report, name, found.left), name
+    assert in_function(report, "Mixer.forward", found.killed) and "data_ptr()" in code("snapshot")
+    assert "tolist()" not in code("top") or "ones" not in code("top")
+    assert "allclose" not in code("direction") and not in_function(report, "direction", found.candidates)
+    assert "depends on the machine" in found.skipped["place"]
     assert ".backward()" in code("straight_through")
     assert "(fixed_seed)" in code("Gate.forward") and "randn" not in code("Gate.forward")
     assert [each.replacement for each in in_function(report, "Gate.forward", found.candidates)] == []

@@ -132,6 +132,13 @@ class Case:
         owner = on.text if isinstance(on, Code) else on.label if on else ""
         if owner == "function" and isinstance(on, Made):
             return Case(on.call).subject
+        if (
+            self.is_trajectory
+            and isinstance(on, Made)
+            and isinstance(on.call.on, Code)
+            and not on.call.method
+        ):
+            owner = on.call.on.text  # a factory says more than the library's class that it returns
         return owner if method in ("", "__call__") else f"{owner}.{method}"
 
     @property

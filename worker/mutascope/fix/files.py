@@ -46,18 +46,30 @@ def split_lines(text: str) -> list[str]:
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
+def is_guarded(text: str) -> bool:
+    """Whether a test file skips itself or prepares its imports, which a file beside it would not."""
+    return bool(re.search(r"(?m)importorskip\(|allow_module_level|sys\.path\b|^pytestmark\b.*skip", text))
+
+
 def add_tests(path: str, text: str, tests: Sequence[NewTest]) -> tuple[str, list[Placed]]:
     """`text` is empty for a new file. An old one keeps every byte."""
     tree = parse(text)
     imported, taken = _bindings(tree)
-    added: set[str] = set()
+    added, is_late = set[str](), is_guarded(text)
 
     def bring(lines: Iterable[str]) -> set[str]:
-        """Returns those whose names stand for something else in the file."""
+        """Returns those that cannot stand at the top, as when their names mean something else there."""
         colliding = set()
         for line in lines:
             name, package = _bound(line)
-            if name not in taken:
+            if (
+                name not in taken
+                and is_late
+                and package != "pytest"
+                and package not in sys.stdlib_module_names
+            ):
+                colliding.add(line)
+            elif name not in taken:
                 taken.add(name)
                 added.add(line)
                 imported[name] = line

@@ -13,6 +13,7 @@ from mutascope.fix.trials import Trial
 from mutascope.mutate.generate import Candidate
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_COPYING = re.compile(r"\b(clone|copy|deepcopy)\(")
 _HARDWARE = re.compile(r"device|cuda|gpu|mps$|xpu|distributed|world_size|nccl")
 
 
@@ -36,6 +37,12 @@ class Focus:
     @property
     def needs_hardware(self) -> bool:
         return any(map(_HARDWARE.search, self._names))
+
+    @property
+    def drops_a_copy(self) -> bool:
+        mutant = self._mutant
+        old, new = mutant.source.text[slice(*mutant.span)], mutant.mutant.replacement
+        return len(_COPYING.findall(old)) > len(_COPYING.findall(new))
 
     def bearing(self, varied: Set[str]) -> int:
         """How closely the arguments of these names bear on it, from 0 to 2."""

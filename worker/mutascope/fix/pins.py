@@ -31,6 +31,8 @@ def pins_of(readings: Iterable[Pin], text: str) -> list[Pin]:
 
 
 def _pinned(reading: Pin, relative: float) -> Pin | None:
+    if reading["kind"] == "unsteady":
+        return None
     if reading["kind"] == "raises":
         return {**reading, "name": reading["error"]["text"].rpartition(".")[2], "root": 0, "depth": 0}
     if "values" not in reading or "float" not in reading["dtype"]:
@@ -47,6 +49,11 @@ def _pinned(reading: Pin, relative: float) -> Pin | None:
     if absolute > max(_LOOSEST_SHARE * scale, _LOOSEST, 10 * relative * scale):
         return None
     return {**reading, "rtol": relative, "atol": absolute}
+
+
+def is_copy(pin: Pin) -> bool:
+    """It says that a result does not share an argument's memory."""
+    return ".data_ptr() != " in pin.get("expression", "")
 
 
 def cost(pin: Pin) -> float:
@@ -92,7 +99,7 @@ def assertion(pin: Pin, habits: Collection[str]) -> tuple[list[str], set[str]]:
 
 def _exact(pin: Pin) -> str:
     actual, expected = pin["expression"], ast.literal_eval(pin["text"])
-    if type(expected) is bool and (pin.get("is_scalar") or actual.endswith(".requires_grad")):
+    if type(expected) is bool and (pin.get("is_scalar") or actual.endswith(".requires_grad") or is_copy(pin)):
         return f"assert {'' if expected else 'not '}{actual}"
     if expected is None or type(expected) is bool:
         return f"assert {actual} is {expected}"

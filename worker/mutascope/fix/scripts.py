@@ -6,6 +6,7 @@ import itertools
 import keyword
 import math
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 from mutascope.fix import literals
@@ -21,6 +22,7 @@ from mutascope.fix.cases import (
     Weights,
     is_advance,
     parts,
+    rewritten,
 )
 from mutascope.fix.literals import NUMPY, TORCH, literal
 
@@ -77,12 +79,24 @@ def script_of(case: Case) -> Script:
     return _Writer(case).script()
 
 
+def _held(node: object) -> list[Made]:
+    """The objects in it, without those within them."""
+    found: list[Made] = []
+    rewritten(node, lambda each: found.append(each) if type(each) is Made and each is not node else each)
+    return found
+
+
 class _Writer:
     def __init__(self, case: Case) -> None:
         self._case, self._lines = case, list[str]()
         self._imports = {line for code in parts(case.call, Code) for line in code.imports}
         self._taken = _RESERVED | {line.split()[-1] for line in self._imports}
         self._objects: dict[int, str] = {}
+        # An object is written once, so its parts count once.
+        found = {each.identity: each for each in parts(case.call, Made)}
+        self._mentions = Counter(
+            each.identity for node in (case.call, *found.values()) for each in _held(node)
+        )
         #: Variables: arrays, those of them with gradients, weights, and models that stand for weights.
         self._arrays: list[str] = []
         self._leaves: list[str] = []
@@ -218,7 +232,7 @@ class _Writer:
         if made.identity in self._objects:
             return self._objects[made.identity]
         text = self._expression(made.call, self._value(made.call.on))
-        is_shared = sum(each.identity == made.identity for each in parts(self._case.call, Made)) > 1
+        is_shared = self._mentions[made.identity] > 1
         is_subject = made is self._case.call.on
         if not (name or made.steps or made.role or is_shared or is_subject or not made.is_training):
             return text

@@ -7,10 +7,10 @@ from random import Random
 from typing import Any, Protocol
 
 from mutascope.fix import choosing
-from mutascope.fix.cases import Case, Made, parts
+from mutascope.fix.cases import Array, Case, Made, parts
 from mutascope.fix.focus import Focus
 from mutascope.fix.hints import Hints
-from mutascope.fix.pins import pins_of
+from mutascope.fix.pins import is_copy, pins_of
 from mutascope.fix.scripts import script_of
 from mutascope.fix.shrinking import forms
 from mutascope.fix.sightings import Sightings
@@ -106,7 +106,9 @@ class Search:
             made = sorted(
                 {(trial := _trial(form)).script.text: trial for form in forms(case)}.values(), key=_size
             )
-            families.append(self._new([*made[: _FORMS - 3], *made[_FORMS - 3 :][-3:]]))
+            # Those that have lost the least are the surest to work.
+            rest = sorted(made[_FORMS - 5 :], key=_volume)
+            families.append(self._new([*made[: _FORMS - 5], *(rest[:: len(rest) // 4 + 1]), *rest[-2:]]))
         self._replay(list(itertools.chain(*families)))
         kept: list[Trial] = []
         for family in families:
@@ -114,7 +116,9 @@ class Search:
                 (trial for trial in family if trial.pins), key=lambda trial: trial.order, reverse=True
             )
             kept += {_route(trial): trial for trial in good}.values()
-            self.seen.failed += [trial for trial in family if trial.reason][-1:] * (not good)
+            self.seen.failed += sorted((each for each in family if each.reason), key=_volume)[-1:] * (
+                not good
+            )
         return self._keep(kept)
 
     def _record(self, cases: Iterable[Case]) -> list[Trial]:
@@ -139,7 +143,11 @@ class Search:
                 trial.pins = pins_of(answer["pins"], trial.script.text)
                 trial.seconds, trial.draws, trial.warns = answer["seconds"], answer["draws"], answer["warns"]
                 trial.said = answer["said"]
-                trial.reason = "" if trial.pins else "nothing that it gives is the same twice"
+                trial.reason = "" if trial.pins else "nothing that it gives would be the same elsewhere"
+                own, kept = (
+                    sum(not pin.get("root") for pin in each) for each in (answer["pins"], trial.pins)
+                )
+                trial.is_partial = kept < own
 
     def _keep(self, trials: list[Trial]) -> list[Trial]:
         trials.sort(key=lambda trial: trial.order)
@@ -175,15 +183,18 @@ class Search:
         return [trial for trial in trials if trial in chosen]
 
     def _note(self, mutant: Candidate, trial: Trial, answer: Answer) -> None:
-        trial.broken[mutant] = frozenset(answer.get("far", ()))
+        focus = self._foci[mutant]
+        # Only code that asks for a copy has promised one.
+        far = [at for at in answer.get("far", ()) if focus.drops_a_copy or not is_copy(trial.pins[at])]
+        trial.broken[mutant] = frozenset(far)
         if "far" not in answer:
             self.seen.endless.add(mutant)
-        elif answer["far"] or answer.get("is_near"):
+        elif far or answer.get("is_near"):
             self._promising.add(trial)
-            self.seen.near |= set() if answer["far"] else {mutant}
+            self.seen.near |= set() if far else {mutant}
         elif answer.get("is_reworded"):
             self.seen.reworded.add(mutant)
-        elif self._foci[mutant].is_shown_by(trial):
+        elif focus.is_shown_by(trial):
             self.seen.same[mutant].append(trial)
 
     def _parents(self, left: Sequence[Candidate]) -> list[tuple[Trial, set[Candidate]]]:
@@ -243,6 +254,10 @@ def _route(trial: Trial) -> object:
     """An object's history and a count of steps matter even where the same lines run."""
     call, lines = trial.case.call, frozenset((path, frozenset(each)) for path, each in trial.lines.items())
     return lines, call.times, sum(len(each.steps) for each in parts(call, Made))
+
+
+def _volume(trial: Trial) -> tuple[int, int]:
+    return sum(each.size for each in parts(trial.case.call, Array)), len(trial.script.body)
 
 
 def _size(trial: Trial) -> tuple[int, str]:

@@ -22,6 +22,7 @@ def forms(case: Case) -> Iterator[Case]:
             for sized in _sizes(rounded, random):
                 yield sized
                 yield from _narrower(sized)
+            yield from _configured(rounded, random)
             if all(array.size <= _MOST_VALUES for array in parts(brief.call, Array)):
                 yield from (rounded, *_narrower(rounded), brief)
 
@@ -101,6 +102,30 @@ def _sizes(case: Case, random: Random) -> Iterator[Case]:
             is_squeezed |= len({mapping.get(size, size) for size in sizes if size > 1}) == 1 < len(sizes)
             for numbers in (False, True):
                 yield with_sizes(start, mapping, numbers, random).having("", is_squeezed=is_squeezed)
+
+
+def _configured(case: Case, random: Random) -> Iterator[Case]:
+    """Axes that an object is built for shrink with its setting, even if that is a default, or they stay."""
+    sizes = {size for array in parts(case.call, Array) for size in array.shape if size > 4}
+
+    def spelled_out(node: Any) -> Any:
+        if type(node) is not Call:
+            return node
+        unset = (each for each in node.options if all(each.name != given.name for given in node.arguments))
+        added = [
+            Argument(each.name, each.default)
+            for each in unset
+            if type(each.default) is int and each.default in sizes
+        ]
+        return dataclasses.replace(node, arguments=(*node.arguments, *added)) if added else node
+
+    explicit = dataclasses.replace(case, call=rewritten(case.call, spelled_out))
+    widths = sizes & {each.value for each in parts(explicit.call, Argument) if type(each.value) is int}
+    free = dict.fromkeys(sizes - widths, 3)
+    if widths:
+        yield with_sizes(case, free, False, random)
+        for width in (4, 8):  # as for a count of heads or groups
+            yield with_sizes(explicit, free | {each: min(each, width) for each in widths}, True, random)
 
 
 def _smaller(sizes: list[int], most: int) -> dict[int, int]:

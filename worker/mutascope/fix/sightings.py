@@ -44,8 +44,10 @@ class Sightings:
             return "It only changes a warning, or the wording of an error."
         if self.same[mutant] and self.foci[mutant].needs_hardware:
             return "It gave the same results on one CPU, and its code deals with devices."
-        if len(self.same[mutant]) >= ENOUGH_INPUTS:
+        if sum(not trial.is_partial for trial in self.same[mutant]) >= ENOUGH_INPUTS:
             return ""
+        if self.same[mutant] and all(trial.is_partial for trial in self.same[mutant]):
+            return "The results that it could change would not be the same elsewhere."
         if self.same[mutant]:
             return f"It gave the same results, but on fewer than {ENOUGH_INPUTS} inputs."
         if any(self.foci[mutant].is_shown_by(each) and mutant not in each.broken for each in self.trials):

@@ -18,6 +18,8 @@ class Trial:
     #: Why it makes no test.
     reason: str = ""
     pins: list[Pin] = field(default_factory=list)
+    #: Some of its result could not be pinned.
+    is_partial: bool = False
     seconds: float = 0.0
     #: The random generators that it draws from.
     draws: list[str] = field(default_factory=list)

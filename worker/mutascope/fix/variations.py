@@ -107,6 +107,8 @@ def _gradient(case: Case, pins: Sequence[Pin]) -> Iterator[Case]:
 def _states(case: Case) -> Iterator[Case]:
     call, on = case.call, case.call.on
     if not isinstance(on, Made):
+        if any(parts(call, Made)) and not case.is_construction:
+            yield case.having("3_calls", call=dataclasses.replace(call, times=3))
         return
     if on.is_module:
         mode = "eval_mode" if on.is_training else "training_mode"

@@ -47,7 +47,9 @@ def write(trial: Trial, mutants: Collection[Candidate], habits: Collection[str],
         head, more = pins.raising(trial.pins[0])
         statements, imports = [*script.setup, head, *(f"    {line}" for line in dropping)], imports | more
     else:
-        asserted = sorted({*_expected(trial), *choosing.assertions(trial, set(mutants))})
+        expected = _expected(trial)
+        rest = {each for each in mutants if trial.broken[each].isdisjoint(expected)}
+        asserted = sorted({*expected, *choosing.assertions(trial, rest)})
         is_read = script.rest or any("result" in trial.pins[at]["expression"] for at in asserted)
         statements = [*script.setup, *(script.act if is_read else dropping), *script.rest]
         for at in asserted:

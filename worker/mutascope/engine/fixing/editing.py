@@ -1,6 +1,6 @@
 """Tries the edits that the findings propose, and keeps those that kill survivors."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from mutascope.engine.fixing.bench import Bench, Keys
 from mutascope.engine.fixing.placing import FILTERS
@@ -18,6 +18,19 @@ from mutascope.text import headline
 SEEDS = 5
 
 
+def _actionable(findings: Sequence[Finding], texts: Mapping[str, str]) -> Iterator[Finding]:
+    for each in findings:
+        is_placed = isinstance(each.get("path"), str) and type(each.get("line")) is int
+        is_tolerance = each["rule"] == "loose-tolerance" and "proposal" in each
+        if is_placed and each["path"] in texts and (is_tolerance or each["rule"] == "discarded-check"):
+            yield each
+
+
+def acted_on(findings: Sequence[Finding], texts: Mapping[str, str]) -> set[str]:
+    """The test files in which a finding no longer fits its line."""
+    return {each["path"] for each in _actionable(findings, texts) if not edits_for(each, texts[each["path"]])}
+
+
 class Editor:
     def __init__(
         self, rig: Rig, suite: Suite, texts: Mapping[str, str], has_time: Callable[[], bool]
@@ -27,7 +40,7 @@ class Editor:
 
     def edits(self, findings: Sequence[Finding], survivors: Sequence[Candidate]) -> list[Edited]:
         found: list[Edited] = []
-        for finding in filter(self._is_actionable, findings):
+        for finding in _actionable(findings, self._texts):
             if not self._has_time():
                 self.notes.append("There was no time to try all edits. A second `fix` can make the others.")
                 break
@@ -38,15 +51,6 @@ class Editor:
             Edited(each.edit, each.keys, each.test, tuple(one for one in each.mutants if one in own))
             for each, own in chosen
         ]
-
-    def _is_actionable(self, finding: Finding) -> bool:
-        is_placed = isinstance(finding.get("path"), str) and type(finding.get("line")) is int
-        is_tolerance = finding["rule"] == "loose-tolerance" and "proposal" in finding
-        return (
-            is_placed
-            and finding["path"] in self._texts
-            and (is_tolerance or finding["rule"] == "discarded-check")
-        )
 
     def _act(self, finding: Finding, survivors: Sequence[Candidate]) -> Edited | None:
         path, line, tests = finding["path"], finding["line"], list(self._suite.tests.values())
@@ -63,6 +67,10 @@ class Editor:
         keys, failure = tuple(test.key for test in with_support(tests, running)), ""
         for edit in edits_for(finding, self._texts[path]):
             if self._binds_unseen_tests(edit, running):
+                if edit.kind == "assert":
+                    self.notes.append(
+                        f"{path}:{line} lacks an `assert`, but some of its test's cases did not run."
+                    )
                 return None
             bench = self._bench(edit, keys)
             if not (control := bench.run(self._rig.slot(), keys)).passed:
@@ -83,7 +91,7 @@ class Editor:
         return None
 
     def _binds_unseen_tests(self, edit: Edit, running: Sequence[Test]) -> bool:
-        """Whether a test that does not run here, as on a GPU, may have to meet the new tolerance too."""
+        """Whether a test that does not run here, as on a GPU, may have to meet the new check too."""
         suite, names = self._suite, {test.name for test in running}
         absent = [
             key for key in suite.order if key not in suite.tests or suite.tests[key].outcome != "passed"
@@ -92,7 +100,7 @@ class Editor:
         if all(name.rpartition("::")[2] == edit.function for name in names):
             has_variants = any("[" in test.id for test in running)
             is_unseen = any(key.rpartition("#")[0].endswith(f"::{edit.function}") for key in absent)
-            return edit.kind == "tolerance" and (is_unseen or (is_filtered and has_variants))
+            return is_unseen or (is_filtered and has_variants)
         is_shared = all(test.path != edit.path for test in running) and bool(self._rig.settings.pytest_args)
         return edit.kind == "tolerance" and (is_filtered or is_shared or bool(absent or suite.skipped))
 

@@ -9,7 +9,7 @@ from mutascope.engine.fixing import placing
 from mutascope.engine.fixing.bench import Bench
 from mutascope.engine.fixing.budget import Budget
 from mutascope.engine.fixing.capturing import Captured, capture
-from mutascope.engine.fixing.editing import Editor
+from mutascope.engine.fixing.editing import Editor, acted_on
 from mutascope.engine.fixing.proof import Proof, without_claims
 from mutascope.engine.fixing.replays import Replays
 from mutascope.engine.plan import with_support
@@ -40,10 +40,11 @@ class Fixer:
     def run(self, survivors: Sequence[Candidate], report: Report, began: float) -> None:
         """Fills in `found`. `began` is when the whole `fix` did."""
         rig, suite, found = self._rig, self._suite, self._found
-        survivors = self._still_surviving(survivors, report)
+        texts = self._texts()
+        survivors = self._still_surviving(survivors, report, acted_on(report.findings, texts))
         budget = Budget(rig, suite, report, len(survivors), began)
         self._progress.stage("Trying edits to the existing tests")
-        editor = Editor(rig, suite, texts := self._texts(), budget.allows_edits)
+        editor = Editor(rig, suite, texts, budget.allows_edits)
         draft = Draft(texts, edits=tuple(editor.edits(report.findings, survivors)))
         found.notes += editor.notes
         budget.begin_search()
@@ -91,11 +92,15 @@ class Fixer:
         code = "\n".join(lines)
         return [name for name in pins.HELPERS if f"{name}(" in code]
 
-    def _still_surviving(self, survivors: Sequence[Candidate], report: Report) -> list[Candidate]:
-        """Tests that are newer than the run, as from an earlier patch, may have killed some."""
+    def _still_surviving(
+        self, survivors: Sequence[Candidate], report: Report, edited: set[str]
+    ) -> list[Candidate]:
+        """Tests that are newer than the run or in `edited` files, as after a patch, may have killed some."""
         tests, known = list(self._suite.tests.values()), {name.partition("[")[0] for name in report.tests}
         killed: set[Candidate] = set()
-        if known and (new := {test for test in tests if test.id.partition("[")[0] not in known}):
+        new = {test for test in tests if known and test.id.partition("[")[0] not in known}
+        new |= {test for test in tests if not edited.isdisjoint(test.seen.lines)}
+        if new:
             self._progress.stage(f"Trying {plural(len(new), 'test')} that the run did not have")
             keys = tuple(test.key for test in with_support(tests, new))
             if (bench := Bench(self._rig, self._suite, {}, keys)).run(self._rig.slot(), keys).passed:
@@ -147,9 +152,7 @@ class Fixer:
         sources = sorted({mutant.source.path for each in draft.claims for mutant in each.mutants})
         found.patches = {storable(path): draft.part(path).patch(prefix) for path in sources}
         found.test_seconds = sum(self._proof.seconds[each] for each in draft.tests)
-        if missed := sorted(
-            {each.path for each in draft.placed if f"{each.id}#0" not in self._proof.selected}
-        ):
+        if missed := [each for each in draft.placed if f"{each.id}#0" not in self._proof.selected]:
             found.notes.append(placing.advice(self._rig.settings.pytest_args, missed))
 
     def _explain(self, survivors: Sequence[Candidate], search: Search, captured: Captured) -> None:

@@ -2,11 +2,13 @@
 
 import dataclasses
 import shlex
+from collections.abc import Sequence
 
 from mutascope.engine.fixing.bench import Bench
 from mutascope.engine.rig import Rig
 from mutascope.engine.suite import Mode, Suite
 from mutascope.fix.draft import Draft, origins, own_files
+from mutascope.fix.files import Placed, is_guarded
 
 #: pytest's flags that choose among the tests of a file.
 FILTERS = ("-k", "-m", "--deselect")
@@ -23,6 +25,8 @@ def place(rig: Rig, suite: Suite, draft: Draft, fallback: str) -> Draft:
     draft = dataclasses.replace(
         draft, homes=own_files(origin, [*inventory.files, *inventory.links], draft.texts)
     )
+    guarded = {source: path for source, path in origin.items() if is_guarded(draft.texts.get(path, ""))}
+    draft = dataclasses.replace(draft, homes={**draft.homes, **guarded})
     missed = _unselected(rig, suite, draft)
     if moved := {source: origin[source] for source in missed if origin[source] in draft.texts}:
         still = _unselected(rig, suite, dataclasses.replace(draft, homes={**draft.homes, **moved}))
@@ -40,8 +44,12 @@ def _unselected(rig: Rig, suite: Suite, draft: Draft) -> dict[str, int]:
     return {source: sources.count(source) for source in sources}
 
 
-def advice(arguments: tuple[str, ...], paths: list[str]) -> str:
+def advice(arguments: tuple[str, ...], missed: Sequence[Placed]) -> str:
     said = f"pytest's arguments (`{shlex.join(arguments)}`)" if arguments else "pytest's settings"
-    text = f"{said} do not select all the new tests. Add {shlex.join(paths)} to the arguments"
-    is_filtered = any(each.startswith(FILTERS) for each in arguments)
-    return text + ", and widen -k or -m to match them" * is_filtered + "."
+    paths, steps = sorted({each.path for each in missed}.difference(arguments)), []
+    if paths:
+        steps.append(f"add {shlex.join(paths)} to the arguments")
+    if not paths or any(each.startswith(FILTERS) for each in arguments):
+        steps.append(f"widen -k or -m to match names such as `{missed[0].name}`")
+    todo = ", and ".join(steps)
+    return f"{said} do not select {len(missed)} of the new tests. {todo[0].upper()}{todo[1:]}."

@@ -9,6 +9,7 @@ from mutascope.engine.attempt import Attempt
 from mutascope.engine.environment import THREADS
 from mutascope.engine.fixing.bench import Bench, passed
 from mutascope.engine.fixing.editing import SEEDS
+from mutascope.engine.plan import with_support
 from mutascope.engine.progress import Progress
 from mutascope.engine.rig import Rig
 from mutascope.engine.slot import Slot
@@ -98,7 +99,7 @@ class Proof:
                     said = headline(
                         slot.translated(next(filter(None, map(bad.get, keys)), "It does not pass"))
                     )
-                    self._doubt(remedy, f"it fails under another seed or thread count: {said}")
+                    self._doubt(remedy, f"it fails under another seed, thread count or time zone: {said}")
                     failed.add(remedy)
             unfinished.extend([setting] * (attempt.done is None))
 
@@ -108,7 +109,7 @@ class Proof:
     def harmless(self, draft: Draft) -> Draft:
         """Without the remedies with which the whole suite fails."""
         self._progress.stage("Running the whole suite with the patch")
-        known: set[str] = set()
+        draft, known = self._unmoved(draft), set[str]()
         for number in range(_MAX_ROUNDS):
             if not draft.claims or not (failing := self._failing(draft) - known):
                 return draft
@@ -119,6 +120,17 @@ class Proof:
             else:
                 draft = self._drop(draft, [self._culprit(draft, known)], "another test fails beside it.")
         return self._drop(draft, draft.claims, "the suite fails with the patch.")
+
+    def _unmoved(self, draft: Draft) -> Draft:
+        """Without the new tests that fail after those which change shared state, as in another order."""
+        tests, new = list(self._suite.tests.values()), {f"{each.id}#0": each.test for each in draft.placed}
+        if not new or not (writers := {test for test in tests if GLOBAL in test.writes}):
+            return draft
+        keys = (*(test.key for test in with_support(tests, writers)), *new)
+        bench = Bench(self._rig, self._suite, draft.files, keys)
+        attempt = bench.run(self._rig.slot(), keys, None, Mode.COLD, stop=False)
+        failed = [new[each["key"]] for each in attempt.failures if each["key"] in new]
+        return self._drop(draft, failed, "it depends on state that another test changes.")
 
     def _failing(self, draft: Draft) -> set[str]:
         """Keys, and an empty one for a failure that is no test's."""

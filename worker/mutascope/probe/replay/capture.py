@@ -158,7 +158,8 @@ class Capture:
         if recipe:
             recipe.look(entry.first, by_test=False)
         if use and entry.is_wanted and use.times in _REPEATS:
-            self._offer(entry, use, recipe if use.callee.owner and recipe else self._recipes.get(result))
+            is_built = entry.frame.f_code.co_name == "__init__"
+            self._offer(entry, use, recipe if is_built else self._recipes.get(result))
 
     def _note_result(self, use: Use, result: Any) -> None:
         """A test gets such an object most simply by making the same call."""

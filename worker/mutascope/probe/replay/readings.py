@@ -44,6 +44,11 @@ def expressions(space: dict[str, Any], roots: list[str]) -> Iterator[tuple[str, 
                     is_elsewhere = depth and names.get(id(value), root) != root and not _is_array(value)
                     parts = () if is_elsewhere or depth >= _MAX_DEPTH else _parts(text, value, names)
                     pending += ((part, depth + 1) for _, part in zip(range(_MAX_CHILDREN), parts))
+    if _is_tensor(result := space.get("result", ...)):
+        for name in [name for name in names.values() if _is_tensor(space[name])][:3]:
+            with contextlib.suppress(Exception):
+                if result.data_ptr() != space[name].data_ptr():
+                    yield f"result.data_ptr() != {name}.data_ptr()", len(roots), 1
 
 
 def _is_tensor(value: Any) -> bool:
@@ -75,7 +80,7 @@ def _parts(text: str, value: Any, names: dict[int, str]) -> Iterator[str]:
             yield from (f"{text}[{at}]" for at in [*range(len(value))[:4], *[-1] * (len(value) > 4)])
         yield f"len({text})"
     elif isinstance(value, enum.Enum):
-        yield f"{text}.name"
+        yield from (f"{text}.name", f"{text}.value")
     elif type(value).__name__ == "dtype":
         yield f"str({text})"
     elif is_module(value) or not callable(value) or (hasattr(type(value), "__init__") and vars(value)):

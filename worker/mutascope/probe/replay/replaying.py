@@ -200,7 +200,7 @@ def _distance(pin: Message, space: dict[str, Any]) -> int:
 
 
 def _pins(roots: list[str], space: Message, again: Message, shaken: list[Message]) -> Iterator[Message]:
-    """Those that repeat exactly, each with how far rounding moves its values."""
+    """Each with how far rounding moves its values, unless it does not repeat."""
     for expression, root, depth in readings.expressions(space, roots):
         with contextlib.suppress(Exception):
             first, second, *moved = (
@@ -216,6 +216,8 @@ def _pins(roots: list[str], space: Message, again: Message, shaken: list[Message
                     for value, *rest in columns
                 ]
                 yield {**first, "expression": expression, "root": root, "depth": depth, "noise": noise}
+            else:
+                yield {"kind": "unsteady", "root": root}
 
 
 def _fits(first: Message, other: Message | None) -> bool:
