@@ -28,6 +28,10 @@ class Focus:
         self._sources = self._names.union(*(origins.get(name, ()) for name in self._names))
         self._sources.update(*[origins.get(name, ()) for name in self._sources])
         self._users = set() if mutant.placement.scopes else _users(syntax, mutant)
+        conditions = (node for node in nodes if isinstance(node, ast.If) and node.test in nodes)
+        self._guarded = next(
+            (range(node.body[0].lineno, (node.body[-1].end_lineno or 0) + 1) for node in conditions), None
+        )
         #: A mutant that raises where this one's expression is evaluated, if its line can run without that.
         self.tripwire = None
         if branch := next(_branches(nodes), None):
@@ -57,12 +61,17 @@ class Focus:
             return any(map(self._takes_the_default, parts(case.call, Call)))
         return not self._users or not self._users.isdisjoint(trial.lines[mutant.source.path])
 
+    def is_explored_by(self, trials: Iterable[Trial]) -> bool:
+        """Calls say little of a condition that was false for all of them."""
+        path = self._mutant.source.path
+        return not self._guarded or any(not each.lines[path].isdisjoint(self._guarded) for each in trials)
+
     def _takes_the_default(self, call: Call) -> bool:
-        name = self._mutant.placement.function.rpartition(".")[2]
+        *_, owner, name = ("", *self._mutant.placement.function.split("."))
         called = call.method or (call.on.text.rpartition(".")[2] if isinstance(call.on, Code) else "")
-        aliases = {"__init__": ("",), "forward": ("__call__", "apply")}.get(name, ())
+        aliases = {"__init__": (owner,), "forward": ("__call__", "apply")}.get(name, ())
         left_out = {each.name for each in call.options} - {each.name for each in call.arguments}
-        return (called == name or call.method in aliases) and self._parameter in left_out
+        return called in (name, *aliases) and self._parameter in left_out
 
 
 def _names(nodes: Iterable[ast.AST]) -> set[str]:

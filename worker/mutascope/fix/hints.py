@@ -11,15 +11,21 @@ from mutascope.fix.cases import Argument, Array, Call, Case, Code, Collection, M
 from mutascope.fix.syntax import name_of, syntax_of
 
 _PER_NAME = 8
+_LABEL = re.compile(r"(^|_)(index|idx|id|class|classes|dims?|axis)$")
+_EXTREMES = ("min", "max", "abs")
 
 
 class Hints:
     def __init__(self, sources: Iterable[str], cases: Sequence[Case]) -> None:
         self._values: dict[str, dict[str, Value]] = defaultdict(dict)
         self._choices: set[str] = set()
+        #: Short texts that the code looks for, perhaps within a longer one.
+        self.tokens: list[str] = []
         for source in sources:
             for name, value in _compared(syntax_of(source).tree):
                 self._note(name, value)
+                is_token = type(value) is str and 0 < len(value) <= 4 and value not in self.tokens
+                self.tokens += [value] * (is_token and len(self.tokens) < _PER_NAME)
         for option in (
             option for case in cases for call in parts(case.call, Call) for option in call.options
         ):
@@ -47,7 +53,12 @@ def _compared(tree: ast.AST) -> Iterator[tuple[str, Value]]:
         if isinstance(node, ast.Compare):
             for pair in itertools.pairwise([node.left, *node.comparators]):
                 for one, other in (pair, pair[::-1]):
-                    yield from ((name_of(one), value) for value in _constants(other))
+                    inner = (
+                        one.args[0]
+                        if isinstance(one, ast.Call) and name_of(one.func) in _EXTREMES and one.args
+                        else one
+                    )
+                    yield from ((name_of(inner), value) for value in _constants(other))
         elif isinstance(node, ast.Match):
             found = (each for each in ast.walk(node) if isinstance(each, ast.MatchValue))
             values = [value for each in found for value in _constants(each.value)]
@@ -63,11 +74,12 @@ def _constants(node: ast.expr) -> list[Value]:
     return [each for each in values if type(each) in (bool, int, float, str)]
 
 
-def numbers_in(case: Case) -> list[float]:
+def numbers_in(case: Case, with_labels: bool) -> list[float]:
     """Those that a case passes or leaves at their defaults, such as the bounds of a domain."""
     call, on = case.call, case.call.on
     calls = [call, *([on.call] if isinstance(on, Made) else [])]
-    given = [each.value for own in calls for each in own.arguments]
-    values = [*given, *(each.default for own in calls for each in own.options)]
+    named = [(each.name, each.value) for own in calls for each in own.arguments]
+    named += [(each.name, each.default) for own in calls for each in own.options]
+    values = [value for name, value in named if with_labels or not _LABEL.search(name)]
     values += [item for each in values if isinstance(each, Collection) for item in each.items]
     return list(dict.fromkeys(each for each in values if type(each) in (int, float)))

@@ -184,6 +184,13 @@ def _others(name: str, value: Value, annotation: str, hints: Hints, sizes: Seque
     found = [*hints.of(name), *(["unknown"] if hints.is_choice(name) else _near(value))]
     if value is None or value is UNKNOWN or re.search(r"Union|\|(?! None)", annotation):
         found += _by_annotation(annotation, sizes)
+    if type(value) is str and not hints.is_choice(name):
+        found += [f"{value} {token}" for token in hints.tokens]
+    if isinstance(value, Collection) and value.items and type(last := value.items[-1]) in (int, float):
+        found = [
+            Collection(value.kind, (*value.items[:-1], each)) if type(each) is type(last) else each
+            for each in found
+        ]
     if type(value) is float:
         found = [float(each) if type(each) is int else each for each in found]
     yield from {repr(each): each for each in found if repr(each) != repr(value)}.values()
@@ -237,8 +244,10 @@ def _values(case: Case, random: Random) -> Iterator[Case]:
     for spread in (0.0, 0.0, 1.0, 4.0, 0.02) if arrays else ():
         yield redrawn(spread and (lambda spread=spread: short(random.gauss(0, spread))))
     yield from [redrawn(lambda: short(random.uniform(0.05, 0.95)))] * bool(arrays)
-    numbers = numbers_in(case)
     for array in (each for each in arrays[:_ARRAYS] if each.size <= INLINE):
+        numbers = numbers_in(
+            case, with_labels=not array.is_float or not (array.is_continuous or array is arrays[0])
+        )
         kind = float if array.is_float else bool if array.dtype == "bool" else int
         edges = [0, 1, *(sign * each for each in numbers for sign in (1, -1) if kind is float or sign > 0)]
         edges = list(dict.fromkeys(kind(each) for each in edges if abs(each) < 1e6 and kind(each) == each))
