@@ -100,14 +100,14 @@ class Effects:
             return
         if effect is _FILES and (isinstance(target, int) or target in (os.devnull, ":memory:")):
             return
-        if "__pycache__" not in str(target) and not _is_importing():
+        # What a library does when it is first imported, the tests have already let it do.
+        if "__pycache__" not in str(target) and not is_importing():
             self.found = effect
             if self._forbids:
                 raise Forbidden(effect)
 
 
-def _is_importing() -> bool:
-    """What a library does when it is first imported, the tests have already let it do."""
+def is_importing() -> bool:
     frame: Any = sys._getframe()
     while frame and frame.f_code.co_filename != "<replay>":
         if frame.f_code.co_name == "_find_and_load":

@@ -22,11 +22,11 @@ from ..channel import Channel, Message
 from ..gauges import process_state
 from . import machine, readings
 from .callees import LIBRARY, PRODUCT, Places, Uncapturable
-from .effects import Effects, Forbidden
+from .effects import Effects, Forbidden, is_importing
 from .jitter import jittering
 
-#: Seconds of a script's first run, which may import things, of any later one, and for waiting.
-_FIRST, _LATER, _WAITING = 3.0, 0.25, 2.0
+#: Seconds of a script's run while it is watched, of a plain one, and for waiting.
+_WATCHED, _PLAIN, _WAITING = 0.75, 0.25, 2.0
 #: A mutant is left alone after so many scripts that did not end, or that told it apart.
 _MAX_HANGS, _ENOUGH = 2, 24
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
@@ -44,7 +44,9 @@ class Replayer:
 
     def run(self) -> None:
         def ring(*_: Any) -> None:
-            raise _Overdue
+            if not is_importing():
+                raise _Overdue
+            _set_timers(_WATCHED)  # as for the first use of a part of torch
 
         signal.signal(signal.SIGALRM, ring)
         signal.signal(signal.SIGPROF, ring)
@@ -63,7 +65,7 @@ class Replayer:
     def _run(self, script: Message, seconds: float, watch: Any = None) -> tuple[dict[str, Any], Any]:
         """Its variables, and its exception."""
         space: dict[str, Any] = {"__name__": "replay"}
-        with _limited(max(seconds, _FIRST)), self._effects.forbidden():
+        with _limited(max(seconds, _WATCHED)), self._effects.forbidden():
             exec(compile(script["imports"], "<replay>", "exec"), space)
         body = compile(script["body"], "<replay>", "exec")
         _seed()
@@ -98,18 +100,18 @@ class Replayer:
         return {**found, "lines": {path: sorted(numbers) for path, numbers in lines.items()}}
 
     def _measure(self, script: Message, lines: dict[str, set[int]]) -> Message:
-        self._run({**script, "body": ""}, _FIRST)
+        self._run({**script, "body": ""}, _WATCHED)
         _seed()
         state, seeded, changeable = process_state(), _states(), list[str]()
         with warnings.catch_warnings(record=True) as warned:
-            space, error = self._run(script, _FIRST, self._tracing(lines, changeable))
+            space, error = self._run(script, _WATCHED, self._tracing(lines, changeable))
         draws = [name for name, now in _states().items() if now != seeded.get(name)]
         if changeable:
             raise Uncapturable(changeable[0])
         if error is not None and not self._is_deliberate(error, script):
             raise error if isinstance(error, Exception) else Uncapturable("it exits")
         began = perf_counter()
-        again, same_error, said = self._heard(script, _LATER)
+        again, same_error, said = self._heard(script, _PLAIN)
         found = {"seconds": perf_counter() - began, "draws": draws, "warns": bool(warned), "said": said}
         if any(now != state.get(name, now) for name, now in process_state().items()):
             raise Uncapturable("it changes a setting of the process")
@@ -117,10 +119,10 @@ class Replayer:
             raise Uncapturable("it does not do the same twice")
         if error is not None:
             return {**found, "pins": [self._raising(error)]}
-        shaken = [self._run(script, _FIRST, jittering(sign)) for sign in (1, -1)]
+        shaken = [self._run(script, _WATCHED, jittering(sign)) for sign in (1, -1)]
         if any(fault is not None for _, fault in shaken):
             raise Uncapturable("rounding decides whether it raises")
-        with _limited(_FIRST), self._effects.forbidden():
+        with _limited(_WATCHED), self._effects.forbidden():
             pins = list(_pins(script["roots"], space, again, [each for each, _ in shaken]))
         return {**found, "pins": pins}
 
@@ -175,14 +177,14 @@ class Replayer:
     def _compare(self, script: Message) -> Message:
         pins = script["pins"]
         try:
-            space, error, said = self._heard(script, _LATER + 20 * script["seconds"])
+            space, error, said = self._heard(script, _PLAIN + 20 * script["seconds"])
             wording = {"is_reworded": said != script["said"]}
             if pins[0]["kind"] == "raises":
                 is_same = any(base.__name__ == pins[0]["name"] for base in type(error).__mro__)
                 return {"far": [] if is_same and pins[0]["words"] in str(error) else [0], **wording}
             if error is not None:
                 return {"far": list(range(len(pins)))}
-            with _limited(_FIRST), self._effects.forbidden():
+            with _limited(_WATCHED), self._effects.forbidden():
                 distances = [_distance(pin, space) for pin in pins]
         except (_Overdue, Forbidden):
             return {"is_endless": True}
@@ -232,11 +234,15 @@ def _headline(error: Exception) -> str:
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:120]}".rstrip(": ")
 
 
-@contextlib.contextmanager
-def _limited(seconds: float) -> Iterator[None]:
+def _set_timers(seconds: float) -> None:
     """Of computing, so that a busy machine changes nothing. A wait may be longer."""
     signal.setitimer(signal.ITIMER_PROF, seconds, 0.1)
     signal.setitimer(signal.ITIMER_REAL, seconds + _WAITING, 0.1)
+
+
+@contextlib.contextmanager
+def _limited(seconds: float) -> Iterator[None]:
+    _set_timers(seconds)
     try:
         yield
     finally:
