@@ -17,6 +17,8 @@ CORE = """
     import enum
     import functools
 
+    SUGGESTED = 500
+
 
     class Goal(enum.Enum):
         LOW = 1
@@ -159,7 +161,7 @@ def test_patch_kills_what_it_claims_with_the_simplest_remedies(project):
     assert "import mutascope" not in found.patch and "from mutascope" not in found.patch
 
     assert [each.replacement for each in in_function(report, "larger", found.candidates)] == [">="]
-    for name in ("improves", "unused"):
+    for name in ("improves", "unused", ""):
         assert not in_function(report, name, found.candidates), name
     assert "-" in {each.replacement for each in in_function(report, "rare", found.left)}
     assert not any(mutant.triage for _, mutant in report.mutants())
@@ -390,6 +392,15 @@ def test_tests_follow_the_names_and_the_preparations_of_the_project(project):
     assert [each.test for each in found.remedies] == ["checks/check_z.py::check_area_keeps_its_values"]
     assert "    from shapes import area\n" in found.remedies[0].code and not found.notes
     apply_and_rerun(project, found, "--mutate=lib/*.py")
+
+
+def test_calls_of_golden_cases_get_a_test_file_and_leave_the_data_alone(project):
+    settings = '[golden.area]\ndata = "tests/area_cases.py"\ntarget = "pkg.core:area"\n'
+    cases = 'area = [{"width": 1, "height": 1, "expected": 2}]\n'
+    files = {**SMALL, "mutascope.toml": settings, "tests/area_cases.py": cases}
+    project.write({**files, "tests/test_core.py": "def test_other():\n    assert int() == 0\n"}).run()
+    found = fix(project)
+    assert touched(found.patch) == ["tests/test_core_recorded.py"] and not found.notes
 
 
 def test_nothing_to_fix_is_no_failure(project):

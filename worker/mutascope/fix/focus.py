@@ -43,6 +43,12 @@ class Focus:
         return any(map(_HARDWARE.search, self._names))
 
     @property
+    def is_unread(self) -> bool:
+        """A constant that its own file does not use."""
+        placement = self._mutant.placement
+        return bool(placement.binds) and not placement.scopes and not self._users
+
+    @property
     def drops_a_copy(self) -> bool:
         mutant = self._mutant
         old, new = mutant.source.text[slice(*mutant.span)], mutant.mutant.replacement

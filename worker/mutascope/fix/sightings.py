@@ -44,6 +44,8 @@ class Sightings:
             return "It only changes a warning, or the wording of an error."
         if self.same[mutant] and self.foci[mutant].needs_hardware:
             return "It gave the same results on one CPU, and its code deals with devices."
+        if self.same[mutant] and self.foci[mutant].is_unread:
+            return "No call that could be replayed is known to read it."
         if self.same[mutant] and not self.foci[mutant].is_explored_by(self.same[mutant]):
             return "No input was found for which its condition holds."
         if sum(not trial.is_partial for trial in self.same[mutant]) >= ENOUGH_INPUTS:

@@ -122,4 +122,6 @@ def _names(trial: Trial) -> tuple[str, ...]:
     first = f"{stem}_keeps_its_{'settings' if case.is_construction else 'values'}" if is_bare else stem
     longer = [f"{stem}_with_{'_and_'.join(traits[:count])}" for count in (1, 2, 3) if traits[count - 1 :]]
     longer = [name.replace("_with_no_", "_without_") for name in longer]
-    return tuple(longer) or (first,)
+    numbers = (each for each in case.call.arguments if type(each.value) in (bool, int, float))
+    spare = [f"{stem}_at_{snake(f'{each.name} {each.value}'.replace('-', 'minus '))}" for each in numbers]
+    return (*(longer or [first]), *spare)

@@ -34,8 +34,9 @@ class Fixer:
         self._found, self._rig, self._suite, self._progress = found, rig, suite, progress
         self._proof = Proof(rig, suite, progress)
         self._test_seconds = sum(test.seconds for test in suite.tests.values())
-        own = (test.path for test in suite.tests.values() if test.path in suite.test_code)
-        self._fallback = next(own, "tests/test_.py")
+        own = placing.written(rig, suite)
+        self._fallback = own[0].path if own else "tests/test_.py"
+        self._pattern = writing.naming({test.name.rpartition("::")[2] for test in own})
 
     def run(self, survivors: Sequence[Candidate], report: Report, began: float) -> None:
         """Fills in `found`. `began` is when the whole `fix` did."""
@@ -111,15 +112,13 @@ class Fixer:
     def _killing(self, draft: Draft, search: Search, wanted: Sequence[Candidate]) -> Draft:
         """Chooses anew while the tests do not bear out the replays. The last round only drops."""
         trials, habits = list(search.seen.trials), self._habits(draft.texts)
-        own = (test for test in self._suite.tests.values() if test.path in self._suite.test_code)
-        pattern = writing.naming({test.name.rpartition("::")[2] for test in own})
         for number in range(_ROUNDS):
             tests = []
             for path in dict.fromkeys(each.source.path for each in wanted):
                 tests += choosing.cover(trials, {each for each in wanted if each.source.path == path})
             tests = choosing.affordable(tests, max(_TEST_SECONDS, _TEST_SHARE * self._test_seconds))
             draft = dataclasses.replace(
-                draft, tests=tuple(writing.write(*each, habits, pattern) for each in tests)
+                draft, tests=tuple(writing.write(*each, habits, self._pattern) for each in tests)
             )
             if not {each.mutants[0].source.path for each in draft.tests} <= draft.homes.keys():
                 draft = placing.place(self._rig, self._suite, draft, self._fallback)

@@ -1,12 +1,13 @@
 """Finds the files for new tests in which the run's own pytest arguments select them."""
 
 import dataclasses
+import re
 import shlex
 from collections.abc import Sequence
 
 from mutascope.engine.fixing.bench import Bench
 from mutascope.engine.rig import Rig
-from mutascope.engine.suite import Mode, Suite
+from mutascope.engine.suite import Mode, Suite, Test
 from mutascope.fix.draft import Draft, origins, own_files
 from mutascope.fix.files import Placed, is_guarded
 
@@ -14,12 +15,26 @@ from mutascope.fix.files import Placed, is_guarded
 FILTERS = ("-k", "-m", "--deselect")
 
 
+def written(rig: Rig, suite: Suite) -> list[Test]:
+    """The tests that new ones can take after, as opposed to doctests and the cases of data files."""
+    files, own = (
+        rig.inventory.files,
+        {test.path for test in suite.tests.values()}.intersection(suite.test_code),
+    )
+    paths = {
+        path
+        for path in own
+        if path in files and re.search(rb"(?m)^\s*(async def|def|class) ", files[path].data)
+    }
+    return [test for test in suite.tests.values() if test.path in paths]
+
+
 def place(rig: Rig, suite: Suite, draft: Draft, fallback: str) -> Draft:
     """A file of their own if that will do, or else the end of the one that their calls come from."""
     inventory, workspace = rig.inventory, rig.slot().workspace
-    origin = origins(draft.tests, fallback)
+    origin, usable = origins(draft.tests, fallback), {test.path for test in written(rig, suite)}
     origin = {
-        source: path if path in suite.test_code and workspace.can_edit(path) else fallback
+        source: path if path in usable and workspace.can_edit(path) else fallback
         for source, path in origin.items()
     }
     draft = dataclasses.replace(
