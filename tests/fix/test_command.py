@@ -352,6 +352,7 @@ def test_a_test_that_breaks_a_later_one_is_dropped(project):
     apply_and_rerun(project, found)
 
 
+@pytest.mark.slow
 def test_a_check_stays_as_it_is_if_a_skipped_variant_shares_it(project):
     tests = """
         import pytest
@@ -372,6 +373,7 @@ def test_a_check_stays_as_it_is_if_a_skipped_variant_shares_it(project):
     assert "tests/test_core.py:9 lacks an `assert`, but some of its test's cases did not run." in found.notes
 
 
+@pytest.mark.slow
 def test_tests_follow_the_names_and_the_preparations_of_the_project(project):
     checks = """
         import sys
@@ -394,6 +396,7 @@ def test_tests_follow_the_names_and_the_preparations_of_the_project(project):
     apply_and_rerun(project, found, "--mutate=lib/*.py")
 
 
+@pytest.mark.slow
 def test_calls_of_golden_cases_get_a_test_file_and_leave_the_data_alone(project):
     settings = '[golden.area]\ndata = "tests/area_cases.py"\ntarget = "pkg.core:area"\n'
     cases = 'area = [{"width": 1, "height": 1, "expected": 2}]\n'

@@ -102,6 +102,7 @@ def test_a_golden_job_keeps_its_failures_in_the_run(fleet, project):
     assert (alone.scope, alone.files, by_line(both)[10]) == ({"only": "golden"}, {}, {"Killed"})
 
 
+@pytest.mark.slow
 def test_a_fix_job_tests_the_mutants_first_and_the_next_one_takes_that_run(fleet, project):
     project.write(ADD).commit()
     start = fleet.add_project(project.root)

@@ -30,6 +30,7 @@ _FORMS, _MAX_SCRIPT = 12, 2500
 #: Cases that are varied before their variations are tried, so that none is varied in vain; and
 #: the best of one subject that are blended.
 _AT_ONCE, _BLENDED = 4, 6
+_IN_A_HURRY = 16
 
 
 class Replays(Protocol):
@@ -53,10 +54,12 @@ class Search:
         self._lines: set[tuple[str, int]] = set()
         self.seen = Sightings(self._foci)
 
-    def run(self, has_time: Callable[[], bool], say: Callable[[str], None]) -> None:
-        """`has_time` is asked before each round of variations."""
+    def run(self, has_time: Callable[[], bool], say: Callable[[str], None], is_hurried: bool) -> None:
+        """`has_time` is asked before each round of variations. In a hurry, it takes few calls at a time."""
         say(f"Replaying {plural(len(self._cases), 'call')} on {plural(len(self._survivors), 'survivor')}")
-        self._try(self._survivors, self._begin())
+        cases, step = (_in_turns(self._cases), _IN_A_HURRY) if is_hurried else (self._cases, len(self._cases))
+        for start in range(0, len(cases), step):
+            self._try(self._left(), self._begin(cases[start : start + step]))
         for number in range(_ROUNDS):
             if not (left := self._left()) or not has_time() or not (parents := self._parents(left)):
                 break
@@ -99,10 +102,10 @@ class Search:
         killed = self.seen.killed
         return [each for each in self._survivors if each not in killed and each not in self.seen.endless]
 
-    def _begin(self) -> list[Trial]:
+    def _begin(self, cases: Sequence[Case]) -> list[Trial]:
         """Of each call's forms, the smallest for each set of lines."""
         families = []
-        for case in self._cases:
+        for case in cases:
             made = sorted(
                 {(trial := _trial(form)).script.text: trial for form in forms(case)}.values(), key=_size
             )
@@ -134,7 +137,9 @@ class Search:
         return found
 
     def _replay(self, trials: Sequence[Trial]) -> None:
-        for trial, answer in zip(trials, (each or {} for each in self._replays.record(trials)), strict=True):
+        answers = self._replays.record(trials)
+        self.seen.is_cut |= None in answers
+        for trial, answer in zip(trials, (each or {} for each in answers), strict=True):
             trial.lines = {path: set(lines) for path, lines in answer.get("lines", {}).items()}
             trial.reason = answer.get("reason", "")
             if any(pin.get("is_broken") for pin in answer.get("pins", ())):
@@ -244,6 +249,16 @@ class Search:
         rest = mixed[_CHILDREN // 2 :]
         rest.sort(key=lambda child: -max((each.bearing(child.varied - old) for each in foci), default=0))
         return [*mixed[: _CHILDREN // 2], *rest][:_CHILDREN]
+
+
+def _in_turns(cases: Sequence[Case]) -> list[Case]:
+    """Entry points first, and one call of each before a second."""
+    turns: Counter[object] = Counter()
+    ranks: list[tuple[bool, bool, int, int]] = []
+    for case in cases:
+        turns[kind := (case.subject, case.is_construction)] += 1
+        ranks.append((not case.is_outer, case.is_construction, turns[kind], len(ranks)))
+    return [cases[rank[-1]] for rank in sorted(ranks)]
 
 
 def _trial(case: Case) -> Trial:

@@ -23,6 +23,9 @@ class Sightings:
     reworded: set[Candidate] = field(default_factory=set)
     endless: set[Candidate] = field(default_factory=set)
 
+    #: Some cases were not replayed, for lack of time.
+    is_cut: bool = False
+
     @property
     def killed(self) -> set[Candidate]:
         return set[Candidate]().union(*(trial.kills for trial in self.trials))
@@ -60,4 +63,4 @@ class Sightings:
             return f"The call of `{failed.case.subject}` was skipped: {failed.reason}."
         if uncaptured:
             return f"The call of its function was skipped: {uncaptured}."
-        return "No call that could be replayed reaches it."
+        return f"No call that {'was replayed in time' if self.is_cut else 'could be replayed'} reaches it."

@@ -25,10 +25,12 @@ class Budget:
         # The first test to use a part of torch pays for its import.
         start = suite.collection_seconds + min(2.0, max(test.slowest for test in suite.tests.values()))
         tests = sum(test.seconds for test in suite.tests.values())
-        proving = (SEEDS / rig.jobs + 2) * start + tests + 0.05 * survivors
+        starting = (SEEDS / rig.jobs + 2) * start + tests
+        proving = starting + 0.05 * survivors
         wanted = max(min(_WHOLE * run - (now - began) - proving, _MOST * run), _LEAST * run, _LEAST_SECONDS)
         spare = rig.halt.deadline - now
-        self._limit = max(spare - 1.5 * proving, spare / 4)
+        # A short search leaves fewer kills to prove.
+        self._limit = max(spare - 1.5 * proving, 0.6 * (spare - starting), spare / 4)
         self._seconds = min(wanted, self._limit)
         #: A time limit leaves less than it would take.
         self.is_short = self._seconds < wanted

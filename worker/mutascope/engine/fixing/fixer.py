@@ -55,9 +55,15 @@ class Fixer:
             self._progress.stage("Capturing the calls that the tests make")
             captured = capture(rig, suite, rest, self._progress)
         replays = Replays(rig, suite, captured, self._fallback)
-        search, replays.has_time = Search(rest, captured.cases, replays), budget.allows_variations
+        search = Search(rest, captured.cases, replays)
+
+        def has_time() -> bool:
+            """Time that a limit holds back for the proof is of no use while there is nothing to prove."""
+            return budget.allows_variations() or (budget.is_short and not (draft.edits or search.seen.killed))
+
+        replays.has_time = has_time
         if captured.cases:
-            search.run(budget.allows_variations, self._progress.stage)
+            search.run(has_time, self._progress.stage, budget.is_short)
             is_cut, replays.has_time = not budget.allows_variations(), budget.allows_search
             search.complete()
             if is_cut and budget.is_short:
