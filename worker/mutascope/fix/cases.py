@@ -160,6 +160,12 @@ class Case:
         return dataclasses.replace(self, changes=changes, **fields)
 
 
+def step_of(made: Made, times: int = 1) -> Call:
+    """The call that moves an optimizer or its kin on, from where it was built."""
+    how = "with" if made.advance == "dampening" else "call"
+    return Call(dataclasses.replace(made, steps=()), made.advance, how=how, times=times)
+
+
 def is_advance(made: Made, call: Call) -> bool:
     is_step = made.role == "optimizer" and "step" in call.method and call.how == "call"
     return is_step or bool(made.role and call.method == made.advance)
@@ -174,14 +180,18 @@ _CHILDREN = {
 }
 
 
+def children(node: Any) -> Iterator[Any]:
+    for name in _CHILDREN.get(type(node), ()):
+        inner = getattr(node, name)
+        yield from inner if isinstance(inner, tuple) else (inner,)
+
+
 def parts(node: Any, kind: type[T]) -> Iterator[T]:
     """Outermost first."""
     if isinstance(node, kind):
         yield node
-    for name in _CHILDREN.get(type(node), ()):
-        inner = getattr(node, name)
-        for child in inner if isinstance(inner, tuple) else (inner,):
-            yield from parts(child, kind)
+    for child in children(node):
+        yield from parts(child, kind)
 
 
 def rewritten(node: Any, change: Callable[[Any], Any]) -> Any:

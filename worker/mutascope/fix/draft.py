@@ -61,7 +61,7 @@ class Draft:
         """The keys of each remedy's tests."""
         return {
             **{each: each.keys for each in self.edits},
-            **{each.test: (f"{each.id}#0",) for each in self.placed},
+            **{each.test: (each.key,) for each in self.placed},
         }
 
     def without(self, dropped: Collection[NewTest | Edited]) -> "Draft":

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from mutascope.fix.files import parse, split_lines
+from mutascope.fix.files import split_lines
 from mutascope.fix.literals import literal
+from mutascope.fix.syntax import DEFINITIONS, FUNCTIONS, parse
 
 #: Start, end and replacement, in characters.
 Change = tuple[int, int, str]
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _MOCK = re.compile(r"Call `assert_(\w+)`\.")
 
 
@@ -60,7 +60,7 @@ def edits_for(finding: Mapping[str, Any], text: str) -> list[Edit]:
             "tolerance",
             _tolerances(file, statement, _terms(finding, "tolerance"), _terms(finding, "proposal")),
         )
-    found, function = [], next((each.name for each in file.around(line) if isinstance(each, _FUNCTIONS)), "")
+    found, function = [], next((each.name for each in file.around(line) if isinstance(each, FUNCTIONS)), "")
     for changes in dict.fromkeys(tuple(each) for each in ways if each):
         with contextlib.suppress(SyntaxError):
             parse(applied(text, [edit := Edit(kind, path, function, changes)]))
@@ -89,7 +89,7 @@ class _File:
 
     def statement(self, line: int) -> ast.stmt | None:
         found = self.around(line)
-        return found[-1] if found and not isinstance(found[-1], (*_FUNCTIONS, ast.ClassDef)) else None
+        return found[-1] if found and not isinstance(found[-1], DEFINITIONS) else None
 
 
 def _assertions(file: _File, statement: ast.stmt, step: str) -> Iterator[list[Change]]:
@@ -150,7 +150,7 @@ def _tolerances(
     if not missing:
         yield changes
         return
-    scopes = [node for node in file.around(statement.lineno) if isinstance(node, _FUNCTIONS)]
+    scopes = [node for node in file.around(statement.lineno) if isinstance(node, FUNCTIONS)]
     before = [
         node
         for node in ast.walk(scopes[0] if scopes else statement)

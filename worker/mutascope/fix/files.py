@@ -4,12 +4,12 @@ import ast
 import itertools
 import re
 import sys
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from mutascope.fix.literals import NUMPY, PYTEST, TORCH
+from mutascope.fix.syntax import DEFINITIONS, parse
 from mutascope.fix.writing import FIXTURE, NewTest
 from mutascope.report.remedies import CAVEAT
 
@@ -20,7 +20,6 @@ _GENERATORS = {
     "numpy": (NUMPY, "np.random.get_state()", "np.random.seed(0)", "np.random.set_state"),
     "torch": (TORCH, "torch.get_rng_state()", "torch.manual_seed(0)", "torch.set_rng_state"),
 }
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _LIBRARIES = ("jax", "numpy", "pytest", "torch")
 
 
@@ -35,10 +34,10 @@ class Placed:
     def id(self) -> str:
         return f"{self.path}::{self.name}"
 
-
-def parse(text: str) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):
-        return ast.parse(text.removeprefix("\ufeff"))
+    @property
+    def key(self) -> str:
+        """As the engine knows a test without parameters."""
+        return f"{self.id}#0"
 
 
 def split_lines(text: str) -> list[str]:
@@ -125,7 +124,7 @@ def _bindings(tree: ast.Module) -> tuple[dict[str, str], set[str]]:
     """The imports at the top level by name, and all names that may be bound there."""
     imported, taken = {}, set()
     for statement in tree.body:
-        is_definition = isinstance(statement, _DEFINITIONS)
+        is_definition = isinstance(statement, DEFINITIONS)
         for node in [statement] if is_definition else ast.walk(statement):
             if isinstance(node, (ast.Import, ast.ImportFrom)):
                 for alias in node.names:
@@ -188,7 +187,7 @@ def _inserted(text: str, tree: ast.Module, imports: set[str], body: str) -> str:
 
 def _place(tree: ast.Module, line: str) -> int:
     """The number of lines before a new import: among those of its package or kind, where sorters want it."""
-    head = itertools.takewhile(lambda node: not isinstance(node, _DEFINITIONS), tree.body)
+    head = itertools.takewhile(lambda node: not isinstance(node, DEFINITIONS), tree.body)
     found = [(ast.unparse(node), node) for node in head if isinstance(node, (ast.Import, ast.ImportFrom))]
     package = _bound(line)[1]
     alike = [(text, node) for text, node in found if text.split()[1].partition(".")[0] == package]

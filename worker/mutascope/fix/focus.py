@@ -8,11 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 
 from mutascope.fix.cases import Call, Code, parts
-from mutascope.fix.syntax import Syntax, name_of, syntax_of
+from mutascope.fix.syntax import DEFINITIONS, Syntax, name_of, syntax_of
 from mutascope.fix.trials import Trial
 from mutascope.mutate.generate import Candidate
 
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _COPYING = re.compile(r"\b(clone|copy|deepcopy)\(")
 _HARDWARE = re.compile(r"device|cuda|gpu|mps$|xpu|distributed|world_size|nccl")
 
@@ -125,7 +124,7 @@ def _users(syntax: Syntax, mutant: Candidate) -> set[int]:
     name, (first, last) = mutant.placement.binds, mutant.placement.lines
     found: set[int] = set()
     for node in syntax.spans:
-        if isinstance(node, _DEFINITIONS) and node.name == name and first <= node.lineno <= last:
+        if isinstance(node, DEFINITIONS) and node.name == name and first <= node.lineno <= last:
             return set(range(node.body[0].lineno, (node.end_lineno or 0) + 1))
         if isinstance(node, ast.expr) and name and name_of(node) == name.lstrip("_"):
             found |= {node.lineno} - set(range(first, last + 1))

@@ -7,6 +7,7 @@ import keyword
 import math
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mutascope.fix import literals
@@ -20,9 +21,9 @@ from mutascope.fix.cases import (
     Made,
     Value,
     Weights,
+    children,
     is_advance,
     parts,
-    rewritten,
 )
 from mutascope.fix.literals import NUMPY, TORCH, literal
 
@@ -79,11 +80,10 @@ def script_of(case: Case) -> Script:
     return _Writer(case).script()
 
 
-def _held(node: object) -> list[Made]:
+def _held(node: object) -> Iterator[Made]:
     """The objects in it, without those within them."""
-    found: list[Made] = []
-    rewritten(node, lambda each: found.append(each) if type(each) is Made and each is not node else each)
-    return found
+    for child in children(node):
+        yield from [child] if isinstance(child, Made) else _held(child)
 
 
 class _Writer:

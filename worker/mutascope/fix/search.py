@@ -119,9 +119,8 @@ class Search:
                 (trial for trial in family if trial.pins), key=lambda trial: trial.order, reverse=True
             )
             kept += {_route(trial): trial for trial in good}.values()
-            self.seen.failed += sorted((each for each in family if each.reason), key=_volume)[-1:] * (
-                not good
-            )
+            if not good:
+                self.seen.failed += sorted((each for each in family if each.reason), key=_volume)[-1:]
         return self._keep(kept)
 
     def _record(self, cases: Iterable[Case]) -> list[Trial]:

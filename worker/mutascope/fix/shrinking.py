@@ -7,7 +7,18 @@ from random import Random
 from typing import Any
 
 from mutascope.fix.arrays import each_array, resized, short, with_sizes
-from mutascope.fix.cases import Argument, Array, Call, Case, Collection, Made, is_advance, parts, rewritten
+from mutascope.fix.cases import (
+    Argument,
+    Array,
+    Call,
+    Case,
+    Collection,
+    Made,
+    is_advance,
+    parts,
+    rewritten,
+    step_of,
+)
 
 _STEPS, _MOST_STEPS = 3, 256
 #: Values of an array that needs no shrinking, and of one that is replayed as it is.
@@ -40,10 +51,7 @@ def _trajectories(case: Case) -> Iterator[Case]:
         return
     if case.is_outer or not call.arguments:  # its helpers take what only it can make
         yield case
-    how = "with" if on.advance == "dampening" else "call"
-    yield dataclasses.replace(
-        case, call=Call(dataclasses.replace(on, steps=()), on.advance, how=how, times=_STEPS)
-    )
+    yield dataclasses.replace(case, call=step_of(on, _STEPS))
 
 
 def _histories(case: Case) -> Iterator[Case]:

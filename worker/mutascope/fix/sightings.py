@@ -22,7 +22,6 @@ class Sightings:
     near: set[Candidate] = field(default_factory=set)
     reworded: set[Candidate] = field(default_factory=set)
     endless: set[Candidate] = field(default_factory=set)
-
     #: Some cases were not replayed, for lack of time.
     is_cut: bool = False
 
@@ -45,18 +44,8 @@ class Sightings:
             return "It moves results by less than another machine's rounding might."
         if mutant in self.reworded:
             return "It only changes a warning, or the wording of an error."
-        if self.same[mutant] and self.foci[mutant].needs_hardware:
-            return "It gave the same results on one CPU, and its code deals with devices."
-        if self.same[mutant] and self.foci[mutant].is_unread:
-            return "No call that could be replayed is known to read it."
-        if self.same[mutant] and not self.foci[mutant].is_explored_by(self.same[mutant]):
-            return "No input was found for which its condition holds."
-        if sum(not trial.is_partial for trial in self.same[mutant]) >= ENOUGH_INPUTS:
-            return ""
-        if self.same[mutant] and all(trial.is_partial for trial in self.same[mutant]):
-            return "The results that it could change would not be the same elsewhere."
         if self.same[mutant]:
-            return f"It gave the same results, but on fewer than {ENOUGH_INPUTS} inputs."
+            return _why_not_equivalent(self.foci[mutant], self.same[mutant])
         if any(self.foci[mutant].is_shown_by(each) and mutant not in each.broken for each in self.trials):
             return "There was no time to try it."
         if failed := next((trial for trial in self.failed if trial.reaches(mutant)), None):
@@ -64,3 +53,18 @@ class Sightings:
         if uncaptured:
             return f"The call of its function was skipped: {uncaptured}."
         return f"No call that {'was replayed in time' if self.is_cut else 'could be replayed'} reaches it."
+
+
+def _why_not_equivalent(focus: Focus, same: list[Trial]) -> str:
+    """Empty if these equal results are enough for a candidate."""
+    if focus.needs_hardware:
+        return "It gave the same results on one CPU, and its code deals with devices."
+    if focus.is_unread:
+        return "No call that could be replayed is known to read it."
+    if not focus.is_explored_by(same):
+        return "No input was found for which its condition holds."
+    if not (whole := sum(not trial.is_partial for trial in same)):
+        return "The results that it could change would not be the same elsewhere."
+    if whole < ENOUGH_INPUTS:
+        return f"It gave the same results, but on fewer than {ENOUGH_INPUTS} inputs."
+    return ""

@@ -5,6 +5,13 @@ import functools
 import warnings
 
 Span = tuple[int, int]
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
+
+
+def parse(text: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(text.removeprefix("\ufeff"))
 
 
 class Syntax:
@@ -12,8 +19,7 @@ class Syntax:
 
     def __init__(self, text: str) -> None:
         try:
-            with warnings.catch_warnings(action="ignore"):
-                self.tree = ast.parse(text)
+            self.tree = parse(text)
         except (SyntaxError, RecursionError):
             self.tree = ast.Module([], [])
         self._lines, self._starts = text.replace("\r\n", " \n").replace("\r", "\n").split("\n"), [0]
@@ -40,9 +46,7 @@ class Syntax:
     def parameter(self, span: Span) -> tuple[ast.arg, ast.expr] | None:
         """The one whose default holds the span, with that default."""
         nodes = self.around(span)
-        for given in (
-            node.args for node in nodes if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))
-        ):
+        for given in (node.args for node in nodes if isinstance(node, FUNCTIONS)):
             for name, value in (
                 *zip([*given.posonlyargs, *given.args][::-1], given.defaults[::-1], strict=False),
                 *zip(given.kwonlyargs, given.kw_defaults, strict=True),

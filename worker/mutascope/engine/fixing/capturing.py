@@ -10,7 +10,7 @@ from mutascope.engine.progress import Progress
 from mutascope.engine.rig import Rig
 from mutascope.engine.server import Message
 from mutascope.engine.suite import Mode, Suite, Test
-from mutascope.fix.cases import Case, read_call
+from mutascope.fix.cases import Case, read_call, read_value, step_of
 from mutascope.mutate.generate import Candidate
 
 #: Of the tests that run one file, and of the parameters of one test function.
@@ -42,8 +42,10 @@ def capture(rig: Rig, suite: Suite, survivors: Sequence[Candidate], progress: Pr
             found.skipped.setdefault(event["name"], event["reason"])
             found.skipped_at.setdefault((event["path"], event["line"]), event["reason"])
         elif event["event"] == "call":
-            for call in filter(None, (event["call"], event.get("stepping"))):
-                found.cases.append(Case(read_call(call), event["is_outer"], event["test"]))
+            calls = [read_call(event["call"])]
+            if stepper := event.get("stepper"):  # it is stepped whether or not a test does so
+                calls.append(step_of(read_value(stepper)))
+            found.cases += [Case(call, event["is_outer"], event["test"]) for call in calls]
 
     tests = _tests(suite, survivors)
     # For a constant, any function may do.

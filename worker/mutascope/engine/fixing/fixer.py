@@ -16,7 +16,7 @@ from mutascope.engine.plan import with_support
 from mutascope.engine.progress import Progress
 from mutascope.engine.rig import Rig
 from mutascope.engine.suite import Suite
-from mutascope.fix import choosing, files, pins, writing
+from mutascope.fix import choosing, pins, syntax, writing
 from mutascope.fix.draft import Draft
 from mutascope.fix.search import Search
 from mutascope.mutate.generate import Candidate
@@ -79,7 +79,7 @@ class Fixer:
         texts: dict[str, str] = {}
         for path in filter(self._rig.slot().workspace.can_edit, self._suite.test_code):
             with contextlib.suppress(UnicodeError, SyntaxError, ValueError, RecursionError):
-                files.parse(text := self._rig.inventory.files[path].data.decode())
+                syntax.parse(text := self._rig.inventory.files[path].data.decode())
                 texts |= {path: text} if "\r" not in text.replace("\r\n", "") else {}
         return texts
 
@@ -157,7 +157,7 @@ class Fixer:
         sources = sorted({mutant.source.path for each in draft.claims for mutant in each.mutants})
         found.patches = {storable(path): draft.part(path).patch(prefix) for path in sources}
         found.test_seconds = sum(self._proof.seconds[each] for each in draft.tests)
-        if missed := [each for each in draft.placed if f"{each.id}#0" not in self._proof.selected]:
+        if missed := [each for each in draft.placed if each.key not in self._proof.selected]:
             found.notes.append(placing.advice(self._rig.settings.pytest_args, missed))
 
     def _explain(self, survivors: Sequence[Candidate], search: Search, captured: Captured) -> None:

@@ -17,10 +17,8 @@ FILTERS = ("-k", "-m", "--deselect")
 
 def written(rig: Rig, suite: Suite) -> list[Test]:
     """The tests that new ones can take after, as opposed to doctests and the cases of data files."""
-    files, own = (
-        rig.inventory.files,
-        {test.path for test in suite.tests.values()}.intersection(suite.test_code),
-    )
+    files = rig.inventory.files
+    own = {test.path for test in suite.tests.values()}.intersection(suite.test_code)
     paths = {
         path
         for path in own
@@ -55,7 +53,7 @@ def _unselected(rig: Rig, suite: Suite, draft: Draft) -> dict[str, int]:
     options = {"stop": False, "list_tests": True, "collect_only": True}
     attempt = Bench(rig, suite, draft.files, None).run(rig.slot(), None, None, Mode.COLD, **options)
     keys = dict((attempt.collected or {}).get("tests", ()))
-    sources = [each.test.mutants[0].source.path for each in draft.placed if f"{each.id}#0" not in keys]
+    sources = [each.test.mutants[0].source.path for each in draft.placed if each.key not in keys]
     return {source: sources.count(source) for source in sources}
 
 
@@ -66,5 +64,5 @@ def advice(arguments: tuple[str, ...], missed: Sequence[Placed]) -> str:
         steps.append(f"add {shlex.join(paths)} to the arguments")
     if not paths or any(each.startswith(FILTERS) for each in arguments):
         steps.append(f"widen -k or -m to match names such as `{missed[0].name}`")
-    todo = ", and ".join(steps)
-    return f"{said} do not select {len(missed)} of the new tests. {todo[0].upper()}{todo[1:]}."
+    remedy = ", and ".join(steps)
+    return f"{said} do not select {len(missed)} of the new tests. {remedy[0].upper()}{remedy[1:]}."

@@ -123,7 +123,7 @@ class Proof:
 
     def _unmoved(self, draft: Draft) -> Draft:
         """Without the new tests that fail after those which change shared state, as in another order."""
-        tests, new = list(self._suite.tests.values()), {f"{each.id}#0": each.test for each in draft.placed}
+        tests, new = list(self._suite.tests.values()), {each.key: each.test for each in draft.placed}
         if not new or not (writers := {test for test in tests if GLOBAL in test.writes}):
             return draft
         keys = (*(test.key for test in with_support(tests, writers)), *new)

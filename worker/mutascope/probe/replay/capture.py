@@ -201,7 +201,7 @@ class Capture:
             essence = json.dumps(_essence(message["call"]))
             with contextlib.suppress(Exception):
                 if made and entry.is_outer and not use.receiver:
-                    message["stepping"] = Describer(self._places, self._recipes).stepping(made, use)
+                    message["stepper"] = Describer(self._places, self._recipes).stepper(made, use)
         except Exception as error:
             is_ours = isinstance(error, Uncapturable)
             essence = message["reason"] = str(error) if is_ours else "its arguments cannot be read"

@@ -58,13 +58,9 @@ class Describer:
             "options": options,
         }
 
-    def stepping(self, recipe: Recipe, origin: Use) -> Message | None:
-        """A step of an optimizer or its kin that `origin` has made, whether or not a test takes one."""
-        if not _role(recipe):
-            return None
-        made = {**self._made(recipe), "call": self.call(origin), "steps": []}
-        how = "with" if made["advance"] == "dampening" else "call"
-        return {"on": made, "method": made["advance"], "how": how, "arguments": []}
+    def stepper(self, recipe: Recipe, origin: Use) -> Message | None:
+        """An optimizer or its kin as `origin` has made it. None for any other object."""
+        return {**self._made(recipe), "call": self.call(origin)} if _role(recipe) else None
 
     def _arguments(self, use: Use) -> tuple[list[Message], list[Message]]:
         signature = inspect.signature(use.callee.function, follow_wrapped=False)

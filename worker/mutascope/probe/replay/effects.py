@@ -80,7 +80,7 @@ class Effects:
     def _audited(self, original: Any) -> Any:
         def writer(target: Any, *rest: Any, **options: Any) -> Any:
             if isinstance(target, (str, bytes, os.PathLike)):
-                self._audit("os.mkdir", (target,))
+                self._note(_FILES, target)
             return original(target, *rest, **options)
 
         return writer
@@ -96,8 +96,10 @@ class Effects:
         target = arguments[0] if arguments else ""
         if effect is None and event in ("open", "os.listdir", "os.scandir") and self._is_outside(target):
             effect = "it reads files outside the project"
-        if effect is None:
-            return
+        if effect:
+            self._note(effect, target)
+
+    def _note(self, effect: str, target: Any) -> None:
         if effect is _FILES and (isinstance(target, int) or target in (os.devnull, ":memory:")):
             return
         # What a library does when it is first imported, the tests have already let it do.
