@@ -46,25 +46,14 @@ def disagreements(project, jobs):
     return referee.disagreements(suite, referee.sample(mutants, len(mutants), seed=0), jobs, grace=2)
 
 
-def cases(is_quick):
-    return [
-        pytest.param(name, marks=() if is_quick(name, case) else pytest.mark.slow)
-        for name, case in CASES.items()
-    ]
-
-
-@pytest.mark.parametrize("name", cases(lambda _, case: not case.get("slow")))
-def test_case_gets_the_right_verdicts(project, interpreter, name):
-    run_case(project, interpreter, name)
-
-
-@pytest.mark.parametrize("name", cases(lambda *_: False))
+@pytest.mark.parametrize("name", CASES)
 def test_every_mode_agrees_with_a_fresh_pytest(project, interpreter, name):
     forked = run_case(project, interpreter, name)
+    assert (forked.engine["mode"] == "plain") == CASES[name].get("plain", False)
     assert not disagreements(project, jobs=1 if CASES[name].get("serial") else 2)
     for mode in ("cold", "fresh"):
         report = run_case(project, interpreter, name, f"--mode={mode}")
-        assert report.engine["mode"] in (mode, "fresh")
+        assert report.engine["mode"] in (mode, "fresh", forked.engine["mode"])
         assert not any(mutant.reused for _, mutant in report.mutants())
         assert by_id(report) == by_id(forked)
 
@@ -73,13 +62,14 @@ def test_every_mode_agrees_with_a_fresh_pytest(project, interpreter, name):
     ("version", "needs"),
     [
         ("3.9", "pytest-7"),
-        pytest.param("3.10", "pytest-8", marks=pytest.mark.slow),
-        pytest.param("3.11", "pytest-7", marks=pytest.mark.slow),
+        ("3.10", "pytest-8"),
+        ("3.11", "pytest-7"),
         ("3.12", "pytest-8"),
         ("3.13", "pytest"),
+        ("3.14", "pytest"),
     ],
 )
-@pytest.mark.parametrize("name", [pytest.param("missing_clean_up", marks=pytest.mark.slow), "dropped_super"])
+@pytest.mark.parametrize("name", ["missing_clean_up", "dropped_super"])
 def test_other_versions_of_python_and_pytest(project, interpreter, version, needs, name):
     report = run_case(project, interpreter, name, python=interpreter(needs, base=find_python(version)))
     assert report.engine["mode"] == "warm" and report.engine["pythonVersion"].startswith(version)

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks import referee
 from harness.projects import by_line
-from mutascope.probe.purity import only_computes
+from mutascope.probe.purity import Purity
 from mutascope.report import folder
 
 SUM = {"pkg/__init__.py": "", "pkg/core.py": "def total(a, b):\n    return 3 * a + 5 * b + 7 * a * b + 11\n"}
@@ -246,4 +246,4 @@ def test_hidden_state_of_an_earlier_run_stands_in_for_no_statement(project, inte
 def test_purity_goes_by_what_the_code_can_reach(body, is_pure):
     space = {}
     exec(f"import logging, math, os, socket\nadd_level = logging.addLevelName\ndef f(x):\n    {body}", space)
-    assert only_computes(space["f"].__code__, space, "/nowhere", []) is is_pure
+    assert Purity("/nowhere").holds([(space["f"].__code__, space)], []) is is_pure

@@ -144,7 +144,6 @@ def test_writes_to_linked_data_never_reach_the_users_tree(project):
     assert by_line(report) == ADD_VERDICTS and not set_aside(report)
 
 
-@pytest.mark.slow
 def test_torch_saves_over_linked_checkpoints_never_reach_the_users_tree(project, interpreter):
     test = """
         import torch
@@ -186,7 +185,6 @@ def test_project_within_a_repository_reaches_its_siblings(project):
     assert by_line(report) == ADD_VERDICTS and not set_aside(report)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("inner", ["", "libs/one/"])
 def test_git_works_in_the_workspace_and_leaves_the_users_alone(project, inner):
     test = """

@@ -95,7 +95,6 @@ def test_deleted_test_takes_its_kills_along(project):
     assert by_line(project.run(*MUTATE), "pkg/other.py") == {2: {"NoCoverage"}}
 
 
-@pytest.mark.slow
 def test_variable_that_a_test_reads_counts(project):
     project.write(FILES).run(*MUTATE)
     project.environment["UNRELATED"] = "1"
@@ -104,7 +103,6 @@ def test_variable_that_a_test_reads_counts(project):
     assert "Survived" in by_line(project.run(*MUTATE))[5]
 
 
-@pytest.mark.slow
 def test_packages_interpreter_and_settings_count(project, tmp_path):
     project.write(ADD).run()
     project.python = make_interpreter(tmp_path / "venv")
@@ -115,14 +113,12 @@ def test_packages_interpreter_and_settings_count(project, tmp_path):
     assert by_line(project.run("--", "-k", "unchecked"))[2] == {"NoCoverage"}
 
 
-@pytest.mark.slow
 def test_damaged_cache_costs_only_time(project):
     project.write(ADD).run()
     (project.root / ".mutascope/cache.db").write_bytes(b"not a database" * 100)
     assert by_line(project.run()) == ADD_VERDICTS
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_interrupted_run_resumes(project, tmp_path, number):
     gate = tmp_path / "gate"
@@ -157,7 +153,6 @@ def scaled_by(expression, preamble=""):
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "expression", ["pkgutil.get_data('pkg', 'b.txt')", "linecache.getline(os.path.abspath('pkg/b.txt'), 1)"]
 )
@@ -185,7 +180,6 @@ def test_data_in_a_linked_folder_counts_even_if_read_unseen(project):
         assert project.run().files["pkg/core.py"].mutants[1].status == status
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("check", ["os.path.exists({!r})", "pathlib.Path({!r}).is_file()"])
 @pytest.mark.parametrize("is_inside", [True, False])
 def test_file_whose_absence_skipped_a_test_counts(project, tmp_path, check, is_inside):
@@ -203,14 +197,12 @@ def test_variable_found_by_a_search_counts(project):
     assert by_line(project.run())[2] == {"Killed"}
 
 
-@pytest.mark.slow
 def test_new_doctest_file_counts(project):
     project.write({**ADD, "pytest.ini": "[pytest]\naddopts = --doctest-glob=*.md"}).run()
     project.write({"README.md": ">>> from pkg import core\n>>> core.unchecked(2, 3)\n-1\n"})
     assert by_line(project.run())[6] == {"Killed"}
 
 
-@pytest.mark.slow
 def test_callee_of_an_inherited_fixture_counts_in_a_large_suite(project):
     conftest = """
         import pytest

@@ -133,7 +133,6 @@ def test_nothing_outlives_the_engine(project, tmp_path, number, mode):
     assert project.snapshot() == before
 
 
-@pytest.mark.slow
 def test_test_that_hangs_or_crashes_unmutated_is_set_aside(project):
     bad = "import os, time\n\ndef test_hangs():\n    time.sleep(600)\n\ndef test_crashes():\n    os.abort()\n"
     report = project.write({**ADD, "tests/test_bad.py": bad}).run("--baseline-timeout=3")
@@ -145,7 +144,6 @@ def test_test_that_hangs_or_crashes_unmutated_is_set_aside(project):
 
 
 @pytest.mark.skipif(not os.path.isdir("/dev/shm"), reason="looks into /dev/shm")
-@pytest.mark.slow
 def test_shared_memory_is_freed_as_under_plain_pytest(project):
     name = f"mutascope-test-{os.getpid()}"
     test = f"""

@@ -6,9 +6,9 @@ import sys
 
 import psutil
 import pytest
+from mutascope.engine.workspaces.file_watcher import Events, FileWatcher
 
 from harness.projects import wait_until
-from mutascope.engine.alterations import Alterations
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere they fall back to the plain way")
 
@@ -24,18 +24,18 @@ CHANGES = {
 @pytest.mark.parametrize("change", CHANGES)
 def test_any_change_is_noticed_once_and_reading_is_none(tmp_path, change):
     (path := tmp_path / "file").write_text("text")
-    alterations = Alterations()
-    alterations.watch(tmp_path)
-    assert path.read_text() and not alterations.happened()
+    watcher = FileWatcher()
+    watcher.watch(tmp_path, "data/")
+    assert path.read_text() and watcher.take() == Events(False, {"data/file"})
     CHANGES[change](path)
-    assert alterations.happened() and not alterations.happened()
-    alterations.close()
+    assert watcher.take().has_changes and watcher.take() == Events(False, set())
+    watcher.close()
 
 
-def test_folder_that_cannot_be_watched_always_counts_as_changed(tmp_path):
-    alterations = Alterations()
-    alterations.watch(tmp_path / "missing")
-    assert alterations.happened() and alterations.happened()
+def test_in_a_folder_that_cannot_be_watched_anything_may_have_happened(tmp_path):
+    watcher = FileWatcher()
+    watcher.watch(tmp_path / "missing")
+    assert watcher.take() == watcher.take() == Events(True, None)
 
 
 def spreading(work):

@@ -27,11 +27,6 @@ def state():
     }
 
 
-@pytest.fixture(params=[True, False], autouse=True)
-def with_and_without_dict_versions(request, monkeypatch):
-    monkeypatch.setattr(snapshot, "HAS_VERSIONS", snapshot.HAS_VERSIONS and request.param)
-
-
 @pytest.mark.parametrize(
     "statement",
     [

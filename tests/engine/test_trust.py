@@ -71,7 +71,6 @@ def test_tracing_goes_on_after_the_import_of_a_numeric_library(project, tmp_path
     assert by_line(project.run()) == {line + 1: verdicts for line, verdicts in ADD_VERDICTS.items()}
 
 
-@pytest.mark.slow
 def test_unseeded_suite_draws_the_same_numbers_in_every_process(project, interpreter, tmp_path):
     log, project.python = tmp_path / "log", interpreter("torch", "numpy")
     project.write({**ADD, "tests/test_a.py": DRAWS.format(log=str(log))}).run()
@@ -101,7 +100,6 @@ def test_workers_draw_other_numbers_than_each_other_and_the_same_in_every_run(pr
     assert len(lines) > 2 and len(set(lines)) == 1 and len(set(lines[0].split())) == 5
 
 
-@pytest.mark.slow
 def test_seeds_show_what_depends_on_the_seed(project):
     test = """
         import random
@@ -142,7 +140,6 @@ def test_collection_that_cannot_be_forked_falls_back(project, conftest, reason):
     assert by_line(report) == ADD_VERDICTS
 
 
-@pytest.mark.slow
 def test_tests_on_a_port_that_native_code_opens_take_turns(project, interpreter):
     port = 20000 + os.getpid() % 10000
     test = f"""

@@ -22,7 +22,7 @@ from mutascope.optim import suites as optim_suites
 from mutascope.text import suggestion
 
 MAX_BYTES, FILE_NAMES = settings_file.MAX_BYTES, settings_file.FILE_NAMES
-MODES = ("auto", "cold", "fresh")
+MODES = ("auto", "cold", "fresh", "plain")
 GPU_POLICIES = ("never", "prefer", "require")
 TOKEN_VARIABLE = "MUTASCOPE_TOKEN"
 #: These say where a report goes, and have no bearing on a verdict.

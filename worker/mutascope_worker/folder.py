@@ -13,7 +13,7 @@ import time
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from mutascope.engine.workspace import remove
+from mutascope.engine.workspaces.removal import remove
 from mutascope.errors import BadInput
 from mutascope_worker.isolation import User
 

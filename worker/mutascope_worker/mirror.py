@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mutascope.engine import janitor
-from mutascope.engine.workspace import remove
+from mutascope.engine.workspaces.removal import remove
 from mutascope.errors import BadInput
 from mutascope.text import duration, suggestion
 from mutascope_server.jobs.asking import checked_ref

@@ -60,6 +60,9 @@ class _Commands(click.Group):
         except BrokenPipeError:  # as under `| head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(141)
+        except OSError as error:  # a full disk must not look like a failed gate
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            ctx.exit(MutascopeError.exit_code)
 
 
 @click.group(

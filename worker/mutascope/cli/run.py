@@ -3,7 +3,7 @@
 import contextlib
 import os
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,7 +46,7 @@ _RESERVE_SECONDS, _RESERVE_SHARE = 1.0, 0.2
 @click.option(
     "--seeds", metavar="N", type=int, help="Repeat under N seeds, and list what depends on the seed."
 )
-@click.option("--mode", metavar="MODE", help="auto, cold (import anew each time) or fresh (never fork).")
+@click.option("--mode", metavar="MODE", help="auto, cold (import anew), fresh (never fork) or plain.")
 @click.option("--all-tests", is_flag=True, help="Call a mutant a survivor only after the whole suite.")
 @click.option("--matrix", is_flag=True, help="Run every covering test, and count each test's kills.")
 @click.option("--no-diagnosis", is_flag=True, help="Give verdicts only, without causes and findings.")
@@ -55,7 +55,7 @@ _RESERVE_SECONDS, _RESERVE_SHARE = 1.0, 0.2
 )
 @click.option("--baseline-timeout", metavar="TIME", help="A test's limit without a mutant. [default: 15m]")
 @click.option("--max-memory", metavar="SIZE", help="Resident memory of one mutant's tests, such as 8G.")
-@click.option("--copy", metavar="GLOB", multiple=True, help="Large files to copy into workspaces, not link.")
+@click.option("--copy", metavar="GLOB", multiple=True, help="Data to copy at any size, without an overlay.")
 @click.option(
     "--upload/--no-upload", default=None, help="Send the report, with the token in MUTASCOPE_TOKEN."
 )
@@ -82,25 +82,37 @@ def run(path: Path, **flags: Any) -> None:
             report = run_engine(settings, progress, halt)
         report.engine |= remembered(settings)
         apply(report, standings_in(report, marks))
-        write_report(report, stored := folder.new_run_path(settings.project), *extra)
+        stored, errors = _store(report, settings.project, extra)
     summary.print_run(report, path, was_interrupted=halt.is_requested)
+    try:
+        if send and not halt.is_requested:
+            send(report, stored)
+    except MutascopeError as error:
+        errors.append(error)
+    for failure in errors:  # they must not hide a failed gate
+        click.echo(f"Error: {printable(str(failure))}", err=True)
     if halt.is_requested:
         raise click.exceptions.Exit(INTERRUPTED)
-    failure = 0
-    try:
-        if send:
-            send(report, stored)
-    except MutascopeError as error:  # it must not hide a failed gate
-        click.echo(f"Error: {printable(str(error))}", err=True)
-        failure = error.exit_code
     _gate(report, settings.fail_under)
     if (golden.has_failure(report) or optim.has_failure(report)) and not settings.id:
         raise click.exceptions.Exit(1)
-    if failure:
-        raise click.exceptions.Exit(failure)
+    if errors:
+        raise click.exceptions.Exit(errors[0].exit_code)
 
 
-def _sender(settings: "Settings", flags: dict[str, Any]) -> Callable[[Report, Path], None] | None:
+def _store(report: Report, project: Path, extra: Iterable[Path]) -> tuple[Path | None, list[MutascopeError]]:
+    """One place that cannot be written must not cost the others. Returns one that now holds the report."""
+    stored, errors = None, []
+    for path in (*extra, None):
+        try:
+            write_report(report, target := path or folder.new_run_path(project))
+            stored = target
+        except MutascopeError as error:
+            errors.append(error)
+    return stored, errors
+
+
+def _sender(settings: "Settings", flags: dict[str, Any]) -> Callable[[Report, Path | None], None] | None:
     """Whatever an upload lacks is found now, not after hours of testing."""
     # A retest of one mutant is no run of the project, so the settings file alone does not send it.
     is_wanted = settings.upload and not settings.id if flags["upload"] is None else flags["upload"]

@@ -56,10 +56,12 @@ class Sender:
             for url in urls:  # also those stored before a failure
                 click.echo(printable(url))
 
-    def send_stored(self, report: Report, path: Path) -> None:
+    def send_stored(self, report: Report, path: Path | None) -> None:
         try:
             self.send([report])
         except UploadFailed as error:
+            if path is None:
+                raise
             where = {"url": self._destination.url, "project": self._destination.project}
             values = where | _parameters(self._revision(report))
             flags = [f"--{name.replace('_', '-')}={value}" for name, value in values.items()]

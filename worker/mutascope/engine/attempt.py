@@ -65,8 +65,13 @@ class Attempt:
     left_files: bool = False
     #: It failed for want of GPU memory.
     is_starved: bool = False
-    #: The probe's event for a loop that it has stopped.
-    endless: Message | None = None
+    #: Why the workspace, and not the code, may have made it fail.
+    obstacle: str = ""
+    #: A plugin has run tests outside the probe's loop.
+    has_missed_tests: bool = False
+    #: The project's files that any process has opened. None if that is unknown.
+    opened: set[str] | None = None
+    is_lasting: bool = False
     #: Its process has done other jobs before, and waits for another.
     is_secondhand: bool = False
     is_idle: bool = False
@@ -89,7 +94,24 @@ class Attempt:
     def passed(self) -> bool:
         ended = self.done is not None or (self.pytest_code == 0 and self.running is not None)  # pytest.exit()
         is_empty = self.collected is not None and not self.collected["count"]
-        return ended and not (self.failures or self.broken or is_empty)
+        return ended and not (self.failures or self.broken or is_empty or self._failed_at_exit)
+
+    @property
+    def _failed_at_exit(self) -> bool:
+        return bool(self.done and self.done.get("awaits_exit")) and (self.pytest_code, self.exit_code) != (
+            0,
+            0,
+        )
+
+    def files_used(self) -> list[str] | None:
+        """The files that its tests ran or opened. None unless all of them were traced to their end."""
+        traced = [result.get("seen") for result in self.results]
+        if self.running or not traced or any(not seen or seen["blind"] or seen["forked"] for seen in traced):
+            return None
+        used = {path for seen in traced if seen for path in (*seen["files"], *seen["reads"])}
+        if self.opened is None and not all(seen and seen["is_pure"] for seen in traced):
+            return None
+        return sorted(used.union(self.opened or ()))
 
     @property
     def ran_out_of_time(self) -> bool:
@@ -107,10 +129,6 @@ class Attempt:
         where = f"after {self.results[-1]['id']}" if self.results else "before the first test"
         if self.running:
             where = f"in {self.running['id']}"
-        if self.endless:
-            return (
-                f"Stopped the loop at {self.endless['place']} after {self.endless['turns']:,} turns {where}"
-            )
         if self.excess is Excess.TIME:
             return f"Stopped after {self.allowance:.0f} s {where}"
         if self.excess:
@@ -118,6 +136,8 @@ class Attempt:
             return f"Stopped at {used / 2**20:,.0f} MiB of {self.excess.value} {where}"
         if self.collected and not self.collected["count"]:
             return "No test is collected"
+        if self._failed_at_exit and self.pytest_code is not None:
+            return f"All tests passed, but pytest ended with code {self.pytest_code or self.exit_code}"
         if self.pytest_code is not None:
             return f"pytest stopped with code {self.pytest_code} {where}"
         if self.exit_code is not None and self.exit_code < 0:
@@ -187,12 +207,12 @@ class _Watch:
                 attempt.done = event
             case "leak":
                 attempt.leak = event["message"]
-            case "endless":
-                attempt.endless, attempt.excess = event, Excess.TIME
             case "idle":
                 attempt.is_idle = self._killed is None
             case "finished":
                 attempt.pytest_code = event["code"]
+                attempt.has_missed_tests = event.get("has_missed_tests", False)
+                self._allow(min(self._limits.collection, _DYING_SECONDS))
             case "unswappable" | "unsafe":
                 attempt.refusal = event["reason"]
             case "exit":

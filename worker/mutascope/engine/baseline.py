@@ -1,12 +1,13 @@
 """The traced run of the unmutated suite in a new interpreter, which all shortcuts are held to."""
 
+import contextlib
 import dataclasses
 import re
-from typing import Any
 
-from mutascope.engine import gpu_needs
+from mutascope.engine import gpu_needs, releases
 from mutascope.engine.attempt import Attempt, Excess
 from mutascope.engine.progress import Progress
+from mutascope.engine.red_tests import ProbeFault, sort_out
 from mutascope.engine.rig import Rig
 from mutascope.engine.server import Lost, Message
 from mutascope.engine.suite import Mode, Seen, Suite, Test
@@ -23,18 +24,40 @@ class _NothingRuns(CannotJudge):
     """The tests were collected, but there are none, or each is skipped or red."""
 
 
+class _AllRed(_NothingRuns):
+    """Plain pytest has said so too."""
+
+
 def measure(rig: Rig, suite: Suite, progress: Progress) -> None:
-    """Fill in the suite. Tests that fail are set aside, until a whole run passes without them."""
-    for _ in range(MAX_ROUNDS):
-        try:
-            if _measure_once(rig, suite, progress):
+    """Fill in the suite. Where the probe fails and plain pytest does not, that is used instead."""
+    given = dict(suite.aside)
+    if rig.mode is Mode.PLAIN:
+        suite.plain_reason = "the mode is `plain`"
+    try:
+        _measure(rig, suite, progress)
+    except (ProbeFault, CannotJudge) as fault:
+        with contextlib.suppress(CannotJudge):
+            if not suite.plain_reason and not isinstance(fault, _AllRed):
+                turn_to_plain(suite, str(fault), given)
+                progress.stage("Running the tests under plain pytest")
+                _measure(rig, suite, progress)
                 return
-        except CannotJudge as error:
-            has_skipped = suite.without_gpu and isinstance(error, _NothingRuns)
-            if has_skipped or gpu_needs.is_failure_for_lack(str(error)):
-                raise gpu_needs.LacksGpu(f"{error}\nThe tests need a GPU.") from None
-            raise
-    raise CannotJudge(f"More tests failed without a mutant in each of {MAX_ROUNDS} runs.\n{_listing(suite)}")
+        has_skipped = suite.without_gpu and isinstance(fault, _NothingRuns)
+        if has_skipped or gpu_needs.is_failure_for_lack(str(fault)):
+            raise gpu_needs.LacksGpu(f"{fault}\nThe tests need a GPU.") from None
+        raise CannotJudge(str(fault)) from None
+
+
+def turn_to_plain(suite: Suite, reason: str, aside: dict[str, dict[str, str]]) -> None:
+    """What the probe has held against any test no longer counts."""
+    suite.plain_reason, suite.aside, suite.broken = headline(reason).rstrip(".:"), aside, {}
+    suite.setbacks.clear()
+
+
+def _measure(rig: Rig, suite: Suite, progress: Progress) -> None:
+    """Tests that fail are set aside, until a whole run passes without them."""
+    if not any(_measure_once(rig, suite, progress) for _ in range(MAX_ROUNDS)):
+        raise _AllRed(f"More tests failed without a mutant in each of {MAX_ROUNDS} runs.\n{_listing(suite)}")
 
 
 def _measure_once(rig: Rig, suite: Suite, progress: Progress) -> bool:
@@ -46,16 +69,20 @@ def _measure_once(rig: Rig, suite: Suite, progress: Progress) -> bool:
     suite.without_gpu = gpu_needs.skipped_for_lack(attempt, rig.inventory)
     suite.golden |= {result["key"]: result["golden"] for result in attempt.results if "golden" in result}
     suite.optim |= {result["key"]: result["optim"] for result in attempt.results if "optim" in result}
+    if attempt.has_missed_tests or (attempt.pytest_code in (0, 1) and not attempt.collected):
+        raise ProbeFault("a plugin runs the tests from a loop of its own")
     _check_collection(rig, suite, attempt)
     assert attempt.collected is not None
     suite.order = dict(attempt.collected["tests"])
     suite.broken |= {event["id"]: _last_line(event["message"]) for event in attempt.broken}
     if attempt.done is not None and not attempt.failures:
-        _adopt(suite, attempt, recording)
+        _adopt(rig, suite, attempt, recording)
         _mark_rendezvous(rig, suite)
         return True
     progress.stage("Setting aside tests that fail without a mutant")
-    _sort_out(rig, suite, attempt)
+    sort_out(rig, suite, attempt)
+    if suite.order.keys() <= suite.aside.keys():
+        raise _AllRed(f"Every test fails without a mutant.\n{_listing(suite)}")
     return False
 
 
@@ -68,7 +95,7 @@ def _trace(rig: Rig, suite: Suite, recording: str, progress: Progress) -> Attemp
 
     try:
         return rig.slot().attempt(
-            Mode.FRESH,
+            Mode.PLAIN if suite.plain_reason else Mode.FRESH,
             rig.brief(suite),
             None,
             listen=listen,
@@ -130,77 +157,43 @@ def _last_line(message: str) -> str:
     return message.rpartition("\n")[2].removeprefix("E").strip()
 
 
-def _sort_out(rig: Rig, suite: Suite, attempt: Attempt) -> None:
-    """A test that failed is red, flaky, upset by earlier tests, or only disturbed by the tracer."""
-    messages = {result["key"]: rig.slot().translated(result["message"]) for result in attempt.failures}
-    if attempt.running:
-        attempt.results.clear()
-        suite.set_aside(attempt.running["key"], "red", attempt.explanation())
-    recovered = _passing(rig, suite, [key for key in messages if key not in suite.untraced])
-    steady = _passing(rig, suite, recovered, observe=rig.inventory.line_counts())
-    upset = _failing_in_place(rig, suite, _failing_in_place(rig, suite, steady))
-    for key, message in messages.items():
-        if key in upset:
-            suite.set_aside(
-                key, "order-dependent", f"It passes by itself, and fails after the tests before it: {message}"
-            )
-        elif key in steady:
-            suite.set_aside(key, "flaky", f"It failed in the suite and passed when run again: {message}")
-        elif key in recovered:
-            suite.untraced.add(key)
-        else:
-            suite.set_aside(key, "red", message)
-    if suite.order.keys() <= suite.aside.keys():
-        raise _NothingRuns(f"Every test fails without a mutant.\n{_listing(suite)}")
-
-
-def _failing_in_place(rig: Rig, suite: Suite, keys: list[str]) -> list[str]:
-    """Those that fail again after the tests before them."""
-    order = [key for key in suite.order if key not in suite.aside]
-    passing = _passing(rig, suite, order[: max(map(order.index, keys), default=-1) + 1])
-    return [key for key in keys if passing and key not in passing]
-
-
-def _passing(rig: Rig, suite: Suite, keys: list[str], **options: Any) -> list[str]:
-    keys = [key for key in keys if key in suite.order]
-    if not keys:
-        return []
-    try:
-        attempt = rig.slot().attempt(
-            Mode.FRESH, rig.brief(suite), keys, is_baseline=True, stop=False, **options
-        )
-    except Lost:
-        return []
-    return [each["key"] for each in attempt.results if each["outcome"] != "failed" and each["key"] in keys]
-
-
-def _adopt(suite: Suite, attempt: Attempt, recording: str) -> None:
+def _adopt(rig: Rig, suite: Suite, attempt: Attempt, recording: str) -> None:
     assert attempt.collected is not None and attempt.done is not None
+    suite.untested = " and ".join(
+        filter(None, (rig.untested, releases.untested(torch=attempt.done["torch"])))
+    )
     if all(result["outcome"] == "skipped" for result in attempt.results):
         others = f" or fails without a mutant.\n{_listing(suite)}" if suite.aside else "."
         raise _NothingRuns(f"Every test is skipped{others}")
-    for rank, result in enumerate(attempt.results):
-        suite.tests[result["key"]] = Test(
-            result["key"],
+    results = {result["key"]: result for result in attempt.results}
+    for rank, key in enumerate(key for key in suite.order if key in results):
+        result, seen = results[key], Seen.of(results[key].get("seen", {}))
+        suite.tests[key] = Test(
+            key,
             result["id"],
             rank,
-            Seen.of(result["seen"]),
+            dataclasses.replace(seen, is_pure=False) if suite.untested else seen,
             result["outcome"],
             seconds=result["seconds"],
             slowest=result["seconds"],
-            randomness=result["randomness"],
-            reseeds=result["reseeds"],
+            randomness=result.get("randomness", ""),
+            reseeds=result.get("reseeds", []),
             reason=result.get("reason", ""),
         )
     suite.skipped = {event["id"]: event["reason"] for event in attempt.skipped}
-    suite.takes_seed = attempt.collected["takes_seed"]
-    suite.at_import = Seen.of(attempt.collected["seen"])
-    suite.environment, suite.randomness = attempt.collected["environment"], attempt.collected["randomness"]
-    suite.recording, suite.uses = recording, attempt.done
-    suite.has_gate = attempt.done["has_gate"] and attempt.pytest_code == 0
-    suite.ends_alone = attempt.done["ends_alone"]
+    suite.uses, suite.opened = attempt.done, attempt.opened
     suite.collection_seconds = attempt.collection_seconds
     suite.memory, suite.written = attempt.meter.memory, attempt.meter.written
+    exit_counts = (attempt.pytest_code, attempt.exit_code) == (0, 0)
+    if suite.plain_reason:
+        suite.plain_exit_counts = exit_counts
+        return
+    suite.passing, suite.exit_counts = {(Mode.FRESH, None)}, exit_counts
+    suite.takes_seed, suite.recording = attempt.collected["takes_seed"], recording
+    suite.at_import = Seen.of(attempt.collected["seen"])
+    suite.environment, suite.randomness = attempt.collected["environment"], attempt.collected["randomness"]
+    suite.has_gate = attempt.done["has_gate"] and exit_counts
+    suite.ends_alone = attempt.done["ends_alone"]
 
 
 def _mark_rendezvous(rig: Rig, suite: Suite) -> None:

@@ -48,8 +48,6 @@ class World:
     reads: list[str]
     tests: list[str]
     findings: list[dict[str, Any]]
-    #: Key to finding. Another baseline might not catch these flaking.
-    flaky: dict[str, dict[str, str]]
     notes: list[str]
     #: How many tests did not run for lack of a GPU.
     without_gpu: int = 0

@@ -3,10 +3,12 @@
 import contextlib
 from collections.abc import Callable, Iterable, Sequence
 
-from mutascope.engine import baseline
+from mutascope.engine import baseline, outages, plain_checks
 from mutascope.engine.attempt import Attempt
+from mutascope.engine.coverage_check import check_coverage
 from mutascope.engine.plan import with_support
 from mutascope.engine.progress import Progress
+from mutascope.engine.red_tests import pass_in_place
 from mutascope.engine.rig import SLOWDOWN, Rig
 from mutascope.engine.server import Lost
 from mutascope.engine.slot import Briefing, Slot, Unsafe
@@ -25,12 +27,20 @@ class _Disturbed(Exception):
 
 def calibrate(rig: Rig, suite: Suite, progress: Progress) -> Briefing:
     """Choose the suite's mode. The baseline must have been measured, and is again if a test proves flaky."""
-    if rig.zygote:
-        rig.zygote.seal(suite.uses["own"], rig.settings.timeout + 2 * SLOWDOWN * _duration(suite))
     for _ in range(baseline.MAX_ROUNDS):
+        if suite.plain_reason:
+            return _adopt_plain(rig, suite, progress)
+        if rig.zygote:
+            rig.zygote.seal(suite.uses["own"], rig.settings.timeout + 2 * SLOWDOWN * _duration(suite))
+        plain_checks.add_to(rig, suite, progress)
         progress.stage("Checking that forks give the same results")
-        known = len(suite.aside)
-        for mode in (mode for mode in Mode if mode >= rig.mode):
+        known, first = len(suite.aside), rig.mode
+        if not suite.uses["is_cuda_check_faithful"]:
+            first, suite.mode_reason = (
+                Mode.FRESH,
+                "torch finds other GPUs before a fork than it does otherwise",
+            )
+        for mode in (mode for mode in Mode if first <= mode <= Mode.FRESH):
             briefing, difference = _watched_control(rig, suite, mode)
             if not difference:
                 return briefing
@@ -38,9 +48,18 @@ def calibrate(rig: Rig, suite: Suite, progress: Progress) -> Briefing:
                 break
             suite.mode_reason = difference
         else:
-            raise CannotJudge(f"The tests passed once without a mutant, but not again: {difference}")
+            baseline.turn_to_plain(suite, f"Without the tracer, {difference}", suite.aside)
         baseline.measure(rig, suite, progress)
     raise CannotJudge(f"Other tests proved flaky in each of {baseline.MAX_ROUNDS} runs without a mutant.")
+
+
+def _adopt_plain(rig: Rig, suite: Suite, progress: Progress) -> Briefing:
+    suite.mode, suite.passing, suite.watched = Mode.PLAIN, {(Mode.PLAIN, None)}, []
+    suite.overhead, briefing = suite.collection_seconds, rig.brief(suite)
+    progress.stage("Finding the code that each test runs")
+    counts = rig.inventory.line_counts()
+    check_coverage(rig, suite, briefing, {path: range(counts[path]) for path in rig.targets})
+    return briefing
 
 
 def _duration(suite: Suite) -> float:
@@ -73,15 +92,20 @@ def _control(rig: Rig, suite: Suite, briefing: Briefing, mode: Mode) -> str:
         if mode is Mode.WARM and not suite.at_import.exclusive:
             rig.each(range(min(rig.jobs, 2)), lambda slot, _: slot.server(mode, briefing))
         attempt = run()
-        differences = _differences(suite, attempt)
+        if _is_outage(rig, suite, differences := _differences(suite, attempt)):
+            if suite.aside.keys() & differences:
+                return "a test has stopped passing"
+            differences = _differences(suite, attempt := run())
         if attempt.excess or not (attempt.passed or differences):
             clear_watching(differences)
         elif differences:
-            again = _differences(suite, run())
+            again = _differences(suite, attempt := run())
             if differences.keys() == again.keys():
                 clear_watching(differences)
-            for key in differences.keys() ^ again.keys() if mode is not Mode.FRESH else differences:
-                suite.set_aside(key, "flaky", (differences | again)[key])
+            _note_setbacks(
+                suite, {key: (differences | again)[key] for key in differences.keys() ^ again.keys()}
+            )
+            differences = differences | again if again or suite.aside.keys() & differences else {}
     except Unsafe as reason:
         return str(reason)
     except Lost:
@@ -90,13 +114,40 @@ def _control(rig: Rig, suite: Suite, briefing: Briefing, mode: Mode) -> str:
         return "a forked process died"
     if differences:
         key, message = next(iter(differences.items()))
-        if mode is Mode.FRESH:
+        is_unskipped = key in suite.tests and suite.tests[key].outcome == "skipped"
+        if mode is Mode.FRESH and not is_unskipped:
             suite.set_aside(key, "flaky", message)
         return f"{suite.order.get(key, key)} behaves differently there"
     if not attempt.passed:
         return attempt.explanation()
     _adopt(suite, attempt, mode)
     return ""
+
+
+def _is_outage(rig: Rig, suite: Suite, differences: dict[str, str]) -> bool:
+    """Whether tests that differ fail in a new interpreter too. If so, it waits for them to pass again."""
+    tests = [suite.tests[key] for key in differences if key in suite.tests]
+    keys = [
+        test.key
+        for test in tests
+        if test.outcome != "skipped" and (not test.is_pure or outages.is_system_error(differences[test.key]))
+    ]
+    if not keys or pass_in_place(rig, suite, keys):
+        return False
+    patience = outages.PATIENCE * rig.settings.timeout
+    if outages.recovers(lambda: pass_in_place(rig, suite, keys), patience, rig.halt):
+        _note_setbacks(suite, {key: differences[key] for key in keys})
+    else:
+        for key in keys:
+            suite.set_aside(key, "flaky", differences[key])
+    return True
+
+
+def _note_setbacks(suite: Suite, messages: dict[str, str]) -> None:
+    for key, message in messages.items():
+        is_pure = key in suite.tests and suite.tests[key].is_pure and not outages.is_system_error(message)
+        if suite.note_setback(key, is_pure):
+            suite.set_aside(key, "flaky", message)
 
 
 def _differences(suite: Suite, attempt: Attempt) -> dict[str, str]:
@@ -111,7 +162,8 @@ def _differences(suite: Suite, attempt: Attempt) -> dict[str, str]:
 
 
 def _adopt(suite: Suite, attempt: Attempt, mode: Mode) -> None:
-    suite.mode, suite.passing = mode, {(mode, None)}
+    suite.mode = mode
+    suite.passing.add((mode, None))
     suite.overhead = max(0.0, attempt.seconds - sum(result["seconds"] for result in attempt.results))
     if mode is not Mode.FRESH:
         suite.overhead = min(suite.overhead, attempt.collection_seconds + 0.02)
@@ -125,7 +177,14 @@ def _adopt(suite: Suite, attempt: Attempt, mode: Mode) -> None:
 def _may_repeat(suite: Suite, test: Test) -> bool:
     seen = test.seen
     is_visible = not (seen.blind or seen.forked or seen.hostwide or seen.sources)
-    return suite.mode is Mode.WARM and is_visible and not test.writes and test.seconds < _SLOWEST_REPEAT
+    is_known = test.is_pure or (test.needs_only_gpu and not suite.untested)
+    return (
+        suite.mode is Mode.WARM
+        and is_visible
+        and is_known
+        and not test.writes
+        and test.seconds < _SLOWEST_REPEAT
+    )
 
 
 def _compare_repeat(suite: Suite, test: Test, first: Attempt, again: Attempt) -> None:
@@ -133,7 +192,7 @@ def _compare_repeat(suite: Suite, test: Test, first: Attempt, again: Attempt) ->
     if again.passed and again.is_idle:
         (one,), (other,) = first.results, again.results
         before, seen = Seen.of(one["seen"]), Seen.of(other["seen"])
-        is_same = (one["outcome"], before.lines, before.hits) == (other["outcome"], seen.lines, seen.hits)
+        is_same = (one["outcome"], before.lines) == (other["outcome"], seen.lines)
         test.repeats = is_same and not before.sources and (before.is_pure or test.needs_only_gpu)
         test.forgets = set(test.reseeds).difference(other["drift"]) if is_same else set()
         # A clean fork also ends the lasting one, so it costs two.
@@ -145,6 +204,8 @@ def try_alone(
     rig: Rig, suite: Suite, briefing: Briefing, tests: Sequence[Test], tick: Callable[[str], None]
 ) -> None:
     """Run each test by itself. That shows the code whose results it otherwise inherits from earlier tests."""
+    if suite.mode is Mode.PLAIN:
+        return
     line_counts = rig.inventory.line_counts()
     everything = list(suite.tests.values())
 
@@ -168,14 +229,22 @@ def try_alone(
         suite.passing.add((suite.mode, tuple(each.key for each in selection)))
         return Seen.of(attempt.results[-1]["seen"])
 
-    def work(slot: Slot, test: Test) -> None:
+    def first_try(slot: Slot, test: Test) -> None:
         tick(test.id)
         with contextlib.suppress(Lost, Unsafe):  # it then counts as reaching whatever earlier tests reach
             test.alone = observe(slot, test, [test])
-            if test.alone is None and observe(slot, test, [test]):
+
+    def second_try(slot: Slot, test: Test) -> None:
+        with contextlib.suppress(Lost, Unsafe):
+            test.alone = observe(slot, test, [test])
+            if test.alone and suite.note_setback(test.key, test.is_pure):
                 suite.flaky.setdefault(test.key, "Run by itself, it passes only sometimes")
             if test.alone is None and len(supported := with_support(everything, {test})) > 1:
                 test.alone = observe(slot, test, supported)
             test.is_dependent = test.alone is None
 
-    rig.each(sorted((test for test in tests if test.alone is None), key=lambda test: -test.seconds), work)
+    untried = sorted((test for test in tests if test.alone is None), key=lambda test: -test.seconds)
+    rig.each(untried, first_try)
+    for test in untried:  # one at a time, in case the slots have collided
+        if test.alone is None:
+            second_try(rig.slot(), test)

@@ -8,6 +8,7 @@ from time import monotonic
 
 from mutascope.engine.calibrate import try_alone
 from mutascope.engine.controls import Controls
+from mutascope.engine.coverage_check import check_coverage
 from mutascope.engine.diagnosis import Explainer, Sources
 from mutascope.engine.judge import Judge
 from mutascope.engine.plan import Plan, Planner
@@ -16,11 +17,11 @@ from mutascope.engine.reuse import Reuse
 from mutascope.engine.rig import Rig
 from mutascope.engine.server import Message
 from mutascope.engine.slot import Briefing, Slot
-from mutascope.engine.suite import Suite, Test
+from mutascope.engine.suite import Mode, Suite, Test
 from mutascope.engine.trials import Trials
 from mutascope.engine.verdict import Verdict
 from mutascope.mutate.generate import Candidate
-from mutascope.report.model import SURVIVORS, Status
+from mutascope.report.model import DETECTED, SURVIVORS, Status
 
 #: Running each test alone is always worth this many seconds.
 _CHEAP = 5.0
@@ -45,6 +46,7 @@ class Campaign:
     def run(self, candidates: Sequence[Candidate], deliver: Callable[[Candidate, Verdict], None]) -> None:
         suite, timesheet = self.suite, self.rig.timesheet
         with timesheet.phase("baseline"):
+            self._check_coverage(candidates)
             self._learn_about_tests(candidates)
         planner = Planner(suite, self.old_python)
         controls = Controls(self.rig, suite, self.briefing)
@@ -52,6 +54,8 @@ class Campaign:
         explainer = self.sources and Explainer(self.sources, suite)
         provisional: dict[Candidate, Verdict] = {}
         last_killers: dict[Candidate, str] = {}
+        #: The kills that a collision between slots could have caused.
+        exposed: list[Candidate] = []
 
         def plan_for(candidate: Candidate) -> Plan:
             return planner.plan(candidate.source.path, candidate.placement)
@@ -76,7 +80,12 @@ class Campaign:
 
         def test(slot: Slot, candidate: Candidate) -> None:
             plan, began, before = plan_for(candidate), monotonic(), slot.test_seconds
-            settle(candidate, judge.judge(slot, candidate, plan, last_killers[candidate]))
+            was_shared = not suite.may_collide
+            if verdict := judge.judge(slot, candidate, plan, last_killers[candidate]):
+                settle(candidate, verdict)
+                killer = suite.tests.get(verdict.killer)
+                if was_shared and verdict.status in DETECTED and not (killer and killer.is_pure):
+                    exposed.append(candidate)
             timesheet.add_mutant(plan.is_static, monotonic() - began, slot.test_seconds - before)
 
         ids = set(suite.order.values())
@@ -94,6 +103,9 @@ class Campaign:
         seconds = max(_LEAST_VETTING, _VETTING_SHARE * (monotonic() - began))
         with timesheet.phase("baseline"):
             controls.vet(seconds)
+        if suite.may_collide and self.rig.jobs > 1:
+            with timesheet.phase("judging"):
+                self.rig.each(list(exposed), test)
         if explainer and provisional:
             self.progress.stage("Looking into the survivors")
             trials = Trials(self.rig, suite, controls)
@@ -113,9 +125,21 @@ class Campaign:
         ):
             functions[candidate.source.path].add(candidate.placement.scopes[0][0])
             tests.update(planner.plan(candidate.source.path, candidate.placement).reachers)
-        return (
-            trials.sample({path: sorted(lines) for path, lines in functions.items()}, tests) if tests else {}
-        )
+        if not tests or self.suite.mode is Mode.PLAIN:
+            return {}
+        return trials.sample({path: sorted(lines) for path, lines in functions.items()}, tests)
+
+    def _check_coverage(self, candidates: Sequence[Candidate]) -> None:
+        planner = Planner(self.suite, self.old_python)
+        lines: dict[str, set[int]] = defaultdict(set)
+        for candidate in candidates:
+            plan = planner.plan(candidate.source.path, candidate.placement)
+            if not plan.reachers and not plan.is_static:
+                first, last = candidate.placement.lines
+                lines[candidate.source.path].update(range(first, last + 1))
+        if lines and self.suite.mode is not Mode.PLAIN:  # there, all coverage has been found this way
+            self.progress.stage("Checking that no test runs the uncovered code")
+            check_coverage(self.rig, self.suite, self.briefing, lines)
 
     def _learn_about_tests(self, candidates: Sequence[Candidate]) -> None:
         """Run tests alone, unless that costs more than the whole suite for each survivor would."""
@@ -128,7 +152,7 @@ class Campaign:
         cost = sum(suite.overhead + test.slowest for test in later)
         if (
             later
-            and not (suite.all_tests or suite.has_gate)
+            and not suite.all_tests
             and cost < max(_CHEAP, _SURVIVING * sum(remaining[rank] for rank in ranks))
         ):
             self.progress.stage("Running each test by itself")

@@ -36,7 +36,7 @@ class Catalogue:
 
     def inventory(self, settings: Settings, twin: Path | None) -> Inventory:
         """The project with the sources as they were read, in case one was saved since."""
-        found = take_inventory(settings.project, self.sources, settings.copy)
+        found = take_inventory(settings.project, self.sources)
         found.twin = str(twin) if twin else None
         for path, source in self.sources.items():
             was = found.files.get(path, File(b""))

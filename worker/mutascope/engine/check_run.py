@@ -100,16 +100,15 @@ def _variables(project: Path, scratch: Path, twin: Path | None) -> dict[str, str
     variables = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
     if twin:  # so that an editable install leads here
         (boot := scratch / "boot").mkdir()
-        # There is no tree of the user's to guard here.
-        paths = dict.fromkeys(("original", "original_top", "folder"), scratch) | {"boot": boot}
-        paths |= {"root": project, "top": project, "twin": twin}
+        # There is no tree of the user's to map here.
+        paths = dict.fromkeys(("original", "folder"), scratch) | {"boot": boot}
+        paths |= {"root": project, "twin": twin}
         texts = {name: str(path) for name, path in paths.items()}
         shipping.write_sitecustomize(scratch, {**texts, "environments": [], "last_resort": []})
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, (str(boot), variables.get("PYTHONPATH"))))
     return variables | {
         janitor.MARKER: str(scratch),
         "TMPDIR": str(scratch),
-        "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
     }
 
 

@@ -7,30 +7,32 @@ from enum import Enum, auto
 from time import monotonic
 from typing import Any
 
+from mutascope.engine import outages
 from mutascope.engine.attempt import Attempt
 from mutascope.engine.lasting import Lasting
 from mutascope.engine.rig import SLOWDOWN, Rig
 from mutascope.engine.server import Lost
 from mutascope.engine.slot import Briefing, Slot, Unsafe
-from mutascope.engine.suite import Mode, Suite
+from mutascope.engine.suite import Keys, Mode, Suite
 
 TRIES = 3
 #: Runs and seconds spent on a test that has both failed and passed with one mutant.
-_SUSPECT_RUNS, _SUSPECT_SECONDS = 50, 20.0
+_SUSPECT_RUNS, _SUSPECT_SECONDS = 20, 5.0
 _VETTING_ROUNDS = 20
-#: Any loop may compute for this share of the `timeout` setting, and for at least so many seconds.
-_PATIENCE_SHARE, _LEAST_PATIENCE = 0.04, 0.4
-
-#: Test keys in order, or None for the whole suite.
-Keys = tuple[str, ...] | None
+#: A traced test is slower, so it is never called a timeout. It is run again untraced after this long.
+_TRACED_SECONDS = 1.0
 
 
-class Blame(Enum):
-    MUTANT = auto()
-    #: The same tests fail without it.
-    SELECTION = auto()
-    #: Everything has become slower, and the limits have been raised.
-    MACHINE = auto()
+class Control(Enum):
+    PASSES = auto()
+    #: These tests, in this order and this mode, have never passed.
+    FAILS = auto()
+    #: They failed or were slow just now, although they have passed before. The failure says nothing.
+    DISTURBED = auto()
+
+
+class Unreliable(Exception):
+    """A test has proved flaky. The mutant is judged in the next round, without that test."""
 
 
 def keys_run(attempt: Attempt) -> Keys:
@@ -40,103 +42,115 @@ def keys_run(attempt: Attempt) -> Keys:
     return tuple(event["key"] for event in (*attempt.results, attempt.running) if event)
 
 
-def _usual(suite: Suite, timeout: float) -> dict[str, tuple[int, float, float]]:
-    """What `probe.loops` holds a mutant to. Compilers would see its tracer."""
-    most = max(test.seen.hits for test in suite.tests.values())  # for work that an earlier test spared it
-    patience = max(_LEAST_PATIENCE, _PATIENCE_SHARE * timeout)
-    return {
-        key: (max(test.seen.hits, test.alone.hits if test.alone else most), test.seconds, patience)
-        for key, test in suite.tests.items()
-        if not test.seen.sources and key not in suite.untraced and not suite.all_tests
-    }
-
-
 class Controls:
     def __init__(self, rig: Rig, suite: Suite, briefing: Briefing) -> None:
-        self._rig, self._suite = rig, suite
-        self._briefing = dataclasses.replace(briefing, limits=rig.limits(suite))
+        self._rig, self._suite, self._briefing = rig, suite, briefing
+        self._set_limits()
         self._lasting = Lasting(suite, self._briefing)
-        self._usual = _usual(suite, rig.settings.timeout)
         self._failing: set[tuple[Mode, Keys]] = set()
         self._killers: dict[str, tuple[Mode, Keys]] = {}
+        self._patience = outages.PATIENCE * rig.settings.timeout
+        #: How often an outage has been waited out.
+        self.recoveries = 0
+
+    def _set_limits(self) -> None:
+        limits = self._rig.limits(self._suite)
+        early = max(0.0, self._rig.settings.timeout - _TRACED_SECONDS)
+        traced = dataclasses.replace(limits, tests={key: own - early for key, own in limits.tests.items()})
+        self._briefing = dataclasses.replace(self._briefing, limits=limits)
+        self._traced = dataclasses.replace(self._briefing, limits=traced)
 
     def run(self, slot: Slot, mode: Mode, keys: Keys, may_share: bool = False, **options: Any) -> Attempt:
         """One attempt, repeated if something outside has killed it. Raises Lost if that goes on.
 
         `may_share` lets it run in a process that has done other attempts.
         """
+        with self._rig.turns.take(self._suite.needs_machine(mode, keys), self._rig.halt):
+            return self._run(slot, mode, keys, may_share, options)
+
+    def _run(self, slot: Slot, mode: Mode, keys: Keys, may_share: bool, options: dict[str, Any]) -> Attempt:
         if may_share and mode is Mode.WARM and keys and (found := self._lasting.run(slot, keys, options)):
             return found
-        if "swap" in options:
-            options["usual"] = {key: self._usual[key] for key in keys or self._usual if key in self._usual}
         for tries in range(1, TRIES + 1):
             try:
-                attempt = slot.attempt(mode, self._briefing, keys, **options)
+                attempt = slot.attempt(
+                    mode, self._traced if options.get("check") else self._briefing, keys, **options
+                )
             except Unsafe as reason:
                 return Attempt(refusal=str(reason))
             except Lost:
                 continue
+            if attempt.ran_out_of_time and options.get("check"):
+                return self._run(slot, mode, keys, False, options | {"check": False})
             if attempt.exit_code != -signal.SIGKILL or attempt.excess or tries == TRIES:
                 return attempt
         raise Lost
 
-    def blame(self, slot: Slot, mode: Mode, attempt: Attempt) -> Blame:
-        """A failure counts only if the same tests, in the same order, pass without the mutant."""
-        keys, suite = keys_run(attempt), self._suite
-        if not self.passes(slot, mode, keys):
-            return Blame.SELECTION
-        if attempt.ran_out_of_time:
-            return self._blame_for_time(slot, mode, attempt)
-        if culprit := attempt.culprit:
-            alone = suite.mode, (culprit["key"],)
-            self._killers.setdefault(culprit["key"], alone if alone in suite.passing else (mode, keys))
-        return Blame.MUTANT
-
-    def passes(self, slot: Slot, mode: Mode, keys: Keys) -> bool:
+    def check(self, slot: Slot, mode: Mode, keys: Keys, now: bool = False) -> Control:
+        """Whether these tests pass without a mutant: at some time, or `now`. Raises Unreliable."""
         suite = self._suite
         if mode is Mode.COLD and (mode, None) in suite.passing and (Mode.WARM, keys) in suite.passing:
             suite.passing.add((mode, keys))  # past collection, a cold fork is what a warm one is
-        if (mode, keys) not in suite.passing and (mode, keys) not in self._failing:
-            control = self.run(slot, mode, keys, may_share=True)
-            if not control.passed and not control.excess and self.run(slot, mode, keys).passed:
-                self._note_flaky(control)
-            if not control.is_starved:
-                (suite.passing if control.passed else self._failing).add((mode, keys))
-        return (mode, keys) in suite.passing
+        if (mode, keys) in self._failing:
+            return Control.FAILS
+        if (mode, keys) in suite.passing:
+            if not now:
+                return Control.PASSES
+            mode = suite.mode if keys and (suite.mode, keys) in suite.passing else mode
+        before = self.recoveries
+        control = self.run(slot, mode, keys, may_share=True)
+        if self._is_usual(control):
+            suite.passing.add((mode, keys))
+            return Control.PASSES
+        if control.is_starved:
+            return Control.FAILS
+        if (mode, keys) not in suite.passing and not self._is_usual(self.run(slot, mode, keys)):
+            self._failing.add((mode, keys))
+            return Control.FAILS
+        self._recover(slot, mode, keys, control, before)
+        return Control.DISTURBED
 
-    def _blame_for_time(self, slot: Slot, mode: Mode, attempt: Attempt) -> Blame:
+    def check_time(self, slot: Slot, mode: Mode, attempt: Attempt) -> Control:
         """The machine may have slowed down since the limits were set, so this control is timed now."""
         suite = self._suite
+        if (known := self.check(slot, mode, keys_run(attempt))) is not Control.PASSES:
+            return known
         test = suite.tests.get(attempt.running["key"]) if attempt.running else None
         keys = keys_run(attempt) if test else ()
         if test and (mode, (test.key,)) in suite.passing:
             keys = (test.key,)
+        before = self.recoveries
         control = self.run(slot, mode, keys)
-        if control.ran_out_of_time and mode is not Mode.FRESH:  # the killed run may have held a shared lock
+        if control.ran_out_of_time and mode < Mode.FRESH:  # the killed run may have held a shared lock
             slot.drop(mode)
             control = self.run(slot, mode, keys)
         if control.ran_out_of_time:
             seconds = control.allowance
-        elif not control.passed:
-            self._note_flaky(control)
-            return Blame.MUTANT
+        elif not self._is_usual(control):
+            self._recover(slot, mode, keys, control, before)
+            return Control.DISTURBED
         else:
             timed = (result["seconds"] for result in control.results if test and result["key"] == test.key)
             seconds = next(timed, control.collection_seconds)
         if SLOWDOWN * seconds <= attempt.allowance:
-            return Blame.MUTANT
+            return Control.PASSES
         if test:
             test.slowest = seconds
         else:
             suite.collection_seconds = seconds
-        self._briefing = dataclasses.replace(self._briefing, limits=self._rig.limits(suite))
-        return Blame.MACHINE
+        self._set_limits()
+        return Control.DISTURBED
 
-    def suspect(self, slot: Slot, mode: Mode, attempt: Attempt) -> None:
-        """Look for flakiness behind a failure that did not come back."""
+    def note_killer(self, key: str, mode: Mode, keys: Keys) -> None:
+        alone = self._suite.mode, (key,)
+        self._killers.setdefault(key, alone if alone in self._suite.passing else (mode, keys))
+
+    def suspect(self, slot: Slot, mode: Mode, keys: Keys) -> None:
+        """Look for flakiness behind a failure that did not come back. Raises Unreliable."""
+        self._suite.unrepeated_failures += 1
         deadline = monotonic() + _SUSPECT_SECONDS
         for _ in range(_SUSPECT_RUNS):
-            if self._note_flaky(self.run(slot, mode, keys_run(attempt))) or monotonic() > deadline:
+            if self.check(slot, mode, keys, now=True) is not Control.PASSES or monotonic() > deadline:
                 return
 
     def vet(self, seconds: float) -> None:
@@ -145,14 +159,37 @@ class Controls:
 
         def repeat(slot: Slot, selection: tuple[Mode, Keys]) -> None:
             if monotonic() < deadline:
-                with contextlib.suppress(Lost):
-                    self._note_flaky(self.run(slot, *selection))
+                with contextlib.suppress(Lost, Unreliable):
+                    self.check(slot, *selection, now=True)
 
         self._rig.each(list(dict.fromkeys(self._killers.values())) * _VETTING_ROUNDS, repeat)
 
-    def _note_flaky(self, control: Attempt) -> bool:
-        """For a selection that has also passed."""
-        if culprit := None if control.passed or control.is_starved else control.culprit:
-            message = f"It fails only sometimes without a mutant: {control.explanation()}"
-            self._suite.flaky.setdefault(culprit["key"], message)
-        return culprit is not None
+    def _is_usual(self, control: Attempt) -> bool:
+        return control.passed and not self._suite.newly_skipped(control.results)
+
+    def _recover(self, slot: Slot, mode: Mode, keys: Keys, control: Attempt, recoveries: int) -> None:
+        """Tests that used to pass have failed without a mutant. All slots wait until they pass again."""
+        suite, halt = self._suite, self._rig.halt
+        culprit = control.culprit or next(iter(suite.newly_skipped(control.results)), None)
+        test = suite.tests.get(culprit["key"]) if culprit else None
+        if test and (suite.mode, (test.key,)) in suite.passing:
+            mode, keys = suite.mode, (test.key,)
+        message = control.explanation() if control.culprit else "It is skipped"
+        is_pure = bool(test and test.is_pure and control.failures and not outages.is_system_error(message))
+
+        def passes() -> bool:
+            with contextlib.suppress(Lost):
+                return self._is_usual(self._run(slot, mode, keys, False, {}))
+            return False
+
+        with self._rig.turns.take(True, halt):
+            if test and test.key in suite.flaky:
+                raise Unreliable
+            if self.recoveries != recoveries:  # another slot has just waited for the same outage
+                return
+            is_over = is_pure or outages.recovers(passes, self._patience, halt)
+            self.recoveries += 1
+            self._patience *= is_over  # the other tests that it affects need not be waited for again
+            if test and (suite.note_setback(test.key, is_pure) or not is_over):
+                suite.flaky[test.key] = f"It fails only sometimes without a mutant: {message}"
+                raise Unreliable

@@ -13,7 +13,6 @@ THREADS = (
     "VECLIB_MAXIMUM_THREADS",
 )  # fmt: skip
 _DEFAULTS = {
-    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # so that asking for CUDA does not start it, which rules out a fork
     "TORCHINDUCTOR_COMPILE_THREADS": "1",
     "PYTHONHASHSEED": "0",
 }
@@ -21,7 +20,14 @@ _FIXED = {
     # Its key is the forward graph, which a mutant in a custom backward leaves as it is.
     "TORCHINDUCTOR_AUTOGRAD_CACHE": "0",
 }
-_DROPPED = ("PYTHONDONTWRITEBYTECODE", "PYTEST_CURRENT_TEST", "PYTHONPATH", "PYTHONINSPECT", TOKEN_VARIABLE)
+_DROPPED = (
+    "NUMBA_CACHE_DIR",  # Numba then keeps its cache beside the code, where the workspace removes it
+    "PYTHONDONTWRITEBYTECODE",
+    "PYTEST_CURRENT_TEST",
+    "PYTHONPATH",
+    "PYTHONINSPECT",
+    TOKEN_VARIABLE,
+)
 
 
 def server_environment(scratch: Path, inventory: Inventory) -> dict[str, str]:
@@ -33,6 +39,11 @@ def server_environment(scratch: Path, inventory: Inventory) -> dict[str, str]:
     if outside := [entry for entry in _search_path() if relative(entry, inventory) is None]:
         variables["PYTHONPATH"] = os.pathsep.join(outside)
     return variables | {MARKER: str(scratch)}
+
+
+def plain_environment() -> dict[str, str | None]:
+    """Gives plain pytest the user's own number of threads. None removes a variable."""
+    return {name: os.environ.get(name) for name in (*THREADS, "TORCHINDUCTOR_COMPILE_THREADS")}
 
 
 def slot_environment(folder: Path, root: Path, inventory: Inventory) -> dict[str, str]:
@@ -56,7 +67,6 @@ def _folders(folder: Path) -> dict[str, str]:
     return {
         "TMPDIR": str(folder / "tmp"),
         "HYPOTHESIS_STORAGE_DIRECTORY": str(folder / "tmp" / "cache" / "hypothesis"),
-        "NUMBA_CACHE_DIR": str(folder / "tmp" / "cache" / "numba"),
         "TORCHINDUCTOR_CACHE_DIR": str(folder / "kept" / "inductor"),
         "TRITON_CACHE_DIR": str(folder / "kept" / "triton"),
     }

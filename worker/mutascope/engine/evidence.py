@@ -13,13 +13,14 @@ from mutascope.engine.fingerprints import Fingerprints
 from mutascope.engine.inventory import Inventory
 from mutascope.engine.plan import Selection
 from mutascope.engine.suite import Seen, Suite, Test
-from mutascope.engine.surroundings import LOCAL, deep_signature, digest
+from mutascope.engine.surroundings import LOCAL, deep_signature, digest, signature
 from mutascope.mutate.generate import Candidate
-from mutascope.mutate.targets import is_test
 
-#: Such a file counts only for the tests that were seen reading it.
+#: Such a file counts only if some process of the tests has opened it.
 _PROSE = (".md", ".rst", ".txt", ".log", ".out", ".html", ".patch", ".diff", ".orig", ".swp", "~")
 _HIDDEN_SETTINGS = (".ini", ".toml", ".env", ".cfg")
+#: Among paths, this stands for all of the repository beside the project.
+_SIBLINGS = ".."
 
 
 class Contents:
@@ -34,9 +35,13 @@ class Contents:
             for path, file in inventory.files.items()
             if not file.data.startswith(b'{"schemaVersion"')  # a report
         }
-        shared = set(inventory.shared())
-        for path, target in inventory.links.items():
-            self._hashes[path] = deep_signature(target, prints) if target in shared else target
+        for link, target in inventory.links.items():
+            self._hashes[os.path.relpath(link, inventory.project)] = prints.name(str(target))
+        #: Nobody sees which of these are opened, so they always count.
+        self._large = {os.path.relpath(each.path, inventory.project): each for each in inventory.bulk}
+        self._large |= {prints.name(str(each.path)): each for each in inventory.outside}
+        self._hashes |= {name: deep_signature(str(each.path), prints) for name, each in self._large.items()}
+        self._prints = prints
         for path in outputs:
             self._hashes.pop(path, None)
         self._listings = defaultdict(list)
@@ -44,13 +49,42 @@ class Contents:
             self._listings[str(PurePosixPath(path).parent)].append(path)
 
     def of(self, paths: Iterable[str]) -> str:
-        return digest(
-            [(path, self._hashes.get(path), self._listings.get(path)) for path in sorted(set(paths))]
-        )
+        return digest([(path, self._hash(path), self._listings.get(path)) for path in sorted(set(paths))])
+
+    def _hash(self, path: str) -> object:
+        if path == _SIBLINGS:
+            return self._siblings
+        return signature(path, self._prints) if os.path.isabs(path) else self._hashes.get(path)
+
+    @functools.cached_property
+    def _siblings(self) -> object:
+        return [deep_signature(str(each.path), self._prints) for each in self.inventory.siblings]
+
+    @functools.cache  # noqa: B019 - one instance a run
+    def of_use(self, paths: tuple[str, ...] | None) -> str:
+        """Of the files that one run has used. None stands for all that it may have."""
+        if paths is None:
+            return self.of(self.inputs())
+        return self.of(path for path in paths if path not in self._listings or _is_hidden(path))
+
+    def opened_by(self, suite: Suite) -> set[str]:
+        """The data that the baseline has opened, as the kernel saw it, and the folders that may gain more."""
+        opened = self.everything() if suite.opened is None else suite.opened
+        data = {path for path in opened if path in self._hashes and not path.endswith(".py")}
+        homes = {str(PurePosixPath(path).parent) for path in data - files_used(suite) if _is_incidental(path)}
+        return data | homes - {"."} | {path for path in opened if path in self._listings and _is_hidden(path)}
+
+    def hidden_from(self, seen: Seen, suite: Suite) -> list[str]:
+        """What a test may have used beyond what the probe saw."""
+        if seen.blind or suite.plain_reason:
+            return [*self.everything(), _SIBLINGS]
+        return [] if seen.is_pure or seen is suite.at_import else [*self._opened(suite), _SIBLINGS]
+
+    _opened = functools.cache(opened_by)
 
     def inputs(self) -> list[str]:
-        """Files that may matter even if no test was seen using them, as C code opens files unseen."""
-        return [path for path in self._hashes if not _is_incidental(path)]
+        """Files that may matter even if no test was seen using them."""
+        return [path for path in self._hashes if path in self._large or not _is_incidental(path)]
 
     def examples(self) -> list[str]:
         """Prose with code in it, which pytest may collect."""
@@ -60,15 +94,17 @@ class Contents:
         return list(self._hashes)
 
 
+def _is_hidden(path: str) -> bool:
+    return any(part.startswith(".") for part in path.split("/"))
+
+
 def _is_incidental(path: str) -> bool:
-    is_hidden = any(part.startswith(".") for part in path.split("/"))
-    return path.endswith(_PROSE) or (is_hidden and not path.endswith(_HIDDEN_SETTINGS))
+    return path.endswith(_PROSE) or (_is_hidden(path) and not path.endswith((*_HIDDEN_SETTINGS, ".py")))
 
 
 def files_used(suite: Suite) -> set[str]:
     """Those in the project that were read, or hold tests."""
-    seen = [suite.at_import, *(test.seen for test in suite.tests.values())]
-    read = {path for each in seen for path in each.reads if not os.path.isabs(path)}
+    read = {path for each in suite.sights() for path in each.reads if not os.path.isabs(path)}
     return read | {key.partition("::")[0] for key in suite.order}
 
 
@@ -79,7 +115,8 @@ class Evidence:
         self._selections: dict[Selection, str] = {}
         self._tests: dict[Test, str] = {}
         used = files_used(suite)
-        unexplained = (path for path in contents.inputs() if path not in used and not path.endswith(".py"))
+        data = (*contents.inputs(), *contents.opened_by(suite))
+        unexplained = (path for path in data if path not in used and not path.endswith(".py"))
         self._common = digest(
             surroundings,
             suite.seed,
@@ -96,18 +133,12 @@ class Evidence:
             unknown = max((test.rank for test in tests if test.alone is None), default=0)
             parts += map(self._test, itertools.islice(self._suite.tests.values(), unknown))
             if selection is None:  # a mutant may also bring back tests that were deselected or set aside
-                parts.append(
-                    self._contents.of(self._test_files | self._with_callees(self._suite.at_import.files))
-                )
+                parts.append(self._contents.of(self._test_files | self._suite.at_import.files))
             self._selections[selection] = digest(parts)
-        own = self._own(candidate.source.path)
+        own = self._contents.of([candidate.source.path])
         return digest(
             self._common, self._selections[selection], own, candidate.span, candidate.mutant.replacement
         )
-
-    @functools.cache  # noqa: B019 - one instance a run
-    def _own(self, path: str) -> str:
-        return self._contents.of(self._with_callees([path]))
 
     def _at_import(self) -> str:
         """Importing a module matters to every test; its functions matter only where they run."""
@@ -118,7 +149,7 @@ class Evidence:
             for path, lines in sorted(seen.lines.items())
         }
         reads = (path for path in seen.reads if not os.path.isabs(path))
-        unseen = self._unseen(seen)
+        unseen = self._contents.hidden_from(seen, self._suite)
         return digest(
             [item for item in texts.items() if item[1]], self._contents.of([*whole, *reads, *unseen])
         )
@@ -127,42 +158,7 @@ class Evidence:
         if test not in self._tests:
             paths = {test.path}
             for seen in filter(None, (test.seen, test.alone)):
-                paths |= self._with_callees(seen.files)
-                paths.update(self._unseen(seen), (path for path in seen.reads if not os.path.isabs(path)))
+                paths.update(seen.files, self._contents.hidden_from(seen, self._suite))
+                paths.update(path for path in seen.reads if not os.path.isabs(path))
             self._tests[test] = digest(test.key, test.outcome, test.randomness, self._contents.of(paths))
         return self._tests[test]
-
-    def _unseen(self, seen: Seen) -> list[str]:
-        if seen.blind:
-            return self._contents.everything()
-        return [path for path in self._contents.everything() if seen.forked and not path.endswith(".py")]
-
-    def _with_callees(self, paths: Iterable[str]) -> set[str]:
-        """A mutant may take a branch that the baseline never took, and call whatever the code names."""
-        found = set(paths)
-        pending = [path for path in found if not is_test(path) and path not in self._test_files]
-        for path in pending:
-            new = self._callees(path) - found
-            found |= new
-            pending += new
-        return found
-
-    @functools.cache  # noqa: B019
-    def _callees(self, path: str) -> set[str]:
-        tree = outline.parse(self._product[path]) if path in self._product else None
-        return {
-            home for name in (outline.used_names(tree) if tree else ()) for home in self._homes.get(name, ())
-        }
-
-    @functools.cached_property
-    def _product(self) -> dict[str, bytes]:
-        files = self._contents.inventory.files
-        return {path: file.data for path, file in files.items() if path.endswith(".py") and not is_test(path)}
-
-    @functools.cached_property
-    def _homes(self) -> dict[str, set[str]]:
-        homes = defaultdict(set)
-        for path, data in self._product.items():
-            for name in outline.defined_names(tree) if (tree := outline.parse(data)) else ():
-                homes[name].add(path)
-        return homes

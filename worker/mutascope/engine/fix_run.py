@@ -14,6 +14,7 @@ from mutascope.engine.interpreter import find_interpreter
 from mutascope.engine.progress import Progress
 from mutascope.engine.rig import open_rig
 from mutascope.engine.suite import Suite
+from mutascope.errors import CannotJudge
 from mutascope.report.model import SURVIVORS, Report
 from mutascope.report.remedies import Fix
 from mutascope.settings import Settings
@@ -89,4 +90,6 @@ def _fix(
         Sources(inventory, made.sources).learn(suite)
         suite.test_code = [path for path in suite.test_code if path not in made.sources]
         calibrate(rig, suite, progress)
+        if suite.plain_reason:
+            raise CannotJudge(f"`fix` has to watch the tests' calls, and cannot here: {suite.plain_reason}.")
         Fixer(found, rig, suite, progress).run(survivors, report, began)

@@ -15,8 +15,10 @@ from pathlib import Path
 
 import psutil
 
-from mutascope.engine.workspace import remove
-from mutascope.errors import BadInput
+from mutascope import git
+from mutascope.engine import outages
+from mutascope.engine.workspaces.removal import remove
+from mutascope.errors import BadInput, CannotJudge, MutascopeError
 from mutascope.probe.processes import TRACKER, TRACKER_SECONDS
 
 #: Every process of a run carries the scratch folder in this variable, or descends from one that does.
@@ -32,7 +34,7 @@ _START = (
 
 @contextlib.contextmanager
 def scratch_folder(project: Path) -> Iterator[Path]:
-    parent = _parent(project)
+    parent = _parent(git.top_level(project) or project)
     try:
         scratch = Path(tempfile.mkdtemp(prefix="mutascope-", dir=parent))
     except OSError as error:
@@ -52,7 +54,16 @@ def scratch_folder(project: Path) -> Iterator[Path]:
         cwd="/",
         start_new_session=True,
     ):
-        yield scratch
+        try:
+            yield scratch
+        except Exception as error:
+            is_said = isinstance(error, MutascopeError) and "No space left on device" in str(error)
+            if is_said or outages.is_disk_full(error, scratch):
+                raise CannotJudge(
+                    f"The disk that holds {parent} is full. Free some space, or set TMPDIR to another disk. "
+                    "The next run goes on from the verdicts so far."
+                ) from None
+            raise
 
 
 def _parent(project: Path) -> Path:

@@ -1,4 +1,4 @@
-"""Takes one mutant from its plan to a verdict, distrusting every shortcut that could have misled."""
+"""Takes one mutant from its plan to a verdict. A shortcut counts only where it is shown to be safe."""
 
 import contextlib
 import itertools
@@ -7,12 +7,13 @@ from time import monotonic
 from typing import Any
 
 from mutascope.engine.attempt import Attempt
-from mutascope.engine.controls import TRIES, Blame, Controls, keys_run
+from mutascope.engine.controls import TRIES, Control, Controls, Unreliable, keys_run
+from mutascope.engine.kills import Kills
 from mutascope.engine.matrix import all_killers
 from mutascope.engine.plan import Plan, Planner, Selection
 from mutascope.engine.server import Lost
 from mutascope.engine.slot import Slot
-from mutascope.engine.suite import Mode, Suite, Test
+from mutascope.engine.suite import Keys, Mode, Suite, Test
 from mutascope.engine.trials import moves_in
 from mutascope.engine.verdict import Verdict
 from mutascope.mutate.generate import Candidate
@@ -20,20 +21,24 @@ from mutascope.probe.assertions.watcher import COMPARE
 from mutascope.probe.groups import CACHES, GLOBAL
 from mutascope.report.model import Status
 
+#: After so many runs whose failure said nothing, the mutant cannot be judged.
+_MAX_DOUBTS = 8
+
 
 class Judge:
     def __init__(self, suite: Suite, planner: Planner, controls: Controls, matrix: bool = False) -> None:
         self._matrix = matrix
         self._suite, self._planner, self._controls = suite, planner, controls
+        self._kills = Kills(suite, controls)
         #: The next test inherits the state of the random generators.
         self._heirs = dict(itertools.pairwise(suite.tests.values()))
-        self._kills: dict[tuple[str, object], Counter[str]] = defaultdict(Counter)
-        self._steady_failures: set[tuple[str, int, str]] = set()
+        self._killers: dict[tuple[str, object], Counter[str]] = defaultdict(Counter)
 
-    def judge(self, slot: Slot, candidate: Candidate, plan: Plan, last_killer: str = "") -> Verdict:
+    def judge(self, slot: Slot, candidate: Candidate, plan: Plan, last_killer: str = "") -> Verdict | None:
+        """None if it has to wait until a flaky test is set aside."""
         began = monotonic()
         path, placement = candidate.source.path, candidate.placement
-        by_line, by_function = self._kills[path, placement.lines], self._kills[path, placement.function]
+        by_line, by_function = self._killers[path, placement.lines], self._killers[path, placement.function]
 
         def promise(test: Test) -> float:
             return 1e6 * (test.key == last_killer) + 1e3 * by_line[test.key] + by_function[test.key]
@@ -44,11 +49,13 @@ class Judge:
         }
         mode = max(self._suite.mode, Mode.COLD if plan.is_static else Mode.WARM)
         try:
-            verdict = self._decide(slot, mode, self._planner.stages(plan, promise), mutation)
+            verdict = self._decide(slot, mode, plan, self._planner.stages(plan, promise), mutation)
         except Lost:
             verdict = Verdict(Status.RUNTIME_ERROR, f"The process that starts the tests died {TRIES} times")
+        except Unreliable:
+            return None
         if self._matrix and verdict.killer:
-            with contextlib.suppress(Lost):
+            with contextlib.suppress(Lost, Unreliable):
                 killers = all_killers(slot, self._suite, self._controls, plan, mode, mutation)
                 verdict.killers = {self._suite.tests[key].id: is_check for key, is_check in killers.items()}
         by_line[verdict.killer] += 1
@@ -56,50 +63,65 @@ class Judge:
         verdict.duration_ms = round(1000 * (monotonic() - began), 1)
         return verdict
 
-    def _decide(self, slot: Slot, mode: Mode, stages: list[Selection], mutation: dict[str, Any]) -> Verdict:
-        doubts = 0
+    def _decide(
+        self, slot: Slot, mode: Mode, plan: Plan, stages: list[Selection], mutation: dict[str, Any]
+    ) -> Verdict:
+        """The last of the stages is the whole suite."""
+        doubts, has_checked_skips = 0, False
+        moves: list[dict[str, Any]] = []
         while True:
             keys = None if stages[0] is None else tuple(test.key for test in stages[0])
-            if keys is None and self._suite.has_gate:  # a warm fork never reaches the session's end
-                mode = max(mode, Mode.COLD)
-            attempt = self._controls.run(
-                slot, mode, keys, may_share=not doubts, watch=keys is not None, assertions=COMPARE, **mutation
-            )
-            is_last = attempt.is_whole or len(stages) == 1
+            # Only a clean process can show survival.
+            may_share = not doubts and stages[0] is not plan.proof
+            options = self._kills.options(keys, mutation) | {"watch": keys is not None, "assertions": COMPARE}
+            attempt = self._controls.run(slot, mode, keys, may_share, **options)
+            moves = moves if mode is Mode.PLAIN else moves_in(attempt)
             if attempt.refusal or (mode is Mode.COLD and self._changes_environment(attempt)):
                 mode = Mode(mode + 1)
+            elif attempt.obstacle:
+                return Verdict(Status.RUNTIME_ERROR, f"A test failed, but {attempt.obstacle}")
             elif attempt.is_starved:
-                if verdict := self._after_shortage(slot, mode, attempt, mutation, doubts == TRIES):
+                if verdict := self._after_shortage(slot, mode, attempt, mutation, doubts >= TRIES):
                     return verdict
                 doubts += 1
-            elif attempt.passed and not is_last:
-                del stages[0]
             elif not attempt.is_whole and self._is_surprising(attempt):
                 stages = [None]
-            elif attempt.passed or self._fails_alone(slot, mode, attempt, mutation):
-                return _verdict(slot, attempt)
+            elif attempt.passed and self._suite.newly_skipped(attempt.results) and not has_checked_skips:
+                has_checked_skips = True  # a test may skip itself while its service is away
+                self._controls.check(slot, mode, keys_run(attempt), now=True)
+            elif attempt.passed:
+                if (attempt.is_whole and mode >= plan.final_mode) or self._proves_survival(attempt, plan):
+                    return _verdict(slot, attempt, moves)
+                mode = max(mode, plan.final_mode) if attempt.is_whole else mode
+                stages = stages[1:] or [None]
             else:
-                blame = self._controls.blame(slot, mode, attempt)
-                if attempt.culprit and attempt.culprit["key"] in self._suite.flaky:
-                    return _verdict(slot, attempt)  # judged again once that test is set aside
-                if blame is Blame.MUTANT and (
-                    doubts == TRIES or self._comes_back(slot, mode, attempt, mutation)
-                ):
-                    return _verdict(slot, attempt)
-                if blame is not Blame.SELECTION and doubts < TRIES:
+                control, repeat = self._kills.confirm(slot, mode, attempt, mutation, doubts >= TRIES)
+                if repeat:
+                    return _verdict(slot, repeat)
+                if control is not Control.FAILS and doubts < _MAX_DOUBTS:
                     doubts += 1
-                elif keys_run(attempt):
+                elif control is Control.FAILS and keys_run(attempt):
                     stages = [None]
-                elif mode is not Mode.FRESH:
+                elif control is Control.FAILS and mode < Mode.FRESH:
                     mode = Mode(mode + 1)
                 else:
                     return Verdict(Status.RUNTIME_ERROR, f"It fails unmutated too: {attempt.explanation()}")
 
+    def _proves_survival(self, attempt: Attempt, plan: Plan) -> bool:
+        """Whether the tests that have not run cannot tell this mutant from the original."""
+        if plan.proof is None or attempt.is_lasting or self._suite.newly_skipped(attempt.results):
+            return False
+        results = {result["key"]: result for result in attempt.results}
+        return all(
+            test.key in results and (not test.is_pure or results[test.key].get("seen", {}).get("is_pure"))
+            for test in plan.proof
+        )
+
     def _after_shortage(
         self, slot: Slot, mode: Mode, attempt: Attempt, mutation: dict[str, Any], is_last_try: bool
     ) -> Verdict | None:
-        """A stranger may hold the GPU's memory. So it kills only on both sides of a run that had enough."""
-        keys = keys_run(attempt)
+        """Another process may hold the GPU's memory, so this kills only between two passing controls."""
+        keys: Keys = keys_run(attempt)
         if self._controls.run(slot, mode, keys).passed:
             again = self._controls.run(slot, mode, keys, **mutation)
             if again.is_starved and self._controls.run(slot, mode, keys).passed:
@@ -114,7 +136,8 @@ class Judge:
 
     def _is_surprising(self, attempt: Attempt) -> bool:
         """Whether the mutant made a test leave traces that the selection did not allow for."""
-        ran = [(result, self._suite.tests[result["key"]]) for result in attempt.results]
+        tests = self._suite.tests
+        ran = [(result, tests[result["key"]]) for result in attempt.results if result["key"] in tests]
         if any(set(result.get("writes", ())) - test.writes - {CACHES} for result, test in ran):
             return True
         for result, test in ran:
@@ -123,45 +146,12 @@ class Judge:
                 return True
         return attempt.passed and attempt.left_files and not any(GLOBAL in test.writes for _, test in ran)
 
-    def _fails_alone(self, slot: Slot, mode: Mode, attempt: Attempt, mutation: dict[str, Any]) -> bool:
-        """One run that spares two: the control for a new order of tests, and the failure's repeat."""
-        if mode is not Mode.WARM or not attempt.failures or (mode, keys_run(attempt)) in self._suite.passing:
-            return False
-        alone = (attempt.failures[0]["key"],)
-        if (mode, alone) not in self._suite.passing:
-            return False
-        again = self._controls.run(slot, mode, alone, may_share=True, **mutation)
-        is_same = bool(again.failures) and _way(again) == _way(attempt)
-        if is_same:
-            self._steady_failures.add(_way(attempt))
-        return is_same and self._controls.blame(slot, mode, again) is Blame.MUTANT
 
-    def _comes_back(self, slot: Slot, mode: Mode, attempt: Attempt, mutation: dict[str, Any]) -> bool:
-        """The first time that a test fails in some way, it has to do so twice."""
-        if not attempt.failures:
-            return True
-        way = _way(attempt)
-        if way not in self._steady_failures:
-            again = self._controls.run(slot, mode, keys_run(attempt), may_share=True, **mutation)
-            if not again.failures or again.failures[0]["key"] != attempt.failures[0]["key"]:
-                self._controls.suspect(slot, mode, attempt)
-                return False
-            if _way(again) == way:
-                self._steady_failures.add(way)
-        return True
-
-
-def _way(attempt: Attempt) -> tuple[str, int, str]:
-    failure = attempt.failures[0]
-    kind = failure["message"].partition(":")[0]
-    function = failure["key"].rpartition("#")[0]
-    return function, failure["place"], "AssertionError" if kind.startswith("assert") else kind
-
-
-def _verdict(slot: Slot, attempt: Attempt) -> Verdict:
+def _verdict(slot: Slot, attempt: Attempt, moves: list[dict[str, Any]] | None = None) -> Verdict:
     verdict = Verdict(Status.SURVIVED, tests_completed=len(attempt.results), is_whole=attempt.is_whole)
+    verdict.uses = attempt.files_used()
     if attempt.passed:
-        verdict.moves = moves_in(attempt)
+        verdict.moves = moves or []
     else:
         verdict.is_check = bool(attempt.failures and attempt.failures[0]["is_check"])
         verdict.status = Status.TIMEOUT if attempt.ran_out_of_time else Status.KILLED

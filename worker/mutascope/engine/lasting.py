@@ -1,4 +1,4 @@
-"""Runs attempts one after another in the same fork, and keeps only the results that cannot come from that."""
+"""Runs attempts one after another in the same fork. A failure there can count, but a pass proves nothing."""
 
 import contextlib
 import dataclasses
@@ -41,6 +41,7 @@ class Lasting:
         attempt = slot.attempt(
             Mode.WARM, self._briefing, keys, lasting=True, is_control=is_control, **options
         )
+        attempt.is_lasting = True
         self._cleared[slot] = keys if is_control and attempt.passed else ()
         return attempt
 
@@ -55,12 +56,8 @@ class Lasting:
             return True
         if not attempt.is_secondhand:  # but a patch may have been left by any of the tests before a failure
             return attempt.passed or attempt.is_idle or len(attempt.results) == 1
-        if attempt.passed:  # what an earlier run has left in a library could stand in for the mutated code
-            ran = ((self._tests[result["key"]], result["outcome"]) for result in attempt.results)
-            return all(
-                outcome == test.outcome and (not has_mutant or (test.alone and test.alone.is_pure))
-                for test, outcome in ran
-            )
+        if attempt.passed:
+            return all(result["outcome"] == self._tests[result["key"]].outcome for result in attempt.results)
         if not attempt.is_idle or not has_mutant:
             return False
         killer = self._tests[attempt.failures[0]["key"]]

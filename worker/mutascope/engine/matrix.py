@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mutascope.engine.controls import Controls
+from mutascope.engine.controls import Control, Controls
 from mutascope.engine.plan import Plan
 from mutascope.engine.slot import Slot
 from mutascope.engine.suite import Mode, Suite
@@ -35,7 +35,7 @@ def all_killers(
             for each in ended
             if each.get("outcome", "failed") == "failed" and not attempt.passed
         }
-        if failing and not controls.passes(slot, mode, keys):
+        if failing and controls.check(slot, mode, keys) is not Control.PASSES:
             excused = {each["key"] for each in controls.run(slot, mode, keys, stop=False).failures}
             failing = {key: is_check for key, is_check in failing.items() if key not in excused}
         found |= {key: is_check for key, is_check in failing.items() if key in suite.tests}

@@ -84,29 +84,5 @@ def has_examples(data: bytes) -> bool:
     return b">>> " in data or b"```py" in data
 
 
-def defined_names(tree: ast.AST) -> set[str]:
-    """Top-level functions and classes."""
-    names = set()
-    for child in ast.iter_child_nodes(tree):
-        if isinstance(child, (*_FUNCTIONS, ast.ClassDef)):
-            names.add(child.name)
-        elif not isinstance(child, ast.expr):
-            names |= defined_names(child)
-    return names
-
-
-def used_names(tree: ast.AST) -> set[str]:
-    """Names that the code refers to. A plain import is no use yet."""
-    names = set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Name):
-            names.add(node.id)
-        elif isinstance(node, ast.Attribute):
-            names.add(node.attr)
-        elif isinstance(node, ast.alias) and node.asname:
-            names.add(node.name)
-    return names
-
-
 def words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text))

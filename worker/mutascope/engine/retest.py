@@ -19,5 +19,5 @@ def show_retest(
     keys = [test.key for test in needed] if needed and not verdict.is_whole else None
     slot, edits = rig.slot(), {candidate.source.path: candidate.content()}
     with contextlib.suppress(Lost):
-        slot.attempt(Mode.FRESH, rig.brief(suite), keys, edits=edits, show=True)
+        slot.attempt(max(suite.mode, Mode.FRESH), rig.brief(suite), keys, edits=edits, show=True)
     progress.output(slot.output())

@@ -18,6 +18,7 @@ from mutascope.engine.surroundings import LOCAL, Uses, digest, surroundings, use
 from mutascope.engine.tally import WITHOUT_GPU
 from mutascope.engine.verdict import Verdict
 from mutascope.mutate.generate import Candidate
+from mutascope.report.findings import is_set_aside
 from mutascope.report.model import Report, Status
 from mutascope.report.tolerances import Tolerance
 from mutascope.report.triage import file as triage_file
@@ -58,23 +59,26 @@ class Reuse:
     def without_tests(self, candidate: Candidate, seed: int) -> Verdict | None:
         """A verdict from the very same project and surroundings."""
         saved = self._cache.get(candidate.mutant.id, seed) if self.unchanged else None
-        holds = saved and saved.world == self._last_stamp and not saved.verdict.is_provisional
-        return saved.verdict if saved and holds else None
+        if saved is None or saved.world != self._last_stamp or saved.verdict.is_provisional:
+            return None
+        return saved.verdict if saved.evidence.endswith(self._own_files(saved.verdict)) else None
 
     def learn(self, suites: Sequence[Suite], report: Report) -> None:
         """Take in a new baseline."""
         uses = uses_of(suites, self._contents.inventory)
         reads = set[str]().union(*map(files_used, suites))
-        if any(test.seen.blind or test.seen.forked for suite in suites for test in suite.tests.values()):
-            reads.update(self._contents.everything())
+        for suite in suites:
+            reads.update(
+                self._contents.opened_by(suite),
+                *(self._contents.hidden_from(seen, suite) for seen in suite.sights()),
+            )
         world, self._surroundings = self._digests(uses, sorted(reads))
         self._world = _stamp(world, report.findings)
         self._evidence = {suite.seed: Evidence(self._contents, suite, self._surroundings) for suite in suites}
-        flaky = suites[0].known_flaky
-        self._cache.forget_kills(flaky)
-        # Tests that lacked GPU memory may have it the next time, although nothing has changed.
-        is_steady = not suites[0].starved
-        learnt = report.tests, report.findings, flaky, report.notes, report.engine.get(WITHOUT_GPU, 0)
+        self._cache.forget_kills(suites[0].known_flaky)
+        # A test that met an outage, or lacked GPU memory, may pass the next time with nothing changed.
+        is_steady = all(suite.is_steady and not suite.starved for suite in suites)
+        learnt = report.tests, report.findings, report.notes, report.engine.get(WITHOUT_GPU, 0)
         lists = report.golden, report.optimizers, report.test_results, report.tolerances
         self._learnt = World(world * is_steady, uses, sorted(reads), *learnt, *lists)
         self._cache.put_world(self._learnt)
@@ -99,12 +103,21 @@ class Reuse:
             self._cache.put(candidate.mutant.id, seed, Saved(verdict, self._world, evidence))
 
     def _evidence_for(self, candidate: Candidate, seed: int, plan: Plan, verdict: Verdict) -> str:
-        return self._evidence[seed].of(candidate, None if verdict.is_whole and plan.needed else plan.needed)
+        selection = None if verdict.is_whole and plan.needed else plan.needed
+        if verdict.status is Status.SURVIVED and not verdict.is_whole:
+            selection = plan.proof
+        return self._evidence[seed].of(candidate, selection) + self._own_files(verdict)
+
+    def _own_files(self, verdict: Verdict) -> str:
+        """A mutant may take a branch that the baseline never took, and call or read anything from there."""
+        if verdict.status is Status.NO_COVERAGE and not verdict.is_whole:
+            return ""
+        return self._contents.of_use(None if verdict.uses is None else tuple(verdict.uses))
 
 
 def _stamp(world: str, findings: list[dict[str, str]]) -> str:
-    """A test may be red on one node only, whose survivors must not pass for the others'."""
-    return digest(world, sorted(finding["test"] for finding in findings if finding["rule"] == "red"))
+    """A test may be set aside in one run only, whose survivors must not pass for those of the others."""
+    return digest(world, sorted(finding["test"] for finding in findings if is_set_aside(finding)))
 
 
 def _without_destination(inventory: Inventory) -> Inventory:

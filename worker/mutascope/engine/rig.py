@@ -11,18 +11,20 @@ from typing import TypeVar
 
 import psutil
 
-from mutascope.engine import environment, janitor, shipping
+from mutascope.engine import environment, janitor, outages, releases, shipping
 from mutascope.engine.attempt import Limits
 from mutascope.engine.halt import Halt, Halted
 from mutascope.engine.interpreter import Interpreter
 from mutascope.engine.inventory import Inventory
-from mutascope.engine.neighbours import Neighbours
+from mutascope.engine.neighbours import Neighbours, Turns
 from mutascope.engine.server import Lost, Message, Server
 from mutascope.engine.slot import Briefing, Slot, Supply
 from mutascope.engine.spreading import cores
 from mutascope.engine.suite import Mode, Suite
 from mutascope.engine.timesheet import Timesheet
+from mutascope.engine.workspaces.provider import Provider
 from mutascope.engine.zygote import Zygote
+from mutascope.probe.processes import NVML_CHECK
 from mutascope.settings import Settings
 
 T = TypeVar("T")
@@ -47,19 +49,30 @@ class Rig:
         self.targets, self.halt = targets, halt
         self.jobs = settings.jobs or default_jobs()
         self.timesheet = Timesheet()
-        #: The fastest mode that settings and platform allow.
-        self.mode = Mode.FRESH
-        if interpreter.forks_safely:
-            self.mode = Mode.WARM if settings.mode == "auto" else Mode[settings.mode.upper()]
+        self.untested = releases.untested(
+            Python=".".join(map(str, interpreter.version)), pytest=interpreter.pytest
+        )
+        #: The fastest mode that settings, releases and platform allow.
+        self.mode = max(
+            Mode.WARM if settings.mode == "auto" else Mode[settings.mode.upper()],
+            Mode.COLD if self.untested else Mode.WARM,
+            Mode.WARM if interpreter.forks_safely else Mode.FRESH,
+        )
+        self.provider = Provider(inventory, scratch, self.jobs, settings.copy)
+        #: For the runs that need the machine to themselves.
+        self.turns = Turns(str(scratch / "room"), str(scratch / "door"))
+        for name in ("room", "door"):
+            (scratch / name).touch()
         shipping.ship(scratch)
         shipping.ship_data(scratch, settings.project, settings.suites)
         (scratch / "shared" / "tmp").mkdir(parents=True)
         variables = environment.server_environment(scratch, inventory)
 
-        def starter(role: str) -> Callable[[], Server]:
-            return lambda: Server.start(interpreter.executable, role, scratch, variables)
+        def starter(role: str, defaults: dict[str, str]) -> Callable[[], Server]:
+            return lambda: Server.start(interpreter.executable, role, scratch, defaults | variables)
 
-        self.zygote = Zygote(starter("zygote"), halt) if self.mode is not Mode.FRESH else None
+        # Asking for CUDA in the usual way starts it, which rules out a fork. The baseline checks this way.
+        self.zygote = Zygote(starter("zygote", {NVML_CHECK: "1"}), halt) if self.mode < Mode.FRESH else None
         arguments = environment.pytest_arguments(settings.pytest_args, inventory)
         self._supply = Supply(
             scratch,
@@ -67,7 +80,9 @@ class Rig:
             targets,
             arguments,
             halt,
-            starter("launcher"),
+            self.provider,
+            outages.PATIENCE * settings.timeout,
+            starter("launcher", {}),
             self._branch,
             neighbours or Neighbours(),
             (settings.golden or {})

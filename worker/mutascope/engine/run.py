@@ -23,10 +23,10 @@ from mutascope.engine.scope import Scope
 from mutascope.engine.since import Since
 from mutascope.engine.slot import Briefing
 from mutascope.engine.suite import Suite
-from mutascope.engine.surroundings import deep_signature
 from mutascope.engine.tally import Tally, describe, note_lack_of_gpu
 from mutascope.engine.timesheet import TIME
 from mutascope.engine.verdict import Verdict
+from mutascope.errors import BadInput
 from mutascope.mutate.generate import Candidate
 from mutascope.report import findings, folder, tolerances
 from mutascope.report.kills import MATRIX
@@ -47,7 +47,12 @@ def run(
     began = monotonic()
     with contextlib.ExitStack() as stack:
         if assignment is None:
-            cache = Cache(folder.prepare(settings.project) / "cache.db")
+            try:
+                folder.prepare(settings.project)
+            except BadInput:
+                if not settings.report:  # the result would have nowhere to go
+                    raise
+            cache = Cache(settings.project / folder.NAME / "cache.db")
             assignment = Assignment(stack.enter_context(contextlib.closing(cache)))
         report = _Run(
             settings, progress or Progress(), halt or Halt(settings.max_time), assignment
@@ -81,7 +86,7 @@ class _Run:
         self._reuse = Reuse(
             assignment.cache, settings, self._interpreter, self._inventory, assignment.fingerprints
         )
-        self._flaky = (self._reuse.unchanged.flaky if self._reuse.unchanged else {}) | dict(assignment.flaky)
+        self._flaky = dict(assignment.flaky)
         assignment.cache.forget_kills(self._flaky)
         self._sources = Sources(self._inventory, self._catalogue.sources)
         self._seeds = range(settings.seed, settings.seed + settings.seeds)
@@ -109,20 +114,14 @@ class _Run:
             report.golden, report.optimizers = world.golden, world.optimizers
             report.test_results, report.tolerances = world.test_results, world.tolerances
             note_lack_of_gpu(report, world.without_gpu)
-            self._progress.described(report, world.flaky)
+            self._progress.described(report, {})
         self._recall()
         since = self._scope.since
         needs_baseline = (since and since.may_involve_tests) or (not world and self._scope.needs_suites)
         if any(map(self._unjudged, self._seeds)) or needs_baseline:
-            shared = {path: deep_signature(path) for path in self._inventory.shared()}
             with contextlib.suppress(Halted):
                 self._halt.check()
                 self._test()
-            report.notes = report.notes + [
-                f"{path}, which is linked for its size, has changed. If tests write it, name it in --copy."
-                for path, was in shared.items()
-                if deep_signature(path) != was
-            ]
         chosen = self._scope.in_order()
         self._tally.write_into(report, chosen)
         found = findings.gathered(report.findings, (candidate.mutant for candidate in chosen))
@@ -183,7 +182,8 @@ class _Run:
                     break
             else:
                 self._tally.give_up(self._unjudged, "One flaky test after another failed on it")
-            if suites[0].diagnosis_fault or any(test.fails_alone for test in suites[0].tests.values()):
+            has_news = suites[0].diagnosis_fault or any(suite.setbacks for suite in suites)
+            if has_news or any(test.fails_alone for test in suites[0].tests.values()):
                 self._learn(rig, suites)
             elif suites[0].trials:
                 self._list_tolerances(suites)

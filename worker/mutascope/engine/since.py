@@ -126,6 +126,8 @@ class Since:
         changes, slot = self._changes, rig.slot()
         if not self._may_have_lost_coverage(suite):
             return []
+        if suite.plain_reason:
+            return [Seen(blind=True)]
         # A new test file stays, empty, since pytest's arguments may name it.
         edits = {path: b"" if is_test(path) and path.endswith(".py") else None for path in changes.paths}
         edits |= {old: changes.old(old) for old in (*changes.paths.values(), *changes.deleted) if old}

@@ -1,9 +1,11 @@
 """One lane of parallel work: a workspace and the servers that run tests in it."""
 
 import contextlib
+import errno
 import itertools
 import os
 import re
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,14 +13,16 @@ from typing import Any
 
 import psutil
 
-from mutascope.engine import environment, shipping
+from mutascope.engine import environment, outages, shipping
 from mutascope.engine.attempt import Attempt, Limits, follow
 from mutascope.engine.halt import Halt
 from mutascope.engine.inventory import Inventory
 from mutascope.engine.neighbours import Neighbours, Turns
 from mutascope.engine.server import Lost, Message, Server
 from mutascope.engine.suite import Mode
-from mutascope.engine.workspace import Workspace, remove
+from mutascope.engine.workspaces.provider import Provider
+from mutascope.engine.workspaces.removal import remove
+from mutascope.engine.workspaces.workspace import Workspace
 from mutascope.probe.shortage import OUT_OF_MEMORY
 
 MAX_LOG_BYTES = 2**20
@@ -52,6 +56,9 @@ class Supply:
     targets: Sequence[str]
     pytest_args: Sequence[str]
     halt: Halt
+    provider: Provider
+    #: Seconds to wait for room on a full disk.
+    patience: float
     launch: Callable[[], Server]
     branch: Callable[[Message | None], Server]
     neighbours: Neighbours = field(default_factory=Neighbours)
@@ -64,13 +71,15 @@ class Slot:
     def __init__(self, number: int, supply: Supply) -> None:
         self._supply, inventory = supply, supply.inventory
         self._folder = folder = supply.scratch / str(number)
-        self.workspace = Workspace(folder / "tree", inventory)
         self._servers: dict[Mode, Server] = {}
         self._warmed_for = ""
         #: Seconds that tests have run here.
         self.test_seconds = 0.0
         #: The lasting fork, while it waits for its next job.
         self._idle: psutil.Process | None = None
+        for name in ("boot", "tmp"):
+            (folder / name).mkdir(parents=True)
+        self.workspace = Workspace(folder, inventory, supply.provider, lambda: self.drop(Mode.WARM))
         root = self.workspace.root
         paths = {
             "folder": str(folder),
@@ -84,7 +93,7 @@ class Slot:
             # A `src/` layout that is not installed works too, yet shadows no installed package.
             "last_resort": [str(root / "src")] if "src" in inventory.folders else [],
         }
-        self._description = {
+        self._description: Message = {
             **paths,
             "environment": environment.slot_environment(folder, root, inventory),
             "log": str(folder / "log"),
@@ -96,8 +105,6 @@ class Slot:
             "optim": supply.optim,
             "pytest_args": supply.pytest_args,
         }
-        for name in ("boot", "tmp"):
-            (folder / name).mkdir()
         shipping.write_sitecustomize(supply.scratch, paths)
 
     def attempt(
@@ -120,20 +127,42 @@ class Slot:
         host = neighbours.host if is_baseline else Turns()
         for alone in (False, True):
             with neighbours.gpu.take(alone, halt), host.take(alone, halt):
-                attempt = self._attempt(mode, briefing, tests, edits, listen, options)
+                attempt = self._unhindered(
+                    lambda: self._attempt(mode, briefing, tests, edits, listen, options)
+                )
             self.test_seconds += attempt.test_seconds
-            attempt.is_starved = self._is_starved(attempt)
+            attempt.is_starved = any(map(OUT_OF_MEMORY.search, self._complaints(attempt)))
             if attempt.is_starved:
                 self.retire()
             if not attempt.is_starved and not (host.room and _may_have_collided(attempt)):
                 break
         return attempt
 
-    def _is_starved(self, attempt: Attempt) -> bool:
+    def _unhindered(self, run: Callable[[], Attempt]) -> Attempt:
+        """Try again when a full disk has room, or in another kind of workspace if this one is at fault."""
+        supply, deadline = self._supply, None
+        while True:
+            try:
+                attempt = run()
+            except (OSError, Lost, Unsafe) as error:
+                deadline = deadline or time.monotonic() + supply.patience
+                if not outages.is_disk_full(error, self._folder):
+                    raise
+                if time.monotonic() > deadline:
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from error
+                time.sleep(0.2)
+                continue
+            plan, root = self.workspace.plan, self.workspace.root
+            obstacles = (supply.provider.obstacle(text, plan, root) for text in self._complaints(attempt))
+            attempt.obstacle = next(filter(None, obstacles), "")
+            if not attempt.obstacle or supply.provider.plan is plan:
+                return attempt
+
+    def _complaints(self, attempt: Attempt) -> list[str]:
         if attempt.passed or attempt.refusal:
-            return False
+            return []
         texts = [each["message"] for each in attempt.failures] + [each["detail"] for each in attempt.broken]
-        return any(map(OUT_OF_MEMORY.search, texts or [self.output()]))
+        return texts or [self.output()]
 
     def _attempt(
         self,
@@ -145,6 +174,15 @@ class Slot:
         options: Mapping[str, Any],
     ) -> Attempt:
         self._supply.halt.check()
+
+        def take(event: Message) -> None:
+            self.workspace.keep_up()
+            if listen:
+                listen(event)
+
+        if mode is Mode.PLAIN:
+            options = {**options, "plain": True, "variables": environment.plain_environment()}
+            mode = Mode.FRESH  # the launcher starts both
         try:
             # A run of another mode may need the idle fork's memory on the GPU.
             if not options.get("lasting") or self._warmed_for != briefing.path:
@@ -156,7 +194,7 @@ class Slot:
                 try:
                     job = {**self._job(briefing), "tests": tests, **options}
                     server.send("again" if is_secondhand else "run", **job)
-                    attempt = follow(server, briefing.limits, self._supply.halt, listen)
+                    attempt = follow(server, briefing.limits, self._supply.halt, take)
                     if is_secondhand and not attempt.meter.process:  # killed while it waited
                         raise Lost
                 except BaseException:
@@ -167,7 +205,8 @@ class Slot:
         finally:
             had_temp = self._empty_temp()
         attempt.left_files, attempt.is_secondhand = left_files, is_secondhand
-        self._idle = attempt.meter.process if attempt.is_idle else None
+        attempt.opened = self.workspace.opened
+        self._idle = attempt.meter.process if attempt.is_idle and Mode.WARM in self._servers else None
         if attempt.is_idle and (left_files or had_temp):  # it may count on them
             attempt.is_idle = False
             self.retire()
@@ -187,6 +226,7 @@ class Slot:
                 self.drop(Mode.WARM)
 
     def server(self, mode: Mode, briefing: Briefing) -> Server:
+        self.workspace.make_ready()
         if mode is Mode.WARM and self._warmed_for != briefing.path:
             self.drop(mode)
         if mode not in self._servers:
@@ -222,7 +262,8 @@ class Slot:
         return server
 
     def _job(self, briefing: Briefing) -> Message:
-        job = {"slot": self._description, "suite": briefing.path, "seed": briefing.seed, "stop": True}
+        slot = self._description | {"confinement": self.workspace.confinement}
+        job = {"slot": slot, "suite": briefing.path, "seed": briefing.seed, "stop": True}
         return job | ({"paths": briefing.paths} if briefing.paths else {})
 
     def _empty_temp(self) -> bool:

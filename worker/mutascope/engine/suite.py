@@ -1,6 +1,8 @@
 """What the engine knows about the unmutated tests."""
 
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from typing import Any
 
@@ -12,6 +14,10 @@ from mutascope.report.findings import is_set_aside
 Marks = dict[str, set[int]]
 #: A comparison, and the tolerance that it was given.
 Check = tuple[str, str]
+#: Test keys in order, or None for the whole suite.
+Keys = tuple[str, ...] | None
+#: A test that uses something outside its process is flaky only after failing at so many separate times.
+_MOST_SETBACKS = 3
 
 
 class Mode(IntEnum):
@@ -23,6 +29,8 @@ class Mode(IntEnum):
     COLD = 1
     #: A new interpreter.
     FRESH = 2
+    #: A new interpreter in which pytest runs the tests by itself, and nothing is watched.
+    PLAIN = 3
 
 
 @dataclass(frozen=True)
@@ -40,9 +48,9 @@ class Seen:
     forked: bool = False
     exclusive: bool = False
     hostwide: bool = False
-    #: The most runs of one line.
-    hits: int = 0
-    #: As in `probe.purity`. Only a lasting fork finds out.
+    external: bool = False
+    online: bool = False
+    #: It was shown to only compute. See `probe.purity`.
     is_pure: bool = False
 
     @classmethod
@@ -51,16 +59,9 @@ class Seen:
             {path: set(found) for path, found in seen.get(kind, {}).items()}
             for kind in ("lines", "signatures", "sources")
         )
-        flags = seen["blind"], seen["forked"], seen["exclusive"], seen["hostwide"]
+        flags = {each.name: seen.get(each.name, False) for each in fields(cls) if each.type is bool}
         return cls(
-            lines,
-            signatures,
-            sources,
-            frozenset(seen["reads"]),
-            seen["route"],
-            *flags,
-            seen["hits"],
-            seen.get("is_pure", False),
+            lines, signatures, sources, frozenset(seen.get("reads", ())), seen.get("route", ""), **flags
         )
 
     @property
@@ -110,6 +111,10 @@ class Test:
         return self.key.partition("::")[2].rpartition("#")[0]
 
     @property
+    def is_pure(self) -> bool:
+        return self.seen.is_pure and (self.alone is None or self.alone.is_pure)
+
+    @property
     def needs_only_gpu(self) -> bool:
         return self.seen.exclusive and not self.seen.hostwide
 
@@ -132,6 +137,12 @@ class Suite:
     aside: dict[str, dict[str, Any]] = field(default_factory=dict)
     #: Key to message, for tests caught flaking since the baseline. Their kills do not count.
     flaky: dict[str, str] = field(default_factory=dict)
+    #: How often each test has failed without a mutant and then passed again.
+    setbacks: Counter[str] = field(default_factory=Counter)
+    #: How often a failure with a mutant did not come back.
+    unrepeated_failures: int = 0
+    #: The red tests that only compute, so that no outage can have made them red.
+    steadily_red: set[str] = field(default_factory=set)
     #: Tests that fail under a tracer.
     untraced: set[str] = field(default_factory=set)
     #: Collectors that fail, where pytest was told to go on.
@@ -162,8 +173,19 @@ class Suite:
     recording: str | None = None
     #: The probe's `done` event: modules and variables that the baseline used.
     uses: Message = field(default_factory=dict)
-    #: A hook of the project's can fail the session after the last test, and does not without a mutant.
+    #: The files and folders of the project that any process opened in the baseline. None if unknown.
+    opened: set[str] | None = None
+    #: The project has a hook that runs after the last test.
     has_gate: bool = False
+    #: Without a mutant a whole run ends with exit code 0, so that any other code is a kill.
+    exit_counts: bool = False
+    plain_exit_counts: bool = False
+    #: Why all tests have to run under plain pytest.
+    plain_reason: str = ""
+    #: The files whose survivors plain pytest has to confirm, with the reason.
+    plain_files: dict[str, str] = field(default_factory=dict)
+    #: The releases that are newer than those which the shortcuts were tested with.
+    untested: str = ""
     #: The baseline left no garbage that fails the session, and nothing that the interpreter waits for.
     ends_alone: bool = False
     mode: Mode = Mode.FRESH
@@ -172,7 +194,7 @@ class Suite:
     #: Seconds that a run in that mode takes beside its tests.
     overhead: float = 0.0
     #: Selections of tests that are known to pass unmutated. None stands for the whole suite.
-    passing: set[tuple[Mode, tuple[str, ...] | None]] = field(default_factory=set)
+    passing: set[tuple[Mode, Keys]] = field(default_factory=set)
     collection_seconds: float = 0.0
     memory: int = 0
     written: int = 0
@@ -180,6 +202,39 @@ class Suite:
     def set_aside(self, key: str, rule: str, message: str) -> None:
         finding = {"rule": rule, "test": self.order.get(key, key), "message": message}
         self.aside.setdefault(key, finding if is_set_aside(finding) else {**finding, "setAside": True})
+
+    def sights(self) -> list[Seen]:
+        """What was seen of the import and of each test."""
+        return [self.at_import, *(test.seen for test in self.tests.values())]
+
+    def note_setback(self, key: str, is_pure: bool) -> bool:
+        """The test has failed without a mutant, and passed again. Returns whether that makes it flaky."""
+        self.setbacks[key] += 1
+        return is_pure or self.setbacks[key] >= _MOST_SETBACKS
+
+    def newly_skipped(self, results: Iterable[Message]) -> list[Message]:
+        skipped = (each for each in results if each["outcome"] == "skipped" and each["key"] in self.tests)
+        return [each for each in skipped if self.tests[each["key"]].outcome != "skipped"]
+
+    @property
+    def may_collide(self) -> bool:
+        """More than one unexplained failure suggests that slots share something, such as a database."""
+        return self.setbacks.total() + self.unrepeated_failures > 1
+
+    def needs_machine(self, mode: Mode, keys: Keys) -> bool:
+        """Whether no other slot may run meanwhile. Except in plain pytest, the probe has finer locks."""
+        if not self.may_collide and mode is not Mode.PLAIN:
+            return False
+        tests = (
+            self.tests.values() if keys is None else (self.tests[key] for key in keys if key in self.tests)
+        )
+        return any(not test.is_pure if self.may_collide else test.seen.exclusive for test in tests)
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether another baseline of the same project would see the same."""
+        is_online = any(seen.online for seen in self.sights())
+        return self.aside.keys() <= self.steadily_red and not (self.setbacks or self.broken or is_online)
 
     @property
     def findings(self) -> list[dict[str, Any]]:
@@ -210,7 +265,8 @@ class Suite:
             "hostwide": [key for key, test in self.tests.items() if test.seen.hostwide],
             "hostwide_import": self.at_import.hostwide,
             "broken": list(self.broken),
-            "has_gate": self.has_gate,
+            "exit_counts": self.exit_counts,
+            "plain_exit_counts": self.plain_exit_counts,
             "ends_alone": self.ends_alone,
             "randomness": self.recording,
         }

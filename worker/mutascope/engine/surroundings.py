@@ -5,6 +5,7 @@ import functools
 import hashlib
 import os
 import re
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ from pathlib import Path
 from mutascope.engine.environment import THREADS, relative
 from mutascope.engine.fingerprints import Fingerprints
 from mutascope.engine.interpreter import Interpreter
-from mutascope.engine.inventory import Inventory
+from mutascope.engine.inventory import MAX_ENTRIES, Inventory
 from mutascope.engine.suite import Suite
 from mutascope.probe.groups import ALL_VARIABLES
 from mutascope.settings import Settings
@@ -22,7 +23,8 @@ _NATIVE = re.compile(
     r"(CUDA|CUBLAS|CUDNN|HIP|ROCR|NCCL|ATEN|ONEDNN|MKL|OMP|LD|LC|XLA|NPY|NUMPY|SCIPY|SKLEARN|SYMPY|PANDAS)_"
     r"|PYTHON|PYTORCH|TORCH|TRITON|MPL|TZ$|LANG$"
 )
-_MAX_FILES = 2000
+_PATH = re.compile(rb"""["']((?:/|~/)[^"'\n\0]{1,300})["']""")
+_NOISE = {"__pycache__", ".git", ".mutascope", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 LOCAL = Fingerprints()
 _PYTEST = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
 #: These differ between shells, or are replaced in every run.
@@ -65,24 +67,27 @@ def digest(*parts: object) -> str:
 def uses_of(suites: Sequence[Suite], inventory: Inventory) -> Uses:
     files: set[str] = set()
     variables: set[str] = set()
+    sights = [seen for suite in suites for seen in suite.sights()]
     for suite in suites:
         files.update(suite.uses["foreign"].values())
-        variables.update(suite.uses["variables"])
-        for seen in (suite.at_import, *(test.seen for test in suite.tests.values())):
-            files.update(path for path in seen.reads if os.path.isabs(path))
-            files.update(str(inventory.project / path) for path in seen.reads if _is_linked(path, inventory))
-            if seen.blind:
-                variables.add(ALL_VARIABLES)
+        variables.update(suite.uses.get("variables", ()))
+    files.update(path for seen in sights for path in seen.reads if os.path.isabs(path))
+    if any(seen.blind for seen in sights) or suites[0].plain_reason:
+        variables.add(ALL_VARIABLES)
+    code = b"".join(file.data for path, file in inventory.files.items() if path.endswith(".py"))
     if ALL_VARIABLES in variables:  # by a search, or in a child process: any that the code names
-        code = b"".join(file.data for path, file in inventory.files.items() if path.endswith(".py"))
         named = re.findall(rb"[\"']([A-Z][A-Z0-9_]+|[a-z][a-z0-9_]+_)[\"']", code)
         variables.update(name.decode().upper() for name in named)
-    sought = {str(inventory.project / path) for suite in suites for path in suite.uses["sought"]}
+    # Native code opens outside files unseen, but their paths come from the code or from a variable.
+    paths = {*map(os.fsdecode, _PATH.findall(code)), *(os.environ.get(name, "") for name in variables)}
+    paths = {path for path in map(os.path.expanduser, paths) if _is_outside_file(path)}
+    files |= paths.difference(*(suite.uses.get("written", ()) for suite in suites))
+    sought = {str(inventory.project / path) for suite in suites for path in suite.uses.get("sought", ())}
     return Uses(sorted(files), sorted(variables - _PASSING), sorted(sought))
 
 
-def _is_linked(path: str, inventory: Inventory) -> bool:
-    return any(part.as_posix() in inventory.links for part in (Path(path), *Path(path).parents))
+def _is_outside_file(path: str) -> bool:
+    return os.path.isabs(path) and not path.startswith(("/proc/", "/sys/")) and os.path.isfile(path)
 
 
 def surroundings(
@@ -124,16 +129,14 @@ def signature(path: str, prints: Fingerprints = LOCAL) -> object:
 
 
 def deep_signature(path: str, prints: Fingerprints = LOCAL) -> object:
-    """Of a folder, those of its files, as far as that is quick."""
+    """Of a folder, those of all its files. One with too many to look at never counts as unchanged."""
     found = []
     for folder, folders, names in os.walk(path):
-        folders[:] = sorted(set(folders) - {"__pycache__"})
-        found += [
-            (prints.name(folder), name, signature(os.path.join(folder, name), prints))
-            for name in sorted(names)[:_MAX_FILES]
-        ]
-        if len(found) >= _MAX_FILES:
-            break
+        folders[:] = sorted(set(folders) - _NOISE)
+        place = prints.name(folder)
+        found += [(place, name, signature(f"{folder}/{name}", prints)) for name in sorted(names)]
+        if len(found) >= MAX_ENTRIES:
+            return secrets.token_hex()
     return digest(found) if os.path.isdir(path) else signature(path, prints)
 
 

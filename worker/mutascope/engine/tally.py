@@ -74,6 +74,10 @@ def note_lack_of_gpu(report: Report, count: int) -> None:
         report.engine[WITHOUT_GPU] = count
 
 
+def _lowered(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:] if sentence.partition(" ")[0].istitle() else sentence
+
+
 def describe(report: Report, rig: Rig, suites: Sequence[Suite]) -> None:
     suite = suites[0]
     report.tests, report.findings = list(suite.order.values()), suite.findings
@@ -92,11 +96,30 @@ def describe(report: Report, rig: Rig, suites: Sequence[Suite]) -> None:
             f"{plural(len(starved), 'test')}, such as {starved[0]}, ran out of GPU memory without a mutant. "
             "With enough of it, some of these survivors might be killed."
         )
-    if suite.mode > rig.mode:
+    if suite.plain_reason and rig.mode is not Mode.PLAIN:
+        report.notes.append(
+            "Each mutant ran under plain pytest, which is much slower, because "
+            f"{_lowered(suite.plain_reason)}."
+        )
+    elif suite.mode > rig.mode:
         how = "imported the project anew" if suite.mode is Mode.COLD else "started a new interpreter"
         report.notes.append(
             f"Each mutant {how}, which is slower, because a fork was unsafe: {suite.mode_reason}."
         )
+    report.notes += [
+        f"Plain pytest confirmed the survivors, which is slower, because {reason}."
+        for reason in dict.fromkeys(suite.plain_files.values())
+    ]
+    if suite.untested:
+        report.notes.append(
+            f"Mutascope has not been tested with {suite.untested}, so it took a slower and safer way."
+        )
+    if recovered := [key for key in suite.setbacks if key not in suite.aside]:
+        report.notes.append(
+            f"{plural(len(recovered), 'test')}, such as {suite.order.get(recovered[0], recovered[0])}, "
+            "failed without a mutant and then passed steadily. Those failures killed nothing."
+        )
+    report.notes += rig.provider.notes()
     if suite.diagnosis_fault:
         report.notes.append(f"Some causes or findings may be wrong or missing, after {suite.diagnosis_fault}")
     if suite.disturbed:
@@ -106,7 +129,7 @@ def describe(report: Report, rig: Rig, suites: Sequence[Suite]) -> None:
         )
     if suite.has_gate:
         report.notes.append(
-            "A hook can fail the session at its end, so every survivor needed the whole suite."
+            "A hook of the project runs after the last test, so every survivor needed the whole suite."
         )
     if suite.at_import.blind:
         report.notes.append("Importing the tests starts a process, so every mutant needed the whole suite.")

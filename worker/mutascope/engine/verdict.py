@@ -18,6 +18,8 @@ class Verdict:
     duration_ms: float | None = None
     #: It took the whole suite, so it depends on all of that.
     is_whole: bool = False
+    #: The files that the deciding run used. None if that is unknown, so that it may rest on any.
+    uses: list[str] | None = None
     is_static: bool = False
     covered_by: list[str] = field(default_factory=list)
     is_reused: bool = False

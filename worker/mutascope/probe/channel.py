@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import socket
-from json import dumps, loads
-from os import getpid, write  # bound now, since tests may patch the module
+from json import JSONEncoder, loads
 from typing import Any
 
+from .system import os
+
 Message = dict[str, Any]
+#: With all its settings named, since a mutant may leave others in the class.
+_encode = JSONEncoder(separators=(",", ":")).encode
 
 
 class Channel:
@@ -22,19 +24,19 @@ class Channel:
 
     def adopt(self) -> None:
         """Let this process speak, after a fork of ours."""
-        self._pid = getpid()
+        self._pid = os.getpid()
 
     def send(self, event: str, **fields: Any) -> None:
-        if getpid() != self._pid:
+        if os.getpid() != self._pid:
             os._exit(0)  # a test's own fork has fallen through into pytest
         # The leading newline ends whatever a killed process left half written.
-        data = ("\n" + dumps({"event": event, **fields}) + "\n").encode()
+        data = ("\n" + _encode({"event": event, **fields}) + "\n").encode()
         while data:
-            data = data[write(self.descriptor, data) :]
+            data = data[os.write(self.descriptor, data) :]
 
     @property
     def is_ours(self) -> bool:
-        return getpid() == self._pid
+        return os.getpid() == self._pid
 
     def receive(self) -> Message | None:
         while b"\n" not in self._buffer:

@@ -2,33 +2,26 @@
 
 from __future__ import annotations
 
-import dis
 import gc
 import sys
 import threading
 import warnings
-from types import CodeType
 from typing import Any
 
-from .isolation import inside
+from .system import inside
 
 _PATIENCE_SECONDS = 2
 _HOOKS = ("pytest_sessionfinish", "pytest_terminal_summary", "pytest_unconfigure")
-_FAILING_NAMES = {"exit", "_exit", "fail", "testsfailed", "shouldfail"}
 
 
-def closing_hooks(config: Any, root: str) -> list[CodeType]:
+class SessionEnds(BaseException):
+    """Takes a warm fork back into pytest, so that plugins can fail the session at its end."""
+
+
+def has_closing_hooks(config: Any, root: str) -> bool:
     hooks = (hook for name in _HOOKS for hook in getattr(config.hook, name).get_hookimpls())
     codes = (getattr(hook.function, "__code__", None) for hook in hooks)
-    return [code for code in codes if code and inside(code.co_filename, root)]
-
-
-def is_gate(hook: CodeType) -> bool:
-    """Whether it can fail the session. Most only clean up or print."""
-    return not _FAILING_NAMES.isdisjoint(hook.co_names) or any(
-        step.opname == "RAISE_VARARGS" or (step.opname, step.argval) == ("STORE_ATTR", "exitstatus")
-        for step in dis.get_instructions(hook)
-    )
+    return any(code and inside(code.co_filename, root) for code in codes)
 
 
 def _stragglers() -> list[Any]:

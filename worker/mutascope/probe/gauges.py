@@ -6,7 +6,6 @@ import builtins
 import ctypes
 import functools
 import logging
-import os
 import signal
 import sys
 import threading
@@ -15,6 +14,7 @@ from operator import attrgetter, length_hint, methodcaller
 from typing import Any, Callable
 
 from .processes import has_workers
+from .system import module_attributes, os
 
 MAX_CHECKSUM_BYTES = 2**18
 
@@ -102,7 +102,7 @@ _GAUGES: dict[tuple[str, str], Callable[[Any], Any]] = {
 @functools.cache
 def _reader(kind: type) -> Callable[[Any], Any] | None:
     for (module, name), reader in _GAUGES.items():
-        base = getattr(sys.modules.get(module), name, None)
+        base = module_attributes(sys.modules.get(module)).get(name)
         if isinstance(base, type) and base in kind.__mro__:
             return reader
     return length_hint if kind.__module__ == "builtins" and hasattr(kind, "__length_hint__") else None
@@ -122,8 +122,6 @@ _SWITCHES = {
     ),
     "torch.distributed": ("is_initialized",),
     "numpy": ("geterr", "get_printoptions"),
-    "decimal": ("getcontext",),
-    "os": ("getcwd",),
     "sys": ("getrecursionlimit",),
 }  # fmt: skip
 
@@ -159,12 +157,12 @@ def _tuned_loggers() -> list[Any]:
 def process_state() -> dict[str, Any]:
     """Switches of the interpreter and of numeric libraries that a test may leave flipped."""
     state = {
-        f"{name}.{getter}": read(getattr(module, getter, int))
+        f"{name}.{getter}": read(attributes.get(getter, int))
         for name, getters in _SWITCHES.items()
-        if (module := sys.modules.get(name))
+        if (attributes := module_attributes(sys.modules.get(name)))
         for getter in getters
     }
-    state["decimal.getcontext"] = getattr(state.get("decimal.getcontext"), "prec", 28)
+    state["folder"] = read(os.getcwd)
     state["environment"] = {
         name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"
     }
@@ -172,9 +170,9 @@ def process_state() -> dict[str, Any]:
     state["logging"] = logging.root.level, logging.root.manager.disable, _tuned_loggers()
     state["signals"] = list(map(signal.getsignal, _SIGNALS))
     state["builtins"] = len(vars(builtins)), id(builtins.open), id(builtins.print), id(builtins.__import__)
-    for name, attributes in _ATTRIBUTES.items():
-        if module := sys.modules.get(name):
-            state[name] = [_shallow(getattr(module, each, None)) for each in attributes]
+    for name, watched in _ATTRIBUTES.items():
+        if module_attributes(module := sys.modules.get(name)):
+            state[name] = [_shallow(getattr(module, each, None)) for each in watched]
     state["threads"] = threading.active_count()
     state["workers"] = has_workers() and object()  # what they hold cannot be seen
     return state

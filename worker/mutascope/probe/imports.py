@@ -6,10 +6,11 @@ import contextlib
 import importlib
 import importlib.machinery
 import importlib.util
-import os
 import sys
 from collections.abc import Iterator
 from typing import Any, Callable
+
+from .system import inside, module_attributes, os
 
 Spec = importlib.machinery.ModuleSpec
 
@@ -59,6 +60,28 @@ def after_import(name: str, action: Callable[[Any], None]) -> None:
         action(sys.modules[name])
     else:
         sys.meta_path.insert(0, _AfterImport(name, action))
+
+
+def loaded_modules(slot: dict[str, Any]) -> dict[str, Any]:
+    """The project's top-level modules, and the names and files of all others."""
+    own, foreign = set(), {}
+    for name, module in list(sys.modules.items()):
+        file = module_attributes(module).get("__file__")
+        if not isinstance(file, str) or not os.path.isabs(file):
+            continue
+        if inside(file, slot["root"]):
+            own.add(name.partition(".")[0])
+        elif found := users_path(file, slot):
+            foreign[name] = found
+    torch = module_attributes(sys.modules.get("torch")).get("__version__", "")
+    return {"own": sorted(own), "foreign": foreign, "torch": str(torch)}
+
+
+def users_path(path: str, slot: dict[str, Any]) -> str:
+    """The user's own name for a file outside the project. Empty for one of the run's own files."""
+    if inside(path, slot["top"]):
+        return str(slot["original_top"] + path[len(slot["top"]) :])
+    return "" if inside(path, os.path.dirname(slot["folder"])) else path
 
 
 class Preloader:

@@ -6,7 +6,6 @@ Reading them shows in `locals()`, in profilers and in traced graphs. So no verdi
 from __future__ import annotations
 
 import contextlib
-import os
 import sys
 import threading
 from collections import Counter
@@ -15,6 +14,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from .channel import Message
+from .system import os
 from .tracer import is_at_home
 
 #: Of a function's calls in one test: the first so many, and then ever fewer.

@@ -1,47 +1,32 @@
-"""Keeps tests inside their workspace: imports resolve to it, and writes never reach the user's tree.
+"""Makes imports of the user's tree resolve to the workspace.
 
 The engine puts a `sitecustomize` on each slot's path, which installs this in subprocesses too.
 """
 
 from __future__ import annotations
 
-import errno
+import functools
 import importlib.machinery
 import importlib.util
-import os
 import sys
-from os.path import abspath, islink, realpath  # bound now, since tests may patch the module
-from typing import Any, Callable
+from typing import Any
 
-from . import tickets, writers
+from . import tickets
 from .imports import after_import, find_elsewhere
-
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
-# Audit event to its path arguments: (position, that of its dir_fd, whether a final link is followed).
-_WRITES: dict[str, tuple[tuple[int, int | None, bool], ...]] = {
-    "open": ((0, None, True),),
-    "os.chmod": ((0, 2, True),),
-    "os.link": ((1, 3, False),),
-    "os.mkdir": ((0, 2, False),),
-    "os.remove": ((0, 1, False),),
-    "os.rename": ((0, 2, False), (1, 3, False)),
-    "os.rmdir": ((0, 1, False),),
-    "os.symlink": ((1, 2, False),),
-    "os.truncate": ((0, None, True),),
-    "os.utime": ((0, 3, True),),
-    "shutil.rmtree": ((0, 1, True),),
-    "sqlite3.connect": ((0, None, True),),
-}
+from .system import inside, os
 
 _EDITABLE = ("__editable__", "_editable", "editables")
-
-#: Called with each path that is about to be written.
-write_listeners: list[Callable[[str], None]] = []
 _installed: Isolation | None = None
 
 
-def inside(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder + os.sep)
+@functools.cache
+def project_path(filename: str) -> str | None:
+    """Where a file lies in the project, whichever way leads to it. None for any other file."""
+    assert _installed
+    real = os.path.realpath(filename)
+    if _installed.is_covered:
+        real = _installed.counterpart(real)
+    return os.path.relpath(real, _installed.root) if inside(real, _installed.root) else None
 
 
 class Isolation:
@@ -50,33 +35,31 @@ class Isolation:
         self.original: str = slot["original"]
         self.folder: str = slot["folder"]
         self.boot: str = slot["boot"]
-        #: The same two for the whole repository, whose other folders are linked into the workspace.
-        self._top: str = slot["top"]
-        self._original_top: str = slot["original_top"]
+        #: The workspace is mounted over the user's tree.
+        self.is_covered = os.path.samefile(self.root, self.original)
         self._environments: list[str] = slot["environments"]
         #: Another checkout, which stands for the user's tree in an editable install.
         self._twin: str | None = slot["twin"]
-        self._unsharing = False
 
     def counterpart(self, path: str) -> str:
         """The workspace's version of a path in the user's tree. Other paths come back unchanged."""
-        real = realpath(path)
+        real = os.path.realpath(path)
         for tree in filter(None, (self.original, self._twin)):
             if self._is_users(real, tree) and os.path.lexists(mapped := self.root + real[len(tree) :]):
-                return path if inside(abspath(path), self.root) else mapped
+                return path if inside(os.path.abspath(path), self.root) else mapped
         return path
 
     def is_stale(self, spec: Any) -> bool:
         """Whether it is of a module that the twin still has, and this commit has not."""
         if not self._twin or spec is None or not spec.has_location or not spec.origin:
             return False
-        real = realpath(spec.origin)
+        real = os.path.realpath(spec.origin)
         is_current = any(inside(real, place) for place in (self.root, self.original, self.folder, sys.prefix))
         return inside(real, self._twin) and not is_current and self.counterpart(spec.origin) == spec.origin
 
-    def _is_users(self, real: str, tree: str = "") -> bool:
+    def _is_users(self, real: str, tree: str) -> bool:
         is_installed = any(inside(real, kept) for kept in self._environments)
-        return inside(real, tree or self.original) and not inside(real, self.folder) and not is_installed
+        return inside(real, tree) and not inside(real, self.folder) and not is_installed
 
     def find_spec(
         self, name: str, path: Any = None, target: Any = None
@@ -89,50 +72,6 @@ class Isolation:
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
         mapped = self.counterpart(spec.origin)
         return spec if mapped == spec.origin else importlib.util.spec_from_file_location(name, mapped)
-
-    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event in _WRITES and (event != "open" or arguments[2] & _WRITING):
-            for position, relative_to, follows in _WRITES[event]:
-                if relative_to is None or arguments[relative_to : relative_to + 1] in ((), (None,), (-1,)):
-                    self.before_write(arguments[position], follows, event == "os.mkdir")
-
-    def before_write(self, target: Any, follows: bool = True, is_mkdir: bool = False) -> None:
-        if self._unsharing or not isinstance(target, (str, bytes, os.PathLike)):
-            return
-        try:
-            path = abspath(os.fsdecode(target))
-        except (OSError, ValueError):
-            return
-        if "__pycache__" in path or path.endswith((":memory:", "\0")) or (is_mkdir and os.path.isdir(path)):
-            return
-        folder, name = os.path.split(path)
-        real = realpath(path) if follows else os.path.join(realpath(folder), name)
-        if self._is_users(real) and not inside(path, self._top):
-            raise PermissionError(errno.EACCES, "Mutascope keeps tests from writing to your tree", path)
-        if inside(path, self._top) and self._is_users(real, self._original_top):
-            self._unsharing = True
-            try:
-                self._unshare(path if follows else folder)
-            finally:
-                self._unsharing = False
-        for listener in write_listeners:
-            listener(path)
-
-    def _unshare(self, path: str) -> None:
-        """Copy on write: replace each link on the way to `path` by something of the workspace's own."""
-        import shutil
-
-        current = self._top
-        for part in os.path.relpath(path, self._top).split(os.sep):
-            current = os.path.join(current, part)
-            if islink(current) and self._is_users(real := realpath(current), self._original_top):
-                os.unlink(current)
-                if os.path.isdir(real):
-                    os.mkdir(current)
-                    for name in os.listdir(real):
-                        os.symlink(os.path.join(real, name), os.path.join(current, name))
-                elif os.path.isfile(real):
-                    shutil.copy2(real, current)
 
     def follow_into_subprocesses(self, subprocess: Any) -> None:
         """A child with an environment of its own would import the user's tree through an editable install."""
@@ -181,13 +120,13 @@ def _heeding_environment(command: Any) -> list[Any] | None:
 
 
 def install(slot: dict[str, Any]) -> None:
-    global _installed  # noqa: PLW0603 - audit hooks cannot be removed, so there is one a process
+    global _installed  # noqa: PLW0603 - there is one for each process
     if _installed:
         return
     _installed = isolation = Isolation(slot)
     mapped = [isolation.counterpart(entry) if entry else entry for entry in sys.path]
     has_finder = any(name.startswith(_EDITABLE) for name in sys.modules)
-    if mapped != sys.path or has_finder:
+    if (mapped != sys.path or has_finder) and (slot["twin"] or not isolation.is_covered):
         after_import("subprocess", isolation.follow_into_subprocesses)
     sys.path[:] = mapped + [entry for entry in slot["last_resort"] if entry not in mapped]
     if slot["twin"]:
@@ -196,8 +135,6 @@ def install(slot: dict[str, Any]) -> None:
             for finder in sys.meta_path
         ]
     sys.meta_path.insert(0, isolation)
-    sys.addaudithook(isolation.audit)
-    writers.announce_writes(isolation.before_write)
 
 
 def enter(slot: dict[str, Any]) -> None:

@@ -7,10 +7,11 @@ whose forks find the tests collected.
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import gc
 import importlib
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -18,7 +19,9 @@ from typing import Callable
 
 from . import isolation, server
 from .channel import Channel, Message
+from .confinement import confine
 from .imports import Preloader
+from .system import os
 
 
 def main() -> None:
@@ -32,24 +35,26 @@ def main() -> None:
 
 def _launcher(channel: Channel, boot: str) -> None:
     def run(job: Message) -> None:
-        path = os.path.join(job["slot"]["folder"], "job.json")
-        with open(path, "w") as file:
-            json.dump(job, file)
+        variables = {**os.environ, **job["slot"]["environment"], **job.get("variables", {})}
         child = subprocess.Popen(
-            [sys.executable, "-c", boot, "run", str(channel.descriptor), path],
+            [sys.executable, "-c", boot, "run", str(channel.descriptor)],
+            stdin=subprocess.PIPE,
             pass_fds=[channel.descriptor],
-            env={**os.environ, **job["slot"]["environment"], **job.get("variables", {})},
-            cwd=job["slot"]["folder"],
+            env={name: value for name, value in variables.items() if value is not None},
+            preexec_fn=functools.partial(confine, job["slot"]["confinement"]),  # noqa: PLW1509 - one thread
         )
+        with contextlib.suppress(BrokenPipeError), child.stdin as pipe:  # type: ignore[union-attr]
+            pipe.write(json.dumps(job).encode())
         server.await_run(channel, child.pid)
         child.returncode = 0  # already reaped
 
     server.serve(channel, {"run": run})
 
 
-def _fresh_run(channel: Channel, path: str) -> None:
-    with open(path) as file:
-        job = json.load(file)
+def _fresh_run(channel: Channel) -> None:
+    job = json.load(sys.stdin)
+    os.dup2(empty := os.open(os.devnull, os.O_RDONLY), 0)
+    os.close(empty)
     server.become_run(channel)
     _session(channel, job)
 
@@ -77,16 +82,16 @@ def _zygote(channel: Channel) -> None:
 
 
 def _branch(channel: Channel, warm_up: Message | None) -> None:
-    def run(job: Message) -> None:
-        def child() -> None:
-            server.become_run(channel)
-            _session(channel, job)
+    def start(job: Message) -> None:
+        server.become_run(channel)
+        confine(job["slot"]["confinement"])
+        _session(channel, job)
 
-        server.await_run(channel, server.fork() or server.finish(child))
+    def run(job: Message) -> None:
+        server.await_run(channel, server.fork() or server.finish(lambda: start(job)))
 
     if warm_up:
-        server.become_run(channel)
-        _session(channel, warm_up)
+        start(warm_up)
     else:
         channel.send("ready", pid=os.getpid())
         server.serve(channel, {"run": run})
@@ -94,6 +99,11 @@ def _branch(channel: Channel, warm_up: Message | None) -> None:
 
 def _session(channel: Channel, job: Message) -> None:
     isolation.enter(job["slot"])
+    if job.get("plain"):
+        from .plain import run_plain
+
+        run_plain(channel, job)
+        return
     from .observer import Observer
 
     observer = Observer(channel, job) if job.get("observe") else None

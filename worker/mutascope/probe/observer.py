@@ -6,27 +6,29 @@ import contextlib
 import gc
 import genericpath
 import hashlib
+import linecache
 import mmap
-import os
 import pathlib
 import sys
 from collections.abc import Iterator
-from os.path import abspath, basename, realpath
 from types import CodeType, FrameType
 from typing import Any
 
-from . import isolation, processes
+from . import processes, writes
 from .channel import Channel, Message
 from .groups import ALL_VARIABLES
-from .imports import Spec, around_execution, find_elsewhere
-from .isolation import inside
+from .imports import Spec, around_execution, find_elsewhere, loaded_modules, users_path
+from .system import inside, module_attributes, os
 from .tracer import Marks, Tracer
 
 #: *blind*: project code may have run unseen. *forked*: files may have been read unseen.
 #: *exclusive*: it uses something that parallel slots would share, such as a port or a GPU.
 #: Unless that is only a GPU, it is also *hostwide*: other runs on the machine would share it too.
-FLAGS = ("blind", "forked", "exclusive")
-_BLIND, _FORKED, _EXCLUSIVE = range(3)
+#: *external*: it writes a file, reads one beyond the project and its packages, or is *online*.
+FLAGS = ("blind", "forked", "exclusive", "external", "online")
+_BLIND, _FORKED, _EXCLUSIVE, _EXTERNAL, _ONLINE = range(5)
+_NETWORK = {"socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"}
+_LIBRARY = os.path.dirname(os.__file__)
 
 _LAUNCHES = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"}
 _NEVER_PYTHON = {
@@ -53,13 +55,14 @@ _SELF_CONTAINED = {
     "torchvision",
 }
 _EXISTENCE = ("exists", "isfile", "isdir", "is_file", "is_dir")
-_DEVICES = ("/dev", "/proc", "/sys")
 _THREAD_STARTS = ("_thread.start_new_thread", "_thread.start_joinable_thread")
 
 
 class Observer:
     def __init__(self, channel: Channel, job: Message) -> None:
-        self._channel = channel
+        """The job's `observe` has the line counts of the files whose lines are traced."""
+        self._channel, self._slot = channel, job["slot"]
+        self._traces_lines = bool(job.get("observe"))
         self._root: str = job["slot"]["root"]
         self._scratch = os.path.dirname(job["slot"]["folder"])
         self._announces: bool = job.get("announce_imports", False)
@@ -70,15 +73,16 @@ class Observer:
         self._marks: list[Marks] = []
         self._has_launched = self._active = False
         self._sought: set[str] = set()
+        self._written: set[str] = set()
+        self._late_imports: set[tuple[str, int]] = set()
         spies = {
             genericpath.exists.__code__.co_filename: self._spy_existence,
             pathlib.Path.is_file.__code__.co_filename: self._spy_existence,
             os.environ.__getitem__.__code__.co_filename: self._spy_environment,
-            os.path.join(os.path.dirname(os.__file__), "multiprocessing", "process.py"): self._spy_start,
+            os.path.join(_LIBRARY, "multiprocessing", "process.py"): self._spy_start,
         }
-        self._tracer = Tracer(self._root, job["observe"], spies)  # type: ignore[arg-type]
+        self._tracer = Tracer(self._root, job.get("observe", {}), spies)  # type: ignore[arg-type]
         sys.addaudithook(self._audit)
-        isolation.write_listeners.append(self._on_write)
         if self._announces:
             sys.meta_path.insert(0, self)
 
@@ -88,17 +92,16 @@ class Observer:
             self._flags[_FORKED] = self._flags[_EXCLUSIVE] = 1
             self._flags[_BLIND] |= self._has_launched
         # On a GPU, backward() runs in native threads, which the tracer cannot follow.
-        if (autograd := sys.modules.get("torch.autograd")) and hasattr(
-            autograd, "set_multithreading_enabled"
-        ):
-            autograd.set_multithreading_enabled(False)
+        if switch := module_attributes(sys.modules.get("torch.autograd")).get("set_multithreading_enabled"):
+            switch(False)
         self._active = True
         if traced:
             self._tracer.start()
 
     def end_phase(self) -> None:
-        self._marks.append(self._tracer.drain())
-        self._flags[_EXCLUSIVE] |= processes.listens_on_fixed_port()
+        if self._traces_lines and self._channel.is_ours:  # a test's fork leaves its marks to its parent
+            self._marks.append(self._tracer.drain())
+            self._flags[_EXCLUSIVE] |= processes.listens_on_fixed_port()
 
     def stop(self) -> Message:
         self._flags[_BLIND] |= not self._tracer.stop()
@@ -108,6 +111,7 @@ class Observer:
         seen: Message = {name: bool(self._flags[number]) for number, name in enumerate(FLAGS)}
         seen.update(hostwide=seen["exclusive"], exclusive=seen["exclusive"] or processes.uses_cuda())
         self._flags[:] = bytes(len(FLAGS))
+        seen["external"] |= seen["online"] or seen["hostwide"]
         for marks in self._marks:
             for kind, files in marks.items():
                 for path, lines in files.items():
@@ -115,7 +119,6 @@ class Observer:
         # Set-up is left out: alone, a test also builds the fixtures that it otherwise inherits.
         call = self._marks[1]["lines"] if len(self._marks) > 2 else {}
         seen["route"] = hashlib.sha256(ascii(call).encode()).hexdigest()[:16]
-        seen["hits"] = self._tracer.most_hits
         seen["reads"], self._reads = sorted(self._reads), set()
         return seen
 
@@ -123,28 +126,17 @@ class Observer:
         """The project's code that has run since `start`, with its globals."""
         return list(self._tracer.codes.values())
 
-    def files_run(self) -> set[str | None]:
-        return {self._tracer.path_of(code.co_filename) for code, _ in self.codes_run()}
+    def files_run(self) -> set[str]:
+        return {self._tracer.path_of(code.co_filename) or "" for code, _ in self.codes_run()}
 
     def summary(self) -> Message:
-        """The project's modules, and the names and files of all others."""
-        own, foreign = set(), {}
-        for name, module in list(sys.modules.items()):
-            attributes = vars(module) if isinstance(module, type(sys)) else {}
-            file = attributes.get("__file__")
-            if not isinstance(file, str) or not os.path.isabs(file) or name.startswith(str(__package__)):
-                continue
-            if inside(file, self._root):
-                own.add(name.partition(".")[0])
-            if inside(file, self._scratch):
-                file = realpath(file)  # perhaps linked into the workspace
-            if not inside(file, self._scratch):
-                foreign[name] = file
+        """What the whole run has used."""
         return {
-            "own": sorted(own),
-            "foreign": foreign,
+            **loaded_modules(self._slot),
             "variables": sorted(self._variables),
             "sought": sorted(self._sought),
+            "written": sorted(self._written),
+            "late_imports": sorted(self._late_imports),
         }
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Spec | None:
@@ -158,9 +150,17 @@ class Observer:
         is_import = any(frame.f_code.co_name == "_find_and_load_unlocked" for frame in callers[:6])
         if is_import and not self._in_foreign_import():
             self._channel.send("import", name=name, origin=spec.origin, environment=self._changed_variables())
+            if _is_third_party(spec.origin or ""):
+                self._note_late_import(callers)
             if name.partition(".")[0] in _SELF_CONTAINED:
                 around_execution(spec, self._unhindered)
         return spec
+
+    def _note_late_import(self, callers: list[FrameType]) -> None:
+        """An import in a function or a branch is one that a mutant can skip, except in a fork that has it."""
+        frame = next((each for each in callers if inside(each.f_code.co_filename, self._root)), None)
+        if frame and linecache.getline(frame.f_code.co_filename, frame.f_lineno)[:1].isspace():
+            self._late_imports.add((os.path.relpath(frame.f_code.co_filename, self._root), frame.f_lineno))
 
     @contextlib.contextmanager
     def _unhindered(self, module: object) -> Iterator[None]:
@@ -195,6 +195,9 @@ class Observer:
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self._active:
             return
+        if event in writes.EVENTS:
+            for path in writes.written_paths(event, arguments):
+                self._on_write(path)
         if event in ("object.__getattr__", "object.__setattr__"):
             if arguments[1] in ("__defaults__", "__kwdefaults__"):
                 self._tracer.mark_signature(arguments[0])
@@ -203,15 +206,20 @@ class Observer:
                 self._on_read("." if arguments[0] is None else arguments[0])
         elif event in _LAUNCHES:
             program = arguments[0] if isinstance(arguments[0], (str, bytes, os.PathLike)) else ""
-            if basename(os.fsdecode(program)) not in _NEVER_PYTHON and not self._in_foreign_import():
-                self._on_launch()
+            if not self._in_foreign_import():
+                self._flags[_EXTERNAL] = 1
+                if os.path.basename(os.fsdecode(program)) not in _NEVER_PYTHON:
+                    self._on_launch()
         elif event in ("os.fork", "os.forkpty"):
             self._flags[_FORKED] = self._flags[_EXCLUSIVE] = 1
         elif event == "socket.bind":
             address = arguments[1]
             self._flags[_EXCLUSIVE] |= isinstance(address, tuple) and address[1] != 0
-        elif event == "socket.connect":  # perhaps to a server that an earlier test has detached
-            self._flags[_BLIND] |= self._has_launched
+        elif event in _NETWORK:
+            self._flags[_ONLINE] = 1
+            self._flags[_BLIND] |= (
+                self._has_launched
+            )  # the server may be one that an earlier test has detached
         elif event in _THREAD_STARTS:
             self._flags[_BLIND] |= sys._getframe(1).f_globals.get("__name__") != "threading"
         elif event == "sys.settrace":
@@ -224,20 +232,31 @@ class Observer:
 
     def _on_read(self, target: Any) -> None:
         caller = sys._getframe(2)
-        if _is_pytests(caller) or not (path := _absolute(target)):
+        if _is_pytests(caller) or not (path := writes.absolute(target)):
             return
         is_loader = any(part in caller.f_code.co_filename for part in _LOADERS)
         if is_loader and (path.endswith((".py", ".pyc", ".zip")) or not os.path.isfile(path)):
             return
-        if inside(path, self._root) or inside(path := realpath(path), self._root):
-            self._reads.add(os.path.relpath(path, self._root))
+        inner = os.path.relpath(path, self._root) if inside(path, self._root) else self._tracer.path_of(path)
+        if inner is not None:
+            self._reads.add(inner)
             self._tracer.mark_file(path)
-        elif not inside(path, self._scratch):
-            self._reads.add(path)
+        else:
+            self._note_outside(path, self._reads)
+
+    def _note_outside(self, path: str, found: set[str]) -> None:
+        if path := users_path(path, self._slot):
+            found.add(path)
+            is_installed = inside(path, _LIBRARY) or _is_third_party(path)
+            self._flags[_EXTERNAL] |= not is_installed and not self._in_foreign_import()
 
     def _on_write(self, path: str) -> None:
-        if self._active and not any(inside(realpath(path), folder) for folder in (self._scratch, *_DEVICES)):
-            self._flags[_EXCLUSIVE] |= not self._in_foreign_import()
+        is_outside = not inside(os.path.realpath(path), self._scratch)
+        if is_outside:
+            self._written.add(path)
+        if not self._in_foreign_import():
+            self._flags[_EXTERNAL] = 1
+            self._flags[_EXCLUSIVE] |= is_outside
 
     def _spy_environment(self, frame: FrameType, event: str, argument: Any) -> None:
         caller = frame.f_back
@@ -254,11 +273,11 @@ class Observer:
         code = frame.f_code
         found = _instigator(frame) if code.co_name in _EXISTENCE else None
         if found and inside(found.f_code.co_filename, self._root):
-            path = _absolute(frame.f_locals.get(code.co_varnames[0]))
+            path = writes.absolute(frame.f_locals.get(code.co_varnames[0]))
             if inside(path, self._root):
                 self._sought.add(os.path.relpath(path, self._root))
-            elif path and not inside(path, self._scratch):
-                self._sought.add(path)
+            elif path:
+                self._note_outside(path, self._sought)
 
     def _spy_start(self, frame: FrameType, event: str, argument: Any) -> None:
         """multiprocessing starts new interpreters without an audit event."""
@@ -270,15 +289,8 @@ class Observer:
                 self._on_launch()
 
 
-def _absolute(target: Any) -> str:
-    """Empty for what is no ordinary file."""
-    try:
-        path = abspath(os.fsdecode(target))
-    except (OSError, TypeError, ValueError):
-        return ""
-    return (
-        "" if "\0" in path or "__pycache__" in path or any(inside(path, each) for each in _DEVICES) else path
-    )
+def _is_third_party(path: str) -> bool:
+    return "/site-packages/" in path or "/dist-packages/" in path
 
 
 def _callers() -> Any:
@@ -290,10 +302,9 @@ def _callers() -> Any:
 
 def _instigator(frame: FrameType | None) -> FrameType | None:
     """The nearest frame outside the standard library."""
-    library = os.path.dirname(os.__file__)
     while frame is not None:
         name = frame.f_code.co_filename
-        if "site-packages" in name or "dist-packages" in name or not name.startswith((library, "<frozen")):
+        if _is_third_party(name) or not name.startswith((_LIBRARY, "<frozen")):
             break
         frame = frame.f_back
     return frame

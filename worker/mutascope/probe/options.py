@@ -1,12 +1,17 @@
-"""Overrides the pytest options that would spread, shuffle, stop or gate a run."""
+"""Starts pytest, without the options that would spread, shorten, stop or gate a run."""
 
 from __future__ import annotations
 
-import os
+import contextlib
+import json
+import sys
 from collections.abc import Generator
+from importlib import import_module
 from typing import Any
 
 import pytest
+
+from .system import open, os
 
 _FIXED: dict[str, object] = {
     "maxfail": 0,
@@ -21,6 +26,8 @@ _FIXED: dict[str, object] = {
     "distload": False,
     "tx": [],
     "looponfail": False,
+    # pytest-testmon, which leaves out the tests that it has seen pass
+    "no-testmon": True,
 }
 
 
@@ -34,13 +41,31 @@ def fix(config: Any) -> None:
             setattr(config.option, name, value)
 
 
-def arguments(job: dict[str, Any]) -> list[str]:
-    return [
-        # Plugins that the zygote has imported cannot have their assertions rewritten.
-        "--pythonwarnings=ignore::pytest.PytestAssertRewriteWarning",
-        *NO_INSTALLED_PLUGIN,
-        *job["slot"]["pytest_args"],
-    ]
+def read_suite(job: dict[str, Any]) -> dict[str, Any]:
+    """What the engine has learnt so far about the tests."""
+    with open(job["suite"]) as file:
+        return dict(json.load(file))
+
+
+def run_main(job: dict[str, Any], plugins: list[Any]) -> int:
+    """Returns pytest's exit code."""
+    slot, plugins = job["slot"], [Options(job), *plugins]
+    sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *slot["pytest_args"]]
+    if kinds := [kind for kind in ("golden", "optim") if slot[kind] is not None]:
+        from ..golden.declared import Given
+
+        plugins.append(Given(slot["root"], slot["golden"], optim=slot["optim"]))
+        plugins += [import_module(f"..{kind}.plugin", __package__) for kind in kinds]
+    # Plugins that the zygote has imported cannot have their assertions rewritten.
+    ours = ["--pythonwarnings=ignore::pytest.PytestAssertRewriteWarning", *NO_INSTALLED_PLUGIN]
+    try:
+        return int(pytest.main([*ours, *slot["pytest_args"]], plugins=plugins))
+    except SystemExit:  # from an import, during collection
+        return int(pytest.ExitCode.INTERRUPTED)
+    finally:
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):
+                stream.flush()
 
 
 class Options:
@@ -52,7 +77,7 @@ class Options:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: Any, args: list[str]) -> Generator[None, Any, None]:
         # pytest-cov starts within this hook, and would replace our tracer.
-        if hasattr(early_config.known_args_namespace, "no_cov"):
+        if hasattr(early_config.known_args_namespace, "no_cov") and not self._job.get("plain"):
             early_config.known_args_namespace.no_cov = True
             args.insert(0, "--no-cov")
         yield

@@ -1,4 +1,4 @@
-"""Notices a function of any module or class that a test has replaced and not put back."""
+"""Notices what a test has replaced in any module or class, and not put back."""
 
 from __future__ import annotations
 
@@ -10,37 +10,55 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from .memory import HAS_VERSIONS, version_reader
+from .system import module_attributes
 
 HEAP_TYPE = 1 << 9
-#: They replace functions of their own as they go.
-_RESTLESS = ("_pytest", "coverage", "hypothesis", "pluggy", "pytest", "sys", "warnings", str(__package__))
+#: They replace things of their own as they go.
+_RESTLESS = (
+    "_pytest", "coverage", "hypothesis", "pluggy", "pytest", "sys", "tempfile", "warnings",
+    str(__package__).partition(".")[0],
+)  # fmt: skip
+#: unittest and abc keep their books in the classes themselves.
+BOOKKEEPING = {"tearDown_exceptions", "_classSetupFailed", "_class_cleanups", "_abc_impl"}
+_MISSING = object()
 
 
 class Patches:
-    """Libraries keep counters and caches among their globals, so only what can be called counts."""
+    """Libraries keep counters and caches among their private globals, so of those only functions count."""
 
     def __init__(self) -> None:
-        self._spaces = _namespaces() if HAS_VERSIONS else []  # too many to compare by content
+        self._spaces = _namespaces()
         self._copies = list(map(dict, self._spaces))
-        self._read_versions = version_reader(self._spaces)
-        self._versions = self._read_versions()
+        self._read_versions = version_reader(self._spaces) if HAS_VERSIONS else None
+        self._versions = self._read_versions() if self._read_versions else ()
 
     def changed(self) -> bool:
         """Since the last call."""
-        before, self._versions = self._versions, self._read_versions()
         found = False
-        if before != self._versions:
-            for at in itertools.compress(itertools.count(), map(operator.ne, before, self._versions)):
-                if _is_patched(self._spaces[at], self._copies[at]):
-                    self._copies[at], found = dict(self._spaces[at]), True
+        for at in self._suspects():
+            now, before = self._spaces[at], self._copies[at]
+            found |= _is_patched(now, before)
+            self._copies[at] = dict(now)
         return found
+
+    def _suspects(self) -> list[int]:
+        if self._read_versions is None:
+            moved = map(_has_moved, self._spaces, self._copies)
+        else:
+            before, self._versions = self._versions, self._read_versions()
+            moved = map(operator.ne, before, self._versions if before != self._versions else ())
+        return list(itertools.compress(itertools.count(), moved))
+
+
+def _has_moved(now: dict[str, Any], before: dict[str, Any]) -> bool:
+    return len(now) != len(before) or not all(map(operator.is_, now.values(), before.values()))
 
 
 def _namespaces() -> list[dict[str, Any]]:
     spaces = [
-        vars(module)
+        module_attributes(module)
         for name, module in list(sys.modules.items())
-        if type(module) is ModuleType and name.partition(".")[0] not in _RESTLESS
+        if name.partition(".")[0] not in _RESTLESS
     ]
     classes: list[Any] = [object]
     seen = set()
@@ -67,7 +85,12 @@ def is_hooked_step(new: Any, old: Any) -> bool:
 def _is_patched(now: dict[str, Any], before: dict[str, Any]) -> bool:
     if is_hooked_step(now.get("step"), before.get("step")):
         before["step"] = now["step"]
-    if any(now.get(name) is not value and callable(value) for name, value in before.items()):
-        return True
-    is_class = "__spec__" not in now  # where a new function hides an inherited one
-    return is_class and any(type(now[name]) is FunctionType for name in now.keys() - before.keys())
+    is_module = "__spec__" in now
+    for name in now.keys() | before.keys():
+        new, old = now.get(name, _MISSING), before.get(name, _MISSING)
+        if new is old or name in BOOKKEEPING or (old is _MISSING and issubclass(type(new), ModuleType)):
+            continue
+        is_private = str(name).startswith("_" if is_module else "__")
+        if not is_private or callable(old) or (type(new) is FunctionType and not is_module):
+            return True
+    return False

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import os
 import signal
 import stat
 import sys
 import threading
-import time
+
+from .system import fcntl, module_attributes, open, os, time
 
 _PR_SET_CHILD_SUBREAPER = 36
 _LISTENING = "0A"
@@ -19,6 +19,7 @@ _FIRST_FREE_PORT = 32768
 #: This helper of multiprocessing frees shared memory once its clients are dead, so it gets a moment.
 TRACKER, TRACKER_SECONDS = "multiprocessing.resource_tracker import", 2.0
 
+NVML_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
 HAS_PROC = os.path.isdir("/proc/self/task")
 
 
@@ -96,8 +97,22 @@ def listens_on_fixed_port() -> bool:
 
 
 def uses_cuda() -> bool:
-    cuda = sys.modules.get("torch.cuda")
-    return bool(getattr(cuda, "_initialized", False))
+    return module_attributes(sys.modules.get("torch.cuda")).get("_initialized") is True
+
+
+def is_cuda_check_faithful() -> bool:
+    """Whether torch finds a GPU through NVML, which is safe before a fork, just as it does through CUDA."""
+    ask = module_attributes(sys.modules.get("torch.cuda")).get("is_available")
+    if ask is None or NVML_CHECK in os.environ:
+        return True
+    with contextlib.suppress(Exception):
+        truth = ask()
+        os.environ[NVML_CHECK] = "1"
+        try:
+            return bool(ask() == truth)
+        finally:
+            del os.environ[NVML_CHECK]
+    return False
 
 
 def fork_hazard(native_threads: bool) -> str:
@@ -126,8 +141,6 @@ def _shares_memory() -> bool:
 
 def readable_descriptors() -> set[tuple[int, int]]:
     """Open files, pipes and sockets that can be read from. Forks would share their position."""
-    import fcntl
-
     found = set()
     for number in map(int, os.listdir("/dev/fd")):
         with contextlib.suppress(OSError):

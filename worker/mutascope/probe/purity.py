@@ -1,97 +1,156 @@
-"""Whether code only computes, so that nothing of it can stay behind where `traces` does not look.
+"""Whether a test is shown to only compute, so that it has no effect that `traces` would miss.
 
 Only the libraries named here are trusted to keep nothing, and not with their switches and registries.
+Whatever cannot be shown counts against the test, which costs time and never a verdict.
 """
 
 from __future__ import annotations
 
 import dis
+import enum
 import re
 import sys
+from collections.abc import Iterable
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from .isolation import inside
+from .snapshot import ATOMS, VALUES, Snapshot
+from .system import inside, module_attributes
 
 _TRUSTED = {
     "abc", "array", "bisect", "builtins", "cmath", "collections", "contextlib", "copy", "dataclasses",
-    "einops", "enum", "fractions", "functools", "genericpath", "hashlib", "heapq", "inspect", "io",
-    "itertools", "json", "keyword", "logging", "math", "numbers", "numpy", "operator", "os", "pathlib",
-    "pickle", "posixpath", "pytest", "random", "re", "scipy", "statistics", "string", "textwrap", "time",
-    "torch", "types", "typing", "typing_extensions", "unittest", "warnings",
-    "_functools", "_io", "_operator", "_pytest", "_warnings",
+    "einops", "enum", "fractions", "functools", "hashlib", "heapq", "inspect", "io", "itertools", "json",
+    "keyword", "logging", "math", "numbers", "numpy", "operator", "pathlib", "pickle", "pytest", "random",
+    "re", "scipy", "statistics", "string", "textwrap", "torch", "types", "typing", "typing_extensions",
+    "unittest", "warnings", "annotationlib",
+    "_abc", "_bisect", "_collections", "_functools", "_hashlib", "_heapq", "_io", "_operator", "_pickle",
+    "_py_warnings", "_pytest", "_random", "_typing", "_warnings",
+}  # fmt: skip
+#: Of these modules, only the names in `_HARMLESS` are trusted.
+_PARTLY_TRUSTED = ("os", "posix", "posixpath", "genericpath")
+_HARMLESS = {
+    "", "PathLike", "abspath", "basename", "dirname", "exists", "fspath", "getenv", "getpid", "isdir",
+    "isfile", "join", "normpath", "split", "splitext",
 }  # fmt: skip
 _STATEFUL_PARTS = re.compile(
-    r"logging\.config|torch\.(_C$|_dynamo|_inductor|ao|backends|compiler|distributed|fx|hub|jit|library"
-    r"|multiprocessing|onnx|profiler|serialization$|utils\.(_pytree|tensorboard))"
+    r"logging\.(config|handlers)|numpy\.(ctypeslib|f2py)|scipy\.(datasets|io)"
+    r"|torch\.(_C$|_dynamo|_inductor|ao|backends|compiler|distributed|fx|hub|jit|library|multiprocessing|onnx"
+    r"|profiler|serialization$|utils\.(_pytree|cpp_extension|tensorboard))"
 )
 _SWITCH = re.compile(
-    r"_?(set|use|register|add|enable|disable|clear|reset|empty)_|(set|add)[A-Z]"
-    r"|(compile|catch_warnings|seterrcall|setbufsize|captureWarnings|umask|nice|putenv|unsetenv|tzset)$"
+    r"_?(set|(use|register|add|enable|disable|clear|reset|empty)_|add[A-Z])"
+    r"|(compile|catch_warnings|captureWarnings|from_file|SystemRandom)$"
 )
 #: Methods that change a logger or its handlers, wherever those were found.
 _SETTER = re.compile(r"(set|add|remove)(Level|Formatter|Stream|Filter|Handler)$")
-#: `gauges.process_state` reads these.
+#: They look like switches, but are none, or `gauges.process_state` reads them.
 _WATCHED = {"set_grad_enabled", "enable_grad", "set_default_dtype", "empty_like", "empty_strided"}
-#: They reach what no name shows, or add to any kind of registry.
-_BLIND = {"__import__", "eval", "exec", "register"}
+#: They reach what no name shows.
+_BLIND = {"__import__", "eval", "exec", "globals"}
+_MAX_OBJECTS = 20_000
 
 
-def only_computes(code: CodeType, space: dict[str, Any], root: str, held: list[Any]) -> bool:
-    """By the names in the code, which may stand for anything that its globals and imports lead to.
+class Purity:
+    def __init__(self, root: str) -> None:
+        self._root = root
 
-    The project's objects among them are added to `held`, since only a snapshot can answer for them.
-    """
-    names = set(code.co_names)
-    if any(map(_SETTER.match, names)) or _renames(code):
-        return False
-    named = names & _BLIND and {each.argval for each in dis.get_instructions(code) if "GLOBAL" in each.opname}
-    if "register" in names or "recwarn" in code.co_varnames or (named and not named.isdisjoint(_BLIND)):
-        return False
-    pending = [space[name] for name in names & space.keys()]
-    held += (thing for thing in pending if not issubclass(type(thing), ModuleType))
-    if dis.opmap["IMPORT_NAME"] in code.co_code[::2]:
-        imported = [each.argval for each in dis.get_instructions(code) if each.opname == "IMPORT_NAME"]
-        pending += [sys.modules.get(name) for name in imported]
-    seen: set[int] = set()
-    for thing in pending:
-        if id(thing) in seen:
-            continue
-        seen.add(id(thing))
-        if not _is_trusted(thing, root):
+    def __contains__(self, name: object) -> bool:
+        """Whether the module of that name is the project's."""
+        module = sys.modules.get(name) if type(name) is str else None
+        return inside(str(module_attributes(module).get("__file__")), self._root)
+
+    def holds(self, codes: Iterable[tuple[CodeType, dict[str, Any]]], given: list[Any]) -> bool:
+        """`codes` is the project's code that has run, with its globals. `given` is what pytest passed it."""
+        held = list(given)
+        if not all(self._names_only_trusted(code, space, held) for code, space in codes):
             return False
-        if issubclass(type(thing), ModuleType):
-            found = [vars(thing)[name] for name in names & vars(thing).keys()]
-            pending += found
-            if inside(str(vars(thing).get("__file__")), root):
-                held += (each for each in found if not issubclass(type(each), ModuleType))
-    return True
+        reachable = Snapshot(held, self, set(), limit=_MAX_OBJECTS)
+        return not reachable.is_partial and all(map(self._is_trusted, reachable.things))
 
+    def _names_only_trusted(self, code: CodeType, space: dict[str, Any], held: list[Any]) -> bool:
+        """By the names in the code, which may stand for anything that its globals and imports lead to.
 
-def _renames(code: CodeType) -> bool:
-    """A snapshot passes over attributes such as `__doc__`."""
-    hidden = {name for name in code.co_names if name.startswith("__")} - {"__class__", "__init__"}
-    steps = dis.get_instructions(code) if hidden else ()
-    return any(each.opname == "STORE_ATTR" and each.argval in hidden for each in steps)
-
-
-def _is_trusted(thing: Any, root: str) -> bool:
-    if issubclass(kind := type(thing), ModuleType):
-        home, name = str(vars(thing).get("__name__")), ""
-    elif issubclass(kind, (FunctionType, BuiltinFunctionType, MethodType, type)):
-        home, name = str(getattr(thing, "__module__", None) or "builtins"), getattr(thing, "__name__", "")
-    else:
+        What the project holds under those names is added to `held`.
+        """
+        names = set(code.co_names)
+        if _has_hidden_effect(code, names):
+            return False
+        pending = [(space[name], True) for name in names & space.keys()]
+        if dis.opmap["IMPORT_NAME"] in code.co_code[::2]:
+            pending += [(module, False) for module in _imported(code, space)]
+        seen: set[int] = set()
+        for thing, is_held in pending:
+            if id(thing) in seen:
+                continue
+            seen.add(id(thing))
+            if issubclass(type(thing), ModuleType):
+                attributes = module_attributes(thing)
+                is_own = attributes.get("__name__") in self
+                found = names & attributes.keys()
+                if not is_own and (not self._is_trusted(thing) or any(map(_is_private, found))):
+                    return False
+                pending += [(attributes[name], is_own) for name in found]
+            elif is_held:
+                held.append(thing)
+            elif not (_is_constant(thing) and self._is_trusted(thing)):
+                return False  # a library's own object, which no snapshot watches
         return True
-    module = sys.modules.get(home)
-    if inside(str(getattr(module, "__dict__", {}).get("__file__")), root):
+
+    def _is_trusted(self, thing: Any) -> bool:
+        home, name = _origin(thing)
+        if home in self:
+            return True
+        if home in _PARTLY_TRUSTED:
+            return name in _HARMLESS
+        if _SWITCH.match(name) and name not in _WATCHED and home not in ("builtins", "re"):
+            return False
+        # `torch.Generator` and `torch.save` are at home in parts that otherwise hold switches.
+        is_shown = bool(name) and home in ("torch._C", "torch.serialization")
+        return home.partition(".")[0] in _TRUSTED and (is_shown or not _STATEFUL_PARTS.match(home))
+
+
+def _origin(thing: Any) -> tuple[str, str]:
+    """The module that defines it or its class, and the name if it is a function or a class."""
+    kind = type(thing)
+    if issubclass(kind, ModuleType):
+        return str(module_attributes(thing).get("__name__")), ""
+    if kind is MethodType:
+        return _origin(thing.__func__)
+    if kind is FunctionType:  # not `__module__`, which a decorator copies
+        return str(thing.__globals__.get("__name__")), thing.__name__
+    if kind is BuiltinFunctionType:
+        return thing.__module__ or type(thing.__self__).__module__, thing.__name__
+    return (str(thing.__module__), thing.__name__) if issubclass(kind, type) else (str(kind.__module__), "")
+
+
+def _imported(code: CodeType, space: dict[str, Any]) -> list[Any]:
+    """A relative import is looked for in each package above. One that is not loaded has not run."""
+    package = str(space.get("__package__") or "").split(".")
+    prefixes = [".".join(package[:end]) for end in range(len(package) + 1)]
+    names = [each.argval for each in dis.get_instructions(code) if each.opname == "IMPORT_NAME"]
+    found = {f"{prefix}.{name}".strip(".") for name in names for prefix in prefixes}
+    found |= {name.partition(".")[0] for name in names}
+    return [sys.modules[name] for name in found if sys.modules.get(name) is not None]
+
+
+def _has_hidden_effect(code: CodeType, names: set[str]) -> bool:
+    if any(map(_SETTER.match, names)) or "register" in names or "recwarn" in code.co_varnames:
         return True
-    if _SWITCH.match(name) and name not in _WATCHED and home not in ("builtins", "re"):
-        return False
-    return home.partition(".")[0] in _TRUSTED and not (
-        _STATEFUL_PARTS.match(home) and not _is_shown(home, name)
+    # A snapshot passes over attributes such as `__doc__`.
+    special = {name for name in names if name.startswith("__")} - {"__class__", "__init__"}
+    return any(
+        (step.opname == "STORE_ATTR" and step.argval in special)
+        or (step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in _BLIND)
+        for step in (dis.get_instructions(code) if special or names & _BLIND else ())
     )
 
 
-def _is_shown(home: str, name: str) -> bool:
-    """`torch.Generator` and `torch.save` are at home in parts that otherwise hold switches."""
-    return bool(name) and home in ("torch._C", "torch.serialization")
+def _is_private(name: str) -> bool:
+    return name.startswith("_") and not name.startswith("__")
+
+
+def _is_constant(thing: Any) -> bool:
+    kind = type(thing)
+    if kind in ATOMS or kind.__name__ in VALUES or issubclass(kind, (tuple, frozenset, enum.Enum)):
+        return True
+    return callable(thing) or kind.__name__ in ("_Environ", "MarkGenerator", "TorchVersion")

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import os
 import pickle
 import random
 import sys
@@ -20,6 +19,7 @@ from typing import Any, Callable
 
 from .imports import after_import
 from .processes import uses_cuda
+from .system import module_attributes, os
 
 #: Module name to pickled state.
 States = dict[str, bytes]
@@ -167,7 +167,7 @@ class Randomness:
             self._seeders[name](self._number)
 
     def _install(self, name: str, module: Any) -> None:
-        if not hasattr(module, "default_generator" if name == _TORCH else "seed"):
+        if ("default_generator" if name == _TORCH else "seed") not in module_attributes(module):
             return  # a module of the project's own, or a mock, under the same name
         self._modules[name] = module
         if name != _TORCH:
@@ -228,7 +228,7 @@ def make_seeding_cheap() -> None:
     """For each kind of device that is not in use, `torch.manual_seed` formats a stack that nobody reads."""
     quiet = SimpleNamespace(**{**vars(traceback), "format_stack": lambda *_, **__: []})
     for name in ("torch.cuda", "torch.xpu", "torch.mtia"):
-        if vars(sys.modules.get(name, sys)).get("traceback") is traceback:
+        if module_attributes(sys.modules.get(name)).get("traceback") is traceback:
             vars(sys.modules[name])["traceback"] = quiet
 
 

@@ -4,51 +4,28 @@ from __future__ import annotations
 
 import contextlib
 import dis
-import fcntl
 import functools
 import hashlib
-import os
 import pickle
 import traceback
 from collections.abc import Generator
-from time import perf_counter
 from typing import Any
 
 import pytest
 
-from . import shortage, tickets
+from . import tickets
 from .assertions.watcher import Watcher
 from .channel import Channel, Message
 from .groups import GLOBAL, file_group, fixture_group
 from .inputs import Inputs
-from .loops import Guard
 from .observer import Observer
-from .purity import only_computes
+from .purity import Purity
 from .randomness import Randomness, States
+from .results import ENTRIES, brief, result_of
+from .system import fcntl, open, os, time
 from .traces import Traces
 
-MAX_MESSAGE = 400
-#: As in `golden.results` and `optim.plugin`, which only the projects that need them import.
-ENTRIES = {"golden": "mutascope_golden", "optim": "mutascope_optim"}
 _CHECKS = {"AssertionError", "Failed", "GradcheckError", "DocTestFailure", "MultipleDoctestFailures"}
-
-
-def brief(excinfo: Any, *_: Any, **__: Any) -> str:
-    """Stands in for pytest's traceback rendering, which costs more than most tests."""
-    try:
-        return shortage.marked(str(excinfo.exconly())[:MAX_MESSAGE], excinfo.value)
-    except Exception:
-        return str(excinfo.typename)
-
-
-def headline(report: Any) -> str:
-    crash = getattr(report.longrepr, "reprcrash", None)
-    return str(crash.message if crash else report.longrepr).strip()[:MAX_MESSAGE]
-
-
-def skip_reason(report: Any) -> str:
-    found = report.longrepr[2] if isinstance(report.longrepr, tuple) else getattr(report, "wasxfail", "")
-    return str(found).removeprefix("Skipped: ")[:MAX_MESSAGE]
 
 
 def _place(excinfo: Any, test_file: str) -> int:
@@ -85,8 +62,11 @@ class Runner:
         self.watcher: Watcher | None = None
         #: Whether a later run in this process could tell that there was an earlier one.
         self.has_left_traces = False
+        #: Whether a plugin has run a test by itself, outside our loop.
+        self.has_missed_tests = False
+        self._is_running = False
         self._turns: dict[str, int | None] = {}
-        self._guard = Guard(channel, slot["root"])
+        self._purity = Purity(slot["root"])
         self._may_fail_on_warning = False
         self._channel, self._slot, self._suite, self._randomness = channel, slot, suite, randomness
         self._exclusive, self._hostwide = set(suite["exclusive"]), set(suite["hostwide"])
@@ -96,6 +76,7 @@ class Runner:
                 self._recorded = pickle.load(file)
         self._reports: list[Any] = []
         self._fixtures: list[str] = []
+        self._given: list[Any] = []
 
     def take_turns(self, in_run: bool, on_host: bool) -> None:
         """Always in this order, so that no two wait for each other."""
@@ -118,7 +99,7 @@ class Runner:
             self.take_turns(key in self._exclusive, key in self._hostwide)
             before, after = self._recorded.get(key, (None, None)) if not is_whole else (None, None)
             self._randomness.begin(key, before)
-            if self.observer or key in self._exclusive:  # as is any test that starts a process
+            if job.get("observe") or key in self._exclusive:  # as is any test that starts a process
                 tickets.open_booth(self._slot["folder"], self._randomness.number)
             states = self._randomness.states() if job.get("record_randomness") else None
             if states is not None:
@@ -164,12 +145,12 @@ class Runner:
             self.has_left_traces |= bool(self.traces.collect())
 
     def _run_one(self, key: str, item: Any, following: Any, job: Message) -> Message:
-        self._reports = []
-        places, are_checks = [], []
+        self._reports, self._given = [], []
+        failures = []
 
         def note(excinfo: Any, *_: Any, **__: Any) -> str:
-            places.append(_place(excinfo, str(item.path)))
-            are_checks.append(self._is_check(excinfo, str(item.path)))
+            file = str(item.path)
+            failures.append({"place": _place(excinfo, file), "is_check": self._is_check(excinfo, file)})
             self.has_left_traces |= isinstance(excinfo.value, Warning)  # torch gives many only once
             return brief(excinfo)
 
@@ -178,38 +159,31 @@ class Runner:
         self._channel.send("begin", key=key, id=item.nodeid)
         if self.observer:
             self.observer.start(traced=key not in self._suite["untraced"])
-        usual, marks = job.get("usual", {}).get(key), _count_marks(item)
-        started = perf_counter()
-        with self._guard.watching(*usual) if usual else contextlib.nullcontext():
-            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-        result: Message = {"seconds": perf_counter() - started, "outcome": "passed"}
+        marks, started, self._is_running = _count_marks(item), time.perf_counter(), True
+        item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        result: Message = {"seconds": time.perf_counter() - started}
+        self._is_running = False
         if self.observer:
-            result["seen"] = self.observer.stop()
+            seen = result["seen"] = self.observer.stop()
+            seen["files"] = sorted(self.observer.files_run())
+            is_hidden = seen["blind"] or seen["forked"] or seen["external"]
+            seen["is_pure"] = not is_hidden and self._is_pure(item, self.observer)
         if job.get("lasting"):
             self.has_left_traces |= _count_marks(item) != marks
-            if self.observer and self.traces:
-                result["seen"]["is_pure"] = self._is_pure(item, self.observer, self.traces)
             _renew(item)
-        for kind, attribute in ENTRIES.items() if job.get("list_tests") and self._reports else ():
-            if entries := getattr(self._reports[-1], attribute, None):
-                result[kind] = entries
-        # Every report counts: a failing subtest leaves its test's own report green.
-        if failures := [report for report in self._reports if report.failed]:
-            output = "".join(text for _, text in failures[0].sections)  # a child process may have said it
-            message = shortage.marked(headline(failures[0]), None, output)
-            result.update(outcome="failed", message=message, place=places[0] if places else 0)
-            result["is_check"] = are_checks[0] if are_checks else True  # as when a strict xfail passes
-        elif not any(report.when == "call" and report.passed for report in self._reports):
-            result["outcome"] = "xfailed" if any(hasattr(r, "wasxfail") for r in self._reports) else "skipped"
-            result["reason"] = next(filter(None, map(skip_reason, self._reports)), "")
+        result |= result_of(self._reports, job)
+        if result["outcome"] == "failed" and failures:
+            result |= failures[0]
+        self._given = []
         return result
 
-    def _is_pure(self, item: Any, observer: Observer, traces: Traces) -> bool:
-        held = [getattr(item, "cls", None), *getattr(getattr(item, "callspec", None), "params", {}).values()]
-        root = self._slot["root"]
-        return all(only_computes(*each, root, held) for each in observer.codes_run()) and traces.sees_all(
-            held
-        )
+    def _is_pure(self, item: Any, observer: Observer) -> bool:
+        if type(item).__module__ not in ("_pytest.python", "_pytest.unittest"):  # a doctest, or a plugin's
+            return False
+        try:
+            return self._purity.holds(observer.codes_run(), [item.cls, item.function, *self._given])
+        except Exception:
+            return False
 
     def _is_check(self, excinfo: Any, test_file: str) -> bool:
         """Whether the test saw the fault. An `assert` that fails within the product is a crash."""
@@ -244,10 +218,12 @@ class Runner:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         self._reports.append(report)
+        self.has_missed_tests |= not self._is_running
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_call(self) -> Generator[None, Any, None]:
+    def pytest_runtest_call(self, item: Any) -> Generator[None, Any, None]:
         if self.observer:
+            self._given = list((getattr(item, "funcargs", None) or {}).values())
             self.observer.end_phase()
         yield
         if self.observer:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import traceback
 import warnings
@@ -10,6 +9,8 @@ from typing import Callable, NoReturn
 
 from . import processes
 from .channel import Channel, Message
+from .ending import SessionEnds
+from .system import os
 
 Handler = Callable[[Message], None]
 
@@ -27,9 +28,11 @@ def fork() -> int:
 
 
 def finish(work: Callable[[], None]) -> NoReturn:
-    """Do the work of a forked child, which must never return into its parent's stack."""
+    """Do the work of a forked child, which returns into its parent's stack only to end the session."""
     try:
         work()
+    except SessionEnds:
+        raise
     except BaseException:
         traceback.print_exc(file=sys.__stderr__)
         os._exit(70)

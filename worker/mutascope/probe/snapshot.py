@@ -5,20 +5,19 @@ from __future__ import annotations
 import collections
 import functools
 import gc
-import itertools
 import operator
 import sys
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any, Callable
 
 from .gauges import gauge_for, is_only_sampled, read
-from .memory import HAS_VERSIONS, version_reader
-from .patches import HEAP_TYPE, is_hooked_step
+from .patches import BOOKKEEPING, HEAP_TYPE, is_hooked_step
+from .system import module_attributes
 
 MAX_OBJECTS = 2_000_000
 
-_ATOMS = frozenset({bool, bytes, complex, float, int, range, str, type(None), type(...), CodeType})
+ATOMS = frozenset({bool, bytes, complex, float, int, range, str, type(None), type(...), CodeType})
 _CONTAINERS = frozenset({dict, list, set, collections.deque})
 _CACHE = type(functools.lru_cache(print))
 # Their instances keep caches and books of their own, which no test reads.
@@ -40,39 +39,36 @@ _PLAIN = (
     "types",
     "_collections",
 )
-_VALUES = ("dtype", "device", "Size", "layout", "memory_format", "finfo", "iinfo", "Generic")
+VALUES = ("dtype", "device", "Size", "layout", "memory_format", "finfo", "iinfo", "Generic")
 _FIXED_TYPE = 1 << 8
-_BOOKKEEPING = {"tearDown_exceptions", "_classSetupFailed", "_class_cleanups", "_abc_impl"}
 _SEPARATOR = (object(),)
 
 
 class Snapshot:
     """Holds what each mutable object refers to; comparing those references by identity is one C loop."""
 
-    def __init__(self, roots: Iterable[Any], own: set[str], skip: set[int], flat: Iterable[Any] = ()) -> None:
-        """Follows the project's `own` modules and classes. Of `flat` objects, only direct contents count."""
+    def __init__(
+        self, roots: Iterable[Any], own: Container[Any], skip: set[int], limit: int = MAX_OBJECTS
+    ) -> None:
+        """Follows the project's `own` modules and classes."""
         self.seen: set[int] = set()
+        #: The objects behind those ids, so that none is handed out again.
+        self.things: list[Any] = []
         self.caches: list[Any] = []
-        self.foreign_modules: list[ModuleType] = []
         #: It holds something that can change unnoticed.
         self.is_partial = False
         self._own = own
-        self._holders: list[Any] = list(flat)
+        self._holders: list[Any] = []
         self._gauges: list[Callable[[], Any]] = []
-        self._kept: list[Any] = []  # so that no id in `seen` is handed out again
         pending = list(roots)
-        while pending and len(self._kept) < MAX_OBJECTS:
+        while pending and len(self.things) < limit:
             thing = pending.pop()
-            if type(thing) not in _ATOMS and id(thing) not in self.seen and id(thing) not in skip:
+            if type(thing) not in ATOMS and id(thing) not in self.seen and id(thing) not in skip:
                 self.seen.add(id(thing))
-                self._kept.append(thing)
+                self.things.append(thing)
                 pending += self._visit(thing)
         self._overflowed = bool(pending)
         self.is_partial |= self._overflowed
-        self._dicts = [holder for holder in self._holders if HAS_VERSIONS and type(holder) is dict]
-        self._holders = [holder for holder in self._holders if not HAS_VERSIONS or type(holder) is not dict]
-        self._read_versions = version_reader([*self._dicts, *self._dicts[:1]])  # a tuple, even for one
-        self._versions, self._copies = self._read_versions(), list(map(dict, self._dicts))
         self._spread = [part for holder in self._holders for part in (holder, _SEPARATOR)]
         self._references = gc.get_referents(*self._spread)
         self._contents = list(map(_contents, self._holders))
@@ -81,19 +77,6 @@ class Snapshot:
     def changed(self) -> bool:
         if self._overflowed or list(map(read, self._gauges)) != self._readings:
             return True
-        return self._dicts_differ() or self._others_differ()
-
-    def _dicts_differ(self) -> bool:
-        now = self._read_versions()
-        if now == self._versions:
-            return False
-        moved = itertools.compress(range(len(self._dicts)), map(operator.ne, now, self._versions))
-        if not all(_is_same(self._dicts[number], self._copies[number]) for number in moved):
-            return True
-        self._versions = now
-        return False
-
-    def _others_differ(self) -> bool:
         now = gc.get_referents(*self._spread)
         if len(now) == len(self._references) and all(map(operator.is_, now, self._references)):
             return False
@@ -114,10 +97,8 @@ class Snapshot:
                 return []
             return [vars(thing), thing.__closure__, thing.__defaults__, thing.__kwdefaults__]
         if issubclass(kind, ModuleType):
-            if vars(thing).get("__name__") in self._own:
-                return [vars(thing)]
-            self.foreign_modules.append(thing)
-            return []
+            space = module_attributes(thing)
+            return [space] if space.get("__name__") in self._own else []
         if issubclass(kind, type):
             is_own = vars(thing).get("__module__") in self._own
             return [*gc.get_referents(vars(thing)), *thing.__bases__] if is_own else []
@@ -135,7 +116,7 @@ class Snapshot:
         except (AttributeError, TypeError):
             attributes = []
         self._holders.append(thing)
-        return gc.get_referents(thing) + attributes
+        return [*gc.get_referents(thing), *attributes]
 
     def _is_foreign_namespace(self, mapping: dict[Any, Any]) -> bool:
         if mapping is sys.modules:
@@ -159,7 +140,7 @@ def _has_native_state(kind: type) -> bool:
     return any(
         base.__module__.partition(".")[0] not in _PLAIN
         and (base.__flags__ & _FIXED_TYPE or not base.__flags__ & HEAP_TYPE or "pybind11" in base.__module__)
-        and base.__name__ not in _VALUES
+        and base.__name__ not in VALUES
         for base in kind.__mro__
     )
 
@@ -179,7 +160,7 @@ def _is_same(holder: Any, before: Any) -> bool:
         before["step"] = now["step"]
     for key in now.keys() | before.keys():
         value = now.get(key, _SEPARATOR)
-        is_noise = type(key) is str and (key in _BOOKKEEPING or key[:2] == "__" == key[-2:])
+        is_noise = type(key) is str and (key in BOOKKEEPING or key[:2] == "__" == key[-2:])
         is_submodule = key not in before and isinstance(value, ModuleType)
         if not is_noise and not is_submodule and not _is_equal(value, before.get(key, _SEPARATOR)):
             return False
@@ -187,4 +168,4 @@ def _is_same(holder: Any, before: Any) -> bool:
 
 
 def _is_equal(one: Any, other: Any) -> bool:
-    return one is other or (type(one) is type(other) and type(one) in _ATOMS and bool(one == other))
+    return one is other or (type(one) is type(other) and type(one) in ATOMS and bool(one == other))

@@ -5,12 +5,13 @@ from __future__ import annotations
 import ast
 import gc
 import linecache
-import os
 import warnings
 from collections import defaultdict
-from functools import lru_cache
 from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, GeneratorType
 from typing import Any
+
+from .isolation import project_path
+from .system import open, os
 
 _SUSPENDED = {GeneratorType: "gi_code", CoroutineType: "cr_code", AsyncGeneratorType: "ag_code"}
 
@@ -28,15 +29,14 @@ class Swapper:
         for path in paths:
             with open(os.path.join(root, path), "rb") as file:
                 self._originals[path] = file.read()
-        self._functions: dict[str, list[FunctionType]] = defaultdict(list)
-        self._suspended: dict[str, list[CodeType]] = defaultdict(list)
-        relative = lru_cache(None)(lambda name: os.path.relpath(os.path.realpath(name), root))
+        self._functions: dict[str | None, list[FunctionType]] = defaultdict(list)
+        self._suspended: dict[str | None, list[CodeType]] = defaultdict(list)
         for thing in gc.get_objects():
             if type(thing) is FunctionType:
-                self._functions[relative(thing.__code__.co_filename)].append(thing)
+                self._functions[project_path(thing.__code__.co_filename)].append(thing)
             elif type(thing) in _SUSPENDED:
                 code = getattr(thing, _SUSPENDED[type(thing)])
-                self._suspended[relative(code.co_filename)].append(code)
+                self._suspended[project_path(code.co_filename)].append(code)
         self._compiled: dict[str, CodeType] = {}
         self._replaced: list[tuple[FunctionType, str, Any]] = []
 

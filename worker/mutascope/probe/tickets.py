@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import os
 from typing import Any
 
 from .imports import after_import
+from .system import open, os
 
 
 def _path(folder: str) -> str:

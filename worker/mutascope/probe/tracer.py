@@ -6,18 +6,16 @@ import contextlib
 import dis
 import inspect
 import mmap
-import os
 import sys
 import threading
-from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
-from os.path import realpath
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any, Callable
 
-from .isolation import inside
+from .isolation import project_path
+from .system import inside, module_attributes, os
 
 Trace = Callable[[FrameType, str, Any], Any]
 #: Per kind of mark, per file, the lines. Line 0 stands for the whole file.
@@ -41,7 +39,10 @@ def is_at_home(filename: str, home: object, root: str) -> bool:
 
 
 class Tracer:
-    """Marks go to shared memory, so threads and forked children are seen like the main thread."""
+    """Marks go to shared memory, so threads and forked children are seen like the main thread.
+
+    In the project's files that `line_counts` leaves out, only the calls are noted.
+    """
 
     def __init__(self, root: str, line_counts: dict[str, int], spies: dict[str, Trace]) -> None:
         self._root = root
@@ -50,12 +51,8 @@ class Tracer:
         self._numbers = {path: number for number, path in enumerate(self._paths)}
         self._plane = self._starts[-1] + 1
         self._marks = mmap.mmap(-1, self._plane * len(KINDS))
-        self._hits = array("Q", bytes(8 * self._plane))
-        #: The most runs of one line, among those that were drained.
-        self.most_hits = 0
         #: The project's code that has run, with its globals.
         self.codes: dict[int, tuple[CodeType, dict[str, Any]]] = {}
-        self._files: dict[str, int | None] = {}
         self._paused_thread: int | None = None
         self._on_call = self._call_tracer(
             {
@@ -66,7 +63,6 @@ class Tracer:
         )
 
     def start(self) -> None:
-        self.most_hits = 0
         self.codes.clear()
         threading.settrace(self._on_call)
         sys.settrace(self._on_call)
@@ -94,8 +90,9 @@ class Tracer:
             sys.settrace(self._on_call)
 
     def path_of(self, filename: str) -> str | None:
-        number = self._number(filename)
-        return None if number is None else self._paths[number]
+        """None for a file that is not the project's."""
+        is_library = filename.startswith(_LIBRARIES) and not inside(filename, self._root)
+        return None if is_library else project_path(filename)
 
     def mark_signature(self, function: Any) -> None:
         if isinstance(function, FunctionType):
@@ -110,22 +107,13 @@ class Tracer:
         while at >= 0:
             self._marks[at] = 0
             kind, offset = divmod(at, self._plane)
-            self.most_hits, self._hits[offset] = max(self.most_hits, self._hits[offset]), 0
             number = bisect_right(self._starts, offset) - 1
             found[KINDS[kind]].setdefault(self._paths[number], []).append(offset - self._starts[number])
             at = self._marks.find(b"\1", at + 1)
         return found
 
-    def _number(self, filename: str) -> int | None:
-        if filename not in self._files:
-            is_library = filename.startswith(_LIBRARIES) and not inside(filename, self._root)
-            real = "" if is_library else realpath(filename)
-            path = os.path.relpath(real, self._root) if inside(real, self._root) else ""
-            self._files[filename] = self._numbers.get(path)
-        return self._files[filename]
-
     def _mark(self, kind: int, filename: str, line: int) -> None:
-        number = self._number(filename)
+        number = self._numbers.get(self.path_of(filename) or "")
         if number is not None and self._starts[number] + line < self._starts[number + 1]:
             self._marks[kind * self._plane + self._starts[number] + line] = 1
 
@@ -138,8 +126,7 @@ class Tracer:
                 return None
             filename = frame.f_code.co_filename
             if filename not in known:
-                number = self._number(filename)
-                known[filename] = None if number is None else self._line_tracer(number)
+                known[filename] = self._tracer_for(self.path_of(filename))
             if tracer := known[filename]:
                 return tracer(frame, event, argument)
             if is_at_home(filename, home, self._root):
@@ -148,14 +135,22 @@ class Tracer:
 
         return on_call
 
+    def _tracer_for(self, path: str | None) -> Trace | None:
+        if path is None:
+            return None
+        return self._line_tracer(self._numbers[path]) if path in self._numbers else self._note_call
+
+    def _note_call(self, frame: FrameType, event: str, argument: Any) -> None:
+        code = frame.f_code
+        self.codes[id(code)] = code, frame.f_globals
+
     def _line_tracer(self, number: int) -> Trace:
-        marks, hits, codes, start = self._marks, self._hits, self.codes, self._starts[number]
+        marks, codes, start = self._marks, self.codes, self._starts[number]
         size = self._starts[number + 1] - start
 
         def on_line(frame: FrameType, event: str, argument: Any) -> Any:
             if event == "line" and 0 < (line := frame.f_lineno or 0) < size:
                 marks[start + line] = 1
-                hits[start + line] += 1
             elif event == "call":
                 codes[id(frame.f_code)] = frame.f_code, frame.f_globals
             return on_line
@@ -177,8 +172,8 @@ class Tracer:
         seen.add(id(subject))
         if isinstance(subject, CodeType):
             self._mark(_SOURCES, subject.co_filename, subject.co_firstlineno)
-        elif isinstance(subject, ModuleType):
-            self.mark_file(vars(subject).get("__file__") or "<none>")
+        elif issubclass(type(subject), ModuleType):
+            self.mark_file(module_attributes(subject).get("__file__") or "<none>")
         elif isinstance(subject, type):
             for member in list(vars(subject).values()):
                 if not isinstance(member, (type, ModuleType)):

@@ -5,17 +5,16 @@ from __future__ import annotations
 import gc
 import itertools
 import operator
-import os
 import sys
 from types import ModuleType
 from typing import Any
 
-from . import isolation
+from . import writes
 from .gauges import process_state
 from .groups import CACHES, GLOBAL, file_group, fixture_group
-from .isolation import inside
 from .patches import Patches
 from .snapshot import Snapshot
+from .system import inside, module_attributes, os
 
 
 class Traces:
@@ -30,7 +29,7 @@ class Traces:
             if hasattr(item, "function"):  # not a doctest, whose module is part of the product
                 roots.append(getattr(item, "module", None))
         self._test_modules = {
-            id(root) for roots in self._roots.values() for root in roots if isinstance(root, ModuleType)
+            id(root) for roots in self._roots.values() for root in roots if issubclass(type(root), ModuleType)
         }
         self._files: dict[str, Any] = {}
         self._own = self._own_modules()
@@ -39,7 +38,6 @@ class Traces:
         self._retake({GLOBAL})
         self._process = process_state()
         self._patches = Patches()
-        isolation.write_listeners.append(self._before_write)
         sys.addaudithook(self._audit)
 
     def follow_fixture(self, name: str, value: Any, drew_random_numbers: bool) -> None:
@@ -68,7 +66,7 @@ class Traces:
         if self._has_imported():
             self._own = self._own_modules()
             found.add(GLOBAL)
-        if (with_patches and self._patches.changed()) or self._foreign.changed():
+        if with_patches and self._patches.changed():
             found.add(GLOBAL)
         # A cache holds what any test would compute, unless a test then edits what it got from there.
         if self._cached.changed():
@@ -84,12 +82,8 @@ class Traces:
         self._files.clear()
         return found
 
-    def sees_all(self, things: list[Any]) -> bool:
-        """Whether any change to these, or to what they hold, would be found."""
-        return not Snapshot(things, set(self._own), set()).is_partial
-
     def _is_own(self, module: Any) -> bool:
-        return isinstance(module, ModuleType) and inside(str(vars(module).get("__file__")), self._root)
+        return inside(str(module_attributes(module).get("__file__")), self._root)
 
     def _own_modules(self) -> dict[str, ModuleType]:
         self._newest = next(reversed(sys.modules))
@@ -113,21 +107,17 @@ class Traces:
         for group in groups & self._roots.keys():
             self._snapshots[group] = Snapshot(self._roots[group], own, shared)
         held = self._snapshots.values()
-        if GLOBAL in groups:
-            # Third-party modules that the project names may get patched. `sys` is pytest's to rearrange.
-            named = {id(m): vars(m) for snapshot in held for m in snapshot.foreign_modules if m is not sys}
-            self._foreign = Snapshot((), own, shared, flat=named.values())
         if not groups.isdisjoint((GLOBAL, CACHES)):
             self._caches = [cache for snapshot in held for cache in snapshot.caches]
             self._fills = _fills(self._caches)
             self._cached = Snapshot(_cached_values(self._caches), own, shared)
 
-    def _before_write(self, path: str) -> None:
-        if not any(inside(path, folder) for folder in (*self._private, "/dev", "/proc")):
-            self._files.setdefault(path, _signature(path))
-
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event in ("tempfile.mkstemp", "tempfile.mkdtemp"):  # no later test can guess the name
+        if event in writes.EVENTS:
+            for path in writes.written_paths(event, arguments):
+                if not any(inside(path, folder) for folder in self._private):
+                    self._files.setdefault(path, _signature(path))
+        elif event in ("tempfile.mkstemp", "tempfile.mkdtemp"):  # no later test can guess the name
             self._private.append(os.path.abspath(os.fsdecode(arguments[0])))
 
 

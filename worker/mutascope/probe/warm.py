@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import os
 import random
 import resource
 import sys
@@ -13,9 +12,9 @@ import pytest
 
 from . import memory, processes, server
 from .channel import Channel, Message
-from .observer import Observer
 from .runner import Runner
 from .swap import CannotSwap, Swapper
+from .system import os
 from .traces import Traces
 
 #: A lasting fork ends once its memory has grown by this factor. Its first job may start a GPU.
@@ -78,8 +77,6 @@ class WarmServer:
         except CannotSwap as error:
             self._channel.send("unswappable", reason=str(error))
             return False
-        if job.get("observe") and not self._runner.observer:
-            self._runner.observer = Observer(self._channel, {**job, "slot": self._slot})
         try:
             return self._run(job)
         except pytest.exit.Exception as stop:

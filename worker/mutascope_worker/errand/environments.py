@@ -19,7 +19,7 @@ from mutascope.engine import janitor
 from mutascope.engine.interpreter import Interpreter
 from mutascope.engine.progress import Progress
 from mutascope.engine.surroundings import digest, signature
-from mutascope.engine.workspace import remove
+from mutascope.engine.workspaces.removal import remove
 from mutascope.errors import MutascopeError
 from mutascope.mutate.targets import is_environment, is_test, matches, python_files
 from mutascope.settings import Settings

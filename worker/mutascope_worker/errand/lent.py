@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable
 from mutascope.engine.cache import DAMAGE, Saved, World
 from mutascope.engine.fingerprints import Portable
 from mutascope.engine.surroundings import Uses
-from mutascope.report.findings import is_set_aside
 from mutascope_worker.errand.order import Order
 from mutascope_worker.errand.reporter import Reporter
 
@@ -37,9 +36,7 @@ class LentCache:
         self._saved = {key: each for key, each in self._saved.items() if each.verdict.killer not in doubtful}
 
     def last_world(self) -> World | None:
-        """A red test may have met an outage or a broken node, so the baseline runs again."""
-        aside = filter(is_set_aside, self._world.findings if self._world else ())
-        return None if any(finding["rule"] != "flaky" for finding in aside) else self._world
+        return self._world
 
     def put_world(self, world: World) -> None:
         body = dataclasses.asdict(_moved(world, self._prints.name))

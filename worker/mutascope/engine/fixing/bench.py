@@ -26,7 +26,7 @@ class Bench:
         own = dataclasses.replace(suite, test_code=[*suite.test_code, *files])
         if keys is not None:
             own.order = {key: suite.order.get(key, key) for key in keys}
-            own.aside, own.has_gate, own.ends_alone = {}, False, False
+            own.aside, own.exit_counts, own.ends_alone = {}, False, False
         paths = list(dict.fromkeys(key.partition("::")[0] for key in own.order)) * (keys is not None)
         self._controls = Controls(rig, suite, dataclasses.replace(rig.brief(own), files=files, paths=paths))
 

@@ -36,7 +36,7 @@ def place(rig: Rig, suite: Suite, draft: Draft, fallback: str) -> Draft:
         for source, path in origin.items()
     }
     draft = dataclasses.replace(
-        draft, homes=own_files(origin, [*inventory.files, *inventory.links], draft.texts)
+        draft, homes=own_files(origin, [*inventory.files, *inventory.unread()], draft.texts)
     )
     guarded = {source: path for source, path in origin.items() if is_guarded(draft.texts.get(path, ""))}
     draft = dataclasses.replace(draft, homes={**draft.homes, **guarded})

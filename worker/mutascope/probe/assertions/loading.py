@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import builtins
-import os
 import sys
 import zlib
 from importlib.machinery import SourceFileLoader
@@ -14,6 +13,7 @@ from typing import Any
 from _pytest.assertion import rewrite
 
 from ..imports import Spec, find_elsewhere
+from ..system import os
 from .tapping import NAME, Marker, Tapper
 
 

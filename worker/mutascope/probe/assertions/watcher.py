@@ -6,7 +6,6 @@ import contextlib
 import functools
 import hashlib
 import operator
-import os
 import pickle
 import sys
 import zlib
@@ -14,6 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..channel import Message
+from ..system import open, os
 from . import comparers
 from .comparers import UNKNOWN, Comparer, Tolerance
 from .distances import Distance

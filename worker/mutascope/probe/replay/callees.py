@@ -12,7 +12,7 @@ from types import CodeType, FrameType, FunctionType, GeneratorType
 from typing import Any, NamedTuple
 
 from ..channel import Message
-from ..isolation import inside
+from ..system import inside
 
 PRODUCT, TESTS, LIBRARY = "product", "tests", "library"
 #: Where torch publishes what its private modules define.

@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO, Any
 
-from ..isolation import inside
+from ..system import inside
 
 _FILES, _PROCESS, _NETWORK = "it writes files", "it starts or signals a process", "it uses the network"
 _EVENTS = {

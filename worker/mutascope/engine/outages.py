@@ -1,0 +1,50 @@
+"""Tells a failure that something outside may have caused, and waits for that to pass."""
+
+import errno
+import re
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from mutascope.engine.halt import Halt
+
+#: An outage may last this many times the `timeout` setting.
+PATIENCE = 3
+#: It is over after so many passes in a row, or after passes for so many seconds.
+_STEADY_RUNS, _STEADY_SECONDS = 8, 5.0
+_PAUSE = 0.2
+_LEAST_FREE_BYTES = 2**20
+_SYSTEM_ERROR = re.compile(r"\[Errno \d+\]|\b(OS|Memory|Timeout|Connection\w*)Error\b|No space left")
+_PASSING_ERROR = re.compile(r"No space left|quota exceeded|disk is full|[Cc]onnect|timed out|[Uu]navailable")
+
+
+def is_system_error(message: str) -> bool:
+    """Even a test that only computes can fail so, since pytest writes its output to a file."""
+    return bool(_SYSTEM_ERROR.search(message))
+
+
+def sounds_temporary(message: str) -> bool:
+    return bool(_PASSING_ERROR.search(message))
+
+
+def is_disk_full(error: BaseException, folder: Path) -> bool:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return True
+    return folder.is_dir() and shutil.disk_usage(folder).free < _LEAST_FREE_BYTES
+
+
+def recovers(passes: Callable[[], bool], patience: float, halt: Halt) -> bool:
+    """Whether something that has just failed comes to pass steadily within `patience` seconds."""
+    failed = time.monotonic()
+    deadline, streak = failed + patience, 0
+    while streak < _STEADY_RUNS and not (streak > 1 and time.monotonic() - failed > _STEADY_SECONDS):
+        halt.check()
+        if passes():
+            streak += 1
+            continue
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(_PAUSE)
+        failed, streak = time.monotonic(), 0
+    return True

@@ -1,0 +1,46 @@
+"""Finds the projects in which a mutant can fail plain pytest in a way that the faster modes do not show."""
+
+import contextlib
+import os
+import re
+from pathlib import PurePosixPath
+
+from mutascope.engine.progress import Progress
+from mutascope.engine.rig import Rig
+from mutascope.engine.server import Lost
+from mutascope.engine.suite import Mode, Suite
+from mutascope.engine.surroundings import CONFIGURATION
+
+_COVERAGE_GATE = re.compile(rb"cov-fail-under|fail_under")
+_AT_EXIT = re.compile(rb"\batexit\b")
+_THREADS = re.compile(rb"num_threads|threadpool_limits", re.IGNORECASE)
+
+
+def add_to(rig: Rig, suite: Suite, progress: Progress) -> None:
+    """Have plain pytest confirm such survivors, provided that it passes without a mutant."""
+    suite.plain_files, suite.plain_exit_counts = {}, False
+    wanted = _reasons(rig, suite)
+    if not wanted:
+        return
+    progress.stage("Running the tests under plain pytest")
+    with contextlib.suppress(Lost):
+        attempt = rig.slot().attempt(Mode.PLAIN, rig.brief(suite), None, is_baseline=True, list_tests=True)
+        if attempt.passed and (attempt.pytest_code, attempt.exit_code) == (0, 0):
+            suite.plain_files, suite.plain_exit_counts = wanted, True
+            suite.passing.add((Mode.PLAIN, None))
+
+
+def _reasons(rig: Rig, suite: Suite) -> dict[str, str]:
+    files = rig.inventory.files
+    names = (*CONFIGURATION, ".coveragerc")
+    settings = [file.data for path, file in files.items() if PurePosixPath(path).name in names]
+    settings += map(os.fsencode, (*rig.settings.pytest_args, os.environ.get("PYTEST_ADDOPTS", "")))
+    used = {path for seen in suite.sights() for path in seen.lines}
+    if any(b"--cov" in text for text in settings) and any(map(_COVERAGE_GATE.search, settings)):
+        return dict.fromkeys(rig.targets, "a mutant can fail the coverage gate")
+    if any(_AT_EXIT.search(files[path].data) for path in used):
+        return dict.fromkeys(rig.targets, "the project runs code when the interpreter exits")
+    if not suite.exit_counts and not suite.broken:
+        return dict.fromkeys(rig.targets, "a plugin fails the session at its end when the tests are watched")
+    reason = "the code sets its number of threads, and the faster modes use only one"
+    return {path: reason for path in rig.targets if _THREADS.search(files[path].data)}

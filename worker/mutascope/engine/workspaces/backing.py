@@ -1,0 +1,30 @@
+"""What a workspace stands on: the user's large data, in a form that tests may write to."""
+
+from pathlib import Path
+from typing import Any, Protocol
+
+
+class Unavailable(Exception):
+    """Why this kind of backing cannot be had here."""
+
+
+class Backing(Protocol):
+    """It starts as the top of the repository with nothing in it but the large data."""
+
+    @property
+    def top(self) -> Path:
+        """The path by which the engine reaches that folder. Tests may see it under another."""
+
+    @property
+    def confinement(self) -> dict[str, Any]:
+        """What `probe.confinement` does to a process before it runs any of the project's code."""
+
+    def link_target(self, link: Path, target: Path) -> str:
+        """What the user's symbolic link, which resolves to `target`, should hold in the workspace."""
+
+    def is_changed(self) -> bool: ...
+
+    def reset(self) -> None:
+        """Undo the changes to the large data. No process may be using the workspace."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,159 @@
+"""A backing that copies nothing: in a mount namespace, the kernel keeps the tests' writes in a layer of ours.
+
+The workspace also covers the user's tree there, so even an absolute path leads to the mutant.
+"""
+
+import itertools
+import json
+import os
+import stat
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from mutascope.engine.inventory import Inventory
+from mutascope.engine.workspaces import mounting
+from mutascope.engine.workspaces.backing import Unavailable
+from mutascope.engine.workspaces.mounting import Mount
+from mutascope.engine.workspaces.removal import remove
+
+#: A folder of the upper layer with this attribute hides the lower one.
+_OPAQUE = "user.overlay.opaque"
+
+
+class Overlay:
+    def __init__(self, folder: Path, top: Path, inventory: Inventory) -> None:
+        """`folder` is the slot's, and `top` is where tests see the repository. Raises Unavailable."""
+        self._folder, self._top, self._inventory = folder, top, inventory
+        self._upper, self._numbers = folder / "layers" / "top", itertools.count()
+        self._outside = {
+            lower: folder / "layers" / f"outside-{number}"
+            for number, lower in enumerate(_outside_folders(inventory))
+        }
+        self._shown = [path.relative_to(inventory.top) for path in inventory.left_on_disk]
+        #: The folders that lead to large data, where both layers are seen.
+        self._merged = sorted({Path(), *(parent for path in self._shown for parent in path.parents)})
+        self._descriptors: list[int] = []
+        self._check()
+        self._prepare_upper()
+        self._mount()
+
+    @property
+    def top(self) -> Path:
+        return Path(f"/proc/self/fd/{self._descriptors[0]}")
+
+    @property
+    def confinement(self) -> dict[str, Any]:
+        return {"namespaces": [f"/proc/{os.getpid()}/fd/{number}" for number in self._descriptors[1:]]}
+
+    def link_target(self, link: Path, target: Path) -> str:
+        is_inside = target.is_relative_to(self._inventory.top)
+        return os.path.relpath(target, link.parent) if is_inside else str(target)
+
+    def is_changed(self) -> bool:
+        return not self._is_merged() or any(itertools.starmap(_differs, self._layers()))
+
+    def reset(self) -> None:
+        self.close()
+        if not self._is_merged():
+            self._prepare_upper()
+        for upper, lower in self._layers():
+            if _differs(upper, lower):
+                remove(upper)
+        self._mount()
+
+    def close(self) -> None:
+        """The mounts end with the last process or descriptor that uses them."""
+        while self._descriptors:
+            os.close(self._descriptors.pop())
+
+    def _check(self) -> None:
+        if sys.platform != "linux":
+            raise Unavailable("only Linux has overlays")
+        points = [Path(each.mountpoint) for each in psutil.disk_partitions(all=True)]
+        for lower in (self._inventory.top, *self._outside):
+            if inner := [each for each in points if each != lower and each.is_relative_to(lower)]:
+                raise Unavailable(f"another file system is mounted at {inner[0]}")
+            if self._folder.is_relative_to(lower) or lower in self._inventory.top.parents:
+                raise Unavailable(f"{lower} holds both data and the project or TMPDIR")
+        try:
+            os.setxattr(self._folder, "user.mutascope", b"")
+        except OSError as error:
+            raise Unavailable(f"TMPDIR takes no extended attributes ({error.strerror})") from None
+
+    def _prepare_upper(self) -> None:
+        """Hide all but the large data. The rest comes from the inventory, as it was when the run began."""
+        remove(self._upper)
+        kept = {*self._shown, *self._merged}
+        for folder in self._merged:
+            (self._upper / folder).mkdir(parents=True)
+            for path in (folder / name for name in os.listdir(self._inventory.top / folder)):
+                try:
+                    if path not in kept:
+                        os.mknod(self._upper / path, stat.S_IFCHR, 0)  # an overlay's sign for "deleted"
+                except PermissionError:
+                    raise Unavailable("this kernel lets only root prepare an overlay") from None
+
+    def _mount(self) -> None:
+        remove(self._folder / "work")
+        overlays = [self._writable(self._inventory.top, self._upper, self._top)]
+        overlays += [self._writable(lower, upper, lower) for lower, upper in self._outside.items()]
+        if repository := self._inventory.repository:
+            store = self._folder / "store"
+            store.mkdir(exist_ok=True)
+            # A read-only overlay needs two layers, so the empty mount point serves as the second.
+            lowers = [str(repository.store), str(store)]
+            overlays.insert(0, Mount(lowers=lowers, upper="", work="", target=str(store)))
+        order = {"overlays": overlays, "workspace": str(self._top), "original": str(self._inventory.top)}
+        command = [sys.executable, "-I", "-S", mounting.__file__]
+        pipe = subprocess.PIPE
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, cwd="/", start_new_session=True) as helper:
+            assert helper.stdin and helper.stdout
+            helper.stdin.write(json.dumps(order).encode() + b"\n")
+            helper.stdin.flush()
+            answer = json.loads(helper.stdout.readline() or '{"error": "the mounting process was killed"}')
+            if "error" in answer:
+                raise Unavailable(answer["error"])
+            for name in (f"root{self._top}", *(f"ns/{kind}" for kind in answer["namespaces"])):
+                self._descriptors.append(os.open(f"/proc/{helper.pid}/{name}", os.O_RDONLY))
+
+    def _writable(self, lower: Path, upper: Path, target: Path) -> Mount:
+        work = self._folder / "work" / str(next(self._numbers))
+        for folder in (upper, work, target):
+            folder.mkdir(parents=True, exist_ok=True)
+        if lower == target:
+            upper.chmod(stat.S_IMODE(lower.stat().st_mode))
+        return Mount(lowers=[str(lower)], upper=str(upper), work=str(work), target=str(target))
+
+    def _layers(self) -> Iterable[tuple[Path, Path]]:
+        yield from ((self._upper / path, self._inventory.top / path) for path in self._shown)
+        yield from ((upper, lower) for lower, upper in self._outside.items())
+
+    def _is_merged(self) -> bool:
+        return all(_shows_lower(self._upper / folder) for folder in self._merged)
+
+
+def _outside_folders(inventory: Inventory) -> list[Path]:
+    """The fewest folders that hold all that the project's links lead to outside the repository."""
+    folders = {each.path if each.path.is_dir() else each.path.parent for each in inventory.outside}
+    return sorted(folder for folder in folders if folders.isdisjoint(folder.parents))
+
+
+def _shows_lower(upper: Path) -> bool:
+    try:
+        return stat.S_ISDIR(upper.lstat().st_mode) and _OPAQUE not in os.listxattr(upper)
+    except OSError:
+        return False
+
+
+def _differs(upper: Path, lower: Path) -> bool:
+    """Whether the upper layer holds anything at this path but bytecode, and the folders that lead to it."""
+    if upper.name == "__pycache__" or not os.path.lexists(upper):
+        return False
+    if not _shows_lower(upper) or not lower.is_dir() or upper.stat().st_mode != lower.stat().st_mode:
+        return True
+    return any(_differs(upper / name, lower / name) for name in os.listdir(upper))

@@ -1,0 +1,93 @@
+"""Chooses the backing of a run's workspaces, and changes it when a failure may be the backing's doing."""
+
+import dataclasses
+import os
+import re
+import threading
+from collections.abc import Collection
+from pathlib import Path
+
+from mutascope.engine.inventory import Inventory
+from mutascope.engine.workspaces.backing import Backing, Unavailable
+from mutascope.engine.workspaces.copies import Copies, CopyPlan, plan_copies
+from mutascope.engine.workspaces.overlay import Overlay
+from mutascope.engine.workspaces.removal import remove
+from mutascope.errors import CannotJudge
+
+#: An overlay cannot rename a folder that holds large data, nor move a file to or from TMPDIR.
+_CROSS_DEVICE = re.compile(r"cross-device link|\[Errno 18\]", re.IGNORECASE)
+_DENIED = re.compile(r"permission denied(?:: '([^']+)')?|read-?only (?:database|file)", re.IGNORECASE)
+_WAYS_OUT = (
+    "Allow user namespaces (the setting kernel.apparmor_restrict_unprivileged_userns on Ubuntu, the seccomp "
+    "profile in Docker), put TMPDIR on the data's file system if that can clone files, mount the data "
+    "read-only, move it out of the repository, or name it in --copy to have it copied all the same."
+)
+
+
+class Provider:
+    def __init__(self, inventory: Inventory, scratch: Path, slots: int, copy: Collection[str]) -> None:
+        self._inventory, self._scratch, self._slots, self._copy = inventory, scratch, slots, copy
+        self._lock = threading.Lock()
+        #: None while overlays are used. A workspace that was made under another plan is made anew.
+        self.plan: CopyPlan | None = None
+
+    def backing(self, folder: Path, top: Path) -> tuple[Backing, CopyPlan | None]:
+        """Raises CannotJudge if nothing would keep the user's files safe."""
+        with self._lock:
+            if self.plan is None:
+                try:
+                    return Overlay(folder, top, self._inventory), None
+                except Unavailable as no_overlay:
+                    remove(folder / "store")
+                    self._use_copies(str(no_overlay))
+            assert self.plan
+        return Copies(folder, top, self._inventory, self.plan), self.plan
+
+    def _use_copies(self, why: str) -> None:
+        try:
+            self.plan = plan_copies(self._inventory, self._scratch, self._slots, self._copy)
+        except Unavailable as no_copies:
+            raise CannotJudge(
+                f"Mutants could change your files, so none was run. There is no overlay ({why}) and no "
+                f"Landlock, and {no_copies}.\n{_WAYS_OUT}"
+            ) from None
+
+    def obstacle(self, failure: str, plan: CopyPlan | None, root: Path) -> str:
+        """Why a workspace made under `plan` may have caused this failure, or "" if it cannot have.
+
+        Where another plan would avoid it, that one takes over.
+        """
+        with self._lock:
+            if plan is None and _CROSS_DEVICE.search(failure):
+                why = "the tests move files in a way that an overlay refuses"
+                try:
+                    if self.plan is None:
+                        self._use_copies(why)
+                except CannotJudge:
+                    return f"{why}, and the data is too large to copy; name it in --copy"
+                return why
+            denial = _DENIED.search(failure)
+            if plan is None or denial is None or not plan.uses_landlock:
+                return ""
+            return self._denied(Path(os.path.realpath(root / denial[1])) if denial[1] else None, plan)
+
+    def _denied(self, path: Path | None, plan: CopyPlan) -> str:
+        protected = [self._inventory.top, *(bulk.path for bulk in self._inventory.outside)]
+        if plan.linked and (path is None or any(path.is_relative_to(bulk.path) for bulk in plan.linked)):
+            return "it may write to data that is read-only here for its size; name that in --copy"
+        if path and any(map(path.is_relative_to, protected)):
+            return f"it writes to {path}, which is your own file and not the workspace's"
+        if path and any(path.parent in each.parents for each in protected):
+            # Landlock cannot close a folder without closing the folders above it to new files.
+            if not plan.linked:
+                self.plan = dataclasses.replace(plan, uses_landlock=False)
+            return f"{path.parent} takes no new files while the data below it is read-only; see --copy"
+        return ""
+
+    def notes(self) -> list[str]:
+        linked = self.plan.linked if self.plan else []
+        return [
+            f"{bulk.path} is too large to copy, so the tests could only read it. "
+            "If they or the code can write there, name it in --copy."
+            for bulk in linked
+        ]

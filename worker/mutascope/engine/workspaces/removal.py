@@ -1,0 +1,19 @@
+"""Removes what tests have left."""
+
+import contextlib
+import shutil
+from pathlib import Path
+
+
+def remove(path: Path) -> None:
+    """Remove whatever is there, also folders that a test has locked. Never follows a link."""
+    if path.is_symlink() or not path.is_dir():
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            path.unlink()
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        path.chmod(0o700)
+        for child in path.iterdir():
+            remove(child)
+        path.rmdir()

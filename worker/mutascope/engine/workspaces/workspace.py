@@ -1,0 +1,199 @@
+"""A slot's own copy of the project, which mutants and tests may do anything to."""
+
+import contextlib
+import itertools
+import os
+import stat
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from mutascope.engine.inventory import File, Inventory
+from mutascope.engine.workspaces.file_watcher import FileWatcher
+from mutascope.engine.workspaces.provider import Provider
+from mutascope.engine.workspaces.removal import remove
+
+Signature = tuple[int, ...]
+
+
+class Workspace:
+    """Code and small files come from the inventory, and large data from the backing.
+
+    Paths are relative to the project in arguments and results, and to the repository's top within.
+    """
+
+    def __init__(
+        self, folder: Path, inventory: Inventory, provider: Provider, vacate: Callable[[], None]
+    ) -> None:
+        """`folder` is the slot's. `vacate` ends the processes that stay in the workspace between runs."""
+        self._folder, self._inventory, self._provider, self._vacate = folder, inventory, provider, vacate
+        inner = inventory.project.relative_to(inventory.top)
+        #: As the tests see them.
+        self.top = folder / "tree" / (inventory.top.name or "root")
+        self.root = self.top / inner
+        self._prefix = "".join(f"{part}/" for part in inner.parts)
+        self._files = {self._prefix + path: file for path, file in inventory.files.items()}
+        self._links = {self._within(link): target for link, target in inventory.links.items()}
+        self._folders = {self._prefix + path for path in inventory.folders}
+        self._folders |= {path.as_posix() for path in (inner, *inner.parents)} - {"."}
+        self._large = set(map(self._within, inventory.left_on_disk))
+        self._paths = sorted({*self._folders, *self._files, *self._links})
+        self._expected: dict[str, Signature] = {}
+        self._edits = itertools.count(1)
+        self._watcher = FileWatcher()
+        #: What the last run has opened, or None if that is unknown.
+        self.opened: set[str] | None = None
+        if inventory.repository:
+            inventory.repository.write(folder / "git", folder / "store")
+            self._paths.append(".git")
+        self._backing, self.plan = provider.backing(folder, self.top)
+        self._is_sound = False
+        self.restore()
+
+    @property
+    def confinement(self) -> dict[str, Any]:
+        return self._backing.confinement
+
+    def make_ready(self) -> None:
+        """Finish a restoration that has failed, and take up the backing that the provider now has."""
+        if self.plan is not self._provider.plan:
+            self._vacate()
+            self._backing.close()
+            for name in ("tree", "layers", "work", "outside", "store"):
+                remove(self._folder / name)
+            self._is_sound = False
+            self._backing, self.plan = self._provider.backing(self._folder, self.top)
+        if not self._is_sound:
+            self.restore()
+
+    @contextlib.contextmanager
+    def edited(self, contents: Mapping[str, bytes | None]) -> Iterator[None]:
+        """Hold these files for a while. None removes one."""
+        # Bytecode counts as fresh if size and second of the source match, so no two edits share a second.
+        age = next(self._edits) * 2 * 10**9
+        edits = {self._prefix + path: data for path, data in contents.items()}
+        try:
+            for path, data in edits.items():
+                self._remove(path)
+                if data is not None:
+                    was = self._files.get(path, File(b""))
+                    (self._backing.top / path).parent.mkdir(parents=True, exist_ok=True)
+                    self._write(path, File(data, was.mode, abs(was.modified - age)))
+            self._watcher.take()  # by our own hand
+            yield
+            for path in edits:
+                self._remove(path)
+                self._create(path)
+        except BaseException:
+            self._is_sound = False
+            for path in edits:
+                self._expected.pop(path, None)
+            raise
+
+    def can_edit(self, path: str) -> bool:
+        """Not within large data or through a link, nor where a file and a folder have swapped."""
+        own = self._prefix + path
+        parents = [each.as_posix() for each in Path(own).parents]
+        is_foreign = any(each in self._large or each in self._links for each in (own, *parents))
+        return not is_foreign and own not in self._folders and self._files.keys().isdisjoint(parents)
+
+    def keep_up(self) -> None:
+        """To be called now and then during a run, so that no event is lost."""
+        self._watcher.read()
+
+    def restore(self) -> bool:
+        """Undo what tests did. Returns whether they had left anything."""
+        events, was_sound, self._is_sound = self._watcher.take(), self._is_sound, False
+        self.opened = events.opened and {path.removeprefix(self._prefix) for path in events.opened}
+        has_left = self._backing.is_changed()
+        if has_left:
+            self._vacate()
+            self._backing.reset()
+        if has_left or not was_sound:
+            self._watcher.close()
+            self._watcher = FileWatcher()
+        if has_left or not was_sound or events.has_changes:
+            intact: set[str] = set()
+            has_left |= self._sweep("", intact)
+            for path in self._paths:
+                if path not in intact and (path in self._expected or not was_sound):
+                    has_left = True
+                    self._create(path)
+            for path in self._expected.keys() - intact - set(self._paths):
+                del self._expected[path]
+        self._is_sound = True
+        return has_left
+
+    def close(self) -> None:
+        self._watcher.close()
+        self._backing.close()
+
+    def _within(self, path: Path) -> str:
+        return path.relative_to(self._inventory.top).as_posix()
+
+    def _sweep(self, prefix: str, intact: set[str]) -> bool:
+        """Remove what differs from the expected, and return whether there was any."""
+        folder, found_strays = f"{self._backing.top}/{prefix}.", False
+        self._watcher.watch(folder, prefix)
+        with os.scandir(folder) as listing:
+            entries = list(listing)
+        for entry in entries:
+            path, status = prefix + entry.name, entry.stat(follow_symlinks=False)
+            is_folder = stat.S_ISDIR(status.st_mode)
+            if path in self._large:
+                continue
+            if entry.name == "__pycache__" and is_folder:
+                self._keep_only_bytecode(Path(entry.path))
+            elif is_folder and path in self._folders:  # never removed, since it may hold large data
+                if self._expected.setdefault(path, _signature(status)) != _signature(status):
+                    os.chmod(entry.path, self._expected[path][0])
+                    found_strays = True
+                intact.add(path)
+                found_strays |= self._sweep(path + "/", intact)
+            elif _signature(status) == self._expected.get(path):
+                intact.add(path)
+            else:
+                remove(Path(entry.path))
+                found_strays = True
+        return found_strays
+
+    def _keep_only_bytecode(self, folder: Path) -> None:
+        """Numba keeps compiled callers there, under a key that a mutant in their callees leaves as it is."""
+        self._watcher.watch(folder)
+        for name in os.listdir(folder):
+            if not name.endswith(".pyc"):
+                remove(folder / name)
+
+    def _remove(self, path: str) -> None:
+        remove(self._backing.top / path)
+        self._expected.pop(path, None)
+
+    def _create(self, path: str) -> None:
+        place = self._backing.top / path
+        if path in self._files:
+            self._write(path, self._files[path])
+            return
+        if path in self._links:
+            place.symlink_to(self._backing.link_target(self._inventory.top / path, self._links[path]))
+        elif path in self._folders:
+            place.mkdir(exist_ok=True)
+            self._watcher.watch(place, f"{path}/")
+        elif path == ".git":
+            place.symlink_to(self._folder / "git")
+        else:
+            return
+        self._expected[path] = _signature(place.lstat())
+
+    def _write(self, path: str, file: File) -> None:
+        with open(self._backing.top / path, "xb") as opened:
+            opened.write(file.data)
+            opened.flush()
+            os.chmod(opened.fileno(), file.mode)
+            os.utime(opened.fileno(), ns=(file.modified, file.modified))
+            self._expected[path] = _signature(os.fstat(opened.fileno()))
+
+
+def _signature(status: os.stat_result) -> Signature:
+    if stat.S_ISDIR(status.st_mode):
+        return (status.st_mode,)
+    return status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
