@@ -6,9 +6,9 @@ import sys
 
 import psutil
 import pytest
-from mutascope.engine.workspaces.file_watcher import Events, FileWatcher
 
 from harness.projects import wait_until
+from mutascope.engine.workspaces.file_watcher import Events, FileWatcher
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere they fall back to the plain way")
 

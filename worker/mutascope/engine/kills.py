@@ -65,11 +65,8 @@ class Kills:
     def _is_contained(self, mode: Mode, attempt: Attempt) -> bool:
         """Whether nothing outside the process can have caused this failure."""
         suite = self._suite
-        is_imported_anew = mode is not Mode.WARM
-        if suite.untested or mode is Mode.PLAIN or (is_imported_anew and suite.at_import.external):
+        if mode is not Mode.WARM:  # nothing is shown about an import
             return False
-        if attempt.broken:
-            return not outages.is_system_error(attempt.broken[0]["message"])
         test = suite.tests.get(attempt.culprit["key"]) if attempt.culprit else None
         if test is None or not test.is_pure:
             return False

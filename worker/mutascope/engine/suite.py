@@ -48,10 +48,11 @@ class Seen:
     forked: bool = False
     exclusive: bool = False
     hostwide: bool = False
-    external: bool = False
     online: bool = False
     #: It was shown to only compute. See `probe.purity`.
     is_pure: bool = False
+    #: Otherwise, what it uses that may do more.
+    doubt: str = ""
 
     @classmethod
     def of(cls, seen: Message) -> "Seen":
@@ -60,9 +61,8 @@ class Seen:
             for kind in ("lines", "signatures", "sources")
         )
         flags = {each.name: seen.get(each.name, False) for each in fields(cls) if each.type is bool}
-        return cls(
-            lines, signatures, sources, frozenset(seen.get("reads", ())), seen.get("route", ""), **flags
-        )
+        texts = {name: seen.get(name, "") for name in ("route", "doubt")}
+        return cls(lines, signatures, sources, frozenset(seen.get("reads", ())), **texts, **flags)
 
     @property
     def files(self) -> set[str]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dis
 import enum
+import itertools
 import re
 import sys
 from collections.abc import Iterable
@@ -59,22 +60,27 @@ class Purity:
         module = sys.modules.get(name) if type(name) is str else None
         return inside(str(module_attributes(module).get("__file__")), self._root)
 
-    def holds(self, codes: Iterable[tuple[CodeType, dict[str, Any]]], given: list[Any]) -> bool:
-        """`codes` is the project's code that has run, with its globals. `given` is what pytest passed it."""
-        held = list(given)
-        if not all(self._names_only_trusted(code, space, held) for code, space in codes):
-            return False
-        reachable = Snapshot(held, self, set(), limit=_MAX_OBJECTS)
-        return not reachable.is_partial and all(map(self._is_trusted, reachable.things))
+    def doubt(self, codes: Iterable[tuple[CodeType, dict[str, Any]]], given: list[Any]) -> str:
+        """What stands in the way of showing it, or "".
 
-    def _names_only_trusted(self, code: CodeType, space: dict[str, Any], held: list[Any]) -> bool:
-        """By the names in the code, which may stand for anything that its globals and imports lead to.
+        `codes` is the project's code that has run, with its globals. `given` is what pytest passed to it.
+        """
+        held = list(given)
+        for code, space in codes:
+            if found := self._untrusted_name(code, space, held):
+                return found
+        reachable = Snapshot(held, self, set(), limit=_MAX_OBJECTS)
+        doubtful = (*reachable.unseen, *itertools.filterfalse(self._is_trusted, reachable.things))
+        return _described(doubtful[0]) if doubtful else ""
+
+    def _untrusted_name(self, code: CodeType, space: dict[str, Any], held: list[Any]) -> str:
+        """The names in the code may stand for anything that its globals and imports lead to.
 
         What the project holds under those names is added to `held`.
         """
-        names = set(code.co_names)
-        if _has_hidden_effect(code, names):
-            return False
+        names = {name for name in code.co_names if not name.startswith("@")}  # those are pytest's
+        if found := _hidden_effect(code, names):
+            return found
         pending = [(space[name], True) for name in names & space.keys()]
         if dis.opmap["IMPORT_NAME"] in code.co_code[::2]:
             pending += [(module, False) for module in _imported(code, space)]
@@ -86,19 +92,21 @@ class Purity:
             if issubclass(type(thing), ModuleType):
                 attributes = module_attributes(thing)
                 is_own = attributes.get("__name__") in self
-                found = names & attributes.keys()
-                if not is_own and (not self._is_trusted(thing) or any(map(_is_private, found))):
-                    return False
-                pending += [(attributes[name], is_own) for name in found]
+                named = names & attributes.keys()
+                if not is_own and (not self._is_trusted(thing) or any(map(_is_private, named))):
+                    return _described(thing)
+                pending += [(attributes[name], is_own) for name in named]
             elif is_held:
                 held.append(thing)
             elif not (_is_constant(thing) and self._is_trusted(thing)):
-                return False  # a library's own object, which no snapshot watches
-        return True
+                return _described(thing)  # it may be a library's own object, which no snapshot watches
+        return ""
 
     def _is_trusted(self, thing: Any) -> bool:
         home, name = _origin(thing)
-        if home in self:
+        if home in self or home.startswith(
+            f"{__package__}."
+        ):  # the probe stands in for the seeding functions
             return True
         if home in _PARTLY_TRUSTED:
             return name in _HARMLESS
@@ -116,6 +124,8 @@ def _origin(thing: Any) -> tuple[str, str]:
         return str(module_attributes(thing).get("__name__")), ""
     if kind is MethodType:
         return _origin(thing.__func__)
+    if str(kind.__module__).startswith("_cython_") and callable(thing):
+        return str(thing.__module__), thing.__name__
     if kind is FunctionType:  # not `__module__`, which a decorator copies
         return str(thing.__globals__.get("__name__")), thing.__name__
     if kind is BuiltinFunctionType:
@@ -133,16 +143,24 @@ def _imported(code: CodeType, space: dict[str, Any]) -> list[Any]:
     return [sys.modules[name] for name in found if sys.modules.get(name) is not None]
 
 
-def _has_hidden_effect(code: CodeType, names: set[str]) -> bool:
-    if any(map(_SETTER.match, names)) or "register" in names or "recwarn" in code.co_varnames:
-        return True
+def _described(thing: Any) -> str:
+    home, name = _origin(thing)
+    return home if issubclass(type(thing), ModuleType) else f"{home}.{name or type(thing).__name__}"
+
+
+def _hidden_effect(code: CodeType, names: set[str]) -> str:
+    found = [
+        *filter(_SETTER.match, names),
+        *names & {"register"},
+        *{"recwarn"}.intersection(code.co_varnames),
+    ]
     # A snapshot passes over attributes such as `__doc__`.
     special = {name for name in names if name.startswith("__")} - {"__class__", "__init__"}
-    return any(
-        (step.opname == "STORE_ATTR" and step.argval in special)
-        or (step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in _BLIND)
-        for step in (dis.get_instructions(code) if special or names & _BLIND else ())
-    )
+    for step in dis.get_instructions(code) if special or names & _BLIND else ():
+        is_blind = step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in _BLIND
+        if is_blind or (step.opname == "STORE_ATTR" and step.argval in special):
+            found.append(step.argval)
+    return min(found, default="")
 
 
 def _is_private(name: str) -> bool:

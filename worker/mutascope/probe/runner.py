@@ -166,8 +166,8 @@ class Runner:
         if self.observer:
             seen = result["seen"] = self.observer.stop()
             seen["files"] = sorted(self.observer.files_run())
-            is_hidden = seen["blind"] or seen["forked"] or seen["external"]
-            seen["is_pure"] = not is_hidden and self._is_pure(item, self.observer)
+            seen["doubt"] = self._doubt(item, seen, self.observer)
+            seen["is_pure"] = not seen["doubt"]
         if job.get("lasting"):
             self.has_left_traces |= _count_marks(item) != marks
             _renew(item)
@@ -177,13 +177,16 @@ class Runner:
         self._given = []
         return result
 
-    def _is_pure(self, item: Any, observer: Observer) -> bool:
+    def _doubt(self, item: Any, seen: Message, observer: Observer) -> str:
+        """Why the test may do more than compute, or an empty text."""
+        if seen["blind"] or seen["forked"] or seen["external"]:
+            return "files, processes or the network"
         if type(item).__module__ not in ("_pytest.python", "_pytest.unittest"):  # a doctest, or a plugin's
-            return False
+            return type(item).__name__
         try:
-            return self._purity.holds(observer.codes_run(), [item.cls, item.function, *self._given])
-        except Exception:
-            return False
+            return self._purity.doubt(observer.codes_run(), [item.cls, item.function, *self._given])
+        except Exception as error:
+            return f"an object that raises {type(error).__name__} when it is looked at"
 
     def _is_check(self, excinfo: Any, test_file: str) -> bool:
         """Whether the test saw the fault. An `assert` that fails within the product is a crash."""

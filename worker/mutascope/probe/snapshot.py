@@ -55,8 +55,8 @@ class Snapshot:
         #: The objects behind those ids, so that none is handed out again.
         self.things: list[Any] = []
         self.caches: list[Any] = []
-        #: It holds something that can change unnoticed.
-        self.is_partial = False
+        #: Those that can change unnoticed.
+        self.unseen: list[Any] = []
         self._own = own
         self._holders: list[Any] = []
         self._gauges: list[Callable[[], Any]] = []
@@ -68,7 +68,7 @@ class Snapshot:
                 self.things.append(thing)
                 pending += self._visit(thing)
         self._overflowed = bool(pending)
-        self.is_partial |= self._overflowed
+        self.unseen += pending[:1]
         self._spread = [part for holder in self._holders for part in (holder, _SEPARATOR)]
         self._references = gc.get_referents(*self._spread)
         self._contents = list(map(_contents, self._holders))
@@ -106,11 +106,13 @@ class Snapshot:
             self.caches.append(thing)
             return [getattr(thing, "__wrapped__", None)]
         if kind is FrameType or _is_opaque(kind):
-            self.is_partial |= _is_opaque_and_mutable(kind)
+            if _is_opaque_and_mutable(kind):
+                self.unseen.append(thing)
             return []
         if gauge := gauge_for(thing):
             self._gauges.append(gauge)
-        self.is_partial |= is_only_sampled(thing) if gauge else _has_native_state(kind)
+        if is_only_sampled(thing) if gauge else _has_native_state(kind):
+            self.unseen.append(thing)
         try:
             attributes = [object.__getattribute__(thing, "__dict__")]  # made now, not in the middle of a test
         except (AttributeError, TypeError):
