@@ -15,7 +15,7 @@ import click
 from sqlalchemy import Engine
 
 from mutascope.engine.interpreter import locate_python
-from mutascope.engine.rig import default_jobs
+from mutascope.engine.resources import default_jobs
 from mutascope.errors import BadInput
 from mutascope.report import folder as project_folder
 from mutascope_server import logs

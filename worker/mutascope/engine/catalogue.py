@@ -10,7 +10,8 @@ from pathlib import Path
 from mutascope import git
 from mutascope.engine.halt import Halt
 from mutascope.engine.inventory import File, Inventory, take_inventory
-from mutascope.engine.spreading import cores, spread
+from mutascope.engine.resources import cores
+from mutascope.engine.spreading import spread
 from mutascope.errors import BadInput
 from mutascope.mutate.generate import Candidate, SyntaxCheck, generate
 from mutascope.mutate.selection import available, select

@@ -34,5 +34,8 @@ class Meter:
                 is_runnable |= process.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
                 if hasattr(process, "io_counters"):
                     written += getattr(process.io_counters(), "write_chars", 0)
+        if psutil.MACOS:
+            # There psutil calls every live process running, so only progress tells one that does not sleep.
+            is_runnable = computed >= elapsed * _LEAST_SHARE
         self.seconds += min(elapsed, max(computed, elapsed * _LEAST_SHARE)) if is_runnable else elapsed
         self.memory, self.written = max(self.memory, memory), max(self.written, written)

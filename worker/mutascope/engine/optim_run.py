@@ -8,7 +8,7 @@ from mutascope.engine.check_run import Lane, Stage, staged, test_sources
 from mutascope.engine.environment import THREADS
 from mutascope.engine.halt import Halt
 from mutascope.engine.progress import Progress
-from mutascope.engine.rig import default_jobs
+from mutascope.engine.resources import default_jobs
 from mutascope.optim.suites import read_suites
 from mutascope.report import optimizers
 from mutascope.report.model import Report

@@ -9,9 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-import psutil
-
-from mutascope.engine import environment, janitor, outages, releases, shipping
+from mutascope.engine import environment, janitor, outages, releases, resources, shipping
 from mutascope.engine.attempt import Limits
 from mutascope.engine.halt import Halt, Halted
 from mutascope.engine.interpreter import Interpreter
@@ -19,7 +17,6 @@ from mutascope.engine.inventory import Inventory
 from mutascope.engine.neighbours import Neighbours, Turns
 from mutascope.engine.server import Lost, Message, Server
 from mutascope.engine.slot import Briefing, Slot, Supply
-from mutascope.engine.spreading import cores
 from mutascope.engine.suite import Mode, Suite
 from mutascope.engine.timesheet import Timesheet
 from mutascope.engine.workspaces.provider import Provider
@@ -114,7 +111,7 @@ class Rig:
         return Briefing(str(path), suite.seed, self.limits(suite))
 
     def limits(self, suite: Suite) -> Limits:
-        settings, total = self.settings, psutil.virtual_memory().total
+        settings, total = self.settings, total_memory()
         if not suite.tests:  # nothing is measured yet
             seconds = settings.baseline_timeout
             return Limits(seconds, seconds, memory=settings.max_memory or 0.9 * total, output=64 * GIB)
@@ -186,7 +183,3 @@ def open_rig(
 def _mentions(inventory: Inventory, *words: bytes) -> bool:
     """Other projects are spared our plugins."""
     return any(word in file.data for file in inventory.files.values() for word in words)
-
-
-def default_jobs() -> int:
-    return max(1, min(cores(), psutil.virtual_memory().available // (2 * GIB)))

@@ -20,10 +20,6 @@ _WORK: list[Callable[[str], Any]] = []
 _LEAST_SHARE = 4
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def spread(work: Callable[[str], T], items: Sequence[str], jobs: int) -> Generator[T, None, None]:
     """`map(work, items)`. What fails in a fork is done again here, where it raises as usual."""
     done, jobs = 0, min(jobs, len(items) // _LEAST_SHARE)
