@@ -1,18 +1,20 @@
 """Virtual environments that hold pytest, what a test asks for, and nothing of Mutascope."""
 
 import contextlib
-import shutil
+import functools
+import os
 import subprocess
 import sys
 from importlib import metadata
 from pathlib import Path
 
-import pytest
 from packaging.requirements import Requirement
 
 from harness import lacking
 
 EXTRAS = Path(sys.prefix, "extras")
+#: Where `.ci/run` installs the newest patch release of each version.
+PYTHONS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "mutascope-pythons")
 
 
 def make_interpreter(folder, needs=(), base=sys.executable):
@@ -45,9 +47,23 @@ def _link(name, site):
             _link(requirement.name, site)
 
 
+@functools.cache
 def find_python(version):
-    managed = sorted(Path.home().glob(f".pyenv/versions/{version}.*/bin/python"))
-    for found in filter(None, (*managed, shutil.which(f"python{version}"))):
-        if subprocess.run([found, "-c", "import venv"], capture_output=True, check=False).returncode == 0:
-            return found
-    pytest.skip(f"needs Python {version}")
+    """The newest patch release at hand, since a fault may show only in a later one."""
+    places = [
+        PYTHONS / version / "bin" / "python",
+        *Path.home().glob(f".pyenv/versions/{version}.*/bin/python"),
+        *(Path(folder, f"python{version}") for folder in os.get_exec_path()),
+    ]
+    found = [(patch, place) for place in places if (patch := _patch_number(place)) is not None]
+    if not found:
+        lacking(f"Python {version}, which `.ci/run` installs")
+    return max(found, key=lambda pair: pair[0])[1]
+
+
+def _patch_number(python):
+    """None where it does not work, as with a shim of pyenv."""
+    with contextlib.suppress(OSError, subprocess.CalledProcessError):
+        question = "import sys, venv; print(sys.version_info.micro)"
+        return int(subprocess.check_output([python, "-c", question], stderr=subprocess.DEVNULL))
+    return None
