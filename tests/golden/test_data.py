@@ -3,6 +3,7 @@ import json
 import math
 import os
 import pickle
+import zipfile
 
 import numpy as np
 import pytest
@@ -151,6 +152,61 @@ def test_bad_data_is_named_and_never_run(tmp_path, monkeypatch, name, content, m
         read(tmp_path, name, content)
     assert str(caught.value).startswith(str(tmp_path / name)) and message in str(caught.value)
     assert not os.path.exists("ran")
+
+
+ONE, TWO = "{'x': 1, 'expected': 2}", "{'x': 2, 'expected': 4}"
+
+
+def with_member_twice():
+    data = io.BytesIO(saved(lambda file, value: np.savez(file, expected=value), 1))
+    with zipfile.ZipFile(data, "a") as archive:
+        archive.writestr("expected", saved(np.save, 2))
+    return data.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.py", f"a = [{ONE}]\n\n# more\na = [{TWO}]", "line 4: a is assigned twice"),
+        ("a.py", f"a: list = [{ONE}]\nb = a = [{TWO}]", "line 2: a is assigned twice"),
+        ("a.py", f"a = [{ONE}]\na = []", "line 2: a is assigned twice"),
+        ("a.py", f"a = [{ONE}]\n_old = a\na = [{TWO}]", "line 3: a is assigned twice"),
+        ("a.py", f"first = {ONE}\nfirst = {TWO}", "line 2: first is assigned twice"),
+        ("a.py", f"_one = {ONE}\n_one = {TWO}\na = [_one]", "line 2: _one is assigned twice"),
+        ("a.py", "x = 1\nexpected = 2 * x\nx = 2\nexpected = 2 * x", "line 4: expected is assigned twice"),
+        ("a.py", f"a = {{'n': {ONE}}}\na = {{**a, 'n': {TWO}}}", "line 2: the key 'n' is there twice"),
+        ("a.py", f"_a = {{'s': [{ONE}]}}\nb = {{'s': [{TWO}], **_a}}", "line 2: the key 's' is there twice"),
+        ("a.py", f"a = [{ONE}]\nb = [{TWO}],", "has several sets: a, b"),
+        ("a.yaml", f"_a: &a\n  n: {ONE}\nb:\n  <<: *a\n  n: {TWO}", "line 4: the key 'n' is there twice"),
+        ("a.yaml", f"b:\n  <<: [{{n: {ONE}}}, {{n: {TWO}}}]", "line 2: the key 'n' is there twice"),
+        ("a.yaml", f"1: {ONE}\n'1': {TWO}", "the key '1' is there twice"),
+        ("a.yaml", f"a: [{ONE}]\nmore:\n  b: [{TWO}]", "has several sets: a, more"),
+        ("a.toml", "x = 1\nexpected = 2\n[[a]]\nx = 2\nexpected = 2", "a case stands at the top"),
+        ("a.npz", with_member_twice(), "the key 'expected' is there twice"),
+        ("a.npz", saved(lambda file, value: np.savez(file, expected=value), 1) * 2, "several archives"),
+        ("a.pt", saved(lambda file, value: torch.save(value, file), {"expected": 1}) * 2, "several archives"),
+    ],
+    ids=lambda value: value[:12] if isinstance(value, str) else "",
+)
+def test_no_case_is_dropped_without_a_word(tmp_path, name, content, message):
+    with pytest.raises(BadInput) as caught:
+        read(tmp_path, name, content)
+    assert str(caught.value).startswith(str(tmp_path / name)) and message in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"a = [{ONE}]\na = a + [{TWO}]",
+        f"a = {{'m': {ONE}}}\na = {{**a, 'n': {TWO}}}",
+        f"_case = {ONE}\na = [_case]\n_case = {TWO}\na = a + [_case]",
+        "x = 1\nexpected = 2\na = [dict(x=x, expected=expected), dict(x=2, expected=4)]",
+        "x = 1\n_one = dict(x=x, expected=2)\nx = 2\na = [_one, {**_one, 'x': x, 'expected': 4}]",
+    ],
+)
+def test_a_name_that_has_served_may_be_used_again(tmp_path, content):
+    found = [case.fields for case in read(tmp_path, "a.py", content)]
+    assert found == [{"x": 1, "expected": 2}, {"x": 2, "expected": 4}]
 
 
 def test_an_unknown_set_gets_a_suggestion(tmp_path):

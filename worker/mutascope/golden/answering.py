@@ -15,7 +15,8 @@ from typing import Any, Callable
 from ..errors import BadInput
 from ..text import headline
 from .comparison import Comparer, describe
-from .data.cases import PREFIX, WHOLE, Case, is_expected
+from .data.cases import Case
+from .data.shapes import PREFIX, WHOLE, is_expected
 from .importing import import_name
 from .outcome import FAILED, Difference, Outcome
 from .ranks import on_ranks

@@ -13,7 +13,8 @@ import pytest
 
 from ..errors import BadInput
 from .answering import check_case, fields_of, import_target
-from .data.cases import PREFIX, Case, is_expected, read_cases
+from .data.cases import Case, read_cases
+from .data.shapes import PREFIX, is_expected
 from .ranks import RankFailed
 from .results import Ledger
 from .suites import Suite

@@ -11,7 +11,7 @@ from typing import Any
 
 from ...text import headline
 from .. import safetensors
-from .limits import MAX_BINARY_BYTES, MAX_NESTING, Fault
+from .limits import MAX_BINARY_BYTES, MAX_NESTING, Fault, located
 
 _PICKLE = "it is a pickle, which can run code. Save the data as JSON, .npz, safetensors or a zipped .pt"
 #: Before this, a crafted file could run code even with `weights_only`.
@@ -39,6 +39,7 @@ def read_binary(path: Path, start: bytes) -> Any:
         with zipfile.ZipFile(path) as archive:
             if sum(each.file_size for each in archive.infolist()) > MAX_BINARY_BYTES:
                 raise Fault(f"it unpacks to more than {MAX_BINARY_BYTES // 2**30} GiB")
+            _check_nothing_hidden(archive)
             is_torch = any(name.endswith("data.pkl") for name in archive.namelist())
         return _torch(path) if is_torch else _npz(path)
     except ImportError as error:
@@ -47,6 +48,13 @@ def read_binary(path: Path, start: bytes) -> Any:
         raise
     except Exception as error:  # each library has its own for a damaged file
         raise Fault(f"it cannot be read: {headline(str(error))}") from None
+
+
+def _check_nothing_hidden(archive: zipfile.ZipFile) -> None:
+    """Of what was saved twice into one file, NumPy and torch read only the later."""
+    if min((each.header_offset for each in archive.infolist()), default=0):
+        raise Fault("it holds several archives in a row. Save all cases in one call")
+    located([(name.removesuffix(".npy"), None) for name in archive.namelist()])
 
 
 def _npz(path: Path) -> Any:

@@ -12,9 +12,9 @@ from ...text import suggestion
 from ..tolerances import Rule, read_rules
 from ..values import Unsupported, freeze
 from .files import read_file
-from .limits import Fault
+from .limits import Fault, located
+from .shapes import containers, is_case, is_expected
 
-WHOLE, PREFIX = "expected", "expected_"
 #: A case's keys that are no arguments.
 _ID, _TOLERANCES = "_id", "_tolerances"
 
@@ -29,13 +29,12 @@ class Case:
     rules: tuple[Rule, ...]
 
 
-def is_expected(key: object) -> bool:
-    return isinstance(key, str) and (key == WHOLE or key.startswith(PREFIX))
-
-
 def read_cases(path: Path, chosen: str | None) -> list[Case]:
     """Raises BadInput."""
-    sets = _sets(read_file(path), path.stem)
+    try:
+        sets = _sets(read_file(path), path.stem)
+    except Fault as fault:
+        raise fault.within(path) from None
     if not sets:
         raise BadInput(
             f"{path} has no list of cases. A case is a mapping with a key `expected` or `expected_NAME`."
@@ -58,47 +57,44 @@ def read_cases(path: Path, chosen: str | None) -> list[Case]:
     return list(cases.values())
 
 
-def _is_case(value: Any) -> bool:
-    return isinstance(value, Mapping) and any(map(is_expected, value))
-
-
 def _members(value: Any) -> dict[Any, Any] | None:
     """Of a list of cases, or a mapping from names to cases."""
     found = dict(enumerate(value)) if isinstance(value, (list, tuple)) else value
-    return dict(found) if isinstance(found, Mapping) and any(map(_is_case, found.values())) else None
+    return dict(found) if isinstance(found, Mapping) and any(map(is_case, found.values())) else None
 
 
 def _sets(content: Any, stem: str) -> dict[str, dict[Any, Any]]:
     pairs = content.items() if isinstance(content, Mapping) else ()
-    public = {str(name): value for name, value in pairs if not str(name).startswith("_")}
+    public = located([(str(name), value) for name, value in pairs if not str(name).startswith("_")])
     named = {
-        name: members
-        for name, value in public.items()
-        if not _is_case(value) and (members := _members(value))
+        name: members for name, value in public.items() if not is_case(value) and (members := _members(value))
     }
     if not named:
-        members = {0: content} if _is_case(content) else _members(public or content)
+        members = {0: content} if is_case(content) else _members(public or content)
         return {stem: members} if members else {}
     # Nothing that may be meant as a case is passed over in silence, unless the cases use it.
     cases = [case for members in named.values() for case in members.values() if isinstance(case, Mapping)]
-    keys, used = (
-        {key for case in cases for key in case},
-        {id(each) for case in cases for each in (case, *case.values())},
-    )
+    keys = {key for case in cases for key in case}
+    used = set(map(id, containers(cases, set())))
     for name, value in public.items():
-        items = [value] if _is_case(value) else value if isinstance(value, (list, tuple)) else []
-        if (
-            name not in named
-            and id(value) not in used
-            and any(isinstance(each, Mapping) and keys & each.keys() for each in items)
-        ):
+        if name in named or id(value) in used:
+            continue
+        items = value if isinstance(value, (list, tuple)) else []
+        if any(isinstance(each, Mapping) and keys & each.keys() for each in items):
             named[name] = dict(enumerate(items))
+        elif nested := list(filter(is_case, containers([value], used))):
+            named[name] = dict(enumerate(nested))
+    # In TOML or Python, a first case may stand at the top without a heading or a name.
+    loose = {name: value for name, value in public.items() if name not in named}
+    alike = [case for case in cases if is_case(case) and case.keys() <= loose.keys()]
+    if alike and not any(all(case[key] is loose[key] for key in case) for case in alike):
+        raise Fault("a case stands at the top, beside the sets. Move it into one")
     return named
 
 
 def _case(name: str, label: Any, fields: Any) -> Case:
     line = getattr(fields, "line", None)
-    if not _is_case(fields):
+    if not is_case(fields):
         raise Fault(
             f"{name}[{label}] has no key `expected` or `expected_NAME`, so it would check nothing", line
         )

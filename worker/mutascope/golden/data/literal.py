@@ -10,6 +10,7 @@ from typing import Any, Callable
 
 from ..written import Written
 from .limits import MAX_VALUES, Fault, Located, check_size, located
+from .shapes import containers, is_case, merge, parts_of
 
 #: A float holds no larger whole number.
 _MAX_BITS = 1023
@@ -52,6 +53,10 @@ class _Reader:
         self._names, self._modules = Located(), set[str]()
         self._constants: dict[str, float] = {}
         self._room = MAX_VALUES
+        #: The names whose present value nothing has used yet.
+        self._unused: set[str] = set()
+        #: Each name that was assigned again, with the value that it had and the line.
+        self._replaced: list[tuple[str, Any, int]] = []
 
     def module(self, tree: ast.Module) -> Any:
         body = [node for node in tree.body if not (isinstance(node, ast.Expr) and _is_text(node.value))]
@@ -70,10 +75,31 @@ class _Reader:
             ):
                 kept.append(value := self._value(node.value))
                 check_size(value, node.lineno, sizes)
-                self._names.update({each.id: value for each in targets if isinstance(each, ast.Name)})
+                for name in {each.id: None for each in targets if isinstance(each, ast.Name)}:
+                    self._assign(name, value, node.lineno)
             else:
                 raise self._code(node)
+        self._check_replaced()
         return self._names
+
+    def _assign(self, name: str, value: Any, line: int) -> None:
+        """A name may get a new value once the old one has served, as in `data = data + [...]`."""
+        if name in self._unused:
+            raise _assigned_twice(name, line)
+        if name in self._names:
+            self._replaced.append((name, self._names[name], line))
+        self._names[name] = value
+        self._unused.add(name)
+
+    def _check_replaced(self) -> None:
+        """Each case that a replaced value held must still lie under a name that is read."""
+        if not self._replaced:
+            return
+        public = (value for name, value in self._names.items() if not name.startswith("_"))
+        seen = set(map(id, containers(public, set())))
+        for name, value, line in self._replaced:
+            if any(map(is_case, containers(parts_of(value), seen))):
+                raise _assigned_twice(name, line)
 
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
         """Nothing is imported. These modules only lend their names to `nan`, `inf`, `pi` and `e`."""
@@ -115,6 +141,7 @@ class _Reader:
             return self._computed(node.op, self._value(node.left), self._value(node.right))
         if isinstance(node, ast.Name):
             if node.id in self._names or node.id in self._constants:
+                self._unused.discard(node.id)
                 return self._names.get(node.id, self._constants.get(node.id))
             raise ValueError(f"{node.id[:60]} is not defined above")
         if isinstance(node, ast.Attribute) and _name(node.value) in self._modules and node.attr in _CONSTANTS:
@@ -146,7 +173,7 @@ class _Reader:
             found.clear()
             for number, key in enumerate(node.keys):
                 self._spend(len(part := {keys[number]: values[number]} if key else {**values[number]}))
-                found.update(part)
+                merge(found, part, node.lineno)
         return found
 
     def _computed(self, sign: ast.operator, left: Any, right: Any) -> Any:
@@ -168,6 +195,12 @@ class _Reader:
         self._room -= count
         if self._room < 0:
             raise ValueError(f"it makes more than {MAX_VALUES:,} values")
+
+
+def _assigned_twice(name: str, line: int) -> Fault:
+    return Fault(
+        f"{name[:60]} is assigned twice, which would drop its first value. Join the two, or rename one", line
+    )
 
 
 def _bounded(value: Any) -> Any:

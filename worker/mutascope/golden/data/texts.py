@@ -12,6 +12,7 @@ from typing import Any
 from ...settings_file import toml
 from ..written import Written
 from .limits import MAX_NESTING, Fault, Located, located
+from .shapes import merge
 
 #: Where the engine leaves YAML files in plain form, for an interpreter that lacks PyYAML.
 PLAIN_FOLDER = Path(__file__).with_name("plain")
@@ -140,8 +141,8 @@ def _loader(yaml: Any) -> Any:
         for other in reversed(merged if isinstance(merged, list) else [merged]):
             if not isinstance(other, dict):
                 raise Fault("`<<` takes mappings", line)
-            found.update(other)
-        found.update(own)
+            merge(found, other, line)
+        merge(found, own, line)
         found.line = line
         return found
 
