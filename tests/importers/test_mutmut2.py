@@ -1,3 +1,5 @@
+import plistlib
+import re
 import shutil
 
 import pytest
@@ -68,6 +70,101 @@ def test_tags_and_entities_in_code_are_not_html(read):
 def test_page_saved_by_a_browser_is_unescaped(read):
     page = (SHOP / "mutmut2/html/shop/stock.py.html").read_text()
     assert read(page.replace("<html>", "<html><head></head>").replace(" <", " &lt;")) == read(page)
+
+
+HTML = SHOP / "mutmut2/html"
+ROW = re.compile(r"(</a></td>)(<td>\d+</td>)<td>\d+</td>(<td>\d+</td>)")
+
+
+def rewritten(folder, change):
+    for path in HTML.rglob("*.html"):
+        (target := folder / path.relative_to(HTML)).parent.mkdir(exist_ok=True)
+        content = change(path.read_text("utf-8"))
+        target.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder
+
+
+@pytest.mark.parametrize("cells", [r"\1\2\3", r"\1\3\2"], ids=["2.2 to 2.4.4", "before 2.2"])
+def test_index_of_an_older_release_reads_alike(tmp_path, cells):
+    rewritten(tmp_path, lambda text: ROW.sub(cells, text.replace("<th>Skipped</th>", "")))
+    for name in ("", "index.html"):
+        assert read_any(tmp_path / name) == read_any(HTML / name)
+
+
+def test_rows_of_one_file_add_up_and_the_last_has_the_page(tmp_path):
+    earlier = "<tr><td><a href=''>shop/cart.py</a></td><td>5</td><td>0</td><td>3</td><td>60.00</td><td>2</td>"
+    rewritten(
+        tmp_path,
+        lambda text: text.replace("</thead>", f"</thead>{earlier}").replace("17 out of 37", "20 out of 42"),
+    )
+    report = read_any(tmp_path)
+    assert report.counts == {"Killed": 20, "Survived": 20, "Timeout": 2}
+    assert report.files["shop/cart.py"].unlisted == {"Killed": 13, "Survived": 2}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [("<th>Killed</th>", "<th>Dead</th>", "no column 'Killed'"), ("<td>0</td>", "", "row 1 of its index")],
+)
+def test_index_whose_columns_do_not_fit_is_refused(read, old, new, message):
+    with pytest.raises(BadInput, match=message):
+        read((HTML / "index.html").read_text().replace(old, new, 1))
+
+
+def test_pages_as_chromium_saves_them_read_alike(browser, tmp_path):
+    with browser.new_page() as tab:
+        session = tab.context.new_cdp_session(tab)
+
+        def single_file(text):
+            tab.set_content(text)
+            return session.send("Page.captureSnapshot")["data"]
+
+        def complete(text):
+            tab.set_content(text)
+            return f"\n<!-- saved from url=(0014)about:internet -->\n{tab.content()}"
+
+        for save in (single_file, complete):
+            rewritten(tmp_path, save)
+            for name in ("", "index.html", "shop/stock.py.html"):
+                assert read_any(tmp_path / name) == read_any(HTML / name)
+
+
+def with_head(text, head=""):
+    body = text.removeprefix("<html><body>").replace(" <", " &lt;")
+    return f"<html><head>{head}</head><body>{body}"
+
+
+SAVED = {
+    "wrapped lines": lambda text: (
+        with_head(text, "\n").replace(" out of ", " out \nof ").replace("show holes", "show\n holes")
+    ).replace("\n", "\r\n"),
+    "additions of extensions": lambda text: (
+        with_head(text, "<style>" + "h1 > a { color: red }\n" * 999 + "</style><script>'<h1>'</script>")
+        .replace("<body>", '<body data-checked="1">')
+        .replace("<pre>", '<pre class="code">')
+        .replace("</body>", "</body><helper-root></helper-root>" + "<div></div>" * 999)
+    ),
+    "capitals": lambda text: (
+        "<!DOCTYPE HTML>\n" + re.sub(r"</?\w+", lambda tag: tag[0].upper(), with_head(text))
+    ),
+    "web archive": lambda text: plistlib.dumps(
+        {"WebMainResource": {"WebResourceData": text.encode()}}, fmt=plistlib.FMT_BINARY
+    ),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_pages_as_other_browsers_save_them_read_alike(tmp_path, way):
+    rewritten(tmp_path, SAVED[way])
+    for name in ("", "index.html", "shop/stock.py.html"):
+        assert read_any(tmp_path / name) == read_any(HTML / name)
+
+
+@pytest.mark.parametrize("encoding", ["windows-1252", "utf-8"])
+def test_saved_page_keeps_its_accents(read, encoding):
+    meta = '<meta http-equiv="Content-Type" content="text/html; charset=windows-1252">'
+    page = with_head((HTML / "shop/stock.py.html").read_text().replace("boxes = 0", "größe = 0"), meta)
+    assert "\n-    größe = 0\n" in by_id(read(page.encode(encoding)))["20"].hunk
 
 
 def test_cache_and_junit_name_a_lines_mutants_alike():

@@ -18,6 +18,7 @@ from mutascope.report.importers import (
     mutmut3,
     mutmut3_folder,
     safe_sqlite,
+    saved_pages,
     stryker,
 )
 from mutascope.report.importers.limits import limit_lines
@@ -29,7 +30,6 @@ _KNOWN = "Known are Stryker's schema, mutmut 2 and 3, cosmic-ray, pytest-gremlin
 _COLOUR = re.compile(r"\x1b(?:\[[0-9;?]*+[A-Za-z]|\(B)")
 #: The first line that starts like one of these decides. What is above it is a title or a prompt.
 _MARKS = {
-    "mutmut 2 HTML": rf"(?=<)[^\n]{{0,400}}?{mutmut2_pages.HTML_MARK}",
     "XML": r"<(?:\?xml|!DOCTYPE|!--|[A-Za-z])",
     "cosmic-ray dump": cosmic_ray.DUMP_MARK,
     "JSON": r'\{\s*+(?:["}]|\Z)|\[\s*+(?:[]["{]|\Z)',
@@ -45,7 +45,7 @@ _ANY_MARK = re.compile(
 #: Every JSON format that can be large has one of these, so a large text without them is not even parsed.
 _LIST_KEYS = ("files", "results", "exit_code_by_key", "mutationScore")
 _MAX_TITLE_LINES = 10
-_MARK_WITHIN = 2**20
+_MARK_WITHIN, _WRAPPED_WITHIN = 2**20, 2**26
 _TEXT_READERS: dict[str, Callable[[str], Report]] = {
     "mutmut 2 HTML": lambda text: mutmut2_pages.read_html([text]),
     "mutmut 2 results": mutmut2_results.read,
@@ -60,15 +60,36 @@ class UnknownFormat(ValueError):
 
 
 def load_text(path: Path) -> str:
+    text = _decoded(saved_pages.unwrapped(path.read_bytes()))
+    limit_lines([text])
+    return _with_unix_lines(text)
+
+
+def _decoded(data: bytes) -> str:
+    """UTF-8 comes first, since a browser declares windows-1252 for any page that names no charset."""
     try:
-        text = decode(path.read_bytes())
+        return decode(data)
     except UnicodeDecodeError as error:
+        if text := saved_pages.in_declared_charset(data):
+            return text
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UnknownFormat(
             f"line {line:,} is not UTF-8 or UTF-16 text. If it is text, save it as UTF-8"
         ) from None
-    limit_lines([text])
+
+
+def _with_unix_lines(text: str) -> str:
     return re.sub(r"\r\r?\n?", "\n", text) if "\r" in text else text
+
+
+def is_mutmut2_html(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(4096)
+        # Extensions put long styles into the head of a saved page, and a wrapper must be read whole.
+        if saved_pages.is_wrapped(start) or "<" in decode(start, errors="replace")[:200]:
+            start += file.read(_WRAPPED_WITHIN if saved_pages.is_wrapped(start) else _MARK_WITHIN)
+    text = decode(saved_pages.unwrapped(start), errors="replace")
+    return sniff(_with_unix_lines(text))[0] == "mutmut 2 HTML"
 
 
 def sniff(text: str) -> tuple[str, int]:
@@ -77,6 +98,8 @@ def sniff(text: str) -> tuple[str, int]:
     if not match or not match.lastgroup:
         return "", 0
     kind, start = list(_MARKS)[int(match.lastgroup[1:])], match.start(match.lastgroup)
+    if kind == "XML" and mutmut2_pages.is_html(text[start : start + _MARK_WITHIN]):
+        return "mutmut 2 HTML", start
     # Brackets far down in a text are no sign of JSON or XML.
     is_stray = kind in ("JSON", "XML") and text[:start].strip().count("\n") >= _MAX_TITLE_LINES
     return ("", 0) if is_stray else (kind, start)

@@ -10,6 +10,7 @@ from mutascope.report.importers.mutmut2 import TOOL, VERDICTS
 from mutascope.report.importers.mutmut2_index import TITLE, TOTALS, apply_index
 from mutascope.report.importers.mutmut2_results import refuse_fragment
 from mutascope.report.importers.partial import PartialReport, agree, some_files
+from mutascope.report.importers.saved_pages import lines_of, visible
 from mutascope.report.model import Report, Status
 
 _SECTIONS = {
@@ -19,21 +20,30 @@ _SECTIONS = {
     "Skipped": VERDICTS["skipped"],
 }
 _MUTANT = re.compile(r"Mutant (\d{1,9})")
-_TAG = re.compile(r"<[^<>]*>")
+#: mutmut does not escape code, so no HTML parser can read it. But no line of a diff starts with `<`.
+_DIFF = re.compile(r"<pre\b[^<>]*>\n?(--- .*+(?:\n(?!<).*+)*+)", re.IGNORECASE)
+_START = re.compile(r"\s*+(?:<[!?][^<>]*>\s*+)*+<(?:html|head|body|meta|h1)\b", re.IGNORECASE)
+_HEADING = re.compile(r"<h1\b", re.IGNORECASE)
 
-HTML_MARK = rf"<h1>[^<\n]{{1,1024}}</h1>\s{{0,80}}{TOTALS.pattern}"
 TEXT_MARK = rf"Mutant \d+[ \t]*$|{TOTALS.pattern}"
+
+
+def is_html(start: str) -> bool:
+    """Whether a text that starts so is a page or the index."""
+    shown = visible(start)
+    heading = _START.match(shown) and _HEADING.search(shown)
+    lines = lines_of(shown[heading.start() : heading.start() + 4096]) if heading else []
+    return len(lines) > 1 and bool(TOTALS.match(lines[1]))
 
 
 def read_html(documents: Iterable[str]) -> Report:
     pages, indexes = _Pages(), []
     for document in documents:
-        if not re.search(r"</body>\s*</html>", document.rstrip()[-1000:]):
-            raise ValueError("its HTML is cut short")
-        if TITLE in document[:1000]:
+        text = _as_text(document)
+        if text.startswith(f"{TITLE}\n"):
             indexes.append(document)
         else:
-            pages.read(_as_text(document), is_whole=True)
+            pages.read(text, is_whole=True)
     if len(indexes) > 1:
         raise ValueError("it holds more than one index.html")
     report = pages.finish()
@@ -49,11 +59,17 @@ def read_text(text: str) -> Report:
 
 
 def _as_text(page: str) -> str:
-    """mutmut does not escape code, so no HTML parser can read it. But no line of a diff starts with `<`."""
-    lines = page[page.index("<h1>") :].split("\n")
-    was_saved_by_browser = "<head>" in page[: page.index("<h1>")]
-    text = "\n".join(_TAG.sub("\n", line).lstrip() if line.startswith("<") else line for line in lines)
-    return html.unescape(text) if was_saved_by_browser else text
+    """What a browser would show, if it took no code for tags."""
+    pieces = _DIFF.split(page)
+    if not re.search(r"</html\s*>", pieces[-1], re.IGNORECASE):
+        raise ValueError("its HTML is cut short")
+    above, _, below = re.sub(_HEADING, "<h1", visible(pieces[0])).partition("<h1")
+    # A browser adds a head to the page that it saves, and escapes the code.
+    is_escaped = "<head" in above.lower()
+    lines = lines_of(f"<h1{below}")
+    for diff, markup in zip(pieces[1::2], pieces[2::2], strict=True):
+        lines += [html.unescape(diff) if is_escaped else diff, *lines_of(markup)]
+    return "\n".join(lines)
 
 
 class _Pages:

@@ -1,14 +1,12 @@
 """Reports that come as several files: mutmut 2's pages and mutmut 3's folder."""
 
 import re
-from pathlib import Path
 
 from mutascope.report.importers import mutmut2_pages, mutmut3_folder
 from mutascope.report.importers.archives import Members
-from mutascope.report.importers.detect import load_text, sniff
+from mutascope.report.importers.detect import is_mutmut2_html, load_text
 from mutascope.report.importers.limits import Budget
 from mutascope.report.model import Report
-from mutascope.text import decode
 
 
 def mutmut3_parts(members: Members) -> Members:
@@ -22,7 +20,7 @@ def mutmut3_parts(members: Members) -> Members:
 
 
 def mutmut2_parts(members: Members) -> Members:
-    return {name: path for name, path in members.items() if _is_page(path)}
+    return {name: path for name, path in members.items() if is_mutmut2_html(path)}
 
 
 def read_parts(members: Members, budget: Budget) -> Report | None:
@@ -37,8 +35,3 @@ def read_parts(members: Members, budget: Budget) -> Report | None:
     if parts := mutmut2_parts(members):
         return mutmut2_pages.read_html(map(load, sorted(parts)))
     return None
-
-
-def _is_page(path: Path) -> bool:
-    with path.open("rb") as file:
-        return sniff(decode(file.read(4096), errors="replace"))[0] == "mutmut 2 HTML"
