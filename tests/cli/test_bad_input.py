@@ -39,6 +39,7 @@ TEST = "tests/test_core.py"
         ({}, ["--report=pkg/core.py"], 2, "names a Python file"),
         ({"mutascope.toml": "fail_under = 5"}, [], 2, "Did you mean 'fail-under'?"),
         ({"pyproject.toml": "[tool.mutascope]\nmutat = []"}, [], 2, "Did you mean 'mutate'?"),
+        ({"pyproject.toml": "[tool.Mutascope]\nfail-under = 90"}, [], 2, "[tool.Mutascope] would be ignored"),
         ({"mutascope.toml": "jobs = "}, [], 2, "not valid TOML"),
     ],
 )

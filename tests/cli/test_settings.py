@@ -27,6 +27,106 @@ def test_file_reads_the_same_however_it_is_saved(tmp_path, encoding, name, heade
     )
 
 
+GATE = "fail-under = 90\n"
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        *("tool.Mutascope", "tool.MUTASCOPE", "tool.mutascop", "tool.mutoscope", "tool.muta-scope"),
+        *("tool.pytest-mutascope", "mutascope", "tools.mutascope", "Tool.mutascope", "tol.mutascope"),
+        *('"tool.mutascope"', "tool-mutascope", "project.mutascope", "tool.pytest.ini_options.mutascope"),
+    ],
+)
+@pytest.mark.parametrize("name", ["pyproject.toml", "mutascope.toml"])
+@pytest.mark.parametrize("right", ["", "[tool.mutascope]\njobs = 1\n"])
+def test_misspelt_or_misplaced_table_is_refused(tmp_path, name, heading, right):
+    (tmp_path / name).write_text(f"{right}[{heading}]\n{GATE}")
+    with pytest.raises(BadInput) as caught:
+        load_settings(tmp_path, {})
+    assert f"{name}: the table [{heading}] would be ignored" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("files", "named"),
+    [
+        ({"pyproject.toml": "[tool.ruff]\ntool.mutascope.jobs = 1"}, "[tool.ruff.tool.mutascope]"),
+        ({"pyproject.toml": "[[mutascope]]\njobs = 1"}, "[mutascope]"),
+        ({"pyproject.toml": GATE + "[project]"}, "'fail-under' stands outside"),
+        ({"pyproject.toml": "[tool]\n" + GATE}, "'fail-under' stands outside"),
+        ({"mutascope.toml": "[tool]\njobs = 1"}, "'jobs' stands outside"),
+        ({"mutascope.toml": "[tool.golden.a]\ndata = 'a'"}, "'golden' stands outside"),
+        ({"mutascope.toml": "jobs = 1\n[tool.mutascope]\n" + GATE}, "'jobs' stands outside"),
+        ({"mutascope.toml": "", "pyproject.toml": "[tool.mutascope]\n" + GATE}, "pyproject.toml holds"),
+        ({"mutascope.toml": "", "pyproject.toml": "tool.Mutascope.jobs = 1"}, "pyproject.toml holds"),
+        (
+            {"pyproject.toml": "[tool.mutascope]", ".mutascope.toml": "# Ours\n" + GATE},
+            ".mutascope.toml holds",
+        ),
+        *(
+            ({name: GATE}, f"{name} holds")
+            for name in ("mutascop.toml", "mutascope.tml", "mutascope.toml.txt", ".mutascoperc")
+        ),
+        ({"mutascope.yaml": "---\nfail_under: 90"}, "mutascope.yaml holds"),
+        ({"mutascope.json": '{\n  "fail-under": 90\n}'}, "mutascope.json holds"),
+        ({"mutascope.ini": "[mutascope]\nmode = cold"}, "mutascope.ini holds"),
+        ({"pyprojet.toml": "[tool.mutascope]\n" + GATE}, "pyprojet.toml holds"),
+        ({"setup.cfg": "[metadata]\nname = a\n[tool:mutascope]\n" + GATE}, "setup.cfg holds"),
+        ({"tox.ini": "[mutascope]\n" + GATE}, "tox.ini holds"),
+    ],
+)
+def test_settings_that_would_be_ignored_are_refused(tmp_path, files, named):
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    with pytest.raises(BadInput, match="would be ignored") as caught:
+        load_settings(tmp_path, {})
+    assert named in str(caught.value)
+
+
+def test_file_in_capitals_is_read_or_refused(tmp_path):
+    (tmp_path / "Mutascope.TOML").write_text(GATE)
+    if (tmp_path / "mutascope.toml").exists():  # where file names ignore case
+        assert load_settings(tmp_path, {}).fail_under == 90
+    else:
+        with pytest.raises(BadInput, match=r"Mutascope\.TOML holds settings"):
+            load_settings(tmp_path, {})
+
+
+def test_broken_link_to_the_settings_is_refused(tmp_path):
+    (tmp_path / "mutascope.toml").symlink_to("moved.toml")
+    with pytest.raises(BadInput, match=r"Cannot read .*mutascope\.toml"):
+        load_settings(tmp_path, {})
+
+
+def test_other_uses_of_our_name_are_left_alone(tmp_path):
+    others = """
+        [project.entry-points."mutascope.commands"]
+        mine = "a:b"
+        [dependency-groups]
+        mutascope = ["mutascope", {include-group = "test"}]
+        [tool.poetry.dependencies]
+        mutascope = {version = "*", python = ">=3.11"}
+        [tool.hatch.envs.mutascope]
+        python = "3.12"
+        [tool.mutmut]
+        [tool.modelscope]
+        [tool.pylint]
+        fail-under = 9
+        """
+    files = {
+        "pyproject.toml": f"{others}\n[tool.mutascope]\n{GATE}",
+        "tox.ini": "[testenv:mutascope]\ncommands = mutascope run",
+        "mutascope.json": '{"schemaVersion": "2",\n"mode": "warm"}',
+        "mutascope.yml": "name: Mutants\njobs:\n  run: {}",
+        "mutascope.toml.bak": "jobs = 1",
+        "mutascope-triage.json": "{}",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    (tmp_path / ".mutascope").mkdir()
+    assert load_settings(tmp_path, {}).fail_under == 90
+
+
 def test_flag_replaces_the_files_value(tmp_path):
     (tmp_path / "mutascope.toml").write_text('jobs = 3\nfail-under = 60\npython = "env/bin/python"')
     found = load_settings(tmp_path, {"fail_under": 0, "jobs": None})
@@ -42,7 +142,7 @@ def test_every_flag_is_a_setting(tmp_path):
     }
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 @given(
     st.sampled_from([*NAMES, "pytest_args"]),
     st.recursive(

@@ -19,6 +19,7 @@ from mutascope.golden.suites import Suite, read_suites
 from mutascope.mutate.ignore import RULES
 from mutascope.mutate.selection import known_names
 from mutascope.optim import suites as optim_suites
+from mutascope.stray_settings import refuse_stray_settings
 from mutascope.text import suggestion
 
 MAX_BYTES, FILE_NAMES = settings_file.MAX_BYTES, settings_file.FILE_NAMES
@@ -200,7 +201,9 @@ _KEYS = {f.name: key for key, f in _FIELDS.items()}
 def load_settings(project: Path, flags: Mapping[str, Any]) -> Settings:
     """A flag that was given replaces the file's value."""
     project = project_folder(project)
-    return settings_of(project, *settings_file.read_table(project), flags)
+    file, table = settings_file.read_table(project)
+    refuse_stray_settings(file, _FIELDS)
+    return settings_of(project, file, table, flags)
 
 
 def remembered(settings: Settings) -> dict[str, Any]:

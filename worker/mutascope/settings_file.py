@@ -1,8 +1,11 @@
 """Finds and reads a project's settings. The pytest plugins do so too, so this must work on Python 3.9."""
 
+import difflib
 import importlib
+import os
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,13 @@ from .text import read_text
 
 MAX_BYTES = 2**20
 FILE_NAMES = ("mutascope.toml", "pyproject.toml")
+NAME = "mutascope"
+WHERE = (
+    "Settings stand either in [tool.mutascope] of pyproject.toml or at the top of mutascope.toml, "
+    "and only one of the two is read."
+)
+#: These show a table to be ours. Others, such as `python`, also stand in a dependency or a task of our name.
+_TELLING_KEYS = {"mutate", "fail-under", "pytest-args", "max-time", "skip-operator", "golden", "optim"}
 
 
 def toml() -> Any:
@@ -20,12 +30,12 @@ def toml() -> Any:
 
 def file_of(project: Path) -> Path:
     own, shared = (project / name for name in FILE_NAMES)
-    return own if own.exists() else shared
+    return own if os.path.lexists(own) else shared
 
 
 def read_table(project: Path) -> tuple[Path, dict[str, Any]]:
     """`mutascope.toml` if there is one, else `[tool.mutascope]` of `pyproject.toml`."""
-    if not (file := file_of(project)).exists():
+    if not os.path.lexists(file := file_of(project)):
         return file, {}
     return file, parse_table(read_text(file, MAX_BYTES), file.name, file)
 
@@ -38,10 +48,43 @@ def parse_table(text: str, name: str, file: object) -> dict[str, Any]:
         raise BadInput(f"{file} is not valid TOML: {error}.") from None
     except (RecursionError, ValueError):
         raise BadInput(f"{file} is nested too deeply or holds too long a number.") from None
-    if name == FILE_NAMES[0] and set(document) != {"tool"}:
+    for path, _ in tables_of_ours(document):
+        if path != ("tool", NAME):
+            heading = ".".join(f'"{key}"' if "." in key else key for key in path)
+            raise BadInput(f"{file}: the table [{heading:.200}] would be ignored. {WHERE}")
+    if name == FILE_NAMES[0] and "tool" not in document:
         return dict(document)
-    tools = document.get("tool", {})
-    table = tools.get("mutascope", {}) if isinstance(tools, dict) else {}
+    tools = document.pop("tool", {})
+    tools = tools if isinstance(tools, dict) else {"tool": tools}
+    table = tools.pop(NAME, {})
     if not isinstance(table, dict):
         raise BadInput(f"{file}: tool.mutascope should be a table.")
+    for key, value in (*document.items(), *tools.items()):
+        # In pyproject.toml, the tables beside ours belong to other tools.
+        if name == FILE_NAMES[0] or (key in _TELLING_KEYS and not isinstance(value, dict)):
+            raise BadInput(
+                f"{file}: {key!r:.60} stands outside [tool.mutascope] and would be ignored. {WHERE}"
+            )
     return table
+
+
+def is_like(word: str, name: str, least: float = 0.8) -> bool:
+    """But for case, punctuation or a slip of the hand."""
+    return bool(difflib.get_close_matches(re.sub(r"[\W_]", "", word.lower()), [name], cutoff=least))
+
+
+def tables_of_ours(document: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each table that is meant to hold our settings, rightly placed or not, with the keys that lead to it."""
+    pending: list[tuple[tuple[str, ...], dict[str, Any]]] = [((), document)]
+    while pending:
+        above, table = pending.pop()
+        for key, value in table.items():
+            inner = value[0] if isinstance(value, list) and value else value  # as in [[tool.mutascope]]
+            if not isinstance(inner, dict):
+                continue
+            is_in_place = not above or is_like(above[-1], "tool", 0.7)
+            is_named = NAME in key.lower() or is_like(key, NAME)
+            if is_named and (is_in_place or not _TELLING_KEYS.isdisjoint(inner)):
+                yield (*above, key), inner
+            else:
+                pending.append(((*above, key), inner))
