@@ -23,18 +23,24 @@ def test_piped_run_prints_plain_lines_and_a_table(project):
 
 
 def test_terminal_shows_a_bar_with_the_time_left(project):
-    test = (
-        "import time\nfrom pkg import core\n\ndef test_slow():\n    time.sleep(0.3)\n    core.unused(1, 1)\n"
-    )
-    project.write({**ADD, "tests/test_slow.py": test}).environment["TERM"] = "xterm"
+    """The last mutants never end, so the bar stays until it has been seen."""
+    test = """
+        import threading
+        from pkg import core
+
+        def test_held():
+            if core.unused(2, 3) != 6:
+                threading.Event().wait()
+        """
+    project.write({**ADD, "tests/test_held.py": test}).environment["TERM"] = "xterm"
     ours, theirs = pty.openpty()
     with (
-        project.start(*project.run_arguments("--jobs=1"), stderr=theirs) as engine,
+        project.start(*project.run_arguments("--jobs=1", "--timeout=5m"), stderr=theirs) as engine,
         open(ours, "rb", 0) as screen,
     ):
         os.close(theirs)
         shown = b""
-        while not re.search(rb"mutants, \d survived, about [\d.]+ s left", shown):
+        while not re.search(rb"mutants, \d survived, about [\d.]+ (min \d+ )?s left", shown):
             shown += screen.read(4096)
         assert "━" in shown.decode(errors="replace")
         engine.terminate()

@@ -58,10 +58,12 @@ def test_waits_grow_and_come_to_an_end(server, waits):
 
 @pytest.mark.parametrize("as_date", [False, True])
 def test_retry_after_is_obeyed(server, waits, as_date):
-    date = format_datetime(datetime.now(UTC) + timedelta(seconds=100), usegmt=True)
+    moment = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=100)
+    date = format_datetime(moment, usegmt=True)
     server.script.append(refusal(429, "Slow down.", Retry_After=date if as_date else 100))
     post(server.url)
-    assert 60 < sum(waits) <= 101
+    least = (moment - datetime.now(UTC)).total_seconds() if as_date else 100
+    assert least <= sum(waits) <= 101
 
 
 @pytest.mark.parametrize(("seconds", "attempts"), [(3600, 1), (80, 3)])

@@ -21,7 +21,7 @@ def side_by_side(project, tmp_path, shared):
     for file in files:
         file.touch()
     neighbours = Neighbours(**{shared: Turns(*map(str, files))})
-    settings = Settings(project.root, python=str(project.python), jobs=1)
+    settings = Settings(project.root, python=str(project.python), jobs=1, baseline_timeout=120)
     with ThreadPoolExecutor(2) as pool:
         return list(
             pool.map(
@@ -31,33 +31,57 @@ def side_by_side(project, tmp_path, shared):
         )
 
 
-def with_conftest(body):
-    head = "import fcntl, os, pytest, socket, time"
-    lines = "".join(f"\n    {line}" for line in body)
-    return {
-        **ADD,
-        "conftest.py": f"{head}\n@pytest.fixture(autouse=True)\ndef use():{lines}",
-    }
+def with_conftest(tmp_path, fixture):
+    head = f"""
+        import fcntl, os, pytest, socket, time
+
+        def mark(name):
+            open({str(tmp_path)!r} + "/" + name, "a").close()
+
+        def could_enter(kind):
+            with open({str(tmp_path / "room")!r}) as room:
+                try:
+                    fcntl.flock(room, kind | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    return False
+            return True
+
+        @pytest.fixture(autouse=True)"""
+    return {**ADD, "conftest.py": head + fixture}
 
 
 def test_memory_that_a_neighbour_holds_kills_nothing(project, tmp_path):
-    (tmp_path / "memory").touch()
-    body = [
-        f"memory = open({str(tmp_path / 'memory')!r})",
-        "try: fcntl.flock(memory, fcntl.LOCK_EX | fcntl.LOCK_NB)",
-        f"except BlockingIOError: os.system('echo >> {tmp_path}/clashes'); {SHORTAGE}",
-        "time.sleep(0.15)",
-    ]
-    for report in side_by_side(project.write(with_conftest(body)), tmp_path, "gpu"):
+    """The neighbour takes the memory whenever it could be running."""
+    fixture = f"""
+        def use():
+            if could_enter(fcntl.LOCK_SH):
+                mark("clashes")
+                {SHORTAGE}
+        """
+    for report in side_by_side(project.write(with_conftest(tmp_path, fixture)), tmp_path, "gpu"):
         assert by_line(report) == ADD_VERDICTS and not set_aside(report)
         assert not any("memory" in mutant.reason for _, mutant in report.mutants())
     assert (tmp_path / "clashes").exists()
 
 
 def test_runs_on_one_machine_take_turns_at_a_port(project, tmp_path):
-    body = [f"with socket.create_server(('127.0.0.1', {free_port()})): time.sleep(0.15)"]
-    for report in side_by_side(project.write(with_conftest(body)), tmp_path, "host"):
+    """The first to get the port keeps it until the other baseline has collided with it."""
+    fixture = f"""
+        def use():
+            if could_enter(fcntl.LOCK_EX):
+                mark("out of turn")
+            try:
+                listener = socket.create_server(("127.0.0.1", {free_port()}))
+            except OSError:
+                mark("clashes")
+                raise
+            with listener:
+                while not os.path.exists({str(tmp_path / "clashes")!r}):
+                    time.sleep(0.01)
+        """
+    for report in side_by_side(project.write(with_conftest(tmp_path, fixture)), tmp_path, "host"):
         assert by_line(report) == ADD_VERDICTS and not set_aside(report)
+    assert not (tmp_path / "out of turn").exists()
 
 
 def test_shortage_kills_only_if_the_mutant_causes_it(project, tmp_path):
@@ -155,7 +179,6 @@ def test_tests_that_lack_a_gpu_are_counted_whatever_their_reason_says(project):
     assert [project.run("--mutate=pkg").engine["testsWithoutGpu"] for _ in "ab"] == [9, 9]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("reason", ["needs CUDA", "slow"])
 def test_a_suite_that_only_skips_says_whether_it_needs_a_gpu(project, reason):
     project.write({**ADD, "tests/test_core.py": f"import pytest\ndef test_a(): pytest.skip({reason!r})"}).run(

@@ -1,7 +1,10 @@
 """Flags that narrow or gate a run."""
 
+import sys
+
 import pytest
 
+from harness import projects
 from harness.projects import ADD, ADD_VERDICTS, by_id, by_line
 
 
@@ -38,7 +41,6 @@ def test_since_passes_over_a_renamed_file(branch):
     assert by_line(branch.run("--since=main"), "pkg/moved.py") == {6: {"Survived"}}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
@@ -68,18 +70,26 @@ def test_shards_merge_into_exactly_the_whole(project):
     assert max(map(len, shards)) < len(whole)
 
 
-def test_max_time_spreads_its_work_over_the_files(project):
+def test_max_time_spreads_its_work_over_the_files(project, tmp_path, monkeypatch):
+    """The deadline's clock moves on by a second whenever the test runs, and stands still otherwise."""
+    (ticks := tmp_path / "ticks").touch()
+    start = (
+        "import os, runpy; from mutascope.engine import halt;"
+        f"halt.monotonic = lambda: os.path.getsize({str(ticks)!r});"
+        "runpy.run_module('mutascope', run_name='__main__')"
+    )
+    monkeypatch.setattr(projects, "COMMAND", [sys.executable, "-c", start])
     names = ("a", "b", "c")
     project.write({f"pkg/{name}.py": f"def values():\n    return {list(range(300))}\n" for name in names})
-    test = """
-        import time
+    test = f"""
         from pkg import a, b, c
 
         def test_slowly():
-            time.sleep(0.1)
+            with open({str(ticks)!r}, "a") as clock:
+                clock.write(".")
             a.values(), b.values(), c.values()
         """
-    report = project.write({"pkg/__init__.py": "", "test_all.py": test}).run("--max-time=8s")
+    report = project.write({"pkg/__init__.py": "", "test_all.py": test}).run("--max-time=60s")
     assert not report.complete and "Out of time" in project.output
     for name in names:
         assert report.files[f"pkg/{name}.py"].counts.keys() == {"Survived", "Pending"}
@@ -161,7 +171,6 @@ WEAKENED = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", WEAKENED)
 def test_since_takes_code_whose_test_was_weakened_from_afar(project, kind):
     files, edit = WEAKENED[kind]

@@ -1,17 +1,19 @@
 """Outages, limits, and answers that are not what they should be."""
 
-import contextlib
+import functools
 import logging
 import socket
 import threading
-import time
+from concurrent.futures import Future
+from types import SimpleNamespace
 
 import httpx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mutascope_server.forges import api, transport
+from benchmarks.forges import serving
+from mutascope_server.forges import api, connecting, transport
 from mutascope_server.forges.allowance import Allowance
 from mutascope_server.forges.connecting import Credentials, Forges
 from mutascope_server.forges.model import ForgeError
@@ -48,12 +50,15 @@ def test_forge_that_is_down_is_no_refusal():
 
 
 @pytest.mark.parametrize(("way", "secondary"), [("app", True), ("github", False), ("gitlab", True)])
-def test_rate_limit_stops_further_requests_with_that_credential_alone(stage, way, secondary):
+def test_rate_limit_stops_further_requests_with_that_credential_alone(stage, monkeypatch, way, secondary):
+    monkeypatch.setattr(serving, "time", SimpleNamespace(time=lambda: 1000))
+    monkeypatch.setattr(serving._Handler, "date_time_string", lambda _: DATE["date"])
+    monkeypatch.setattr(connecting, "Allowance", functools.partial(Allowance, clock=lambda: 0))
     scene = stage(way)
     scene.forge.rate_limit(120, secondary)
-    assert 115 < failure(scene.client.pull, 1).retry_after < 125
+    assert failure(scene.client.pull, 1).retry_after == 120
     count, error = len(scene.forge.requests), failure(scene.put)
-    assert error.retry_after > 100 and not error.is_refusal and len(scene.forge.requests) == count
+    assert error.retry_after == 120 and not error.is_refusal and len(scene.forge.requests) == count
     scene.forge.recover()
     assert failure(scene.forges.open(scene.forge.forge, "team/lib", "another-token").pull, 1).status == 401
 
@@ -159,22 +164,30 @@ def test_redirects_pages_and_size_have_limits(stage, monkeypatch):
     "start", [b"HTTP/1.1 200 OK\r\nSlow: ", b"HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\n"]
 )
 def test_answer_that_drips_is_given_up(monkeypatch, start):
-    monkeypatch.setattr(transport, "ANSWER_SECONDS", 0.3)
-    done = threading.Event()
+    """The limit passes once the answer has begun. No silence is long enough for httpx to end it."""
+    monkeypatch.setattr(transport, "ANSWER_SECONDS", 600.0)
+    begun, done, limits = threading.Event(), threading.Event(), []
+
+    class Overdue(Future):
+        def result(self, timeout=None):
+            limits.append(timeout)
+            assert begun.wait(60)
+            return super().result(0)
 
     def drip(listener):
-        with contextlib.suppress(OSError), listener.accept()[0] as connection:
-            connection.sendall(start)
-            while not done.wait(0.02):
-                connection.sendall(b"x")
+        with listener.accept()[0] as connection:
+            connection.sendall(start + b"x")
+            begun.set()
+            done.wait()
 
+    monkeypatch.setattr(transport, "Future", Overdue)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=drip, args=(listener,), daemon=True).start()
         forges = Forges(Credentials(github_api_url=f"http://127.0.0.1:{listener.getsockname()[1]}"))
-        began, error = time.monotonic(), failure(forges.open("github", "a/b", "token").pull, 1)
+        error = failure(forges.open("github", "a/b", "token").pull, 1)
         done.set()
     forges.close()
-    assert "did not answer within 0.3 s" in str(error) and time.monotonic() - began < 10
+    assert "did not answer within 600 s" in str(error) and limits == [600]
 
 
 def test_no_credential_is_in_a_message_or_the_log(stage, caplog):

@@ -4,13 +4,13 @@ import io
 import shutil
 import sqlite3
 import tarfile
-import time
 import zipfile
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.work import growth
 from importers.samples import SHOP
 from mutascope.errors import BadInput, TooLarge
 from mutascope.report.importers import gunzip, limits, read_any
@@ -143,15 +143,28 @@ def test_odd_database_is_refused(read, tmp_path, script, message):
         read(path.read_bytes())
 
 
-@pytest.mark.parametrize(
-    "start", ["", "Survived (1)\n", "Survived\nMutant 1\n", "a.x_f__mutmut_1: killed\n", "[job-id] 1\n"]
-)
-def test_long_lines_take_linear_time(read, start):
-    began = time.process_time()
-    for piece in (" ", "<", "1", "---- ", "(1", "a.x_", "__mutmut_1", "<h1>"):
-        with contextlib.suppress(BadInput):
-            read(start + piece * 100_000 + "!")
-    assert time.process_time() - began < 5
+def test_long_lines_take_linear_work(tmp_path):
+    setup = f"""
+import contextlib, pathlib
+from mutascope.errors import BadInput
+from mutascope.report.importers import read_any
+
+def read(text):
+    (path := pathlib.Path({str(tmp_path)!r}, "input")).write_text(text)
+    with contextlib.suppress(BadInput):
+        read_any(path)
+"""
+    starts = "", "Survived (1)\n", "Survived\nMutant 1\n", "a.x_f__mutmut_1: killed\n", "[job-id] 1\n"
+    pieces = " ", "<", "1", "---- ", "(1", "a.x_", "__mutmut_1", "<h1>"
+    cases = [(start, piece, "!") for start in starts for piece in pieces]
+    for title in ("a.py", "Mutation testing report"):
+        page = f"<h1>{title}</h1>Killed 1 out of 1 mutants</h1>"
+        cases += [
+            (page, piece, "</html>") for piece in (" ", "<", "<!--", "<style", "<pre>--- ", "<tr", "<td>")
+        ]
+    statements = [f"read({start!r} + {piece!r} * size + {end!r})" for start, piece, end in cases]
+    factors = growth(setup, statements, 5000)
+    assert max(factors.values()) < 5, {code: factor for code, factor in factors.items() if factor >= 5}
 
 
 @given(st.sampled_from([zipped, tarred]), st.data())

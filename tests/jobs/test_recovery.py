@@ -2,7 +2,6 @@
 
 import contextlib
 import signal
-import time
 from types import SimpleNamespace
 
 import pytest
@@ -121,7 +120,6 @@ def test_postgres_restarted(site):
         try:
             site.gate.unlink()
             wait_until(lambda: all(events(worker, "write_failed") for worker in site.workers))
-            time.sleep(1)
         finally:
             site.postgres.service.start()
     assert tries_of(site, job) == [1, 1]
@@ -146,7 +144,6 @@ def test_web_server_restarted(site):
     assert tries_of(site, job) == [1, 1]
 
 
-@pytest.mark.slow
 def test_stopped_worker_hands_its_shard_over_at_once(site):
     with mid_shard(site) as job:
         assert site.workers[1].stop(signal.SIGTERM) == 0

@@ -4,8 +4,6 @@ import shutil
 import subprocess
 import sys
 
-import pytest
-
 from harness import ROOT
 from harness.optimizers import checks_of, declare, optim, with_status
 from mutascope.report.model import DETECTED
@@ -17,7 +15,9 @@ def suite(bug, *checks, **more):
 
 def test_a_crash_or_a_hang_spoils_no_other_check(zoo):
     bugs = {"segfault": "SIGSEGV", "hang": "within 3.0 s", "exit": "SystemExit"}
-    suites = {bug: suite(bug, "closure", "resume", "counters", timeout=3) for bug in (*bugs, "stuck")}
+    suites = {bug: suite(bug, "closure", "resume", "counters") for bug in (*bugs, "stuck")}
+    for bug in ("hang", "stuck"):
+        suites[bug]["timeout"] = 3
     found = optim(declare(zoo, {"first": suite("", "closure")} | suites), "--jobs=1", code=1)
     for bug, words in bugs.items():
         assert [check["status"] for check in found[bug].values()] == ["passed", "passed", "failed", "passed"]
@@ -26,7 +26,6 @@ def test_a_crash_or_a_hang_spoils_no_other_check(zoo):
     assert not zoo.leftovers()
 
 
-@pytest.mark.slow
 def test_a_hang_that_ignores_signals_is_ended_from_outside(zoo):
     found = optim(declare(zoo, {"deaf": suite("deaf-hang", "resume", "counters", timeout=3)}), code=1)
     assert with_status(found, "failed") == {("deaf", "resume"): "It did not end within 8.0 s."}
@@ -79,7 +78,6 @@ def test_plain_pytest_runs_suites_and_one_line_tests(zoo):
     assert report.engine["testsWithoutGpu"] == 2 and report.scope == {"only": "optim"}
 
 
-@pytest.mark.slow
 def test_a_trajectory_kills_the_mutants_of_an_update_rule(project, interpreter):
     source = (ROOT / "examples/halfstep/halfstep/optimizer.py").read_text()
     project.python = interpreter("torch", "numpy")
@@ -96,7 +94,6 @@ def test_a_trajectory_kills_the_mutants_of_an_update_rule(project, interpreter):
     )
 
 
-@pytest.mark.slow
 def test_the_example_has_a_suite_of_each_kind(project, interpreter):
     shutil.copytree(
         ROOT / "examples/halfstep", project.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*")

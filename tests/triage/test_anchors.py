@@ -6,7 +6,6 @@ import json
 import pickle
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -16,6 +15,7 @@ from hypothesis import strategies as st
 from harness import ROOT
 from harness.interpreters import find_python
 from harness.triage import surviving
+from harness.work import growth
 from mutascope.report.lines import Lines
 from mutascope.report.model import FileReport, Lack, Mutant, Position, Status
 from mutascope.report.triage.anchors import Anchors
@@ -263,28 +263,36 @@ def test_any_source_and_any_place_have_an_anchor(source, replacement, one, other
     assert len(found := known.of(mutant)) == 33 and found.startswith(known.code(mutant))
 
 
-@pytest.mark.parametrize(
-    "source",
-    [
-        "X = 1 + 1\n" * 4000,
-        "X = 'é' + 1; " * 4000,
-        "def f():\n" + "    x = 1 + 1\n" * 4000,
-        "X = [" + "1 + 1, " * 4000 + "]",
-        "X = (" + "'a + b' " * 4000 + ")",
-        "def f():\n" + "    # +\n" * 4000 + "    pass",
-        "if a + 1: pass\n" + "elif a + 1: pass\n" * 200,
-        "X = 1" + " + 1" * 4000,
-        "'''+" * 4001,
-    ],
-    ids=lambda source: ascii(source[:16]),
-)
-def test_time_grows_in_step_with_the_file(source):
+ANCHOR_EACH_PLUS = """
+from mutascope.report.lines import Lines
+from mutascope.report.model import FileReport, Mutant
+from mutascope.report.triage.anchors import Anchors
+
+def anchor_each_plus(source):
     lines = Lines(source)
     places = [at for at, sign in enumerate(source) if sign == "+"]
     mutants = [Mutant(str(at), "any", lines.position(at), lines.position(at + 1), "-") for at in places]
-    began = time.process_time()
-    assert len(set(anchors(FileReport(source, mutants)).values())) == len(places)
-    assert time.process_time() - began < 3  # a pass over the file for each mutant takes ten times that
+    assert len(set(map(Anchors(FileReport(source, mutants)).of, mutants))) == len(places)
+
+anchor_each_plus("x = 1 + 1")
+"""
+
+
+def test_work_grows_in_step_with_the_file():
+    sources = [
+        r""" "X = 1 + 1\n" * size """,
+        r""" "X = 'é' + 1; " * size """,
+        r""" "def f():\n" + "    x = 1 + 1\n" * size """,
+        r""" "X = [" + "1 + 1, " * size + "]" """,
+        r""" "X = (" + "'a + b' " * size + ")" """,
+        r""" "def f():\n" + "    # +\n" * size + "    pass" """,
+        r""" "if a + 1: pass\n" + "elif a + 1: pass\n" * (size // 20) """,
+        r""" "X = 1" + " + 1" * size * 4 """,
+        r""" "\'\'\'+" * (size + 1) """,
+    ]
+    factors = growth(ANCHOR_EACH_PLUS, [f"anchor_each_plus({source})" for source in sources], 500)
+    # A pass over the file for each mutant would bring a factor near 16.
+    assert max(factors.values()) < 5, factors
 
 
 @pytest.mark.parametrize(
@@ -341,7 +349,7 @@ def test_anchors_stay_what_users_have_stored():
     ]
 
 
-@pytest.mark.parametrize("version", ["3.11", "3.12", "3.13"])
+@pytest.mark.parametrize("version", ["3.11", "3.12", "3.13", "3.14"])
 def test_anchors_are_equal_on_other_versions_of_python(file, version):
     script = (
         "import json, pickle, sys; sys.path.insert(0, sys.argv[1]); file = pickle.load(sys.stdin.buffer);"
