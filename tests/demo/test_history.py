@@ -31,7 +31,6 @@ def test_another_folder_is_left_alone(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
-@pytest.mark.slow
 def test_the_history_has_trends_every_cause_and_a_branch_that_regresses(tmp_path):
     demo.build(root := tmp_path / "halfstep")
     *trunk, branch = map(read_report, paths := folder.run_paths(root))

@@ -172,7 +172,6 @@ def test_patch_kills_what_it_claims_with_the_simplest_remedies(project):
     apply_and_rerun(project, found)
 
 
-@pytest.mark.slow
 def test_second_fix_from_the_same_run_repeats_no_test(project):
     project.write(SMALL).commit()
     project.run("--", "tests")
@@ -308,7 +307,6 @@ def test_what_would_not_hold_tomorrow_or_elsewhere_is_not_pinned(project):
     assert touched(found.patch) == ["tests/test_core_recorded.py"] and not project.leftovers()
 
 
-@pytest.mark.slow
 def test_a_test_that_breaks_a_later_one_is_dropped(project):
     core = """
         _seen, _spare = [], []
@@ -352,7 +350,6 @@ def test_a_test_that_breaks_a_later_one_is_dropped(project):
     apply_and_rerun(project, found)
 
 
-@pytest.mark.slow
 def test_a_check_stays_as_it_is_if_a_skipped_variant_shares_it(project):
     tests = """
         import pytest
@@ -373,7 +370,6 @@ def test_a_check_stays_as_it_is_if_a_skipped_variant_shares_it(project):
     assert "tests/test_core.py:9 lacks an `assert`, but some of its test's cases did not run." in found.notes
 
 
-@pytest.mark.slow
 def test_tests_follow_the_names_and_the_preparations_of_the_project(project):
     checks = """
         import sys
@@ -396,7 +392,6 @@ def test_tests_follow_the_names_and_the_preparations_of_the_project(project):
     apply_and_rerun(project, found, "--mutate=lib/*.py")
 
 
-@pytest.mark.slow
 def test_calls_of_golden_cases_get_a_test_file_and_leave_the_data_alone(project):
     settings = '[golden.area]\ndata = "tests/area_cases.py"\ntarget = "pkg.core:area"\n'
     cases = 'area = [{"width": 1, "height": 1, "expected": 2}]\n'
@@ -464,7 +459,6 @@ def test_a_stop_leaves_no_patch_and_no_process(project):
     wait_until(lambda: not project.leftovers())
 
 
-@pytest.mark.slow
 def test_oldest_python_and_pytest_capture_and_replay(project, interpreter):
     project.python = interpreter("pytest-7", base=find_python("3.9"))
     project.write({"pkg/__init__.py": "", "pkg/core.py": CORE, "tests/test_core.py": TESTS}).run()

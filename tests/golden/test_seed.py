@@ -5,7 +5,7 @@ import pytest
 from harness import ROOT
 
 DATA = next((ROOT.parent / "shared" / "seeds").glob("001_*"), None)
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not DATA, reason="needs ../shared")]
+pytestmark = pytest.mark.skipif(not DATA, reason="needs ../shared")
 
 TARGETS = """
     import functools

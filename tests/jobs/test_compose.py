@@ -88,7 +88,6 @@ def public_python(folder):
     return None, sys.executable
 
 
-@pytest.mark.slow
 def test_its_commands_do_a_job(services, postgres):
     with tempfile.TemporaryDirectory(dir="/tmp") as name, Fleet(folder := Path(name), {}) as fleet:
         folder.chmod(0o755)

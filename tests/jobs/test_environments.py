@@ -4,8 +4,6 @@ import json
 import shutil
 import sys
 
-import pytest
-
 from harness.interpreters import make_interpreter, site_packages
 from harness.projects import ADD, by_line
 from mutascope.engine.assignment import Assignment
@@ -65,7 +63,6 @@ def test_a_node_forgets_the_projects_that_are_gone(tmp_path):
     assert {path.name for path in tmp_path.glob("1/*/*")} == {"1-abc"}
 
 
-@pytest.mark.slow
 def test_each_checkout_gets_all_that_the_setup_did(project, tmp_path):
     setup = f"echo >> {tmp_path}/builds; ln -s {tmp_path} data; mkdir -p out/empty; sed -i s/in/out/ stamp*"
     for number, (stamp, builds) in enumerate([("in 1", 1), ("in 1", 1), ("in 2", 2), ("in 2", 2)]):

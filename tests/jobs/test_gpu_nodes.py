@@ -38,7 +38,6 @@ def devices(report):
     return {mutant.start.line: mutant.device for _, mutant in report.mutants()}
 
 
-@pytest.mark.slow
 def test_policies_route_the_work(project, postgres, tmp_path):
     project.write({**ADD, "tests/test_gpu.py": ON_GPU}).commit()
     project.git("checkout", "-qb", "only-gpu")

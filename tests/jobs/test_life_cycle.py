@@ -102,7 +102,6 @@ def test_a_golden_job_keeps_its_failures_in_the_run(fleet, project):
     assert (alone.scope, alone.files, by_line(both)[10]) == ({"only": "golden"}, {}, {"Killed"})
 
 
-@pytest.mark.slow
 def test_a_fix_job_tests_the_mutants_first_and_the_next_one_takes_that_run(fleet, project):
     project.write(ADD).commit()
     start = fleet.add_project(project.root)
@@ -119,7 +118,6 @@ def test_a_fix_job_tests_the_mutants_first_and_the_next_one_takes_that_run(fleet
     )
 
 
-@pytest.mark.slow
 def test_an_optim_job_keeps_its_checks_in_the_run(fleet, project, interpreter):
     site = site_packages(interpreter("torch", "numpy"))
     setup = f"setup = \"echo {site} > $(python -c 'import site; print(*site.getsitepackages())')/torch.pth\""
@@ -130,7 +128,6 @@ def test_an_optim_job_keeps_its_checks_in_the_run(fleet, project, interpreter):
     assert (report.scope, report.files) == ({"only": "optim"}, {})
 
 
-@pytest.mark.slow
 def test_setup_is_cached_by_its_lock_files_and_verdicts_travel_between_nodes(fleet, project, tmp_path):
     setup = f"""
         echo built >> {tmp_path}/builds
@@ -167,7 +164,6 @@ def test_setup_is_cached_by_its_lock_files_and_verdicts_travel_between_nodes(fle
     service.start()
 
 
-@pytest.mark.slow
 def test_a_shard_that_keeps_failing_ends_the_job_with_its_log(fleet, project):
     project.write(
         {**ADD, "pkg/core.py": "X = 1", "mutascope.toml": 'setup = "echo no space on the disk; exit 7"'}

@@ -66,7 +66,6 @@ def test_edit_of_two_operators_is_made_once_with_the_general_ones_id():
     assert on_line_4(made()) == [("7db9587c6ac5", "drop-zero-grad")]
 
 
-@pytest.mark.slow
 def test_narrowed_run_says_so_and_a_retest_ignores_the_selection(project):
     project.write(
         {

@@ -108,7 +108,6 @@ def test_declared_state_is_held_to(zoo):
     assert [checks["state"]["status"] for checks in found.values()] == ["passed", *["failed"] * 4]
 
 
-@pytest.mark.slow
 def test_nothing_in_torch_fails(zoo):
     found = optim(zoo, "torch.optim")
     passed = {target for target, name in with_status(found, "passed") if name == "resume"}

@@ -96,11 +96,6 @@ def team(request, teams):
     return teams[request.param]
 
 
-def first_of(quick, slow):
-    """The tests without processes have these cases for both forges."""
-    return pytest.mark.parametrize("team", [quick, pytest.param(slow, marks=pytest.mark.slow)], indirect=True)
-
-
 def test_a_weakened_test_turns_the_check_red_and_the_mending_push_turns_it_green(team):
     forge, test = team.forge, LIBRARY["tests/test_core.py"]
     base = team.commit("main")
@@ -141,7 +136,6 @@ def test_a_weakened_test_turns_the_check_red_and_the_mending_push_turns_it_green
     assert marker.startswith("<!--") and mended[:7] in line
 
 
-@first_of("github", "gitlab")
 def test_a_fork_runs_only_the_approved_commit_and_under_the_base_branchs_settings(team, tmp_path):
     forge, trace = team.forge, tmp_path / "trace"
     base = team.commit("main")
@@ -184,7 +178,6 @@ def test_a_fork_runs_only_the_approved_commit_and_under_the_base_branchs_setting
     assert "MUTASCOPE_GIT" not in trace.read_text() and not Path(f"{trace}.setup").exists()
 
 
-@first_of("gitlab", "github")
 def test_a_force_push_cancels_the_running_job_and_a_job_that_fails_resolves_its_check(team, tmp_path):
     forge, started = team.forge, tmp_path / "started"
     hang = f"import time\nopen({str(started)!r}, 'w')\ntime.sleep(600)\n"
@@ -208,7 +201,6 @@ def test_a_force_push_cancels_the_running_job_and_a_job_that_fails_resolves_its_
     assert "the job failed" in comment
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("team", ["github"], indirect=True)
 def test_a_fix_follows_the_review_with_the_base_branchs_settings(team):
     test = LIBRARY["tests/test_core.py"] + "\n\ndef test_scale():\n    core.scale(2, 3)\n"

@@ -132,7 +132,6 @@ def test_the_action_says_what_is_wrong_with_its_use(job):
     assert "Use pull_request." in job.act()[1]
 
 
-@pytest.mark.slow
 def test_a_weakened_test_fails_the_action_and_the_report_is_still_uploaded(job):
     job.check_out("--depth=1")
     inputs = {"gates": "new-survivors=0", "path": "lib", "args": "-j 1 -- -k 'add or absent'"}
@@ -148,7 +147,6 @@ def test_a_weakened_test_fails_the_action_and_the_report_is_still_uploaded(job):
     assert len(job.git("worktree", "list").splitlines()) == 1 and job.git("status", "--short") == ""
 
 
-@pytest.mark.slow
 def test_a_fork_gets_its_summary_from_a_fresh_install_and_uploads_nothing(job):
     job.check_out("--depth=1")
     inputs = {"gates": "new-survivors=0", "path": "lib", "base-report": "none", "python": job.editable()}
@@ -158,7 +156,6 @@ def test_a_fork_gets_its_summary_from_a_fresh_install_and_uploads_nothing(job):
     assert "1 survivor that changed tests reach" in job.summary.read_text()
 
 
-@pytest.mark.slow
 def test_tests_that_cannot_be_collected_fail_the_action_with_a_word_in_the_summary(job):
     job.origin.write({"lib/tests/test_add.py": "import absent\n"}).commit()
     job.check_out("--depth=1")
@@ -166,7 +163,6 @@ def test_tests_that_cannot_be_collected_fail_the_action_with_a_word_in_the_summa
     assert code == 3 and "There is no review." in job.summary.read_text(), log
 
 
-@pytest.mark.slow
 def test_a_base_whose_tests_cannot_run_gives_a_review_that_says_so(job):
     job.origin.git("checkout", "-q", "main")
     job.origin.write({"lib/tests/conftest.py": "import absent\n"}).commit()
@@ -178,7 +174,6 @@ def test_a_base_whose_tests_cannot_run_gives_a_review_that_says_so(job):
     assert code == 0 and "The merge base could not be tested" in job.summary.read_text(), log
 
 
-@pytest.mark.slow
 def test_a_weakened_test_fails_the_gitlab_job_and_leaves_its_artifacts(job):
     snippet = yaml.safe_load((ROOT / "examples/gitlab-ci.yml").read_text())["mutascope"]
     job.check_out()

@@ -223,7 +223,6 @@ def set_up(engine, table):
     [(PRIVATE, ()), (PUBLIC, None), (LOCAL, ()), ({"anonymous": PRIVATE["anonymous"]}, None)],
     ids=["private", "public", "loopback without users", "network without users"],
 )
-@pytest.mark.parametrize("url", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)], indirect=True)
 def test_every_route_against_every_role(engine, tmp_path, table, host_names):
     made, digests, wrong = set_up(engine, table), itertools.count(), []
     (served := tmp_path / "demo").mkdir()

@@ -4,7 +4,6 @@ import subprocess
 import sys
 
 import httpx
-import pytest
 from sqlalchemy import event
 
 from harness.reports import make_report
@@ -91,8 +90,6 @@ def test_queries_do_not_grow_with_the_rows(api):
     assert counts[0] == counts[1]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("url", ["postgres", pytest.param("sqlite", marks=pytest.mark.slow)], indirect=True)
 def test_schemathesis_finds_no_server_error(project, url):
     project.environment["MUTASCOPE_DATABASE_URL"] = url.render_as_string(hide_password=False)
     token = project.command("project", "add", "demo").split()[-1]

@@ -36,7 +36,6 @@ def test_runs_outlive_their_report_files(project):
         assert "Survived" in get(f"{url}/runs/1/files/a.py").text
 
 
-@pytest.mark.slow
 def test_projects_share_a_named_database_and_may_start_at_once(project, tmp_path):
     project.environment["MUTASCOPE_DATABASE_URL"] = f"sqlite:///{tmp_path}/team.db"
     add_run(project, make_report(SOURCES))
@@ -66,7 +65,6 @@ def test_bad_requests_get_a_page_that_says_why(project):
         assert get(url, headers={"Host": "proxy.example:80"}).status_code == 200
 
 
-@pytest.mark.slow
 def test_long_lists_are_paged_without_loss(project):
     report = make_report({"a.py": "".join(f"x{n} = {n}\n" for n in range(600))}, [Status.SURVIVED])
     add_run(project, report)
