@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from mutascope.engine import environment, janitor, outages, releases, resources, shipping
+from mutascope.engine import environment, janitor, outages, releases, shipping
 from mutascope.engine.attempt import Limits
 from mutascope.engine.halt import Halt, Halted
 from mutascope.engine.interpreter import Interpreter
 from mutascope.engine.inventory import Inventory
 from mutascope.engine.neighbours import Neighbours, Turns
+from mutascope.engine.resources import default_jobs, total_memory
 from mutascope.engine.server import Lost, Message, Server
 from mutascope.engine.slot import Briefing, Slot, Supply
 from mutascope.engine.suite import Mode, Suite

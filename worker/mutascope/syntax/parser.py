@@ -1,0 +1,41 @@
+"""The one way from a project's source to its syntax tree."""
+
+import ast
+import os
+import threading
+import warnings
+from importlib.util import decode_source
+
+from mutascope.syntax.backport import parse_newer
+
+#: Python 3.11's parser keeps its depth in a global, and warnings have one filter for all threads.
+_PARSING = threading.Lock()
+if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from a thread that it does not have
+    os.register_at_fork(
+        before=_PARSING.acquire, after_in_parent=_PARSING.release, after_in_child=_PARSING.release
+    )
+
+
+def parse(source: bytes | str) -> ast.Module:
+    """Like `ast.parse`, for the syntax of any Python up to 3.14. Raises nothing but SyntaxError.
+
+    Columns count UTF-8 bytes, and leave out a byte order mark. `nodes` has the newer kinds of node.
+    """
+    try:
+        with _PARSING, warnings.catch_warnings(action="ignore"):
+            return _parse(source.removeprefix("\ufeff") if isinstance(source, str) else source)
+    except (ValueError, LookupError) as error:
+        raise SyntaxError(str(error)) from None
+    except (RecursionError, MemoryError):
+        raise SyntaxError("it is nested too deeply") from None
+
+
+def _parse(source: bytes | str) -> ast.Module:
+    try:
+        return ast.parse(source)
+    except SyntaxError as own:
+        try:
+            return parse_newer(source if isinstance(source, str) else decode_source(source))
+        except SyntaxError as error:
+            # Python words its errors better, but it may have stopped at newer syntax on another line.
+            raise (own if error.lineno in (own.lineno, None) else error) from None
