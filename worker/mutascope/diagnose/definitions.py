@@ -3,13 +3,13 @@
 import ast
 import functools
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from mutascope.syntax import parse
 from mutascope.text import decode
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -67,9 +67,8 @@ class Definitions:
 
     def _tree(self, path: str) -> ast.Module:
         try:
-            with warnings.catch_warnings(action="ignore"):
-                return ast.parse(self._files.get(path, b""))
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return parse(self._files.get(path, b""))
+        except SyntaxError:
             return ast.Module([], [])
 
     def _lines(self, path: str) -> list[str]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from mutascope.diagnose.definitions import Definition, Definitions
 from mutascope.diagnose.lint import Linter, Subject
 from mutascope.diagnose.observed import Lines, Ran
+from mutascope.syntax import unparse
 
 _ON_GPU = re.compile(r"cuda|gpu|cudnn|nccl|triton|amp\b|fp16|half", re.IGNORECASE)
 #: Using an object at all may call these.
@@ -129,7 +130,7 @@ class Naming:
         return {
             line
             for node in ast.walk(definition.node)
-            if isinstance(node, ast.If) and _ON_GPU.search(ast.unparse(node.test))
+            if isinstance(node, ast.If) and _ON_GPU.search(unparse(node.test))
             for line in range(node.lineno, (node.end_lineno or 0) + 1)
         }
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from mutascope.diagnose.definitions import FUNCTIONS
 from mutascope.diagnose.observed import Facts
+from mutascope.syntax import unparse
 from mutascope.text import plural
 
 _SWAPS = {
@@ -60,7 +61,7 @@ class Scene:
     @cached_property
     def statement(self) -> str:
         node = next(node for node in reversed(self.nodes) if isinstance(node, ast.stmt))
-        return ast.unparse(getattr(node, "test", None) or getattr(node, "iter", None) or node)
+        return unparse(getattr(node, "test", None) or getattr(node, "iter", None) or node)
 
     @cached_property
     def focus(self) -> ast.AST:
@@ -72,7 +73,7 @@ class Scene:
 
     def known(self, node: ast.AST) -> Facts:
         is_plain = isinstance(node, ast.Name) or isinstance(getattr(node, "value", None), ast.Name)
-        found: Facts = self.facts["names"].get(ast.unparse(node), {}) if is_plain else {}
+        found: Facts = self.facts["names"].get(unparse(node), {}) if is_plain else {}
         return found
 
     @cached_property
@@ -92,7 +93,7 @@ class Scene:
         if isinstance(node, ast.stmt) and hasattr(node, "body"):
             return {}
         inner = (each for each in ast.walk(node) if isinstance(each, ast.Name | ast.Attribute))
-        return {ast.unparse(each): facts for each in inner if (facts := self.known(each))}
+        return {unparse(each): facts for each in inner if (facts := self.known(each))}
 
 
 def weaknesses(scene: Scene) -> list[Weakness]:
@@ -139,7 +140,7 @@ def _neutral(scene: Scene) -> Iterator[Weakness]:
     if "1 - " in scene.old + scene.new:
         suspects += [(each, 0.5) for each in ast.walk(focus) if isinstance(each, ast.Name | ast.Attribute)]
     for node, value in suspects:
-        if scene.known(node).get("value") == value and not _DROPOUT.fullmatch(name := ast.unparse(node)):
+        if scene.known(node).get("value") == value and not _DROPOUT.fullmatch(name := unparse(node)):
             yield Weakness(
                 "neutral-value", f"`{name}` was always {value}.", f"with `{name}` other than {value}"
             )
@@ -161,7 +162,7 @@ def _has_axis(scene: Scene) -> bool:
 
 def _same_axis(scene: Scene) -> Iterator[tuple[str, Weakness]]:
     sign = scene.nodes[-1]
-    old, new = (ast.unparse(sign), ast.unparse(sign)[1:]) if scene.old == "-" else (scene.old, scene.new)
+    old, new = (unparse(sign), unparse(sign)[1:]) if scene.old == "-" else (scene.old, scene.new)
     if _has_axis(scene) and all(re.fullmatch(r"-?\d", text) for text in (old, new)):
         for name, facts in scene.within(scene.focus).items():
             if facts.get("ndim") == abs(int(old) - int(new)):
@@ -196,11 +197,11 @@ def _one_step(scene: Scene) -> Iterator[Weakness]:
     targets = getattr(
         statement, "targets", [statement.target] if isinstance(statement, ast.AugAssign) else []
     )
-    is_kept = any(ast.unparse(target).startswith("self.") for target in targets)
+    is_kept = any(unparse(target).startswith("self.") for target in targets)
     is_carried = is_kept or _CARRIED.search(scene.statement)
     for loop in (node for node in scene.nodes[:-1] if isinstance(node, ast.For)):
         for name, facts in scene.within(loop.iter).items():
-            is_once = facts.get("value" if ast.unparse(loop.iter) == f"range({name})" else "length") == 1
+            is_once = facts.get("value" if unparse(loop.iter) == f"range({name})" else "length") == 1
             if is_once and "param" not in name and (is_carried or isinstance(statement, ast.AugAssign)):
                 yield Weakness(
                     "single-step", f"The loop over `{name}` only ever ran once.", "over several steps"

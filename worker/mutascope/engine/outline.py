@@ -2,9 +2,9 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Collection, Iterator
 
+from mutascope import syntax
 from mutascope.report.fields import collector_paused
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -14,9 +14,9 @@ _IMPORTS = (ast.Import, ast.ImportFrom)
 
 def parse(data: bytes) -> ast.Module | None:
     try:
-        with warnings.catch_warnings(action="ignore"), collector_paused():
-            return ast.parse(data)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        with collector_paused():
+            return syntax.parse(data)
+    except SyntaxError:
         return None
 
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from mutascope.fix.files import split_lines
 from mutascope.fix.literals import literal
-from mutascope.fix.syntax import DEFINITIONS, FUNCTIONS, parse
+from mutascope.fix.syntax import DEFINITIONS, FUNCTIONS
+from mutascope.syntax import parse, unparse
 
 #: Start, end and replacement, in characters.
 Change = tuple[int, int, str]
@@ -170,7 +171,7 @@ def _tolerances(
             bound = inner.comparators[0] if isinstance(inner.ops[0], (ast.Lt, ast.LtE)) else inner.left
             yield [(*file.span(bound), texts["tolerance"])]
     for call in (
-        call for call in calls if re.search("(?i)close|approx|assert|check|near", ast.unparse(call.func))
+        call for call in calls if re.search("(?i)close|approx|assert|check|near", unparse(call.func))
     ):
         given: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
         if given:

@@ -9,9 +9,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from mutascope.fix.literals import NUMPY, PYTEST, TORCH
-from mutascope.fix.syntax import DEFINITIONS, parse
+from mutascope.fix.syntax import DEFINITIONS
 from mutascope.fix.writing import FIXTURE, NewTest
 from mutascope.report.remedies import CAVEAT
+from mutascope.syntax import parse, unparse
 
 _NOTICE = ("Written by `mutascope fix`, for faults that no other test noticed.", CAVEAT)
 #: Per generator: its import, and how to save, seed and restore it.
@@ -136,7 +137,7 @@ def _bindings(tree: ast.Module) -> tuple[dict[str, str], set[str]]:
                     taken.add(name := (alias.asname or alias.name).partition(".")[0])
                     is_plain = isinstance(node, ast.Import) and not alias.asname
                     if node is statement:
-                        imported[name] = f"import {name}" if is_plain else ast.unparse(single)
+                        imported[name] = f"import {name}" if is_plain else unparse(single)
             elif is_definition or isinstance(getattr(node, "ctx", None), ast.Store):
                 taken.add(name := getattr(node, "name", None) or getattr(node, "id", ""))
                 imported.pop(name, None)
@@ -166,9 +167,7 @@ def _import_lines(imports: Iterable[str]) -> list[str]:
 def _inserted(text: str, tree: ast.Module, imports: set[str], body: str) -> str:
     mark, lines = "\ufeff" * text.startswith("\ufeff"), split_lines(text.removeprefix("\ufeff")) or ["\n"]
     newline = "\r\n" if lines[0].endswith("\r\n") else "\n"
-    is_guard = (
-        tree.body and isinstance(tree.body[-1], ast.If) and "__main__" in ast.unparse(tree.body[-1].test)
-    )
+    is_guard = tree.body and isinstance(tree.body[-1], ast.If) and "__main__" in unparse(tree.body[-1].test)
     lines[-1] += "" if is_guard or lines[-1].endswith("\n") else newline
     end = tree.body[-1].lineno - 1 if is_guard else len(lines)
     gap = "\n" * max(0, 2 - next((at for at, line in enumerate(reversed(lines[:end])) if line.strip()), 0))
@@ -188,7 +187,7 @@ def _inserted(text: str, tree: ast.Module, imports: set[str], body: str) -> str:
 def _place(tree: ast.Module, line: str) -> int:
     """The number of lines before a new import: among those of its package or kind, where sorters want it."""
     head = itertools.takewhile(lambda node: not isinstance(node, DEFINITIONS), tree.body)
-    found = [(ast.unparse(node), node) for node in head if isinstance(node, (ast.Import, ast.ImportFrom))]
+    found = [(unparse(node), node) for node in head if isinstance(node, (ast.Import, ast.ImportFrom))]
     package = _bound(line)[1]
     alike = [(text, node) for text, node in found if text.split()[1].partition(".")[0] == package]
     if not alike and line.startswith("import"):

@@ -8,6 +8,8 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+from mutascope.syntax import parse
+
 WIDTH = 88
 TORCH, NUMPY, PYTEST = "import torch", "import numpy as np", "import pytest"
 _PREFIXES = {"torch": "torch", "numpy": "np", "jax": "jnp"}
@@ -77,7 +79,7 @@ def wrapped(statement: str, indent: int = 4) -> list[str]:
 def _tree(lines: list[str]) -> str:
     text = "\n".join(lines).strip()
     try:
-        return ast.dump(ast.parse(text + " pass" * text.endswith(":")))
+        return ast.dump(parse(text + " pass" * text.endswith(":")))
     except SyntaxError:
         return text
 

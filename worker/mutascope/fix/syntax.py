@@ -2,25 +2,21 @@
 
 import ast
 import functools
-import warnings
+
+from mutascope.syntax import parse as parse
 
 Span = tuple[int, int]
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
 
 
-def parse(text: str) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):
-        return ast.parse(text.removeprefix("\ufeff"))
-
-
 class Syntax:
-    """Empty for a file that is written for a newer Python."""
+    """Empty for a file that cannot be parsed."""
 
     def __init__(self, text: str) -> None:
         try:
             self.tree = parse(text)
-        except (SyntaxError, RecursionError):
+        except SyntaxError:
             self.tree = ast.Module([], [])
         self._lines, self._starts = text.replace("\r\n", " \n").replace("\r", "\n").split("\n"), [0]
         for line in self._lines:

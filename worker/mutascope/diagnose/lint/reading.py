@@ -4,10 +4,10 @@ import ast
 import io
 import re
 import tokenize
-import warnings
 from dataclasses import dataclass
 
 from mutascope.mutate.source import MAX_BYTES, Unreadable
+from mutascope.syntax import parse
 from mutascope.text import decode
 
 _STARTS_CODE = re.compile(r"\s*(?:[#@\"']|(?:async|class|def|from|if|import|try|with)\b|[\w.]+\s*[=(\[])")
@@ -53,11 +53,6 @@ def _text(data: bytes) -> str:
 
 def _parse(lines: list[str]) -> ast.Module:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse("\n".join(lines))
+        return parse("\n".join(lines))
     except SyntaxError as error:
         raise Unreadable(f"line {error.lineno}: {error.msg}" if error.lineno else error.msg) from None
-    except ValueError as error:
-        raise Unreadable(str(error)) from None
-    except (RecursionError, MemoryError):
-        raise Unreadable("it is nested too deeply") from None

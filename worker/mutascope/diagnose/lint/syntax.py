@@ -4,6 +4,8 @@ import ast
 import functools
 import re
 
+from mutascope.syntax import unparse
+
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
@@ -45,7 +47,7 @@ def strings(node: ast.AST | None) -> list[str]:
 
 
 def quoted(node: ast.AST, width: int = 50) -> str:
-    text = ast.unparse(node)
+    text = unparse(node)
     return f"`{text if len(text) <= width else text[: width - 3] + '...'}`"
 
 

@@ -1,6 +1,5 @@
 """Edits that keep precedence, comments, commas and line endings right."""
 
-import ast
 import re
 
 import libcst as cst
@@ -8,6 +7,7 @@ import libcst as cst
 from mutascope.mutate.declaration import Edit
 from mutascope.mutate.ml.syntax import is_bracketed, sign
 from mutascope.mutate.tree import Site, remembered
+from mutascope.syntax import parse
 
 Span = tuple[int, int]
 
@@ -68,12 +68,12 @@ def text(site: Site, at_least: int = 0) -> str:
 
 
 def _holds_together(written: str) -> bool:
-    if "\n" in written or "\r" in written:
-        try:
-            ast.parse(written, mode="eval")
-        except SyntaxError:
-            return False
-    return True
+    if "\n" not in written and "\r" not in written:
+        return True
+    try:
+        return len(parse(written).body) == 1
+    except SyntaxError:
+        return False
 
 
 @remembered

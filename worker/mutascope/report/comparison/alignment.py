@@ -1,7 +1,6 @@
 """Finds each statement of one source again in another."""
 
 import ast
-import warnings
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from mutascope.report.comparison.pairing import shared_keys
 from mutascope.report.comparison.statements import Outline, Statement
+from mutascope.syntax import parse
 
 _MAX_ROUNDS = 20
 _MAX_PARSED = 100_000
@@ -115,13 +115,11 @@ def _means_the_same(old: str, new: str, language: str) -> bool:
     """Their words are equal. But brackets and commas, which words leave out, may have been moved."""
     if language != "python" or len(old) > _MAX_PARSED or "".join(old.split()) == "".join(new.split()):
         return True
-    with warnings.catch_warnings(action="ignore"):
-        for frame in _FRAMES:
-            try:
-                trees = [ast.parse(frame.format(text)) for text in (old, new)]
-                return _shape(trees[0]) == _shape(trees[1])
-            except (SyntaxError, ValueError, RecursionError, MemoryError):
-                continue
+    for frame in _FRAMES:
+        try:
+            return _shape(parse(frame.format(old))) == _shape(parse(frame.format(new)))
+        except SyntaxError:
+            continue
     return True
 
 
