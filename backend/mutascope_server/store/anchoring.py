@@ -23,8 +23,8 @@ def bearing_on(run: Run, files: Iterable[File], held: Iterable[Mark]) -> Marks:
 
 def stored(
     session: Session, files: Sequence[File]
-) -> dict[File, tuple[dict[str, str], dict[str, str | None]]]:
-    """For those that have them: each survivor's anchor, and its group."""
+) -> dict[File, tuple[dict[str, list[str]], dict[str, str | None]]]:
+    """For those that have them: each survivor's accepted anchors, and its group."""
     query = select(Anchored.digest, Anchored.anchors, Anchored.groups)
     is_wanted = among(session, Anchored.digest, [file.digest for file in files if file.digest])
     found = {digest: (anchors, groups) for digest, anchors, groups in session.execute(query.where(is_wanted))}
@@ -65,7 +65,7 @@ def missing(session: Session, run: Run, more: Iterable[Mark] = ()) -> list[dict[
     with collector_paused():
         for file, own in lacking.items():
             anchors = Anchors(own)
-            by_id = {each.id: anchors.of(each) for each in own.mutants}
+            by_id = {each.id: anchors.accepted(each) for each in own.mutants}
             groups = {each.id: rows.grouping(each)[1] for each in own.mutants}
             found.append({"digest": file.digest, "anchors": by_id, "groups": groups})
     return sorted(found, key=lambda row: str(row["digest"]))  # or two writers could wait for each other

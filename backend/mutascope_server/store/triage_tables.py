@@ -60,6 +60,6 @@ class Anchored(Base):
     __tablename__ = "anchored"
 
     digest: Mapped[str] = mapped_column(primary_key=True)
-    #: Each survivor's anchor, and the key of its group, by id.
-    anchors: Mapped[dict[str, str]] = mapped_column(JSON)
+    #: Each survivor's accepted anchors, and the key of its group, by id.
+    anchors: Mapped[dict[str, list[str]]] = mapped_column(JSON)
     groups: Mapped[dict[str, str | None]] = mapped_column(JSON)

@@ -5,6 +5,7 @@ Whatever is in doubt goes in as it is written: a mark may lapse too soon, but ne
 """
 
 import re
+from collections.abc import Collection
 from functools import cached_property
 
 from mutascope.report.lines import Lines
@@ -35,8 +36,21 @@ class Anchors:
     def of(self, mutant: Mutant) -> str:
         return f"{self.code(mutant)}.{digest(*self._edit(mutant))}"
 
+    def accepted(self, mutant: Mutant) -> list[str]:
+        """Those that a mark on the mutant may have, starting with the one that a new mark gets.
+
+        Earlier releases tied a mark to the whole file where their own Python could not parse it.
+        """
+        if self._file.partial or self._unit(mutant) is None:
+            return [self.of(mutant)]
+        return [self.of(mutant), f"{self._whole}.{digest(*self._edit_in_file(mutant))}"]
+
+    def may_have(self, mutant: Mutant, codes: Collection[str]) -> bool:
+        """Whether one of them has such a first half. This is quick for many mutants."""
+        return self.code(mutant) in codes or self._whole in codes
+
     def code(self, mutant: Mutant) -> str:
-        """The anchor's first half, which is quick for many mutants."""
+        """The anchor's first half."""
         if self._file.partial:
             rows = [row for row in _unix(mutant.hunk).split("\n") if not row.startswith("+")]
             return digest(mutant.function, rows if mutant.hunk else self._line(mutant))
@@ -49,9 +63,9 @@ class Anchors:
             # Twins cannot be counted in what is not known, so only its line or its id tells one from another.
             id = "" if _CHANGED_ROW.search(mutant.hunk) and Lack.LINE not in mutant.lacks else mutant.id
             return id, *mutant.start, _unix(mutant.hunk), mutant.operator, replacement, mutant.description
-        low, high = self._lines.offset(mutant.start), self._lines.offset(mutant.end)
         if (unit := self._unit(mutant)) is None:
-            return low, high, replacement
+            return self._edit_in_file(mutant)
+        low, high = self._lines.offset(mutant.start), self._lines.offset(mutant.end)
         text = self._lines.text
         if unit not in self._places:
             self._places[unit] = Places(text, unit.start, unit.end)
@@ -63,6 +77,9 @@ class Anchors:
         if places.is_within_token(low) or places.is_within_token(high):
             return places.outline, place, "as written", replacement
         return places.outline, place, self._meaning(replacement, mutant, low)
+
+    def _edit_in_file(self, mutant: Mutant) -> tuple[object, ...]:
+        return self._lines.offset(mutant.start), self._lines.offset(mutant.end), _unix(mutant.replacement)
 
     def _meaning(self, replacement: str, mutant: Mutant, low: int) -> tuple[str, int]:
         """Of a replacement; and by how much it changes the indentation of its first line."""

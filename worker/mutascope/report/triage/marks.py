@@ -1,7 +1,7 @@
 """A decision about one survivor, and the survivors that a list of such marks applies to."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from posixpath import basename
 from typing import NamedTuple
 
@@ -103,18 +103,20 @@ def standings(file: FileReport, marks: Collection[Mark]) -> dict[str, Standing]:
     for mutant in (each for each in file.mutants if marks and each.status in SURVIVORS):
         # Only to save time: most survivors are in functions that no mark names.
         is_near = "" in functions or not mutant.function or _label(mutant.function) in functions
-        found[mutant.id] = anchors.of(mutant) if is_near and anchors.code(mutant) in codes else ""
+        found[mutant.id] = anchors.accepted(mutant) if is_near and anchors.may_have(mutant, codes) else []
     return matched(found, marks)
 
 
-def matched(anchors: Mapping[str, str], marks: Collection[Mark]) -> dict[str, Standing]:
-    """Like `standings`, from each survivor's id and anchor."""
+def matched(anchors: Mapping[str, Sequence[str]], marks: Collection[Mark]) -> dict[str, Standing]:
+    """Like `standings`, from each survivor's id and accepted anchors."""
     by_anchor, by_id = {mark.anchor: mark for mark in marks}, {mark.mutant: mark for mark in marks}
-    return {
-        id: Standing(by_anchor[anchor]) if anchor in by_anchor else Standing(by_id[id], is_lapsed=True)
-        for id, anchor in anchors.items()
-        if anchor in by_anchor or id in by_id
-    }
+    found = {}
+    for id, accepted in anchors.items():
+        if holding := [by_anchor[anchor] for anchor in accepted if anchor in by_anchor]:
+            found[id] = Standing(holding[0])
+        elif id in by_id:
+            found[id] = Standing(by_id[id], is_lapsed=True)
+    return found
 
 
 def without_doubtful(found: dict[str, dict[str, Standing]]) -> dict[str, dict[str, Standing]]:

@@ -1,16 +1,14 @@
-"""Digests of Python code without its layout, equal on all versions of Python that can parse it."""
+"""Digests of Python code without its layout, equal on all versions of Python."""
 
 import ast
 import hashlib
 import itertools
-import threading
-import warnings
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from mutascope.syntax import parse
+
 _MAX_PARSED = 2**21
-#: Python 3.11's parser keeps its depth in a global, and warnings have one filter for all threads.
-_PARSING = threading.Lock()
 
 
 def digest(*parts: object) -> str:
@@ -21,9 +19,8 @@ def parsed(text: str) -> ast.Module | None:
     if len(text) > _MAX_PARSED:
         return None
     try:
-        with _PARSING, warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return parse(text)
+    except SyntaxError:
         return None
 
 
