@@ -6,7 +6,6 @@ import contextlib
 import dataclasses
 import functools
 import importlib
-import inspect
 import random
 import sys
 from collections.abc import Iterator, Mapping
@@ -17,7 +16,7 @@ from ..text import headline
 from .comparison import Comparer, describe
 from .data.cases import Case
 from .data.shapes import PREFIX, WHOLE, is_expected
-from .importing import import_name
+from .importing import import_name, signature_of
 from .outcome import FAILED, Difference, Outcome
 from .ranks import on_ranks
 from .suites import Suite
@@ -83,7 +82,7 @@ def _ask(suite: Suite, case: Case, device: str, rank: int) -> dict[str, Node | s
     )
     with contextlib.suppress(TypeError, ValueError):  # not every callable has a signature
         arguments = {
-            key: offered[key] for key in inspect.signature(target).parameters if key in offered
+            key: offered[key] for key in signature_of(target).parameters if key in offered
         } | arguments
     for library in {"numpy", "torch"}.intersection(
         getattr(getattr(target, "__code__", None), "co_names", ())

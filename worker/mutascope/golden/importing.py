@@ -1,14 +1,23 @@
-"""Imports what a user has named."""
+"""Imports what a user has named, and reads its signature."""
 
 from __future__ import annotations
 
 import importlib
+import inspect
 import sys
 import traceback
 from typing import Any
 
 from ..errors import BadInput
 from ..text import headline, suggestion
+
+
+def signature_of(target: Any) -> inspect.Signature:
+    """From Python 3.14 on, annotations are evaluated here, and may name what only a type checker imports."""
+    options: dict[str, Any] = {}
+    if sys.version_info >= (3, 14):
+        options["annotation_format"] = importlib.import_module("annotationlib").Format.FORWARDREF
+    return inspect.signature(target, **options)
 
 
 def import_module(target: str) -> Any:

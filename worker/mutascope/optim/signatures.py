@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from inspect import Parameter
 from typing import Any
 
+from ..golden.importing import signature_of
+
 #: The class of the default in `lr=required`.
 _REQUIRED = "_RequiredParameter"
 _STARRED = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
@@ -26,7 +28,7 @@ class Signature:
         for owner in owners:
             function = owner.__init__ if is_class else owner
             try:
-                found = list(inspect.signature(function).parameters.values())[is_class:]
+                found = list(signature_of(function).parameters.values())[is_class:]
             except (TypeError, ValueError):
                 self.takes_any = True
                 break

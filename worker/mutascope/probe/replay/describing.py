@@ -32,6 +32,8 @@ _GENERATORS = {
     ("random", "Random"): ("random.Random(0)", "random"),
 }
 _EMPTY = inspect.Parameter.empty
+#: `annotationlib.Format.FORWARDREF`, since an annotation may name what only a type checker imports.
+_LENIENTLY: dict[str, Any] = {"annotation_format": 3} if sys.version_info >= (3, 14) else {}
 
 
 class Describer:
@@ -63,7 +65,7 @@ class Describer:
         return {**self._made(recipe), "call": self.call(origin)} if _role(recipe) else None
 
     def _arguments(self, use: Use) -> tuple[list[Message], list[Message]]:
-        signature = inspect.signature(use.callee.function, follow_wrapped=False)
+        signature = inspect.signature(use.callee.function, follow_wrapped=False, **_LENIENTLY)
         parameters = list(signature.parameters.values())
         if parameters and parameters[0].kind is not parameters[0].VAR_POSITIONAL:
             parameters = parameters[use.callee.hidden :]
@@ -233,7 +235,7 @@ def _inherited(use: Use, parameters: list[inspect.Parameter]) -> list[inspect.Pa
         if not any(each.kind is each.VAR_KEYWORD for each in parameters):
             break
         for function in list(layers(vars(base).get("__init__")))[-1:]:
-            parameters = list(inspect.signature(function).parameters.values())
+            parameters = list(inspect.signature(function, **_LENIENTLY).parameters.values())
             found += parameters
     return found
 
