@@ -232,3 +232,38 @@ def test_a_change_within_newer_syntax_counts_unless_it_is_layout(old, new, chang
     text = textwrap.dedent(NEWER["tests/test_core.py"])
     assert old in text
     assert changed_tests(text.encode(), text.replace(old, new).encode()) == changed
+
+
+def test_fix_replays_no_call_that_starts_a_process_or_counts_processors(project):
+    core = """
+        import multiprocessing
+        import os
+
+
+        def in_a_child(x):
+            child = multiprocessing.Process(target=abs, args=(0,))
+            child.start()
+            child.join()
+            return x + child.exitcode
+
+
+        def workers(x):
+            return x + os.process_cpu_count()
+        """
+    tests = """
+        from pkg.core import in_a_child, workers
+
+
+        def test_child():
+            assert in_a_child(2) is not None
+
+
+        def test_workers():
+            assert workers(2) is not None
+        """
+    project.write({"pkg/__init__.py": "", "pkg/core.py": core, "tests/test_core.py": tests}).commit()
+    project.run("--operator=arithmetic")
+    found = fix(project)
+    assert found.skipped["in_a_child"] == "it starts or signals a process"
+    assert "`os.process_cpu_count`" in project.output
+    assert not found.killed

@@ -23,7 +23,7 @@ _EVENTS = {
         f"os.{name}": _PROCESS
         for name in ("system", "exec", "fork", "forkpty", "posix_spawn", "kill", "killpg")
     },
-    "subprocess.Popen": _PROCESS,
+    **dict.fromkeys(("subprocess.Popen", "_posixsubprocess.fork_exec"), _PROCESS),
     **{f"socket.{name}": _NETWORK for name in ("connect", "bind", "sendto", "getaddrinfo", "gethostbyname")},
     **dict.fromkeys(("os.putenv", "os.unsetenv", "os.chdir"), "it changes the process's environment"),
 }
@@ -96,6 +96,8 @@ class Effects:
         target = arguments[0] if arguments else ""
         if effect is None and event in ("open", "os.listdir", "os.scandir") and self._is_outside(target):
             effect = "it reads files outside the project"
+        if effect is _NETWORK and sys._getframe(1).f_globals.get("__name__") == "multiprocessing.forkserver":
+            effect = _PROCESS  # it asks for each process through a socket
         if effect:
             self._note(effect, target)
 

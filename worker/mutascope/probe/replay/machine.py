@@ -16,9 +16,9 @@ CHANGEABLE = frozenset(
     | {"sched_getaffinity", "gethostname", "uname", "getuid", "get_num_threads", "perf_counter", "monotonic"}
     | {"getlogin", "getpwuid", "mktime", "process_time", "perf_counter_ns", "monotonic_ns"}
 )
-_HARDWARE = re.compile(r"platform$|torch\.(cuda|accelerator|mps|xpu|backends\.\w+)$")
+_HARDWARE = re.compile(r"(os|platform)$|torch\.(cuda|accelerator|mps|xpu|backends\.\w+)$")
 _QUESTIONS = re.compile(
-    r"is_(available|built|\w+_supported)|device_count|get_device_|system|machine|node|python_"
+    r"is_(available|built|\w+_supported)|device_count|process_cpu_count|get_device_|system|machine|node|python_"
 )
 _READING_A_VARIABLE = type(os.environ).__getitem__.__code__
 #: Modules that read variables on their caller's behalf.
