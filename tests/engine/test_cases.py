@@ -69,7 +69,9 @@ def test_every_mode_agrees_with_a_fresh_pytest(project, interpreter, name):
         ("3.14", "pytest"),
     ],
 )
-@pytest.mark.parametrize("name", ["missing_clean_up", "dropped_super"])
+@pytest.mark.parametrize(
+    "name", ["missing_clean_up", "dropped_super", "shared_settings_object", "restored_library_patch"]
+)
 def test_other_versions_of_python_and_pytest(project, interpreter, version, needs, name):
     report = run_case(project, interpreter, name, python=interpreter(needs, base=find_python(version)))
     assert report.engine["mode"] == "warm" and report.engine["pythonVersion"].startswith(version)

@@ -144,9 +144,9 @@ def test_warning_that_is_given_once_kills_every_mutant_that_causes_it(project):
     ("seeding", "tests_run"),
     [
         ("random.seed(1)", 1),
-        ("random.random(), random.seed(1)", 2),
-        ("pass", 2),
-        ("state = random.getstate(); random.seed(1); random.setstate(state)", 2),
+        ("random.random(), random.seed(1)", 3),
+        ("pass", 3),
+        ("state = random.getstate(); random.seed(1); random.setstate(state)", 3),
     ],
 )
 def test_other_draws_matter_only_if_the_next_test_inherits_them(project, seeding, tests_run):
@@ -163,6 +163,9 @@ def test_other_draws_matter_only_if_the_next_test_inherits_them(project, seeding
         def test_second():
             {seeding}
             random.random()
+
+        def test_worth_leaving_out():
+            assert sum(range(30_000_000))
         """
     report = project.write({**SUM, "pkg/core.py": code, "test_core.py": test}).run()
     assert [each.tests_completed for _, each in report.mutants()] == [tests_run]

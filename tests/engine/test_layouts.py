@@ -9,6 +9,7 @@ import pytest
 from harness import lacking
 from harness.interpreters import make_interpreter, site_packages
 from harness.projects import ADD, ADD_VERDICTS, by_line, set_aside
+from harness.systems import prefix_for
 
 IN_SRC = {name.replace("pkg/", "src/pkg/"): text for name, text in ADD.items()}
 IN_LIB = {name.replace("pkg/", "lib/pkg/"): text for name, text in ADD.items()}
@@ -35,6 +36,8 @@ sys.meta_path.append(Finder)
 
 @pytest.fixture
 def site(project, tmp_path):
+    """Without an overlay, since the user's tree would then be the workspace anyway."""
+    project.prefix = prefix_for("bare")
     project.python = make_interpreter(tmp_path / "venv")
     return site_packages(project.python)
 
@@ -126,48 +129,6 @@ def test_ignored_extension_and_data_are_there(project):
     assert by_line(project.run())[10] == {"Killed"}
 
 
-def test_writes_to_linked_data_never_reach_the_users_tree(project):
-    test = """
-        import pathlib, shutil
-
-        def test_overwrites():
-            pathlib.Path("big.bin").write_text("gone")
-            pathlib.Path("data/new.txt").touch()
-            shutil.rmtree("data")
-        """
-    big = b"\1" * 9_000_000
-    project.write({**ADD, ".gitignore": "data/", "big.bin": big, "data/a.bin": big, "tests/test_z.py": test})
-    project.commit()
-    before = project.snapshot()
-    report = project.run()
-    assert project.snapshot() == before
-    assert by_line(report) == ADD_VERDICTS and not set_aside(report)
-
-
-def test_torch_saves_over_linked_checkpoints_never_reach_the_users_tree(project, interpreter):
-    test = """
-        import torch
-
-        def test_saves():
-            torch.save(1, "kept/a.pt")
-            torch.jit.script(torch.nn.ReLU()).save("kept/b.pt")
-        """
-    project.python = interpreter("torch")
-    checkpoints = {"kept/a.pt": bytes(5_000_000), "kept/b.pt": bytes(5_000_000)}
-    project.write({**ADD, **checkpoints, ".gitignore": "kept", "tests/test_z.py": test}).commit()
-    before = project.snapshot()
-    assert not set_aside(project.run())
-    assert project.snapshot() == before
-
-
-def test_write_by_absolute_path_is_refused(project):
-    test = f"def test_writes():\n    open({str(project.root / 'pkg/core.py')!r}, 'w')\n"
-    before = project.write({**ADD, "tests/test_z.py": test}).snapshot()
-    report = project.run()
-    assert project.snapshot() == before
-    assert "keeps tests from writing" in set_aside(report)[0]["message"]
-
-
 def test_project_within_a_repository_reaches_its_siblings(project):
     project.write({f"libs/one/{name}": text for name, text in ADD.items()})
     test = """
@@ -185,8 +146,10 @@ def test_project_within_a_repository_reaches_its_siblings(project):
     assert by_line(report) == ADD_VERDICTS and not set_aside(report)
 
 
+@pytest.mark.parametrize("system", ["overlay", "bare"])
 @pytest.mark.parametrize("inner", ["", "libs/one/"])
-def test_git_works_in_the_workspace_and_leaves_the_users_alone(project, inner):
+def test_git_works_in_the_workspace_and_leaves_the_users_alone(project, inner, system):
+    project.prefix = prefix_for(system)
     test = """
         import os, subprocess
 

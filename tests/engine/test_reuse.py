@@ -162,8 +162,11 @@ def test_data_counts_however_it_is_read(project, expression):
     assert "Survived" in by_line(project.write({"pkg/b.txt": "0"}).run())[2]
 
 
-def test_data_in_a_linked_folder_counts_even_if_read_unseen(project):
-    opened = "__import__('sqlite3').connect('file:data/b.db?mode=ro', uri=True)"
+@pytest.mark.parametrize("name", ["data/b.db", ".fixtures/b.db", "b.txt", "../b.db"])
+def test_data_that_only_native_code_reads_counts(project, name):
+    (path := project.root / name).parent.mkdir(exist_ok=True)
+    literal = repr(str(path.resolve()) if name.startswith("..") else name)
+    opened = f"__import__('sqlite3').connect('file:' + {literal} + '?mode=ro', uri=True)"
     expression = f"{opened}.execute('PRAGMA user_version').fetchone()[0]"
     project.write(
         {
@@ -175,9 +178,34 @@ def test_data_in_a_linked_folder_counts_even_if_read_unseen(project):
     )
     project.commit()
     for version, status in ((3, "Killed"), (0, "Survived")):
-        with contextlib.closing(sqlite3.connect(project.root / "data/b.db")) as database:
+        with contextlib.closing(sqlite3.connect(path)) as database:
             database.execute(f"PRAGMA user_version = {version}")
         assert project.run().files["pkg/core.py"].mutants[1].status == status
+
+
+def test_function_that_only_the_mutant_reaches_counts(project):
+    core = """
+        import importlib
+
+        def scale(n):
+            name = "pkg.small" if n < 10 else "pkg.large"
+            return getattr(importlib.import_module(name), "sc" + "ale")(n)
+        """
+    files = {
+        "pkg/core.py": core,
+        "pkg/small.py": "def scale(n):\n    return n\n",
+        "pkg/large.py": "def scale(n):\n    return 0\n",
+        "tests/test_core.py": "from pkg import core, large, small\ndef test_a(): assert core.scale(3) == 3",
+    }
+
+    def status():
+        report = project.run("--mutate=pkg/core.py", "--operator=condition")
+        return next(each.status for _, each in report.mutants() if each.replacement == "False")
+
+    project.write(ADD | files)
+    assert status() == "Killed"
+    project.replace("pkg/large.py", "return 0", "return n")
+    assert status() == "Survived"
 
 
 @pytest.mark.parametrize("check", ["os.path.exists({!r})", "pathlib.Path({!r}).is_file()"])

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import textwrap
 
 import pytest
 
@@ -37,7 +36,7 @@ def when_on(project, statement):
 @pytest.mark.parametrize(
     ("statement", "limit", "status", "reason"),
     [
-        ("pass", "--timeout=1", "Timeout", "Stopped the loop at test_core.py:5"),
+        ("pass", "--timeout=1", "Timeout", "Stopped after 1 s in test_core.py::test_switch"),
         (
             "__import__('time').sleep(9)",
             "--timeout=1",
@@ -77,47 +76,18 @@ def test_slower_mutant_is_no_timeout(project):
     assert by_line(project.write({**SWITCH, "test_core.py": test}).run()) == {2: {"Survived"}}
 
 
-HELPERS = """
-    import time
-    from pkg.core import is_on
-
-    def is_small(x):
-        return x < 1e-6
-
-    def is_past(moment):
-        return time.monotonic() > moment
-
-    def ones():
-        while True:
-            yield 1
-
-    """
-LOOPS = {
-    "counts far": "n = 0\n    while n < 15_000_000 * is_on():\n        n += 1",
-    "drains a list": "todo = [0] * 9_000_000 * is_on()\n    while todo:\n        todo.pop()",
-    "has a range": "for _ in range(30_000_000 * is_on()):\n        pass",
-    "converges": "x, rate = 1.0, 0.5 - 0.499999 * is_on()\n    while abs(x) > 1e-6:\n        x -= rate * x",
-    "asks": "x, rate = 1.0, 0.5 - 0.499998 * is_on()\n    while not is_small(x):\n        x -= rate * x",
-    "is fed": "for _ in zip(range(9_000_000 * is_on()), ones()):\n        pass",
-    "asks the time": "end = time.monotonic() + is_on()\n    while not is_past(end):\n        pass",
-    "waits": "end = time.monotonic() + is_on()\n    while time.monotonic() < end:\n        pass",
-}
-
-
-def test_long_loop_that_gets_somewhere_is_no_timeout(project):
-    tests = "".join(f"def test_{name.replace(' ', '_')}():\n    {body}\n" for name, body in LOOPS.items())
-    project.write({**SWITCH, "test_core.py": textwrap.dedent(HELPERS) + tests})
-    assert by_line(project.run()) == {2: {"Survived"}}
-
-
-@pytest.mark.parametrize("mode", ["auto", "fresh"])
-def test_endless_loop_is_stopped_by_its_turns_long_before_the_clock(project, mode):
-    code = "def steps(n):\n    done = 0\n    while done < n:\n        done += 1\n    return done\n"
-    test = "from pkg.core import steps\n\ndef test_steps():\n    assert steps(3) == 3\n"
-    project.write({"pkg/__init__.py": "", "pkg/core.py": code, "test_core.py": test})
-    report = project.run(f"--mode={mode}", "--operator=augmented-assignment")
-    reasons = [mutant.reason for _, mutant in report.mutants() if mutant.status == "Timeout"]
-    assert reasons and all(reason.startswith("Stopped the loop at pkg/core.py:3 after") for reason in reasons)
+def test_loop_that_ends_after_a_while_is_no_timeout(project):
+    code = """
+        def round_up(n, k):
+            if k > 64:
+                return -(-n // k) * k
+            while n % k:
+                n += 1
+            return n
+        """
+    test = "from pkg import core\ndef test_large():\n    assert core.round_up(1, 2**24) == 2**24\n"
+    project.write({**SWITCH, "pkg/core.py": code, "test_core.py": test})
+    assert by_line(project.run("--operator=condition"))[2] == {"Survived"}
 
 
 @pytest.mark.parametrize("mode", ["auto", "fresh"])

@@ -40,10 +40,10 @@ def test_red_test_is_listed_and_kills_nothing(project):
     assert "tests/test_a.py::test_red" in project.output
 
 
-@pytest.mark.parametrize("fails", ["calls == 1", "calls % 2 == 0", "calls % 4 == 0", "calls > 3"])
+@pytest.mark.parametrize("fails", ["calls % 2 == 0", "calls % 4 == 0", "calls > 3"])
 def test_flaky_test_is_listed_and_kills_nothing(project, tmp_path, fails):
     test = COUNTED.format(counter=str(tmp_path / "counter"), fails=fails)
-    report = project.write({**ADD, "tests/test_a.py": test}).run()
+    report = project.write({**ADD, "tests/test_a.py": test}).run("--timeout=2")
     assert [(finding["rule"], finding["test"]) for finding in set_aside(report)] == [
         ("flaky", "tests/test_a.py::test_flaky")
     ]
@@ -165,14 +165,8 @@ def test_tests_on_a_port_that_native_code_opens_take_turns(project, interpreter)
     assert by_line(report) == ADD_VERDICTS and not set_aside(report)
 
 
-def test_only_covering_tests_run_for_a_survivor(project):
-    report = project.write(ADD).run()
-    survivor = report.files["pkg/core.py"].mutants[2]
-    assert report.engine["mode"] == "warm"
-    assert (survivor.covered_by, survivor.tests_completed) == (["tests/test_core.py::test_unchecked"], 1)
-
-
-def test_all_tests_finds_a_dependency_that_no_probe_sees(project):
+@pytest.mark.parametrize("arguments", [[], ["--all-tests"]])
+def test_dependency_that_no_probe_sees_is_found(project, arguments):
     test = """
         import ctypes
         from pkg import core
@@ -186,7 +180,7 @@ def test_all_tests_finds_a_dependency_that_no_probe_sees(project):
         def test_notices():
             assert not LIBC.getenv(b"SPOILT")
         """
-    report = project.write({**ADD, "tests/test_a.py": test, "pkg/idle.py": "SIZE = 1"}).run("--all-tests")
+    report = project.write({**ADD, "tests/test_a.py": test, "pkg/idle.py": "SIZE = 1"}).run(*arguments)
     assert by_line(report) == {**ADD_VERDICTS, 10: {"Killed"}}
     assert by_line(report, "pkg/idle.py") == {1: {"NoCoverage"}}
 

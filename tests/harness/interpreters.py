@@ -10,7 +10,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from harness import lacking
+from harness import ROOT, lacking
 
 EXTRAS = Path(sys.prefix, "extras")
 #: Where `.ci/run` installs the newest patch release of each version.
@@ -24,7 +24,7 @@ def make_interpreter(folder, needs=(), base=sys.executable):
     if not any(name.startswith("pytest-") for name in needs):
         needs = ["pytest", *needs]
     for name in needs:
-        if name not in ("plugins", "fairscale") and not name.startswith("pytest-"):
+        if not (ROOT / "tests/extras" / f"{name}.txt").exists():
             _link(name, site)
         elif (EXTRAS / name).is_dir():
             (site / f"{name}.pth").write_text(str(EXTRAS / name))

@@ -48,6 +48,8 @@ ADD_VERDICTS = {2: {"Killed"}, 6: {"Survived"}, 10: {"NoCoverage"}}
 class Project:
     def __init__(self, root, python, temp):
         self.root, self.python, self.temp = root, python, temp
+        #: What the command is started through. See `harness.systems`.
+        self.prefix = []
         root.mkdir(exist_ok=True)
         dropped = ("PYTEST", "PYTHONDONTWRITEBYTECODE", "MUTASCOPE", "GIT_")
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
@@ -77,9 +79,14 @@ class Project:
         self.git("add", "-A")
         self.git("commit", "-qm", "Change")
 
+    def pytest(self):
+        subprocess.run([self.python, "-m", "pytest"], cwd=self.root, env=self.environment, check=True)
+
     def start(self, *arguments, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": self.root, **options}
-        return subprocess.Popen([*COMMAND, *arguments], env=self.environment, text=True, **options)
+        return subprocess.Popen(
+            [*self.prefix, *COMMAND, *arguments], env=self.environment, text=True, **options
+        )
 
     def command(self, *arguments, code=0, **options):
         """Returns all that it printed."""

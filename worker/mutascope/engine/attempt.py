@@ -221,7 +221,8 @@ class _Watch:
 
     def _allow(self, seconds: float) -> None:
         if self._killed is None:
-            self.attempt.allowance, self.attempt.meter.seconds = seconds, 0.0
+            self.attempt.allowance = seconds
+            self.attempt.meter.seconds = self.attempt.meter.computed = 0.0
 
     def is_due(self) -> bool:
         return monotonic() - self._checked >= _TICK

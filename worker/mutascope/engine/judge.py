@@ -79,7 +79,7 @@ class Judge:
             if attempt.refusal or (mode is Mode.COLD and self._changes_environment(attempt)):
                 mode = Mode(mode + 1)
             elif attempt.obstacle:
-                return Verdict(Status.RUNTIME_ERROR, f"A test failed, but {attempt.obstacle}")
+                return Verdict(Status.RUNTIME_ERROR, f"It cannot be judged here: {attempt.obstacle}")
             elif attempt.is_starved:
                 if verdict := self._after_shortage(slot, mode, attempt, mutation, doubts >= TRIES):
                     return verdict

@@ -14,6 +14,7 @@ from mutascope.engine.suite import Keys, Mode, Suite
 
 #: A test function, the line at which it failed, and the kind of exception.
 Way = tuple[str, int, str]
+_COMPUTING = 0.8
 
 
 class Kills:
@@ -64,19 +65,12 @@ class Kills:
 
     def _is_contained(self, mode: Mode, attempt: Attempt) -> bool:
         """Whether nothing outside the process can have caused this failure."""
-        suite = self._suite
-        if mode is not Mode.WARM:  # nothing is shown about an import
+        if attempt.ran_out_of_time:  # a test that waits for something does not compute
+            return attempt.meter.computed > _COMPUTING * attempt.allowance
+        if mode is not Mode.WARM or not attempt.failures or self._suite.untested:
             return False
-        test = suite.tests.get(attempt.culprit["key"]) if attempt.culprit else None
-        if test is None or not test.is_pure:
-            return False
-        if not attempt.failures:
-            return attempt.ran_out_of_time and all(self._is_pure(each["key"]) for each in attempt.results)
         is_pure = all(each.get("seen", {}).get("is_pure") for each in attempt.results)
         return is_pure and not outages.is_system_error(attempt.failures[0]["message"])
-
-    def _is_pure(self, key: str) -> bool:
-        return key in self._suite.tests and self._suite.tests[key].is_pure
 
     def _needs_no_repeat(self, attempt: Attempt) -> bool:
         """The first time that a test fails in some way, it has to do so twice."""

@@ -15,6 +15,8 @@ class Meter:
     def __init__(self) -> None:
         #: Seconds spent computing or sleeping. Waiting for a core on a busy machine is left out.
         self.seconds = 0.0
+        #: Those of them that were spent computing.
+        self.computed = 0.0
         self.memory = 0
         self.written = 0
         self.process: psutil.Process | None = None
@@ -38,4 +40,5 @@ class Meter:
             # There psutil calls every live process running, so only progress tells one that does not sleep.
             is_runnable = computed >= elapsed * _LEAST_SHARE
         self.seconds += min(elapsed, max(computed, elapsed * _LEAST_SHARE)) if is_runnable else elapsed
+        self.computed += computed
         self.memory, self.written = max(self.memory, memory), max(self.written, written)

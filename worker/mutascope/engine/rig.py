@@ -178,6 +178,7 @@ def open_rig(
         janitor.scratch_folder(inventory.project) as scratch,
         contextlib.closing(Rig(scratch, settings, interpreter, inventory, targets, halt, neighbours)) as rig,
     ):
+        rig.slot()  # a refusal to make any workspace comes first
         yield rig
 
 

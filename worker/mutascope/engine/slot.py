@@ -153,7 +153,11 @@ class Slot:
                 time.sleep(0.2)
                 continue
             plan, root = self.workspace.plan, self.workspace.root
-            obstacles = (supply.provider.obstacle(text, plan, root) for text in self._complaints(attempt))
+            texts = [
+                *self._complaints(attempt),
+                *(each["denial"] for each in attempt.results if "denial" in each),
+            ]
+            obstacles = (supply.provider.obstacle(text, plan, root) for text in texts)
             attempt.obstacle = next(filter(None, obstacles), "")
             if not attempt.obstacle or supply.provider.plan is plan:
                 return attempt

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from typing import Any
 
 from . import shortage
@@ -10,6 +11,8 @@ from .channel import Channel, Message
 from .system import os
 
 MAX_MESSAGE = 400
+#: How a program that a test has started says that the workspace refused a write.
+_DENIAL = re.compile(r"Permission denied(?:: '.*')?|Invalid cross-device link")
 #: As in `golden.results` and `optim.plugin`, which only the projects that need them import.
 ENTRIES = {"golden": "mutascope_golden", "optim": "mutascope_optim"}
 
@@ -42,6 +45,9 @@ def result_of(reports: list[Any], job: Message) -> Message:
     elif not any(report.when == "call" and report.passed for report in reports):
         result["outcome"] = "xfailed" if any(hasattr(each, "wasxfail") for each in reports) else "skipped"
         result["reason"] = next(filter(None, map(skip_reason, reports)), "")
+    said = (text for report in reports[-1:] for _, text in report.sections)
+    if denial := next(filter(None, map(_DENIAL.search, said)), None):
+        result["denial"] = denial[0][-MAX_MESSAGE:]
     for kind, attribute in ENTRIES.items() if job.get("list_tests") and reports else ():
         if entries := getattr(reports[-1], attribute, None):
             result[kind] = entries

@@ -1,0 +1,166 @@
+"""A survivor meets the whole suite, unless its tests are shown to have no effect on the others."""
+
+import pytest
+
+from harness.interpreters import find_python
+from harness.projects import ADD, by_line
+
+#: It only computes, and takes long enough to be worth leaving out.
+LONG = "def test_long():\n    assert sum(range(30_000_000))\n"
+#: What a call sets, how it is set back, and how a later test notices if it is not.
+STATE = {
+    "function": (
+        "csv",
+        "csv.field_size_limit(9)",
+        "csv.field_size_limit(2**17)",
+        "csv.field_size_limit() > 9",
+    ),
+    "context": (
+        "decimal",
+        "decimal.getcontext().rounding = 'ROUND_UP'",
+        "setattr(decimal.getcontext(), 'rounding', 'ROUND_HALF_EVEN')",
+        "round(decimal.Decimal('0.11'), 1) == decimal.Decimal('0.1')",
+    ),
+    "class": (
+        "json",
+        "json.JSONEncoder.item_separator = ','",
+        "setattr(json.JSONEncoder, 'item_separator', ', ')",
+        "json.dumps([1, 2]) == '[1, 2]'",
+    ),
+    "module": (
+        "string",
+        "string.digits = '01'",
+        "setattr(string, 'digits', '0123456789')",
+        "'2' in string.digits",
+    ),
+    "instance": (
+        "json",
+        "json._default_encoder.sort_keys = True",
+        "setattr(json._default_encoder, 'sort_keys', False)",
+        "json.dumps(dict(b=1, a=1))[2] == 'b'",
+    ),
+    "process": ("os", "os.umask(0o777)", "os.umask(0o22)", "os.umask(0o22) == 0o22"),
+}
+
+
+def survivor(report):
+    return next(each for _, each in report.mutants() if each.status == "Survived")
+
+
+def test_tests_that_cannot_tell_are_left_out(project):
+    found = survivor(project.write({**ADD, "tests/test_long.py": LONG}).run())
+    assert (found.covered_by, found.tests_completed) == (["tests/test_core.py::test_unchecked"], 1)
+
+
+def test_newer_torch_than_the_tested_one_has_no_test_left_out(project, tmp_path):
+    (tmp_path / "torch.py").write_text("__version__ = '99.0.1+cpu'")
+    project.environment["PYTHONPATH"] = str(tmp_path)
+    report = project.write({**ADD, "conftest.py": "import torch", "tests/test_long.py": LONG}).run()
+    assert survivor(report).tests_completed == 3 and "not been tested with torch 99.0.1" in project.output
+
+
+@pytest.mark.parametrize("kind", STATE)
+def test_state_left_in_a_library_fails_a_later_test(project, kind):
+    library, change, undo, check = STATE[kind]
+    code = f"import {library}\ndef work():\n    {change}  # pragma: no mutate\n    {undo}\n"
+    test = f"import {library}\nfrom pkg import core\ndef test_work():\n    core.work()\n{LONG}"
+    test += f"def test_later():\n    assert {check}\n"
+    report = project.write({"pkg/__init__.py": "", "pkg/core.py": code, "test_core.py": test}).run(
+        "--operator=drop-call"
+    )
+    assert by_line(report)[4] == {"Killed"}
+
+
+@pytest.mark.parametrize("version", ["3.12", "3.13", "3.14"])
+@pytest.mark.parametrize(
+    ("change", "check"),
+    [
+        ("SETTINGS.is_on = n", "not core.SETTINGS.is_on"),
+        ("json.JSONEncoder.default = repr if n else ORIGINAL", "json.JSONEncoder.default is core.ORIGINAL"),
+    ],
+    ids=["attribute", "method"],
+)
+def test_shared_state_is_seen_on_every_python(project, interpreter, version, change, check):
+    code = f"""
+        import json
+
+        class Settings:
+            def __init__(self):
+                self.is_on = False  # pragma: no mutate
+
+        SETTINGS, ORIGINAL = Settings(), json.JSONEncoder.default
+
+        def work():
+            for n in [True] * 50 + [
+                False
+            ]:
+                {change}
+        """
+    test = f"import json\nfrom pkg import core\ndef test_work():\n    core.work()\n{LONG}"
+    test += f"def test_later():\n    assert {check}\n"
+    project.python = interpreter(base=find_python(version))
+    report = project.write({"pkg/__init__.py": "", "pkg/core.py": code, "test_core.py": test}).run(
+        "--operator=boolean"
+    )
+    assert by_line(report)[11] == {"Killed"} and report.engine["mode"] == "warm"
+
+
+def test_effect_that_only_the_mutant_has_fails_a_later_test(project):
+    files = {
+        "pkg/limits.py": "import csv\ndef lower():\n    csv.field_size_limit(9)\n",
+        "pkg/core.py": "from pkg import limits\ndef work(n):\n    if n < 0:\n        limits.lower()\n",
+        "test_core.py": f"import csv\nfrom pkg import core\ndef test_work():\n    core.work(1)\n{LONG}"
+        "def test_later():\n    assert csv.field_size_limit() > 9\n",
+    }
+    report = project.write({"pkg/__init__.py": "", **files}).run(
+        "--mutate=pkg/core.py", "--operator=condition"
+    )
+    assert {each.replacement: each.status for _, each in report.mutants()}["True"] == "Killed"
+
+
+def test_state_that_an_earlier_test_prepares_is_there(project):
+    code = "def limit(n):\n    return min(n, 20)\n"
+    test = "import csv\ndef test_prepares():\n    csv.field_size_limit(20)\n"
+    check = "import csv\nfrom pkg import core\ndef test_fits():\n"
+    check += "    assert core.limit(50) <= csv.field_size_limit()\n"
+    files = {"pkg/core.py": code, "test_a.py": test, "test_b.py": LONG, "test_c.py": check}
+    assert "Killed" in by_line(project.write({"pkg/__init__.py": "", **files}).run("--operator=number"))[2]
+
+
+def test_test_that_runs_covered_code_unseen_is_not_left_out(project):
+    test = """
+        import ctypes
+        from pkg import core
+
+        def test_in_a_native_thread():
+            libc, found, thread = ctypes.CDLL(None), [], ctypes.c_ulong()
+            kind = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)
+            callback = kind(lambda _: found.append(core.unchecked(2, 3)))
+            libc.pthread_create(ctypes.byref(thread), None, callback, None)
+            libc.pthread_join(thread, None)
+            assert found == [-1]
+        """
+    assert by_line(project.write({**ADD, "tests/test_long.py": LONG, "tests/test_z.py": test}).run())[6] == {
+        "Killed"
+    }
+
+
+def test_what_one_mutant_leaves_in_a_library_hides_no_other(project):
+    code = """
+        import json
+
+        def _separator(text):
+            json.JSONEncoder.item_separator = text
+
+        def _restore():
+            _separator(", ")
+
+        def compact(x):
+            _separator(",")
+            text = json.dumps(x)
+            _restore()
+            return text
+        """
+    test = f"from pkg import core\ndef test_compact():\n    assert core.compact([1, 2]) == '[1,2]'\n{LONG}"
+    project.write({"pkg/__init__.py": "", "pkg/core.py": code, "test_core.py": test})
+    assert by_line(project.run("--jobs=1", "--operator=drop-call"))[10] == {"Killed"}
