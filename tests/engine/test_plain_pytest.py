@@ -84,7 +84,8 @@ def test_plain_mode_finds_the_same_verdicts_and_coverage(project):
     assert by_line(report) == ADD_VERDICTS and not report.notes
     assert [finding["test"] for finding in set_aside(report)] == ["tests/test_red.py::test_red"]
     assert report.files["pkg/core.py"].mutants[2].covered_by == ["tests/test_core.py::test_unchecked"]
-    assert "cannot here" in project.command("fix", "--mode=plain", "--output=fix.patch", code=3)
+    project.write({"mutascope.toml": "mode = 'plain'"})
+    assert "cannot here" in project.command("fix", "--output=fix.patch", code=3)
 
 
 def test_test_that_fails_under_our_seed_only_is_not_called_red(project):
@@ -119,8 +120,8 @@ def test_coverage_gate_kills(project, interpreter):
     project.python = interpreter("plugins")
     settings = "[pytest]\naddopts = --cov=pkg --cov-fail-under=100\n"
     project.write({"pkg/__init__.py": "", "pkg/core.py": BRANCH, "test_a.py": CALLS, "pytest.ini": settings})
-    found = statuses(project.run("--operator=condition"))
-    assert (found["False"], found["True"]) == ("Killed", "Survived")
+    found = statuses(project.run("--operator=comparison"))
+    assert (found[">="], found["<="]) == ("Killed", "Survived")
     assert "the coverage gate" in project.output
 
 

@@ -12,7 +12,7 @@ from mutascope.settings import Settings
 
 #: A report's scope, so that it is never taken for the project's score.
 SCOPE = {"only": "golden"}
-_FIXTURE = re.compile(rb"def \w+\([^)]*\b(golden|parity)\b")
+_FIXTURE = re.compile(rb"def \w+(?:\[.*?\])?\([^)]*\b(golden|parity)\b")
 
 
 def has_goldens(settings: Settings) -> bool:

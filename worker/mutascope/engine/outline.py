@@ -37,7 +37,7 @@ def rows(function: Function) -> range:
 
 
 def is_test_function(function: Function) -> bool:
-    is_fixture = any("fixture" in ast.unparse(decorator) for decorator in function.decorator_list)
+    is_fixture = any("fixture" in syntax.unparse(decorator) for decorator in function.decorator_list)
     return function.name.startswith("test") and not is_fixture
 
 

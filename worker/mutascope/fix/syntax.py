@@ -3,7 +3,7 @@
 import ast
 import functools
 
-from mutascope.syntax import parse as parse
+from mutascope.syntax import parse
 
 Span = tuple[int, int]
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)

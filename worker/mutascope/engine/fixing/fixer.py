@@ -5,6 +5,7 @@ import dataclasses
 import posixpath
 from collections.abc import Mapping, Sequence
 
+from mutascope import syntax
 from mutascope.engine.fixing import placing
 from mutascope.engine.fixing.bench import Bench
 from mutascope.engine.fixing.budget import Budget
@@ -16,7 +17,7 @@ from mutascope.engine.plan import with_support
 from mutascope.engine.progress import Progress
 from mutascope.engine.rig import Rig
 from mutascope.engine.suite import Suite
-from mutascope.fix import choosing, pins, syntax, writing
+from mutascope.fix import choosing, pins, writing
 from mutascope.fix.draft import Draft
 from mutascope.fix.search import Search
 from mutascope.mutate.generate import Candidate
