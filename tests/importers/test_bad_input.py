@@ -158,7 +158,7 @@ def read(text):
     pieces = " ", "<", "1", "---- ", "(1", "a.x_", "__mutmut_1", "<h1>"
     cases = [(start, piece, "!") for start in starts for piece in pieces]
     for title in ("a.py", "Mutation testing report"):
-        page = f"<h1>{title}</h1>Killed 1 out of 1 mutants</h1>"
+        page = f"<head><h1>{title}</h1>Killed 1 out of 1 mutants</h1>"
         cases += [
             (page, piece, "</html>") for piece in (" ", "<", "<!--", "<style", "<pre>--- ", "<tr", "<td>")
         ]

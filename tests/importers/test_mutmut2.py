@@ -129,6 +129,18 @@ def test_pages_as_chromium_saves_them_read_alike(browser, tmp_path):
                 assert read_any(tmp_path / name) == read_any(HTML / name)
 
 
+@pytest.mark.parametrize("code", ["boxes = a<b", "boxes = f(a<b, c>d)"])
+def test_diff_that_a_browser_garbles_is_left_out_and_its_mutant_counts(browser, read, code):
+    text = (HTML / "shop/stock.py.html").read_text().replace("boxes = 0", code)
+    with browser.new_page() as tab:
+        tab.set_content(text)
+        saved, original = read(tab.content()), read(text)
+    assert saved.counts == original.counts and "took for tags" in saved.notes[0]
+    assert {key: mutant.hunk for key, mutant in by_id(saved).items()} == {
+        key: "" if code in mutant.hunk else mutant.hunk for key, mutant in by_id(original).items()
+    }
+
+
 def with_head(text, head=""):
     body = text.removeprefix("<html><body>").replace(" <", " &lt;")
     return f"<html><head>{head}</head><body>{body}"

@@ -12,6 +12,7 @@ from mutascope.report.importers.mutmut2_results import refuse_fragment
 from mutascope.report.importers.partial import PartialReport, agree, some_files
 from mutascope.report.importers.saved_pages import lines_of, visible
 from mutascope.report.model import Report, Status
+from mutascope.text import plural
 
 _SECTIONS = {
     "Timeouts": VERDICTS["bad_timeout"],
@@ -22,6 +23,14 @@ _SECTIONS = {
 _MUTANT = re.compile(r"Mutant (\d{1,9})")
 #: mutmut does not escape code, so no HTML parser can read it. But no line of a diff starts with `<`.
 _DIFF = re.compile(r"<pre\b[^<>]*>\n?(--- .*+(?:\n(?!<).*+)*+)", re.IGNORECASE)
+#: A browser takes code such as `a<b` for a tag, which may swallow the rest of the diff and its `</pre>`.
+_SAVED_DIFF = re.compile(
+    r"<pre\b[^<>]*>\n?(--- .*?)"
+    rf"(?=\n<|</body|<h3>Mutant \d|<h2>(?:{'|'.join(_SECTIONS)})</h2>|\Z)",
+    re.IGNORECASE | re.DOTALL,
+)
+#: It then writes the code's words as attributes without values.
+_GARBLED = re.compile(r'<[a-z][^>\n]{0,200}=""', re.IGNORECASE)
 _START = re.compile(r"\s*+(?:<[!?][^<>]*>\s*+)*+<(?:html|head|body|meta|h1)\b", re.IGNORECASE)
 _HEADING = re.compile(r"<h1\b", re.IGNORECASE)
 
@@ -37,9 +46,10 @@ def is_html(start: str) -> bool:
 
 
 def read_html(documents: Iterable[str]) -> Report:
-    pages, indexes = _Pages(), []
+    pages, indexes, lost = _Pages(), [], 0
     for document in documents:
-        text = _as_text(document)
+        text, garbled = _as_text(document)
+        lost += garbled
         if text.startswith(f"{TITLE}\n"):
             indexes.append(document)
         else:
@@ -47,6 +57,11 @@ def read_html(documents: Iterable[str]) -> Report:
     if len(indexes) > 1:
         raise ValueError("it holds more than one index.html")
     report = pages.finish()
+    if lost:
+        report.notes.append(
+            f"Left out {plural(lost, 'diff')} whose code a browser took for tags when it saved the page. "
+            "mutmut's own files have them."
+        )
     if indexes:
         apply_index(indexes[0], pages.found)
     return report
@@ -58,18 +73,22 @@ def read_text(text: str) -> Report:
     return pages.finish()
 
 
-def _as_text(page: str) -> str:
-    """What a browser would show, if it took no code for tags."""
-    pieces = _DIFF.split(page)
+def _as_text(page: str) -> tuple[str, int]:
+    """What a browser would show if it took no code for tags, and the number of diffs that one has garbled."""
+    above, _, title = _HEADING.sub("<h1", visible(_DIFF.split(page, maxsplit=1)[0])).partition("<h1")
+    # A browser adds a head to the page that it saves, and escapes the code.
+    is_saved = "<head" in above.lower()
+    pieces = (_SAVED_DIFF if is_saved else _DIFF).split(page)
     if not re.search(r"</html\s*>", pieces[-1], re.IGNORECASE):
         raise ValueError("its HTML is cut short")
-    above, _, below = re.sub(_HEADING, "<h1", visible(pieces[0])).partition("<h1")
-    # A browser adds a head to the page that it saves, and escapes the code.
-    is_escaped = "<head" in above.lower()
-    lines = lines_of(f"<h1{below}")
+    lines, garbled = lines_of(f"<h1{title}"), 0
     for diff, markup in zip(pieces[1::2], pieces[2::2], strict=True):
-        lines += [html.unescape(diff) if is_escaped else diff, *lines_of(markup)]
-    return "\n".join(lines)
+        if is_saved and _GARBLED.search(diff):
+            garbled += 1
+        else:
+            lines.append(html.unescape(diff) if is_saved else diff)
+        lines += lines_of(markup)
+    return "\n".join(lines), garbled
 
 
 class _Pages:

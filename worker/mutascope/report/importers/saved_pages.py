@@ -45,7 +45,7 @@ def visible(markup: str) -> str:
 
 def words_of(markup: str) -> str:
     """On one line, since Firefox wraps long ones."""
-    return re.sub(r"[ \t\n]+", " ", html.unescape(_TAG.sub("", markup))).strip()
+    return " ".join(html.unescape(_TAG.sub("", markup)).split())
 
 
 def lines_of(markup: str) -> list[str]:
