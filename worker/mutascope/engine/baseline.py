@@ -61,7 +61,7 @@ def _measure(rig: Rig, suite: Suite, progress: Progress) -> None:
 
 
 def _measure_once(rig: Rig, suite: Suite, progress: Progress) -> bool:
-    suite.tests, suite.recording, suite.at_import = {}, None, Seen()
+    suite.tests, suite.recording, suite.at_import, suite.plain_files = {}, None, Seen(), {}
     recording = str(rig.new_file("randomness"))
     attempt = _trace(rig, suite, recording, progress)
     for skip in (each for each in (*attempt.results, *attempt.skipped) if "reason" in each):

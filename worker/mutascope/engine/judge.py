@@ -105,7 +105,8 @@ class Judge:
                 elif control is Control.FAILS and mode < Mode.FRESH:
                     mode = Mode(mode + 1)
                 else:
-                    return Verdict(Status.RUNTIME_ERROR, f"It fails unmutated too: {attempt.explanation()}")
+                    how = "It fails unmutated too" if control is Control.FAILS else "It fails only at times"
+                    return Verdict(Status.RUNTIME_ERROR, f"{how}: {attempt.explanation()}")
 
     def _proves_survival(self, attempt: Attempt, plan: Plan) -> bool:
         """Whether the tests that have not run cannot tell this mutant from the original."""

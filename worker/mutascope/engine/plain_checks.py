@@ -18,16 +18,17 @@ _THREADS = re.compile(rb"num_threads|threadpool_limits", re.IGNORECASE)
 
 def add_to(rig: Rig, suite: Suite, progress: Progress) -> None:
     """Have plain pytest confirm such survivors, provided that it passes without a mutant."""
-    suite.plain_files, suite.plain_exit_counts = {}, False
-    wanted = _reasons(rig, suite)
-    if not wanted:
+    suite.plain_files, suite.plain_exit_counts = _reasons(rig, suite), False
+    if not suite.plain_files:
         return
     progress.stage("Running the tests under plain pytest")
     with contextlib.suppress(Lost):
         attempt = rig.slot().attempt(Mode.PLAIN, rig.brief(suite), None, is_baseline=True, list_tests=True)
-        if attempt.passed and (attempt.pytest_code, attempt.exit_code) == (0, 0):
-            suite.plain_files, suite.plain_exit_counts = wanted, True
-            suite.passing.add((Mode.PLAIN, None))
+        suite.plain_exit_counts = attempt.passed and (attempt.pytest_code, attempt.exit_code) == (0, 0)
+    if suite.plain_exit_counts:
+        suite.passing.add((Mode.PLAIN, None))
+    else:
+        suite.plain_files = {}
 
 
 def _reasons(rig: Rig, suite: Suite) -> dict[str, str]:

@@ -267,6 +267,7 @@ class Suite:
             "broken": list(self.broken),
             "exit_counts": self.exit_counts,
             "plain_exit_counts": self.plain_exit_counts,
+            "seeds_plain_runs": bool(self.plain_files),
             "ends_alone": self.ends_alone,
             "randomness": self.recording,
         }

@@ -1,4 +1,4 @@
-"""pytest as the user would run it: its own loop, no tracer, no seeds, and the interpreter's real exit.
+"""pytest as the user would run it: its own loop, no tracer, and the interpreter's real exit.
 
 This is the slowest way to run tests, and the one that all others are held to.
 """
@@ -15,6 +15,7 @@ import pytest
 from . import imports, options
 from .channel import Channel, Message
 from .keys import Keys
+from .randomness import Randomness
 from .results import CollectionReporter, result_of, take_marks
 from .system import os
 
@@ -38,6 +39,8 @@ class _Reporter:
         self._keys_by_id: dict[str, str] = {}
         self._reports: dict[str, list[Any]] = defaultdict(list)
         self._is_whole, self._has_failure = True, False
+        # Seeding replaces functions of `random`, so it is left out where the probe is under suspicion.
+        self._randomness = Randomness(job["seed"], job["slot"]["root"]) if suite["seeds_plain_runs"] else None
         #: Whether the engine wants to know how the process ends.
         self.ends_session = False
 
@@ -59,7 +62,9 @@ class _Reporter:
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         if self._channel.is_ours:
-            self._channel.send("begin", key=self._keys_by_id.get(nodeid, nodeid), id=nodeid)
+            self._channel.send("begin", key=(key := self._keys_by_id.get(nodeid, nodeid)), id=nodeid)
+            if self._randomness:
+                self._randomness.begin(key)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         self._reports[report.nodeid].append(report)

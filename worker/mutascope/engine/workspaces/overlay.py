@@ -55,7 +55,8 @@ class Overlay:
         return os.path.relpath(target, link.parent) if is_inside else str(target)
 
     def is_changed(self) -> bool:
-        return not self._is_merged() or any(itertools.starmap(_differs, self._layers()))
+        is_whole = self._descriptors and self._is_merged()
+        return not is_whole or any(itertools.starmap(_differs, self._layers()))
 
     def reset(self) -> None:
         self.close()

@@ -14,8 +14,8 @@ from mutascope.engine.workspaces.overlay import Overlay
 from mutascope.engine.workspaces.removal import remove
 from mutascope.errors import CannotJudge
 
-#: An overlay cannot rename a folder that holds large data, nor move a file to or from TMPDIR.
-_CROSS_DEVICE = re.compile(r"cross-device link|\[Errno 18\]", re.IGNORECASE)
+#: An overlay cannot rename a folder of large data, move a file to or from TMPDIR, or write another group's.
+_REFUSED_BY_OVERLAY = re.compile(r"cross-device link|too large for defined data type", re.IGNORECASE)
 _DENIED = re.compile(r"permission denied(?:: '([^']+)')?|read-?only (?:database|file)", re.IGNORECASE)
 _WAYS_OUT = (
     "Allow user namespaces (the setting kernel.apparmor_restrict_unprivileged_userns on Ubuntu, the seccomp "
@@ -37,7 +37,7 @@ class Provider:
             if self.plan is None:
                 try:
                     return Overlay(folder, top, self._inventory), None
-                except Unavailable as no_overlay:
+                except OSError as no_overlay:
                     remove(folder / "store")
                     self._use_copies(str(no_overlay))
             assert self.plan
@@ -58,8 +58,8 @@ class Provider:
         Where another plan would avoid it, that one takes over.
         """
         with self._lock:
-            if plan is None and _CROSS_DEVICE.search(failure):
-                why = "the tests move files in a way that an overlay refuses"
+            if plan is None and _REFUSED_BY_OVERLAY.search(failure):
+                why = "the tests change files in a way that an overlay refuses"
                 try:
                     if self.plan is None:
                         self._use_copies(why)
