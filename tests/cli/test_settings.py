@@ -57,8 +57,6 @@ def test_misspelt_or_misplaced_table_is_refused(tmp_path, name, heading, right):
         ({"mutascope.toml": "[tool]\njobs = 1"}, "'jobs' stands outside"),
         ({"mutascope.toml": "[tool.golden.a]\ndata = 'a'"}, "'golden' stands outside"),
         ({"mutascope.toml": "jobs = 1\n[tool.mutascope]\n" + GATE}, "'jobs' stands outside"),
-        ({"mutascope.toml": "", "pyproject.toml": "[tool.mutascope]\n" + GATE}, "pyproject.toml holds"),
-        ({"mutascope.toml": "", "pyproject.toml": "tool.Mutascope.jobs = 1"}, "pyproject.toml holds"),
         (
             {"pyproject.toml": "[tool.mutascope]", ".mutascope.toml": "# Ours\n" + GATE},
             ".mutascope.toml holds",
@@ -81,6 +79,12 @@ def test_settings_that_would_be_ignored_are_refused(tmp_path, files, named):
     with pytest.raises(BadInput, match="would be ignored") as caught:
         load_settings(tmp_path, {})
     assert named in str(caught.value)
+
+
+def test_own_file_overrules_pyproject(tmp_path):
+    (tmp_path / "pyproject.toml").write_text("[tool.mutascope]\n" + GATE)
+    (tmp_path / "mutascope.toml").write_text("jobs = 1")
+    assert load_settings(tmp_path, {}).fail_under is None
 
 
 def test_file_in_capitals_is_read_or_refused(tmp_path):

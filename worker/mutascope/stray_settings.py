@@ -21,7 +21,9 @@ def refuse_stray_settings(used: Path, keys: Iterable[str]) -> None:
     for path in sorted(used.parent.glob("*")):
         parts = _FILE.fullmatch(path.name.lower())
         is_ours = bool(parts and is_like(parts[1], NAME))
-        is_shared = path.name in _SHARED or bool(parts and is_like(parts[1], "pyproject"))
+        # A mutascope.toml may overrule pyproject.toml on purpose.
+        is_misnamed = bool(parts and is_like(parts[1], "pyproject")) and path.name != "pyproject.toml"
+        is_shared = path.name in _SHARED or is_misnamed
         # Where file names ignore case, another spelling is the very file that is read.
         if (
             not (is_ours or is_shared)
