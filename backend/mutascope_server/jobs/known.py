@@ -1,6 +1,6 @@
 """The engine's cache, kept in the database for all nodes of one kind. The engine decides what still holds."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
 from sqlalchemy import select
@@ -39,9 +39,6 @@ def save(session: Session, job: Job, node_kind: str, entries: Entries) -> None:
         return
     place = {"project_id": job.project_id, "shelf": _shelves(job, node_kind)[-1]}
     lock(session, "known", *place.values())
-    stored = session.get(Known, (*place.values(), *WORLD)) if WORLD in entries else None
-    if stored and _knows_more(stored.body, entries[WORLD]):
-        entries = {key: body for key, body in entries.items() if key != WORLD}
     insert = postgresql.insert(Known) if is_postgres(session) else sqlite.insert(Known)
     replacing = insert.on_conflict_do_update(
         index_elements=[*place, "mutant", "seed"],
@@ -52,10 +49,4 @@ def save(session: Session, job: Job, node_kind: str, entries: Entries) -> None:
         place | {"mutant": mutant, "seed": seed, "body": body, "saved": saved}
         for (mutant, seed), body in entries.items()
     ]
-    if rows:
-        session.connection().execute(replacing, rows)
-
-
-def _knows_more(stored: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
-    """Shards of the same code do not all catch a flaky test."""
-    return bool(stored["digest"] == new["digest"] and len(stored["flaky"]) > len(new["flaky"]))
+    session.connection().execute(replacing, rows)
