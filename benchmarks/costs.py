@@ -104,7 +104,7 @@ def endless_loop(scratch: Path, rounds: int) -> list[Row]:
         _run(project, "--report=report.json")
         mutants = json.loads((project / "report.json").read_text())["files"]["halving.py"]["mutants"]
         durations += [
-            each["duration"] / 1000 for each in mutants if "the loop" in each.get("statusReason", "")
+            each["duration"] / 1000 for each in mutants if each["status"] == "Timeout"
         ]
     return [
         _row(

@@ -15,6 +15,19 @@ from mutascope.report.model import SURVIVORS
 CASES = {
     path.parent.name: json.loads(path.read_text()) for path in sorted(ROOT.glob("tests/cases/*/case.json"))
 }
+#: A new interpreter for each mutant is slow. These cases depend on how a process starts or ends.
+ALSO_FRESH = {
+    "called_at_import",
+    "crashes",
+    "exit_zero",
+    "hangs_at_exit",
+    "mp_spawn",
+    "order_dependent",
+    "red_baseline",
+    "session_gate",
+    "src_layout",
+    "subprocess_only",
+}
 ARGUMENTS = ("--timeout=2", "--max-memory=2G")
 
 
@@ -51,7 +64,7 @@ def test_every_mode_agrees_with_a_fresh_pytest(project, interpreter, name):
     forked = run_case(project, interpreter, name)
     assert (forked.engine["mode"] == "plain") == CASES[name].get("plain", False)
     assert not disagreements(project, jobs=1 if CASES[name].get("serial") else 2)
-    for mode in ("cold", "fresh"):
+    for mode in ("cold", "fresh") if name in ALSO_FRESH else ("cold",):
         report = run_case(project, interpreter, name, f"--mode={mode}")
         assert report.engine["mode"] in (mode, "fresh", forked.engine["mode"])
         assert not any(mutant.reused for _, mutant in report.mutants())
