@@ -103,9 +103,7 @@ def endless_loop(scratch: Path, rounds: int) -> list[Row]:
     for _ in range(rounds):
         _run(project, "--report=report.json")
         mutants = json.loads((project / "report.json").read_text())["files"]["halving.py"]["mutants"]
-        durations += [
-            each["duration"] / 1000 for each in mutants if each["status"] == "Timeout"
-        ]
+        durations += [each["duration"] / 1000 for each in mutants if each["status"] == "Timeout"]
     return [
         _row(
             "An endless loop, judged", median(durations), "The default `--timeout`", Settings(project).timeout
