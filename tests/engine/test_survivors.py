@@ -40,6 +40,18 @@ STATE = {
         "json.dumps(dict(b=1, a=1))[2] == 'b'",
     ),
     "process": ("os", "os.umask(0o777)", "os.umask(0o22)", "os.umask(0o22) == 0o22"),
+    "entered": (
+        "torch",
+        "(context := torch.autocast('cpu')).__enter__()",
+        "context.__exit__(None, None, None)",
+        "(torch.eye(2) @ torch.eye(2)).dtype == torch.float32",
+    ),
+    "property": (
+        "torch",
+        "torch.utils.deterministic.fill_uninitialized_memory = False",
+        "setattr(torch.utils.deterministic, 'fill_uninitialized_memory', True)",
+        "torch.utils.deterministic.fill_uninitialized_memory",
+    ),
 }
 
 
@@ -60,8 +72,10 @@ def test_newer_torch_than_the_tested_one_has_no_test_left_out(project, tmp_path)
 
 
 @pytest.mark.parametrize("kind", STATE)
-def test_state_left_in_a_library_fails_a_later_test(project, kind):
+def test_state_left_in_a_library_fails_a_later_test(project, interpreter, kind):
     library, change, undo, check = STATE[kind]
+    if library == "torch":
+        project.python = interpreter("torch")
     code = f"import {library}\ndef work():\n    {change}  # pragma: no mutate\n    {undo}\n"
     test = f"import {library}\nfrom pkg import core\ndef test_work():\n    core.work()\n{LONG}"
     test += f"def test_later():\n    assert {check}\n"

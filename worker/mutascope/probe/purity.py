@@ -39,11 +39,13 @@ _STATEFUL_PARTS = re.compile(
     r"|profiler|serialization$|utils\.(_pytree|cpp_extension|tensorboard))"
 )
 _SWITCH = re.compile(
-    r"_?(set|(use|register|add|enable|disable|clear|reset|empty)_|add[A-Z])"
+    r"_?(set|(use|register|add|enable|disable|clear|reset|empty|enter|exit)_|add[A-Z])"
     r"|(compile|catch_warnings|captureWarnings|from_file|SystemRandom)$"
 )
 #: Methods that change a logger or its handlers, wherever those were found.
 _SETTER = re.compile(r"(set|add|remove)(Level|Formatter|Stream|Filter|Handler)$")
+#: They change a registry, or enter a context such as autocast with no `with` to leave it again.
+_LASTING = {"register", "__enter__", "__exit__", "enter_context", "enterContext"}
 #: They look like switches, but are none, or `gauges.process_state` reads them.
 _WATCHED = {"set_grad_enabled", "enable_grad", "set_default_dtype", "empty_like", "empty_strided"}
 #: They reach what no name shows.
@@ -93,7 +95,9 @@ class Purity:
                 attributes = module_attributes(thing)
                 is_own = attributes.get("__name__") in self
                 named = names & attributes.keys()
-                if not is_own and (not self._is_trusted(thing) or any(map(_is_private, named))):
+                # A module of a class of its own may hide switches behind its attributes.
+                is_plain = type(thing) is ModuleType and not any(map(_is_private, named))
+                if not is_own and not (is_plain and self._is_trusted(thing)):
                     return _described(thing)
                 pending += [(attributes[name], is_own) for name in named]
             elif is_held:
@@ -151,7 +155,7 @@ def _described(thing: Any) -> str:
 def _hidden_effect(code: CodeType, names: set[str]) -> str:
     found = [
         *filter(_SETTER.match, names),
-        *names & {"register"},
+        *names & _LASTING,
         *{"recwarn"}.intersection(code.co_varnames),
     ]
     # A snapshot passes over attributes such as `__doc__`.
