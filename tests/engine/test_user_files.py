@@ -233,3 +233,40 @@ def test_strict_editable_install_leads_to_the_mutant(project, tmp_path, system):
     project.python = make_interpreter(tmp_path / "venv")
     (site_packages(project.python) / "__editable__.pkg-0.pth").write_text(str(tree.parent))
     assert by_line(project.run("--mutate=src/pkg/core.py"), "src/pkg/core.py") == ADD_VERDICTS
+
+
+@pytest.mark.parametrize("is_link", [False, True], ids=["folder", "link"])
+def test_data_beside_the_repository_is_found_and_safe(project, tmp_path, system, is_link):
+    data = project.root.parent / "data"
+    (store := tmp_path / "disk/store" if is_link else data).mkdir(parents=True)
+    if is_link:
+        data.symlink_to(store)
+    (store / "a.txt").write_text("precious")
+    with_cleaner(project, "rm ../data/a.txt", "assert not os.system('grep precious ../data/a.txt')")
+    assert status_when_it_cleans(project) == "Killed"
+    assert (store / "a.txt").read_text() == "precious"
+
+
+def test_test_is_not_skipped_for_want_of_a_file_beside_the_repository(project):
+    test = """
+        import os, sqlite3, pytest
+        from pkg import core
+
+        @pytest.mark.skipif(not os.path.exists("../data"), reason="no data")
+        def test_unused():
+            (a, b), = sqlite3.connect("../data/cases.db").execute("select * from cases")
+            assert core.unused(a, b) == a * b
+        """
+    project.write({**ADD, "tests/test_data.py": test})
+    (data := project.root.parent / "data").mkdir()
+    for case, status in (("1, 1", "Survived"), ("2, 3", "Killed")):
+        with contextlib.closing(sqlite3.connect(data / "cases.db")) as database:
+            database.executescript(f"drop table if exists cases; create table cases as select {case}")
+        assert by_line(project.run("--operator=arithmetic"))[10] == {status}
+
+
+def test_what_lies_beside_the_repository_unused_is_left_alone(project, system):
+    make_sparse(weights := project.root.parent / "data/weights.bin", 2**40)
+    report = project.write(ADD).run()
+    assert by_line(report) == ADD_VERDICTS and not report.notes
+    weights.unlink()

@@ -55,6 +55,8 @@ class Inventory:
     bulk: list[Bulk] = field(default_factory=list)
     siblings: list[Bulk] = field(default_factory=list)
     outside: list[Bulk] = field(default_factory=list)
+    #: What tests have reached for above the repository, to what it resolves to. It grows during a run.
+    beside: dict[Path, Path] = field(default_factory=dict)
     environments: list[str] = field(default_factory=list)
     repository: Repository | None = None
     #: Another checkout, to which the interpreter's editable install leads.
@@ -77,8 +79,13 @@ class Inventory:
 
     def names_of(self, bulk: Bulk) -> list[str]:
         """The paths from the project that lead to it."""
-        links = [link for link, target in self.links.items() if target.is_relative_to(bulk.path)]
+        ways = self.links | self.beside
+        links = [link for link, target in ways.items() if target.is_relative_to(bulk.path)]
         return [os.path.relpath(path, self.project) for path in (bulk.path, *links)]
+
+    def add_beside(self, paths: Collection[Path]) -> None:
+        self.beside.update({path: _resolved(path) for path in paths})
+        _add_outside(self)
 
 
 def line_count(data: bytes) -> int:
@@ -141,7 +148,7 @@ def _is_left_on_disk(folder: Bulk, is_ignored: bool, project: Path) -> bool:
 
 def _add_outside(inventory: Inventory) -> None:
     """A folder above the repository cannot be set apart from it, and a device is nobody's file."""
-    pending = [*inventory.links.values()]
+    pending = [*inventory.links.values(), *inventory.beside.values()]
     pending += (target for bulk in (*inventory.bulk, *inventory.siblings) for target in bulk.links.values())
     found: dict[Path, Bulk] = {}
     for target in pending:

@@ -85,8 +85,7 @@ class Slot:
             "folder": str(folder),
             "root": str(root),
             "original": str(inventory.project),
-            "top": str(self.workspace.top),
-            "original_top": str(inventory.top),
+            "tree": str(self.workspace.tree),
             "twin": inventory.twin,
             "boot": str(folder / "boot"),
             "environments": inventory.environments,
@@ -128,7 +127,7 @@ class Slot:
         for alone in (False, True):
             with neighbours.gpu.take(alone, halt), host.take(alone, halt):
                 attempt = self._unhindered(
-                    lambda: self._attempt(mode, briefing, tests, edits, listen, options)
+                    lambda: self._attempt(mode, briefing, tests, edits, listen, options), is_baseline
                 )
             self.test_seconds += attempt.test_seconds
             attempt.is_starved = any(map(OUT_OF_MEMORY.search, self._complaints(attempt)))
@@ -138,7 +137,7 @@ class Slot:
                 break
         return attempt
 
-    def _unhindered(self, run: Callable[[], Attempt]) -> Attempt:
+    def _unhindered(self, run: Callable[[], Attempt], is_baseline: bool) -> Attempt:
         """Try again when a full disk has room, or in another kind of workspace if this one is at fault."""
         supply, deadline = self._supply, None
         while True:
@@ -151,6 +150,9 @@ class Slot:
                 if time.monotonic() > deadline:
                     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from error
                 time.sleep(0.2)
+                continue
+            if is_baseline and (wanted := self.workspace.beside.wanted()):
+                supply.provider.provide(wanted)
                 continue
             plan, root = self.workspace.plan, self.workspace.root
             texts = [

@@ -53,6 +53,7 @@ CONFIGURATION = (
 class Uses:
     """Outside files and variables that the baseline used."""
 
+    #: One that ends in `/` counts with all that is below it.
     files: list[str]
     #: A name that ends in `_` stands for all that begin with it.
     variables: list[str]
@@ -72,6 +73,7 @@ def uses_of(suites: Sequence[Suite], inventory: Inventory) -> Uses:
         files.update(suite.uses["foreign"].values())
         variables.update(suite.uses.get("variables", ()))
     files.update(path for seen in sights for path in seen.reads if os.path.isabs(path))
+    files.update(f"{path}/" if path.is_dir() else str(path) for path in inventory.beside)
     if any(seen.blind for seen in sights) or suites[0].plain_reason:
         variables.add(ALL_VARIABLES)
     code = b"".join(file.data for path, file in inventory.files.items() if path.endswith(".py"))
@@ -112,7 +114,10 @@ def surroundings(
         prints.machine(),
         (prints.name(interpreter.executable), interpreter.version),
         [_packages(folder, prints) for folder in interpreter.path if relative(folder, inventory) is None],
-        [(prints.name(path), signature(path, prints)) for path in sorted(files, key=prints.name)],
+        [
+            (prints.name(path), (deep_signature if path.endswith("/") else signature)(path, prints))
+            for path in sorted(files, key=prints.name)
+        ],
         sorted(map(prints.name, filter(os.path.exists, uses.sought))),
         [(name, variables[name]) for name in sorted(names) if name in variables],
         (settings.pytest_args, settings.mode, settings.all_tests, settings.matrix, settings.no_diagnosis),

@@ -79,8 +79,8 @@ def loaded_modules(slot: dict[str, Any]) -> dict[str, Any]:
 
 def users_path(path: str, slot: dict[str, Any]) -> str:
     """The user's own name for a file outside the project. Empty for one of the run's own files."""
-    if inside(path, slot["top"]):
-        return str(slot["original_top"] + path[len(slot["top"]) :])
+    if inside(path, slot["tree"]):
+        return path[len(slot["tree"]) :]
     return "" if inside(path, os.path.dirname(slot["folder"])) else path
 
 

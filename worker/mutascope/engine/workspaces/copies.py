@@ -13,6 +13,7 @@ from typing import Any
 
 from mutascope.engine.inventory import Bulk, Inventory
 from mutascope.engine.workspaces.backing import Unavailable
+from mutascope.engine.workspaces.beside import mirrored
 from mutascope.engine.workspaces.file_watcher import FileWatcher
 from mutascope.engine.workspaces.removal import remove
 from mutascope.mutate.targets import matches
@@ -55,20 +56,17 @@ def _is_named(path: str, globs: Collection[str]) -> bool:
 
 
 class Copies:
-    def __init__(self, folder: Path, top: Path, inventory: Inventory, plan: CopyPlan) -> None:
-        self.top, self._inventory = top, inventory
+    def __init__(self, folder: Path, tree: Path, inventory: Inventory, plan: CopyPlan) -> None:
+        self._tree, self.top = tree, mirrored(tree, inventory.top)
         protected = [inventory.top, *(each.path for each in inventory.outside)]
         self.confinement: dict[str, Any] = {}
         if plan.uses_landlock:
             self.confinement = {"protected": list(map(str, protected)), "writable": str(folder.parent)}
-        #: The user's folders and files, to their places here.
-        self._moves = {inventory.top: top}
-        for number, bulk in enumerate(inventory.outside):
-            if bulk not in plan.linked:
-                self._moves[bulk.path] = folder / "outside" / str(number) / bulk.path.name
+        #: The user's folders and files that have a place here.
+        self._shown = set(protected)
         everything = (*inventory.bulk, *inventory.siblings, *inventory.outside)
         self._copied = {bulk.path: bulk for bulk in everything if bulk not in plan.linked}
-        self._sources = [*inventory.left_on_disk, *(path for path in self._moves if path != inventory.top)]
+        self._sources = [*inventory.left_on_disk, *(each.path for each in inventory.outside)]
         self._states: dict[Path, object] = {}
         self._watcher, self._is_suspect = FileWatcher(), False
         if inventory.repository:
@@ -76,8 +74,8 @@ class Copies:
         self.reset()
 
     def link_target(self, link: Path, target: Path) -> str:
-        moved = self._moved(target)
-        return str(target) if moved == target else os.path.relpath(moved, self._moved(link).parent)
+        is_shown = not self._shown.isdisjoint((target, *target.parents))
+        return os.path.relpath(target, link.parent) if is_shown else str(target)
 
     def is_changed(self) -> bool:
         self._is_suspect |= self._watcher.take().has_changes
@@ -89,9 +87,9 @@ class Copies:
             remove(self.top)
             self.top.mkdir(parents=True)
         for source in self._stale():
-            place = self._moved(source)
+            place = mirrored(self._tree, source)
             for parent in reversed(place.parents):  # a test may have put a file or a link in its way
-                if parent.is_relative_to(self.top) and (parent.is_symlink() or not parent.is_dir()):
+                if parent.is_relative_to(self._tree) and (parent.is_symlink() or not parent.is_dir()):
                     remove(parent)
             place.parent.mkdir(parents=True, exist_ok=True)
             remove(place)
@@ -109,11 +107,8 @@ class Copies:
         self._watcher.close()
 
     def _stale(self) -> list[Path]:
-        return [each for each in self._sources if self._states.get(each, ()) != _state(self._moved(each))]
-
-    def _moved(self, path: Path) -> Path:
-        source = next((each for each in (path, *path.parents) if each in self._moves), None)
-        return self._moves[source] / path.relative_to(source) if source else path
+        states = {each: _state(mirrored(self._tree, each)) for each in self._sources}
+        return [each for each, state in states.items() if self._states.get(each, ()) != state]
 
     def _copy(self, source: Path, place: Path) -> None:
         if not os.access(source, os.R_OK):

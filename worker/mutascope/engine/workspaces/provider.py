@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mutascope.engine.inventory import Inventory
 from mutascope.engine.workspaces.backing import Backing, Unavailable
+from mutascope.engine.workspaces.beside import mirrored
 from mutascope.engine.workspaces.copies import Copies, CopyPlan, plan_copies
 from mutascope.engine.workspaces.overlay import Overlay
 from mutascope.engine.workspaces.removal import remove
@@ -31,17 +32,23 @@ class Provider:
         #: None while overlays are used. A workspace that was made under another plan is made anew.
         self.plan: CopyPlan | None = None
 
-    def backing(self, folder: Path, top: Path) -> tuple[Backing, CopyPlan | None]:
+    def backing(self, folder: Path, tree: Path) -> tuple[Backing, CopyPlan | None]:
         """Raises CannotJudge if nothing would keep the user's files safe."""
         with self._lock:
             if self.plan is None:
                 try:
-                    return Overlay(folder, top, self._inventory), None
+                    return Overlay(folder, mirrored(tree, self._inventory.top), self._inventory), None
                 except OSError as no_overlay:
                     remove(folder / "store")
                     self._use_copies(str(no_overlay))
             assert self.plan
-        return Copies(folder, top, self._inventory, self.plan), self.plan
+        return Copies(folder, tree, self._inventory, self.plan), self.plan
+
+    def provide(self, paths: Collection[Path]) -> None:
+        """Give all workspaces these files from beside the repository. Raises CannotJudge."""
+        with self._lock:
+            self._inventory.add_beside(paths)
+            self._use_copies(f"the tests need {min(paths)} from beside the repository")
 
     def _use_copies(self, why: str) -> None:
         try:

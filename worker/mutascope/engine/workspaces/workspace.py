@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mutascope.engine.inventory import File, Inventory
+from mutascope.engine.workspaces.beside import Beside, mirrored
 from mutascope.engine.workspaces.file_watcher import FileWatcher
 from mutascope.engine.workspaces.provider import Provider
 from mutascope.engine.workspaces.removal import remove
@@ -28,9 +29,9 @@ class Workspace:
         """`folder` is the slot's. `vacate` ends the processes that stay in the workspace between runs."""
         self._folder, self._inventory, self._provider, self._vacate = folder, inventory, provider, vacate
         inner = inventory.project.relative_to(inventory.top)
-        #: As the tests see them.
-        self.top = folder / "tree" / (inventory.top.name or "root")
-        self.root = self.top / inner
+        #: The tree stands for the user's whole file system. `root` is the project, as the tests see it.
+        self.tree = folder / "tree"
+        self.root = mirrored(self.tree, inventory.project)
         self._prefix = "".join(f"{part}/" for part in inner.parts)
         self._files = {self._prefix + path: file for path, file in inventory.files.items()}
         self._links = {self._within(link): target for link, target in inventory.links.items()}
@@ -46,9 +47,13 @@ class Workspace:
         if inventory.repository:
             inventory.repository.write(folder / "git", folder / "store")
             self._paths.append(".git")
-        self._backing, self.plan = provider.backing(folder, self.top)
-        self._is_sound = False
+        self._take_backing()
         self.restore()
+
+    def _take_backing(self) -> None:
+        self._is_sound = False
+        self._backing, self.plan = self._provider.backing(self._folder, self.tree)
+        self.beside = Beside(self.tree, self._inventory, self._backing)
 
     @property
     def confinement(self) -> dict[str, Any]:
@@ -59,10 +64,9 @@ class Workspace:
         if self.plan is not self._provider.plan:
             self._vacate()
             self._backing.close()
-            for name in ("tree", "layers", "work", "outside", "store"):
+            for name in ("tree", "layers", "work", "store"):
                 remove(self._folder / name)
-            self._is_sound = False
-            self._backing, self.plan = self._provider.backing(self._folder, self.top)
+            self._take_backing()
         if not self._is_sound:
             self.restore()
 
