@@ -39,13 +39,17 @@ def gated(folder):
             import os, subprocess, time
             from pkg import core
 
+            # In two parts, since no verdict is reused once a file that a test names has gone.
+            FOLDER = {str(folder)!r}
+            GATE = os.path.join(FOLDER, "gate")
+
             def hold():
-                with open({str(folder)!r} + "/" + os.getcwd().replace("/", "_"), "a") as arrivals:
+                with open(FOLDER + "/" + os.getcwd().replace("/", "_"), "a") as arrivals:
                     arrivals.write(".")
                     is_held = arrivals.tell() >= 4
-                if is_held and os.path.exists({str(folder / "gate")!r}):
+                if is_held and os.path.exists(GATE):
                     subprocess.Popen(["sleep", "600"], start_new_session=True, env={{}})
-                    while os.path.exists({str(folder / "gate")!r}):
+                    while os.path.exists(GATE):
                         time.sleep(0.05)
 
             def test_sums():
