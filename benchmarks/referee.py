@@ -88,12 +88,14 @@ def run_pytest(suite: Suite, mutant: Mutant | None, limit: float) -> tuple[Endin
         capped = ["sh", "-c", f'ulimit -v {ADDRESS_SPACE_KIB}; exec "$@"', "sh"]
         pytest = [suite.python, "-m", "pytest", "-q", "-rfE", f"--junitxml={junit}"]
         search = os.pathsep.join(str(p) for p in (root / "src", root) if p.is_dir())
+        # Plugins such as syrupy would take this for a worker of the pytest that runs our own tests.
+        variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_XDIST")}
         with log.open("w") as output:
             child = subprocess.Popen(
                 [*capped, *pytest, *(["-x"] if mutant else []), *suite.args],
                 cwd=root,
                 # Spinning threads would make runs that share the cores many times slower than the first.
-                env={"OMP_WAIT_POLICY": "passive", **os.environ, "PYTHONPATH": search},
+                env={"OMP_WAIT_POLICY": "passive", **variables, "PYTHONPATH": search},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.STDOUT,

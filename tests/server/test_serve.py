@@ -66,12 +66,12 @@ def test_bad_requests_get_a_page_that_says_why(project):
 
 
 def test_long_lists_are_paged_without_loss(project):
-    report = make_report({"a.py": "".join(f"x{n} = {n}\n" for n in range(600))}, [Status.SURVIVED])
+    report = make_report({"a.py": "".join(f"x{n} = {n}\n" for n in range(60))}, [Status.SURVIVED])
     add_run(project, report)
     with serving(project) as url:
         pages = [get(f"{url}/runs/1/files/a.py?page={number}").text for number in (1, 2)]
     assert re.findall(r' id="m-(\w+)"', "".join(pages)) == [mutant.id for _, mutant in report.mutants()]
-    assert 'href="?show=survivors&amp;page=2"' in pages[0]
+    assert 'page=2" rel="next"' in pages[0] and 'rel="next"' not in pages[1]
 
 
 def test_taken_port_is_named(project):

@@ -197,7 +197,8 @@ def _compare_repeat(suite: Suite, test: Test, first: Attempt, again: Attempt) ->
         test.forgets = set(test.reseeds).difference(other["drift"]) if is_same else set()
         # A clean fork also ends the lasting one, so it costs two.
         saved = max(0.0, one["seconds"] - other["seconds"]) + suite.overhead
-        test.is_quick = min(test.seconds, other["seconds"]) < 2 * saved
+        test.repeat_seconds = min(test.seconds, other["seconds"])
+        test.is_quick = test.repeat_seconds < 2 * saved
 
 
 def try_alone(

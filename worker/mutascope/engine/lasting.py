@@ -9,7 +9,7 @@ from mutascope.engine.attempt import Attempt
 from mutascope.engine.rig import SLOWDOWN
 from mutascope.engine.server import Lost
 from mutascope.engine.slot import Briefing, Slot, Unsafe
-from mutascope.engine.suite import Mode, Suite
+from mutascope.engine.suite import Mode, Suite, can_share_a_fork
 
 #: An overdue test is left to a clean fork, so it gets only this many seconds on top of its share.
 _PATIENCE = 0.1
@@ -27,8 +27,7 @@ class Lasting:
 
     def run(self, slot: Slot, keys: tuple[str, ...], options: Mapping[str, Any]) -> Attempt | None:
         """None if it takes a clean fork."""
-        tests = [self._tests[key] for key in keys]
-        if tests[0].is_quick and all(test.repeats for test in tests):
+        if can_share_a_fork([self._tests[key] for key in keys]):
             with contextlib.suppress(Lost, Unsafe):
                 cleared = self._cleared.get(slot, ())
                 attempt = self._attempt(slot, keys, **options)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from mutascope.engine.suite import Mode, Seen, Suite, Test
+from mutascope.engine.suite import Mode, Seen, Suite, Test, can_share_a_fork
 from mutascope.mutate.placement import Placement
 from mutascope.probe.groups import CACHES, GLOBAL
 
@@ -174,6 +174,8 @@ class Planner:
         overhead = self._suite.collection_seconds / 4 if plan.is_static else self._suite.overhead
         for guess in filter(None, guesses):
             cost, following = _cost(guess), _cost(stages[0] or self._tests)
+            if not plan.is_static and can_share_a_fork(guess):
+                cost = sum(test.repeat_seconds for test in guess)
             is_quick = cost <= _QUICK and self._suite.mode is Mode.WARM and not plan.is_static
             is_new = stages[0] is plan.proof or stages[0] is None or tuple(guess) != stages[0]
             if is_new and (is_quick or 2 * (overhead + cost) < following):

@@ -1,7 +1,7 @@
 """What the engine knows about the unmutated tests."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from typing import Any
@@ -94,6 +94,8 @@ class Test:
     repeats: bool = False
     #: And that run takes less time than a new fork would add.
     is_quick: bool = False
+    #: The seconds of that run, which spares a start such as CUDA's.
+    repeat_seconds: float = 0.0
     #: The random generators that it seeds first of all, and those of them whose earlier state never returns.
     reseeds: list[str] = field(default_factory=list)
     forgets: set[str] = field(default_factory=set)
@@ -122,6 +124,11 @@ class Test:
     def takes_shortcuts(self) -> bool:
         """Whether earlier tests change the lines that it runs, as a cache does."""
         return self.alone is not None and self.alone.route != self.seen.route
+
+
+def can_share_a_fork(tests: Sequence[Test]) -> bool:
+    """Whether a run of these tests is for a lasting fork."""
+    return tests[0].is_quick and all(test.repeats for test in tests)
 
 
 @dataclass(eq=False)

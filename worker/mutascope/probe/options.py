@@ -68,6 +68,17 @@ def run_main(job: dict[str, Any], plugins: list[Any]) -> int:
                 stream.flush()
 
 
+class _NoCoverage:
+    """pytest-cov pauses its measuring for a test marked `no_cover`, even where it is switched off."""
+
+    cov = None
+
+    def pause(self) -> None:
+        pass
+
+    resume = pause
+
+
 class Options:
     """A pytest plugin."""
 
@@ -77,10 +88,13 @@ class Options:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: Any, args: list[str]) -> Generator[None, Any, None]:
         # pytest-cov starts within this hook, and would replace our tracer.
-        if hasattr(early_config.known_args_namespace, "no_cov") and not self._job.get("plain"):
+        is_off = hasattr(early_config.known_args_namespace, "no_cov") and not self._job.get("plain")
+        if is_off:
             early_config.known_args_namespace.no_cov = True
             args.insert(0, "--no-cov")
         yield
+        if is_off and (plugin := early_config.pluginmanager.get_plugin("_cov")):
+            plugin.cov_controller = _NoCoverage()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
