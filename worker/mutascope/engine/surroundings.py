@@ -44,6 +44,7 @@ CONFIGURATION = (
     "pytest.ini",
     ".pytest.ini",
     "pytest.toml",
+    ".pytest.toml",
     "setup.cfg",
     "tox.ini",
 )

@@ -16,7 +16,7 @@ _NOWHERE = "/proc/self/nowhere"
 #: An access time before the time of change is one that the usual `relatime` mounts bring up to date.
 _UNUSED = (0, 1)
 #: git and pytest would take the folder above for the project, and look through all that is in it.
-_HIDDEN = {".git", ".pytest.toml", "setup.py", *CONFIGURATION}
+_HIDDEN = {".git", "setup.py", *CONFIGURATION}
 
 
 def mirrored(tree: Path, path: Path) -> Path:
