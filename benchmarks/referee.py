@@ -88,7 +88,7 @@ def run_pytest(suite: Suite, mutant: Mutant | None, limit: float) -> tuple[Endin
         capped = ["sh", "-c", f'ulimit -v {ADDRESS_SPACE_KIB}; exec "$@"', "sh"]
         pytest = [suite.python, "-m", "pytest", "-q", "-rfE", f"--junitxml={junit}"]
         search = os.pathsep.join(str(p) for p in (root / "src", root) if p.is_dir())
-        # Plugins such as syrupy would take this for a worker of the pytest that runs our own tests.
+        # Our own tests run under xdist, and syrupy skips its last check where it sees those variables.
         variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_XDIST")}
         with log.open("w") as output:
             child = subprocess.Popen(

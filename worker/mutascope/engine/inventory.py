@@ -55,7 +55,7 @@ class Inventory:
     bulk: list[Bulk] = field(default_factory=list)
     siblings: list[Bulk] = field(default_factory=list)
     outside: list[Bulk] = field(default_factory=list)
-    #: What tests have reached for above the repository, to what it resolves to. It grows during a run.
+    #: The paths such as `../data` that tests were found to use, each with its real path. Filled during a run.
     beside: dict[Path, Path] = field(default_factory=dict)
     environments: list[str] = field(default_factory=list)
     repository: Repository | None = None

@@ -138,7 +138,7 @@ class Slot:
         return attempt
 
     def _unhindered(self, run: Callable[[], Attempt], is_baseline: bool) -> Attempt:
-        """Try again when a full disk has room, or in another kind of workspace if this one is at fault."""
+        """Try again when a full disk has room, or in a new workspace if this one lacks or refuses a file."""
         supply, deadline = self._supply, None
         while True:
             try:
@@ -152,7 +152,7 @@ class Slot:
                 time.sleep(0.2)
                 continue
             if is_baseline and (wanted := self.workspace.beside.wanted()):
-                supply.provider.provide(wanted)
+                supply.provider.add_beside(wanted)
                 continue
             plan, root = self.workspace.plan, self.workspace.root
             texts = [

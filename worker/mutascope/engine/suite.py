@@ -94,7 +94,7 @@ class Test:
     repeats: bool = False
     #: And that run takes less time than a new fork would add.
     is_quick: bool = False
-    #: The seconds of that run, which spares a start such as CUDA's.
+    #: The seconds that it takes once one-time work, such as starting CUDA, has been done.
     repeat_seconds: float = 0.0
     #: The random generators that it seeds first of all, and those of them whose earlier state never returns.
     reseeds: list[str] = field(default_factory=list)
@@ -127,7 +127,7 @@ class Test:
 
 
 def can_share_a_fork(tests: Sequence[Test]) -> bool:
-    """Whether a run of these tests is for a lasting fork."""
+    """Whether it is safe, and saves time, to run these tests in a lasting fork."""
     return tests[0].is_quick and all(test.repeats for test in tests)
 
 

@@ -54,7 +54,7 @@ CONFIGURATION = (
 class Uses:
     """Outside files and variables that the baseline used."""
 
-    #: One that ends in `/` counts with all that is below it.
+    #: A path that ends in `/` stands for all files below that folder.
     files: list[str]
     #: A name that ends in `_` stands for all that begin with it.
     variables: list[str]

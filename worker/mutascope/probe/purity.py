@@ -45,7 +45,7 @@ _SWITCH = re.compile(
 #: Methods that change a logger or its handlers, wherever those were found.
 _SETTER = re.compile(r"(set|add|remove)(Level|Formatter|Stream|Filter|Handler)$")
 #: They change a registry, or enter a context such as autocast with no `with` to leave it again.
-_LASTING = {"register", "__enter__", "__exit__", "enter_context", "enterContext"}
+_STATEFUL_METHODS = {"register", "__enter__", "__exit__", "enter_context", "enterContext"}
 #: They look like switches, but are none, or `gauges.process_state` reads them.
 _WATCHED = {"set_grad_enabled", "enable_grad", "set_default_dtype", "empty_like", "empty_strided"}
 #: They reach what no name shows.
@@ -95,7 +95,7 @@ class Purity:
                 attributes = module_attributes(thing)
                 is_own = attributes.get("__name__") in self
                 named = names & attributes.keys()
-                # A module of a class of its own may hide switches behind its attributes.
+                # A subclass of ModuleType can have properties, and setting one may change a library.
                 is_plain = type(thing) is ModuleType and not any(map(_is_private, named))
                 if not is_own and not (is_plain and self._is_trusted(thing)):
                     return _described(thing)
@@ -155,7 +155,7 @@ def _described(thing: Any) -> str:
 def _hidden_effect(code: CodeType, names: set[str]) -> str:
     found = [
         *filter(_SETTER.match, names),
-        *names & _LASTING,
+        *names & _STATEFUL_METHODS,
         *{"recwarn"}.intersection(code.co_varnames),
     ]
     # A snapshot passes over attributes such as `__doc__`.

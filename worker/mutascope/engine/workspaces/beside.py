@@ -13,9 +13,9 @@ from mutascope.engine.surroundings import CONFIGURATION
 from mutascope.engine.workspaces.backing import Backing
 
 _NOWHERE = "/proc/self/nowhere"
-#: An access time before the time of change is one that the usual `relatime` mounts bring up to date.
+#: Access and modification time. Linux by default updates the first only if it is the older one.
 _UNUSED = (0, 1)
-#: git and pytest would take the folder above for the project, and look through all that is in it.
+#: These get no link, since git and pytest would then treat the folder above as the project.
 _HIDDEN = {".git", "setup.py", *CONFIGURATION}
 
 
@@ -39,7 +39,7 @@ class Beside:
                 self._placeholders[path] = place
 
     def wanted(self) -> list[Path]:
-        """The user's files and folders that tests have looked for in vain."""
+        """The user's files and folders that tests have tried to use, and that the workspace lacks."""
         return [path for path, place in self._placeholders.items() if _is_used(place)]
 
 

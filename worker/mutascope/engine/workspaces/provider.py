@@ -44,7 +44,7 @@ class Provider:
             assert self.plan
         return Copies(folder, tree, self._inventory, self.plan), self.plan
 
-    def provide(self, paths: Collection[Path]) -> None:
+    def add_beside(self, paths: Collection[Path]) -> None:
         """Give all workspaces these files from beside the repository. Raises CannotJudge."""
         with self._lock:
             self._inventory.add_beside(paths)
