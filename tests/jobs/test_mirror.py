@@ -195,3 +195,19 @@ def test_a_deploy_key_opens_a_private_repository(origin, mirror, tmp_path):
         with mirror(url, deploy_key=key("ours")) as opened:
             assert opened.resolve("main").branch == "main"
     assert not (tmp_path / "mirror/key").exists()
+
+
+def test_a_commit_is_the_repositorys_own_only_if_a_branch_or_a_tag_leads_to_it(origin, mirror):
+    def commit(ref):
+        origin.git("commit", "-q", "--allow-empty", "-m", ref)
+        origin.git("update-ref", ref, "HEAD")
+        return origin.git("rev-parse", "HEAD")
+
+    first = origin.git("rev-parse", "HEAD")
+    origin.git("checkout", "-q", "--detach")
+    tagged, earlier, head = commit("refs/tags/v1"), commit("refs/keep-around/a"), commit("refs/pull/7/head")
+    with mirror() as opened:
+        opened.resolve("refs/pull/7/head")
+        assert [opened.is_own(each) for each in (first, tagged, earlier, head)] == [True, True, False, False]
+        origin.git("branch", "adopted", earlier)
+        assert opened.is_own(earlier) and not opened.is_own(head)

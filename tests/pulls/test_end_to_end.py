@@ -10,9 +10,11 @@ import httpx
 import pytest
 
 from benchmarks.forges import StandIn
+from harness.desks import SOURCES
 from harness.fleets import TestFleet, running_redis
 from harness.projects import Project, wait_until
-from harness.sites import form_token
+from harness.reports import make_report
+from harness.sites import bearer, body, form_token
 
 LIBRARY = {
     "mutascope.toml": """
@@ -176,6 +178,44 @@ def test_a_fork_runs_only_the_approved_commit_and_under_the_base_branchs_setting
     }
     assert pull["current"]["base_run"] and not pull["current"]["base_job"]
     assert "MUTASCOPE_GIT" not in trace.read_text() and not Path(f"{trace}.setup").exists()
+
+
+@pytest.mark.parametrize("team", ["gitlab"], indirect=True)
+def test_a_worker_runs_no_commit_of_a_fork_under_any_other_name(team):
+    """The server has not heard of these commits, or of their pull request."""
+    git, http = team.repository.git, team.fleet.http
+    token = bearer(team.fleet.command("token", "add", "gitlab").stdout.split()[-1])
+
+    def ended(path, **fields):
+        job = http.post(path, json=fields or None, headers=token).json()["id"]
+        wait_until(lambda: http.get(f"/jobs/{job}").json()["ended"], 120)
+        return http.get(f"/jobs/{job}").json()
+
+    earlier, head = team.commit("stranger", start="main"), team.commit("stranger")
+    merge = git("commit-tree", "-p", "main", "-p", head, "-m", "Trial merge", "main^{tree}")
+    git("checkout", "-q", "main")
+    git("branch", "-D", "stranger")
+    for ref, commit in ("merge-requests/50/head", head), ("merge-requests/50/merge", merge), ("kept/a", head):
+        git("update-ref", f"refs/{ref}", commit)
+    start = "/projects/gitlab/jobs"
+    names = (
+        "refs/merge-requests/50/head",
+        "refs/merge-requests/50/merge",
+        "refs/kept/a",
+        head,
+        earlier[:9].upper(),
+    )
+    jobs = [ended(start, ref=name) for name in names]
+    jobs.append(ended(f"/jobs/{jobs[0]['id']}/retry"))
+    upload = http.post(
+        f"/projects/gitlab/runs?commit={head}", content=body(make_report(SOURCES)), headers=token
+    )
+    jobs.append(ended(start, run=upload.json()["id"]))
+    for job in jobs:
+        assert job["state"] == "failed" and "may be a fork's" in job["reason"], job
+
+    git("branch", "adopted", head)
+    assert ended(f"/jobs/{jobs[1]['id']}/retry")["state"] == "done"
 
 
 def test_a_force_push_cancels_the_running_job_and_a_job_that_fails_resolves_its_check(team, tmp_path):

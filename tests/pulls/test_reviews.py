@@ -11,11 +11,12 @@ from harness.reviews import whole
 from harness.sites import bearer
 from mutascope.report.delta import Delta
 from mutascope.report.model import Report, Status
-from mutascope_server.jobs import claims
+from mutascope_server.jobs import approval, asking, claims
 from mutascope_server.jobs.transactions import changing
 from mutascope_server.pulls import courier
 from mutascope_server.store.job_tables import Job, Node
 from mutascope_server.store.pull_tables import PullRequest, Push
+from mutascope_server.store.tables import Project
 
 ALL = pytest.mark.parametrize("site", ["github", "token", "gitlab"], indirect=True)
 ONE = pytest.mark.parametrize("site", ["token"], indirect=True)
@@ -207,6 +208,44 @@ def test_a_job_by_hand_takes_only_a_forks_approved_head(site):
     site.desk.set(Push, 1, approved_by="someone")
     assert start("refs/pull/1/merge").is_client_error and start("refs/pull/1/head").is_success
     assert site.jobs() == [(head, "queued")]
+
+
+@ONE
+def test_a_forks_bare_commit_needs_the_approval_of_that_commit(site):
+    def start(**wish):
+        return site.client.post("/api/v1/projects/demo/jobs", json=wish, headers=bearer(site.token))
+
+    earlier = site.commit("topic", "main")
+    site.send(site.forge.open_pull(1, "topic", fork=True))
+    head = site.commit("topic")
+    site.send(site.forge.push(1))
+    wishes = [{"ref": name} for name in (head, head[:7], head.upper(), earlier)]
+    wishes += [
+        {"ref": head, "pull_request": 2},
+        {"run": site.upload(make_report(SOURCES), commit=head)["id"]},
+    ]
+    assert all("comes from a fork" in start(**wish).text for wish in wishes) and not site.jobs()
+    assert "no worker has run" in site.client.get("/projects/demo/pulls/1").text
+    site.desk.set(Push, 2, approved_by="someone")
+    assert start(ref=head[:7]).is_success and start(ref=earlier).is_client_error
+
+
+@ONE
+def test_a_fork_that_offers_a_commit_of_the_repository_holds_up_no_job_on_it(site):
+    own = site.commit("main")
+    site.desk.do(lambda session: asking.submit(session, session.get(Project, 1), "test", "main"))
+    site.desk.set(Job, 1, commit=own, branch="main")
+    site.run_job()
+    site.send(site.forge.open_pull(1, "main", fork=True))
+    assert "job 1</a> has run its code" in site.client.get("/projects/demo/pulls/1").text
+    site.desk.do(lambda session: asking.submit(session, session.get(Project, 1), "test", own))
+
+
+@ONE
+def test_an_upload_cannot_pass_a_commit_off_as_a_pull_requests_own(site):
+    head, _ = opened(site)
+    site.upload(make_report(SOURCES), commit="f" * 40, pull_request=1)
+    assert [site.desk.do(approval.is_cleared, 1, commit) for commit in (head, "f" * 40)] == [True, False]
 
 
 @ONE

@@ -82,6 +82,16 @@ class Mirror:
             if not self._commit(commit):
                 raise GitFailed(f"The repository no longer has the commit {commit}.")
 
+    def is_own(self, commit: str) -> bool:
+        """Whether a branch or a tag leads to it, which only those who may push can bring about."""
+        if self._is_reached(commit):
+            return True
+        self._update()
+        return self._is_reached(commit)
+
+    def parents(self, commit: str) -> list[str]:
+        return self._git("rev-parse", f"{commit}^@").split()
+
     def check_out(self, commit: str, ref: str, tree: Path, shares_files: bool) -> None:
         """With the history, from which many projects take their version."""
         self.obtain(commit, ref)
@@ -98,6 +108,11 @@ class Mirror:
         with contextlib.suppress(GitFailed):
             return self._git("merge-base", "--end-of-options", one, other).strip()
         return None
+
+    def _is_reached(self, commit: str) -> bool:
+        return not self._git(
+            "rev-list", "--max-count=1", commit, "--not", "--branches", "--tags", "--"
+        ).strip()
 
     def _update(self) -> None:
         if self._repository.exists():

@@ -15,7 +15,17 @@ from mutascope.errors import BadInput
 from mutascope.report.encoding import to_json
 from mutascope.text import digest_of, plural
 from mutascope_server import logs
-from mutascope_server.jobs import claims, finishing, fixing, journal, known, nodes, planning, results
+from mutascope_server.jobs import (
+    approval,
+    claims,
+    finishing,
+    fixing,
+    journal,
+    known,
+    nodes,
+    planning,
+    results,
+)
 from mutascope_server.jobs.asking import FIX, MUTANTS
 from mutascope_server.jobs.claims import Claim, LeaseLost
 from mutascope_server.jobs.transactions import OUTAGES, changing, clock, is_outage
@@ -144,6 +154,8 @@ class Duty:
             if job.commit is None:
                 job.commit, job.branch = mirror.resolve(job.ref)
                 self._write(functools.partial(pin, said=f"{job.ref} is at {job.commit}."))
+            if self.claim.step == Step.PLAN:  # every job begins with that step
+                self._require_approval(job, job.commit, mirror)
             if job.base_ref and job.base_tip is None:
                 job.base_tip = mirror.resolve(job.base_ref).commit
                 self._write(
@@ -164,6 +176,16 @@ class Duty:
         if user:
             user.give(tree)
         return tree
+
+    def _require_approval(self, job: Job, commit: str, mirror: Mirror) -> None:
+        def may_run(commit: str) -> bool:
+            is_cleared = self._write(lambda session: approval.is_cleared(session, job.project_id, commit))
+            return is_cleared or mirror.is_own(commit)
+
+        mirror.obtain(commit, job.ref)
+        parents = mirror.parents(commit) if approval.is_trial_merge(job.ref) else []
+        if not all(map(may_run, parents if len(parents) > 1 else [commit])):
+            raise approval.refusal(commit)
 
     def _order(self, job: Job, project: str, tree: Path) -> tuple[Order, dict[str, Any]]:
         """And how to start the process that gets it."""

@@ -9,14 +9,13 @@ from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
 from mutascope.text import suggestion
-from mutascope_server.jobs import journal, overview
+from mutascope_server.jobs import approval, journal, overview
 from mutascope_server.jobs.ending import end
 from mutascope_server.jobs.overview import Overview
 from mutascope_server.jobs.transactions import changing, clock, locked
 from mutascope_server.store.database import lock
 from mutascope_server.store.job_tables import CPU, GPU, OPEN, Job, State, Step, Task
 from mutascope_server.store.parts import Conflict
-from mutascope_server.store.pull_queries import approver
 from mutascope_server.store.pull_tables import PullRequest
 from mutascope_server.store.tables import Project, Run
 
@@ -30,7 +29,6 @@ MAX_OPEN_JOBS = 100
 MAX_REF = 250
 #: What git forbids in a ref's name, and what it would take for an option or a forced refspec.
 _NO_REF = re.compile(r"^[-+/.]|[\s~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$|^@$")
-_PULL_REQUEST = re.compile(r"^refs/(?:pull|merge-requests)/([1-9][0-9]{0,8})/")
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
 
 
@@ -69,6 +67,7 @@ def submit(
     no_cache: bool = False,
     *,
     commit: str | None = None,
+    base_of: int | None = None,
 ) -> Job:
     """Without a ref it takes the default branch, and without a commit the ref's at the job's start."""
     ref = checked_ref(ref if ref is not None else project.default_branch or "HEAD")
@@ -83,12 +82,15 @@ def submit(
     count = select(func.count()).where(Job.project_id == project.id, Job.state.in_(OPEN))
     if (session.scalar(count) or 0) >= MAX_OPEN_JOBS:
         raise Crowded(f"The project has {MAX_OPEN_JOBS} jobs queued or running. Cancel some, or wait.")
+    if base_of is None:  # a merge base is on the base branch, even if a fork offers it too
+        commit = approval.checked_commit(session, project.id, ref, commit)
     job = Job(
         project_id=project.id,
         ref=ref,
-        commit=_approved(session, project, ref, commit),
+        commit=commit,
+        base_of=base_of,
         kinds=list(dict.fromkeys(kinds)),
-        pull_request=pull_request or next(map(int, _PULL_REQUEST.findall(ref)), None),
+        pull_request=pull_request or approval.pull_number(ref),
         no_cache=no_cache,
         gpu=project.gpu,
         state=State.QUEUED,
@@ -128,26 +130,12 @@ def submit_fix(session: Session, run: Run, asked_by: str) -> Job:
         return job
     origin = session.scalar(select(Job).filter_by(run_id=run.id, fix_of=None))
     pull = session.scalar(select(PullRequest).filter_by(project_id=run.project_id, number=run.pull_request))
-    # By a pull request's ref, so that a fork's commit needs its approval.
-    ref = pull.head_ref if pull else origin.ref if origin else run.commit
+    # Not every host hands out a pull request's commit by its id.
+    ref = origin.ref if origin else pull.head_ref if pull else run.commit
     job = submit(session, run.project, asked_by, ref, [FIX], run.pull_request, commit=run.commit)
     job.run_id, job.fix_of, job.is_fixing, job.branch = run.id, run.id, True, run.branch
     job.base_tip = origin.base_tip if origin else None
     return job
-
-
-def _approved(session: Session, project: Project, ref: str, commit: str | None) -> str | None:
-    """A fork's ref may move at any time, so its job is tied to a commit that someone has approved."""
-    number = next(map(int, _PULL_REQUEST.findall(ref)), 0)
-    pull = session.scalar(select(PullRequest).filter_by(project_id=project.id, number=number, is_fork=True))
-    if pull is None:
-        return commit
-    commit = commit or pull.head
-    if not ref.endswith("/head") or approver(session, pull, commit) is None:
-        raise BadInput(
-            f"Pull request {number} comes from a fork, so only a head that was approved on its page may run."
-        )
-    return commit
 
 
 def cancel(session: Session, job_id: int, asked_by: str) -> Job:
@@ -167,8 +155,17 @@ def retry(session: Session, job_id: int, asked_by: str) -> Job:
         raise Conflict(f"Job {old.id} is still {old.state}. Cancel it first.")
     if old.fix_of:
         return ask(session, old.project, asked_by, old.fix_of)
-    job = submit(session, old.project, asked_by, old.ref, old.kinds, old.pull_request, commit=old.commit)
-    job.branch, job.base_ref, job.base_of = old.branch, old.base_ref, old.base_of
+    job = submit(
+        session,
+        old.project,
+        asked_by,
+        old.ref,
+        old.kinds,
+        old.pull_request,
+        commit=old.commit,
+        base_of=old.base_of,
+    )
+    job.branch, job.base_ref = old.branch, old.base_ref
     job.base_tip = old.base_tip if old.base_of else None
     journal.write(session, job, None, f"It repeats job {old.id}.")
     return job

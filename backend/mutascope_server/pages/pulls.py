@@ -92,6 +92,7 @@ def pull(request: Request, session: Database, caller: Who, pull: ReadablePull, p
         push=push,
         review=review,
         unreadable=unreadable,
+        earlier_job=pull_queries.job_that_ran(session, pull),
         remedies=remedies,
         jobs=overview.of(session, jobs) if jobs else [],
         pushes=pull_queries.pushes(session, pull, shown.offset, shown.size),

@@ -59,9 +59,11 @@ def _launch(session: Session, push: Push) -> bool:
 def launch_base(session: Session, push: Push, head: Run, commit: str) -> None:
     """Raises BadInput. It is not the pull request's job, since it runs none of its code."""
     kinds = [asking.MUTANTS, *["golden"] * bool(head.golden), *["optim"] * bool(head.optimizers)]
-    job = asking.submit(session, head.project, f"job {push.job_id}", commit, kinds, commit=commit)
+    job = asking.submit(
+        session, head.project, f"job {push.job_id}", commit, kinds, commit=commit, base_of=push.job_id
+    )
     # With the head's settings, or a tolerance that the base branch has tightened would pass for a regression.
-    job.base_of, job.base_tip = push.job_id, session.get_one(Job, push.job_id).base_tip
+    job.base_tip = session.get_one(Job, push.job_id).base_tip
     journal.write(session, job, None, f"The merge base of pull request {push.pull.number} has no run.")
     push.base_job_id = job.id
 

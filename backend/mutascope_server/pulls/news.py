@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 from mutascope_server.forges.model import Action, Pull, PullEvent, PullState
 from mutascope_server.jobs.transactions import clock
 from mutascope_server.pulls import pushes
-from mutascope_server.store.pull_tables import UNSETTLED, PullRequest, Push, PushState
+from mutascope_server.store.pull_tables import SEEN_ON_FORGE, UNSETTLED, PullRequest, Push, PushState
 from mutascope_server.store.tables import Project
 
 _BEGUN = {
@@ -57,7 +57,7 @@ def adopt(session: Session, pull: PullRequest, told: Pull) -> None:
         return
     push = pushes.current(session, pull)
     if is_by_events and (pushes.starts_jobs(pull.project) or not push):
-        pushes.begin(session, pull, "seen on the forge", before if before != pull.head else None)
+        pushes.begin(session, pull, SEEN_ON_FORGE, before if before != pull.head else None)
 
 
 def _is_stale(pull: PullRequest, event: PullEvent, known: list[Push]) -> bool:

@@ -95,3 +95,9 @@ def delivery(session: Session, delivery_id: int) -> Received | None:
 def approver(session: Session, pull: PullRequest, commit: str) -> str | None:
     query = select(Push.approved_by).filter_by(pull_id=pull.id, commit=commit)
     return session.scalar(query.where(Push.approved_by.is_not(None)).limit(1))
+
+
+def job_that_ran(session: Session, pull: PullRequest) -> int | None:
+    """A fork's head needs no approval once it is also on one of the repository's branches."""
+    query = select(Job.id).filter_by(project_id=pull.project_id, commit=pull.head)
+    return session.scalar(query.where(Job.run_id.is_not(None), Job.fix_of.is_(None)).limit(1))

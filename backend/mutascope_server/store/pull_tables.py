@@ -31,6 +31,9 @@ class PushState(StrEnum):
 
 
 UNSETTLED = (PushState.UNAPPROVED, PushState.WAITING, PushState.TESTING, PushState.COMPARING)
+SEEN_ON_FORGE = "seen on the forge"
+#: The occasions of pushes whose commit the forge has named. An upload can name any commit.
+NAMED_BY_FORGE = ("opened", "pushed", "reopened", "ready", "retargeted", SEEN_ON_FORGE)
 
 
 class Delivery(Base):
