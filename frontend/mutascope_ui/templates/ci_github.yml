@@ -2,6 +2,7 @@ on:
   push:
     branches: [{{ branch | quoted }}]
   pull_request:
+  merge_group:
 jobs:
   mutants:
     runs-on: ubuntu-latest
@@ -13,6 +14,7 @@ jobs:
       - run: pip install -e . pytest "{{ '${{ vars.MUTASCOPE_SOURCE }}' }}"
       - run: mutascope run --report report.json
       - run: '[ -z "$MUTASCOPE_TOKEN" ] || mutascope upload report.json'
+        if: {{ "${{ !cancelled() && hashFiles('report.json') != '' }}" }}
         env:
           MUTASCOPE_URL: {{ site | quoted }}
           MUTASCOPE_PROJECT: {{ project.name | quoted }}

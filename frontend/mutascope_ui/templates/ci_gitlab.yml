@@ -1,7 +1,6 @@
+# It has no `rules`, so that it joins the pipelines of your other jobs and starts none of its own.
 mutants:
   image: python:3.12
-  rules:
-    - if: $CI_MERGE_REQUEST_IID || $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   variables:
     MUTASCOPE_URL: {{ site | quoted }}
     MUTASCOPE_PROJECT: {{ project.name | quoted }}
