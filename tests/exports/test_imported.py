@@ -20,7 +20,7 @@ def render(name, report):
 def fingerprints(report):
     found = [issue["fingerprint"] for issue in json.loads(render("codequality", report))]
     results = json.loads(render("sarif", report))["runs"][0]["results"]
-    assert [each["partialFingerprints"]["primaryLocationLineHash"][:-2] for each in results] == found
+    assert [each["partialFingerprints"] for each in results] == [{"mutascope/v1": each} for each in found]
     assert len(set(found)) == len(found)
     return found
 

@@ -9,7 +9,7 @@ from harness import ROOT
 from harness.triage import marks_on, report_of
 from mutascope.errors import BadInput
 from mutascope.report.document import from_json, to_json
-from mutascope.report.exports import FORMATS, sarif
+from mutascope.report.exports import FORMATS
 from mutascope.report.importers import read_many
 from mutascope.report.model import SURVIVORS, Status, Triage
 from mutascope.report.review.gates import Gates
@@ -123,12 +123,13 @@ def test_a_review_does_not_take_a_reports_word(report):
     assert review(report, report_of({"a.py": ""}), Gates(0)).counts.new == 4
 
 
-def test_sarif_suppresses_them_and_cuts_them_first(report, monkeypatch):
+def test_sarif_leaves_them_out_since_github_ignores_suppressions(report):
     results = json.loads(render("sarif", report))["runs"][0]["results"]
-    assert [len(each["suppressions"]) for each in results] == [0, 0, 1, 1]
-    assert results[2]["suppressions"][0]["justification"].startswith("Marked as equivalent by Ada: <b>same")
-    monkeypatch.setattr(sarif, "MAX_RESULTS", 3)
-    assert "suppressions" not in render("sarif", report)
+    issues = json.loads(render("codequality", report))
+    assert [each["partialFingerprints"]["mutascope/v1"] for each in results] == [
+        each["fingerprint"] for each in issues
+    ]
+    assert len(results) == 2
 
 
 def test_code_quality_leaves_them_out(report):

@@ -1,7 +1,6 @@
 """Survivors as SARIF 2.1.0, within the limits of GitHub's code scanning."""
 
 import json
-from itertools import zip_longest
 from typing import Any
 from urllib.parse import quote
 
@@ -18,7 +17,9 @@ _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 
 
 def render(report: Report) -> bytes:
-    found, notes = sorted(survivors(report), key=lambda entry: entry.mutant.is_dismissed), caveats(report)
+    # GitHub ignores SARIF's suppressions, and would raise an alert for a survivor that triage has set aside.
+    found = [entry for entry in survivors(report) if not entry.mutant.is_dismissed]
+    notes = caveats(report)
     shown = found if len(found) <= MAX_RESULTS else found[: MAX_RESULTS - 1]
     rules = {_rule_id(entry): _operator_rule(entry) for entry in shown}
     results = list(map(_result, shown))
@@ -28,12 +29,6 @@ def render(report: Report) -> bytes:
         # Also as a result, because few viewers show notifications.
         rules[_CUT] = _rule(_CUT, "Some survivors are left out", note, "The full report lists them all.")
         results.append(_finding(_CUT, "warning", note, found[len(shown)].path, None, digest(_CUT)))
-    if any(entry.mutant.is_dismissed for entry in shown):  # SARIF wants the list on all results or on none
-        for result, entry in zip_longest(results, shown):
-            why = entry.excuse if entry else ""
-            result["suppressions"] = [
-                {"kind": "external", "status": "accepted", "justification": why}
-            ] * bool(why)
     notifications = [{"level": "warning", "message": _message(note)} for note in notes]
     run = {
         "tool": {"driver": {"name": "Mutascope", "version": __version__, "rules": list(rules.values())}},
@@ -87,8 +82,8 @@ def _finding(
         "level": level,
         "message": _message(text),
         "locations": [{"physicalLocation": location}],
-        # The only key that GitHub reads.
-        "partialFingerprints": {"primaryLocationLineHash": f"{fingerprint}:1"},
+        # GitHub's upload action adds `primaryLocationLineHash`, and warns of any value but its own.
+        "partialFingerprints": {"mutascope/v1": fingerprint},
     }
 
 
