@@ -39,6 +39,9 @@ VARIABLE = "MUTASCOPE_DATABASE_URL"
 _BUSY_SECONDS = 600
 _POOL = {"pool_size": 8, "max_overflow": 24}
 _POSTGRES = {"connect_timeout": 10, "client_encoding": "utf8"}
+#: Behind a pooler such as PgBouncer, each transaction may get another session. So nothing may outlast a
+#: transaction: no prepared statement, and no setting, lock or cursor of the session.
+_NO_PREPARING: dict[str, Any] = {"prepare_threshold": None}
 
 
 class Unavailable(Exception):
@@ -83,10 +86,11 @@ def connect(url: URL) -> Engine:
     backend = url.get_backend_name()
     try:
         if backend in ("postgres", "postgresql"):
+            defaults = {name: value for name, value in _POSTGRES.items() if name not in url.query}
             # A reader sees a run as it was at one moment, also while a shard is being replaced.
             return create_engine(
                 url.set(drivername="postgresql+psycopg"),
-                connect_args={name: value for name, value in _POSTGRES.items() if name not in url.query},
+                connect_args=defaults | _NO_PREPARING,
                 isolation_level="REPEATABLE READ",
                 pool_pre_ping=True,
                 **_POOL,
