@@ -11,6 +11,7 @@ FILES = {
     "built/a.py": "",
     ".hidden/a.py": "",
     "env/pyvenv.cfg": "",
+    "env/bin/python": "",
     "env/a.py": "",
 }
 

@@ -6,6 +6,7 @@ import pytest
 
 from harness import projects
 from harness.projects import ADD, ADD_VERDICTS, by_id, by_line
+from mutascope.cli.fail_under import shortfall
 
 
 @pytest.fixture
@@ -70,29 +71,46 @@ def test_shards_merge_into_exactly_the_whole(project):
     assert max(map(len, shards)) < len(whole)
 
 
-def test_max_time_spreads_its_work_over_the_files(project, tmp_path, monkeypatch):
-    """The deadline's clock moves on by a second whenever the test runs, and stands still otherwise."""
-    (ticks := tmp_path / "ticks").touch()
+@pytest.fixture
+def ticks(tmp_path, monkeypatch):
+    """The deadline's clock moves on by a second for each byte in this file, and stands still otherwise."""
+    (path := tmp_path / "ticks").touch()
     start = (
         "import os, runpy; from mutascope.engine import halt;"
-        f"halt.monotonic = lambda: os.path.getsize({str(ticks)!r});"
+        f"halt.monotonic = lambda: os.path.getsize({str(path)!r});"
         "runpy.run_module('mutascope', run_name='__main__')"
     )
     monkeypatch.setattr(projects, "COMMAND", [sys.executable, "-c", start])
-    names = ("a", "b", "c")
-    project.write({f"pkg/{name}.py": f"def values():\n    return {list(range(300))}\n" for name in names})
+    return str(path)
+
+
+def test_a_stopped_run_is_a_random_sample_and_gated_by_its_low_end(project, ticks):
+    """Many small files are tested well. A large one is not, and another is never run."""
+    names = [f"m{number}" for number in range(40)]
+    project.write({f"pkg/{name}.py": "def f():\n    return 7\n" for name in names})
+    project.write({f"pkg/{name}.py": f"def f():\n    return {[7] * 180}\n" for name in ("weak", "unused")})
     test = f"""
-        from pkg import a, b, c
+        from pkg import weak, {", ".join(names)}
 
         def test_slowly():
-            with open({str(ticks)!r}, "a") as clock:
+            with open({ticks!r}, "a") as clock:
                 clock.write(".")
-            a.values(), b.values(), c.values()
+            weak.f()
+            assert {{each.f() for each in ({", ".join(names)})}} == {{7}}
         """
-    report = project.write({"pkg/__init__.py": "", "test_all.py": test}).run("--max-time=60s")
-    assert not report.complete and "Out of time" in project.output
-    for name in names:
-        assert report.files[f"pkg/{name}.py"].counts.keys() == {"Survived", "Pending"}
+    project.write({"pkg/__init__.py": "", "test_all.py": test})
+    report = project.run("--operator=number", "--max-time=60s", "--fail-under=10", "--jobs=1", code=1)
+    assert not report.complete and "Out of time" in project.output and report.counts.total() == 400
+    assert 0 < report.estimate.low < 10 < report.estimate.high < 25  # a whole run scores 10%
+    assert "Score about" in project.output and "The low end is under the required 10%" in project.output
+    assert not shortfall(report, report.estimate.low)
+
+
+def test_a_run_that_stops_before_it_knows_what_changed_tests_cover_passes_no_gate(branch, ticks):
+    stall = f"open({ticks!r}, 'a').write('.' * 99); __import__('time').sleep(60)"
+    branch.replace("tests/test_core.py", "assert core.add(2, 3) == 5", stall)
+    report = branch.run("--since=main", "--max-time=60s", "--fail-under=1", code=1)
+    assert not report.complete and "stopped before the first verdict" in branch.output
 
 
 def test_fail_under_gates_on_the_score(project):

@@ -4,7 +4,7 @@ from mutascope.mutate.targets import find_targets, matches
 
 FILES = [
     "pkg/__init__.py", "pkg/a.py", "pkg/sub/b.py", "pkg/tests/helpers.py", "pkg/a_test.py", "setup.py",
-    "docs/conf.py", "examples/__init__.py", "env/pyvenv.cfg", "env/__init__.py", "conftest.py",
+    "docs/conf.py", "examples/__init__.py", "env/pyvenv.cfg", "env/bin/python", "conftest.py",
 ]  # fmt: skip
 
 
@@ -16,6 +16,19 @@ FILES = [
         (FILES, ["./pkg/sub/"], [], ["pkg/sub/b.py"]),
         (FILES, ["pkg/tests/helpers.py"], [], ["pkg/tests/helpers.py"]),
         (["model.py", "test_model.py", "setup.py"], [], [], ["model.py"]),
+        (["pkg/__init__.py", "pkg/pyvenv.cfg", "pkg/bin/python"], [], [], ["pkg/__init__.py"]),
+        (
+            ["src/a/pyvenv.cfg", "src/a/a.py", "src/b/conda-meta/x", "src/b/b.py"],
+            [],
+            [],
+            ["src/a/a.py", "src/b/b.py"],
+        ),
+        (
+            ["a.py", "env/pyvenv.cfg", "env/bin/python", "env/bin/b.py", "c/conda-meta/history", "c/c.py"],
+            [],
+            [],
+            ["a.py"],
+        ),
         (["src/space/a.py", "scripts/b.py"], [], [], ["src/space/a.py"]),
     ],
 )

@@ -61,14 +61,14 @@ def test_changed_lines_under_an_older_pragma_are_pointed_out():
     for _, mutant in head.mutants():
         mutant.ignored_by = "pragma"
     assert review(head, None, Gates()).gaps == [
-        "An older `no mutate` comment hides 1 mutant on changed lines."
+        "An older `no mutate` comment hides 1 mutant on changed lines of `a.py`."
     ]
 
 
 def test_what_the_base_did_not_judge_is_new_only_on_a_changed_line():
     found = review(change("a:S b:S", [1]), whole("a:P b:P", complete=False), Gates(1))
-    assert (told(found), found.suspects, found.passed) == ([("a0", "new")], [], True)
-    assert found.notes == ["1 other survivor is not known to be new."]
+    assert (told(found), [each.id for each in found.suspects]) == ([("a0", "new")], ["b0"])
+    assert found.passed is False and "no finished base run" in found.gates[0].phrase
 
 
 @pytest.mark.parametrize(
@@ -119,11 +119,6 @@ def test_a_gate_fails_and_says_why_where_the_run_does_not_show_enough(head, why)
 def test_unjudged_mutants_fail_no_gate_that_would_hold_if_they_had_survived():
     found = review(change("a:KKE b:C c:E", [1, 2]), None, Gates(1, 66))
     assert found.passed and found.gaps and found.notes == ["1 mutant on changed lines did not compile."]
-
-
-def test_a_changed_file_that_could_not_be_mutated_is_named():
-    found = review(change("", [1], skipped_files={"a.py": "too large", "b.py": "too large"}), None, Gates())
-    assert found.gaps == ["The changed file `a.py` could not be mutated: too large"]
 
 
 def test_two_whole_runs_give_the_changed_lines_and_new_pragmas():

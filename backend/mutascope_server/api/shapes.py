@@ -13,6 +13,7 @@ from mutascope.report.optimizers import CheckChange
 from mutascope_server.api.diagnosis_shapes import CAUSE, Evidence
 from mutascope_server.store import rows, tables
 from mutascope_server.store.projects import shown_repo
+from mutascope_server.store.summaries import estimate_of
 
 T = TypeVar("T")
 
@@ -47,6 +48,12 @@ class Project(BaseModel):
         return cls(name=name, public=project.public, repo=shown_repo(project), default_branch=branch)
 
 
+class Estimate(BaseModel):
+    score: float
+    low: float
+    high: float
+
+
 class Run(BaseModel):
     id: int
     url: str = Field(description="Its page")
@@ -62,14 +69,19 @@ class Run(BaseModel):
     scope: dict[str, str] = Field(description="What narrowed it")
     survivors_only: bool
     counts: dict[str, int] = Field(description="Status to number of mutants")
-    score: float | None
+    score: float | None = Field(description="Of the judged mutants")
+    estimate: Estimate | None = Field(
+        None, description="Of a stopped run: its whole score, with a 95% interval"
+    )
     causes: dict[str, int] = Field({}, description="Cause to number of survivors. A job's come when it ends")
     killed_how: dict[str, int] = Field({}, description="Killed mutants, by `assertion` and by `crash`")
     has_matrix: bool = Field(False, description="Every covering test ran, so it has kills per test")
 
     @classmethod
     def of(cls, run: tables.Run, site: str) -> Self:
+        estimate = estimate_of(run)
         own: dict[str, Any] = {
+            "estimate": estimate._asdict() if estimate else None,
             "url": f"{site}/runs/{run.id}",
             "project": run.project.name,
             "started": run.started.replace(tzinfo=UTC),

@@ -28,6 +28,7 @@ from mutascope_server.pages import prose
 from mutascope_server.pages.groups import BY_STATUS, FILTERS, VERDICTS, segments
 from mutascope_server.store.job_tables import OPEN, Job
 from mutascope_server.store.rows import group_key
+from mutascope_server.store.summaries import estimate_of
 from mutascope_server.store.tables import Run
 from mutascope_ui import STATIC, TEMPLATES
 
@@ -62,6 +63,7 @@ _ENVIRONMENT.globals.update(
     TRIAGE_FILE=triage_file.NAME,
     Right=Right,
     covered_score=covered_score,
+    estimate_of=estimate_of,
     open_job=_open_job,
     VERDICTS=VERDICTS,
     FILTERS=FILTERS,

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from mutascope.report.model import Coverage, FileReport, Report, TestResult
 from mutascope_server.store import fixes, rows
 from mutascope_server.store.database import among
-from mutascope_server.store.summaries import FIELDS
+from mutascope_server.store.summaries import FIELDS, stated_estimate, with_estimate
 from mutascope_server.store.tables import File, MutantRow, Part, Run, Source
 
 
@@ -17,6 +17,7 @@ def load_report(session: Session, run: Run, with_tests: bool = True, unread: Col
     report = Report(project=run.project.name, started=f"{run.started.isoformat()}+00:00")
     for name in FIELDS:
         setattr(report, name, getattr(run, name))
+    report.engine, report.stated_estimate = with_estimate(run.engine, None), stated_estimate(run.engine)
     if with_tests:
         report.tests = run.tests
         report.test_results = [TestResult(*result) for result in run.test_results]

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from mutascope.errors import BadInput
 from mutascope.report import golden, optimizers, outcomes, tolerances
 from mutascope.report.kills import MATRIX
-from mutascope.report.model import Report, TestResult
+from mutascope.report.model import Report, TestResult, joint_estimate
 from mutascope.text import digest_of
-from mutascope_server.store.summaries import Summary
+from mutascope_server.store.summaries import Summary, stated_estimate, with_estimate
 
 MAX_SHARDS = 10_000
 
@@ -57,10 +57,10 @@ def merged(parts: Mapping[str, Summary], count: int | None) -> Summary:
     files, scores = _files(parts), each("stated_score")
     # Unique kills mean nothing unless every shard ran all covering tests.
     has_matrix = all(engine.get(MATRIX) for engine in each("engine"))
+    engine = {name: value for name, value in all_parts[0]["engine"].items() if has_matrix or name != MATRIX}
+    estimate = joint_estimate((stated_estimate(part["engine"]), part["counts"]) for part in all_parts)
     return all_parts[0] | {
-        "engine": {
-            name: value for name, value in all_parts[0]["engine"].items() if has_matrix or name != MATRIX
-        },
+        "engine": with_estimate(engine, estimate),
         "started": min(each("started")),
         "seconds": max(each("seconds")),
         "complete": all(each("complete")) and not missing,

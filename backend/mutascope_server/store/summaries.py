@@ -1,9 +1,11 @@
 """A report's fields as the columns of a run."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from mutascope.report.model import Report
+from mutascope.report.estimate import Estimate
+from mutascope.report.model import SCORED, Report, estimate, total
 from mutascope_server.store import rows
 from mutascope_server.store.tables import Project, Run, now
 
@@ -13,6 +15,9 @@ FIELDS = (
     *("skipped_files", "tool", "survivors_only", "stated_score", "unlisted", "other_files", "golden"),
     *("optimizers", "changes", "tolerances"),
 )
+
+#: A run's stated estimate is kept under this key of its `engine`, which every list of runs reads anyway.
+_ESTIMATE = "estimate"
 
 #: Those fields; under `files`, each file's columns; and under `baseline`, the test results of our engine.
 Summary = dict[str, Any]
@@ -25,12 +30,33 @@ def summarise(report: Report, hashes: dict[str, str]) -> Summary:
         for path, file in report.files.items()
     }
     fields = {name: getattr(report, name) for name in FIELDS}
+    fields["engine"] = with_estimate(report.engine, report.stated_estimate)
     fields["baseline"] = report.test_results if report.engine else []
     started = _utc(report.started).isoformat()
     summary: Summary = rows.clean(
         fields | {"started": started, "counts": dict(report.counts), "files": files}
     )
     return summary
+
+
+def with_estimate(engine: Mapping[str, Any], stated: Estimate | None) -> dict[str, Any]:
+    others = {name: value for name, value in engine.items() if name != _ESTIMATE}
+    return others | ({_ESTIMATE: stated._asdict()} if stated else {})
+
+
+def stated_estimate(engine: Mapping[str, Any]) -> Estimate | None:
+    try:
+        return Estimate.of(engine.get(_ESTIMATE))
+    except ValueError:
+        return None
+
+
+def estimate_of(run: Run, counts: Mapping[str, int] | None = None, dismissed: int = 0) -> Estimate | None:
+    """Of a run that has not judged all its mutants, or of the part of it with these counts."""
+    stated = stated_estimate(run.engine) if counts is None or counts == run.counts else None
+    counts = run.counts if counts is None else counts
+    found = stated or (None if run.survivors_only else estimate(counts))
+    return found.without(dismissed, total(counts, SCORED)) if found and dismissed else found
 
 
 def blank_run(project: Project) -> Run:

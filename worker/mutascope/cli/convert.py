@@ -10,7 +10,7 @@ import click
 
 from mutascope.cli import options
 from mutascope.errors import BadInput
-from mutascope.report.model import SURVIVORS, Report, percent, total
+from mutascope.report.model import SURVIVORS, Report, total, whole_score_text
 from mutascope.text import plural, printable, suggestion, write_atomically
 
 
@@ -70,7 +70,7 @@ def _summary(report: Report) -> str:
         files = f" in {plural(len(report.files), 'file')}" if report.files else ""
         parts += [plural(counts.total(), "mutant") + files, plural(total(counts, SURVIVORS), "survivor")]
     if report.score is not None:
-        parts.append(f"score {percent(report.score)}")
+        parts.append(f"score {whole_score_text(report)}")
     elif parts:
         parts.append("no score, as it names no total" if report.survivors_only else "no score")
     if report.test_results:

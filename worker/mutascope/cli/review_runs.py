@@ -16,6 +16,7 @@ from mutascope.cli.run import run
 from mutascope.engine.interpreter import find_interpreter
 from mutascope.errors import BadInput, MutascopeError
 from mutascope.report import folder
+from mutascope.report.delta import Delta
 from mutascope.report.document import read_report, write_report
 from mutascope.report.model import SURVIVORS, Report, total
 from mutascope.report.review.gates import Gates
@@ -26,6 +27,8 @@ from mutascope.text import headline, printable
 def needs_base(head: Report) -> bool:
     """Whether a base could tell new survivors, failures or findings from old, or show a lost case."""
     if total(head.counts, SURVIVORS) or head.golden or head.optimizers:
+        return True
+    if head.tests and Delta.of(head.changes).suite_kinds:  # tests ran, but none of those suites did
         return True
     changed = head.changes.get("lines", {})
     has_finding = any(each["test"].partition("::")[0] in changed for each in head.findings)

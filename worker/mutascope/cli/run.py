@@ -15,7 +15,7 @@ from mutascope.engine.halt import Halt
 from mutascope.errors import CannotJudge, MutascopeError
 from mutascope.report import folder
 from mutascope.report.document import write_report
-from mutascope.report.model import UNJUDGED, Report, percent, score, total
+from mutascope.report.model import UNJUDGED, Report, total
 from mutascope.text import printable
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ _RESERVE_SECONDS, _RESERVE_SHARE = 1.0, 0.2
 @click.option("--id", metavar="ID", help="Retest one mutant, and show pytest's output.")
 @click.option("--no-cache", is_flag=True, help="Reuse no earlier verdict.")
 @click.option(
-    "--fail-under", metavar="PERCENT", type=float, help="Exit with 1 if the adjusted score is lower."
+    "--fail-under", metavar="PERCENT", type=float, help="Exit with 1 unless the adjusted score reaches this."
 )
 @click.option("--max-time", metavar="TIME", help="Stop in time, such as 90s, 15m or 2h.")
 @click.option(
@@ -181,10 +181,10 @@ def halting(halt: Halt) -> Iterator[None]:
 
 
 def _gate(report: Report, bar: float | None) -> None:
-    is_empty = report.complete and not total(report.counts, UNJUDGED)
-    if score(report.counts) is None and not is_empty and (report.complete or bar is not None):
+    from mutascope.cli.fail_under import shortfall
+
+    if report.complete and report.score is None and total(report.counts, UNJUDGED):
         raise CannotJudge("No mutant was judged.")
-    value, name = report.adjusted_score, "adjusted score" if report.dismissed else "score"
-    if value is not None and bar is not None and value < bar - 1e-9:
-        click.echo(f"The {name} of {percent(value)} is under the required {bar:g}%.", err=True)
+    if bar is not None and (why := shortfall(report, bar)):
+        click.echo(printable(why), err=True)
         raise click.exceptions.Exit(1)

@@ -14,8 +14,19 @@ from rich.text import Text
 
 from mutascope.cli import diagnosis, golden, optim
 from mutascope.cli.show import print_mutant
+from mutascope.report.delta import Delta
+from mutascope.report.estimate import Estimate
 from mutascope.report.findings import is_set_aside
-from mutascope.report.model import UNJUDGED, Report, Status, percent, score, survivor_rank, total
+from mutascope.report.model import (
+    UNJUDGED,
+    Report,
+    Status,
+    adjusted_score_text,
+    score_text,
+    survivor_rank,
+    total,
+    whole_score_text,
+)
 from mutascope.text import duration, headline, plural, printable
 
 _LISTED = 10
@@ -57,6 +68,9 @@ def print_run(report: Report, path: Path, was_interrupted: bool) -> None:
 def print_skipped(report: Report) -> None:
     for file, reason in report.skipped_files.items():
         click.echo(printable(f"Skipped {file}: {reason}"), err=True)
+    left_out = [f"{path}: {reason}" for path, reason in Delta.of(report.changes).left_out.items()]
+    for line in _listing(f"Left out {plural(len(left_out), 'changed file')}:", left_out):
+        click.echo(printable(line), err=True)
 
 
 def _print_table(report: Report) -> None:
@@ -68,15 +82,15 @@ def _print_table(report: Report) -> None:
     for name in (*shown, "Score"):
         table.add_column(name, justify="right", no_wrap=True)
 
-    def add(name: str, counts: Mapping[str, int], style: str = "") -> None:
+    def add(name: str, counts: Mapping[str, int], stated: Estimate | None, style: str = "") -> None:
         numbers = (f"{total(counts, kinds):,}" for kinds in shown.values())
-        table.add_row(Text(printable(name)), *numbers, percent(score(counts)), style=style)
+        table.add_row(Text(printable(name)), *numbers, score_text(counts, stated), style=style)
 
     files = {name: file.counts for name, file in report.files.items() if file.mutants}
     for name in sorted(files, key=lambda name: (survivor_rank(files[name]), name)):
-        add(name, files[name])
+        add(name, files[name], None if len(files) > 1 else report.estimate)
     if len(files) > 1:
-        add("Total", report.counts, "bold")
+        add("Total", report.counts, report.estimate, "bold")
     click.echo()
     Console(width=None if sys.stdout.isatty() else 10_000, highlight=False).print(table)
     click.echo()
@@ -102,9 +116,9 @@ def _remarks(report: Report, was_interrupted: bool) -> list[str]:
     lines += report.notes + _triage(report)
     if not report.complete:
         why = "Interrupted" if was_interrupted else "Out of time"
-        lines.append(
-            f"{why}, with {plural(report.counts[Status.PENDING], 'mutant')} pending. Run again to resume."
-        )
+        pending = report.counts[Status.PENDING]
+        left = f", with {plural(pending, 'mutant')} pending" if pending else ""
+        lines.append(f"{why}{left}. Run again to resume.")
     if not mutants and report.complete:
         since = report.scope.get("since")
         return [
@@ -112,8 +126,8 @@ def _remarks(report: Report, was_interrupted: bool) -> list[str]:
             f"No mutant lies in what has changed since {since}." if since else "There are no mutants.",
         ]
     reused = sum(mutant.reused for _, mutant in mutants)
-    adjusted = f", adjusted {percent(report.adjusted_score)}" * bool(report.dismissed)
-    closing = f"Score {percent(score(report.counts))}{adjusted}: {plural(len(mutants), 'mutant')}"
+    adjusted = f", adjusted {adjusted_score_text(report)}" if report.dismissed else ""
+    closing = f"Score {whole_score_text(report)}{adjusted}: {plural(len(mutants), 'mutant')}"
     closing += f" in {duration(report.seconds)}"
     return [*lines, closing + (f", {plural(reused, 'verdict')} reused." if reused else ".")]
 

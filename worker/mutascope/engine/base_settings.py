@@ -19,7 +19,7 @@ _LINK = b"120000 "
 def load_from(project: Path, ref: str, flags: Mapping[str, Any]) -> Settings:
     """A flag that was given replaces the ref's value."""
     project = project_folder(project)
-    label, trusted = _table_at(project, ref)
+    label, trusted = table_at(project, ref)
     file, own = settings_file.read_table(project)
     wished = settings_of(project, file, own, {})  # a fault in them would break every run after the merge
     table = dict(trusted)
@@ -33,14 +33,14 @@ def load_from(project: Path, ref: str, flags: Mapping[str, Any]) -> Settings:
         settings = dataclasses.replace(settings, mutate=_living(project, ref, settings.mutate, wished.mutate))
     overruled = sorted(name for name in {*table, *own} if table.get(name) != own.get(name))
     try:  # where only the ref has moved on, the change has altered nothing
-        before = _table_at(project, git.line(project, "merge-base", "--end-of-options", ref, "HEAD") or "")[1]
+        before = table_at(project, git.line(project, "merge-base", "--end-of-options", ref, "HEAD") or "")[1]
     except BadInput:
         before = trusted
     altered = tuple(name for name in overruled if own.get(name) != before.get(name))
     return dataclasses.replace(settings, settings_from=ref, overruled=altered, is_as_in_tree=not overruled)
 
 
-def _table_at(project: Path, ref: str) -> tuple[str, dict[str, Any]]:
+def table_at(project: Path, ref: str) -> tuple[str, dict[str, Any]]:
     commit = git.commit_of(project, ref)
     if commit is None:
         raise BadInput(f"--settings-from: git knows no commit {ref!r}. In a shallow clone, fetch it first.")

@@ -15,6 +15,7 @@ from mutascope.engine.plan import Plan, Planner
 from mutascope.engine.progress import Progress
 from mutascope.engine.reuse import Reuse
 from mutascope.engine.rig import Rig
+from mutascope.engine.sampling import Draw, random_order
 from mutascope.engine.server import Message
 from mutascope.engine.slot import Briefing, Slot
 from mutascope.engine.suite import Mode, Suite, Test
@@ -42,6 +43,7 @@ class Campaign:
     old_python: bool
     #: None to do without causes.
     sources: Sources | None = None
+    draw: Draw = dataclasses.field(default_factory=Draw)
 
     def run(self, candidates: Sequence[Candidate], deliver: Callable[[Candidate, Verdict], None]) -> None:
         suite, timesheet = self.suite, self.rig.timesheet
@@ -88,6 +90,10 @@ class Campaign:
                     exposed.append(candidate)
             timesheet.add_mutant(plan.is_static, monotonic() - began, slot.test_seconds - before)
 
+        def begin(slot: Slot, candidate: Candidate) -> None:
+            self.draw.begun.append(candidate.mutant)
+            test(slot, candidate)
+
         ids = set(suite.order.values())
         for candidate in candidates:
             self.rig.halt.check()
@@ -97,9 +103,10 @@ class Campaign:
             else:
                 last_killers[candidate] = killer
         self.progress.expect(len(last_killers))
-        began = monotonic()
+        by_id = {candidate.mutant.id: candidate for candidate in last_killers}
+        self.draw.population, began = len(by_id), monotonic()
         with timesheet.phase("judging"):
-            self.rig.each(self._spread(list(last_killers)), test)
+            self.rig.each([by_id[id] for id in random_order(by_id, suite.seed)], begin)
         seconds = max(_LEAST_VETTING, _VETTING_SHARE * (monotonic() - began))
         with timesheet.phase("baseline"):
             controls.vet(seconds)
@@ -157,12 +164,3 @@ class Campaign:
         ):
             self.progress.stage("Running each test by itself")
             try_alone(self.rig, suite, self.briefing, later, self.progress.detail)
-
-    def _spread(self, candidates: list[Candidate]) -> list[Candidate]:
-        """One mutant of each file in turn, so that a run that is cut short has seen them all."""
-        by_file = defaultdict(list)
-        if self.rig.settings.max_time:
-            candidates.sort(key=lambda candidate: candidate.mutant.id)  # and all parts of each file
-        for candidate in candidates:
-            by_file[candidate.source.path].append(candidate)
-        return [each for turn in itertools.zip_longest(*by_file.values()) for each in turn if each]

@@ -16,7 +16,7 @@ from mutascope.errors import BadInput
 from mutascope.mutate.generate import Candidate, SyntaxCheck, generate
 from mutascope.mutate.selection import available, select
 from mutascope.mutate.source import Source, Unreadable
-from mutascope.mutate.targets import find_targets, python_files
+from mutascope.mutate.targets import chosen_among, find_targets, passed_over, python_files, real_path
 from mutascope.report.model import FileReport, Report
 from mutascope.settings import Settings
 from mutascope.text import storable
@@ -88,7 +88,20 @@ def find_mutants(
     if not catalogue.sources and catalogue.is_complete:
         path, why = next(iter(catalogue.skipped.items()))
         raise BadInput(f"No file can be mutated. {path}: {why}.")
+    catalogue.skipped |= _out_of_reach(settings, catalogue)
     return catalogue
+
+
+def _out_of_reach(settings: Settings, catalogue: Catalogue) -> dict[str, str]:
+    """The files that would be mutated if a link or a supposed environment did not hide them."""
+    project, sources = settings.project, catalogue.sources
+    hidden = passed_over(project, {*catalogue.paths, *sources})
+    chosen = chosen_among(project, settings.mutate, settings.exclude, [*catalogue.paths, *hidden])
+    return {
+        path: reason
+        for path, reason in hidden.items()
+        if path in chosen and real_path(project, path) not in sources
+    }
 
 
 def in_shard(candidate: Candidate, shard: tuple[int, int] | None) -> bool:

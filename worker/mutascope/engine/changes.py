@@ -4,6 +4,7 @@ import ast
 import contextlib
 import difflib
 import functools
+import os
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
@@ -30,11 +31,17 @@ class Changes:
                 f"--since: HEAD shares no history with {ref!r}. In a shallow clone, fetch more of it."
             )
         self._project, self.base = project, base
-        untracked = git.paths(project, "ls-files", "--others", "--exclude-standard")
+        self.untracked = {
+            path.rstrip("/") for path in _listed(project, "ls-files", "--others", "--exclude-standard")
+        }
         #: Each changed path to its path at the base, or None if it is new.
-        self.paths: dict[str, str | None] = dict.fromkeys(untracked)
+        self.paths: dict[str, str | None] = dict.fromkeys(sorted(self.untracked))
         self.deleted: list[str] = []
-        fields = iter(git.paths(project, "diff", "--name-status", "--find-renames", "--relative", base, "--"))
+        #: The renamed files of which every line counts as changed.
+        self.moved_in: set[str] = set()
+        # The change's own `.gitmodules` could otherwise hide a submodule.
+        options = "--name-status", "--find-renames", "--relative", "--ignore-submodules=dirty"
+        fields = iter(_listed(project, "diff", *options, base, "--"))
         for status in fields:
             old = next(fields)
             if status == "D":
@@ -52,7 +59,8 @@ class Changes:
     def changed_lines(self, path: str, data: bytes) -> set[int]:
         if path not in self.paths:
             return set()
-        kept = {new for _, new in _same_lines(self.old(self.paths[path]), data)}
+        before = b"" if path in self.moved_in else self.old(self.paths[path])
+        kept = {new for _, new in _same_lines(before, data)}
         return set(range(1, len(data.splitlines()) + 1)) - kept
 
     def on_disk(self, path: str) -> bytes:
@@ -86,6 +94,13 @@ class Changes:
     def moved_lines(self, path: str, data: bytes) -> dict[int, int]:
         """Old to new numbers of the lines that are unchanged."""
         return dict(_same_lines(self.old(self.paths[path]), data))
+
+
+def _listed(project: Path, command: str, *arguments: str) -> list[str]:
+    """A failure of git must not pass for a change that touches nothing."""
+    if (output := git.ask(project, command, "-z", *arguments)) is None:
+        raise BadInput(f"--since: `git {command}` failed in {project}, so the changed files are not known.")
+    return [os.fsdecode(name) for name in output.split(b"\0") if name]
 
 
 def _same_lines(old: bytes, new: bytes) -> Iterator[tuple[int, int]]:

@@ -17,7 +17,11 @@ _FIXTURE = re.compile(rb"def \w+(?:\[.*?\])?\([^)]*\b(golden|parity)\b")
 
 def has_goldens(settings: Settings) -> bool:
     """Or may have, since a fixture of those names can be the project's own."""
-    return bool(settings.golden) or any(map(_FIXTURE.search, test_sources(settings)))
+    return bool(settings.golden) or any(map(mentions_goldens, test_sources(settings)))
+
+
+def mentions_goldens(source: bytes) -> bool:
+    return bool(_FIXTURE.search(source))
 
 
 def run_goldens(

@@ -21,7 +21,11 @@ _ONE_LINE = re.compile(rb"\bmutascope\.optim\b|from mutascope import .*\boptim\b
 
 
 def has_optimizers(settings: Settings) -> bool:
-    return bool(settings.optim) or any(map(_ONE_LINE.search, test_sources(settings)))
+    return bool(settings.optim) or any(map(mentions_optimizers, test_sources(settings)))
+
+
+def mentions_optimizers(source: bytes) -> bool:
+    return bool(_ONE_LINE.search(source))
 
 
 def run_optimizers(

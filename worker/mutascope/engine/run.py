@@ -19,6 +19,7 @@ from mutascope.engine.progress import Progress
 from mutascope.engine.retest import show_retest
 from mutascope.engine.reuse import Reuse
 from mutascope.engine.rig import Rig, open_rig
+from mutascope.engine.sampling import Draw
 from mutascope.engine.scope import Scope
 from mutascope.engine.since import Since
 from mutascope.engine.slot import Briefing
@@ -29,8 +30,9 @@ from mutascope.engine.verdict import Verdict
 from mutascope.errors import BadInput
 from mutascope.mutate.generate import Candidate
 from mutascope.report import findings, folder, tolerances
+from mutascope.report.estimate import Estimate
 from mutascope.report.kills import MATRIX
-from mutascope.report.model import Report, Status
+from mutascope.report.model import Report, Status, estimate
 from mutascope.settings import Settings
 
 #: Each round sets aside the flaky tests that the one before has found.
@@ -91,6 +93,10 @@ class _Run:
         self._sources = Sources(self._inventory, self._catalogue.sources)
         self._seeds = range(settings.seed, settings.seed + settings.seeds)
         self._tally = Tally(self._seeds, progress.settled)
+        #: Under the first seed, whose verdicts the report holds.
+        self._draw = Draw()
+        #: What the run has yet to learn from the tests: which mutants are in scope, and how the suites fare.
+        self._awaits_scope = self._awaits_suites = False
 
     def select(self, may_get_gpu: bool) -> Report:
         if (since := self._scope.since) and since.may_involve_tests:
@@ -117,8 +123,9 @@ class _Run:
             self._progress.described(report, {})
         self._recall()
         since = self._scope.since
-        needs_baseline = (since and since.may_involve_tests) or (not world and self._scope.needs_suites)
-        if any(map(self._unjudged, self._seeds)) or needs_baseline:
+        self._awaits_scope = bool(since and since.may_involve_tests)
+        self._awaits_suites = not world and self._scope.needs_suites
+        if any(map(self._unjudged, self._seeds)) or self._awaits_scope or self._awaits_suites:
             with contextlib.suppress(Halted):
                 self._halt.check()
                 self._test()
@@ -129,7 +136,12 @@ class _Run:
             each for each in found if "mutants" not in each or not self._sources.linter.is_silenced(each)
         ]
         self._scope.write_into(report, self._catalogue)
-        report.complete = self._catalogue.is_complete and not any(map(self._unjudged, self._seeds))
+        knows_scope = self._catalogue.is_complete and not self._awaits_scope
+        report.complete = knows_scope and not (self._awaits_suites or any(map(self._unjudged, self._seeds)))
+        if not report.complete and (score := report.score) is not None:
+            # No mutant is pending where only further seeds are missing.
+            likely = estimate(report.counts, self._draw.sample()) or Estimate(score, score, score)
+            report.stated_estimate = likely if knows_scope else likely._replace(low=0.0, high=100.0)
         report.engine |= {
             "python": self._interpreter.executable,
             "pythonVersion": ".".join(map(str, self._interpreter.version)),
@@ -165,16 +177,20 @@ class _Run:
             suites = [Suite(seed, settings.all_tests) for seed in self._seeds]
             for suite in suites:
                 suite.aside |= self._flaky
-            for number in range(_MAX_ROUNDS):
+            for _ in range(_MAX_ROUNDS):
                 with rig.timesheet.phase("baseline"):
                     briefings = self._prepare(rig, suites)
-                if number == 0 and (since := self._scope.since) and since.may_involve_tests:
+                self._awaits_suites = False
+                if self._awaits_scope and (since := self._scope.since):
                     self._widen(rig, suites[0], briefings[0], since)
+                    self._awaits_scope = False
                 try:
                     for suite, briefing in zip(suites, briefings, strict=True):
                         campaign = Campaign(
                             rig, suite, briefing, self._reuse, progress, self._is_old_python, sources
                         )
+                        if suite is suites[0]:
+                            self._draw = campaign.draw
                         campaign.run(self._unjudged(suite.seed), functools.partial(self._deliver, suite.seed))
                 finally:
                     self._set_aside_flaky(rig, suites)

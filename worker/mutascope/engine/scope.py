@@ -1,23 +1,28 @@
 """Which of a project's mutants a run is for."""
 
-import dataclasses
 from pathlib import Path
 
 from mutascope.engine import catalogue
 from mutascope.engine.assignment import Assignment
+from mutascope.engine.base_suites import base_suites
 from mutascope.engine.catalogue import Catalogue
 from mutascope.engine.changes import Changes
 from mutascope.engine.counterparts import Counterparts
 from mutascope.engine.golden_run import has_goldens
 from mutascope.engine.inventory import Inventory
+from mutascope.engine.left_out import LeftOut
 from mutascope.engine.optim_run import has_optimizers
 from mutascope.engine.since import Since, may_involve_tests
 from mutascope.errors import BadInput
 from mutascope.mutate.generate import Candidate
+from mutascope.report.delta import Delta
 from mutascope.report.importers import read_any
 from mutascope.report.model import Report, Status
 from mutascope.settings import Settings
 from mutascope.text import storable
+
+#: In the `engine` of a shard without a mutant to judge: how many the other shards have.
+IN_OTHER_SHARDS = "mutantsInOtherShards"
 
 
 class Scope:
@@ -54,7 +59,9 @@ class Scope:
         if settings.id:
             self.pool = [catalogue.with_id(found.candidates, settings.id)]
             self.pool[0].mutant.status, self.pool[0].mutant.ignored_by = Status.PENDING, ""
-        self.since = Since(self._changes, inventory, settings.suite_files) if self._changes else None
+        if changes := self._changes:
+            changes.moved_in = LeftOut(settings, changes, found).moved_in()
+            self.since = Since(changes, inventory, settings.suite_files)
         self.chosen = {each for each in self.pool if not self.since or self.since.is_on_changed_line(each)}
         if self._counterparts:
             self.chosen &= self._counterparts.among(found, found.candidates)
@@ -76,6 +83,20 @@ class Scope:
         scope = {"id": self.pool[0].mutant.id} if settings.id else {"since": settings.since, "shard": shard}
         report.scope = {name: value for name, value in scope.items() if value}
         report.scope |= counterparts.scope if counterparts else {}
-        if self.since:
-            delta = self.since.delta(found.sources)
-            report.changes = dataclasses.replace(delta, overruled=list(settings.overruled)).to_json()
+        if settings.shard and all(each.mutant.ignored_by for each in self.chosen):
+            wanted = (
+                each for each in found.candidates if not self.since or self.since.is_on_changed_line(each)
+            )
+            report.engine[IN_OTHER_SHARDS] = sum(not each.mutant.ignored_by for each in wanted)
+        if self.since and self._changes:
+            self._describe_change(report, found, self._changes, self.since.delta(found.sources))
+
+    def _describe_change(self, report: Report, found: Catalogue, changes: Changes, delta: Delta) -> None:
+        left_out = LeftOut(self._settings, changes, found)
+        report.skipped_files = found.skipped | left_out.unmutable
+        # Readers take a skipped file for changed if it has an entry here. A link changes with its target.
+        lines = {path: spans for path, spans in delta.lines.items() if path not in report.skipped_files}
+        delta.lines = lines | {path: delta.lines.get(path, []) for path in left_out.unmutable}
+        delta.left_out, delta.overruled = left_out.unchosen(), list(self._settings.overruled)
+        delta.suite_kinds, delta.removed_suites = base_suites(self._settings, changes)
+        report.changes = delta.to_json()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 MAX_BYTES = 2 * 2**20
+THROUGH_LINK = "it is reached through a symbolic link"
 
 
 class Unreadable(Exception):
@@ -23,7 +24,7 @@ class Source:
     def read(cls, project: Path, path: str) -> "Source":
         file = project / path
         if file.resolve() != project.resolve() / path:
-            raise Unreadable("it is reached through a symbolic link")
+            raise Unreadable(THROUGH_LINK)
         try:
             if file.stat().st_size > MAX_BYTES:
                 raise Unreadable(f"it is larger than {MAX_BYTES // 2**20} MiB")

@@ -2,50 +2,76 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from mutascope import git
 from mutascope.errors import BadInput
+from mutascope.mutate.source import THROUGH_LINK
+from mutascope.report.layout import is_test as is_test
 
-_TEST_FOLDERS = {"test", "tests", "unit_tests", "unittests"}
 _NOT_THE_PRODUCT = {
     "bench", "benchmark", "benchmarks", "build", "demo", "demos", "dist", "doc", "docs", "example",
     "examples", "mutants", "notebooks", "scripts", "testing", "third_party", "tools", "tutorials", "vendor",
 }  # fmt: skip
 _SCRIPTS = {"setup.py", "noxfile.py", "tasks.py", "versioneer.py", "hubconf.py", "manage.py"}
-
-
-def is_test(path: str) -> bool:
-    *folders, name = path.split("/")
-    is_test_file = re.fullmatch(r"test_.*\.py|.*_test\.py|tests?\.py|conftest\.py", name)
-    return bool(is_test_file) or not _TEST_FOLDERS.isdisjoint(folders)
+#: git's mode for a symbolic link.
+_LINK = "120000"
+IN_ENVIRONMENT = "it lies in a folder that looks like an installed environment"
 
 
 def is_environment(folder: Path) -> bool:
-    installed = ("pyvenv.cfg", "conda-meta")
-    return folder.name in ("node_modules", "site-packages") or any(
-        os.path.exists(folder / name) for name in installed
-    )
+    """A file such as `pyvenv.cfg` does not make one by itself, and a package never is one."""
+
+    def holds(*names: str) -> bool:
+        return any(os.path.lexists(folder / name) for name in names)
+
+    is_virtual = holds("pyvenv.cfg") and holds("bin/python", "bin/activate", "Scripts/python.exe")
+    is_marked = is_virtual or holds("conda-meta/history") or folder.name in ("node_modules", "site-packages")
+    return is_marked and not holds("__init__.py")
 
 
 def find_targets(
     project: Path, mutate: Sequence[str], exclude: Sequence[str] = (), files: list[str] | None = None
 ) -> list[str]:
     """Paths relative to the project, sorted. A caller that has the `python_files` spares a second walk."""
-    excluded = [_normalised(project, glob) for glob in exclude]
     files = list(python_files(project)) if files is None else files
-    chosen = {path for glob in mutate for path in _matching(project, files, glob)} if mutate else None
-    found = [
-        path
-        for path in sorted(chosen or _product(project, files))
-        if not any(matches(path, glob) for glob in excluded)
-    ]
-    if not found and excluded:
+    named = [path for glob in mutate for path in _matching(project, files, glob)]
+    found = sorted(chosen_among(project, mutate, exclude, named or files))
+    if not found and exclude:
         raise BadInput("--exclude leaves no file to mutate.")
     if not found:
         raise BadInput(f"Found no Python package or module in {project}. Name the files with --mutate GLOB.")
+    return found
+
+
+def chosen_among(project: Path, mutate: Sequence[str], exclude: Sequence[str], files: list[str]) -> set[str]:
+    """Those that would be mutated, if these were the project's files."""
+    globs, excluded = ([_normalised(project, glob) for glob in each] for each in (mutate, exclude))
+
+    def is_named(path: str) -> bool:
+        return path in globs or (not is_test(path) and any(matches(path, glob) for glob in globs))
+
+    wanted = filter(is_named, files) if globs else _product(project, files)
+    return {path for path in wanted if not any(matches(path, glob) for glob in excluded)}
+
+
+def is_excluded(project: Path, path: str, exclude: Sequence[str]) -> bool:
+    return any(matches(path, _normalised(project, glob)) for glob in exclude)
+
+
+def passed_over(project: Path, files: Collection[str]) -> dict[str, str]:
+    """Path to reason, for committed modules that can be imported but are not among the `python_files`."""
+    found, top = {}, git.top_level(project) or project
+    for entry in git.paths(project, "ls-files", "--stage"):
+        mode, path = entry[:6], entry.partition("\t")[2]
+        if path in files or re.search(r"(^|/)(\.|site-packages/)", path):
+            continue
+        if path.endswith(".py") and os.path.isfile(project / path):
+            found[path] = IN_ENVIRONMENT
+        elif mode == _LINK and Path(os.path.realpath(project / path)).is_relative_to(top):
+            found |= {f"{path}/{inner}": THROUGH_LINK for inner in python_files(project / path)}
     return found
 
 
@@ -62,6 +88,11 @@ def python_files(project: Path) -> Iterator[str]:
             and not is_environment(Path(folder, name))
         ]
         yield from (prefix + name for name in names if name.endswith(".py") and prefix + name not in ignored)
+
+
+def real_path(project: Path, path: str) -> str:
+    """Where the links in a path lead, relative to the project."""
+    return os.path.relpath(os.path.realpath(project / path), project)
 
 
 def _normalised(project: Path, glob: str) -> str:

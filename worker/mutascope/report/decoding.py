@@ -6,6 +6,7 @@ from typing import Any
 from mutascope.report.decoding_mutants import TestNames, read_mutants, read_status
 from mutascope.report.delta import Delta
 from mutascope.report.encoding import FORMAT_VERSION
+from mutascope.report.estimate import Estimate
 from mutascope.report.fields import choice, collector_paused, count, field, line_numbers, plain, texts
 from mutascope.report.model import CHECK_STATUSES, OUTCOMES, Coverage, FileReport, Report, TestResult
 from mutascope.report.remedies import Fix
@@ -51,6 +52,9 @@ def from_json(document: Any) -> Report:
         report.fix = Fix.of(fix)
     if field(ours, "counts", dict, None):
         report.unlisted = _unlisted(_counts(ours, "counts"), report.counts)
+    if (stated := field(ours, "estimate", dict, None)) is not None:
+        estimate = Estimate.of(stated)
+        report.stated_estimate = None if estimate == report.estimate else estimate
     return report
 
 

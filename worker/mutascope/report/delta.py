@@ -2,13 +2,15 @@
 
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from mutascope.report import fields
 
 MAX_ANCESTORS = 200
+#: The kinds of suite, named as their settings are.
+GOLDEN, OPTIM = "golden", "optim"
 #: The first line and the last.
 Span = tuple[int, int]
 
@@ -35,10 +37,24 @@ class Delta:
     overruled: list[str] = field(default_factory=list)
     #: False for a whole run of a trial merge, which knows only its base.
     has_lines: bool = True
+    #: Path to reason, for changed code that the settings or the project's layout leave out.
+    left_out: dict[str, str] = field(default_factory=dict)
+    #: The kinds of suite that the merge base may have, and for each kind the suites that the change removes.
+    suite_kinds: list[str] = field(default_factory=list)
+    removed_suites: dict[str, list[str]] = field(default_factory=dict)
+
+    def changed_among(self, files: Mapping[str, str]) -> dict[str, str]:
+        """A file has changed even if it has only lost lines, or could not be read."""
+        return {path: value for path, value in files.items() if path in self.lines}
 
     def to_json(self) -> dict[str, Any]:
         if not self.has_lines:
             return {"base": self.base}
+        optional = {
+            "leftOut": self.left_out,
+            "suiteKinds": self.suite_kinds,
+            "removedSuites": self.removed_suites,
+        }
         return {
             "base": self.base,
             "ancestors": self.ancestors,
@@ -46,12 +62,14 @@ class Delta:
             "renamed": self.renamed,
             "pragmas": [pragma._asdict() for pragma in self.pragmas],
             "overruled": self.overruled,
+            **{name: value for name, value in optional.items() if value},
         }
 
     @classmethod
     def of(cls, document: Any) -> "Delta":
         """Raises ValueError with the field at fault."""
         lines = fields.field(document, "lines", dict, {})
+        removed = fields.field(document, "removedSuites", dict, {})
         return cls(
             fields.field(document, "base", str, ""),
             fields.texts(document, "ancestors")[:MAX_ANCESTORS],
@@ -60,6 +78,9 @@ class Delta:
             list(map(_pragma, fields.field(document, "pragmas", list, []))),
             fields.texts(document, "overruled"),
             "lines" in document,
+            fields.texts(document, "leftOut", dict),
+            fields.texts(document, "suiteKinds"),
+            {kind: fields.texts(removed, kind) for kind in removed},
         )
 
 

@@ -27,7 +27,9 @@ def to_json(report: Report) -> dict[str, Any]:
 
 
 def _run(report: Report) -> dict[str, Any]:
+    estimate = report.estimate
     optional = {
+        "estimate": estimate._asdict() if estimate else None,
         "pullRequest": report.pull_request,
         "tool": report.tool or None,
         "survivorsOnly": report.survivors_only or None,

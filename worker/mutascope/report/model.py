@@ -1,11 +1,12 @@
 """A report in memory."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from mutascope.report.estimate import Estimate, Sample, combined, extrapolated
 from mutascope.report.remedies import Fix
 
 THRESHOLDS = {"high": 80, "low": 60}
@@ -27,6 +28,8 @@ class Status(StrEnum):
 DETECTED = (Status.KILLED, Status.TIMEOUT)
 SURVIVORS = (Status.SURVIVED, Status.NO_COVERAGE)
 UNJUDGED = (Status.PENDING, Status.COMPILE_ERROR, Status.RUNTIME_ERROR)
+#: Those that the score of a finished run would rest on.
+SCORED = (*DETECTED, *SURVIVORS, Status.PENDING)
 #: The states of triage that set a survivor aside.
 DISMISSING = ("equivalent", "accepted")
 
@@ -184,6 +187,8 @@ class Report:
     #: Of a `--since` run, as `delta.Delta` reads it.
     changes: dict[str, Any] = field(default_factory=dict)
     fix: Fix | None = None
+    #: What the run has made of its random sample. Readers want `estimate`.
+    stated_estimate: Estimate | None = None
 
     def mutants(self) -> Iterator[tuple[str, Mutant]]:
         return ((path, mutant) for path, file in self.files.items() for mutant in file.mutants)
@@ -213,6 +218,16 @@ class Report:
         return None if self.survivors_only else score(self.counts, without)
 
     @property
+    def estimate(self) -> Estimate | None:
+        """Of a run that has not judged all its mutants. It then takes the place of the score."""
+        return self.stated_estimate or (None if self.survivors_only else estimate(self.counts))
+
+    @property
+    def adjusted_estimate(self) -> Estimate | None:
+        found = self.estimate
+        return found.without(self.dismissed, total(self.counts, SCORED)) if found else None
+
+    @property
     def is_attachment(self) -> bool:
         """Test results or coverage alone, which belong to another report's run."""
         # A run of ours may have its baseline's results and no file, as when a change has no mutants.
@@ -230,6 +245,28 @@ def score(counts: Mapping[str, int], without: int = 0) -> float | None:
     return 100 * total(counts, DETECTED) / judged if judged > 0 else None
 
 
+def estimate(counts: Mapping[str, int], sample: Sample | None = None) -> Estimate | None:
+    """None if no mutant is pending or none is judged. Without a sample, it spans every possible score."""
+    if not (pending := counts.get(Status.PENDING, 0)) or score(counts) is None:
+        return None
+    tested = covered_score(counts)  # uncovered mutants are settled first, and say nothing about the rest
+    share = 0.5 if tested is None else tested / 100
+    return extrapolated(total(counts, DETECTED), total(counts, SURVIVORS), pending, sample or Sample(), share)
+
+
+def joint_estimate(shards: Iterable[tuple[Estimate | None, Mapping[str, int]]]) -> Estimate | None:
+    """From each shard's stated estimate and its counts. None if the counts alone say as much."""
+    shards = list(shards)
+    if not any(stated for stated, _ in shards):
+        return None
+
+    def own(counts: Mapping[str, int]) -> Estimate:
+        exact = score(counts)
+        return estimate(counts) or (Estimate(50, 0, 100) if exact is None else Estimate(exact, exact, exact))
+
+    return combined((stated or own(counts), total(counts, SCORED)) for stated, counts in shards)
+
+
 def covered_score(counts: Mapping[str, int]) -> float | None:
     """The score of the code that tests run."""
     return score(counts, without=counts.get(Status.NO_COVERAGE, 0))
@@ -238,6 +275,26 @@ def covered_score(counts: Mapping[str, int]) -> float | None:
 def percent(value: float | None) -> str:
     """Rounds down, so that 100% means no survivor and a failed gate never shows its own bar."""
     return "n/a" if value is None else f"{int(value * 10 + 1e-9) / 10:.1f}%"
+
+
+def score_text(counts: Mapping[str, int], stated: Estimate | None = None) -> str:
+    """For a table's cell: the score, or its interval while mutants are pending."""
+    found = stated or estimate(counts)
+    return found.interval if found else percent(score(counts))
+
+
+def estimate_text(found: Estimate) -> str:
+    return f"about {percent(found.score)} (95% interval {percent(found.low)} to {percent(found.high)})"
+
+
+def whole_score_text(report: Report) -> str:
+    found = report.estimate
+    return estimate_text(found) if found else percent(report.score)
+
+
+def adjusted_score_text(report: Report) -> str:
+    found = report.adjusted_estimate
+    return estimate_text(found) if found else percent(report.adjusted_score)
 
 
 def survivor_rank(counts: Mapping[str, int]) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 import math
 
+from mutascope.report.estimate import Estimate
 from mutascope.report.model import THRESHOLDS, Report, percent
 
 _LABEL, _LABEL_WIDTH = "mutation score", 96
@@ -22,9 +23,11 @@ role="img" aria-label="{label}: {value}">
 """
 
 
-def badge(score: float | None) -> bytes:
+def badge(score: float | None, estimate: Estimate | None = None) -> bytes:
     """The colour only repeats what the number says."""
-    if score is None or not math.isfinite(score):
+    if estimate:
+        value, colour = estimate.interval, _colour(estimate.low)
+    elif score is None or not math.isfinite(score):
         value, colour = "unknown", "#656d76"
     else:
         value, colour = percent(score), _colour(score)
@@ -47,4 +50,4 @@ def _colour(score: float) -> str:
 
 
 def render(report: Report) -> bytes:
-    return badge(report.score)
+    return badge(report.score, report.estimate)

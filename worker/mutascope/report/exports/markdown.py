@@ -16,10 +16,11 @@ from mutascope.report.model import (
     UNJUDGED,
     Report,
     Status,
-    percent,
-    score,
+    adjusted_score_text,
+    score_text,
     survivor_rank,
     total,
+    whole_score_text,
 )
 from mutascope.text import plural
 
@@ -53,7 +54,7 @@ def render(report: Report) -> bytes:
 
 def _headline(report: Report) -> str:
     counts = report.counts
-    title = "Mutascope" if report.score is None else f"Mutation score: {percent(report.score)}"
+    title = "Mutascope" if report.score is None else f"Mutation score: {whole_score_text(report)}"
     numbers = [f"{n:,} {name.lower()}" for name, kinds in _COLUMNS.items() if (n := total(counts, kinds))]
     sentences = []
     if numbers:
@@ -62,9 +63,8 @@ def _headline(report: Report) -> str:
     elif not (report.golden or report.optimizers or report.findings):
         sentences.append("The report lists no mutants.")
     if dismissed := report.dismissed:
-        adjusted = (
-            "" if (value := report.adjusted_score) is None else f", for an adjusted score of {percent(value)}"
-        )
+        has_score = report.adjusted_score is not None
+        adjusted = f", for an adjusted score of {adjusted_score_text(report)}" if has_score else ""
         sentences.append(f"Triage has set {plural(dismissed, 'survivor')} aside{adjusted}.")
     sentences += [f"Imported from {code(report.tool)}."] * bool(report.tool)
     sentences += [f"Commit {code(report.commit[:12])}."] if report.commit else []
@@ -84,7 +84,7 @@ def _files(report: Report) -> str:
 
     def line(path: str, counts: Mapping[str, int]) -> str:
         numbers = (f"{total(counts, kinds):,}" for kinds in columns.values())
-        return row([code(path), *numbers, *[percent(score(counts))] * has_score])
+        return row([code(path), *numbers, *[score_text(counts)] * has_score])
 
     names = [*columns, *["Score"] * has_score]
     order = sorted(files, key=lambda path: (survivor_rank(files[path]), path))

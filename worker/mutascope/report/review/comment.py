@@ -137,7 +137,7 @@ def _sections(review: Review) -> list[_Section]:
             "",
             suspects,
             counts.suspects,
-            (0, f"{reached}. With no base, regressions cannot be told from old ones"),
+            (0, f"{reached}. With no finished base, regressions cannot be told from old ones"),
             True,
         ),
         _Section("", notes, len(notes), is_loose=True),

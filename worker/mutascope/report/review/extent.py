@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from mutascope.report.comparison import Comparison
 from mutascope.report.comparison.alignment import kept_in_order
 from mutascope.report.delta import Delta, Pragma, has_pragma, spans
+from mutascope.report.layout import is_test
 from mutascope.report.lines import split_lines
 from mutascope.report.model import Lack, Mutant, Report
 
@@ -17,6 +18,10 @@ class Extent:
     is_stated: bool
     #: Files of the head, with mutants, whose changed lines are not known.
     blind: set[str] = field(default_factory=set)
+    #: Path to reason, for the changed files that could not be mutated.
+    unmutable: dict[str, str] = field(default_factory=dict)
+    #: Files that neither run could mutate, so that it is not known whether they have changed.
+    unreadable: list[str] = field(default_factory=list)
     #: For each file, the first and the last lines of its spans, which are apart and in order.
     _edges: dict[str, tuple[list[int], list[int]]] = field(default_factory=dict)
 
@@ -42,7 +47,7 @@ def last_line(mutant: Mutant) -> int:
 
 def extent_of(head: Report, base: Report | None, comparison: Comparison | None) -> Extent:
     if (delta := Delta.of(head.changes)).has_lines:
-        return Extent(delta, is_stated=True)
+        return Extent(delta, is_stated=True, unmutable=delta.changed_among(head.skipped_files))
     extent = Extent(Delta(delta.base), is_stated=False)
     olds = {file.head_path: file.base_path for file in comparison.files} if comparison else {}
     unlisted = {*base.other_files, *base.skipped_files} if base else set()
@@ -61,7 +66,26 @@ def extent_of(head: Report, base: Report | None, comparison: Comparison | None) 
             _add(extent.delta, path, before, file.source)
         if old not in (None, path):
             extent.delta.renamed[path] = str(old)
+    if base:
+        _add_unlisted(extent, head, base)
     return extent
+
+
+def _add_unlisted(extent: Extent, head: Report, base: Report) -> None:
+    """A report holds no source of a file that it did not mutate. Only its fate can be compared."""
+    for path, reason in head.skipped_files.items() if head.complete else ():
+        is_unknown = path in base.other_files or (base.tool and path not in base.files)
+        if is_unknown or base.skipped_files.get(path) == reason:
+            extent.unreadable.append(path)
+        else:
+            extent.unmutable[path] = reason
+    if not (head.scope or head.tool or base.scope or base.tool):
+        known = {*base.other_files, *base.skipped_files}
+        for path in head.other_files:
+            if path in base.files:
+                extent.delta.left_out[path] = "the base's run mutated it, and this run does not"
+            elif path not in known and not is_test(path):
+                extent.delta.left_out[path] = "it is new, and the run did not choose it"
 
 
 def _add(delta: Delta, path: str, before: str, after: str) -> None:

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from mutascope.report.comparison import Change, compare
+from mutascope.report.delta import GOLDEN, OPTIM
 from mutascope.report.exports.caveats import unlisted_survivors
 from mutascope.report.exports.entries import SENTENCE_WIDTH, one_line
 from mutascope.report.model import DETECTED, SURVIVORS, Report, Status, total
-from mutascope.report.review import suites, verdict
+from mutascope.report.review import omissions, suites, verdict
 from mutascope.report.review.extent import Extent, extent_of
 from mutascope.report.review.findings import new_findings
 from mutascope.report.review.gates import CHANGED_SCORE, Gates
@@ -35,10 +36,11 @@ def review(
     delta = extent.delta
     sorting = sort_out(head, comparison, extent, base is None or is_merge_base(base, delta.base), dismissed)
     ours = sorting.of(Change.REGRESSED, Change.NEW)
-    has_suspects = base is None and extent.is_stated and "since" in head.scope
+    # A base that was stopped has no verdict on some, and so can no more clear them than none can.
+    has_suspects = (base is None or not base.complete) and extent.is_stated and "since" in head.scope
     suspects = sorting.of(Change.UNKNOWN) if has_suspects else []
-    golden = suites.outcome(head, base, suites.golden_items)
-    optimizers = suites.outcome(head, base, suites.optimizer_items)
+    golden = suites.outcome(head, base, suites.golden_items, delta.removed_suites.get(GOLDEN, []))
+    optimizers = suites.outcome(head, base, suites.optimizer_items, delta.removed_suites.get(OPTIM, []))
     findings = new_findings(head, base, extent, ours, dismissed)
     changes, statuses = Counter(each.change for each in sorting.survivors), sorting.on_changed_lines
     counts = Counts(
@@ -60,6 +62,8 @@ def review(
         findings=len(findings),
         pragmas=len(delta.pragmas),
         overruled=len(delta.overruled),
+        unmutable=len(extent.unmutable),
+        left_out=len(delta.left_out),
     )
     doubts = _doubts(head, base, extent)
     judged = verdict.judge(gates, counts, doubts, golden, optimizers)
@@ -84,8 +88,8 @@ def review(
         findings=findings[:MOST],
         pragmas=[Pragma(shown_path(path), line, one_line(code)) for path, line, code in delta.pragmas[:MOST]],
         overruled=[one_line(name, 60) for name in delta.overruled[:MOST]],
-        gaps=list(_gaps(head, extent, counts, doubts)),
-        notes=remarks + list(_remarks(counts, statuses[Status.COMPILE_ERROR])),
+        gaps=[*_gaps(counts, doubts), *omissions.gaps(head, extent)],
+        notes=[*remarks, *_remarks(counts, statuses[Status.COMPILE_ERROR]), *omissions.notes(head, extent)],
     )
 
 
@@ -117,24 +121,11 @@ def _doubts(head: Report, base: Report | None, extent: Extent) -> verdict.Doubts
     return verdict.Doubts()
 
 
-def _gaps(head: Report, extent: Extent, counts: Counts, doubts: verdict.Doubts) -> Iterator[str]:
+def _gaps(counts: Counts, doubts: verdict.Doubts) -> Iterator[str]:
     if doubts.survivors:
         yield f"There may be new survivors that are not shown, since {doubts.survivors}."
     if counts.unjudged:
         yield f"{plural(counts.unjudged, 'mutant')} on changed lines got no verdict."
-    marked = {pragma.path for pragma in extent.delta.pragmas}
-    # As when the `end` of a range was deleted.
-    if hidden := sum(
-        mutant.ignored_by == "pragma" and path not in marked and extent.holds(path, mutant)
-        for path, mutant in head.mutants()
-    ):
-        yield f"An older `no mutate` comment hides {plural(hidden, 'mutant')} on changed lines."
-    skipped = [path for path in head.skipped_files if extent.delta.lines.get(path)]
-    for path in skipped[:3]:
-        reason = one_line(head.skipped_files[path])
-        yield f"The changed file `{one_line(path)}` could not be mutated: {reason}"
-    if skipped[3:]:
-        yield f"{plural(len(skipped[3:]), 'more changed file')} could not be mutated."
 
 
 def _remarks(counts: Counts, uncompiled: int) -> Iterator[str]:

@@ -84,7 +84,12 @@ FAILURES = {
     "new": "fails, and did not run at the base",
     "failed": "fails, with no base to compare with",
 }
-LOSSES = {"removed": "is gone", "skipped": "is now skipped", "waived": "is now waived"}
+LOSSES = {
+    "removed": "is gone",
+    "suite-removed": "is gone, with all that it checked",
+    "skipped": "is now skipped",
+    "waived": "is now waived",
+}
 
 
 @dataclass(frozen=True)
@@ -118,7 +123,7 @@ class Counts:
     unchanged: int = 0
     #: Survivors off the changed lines that are not known to be new.
     unknown: int = 0
-    #: Those of them that changed tests reach, where there is no base.
+    #: Those of them that changed tests reach, where there is no base or it was stopped.
     suspects: int = 0
     dismissed: int = 0
     #: These three are of the mutants on changed lines.
@@ -133,6 +138,9 @@ class Counts:
     findings: int = 0
     pragmas: int = 0
     overruled: int = 0
+    #: Changed files that could not be mutated, and those that the settings or the layout leave out.
+    unmutable: int = 0
+    left_out: int = 0
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from mutascope.errors import BadInput
 from mutascope.report import findings, golden, optimizers, patches
-from mutascope.report.model import FileReport, Report
+from mutascope.report.model import FileReport, Report, joint_estimate
 
 
 def joined(parts: Sequence[Report]) -> Report:
@@ -32,6 +32,7 @@ def joined(parts: Sequence[Report]) -> Report:
         files=files,
         tests=list(dict.fromkeys(test for part in parts for test in part.tests)),
         complete=all(part.complete for part in parts),
+        stated_estimate=joint_estimate((part.stated_estimate, part.counts) for part in parts),
         scope={name: value for name, value in parts[0].scope.items() if name != "shard"},
         skipped_files={path: why for part in parts for path, why in part.skipped_files.items()},
         other_files=sorted({path for part in parts for path in part.other_files} - files.keys()),

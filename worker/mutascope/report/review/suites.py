@@ -1,6 +1,6 @@
 """Golden cases and optimizer checks that a change has broken, or has taken out of sight."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -50,7 +50,10 @@ def optimizer_items(report: Report) -> Items:
     }
 
 
-def outcome(head: Report, base: Report | None, items: Callable[[Report], Items]) -> Outcome:
+def outcome(
+    head: Report, base: Report | None, items: Callable[[Report], Items], removed: Sequence[str]
+) -> Outcome:
+    """`removed` names the suites that the change is known to remove, even without a base."""
     olds, news = items(base) if base else {}, items(head)
     found = Outcome(ran=sum(new.result != "skipped" for new in news.values()))
     for key, new in news.items():
@@ -69,10 +72,14 @@ def outcome(head: Report, base: Report | None, items: Callable[[Report], Items])
         # A machine without the base's GPU has deleted nothing.
         if (name, device) not in news and old.result != "skipped" and (device in devices or name not in names)
     ]
+    # A run for a change to the docs tries no case. A job tries all that there are.
+    has_tried = news or removed or "job" in head.engine or (head.tests and not head.tool)
     if not head.complete:
         found.is_cut_short = bool(gone) or not (news or head.tests)
-    elif news or (head.tests and not head.tool):  # else it ran no test, as for a change to the docs
+    elif has_tried:
         found.losses += [_regression(old._replace(message=""), "removed", old.result) for old in gone]
+    if not any(each.change == "removed" for each in found.losses):
+        found.losses += [Regression(one_line(name), "suite-removed") for name in removed]
     found.failures.sort(key=lambda each: each.change != "regressed")
     found.losses.sort(key=lambda each: not each.was_failing)
     return found

@@ -21,10 +21,11 @@ class Doubts(NamedTuple):
 
 def judge(gates: Gates, counts: Counts, doubts: Doubts, golden: Outcome, optimizers: Outcome) -> list[Gate]:
     found = []
+    unmutable = f"{plural(counts.unmutable, 'changed file')} could not be mutated" if counts.unmutable else ""
     if gates.new_survivors is not None:
-        found.append(_new_survivors(gates.new_survivors, counts, doubts.survivors))
+        found.append(_new_survivors(gates.new_survivors, counts, doubts.survivors or unmutable))
     if gates.changed_score is not None:
-        found.append(_changed_score(gates.changed_score, counts, doubts.score))
+        found.append(_changed_score(gates.changed_score, counts, doubts.score or unmutable))
     found += [_suite(GOLDEN, "golden case", golden)] * gates.golden
     return found + [_suite(OPTIMIZER, "optimizer check", optimizers)] * gates.optimizer
 
@@ -38,7 +39,9 @@ def _new_survivors(most: int, counts: Counts, doubt: str) -> Gate:
         return _open(NEW_SURVIVORS, doubt or _unjudged(counts))
     if number + counts.unjudged + counts.suspects > most:
         suspects = plural(counts.suspects, "survivor")
-        return _open(NEW_SURVIVORS, f"there is no base run to compare {suspects} under changed tests with")
+        return _open(
+            NEW_SURVIVORS, f"there is no finished base run to compare {suspects} under changed tests with"
+        )
     return Gate(NEW_SURVIVORS, True, phrase)
 
 
@@ -97,9 +100,11 @@ def _facts(counts: Counts, doubts: Doubts) -> list[str]:
     has_survivors = bool(facts)
     facts += some(counts.golden, "golden failure") + some(counts.optimizers, "optimizer failure")
     facts += [doubts.survivors] * bool(doubts.survivors) + some(counts.unjudged, "mutant", " not judged")
+    facts += some(counts.unmutable, "changed file", " not mutated")
     if not has_survivors and not doubts.survivors:
         facts.append("no new survivors" + " on changed lines" * bool(counts.unknown))
     facts += some(counts.suspects, "survivor", " under changed tests")
+    facts += some(counts.left_out, "changed file", " left out")
     facts += some(counts.golden_lost + counts.optimizers_lost, "check", " dropped")
     facts += some(counts.findings, "finding") + some(counts.pragmas, "new pragma")
     facts += some(counts.overruled, "setting", " overruled")

@@ -1,0 +1,45 @@
+"""The gate of `--fail-under`, which passes only on evidence."""
+
+from mutascope.engine.scope import IN_OTHER_SHARDS
+from mutascope.report.delta import Delta
+from mutascope.report.model import Report, estimate_text, percent
+from mutascope.report.review.extent import extent_of
+from mutascope.text import plural
+
+
+def shortfall(report: Report, bar: float) -> str:
+    """Why the run does not show that its score reaches the bar. Empty if it does."""
+    if report.complete and (unmutable := Delta.of(report.changes).changed_among(report.skipped_files)):
+        path, reason = next(iter(unmutable.items()))
+        files = plural(len(unmutable), "changed file")
+        return f"--fail-under fails, since {files} could not be mutated. {path}: {reason}."
+    if report.score is None:
+        why = _why_nothing_was_judged(report)
+        return f"--fail-under fails, since no mutant was judged: {why}." if why else ""
+    name, least = "adjusted score" if report.dismissed else "score", bar - 1e-9
+    if (estimate := report.adjusted_estimate) and estimate.low < least:
+        return (
+            f"The run stopped early, and its {name} is {estimate_text(estimate)}. "
+            f"The low end is under the required {bar:g}%."
+        )
+    if not estimate and (value := report.adjusted_score) is not None and value < least:
+        return f"The {name} of {percent(value)} is under the required {bar:g}%."
+    return ""
+
+
+def _why_nothing_was_judged(report: Report) -> str:
+    """Empty where there was rightly nothing to judge."""
+    if not report.complete:
+        return "the run stopped before the first verdict"
+    if "for" in report.scope or report.engine.get(IN_OTHER_SHARDS):
+        return ""
+    if "since" in report.scope:
+        # The other rules cover docstrings, messages and the like, which need no test.
+        changed = extent_of(report, None, None)
+        has_pragma = any(
+            each.ignored_by == "pragma" and changed.holds(path, each) for path, each in report.mutants()
+        )
+        return "`no mutate` comments hide the changed code" if has_pragma else ""
+    if report.skipped_files:
+        return f"{plural(len(report.skipped_files), 'file')} could not be mutated"
+    return "all of them are ignored" if report.counts else "there are none"
