@@ -49,6 +49,7 @@ def nearest(session: Session, head: Run, line: Sequence[str], why: str = "has no
 def with_checks(session: Session, run: Run) -> Report:
     """CI may have uploaded a commit's golden cases and optimizer checks as runs of their own."""
     report = load_report(session, run, with_tests=False)
+    report.tests = run.tests  # a case is gone only if tests ran without it
     if run.commit and "job" not in run.engine:
         query = select(Run).filter_by(project_id=run.project_id, commit=run.commit, narrowed=True)
         query = query.filter_by(pull_request=run.pull_request).order_by(*NEWEST_FIRST)

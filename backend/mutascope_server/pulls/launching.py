@@ -4,6 +4,7 @@ from sqlalchemy import Engine, exists, select
 from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
+from mutascope.report.delta import Delta
 from mutascope_server.forges.model import TITLES
 from mutascope_server.jobs import asking, journal
 from mutascope_server.jobs.transactions import changing
@@ -59,6 +60,7 @@ def _launch(session: Session, push: Push) -> bool:
 def launch_base(session: Session, push: Push, head: Run, commit: str) -> None:
     """Raises BadInput. It is not the pull request's job, since it runs none of its code."""
     kinds = [asking.MUTANTS, *["golden"] * bool(head.golden), *["optim"] * bool(head.optimizers)]
+    kinds += Delta.of(head.changes).suite_kinds  # the change may have removed every suite of a kind
     job = asking.submit(
         session, head.project, f"job {push.job_id}", commit, kinds, commit=commit, base_of=push.job_id
     )

@@ -72,11 +72,9 @@ def outcome(
         # A machine without the base's GPU has deleted nothing.
         if (name, device) not in news and old.result != "skipped" and (device in devices or name not in names)
     ]
-    # A run for a change to the docs tries no case. A job tries all that there are.
-    has_tried = news or removed or "job" in head.engine or (head.tests and not head.tool)
     if not head.complete:
         found.is_cut_short = bool(gone) or not (news or head.tests)
-    elif has_tried:
+    elif news or removed or (head.tests and not head.tool):  # else no test ran, as for the docs
         found.losses += [_regression(old._replace(message=""), "removed", old.result) for old in gone]
     if not any(each.change == "removed" for each in found.losses):
         found.losses += [Regression(one_line(name), "suite-removed") for name in removed]
