@@ -70,7 +70,9 @@ def passed_over(project: Path, files: Collection[str]) -> dict[str, str]:
             continue
         if path.endswith(".py") and os.path.isfile(project / path):
             found[path] = IN_ENVIRONMENT
-        elif mode == _LINK and Path(os.path.realpath(project / path)).is_relative_to(top):
+        elif (
+            mode == _LINK and os.path.isdir(project / path) and (project / path).resolve().is_relative_to(top)
+        ):
             found |= {f"{path}/{inner}": THROUGH_LINK for inner in python_files(project / path)}
     return found
 
