@@ -17,20 +17,40 @@ has_merge_base() {
   [ ! -s "$cuts" ] || ! git rev-list "HEAD...$1" | grep -Fxf "$cuts" >/dev/null
 }
 
+# In a `container:` job the checkout belongs to the runner's user, and git refuses it. actions/checkout
+# allows it only for its own step. Older releases of git take this setting from nowhere but a file.
+trust_checkout() {
+  local top
+  top=$(pwd -P)
+  while [ -n "$top" ] && [ ! -e "$top/.git" ]; do top=${top%/*}; done
+  [ -n "$top" ] || fail "path is not in a git checkout. Put actions/checkout before this action, with git installed."
+  git rev-parse --git-dir >/dev/null 2>&1 && return
+  case "$top/" in
+    "$(cd -- "$GITHUB_WORKSPACE" && pwd -P)"/*) git config --global --add safe.directory "$top" ;;
+  esac
+}
+
 step_fetch() {
   [ "${GITHUB_EVENT_NAME:-}" != pull_request_target ] ||
     fail "On pull_request_target a fork's tests would run with your secrets. Use pull_request."
-  local branch="${INPUT_BASE_BRANCH:-${GITHUB_BASE_REF:-}}" head depth
-  [ -n "$branch" ] || fail "This event has no base branch. Run on pull_request, or set base-branch."
-  local ref="refs/remotes/origin/${branch#refs/heads/}"
-  git check-ref-format "$ref" || fail "base-branch is not the name of a branch."
+  local branch="${INPUT_BASE_BRANCH:-${GITHUB_BASE_REF:-}}" source ref head depth
+  if [ -n "${QUEUE_BASE:-}" ]; then
+    # It holds the pull requests that are ahead in the merge queue, whose changes are not this one's.
+    source=$QUEUE_BASE ref=$QUEUE_BASE
+  else
+    [ -n "$branch" ] || fail "This event has no base branch. Run on pull_request or merge_group, or set base-branch."
+    ref="refs/remotes/origin/${branch#refs/heads/}"
+    source="+refs/heads/${branch#refs/heads/}:$ref"
+  fi
+  command -v git >/dev/null || fail "git is not installed. Install it before actions/checkout."
+  git check-ref-format --allow-onelevel "$ref" || fail "base-branch is not the name of a branch."
   cd -- "$INPUT_PATH" || fail "path is not a folder."
-  head=$(git rev-parse HEAD) || fail "path is not in a git checkout. Put actions/checkout before this action."
+  trust_checkout
+  head=$(git rev-parse HEAD) || fail "git cannot read the checkout. Its own message is in the log."
   for depth in --depth=32 --depth=512 --unshallow; do
     has_merge_base "$ref" && break
     [ "$(git rev-parse --is-shallow-repository)" = true ] || depth=
-    git fetch --quiet --no-tags --no-recurse-submodules ${depth:+"$depth"} origin \
-      "+refs/heads/${branch#refs/heads/}:$ref" "$head" ||
+    git fetch --quiet --no-tags --no-recurse-submodules ${depth:+"$depth"} origin "$source" "$head" ||
       fail "The base branch cannot be fetched. Check its name, or check out with fetch-depth 0."
   done
   has_merge_base "$ref" || fail "The checkout shares no history with the base branch."

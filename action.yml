@@ -45,6 +45,7 @@ runs:
       env:
         INPUT_PATH: ${{ inputs.path }}
         INPUT_BASE_BRANCH: ${{ inputs.base-branch }}
+        QUEUE_BASE: ${{ github.event.merge_group.base_sha }}
     - name: Install Mutascope
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/action.sh" install

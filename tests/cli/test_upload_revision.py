@@ -59,6 +59,15 @@ def test_merge_commit_names_the_head_when_the_event_file_is_missing(project):
     assert find_job(variables | {"GITHUB_SHA": MERGE}, project.root).lacks_head
 
 
+def on_branch(requests, **more):
+    return {
+        "CI_COMMIT_BRANCH": "fix",
+        "CI_PROJECT_PATH": "acme/lib",
+        "CI_OPEN_MERGE_REQUESTS": requests,
+        **more,
+    }
+
+
 def request(prefix="CI_MERGE_REQUEST_", **more):
     return {prefix + name: value for name, value in {"IID": "7", "SOURCE_BRANCH_NAME": "fix", **more}.items()}
 
@@ -68,6 +77,10 @@ def request(prefix="CI_MERGE_REQUEST_", **more):
     [
         ({"CI_COMMIT_BRANCH": "main"}, (MERGE, "main", None)),
         ({"CI_COMMIT_TAG": "v1", "CI_COMMIT_REF_NAME": "v1"}, (MERGE, None, None)),
+        (on_branch("acme/lib!7,other/lib!3"), (MERGE, "fix", 7)),
+        (on_branch("acme/lib!7,acme/lib!8"), (MERGE, "fix", None)),
+        (on_branch("acme/lib!7", CI_COMMIT_REF_PROTECTED="true"), (MERGE, "fix", None)),
+        (on_branch("acme/lib!7", CI_DEFAULT_BRANCH="fix"), (MERGE, "fix", None)),
         (request(SOURCE_BRANCH_SHA=""), (MERGE, "fix", 7)),
         (request(SOURCE_BRANCH_SHA=HEAD), (HEAD, "fix", 7)),
         (request(SOURCE_PROJECT_PATH="ada/lib", PROJECT_PATH="acme/lib"), (MERGE, "ada:fix", 7)),

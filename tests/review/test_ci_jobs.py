@@ -1,7 +1,9 @@
 """The action's steps and the GitLab job, run by a shell with the variables that their services set."""
 
 import json
+import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -12,7 +14,9 @@ import yaml
 
 from harness import ROOT
 from harness.interpreters import make_interpreter, site_packages
+from harness.projects import COMMAND
 from harness.uploads import TOKEN, receiving
+from mutascope.report.document import read_report
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 STEPS = ACTION["runs"]["steps"]
@@ -33,7 +37,7 @@ class Job:
         project.replace("lib/tests/test_add.py", "== 5", "is not None")
         project.write({"lib/mutascope.toml": 'mutate = ["nothing.py"]\n'}).commit()
         self.temp.mkdir()
-        self.summary = folder / "summary.md"
+        self.summary, self.github = folder / "summary.md", {}
         self.variables = project.environment | {
             "GITHUB_ACTIONS": "true",
             "GITHUB_EVENT_NAME": "pull_request",
@@ -42,6 +46,7 @@ class Job:
             "GITHUB_EVENT_PATH": str(folder / "event.json"),
             "GITHUB_STEP_SUMMARY": str(self.summary),
             "GITHUB_OUTPUT": str(folder / "output"),
+            "GITHUB_WORKSPACE": str(self.root),
             "RUNNER_TEMP": str(self.temp),
         }
 
@@ -53,6 +58,15 @@ class Job:
 
     def git(self, *arguments):
         return self.origin.git("-C", str(self.root), *arguments)
+
+    def enter_container(self):
+        """There the checkout belongs to another user."""
+        self.variables |= {"GIT_CONFIG_GLOBAL": str(self.temp / "gitconfig"), "GIT_CONFIG_NOSYSTEM": "1"}
+        if os.geteuid() == 0:
+            subprocess.run(["chown", "-R", "1001", self.root], check=True)
+        else:
+            self.variables["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
+        assert "safe.directory" in self.shell("git status", {}).stdout
 
     def editable(self):
         """An interpreter as after `pip install -e`, which leads to the head's checkout from anywhere."""
@@ -70,7 +84,7 @@ class Job:
         if installed and not (self.temp / "mutascope-venv").exists():
             (self.temp / "mutascope-venv").symlink_to(sys.prefix)
         inputs = {name: each["default"] for name, each in ACTION["inputs"].items()} | inputs
-        self.context = {f"inputs.{name}": str(value) for name, value in inputs.items()}
+        self.context = {f"inputs.{name}": str(value) for name, value in inputs.items()} | self.github
         code, log, output = 0, "", Path(self.variables["GITHUB_OUTPUT"])
         for step in (step for step in steps if not code or "if" in step):
             output.write_text("")
@@ -116,6 +130,37 @@ def test_a_shallow_clone_is_deepened_to_the_true_merge_base(job):
     job.check_out("--depth=1")
     assert job.act(STEPS[:1]) == (0, "")
     assert job.git("merge-base", "HEAD", job.context["steps.fetch.outputs.since"]) == merged
+
+
+def test_in_a_merge_queue_only_the_last_pull_request_is_reviewed(job):
+    ahead = job.origin.git("rev-parse", "topic")
+    job.origin.write({"later.txt": ""}).commit()
+    job.check_out("--depth=1")
+    job.variables |= {"GITHUB_EVENT_NAME": "merge_group", "GITHUB_BASE_REF": ""}
+    job.github = {"github.event.merge_group.base_sha": ahead}
+    assert job.act(STEPS[:1]) == (0, "")
+    assert job.git("merge-base", "HEAD", job.context["steps.fetch.outputs.since"]) == ahead
+
+
+def test_the_action_reviews_in_a_container(job):
+    job.check_out("--depth=1")
+    job.enter_container()
+    code, log = job.act(gates="new-survivors=0", path="lib", python=job.editable())
+    assert (
+        code == 1 and f"`{job.head[:7]}`: Gate new-survivors failed: 1 regressed" in job.summary.read_text()
+    ), log
+
+
+def test_a_run_in_a_container_stores_its_commit_and_elsewhere_says_why_it_cannot(job):
+    job.check_out()
+    job.enter_container()
+    run = shlex.join(
+        [*COMMAND, "run", "lib", f"--python={job.editable()}", "--mutate=src", "--report=out.json"]
+    )
+    for is_in_ci, commit in ("true", job.head), ("", None):
+        done = job.shell(run, {"GITHUB_ACTIONS": is_in_ci})
+        assert done.returncode == 0 and read_report(job.root / "out.json").commit == commit, done.stdout
+        assert done.stdout.count("safe.directory") == (0 if is_in_ci else 1)
 
 
 def test_the_action_says_what_is_wrong_with_its_use(job):
@@ -174,7 +219,18 @@ def test_a_base_whose_tests_cannot_run_gives_a_review_that_says_so(job):
     assert code == 0 and "The merge base could not be tested" in job.summary.read_text(), log
 
 
-def test_a_weakened_test_fails_the_gitlab_job_and_leaves_its_artifacts(job):
+@pytest.mark.parametrize(
+    "pipeline",
+    [
+        {
+            "CI_MERGE_REQUEST_IID": "7",
+            "CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main",
+            "CI_MERGE_REQUEST_PROJECT_ID": "1",
+        },
+        {"CI_COMMIT_BRANCH": "topic", "MUTASCOPE_BASE_BRANCH": "main"},
+    ],
+)
+def test_a_weakened_test_fails_the_gitlab_job_and_leaves_its_artifacts(job, pipeline):
     snippet = yaml.safe_load((ROOT / "examples/gitlab-ci.yml").read_text())["mutascope"]
     job.check_out()
     python, job.root = job.editable(), job.root / "lib"
@@ -182,9 +238,7 @@ def test_a_weakened_test_fails_the_gitlab_job_and_leaves_its_artifacts(job):
     variables = {
         "GITLAB_CI": "true",
         "CI_COMMIT_SHA": job.head,
-        "CI_MERGE_REQUEST_IID": "7",
-        "CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main",
-        "CI_MERGE_REQUEST_PROJECT_ID": "1",
+        **pipeline,
         "CI_PROJECT_ID": "1",
         "MUTASCOPE_GATES": "new-survivors=0",
         "PATH": f"{python.parent}:{job.variables['PATH']}",
@@ -195,3 +249,12 @@ def test_a_weakened_test_fails_the_gitlab_job_and_leaves_its_artifacts(job):
     assert "1 regressed survivor" in (job.root / snippet["artifacts"]["paths"][0]).read_text()
     [issue] = json.loads((job.root / snippet["artifacts"]["reports"]["codequality"]).read_text())
     assert issue["location"] == {"path": "lib/src/pkg/__init__.py", "lines": {"begin": 2}}
+
+
+@pytest.mark.parametrize("pipeline", [{"CI_COMMIT_BRANCH": "main"}, {"CI_COMMIT_TAG": "v1"}])
+def test_without_a_change_to_review_the_gitlab_job_writes_only_the_empty_report(job, pipeline):
+    snippet = yaml.safe_load((ROOT / "examples/gitlab-ci.yml").read_text())["mutascope"]
+    job.root.mkdir()
+    script = "\n".join(["pip() { exit 9; }", *snippet["before_script"], *snippet["script"]])
+    assert job.shell(script, {"MUTASCOPE_BASE_BRANCH": "main", **pipeline}).returncode == 0
+    assert json.loads((job.root / snippet["artifacts"]["reports"]["codequality"]).read_text()) == []

@@ -1,22 +1,58 @@
 """Read-only questions to git."""
 
+import functools
 import os
 import subprocess
+import sys
 from pathlib import Path
+
+from mutascope.text import printable
+
+_FATAL = 128
 
 
 def ask(folder: Path, *arguments: str) -> bytes | None:
     """Return git's output, or None where git is missing, fails or finds no repository."""
     try:
-        done = subprocess.run(
-            ["git", "--no-optional-locks", "--literal-pathspecs", "-C", str(folder), *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            check=False,
-        )
+        done = _run(folder, *arguments)
     except OSError:
         return None
+    if done.returncode == _FATAL and (why := _why_refused(folder.absolute())):
+        _warn_once(why)
     return done.stdout if done.returncode == 0 else None
+
+
+def _run(folder: Path, *arguments: str) -> "subprocess.CompletedProcess[bytes]":
+    return subprocess.run(
+        ["git", "--no-optional-locks", "--literal-pathspecs", *_trust(), "-C", str(folder), *arguments],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
+        env=os.environ | {"LC_ALL": "C"},
+    )
+
+
+def _trust() -> list[str]:
+    """In a job's container the checkout belongs to the runner's user, so git would refuse it."""
+    workspace = os.environ.get("GITHUB_WORKSPACE") if os.environ.get("GITHUB_ACTIONS") == "true" else None
+    return ["-c", f"safe.directory={os.path.realpath(workspace)}"] if workspace else []
+
+
+@functools.cache
+def _why_refused(folder: Path) -> str:
+    """Git's own words if there is a repository that it will not open, and else empty."""
+    done = _run(folder, "rev-parse", "--git-dir")
+    said = done.stderr.decode(errors="replace").strip()
+    return said if done.returncode and folder.is_dir() and "not a git repository" not in said else ""
+
+
+@functools.cache
+def _warn_once(why: str) -> None:
+    quoted = "\n".join(f"  {printable(each.expandtabs(2))}" for each in why.splitlines() if each)
+    print(
+        f"Warning: git cannot open the repository, so its commit is not known. It says:\n{quoted}",
+        file=sys.stderr,
+    )
 
 
 def line(folder: Path, *arguments: str) -> str | None:

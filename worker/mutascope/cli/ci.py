@@ -93,7 +93,17 @@ def _gitlab(variables: Mapping[str, str]) -> CiJob:
             # A merge request has this only where CI_COMMIT_SHA is a trial merge.
             return CiJob(Revision(get(prefix + "SOURCE_BRANCH_SHA") or sha, branch, number), sha)
     branch = None if get("CI_COMMIT_TAG") else get("CI_COMMIT_BRANCH") or get("CI_COMMIT_REF_NAME")
-    return CiJob(Revision(sha, branch), sha)
+    return CiJob(Revision(sha, branch, _open_request(variables) if branch else None), sha)
+
+
+def _open_request(variables: Mapping[str, str]) -> int | None:
+    """Of a branch's pipeline. None for a long-lived branch, whose runs must stay usable as bases."""
+    get = variables.get
+    if get("CI_COMMIT_REF_PROTECTED") == "true" or get("CI_COMMIT_BRANCH") == get("CI_DEFAULT_BRANCH"):
+        return None
+    listed = (each.rpartition("!") for each in get("CI_OPEN_MERGE_REQUESTS", "").split(","))
+    numbers = [number for project, _, number in listed if project == get("CI_PROJECT_PATH")]
+    return _number(numbers[0]) if len(numbers) == 1 else None
 
 
 def _qualified(branch: str | None, source: str | None, target: str | None) -> str | None:
