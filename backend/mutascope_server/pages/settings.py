@@ -11,6 +11,7 @@ from mutascope.report.review.gates import CHANGED_SCORE, GOLDEN, NEW_SURVIVORS, 
 from mutascope_server.access import accounts, tokens
 from mutascope_server.access.guards import ManagedProject, ManagedRun, SiteAdmin
 from mutascope_server.access.roles import ROLES
+from mutascope_server.pages import edits
 from mutascope_server.pages.forms import Form
 from mutascope_server.pages.rendering import render
 from mutascope_server.site import project_path, site_url
@@ -80,7 +81,7 @@ def settings(request: Request, project: ManagedProject) -> Response:
 
 @router.post("/projects/{name}/settings")
 def configure(request: Request, form: Form, project: ManagedProject) -> Response:
-    branch, is_public = form.get("default_branch"), "public" in form
+    branch, is_public = edits.text(form, "default_branch"), edits.switch(form, "public")
     return _change(request, project.name, lambda _, row: projects.configure(row, None, branch, is_public))
 
 
@@ -88,15 +89,18 @@ def configure(request: Request, form: Form, project: ManagedProject) -> Response
 def set_gates(request: Request, form: Form, project: ManagedProject) -> Response:
     bars = {name: form.get(name, "").strip().replace(",", ".") for name in (NEW_SURVIVORS, CHANGED_SCORE)}
     chosen = [f"{name}={bar}" for name, bar in bars.items() if bar]
-    gates = ",".join(chosen + [name for name in (GOLDEN, OPTIMIZER) if name in form])
-    return _change(
-        request, project.name, lambda _, row: projects.configure_pulls(row, None, None, None, gates, None)
-    )
+    typed = ",".join(chosen + [name for name in (GOLDEN, OPTIMIZER) if name in form])
+
+    def work(_: Session, row: Project) -> None:
+        projects.configure_pulls(row, None, None, None, edits.gates(form, typed, row.gates), None)
+
+    return _change(request, project.name, work)
 
 
 @router.post("/projects/{name}/settings/jobs")
 def set_jobs(request: Request, form: Form, project: ManagedProject) -> Response:
-    gpu, limit = (form.get(name, "").strip() for name in ("gpu", "time_limit"))
+    gpu, limit = (edits.text(form, name) for name in ("gpu", "time_limit"))
+    limit = limit and limit.strip()
     return _change(request, project.name, lambda _, row: projects.configure_jobs(row, gpu, limit, None, None))
 
 

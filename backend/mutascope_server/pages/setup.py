@@ -12,6 +12,7 @@ from mutascope_server.access.guards import ManagedProject, ProbeTurn, Who, requi
 from mutascope_server.access.roles import Caller, Right
 from mutascope_server.forges.model import FORGES, Probe
 from mutascope_server.jobs import nodes
+from mutascope_server.pages import edits
 from mutascope_server.pages.forms import Form
 from mutascope_server.pages.rendering import render
 from mutascope_server.pulls import links
@@ -40,6 +41,7 @@ def _page(
         place = links.place_of(session, project, forges)
         has_token = bool(project.forge_token)
         values = {key: getattr(project, key) or "" for key in ("forge", "forge_repo", "gates")}
+        shown = values | {key: "on" if getattr(project, key) else "" for key in ("pull_jobs", "pull_fix")}
         return render(
             "setup.html",
             status,
@@ -60,6 +62,7 @@ def _page(
             has_node=any(each.state == "live" for each in nodes.standings(session)),
             check_name=links.check_name(project),
             values={key: (typed or {}).get(key, value) for key, value in values.items()},
+            shown={key: (typed or {}).get(f"shown-{key}", value) for key, value in shown.items()},
             starts_jobs=project.pull_jobs if typed is None else "pull_jobs" in typed,
             makes_fixes=project.pull_fix if typed is None else "pull_fix" in typed,
             deliveries=pull_queries.deliveries(session, 0, DELIVERIES_SHOWN, Project.id == project.id),
@@ -84,15 +87,14 @@ def configure(request: Request, form: Form, caller: Who, project: ManagedProject
         with writing(engine) as session:
             row = projects.named(session, project.name)
             before = row.forge, row.forge_repo
-            place, switches = (
-                (form.get("forge"), form.get("forge_repo")),
-                ("pull_jobs" in form, "pull_fix" in form),
-            )
-            projects.configure_pulls(row, *place, token, form.get("gates"), *switches)
+            forge, path = (edits.text(form, name) for name in ("forge", "forge_repo"))
+            if token and forge is None and edits.shown(form, "forge") not in (None, row.forge or ""):
+                raise BadInput("The forge was changed meanwhile, so this token may be another's. Reload.")
+            gates = edits.gates(form, form["gates"], row.gates) if "gates" in form else None
+            switches = edits.switch(form, "pull_jobs"), edits.switch(form, "pull_fix")
+            projects.configure_pulls(row, forge, path, token, gates, *switches)
             if (row.forge, row.forge_repo) != before:
                 _check_claim(caller, row)
-            if token:
-                projects.keep_private(session)
     except BadInput as error:
         return _page(request, project.name, 422, str(error), form)
     return RedirectResponse(f"{project_path(project.name)}/setup", 303)
