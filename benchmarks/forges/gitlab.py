@@ -68,6 +68,7 @@ class GitLab:
             ("GET", r"/merge_requests/(\d+)", self._request),
             ("GET", "/repository/merge_base", self._merge_base),
             ("GET", "/repository/commits", self._commits),
+            ("GET", r"/repository/commits/(\w+)", self._commit),
             ("GET", r"/merge_requests/(\d+)/notes", self._notes),
             ("POST", r"/merge_requests/(\d+)/notes", self._add_note),
             ("PUT", r"/merge_requests/(\d+)/notes/(\d+)", self._edit_note),
@@ -85,6 +86,20 @@ class GitLab:
             for name, one in newest.items()
         ]
 
+    def blocking(self, number: int) -> list[str]:
+        """The states that keep a merge request from being merged where pipelines must succeed."""
+        pipeline = self._head_pipeline(self._pull(str(number)))
+        statuses = self._latest(pipeline["sha"]) if pipeline else []
+        inside = (one["status"] for one in statuses if pipeline and one["pipeline_id"] == pipeline["id"])
+        return [status for status in inside if status not in ("success", "skipped")]
+
+    def _head_pipeline(self, pull: PullRequest) -> dict[str, Any] | None:
+        """The merge request's own goes before its branch's. One for merged results stays until the next."""
+        prefix = f"refs/merge-requests/{pull.number}/"
+        own = (one for one in reversed(self._state.pipelines) if one["ref"].startswith(prefix))
+        found = next((one for one in own if one["sha"] == pull.head or one["ref"] != f"{prefix}head"), None)
+        return found or (None if pull.is_fork else self._pipeline(pull.head, pull.branch))
+
     def _page(self, request: Request, entries: list[dict[str, Any]]) -> Reply:
         page = self._state.page(request, entries, 20)
         following = str(int(request.asked("page", "1")) + 1) if page.headers else ""
@@ -97,14 +112,12 @@ class GitLab:
 
     def _request(self, request: Request, number: str) -> Reply:
         state, pull = self._state, self._pull(number)
-        refs = (f"refs/merge-requests/{number}/head", *(() if pull.is_fork else (pull.branch,)))
-        pipelines = (self._pipeline(pull.head, ref) for ref in refs)
         more = {
             "sha": pull.head,
             "author": {"id": AUTHOR.id, "username": AUTHOR.login},
             "updated_at": f"{pull.updated.isoformat()}.250Z",
             "web_url": f"{state.url}/{state.path}/-/merge_requests/{number}",
-            "head_pipeline": next(filter(None, pipelines), None),
+            "head_pipeline": self._head_pipeline(pull),
         }
         return Reply(200, gitlab_request(pull) | more)
 
@@ -119,6 +132,13 @@ class GitLab:
     def _commits(self, request: Request) -> Reply:
         history = self._state.history(request.asked("ref_name", self._state.default_branch))
         return self._page(request, [{"id": commit} for commit in history])
+
+    def _commit(self, request: Request, name: str) -> Reply:
+        if not (commit := self._state.commit(name)):
+            raise Refused(404, "404 Commit Not Found")
+        return Reply(
+            200, {"id": commit, "parent_ids": (self._state.git("rev-parse", f"{commit}^@") or "").split()}
+        )
 
     def _notes(self, request: Request, number: str) -> Reply:
         pull = self._pull(number)
@@ -161,6 +181,8 @@ class GitLab:
     def _set_status(self, request: Request, commit: str) -> Reply:
         state, body = self._state, request.body
         wanted = check_choice(body, "state", "pending running success failed canceled skipped", 400)
+        if wanted == "skipped" and not state.takes_skipped:
+            raise Refused(400, "state does not have a valid value")
         name, ref, description, url = (
             check_text(body, key, 255, 400) for key in ("name", "ref", "description", "target_url")
         )

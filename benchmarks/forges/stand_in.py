@@ -100,6 +100,41 @@ class StandIn(Service):
             return self.hook("push", {**payload, "deleted": False})
         return self.hook("Push Hook", {"object_kind": "push", **payload, "checkout_sha": commit})
 
+    def enqueue(self, number: int) -> tuple[str, Hook, Hook]:
+        """Into GitHub's merge queue. Returns the queue's commit, its `merge_group` and its `push`."""
+        base = self.state.pulls[number].base
+        parent, commit = self._tip(base), self._trial_merge(number)
+        branch = f"gh-readonly-queue/{base}/pr-{number}-{parent}"
+        self.state.git("update-ref", f"refs/heads/{branch}", commit)
+        group = {"head_sha": commit, "head_ref": f"refs/heads/{branch}"}
+        group |= {"base_sha": parent, "base_ref": f"refs/heads/{base}"}
+        event = self.hook("merge_group", {"action": "checks_requested", "merge_group": group})
+        return commit, event, self.push_branch(branch)
+
+    def run_pipeline(self, number: int, kind: str = "merge") -> Hook:
+        """GitLab's, for a merge request: of its `head`, of its trial `merge`, or in a merge `train`."""
+        commit = self.state.pulls[number].head if kind == "head" else self._trial_merge(number)
+        with self._lock:
+            pipeline = self.state.start_pipeline(commit, f"refs/merge-requests/{number}/{kind}")
+        attributes = {
+            "id": pipeline["id"],
+            "sha": commit,
+            "source": "merge_request_event",
+            "status": "pending",
+        }
+        attributes["variables"] = [{"key": "PASSWORD", "value": self.state.secret}]
+        payload = {
+            "object_kind": "pipeline",
+            "object_attributes": attributes,
+            "merge_request": {"iid": number},
+        }
+        return self.hook("Pipeline Hook", payload)
+
+    def blocking(self, number: int) -> list[str]:
+        assert isinstance(self._api, gitlab.GitLab)
+        with self._lock:
+            return self._api.blocking(number)
+
     def rerun(self, commit: str, name: str | None = None) -> Hook:
         """Of the check run of that name, or else of the whole suite."""
         if self.forge != "github":
@@ -118,6 +153,17 @@ class StandIn(Service):
     def _tip(self, branch: str) -> str:
         if not (commit := self.state.commit(f"refs/heads/{branch}")):
             raise ValueError(f"{self.state.repository} has no branch {branch}.")
+        return commit
+
+    def _trial_merge(self, number: int) -> str:
+        """With the head's files, and another id each time."""
+        pull, identity = (
+            self.state.pulls[number],
+            ("-c", "user.name=Forge", "-c", "user.email=forge@example.invalid"),
+        )
+        parents, message = ("-p", self._tip(pull.base), "-p", pull.head), f"Merge {self.state.new_id()}"
+        commit = self.state.git(*identity, "commit-tree", *parents, "-m", message, f"{pull.head}^{{tree}}")
+        assert commit
         return commit
 
     def _changed(self, number: int, action: str, earlier: str = "", **changes: object) -> Hook:

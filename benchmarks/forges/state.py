@@ -110,6 +110,8 @@ class State:
     )
     scopes: list[str] | None = field(default_factory=lambda: ["repo", "api"])
     role: int = 30
+    #: Older releases of GitLab lack that state of a status.
+    takes_skipped: bool = True
     #: Forges may give less than is asked for. Lower it to make short lists take pages.
     largest_page: int = 100
     _ids: "itertools.count[int]" = field(default_factory=lambda: itertools.count(2**32))

@@ -136,6 +136,40 @@ def test_verdict_reaches_a_pipeline_that_began_later_and_none_stays_pending(stag
     assert scene.forge.state.statuses[-1]["pipeline_id"] == later["id"]
 
 
+@pytest.mark.parametrize("kind", ["merge", "train"])
+def test_status_blocks_a_pipeline_for_merged_results_and_leaves_no_older_one_pending(stage, kind):
+    scene = stage("gitlab")
+    known = scene.put(Outcome.QUEUED)
+    scene.forge.run_pipeline(1, kind)
+    known = scene.put(Outcome.RUNNING, known)
+    assert scene.forge.blocking(1) == ["pending"]
+    scene.forge.run_pipeline(1, kind)
+    for _ in range(2):
+        known = scene.put(Outcome.FAILED, known)
+    assert scene.forge.blocking(1) == ["failed"]
+    assert [status["status"] for status in scene.forge.state.statuses] == ["failed"] * 3
+
+
+def test_verdict_stays_out_of_the_merged_results_of_another_head(stage):
+    scene = stage("gitlab")
+    earlier = scene.head
+    scene.forge.run_pipeline(1)
+    scene.forge.state.pulls[1].head = scene.forge.state.commit("release")
+    scene.put(Outcome.FAILED)
+    scene.forge.run_pipeline(1)
+    scene.put(Outcome.FAILED, commit=earlier)
+    assert {status["sha"] for status in scene.forge.state.statuses} == {earlier, scene.head}
+
+
+@pytest.mark.parametrize("outcome", [Outcome.HELD, Outcome.BROKEN, Outcome.CANCELLED])
+def test_without_gates_nothing_blocks_on_a_gitlab_that_lacks_skipped(stage, outcome):
+    scene = stage("gitlab")
+    scene.forge.state.takes_skipped = False
+    for each in Outcome.QUEUED, outcome, outcome:
+        scene.put(each, is_gated=False)
+    assert [status["status"] for status in scene.forge.state.statuses] == ["success"]
+
+
 def test_conflict_on_gitlab_is_to_be_tried_again(stage):
     scene = stage("gitlab")
     scene.forge.answer_next(409, {"message": "Another update is in progress"}, method="POST")

@@ -20,6 +20,7 @@ class Site(Api):
     def __init__(self, client, engine, forge, repository):
         super().__init__(client, engine)
         self.forge, self.repository, self.desk = forge, repository, Desk(engine)
+        self.gates = revising.GateWatcher(engine)
         self.configure(repo=str(repository.root), gates="new-survivors=0")
 
     def configure(self, **columns):
@@ -49,6 +50,7 @@ class Site(Api):
             launching.adopt_retries(self.engine)
             following.follow_jobs(self.engine)
             revising.follow_triage(self.engine, self.client.app.state.triages)
+            self.gates.follow()
             reviewing.review_ready(self.engine, forges)
             remedying.follow_fixes(self.engine)
             for pull in self.all(PullRequest) if tells else ():

@@ -1,7 +1,20 @@
 """GitHub's events."""
 
+import re
+
 from .documents import Document
-from .model import Action, Event, Pull, PullEvent, PullState, PushEvent, Repository, RerunEvent, Unused
+from .model import (
+    Action,
+    Event,
+    Pull,
+    PullEvent,
+    PullState,
+    PushEvent,
+    QueueEvent,
+    Repository,
+    RerunEvent,
+    Unused,
+)
 
 _ACTIONS = {
     "opened": Action.OPENED,
@@ -11,6 +24,7 @@ _ACTIONS = {
     "edited": Action.RETARGETED,
     "closed": Action.CLOSED,
 }
+_QUEUE_BRANCH = re.compile(r"gh-readonly-queue/.+/pr-([1-9][0-9]{0,8})(?:-\w+)?")
 
 
 def read(event: str, payload: Document) -> Event:
@@ -18,6 +32,8 @@ def read(event: str, payload: Document) -> Event:
         return _pull_event(payload)
     if event == "push":
         return _push(payload)
+    if event == "merge_group":
+        return _merge_group(payload)
     if event in ("check_run", "check_suite"):
         return _rerun(event, payload)
     if event == "ping":
@@ -48,6 +64,20 @@ def read_pull(pull: Document) -> Pull:
     )
 
 
+def queued_pull(branch: str | None) -> int | None:
+    """If the branch is a merge queue's, its pull request. Nothing but its name tells that."""
+    found = _QUEUE_BRANCH.fullmatch(branch or "")
+    return int(found[1]) if found else None
+
+
+def _merge_group(payload: Document) -> Event:
+    if (word := payload.name("action")) != "checks_requested":
+        return Unused(f"The action {word!r} on a merge group asks for no check.")
+    if not (number := queued_pull(payload.branch("merge_group.head_ref"))):
+        raise payload.wrong("merge_group.head_ref", "should be a merge queue's branch")
+    return QueueEvent(_repository(payload), number, payload.commit("merge_group.head_sha"))
+
+
 def _pull_event(payload: Document) -> Event:
     word = payload.name("action")
     if not (action := _ACTIONS.get(word)):
@@ -63,6 +93,8 @@ def _push(payload: Document) -> Event:
         return Unused("The push is not to a branch.")
     if payload.flag("deleted") or not payload.commit("after").strip("0"):
         return Unused("The push deletes a branch.")
+    if number := queued_pull(branch):  # so that a webhook needs no further event or permission
+        return QueueEvent(_repository(payload), number, payload.commit("after"))
     return PushEvent(_repository(payload), branch, payload.commit("after"))
 
 

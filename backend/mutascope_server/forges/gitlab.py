@@ -24,6 +24,8 @@ _STATES = {
     Outcome.BROKEN: ("failed", "skipped"),
     Outcome.CANCELLED: ("canceled", "skipped"),
 }
+#: They do not take `skipped`, and this is their only state that blocks no merge.
+_SKIPPED_IN_OLD_RELEASES = "success"
 
 
 class GitLab:
@@ -68,42 +70,66 @@ class GitLab:
         status = {"name": name, "state": state, "description": cut(" ".join(check.title.split()), NAME_LIMIT)}
         if check.url and is_page(check.url) and len(check.url) <= NAME_LIMIT:
             status["target_url"] = check.url
-        place = self._place(check)
-        listed = self._api.each(f"{self._root}/repository/commits/{check.commit}/statuses", {"name": name})
-        present = sorted(
-            (entry for entry in listed if entry.get("name") == name), key=lambda entry: entry.id("id")
-        )
-        here = [entry for entry in present if all(entry.get(key) == place[key] for key in place)]
+        commit, place = self._place(check)
         # A pipeline may have begun since the status was made. None of the older ones may stay pending.
-        waiting = [entry for entry in present if entry.get("status") == "pending" and state != "pending"]
-        for entry in waiting:
-            pipeline = {"pipeline_id": entry.id("pipeline_id")} if entry.get("pipeline_id") else {}
-            self._post_status(check.commit, {**status, "ref": entry.name("ref"), **pipeline})
-        if not here or not (here[-1] in waiting or _says(here[-1], status)):
-            self._post_status(check.commit, {**status, **place})
-        return None
+        for other in sorted({check.commit, known_id or commit} - {commit}):
+            if self._api.find(f"{self._root}/repository/commits/{other}"):  # old trial merges are removed
+                self._settle(other, self._statuses(other, name), status)
+        present = self._statuses(commit, name)
+        settled = self._settle(commit, present, status)
+        here = [entry for entry in present if all(entry.get(key) == place[key] for key in place)]
+        if not here or not (here[-1] in settled or _says(here[-1], status)):
+            self._post_status(commit, {**status, **place})
+        return None if commit == check.commit else commit
 
     def test(self) -> list[Probe]:
         return probe_gitlab(self._api, self._root)
 
-    def _place(self, check: Check) -> dict[str, Any]:
-        """The merge request's own pipeline, since only a status there is shown and can block."""
+    def _place(self, check: Check) -> tuple[str, dict[str, Any]]:
+        """The merge request's own pipeline and its commit, since only a status there can block."""
         request = self._api.find(f"{self._root}/merge_requests/{check.pull}")
-        if (
-            request
-            and request.get("head_pipeline.sha") == check.commit
-            and request.same_id("head_pipeline.project_id", "target_project_id")
-        ):
-            return {"ref": request.name("head_pipeline.ref"), "pipeline_id": request.id("head_pipeline.id")}
+        if request and request.same_id("head_pipeline.project_id", "target_project_id"):
+            commit, ref = request.commit("head_pipeline.sha"), request.name("head_pipeline.ref")
+            is_head = request.get("sha") == check.commit
+            if commit == check.commit or (is_head and self._is_result_of(check, commit, ref)):
+                return commit, {"ref": ref, "pipeline_id": request.id("head_pipeline.id")}
         # A fork's branch is not in this project, though one of its name may be.
-        return {"ref": f"refs/merge-requests/{check.pull}/head" if check.is_fork else check.branch}
+        ref = f"refs/merge-requests/{check.pull}/head" if check.is_fork else check.branch
+        return check.commit, {"ref": ref}
+
+    def _is_result_of(self, check: Check, commit: str, ref: str) -> bool:
+        """Whether a pipeline tests a trial merge of the checked commit, and not of an earlier head."""
+        if ref == f"refs/merge-requests/{check.pull}/train":
+            return True  # it may be squashed or rebased, and a push takes the merge request off the train
+        if ref != f"refs/merge-requests/{check.pull}/merge":
+            return False
+        found = self._api.find(f"{self._root}/repository/commits/{commit}")
+        parents = found and found.get("parent_ids")
+        return isinstance(parents, list) and parents[1:] == [check.commit]
+
+    def _statuses(self, commit: str, name: str) -> list[Document]:
+        """The oldest first."""
+        listed = self._api.each(f"{self._root}/repository/commits/{commit}/statuses", {"name": name})
+        return sorted(
+            (entry for entry in listed if entry.get("name") == name), key=lambda entry: entry.id("id")
+        )
+
+    def _settle(self, commit: str, present: list[Document], status: dict[str, str]) -> list[Document]:
+        """Ends those that are pending, and returns them."""
+        waiting = [entry for entry in present if entry.get("status") == "pending" != status["state"]]
+        for entry in waiting:
+            pipeline = {"pipeline_id": entry.id("pipeline_id")} if entry.get("pipeline_id") else {}
+            self._post_status(commit, {**status, "ref": entry.name("ref"), **pipeline})
+        return waiting
 
     def _post_status(self, commit: str, status: dict[str, Any]) -> None:
         try:
             self._write("POST", f"/statuses/{commit}", status).name("status")
         except ForgeError as error:
-            is_there = error.status == 400 and f"from :{status['state']}" in str(error)
-            if not (is_there and "Cannot transition" in str(error)):
+            said = str(error) if error.status == 400 else ""
+            if status["state"] == "skipped" and "state does not have a valid value" in said:
+                self._post_status(commit, {**status, "state": _SKIPPED_IN_OLD_RELEASES})
+            elif not ("Cannot transition" in said and f"from :{status['state']}" in said):
                 raise
 
     def _write(self, method: str, path: str, body: dict[str, Any]) -> Document:
@@ -123,7 +149,8 @@ class GitLab:
 
 def _says(present: Document, status: dict[str, str]) -> bool:
     """The text of a pending status cannot be changed."""
-    if present.get("status") != status["state"]:
+    stand_in = _SKIPPED_IN_OLD_RELEASES if status["state"] == "skipped" else status["state"]
+    if present.get("status") not in (status["state"], stand_in):
         return False
     names = ("description", "target_url")
     return status["state"] == "pending" or all(

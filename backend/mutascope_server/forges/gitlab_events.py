@@ -1,9 +1,9 @@
 """GitLab's events, from the hooks of a project, a group or the system."""
 
 from .documents import Document
-from .model import Action, Event, Pull, PullEvent, PullState, PushEvent, Repository, Unused
+from .model import Action, Event, PipelineEvent, Pull, PullEvent, PullState, PushEvent, Repository, Unused
 
-_KINDS = {"Merge Request Hook": "merge_request", "Push Hook": "push"}
+_KINDS = {"Merge Request Hook": "merge_request", "Push Hook": "push", "Pipeline Hook": "pipeline"}
 _ACTIONS = {"open": Action.OPENED, "reopen": Action.REOPENED, "close": Action.CLOSED, "merge": Action.CLOSED}
 _STATES = {
     "opened": PullState.OPEN,
@@ -20,6 +20,8 @@ def read(event: str, payload: Document) -> Event:
         return _pull_event(payload)
     if kind == "push":
         return _push(payload)
+    if kind == "pipeline":
+        return _pipeline(payload)
     return Unused(f"Events of the kind {kind!r} are not used.")
 
 
@@ -73,6 +75,15 @@ def _push(payload: Document) -> Event:
     if not (commit := payload.commit("after")).strip("0"):
         return Unused("The push deletes a branch.")
     return PushEvent(_repository(payload), branch, commit)
+
+
+def _pipeline(payload: Document) -> Event:
+    if payload.text("object_attributes.status") in ("success", "failed", "canceled", "skipped"):
+        return Unused("The pipeline has ended.")
+    if payload.text("object_attributes.source") in ("external", "parent_pipeline"):
+        return Unused("The pipeline is made of statuses such as ours, or is part of another.")
+    number = None if payload.get("merge_request") is None else payload.number("merge_request.iid")
+    return PipelineEvent(_repository(payload), payload.commit("object_attributes.sha"), number)
 
 
 def _repository(payload: Document) -> Repository:

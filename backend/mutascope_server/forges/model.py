@@ -86,12 +86,31 @@ class RerunEvent:
 
 
 @dataclass(frozen=True)
+class QueueEvent:
+    """GitHub's merge queue has made a commit for a pull request, and waits for its checks."""
+
+    repository: Repository
+    number: int
+    commit: str
+
+
+@dataclass(frozen=True)
+class PipelineEvent:
+    """A pipeline on GitLab is under way. If it is new, it lacks our status."""
+
+    repository: Repository
+    commit: str
+    #: Of its merge request. None for a branch's pipeline.
+    number: int | None
+
+
+@dataclass(frozen=True)
 class Unused:
     #: A sentence.
     why: str
 
 
-Event = PullEvent | PushEvent | RerunEvent | Unused
+Event = PullEvent | PushEvent | RerunEvent | QueueEvent | PipelineEvent | Unused
 
 
 class Outcome(StrEnum):
@@ -178,7 +197,7 @@ class Forge(Protocol):
         """Edits our comment that starts with `marker`, as `body` does, or else makes it. Returns its id."""
 
     def put_check(self, check: Check, known_id: str | None) -> str | None:
-        """Returns the id of a check run."""
+        """Returns the `known_id` for its next update: a check run's id, or the commit that holds a status."""
 
     def test(self) -> list[Probe]:
         """Writes nothing, and raises nothing."""

@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import json
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -39,6 +40,11 @@ def receive(forge: str, headers: Mapping[str, str], body: bytes) -> Received:
         raise TooLarge(f"The delivery is larger than the limit of {BODY_LIMIT // 2**20} MiB.")
     text = _text(_out_of_form(body))
     document, payload = _parse(text), text.encode()
+    attributes = document.get("object_attributes")
+    if isinstance(attributes, dict) and attributes.pop(
+        "variables", None
+    ):  # a pipeline's, which may be secret
+        payload = json.dumps(document).encode()
     name = "X-GitHub-Event" if forge == GITHUB else "X-Gitlab-Event"
     event = header(headers, name)
     if not event and forge != GITHUB and isinstance(document.get("object_kind"), str):

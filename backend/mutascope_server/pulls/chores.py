@@ -53,6 +53,7 @@ class Chores:
             "reviews",
             (None, lambda: following.follow_jobs(self._engine)),
             (1, lambda: revising.follow_triage(self._engine, triages)),
+            (1, revising.GateWatcher(self._engine).follow),
             (1, lambda: remedying.follow_fixes(self._engine)),
             (None, lambda: reviewing.review_ready(self._engine, self._forges, triages)),
         )

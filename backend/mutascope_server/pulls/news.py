@@ -4,7 +4,7 @@ from sqlalchemy.orm import Session
 
 from mutascope_server.forges.model import Action, Pull, PullEvent, PullState
 from mutascope_server.jobs.transactions import clock
-from mutascope_server.pulls import pushes
+from mutascope_server.pulls import pushes, uploads
 from mutascope_server.store.pull_tables import SEEN_ON_FORGE, UNSETTLED, PullRequest, Push, PushState
 from mutascope_server.store.tables import Project
 
@@ -46,18 +46,21 @@ def hear(
     if push and not is_moved and (push.state in UNSETTLED or not (is_renewed or (is_replay and has_failed))):
         return f"Commit {pull.head[:7]} is known already."
     push = pushes.begin(session, pull, event.action, event.before)
-    return _BEGUN[PushState(push.state)].format(pull.head[:7])
+    said = _BEGUN[PushState(push.state)].format(pull.head[:7])
+    if not pushes.starts_jobs(project):
+        uploads.take_branch_runs(session, pull)
+    return said
 
 
 def adopt(session: Session, pull: PullRequest, told: Pull) -> None:
     """What the forge answers when asked. It makes up for events that were lost."""
     is_by_events = any(push.occasion != pushes.UPLOADED for push in pushes.all_of(session, pull))
-    before = pull.head
+    before = pull.head  # empty if only a merge queue has named the pull request
     if not _take(session, pull, told) or not pull.is_open:
         return
     push = pushes.current(session, pull)
-    if is_by_events and (pushes.starts_jobs(pull.project) or not push):
-        pushes.begin(session, pull, SEEN_ON_FORGE, before if before != pull.head else None)
+    if (is_by_events or not before) and (pushes.starts_jobs(pull.project) or not push):
+        pushes.begin(session, pull, SEEN_ON_FORGE, before if before not in ("", pull.head) else None)
 
 
 def _is_stale(pull: PullRequest, event: PullEvent, known: list[Push]) -> bool:

@@ -46,12 +46,19 @@ def locked_push(session: Session, push_id: int) -> Push | None:
 
 
 def all_of(session: Session, pull: PullRequest) -> list[Push]:
-    """The newest first."""
-    return list(session.scalars(select(Push).filter_by(pull_id=pull.id).order_by(Push.id.desc())))
+    """Those of its heads, the newest first."""
+    query = select(Push).where(Push.pull_id == pull.id, Push.state != PushState.ENQUEUED)
+    return list(session.scalars(query.order_by(Push.id.desc())))
+
+
+def last_of(session: Session, pull: PullRequest, commit: str) -> Push | None:
+    query = select(Push).filter_by(pull_id=pull.id, commit=commit)
+    return session.scalar(query.order_by(Push.id.desc()).limit(1))
 
 
 def current(session: Session, pull: PullRequest) -> Push | None:
     query = select(Push).filter_by(pull_id=pull.id, commit=pull.head)
+    query = query.where(Push.state != PushState.ENQUEUED)
     return session.scalar(query.order_by(Push.id.desc()).limit(1))
 
 
@@ -101,6 +108,9 @@ def move(session: Session, push: Push, state: PushState, reason: str = "") -> No
 def retell(session: Session, push: Push) -> None:
     push.edition, push.pull.failures = push.edition + 1, 0  # news is worth quick tries again
     push.pull.touched = push.pull.due = clock(session)
+    query = select(Push).filter_by(pull_id=push.pull_id, state=PushState.ENQUEUED).order_by(Push.id.desc())
+    if push.state != PushState.ENQUEUED and (enqueued := session.scalar(query.limit(1))):
+        enqueued.edition += 1
 
 
 def cancel_all(session: Session, pull: PullRequest, why: str) -> None:

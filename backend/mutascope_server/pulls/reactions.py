@@ -5,16 +5,24 @@ from collections.abc import Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from mutascope_server.forges.model import TITLES, PullEvent, PushEvent, RerunEvent
+from mutascope_server.forges.model import (
+    TITLES,
+    PipelineEvent,
+    PullEvent,
+    PullState,
+    PushEvent,
+    QueueEvent,
+    RerunEvent,
+)
 from mutascope_server.jobs import asking
-from mutascope_server.pulls import actions, bases, links, news, pushes
+from mutascope_server.pulls import actions, bases, links, merge_queue, news, pushes
 from mutascope_server.store.database import lock
 from mutascope_server.store.job_tables import OPEN, Job, State
 from mutascope_server.store.parts import Conflict
 from mutascope_server.store.pull_tables import Delivery, PullRequest, Push
 from mutascope_server.store.tables import Project
 
-Used = PullEvent | PushEvent | RerunEvent
+Used = PullEvent | PushEvent | RerunEvent | QueueEvent | PipelineEvent
 
 
 def why_unused(projects: Sequence[Project], event: Used) -> str:
@@ -29,6 +37,10 @@ def react(session: Session, project: Project, event: Used, delivery: Delivery, i
         return news.hear(session, project, delivery.forge, event, delivery.site, is_replay)
     if isinstance(event, RerunEvent):
         return _run_again(session, project, event)
+    if isinstance(event, QueueEvent):
+        return merge_queue.hear(session, project, event, delivery.site)
+    if isinstance(event, PipelineEvent):
+        return _join_pipeline(session, project, event)
     return _refresh_baseline(session, project, event, delivery.forge) if _is_baseline(project, event) else ""
 
 
@@ -50,6 +62,19 @@ def _refresh_baseline(session: Session, project: Project, event: PushEvent, forg
     return f"Job {asking.submit(session, project, TITLES[forge], ref).id} refreshes the baseline."
 
 
+def _join_pipeline(session: Session, project: Project, event: PipelineEvent) -> str:
+    """Only a merge request's newest pipeline can block it, so running another must not shed our status."""
+    is_meant = PullRequest.number == event.number if event.number else PullRequest.head == event.commit
+    query = select(PullRequest.id).filter_by(project_id=project.id, state=PullState.OPEN).where(is_meant)
+    said = []
+    for pull_id in session.scalars(query.order_by(PullRequest.id)).all():
+        pull = pushes.locked_by_id(session, pull_id)
+        if pull and (push := pushes.current(session, pull)) and push.edition:
+            pushes.retell(session, push)
+            said.append(f"The newest pipeline of merge request {pull.number} gets its status.")
+    return " ".join(said) or "The pipeline is for no open merge request that has a status."
+
+
 def _run_again(session: Session, project: Project, event: RerunEvent) -> str:
     if event.check_name not in (None, links.check_name(project)):
         return "The check is not this project's."
@@ -67,7 +92,7 @@ def _run_again(session: Session, project: Project, event: RerunEvent) -> str:
             said.append(f"Commit {event.commit[:7]} will be reviewed again.")
         except Conflict as why:
             # GitHub shows the check as queued until it is told again.
-            last = next(push for push in pushes.all_of(session, pull) if push.commit == event.commit)
-            pushes.retell(session, last)
+            if last := pushes.last_of(session, pull, event.commit):
+                pushes.retell(session, last)
             said.append(str(why))
     return " ".join(said) or f"No pull request has had the commit {event.commit[:7]}."

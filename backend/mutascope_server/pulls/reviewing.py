@@ -61,7 +61,7 @@ def _review(engine: Engine, forges: Forges, triages: Triages, push_id: int) -> N
     with changing(engine) as session:
         if not (push := _comparing(session, push_id)) or not (base := _base(session, push, line)):
             return
-        run_id, base_id, gates = push.run_id, base.run and base.run.id, Gates.parse(push.pull.project.gates)
+        run_id, base_id, gates = push.run_id, base.run and base.run.id, push.pull.project.gates
     with Session(engine) as session, collector_paused():
         head, earlier = (session.get(Run, id) if id else None for id in (run_id, base_id))
         if not head or (base_id and not earlier):
@@ -71,14 +71,15 @@ def _review(engine: Engine, forges: Forges, triages: Triages, push_id: int) -> N
         made = review(
             bases.with_checks(session, head),
             bases.with_checks(session, earlier) if earlier else None,
-            gates,
+            Gates.parse(gates),
             notes,
             dismissed,
         )
     with changing(engine) as session:
         if push := _comparing(session, push_id):
             push.triage, push.dismissed = edition, revising.digest(dismissed)
-            push.review, push.headline = rows.clean(made.to_json()), rows.clean(made.headline)
+            push.review = rows.clean(made.to_json()) | {revising.GATES_KEY: gates}
+            push.headline = rows.clean(made.headline)
             push.passed, push.base_run_id = (
                 made.passed,
                 base_id if base_id and session.get(Run, base_id) else None,

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from mutascope_server.forges.model import Check, ForgeError, Outcome, PullState
 from mutascope_server.pulls import pushes, wording
-from mutascope_server.store.pull_tables import PullRequest, Push
+from mutascope_server.store.pull_tables import PullRequest, Push, PushState
 
 #: The gravest last. A fork that offers a commit anew takes nothing from its review.
 _ORDER = (
@@ -24,11 +24,12 @@ _ORDER = (
 
 def gravest_check(session: Session, push: Push, site: str) -> Check:
     """So that no pull request clears another's failure. Raises ForgeError while it has to wait for one."""
-    own = wording.check_of(push, site)
+    is_enqueued = push.state == PushState.ENQUEUED
+    own = _check_in_queue(session, push, site) if is_enqueued else wording.check_of(push, site)
     others = [wording.check_of(other, site) for other in _rivals(session, push)]
     if own.outcome == Outcome.RUNNING or not others:
         return own
-    counts = push.pull.is_open and push is pushes.current(session, push.pull)
+    counts = is_enqueued or (push.pull.is_open and push is pushes.current(session, push.pull))
     gravest = max([own] * counts + others, key=lambda check: _ORDER.index(check.outcome))
     if gravest is own:
         return own
@@ -43,6 +44,15 @@ def gravest_check(session: Session, push: Push, site: str) -> Check:
         url=gravest.url,
         annotations=(),
     )
+
+
+def _check_in_queue(session: Session, push: Push, site: str) -> Check:
+    """That of the pull request's head, or a pending one while there is none."""
+    own = wording.check_of(push, site)
+    if not (head := pushes.current(session, push.pull)):
+        return own
+    check = gravest_check(session, head, site)
+    return dataclasses.replace(check, commit=push.commit, key=f"{own.key}-{check.key}", annotations=())
 
 
 def _rivals(session: Session, push: Push) -> list[Push]:

@@ -2,12 +2,14 @@
 
 import re
 
+from sqlalchemy import and_, select
 from sqlalchemy.orm import Session
 
 from mutascope.report.review.gates import Gates
-from mutascope_server.forges.model import PullState
+from mutascope_server.forges.github_events import queued_pull
+from mutascope_server.forges.model import GITLAB, PullState
 from mutascope_server.jobs.transactions import clock, locked
-from mutascope_server.pulls import pushes
+from mutascope_server.pulls import merge_queue, pushes
 from mutascope_server.store.job_tables import State
 from mutascope_server.store.pull_tables import UNSETTLED, PullRequest, Push, PushState
 from mutascope_server.store.tables import Run
@@ -15,14 +17,46 @@ from mutascope_server.store.tables import Run
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 #: Such a run says little of the change as a whole.
 _PARTIAL = {"id", "for", "shard"}
+#: On GitLab, a branch's pipeline that began before its merge request was opened cannot name that.
+_IS_OF_BRANCH = and_(
+    PullRequest.forge == GITLAB,
+    PullRequest.state == PullState.OPEN,
+    ~PullRequest.is_fork,
+    Run.project_id == PullRequest.project_id,
+    Run.commit == PullRequest.head,
+    Run.branch == PullRequest.branch,
+    Run.pull_request.is_(None),
+)
 
 
 def note_upload(session: Session, run: Run, site: str = "") -> None:
     """Not before all of its shards are in."""
     commit = run.commit or ""
-    if not run.pull_request or not _COMMIT.fullmatch(commit) or not _PARTIAL.isdisjoint(run.scope):
+    if not _COMMIT.fullmatch(commit):
         return
-    pull = pushes.locked_pull(session, run.project_id, run.pull_request) or _new_pull(session, run)
+    if number := queued_pull(run.branch):  # for a project without a webhook
+        if pull := pushes.locked_pull(session, run.project_id, number):
+            merge_queue.enqueue(session, pull, commit)
+    elif run.pull_request and _PARTIAL.isdisjoint(run.scope):
+        pull = pushes.locked_pull(session, run.project_id, run.pull_request) or _new_pull(session, run)
+        _take(session, pull, run, site)
+    elif not run.pull_request and not pushes.starts_jobs(run.project):
+        query = select(PullRequest.id).join(Run, _IS_OF_BRANCH).where(Run.id == run.id)
+        for pull_id in session.scalars(query.order_by(PullRequest.id)).all():
+            if (pull := pushes.locked_by_id(session, pull_id)) and _PARTIAL.isdisjoint(run.scope):
+                _take(session, pull, run, site)
+
+
+def take_branch_runs(session: Session, pull: PullRequest) -> None:
+    """Those that were uploaded before the server heard of the head."""
+    query = select(Run).join(PullRequest, _IS_OF_BRANCH).where(PullRequest.id == pull.id)
+    for run in session.scalars(query.order_by(Run.id)).all():
+        if _PARTIAL.isdisjoint(run.scope):
+            _take(session, pull, run, pull.site)
+
+
+def _take(session: Session, pull: PullRequest, run: Run, site: str) -> None:
+    commit = run.commit or ""
     known = pushes.all_of(session, pull)
     last = next((push for push in known if push.commit == commit), None)
     if last and _is_for_a_job(session, last):

@@ -28,6 +28,8 @@ class PushState(StrEnum):
     DONE = "done"
     FAILED = "failed"
     CANCELLED = "cancelled"
+    #: Not a head, but the commit that a merge queue has made of it. Its check repeats the head's.
+    ENQUEUED = "enqueued"
 
 
 UNSETTLED = (PushState.UNAPPROVED, PushState.WAITING, PushState.TESTING, PushState.COMPARING)
