@@ -2,11 +2,10 @@
 
 import functools
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
-
-from mutascope.text import printable
 
 _FATAL = 128
 
@@ -48,7 +47,8 @@ def _why_refused(folder: Path) -> str:
 
 @functools.cache
 def _warn_once(why: str) -> None:
-    quoted = "\n".join(f"  {printable(each.expandtabs(2))}" for each in why.splitlines() if each)
+    lines = (re.sub(r"[\0-\x1f\x7f-\x9f]", " ", each) for each in why.splitlines() if each)
+    quoted = "\n".join(f"  {each}" for each in lines)
     print(
         f"Warning: git cannot open the repository, so its commit is not known. It says:\n{quoted}",
         file=sys.stderr,
