@@ -49,6 +49,7 @@ def test_each_bug_is_found_explained_and_reproduced_by_its_script(zoo):
 def right_suites(**more):
     suites = {
         "adam": {"target": "optimizers:Adam", "enable": "all", **REFERENCE},
+        "others": {"target": ["optimizers:SGD", "optimizers:RMSprop"], "checks": "effects"},
         "scheduler": {"target": "kin:Warmup"},
         "scaler": {"target": "kin:HalfOptimizer"},
         "torch's scaler": {"target": "torch.amp:GradScaler"},
@@ -112,6 +113,7 @@ def test_nothing_in_torch_fails(zoo):
     found = optim(zoo, "torch.optim")
     passed = {target for target, name in with_status(found, "passed") if name == "resume"}
     assert passed == found.keys() and len(found) >= 31
+    assert {checks["effects"]["status"] for checks in found.values() if "effects" in checks} == {"passed"}
     assert {
         "torch.optim:LBFGS",
         "torch.optim:SparseAdam",

@@ -77,6 +77,10 @@ class Adam(torch.optim.Optimizer):
             grad, state["last"] = (grad + state.get("last", grad)) / 2, grad
         if bug == "coupled-decay":
             grad = grad + group["weight_decay"] * p
+        elif bug == "constant-decay":
+            p.sub_(lr * group["weight_decay"])
+        elif bug in ("decay-grows", "decay-without-lr"):
+            p.mul_(1 + group["weight_decay"] * (lr if bug == "decay-grows" else -1))
         elif bug != "no-decay" and not (bug == "foreach-differs" and group["foreach"]):
             p.mul_(1 - lr * group["weight_decay"])
         if bug == "global-norm":
@@ -142,3 +146,46 @@ class Old(torch.optim.SGD):
 
 def make(params):
     return Adam(params, lr=1e-5)
+
+
+class SGD(torch.optim.Optimizer):
+    def __init__(self, params, lr=1e-2, momentum=0.0, dampening=0.0, nesterov=False, lr_decay=0.0, bug=""):
+        super().__init__(params, dict(lr=lr, momentum=momentum, dampening=dampening, nesterov=nesterov, lr_decay=lr_decay, bug=bug))
+
+    @torch.no_grad()
+    def step(self):
+        for group in self.param_groups:
+            bug, momentum = group["bug"], group["momentum"]
+            for p in group["params"]:
+                state = self.state[p]
+                buffer = state.setdefault("buffer", torch.zeros_like(p))
+                buffer.mul_(1 - momentum if bug == "swapped-momentum" and momentum else momentum)
+                buffer.add_(p.grad, alpha=1 + group["dampening"] * (1 if bug == "adds-dampening" else -1))
+                is_nesterov = group["nesterov"] and bug != "no-nesterov"
+                update = p.grad + (-momentum if bug == "looks-back" else momentum) * buffer if is_nesterov else buffer
+                state["step"] = state.get("step", -1) + 1
+                lr = group["lr"] * (1 + state["step"] * group["lr_decay"]) ** (1 if bug == "rate-grows" else -1)
+                p.sub_(update, alpha=lr * lr if bug == "lr-twice" else lr)
+
+
+class Novel(SGD):
+    """Its name promises no algorithm, so its `momentum` may mean something else."""
+
+
+class RMSprop(torch.optim.Optimizer):
+    def __init__(self, params, lr=1e-2, alpha=0.99, eps=1e-8, centered=False, amsgrad=False, bug=""):
+        super().__init__(params, dict(lr=lr, alpha=alpha, eps=eps, centered=centered, amsgrad=amsgrad, bug=bug))
+
+    @torch.no_grad()
+    def step(self):
+        for group in self.param_groups:
+            bug, alpha = group["bug"], group["alpha"]
+            for p in group["params"]:
+                mean, square, most = self.state[p].setdefault("moments", torch.zeros(3, *p.shape).to(p))
+                mean.lerp_(p.grad, 1 - alpha)
+                square.lerp_(p.grad.square(), alpha if bug == "swapped-alpha" else 1 - alpha)
+                variance = square + group["centered"] * mean.square() * (1 if bug == "adds-mean" else -1)
+                if group["amsgrad"]:
+                    variance = torch.maximum(most, variance, out=None if bug == "forgets-maximum" else most)
+                spread = variance.sqrt() + group["eps"] * (-1 if bug == "subtracts-eps" else 1)
+                p.addcdiv_(p.grad, spread, value=-group["lr"])

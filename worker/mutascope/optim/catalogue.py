@@ -116,6 +116,12 @@ _OPTIMIZER = (
     _problem("rosenbrock", "It finds Rosenbrock's valley and follows it", WARNING),
     _problem("ill-conditioned", "It solves a quadratic with a condition number of 100", WARNING),
     Check(
+        "effects",
+        "Each well-known hyperparameter acts in the right direction, and by about the right amount",
+        "Training may still converge, but the setting would not do what its name says. Values from papers "
+        "or from another optimizer would give other results.",
+    ),
+    Check(
         "hyperparameters",
         "Each hyperparameter changes something",
         "Tuning it would do nothing, unless it acts only later or together with another setting.",
