@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from harness.reports import make_report
 from harness.servers import add_run, serving
-from mutascope.golden import compare
+from mutascope.golden import check_parity, compare
 from mutascope.report.model import Report
 
 
@@ -74,7 +74,8 @@ def test_shards_that_ran_the_same_case_store_it_once(api):
 
 
 NAMES = (
-    "suite device used message test paths values path dtype shape rtol elements heat index expected status"
+    "suite device used message test paths values path dtype shape rtol elements heat index expected status "
+    "overall scale scaleLimit error errorLimit"
 )
 JUNK = st.recursive(
     st.none()
@@ -119,3 +120,18 @@ def test_from_a_run_to_the_element_that_moved(project, page):
         expect(page.locator(".drift g a")).to_have_count(6)
         page.locator(".drift .device-0 a").nth(1).click()
         expect(page.locator(".value .used")).to_have_text("40%")
+
+
+def test_a_wrong_scale_in_half_precision_is_explained(project, page):
+    def shrunk(x):
+        return (0.9 * x.float() + 0.1 * x.detach().float()).to(x.dtype).tanh()
+
+    outcome = check_parity(lambda x: x.tanh(), shrunk, {"x": (16, 32)}, dtype=torch.bfloat16)
+    add_run(project, report(1, {"suite": "layers", "case": "tanh", "device": "cpu", **outcome.as_json()}))
+    with serving(project) as url:
+        page.goto(f"{url}/runs/1/goldens/0")
+        failed = page.locator(".value").first
+        expect(failed.locator(".told")).to_contain_text("As a whole it is 10.0% too small")
+        scale = failed.locator(".overall tr.past").first
+        expect(scale.locator("td")).to_contain_text(["Scale", "% too small", "2.5%", "\u00d7"])
+        expect(page.locator(".value").last.locator(".overall tr.past")).to_have_count(0)

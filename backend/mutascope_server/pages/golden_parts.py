@@ -26,6 +26,15 @@ class Element(NamedTuple):
     used: float | None
 
 
+class Overall(NamedTuple):
+    """A measure of a whole tensor, in shares of the reference."""
+
+    name: str
+    found: str
+    limit: float
+    used: float
+
+
 class Value(NamedTuple):
     path: str
     status: str
@@ -35,6 +44,7 @@ class Value(NamedTuple):
     elements: list[Element]
     #: Rows of positions in SHADES.
     heat: list[list[int]]
+    overall: list[Overall]
 
 
 def gravest(entries: Sequence[Mapping[str, Any]]) -> list[tuple[int, Case]]:
@@ -71,9 +81,19 @@ def _value(entry: Mapping[str, Any]) -> Value:
     facts += [f"{name} {share:g}" for name in ("rtol", "atol") if (share := share_of(entry.get(name)))]
     status = entry["status"] if entry.get("status") in CHECK_STATUSES else "skipped"
     path, message = text_of(entry, "path") or "The value", text_of(entry, "message")
-    return Value(
-        path, status, message, share_of(entry.get("used")), list(filter(None, facts)), elements, heat
-    )
+    used, overall = share_of(entry.get("used")), _overall(entry.get("overall"))
+    return Value(path, status, message, used, list(filter(None, facts)), elements, heat, overall)
+
+
+def _overall(entry: Any) -> list[Overall]:
+    rows = []
+    for key, name in (("scale", "Scale"), ("error", "Norm of the error")) if isinstance(entry, dict) else ():
+        found, limit = entry.get(key), share_of(entry.get(f"{key}Limit"))
+        size = share_of(abs(found)) if type(found) in (int, float) else None
+        if size is not None and limit:
+            direction = "" if key == "error" or not size else " too large" if found > 0 else " too small"
+            rows.append(Overall(name, f"{100 * size:.3g}%{direction}", limit, size / limit))
+    return rows
 
 
 class Chart(NamedTuple):

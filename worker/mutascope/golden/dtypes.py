@@ -24,6 +24,7 @@ FLOATS = {
     "float32": Format(24, -126, 1.3e-6, 1e-5),
     "float64": Format(53, -1022, 1e-7, 1e-7),
 }
+HALF = ("float16", "bfloat16")
 #: The type of a complex number's two parts.
 PARTS = {"complex32": "float16", "complex64": "float32", "complex128": "float64"}
 #: Python's own numbers, narrowest first.

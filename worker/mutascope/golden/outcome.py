@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..text import plural
 from .dtypes import FLOATS, PARTS, as_float32, ulps
@@ -15,6 +15,42 @@ PASSED, WARNED, FAILED, SKIPPED = "passed", "warned", "failed", "skipped"
 #: Of a case's paths, the report has the worst so many, and a message fewer.
 KEPT, TOLD = 30, 10
 _ORDER = (FAILED, WARNED, PASSED)
+
+
+class Overall(NamedTuple):
+    """How far a tensor in half precision is off as a whole. All numbers are shares of the reference."""
+
+    dtype: str
+    #: 0.05 if it is 5% too large.
+    scale: float
+    #: The norm of the difference.
+    error: float
+    scale_limit: float
+    error_limit: float
+
+    @property
+    def used(self) -> float:
+        return max(abs(self.scale) / self.scale_limit, self.error / self.error_limit)
+
+    @property
+    def message(self) -> str:
+        is_mostly_scale = self.error <= self.error_limit or abs(self.scale) > 0.7 * self.error
+        if abs(self.scale) > self.scale_limit and is_mostly_scale:
+            size = f"{_percent(abs(self.scale))} too {'large' if self.scale > 0 else 'small'}"
+            size = size if -0.9 < self.scale < 1 else f"{1 + self.scale:.3g} times the reference"
+            return (
+                f"as a whole it is {size}, and {_percent(self.scale_limit)} is allowed for rounding in "
+                f"{self.dtype}. Look for a wrong factor or a missing term."
+            )
+        return (
+            f"as a whole it is off by {_percent(self.error)} of its norm, and {_percent(self.error_limit)} "
+            f"is allowed for rounding in {self.dtype}. Look for a wrong term, or a step that needs float32."
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        found = {"scale": self.scale, "scaleLimit": self.scale_limit}
+        found |= {"error": self.error, "errorLimit": self.error_limit}
+        return {name: _brief(share) for name, share in found.items()}
 
 
 @dataclass
@@ -28,6 +64,7 @@ class Difference:
     shape: tuple[int, ...] = ()
     tolerance: Tolerance | None = None
     measure: Measure = field(default_factory=Measure)
+    overall: Overall | None = None
 
     @classmethod
     def measured(
@@ -38,6 +75,13 @@ class Difference:
         difference.message = "" if status == PASSED else difference._account(found.elements[0], allowed)
         return difference
 
+    def add_overall(self, overall: Overall) -> None:
+        """Its failure is told first, since it says more than the worst element does."""
+        if overall.used > 1:
+            worst = f" At {self.place}, {self.message}" if self.status == FAILED else ""
+            self.status, self.message = FAILED, overall.message + worst
+        self.overall = overall
+
     @property
     def worst(self) -> Element | None:
         return next(iter(self.measure.elements), None)
@@ -45,7 +89,8 @@ class Difference:
     @property
     def used(self) -> float | None:
         """The largest share of the tolerance."""
-        return max((each.used for each in self.measure.elements), default=0.0) if self.tolerance else None
+        shares = [each.used for each in self.measure.elements] + [self.overall.used if self.overall else 0.0]
+        return max(shares) if self.tolerance else None
 
     @property
     def count(self) -> int:
@@ -55,7 +100,8 @@ class Difference:
     @property
     def place(self) -> str:
         """With the worst index, as in `state.exp_avg[3, 1]`."""
-        index = self.worst.at if self.worst and self.status != PASSED else ()
+        is_overall = self.overall and self.overall.used > 1
+        index = self.worst.at if self.worst and self.status != PASSED and not is_overall else ()
         return self.path + f"[{', '.join(map(str, index))}]" * bool(index) or "The value"
 
     def errors(self, element: Element) -> dict[str, float | None]:
@@ -92,6 +138,8 @@ class Difference:
                 for each in self.measure.elements
             ]
             found["heat"] = [list(map(_brief, row)) for row in self.measure.heat()]
+        if self.overall:
+            found["overall"] = self.overall.as_json()
         if self.worst:
             found["index"] = list(self.worst.at)
             found |= {name: _brief(error) for name, error in self.errors(self.worst).items()}
@@ -136,6 +184,10 @@ class Outcome:
 
 def _rank(used: float | None) -> float:
     return math.inf if used is None else used
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if share < 1 else f"{share:,.0%}"
 
 
 def _brief(number: float | None) -> float | str | None:

@@ -11,11 +11,12 @@ from typing import Any, Callable
 from .allowances import Allowances
 from .answering import seeded
 from .comparison import Comparer
+from .half_precision import HalfPrecision
 from .outcome import WARNED, Difference, Outcome
 from .ranks import on_ranks
 from .sides import Side, cast, map_tensors, tensors_in
 from .suites import DEFAULT_TIMEOUT
-from .tolerances import for_case, read_rules
+from .tolerances import Rule, for_case, read_rules
 from .values import TORCH, Node, Record, leaves
 
 
@@ -72,12 +73,15 @@ def check_parity(
     )
     work = functools.partial(theirs.results, drawn)
     found = on_ranks(work, ranks, device, timeout) if ranks else [work(0)]
-    allowances, outcomes = {seed: Allowances(expected[seed], exact.get(seed)) for seed in seeds}, []
+    allowances = {seed: Allowances(expected[seed], exact.get(seed), dtype) for seed in seeds}
+    outcomes: list[Outcome] = []
     for seed in seeds:
+        if not all(outcomes):  # to confirm a failure takes many runs, and one is enough
+            break
+        half = HalfPrecision(ours, drawn[seed], seed, allowances[seed])
         for rank, actual in enumerate(found):
             one, other, left_out = _comparable(expected[seed], actual[seed])
-            comparer = Comparer((*allowances[seed].rules(other), *rules), mixes_floats=dtype is not None)
-            outcome = Outcome(list(comparer.walk(one, other)))
+            outcome = _compare(one, other, allowances[seed], half, rules, mixes_floats=dtype is not None)
             where = ", ".join([f"seed {seed}"] + [f"rank {rank}"] * bool(ranks))
             hint = " It draws random numbers, as dropout does; try eval()." * ours.draws
             for each in outcome.differences:
@@ -85,6 +89,23 @@ def check_parity(
             outcomes.append(Outcome(outcome.differences + left_out))
     worst = max(outcomes, key=lambda outcome: (not outcome, outcome.used or 0.0))
     return Outcome(worst.differences + list(_doubts(expected, allowances, drawn[seeds[0]])))
+
+
+def _compare(
+    expected: Node,
+    actual: Node,
+    allowances: Allowances,
+    half: HalfPrecision,
+    own: Sequence[Rule],
+    mixes_floats: bool,
+) -> Outcome:
+    """In half precision, a difference fails only once no imitation of rounding has come near it."""
+    while True:
+        comparer = Comparer((*allowances.rules(actual), *half.rules(actual), *own), mixes_floats=mixes_floats)
+        outcome = Outcome(list(comparer.walk(expected, actual)))
+        half.judge(outcome.differences, actual, own)
+        if not 1 < (outcome.used or 0.0) < math.inf or not half.widen(actual):
+            return outcome
 
 
 def _exact(side: Side, drawn: dict[int, dict[str, Any]]) -> dict[int, Node]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import dataclasses
 import functools
@@ -56,6 +57,8 @@ class Side:
     #: The reference's own tensors that need gradients, which a variant may use too. Its first run finds them.
     shared: dict[str, Any] | None = None
     draws: bool = False
+    #: A context in which the forward and the backward pass run.
+    mode: Any = None
 
     def results(self, drawn: dict[int, dict[str, Any]], _rank: int) -> dict[int, Node]:
         mesh = None
@@ -76,7 +79,7 @@ class Side:
             for name, value in inputs.items()
         }
         fixed = map_tensors(self.constants, lambda tensor: self._placed("", mesh, tensor.detach()).detach())
-        with seeded(seed), torch.set_grad_enabled(self.gradients):
+        with seeded(seed), torch.set_grad_enabled(self.gradients), self.mode or contextlib.nullcontext():
             before = torch.get_rng_state()
             # Copies, since a leaf cannot be changed in place.
             output = function(**map_tensors(given, lambda tensor: tensor.clone()), **fixed)
