@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import re
 import tempfile
 from pathlib import Path
 
@@ -216,6 +217,20 @@ def test_a_worker_runs_no_commit_of_a_fork_under_any_other_name(team):
 
     git("branch", "adopted", head)
     assert ended(f"/jobs/{jobs[1]['id']}/retry")["state"] == "done"
+
+
+@pytest.mark.parametrize("team", ["github"], indirect=True)
+def test_a_removed_suite_is_named_and_a_file_that_cannot_be_mutated_fails_the_check(team):
+    team.commit("main")  # so that the merge base has no run
+    team.commit("quiet", start="main")
+    team.repository.git("rm", "-q", "double.json")
+    files = {"mutascope.toml": 'mutate = ["pkg"]', "pkg/broken.py": "x = 1 +\n", "loose.py": "x = 1\n"}
+    head = team.commit("quiet", files)
+    team.send(team.forge.open_pull(80, "quiet"))
+    team.check(head, "failure")
+    (comment,) = team.forge.comments(80)
+    assert "`pkg/broken.py` could not be mutated" in comment and "`loose.py` was left out" in comment
+    assert re.search(r"`double[^`]*` is gone", comment), comment
 
 
 def test_a_force_push_cancels_the_running_job_and_a_job_that_fails_resolves_its_check(team, tmp_path):
