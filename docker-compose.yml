@@ -3,6 +3,9 @@
 x-settings: &settings
   MUTASCOPE_DATABASE_URL: postgresql://mutascope:${POSTGRES_PASSWORD:?Set it in .env to the output of openssl rand -hex 24}@postgres:5432/mutascope
   MUTASCOPE_BROKER_URL: redis://:${REDIS_PASSWORD:?Set it in .env to the output of openssl rand -hex 24}@redis:6379/0
+  # The key of stored credentials. Without the variable, the file is made when it is first needed.
+  MUTASCOPE_SECRET_KEY: ${MUTASCOPE_SECRET_KEY:-}
+  MUTASCOPE_KEY_FILE: /var/lib/secret-key/key
 
 x-after-migration: &after-migration
   migrate:
@@ -15,7 +18,7 @@ x-worker: &worker
     context: .
     target: worker
     args:
-      TEST_PACKAGES: ${TEST_PACKAGES:-torch numpy pytest}
+      TEST_PACKAGES: ${TEST_PACKAGES:-torch==2.13.0 numpy pytest}
   environment: *settings
   depends_on: *after-migration
   restart: unless-stopped
@@ -67,6 +70,8 @@ services:
       target: server
     command: [mutascope, migrate]
     environment: *settings
+    volumes:
+      - secret-key:/var/lib/secret-key
     depends_on:
       postgres:
         condition: service_healthy
@@ -79,6 +84,8 @@ services:
     environment:
       <<: *settings
       MUTASCOPE_PUBLIC_URL: ${MUTASCOPE_PUBLIC_URL:-}
+      # The proxy's address, from which the server then takes each visitor's own.
+      FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-127.0.0.1}
       MUTASCOPE_METRICS_TOKEN: ${MUTASCOPE_METRICS_TOKEN:-}
       MUTASCOPE_GITHUB_WEBHOOK_SECRET: ${MUTASCOPE_GITHUB_WEBHOOK_SECRET:-}
       MUTASCOPE_GITHUB_API_URL: ${MUTASCOPE_GITHUB_API_URL:-}
@@ -88,6 +95,8 @@ services:
       MUTASCOPE_GITLAB_WEBHOOK_SECRET: ${MUTASCOPE_GITLAB_WEBHOOK_SECRET:-}
       MUTASCOPE_GITLAB_API_URL: ${MUTASCOPE_GITLAB_API_URL:-}
       MUTASCOPE_GITLAB_TOKEN: ${MUTASCOPE_GITLAB_TOKEN:-}
+    volumes:
+      - secret-key:/var/lib/secret-key
     ports:
       - ${MUTASCOPE_PORT:-8000}:8000
     depends_on: *after-migration
@@ -103,6 +112,7 @@ services:
     command: [mutascope, worker, --no-gpu, --run-as, tests, --python, /opt/tests/bin/python, --folder, /var/lib/mutascope]
     volumes:
       - worker:/var/lib/mutascope
+      - secret-key:/var/lib/secret-key:ro
 
   gpu-worker:
     <<: *worker
@@ -110,6 +120,7 @@ services:
     command: [mutascope, worker, --run-as, tests, --python, /opt/tests/bin/python, --folder, /var/lib/mutascope]
     volumes:
       - gpu-worker:/var/lib/mutascope
+      - secret-key:/var/lib/secret-key:ro
     deploy:
       resources:
         reservations:
@@ -121,5 +132,6 @@ services:
 volumes:
   postgres:
   redis:
+  secret-key:
   worker:
   gpu-worker:

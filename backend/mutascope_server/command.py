@@ -27,6 +27,7 @@ from mutascope_server.commands.opening import server_extra
 )
 @click.option("--python", metavar="EXE", help="Runs the tests of jobs on the server's own worker.")
 @click.option("--no-worker", is_flag=True, help="Start no worker, even without a broker.")
+@click.option("--unconfined", is_flag=True, help="Let code that its own worker tests see all your files.")
 def serve(
     path: Path,
     host: str,
@@ -34,10 +35,11 @@ def serve(
     allow_host: tuple[str, ...],
     python: str | None = None,
     no_worker: bool = False,
+    unconfined: bool = False,
 ) -> None:
     """Serve the dashboard and the REST API. Without a broker, also do the jobs."""
     if not path.is_dir():
         raise BadInput(f"{path} is not a project folder.")
     with server_extra():
         from mutascope_server.listening import listen
-    listen(path.resolve(), host, port, allow_host, python, has_worker=not no_worker)
+    listen(path.resolve(), host, port, allow_host, python, has_worker=not no_worker, unconfined=unconfined)

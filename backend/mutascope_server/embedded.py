@@ -23,8 +23,8 @@ _PAUSE_SECONDS, _LONGEST_PAUSE, _PARTING_SECONDS = 1.0, 60.0, 30
 class LocalWorker:
     """A process of its own, which ends with the server however that ends."""
 
-    def __init__(self, engine: Engine, project: Path, python: str | None) -> None:
-        self._engine, self._project, self._python = engine, project, python
+    def __init__(self, engine: Engine, project: Path, python: str | None, flags: list[str]) -> None:
+        self._engine, self._project, self._python, self._flags = engine, project, python, flags
         self._process: subprocess.Popen[bytes] | None = None
 
     def keep_running(self, stop: threading.Event) -> None:
@@ -50,6 +50,7 @@ class LocalWorker:
     def _start(self) -> "subprocess.Popen[bytes]":
         place = os.environ.get("MUTASCOPE_NODE_FOLDER") or folder.prepare(self._project) / "nodes"
         flags = [
+            *self._flags,
             "--with-parent",
             f"--python={locate_python(self._project, self._python)}",
             f"--folder={place}",

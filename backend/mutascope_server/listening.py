@@ -35,6 +35,7 @@ def listen(
     host_names: Collection[str],
     python: str | None = None,
     has_worker: bool = True,
+    unconfined: bool = False,
 ) -> None:
     logs.set_up()
     hide_own_variables()
@@ -61,7 +62,9 @@ def listen(
                 pulls.keep_telling,
             ]
             if has_worker and not app.state.bell.has_broker:
-                chores.append(LocalWorker(engine, project, python).keep_running)
+                # Without users, whoever reaches this port can read every project.
+                flags = ["--unconfined" if unconfined else f"--close-port={port}"]
+                chores.append(LocalWorker(engine, project, python, flags).keep_running)
             with contextlib.suppress(KeyboardInterrupt), _in_background(chores):
                 click.echo(printable(f"Serving {project.name} at http://{shown}:{port}/ (Ctrl-C stops)"))
                 gc.freeze()  # or a full collection would walk all modules in the middle of a request

@@ -2,6 +2,7 @@
 
 import dataclasses
 from datetime import timedelta
+from typing import get_args
 
 from sqlalchemy import update
 from sqlalchemy.orm import Session
@@ -11,13 +12,24 @@ from mutascope.report.model import Report, Status
 from mutascope_server.jobs import asking, claims, finishing, nodes, overview, planning, results
 from mutascope_server.jobs.sweeper import Sweeper
 from mutascope_server.jobs.transactions import changing
+from mutascope_server.store import credentials
 from mutascope_server.store.job_tables import Job, Node, Task
 from mutascope_server.store.loading import load_report
 from mutascope_server.store.saving import ensure_project
-from mutascope_server.store.tables import Run, now
+from mutascope_server.store.tables import Project, Run, now
 
 SOURCES = {"a.py": "".join(f"def f{n}(a, b):\n    return a + b\n" for n in range(8))}
 LONG_AGO = now() - timedelta(hours=2)
+
+
+def set_columns(project, **values):
+    for name, value in values.items():
+        if name == "repo":
+            credentials.store_repo(project, value)
+        elif name in get_args(credentials.Name):
+            credentials.store(project, name, value)
+        else:
+            setattr(project, name, value)
 
 
 class Desk:
@@ -32,7 +44,10 @@ class Desk:
             return change(session, *arguments, **options)
 
     def set(self, table, id, **values):
-        self.do(lambda session: session.execute(update(table).filter_by(id=id).values(**values)))
+        if table is Project:
+            self.do(lambda session: set_columns(session.get(Project, id), **values))
+        else:
+            self.do(lambda session: session.execute(update(table).filter_by(id=id).values(**values)))
 
     def node(self, name="n", gpu=False, slots=1):
         node = Node(name=name, version="", gpus=[], has_gpu=gpu, slots=slots, lanes=1, has_stopped=False)

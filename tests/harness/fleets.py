@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from benchmarks.fleet import Fleet
 from benchmarks.services import private_redis
 from harness import lacking
+from harness.desks import set_columns
 from harness.projects import by_id
 from mutascope.report.document import from_json
 from mutascope_server.access import tokens
@@ -74,7 +75,10 @@ class TestFleet(Fleet):
         variables |= {"MUTASCOPE_LEASE_SECONDS": str(LEASE)} | (
             {"MUTASCOPE_BROKER_URL": broker} if broker else {}
         )
-        super().__init__(folder, variables)
+        #: The one folder that both a test and the tested code can write to.
+        self.shared = folder / "shared"
+        self.shared.mkdir(exist_ok=True)
+        super().__init__(folder, {"MUTASCOPE_ALLOW_WRITE": str(self.shared), **variables})
         self.variables.pop("PYTHONDONTWRITEBYTECODE", None)
         self.engine = open_database(url)
 
@@ -82,8 +86,7 @@ class TestFleet(Fleet):
         """Returns a function that starts a job on it."""
         with writing(self.engine) as session:
             project = projects.add_project(session, name := f"p{next(_NUMBERS)}")
-            for column, value in {"repo": str(repo), **columns}.items():
-                setattr(project, column, value)
+            set_columns(project, repo=str(repo), **columns)
             token = tokens.add_token(session, project, "test")
         return lambda **body: self.submit(name, token, **body)
 

@@ -5,6 +5,7 @@ import functools
 import os
 import subprocess
 import sys
+import sysconfig
 from importlib import metadata
 from pathlib import Path
 
@@ -35,6 +36,22 @@ def make_interpreter(folder, needs=(), base=sys.executable):
 
 def site_packages(python):
     return next(python.parents[1].glob("lib/*/site-packages"))
+
+
+def public_python(folder):
+    """With this environment's packages, for a user who may not reach its interpreter. None without root."""
+    bases = sys._base_executable, "/usr/bin/python{}.{}".format(*sys.version_info)
+    for number, base in enumerate(bases if os.geteuid() == 0 else ()):
+        with contextlib.suppress(OSError, subprocess.CalledProcessError):
+            python = make_interpreter(folder / f"tool-{number}", base=base)
+            (site_packages(python) / "ours.pth").write_text(
+                f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})"
+            )
+            subprocess.run(
+                [python, "-c", "import mutascope_worker, libcst"], user="nobody", cwd="/", check=True
+            )
+            return python, base
+    return None, sys.executable
 
 
 def _link(name, site):

@@ -1,13 +1,11 @@
 """docker-compose.yml: checked by Compose itself, and its commands run as plain processes."""
 
-import contextlib
 import functools
 import os
 import re
 import shutil
 import subprocess
 import sys
-import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -17,8 +15,9 @@ import yaml
 from benchmarks.fleet import Fleet
 from benchmarks.services import Service, free_port
 from harness import ROOT, lacking
-from harness.interpreters import make_interpreter, site_packages
+from harness.interpreters import make_interpreter, public_python
 from harness.projects import ADD, ADD_VERDICTS, Project, by_line
+from harness.systems import prefix_for
 from mutascope.report.document import from_json
 from mutascope.report.findings import is_set_aside
 
@@ -35,6 +34,7 @@ SPY = """
     def test_is_kept_out():
         assert os.geteuid() != 0
         assert not any(b"MUTASCOPE_DATABASE" in readable(path) for path in glob.glob("/proc/*/environ"))
+        assert os.path.exists("FOLDER/key/key") and not readable("FOLDER/key/key")
         with pytest.raises(PermissionError):
             os.listdir("FOLDER/1/mirrors")
     """
@@ -67,25 +67,17 @@ def test_only_the_web_port_is_published(services):
 
     assert having("ports") == {"web"} and having("profiles") == {"gpu-worker"}
     assert having("healthcheck") == services.keys() - {"migrate"}
-    assert having("volumes") == {"postgres", "redis", "worker", "gpu-worker"}
+    assert having("volumes") == services.keys()
     stages = (ROOT / "Dockerfile").read_text()
     assert all(f" AS {services[name]['build']['target']}\n" in stages for name in having("build"))
 
 
-def public_python(folder):
-    """With this environment's packages, for a user who may not reach its interpreter. None without root."""
-    bases = sys._base_executable, "/usr/bin/python{}.{}".format(*sys.version_info)
-    for number, base in enumerate(bases if os.geteuid() == 0 else ()):
-        with contextlib.suppress(OSError, subprocess.CalledProcessError):
-            python = make_interpreter(folder / f"tool-{number}", base=base)
-            (site_packages(python) / "ours.pth").write_text(
-                f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})"
-            )
-            subprocess.run(
-                [python, "-c", "import mutascope_worker, libcst"], user="nobody", cwd="/", check=True
-            )
-            return python, base
-    return None, sys.executable
+def test_the_proxy_can_be_named_and_torch_is_pinned(services):
+    behind = yaml.safe_load(configuration({**PASSWORDS, "FORWARDED_ALLOW_IPS": "172.18.0.1"}).stdout)
+    assert behind["services"]["web"]["environment"]["FORWARDED_ALLOW_IPS"] == "172.18.0.1"
+    packages = services["worker"]["build"]["args"]["TEST_PACKAGES"]
+    assert packages.split()[0] in (ROOT / "constraints.txt").read_text().split()
+    assert f'TEST_PACKAGES="{packages}"' in (ROOT / "Dockerfile").read_text()
 
 
 def test_its_commands_do_a_job(services, postgres):
@@ -110,6 +102,7 @@ def test_its_commands_do_a_job(services, postgres):
         here = {"@postgres:": "@127.0.0.1:", "@redis:": "@127.0.0.1:", "0.0.0.0": "127.0.0.1"}
         ports = {"5432": postgres.url.port, "6379": free_port(), "8000": fleet.url.rpartition(":")[2]}
         here |= {"/opt/tests/bin/python": project.python, "/var/lib/mutascope": name, "/data": name}
+        here["/var/lib/secret-key"] = folder / "key"
 
         def local(text):
             for old, new in here.items():
@@ -118,7 +111,12 @@ def test_its_commands_do_a_job(services, postgres):
 
         def command(words):
             programs = {
-                "mutascope": [python or sys.executable, "-m", "mutascope"],
+                "mutascope": [
+                    *(prefix_for("landlock") if python else ()),
+                    python or sys.executable,
+                    "-m",
+                    "mutascope",
+                ],
                 "python": [sys.executable],
             }
             programs |= {"redis-server": ["redis-server", "--bind", "127.0.0.1"], "CMD-SHELL": ["sh", "-c"]}
@@ -153,7 +151,13 @@ def test_its_commands_do_a_job(services, postgres):
             fleet.services[-1].start(wait=False)
         fleet.await_all()
         token = fleet.command(
-            "project", "add", "demo", f"--repo={project.root}", **options("web")
+            "project",
+            "add",
+            "demo",
+            f"--repo={project.root}",
+            "--repo-token=-",
+            input="made-up",
+            **options("web"),
         ).stdout.strip()
         job = fleet.await_job(fleet.submit("demo", token, ref="main"))
         assert job["state"] == "done", fleet.log(job["id"])

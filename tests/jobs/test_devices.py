@@ -80,3 +80,19 @@ def test_slots_are_pinned(per_gpu, per_slot, pins):
 def test_impossible_slots_are_refused(arguments, message):
     with pytest.raises(BadInput, match=message):
         make_slots(*arguments)
+
+
+def test_a_task_gets_the_device_files_of_its_own_cards(tmp_path, monkeypatch):
+    for number in 0, 1:
+        (card := tmp_path / f"gpus/0000:0{number}").mkdir(parents=True)
+        (card / "information").write_text(f"GPU UUID: \t GPU-{number}a\nDevice Minor: \t {number}\n")
+    for name in "nvidia0", "nvidia1", "nvidiactl", "nvidia-uvm", "sda":
+        (tmp_path / name).touch()
+    monkeypatch.setattr(devices, "DEVICES", tmp_path)
+    monkeypatch.setattr(devices, "DRIVER", tmp_path)
+
+    def names(*ids):
+        return {path.name for path in devices.device_files([devices.Gpu(id, "H100") for id in ids])}
+
+    assert (names(), names("GPU-1a")) == (set(), {"nvidia1", "nvidiactl", "nvidia-uvm"})
+    assert names("MIG-2b") == names("GPU-0a", "GPU-1a")

@@ -13,9 +13,10 @@ from harness.projects import wait_until
 
 
 def test_a_laptop_does_jobs_by_button_and_by_command(project, page, tmp_path):
-    project.write(gated(tmp_path)).commit()
-    (tmp_path / "gate").touch()
-    with Fleet(project.root, {}) as fleet:
+    (shared := tmp_path / "shared").mkdir()
+    project.write(gated(shared)).commit()
+    (shared / "gate").touch()
+    with Fleet(project.root, {"MUTASCOPE_ALLOW_WRITE": str(shared)}) as fleet:
         server = fleet.start_server(f"--python={project.python}")
         token = fleet.command("project", "add", "demo", "--repo", ".").stdout.strip()
         fleet.await_all()
@@ -32,7 +33,7 @@ def test_a_laptop_does_jobs_by_button_and_by_command(project, page, tmp_path):
         expect(page.locator("h1")).to_contain_text("Cancelled")
         expect(watcher.locator("main")).to_contain_text("This run stopped early", timeout=30_000)
         watcher.close()
-        (tmp_path / "gate").unlink()
+        (shared / "gate").unlink()
         page.get_by_role("button", name="Run again").click()
         expect(page.locator("h1")).to_have_text("Job 2 Done", timeout=90_000)
         page.get_by_role("link", name="Open run 2").click()
@@ -60,19 +61,17 @@ def test_a_laptop_does_jobs_by_button_and_by_command(project, page, tmp_path):
         wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
 
 
-def test_a_repositorys_token_closes_the_sqlite_file_to_other_users(project):
-    project.write({"token": "\ufeffs3cret\r\n".encode("utf-16-le")}).command(
-        "project", "add", "a", "--repo-token=token"
-    )
-    database = project.root / ".mutascope/mutascope.db"
-    assert not database.stat().st_mode & 0o077 and b"s3cret" in database.read_bytes()
-
-
 @pytest.mark.parametrize(
     ("arguments", "variables", "message"),
     [
         ("worker", {"MUTASCOPE_BROKER_URL": "amqp://me:s3cret@localhost"}, "is not a Redis URL"),
         ("worker --pass-env MUTASCOPE_TOKEN", {"MUTASCOPE_TOKEN": "s3cret"}, "never gets"),
+        ("worker --allow-write .", {}, "that would give tested code"),
+        (
+            "project add a --repo https://me:s3cret@localhost/a",
+            {"MUTASCOPE_SECRET_KEY": "s3cret"},
+            "at least 32",
+        ),
         ("worker --python absent", {}, "does not exist"),
         ("project add a --repo-token s3cret", {}, "--repo-token takes a file"),
         ("project add a --repo https://me:s3/s3cret@localhost/a", {}, "%2F"),

@@ -1,6 +1,7 @@
 """What a setup leaves behind, and editable installs that lead to another checkout."""
 
 import json
+import os
 import shutil
 import sys
 
@@ -13,8 +14,9 @@ from mutascope.engine.interpreter import find_interpreter
 from mutascope.engine.progress import Progress
 from mutascope.engine.run import run
 from mutascope.settings import Settings
-from mutascope_worker.errand.environments import editable_checkout, environment
+from mutascope_worker.errand.environments import Shelf, editable_checkout, environment
 from mutascope_worker.folder import Folder
+from mutascope_worker.project_folders import DEFAULT_BRANCH
 
 FINDER = """
 import importlib.machinery, sys
@@ -54,20 +56,29 @@ def test_the_twin_lends_no_code_not_even_a_module_that_the_commit_has_deleted(pr
     assert run_goldens(settings, twin=twin).golden == report.golden
 
 
-def test_a_node_forgets_the_projects_that_are_gone(tmp_path):
-    folder = Folder(tmp_path, None)
+def test_a_node_forgets_the_projects_that_are_gone_and_the_oldest_pull_requests(tmp_path):
+    folder = Folder(tmp_path)
     for name in "1-abc", "1-def", "2-abc":
-        folder.mirror(name).mkdir(), folder.for_tests(name)
+        with folder.projects.opened(name, DEFAULT_BRANCH, None):
+            folder.mirror(name).mkdir()
     folder.keep_only({"1-abc"})
+    assert [path.name for path in tmp_path.glob("1/*/*")] == ["1-abc"] * 3
+    with folder.projects.opened("1-abc", "busy", None) as busy:
+        os.utime(busy.home, (0, 0))
+        for number in range(1, 7):
+            with folder.projects.opened("1-abc", f"pull-{number}", None) as scope:
+                os.utime(scope.home, (number, number))
     folder.close()
-    assert {path.name for path in tmp_path.glob("1/*/*")} == {"1-abc"}
+    kept = {DEFAULT_BRANCH, "busy", "pull-3", "pull-4", "pull-5", "pull-6"}
+    assert {path.name for path in tmp_path.glob("1/environments/*/*")} == kept
 
 
 def test_each_checkout_gets_all_that_the_setup_did(project, tmp_path):
     setup = f"echo >> {tmp_path}/builds; ln -s {tmp_path} data; mkdir -p out/empty; sed -i s/in/out/ stamp*"
+    (shelf := Shelf(tmp_path / "shelf", tmp_path)).folder.mkdir()
     for number, (stamp, builds) in enumerate([("in 1", 1), ("in 1", 1), ("in 2", 2), ("in 2", 2)]):
         tree = shutil.copytree(project.write({"stamp.txt": stamp}).root, tmp_path / str(number) / "tree")
-        with environment(Settings(tree, setup=(setup,)), sys.executable, tmp_path / "shelf", Progress()):
+        with environment(Settings(tree, setup=(setup,)), sys.executable, shelf, Progress()):
             assert (tree / "data").readlink() == tmp_path and (tree / "out/empty").is_dir()
             assert (tree / "stamp.txt").read_text() == stamp.replace("in", "out")
         assert len((tmp_path / "builds").read_text()) == builds

@@ -3,7 +3,9 @@
 import contextlib
 import json
 import re
+import tempfile
 from collections import Counter
+from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
@@ -19,6 +21,7 @@ from mutascope.report.model import SURVIVORS
 def site(tmp_path_factory, postgres, interpreter):
     folder = tmp_path_factory.mktemp("fleet")
     variables = {"GITHUB_TOKEN": "s3cret", "PIP_PROXY": "http://me:s3cret@localhost", "DATA_ROOT": "/data"}
+    variables["MUTASCOPE_ALLOW_READ"] = str(site_packages(interpreter("torch", "numpy")))
     with (
         running_redis() as redis,
         TestFleet(folder, postgres.new_database(), redis.url, **variables) as fleet,
@@ -37,7 +40,12 @@ def fleet(site):
     return site.fleet
 
 
-def test_cancel_ends_the_whole_process_tree_and_a_retry_goes_on_from_there(site, fleet, project, tmp_path):
+@pytest.fixture
+def shared(fleet):
+    return Path(tempfile.mkdtemp(dir=fleet.shared))
+
+
+def test_cancel_ends_the_whole_process_tree_and_a_retry_goes_on_from_there(site, fleet, project, shared):
     def family():
         return [
             each
@@ -49,8 +57,8 @@ def test_cancel_ends_the_whole_process_tree_and_a_retry_goes_on_from_there(site,
         with contextlib.suppress(psutil.Error):
             return sum(process.name() == "sleep" for process in family())
 
-    project.write(gated(tmp_path)).commit()
-    (tmp_path / "gate").touch()
+    project.write(gated(shared)).commit()
+    (shared / "gate").touch()
     fleet.await_job(job := fleet.add_project(project.root)(), is_halfway)
     wait_until(lambda: sleepers() == 2)
     processes = family()
@@ -59,7 +67,7 @@ def test_cancel_ends_the_whole_process_tree_and_a_retry_goes_on_from_there(site,
     partial = fleet.report(job, "cancelled")
     assert partial.counts["Killed"] and partial.counts["Pending"]
 
-    (tmp_path / "gate").unlink()
+    (shared / "gate").unlink()
     project.write({"pkg/later.py": "X = 1"}).commit()
     again = fleet.report(retry := int(fleet.act(job, "retry")))
     assert again.commit == partial.commit and by_id(again).keys() == by_id(partial).keys()
@@ -76,14 +84,14 @@ def test_cancel_ends_the_whole_process_tree_and_a_retry_goes_on_from_there(site,
     )
 
 
-def test_tested_code_gets_no_secret_and_no_gpu(fleet, project, tmp_path):
-    spy = f"import json, os\njson.dump(dict(os.environ), open('{tmp_path}/seen' + str(os.getpid()), 'w'))"
+def test_tested_code_gets_no_secret_and_no_gpu(fleet, project, shared):
+    spy = f"import json, os\njson.dump(dict(os.environ), open('{shared}/seen' + str(os.getpid()), 'w'))"
     project.write(
         {**ADD, "conftest.py": spy, "mutascope.toml": 'python = "absent"\nshard = "1/9"\nupload = true'}
     )
     project.commit()
     assert by_line(fleet.report(fleet.add_project(project.root, repo_token="s3cret")())) == ADD_VERDICTS
-    seen = json.loads(next(tmp_path.glob("seen*")).read_text())
+    seen = json.loads(next(shared.glob("seen*")).read_text())
     assert (seen["DATA_ROOT"], seen["CUDA_VISIBLE_DEVICES"]) == ("/data", "")
     assert not re.search(
         "s3cret|postgresql|redis://", str([value for name, value in seen.items() if name != "PATH"])
@@ -128,9 +136,9 @@ def test_an_optim_job_keeps_its_checks_in_the_run(fleet, project, interpreter):
     assert (report.scope, report.files) == ({"only": "optim"}, {})
 
 
-def test_setup_is_cached_by_its_lock_files_and_verdicts_travel_between_nodes(fleet, project, tmp_path):
+def test_setup_is_cached_by_its_lock_files_and_verdicts_travel_between_nodes(fleet, project, shared):
     setup = f"""
-        echo built >> {tmp_path}/builds
+        echo built >> {shared}/builds
         site=$(python -c 'import site; print(site.getsitepackages()[0])')
         printf '%s\\n' {site_packages(project.python)} "$PWD/lib" > "$site/editable.pth"
         echo 'VERSION = 1' > lib/pkg/_version.py
@@ -148,7 +156,7 @@ def test_setup_is_cached_by_its_lock_files_and_verdicts_travel_between_nodes(fle
         report = fleet.report(job := start())
         assert by_line(report, "lib/pkg/core.py") == ADD_VERDICTS
         nodes = {task["node"] for task in fleet.await_job(job)["tasks"] if task["size"]}
-        return report, nodes, len((tmp_path / "builds").read_text().split())
+        return report, nodes, len((shared / "builds").read_text().split())
 
     first, first_nodes, builds = run()
     assert builds == len(first_nodes)

@@ -13,13 +13,14 @@ import threading
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sqlalchemy import make_url
 
 from benchmarks.services import Service, free_port
 from harness import lacking
 from mutascope.errors import BadInput
 from mutascope_server.jobs.asking import checked_ref
-from mutascope_server.store import projects
-from mutascope_server.store.tables import Project
+from mutascope_server.store import credentials, projects
+from mutascope_server.store.database import open_database, writing
 from mutascope_worker.mirror import GitFailed, Mirror
 from mutascope_worker.remote import Remote
 
@@ -67,7 +68,7 @@ def test_each_kind_of_ref_is_as_the_remote_has_it_now(origin, mirror, tmp_path):
         for gone in odd, "refs/pull/7/head", "0" * 40:
             with pytest.raises(BadInput, match="no branch, tag or commit"):
                 opened.resolve(gone)
-        opened.check_out(first, "v1", tmp_path / "tree", shares_files=False)
+        opened.check_out(first, "v1", tmp_path / "tree")
     assert (tmp_path / "tree/a.py").read_text() == "1"
     assert subprocess.check_output(["git", "describe"], cwd=tmp_path / "tree") == b"v1\n"
 
@@ -143,28 +144,29 @@ def test_a_token_opens_a_private_repository_and_is_kept_nowhere(mirror, host, tm
             opened.resolve("main")
         assert "wrong-one" not in str(caught.value)
     with mirror(f"http://{host}", token=TOKEN) as opened:
-        opened.check_out(opened.resolve("main").commit, "main", tmp_path / "tree", shares_files=True)
+        opened.check_out(opened.resolve("main").commit, "main", tmp_path / "tree")
     kept = [path for name in ("mirror", "tree") for path in (tmp_path / name).rglob("*") if path.is_file()]
     assert kept and not any(b"t0k" in path.read_bytes() for path in kept)
 
 
-def test_a_deploy_key_opens_a_private_repository(origin, mirror, tmp_path):
+def test_a_deploy_key_opens_a_private_repository(origin, mirror, tmp_path, request):
     sshd = shutil.which("sshd", path=f"{os.defpath}:/usr/sbin") or lacking("sshd")
     for name, passphrase in {"host": "", "ours": "", "locked": "passphrase"}.items():
         subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", passphrase, "-f", tmp_path / name], check=True)
     if os.geteuid() == 0:
         os.makedirs("/run/sshd", exist_ok=True)
-    port, stored = free_port(), Project()
+    port, engine = free_port(), open_database(make_url(f"sqlite:///{tmp_path}/store.db"))
+    request.addfinalizer(engine.dispose)
 
     def answers():
         with socket.socket() as probe:
             return not probe.connect_ex(("127.0.0.1", port))
 
     def key(name):
-        projects.configure_jobs(
-            stored, None, None, None, "Deploy key\r\n" + (tmp_path / name).read_text().replace("\n", "\r\n")
-        )
-        return stored.deploy_key
+        text = "Deploy key\r\n" + (tmp_path / name).read_text().replace("\n", "\r\n")
+        with writing(engine) as session:
+            projects.configure_jobs(stored := projects.add_project(session, "a"), None, None, None, text)
+            return credentials.load(stored, "deploy_key")
 
     for name, message in {"locked": "no passphrase", "ours.pub": "the private one"}.items():
         with pytest.raises(BadInput, match=message):

@@ -14,14 +14,14 @@ from harness.projects import Project, by_id, wait_until
 @pytest.fixture(scope="module")
 def standing(tmp_path_factory, postgres, interpreter):
     folder = tmp_path_factory.mktemp("fleet")
-    project = Project(folder / "project", interpreter(), folder).write(gated(folder))
+    project = Project(folder / "project", interpreter(), folder).write(gated(folder / "shared"))
     project.commit()
     with running_redis() as redis, TestFleet(folder, postgres.new_database(), redis.url) as fleet:
         server = fleet.start_server()
         workers = [fleet.start_worker(name, f"--python={project.python}", "--jobs=1") for name in "ab"]
         local = by_id(project.run())
         assert set(local.values()) == {"Killed", "Survived", "NoCoverage"}
-        yield SimpleNamespace(**locals(), gate=folder / "gate")
+        yield SimpleNamespace(**locals(), gate=fleet.shared / "gate")
 
 
 @pytest.fixture

@@ -4,14 +4,14 @@ import dataclasses
 
 import pytest
 from click.testing import CliRunner
-from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from harness.reports import make_report
 from harness.servers import add_run
 from harness.sites import PASSWORD, bearer, log_in, row_counts
 from mutascope.cli.main import main
 from mutascope.report import folder
-from mutascope_server.store.tables import Project
+from mutascope_server.store import credentials, projects
 
 
 def call(*arguments, code=0, input=None):
@@ -42,9 +42,9 @@ def test_tokens_work_at_once_and_until_revoked(site):
 def test_a_project_is_tied_to_a_forge_and_its_token_goes_to_no_other(site):
     def after(*arguments, **options):
         assert "glpat" not in call("project", *arguments, **options)
-        columns = Project.forge, Project.forge_repo, Project.forge_token, Project.gates, Project.pull_jobs
-        with site.engine.connect() as connection:
-            return connection.execute(select(*columns).filter_by(name="web")).one()
+        with Session(site.engine) as session:
+            web = projects.named(session, "web")
+            return web.forge, web.forge_repo, credentials.load(web, "forge_token"), web.gates, web.pull_jobs
 
     flags = "--forge=gitlab", "--forge-repo=ml/core/web", "--forge-token=-", "--gates=golden, new-survivors=0"
     first = "gitlab", "ml/core/web", "glpat-x", "new-survivors=0,golden"

@@ -6,9 +6,11 @@ import re
 from functools import partial
 
 import pytest
-from sqlalchemy import event, select, update
+from sqlalchemy import event
+from sqlalchemy.orm import Session
 
 from benchmarks.forges import StandIn
+from harness.desks import set_columns
 from harness.pull_rows import EARLIER, HEAD, add_delivery, add_pull, reviewed
 from harness.reports import diagnosed, make_report
 from harness.sites import add_project, bearer, form_token
@@ -22,9 +24,9 @@ from mutascope_server.access.logins import LIFETIME
 from mutascope_server.forges.connecting import Credentials, Forges
 from mutascope_server.jobs import asking
 from mutascope_server.pages import deliveries, pulls
-from mutascope_server.store import projects, retention
+from mutascope_server.store import credentials, projects, retention
 from mutascope_server.store.database import writing
-from mutascope_server.store.tables import Account, Login, Membership, Project, now
+from mutascope_server.store.tables import Account, Login, Membership, now
 
 SOURCES = {"a.py": "x = f(1, 2)\ny = x + 3\n"}
 PULLS, SETUP = "/projects/demo/pulls", "/projects/demo/setup"
@@ -45,7 +47,7 @@ def post(api, path, **fields):
 
 def set_project(api, **values):
     with writing(api.engine) as session:
-        session.execute(update(Project).filter_by(name="demo").values(**values))
+        set_columns(projects.named(session, "demo"), **values)
 
 
 def log_in_as(api, role):
@@ -197,8 +199,9 @@ def test_markup_stays_text(api):
 @ON_SQLITE
 def test_the_setup_form_keeps_the_token_and_never_shows_it(api):
     def stored():
-        with api.engine.connect() as connection:
-            return connection.execute(select(Project.forge_token, Project.gates, Project.pull_jobs)).one()
+        with Session(api.engine) as session:
+            project = projects.named(session, "demo")
+            return credentials.load(project, "forge_token"), project.gates, project.pull_jobs
 
     text = text_of(api.client.get(SETUP))
     for words in (

@@ -6,8 +6,10 @@ from typing import Any
 import click
 
 from mutascope_server.commands.opening import server_extra
+from mutascope_worker.flags import Flags
 
 _COUNT = click.IntRange(1, 256)
+_EXISTING = click.Path(exists=True, path_type=Path)
 
 
 @click.command()
@@ -39,6 +41,30 @@ _COUNT = click.IntRange(1, 256)
 @click.option("--run-as", metavar="USER", help="Run tested code as this user. The worker must be root.")
 @click.option("--pass-env", metavar="NAME", multiple=True, help="A further variable for tested code.")
 @click.option(
+    "--allow-read",
+    metavar="PATH",
+    type=_EXISTING,
+    multiple=True,
+    envvar="MUTASCOPE_ALLOW_READ",
+    help="A further file or folder that all tested code may read, such as a data set.",
+)
+@click.option(
+    "--allow-write",
+    metavar="PATH",
+    type=_EXISTING,
+    multiple=True,
+    envvar="MUTASCOPE_ALLOW_WRITE",
+    help="One that all tested code may also change.",
+)
+@click.option(
+    "--close-port",
+    metavar="PORT",
+    type=click.IntRange(1, 65535),
+    multiple=True,
+    help="A further TCP port that tested code may not connect to.",
+)
+@click.option("--unconfined", is_flag=True, help="Let tested code see all that its user can.")
+@click.option(
     "--lease",
     metavar="SECONDS",
     type=click.IntRange(2, 3600),
@@ -50,5 +76,5 @@ _COUNT = click.IntRange(1, 256)
 def worker(**flags: Any) -> None:
     """Do the server's jobs on this machine."""
     with server_extra():
-        from mutascope_worker.startup import Flags, run_worker
+        from mutascope_worker.startup import run_worker
     run_worker(Flags(**flags))

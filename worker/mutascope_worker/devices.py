@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pynvml
@@ -15,6 +16,9 @@ from mutascope.text import plural
 from mutascope_server import logs
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
+DEVICES, DRIVER = Path("/dev"), Path("/proc/driver/nvidia")
+#: What the drivers of NVIDIA, AMD and WSL need beside a card's own file.
+_COMMON_FILES = ("nvidiactl", "nvidia-*", "kfd", "dri", "dxg", "infiniband")
 
 
 class Gpu(NamedTuple):
@@ -91,6 +95,18 @@ def _visible(cards: list[list[Gpu]], chosen: str | None) -> list[Gpu]:
             break
         found += named
     return list(dict.fromkeys(found))
+
+
+def device_files(gpus: Sequence[Gpu]) -> tuple[Path, ...]:
+    """Those of all cards if the driver does not list one of these, as for an index or a MIG instance."""
+    if not gpus:
+        return ()
+    numbers = {}
+    for card in DRIVER.glob("gpus/*/information"):
+        facts = dict(re.findall(r"(?m)^(GPU UUID|Device Minor):\s*(\S+)", card.read_text(errors="replace")))
+        numbers[facts.get("GPU UUID")] = facts.get("Device Minor")
+    cards = [f"nvidia{numbers.get(gpu.id) or '[0-9]*'}" for gpu in gpus]
+    return tuple(sorted({path for pattern in (*_COMMON_FILES, *cards) for path in DEVICES.glob(pattern)}))
 
 
 def declared(text: str) -> Gpu:

@@ -1,9 +1,9 @@
 """A node's files. All of them can be deleted while it is stopped.
 
-mirrors/PROJECT/     git mirrors, for the worker alone
-projects/PROJECT/    environments and a home, for tested code
-slots/N/             the checkout of a running task
-turns/               locks that the slots share
+mirrors/PROJECT/        git mirrors, for the worker alone
+homes/, environments/   for tested code; see `project_folders`
+slots/N/                the checkout of a running task
+turns/                  locks that the slots share
 """
 
 import contextlib
@@ -15,15 +15,15 @@ from pathlib import Path
 
 from mutascope.engine.workspaces.removal import remove
 from mutascope.errors import BadInput
-from mutascope_worker.isolation import User
+from mutascope_worker.project_folders import ProjectFolders
 
 _ALIVE, _FRESH_SECONDS = "alive", 60
+_MODES = {"mirrors": 0o700} | dict.fromkeys(("", "homes", "environments", "slots", "turns"), 0o755)
 
 
 class Folder:
-    def __init__(self, parent: Path, user: User | None) -> None:
+    def __init__(self, parent: Path) -> None:
         """Takes the first numbered folder that no other worker has, and holds it to the end."""
-        self._user = user
         try:
             for self.number in itertools.count(1):
                 self.path = parent.resolve() / str(self.number)
@@ -34,28 +34,15 @@ class Folder:
                     break
                 self._lock.close()
             remove(self.path / "slots")
-            for name, mode in {
-                "": 0o755,
-                "mirrors": 0o700,
-                "projects": 0o755,
-                "slots": 0o755,
-                "turns": 0o755,
-            }.items():
+            for name, mode in _MODES.items():
                 (self.path / name).mkdir(exist_ok=True)
                 (self.path / name).chmod(mode)
         except OSError as error:
             raise BadInput(f"Cannot use {parent} as the node's folder: {error.strerror}.") from None
+        self.projects = ProjectFolders(self.path)
 
     def mirror(self, project: str) -> Path:
         return self.path / "mirrors" / project
-
-    def for_tests(self, project: str) -> Path:
-        path = self.path / "projects" / f"{project}{f'-{self._user.uid}' if self._user else ''}"
-        with contextlib.suppress(FileExistsError):
-            path.mkdir(mode=0o700)
-        if self._user and path.stat().st_uid != self._user.uid:
-            self._user.give(path)
-        return path
 
     @contextlib.contextmanager
     def desk(self, slot: int) -> Iterator[Path]:
@@ -78,9 +65,10 @@ class Folder:
 
     def keep_only(self, projects: Collection[str]) -> None:
         """Removes what it holds of projects that are gone or have moved."""
-        for path in (*self.path.glob("mirrors/*"), *self.path.glob("projects/*")):
-            if "-".join(path.name.split("-")[:2]) not in projects:
-                remove(path)
+        for name in "mirrors", "homes", "environments":
+            for path in (self.path / name).iterdir():
+                if path.name not in projects:
+                    remove(path)
 
     def mark_alive(self) -> None:
         (self.path / _ALIVE).touch()

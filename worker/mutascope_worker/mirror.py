@@ -89,15 +89,22 @@ class Mirror:
         self._update()
         return self._is_reached(commit)
 
+    def is_on_branch(self, commit: str, branch: str | None) -> bool:
+        """Without a branch, on the one that was the repository's default when the mirror was made."""
+        tip = self._commit(_HEADS + branch if branch else "HEAD")
+        return tip is not None and self.merge_base(tip, commit) == commit
+
     def parents(self, commit: str) -> list[str]:
         return self._git("rev-parse", f"{commit}^@").split()
 
-    def check_out(self, commit: str, ref: str, tree: Path, shares_files: bool) -> None:
+    def check_out(self, commit: str, ref: str, tree: Path) -> None:
         """With the history, from which many projects take their version."""
         self.obtain(commit, ref)
         try:
-            copying = () if shares_files else ("--no-hardlinks",)
-            self._git("clone", "--quiet", "--no-checkout", *copying, "--", str(self._repository), str(tree))
+            # Through a hard link, a task could change the mirror's own files.
+            self._git(
+                "clone", "--quiet", "--no-checkout", "--no-hardlinks", "--", str(self._repository), str(tree)
+            )
             self._git("checkout", "--quiet", "--detach", commit, "--", within=tree)
         except GitFailed:
             remove(self._repository)  # it may be damaged

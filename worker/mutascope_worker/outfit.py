@@ -6,7 +6,7 @@ from sqlalchemy import Engine
 
 from mutascope_worker.devices import Slot
 from mutascope_worker.folder import Folder
-from mutascope_worker.isolation import User
+from mutascope_worker.sandbox.launcher import Sandbox
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,6 @@ class Outfit:
     #: How many mutants a slot tests at once.
     lanes: int
     lease: float
-    #: Tested code runs as this user, with these variables.
-    user: User | None
-    variables: dict[str, str]
+    sandbox: Sandbox
+    #: The variables that `--pass-env` names, whose values are masked in what tasks say.
+    passed: dict[str, str]

@@ -4,7 +4,6 @@ import codecs
 import contextlib
 import json
 import subprocess
-import sys
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -18,8 +17,9 @@ from mutascope.report.remedies import Fix
 from mutascope_server.jobs.results import Batch, Place
 from mutascope_worker import processes
 from mutascope_worker.errand.order import Order
+from mutascope_worker.masking import Masker
+from mutascope_worker.sandbox.launcher import Launch
 
-COMMAND = (sys.executable, "-P", "-m", "mutascope_worker.errand")
 #: Of each try's log, the start is kept as it comes, and then the end.
 LOG_HEAD, LOG_TAIL = 2**19, 2**16
 _BATCH_SECONDS, _LONGEST_BATCH = 1.0, 10.0
@@ -41,7 +41,8 @@ class Outcome:
 
 
 class Relay:
-    def __init__(self, places: Mapping[str, Place]) -> None:
+    def __init__(self, places: Mapping[str, Place], masker: Masker) -> None:
+        self._masker = masker
         self.outcome = Outcome()
         #: The end of the log.
         self.tail = ""
@@ -49,14 +50,14 @@ class Relay:
         self._logged, self._has_ended = 0, False
 
     def run(
-        self, order: Order, stop: threading.Event, write: Callable[[Batch], object], **options: Any
+        self, order: Order, launch: Launch, stop: threading.Event, write: Callable[[Batch], object]
     ) -> None:
         """Raises Stopped, and what `write` raises. In any case, no process of the task is left."""
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         readers: list[threading.Thread] = []
         with contextlib.ExitStack() as stack:
             stack.callback(_join, readers)
-            process = stack.enter_context(processes.started(COMMAND, cwd="/", **pipes, **options))
+            process = stack.enter_context(processes.started(launch.command, **pipes, **launch.options))
             assert process.stdin
             for read, pipe in (self._read_events, process.stdout), (self._read_log, process.stderr):
                 readers.append(threading.Thread(target=read, args=(pipe,), daemon=True))
@@ -90,9 +91,8 @@ class Relay:
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
         with pipe:
             while line := pipe.readline(LOG_TAIL):
-                text = (
-                    decoder.decode(line).replace("\r\n", "\n").rpartition("\r")[2]
-                )  # a progress bar's last state
+                # Of a progress bar, only the last state is kept.
+                text = self._masker.text(decoder.decode(line).replace("\r\n", "\n").rpartition("\r")[2])
                 with self._lock:
                     self._batch.log += text[: max(0, LOG_HEAD - self._logged)]
                     self._logged += len(text)
@@ -103,7 +103,7 @@ class Relay:
             while (line := pipe.readline(MAX_BYTES)).endswith(b"\n"):
                 try:
                     with self._lock:
-                        self._note(json.loads(line), self._batch)
+                        self._note(self._masker.event(json.loads(line)), self._batch)
                 except (ValueError, KeyError, TypeError, RecursionError) as error:
                     self.outcome.failure = f"The task's process said something unreadable: {error}."
                     self._has_ended = True

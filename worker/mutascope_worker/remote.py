@@ -54,11 +54,18 @@ class Remote:
         last = re.split(r"[/:]", self.url.rstrip("/").removesuffix("/.git"))[-1].removesuffix(".git")
         return last if re.fullmatch(r"\w[\w.-]{0,99}", last, re.ASCII) else "project"
 
+    @property
+    def folder(self) -> Path | None:
+        """Where the repository lies, if that is on this machine."""
+        path = unquote(self.url.removeprefix("file://")) if self.url.startswith("file://") else self.url
+        return Path(path) if path.startswith("/") else None
+
     def folder_name(self, project_id: int) -> str:
         """An id may be used again, and a project may move."""
         return f"{project_id}-{digest_of(self.url)[:12]}"
 
-    def _login(self) -> str:
+    @property
+    def login(self) -> str:
         match = _HTTP.fullmatch(self.given)
         user, _, password = map(unquote, (match[2] or "" if match else "").partition(":"))
         if self.token:
@@ -69,7 +76,7 @@ class Remote:
         """Secrets go by variable, and a key by a file in `private`. Remove that with `forget`."""
         configuration = dict(_CONFIGURATION)
         found = {name: value for name, value in os.environ.items() if _KEPT.match(name)} | _VARIABLES
-        if (login := self._login()) and _HTTP.fullmatch(self.url):
+        if (login := self.login) and _HTTP.fullmatch(self.url):
             found["REPO_USER"], _, found["REPO_PASSWORD"] = login.partition(":")
             # No helper of the node's may store it, and no host that a redirect leads to may ask for it.
             origin = "/".join(self.url.split("/")[:3])
@@ -90,7 +97,7 @@ class Remote:
 
     def redacted(self, text: str) -> str:
         """A server may quote what it was sent."""
-        if login := self._login():
+        if login := self.login:
             user, _, password = login.partition(":")
             for secret in base64.b64encode(login.encode()).decode(), password or user:
                 text = text.replace(secret, "***")

@@ -1,14 +1,11 @@
 """From a worker's flags to its end."""
 
-import contextlib
 import logging
 import os
 import signal
 import socket
-import subprocess
 import sys
 import threading
-from dataclasses import dataclass
 from pathlib import Path
 
 import click
@@ -22,9 +19,11 @@ from mutascope_server import logs
 from mutascope_server.jobs import bell
 from mutascope_server.jobs.claims import DEFAULT_LEASE
 from mutascope_server.secrecy import hide_own_variables
-from mutascope_server.store.database import database_url, files_of, open_database
-from mutascope_worker import devices, isolation
+from mutascope_server.store.database import database_url, open_database
+from mutascope_worker import devices
+from mutascope_worker.confining import make_sandbox
 from mutascope_worker.consumer import make_consumer
+from mutascope_worker.flags import Flags
 from mutascope_worker.folder import Folder, has_live_node
 from mutascope_worker.node import RunningNode
 from mutascope_worker.outfit import Outfit
@@ -33,30 +32,13 @@ from mutascope_worker.outfit import Outfit
 _WATCHFUL = {"keepalives_idle": "10", "keepalives_interval": "5", "tcp_user_timeout": "30000"}
 
 
-@dataclass(frozen=True)
-class Flags:
-    python: str | None
-    name: str | None
-    folder: Path | None
-    slots: int | None
-    jobs: int | None
-    slots_per_gpu: int
-    gpus_per_slot: int
-    gpus: tuple[str, ...]
-    no_gpu: bool
-    run_as: str | None
-    pass_env: tuple[str, ...]
-    lease: int | None
-    check: bool
-    with_parent: bool
-
-
 def run_worker(flags: Flags) -> None:
     if flags.check:
         sys.exit(not has_live_node(flags.folder or Path(project_folder.NAME, "nodes")))
     logs.set_up()
     hide_own_variables()
-    broker, outfit = bell.broker_url(), _outfit(flags)
+    broker = bell.broker_url()
+    outfit = _outfit(flags, broker)
     node = RunningNode(outfit, ringer := bell.Bell(broker or bell.IN_MEMORY))
     _stop_on_signals(node.stop, flags.with_parent)
     consumer = make_consumer(ringer.app, outfit.name, node.row.queues, len(outfit.slots), node.work)
@@ -67,6 +49,7 @@ def run_worker(flags: Flags) -> None:
         "slots": len(outfit.slots),
         "jobs": outfit.lanes,
         "python": outfit.python,
+        "confinement": outfit.sandbox.mechanism,
     }
     logs.event(
         "node_started", node=outfit.name, pid=os.getpid(), **facts, broker="redis" if broker else "none"
@@ -80,23 +63,21 @@ def run_worker(flags: Flags) -> None:
     os._exit(has_crashed)  # Celery's threads may be waiting for a broker that is gone
 
 
-def _outfit(flags: Flags) -> Outfit:
+def _outfit(flags: Flags, broker: str | None) -> Outfit:
     if flags.name is not None and not (0 < len(flags.name) <= 100 and flags.name.isprintable()):
         raise BadInput("--name has 1 to 100 printable characters.")
     if flags.no_gpu and flags.gpus:
         raise click.UsageError("--gpu and --no-gpu contradict each other.")
     gpus = [] if flags.no_gpu else list(map(devices.declared, flags.gpus)) or devices.find_gpus()
     slots = devices.make_slots(gpus, flags.slots, flags.slots_per_gpu, flags.gpus_per_slot)
-    python, variables = locate_python(Path.cwd(), flags.python), isolation.variables(flags.pass_env)
-    user = isolation.User.named(flags.run_as) if flags.run_as else None
-    folder = Folder(flags.folder or project_folder.prepare(Path.cwd()) / "nodes", user)
+    python = locate_python(Path.cwd(), flags.python)
+    folder = Folder(flags.folder or project_folder.prepare(Path.cwd()) / "nodes")
     engine = _database()
-    if user:
-        _check_access(user, folder.path, python, variables)
-        _check_secrecy(user, engine)
+    sandbox = make_sandbox(flags, python, folder.path, engine, broker)
+    passed = {name: sandbox.variables[name] for name in flags.pass_env}
     name = flags.name or socket.gethostname() + f"-{folder.number}" * (folder.number > 1)
     lanes, lease = flags.jobs or max(1, default_jobs() // len(slots)), flags.lease or DEFAULT_LEASE
-    return Outfit(engine, name, folder, python, slots, lanes, lease, user, variables)
+    return Outfit(engine, name, folder, python, slots, lanes, lease, sandbox, passed)
 
 
 def _database() -> Engine:
@@ -106,27 +87,6 @@ def _database() -> Engine:
             {name: value for name, value in _WATCHFUL.items() if name not in url.query}
         )
     return open_database(url)
-
-
-def _check_access(user: isolation.User, folder: Path, python: str, variables: dict[str, str]) -> None:
-    """Now, and not by failing each job."""
-    for what, command in {
-        "Mutascope itself": [sys.executable, "-P", "-c", "import mutascope_worker"],
-        python: [python, "-c", ""],
-        str(folder): ["test", "-x", str(folder)],
-    }.items():
-        with contextlib.suppress(OSError):
-            if not subprocess.run(
-                command, cwd="/", env=variables, capture_output=True, check=False, **user.for_popen
-            ).returncode:
-                continue
-        raise BadInput(f"--run-as {user.name}: that user has no access to {what}.")
-
-
-def _check_secrecy(user: isolation.User, engine: Engine) -> None:
-    for path in files_of(engine.url):
-        if not subprocess.run(["test", "-r", str(path.resolve())], check=False, **user.for_popen).returncode:
-            raise BadInput(f"--run-as {user.name}: that user can read the database. Run: chmod go= {path}")
 
 
 def _stop_on_signals(stop: threading.Event, with_parent: bool) -> None:

@@ -6,8 +6,9 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 from time import monotonic
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from mutascope.engine.fingerprints import processor
@@ -29,14 +30,20 @@ from mutascope_server.jobs import (
 from mutascope_server.jobs.asking import FIX, MUTANTS
 from mutascope_server.jobs.claims import Claim, LeaseLost
 from mutascope_server.jobs.transactions import OUTAGES, changing, clock, is_outage
+from mutascope_server.store import credentials
 from mutascope_server.store.job_tables import CPU, GPU, Job, Step, Task
-from mutascope_worker.devices import VISIBLE, Slot
+from mutascope_server.store.key_file import KeyUnavailable
+from mutascope_server.store.tables import Project
+from mutascope_worker.devices import Slot
 from mutascope_worker.errand.order import Order
+from mutascope_worker.masking import Masker
 from mutascope_worker.mirror import GitFailed, Mirror
 from mutascope_worker.outfit import Outfit
 from mutascope_worker.processes import Stopped
+from mutascope_worker.project_folders import DEFAULT_BRANCH
 from mutascope_worker.relay import Outcome, Relay
 from mutascope_worker.remote import Remote
+from mutascope_worker.task_launch import Origin, task_launch
 
 T = TypeVar("T")
 
@@ -52,7 +59,7 @@ class Duty:
         self.claim, self._outfit, self._slot = claim, outfit, slot
         self._device = slot.gpu_name if claim.queue == GPU else CPU
         self._node_kind = digest_of(processor(), self._device)[:16]
-        self._merge_base = ""
+        self._merge_base, self._scope = "", DEFAULT_BRANCH
 
     def perform(self) -> None:
         claim, began = self.claim, monotonic()
@@ -77,24 +84,26 @@ class Duty:
             why = f"The node {self._outfit.name} was stopped. Another will go on."
             self._write(lambda session: claims.release(session, *claims.held(session, self.claim), why))
             return "released"
-        except (BadInput, GitFailed) as error:
-            return self._fail(str(error), is_final=isinstance(error, BadInput))
+        except (GitFailed, KeyUnavailable) as error:
+            return self._fail(str(error))
+        except BadInput as error:
+            return self._fail(str(error), is_final=True)
         except Exception as error:  # a full disk, or a fault of ours: the job must not wait for the lease
             logging.getLogger("mutascope").exception("A task crashed")
             return self._fail(f"The worker failed: {logs.described(error)}")
 
     def _work(self, desk: Path) -> str:
         job, task, remote, wanted, entries = self._write(self._read)
-        project, relay = (
-            remote.folder_name(job.project_id),
-            Relay({id: each.place for id, each in wanted.items()}),
-        )
+        outfit, project = self._outfit, remote.folder_name(job.project_id)
+        masker = Masker(outfit.passed, [remote.login])
+        relay = Relay({id: each.place for id, each in wanted.items()}, masker)
         if task.kind == MUTANTS and not wanted:  # the last try had judged them all
             return self._write(lambda session: self._conclude(session, results.Batch(), Outcome("")))
         tree = self._check_out(
             job, Mirror(self._outfit.folder.mirror(project), remote, self.stop), desk / remote.name
         )
-        order, options = self._order(job, project, tree)
+        origin = Origin(job.project_id, project, self._scope, self._write(_local_repositories))
+        order = Order(str(tree), outfit.python, outfit.lanes, self._device, job.kinds)
         order.kind, order.flaky = task.kind, task.flaky
         order.no_cache, order.may_be_repeated = job.no_cache, not task.failures
         order.mutants = {id: each.path for id, each in wanted.items()}
@@ -104,7 +113,8 @@ class Duty:
         if FIX in job.kinds:
             self._write(lambda session: self._for_fix(session, order))
         try:
-            relay.run(order, self.stop, self._record, **options)
+            with task_launch(outfit, self._slot, self.claim.queue == GPU, origin, order) as launch:
+                relay.run(order, launch, self.stop, self._record)
         except Stopped:
             self._record(relay.take())
             raise
@@ -118,7 +128,11 @@ class Duty:
         job, task = claims.held(session, self.claim, writes=False)
         if not job.project.repo:
             raise BadInput("The project no longer has a repository.")
-        remote = Remote(job.project.repo, job.project.repo_token, job.project.deploy_key)
+        remote = Remote(
+            credentials.load_repo(job.project),
+            credentials.load(job.project, "repo_token"),
+            credentials.load(job.project, "deploy_key"),
+        )
         session.refresh(task, ["flaky"])
         wanted = results.remaining(session, task)
         return job, task, remote, wanted, known.load(session, job, self._node_kind, wanted) if wanted else {}
@@ -149,7 +163,6 @@ class Duty:
             stored.commit, stored.branch, stored.base_tip = job.commit, job.branch, job.base_tip
             journal.write(session, stored, task, said)
 
-        user = self._outfit.user
         with mirror.opened():
             if job.commit is None:
                 job.commit, job.branch = mirror.resolve(job.ref)
@@ -170,11 +183,12 @@ class Duty:
                 self._merge_base = mirror.merge_base(job.base_tip, job.commit) or ""
                 if not self._merge_base:
                     raise BadInput(f"The commit shares no history with {job.base_ref}.")
-            mirror.check_out(job.commit, job.ref, tree, shares_files=user is None)
+            mirror.check_out(job.commit, job.ref, tree)
+            tested = filter(None, (job.commit, job.base_tip))
+            if not all(mirror.is_on_branch(commit, job.project.default_branch) for commit in tested):
+                self._scope = f"pull-{job.pull_request}" if job.pull_request else digest_of(job.ref)[:16]
         if self.claim.step == Step.PLAN and (tree / ".gitmodules").exists():
             self._record(results.Batch(log="The repository has submodules, which are not fetched."))
-        if user:
-            user.give(tree)
         return tree
 
     def _require_approval(self, job: Job, commit: str, mirror: Mirror) -> None:
@@ -186,29 +200,6 @@ class Duty:
         parents = mirror.parents(commit) if approval.is_trial_merge(job.ref) else []
         if not all(map(may_run, parents if len(parents) > 1 else [commit])):
             raise approval.refusal(commit)
-
-    def _order(self, job: Job, project: str, tree: Path) -> tuple[Order, dict[str, Any]]:
-        """And how to start the process that gets it."""
-        outfit, slot, has_gpu = self._outfit, self._slot, self.claim.queue == GPU
-        own = outfit.folder.for_tests(project)
-        variables = outfit.variables | {VISIBLE: slot.visible * has_gpu}
-        if user := outfit.user:
-            variables |= {"HOME": str(own), "USER": user.name, "LOGNAME": user.name}
-            variables.pop("XDG_CACHE_HOME", None)
-        order = Order(
-            str(tree),
-            str(own / "environments"),
-            str(own),
-            outfit.python,
-            outfit.lanes,
-            self._device,
-            job.kinds,
-        )
-        if len(outfit.slots) > 1:
-            order.host_turns = outfit.folder.turns("host")
-        if has_gpu and sum(other.group == slot.group for other in outfit.slots) > 1:
-            order.gpu_turns = outfit.folder.turns(f"gpu-{slot.group}")
-        return order, {"env": variables, **(user.for_popen if user else {})}
 
     def _record(self, batch: results.Batch) -> None:
         self._write(lambda session: results.record(session, self.claim, self._node_kind, batch))
@@ -269,3 +260,8 @@ class Duty:
                 trouble.failed(error)
                 if self.stop.wait(0.5):
                     raise Stopped from None
+
+
+def _local_repositories(session: Session) -> tuple[Path, ...]:
+    folders = (Remote(repo).folder for repo in session.scalars(select(Project.repo)) if repo)
+    return tuple(filter(None, folders))

@@ -57,8 +57,6 @@ def _configure(
     )
     projects.configure_jobs(found, **for_jobs)
     projects.configure_pulls(found, forge, forge_repo, forge_token, gates, pull_jobs, pull_fix)
-    if found.repo_token or found.deploy_key or found.forge_token or found.repo != projects.shown_repo(found):
-        projects.keep_private(session)
 
 
 def _settings(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from mutascope.errors import BadInput
 from mutascope_server.access.guards import ManagedProject, ProbeTurn, Who, require
 from mutascope_server.access.roles import Caller, Right
-from mutascope_server.forges.model import FORGES, Probe
+from mutascope_server.forges.model import FORGES, NoAccess, Probe
 from mutascope_server.jobs import nodes
 from mutascope_server.pages import edits
 from mutascope_server.pages.forms import Form
@@ -116,6 +116,9 @@ def test_connection(request: Request, _: Form, __: ProbeTurn, caller: Who, name:
     # Its own session, so that no connection is held while the forge takes its time.
     with Session(request.app.state.engine) as session:
         project = require(caller, queries.project(session, name), Right.MANAGE, f"project {name}")
-        forge = links.open_forge(session, request.app.state.forges, project)
+        try:
+            forge = links.open_forge(session, request.app.state.forges, project)
+        except NoAccess as error:
+            return _page(request, name, probes=[Probe("Connection", False, str(error))])
     missing = Probe("Connection", False, "It needs a forge, a repository and credentials for them.")
     return _page(request, name, probes=forge.test() if forge else [missing])

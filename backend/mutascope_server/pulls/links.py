@@ -1,5 +1,6 @@
 """Which projects an event is for, and where on a forge a project is."""
 
+import logging
 import re
 from typing import NamedTuple
 from urllib.parse import quote, unquote
@@ -7,8 +8,11 @@ from urllib.parse import quote, unquote
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from mutascope_server import logs
 from mutascope_server.forges.connecting import Forges
-from mutascope_server.forges.model import FORGES, GITHUB, TITLES, Forge, Repository
+from mutascope_server.forges.model import FORGES, GITHUB, TITLES, Forge, NoAccess, Repository
+from mutascope_server.store import credentials
+from mutascope_server.store.key_file import KeyUnavailable
 from mutascope_server.store.pull_tables import PullRequest
 from mutascope_server.store.tables import Project
 
@@ -77,7 +81,14 @@ def open_forge(
 ) -> Forge | None:
     """None if the project is on no known forge, or there are no credentials for it."""
     place = Place(pull.forge, pull.repository) if pull and pull.forge else place_of(session, project, forges)
-    return place and forges.open(*place, project.forge_token, pull.installation if pull else None)
+    if not place:
+        return None
+    try:
+        token = credentials.load(project, "forge_token")
+    except KeyUnavailable as error:
+        logs.event("key_unavailable", logging.ERROR, error=error)
+        raise NoAccess("The server lacks the key to the project's token. Its log says more.", 401) from None
+    return forges.open(*place, token, pull.installation if pull else None)
 
 
 def check_name(project: Project) -> str:

@@ -110,9 +110,11 @@ def _line(engine: Engine, forges: Forges, push_id: int) -> list[str]:
         if (delta := Delta.of(run.changes)).base and delta.has_lines:
             return [delta.base, *delta.ancestors]
         pull, waited = push.pull, clock(session) - push.since
-        forge = links.open_forge(session, forges, pull.project, pull)
     base: str | None = delta.base
     try:
+        with Session(engine) as session:
+            pull = session.merge(pull, load=False)
+            forge = links.open_forge(session, forges, pull.project, pull)
         if forge and not base:
             branch = pull.base_branch or ((told := forge.pull(pull.number)) and told.base_branch)
             base = forge.merge_base(branch, push.commit) if branch else None

@@ -73,7 +73,9 @@ def open_database(url: URL) -> Engine:
             with writing(engine) as session:
                 lock(session, "migration")
                 migrating.is_current(session.connection(), name)  # a newer release may have been first
-                migrating.upgrade(session.connection())
+                has_encrypted = migrating.upgrade(session.connection())
+            if has_encrypted:
+                migrating.erase_old_rows(engine)
     except BaseException as error:
         engine.dispose()
         if isinstance(error, DBAPIError):
@@ -106,11 +108,9 @@ def connect(url: URL) -> Engine:
 
 
 def files_of(url: URL) -> list[Path]:
-    """Those of an SQLite database that exist."""
-    names = (
-        f"{url.database}{suffix}" for suffix in ("", "-wal", "-shm") if url.get_backend_name() == "sqlite"
-    )
-    return [path for path in map(Path, names) if path.exists()]
+    """Those that an SQLite database may have."""
+    suffixes = ("", "-wal", "-shm", "-journal") if url.get_backend_name() == "sqlite" else ()
+    return [Path(f"{url.database}{suffix}") for suffix in suffixes]
 
 
 def is_postgres(session: Session) -> bool:

@@ -4,14 +4,40 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Engine
 
 import mutascope_migrations
 from mutascope.errors import BadInput
+from mutascope_server.store.key_file import cipher
 
 
-def upgrade(connection: Connection, revision: str = "head") -> None:
-    command.upgrade(_config(connection), revision)
+def upgrade(connection: Connection, revision: str = "head") -> bool:
+    """Returns whether it has encrypted any credentials."""
+    has_encrypted = False
+
+    def encrypt(text: str) -> str:
+        nonlocal has_encrypted
+        has_encrypted = True
+        return cipher(connection.engine.url, may_create=True).encrypt(text.encode()).decode()
+
+    config = _config(connection)
+    config.attributes["encrypt"] = encrypt
+    command.upgrade(config, revision)
+    return has_encrypted
+
+
+def erase_old_rows(engine: Engine) -> None:
+    """Both databases keep a row's former values in their files until those are rewritten."""
+    connection = engine.raw_connection()  # these statements cannot run within a transaction
+    try:
+        if engine.dialect.name == "sqlite":
+            connection.execute("VACUUM")
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        else:
+            connection.set_autocommit(True)
+            connection.execute("VACUUM FULL project")
+    finally:
+        connection.invalidate()
 
 
 def _config(connection: Connection) -> Config:

@@ -9,8 +9,8 @@ from mutascope.errors import BadInput
 from mutascope.report.review.gates import Gates
 from mutascope.settings import checked
 from mutascope.text import storable
-from mutascope_server.store import queries
-from mutascope_server.store.database import files_of, lock
+from mutascope_server.store import credentials, queries
+from mutascope_server.store.database import lock
 from mutascope_server.store.saving import ensure_project
 from mutascope_server.store.tables import Project, Token
 
@@ -42,7 +42,7 @@ def add_project(session: Session, name: str) -> Project:
 
 def configure(project: Project, repo: str | None, default_branch: str | None, public: bool | None) -> None:
     """None leaves a setting as it is, and an empty text clears it."""
-    for column, what, text in ("repo", "git URL", repo), ("default_branch", "branch", default_branch):
+    for what, text in ("git URL", repo), ("branch", default_branch):
         if text is None:
             continue
         # git would take a leading `-` for an option, and `ext::` for a command to run.
@@ -50,7 +50,10 @@ def configure(project: Project, repo: str | None, default_branch: str | None, pu
             raise BadInput(f"That is not a {what} of at most {MAX_TEXT:,} characters.")
         if re.match(r"\s*https?://[^/@]*:[^/@]*/.*@", text):  # it could not be told from the rest, and hidden
             raise BadInput("A password in a URL must have its `/` written as %2F. Better, use --repo-token.")
-        setattr(project, column, text.strip() or None)
+    if repo is not None:
+        credentials.store_repo(project, repo.strip() or None)
+    if default_branch is not None:
+        project.default_branch = default_branch.strip() or None
     if public is not None:
         project.public = public
 
@@ -66,9 +69,9 @@ def configure_jobs(
     if repo_token is not None:
         if not re.fullmatch(r"[!-~]*", repo_token.strip()):
             raise BadInput("A repository's token is one word, or USER:TOKEN.")
-        project.repo_token = repo_token.strip() or None
+        credentials.store(project, "repo_token", repo_token.strip())
     if deploy_key is not None:
-        project.deploy_key = _private_key(deploy_key) if deploy_key else None
+        credentials.store(project, "deploy_key", _private_key(deploy_key) if deploy_key else None)
 
 
 def configure_pulls(
@@ -95,7 +98,7 @@ def configure_pulls(
     if forge_token is not None:
         if not re.fullmatch(rf"[!-~]{{0,{MAX_TEXT}}}", forge_token.strip()):
             raise BadInput(f"A forge's token is one word of at most {MAX_TEXT:,} characters.")
-        project.forge_token = forge_token.strip() or None
+        credentials.store(project, "forge_token", forge_token.strip())
     if gates is not None:
         project.gates = str(Gates.parse(gates) or "")
     if pull_jobs is not None:
@@ -128,12 +131,6 @@ def _private_key(text: str) -> str:
     return found[0] + "\n"
 
 
-def keep_private(session: Session) -> None:
-    """Once an SQLite database holds a secret, other users must not read its files."""
-    for path in files_of(session.get_bind().engine.url):
-        path.chmod(path.stat().st_mode & 0o700)
-
-
 def shown_repo(project: Project) -> str | None:
-    """Without a password or token that the URL may hold."""
+    """Without the user that an SSH URL may name."""
     return project.repo and re.sub(r"(?<=://)[^/]*@", "", project.repo)

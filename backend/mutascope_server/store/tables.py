@@ -56,7 +56,8 @@ class Project(Base):
     #: For jobs. A GPU policy here goes before the one in the project's files.
     gpu: Mapped[str | None]
     time_limit: Mapped[float | None]
-    #: What a node fetches a private repository with.
+    #: What a node fetches a private repository with. `credentials` encrypts these, and `forge_token`.
+    repo_login: Mapped[str | None] = mapped_column(deferred=True)
     repo_token: Mapped[str | None] = mapped_column(deferred=True)
     deploy_key: Mapped[str | None] = mapped_column(deferred=True)
     #: For pull requests: `github` or `gitlab`, and the repository's path there. Without them, `repo` tells.

@@ -26,6 +26,8 @@ MARKER = "MUTASCOPE_SCRATCH"
 
 #: multiprocessing puts sockets in a slot's temporary folder, and their paths end at 103 bytes.
 _LONGEST_PARENT = 44
+_PREFIX = "mutascope-"
+_NAME_BYTES = len(f"/{_PREFIX}12345678")
 
 _START = (
     "import sys; sys.path[:] = sys.argv[2:]; from mutascope.engine.janitor import serve; serve(sys.argv[1])"
@@ -33,10 +35,11 @@ _START = (
 
 
 @contextlib.contextmanager
-def scratch_folder(project: Path) -> Iterator[Path]:
-    parent = _parent(git.top_level(project) or project)
+def scratch_folder(project: Path, is_outer: bool = False) -> Iterator[Path]:
+    """An outer one leaves room for a run to make its own inside."""
+    parent = _parent(git.top_level(project) or project, _LONGEST_PARENT - _NAME_BYTES * is_outer)
     try:
-        scratch = Path(tempfile.mkdtemp(prefix="mutascope-", dir=parent))
+        scratch = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
     except OSError as error:
         raise BadInput(f"Cannot create a folder in {parent}: {error.strerror}. Set TMPDIR.") from None
     with subprocess.Popen(
@@ -66,11 +69,11 @@ def scratch_folder(project: Path) -> Iterator[Path]:
             raise
 
 
-def _parent(project: Path) -> Path:
+def _parent(project: Path, longest: int) -> Path:
     places = [Path(name).resolve() for name in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
     # Inside the project, a workspace would inherit its configuration and be collected by its pytest.
     usable = [place for place in places if not place.is_relative_to(project) and os.access(place, os.W_OK)]
-    return min(usable or places, key=lambda place: len(os.fsencode(place)) > _LONGEST_PARENT)
+    return min(usable or places, key=lambda place: len(os.fsencode(place)) > longest)
 
 
 def serve(scratch: str) -> None:

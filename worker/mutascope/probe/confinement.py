@@ -22,7 +22,7 @@ def confine(confinement: dict[str, Any]) -> None:
     if "namespaces" in confinement:
         _enter(confinement["namespaces"])
     elif "protected" in confinement:
-        _forbid_writes(confinement["protected"], confinement["writable"])
+        _forbid_writes(confinement["protected"], confinement["writable"], confinement["unlisted"])
 
 
 def has_landlock() -> bool:
@@ -46,12 +46,12 @@ def _enter(namespaces: list[str]) -> None:
         _call("capset", ctypes.create_string_buffer(struct.pack("Ii", _CAPABILITY_VERSION, 0)), bytes(24))
 
 
-def _forbid_writes(protected: list[str], writable: str) -> None:
+def _forbid_writes(protected: list[str], writable: str, unlisted: list[str]) -> None:
     """Landlock only allows, so every entry beside the way to a protected path gets a rule."""
     ruleset = _call("syscall", _CREATE_RULESET, struct.pack("Q", _WRITING), 8, 0)
     above = {"/".join(path.split("/")[:end]) for path in protected for end in range(1, path.count("/") + 1)}
     beside = {f"{folder}/{name}" for folder in above for name in _names(folder or "/")}
-    for path in beside.difference(above, protected) | {writable}:
+    for path in beside.union(unlisted).difference(above, protected) | {writable}:
         try:
             descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
         except OSError:

@@ -12,6 +12,7 @@ import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 from urllib.parse import unquote, urlsplit
 
 from mutascope import git
@@ -39,6 +40,8 @@ LOCK_FILES = (
 #: For each project, beside those in use.
 KEPT = 3
 _READY, _SUBMODULE, _LEFT_OUT = "made.json", "160000", (".git", "__pycache__")
+#: These are large, and a finished environment does not need them.
+_PACKAGE_CACHES = (".cache/pip", ".cache/uv", ".cache/pypoetry/cache")
 
 
 class SetupFailed(MutascopeError):
@@ -53,9 +56,22 @@ class Environment:
     twin: Path | None = None
 
 
+@dataclass(frozen=True)
+class Shelf:
+    """Where environments are kept, and the home folder of the setups that built them."""
+
+    folder: Path
+    home: Path
+
+
 @contextlib.contextmanager
-def environment(settings: Settings, python: str, shelf: Path, progress: Progress) -> Iterator[Environment]:
-    """The node's own if the project has no setup. While in use it is neither built nor removed."""
+def environment(
+    settings: Settings, python: str, own: Shelf, progress: Progress, shared: Shelf | None = None
+) -> Iterator[Environment]:
+    """The node's own if the project has no setup. While in use it is neither built nor removed.
+
+    One on the `shared` shelf is used if it fits, and is only read.
+    """
     if not settings.setup:
         yield Environment(python)
         return
@@ -63,30 +79,70 @@ def environment(settings: Settings, python: str, shelf: Path, progress: Progress
         entry for entry in git.paths(settings.project, "ls-files", "--stage") if entry.startswith(_SUBMODULE)
     ]
     key = digest(settings.setup, settings.project.name, _hashes(settings), pins, python, signature(python))
-    shelf.mkdir(exist_ok=True)
     progress.stage("Looking for the project's environment")
     while True:
-        folder = shelf / key
-        twin = folder / "source" / settings.project.name
-        with open(shelf / f"{key}.use", "w") as use, open(shelf / f"{key}.build", "w") as building:
-            fcntl.flock(use, fcntl.LOCK_SH)
-            fcntl.flock(building, fcntl.LOCK_EX)
-            if not (folder / _READY).exists():
-                _evict(shelf)
-                _build(settings, python, folder, twin, progress)
-            building.close()
-            (folder / _READY).touch()
+        with contextlib.ExitStack() as locks:
+            borrowed = _borrowed(shared, own, key, locks) if shared else None
+            folder = borrowed or _built(settings, python, own.folder, key, locks, progress)
+            twin = _twin(folder, settings)
             made = json.loads((folder / _READY).read_text())
             inputs = {path: _state(settings.project / path) for path, was in made.items() if was}
             if all(state == made[path] for path, state in inputs.items()):
                 for path, was in made.items():
                     _bring_over(twin / path, settings.project / path, replaces=bool(was))
-                own = twin / ".venv" / "bin" / "python"  # a setup that makes its own
+                inner = twin / ".venv" / "bin" / "python"  # a setup that makes its own
                 yield Environment(
-                    str(own if own.exists() else folder / "venv" / "bin" / "python"), folder, twin
+                    str(inner if inner.exists() else folder / "venv" / "bin" / "python"), folder, twin
                 )
                 return
         key = digest(key, inputs)  # the setup rewrites a file, which this commit has changed
+
+
+def _twin(folder: Path, settings: Settings) -> Path:
+    return folder / "source" / settings.project.name
+
+
+def _locked(path: Path, mode: str, kind: int) -> IO[str]:
+    file = path.open(mode)
+    fcntl.flock(file, kind)
+    return file
+
+
+def _built(
+    settings: Settings, python: str, shelf: Path, key: str, locks: contextlib.ExitStack, progress: Progress
+) -> Path:
+    folder = shelf / key
+    locks.enter_context(_locked(shelf / f"{key}.use", "w", fcntl.LOCK_SH))
+    with _locked(shelf / f"{key}.build", "w", fcntl.LOCK_EX):
+        if not (folder / _READY).exists():
+            _evict(shelf)
+            _build(settings, python, folder, _twin(folder, settings), progress)
+    (folder / _READY).touch()
+    return folder
+
+
+def _borrowed(shared: Shelf, own: Shelf, key: str, locks: contextlib.ExitStack) -> Path | None:
+    """With a copy of what its setup may have left in the home folder, such as downloaded data."""
+    try:
+        locks.enter_context(_locked(shared.folder / f"{key}.use", "r", fcntl.LOCK_SH))
+    except OSError:
+        return None
+    if not (shared.folder / key / _READY).exists():
+        return None
+    with _locked(own.folder / "home.lock", "w", fcntl.LOCK_EX):
+        if not (copied := own.folder / f"{key}.home").exists():
+            _copy_home(shared.home, own.home)
+            copied.touch()
+    return shared.folder / key
+
+
+def _copy_home(source: Path, target: Path) -> None:
+    for folder, folders, names in os.walk(source):
+        here = Path(folder).relative_to(source)
+        folders[:] = [name for name in folders if (here / name).as_posix() not in _PACKAGE_CACHES]
+        for name in (*folders, *names):
+            with contextlib.suppress(FileNotFoundError, PermissionError):  # a running task's own
+                _bring_over(source / here / name, target / here / name, replaces=False)
 
 
 def editable_checkout(interpreter: Interpreter, project: Path) -> Path | None:

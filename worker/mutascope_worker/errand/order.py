@@ -7,13 +7,15 @@ from typing import Any
 @dataclass
 class Order:
     checkout: str
-    #: Where this project's environments are kept.
-    environments: str
-    home: str
     python: str
     lanes: int
     device: str
     kinds: list[str]
+    #: The folders that it may keep things in, and for code that is not on the default branch, that branch's.
+    home: str = ""
+    environments: str = ""
+    shared_home: str = ""
+    shared_environments: str = ""
     #: For a shard. Without one, the job is planned.
     kind: str = ""
     #: Id to path.

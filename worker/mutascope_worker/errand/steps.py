@@ -25,6 +25,7 @@ from mutascope.settings import Settings, load_settings
 from mutascope_worker.errand.environments import (
     Environment,
     SetupFailed,
+    Shelf,
     activation,
     editable_checkout,
     environment,
@@ -139,7 +140,9 @@ def _settings(order: Order) -> Settings:
 def _environment(
     stack: contextlib.ExitStack, order: Order, settings: Settings, reporter: Reporter
 ) -> Environment:
-    return stack.enter_context(environment(settings, order.python, Path(order.environments), reporter))
+    own = Shelf(Path(order.environments), Path(order.home))
+    shared = Shelf(Path(order.shared_environments), Path(order.shared_home)) if order.shared_home else None
+    return stack.enter_context(environment(settings, order.python, own, reporter, shared))
 
 
 def _interpreter(settings: Settings, made: Environment) -> Interpreter:

@@ -22,6 +22,8 @@ from mutascope.probe.confinement import has_landlock
 #: What is copied for each slot without being asked, and the share of the free disk for all slots together.
 MAX_BYTES, MAX_ENTRIES, _DISK_SHARE = 2 * 2**30, 100_000, 0.5
 _FICLONE = 0x40049409
+#: Where a run is itself confined and cannot list all folders, this variable names those that it may write to.
+WRITABLE_FOLDERS = "MUTASCOPE_WRITABLE"
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Copies:
         self.confinement: dict[str, Any] = {}
         if plan.uses_landlock:
             self.confinement = {"protected": list(map(str, protected)), "writable": str(folder.parent)}
+            self.confinement["unlisted"] = os.environ.get(WRITABLE_FOLDERS, "").splitlines()
         #: The user's folders and files that have a place here.
         self._shown = set(protected)
         everything = (*inventory.bulk, *inventory.siblings, *inventory.outside)

@@ -1,0 +1,49 @@
+"""`mutascope key`."""
+
+import click
+
+from mutascope.text import plural
+from mutascope_server.commands.opening import say, transaction
+
+
+@click.group()
+def key() -> None:
+    """Manage the key that credentials are encrypted with."""
+
+
+@key.command()
+def rotate() -> None:
+    """Encrypt all credentials with a new key.
+
+    A key file gets a new first line. In MUTASCOPE_SECRET_KEY, put the new key first yourself: NEW,OLD.
+    """
+    with transaction() as session:
+        from mutascope_server.store import credentials, key_file
+
+        count = credentials.encrypt_again(session)  # before anything changes, this shows that all can be read
+        if (path := key_file.key_file(session.get_bind().engine.url)) and path.exists():
+            key_file.add_key(path)
+            credentials.encrypt_again(session)
+    say(
+        f"Encrypted {plural(count, 'credential')} with the first key in {path or key_file.KEYS_VARIABLE}. "
+        "Every server and worker needs that key. Only older backups need the others."
+    )
+
+
+@key.command()
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def forget(yes: bool) -> None:
+    """Delete the credentials whose key is lost, so that they can be entered again."""
+    with transaction(writes=False) as session:
+        from mutascope_server.store import credentials
+
+        lost = {(project.name, name) for project, name in credentials.unreadable(session)}
+    for project_name, name in sorted(lost):
+        say(f"No key opens the {name.replace('_', ' ')} of {project_name}.")
+    if lost and not yes:
+        click.confirm("Delete these?", abort=True, err=True)
+    with transaction() as session:
+        for project, name in credentials.unreadable(session):
+            if (project.name, name) in lost:
+                credentials.store(project, name, None)
+    say(f"Deleted {plural(len(lost), 'credential')}.")

@@ -1,0 +1,59 @@
+"""The users that tested code runs as, under `--run-as`."""
+
+import dataclasses
+import os
+import pwd
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mutascope.errors import BadInput
+
+#: Neither distributions nor systemd hand out the ids just below this one.
+_HIGHEST_FREE_ID = 0x7FFDFFFF
+
+
+@dataclass(frozen=True)
+class User:
+    name: str
+    uid: int
+    gid: int
+    #: One of them may give access to the GPUs.
+    groups: tuple[int, ...]
+    #: Its group holds only the users of one project.
+    is_of_project: bool = False
+
+    @classmethod
+    def named(cls, name: str) -> "User":
+        try:
+            entry = pwd.getpwnam(name)
+        except KeyError:
+            raise BadInput(f"--run-as {name}: there is no such user.") from None
+        if entry.pw_uid == 0:
+            raise BadInput("--run-as needs a user other than root.")
+        if os.geteuid() != 0:
+            raise BadInput("--run-as needs a worker that runs as root.")
+        return cls(name, entry.pw_uid, entry.pw_gid, tuple(os.getgrouplist(name, entry.pw_gid)))
+
+    def of_project(self, project_id: int, is_default_branch: bool) -> "User":
+        """Two ids for each project, in one group: other code can read what the default branch has built."""
+        first, _, count = map(int, Path("/proc/self/uid_map").read_text().split()[-3:])
+        # A container without root may have only 65,536 ids, of which the last two have a meaning.
+        gid = min(first + count - 4, _HIGHEST_FREE_ID) - 2 * project_id
+        return dataclasses.replace(
+            self, uid=gid if is_default_branch else gid - 1, gid=gid, is_of_project=True
+        )
+
+    @property
+    def for_popen(self) -> dict[str, Any]:
+        found: dict[str, Any] = {"user": self.uid, "group": self.gid, "extra_groups": self.groups}
+        return found | ({"umask": 0o027} if self.is_of_project else {})
+
+    def give(self, tree: Path) -> None:
+        """The top comes last, so that the user cannot swap anything for a link meanwhile."""
+        tree.chmod(0o700)
+        for folder, folders, names in os.walk(tree, topdown=False):
+            for name in (*folders, *names):
+                os.chown(os.path.join(folder, name), self.uid, self.gid, follow_symlinks=False)
+        os.chown(tree, self.uid, self.gid)
+        tree.chmod(0o750 if self.is_of_project else 0o700)

@@ -1,0 +1,58 @@
+"""Gives one task its folders, its user and its GPUs, and with them the command that starts its process."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from mutascope_worker import devices
+from mutascope_worker.errand.order import Order
+from mutascope_worker.outfit import Outfit
+from mutascope_worker.project_folders import DEFAULT_BRANCH
+from mutascope_worker.sandbox.launcher import Launch
+from mutascope_worker.sandbox.view import View
+
+COMMAND = (sys.executable, "-P", "-m", "mutascope_worker.errand")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Whose code a task runs."""
+
+    project_id: int
+    #: The names of its folders. See `project_folders`.
+    project: str
+    scope: str
+    #: Those of all projects that lie on this machine.
+    repositories: tuple[Path, ...]
+
+
+@contextlib.contextmanager
+def task_launch(
+    outfit: Outfit, slot: devices.Slot, has_gpu: bool, origin: Origin, order: Order
+) -> Iterator[Launch]:
+    """Also tells the order where its folders are."""
+    sandbox, folders, checkout = outfit.sandbox, outfit.folder.projects, Path(order.checkout)
+    user = sandbox.user_for(origin.project_id, origin.scope == DEFAULT_BRANCH)
+    if user:
+        user.give(checkout)
+    if len(outfit.slots) > 1:
+        order.host_turns = outfit.folder.turns("host")
+    if has_gpu and sum(other.group == slot.group for other in outfit.slots) > 1:
+        order.gpu_turns = outfit.folder.turns(f"gpu-{slot.group}")
+    readable = [checkout.parent, *map(Path, order.host_turns + order.gpu_turns)]
+    with folders.opened(origin.project, origin.scope, user) as own:
+        order.home, order.environments = map(os.fspath, own)
+        if origin.scope != DEFAULT_BRANCH:
+            shared = folders.scope(origin.project, DEFAULT_BRANCH)
+            order.shared_home, order.shared_environments = map(os.fspath, shared)
+            readable += shared
+        gpus = slot.gpus if has_gpu else ()
+        view = View(tuple(readable), (checkout, *own), origin.repositories, devices.device_files(gpus))
+        variables = {devices.VISIBLE: slot.visible if has_gpu else ""}
+        if not sandbox.shares_home:
+            variables["HOME"] = order.home
+        with sandbox.launch(COMMAND, view, variables, user) as launch:
+            yield launch
