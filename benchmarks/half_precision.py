@@ -58,7 +58,12 @@ def _softmax(x: Tensor) -> Tensor:
     return powers / powers.sum(-1, keepdim=True)
 
 
-def _attention(projection: nn.Linear, x: Tensor) -> Tensor:
+def _fused_attention(projection: nn.Linear, x: Tensor) -> Tensor:
+    query, key, value = projection(x)[None, None].chunk(3, -1)
+    return F.scaled_dot_product_attention(query, key, value, is_causal=True)[0, 0]
+
+
+def _attention(projection: nn.Linear, x: Tensor) -> Any:
     query, key, value = projection(x).chunk(3, -1)
     future = torch.ones(len(x), len(x), dtype=torch.bool).triu(1)
     return (query @ key.T / math.sqrt(x.size(1))).masked_fill(future, -math.inf).softmax(-1) @ value
@@ -122,7 +127,7 @@ LAYERS = {
     ),
     "attention": Layer(
         lambda width: nn.Linear(width, 3 * width),
-        lambda m, x: F.scaled_dot_product_attention(*m(x)[None, None].chunk(3, -1), is_causal=True)[0, 0],
+        _fused_attention,
         _attention,
     ),
     "gelu network": Layer(functools.partial(_mlp, nn.GELU, 4), second=_unfused),
@@ -142,7 +147,7 @@ class Model(nn.Module):
         return self._forward(self.inner, x)
 
 
-def _scaled(tensor: Tensor, forwards: Any, backwards: Any) -> Tensor:
+def _scaled(tensor: Tensor, forwards: Any, backwards: Any) -> Any:
     wide = tensor.float()
     return (wide.detach() * forwards + (wide - wide.detach()) * backwards).to(tensor.dtype)
 
@@ -183,7 +188,7 @@ def main() -> None:
         for name in options.layers or LAYERS
         for dtype, kind in columns
         for size in SIZES[kind]
-        for number in range(options.seeds)
+        for number in range(max(options.seeds, options.defect_seeds))
     ]
     tried: Counter[tuple[str, Any, str]] = Counter()
     failed: Counter[tuple[str, Any, str]] = Counter()

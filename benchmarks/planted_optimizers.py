@@ -113,7 +113,7 @@ def _planted(function: Any, defect: Defect) -> Iterator[None]:
 def _trained(name: str, options: dict[str, Any]) -> torch.Tensor:
     torch.manual_seed(0)
     shapes = [(4, 3)] if name == "Muon" else [(4, 3), (5,)]
-    weights = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
+    weights: list[Any] = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
     optimizer = getattr(torch.optim, name)(weights, **options)
     for step in range(10):
         targets = [torch.randn_like(each) for each in weights]
@@ -124,7 +124,7 @@ def _trained(name: str, options: dict[str, Any]) -> torch.Tensor:
                 scale
                 * torch.stack([(w - t).pow(4).sum() for w, t in zip(weights, targets, strict=True)]).sum()
             )
-            loss.backward()
+            torch.autograd.backward(loss)
             for each in weights if name == "SparseAdam" else ():
                 each.grad = each.grad.to_sparse()
             return loss

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .allowances import Allowances, floats_of, widened
@@ -52,11 +52,23 @@ def _errors(expected: Any, actual: Any, size: float) -> Errors:
     return Errors(float(error.abs().max()), float(error.norm()) / norm, scale)
 
 
+def _is_factor(difference: Difference) -> bool:
+    """Further runs only find rare crossings of a kink, and those never scale a large tensor evenly."""
+    overall = difference.overall
+    if not overall or math.prod(difference.shape) <= _TINY:
+        return False
+    return max(overall.scale_limit, 0.9 * overall.error) < abs(overall.scale) < 0.5
+
+
 class HalfPrecision:
     """The limits for one seed. They start narrow, and `widen` learns what rounding does to the result."""
 
-    def __init__(self, side: Side, inputs: dict[str, Any], seed: int, allowances: Allowances) -> None:
-        self._side, self._inputs, self._seed, self._allowances = side, inputs, seed, allowances
+    def __init__(
+        self, side: Side, inputs: dict[str, Any], seed: int, allowances: Mapping[int, Allowances]
+    ) -> None:
+        """`allowances` are those of every seed."""
+        self._side, self._inputs, self._seed = side, inputs, seed
+        self._allowances, self._every_seed = allowances[seed], allowances.values()
         #: The worst errors so far with nudged inputs, and with rounded operations on top of those.
         self._nudged: dict[str, Errors] = {}
         self._rounded: dict[str, Errors] = {}
@@ -66,10 +78,21 @@ class HalfPrecision:
         allowances = self._allowances
         return _errors(widened(allowances.reference[path]), widened(other), allowances.sizes[path])
 
-    def widen(self, actual: Node) -> bool:
+    def _least(self, path: str, dtype: str) -> float:
+        """A tiny tensor may be near zero by chance, so it goes by its largest size under any seed."""
+        size = self._allowances.sizes[path]
+        if not size or self._allowances.reference[path].size > _TINY:
+            return _ALWAYS[dtype]
+        return _ALWAYS[dtype] * max(each.sizes.get(path, 0.0) for each in self._every_seed) / size
+
+    def widen(self, differences: Sequence[Difference], actual: Node) -> bool:
         """False if there is no more to learn. It costs runs of the reference, so only a failure asks."""
         dtypes = set(self._allowances.half_dtypes(actual).values())
-        if not dtypes or self._batches == _MAX_BATCHES:
+        if (
+            not dtypes
+            or self._batches == _MAX_BATCHES
+            or (self._batches and any(map(_is_factor, differences)))
+        ):
             return False
         form = min((FLOATS[each] for each in dtypes), key=lambda each: each.bits)
         self._batches += 1
@@ -103,8 +126,10 @@ class HalfPrecision:
     def rules(self, actual: Node) -> Iterator[Rule]:
         """For single elements. Only nudges widen an output's, so that an imprecise formula fails."""
         for path, dtype in self._allowances.half_dtypes(actual).items():
-            worst = self._rounded if path.startswith("grad") else self._nudged
-            least = self._allowances.atol(path, FLOATS[dtype])
+            is_gradient, least = path.startswith("grad"), self._allowances.atol(path, FLOATS[dtype])
+            worst = self._rounded if is_gradient else self._nudged
+            if is_gradient or self._allowances.reference[path].size <= _TINY:
+                least = max(least, 2 * self._least(path, dtype) * self._allowances.sizes[path])
             yield Rule(FLOATS[dtype].rtol, max(least, _MARGIN * worst.get(path, Errors()).largest), path)
 
     def judge(self, differences: Sequence[Difference], actual: Node, own: Sequence[Rule]) -> None:
@@ -116,7 +141,7 @@ class HalfPrecision:
                 continue
             found, size = self._measure(path, theirs[path]), theirs[path].size
             rounded, nudged = self._rounded.get(path, Errors()), self._nudged.get(path, Errors())
-            least = max(_ALWAYS[dtypes[path]], self._granted(path, own, each.dtype))
+            least = max(self._least(path, dtypes[path]), self._granted(path, own, each.dtype))
             most = math.inf if size <= _TINY else max(least, _NEVER[dtypes[path]], _MARGIN * nudged.norm)
             by_chance = max(rounded.scale, rounded.norm / math.sqrt(size))
             limits = (min(max(least, _MARGIN * noise), most) for noise in (by_chance, rounded.norm))

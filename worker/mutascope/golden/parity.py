@@ -78,7 +78,7 @@ def check_parity(
     for seed in seeds:
         if not all(outcomes):  # to confirm a failure takes many runs, and one is enough
             break
-        half = HalfPrecision(ours, drawn[seed], seed, allowances[seed])
+        half = HalfPrecision(ours, drawn[seed], seed, allowances)
         for rank, actual in enumerate(found):
             one, other, left_out = _comparable(expected[seed], actual[seed])
             outcome = _compare(one, other, allowances[seed], half, rules, mixes_floats=dtype is not None)
@@ -104,7 +104,7 @@ def _compare(
         comparer = Comparer((*allowances.rules(actual), *half.rules(actual), *own), mixes_floats=mixes_floats)
         outcome = Outcome(list(comparer.walk(expected, actual)))
         half.judge(outcome.differences, actual, own)
-        if not 1 < (outcome.used or 0.0) < math.inf or not half.widen(actual):
+        if not 1 < (outcome.used or 0.0) < math.inf or not half.widen(outcome.differences, actual):
             return outcome
 
 

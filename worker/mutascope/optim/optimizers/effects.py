@@ -88,8 +88,10 @@ class _Judge:
         }
         self._is_familiar = is_familiar(self._values, trial.subject.target.name)
         switches = {name: value for name, value in tunable(trial).items() if isinstance(value, bool)}
-        self._known = [{name: not on} for name, on in switches.items() if KNOWN_SWITCHES.fullmatch(name)]
-        self._unknown = [
+        self._known: list[dict[str, Any]] = [
+            {name: not on} for name, on in switches.items() if KNOWN_SWITCHES.fullmatch(name)
+        ]
+        self._unknown: list[dict[str, Any]] = [
             {name: not on}
             for name, on in switches.items()
             if not KNOWN_SWITCHES.fullmatch(name) and name != "maximize"
@@ -100,8 +102,8 @@ class _Judge:
         trial, values = self._trial, self._values
         # Decay is switched off to see the other effects, and `maximize` has a check of its own.
         off = {"weight_decay": 0.0, "maximize": False}
-        plain = {name: value for name, value in off.items() if values.get(name)}
-        momentum = {"momentum": 0.9} if values.get("momentum") == 0 else {}
+        plain: dict[str, Any] = {name: value for name, value in off.items() if values.get(name)}
+        momentum: dict[str, Any] = {"momentum": 0.9} if values.get("momentum") == 0 else {}
         nesterov = [each | momentum for each in self._known if "nesterov" in each]
         known = [each for each in self._known if "nesterov" not in each]
         for setting in ({}, *[momentum] * bool(momentum), *nesterov, *known):
@@ -128,10 +130,14 @@ class _Judge:
         options = {**setting, **rule.options}
         baseline = None if rule.baseline is None else {**setting, **rule.baseline}
         pairs = self._pairs(rule.measure, options, baseline)
-        is_unchanged = all(found == before for found, before in pairs)
-        if baseline is not None and is_unchanged and not self._differ(options, baseline):
-            self._judge_idle(rule, options, baseline)
-            return
+        if baseline is not None:
+            moved = [pair for pair in pairs if not math.isclose(*pair)]
+            if not moved and not self._differ(options, baseline):
+                self._judge_idle(rule, options, baseline)
+                return
+            # An argument may be for matrices alone. A momentum may only move the point at which the
+            # gradient is taken, which prescribed gradients do not show.
+            pairs = moved if moved or rule.measure is responses.overshoot else pairs
         gravest = Failure if rule.is_universal or self._is_familiar else Doubt
         for limits, kind in ((rule.right, gravest), (rule.usual, Doubt)):
             wrong = next((pair for pair in pairs if not is_within(limits, *pair)), None)
@@ -164,7 +170,9 @@ class _Judge:
 
     def _judge_idle(self, rule: Rule, options: Options, baseline: Options) -> None:
         """It may be idle by design, as `lr` is beside Adafactor's `relative_step`."""
-        lively = {name: value for name, value in self._trial.lively().items() if name not in options}
+        lively: dict[str, Any] = {
+            name: value for name, value in self._trial.lively().items() if name not in options
+        }
         decay = (
             {"weight_decay": 0.1}
             if "weight_decay" in self._trial.values and rule.name != "weight_decay"

@@ -124,8 +124,9 @@ def _adam(values: Options, class_name: str) -> Iterator[Rule]:
         return
     about_lr = 0.8 * values["lr"], 1.25 * values["lr"]
     if found["kind"] != "R":
+        longest = about_lr[1] * (1.6 if found["kind"] == "N" else 1)  # some forms of NAdam look further ahead
         should = "be corrected for bias, so that the first step of Adam is about `lr`"
-        yield Rule("betas", should, responses.first_step, {}, usual=about_lr)
+        yield Rule("betas", should, responses.first_step, {}, usual=(about_lr[0], longest))
     should = "weigh averages, so that a steady step of Adam is about `lr`"
     yield Rule("betas", should, responses.settled_step_size, {"betas": (0.5, 0.8)}, usual=about_lr)
 
