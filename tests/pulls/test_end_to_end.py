@@ -230,7 +230,7 @@ def test_a_removed_suite_is_named_and_a_file_that_cannot_be_mutated_fails_the_ch
     team.check(head, "failure")
     (comment,) = team.forge.comments(80)
     assert "`pkg/broken.py` could not be mutated" in comment and "`loose.py` was left out" in comment
-    assert re.search(r"`double[^`]*` is gone", comment), comment
+    assert re.search(r"`double: [^`]*` is gone", comment), comment
 
 
 def test_a_force_push_cancels_the_running_job_and_a_job_that_fails_resolves_its_check(team, tmp_path):

@@ -142,7 +142,7 @@ def _base(session: Session, push: Push, line: list[str]) -> Base | None:
             return None
         if job.state == State.DONE and job.run_id:
             return Base(session.get(Run, job.run_id))
-    elif not total(head.counts, SURVIVORS) and not head.has_checks:
+    elif not (total(head.counts, SURVIVORS) or head.has_checks or Delta.of(head.changes).suite_kinds):
         return Base(None)  # nothing could have got worse
     else:
         try:
