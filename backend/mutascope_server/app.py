@@ -65,7 +65,9 @@ _PAGES = home, upload_pages, triage_pages, job_pages, pull_pages, setup, deliver
 ROUTERS = tuple(module.router for module in (*_API, *_RUN_PAGES, *_PAGES))
 
 
-def create_app(engine: Engine, project: Path, host_names: Collection[str] | None = ()) -> FastAPI:
+def create_app(
+    engine: Engine, project: Path, host_names: Collection[str] | None = (), upload_folder: Path | None = None
+) -> FastAPI:
     """For loopback: it answers to addresses, `localhost` and `host_names`, and is open until a user exists.
 
     With None, for any other address: it answers to any name, and always needs a login.
@@ -78,7 +80,11 @@ def create_app(engine: Engine, project: Path, host_names: Collection[str] | None
     )
     state = app.state
     state.engine, state.public_url, state.is_loopback = engine, public_url(), host_names is not None
-    state.pickup, state.intake, state.comparisons = Pickup(engine, project), Intake(engine), Comparisons()
+    state.pickup, state.intake, state.comparisons = (
+        Pickup(engine, project),
+        Intake(engine, upload_folder),
+        Comparisons(),
+    )
     state.bell, state.forges, state.held_bytes = Bell(broker_url()), Forges(Credentials.from_environment()), 0
     state.triages, state.is_static = Triages(), False
     state.turns = {kind: anyio.Semaphore(size) for kind, size in TURNS.items()}

@@ -30,7 +30,7 @@ class Gate:
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
                 if not scope["path"].startswith("/static/"):
-                    headers.setdefault("Cache-Control", "private, no-cache")
+                    headers["Cache-Control"] = "no-store"  # or Back would show a page after logging out
             await send(message)
 
         if scope.get("method") == "HEAD":  # the server still knows it for one, and sends no body

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import gc
 import socket
+import tempfile
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ import uvicorn
 from sqlalchemy import Engine
 from sqlalchemy.orm import Session
 
+from mutascope.engine import janitor
 from mutascope.engine.interpreter import locate_python
 from mutascope.errors import BadInput
 from mutascope.text import printable
@@ -40,13 +42,13 @@ def listen(
     logs.set_up()
     hide_own_variables()
     python = python and locate_python(project, python)
-    with _bind(host, port) as listener:
+    with _bind(host, port) as listener, janitor.guarded_folder(Path(tempfile.gettempdir())) as upload_folder:
         address, port = listener.getsockname()[:2]
         is_private = hosts.is_loopback(address)
         names = {name.lower() for name in (host, *host_names)} if is_private else None
         engine = open_database(database_url(project))
         try:
-            app = create_app(engine, project, names)
+            app = create_app(engine, project, names, upload_folder)
             for problem in app.state.pickup.refresh():
                 click.echo(printable(f"Skipped a file: {problem}"), err=True)
             _warn_of_no_users(engine, is_private, has_proxy=bool(host_names or app.state.public_url))

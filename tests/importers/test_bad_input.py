@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import tarfile
 import zipfile
+from random import Random
 
 import pytest
 from hypothesis import given
@@ -110,6 +111,26 @@ def test_gunzip_unpacks_but_stops_at_a_bomb(tmp_path):
     source.write_bytes(SCORE)
     with pytest.raises(BadInput, match="It is not readable gzip"):
         gunzip(source, target, "It")
+
+
+@pytest.mark.parametrize(
+    ("start", "period", "message"),
+    [
+        (b"", 4000, "format is not known"),
+        (b'{"a": "', 200, "JSON of an unknown format"),
+        (b"<a>", 200, "XML of an unknown format"),
+        (b'{"files": "', 4000, "more than 200 times"),
+    ],
+)
+def test_packed_junk_is_refused_from_its_start(tmp_path, start, period, message):
+    random = Random(1)
+    junk = b"".join(
+        random.choice((b"b", b"c")) + b"a" * random.randrange(period) for _ in range(2**21 // period)
+    )
+    (source := tmp_path / "a").write_bytes(gzip.compress(start) + gzip.compress(junk) * 500)
+    with pytest.raises(BadInput, match=message):
+        gunzip(source, tmp_path / "b", "It")
+    assert (tmp_path / "b").stat().st_size < 32 * 2**20
 
 
 @pytest.mark.parametrize("pack", [zipped, tarred])

@@ -56,7 +56,9 @@ def test_a_laptop_does_jobs_by_button_and_by_command(project, page, tmp_path):
         assert fleet.command("job", "list", "demo", **remote).stdout == listed
         assert "has ended already" in fleet.command("job", "cancel", "2", **remote).stderr
 
-        (worker,) = psutil.Process(server.process.pid).children()
+        (worker,) = (
+            each for each in psutil.Process(server.process.pid).children() if "worker" in each.cmdline()
+        )
         server.stop(signal.SIGKILL)
         wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
 

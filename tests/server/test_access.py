@@ -52,7 +52,7 @@ READS = (
     "/api/reports/{slug_and_version:path}",
     *(f"/api/v1/projects/{{name}}{rest}" for rest in ("", "/runs", "/jobs", "/badge.svg", "/triage")),
     *(f"{prefix}/projects/{{name}}/pulls{rest}" for prefix in ("", "/api/v1") for rest in ("", "/{number}")),
-    *(f"{prefix}/jobs/{{job_id}}{rest}" for prefix in ("", "/api/v1") for rest in ("", "/log")),
+    *(f"{prefix}/jobs/{{job_id}}" for prefix in ("", "/api/v1")),
     *(
         f"/api/v1/runs/{{run_id}}{rest}"
         for rest in (
@@ -84,6 +84,7 @@ READS = (
 PULL = "/projects/{name}/pulls/{number}"
 ROUTES = {
     **{("GET", path): "read" for path in READS},
+    **{("GET", f"{prefix}/jobs/{{job_id}}/log"): "log" for prefix in ("", "/api/v1")},
     **{("GET", path): "list" for path in ("/", "/jobs", "/api/v1/projects")},
     **{("GET", f"{prefix}/nodes"): "nodes" for prefix in ("", "/api/v1")},
     **{
@@ -139,27 +140,27 @@ OPEN = {
 OK = "ok"
 # fmt: off
 PRIVATE = {
-    #                 read list upload put manage job button nodes approve vouch inbox replay drop found save
-    "anonymous":     (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
-    "wrong token":   (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
-    "revoked token": (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
-    "other token":   (404, OK,  404, 404, 404, 404, 404, OK,  404, 404, 403, 404, 404, 403, 404),
-    "upload token":  (403, OK,  OK,  OK,  403, 403, 403, 403, 403, 403, 403, 403, OK,  403, 403),
-    "token":         (OK,  OK,  OK,  OK,  403, OK,  OK,  OK,  403, 403, 403, 403, OK,  403, 403),
-    "outsider":      (404, OK,  404, 401, 404, 404, 404, OK,  404, 404, 403, 404, 404, 403, 404),
-    "viewer":        (OK,  OK,  403, 401, 403, 403, 403, OK,  403, 403, 403, 403, 403, 403, 403),
-    "member":        (OK,  OK,  OK,  401, 403, OK,  OK,  OK,  OK,  OK,  403, 403, OK,  403, 403),
-    "admin":         (OK,  OK,  OK,  401, OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  403, 403),
-    "site admin":    (OK,  OK,  OK,  401, OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK),
+    # read list upload put manage job button nodes approve vouch inbox replay drop found save log
+    "anonymous":     (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
+    "wrong token":   (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
+    "revoked token": (401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
+    "other token":   (404, OK,  404, 404, 404, 404, 404, OK,  404, 404, 403, 404, 404, 403, 404, 404),
+    "upload token":  (403, OK,  OK,  OK,  403, 403, 403, 403, 403, 403, 403, 403, OK,  403, 403, 403),
+    "token":         (OK,  OK,  OK,  OK,  403, OK,  OK,  OK,  403, 403, 403, 403, OK,  403, 403, OK),
+    "outsider":      (404, OK,  404, 401, 404, 404, 404, OK,  404, 404, 403, 404, 404, 403, 404, 404),
+    "viewer":        (OK,  OK,  403, 401, 403, 403, 403, OK,  403, 403, 403, 403, 403, 403, 403, OK),
+    "member":        (OK,  OK,  OK,  401, 403, OK,  OK,  OK,  OK,  OK,  403, 403, OK,  403, 403, OK),
+    "admin":         (OK,  OK,  OK,  401, OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  403, 403, OK),
+    "site admin":    (OK,  OK,  OK,  401, OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK,  OK),
 }
 PUBLIC = PRIVATE | {
-    "anonymous":     (OK,  OK,  401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
-    "other token":   (OK,  OK,  403, 403, 403, 403, 403, OK,  403, 403, 403, 403, 403, 403, 403),
-    "upload token":  (OK,  OK,  OK,  OK,  403, 403, 403, 403, 403, 403, 403, 403, OK,  403, 403),
-    "outsider":      (OK,  OK,  403, 401, 403, 403, 403, OK,  403, 403, 403, 403, 403, 403, 403),
+    "anonymous":     (OK,  OK,  401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401, 401),
+    "other token":   (OK,  OK,  403, 403, 403, 403, 403, OK,  403, 403, 403, 403, 403, 403, 403, 403),
+    "upload token":  (OK,  OK,  OK,  OK,  403, 403, 403, 403, 403, 403, 403, 403, OK,  403, 403, 403),
+    "outsider":      (OK,  OK,  403, 401, 403, 403, 403, OK,  403, 403, 403, 403, 403, 403, 403, 403),
 }
 LOCAL = {
-    "anonymous":     (OK,  OK,  401, 401, OK,  401, OK,  OK,  OK,  401, OK,  401, OK,  OK,  OK),
+    "anonymous":     (OK,  OK,  401, 401, OK,  401, OK,  OK,  OK,  401, OK,  401, OK,  OK,  OK,  OK),
     **{name: row for name, row in PRIVATE.items() if "token" in name},
 }
 # fmt: on
@@ -179,6 +180,7 @@ KINDS = (
     "drop",
     "found",
     "save",
+    "log",
 )
 
 

@@ -124,6 +124,8 @@ def test_an_admin_logs_in_makes_a_token_and_reads_what_it_uploads(project, page,
         expect(page.locator("#L1")).to_have_count(0)
         page.get_by_role("button", name="Log out").click()
         expect(page.get_by_label("Password")).to_be_visible()
+        page.go_back()
+        expect(page.get_by_label("Password")).to_be_visible()
         page.get_by_role("link", name="API").click()
         page.get_by_text("Compare Runs").click()
         expect(page.get_by_role("button", name="Try it out")).to_be_visible()

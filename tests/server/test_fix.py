@@ -9,7 +9,7 @@ from sqlalchemy import event
 
 from harness.pages import CLIP, SCALE, assert_usable, cards, commit, survivors, words
 from harness.pull_rows import add_pull, reviewed
-from harness.reports import diagnosed, fix_of, shard
+from harness.reports import diagnosed, fix_of, new_file, shard
 from harness.sites import bearer, row_counts
 from mutascope.report import folder
 from mutascope.report.document import from_json, to_bytes, to_json, write_report
@@ -88,6 +88,16 @@ def test_shards_patches_are_joined_unless_they_change_the_same_file(api, tmp_pat
     assert fix.patch == one.fix.patch and {fix.left[id] for id in rival.fix.killed} == {CLASH}
     api.upload(dataclasses.replace(parts[0], seconds=1.0))
     assert stored_fix(api) == rival.fix
+
+
+def test_an_uploaded_patch_that_changes_more_than_tests_is_not_offered(api):
+    report = fixed(commit(1, FILES))
+    report.fix.patches["pkg/a.py"] += new_file("setup.py", "import os\n")
+    api.upload(report)
+    fix = stored_fix(api)
+    assert (fix.remedies, fix.patch, fix.patches) == ([], "", {}) and report.fix.killed <= fix.left.keys()
+    assert download(api, "/runs/1/fix.patch", path="pkg/a.py").status_code == 404
+    assert "which is not a test file" in api.client.get("/runs/1/fix").text
 
 
 def test_patches_keep_their_bytes_for_a_file_a_run_and_a_pull_request(api):

@@ -1,15 +1,17 @@
 """The routes of jobs, with no worker."""
 
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from harness.desks import LONG_AGO, Desk
-from harness.sites import bearer, row_counts
+from harness.sites import bearer, browser_for, row_counts
+from mutascope_server.app import create_app
 from mutascope_server.jobs import asking, known, results
 from mutascope_server.store import projects, retention
-from mutascope_server.store.job_tables import Job
+from mutascope_server.store.job_tables import LOG_QUOTE, Job
 from mutascope_server.store.tables import Project, now
 
 
@@ -79,6 +81,28 @@ def test_pages_show_a_log_as_text_and_no_credential(api, desk):
     assert (
         log.headers["content-type"].startswith("text/plain") and r"shard 1: <i>\x00\x1b[2J\ud800" in log.text
     )
+
+
+def test_a_public_projects_log_is_not_quoted_to_strangers(api, desk):
+    desk.set(Project, 1, public=True)
+    job = desk.planned(node := desk.node(), name="demo")
+    desk.do(results.record, desk.claim(node), "kind", results.Batch(log="printed by the setup"))
+    desk.set(Job, job, state="failed", reason=f"The setup failed.{LOG_QUOTE}printed by the setup")
+    paths = "/jobs", f"/jobs/{job}", f"/api/v1/jobs/{job}", "/api/v1/projects/demo/jobs"
+    with browser_for(create_app(api.engine, Path("demo"), None)) as stranger:
+        for text in (stranger.get(path).text for path in paths):
+            assert "The setup failed." in text and "printed by" not in text
+        assert all("printed by" in stranger.get(path, headers=bearer(api.token)).text for path in paths[1:])
+
+
+def test_metrics_need_a_token_off_this_machine(api, monkeypatch):
+    assert api.client.get("/metrics", headers={"X-Forwarded-For": "192.0.2.1"}).status_code == 401
+    with browser_for(create_app(api.engine, Path("demo"), ["proxy.example"])) as proxied:
+        assert proxied.get("/metrics", headers={"Host": "proxy.example"}).status_code == 401
+    with browser_for(create_app(api.engine, Path("demo"), None)) as remote:
+        assert "Set MUTASCOPE_METRICS_TOKEN" in remote.get("/metrics").text
+        monkeypatch.setenv("MUTASCOPE_METRICS_TOKEN", "scraper")
+        assert "mutascope_jobs" in remote.get("/metrics", headers=bearer("scraper")).text
 
 
 def test_metrics_count_the_fleet(api, desk, monkeypatch):

@@ -3,13 +3,18 @@
 import contextlib
 import re
 import socket
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 
+from harness.projects import wait_until
 from harness.reports import make_report
 from harness.servers import add_run, serving
+from harness.sites import bearer, body
 from mutascope.report.model import Status
 
 SOURCES = {"a.py": "x = f(1, 2, 3)\n"}
@@ -95,3 +100,27 @@ def test_bad_database_is_refused_and_left_alone(project, url, message):
     output = project.command("serve", "--port=0", code=2)
     assert message in output and "secret" not in output
     assert project.snapshot() == before
+
+
+def test_a_killed_server_leaves_no_upload_and_no_process(project):
+    token = project.command("project", "add", "demo").split()[-1]
+    temporary = Path(project.environment["TMPDIR"])
+    with (
+        project.start("serve", "--port=0") as server,
+        contextlib.closing(sqlite3.connect(project.root / ".mutascope/mutascope.db")) as database,
+        ThreadPoolExecutor() as pool,
+    ):
+        try:
+            url = re.search(r"(http://\S+)/", server.stdout.readline())[1]
+            database.execute("BEGIN IMMEDIATE")  # so that the upload's process cannot finish
+            content = body(make_report({"a.py": "x = 1\n"})) + b" " * 2**23
+            options = {"content": content, "headers": bearer(token), "trust_env": False, "timeout": 60}
+            pool.submit(httpx.post, f"{url}/api/v1/projects/demo/runs", **options)
+            family = psutil.Process(server.pid).children
+            wait_until(lambda: any("mutascope_server.intake.apart" in each.cmdline() for each in family()))
+            children = family()
+            assert list(temporary.rglob("body"))
+        finally:
+            server.kill()
+        wait_until(lambda: not any(each.is_running() and each.status() != "zombie" for each in children))
+    assert not list(temporary.iterdir())

@@ -31,7 +31,7 @@ from mutascope_server.jobs.asking import FIX, MUTANTS
 from mutascope_server.jobs.claims import Claim, LeaseLost
 from mutascope_server.jobs.transactions import OUTAGES, changing, clock, is_outage
 from mutascope_server.store import credentials
-from mutascope_server.store.job_tables import CPU, GPU, Job, Step, Task
+from mutascope_server.store.job_tables import CPU, GPU, LOG_QUOTE, Job, Step, Task
 from mutascope_server.store.key_file import KeyUnavailable
 from mutascope_server.store.tables import Project
 from mutascope_worker.devices import Slot
@@ -121,7 +121,7 @@ class Duty:
         outcome, batch = relay.outcome, relay.take()
         if outcome.failure and not outcome.is_final:
             quoted = "\n".join(relay.tail.strip().splitlines()[-_QUOTED_LINES:])[-_QUOTED_CHARACTERS:]
-            outcome.failure += f" Its log ends:\n{quoted}" * bool(quoted)
+            outcome.failure += LOG_QUOTE + quoted if quoted else ""
         return self._write(lambda session: self._conclude(session, batch, outcome))
 
     def _read(self, session: Session) -> tuple[Job, Task, Remote, dict[str, results.Wanted], known.Entries]:

@@ -11,6 +11,8 @@ from mutascope_server.store.tables import Project
 
 class Right(Enum):
     READ = "read"
+    #: A setup may print anything, so a public project does not grant this.
+    READ_LOGS = "read the job logs of"
     UPLOAD = "upload to"
     RUN = "start and stop jobs in"
     TRIAGE = "triage survivors in"
@@ -20,8 +22,8 @@ class Right(Enum):
 Rights = frozenset[Right]
 
 ROLES: dict[str, Rights] = {
-    "viewer": frozenset({Right.READ}),
-    "member": frozenset({Right.READ, Right.UPLOAD, Right.RUN, Right.TRIAGE}),
+    "viewer": frozenset({Right.READ, Right.READ_LOGS}),
+    "member": frozenset({Right.READ, Right.READ_LOGS, Right.UPLOAD, Right.RUN, Right.TRIAGE}),
     "admin": frozenset(Right),
 }
 
@@ -52,9 +54,7 @@ class Caller:
     def rights(self, project: Project) -> Rights:
         if self.has_all_rights:
             return ROLES["admin"]
-        return self.granted.get(project.id, frozenset()) | (
-            ROLES["viewer"] if project.public else frozenset()
-        )
+        return self.granted.get(project.id, frozenset()) | ({Right.READ} if project.public else set())
 
     def readable(self) -> ColumnElement[bool]:
         """The condition on `Project` under which it has the right to read."""

@@ -71,9 +71,10 @@ class Job(BaseModel):
     tasks: list[Task]
 
     @classmethod
-    def of(cls, seen: Overview, site: str) -> Self:
+    def of(cls, seen: Overview, site: str, with_log: bool = True) -> Self:
         job = seen.job
         own = {"url": f"{site}/jobs/{job.id}", "project": job.project.name, "run": job.run_id}
+        own["reason"] = job.reason if with_log else job.public_reason
         progress = {name: getattr(seen, name) for name in ("waiting", "judged", "total")}
         return cls(**fields_of(cls, job, **own, **progress, tasks=list(map(Task.of, seen.tasks))))
 

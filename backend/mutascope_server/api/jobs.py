@@ -9,12 +9,14 @@ from sqlalchemy.orm import Session
 from mutascope_server.access.guards import (
     Database,
     Insider,
+    JobWithLog,
     ReadableJob,
     ReadableProject,
     RunnableJob,
     RunnableProject,
     Who,
 )
+from mutascope_server.access.roles import Right
 from mutascope_server.api import job_shapes
 from mutascope_server.api.changes import PROVEN, described, json_body
 from mutascope_server.api.paging import Paging
@@ -51,25 +53,32 @@ def start_job(
 
 @router.get("/projects/{name}/jobs")
 def list_jobs(
-    request: Request, session: Database, project: ReadableProject, paging: Paging, state: State | None = None
+    request: Request,
+    session: Database,
+    caller: Who,
+    project: ReadableProject,
+    paging: Paging,
+    state: State | None = None,
 ) -> Page[job_shapes.Job]:
     """Newest first."""
     conditions = [Job.project_id == project.id, *([Job.state == state] if state else [])]
     found = overview.listed(session, paging.offset, paging.limit, *conditions)
-    items = [job_shapes.Job.of(each, site_url(request)) for each in found]
+    with_log = Right.READ_LOGS in caller.rights(project)
+    items = [job_shapes.Job.of(each, site_url(request), with_log) for each in found]
     return paging.page(items, overview.count(session, *conditions))
 
 
 @router.get("/jobs/{job_id}")
-def get_job(request: Request, session: Database, job: ReadableJob) -> job_shapes.Job:
-    return job_shapes.Job.of(overview.of(session, [job])[0], site_url(request))
+def get_job(request: Request, session: Database, caller: Who, job: ReadableJob) -> job_shapes.Job:
+    with_log = Right.READ_LOGS in caller.rights(job.project)
+    return job_shapes.Job.of(overview.of(session, [job])[0], site_url(request), with_log)
 
 
 @router.get("/jobs/{job_id}/log")
 def get_log(
-    session: Database, job: ReadableJob, after: Annotated[int, Query(ge=0, lt=2**63)] = 0
+    session: Database, job: JobWithLog, after: Annotated[int, Query(ge=0, lt=2**63)] = 0
 ) -> list[job_shapes.LogEntry]:
-    """Oldest first, up to 200 entries."""
+    """Oldest first, up to 200 entries. It needs a role, also in a public project."""
     return list(map(job_shapes.LogEntry.of, journal.after(session, job, after, LOG_ENTRIES)))
 
 

@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from mutascope_server import hosts
 from mutascope_server.access.guards import unauthorized
 from mutascope_server.access.keys import hashed
 from mutascope_server.jobs import nodes
@@ -83,9 +84,19 @@ class _Fleet(Collector):
         yield _gauge("slots", "Slots of live nodes, without and with a GPU.", "kind state", slots)
 
 
+def _is_from_this_machine(request: Request) -> bool:
+    """A proxy connects from loopback too, so any sign of one counts against it."""
+    state, headers = request.app.state, request.headers
+    is_forwarded = any(name in headers for name in ("forwarded", "x-forwarded-for", "x-real-ip"))
+    is_named = not hosts.is_allowed(headers.get("host", "localhost"), ())
+    return state.is_loopback and not (state.public_url or is_forwarded or is_named)
+
+
 @router.get("/metrics")
 def metrics(request: Request) -> Response:
     wanted, given = os.environ.get(VARIABLE), request.headers.get("authorization", "")
+    if not wanted and not _is_from_this_machine(request):
+        raise unauthorized(f"Off this machine, the metrics need a token. Set {VARIABLE} on the server.")
     if wanted and not hmac.compare_digest(hashed(given), hashed(f"Bearer {wanted}")):
         raise unauthorized(f"Send the value of {VARIABLE} as `Authorization: Bearer TOKEN`.")
     with Session(request.app.state.engine) as session:

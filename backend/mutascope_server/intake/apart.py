@@ -10,14 +10,13 @@ import pickle
 import resource
 import subprocess
 import sys
-import threading
-import time
 from pathlib import Path
 
 import psycopg
 from sqlalchemy import URL
 from sqlalchemy.exc import OperationalError
 
+from mutascope.engine import janitor
 from mutascope.errors import BadInput, TooLarge
 from mutascope_server.intake.upload import NAME, Receipt, Upload, take
 from mutascope_server.store.database import Unavailable, connect
@@ -26,11 +25,10 @@ MAX_SECONDS = 30 * 60
 
 
 def take_apart(url: URL, path: Path, upload: Upload, memory: int) -> Receipt:
-    order = pickle.dumps(
-        (url, path, upload, memory)
-    )  # not as arguments, where others could read the password
+    """`path` lies in a folder of its own, within the one that the server's janitor guards."""
+    order = pickle.dumps((url, path, upload, memory))  # others could read the password in an argument
     command = [sys.executable, "-P", "-m", __name__]
-    environment = os.environ | {"TMPDIR": str(path.parent)}  # which goes, however the process ends
+    environment = os.environ | {"TMPDIR": str(path.parent), janitor.MARKER: str(path.parents[1])}
     try:
         done = subprocess.run(
             command, env=environment, input=order, stdout=subprocess.PIPE, timeout=MAX_SECONDS, check=False
@@ -45,12 +43,6 @@ def take_apart(url: URL, path: Path, upload: Upload, memory: int) -> Receipt:
     if isinstance(answer, Exception):
         raise answer
     return answer
-
-
-def _end_with_parent(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(1)  # nobody waits for the answer, and the transaction is rolled back
 
 
 def _answer(url: URL, path: Path, upload: Upload, memory: int) -> Receipt | Exception:
@@ -74,5 +66,4 @@ def _answer(url: URL, path: Path, upload: Upload, memory: int) -> Receipt | Exce
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
     sys.stdout.buffer.write(pickle.dumps(_answer(*pickle.load(sys.stdin.buffer))))

@@ -31,8 +31,8 @@ _GZIP = b"\x1f\x8b"
 
 
 class Intake:
-    def __init__(self, engine: Engine) -> None:
-        self._engine, self._pending = engine, 0
+    def __init__(self, engine: Engine, folder: Path | None) -> None:
+        self._engine, self._folder, self._pending = engine, folder, 0
         self._small, self._large = anyio.CapacityLimiter(4), anyio.CapacityLimiter(2)
 
     async def receive(self, request: Request, upload: Upload) -> Receipt:
@@ -43,7 +43,9 @@ class Intake:
             raise HTTPException(429, f"{MAX_PENDING} uploads are waiting already.", {"Retry-After": "10"})
         self._pending += 1
         try:
-            with tempfile.TemporaryDirectory(prefix="mutascope-upload-") as folder:
+            if self._folder:
+                self._folder.mkdir(0o700, exist_ok=True)  # the system may clear away old temporary folders
+            with tempfile.TemporaryDirectory(prefix="mutascope-upload-", dir=self._folder) as folder:
                 path, sent = await self._spool(request, Path(folder), is_gzip="gzip" in encoding)
                 return await self._take(path, sent, upload)
         except asyncio.CancelledError:

@@ -8,6 +8,7 @@ from sqlalchemy import Engine
 from mutascope.errors import BadInput
 from mutascope.report.importers import read_any
 from mutascope.report.model import Report
+from mutascope.report.patch_check import only_tests
 from mutascope.text import digest_of
 from mutascope_server.pulls.uploads import note_upload
 from mutascope_server.store.attachments import store_attachment
@@ -52,6 +53,7 @@ def take(engine: Engine, path: Path, upload: Upload) -> Receipt:
     """Raises BadInput, and then nothing is stored."""
     report, digest = read_any(path, name=NAME), file_digest(path)
     digest, own = digest_without_fix(report) if report.fix else digest, _place(report)
+    report.fix = report.fix and only_tests(report.fix, report.files)
     report.commit, report.branch = upload.commit or report.commit, upload.branch or report.branch
     report.pull_request = upload.pull_request or report.pull_request
     if upload.shard and report.scope.setdefault("shard", upload.shard) != upload.shard:

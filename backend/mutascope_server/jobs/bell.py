@@ -9,7 +9,7 @@ import os
 import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from mutascope.errors import BadInput
 from mutascope_server import logs
@@ -34,7 +34,18 @@ def broker_url() -> str | None:
         is_valid = False
     if url and not is_valid:  # not shown, as it may hold a password
         raise BadInput(f"{VARIABLE} is not a Redis URL, such as redis://:PASSWORD@localhost:6379/0.")
-    return url or None
+    return _verifying(url) if url.lower().startswith("rediss:") else url or None
+
+
+def _verifying(url: str) -> str:
+    """Celery checks no certificate unless the URL asks for it, and takes a misspelt wish for a no."""
+    parts = urlsplit(url)
+    options = dict(parse_qsl(parts.query))
+    wish = options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
+    if wish not in ("required", "optional", "none"):
+        raise BadInput(f"In {VARIABLE}, ssl_cert_reqs is required, optional or none.")
+    options = {"ssl_check_hostname": "false" if wish == "none" else "true", **options, "ssl_cert_reqs": wish}
+    return parts._replace(query=urlencode(options)).geturl()
 
 
 class Bell:

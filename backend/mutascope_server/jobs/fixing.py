@@ -4,6 +4,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from mutascope.report.model import SURVIVORS, Report, total
+from mutascope.report.patch_check import only_tests
 from mutascope.report.remedies import Fix
 from mutascope.report.triage.marks import apply
 from mutascope.text import plural
@@ -16,7 +17,7 @@ from mutascope_server.store import fixes
 from mutascope_server.store.job_tables import CPU, GPU, Job, State, Step, Task
 from mutascope_server.store.loading import load_report
 from mutascope_server.store.queries import NEWEST_FIRST
-from mutascope_server.store.tables import Run
+from mutascope_server.store.tables import File, Run
 from mutascope_server.store.triaged import Triages
 
 #: Of the time that the job has left. The fix plans its search by that, and the rest is a margin.
@@ -84,6 +85,8 @@ def seconds_for(session: Session, job: Job) -> float:
 def store(session: Session, job: Job, task: Task, fix: Fix) -> None:
     """Ends the job. Raises LeaseLost."""
     run = results.locked_run(session, job)
+    if run.pull_request or job.pull_request:  # its code could have written anything into the patch
+        fix = only_tests(fix, session.scalars(select(File.path).filter_by(run_id=run.id)).all())
     fixes.attach(session, run, fix)
     row = fixes.of(session, run.id)
     assert row

@@ -10,6 +10,7 @@ from mutascope.report.optimizers import tally, targets_of
 from mutascope_server.access.guards import (
     Database,
     Insider,
+    JobWithLog,
     ReadableJob,
     ReadableProjects,
     RunnableJob,
@@ -59,7 +60,8 @@ def jobs(
 
 @router.get("/jobs/{job_id}")
 def job(request: Request, session: Database, caller: Who, job: ReadableJob) -> HTMLResponse:
-    entries, has_more = journal.last(session, job, LOG_ENTRIES)
+    may_read_log = Right.READ_LOGS in caller.rights(job.project)
+    entries, has_more = journal.last(session, job, LOG_ENTRIES) if may_read_log else ([], False)
     lines = [(entry, line) for entry in entries for line in entry.text.split("\n")]
     run = session.get(Run, job.run_id) if job.run_id else None
     return render(
@@ -73,12 +75,13 @@ def job(request: Request, session: Database, caller: Who, job: ReadableJob) -> H
         checks=tally(targets_of(run.optimizers if run else ())),
         lines=lines[-LOG_LINES:],
         is_cut=has_more or len(lines) > LOG_LINES,
+        may_read_log=may_read_log,
         may_run=Right.RUN in caller.rights(job.project),
     )
 
 
 @router.get("/jobs/{job_id}/log")
-def whole_log(request: Request, job: ReadableJob) -> Response:
+def whole_log(request: Request, job: JobWithLog) -> Response:
     def parts() -> Iterator[str]:
         last = 0
         while True:

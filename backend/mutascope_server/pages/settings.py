@@ -25,7 +25,7 @@ router = APIRouter(include_in_schema=False)
 def _page(request: Request, name: str, status: int = 200, new_token: str = "", problem: str = "") -> Response:
     with Session(request.app.state.engine) as session:
         project = projects.named(session, name)
-        response = render(
+        return render(
             "settings.html",
             status,
             request=request,
@@ -40,8 +40,6 @@ def _page(request: Request, name: str, status: int = 200, new_token: str = "", p
             problem=problem,
             is_saved="saved" in request.query_params,
         )
-    response.headers["Cache-Control"] = "no-store"
-    return response
 
 
 def _change(request: Request, name: str, work: Callable[[Session, Project], object]) -> Response:

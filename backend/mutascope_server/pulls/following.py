@@ -61,4 +61,4 @@ def _move_on(session: Session, push: Push) -> None:
     elif not job.is_open:
         push.run_id = job.run_id
         state = PushState.FAILED if job.state == State.FAILED else PushState.CANCELLED
-        pushes.move(session, push, state, job.reason)
+        pushes.move(session, push, state, job.public_reason)

@@ -29,6 +29,8 @@ class Step(StrEnum):
 
 OPEN = (State.QUEUED, State.RUNNING)
 CPU, GPU = QUEUES = ("cpu", "gpu")
+#: In the reason for a failure, this comes before the last lines of the log.
+LOG_QUOTE = " Its log ends:\n"
 
 
 class Job(Base):
@@ -81,6 +83,11 @@ class Job(Base):
     @property
     def is_only_a_fix(self) -> bool:
         return self.kinds == [Step.FIX]
+
+    @property
+    def public_reason(self) -> str:
+        """For those who may not read its log."""
+        return self.reason.partition(LOG_QUOTE)[0]
 
     def worked(self, now: datetime) -> float:
         return self.spent + (now - (self.busy_since or now)).total_seconds()

@@ -1,4 +1,7 @@
-"""Credentials are encrypted, and a login in a repository's URL moves to a column of its own."""
+"""Credentials are encrypted, and a login in a repository's URL moves to a column of its own.
+
+A pull request's page may be public, so it no longer repeats the end of a job's log. The job keeps that.
+"""
 
 import re
 
@@ -9,6 +12,7 @@ revision = "010"
 down_revision = "009"
 
 _CREDENTIALS = ("repo_login", "repo_token", "deploy_key", "forge_token")
+_LOG_QUOTE = " Its log ends:\n"
 
 
 def upgrade() -> None:
@@ -21,3 +25,8 @@ def upgrade() -> None:
             changes |= {"repo": parts[1] + parts[3], "repo_login": encrypt(parts[2])}
         if changes:
             connection.execute(project.update().where(project.c.id == row["id"]).values(changes))
+    push = sa.table("push", sa.column("id"), sa.column("reason", sa.Text))
+    for id, reason in connection.execute(sa.select(push).where(push.c.reason.contains(_LOG_QUOTE))).all():
+        connection.execute(
+            push.update().where(push.c.id == id).values(reason=reason.partition(_LOG_QUOTE)[0])
+        )

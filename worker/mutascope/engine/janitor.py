@@ -27,6 +27,8 @@ MARKER = "MUTASCOPE_SCRATCH"
 #: multiprocessing puts sockets in a slot's temporary folder, and their paths end at 103 bytes.
 _LONGEST_PARENT = 44
 _PREFIX = "mutascope-"
+#: The other variables may hold secrets, which any process of the same user could read there.
+_NEEDED_VARIABLES = (MARKER, "LD_", "DYLD_", "LC_", "LANG")
 _NAME_BYTES = len(f"/{_PREFIX}12345678")
 
 _START = (
@@ -38,25 +40,7 @@ _START = (
 def scratch_folder(project: Path, is_outer: bool = False) -> Iterator[Path]:
     """An outer one leaves room for a run to make its own inside."""
     parent = _parent(git.top_level(project) or project, _LONGEST_PARENT - _NAME_BYTES * is_outer)
-    try:
-        scratch = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
-    except OSError as error:
-        raise BadInput(f"Cannot create a folder in {parent}: {error.strerror}. Set TMPDIR.") from None
-    with subprocess.Popen(
-        [
-            sys.executable,
-            "-I",
-            "-B",
-            "-c",
-            _START,
-            str(scratch),
-            *(str(Path(p).absolute()) for p in sys.path),
-        ],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        cwd="/",
-        start_new_session=True,
-    ):
+    with guarded_folder(parent) as scratch:
         try:
             yield scratch
         except Exception as error:
@@ -67,6 +51,25 @@ def scratch_folder(project: Path, is_outer: bool = False) -> Iterator[Path]:
                     "The next run goes on from the verdicts so far."
                 ) from None
             raise
+
+
+@contextlib.contextmanager
+def guarded_folder(parent: Path) -> Iterator[Path]:
+    """It is removed, and the processes that name it in MARKER are ended, also if this process is killed."""
+    try:
+        folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+    except OSError as error:
+        raise BadInput(f"Cannot create a folder in {parent}: {error.strerror}. Set TMPDIR.") from None
+    search = (str(Path(entry).absolute()) for entry in sys.path)
+    with subprocess.Popen(
+        [sys.executable, "-I", "-B", "-c", _START, str(folder), *search],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        cwd="/",
+        env={name: value for name, value in os.environ.items() if name.startswith(_NEEDED_VARIABLES)},
+        start_new_session=True,
+    ):
+        yield folder
 
 
 def _parent(project: Path, longest: int) -> Path:

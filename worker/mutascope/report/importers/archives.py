@@ -14,7 +14,15 @@ from pathlib import Path
 from typing import Any
 
 from mutascope.errors import BadInput
-from mutascope.report.importers.limits import MAX_MEMBERS, Budget, PastLimit, limit_ratio
+from mutascope.report.importers.detect import START_BYTES, UnknownFormat, check_start
+from mutascope.report.importers.limits import (
+    MAX_DEFLATE_RATIO,
+    MAX_MEMBERS,
+    RATIO_FROM,
+    Budget,
+    PastLimit,
+    limit_ratio,
+)
 
 #: A member's name, with `/`, to the file that holds its bytes.
 Members = dict[str, Path]
@@ -37,6 +45,8 @@ def gunzip(source: Path, target: Path, name: str) -> None:
             _decompress(gzip.open, source, target, Budget(source.stat().st_size))
     except PastLimit as error:
         raise error.named(name) from None
+    except UnknownFormat as error:
+        raise BadInput(f"{name} is not a readable report: {error}.") from None
     except ValueError as error:
         raise BadInput(f"{name} is not readable gzip: {error}.") from None
 
@@ -88,9 +98,15 @@ def _is_wanted(name: str) -> bool:
 
 def _decompress(opener: Callable[[Any], Any], source: Path, target: Path, budget: Budget) -> None:
     with source.open("rb") as file, opener(file) as stream, target.open("wb") as output:
-        while chunk := stream.read(_CHUNK):
+        start = b""
+        while chunk := stream.read(START_BYTES):
+            start, size = start or chunk, output.tell() + len(chunk)
+            limit_ratio(size, file.tell())  # of the part read so far, to stop early
+            if output.tell() <= RATIO_FROM < size and not is_packed(start):
+                check_start(start)
+            if opener is gzip.open:
+                limit_ratio(size, file.tell(), MAX_DEFLATE_RATIO)
             budget.spend(len(chunk))
-            limit_ratio(output.tell() + len(chunk), file.tell())  # of the part read so far, to stop early
             output.write(chunk)
 
 
@@ -103,7 +119,7 @@ def _zip_streams(path: Path, budget: Budget) -> Iterator[tuple[str, Any]]:
             # zipfile unpacks the other methods without a bound on memory.
             if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise ValueError("its zip compression is not the usual one, deflate")
-            limit_ratio(entry.file_size, entry.compress_size)
+            limit_ratio(entry.file_size, entry.compress_size, MAX_DEFLATE_RATIO)
             if not entry.filename.endswith(("/", "\\")):
                 yield _member_name(entry.filename), archive.open(entry)
 

@@ -44,6 +44,12 @@ _ANY_MARK = re.compile(
 )
 #: Every JSON format that can be large has one of these, so a large text without them is not even parsed.
 _LIST_KEYS = ("files", "results", "exit_code_by_key", "mutationScore")
+#: What the start of a large report holds. Stryker's schema has other large fields beside `files`.
+_OPENINGS = {
+    "JSON": '"(' + "|".join((*_LIST_KEYS, "schemaVersion", "testFiles", "mutascope")) + ')"',
+    "XML": r"<(coverage|testsuites?|(?i:html))\b",
+}
+START_BYTES = 4 * 2**20
 _MAX_TITLE_LINES = 10
 _MARK_WITHIN, _WRAPPED_WITHIN = 2**20, 2**26
 _TEXT_READERS: dict[str, Callable[[str], Report]] = {
@@ -105,10 +111,24 @@ def sniff(text: str) -> tuple[str, int]:
     return ("", 0) if is_stray else (kind, start)
 
 
+def check_start(start: bytes) -> None:
+    """Raises UnknownFormat if no report begins like this, so that the rest of a large file is not read."""
+    if len(start) < START_BYTES or start.startswith(safe_sqlite.MAGIC) or saved_pages.is_wrapped(start):
+        return
+    text = _COLOUR.sub("", decode(start, errors="replace")[:_MARK_WITHIN])
+    kind, at = sniff(_with_unix_lines(text))
+    if not kind:
+        raise UnknownFormat(f"its format is not known. {_KNOWN}")
+    if kind in _OPENINGS and not re.search(_OPENINGS[kind], text[at:]):
+        raise UnknownFormat(f"it is {kind} of an unknown format. {_KNOWN}")
+
+
 def read_file(path: Path, head: bytes, roots: list[str]) -> Report:
     """The report, not yet checked. A reader may add to `roots`."""
     if head.startswith(safe_sqlite.MAGIC):
         return _read_database(path, head)
+    with path.open("rb") as file:
+        check_start(file.read(START_BYTES))
     text = load_text(path)
     if "\x1b" in text:
         text = _COLOUR.sub("", text)

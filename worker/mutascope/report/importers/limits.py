@@ -16,6 +16,8 @@ MAX_NESTING = 4
 #: In the placeholders of all files, since a few bytes can name line two billion.
 MAX_BLANK_LINES = 2_000_000
 MAX_RATIO = 500
+#: For gzip and zip, which look back only 32 KiB, and so pack no real report nearly as well.
+MAX_DEFLATE_RATIO = 200
 RATIO_FROM = 16 * 2**20
 
 
@@ -31,9 +33,9 @@ def limit_mutants(number: int) -> None:
         raise PastLimit(f"it has more than {MAX_MUTANTS:,} mutants")
 
 
-def limit_ratio(unpacked: int, packed: int) -> None:
-    if unpacked > max(RATIO_FROM, packed * MAX_RATIO):
-        raise PastLimit(f"it unpacks to more than {MAX_RATIO} times its size")
+def limit_ratio(unpacked: int, packed: int, ratio: int = MAX_RATIO) -> None:
+    if unpacked > max(RATIO_FROM, packed * ratio):
+        raise PastLimit(f"it unpacks to more than {ratio} times its size")
 
 
 def limit_lines(texts: Collection[str]) -> None:
