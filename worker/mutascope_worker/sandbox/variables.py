@@ -34,7 +34,9 @@ def passed_variables(more: Collection[str], shares_home: bool) -> dict[str, str]
         if name in more or _passes_unasked(name, value, shares_home)
     }
     if search := found.get("PYTHONPATH"):  # tasks start in another folder
-        found["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, search.split(os.pathsep)))
+        found["PYTHONPATH"] = os.pathsep.join(
+            os.path.abspath(part) for part in search.split(os.pathsep) if part
+        )
     return found
 
 

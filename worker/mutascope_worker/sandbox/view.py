@@ -39,6 +39,8 @@ class View:
     #: Left out of any readable folder that holds them. What is listed above in its own right stays.
     hidden: tuple[Path, ...] = ()
     devices: tuple[Path, ...] = ()
+    #: Readable folders in which names such as `.env` and `.git` are hidden, since they may hold secrets.
+    working_trees: tuple[Path, ...] = ()
 
     def __or__(self, other: "View") -> "View":
         return View(*(mine + getattr(other, name) for name, mine in vars(self).items()))
@@ -79,13 +81,15 @@ def of_python(python: str, variables: Mapping[str, str]) -> View:
     except (OSError, ValueError, IndexError, subprocess.SubprocessError):
         raise BadInput(f"{python} is not a working Python.") from None
     links: list[Path] = []
-    hidden: list[Path] = []
+    trees: list[Path] = []
     for folder in imported:
         if any(map(folder.is_relative_to, installed)):
             links += filter(Path.is_symlink, _children(folder))
-        else:  # a working tree, where `.env` and `.git` may hold secrets
-            hidden += folder.glob(".*")
-    return View(readable=(*_with_manager(Path(python)), *installed, *imported, *links), hidden=tuple(hidden))
+        else:
+            trees.append(folder)
+    return View(
+        readable=(*_with_manager(Path(python)), *installed, *imported, *links), working_trees=tuple(trees)
+    )
 
 
 def of_variables(variables: Mapping[str, str]) -> View:
@@ -104,7 +108,8 @@ def entries(view: View) -> Entries:
     found = Entries()
     for path in (*view.readable, *view.writable):
         found.links |= _links_on_the_way(path)
-    hidden = {Path(os.path.realpath(path)) for path in view.hidden}
+    dotted = (path for tree in view.working_trees for path in tree.glob(".*") if not path.is_symlink())
+    hidden = {Path(os.path.realpath(path)) for path in (*view.hidden, *dotted)}
     holding_hidden = {parent for path in hidden for parent in path.parents}
 
     def add(path: Path) -> None:
