@@ -20,7 +20,12 @@ REQUIRED = ("pytorch-optimizer==4.1.0", "torch-optimizer==0.3.0", "pytorch-range
 #: For each package, the checks that must fail.
 DEFECTS = {
     "torch.optim": (),
-    "torch_optimizer": ("AdaBound/add-param-group", "MADGRAD/add-param-group", "Lookahead/resume"),
+    "torch_optimizer": (
+        "AdaBound/add-param-group",
+        "MADGRAD/add-param-group",
+        "Lookahead/resume",
+        "SGDW/effects",
+    ),
     "pytorch_optimizer": ("AdaBound/add-param-group", "Muon/add-param-group", "Kron/resume-bfloat16"),
 }
 _YARDSTICK = """

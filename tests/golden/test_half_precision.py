@@ -101,6 +101,15 @@ def test_a_formula_that_does_not_suit_the_dtype_fails():
     assert check_parity(lambda x: x.var(-1), inputs=inputs, dtype=torch.bfloat16)
 
 
+def test_a_reference_that_refuses_nudged_inputs_is_still_held_to_its_scale():
+    def picky(x):
+        assert x.equal(x.half().to(x.dtype))
+        return x.tanh()
+
+    outcome = check_parity(picky, lambda x: scaled(x.tanh(), 1, 1.02), INPUT, dtype=torch.float16)
+    assert "too large" in failures(outcome)["grad.x"]
+
+
 def test_gradients_that_underflow_fail():
     outcome = check_parity(lambda x: x.tanh() * 1e-4 * 1e-4, inputs=INPUT, dtype=torch.float16)
     assert "grad.x" in failures(outcome)

@@ -219,7 +219,7 @@ def _effects(trial: Trial) -> None:
                 break
             try:
                 judge.judge(setting, rule)
-                held[rule.name] = True
+                held[rule.name.partition("[")[0]] = True
             except Doubt as doubt:
                 doubts.setdefault(rule.name, (str(doubt), trial.last))
             except Failure:
@@ -233,7 +233,7 @@ def _effects(trial: Trial) -> None:
         raise Doubt(" ".join(told for told, _ in doubts.values()))
     if not held:
         raise Skip("It refuses the gradients or the values with which effects are measured.")
-    trial.say(f"These act as their names say: {', '.join(held)}.{note}")
+    trial.say(f"No wrong effect was seen of {', '.join(held)}.{note}")
 
 
 CHECKS = {"effects": _effects}
