@@ -14,6 +14,7 @@ mutascope:
     # GitLab shows only what the target branch's report lacks, and nothing if that branch has none.
     - echo '[]' > gl-code-quality-report.json
     - if [ -n "${CI_COMMIT_TAG:-}" ] || [ "${CI_COMMIT_BRANCH:-}" = "$MUTASCOPE_BASE_BRANCH" ]; then exit 0; fi
+    - if [ -n "${CI_COMMIT_BRANCH:-}" ] && [ "${CI_COMMIT_REF_PROTECTED:-}" = true ]; then exit 0; fi
     - pip install -e . pytest
     - python -m venv /tmp/mutascope
     - /tmp/mutascope/bin/pip install "$MUTASCOPE_SOURCE"

@@ -21,16 +21,15 @@ from mutascope.report.model import SURVIVORS
 def site(tmp_path_factory, postgres, interpreter):
     folder = tmp_path_factory.mktemp("fleet")
     variables = {"GITHUB_TOKEN": "s3cret", "PIP_PROXY": "http://me:s3cret@localhost", "DATA_ROOT": "/data"}
+    # Each test's name holds this password, and must not be changed by its masking.
+    variables |= {"TEST_DATABASE": "db://me:test@localhost", "MUTASCOPE_PASS_ENV": "DATA_ROOT TEST_DATABASE"}
     variables["MUTASCOPE_ALLOW_READ"] = str(site_packages(interpreter("torch", "numpy")))
     with (
         running_redis() as redis,
         TestFleet(folder, postgres.new_database(), redis.url, **variables) as fleet,
     ):
         fleet.start_server()
-        workers = {
-            name: fleet.start_worker(name, f"--python={interpreter()}", "--jobs=1", "--pass-env=DATA_ROOT")
-            for name in "ab"
-        }
+        workers = {name: fleet.start_worker(name, f"--python={interpreter()}", "--jobs=1") for name in "ab"}
         fleet.await_all()
         yield SimpleNamespace(fleet=fleet, workers=workers)
 
@@ -166,6 +165,9 @@ def test_setup_is_cached_by_its_lock_files_and_verdicts_travel_between_nodes(fle
         service.stop()
     report, nodes, builds = run()
     assert all(mutant.reused for _, mutant in report.mutants()) and builds == len(first_nodes | nodes)
+    assert [each.covered_by + each.killed_by for _, each in report.mutants()] == [
+        each.covered_by + each.killed_by for _, each in first.mutants()
+    ]
     assert [each[:2] for each in report.test_results] == [each[:2] for each in first.test_results] != []
     project.write({"requirements.txt": "b"}).commit()
     assert run()[2] == builds + 1

@@ -15,6 +15,7 @@ PASSED = {
     "SIGNING_KEY": "first line of it\nsecond line of it",
     "DATA_ROOT": "/data/sets",
     "DEBUG": "1",
+    "TOKENIZERS_PARALLELISM": "false",
 }
 MASKER = Masker(PASSED, ["x-access-token:ghp_0123456789", None])
 
@@ -24,6 +25,7 @@ MASKER = Masker(PASSED, ["x-access-token:ghp_0123456789", None])
     [
         ("assert 'hf_AbCdEfGhI...MnOpQrStUvWx' == 1", "assert '***...***' == 1"),
         ("GET https://me:pa%2Fss-word@example.org/simple", "GET https://me:***@example.org/simple"),
+        ("1 is false", "1 is false"),
         ("password pa/ss-word", "password ***"),
         (f"Basic {base64.b64encode(b'me:pa/ss-word').decode()}", "Basic ***=="),
         ("> second line of it", "> ***"),
@@ -43,3 +45,5 @@ def test_no_secret_is_left_whatever_surrounds_it(secret, before, after):
 def test_what_later_steps_rely_on_stays_exact():
     event = {"mutant": {"killedBy": ["test[/data/sets]"], "statusReason": "no /data/sets", "duration": 1}}
     assert MASKER.event(event)["mutant"] == event["mutant"] | {"statusReason": "no ***"}
+    skipped = {"evidence": {"tests": [{"test": "test[/data/sets]", "reason": "no /data/sets"}]}}
+    assert MASKER.event(skipped)["evidence"]["tests"] == [{"test": "test[/data/sets]", "reason": "no ***"}]

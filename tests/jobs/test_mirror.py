@@ -213,3 +213,14 @@ def test_a_commit_is_the_repositorys_own_only_if_a_branch_or_a_tag_leads_to_it(o
         assert [opened.is_own(each) for each in (first, tagged, earlier, head)] == [True, True, False, False]
         origin.git("branch", "adopted", earlier)
         assert opened.is_own(earlier) and not opened.is_own(head)
+
+
+def test_the_default_branch_is_the_one_that_the_remote_has_now(origin, mirror):
+    origin.git("checkout", "-qb", "feature")
+    origin.write({"later": ""}).commit()
+    with mirror() as opened:
+        feature = opened.resolve("feature").commit
+        assert opened.is_on_branch(feature, None) and not opened.is_on_branch(feature, "main")
+        origin.git("checkout", "-q", "main")
+        assert opened.is_on_branch(opened.resolve("main").commit, None)
+        assert not opened.is_on_branch(feature, None)

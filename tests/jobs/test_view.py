@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from harness.interpreters import make_interpreter, site_packages
+from mutascope_worker.remote import Remote
 from mutascope_worker.sandbox import view
 from mutascope_worker.sandbox.variables import passed_variables
+from mutascope_worker.task_launch import Origin
 
 
 def visible(found, root):
@@ -39,3 +41,26 @@ def test_variables_open_neither_the_workers_own_folders_nor_a_shared_cache(tmp_p
     passed = {name: value for name, value in passed_variables([], shares_home=False).items() if name in given}
     assert set(view.of_variables(passed).readable) == {Path("/opt/tools/bin"), Path("/opt/lib")}
     assert passed_variables(["HF_HOME"], shares_home=False)["HF_HOME"] == "/data/hub"
+
+
+def test_an_editable_checkout_of_one_project_is_closed_to_the_others(project):
+    project.write({"src/a.py": ""}).commit()
+    project.git("remote", "add", "origin", "git@example.org:ml/a.git")
+    other = Remote("https://example.org/ml/b")
+
+    def may_read(remote, *remotes):
+        return Origin(1, "", "", remote, remotes).may_read(project.root / "src")
+
+    for own in Remote("https://example.org/ML/a"), Remote(project.root.as_uri()):
+        assert may_read(own, own, other) and not may_read(other, own, other)
+    assert may_read(other, other)
+
+
+def test_a_tool_on_the_path_brings_its_environment(tmp_path):
+    python = make_interpreter(tmp_path / "pipx/poetry")
+    (tmp_path / "pipx/secret").touch()
+    python.with_name("poetry").touch()
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/poetry").symlink_to(python.with_name("poetry"))
+    seen = visible(view.entries(view.of_variables({"PATH": str(tmp_path / "bin")})), tmp_path)
+    assert {"pipx/poetry/bin/poetry", "pipx/poetry/pyvenv.cfg"} <= seen and "pipx/secret" not in seen

@@ -251,7 +251,14 @@ def test_a_weakened_test_fails_the_gitlab_job_and_leaves_its_artifacts(job, pipe
     assert issue["location"] == {"path": "lib/src/pkg/__init__.py", "lines": {"begin": 2}}
 
 
-@pytest.mark.parametrize("pipeline", [{"CI_COMMIT_BRANCH": "main"}, {"CI_COMMIT_TAG": "v1"}])
+@pytest.mark.parametrize(
+    "pipeline",
+    [
+        {"CI_COMMIT_BRANCH": "main"},
+        {"CI_COMMIT_TAG": "v1"},
+        {"CI_COMMIT_BRANCH": "develop", "CI_COMMIT_REF_PROTECTED": "true"},
+    ],
+)
 def test_without_a_change_to_review_the_gitlab_job_writes_only_the_empty_report(job, pipeline):
     snippet = yaml.safe_load((ROOT / "examples/gitlab-ci.yml").read_text())["mutascope"]
     job.root.mkdir()

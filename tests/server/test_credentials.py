@@ -105,6 +105,9 @@ def test_without_the_key_nothing_is_stored_or_lost_until_that_is_asked_for(relea
         credentials.store(projects.named(session, "key"), "repo_token", "new")
     with pytest.raises(KeyUnavailable):
         run("rotate")
+    path.write_text("mistyped")
+    with pytest.raises(KeyUnavailable, match="at least 32"):
+        run("forget", "--yes")
     aside.rename(path)
     assert "Deleted 0 credentials" in run("forget", "--yes")
     assert_whole(released)

@@ -1,4 +1,4 @@
-"""Read-only questions to git."""
+"""Runs git, mostly for read-only questions."""
 
 import functools
 import os
@@ -13,7 +13,7 @@ _FATAL = 128
 def ask(folder: Path, *arguments: str) -> bytes | None:
     """Return git's output, or None where git is missing, fails or finds no repository."""
     try:
-        done = _run(folder, *arguments)
+        done = run(folder, *arguments)
     except OSError:
         return None
     if done.returncode == _FATAL and (why := _why_refused(folder.absolute())):
@@ -21,7 +21,7 @@ def ask(folder: Path, *arguments: str) -> bytes | None:
     return done.stdout if done.returncode == 0 else None
 
 
-def _run(folder: Path, *arguments: str) -> "subprocess.CompletedProcess[bytes]":
+def run(folder: Path, *arguments: str) -> "subprocess.CompletedProcess[bytes]":
     return subprocess.run(
         ["git", "--no-optional-locks", "--literal-pathspecs", *_trust(), "-C", str(folder), *arguments],
         stdin=subprocess.DEVNULL,
@@ -40,7 +40,7 @@ def _trust() -> list[str]:
 @functools.cache
 def _why_refused(folder: Path) -> str:
     """Git's own words if there is a repository that it will not open, and else empty."""
-    done = _run(folder, "rev-parse", "--git-dir")
+    done = run(folder, "rev-parse", "--git-dir")
     said = done.stderr.decode(errors="replace").strip()
     return said if done.returncode and folder.is_dir() and "not a git repository" not in said else ""
 

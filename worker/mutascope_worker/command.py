@@ -39,7 +39,13 @@ _EXISTING = click.Path(exists=True, path_type=Path)
 @click.option("--gpu", "gpus", metavar="ID=MODEL", multiple=True, help="Use this GPU instead of asking NVML.")
 @click.option("--no-gpu", is_flag=True, help="Serve only the cpu queue.")
 @click.option("--run-as", metavar="USER", help="Run tested code as this user. The worker must be root.")
-@click.option("--pass-env", metavar="NAME", multiple=True, help="A further variable for tested code.")
+@click.option(
+    "--pass-env",
+    metavar="NAME",
+    multiple=True,
+    envvar="MUTASCOPE_PASS_ENV",
+    help="A further variable for tested code.",
+)
 @click.option(
     "--allow-read",
     metavar="PATH",

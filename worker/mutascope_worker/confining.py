@@ -1,5 +1,6 @@
 """Makes a node's sandbox from its flags, and tries it once before the node takes any work."""
 
+import site
 import subprocess
 import sys
 from collections.abc import Collection, Iterable
@@ -9,6 +10,7 @@ from urllib.parse import urlsplit
 
 from sqlalchemy import Engine
 
+import mutascope
 from mutascope.errors import BadInput
 from mutascope.text import headline
 from mutascope_server.store.database import files_of
@@ -20,8 +22,10 @@ from mutascope_worker.sandbox.users import User
 from mutascope_worker.sandbox.variables import passed_variables
 
 _REDIS_PORT = 6379
-#: A setup installs packages through these, even where the database is reached through one too.
+#: A setup installs packages through these, so they are never closed.
 _WEB_PORTS = {80, 443}
+#: It stays visible even where it is itself one of the tested projects.
+_OWN_CODE = (Path(mutascope.__file__).parents[1], Path(__file__).parents[1])
 
 
 def make_sandbox(flags: Flags, python: str, folder: Path, engine: Engine, broker: str | None) -> Sandbox:
@@ -30,6 +34,11 @@ def make_sandbox(flags: Flags, python: str, folder: Path, engine: Engine, broker
     user = User.named(flags.run_as) if flags.run_as else None
     variables = passed_variables(flags.pass_env, shares_home=flags.unconfined and not user)
     secrets = [path.resolve() for path in (*files_of(engine.url), key_file(engine.url)) if path]
+    named = view.of_variables(variables)
+    if (
+        not user
+    ):  # a task has another home, where Python would not find what `pip install --user` has put here
+        variables.setdefault("PYTHONUSERBASE", site.getuserbase())
     if flags.unconfined:
         sandbox = Sandbox(Mechanism.NONE, view.View(), variables, user)
     else:
@@ -37,10 +46,11 @@ def make_sandbox(flags: Flags, python: str, folder: Path, engine: Engine, broker
         _check_writable(flags.allow_write, [nodes, *secrets])
         hidden = (nodes, Path.home(), Path.cwd(), *secrets, *(path.parent for path in secrets))
         visible = view.View(_absolute(flags.allow_read), _absolute(flags.allow_write), hidden)
-        visible |= view.of_variables(variables)
+        visible |= named
         for each in {python, sys.executable}:
             visible |= view.of_python(each, variables)
-        ports = {*flags.close_port, *_ports(engine, broker)}
+        visible |= view.View(readable=_OWN_CODE)
+        ports = {*flags.close_port, *_ports(engine, broker)} - _WEB_PORTS
         sandbox = Sandbox(mechanism, visible, variables, user, tuple(sorted(ports)))
     if user or not flags.unconfined:
         _try_out(sandbox, python, folder / "turns", secrets)
@@ -67,7 +77,7 @@ def _ports(engine: Engine, broker: str | None) -> set[int]:
             found.add(driver.info.port)
     if broker and (parts := urlsplit(broker)).hostname:
         found.add(parts.port or _REDIS_PORT)
-    return found - _WEB_PORTS
+    return found
 
 
 def _try_out(sandbox: Sandbox, python: str, folder: Path, secrets: Collection[Path]) -> None:
@@ -83,7 +93,7 @@ def _try_out(sandbox: Sandbox, python: str, folder: Path, secrets: Collection[Pa
         echo works
     """
     command = ["/bin/sh", "-c", script, "sh", sys.executable, python, str(folder), *map(str, secrets)]
-    with sandbox.launch(command, view.View(readable=(folder,)), {}, user) as launch:
+    with sandbox.launch(command, view.View(readable=(folder,)), {"HOME": str(folder)}, user) as launch:
         try:
             done = subprocess.run(
                 launch.command, capture_output=True, text=True, check=False, **launch.options

@@ -13,15 +13,19 @@ MASK = "***"
 _SHORTEST_SECRET, _SHORTEST_VALUE = 4, 6
 #: pytest cuts the middle out of a long text, so any piece of a secret that is this long is masked.
 _PIECE = 8
-#: The fields of a task's events that name a file, a test or a mutant, or hold code. Later steps rely on them.
-_EXACT = frozenset(
+#: Such values of a name like TOKENIZERS_PARALLELISM are switches.
+_SWITCHES = ("true", "false", "none", "auto")
+#: The fields of a task's events that name a file, a test or a mutant. Later steps rely on them.
+_NAMES = frozenset(
     (
-        *("event", "id", "name", "test", "tests", "key", "killer", "killedBy", "coveredBy", "status", "kind"),
-        *("files", "testFiles", "otherFiles", "path", "file", "mutatorName", "replacement", "function"),
-        *("changes", "scope", "commit", "digest", "world", "uses", "reads", "kinds", "gpu", "cause"),
-        *("patch", "patches", "code", "mutants", "candidates", "killedHow", "device", "project"),
+        *("event", "id", "name", "kind", "kinds", "status", "outcome", "cause", "rule", "gpu", "device"),
+        *("test", "tests", "key", "killer", "killer_id", "killedBy", "coveredBy", "covered_by", "killedHow"),
+        *("mutant", "mutants", "candidates", "mutatorName", "replacement", "function", "path", "file"),
+        *("otherFiles", "project", "commit", "digest", "world", "evidence", "reads", "code", "patch"),
     )
 )
+#: And those that hold only such names and the project's own code, at any depth.
+_STRUCTURE = frozenset(("files", "testFiles", "changes", "scope", "uses", "patches"))
 
 
 class Masker:
@@ -29,6 +33,8 @@ class Masker:
         secrets = [each for each in credentials if each]
         values = []
         for name, value in passed.items():
+            if value.lower() in _SWITCHES:
+                continue
             if logins := LOGIN.findall(value):  # the rest of such a URL is no secret
                 secrets += logins
             elif SECRET_NAME.search(name):
@@ -55,15 +61,17 @@ class Masker:
             end = max(end, stop)
         return "".join(parts) + text[end:]
 
-    def event(self, value: Any) -> Any:
+    def event(self, value: Any, field: str = "") -> Any:
         """Of a task's process, as it was read from JSON."""
-        if not self._by_length:
+        if not self._by_length or field in _STRUCTURE:
             return value
         if isinstance(value, dict):
-            return {name: inner if name in _EXACT else self.event(inner) for name, inner in value.items()}
+            return {name: self.event(inner, name) for name, inner in value.items()}
+        if field == "test_results":  # rows of the cache, which end in a message
+            return [[*row[:-1], self.event(row[-1])] for row in value]
         if isinstance(value, list):
-            return list(map(self.event, value))
-        return self.text(value) if isinstance(value, str) else value
+            return [self.event(inner, field) for inner in value]
+        return self.text(value) if isinstance(value, str) and field not in _NAMES else value
 
 
 def _forms(secret: str) -> set[str]:

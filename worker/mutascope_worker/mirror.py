@@ -58,8 +58,7 @@ class Mirror:
         """As the remote has it now. A branch goes before a tag of its name, and that before a commit."""
         self._update()
         if checked_ref(ref) == "HEAD":
-            said = self._git("ls-remote", "--symref", "--", self._remote.url, "HEAD")
-            ref = next(iter(re.findall(r"^(?:ref: )?(\S+)\tHEAD$", said, re.MULTILINE)), ref)
+            ref = self._remote_head()
         is_commit = bool(re.fullmatch(r"[0-9a-fA-F]{7,64}", ref))
         names = [ref] if ref.startswith("refs/") else [_HEADS + ref, f"refs/tags/{ref}", *[ref] * is_commit]
         self._fetch_special(ref)
@@ -90,7 +89,7 @@ class Mirror:
         return self._is_reached(commit)
 
     def is_on_branch(self, commit: str, branch: str | None) -> bool:
-        """Without a branch, on the one that was the repository's default when the mirror was made."""
+        """Without a branch, on the repository's default one."""
         tip = self._commit(_HEADS + branch if branch else "HEAD")
         return tip is not None and self.merge_base(tip, commit) == commit
 
@@ -127,6 +126,8 @@ class Mirror:
                 stale.unlink(missing_ok=True)
             try:
                 self._fetch("--prune", "--", self._remote.url, *_EVERYTHING)
+                if (head := self._remote_head()).startswith(_HEADS):
+                    self._git("symbolic-ref", "HEAD", head)
                 return
             except GitFailed:
                 if self._is_sound():
@@ -135,6 +136,11 @@ class Mirror:
         remove(draft := self._folder / "draft")
         self._git("clone", "--quiet", "--bare", "--no-local", "--", self._remote.url, str(draft))
         draft.rename(self._repository)
+
+    def _remote_head(self) -> str:
+        """A branch's full name, or a commit."""
+        said = self._git("ls-remote", "--symref", "--", self._remote.url, "HEAD")
+        return str(next(iter(re.findall(r"^(?:ref: )?(\S+)\tHEAD$", said, re.MULTILINE)), "HEAD"))
 
     def _is_sound(self) -> bool:
         with contextlib.suppress(GitFailed):

@@ -104,7 +104,7 @@ class Relay:
                 try:
                     with self._lock:
                         self._note(self._masker.event(json.loads(line)), self._batch)
-                except (ValueError, KeyError, TypeError, RecursionError) as error:
+                except (ValueError, LookupError, TypeError, RecursionError) as error:
                     self.outcome.failure = f"The task's process said something unreadable: {error}."
                     self._has_ended = True
                     return

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
 
+from mutascope import git
 from mutascope.text import digest_of
+from mutascope_server.pulls.links import host_and_path
 
 _HTTP = re.compile(r"(https?://)(?:([^/]*)@)?(.*)", re.IGNORECASE | re.DOTALL)
 #: GitHub and GitLab take a token under any name.
@@ -59,6 +61,14 @@ class Remote:
         """Where the repository lies, if that is on this machine."""
         path = unquote(self.url.removeprefix("file://")) if self.url.startswith("file://") else self.url
         return Path(path) if path.startswith("/") else None
+
+    def has_checkout(self, tree: Path) -> bool:
+        """Whether this folder of the machine is in the repository, or in a clone of it."""
+        if self.folder and tree.resolve().is_relative_to(self.folder.resolve()):
+            return True
+        remotes = git.line(tree, "config", "--get-regexp", r"^remote\..*\.url$") or ""
+        urls = (line.partition(" ")[2].lower() for line in remotes.splitlines())
+        return host_and_path(self.url.lower()) in map(host_and_path, urls)
 
     def folder_name(self, project_id: int) -> str:
         """An id may be used again, and a project may move."""

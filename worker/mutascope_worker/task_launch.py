@@ -4,13 +4,14 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mutascope_worker import devices
 from mutascope_worker.errand.order import Order
 from mutascope_worker.outfit import Outfit
 from mutascope_worker.project_folders import DEFAULT_BRANCH
+from mutascope_worker.remote import Remote
 from mutascope_worker.sandbox.launcher import Launch
 from mutascope_worker.sandbox.view import View
 
@@ -25,8 +26,13 @@ class Origin:
     #: The names of its folders. See `project_folders`.
     project: str
     scope: str
-    #: Those of all projects that lie on this machine.
-    repositories: tuple[Path, ...]
+    #: Its own repository, and those of all projects.
+    remote: Remote
+    remotes: tuple[Remote, ...]
+
+    def may_read(self, tree: Path) -> bool:
+        """Not another project's source, although the worker's interpreter has that installed."""
+        return self.remote.has_checkout(tree) or not any(each.has_checkout(tree) for each in self.remotes)
 
 
 @contextlib.contextmanager
@@ -35,6 +41,8 @@ def task_launch(
 ) -> Iterator[Launch]:
     """Also tells the order where its folders are."""
     sandbox, folders, checkout = outfit.sandbox, outfit.folder.projects, Path(order.checkout)
+    trees = tuple(filter(origin.may_read, sandbox.view.working_trees))
+    sandbox = replace(sandbox, view=replace(sandbox.view, working_trees=trees))
     user = sandbox.user_for(origin.project_id, origin.scope == DEFAULT_BRANCH)
     if user:
         user.give(checkout)
@@ -50,7 +58,8 @@ def task_launch(
             order.shared_home, order.shared_environments = map(os.fspath, shared)
             readable += shared
         gpus = slot.gpus if has_gpu else ()
-        view = View(tuple(readable), (checkout, *own), origin.repositories, devices.device_files(gpus))
+        repositories = tuple(each.folder for each in origin.remotes if each.folder)
+        view = View(tuple(readable), (checkout, *own), repositories, devices.device_files(gpus))
         variables = {devices.VISIBLE: slot.visible if has_gpu else ""}
         if not sandbox.shares_home:
             variables["HOME"] = order.home

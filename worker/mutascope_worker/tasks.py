@@ -102,7 +102,7 @@ class Duty:
         tree = self._check_out(
             job, Mirror(self._outfit.folder.mirror(project), remote, self.stop), desk / remote.name
         )
-        origin = Origin(job.project_id, project, self._scope, self._write(_local_repositories))
+        origin = Origin(job.project_id, project, self._scope, remote, self._write(_all_remotes))
         order = Order(str(tree), outfit.python, outfit.lanes, self._device, job.kinds)
         order.kind, order.flaky = task.kind, task.flaky
         order.no_cache, order.may_be_repeated = job.no_cache, not task.failures
@@ -184,9 +184,7 @@ class Duty:
                 if not self._merge_base:
                     raise BadInput(f"The commit shares no history with {job.base_ref}.")
             mirror.check_out(job.commit, job.ref, tree)
-            tested = filter(None, (job.commit, job.base_tip))
-            if not all(mirror.is_on_branch(commit, job.project.default_branch) for commit in tested):
-                self._scope = f"pull-{job.pull_request}" if job.pull_request else digest_of(job.ref)[:16]
+            self._scope = _scope(job, mirror)
         if self.claim.step == Step.PLAN and (tree / ".gitmodules").exists():
             self._record(results.Batch(log="The repository has submodules, which are not fetched."))
         return tree
@@ -262,6 +260,15 @@ class Duty:
                     raise Stopped from None
 
 
-def _local_repositories(session: Session) -> tuple[Path, ...]:
-    folders = (Remote(repo).folder for repo in session.scalars(select(Project.repo)) if repo)
-    return tuple(filter(None, folders))
+def _all_remotes(session: Session) -> tuple[Remote, ...]:
+    return tuple(Remote(repo) for repo in session.scalars(select(Project.repo)) if repo)
+
+
+def _scope(job: Job, mirror: Mirror) -> str:
+    """Whose folders it may write to. See `project_folders`."""
+    if job.pull_request:
+        return f"pull-{job.pull_request}"
+    commits = filter(None, (job.commit, job.base_tip))
+    if all(mirror.is_on_branch(commit, job.project.default_branch) for commit in commits):
+        return DEFAULT_BRANCH
+    return digest_of(job.ref)[:16]

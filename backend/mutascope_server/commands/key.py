@@ -1,5 +1,7 @@
 """`mutascope key`."""
 
+import os
+
 import click
 
 from mutascope.text import plural
@@ -35,11 +37,16 @@ def rotate() -> None:
 def forget(yes: bool) -> None:
     """Delete the credentials whose key is lost, so that they can be entered again."""
     with transaction(writes=False) as session:
-        from mutascope_server.store import credentials
+        from mutascope_server.store import credentials, key_file
 
+        url = session.get_bind().engine.url
+        path = key_file.key_file(url)
+        if not path or os.path.lexists(path):
+            key_file.cipher(url)  # a key that is mistyped, or closed to this user, is not lost
         lost = {(project.name, name) for project, name in credentials.unreadable(session)}
+    place = path or key_file.KEYS_VARIABLE
     for project_name, name in sorted(lost):
-        say(f"No key opens the {name.replace('_', ' ')} of {project_name}.")
+        say(f"No key in {place} opens the {name.replace('_', ' ')} of {project_name}.")
     if lost and not yes:
         click.confirm("Delete these?", abort=True, err=True)
     with transaction() as session:

@@ -36,12 +36,12 @@ def is_for(project: Project, forge: str, repository: Repository) -> bool:
         return False
     if project.forge_repo or not project.repo:
         return (project.forge_repo or "").lower() == path
-    host, own = _split(project.repo.lower())
+    host, own = host_and_path(project.repo.lower())
     is_local_copy = not host and f"/{own}".endswith(f"/{path}")
-    return is_local_copy or (host, own) in {_split(url.lower()) for url in repository.urls}
+    return is_local_copy or (host, own) in {host_and_path(url.lower()) for url in repository.urls}
 
 
-def _split(url: str) -> tuple[str, str]:
+def host_and_path(url: str) -> tuple[str, str]:
     """The host, and the path. They are the same by https and by ssh."""
     found = _URL.fullmatch(url)
     host, path = (found[1] or found[3] or "", unquote(found[2] or found[4])) if found else ("", url)
@@ -52,8 +52,10 @@ def place_of(session: Session, project: Project, forges: Forges) -> Place | None
     """By the project's settings, else by the last event, else by its repository's URL."""
     query = select(PullRequest.forge, PullRequest.repository).filter_by(project_id=project.id)
     heard = session.execute(query.where(PullRequest.forge != "").order_by(PullRequest.touched.desc())).first()
-    host, path = _split(project.repo or "")
-    by_host = next((each for each in FORGES if _split(f"x://{forges.host(each)}/")[0] == host.lower()), None)
+    host, path = host_and_path(project.repo or "")
+    by_host = next(
+        (each for each in FORGES if host_and_path(f"x://{forges.host(each)}/")[0] == host.lower()), None
+    )
     forge = project.forge or (heard and heard.forge) or by_host
     known = heard.repository if heard and heard.forge == forge else ""
     path = project.forge_repo or known or (path if host else "")
@@ -66,7 +68,7 @@ def lines_url(
     """The forge's name, and what goes before a path in the address of its page at that commit."""
     if not commit or not (project.repo or project.forge_repo):
         return None
-    host, path = _split(project.repo or "")
+    host, path = host_and_path(project.repo or "")
     named = next((Place(each, path) for each in FORGES if each in host.lower()), None)
     if not (place := place_of(session, project, forges) or named):
         return None

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Engine
 
 import mutascope_migrations
 from mutascope.errors import BadInput
+from mutascope.text import headline
 from mutascope_server.store.key_file import cipher
 
 
@@ -36,6 +37,11 @@ def erase_old_rows(engine: Engine) -> None:
         else:
             connection.set_autocommit(True)
             connection.execute("VACUUM FULL project")
+    except engine.dialect.loaded_dbapi.Error as error:
+        raise BadInput(
+            "The credentials are now encrypted, but their old text could not be erased: "
+            f"{headline(str(error))}. Run VACUUM on the database, or on Postgres VACUUM FULL project."
+        ) from None
     finally:
         connection.invalidate()
 

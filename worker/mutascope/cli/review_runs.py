@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -85,15 +84,14 @@ class Runs:
 
 @contextlib.contextmanager
 def _checkout(top: Path, commit: str, tree: Path) -> Iterator[Path]:
-    worktree = ["git", "-C", str(top), "-c", f"core.hooksPath={os.devnull}", "worktree"]
-    command = [*worktree, "add", "--quiet", "--detach", str(tree), commit]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    worktree = "-c", f"core.hooksPath={os.devnull}", "worktree"
+    done = git.run(top, *worktree, "add", "--quiet", "--detach", str(tree), commit)
     if done.returncode:
         raise BadInput(f"git cannot check it out: {headline(done.stderr.decode(errors='replace'))}")
     try:
         yield tree
     finally:
-        subprocess.run([*worktree, "remove", "--force", str(tree)], capture_output=True, check=False)
+        git.run(top, *worktree, "remove", "--force", str(tree))
 
 
 def _moved(paths: Sequence[str], top: Path, tree: Path) -> list[Path]:

@@ -39,7 +39,7 @@ class View:
     #: Left out of any readable folder that holds them. What is listed above in its own right stays.
     hidden: tuple[Path, ...] = ()
     devices: tuple[Path, ...] = ()
-    #: Readable folders in which names such as `.env` and `.git` are hidden, since they may hold secrets.
+    #: Folders of editable installs. They are readable but for names such as `.env` and `.git` at their top.
     working_trees: tuple[Path, ...] = ()
 
     def __or__(self, other: "View") -> "View":
@@ -84,12 +84,10 @@ def of_python(python: str, variables: Mapping[str, str]) -> View:
     trees: list[Path] = []
     for folder in imported:
         if any(map(folder.is_relative_to, installed)):
-            links += filter(Path.is_symlink, _children(folder))
+            links += [folder, *filter(Path.is_symlink, _children(folder))]
         else:
             trees.append(folder)
-    return View(
-        readable=(*_with_manager(Path(python)), *installed, *imported, *links), working_trees=tuple(trees)
-    )
+    return View(readable=(*_with_manager(Path(python)), *installed, *links), working_trees=tuple(trees))
 
 
 def of_variables(variables: Mapping[str, str]) -> View:
@@ -101,12 +99,16 @@ def of_variables(variables: Mapping[str, str]) -> View:
         for path in named
         if path.is_absolute() and not any(each.is_relative_to(path) for each in general)
     )
-    return View(readable=tuple(found for path in specific for found in _with_manager(path)))
+    found = [each for path in specific for each in _with_manager(path)]
+    folders = map(Path, variables.get("PATH", "").split(os.pathsep))
+    programs = (program for folder in folders if folder in found for program in _children(folder))
+    return View(readable=(*found, *(each for program in programs for each in _tool_environment(program))))
 
 
 def entries(view: View) -> Entries:
     found = Entries()
-    for path in (*view.readable, *view.writable):
+    readable = (*view.readable, *view.working_trees)
+    for path in (*readable, *view.writable):
         found.links |= _links_on_the_way(path)
     dotted = (path for tree in view.working_trees for path in tree.glob(".*") if not path.is_symlink())
     hidden = {Path(os.path.realpath(path)) for path in (*view.hidden, *dotted)}
@@ -123,7 +125,7 @@ def entries(view: View) -> Entries:
             elif child not in hidden:
                 add(child)
 
-    for path in _existing(view.readable):
+    for path in _existing(readable):
         add(path)
     found.writable = _existing(view.writable)
     whole = {*found.readable, *found.writable}
@@ -141,6 +143,17 @@ def _last_json(output: bytes) -> list[list[str]]:
 def _with_manager(path: Path) -> tuple[Path, ...]:
     """A shim of pyenv, asdf or mise starts programs from the folder above its own."""
     return path, *(folder.parent for folder in (path, path.parent) if folder.name == "shims")
+
+
+def _tool_environment(program: Path) -> tuple[Path, ...]:
+    """pipx and uv install a tool, such as Poetry, as a link into an environment of its own."""
+    if not os.path.islink(program):
+        return ()
+    folder = Path(os.path.realpath(program)).parent.parent
+    if not os.path.exists(folder / "pyvenv.cfg"):
+        return ()
+    python = folder / "bin" / "python"
+    return program, folder, python, Path(os.path.realpath(python)).parent.parent
 
 
 def _children(folder: Path) -> list[Path]:
