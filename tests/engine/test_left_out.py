@@ -99,6 +99,26 @@ def test_a_new_package_cannot_take_the_loose_modules_out_of_the_run(project):
     assert holds == [False] * 3 and "`pay.py` could not be mutated: this change takes it out" in text
 
 
+def test_unchanged_modules_that_a_new_package_takes_out_are_named(project):
+    project.write({"pay.py": PAY}).commit()
+    holds, text = judged(project.write({"empty/__init__.py": ""}))
+    assert holds == [True] * 3 and "`pay.py` was left out: this change takes it out" in text
+
+
+@pytest.mark.parametrize(("before", "is_new"), [("pkg", True), ("scripts", False)])
+def test_a_moved_file_is_new_unless_the_globs_have_followed_it(base, before, is_new):
+    base.write({"mutascope.toml": f'mutate = "{before}"'}).commit()
+    base.git("mv", "scripts/pay.py", "pkg/pay.py")
+    base.write({"mutascope.toml": 'mutate = "pkg"'}).commit()
+    assert any(path == "pkg/pay.py" for path, _ in planned(base, since="HEAD~1").mutants()) == is_new
+
+
+def test_a_stopped_run_fails_on_a_changed_file_that_cannot_be_mutated(base):
+    base.write({"pkg/pay.py": PAY, "pkg/broken.py": "def"}).commit()
+    (report := planned(base, since="HEAD~1")).complete = False
+    assert "pkg/broken.py" in shortfall(report, 0)
+
+
 @pytest.mark.parametrize(
     ("path", "flags", "reason"),
     [

@@ -60,6 +60,17 @@ def test_errors_in_both_directions_and_in_one_element_are_found(dtype, share):
 
 
 @HALF
+def test_a_wrong_gradient_of_a_new_normalisation_layer_is_found(dtype, share):
+    def layer(x, factor=1.0):
+        return nn.functional.layer_norm(scaled(x, backwards=factor), [16])
+
+    assert not failures(check_parity(layer, layer, INPUT, dtype=dtype))
+    assert list(failures(check_parity(layer, lambda x: layer(x, 1 + share), INPUT, dtype=dtype))) == [
+        "grad.x"
+    ]
+
+
+@HALF
 def test_a_wrong_factor_is_found_behind_kinks(dtype, share):
     torch.manual_seed(0)
     reference = nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 64))

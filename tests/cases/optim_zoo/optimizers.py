@@ -189,3 +189,12 @@ class RMSprop(torch.optim.Optimizer):
                     variance = torch.maximum(most, variance, out=None if bug == "forgets-maximum" else most)
                 spread = variance.sqrt() + group["eps"] * (-1 if bug == "subtracts-eps" else 1)
                 p.addcdiv_(p.grad, spread, value=-group["lr"])
+
+
+class SGDMomentum8bit(SGD):
+    """Its name holds words beside the algorithm's."""
+
+
+class ShortNames(Adam):
+    def __init__(self, params, lr=1e-3, wd=0.01, bug=""):
+        super().__init__(params, lr=lr, weight_decay=wd, bug=bug)

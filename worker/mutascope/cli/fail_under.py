@@ -9,7 +9,7 @@ from mutascope.text import plural
 
 def shortfall(report: Report, bar: float) -> str:
     """Why the run does not show that its score reaches the bar. Empty if it does."""
-    if report.complete and (unmutable := Delta.of(report.changes).changed_among(report.skipped_files)):
+    if unmutable := Delta.of(report.changes).changed_among(report.skipped_files):
         path, reason = next(iter(unmutable.items()))
         files = plural(len(unmutable), "changed file")
         return f"--fail-under fails, since {files} could not be mutated. {path}: {reason}."

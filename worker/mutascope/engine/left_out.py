@@ -1,22 +1,26 @@
 """The changed code that a `--since` run does not mutate, and why."""
 
 import ast
+import contextlib
 import functools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 from mutascope.engine import outline
+from mutascope.engine.base_settings import table_at
 from mutascope.engine.catalogue import Catalogue
 from mutascope.engine.changes import Changes
+from mutascope.errors import BadInput
 from mutascope.mutate.targets import IN_ENVIRONMENT, chosen_among, is_excluded, is_test, real_path
-from mutascope.settings import Settings
+from mutascope.settings import Settings, settings_of
 
 _OTHER_CODE = (
     *(".pyw", ".pyc", ".pyx", ".pxd", ".ipynb", ".so"),
     *(".c", ".cc", ".cpp", ".h", ".hpp", ".cu", ".cuh", ".rs"),
 )
+_OUT_OF_PACKAGE = "this change takes it out of the package, by adding or removing an `__init__.py`"
 
 
 class LeftOut:
@@ -29,21 +33,29 @@ class LeftOut:
         at_base = (self._seen - self._changed.keys()).union(
             filter(None, self._changed.values()), changes.deleted
         )
-        self._base_targets = chosen_among(
-            settings.project, settings.mutate, settings.exclude, [p for p in at_base if p.endswith(".py")]
-        )
+        self._base_files = [path for path in at_base if path.endswith(".py")]
+        self._base_targets = self._chosen_at_base(settings.mutate)
+        #: Files that stay where they are, and that only this change keeps from being mutated.
+        self._dropped = (self._base_targets & self._seen) - self._targets - settings.golden_data
+
+    def _chosen_at_base(self, globs: Sequence[str]) -> set[str]:
+        return chosen_among(self._settings.project, globs, self._settings.exclude, self._base_files)
 
     def moved_in(self) -> set[str]:
         """Files that come from a place that is not mutated, so that no run has tested their lines."""
-        settings = self._settings
-
-        def was_left_out(old: str) -> bool:
-            if settings.mutate:  # the globs may have followed the file, so they say nothing of its old place
-                return is_test(old) or is_excluded(settings.project, old, settings.exclude)
-            return old not in self._base_targets
-
         olds = ((path, self._changed.get(path)) for path in self._catalogue.sources)
-        return {path for path, old in olds if old and old != path and was_left_out(old)}
+        moved = {path: old for path, old in olds if old and old != path and old not in self._base_targets}
+        if (
+            moved and self._settings.mutate
+        ):  # the globs may have followed the files, so the base's own count too
+            with contextlib.suppress(BadInput):
+                label, table = table_at(self._settings.project, self._changes.base)
+                only_globs = {name: value for name, value in table.items() if name == "mutate"}
+                mutated = self._chosen_at_base(
+                    settings_of(self._settings.project, label, only_globs, {}).mutate
+                )
+                return {path for path, old in moved.items() if old not in mutated}
+        return set(moved)
 
     @functools.cached_property
     def unmutable(self) -> dict[str, str]:
@@ -57,20 +69,17 @@ class LeftOut:
                 (path, real, *_folders([path]))
             ):
                 found[path] = reason
-        for folder in _folders(catalogue.sources) & changed.keys():
+        for folder in _folders(catalogue.sources) & changed.keys():  # git lists a submodule as one path
             found[folder] = "it is a repository of its own, so its changed lines are not known"
-        for path in self._base_targets - self._targets - self._settings.golden_data:
-            if changed.get(path) == path and path in self._seen:
-                found[path] = (
-                    "this change takes it out of the package, by adding or removing an `__init__.py`"
-                )
+        found |= dict.fromkeys(self._dropped & changed.keys(), _OUT_OF_PACKAGE)
         return dict(sorted(found.items()))
 
     def unchosen(self) -> dict[str, str]:
         """Path to reason, for changed code that the settings or the project's layout leave out."""
         handled = self._targets | _folders(self._targets) | self.unmutable.keys()
         reasons = ((path, self._reason(path)) for path in sorted(self._changed.keys() - handled))
-        return {path: reason for path, reason in reasons if reason}
+        dropped = dict.fromkeys(sorted(self._dropped - self._changed.keys()), _OUT_OF_PACKAGE)
+        return {path: reason for path, reason in reasons if reason} | dropped
 
     def _reason(self, path: str) -> str:
         """Empty for a test, for what is not code, and for a change to comments or layout alone."""

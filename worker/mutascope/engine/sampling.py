@@ -19,7 +19,7 @@ class Draw:
     def sample(self) -> Sample:
         """For when the mutants hold their verdicts."""
         counts = Counter(mutant.status.value for mutant in self.begun)
-        # At any moment, the slots hold each kind of mutant in proportion to the time that it takes.
+        # For `unfinished_share`: a stop meets each kind in proportion to the time that it takes.
         spent = _milliseconds(self.begun, DETECTED + SURVIVORS)
         return Sample(
             self.population,

@@ -168,7 +168,8 @@ def _backward(output: Any, seed: int) -> None:
     """With random weights, since a plain sum has no gradient through a softmax and hides swapped outputs."""
     import torch
 
-    generator, terms = torch.Generator().manual_seed(seed + 2**32), []
+    # Weights equal to the input would cancel a normalisation's gradient. torch keeps only 32 bits of a seed.
+    generator, terms = torch.Generator().manual_seed(seed + 1_000_003), []
     for tensor in tensors_in(output):
         whole = tensor.full_tensor() if hasattr(tensor, "full_tensor") else tensor
         # Exact in every precision.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -27,6 +28,7 @@ from .rules import (
 from .stepping import new_weights, train
 
 _STEPS = 30
+_NO_MODE = re.compile(r"dtype|device|^name$")
 #: Processor time for all rules. Only an optimizer with very slow steps gets near it.
 _SECONDS = 10.0
 _MEASURED: dict[Measure, str] = {
@@ -101,7 +103,7 @@ class _Judge:
         """Each with the setting under which it is tried."""
         trial, values = self._trial, self._values
         # Decay is switched off to see the other effects, and `maximize` has a check of its own.
-        off = {"weight_decay": 0.0, "maximize": False}
+        off = {"weight_decay": 0.0, "wd": 0.0, "maximize": False}
         plain: dict[str, Any] = {name: value for name, value in off.items() if values.get(name)}
         momentum: dict[str, Any] = {"momentum": 0.9} if values.get("momentum") == 0 else {}
         nesterov = [each | momentum for each in self._known if "nesterov" in each]
@@ -138,6 +140,8 @@ class _Judge:
             # An argument may be for matrices alone. A momentum may only move the point at which the
             # gradient is taken, which prescribed gradients do not show.
             pairs = moved if moved or rule.measure is responses.overshoot else pairs
+        elif rule.measure is responses.shrinkage and any(found for found, _ in pairs):
+            pairs = [pair for pair in pairs if pair[0]]  # decay, too, may be for matrices alone
         gravest = Failure if rule.is_universal or self._is_familiar else Doubt
         for limits, kind in ((rule.right, gravest), (rule.usual, Doubt)):
             wrong = next((pair for pair in pairs if not is_within(limits, *pair)), None)
@@ -194,7 +198,7 @@ class _Judge:
             if modes := self._modes():
                 raise Doubt(f"{told} It may act only in another mode than {_spell(modes)}.")
             if not self._is_familiar and rule.name not in ("lr", "weight_decay"):
-                raise Doubt(f"{told} It may act only later.")
+                raise Doubt(f"{told} That is a bug, unless your algorithm uses it only in later steps.")
             raise Failure(told)
 
     def _modes(self) -> Options:
@@ -204,7 +208,10 @@ class _Judge:
         return {
             name: value
             for name, value in settings.items()
-            if isinstance(value, str) and value and name not in trial.subject.arguments
+            if isinstance(value, str)
+            and value
+            and name not in trial.subject.arguments
+            and not _NO_MODE.search(name)
         }
 
 

@@ -107,7 +107,7 @@ def step_size_in_noise(trial: Trial, options: Options) -> list[float]:
 
 def shrinkage(trial: Trial, options: Options) -> list[float]:
     """The share of the weights that decay takes in a step: of the positive or the negative ones, if less."""
-    without = {name: 0.0 if name in ("weight_decay", "lambd") else value for name, value in options.items()}
+    without = {**options, **{name: 0.0 for name in ("weight_decay", "wd", "lambd") if name in options}}
     runs = [history(trial, each, [g, -g] * 3) for each in (without, options) for g in (1, -1)]
     found = []
     for plain, mirrored, *decayed in zip(*runs):

@@ -19,13 +19,17 @@ _NO_MORE: Range = (0.0, 1.02)
 _DECOUPLED = r"decoupled?(_weight_decay|_decay|_wd)?|weight_decoupled?"
 #: Each selects another branch of the update, so the rules are tried again with it flipped.
 KNOWN_SWITCHES = re.compile(f"nesterov|amsgrad|ams_bound|centered|{_DECOUPLED}")
+#: These words in a class's name say how it is built, and not which algorithm it is.
+_QUALIFIER = re.compile(
+    r"Fused|CPU|GPU|CUDA|Cuda|Triton|Paged|Optim(izer)?|\d+[Bb]it|(With|(?<=SGD))Momentum"
+)
 #: Such as `FusedAdam`, `MyAdamW` and `NAdam`, but not `QHAdam`.
 _ADAM = re.compile(r"(^|[a-z_])(?P<kind>[NR]?)Adam(W|ax)?$")
 _FAMILIAR_NAME = re.compile(
     r"(^|[a-z_])(?i:a?sgdw?|[nr]?adam(w|ax)?|amsgrad|r(ms)?prop|ada(grad|delta|factor)|lion|muon|momentum)$"
 )
 _FAMILIAR_NUMBER = re.compile(
-    r"lr|lr_decay|weight_decay|momentum(_decay)?|dampening|beta[12]|beta2_decay|eps|alpha|rho|d|lambd|t0"
+    r"lr|lr_decay|weight_decay|wd|momentum(_decay)?|dampening|beta[12]|beta2_decay|eps|alpha|rho|d|lambd|t0"
     r"|initial_accumulator_value"
 )
 
@@ -75,7 +79,9 @@ def _is_pair(value: Any) -> bool:
 def is_familiar(values: Options, class_name: str) -> bool:
     """Whether it is named for a common algorithm, and has no number that such an algorithm lacks."""
     numbers = [name for name, value in values.items() if type(value) is float]
-    return bool(_FAMILIAR_NAME.search(class_name)) and all(map(_FAMILIAR_NUMBER.fullmatch, numbers))
+    return bool(_FAMILIAR_NAME.search(_QUALIFIER.sub("", class_name))) and all(
+        map(_FAMILIAR_NUMBER.fullmatch, numbers)
+    )
 
 
 def descent_rules() -> Iterator[Rule]:
@@ -84,20 +90,15 @@ def descent_rules() -> Iterator[Rule]:
 
 
 def decay_direction_rules(values: Options) -> Iterator[Rule]:
-    if _is_number(values.get("weight_decay")):
-        should = "pull the weights a little towards zero"
-        yield Rule(
-            "weight_decay",
-            should,
-            responses.shrinkage,
-            {"weight_decay": 0.1},
-            right=(0.0, 0.5),
-            is_universal=True,
-        )
+    for name in ("weight_decay", "wd"):
+        if _is_number(values.get(name)):
+            should = "pull the weights a little towards zero"
+            yield Rule(name, should, responses.shrinkage, {name: 0.1}, right=(0.0, 0.5), is_universal=True)
 
 
 def rules_for(values: Options, class_name: str) -> Iterator[Rule]:
     """`values` are those of the optimizer's arguments. The basic rules come first."""
+    class_name = _QUALIFIER.sub("", class_name)
     yield Rule(
         "lr",
         "let the gradient move the weights",
@@ -111,7 +112,7 @@ def rules_for(values: Options, class_name: str) -> Iterator[Rule]:
     yield from decay_direction_rules(values)
     yield from _decay(values, class_name)
     yield from _momentum(values)
-    yield from _second_moment(values)
+    yield from _second_moment(values, is_adam=bool(_ADAM.search(class_name)))
     yield from _others(values)
     if is_familiar(values, class_name):
         yield from _adam(values, class_name)
@@ -178,17 +179,23 @@ def _momentum(values: Options) -> Iterator[Rule]:
         yield Rule("nesterov", should, responses.settled_step_size, *switched, usual=(0.9, 1.1))
 
 
-def _second_moment(values: Options) -> Iterator[Rule]:
+def _second_moment(values: Options, is_adam: bool) -> Iterator[Rule]:
     should, short = "adapt to the gradient's size more slowly when it is larger", {}
+    as_momentum = None if is_adam else (responses.overshoot, (1.1, math.inf))  # as Lion's second beta is
     for name in ("beta2", "alpha", "rho"):
         if _is_average(values.get(name)):
-            # In Lion, the second beta is a momentum.
-            as_momentum = (responses.overshoot, (1.1, math.inf)) if name == "beta2" else None
             pair = _between(name, 0.8, 0.98)
-            yield Rule(name, should, responses.surge, *pair, _NO_LESS, otherwise=as_momentum)
+            yield Rule(
+                name,
+                should,
+                responses.surge,
+                *pair,
+                _NO_LESS,
+                otherwise=as_momentum if name == "beta2" else None,
+            )
             short = {name: 0.8}
     if _is_pair(values.get("betas")):
-        pair, as_momentum = _item(values, "betas", 1, 0.8, 0.98), (responses.overshoot, (1.1, math.inf))
+        pair = _item(values, "betas", 1, 0.8, 0.98)
         yield Rule("betas[1]", should, responses.surge, *pair, _NO_LESS, otherwise=as_momentum)
         short = dict(pair[1])
     if _is_average(values.get("alpha")) and not values.get("centered"):
