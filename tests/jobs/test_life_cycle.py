@@ -21,8 +21,11 @@ from mutascope.report.model import SURVIVORS
 def site(tmp_path_factory, postgres, interpreter):
     folder = tmp_path_factory.mktemp("fleet")
     variables = {"GITHUB_TOKEN": "s3cret", "PIP_PROXY": "http://me:s3cret@localhost", "DATA_ROOT": "/data"}
-    # Each test's name holds this password, and must not be changed by its masking.
-    variables |= {"TEST_DATABASE": "db://me:test@localhost", "MUTASCOPE_PASS_ENV": "DATA_ROOT TEST_DATABASE"}
+    # A test's name holds this password, and must not be changed by its masking.
+    variables |= {
+        "TEST_DATABASE": "db://me:test_add@localhost",
+        "MUTASCOPE_PASS_ENV": "DATA_ROOT TEST_DATABASE",
+    }
     variables["MUTASCOPE_ALLOW_READ"] = str(site_packages(interpreter("torch", "numpy")))
     with (
         running_redis() as redis,

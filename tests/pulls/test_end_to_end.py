@@ -139,8 +139,8 @@ def test_a_weakened_test_turns_the_check_red_and_the_mending_push_turns_it_green
     assert marker.startswith("<!--") and mended[:7] in line
 
 
-def test_a_fork_runs_only_the_approved_commit_and_under_the_base_branchs_settings(team, tmp_path):
-    forge, trace = team.forge, tmp_path / "trace"
+def test_a_fork_runs_only_the_approved_commit_and_under_the_base_branchs_settings(team):
+    forge, trace = team.forge, team.fleet.shared / f"{team.forge.forge}-trace"
     base = team.commit("main")
     team.send(forge.push_branch("main"))
     spy = f"import os\nopen({str(trace)!r}, 'a').write(repr(dict(os.environ)))\n"
@@ -233,8 +233,8 @@ def test_a_removed_suite_is_named_and_a_file_that_cannot_be_mutated_fails_the_ch
     assert re.search(r"`double: [^`]*` is gone", comment), comment
 
 
-def test_a_force_push_cancels_the_running_job_and_a_job_that_fails_resolves_its_check(team, tmp_path):
-    forge, started = team.forge, tmp_path / "started"
+def test_a_force_push_cancels_the_running_job_and_a_job_that_fails_resolves_its_check(team):
+    forge, started = team.forge, team.fleet.shared / f"{team.forge.forge}-started"
     hang = f"import time\nopen({str(started)!r}, 'w')\ntime.sleep(600)\n"
     first = team.commit("slow", {"tests/conftest.py": hang}, start="main")
     team.send(opened := forge.open_pull(3, "slow"))
