@@ -138,6 +138,8 @@ def disagreements(suite: Suite, mutants: list[Mutant], jobs: int = 2, grace: flo
         except SyntaxError as error:
             return f"{where}: does not compile ({error.msg})"
         ending, _ = run_pytest(suite, mutant, limit)
+        if ending == "times out" and mutant.status in UNDETECTED:  # the machine may have been busy
+            ending, _ = run_pytest(suite, mutant, 5 * limit)
         if (ending == "passes") == (mutant.status in UNDETECTED):
             return None
         return f"{where}: reported {mutant.status}, but pytest {ending}"

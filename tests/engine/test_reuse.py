@@ -139,10 +139,14 @@ def test_interrupted_run_resumes(project, tmp_path, number):
     if number == signal.SIGINT:
         partial = project.last_report()
         assert engine.returncode == 130 and not partial.complete
-        assert by_line(partial) == {**ADD_VERDICTS, 10: {"Pending"}}
+        assert by_line(partial)[10] == {"Pending"}
     report = project.run("--timeout=600")
     assert report.complete and by_line(report) == {**ADD_VERDICTS, 10: {"Survived"}}
-    assert {mutant.start.line for _, mutant in report.mutants() if mutant.reused} == {2, 6}
+    reused = [mutant for _, mutant in report.mutants() if mutant.reused]
+    assert {mutant.start.line for mutant in reused} == {2, 6}
+    if number == signal.SIGINT:
+        judged = {mutant.id for _, mutant in partial.mutants() if mutant.status != "Pending"}
+        assert {mutant.id for mutant in reused} == judged
 
 
 def scaled_by(expression, preamble=""):
