@@ -27,7 +27,7 @@ from mutascope_server.commands.opening import server_extra
 )
 @click.option("--python", metavar="EXE", help="Runs the tests of jobs on the server's own worker.")
 @click.option("--no-worker", is_flag=True, help="Start no worker, even without a broker.")
-@click.option("--unconfined", is_flag=True, help="Let code that its own worker tests see all your files.")
+@click.option("--unconfined", is_flag=True, help="Let tested code see all your files.")
 def serve(
     path: Path,
     host: str,

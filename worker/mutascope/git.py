@@ -64,9 +64,12 @@ def commit_of(folder: Path, ref: str) -> str | None:
 
 
 def paths(folder: Path, command: str, *arguments: str) -> list[str]:
-    return [
-        os.fsdecode(path) for path in (ask(folder, command, "-z", *arguments) or b"").split(b"\0") if path
-    ]
+    return split_paths(ask(folder, command, "-z", *arguments) or b"")
+
+
+def split_paths(output: bytes) -> list[str]:
+    """The paths that a command has printed with `-z`."""
+    return [os.fsdecode(path) for path in output.split(b"\0") if path]
 
 
 def ignored(folder: Path) -> set[str]:

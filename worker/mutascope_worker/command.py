@@ -60,7 +60,7 @@ _EXISTING = click.Path(exists=True, path_type=Path)
     type=_EXISTING,
     multiple=True,
     envvar="MUTASCOPE_ALLOW_WRITE",
-    help="One that all tested code may also change.",
+    help="A further file or folder that all tested code may change.",
 )
 @click.option(
     "--close-port",

@@ -24,7 +24,7 @@ from mutascope_worker.sandbox.variables import passed_variables
 _REDIS_PORT = 6379
 #: A setup installs packages through these, so they are never closed.
 _WEB_PORTS = {80, 443}
-#: It stays visible even where it is itself one of the tested projects.
+#: Mutascope's own code stays visible, even where Mutascope is one of the tested projects.
 _OWN_CODE = (Path(mutascope.__file__).parents[1], Path(__file__).parents[1])
 
 
@@ -35,9 +35,8 @@ def make_sandbox(flags: Flags, python: str, folder: Path, engine: Engine, broker
     variables = passed_variables(flags.pass_env, shares_home=flags.unconfined and not user)
     secrets = [path.resolve() for path in (*files_of(engine.url), key_file(engine.url)) if path]
     named = view.of_variables(variables)
-    if (
-        not user
-    ):  # a task has another home, where Python would not find what `pip install --user` has put here
+    if not user:
+        # A task has another home, so Python would miss the packages of `pip install --user`.
         variables.setdefault("PYTHONUSERBASE", site.getuserbase())
     if flags.unconfined:
         sandbox = Sandbox(Mechanism.NONE, view.View(), variables, user)
@@ -81,7 +80,7 @@ def _ports(engine: Engine, broker: str | None) -> set[int]:
 
 
 def _try_out(sandbox: Sandbox, python: str, folder: Path, secrets: Collection[Path]) -> None:
-    """Now, and not by failing each job."""
+    """Refuses a sandbox that lacks a program or shows a secret, before any job can fail on it."""
     user = sandbox.user_for(project_id=0, is_default_branch=True)
     who = f"--run-as {user.name}: that user" if user else "Confined code"
     script = """

@@ -59,7 +59,7 @@ class Duty:
         self.claim, self._outfit, self._slot = claim, outfit, slot
         self._device = slot.gpu_name if claim.queue == GPU else CPU
         self._node_kind = digest_of(processor(), self._device)[:16]
-        self._merge_base, self._scope = "", DEFAULT_BRANCH
+        self._merge_base = ""
 
     def perform(self) -> None:
         claim, began = self.claim, monotonic()
@@ -99,10 +99,9 @@ class Duty:
         relay = Relay({id: each.place for id, each in wanted.items()}, masker)
         if task.kind == MUTANTS and not wanted:  # the last try had judged them all
             return self._write(lambda session: self._conclude(session, results.Batch(), Outcome("")))
-        tree = self._check_out(
-            job, Mirror(self._outfit.folder.mirror(project), remote, self.stop), desk / remote.name
-        )
-        origin = Origin(job.project_id, project, self._scope, remote, self._write(_all_remotes))
+        tree = desk / remote.name
+        scope = self._check_out(job, Mirror(outfit.folder.mirror(project), remote, self.stop), tree)
+        origin = Origin(job.project_id, project, scope, remote, self._write(_all_remotes))
         order = Order(str(tree), outfit.python, outfit.lanes, self._device, job.kinds)
         order.kind, order.flaky = task.kind, task.flaky
         order.no_cache, order.may_be_repeated = job.no_cache, not task.failures
@@ -157,7 +156,9 @@ class Duty:
                 fixing.seconds_for(session, job),
             )
 
-    def _check_out(self, job: Job, mirror: Mirror, tree: Path) -> Path:
+    def _check_out(self, job: Job, mirror: Mirror, tree: Path) -> str:
+        """Returns the scope of the code that it has checked out."""
+
         def pin(session: Session, said: str) -> None:
             stored, task = claims.held(session, self.claim)
             stored.commit, stored.branch, stored.base_tip = job.commit, job.branch, job.base_tip
@@ -184,10 +185,10 @@ class Duty:
                 if not self._merge_base:
                     raise BadInput(f"The commit shares no history with {job.base_ref}.")
             mirror.check_out(job.commit, job.ref, tree)
-            self._scope = _scope(job, mirror)
+            scope = _scope(job, mirror)
         if self.claim.step == Step.PLAN and (tree / ".gitmodules").exists():
             self._record(results.Batch(log="The repository has submodules, which are not fetched."))
-        return tree
+        return scope
 
     def _require_approval(self, job: Job, commit: str, mirror: Mirror) -> None:
         def may_run(commit: str) -> bool:

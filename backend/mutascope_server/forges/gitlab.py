@@ -24,7 +24,7 @@ _STATES = {
     Outcome.BROKEN: ("failed", "skipped"),
     Outcome.CANCELLED: ("canceled", "skipped"),
 }
-#: They do not take `skipped`, and this is their only state that blocks no merge.
+#: Old releases of GitLab do not take `skipped`, and this is their only state that blocks no merge.
 _SKIPPED_IN_OLD_RELEASES = "success"
 
 
@@ -116,7 +116,9 @@ class GitLab:
 
     def _settle(self, commit: str, present: list[Document], status: dict[str, str]) -> list[Document]:
         """Ends those that are pending, and returns them."""
-        waiting = [entry for entry in present if entry.get("status") == "pending" != status["state"]]
+        if status["state"] == "pending":
+            return []
+        waiting = [entry for entry in present if entry.get("status") == "pending"]
         for entry in waiting:
             pipeline = {"pipeline_id": entry.id("pipeline_id")} if entry.get("pipeline_id") else {}
             self._post_status(commit, {**status, "ref": entry.name("ref"), **pipeline})

@@ -41,9 +41,8 @@ def receive(forge: str, headers: Mapping[str, str], body: bytes) -> Received:
     text = _text(_out_of_form(body))
     document, payload = _parse(text), text.encode()
     attributes = document.get("object_attributes")
-    if isinstance(attributes, dict) and attributes.pop(
-        "variables", None
-    ):  # a pipeline's, which may be secret
+    # A pipeline's variables may be secret, so they are not stored.
+    if isinstance(attributes, dict) and attributes.pop("variables", None):
         payload = json.dumps(document).encode()
     name = "X-GitHub-Event" if forge == GITHUB else "X-Gitlab-Event"
     event = header(headers, name)

@@ -38,13 +38,13 @@ def broker_url() -> str | None:
 
 
 def _verifying(url: str) -> str:
-    """Celery checks no certificate unless the URL asks for it, and takes a misspelt wish for a no."""
+    """Celery checks no certificate unless the URL asks for it, and treats a misspelt value as `none`."""
     parts = urlsplit(url)
     options = dict(parse_qsl(parts.query))
-    wish = options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
-    if wish not in ("required", "optional", "none"):
+    mode = options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
+    if mode not in ("required", "optional", "none"):
         raise BadInput(f"In {VARIABLE}, ssl_cert_reqs is required, optional or none.")
-    options = {"ssl_check_hostname": "false" if wish == "none" else "true", **options, "ssl_cert_reqs": wish}
+    options = {"ssl_check_hostname": "false" if mode == "none" else "true", **options, "ssl_cert_reqs": mode}
     return parts._replace(query=urlencode(options)).geturl()
 
 

@@ -8,7 +8,7 @@ from cryptography.fernet import InvalidToken
 from sqlalchemy import URL, select
 from sqlalchemy.orm import Session, object_session
 
-from mutascope_server.store.key_file import KEYS_VARIABLE, KeyUnavailable, cipher, key_file
+from mutascope_server.store.key_file import KEYS_VARIABLE, KeyUnavailable, cipher, encrypt, key_file
 from mutascope_server.store.tables import Project
 
 Name = Literal["repo_login", "repo_token", "deploy_key", "forge_token"]
@@ -37,7 +37,7 @@ def store(project: Project, name: Name, value: str | None) -> None:
         return
     for other, its_name in _all_stored(_session(project)):
         load(other, its_name)  # or a process with another key would store what the rest cannot read
-    setattr(project, name, cipher(_url(project), may_create=True).encrypt(value.encode()).decode())
+    setattr(project, name, encrypt(_url(project), value))
 
 
 def store_repo(project: Project, url: str | None) -> None:
@@ -57,7 +57,7 @@ def encrypt_again(session: Session) -> int:
     """With the first key. Returns how many credentials there are."""
     found = [(project, name, load(project, name)) for project, name in _all_stored(session)]
     for project, name, value in found:
-        setattr(project, name, cipher(_url(project)).encrypt((value or "").encode()).decode())
+        setattr(project, name, encrypt(_url(project), value or ""))
     return len(found)
 
 

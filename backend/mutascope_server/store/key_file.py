@@ -21,8 +21,8 @@ from mutascope_server import logs
 
 KEYS_VARIABLE, FILE_VARIABLE = "MUTASCOPE_SECRET_KEY", "MUTASCOPE_KEY_FILE"
 _SHORTEST_KEY = 32
-#: A container's own files, and those in memory, would be lost together with the key.
-_PASSING_FILE_SYSTEMS = ("overlay", "fuse.fuse-overlayfs", "tmpfs")
+#: A key file on one of these would be lost with its container, or at the next restart.
+_TEMPORARY_FILE_SYSTEMS = ("overlay", "fuse.fuse-overlayfs", "tmpfs")
 
 
 class KeyUnavailable(BadInput):
@@ -39,14 +39,20 @@ def key_file(url: URL) -> Path | None:
         database = Path(str(url.database)).absolute()
         return database.with_name(f"{database.stem}-secret.key")
     settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    return settings / "mutascope" / "secret.key" if _is_local(url) and _lasts(settings) else None
+    return settings / "mutascope" / "secret.key" if _is_local(url) and _is_persistent(settings) else None
 
 
-def cipher(url: URL, may_create: bool = False) -> MultiFernet:
+def encrypt(url: URL, text: str) -> str:
+    """Makes the key file if there is none yet."""
+    path = key_file(url)
+    if path and not os.path.lexists(path):
+        _create(path)
+    return cipher(url).encrypt(text.encode()).decode()
+
+
+def cipher(url: URL) -> MultiFernet:
     """It encrypts with the first key, and decrypts with any."""
     path = key_file(url)
-    if path and may_create and not os.path.lexists(path):
-        _create(path)
     keys = (hashlib.sha256(key.encode(errors="surrogateescape")).digest() for key in _read(path))
     return MultiFernet([Fernet(base64.urlsafe_b64encode(key)) for key in keys])
 
@@ -105,7 +111,7 @@ def _is_local(url: URL) -> bool:
     return host.startswith("/") or host in ("localhost", "127.0.0.1", "::1")
 
 
-def _lasts(folder: Path) -> bool:
+def _is_persistent(folder: Path) -> bool:
     mounts = [each for each in psutil.disk_partitions(all=True) if folder.is_relative_to(each.mountpoint)]
     nearest = max(reversed(mounts), key=lambda each: len(each.mountpoint), default=None)
-    return nearest is not None and nearest.fstype not in _PASSING_FILE_SYSTEMS
+    return nearest is not None and nearest.fstype not in _TEMPORARY_FILE_SYSTEMS

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Engine
 import mutascope_migrations
 from mutascope.errors import BadInput
 from mutascope.text import headline
-from mutascope_server.store.key_file import cipher
+from mutascope_server.store import key_file
 
 
 def upgrade(connection: Connection, revision: str = "head") -> bool:
@@ -19,7 +19,7 @@ def upgrade(connection: Connection, revision: str = "head") -> bool:
     def encrypt(text: str) -> str:
         nonlocal has_encrypted
         has_encrypted = True
-        return cipher(connection.engine.url, may_create=True).encrypt(text.encode()).decode()
+        return key_file.encrypt(connection.engine.url, text)
 
     config = _config(connection)
     config.attributes["encrypt"] = encrypt

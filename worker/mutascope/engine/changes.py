@@ -4,7 +4,6 @@ import ast
 import contextlib
 import difflib
 import functools
-import os
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
@@ -100,7 +99,7 @@ def _listed(project: Path, command: str, *arguments: str) -> list[str]:
     """A failure of git must not pass for a change that touches nothing."""
     if (output := git.ask(project, command, "-z", *arguments)) is None:
         raise BadInput(f"--since: `git {command}` failed in {project}, so the changed files are not known.")
-    return [os.fsdecode(name) for name in output.split(b"\0") if name]
+    return git.split_paths(output)
 
 
 def _same_lines(old: bytes, new: bytes) -> Iterator[tuple[int, int]]:

@@ -45,9 +45,8 @@ class LeftOut:
         """Files that come from a place that is not mutated, so that no run has tested their lines."""
         olds = ((path, self._changed.get(path)) for path in self._catalogue.sources)
         moved = {path: old for path, old in olds if old and old != path and old not in self._base_targets}
-        if (
-            moved and self._settings.mutate
-        ):  # the globs may have followed the files, so the base's own count too
+        if moved and self._settings.mutate:
+            # The change may have edited the globs to follow the files, so those of the base count too.
             with contextlib.suppress(BadInput):
                 label, table = table_at(self._settings.project, self._changes.base)
                 only_globs = {name: value for name, value in table.items() if name == "mutate"}

@@ -35,7 +35,7 @@ def only_tests(fix: Fix, mutated: Collection[str]) -> Fix:
 
 
 def _paths(patch: str) -> Iterator[str]:
-    """Raises ValueError unless it only adds to plain files, edits them or makes new ones."""
+    """Raises ValueError unless it only edits plain files or makes new ones."""
     lines = [*reversed(patch.removesuffix("\n").split("\n"))]
 
     def take(start: str) -> str:

@@ -80,14 +80,14 @@ def of_python(python: str, variables: Mapping[str, str]) -> View:
         installed, imported = ([Path(path) for path in paths if path] for paths in _last_json(said))
     except (OSError, ValueError, IndexError, subprocess.SubprocessError):
         raise BadInput(f"{python} is not a working Python.") from None
-    links: list[Path] = []
+    packages: list[Path] = []
     trees: list[Path] = []
     for folder in imported:
         if any(map(folder.is_relative_to, installed)):
-            links += [folder, *filter(Path.is_symlink, _children(folder))]
+            packages += [folder, *filter(Path.is_symlink, _children(folder))]
         else:
             trees.append(folder)
-    return View(readable=(*_with_manager(Path(python)), *installed, *links), working_trees=tuple(trees))
+    return View(readable=(*_with_manager(Path(python)), *installed, *packages), working_trees=tuple(trees))
 
 
 def of_variables(variables: Mapping[str, str]) -> View:

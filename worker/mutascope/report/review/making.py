@@ -36,7 +36,7 @@ def review(
     delta = extent.delta
     sorting = sort_out(head, comparison, extent, base is None or is_merge_base(base, delta.base), dismissed)
     ours = sorting.of(Change.REGRESSED, Change.NEW)
-    # A base that was stopped has no verdict on some, and so can no more clear them than none can.
+    # A stopped base lacks some verdicts, so it cannot show that a survivor is old.
     has_suspects = (base is None or not base.complete) and extent.is_stated and "since" in head.scope
     suspects = sorting.of(Change.UNKNOWN) if has_suspects else []
     golden = suites.outcome(head, base, suites.golden_items, delta.removed_suites.get(GOLDEN, []))
