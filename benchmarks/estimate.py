@@ -15,10 +15,10 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from mutascope.engine.sampling import Draw, random_order
+from mutascope.engine.judging.sampling import DrawnMutants, random_order
 from mutascope.report.document import read_report
-from mutascope.report.estimate import Estimate
 from mutascope.report.model import DETECTED, SURVIVORS, Mutant, Position, Status, estimate, score
+from mutascope.report.sections.estimate import Estimate
 
 #: For each status: how many mutants have it, and their mean seconds.
 PROJECTS = {
@@ -56,7 +56,7 @@ def stopped(mutants: Sequence[Mutant], jobs: int, share: float, seed: int, runs:
     pending = {mutant.id for mutant in mutants if mutant.status is not Status.NO_COVERAGE}
     limit = share * sum(mutant.duration_ms or 0 for mutant in mutants) / jobs
     for _ in range(runs):
-        draw, free_at = Draw(len(pending)), [0.0] * jobs
+        draw, free_at = DrawnMutants(len(pending)), [0.0] * jobs
         for id in random_order(pending, seed):
             if free_at[0] >= limit:
                 break

@@ -11,11 +11,12 @@ from mutascope.report.causes import CAUSES
 from mutascope.report.model import SURVIVORS, FileReport, Mutant, Position, Report, Status, TestResult
 from mutascope.report.triage.marks import blank_marks
 from mutascope.text import digest_of
-from mutascope_server.store import projects
-from mutascope_server.store.database import writing
-from mutascope_server.store.saving import save_run
-from mutascope_server.store.tables import Project, Run
-from mutascope_server.triage import deciding
+from mutascope_server.db.database import writing
+from mutascope_server.projects import store as project_store
+from mutascope_server.projects.tables import Project
+from mutascope_server.runs.store.save import save_run
+from mutascope_server.runs.tables import Run
+from mutascope_server.triage import decisions
 
 LARGE = "pkg/core/large.py"
 _OPERATORS = "arithmetic", "comparison", "number", "change-axis", "drop-detach"
@@ -119,5 +120,5 @@ def _triage(engine: Engine, name: str, report: Report) -> None:
         survivors = [each for each in file.mutants if each.status in SURVIVORS][::30]
         held += [each._replace(state="accepted") for each in blank_marks(path, file, survivors, True)]
     with Session(engine) as session:
-        project = projects.named(session, name)
-    deciding.record(engine, project, "accepted", "the benchmark", held)
+        project = project_store.named(session, name)
+    decisions.record(engine, project, "accepted", "the benchmark", held)

@@ -27,7 +27,7 @@ from sqlalchemy import URL, Engine, event, make_url
 from benchmarks.large_project import LARGE, fill
 from benchmarks.postgres import find_binaries, private_postgres
 from mutascope_server.app import create_app
-from mutascope_server.store.database import open_database
+from mutascope_server.db.database import open_database
 
 VISITS = 20
 _FILE, _COMPARE = f"/runs/{{run}}/files/{LARGE}", "/runs/{run}/compare/{base}"

@@ -22,8 +22,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from mutascope.optim.planning import plan
-from mutascope.optim.running import run_check
+from mutascope.optim.plan import plan
+from mutascope.optim.runner import run_check
 from mutascope.optim.suites import read_suite
 
 _DECAY: dict[str, Any] = {"weight_decay": 0.1}

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mutascope.report.document import read_report
 from mutascope.report.model import Report, Status
-from mutascope_server.jobs import balance
+from mutascope_server.jobs.steps import balance
 
 NODES = (1, 2, 10, 30, 100)
 

@@ -5,13 +5,13 @@ import re
 import pytest
 
 from harness import ROOT
-from mutascope.cli.fix import fix
-from mutascope.cli.optim import optim
-from mutascope.cli.review import review
-from mutascope.cli.run import run
-from mutascope.mutate.declaration import GENERAL, ML_FAMILIES
+from mutascope.cli.commands.fix import fix
+from mutascope.cli.commands.optim import optim
+from mutascope.cli.commands.review import review
+from mutascope.cli.commands.run import run
 from mutascope.mutate.ignore import RULES
 from mutascope.mutate.operators import OPERATORS
+from mutascope.mutate.operators.declaration import GENERAL, ML_FAMILIES
 from mutascope.optim.catalogue import CHECKS
 from mutascope_worker.command import worker
 

@@ -78,6 +78,6 @@ def test_base_install_runs_and_says_what_the_server_needs(project, install, vers
     assert "`server` extra" in project.command("worker", code=2)
 
     # httpx prepares every proxy of the environment when a client is made, before any connection.
-    making = "from mutascope.cli.client import connect; connect('https://example.invalid')"
+    making = "from mutascope.cli.client.connection import connect; connect('https://example.invalid')"
     variables = project.environment | {"ALL_PROXY": "socks5://127.0.0.1:1"}
     subprocess.run([python, "-c", making], cwd=project.root, env=variables, check=True)

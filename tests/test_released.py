@@ -12,9 +12,9 @@ from harness.projects import by_id
 from harness.sites import browser_for
 from mutascope.report.document import read_report
 from mutascope_server.app import create_app
-from mutascope_server.store.database import open_database
-from mutascope_server.store.loading import load_report
-from mutascope_server.store.tables import Run
+from mutascope_server.db.database import open_database
+from mutascope_server.runs.store.load import load_report
+from mutascope_server.runs.tables import Run
 
 SAMPLES = ROOT / "tests/samples/released"
 MARKED = "e13120f39753"

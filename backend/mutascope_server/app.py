@@ -12,56 +12,81 @@ from sqlalchemy import Engine, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from mutascope import __version__
-from mutascope_server.access.guards import TURNS
-from mutascope_server.api import (
-    comparison,
-    docs,
-    fixes,
-    jobs,
-    metrics,
-    projects,
-    pulls,
-    runs,
-    stryker,
-    triage,
-    uploads,
-    webhooks,
-)
-from mutascope_server.forges.connecting import Credentials, Forges
-from mutascope_server.gate import Gate
-from mutascope_server.intake.receiving import Intake
-from mutascope_server.jobs.bell import Bell, broker_url
-from mutascope_server.pages import (
-    causes,
-    compare,
-    deliveries,
-    file,
-    findings,
-    fix,
-    golden,
-    home,
-    login,
-    optimizers,
-    run,
-    settings,
-    setup,
-    testing,
-)
-from mutascope_server.pages import jobs as job_pages
-from mutascope_server.pages import pulls as pull_pages
-from mutascope_server.pages import triage as triage_pages
-from mutascope_server.pages import uploads as upload_pages
-from mutascope_server.refusals import handle_failures
-from mutascope_server.site import public_url
-from mutascope_server.store.comparing import Comparisons
-from mutascope_server.store.pickup import Pickup
-from mutascope_server.store.tables import Project
-from mutascope_server.store.triaged import Triages
+from mutascope_server.auth import pages as auth_pages
+from mutascope_server.auth.guards import TURNS
+from mutascope_server.celery_app import Bell, broker_url
+from mutascope_server.checks import golden_pages, optimizer_pages
+from mutascope_server.comparison import api as comparison_api
+from mutascope_server.comparison import pages as comparison_pages
+from mutascope_server.comparison.cache import ComparisonCache
+from mutascope_server.diagnosis import pages as diagnosis_pages
+from mutascope_server.diagnosis import test_list_pages
+from mutascope_server.fixes import api as fix_api
+from mutascope_server.fixes import pages as fix_pages
+from mutascope_server.forges.connections import Credentials, Forges
+from mutascope_server.jobs import api as job_api
+from mutascope_server.jobs import pages as job_pages
+from mutascope_server.projects import api as project_api
+from mutascope_server.projects import pages as project_pages
+from mutascope_server.projects import settings_page
+from mutascope_server.projects.tables import Project
+from mutascope_server.pulls import api as pull_api
+from mutascope_server.pulls import pages as pull_pages
+from mutascope_server.pulls import setup_page
+from mutascope_server.pulls.webhooks import api as webhook_api
+from mutascope_server.pulls.webhooks import pages as webhook_pages
+from mutascope_server.runs import api as run_api
+from mutascope_server.runs.pages import file, run
+from mutascope_server.runs.store.local_reports import LocalReports
+from mutascope_server.triage import api as triage_api
+from mutascope_server.triage import pages as triage_pages
+from mutascope_server.triage.matches import RunMarksCache
+from mutascope_server.uploads import api as upload_api
+from mutascope_server.uploads import pages as upload_pages
+from mutascope_server.uploads import stryker_api
+from mutascope_server.uploads.receiver import UploadReceiver
+from mutascope_server.web import api_docs, metrics
+from mutascope_server.web.addresses import public_url
+from mutascope_server.web.error_handlers import add_error_handlers
+from mutascope_server.web.middleware import SecurityMiddleware
 from mutascope_ui import STATIC
 
-_API = uploads, projects, runs, fixes, comparison, triage, jobs, pulls, stryker, webhooks, docs, metrics
-_RUN_PAGES = run, file, causes, fix, findings, testing, compare, golden, optimizers
-_PAGES = home, upload_pages, triage_pages, job_pages, pull_pages, setup, deliveries, login, settings
+_API = (
+    upload_api,
+    project_api,
+    run_api,
+    fix_api,
+    comparison_api,
+    triage_api,
+    job_api,
+    pull_api,
+    stryker_api,
+    webhook_api,
+    api_docs,
+    metrics,
+)
+_RUN_PAGES = (
+    run,
+    file,
+    diagnosis_pages,
+    fix_pages,
+    diagnosis_pages,
+    test_list_pages,
+    comparison_pages,
+    golden_pages,
+    optimizer_pages,
+)
+_PAGES = (
+    project_pages,
+    upload_pages,
+    triage_pages,
+    job_pages,
+    pull_pages,
+    setup_page,
+    webhook_pages,
+    auth_pages,
+    settings_page,
+)
 ROUTERS = tuple(module.router for module in (*_API, *_RUN_PAGES, *_PAGES))
 
 
@@ -81,21 +106,21 @@ def create_app(
     state = app.state
     state.engine, state.public_url, state.is_loopback = engine, public_url(), host_names is not None
     state.pickup, state.intake, state.comparisons = (
-        Pickup(engine, project),
-        Intake(engine, upload_folder),
-        Comparisons(),
+        LocalReports(engine, project),
+        UploadReceiver(engine, upload_folder),
+        ComparisonCache(),
     )
     state.bell, state.forges, state.held_bytes = Bell(broker_url()), Forges(Credentials.from_environment()), 0
-    state.triages, state.is_static = Triages(), False
+    state.triages, state.is_static = RunMarksCache(), False
     state.turns = {kind: anyio.Semaphore(size) for kind, size in TURNS.items()}
     if host_names is not None and state.public_url:
         host_names = {*host_names, urlsplit(state.public_url).hostname or ""}
     for router in ROUTERS:
         app.include_router(router)
-    app.mount("/static/swagger", StaticFiles(directory=docs.SWAGGER_UI))
+    app.mount("/static/swagger", StaticFiles(directory=api_docs.SWAGGER_UI))
     app.mount("/static", StaticFiles(directory=STATIC))
-    app.add_middleware(Gate, host_names=host_names)
-    handle_failures(app)
+    app.add_middleware(SecurityMiddleware, host_names=host_names)
+    add_error_handlers(app)
 
     @app.get("/healthz", include_in_schema=False)
     def health() -> Response:

@@ -21,7 +21,7 @@ def event(name: str, level: int = logging.INFO, /, **fields: object) -> None:
     _LOG.log(level, name, extra={"fields": fields})
 
 
-class Trouble:
+class FailureLog:
     """For what is tried again and again: only the first failure and the recovery are logged."""
 
     def __init__(self, what: str) -> None:

@@ -20,9 +20,9 @@ from mutascope.report.model import Report
 from mutascope.report.triage.marks import Mark
 from mutascope.text import digest_of
 from mutascope_server.app import create_app
-from mutascope_server.store import marks
-from mutascope_server.store.database import open_database, writing
-from mutascope_server.store.saving import ensure_project, store
+from mutascope_server.db.database import open_database, writing
+from mutascope_server.runs.store.save import ensure_project, store
+from mutascope_server.triage import marks
 from mutascope_ui import STATIC
 
 #: It lists what was written, so that a later export replaces that and nothing else.

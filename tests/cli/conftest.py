@@ -23,6 +23,6 @@ def server():
 def waits(monkeypatch):
     """The client's pauses, which take no time but do move its clock."""
     seconds = []
-    monkeypatch.setattr("mutascope.cli.client.sleep", seconds.append)
-    monkeypatch.setattr("mutascope.cli.client.monotonic", lambda: sum(seconds))
+    monkeypatch.setattr("mutascope.cli.client.connection.sleep", seconds.append)
+    monkeypatch.setattr("mutascope.cli.client.connection.monotonic", lambda: sum(seconds))
     return seconds

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mutascope.cli.run import run
+from mutascope.cli.commands.run import run
 from mutascope.errors import BadInput
 from mutascope.settings import load_settings, without_upload_keys
 

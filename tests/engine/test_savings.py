@@ -42,7 +42,7 @@ def spreading(work):
     """In a new interpreter, since it forks only where there is one thread."""
     script = f"""
 import os, time
-from mutascope.engine.spreading import spread
+from mutascope.engine.host.parallel_map import spread
 parent = os.getpid()
 for each in spread(lambda item: {work}, list("abcdefgh"), 2):
     print(each, flush=True)

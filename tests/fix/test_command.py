@@ -10,7 +10,7 @@ from harness.fixes import apply_and_rerun, fix, in_function, patch_of, remedies_
 from harness.interpreters import find_python
 from harness.projects import wait_until
 from mutascope.report import folder
-from mutascope.report.remedies import CAVEAT
+from mutascope.report.sections.remedies import CAVEAT
 
 CORE = """
     import contextlib

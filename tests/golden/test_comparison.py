@@ -10,9 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mutascope.errors import BadInput
-from mutascope.golden import assert_matches, compare, storing
+from mutascope.golden import assert_matches, compare
+from mutascope.golden.fixtures import storage
 from mutascope.golden.values import Unsupported, freeze
-from mutascope.golden.written import Written
+from mutascope.golden.written_float import Written
 
 Pair = collections.namedtuple("Pair", "a b")
 NAN, INF = math.nan, math.inf
@@ -25,8 +26,8 @@ class State:
 
 
 def stored(tmp_path, value):
-    storing.save(path := tmp_path / "value.json", freeze(value))
-    return storing.load(path)
+    storage.save(path := tmp_path / "value.json", freeze(value))
+    return storage.load(path)
 
 
 def with_outlier():

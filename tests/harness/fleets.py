@@ -10,13 +10,13 @@ from sqlalchemy.orm import Session
 from benchmarks.fleet import Fleet
 from benchmarks.services import private_redis
 from harness import lacking
-from harness.desks import set_columns
+from harness.jobs import set_columns
 from harness.projects import by_id
 from mutascope.report.document import from_json
-from mutascope_server.access import tokens
-from mutascope_server.store import projects
-from mutascope_server.store.database import open_database, writing
-from mutascope_server.store.tables import File, MutantRow
+from mutascope_server.auth import tokens
+from mutascope_server.db.database import open_database, writing
+from mutascope_server.projects import store as project_store
+from mutascope_server.runs.tables import FileRow, MutantRow
 
 LEASE = 6
 _NUMBERS = itertools.count(1)
@@ -85,7 +85,7 @@ class TestFleet(Fleet):
     def add_project(self, repo, **columns):
         """Returns a function that starts a job on it."""
         with writing(self.engine) as session:
-            project = projects.add_project(session, name := f"p{next(_NUMBERS)}")
+            project = project_store.add_project(session, name := f"p{next(_NUMBERS)}")
             set_columns(project, repo=str(repo), **columns)
             token = tokens.add_token(session, project, "test")
         return lambda **body: self.submit(name, token, **body)
@@ -102,7 +102,7 @@ class TestFleet(Fleet):
         report = from_json(self.http.get(f"/runs/{job['run']}/report").json())
         with Session(self.engine) as session:
             rows = session.scalar(
-                select(func.count()).select_from(MutantRow).join(File).filter_by(run_id=job["run"])
+                select(func.count()).select_from(MutantRow).join(FileRow).filter_by(run_id=job["run"])
             )
         assert rows == len(by_id(report)) and not report.unlisted
         assert self.http.get(f"/runs/{job['run']}").json()["counts"] == Counter(by_id(report).values())

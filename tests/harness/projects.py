@@ -12,7 +12,7 @@ import psutil
 
 from mutascope.report import folder
 from mutascope.report.document import read_report
-from mutascope.report.findings import is_set_aside
+from mutascope.report.sections.findings import is_set_aside
 
 COMMAND = [sys.executable, "-m", "mutascope"]
 

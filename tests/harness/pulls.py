@@ -5,26 +5,28 @@ import dataclasses
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from harness.desks import LONG_AGO, Desk
+from harness.jobs import LONG_AGO, JobDriver
 from harness.sites import Api
-from mutascope.report.delta import Delta
 from mutascope.report.model import Status
-from mutascope_server.jobs import planning
-from mutascope_server.pulls import courier, following, inbox, launching, remedying, reviewing, revising
-from mutascope_server.store.job_tables import Job
-from mutascope_server.store.pull_tables import PullRequest
-from mutascope_server.store.tables import Project
+from mutascope.report.sections.delta import Delta
+from mutascope_server.jobs.steps import plan_step
+from mutascope_server.jobs.tables import Job
+from mutascope_server.projects.tables import Project
+from mutascope_server.pulls import push_jobs
+from mutascope_server.pulls.reviews import builder, fix_jobs, publisher, refresh
+from mutascope_server.pulls.tables import PullRequest
+from mutascope_server.pulls.webhooks import inbox
 
 
 class Site(Api):
     def __init__(self, client, engine, forge, repository):
         super().__init__(client, engine)
-        self.forge, self.repository, self.desk = forge, repository, Desk(engine)
-        self.gates = revising.GateWatcher(engine)
+        self.forge, self.repository, self.driver = forge, repository, JobDriver(engine)
+        self.gates = refresh.GateWatcher(engine)
         self.configure(repo=str(repository.root), gates="new-survivors=0")
 
     def configure(self, **columns):
-        self.desk.set(Project, 1, **columns)
+        self.driver.set(Project, 1, **columns)
 
     def commit(self, branch, start=None):
         self.repository.git("checkout", "-q", *(("-B", branch, start) if start else (branch,)))
@@ -46,16 +48,16 @@ class Site(Api):
         forges = self.client.app.state.forges
         for _ in range(2):
             inbox.work_off(self.engine)
-            launching.launch_waiting(self.engine)
-            launching.adopt_retries(self.engine)
-            following.follow_jobs(self.engine)
-            revising.follow_triage(self.engine, self.client.app.state.triages)
+            push_jobs.launch_waiting(self.engine)
+            push_jobs.adopt_retries(self.engine)
+            push_jobs.follow_jobs(self.engine)
+            refresh.follow_triage(self.engine, self.client.app.state.triages)
             self.gates.follow()
-            reviewing.review_ready(self.engine, forges)
-            remedying.follow_fixes(self.engine)
+            builder.review_ready(self.engine, forges)
+            fix_jobs.follow_fixes(self.engine)
             for pull in self.all(PullRequest) if tells else ():
-                self.desk.set(PullRequest, pull.id, due=pull.due and LONG_AGO)
-            for each in courier.claim(self.engine, 9) if tells else ():
+                self.driver.set(PullRequest, pull.id, due=pull.due and LONG_AGO)
+            for each in publisher.claim(self.engine, 9) if tells else ():
                 each.go(forges, None)
 
     def all(self, table):
@@ -73,11 +75,11 @@ class Site(Api):
 
     def run_job(self, status=Status.KILLED, line=()):
         """`line` is the merge base and its ancestors. Every line counts as changed."""
-        node, desk = self.desk.node(), self.desk
+        node, driver = self.driver.node(), self.driver
         delta = Delta(line[0], list(line[1:]), {"a.py": [(1, 99)]}).to_json() if line else {}
-        plan = dataclasses.replace(desk.plan, changes=delta, scope={"since": "main"} if line else {})
-        desk.do(planning.store_plan, desk.claim(node), plan, "never", ["mutants"])
-        desk.shard(node, status)
-        desk.finish(node)
-        desk.set(type(node), node.id, expires=LONG_AGO)
+        plan = dataclasses.replace(driver.plan, changes=delta, scope={"since": "main"} if line else {})
+        driver.do(plan_step.store_plan, driver.claim(node), plan, "never", ["mutants"])
+        driver.shard(node, status)
+        driver.finish(node)
+        driver.set(type(node), node.id, expires=LONG_AGO)
         self.work()

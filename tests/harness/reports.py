@@ -5,10 +5,10 @@ import dataclasses
 import itertools
 
 from mutascope.mutate.generate import generate
-from mutascope.mutate.source import Source
-from mutascope.report.findings import gathered
 from mutascope.report.model import SURVIVORS, FileReport, Report, Status
-from mutascope.report.remedies import Fix, Remedy
+from mutascope.report.sections.findings import merge_findings
+from mutascope.report.sections.remedies import Fix, Remedy
+from mutascope.syntax.source import SourceFile
 
 TESTS = ["tests/test_a.py::test_one", "tests/test_a.py::test_two[<b>]"]
 ASSERTION = {
@@ -44,7 +44,7 @@ def make_report(sources, statuses=(Status.SURVIVED, Status.KILLED, Status.NO_COV
     """Real mutants, which get the statuses in turn."""
     files = {}
     for path, text in sources.items():
-        files[path] = FileReport(text, [each.mutant for each in generate(Source(path, text))])
+        files[path] = FileReport(text, [each.mutant for each in generate(SourceFile(path, text))])
         tested = (mutant for mutant in files[path].mutants if not mutant.ignored_by)
         for mutant, status in zip(tested, itertools.cycle(statuses)):
             mutant.status = status
@@ -64,7 +64,7 @@ def diagnosed(sources, **fields):
         mutant.killed_how = "crash" if number % 2 else "assertion"
         if not number % 2:
             mutant.killed_by, mutant.crashed_in = TESTS, (TESTS[1],)
-    report.findings = gathered(report.findings, (mutant for _, mutant in report.mutants()))
+    report.findings = merge_findings(report.findings, (mutant for _, mutant in report.mutants()))
     return report
 
 
@@ -102,5 +102,5 @@ def shard(report, number, count):
         for path, file in report.files.items()
     }
     part = dataclasses.replace(report, files=files, scope={"shard": f"{number}/{count}"})
-    part.findings = gathered(report.findings, (mutant for _, mutant in part.mutants()))
+    part.findings = merge_findings(report.findings, (mutant for _, mutant in part.mutants()))
     return part

@@ -1,7 +1,7 @@
 """Reports of a change and of its base, made without running a test."""
 
-from mutascope.report.delta import Delta
 from mutascope.report.model import FileReport, Mutant, Position, Report, Status
+from mutascope.report.sections.delta import Delta
 
 MERGE_BASE = "b" * 40
 _STATUSES = {

@@ -8,10 +8,10 @@ from sqlalchemy.orm import Session
 
 from mutascope.report.document import to_json
 from mutascope.report.model import Report
-from mutascope_server.access import tokens
-from mutascope_server.store import projects
-from mutascope_server.store.database import writing
-from mutascope_server.store.tables import Base
+from mutascope_server.auth import tokens
+from mutascope_server.db.base import Base
+from mutascope_server.db.database import writing
+from mutascope_server.projects import store as project_store
 
 PASSWORD = "correct horse"
 
@@ -27,7 +27,7 @@ def bearer(token):
 
 def add_project(engine, name):
     with writing(engine) as session:
-        return tokens.add_token(session, projects.add_project(session, name), "test")
+        return tokens.add_token(session, project_store.add_project(session, name), "test")
 
 
 def row_counts(engine):

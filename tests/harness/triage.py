@@ -1,13 +1,13 @@
 """Reports in which every mutant survives, and marks on them."""
 
 from mutascope.mutate.generate import generate
-from mutascope.mutate.source import Source
 from mutascope.report.model import FileReport, Report, Status
 from mutascope.report.triage.marks import blank_marks
+from mutascope.syntax.source import SourceFile
 
 
 def surviving(source, path="a.py"):
-    mutants = [each.mutant for each in generate(Source(path, source)) if not each.mutant.ignored_by]
+    mutants = [each.mutant for each in generate(SourceFile(path, source)) if not each.mutant.ignored_by]
     for mutant in mutants:
         mutant.status = Status.SURVIVED
     return FileReport(source, mutants)

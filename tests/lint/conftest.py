@@ -2,7 +2,7 @@ import textwrap
 
 import pytest
 
-from mutascope.diagnose.lint import Linter
+from mutascope.lint import Linter
 
 IMPORTS = """\
 import contextlib, math, unittest, warnings

@@ -7,11 +7,11 @@ import pytest
 from click.testing import CliRunner
 
 from harness import ROOT
-from mutascope.cli.lint import lint as command
+from mutascope.cli.commands.lint import lint as command
 from mutascope.cli.main import main
-from mutascope.diagnose.lint import RULES, Linter
-from mutascope.mutate.source import MAX_BYTES
+from mutascope.lint import RULES, Linter
 from mutascope.report.document import read_report
+from mutascope.syntax.source import MAX_BYTES
 
 SAMPLES = ROOT.parent / "shared/seeds"
 IDLE = "def test_idle():\n    print('é')\n"

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mutascope.diagnose.lint import RULES, Linter
-from mutascope.report import findings
+from mutascope.lint import RULES, Linter
+from mutascope.report.sections import findings
 
 PATH = "tests/test_a.py"
 FORMS = [

@@ -2,7 +2,7 @@ import pytest
 
 from mutascope.mutate.generate import generate
 from mutascope.mutate.ignore import RULES
-from mutascope.mutate.source import Source
+from mutascope.syntax.source import SourceFile
 
 EXAMPLES = [
     ("pragma", "x = f(1)  # pragma: no mutate"),
@@ -27,7 +27,7 @@ EXAMPLES = [
 
 def rules(text, off=()):
     return {
-        (each.mutant.status.value, each.mutant.ignored_by) for each in generate(Source("a.py", text), off)
+        (each.mutant.status.value, each.mutant.ignored_by) for each in generate(SourceFile("a.py", text), off)
     }
 
 

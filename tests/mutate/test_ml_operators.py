@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from mutascope.mutate import generate as generating
 from mutascope.mutate.generate import generate
 from mutascope.mutate.operators import OPERATORS
-from mutascope.mutate.source import Source
+from mutascope.syntax.source import SourceFile
 
 ML = [each for each in OPERATORS if "ml" in each.families]
 NAMES = [each.name for each in ML]
@@ -18,7 +18,9 @@ IMPORTS = "import copy, math, torch, jax\nimport numpy as np\nimport torch.nn.fu
 
 
 def mutated(text, *operators):
-    return [each.content().decode() for each in generate(Source("a.py", text), operators=operators or NAMES)]
+    return [
+        each.content().decode() for each in generate(SourceFile("a.py", text), operators=operators or NAMES)
+    ]
 
 
 def function(body, head=IMPORTS):
@@ -183,7 +185,7 @@ def test_long_chain_of_assignments_keeps_its_general_mutants():
 
 def test_moved_statements_are_placed_on_all_their_lines():
     text = "def f():\n  if a:\n    scaler.unscale_(opt)\n  g()\n  clip_grad_norm_(p, 1)\n  h()\n"
-    (found,) = generate(Source("a.py", text), operators=["clip-before-unscale"])
+    (found,) = generate(SourceFile("a.py", text), operators=["clip-before-unscale"])
     assert (found.placement.lines, found.placement.function) == ((2, 5), "f")
 
 
@@ -202,7 +204,7 @@ def test_every_edit_compiles_and_keeps_comments_and_line_endings(statement, comm
     for character in statement.replace(", ", ","):
         depth += (character in "([") - (character in ")]")
         spread += comma if character == "," and depth and spread.count('"') % 2 == 0 else character
-    source = Source("a.py", function(spread).replace("\n", newline))
+    source = SourceFile("a.py", function(spread).replace("\n", newline))
     # Not through `generate`, which would drop what does not compile.
     for each in generating._candidates(source, (), NAMES):
         text = each.content().decode()

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from mutascope.mutate.generate import generate
 from mutascope.mutate.operators import OPERATORS
-from mutascope.mutate.source import Source, Unreadable
 from mutascope.report.lines import Lines
+from mutascope.syntax.source import SourceFile, Unreadable
 
 AWKWARD = """\
 import functools
@@ -33,7 +33,7 @@ def größe(a, b=-1.5e3, *, c=(1, "é𝄞"), d=None):
 
 
 def mutated(text, operator=None):
-    found = generate(Source("a.py", textwrap.dedent(text)))
+    found = generate(SourceFile("a.py", textwrap.dedent(text)))
     return [each.content().decode() for each in found if operator in (None, each.mutant.operator)]
 
 
@@ -55,7 +55,7 @@ def test_edits_that_give_the_same_file_are_made_once():
 
 
 def check_every_mutant(data):
-    source = Source.decode("a.py", data)
+    source = SourceFile.decode("a.py", data)
     candidates, lines = generate(source), Lines(source.text)
     contents = [each.content() for each in candidates]
     assert len({data, *contents}) == len(candidates) + 1
@@ -124,7 +124,7 @@ def test_every_mutant_compiles_and_its_id_survives_reformatting(expression, stat
 
 def test_id_survives_edits_to_other_statements():
     def ids(text):
-        return {each.mutant.id for each in generate(Source("a.py", text))}
+        return {each.mutant.id for each in generate(SourceFile("a.py", text))}
 
     assert ids("def f(a):\n    return a + 1\n") < ids(
         "def g(a):\n    return a + 1\ndef f(a):\n    a *= 1\n    return a + 1\n"
@@ -143,7 +143,7 @@ def test_id_survives_edits_to_other_statements():
 )
 def test_unreadable_file_says_why(data, reason):
     with pytest.raises(Unreadable, match=reason):
-        generate(Source.decode("a.py", data))
+        generate(SourceFile.decode("a.py", data))
 
 
 @given(st.integers(0, len(AWKWARD)), st.integers(0, 9), st.text("\n\r\f\t \\#'(é\u2028", max_size=2))

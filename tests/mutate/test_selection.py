@@ -5,9 +5,9 @@ import pytest
 from mutascope.errors import BadInput
 from mutascope.mutate.generate import generate
 from mutascope.mutate.operators import OPERATORS
-from mutascope.mutate.selection import select
-from mutascope.mutate.source import Source
+from mutascope.mutate.operators.selection import select
 from mutascope.report.document import read_report
+from mutascope.syntax.source import SourceFile
 
 TRAIN = """\
 import torch
@@ -32,7 +32,7 @@ WORKING = 'yield Edit(site.tree.span(site.node), "0")'
 
 def made(*wanted, skipped=()):
     names = [each.name for each in select(wanted, skipped)]
-    return {each.mutant.id: each.mutant for each in generate(Source("a.py", TRAIN), operators=names)}
+    return {each.mutant.id: each.mutant for each in generate(SourceFile("a.py", TRAIN), operators=names)}
 
 
 def test_every_operator_declares_its_family_its_bug_and_an_example():

@@ -15,7 +15,7 @@ from mutascope.optim.suites import read_suite
 PLAN = """
 import json, pathlib, sys
 from mutascope.errors import BadInput
-from mutascope.optim.planning import plan
+from mutascope.optim.plan import plan
 from mutascope.optim.suites import read_suite
 
 def outcome(fields):

@@ -14,11 +14,12 @@ from harness.projects import ADD
 from harness.reports import make_report
 from mutascope.errors import BadInput
 from mutascope.mutate.generate import generate
-from mutascope.mutate.source import Source
-from mutascope.report import diff, model, tolerances
+from mutascope.report import diff, model
 from mutascope.report.document import from_json, read_report, to_json
 from mutascope.report.lines import Lines
 from mutascope.report.model import Coverage, FileReport, Lack, Mutant, Position, Report, Status, percent
+from mutascope.report.sections import tolerances
+from mutascope.syntax.source import SourceFile
 
 SCHEMA = ROOT.parent / "shared/public/stryker-schema/mutation-testing-report-schema.json"
 REPORT = make_report(
@@ -106,7 +107,7 @@ def test_wrong_field_of_ours_is_named(ours, message):
 
 def test_a_tolerance_computed_in_a_loop_crowds_out_no_other_place():
     loop = [TOLERANCE | {"tolerance": f"abs={number}"} for number in range(tolerances.LIMIT)]
-    kept = tolerances.merged([*loop, other := TOLERANCE | {"line": 9}])
+    kept = tolerances.merge_tolerances([*loop, other := TOLERANCE | {"line": 9}])
     assert (len(kept), kept[-1]) == (tolerances.LIMIT, other)
 
 
@@ -168,7 +169,7 @@ def test_columns_count_utf16_units():
 
 @pytest.mark.parametrize("text", ["@cache\ndef f(a):\n    return g(\n        a + 1)\n", "x = 1\r\ny = 2"])
 def test_git_applies_each_diff(tmp_path, text):
-    for candidate in generate(Source("a.py", text)):
+    for candidate in generate(SourceFile("a.py", text)):
         (tmp_path / "a.py").write_bytes(text.encode())
         mutant, lines = candidate.mutant, Lines(text)
         patch = diff.unified("a.py", lines, diff.hunk(lines, mutant.start, mutant.end, mutant.replacement))

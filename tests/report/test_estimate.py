@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 
 from benchmarks.estimate import made_up, trials
 from harness.reviews import whole
-from mutascope.engine.sampling import random_order
-from mutascope.report.decoding import from_json
-from mutascope.report.encoding import to_json
-from mutascope.report.estimate import Estimate, Sample
-from mutascope.report.exports import FORMATS
+from mutascope.engine.judging.sampling import random_order
+from mutascope.formats.exports import FORMATS
+from mutascope.report.decoder import from_json
+from mutascope.report.encoder import to_json
 from mutascope.report.model import Triage, estimate
-from mutascope.report.review.shards import joined
+from mutascope.report.sections.estimate import Estimate, Sample
+from mutascope.report.shards import merge_shards
 
 
 @pytest.mark.parametrize(
@@ -108,4 +108,4 @@ def test_shards_are_weighted_by_their_size():
     first = stopped(stated_estimate=Estimate(40, 20, 60), scope={"shard": "1/2"})
     second = whole("a:KK", scope={"shard": "2/2"})
     second.files = {"b.py": second.files["a.py"]}
-    assert joined([first, second]).estimate == (52, 36, 68)
+    assert merge_shards([first, second]).estimate == (52, 36, 68)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from mutascope.report.optimizers import RESULTS, compare_checks, merged, targets_of
+from mutascope.report.sections.optimizers import RESULTS, compare_checks, merge_targets, targets_of
 
 
 def entry(result, target="m:O", name="resume", **fields):
@@ -52,10 +52,14 @@ def test_merging_keeps_the_gravest_result_and_the_order_however_it_is_grouped():
             entry(pick(RESULTS), pick("ab"), pick("xyz"), suite=pick(["", "s"]), device=pick(["cpu", "cuda"]))
             for _ in range(pick(range(1, 40)))
         ]
-        whole, cut, given = merged(pieces), pick(range(len(pieces))), results(pieces)
+        whole, cut, given = merge_targets(pieces), pick(range(len(pieces))), results(pieces)
         gravest = {place: min((r for p, r in given if p == place), key=RESULTS.index) for place, _ in given}
         keys = list(dict.fromkeys(key for key, _ in gravest))
         assert results(whole) == sorted(gravest.items(), key=lambda pair: keys.index(pair[0][0])), seed
-        assert merged(merged(pieces[:cut]) + merged(pieces[cut:])) == merged(whole + whole) == whole, seed
+        assert (
+            merge_targets(merge_targets(pieces[:cut]) + merge_targets(pieces[cut:]))
+            == merge_targets(whole + whole)
+            == whole
+        ), seed
         assert results(pieces) == given, seed
         assert {change for *_, change in changes(pieces[::-1], whole)} <= {"unchanged"}, seed

@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.reports import new_file
-from mutascope.fix.patches import patch
-from mutascope.report.layout import is_test
-from mutascope.report.patch_check import only_tests
-from mutascope.report.remedies import Fix, Remedy
+from mutascope.fix.patch.git_diff import patch
+from mutascope.project_layout import is_test
+from mutascope.report.sections.remedies import Fix, Remedy, only_tests
 
 GOOD = new_file("tests/test_a.py", "x = 1\n")
 EDIT = "--- a/{0}\n+++ b/{1}\n@@ -1 +1 @@\n-x\n+y\n"

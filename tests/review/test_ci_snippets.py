@@ -13,7 +13,7 @@ from harness import ROOT
 def published():
     templates = jinja2.Environment()
     templates.filters["quoted"] = json.dumps
-    for path in sorted(ROOT.glob("frontend/mutascope_ui/templates/ci_*.yml")):
+    for path in sorted(ROOT.glob("frontend/mutascope_ui/templates/pulls/ci_*.yml")):
         yield (
             path.name,
             templates.from_string(path.read_text()).render(branch="main", site="", project={"name": "a"}),

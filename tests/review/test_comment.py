@@ -7,11 +7,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from harness.reviews import change, file_of, whole
-from mutascope.report.review.annotations import annotations
-from mutascope.report.review.ci import workflow_commands
-from mutascope.report.review.comment import comment, notice
-from mutascope.report.review.gates import Gates
-from mutascope.report.review.making import review
+from mutascope.review.annotations import annotations, workflow_commands
+from mutascope.review.build import review
+from mutascope.review.comment import comment, notice
+from mutascope.review.gates import Gates
 
 COMMIT, URL = "c0ffee1" + "0" * 33, "https://mutascope.example.org/compare/1/2"
 PIECES = [

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mutascope.errors import BadInput
-from mutascope.report.review.gates import NAMES, Gates
+from mutascope.review.gates import NAMES, Gates
 
 scores = st.integers(0, 100_000).map(lambda number: number / 1000)
 

@@ -1,8 +1,8 @@
 """Golden cases, optimizer checks and findings in a review."""
 
 from harness.reviews import change, whole
-from mutascope.report.review.gates import Gates
-from mutascope.report.review.making import review
+from mutascope.review.build import review
+from mutascope.review.gates import Gates
 
 GATES = Gates(golden=True, optimizer=True)
 TESTS = "tests/test_a.py"

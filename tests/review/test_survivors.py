@@ -7,10 +7,10 @@ import pytest
 from harness.reviews import change, file_of, whole
 from mutascope.errors import BadInput
 from mutascope.report.model import Lack, Mutant, Position, Report, Status
-from mutascope.report.review.annotations import annotations
-from mutascope.report.review.gates import Gates
-from mutascope.report.review.making import review
-from mutascope.report.review.model import Pragma, Review
+from mutascope.review.annotations import annotations
+from mutascope.review.build import review
+from mutascope.review.gates import Gates
+from mutascope.review.model import Review, ReviewPragma
 
 STRICT = Gates(0, 100)
 
@@ -131,7 +131,7 @@ def test_two_whole_runs_give_the_changed_lines_and_new_pragmas():
     base.other_files = ["left.py"]
     found = review(head, base, Gates())
     assert (told(found), found.score, found.counts.unknown) == ([("n0", "new")], 75, 1)
-    assert found.pragmas == [Pragma("a.py", 5, "q = x + y # pragma: no mutate")]
+    assert found.pragmas == [ReviewPragma("a.py", 5, "q = x + y # pragma: no mutate")]
 
 
 def test_an_import_without_source_has_no_score_on_changed_lines():

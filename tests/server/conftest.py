@@ -2,7 +2,7 @@ import pytest
 
 from harness.sites import Api, browser_for
 from mutascope_server.app import create_app
-from mutascope_server.store.database import open_database
+from mutascope_server.db.database import open_database
 
 
 @pytest.fixture

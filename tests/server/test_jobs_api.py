@@ -6,21 +6,24 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from harness.desks import LONG_AGO, Desk
+from harness.jobs import LONG_AGO, JobDriver
 from harness.sites import bearer, browser_for, row_counts
 from mutascope_server.app import create_app
-from mutascope_server.jobs import asking, known, results
-from mutascope_server.store import projects, retention
-from mutascope_server.store.job_tables import LOG_QUOTE, Job
-from mutascope_server.store.tables import Project, now
+from mutascope_server.db.base import now
+from mutascope_server.jobs import submit
+from mutascope_server.jobs.steps import results, verdict_cache
+from mutascope_server.jobs.tables import LOG_QUOTE, Job
+from mutascope_server.projects import store as project_store
+from mutascope_server.projects.tables import Project
+from mutascope_server.runs.store import retention
 
 
 @pytest.fixture
-def desk(api):
-    (desk := Desk(api.engine)).set(
+def driver(api):
+    (driver := JobDriver(api.engine)).set(
         Project, 1, repo="https://me:s3cret@example.org/a.git", repo_token="s3cret"
     )
-    return desk
+    return driver
 
 
 def post(api, route="/projects/demo/jobs", code=202, **options):
@@ -29,7 +32,7 @@ def post(api, route="/projects/demo/jobs", code=202, **options):
     return answer.json()
 
 
-def test_a_job_from_its_start_to_a_retry(api, desk):
+def test_a_job_from_its_start_to_a_retry(api, driver):
     job = post(api, content='\ufeff{"ref": "feature/a"}\r\n'.encode("utf-16-le"))
     assert (job["state"], job["run"], job["ref"], job["kinds"]) == (
         "queued",
@@ -46,7 +49,7 @@ def test_a_job_from_its_start_to_a_retry(api, desk):
     assert last["text"] == "Cancelled by a token." and api.get("/jobs/1/log", after=first["id"]) == [last]
 
 
-def test_bad_requests_are_named_and_store_nothing(api, desk, monkeypatch):
+def test_bad_requests_are_named_and_store_nothing(api, driver, monkeypatch):
     before = row_counts(api.engine)
     for body, code, message in [
         (b"ref=main", 400, "not JSON"),
@@ -64,16 +67,18 @@ def test_bad_requests_are_named_and_store_nothing(api, desk, monkeypatch):
     ]:
         assert message in post(api, code=code, content=body)["error"]["message"]
     assert row_counts(api.engine) == before
-    monkeypatch.setattr(asking, "MAX_OPEN_JOBS", 1)
+    monkeypatch.setattr(submit, "MAX_OPEN_JOBS", 1)
     post(api), post(api, code=429)
-    desk.set(Project, 1, repo=None)
+    driver.set(Project, 1, repo=None)
     assert "--repo URL" in post(api, code=422)["error"]["message"]
 
 
-def test_pages_show_a_log_as_text_and_no_credential(api, desk):
-    job = desk.planned(node := desk.node("<i>node</i>"), name="demo", ref="<i>")
-    desk.set(Project, 1, repo="https://me:s3cret@example.org/a.git")
-    desk.do(results.record, desk.claim(node), "kind", results.Batch(log="<i>\0\x1b[2J\ud800", activity="<i>"))
+def test_pages_show_a_log_as_text_and_no_credential(api, driver):
+    job = driver.planned(node := driver.node("<i>node</i>"), name="demo", ref="<i>")
+    driver.set(Project, 1, repo="https://me:s3cret@example.org/a.git")
+    driver.do(
+        results.record, driver.claim(node), "kind", results.Batch(log="<i>\0\x1b[2J\ud800", activity="<i>")
+    )
     for path in "/jobs", f"/jobs/{job}", "/nodes", "/projects/demo":
         text = api.client.get(path).text
         assert "&lt;i&gt;" in text and "<i>" not in text and "s3cret" not in text
@@ -83,11 +88,11 @@ def test_pages_show_a_log_as_text_and_no_credential(api, desk):
     )
 
 
-def test_a_public_projects_log_is_not_quoted_to_strangers(api, desk):
-    desk.set(Project, 1, public=True)
-    job = desk.planned(node := desk.node(), name="demo")
-    desk.do(results.record, desk.claim(node), "kind", results.Batch(log="printed by the setup"))
-    desk.set(Job, job, state="failed", reason=f"The setup failed.{LOG_QUOTE}printed by the setup")
+def test_a_public_projects_log_is_not_quoted_to_strangers(api, driver):
+    driver.set(Project, 1, public=True)
+    job = driver.planned(node := driver.node(), name="demo")
+    driver.do(results.record, driver.claim(node), "kind", results.Batch(log="printed by the setup"))
+    driver.set(Job, job, state="failed", reason=f"The setup failed.{LOG_QUOTE}printed by the setup")
     paths = "/jobs", f"/jobs/{job}", f"/api/v1/jobs/{job}", "/api/v1/projects/demo/jobs"
     with browser_for(create_app(api.engine, Path("demo"), None)) as stranger:
         for text in (stranger.get(path).text for path in paths):
@@ -105,10 +110,10 @@ def test_metrics_need_a_token_off_this_machine(api, monkeypatch):
         assert "mutascope_jobs" in remote.get("/metrics", headers=bearer("scraper")).text
 
 
-def test_metrics_count_the_fleet(api, desk, monkeypatch):
-    desk.planned(node := desk.node(slots=1))
-    desk.judge(desk.claim(node), limit=1)
-    desk.submit(gpu="require")
+def test_metrics_count_the_fleet(api, driver, monkeypatch):
+    driver.planned(node := driver.node(slots=1))
+    driver.judge(driver.claim(node), limit=1)
+    driver.submit(gpu="require")
     text = api.client.get("/metrics").text
     found = {
         (sample.name.removeprefix("mutascope_"), *sorted(sample.labels.values())): sample.value
@@ -116,7 +121,9 @@ def test_metrics_count_the_fleet(api, desk, monkeypatch):
         for sample in family.samples
     }
     assert found["jobs", "running"] == found["tasks", "gpu", "queued"] == found["slots", "busy", "cpu"] == 1
-    assert found["mutants_left", "cpu"] == desk.seen(1).total - 1 and found["oldest_wait_seconds", "gpu"] > 0
+    assert (
+        found["mutants_left", "cpu"] == driver.seen(1).total - 1 and found["oldest_wait_seconds", "gpu"] > 0
+    )
     monkeypatch.setenv("MUTASCOPE_METRICS_TOKEN", "scraper")
     assert [api.client.get("/metrics", headers=bearer(each)).status_code for each in ("x", "scraper")] == [
         401,
@@ -124,12 +131,12 @@ def test_metrics_count_the_fleet(api, desk, monkeypatch):
     ]
 
 
-def test_pruning_spares_what_is_in_use(api, desk):
-    running, old = desk.planned(desk.node()), desk.submit()
-    desk.do(known.save, desk.do(asking.cancel, old, "test"), "kind", {("a", 0): {}})
-    desk.set(Job, old, ended=LONG_AGO)
-    project, tomorrow = desk.do(projects.named, "p"), now() + timedelta(days=1)
-    assert desk.do(retention.expired, project, tomorrow, 0) == []
+def test_pruning_spares_what_is_in_use(api, driver):
+    running, old = driver.planned(driver.node()), driver.submit()
+    driver.do(verdict_cache.save, driver.do(submit.cancel, old, "test"), "kind", {("a", 0): {}})
+    driver.set(Job, old, ended=LONG_AGO)
+    project, tomorrow = driver.do(project_store.named, "p"), now() + timedelta(days=1)
+    assert driver.do(retention.expired, project, tomorrow, 0) == []
     retention.delete_old_jobs(api.engine, project, tomorrow)
     counts = row_counts(api.engine)
-    assert (counts["job"], counts["known"], desk.seen(running).job.state) == (1, 0, "running")
+    assert (counts["job"], counts["known"], driver.seen(running).job.state) == (1, 0, "running")

@@ -10,23 +10,35 @@ from sqlalchemy import event
 from sqlalchemy.orm import Session
 
 from benchmarks.forges import StandIn
-from harness.desks import set_columns
+from harness.jobs import set_columns
 from harness.pull_rows import EARLIER, HEAD, add_delivery, add_pull, reviewed
 from harness.reports import diagnosed, make_report
 from harness.sites import add_project, bearer, form_token
 from mutascope.report.model import Status
-from mutascope.report.review.gates import Gates
-from mutascope.report.review.making import review
-from mutascope.report.review.model import Counts, Finding, Gate, Pragma, Regression, Review, Survivor
-from mutascope_server.access import csrf
-from mutascope_server.access.keys import hashed
-from mutascope_server.access.logins import LIFETIME
-from mutascope_server.forges.connecting import Credentials, Forges
-from mutascope_server.jobs import asking
-from mutascope_server.pages import deliveries, pulls
-from mutascope_server.store import credentials, projects, retention
-from mutascope_server.store.database import writing
-from mutascope_server.store.tables import Account, Login, Membership, now
+from mutascope.review.build import review
+from mutascope.review.gates import Gates
+from mutascope.review.model import (
+    GateResult,
+    Regression,
+    Review,
+    ReviewCounts,
+    ReviewFinding,
+    ReviewPragma,
+    ReviewSurvivor,
+)
+from mutascope_server.auth import csrf
+from mutascope_server.auth.logins import LIFETIME
+from mutascope_server.auth.tables import Account, Login, Membership
+from mutascope_server.auth.tokens import hashed
+from mutascope_server.db.base import now
+from mutascope_server.db.database import writing
+from mutascope_server.forges.connections import Credentials, Forges
+from mutascope_server.jobs import submit
+from mutascope_server.projects import credentials
+from mutascope_server.projects import store as project_store
+from mutascope_server.pulls import pages as pull_pages
+from mutascope_server.pulls.webhooks import pages as webhook_pages
+from mutascope_server.runs.store import retention
 
 SOURCES = {"a.py": "x = f(1, 2)\ny = x + 3\n"}
 PULLS, SETUP = "/projects/demo/pulls", "/projects/demo/setup"
@@ -47,7 +59,7 @@ def post(api, path, **fields):
 
 def set_project(api, **values):
     with writing(api.engine) as session:
-        set_columns(projects.named(session, "demo"), **values)
+        set_columns(project_store.named(session, "demo"), **values)
 
 
 def log_in_as(api, role):
@@ -77,7 +89,7 @@ def test_the_list_shows_the_newest_push_of_each_head(api, monkeypatch):
     assert not re.search("Broken|Came late|Third", text)
     assert "#3 Third merged" in text_of(api.client.get(f"{PULLS}?state=closed"))
     assert api.client.get(f"{PULLS}?state=odd").status_code == 400
-    monkeypatch.setattr(pulls, "PULLS_PER_PAGE", 2)
+    monkeypatch.setattr(pull_pages, "PULLS_PER_PAGE", 2)
     assert re.findall(r"#\d", text_of(api.client.get(f"{PULLS}?state=all&page=2"))) == ["#1"]
     listed = api.get(PULLS, state="all", per_page=2, page=2)
     assert (listed["total"], [each["current"]["headline"] for each in listed["items"]]) == (3, ["Mended"])
@@ -110,7 +122,7 @@ def test_runs_and_jobs_link_to_the_pull_requests_that_have_a_page(api):
     set_project(api, repo="/r")
     with writing(api.engine) as session:
         for number in (7, 8):
-            asking.submit(session, projects.named(session, "demo"), "test", pull_request=number)
+            submit.submit(session, project_store.named(session, "demo"), "test", pull_request=number)
     add_pull(api.engine, 7, {"state": "testing", "job_id": 1, "base_job_id": 2})
     page = api.client.get(f"{PULLS}/7")
     assert "data-live" in page.text and re.search("Job 1 head Queued.* Job 2 base Queued", text_of(page))
@@ -172,16 +184,16 @@ def test_markup_stays_text(api):
         return kind(**texts | others)
 
     place = {"line": 1, "end_line": 1, "is_on_changed_line": True, "change": "new", "status": "Survived"}
-    survivors = [marked(Survivor, **place, diff=diff) for diff in ("", f"- {MARKUP}\n+ {MARKUP}")]
+    survivors = [marked(ReviewSurvivor, **place, diff=diff) for diff in ("", f"- {MARKUP}\n+ {MARKUP}")]
     made = Review(
         MARKUP,
-        Counts(),
-        [marked(Gate, holds=False)],
+        ReviewCounts(),
+        [marked(GateResult, holds=False)],
         **dict.fromkeys(("survivors", "suspects"), survivors),
         **dict.fromkeys(("golden", "optimizers"), (marked(Regression, change="new"),)),
         **dict.fromkeys(("overruled", "gaps", "notes"), (MARKUP,)),
-        findings=[marked(Finding, line=1)],
-        pragmas=[marked(Pragma, line=1)],
+        findings=[marked(ReviewFinding, line=1)],
+        pragmas=[marked(ReviewPragma, line=1)],
     )
     push = dict.fromkeys(("occasion", "reason", "approved_by", "base_branch"), MARKUP)
     fields = dict.fromkeys(("title", "author", "branch", "base_branch", "trouble"), MARKUP)
@@ -200,7 +212,7 @@ def test_markup_stays_text(api):
 def test_the_setup_form_keeps_the_token_and_never_shows_it(api):
     def stored():
         with Session(api.engine) as session:
-            project = projects.named(session, "demo")
+            project = project_store.named(session, "demo")
             return credentials.load(project, "forge_token"), project.gates, project.pull_jobs
 
     text = text_of(api.client.get(SETUP))
@@ -275,7 +287,7 @@ def test_a_projects_admin_sees_and_replays_only_its_deliveries(api, monkeypatch)
     assert post(api, f"/deliveries/{add_delivery(api.engine)}/replay").headers["location"] == "/deliveries/4"
     assert api.client.get("/api/v1/deliveries?project=demo&state=waiting").json()["total"] == 2
     assert '{ "zen": "0123456789" }' in text_of(api.client.get("/deliveries/1"))
-    monkeypatch.setattr(deliveries, "PAYLOAD_BYTES", 10)
+    monkeypatch.setattr(webhook_pages, "PAYLOAD_BYTES", 10)
     assert re.search('the first 10 of 20 bytes.*{"zen":"01$', text_of(api.client.get("/deliveries/1")))
     assert api.client.get("/api/v1/deliveries/1").json()["payload"] == '{"zen":"0123456789"}'
 

@@ -8,7 +8,7 @@ import pytest
 from harness.fixes import apply_and_rerun, fix, in_function, remedies_for
 from harness.interpreters import find_python
 from harness.projects import Project, by_line
-from mutascope.engine.changes import changed_tests
+from mutascope.engine.project.changes import changed_tests
 
 NEWER = {
     "pkg/__init__.py": "",

@@ -15,9 +15,9 @@ from typing import Any
 
 from mutascope import settings_file
 from mutascope.errors import BadInput
-from mutascope.golden.suites import Suite, read_suites
+from mutascope.golden.suites.settings import GoldenSuite, read_suites
 from mutascope.mutate.ignore import RULES
-from mutascope.mutate.selection import known_names
+from mutascope.mutate.operators.selection import known_names
 from mutascope.optim import suites as optim_suites
 from mutascope.stray_settings import refuse_stray_settings
 from mutascope.text import suggestion
@@ -179,7 +179,7 @@ class Settings:
     is_as_in_tree: bool = True
 
     @property
-    def suites(self) -> tuple[Suite, ...]:
+    def suites(self) -> tuple[GoldenSuite, ...]:
         return read_suites(self.golden or {})
 
     @property

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from mutascope_server.commands.opening import server_extra
-from mutascope_worker.flags import Flags
+from mutascope_server.commands.database import server_extra
+from mutascope_worker.flags import WorkerFlags
 
 _COUNT = click.IntRange(1, 256)
 _EXISTING = click.Path(exists=True, path_type=Path)
@@ -83,4 +83,4 @@ def worker(**flags: Any) -> None:
     """Do the server's jobs on this machine."""
     with server_extra():
         from mutascope_worker.startup import run_worker
-    run_worker(Flags(**flags))
+    run_worker(WorkerFlags(**flags))

@@ -28,7 +28,7 @@ class Gpu(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Slot:
+class NodeSlot:
     """Does one task at a time."""
 
     number: int
@@ -115,11 +115,11 @@ def declared(text: str) -> Gpu:
     return Gpu(match[1], match[2].strip())
 
 
-def make_slots(gpus: Sequence[Gpu], slots: int | None, per_gpu: int, per_slot: int) -> list[Slot]:
+def make_slots(gpus: Sequence[Gpu], slots: int | None, per_gpu: int, per_slot: int) -> list[NodeSlot]:
     if not gpus:
         if per_gpu > 1 or per_slot > 1:
             raise BadInput("NVML finds no GPU here, so --slots-per-gpu and --gpus-per-slot cannot hold.")
-        return [Slot(number) for number in range(1, (slots or 1) + 1)]
+        return [NodeSlot(number) for number in range(1, (slots or 1) + 1)]
     if slots:
         raise BadInput("This node has GPUs, which decide its slots. Use --slots-per-gpu, or pass --no-gpu.")
     if len({gpu.id for gpu in gpus}) < len(gpus):
@@ -132,4 +132,4 @@ def make_slots(gpus: Sequence[Gpu], slots: int | None, per_gpu: int, per_slot: i
     ]
     # In turns, so that a GPU gets its second task only when all have one.
     turns = list(enumerate(groups)) * per_gpu
-    return [Slot(number, members, group) for number, (group, members) in enumerate(turns, 1)]
+    return [NodeSlot(number, members, group) for number, (group, members) in enumerate(turns, 1)]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
-class Flags:
+class WorkerFlags:
     python: str | None
     name: str | None
     folder: Path | None

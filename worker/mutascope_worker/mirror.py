@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from mutascope.engine import janitor
-from mutascope.engine.workspaces.removal import remove
+from mutascope.engine.host import janitor
+from mutascope.engine.host.removal import remove
 from mutascope.errors import BadInput
 from mutascope.text import duration, suggestion
-from mutascope_server.jobs.asking import checked_ref
+from mutascope_server.jobs.submit import checked_ref
 from mutascope_worker import processes
 from mutascope_worker.remote import Remote
 
@@ -28,7 +28,7 @@ class GitFailed(Exception):
     """Another try may work."""
 
 
-class Revision(NamedTuple):
+class ResolvedRef(NamedTuple):
     commit: str
     branch: str | None
 
@@ -54,7 +54,7 @@ class Mirror:
             finally:
                 self._remote.forget(self._folder)
 
-    def resolve(self, ref: str) -> Revision:
+    def resolve(self, ref: str) -> ResolvedRef:
         """As the remote has it now. A branch goes before a tag of its name, and that before a commit."""
         self._update()
         if checked_ref(ref) == "HEAD":
@@ -64,7 +64,7 @@ class Mirror:
         self._fetch_special(ref)
         for name in names:
             if commit := self._commit(name):
-                return Revision(commit, name.removeprefix(_HEADS) if name.startswith(_HEADS) else None)
+                return ResolvedRef(commit, name.removeprefix(_HEADS) if name.startswith(_HEADS) else None)
         branches = self._git(
             "for-each-ref", "--format=%(refname:lstrip=2)", "--sort=-committerdate", _HEADS
         ).split()

@@ -11,15 +11,15 @@ from sqlalchemy.orm import Session
 
 from mutascope import __version__
 from mutascope_server import logs
-from mutascope_server.jobs import choosing, claims, nodes
-from mutascope_server.jobs.bell import Bell
-from mutascope_server.jobs.sweeper import Sweeper
+from mutascope_server.celery_app import Bell
+from mutascope_server.jobs import claims, nodes, priority
+from mutascope_server.jobs.recovery import JobRecovery
+from mutascope_server.jobs.tables import Node, Step
 from mutascope_server.jobs.transactions import changing, clock
-from mutascope_server.store.job_tables import Node, Step
-from mutascope_server.store.tables import Project
-from mutascope_worker.outfit import Outfit
+from mutascope_server.projects.tables import Project
+from mutascope_worker.node_config import NodeConfig
 from mutascope_worker.remote import Remote
-from mutascope_worker.tasks import Duty
+from mutascope_worker.task_runner import TaskRunner
 
 #: How soon a node sees that a job was cancelled, or that work is waiting unannounced.
 BEAT_SECONDS = 1.0
@@ -27,7 +27,7 @@ _PARTING_SECONDS, _TIDY_SECONDS = 25, 3600
 
 
 class RunningNode:
-    def __init__(self, outfit: Outfit, bell: Bell) -> None:
+    def __init__(self, outfit: NodeConfig, bell: Bell) -> None:
         self.stop = threading.Event()
         self._outfit, self._bell = outfit, bell
         gpus = [gpu._asdict() for gpu in dict.fromkeys(gpu for slot in outfit.slots for gpu in slot.gpus)]
@@ -36,7 +36,7 @@ class RunningNode:
         )
         self.row.slots, self.row.lanes = len(outfit.slots), outfit.lanes
         self._free = deque(outfit.slots)
-        self._duties: set[Duty] = set()
+        self._duties: set[TaskRunner] = set()
         #: A task has made others, which the free slots of all nodes should hear of.
         self._has_news = threading.Event()
         self._last_claim = monotonic()
@@ -46,7 +46,7 @@ class RunningNode:
         with changing(outfit.engine) as session:
             nodes.register(session, self.row, outfit.lease)
         outfit.folder.mark_alive()
-        sweeper = Sweeper(outfit.engine, outfit.lease)
+        sweeper = JobRecovery(outfit.engine, outfit.lease)
         for loop in self._beat, self._look_out, self._tidy, lambda: sweeper.keep_sweeping(self.stop):
             threading.Thread(target=loop, daemon=True).start()
 
@@ -58,12 +58,12 @@ class RunningNode:
             return
         outfit = self._outfit
         try:
-            with logs.Trouble("claim").noted():
+            with logs.FailureLog("claim").noted():
                 while not self.stop.is_set() and (
                     claim := claims.claim(outfit.engine, self.row, slot.gpu_name, outfit.lease)
                 ):
                     self._last_claim = monotonic()
-                    self._duties.add(duty := Duty(outfit, slot, claim))
+                    self._duties.add(duty := TaskRunner(outfit, slot, claim))
                     try:
                         duty.perform()
                     finally:
@@ -74,7 +74,7 @@ class RunningNode:
             self._free.append(slot)
 
     def _beat(self) -> None:
-        outfit, trouble, last = self._outfit, logs.Trouble("heartbeat"), monotonic()
+        outfit, trouble, last = self._outfit, logs.FailureLog("heartbeat"), monotonic()
         while not self.stop.wait(min(BEAT_SECONDS, outfit.lease / 5)):
             duties = list(self._duties)
             if duties or monotonic() - last > min(10, outfit.lease / 5):
@@ -89,7 +89,7 @@ class RunningNode:
 
     def _look_out(self) -> None:
         """Sends the messages that were never sent, or that the broker has lost."""
-        trouble, hungry_since = logs.Trouble("lookout"), None
+        trouble, hungry_since = logs.FailureLog("lookout"), None
         while not self.stop.is_set():
             has_news = self._has_news.wait(BEAT_SECONDS)
             self._has_news.clear()
@@ -104,7 +104,7 @@ class RunningNode:
                 self._bell.ring(queues)
 
     def _tidy(self) -> None:
-        trouble, pause = logs.Trouble("tidying"), 0
+        trouble, pause = logs.FailureLog("tidying"), 0
         while not self.stop.wait(pause):
             pause = _TIDY_SECONDS
             with trouble.noted(), Session(self._outfit.engine) as session:
@@ -118,7 +118,7 @@ class RunningNode:
         """A queue's name for each slot that should be woken."""
         with Session(self._outfit.engine) as session:
             now, queues = clock(session), []
-            for queue, count in choosing.waiting_counts(
+            for queue, count in priority.waiting_counts(
                 session, None if for_all_nodes else self.row, now
             ).items():
                 slots = sum(node.slots for node in nodes.live(session, queue, now))

@@ -1,4 +1,4 @@
-"""From a worker's flags to its end."""
+"""Starts a worker from its flags, and stops it on a signal."""
 
 import logging
 import os
@@ -6,40 +6,65 @@ import signal
 import socket
 import sys
 import threading
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
+from celery import Celery
+from celery.worker import WorkController
 from sqlalchemy import Engine
 
-from mutascope.engine.interpreter import locate_python
-from mutascope.engine.resources import default_jobs
+from mutascope.engine.host.resources import default_jobs
+from mutascope.engine.project.interpreter import locate_python
 from mutascope.errors import BadInput
 from mutascope.report import folder as project_folder
-from mutascope_server import logs
-from mutascope_server.jobs import bell
+from mutascope_server import celery_app, logs
+from mutascope_server.celery_app import TASK
+from mutascope_server.db.database import database_url, open_database
 from mutascope_server.jobs.claims import DEFAULT_LEASE
-from mutascope_server.secrecy import hide_own_variables
-from mutascope_server.store.database import database_url, open_database
+from mutascope_server.process_secrets import hide_own_variables
 from mutascope_worker import devices
-from mutascope_worker.confining import make_sandbox
-from mutascope_worker.consumer import make_consumer
-from mutascope_worker.flags import Flags
-from mutascope_worker.folder import Folder, has_live_node
+from mutascope_worker.flags import WorkerFlags
 from mutascope_worker.node import RunningNode
-from mutascope_worker.outfit import Outfit
+from mutascope_worker.node_config import NodeConfig, make_sandbox
+from mutascope_worker.node_folder import NodeFolder, has_live_node
+
+
+def make_consumer(
+    app: Celery, name: str, queues: Sequence[str], slots: int, work: Callable[[], None]
+) -> threading.Thread:
+    """Threads, as a slot only waits for a process. Leases guard the work, so no ack comes late."""
+
+    @app.task(name=TASK)
+    def wake(*_: object, **__: object) -> None:
+        work()
+
+    app.set_default()
+    app.amqp.queues.select(list(queues))
+    controller = WorkController(
+        app=app,
+        hostname=f"mutascope@{name}",
+        pool_cls="threads",
+        concurrency=slots,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    )
+    return threading.Thread(target=controller.start, daemon=True)
+
 
 #: So that a connection to a host that has vanished fails, instead of waiting for hours.
 _WATCHFUL = {"keepalives_idle": "10", "keepalives_interval": "5", "tcp_user_timeout": "30000"}
 
 
-def run_worker(flags: Flags) -> None:
+def run_worker(flags: WorkerFlags) -> None:
     if flags.check:
         sys.exit(not has_live_node(flags.folder or Path(project_folder.NAME, "nodes")))
     logs.set_up()
     hide_own_variables()
-    broker = bell.broker_url()
+    broker = celery_app.broker_url()
     outfit = _outfit(flags, broker)
-    node = RunningNode(outfit, ringer := bell.Bell(broker or bell.IN_MEMORY))
+    node = RunningNode(outfit, ringer := celery_app.Bell(broker or celery_app.IN_MEMORY))
     _stop_on_signals(node.stop, flags.with_parent)
     consumer = make_consumer(ringer.app, outfit.name, node.row.queues, len(outfit.slots), node.work)
     node.start()
@@ -63,7 +88,7 @@ def run_worker(flags: Flags) -> None:
     os._exit(has_crashed)  # Celery's threads may be waiting for a broker that is gone
 
 
-def _outfit(flags: Flags, broker: str | None) -> Outfit:
+def _outfit(flags: WorkerFlags, broker: str | None) -> NodeConfig:
     if flags.name is not None and not (0 < len(flags.name) <= 100 and flags.name.isprintable()):
         raise BadInput("--name has 1 to 100 printable characters.")
     if flags.no_gpu and flags.gpus:
@@ -71,13 +96,13 @@ def _outfit(flags: Flags, broker: str | None) -> Outfit:
     gpus = [] if flags.no_gpu else list(map(devices.declared, flags.gpus)) or devices.find_gpus()
     slots = devices.make_slots(gpus, flags.slots, flags.slots_per_gpu, flags.gpus_per_slot)
     python = locate_python(Path.cwd(), flags.python)
-    folder = Folder(flags.folder or project_folder.prepare(Path.cwd()) / "nodes")
+    folder = NodeFolder(flags.folder or project_folder.prepare(Path.cwd()) / "nodes")
     engine = _database()
     sandbox = make_sandbox(flags, python, folder.path, engine, broker)
     passed = {name: sandbox.variables[name] for name in flags.pass_env}
     name = flags.name or socket.gethostname() + f"-{folder.number}" * (folder.number > 1)
     lanes, lease = flags.jobs or max(1, default_jobs() // len(slots)), flags.lease or DEFAULT_LEASE
-    return Outfit(engine, name, folder, python, slots, lanes, lease, sandbox, passed)
+    return NodeConfig(engine, name, folder, python, slots, lanes, lease, sandbox, passed)
 
 
 def _database() -> Engine:

@@ -8,18 +8,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mutascope_worker import devices
-from mutascope_worker.errand.order import Order
-from mutascope_worker.outfit import Outfit
-from mutascope_worker.project_folders import DEFAULT_BRANCH
+from mutascope_worker.node_config import NodeConfig
+from mutascope_worker.node_folder import DEFAULT_BRANCH
 from mutascope_worker.remote import Remote
 from mutascope_worker.sandbox.launcher import Launch
 from mutascope_worker.sandbox.view import View
+from mutascope_worker.task_process.task_input import TaskInput
 
-COMMAND = (sys.executable, "-P", "-m", "mutascope_worker.errand")
+COMMAND = (sys.executable, "-P", "-m", "mutascope_worker.task_process")
 
 
 @dataclass(frozen=True)
-class Origin:
+class CodeOrigin:
     """Whose code a task runs."""
 
     project_id: int
@@ -37,7 +37,7 @@ class Origin:
 
 @contextlib.contextmanager
 def task_launch(
-    outfit: Outfit, slot: devices.Slot, has_gpu: bool, origin: Origin, order: Order
+    outfit: NodeConfig, slot: devices.NodeSlot, has_gpu: bool, origin: CodeOrigin, order: TaskInput
 ) -> Iterator[Launch]:
     """Also tells the order where its folders are."""
     sandbox, folders, checkout = outfit.sandbox, outfit.folder.projects, Path(order.checkout)

@@ -6,7 +6,7 @@ import click
 
 from mutascope.errors import BadInput
 from mutascope.text import plural, printable
-from mutascope_server.commands.opening import server_extra
+from mutascope_server.commands.database import server_extra
 
 _PATH = click.Path(path_type=Path, readable=False)
 

@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from mutascope.text import printable
-from mutascope_server.commands.job_desks import Desk, Record, open_desk
-from mutascope_server.commands.opening import print_table, say
+from mutascope_server.commands.database import print_table, say
+from mutascope_server.commands.job_client import JobClient, Record, open_job_client
 
 _POLL_SECONDS = 0.5
 _id = click.argument("id", type=click.IntRange(1, 2**31 - 1))
@@ -18,12 +18,12 @@ _project = click.argument("project")
 _wait = click.option("--wait", is_flag=True, help="Follow its log, and exit with 3 unless it is done.")
 
 
-def _with_desk(command: Callable[..., None]) -> Callable[..., None]:
+def _with_client(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--url", metavar="URL", envvar="MUTASCOPE_URL", help="A server, in place of the database.")
     @functools.wraps(command)
     def opened(url: str | None, **flags: Any) -> None:
-        with open_desk(url) as desk:
-            command(desk, **flags)
+        with open_job_client(url) as client:
+            command(client, **flags)
 
     return opened
 
@@ -50,43 +50,43 @@ def job() -> None:
 @click.option("--pull-request", metavar="N", type=click.IntRange(1, 10**9 - 1), help="Gives it priority.")
 @click.option("--no-cache", is_flag=True, help="Reuse no earlier verdict.")
 @_wait
-@_with_desk
-def start(desk: Desk, project: str, wait: bool, **wish: Any) -> None:
+@_with_client
+def start(client: JobClient, project: str, wait: bool, **wish: Any) -> None:
     """Start a job, and print its id."""
     given = {name: value for name, value in wish.items() if value not in (None, ())}
-    _announce(desk, desk.start(project, given), wait)
+    _announce(client, client.start(project, given), wait)
 
 
 @job.command()
 @_id
 @_wait
-@_with_desk
-def retry(desk: Desk, id: int, wait: bool) -> None:
+@_with_client
+def retry(client: JobClient, id: int, wait: bool) -> None:
     """Start a job again on its commit, and print the new one's id."""
-    _announce(desk, desk.act(id, "retry"), wait)
+    _announce(client, client.act(id, "retry"), wait)
 
 
 @job.command()
 @_id
-@_with_desk
-def cancel(desk: Desk, id: int) -> None:
+@_with_client
+def cancel(client: JobClient, id: int) -> None:
     """End a job. What it has judged stays."""
-    say(_state(desk.act(id, "cancel")))
+    say(_state(client.act(id, "cancel")))
 
 
 @job.command()
 @_id
 @_wait
-@_with_desk
-def show(desk: Desk, id: int, wait: bool) -> None:
+@_with_client
+def show(client: JobClient, id: int, wait: bool) -> None:
     """Print a job's log and state."""
-    _follow(desk, id, wait, lambda text: click.echo(printable(text)))
+    _follow(client, id, wait, lambda text: click.echo(printable(text)))
 
 
 @job.command("list")
 @_project
-@_with_desk
-def list_jobs(desk: Desk, project: str) -> None:
+@_with_client
+def list_jobs(client: JobClient, project: str) -> None:
     """List a project's newest 100 jobs."""
     rows = [
         (
@@ -97,25 +97,25 @@ def list_jobs(desk: Desk, project: str) -> None:
             f"{each['judged']}/{each['total']}",
             each["waiting"],
         )
-        for each in desk.jobs(project)
+        for each in client.jobs(project)
     ]
     print_table(rows, f"There are no jobs. `mutascope job start {project}` starts one.")
 
 
-def _announce(desk: Desk, found: Record, wait: bool) -> None:
+def _announce(client: JobClient, found: Record, wait: bool) -> None:
     click.echo(found["id"])
     if wait:
-        _follow(desk, found["id"], wait, say)
+        _follow(client, found["id"], wait, say)
     else:
         say(_state(found))
 
 
-def _follow(desk: Desk, id: int, wait: bool, show_line: Callable[[str], None]) -> None:
+def _follow(client: JobClient, id: int, wait: bool, show_line: Callable[[str], None]) -> None:
     last, said = 0, ""
     with _telling_how_to_cancel(id):
         while True:
-            found = desk.job(id)  # first, so that the log is whole once the job has ended
-            while entries := desk.log(id, last):
+            found = client.job(id)  # first, so that the log is whole once the job has ended
+            while entries := client.log(id, last):
                 last = entries[-1]["id"]
                 for entry in entries:
                     for line in entry["text"].split("\n"):

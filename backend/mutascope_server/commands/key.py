@@ -5,7 +5,7 @@ import os
 import click
 
 from mutascope.text import plural
-from mutascope_server.commands.opening import say, transaction
+from mutascope_server.commands.database import say, transaction
 
 
 @click.group()
@@ -20,7 +20,8 @@ def rotate() -> None:
     A key file gets a new first line. In MUTASCOPE_SECRET_KEY, put the new key first yourself: NEW,OLD.
     """
     with transaction() as session:
-        from mutascope_server.store import credentials, key_file
+        from mutascope_server.db import key_file
+        from mutascope_server.projects import credentials
 
         count = credentials.encrypt_again(session)  # before anything changes, this shows that all can be read
         if (path := key_file.key_file(session.get_bind().engine.url)) and path.exists():
@@ -37,7 +38,8 @@ def rotate() -> None:
 def forget(yes: bool) -> None:
     """Delete the credentials whose key is lost, so that they can be entered again."""
     with transaction(writes=False) as session:
-        from mutascope_server.store import credentials, key_file
+        from mutascope_server.db import key_file
+        from mutascope_server.projects import credentials
 
         url = session.get_bind().engine.url
         path = key_file.key_file(url)

@@ -8,12 +8,12 @@ import click
 
 from mutascope.errors import BadInput
 from mutascope.text import decode, plural
-from mutascope_server.commands.opening import database, print_table, say, transaction
+from mutascope_server.commands.database import database, print_table, say, transaction
 
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
 
-    from mutascope_server.store.tables import Project
+    from mutascope_server.projects.tables import Project
 
 _MAX_SECRET = 2**16
 
@@ -49,14 +49,14 @@ def _configure(
     pull_fix: bool | None,
     **for_jobs: Any,
 ) -> None:
-    from mutascope_server.store import projects
+    from mutascope_server.projects import store as project_store
 
     is_folder = repo and os.path.isdir(os.path.expanduser(repo))  # a node starts elsewhere
-    projects.configure(
+    project_store.configure(
         found, os.path.abspath(os.path.expanduser(repo or "")) if is_folder else repo, default_branch, public
     )
-    projects.configure_jobs(found, **for_jobs)
-    projects.configure_pulls(found, forge, forge_repo, forge_token, gates, pull_jobs, pull_fix)
+    project_store.configure_jobs(found, **for_jobs)
+    project_store.configure_pulls(found, forge, forge_repo, forge_token, gates, pull_jobs, pull_fix)
 
 
 def _settings(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -112,10 +112,10 @@ def project() -> None:
 def add(name: str, **settings: Any) -> None:
     """Make a project, and print its token."""
     with transaction() as session:
-        from mutascope_server.access.tokens import add_token
-        from mutascope_server.store import projects
+        from mutascope_server.auth.tokens import add_token
+        from mutascope_server.projects import store as project_store
 
-        added = projects.add_project(session, name)
+        added = project_store.add_project(session, name)
         _configure(session, added, **settings)
         token = add_token(session, added, "first")
     say(f"Made the project {name}. Keep its token as MUTASCOPE_TOKEN, since it is not shown again:")
@@ -130,9 +130,9 @@ def configure(name: str, **settings: Any) -> None:
     if all(value is None for value in settings.values()):
         raise click.UsageError("Say what to change.")
     with transaction() as session:
-        from mutascope_server.store import projects
+        from mutascope_server.projects import store as project_store
 
-        _configure(session, projects.named(session, name), **settings)
+        _configure(session, project_store.named(session, name), **settings)
     say(f"Changed the project {name}.")
 
 
@@ -140,14 +140,15 @@ def configure(name: str, **settings: Any) -> None:
 def list_projects() -> None:
     """List the projects."""
     with transaction(writes=False) as session:
-        from mutascope_server.store import projects, queries
+        from mutascope_server.projects import store as project_store
+        from mutascope_server.runs import queries
 
         rows = [
             (
                 each.name,
                 "public" if each.public else "private",
                 plural(queries.run_count(session, each), "run"),
-                projects.shown_repo(each) or "",
+                project_store.shown_repo(each) or "",
             )
             for each in queries.all_projects(session)
         ]
@@ -162,10 +163,12 @@ def remove(name: str, yes: bool) -> None:
     with database() as engine:
         from sqlalchemy.orm import Session
 
-        from mutascope_server.store import projects, queries, retention
+        from mutascope_server.projects import store as project_store
+        from mutascope_server.runs import queries
+        from mutascope_server.runs.store import retention
 
         with Session(engine) as session:
-            found = projects.named(session, name)
+            found = project_store.named(session, name)
             runs = plural(queries.run_count(session, found), "run")
         if not yes:
             click.confirm(f"Delete the project and its {runs}?", abort=True, err=True)

@@ -8,7 +8,7 @@ import click
 
 from mutascope.errors import BadInput
 from mutascope.text import plural, printable
-from mutascope_server.commands.opening import database
+from mutascope_server.commands.database import database
 
 
 @click.command()
@@ -35,19 +35,23 @@ def prune(older_than: int, keep: int, project: str | None, dry_run: bool) -> Non
     with database() as engine:
         from sqlalchemy.orm import Session
 
-        from mutascope_server.store import projects, queries, retention
-        from mutascope_server.store.database import VARIABLE
-        from mutascope_server.store.pickup import Pickup
-        from mutascope_server.store.tables import now
+        from mutascope_server.db.base import now
+        from mutascope_server.db.database import VARIABLE
+        from mutascope_server.projects import store as project_store
+        from mutascope_server.runs import queries
+        from mutascope_server.runs.store import retention
+        from mutascope_server.runs.store.local_reports import LocalReports
 
         # With its own database, the folder's report files are runs like any other.
-        pickup = None if os.environ.get(VARIABLE) else Pickup(engine, Path.cwd())
+        pickup = None if os.environ.get(VARIABLE) else LocalReports(engine, Path.cwd())
         if pickup:
             pickup.refresh()
         before = now() - timedelta(days=older_than)
         with Session(engine) as session:
             chosen = (
-                [projects.named(session, project)] if project is not None else queries.all_projects(session)
+                [project_store.named(session, project)]
+                if project is not None
+                else queries.all_projects(session)
             )
             doomed = {each.name: retention.expired(session, each, before, keep) for each in chosen}
         for name, ids in doomed.items():

@@ -2,7 +2,7 @@
 
 import click
 
-from mutascope_server.commands.opening import print_table, say, transaction
+from mutascope_server.commands.database import print_table, say, transaction
 
 
 @click.group()
@@ -17,8 +17,8 @@ def token() -> None:
 def add(project: str, name: str, upload_only: bool) -> None:
     """Make a token, and print it."""
     with transaction() as session:
-        from mutascope_server.access.tokens import add_token
-        from mutascope_server.store.projects import named
+        from mutascope_server.auth.tokens import add_token
+        from mutascope_server.projects.store import named
 
         made = add_token(session, named(session, project), name, upload_only)
     say("Keep this token, since it is not shown again:")
@@ -30,8 +30,8 @@ def add(project: str, name: str, upload_only: bool) -> None:
 def list_tokens(project: str) -> None:
     """List a project's tokens: id, start, name, date and rights."""
     with transaction(writes=False) as session:
-        from mutascope_server.access.tokens import tokens
-        from mutascope_server.store.projects import named
+        from mutascope_server.auth.tokens import tokens
+        from mutascope_server.projects.store import named
 
         rows = [
             (each.id, each.prefix, each.name, each.created.date(), each.state)
@@ -46,8 +46,8 @@ def list_tokens(project: str) -> None:
 def revoke(project: str, id: str) -> None:
     """Revoke a token, by the id or the start that `list` shows."""
     with transaction() as session:
-        from mutascope_server.access.tokens import revoke_token
-        from mutascope_server.store.projects import named
+        from mutascope_server.auth.tokens import revoke_token
+        from mutascope_server.projects.store import named
 
         revoke_token(session, named(session, project), id)
     say("Revoked the token.")

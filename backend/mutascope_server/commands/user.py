@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from mutascope_server.commands.opening import print_table, say, transaction
+from mutascope_server.commands.database import print_table, say, transaction
 
 
 def _password() -> str:
@@ -25,7 +25,7 @@ def user() -> None:
 def add(name: str, admin: bool) -> None:
     """Make a user. The password is asked for, or read from stdin."""
     with transaction(writes=False) as session:
-        from mutascope_server.access import accounts
+        from mutascope_server.auth import accounts
 
         accounts.check_new_name(session, name)
     password = _password()
@@ -47,7 +47,7 @@ def change(name: str, password: bool, admin: bool | None) -> None:
         raise click.UsageError("Say what to change.")
     new = _password() if password else None
     with transaction() as session:
-        from mutascope_server.access import accounts
+        from mutascope_server.auth import accounts
 
         account = accounts.account(session, name)
         if new is not None:
@@ -64,8 +64,8 @@ def change(name: str, password: bool, admin: bool | None) -> None:
 def role(name: str, project: str, role: str) -> None:
     """Give a user a role in a project, or take it away."""
     with transaction() as session:
-        from mutascope_server.access import accounts
-        from mutascope_server.store.projects import named
+        from mutascope_server.auth import accounts
+        from mutascope_server.projects.store import named
 
         accounts.set_role(
             session,
@@ -80,7 +80,7 @@ def role(name: str, project: str, role: str) -> None:
 def list_users() -> None:
     """List the users and their roles."""
     with transaction(writes=False) as session:
-        from mutascope_server.access.accounts import roles_by_user
+        from mutascope_server.auth.accounts import roles_by_user
 
         rows = [(name, ", ".join(roles)) for name, roles in roles_by_user(session).items()]
     print_table(rows, "There are no users. `mutascope user add NAME` makes one.")
@@ -91,7 +91,7 @@ def list_users() -> None:
 def remove(name: str) -> None:
     """Delete a user."""
     with transaction() as session:
-        from mutascope_server.access import accounts
+        from mutascope_server.auth import accounts
 
         session.delete(accounts.account(session, name))
         is_last = not accounts.has_accounts(session)

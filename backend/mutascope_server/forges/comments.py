@@ -7,7 +7,7 @@ from .documents import Document
 from .model import ForgeError
 
 
-class Thread(NamedTuple):
+class CommentThread(NamedTuple):
     """The comments of one pull request."""
 
     #: The oldest first.

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from mutascope.report.fields import INT_LIMIT
+from mutascope.json_input import INT_LIMIT
 from mutascope.text import storable
 
 NAME_LIMIT = 255

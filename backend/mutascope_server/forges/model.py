@@ -6,14 +6,14 @@ from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
-from mutascope.report.review.model import Annotation
+from mutascope.review.model import Annotation
 
 GITHUB, GITLAB = FORGES = ("github", "gitlab")
 TITLES = {GITHUB: "GitHub", GITLAB: "GitLab"}
 
 
 @dataclass(frozen=True)
-class Repository:
+class ForgeRepository:
     #: Such as `owner/name`, or `group/subgroup/name`.
     path: str
     #: Only to find the project by. Nothing is ever fetched from them.
@@ -30,7 +30,7 @@ class PullState(StrEnum):
 
 
 @dataclass(frozen=True)
-class Pull:
+class ForgePull:
     """A pull request at one moment."""
 
     number: int
@@ -60,9 +60,9 @@ class Action(StrEnum):
 
 @dataclass(frozen=True)
 class PullEvent:
-    repository: Repository
+    repository: ForgeRepository
     action: Action
-    pull: Pull
+    pull: ForgePull
     #: The head before a push.
     before: str | None = None
 
@@ -71,14 +71,14 @@ class PullEvent:
 class PushEvent:
     """To a branch that still exists."""
 
-    repository: Repository
+    repository: ForgeRepository
     branch: str
     commit: str
 
 
 @dataclass(frozen=True)
 class RerunEvent:
-    repository: Repository
+    repository: ForgeRepository
     commit: str
     #: None for all of ours.
     check_name: str | None
@@ -89,7 +89,7 @@ class RerunEvent:
 class QueueEvent:
     """GitHub's merge queue has made a commit for a pull request, and waits for its checks."""
 
-    repository: Repository
+    repository: ForgeRepository
     number: int
     commit: str
 
@@ -98,7 +98,7 @@ class QueueEvent:
 class PipelineEvent:
     """A pipeline on GitLab is under way. If it is new, it lacks our status."""
 
-    repository: Repository
+    repository: ForgeRepository
     commit: str
     #: Of its merge request. None for a branch's pipeline.
     number: int | None
@@ -113,7 +113,7 @@ class Unused:
 Event = PullEvent | PushEvent | RerunEvent | QueueEvent | PipelineEvent | Unused
 
 
-class Outcome(StrEnum):
+class CheckOutcome(StrEnum):
     QUEUED = "queued"
     RUNNING = "running"
     #: A fork's commit waits for approval.
@@ -130,7 +130,7 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True)
-class Check:
+class ForgeCheck:
     """A check run, or a commit status."""
 
     name: str
@@ -140,7 +140,7 @@ class Check:
     is_fork: bool
     #: The same for every update of one check, and new for a re-run.
     key: str
-    outcome: Outcome
+    outcome: CheckOutcome
     #: Without gates, nothing that we say may block a merge.
     is_gated: bool
     #: Plain text, and Markdown.
@@ -150,7 +150,7 @@ class Check:
     annotations: Sequence[Annotation] = ()
 
 
-class Probe(NamedTuple):
+class ConnectionResult(NamedTuple):
     """One line of a connection test."""
 
     subject: str
@@ -185,7 +185,7 @@ class NoAccess(ForgeError):
 class Forge(Protocol):
     """One repository. Every call may raise ForgeError, and may be repeated without doing anything twice."""
 
-    def pull(self, number: int) -> Pull | None:
+    def pull(self, number: int) -> ForgePull | None:
         """None if the forge knows none of that number."""
 
     def merge_base(self, branch: str, commit: str) -> str | None: ...
@@ -196,8 +196,8 @@ class Forge(Protocol):
     def put_comment(self, number: int, marker: str, body: str, known_id: str | None) -> str:
         """Edits our comment that starts with `marker`, as `body` does, or else makes it. Returns its id."""
 
-    def put_check(self, check: Check, known_id: str | None) -> str | None:
+    def put_check(self, check: ForgeCheck, known_id: str | None) -> str | None:
         """Returns the `known_id` for its next update: a check run's id, or the commit that holds a status."""
 
-    def test(self) -> list[Probe]:
+    def test(self) -> list[ConnectionResult]:
         """Writes nothing, and raises nothing."""

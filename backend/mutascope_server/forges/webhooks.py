@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from mutascope.errors import BadInput, TooLarge
-from mutascope.report.fields import MAX_DEPTH, parse_json
+from mutascope.json_input import MAX_DEPTH, parse_json
 from mutascope.text import decode, digest_of
 
-from . import github_events, gitlab_events
 from .documents import Document
+from .github import events
+from .gitlab import events as gitlab_events
 from .model import GITHUB, TITLES, Event
 from .signatures import Unsigned, header, precheck, verify
 
-__all__ = ["BODY_LIMIT", "Received", "Unsigned", "precheck", "read_event", "receive", "verify"]
+__all__ = ["BODY_LIMIT", "Unsigned", "WebhookRequest", "precheck", "read_event", "receive", "verify"]
 
 #: GitHub sends nothing larger.
 BODY_LIMIT = 25 * 2**20
@@ -27,7 +28,7 @@ _EVENT = re.compile(r"[ -~]{1,64}")
 _FORM = re.compile(rb"(?:[\w%.+-]+=[^&]*&){0,20}?payload=([^&]*)")
 
 
-class Received(NamedTuple):
+class WebhookRequest(NamedTuple):
     #: The same when the forge sends a delivery again. At most 64 characters, as is `event`.
     key: str
     event: str
@@ -35,7 +36,7 @@ class Received(NamedTuple):
     payload: bytes
 
 
-def receive(forge: str, headers: Mapping[str, str], body: bytes) -> Received:
+def receive(forge: str, headers: Mapping[str, str], body: bytes) -> WebhookRequest:
     if len(body) > BODY_LIMIT:
         raise TooLarge(f"The delivery is larger than the limit of {BODY_LIMIT // 2**20} MiB.")
     text = _text(_out_of_form(body))
@@ -50,14 +51,14 @@ def receive(forge: str, headers: Mapping[str, str], body: bytes) -> Received:
         event = document["object_kind"]
     if not _EVENT.fullmatch(event):
         raise BadInput(f"{name} should name the event, in at most 64 ASCII characters.")
-    return Received(_key(forge, headers, event, payload), event, payload)
+    return WebhookRequest(_key(forge, headers, event, payload), event, payload)
 
 
 def read_event(forge: str, event: str, payload: bytes) -> Event:
     def fault(clause: str) -> BadInput:
         return BadInput(f"Cannot read {TITLES[forge]}'s event {event[:64]!r}: {clause}.")
 
-    reader = github_events if forge == GITHUB else gitlab_events
+    reader = events if forge == GITHUB else gitlab_events
     found: Event = reader.read(event, Document(_parse(_text(payload)), fault))
     return found
 

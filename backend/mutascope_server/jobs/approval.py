@@ -12,9 +12,9 @@ from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
-from mutascope_server.store.pull_queries import approver
-from mutascope_server.store.pull_tables import NAMED_BY_FORGE, PullRequest, Push
-from mutascope_server.store.tables import Run
+from mutascope_server.pulls.queries import approver
+from mutascope_server.pulls.tables import NAMED_BY_FORGE, PullRequest, Push
+from mutascope_server.runs.tables import Run
 
 _PULL_REF = re.compile(r"refs/(?:pull|merge-requests)/([1-9][0-9]{0,8})/(.*)")
 _COMMIT = re.compile(r"[0-9a-fA-F]{7,64}")

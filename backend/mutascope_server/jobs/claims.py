@@ -8,10 +8,10 @@ from sqlalchemy import Engine, select, tuple_, update
 from sqlalchemy.orm import Session
 
 from mutascope.text import headline, printable
-from mutascope_server.jobs import choosing, journal, nodes
-from mutascope_server.jobs.ending import GPU_FAILURE, cancel_tasks, close_task, give_up
+from mutascope_server.jobs import job_log, nodes, priority
+from mutascope_server.jobs.completion import GPU_FAILURE, cancel_tasks, close_task, give_up
+from mutascope_server.jobs.tables import CPU, GPU, OPEN, Job, Node, State, Step, Task
 from mutascope_server.jobs.transactions import changing, clock, locked
-from mutascope_server.store.job_tables import CPU, GPU, OPEN, Job, Node, State, Step, Task
 
 DEFAULT_LEASE = 45.0
 #: In a row without getting further, and tries in all.
@@ -37,11 +37,11 @@ class Claim:
 def claim(engine: Engine, node: Node, gpu_name: str, lease: float) -> Claim | None:
     while True:
         with changing(engine) as session:
-            if (job_id := choosing.next_job(session, node, clock(session))) is None:
+            if (job_id := priority.next_job(session, node, clock(session))) is None:
                 return None
             job = locked(session, job_id)
             now = clock(session)
-            if not job or (task_id := choosing.next_task(session, job, node, now)) is None:
+            if not job or (task_id := priority.next_task(session, job, node, now)) is None:
                 continue  # another node was first
             taking = update(Task).filter_by(id=task_id, state=State.QUEUED).returning(Task)
             task = session.scalars(taking.values(state=State.RUNNING, tries=Task.tries + 1)).one()
@@ -55,7 +55,7 @@ def claim(engine: Engine, node: Node, gpu_name: str, lease: float) -> Claim | No
             job.busy_since = job.busy_since or now
             if task.step != Step.FINISH:
                 again = f", try {task.tries}" * (task.tries > 1)
-                journal.write(session, job, task, f"Started on {node.name} ({task.device}){again}.")
+                job_log.write(session, job, task, f"Started on {node.name} ({task.device}){again}.")
             return Claim(job.id, task.id, task.tries, task.step, task.queue)
 
 
@@ -110,7 +110,7 @@ def give_up_gpus(session: Session, job: Job, why: str) -> None:
         give_up(session, job, why)
         return
     cancel_tasks(session, job, clock(session), Task.queue == GPU)
-    journal.write(session, job, None, f"{why}\nThe CPU's verdicts stand.")
+    job_log.write(session, job, None, f"{why}\nThe CPU's verdicts stand.")
     note_pause(session, job)
     advance(session, job)
 
@@ -119,7 +119,7 @@ def release(session: Session, job: Job, task: Task, why: str) -> None:
     """Its verdicts stay, and the next node does the rest."""
     task.state, task.not_before, task.activity = State.QUEUED, clock(session), ""
     note_pause(session, job)
-    journal.write(session, job, task, why)
+    job_log.write(session, job, task, why)
 
 
 def fail(session: Session, job: Job, task: Task, why: str, is_final: bool = False) -> None:
@@ -128,7 +128,7 @@ def fail(session: Session, job: Job, task: Task, why: str, is_final: bool = Fals
     task.furthest, task.failed_on = max(task.furthest, task.judged), f"{task.failed_on}{task.node_id},"
     if is_final and task.step == Step.SHARD and task.failures == 1:
         is_final = not session.scalar(
-            select(Task.id).where(Task.id == task.id, choosing.has_fresh_node(clock(session)))
+            select(Task.id).where(Task.id == task.id, priority.has_fresh_node(clock(session)))
         )
     if is_final or task.failures >= MAX_FAILURES or task.tries >= MAX_TRIES:
         close_task(session, task, State.FAILED)

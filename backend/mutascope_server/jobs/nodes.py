@@ -8,14 +8,14 @@ from typing import NamedTuple
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
+from mutascope_server.jobs.tables import Job, Node, State, Task
 from mutascope_server.jobs.transactions import clock
-from mutascope_server.store.job_tables import Job, Node, State, Task
 
 #: How long a node that has gone stays on the list.
 _REMEMBERED = timedelta(days=1)
 
 
-class Standing(NamedTuple):
+class NodeStatus(NamedTuple):
     node: Node
     #: `live`, `stopped` or `lost`.
     state: str
@@ -46,14 +46,14 @@ def live(session: Session, queue: str, at: datetime) -> Sequence[Node]:
     return [node for node in session.scalars(select(Node).where(Node.expires > at)) if queue in node.queues]
 
 
-def standings(session: Session) -> list[Standing]:
+def statuses(session: Session) -> list[NodeStatus]:
     """Live ones first."""
     now, work = clock(session), defaultdict(list)
     running = select(Task, Job).join(Job).where(Task.state == State.RUNNING).order_by(Task.id)
     for task, job in session.execute(running):
         work[task.node_id].append((task, job))
     found = [
-        Standing(
+        NodeStatus(
             node, "live" if node.expires > now else "stopped" if node.has_stopped else "lost", work[node.id]
         )
         for node in session.scalars(select(Node).where(Node.expires > now - _REMEMBERED))

@@ -9,9 +9,9 @@ import psycopg
 from sqlalchemy import Engine, exc, func, select, text
 from sqlalchemy.orm import Session
 
-from mutascope_server.store.database import is_postgres, writing
-from mutascope_server.store.job_tables import Job
-from mutascope_server.store.tables import now
+from mutascope_server.db.base import now
+from mutascope_server.db.database import is_postgres, writing
+from mutascope_server.jobs.tables import Job
 
 OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, psycopg.OperationalError)
 #: SQLSTATEs: connections, deadlocks, too many clients, shutdowns.

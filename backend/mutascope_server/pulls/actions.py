@@ -5,21 +5,21 @@ from sqlalchemy.orm import Session
 from mutascope.errors import BadInput
 from mutascope_server import logs
 from mutascope_server.pulls import pushes
-from mutascope_server.store.parts import Conflict
-from mutascope_server.store.pull_tables import UNSETTLED, PullRequest, PushState
+from mutascope_server.pulls.tables import UNSETTLED, PullRequest, PushState
+from mutascope_server.runs.store.parts import PartConflict
 
 
 def approve(session: Session, pull_id: int, commit: str, by: str) -> PullRequest:
     """`commit` is the one that the person saw, so that a push in the meantime is not approved unseen."""
     pull = _existing(session, pull_id)
     if commit != pull.head:
-        raise Conflict(
+        raise PartConflict(
             f"The head of this pull request is now {pull.head[:7]}, and not {commit[:7]}. "
             "Read what has changed, and approve that commit."
         )
     push = pushes.current(session, pull)
     if not push or push.state != PushState.UNAPPROVED:
-        raise Conflict("Nothing in this pull request waits for approval.")
+        raise PartConflict("Nothing in this pull request waits for approval.")
     push.approved_by = by
     pushes.move(session, push, PushState.WAITING)
     logs.event("commit_approved", project=pull.project.name, pull=pull.number, commit=commit, by=by)
@@ -31,13 +31,13 @@ def run_again(session: Session, pull_id: int, by: str) -> PullRequest:
     pull = _existing(session, pull_id)
     push = pushes.current(session, pull)
     if not pull.is_open:
-        raise Conflict(f"The pull request is {pull.state}.")
+        raise PartConflict(f"The pull request is {pull.state}.")
     if not pushes.starts_jobs(pull.project):
-        raise Conflict("The project starts no jobs. Run the pull request's CI again.")
+        raise PartConflict("The project starts no jobs. Run the pull request's CI again.")
     if not pull.base_branch:
-        raise Conflict("The forge has not yet said which branch this pull request is for.")
+        raise PartConflict("The forge has not yet said which branch this pull request is for.")
     if push and push.state == PushState.UNAPPROVED:
-        raise Conflict("This commit comes from a fork, and needs approval first.")
+        raise PartConflict("This commit comes from a fork, and needs approval first.")
     if not push or push.state not in UNSETTLED:
         pushes.begin(session, pull, f"run again by {by}")
     return pull

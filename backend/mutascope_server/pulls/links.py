@@ -9,28 +9,28 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from mutascope_server import logs
-from mutascope_server.forges.connecting import Forges
-from mutascope_server.forges.model import FORGES, GITHUB, TITLES, Forge, NoAccess, Repository
-from mutascope_server.store import credentials
-from mutascope_server.store.key_file import KeyUnavailable
-from mutascope_server.store.pull_tables import PullRequest
-from mutascope_server.store.tables import Project
+from mutascope_server.db.key_file import KeyUnavailable
+from mutascope_server.forges.connections import Forges
+from mutascope_server.forges.model import FORGES, GITHUB, TITLES, Forge, ForgeRepository, NoAccess
+from mutascope_server.projects import credentials
+from mutascope_server.projects.tables import Project
+from mutascope_server.pulls.tables import PullRequest
 
 #: A URL with a scheme, and scp's `user@host:path`.
 _URL = re.compile(r"[\w+.-]+://(?:[^/]*@)?(\[[^]/]*\]|[^/:]*)(?::\d*)?(/.*)|(?:[^/@]*@)?([^/:]+):(.*)")
 
 
-class Place(NamedTuple):
+class ForgeLocation(NamedTuple):
     forge: str
     path: str
 
 
-def projects_for(session: Session, forge: str, repository: Repository) -> list[Project]:
+def projects_for(session: Session, forge: str, repository: ForgeRepository) -> list[Project]:
     found = session.scalars(select(Project).order_by(Project.id))
     return [project for project in found if is_for(project, forge, repository)]
 
 
-def is_for(project: Project, forge: str, repository: Repository) -> bool:
+def is_for(project: Project, forge: str, repository: ForgeRepository) -> bool:
     path = repository.path.lower()
     if project.forge not in (None, forge):
         return False
@@ -48,7 +48,7 @@ def host_and_path(url: str) -> tuple[str, str]:
     return host, path.rstrip("/").removesuffix(".git").strip("/")
 
 
-def place_of(session: Session, project: Project, forges: Forges) -> Place | None:
+def place_of(session: Session, project: Project, forges: Forges) -> ForgeLocation | None:
     """By the project's settings, else by the last event, else by its repository's URL."""
     query = select(PullRequest.forge, PullRequest.repository).filter_by(project_id=project.id)
     heard = session.execute(query.where(PullRequest.forge != "").order_by(PullRequest.touched.desc())).first()
@@ -59,7 +59,7 @@ def place_of(session: Session, project: Project, forges: Forges) -> Place | None
     forge = project.forge or (heard and heard.forge) or by_host
     known = heard.repository if heard and heard.forge == forge else ""
     path = project.forge_repo or known or (path if host else "")
-    return Place(forge, path) if forge and path else None
+    return ForgeLocation(forge, path) if forge and path else None
 
 
 def lines_url(
@@ -69,7 +69,7 @@ def lines_url(
     if not commit or not (project.repo or project.forge_repo):
         return None
     host, path = host_and_path(project.repo or "")
-    named = next((Place(each, path) for each in FORGES if each in host.lower()), None)
+    named = next((ForgeLocation(each, path) for each in FORGES if each in host.lower()), None)
     if not (place := place_of(session, project, forges) or named):
         return None
     own = re.match(r"(https?://)(?:[^/]*@)?([\w.:-]+)/", project.repo or "")
@@ -82,7 +82,11 @@ def open_forge(
     session: Session, forges: Forges, project: Project, pull: PullRequest | None = None
 ) -> Forge | None:
     """None if the project is on no known forge, or there are no credentials for it."""
-    place = Place(pull.forge, pull.repository) if pull and pull.forge else place_of(session, project, forges)
+    place = (
+        ForgeLocation(pull.forge, pull.repository)
+        if pull and pull.forge
+        else place_of(session, project, forges)
+    )
     if not place:
         return None
     try:

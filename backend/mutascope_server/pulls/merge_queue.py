@@ -8,9 +8,9 @@ from sqlalchemy.orm import Session
 
 from mutascope_server.forges.model import GITHUB, PullState, QueueEvent
 from mutascope_server.jobs.transactions import clock
+from mutascope_server.projects.tables import Project
 from mutascope_server.pulls import pushes
-from mutascope_server.store.pull_tables import PullRequest, PushState
-from mutascope_server.store.tables import Project
+from mutascope_server.pulls.tables import PullRequest, PushState
 
 _OCCASION = "put into the merge queue"
 

@@ -6,14 +6,14 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from mutascope.text import printable
+from mutascope_server.db.database import lock
 from mutascope_server.jobs import nodes
-from mutascope_server.jobs.ending import MAX_REASON, end
+from mutascope_server.jobs.completion import MAX_REASON, end
+from mutascope_server.jobs.tables import CPU, OPEN, Job, State
 from mutascope_server.jobs.transactions import clock, locked
-from mutascope_server.store.database import lock
-from mutascope_server.store.job_tables import CPU, OPEN, Job, State
-from mutascope_server.store.pull_queries import approver
-from mutascope_server.store.pull_tables import UNSETTLED, PullRequest, Push, PushState
-from mutascope_server.store.tables import Project
+from mutascope_server.projects.tables import Project
+from mutascope_server.pulls.queries import approver
+from mutascope_server.pulls.tables import UNSETTLED, PullRequest, Push, PushState
 
 UPLOADED = "uploaded"
 
@@ -102,10 +102,10 @@ def needs_approval(push: Push) -> bool:
 def move(session: Session, push: Push, state: PushState, reason: str = "") -> None:
     push.state, push.reason, push.since = state, printable(reason[:MAX_REASON]), clock(session)
     push.not_before = None
-    retell(session, push)
+    mark_unpublished(session, push)
 
 
-def retell(session: Session, push: Push) -> None:
+def mark_unpublished(session: Session, push: Push) -> None:
     push.edition, push.pull.failures = push.edition + 1, 0  # news is worth quick tries again
     push.pull.touched = push.pull.due = clock(session)
     query = select(Push).filter_by(pull_id=push.pull_id, state=PushState.ENQUEUED).order_by(Push.id.desc())

@@ -5,14 +5,14 @@ import re
 from sqlalchemy import and_, select
 from sqlalchemy.orm import Session
 
-from mutascope.report.review.gates import Gates
-from mutascope_server.forges.github_events import queued_pull
+from mutascope.review.gates import Gates
+from mutascope_server.forges.github.events import queued_pull
 from mutascope_server.forges.model import GITLAB, PullState
+from mutascope_server.jobs.tables import State
 from mutascope_server.jobs.transactions import clock, locked
 from mutascope_server.pulls import merge_queue, pushes
-from mutascope_server.store.job_tables import State
-from mutascope_server.store.pull_tables import UNSETTLED, PullRequest, Push, PushState
-from mutascope_server.store.tables import Run
+from mutascope_server.pulls.tables import UNSETTLED, PullRequest, Push, PushState
+from mutascope_server.runs.tables import Run
 
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 #: Such a run says little of the change as a whole.

@@ -1,9 +1,9 @@
 """The gate of `--fail-under`, which passes only on evidence."""
 
-from mutascope.engine.scope import IN_OTHER_SHARDS
-from mutascope.report.delta import Delta
+from mutascope.engine.scope.scope import IN_OTHER_SHARDS
 from mutascope.report.model import Report, estimate_text, percent
-from mutascope.report.review.extent import extent_of
+from mutascope.report.sections.delta import Delta
+from mutascope.review.changed_lines import changed_lines_of
 from mutascope.text import plural
 
 
@@ -35,7 +35,7 @@ def _why_nothing_was_judged(report: Report) -> str:
         return ""
     if "since" in report.scope:
         # The other rules cover docstrings, messages and the like, which need no test.
-        changed = extent_of(report, None, None)
+        changed = changed_lines_of(report, None, None)
         has_pragma = any(
             each.ignored_by == "pragma" and changed.holds(path, each) for path, each in report.mutants()
         )

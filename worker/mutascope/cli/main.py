@@ -15,19 +15,19 @@ from mutascope.text import printable, suggestion
 INTERRUPTED = 130
 _GROUP = "mutascope.commands"
 _OWN = {
-    "run": "mutascope.cli.run:run",
-    "list": "mutascope.cli.listing:list_mutants",
-    "lint": "mutascope.cli.lint:lint",
-    "operators": "mutascope.cli.operators:operators",
-    "golden": "mutascope.cli.golden:golden",
-    "optim": "mutascope.cli.optim:optim",
-    "fix": "mutascope.cli.fix:fix",
-    "show": "mutascope.cli.show:show",
-    "apply": "mutascope.cli.apply:apply",
-    "triage": "mutascope.cli.triage:triage",
-    "review": "mutascope.cli.review:review",
-    "convert": "mutascope.cli.convert:convert",
-    "upload": "mutascope.cli.upload:upload",
+    "run": "mutascope.cli.commands.run:run",
+    "list": "mutascope.cli.commands.list_mutants:list_mutants",
+    "lint": "mutascope.cli.commands.lint:lint",
+    "operators": "mutascope.cli.commands.operators:operators",
+    "golden": "mutascope.cli.commands.golden:golden",
+    "optim": "mutascope.cli.commands.optim:optim",
+    "fix": "mutascope.cli.commands.fix:fix",
+    "show": "mutascope.cli.commands.show:show",
+    "apply": "mutascope.cli.commands.apply:apply",
+    "triage": "mutascope.cli.commands.triage:triage",
+    "review": "mutascope.cli.commands.review:review",
+    "convert": "mutascope.cli.commands.convert:convert",
+    "upload": "mutascope.cli.commands.upload:upload",
 }
 
 

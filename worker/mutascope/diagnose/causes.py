@@ -4,14 +4,14 @@ import ast
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from mutascope.diagnose import moves as moving
+from mutascope.diagnose import moved_values as moving
 from mutascope.diagnose.definitions import FUNCTIONS, Definition, Definitions
-from mutascope.diagnose.inspection import Inspection
-from mutascope.diagnose.lint import Linter
-from mutascope.diagnose.naming import Naming
-from mutascope.diagnose.observed import Facts, Observed, Ran
-from mutascope.diagnose.usage import Usage
-from mutascope.diagnose.weak_inputs import Scene, Weakness, weaknesses
+from mutascope.diagnose.findings import FindingCollector
+from mutascope.diagnose.observed import Facts, ObservedSuite, ObservedTest
+from mutascope.diagnose.skipped_tests import SkippedTestReach
+from mutascope.diagnose.usage import DefinitionUsage
+from mutascope.diagnose.weak_inputs import EditContext, Weakness, weaknesses
+from mutascope.lint import Linter
 from mutascope.mutate.generate import Candidate
 from mutascope.text import headline, plural
 
@@ -25,13 +25,13 @@ class Diagnosis(NamedTuple):
 
 
 class Diagnoser:
-    def __init__(self, files: Mapping[str, bytes], linter: Linter, observed: Observed) -> None:
+    def __init__(self, files: Mapping[str, bytes], linter: Linter, observed: ObservedSuite) -> None:
         self._observed, self._definitions = observed, Definitions(files)
         self._tests = {test.id: test for test in observed.tests}
-        self._usage = Usage(self._definitions, observed)
+        self._usage = DefinitionUsage(self._definitions, observed)
         absent = [test for test in observed.tests if test.outcome != "passed"]
-        self._naming = Naming(self._definitions, linter, absent, self._usage.ran)
-        self.inspection = Inspection(self._definitions, linter, observed)
+        self._naming = SkippedTestReach(self._definitions, linter, absent, self._usage.ran)
+        self.inspection = FindingCollector(self._definitions, linter, observed)
 
     def explain(self, candidate: Candidate, reachers: Sequence[str], moves: Sequence[Facts]) -> Diagnosis:
         """`reachers` run its lines, or may do so unseen. `moves` are what their comparisons noticed."""
@@ -68,11 +68,13 @@ class Diagnoser:
         weak = [{"kind": each.kind, "message": each.message} for each in found]
         return Diagnosis("unchecked", _evidence(summary, users, weakInputs=weak), step)
 
-    def _counts(self, test: Ran) -> bool:
+    def _counts(self, test: ObservedTest) -> bool:
         """One that skips halfway has checked what came before."""
         return test.outcome == "passed" or (test.outcome == "skipped" and self.inspection.ran_a_check(test))
 
-    def _users(self, candidate: Candidate, definition: Definition | None, reachers: list[Ran]) -> list[Ran]:
+    def _users(
+        self, candidate: Candidate, definition: Definition | None, reachers: list[ObservedTest]
+    ) -> list[ObservedTest]:
         path, placement, usage = candidate.source.path, candidate.placement, self._usage
         lines = range(placement.lines[0], placement.lines[1] + 1)
         is_at_import = not self._observed.at_import.get(path, set()).isdisjoint(lines)
@@ -92,7 +94,9 @@ class Diagnoser:
         own = usage.running(path, lines) if placement.scopes else []
         return own or (usage.users(definition) if definition else usage.running(path)) or hidden
 
-    def _unreached(self, candidate: Candidate, definition: Definition | None, tests: list[Ran]) -> Diagnosis:
+    def _unreached(
+        self, candidate: Candidate, definition: Definition | None, tests: list[ObservedTest]
+    ) -> Diagnosis:
         path, line = candidate.source.path, candidate.mutant.start.line
         absent = list({test.function: test for test in (*self._naming.tests(path, line), *tests)}.values())
         absent.sort(key=lambda test: test.id)
@@ -140,7 +144,7 @@ class Diagnoser:
         nodes = _around(self._definitions.tree(path), *span)
         if not any(isinstance(node, FUNCTIONS) for node in nodes[:-1]):
             return []
-        return weaknesses(Scene(nodes, text[start:end], mutant.replacement, facts))
+        return weaknesses(EditContext(nodes, text[start:end], mutant.replacement, facts))
 
 
 def _around(tree: ast.AST, start: tuple[int, int], end: tuple[int, int]) -> list[ast.AST]:
@@ -159,11 +163,11 @@ def _title(definition: Definition | None, path: str) -> str:
     return f"`{definition.qualified}` in {path}" if definition else f"the top level of {path}"
 
 
-def _counted(tests: Sequence[Ran], one: str, many: str) -> str:
+def _counted(tests: Sequence[ObservedTest], one: str, many: str) -> str:
     return f"{plural(len(tests), 'test')} {one if len(tests) == 1 else many}"
 
 
-def _unskipping(tests: Sequence[Ran]) -> str:
+def _unskipping(tests: Sequence[ObservedTest]) -> str:
     if any(test.lacks_gpu for test in tests):
         return "Run the skipped tests on a GPU."
     if all(test.outcome == "xfailed" for test in tests):
@@ -173,7 +177,7 @@ def _unskipping(tests: Sequence[Ran]) -> str:
     return f"Run {tests[0].function}, which is skipped."
 
 
-def _evidence(summary: str, tests: Sequence[Ran], **more: Any) -> dict[str, Any]:
+def _evidence(summary: str, tests: Sequence[ObservedTest], **more: Any) -> dict[str, Any]:
     listed = [
         {"test": test.id} | ({"reason": test.reason} if test.reason else {}) for test in tests[:_LISTED]
     ]

@@ -10,7 +10,7 @@ Facts = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
-class Ran:
+class ObservedTest:
     """One test, or a file or class that was skipped as a whole."""
 
     id: str
@@ -35,8 +35,8 @@ class Ran:
 
 
 @dataclass(frozen=True)
-class Observed:
-    tests: Sequence[Ran]
+class ObservedSuite:
+    tests: Sequence[ObservedTest]
     at_import: Lines
     #: First lines of the functions whose source was read at import, as by a compiler. 0 is the whole file.
     compiled: Lines = field(default_factory=dict)

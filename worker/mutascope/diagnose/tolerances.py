@@ -13,7 +13,7 @@ _DIGITS = ("decimal", "places", "significant", "ndigits")
 
 
 @dataclass
-class Trial:
+class ToleranceTrial:
     """One comparison with one tolerance, over all tests that make it and all seeds that were tried."""
 
     #: Per seed, the largest share of the tolerance.
@@ -33,7 +33,7 @@ def spelled(terms: Terms, factor: float = 1.0) -> str:
     return ", ".join(f"{name}={value(str(name), float(number)):.4g}" for name, number in terms)
 
 
-def tightest(terms: Terms, trial: Trial) -> float | None:
+def tightest(terms: Terms, trial: ToleranceTrial) -> float | None:
     """A round factor for the tolerance, below 1. The more the error varies, the wider the margin."""
     if trial.obstacle or not terms or not trial.used:
         return None
@@ -48,7 +48,7 @@ def tightest(terms: Terms, trial: Trial) -> float | None:
     return factor if factor < 0.99 else None
 
 
-def advice(terms: Terms, trial: Trial, used: float) -> dict[str, str | bool]:
+def advice(terms: Terms, trial: ToleranceTrial, used: float) -> dict[str, str | bool]:
     """The fields that a trial adds to the evidence of a mutant that uses this share of the tolerance."""
     if not terms or not trial.used:
         return {"note": "No value is proposed, as the helper keeps its tolerance to itself."}

@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from mutascope.diagnose.definitions import Definition, Definitions
-from mutascope.diagnose.observed import Lines, Observed, Ran
+from mutascope.diagnose.observed import Lines, ObservedSuite, ObservedTest
 
 _IMPORT = re.compile(r"\s*(from|import)\s")
 
 
-class Usage:
-    def __init__(self, definitions: Definitions, observed: Observed) -> None:
+class DefinitionUsage:
+    def __init__(self, definitions: Definitions, observed: ObservedSuite) -> None:
         self._definitions, self._at_import = definitions, observed.at_import
-        self._by_file: dict[str, list[Ran]] = defaultdict(list)
+        self._by_file: dict[str, list[ObservedTest]] = defaultdict(list)
         ran: dict[str, set[int]] = defaultdict(set)
         for test in observed.tests:
             for path, lines in test.lines.items():
@@ -28,13 +28,13 @@ class Usage:
     def has_run(self, path: str, lines: Collection[int]) -> bool:
         return any(not seen.get(path, set()).isdisjoint(lines) for seen in (self._at_import, self.ran))
 
-    def running(self, path: str, lines: Collection[int] | None = None) -> list[Ran]:
+    def running(self, path: str, lines: Collection[int] | None = None) -> list[ObservedTest]:
         """The tests that run any of these lines, or any of the file's functions."""
         if lines is None:
             lines = frozenset[int]().union(*(each.body for each in self._definitions.of(path)))
         return [test for test in self._by_file.get(path, ()) if not test.lines[path].isdisjoint(lines)]
 
-    def _users(self, definition: Definition) -> list[Ran]:
+    def _users(self, definition: Definition) -> list[ObservedTest]:
         path, at_import = definition.path, self._at_import
         found = self.running(path, definition.body)
         if definition.is_function and definition.body.isdisjoint(at_import.get(path, ())):
@@ -48,7 +48,7 @@ class Usage:
                     found += self._heirs(other, lines & at_import[other], definition)
         return self._in_order(found)
 
-    def _heirs(self, path: str, lines: Iterable[int], of: Definition) -> list[Ran]:
+    def _heirs(self, path: str, lines: Iterable[int], of: Definition) -> list[ObservedTest]:
         heirs = {self._definitions.at(path, line) for line in lines} - {of}
         if all(heir and heir.body for heir in heirs):
             return [test for heir in heirs if heir for test in self.running(path, heir.body)]
@@ -73,10 +73,10 @@ class Usage:
         }
         return {path: lines for path, lines in found.items() if lines}
 
-    def callers(self, definition: Definition) -> list[Ran]:
+    def callers(self, definition: Definition) -> list[ObservedTest]:
         """For a function that is compiled, whose own lines never run."""
         named = self.naming(definition)
         return self._in_order(test for path, lines in named.items() for test in self.running(path, lines))
 
-    def _in_order(self, tests: Iterable[Ran]) -> list[Ran]:
+    def _in_order(self, tests: Iterable[ObservedTest]) -> list[ObservedTest]:
         return sorted(set(tests), key=self._ranks.__getitem__)

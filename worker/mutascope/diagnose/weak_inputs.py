@@ -49,7 +49,7 @@ class Weakness(NamedTuple):
 
 
 @dataclass
-class Scene:
+class EditContext:
     """An edit within a function, and what that function's values were like."""
 
     #: The nodes that hold the edit, from the function inwards.
@@ -96,7 +96,7 @@ class Scene:
         return {unparse(each): facts for each in inner if (facts := self.known(each))}
 
 
-def weaknesses(scene: Scene) -> list[Weakness]:
+def weaknesses(scene: EditContext) -> list[Weakness]:
     """The likeliest first."""
     if same := list(_same_axis(scene)):
         # The function's own matrix has no other axes, whatever the inputs: that mutant is equivalent.
@@ -105,13 +105,13 @@ def weaknesses(scene: Scene) -> list[Weakness]:
     return list({each.kind: each for rule in rules for each in rule(scene)}.values())
 
 
-def _one_rank(scene: Scene) -> Iterator[Weakness]:
+def _one_rank(scene: EditContext) -> Iterator[Weakness]:
     sizes = [facts.get("value") for name, facts in scene.facts["names"].items() if "world_size" in name]
     if _RANKS.search(scene.statement) and scene.facts["ranks"] == 1 and all(size == 1 for size in sizes):
         yield Weakness("one-rank", "It only ever ran on one rank.", "on two ranks with different data")
 
 
-def _no_dropout(scene: Scene) -> Iterator[Weakness]:
+def _no_dropout(scene: EditContext) -> Iterator[Weakness]:
     is_about_mode = re.search(r"training|\.eval\(|deterministic", scene.statement)
     for name, facts in (scene.facts["names"] if is_about_mode else scene.within(scene.focus)).items():
         is_rate = _DROPOUT.fullmatch(name) and (is_about_mode or "drop" in scene.statement.lower())
@@ -119,7 +119,7 @@ def _no_dropout(scene: Scene) -> Iterator[Weakness]:
             yield Weakness("dropout-0", f"The dropout of `{name}` was always 0.", "with dropout above 0")
 
 
-def _neutral(scene: Scene) -> Iterator[Weakness]:
+def _neutral(scene: EditContext) -> Iterator[Weakness]:
     def factors(node: ast.AST) -> list[ast.AST]:
         is_product = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult)
         return (
@@ -146,7 +146,7 @@ def _neutral(scene: Scene) -> Iterator[Weakness]:
             )
 
 
-def _is_about(scene: Scene, words: set[str]) -> bool:
+def _is_about(scene: EditContext, words: set[str]) -> bool:
     """Whether the edit changes how such an operation is done."""
     focus = scene.focus
     head = getattr(focus, "func", None) or (focus.value if isinstance(focus, ast.Subscript) else focus)
@@ -154,13 +154,13 @@ def _is_about(scene: Scene, words: set[str]) -> bool:
     return name in words and scene.new not in ("pass", "None")
 
 
-def _has_axis(scene: Scene) -> bool:
+def _has_axis(scene: EditContext) -> bool:
     keywords = {keyword.arg for keyword in getattr(scene.focus, "keywords", ())}
     has_keyword = not keywords.isdisjoint(("dim", "axis", "dims", "axes", "keepdim", "keepdims"))
     return (has_keyword and scene.new not in ("pass", "None")) or _is_about(scene, _ALONG_AXES | _SWAPS)
 
 
-def _same_axis(scene: Scene) -> Iterator[tuple[str, Weakness]]:
+def _same_axis(scene: EditContext) -> Iterator[tuple[str, Weakness]]:
     sign = scene.nodes[-1]
     old, new = (unparse(sign), unparse(sign)[1:]) if scene.old == "-" else (scene.old, scene.new)
     if _has_axis(scene) and all(re.fullmatch(r"-?\d", text) for text in (old, new)):
@@ -172,7 +172,7 @@ def _same_axis(scene: Scene) -> Iterator[tuple[str, Weakness]]:
                 yield name, Weakness("few-dimensions", message, "with more dimensions, if it takes them")
 
 
-def _shapes(scene: Scene) -> Iterator[Weakness]:
+def _shapes(scene: EditContext) -> Iterator[Weakness]:
     is_indexed = isinstance(scene.focus, ast.Subscript) and "shape" in scene.known(scene.focus.value)
     for name, facts in scene.within(scene.focus).items() if _has_axis(scene) or is_indexed else ():
         example = f"as in the shape {tuple(facts.get('shape', ()))}"
@@ -184,7 +184,7 @@ def _shapes(scene: Scene) -> Iterator[Weakness]:
             yield Weakness("square", message, "with dimensions that all differ")
 
 
-def _uniform(scene: Scene) -> Iterator[Weakness]:
+def _uniform(scene: EditContext) -> Iterator[Weakness]:
     is_arithmetic = isinstance(scene.focus, ast.BinOp | ast.Subscript | ast.AugAssign)
     is_swap = scene.old.isidentifier() and scene.new.isidentifier() and scene.new in scene.facts["names"]
     for name in scene.within(scene.focus) if _has_axis(scene) or is_arithmetic or is_swap else ():
@@ -192,7 +192,7 @@ def _uniform(scene: Scene) -> Iterator[Weakness]:
             yield Weakness("uniform", f"All elements of `{name}` were always equal.", "with random values")
 
 
-def _one_step(scene: Scene) -> Iterator[Weakness]:
+def _one_step(scene: EditContext) -> Iterator[Weakness]:
     statement = next(node for node in reversed(scene.nodes) if isinstance(node, ast.stmt))
     targets = getattr(
         statement, "targets", [statement.target] if isinstance(statement, ast.AugAssign) else []
@@ -212,7 +212,7 @@ def _one_step(scene: Scene) -> Iterator[Weakness]:
         yield Weakness("single-step", f"No test calls `{name}` a second time.", "over several steps")
 
 
-def _float32(scene: Scene) -> Iterator[Weakness]:
+def _float32(scene: EditContext) -> Iterator[Weakness]:
     if _WIDENING.search(scene.old) and not _WIDENING.search(scene.new):
         for name, facts in scene.within(scene.focus).items():
             if facts.get("dtype") == "float32":

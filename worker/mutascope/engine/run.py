@@ -5,34 +5,36 @@ import dataclasses
 import functools
 from time import monotonic
 
-from mutascope.engine import baseline, catalogue, copies
 from mutascope.engine.assignment import Assignment
-from mutascope.engine.cache import Cache
-from mutascope.engine.calibrate import calibrate, try_alone
-from mutascope.engine.campaign import Campaign
-from mutascope.engine.comparisons import tolerances_of
-from mutascope.engine.diagnosis import Explainer, Sources
-from mutascope.engine.gpu_needs import LacksGpu, Starved
+from mutascope.engine.baseline import baseline, import_check
+from mutascope.engine.baseline.calibrate import calibrate, try_alone
+from mutascope.engine.baseline.gpu_needs import GpuOutOfMemory, LacksGpu
+from mutascope.engine.cache.reuse import Reuse
+from mutascope.engine.cache.store import Cache
+from mutascope.engine.execution.slot import RunConfig
+from mutascope.engine.execution.slot_pool import SlotPool, open_pool
+from mutascope.engine.execution.timesheet import TIME
 from mutascope.engine.halt import Halt, Halted
-from mutascope.engine.interpreter import find_interpreter
+from mutascope.engine.judging.retest import show_retest
+from mutascope.engine.judging.sampling import DrawnMutants
+from mutascope.engine.model.suite import Suite
+from mutascope.engine.model.verdict import Verdict
 from mutascope.engine.progress import Progress
-from mutascope.engine.retest import show_retest
-from mutascope.engine.reuse import Reuse
-from mutascope.engine.rig import Rig, open_rig
-from mutascope.engine.sampling import Draw
-from mutascope.engine.scope import Scope
-from mutascope.engine.since import Since
-from mutascope.engine.slot import Briefing
-from mutascope.engine.suite import Suite
-from mutascope.engine.tally import Tally, describe, note_lack_of_gpu
-from mutascope.engine.timesheet import TIME
-from mutascope.engine.verdict import Verdict
+from mutascope.engine.project import catalogue
+from mutascope.engine.project.interpreter import find_interpreter
+from mutascope.engine.results.diagnosis import Explainer, Sources
+from mutascope.engine.results.report_builder import ReportBuilder, describe, note_lack_of_gpu
+from mutascope.engine.results.tolerances import tolerances_of
+from mutascope.engine.scope.scope import RunScope
+from mutascope.engine.scope.since import ChangeSelector
+from mutascope.engine.seed_run import SeedRun
 from mutascope.errors import BadInput
 from mutascope.mutate.generate import Candidate
-from mutascope.report import findings, folder, tolerances
-from mutascope.report.estimate import Estimate
+from mutascope.report import folder
 from mutascope.report.kills import MATRIX
 from mutascope.report.model import Report, Status, estimate
+from mutascope.report.sections import findings, tolerances
+from mutascope.report.sections.estimate import Estimate
 from mutascope.settings import Settings
 
 #: Each round sets aside the flaky tests that the one before has found.
@@ -78,7 +80,7 @@ class _Run:
         self._settings, self._progress, self._halt = settings, progress, halt
         self._report = catalogue.new_report(settings)
         self._interpreter = find_interpreter(settings.project, settings.python)
-        self._scope = Scope(settings, assignment)
+        self._scope = RunScope(settings, assignment)
         progress.stage("Making mutants")
         self._catalogue = catalogue.find_mutants(
             settings, self._interpreter.syntax_error, halt, self._scope.paths()
@@ -92,18 +94,18 @@ class _Run:
         assignment.cache.forget_kills(self._flaky)
         self._sources = Sources(self._inventory, self._catalogue.sources)
         self._seeds = range(settings.seed, settings.seed + settings.seeds)
-        self._tally = Tally(self._seeds, progress.settled)
+        self._tally = ReportBuilder(self._seeds, progress.settled)
         #: Under the first seed, whose verdicts the report holds.
-        self._draw = Draw()
+        self._draw = DrawnMutants()
         #: What the run has yet to learn from the tests: which mutants are in scope, and how the suites fare.
         self._awaits_scope = self._awaits_suites = False
 
     def select(self, may_get_gpu: bool) -> Report:
         if (since := self._scope.since) and since.may_involve_tests:
             try:
-                with self._rig() as rig:
-                    (briefing,) = self._prepare(rig, [suite := Suite(self._settings.seed)])
-                    self._widen(rig, suite, briefing, since)
+                with self._pool() as pool:
+                    (config,) = self._prepare(pool, [suite := Suite(self._settings.seed)])
+                    self._widen(pool, suite, config, since)
                 is_blind = any(map(since.is_changed, suite.without_gpu))
             except LacksGpu:
                 is_blind = True
@@ -131,7 +133,7 @@ class _Run:
                 self._test()
         chosen = self._scope.in_order()
         self._tally.write_into(report, chosen)
-        found = findings.gathered(report.findings, (candidate.mutant for candidate in chosen))
+        found = findings.merge_findings(report.findings, (candidate.mutant for candidate in chosen))
         report.findings = [
             each for each in found if "mutants" not in each or not self._sources.linter.is_silenced(each)
         ]
@@ -166,49 +168,49 @@ class _Run:
                 if verdict := self._reuse.without_tests(candidate, seed):
                     self._tally.add(seed, candidate, verdict)
 
-    def _rig(self) -> contextlib.AbstractContextManager[Rig]:
+    def _pool(self) -> contextlib.AbstractContextManager[SlotPool]:
         targets, neighbours = list(self._catalogue.sources), self._assignment.neighbours
-        return open_rig(self._settings, self._interpreter, self._inventory, targets, self._halt, neighbours)
+        return open_pool(self._settings, self._interpreter, self._inventory, targets, self._halt, neighbours)
 
     def _test(self) -> None:
         settings, progress = self._settings, self._progress
         sources = None if settings.no_diagnosis else self._sources
-        with self._rig() as rig:
+        with self._pool() as pool:
             suites = [Suite(seed, settings.all_tests) for seed in self._seeds]
             for suite in suites:
                 suite.aside |= self._flaky
             for _ in range(_MAX_ROUNDS):
-                with rig.timesheet.phase("baseline"):
-                    briefings = self._prepare(rig, suites)
+                with pool.timesheet.phase("baseline"):
+                    configs = self._prepare(pool, suites)
                 self._awaits_suites = False
                 if self._awaits_scope and (since := self._scope.since):
-                    self._widen(rig, suites[0], briefings[0], since)
+                    self._widen(pool, suites[0], configs[0], since)
                     self._awaits_scope = False
                 try:
-                    for suite, briefing in zip(suites, briefings, strict=True):
-                        campaign = Campaign(
-                            rig, suite, briefing, self._reuse, progress, self._is_old_python, sources
+                    for suite, config in zip(suites, configs, strict=True):
+                        campaign = SeedRun(
+                            pool, suite, config, self._reuse, progress, self._is_old_python, sources
                         )
                         if suite is suites[0]:
                             self._draw = campaign.draw
                         campaign.run(self._unjudged(suite.seed), functools.partial(self._deliver, suite.seed))
                 finally:
-                    self._set_aside_flaky(rig, suites)
+                    self._set_aside_flaky(pool, suites)
                 if not any(map(self._unjudged, self._seeds)):
                     break
             else:
                 self._tally.give_up(self._unjudged, "One flaky test after another failed on it")
             has_news = suites[0].diagnosis_fault or any(suite.setbacks for suite in suites)
             if has_news or any(test.fails_alone for test in suites[0].tests.values()):
-                self._learn(rig, suites)
+                self._learn(pool, suites)
             elif suites[0].trials:
                 self._list_tolerances(suites)
                 self._reuse.learn_tolerances(self._report.tolerances)
-            rig.timesheet.discount("baseline", suites[0].collection_seconds)
-            if time := rig.timesheet.summary(monotonic() - self._began, rig.jobs):
+            pool.timesheet.discount("baseline", suites[0].collection_seconds)
+            if time := pool.timesheet.summary(monotonic() - self._began, pool.jobs):
                 self._report.engine[TIME] = time
             if settings.id and (verdict := self._tally.get(self._scope.pool[0], settings.seed)):
-                show_retest(rig, suites[0], self._scope.pool[0], verdict, self._is_old_python, progress)
+                show_retest(pool, suites[0], self._scope.pool[0], verdict, self._is_old_python, progress)
 
     @property
     def _is_old_python(self) -> bool:
@@ -220,29 +222,29 @@ class _Run:
         if is_new and not verdict.is_reused and verdict.status is not Status.NO_COVERAGE:
             self._progress.verdict(verdict.status)
 
-    def _prepare(self, rig: Rig, suites: list[Suite]) -> list[Briefing]:
+    def _prepare(self, pool: SlotPool, suites: list[Suite]) -> list[RunConfig]:
         """Measure every seed's baseline, until all have set aside the same tests."""
-        briefings: dict[int, Briefing] = {}
-        while stale := [suite for suite in suites if suite.seed not in briefings]:
+        configs: dict[int, RunConfig] = {}
+        while stale := [suite for suite in suites if suite.seed not in configs]:
             for suite in stale:
                 label = f" with seed {suite.seed}" * (len(suites) > 1)
                 self._progress.stage(f"Running the tests without mutants{label}")
-                baseline.measure(rig, suite, self._progress)
+                baseline.measure(pool, suite, self._progress)
                 if suite.starved and self._assignment.may_be_repeated:
-                    raise Starved(f"{suite.starved[0]} ran out of GPU memory without a mutant.")
-                copies.check_imports(rig, suite)
+                    raise GpuOutOfMemory(f"{suite.starved[0]} ran out of GPU memory without a mutant.")
+                import_check.check_imports(pool, suite)
                 self._sources.learn(suite)
                 if not self._settings.no_diagnosis:
-                    suite.watched = [path for path in suite.test_code if path not in rig.targets]
-                briefings[suite.seed] = calibrate(rig, suite, self._progress)
+                    suite.watched = [path for path in suite.test_code if path not in pool.targets]
+                configs[suite.seed] = calibrate(pool, suite, self._progress)
             for suite in _share_findings(suites):
-                del briefings[suite.seed]
-        self._learn(rig, suites)
-        return [briefings[suite.seed] for suite in suites]
+                del configs[suite.seed]
+        self._learn(pool, suites)
+        return [configs[suite.seed] for suite in suites]
 
-    def _learn(self, rig: Rig, suites: list[Suite]) -> None:
+    def _learn(self, pool: SlotPool, suites: list[Suite]) -> None:
         found = [] if self._settings.no_diagnosis else Explainer(self._sources, suites[0]).findings()
-        describe(self._report, rig, suites)
+        describe(self._report, pool, suites)
         self._report.findings += found
         self._list_tolerances(suites)
         self._reuse.learn(suites, self._report)
@@ -251,24 +253,26 @@ class _Run:
     def _list_tolerances(self, suites: list[Suite]) -> None:
         # An earlier part of this run, or another shard, may have tried more seeds.
         known = self._reuse.unchanged.tolerances if self._reuse.unchanged else []
-        self._report.tolerances = tolerances.merged([*known, *tolerances_of(suites, self._sources.files)])
+        self._report.tolerances = tolerances.merge_tolerances(
+            [*known, *tolerances_of(suites, self._sources.files)]
+        )
 
-    def _widen(self, rig: Rig, suite: Suite, briefing: Briefing, since: Since) -> None:
+    def _widen(self, pool: SlotPool, suite: Suite, config: RunConfig, since: ChangeSelector) -> None:
         self._progress.stage("Tracing the changed tests")
         tests = since.changed_tests(suite)
-        try_alone(rig, suite, briefing, tests, self._progress.detail)
-        self._scope.chosen |= since.covered(rig, suite, tests, self._scope.pool)
+        try_alone(pool, suite, config, tests, self._progress.detail)
+        self._scope.chosen |= since.covered(pool, suite, tests, self._scope.pool)
         self._recall()
 
-    def _set_aside_flaky(self, rig: Rig, suites: list[Suite]) -> None:
+    def _set_aside_flaky(self, pool: SlotPool, suites: list[Suite]) -> None:
         flaky = {key: message for suite in suites for key, message in suite.flaky.items()}
         for suite in suites:
             suite.flaky = {}
             for key, message in flaky.items():
-                suite.set_aside(key, "flaky", rig.slot().translated(message))
+                suite.set_aside(key, "flaky", pool.slot().translated(message))
         if flaky:
             self._tally.drop_kills(flaky, [suites[0].order.get(key, key) for key in flaky])
-            self._learn(rig, suites)
+            self._learn(pool, suites)
 
 
 def _share_findings(suites: list[Suite]) -> list[Suite]:

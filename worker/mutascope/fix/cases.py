@@ -14,7 +14,7 @@ UNKNOWN: Any = ...
 
 
 @dataclass(frozen=True)
-class Code:
+class CodeValue:
     text: str
     imports: tuple[str, ...] = ()
     #: What could stand in its place, as the other members of an enum.
@@ -22,14 +22,14 @@ class Code:
 
 
 @dataclass(frozen=True)
-class Collection:
+class CollectionValue:
     #: The name of a built-in type. A dict's items are pairs.
     kind: str
     items: tuple[Value, ...]
 
 
 @dataclass(frozen=True)
-class Array:
+class ArrayValue:
     library: str
     dtype: str
     shape: tuple[int, ...]
@@ -57,7 +57,7 @@ class Array:
 class Weights:
     """Stands for whatever an optimizer was given to train."""
 
-    groups: tuple[Collection, ...] = ()
+    groups: tuple[CollectionValue, ...] = ()
     #: `sparse`, `zero` (for some gradients), `idle` (a weight without one), `vector` or `complex`.
     style: str = ""
     #: The identities under which the model that they belong to may be part of the case.
@@ -65,7 +65,7 @@ class Weights:
 
 
 @dataclass(frozen=True)
-class Argument:
+class CallArgument:
     name: str
     value: Value
     #: `position`, `keyword` or `either`.
@@ -73,7 +73,7 @@ class Argument:
 
 
 @dataclass(frozen=True)
-class Option:
+class OptionalParameter:
     """A parameter that has a default."""
 
     name: str
@@ -82,24 +82,24 @@ class Option:
 
 
 @dataclass(frozen=True)
-class Call:
+class CapturedCall:
     #: A function, a class or an object. None within the steps of an object.
-    on: "Code | Made | None" = None
+    on: "CodeValue | CapturedObject | None" = None
     method: str = ""
-    arguments: tuple[Argument, ...] = ()
-    options: tuple[Option, ...] = ()
+    arguments: tuple[CallArgument, ...] = ()
+    options: tuple[OptionalParameter, ...] = ()
     #: `call`, `get`, `set`, `with` or `iterate`.
     how: str = "call"
     times: int = 1
 
 
 @dataclass(frozen=True)
-class Made:
+class CapturedObject:
     """An object, by the call that made it and those that followed."""
 
     identity: int
-    call: Call
-    steps: tuple[Call, ...] = ()
+    call: CapturedCall
+    steps: tuple[CapturedCall, ...] = ()
     label: str = ""
     is_module: bool = False
     is_training: bool = True
@@ -109,8 +109,8 @@ class Made:
 
 
 @dataclass(frozen=True)
-class Case:
-    call: Call
+class ReplayCase:
+    call: CapturedCall
     #: A test made the call itself, so it is an entry point.
     is_outer: bool = True
     #: The file of the test that it comes from.
@@ -129,13 +129,13 @@ class Case:
     @property
     def subject(self) -> str:
         on, method = self.call.on, self.call.method
-        owner = on.text if isinstance(on, Code) else on.label if on else ""
-        if owner == "function" and isinstance(on, Made):
-            return Case(on.call).subject
+        owner = on.text if isinstance(on, CodeValue) else on.label if on else ""
+        if owner == "function" and isinstance(on, CapturedObject):
+            return ReplayCase(on.call).subject
         if (
             self.is_trajectory
-            and isinstance(on, Made)
-            and isinstance(on.call.on, Code)
+            and isinstance(on, CapturedObject)
+            and isinstance(on.call.on, CodeValue)
             and not on.call.method
         ):
             owner = on.call.on.text  # a factory says more than the library's class that it returns
@@ -149,34 +149,34 @@ class Case:
     @property
     def is_trajectory(self) -> bool:
         on = self.call.on
-        return isinstance(on, Made) and is_advance(on, self.call)
+        return isinstance(on, CapturedObject) and is_advance(on, self.call)
 
-    def changed(self, change: str, old: object, new: object) -> "Case":
+    def changed(self, change: str, old: object, new: object) -> "ReplayCase":
         call = rewritten(self.call, lambda node: new if node is old else node)
         return self.having(change, call=call)
 
-    def having(self, change: str, **fields: Any) -> "Case":
+    def having(self, change: str, **fields: Any) -> "ReplayCase":
         changes = (*self.changes, change) if change and change not in self.changes else self.changes
         return dataclasses.replace(self, changes=changes, **fields)
 
 
-def step_of(made: Made, times: int = 1) -> Call:
+def step_of(made: CapturedObject, times: int = 1) -> CapturedCall:
     """The call that moves an optimizer or its kin on, from where it was built."""
     how = "with" if made.advance == "dampening" else "call"
-    return Call(dataclasses.replace(made, steps=()), made.advance, how=how, times=times)
+    return CapturedCall(dataclasses.replace(made, steps=()), made.advance, how=how, times=times)
 
 
-def is_advance(made: Made, call: Call) -> bool:
+def is_advance(made: CapturedObject, call: CapturedCall) -> bool:
     is_step = made.role == "optimizer" and "step" in call.method and call.how == "call"
     return is_step or bool(made.role and call.method == made.advance)
 
 
 _CHILDREN = {
-    Collection: ("items",),
+    CollectionValue: ("items",),
     Weights: ("groups",),
-    Argument: ("value",),
-    Call: ("on", "arguments"),
-    Made: ("call", "steps"),
+    CallArgument: ("value",),
+    CapturedCall: ("on", "arguments"),
+    CapturedObject: ("call", "steps"),
 }
 
 
@@ -208,16 +208,17 @@ def rewritten(node: Any, change: Callable[[Any], Any]) -> Any:
     return dataclasses.replace(node, **fields) if fields else node
 
 
-def read_call(entry: dict[str, Any]) -> Call:
+def read_call(entry: dict[str, Any]) -> CapturedCall:
     """From the form that `probe.replay.describing` gives."""
-    return Call(
+    return CapturedCall(
         read_value(entry.get("on")),
         entry.get("method", ""),
         tuple(
-            Argument(each["name"], read_value(each["value"]), each["passing"]) for each in entry["arguments"]
+            CallArgument(each["name"], read_value(each["value"]), each["passing"])
+            for each in entry["arguments"]
         ),
         tuple(
-            Option(each["name"], read_value(each.get("default", UNKNOWN)), each["annotation"])
+            OptionalParameter(each["name"], read_value(each.get("default", UNKNOWN)), each["annotation"])
             for each in entry.get("options", ())
         ),
         entry.get("how", "call"),
@@ -231,18 +232,18 @@ def read_value(entry: Any) -> Value:
     fields: dict[str, Any] = {name: value for name, value in entry.items() if name != "is"}
     match entry["is"]:
         case "code":
-            return Code(entry["text"], tuple(entry["imports"]), tuple(entry.get("kin", ())))
+            return CodeValue(entry["text"], tuple(entry["imports"]), tuple(entry.get("kin", ())))
         case "array":
             digits = 17 if entry["dtype"] == "float64" else 8
             values = (
                 float(f"{each:.{digits}g}") if type(each) is float else each for each in entry["values"]
             )
             fields |= {"shape": tuple(entry["shape"]), "values": tuple(values)}
-            return Array(**fields)
+            return ArrayValue(**fields)
         case "weights":
             return Weights(tuple(map(read_value, entry["groups"])), owners=tuple(entry["owners"]))
         case "made":
             steps = tuple(map(read_call, entry.get("steps", ())))
             fields |= {"call": read_call(entry["call"]), "steps": steps}
-            return Made(**fields)
-    return Collection(entry["is"], tuple(map(read_value, entry["items"])))
+            return CapturedObject(**fields)
+    return CollectionValue(entry["is"], tuple(map(read_value, entry["items"])))

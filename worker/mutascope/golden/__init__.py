@@ -5,6 +5,6 @@ needs only the standard library and pytest, and imports torch and NumPy late and
 """
 
 from .comparison import Difference, Outcome, assert_matches, compare
-from .parity import check_parity
+from .parity.check import check_parity
 
 __all__ = ["Difference", "Outcome", "assert_matches", "check_parity", "compare"]

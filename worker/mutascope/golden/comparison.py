@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..text import headline, plural
+from .distance import measure
 from .dtypes import came_from_float32, format_of, is_whole
-from .measuring import measure
 from .outcome import FAILED, PASSED, Difference, Outcome, spell
-from .tolerances import Rule, read_rules, tolerance
+from .tolerances import ToleranceRule, read_rules, tolerance
 from .values import (
     NUMPY,
     OTHER_KEY,
@@ -26,7 +26,7 @@ from .values import (
     freeze,
 )
 
-__all__ = ["Comparer", "Difference", "Outcome", "assert_matches", "compare"]
+__all__ = ["Difference", "Outcome", "ValueComparer", "assert_matches", "compare"]
 
 
 def compare(
@@ -42,7 +42,7 @@ def compare(
 
     Python's numbers and lists match tensors, arrays and tuples, unless `strict` is given.
     """
-    comparer = Comparer(read_rules(rtol, atol, tolerances), strict)
+    comparer = ValueComparer(read_rules(rtol, atol, tolerances), strict)
     return Outcome(list(comparer.walk(freeze(expected), freeze(actual))))
 
 
@@ -54,8 +54,8 @@ def assert_matches(expected: Any, actual: Any, **options: Any) -> Outcome:
 
 
 @dataclass(frozen=True)
-class Comparer:
-    rules: Sequence[Rule] = ()
+class ValueComparer:
+    rules: Sequence[ToleranceRule] = ()
     strict: bool = False
     #: For a variant in lower precision: floats of any two types are compared, with the coarser's tolerance.
     mixes_floats: bool = False

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 
-class Format(NamedTuple):
+class FloatFormat(NamedTuple):
     #: Of the significand, with the hidden one.
     bits: int
     #: Of the smallest normal number.
@@ -19,10 +19,10 @@ class Format(NamedTuple):
 
 #: The tolerances are those of `torch.testing.assert_close`. All other types are compared exactly.
 FLOATS = {
-    "float16": Format(11, -14, 1e-3, 1e-5),
-    "bfloat16": Format(8, -126, 1.6e-2, 1e-5),
-    "float32": Format(24, -126, 1.3e-6, 1e-5),
-    "float64": Format(53, -1022, 1e-7, 1e-7),
+    "float16": FloatFormat(11, -14, 1e-3, 1e-5),
+    "bfloat16": FloatFormat(8, -126, 1.6e-2, 1e-5),
+    "float32": FloatFormat(24, -126, 1.3e-6, 1e-5),
+    "float64": FloatFormat(53, -1022, 1e-7, 1e-7),
 }
 HALF = ("float16", "bfloat16")
 #: The type of a complex number's two parts.
@@ -32,7 +32,7 @@ OF_PYTHON = {bool: "bool", int: "int64", float: "float64", complex: "complex128"
 _CHANCE_BITS = 16
 
 
-def format_of(dtype: str) -> Format | None:
+def format_of(dtype: str) -> FloatFormat | None:
     return FLOATS.get(PARTS.get(dtype, dtype))
 
 

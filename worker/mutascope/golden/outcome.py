@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..text import plural
+from .distance import ElementPair, Measure, error_of
 from .dtypes import FLOATS, PARTS, as_float32, ulps
-from .measuring import Element, Measure, error_of
 from .tolerances import Tolerance
 
 PASSED, WARNED, FAILED, SKIPPED = "passed", "warned", "failed", "skipped"
@@ -17,7 +17,7 @@ KEPT, TOLD = 30, 10
 _ORDER = (FAILED, WARNED, PASSED)
 
 
-class Overall(NamedTuple):
+class OverallError(NamedTuple):
     """How far a tensor in half precision is off as a whole. All numbers are shares of the reference."""
 
     dtype: str
@@ -64,7 +64,7 @@ class Difference:
     shape: tuple[int, ...] = ()
     tolerance: Tolerance | None = None
     measure: Measure = field(default_factory=Measure)
-    overall: Overall | None = None
+    overall: OverallError | None = None
 
     @classmethod
     def measured(
@@ -75,7 +75,7 @@ class Difference:
         difference.message = "" if status == PASSED else difference._account(found.elements[0], allowed)
         return difference
 
-    def add_overall(self, overall: Overall) -> None:
+    def add_overall(self, overall: OverallError) -> None:
         """Its failure is told first, since it says more than the worst element does."""
         if overall.used > 1:
             worst = f" At {self.place}, {self.message}" if self.status == FAILED else ""
@@ -83,7 +83,7 @@ class Difference:
         self.overall = overall
 
     @property
-    def worst(self) -> Element | None:
+    def worst(self) -> ElementPair | None:
         return next(iter(self.measure.elements), None)
 
     @property
@@ -104,7 +104,7 @@ class Difference:
         index = self.worst.at if self.worst and self.status != PASSED and not is_overall else ()
         return self.path + f"[{', '.join(map(str, index))}]" * bool(index) or "The value"
 
-    def errors(self, element: Element) -> dict[str, float | None]:
+    def errors(self, element: ElementPair) -> dict[str, float | None]:
         """Absolute, relative, and in units in the last place."""
         error, size = (
             error_of(element.expected, element.actual) if element.used else 0.0,
@@ -113,7 +113,7 @@ class Difference:
         relative = error / size if 0 < size < math.inf else math.inf if error else 0.0
         return {"absolute": error, "relative": relative, "ulp": ulps(error, size, self.dtype)}
 
-    def _account(self, worst: Element, allowed: Tolerance) -> str:
+    def _account(self, worst: ElementPair, allowed: Tolerance) -> str:
         expected, actual = spell(worst.expected, self.dtype), spell(worst.actual, self.dtype)
         size, errors = math.prod(self.shape), self.errors(worst)
         if self.status == WARNED:

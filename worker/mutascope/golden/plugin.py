@@ -11,14 +11,14 @@ from typing import Any
 import pytest
 
 from ..errors import BadInput
-from .declared import GIVEN, DeclaredFiles, Given, declared
-from .fixtures import CHECKER, GoldenFixture, ParityFixture, ledger_of
-from .items import LEDGER, DataFile
+from .fixtures.definitions import CHECKER, GoldenFixture, ParityFixture, ledger_of
+from .fixtures.summary import GoldenSummary
 from .results import ATTRIBUTE
-from .suites import read_suites
-from .summary import Summary
+from .suites.discovery import GIVEN, DeclaredFiles, EngineSettings, declared
+from .suites.items import LEDGER, DataFile
+from .suites.settings import read_suites
 
-__all__ = ["GIVEN", "Given"]
+__all__ = ["GIVEN", "EngineSettings"]
 
 _FIXTURES = ("golden", "parity")
 _FLAG = "--golden-update"
@@ -54,7 +54,7 @@ def pytest_configure(config: Any) -> None:
     for suite in suites:
         files[Path(os.path.abspath(project / suite.data))]["suites"].append(suite)
     manager.register(DeclaredFiles(DataFile, dict(files)))
-    manager.register(Summary(config))
+    manager.register(GoldenSummary(config))
 
 
 def pytest_itemcollected(item: Any) -> None:

@@ -12,7 +12,7 @@ ATTRIBUTE = "mutascope_golden"
 _MAX_MESSAGE = 4000
 
 
-class Ledger:
+class CaseResults:
     def __init__(self, suite: str, case: str, device: str, test: str, **fields: Any) -> None:
         """`case` and `device` stand for the test if it ends before any check."""
         self.entries: list[Entry] = []

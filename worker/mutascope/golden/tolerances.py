@@ -21,7 +21,7 @@ class Tolerance(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rule:
+class ToleranceRule:
     """It applies where all that it names matches. `*` stands for any text."""
 
     rtol: float | None = None
@@ -33,18 +33,21 @@ class Rule:
     dtype: str | None = None
 
 
-def read_rules(rtol: Any = None, atol: Any = None, tolerances: Iterable[Any] = ()) -> tuple[Rule, ...]:
+def read_rules(
+    rtol: Any = None, atol: Any = None, tolerances: Iterable[Any] = ()
+) -> tuple[ToleranceRule, ...]:
     """Raises BadInput."""
     if isinstance(tolerances, (str, Mapping)) or not isinstance(tolerances, Iterable):
         raise BadInput('tolerances is a list of tables, such as [{key = "grad", atol = 1e-4}].')
     general = {name: value for name, value in (("rtol", rtol), ("atol", atol)) if value is not None}
     return tuple(
-        each if isinstance(each, Rule) else _rule(each) for each in (*[general] * bool(general), *tolerances)
+        each if isinstance(each, ToleranceRule) else _rule(each)
+        for each in (*[general] * bool(general), *tolerances)
     )
 
 
-def _rule(table: Any) -> Rule:
-    known = [field.name for field in fields(Rule)]
+def _rule(table: Any) -> ToleranceRule:
+    known = [field.name for field in fields(ToleranceRule)]
     if not isinstance(table, Mapping) or not table.keys() & {"rtol", "atol"}:
         raise BadInput(f"A tolerance is a table with rtol or atol, not {table!r:.80}.")
     for name, value in table.items():
@@ -56,10 +59,10 @@ def _rule(table: Any) -> Rule:
     values: dict[str, Any] = {
         name: float(value) if name.endswith("tol") else str(value) for name, value in table.items()
     }
-    return Rule(**values)
+    return ToleranceRule(**values)
 
 
-def for_case(rules: Sequence[Rule], case: str, device: str) -> tuple[Rule, ...]:
+def for_case(rules: Sequence[ToleranceRule], case: str, device: str) -> tuple[ToleranceRule, ...]:
     """A case such as `data[2]` also goes by `2`."""
     names = case, case.partition("[")[2][:-1]
     return tuple(
@@ -70,7 +73,7 @@ def for_case(rules: Sequence[Rule], case: str, device: str) -> tuple[Rule, ...]:
     )
 
 
-def tolerance(rules: Sequence[Rule], path: str, dtype: str) -> Tolerance:
+def tolerance(rules: Sequence[ToleranceRule], path: str, dtype: str) -> Tolerance:
     """Later rules win. Whole numbers stay exact unless a rule names their key or dtype."""
     form = format_of(dtype)
     rtol, atol = (form.rtol, form.atol) if form else (0.0, 0.0)

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from mutascope.mutate.declaration import GENERAL, ML
-from mutascope.mutate.identity import Namer
-from mutascope.mutate.ignore import Ignorer
+from mutascope.json_input import collector_paused
+from mutascope.mutate.identity import IdAllocator
+from mutascope.mutate.ignore import IgnoreRules
 from mutascope.mutate.operators import OPERATORS, Edit, Operator
+from mutascope.mutate.operators.declaration import GENERAL, ML
+from mutascope.mutate.operators.plugins import installed
 from mutascope.mutate.placement import Placement, locate
-from mutascope.mutate.plugins import installed
-from mutascope.mutate.source import Source, Unreadable
-from mutascope.mutate.tree import Misplaced, Site, Tree
-from mutascope.report.fields import collector_paused
+from mutascope.mutate.tree import Site, Tree, UnreliableColumns
 from mutascope.report.model import Mutant, Status
+from mutascope.syntax.source import SourceFile, Unreadable
 
 #: Says why a text is not valid Python, or "" if it is.
 SyntaxCheck = Callable[[str], str]
@@ -26,7 +26,7 @@ SyntaxCheck = Callable[[str], str]
 class Candidate:
     """A mutant with what the engine needs to test it."""
 
-    source: Source
+    source: SourceFile
     span: tuple[int, int]
     placement: Placement
     mutant: Mutant
@@ -46,7 +46,7 @@ def syntax_error(text: str) -> str:
 
 
 def generate(
-    source: Source,
+    source: SourceFile,
     no_ignore: Collection[str] = (),
     newer: SyntaxCheck | None = None,
     operators: Collection[str] | None = None,
@@ -73,10 +73,10 @@ def generate(
 
 
 def _candidates(
-    source: Source, no_ignore: Collection[str], chosen: Collection[str] | None
+    source: SourceFile, no_ignore: Collection[str], chosen: Collection[str] | None
 ) -> Iterator[Candidate]:
     tree = Tree(source.text)
-    ignorer, namer = Ignorer(tree, no_ignore), Namer(source.path)
+    ignorer, namer = IgnoreRules(tree, no_ignore), IdAllocator(source.path)
     for makers, site, edit in _distinct(source, tree, chosen):
         start, end = map(tree.source.position, edit.span)
         first = makers[0]
@@ -107,7 +107,7 @@ def _name(makers: list[Operator], chosen: Collection[str] | None) -> str:
 
 
 def _distinct(
-    source: Source, tree: Tree, chosen: Collection[str] | None
+    source: SourceFile, tree: Tree, chosen: Collection[str] | None
 ) -> list[tuple[list[Operator], Site, Edit]]:
     """Each edit once, with all operators that make it. The first gives it its span and its id.
 
@@ -144,7 +144,7 @@ def _edits(
             try:
                 for edit in operator.edits(site):
                     yield operator, site, edit
-            except Misplaced:
+            except UnreliableColumns:
                 continue
 
 

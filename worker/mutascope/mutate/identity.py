@@ -15,7 +15,7 @@ _EVALUATED = (cst.Integer, cst.Float, cst.Imaginary, cst.SimpleString)
 _BLOCKS = ("body", "orelse", "handlers", "finalbody", "cases")
 
 
-class Namer:
+class IdAllocator:
     """Hands out the ids of one file. Twins are ranked in the order in which they are asked for."""
 
     def __init__(self, path: str) -> None:

@@ -42,7 +42,7 @@ _METADATA = {"__version__", "__version_info__", "__author__", "__email__", "__li
 _STRINGS = (cst.SimpleString, cst.ConcatenatedString, cst.FormattedString)
 
 
-class Ignorer:
+class IgnoreRules:
     """Finds the first switched-on rule that covers an edit."""
 
     def __init__(self, tree: Tree, switched_off: Collection[str] = ()) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from mutascope.mutate.tree import Site, dotted, remembered
+from mutascope.mutate.tree import Site, cached_per_site, dotted
 
 #: What these mean where the file does not say, as after a star import.
 _CUSTOMARY = {
@@ -23,7 +23,7 @@ _BINDERS = {
 }  # fmt: skip
 
 
-class Binding(NamedTuple):
+class SiteBinding(NamedTuple):
     #: The parameter, definition, assignment, loop or import that binds the name.
     site: Site
     #: The expression whose whole value it gets.
@@ -31,7 +31,7 @@ class Binding(NamedTuple):
     imported: str = ""
 
 
-@remembered
+@cached_per_site
 def scope_of(site: Site) -> Site:
     """The function, class, comprehension or module in which an expression is evaluated."""
     for outer, field in site.upwards():
@@ -41,19 +41,19 @@ def scope_of(site: Site) -> Site:
     return site.tree.root
 
 
-@remembered
-def _tables(root: Site) -> dict[Site, dict[str, list[Binding]]]:
+@cached_per_site
+def _tables(root: Site) -> dict[Site, dict[str, list[SiteBinding]]]:
     """By scope and name. An attribute such as `self.norm` is listed under its class."""
-    tables: dict[Site, dict[str, list[Binding]]] = defaultdict(lambda: defaultdict(list))
+    tables: dict[Site, dict[str, list[SiteBinding]]] = defaultdict(lambda: defaultdict(list))
     for site in root.walk():
         node = site.node
         if isinstance(node, (cst.Import, cst.ImportFrom)):
             for name, full in _imports(node):
-                tables[scope_of(site)][name].append(Binding(site, imported=full))
+                tables[scope_of(site)][name].append(SiteBinding(site, imported=full))
         elif isinstance(node, (cst.FunctionDef, cst.ClassDef)):
-            tables[scope_of(site)][node.name.value].append(Binding(site))
+            tables[scope_of(site)][node.name.value].append(SiteBinding(site))
         elif isinstance(node, cst.Param) and site.parent and site.parent.parent:
-            tables[site.parent.parent][node.name.value].append(Binding(site))
+            tables[site.parent.parent][node.name.value].append(SiteBinding(site))
         elif (field := _BINDERS.get(type(node))) and not isinstance(site.parent_node, cst.ImportAlias):
             binder = site.parent if isinstance(node, cst.AssignTarget) and site.parent else site
             is_assigned = isinstance(binder.node, (cst.Assign, cst.AnnAssign, cst.NamedExpr))
@@ -61,7 +61,7 @@ def _tables(root: Site) -> dict[Site, dict[str, list[Binding]]]:
             for target, value in (pair for pattern in site.each(field) for pair in _targets(pattern, given)):
                 owner = scope_of(site) if isinstance(target.node, cst.Name) else enclosing(site, cst.ClassDef)
                 if owner:
-                    tables[owner][dotted(target.node)].append(Binding(binder, value))
+                    tables[owner][dotted(target.node)].append(SiteBinding(binder, value))
     return tables
 
 
@@ -102,7 +102,7 @@ def enclosing(site: Site, kind: type[cst.CSTNode] | tuple[type[cst.CSTNode], ...
     return next((outer for outer, field in site.upwards() if field and isinstance(outer.node, kind)), None)
 
 
-def _visible(site: Site) -> Iterator[dict[str, list[Binding]]]:
+def _visible(site: Site) -> Iterator[dict[str, list[SiteBinding]]]:
     tables, scope = _tables(site.tree.root), scope_of(site)
     yield tables[scope]
     while scope.parent:
@@ -111,12 +111,12 @@ def _visible(site: Site) -> Iterator[dict[str, list[Binding]]]:
             yield tables[scope]
 
 
-def look_up(site: Site, name: str) -> list[Binding]:
+def look_up(site: Site, name: str) -> list[SiteBinding]:
     return next((table[name] for table in _visible(site) if name in table), [])
 
 
-@remembered
-def bindings(site: Site) -> list[Binding]:
+@cached_per_site
+def bindings(site: Site) -> list[SiteBinding]:
     """All that bind a name, or an attribute of `self` in its class."""
     if isinstance(site.node, cst.Name):
         return look_up(site, site.node.value)
@@ -126,14 +126,14 @@ def bindings(site: Site) -> list[Binding]:
     return []
 
 
-@remembered
+@cached_per_site
 def imports(root: Site) -> set[str]:
     """All that the file imports anywhere."""
     tables = _tables(root).values()
     return {each.imported for table in tables for found in table.values() for each in found if each.imported}
 
 
-@remembered
+@cached_per_site
 def full_name(site: Site) -> str:
     """`F.relu` as "torch.nn.functional.relu", `len` as "builtins.len"; empty for what is not imported."""
     node = site.node
@@ -177,7 +177,7 @@ def spelling(site: Site, wanted: str) -> str:
     return min(found, key=lambda text: (text.count("."), text), default="")
 
 
-@remembered
+@cached_per_site
 def _used_names(root: Site) -> set[str]:
     return {site.node.value for site in root.walk() if isinstance(site.node, cst.Name) and is_reference(site)}
 

@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 
 from mutascope import git
 from mutascope.errors import BadInput
-from mutascope.mutate.source import THROUGH_LINK
-from mutascope.report.layout import is_test as is_test
+from mutascope.project_layout import is_test as is_test
+from mutascope.syntax.source import THROUGH_LINK
 
 _NOT_THE_PRODUCT = {
     "bench", "benchmark", "benchmarks", "build", "demo", "demos", "dist", "doc", "docs", "example",

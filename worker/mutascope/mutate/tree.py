@@ -50,7 +50,7 @@ def _printed(module: cst.Module) -> tuple[Mapping[cst.CSTNode, CodeRange], str]:
     return provider._computed, "".join(state.tokens)
 
 
-class Misplaced(Exception):
+class UnreliableColumns(Exception):
     """libcst prints this line differently from the file, so its columns cannot be trusted."""
 
 
@@ -136,7 +136,7 @@ class Tree:
 
     def _offset(self, line: int, column: int) -> int:
         if line > min(len(self._printed), len(self.source.lines)):
-            raise Misplaced
+            raise UnreliableColumns
         printed, real = self._printed[line - 1][:column], self.source.lines[line - 1]
         if real.startswith(printed):
             return self.source.starts[line - 1] + column
@@ -144,15 +144,15 @@ class Tree:
         wanted = "".join(printed.split())
         ends = [match.end() for match in re.finditer(r"\S", real)]
         if not "".join(real.split()).startswith(wanted):
-            raise Misplaced
+            raise UnreliableColumns
         if wanted and not printed[-1].isspace():
             return self.source.starts[line - 1] + ends[len(wanted) - 1]
         if len(wanted) == len(ends):
-            raise Misplaced
+            raise UnreliableColumns
         return self.source.starts[line - 1] + ends[len(wanted)] - 1
 
 
-def remembered(find: Callable[[Site], T]) -> Callable[[Site], T]:
+def cached_per_site(find: Callable[[Site], T]) -> Callable[[Site], T]:
     """Many operators ask the same of a site. The answer lives as long as the tree."""
 
     @wraps(find)

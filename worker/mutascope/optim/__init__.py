@@ -19,7 +19,7 @@ def checks_for(*targets: Any, **settings: Any) -> Callable[..., None]:
     It takes a suite's settings, with objects in place of names. Paths start at the caller's folder.
     """
     from .items import as_test
-    from .planning import plan
+    from .plan import plan
     from .suites import read_suite
 
     fields = {name.replace("_", "-"): value for name, value in settings.items()}

@@ -11,95 +11,97 @@ DEFAULT, WARNING, OPT_IN = "default", "warning", "opt-in"
 FIRST = "steps"
 
 
-class Check(NamedTuple):
+class CheckSpec(NamedTuple):
     name: str
     about: str
     effect: str
     tier: str = DEFAULT
 
 
-_STEPS = Check(FIRST, "It can be built, and it takes steps", "Training would crash or stand still.")
-_RESUME = Check(
+_STEPS = CheckSpec(FIRST, "It can be built, and it takes steps", "Training would crash or stand still.")
+_RESUME = CheckSpec(
     "resume",
     "Saving, loading and going on gives the very same numbers",
     "A run that is restarted from a checkpoint would crash, or would not go on as the unbroken run does.",
 )
-_GOLDEN = Check(
+_GOLDEN = CheckSpec(
     "golden",
     "Every step equals the recorded one",
     "Runs would differ from those made before this change. If that is meant, record the golden anew.",
 )
 
 
-def _parity(name: str, about: str, change: str, tier: str = DEFAULT) -> Check:
-    return Check(name, about, f"{change} would silently change what is trained, or break the run.", tier)
+def _parity(name: str, about: str, change: str, tier: str = DEFAULT) -> CheckSpec:
+    return CheckSpec(name, about, f"{change} would silently change what is trained, or break the run.", tier)
 
 
-def _problem(name: str, about: str, tier: str = DEFAULT) -> Check:
-    return Check(name, about, "The loss would fall slowly or not at all, whatever the learning rate.", tier)
+def _problem(name: str, about: str, tier: str = DEFAULT) -> CheckSpec:
+    return CheckSpec(
+        name, about, "The loss would fall slowly or not at all, whatever the learning rate.", tier
+    )
 
 
 _OPTIMIZER = (
     _STEPS,
-    Check(
+    CheckSpec(
         "shapes",
         "Parameters of every shape train, or are clearly refused",
         "A model with such a parameter would crash, or that parameter would not learn.",
     ),
-    Check(
+    CheckSpec(
         "deterministic",
         "The same seed gives the same weights",
         "No run could be repeated, so no regression could be told from noise.",
     ),
-    Check(
+    CheckSpec(
         "no-grad",
         "A parameter that never had a gradient stays, and the others train",
         "Frozen or unused layers would drift, crash the step or keep other layers from learning.",
     ),
-    Check(
+    CheckSpec(
         "late-grad",
         "A parameter may get its first gradient late",
         "Unfreezing a layer, or first routing to an expert, would crash the run or spoil that layer.",
     ),
-    Check(
+    CheckSpec(
         "zero-grad",
         "All-zero gradients and all-zero weights leave the weights finite",
         "A dead unit, a masked batch or a layer that starts at zero would crash the run or fill it with NaN.",
     ),
-    Check(
+    CheckSpec(
         "grad-alias",
         "Refilling `p.grad` in place gives the same weights as fresh tensors",
         "With `zero_grad(set_to_none=False)`, DDP's bucket views or CUDA graphs, the next backward pass "
         "would overwrite the optimizer's state.",
     ),
-    Check(
+    CheckSpec(
         "closure",
         "The closure is called, and its loss is returned",
         "Trainers that pass a closure, as Lightning does, would crash, skip backward() or lose the loss.",
     ),
-    Check(
+    CheckSpec(
         "add-param-group",
         "An added group trains",
         "Layers that are added or unfrozen during fine-tuning would never learn, or would crash the run.",
     ),
-    Check(
+    CheckSpec(
         "group-options",
         "Each group's own `lr` and `weight_decay` are used",
         "Layer-wise rates, the exemption of biases from decay, or a scheduler would silently do nothing.",
     ),
     _RESUME,
     _RESUME._replace(name="resume-bfloat16", about="It also resumes with weights in bfloat16"),
-    Check(
+    CheckSpec(
         "state",
         "The state does not grow, and is as declared",
         "Memory and checkpoints would not be as planned. State that grows ends a long run out of memory.",
     ),
-    Check(
+    CheckSpec(
         "counters",
         "Step counters equal the steps taken",
         "Bias correction, warm-up and all else that reads the counter would run at the wrong pace.",
     ),
-    Check(
+    CheckSpec(
         "reference",
         "Every step equals that of the reference optimizer",
         "It is not the algorithm that it is taken for. Training may still converge, but to other weights, "
@@ -115,49 +117,49 @@ _OPTIMIZER = (
     _problem("convergence-sparse", "It recovers them through sparse gradients"),
     _problem("rosenbrock", "It finds Rosenbrock's valley and follows it", WARNING),
     _problem("ill-conditioned", "It solves a quadratic with a condition number of 100", WARNING),
-    Check(
+    CheckSpec(
         "effects",
         "Each well-known hyperparameter acts in the right direction, and by about the right amount",
         "Training may still converge, but the setting would not do what its name says. Values from papers "
         "or from another optimizer would give other results.",
     ),
-    Check(
+    CheckSpec(
         "hyperparameters",
         "Each hyperparameter changes something",
         "Tuning it would do nothing, unless it acts only later or together with another setting.",
         WARNING,
     ),
-    Check(
+    CheckSpec(
         "invalid-arguments",
         "Invalid hyperparameters are refused",
         "A slip in a configuration would ruin a run instead of stopping it at the start.",
         WARNING,
     ),
-    Check(
+    CheckSpec(
         "weights-only",
         "Its state loads with `weights_only=True`",
         "`torch.load` would refuse its checkpoints by default, from torch 2.6 on.",
         WARNING,
     ),
-    Check(
+    CheckSpec(
         "deepcopy",
         "A deep copy steps like the original",
         "Code that copies or pickles the optimizer, as for a new process, would crash or train differently.",
         WARNING,
     ),
-    Check(
+    CheckSpec(
         "grads-untouched",
         "`step()` leaves the gradients alone",
         "Gradient norms logged after the step, or a second optimizer, would see altered gradients.",
         OPT_IN,
     ),
-    Check(
+    CheckSpec(
         "zero-lr",
         "A learning rate of 0 changes nothing",
         "A group that is frozen by its rate, or a warm-up from 0, would still move or would turn into NaN.",
         OPT_IN,
     ),
-    Check(
+    CheckSpec(
         "groups-independent",
         "One group does not affect another",
         "How one part of the model trains would depend on what else is in the optimizer.",
@@ -166,12 +168,12 @@ _OPTIMIZER = (
 )
 _SCHEDULER = (
     _STEPS,
-    Check(
+    CheckSpec(
         "rates",
         "Every rate is finite and not negative",
         "From that step on, the optimizer would climb the loss or fill the weights with NaN.",
     ),
-    Check(
+    CheckSpec(
         "every-group",
         "Each group gets the schedule that it would get alone",
         "With several groups, as for biases or a backbone, some would train at the wrong rate.",
@@ -181,32 +183,32 @@ _SCHEDULER = (
 )
 _SCALER = (
     _STEPS,
-    Check(
+    CheckSpec(
         "overflow",
         "An inf or NaN gradient skips the step and lowers the scale",
         "One overflow would fill the weights with NaN, or the run would overflow again and again.",
     ),
-    Check(
+    CheckSpec(
         "growth",
         "The scale grows after its window of good steps",
         "A scale that stays low lets small gradients vanish. One that grows early costs steps to overflows.",
     ),
-    Check(
+    CheckSpec(
         "floor",
         "The scale never falls below its floor",
         "After a burst of overflows, gradients would vanish and training would stall.",
     ),
-    Check(
+    CheckSpec(
         "unscale",
         "The optimizer sees the gradients of a float32 run",
         "The size of each step would depend on the loss scale.",
     ),
-    Check(
+    CheckSpec(
         "every-group",
         "It handles several groups, and a parameter without a gradient",
         "A model with a frozen layer would crash, or further groups would get scaled or infinite gradients.",
     ),
-    Check(
+    CheckSpec(
         "master-weights",
         "Small updates add up as in a float32 run",
         "Updates that are small beside their weight would be rounded away, so late training would stall.",
@@ -215,17 +217,17 @@ _SCALER = (
 )
 _AVERAGER = (
     _STEPS,
-    Check(
+    CheckSpec(
         "average",
         "The average equals its closed form",
         "The averaged model, which is the one that gets evaluated and shipped, would have the wrong weights.",
     ),
-    Check(
+    CheckSpec(
         "snapshot-alias",
         "The average shares no memory and no autograd graph with the live model",
         "Training would overwrite a snapshot, so the average is wrong, or a kept graph would eat memory.",
     ),
-    Check(
+    CheckSpec(
         "integer-buffers",
         "Integer buffers keep their dtype",
         "Counters and indices, such as `num_batches_tracked`, would come back as fractions or as nonsense.",

@@ -9,10 +9,10 @@ from typing import Any, Callable
 import torch
 
 from ..errors import BadInput
-from ..golden import storing
-from ..golden.recording import FROZEN, UPDATE
+from ..golden.fixtures import storage
+from ..golden.fixtures.recorder import FROZEN, UPDATE
 from ..golden.values import Numbers, Record, freeze
-from .planning import file_stem
+from .plan import file_stem
 from .trial import Trial
 from .verdicts import Failure
 
@@ -29,7 +29,7 @@ def check(trial: Trial, actual: Stored, compare: Callable[[Stored], None]) -> No
     if not path.exists():
         if mode == FROZEN:
             raise Failure(f"There is no golden {name}. {_ADVICE}")
-        storing.save(path, freeze(actual))
+        storage.save(path, freeze(actual))
         trial.seen |= {"change": "recorded", "message": f"Recorded {name}."}
         return
     try:
@@ -37,13 +37,13 @@ def check(trial: Trial, actual: Stored, compare: Callable[[Stored], None]) -> No
     except (Failure, BadInput) as error:
         if mode != UPDATE:
             raise Failure(f"{error}\nThe golden is {name}. {_ADVICE}") from None
-        storing.save(path, freeze(actual))
+        storage.save(path, freeze(actual))
         trial.seen |= {"change": "updated", "message": f"Updated {name}. {error}"}
 
 
 def _load(path: Path) -> Stored:
     stored: Stored = {}
-    runs = storing.load(path)
+    runs = storage.load(path)
     for label, run in runs.items.items() if isinstance(runs, Record) else ():
         columns = run.items if isinstance(run, Record) else {}
         stored[label] = {

@@ -10,10 +10,10 @@ from typing import Any, Callable
 import pytest
 
 from ..errors import BadInput
+from ..golden.fixtures.recorder import mode_of
 from ..golden.outcome import FAILED, SKIPPED
-from ..golden.recording import mode_of
-from .planning import Planned, plan
-from .suites import Suite
+from .plan import PlannedCheck, plan
+from .suites import OptimSuite
 
 # `checks_for` may come from an installed Mutascope while the plugin is the engine's copy. So the two
 # meet only at these plain names.
@@ -23,14 +23,14 @@ PLANNED, RESULT = "optim_check", "mutascope_result"
 ORDERS = "mutascope_optim_orders"
 
 
-def planned_of(item: Any) -> Planned | None:
-    found: Planned | None = getattr(getattr(item, "callspec", None), "params", vars(item)).get(PLANNED)
+def planned_of(item: Any) -> PlannedCheck | None:
+    found: PlannedCheck | None = getattr(getattr(item, "callspec", None), "params", vars(item)).get(PLANNED)
     return found
 
 
-def _run(planned: Planned, item: Any) -> None:
+def _run(planned: PlannedCheck, item: Any) -> None:
     __tracebackhide__ = True
-    from .running import run_check
+    from .runner import run_check
 
     may_write, is_timed = getattr(item.config, ORDERS, (True, True))
     result = run_check(planned, mode_of(item.config, may_write), is_timed)
@@ -44,9 +44,9 @@ def _run(planned: Planned, item: Any) -> None:
         pytest.fail("\n".join([result["message"], result["effect"], *script]), pytrace=False)
 
 
-def as_test(checks: Sequence[Planned]) -> Callable[..., None]:
+def as_test(checks: Sequence[PlannedCheck]) -> Callable[..., None]:
     @pytest.mark.parametrize(PLANNED, checks, ids=[each.id for each in checks])
-    def test(optim_check: Planned, request: Any) -> None:
+    def test(optim_check: PlannedCheck, request: Any) -> None:
         __tracebackhide__ = True
         _run(optim_check, request.node)
 
@@ -55,7 +55,7 @@ def as_test(checks: Sequence[Planned]) -> Callable[..., None]:
 
 
 class SettingsFile(pytest.File):
-    def __init__(self, *, suites: Sequence[Suite], **options: Any) -> None:
+    def __init__(self, *, suites: Sequence[OptimSuite], **options: Any) -> None:
         super().__init__(**options)
         self._suites = suites
 
@@ -81,7 +81,7 @@ class CheckItem(pytest.Item):
     #: Many a conftest reads this of every item.
     fixturenames: tuple[str, ...] = ()
 
-    def __init__(self, *, planned: Planned, **options: Any) -> None:
+    def __init__(self, *, planned: PlannedCheck, **options: Any) -> None:
         super().__init__(**options)
         self.optim_check = planned
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import pytest
 
-from ..golden.declared import GIVEN, DeclaredFiles, declared
 from ..golden.outcome import FAILED, SKIPPED, WARNED
+from ..golden.suites.discovery import GIVEN, DeclaredFiles, declared
 from ..settings_file import file_of
 from ..text import headline, printable
 from .items import ORDERS, RESULT, SettingsFile, planned_of

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from inspect import Parameter
 from typing import Any
 
-from ..golden.importing import signature_of
+from ..golden.imports import signature_of
 
 #: The class of the default in `lr=required`.
 _REQUIRED = "_RequiredParameter"

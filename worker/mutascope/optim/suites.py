@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Callable
 
 from ..errors import BadInput
-from ..golden.suites import read_each
+from ..golden.suites.settings import read_each
 from ..text import suggestion
 from .catalogue import CHECKS, KINDS, NAMES, OPT_IN
 
@@ -20,7 +20,7 @@ Rule = tuple[Callable[[Any], object], str]
 
 
 @dataclass(frozen=True)
-class Suite:
+class OptimSuite:
     name: str
     #: Each is `module:name`, a package's name, or from `checks_for` the object itself.
     target: tuple[Any, ...]
@@ -106,12 +106,12 @@ _EXPECTED: dict[str, Rule] = {
 }
 
 
-def read_suites(table: Any) -> tuple[Suite, ...]:
+def read_suites(table: Any) -> tuple[OptimSuite, ...]:
     """From the `optim` setting. Raises BadInput."""
     return read_each(table, "optim", read_suite)
 
 
-def read_suite(name: str, fields: Mapping[str, Any]) -> Suite:
+def read_suite(name: str, fields: Mapping[str, Any]) -> OptimSuite:
     values: dict[str, Any] = {}
     for key, value in fields.items():
         if key in _LISTS:
@@ -121,7 +121,7 @@ def read_suite(name: str, fields: Mapping[str, Any]) -> Suite:
             values[key.replace("-", "_")] = _checked(key, value, {**_LISTS, **_SINGLES})
     if not values.get("target"):
         raise BadInput(f"target is missing: {_LISTS['target'][1]}.")
-    suite = Suite(name, **values)
+    suite = OptimSuite(name, **values)
     if not suite.devices:
         raise BadInput("devices is empty.")
     if suite.reference_arguments and not suite.reference:

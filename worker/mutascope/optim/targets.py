@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import BadInput
-from ..golden.importing import import_module, import_name
+from ..golden.imports import import_module, import_name
 from ..text import headline
 from .catalogue import AVERAGER, KINDS, OPTIMIZER, SCALER, SCHEDULER
 from .signatures import Signature
@@ -31,7 +31,7 @@ _PROMISING = re.compile(
 _NOT_LIBRARY = re.compile(r"tests?|test_.*|.*_test|conftest|setup|__main__|examples?|scripts?|benchmarks?")
 
 
-class Target(NamedTuple):
+class CheckTarget(NamedTuple):
     #: As `module:name`.
     label: str
     value: Any
@@ -53,7 +53,7 @@ def resolve(given: Any) -> tuple[str, Any]:
     return f"{getattr(inner, '__module__', '')}:{name}", given
 
 
-def named(given: Any, kind: str | None, arguments: dict[str, Any]) -> Target:
+def named(given: Any, kind: str | None, arguments: dict[str, Any]) -> CheckTarget:
     """Raises BadInput."""
     label, value = resolve(given)
     if not callable(value) or (not inspect.isclass(value) and _has(value, "state_dict")):
@@ -65,7 +65,7 @@ def named(given: Any, kind: str | None, arguments: dict[str, Any]) -> Target:
             "a class, as in torch.optim:Adam, or a function that takes `params`, `optimizer` or `model` and "
             f"returns one. If it is one, set its kind: {', '.join(KINDS)}."
         )
-    return Target(label, value, kind)
+    return CheckTarget(label, value, kind)
 
 
 def _has(value: Any, *names: str) -> bool:
@@ -139,7 +139,7 @@ def _made(factory: Any, arguments: dict[str, Any]) -> str | None:
             return likely
 
 
-def discover(package: str, notes: list[str]) -> list[Target]:
+def discover(package: str, notes: list[str]) -> list[CheckTarget]:
     """Each class under its shortest public name. Raises BadInput."""
     root = import_module(package)
     for name in _submodules(root):
@@ -148,7 +148,7 @@ def discover(package: str, notes: list[str]) -> list[Target]:
         except (Exception, SystemExit) as error:
             notes.append(f"{name} was not searched, since it does not import: {headline(str(error))}")
     inside = [name for name in list(sys.modules) if f"{name}.".startswith(f"{package}.")]
-    found: dict[type, Target] = {}
+    found: dict[type, CheckTarget] = {}
     for module in sorted(inside, key=lambda name: ("._" in name, name.count("."), name)):
         members = dict(getattr(sys.modules[module], "__dict__", {}))
         # An alias comes after the class's own name.
@@ -156,7 +156,7 @@ def discover(package: str, notes: list[str]) -> list[Target]:
             if isinstance(value, type) and value not in found and not name.startswith("_"):
                 is_exported = module == package and name in members.get("__all__", ())
                 if _belongs(value, package, is_exported) and (kind := kind_of(value, is_named=False)):
-                    found[value] = Target(f"{module}:{name}", value, kind, is_found=True)
+                    found[value] = CheckTarget(f"{module}:{name}", value, kind, is_found=True)
     usable = [target for cls, target in found.items() if not _is_only_a_base(cls, list(found))]
     if not usable:
         raise BadInput(

@@ -6,12 +6,11 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Callable, TypeVar
 
-from .scripts import write_script
+from .scripts import TargetSource, write_script
 from .signatures import Signature
-from .source import Source
 
 if TYPE_CHECKING:
-    from .planning import Subject
+    from .plan import SuiteTarget
 
 T = TypeVar("T")
 Points = Sequence[tuple[float, float]]
@@ -24,9 +23,9 @@ class Trial:
     #: A fresh instance of the target.
     make: Callable[..., Any]
 
-    def __init__(self, subject: Subject, device: str) -> None:
+    def __init__(self, subject: SuiteTarget, device: str) -> None:
         self.subject, self.suite, self.device = subject, subject.suite, device
-        self.source, self.signature = Source(), Signature(subject.target.value)
+        self.source, self.signature = TargetSource(), Signature(subject.target.value)
         self.callee = self.source.spell(subject.target.value, subject.target.label)
         #: For the check's entry in the report.
         self.seen: dict[str, Any] = {}

@@ -11,7 +11,7 @@ import importlib.util
 import sys
 from typing import Any
 
-from . import tickets
+from . import subprocess_seeds
 from .imports import after_import, find_elsewhere
 from .system import inside, os
 
@@ -156,7 +156,7 @@ def enter(slot: dict[str, Any]) -> None:
 def customize_site(slot: dict[str, Any]) -> None:
     """The body of the slot's `sitecustomize`. The interpreter's own one still runs."""
     install(slot)
-    tickets.seed_on_import(slot["folder"])
+    subprocess_seeds.seed_on_import(slot["folder"])
     rest = [entry for entry in sys.path if entry != slot["boot"]]
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize", rest)
     if spec and spec.loader:

@@ -17,9 +17,10 @@ import subprocess
 import sys
 from typing import Callable
 
-from . import isolation, server
+from . import isolation
 from .channel import Channel, Message
 from .confinement import confine
+from .forking import server
 from .imports import Preloader
 from .system import os
 
@@ -64,7 +65,7 @@ def _zygote(channel: Channel) -> None:
 
     def seal(request: Message) -> None:
         tainted = preloader.seal(request["own"])
-        importlib.import_module(".session", __package__)
+        importlib.import_module(".sessions.session", __package__)
         importlib.import_module(".randomness", __package__).make_seeding_cheap()
         gc.freeze()  # keeps the collector from copying, in every fork, the pages that it visits
         gc.enable()
@@ -100,15 +101,15 @@ def _branch(channel: Channel, warm_up: Message | None) -> None:
 def _session(channel: Channel, job: Message) -> None:
     isolation.enter(job["slot"])
     if job.get("plain"):
-        from .plain import run_plain
+        from .sessions.plain import run_plain
 
         run_plain(channel, job)
         return
-    from .observer import Observer
+    from .tracing.observer import Observer
 
     observer = Observer(channel, job) if job.get("observe") else None
     if observer:
         observer.start()
-    from .session import run_pytest
+    from .sessions.session import run_pytest
 
     run_pytest(channel, job, observer)

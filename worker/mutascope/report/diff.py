@@ -7,7 +7,7 @@ from mutascope.report.model import Position
 
 
 @dataclass(frozen=True)
-class Hunk:
+class MutantHunk:
     """Whole lines from `first_line` on: `before + old + after` becomes `before + new + after`."""
 
     first_line: int
@@ -25,16 +25,16 @@ class Hunk:
         return split_lines(self.before + self.new + self.after)
 
 
-def hunk(source: Lines, start: Position, end: Position, replacement: str) -> Hunk:
+def hunk(source: Lines, start: Position, end: Position, replacement: str) -> MutantHunk:
     low, high = source.offset(start), source.offset(end)
     first, last = source.position(low).line, source.position(high).line
     before = source.text[source.starts[first - 1] : low]
     removes_whole_lines = last > first and end.column == 1 and not before + replacement
     stop = high if removes_whole_lines else source.starts[last - 1] + len(source.lines[last - 1])
-    return Hunk(first, before, source.text[low:high], replacement, source.text[high:stop])
+    return MutantHunk(first, before, source.text[low:high], replacement, source.text[high:stop])
 
 
-def marked_lines(source: Lines, change: Hunk, context: int = 3) -> list[str]:
+def marked_lines(source: Lines, change: MutantHunk, context: int = 3) -> list[str]:
     """The change and the lines around it, each after " ", "-" or "+" and with its ending."""
     top = change.first_line - 1
     bottom = top + len(change.old_lines)
@@ -56,7 +56,7 @@ def old_and_new(rows: list[str]) -> tuple[list[str], list[str]]:
     return [row[1:] for row in rows if row[:1] != "+"], [row[1:] for row in rows if row[:1] != "-"]
 
 
-def unified(path: str, source: Lines, change: Hunk, context: int = 3) -> str:
+def unified(path: str, source: Lines, change: MutantHunk, context: int = 3) -> str:
     """A patch that `git apply` accepts."""
     rows = marked_lines(source, change, context)
     start = max(1, change.first_line - context)

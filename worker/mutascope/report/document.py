@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 from mutascope.errors import BadInput
-from mutascope.report.decoding import from_json
-from mutascope.report.encoding import FORMAT_VERSION, to_json
-from mutascope.report.fields import collector_paused, parse_json
+from mutascope.json_input import collector_paused, parse_json
+from mutascope.report.decoder import from_json
+from mutascope.report.encoder import FORMAT_VERSION, to_json
 from mutascope.report.model import Report
 from mutascope.text import read_text, write_atomically
 

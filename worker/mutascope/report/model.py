@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from mutascope.report.estimate import Estimate, Sample, combined, extrapolated
-from mutascope.report.remedies import Fix
+from mutascope.report.sections.estimate import Estimate, Sample, combined, extrapolated
+from mutascope.report.sections.remedies import Fix
 
 THRESHOLDS = {"high": 80, "low": 60}
 OUTCOMES = ("passed", "failed", "error", "skipped")

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from mutascope.syntax import nodes
-from mutascope.syntax.scanner import Field, Scanner, Text, Token
+from mutascope.syntax.scanner import ScannedToken, Scanner, StringField, StringText
 
 _Node = TypeVar("_Node", bound=ast.AST)
 _STRINGS = ("string", "formatted")
@@ -48,7 +48,7 @@ class _Parser:
         self._restore(tree, constructs)
         return tree
 
-    def _expression(self, tokens: Sequence[Token]) -> ast.expr:
+    def _expression(self, tokens: Sequence[ScannedToken]) -> ast.expr:
         """It is parsed in parentheses, since it may span lines."""
         start, end = tokens[0].start, tokens[-1].end
         line, column = self._position(start)
@@ -73,7 +73,7 @@ class _Parser:
 
     # Finding the constructs
 
-    def _constructs(self, tokens: Sequence[Token]) -> Iterator[_Construct]:
+    def _constructs(self, tokens: Sequence[ScannedToken]) -> Iterator[_Construct]:
         at = 0
         while at < len(tokens):
             token, found = tokens[at], None
@@ -88,7 +88,7 @@ class _Parser:
             if found:
                 yield found
 
-    def _strings(self, tokens: Sequence[Token], at: int) -> tuple[_Construct | None, int]:
+    def _strings(self, tokens: Sequence[ScannedToken], at: int) -> tuple[_Construct | None, int]:
         """Like the two below, it also returns the index of the first token that it has not dealt with."""
         stop = _first(tokens, at, lambda each: each.kind not in _STRINGS)
         adjacent = tokens[at:stop]
@@ -96,7 +96,7 @@ class _Parser:
             return None, stop
         return self._standing_for(adjacent, self._joined(adjacent)), stop
 
-    def _handler(self, tokens: Sequence[Token], at: int) -> tuple[_Construct | None, int]:
+    def _handler(self, tokens: Sequence[ScannedToken], at: int) -> tuple[_Construct | None, int]:
         """`except A, B:`"""
         first = at + 1 + (_text_at(tokens, at + 1) == b"*")
         stop = _first(tokens, first, _ends_exceptions)
@@ -105,7 +105,7 @@ class _Parser:
             return None, first
         return self._standing_for(kinds, self._expression(kinds)), stop
 
-    def _definition(self, tokens: Sequence[Token], at: int) -> tuple[_Construct | None, int]:
+    def _definition(self, tokens: Sequence[ScannedToken], at: int) -> tuple[_Construct | None, int]:
         """A function or class with type parameters, or a `type` statement."""
         word, name, stop = tokens[at], tokens[at + 1], at + 2
         masks, parameters = [], []
@@ -146,13 +146,13 @@ class _Parser:
 
     # Type parameters
 
-    def _parameters(self, opening: Token, tokens: Sequence[Token]) -> list[ast.AST]:
+    def _parameters(self, opening: ScannedToken, tokens: Sequence[ScannedToken]) -> list[ast.AST]:
         items = _split(tokens, b",")
         if len(items) > 1 and not items[-1]:
             items.pop()
         return [self._parameter(item, opening) for item in items]
 
-    def _parameter(self, tokens: Sequence[Token], opening: Token) -> ast.AST:
+    def _parameter(self, tokens: Sequence[ScannedToken], opening: ScannedToken) -> ast.AST:
         head, *defaults = _split(tokens, b"=")
         names, *bounds = _split(head, b":")
         kind = _PARAMETERS.get(_text_at(names, 0), nodes.TypeVar)
@@ -167,7 +167,7 @@ class _Parser:
             nodes.set_field(node, "default_value", self._default(defaults[0]))
         return self._placed(node, tokens[0].start, tokens[-1].end)
 
-    def _default(self, tokens: Sequence[Token]) -> ast.expr:
+    def _default(self, tokens: Sequence[ScannedToken]) -> ast.expr:
         if tokens[0].text != b"*" or len(tokens) == 1:
             return self._expression(tokens)
         return self._placed(
@@ -176,7 +176,7 @@ class _Parser:
 
     # F-strings and t-strings
 
-    def _joined(self, adjacent: Sequence[Token]) -> ast.expr:
+    def _joined(self, adjacent: Sequence[ScannedToken]) -> ast.expr:
         templates = [each.kind == "formatted" and b"t" in each.text.lower() for each in adjacent]
         if any(templates) and not all(templates):
             raise self._scanner.error("cannot mix t-strings with other literals", adjacent[0].start)
@@ -191,9 +191,9 @@ class _Parser:
         node: ast.expr = (nodes.TemplateStr if templates[0] else ast.JoinedStr)(_merged(values))
         return self._placed(node, adjacent[0].start, adjacent[-1].end)
 
-    def _values(self, parts: Sequence[Text | Field], is_template: bool) -> Iterator[ast.expr]:
+    def _values(self, parts: Sequence[StringText | StringField], is_template: bool) -> Iterator[ast.expr]:
         for part in parts:
-            if isinstance(part, Text):
+            if isinstance(part, StringText):
                 if text := self._evaluated(part):
                     yield self._placed(ast.Constant(text), part.start, part.end)
                 continue
@@ -202,14 +202,14 @@ class _Parser:
                 yield self._placed(ast.Constant(label), part.start + 1, part.label_end)
             yield self._field(part, is_template)
 
-    def _evaluated(self, part: Text) -> str:
+    def _evaluated(self, part: StringText) -> str:
         try:
             text: str = ast.literal_eval(part.literal.decode())
         except SyntaxError as error:
             raise self._scanner.error(error.msg, part.start) from None
         return text[:-1]
 
-    def _field(self, field: Field, is_template: bool) -> ast.expr:
+    def _field(self, field: StringField, is_template: bool) -> ast.expr:
         value, spec = self._expression(field.expression), None
         if field.spec is not None:
             end = field.spec[-1].end if field.spec else field.spec_start + 1
@@ -228,7 +228,7 @@ class _Parser:
 
     # Masks and positions
 
-    def _standing_for(self, tokens: Sequence[Token], node: ast.expr) -> _Construct:
+    def _standing_for(self, tokens: Sequence[ScannedToken], node: ast.expr) -> _Construct:
         """A string literal masks a whole expression."""
         start, end = tokens[0].start, tokens[-1].end
         mask = b'"' + self._blank(start + 1, end - 1) + b'"'
@@ -284,9 +284,9 @@ def _merged(values: list[ast.expr]) -> list[ast.expr]:
     return found
 
 
-def _split(tokens: Sequence[Token], sign: bytes) -> list[list[Token]]:
+def _split(tokens: Sequence[ScannedToken], sign: bytes) -> list[list[ScannedToken]]:
     """At each such sign that is neither in brackets nor among a lambda's parameters."""
-    items: list[list[Token]] = [[]]
+    items: list[list[ScannedToken]] = [[]]
     lambdas = 0
     for token in tokens:
         is_outermost = token.depth == tokens[0].depth
@@ -301,24 +301,24 @@ def _split(tokens: Sequence[Token], sign: bytes) -> list[list[Token]]:
     return items
 
 
-def _ends_exceptions(token: Token) -> bool:
+def _ends_exceptions(token: ScannedToken) -> bool:
     return token.text == b"except" or (token.text in (b":", b"as", b"\n") and not token.depth)
 
 
-def _first(tokens: Sequence[Token], start: int, is_it: Callable[[Token], bool]) -> int:
+def _first(tokens: Sequence[ScannedToken], start: int, is_it: Callable[[ScannedToken], bool]) -> int:
     return next((at for at in range(start, len(tokens)) if is_it(tokens[at])), len(tokens))
 
 
-def _text_at(tokens: Sequence[Token], at: int) -> bytes:
+def _text_at(tokens: Sequence[ScannedToken], at: int) -> bytes:
     return tokens[at].text if at < len(tokens) else b""
 
 
-def _is_name(tokens: Sequence[Token]) -> bool:
+def _is_name(tokens: Sequence[ScannedToken]) -> bool:
     word = tokens[0].text.decode() if len(tokens) == 1 else ""
     return word.isidentifier() and not keyword.iskeyword(word)
 
 
-def _identifier(token: Token) -> str:
+def _identifier(token: ScannedToken) -> str:
     return unicodedata.normalize("NFKC", token.text.decode())
 
 

@@ -23,7 +23,7 @@ _RAW_TEXT = re.compile(rb"""[^\\{}"'\n]+ | \\[^{}] | .""", re.VERBOSE | re.DOTAL
 _CONVERSION = re.compile(rb"![rsa]")
 
 
-class Text(NamedTuple):
+class StringText(NamedTuple):
     """A literal part of an f-string or t-string."""
 
     start: int
@@ -32,21 +32,21 @@ class Text(NamedTuple):
     literal: bytes
 
 
-class Field(NamedTuple):
+class StringField(NamedTuple):
     """A replacement field, from brace to brace."""
 
     start: int
     end: int
-    expression: "list[Token]"
+    expression: "list[ScannedToken]"
     expression_end: int
     #: Past the `=` of `{name = }` and the white space after it. None without one.
     label_end: int | None
     conversion: bytes
     spec_start: int
-    spec: "list[Text | Field] | None"
+    spec: "list[StringText | StringField] | None"
 
 
-class Token(NamedTuple):
+class ScannedToken(NamedTuple):
     #: "word", "sign", "string" or "formatted".
     kind: str
     #: Of an f-string or t-string, only the prefix and the opening quote.
@@ -55,7 +55,7 @@ class Token(NamedTuple):
     end: int
     #: How many brackets are open around it.
     depth: int
-    parts: "tuple[Text | Field, ...]" = ()
+    parts: "tuple[StringText | StringField, ...]" = ()
 
 
 class Scanner:
@@ -64,7 +64,7 @@ class Scanner:
         #: The end of each comment among the tokens, by its start.
         self._comments: dict[int, int] = {}
 
-    def tokens(self, in_field: bool = False) -> list[Token]:
+    def tokens(self, in_field: bool = False) -> list[ScannedToken]:
         """To the end of the source or of a field's expression. Only a statement's line break is a token."""
         found, depth = [], 0
         while match := _TOKEN.match(self._data, self._at):
@@ -77,10 +77,10 @@ class Scanner:
             elif kind == "formatted":
                 parts = self._parts(match["quote"], b"r" in text.lower(), in_spec=False)
                 self._expect(match["quote"], start)
-                found.append(Token(kind, text, start, self._at, depth, tuple(parts)))
+                found.append(ScannedToken(kind, text, start, self._at, depth, tuple(parts)))
             elif kind != "space" and not (text == b"\n" and (depth or in_field)):
                 depth = max(0, depth - (text in (b")", b"]", b"}")))
-                found.append(Token(kind, text, start, self._at, depth))
+                found.append(ScannedToken(kind, text, start, self._at, depth))
                 depth += text in (b"(", b"[", b"{")
         return found
 
@@ -97,12 +97,14 @@ class Scanner:
     def error(self, message: str, offset: int) -> SyntaxError:
         return SyntaxError(message, ("<unknown>", self._data.count(b"\n", 0, offset) + 1, None, None))
 
-    def _parts(self, quote: bytes, is_raw: bool, in_spec: bool) -> list[Text | Field]:
-        parts: list[Text | Field] = []
+    def _parts(self, quote: bytes, is_raw: bool, in_spec: bool) -> list[StringText | StringField]:
+        parts: list[StringText | StringField] = []
         while True:
             start = self._at
             if text := self._text(quote, is_raw, in_spec):
-                parts.append(Text(start, self._at, (b"r" if is_raw else b"") + quote + text + b" " + quote))
+                parts.append(
+                    StringText(start, self._at, (b"r" if is_raw else b"") + quote + text + b" " + quote)
+                )
             elif self._sees(b"{"):
                 parts.append(self._field(quote, is_raw))
             else:
@@ -124,7 +126,7 @@ class Scanner:
                 break
         return b"".join(pieces)
 
-    def _field(self, quote: bytes, is_raw: bool) -> Field:
+    def _field(self, quote: bytes, is_raw: bool) -> StringField:
         start = self._at
         self._at += 1
         if not (expression := self.tokens(in_field=True)):
@@ -143,7 +145,9 @@ class Scanner:
             spec = self._parts(quote, is_raw, in_spec=True)
             self._skip_blank()  # Python 3.12 lets a line break end the format
         self._expect(b"}", start)
-        return Field(start, self._at, expression, expression_end, label_end, conversion, spec_start, spec)
+        return StringField(
+            start, self._at, expression, expression_end, label_end, conversion, spec_start, spec
+        )
 
     def _skip_blank(self) -> None:
         while (match := _TOKEN.match(self._data, self._at)) and (

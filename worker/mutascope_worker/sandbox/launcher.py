@@ -9,7 +9,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from mutascope.engine import janitor
+from mutascope.engine.host import janitor
 from mutascope.engine.workspaces.copies import WRITABLE_FOLDERS
 from mutascope.errors import BadInput
 from mutascope_worker.sandbox import bubblewrap, landlock

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 
-class Unavailable(OSError):
+class BackingUnavailable(OSError):
     """Why this kind of backing cannot be had here."""
 
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mutascope.engine.inventory import Bulk, Inventory
-from mutascope.engine.workspaces.backing import Unavailable
-from mutascope.engine.workspaces.beside import mirrored
+from mutascope.engine.host.removal import remove
+from mutascope.engine.project.inventory import Inventory, LargeData
+from mutascope.engine.workspaces.backing import BackingUnavailable
 from mutascope.engine.workspaces.file_watcher import FileWatcher
-from mutascope.engine.workspaces.removal import remove
+from mutascope.engine.workspaces.outside_paths import mirrored
 from mutascope.mutate.targets import matches
 from mutascope.probe.confinement import has_landlock
 
@@ -29,7 +29,7 @@ WRITABLE_FOLDERS = "MUTASCOPE_WRITABLE"
 @dataclass(frozen=True)
 class CopyPlan:
     #: The data that is too large to copy. It is linked, and the kernel refuses any write to it.
-    linked: list[Bulk]
+    linked: list[LargeData]
     uses_landlock: bool
 
 
@@ -49,7 +49,7 @@ def plan_copies(inventory: Inventory, scratch: Path, slots: int, wanted: Collect
             linked.append(bulk)
     exposed = [bulk for bulk in linked if not os.statvfs(bulk.path).f_flag & os.ST_RDONLY]
     if exposed and not has_landlock():
-        raise Unavailable(f"{exposed[-1].path} is too large to copy for each of {slots} slots")
+        raise BackingUnavailable(f"{exposed[-1].path} is too large to copy for each of {slots} slots")
     return CopyPlan(linked, has_landlock())
 
 

@@ -15,11 +15,11 @@ from typing import Any
 
 import psutil
 
-from mutascope.engine.inventory import Inventory
-from mutascope.engine.workspaces import mounting
-from mutascope.engine.workspaces.backing import Unavailable
-from mutascope.engine.workspaces.mounting import Mount
-from mutascope.engine.workspaces.removal import remove
+from mutascope.engine.host.removal import remove
+from mutascope.engine.project.inventory import Inventory
+from mutascope.engine.workspaces import mount_helper
+from mutascope.engine.workspaces.backing import BackingUnavailable
+from mutascope.engine.workspaces.mount_helper import Mount
 
 #: A folder of the upper layer with this attribute hides the lower one.
 _OPAQUE = "user.overlay.opaque"
@@ -74,17 +74,17 @@ class Overlay:
 
     def _check(self) -> None:
         if sys.platform != "linux":
-            raise Unavailable("only Linux has overlays")
+            raise BackingUnavailable("only Linux has overlays")
         points = [Path(each.mountpoint) for each in psutil.disk_partitions(all=True)]
         for lower in (self._inventory.top, *self._outside):
             if inner := [each for each in points if each != lower and each.is_relative_to(lower)]:
-                raise Unavailable(f"another file system is mounted at {inner[0]}")
+                raise BackingUnavailable(f"another file system is mounted at {inner[0]}")
             if self._folder.is_relative_to(lower) or lower in self._inventory.top.parents:
-                raise Unavailable(f"{lower} holds both data and the project or TMPDIR")
+                raise BackingUnavailable(f"{lower} holds both data and the project or TMPDIR")
         try:
             os.setxattr(self._folder, "user.mutascope", b"")
         except OSError as error:
-            raise Unavailable(f"TMPDIR takes no extended attributes ({error.strerror})") from None
+            raise BackingUnavailable(f"TMPDIR takes no extended attributes ({error.strerror})") from None
 
     def _prepare_upper(self) -> None:
         """Hide all but the large data. The rest comes from the inventory, as it was when the run began."""
@@ -97,7 +97,7 @@ class Overlay:
                     if path not in kept:
                         os.mknod(self._upper / path, stat.S_IFCHR, 0)  # an overlay's sign for "deleted"
                 except PermissionError:
-                    raise Unavailable("this kernel lets only root prepare an overlay") from None
+                    raise BackingUnavailable("this kernel lets only root prepare an overlay") from None
 
     def _mount(self) -> None:
         remove(self._folder / "work")
@@ -110,7 +110,7 @@ class Overlay:
             lowers = [str(repository.store), str(store)]
             overlays.insert(0, Mount(lowers=lowers, upper="", work="", target=str(store)))
         order = {"overlays": overlays, "workspace": str(self._top), "original": str(self._inventory.top)}
-        command = [sys.executable, "-I", "-S", mounting.__file__]
+        command = [sys.executable, "-I", "-S", mount_helper.__file__]
         pipe = subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, cwd="/", start_new_session=True) as helper:
             assert helper.stdin and helper.stdout
@@ -118,7 +118,7 @@ class Overlay:
             helper.stdin.flush()
             answer = json.loads(helper.stdout.readline() or '{"error": "the mounting process was killed"}')
             if "error" in answer:
-                raise Unavailable(answer["error"])
+                raise BackingUnavailable(answer["error"])
             for name in (f"root{self._top}", *(f"ns/{kind}" for kind in answer["namespaces"])):
                 self._descriptors.append(os.open(f"/proc/{helper.pid}/{name}", os.O_RDONLY))
 

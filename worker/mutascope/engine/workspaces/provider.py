@@ -7,12 +7,12 @@ import threading
 from collections.abc import Collection
 from pathlib import Path
 
-from mutascope.engine.inventory import Inventory
-from mutascope.engine.workspaces.backing import Backing, Unavailable
-from mutascope.engine.workspaces.beside import mirrored
+from mutascope.engine.host.removal import remove
+from mutascope.engine.project.inventory import Inventory
+from mutascope.engine.workspaces.backing import Backing, BackingUnavailable
 from mutascope.engine.workspaces.copies import Copies, CopyPlan, plan_copies
+from mutascope.engine.workspaces.outside_paths import mirrored
 from mutascope.engine.workspaces.overlay import Overlay
-from mutascope.engine.workspaces.removal import remove
 from mutascope.errors import CannotJudge
 
 #: An overlay cannot rename a folder of large data, move a file to or from TMPDIR, or write another group's.
@@ -25,7 +25,7 @@ _WAYS_OUT = (
 )
 
 
-class Provider:
+class BackingProvider:
     def __init__(self, inventory: Inventory, scratch: Path, slots: int, copy: Collection[str]) -> None:
         self._inventory, self._scratch, self._slots, self._copy = inventory, scratch, slots, copy
         self._lock = threading.Lock()
@@ -53,7 +53,7 @@ class Provider:
     def _use_copies(self, why: str) -> None:
         try:
             self.plan = plan_copies(self._inventory, self._scratch, self._slots, self._copy)
-        except Unavailable as no_copies:
+        except BackingUnavailable as no_copies:
             raise CannotJudge(
                 f"Mutants could change your files, so none was run. There is no overlay ({why}) and no "
                 f"Landlock, and {no_copies}.\n{_WAYS_OUT}"

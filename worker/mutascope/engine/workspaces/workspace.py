@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from mutascope.engine.inventory import File, Inventory
-from mutascope.engine.workspaces.beside import Beside, mirrored
+from mutascope.engine.host.removal import remove
+from mutascope.engine.project.inventory import FileSnapshot, Inventory
 from mutascope.engine.workspaces.file_watcher import FileWatcher
-from mutascope.engine.workspaces.provider import Provider
-from mutascope.engine.workspaces.removal import remove
+from mutascope.engine.workspaces.outside_paths import OutsidePaths, mirrored
+from mutascope.engine.workspaces.provider import BackingProvider
 
 Signature = tuple[int, ...]
 
@@ -24,7 +24,7 @@ class Workspace:
     """
 
     def __init__(
-        self, folder: Path, inventory: Inventory, provider: Provider, vacate: Callable[[], None]
+        self, folder: Path, inventory: Inventory, provider: BackingProvider, vacate: Callable[[], None]
     ) -> None:
         """`folder` is the slot's. `vacate` ends the processes that stay in the workspace between runs."""
         self._folder, self._inventory, self._provider, self._vacate = folder, inventory, provider, vacate
@@ -53,7 +53,7 @@ class Workspace:
     def _take_backing(self) -> None:
         self._is_sound = False
         self._backing, self.plan = self._provider.backing(self._folder, self.tree)
-        self.beside = Beside(self.tree, self._inventory, self._backing)
+        self.beside = OutsidePaths(self.tree, self._inventory, self._backing)
 
     @property
     def confinement(self) -> dict[str, Any]:
@@ -80,9 +80,9 @@ class Workspace:
             for path, data in edits.items():
                 self._remove(path)
                 if data is not None:
-                    was = self._files.get(path, File(b""))
+                    was = self._files.get(path, FileSnapshot(b""))
                     (self._backing.top / path).parent.mkdir(parents=True, exist_ok=True)
-                    self._write(path, File(data, was.mode, abs(was.modified - age)))
+                    self._write(path, FileSnapshot(data, was.mode, abs(was.modified - age)))
             self._watcher.take()  # by our own hand
             yield
             for path in edits:
@@ -188,7 +188,7 @@ class Workspace:
             return
         self._expected[path] = _signature(place.lstat())
 
-    def _write(self, path: str, file: File) -> None:
+    def _write(self, path: str, file: FileSnapshot) -> None:
         with open(self._backing.top / path, "xb") as opened:
             opened.write(file.data)
             opened.flush()

@@ -9,31 +9,31 @@ from typing import Any
 
 from ...errors import BadInput
 from ...text import suggestion
-from ..tolerances import Rule, read_rules
+from ..tolerances import ToleranceRule, read_rules
 from ..values import Unsupported, freeze
 from .files import read_file
-from .limits import Fault, located
-from .shapes import containers, is_case, is_expected
+from .limits import DataError, located
+from .structure import containers, is_case, is_expected
 
 #: A case's keys that are no arguments.
 _ID, _TOLERANCES = "_id", "_tolerances"
 
 
 @dataclass(frozen=True)
-class Case:
+class DataCase:
     #: As in `adascale_test_data[2]`.
     name: str
     line: int | None
     #: Its arguments and its expected values.
     fields: dict[str, Any]
-    rules: tuple[Rule, ...]
+    rules: tuple[ToleranceRule, ...]
 
 
-def read_cases(path: Path, chosen: str | None) -> list[Case]:
+def read_cases(path: Path, chosen: str | None) -> list[DataCase]:
     """Raises BadInput."""
     try:
         sets = _sets(read_file(path), path.stem)
-    except Fault as fault:
+    except DataError as fault:
         raise fault.within(path) from None
     if not sets:
         raise BadInput(
@@ -46,13 +46,13 @@ def read_cases(path: Path, chosen: str | None) -> list[Case]:
     name = next(iter(sets)) if chosen is None else chosen
     if name not in sets:
         raise BadInput(f"{path} has no set {name!r}. {suggestion(name, sets)}")
-    cases: dict[str, Case] = {}
+    cases: dict[str, DataCase] = {}
     for label, fields in sets[name].items():
         try:
             case = _case(name, label, fields)
             if cases.setdefault(case.name, case) is not case:
-                raise Fault(f"there are two cases {case.name}", case.line)
-        except Fault as fault:
+                raise DataError(f"there are two cases {case.name}", case.line)
+        except DataError as fault:
             raise fault.within(path) from None
     return list(cases.values())
 
@@ -88,23 +88,23 @@ def _sets(content: Any, stem: str) -> dict[str, dict[Any, Any]]:
     loose = {name: value for name, value in public.items() if name not in named}
     alike = [case for case in cases if is_case(case) and case.keys() <= loose.keys()]
     if alike and not any(all(case[key] is loose[key] for key in case) for case in alike):
-        raise Fault("a case stands at the top, beside the sets. Move it into one")
+        raise DataError("a case stands at the top, beside the sets. Move it into one")
     return named
 
 
-def _case(name: str, label: Any, fields: Any) -> Case:
+def _case(name: str, label: Any, fields: Any) -> DataCase:
     line = getattr(fields, "line", None)
     if not is_case(fields):
-        raise Fault(
+        raise DataError(
             f"{name}[{label}] has no key `expected` or `expected_NAME`, so it would check nothing", line
         )
     if odd := [key for key in fields if not isinstance(key, str)]:
-        raise Fault(f"{name}[{label}] has the key {odd[0]!r:.60}, which cannot name an argument", line)
+        raise DataError(f"{name}[{label}] has the key {odd[0]!r:.60}, which cannot name an argument", line)
     try:
         rules = read_rules(tolerances=fields.get(_TOLERANCES, ()))
         for key in filter(is_expected, fields):
             freeze(fields[key], key)
     except (BadInput, Unsupported) as error:
-        raise Fault(str(error), line) from None
+        raise DataError(str(error), line) from None
     rest = {key: value for key, value in fields.items() if key not in (_ID, _TOLERANCES)}
-    return Case(f"{name}[{fields.get(_ID, label)}]", line, rest, rules)
+    return DataCase(f"{name}[{fields.get(_ID, label)}]", line, rest, rules)

@@ -9,10 +9,10 @@ from typing import Any, Callable
 
 from ...errors import BadInput
 from ...text import read_text
-from .binary import is_binary, read_binary
-from .limits import MAX_BINARY_BYTES, MAX_TEXT_BYTES, Fault, check_size
-from .literal import read_python
-from .texts import read_json, read_toml, read_yaml
+from .binary_formats import is_binary, read_binary
+from .limits import MAX_BINARY_BYTES, MAX_TEXT_BYTES, DataError, check_size
+from .python_format import read_python
+from .text_formats import read_json, read_toml, read_yaml
 
 Reader = Callable[[str], Any]
 READERS: dict[str, Reader] = {
@@ -54,7 +54,7 @@ def read_file(path: Path) -> Any:
         if is_binary(start := _start(path)):
             content = read_binary(path, start)
         elif suffix in _BINARY + _PICKLES:
-            raise Fault(
+            raise DataError(
                 "a pickle can run code, and is not read"
                 if suffix in _PICKLES
                 else f"it is no {suffix} file, or it is damaged"
@@ -62,21 +62,21 @@ def read_file(path: Path) -> Any:
         else:
             content = _parsed(text_of(path), READERS.get(suffix))
         check_size(content)
-    except Fault as fault:
+    except DataError as fault:
         raise fault.within(path) from None
     return content
 
 
 def _parsed(text: str, reader: Reader | None) -> Any:
     if not text.strip():
-        raise Fault("it is empty")
+        raise DataError("it is empty")
     title = _TITLE.match(text)
     is_titled = title and text[title.end() :].strip() and not (reader is read_yaml and ":" in title[0])
     try:
         content = (reader or _guess(text))(text)
         if not (is_titled and isinstance(content, str)):  # YAML may take all for one text
             return content
-    except Fault as fault:
+    except DataError as fault:
         if not is_titled or (fault.line or 1) > _last_line_near_title(text, reader):
             raise
     untitled = _TITLE.sub("\\1\n", text)
@@ -94,6 +94,6 @@ def _guess(text: str) -> Reader:
         return read_python
     try:
         read_json(text)
-    except Fault:
+    except DataError:
         return read_python
     return read_json

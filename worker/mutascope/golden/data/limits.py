@@ -14,7 +14,7 @@ MAX_VALUES = 10_000_000
 MAX_NESTING = MAX_DEPTH - 8
 
 
-class Fault(Exception):
+class DataError(Exception):
     """The reader that catches it adds the file's name."""
 
     def __init__(self, message: str, line: int | None = None) -> None:
@@ -37,9 +37,9 @@ def located(pairs: list[tuple[Any, Any]], line: int | None = None) -> Located:
         if isinstance(key, (dict, list)) or (
             isinstance(key, tuple) and not all(isinstance(each, (str, int)) for each in key)
         ):
-            raise Fault("a key is a list or a mapping", line)
+            raise DataError("a key is a list or a mapping", line)
         if key in found:
-            raise Fault(f"the key {key!r:.60} is there twice", line)
+            raise DataError(f"the key {key!r:.60} is there twice", line)
         found[key] = value
     found.line = line
     return found
@@ -62,9 +62,9 @@ def check_size(value: Any, line: int | None = None, known: dict[int, tuple[int, 
             )
         size, height = sizes.get(id(item), (0, 1))
         if depth + height > MAX_NESTING:
-            raise Fault(f"it is nested more than {MAX_NESTING} deep", line)
+            raise DataError(f"it is nested more than {MAX_NESTING} deep", line)
         if size > MAX_VALUES:
-            raise Fault(f"it holds more than {MAX_VALUES:,} values", line)
+            raise DataError(f"it holds more than {MAX_VALUES:,} values", line)
         return size, height
 
     if isinstance(value, (dict, list, tuple)):

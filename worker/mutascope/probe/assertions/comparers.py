@@ -10,7 +10,7 @@ from typing import Any, Callable, NamedTuple
 Terms = tuple[tuple[str, float], ...]
 
 
-class Tolerance(NamedTuple):
+class CallTolerance(NamedTuple):
     #: As the test would spell it. Empty where a helper keeps it to itself.
     terms: Terms
     absolute: float = 0.0
@@ -19,12 +19,12 @@ class Tolerance(NamedTuple):
     is_either: bool = False
 
 
-UNKNOWN = Tolerance(())
+UNKNOWN = CallTolerance(())
 #: From a call's arguments by name, and the coarsest dtype of the values.
-Rule = Callable[[dict[str, Any], str], Tolerance]
+Rule = Callable[[dict[str, Any], str], CallTolerance]
 
 
-class Comparer(NamedTuple):
+class CompareFunction(NamedTuple):
     name: str
     parameters: tuple[str, ...]
     rule: Rule
@@ -46,9 +46,9 @@ def _given(arguments: dict[str, Any], name: str, default: float) -> float:
 
 
 def _linear(relative: float, absolute: float, names: tuple[str, str] = ("rtol", "atol")) -> Rule:
-    def rule(arguments: dict[str, Any], _: str) -> Tolerance:
+    def rule(arguments: dict[str, Any], _: str) -> CallTolerance:
         values = _given(arguments, names[0], relative), _given(arguments, names[1], absolute)
-        return Tolerance(tuple(zip(names, values)), values[1], values[0], is_either=names[0] == "rel_tol")
+        return CallTolerance(tuple(zip(names, values)), values[1], values[0], is_either=names[0] == "rel_tol")
 
     return rule
 
@@ -58,16 +58,16 @@ def _by_dtype(table: dict[str, tuple[float, float]]) -> Rule:
 
 
 def _digits(name: str, default: int, absolute: float, relative: float = 0.0) -> Rule:
-    def rule(arguments: dict[str, Any], _: str) -> Tolerance:
+    def rule(arguments: dict[str, Any], _: str) -> CallTolerance:
         if (delta := arguments.get("delta")) is not None:
-            return Tolerance((("delta", float(delta)),), float(delta))
+            return CallTolerance((("delta", float(delta)),), float(delta))
         digits = _given(arguments, name, default)
-        return Tolerance(((name, digits),), absolute * 10**-digits, relative * 10**-digits)
+        return CallTolerance(((name, digits),), absolute * 10**-digits, relative * 10**-digits)
 
     return rule
 
 
-def _helpers(arguments: dict[str, Any], _: str) -> Tolerance:
+def _helpers(arguments: dict[str, Any], _: str) -> CallTolerance:
     """Its tolerance is known only if the call or the test case names it."""
     owner = arguments.get("self")
     named = {name: getattr(owner, name, None) for name in ("eps", "precision", "atol", "rtol")} | arguments
@@ -77,17 +77,17 @@ def _helpers(arguments: dict[str, Any], _: str) -> Tolerance:
         if type(value := named.get(name)) is float
     )
     absolute = max((value for name, value in terms if name != "rtol"), default=0.0)
-    return Tolerance(terms, absolute, dict(terms).get("rtol", 0.0))
+    return CallTolerance(terms, absolute, dict(terms).get("rtol", 0.0))
 
 
-def of_approx(approx: Any) -> Tolerance:
+def of_approx(approx: Any) -> CallTolerance:
     relative = _given(vars(approx), "rel", 1e-6 if approx.abs is None else 0.0)
     absolute = _given(vars(approx), "abs", 1e-12)
     terms = (("rel", relative),) * bool(relative) + (("abs", absolute),) * (approx.abs is not None)
-    return Tolerance(terms, absolute, relative, is_either=True)
+    return CallTolerance(terms, absolute, relative, is_either=True)
 
 
-def _known() -> dict[tuple[str, str], Comparer]:
+def _known() -> dict[tuple[str, str], CompareFunction]:
     close, numpy = _linear(1e-5, 1e-8), ("actual", "desired")
     rows: list[tuple[str, tuple[str, ...], Rule]] = [
         ("torch.testing.assert_close", ("actual", "expected"), _by_dtype(_BY_DTYPE)),
@@ -113,7 +113,7 @@ def _known() -> dict[tuple[str, str], Comparer]:
     for name in ("math.isclose", "cmath.isclose"):
         rows.append((name, ("a", "b"), _linear(1e-9, 0.0, ("rel_tol", "abs_tol"))))
     return {
-        (name.partition(".")[0], name.rpartition(".")[2]): Comparer(
+        (name.partition(".")[0], name.rpartition(".")[2]): CompareFunction(
             name, parameters, rule, answers=name.endswith((".allclose", ".isclose", ".round"))
         )
         for name, parameters, rule in rows
@@ -126,10 +126,10 @@ _EQUALITY = re.compile(
 )
 _ORDERING = re.compile(r"assert(?!.*not).*(less|greater)")
 #: Stands for `assertLess` and its kin.
-ORDERING = Comparer("", ("a", "b"), lambda *_: UNKNOWN)
+ORDERING = CompareFunction("", ("a", "b"), lambda *_: UNKNOWN)
 
 
-def identify(function: Any) -> Comparer | None:
+def identify(function: Any) -> CompareFunction | None:
     while type(function) is functools.partial:
         function = function.func
     name = getattr(function, "__name__", None)
@@ -140,13 +140,15 @@ def identify(function: Any) -> Comparer | None:
 
 
 @functools.cache
-def _by_name(library: str, name: str) -> Comparer | None:
+def _by_name(library: str, name: str) -> CompareFunction | None:
     if known := _KNOWN.get((library, name)):
         return known
     if _ORDERING.match(name.lower()):
         return ORDERING._replace(name=name)
     if _EQUALITY.match(name.lower()) and library != "_pytest":
-        return Comparer(name, ("a", "b"), _helpers, answers=not name.lower().startswith(("assert", "check")))
+        return CompareFunction(
+            name, ("a", "b"), _helpers, answers=not name.lower().startswith(("assert", "check"))
+        )
     return None
 
 
@@ -154,7 +156,9 @@ def _is_tensors(method: Any) -> bool:
     return isinstance(getattr(method, "__self__", None), getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
-def bind(comparer: Comparer, function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:
+def bind(
+    comparer: CompareFunction, function: Any, given: tuple[Any, ...], named: dict[str, Any]
+) -> dict[str, Any]:
     while type(function) is functools.partial:
         function, given, named = function.func, (*function.args, *given), {**function.keywords, **named}
     owner = getattr(function, "__self__", None)

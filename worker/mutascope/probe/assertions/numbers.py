@@ -10,7 +10,7 @@ from array import array
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .comparers import Tolerance, of_approx
+from .comparers import CallTolerance, of_approx
 
 MAX_ELEMENTS, _MAX_WITHOUT_NUMPY, _MAX_DEPTH = 2**22, 2**16, 4
 #: The share of a value by which another machine's rounding may differ, from the coarsest dtype on.
@@ -21,7 +21,7 @@ LARGEST = 1e300
 _PLAIN = (int, float, complex, bool)
 
 
-class Numbers(NamedTuple):
+class NumericValues(NamedTuple):
     #: A flat list, or a NumPy array in its shape.
     data: Any
     shape: tuple[int, ...]
@@ -62,8 +62,8 @@ def holds_approx(value: Any, depth: int = 0) -> bool:
 
 
 def pairs(
-    actual: Any, expected: Any, own: Tolerance | None = None, depth: int = 0
-) -> Iterator[tuple[Numbers, Numbers, Tolerance | None]]:
+    actual: Any, expected: Any, own: CallTolerance | None = None, depth: int = 0
+) -> Iterator[tuple[NumericValues, NumericValues, CallTolerance | None]]:
     """The leaves of two nested values, each with the tolerance of its `approx`."""
     if is_approx(actual):
         actual, expected = expected, actual
@@ -79,11 +79,11 @@ def pairs(
             yield from pairs(both[0], both[1], own, depth + 1)
 
 
-def numbers(value: Any) -> Numbers | None:
+def numbers(value: Any) -> NumericValues | None:
     """Only of plain types, since reading a subclass or a lazy value may have effects."""
     kind, numpy, torch = type(value), sys.modules.get("numpy"), sys.modules.get("torch")
     if kind in _PLAIN:
-        return Numbers([value], (), _dtype_of_float(value))
+        return NumericValues([value], (), _dtype_of_float(value))
     if kind in (list, tuple):
         return _nested(value)
     if torch and kind in (torch.Tensor, torch.nn.Parameter):
@@ -92,11 +92,11 @@ def numbers(value: Any) -> Numbers | None:
         is_numeric = value.dtype.kind in "biufc" or value.dtype.name == "bfloat16"
         if is_numeric and value.size <= MAX_ELEMENTS:
             data = numpy.array(value, "complex128" if value.dtype.kind == "c" else "float64", order="C")
-            return Numbers(data, data.shape, _dtype(value.dtype))
+            return NumericValues(data, data.shape, _dtype(value.dtype))
     return None
 
 
-def _tensor(value: Any, torch: Any, numpy: Any) -> Numbers | None:
+def _tensor(value: Any, torch: Any, numpy: Any) -> NumericValues | None:
     native = torch._C
     if native._len_torch_dispatch_stack() or native._get_tracing_state():  # the copy would be recorded
         return None
@@ -107,10 +107,10 @@ def _tensor(value: Any, torch: Any, numpy: Any) -> Numbers | None:
         wide = torch.complex128 if value.is_complex() else torch.float64
         copy = value.detach().to_dense().to("cpu").to(wide, copy=True).resolve_conj().contiguous()
         data = copy.numpy() if numpy else copy.reshape(-1).tolist()
-        return Numbers(data, tuple(value.shape), _dtype(value.dtype))
+        return NumericValues(data, tuple(value.shape), _dtype(value.dtype))
 
 
-def _nested(rows: Any) -> Numbers | None:
+def _nested(rows: Any) -> NumericValues | None:
     shape: tuple[int, ...] = (len(rows),)
     while rows and all(type(row) in (list, tuple) and len(row) == len(rows[0]) for row in rows):
         if len(shape) > _MAX_DEPTH or len(rows) * len(rows[0]) > _MAX_WITHOUT_NUMPY:
@@ -122,7 +122,7 @@ def _nested(rows: Any) -> Numbers | None:
     ):
         return None
     is_single = all(_dtype_of_float(each) != "float64" for each in rows[:8])
-    return Numbers([each + 0.0 for each in rows], shape, _dtype_of_float(0.5 if is_single else 0.1))
+    return NumericValues([each + 0.0 for each in rows], shape, _dtype_of_float(0.5 if is_single else 0.1))
 
 
 def _dtype(dtype: Any) -> str:
@@ -139,11 +139,11 @@ def _dtype_of_float(value: Any) -> str:
     return "float32" if fits and ("torch" in sys.modules or "jax" in sys.modules) else "float64"
 
 
-def coarsest(*values: Numbers) -> str:
+def coarsest(*values: NumericValues) -> str:
     return max((each.dtype for each in values), key=ROUNDING.__getitem__)
 
 
-def _rounding(values: Numbers) -> float:
+def _rounding(values: NumericValues) -> float:
     """Half-precision results are often widened to be compared. Their bits still show it."""
     if values.dtype == "float32" and type(values.data) is not list:
         significands = {math.frexp(each)[0] for each in values.flat()[:64].tolist() if math.isfinite(each)}
@@ -154,7 +154,7 @@ def _rounding(values: Numbers) -> float:
     return ROUNDING[values.dtype]
 
 
-def gap(actual: Numbers, expected: Numbers, tolerance: Tolerance) -> Gap:
+def gap(actual: NumericValues, expected: NumericValues, tolerance: CallTolerance) -> Gap:
     """Elements that are not finite are left out."""
     share, absolute, relative = (
         max(map(_rounding, (actual, expected))),
@@ -192,6 +192,6 @@ def gap(actual: Numbers, expected: Numbers, tolerance: Tolerance) -> Gap:
     )
 
 
-def _allowed(tolerance: Tolerance, size: float) -> float:
+def _allowed(tolerance: CallTolerance, size: float) -> float:
     parts = tolerance.absolute, tolerance.relative * size
     return max(max(parts) if tolerance.is_either else sum(parts), 1e-300)

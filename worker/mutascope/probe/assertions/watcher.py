@@ -15,17 +15,17 @@ from typing import Any
 from ..channel import Message
 from ..system import open, os
 from . import comparers
-from .comparers import UNKNOWN, Comparer, Tolerance
+from .comparers import UNKNOWN, CallTolerance, CompareFunction
+from .comparison_log import ComparisonLog
 from .distances import Distance
-from .ledger import Ledger
-from .numbers import ROUNDING, Gap, Numbers, coarsest, gap, holds_approx, numbers, pairs
+from .numbers import ROUNDING, Gap, NumericValues, coarsest, gap, holds_approx, numbers, pairs
 
 #: A job's `assertions`: keep the values as the reference, hold them to it, or only say how near they were.
 RECORD, COMPARE, MEASURE = "record", "compare", "measure"
 #: `abs(x) < t` is a comparison with zero up to this `t`, and a bound beyond it.
 _SMALL = 0.1
 _GRADCHECK, _ITS_COMPARER = "torch.autograd.gradcheck", "_allclose_with_type_promotion"
-_ZERO = Numbers([0.0], (), "exact")
+_ZERO = NumericValues([0.0], (), "exact")
 
 Tap = tuple[Any, ...]
 
@@ -33,15 +33,15 @@ Tap = tuple[Any, ...]
 class Watcher:
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._ledger: Ledger | None = None
+        self._ledger: ComparisonLog | None = None
         self._operands: dict[int, tuple[Any, Any]] = {}
         self._seen = 0
 
     def begin(self, test: str, purpose: str | None) -> None:
-        self._ledger = Ledger(None) if purpose in (RECORD, MEASURE) else None
+        self._ledger = ComparisonLog(None) if purpose in (RECORD, MEASURE) else None
         if purpose == COMPARE:
             with contextlib.suppress(Exception), open(self._file(test), "rb") as file:
-                self._ledger = Ledger(pickle.load(file))
+                self._ledger = ComparisonLog(pickle.load(file))
 
     def end(self, test: str, purpose: str | None) -> Message:
         ledger, self._ledger, self._operands = self._ledger, None, {}
@@ -60,7 +60,7 @@ class Watcher:
                 )
                 floor = share * size / (value["atol"] + value["rtol"] * size)
                 site = f"{place}:{zlib.crc32(ascii((case, value['path'])).encode())}"
-                sides = Numbers([error], (), value["dtype"]), _ZERO
+                sides = NumericValues([error], (), value["dtype"]), _ZERO
                 terms = ("rtol", value["rtol"]), ("atol", value["atol"])
                 found = Gap(error, value["used"], floor, share * size)
                 self._ledger.add(site, "golden", sides, terms, functools.partial(Gap, *found))
@@ -113,7 +113,7 @@ class Watcher:
         return answer
 
     @contextlib.contextmanager
-    def _within_gradcheck(self, tap: Tap, comparer: Comparer) -> Iterator[None]:
+    def _within_gradcheck(self, tap: Tap, comparer: CompareFunction) -> Iterator[None]:
         """The two Jacobians exist only in there."""
         space = vars(sys.modules[_GRADCHECK])
         if original := space.get(_ITS_COMPARER):
@@ -131,7 +131,7 @@ class Watcher:
             if original:
                 space[_ITS_COMPARER] = original
 
-    def _called(self, tap: Tap, comparer: Comparer, arguments: dict[str, Any], answer: Any) -> None:
+    def _called(self, tap: Tap, comparer: CompareFunction, arguments: dict[str, Any], answer: Any) -> None:
         one, other = (arguments[name] for name in comparer.parameters[:2])
         if comparer.name == "builtins.round":  # as in `round(x, 2) == 1.01`
             other, answer = answer, None
@@ -147,7 +147,12 @@ class Watcher:
                 self._add(tap[0], "pytest.approx" if own else comparer.name, value, expected, tolerance)
 
     def _add(
-        self, site: str, api: str, actual: Numbers, expected: Numbers, tolerance: Tolerance | None
+        self,
+        site: str,
+        api: str,
+        actual: NumericValues,
+        expected: NumericValues,
+        tolerance: CallTolerance | None,
     ) -> None:
         # Whole numbers that a helper calls equal are just that.
         is_exact = tolerance == UNKNOWN and actual.dtype == expected.dtype == "exact"
@@ -176,14 +181,14 @@ class Watcher:
         def measure() -> Gap:
             rounding = gap(first, second, UNKNOWN).rounding
             floor = rounding ** (1 + kind.is_squared) * (first.size if kind.is_summed else 1)
-            found = gap(distance, _ZERO, Tolerance((), allowed))
+            found = gap(distance, _ZERO, CallTolerance((), allowed))
             return found._replace(floor=floor / (allowed or 1e-300), rounding=rounding)
 
         name = "squared error" if kind.is_squared else api or "<"
         self._ledger.add(site, name, (first, second), (("tolerance", allowed),), measure)
 
 
-def _largest(values: Numbers) -> float:
+def _largest(values: NumericValues) -> float:
     return gap(values, _ZERO, UNKNOWN).error
 
 

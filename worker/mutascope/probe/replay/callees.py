@@ -42,7 +42,7 @@ class Parameters(NamedTuple):
     model: Any
 
 
-class Places:
+class FileOwners:
     def __init__(self, root: str, test_code: list[str]) -> None:
         self._root, self._test_code = root, set(test_code)
         self._known: dict[object, tuple[str, str]] = {}

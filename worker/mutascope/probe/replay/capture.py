@@ -16,8 +16,8 @@ import pytest
 
 from ..channel import Channel, Message
 from . import callees
-from .callees import LIBRARY, PRODUCT, TESTS, Callee, Places, Uncapturable
-from .describing import Describer
+from .callees import LIBRARY, PRODUCT, TESTS, Callee, FileOwners, Uncapturable
+from .describer import Describer
 from .effects import Effects
 from .recipes import PLAIN, Recipe, Recipes, Use
 
@@ -43,7 +43,7 @@ class Capture:
     """A pytest plugin. `wanted` has the first lines of the functions with survivors, by path."""
 
     def __init__(self, channel: Channel, root: str, test_code: list[str], wanted: Message) -> None:
-        self._channel, self._wanted, self._places = channel, wanted, Places(root, test_code)
+        self._channel, self._wanted, self._places = channel, wanted, FileOwners(root, test_code)
         self._recipes, self._effects = Recipes(), Effects(root)
         self._stack: list[_Open] = []
         self._callees: dict[tuple[CodeType, type], Callee | None] = {}

@@ -8,7 +8,7 @@ import re
 import sys
 from types import FrameType
 
-from .callees import PRODUCT, Places
+from .callees import PRODUCT, FileOwners
 
 #: Built-in functions whose answer is another one tomorrow, or on another machine.
 CHANGEABLE = frozenset(
@@ -43,7 +43,7 @@ def is_local(text: str) -> bool:
     return bool(_LOCAL.search(text)) or holds_a_variable(text) or "{}.{}".format(*sys.version_info) in text
 
 
-def asked_in(frame: FrameType, places: Places) -> str:
+def asked_in(frame: FrameType, places: FileOwners) -> str:
     """What the product asks with this call of a library, in words. An unset variable does not count."""
     module, name, caller = str(frame.f_globals.get("__name__")), frame.f_code.co_name, frame.f_back
     if frame.f_code is _READING_A_VARIABLE and frame.f_locals["key"] in os.environ:

@@ -1,5 +1,5 @@
 """Which survivors are new, regressed, fixed, removed or unchanged between two reports."""
 
-from mutascope.report.comparison.changes import Change, Comparison, Entry, FileChanges, compare
+from mutascope.report.comparison.changes import Change, Comparison, FileChanges, SurvivorChange, compare
 
-__all__ = ["Change", "Comparison", "Entry", "FileChanges", "compare"]
+__all__ = ["Change", "Comparison", "FileChanges", "SurvivorChange", "compare"]

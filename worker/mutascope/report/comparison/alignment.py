@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from mutascope.report.comparison.pairing import shared_keys
-from mutascope.report.comparison.statements import Outline, Statement
+from mutascope.report.comparison.statements import Outline, OutlineStatement
 from mutascope.syntax import parse
 
 _MAX_ROUNDS = 20
@@ -26,7 +26,7 @@ class Alignment(NamedTuple):
 
 
 def align(old: Outline, new: Outline) -> Alignment:
-    scopes: dict[int, tuple[list[Statement], list[Statement]]] = defaultdict(lambda: ([], []))
+    scopes: dict[int, tuple[list[OutlineStatement], list[OutlineStatement]]] = defaultdict(lambda: ([], []))
     for side, outline in enumerate((old, new)):
         for statement in outline.statements:
             scopes[statement.scope][side].append(statement)
@@ -42,7 +42,7 @@ def align(old: Outline, new: Outline) -> Alignment:
     return result
 
 
-def _pairs(olds: list[Statement], news: list[Statement]) -> dict[int, int]:
+def _pairs(olds: list[OutlineStatement], news: list[OutlineStatement]) -> dict[int, int]:
     """Order and nesting decide between twins. What is then left was moved or wrapped."""
     found = dict(
         kept_in_order(*([hash((each.nesting, each.words)) for each in side] for side in (olds, news)))
@@ -54,7 +54,7 @@ def _pairs(olds: list[Statement], news: list[Statement]) -> dict[int, int]:
     return found
 
 
-def _keys(side: list[Statement]) -> Iterator[Sequence[Hashable]]:
+def _keys(side: list[OutlineStatement]) -> Iterator[Sequence[Hashable]]:
     """From the surest to the loosest."""
     words = [each.words for each in side]
     edge = object()  # being first or last is no hint

@@ -1,12 +1,55 @@
-"""Pairs mutants where a report lacks the source: the same edit in the same surroundings."""
+"""Pairs mutants where a report lacks the source: by the code around each edit, or else by the order of the
+edits.
+"""
 
+from collections import Counter
 from collections.abc import Callable, Hashable
 
-from mutascope.report.comparison.by_names import pair_by_names
-from mutascope.report.comparison.code import Code
-from mutascope.report.comparison.excerpts import Excerpt, excerpts
+from mutascope.report.comparison.compared_file import ComparedFile
+from mutascope.report.comparison.excerpts import Excerpt, excerpts, in_order
 from mutascope.report.comparison.pairing import Key, Pairing
 from mutascope.report.model import DETECTED
+
+
+def pair_by_names(
+    pairing: Pairing,
+    old: ComparedFile,
+    new: ComparedFile,
+    sides: tuple[list[Excerpt], list[Excerpt]],
+    is_whole: bool,
+) -> None:
+    """`is_whole`: both list every mutant, so that their neighbours are known."""
+    olds, news = orders = in_order(old), in_order(new)
+    names = [[sides[side][number].edit for number in orders[side]] for side in (0, 1)]
+    if names[0] == names[1] or is_whole:
+        head, tail = _common_start(*names), _common_start(names[0][::-1], names[1][::-1])
+        # Where the two overlap, any of a run of like edits may be the one that has come or gone.
+        overlap = 0 if names[0] == names[1] else max(0, head + tail - min(len(olds), len(news)))
+        places = [*range(head - overlap), *(-1 - at for at in range(tail - overlap) if names[0] != names[1])]
+        pairing.add([(olds[at], news[at]) for at in places if names[0][at] is not None])
+
+    def key(side: int) -> Key:
+        marks: list[Hashable] = [
+            (each.edit, each.left[-8:], each.right[:8]) if is_whole else (each.edit, mutant.start)
+            for each, mutant in zip(sides[side], (old, new)[side].file.mutants, strict=True)
+        ]
+        return _if_unique(marks, sides[side])
+
+    pairing.pair(key(0), key(1))
+    if is_whole:
+        by_name = [_if_unique([(each.edit, each.own) for each in side], side) for side in sides]
+        pairing.pair(by_name[0], by_name[1])
+
+
+def _common_start(one: list[Hashable], other: list[Hashable]) -> int:
+    differing = (at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
+    return next(differing, min(len(one), len(other)))
+
+
+def _if_unique(marks: list[Hashable], side: list[Excerpt]) -> Key:
+    tally = Counter(marks)
+    return lambda n: marks[n] if tally[marks[n]] == 1 and side[n].edit is not None else None
+
 
 _MAX_TRIED = 250_000
 
@@ -26,7 +69,9 @@ _RULES: tuple[_Rule, ...] = (
 )
 
 
-def pair_by_excerpt(pairing: Pairing, old: Code, new: Code, whole_sides: int, is_one_tool: bool) -> None:
+def pair_by_excerpt(
+    pairing: Pairing, old: ComparedFile, new: ComparedFile, whole_sides: int, is_one_tool: bool
+) -> None:
     """`whole_sides`: how many list every mutant of the file. A line that such a side has once has no twin."""
     sides, mutants = (excerpts(old), excerpts(new)), (pairing.olds, pairing.news)
     has_functions = is_one_tool and all(any(mutant.function for mutant in side) for side in mutants)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Mapping
 from functools import cache, partial
 
 from mutascope.report.comparison.alignment import align
-from mutascope.report.comparison.code import Code, Edit
+from mutascope.report.comparison.compared_file import ComparedFile, StatementEdit
 from mutascope.report.comparison.excerpts import name_of
 from mutascope.report.comparison.pairing import Key, Pairing
 from mutascope.report.model import Lack, Mutant
@@ -15,7 +15,7 @@ _MAX_LINE = 2000
 class _Side:
     """The keys of one side's mutants. `places` says where each statement that both have is in the head."""
 
-    def __init__(self, code: Code, places: Mapping[int, int], doubtful: set[int]) -> None:
+    def __init__(self, code: ComparedFile, places: Mapping[int, int], doubtful: set[int]) -> None:
         self._code, self._places, self._mutants = code, places, code.file.mutants
         self._doubtful = doubtful
         self.edit = cache(lambda number: code.edit(self._mutants[number]))
@@ -54,19 +54,19 @@ class _Side:
             return None
         return self._in_edited(edit, line.strip().rstrip(","), start.column - len(line) + len(line.lstrip()))
 
-    def _located(self, edit: Edit | None, operator: str = "") -> Hashable | None:
+    def _located(self, edit: StatementEdit | None, operator: str = "") -> Hashable | None:
         if not edit or edit.statement.first not in self._places:
             return None
         return self._places[edit.statement.first], edit.at - edit.statement.first, edit.effect, operator
 
-    def _in_edited(self, edit: Edit, *where: Hashable) -> Hashable | None:
+    def _in_edited(self, edit: StatementEdit, *where: Hashable) -> Hashable | None:
         statement = edit.statement
         if statement.first in self._places or statement.first in self._doubtful:
             return None
         return statement.scope, statement.words[:2], where, edit.effect
 
 
-def pair_by_source(pairing: Pairing, old: Code, new: Code) -> None:
+def pair_by_source(pairing: Pairing, old: ComparedFile, new: ComparedFile) -> None:
     if old.file.source == new.file.source:
         pairing.pair(_by_place(pairing.olds), _by_place(pairing.news))
     if not pairing.is_open:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from mutascope.report.comparison.by_excerpt import pair_by_excerpt
 from mutascope.report.comparison.by_source import pair_by_source
-from mutascope.report.comparison.code import Code
+from mutascope.report.comparison.compared_file import ComparedFile
 from mutascope.report.comparison.pairing import Pairing
 from mutascope.report.comparison.renames import has_text, pair_files
-from mutascope.report.golden import CaseChange, compare_cases
 from mutascope.report.model import DETECTED, SURVIVORS, FileReport, Mutant, Report, total
-from mutascope.report.optimizers import CheckChange, compare_checks
+from mutascope.report.sections.golden import CaseChange, compare_cases
+from mutascope.report.sections.optimizers import CheckChange, compare_checks
 
 _TEST = re.compile(r"(^|/)(tests?/|test_|conftest\.py)|_test\.py$")
 #: All that there were before reports began to name the operators they used.
@@ -34,7 +34,7 @@ class Change(StrEnum):
     UNKNOWN = "unknown"
 
 
-class Entry(NamedTuple):
+class SurvivorChange(NamedTuple):
     """A mutant that is a survivor on at least one side."""
 
     change: Change
@@ -47,7 +47,7 @@ class FileChanges:
     #: None on the side that lacks the file.
     base_path: str | None
     head_path: str | None
-    entries: list[Entry]
+    entries: list[SurvivorChange]
     #: Survivors that a side counts without listing them.
     unlisted: int
     #: Unchanged survivors that are not among the entries.
@@ -75,16 +75,26 @@ class Comparison:
 
 def compare(base: Report, head: Report, unread: Mapping[str, int] | None = None) -> Comparison:
     """`unread` has the number of survivors of files that are the same in both, and are left empty there."""
-    olds, news = ({path: Code(file) for path, file in report.files.items()} for report in (base, head))
+    olds, news = (
+        {path: ComparedFile(file) for path, file in report.files.items()} for report in (base, head)
+    )
     pairs = pair_files(olds, news, _left_out(base) | _left_out(head))
     files = [_both(base, head, old, new, olds[old], news[new]) for new, old in pairs.items()]
     gone = {path: olds[path] for path in olds.keys() - pairs.values()}
     added = {path: news[path] for path in news.keys() - pairs.keys()}
     for path, change in _lone(gone, added, base, head, Change.REMOVED):
-        entries = [Entry(change, each, None) for each in base.files[path].mutants if each.status in SURVIVORS]
+        entries = [
+            SurvivorChange(change, each, None)
+            for each in base.files[path].mutants
+            if each.status in SURVIVORS
+        ]
         files.append(FileChanges(path, None, entries, total(base.files[path].unlisted, SURVIVORS)))
     for path, change in _lone(added, gone, head, base, Change.NEW):
-        entries = [Entry(change, None, each) for each in head.files[path].mutants if each.status in SURVIVORS]
+        entries = [
+            SurvivorChange(change, None, each)
+            for each in head.files[path].mutants
+            if each.status in SURVIVORS
+        ]
         files.append(FileChanges(None, path, entries, total(head.files[path].unlisted, SURVIVORS)))
     counts = Counter(
         {Change.UNKNOWN.value: total(base.unlisted, SURVIVORS) + total(head.unlisted, SURVIVORS)}
@@ -134,7 +144,11 @@ def _left_out(report: Report) -> set[str]:
 
 
 def _lone(
-    files: Mapping[str, Code], rivals: Mapping[str, Code], own: Report, other: Report, change: Change
+    files: Mapping[str, ComparedFile],
+    rivals: Mapping[str, ComparedFile],
+    own: Report,
+    other: Report,
+    change: Change,
 ) -> Iterator[tuple[str, Change]]:
     """Files that the `other` report lacks. One of its files without text may be the same, renamed."""
     has_blank_rival = not all(map(has_text, rivals.values()))
@@ -151,7 +165,9 @@ def _package(path: str) -> str:
     return path[: path.find("/") + 1]
 
 
-def _both(base: Report, head: Report, old_path: str, new_path: str, old: Code, new: Code) -> FileChanges:
+def _both(
+    base: Report, head: Report, old_path: str, new_path: str, old: ComparedFile, new: ComparedFile
+) -> FileChanges:
     pairing = Pairing(old.file.mutants, new.file.mutants)
     base_is_whole, head_is_whole = _lists_all(base, old.file, head), _lists_all(head, new.file)
     if base is head:
@@ -163,7 +179,7 @@ def _both(base: Report, head: Report, old_path: str, new_path: str, old: Code, n
     else:
         pair_by_source(pairing, old, new)
     entries = [
-        Entry(change, pairing.olds[a], pairing.news[b])
+        SurvivorChange(change, pairing.olds[a], pairing.news[b])
         for a, b in pairing.pairs
         if (change := _change(pairing.olds[a], pairing.news[b]))
     ]
@@ -171,12 +187,16 @@ def _both(base: Report, head: Report, old_path: str, new_path: str, old: Code, n
         if pairing.olds[number].status in SURVIVORS:
             is_sure = head_is_whole and number not in pairing.doubtful[0]
             is_sure = is_sure and _would_make(head, pairing.olds[number], base)
-            entries.append(Entry(Change.REMOVED if is_sure else Change.UNKNOWN, pairing.olds[number], None))
+            entries.append(
+                SurvivorChange(Change.REMOVED if is_sure else Change.UNKNOWN, pairing.olds[number], None)
+            )
     for number in pairing.left[1]:
         if pairing.news[number].status in SURVIVORS:
             is_sure = base_is_whole and number not in pairing.doubtful[1]
             is_sure = is_sure and _would_make(base, pairing.news[number], head)
-            entries.append(Entry(Change.NEW if is_sure else Change.UNKNOWN, None, pairing.news[number]))
+            entries.append(
+                SurvivorChange(Change.NEW if is_sure else Change.UNKNOWN, None, pairing.news[number])
+            )
     entries.sort(key=lambda entry: (entry.head is None, [m.start for m in (entry.head, entry.base) if m]))
     unlisted = total(old.file.unlisted, SURVIVORS) + total(new.file.unlisted, SURVIVORS)
     return FileChanges(old_path, new_path, entries, unlisted)

@@ -5,10 +5,10 @@ from functools import lru_cache
 from itertools import chain, groupby
 from typing import NamedTuple
 
-from mutascope.report.comparison.code import Code
-from mutascope.report.comparison.tokens import difference, words
+from mutascope.report.comparison.compared_file import ComparedFile
 from mutascope.report.diff import hunk, marked_lines, split_rows
 from mutascope.report.model import Lack, Mutant
+from mutascope.syntax.tokens import difference, words
 
 _NEIGHBOURS = 12
 _MAX_LINE = 2000
@@ -31,7 +31,7 @@ class Excerpt(NamedTuple):
     right: Words
 
 
-def excerpts(code: Code) -> list[Excerpt]:
+def excerpts(code: ComparedFile) -> list[Excerpt]:
     mutants = code.file.mutants
     found: dict[int, Excerpt] = {}
     lines = [list(group) for _, group in groupby(in_order(code), lambda number: mutants[number].start.line)]
@@ -48,12 +48,12 @@ def excerpts(code: Code) -> list[Excerpt]:
     return [found[number] for number in range(len(mutants))]
 
 
-def in_order(code: Code) -> list[int]:
+def in_order(code: ComparedFile) -> list[int]:
     mutants = code.file.mutants
     return sorted(range(len(mutants)), key=lambda n: (mutants[n].start, mutants[n].replacement))
 
 
-def rows_of(code: Code, mutant: Mutant) -> list[str]:
+def rows_of(code: ComparedFile, mutant: Mutant) -> list[str]:
     """Its lines as in a unified diff."""
     if mutant.hunk:
         return mutant.hunk.split("\n")

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from functools import cache
 
-from mutascope.report.comparison.code import Code
+from mutascope.report.comparison.compared_file import ComparedFile
 from mutascope.report.comparison.excerpts import in_order, name_of, row_words, rows_of
 
 #: As in git, two files are one if they share half of their content.
@@ -14,10 +14,12 @@ _SIMILAR = 0.5
 _COMMON = 50
 _FEW = 5
 
-_Features = Callable[[Code], frozenset[Hashable]]
+_Features = Callable[[ComparedFile], frozenset[Hashable]]
 
 
-def pair_files(olds: Mapping[str, Code], news: Mapping[str, Code], fixed: Collection[str]) -> dict[str, str]:
+def pair_files(
+    olds: Mapping[str, ComparedFile], news: Mapping[str, ComparedFile], fixed: Collection[str]
+) -> dict[str, str]:
     """From new path to old path. The `fixed` paths are known to exist on both sides."""
     features = cache(_features)
     pairs = {path: path for path in news if path in olds and _is_same_text(olds[path], news[path])}
@@ -42,15 +44,15 @@ def pair_files(olds: Mapping[str, Code], news: Mapping[str, Code], fixed: Collec
     return {path: path for path in changed if path not in taken} | pairs
 
 
-def has_text(code: Code) -> bool:
+def has_text(code: ComparedFile) -> bool:
     return not code.file.partial or any(mutant.hunk for mutant in code.file.mutants)
 
 
-def _is_same_text(old: Code, new: Code) -> bool:
+def _is_same_text(old: ComparedFile, new: ComparedFile) -> bool:
     return not (has_text(old) and has_text(new)) or old.file.source == new.file.source
 
 
-def _features(code: Code) -> frozenset[Hashable]:
+def _features(code: ComparedFile) -> frozenset[Hashable]:
     """Every run of three words, or failing those of three edits."""
     runs: list[tuple[Hashable, ...]]
     if not has_text(code):
@@ -69,7 +71,11 @@ def _ending(path: str, depth: int) -> tuple[str, ...]:
 
 
 def _pair_copies(
-    olds: dict[str, Code], news: dict[str, Code], pairs: dict[str, str], depth: int, features: _Features
+    olds: dict[str, ComparedFile],
+    news: dict[str, ComparedFile],
+    pairs: dict[str, str],
+    depth: int,
+    features: _Features,
 ) -> None:
     """Moves to `pairs` the files with the same content whose paths end in the same `depth` names."""
     holders = defaultdict(list)
@@ -81,7 +87,7 @@ def _pair_copies(
             del olds[pairs[path]], news[path]
 
 
-def _similarity(old: Code, new: Code, shared: int, features: _Features) -> float:
+def _similarity(old: ComparedFile, new: ComparedFile, shared: int, features: _Features) -> float:
     sizes = len(features(old)), len(features(new))
     if not shared:
         return 0.0
@@ -92,7 +98,7 @@ def _similarity(old: Code, new: Code, shared: int, features: _Features) -> float
 
 
 def _candidates(
-    olds: Mapping[str, Code], news: Mapping[str, Code], features: _Features
+    olds: Mapping[str, ComparedFile], news: Mapping[str, ComparedFile], features: _Features
 ) -> Iterator[tuple[float, int, str, str]]:
     """Each similar pair, after what sorts the likeliest first."""
     holders: dict[Hashable, list[str]] = defaultdict(list)

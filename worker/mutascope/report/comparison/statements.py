@@ -4,7 +4,7 @@ import keyword
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
-from mutascope.report.comparison.tokens import LAYOUT, Token, scan
+from mutascope.syntax.tokens import LAYOUT, CodeToken, scan
 
 _HEADERS = frozenset(
     ("if", "elif", "else", "for", "while", "try", "except", "finally", "with", "def", "class")
@@ -19,7 +19,7 @@ _MAX_DEPTH = 20
 
 
 @dataclass(slots=True)
-class Statement:
+class OutlineStatement:
     """Of a compound statement, the header."""
 
     #: Its place among the source's tokens, and in its text.
@@ -35,8 +35,8 @@ class Statement:
 class Outline:
     def __init__(self, text: str, language: str) -> None:
         self.text, self.language = text, language
-        self.tokens: list[Token] = []
-        self.statements: list[Statement] = []
+        self.tokens: list[CodeToken] = []
+        self.statements: list[OutlineStatement] = []
         #: For a token of a keyword argument, default or dict item: where the smallest such starts and ends.
         self.items: dict[int, tuple[int, int]] = {}
         #: Indentation, scope, nesting and header of each open block.
@@ -44,11 +44,11 @@ class Outline:
         scanned = list(scan(text, language))
         self._read_python(scanned) if language == "python" else self._read_braced(scanned)
 
-    def _read_python(self, scanned: list[Token]) -> None:
+    def _read_python(self, scanned: list[CodeToken]) -> None:
         line_start, indent, depth = int(self.text.startswith("\ufeff")), 0, 0
-        pending: list[Token] = []
-        decorators: list[Statement] = []
-        for token in (*scanned, Token("\n", 0, 0)):
+        pending: list[CodeToken] = []
+        decorators: list[OutlineStatement] = []
+        for token in (*scanned, CodeToken("\n", 0, 0)):
             if not pending and line_start >= 0:
                 indent = 2 * (token.start - line_start)  # leaves room for a body on its header's line
             depth = max(0, depth + (token.text in "([{") - (token.text in ")]}"))
@@ -66,15 +66,15 @@ class Outline:
             pending, indent = [], indent + is_header
             line_start = token.end if token.text == "\n" else -1
 
-    def _opens_block(self, pending: list[Token], colon: Token) -> bool:
+    def _opens_block(self, pending: list[CodeToken], colon: CodeToken) -> bool:
         first = pending[0].text if pending else ""
         is_soft = first in ("async", "match", "case") and len(pending) > 1
         return (first in _HEADERS or is_soft) and self.text[colon.end : colon.end + 1] != "="
 
-    def _read_braced(self, scanned: list[Token]) -> None:
+    def _read_braced(self, scanned: list[CodeToken]) -> None:
         """Semicolons may be optional, so a line break between two operands ends a statement too."""
-        pending: list[Token] = []
-        for token, following in pairwise((*scanned, Token("", 0, 0))):
+        pending: list[CodeToken] = []
+        for token, following in pairwise((*scanned, CodeToken("", 0, 0))):
             ends = token.text in (";", "{", "}") or not following.text
             if token.text == "\n":
                 ends = ends or (self.language not in _WITH_SEMICOLONS and _is_complete(pending, following))
@@ -86,14 +86,14 @@ class Outline:
             if token.text == "}" and len(self._blocks) > 1:
                 self._blocks.pop()
 
-    def _add(self, tokens: list[Token], block_indent: int | None) -> Statement:
+    def _add(self, tokens: list[CodeToken], block_indent: int | None) -> OutlineStatement:
         kept = [token for token in tokens if token.text not in LAYOUT]
         words = tuple(token.text for token in kept)
         _, scope, nesting, header = self._blocks[-1]
         name = "" if block_indent is None else self._defined_name(tokens)
         if name:
             scope, nesting, header = hash((scope, name)), 0, 0
-        statement = Statement(
+        statement = OutlineStatement(
             len(self.tokens), (tokens[0].start, tokens[-1].end), words, scope, nesting, header
         )
         if block_indent is not None:
@@ -106,7 +106,7 @@ class Outline:
             self.statements.append(statement)
         return statement
 
-    def _defined_name(self, header: list[Token]) -> str:
+    def _defined_name(self, header: list[CodeToken]) -> str:
         texts = [token.text for token in header]
         for at, (word, following) in enumerate(pairwise(texts)):
             if word in (("def", "class") if self.language == "python" else _DEFINERS) and following != "(":
@@ -121,7 +121,7 @@ class Outline:
                 return "" if word in _CONTROL else word + title
         return ""
 
-    def _find_items(self, tokens: list[Token]) -> None:
+    def _find_items(self, tokens: list[CodeToken]) -> None:
         at = len(self.tokens)
         opened: list[tuple[int, bool]] = []
         for token in tokens:
@@ -137,7 +137,7 @@ class Outline:
                 opened[-1] = opened[-1][0], self.text[token.end : token.end + 1] != "="
 
 
-def _is_complete(pending: list[Token], following: Token) -> bool:
+def _is_complete(pending: list[CodeToken], following: CodeToken) -> bool:
     """Whether a line break here ends the statement."""
     if not pending or not _is_operand(following, "@") or pending[-1].text in ("else", "do"):
         return False
@@ -151,6 +151,6 @@ def _is_complete(pending: list[Token], following: Token) -> bool:
     )
 
 
-def _is_operand(token: Token, marks: str) -> bool:
+def _is_operand(token: CodeToken, marks: str) -> bool:
     first = token.text[:1]
     return first.isalnum() or (first != "" and first in '_$"' + marks)

@@ -10,9 +10,8 @@ from functools import cached_property
 
 from mutascope.report.lines import Lines
 from mutascope.report.model import FileReport, Lack, Mutant
-from mutascope.report.triage.places import Places, tokens
-from mutascope.report.triage.shapes import digest, parsed, shape
-from mutascope.report.triage.units import Unit, Units
+from mutascope.report.triage.code_units import CodeUnit, CodeUnits, digest, parsed, shape
+from mutascope.report.triage.token_positions import TokenPositions, tokens
 
 _VAGUE = frozenset((Lack.LINE, Lack.COLUMNS, Lack.REPLACEMENT))
 #: A hunk may hold only the lines around an edit that is not known.
@@ -29,8 +28,8 @@ class Anchors:
 
     def __init__(self, file: FileReport) -> None:
         self._file = file
-        self._places: dict[Unit, Places] = {}
-        self._texts: dict[Unit, str] = {}
+        self._places: dict[CodeUnit, TokenPositions] = {}
+        self._texts: dict[CodeUnit, str] = {}
         self._replacements: dict[tuple[str, str], str] = {}
 
     def of(self, mutant: Mutant) -> str:
@@ -68,7 +67,7 @@ class Anchors:
         low, high = self._lines.offset(mutant.start), self._lines.offset(mutant.end)
         text = self._lines.text
         if unit not in self._places:
-            self._places[unit] = Places(text, unit.start, unit.end)
+            self._places[unit] = TokenPositions(text, unit.start, unit.end)
         places = self._places[unit]
         if (place := places.of(low, high)) is None:
             if unit not in self._texts:
@@ -96,7 +95,7 @@ class Anchors:
             self._replacements[key] = _meaning(*key)
         return self._replacements[key], shift
 
-    def _unit(self, mutant: Mutant) -> Unit | None:
+    def _unit(self, mutant: Mutant) -> CodeUnit | None:
         if not self._is_python or not _VAGUE.isdisjoint(mutant.lacks):
             return None
         text, low, high = self._lines.text, self._lines.offset(mutant.start), self._lines.offset(mutant.end)
@@ -123,8 +122,8 @@ class Anchors:
         return digest(self._lines.text)
 
     @cached_property
-    def _units(self) -> Units:
-        return Units(self._lines)
+    def _units(self) -> CodeUnits:
+        return CodeUnits(self._lines)
 
 
 def _meaning(code: str, indent: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mutascope.errors import BadInput, TooLarge
-from mutascope.report.fields import choice, count, field, parse_json
+from mutascope.json_input import choice, count, field, parse_json
 from mutascope.report.model import Report
 from mutascope.report.triage.marks import MAX_MARKS, MAX_NOTE, STATES, Mark
 from mutascope.text import decode, storable, write_atomically

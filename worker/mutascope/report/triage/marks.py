@@ -42,7 +42,7 @@ class Mark(NamedTuple):
     replacement: str = ""
 
 
-class Standing(NamedTuple):
+class MarkMatch(NamedTuple):
     mark: Mark
     #: The function has changed since, so the mark does not count.
     is_lapsed: bool = False
@@ -84,7 +84,7 @@ def blank_marks(path: str, file: FileReport, mutants: Iterable[Mutant], is_ours:
         )
 
 
-class Marks:
+class MarksByPath:
     """All marks of a project, as they bear on one run."""
 
     def __init__(self, marks: Iterable[Mark], existing: Collection[str]) -> None:
@@ -95,7 +95,7 @@ class Marks:
             (self.by_path[mark.path] if mark.path in existing else self.homeless).append(mark)
 
 
-def standings(file: FileReport, marks: Collection[Mark]) -> dict[str, Standing]:
+def standings(file: FileReport, marks: Collection[Mark]) -> dict[str, MarkMatch]:
     """By id, for the file's survivors. Of two marks with one anchor, the later in the list counts."""
     anchors, found = Anchors(file), {}
     codes = {mark.anchor.partition(".")[0] for mark in marks}
@@ -107,19 +107,19 @@ def standings(file: FileReport, marks: Collection[Mark]) -> dict[str, Standing]:
     return matched(found, marks)
 
 
-def matched(anchors: Mapping[str, Sequence[str]], marks: Collection[Mark]) -> dict[str, Standing]:
+def matched(anchors: Mapping[str, Sequence[str]], marks: Collection[Mark]) -> dict[str, MarkMatch]:
     """Like `standings`, from each survivor's id and accepted anchors."""
     by_anchor, by_id = {mark.anchor: mark for mark in marks}, {mark.mutant: mark for mark in marks}
     found = {}
     for id, accepted in anchors.items():
         if holding := [by_anchor[anchor] for anchor in accepted if anchor in by_anchor]:
-            found[id] = Standing(holding[0])
+            found[id] = MarkMatch(holding[0])
         elif id in by_id:
-            found[id] = Standing(by_id[id], is_lapsed=True)
+            found[id] = MarkMatch(by_id[id], is_lapsed=True)
     return found
 
 
-def without_doubtful(found: dict[str, dict[str, Standing]]) -> dict[str, dict[str, Standing]]:
+def without_doubtful(found: dict[str, dict[str, MarkMatch]]) -> dict[str, dict[str, MarkMatch]]:
     """Takes standings by path. A mark that has lost its file follows its code only if one file has that.
 
     A line such as `EPS = 1e-8` stands in many files, so one outside of functions needs a second sign of
@@ -141,9 +141,9 @@ def without_doubtful(found: dict[str, dict[str, Standing]]) -> dict[str, dict[st
     }
 
 
-def standings_in(report: Report, marks: Iterable[Mark]) -> dict[str, Standing]:
+def standings_in(report: Report, marks: Iterable[Mark]) -> dict[str, MarkMatch]:
     """By id, for all of a report's survivors."""
-    known = Marks(marks, {*report.files, *report.other_files, *report.skipped_files})
+    known = MarksByPath(marks, {*report.files, *report.other_files, *report.skipped_files})
     # A mark keeps its function when it moves, so one lost file does not have all others parsed.
     homeless = defaultdict(list)
     for mark in known.homeless:
@@ -156,7 +156,7 @@ def standings_in(report: Report, marks: Iterable[Mark]) -> dict[str, Standing]:
     return {id: each for own in without_doubtful(found).values() for id, each in own.items()}
 
 
-def apply(report: Report, found: Mapping[str, Standing]) -> None:
+def apply(report: Report, found: Mapping[str, MarkMatch]) -> None:
     """Gives each survivor its mark, in place of whatever the report said."""
     for _, mutant in report.mutants():
         each = found.get(mutant.id) if mutant.status in SURVIVORS else None
@@ -182,5 +182,5 @@ def _label(text: str, width: int = 200) -> str:
     return headline(" ".join(storable(text[:1000]).split()), width)
 
 
-def dismissed(found: Mapping[str, Standing]) -> set[str]:
+def dismissed(found: Mapping[str, MarkMatch]) -> set[str]:
     return {id for id, each in found.items() if each.state in DISMISSING}

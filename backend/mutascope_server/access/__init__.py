@@ -1,1 +1,0 @@
-"""Who may do what: accounts, tokens, roles and the guards around them."""

@@ -1,0 +1,47 @@
+"""Tells a form of ours from one that another site sends in the user's name."""
+
+import hmac
+from urllib.parse import urlsplit
+
+from fastapi import Request, Response
+
+from mutascope_server.auth.logins import LIFETIME
+from mutascope_server.auth.tokens import hashed, new_key
+
+#: Holds a session's key. Before login it holds a random one, to which the login form is tied.
+COOKIE = "mutascope_session"
+HEADER = "X-CSRF-Token"
+
+
+def form_token(request: Request) -> str:
+    """If the browser has no cookie yet, it gets one with the response."""
+    key = request.cookies.get(COOKIE) or getattr(request.state, "new_cookie", None)
+    if not key:
+        key = request.state.new_cookie = new_key()
+    return hashed(key, "csrf")
+
+
+def is_form_token(request: Request, given: str) -> bool:
+    key = request.cookies.get(COOKIE)
+    return bool(key) and hmac.compare_digest(hashed(given), hashed(hashed(key or "", "csrf")))
+
+
+def is_cross_site(request: Request) -> bool:
+    """By what the browser says. Cookies alone would not do, since all ports of a host share them."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    if (origin := request.headers.get("origin")) is None:
+        return False
+    own = {
+        request.headers.get("host", "").lower(),
+        urlsplit(request.app.state.public_url or "").netloc.lower(),
+    }
+    return origin.lower().partition("://")[2] not in own - {""}
+
+
+def set_cookie(request: Request, response: Response, key: str) -> None:
+    is_secure = request.scope["scheme"] == "https" or (request.app.state.public_url or "").startswith(
+        "https:"
+    )
+    seconds = int(LIFETIME.total_seconds())
+    response.set_cookie(COOKIE, key, max_age=seconds, httponly=True, samesite="lax", secure=is_secure)

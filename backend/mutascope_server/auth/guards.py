@@ -1,0 +1,264 @@
+"""What routes depend on: the caller, a session, and the project or run if the caller may have it."""
+
+from collections.abc import AsyncIterator, Iterator
+from typing import Annotated, Any, NamedTuple
+
+from fastapi import Depends, HTTPException, Path, Request
+from sqlalchemy import ColumnElement, true
+from sqlalchemy.orm import Session
+
+from mutascope.report.comparison import Comparison
+from mutascope_server.auth import accounts, csrf, logins, tokens
+from mutascope_server.auth.roles import Caller, Right
+from mutascope_server.comparison.cache import ComparisonCache
+from mutascope_server.jobs.tables import Job
+from mutascope_server.projects.tables import Project
+from mutascope_server.pulls import queries as pull_queries
+from mutascope_server.pulls.tables import PullRequest
+from mutascope_server.runs import queries
+from mutascope_server.runs.tables import Run
+
+#: How many requests may hold a connection at once. More wait their turn without one, and without a thread.
+#: Loaders are the readers that load whole runs. On SQLite, logins may wait long for the write lock.
+#: Probes wait for a forge, and hold a thread but no connection.
+TURNS = {"reader": 12, "loader": 2, "login": 4, "probe": 4}
+
+RunId = Annotated[int, Path(gt=0, lt=2**31)]
+
+
+def unauthorized(message: str) -> HTTPException:
+    return HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+
+
+def _identify(request: Request) -> Caller:
+    scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+    # Other schemes are a proxy's business.
+    token = bearer.strip() if scheme.lower() in ("bearer", "token") else request.headers.get("x-api-key")
+    with Session(request.app.state.engine) as session:
+        if token is not None:
+            caller = tokens.token_holder(session, token)
+            if caller is None:
+                raise unauthorized("The token is unknown or was revoked.")
+        else:
+            key = request.cookies.get(csrf.COOKIE)
+            caller = logins.logged_in(session, key) if key else None
+            caller = caller or Caller(
+                is_local=request.app.state.is_loopback and not accounts.has_accounts(session)
+            )
+    request.state.caller = caller
+    return caller
+
+
+Who = Annotated[Caller, Depends(_identify)]
+
+
+def _problems(request: Request, caller: Who) -> list[str]:
+    """Looks for new reports, so a reload shows a run that has just ended. They name paths of the server."""
+    problems: list[str] = request.app.state.pickup.refresh()
+    return problems if caller.has_all_rights else []
+
+
+Problems = Annotated[list[str], Depends(_problems)]
+
+
+def _turn(kind: str) -> Any:
+    async def wait(request: Request) -> AsyncIterator[None]:
+        async with request.app.state.turns[kind]:
+            yield
+
+    return Depends(wait, scope="function")
+
+
+_READER_TURN = _turn("reader")
+LOADS_RUNS = [_turn("loader")]
+#: Comes after the form among the parameters, so that a slow sender holds no turn.
+LoginTurn = Annotated[None, _turn("login")]
+ProbeTurn = Annotated[None, _turn("probe")]
+
+
+def _session(request: Request, _: Problems, __: Annotated[None, _READER_TURN]) -> Iterator[Session]:
+    with Session(request.app.state.engine) as session:
+        yield session
+
+
+Database = Annotated[Session, Depends(_session, scope="function")]
+
+
+def require(caller: Caller, project: Project | None, right: Right, what: str) -> Project:
+    """A stranger gets the same answer whether or not it exists."""
+    rights = caller.rights(project) if project else frozenset()
+    if project and right in rights:
+        return project
+    if caller.is_anonymous:
+        raise unauthorized("Log in, or send a project's token as `Authorization: Bearer TOKEN`.")
+    if project and rights:
+        raise HTTPException(
+            403, f"{caller.user or 'This token'} may not {right.value} the project {project.name}."
+        )
+    hint = f" The token belongs to the project {caller.token_of}." if caller.token_of else ""
+    raise HTTPException(
+        404, f"There is no {what}{'' if caller.has_all_rights else ' that you may see'}.{hint}"
+    )
+
+
+def require_proof(request: Request, caller: Caller, what: str) -> None:
+    """For the API's changes, which no page of another site may cause."""
+    if not caller.token_of and not caller.user:
+        raise unauthorized(f"{what} needs the project's token, as `Authorization: Bearer TOKEN`.")
+    if caller.user and not csrf.is_form_token(request, request.headers.get(csrf.HEADER, "")):
+        raise HTTPException(403, f"{what} needs the project's token, or a login and its {csrf.HEADER}.")
+
+
+def find_run(session: Session, caller: Caller, run_id: int, right: Right = Right.READ) -> Run:
+    run = session.get(Run, run_id)
+    require(caller, run.project if run else None, right, f"run {run_id}")
+    assert run
+    return run
+
+
+def _readable_project(session: Database, caller: Who, name: str) -> Project:
+    return require(caller, queries.project(session, name), Right.READ, f"project {name}")
+
+
+def _managed_project(session: Database, caller: Who, name: str) -> Project:
+    return require(caller, queries.project(session, name), Right.MANAGE, f"project {name}")
+
+
+def _readable_run(session: Database, caller: Who, run_id: RunId) -> Run:
+    return find_run(session, caller, run_id)
+
+
+def _managed_run(session: Database, caller: Who, run_id: RunId) -> Run:
+    return find_run(session, caller, run_id, Right.MANAGE)
+
+
+def _runnable_run(session: Database, caller: Who, run_id: RunId) -> Run:
+    return find_run(session, caller, run_id, Right.RUN)
+
+
+def _triageable_run(session: Database, caller: Who, run_id: RunId) -> Run:
+    return find_run(session, caller, run_id, Right.TRIAGE)
+
+
+def _unheld_project(right: Right) -> Any:
+    """Its session is closed before a large body is read."""
+
+    def find(request: Request, caller: Who, name: str) -> Project:
+        with Session(request.app.state.engine) as session:
+            return require(caller, queries.project(session, name), right, f"project {name}")
+
+    return Depends(find)
+
+
+def _site_admin(caller: Who) -> Caller:
+    if caller.is_anonymous:
+        require(caller, None, Right.MANAGE, "project")
+    if not caller.has_all_rights:
+        raise HTTPException(403, "Only an admin of the server may make a project.")
+    return caller
+
+
+def _runnable_project(session: Database, caller: Who, name: str) -> Project:
+    return require(caller, queries.project(session, name), Right.RUN, f"project {name}")
+
+
+def _job_with(right: Right) -> Any:
+    def find(session: Database, caller: Who, job_id: RunId) -> Job | None:
+        job = session.get(Job, job_id)
+        require(caller, job.project if job else None, right, f"job {job_id}")
+        return job
+
+    return Depends(find, scope="function")
+
+
+def _pull_with(right: Right) -> Any:
+    def find(session: Database, caller: Who, name: str, number: RunId) -> PullRequest:
+        project = require(caller, queries.project(session, name), right, f"project {name}")
+        if pull := pull_queries.pull(session, project, number):
+            return pull
+        raise HTTPException(404, f"The project {name} has no pull request {number}.")
+
+    return Depends(find, scope="function")
+
+
+def _approvable_pull(caller: Who, pull: Annotated[PullRequest, _pull_with(Right.RUN)]) -> PullRequest:
+    """A script with a token would approve code that nobody has read."""
+    if caller.token_of:
+        raise HTTPException(403, "A token may not approve a fork's commit. That takes a login.")
+    return pull
+
+
+def _managed_projects(caller: Who) -> ColumnElement[bool]:
+    """The condition on `Project`. For those with all rights it also holds where there is no project."""
+    if caller.has_all_rights:
+        return true()
+    if caller.is_anonymous:
+        require(caller, None, Right.MANAGE, "delivery")
+    if ids := [id for id, rights in caller.granted.items() if Right.MANAGE in rights]:
+        return Project.id.in_(ids)
+    raise HTTPException(403, "Deliveries are for the admins of a project or of the server.")
+
+
+def _managed_delivery(session: Database, caller: Who, delivery_id: RunId) -> pull_queries.ProjectDelivery:
+    found = pull_queries.delivery(session, delivery_id)
+    if not (found and caller.has_all_rights):  # one for an unknown repository has no project
+        require(caller, found.project if found else None, Right.MANAGE, f"delivery {delivery_id}")
+    assert found
+    return found
+
+
+def _insider(caller: Who) -> Caller:
+    """Nodes belong to no project, and their names are not for the public."""
+    if caller.is_anonymous:
+        require(caller, None, Right.READ, "node")
+    if caller.token_of and not any(Right.READ in rights for rights in caller.granted.values()):
+        raise HTTPException(403, "This token may only upload.")
+    return caller
+
+
+class _Compared(NamedTuple):
+    head: Run
+    base: Run
+    session: Session
+    comparisons: ComparisonCache
+
+    def sketch(self) -> Comparison:
+        return self.comparisons.sketch(self.session, self.base, self.head)
+
+    def comparison(self, with_unchanged: bool) -> Comparison:
+        return self.comparisons.get(self.session, self.base, self.head, with_unchanged)
+
+
+def _compared(request: Request, session: Database, caller: Who, run_id: RunId, base: RunId) -> _Compared:
+    head, earlier = find_run(session, caller, run_id), find_run(session, caller, base)
+    return _Compared(head, earlier, session, request.app.state.comparisons)
+
+
+def _readable_projects(session: Database, caller: Who) -> list[Project]:
+    found = queries.all_projects(session, caller.readable())
+    if caller.is_anonymous and not found:
+        require(caller, None, Right.READ, "project")
+    return found
+
+
+ReadableProject = Annotated[Project, Depends(_readable_project, scope="function")]
+ReadableProjects = Annotated[list[Project], Depends(_readable_projects, scope="function")]
+ManagedProject = Annotated[Project, Depends(_managed_project, scope="function")]
+ReadableRun = Annotated[Run, Depends(_readable_run, scope="function")]
+ManagedRun = Annotated[Run, Depends(_managed_run, scope="function")]
+RunnableRun = Annotated[Run, Depends(_runnable_run, scope="function")]
+TriageableRun = Annotated[Run, Depends(_triageable_run, scope="function")]
+TriageableProject = Annotated[Project, _unheld_project(Right.TRIAGE)]
+UploadableProject = Annotated[Project, _unheld_project(Right.UPLOAD)]
+SiteAdmin = Annotated[Caller, Depends(_site_admin)]
+RunnableProject = Annotated[Project, Depends(_runnable_project, scope="function")]
+ReadableJob = Annotated[Job, _job_with(Right.READ)]
+JobWithLog = Annotated[Job, _job_with(Right.READ_LOGS)]
+RunnableJob = Annotated[Job, _job_with(Right.RUN)]
+ReadablePull = Annotated[PullRequest, _pull_with(Right.READ)]
+RunnablePull = Annotated[PullRequest, _pull_with(Right.RUN)]
+ApprovablePull = Annotated[PullRequest, Depends(_approvable_pull, scope="function")]
+ManagedProjects = Annotated[ColumnElement[bool], Depends(_managed_projects)]
+ManagedDelivery = Annotated[pull_queries.ProjectDelivery, Depends(_managed_delivery, scope="function")]
+Insider = Annotated[Caller, Depends(_insider)]
+Compared = Annotated[_Compared, Depends(_compared, scope="function")]

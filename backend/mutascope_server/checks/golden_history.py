@@ -1,0 +1,57 @@
+"""Each golden case's result in each run, so that its history needs no run's whole list."""
+
+import math
+from typing import NamedTuple
+
+from sqlalchemy import delete, insert, select
+from sqlalchemy.orm import Session
+
+from mutascope.report.sections.golden import Key, cases_of
+from mutascope.text import digest_of
+from mutascope_server.runs.queries import NEWEST_FIRST
+from mutascope_server.runs.tables import GoldenPoint, Run
+
+RUNS = 40
+_LARGEST = 1e300
+
+
+class DriftPoint(NamedTuple):
+    run: int
+    commit: str | None
+    #: Its place in that run's list.
+    number: int
+    device: str
+    status: str
+    used: float | None
+
+
+def _name(key: Key) -> str:
+    """The same on every device."""
+    return digest_of(*key[:2])[:24]
+
+
+def store_points(session: Session, run: Run) -> None:
+    session.execute(delete(GoldenPoint).filter_by(run_id=run.id))
+    rows = [
+        {"run_id": run.id, "number": number, "name": _name(case.key), "device": case.key[2][:100]}
+        | {"status": case.status, "used": case.used and min(case.used, _LARGEST)}
+        for number, case in enumerate(cases_of(run.golden))
+    ]
+    if rows:
+        session.connection().execute(insert(GoldenPoint), rows)
+
+
+def history(session: Session, run: Run, key: Key) -> list[DriftPoint]:
+    """Oldest first, up to this run. Other pull requests are left out."""
+    point, is_case = GoldenPoint, GoldenPoint.name == _name(key)
+    is_kin = Run.pull_request.is_(None) | (Run.pull_request == (run.pull_request or 0))
+    has_case = select(point.run_id).where(point.run_id == Run.id, is_case).exists()
+    recent = select(Run.id).where(
+        Run.project_id == run.project_id, Run.started <= run.started, is_kin, has_case
+    )
+    ids = session.scalars(recent.order_by(*NEWEST_FIRST).limit(RUNS)).all()
+    query = select(Run.id, Run.commit, point.number, point.device, point.status, point.used).join_from(
+        point, Run
+    )
+    found = session.execute(query.where(Run.id.in_(ids), is_case).order_by(Run.started, Run.id, point.number))
+    return [DriftPoint(*row[:-1], math.inf if row.used == _LARGEST else row.used) for row in found]

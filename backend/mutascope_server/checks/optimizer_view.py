@@ -1,0 +1,143 @@
+"""Prepares optimizer checks for the templates: the grid of all targets, and the details of one."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from mutascope.report.sections.golden import text_of
+from mutascope.report.sections.optimizers import RESULTS, OptimizerCheck, OptimizerTarget
+from mutascope_server.checks.plots import Plot, plot_of
+from mutascope_server.web.free_form import finite, listed
+from mutascope_server.web.highlight import ColouredText, Highlighted
+
+MOST_COLUMNS = 64
+_TITLES = {
+    "optimizer": "Optimizers",
+    "scheduler": "Schedulers",
+    "scaler": "Loss scalers",
+    "averager": "Weight averagers",
+}
+_OTHERS = "Others"
+
+
+class OptimizerGrid(NamedTuple):
+    title: str
+    #: The checks' names, with what each is about.
+    columns: dict[str, str]
+    #: Each target with its checks by name.
+    rows: list[tuple[OptimizerTarget, dict[str, OptimizerCheck]]]
+
+
+def results_of(target: OptimizerTarget, check: str = "") -> list[str]:
+    """Of the check with that name, or of all."""
+    return [each.result for each in target.checks if check in ("", each.name)]
+
+
+def gravest_first(targets: Iterable[OptimizerTarget], check: str = "") -> list[OptimizerTarget]:
+    """Kind by kind, most failures first."""
+    titles = [*_TITLES.values(), _OTHERS]
+
+    def rank(target: OptimizerTarget) -> tuple[int, list[int], str]:
+        results = results_of(target, check)
+        flaws = [-results.count(name) for name in RESULTS[: RESULTS.index("passed")]]
+        return titles.index(_title(target)), flaws, target.title.lower()
+
+    return sorted(targets, key=rank)
+
+
+def flaws(targets: Iterable[OptimizerTarget]) -> list[tuple[OptimizerTarget, OptimizerCheck]]:
+    """The gravest first, and each target's first before any second."""
+    found = [
+        ((check.gravity, nth), (target, check))
+        for target in targets
+        for nth, check in enumerate(by_gravity(target))
+        if check.is_flaw
+    ]
+    return [flaw for _, flaw in sorted(found, key=lambda pair: pair[0])]
+
+
+def by_gravity(target: OptimizerTarget) -> list[OptimizerCheck]:
+    return sorted(target.checks, key=lambda check: check.gravity)
+
+
+def grids(targets: Iterable[OptimizerTarget]) -> list[OptimizerGrid]:
+    kinds: dict[str, list[OptimizerTarget]] = defaultdict(list)
+    for target in targets:
+        kinds[_title(target)].append(target)
+    return [
+        OptimizerGrid(title, _columns(alike), [(each, _cells(each)) for each in alike])
+        for title, alike in kinds.items()
+    ]
+
+
+def _cells(target: OptimizerTarget) -> dict[str, OptimizerCheck]:
+    """Where an upload repeats a check, the gravest is shown."""
+    return {check.name: check for check in reversed(by_gravity(target))}
+
+
+def _title(target: OptimizerTarget) -> str:
+    return _TITLES.get(target.kind, _OTHERS)
+
+
+def _columns(targets: Sequence[OptimizerTarget]) -> dict[str, str]:
+    """In the order of the target that has the most."""
+    found: dict[str, str] = {}
+    for target in sorted(targets, key=lambda each: -len(each.checks)):
+        for check in target.checks:
+            if len(found) < MOST_COLUMNS:
+                found.setdefault(check.name, check.text("about"))
+    return found
+
+
+MOST_CHECKS, MOST_STATE = 100, 200
+#: A longer script is left to the report, since a part of one would not run.
+LONGEST_SCRIPT = 20_000
+
+
+class OptimizerCheckView(NamedTuple):
+    check: OptimizerCheck
+    plot: Plot | None
+    script: list[ColouredText]
+
+
+class StateEntry(NamedTuple):
+    scope: str
+    name: str
+    shape: str
+    dtype: str
+    device: str
+    #: Per parameter element.
+    size: float | None
+
+
+def checks_of(target: OptimizerTarget) -> list[OptimizerCheckView]:
+    return [
+        OptimizerCheckView(check, plot_of(check.entry.get("plot")), _script(check))
+        for check in by_gravity(target)[:MOST_CHECKS]
+    ]
+
+
+def _script(check: OptimizerCheck) -> list[ColouredText]:
+    text = check.text("script")
+    return (
+        list(Highlighted(text).pieces(0, len(text))) if check.is_flaw and len(text) <= LONGEST_SCRIPT else []
+    )
+
+
+def built(target: OptimizerTarget) -> str:
+    return next(filter(None, (check.text("built") for check in target.checks)), "")
+
+
+def state_of(target: OptimizerTarget) -> list[StateEntry] | None:
+    """None if no check lists it, which is not the same as keeping none."""
+    lists = (check.entry.get("state") for check in target.checks)
+    found = next((each for each in lists if isinstance(each, list)), None)
+    return None if found is None else list(map(_state_entry, listed(found, dict, MOST_STATE)))
+
+
+def _state_entry(entry: Mapping[str, Any]) -> StateEntry:
+    scope, name, dtype, device = (text_of(entry, field) for field in ("scope", "name", "dtype", "device"))
+    shape = str(listed(entry["shape"], int)) if isinstance(entry.get("shape"), list) else ""
+    return StateEntry(
+        scope, name, "scalar" if shape == "[]" else shape, dtype, device, finite(entry.get("bytes"))
+    )

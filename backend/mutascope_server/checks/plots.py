@@ -1,0 +1,124 @@
+"""A check's curves as coordinates, which a template turns into SVG."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from mutascope.report.sections.golden import text_of
+from mutascope_server.web.free_form import finite, listed
+
+#: The edges of the area that the curves take.
+LEFT, RIGHT, TOP, BOTTOM = 58, 388, 10, 180
+MOST_CURVES, MOST_POINTS = 8, 400
+#: On a log axis, zero lies this far below the rest.
+_ZERO_GAP = 18
+_INTERVALS = 5
+
+Spot = tuple[float, float]
+
+
+class Curve(NamedTuple):
+    label: str
+    #: It is broken where a value cannot be drawn.
+    stretches: list[list[Spot]]
+    #: Where it first has such a value, as when a loss becomes NaN.
+    lost_at: float | None
+
+
+class Plot(NamedTuple):
+    x: str
+    y: str
+    curves: list[Curve]
+    #: Labels, with their x or y.
+    x_ticks: list[tuple[str, float]]
+    y_ticks: list[tuple[str, float]]
+    #: Its label and y.
+    limit: tuple[str, float] | None
+
+    @property
+    def is_flat(self) -> bool:
+        """As when two implementations agree exactly."""
+        return len({y for curve in self.curves for spots in curve.stretches for _, y in spots}) == 1
+
+
+class _Axis:
+    def __init__(self, values: Sequence[float], start: float, end: float, is_log: bool = False) -> None:
+        self._is_log, self._zero, self._end = is_log, start, end
+        self._has_zero = is_log and 0 in values
+        self._start = start - _ZERO_GAP * self._has_zero
+        scaled = [math.log10(each) for each in values if each] if is_log else values
+        low, high = min(scaled, default=0.0), max(scaled, default=0.0)
+        if is_log:
+            low, high = math.floor(low), max(math.ceil(high), math.floor(low) + 1)
+        elif high - low <= max(1e-9 * abs(high), 1e-300):  # a flat line
+            low, high = sorted((0.0, 2 * high)) if abs(high) > 1e-300 else (0.0, 1.0)
+        self._low, self._high = low, high
+
+    def place(self, value: float) -> float:
+        if not self._is_log:
+            return self._at(value)
+        return self._at(math.log10(value)) if value else self._zero
+
+    def _at(self, scaled: float) -> float:
+        share = (scaled - self._low) / (self._high - self._low)
+        return round(self._start + (self._end - self._start) * share, 1)
+
+    def ticks(self) -> list[tuple[str, float]]:
+        least = (self._high - self._low) / _INTERVALS
+        if self._is_log:
+            powers = range(int(self._high), int(self._low) - 1, -math.ceil(least))
+            found = [(f"{10.0**n:g}" if abs(n) < 4 else f"1e{n}", self._at(n)) for n in powers]
+            return found + [("0", self._zero)] * self._has_zero
+        unit = 10.0 ** math.floor(math.log10(least))
+        step = unit * next((times for times in (1, 2, 5) if unit * times >= least), 10)
+        steps = range(math.ceil(self._low / step - 1e-9), math.floor(self._high / step + 1e-9) + 1)
+        return [(f"{n * step:g}", self._at(n * step)) for n in steps]
+
+
+def plot_of(entry: Any) -> Plot | None:
+    """None if it has no point to draw."""
+    if not isinstance(entry, dict):
+        return None
+    is_log = entry.get("log") is True
+
+    def height(value: Any) -> float | None:
+        found = finite(value)
+        return None if found is not None and is_log and found < 0 else found
+
+    given = listed(entry.get("curves"), dict, MOST_CURVES)
+    series = [
+        [
+            (x, height(point[1]))
+            for point in listed(curve.get("points"), list, MOST_POINTS)
+            if len(point) == 2 and (x := finite(point[0])) is not None
+        ]
+        for curve in given
+    ]
+    if not any(series):
+        return None
+    limit = height(entry.get("limit"))
+    heights = [limit, *(y for points in series for _, y in points)]
+    across = _Axis([x for points in series for x, _ in points], LEFT, RIGHT)
+    up = _Axis([y for y in heights if y is not None], BOTTOM, TOP, is_log)
+    return Plot(
+        text_of(entry, "x"),
+        text_of(entry, "y"),
+        [
+            _curve(text_of(each, "label"), points, across, up)
+            for each, points in zip(given, series, strict=True)
+        ],
+        across.ticks(),
+        up.ticks(),
+        None if limit is None else (f"{limit:.3g}", up.place(limit)),
+    )
+
+
+def _curve(label: str, points: Sequence[tuple[float, float | None]], across: _Axis, up: _Axis) -> Curve:
+    stretches: list[list[Spot]] = [[]]
+    for x, y in points:
+        if y is None:
+            stretches.append([])
+        else:
+            stretches[-1].append((across.place(x), up.place(y)))
+    lost_at = next((across.place(x) for x, y in points if y is None), None)
+    return Curve(label, list(filter(None, stretches)), lost_at)

@@ -1,0 +1,99 @@
+"""The interface through which `mutascope job` starts and follows jobs, and its client for a server's API."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from typing import Any, Protocol
+from urllib.parse import quote
+
+import httpx
+
+from mutascope.cli.client.connection import CONNECT_SECONDS, PATIENCE, SILENT_SECONDS, connect
+from mutascope.cli.client.destination import checked_url, find_token
+from mutascope.errors import BadInput
+from mutascope.text import headline, storable
+from mutascope_server.commands.database import database
+from mutascope_server.process_secrets import hide_own_variables
+
+Record = dict[str, Any]
+
+
+class JobClient(Protocol):
+    def start(self, project: str, wish: Record) -> Record: ...
+
+    def act(self, id: int, action: str) -> Record: ...
+
+    def job(self, id: int) -> Record: ...
+
+    def jobs(self, project: str) -> list[Record]: ...
+
+    def log(self, id: int, after: int) -> list[Record]: ...
+
+
+@contextlib.contextmanager
+def open_job_client(url: str | None) -> Iterator[JobClient]:
+    """Imports come late, so that `--help` is quick and a server needs no `server` extra to be asked."""
+    hide_own_variables()
+    if url:
+        yield HttpJobClient(url)
+    else:
+        with database() as engine:
+            from mutascope_server.commands.job_database_client import DatabaseJobClient
+
+            yield DatabaseJobClient(engine)
+
+
+_PAUSE_SECONDS = 2
+
+
+class HttpJobClient:
+    def __init__(self, url: str) -> None:
+        self._url, self._token = checked_url(url), find_token("A job")
+        self._http = connect(self._url)
+        self._has_answered = False
+
+    def start(self, project: str, wish: Record) -> Record:
+        return dict(self._ask("POST", f"/projects/{quote(storable(project), safe='')}/jobs", json=wish))
+
+    def act(self, id: int, action: str) -> Record:
+        return dict(self._ask("POST", f"/jobs/{id}/{action}"))
+
+    def job(self, id: int) -> Record:
+        return dict(self._ask("GET", f"/jobs/{id}"))
+
+    def jobs(self, project: str) -> list[Record]:
+        return list(self._ask("GET", f"/projects/{quote(storable(project), safe='')}/jobs")["items"])
+
+    def log(self, id: int, after: int) -> list[Record]:
+        return list(self._ask("GET", f"/jobs/{id}/log", params={"after": after}))
+
+    def _ask(self, method: str, route: str, **options: Any) -> Any:
+        """A server that has answered once may be restarting, so reading is tried again. Nothing else is."""
+        deadline = time.monotonic() + PATIENCE * (self._has_answered and method == "GET")
+        headers = {"Authorization": f"Bearer {self._token}"}
+        timeout = httpx.Timeout(SILENT_SECONDS, connect=CONNECT_SECONDS)
+        while True:
+            try:
+                answer = self._http.request(
+                    method, f"{self._url}/api/v1{route}", headers=headers, timeout=timeout, **options
+                )
+                if answer.status_code < 500 or time.monotonic() > deadline:
+                    return self._read(answer)
+            except httpx.HTTPError as error:
+                if time.monotonic() > deadline:
+                    raise BadInput(f"Cannot reach {self._url}: {str(error).rstrip('.')}.") from None
+            time.sleep(_PAUSE_SECONDS)
+
+    def _read(self, answer: httpx.Response) -> Any:
+        try:
+            body = answer.json()
+            if not answer.is_success:
+                raise BadInput(headline(str(body["error"]["message"]), 2000))
+            if not isinstance(body, list) and not body.keys() & {"state", "items"}:
+                raise ValueError
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise BadInput(
+                f"{self._url} answered with {answer.status_code}, and not as Mutascope does."
+            ) from None
+        self._has_answered = True
+        return body

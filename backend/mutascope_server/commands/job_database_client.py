@@ -1,0 +1,77 @@
+"""The client for `mutascope job` that works directly on the database."""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from sqlalchemy import Engine
+from sqlalchemy.orm import Session
+
+from mutascope.cli.client.connection import PATIENCE
+from mutascope.errors import BadInput
+from mutascope_server import logs
+from mutascope_server.celery_app import Bell, broker_url
+from mutascope_server.jobs import job_log, queries, submit
+from mutascope_server.jobs.schemas import JobSchema, LogEntrySchema
+from mutascope_server.jobs.tables import Job
+from mutascope_server.jobs.transactions import OUTAGES, is_outage
+from mutascope_server.projects import store as project_store
+from mutascope_server.web.addresses import public_url
+
+Record = dict[str, Any]
+T = TypeVar("T")
+_WHO = "the command line"
+_AT_ONCE = 100
+
+
+class DatabaseJobClient:
+    def __init__(self, engine: Engine) -> None:
+        logs.set_up()
+        self._engine, self._bell, self._site = engine, Bell(broker_url()), public_url() or ""
+
+    def start(self, project: str, wish: Record) -> Record:
+        return self._changed(
+            lambda session: submit.ask(session, project_store.named(session, project), _WHO, **wish)
+        )
+
+    def act(self, id: int, action: str) -> Record:
+        change = submit.cancel if action == "cancel" else submit.retry
+        return self._changed(lambda session: change(session, id, _WHO))
+
+    def job(self, id: int) -> Record:
+        return self._read(lambda session: self._shape(queries.of(session, [_find(session, id)])[0]))
+
+    def jobs(self, project: str) -> list[Record]:
+        with Session(self._engine) as session:
+            is_its = Job.project_id == project_store.named(session, project).id
+            return list(map(self._shape, queries.listed(session, 0, _AT_ONCE, is_its)))
+
+    def log(self, id: int, after: int) -> list[Record]:
+        entries = self._read(lambda session: job_log.after(session, _find(session, id), after, _AT_ONCE))
+        return [LogEntrySchema.of(entry).model_dump(mode="json") for entry in entries]
+
+    def _read(self, question: Callable[[Session], T]) -> T:
+        """A job outlasts a restart of the database, and so does waiting for it."""
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            try:
+                with Session(self._engine) as session:
+                    return question(session)
+            except OUTAGES as error:
+                if not is_outage(error) or time.monotonic() > deadline:
+                    raise
+            time.sleep(1)
+
+    def _changed(self, change: Callable[[Session], Job]) -> Record:
+        seen = submit.carry_out(self._engine, change)
+        self._bell.ring(seen.queues)
+        return self._shape(seen)
+
+    def _shape(self, seen: queries.JobOverview) -> Record:
+        return JobSchema.of(seen, self._site).model_dump(mode="json")
+
+
+def _find(session: Session, id: int) -> Job:
+    if job := session.get(Job, id):
+        return job
+    raise BadInput(f"There is no job {id}.")

@@ -1,0 +1,97 @@
+"""Compares two runs. The last few results are remembered, and that with a run's likely base is stored."""
+
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, aliased
+
+from mutascope import __version__
+from mutascope.json_input import collector_paused
+from mutascope.report.comparison import Change, Comparison, FileChanges, SurvivorChange, compare
+from mutascope.report.model import SURVIVORS, Mutant, Position, total
+from mutascope.report.sections.golden import compare_cases
+from mutascope.report.sections.optimizers import compare_checks
+from mutascope_server.db.result_cache import ResultCache
+from mutascope_server.runs import queries
+from mutascope_server.runs.store.load import load_report
+from mutascope_server.runs.tables import FileRow, Run
+
+_REMEMBERED = 4
+#: An upload does not wait for a comparison that must read more mutants.
+MAX_SKETCHED = 30_000
+_NOWHERE = Position(1, 1)
+
+
+class ComparisonCache:
+    def __init__(self) -> None:
+        self._recent = ResultCache[Comparison](_REMEMBERED)
+
+    def get(self, session: Session, base: Run, head: Run, with_unchanged: bool = True) -> Comparison:
+        """Without the unchanged, a file with the same text and survivors is only counted, as `unread`."""
+        key = base.id, base.edition, head.id, head.edition, with_unchanged
+        return self._recent.made(
+            key,
+            lambda: _compared(
+                session, base, head, {} if with_unchanged else _same_files(session, base, head)
+            ),
+        )
+
+    def sketch(self, session: Session, base: Run, head: Run) -> Comparison:
+        """Like one without the unchanged, but its mutants may have only their ids."""
+        if head.sketch.get("of") != _stamp(base, head):
+            return self.get(session, base, head, with_unchanged=False)
+        files = [
+            FileChanges(
+                old,
+                new,
+                [SurvivorChange(Change(each), _stub(a), _stub(b)) for each, a, b in entries],
+                *numbers,
+            )
+            for old, new, entries, *numbers in head.sketch["files"]
+        ]
+        checks = compare_checks(base.optimizers, head.optimizers)
+        return Comparison(files, head.sketch["counts"], compare_cases(base.golden, head.golden), checks)
+
+
+def keep_sketch(session: Session, head: Run) -> None:
+    if not head.counts or not (base := queries.likely_base(session, head)):
+        return
+    same = _same_files(session, base, head)
+    files = session.execute(
+        select(FileRow.path, FileRow.counts).where(FileRow.run_id.in_((base.id, head.id)))
+    )
+    if sum(sum(counts.values()) for path, counts in files if path not in same) <= MAX_SKETCHED:
+        stamp, found = _stamp(base, head), _compared(session, base, head, same)
+        head.sketch = {"of": stamp, "counts": found.counts, "files": list(map(_in_short, found.files))}
+
+
+def _stamp(base: Run, head: Run) -> list[object]:
+    """A later release may match better."""
+    return [__version__, base.id, base.edition, head.edition]
+
+
+def _in_short(file: FileChanges) -> list[Any]:
+    entries = [[change.value, base and base.id, head and head.id] for change, base, head in file.entries]
+    return [file.base_path, file.head_path, entries, file.unlisted, file.unread]
+
+
+def _stub(id: str | None) -> Mutant | None:
+    return None if id is None else Mutant(id, "", _NOWHERE, _NOWHERE, "")
+
+
+def _compared(session: Session, base: Run, head: Run, same: dict[str, int]) -> Comparison:
+    with collector_paused():
+        reports = {run: load_report(session, run, with_tests=False, unread=same) for run in {base, head}}
+        return compare(reports[base], reports[head], unread=same)
+
+
+def _same_files(session: Session, base: Run, head: Run) -> dict[str, int]:
+    """Path to its number of survivors."""
+    old = aliased(FileRow)
+    query = (
+        select(FileRow.path, FileRow.counts, FileRow.unlisted, old.unlisted)
+        .join(old, (old.path == FileRow.path) & (old.digest == FileRow.digest))
+        .where(FileRow.run_id == head.id, old.run_id == base.id, ~FileRow.partial, ~old.partial)
+    )
+    found = session.execute(query)
+    return {path: total(counts, SURVIVORS) for path, counts, *unlisted in found if not any(unlisted)}

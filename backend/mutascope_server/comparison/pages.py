@@ -1,0 +1,124 @@
+"""Two runs side by side, and the choice of which."""
+
+from typing import Any, Literal
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from sqlalchemy.orm import Session
+
+from mutascope.errors import BadInput
+from mutascope.report.comparison import Change
+from mutascope.report.sections.golden import cases_of
+from mutascope.text import suggestion
+from mutascope_server.auth.guards import LOADS_RUNS, Compared, Database, ReadableProject, ReadableRun
+from mutascope_server.comparison.changed_files import ChangedFiles
+from mutascope_server.projects.tables import Project
+from mutascope_server.pulls import queries as pull_queries
+from mutascope_server.runs import history, queries
+from mutascope_server.runs.pages.mutant_cards import MutantCards
+from mutascope_server.web.addresses import project_path
+from mutascope_server.web.rendering import render
+
+FILES_LISTED, RUNS_OFFERED = 50, 30
+MEANINGS = {
+    Change.NEW: "The base has no such mutant",
+    Change.REGRESSED: "Detected in the base",
+    Change.FIXED: "Detected now",
+    Change.REMOVED: "The mutant exists no more",
+    Change.UNCHANGED: "Survives in both",
+    Change.UNKNOWN: "One run does not say",
+}
+_SHOWN = {"changed": (Change.NEW, Change.REGRESSED, Change.FIXED, Change.REMOVED)} | {
+    c.value: (c,) for c in Change
+}
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/runs/{run_id}/compare/{base}", dependencies=LOADS_RUNS)
+def compare(
+    request: Request,
+    session: Database,
+    compared: Compared,
+    show: str = "changed",
+    view: Literal["unified", "split"] = "unified",
+    path: str = "",
+    page: int = 1,
+) -> HTMLResponse:
+    if show not in _SHOWN:
+        raise HTTPException(400, f"There is no filter {show!r}. {suggestion(show, _SHOWN)}")
+    head, base, comparison = compared.head, compared.base, compared.sketch()
+    files = [file for file in comparison.files if path in ("", file.path)]
+    if path and not files:
+        raise HTTPException(404, f"Neither run has a file {path}.")
+    changes = ChangedFiles(session, base, head, files)
+    shown, sections = changes.paged(_SHOWN[show], page, with_quiet=show == "changed")
+    changes.fill(sections, is_split=view == "split")
+    touched = [
+        each for each in changes.all if each.is_edited or any(map(each.changes.counts.get, _SHOWN["changed"]))
+    ]
+    state = {
+        "show": "" if show == "changed" else show,
+        "view": "" if view == "unified" else view,
+        "path": path,
+    }
+    return render(
+        "comparison/compare.html",
+        request=request,
+        run=head,
+        base=base,
+        deck=MutantCards(request, session, head),
+        pulls=pull_queries.known(session, [head, base]),
+        counts=files[0].counts if path else comparison.counts,
+        meanings=MEANINGS,
+        show=show,
+        view=view,
+        path=path,
+        link=lambda **new: urlencode({name: value for name, value in (state | new).items() if value}),
+        page=shown,
+        sections=sections,
+        touched=touched[:FILES_LISTED],
+        touched_count=len(touched),
+        golden=comparison.golden,
+        optimizers=comparison.optimizers,
+        numbers={case.key: number for number, case in enumerate(cases_of(head.golden))},
+        **_offers(session, head.project),
+    )
+
+
+def _offers(session: Session, project: Project) -> dict[str, Any]:
+    return {
+        "branches": history.branches(session, project),
+        "recent": queries.runs(session, project, 0, RUNS_OFFERED),
+    }
+
+
+@router.get("/runs/{run_id}/compare")
+def compare_with_base(session: Database, run: ReadableRun) -> Response:
+    if base := queries.likely_base(session, run):
+        return RedirectResponse(f"/runs/{run.id}/compare/{base.id}", 303)
+    return RedirectResponse(f"{project_path(run.project.name)}/compare?head=run+{run.id}", 303)
+
+
+@router.get("/projects/{name}/compare")
+def choose(
+    request: Request, session: Database, project: ReadableProject, base: str = "", head: str = ""
+) -> Response:
+    """With both, it leads to the comparison of what they name now."""
+    problem = ""
+    if base.strip() and head.strip():
+        try:
+            new, old = (history.named_run(session, project, name) for name in (head, base))
+            return RedirectResponse(f"/runs/{new.id}/compare/{old.id}", 303)
+        except BadInput as error:
+            problem = str(error)
+    return render(
+        "comparison/choose.html",
+        404 if problem else 200,
+        request=request,
+        project=project,
+        typed=(base, head),
+        problem=problem,
+        **_offers(session, project),
+    )

@@ -1,0 +1,31 @@
+"""Remembers the results that were last used, for all threads."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class ResultCache(Generic[T]):
+    def __init__(self, size: int) -> None:
+        self._size, self._lock = size, threading.Lock()
+        self._held: OrderedDict[Hashable, T] = OrderedDict()
+
+    def get(self, key: Hashable) -> T | None:
+        with self._lock:
+            if (found := self._held.pop(key, None)) is not None:
+                self._held[key] = found
+            return found
+
+    def put(self, key: Hashable, value: T) -> T:
+        with self._lock:
+            self._held[key] = value
+            if len(self._held) > self._size:
+                self._held.popitem(last=False)
+        return value
+
+    def made(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Two threads may both make it, since neither should wait for other keys."""
+        return self.put(key, make()) if (found := self.get(key)) is None else found

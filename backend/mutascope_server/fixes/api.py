@@ -1,0 +1,69 @@
+"""A run's fix, and its patch for a file, a run or a pull request."""
+
+from typing import Annotated, Any
+
+from fastapi import HTTPException, Query, Request, Response
+from pydantic import Field
+
+from mutascope.report.sections import remedies
+from mutascope_server.auth.guards import Database, ReadablePull, ReadableRun
+from mutascope_server.fixes import downloads, store
+from mutascope_server.web.addresses import site_url
+from mutascope_server.web.api import PREFIX, new_router
+from mutascope_server.web.schemas import ApiModel
+
+router = new_router("Fixes")
+
+_DOWNLOAD: dict[str, Any] = {
+    "response_class": Response,
+    "responses": {200: {"content": {downloads.MEDIA_TYPE: {}}}},
+}
+MutatedFile = Annotated[str, Query(description="Only the part that kills this mutated file's survivors")]
+
+
+class RemedySchema(ApiModel):
+    kind: str = Field(examples=[*remedies.KINDS])
+    test: str
+    code: str = Field(description="The new test, or the edited lines")
+    mutants: list[str] = Field(description="The ids of the survivors that it kills")
+
+
+class FixSchema(ApiModel):
+    url: str = Field(description="Its page")
+    patch_url: str | None = Field(description="Null without remedies")
+    paths: list[str] = Field(description="The mutated files that have a patch of their own")
+    killed: int = Field(description="How many survivors the remedies kill")
+    remedies: list[RemedySchema]
+    candidates: list[str] = Field(description="The ids of the survivors that no input told apart")
+    left: dict[str, str] = Field(description="Id to reason, for the other survivors without a remedy")
+    skipped: dict[str, str] = Field(description="Function to reason, for calls that were not replayed")
+    notes: list[str]
+    test_seconds: float = Field(description="What the new tests take")
+    seconds: float
+
+
+@router.get("/runs/{run_id}/fix")
+def get_fix(request: Request, session: Database, run: ReadableRun) -> FixSchema:
+    if not (row := store.of(session, run.id)):
+        raise HTTPException(404, f"Run {run.id} has no fix.")
+    fix, site = remedies.Fix.of(row.body), site_url(request)
+    own = {
+        "url": f"{site}/runs/{run.id}/fix",
+        "patch_url": f"{site}{PREFIX}/runs/{run.id}/fix.patch" if row.has_patch else None,
+        "paths": store.patched_paths(session, row),
+        "killed": row.killed,
+        "remedies": [each._asdict() for each in fix.remedies],
+    }
+    return FixSchema.model_validate(vars(fix) | own)
+
+
+@router.get("/runs/{run_id}/fix.patch", **_DOWNLOAD)
+def patch_of_run(session: Database, run: ReadableRun, path: MutatedFile = "") -> Response:
+    """For `git apply`."""
+    return downloads.of_run(session, run, path)
+
+
+@router.get("/projects/{name}/pulls/{number}/fix.patch", **_DOWNLOAD)
+def patch_of_pull(session: Database, pull: ReadablePull, path: MutatedFile = "") -> Response:
+    """That of the run of its head."""
+    return downloads.of_pull(session, pull, path)

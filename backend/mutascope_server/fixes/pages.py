@@ -1,0 +1,80 @@
+"""A run's fix, one of its remedies, and the patches as downloads."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, HTTPException, Path, Request, Response
+from fastapi.responses import HTMLResponse
+
+from mutascope.report.model import SURVIVORS
+from mutascope_server.auth.guards import Database, ReadablePull, ReadableRun
+from mutascope_server.db.database import among
+from mutascope_server.fixes import downloads
+from mutascope_server.runs import queries
+from mutascope_server.runs.pages import diff_sections
+from mutascope_server.runs.pages.mutant_cards import MutantCards, RunDeck
+from mutascope_server.runs.tables import MutantRow
+from mutascope_server.web.paging import PagePosition
+from mutascope_server.web.rendering import render
+
+PER_PAGE = 50
+
+router = APIRouter(include_in_schema=False)
+
+
+def _listing(deck: MutantCards, ids: Iterable[str], page: int) -> dict[str, object]:
+    session, run, is_one = deck.session, deck.run, among(deck.session, MutantRow.id, list(ids))
+    found = queries.count_by_file(session, run, MutantRow.status.in_(SURVIVORS), is_one)
+    counts = [(file, found[file.id]) for file in queries.files(session, run) if file.id in found]
+    return diff_sections.paged(session, run, counts, SURVIVORS, page, is_one)
+
+
+@router.get("/runs/{run_id}/fix")
+def overview(
+    request: Request,
+    deck: RunDeck,
+    show: Literal["remedies", "candidates", "left", "skipped"] = "remedies",
+    page: int = 1,
+) -> HTMLResponse:
+    fix = deck.remedies.fix
+    ids = {"candidates": fix.candidates, "left": list(fix.left)}.get(show)
+    rows = list(fix.skipped.items()) if show == "skipped" else list(enumerate(fix.remedies, 1))
+    shown = PagePosition.nearest(page, PER_PAGE, len(rows))
+    return render(
+        "fixes/fix.html",
+        request=request,
+        run=deck.run,
+        deck=deck,
+        show=show,
+        rows=rows[shown.offset : shown.offset + shown.size],
+        page=shown,
+        listing=_listing(deck, ids, page) if ids else None,
+    )
+
+
+@router.get("/runs/{run_id}/fix/{number}")
+def remedy(
+    request: Request, deck: RunDeck, number: Annotated[int, Path(gt=0)], page: int = 1
+) -> HTMLResponse:
+    if number > len(remedies := deck.remedies.fix.remedies):
+        raise HTTPException(404, f"Run {deck.run.id} has no remedy {number}.")
+    return render(
+        "fixes/remedy.html",
+        request=request,
+        run=deck.run,
+        deck=deck,
+        number=number,
+        remedy=remedies[number - 1],
+        listing=_listing(deck, remedies[number - 1].mutants, page),
+    )
+
+
+# Beside the API's, so that a browser is led to the login, and static pages can hold them.
+@router.get("/runs/{run_id}/fix.patch")
+def run_patch(session: Database, run: ReadableRun, path: str = "") -> Response:
+    return downloads.of_run(session, run, path)
+
+
+@router.get("/projects/{name}/pulls/{number}/fix.patch")
+def pull_patch(session: Database, pull: ReadablePull, path: str = "") -> Response:
+    return downloads.of_pull(session, pull, path)

@@ -1,0 +1,116 @@
+"""GitHub's events."""
+
+import re
+
+from ..documents import Document
+from ..model import (
+    Action,
+    Event,
+    ForgePull,
+    ForgeRepository,
+    PullEvent,
+    PullState,
+    PushEvent,
+    QueueEvent,
+    RerunEvent,
+    Unused,
+)
+
+_ACTIONS = {
+    "opened": Action.OPENED,
+    "synchronize": Action.PUSHED,
+    "reopened": Action.REOPENED,
+    "ready_for_review": Action.READY,
+    "edited": Action.RETARGETED,
+    "closed": Action.CLOSED,
+}
+_QUEUE_BRANCH = re.compile(r"gh-readonly-queue/.+/pr-([1-9][0-9]{0,8})(?:-\w+)?")
+
+
+def read(event: str, payload: Document) -> Event:
+    if event == "pull_request":
+        return _pull_event(payload)
+    if event == "push":
+        return _push(payload)
+    if event == "merge_group":
+        return _merge_group(payload)
+    if event in ("check_run", "check_suite"):
+        return _rerun(event, payload)
+    if event == "ping":
+        return Unused("The ping has arrived, and its signature is right.")
+    return Unused(f"Events of the kind {event!r} are not used.")
+
+
+def read_pull(pull: Document) -> ForgePull:
+    """The API describes one as the events do."""
+    state = PullState.OPEN
+    if (word := pull.name("state")) == "closed":
+        state = PullState.MERGED if pull.flag("merged") or pull.get("merged_at") else PullState.CLOSED
+    elif word != "open":
+        raise pull.wrong("state", "should be open or closed")
+    return ForgePull(
+        number=pull.number("number"),
+        head=pull.commit("head.sha"),
+        branch=pull.name("head.ref"),
+        base_branch=pull.name("base.ref"),
+        state=state,
+        # Not `head.repo.fork`, which also holds within a repository that is itself a fork.
+        is_fork=not pull.same_id("head.repo.id", "base.repo.id"),
+        is_draft=pull.flag("draft"),
+        updated=pull.moment("updated_at"),
+        title=pull.text("title"),
+        author=pull.text("user.login"),
+        url=pull.page("html_url"),
+    )
+
+
+def queued_pull(branch: str | None) -> int | None:
+    """If the branch is a merge queue's, its pull request. Nothing but its name tells that."""
+    found = _QUEUE_BRANCH.fullmatch(branch or "")
+    return int(found[1]) if found else None
+
+
+def _merge_group(payload: Document) -> Event:
+    if (word := payload.name("action")) != "checks_requested":
+        return Unused(f"The action {word!r} on a merge group asks for no check.")
+    if not (number := queued_pull(payload.branch("merge_group.head_ref"))):
+        raise payload.wrong("merge_group.head_ref", "should be a merge queue's branch")
+    return QueueEvent(_repository(payload), number, payload.commit("merge_group.head_sha"))
+
+
+def _pull_event(payload: Document) -> Event:
+    word = payload.name("action")
+    if not (action := _ACTIONS.get(word)):
+        return Unused(f"The action {word!r} on a pull request changes no code.")
+    if action is Action.RETARGETED and payload.get("changes.base") is None:
+        return Unused("The edit leaves the pull request's base as it was.")
+    before = payload.earlier_commit("before") if action is Action.PUSHED else None
+    return PullEvent(_repository(payload), action, read_pull(payload.part("pull_request")), before)
+
+
+def _push(payload: Document) -> Event:
+    if not (branch := payload.branch("ref")):
+        return Unused("The push is not to a branch.")
+    if payload.flag("deleted") or not payload.commit("after").strip("0"):
+        return Unused("The push deletes a branch.")
+    if number := queued_pull(branch):  # so that a webhook needs no further event or permission
+        return QueueEvent(_repository(payload), number, payload.commit("after"))
+    return PushEvent(_repository(payload), branch, payload.commit("after"))
+
+
+def _rerun(event: str, payload: Document) -> Event:
+    if (word := payload.name("action")) != "rerequested":
+        return Unused(f"The action {word!r} on a check asks for no re-run.")
+    name = payload.name("check_run.name") if event == "check_run" else None
+    commit = payload.commit(f"{event}.head_sha")
+    return RerunEvent(_repository(payload), commit, name, payload.text("sender.login"))
+
+
+def _repository(payload: Document) -> ForgeRepository:
+    repository = payload.part("repository")
+    return ForgeRepository(
+        repository.name("full_name"),
+        repository.urls("clone_url", "html_url", "ssh_url", "git_url", "svn_url"),
+        repository.text("default_branch") or None,
+        None if payload.get("installation") is None else payload.id("installation.id"),
+    )

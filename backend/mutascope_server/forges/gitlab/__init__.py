@@ -1,0 +1,1 @@
+"""GitLab: reads its webhook events, and writes notes and commit statuses."""

@@ -1,0 +1,160 @@
+"""One project on GitLab."""
+
+import itertools
+from typing import Any
+from urllib.parse import quote
+
+from ..client import ForgeClient
+from ..comments import CommentThread
+from ..connection_check import probe_gitlab
+from ..documents import NAME_LIMIT, Document, cut, cut_bytes, is_page
+from ..model import CheckOutcome, ConnectionResult, ForgeCheck, ForgeError, ForgePull
+from .events import read_pull
+
+NOTE_LIMIT = 1_000_000
+
+#: With a gate, and without. Never `running`, which cannot become `skipped`.
+_STATES = {
+    CheckOutcome.QUEUED: ("pending", "pending"),
+    CheckOutcome.RUNNING: ("pending", "pending"),
+    CheckOutcome.HELD: ("pending", "skipped"),
+    CheckOutcome.PASSED: ("success", "success"),
+    CheckOutcome.INFORMS: ("success", "success"),
+    CheckOutcome.FAILED: ("failed", "failed"),
+    CheckOutcome.BROKEN: ("failed", "skipped"),
+    CheckOutcome.CANCELLED: ("canceled", "skipped"),
+}
+#: Old releases of GitLab do not take `skipped`, and this is their only state that blocks no merge.
+_SKIPPED_IN_OLD_RELEASES = "success"
+
+
+class GitLab:
+    def __init__(self, api: ForgeClient, path: str) -> None:
+        # With its dots spelled out, no path can climb out of /projects.
+        name = quote(path, safe="", errors="replace")
+        self._api, self._root = (
+            api,
+            f"/projects/{name if name.strip('.') else name.replace('.', '%2E') or '0'}",
+        )
+        self._user = 0
+
+    def pull(self, number: int) -> ForgePull | None:
+        if found := self._api.find(f"{self._root}/merge_requests/{number}"):
+            return read_pull(found, found.commit("sha"), found.text("author.username"), found.page("web_url"))
+        self._api.call("GET", self._root)  # a project that we may not see gives 404 too
+        return None
+
+    def merge_base(self, branch: str, commit: str) -> str | None:
+        found = self._api.find(
+            f"{self._root}/repository/merge_base", {"refs[]": [branch, commit]}, (400, 404)
+        )
+        return found.commit("id") if found else None
+
+    def ancestors(self, commit: str, limit: int) -> list[str]:
+        entries = self._api.each(f"{self._root}/repository/commits", {"ref_name": commit})
+        listed = (entry.commit("id") for entry in entries)
+        return list(itertools.islice((found for found in listed if found != commit), limit))
+
+    def put_comment(self, number: int, marker: str, body: str, known_id: str | None) -> str:
+        notes = f"/merge_requests/{number}/notes"
+        thread = CommentThread(
+            comments=lambda: self._api.each(self._root + notes, {"order_by": "created_at", "sort": "asc"}),
+            is_ours=self._is_ours,
+            add=lambda text: self._write("POST", notes, {"body": text}),
+            edit=lambda note, text: self._write("PUT", f"{notes}/{note}", {"body": text}),
+        )
+        return thread.put(marker, cut_bytes(body, NOTE_LIMIT), known_id)
+
+    def put_check(self, check: ForgeCheck, known_id: str | None) -> str | None:
+        state, name = _STATES[check.outcome][not check.is_gated], cut(check.name, NAME_LIMIT)
+        status = {"name": name, "state": state, "description": cut(" ".join(check.title.split()), NAME_LIMIT)}
+        if check.url and is_page(check.url) and len(check.url) <= NAME_LIMIT:
+            status["target_url"] = check.url
+        commit, place = self._place(check)
+        # A pipeline may have begun since the status was made. None of the older ones may stay pending.
+        for other in sorted({check.commit, known_id or commit} - {commit}):
+            if self._api.find(f"{self._root}/repository/commits/{other}"):  # old trial merges are removed
+                self._settle(other, self._statuses(other, name), status)
+        present = self._statuses(commit, name)
+        settled = self._settle(commit, present, status)
+        here = [entry for entry in present if all(entry.get(key) == place[key] for key in place)]
+        if not here or not (here[-1] in settled or _says(here[-1], status)):
+            self._post_status(commit, {**status, **place})
+        return None if commit == check.commit else commit
+
+    def test(self) -> list[ConnectionResult]:
+        return probe_gitlab(self._api, self._root)
+
+    def _place(self, check: ForgeCheck) -> tuple[str, dict[str, Any]]:
+        """The merge request's own pipeline and its commit, since only a status there can block."""
+        request = self._api.find(f"{self._root}/merge_requests/{check.pull}")
+        if request and request.same_id("head_pipeline.project_id", "target_project_id"):
+            commit, ref = request.commit("head_pipeline.sha"), request.name("head_pipeline.ref")
+            is_head = request.get("sha") == check.commit
+            if commit == check.commit or (is_head and self._is_result_of(check, commit, ref)):
+                return commit, {"ref": ref, "pipeline_id": request.id("head_pipeline.id")}
+        # A fork's branch is not in this project, though one of its name may be.
+        ref = f"refs/merge-requests/{check.pull}/head" if check.is_fork else check.branch
+        return check.commit, {"ref": ref}
+
+    def _is_result_of(self, check: ForgeCheck, commit: str, ref: str) -> bool:
+        """Whether a pipeline tests a trial merge of the checked commit, and not of an earlier head."""
+        if ref == f"refs/merge-requests/{check.pull}/train":
+            return True  # it may be squashed or rebased, and a push takes the merge request off the train
+        if ref != f"refs/merge-requests/{check.pull}/merge":
+            return False
+        found = self._api.find(f"{self._root}/repository/commits/{commit}")
+        parents = found and found.get("parent_ids")
+        return isinstance(parents, list) and parents[1:] == [check.commit]
+
+    def _statuses(self, commit: str, name: str) -> list[Document]:
+        """The oldest first."""
+        listed = self._api.each(f"{self._root}/repository/commits/{commit}/statuses", {"name": name})
+        return sorted(
+            (entry for entry in listed if entry.get("name") == name), key=lambda entry: entry.id("id")
+        )
+
+    def _settle(self, commit: str, present: list[Document], status: dict[str, str]) -> list[Document]:
+        """Ends those that are pending, and returns them."""
+        if status["state"] == "pending":
+            return []
+        waiting = [entry for entry in present if entry.get("status") == "pending"]
+        for entry in waiting:
+            pipeline = {"pipeline_id": entry.id("pipeline_id")} if entry.get("pipeline_id") else {}
+            self._post_status(commit, {**status, "ref": entry.name("ref"), **pipeline})
+        return waiting
+
+    def _post_status(self, commit: str, status: dict[str, Any]) -> None:
+        try:
+            self._write("POST", f"/statuses/{commit}", status).name("status")
+        except ForgeError as error:
+            said = str(error) if error.status == 400 else ""
+            if status["state"] == "skipped" and "state does not have a valid value" in said:
+                self._post_status(commit, {**status, "state": _SKIPPED_IN_OLD_RELEASES})
+            elif not ("Cannot transition" in said and f"from :{status['state']}" in said):
+                raise
+
+    def _write(self, method: str, path: str, body: dict[str, Any]) -> Document:
+        try:
+            return self._api.call(method, self._root + path, body)
+        except ForgeError as error:
+            if error.status != 405:
+                raise
+        # A project that has moved redirects only what reads.
+        self._root = f"/projects/{self._api.call('GET', self._root).id('id')}"
+        return self._api.call(method, self._root + path, body)
+
+    def _is_ours(self, note: Document) -> bool:
+        self._user = self._user or self._api.call("GET", "/user").id("id")
+        return note.get("author.id") == self._user and not note.flag("system")
+
+
+def _says(present: Document, status: dict[str, str]) -> bool:
+    """The text of a pending status cannot be changed."""
+    stand_in = _SKIPPED_IN_OLD_RELEASES if status["state"] == "skipped" else status["state"]
+    if present.get("status") not in (status["state"], stand_in):
+        return False
+    names = ("description", "target_url")
+    return status["state"] == "pending" or all(
+        (present.get(name) or "") == status.get(name, "") for name in names
+    )

@@ -1,0 +1,98 @@
+"""Jobs and nodes."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from fastapi import BackgroundTasks, Query, Request
+from sqlalchemy.orm import Session
+
+from mutascope_server.auth.guards import (
+    Database,
+    Insider,
+    JobWithLog,
+    ReadableJob,
+    ReadableProject,
+    RunnableJob,
+    RunnableProject,
+    Who,
+)
+from mutascope_server.auth.roles import Right
+from mutascope_server.jobs import job_log, nodes, queries, submit
+from mutascope_server.jobs.schemas import JobSchema, LogEntrySchema, NewJobSchema, NodeSchema
+from mutascope_server.jobs.tables import Job, State
+from mutascope_server.web.addresses import site_url
+from mutascope_server.web.api import PROVEN, Paging, described, json_body, new_router
+from mutascope_server.web.schemas import PageSchema
+
+router = new_router("Jobs")
+
+LOG_ENTRIES = 200
+_BODY = described(NewJobSchema)
+
+
+def _changed(request: Request, later: BackgroundTasks, change: Callable[[Session], Job]) -> JobSchema:
+    seen = submit.carry_out(request.app.state.engine, change)
+    later.add_task(request.app.state.bell.ring, seen.queues)
+    return JobSchema.of(seen, site_url(request))
+
+
+@router.post("/projects/{name}/jobs", status_code=202, openapi_extra=_BODY, dependencies=PROVEN)
+def start_job(
+    request: Request,
+    wish: Annotated[NewJobSchema, json_body(NewJobSchema, '{"ref": "main"}')],
+    caller: Who,
+    project: RunnableProject,
+    later: BackgroundTasks,
+) -> JobSchema:
+    """Once this has answered the job is safe, even if the broker is down."""
+    given = wish.model_dump(exclude_unset=True)
+    return _changed(request, later, lambda session: submit.ask(session, project, caller.name, **given))
+
+
+@router.get("/projects/{name}/jobs")
+def list_jobs(
+    request: Request,
+    session: Database,
+    caller: Who,
+    project: ReadableProject,
+    paging: Paging,
+    state: State | None = None,
+) -> PageSchema[JobSchema]:
+    """Newest first."""
+    conditions = [Job.project_id == project.id, *([Job.state == state] if state else [])]
+    found = queries.listed(session, paging.offset, paging.limit, *conditions)
+    with_log = Right.READ_LOGS in caller.rights(project)
+    items = [JobSchema.of(each, site_url(request), with_log) for each in found]
+    return paging.page(items, queries.count(session, *conditions))
+
+
+@router.get("/jobs/{job_id}")
+def get_job(request: Request, session: Database, caller: Who, job: ReadableJob) -> JobSchema:
+    with_log = Right.READ_LOGS in caller.rights(job.project)
+    return JobSchema.of(queries.of(session, [job])[0], site_url(request), with_log)
+
+
+@router.get("/jobs/{job_id}/log")
+def get_log(
+    session: Database, job: JobWithLog, after: Annotated[int, Query(ge=0, lt=2**63)] = 0
+) -> list[LogEntrySchema]:
+    """Oldest first, up to 200 entries. It needs a role, also in a public project."""
+    return list(map(LogEntrySchema.of, job_log.after(session, job, after, LOG_ENTRIES)))
+
+
+@router.post("/jobs/{job_id}/cancel", dependencies=PROVEN)
+def cancel_job(request: Request, caller: Who, job: RunnableJob, later: BackgroundTasks) -> JobSchema:
+    """What was judged stays as a partial run."""
+    return _changed(request, later, lambda session: submit.cancel(session, job.id, caller.name))
+
+
+@router.post("/jobs/{job_id}/retry", status_code=202, dependencies=PROVEN)
+def retry_job(request: Request, caller: Who, job: RunnableJob, later: BackgroundTasks) -> JobSchema:
+    """Starts a new job on the same commit."""
+    return _changed(request, later, lambda session: submit.retry(session, job.id, caller.name))
+
+
+@router.get("/nodes")
+def list_nodes(session: Database, _: Insider, paging: Paging) -> PageSchema[NodeSchema]:
+    """Live ones first, then those that have gone within a day."""
+    return paging.cut(nodes.statuses(session), NodeSchema.of)

@@ -1,0 +1,138 @@
+"""The pages of jobs and nodes, and the buttons on them."""
+
+from collections.abc import Callable, Iterator
+
+from fastapi import APIRouter, BackgroundTasks, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
+from sqlalchemy.orm import Session
+
+from mutascope.report.sections.optimizers import count_results, targets_of
+from mutascope_server.auth.guards import (
+    Database,
+    Insider,
+    JobWithLog,
+    ReadableJob,
+    ReadableProjects,
+    RunnableJob,
+    RunnableProject,
+    RunnableRun,
+    Who,
+)
+from mutascope_server.auth.roles import Right
+from mutascope_server.fixes import store as fix_store
+from mutascope_server.jobs import job_log, nodes, queries, submit
+from mutascope_server.jobs.tables import OPEN, Job
+from mutascope_server.projects.tables import Project
+from mutascope_server.pulls import queries as pull_queries
+from mutascope_server.runs.tables import Run
+from mutascope_server.web.forms import Form
+from mutascope_server.web.paging import PagePosition
+from mutascope_server.web.rendering import render
+
+JOBS_PER_PAGE = 50
+#: The page shows no more of the log's end than this.
+LOG_ENTRIES, LOG_LINES = 200, 400
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/jobs")
+def jobs(
+    request: Request,
+    session: Database,
+    caller: Who,
+    readable: ReadableProjects,
+    project: str = "",
+    page: int = 1,
+) -> HTMLResponse:
+    conditions = [caller.readable(), *([Project.name == project] if project else [])]
+    shown = PagePosition.nearest(page, JOBS_PER_PAGE, queries.count(session, *conditions))
+    found = queries.listed(session, shown.offset, shown.size, *conditions)
+    return render(
+        "jobs/jobs.html",
+        request=request,
+        jobs=found,
+        pulls=pull_queries.known(session, (each.job for each in found)),
+        open_count=queries.count(session, *conditions, Job.state.in_(OPEN)),
+        chosen=project,
+        project=next((each for each in readable if each.name == project), None),
+        page=shown,
+    )
+
+
+@router.get("/jobs/{job_id}")
+def job(request: Request, session: Database, caller: Who, job: ReadableJob) -> HTMLResponse:
+    may_read_log = Right.READ_LOGS in caller.rights(job.project)
+    entries, has_more = job_log.last(session, job, LOG_ENTRIES) if may_read_log else ([], False)
+    lines = [(entry, line) for entry in entries for line in entry.text.split("\n")]
+    run = session.get(Run, job.run_id) if job.run_id else None
+    return render(
+        "jobs/job.html",
+        request=request,
+        project=job.project,
+        seen=queries.of(session, [job])[0],
+        run=run,
+        fix=fix_store.of(session, job.run_id) if job.is_fixing and not job.is_open else None,
+        pulls=pull_queries.known(session, [job]),
+        checks=count_results(targets_of(run.optimizers if run else ())),
+        lines=lines[-LOG_LINES:],
+        is_cut=has_more or len(lines) > LOG_LINES,
+        may_read_log=may_read_log,
+        may_run=Right.RUN in caller.rights(job.project),
+    )
+
+
+@router.get("/jobs/{job_id}/log")
+def whole_log(request: Request, job: JobWithLog) -> Response:
+    def parts() -> Iterator[str]:
+        last = 0
+        while True:
+            with Session(request.app.state.engine) as session:  # held for no slow reader
+                entries = job_log.after(session, job, last, LOG_ENTRIES)
+            if not entries:
+                return
+            last = entries[-1].id
+            yield "".join(job_log.as_text(entry.at, entry.source, entry.text) for entry in entries)
+
+    return StreamingResponse(parts(), media_type="text/plain")
+
+
+@router.get("/nodes")
+def fleet(request: Request, session: Database, caller: Insider) -> HTMLResponse:
+    return render(
+        "jobs/nodes.html",
+        request=request,
+        nodes=nodes.statuses(session),
+        may_read=lambda project: Right.READ in caller.rights(project),
+        has_broker=request.app.state.bell.has_broker,
+    )
+
+
+def _changed(request: Request, later: BackgroundTasks, change: Callable[[Session], Job]) -> Response:
+    seen = submit.carry_out(request.app.state.engine, change)
+    later.add_task(request.app.state.bell.ring, seen.queues)
+    return RedirectResponse(f"/jobs/{seen.job.id}", 303)
+
+
+@router.post("/projects/{name}/jobs")
+def start(
+    request: Request, form: Form, caller: Who, project: RunnableProject, later: BackgroundTasks
+) -> Response:
+    ref = form.get("ref", "").strip() or None
+    kinds = submit.KINDS if submit.FIX in form else submit.DEFAULT_KINDS
+    return _changed(request, later, lambda session: submit.submit(session, project, caller.name, ref, kinds))
+
+
+@router.post("/runs/{run_id}/fix")
+def start_fix(request: Request, _: Form, caller: Who, run: RunnableRun, later: BackgroundTasks) -> Response:
+    return _changed(request, later, lambda session: submit.ask(session, run.project, caller.name, run.id))
+
+
+@router.post("/jobs/{job_id}/cancel")
+def cancel(request: Request, _: Form, caller: Who, job: RunnableJob, later: BackgroundTasks) -> Response:
+    return _changed(request, later, lambda session: submit.cancel(session, job.id, caller.name))
+
+
+@router.post("/jobs/{job_id}/retry")
+def retry(request: Request, _: Form, caller: Who, job: RunnableJob, later: BackgroundTasks) -> Response:
+    return _changed(request, later, lambda session: submit.retry(session, job.id, caller.name))

@@ -1,0 +1,73 @@
+"""Which waiting task a free slot takes. A broker's queue could give neither this order nor fairness."""
+
+from collections import Counter
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, Text, case, cast, exists, func, literal, select
+from sqlalchemy.orm import Session
+
+from mutascope_server.jobs import nodes
+from mutascope_server.jobs.tables import CPU, GPU, Job, Node, State, Step, Task
+
+#: A project's oldest job ranks with pull requests once it has had no slot for this long.
+PATIENCE = timedelta(minutes=30)
+
+
+def has_fresh_node(now: datetime) -> ColumnElement[bool]:
+    """Whether a live node could serve the task, busy or not, on which it has not failed."""
+    is_fresh = ~Task.failed_on.contains(literal(",") + cast(Node.id, Text) + ",")
+    return exists().where(Node.expires > now, Node.has_gpu | (Task.queue == CPU), is_fresh).correlate(Task)
+
+
+def is_open_to(node: Node, now: datetime) -> ColumnElement[bool]:
+    """A broken node is always free, and must not use up a task's tries."""
+    is_due = (Task.state == State.QUEUED) & Task.queue.in_(node.queues) & (Task.not_before <= now)
+    return is_due & (~Task.failed_on.contains(f",{node.id},") | ~has_fresh_node(now))
+
+
+def waiting_counts(session: Session, node: Node | None, now: datetime) -> dict[str, int]:
+    """By queue: the tasks that this node may take, or that any may."""
+    is_open = is_open_to(node, now) if node else (Task.state == State.QUEUED) & (Task.not_before <= now)
+    return dict(session.execute(select(Task.queue, func.count()).where(is_open).group_by(Task.queue)).all())
+
+
+def next_job(session: Session, node: Node, now: datetime) -> int | None:
+    """Jobs that only need finishing; those for reviews; the project with the fewest running tasks; fixes."""
+    review = case((~Job.is_fixing, func.coalesce(Job.pull_request, Job.base_of)))
+    waiting = session.execute(
+        select(Job.id, Job.project_id, func.coalesce(Job.served, Job.created).label("since"))
+        .add_columns(Task.step, Task.queue, Job.is_fixing, review.label("review"))
+        .join(Task)
+        .where(is_open_to(node, now))
+        .distinct()
+    ).all()
+    if not waiting:
+        return None
+    in_order = sorted((each for each in waiting if each.review is None), key=lambda each: -each.id)
+    projects, oldest = {each.project_id for each in waiting}, {each.project_id: each.id for each in in_order}
+    running = Counter(session.scalars(select(Job.project_id).join(Task).where(Task.state == State.RUNNING)))
+    last_turn = select(Job.project_id, func.max(Job.served)).where(Job.project_id.in_(projects))
+    served = dict(session.execute(last_turn.group_by(Job.project_id)).all())
+    spare_gpus = node.has_gpu and not all(other.has_gpu for other in nodes.live(session, CPU, now))
+    return int(
+        min(
+            waiting,
+            key=lambda each: (
+                each.step != Step.FINISH,
+                each.is_fixing and now - each.since < PATIENCE,
+                each.review is None and (now - each.since < PATIENCE or each.id != oldest[each.project_id]),
+                spare_gpus and each.queue != GPU,
+                running[each.project_id],
+                served[each.project_id] or datetime.min,
+                each.id,
+            ),
+        ).id
+    )
+
+
+def next_task(session: Session, job: Job, node: Node, now: datetime) -> int | None:
+    """The longest of those that were cut for a slot of this size."""
+    order = (Task.queue == GPU).desc(), func.abs(Task.lanes - node.lanes), Task.expected.desc(), Task.id
+    return session.scalar(
+        select(Task.id).where(Task.job_id == job.id, is_open_to(node, now)).order_by(*order).limit(1)
+    )

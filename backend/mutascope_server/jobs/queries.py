@@ -1,0 +1,88 @@
+"""How far jobs have come, and why they wait."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import Session
+
+from mutascope.text import plural
+from mutascope_server.jobs import nodes
+from mutascope_server.jobs.tables import GPU, QUEUES, Job, Node, State, Task
+from mutascope_server.jobs.transactions import clock
+from mutascope_server.projects.tables import Project
+
+
+class JobOverview(NamedTuple):
+    job: Job
+    tasks: list[Task]
+    #: Why its queued tasks do not start, or empty.
+    waiting: str
+    now: datetime
+
+    @property
+    def judged(self) -> int:
+        """Less those that are to be judged again, as on a GPU."""
+        left = sum(task.size - task.judged for task in self.tasks if task.state != State.DONE)
+        return max(0, self.total - left * (self.job.state != State.DONE))
+
+    @property
+    def total(self) -> int:
+        return self.job.total
+
+    @property
+    def queues(self) -> list[str]:
+        """Of each task that waits."""
+        return [task.queue for task in self.tasks if task.state == State.QUEUED]
+
+    def seconds(self, of: Job | Task) -> float | None:
+        return None if of.started is None else max(0.0, ((of.ended or self.now) - of.started).total_seconds())
+
+
+def count(session: Session, *conditions: ColumnElement[bool]) -> int:
+    return session.scalar(select(func.count(Job.id)).join_from(Job, Project).where(*conditions)) or 0
+
+
+def listed(session: Session, offset: int, limit: int, *conditions: ColumnElement[bool]) -> list[JobOverview]:
+    """Newest first."""
+    query = select(Job).join(Project).where(*conditions).order_by(Job.id.desc())
+    return of(session, session.scalars(query.offset(offset).limit(limit)).all())
+
+
+def of(session: Session, jobs: Sequence[Job]) -> list[JobOverview]:
+    now, tasks = clock(session), defaultdict(list)
+    query = select(Task).where(Task.job_id.in_([job.id for job in jobs])).order_by(Task.id)
+    for task in session.scalars(query):
+        tasks[task.job_id].append(task)
+    live = {queue: nodes.live(session, queue, now) for queue in QUEUES}
+    busy = list(session.scalars(select(Task.node_id).filter_by(state=State.RUNNING)))
+    return [
+        JobOverview(job, tasks[job.id], _why_waiting(job, tasks[job.id], live, busy, now), now)
+        for job in jobs
+    ]
+
+
+def _why_waiting(
+    job: Job, tasks: list[Task], live: dict[str, Sequence[Node]], busy: list[int | None], now: datetime
+) -> str:
+    queued = [task for task in tasks if task.state == State.QUEUED]
+    if not queued:
+        return ""
+    queue = queued[0].queue
+    if not live[queue]:
+        if queue == GPU:
+            why = "The project requires a GPU" if job.gpu == "require" else "Some tests need a GPU"
+            return f"{why}, and no live node has one. Start `mutascope worker` on a machine with a GPU."
+        return "No node is live. Start one with `mutascope worker`."
+    if any(task.state == State.RUNNING for task in tasks):
+        return ""
+    if all(task.failures for task in queued):
+        return "A step has failed, and will be tried again, on another node if there is one."
+    if all(busy.count(node.id) >= node.slots for node in live[queue]):
+        slots = sum(node.slots for node in live[queue])
+        return f"The {queue} queue has {plural(slots, 'slot')}, and none is free."
+    if (now - max(task.not_before for task in queued)).total_seconds() > 10:
+        return "A free node has not heard of it. It will soon look for itself, but check the broker."
+    return ""

@@ -1,0 +1,54 @@
+"""The engine's cache, kept in the database for all nodes of one kind. The engine decides what still holds."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import Session
+
+from mutascope_server.db.database import is_postgres, lock
+from mutascope_server.jobs.tables import CacheRow, Job
+from mutascope_server.jobs.transactions import clock
+
+#: From a mutant's id and a seed to the cache's entry.
+Entries = dict[tuple[str, int], dict[str, Any]]
+#: The key of what the last baseline saw.
+WORLD = ("", 0)
+_AT_ONCE = 5000
+
+
+def _shelves(job: Job, node_kind: str) -> list[str]:
+    """The last one is written. A pull request has its own, so that its code cannot affect other jobs."""
+    return [node_kind, f"{node_kind}:{job.pull_request}"] if job.pull_request else [node_kind]
+
+
+def load(session: Session, job: Job, node_kind: str, mutants: Collection[str]) -> Entries:
+    ids = [WORLD[0], *mutants]
+    entries: Entries = {}
+    for shelf in _shelves(job, node_kind):
+        query = select(CacheRow.mutant, CacheRow.seed, CacheRow.body).filter_by(
+            project_id=job.project_id, shelf=shelf
+        )
+        for start in range(0, len(ids), _AT_ONCE):
+            found = session.execute(query.where(CacheRow.mutant.in_(ids[start : start + _AT_ONCE])))
+            entries |= {(mutant, seed): body for mutant, seed, body in found}
+    return entries
+
+
+def save(session: Session, job: Job, node_kind: str, entries: Entries) -> None:
+    if not entries:
+        return
+    place = {"project_id": job.project_id, "shelf": _shelves(job, node_kind)[-1]}
+    lock(session, "known", *place.values())
+    insert = postgresql.insert(CacheRow) if is_postgres(session) else sqlite.insert(CacheRow)
+    replacing = insert.on_conflict_do_update(
+        index_elements=[*place, "mutant", "seed"],
+        set_={"body": insert.excluded.body, "saved": insert.excluded.saved},
+    )
+    saved = clock(session)
+    rows = [
+        place | {"mutant": mutant, "seed": seed, "body": body, "saved": saved}
+        for (mutant, seed), body in entries.items()
+    ]
+    session.connection().execute(replacing, rows)

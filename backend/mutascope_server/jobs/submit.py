@@ -1,0 +1,187 @@
+"""Submits, cancels and retries jobs."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sqlalchemy import Engine, func, select
+from sqlalchemy.orm import Session
+
+from mutascope.errors import BadInput
+from mutascope.text import suggestion
+from mutascope_server.db.database import lock
+from mutascope_server.jobs import approval, job_log, queries
+from mutascope_server.jobs.completion import end
+from mutascope_server.jobs.queries import JobOverview
+from mutascope_server.jobs.tables import CPU, GPU, OPEN, Job, State, Step, Task
+from mutascope_server.jobs.transactions import changing, clock, locked
+from mutascope_server.projects.tables import Project
+from mutascope_server.pulls.tables import PullRequest
+from mutascope_server.runs.store.parts import PartConflict
+from mutascope_server.runs.tables import Run
+
+MUTANTS, FIX = "mutants", Step.FIX.value
+#: Each has an entry in `mutascope_worker.task_process.kinds`.
+DEFAULT_KINDS = (MUTANTS, "golden", "optim")
+#: A fix is a step of its own, after the others: see `fixing.py`.
+KINDS = (*DEFAULT_KINDS, FIX)
+DEFAULT_TIME_LIMIT = 6 * 3600.0
+MAX_OPEN_JOBS = 100
+MAX_REF = 250
+#: What git forbids in a ref's name, and what it would take for an option or a forced refspec.
+_NO_REF = re.compile(r"^[-+/.]|[\s~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$|^@$")
+_COMMIT = re.compile(r"[0-9a-f]{7,64}")
+
+
+class TooManyJobs(BadInput):
+    """The project has too many jobs that have not ended."""
+
+
+def checked_ref(ref: str) -> str:
+    if not 0 < len(ref) <= MAX_REF or not ref.isprintable() or _NO_REF.search(ref):
+        raise BadInput(
+            f"{ref[:80]!r} is not a branch, a tag, a commit or a full ref such as refs/pull/7/head, "
+            f"of at most {MAX_REF} characters."
+        )
+    return ref
+
+
+def ask(session: Session, project: Project, asked_by: str, run: int | None = None, **wish: Any) -> Job:
+    """With the fields that the API and the command line take."""
+    if run is None:
+        return submit(session, project, asked_by, **wish)
+    if set(wish.pop("kinds", [FIX])) != {FIX} or any(wish.values()):
+        raise BadInput("A job for a run makes only its fix, and takes no ref, pull request or other kind.")
+    found = session.get(Run, run)
+    if found is None or found.project_id != project.id:
+        raise BadInput(f"The project {project.name} has no run {run}.")
+    return submit_fix(session, found, asked_by)
+
+
+def submit(
+    session: Session,
+    project: Project,
+    asked_by: str,
+    ref: str | None = None,
+    kinds: Sequence[str] = DEFAULT_KINDS,
+    pull_request: int | None = None,
+    no_cache: bool = False,
+    *,
+    commit: str | None = None,
+    base_of: int | None = None,
+) -> Job:
+    """Without a ref it takes the default branch, and without a commit the ref's at the job's start."""
+    ref = checked_ref(ref if ref is not None else project.default_branch or "HEAD")
+    if (unknown := next((kind for kind in kinds if kind not in KINDS), None if kinds else "")) is not None:
+        raise BadInput(f"There is no kind of job {unknown[:80]!r}. {suggestion(unknown[:80], KINDS)}")
+    if not project.repo:
+        raise BadInput(
+            f"The project {project.name} has no repository. "
+            f"Give it one where the server runs: mutascope project set {project.name} --repo URL"
+        )
+    lock(session, "jobs", project.id)
+    count = select(func.count()).where(Job.project_id == project.id, Job.state.in_(OPEN))
+    if (session.scalar(count) or 0) >= MAX_OPEN_JOBS:
+        raise TooManyJobs(f"The project has {MAX_OPEN_JOBS} jobs queued or running. Cancel some, or wait.")
+    if base_of is None:  # a merge base is on the base branch, even if a fork offers it too
+        commit = approval.checked_commit(session, project.id, ref, commit)
+    job = Job(
+        project_id=project.id,
+        ref=ref,
+        commit=commit,
+        base_of=base_of,
+        kinds=list(dict.fromkeys(kinds)),
+        pull_request=pull_request or approval.pull_number(ref),
+        no_cache=no_cache,
+        gpu=project.gpu,
+        state=State.QUEUED,
+        asked_by=asked_by,
+        time_limit=project.time_limit or DEFAULT_TIME_LIMIT,
+        created=clock(session),
+    )
+    session.add(job)
+    session.flush()
+    queue = GPU if job.gpu == "require" else CPU
+    session.add(Task(job_id=job.id, step=Step.PLAN, queue=queue, not_before=job.created))
+    job_log.write(session, job, None, f"Asked for by {asked_by}.")
+    return job
+
+
+def why_no_fix(run: Run) -> str:
+    """Why no job can make one for it, or empty."""
+    if run.tool:
+        return f"Run {run.id} was made by another tool, whose mutants Mutascope cannot make anew."
+    if not run.complete:
+        return f"Run {run.id} is not complete."
+    return "" if _COMMIT.fullmatch(run.commit or "") else f"Run {run.id} names no commit to check out."
+
+
+def open_fix(session: Session, run_id: int) -> Job | None:
+    """The job that is making the run's fix."""
+    query = select(Job).where(Job.run_id == run_id, Job.is_fixing, Job.state.in_(OPEN))
+    return session.scalar(query.order_by(Job.id).limit(1))
+
+
+def submit_fix(session: Session, run: Run, asked_by: str) -> Job:
+    """With the settings that the run's own job had. If a job is at it already, that is the answer."""
+    if why := why_no_fix(run):
+        raise PartConflict(why)
+    lock(session, "jobs", run.project_id)
+    if job := open_fix(session, run.id):
+        return job
+    origin = session.scalar(select(Job).filter_by(run_id=run.id, fix_of=None))
+    pull = session.scalar(select(PullRequest).filter_by(project_id=run.project_id, number=run.pull_request))
+    # Not every host hands out a pull request's commit by its id.
+    ref = origin.ref if origin else pull.head_ref if pull else run.commit
+    job = submit(session, run.project, asked_by, ref, [FIX], run.pull_request, commit=run.commit)
+    job.run_id, job.fix_of, job.is_fixing, job.branch = run.id, run.id, True, run.branch
+    job.base_tip = origin.base_tip if origin else None
+    return job
+
+
+def cancel(session: Session, job_id: int, asked_by: str) -> Job:
+    """The nodes see it at their next heartbeat. To cancel it again does nothing."""
+    job = _existing(session, job_id)
+    if job.is_open:
+        end(session, job, State.CANCELLED, f"Cancelled by {asked_by}.")
+    elif job.state != State.CANCELLED:
+        raise PartConflict(f"Job {job.id} has ended already.")
+    return job
+
+
+def retry(session: Session, job_id: int, asked_by: str) -> Job:
+    """A new job on the same commit, which reuses the verdicts that the old one reached."""
+    old = _existing(session, job_id)
+    if old.is_open:
+        raise PartConflict(f"Job {old.id} is still {old.state}. Cancel it first.")
+    if old.fix_of:
+        return ask(session, old.project, asked_by, old.fix_of)
+    job = submit(
+        session,
+        old.project,
+        asked_by,
+        old.ref,
+        old.kinds,
+        old.pull_request,
+        commit=old.commit,
+        base_of=old.base_of,
+    )
+    job.branch, job.base_ref = old.branch, old.base_ref
+    job.base_tip = old.base_tip if old.base_of else None
+    job_log.write(session, job, None, f"It repeats job {old.id}.")
+    return job
+
+
+def carry_out(engine: Engine, wish: Callable[[Session], Job]) -> JobOverview:
+    """One of the above, committed. Ring the bell for the answer's `queues` afterwards."""
+    with changing(engine) as session:
+        job = wish(session)
+        # The answer outlives the session, and a new job has not loaded its project.
+        session.refresh(job, ["project"])
+        return queries.of(session, [job])[0]
+
+
+def _existing(session: Session, job_id: int) -> Job:
+    if job := locked(session, job_id):
+        return job
+    raise BadInput(f"There is no job {job_id}.")

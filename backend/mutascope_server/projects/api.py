@@ -1,0 +1,56 @@
+"""Projects, their runs and their badges."""
+
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+
+from mutascope.formats.exports import FORMATS
+from mutascope.formats.exports.badge import badge
+from mutascope_server.auth.guards import Database, ReadableProject, ReadableProjects
+from mutascope_server.projects.schemas import ProjectSchema
+from mutascope_server.runs import queries
+from mutascope_server.runs.schemas import RunSchema
+from mutascope_server.runs.tables import Run
+from mutascope_server.web.addresses import site_url
+from mutascope_server.web.api import Paging, new_router
+from mutascope_server.web.schemas import PageSchema
+
+router = new_router("Projects")
+
+
+@router.get("/projects")
+def list_projects(projects: ReadableProjects, paging: Paging) -> PageSchema[ProjectSchema]:
+    return paging.cut(projects, ProjectSchema.of)
+
+
+@router.get("/projects/{name}")
+def get_project(project: ReadableProject) -> ProjectSchema:
+    return ProjectSchema.of(project)
+
+
+@router.get("/projects/{name}/runs")
+def list_runs(
+    request: Request,
+    session: Database,
+    project: ReadableProject,
+    paging: Paging,
+    commit: Annotated[str | None, Query(description="Whole, or its start")] = None,
+    branch: str | None = None,
+    pull_request: Annotated[int | None, Query(gt=0, lt=2**31)] = None,
+) -> PageSchema[RunSchema]:
+    """Newest first."""
+    conditions = [Run.commit.startswith(commit[:1000], autoescape=True)] if commit else []
+    conditions += [Run.branch == branch] if branch else []
+    conditions += [Run.pull_request == pull_request] if pull_request else []
+    runs = queries.runs(session, project, paging.offset, paging.limit, *conditions)
+    total = queries.run_count(session, project, *conditions)
+    return paging.page([RunSchema.of(run, site_url(request)) for run in runs], total)
+
+
+@router.get(
+    "/projects/{name}/badge.svg", response_class=Response, responses={200: {"content": {"image/svg+xml": {}}}}
+)
+def get_badge(session: Database, project: ReadableProject, branch: str | None = None) -> Response:
+    """The score of the newest whole run of the branch, or of the default branch."""
+    run = queries.latest_whole_run(session, project, branch)
+    return Response(badge(run.score if run else None), media_type=FORMATS["badge"].media_type)

@@ -1,0 +1,87 @@
+"""A project's credentials, which the database holds only in encrypted form."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, get_args
+
+from cryptography.fernet import InvalidToken
+from sqlalchemy import URL, select
+from sqlalchemy.orm import Session, object_session
+
+from mutascope_server.db.key_file import KEYS_VARIABLE, KeyUnavailable, cipher, encrypt, key_file
+from mutascope_server.projects.tables import Project
+
+Name = Literal["repo_login", "repo_token", "deploy_key", "forge_token"]
+_URL_WITH_LOGIN = re.compile(r"(https?://)([^/]*)@(.*)", re.IGNORECASE | re.DOTALL)
+
+
+def load(project: Project, name: Name) -> str | None:
+    """Raises KeyUnavailable."""
+    if not (stored := getattr(project, name)):
+        return None
+    url = _url(project)
+    try:
+        return cipher(url).decrypt(stored.encode()).decode()
+    except InvalidToken:
+        raise KeyUnavailable(
+            f"The credentials of {project.name} were encrypted with a key that is not in "
+            f"{key_file(url) or KEYS_VARIABLE}. The server and all workers need the same keys. "
+            "If the key is lost, run `mutascope key forget` and enter them again."
+        ) from None
+
+
+def store(project: Project, name: Name, value: str | None) -> None:
+    """An empty value removes it. Raises KeyUnavailable."""
+    if not value:
+        setattr(project, name, None)
+        return
+    for other, its_name in _all_stored(_session(project)):
+        load(other, its_name)  # or a process with another key would store what the rest cannot read
+    setattr(project, name, encrypt(_url(project), value))
+
+
+def store_repo(project: Project, url: str | None) -> None:
+    """A user and password in the URL are kept apart."""
+    parts = _URL_WITH_LOGIN.fullmatch(url or "")
+    store(project, "repo_login", parts[2] if parts else None)
+    project.repo = parts[1] + parts[3] if parts else url
+
+
+def load_repo(project: Project) -> str:
+    """The URL as it was given."""
+    login, url = load(project, "repo_login"), project.repo or ""
+    return url.replace("://", f"://{login}@", 1) if login else url
+
+
+def encrypt_again(session: Session) -> int:
+    """With the first key. Returns how many credentials there are."""
+    found = [(project, name, load(project, name)) for project, name in _all_stored(session)]
+    for project, name, value in found:
+        setattr(project, name, encrypt(_url(project), value or ""))
+    return len(found)
+
+
+def unreadable(session: Session) -> list[tuple[Project, Name]]:
+    found: list[tuple[Project, Name]] = []
+    for project, name in _all_stored(session):
+        try:
+            load(project, name)
+        except KeyUnavailable:
+            found.append((project, name))
+    return found
+
+
+def _all_stored(session: Session) -> Iterator[tuple[Project, Name]]:
+    for name in get_args(Name):
+        for project in session.scalars(select(Project).where(getattr(Project, name).is_not(None))).all():
+            yield project, name
+
+
+def _session(project: Project) -> Session:
+    session = object_session(project)
+    assert session is not None
+    return session
+
+
+def _url(project: Project) -> URL:
+    return _session(project).get_bind().engine.url

@@ -1,0 +1,134 @@
+"""What a project's admins may change: who sees it, its gates, its jobs, its tokens, members and runs."""
+
+from collections.abc import Callable
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+from sqlalchemy.orm import Session
+
+from mutascope.errors import BadInput
+from mutascope.review.gates import CHANGED_SCORE, GOLDEN, NEW_SURVIVORS, OPTIMIZER, Gates
+from mutascope_server.auth import accounts, tokens
+from mutascope_server.auth.guards import ManagedProject, ManagedRun, SiteAdmin
+from mutascope_server.auth.roles import ROLES
+from mutascope_server.db.database import writing
+from mutascope_server.projects import store
+from mutascope_server.projects.tables import Project
+from mutascope_server.runs.store import retention
+from mutascope_server.web import forms
+from mutascope_server.web.addresses import project_path, site_url
+from mutascope_server.web.forms import Form
+from mutascope_server.web.rendering import render
+
+router = APIRouter(include_in_schema=False)
+
+
+def _page(request: Request, name: str, status: int = 200, new_token: str = "", problem: str = "") -> Response:
+    with Session(request.app.state.engine) as session:
+        project = store.named(session, name)
+        return render(
+            "projects/settings.html",
+            status,
+            request=request,
+            project=project,
+            tokens=tokens.tokens(session, project),
+            members=accounts.members(session, project),
+            roles=list(ROLES),
+            gates=Gates.parse(project.gates),
+            repo=store.shown_repo(project),
+            site=site_url(request),
+            new_token=new_token,
+            problem=problem,
+            is_saved="saved" in request.query_params,
+        )
+
+
+def _change(request: Request, name: str, work: Callable[[Session, Project], object]) -> Response:
+    """A text that `work` returns is a new token, which is shown this once."""
+    try:
+        with writing(request.app.state.engine) as session:
+            result = work(session, store.named(session, name))
+    except BadInput as error:
+        return _page(request, name, 422, problem=str(error))
+    if isinstance(result, str):
+        return _page(request, name, new_token=result)
+    return RedirectResponse(f"{project_path(name)}/settings?saved=1", 303)
+
+
+@router.post("/projects")
+def add_project(request: Request, form: Form, _: SiteAdmin) -> Response:
+    name = form.get("name", "").strip()
+    try:
+        with writing(request.app.state.engine) as session:
+            project = store.add_project(session, name)
+            store.configure(project, form.get("repo") or None, None, None)
+            token = tokens.add_token(session, project, "first")
+    except BadInput as error:
+        return render("projects/new.html", 422, request=request, typed=form, problem=str(error))
+    return _page(request, name, 201, new_token=token)
+
+
+@router.get("/new")
+def new_project(request: Request, _: SiteAdmin) -> Response:
+    return render("projects/new.html", request=request, typed={}, problem="")
+
+
+@router.get("/projects/{name}/settings")
+def settings(request: Request, project: ManagedProject) -> Response:
+    return _page(request, project.name)
+
+
+@router.post("/projects/{name}/settings")
+def configure(request: Request, form: Form, project: ManagedProject) -> Response:
+    branch, is_public = forms.text(form, "default_branch"), forms.switch(form, "public")
+    return _change(request, project.name, lambda _, row: store.configure(row, None, branch, is_public))
+
+
+@router.post("/projects/{name}/settings/gates")
+def set_gates(request: Request, form: Form, project: ManagedProject) -> Response:
+    bars = {name: form.get(name, "").strip().replace(",", ".") for name in (NEW_SURVIVORS, CHANGED_SCORE)}
+    chosen = [f"{name}={bar}" for name, bar in bars.items() if bar]
+    typed = ",".join(chosen + [name for name in (GOLDEN, OPTIMIZER) if name in form])
+
+    def work(_: Session, row: Project) -> None:
+        store.configure_pulls(row, None, None, None, forms.gates(form, typed, row.gates), None)
+
+    return _change(request, project.name, work)
+
+
+@router.post("/projects/{name}/settings/jobs")
+def set_jobs(request: Request, form: Form, project: ManagedProject) -> Response:
+    gpu, limit = (forms.text(form, name) for name in ("gpu", "time_limit"))
+    limit = limit and limit.strip()
+    return _change(request, project.name, lambda _, row: store.configure_jobs(row, gpu, limit, None, None))
+
+
+@router.post("/projects/{name}/tokens")
+def add_token(request: Request, form: Form, project: ManagedProject) -> Response:
+    name, upload_only = form.get("name", "").strip(), "upload_only" in form
+    return _change(
+        request, project.name, lambda session, row: tokens.add_token(session, row, name, upload_only)
+    )
+
+
+@router.post("/projects/{name}/tokens/revoke")
+def revoke_token(request: Request, form: Form, project: ManagedProject) -> Response:
+    return _change(
+        request, project.name, lambda session, row: tokens.revoke_token(session, row, form.get("id", ""))
+    )
+
+
+@router.post("/projects/{name}/members")
+def set_role(request: Request, form: Form, project: ManagedProject) -> Response:
+    def work(session: Session, row: Project) -> None:
+        accounts.set_role(
+            session, row, accounts.account(session, form.get("user", "")), form.get("role") or None
+        )
+
+    return _change(request, project.name, work)
+
+
+@router.post("/runs/{run_id}/delete")
+def delete_run(request: Request, _: Form, run: ManagedRun) -> Response:
+    retention.delete_runs(request.app.state.engine, [run.id])
+    return RedirectResponse(project_path(run.project.name), 303)

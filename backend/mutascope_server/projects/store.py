@@ -1,0 +1,138 @@
+"""Makes projects and changes their settings."""
+
+import re
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from mutascope.errors import BadInput
+from mutascope.review.gates import Gates
+from mutascope.settings import checked
+from mutascope.text import storable
+from mutascope_server.auth.tables import TokenRow
+from mutascope_server.db.database import lock
+from mutascope_server.projects import credentials
+from mutascope_server.projects.tables import Project
+from mutascope_server.runs import queries
+from mutascope_server.runs.store.save import ensure_project
+
+MAX_TEXT = 1000
+#: How many names a repository's path may have on each forge. GitLab nests groups 20 deep.
+_FORGE_DEPTHS = {"github": 2, "gitlab": 22}
+#: How a key in OpenSSH's format begins if its cipher is `none`.
+_OPEN_KEY = "b3BlbnNzaC1rZXktdjEAAAAABG5vbmU"
+
+
+def named(session: Session, name: str) -> Project:
+    if found := queries.project(session, storable(name)):
+        return found
+    raise BadInput(f"There is no project {name}. `mutascope project list` shows them.")
+
+
+def add_project(session: Session, name: str) -> Project:
+    """One that `serve` made from a folder's runs is taken over."""
+    lock(session, "projects")
+    known = queries.project(session, storable(name))
+    if known and session.scalar(select(TokenRow.id).filter_by(project_id=known.id).limit(1)):
+        raise BadInput(f"The project {name} exists. `mutascope token add` makes another token for it.")
+    if not known and not re.fullmatch(r"\w[\w.-]{0,99}", name):
+        raise BadInput(
+            "A project's name has up to 100 letters, digits and `_ . -`, and starts with a letter or digit."
+        )
+    return ensure_project(session, name)
+
+
+def configure(project: Project, repo: str | None, default_branch: str | None, public: bool | None) -> None:
+    """None leaves a setting as it is, and an empty text clears it."""
+    for what, text in ("git URL", repo), ("branch", default_branch):
+        if text is None:
+            continue
+        # git would take a leading `-` for an option, and `ext::` for a command to run.
+        if len(text) > MAX_TEXT or not text.isprintable() or re.match(r"-|[\w+.-]*::", text.strip()):
+            raise BadInput(f"That is not a {what} of at most {MAX_TEXT:,} characters.")
+        if re.match(r"\s*https?://[^/@]*:[^/@]*/.*@", text):  # it could not be told from the rest, and hidden
+            raise BadInput("A password in a URL must have its `/` written as %2F. Better, use --repo-token.")
+    if repo is not None:
+        credentials.store_repo(project, repo.strip() or None)
+    if default_branch is not None:
+        project.default_branch = default_branch.strip() or None
+    if public is not None:
+        project.public = public
+
+
+def configure_jobs(
+    project: Project, gpu: str | None, time_limit: str | None, repo_token: str | None, deploy_key: str | None
+) -> None:
+    """None leaves a setting as it is, and an empty text clears it."""
+    if gpu is not None:
+        project.gpu = checked("gpu", gpu, "--gpu") if gpu else None
+    if time_limit is not None:
+        project.time_limit = checked("max-time", time_limit, "--time-limit") if time_limit else None
+    if repo_token is not None:
+        if not re.fullmatch(r"[!-~]*", repo_token.strip()):
+            raise BadInput("A repository's token is one word, or USER:TOKEN.")
+        credentials.store(project, "repo_token", repo_token.strip())
+    if deploy_key is not None:
+        credentials.store(project, "deploy_key", _private_key(deploy_key) if deploy_key else None)
+
+
+def configure_pulls(
+    project: Project,
+    forge: str | None,
+    forge_repo: str | None,
+    forge_token: str | None,
+    gates: str | None,
+    pull_jobs: bool | None,
+    pull_fix: bool | None = None,
+) -> None:
+    """None leaves a setting as it is, and an empty text clears it."""
+    if forge is not None:
+        forge = forge.strip().lower()
+        if forge and forge not in _FORGE_DEPTHS:
+            raise BadInput(f"A forge is {' or '.join(_FORGE_DEPTHS)}.")
+        if forge and project.forge not in (None, forge):
+            project.forge_token = None  # one forge must not be sent the other's
+        project.forge = forge or None
+    if forge_repo is not None:
+        project.forge_repo = forge_repo.strip() or None
+    if project.forge_repo:
+        _check_path(project.forge_repo, _FORGE_DEPTHS[project.forge or "gitlab"])
+    if forge_token is not None:
+        if not re.fullmatch(rf"[!-~]{{0,{MAX_TEXT}}}", forge_token.strip()):
+            raise BadInput(f"A forge's token is one word of at most {MAX_TEXT:,} characters.")
+        credentials.store(project, "forge_token", forge_token.strip())
+    if gates is not None:
+        project.gates = str(Gates.parse(gates) or "")
+    if pull_jobs is not None:
+        project.pull_jobs = pull_jobs
+    if pull_fix is not None:
+        project.pull_fix = pull_fix
+
+
+def _check_path(path: str, depth: int) -> None:
+    """It becomes part of the URLs that the forge's credentials are sent to."""
+    names = path.split("/")
+    is_plain = all(re.fullmatch(r"(?!\.$)[\w.-]+", name, re.ASCII) for name in names) and ".." not in path
+    if len(path) > MAX_TEXT or not is_plain or not 2 <= len(names) <= depth or path.endswith(".git"):
+        raise BadInput(
+            "A repository's path is OWNER/NAME, or on GitLab also GROUP/SUBGROUP/NAME, "
+            "without the host and `.git`."
+        )
+
+
+def _private_key(text: str) -> str:
+    """As ssh wants it: with Unix line ends, also after the last line."""
+    lines = "\n".join(filter(None, map(str.strip, text.splitlines())))
+    found = re.search(
+        r"-----BEGIN ([A-Z ]*)PRIVATE KEY-----\n([ -~\n]+?)\n-----END \1PRIVATE KEY-----", lines
+    )
+    if not found:
+        raise BadInput("A deploy key is the private one of the pair, which begins with -----BEGIN.")
+    if "ENCRYPTED" in found[0] or (found[1] == "OPENSSH " and not found[2].startswith(_OPEN_KEY)):
+        raise BadInput("A deploy key must have no passphrase, since a node cannot ask for one.")
+    return found[0] + "\n"
+
+
+def shown_repo(project: Project) -> str | None:
+    """Without the user that an SSH URL may name."""
+    return project.repo and re.sub(r"(?<=://)[^/]*@", "", project.repo)

@@ -1,0 +1,88 @@
+"""Brings a pull request up to date with what its forge says, in whatever order that arrives."""
+
+from sqlalchemy.orm import Session
+
+from mutascope_server.forges.model import Action, ForgePull, PullEvent, PullState
+from mutascope_server.jobs.transactions import clock
+from mutascope_server.projects.tables import Project
+from mutascope_server.pulls import pushes, uploads
+from mutascope_server.pulls.tables import SEEN_ON_FORGE, UNSETTLED, PullRequest, Push, PushState
+
+_BEGUN = {
+    PushState.UNAPPROVED: "Commit {} is a fork's, and waits for approval.",
+    PushState.WAITING: "Commit {} will be reviewed.",
+}
+
+
+def hear(
+    session: Session, project: Project, forge: str, event: PullEvent, site: str, is_replay: bool = False
+) -> str:
+    """Returns what came of it. A replay also starts anew a head whose job has failed."""
+    told, place = event.pull, event.repository
+    pull = pushes.locked_pull(session, project.id, told.number)
+    if pull is None:
+        pull = PullRequest(project=project, number=told.number, head=told.head, base_branch="")
+        pull.state, pull.is_fork, pull.touched = told.state, told.is_fork, clock(session)
+        session.add(pull)
+        session.flush()
+    elif _is_stale(pull, event, pushes.all_of(session, pull)):
+        return "A later event has come before it."
+    is_later = bool(told.updated and pull.updated and told.updated > pull.updated)
+    if not is_later and not pull.is_open and event.action != Action.REOPENED and told.state == PullState.OPEN:
+        return "The pull request has been closed."
+    pull.forge, pull.repository, pull.site = forge, place.path, site
+    pull.installation = place.installation or pull.installation
+    was_draft, is_moved = pull.is_draft, _take(session, pull, told)
+    if not pull.is_open:
+        return f"The pull request is {pull.state}, and its jobs are cancelled."
+    push = pushes.current(session, pull)
+    if push and push.run_id and not push.job_id:
+        if not pushes.starts_jobs(project):
+            pushes.mark_unpublished(session, push)
+            return f"Commit {pull.head[:7]} has been uploaded already."
+        is_moved = is_moved or pushes.could_test(session, project)  # a job goes before an upload
+    is_renewed = event.action in (Action.READY, Action.REOPENED) and (is_later or was_draft > pull.is_draft)
+    has_failed = push and push.state in (PushState.FAILED, PushState.CANCELLED)
+    if push and not is_moved and (push.state in UNSETTLED or not (is_renewed or (is_replay and has_failed))):
+        return f"Commit {pull.head[:7]} is known already."
+    push = pushes.begin(session, pull, event.action, event.before)
+    said = _BEGUN[PushState(push.state)].format(pull.head[:7])
+    if not pushes.starts_jobs(project):
+        uploads.take_branch_runs(session, pull)
+    return said
+
+
+def adopt(session: Session, pull: PullRequest, told: ForgePull) -> None:
+    """What the forge answers when asked. It makes up for events that were lost."""
+    is_by_events = any(push.occasion != pushes.UPLOADED for push in pushes.all_of(session, pull))
+    before = pull.head  # empty if only a merge queue has named the pull request
+    if not _take(session, pull, told) or not pull.is_open:
+        return
+    push = pushes.current(session, pull)
+    if (is_by_events or not before) and (pushes.starts_jobs(pull.project) or not push):
+        pushes.begin(session, pull, SEEN_ON_FORGE, before if before not in ("", pull.head) else None)
+
+
+def _is_stale(pull: PullRequest, event: PullEvent, known: list[Push]) -> bool:
+    told = event.pull
+    if told.updated and pull.updated and told.updated != pull.updated:
+        return told.updated < pull.updated
+    # Within one second only the chain of heads tells. Where it misleads, `adopt` mends that.
+    if told.head == pull.head or event.before == pull.head:
+        return False
+    heard = [push for push in known if push.occasion != pushes.UPLOADED]
+    is_opening = event.action == Action.OPENED and bool(heard)
+    return is_opening or any(told.head in (push.commit, push.before) for push in heard)
+
+
+def _take(session: Session, pull: PullRequest, told: ForgePull) -> bool:
+    """Returns whether there is something else to review than before."""
+    is_moved = told.head != pull.head or pull.base_branch not in ("", told.base_branch) or not pull.is_open
+    # Once a fork's, always: a later payload must not be able to lift the need for approval.
+    pull.is_fork = pull.is_fork or told.is_fork
+    for name in ("head", "branch", "base_branch", "state", "is_draft", "title", "author", "url"):
+        setattr(pull, name, getattr(told, name))
+    pull.updated = told.updated or pull.updated
+    if not pull.is_open:
+        pushes.cancel_all(session, pull, f"The pull request was {pull.state}.")
+    return is_moved

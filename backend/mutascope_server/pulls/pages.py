@@ -1,0 +1,128 @@
+"""A project's pull requests, one with its review, and the buttons on that."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from mutascope.errors import BadInput
+from mutascope.review.annotations import LABELS, why
+from mutascope.review.model import Review
+from mutascope_server.auth.guards import (
+    ApprovablePull,
+    Database,
+    ReadableProject,
+    ReadablePull,
+    RunnablePull,
+    Who,
+)
+from mutascope_server.auth.roles import Right
+from mutascope_server.fixes.remedy_view import RemediesView
+from mutascope_server.jobs import queries
+from mutascope_server.jobs.tables import OPEN, Job
+from mutascope_server.jobs.transactions import changing
+from mutascope_server.pulls import actions
+from mutascope_server.pulls import queries as pull_queries
+from mutascope_server.pulls.pushes import starts_jobs
+from mutascope_server.pulls.tables import PullRequest, Push, PushState
+from mutascope_server.runs.pages.annotated_source import sides
+from mutascope_server.runs.store.parts import PartConflict
+from mutascope_server.runs.tables import Run
+from mutascope_server.web.addresses import project_path, site_url
+from mutascope_server.web.forms import Form
+from mutascope_server.web.paging import PagePosition
+from mutascope_server.web.rendering import render
+
+PULLS_PER_PAGE = PUSHES_PER_PAGE = 50
+
+router = APIRouter(include_in_schema=False)
+
+
+def _is_moving(push: Push | None) -> bool:
+    """Not while it waits for approval: the commit on the button must not change under the reader."""
+    return push is not None and push.state in (PushState.WAITING, PushState.TESTING, PushState.COMPARING)
+
+
+@router.get("/projects/{name}/pulls")
+def pulls(
+    request: Request,
+    session: Database,
+    caller: Who,
+    project: ReadableProject,
+    state: Literal["open", "closed", "all"] = "open",
+    page: int = 1,
+) -> HTMLResponse:
+    counts = pull_queries.counts(session, project)
+    shown = PagePosition.nearest(page, PULLS_PER_PAGE, counts[state])
+    found = pull_queries.pulls(session, project, state, shown.offset, shown.size)
+    return render(
+        "pulls/pulls.html",
+        request=request,
+        project=project,
+        pulls=found,
+        counts=counts,
+        state=state,
+        page=shown,
+        is_live=any(_is_moving(each.current) for each in found),
+        site=site_url(request),
+        may_manage=Right.MANAGE in caller.rights(project),
+    )
+
+
+@router.get("/projects/{name}/pulls/{number}")
+def pull(request: Request, session: Database, caller: Who, pull: ReadablePull, page: int = 1) -> HTMLResponse:
+    [(_, push)] = pull_queries.statuses(session, [pull])
+    shown = PagePosition.nearest(page, PUSHES_PER_PAGE, pull_queries.push_count(session, pull))
+    ids = [push.job_id, push.base_job_id] if push else []
+    jobs = session.scalars(select(Job).where(Job.id.in_(ids), Job.state.in_(OPEN)).order_by(Job.id)).all()
+    try:
+        review, unreadable = Review.from_json(push.review) if push and push.review else None, ""
+    except BadInput as error:  # a newer release wrote it
+        review, unreadable = None, str(error)
+    run = session.get(Run, push.run_id) if review and push and push.run_id else None
+    remedies = RemediesView(session, run, caller.rights(pull.project)) if run else None
+    return render(
+        "pulls/pull.html",
+        request=request,
+        project=pull.project,
+        pull=pull,
+        push=push,
+        review=review,
+        unreadable=unreadable,
+        earlier_job=pull_queries.job_that_ran(session, pull),
+        remedies=remedies,
+        jobs=queries.of(session, jobs) if jobs else [],
+        pushes=pull_queries.pushes(session, pull, shown.offset, shown.size),
+        page=shown,
+        is_live=_is_moving(push),
+        starts_jobs=starts_jobs(pull.project),
+        site=site_url(request),
+        may_run=Right.RUN in caller.rights(pull.project),
+        may_manage=Right.MANAGE in caller.rights(pull.project),
+        told={"label": LABELS.get, "why": why, "sides": sides},
+    )
+
+
+def _changed(request: Request, pull: PullRequest, change: Callable[[Session], PullRequest]) -> Response:
+    path = f"{project_path(pull.project.name)}/pulls/{pull.number}"
+    try:
+        with changing(request.app.state.engine) as session:
+            change(session)
+    except PartConflict as error:
+        back = path, f"See pull request #{pull.number} as it is now"
+        return render("web/error.html", 409, request=request, code=409, message=str(error), back=back)
+    return RedirectResponse(path, 303)
+
+
+@router.post("/projects/{name}/pulls/{number}/approve")
+def approve(request: Request, form: Form, caller: Who, pull: ApprovablePull) -> Response:
+    commit = form.get("commit", "")
+    return _changed(request, pull, lambda session: actions.approve(session, pull.id, commit, caller.name))
+
+
+@router.post("/projects/{name}/pulls/{number}/run-again")
+def run_again(request: Request, _: Form, caller: Who, pull: RunnablePull) -> Response:
+    return _changed(request, pull, lambda session: actions.run_again(session, pull.id, caller.name))

@@ -1,0 +1,151 @@
+"""Starts a job for each waiting push, and moves the push on when that job ends or cannot run."""
+
+from datetime import datetime, timedelta
+
+from sqlalchemy import Engine, exists, select
+from sqlalchemy.orm import Session, lazyload
+
+from mutascope.errors import BadInput
+from mutascope.report.sections.delta import Delta
+from mutascope.text import duration
+from mutascope_server.forges.model import TITLES
+from mutascope_server.jobs import job_log, nodes, submit
+from mutascope_server.jobs.tables import OPEN, QUEUES, Job, State, Task
+from mutascope_server.jobs.transactions import changing, clock
+from mutascope_server.projects.tables import Project
+from mutascope_server.pulls import pushes
+from mutascope_server.pulls.tables import PullRequest, Push, PushState
+from mutascope_server.runs.tables import Run
+
+
+def launch_waiting(engine: Engine) -> None:
+    # One that the forge has heard of must end, also if its project has stopped starting jobs.
+    is_due = (Project.pull_jobs & Project.repo.is_not(None)) | (Push.edition > 0)
+    query = select(Push.id, Project.id).join(PullRequest, Push.pull).join(Project, PullRequest.project)
+    with Session(engine) as session:
+        waiting = session.execute(
+            query.where(Push.state == PushState.WAITING, is_due).order_by(Push.id)
+        ).all()
+    crowded = set()
+    for push_id, project_id in waiting:
+        if project_id not in crowded:
+            with changing(engine) as session:
+                push = pushes.locked_push(session, push_id)
+                if push and push.state == PushState.WAITING and not _launch(session, push):
+                    crowded.add(project_id)
+
+
+def _launch(session: Session, push: Push) -> bool:
+    """Returns False if the project has no room for another job."""
+    pull = push.pull
+    if not pushes.starts_jobs(pull.project):
+        pushes.cancel(session, push, "The project no longer starts jobs.")
+    elif pushes.needs_approval(push):
+        pushes.move(session, push, PushState.UNAPPROVED)
+    else:
+        try:
+            base_ref = submit.checked_ref(f"refs/heads/{push.base_branch}")
+            asked_by = push.approved_by or TITLES.get(pull.forge, "a review")
+            job = submit.submit(session, pull.project, asked_by, pull.head_ref, commit=push.commit)
+        except submit.TooManyJobs as why:
+            push.reason = str(why)
+            return False
+        except BadInput as why:
+            pushes.move(session, push, PushState.FAILED, str(why))
+            return True
+        job.base_ref = base_ref
+        job.branch = f"{pull.author or 'fork'}:{pull.branch}" if pull.is_fork else pull.branch
+        push.job_id, push.state, push.reason = job.id, PushState.TESTING, ""
+        if not push.edition:
+            pushes.mark_unpublished(session, push)
+    return True
+
+
+def launch_base(session: Session, push: Push, head: Run, commit: str) -> None:
+    """Raises BadInput. It is not the pull request's job, since it runs none of its code."""
+    kinds = [submit.MUTANTS, *["golden"] * bool(head.golden), *["optim"] * bool(head.optimizers)]
+    kinds += Delta.of(head.changes).suite_kinds  # the change may have removed every suite of a kind
+    job = submit.submit(
+        session, head.project, f"job {push.job_id}", commit, kinds, commit=commit, base_of=push.job_id
+    )
+    # With the head's settings, or a tolerance that the base branch has tightened would pass for a regression.
+    job.base_tip = session.get_one(Job, push.job_id).base_tip
+    job_log.write(session, job, None, f"The merge base of pull request {push.pull.number} has no run.")
+    push.base_job_id = job.id
+
+
+def adopt_retries(engine: Engine) -> None:
+    """A pull request's job that someone has repeated gives the next review."""
+    is_for_head = (PullRequest.project_id == Job.project_id) & (PullRequest.number == Job.pull_request)
+    is_for_head &= (PullRequest.head == Job.commit) & (
+        Job.base_ref == "refs/heads/" + PullRequest.base_branch
+    )
+    is_outdone = exists().where(
+        Push.pull_id == PullRequest.id, (Push.job_id >= Job.id) | (Push.created > Job.created)
+    )
+    query = (
+        select(Job, PullRequest.id)
+        .join(PullRequest, is_for_head)
+        .where(PullRequest.state == "open", ~is_outdone)
+    )
+    with Session(engine) as session:
+        found = [(job.id, pull_id) for job, pull_id in session.execute(query.order_by(Job.id))]
+    for job_id, pull_id in found:
+        with changing(engine) as session:
+            pull = pushes.locked_by_id(session, pull_id)
+            if pull and (job := session.scalar(query.where(Job.id == job_id))):
+                push = pushes.begin(session, pull, f"run again by {job.asked_by}")
+                push.job_id = job.id
+                pushes.move(session, push, PushState.TESTING)
+
+
+#: A job's own time limit does not count waiting, and a check must not stay pending for good.
+WITHOUT_NODE, WITHOUT_TURN = timedelta(hours=1), timedelta(hours=24)
+
+
+def follow_jobs(engine: Engine) -> None:
+    with Session(engine) as session:
+        now = clock(session)
+        query = (
+            select(Push.id, Job)
+            .options(lazyload(Job.project))
+            .outerjoin(Job, Push.job_id == Job.id)
+            .filter(Push.state == PushState.TESTING)
+        )
+        ended = [
+            id
+            for id, job in session.execute(query).all()
+            if not job or not job.is_open or why_stuck(session, job, now)
+        ]
+    for push_id in ended:
+        with changing(engine) as session:
+            if (push := pushes.locked_push(session, push_id)) and push.state == PushState.TESTING:
+                _move_on(session, push)
+
+
+def why_stuck(session: Session, job: Job, now: datetime) -> str:
+    """Of an open job. Empty while there is hope."""
+    waited = now - (job.served or job.created)
+    if job.busy_since or waited < WITHOUT_NODE:
+        return ""
+    if waited > WITHOUT_TURN:
+        return f"No node took it within {duration(WITHOUT_TURN.total_seconds())}."
+    wanted = set(session.scalars(select(Task.queue).where(Task.job_id == job.id, Task.state.in_(OPEN))))
+    for queue in QUEUES:
+        if queue in wanted and not nodes.live(session, queue, now - WITHOUT_NODE):
+            return f"No node has served the {queue} queue for {duration(WITHOUT_NODE.total_seconds())}."
+    return ""
+
+
+def _move_on(session: Session, push: Push) -> None:
+    job = session.get(Job, push.job_id) if push.job_id else None
+    if job and job.is_open and (why := why_stuck(session, job, clock(session))):
+        pushes.stop_jobs(session, push, State.FAILED, why)
+    if job is None:
+        pushes.move(session, push, PushState.FAILED, "Its job was deleted.")
+    elif job.state == State.DONE:  # to the forge it is still pending
+        push.run_id, push.state, push.since = job.run_id, PushState.COMPARING, clock(session)
+    elif not job.is_open:
+        push.run_id = job.run_id
+        state = PushState.FAILED if job.state == State.FAILED else PushState.CANCELLED
+        pushes.move(session, push, state, job.public_reason)

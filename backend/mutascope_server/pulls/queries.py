@@ -1,0 +1,106 @@
+"""What pages and the API read of pull requests and deliveries."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import Session, aliased
+
+from mutascope_server.jobs.tables import Job
+from mutascope_server.projects.tables import Project
+from mutascope_server.pulls.tables import Delivery, PullRequest, Push
+from mutascope_server.runs.tables import Run
+
+
+class PullStatus(NamedTuple):
+    pull: PullRequest
+    #: The newest push of its head.
+    current: Push | None
+
+
+class ProjectDelivery(NamedTuple):
+    delivery: Delivery
+    project: Project | None
+
+
+def pull(session: Session, project: Project, number: int) -> PullRequest | None:
+    return session.scalar(select(PullRequest).filter_by(project_id=project.id, number=number))
+
+
+def counts(session: Session, project: Project) -> dict[str, int]:
+    """Of those that are `open`, `closed` (or merged), and `all`."""
+    query = select(PullRequest.state, func.count()).filter_by(project_id=project.id)
+    found = dict(session.execute(query.group_by(PullRequest.state)).all())
+    every, still_open = sum(found.values()), found.get("open", 0)
+    return {"open": still_open, "closed": every - still_open, "all": every}
+
+
+def pulls(session: Session, project: Project, state: str, offset: int, limit: int) -> list[PullStatus]:
+    """The highest number first. `state` is a key of `counts`."""
+    query = select(PullRequest).filter_by(project_id=project.id).order_by(PullRequest.number.desc())
+    if state != "all":
+        query = query.where(PullRequest.state == "open" if state == "open" else PullRequest.state != "open")
+    return statuses(session, session.scalars(query.offset(offset).limit(limit)).all())
+
+
+def statuses(session: Session, found: Sequence[PullRequest]) -> list[PullStatus]:
+    each = aliased(Push)
+    newest = (
+        select(func.max(each.id))
+        .join(PullRequest, PullRequest.id == each.pull_id)
+        .where(each.pull_id.in_([row.id for row in found]), each.commit == PullRequest.head)
+        .group_by(each.pull_id)
+    )
+    current = {push.pull_id: push for push in session.scalars(select(Push).where(Push.id.in_(newest)))}
+    return [PullStatus(row, current.get(row.id)) for row in found]
+
+
+def push_count(session: Session, of: PullRequest) -> int:
+    return session.scalar(select(func.count(Push.id)).filter_by(pull_id=of.id)) or 0
+
+
+def pushes(session: Session, of: PullRequest, offset: int, limit: int) -> Sequence[Push]:
+    """Newest first."""
+    query = select(Push).filter_by(pull_id=of.id).order_by(Push.id.desc())
+    return session.scalars(query.offset(offset).limit(limit)).all()
+
+
+def known(session: Session, rows: Iterable[Run | Job]) -> set[tuple[int, int]]:
+    """The project's id and the number, for those of their pull requests that have a page."""
+    named = {(row.project_id, row.pull_request) for row in rows if row.pull_request}
+    if not named:
+        return set()
+    projects, numbers = zip(*named, strict=True)
+    query = select(PullRequest.project_id, PullRequest.number).where(
+        PullRequest.project_id.in_(projects), PullRequest.number.in_(numbers)
+    )
+    return {(project, number) for project, number in session.execute(query)}
+
+
+def delivery_count(session: Session, *conditions: ColumnElement[bool]) -> int:
+    query = select(func.count(Delivery.id)).outerjoin_from(Delivery, Project)
+    return session.scalar(query.where(*conditions)) or 0
+
+
+def deliveries(
+    session: Session, offset: int, limit: int, *conditions: ColumnElement[bool]
+) -> list[ProjectDelivery]:
+    """Newest first."""
+    query = select(Delivery, Project).outerjoin_from(Delivery, Project).where(*conditions)
+    rows = session.execute(query.order_by(Delivery.id.desc()).offset(offset).limit(limit))
+    return [ProjectDelivery(*row) for row in rows]
+
+
+def delivery(session: Session, delivery_id: int) -> ProjectDelivery | None:
+    return next(iter(deliveries(session, 0, 1, Delivery.id == delivery_id)), None)
+
+
+def approver(session: Session, pull: PullRequest, commit: str) -> str | None:
+    query = select(Push.approved_by).filter_by(pull_id=pull.id, commit=commit)
+    return session.scalar(query.where(Push.approved_by.is_not(None)).limit(1))
+
+
+def job_that_ran(session: Session, pull: PullRequest) -> int | None:
+    """A fork's head needs no approval once it is also on one of the repository's branches."""
+    query = select(Job.id).filter_by(project_id=pull.project_id, commit=pull.head)
+    return session.scalar(query.where(Job.run_id.is_not(None), Job.fix_of.is_(None)).limit(1))

@@ -1,0 +1,171 @@
+"""Turns a push's run into its review, once it has a base."""
+
+import logging
+from datetime import timedelta
+
+from sqlalchemy import Engine, select
+from sqlalchemy.orm import Session, lazyload
+
+from mutascope.errors import BadInput
+from mutascope.json_input import collector_paused
+from mutascope.report.model import SURVIVORS, total
+from mutascope.report.sections.delta import MAX_ANCESTORS, Delta
+from mutascope.review.build import review
+from mutascope.review.gates import Gates
+from mutascope_server import logs
+from mutascope_server.forges.connections import Forges
+from mutascope_server.forges.model import ForgeError
+from mutascope_server.jobs.tables import Job, State
+from mutascope_server.jobs.transactions import OUTAGES, changing, clock, is_outage
+from mutascope_server.pulls import links, push_jobs, pushes
+from mutascope_server.pulls.reviews import bases, fix_jobs, refresh
+from mutascope_server.pulls.reviews.bases import ReviewBase
+from mutascope_server.pulls.tables import Push, PushState
+from mutascope_server.runs.store import mutant_rows
+from mutascope_server.runs.tables import Run
+from mutascope_server.triage import marks
+from mutascope_server.triage.matches import RunMarksCache
+
+#: While the forge cannot name the merge base of an upload: between tries, and in all.
+_PAUSE, _PATIENCE = timedelta(seconds=15), timedelta(hours=1)
+#: Without a login no review could be delivered, so a guess would gain nothing.
+_LOGIN_PATIENCE = timedelta(days=7)
+
+
+def review_ready(engine: Engine, forges: Forges, triages: RunMarksCache | None = None) -> None:
+    with Session(engine) as session:
+        now = clock(session)
+        is_due = (Push.state == PushState.COMPARING) & (Push.not_before.is_(None) | (Push.not_before <= now))
+        query = (
+            select(Push.id, Job)
+            .options(lazyload(Job.project))
+            .outerjoin(Job, Push.base_job_id == Job.id)
+            .where(is_due)
+            .order_by(Push.id)
+        )
+        ready = [
+            id
+            for id, job in session.execute(query).all()
+            if not job or not job.is_open or push_jobs.why_stuck(session, job, now)
+        ]
+    for push_id in ready:
+        try:
+            _review(engine, forges, triages or RunMarksCache(), push_id)
+        except Exception as error:
+            if isinstance(error, OUTAGES) and is_outage(error):
+                raise
+            _note_failure(engine, push_id, error)
+
+
+def _review(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int) -> None:
+    """The slow part holds no lock. If two servers do it at once, the first to write wins."""
+    line = _line(engine, forges, push_id)
+    with changing(engine) as session:
+        if not (push := _comparing(session, push_id)) or not (base := _base(session, push, line)):
+            return
+        run_id, base_id, gates = push.run_id, base.run and base.run.id, push.pull.project.gates
+    with Session(engine) as session, collector_paused():
+        head, earlier = (session.get(Run, id) if id else None for id in (run_id, base_id))
+        if not head or (base_id and not earlier):
+            return  # one was deleted, as the next try will see
+        notes = [base.note] if base.note else []
+        edition, dismissed = marks.edition(session, head.project_id), triages.of(session, head).dismissed
+        made = review(
+            bases.with_checks(session, head),
+            bases.with_checks(session, earlier) if earlier else None,
+            Gates.parse(gates),
+            notes,
+            dismissed,
+        )
+    with changing(engine) as session:
+        if push := _comparing(session, push_id):
+            push.triage, push.dismissed = edition, refresh.digest(dismissed)
+            push.review = mutant_rows.clean(made.to_json()) | {refresh.GATES_KEY: gates}
+            push.headline = mutant_rows.clean(made.headline)
+            push.passed, push.base_run_id = (
+                made.passed,
+                base_id if base_id and session.get(Run, base_id) else None,
+            )
+            pushes.move(session, push, PushState.DONE)
+            fix_jobs.launch(session, push, made)
+            pull = push.pull
+            logs.event(
+                "reviewed",
+                project=pull.project.name,
+                pull=pull.number,
+                commit=push.commit,
+                passed=push.passed,
+            )
+
+
+def _comparing(session: Session, push_id: int) -> Push | None:
+    push = pushes.locked_push(session, push_id)
+    return push if push and push.state == PushState.COMPARING else None
+
+
+def _line(engine: Engine, forges: Forges, push_id: int) -> list[str]:
+    """The merge base and its ancestors: from the run, or else from the forge."""
+    with Session(engine) as session:
+        push = session.get(Push, push_id)
+        if not push or not push.run_id or not (run := session.get(Run, push.run_id)):
+            return []
+        if (delta := Delta.of(run.changes)).base and delta.has_lines:
+            return [delta.base, *delta.ancestors]
+        pull, waited = push.pull, clock(session) - push.since
+    base: str | None = delta.base
+    try:
+        with Session(engine) as session:
+            pull = session.merge(pull, load=False)
+            forge = links.open_forge(session, forges, pull.project, pull)
+        if forge and not base:
+            branch = pull.base_branch or ((told := forge.pull(pull.number)) and told.base_branch)
+            base = forge.merge_base(branch, push.commit) if branch else None
+        if forge and base:
+            return [base, *forge.ancestors(base, MAX_ANCESTORS)]
+    except ForgeError as error:
+        may_pass = error.lacks_login or not error.is_refusal
+        if may_pass and waited <= (_LOGIN_PATIENCE if error.lacks_login else _PATIENCE):
+            raise
+    return [base] if base else []
+
+
+def _base(session: Session, push: Push, line: list[str]) -> ReviewBase | None:
+    """None while a job is making it."""
+    head = session.get(Run, push.run_id) if push.run_id else None
+    if head is None:
+        raise BadInput("Its run was deleted.")
+    base = bases.nearest(session, head, line)
+    if not base.note or not push.job_id or not line:
+        return base
+    if job := session.get(Job, push.base_job_id) if push.base_job_id else None:
+        if job.is_open and (why := push_jobs.why_stuck(session, job, clock(session))):
+            pushes.stop_jobs(session, push, State.FAILED, why)
+        if job.is_open:
+            return None
+        if job.state == State.DONE and job.run_id:
+            return ReviewBase(session.get(Run, job.run_id))
+    elif not (total(head.counts, SURVIVORS) or head.has_checks or Delta.of(head.changes).suite_kinds):
+        return ReviewBase(None)  # nothing could have got worse
+    else:
+        try:
+            push_jobs.launch_base(session, push, head, line[0])
+            return None
+        except BadInput:
+            pass
+    return bases.nearest(session, head, line, "could not be tested")
+
+
+def _note_failure(engine: Engine, push_id: int, error: Exception) -> None:
+    with changing(engine) as session:
+        if not (push := _comparing(session, push_id)):
+            return
+        if isinstance(error, ForgeError):
+            push.reason = f"The forge has not yet named the merge base. {error}"
+            push.not_before = clock(session) + max(
+                _PAUSE, min(_PATIENCE, timedelta(seconds=error.retry_after or 0))
+            )
+        elif isinstance(error, BadInput):
+            pushes.move(session, push, PushState.FAILED, str(error))
+        else:
+            logging.getLogger("mutascope").error("A review failed", exc_info=error)
+            pushes.move(session, push, PushState.FAILED, f"The server failed: {logs.described(error)}")

@@ -1,0 +1,134 @@
+"""The comment and the check that the forge gets for a push.
+
+Several pull requests may share a head commit, and its check then shows the worst of their results.
+"""
+
+import dataclasses
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from mutascope.review.annotations import annotations
+from mutascope.review.comment import comment, notice, offer
+from mutascope.review.model import Review
+from mutascope.text import headline
+from mutascope_server.fixes.tables import FixRow
+from mutascope_server.forges.model import CheckOutcome, ForgeCheck, ForgeError, PullState
+from mutascope_server.pulls import links, pushes
+from mutascope_server.pulls.tables import PullRequest, Push, PushState
+from mutascope_server.web.addresses import project_path
+
+_PENDING = CheckOutcome.RUNNING, "Testing the changed code."
+_WITHOUT_REVIEW = {
+    PushState.UNAPPROVED: (CheckOutcome.HELD, "A fork's commit is tested once a maintainer has approved it."),
+    PushState.FAILED: (CheckOutcome.BROKEN, "There is no review, because the job failed."),
+    PushState.CANCELLED: (CheckOutcome.CANCELLED, "There is no review, because it was cancelled."),
+}
+
+
+def comment_of(push: Push, site: str, fix: FixRow | None) -> str:
+    """The check's summary, and the way to the patch of the push's run."""
+    text = check_of(push, site).summary
+    if not (fix and fix.has_patch and push.state == PushState.DONE):
+        return text
+    page = f"{site}/runs/{fix.run_id}/fix"
+    return "\n\n".join(filter(None, [text, offer(fix.killed, f"{page}.patch", page)]))
+
+
+def check_of(push: Push, site: str) -> ForgeCheck:
+    pull, project = push.pull, push.pull.project
+    url = f"{site}{project_path(project.name)}/pulls/{pull.number}" if site else None
+    if push.state == PushState.DONE and push.review:
+        review = Review.from_json(push.review)
+        is_gated, title, remarks = review.passed is not None, review.headline, annotations(review)
+        summary, outcome = comment(review, push.commit, url), _outcome(review)
+    else:
+        is_gated, remarks = bool(project.gates), []
+        outcome, title = _WITHOUT_REVIEW.get(PushState(push.state), _PENDING)
+        # The rest of a reason may quote a log, which is for those who may see the project.
+        why = headline(push.reason, 300) if outcome in (CheckOutcome.BROKEN, CheckOutcome.CANCELLED) else ""
+        summary = notice(f"{title} {why}".strip().removesuffix(":"), push.commit, url)
+    # GitHub cannot take back a completed check run, so what follows an approval is another.
+    key = f"mutascope-{push.id}-{push.created:%Y%m%d%H%M%S}" + "-approved" * bool(push.approved_by)
+    return ForgeCheck(
+        name=links.check_name(project),
+        commit=push.commit,
+        pull=pull.number,
+        branch=pull.branch,
+        is_fork=pull.is_fork,
+        key=key,
+        outcome=outcome,
+        is_gated=is_gated,
+        title=title,
+        summary=summary,
+        url=url,
+        annotations=remarks,
+    )
+
+
+def _outcome(review: Review) -> CheckOutcome:
+    if review.passed is None:
+        return CheckOutcome.PASSED if review.is_clean else CheckOutcome.INFORMS
+    return CheckOutcome.PASSED if review.passed else CheckOutcome.FAILED
+
+
+def wants_comment(push: Push) -> bool:
+    """While a job runs, the last comment stays. It names its commit."""
+    if push.state == PushState.CANCELLED:
+        return push.pull.is_open and push.pull.comment_id is not None
+    return push.state in (PushState.DONE, PushState.FAILED, PushState.UNAPPROVED)
+
+
+#: The gravest last. A fork that offers a commit anew takes nothing from its review.
+_ORDER = (
+    CheckOutcome.HELD,
+    CheckOutcome.PASSED,
+    CheckOutcome.INFORMS,
+    CheckOutcome.QUEUED,
+    CheckOutcome.RUNNING,
+    CheckOutcome.CANCELLED,
+    CheckOutcome.BROKEN,
+    CheckOutcome.FAILED,
+)
+
+
+def worst_check(session: Session, push: Push, site: str) -> ForgeCheck:
+    """So that no pull request clears another's failure. Raises ForgeError while it has to wait for one."""
+    is_enqueued = push.state == PushState.ENQUEUED
+    own = _check_in_queue(session, push, site) if is_enqueued else check_of(push, site)
+    others = [check_of(other, site) for other in _rivals(session, push)]
+    if own.outcome == CheckOutcome.RUNNING or not others:
+        return own
+    counts = is_enqueued or (push.pull.is_open and push is pushes.current(session, push.pull))
+    gravest = max([own] * counts + others, key=lambda check: _ORDER.index(check.outcome))
+    if gravest is own:
+        return own
+    if gravest.outcome == CheckOutcome.RUNNING:
+        raise ForgeError(f"The check waits for pull request {gravest.pull}, which has the same commit.")
+    return dataclasses.replace(
+        own,
+        outcome=gravest.outcome,
+        is_gated=gravest.is_gated,
+        title=f"For pull request {gravest.pull}: {gravest.title}",
+        summary=gravest.summary,
+        url=gravest.url,
+        annotations=(),
+    )
+
+
+def _check_in_queue(session: Session, push: Push, site: str) -> ForgeCheck:
+    """That of the pull request's head, or a pending one while there is none."""
+    own = check_of(push, site)
+    if not (head := pushes.current(session, push.pull)):
+        return own
+    check = worst_check(session, head, site)
+    return dataclasses.replace(check, commit=push.commit, key=f"{own.key}-{check.key}", annotations=())
+
+
+def _rivals(session: Session, push: Push) -> list[Push]:
+    """One without a base branch has only been named by an upload, and may not exist."""
+    query = select(PullRequest).filter_by(
+        project_id=push.pull.project_id, head=push.commit, state=PullState.OPEN
+    )
+    found = session.scalars(query.where(PullRequest.id != push.pull_id, PullRequest.base_branch != ""))
+    return [other for pull in found.all() if (other := pushes.current(session, pull)) and other.edition]

@@ -1,0 +1,97 @@
+"""Has a finished review made anew when triage or the project's gates have changed. No test runs."""
+
+from sqlalchemy import Engine, select
+from sqlalchemy.orm import Session
+
+from mutascope.text import digest_of
+from mutascope_server.forges.model import PullState
+from mutascope_server.jobs.transactions import changing
+from mutascope_server.projects.tables import Project
+from mutascope_server.pulls import pushes
+from mutascope_server.pulls.tables import PullRequest, Push, PushState
+from mutascope_server.runs.tables import Run
+from mutascope_server.triage import marks
+from mutascope_server.triage.matches import RunMarksCache
+from mutascope_server.triage.tables import TriageAction
+
+#: The key under which a stored review names the gates that it was made with.
+GATES_KEY = "configured_gates"
+#: Without a review, the check of these blocks a merge only where there are gates.
+_WITHOUT_REVIEW = (PushState.UNAPPROVED, PushState.FAILED, PushState.CANCELLED)
+
+
+def digest(dismissed: set[str]) -> str:
+    return digest_of(sorted(dismissed)) if dismissed else ""
+
+
+def follow_triage(engine: Engine, triages: RunMarksCache) -> None:
+    is_later = (TriageAction.project_id == PullRequest.project_id) & (TriageAction.id > Push.triage)
+    query = (
+        select(Push.id, Push.run_id)
+        .join(PullRequest, (PullRequest.id == Push.pull_id) & (PullRequest.head == Push.commit))
+        .where(PullRequest.state == PullState.OPEN, Push.state == PushState.DONE, Push.run_id.is_not(None))
+        .where(select(TriageAction.id).where(is_later).exists())
+    )
+    with Session(engine) as session:
+        behind = session.execute(query.order_by(Push.id)).all()
+    for push_id, run_id in behind:
+        with Session(engine) as session:  # the slow part holds no lock
+            if not (run := session.get(Run, run_id)):
+                continue
+            edition, now = marks.edition(session, run.project_id), digest(triages.of(session, run).dismissed)
+        with changing(engine) as session:
+            if push := pushes.locked_push(session, push_id):
+                push.triage = edition
+                if push.dismissed != now and push is pushes.current(session, push.pull):
+                    _again(session, push, "triaged")
+
+
+class GateWatcher:
+    """Finds changed gates in the database, since the command line changes them from another process.
+
+    It takes turns with reviewing in one thread, so it also catches a review that was being made meanwhile.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._seen: dict[int, str] = {}
+
+    def follow(self) -> None:
+        """The first call looks at every project, whose gates may have changed while no server ran."""
+        with Session(self._engine) as session:
+            projects = session.execute(select(Project.id, Project.gates)).all()
+        for project_id, gates in projects:
+            if self._seen.get(project_id) != gates:
+                self._judge_again(project_id, self._seen.get(project_id, gates))
+                self._seen[project_id] = gates
+
+    def _judge_again(self, project_id: int, earlier: str) -> None:
+        """A review that does not name its gates is taken to have the `earlier` ones."""
+        query = select(PullRequest.id).filter_by(project_id=project_id, state=PullState.OPEN)
+        with Session(self._engine) as session:
+            pull_ids = session.scalars(query.order_by(PullRequest.id)).all()
+        for pull_id in pull_ids:
+            with changing(self._engine) as session:
+                pull = pushes.locked_by_id(session, pull_id)
+                push = pushes.current(session, pull) if pull and pull.is_open else None
+                if push:
+                    _apply_gates(session, push, earlier)
+
+
+def _apply_gates(session: Session, push: Push, earlier: str) -> None:
+    project = push.pull.project
+    if push.state in _WITHOUT_REVIEW and push.edition:
+        pushes.mark_unpublished(session, push)
+    elif push.state == PushState.DONE and (push.review or {}).get(GATES_KEY, earlier) != project.gates:
+        if push.run_id is None and push.job_id and pushes.starts_jobs(project):  # its run was deleted
+            pushes.begin(session, push.pull, "gates changed")
+        else:
+            _again(session, push, "gates changed")
+
+
+def _again(session: Session, old: Push, why: str) -> None:
+    """As a push of its own, since a forge keeps the annotations of a finished check."""
+    occasion = old.occasion if old.occasion == pushes.UPLOADED else why
+    push = pushes.add(session, old.pull, old.commit, occasion, old.before)
+    push.run_id, push.job_id, push.base_job_id = old.run_id, old.job_id, old.base_job_id
+    push.state = PushState.COMPARING

@@ -1,0 +1,128 @@
+"""How a project is connected to its forge: what to set there, what is set here, and a test of it."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+from sqlalchemy.orm import Session
+
+from mutascope.errors import BadInput
+from mutascope_server.auth.guards import ManagedProject, ProbeTurn, Who, require
+from mutascope_server.auth.roles import Caller, Right
+from mutascope_server.db.database import writing
+from mutascope_server.forges.model import FORGES, ConnectionResult, NoAccess
+from mutascope_server.jobs import nodes
+from mutascope_server.projects import store as project_store
+from mutascope_server.projects.tables import Project
+from mutascope_server.pulls import links
+from mutascope_server.pulls import queries as pull_queries
+from mutascope_server.runs import queries
+from mutascope_server.web import forms
+from mutascope_server.web.addresses import project_path, site_url
+from mutascope_server.web.forms import Form
+from mutascope_server.web.rendering import render
+
+DELIVERIES_SHOWN = 10
+
+router = APIRouter(include_in_schema=False)
+
+
+def _page(
+    request: Request,
+    name: str,
+    status: int = 200,
+    problem: str = "",
+    typed: Mapping[str, str] | None = None,
+    probes: Sequence[ConnectionResult] = (),
+) -> Response:
+    """`typed` is a form that was refused."""
+    forges = request.app.state.forges
+    with Session(request.app.state.engine) as session:
+        project = project_store.named(session, name)
+        place = links.place_of(session, project, forges)
+        has_token = bool(project.forge_token)
+        values = {key: getattr(project, key) or "" for key in ("forge", "forge_repo", "gates")}
+        shown = values | {key: "on" if getattr(project, key) else "" for key in ("pull_jobs", "pull_fix")}
+        return render(
+            "pulls/setup.html",
+            status,
+            request=request,
+            project=project,
+            place=place,
+            repo=project_store.shown_repo(project),
+            has_token=has_token,
+            way=place and forges.way(place.forge, has_token),
+            servers={
+                forge: {
+                    "has_secret": bool(forges.secret(forge)),
+                    "way": forges.way(forge, False),
+                    "api_url": forges.api_url(forge),
+                }
+                for forge in FORGES
+            },
+            has_node=any(each.state == "live" for each in nodes.statuses(session)),
+            check_name=links.check_name(project),
+            values={key: (typed or {}).get(key, value) for key, value in values.items()},
+            shown={key: (typed or {}).get(f"shown-{key}", value) for key, value in shown.items()},
+            starts_jobs=project.pull_jobs if typed is None else "pull_jobs" in typed,
+            makes_fixes=project.pull_fix if typed is None else "pull_fix" in typed,
+            deliveries=pull_queries.deliveries(session, 0, DELIVERIES_SHOWN, Project.id == project.id),
+            site=site_url(request),
+            has_public_url=bool(request.app.state.public_url),
+            problem=problem,
+            probes=probes,
+        )
+
+
+@router.get("/projects/{name}/setup")
+def setup(request: Request, project: ManagedProject) -> Response:
+    return _page(request, project.name)
+
+
+@router.post("/projects/{name}/setup")
+def configure(request: Request, form: Form, caller: Who, project: ManagedProject) -> Response:
+    engine = request.app.state.engine
+    # The field is always empty at first, so that alone must not clear the token.
+    token = form.get("forge_token", "").strip() or ("" if "clear_token" in form else None)
+    try:
+        with writing(engine) as session:
+            row = project_store.named(session, project.name)
+            before = row.forge, row.forge_repo
+            forge, path = (forms.text(form, name) for name in ("forge", "forge_repo"))
+            if token and forge is None and forms.shown(form, "forge") not in (None, row.forge or ""):
+                raise BadInput("The forge was changed meanwhile, so this token may be another's. Reload.")
+            gates = forms.gates(form, form["gates"], row.gates) if "gates" in form else None
+            switches = forms.switch(form, "pull_jobs"), forms.switch(form, "pull_fix")
+            project_store.configure_pulls(row, forge, path, token, gates, *switches)
+            if (row.forge, row.forge_repo) != before:
+                _check_claim(caller, row)
+    except BadInput as error:
+        return _page(request, project.name, 422, str(error), form)
+    return RedirectResponse(f"{project_path(project.name)}/setup", 303)
+
+
+def _check_claim(caller: Caller, project: Project) -> None:
+    """A project gets its repository's deliveries, and writes there with the server's credentials."""
+    if caller.has_all_rights or not project.forge_repo:
+        return
+    path = re.sub(r"^(\w[\w+.-]*://[^/]*/|[^/:]*:)|(\.git)?/*$", "", project.repo or "")
+    if path.lower() != project.forge_repo.lower():
+        raise BadInput(
+            "Only an admin of the server may name a repository other than that of the project's git URL."
+        )
+
+
+@router.post("/projects/{name}/setup/test")
+def test_connection(request: Request, _: Form, __: ProbeTurn, caller: Who, name: str) -> Response:
+    # Its own session, so that no connection is held while the forge takes its time.
+    with Session(request.app.state.engine) as session:
+        project = require(caller, queries.project(session, name), Right.MANAGE, f"project {name}")
+        try:
+            forge = links.open_forge(session, request.app.state.forges, project)
+        except NoAccess as error:
+            return _page(request, name, probes=[ConnectionResult("Connection", False, str(error))])
+    missing = ConnectionResult(
+        "Connection", False, "It needs a forge, a repository and credentials for them."
+    )
+    return _page(request, name, probes=forge.test() if forge else [missing])

@@ -1,0 +1,99 @@
+"""What each kind of event does to a project."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from mutascope_server.db.database import lock
+from mutascope_server.forges.model import (
+    TITLES,
+    PipelineEvent,
+    PullEvent,
+    PullState,
+    PushEvent,
+    QueueEvent,
+    RerunEvent,
+)
+from mutascope_server.jobs import submit
+from mutascope_server.jobs.tables import OPEN, Job, State
+from mutascope_server.projects.tables import Project
+from mutascope_server.pulls import actions, forge_sync, links, merge_queue, pushes
+from mutascope_server.pulls.reviews import bases
+from mutascope_server.pulls.tables import Delivery, PullRequest, Push
+from mutascope_server.runs.store.parts import PartConflict
+
+Used = PullEvent | PushEvent | RerunEvent | QueueEvent | PipelineEvent
+
+
+def why_unused(projects: Sequence[Project], event: Used) -> str:
+    if isinstance(event, PushEvent) and not any(_is_baseline(project, event) for project in projects):
+        return "Only a push to the default branch starts a job, and only in a project that starts jobs."
+    return ""
+
+
+def react(session: Session, project: Project, event: Used, delivery: Delivery, is_replay: bool) -> str:
+    """Returns what came of it."""
+    if isinstance(event, PullEvent):
+        return forge_sync.hear(session, project, delivery.forge, event, delivery.site, is_replay)
+    if isinstance(event, RerunEvent):
+        return _run_again(session, project, event)
+    if isinstance(event, QueueEvent):
+        return merge_queue.hear(session, project, event, delivery.site)
+    if isinstance(event, PipelineEvent):
+        return _join_pipeline(session, project, event)
+    return _refresh_baseline(session, project, event, delivery.forge) if _is_baseline(project, event) else ""
+
+
+def _is_baseline(project: Project, event: PushEvent) -> bool:
+    default = project.default_branch or event.repository.default_branch
+    return pushes.starts_jobs(project) and event.branch in ([default] if default else ["main", "master"])
+
+
+def _refresh_baseline(session: Session, project: Project, event: PushEvent, forge: str) -> str:
+    """The job takes the branch's tip when it starts, so a burst of pushes needs one, in any order."""
+    ref = f"refs/heads/{event.branch}"
+    lock(session, "jobs", project.id)
+    will_see_it = (Job.commit == event.commit) | (Job.commit.is_(None) & (Job.state == State.QUEUED))
+    query = select(Job.id).where(Job.project_id == project.id, Job.ref == ref, Job.state.in_(OPEN))
+    if job_id := session.scalar(query.where(Job.base_of.is_(None), will_see_it).limit(1)):
+        return f"Job {job_id} is refreshing the baseline already."
+    if bases.whole_run(session, project.id, [event.commit], tool=""):
+        return f"Commit {event.commit[:7]} has a run already."
+    return f"Job {submit.submit(session, project, TITLES[forge], ref).id} refreshes the baseline."
+
+
+def _join_pipeline(session: Session, project: Project, event: PipelineEvent) -> str:
+    """Only a merge request's newest pipeline can block it, so running another must not shed our status."""
+    is_meant = PullRequest.number == event.number if event.number else PullRequest.head == event.commit
+    query = select(PullRequest.id).filter_by(project_id=project.id, state=PullState.OPEN).where(is_meant)
+    said = []
+    for pull_id in session.scalars(query.order_by(PullRequest.id)).all():
+        pull = pushes.locked_by_id(session, pull_id)
+        if pull and (push := pushes.current(session, pull)) and push.edition:
+            pushes.mark_unpublished(session, push)
+            said.append(f"The newest pipeline of merge request {pull.number} gets its status.")
+    return " ".join(said) or "The pipeline is for no open merge request that has a status."
+
+
+def _run_again(session: Session, project: Project, event: RerunEvent) -> str:
+    if event.check_name not in (None, links.check_name(project)):
+        return "The check is not this project's."
+    query = select(PullRequest.id).join(Push).where(PullRequest.project_id == project.id)
+    said = []
+    for pull_id in session.scalars(
+        query.where(Push.commit == event.commit).distinct().order_by(PullRequest.id)
+    ).all():
+        pull = pushes.locked_by_id(session, pull_id)
+        assert pull
+        try:
+            if pull.head != event.commit:
+                raise PartConflict(f"Commit {event.commit[:7]} is no longer the head.")
+            actions.run_again(session, pull_id, event.sender)
+            said.append(f"Commit {event.commit[:7]} will be reviewed again.")
+        except PartConflict as why:
+            # GitHub shows the check as queued until it is told again.
+            if last := pushes.last_of(session, pull, event.commit):
+                pushes.mark_unpublished(session, last)
+            said.append(str(why))
+    return " ".join(said) or f"No pull request has had the commit {event.commit[:7]}."

@@ -1,0 +1,70 @@
+"""What the forges have sent, and what came of it."""
+
+import contextlib
+import json
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from mutascope.json_input import parse_json
+from mutascope_server.auth.guards import LOADS_RUNS, Database, ManagedDelivery, ManagedProjects
+from mutascope_server.jobs.transactions import changing
+from mutascope_server.projects.tables import Project
+from mutascope_server.pulls import queries
+from mutascope_server.pulls.webhooks import inbox
+from mutascope_server.web.addresses import site_url
+from mutascope_server.web.forms import Form
+from mutascope_server.web.paging import PagePosition
+from mutascope_server.web.rendering import render
+
+PER_PAGE = 50
+#: The page shows no more of a payload than this.
+PAYLOAD_BYTES = 100_000
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/deliveries")
+def deliveries(
+    request: Request, session: Database, managed: ManagedProjects, project: str = "", page: int = 1
+) -> HTMLResponse:
+    conditions = [managed, *([Project.name == project] if project else [])]
+    shown = PagePosition.nearest(page, PER_PAGE, queries.delivery_count(session, *conditions))
+    return render(
+        "pulls/deliveries.html",
+        request=request,
+        deliveries=queries.deliveries(session, shown.offset, shown.size, *conditions),
+        chosen=project,
+        page=shown,
+        site=site_url(request),
+    )
+
+
+@router.get("/deliveries/{delivery_id}", dependencies=LOADS_RUNS)
+def delivery(request: Request, received: ManagedDelivery) -> HTMLResponse:
+    payload = inbox.payload_of(received.delivery)
+    return render(
+        "pulls/delivery.html",
+        request=request,
+        delivery=received.delivery,
+        project=received.project,
+        payload=_readable(payload),
+        size=len(payload),
+        most=PAYLOAD_BYTES,
+    )
+
+
+def _readable(payload: bytes) -> str:
+    """Forges send one long line. Indents make a deeply nested one grow, so that one stays as it came."""
+    text = payload[:PAYLOAD_BYTES].decode(errors="replace")
+    with contextlib.suppress(ValueError, RecursionError):
+        indented = json.dumps(parse_json(text), indent=2, ensure_ascii=False)
+        return indented if len(indented) <= 3 * PAYLOAD_BYTES else text
+    return text
+
+
+@router.post("/deliveries/{delivery_id}/replay")
+def replay(request: Request, _: Form, received: ManagedDelivery) -> Response:
+    with changing(request.app.state.engine) as session:
+        inbox.replay(session, received.delivery.id)
+    return RedirectResponse(f"/deliveries/{received.delivery.id}", 303)

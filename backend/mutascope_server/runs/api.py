@@ -1,0 +1,188 @@
+"""A run and all that it holds."""
+
+from typing import Annotated, Any
+
+from fastapi import HTTPException, Path, Query, Request, Response
+from sqlalchemy.orm import Session
+
+from mutascope.formats.exports import FORMATS
+from mutascope.report.model import Coverage, Status, TestResult
+from mutascope.report.sections.findings import RULES
+from mutascope.report.triage.marks import apply
+from mutascope.text import suggestion
+from mutascope_server.auth.guards import LOADS_RUNS, Database, ReadableRun
+from mutascope_server.diagnosis.schemas import CAUSE, GroupSchema, KillsSchema, ToleranceSchema
+from mutascope_server.runs import queries
+from mutascope_server.runs.schemas import (
+    CoverageSchema,
+    FileSchema,
+    FileWithSourceSchema,
+    MutantWithTestsSchema,
+    RunSchema,
+    TestResultSchema,
+)
+from mutascope_server.runs.store.load import load_report
+from mutascope_server.runs.tables import FileRow, MutantRow, Run
+from mutascope_server.web.addresses import site_url
+from mutascope_server.web.api import Paging, new_router
+from mutascope_server.web.schemas import PageSchema
+
+router = new_router("Runs")
+
+Record = dict[str, Any]
+
+
+def exported(request: Request, session: Session, run: Run, format: str) -> Response:
+    chosen = FORMATS[format]
+    apply(report := load_report(session, run), request.app.state.triages.of(session, run).by_id)
+    return Response(chosen.render(report), media_type=chosen.media_type)
+
+
+def _file(session: Session, run: Run, path: str) -> FileRow:
+    if found := queries.file(session, run, path):
+        return found
+    raise HTTPException(404, f"Run {run.id} has no file {path}.")
+
+
+@router.get("/runs/{run_id}")
+def get_run(request: Request, run: ReadableRun) -> RunSchema:
+    return RunSchema.of(run, site_url(request))
+
+
+@router.get("/runs/{run_id}/report", dependencies=LOADS_RUNS, response_model=Record)
+def get_report(request: Request, session: Database, run: ReadableRun) -> Response:
+    """In Stryker's mutation-testing-report-schema."""
+    return exported(request, session, run, "report")
+
+
+@router.get(
+    "/runs/{run_id}/exports/{format}",
+    dependencies=LOADS_RUNS,
+    response_class=Response,
+    responses={200: {"content": {each.media_type: {} for each in FORMATS.values()}}},
+)
+def get_export(
+    request: Request,
+    session: Database,
+    run: ReadableRun,
+    format: Annotated[str, Path(json_schema_extra={"enum": [*FORMATS]})],
+) -> Response:
+    if format not in FORMATS:
+        raise HTTPException(404, f"There is no format {format!r}. {suggestion(format, FORMATS)}")
+    response = exported(request, session, run, format)
+    response.headers["Content-Disposition"] = f'attachment; filename="{FORMATS[format].filename}"'
+    return response
+
+
+@router.get("/runs/{run_id}/files")
+def list_files(session: Database, run: ReadableRun, paging: Paging) -> PageSchema[FileSchema]:
+    """Most survivors first."""
+    return paging.cut(queries.files(session, run), lambda file: FileSchema.of(run, file))
+
+
+@router.get("/runs/{run_id}/files/{path:path}")
+def get_file(session: Database, run: ReadableRun, path: str) -> FileWithSourceSchema:
+    file = _file(session, run, path)
+    source = None if file.partial else file.source.text
+    return FileWithSourceSchema(**dict(FileSchema.of(run, file)), source=source)
+
+
+@router.get("/runs/{run_id}/mutants")
+def list_mutants(
+    session: Database,
+    run: ReadableRun,
+    paging: Paging,
+    path: str | None = None,
+    status: Annotated[list[Status] | None, Query(description="May be given several times")] = None,
+    cause: Annotated[str | None, Query(description=f"Only survivors with this cause. {CAUSE}")] = None,
+    group: Annotated[str | None, Query(description="Only the survivors of the group with this id")] = None,
+) -> PageSchema[MutantWithTestsSchema]:
+    """By path, then in the order of the source."""
+    statuses = set(status or Status)
+    files = (
+        [_file(session, run, path)]
+        if path
+        else sorted(queries.files(session, run), key=lambda file: file.path)
+    )
+    filters = (MutantRow.cause, cause), (MutantRow.group_key, group)
+    if conditions := [column == value for column, value in filters if value]:
+        by_id = queries.count_by_file(session, run, MutantRow.status.in_(statuses), *conditions)
+        counts = [(file, by_id.get(file.id, 0)) for file in files]
+    else:
+        counts = [(file, queries.listed(file, statuses)) for file in files]
+    found, total = queries.mutants_across(
+        session, run, counts, statuses, paging.offset, paging.limit, *conditions
+    )
+    return paging.page(
+        [MutantWithTestsSchema.of(file.path, each) for file, own in found for each in own], total
+    )
+
+
+@router.get("/runs/{run_id}/mutants/{id:path}")
+def get_mutant(session: Database, run: ReadableRun, id: str) -> MutantWithTestsSchema:
+    if found := queries.mutant(session, run, id):
+        return MutantWithTestsSchema.of(found[0].path, found[1])
+    raise HTTPException(404, f"Run {run.id} has no mutant {id}.")
+
+
+@router.get("/runs/{run_id}/groups")
+def list_groups(
+    session: Database,
+    run: ReadableRun,
+    paging: Paging,
+    cause: Annotated[str | None, Query(description=CAUSE)] = None,
+) -> PageSchema[GroupSchema]:
+    """Survivors that one action would fix, the largest group first. A job's come when it ends."""
+    found = queries.groups(session, run, paging.offset, paging.limit, cause)
+    return paging.page(list(map(GroupSchema.of, found)), queries.group_count(session, run, cause))
+
+
+@router.get("/runs/{run_id}/kills")
+def list_kills(run: ReadableRun, paging: Paging) -> PageSchema[KillsSchema]:
+    """Per test, most unique kills first. Empty unless the run has a matrix."""
+    return paging.cut(run.kills, KillsSchema.of)
+
+
+@router.get("/runs/{run_id}/findings")
+def list_findings(
+    run: ReadableRun,
+    paging: Paging,
+    rule: Annotated[
+        list[str] | None, Query(description="May be given several times", examples=[[*RULES]])
+    ] = None,
+) -> PageSchema[Record]:
+    """Each has `rule`, `test` and `message`, and whatever else the report gives it."""
+    return paging.cut([each for each in run.findings if not rule or each["rule"] in rule], dict)
+
+
+@router.get("/runs/{run_id}/golden")
+def list_golden_cases(run: ReadableRun, paging: Paging) -> PageSchema[Record]:
+    """Each has `case` and `status`."""
+    return paging.cut(run.golden, dict)
+
+
+@router.get("/runs/{run_id}/optimizers")
+def list_optimizers(run: ReadableRun, paging: Paging) -> PageSchema[Record]:
+    """Each has `target` and `checks`, which have `name` and `status`."""
+    return paging.cut(run.optimizers, dict)
+
+
+@router.get("/runs/{run_id}/tests")
+def list_test_results(run: ReadableRun, paging: Paging) -> PageSchema[TestResultSchema]:
+    """From its baseline, and from the JUnit files attached to it."""
+    return paging.cut(run.test_results, lambda row: TestResultSchema(**TestResult(*row)._asdict()))
+
+
+@router.get("/runs/{run_id}/tolerances")
+def list_tolerances(run: ReadableRun, paging: Paging) -> PageSchema[ToleranceSchema]:
+    """The comparisons that its tests made without a mutant, by place."""
+    return paging.cut(run.tolerances, ToleranceSchema.model_validate)
+
+
+@router.get("/runs/{run_id}/coverage")
+def list_coverage(run: ReadableRun, paging: Paging) -> PageSchema[CoverageSchema]:
+    """From the coverage files attached to it."""
+    paths = sorted(run.coverage)
+    return paging.cut(
+        paths, lambda path: CoverageSchema(path=path, **Coverage(*run.coverage[path])._asdict())
+    )

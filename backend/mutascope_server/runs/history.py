@@ -1,0 +1,141 @@
+"""What a project's earlier runs say: of a branch's score, and of a survivor."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from sqlalchemy import func, select, update
+from sqlalchemy.orm import Session
+
+from mutascope.errors import BadInput
+from mutascope.report.model import Mutant
+from mutascope.text import digest_of, storable
+from mutascope_server.projects.tables import Project
+from mutascope_server.runs import queries
+from mutascope_server.runs.tables import FileRow, Run
+
+#: How far back a survivor is followed.
+RUNS = 200
+MOST_BRANCHES = 100
+
+
+class SurvivorHistory(NamedTuple):
+    """The first run of those in a row in which a mutant survived."""
+
+    run_id: int
+    commit: str | None
+    started: datetime
+    #: The run before them. None if no earlier one is stored, or was looked at.
+    before: int | None
+
+
+def note_survivors(session: Session, run: Run, survivors: Iterable[tuple[str, Mutant]]) -> None:
+    """Fills the files' `survivors` and `digest`. Takes paths and mutants."""
+    edits: dict[str, list[tuple[Any, ...]]] = {}
+    for path, own in groupby(survivors, lambda pair: pair[0]):
+        edits.setdefault(storable(path), []).extend(
+            (
+                each.id,
+                *each.start,
+                *each.end,
+                each.operator,
+                each.replacement,
+                each.description,
+                each.hunk,
+                each.function,
+                each.cause,
+                each.next_step,
+                *map(str, each.lacks),
+            )
+            for _, each in own
+        )
+    values = []
+    for file in session.execute(
+        select(FileRow.id, FileRow.path, FileRow.source_hash, FileRow.language, FileRow.partial).filter_by(
+            run_id=run.id
+        )
+    ):
+        found = sorted(edits.get(file.path, ()))
+        ids = storable("\n".join(edit[0] for edit in found))
+        values.append({"id": file.id, "survivors": ids, "digest": digest_of(*file[2:], found)[:32]})
+    if values:
+        session.execute(update(FileRow), values)
+
+
+def since(session: Session, run: Run, path: str, ids: Collection[str]) -> dict[str, SurvivorHistory]:
+    """For survivors of the run. Empty for an import, whose ids say nothing from one run to the next."""
+    if run.tool or not ids:
+        return {}
+    earlier = _lineage(session, run, path)
+    # Files with one digest have the same survivors.
+    files = {row.digest or row.file_id: row.file_id for row in earlier if row.file_id}
+    texts = dict(
+        session.execute(select(FileRow.id, FileRow.survivors).where(FileRow.id.in_(files.values()))).all()
+    )
+    found: dict[str, SurvivorHistory] = {}
+    living, first, passed = set(ids), SurvivorHistory(run.id, run.commit, run.started, None), set()
+    for row in earlier:
+        if (key := row.digest or row.file_id) not in passed:
+            passed.add(key)
+            ended = living.difference((texts[files[key]] or "").split("\n") if key else ())
+            found |= dict.fromkeys(ended, first._replace(before=row.id))
+            if not (living := living - ended):
+                break
+        first = SurvivorHistory(row.id, row.commit, row.started, None)
+    return found | dict.fromkeys(living, first)
+
+
+def _lineage(session: Session, run: Run, path: str) -> list[Any]:
+    """The whole runs before it, newest first: of its branch, and before those of the default branch."""
+    is_own = _is_of_branch(run)
+    query = (
+        select(Run.id, Run.commit, Run.started, Run.branch, FileRow.id.label("file_id"), FileRow.digest)
+        .outerjoin(FileRow, (FileRow.run_id == Run.id) & (FileRow.path == path))
+        .where(*queries.is_whole(run.project_id), Run.tool == "", queries.is_before(run))
+        .where(is_own | (Run.branch.in_(queries.usual_branches(run.project)) & Run.pull_request.is_(None)))
+    )
+    rows = session.execute(query.order_by(*queries.NEWEST_FIRST).limit(RUNS)).all()
+    start = max((place for place, row in enumerate(rows) if row.branch == run.branch), default=0)
+    return [row for place, row in enumerate(rows) if place >= start or row.branch == run.branch]
+
+
+def _is_of_branch(run: Run) -> queries.Condition:
+    """A pull request's runs are no part of a branch that only has the same name."""
+    return (Run.branch == run.branch) & (Run.pull_request.is_(None) | (Run.pull_request == run.pull_request))
+
+
+def trend(session: Session, latest: Run, count: int) -> list[Run]:
+    """The whole runs of its branch and tool up to it, oldest first."""
+    query = select(Run).where(*queries.is_whole(latest.project_id), queries.is_before(latest))
+    query = query.where(_is_of_branch(latest), Run.tool == latest.tool).order_by(*queries.NEWEST_FIRST)
+    return [*reversed(session.scalars(query.limit(count - 1)).all()), latest]
+
+
+def branches(session: Session, project: Project) -> Sequence[str]:
+    """Those with the newest runs first."""
+    query = select(Run.branch).where(Run.project_id == project.id, Run.branch != "").group_by(Run.branch)
+    found: Any = session.scalars(query.order_by(func.max(Run.started).desc()).limit(MOST_BRANCHES))
+    return list(found)
+
+
+def named_run(session: Session, project: Project, name: str) -> Run:
+    """By its branch, its number, its commit's start or `#` and its pull request; a whole one if possible."""
+    name = name.strip()
+    number = re.fullmatch(r"(run\s*|#|!)?([0-9]{1,9})", name, re.IGNORECASE)
+    tries = [Run.branch == name]
+    if number:
+        tries.append((Run.pull_request if number[1] in ("#", "!") else Run.id) == int(number[2]))
+    runs = select(Run).where(Run.project_id == project.id).order_by(*queries.WHOLE_FIRST)
+    for condition in tries:
+        if run := session.scalar(runs.where(condition).order_by(*queries.NEWEST_FIRST).limit(1)):
+            return run
+    starts_so = Run.commit.startswith(name.lower(), autoescape=True) | (Run.commit == name)
+    commits = select(Run.commit).where(Run.project_id == project.id, starts_so).distinct().limit(2)
+    found = session.scalars(commits).all() if len(name) >= 4 else []
+    if len(found) > 1:
+        raise BadInput(f"Several commits start with {name}. Give more of it.")
+    if not found:
+        raise BadInput(f"The project has no run of a branch, a commit or a number {name[:100]!r}.")
+    return session.scalars(runs.filter_by(commit=found[0]).order_by(*queries.NEWEST_FIRST).limit(1)).one()

@@ -1,0 +1,157 @@
+"""A file with its mutants, and one mutant with all that is known of it."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+from typing import Literal
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.responses import HTMLResponse
+from sqlalchemy import func, select, tuple_
+
+from mutascope.report import diff
+from mutascope.report.lines import Lines
+from mutascope.report.model import SURVIVORS, Lack, Mutant, Status
+from mutascope_server.db.database import among
+from mutascope_server.runs import history, queries
+from mutascope_server.runs.pages.annotated_source import SourceBlock, annotate, diffs
+from mutascope_server.runs.pages.filters import Selected, families
+from mutascope_server.runs.pages.mutant_cards import MutantCards, RunDeck
+from mutascope_server.runs.pages.status_groups import BY_STATUS, VERDICTS
+from mutascope_server.runs.tables import FileRow, MutantRow, Run
+from mutascope_server.triage import marks
+from mutascope_server.web.paging import PagePosition
+from mutascope_server.web.rendering import render
+
+PER_PAGE = 50
+#: Of a longer stretch of source, only the lines around its mutants are shown.
+MOST_LINES = 600
+#: Lines around a diff: in the compact view, and on a mutant's own page.
+CONTEXT, WIDE_CONTEXT = 3, 8
+RECORD_SHOWN = 20
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/runs/{run_id}/files/{path:path}")
+def file(
+    request: Request,
+    deck: RunDeck,
+    selection: Selected,
+    path: str,
+    view: Literal["source", "compact"] = "source",
+    at: str = "",
+    unfold: bool = False,
+    page: int = 1,
+) -> HTMLResponse:
+    """`at` is a mutant, whose page is shown."""
+    session, run, selection = deck.session, deck.run, replace(selection, path="")
+    ranked = queries.files(session, run)
+    place = next((place for place, each in enumerate(ranked) if each.path == path), None)
+    if place is None:
+        raise HTTPException(404, f"Run {run.id} has no file {path}.")
+    own, group = ranked[place], selection.verdict
+    found = selection.find(session, run, [own], deck.triaged)
+    chosen = MutantRow.file_id == own.id, MutantRow.status.in_(group.statuses), *found.conditions
+    size = max(1, found.total) if deck.is_static else PER_PAGE
+    shown = PagePosition.nearest(
+        _place_of(deck, own, at, *chosen) // size + 1 if at else page, size, found.total
+    )
+    mutants = queries.mutants(session, run, own, group.statuses, shown.offset, size + 1, *found.conditions)
+    mutants, later = mutants[:size], mutants[size:]
+    deck.since = history.since(session, run, path, [each.id for each in mutants if each.status in SURVIVORS])
+    if own.partial or view == "compact":
+        blocks = [SourceBlock([], diffs(own.source.text, mutants, own.language, own.partial, CONTEXT))]
+    else:
+        first = mutants[0].start.line - CONTEXT if shown.number > 1 and mutants else 1
+        last = max(later[0].start.line - 1, mutants[-1].start.line) if later else None
+        blocks = annotate(
+            own.source.text,
+            mutants,
+            own.language,
+            first,
+            last,
+            None if unfold or deck.is_static else MOST_LINES,
+        )
+    functions: dict[str, list[str]] = {}
+    for mutant in mutants:
+        functions.setdefault(mutant.function, []).append(mutant.id)
+    return render(
+        "runs/file.html",
+        request=request,
+        run=run,
+        deck=deck,
+        file=own,
+        selection=selection,
+        families=families(),
+        found=found,
+        view=view,
+        page=shown,
+        blocks=blocks,
+        gutter=_gutter(deck, own, [number for block in blocks for number, _ in block.lines]),
+        functions=functions if any(functions) or not run.tool else {},
+        following=next((each for each in ranked[place + 1 :] if group.count_in(each.counts)), None),
+    )
+
+
+def _place_of(deck: MutantCards, file: FileRow, id: str, *chosen: queries.Condition) -> int:
+    """How many of the chosen come before that mutant."""
+    spot = deck.session.execute(select(*queries.IN_SOURCE_ORDER).filter_by(file_id=file.id, id=id)).first()
+    query = select(func.count()).where(*chosen, tuple_(*queries.IN_SOURCE_ORDER) < tuple(spot or (0, 0, 0)))
+    return deck.session.scalar(query) or 0
+
+
+def _gutter(deck: MutantCards, file: FileRow, lines: list[int]) -> dict[int, tuple[str, str]]:
+    """For each line with mutants, their gravest verdict and all of them in words."""
+    line, status = MutantRow.start_line, MutantRow.status
+    query = select(line, status, func.count()).where(
+        MutantRow.file_id == file.id, among(deck.session, line, lines)
+    )
+    by_line: dict[int, list[tuple[str, int]]] = defaultdict(list)
+    for number, name, count in deck.session.connection().execute(query.group_by(line, status)):
+        by_line[number].append((name, count))
+    words = {tally: _in_words(tally) for tally in set(map(tuple, by_line.values()))}
+    return {number: words[tuple(tally)] for number, tally in by_line.items()}
+
+
+def _in_words(tally: tuple[tuple[str, int], ...]) -> tuple[str, str]:
+    counts = Counter(dict(tally))
+    present = [group for group in VERDICTS if group.count_in(counts)]
+    return present[0].key, ", ".join(f"{group.count_in(counts)} {group.label.lower()}" for group in present)
+
+
+def _mutant(deck: MutantCards, id: str) -> tuple[FileRow, Mutant]:
+    if found := queries.mutant(deck.session, deck.run, id):
+        return found
+    raise HTTPException(404, f"Run {deck.run.id} has no mutant {id}.")
+
+
+@router.get("/runs/{run_id}/mutants/{id:path}")
+def mutant(request: Request, deck: RunDeck, id: str) -> HTMLResponse:
+    session, run, (own, found) = deck.session, deck.run, _mutant(deck, id)
+    deck.since = history.since(session, run, own.path, [id] * (found.status in SURVIVORS))
+    since, standing = deck.since.get(id), deck.triaged.by_id.get(id)
+    earlier = session.get(Run, since.before) if since and since.before else None
+    was = queries.mutant(session, earlier, id, own.path) if earlier else None
+    return render(
+        "runs/mutant.html",
+        request=request,
+        run=run,
+        deck=deck,
+        file=own,
+        diff=diffs(own.source.text, [found], own.language, own.partial, WIDE_CONTEXT)[0],
+        since=since,
+        earlier=earlier,
+        was=was and was[1],
+        record=marks.record_of(session, run.project_id, standing.mark, RECORD_SHOWN) if standing else [],
+        group=BY_STATUS[Status(found.status)],
+    )
+
+
+@router.get("/runs/{run_id}/patches/{id:path}")
+def patch(deck: RunDeck, id: str) -> Response:
+    own, found = _mutant(deck, id)
+    if own.partial or Lack.REPLACEMENT in found.lacks:
+        raise HTTPException(404, "The imported report says too little of this mutant for a patch.")
+    source = Lines(own.source.text)
+    text = diff.unified(own.path, source, diff.hunk(source, found.start, found.end, found.replacement))
+    return Response(text, media_type="text/plain")

@@ -1,0 +1,159 @@
+"""A run's files as a tree of folders with their totals, and as a treemap."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from mutascope.report.model import DETECTED, SURVIVORS, Status, score, total
+from mutascope_server.runs.tables import FileRow
+
+MOST_ROWS = 100
+_MOST_LEVELS = 40
+
+
+@dataclass(eq=False)
+class TreeEntry:
+    #: A folder's end in a slash.
+    name: str
+    path: str
+    file: FileRow | None = None
+    children: list["TreeEntry"] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+    #: How many of its mutants the filters leave.
+    matching: int = 0
+
+    @property
+    def size(self) -> int:
+        return self.counts.total() - self.counts[Status.IGNORED]
+
+
+#: Each order's key, by which the most urgent comes first.
+ORDERS: dict[str, Callable[[TreeEntry], Any]] = {
+    "survivors": lambda node: (-total(node.counts, SURVIVORS), -node.counts[Status.SURVIVED]),
+    "name": lambda node: (node.file is not None, node.name.lower()),
+    "matching": lambda node: -node.matching,
+    "survived": lambda node: -node.counts[Status.SURVIVED],
+    "no-coverage": lambda node: -node.counts[Status.NO_COVERAGE],
+    "detected": lambda node: -total(node.counts, DETECTED),
+    "score": lambda node: 101 if (value := score(node.counts)) is None else value,
+}
+
+
+def grow(files: Mapping[FileRow, int], folder: str = "") -> TreeEntry:
+    """Of the files in that folder, each with its matching mutants."""
+    root = TreeEntry(folder, folder)
+    folders = {folder: root}
+    for file, matching in files.items():
+        if not file.path.startswith(folder):
+            continue
+        *names, last = file.path[len(folder) :].split("/", _MOST_LEVELS)
+        line = [root]
+        for name in names:
+            if (path := f"{line[-1].path}{name}/") not in folders:
+                line[-1].children.append(folders.setdefault(path, TreeEntry(f"{name}/", path)))
+            line.append(folders[path])
+        line[-1].children.append(leaf := TreeEntry(last, file.path, file))
+        for node in (*line, leaf):
+            node.counts.update(file.counts)
+            node.matching += matching
+    for node in folders.values():
+        while node is not root and len(node.children) == 1 and not (only := node.children[0]).file:
+            node.name, node.path, node.children = node.name + only.name, only.path, only.children
+    return root
+
+
+def rows(root: TreeEntry, order: str, is_reversed: bool) -> list[tuple[TreeEntry, int, bool]]:
+    """Each with its depth, and whether its children follow. Folders open by level while there is room."""
+
+    def inside(node: TreeEntry) -> list[TreeEntry]:
+        by_name = sorted(node.children, key=lambda each: each.name)
+        return sorted(by_name, key=ORDERS[order], reverse=is_reversed)
+
+    opened, level = {root}, inside(root)
+    room = MOST_ROWS - len(level)
+    while level:
+        fitting = []
+        for node in level:
+            if 0 < len(node.children) <= room:
+                room -= len(node.children)
+                fitting.append(node)
+        opened.update(fitting)
+        level = [child for node in fitting for child in inside(node)]
+
+    def walk(node: TreeEntry, depth: int) -> Iterator[tuple[TreeEntry, int, bool]]:
+        for child in inside(node):
+            yield child, depth, child in opened
+            yield from walk(child, depth + 1) if child in opened else ()
+
+    return list(walk(root, 0))
+
+
+#: The usual size in pixels. Tiles are placed in percent, so the map fills any width.
+WIDTH, HEIGHT = 1200, 240
+#: A folder is one tile if its files would get less area on average. A twentieth of it is too small to show.
+_ROOM = 2000
+
+
+class TreemapBox(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+class TreemapTile(NamedTuple):
+    node: TreeEntry
+    box: TreemapBox
+    has_label: bool
+
+
+def tiles(root: TreeEntry) -> list[TreemapTile]:
+    return list(_fill(root, TreemapBox(0, 0, WIDTH, HEIGHT)))
+
+
+def _fill(folder: TreeEntry, box: TreemapBox) -> Iterator[TreemapTile]:
+    nodes = sorted((node for node in folder.children if node.size > 0), key=lambda node: -node.size)
+    for node, part in zip(nodes, squarified([node.size for node in nodes], box), strict=True):
+        area = part.width * part.height
+        if node.children and area >= _ROOM * len(node.children):
+            yield from _fill(node, part)
+        elif area >= _ROOM / 20:
+            shares = (100 * value / whole for value, whole in zip(part, (WIDTH, HEIGHT) * 2, strict=True))
+            yield TreemapTile(
+                node, TreemapBox(*(round(share, 2) for share in shares)), part.width > 64 and part.height > 38
+            )
+
+
+def squarified(sizes: Sequence[int], box: TreemapBox) -> Iterator[TreemapBox]:
+    """For sizes in falling order. A row along the shorter side takes tiles while that makes them squarer."""
+    scale, start = box.width * box.height / (sum(sizes) or 1), 0
+    while start < len(sizes):
+        side, stop, area = max(min(box.width, box.height), 1e-9), start + 1, sizes[start] * scale
+        largest = area
+        while stop < len(sizes):
+            last, following = sizes[stop - 1] * scale, sizes[stop] * scale
+            if _worst(largest, following, area + following, side) > _worst(largest, last, area, side):
+                break
+            stop, area = stop + 1, area + following
+        x, y, width, height = box
+        depth, along = area / side, 0.0
+        for size in sizes[start:stop]:
+            length = size * scale / depth
+            yield (
+                TreemapBox(x, y + along, depth, length)
+                if width >= height
+                else TreemapBox(x + along, y, length, depth)
+            )
+            along += length
+        box = (
+            TreemapBox(x + depth, y, width - depth, height)
+            if width >= height
+            else TreemapBox(x, y + depth, width, height - depth)
+        )
+        start = stop
+
+
+def _worst(largest: float, smallest: float, area: float, side: float) -> float:
+    """The most lopsided ratio of sides in a row."""
+    return max(side**2 * largest / area**2, area**2 / (side**2 * smallest))

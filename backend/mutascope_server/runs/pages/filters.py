@@ -1,0 +1,160 @@
+"""The filters in a page's address, and the mutants that they leave."""
+
+import fnmatch
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cache
+from itertools import islice
+from typing import Annotated, Self
+from urllib.parse import urlencode
+
+from fastapi import Depends, HTTPException, Request
+from sqlalchemy import BigInteger, cast, or_
+from sqlalchemy.orm import Session
+
+from mutascope.mutate.operators.selection import available
+from mutascope.report.triage.marks import STATES
+from mutascope.text import suggestion
+from mutascope_server.db.database import among
+from mutascope_server.runs import queries
+from mutascope_server.runs.pages.status_groups import FILTERS, StatusGroup
+from mutascope_server.runs.queries import Condition
+from mutascope_server.runs.tables import FileRow, MutantRow, Run
+from mutascope_server.triage.matches import RunMarks
+
+MAX_TEXT = 300
+#: A search that more lines of code answer to looks only at names.
+MAX_LINES = 5000
+OTHER, UNTRIAGED = "other", "untriaged"
+TRIAGE = (UNTRIAGED, *STATES, "lapsed")
+
+
+@cache
+def families() -> dict[str, list[str]]:
+    """Each with its operators. Those of imports and of unknown plugins are `other`."""
+    found = defaultdict(list)
+    for operator in available():
+        for family in operator.families:
+            found[family].append(operator.name)
+    return {**found, OTHER: []}
+
+
+@dataclass(frozen=True)
+class MutantFilter:
+    #: A key of FILTERS. Without it, the survivors.
+    show: str = ""
+    cause: str = ""
+    family: str = ""
+    #: A part of one, or a glob.
+    path: str = ""
+    q: str = ""
+    triage: str = ""
+    #: The ignore rule, and the key of a group of survivors.
+    rule: str = ""
+    group: str = ""
+
+    @classmethod
+    def of(cls, given: Mapping[str, str]) -> Self:
+        values = {each.name: given.get(each.name, "").strip() for each in fields(cls)}
+        for name, known in ("show", FILTERS), ("family", families()), ("triage", TRIAGE):
+            if values[name] and values[name] not in known:
+                raise HTTPException(
+                    400, f"There is no filter {values[name]!r}. {suggestion(values[name], known)}"
+                )
+        if any(len(value) > MAX_TEXT for value in values.values()):
+            raise HTTPException(400, f"A filter or a search has at most {MAX_TEXT} characters.")
+        return cls(**values)
+
+    @property
+    def verdict(self) -> StatusGroup:
+        return FILTERS[self.show or "survivors"]
+
+    @property
+    def is_narrowed(self) -> bool:
+        """By more than the verdict."""
+        return replace(self, show="") != MutantFilter()
+
+    def query(self, **changes: object) -> str:
+        return urlencode({name: value for name, value in (vars(self) | changes).items() if value})
+
+    def holds(self, path: str) -> bool:
+        if "*" in self.path:
+            return fnmatch.fnmatchcase(path, self.path)
+        return self.path.lower() in path.lower()
+
+    def find(
+        self, session: Session, run: Run, files: Sequence[FileRow], triaged: RunMarks
+    ) -> "FilteredMutants":
+        files = [file for file in files if self.holds(file.path)]
+        conditions, is_vague = self._conditions(session, triaged), False
+        if self.q:
+            searched, is_vague = self._searched(session, files)
+            conditions.append(searched)
+        statuses = self.verdict.statuses
+        if conditions:
+            is_near = among(session, MutantRow.file_id, [file.id for file in files])
+            by_id = queries.count_by_file(session, run, is_near, MutantRow.status.in_(statuses), *conditions)
+            counts = {file: by_id.get(file.id, 0) for file in files}
+        else:
+            counts = {file: queries.listed(file, statuses) for file in files}
+        return FilteredMutants({file: count for file, count in counts.items() if count}, conditions, is_vague)
+
+    def _conditions(self, session: Session, triaged: RunMarks) -> list[Condition]:
+        row = MutantRow
+        named = (row.cause, self.cause), (row.ignored_by, self.rule), (row.group_key, self.group)
+        found = [column == value for column, value in named if value]
+        if self.family == OTHER:
+            found.append(~among(session, row.operator, [each.name for each in available()]))
+        elif self.family:
+            found.append(among(session, row.operator, families()[self.family]))
+        if self.triage == UNTRIAGED:
+            marked = [id for id, each in triaged.by_id.items() if not each.is_lapsed]
+            found.append(row.status.in_(FILTERS["survivors"].statuses) & ~among(session, row.id, marked))
+        elif self.triage:
+            marked = [id for id, each in triaged.by_id.items() if each.state == self.triage]
+            found.append(among(session, row.id, marked))
+        return found
+
+    def _searched(self, session: Session, files: Sequence[FileRow]) -> tuple[Condition, bool]:
+        """And whether too many lines hold the text for them to count."""
+        row, wanted = MutantRow, self.q.lower()
+        texts = ((file, text.lower()) for file, text in queries.sources(session, files).items())
+        places = ((file.id << 31) + number for file, text in texts for number in _lines_with(wanted, text))
+        lines = list(islice(places, MAX_LINES + 1))
+        is_vague = len(lines) > MAX_LINES
+        return or_(
+            among(session, row.file_id, [file.id for file in files if wanted in file.path.lower()]),
+            among(session, cast(row.file_id, BigInteger) * 2**31 + row.start_line, [] if is_vague else lines),
+            row.id.startswith(self.q, autoescape=True),
+            (row.function + "\n" + row.operator).icontains(self.q, autoescape=True),
+        ), is_vague
+
+
+def _lines_with(wanted: str, text: str) -> Iterator[int]:
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    number, passed = 1, 0
+    while (at := text.find(wanted, passed)) >= 0:
+        yield (number := number + text.count("\n", passed, at))
+        if (passed := text.find("\n", at + 1)) < 0:
+            return
+
+
+@dataclass(frozen=True)
+class FilteredMutants:
+    #: The files that have any, with their number.
+    counts: dict[FileRow, int]
+    #: All but those on the verdict and the file.
+    conditions: list[Condition]
+    is_vague: bool = False
+
+    @property
+    def total(self) -> int:
+        return sum(self.counts.values())
+
+
+def _selection(request: Request) -> MutantFilter:
+    return MutantFilter.of(request.query_params)
+
+
+Selected = Annotated[MutantFilter, Depends(_selection)]

@@ -1,0 +1,98 @@
+"""Loads what a page shows beside each mutant: its triage mark, history and remedy."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Annotated
+from urllib.parse import quote, urlencode
+
+from fastapi import Depends, Request
+from sqlalchemy.orm import Session
+
+from mutascope.report.model import Lack, Mutant
+from mutascope.report.sections.findings import is_set_aside
+from mutascope_server.auth.guards import Database, ReadableRun
+from mutascope_server.auth.roles import Right
+from mutascope_server.fixes.remedy_view import RemediesView
+from mutascope_server.pulls import links
+from mutascope_server.runs import queries
+from mutascope_server.runs.history import SurvivorHistory
+from mutascope_server.runs.tables import Run, SurvivorGroup
+from mutascope_server.triage import marks
+from mutascope_server.triage.matches import RunMarks
+from mutascope_server.triage.tables import TriageAction
+
+
+@dataclass
+class MutantCards:
+    request: Request
+    session: Session
+    run: Run
+    since: Mapping[str, SurvivorHistory] = field(default_factory=dict)
+
+    @cached_property
+    def triaged(self) -> RunMarks:
+        found: RunMarks = self.request.app.state.triages.of(self.session, self.run)
+        return found
+
+    @cached_property
+    def remedies(self) -> RemediesView:
+        rights = frozenset() if self.is_static else self.request.state.caller.rights(self.run.project)
+        return RemediesView(self.session, self.run, rights)
+
+    @cached_property
+    def suite(self) -> list[str]:
+        """The tests that can kill."""
+        aside = {finding["test"] for finding in self.run.findings if is_set_aside(finding)}
+        return [test for test in self.run.tests if test not in aside]
+
+    @cached_property
+    def is_static(self) -> bool:
+        return bool(self.request.app.state.is_static)
+
+    @cached_property
+    def may_triage(self) -> bool:
+        return not self.is_static and Right.TRIAGE in self.request.state.caller.rights(self.run.project)
+
+    @cached_property
+    def forge(self) -> tuple[str, str] | None:
+        return links.lines_url(self.session, self.request.app.state.forges, self.run.project, self.run.commit)
+
+    def forge_url(self, path: str, mutant: Mutant | None = None) -> str:
+        line = f"#L{mutant.start.line}" if mutant and Lack.LINE not in mutant.lacks else ""
+        return f"{self.forge[1]}{quote(path)}{line}" if self.forge else ""
+
+    @property
+    def just_done(self) -> TriageAction | None:
+        return just_done(self.request, self.session, self.run.project_id)
+
+    @property
+    def here(self) -> str:
+        """Where a form leads back to."""
+        kept = [pair for pair in self.request.query_params.multi_items() if pair[0] != "triaged"]
+        return quote(self.request.scope["path"]) + f"?{urlencode(kept)}" * bool(kept)
+
+
+def just_done(request: Request, session: Session, project_id: int) -> TriageAction | None:
+    """The triage that has led to this page."""
+    given = request.query_params.get("triaged", "")
+    return marks.action(session, project_id, int(given)) if given.isdecimal() and len(given) < 10 else None
+
+
+def _deck(request: Request, session: Database, run: ReadableRun) -> MutantCards:
+    return MutantCards(request, session, run)
+
+
+RunDeck = Annotated[MutantCards, Depends(_deck, scope="function")]
+
+
+#: No more groups are looked at to make up for triaged ones.
+_SPARE = 200
+
+
+def first_steps(deck: MutantCards, count: int) -> list[tuple[SurvivorGroup, int]]:
+    """Each with the number of survivors that it would remove."""
+    aside = deck.triaged.in_groups
+    found = queries.groups(deck.session, deck.run, 0, count + min(len(aside), _SPARE))
+    left = ((group, group.count - aside.get(group.key, 0)) for group in found)
+    return sorted((pair for pair in left if pair[1]), key=lambda pair: -pair[1])[:count]

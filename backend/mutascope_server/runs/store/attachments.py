@@ -1,0 +1,110 @@
+"""Test results and coverage, which join a run before or after its mutants."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from mutascope.errors import BadInput
+from mutascope.report.model import Coverage, Report
+from mutascope.text import digest_of
+from mutascope_server.db.database import lock
+from mutascope_server.projects.tables import Project
+from mutascope_server.runs.store.mutant_rows import clean
+from mutascope_server.runs.store.parts import PartConflict
+from mutascope_server.runs.store.run_columns import blank_run, fill, summarise
+from mutascope_server.runs.tables import Run
+
+#: The fields of each `TestResult`.
+Rows = Sequence[Sequence[Any]]
+#: The columns of a run that has attachments only.
+_WAITING = {"scope": {"mutants": "awaited"}, "complete": False}
+
+
+def store_attachment(session: Session, project: Project, report: Report, run: Run | None) -> tuple[Run, bool]:
+    """To `run`, or to the newest run of its commit. If that has not come yet, a run waits for it.
+
+    Returns the run, and whether it held all of this already.
+    """
+    if run is None and (run := _run_of_commit(session, project, report)) is None:
+        run = blank_run(project)
+        fill(run, summarise(report, {}) | _WAITING)
+        run.digest = _waiting_digest(report)
+        session.add(run)
+        session.flush()
+    return run, not attach(session, run, report)
+
+
+def _waiting_digest(report: Report) -> str:
+    return f"waiting:{digest_of(report.commit)}"
+
+
+def _run_of_commit(session: Session, project: Project, report: Report) -> Run | None:
+    """The newest, and if possible one of the same branch."""
+    if not report.commit:
+        raise BadInput("Test results and coverage attach to a run. Name it with `run`, or give its `commit`.")
+    lock(session, "commit", project.id, report.commit)
+    query = select(Run).filter_by(project_id=project.id, commit=clean(report.commit)).order_by(Run.id.desc())
+    runs = session.scalars(query).all()
+    return next((run for run in runs if run.branch == report.branch), runs[0] if runs else None)
+
+
+def adopt_waiting_run(session: Session, project: Project, report: Report) -> Run | None:
+    if not report.commit:
+        return None
+    lock(session, "commit", project.id, report.commit)
+    query = select(Run).filter_by(project_id=project.id, digest=_waiting_digest(report))
+    return session.scalar(query.with_for_update(of=Run))
+
+
+def attach(session: Session, run: Run, report: Report) -> bool:
+    """Returns whether that changed the run. A test's later result stands, and covered lines add up.
+
+    The test results of our own engine are left to `store_baseline`.
+    """
+    new = [] if report.engine else clean(report.test_results)
+    if not new and not report.coverage:
+        return False
+    _hold(session, run)
+    results, coverage = list(run.test_results), dict(run.coverage)
+    if new and not _holds(results, new):
+        names = {result[0] for result in new}
+        results = [result for result in results if result[0] not in names] + new
+    for path, lines in clean(report.coverage).items():
+        coverage[path] = (
+            list(_combined(Coverage(*coverage[path]), Coverage(*lines))) if path in coverage else lines
+        )
+    is_changed = (results, coverage) != (run.test_results, run.coverage)
+    run.test_results, run.coverage = results, coverage
+    return is_changed
+
+
+def store_baseline(session: Session, run: Run, results: Rows, former: Rows = ()) -> None:
+    """In place of the `former` ones. An attached result stands, whether it came earlier or later."""
+    if not results and not former:
+        return
+    _hold(session, run)
+    stale = set(map(tuple, former))
+    attached = [row for row in run.test_results if tuple(row) not in stale]
+    names = {row[0] for row in attached}
+    run.test_results = [list(row) for row in results if row[0] not in names] + attached
+
+
+def _hold(session: Session, run: Run) -> None:
+    session.flush()
+    if not session.scalar(select(Run.id).filter_by(id=run.id).with_for_update(key_share=True)):
+        raise PartConflict(f"Run {run.id} has been deleted.")
+    session.refresh(run, ["test_results", "coverage"])
+
+
+def _holds(results: list[list[Any]], new: list[list[Any]]) -> bool:
+    return set(map(tuple, new)) <= set(map(tuple, results))
+
+
+def _combined(one: Coverage, other: Coverage) -> Coverage:
+    """The formats count branches without naming them, so the better count stands."""
+    covered = {*one.covered, *other.covered}
+    missing = {*one.missing, *other.missing} - covered
+    branches = max((each.covered_branches, each.branches) for each in (one, other))
+    return Coverage(sorted(covered), sorted(missing), branches[1], branches[0])

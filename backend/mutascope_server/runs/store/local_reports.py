@@ -1,0 +1,109 @@
+"""Brings the reports in a project's `.mutascope/runs`, and its triage file, into the database."""
+
+import threading
+from pathlib import Path
+
+from sqlalchemy import Engine, select
+from sqlalchemy.exc import IntegrityError, OperationalError
+from sqlalchemy.orm import Session
+
+from mutascope.errors import BadInput
+from mutascope.report import folder
+from mutascope.report.document import MAX_BYTES, read_report
+from mutascope.report.model import Report
+from mutascope.report.triage import file as triage_file
+from mutascope.text import headline, storable
+from mutascope_server.db.database import lock, writing
+from mutascope_server.fixes.store import digest_without_fix
+from mutascope_server.runs.store.parts import PartConflict, PartTotals, as_shard
+from mutascope_server.runs.store.save import ensure_project, file_digest, find_run, store
+from mutascope_server.runs.tables import LocalReportRow
+from mutascope_server.triage import marks
+
+
+class LocalReports:
+    def __init__(self, engine: Engine, project: Path) -> None:
+        self.project = project
+        self._engine, self.name = engine, storable(project.name or "root")
+        self._lock = threading.Lock()
+        self._seen: dict[Path, tuple[int, int]] = {}
+        self._problems: dict[Path, str] = {}
+
+    def refresh(self) -> list[str]:
+        """Store what is new. Returns why some reports cannot be read; their files are left alone."""
+        with self._lock:
+            paths = folder.run_paths(self.project)
+            for path in paths:
+                try:
+                    self._take(path)
+                except BadInput as error:
+                    self._problems[path] = str(error)
+                except OSError as error:
+                    self._problems[path] = f"Cannot read {path}: {error.strerror}."
+                except (IntegrityError, OperationalError) as error:
+                    self._problems[path] = f"Cannot store {path}: {headline(str(error.orig))}."
+                    del self._seen[path]  # the database may only be busy or full
+            paths.append(marked := self.project / triage_file.NAME)
+            self._take_triage(marked)
+            return [self._problems[path] for path in paths if path in self._problems]
+
+    def _take_triage(self, path: Path) -> None:
+        """So that the pages agree with `mutascope run`. A deleted file changes nothing."""
+        try:
+            status = path.stat()
+            if self._seen.get(path) == (status.st_size, status.st_mtime_ns):
+                return
+            self._seen[path] = status.st_size, status.st_mtime_ns
+            found = triage_file.read(self.project)
+            with writing(self._engine) as session:
+                project = ensure_project(session, self.name)
+                marks.sync(session, project.id, triage_file.NAME, found)
+            self._problems.pop(path, None)
+        except BadInput as error:
+            self._problems[path] = str(error)
+        except OSError:
+            self._problems.pop(path, None)
+        except OperationalError:
+            del self._seen[path]
+
+    def _take(self, path: Path) -> None:
+        status = path.stat()
+        if self._seen.get(path) == (status.st_size, status.st_mtime_ns):
+            return
+        self._seen[path] = status.st_size, status.st_mtime_ns
+        self._problems.pop(path, None)
+        if not path.is_file() or status.st_size > MAX_BYTES:
+            raise BadInput(f"{path} is not a file of at most {MAX_BYTES // 2**20} MiB.")
+        digest = file_digest(path)
+        with Session(self._engine) as session:
+            if session.get(LocalReportRow, (self.name, digest)):
+                return
+        report = read_report(path)
+        try:
+            self._store(report, digest, as_shard(report))
+        except PartConflict:  # shards of a working tree that was edited in between
+            self._store(report, digest, None)
+
+    def _store(self, report: Report, digest: str, share: PartTotals | None) -> None:
+        bare = digest_without_fix(report) if report.fix else digest
+        with writing(self._engine) as session:
+            lock(session, "pickup", self.name)
+            if session.get(LocalReportRow, (self.name, digest)):
+                return
+            project = ensure_project(session, self.name)
+            earlier, run = session.get(LocalReportRow, (self.name, bare)), None
+            if not earlier or earlier.run_id:  # a fix does not bring a deleted run back
+                is_whole = find_run(session, self.name, bare)
+                run = store(session, project, report, bare, None if is_whole else share).run.id
+            digests = {digest} if earlier else {digest, bare}
+            session.add_all(LocalReportRow(project=self.name, digest=each, run_id=run) for each in digests)
+
+    def spent_files(self) -> list[Path]:
+        """The reports whose runs have been deleted."""
+        with Session(self._engine) as session:
+            query = select(LocalReportRow.digest).where(
+                LocalReportRow.project == self.name, LocalReportRow.run_id.is_(None)
+            )
+            digests = set(session.scalars(query))
+        readable = (path for path in folder.run_paths(self.project) if path not in self._problems)
+        return [path for path in readable if digests and file_digest(path) in digests]

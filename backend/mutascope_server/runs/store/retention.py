@@ -1,0 +1,65 @@
+"""Deletes runs, and the sources that no run needs any more."""
+
+from datetime import datetime
+
+from sqlalchemy import Engine, delete, exists, select, update
+from sqlalchemy.orm import Session
+
+from mutascope_server.db.database import lock, writing
+from mutascope_server.jobs.tables import OPEN, CacheRow, Job
+from mutascope_server.projects.tables import Project
+from mutascope_server.runs import queries
+from mutascope_server.runs.tables import FileRow, Run, SourceRow
+from mutascope_server.triage.tables import AnchorRow
+
+
+def expired(session: Session, project: Project, before: datetime, keep: int) -> list[int]:
+    """The runs from before that time, but for the newest `keep`, the badge's and those of open jobs."""
+    found = session.execute(
+        select(Run.id, Run.started).filter_by(project_id=project.id).order_by(*queries.NEWEST_FIRST)
+    )
+    old = [id for id, started in found.all()[keep:] if started < before]
+    baseline = queries.latest_whole_run(session, project)
+    filling = session.scalars(select(Job.run_id).where(Job.state.in_(OPEN)))
+    kept = {baseline.id if baseline else None, *filling}
+    return [id for id in old if id not in kept]
+
+
+def delete_old_jobs(engine: Engine, project: Project, before: datetime) -> None:
+    """Those without a run, with their logs; and the verdicts for reuse that no job has renewed."""
+    with writing(engine) as session:
+        session.execute(
+            delete(Job).where(Job.project_id == project.id, Job.ended < before, Job.run_id.is_(None))
+        )
+        session.execute(delete(CacheRow).where(CacheRow.project_id == project.id, CacheRow.saved < before))
+
+
+def delete_runs(engine: Engine, ids: list[int]) -> None:
+    """One at a time, so that uploads get their turn."""
+    for id in ids:
+        with writing(engine) as session:
+            if run := session.get(Run, id):
+                session.execute(
+                    update(Job).filter_by(run_id=id).values(run_id=None)
+                )  # a job's lock comes first
+                lock(session, "run", run.project_id, run.digest)
+                session.execute(delete(Run).where(Run.id == id))
+    _delete_unused_sources(engine)
+
+
+def _delete_unused_sources(engine: Engine) -> None:
+    with writing(engine) as session:
+        lock(session, "sources")  # an upload may be about to refer to one
+        session.connection().execute(
+            delete(SourceRow).where(~exists().where(FileRow.source_hash == SourceRow.hash))
+        )
+        unused = select(AnchorRow.digest).except_(select(FileRow.digest))
+        session.connection().execute(delete(AnchorRow).where(AnchorRow.digest.in_(unused)))
+
+
+def delete_project(engine: Engine, project: Project) -> None:
+    with writing(engine) as session:
+        session.execute(delete(Job).filter_by(project_id=project.id))  # a job's lock comes first
+        lock(session, "sources")
+        session.execute(delete(Project).where(Project.id == project.id))
+    _delete_unused_sources(engine)

@@ -1,0 +1,82 @@
+"""A report's fields as the columns of a run."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from mutascope.report.model import SCORED, Report, estimate, total
+from mutascope.report.sections.estimate import Estimate
+from mutascope_server.db.base import now
+from mutascope_server.projects.tables import Project
+from mutascope_server.runs.store import mutant_rows
+from mutascope_server.runs.tables import Run
+
+#: Fields of a report that are columns of its run under the same name.
+FIELDS = (
+    *("seconds", "commit", "branch", "pull_request", "complete", "scope", "engine", "notes", "findings"),
+    *("skipped_files", "tool", "survivors_only", "stated_score", "unlisted", "other_files", "golden"),
+    *("optimizers", "changes", "tolerances"),
+)
+
+#: A run's stated estimate is kept under this key of its `engine`, which every list of runs reads anyway.
+_ESTIMATE = "estimate"
+
+#: Those fields; under `files`, each file's columns; and under `baseline`, the test results of our engine.
+Summary = dict[str, Any]
+
+
+def summarise(report: Report, hashes: dict[str, str]) -> Summary:
+    files = {
+        path: {"source_hash": hashes[path], "counts": dict(file.counts)}
+        | {name: getattr(file, name) for name in ("language", "partial", "unlisted")}
+        for path, file in report.files.items()
+    }
+    fields = {name: getattr(report, name) for name in FIELDS}
+    fields["engine"] = with_estimate(report.engine, report.stated_estimate)
+    fields["baseline"] = report.test_results if report.engine else []
+    started = _utc(report.started).isoformat()
+    summary: Summary = mutant_rows.clean(
+        fields | {"started": started, "counts": dict(report.counts), "files": files}
+    )
+    return summary
+
+
+def with_estimate(engine: Mapping[str, Any], stated: Estimate | None) -> dict[str, Any]:
+    others = {name: value for name, value in engine.items() if name != _ESTIMATE}
+    return others | ({_ESTIMATE: stated._asdict()} if stated else {})
+
+
+def stated_estimate(engine: Mapping[str, Any]) -> Estimate | None:
+    try:
+        return Estimate.of(engine.get(_ESTIMATE))
+    except ValueError:
+        return None
+
+
+def estimate_of(run: Run, counts: Mapping[str, int] | None = None, dismissed: int = 0) -> Estimate | None:
+    """Of a run that has not judged all its mutants, or of the part of it with these counts."""
+    stated = stated_estimate(run.engine) if counts is None or counts == run.counts else None
+    counts = run.counts if counts is None else counts
+    found = stated or (None if run.survivors_only else estimate(counts))
+    return found.without(dismissed, total(counts, SCORED)) if found and dismissed else found
+
+
+def blank_run(project: Project) -> Run:
+    empty: dict[str, Any] = {"tests": [], "test_results": [], "coverage": {}, "missing_shards": []}
+    return Run(project=project, edition=0, causes={}, killed_how={}, **empty)
+
+
+def fill(run: Run, summary: Summary) -> None:
+    for name in (*FIELDS, "counts"):
+        setattr(run, name, summary[name])
+    run.started, run.narrowed = datetime.fromisoformat(summary["started"]), bool(summary["scope"])
+    run.missing_shards = summary.get("missing_shards", [])
+
+
+def _utc(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+        moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+        return min(moment, now())  # a wrong clock must not keep a run the newest
+    except (ValueError, OverflowError):
+        return now()

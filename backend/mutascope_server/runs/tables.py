@@ -1,0 +1,213 @@
+"""The tables. A change here needs a revision in `mutascope_migrations`."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    ForeignKey,
+    Index,
+    UniqueConstraint,
+    false,
+)
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from mutascope.report.kills import MATRIX
+from mutascope.report.model import score
+from mutascope_server.db.base import BIG, Base
+from mutascope_server.projects.tables import Project
+
+
+def _extra(empty: str, group: str) -> Any:
+    return mapped_column(JSON, server_default=empty, deferred=True, deferred_group=group)
+
+
+class SourceRow(Base):
+    """A file's text, stored once for all runs."""
+
+    __tablename__ = "source"
+
+    hash: Mapped[str] = mapped_column(primary_key=True)
+    text: Mapped[str]
+
+
+class Run(Base):
+    __tablename__ = "run"
+    __table_args__ = (
+        UniqueConstraint("project_id", "digest"),
+        Index(None, "project_id", "started"),
+        {"sqlite_autoincrement": True},  # a link to a deleted run must never lead to another
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    project_id: Mapped[int] = mapped_column(ForeignKey("project.id", ondelete="CASCADE"))
+    #: Of the report, so that one is stored once. For a run made of parts, of what they have in common.
+    digest: Mapped[str]
+    #: UTC.
+    started: Mapped[datetime]
+    seconds: Mapped[float]
+    commit: Mapped[str | None]
+    branch: Mapped[str | None]
+    complete: Mapped[bool]
+    #: Whether it has a scope, so that its score is not the project's.
+    narrowed: Mapped[bool]
+    scope: Mapped[dict[str, str]] = mapped_column(JSON)
+    counts: Mapped[dict[str, int]] = mapped_column(JSON)
+    engine: Mapped[dict[str, Any]] = mapped_column(JSON)
+    notes: Mapped[list[str]] = mapped_column(JSON, deferred=True, deferred_group="remarks")
+    findings: Mapped[list[dict[str, Any]]] = mapped_column(JSON, deferred=True, deferred_group="remarks")
+    skipped_files: Mapped[dict[str, str]] = mapped_column(JSON, deferred=True, deferred_group="remarks")
+    tests: Mapped[list[str]] = mapped_column(JSON, deferred=True)
+    #: Goes up whenever its mutants change.
+    edition: Mapped[int] = mapped_column(server_default="0")
+    pull_request: Mapped[int | None]
+    missing_shards: Mapped[list[int]] = mapped_column(JSON, server_default="[]")
+    tool: Mapped[str] = mapped_column(server_default="")
+    survivors_only: Mapped[bool] = mapped_column(server_default=false())
+    stated_score: Mapped[float | None]
+    unlisted: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
+    other_files: Mapped[list[str]] = _extra("[]", "other_files")
+    changes: Mapped[dict[str, Any]] = _extra("{}", "changes")
+    golden: Mapped[list[dict[str, Any]]] = _extra("[]", "checks")
+    optimizers: Mapped[list[dict[str, Any]]] = _extra("[]", "checks")
+    #: The fields of each `TestResult`, and of each file's `Coverage`.
+    test_results: Mapped[list[list[Any]]] = _extra("[]", "attachments")
+    coverage: Mapped[dict[str, list[Any]]] = _extra("{}", "attachments")
+    #: Survivors by cause, the most frequent first; and killed mutants by their `killed_how`.
+    causes: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
+    killed_how: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
+    #: From `kills.per_test`, if it has a matrix.
+    kills: Mapped[list[dict[str, Any]]] = _extra("[]", "kills")
+    tolerances: Mapped[list[dict[str, Any]]] = _extra("[]", "tolerances")
+    #: How many mutants each test was seen to kill. None until that is counted.
+    killers: Mapped[dict[str, int] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
+    #: Its comparison with its likely base, as `comparing.py` keeps it.
+    sketch: Mapped[dict[str, Any]] = _extra("{}", "sketch")
+
+    project: Mapped[Project] = relationship(lazy="joined", innerjoin=True)
+
+    @property
+    def has_checks(self) -> bool:
+        return bool(self.golden or self.optimizers)
+
+    @property
+    def has_matrix(self) -> bool:
+        return bool(self.engine.get(MATRIX))
+
+    def score_of(self, counts: dict[str, int]) -> float | None:
+        return None if self.survivors_only else score(counts)
+
+    @property
+    def score(self) -> float | None:
+        return self.score_of(self.counts) if self.stated_score is None else self.stated_score
+
+
+class RunPart(Base):
+    """A shard of a run, or a module of a Stryker report."""
+
+    __tablename__ = "part"
+    __table_args__ = (UniqueConstraint("run_id", "name"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    run_id: Mapped[int] = mapped_column(ForeignKey("run.id", ondelete="CASCADE"))
+    name: Mapped[str]
+    digest: Mapped[str]
+    #: Its report without sources and mutants, from which the run's columns are summed up.
+    summary: Mapped[dict[str, Any]] = mapped_column(JSON)
+    #: As its report has it. The run's fix is made from those of all parts.
+    fix: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
+
+
+class LocalReportRow(Base):
+    """A report file that was stored once. It outlives its run, which would otherwise come back."""
+
+    __tablename__ = "picked_up"
+
+    project: Mapped[str] = mapped_column(primary_key=True)
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    run_id: Mapped[int | None] = mapped_column(ForeignKey("run.id", ondelete="SET NULL"), index=True)
+
+
+class FileRow(Base):
+    __tablename__ = "file"
+    __table_args__ = (UniqueConstraint("run_id", "path"),)
+
+    id: Mapped[int] = mapped_column(BIG, primary_key=True)
+    run_id: Mapped[int] = mapped_column(ForeignKey("run.id", ondelete="CASCADE"))
+    path: Mapped[str]
+    source_hash: Mapped[str] = mapped_column(ForeignKey("source.hash"), index=True)
+    counts: Mapped[dict[str, int]] = mapped_column(JSON)
+    language: Mapped[str] = mapped_column(server_default="python")
+    partial: Mapped[bool] = mapped_column(server_default=false())
+    unlisted: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
+    #: Its survivors' ids, one to a line; and a digest of them and its source. None while they may change.
+    survivors: Mapped[str | None] = mapped_column(deferred=True)
+    digest: Mapped[str | None]
+
+    source: Mapped[SourceRow] = relationship()
+
+
+class MutantRow(Base):
+    __tablename__ = "mutant"
+
+    file_id: Mapped[int] = mapped_column(BIG, ForeignKey("file.id", ondelete="CASCADE"), primary_key=True)
+    rank: Mapped[int] = mapped_column(primary_key=True)
+    id: Mapped[str]
+    operator: Mapped[str]
+    start_line: Mapped[int]
+    start_column: Mapped[int]
+    end_line: Mapped[int]
+    end_column: Mapped[int]
+    replacement: Mapped[str]
+    status: Mapped[str]
+    reason: Mapped[str]
+    function: Mapped[str]
+    ignored_by: Mapped[str]
+    static: Mapped[bool]
+    #: Positions in the run's `tests`, since the same long names come up for every mutant.
+    covered_by: Mapped[list[int]] = mapped_column(JSON)
+    killed_by: Mapped[list[int]] = mapped_column(JSON)
+    tests_completed: Mapped[int | None]
+    duration_ms: Mapped[float | None]
+    reused: Mapped[bool]
+    by_seed: Mapped[dict[str, str]] = mapped_column(JSON)
+    #: The id of the part that brought it, or of the job's task that judged it.
+    part: Mapped[int | None]
+    #: The fields that many mutants lack. `rows.py` names them.
+    details: Mapped[dict[str, Any] | None] = mapped_column(JSON)
+    #: Only for a survivor with a cause, so that filters need not read `details`.
+    cause: Mapped[str | None]
+    group_key: Mapped[str | None]
+
+
+class SurvivorGroup(Base):
+    """Survivors that one action would fix. Their rows carry its key."""
+
+    __tablename__ = "survivor_group"
+
+    run_id: Mapped[int] = mapped_column(ForeignKey("run.id", ondelete="CASCADE"), primary_key=True)
+    #: From 1, the largest first.
+    rank: Mapped[int] = mapped_column(primary_key=True)
+    key: Mapped[str]
+    #: The most frequent of its `causes`, which has the number of each.
+    cause: Mapped[str]
+    causes: Mapped[dict[str, int]] = mapped_column(JSON)
+    next_step: Mapped[str]
+    count: Mapped[int]
+    #: Path to its number of them, the highest first.
+    files: Mapped[dict[str, int]] = mapped_column(JSON)
+
+
+class GoldenPoint(Base):
+    """An entry of a run's `golden`, in short."""
+
+    __tablename__ = "golden_point"
+    __table_args__ = (Index(None, "name", "run_id"),)
+
+    run_id: Mapped[int] = mapped_column(ForeignKey("run.id", ondelete="CASCADE"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    #: A digest of its suite and its case.
+    name: Mapped[str]
+    device: Mapped[str]
+    status: Mapped[str]
+    used: Mapped[float | None]

@@ -1,0 +1,116 @@
+"""Runs the application on uvicorn."""
+
+import contextlib
+import errno
+import gc
+import socket
+import tempfile
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from pathlib import Path
+
+import click
+import uvicorn
+from sqlalchemy import Engine
+from sqlalchemy.orm import Session
+
+from mutascope.engine.host import janitor
+from mutascope.engine.project.interpreter import locate_python
+from mutascope.errors import BadInput
+from mutascope.text import printable
+from mutascope_server import logs
+from mutascope_server.app import create_app
+from mutascope_server.auth.accounts import has_accounts
+from mutascope_server.background import Chores
+from mutascope_server.db.database import database_url, open_database
+from mutascope_server.embedded_worker import LocalWorker
+from mutascope_server.jobs.recovery import JobRecovery
+from mutascope_server.process_secrets import hide_own_variables
+from mutascope_server.web import addresses
+
+_SHUTDOWN_SECONDS = 5
+
+
+def listen(
+    project: Path,
+    host: str,
+    port: int,
+    host_names: Collection[str],
+    python: str | None = None,
+    has_worker: bool = True,
+    unconfined: bool = False,
+) -> None:
+    logs.set_up()
+    hide_own_variables()
+    python = python and locate_python(project, python)
+    with _bind(host, port) as listener, janitor.guarded_folder(Path(tempfile.gettempdir())) as upload_folder:
+        address, port = listener.getsockname()[:2]
+        is_private = addresses.is_loopback(address)
+        names = {name.lower() for name in (host, *host_names)} if is_private else None
+        engine = open_database(database_url(project))
+        try:
+            app = create_app(engine, project, names, upload_folder)
+            for problem in app.state.pickup.refresh():
+                click.echo(printable(f"Skipped a file: {problem}"), err=True)
+            _warn_of_no_users(engine, is_private, has_proxy=bool(host_names or app.state.public_url))
+            shown = f"[{address}]" if ":" in address else address
+            config = uvicorn.Config(
+                app, log_level="warning", log_config=None, timeout_graceful_shutdown=_SHUTDOWN_SECONDS
+            )
+            pulls = Chores(engine, app.state.forges, app.state.bell, app.state.public_url)
+            chores = [
+                JobRecovery(engine).keep_sweeping,
+                pulls.keep_reading,
+                pulls.keep_reviewing,
+                pulls.keep_telling,
+            ]
+            if has_worker and not app.state.bell.has_broker:
+                # Without users, whoever reaches this port can read every project.
+                flags = ["--unconfined" if unconfined else f"--close-port={port}"]
+                chores.append(LocalWorker(engine, project, python, flags).keep_running)
+            with contextlib.suppress(KeyboardInterrupt), _in_background(chores):
+                click.echo(printable(f"Serving {project.name} at http://{shown}:{port}/ (Ctrl-C stops)"))
+                gc.freeze()  # or a full collection would walk all modules in the middle of a request
+                uvicorn.Server(config).run([listener])
+        finally:
+            engine.dispose()
+
+
+@contextlib.contextmanager
+def _in_background(chores: Sequence[Callable[[threading.Event], None]]) -> Iterator[None]:
+    stop = threading.Event()
+    threads = [threading.Thread(target=chore, args=(stop,), daemon=True) for chore in chores]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join(_SHUTDOWN_SECONDS)
+
+
+def _warn_of_no_users(engine: Engine, is_private: bool, has_proxy: bool) -> None:
+    with Session(engine) as session:
+        if has_accounts(session) or (is_private and not has_proxy):
+            return
+    state = "Whoever reaches the proxy needs no login" if is_private else "Nobody can log in"
+    click.echo(f"{state}, as there are no users. Make one with `mutascope user add NAME --admin`.", err=True)
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """Bound here, so that a taken port gets a plain message and port 0 a printed number."""
+    try:
+        found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+        family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
+        listener = socket.create_server(address, family=family)
+        # Connections inherit it. Without it, a body waits 40 ms for the headers to be acknowledged.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return listener
+    except UnicodeError:
+        raise BadInput(f"--host {host!r} is not a host name.") from None
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise BadInput(f"Port {port} is in use. Choose another with --port.") from None
+        reason = str(error.strerror).partition(" (while")[0]
+        raise BadInput(f"Cannot listen on {host}, port {port}: {reason}.") from None

@@ -1,0 +1,84 @@
+"""The anchors of the survivors in files with marks. They take parsing, so they are stored."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import Session
+
+from mutascope.json_input import collector_paused
+from mutascope.report.model import SURVIVORS, FileReport, Mutant
+from mutascope.report.triage.anchors import Anchors
+from mutascope.report.triage.marks import Mark, MarksByPath
+from mutascope_server.db.database import among, is_postgres
+from mutascope_server.runs import queries
+from mutascope_server.runs.store import mutant_rows
+from mutascope_server.runs.tables import FileRow, MutantRow, Run
+from mutascope_server.triage import marks
+from mutascope_server.triage.tables import AnchorRow
+
+
+def bearing_on(run: Run, files: Iterable[FileRow], held: Iterable[Mark]) -> MarksByPath:
+    return MarksByPath(held, {*(file.path for file in files), *run.other_files, *run.skipped_files})
+
+
+def stored(
+    session: Session, files: Sequence[FileRow]
+) -> dict[FileRow, tuple[dict[str, list[str]], dict[str, str | None]]]:
+    """For those that have them: each survivor's accepted anchors, and its group."""
+    query = select(AnchorRow.digest, AnchorRow.anchors, AnchorRow.groups)
+    is_wanted = among(session, AnchorRow.digest, [file.digest for file in files if file.digest])
+    found = {digest: (anchors, groups) for digest, anchors, groups in session.execute(query.where(is_wanted))}
+    return {file: found[file.digest] for file in files if file.digest in found}
+
+
+def survivors(session: Session, files: Sequence[FileRow], known: MarksByPath) -> dict[FileRow, FileReport]:
+    """Of the files that a mark could be for. One that has moved with its file keeps its function."""
+    is_survivor = MutantRow.status.in_(SURVIVORS)
+    ids = [file.id for file in files if file.path in known.by_path]
+    if others := [file.id for file in files if known.homeless and file.path not in known.by_path]:
+        is_named = among(session, MutantRow.function, list({mark.function for mark in known.homeless}))
+        query = select(MutantRow.file_id).where(
+            among(session, MutantRow.file_id, others), is_survivor, is_named
+        )
+        ids += session.scalars(query.distinct())
+    mutants: dict[int, list[Mutant]] = defaultdict(list)
+    found = mutant_rows.select_rows(with_tests=False).where(
+        among(session, MutantRow.file_id, ids), is_survivor
+    )
+    for file_id, mutant in mutant_rows.from_rows(session.connection().execute(found), ()):
+        mutants[file_id].append(mutant)
+    texts = queries.sources(session, [file for file in files if file.id in mutants])
+    return {
+        file: FileReport(text, mutants[file.id], file.language, file.partial) for file, text in texts.items()
+    }
+
+
+def missing(session: Session, run: Run, more: Iterable[Mark] = ()) -> list[dict[str, object]]:
+    """The rows that the run lacks for the project's marks, and for `more`. It only reads."""
+    if not (held := [*marks.current(session, run.project_id), *more]):
+        return []
+    files = queries.files(session, run)
+    digests = [file.digest for file in files if file.digest]
+    known = {
+        None,
+        *session.scalars(select(AnchorRow.digest).where(among(session, AnchorRow.digest, digests))),
+    }
+    lacking = survivors(
+        session, [file for file in files if file.digest not in known], bearing_on(run, files, held)
+    )
+    found: list[dict[str, object]] = []
+    with collector_paused():
+        for file, own in lacking.items():
+            anchors = Anchors(own)
+            by_id = {each.id: anchors.accepted(each) for each in own.mutants}
+            groups = {each.id: mutant_rows.grouping(each)[1] for each in own.mutants}
+            found.append({"digest": file.digest, "anchors": by_id, "groups": groups})
+    return sorted(found, key=lambda row: str(row["digest"]))  # or two writers could wait for each other
+
+
+def keep(session: Session, made: list[dict[str, object]]) -> None:
+    if made:
+        insert = postgresql.insert(AnchorRow) if is_postgres(session) else sqlite.insert(AnchorRow)
+        session.connection().execute(insert.on_conflict_do_nothing(), made)

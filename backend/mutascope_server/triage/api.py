@@ -1,0 +1,124 @@
+"""Triage: a project's marks as a file, and those that apply to a run."""
+
+from typing import Annotated, Literal, Self
+
+from fastapi import Path, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import ConfigDict, Field
+
+from mutascope.errors import BadInput
+from mutascope.report.model import SURVIVORS
+from mutascope.report.triage import file as triage_file
+from mutascope.text import storable
+from mutascope_server.auth.guards import (
+    Database,
+    ReadableProject,
+    ReadableRun,
+    TriageableProject,
+    TriageableRun,
+    Who,
+)
+from mutascope_server.db.database import among
+from mutascope_server.runs import queries
+from mutascope_server.runs.tables import MutantRow
+from mutascope_server.triage import decisions, marks
+from mutascope_server.triage.tables import TriageAction
+from mutascope_server.uploads.receiver import chunks
+from mutascope_server.web.api import PROVEN, Paging, described, json_body, new_router
+from mutascope_server.web.schemas import ApiModel, PageSchema
+
+router = new_router("Triage")
+
+_FILE = {"requestBody": {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}}
+
+
+class DecisionSchema(ApiModel):
+    model_config = ConfigDict(extra="forbid")
+
+    mutants: list[str] = Field(min_length=1, description="Ids of the run's survivors")
+    state: Literal["equivalent", "accepted", "to-fix", "none"]
+    note: str = ""
+
+
+class ChangedSchema(ApiModel):
+    action: int | None = Field(description="For an undo. Null if everything was so already")
+    count: int
+
+    @classmethod
+    def of(cls, made: TriageAction | None) -> Self:
+        return cls(action=made.id if made else None, count=made.count if made else 0)
+
+
+class TriagedMutantSchema(ApiModel):
+    id: str
+    path: str
+    state: str = Field(description="`equivalent`, `accepted` or `to-fix`")
+    lapsed: bool = Field(description="Its function has changed since, so the mark does not count")
+    note: str
+    by: str
+    at: str
+
+
+class RunTriageSchema(PageSchema[TriagedMutantSchema]):
+    adjusted_score: float | None = Field(description="Without the equivalent and the accepted survivors")
+
+
+@router.get("/projects/{name}/triage", response_model=dict[str, object])
+def export_triage(session: Database, project: ReadableProject) -> Response:
+    """As the file that `mutascope run` honours."""
+    headers = {"Content-Disposition": f'attachment; filename="{triage_file.NAME}"'}
+    return Response(triage_file.dump(marks.current(session, project.id)), 200, headers, "application/json")
+
+
+@router.post("/projects/{name}/triage", dependencies=PROVEN, openapi_extra=_FILE)
+async def import_triage(request: Request, caller: Who, project: TriageableProject) -> ChangedSchema:
+    """Takes in such a file, except where a later decision stands."""
+    data = b"".join([chunk async for chunk in chunks(request, triage_file.MAX_BYTES)])
+    return ChangedSchema.of(
+        await run_in_threadpool(decisions.bring_in, request.app.state.engine, project, data, caller.name)
+    )
+
+
+@router.post("/projects/{name}/triage/{action_id}/undo", dependencies=PROVEN)
+def undo_triage(
+    request: Request, caller: Who, project: TriageableProject, action_id: Annotated[int, Path(gt=0, lt=2**31)]
+) -> ChangedSchema:
+    return ChangedSchema.of(decisions.undo(request.app.state.engine, project, action_id, caller.name))
+
+
+@router.get("/runs/{run_id}/triage")
+def list_triaged(request: Request, session: Database, run: ReadableRun, paging: Paging) -> RunTriageSchema:
+    triaged = request.app.state.triages.of(session, run)
+    found = sorted((path, id, each) for path, own in triaged.by_path.items() for id, each in own.items())
+    page = paging.cut(
+        found,
+        lambda row: TriagedMutantSchema(
+            id=row[1],
+            path=row[0],
+            lapsed=row[2].is_lapsed,
+            **{name: getattr(row[2].mark, name) for name in ("state", "note", "by", "at")},
+        ),
+    )
+    return RunTriageSchema(**dict(page), adjusted_score=triaged.score(run))
+
+
+@router.post("/runs/{run_id}/triage", dependencies=PROVEN, openapi_extra=described(DecisionSchema))
+def triage_survivors(
+    request: Request,
+    asked: Annotated[
+        DecisionSchema, json_body(DecisionSchema, '{"mutants": ["1a2b3c"], "state": "accepted"}')
+    ],
+    session: Database,
+    caller: Who,
+    run: TriageableRun,
+) -> ChangedSchema:
+    """All of them or none."""
+    ids = list(map(storable, asked.mutants))
+    known = queries.with_ids(session, run, queries.files(session, run), ids)
+    if wrong := [id for id in ids if id not in known or known[id].status not in SURVIVORS]:
+        raise BadInput(f"Run {run.id} has no survivor {wrong[0][:100]!r}.")
+    triaged, which = request.app.state.triages.of(session, run), among(session, MutantRow.id, ids)
+    chosen = decisions.decided(session, run, triaged, asked.state, asked.note, caller.name, which)
+    return ChangedSchema.of(
+        decisions.record(request.app.state.engine, run.project, asked.state, caller.name, chosen, run)
+    )

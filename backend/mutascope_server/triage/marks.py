@@ -1,0 +1,182 @@
+"""Reads and changes a project's triage."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import func, insert, select, update
+from sqlalchemy.orm import Session, aliased
+
+from mutascope.errors import BadInput, TooLarge
+from mutascope.report.triage.marks import MAX_MARKS, Mark
+from mutascope.text import storable
+from mutascope_server.db.base import now
+from mutascope_server.db.database import among, lock
+from mutascope_server.runs.store.parts import PartConflict
+from mutascope_server.triage.tables import MarkRow, TriageAction
+
+CLEAR, UNDO, IMPORT, SYNC = "clear", "undo", "import", "sync"
+_FIELDS = [getattr(MarkRow, name) for name in Mark._fields]
+_NOW = aliased(MarkRow)
+#: A row still says what holds, be it as the copy that an undo has put back.
+_STANDS = (
+    select(_NOW.id)
+    .where(_NOW.is_current, _NOW.project_id == MarkRow.project_id)
+    .where(
+        *(
+            getattr(_NOW, name) == getattr(MarkRow, name)
+            for name in ("anchor", "path", "state", "note", "by", "at")
+        )
+    )
+    .exists()
+)
+
+
+def stamp() -> str:
+    return f"{now().isoformat(timespec='seconds')}Z"
+
+
+def edition(session: Session, project_id: int) -> int:
+    """It goes up with every change."""
+    return session.scalar(select(func.max(TriageAction.id)).filter_by(project_id=project_id)) or 0
+
+
+def current(session: Session, project_id: int) -> list[Mark]:
+    """Oldest first."""
+    query = select(*_FIELDS).where(MarkRow.project_id == project_id, MarkRow.is_current, MarkRow.state != "")
+    return list(map(Mark._make, session.connection().execute(query.order_by(MarkRow.id))))
+
+
+def action_count(session: Session, project_id: int) -> int:
+    return session.scalar(select(func.count(TriageAction.id)).filter_by(project_id=project_id)) or 0
+
+
+def actions(session: Session, project_id: int, offset: int, limit: int) -> list[tuple[TriageAction, bool]]:
+    """Newest first, each with whether anything of it still stands."""
+    stands = select(MarkRow.id).where(MarkRow.action_id == TriageAction.id, _STANDS).exists()
+    query = select(TriageAction, stands).filter_by(project_id=project_id).order_by(TriageAction.id.desc())
+    return [(row[0], row[1]) for row in session.execute(query.offset(offset).limit(limit))]
+
+
+def action(session: Session, project_id: int, action_id: int) -> TriageAction | None:
+    return session.scalar(select(TriageAction).filter_by(id=action_id, project_id=project_id))
+
+
+def of_action(session: Session, action_id: int, limit: int) -> list[Mark]:
+    query = select(*_FIELDS).where(MarkRow.action_id == action_id).order_by(MarkRow.id).limit(limit)
+    return list(map(Mark._make, session.execute(query)))
+
+
+def record_of(session: Session, project_id: int, mark: Mark, limit: int) -> list[tuple[TriageAction, Mark]]:
+    """All that was said of its mutant, newest first."""
+    is_it = (MarkRow.path == mark.path) & (MarkRow.anchor == mark.anchor)
+    query = select(TriageAction, *_FIELDS).join(MarkRow).where(MarkRow.project_id == project_id, is_it)
+    found = session.execute(query.order_by(MarkRow.id.desc()).limit(limit))
+    return [(row[0], Mark._make(row[1:])) for row in found]
+
+
+def change(
+    session: Session, project_id: int, kind: str, by: str, marks: Iterable[Mark], note: str = ""
+) -> TriageAction | None:
+    """A mark without a state clears its place. None if everything is so already."""
+    lock(session, "triage", project_id)
+    wanted = {(mark.path, mark.anchor): mark for mark in marks}
+    known = _standing(session, project_id, [anchor for _, anchor in wanted])
+
+    def differs(mark: Mark) -> bool:
+        old = known.get((mark.path, mark.anchor))
+        return (old.state, old.note) != (mark.state, mark.note) if old and old.state else bool(mark.state)
+
+    if not (news := list(filter(differs, wanted.values()))):
+        return None
+    made = TriageAction(
+        project_id=project_id, kind=kind, by=storable(by), at=now(), note=note, count=len(news)
+    )
+    session.add(made)
+    session.flush()
+    olds = [old.id if (old := known.get((mark.path, mark.anchor))) else None for mark in news]
+    connection, replaced = session.connection(), among(session, MarkRow.id, list(filter(None, olds)))
+    connection.execute(update(MarkRow).where(replaced).values(is_current=False))
+    shared = {"project_id": project_id, "action_id": made.id, "is_current": True, "is_filed": False}
+    values = [mark._asdict() | shared | {"replaces": old} for mark, old in zip(news, olds, strict=True)]
+    connection.execute(insert(MarkRow), values)
+    is_held = MarkRow.project_id == project_id, MarkRow.is_current, MarkRow.state != ""
+    if (session.scalar(select(func.count()).where(*is_held)) or 0) > MAX_MARKS:
+        raise TooLarge(f"A project has at most {MAX_MARKS:,} marks. Clear those that apply no more.")
+    return made
+
+
+def undo(session: Session, project_id: int, action_id: int, by: str) -> TriageAction:
+    """Puts back what was there before it, except where someone has decided since."""
+    lock(session, "triage", project_id)
+    if not action(session, project_id, action_id):
+        raise BadInput(f"The project has no triage action {action_id}.")
+    rows = session.execute(select(MarkRow.replaces, *_FIELDS).filter_by(action_id=action_id).where(_STANDS))
+    standing = [(row[0], Mark._make(row[1:])) for row in rows]
+    query = select(MarkRow.id, *_FIELDS).where(among(session, MarkRow.id, [id for id, _ in standing if id]))
+    earlier = {row[0]: Mark._make(row[1:]) for row in session.execute(query)}
+    restored = [earlier[id] if id else cleared(mark, by) for id, mark in standing]
+    if not (made := change(session, project_id, UNDO, by, restored)):
+        raise PartConflict("That has been undone or replaced already.")
+    made.undoes = action_id
+    return made
+
+
+def merge(session: Session, project_id: int, by: str, marks: Sequence[Mark]) -> TriageAction | None:
+    """Takes in a file's marks, except where a later decision stands."""
+    lock(session, "triage", project_id)
+    known = _standing(session, project_id, [mark.anchor for mark in marks])
+    return change(
+        session,
+        project_id,
+        IMPORT,
+        by,
+        [each for each in marks if _is_news(each, known.get((each.path, each.anchor)))],
+    )
+
+
+def sync(session: Session, project_id: int, name: str, marks: Sequence[Mark]) -> None:
+    """Like `merge`, for the served folder's file. What has changed in it or is gone counts too."""
+    lock(session, "triage", project_id)
+    known, held = _standing(session, project_id, None), {(mark.path, mark.anchor): mark for mark in marks}
+    filed = {place: row for place, row in known.items() if row.is_filed}
+    taken = [mark for place, mark in held.items() if place in filed or _is_news(mark, known.get(place))]
+    gone = [
+        cleared(Mark._make(row[: len(_FIELDS)]), name) for place, row in filed.items() if place not in held
+    ]
+    change(session, project_id, SYNC, name, taken + gone)
+    alike = [
+        row.id
+        for place, row in _standing(session, project_id, None).items()
+        if not row.is_filed
+        and (
+            row.kind == SYNC
+            or (place in held and (held[place].state, held[place].note) == (row.state, row.note))
+        )
+    ]
+    session.connection().execute(
+        update(MarkRow).where(among(session, MarkRow.id, alike)).values(is_filed=True)
+    )
+
+
+def _is_news(mark: Mark, old: Any) -> bool:
+    if old is None:
+        return True
+    if old.kind == UNDO:  # it has put back a mark with its first time
+        return mark.at > f"{old.done.isoformat(timespec='seconds')}Z" or bool(old.state and mark.at == old.at)
+    # With the same time, it is that mark as someone has edited it in the file.
+    return bool(mark.at > old.at or (old.state and mark.at == old.at))
+
+
+def cleared(mark: Mark, by: str) -> Mark:
+    return mark._replace(state="", note="", by=storable(by), at=stamp())
+
+
+def _standing(session: Session, project_id: int, anchors: list[str] | None) -> dict[tuple[str, str], Any]:
+    """The last row of each place, cleared ones too."""
+    query = select(
+        *_FIELDS, MarkRow.id, MarkRow.is_filed, TriageAction.kind, TriageAction.at.label("done")
+    ).join(TriageAction)
+    query = query.where(MarkRow.project_id == project_id, MarkRow.is_current)
+    if anchors is not None:
+        query = query.where(among(session, MarkRow.anchor, anchors))
+    return {(row.path, row.anchor): row for row in session.connection().execute(query)}

@@ -1,0 +1,146 @@
+"""A project's marks and their record, and the forms that change them."""
+
+from collections import Counter
+from typing import Annotated, Literal
+from urllib.parse import parse_qsl
+
+from fastapi import APIRouter, HTTPException, Path, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from mutascope.report.triage import file as triage_file
+from mutascope.report.triage.marks import STATES
+from mutascope.text import suggestion
+from mutascope_server.auth.guards import Database, ReadableProject, TriageableProject, TriageableRun, Who
+from mutascope_server.db.database import among
+from mutascope_server.projects.tables import Project
+from mutascope_server.runs import queries
+from mutascope_server.runs.pages.filters import MutantFilter
+from mutascope_server.runs.pages.mutant_cards import MutantCards, just_done
+from mutascope_server.runs.tables import MutantRow
+from mutascope_server.triage import decisions, marks
+from mutascope_server.triage.tables import TriageAction
+from mutascope_server.uploads.receiver import chunks
+from mutascope_server.web.addresses import project_path
+from mutascope_server.web.forms import FROM_OUR_PAGE, Form, own_page
+from mutascope_server.web.paging import PagePosition
+from mutascope_server.web.rendering import render
+
+PER_PAGE = 100
+#: What a mark is in the newest run, if it does not hold there.
+LAPSED, IDLE = "lapsed", "idle"
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/projects/{name}/triage")
+def listed(
+    request: Request,
+    session: Database,
+    caller: Who,
+    project: ReadableProject,
+    view: Literal["marks", "record"] = "marks",
+    show: str = "all",
+    page: int = 1,
+) -> HTMLResponse:
+    if show not in (filters := ("all", *STATES, LAPSED, IDLE)):
+        raise HTTPException(400, f"There is no filter {show!r}. {suggestion(show, filters)}")
+    latest = queries.latest_whole_run(session, project) or next(
+        iter(queries.runs(session, project, 0, 1)), None
+    )
+    standings = MutantCards(request, session, latest).triaged.by_id if latest else {}
+    places = {each.mark[:2]: (id, each.state) for id, each in standings.items()}
+    held = [
+        (mark, *places.get(mark[:2], ("", IDLE)))
+        for mark in request.app.state.triages.marks(session, project.id)
+    ]
+    counts = Counter(state for *_, state in held)
+    chosen = [each for each in reversed(held) if show in ("all", each[2])]
+    actions = marks.action_count(session, project.id)
+    shown = PagePosition.nearest(page, PER_PAGE, len(chosen) if view == "marks" else actions)
+    return render(
+        "triage/triage.html",
+        request=request,
+        project=project,
+        latest=latest,
+        view=view,
+        show=show,
+        counts={"all": len(held)} | {name: counts[name] for name in filters[1:]},
+        marks=chosen[shown.offset : shown.offset + shown.size],
+        actions=marks.actions(session, project.id, shown.offset, shown.size) if view == "record" else [],
+        action_count=actions,
+        page=shown,
+        just_done=just_done(request, session, project.id),
+        is_saved="saved" in request.query_params,
+        may_save=caller.has_all_rights and _is_served(request, project),
+    )
+
+
+def _is_served(request: Request, project: Project) -> bool:
+    return bool(project.name == request.app.state.pickup.name)
+
+
+def _back(target: str, fallback: str, action: TriageAction | None) -> str:
+    path, _, spot = own_page(target, fallback).partition("#")
+    told = f"{'&' if '?' in path else '?'}triaged={action.id}" if action else ""
+    return path + told + f"#{spot}" * bool(spot)
+
+
+@router.post("/runs/{run_id}/triage")
+def decide(request: Request, form: Form, session: Database, caller: Who, run: TriageableRun) -> Response:
+    """For the ticked survivors, or with `all` for those that the filters in `query` and `file` leave."""
+    triaged, state = MutantCards(request, session, run).triaged, form.get("state", "")
+    if "all" in form:
+        selection = MutantFilter.of(dict(parse_qsl(form.get("query", "").replace("%00", ""))))
+        files = [file for file in queries.files(session, run) if form.get("file", "") in ("", file.path)]
+        found = selection.find(session, run, files, triaged)
+        is_near = among(session, MutantRow.file_id, [file.id for file in found.counts])
+        which = [is_near, MutantRow.status.in_(selection.verdict.statuses), *found.conditions]
+    else:
+        which = [among(session, MutantRow.id, [name[2:] for name in form if name.startswith("m:")])]
+    chosen = decisions.decided(session, run, triaged, state, form.get("note", ""), caller.name, *which)
+    made = decisions.record(request.app.state.engine, run.project, state, caller.name, chosen, run)
+    return RedirectResponse(_back(form.get("back", ""), f"/runs/{run.id}/mutants", made), 303)
+
+
+@router.post("/projects/{name}/triage/{action_id}/undo")
+def undo(
+    request: Request,
+    form: Form,
+    caller: Who,
+    project: TriageableProject,
+    action_id: Annotated[int, Path(gt=0, lt=2**31)],
+) -> Response:
+    made = decisions.undo(request.app.state.engine, project, action_id, caller.name)
+    return RedirectResponse(_back(form.get("back", ""), f"{project_path(project.name)}/triage", made), 303)
+
+
+@router.post("/projects/{name}/triage/clear")
+def clear(
+    request: Request, form: Form, session: Database, caller: Who, project: TriageableProject
+) -> Response:
+    """A ticked mark is named by its anchor and its path."""
+    held = request.app.state.triages.marks(session, project.id)
+    chosen = [marks.cleared(mark, caller.name) for mark in held if f"m:{mark.anchor}:{mark.path}" in form]
+    made = decisions.record(request.app.state.engine, project, decisions.NONE, caller.name, chosen)
+    return RedirectResponse(_back(form.get("back", ""), f"{project_path(project.name)}/triage", made), 303)
+
+
+@router.post("/projects/{name}/triage/import", dependencies=FROM_OUR_PAGE)
+async def bring_in(request: Request, caller: Who, project: TriageableProject) -> dict[str, str]:
+    data = b"".join([chunk async for chunk in chunks(request, triage_file.MAX_BYTES)])
+    made = await run_in_threadpool(decisions.bring_in, request.app.state.engine, project, data, caller.name)
+    if not made:
+        return {"message": "Nothing has changed: the project has these marks already, or later ones."}
+    return {"url": _back("", f"{project_path(project.name)}/triage", made)}
+
+
+@router.post("/projects/{name}/triage/save")
+def save(request: Request, _: Form, session: Database, caller: Who, project: TriageableProject) -> Response:
+    """Into the served folder, whose file has just been taken in."""
+    if not (caller.has_all_rights and _is_served(request, project)):
+        raise HTTPException(403, "Only the project of the served folder can be saved there, by an admin.")
+    folder = request.app.state.pickup.project
+    triage_file.read(folder)  # one that cannot be read may hold marks that we lack
+    triage_file.write(folder, marks.current(session, project.id))
+    return RedirectResponse(f"{project_path(project.name)}/triage?saved=1", 303)

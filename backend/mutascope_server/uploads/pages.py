@@ -1,0 +1,37 @@
+"""A report that is dropped on a page."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import HTMLResponse
+
+from mutascope_server.auth.guards import UploadableProject
+from mutascope_server.uploads.store import Upload
+from mutascope_server.web.addresses import site_url
+from mutascope_server.web.forms import FROM_OUR_PAGE
+from mutascope_server.web.rendering import render
+
+router = APIRouter(include_in_schema=False)
+
+Label = Annotated[str, Query(max_length=250, pattern=r"^[^\x00-\x1f\x7f]*$")]
+
+
+@router.get("/projects/{name}/upload")
+def upload_form(request: Request, project: UploadableProject) -> HTMLResponse:
+    return render("uploads/upload.html", request=request, project=project, site=site_url(request))
+
+
+@router.post("/projects/{name}/upload", dependencies=FROM_OUR_PAGE)
+async def upload(
+    request: Request,
+    project: UploadableProject,
+    commit: Label = "",
+    branch: Label = "",
+    near: Annotated[int | None, Query(gt=0, lt=2**31)] = None,
+) -> dict[str, object]:
+    """Test results and coverage attach to the run `near`."""
+    asked = Upload(
+        project.id, project.name, commit.strip(), branch.strip(), site=site_url(request), near=near
+    )
+    receipt = await request.app.state.intake.receive(request, asked)
+    return {"run": receipt.run_id, "url": f"/runs/{receipt.run_id}"}

@@ -1,0 +1,108 @@
+"""Spools a request's body to disk, and gives uploads their turns."""
+
+import asyncio
+import re
+import tempfile
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+import anyio
+from fastapi import HTTPException, Request
+from sqlalchemy import Engine
+
+from mutascope.errors import BadInput, TooLarge
+from mutascope.formats.importers import MAX_BYTES, gunzip
+from mutascope.formats.importers.archives import is_packed
+from mutascope_server.db.database import DatabaseUnavailable
+from mutascope_server.uploads.store import NAME, StoredUpload, Upload, take
+from mutascope_server.uploads.worker_process import take_apart
+
+#: Uploads that are arriving or waiting.
+MAX_PENDING = 100
+IDLE_SECONDS = 60
+#: Plain text up to this size is read in the server's own process.
+SMALL_BYTES = 4 * 2**20
+#: A process may take the base, and so many bytes for each of the upload's.
+BASE_MEMORY, MEMORY_PER_BYTE = 2**30, 12
+
+#: Of what is packed, no more counts than this many times its size.
+_USUAL_RATIO = 100
+_GZIP = b"\x1f\x8b"
+
+
+class UploadReceiver:
+    def __init__(self, engine: Engine, folder: Path | None) -> None:
+        self._engine, self._folder, self._pending = engine, folder, 0
+        self._small, self._large = anyio.CapacityLimiter(4), anyio.CapacityLimiter(2)
+
+    async def receive(self, request: Request, upload: Upload) -> StoredUpload:
+        encoding = request.headers.get("content-encoding", "").strip().lower()
+        if encoding not in ("", "identity", "gzip", "x-gzip"):
+            raise HTTPException(415, f"The Content-Encoding {encoding} is not known here. Use gzip.")
+        if self._pending >= MAX_PENDING:
+            raise HTTPException(429, f"{MAX_PENDING} uploads are waiting already.", {"Retry-After": "10"})
+        self._pending += 1
+        try:
+            if self._folder:
+                self._folder.mkdir(0o700, exist_ok=True)  # the system may clear away old temporary folders
+            with tempfile.TemporaryDirectory(prefix="mutascope-upload-", dir=self._folder) as folder:
+                path, sent = await self._spool(request, Path(folder), is_gzip="gzip" in encoding)
+                return await self._take(path, sent, upload)
+        except asyncio.CancelledError:
+            raise DatabaseUnavailable("The server is stopping.") from None
+        except OSError as error:
+            raise DatabaseUnavailable(f"The server cannot hold the upload: {error.strerror}.") from None
+        finally:
+            self._pending -= 1
+
+    async def _spool(self, request: Request, folder: Path, is_gzip: bool) -> tuple[Path, int]:
+        """Returns the body without gzip, and its size as sent."""
+        with (path := folder / "body").open("wb") as file:
+            async for chunk in chunks(request, MAX_BYTES):
+                file.write(chunk)
+        head, sent = _head(path), path.stat().st_size
+        if head.startswith(_GZIP):
+            await anyio.to_thread.run_sync(gunzip, path, folder / "plain", NAME, limiter=self._small)
+            path.unlink()
+            return folder / "plain", sent
+        if is_gzip:
+            raise BadInput(f"{NAME} is not gzip, although its Content-Encoding says so.")
+        if re.match(rb"--\S+\r\ncontent-disposition: form-data", head, re.IGNORECASE):
+            raise BadInput(
+                f"{NAME} is a form. Send the file as the body, as with `curl --data-binary @FILE`."
+            )
+        return path, sent
+
+    async def _take(self, path: Path, sent: int, upload: Upload) -> StoredUpload:
+        size, head = path.stat().st_size, _head(path)
+        if is_packed(head):
+            size = MAX_BYTES
+        elif size <= SMALL_BYTES and not head.startswith(b"SQLite"):
+            return await anyio.to_thread.run_sync(take, self._engine, path, upload, limiter=self._small)
+        memory = BASE_MEMORY + MEMORY_PER_BYTE * min(size, _USUAL_RATIO * sent)
+        return await anyio.to_thread.run_sync(
+            take_apart, self._engine.url, path, upload, memory, limiter=self._large
+        )
+
+
+async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
+    too_large = TooLarge(f"The request's body is larger than the limit of {limit:,} bytes.")
+    announced = request.headers.get("content-length", "")
+    if re.fullmatch("[0-9]{1,30}", announced) and int(announced) > limit:
+        raise too_large
+    stream, size = request.stream(), 0
+    while True:
+        with anyio.move_on_after(IDLE_SECONDS) as wait:
+            chunk = await anext(stream, None)
+        if wait.cancelled_caught:
+            raise HTTPException(408, f"No more of the request's body came for {IDLE_SECONDS} s.")
+        if chunk is None:
+            return
+        if (size := size + len(chunk)) > limit:
+            raise too_large
+        yield chunk
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(512)

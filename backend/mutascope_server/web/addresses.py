@@ -1,0 +1,49 @@
+"""The URL under which people reach the server, and which addresses count as this machine."""
+
+import ipaddress
+import os
+import re
+from collections.abc import Collection
+from urllib.parse import quote, urlsplit
+
+from fastapi import Request
+
+from mutascope.errors import BadInput
+
+
+def is_loopback(address: str) -> bool:
+    return ipaddress.ip_address(address).is_loopback
+
+
+def is_allowed(header: str, names: Collection[str]) -> bool:
+    """Any web page can point a name of its own at 127.0.0.1 and read the answers, but not an address."""
+    try:
+        name = urlsplit(f"//{header}").hostname or ""
+        if name != "localhost" and not name.endswith(".localhost") and name not in names:
+            ipaddress.ip_address(name)
+    except ValueError:
+        return False
+    return True
+
+
+VARIABLE = "MUTASCOPE_PUBLIC_URL"
+
+
+def public_url() -> str | None:
+    url = os.environ.get(VARIABLE, "").strip().rstrip("/")
+    if url and not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d+)?", url):
+        raise BadInput(
+            f"{VARIABLE} is a scheme and a host without a path, such as https://mutascope.example."
+        )
+    return url or None
+
+
+def site_url(request: Request) -> str:
+    return (
+        request.app.state.public_url
+        or f"{request.scope['scheme']}://{request.headers.get('host', 'localhost')}"
+    )
+
+
+def project_path(name: str) -> str:
+    return f"/projects/{quote(name, safe='')}"

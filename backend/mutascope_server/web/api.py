@@ -1,0 +1,91 @@
+"""What all API routes share: the router, paging, and JSON request bodies."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, TypeVar
+from urllib.parse import quote, urlencode
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Security
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel, ValidationError
+
+from mutascope.json_input import parse_json
+from mutascope.text import decode
+from mutascope_server.auth.guards import Who, require_proof
+from mutascope_server.uploads.receiver import chunks
+from mutascope_server.web.addresses import site_url
+from mutascope_server.web.schemas import ErrorSchema, PageSchema
+
+PREFIX = "/api/v1"
+
+_BEARER = HTTPBearer(auto_error=False, scheme_name="token", description="A project's token")
+
+
+def new_router(tag: str, prefix: str = PREFIX) -> APIRouter:
+    refusals: dict[int | str, dict[str, Any]] = {
+        "4XX": {"model": ErrorSchema, "description": "Refused. Nothing was stored"},
+        503: {"model": ErrorSchema, "description": "Try again later"},
+    }
+    return APIRouter(prefix=prefix, tags=[tag], responses=refusals, dependencies=[Security(_BEARER)])
+
+
+MAX_PER_PAGE = 1000
+
+S = TypeVar("S")
+T = TypeVar("T")
+
+
+class _Paging:
+    def __init__(
+        self,
+        request: Request,
+        page: Annotated[int, Query(ge=1, le=10**8)] = 1,
+        per_page: Annotated[int, Query(ge=1, le=MAX_PER_PAGE)] = 100,
+    ) -> None:
+        self._request, self._page, self.limit, self.offset = request, page, per_page, (page - 1) * per_page
+
+    def page(self, items: list[T], total: int) -> PageSchema[T]:
+        kept = [pair for pair in self._request.query_params.multi_items() if pair[0] != "page"]
+        query = urlencode([*kept, ("page", str(self._page + 1))])
+        url = f"{site_url(self._request)}{quote(self._request.scope['path'])}?{query}"
+        following = url if self.offset + self.limit < total else None
+        return PageSchema(items=items, total=total, page=self._page, per_page=self.limit, next=following)
+
+    def cut(self, whole: Sequence[S], shape: Callable[[S], T]) -> PageSchema[T]:
+        return self.page([shape(item) for item in whole[self.offset : self.offset + self.limit]], len(whole))
+
+
+Paging = Annotated[_Paging, Depends()]
+
+
+MAX_BYTES = 2**16
+
+
+def _proof(request: Request, caller: Who) -> None:
+    require_proof(request, caller, "This")
+
+
+PROVEN = [Depends(_proof)]
+
+
+def json_body(shape: type[BaseModel], example: str) -> Any:
+    """Whatever the Content-Type, since `curl -d` sends another."""
+
+    async def read(request: Request) -> BaseModel:
+        body = b"".join([chunk async for chunk in chunks(request, MAX_BYTES)])
+        try:
+            text = decode(body).strip()
+            return shape.model_validate(parse_json(text) if text else {})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise HTTPException(
+                422, f"{'.'.join(map(str, fault['loc'])) or 'The body'}: {fault['msg']}."
+            ) from None
+        except ValueError as error:
+            raise HTTPException(400, f"The body is not JSON such as {example}: {error}.") from None
+
+    return Depends(read)
+
+
+def described(shape: type[BaseModel]) -> dict[str, Any]:
+    """Such a body, for the OpenAPI document."""
+    return {"requestBody": {"content": {"application/json": {"schema": shape.model_json_schema()}}}}

@@ -1,0 +1,85 @@
+"""Turns every failure into one shape: JSON under /api and /webhooks, and a page elsewhere."""
+
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+from urllib.parse import quote, urlencode
+
+import psycopg
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, RedirectResponse
+from sqlalchemy.exc import OperationalError, TimeoutError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from mutascope.errors import BadInput, TooLarge
+from mutascope.text import storable
+from mutascope_server.db.database import DatabaseUnavailable
+from mutascope_server.jobs.submit import TooManyJobs
+from mutascope_server.runs.store.parts import PartConflict
+from mutascope_server.web.rendering import render
+
+_LOG = logging.getLogger("mutascope")
+_MAX_MESSAGE = 2000
+#: Python's own names for these differ between its versions.
+_CODES = {413: "too_large", 422: "invalid"}
+_UNAVAILABLE = (DatabaseUnavailable, OperationalError, TimeoutError, psycopg.OperationalError)
+
+
+def error_response(
+    request: Request, status: int, message: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    message = storable(message[:_MAX_MESSAGE])
+    if _is_api(request):
+        fault = {
+            "status": status,
+            "code": _CODES.get(status) or HTTPStatus(status).name.lower(),
+            "message": message,
+        }
+        return JSONResponse({"error": fault}, status, headers)
+    caller = getattr(request.state, "caller", None)
+    if status == 401 and caller and request.method == "GET":
+        query = request.scope["query_string"].decode("latin-1")
+        here = quote(request.scope["path"]) + f"?{query}" * bool(query)
+        return RedirectResponse(f"/login?{urlencode({'next': here})}", 303)
+    response = render("web/error.html", status, request=request, code=status, message=message)
+    response.headers.update(headers or {})
+    return response
+
+
+def add_error_handlers(app: FastAPI) -> None:
+    kinds = HTTPException, RequestValidationError, BadInput, ClientDisconnect, *_UNAVAILABLE, Exception
+    for kind in kinds:
+        app.add_exception_handler(kind, _answer)
+
+
+def _is_api(request: Request) -> bool:
+    is_from_script = request.method == "POST" and request.headers.get("accept") == "application/json"
+    return is_from_script or bool(request.scope["path"].startswith(("/api/", "/webhooks/")))
+
+
+def _answer(request: Request, error: Exception) -> Response:
+    missing = f"There is no such {'route' if _is_api(request) else 'page'}."
+    if isinstance(error, HTTPException):
+        message = missing if error.detail == "Not Found" else error.detail
+        return error_response(request, error.status_code, message, error.headers)
+    if isinstance(error, RequestValidationError):
+        fault = error.errors()[0]
+        if fault["loc"][0] == "path":
+            return error_response(request, 404, missing)
+        return error_response(
+            request, 422 if _is_api(request) else 400, f"{fault['loc'][1]}: {fault['msg']}."
+        )
+    if isinstance(error, BadInput):
+        status = 413 if isinstance(error, TooLarge) else 409 if isinstance(error, PartConflict) else 422
+        if isinstance(error, TooManyJobs):
+            return error_response(request, 429, str(error), {"Retry-After": "60"})
+        return error_response(request, status, str(error))
+    if isinstance(error, ClientDisconnect):
+        return error_response(request, 400, "The request's body was cut off.")
+    if isinstance(error, _UNAVAILABLE):
+        _LOG.warning("%s", getattr(error, "orig", error))
+        message = str(error) if isinstance(error, DatabaseUnavailable) else "The database does not answer."
+        return error_response(request, 503, message, {"Retry-After": "5"})
+    return error_response(request, 500, "The server failed. Its log says why.")

@@ -1,0 +1,70 @@
+"""Reads a posted form, checks its CSRF token, and finds which settings it changes.
+
+Each field has a hidden twin with the value that the page showed. Only a field that differs from its twin is
+saved, so that an older tab cannot undo what was changed since it was opened.
+"""
+
+import dataclasses
+import re
+from collections.abc import Mapping
+from typing import Annotated
+from urllib.parse import parse_qsl
+
+from fastapi import Depends, HTTPException, Request
+
+from mutascope.review.gates import Gates
+from mutascope.text import storable
+from mutascope_server.auth import csrf
+from mutascope_server.uploads.receiver import chunks
+
+MAX_BYTES = 2**16
+
+
+async def _fields(request: Request) -> dict[str, str]:
+    body = b"".join([chunk async for chunk in chunks(request, MAX_BYTES)])
+    fields = {name: storable(value) for name, value in parse_qsl(body.decode(errors="replace"), True)}
+    if not csrf.is_form_token(request, fields.get("csrf", "")):
+        raise HTTPException(
+            403, "This form has expired, or cookies are off. Reload its page and send it again."
+        )
+    return fields
+
+
+def _proof(request: Request) -> None:
+    if not csrf.is_form_token(request, request.headers.get(csrf.HEADER, "")):
+        raise HTTPException(403, "This page has expired, or cookies are off. Reload it and try again.")
+
+
+def own_page(target: str, fallback: str = "/") -> str:
+    """Browsers take `//host` and `/\\host` for another site."""
+    return target if re.fullmatch(r"/(?!/)[!-\[\]-~]*", target) else fallback
+
+
+#: For a file that one of our pages sends as the body.
+FROM_OUR_PAGE = [Depends(_proof)]
+Form = Annotated[dict[str, str], Depends(_fields)]
+
+
+def shown(form: Mapping[str, str], name: str) -> str | None:
+    return form.get(f"shown-{name}")
+
+
+def text(form: Mapping[str, str], name: str) -> str | None:
+    """None if it was left alone."""
+    typed = form.get(name)
+    return None if typed == shown(form, name) else typed
+
+
+def switch(form: Mapping[str, str], name: str) -> bool | None:
+    """Of a checkbox, which a browser sends only if it is ticked. None if it was left alone."""
+    is_on, before = name in form, shown(form, name)
+    return None if before is not None and bool(before) == is_on else is_on
+
+
+def gates(form: Mapping[str, str], typed: str, stored: str) -> str:
+    """The stored gates, with those that were changed in the form. Each gate is a setting of its own."""
+    if (before := shown(form, "gates")) is None:
+        return typed
+    old, new = (dataclasses.asdict(Gates.parse(each)) for each in (before, typed))
+    changed = {name: value for name, value in new.items() if value != old[name]}
+    return str(dataclasses.replace(Gates.parse(stored), **changed))

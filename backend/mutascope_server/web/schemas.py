@@ -1,0 +1,32 @@
+"""The base class of the API's schemas, and the schemas of errors and of a page of a list."""
+
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel, Field
+
+T = TypeVar("T")
+
+
+class ApiModel(BaseModel):
+    def __init_subclass__(cls) -> None:
+        # The suffix tells a schema from the table of the same name. The OpenAPI document omits it.
+        cls.__name__ = cls.__qualname__ = cls.__name__.removesuffix("Schema")
+        super().__init_subclass__()
+
+
+class FaultSchema(ApiModel):
+    status: int
+    code: str = Field(examples=["not_found"])
+    message: str
+
+
+class ErrorSchema(ApiModel):
+    error: FaultSchema
+
+
+class PageSchema(ApiModel, Generic[T]):
+    items: list[T]
+    total: int
+    page: int
+    per_page: int
+    next: str | None = Field(description="The URL of the following page")

@@ -1,0 +1,59 @@
+"""Telling whether a test has changed shared state."""
+
+import collections
+import types
+
+import pytest
+import torch
+
+from mutascope.probe.state import snapshot
+
+
+class Holder:
+    def __init__(self):
+        self.count = 0
+
+
+def state():
+    return {
+        "list": [1],
+        "nested": {"set": {1}},
+        "object": Holder(),
+        "namespace": types.SimpleNamespace(a=1),
+        "queue": collections.deque(),
+        "ordered": collections.OrderedDict(a=1),
+        "iterator": iter([1, 2]),
+        "model": torch.nn.Linear(2, 2),
+    }
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "s['new'] = 1",
+        "s['list'].append(2)",
+        "s['nested']['set'].clear()",
+        "for _ in range(100): s['object'].count += 1",
+        "s['namespace'].a = 2",
+        "s['queue'].append(1)",
+        "s['ordered']['a'] = 2",
+        "next(s['iterator'])",
+        "s['model'].eval()",
+        "s['model'].weight.data.mul_(2)",
+        "s['model'](s['model'].bias).sum().backward()",
+    ],
+)
+def test_change_is_noticed(statement):
+    before = snapshot.Snapshot([held := state()], set(), set())
+    assert not before.changed()
+    exec(statement, {"s": held})
+    assert before.changed()
+
+
+@pytest.mark.parametrize(
+    "statement", ["s['list'] = s.pop('list')", "s['object'].count += 0", "s['model'](s['model'].bias)"]
+)
+def test_use_that_leaves_all_as_it_was_is_no_change(statement):
+    before = snapshot.Snapshot([held := state()], set(), set())
+    exec(statement, {"s": held})
+    assert not before.changed()

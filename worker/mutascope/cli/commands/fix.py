@@ -1,0 +1,121 @@
+"""`mutascope fix`."""
+
+import os
+import shlex
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mutascope.cli import options
+from mutascope.cli.commands.run import halt_for, halting, hiding_destination
+from mutascope.cli.main import INTERRUPTED
+from mutascope.errors import BadInput
+from mutascope.report import folder
+from mutascope.report.document import read_report, write_report
+from mutascope.report.lines import Lines
+from mutascope.report.model import Mutant, Report
+from mutascope.report.sections.remedies import CAVEAT, KINDS, Fix
+from mutascope.text import duration, headline, plural, printable, write_atomically
+
+_LISTED = 10
+
+
+@click.command()
+@options.project
+@click.option("--output", "-o", metavar="PATCH", required=True, help="Write the patch here.")
+@click.option("--report", metavar="FILE", help="Also write the run's report here, with its remedies.")
+@click.option("--max-time", metavar="TIME", help="Stop in time, such as 90s, 15m or 2h.")
+@click.option("--python", metavar="EXE", help="The interpreter that runs the tests. [default: the run's]")
+@click.option("--jobs", "-j", metavar="N", type=int, help="Replays to run at once. [default: the run's]")
+def fix(path: Path, output: str, **flags: Any) -> None:
+    """Write a patch with tests that are proven to kill the last run's survivors."""
+    # Imported late, so that `--help` is quick.
+    from mutascope.cli.output import display
+    from mutascope.engine.fix.run import fix as run_engine
+    from mutascope.report.triage import file as triage_file
+    from mutascope.report.triage.marks import apply, standings_in
+    from mutascope.settings import load_settings, project_folder, settings_of_run
+
+    target = options.output_path("--output", output, "a patch is none")
+    extra = options.report_paths(flags.pop("report"))
+    if output == "-" or any(target.resolve() == each.resolve() for each in extra):
+        raise BadInput(f"--output {output} will not do: the patch needs a file of its own.")
+    stored, report = _last_run(project_folder(path), path)
+    settings = settings_of_run(load_settings(path, {}), report.engine, flags)
+    # Marks may be newer than the run, whose report stays as it was.
+    marked = read_report(stored)
+    apply(marked, standings_in(marked, triage_file.read(settings.project)))
+    with halting(halt := halt_for(settings.max_time)):
+        with display.progress() as progress, hiding_destination():
+            report.fix = found = run_engine(settings, marked, progress, halt)
+        if found.patch:
+            write_atomically(target, found.patch.encode())
+        is_stopped = halt.is_due() and not found.remedies  # it must not replace an earlier result
+        write_report(report, *[stored] * (not is_stopped), *extra)
+    for line in _summary(found, report, output, path):
+        click.echo(printable(line))
+    if halt.is_requested:
+        raise click.exceptions.Exit(INTERRUPTED)
+
+
+def _last_run(project: Path, given: Path) -> tuple[Path, Report]:
+    """A retest of one mutant does not count, and neither do checks without mutants."""
+    for path in reversed(folder.run_paths(project)):
+        report = read_report(path)
+        if "pytestArgs" in report.engine and "seeds" in report.engine and "id" not in report.scope:
+            return path, report
+    raise BadInput(f"{project} has no run to work from. Start with `mutascope run{_where(given)}`.")
+
+
+def _where(path: Path) -> str:
+    return "" if path == Path() else f" {shlex.quote(str(path))}"
+
+
+def _summary(found: Fix, report: Report, output: str, project: Path) -> list[str]:
+    total = len(found.killed) + len(found.candidates) + len(found.left)
+    lines = _listed(
+        "Remedies, and the survivors that they kill:",
+        [f"{len(each.mutants):>3}  {KINDS[each.kind]:<17}  {each.test}" for each in found.remedies],
+        most=100,
+    )
+    places = {mutant.id: (path, mutant) for path, mutant in report.mutants()}
+    lines += _listed(
+        'Candidates for "equivalent", as no input told them apart. Judge them with `mutascope show ID`:',
+        [f"{id}  {_edit(report, *places[id])}" for id in found.candidates],
+    )
+    lines += _listed("Skipped calls:", [f"{name}: {reason}" for name, reason in found.skipped.items()])
+    reasons = Counter(found.left.values()).most_common()
+    lines += _listed(
+        "Other survivors without a remedy:", [f"{count:>3}  {reason}" for reason, count in reasons]
+    )
+    lines += found.notes
+    if not found.patch:
+        why = f"No remedy was proven for {plural(total, 'survivor')}. " * bool(total)
+        return [
+            *lines,
+            f"{why}No patch was written{', and the file there is an older one' * os.path.exists(output)}.",
+        ]
+    is_recorded = any(each.kind not in ("assert", "tolerance") for each in found.remedies)
+    cost = f" The new tests take {found.test_seconds:.2f} s." * is_recorded
+    command = "git" if project == Path() else f"git -C{_where(project)}"
+    patch = shlex.quote(output if project == Path() else os.path.abspath(output))
+    return [
+        *lines,
+        f"The patch kills {len(found.killed):,} of {plural(total, 'survivor')}, "
+        f"and was made in {duration(found.seconds)}.{cost}",
+        *[CAVEAT] * is_recorded,
+        f"Read it, then: {command} apply {patch}",
+    ]
+
+
+def _listed(title: str, rows: list[str], most: int = _LISTED) -> list[str]:
+    more = [f"and {len(rows) - most:,} more; `mutascope serve` shows all"] * (len(rows) > most)
+    return [title, *(f"  {row}" for row in (*rows[:most], *more)), ""] if rows else []
+
+
+def _edit(report: Report, path: str, mutant: Mutant) -> str:
+    lines = Lines(source := report.files[path].source)
+    old = source[lines.offset(mutant.start) : lines.offset(mutant.end)]
+    return f"{path}:{mutant.start.line}  {headline(old, 30)!r} -> {headline(mutant.replacement, 30)!r}"

@@ -1,0 +1,121 @@
+"""`mutascope golden`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mutascope.cli import options
+from mutascope.errors import BadInput, CannotJudge
+from mutascope.report import folder
+from mutascope.report.document import write_report
+from mutascope.report.model import CHECK_STATUSES, Report
+from mutascope.report.sections.golden import cases_of
+from mutascope.text import duration, plural, printable
+
+#: With more cases than this, those that passed are only counted.
+_LISTED = 40
+
+
+@click.command(cls=options.WithPytestArguments)
+@click.argument("data", required=False)
+@click.option("--target", metavar="MODULE:FUNCTION", help="Answers each case of DATA.")
+@click.option("--set", "chosen", metavar="NAME", help="The set of cases, if DATA has several.")
+@click.option("--python", metavar="EXE", help="The interpreter that runs them. [default: the project's]")
+@click.option("--report", metavar="FILE", help="Also write the report here.")
+@click.option("--rtol", type=float, help="Relative tolerance. [default: by dtype]")
+@click.option("--atol", type=float, help="Absolute tolerance. [default: by dtype]")
+@click.option("--device", "devices", metavar="NAME", multiple=True, help="cpu or cuda. [default: cpu]")
+@click.option("--ranks", metavar="N", type=int, help="Run each case on N ranks.")
+@click.option("--per-rank", metavar="KEY[:AXIS]", multiple=True, help="A key that has a value for each rank.")
+@click.option("--timeout", metavar="SECONDS", type=float, help="For one case. [default: 300]")
+@click.option("--update", is_flag=True, help="Without DATA: record and rewrite the fixture's goldens.")
+def golden(
+    data: str | None,
+    python: str | None,
+    report: str | None,
+    update: bool,
+    pytest_args: list[str] | None,
+    **suite: Any,
+) -> None:
+    """Check numeric code against stored values.
+
+    Without DATA, it runs the project's declared suites and its tests that use `golden` or `parity`.
+    """
+    # Imported late, so that `--help` is quick.
+    from mutascope.cli.output import display
+    from mutascope.engine.checks.golden_run import run_goldens
+    from mutascope.settings import Settings, load_settings
+
+    given = {name: value for name, value in suite.items() if value not in (None, ())}
+    if data is None and given:
+        raise click.UsageError("These flags describe the suite in DATA. Name that file.")
+    if data is not None and (update or pytest_args):
+        raise click.UsageError(
+            "With DATA, --update and pytest's arguments have no place. A data file is never written."
+        )
+    extra = options.report_paths(report)
+    settings = load_settings(Path(), {"python": python, "pytest_args": pytest_args})
+    if data is not None:
+        if extra and extra[0].resolve() == Path(data).resolve():
+            raise BadInput("--report names the data file.")
+        settings = Settings(
+            settings.project, python=settings.python, golden={Path(data).stem: _suite(data, given)}
+        )
+    with display.progress() as progress:
+        found = run_goldens(settings, progress, is_alone=data is not None, update=update)
+    if data is not None and not found.golden:
+        raise BadInput(f"The target {given['target']} does not import: its module skips itself.")
+    if not found.golden:
+        raise CannotJudge(
+            f"There are no golden cases in {settings.project}. Name a data file and its --target, "
+            "declare a suite in the settings, or use the fixtures `golden` and `parity` in a test."
+        )
+    write_report(found, folder.new_run_path(settings.project), *extra)
+    print_cases(found, with_passes=len(found.golden) <= _LISTED)
+    click.echo(printable("\n".join([*found.notes, f"{tally(found)} in {duration(found.seconds)}."])))
+    if has_failure(found):
+        raise click.exceptions.Exit(1)
+    if all(entry["status"] == "skipped" for entry in found.golden):
+        raise CannotJudge("Every golden case is skipped.")
+
+
+def _suite(data: str, given: dict[str, Any]) -> dict[str, Any]:
+    from mutascope.golden.suites.settings import read_suite
+
+    if "target" not in given:
+        raise click.UsageError("Name the function that answers the cases with --target MODULE:FUNCTION.")
+    axes = {
+        key: int(axis) if axis.isdecimal() else axis or 0
+        for key, _, axis in (each.partition(":") for each in given.pop("per_rank", ()))
+    }
+    table = {
+        "data": data,
+        "set": given.pop("chosen", None),
+        "per-rank": axes,
+        **given,
+        "devices": list(given.get("devices", ())),
+    }
+    table = {name: value for name, value in table.items() if value not in (None, {}, [])}
+    read_suite("", table)
+    return table
+
+
+def has_failure(report: Report) -> bool:
+    return any(entry["status"] == "failed" for entry in report.golden)
+
+
+def tally(report: Report) -> str:
+    counts = Counter(entry["status"] for entry in report.golden)
+    parts = [f"{counts[status]:,} {status}" for status in CHECK_STATUSES if counts[status]]
+    return f"{plural(len(report.golden), 'golden case')}: {', '.join(parts)}"
+
+
+def print_cases(report: Report, with_passes: bool) -> None:
+    for case in cases_of(report.golden):
+        if case.status in ("failed", "warned") or with_passes:
+            used = f"  ({case.used:.1%} of its tolerance)" if case.used and case.status == "passed" else ""
+            click.echo(printable(f"{case.entry.get('change') or case.status:8} {case.title}{used}"))
+            for line in case.message.splitlines():
+                click.echo(printable(f"           {line}"))

@@ -1,0 +1,202 @@
+"""`mutascope optim`."""
+
+import ast
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mutascope.cli import options
+from mutascope.errors import BadInput, CannotJudge
+from mutascope.report import folder
+from mutascope.report.document import write_report
+from mutascope.report.model import CHECK_STATUSES, Report
+from mutascope.report.sections import optimizers
+from mutascope.text import duration, headline, plural, printable
+
+#: With more targets than this, only failures are told in full.
+_FEW = 3
+
+
+@click.command(cls=options.WithPytestArguments)
+@click.argument("target", metavar="[MODULE:CLASS | PACKAGE]...", nargs=-1)
+@click.option("--python", metavar="EXE", help="The interpreter that runs them. [default: the project's]")
+@click.option("--report", metavar="FILE", help="Also write the report here.")
+@click.option("--arg", "arguments", metavar="NAME=VALUE", multiple=True, help="An argument, such as lr=0.1.")
+@click.option("--wraps", metavar="MODULE:CLASS", help="The optimizer to wrap or schedule. [default: Adam]")
+@click.option("--reference", metavar="MODULE:CLASS", help="An optimizer whose every step it must follow.")
+@click.option(
+    "--reference-arg", "reference_arguments", metavar="NAME=VALUE", multiple=True, help="Only for that one."
+)
+@click.option("--golden", metavar="FOLDER", help="Compare every step with what is recorded there.")
+@click.option("--update", is_flag=True, help="Record and rewrite the goldens.")
+@click.option("--rtol", type=float, help="For the reference and the golden. [default: 1e-6]")
+@click.option("--expect", metavar="NAME=VALUE", multiple=True, help="Such as shared=false or values.step=20.")
+@click.option("--check", "checks", metavar="NAME", multiple=True, help="Run only this check.")
+@click.option("--enable", metavar="NAME", multiple=True, help="Also run this opt-in check, or `all`.")
+@click.option("--strict", is_flag=True, default=None, help="Let warnings fail.")
+@click.option("--waive", metavar="CHECK=REASON", multiple=True, help="Accept a known failure.")
+@click.option("--kind", metavar="KIND", help="optimizer, scheduler, scaler or averager. [default: as found]")
+@click.option("--exclude", metavar="CLASS", multiple=True, help="Leave out a class of the package.")
+@click.option("--device", "devices", metavar="NAME", multiple=True, help="cpu or cuda. [default: cpu]")
+@click.option("--timeout", metavar="SECONDS", type=float, help="For one check. [default: 60]")
+@click.option(
+    "--jobs", "-j", metavar="N", type=int, help="Targets to check at once. [default: the cores, up to 8]"
+)
+@click.option("--verbose", "-v", is_flag=True, help="Tell every check, with the scripts of warnings too.")
+def optim(
+    python: str | None,
+    report: str | None,
+    update: bool,
+    jobs: int | None,
+    verbose: bool,
+    pytest_args: list[str] | None,
+    **suite: Any,
+) -> None:
+    """Find defects in optimizers, schedulers, loss scalers and weight averagers.
+
+    Name classes, factories or a whole package. Without any, it runs the project's declared suites and
+    its tests that use `checks_for`.
+    """
+    # Imported late, so that `--help` is quick.
+    from mutascope.cli.output import display
+    from mutascope.engine.checks.optim_run import run_optimizers
+    from mutascope.settings import Settings, load_settings
+
+    given = {name.replace("_", "-"): value for name, value in suite.items() if value not in (None, ())}
+    is_named = "target" in given
+    if given and not is_named:
+        raise click.UsageError("These flags describe a target. Name one, as in torch.optim:Adam.")
+    if is_named and pytest_args:
+        raise click.UsageError("With a target, pytest's arguments have no place. Choose checks with --check.")
+    extra = options.report_paths(report)
+    settings = load_settings(Path(), {"python": python, "pytest_args": pytest_args, "jobs": jobs})
+    if is_named:
+        settings = Settings(
+            settings.project, python=settings.python, jobs=settings.jobs, optim={"": _suite(given)}
+        )
+    with display.progress() as progress:
+        found = run_optimizers(settings, progress, is_alone=is_named, update=update)
+    if not found.optimizers:
+        raise CannotJudge(
+            f"There are no optimizer checks in {settings.project}. Name a class, as in `mutascope optim "
+            "torch.optim:Adam`, declare a suite in the settings, or use `checks_for` in a test."
+        )
+    checks = _checks(found)
+    if is_named and (
+        refused := next((each for each in checks if "refused" in each and each["status"] == "failed"), None)
+    ):
+        raise BadInput(refused["refused"])
+    write_report(found, folder.new_run_path(settings.project), *extra)
+    print_targets(found, _FULL if verbose else _TOLD if len(found.optimizers) <= _FEW else _BRIEF)
+    click.echo(printable("\n".join([*found.notes, f"{tally(found)} in {duration(found.seconds)}."])))
+    if has_failure(found):
+        raise click.exceptions.Exit(1)
+    if all(each["status"] == "skipped" and "waived" not in each for each in checks):
+        raise CannotJudge("Every check is skipped.")
+
+
+def _suite(given: dict[str, Any]) -> dict[str, Any]:
+    from mutascope.optim.suites import read_suite
+
+    flags = {
+        "arguments": "--arg",
+        "reference-arguments": "--reference-arg",
+        "expect": "--expect",
+        "waive": "--waive",
+    }
+    for key in flags.keys() & given.keys():
+        table: dict[str, Any] = {}
+        for pair in given[key]:
+            name, equals, text = pair.partition("=")
+            if not equals or not name.strip():
+                raise click.UsageError(f"{flags[key]} takes NAME=VALUE, not {pair!r}.")
+            value = text if key == "waive" else _literal(text)
+            if key == "expect" and name.startswith("values."):
+                table["values"] = {**table.get("values", {}), name.removeprefix("values."): value}
+            else:
+                table[name.strip()] = value
+        given[key] = table
+    given["target"] = list(map(_as_module, given["target"]))
+    read_suite("", given)
+    return given
+
+
+def _as_module(target: str) -> str:
+    """A shell completes `pkg/` and `pkg/adam.py`."""
+    path, colon, name = target.partition(":")
+    is_path = ("/" in path or path.endswith(".py")) and Path(path).exists()
+    parts = Path(path.removesuffix(".py")).parts
+    return ".".join(parts[parts[:1] == ("src",) :]) + colon + name if is_path else target
+
+
+def _literal(text: str) -> Any:
+    """As in Python or TOML. Anything else is text."""
+    for read in (json.loads, ast.literal_eval, float):
+        try:
+            json.dumps(value := read(text.strip()))
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+        return value
+    return text
+
+
+def _checks(report: Report) -> list[dict[str, Any]]:
+    return [check for entry in report.optimizers for check in entry["checks"]]
+
+
+def has_failure(report: Report) -> bool:
+    return any(check["status"] == "failed" for check in _checks(report))
+
+
+def _counted(entries: list[dict[str, Any]]) -> str:
+    counts = optimizers.count_results(optimizers.targets_of(entries))
+    return ", ".join(
+        f"{counts[status]:,} {status}" for status in (*CHECK_STATUSES, "waived") if counts[status]
+    )
+
+
+def tally(report: Report) -> str:
+    checks, targets = (
+        plural(len(_checks(report)), "optimizer check"),
+        plural(len(report.optimizers), "target"),
+    )
+    return f"{checks} of {targets}: {_counted(report.optimizers)}"
+
+
+#: How much is told: only failures; also a line for each target; also warnings, skips and scripts; all.
+FAILURES, _BRIEF, _TOLD, _FULL = range(4)
+
+
+def print_targets(report: Report, depth: int) -> None:
+    for entry in report.optimizers:
+        checks = entry["checks"]
+        # If even the first is skipped, its reason holds for all.
+        told = checks[:1] if checks[0]["status"] == "skipped" and "waived" not in checks[0] else checks
+        lines = [line for check in told for line in _lines(check, depth, is_only=len(told) == 1)]
+        if lines or depth > FAILURES:
+            where = f" on {entry['device']}" * (entry["device"] != "cpu") + f" in {entry.get('suite')}" * (
+                "suite" in entry
+            )
+            built = [f"  as {check['built']}" for check in checks if "built" in check and depth >= _TOLD]
+            click.echo(
+                printable("\n".join([f"{entry['target']}{where}: {_counted([entry])}", *built, *lines]))
+            )
+    if depth < _TOLD and has_failure(report):
+        click.echo("The report has a script for each failure, and `mutascope optim` on one target prints it.")
+
+
+def _lines(check: dict[str, Any], depth: int, is_only: bool) -> list[str]:
+    status, message = "waived" if "waived" in check else check["status"], check.get("message", "")
+    is_news = "change" in check or (is_only and status == "skipped" and depth >= _BRIEF)
+    if status != "failed" and not is_news and depth < (_FULL if status == "passed" else _TOLD):
+        return []
+    head = f"  {check.get('change', status):8} {check['name']}"
+    if depth < _TOLD or status == "skipped":
+        return [f"{head}: {headline(message, 400)}"]
+    lines = [check.get("waived", ""), *message.splitlines(), check.get("effect", "")]
+    told = [head, *(f"           {line}" for line in lines if line)]
+    if "script" in check and (status == "failed" or depth == _FULL):
+        told += ["           To reproduce it:", "", check["script"]]  # not indented, so that it can be pasted
+    return told

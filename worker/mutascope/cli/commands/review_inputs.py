@@ -1,0 +1,132 @@
+"""What `mutascope review` needs: the runs of the change and of its merge base, and the triage marks."""
+
+import contextlib
+import os
+import sys
+import tempfile
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+import click
+
+from mutascope import git
+from mutascope.cli.commands.run import run
+from mutascope.cli.main import INTERRUPTED
+from mutascope.engine.project.interpreter import find_interpreter
+from mutascope.errors import BadInput, MutascopeError
+from mutascope.report import folder
+from mutascope.report.document import read_report, write_report
+from mutascope.report.model import SURVIVORS, Report, total
+from mutascope.report.sections.delta import Delta
+from mutascope.report.triage import file
+from mutascope.report.triage.marks import Mark, dismissed, standings_in
+from mutascope.review.build import review
+from mutascope.review.gates import Gates
+from mutascope.text import headline, plural, printable
+
+
+def set_aside(
+    project: Path, marks: Collection[Mark], head: Report, base: Report | None
+) -> tuple[set[str], list[str]]:
+    """The survivors' ids, and a note if the author of the change has excused some."""
+    head = file.with_marked_files(head, project, marks)
+    if not (ids := dismissed(standings_in(head, marks))):
+        return ids, []
+    ref = head.changes.get("base") or (base and base.commit)
+    if not ref or not (commit := git.commit_of(project, ref)):
+        return ids, [f"Whether this change adds marks to `{file.NAME}` is not known without its merge base."]
+    try:
+        before = file.parse(git.ask(project, "cat-file", "blob", f"{commit}:./{file.NAME}") or b"", file.NAME)
+    except BadInput:  # the change may be the one that mends it
+        before = []
+    added = len(ids - dismissed(standings_in(head, before)))
+    return ids, [f"This change itself sets {plural(added, 'survivor')} aside in `{file.NAME}`."] * bool(added)
+
+
+def needs_base(head: Report) -> bool:
+    """Whether a base could tell new survivors, failures or findings from old, or show a lost case."""
+    if total(head.counts, SURVIVORS) or head.golden or head.optimizers:
+        return True
+    if head.tests and Delta.of(head.changes).suite_kinds:  # tests ran, but none of those suites did
+        return True
+    changed = head.changes.get("lines", {})
+    has_finding = any(each["test"].partition("::")[0] in changed for each in head.findings)
+    return has_finding or bool(review(head, None, Gates()).findings)
+
+
+class Runs:
+    def __init__(self, project: Path, ref: str, arguments: Sequence[str]) -> None:
+        """`arguments` are for both runs."""
+        self._project, self._ref = project, ref
+        split = arguments.index("--") if "--" in arguments else len(arguments)
+        self._flags, self._for_pytest = arguments[:split], arguments[split:]
+        # A name such as HEAD~1 would mean another commit in the base's checkout.
+        if (commit := git.commit_of(project, ref)) is None:
+            raise BadInput(
+                f"--since: git knows no commit {ref!r} in {project}. In a shallow clone, fetch it."
+            )
+        self._commit = commit
+
+    def head(self) -> Report:
+        return self._run(self._project, f"--since={self._ref}")
+
+    def base(self, head: Report) -> tuple[Report | None, list[str]]:
+        """The report, or else a note on why there is none."""
+        python = head.engine["python"]
+        try:
+            with tempfile.TemporaryDirectory(prefix="mutascope-base-") as name:
+                scratch = Path(name).resolve()
+                write_report(head, wanted := scratch / "head.json")
+                top = git.top_level(self._project) or self._project
+                with _checkout(top, head.changes["base"], scratch / top.name) as tree:
+                    project = tree / self._project.resolve().relative_to(top)
+                    paths = find_interpreter(self._project, python).path
+                    click.echo("Testing the merge base, to tell what is new.", err=True)
+                    with _first_on_path([*_moved(paths, top, tree), project]):
+                        flags = f"--for={wanted}", f"--python={python}", f"--report={scratch / 'base.json'}"
+                        return self._run(project, *flags), []
+        except MutascopeError as error:
+            click.echo(printable(f"The merge base could not be tested: {error}"), err=True)
+            return None, [f"The merge base could not be tested: {headline(str(error))}"]
+
+    def _run(self, project: Path, *flags: str) -> Report:
+        """Ours come last, and so win. Only the review's gates decide, so an exit with 1 is no failure."""
+        ours = *flags, f"--settings-from={self._commit}", "--no-upload"
+        arguments = [str(project.absolute()), *self._flags, *ours, *self._for_pytest]
+        before = set(folder.run_paths(project))
+        with contextlib.redirect_stdout(sys.stderr):
+            code = run.main(arguments, "mutascope run", standalone_mode=False)
+        made = sorted(set(folder.run_paths(project)) - before)
+        if code == INTERRUPTED or not made:  # the latter after --help
+            raise click.exceptions.Exit(code or 0)
+        return read_report(made[-1])
+
+
+@contextlib.contextmanager
+def _checkout(top: Path, commit: str, tree: Path) -> Iterator[Path]:
+    worktree = "-c", f"core.hooksPath={os.devnull}", "worktree"
+    done = git.run(top, *worktree, "add", "--quiet", "--detach", str(tree), commit)
+    if done.returncode:
+        raise BadInput(f"git cannot check it out: {headline(done.stderr.decode(errors='replace'))}")
+    try:
+        yield tree
+    finally:
+        git.run(top, *worktree, "remove", "--force", str(tree))
+
+
+def _moved(paths: Sequence[str], top: Path, tree: Path) -> list[Path]:
+    """An editable install leads to the head's checkout. These are the same folders in the base's."""
+    real = (Path(path).resolve() for path in paths)
+    moved = (tree / path.relative_to(top) for path in real if path.is_relative_to(top))
+    return [path for path in moved if path.is_dir()]
+
+
+@contextlib.contextmanager
+def _first_on_path(folders: Sequence[Path]) -> Iterator[None]:
+    before = os.environ.get("PYTHONPATH")
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*map(str, folders), before]))
+    try:
+        yield
+    finally:
+        del os.environ["PYTHONPATH"]
+        os.environ.update({} if before is None else {"PYTHONPATH": before})

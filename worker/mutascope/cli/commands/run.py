@@ -1,0 +1,191 @@
+"""`mutascope run`."""
+
+import contextlib
+import os
+import signal
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mutascope.cli import options
+from mutascope.cli.commands import golden, optim
+from mutascope.cli.main import INTERRUPTED
+from mutascope.engine.halt import Halt
+from mutascope.errors import CannotJudge, MutascopeError
+from mutascope.report import folder
+from mutascope.report.document import write_report
+from mutascope.report.model import UNJUDGED, Report, total
+from mutascope.text import printable
+
+if TYPE_CHECKING:
+    from mutascope.settings import Settings
+
+#: Of `--max-time`, this much is left for starting up and for writing the report.
+_RESERVE_SECONDS, _RESERVE_SHARE = 1.0, 0.2
+
+
+@click.command(cls=options.WithPytestArguments)
+@options.project
+@options.selecting
+@click.option("--python", metavar="EXE", help="The interpreter that runs the tests. [default: the project's]")
+@click.option("--jobs", "-j", metavar="N", type=int, help="Mutants to test at once. [default: the cores]")
+@click.option("--since", metavar="REF", help="Only what has changed since the merge base with REF.")
+@click.option("--settings-from", metavar="REF", help="Read the settings there, not in the working tree.")
+@click.option("--for", "for_report", metavar="REPORT", help="Only what a comparison with REPORT needs.")
+@click.option("--shard", metavar="K/N", help="Only part K of N.")
+@click.option("--id", metavar="ID", help="Retest one mutant, and show pytest's output.")
+@click.option("--no-cache", is_flag=True, help="Reuse no earlier verdict.")
+@click.option(
+    "--fail-under", metavar="PERCENT", type=float, help="Exit with 1 unless the adjusted score reaches this."
+)
+@click.option("--max-time", metavar="TIME", help="Stop in time, such as 90s, 15m or 2h.")
+@click.option(
+    "--seed", metavar="N", type=int, help="For generators that the project leaves unseeded. [default: 0]"
+)
+@click.option(
+    "--seeds", metavar="N", type=int, help="Repeat under N seeds, and list what depends on the seed."
+)
+@click.option("--mode", metavar="MODE", help="auto, cold (import anew), fresh (never fork) or plain.")
+@click.option("--all-tests", is_flag=True, help="Call a mutant a survivor only after the whole suite.")
+@click.option("--matrix", is_flag=True, help="Run every covering test, and count each test's kills.")
+@click.option("--no-diagnosis", is_flag=True, help="Give verdicts only, without causes and findings.")
+@click.option(
+    "--timeout", metavar="TIME", help="A test's limit, on top of 4 times its own time. [default: 10s]"
+)
+@click.option("--baseline-timeout", metavar="TIME", help="A test's limit without a mutant. [default: 15m]")
+@click.option("--max-memory", metavar="SIZE", help="Resident memory of one mutant's tests, such as 8G.")
+@click.option("--copy", metavar="GLOB", multiple=True, help="Data to copy at any size, without an overlay.")
+@click.option(
+    "--upload/--no-upload", default=None, help="Send the report, with the token in MUTASCOPE_TOKEN."
+)
+@click.option("--url", metavar="URL", help="The server to send it to. [default: $MUTASCOPE_URL]")
+@click.option(
+    "--project", "project_name", metavar="NAME", help="The project there. [default: $MUTASCOPE_PROJECT]"
+)
+def run(path: Path, **flags: Any) -> None:
+    """Test a project's mutants and show the survivors per file."""
+    # Imported late, so that `--help` is quick.
+    from mutascope.cli.output import display, summary
+    from mutascope.engine.run import run as run_engine
+    from mutascope.report.triage import file as triage_file
+    from mutascope.report.triage.marks import apply, standings_in
+    from mutascope.settings import remembered
+
+    settings = _settings(path, flags)
+    extra = options.report_paths(settings.report)
+    # A base run is only compared with, and its broken file must not keep a change from mending it.
+    marks = [] if flags["for_report"] else triage_file.read(settings.project)
+    send = _sender(settings, flags)
+    with halting(halt := halt_for(settings.max_time)):
+        with display.progress() as progress, hiding_destination():
+            report = run_engine(settings, progress, halt)
+        report.engine |= remembered(settings)
+        apply(report, standings_in(report, marks))
+        stored, errors = _store(report, settings.project, extra)
+    summary.print_run(report, path, was_interrupted=halt.is_requested)
+    try:
+        if send and not halt.is_requested:
+            send(report, stored)
+    except MutascopeError as error:
+        errors.append(error)
+    for failure in errors:  # they must not hide a failed gate
+        click.echo(f"Error: {printable(str(failure))}", err=True)
+    if halt.is_requested:
+        raise click.exceptions.Exit(INTERRUPTED)
+    _gate(report, settings.fail_under)
+    if (golden.has_failure(report) or optim.has_failure(report)) and not settings.id:
+        raise click.exceptions.Exit(1)
+    if errors:
+        raise click.exceptions.Exit(errors[0].exit_code)
+
+
+def _store(report: Report, project: Path, extra: Iterable[Path]) -> tuple[Path | None, list[MutascopeError]]:
+    """One place that cannot be written must not cost the others. Returns one that now holds the report."""
+    stored, errors = None, []
+    for path in (*extra, None):
+        try:
+            write_report(report, target := path or folder.new_run_path(project))
+            stored = target
+        except MutascopeError as error:
+            errors.append(error)
+    return stored, errors
+
+
+def _sender(settings: "Settings", flags: dict[str, Any]) -> Callable[[Report, Path | None], None] | None:
+    """Whatever an upload lacks is found now, not after hours of testing."""
+    # A retest of one mutant is no run of the project, so the settings file alone does not send it.
+    is_wanted = settings.upload and not settings.id if flags["upload"] is None else flags["upload"]
+    if not is_wanted:
+        return None
+    from mutascope.cli.client.destination import find_destination
+    from mutascope.cli.client.sender import Sender
+
+    destination = find_destination(flags["url"], flags["project_name"], lambda: settings)
+    return Sender(destination, settings.project).send_stored
+
+
+@contextlib.contextmanager
+def hiding_destination() -> Iterator[None]:
+    """So that no process of the run inherits the token, and no verdict depends on where it is sent."""
+    from mutascope.cli.client.destination import VARIABLES
+
+    hidden = {name: os.environ.pop(name) for name in VARIABLES if name in os.environ}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
+
+
+def _settings(path: Path, flags: dict[str, Any]) -> "Settings":
+    """A retest starts from the settings of the run that the mutant comes from."""
+    from mutascope.engine.project.base_settings import load_from
+    from mutascope.settings import load_settings
+
+    settings = load_settings(path, flags)
+    if settings.settings_from and not settings.id:
+        return load_from(path, settings.settings_from, flags)
+    if settings.id and (found := folder.find_mutant(settings.project, settings.id)):
+        report, file, _ = found
+        inherited = {
+            "mutate": None if flags["mutate"] else [file],
+            "python": flags["python"] or report.engine.get("python"),
+            "pytest_args": report.engine.get("pytestArgs") if flags["pytest_args"] is None else None,
+            "seed": next(iter(report.engine.get("seeds") or ()), None) if flags["seed"] is None else None,
+        }
+        settings = load_settings(path, flags | {name: value for name, value in inherited.items() if value})
+    return settings
+
+
+def halt_for(limit: float | None) -> Halt:
+    return Halt(limit and limit - min(_RESERVE_SECONDS, _RESERVE_SHARE * limit))
+
+
+@contextlib.contextmanager
+def halting(halt: Halt) -> Iterator[None]:
+    """The first signal asks for an orderly stop. A second one ends the process."""
+
+    def stop(number: int, _: object) -> None:
+        halt.request()
+        signal.signal(number, signal.SIG_DFL)
+
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, stop) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _gate(report: Report, bar: float | None) -> None:
+    from mutascope.cli.fail_under import shortfall
+
+    if report.complete and report.score is None and total(report.counts, UNJUDGED):
+        raise CannotJudge("No mutant was judged.")
+    if bar is not None and (why := shortfall(report, bar)):
+        click.echo(printable(why), err=True)
+        raise click.exceptions.Exit(1)

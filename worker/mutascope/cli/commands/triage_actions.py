@@ -1,0 +1,160 @@
+"""What `mutascope triage` does to a project's file."""
+
+import contextlib
+import functools
+import getpass
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from mutascope import git
+from mutascope.errors import BadInput
+from mutascope.report import folder
+from mutascope.report.document import read_report
+from mutascope.report.model import SURVIVORS, Mutant, Report, Status
+from mutascope.report.triage import file, updates
+from mutascope.report.triage.marks import Mark, checked_note
+from mutascope.report.triage.updates import MarkCondition
+from mutascope.syntax.source import SourceFile, Unreadable
+from mutascope.text import headline, plural, printable, storable
+
+
+def mark(project: Path, prefixes: Sequence[str], state: str, note: str | None) -> None:
+    marks, note = file.read(project), note and checked_note(note)
+    by, at = _user(project), f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    done: dict[str, str] = {}
+    for report, found in _found(project, prefixes):
+        for mutant in found.values():
+            if mutant.status not in SURVIVORS:
+                raise BadInput(f"Only a survivor can be marked, and {mutant.id} is {mutant.status}.")
+        ids = {mutant.id for mutant in found.values()}
+        marks = updates.decided(
+            marks, file.with_marked_files(report, project, marks), ids, state, note, by, at
+        )
+        done |= {prefix: mutant.id for prefix, mutant in found.items()}
+    if missing := [prefix for prefix in prefixes if prefix not in done]:
+        raise BadInput(f"No run in {project.absolute()} has judged a mutant {missing[0]!r}.")
+    file.write(project, marks)
+    click.echo(
+        printable(f"Marked {plural(len({*done.values()}), 'survivor')} as {state} in {project / file.NAME}.")
+    )
+
+
+def clear(project: Path, prefixes: Sequence[str]) -> None:
+    """A mark is found by the id in the file too, since its mutant may be gone."""
+    marks = before = file.read(project)
+    rest = set(prefixes)
+    for report, found in _found(project, prefixes):
+        ids = {mutant.id for mutant in found.values()}
+        marks = updates.cleared(marks, file.with_marked_files(report, project, marks), ids)
+        rest -= found.keys()
+    for prefix in sorted(rest):
+        ids = {mark.mutant for mark in before if mark.mutant.startswith(prefix)}
+        if not ids:
+            raise BadInput(f"Neither a run in {project.absolute()} nor a mark has a mutant {prefix!r}.")
+        _refuse_several(prefix, len(ids))
+        marks = [mark for mark in marks if mark.mutant not in ids]
+    if marks != before:
+        file.write(project, marks)
+    click.echo(f"Took away {plural(len(before) - len(marks), 'mark')}.")
+
+
+def prune(project: Path) -> None:
+    marks, report = file.read(project), _last_run(project)
+    if report is None or not updates.is_whole(report):
+        raise BadInput("--prune needs a last run that has tested all mutants. Make one with `mutascope run`.")
+    report = file.with_marked_files(report, project, marks)
+    found = _conditions(project, marks, report)
+    kept = updates.rehomed(
+        (each for each in marks if found[each] in (MarkCondition.HOLDS, MarkCondition.NOT_TESTED)), report
+    )
+    if kept != marks:
+        file.write(project, kept)
+    click.echo(f"Dropped {plural(len(marks) - len(kept), 'mark')}, and kept {len(kept):,}.")
+
+
+def print_marks(project: Path) -> None:
+    if not (marks := file.read(project)):
+        click.echo("There are no marks. Make one with `mutascope triage ID --as equivalent --note TEXT`.")
+        return
+    report = file.with_marked_files(_last_run(project) or Report(complete=False), project, marks)
+    found = _conditions(project, marks, report)
+    for each in marks:
+        place = each.path + f":{each.line}" * bool(each.line) + f" in {each.function}" * bool(each.function)
+        edit = f"{each.original or '(nothing)'} -> {each.replacement or '(nothing)'}"
+        facts = (
+            f"{found[each]:11}",
+            f"{each.state:10}",
+            each.mutant,
+            place,
+            edit * bool(each.original or each.replacement),
+        )
+        click.echo(_row("  ".join(filter(None, facts))))
+        if said := ", ".join(filter(None, (each.by, each.at[:10]))) + f": {each.note}" * bool(each.note):
+            click.echo(_row(f"{'':13}{said.removeprefix(': ')}"))
+    counts = Counter(found.values())
+    tally = ", ".join(f"{each} {counts[each]:,}" for each in MarkCondition if counts[each])
+    click.echo(f"{plural(len(marks), 'mark')}: {tally}.")
+
+
+def _row(text: str) -> str:
+    return printable(text).replace("\n", "\\n")
+
+
+def _conditions(project: Path, marks: list[Mark], report: Report) -> dict[Mark, MarkCondition]:
+    @functools.cache
+    def is_stale(path: str) -> bool:
+        if path not in report.files:
+            return os.path.exists(project / path)
+        try:
+            return SourceFile.read(project, path).text != report.files[path].source
+        except Unreadable:
+            return True
+
+    return updates.conditions(marks, report, is_stale)
+
+
+def _runs(project: Path) -> Iterator[Report]:
+    """The newest first."""
+    for path in reversed(folder.run_paths(project)):
+        with contextlib.suppress(BadInput):
+            yield read_report(path)
+
+
+def _last_run(project: Path) -> Report | None:
+    return next((report for report in _runs(project) if not report.scope.keys() & {"id", "for"}), None)
+
+
+def _found(project: Path, prefixes: Sequence[str]) -> Iterator[tuple[Report, dict[str, Mutant]]]:
+    """Each mutant by its prefix, from the newest run that has judged it. A run is read once for all."""
+    wanted = set(prefixes)
+    for report in _runs(project):
+        lengths = set(map(len, wanted))
+        found: dict[str, Mutant] = {}
+        counts: Counter[str] = Counter()
+        for _, mutant in report.mutants():
+            for prefix in {mutant.id[:length] for length in lengths} & wanted:
+                counts[prefix] += 1
+                found |= {prefix: mutant} if mutant.status is not Status.PENDING else {}
+        for prefix, count in counts.items():
+            _refuse_several(prefix, count)
+        if found:
+            yield report, found
+        if not (wanted := wanted - found.keys()):
+            return
+
+
+def _refuse_several(prefix: str, count: int) -> None:
+    if count > 1:
+        raise BadInput(f"The ids of {count} mutants start with {prefix!r}. Give more of it.")
+
+
+def _user(project: Path) -> str:
+    name = git.line(project, "config", "user.name") or ""
+    with contextlib.suppress(KeyError, OSError):  # a container's user may have no name
+        name = name or getpass.getuser()
+    return headline(storable(name))

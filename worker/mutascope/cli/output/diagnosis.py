@@ -1,0 +1,84 @@
+"""The part of a run's summary that says why mutants survive, and what to do first."""
+
+import itertools
+from collections.abc import Iterator
+
+from mutascope.report import causes, kills
+from mutascope.report.model import DETECTED, Mutant, Report
+from mutascope.report.sections import findings
+from mutascope.text import headline, plural
+
+_GROUPS, _PER_RULE, _TESTS = 5, 3, 10
+
+
+def sections(report: Report) -> Iterator[list[str]]:
+    return filter(None, (*_causes(report), _findings(report), _kills(report)))
+
+
+def _causes(report: Report) -> Iterator[list[str]]:
+    if not (groups := causes.groups(each for each in report.mutants() if not each[1].is_dismissed)):
+        return
+    counts = causes.by_cause(groups)
+    width = len(f"{max(counts.values()):,}")
+    yield [
+        "Why they survive:",
+        *(
+            f"  {count:>{width},}  {cause:16}  {causes.CAUSES.get(cause, '')}"
+            for cause, count in counts.items()
+        ),
+    ]
+    rest = groups[_GROUPS:]
+    yield [
+        "What to do first:",
+        *(f"  {group['count']:>{width},}  {group['nextStep']}" for group in groups[:_GROUPS]),
+        *[f"  and {plural(len(rest), 'more step')}, in the report"] * bool(rest),
+    ]
+
+
+def _findings(report: Report) -> list[str]:
+    found = [each for each in report.findings if not findings.is_set_aside(each)]
+    lines = [f"{plural(len(found), 'finding')} on tests:"] if found else []
+    for rule, alike in itertools.groupby(found, lambda each: each["rule"]):
+        listed = list(alike)
+        for each in listed[:_PER_RULE]:
+            lines += [f"  {rule}  {each['test']}", f"    {_place(each)}{headline(each['message'], 300)}"]
+        lines += [f"  {rule}  and {len(listed) - _PER_RULE:,} more, in the report"] * (
+            len(listed) > _PER_RULE
+        )
+    return lines
+
+
+def _place(finding: findings.Finding) -> str:
+    if "line" not in finding:
+        return ""
+    is_own = finding["test"].partition("::")[0].endswith(finding["path"])
+    return f"line {finding['line']}: " if is_own else f"{finding['path']}:{finding['line']}: "
+
+
+def _kills(report: Report) -> list[str]:
+    detected = [mutant for _, mutant in report.mutants() if mutant.status in DETECTED and mutant.killed_how]
+    if not detected:
+        return []
+    checked = sum(mutant.killed_how == kills.ASSERTION for mutant in detected)
+    lines = [f"Detected: {checked:,} by an assertion, {len(detected) - checked:,} by a crash or a timeout."]
+    if report.engine.get(kills.MATRIX):
+        rows = kills.per_test(mutant for _, mutant in report.mutants())
+        lines.append("  Kills  Unique  By assertion  Test")
+        lines += [
+            "  {kills:5,}  {unique:6,}  {byAssertion:12,}  {test}".format_map(row) for row in rows[:_TESTS]
+        ]
+        lines += [f"  and {len(rows) - _TESTS:,} more, in the report"] * (len(rows) > _TESTS)
+    return lines
+
+
+def of_survivor(mutant: Mutant) -> list[str]:
+    evidence = mutant.evidence or {}
+    lines = [f"Cause: {mutant.cause}. {evidence.get('summary', '')}".rstrip()] if mutant.cause else []
+    lines += [f"  {each['message']}" for each in evidence.get("weakInputs", ())[1:]]
+    if assertion := evidence.get("assertion"):
+        lines += [f"  {text}" for text in (assertion.get("code"), assertion.get("note")) if text]
+    if not mutant.covered_by or mutant.cause == "skipped-tests":
+        for each in evidence.get("tests", ()):
+            lines.append(f"  {each['test']}" + (f": {headline(each['reason'])}" if "reason" in each else ""))
+        lines += [f"  and {evidence['moreTests']:,} more"] if evidence.get("moreTests") else []
+    return lines + [f"Next step: {mutant.next_step}"] * bool(mutant.next_step)

@@ -1,0 +1,149 @@
+"""What a run prints at its end."""
+
+import shlex
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+import click
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from mutascope.cli.commands import golden, optim
+from mutascope.cli.commands.show import print_mutant
+from mutascope.cli.output import diagnosis
+from mutascope.report.model import (
+    UNJUDGED,
+    Report,
+    Status,
+    adjusted_score_text,
+    score_text,
+    survivor_rank,
+    total,
+    whole_score_text,
+)
+from mutascope.report.sections.delta import Delta
+from mutascope.report.sections.estimate import Estimate
+from mutascope.report.sections.findings import is_set_aside
+from mutascope.text import duration, headline, plural, printable
+
+_LISTED = 10
+_COLUMNS = {
+    "Killed": (Status.KILLED,),
+    "Timeout": (Status.TIMEOUT,),
+    "Survived": (Status.SURVIVED,),
+    "No coverage": (Status.NO_COVERAGE,),
+    "Ignored": (Status.IGNORED,),
+    "Not judged": UNJUDGED,
+}
+
+
+def print_run(report: Report, path: Path, was_interrupted: bool) -> None:
+    print_skipped(report)
+    if "id" in report.scope:
+        print_mutant(report, *next(report.mutants()))
+        return
+    if report.counts:
+        _print_table(report)
+    for lines in diagnosis.sections(report):
+        click.echo("\n".join(map(printable, lines)) + "\n")
+    if report.golden:
+        golden.print_cases(report, with_passes=False)
+        click.echo(f"{golden.tally(report)}.")
+    if report.optimizers:
+        optim.print_targets(report, optim.FAILURES)
+        click.echo(f"{optim.tally(report)}.")
+    for line in _remarks(report, was_interrupted):
+        click.echo(printable(line))
+    survivors = (mutant for _, mutant in report.mutants() if mutant.status is Status.SURVIVED)
+    if first := next((mutant for mutant in survivors if not mutant.is_dismissed), None):
+        where = "" if path == Path() else f" {shlex.quote(str(path))}"
+        click.echo(
+            f"See the survivors: mutascope serve{where}\nOr just one: mutascope show {first.id}{where}"
+        )
+
+
+def print_skipped(report: Report) -> None:
+    for file, reason in report.skipped_files.items():
+        click.echo(printable(f"Skipped {file}: {reason}"), err=True)
+    left_out = [f"{path}: {reason}" for path, reason in Delta.of(report.changes).left_out.items()]
+    for line in _listing(f"Left out {plural(len(left_out), 'changed file')}:", left_out):
+        click.echo(printable(line), err=True)
+
+
+def _print_table(report: Report) -> None:
+    shown = {
+        name: kinds for name, kinds in _COLUMNS.items() if name == "Survived" or total(report.counts, kinds)
+    }
+    table = Table(box=box.SIMPLE_HEAD if sys.stdout.isatty() else None, pad_edge=False, show_edge=False)
+    table.add_column("File", overflow="fold")
+    for name in (*shown, "Score"):
+        table.add_column(name, justify="right", no_wrap=True)
+
+    def add(name: str, counts: Mapping[str, int], stated: Estimate | None, style: str = "") -> None:
+        numbers = (f"{total(counts, kinds):,}" for kinds in shown.values())
+        table.add_row(Text(printable(name)), *numbers, score_text(counts, stated), style=style)
+
+    files = {name: file.counts for name, file in report.files.items() if file.mutants}
+    for name in sorted(files, key=lambda name: (survivor_rank(files[name]), name)):
+        add(name, files[name], None if len(files) > 1 else report.estimate)
+    if len(files) > 1:
+        add("Total", report.counts, report.estimate, "bold")
+    click.echo()
+    Console(width=None if sys.stdout.isatty() else 10_000, highlight=False).print(table)
+    click.echo()
+
+
+def _remarks(report: Report, was_interrupted: bool) -> list[str]:
+    mutants = list(report.mutants())
+    aside = list(filter(is_set_aside, report.findings))
+    lines = _listing(
+        f"Set aside {plural(len(aside), 'test')} that cannot be trusted to kill:",
+        [f"{found['rule']:5}  {found['test']}: {headline(found['message'], 100)}" for found in aside],
+    )
+    varying = [
+        f"{mutant.id}  {file}:{mutant.start.line}  " + ", ".join(map(": ".join, mutant.by_seed.items()))
+        for file, mutant in mutants
+        if mutant.by_seed
+    ]
+    lines += _listing(f"The seed decides the verdict of {plural(len(varying), 'mutant')}:", varying)
+    if not varying and len(seeds := report.engine.get("seeds", ())) > 1 and report.complete:
+        lines.append(f"No verdict differs between the {len(seeds)} seeds.")
+    errors = [f"{m.id}  {headline(m.reason, 100)}" for _, m in mutants if m.status is Status.RUNTIME_ERROR]
+    lines += _listing(f"{plural(len(errors), 'mutant')} could not be judged:", errors)
+    lines += report.notes + _triage(report)
+    if not report.complete:
+        why = "Interrupted" if was_interrupted else "Out of time"
+        pending = report.counts[Status.PENDING]
+        left = f", with {plural(pending, 'mutant')} pending" if pending else ""
+        lines.append(f"{why}{left}. Run again to resume.")
+    if not mutants and report.complete:
+        since = report.scope.get("since")
+        return [
+            *lines,
+            f"No mutant lies in what has changed since {since}." if since else "There are no mutants.",
+        ]
+    reused = sum(mutant.reused for _, mutant in mutants)
+    adjusted = f", adjusted {adjusted_score_text(report)}" if report.dismissed else ""
+    closing = f"Score {whole_score_text(report)}{adjusted}: {plural(len(mutants), 'mutant')}"
+    closing += f" in {duration(report.seconds)}"
+    return [*lines, closing + (f", {plural(reused, 'verdict')} reused." if reused else ".")]
+
+
+def _triage(report: Report) -> list[str]:
+    marked = [(file, mutant, mutant.triage) for file, mutant in report.mutants() if mutant.triage]
+    states = Counter(triage.state for _, _, triage in marked if not triage.is_lapsed)
+    tally = ", ".join(f"{count:,} {state}" for state, count in sorted(states.items()))
+    lapsed = [
+        f"{m.id}  {file}:{m.start.line}  was {triage.state}" for file, m, triage in marked if triage.is_lapsed
+    ]
+    title = f"{plural(len(lapsed), 'mark')} lapsed with a change to the code:"
+    return [f"Triaged survivors: {tally}."] * bool(tally) + _listing(title, lapsed)
+
+
+def _listing(title: str, items: list[str]) -> list[str]:
+    more = [f"  and {len(items) - _LISTED:,} more, in the report"] if len(items) > _LISTED else []
+    return [title, *(f"  {item}" for item in items[:_LISTED]), *more] if items else []

@@ -1,0 +1,215 @@
+"""The traced run of the unmutated suite in a new interpreter, which all shortcuts are held to."""
+
+import contextlib
+import dataclasses
+import re
+
+from mutascope.engine.baseline import gpu_needs
+from mutascope.engine.baseline.failed_tests import ProbeFault, sort_out
+from mutascope.engine.execution.attempt import Attempt, Excess
+from mutascope.engine.execution.probe_process import Message, ProbeLost
+from mutascope.engine.execution.slot_pool import SlotPool
+from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
+from mutascope.engine.progress import Progress
+from mutascope.engine.project import releases
+from mutascope.errors import BadInput, CannotJudge, MutascopeError
+from mutascope.text import headline, plural
+
+#: Each crash, hang or late failure of an unmutated test costs one more run of the suite.
+MAX_ROUNDS = 12
+_USAGE_ERROR = 4
+_RENDEZVOUS = re.compile(rb"\b(TCPStore|init_process_group|init_rpc)\(")
+
+
+class _NothingRuns(CannotJudge):
+    """The tests were collected, but there are none, or each is skipped or red."""
+
+
+class _AllRed(_NothingRuns):
+    """Plain pytest has said so too."""
+
+
+def measure(pool: SlotPool, suite: Suite, progress: Progress) -> None:
+    """Fill in the suite. Where the probe fails and plain pytest does not, that is used instead."""
+    given = dict(suite.aside)
+    if pool.mode is Mode.PLAIN:
+        suite.plain_reason = "the mode is `plain`"
+    try:
+        _measure(pool, suite, progress)
+    except (ProbeFault, CannotJudge) as fault:
+        with contextlib.suppress(CannotJudge):
+            if not suite.plain_reason and not isinstance(fault, _AllRed):
+                turn_to_plain(suite, str(fault), given)
+                progress.stage("Running the tests under plain pytest")
+                _measure(pool, suite, progress)
+                return
+        has_skipped = suite.without_gpu and isinstance(fault, _NothingRuns)
+        if has_skipped or gpu_needs.is_failure_for_lack(str(fault)):
+            raise gpu_needs.LacksGpu(f"{fault}\nThe tests need a GPU.") from None
+        raise CannotJudge(str(fault)) from None
+
+
+def turn_to_plain(suite: Suite, reason: str, aside: dict[str, dict[str, str]]) -> None:
+    """What the probe has held against any test no longer counts."""
+    suite.plain_reason, suite.aside, suite.broken = headline(reason).rstrip(".:"), aside, {}
+    suite.setbacks.clear()
+
+
+def _measure(pool: SlotPool, suite: Suite, progress: Progress) -> None:
+    """Tests that fail are set aside, until a whole run passes without them."""
+    if not any(_measure_once(pool, suite, progress) for _ in range(MAX_ROUNDS)):
+        raise _AllRed(f"More tests failed without a mutant in each of {MAX_ROUNDS} runs.\n{_listing(suite)}")
+
+
+def _measure_once(pool: SlotPool, suite: Suite, progress: Progress) -> bool:
+    suite.tests, suite.recording, suite.at_import, suite.plain_files = {}, None, TestTrace(), {}
+    recording = str(pool.new_file("randomness"))
+    attempt = _trace(pool, suite, recording, progress)
+    for skip in (each for each in (*attempt.results, *attempt.skipped) if "reason" in each):
+        skip["reason"] = skip["reason"].replace(f"{pool.slot().workspace.root}/", "")
+    suite.without_gpu = gpu_needs.skipped_for_lack(attempt, pool.inventory)
+    suite.golden |= {result["key"]: result["golden"] for result in attempt.results if "golden" in result}
+    suite.optim |= {result["key"]: result["optim"] for result in attempt.results if "optim" in result}
+    if attempt.has_missed_tests or (attempt.pytest_code in (0, 1) and not attempt.collected):
+        raise ProbeFault("a plugin runs the tests from a loop of its own")
+    _check_collection(pool, suite, attempt)
+    assert attempt.collected is not None
+    suite.order = dict(attempt.collected["tests"])
+    suite.broken |= {event["id"]: _last_line(event["message"]) for event in attempt.broken}
+    if attempt.done is not None and not attempt.failures:
+        _adopt(pool, suite, attempt, recording)
+        _mark_rendezvous(pool, suite)
+        return True
+    progress.stage("Setting aside tests that fail without a mutant")
+    sort_out(pool, suite, attempt)
+    if suite.order.keys() <= suite.aside.keys():
+        raise _AllRed(f"Every test fails without a mutant.\n{_listing(suite)}")
+    return False
+
+
+def _trace(pool: SlotPool, suite: Suite, recording: str, progress: Progress) -> Attempt:
+    def listen(event: Message) -> None:
+        if pool.zygote:
+            pool.zygote.preload(event)
+        if event["event"] == "begin":
+            progress.detail(event["id"])
+
+    try:
+        return pool.slot().attempt(
+            Mode.PLAIN if suite.plain_reason else Mode.FRESH,
+            pool.run_config(suite),
+            None,
+            listen=listen,
+            is_baseline=True,
+            stop=False,
+            observe=pool.inventory.line_counts(),
+            announce_imports=True,
+            list_tests=True,
+            targets=pool.targets,
+            record_randomness=recording,
+        )
+    except ProbeLost:
+        said = tail((pool.scratch / "servers.log").read_text(errors="replace"))
+        raise CannotJudge(
+            f"The process that runs the tests died without any mutant.\n{said}".strip()
+        ) from None
+
+
+def _check_collection(pool: SlotPool, suite: Suite, attempt: Attempt) -> None:
+    slot = pool.slot()
+    if attempt.broken and attempt.done is None and not attempt.results and attempt.running is None:
+        first, more = attempt.broken[0], len(attempt.broken) - 1
+        others = f" and {plural(more, 'more file')}" if more else ""
+        raise CannotJudge(
+            f"pytest cannot collect {first['id'] or 'the tests'}{others}:\n"
+            f"{tail(slot.translated(first['detail']))}\n"
+            "Check --python, or choose other tests after `--`."
+        )
+    if attempt.collected is None:
+        raise _failure_to_start(attempt, slot.output())
+    if not attempt.collected["count"]:
+        arguments = " ".join(pool.settings.pytest_args)
+        raise _NothingRuns(
+            f"pytest found no tests in {pool.inventory.project}{f' with `{arguments}`' if arguments else ''}."
+            " Name them after `--`."
+        )
+    if attempt.done is None and not attempt.results and attempt.running is None:
+        raise CannotJudge(f"pytest collected the tests but ran none.\n{tail(slot.output())}")
+
+
+def _failure_to_start(attempt: Attempt, output: str) -> MutascopeError:
+    if attempt.pytest_code == _USAGE_ERROR and "while loading conftest" not in output:
+        complaints = re.findall(r"(?:error|ERROR): (?!usage)(.*)", output)
+        return BadInput(f"pytest refused its arguments or settings: {' '.join(complaints) or tail(output)}")
+    hint = " Raise --baseline-timeout if it needs longer." if attempt.excess is Excess.TIME else ""
+    return CannotJudge(
+        f"pytest cannot collect the tests. {attempt.explanation()}.{hint}\n{tail(output)}".strip()
+    )
+
+
+def tail(text: str, count: int = 6) -> str:
+    lines = [
+        line for line in text.splitlines() if line.strip() and not line.startswith(("Traceback", "Hint:"))
+    ]
+    return "\n".join(f"  {line[:300]}" for line in lines[-count:])
+
+
+def _last_line(message: str) -> str:
+    return message.rpartition("\n")[2].removeprefix("E").strip()
+
+
+def _adopt(pool: SlotPool, suite: Suite, attempt: Attempt, recording: str) -> None:
+    assert attempt.collected is not None and attempt.done is not None
+    suite.untested = " and ".join(
+        filter(None, (pool.untested, releases.untested(torch=attempt.done["torch"])))
+    )
+    if all(result["outcome"] == "skipped" for result in attempt.results):
+        others = f" or fails without a mutant.\n{_listing(suite)}" if suite.aside else "."
+        raise _NothingRuns(f"Every test is skipped{others}")
+    results = {result["key"]: result for result in attempt.results}
+    for rank, key in enumerate(key for key in suite.order if key in results):
+        result, seen = results[key], TestTrace.of(results[key].get("seen", {}))
+        suite.tests[key] = Test(
+            key,
+            result["id"],
+            rank,
+            dataclasses.replace(seen, is_pure=False) if suite.untested else seen,
+            result["outcome"],
+            seconds=result["seconds"],
+            slowest=result["seconds"],
+            randomness=result.get("randomness", ""),
+            reseeds=result.get("reseeds", []),
+            reason=result.get("reason", ""),
+        )
+    suite.skipped = {event["id"]: event["reason"] for event in attempt.skipped}
+    suite.uses, suite.opened = attempt.done, attempt.opened
+    suite.collection_seconds = attempt.collection_seconds
+    suite.memory, suite.written = attempt.meter.memory, attempt.meter.written
+    exit_counts = (attempt.pytest_code, attempt.exit_code) == (0, 0)
+    if suite.plain_reason:
+        suite.plain_exit_counts = exit_counts
+        return
+    suite.passing, suite.exit_counts = {(Mode.FRESH, None)}, exit_counts
+    suite.takes_seed, suite.recording = attempt.collected["takes_seed"], recording
+    suite.at_import = TestTrace.of(attempt.collected["seen"])
+    suite.environment, suite.randomness = attempt.collected["environment"], attempt.collected["randomness"]
+    suite.has_gate = attempt.done["has_gate"] and exit_counts
+    suite.ends_alone = attempt.done["ends_alone"]
+
+
+def _mark_rendezvous(pool: SlotPool, suite: Suite) -> None:
+    """torch may open and close a port within one test, where the probe sees neither."""
+    lines = {
+        path: {number for number, line in enumerate(file.data.splitlines(), 1) if _RENDEZVOUS.search(line)}
+        for path, file in pool.inventory.files.items()
+        if path.endswith(".py") and _RENDEZVOUS.search(file.data)
+    }
+    for test in suite.tests.values():
+        if any(not found.isdisjoint(test.seen.lines.get(path, ())) for path, found in lines.items()):
+            test.seen = dataclasses.replace(test.seen, exclusive=True, hostwide=True)
+
+
+def _listing(suite: Suite) -> str:
+    findings = suite.findings
+    lines = [f"  {finding['test']}: {headline(finding['message'])}" for finding in findings[:5]]
+    return "\n".join(lines + [f"  and {len(findings) - 5} more"] * (len(findings) > 5))

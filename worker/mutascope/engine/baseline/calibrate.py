@@ -1,0 +1,254 @@
+"""Finds out which shortcuts give this suite the results of its baseline."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Sequence
+
+from mutascope.engine.baseline import baseline, plain_checks
+from mutascope.engine.baseline.coverage_check import check_coverage
+from mutascope.engine.baseline.failed_tests import pass_in_place
+from mutascope.engine.execution.attempt import Attempt
+from mutascope.engine.execution.probe_process import ProbeLost
+from mutascope.engine.execution.slot import ForkUnsafe, RunConfig, Slot
+from mutascope.engine.execution.slot_pool import SLOWDOWN, SlotPool
+from mutascope.engine.host import outages
+from mutascope.engine.model.plan import with_support
+from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
+from mutascope.engine.progress import Progress
+from mutascope.errors import CannotJudge
+from mutascope.probe.assertions.watcher import RECORD
+from mutascope.probe.groups import GLOBAL
+
+#: Seconds from which a test gains nothing from a lasting fork, even on a GPU.
+_SLOWEST_REPEAT = 2.0
+
+
+class _Disturbed(Exception):
+    """With their comparisons watched, and only then, these tests give other results."""
+
+
+def calibrate(pool: SlotPool, suite: Suite, progress: Progress) -> RunConfig:
+    """Choose the suite's mode. The baseline must have been measured, and is again if a test proves flaky."""
+    for _ in range(baseline.MAX_ROUNDS):
+        if suite.plain_reason:
+            return _adopt_plain(pool, suite, progress)
+        if pool.zygote:
+            pool.zygote.seal(suite.uses["own"], pool.settings.timeout + 2 * SLOWDOWN * _duration(suite))
+        plain_checks.add_to(pool, suite, progress)
+        progress.stage("Checking that forks give the same results")
+        known, first = len(suite.aside), pool.mode
+        if not suite.uses["is_cuda_check_faithful"]:
+            first, suite.mode_reason = (
+                Mode.FRESH,
+                "torch finds other GPUs before a fork than it does otherwise",
+            )
+        for mode in (mode for mode in Mode if first <= mode <= Mode.FRESH):
+            config, difference = _watched_control(pool, suite, mode)
+            if not difference:
+                return config
+            if len(suite.aside) > known:
+                break
+            suite.mode_reason = difference
+        else:
+            baseline.turn_to_plain(suite, f"Without the tracer, {difference}", suite.aside)
+        baseline.measure(pool, suite, progress)
+    raise CannotJudge(f"Other tests proved flaky in each of {baseline.MAX_ROUNDS} runs without a mutant.")
+
+
+def _adopt_plain(pool: SlotPool, suite: Suite, progress: Progress) -> RunConfig:
+    suite.mode, suite.passing, suite.watched = Mode.PLAIN, {(Mode.PLAIN, None)}, []
+    suite.overhead, config = suite.collection_seconds, pool.run_config(suite)
+    progress.stage("Finding the code that each test runs")
+    counts = pool.inventory.line_counts()
+    check_coverage(pool, suite, config, {path: range(counts[path]) for path in pool.targets})
+    return config
+
+
+def _duration(suite: Suite) -> float:
+    return suite.collection_seconds + sum(test.slowest for test in suite.tests.values())
+
+
+def _watched_control(pool: SlotPool, suite: Suite, mode: Mode) -> tuple[RunConfig, str]:
+    """The baseline was not watched. If watching changes a result, it ends for that file, or for all."""
+    while True:
+        suite.watched = [path for path in suite.watched if path not in suite.disturbed]
+        config = pool.run_config(suite, watching=True)
+        try:
+            return config, _control(pool, suite, config, mode)
+        except _Disturbed as tests:
+            files = {key.partition("::")[0] for key in tests.args}.intersection(suite.watched)
+            suite.disturbed |= files or set(suite.watched)
+
+
+def _control(pool: SlotPool, suite: Suite, config: RunConfig, mode: Mode) -> str:
+    """Run the unmutated suite in this mode. Returns how that differs from the baseline, or "" to adopt it."""
+
+    def run(config: RunConfig = config) -> Attempt:
+        return pool.slot().attempt(mode, config, None, watch=True, stop=False, assertions=RECORD)
+
+    def clear_watching(keys: Iterable[str]) -> None:
+        if suite.watched and (plain := run(pool.run_config(suite))).passed and not _differences(suite, plain):
+            raise _Disturbed(*keys)
+
+    try:
+        if mode is Mode.WARM and not suite.at_import.exclusive:
+            pool.each(range(min(pool.jobs, 2)), lambda slot, _: slot.server(mode, config))
+        attempt = run()
+        if _is_outage(pool, suite, differences := _differences(suite, attempt)):
+            if suite.aside.keys() & differences:
+                return "a test has stopped passing"
+            differences = _differences(suite, attempt := run())
+        if attempt.excess or not (attempt.passed or differences):
+            clear_watching(differences)
+        elif differences:
+            again = _differences(suite, attempt := run())
+            if differences.keys() == again.keys():
+                clear_watching(differences)
+            _note_setbacks(
+                suite, {key: (differences | again)[key] for key in differences.keys() ^ again.keys()}
+            )
+            differences = differences | again if again or suite.aside.keys() & differences else {}
+    except ForkUnsafe as reason:
+        return str(reason)
+    except ProbeLost:
+        with contextlib.suppress(ProbeLost, ForkUnsafe):  # a warm server that cannot collect the tests ends
+            clear_watching(())
+        return "a forked process died"
+    if differences:
+        key, message = next(iter(differences.items()))
+        is_unskipped = key in suite.tests and suite.tests[key].outcome == "skipped"
+        if mode is Mode.FRESH and not is_unskipped:
+            suite.set_aside(key, "flaky", message)
+        return f"{suite.order.get(key, key)} behaves differently there"
+    if not attempt.passed:
+        return attempt.explanation()
+    _adopt(suite, attempt, mode)
+    return ""
+
+
+def _is_outage(pool: SlotPool, suite: Suite, differences: dict[str, str]) -> bool:
+    """Whether tests that differ fail in a new interpreter too. If so, it waits for them to pass again."""
+    tests = [suite.tests[key] for key in differences if key in suite.tests]
+    keys = [
+        test.key
+        for test in tests
+        if test.outcome != "skipped" and (not test.is_pure or outages.is_system_error(differences[test.key]))
+    ]
+    if not keys or pass_in_place(pool, suite, keys):
+        return False
+    patience = outages.PATIENCE * pool.settings.timeout
+    if outages.recovers(lambda: pass_in_place(pool, suite, keys), patience, pool.halt):
+        _note_setbacks(suite, {key: differences[key] for key in keys})
+    else:
+        for key in keys:
+            suite.set_aside(key, "flaky", differences[key])
+    return True
+
+
+def _note_setbacks(suite: Suite, messages: dict[str, str]) -> None:
+    for key, message in messages.items():
+        is_pure = key in suite.tests and suite.tests[key].is_pure and not outages.is_system_error(message)
+        if suite.note_setback(key, is_pure):
+            suite.set_aside(key, "flaky", message)
+
+
+def _differences(suite: Suite, attempt: Attempt) -> dict[str, str]:
+    found = {
+        result["key"]: result.get("message") or f"It is {result['outcome']} in some runs only"
+        for result in attempt.results
+        if result["key"] in suite.tests and result["outcome"] != suite.tests[result["key"]].outcome
+    }
+    if attempt.running:
+        found[attempt.running["key"]] = attempt.explanation()
+    return found
+
+
+def _adopt(suite: Suite, attempt: Attempt, mode: Mode) -> None:
+    suite.mode = mode
+    suite.passing.add((mode, None))
+    suite.overhead = max(0.0, attempt.seconds - sum(result["seconds"] for result in attempt.results))
+    if mode is not Mode.FRESH:
+        suite.overhead = min(suite.overhead, attempt.collection_seconds + 0.02)
+    for result in attempt.results:
+        if test := suite.tests.get(result["key"]):
+            test.seconds, test.slowest = result["seconds"], max(test.slowest, result["seconds"])
+            test.writes, test.sees = set(result["writes"]), set(result["sees"])
+            test.checks = result.get("checks", [])
+
+
+def _may_repeat(suite: Suite, test: Test) -> bool:
+    seen = test.seen
+    is_visible = not (seen.blind or seen.forked or seen.hostwide or seen.sources)
+    is_known = test.is_pure or (test.needs_only_gpu and not suite.untested)
+    return (
+        suite.mode is Mode.WARM
+        and is_visible
+        and is_known
+        and not test.writes
+        and test.seconds < _SLOWEST_REPEAT
+    )
+
+
+def _compare_repeat(suite: Suite, test: Test, first: Attempt, again: Attempt) -> None:
+    """Two runs of the test in one process."""
+    if again.passed and again.is_idle:
+        (one,), (other,) = first.results, again.results
+        before, seen = TestTrace.of(one["seen"]), TestTrace.of(other["seen"])
+        is_same = (one["outcome"], before.lines) == (other["outcome"], seen.lines)
+        test.repeats = is_same and not before.sources and (before.is_pure or test.needs_only_gpu)
+        test.forgets = set(test.reseeds).difference(other["drift"]) if is_same else set()
+        # A clean fork also ends the lasting one, so it costs two.
+        saved = max(0.0, one["seconds"] - other["seconds"]) + suite.overhead
+        test.repeat_seconds = min(test.seconds, other["seconds"])
+        test.is_quick = test.repeat_seconds < 2 * saved
+
+
+def try_alone(
+    pool: SlotPool, suite: Suite, config: RunConfig, tests: Sequence[Test], tick: Callable[[str], None]
+) -> None:
+    """Run each test by itself. That shows the code whose results it otherwise inherits from earlier tests."""
+    if suite.mode is Mode.PLAIN:
+        return
+    line_counts = pool.inventory.line_counts()
+    everything = list(suite.tests.values())
+
+    def observe(slot: Slot, test: Test, selection: Sequence[Test]) -> TestTrace | None:
+        keys, lasting = [each.key for each in selection], len(selection) == 1 and _may_repeat(suite, test)
+        slot.retire()
+        attempt = slot.attempt(suite.mode, config, keys, observe=line_counts, lasting=lasting)
+        if attempt.passed and attempt.is_idle:
+            again = slot.attempt(
+                suite.mode, config, keys, observe=line_counts, lasting=True, scramble=test.reseeds
+            )
+            _compare_repeat(suite, test, attempt, again)
+        slot.retire()
+        if len(selection) == 1:
+            test.fails_alone = bool(attempt.failures) and not attempt.is_whole and not attempt.is_starved
+        if attempt.is_whole or not attempt.passed or attempt.results[-1]["outcome"] != test.outcome:
+            return None
+        if attempt.left_files and len(selection) == 1:
+            test.writes.add(GLOBAL)
+        test.slowest = max(test.slowest, attempt.results[-1]["seconds"])
+        suite.passing.add((suite.mode, tuple(each.key for each in selection)))
+        return TestTrace.of(attempt.results[-1]["seen"])
+
+    def first_try(slot: Slot, test: Test) -> None:
+        tick(test.id)
+        with contextlib.suppress(
+            ProbeLost, ForkUnsafe
+        ):  # it then counts as reaching whatever earlier tests reach
+            test.alone = observe(slot, test, [test])
+
+    def second_try(slot: Slot, test: Test) -> None:
+        with contextlib.suppress(ProbeLost, ForkUnsafe):
+            test.alone = observe(slot, test, [test])
+            if test.alone and suite.note_setback(test.key, test.is_pure):
+                suite.flaky.setdefault(test.key, "Run by itself, it passes only sometimes")
+            if test.alone is None and len(supported := with_support(everything, {test})) > 1:
+                test.alone = observe(slot, test, supported)
+            test.is_dependent = test.alone is None
+
+    untried = sorted((test for test in tests if test.alone is None), key=lambda test: -test.seconds)
+    pool.each(untried, first_try)
+    for test in untried:  # one at a time, in case the slots have collided
+        if test.alone is None:
+            second_try(pool.slot(), test)

@@ -1,0 +1,108 @@
+"""Checks that code which no test was seen to run really does not run.
+
+A tracer misses native threads, other tracers and some subprocesses. So the suite runs once more, with a call
+before each such statement that creates a file. That works wherever the statement runs.
+"""
+
+import ast
+import contextlib
+import dataclasses
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+
+from mutascope.engine.execution.attempt import Attempt
+from mutascope.engine.execution.probe_process import ProbeLost
+from mutascope.engine.execution.slot import RunConfig
+from mutascope.engine.execution.slot_pool import SlotPool
+from mutascope.engine.model.suite import Mode, Suite, TestTrace
+from mutascope.engine.project import outline
+from mutascope.syntax.source import SourceFile
+
+#: Through `posix`, since tests mock `open` and `os`. Its value is None.
+_MARK = "(lambda posix: posix.close(posix.open({!a}, posix.O_CREAT)))(__import__('posix'))"
+#: The line, the byte within it, and the text to put there.
+Insertion = tuple[int, int, str]
+
+
+def check_coverage(
+    pool: SlotPool, suite: Suite, config: RunConfig, lines: Mapping[str, Collection[int]]
+) -> None:
+    """Adds those of these lines that do run to the suite's coverage."""
+    (folder := pool.new_file("marks")).mkdir()
+    paths = list(lines)
+    edits = {
+        path: armed(
+            SourceFile.decode(path, pool.inventory.files[path].data), lines[path], f"{folder}/{number}-"
+        )
+        for number, path in enumerate(paths)
+    }
+
+    def learn(seen: TestTrace, marks: Collection[str]) -> TestTrace:
+        found = {path: set(own) for path, own in seen.lines.items()}
+        for number, _, line in (mark.partition("-") for mark in marks):
+            found.setdefault(paths[int(number)], set()).add(int(line))
+        return dataclasses.replace(seen, lines=found, is_pure=False) if marks else seen
+
+    attempt = Attempt()
+    for _ in range(2):  # a failure may be an outage's
+        with contextlib.suppress(ProbeLost):
+            mode = max(suite.mode, Mode.COLD)
+            attempt = pool.slot().attempt(mode, config, None, edits=edits, stop=False, marks=str(folder))
+        if attempt.done is not None and not attempt.failures:
+            break
+    results = {result["key"]: result for result in attempt.results}
+    for key, test in suite.tests.items():
+        test.seen = learn(test.seen, results.get(key, {}).get("marks", ()))
+        if results.get(key, {}).get("outcome") != test.outcome:  # so it may have reached anything
+            test.seen = dataclasses.replace(test.seen, blind=True, is_pure=False)
+    # What runs after the last test is, like an import, a matter for the whole suite.
+    suite.at_import = learn(
+        suite.at_import, [*(attempt.collected or {}).get("marks", ()), *os.listdir(folder)]
+    )
+    if attempt.broken or attempt.collected is None:
+        suite.at_import = dataclasses.replace(suite.at_import, blind=True)
+
+
+def armed(source: SourceFile, lines: Collection[int], prefix: str) -> bytes:
+    """The file, in which each statement on these lines first creates the file `prefix` + its line."""
+    rows = [row.encode() for row in re.split(r"(?<=\n)|(?<=\r)(?!\n)", source.text)]
+    tree = outline.parse(source.text.encode(source.encoding))
+    found = _insertions(tree, rows, lines, prefix) if tree else ()
+    for line, column, text in sorted(found, key=lambda each: each[:2], reverse=True):
+        rows[line - 1] = rows[line - 1][:column] + text.encode() + rows[line - 1][column:]
+    return b"".join(rows).decode().encode(source.encoding)
+
+
+def _insertions(tree: ast.AST, rows: list[bytes], lines: Collection[int], prefix: str) -> Iterator[Insertion]:
+    def above(line: int, text: str) -> Insertion:
+        row = rows[line - 1]
+        return line, 0, f"{row[: len(row) - len(row.lstrip())].decode()}{text}\n"
+
+    def after(node: ast.stmt | ast.expr, text: str) -> Insertion:
+        return node.end_lineno or node.lineno, node.end_col_offset or 0, text
+
+    for node in ast.walk(tree):
+        placed = node.pattern if isinstance(node, ast.match_case) else node
+        if not isinstance(placed, ast.stmt | ast.ExceptHandler | ast.pattern) or placed.lineno not in lines:
+            continue
+        line, mark = placed.lineno, _MARK.format(f"{prefix}{placed.lineno}")
+        match node:
+            case ast.match_case():
+                while not rows[line - 1].lstrip().startswith(b"case"):
+                    line -= 1
+                yield above(line, f"case _ if {mark}: pass")
+            case ast.If(test=ast.expr() as head) | ast.ExceptHandler(type=ast.expr() as head):
+                yield head.lineno, head.col_offset, f"({mark} or ("
+                yield after(head, "))")
+            case ast.Expr(value=ast.Constant(value=str())) if node not in getattr(tree, "body", ()):
+                yield after(node, f"; {mark}")  # a docstring has to come first
+            case ast.Expr(value=ast.Constant()) | ast.ImportFrom(module="__future__"):
+                pass
+            case ast.stmt() if hasattr(node, "body") or isinstance(node, ast.Match):
+                decorators = getattr(node, "decorator_list", ())
+                while decorators and not (line <= decorators[0].lineno and b"@" in rows[line - 1]):
+                    line -= 1
+                yield above(line, mark)
+            case ast.stmt():
+                yield line, node.col_offset, f"{mark}; "

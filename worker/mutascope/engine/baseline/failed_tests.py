@@ -1,0 +1,121 @@
+"""Finds out why a test failed in the baseline, before it is set aside."""
+
+import contextlib
+from collections.abc import Collection
+from typing import Any
+
+from mutascope.engine.execution.attempt import Attempt
+from mutascope.engine.execution.probe_process import ProbeLost
+from mutascope.engine.execution.slot_pool import SlotPool
+from mutascope.engine.host import outages
+from mutascope.engine.model.suite import Mode, Suite
+
+_OTHER_SEEDS = 3
+
+
+class ProbeFault(Exception):
+    """How the tests behave differently under the probe than under plain pytest."""
+
+
+def sort_out(pool: SlotPool, suite: Suite, attempt: Attempt) -> None:
+    """A test that failed is red, flaky, upset by earlier tests, or only disturbed. Raises ProbeFault."""
+    results = {result["key"]: result for result in attempt.failures}
+    messages = {key: pool.slot().translated(result["message"]) for key, result in results.items()}
+    pure = {key for key, result in results.items() if result.get("seen", {}).get("is_pure")}
+    pure -= {key for key in pure if outages.is_system_error(messages[key])}
+    recovered = _rerun(pool, suite, results)
+    steady = (
+        recovered
+        if suite.plain_reason
+        else passing(pool, suite, recovered, observe=pool.inventory.line_counts())
+    )
+    upset = _failing_in_place(pool, suite, _failing_in_place(pool, suite, steady))
+    if attempt.running:
+        messages[attempt.running["key"]] = attempt.explanation()
+    doubtful = [key for key in messages if key not in recovered or key in upset]
+    excuses = {} if suite.plain_reason or not doubtful else _ask_plain_pytest(pool, suite, doubtful, upset)
+    for key, message in messages.items():
+        if excuses.get(key):
+            suite.set_aside(key, "flaky", f"{excuses[key]}: {message}")
+        elif key in upset:
+            reason = f"It passes by itself, and fails after the tests before it: {message}"
+            suite.set_aside(key, "order-dependent", reason)
+        elif key in steady or key in excuses:
+            if suite.note_setback(key, key in pure):
+                suite.set_aside(key, "flaky", f"It failed in the suite and passed when run again: {message}")
+        elif key in recovered:
+            suite.untraced.add(key)
+        else:
+            suite.set_aside(key, "red", f"{message} ({attempt.obstacle})" if attempt.obstacle else message)
+            suite.steadily_red |= pure & {key}
+
+
+def _rerun(pool: SlotPool, suite: Suite, results: dict[str, Any]) -> list[str]:
+    """Those that pass by themselves and untraced. A service that does not answer gets a moment to return."""
+    found = passing(pool, suite, [key for key in results if key not in suite.untraced])
+    waiting = [
+        key
+        for key, result in results.items()
+        if key not in found and outages.sounds_temporary(result["message"])
+    ]
+    if waiting and outages.recovers(
+        lambda: bool(passing(pool, suite, waiting)), pool.settings.timeout, pool.halt
+    ):
+        found += passing(pool, suite, waiting)
+    return found
+
+
+def _ask_plain_pytest(
+    pool: SlotPool, suite: Suite, keys: list[str], upset: Collection[str]
+) -> dict[str, str]:
+    """Those that pass there by chance, with the reason if they will fail here again. Raises ProbeFault."""
+    green = [key for key in passing(pool, suite, None, Mode.PLAIN) if key in keys]
+    alone = [key for key in green if key not in upset]
+    excuses = dict.fromkeys(passing(pool, suite, alone), "")
+    for seed in range(suite.seed + 1, suite.seed + 1 + _OTHER_SEEDS):
+        lucky = passing(pool, suite, [key for key in alone if key not in excuses], seed=seed)
+        excuses |= dict.fromkeys(lucky, f"It fails with seed {suite.seed} and passes with seed {seed}")
+    rest = [key for key in green if key not in excuses]
+    again = passing(pool, suite, _up_to(suite, rest), Mode.PLAIN)
+    if ours := [key for key in rest if key in again]:
+        raise ProbeFault(f"{suite.order[ours[0]]} passes under plain pytest, and fails when it is watched")
+    return excuses | dict.fromkeys(rest, "Under plain pytest it passes only sometimes")
+
+
+def _up_to(suite: Suite, keys: Collection[str]) -> list[str]:
+    order = [key for key in suite.order if key not in suite.aside]
+    return order[: max((order.index(key) for key in keys if key in order), default=-1) + 1]
+
+
+def _failing_in_place(pool: SlotPool, suite: Suite, keys: list[str]) -> list[str]:
+    """Those that fail again after the tests before them."""
+    found = passing(pool, suite, _up_to(suite, keys))
+    return [key for key in keys if found and key not in found]
+
+
+def pass_in_place(pool: SlotPool, suite: Suite, keys: Collection[str]) -> bool:
+    """Whether they pass now in a new interpreter, after the tests before them."""
+    return set(keys).issubset(passing(pool, suite, _up_to(suite, keys), without_skips=True))
+
+
+def passing(
+    pool: SlotPool,
+    suite: Suite,
+    keys: list[str] | None,
+    mode: Mode = Mode.FRESH,
+    without_skips: bool = False,
+    **options: Any,
+) -> list[str]:
+    """Run these tests, or all for None, in a new interpreter."""
+    chosen = None if keys is None else [key for key in keys if key in suite.order]
+    mode, results = Mode.PLAIN if suite.plain_reason else mode, []
+    with contextlib.suppress(ProbeLost):
+        if chosen != []:
+            slot, config = pool.slot(), pool.run_config(suite)
+            results = slot.attempt(mode, config, chosen, is_baseline=True, stop=False, **options).results
+    unwanted = ("failed", "skipped") if without_skips else ("failed",)
+    return [
+        each["key"]
+        for each in results
+        if each["outcome"] not in unwanted and (chosen is None or each["key"] in chosen)
+    ]

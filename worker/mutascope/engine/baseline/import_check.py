@@ -1,0 +1,70 @@
+"""Notices tests that import some other copy of the code, which no mutant would reach."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from mutascope.engine.execution.slot_pool import SlotPool
+from mutascope.engine.model.suite import Mode, Suite
+from mutascope.engine.project.inventory import Inventory
+from mutascope.errors import CannotJudge
+
+_ADVICE = "Install the project in editable mode (pip install -e .), or put it first on PYTHONPATH."
+
+
+def check_imports(pool: SlotPool, suite: Suite) -> None:
+    used = suite.at_import.files.union(*(test.seen.files for test in suite.tests.values()))
+    unseen = [path for path in pool.targets if path not in used]
+    for path in unseen:
+        if other := next(
+            _other_copies(path, pool.inventory, suite.uses["foreign"], used - {*pool.targets}), None
+        ):
+            raise CannotJudge(
+                f"The tests import {other} instead of {path}, so no mutant would reach them. {_ADVICE}"
+            )
+    is_blind = suite.at_import.blind or any(test.seen.blind for test in suite.tests.values())
+    if is_blind and len(unseen) == len(pool.targets) and not _is_imported_out_of_sight(pool, suite):
+        raise CannotJudge(
+            f"No test imports {unseen[0]}{' or any other file to mutate' * (len(unseen) > 1)}. "
+            f"The processes that the tests start may be using another copy. {_ADVICE}"
+        )
+
+
+def _other_copies(path: str, inventory: Inventory, foreign: dict[str, str], used: set[str]) -> Iterator[str]:
+    parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
+    folders = path.split("/")[:-1]
+    top = len(folders)
+    while top and "/".join([*folders[:top], "__init__.py"]) in inventory.files:
+        top -= 1
+    source = inventory.files[path].data
+    for start in range(len(parts)):
+        # A short name may be shared by chance, as with a script called `random.py`.
+        is_its_name = len(parts) - start > 1 and start in (0, top, int(parts[0] == "src"))
+        other = foreign.get(".".join(parts[start:]))
+        if other and (is_its_name or _is_alike(source, _read(other))):
+            yield other
+    tail = "/".join(path.split("/")[top:])
+    for other in sorted(used):  # such as build/lib
+        if f"/{other}".endswith(f"/{tail}") and _is_alike(source, inventory.files[other].data):
+            yield other
+
+
+def _read(path: str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError:
+        return b""
+
+
+def _is_alike(source: bytes, other: bytes) -> bool:
+    ours, theirs = ({line.strip() for line in data.splitlines()} - {b""} for data in (source, other))
+    return len(ours & theirs) > max(1, len(ours | theirs) / 2)
+
+
+def _is_imported_out_of_sight(pool: SlotPool, suite: Suite) -> bool:
+    """Replace the files by ones that leave a mark when they are imported."""
+    mark = pool.new_file("imported")
+    canary = f"open({str(mark)!a}, 'w').close()\n".encode()
+    attempt = pool.slot().attempt(
+        Mode.FRESH, pool.run_config(suite), None, edits=dict.fromkeys(pool.targets, canary)
+    )
+    return mark.exists() or not attempt.passed

@@ -1,0 +1,171 @@
+"""A digest of all outside the project that verdicts rest on: packages, machine, settings, the engine."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import re
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mutascope.engine.cache.fingerprints import Fingerprints
+from mutascope.engine.execution.environment import THREADS, relative
+from mutascope.engine.model.suite import Suite
+from mutascope.engine.project.interpreter import Interpreter
+from mutascope.engine.project.inventory import MAX_ENTRIES, Inventory
+from mutascope.probe.groups import ALL_VARIABLES
+from mutascope.settings import Settings
+
+#: Variables that C code reads, or a numeric library as it is imported, where the probe cannot see it.
+_NATIVE = re.compile(
+    r"(CUDA|CUBLAS|CUDNN|HIP|ROCR|NCCL|ATEN|ONEDNN|MKL|OMP|LD|LC|XLA|NPY|NUMPY|SCIPY|SKLEARN|SYMPY|PANDAS)_"
+    r"|PYTHON|PYTORCH|TORCH|TRITON|MPL|TZ$|LANG$"
+)
+_PATH = re.compile(rb"""["']((?:/|~/)[^"'\n\0]{1,300})["']""")
+_NOISE = {"__pycache__", ".git", ".mutascope", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
+LOCAL = Fingerprints()
+_PYTEST = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
+#: These differ between shells, or are replaced in every run.
+_PASSING = {
+    "PWD",
+    "OLDPWD",
+    "TMPDIR",
+    "COLUMNS",
+    "LINES",
+    "TERM",
+    "PYTEST_CURRENT_TEST",
+    "PYTHONDONTWRITEBYTECODE",
+}
+CONFIGURATION = (
+    "conftest.py",
+    "pyproject.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    ".pytest.toml",
+    "setup.cfg",
+    "tox.ini",
+)
+
+
+@dataclass(frozen=True)
+class OutsideUses:
+    """Outside files and variables that the baseline used."""
+
+    #: A path that ends in `/` stands for all files below that folder.
+    files: list[str]
+    #: A name that ends in `_` stands for all that begin with it.
+    variables: list[str]
+    #: Paths of which only the existence was asked.
+    sought: list[str]
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+
+
+def uses_of(suites: Sequence[Suite], inventory: Inventory) -> OutsideUses:
+    files: set[str] = set()
+    variables: set[str] = set()
+    sights = [seen for suite in suites for seen in suite.sights()]
+    for suite in suites:
+        files.update(suite.uses["foreign"].values())
+        variables.update(suite.uses.get("variables", ()))
+    files.update(path for seen in sights for path in seen.reads if os.path.isabs(path))
+    files.update(f"{path}/" if path.is_dir() else str(path) for path in inventory.beside)
+    if any(seen.blind for seen in sights) or suites[0].plain_reason:
+        variables.add(ALL_VARIABLES)
+    code = b"".join(file.data for path, file in inventory.files.items() if path.endswith(".py"))
+    if ALL_VARIABLES in variables:  # by a search, or in a child process: any that the code names
+        named = re.findall(rb"[\"']([A-Z][A-Z0-9_]+|[a-z][a-z0-9_]+_)[\"']", code)
+        variables.update(name.decode().upper() for name in named)
+    # Native code opens outside files unseen, but their paths come from the code or from a variable.
+    paths = {*map(os.fsdecode, _PATH.findall(code)), *(os.environ.get(name, "") for name in variables)}
+    paths = {path for path in map(os.path.expanduser, paths) if _is_outside_file(path)}
+    files |= paths.difference(*(suite.uses.get("written", ()) for suite in suites))
+    sought = {str(inventory.project / path) for suite in suites for path in suite.uses.get("sought", ())}
+    return OutsideUses(sorted(files), sorted(variables - _PASSING), sorted(sought))
+
+
+def _is_outside_file(path: str) -> bool:
+    return os.path.isabs(path) and not path.startswith(("/proc/", "/sys/")) and os.path.isfile(path)
+
+
+def environment_digest(
+    settings: Settings,
+    interpreter: Interpreter,
+    inventory: Inventory,
+    uses: OutsideUses,
+    prints: Fingerprints = LOCAL,
+) -> str:
+    variables = prints.variables()
+    prefixes = tuple(name for name in uses.variables if name.endswith("_"))
+    matching = (name for name in variables if _NATIVE.match(name) or name.startswith(prefixes))
+    names = {*uses.variables, *THREADS, *_PYTEST, *matching} - _PASSING
+    above = [folder for folder in inventory.project.parents if folder.is_relative_to(inventory.top)]
+    files = [
+        interpreter.executable,
+        *uses.files,
+        *(str(up / name) for up in above for name in CONFIGURATION),
+    ]
+    return digest(
+        _engine(),
+        prints.machine(),
+        (prints.name(interpreter.executable), interpreter.version),
+        [_packages(folder, prints) for folder in interpreter.path if relative(folder, inventory) is None],
+        [
+            (prints.name(path), (deep_signature if path.endswith("/") else signature)(path, prints))
+            for path in sorted(files, key=prints.name)
+        ],
+        sorted(map(prints.name, filter(os.path.exists, uses.sought))),
+        [(name, variables[name]) for name in sorted(names) if name in variables],
+        (settings.pytest_args, settings.mode, settings.all_tests, settings.matrix, settings.no_diagnosis),
+        (settings.timeout, settings.max_memory, settings.copy),
+        None if settings.is_as_in_tree else (settings.golden, settings.optim),
+    )
+
+
+def signature(path: str, prints: Fingerprints = LOCAL) -> object:
+    try:
+        return _listing(path) if os.path.isdir(path) else prints.file(path)
+    except (OSError, ValueError):
+        return None
+
+
+def deep_signature(path: str, prints: Fingerprints = LOCAL) -> object:
+    """Of a folder, those of all its files. One with too many to look at never counts as unchanged."""
+    found = []
+    for folder, folders, names in os.walk(path):
+        folders[:] = sorted(set(folders) - _NOISE)
+        place = prints.name(folder)
+        found += [(place, name, signature(f"{folder}/{name}", prints)) for name in sorted(names)]
+        if len(found) >= MAX_ENTRIES:
+            return secrets.token_hex()
+    return digest(found) if os.path.isdir(path) else signature(path, prints)
+
+
+def _listing(folder: str) -> list[str]:
+    return sorted(set(os.listdir(folder)) - {"__pycache__"})
+
+
+def _packages(folder: str, prints: Fingerprints) -> object:
+    """What is installed there. A reinstall under the same version still rewrites `RECORD`."""
+    if not os.path.isdir(folder):
+        return signature(folder, prints)
+    with contextlib.suppress(OSError):
+        return [
+            (
+                name,
+                signature(os.path.join(folder, name, "RECORD"), prints) if name.endswith("-info") else None,
+            )
+            for name in _listing(folder)
+        ]
+    return None
+
+
+@functools.cache
+def _engine() -> str:
+    package = Path(__file__).parents[2]
+    return digest([hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(package.rglob("*.py"))])

@@ -1,0 +1,143 @@
+"""Decides which saved verdicts still hold, and saves new ones."""
+
+import contextlib
+import dataclasses
+import os
+import stat
+from collections.abc import Iterator, Sequence
+
+from mutascope.engine.cache.environment_digest import LOCAL, OutsideUses, digest, environment_digest, uses_of
+from mutascope.engine.cache.fingerprints import Fingerprints
+from mutascope.engine.cache.project_digest import FileHashes, VerdictDigests, files_used
+from mutascope.engine.cache.store import CachedBaseline, CachedVerdict, VerdictStore
+from mutascope.engine.execution.environment import relative
+from mutascope.engine.model.plan import Plan
+from mutascope.engine.model.suite import Suite
+from mutascope.engine.model.verdict import Verdict
+from mutascope.engine.project.interpreter import Interpreter
+from mutascope.engine.project.inventory import Inventory
+from mutascope.engine.results.report_builder import WITHOUT_GPU
+from mutascope.mutate.generate import Candidate
+from mutascope.report.model import Report, Status
+from mutascope.report.sections.findings import is_set_aside
+from mutascope.report.sections.tolerances import Tolerance
+from mutascope.report.triage import file as triage_file
+from mutascope.settings import FILE_NAMES, Settings, without_upload_keys
+
+
+class Reuse:
+    def __init__(
+        self,
+        cache: VerdictStore,
+        settings: Settings,
+        interpreter: Interpreter,
+        inventory: Inventory,
+        prints: Fingerprints = LOCAL,
+    ) -> None:
+        self._cache, self._settings, self._interpreter = cache, settings, interpreter
+        self._prints = prints
+        self._contents = FileHashes(
+            _without_destination(inventory), [triage_file.NAME, *_outputs(settings, inventory)], prints
+        )
+        self._reads_back = not settings.no_cache and settings.id is None
+        self._world = self._surroundings = ""
+        self._evidence: dict[int, VerdictDigests] = {}
+        self._learnt: CachedBaseline | None = None
+        #: The last run's knowledge, if nothing at all has changed since.
+        self.unchanged: CachedBaseline | None = None
+        last = cache.last_world() if self._reads_back else None
+        if last and self._digests(last.uses, last.reads)[0] == last.digest:
+            self.unchanged = last
+        self._last_stamp = last and _stamp(last.digest, last.findings)
+
+    def _digests(self, uses: OutsideUses, reads: list[str]) -> tuple[str, str]:
+        settings, contents = self._settings, self._contents
+        outside = environment_digest(settings, self._interpreter, contents.inventory, uses, self._prints)
+        inside = contents.of([*contents.inputs(), *contents.examples(), *reads])
+        return digest(outside, settings.seed, settings.seeds, inside), outside
+
+    def without_tests(self, candidate: Candidate, seed: int) -> Verdict | None:
+        """A verdict from the very same project and surroundings."""
+        saved = self._cache.get(candidate.mutant.id, seed) if self.unchanged else None
+        if saved is None or saved.world != self._last_stamp or saved.verdict.is_provisional:
+            return None
+        return saved.verdict if saved.evidence.endswith(self._own_files(saved.verdict)) else None
+
+    def learn(self, suites: Sequence[Suite], report: Report) -> None:
+        """Take in a new baseline."""
+        uses = uses_of(suites, self._contents.inventory)
+        reads = set[str]().union(*map(files_used, suites))
+        for suite in suites:
+            reads.update(
+                self._contents.opened_by(suite),
+                *(self._contents.hidden_from(seen, suite) for seen in suite.sights()),
+            )
+        world, self._surroundings = self._digests(uses, sorted(reads))
+        self._world = _stamp(world, report.findings)
+        self._evidence = {
+            suite.seed: VerdictDigests(self._contents, suite, self._surroundings) for suite in suites
+        }
+        self._cache.forget_kills(suites[0].known_flaky)
+        # A test that met an outage, or lacked GPU memory, may pass the next time with nothing changed.
+        is_steady = all(suite.is_steady and not suite.starved for suite in suites)
+        learnt = report.tests, report.findings, report.notes, report.engine.get(WITHOUT_GPU, 0)
+        lists = report.golden, report.optimizers, report.test_results, report.tolerances
+        self._learnt = CachedBaseline(world * is_steady, uses, sorted(reads), *learnt, *lists)
+        self._cache.put_world(self._learnt)
+
+    def learn_tolerances(self, tolerances: list[Tolerance]) -> None:
+        """Other seeds are tried after the baseline has been taken in."""
+        if self._learnt and self._learnt.tolerances != tolerances:
+            self._learnt = dataclasses.replace(self._learnt, tolerances=tolerances)
+            self._cache.put_world(self._learnt)
+
+    def recall(self, candidate: Candidate, seed: int, plan: Plan) -> tuple[Verdict | None, str]:
+        """A verdict whose evidence is unchanged, and in any case the key of the test that last killed it."""
+        saved = self._cache.get(candidate.mutant.id, seed) if self._reads_back else None
+        if saved is None:
+            return None, ""
+        holds = saved.evidence == self._evidence_for(candidate, seed, plan, saved.verdict)
+        return saved.verdict if holds else None, saved.verdict.killer
+
+    def save(self, candidate: Candidate, seed: int, plan: Plan, verdict: Verdict) -> None:
+        if verdict.status is not Status.RUNTIME_ERROR:
+            evidence = self._evidence_for(candidate, seed, plan, verdict)
+            self._cache.put(candidate.mutant.id, seed, CachedVerdict(verdict, self._world, evidence))
+
+    def _evidence_for(self, candidate: Candidate, seed: int, plan: Plan, verdict: Verdict) -> str:
+        selection = None if verdict.is_whole and plan.needed else plan.needed
+        if verdict.status is Status.SURVIVED and not verdict.is_whole:
+            selection = plan.proof
+        return self._evidence[seed].of(candidate, selection) + self._own_files(verdict)
+
+    def _own_files(self, verdict: Verdict) -> str:
+        """A mutant may take a branch that the baseline never took, and call or read anything from there."""
+        if verdict.status is Status.NO_COVERAGE and not verdict.is_whole:
+            return ""
+        return self._contents.of_use(None if verdict.uses is None else tuple(verdict.uses))
+
+
+def _stamp(world: str, findings: list[dict[str, str]]) -> str:
+    """A test may be set aside in one run only, whose survivors must not pass for those of the others."""
+    return digest(world, sorted(finding["test"] for finding in findings if is_set_aside(finding)))
+
+
+def _without_destination(inventory: Inventory) -> Inventory:
+    """The project as if its settings did not say where reports are sent."""
+    files = dict(inventory.files)
+    for name in files.keys() & FILE_NAMES:
+        files[name] = dataclasses.replace(files[name], data=without_upload_keys(files[name].data))
+        if name == "mutascope.toml" and not files[name].data:
+            del files[name]
+    return dataclasses.replace(inventory, files=files)
+
+
+def _outputs(settings: Settings, inventory: Inventory) -> Iterator[str]:
+    """Files in the project that this very command writes: its report, and where its output is redirected."""
+    if settings.report and (inner := relative(os.path.abspath(settings.report), inventory)):
+        yield inner.as_posix()
+    for descriptor in (1, 2):
+        with contextlib.suppress(OSError):
+            if stat.S_ISREG(os.fstat(descriptor).st_mode):
+                inner = relative(os.readlink(f"/proc/self/fd/{descriptor}"), inventory)
+                yield from [inner.as_posix()] if inner else []

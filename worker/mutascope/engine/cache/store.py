@@ -1,0 +1,140 @@
+"""Verdicts of earlier runs, saved as they come, in `.mutascope/cache.db`. It can always be deleted."""
+
+import contextlib
+import dataclasses
+import json
+import sqlite3
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+from mutascope.engine.cache.environment_digest import OutsideUses
+from mutascope.engine.model.verdict import Verdict
+from mutascope.report.model import Status, TestResult
+
+_VERSION = 1
+_SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS verdict (
+    mutant TEXT, seed INTEGER, killer TEXT, world TEXT, evidence TEXT, body TEXT, PRIMARY KEY (mutant, seed)
+);
+CREATE TABLE IF NOT EXISTS world (id INTEGER PRIMARY KEY, body TEXT);
+PRAGMA user_version = {_VERSION};
+"""
+DAMAGE = (sqlite3.Error, ValueError, TypeError, KeyError)
+
+
+@dataclass(frozen=True)
+class CachedVerdict:
+    verdict: Verdict
+    #: The digest of the whole project and its surroundings, and that of this verdict's own part in them.
+    world: str
+    evidence: str
+
+    @classmethod
+    def read(cls, verdict: dict[str, Any], world: str, evidence: str) -> Self:
+        fields = {**verdict, "status": Status(verdict["status"]), "is_reused": True}
+        return cls(Verdict(**fields), world, evidence)
+
+
+@dataclass(frozen=True)
+class CachedBaseline:
+    """What the last baseline saw. While its digest holds, no test needs to run to know the same."""
+
+    digest: str
+    uses: OutsideUses
+    #: Files of the project that tests read.
+    reads: list[str]
+    tests: list[str]
+    findings: list[dict[str, Any]]
+    notes: list[str]
+    #: How many tests did not run for lack of a GPU.
+    without_gpu: int = 0
+    golden: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    optimizers: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    test_results: list[TestResult] = dataclasses.field(default_factory=list)
+    tolerances: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+
+    @classmethod
+    def read(cls, fields: dict[str, Any]) -> Self:
+        results = [TestResult(*row) for row in fields.get("test_results", ())]
+        return cls(**{**fields, "uses": OutsideUses(**fields["uses"]), "test_results": results})
+
+
+class VerdictStore(Protocol):
+    def get(self, mutant: str, seed: int) -> CachedVerdict | None: ...
+
+    def put(self, mutant: str, seed: int, saved: CachedVerdict) -> None: ...
+
+    def forget_kills(self, killers: Iterable[str]) -> None: ...
+
+    def last_world(self) -> CachedBaseline | None: ...
+
+    def put_world(self, world: CachedBaseline) -> None: ...
+
+
+class Cache:
+    """A damaged or busy file costs time, never the run."""
+
+    def __init__(self, path: Path) -> None:
+        self._lock = threading.Lock()
+        try:
+            self._connection = _connect(path)
+        except sqlite3.OperationalError:
+            self._connection = _connect(":memory:")
+        except sqlite3.DatabaseError:
+            for suffix in ("", "-wal", "-shm"):
+                Path(f"{path}{suffix}").unlink(missing_ok=True)
+            self._connection = _connect(path)
+
+    def _execute(self, statement: str, *values: object) -> list[Any]:
+        with self._lock, contextlib.suppress(sqlite3.Error):
+            return self._connection.execute(statement, values).fetchall()
+        return []
+
+    def get(self, mutant: str, seed: int) -> CachedVerdict | None:
+        query = "SELECT body, world, evidence FROM verdict WHERE mutant = ? AND seed = ?"
+        for body, world, evidence in self._execute(query, mutant, seed):
+            with contextlib.suppress(*DAMAGE):
+                return CachedVerdict.read(json.loads(body), world, evidence)
+        return None
+
+    def put(self, mutant: str, seed: int, saved: CachedVerdict) -> None:
+        row = (
+            mutant,
+            seed,
+            ascii(saved.verdict.killer),
+            saved.world,
+            saved.evidence,
+            json.dumps(vars(saved.verdict)),
+        )
+        self._execute("REPLACE INTO verdict VALUES (?, ?, ?, ?, ?, ?)", *row)
+
+    def forget_kills(self, killers: Iterable[str]) -> None:
+        for killer in killers:
+            self._execute("DELETE FROM verdict WHERE killer = ?", ascii(killer))
+
+    def last_world(self) -> CachedBaseline | None:
+        for (body,) in self._execute("SELECT body FROM world"):
+            with contextlib.suppress(*DAMAGE):
+                return CachedBaseline.read(json.loads(body))
+        return None
+
+    def put_world(self, world: CachedBaseline) -> None:
+        self._execute("REPLACE INTO world VALUES (1, ?)", json.dumps(dataclasses.asdict(world)))
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def _connect(path: Path | str) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=5, isolation_level=None, check_same_thread=False)
+    try:
+        if connection.execute("PRAGMA user_version").fetchone()[0] not in (0, _VERSION):
+            raise sqlite3.DatabaseError("made by another release")
+        connection.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {_SCHEMA}")
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection

@@ -1,0 +1,197 @@
+"""Runs golden cases or optimizer checks, and no other test. A crash or a hang fails only its own check."""
+
+import contextlib
+import json
+import os
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from time import monotonic
+
+from mutascope.engine.baseline import gpu_needs
+from mutascope.engine.baseline.baseline import tail
+from mutascope.engine.execution import shipping
+from mutascope.engine.execution.probe_process import Message, ProbeLost, ProbeProcess
+from mutascope.engine.halt import Halt
+from mutascope.engine.host import janitor
+from mutascope.engine.progress import Progress
+from mutascope.engine.project import catalogue
+from mutascope.engine.project.interpreter import find_interpreter
+from mutascope.engine.results.report_builder import note_lack_of_gpu
+from mutascope.errors import BadInput, CannotJudge
+from mutascope.golden.ranks import death
+from mutascope.golden.suites.settings import DEFAULT_TIMEOUT
+from mutascope.mutate.targets import is_test, python_files
+from mutascope.report.model import Report
+from mutascope.settings import TOKEN_VARIABLE, Settings
+from mutascope.text import duration
+
+_OK, _FAILED, _USAGE_ERROR, _NO_TESTS = 0, 1, 4, 5
+
+
+@dataclass
+class CheckRun:
+    """What the pytest processes of one run share."""
+
+    settings: Settings
+    report: Report
+    scratch: Path
+    python: str
+    variables: dict[str, str]
+    arguments: list[str]
+    progress: Progress
+    halt: Halt
+    #: All tests, in pytest's order.
+    ids: list[str] = field(default_factory=list)
+    #: The entries of each test that has ended.
+    entries: dict[str, list[Message]] = field(default_factory=dict)
+
+    def note_skips(self, checks: Iterable[Message]) -> None:
+        skips = (
+            check.get("message", "")
+            for check in checks
+            if check["status"] == "skipped" and "waived" not in check
+        )
+        note_lack_of_gpu(self.report, sum(map(gpu_needs.is_skip_for_lack, skips)))
+
+
+def test_sources(settings: Settings) -> Iterator[bytes]:
+    tests = (settings.project / path for path in python_files(settings.project) if is_test(path))
+    return (path.read_bytes() for path in tests if path.is_file())
+
+
+@contextlib.contextmanager
+def staged(
+    settings: Settings, progress: Progress | None, halt: Halt | None, is_alone: bool, twin: Path | None
+) -> Iterator[CheckRun]:
+    """With `is_alone`, only the settings' suites run, without the project's conftest and pytest settings."""
+    began, report = monotonic(), catalogue.new_report(settings)
+    interpreter = find_interpreter(settings.project, settings.python)
+    with janitor.scratch_folder(settings.project) as scratch:
+        shipping.ship(scratch)
+        variables, arguments = _variables(settings.project, scratch, twin), list(settings.pytest_args)
+        if is_alone:
+            (scratch / "none").mkdir()
+            (ini := scratch / "pytest.ini").write_text("[pytest]\n")
+            arguments = [
+                "-c",
+                str(ini),
+                f"--rootdir={settings.project}",
+                "--noconftest",
+                str(scratch / "none"),
+            ]
+            variables |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p no:cacheprovider"}
+        yield CheckRun(
+            settings,
+            report,
+            scratch,
+            interpreter.executable,
+            variables,
+            arguments,
+            progress or Progress(),
+            halt or Halt(),
+        )
+    report.engine |= {
+        "python": interpreter.executable,
+        "pythonVersion": ".".join(map(str, interpreter.version)),
+    }
+    report.seconds = monotonic() - began
+
+
+def _variables(project: Path, scratch: Path, twin: Path | None) -> dict[str, str]:
+    variables = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
+    if twin:  # so that an editable install leads here
+        (boot := scratch / "boot").mkdir()
+        # There is no tree of the user's to map here.
+        paths = dict.fromkeys(("original", "folder"), scratch) | {"boot": boot}
+        paths |= {"root": project, "twin": twin}
+        texts = {name: str(path) for name, path in paths.items()}
+        shipping.write_sitecustomize(scratch, {**texts, "environments": [], "last_resort": []})
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, (str(boot), variables.get("PYTHONPATH"))))
+    return variables | {
+        janitor.MARKER: str(scratch),
+        "TMPDIR": str(scratch),
+    }
+
+
+class CheckProcess:
+    """One pytest after another, each for the tests that are left."""
+
+    def __init__(self, stage: CheckRun, noun: str, name: str = "lane") -> None:
+        self._stage, self._noun, self._name = stage, noun, name
+        #: What is known of the test that has begun and not ended.
+        self._running: Message | None = None
+        self._limit = self._since = 0.0
+
+    def go_on(self, orders: Mapping[str, object]) -> Message | None:
+        """Returns the test that took pytest down, if any: its `id`, `blank` and `ending`."""
+        stage = self._stage
+        self._await(None)
+        told = {"arguments": stage.arguments, "done": list(stage.entries), "lane": self._name, **orders}
+        (file := stage.scratch / f"{self._name}.json").write_text(json.dumps(told))
+        log = stage.scratch / f"{self._name}.log"
+        with contextlib.closing(ProbeProcess()) as server, log.open("wb") as output:
+            command = [stage.python, "-c", shipping.boot(stage.scratch, "probe.sessions.checks")]
+            options = {
+                "env": stage.variables,
+                "cwd": stage.settings.project,
+                "stdout": output,
+                "stderr": output,
+            }
+            child = server.launch([*command, str(server.far_end.fileno()), str(file)], **options)
+            try:
+                code = self._follow(server)
+                ending = (
+                    f"It did not end within {duration(self._limit)}." if code is None else "It ended pytest."
+                )
+            except ProbeLost:
+                code, ending = None, f"The process {death(_exit_code(child))}."
+        if self._running:
+            return self._running | {"ending": ending}
+        if code in (_OK, _FAILED, _NO_TESTS):
+            return None
+        said = tail(log.read_text(errors="replace"))
+        if child.returncode == _USAGE_ERROR and "conftest" not in said:
+            raise BadInput(f"pytest refused its arguments or settings:\n{said}")
+        raise CannotJudge(
+            f"pytest did not get through the {self._noun}. {ending * (code is None)}\n{said}".strip()
+        )
+
+    def _await(self, test: Message | None) -> None:
+        limit = self._stage.settings.baseline_timeout
+        self._limit = test["limit"] or max(DEFAULT_TIMEOUT, limit) if test else limit
+        self._running, self._since = test, monotonic()
+
+    def _follow(self, server: ProbeProcess) -> int | None:
+        """pytest's exit code, or None if it ran out of time. Raises Lost and Halted."""
+        stage = self._stage
+        while monotonic() - self._since < self._limit:
+            stage.halt.check()
+            match event := server.receive(0.1) or {}:
+                case {"event": "broken", "is_input": True}:
+                    raise BadInput(event["message"])
+                case {"event": "broken"}:
+                    raise CannotJudge(
+                        f"pytest cannot collect {event['id'] or 'the tests'}:\n{tail(event['message'])}"
+                    )
+                case {"event": "collected"}:
+                    stage.ids = event["ids"]
+                case {"event": "begin"}:
+                    self._await(event)
+                    stage.progress.detail(f"{len(stage.entries) + 1:,} of {len(stage.ids):,}: {event['id']}")
+                case {"event": "script"} if self._running:
+                    self._running["script"] = event["script"]
+                case {"event": "end"}:
+                    self._await(None)
+                    stage.entries.setdefault(event["id"], []).extend(event["entries"])
+                case {"event": "finished"}:
+                    stage.report.notes += [note for note in event["notes"] if note not in stage.report.notes]
+                    return int(event["code"])
+        return None
+
+
+def _exit_code(child: "subprocess.Popen[bytes]") -> int:
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        return child.wait(10)
+    return 0

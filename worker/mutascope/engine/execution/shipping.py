@@ -1,0 +1,68 @@
+"""Copies the code that runs in the project's interpreter, which must see nothing else of ours."""
+
+import contextlib
+import pickle
+import shutil
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from mutascope.golden.data import files, text_formats
+from mutascope.golden.data.cases import read_cases
+from mutascope.golden.suites.settings import GoldenSuite
+
+#: Another name than ours, since the project may have Mutascope installed, or be Mutascope.
+PACKAGE = "mutascope_shipped"
+_HERE = Path(__file__).parents[2]
+
+_SITECUSTOMIZE = """\
+import sys
+
+if sys.version_info >= (3, 9):
+    sys.path.insert(0, {library!a})
+    from {package}.probe.isolation import customize_site
+
+    del sys.path[0]
+    customize_site({slot!a})
+"""
+
+
+def ship(scratch: Path) -> None:
+    """With its bytecode, which spares an interpreter of our own version the compiling."""
+    package = scratch / "lib" / PACKAGE
+    for name in ("probe", "golden", "optim"):
+        shutil.copytree(_HERE / name, package / name, copy_function=_copy)
+    for name in ("errors.py", "text.py", "settings_file.py"):
+        shutil.copy(_HERE / name, package)
+    (package / "__init__.py").touch()
+
+
+def _copy(source: str, target: str) -> None:
+    with contextlib.suppress(FileNotFoundError):  # bytecode that another process is just writing
+        shutil.copy2(source, target)
+
+
+def ship_data(scratch: Path, project: Path, suites: Iterable[GoldenSuite]) -> None:
+    """Reads the suites' text files, so that a fault shows at once, and hands over those in YAML."""
+    plain = scratch / "lib" / PACKAGE / text_formats.PLAIN_FOLDER.relative_to(_HERE)
+    for suite in suites:
+        if files.is_text(path := project / suite.data):
+            read_cases(path, suite.set)
+            if files.READERS.get(path.suffix.lower()) is text_formats.read_yaml:
+                plain.mkdir(exist_ok=True)
+                (plain / text_formats.plain_name(files.text_of(path))).write_bytes(
+                    pickle.dumps(files.read_file(path), 4)
+                )
+
+
+def boot(scratch: Path, module: str) -> str:
+    """Code for `python -c` that calls a module's `main`."""
+    return (
+        f"import sys; sys.path[:] = [{str(scratch / 'lib')!r}, *filter(None, sys.path)]\n"
+        f"from {PACKAGE}.{module} import main; del sys.path[0]; main()"
+    )
+
+
+def write_sitecustomize(scratch: Path, paths: Mapping[str, object]) -> None:
+    """Into `paths["boot"]`, for every Python that the tests start. See `probe.isolation`."""
+    text = _SITECUSTOMIZE.format(library=str(scratch / "lib"), package=PACKAGE, slot=dict(paths))
+    Path(str(paths["boot"]), "sitecustomize.py").write_text(text)

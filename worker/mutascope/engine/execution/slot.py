@@ -1,0 +1,314 @@
+"""One lane of parallel work: a workspace and the servers that run tests in it."""
+
+import contextlib
+import errno
+import itertools
+import os
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from mutascope.engine.execution import environment, shipping
+from mutascope.engine.execution.attempt import Attempt, Limits, follow
+from mutascope.engine.execution.probe_process import Message, ProbeLost, ProbeProcess
+from mutascope.engine.halt import Halt
+from mutascope.engine.host import outages
+from mutascope.engine.host.host_locks import HostLocks, SharedLock
+from mutascope.engine.host.removal import remove
+from mutascope.engine.model.suite import Mode
+from mutascope.engine.project.inventory import Inventory
+from mutascope.engine.workspaces.provider import BackingProvider
+from mutascope.engine.workspaces.workspace import Workspace
+from mutascope.probe.gpu_oom import OUT_OF_MEMORY
+
+MAX_LOG_BYTES = 2**20
+_RETIRING = Limits(collection=60, other=60)
+_PORT = re.compile(r"address already in use|EADDRINUSE|DistNetworkError|DistStoreError", re.IGNORECASE)
+
+
+class ForkUnsafe(Exception):
+    """Why the collected tests cannot be forked."""
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    """What every run under one state of a suite is told."""
+
+    #: The file with `Suite.for_probe`.
+    path: str
+    seed: int
+    limits: Limits
+    #: Files that take the place of the project's, and those to collect instead of what the arguments name.
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    paths: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class SlotResources:
+    """What the slots share."""
+
+    scratch: Path
+    inventory: Inventory
+    targets: Sequence[str]
+    pytest_args: Sequence[str]
+    halt: Halt
+    provider: BackingProvider
+    #: Seconds to wait for room on a full disk.
+    patience: float
+    launch: Callable[[], ProbeProcess]
+    branch: Callable[[Message | None], ProbeProcess]
+    neighbours: HostLocks = field(default_factory=HostLocks)
+    #: The suites, or None to do without that plugin.
+    golden: dict[str, Any] | None = None
+    optim: dict[str, Any] | None = None
+
+
+class Slot:
+    def __init__(self, number: int, supply: SlotResources) -> None:
+        self._supply, inventory = supply, supply.inventory
+        self._folder = folder = supply.scratch / str(number)
+        self._servers: dict[Mode, ProbeProcess] = {}
+        self._warmed_for = ""
+        #: Seconds that tests have run here.
+        self.test_seconds = 0.0
+        #: The lasting fork, while it waits for its next job.
+        self._idle: psutil.Process | None = None
+        for name in ("boot", "tmp"):
+            (folder / name).mkdir(parents=True)
+        self.workspace = Workspace(folder, inventory, supply.provider, lambda: self.drop(Mode.WARM))
+        root = self.workspace.root
+        paths = {
+            "folder": str(folder),
+            "root": str(root),
+            "original": str(inventory.project),
+            "tree": str(self.workspace.tree),
+            "twin": inventory.twin,
+            "boot": str(folder / "boot"),
+            "environments": inventory.environments,
+            # A `src/` layout that is not installed works too, yet shadows no installed package.
+            "last_resort": [str(root / "src")] if "src" in inventory.folders else [],
+        }
+        self._description: Message = {
+            **paths,
+            "environment": environment.slot_environment(folder, root, inventory),
+            "log": str(folder / "log"),
+            "temp": str(folder / "tmp"),
+            "values": str(supply.scratch / "values"),
+            "lock": str(supply.scratch / "lock"),
+            "host_lock": supply.neighbours.host.room,
+            "golden": supply.golden,
+            "optim": supply.optim,
+            "pytest_args": supply.pytest_args,
+        }
+        shipping.write_sitecustomize(supply.scratch, paths)
+
+    def attempt(
+        self,
+        mode: Mode,
+        config: RunConfig,
+        tests: Sequence[str] | None,
+        *,
+        edits: Mapping[str, bytes | None] | None = None,
+        listen: Callable[[Message], None] | None = None,
+        is_baseline: bool = False,
+        **options: Any,
+    ) -> Attempt:
+        """Run these tests, or the whole suite for None. Raises Lost, Unsafe and Halted.
+
+        A failure that another run on the machine may have caused is tried again alone. A baseline may
+        also collide on ports and files, since nothing is known yet of those that its tests use.
+        """
+        halt, neighbours = self._supply.halt, self._supply.neighbours
+        host = neighbours.host if is_baseline else SharedLock()
+        for alone in (False, True):
+            with neighbours.gpu.take(alone, halt), host.take(alone, halt):
+                attempt = self._unhindered(
+                    lambda: self._attempt(mode, config, tests, edits, listen, options), is_baseline
+                )
+            self.test_seconds += attempt.test_seconds
+            attempt.is_starved = any(map(OUT_OF_MEMORY.search, self._complaints(attempt)))
+            if attempt.is_starved:
+                self.retire()
+            if not attempt.is_starved and not (host.room and _may_have_collided(attempt)):
+                break
+        return attempt
+
+    def _unhindered(self, run: Callable[[], Attempt], is_baseline: bool) -> Attempt:
+        """Try again when a full disk has room, or in a new workspace if this one lacks or refuses a file."""
+        supply, deadline = self._supply, None
+        while True:
+            try:
+                attempt = run()
+            except (OSError, ProbeLost, ForkUnsafe) as error:
+                deadline = deadline or time.monotonic() + supply.patience
+                if not outages.is_disk_full(error, self._folder):
+                    raise
+                if time.monotonic() > deadline:
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from error
+                time.sleep(0.2)
+                continue
+            if is_baseline and (wanted := self.workspace.beside.wanted()):
+                supply.provider.add_beside(wanted)
+                continue
+            plan, root = self.workspace.plan, self.workspace.root
+            texts = [
+                *self._complaints(attempt),
+                *(each["denial"] for each in attempt.results if "denial" in each),
+            ]
+            obstacles = (supply.provider.obstacle(text, plan, root) for text in texts)
+            attempt.obstacle = next(filter(None, obstacles), "")
+            if not attempt.obstacle or supply.provider.plan is plan:
+                return attempt
+
+    def _complaints(self, attempt: Attempt) -> list[str]:
+        if attempt.passed or attempt.refusal:
+            return []
+        texts = [each["message"] for each in attempt.failures] + [each["detail"] for each in attempt.broken]
+        return texts or [self.output()]
+
+    def _attempt(
+        self,
+        mode: Mode,
+        config: RunConfig,
+        tests: Sequence[str] | None,
+        edits: Mapping[str, bytes | None] | None,
+        listen: Callable[[Message], None] | None,
+        options: Mapping[str, Any],
+    ) -> Attempt:
+        self._supply.halt.check()
+
+        def take(event: Message) -> None:
+            self.workspace.keep_up()
+            if listen:
+                listen(event)
+
+        if mode is Mode.PLAIN:
+            options = {**options, "plain": True, "variables": environment.plain_environment()}
+            mode = Mode.FRESH  # the launcher starts both
+        try:
+            # A run of another mode may need the idle fork's memory on the GPU.
+            if not options.get("lasting") or self._warmed_for != config.path:
+                self.retire()
+            server = self.server(mode, config)
+            is_secondhand, self._idle = self._idle is not None, None
+            (self._folder / "log").write_bytes(b"")
+            with self.workspace.edited({**config.files, **(edits or {})}):
+                try:
+                    job = {**self._job(config), "tests": tests, **options}
+                    server.send("again" if is_secondhand else "run", **job)
+                    attempt = follow(server, config.limits, self._supply.halt, take)
+                    if is_secondhand and not attempt.meter.process:  # killed while it waited
+                        raise ProbeLost
+                except BaseException:
+                    self.drop(mode)
+                    raise
+                finally:
+                    left_files = self.workspace.restore()
+        finally:
+            had_temp = self._empty_temp()
+        attempt.left_files, attempt.is_secondhand = left_files, is_secondhand
+        attempt.opened = self.workspace.opened
+        self._idle = attempt.meter.process if attempt.is_idle and Mode.WARM in self._servers else None
+        if attempt.is_idle and (left_files or had_temp):  # it may count on them
+            attempt.is_idle = False
+            self.retire()
+        if attempt.excess:
+            remove(self._folder / "kept")  # a compiler may have been stopped halfway through a file
+        return attempt
+
+    def retire(self) -> None:
+        """End the lasting fork, if there is one."""
+        idle, self._idle = self._idle, None
+        if idle:
+            with contextlib.suppress(psutil.Error):
+                idle.kill()
+            try:
+                follow(self._servers[Mode.WARM], _RETIRING, self._supply.halt)
+            except ProbeLost:
+                self.drop(Mode.WARM)
+
+    def server(self, mode: Mode, config: RunConfig) -> ProbeProcess:
+        self.workspace.make_ready()
+        if mode is Mode.WARM and self._warmed_for != config.path:
+            self.drop(mode)
+        if mode not in self._servers:
+            with self.workspace.edited(config.files) if config.files else contextlib.nullcontext():
+                self._servers[mode] = (
+                    self._supply.launch() if mode is Mode.FRESH else self._branch(mode, config)
+                )
+        return self._servers[mode]
+
+    def _branch(self, mode: Mode, config: RunConfig) -> ProbeProcess:
+        warm_up = {**self._job(config), "serve": self._supply.targets} if mode is Mode.WARM else None
+        server = self._supply.branch(warm_up)
+
+        def identify(event: Message) -> None:
+            if "pid" in event:
+                with contextlib.suppress(psutil.Error):
+                    server.process = psutil.Process(event["pid"])
+
+        try:
+            refusal = follow(server, config.limits, self._supply.halt, identify).refusal
+            # Forks would share such files, and restoring the workspace would take them away.
+            if warm_up and (self.workspace.restore() or set(os.listdir(self._folder / "tmp")) - {"cache"}):
+                refusal = refusal or "importing the tests writes files"
+            if refusal:
+                raise ForkUnsafe(refusal)
+        except (ProbeLost, ForkUnsafe):
+            server.close()
+            self.workspace.restore()
+            self._empty_temp()
+            raise
+        if warm_up:
+            self._warmed_for = config.path
+        return server
+
+    def _job(self, config: RunConfig) -> Message:
+        slot = self._description | {"confinement": self.workspace.confinement}
+        job = {"slot": slot, "suite": config.path, "seed": config.seed, "stop": True}
+        return job | ({"paths": config.paths} if config.paths else {})
+
+    def _empty_temp(self) -> bool:
+        """Returns whether there was more than the probe's own files."""
+        temp = self._folder / "tmp"
+        if temp.is_dir() and not os.listdir(temp):
+            return False
+        is_ours = [path.name for path in itertools.islice(temp.rglob("*"), 3)] == ["cache", "tickets"]
+        remove(temp)
+        temp.mkdir()
+        return not is_ours
+
+    def output(self) -> str:
+        """The end of what the last run printed, with the user's paths in place of the workspace's."""
+        with open(self._folder / "log", "rb") as log:
+            log.seek(max(0, os.fstat(log.fileno()).st_size - MAX_LOG_BYTES))
+            return self.translated(log.read().decode(errors="replace"))
+
+    def translated(self, text: str) -> str:
+        return text.replace(str(self.workspace.root), str(self._supply.inventory.project))
+
+    def drop(self, mode: Mode) -> None:
+        self._idle = None if mode is Mode.WARM else self._idle
+        if server := self._servers.pop(mode, None):
+            server.close()
+
+    def close(self) -> None:
+        for mode in Mode:
+            self.drop(mode)
+        self.workspace.close()
+
+
+def _may_have_collided(attempt: Attempt) -> bool:
+    """Unless each test that failed was seen to keep to itself. torch opens ports unseen."""
+    return not attempt.passed and (
+        attempt.done is None
+        or any(
+            each.get("seen", {}).get("hostwide", True) or _PORT.search(each["message"])
+            for each in attempt.failures
+        )
+    )

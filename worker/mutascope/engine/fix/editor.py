@@ -1,0 +1,124 @@
+"""Tries the edits that the findings propose, and keeps those that kill survivors."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from mutascope.engine.execution.slot import Slot
+from mutascope.engine.execution.slot_pool import SlotPool
+from mutascope.engine.fix.patched_suite import Keys, PatchedSuite
+from mutascope.engine.fix.placement import FILTERS
+from mutascope.engine.model.plan import reaches, with_support
+from mutascope.engine.model.suite import Mode, Suite, Test
+from mutascope.fix.patch.draft import EditedTest
+from mutascope.fix.patch.edits import FindingEdit, applied, edits_for
+from mutascope.fix.search.set_cover import greedy
+from mutascope.mutate.generate import Candidate
+from mutascope.report.sections.findings import Finding
+from mutascope.text import headline
+
+SEEDS = 5
+
+
+def _actionable(findings: Sequence[Finding], texts: Mapping[str, str]) -> Iterator[Finding]:
+    for each in findings:
+        is_placed = isinstance(each.get("path"), str) and type(each.get("line")) is int
+        is_tolerance = each["rule"] == "loose-tolerance" and "proposal" in each
+        if is_placed and each["path"] in texts and (is_tolerance or each["rule"] == "discarded-check"):
+            yield each
+
+
+def acted_on(findings: Sequence[Finding], texts: Mapping[str, str]) -> set[str]:
+    """The test files in which a finding no longer fits its line."""
+    return {each["path"] for each in _actionable(findings, texts) if not edits_for(each, texts[each["path"]])}
+
+
+class Editor:
+    def __init__(
+        self, pool: SlotPool, suite: Suite, texts: Mapping[str, str], has_time: Callable[[], bool]
+    ) -> None:
+        self._pool, self._suite, self._texts, self._has_time = pool, suite, texts, has_time
+        self.notes: list[str] = []
+
+    def edits(self, findings: Sequence[Finding], survivors: Sequence[Candidate]) -> list[EditedTest]:
+        found: list[EditedTest] = []
+        for finding in _actionable(findings, self._texts):
+            if not self._has_time():
+                self.notes.append("There was no time to try all edits. A second `fix` can make the others.")
+                break
+            if edited := self._act(finding, survivors):
+                found += [edited] * (not any(edited.edit.overlaps(other.edit) for other in found))
+        chosen = greedy({each: set(each.mutants) for each in found}, set(survivors), lambda _: 1.0)
+        return [
+            EditedTest(each.edit, each.keys, each.test, tuple(one for one in each.mutants if one in own))
+            for each, own in chosen
+        ]
+
+    def _act(self, finding: Finding, survivors: Sequence[Candidate]) -> EditedTest | None:
+        path, line, tests = finding["path"], finding["line"], list(self._suite.tests.values())
+        running = [test for test in tests if line in test.seen.lines.get(path, ())]
+        seen = [self._suite.at_import, *(test.seen for test in running)]
+        reached = [
+            each
+            for each in survivors
+            if any(reaches(one, each.source.path, each.placement) for one in seen)
+            and each.mutant.id in finding.get("mutants", [each.mutant.id])
+        ]
+        if not running or not reached:
+            return None
+        keys, failure = tuple(test.key for test in with_support(tests, running)), ""
+        for edit in edits_for(finding, self._texts[path]):
+            if self._binds_unseen_tests(edit, running):
+                if edit.kind == "assert":
+                    self.notes.append(
+                        f"{path}:{line} lacks an `assert`, but some of its test's cases did not run."
+                    )
+                return None
+            bench = self._bench(edit, keys)
+            if not (control := bench.run(self._pool.slot(), keys)).passed:
+                message = control.explanation()
+                failure = failure or message * message.startswith(("assert", "AssertionError"))
+            elif killed := bench.killed([(keys, each) for each in reached], self._has_time):
+                if self._holds(bench, keys):
+                    name = running[0].id.partition("[")[0]
+                    return EditedTest(edit, keys, name, tuple(each for each in reached if each in killed))
+                return None
+            elif edit.kind == "assert":
+                return None
+        if failure and finding["rule"] == "discarded-check":
+            self.notes.append(
+                f"The check at {path}:{line} fails once it is asserted, which may show a bug: "
+                + headline(self._pool.slot().translated(failure))
+            )
+        return None
+
+    def _binds_unseen_tests(self, edit: FindingEdit, running: Sequence[Test]) -> bool:
+        """Whether a test that does not run here, as on a GPU, may have to meet the new check too."""
+        suite, names = self._suite, {test.name for test in running}
+        absent = [
+            key for key in suite.order if key not in suite.tests or suite.tests[key].outcome != "passed"
+        ]
+        is_filtered = any(
+            each.startswith(FILTERS) or "::" in each for each in self._pool.settings.pytest_args
+        )
+        if all(name.rpartition("::")[2] == edit.function for name in names):
+            has_variants = any("[" in test.id for test in running)
+            is_unseen = any(key.rpartition("#")[0].endswith(f"::{edit.function}") for key in absent)
+            return is_unseen or (is_filtered and has_variants)
+        is_shared = all(test.path != edit.path for test in running) and bool(self._pool.settings.pytest_args)
+        return edit.kind == "tolerance" and (is_filtered or is_shared or bool(absent or suite.skipped))
+
+    def _bench(self, edit: FindingEdit, keys: Keys) -> PatchedSuite:
+        return PatchedSuite(
+            self._pool, self._suite, {edit.path: applied(self._texts[edit.path], [edit]).encode()}, keys
+        )
+
+    def _holds(self, bench: PatchedSuite, keys: Keys) -> bool:
+        """Also with other numbers than the tests' own seeds give, as far as they stand those unedited."""
+        plain, broken = PatchedSuite(self._pool, self._suite, {}, keys), []
+
+        def run(slot: Slot, number: int) -> None:
+            options = {"seed": self._suite.seed + number, "shift_seeds": True}
+            if not bench.run(slot, keys, None, Mode.COLD, **options).passed:
+                broken.append(plain.run(slot, keys, None, Mode.COLD, **options).passed)
+
+        self._pool.each(range(1, 2 * SEEDS + 1), run)
+        return not any(broken)

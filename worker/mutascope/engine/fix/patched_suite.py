@@ -1,0 +1,74 @@
+"""Runs chosen tests in a workspace that holds other test files than the project."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from mutascope.engine.execution.attempt import Attempt
+from mutascope.engine.execution.probe_process import ProbeLost
+from mutascope.engine.execution.slot import Slot
+from mutascope.engine.execution.slot_pool import SlotPool
+from mutascope.engine.judging.controls import Controls
+from mutascope.engine.model.plan import reaches
+from mutascope.engine.model.suite import Mode, Suite
+from mutascope.mutate.generate import Candidate
+
+Keys = tuple[str, ...]
+
+
+class PatchedSuite:
+    def __init__(
+        self, pool: SlotPool, suite: Suite, files: Mapping[str, bytes], keys: Iterable[str] | None
+    ) -> None:
+        """Only the files of `keys` are collected. None stands for what the run's arguments select."""
+        self.pool, self._suite, self._mode = pool, suite, suite.mode
+        own = dataclasses.replace(suite, test_code=[*suite.test_code, *files])
+        if keys is not None:
+            own.order = {key: suite.order.get(key, key) for key in keys}
+            own.aside, own.exit_counts, own.ends_alone = {}, False, False
+        paths = list(dict.fromkeys(key.partition("::")[0] for key in own.order)) * (keys is not None)
+        self._controls = Controls(
+            pool, suite, dataclasses.replace(pool.run_config(own), files=files, paths=paths)
+        )
+
+    def run(
+        self,
+        slot: Slot,
+        keys: Keys | None,
+        mutant: Candidate | None = None,
+        least: Mode = Mode.WARM,
+        **options: Any,
+    ) -> Attempt:
+        mode = max(self._mode, least)
+        if mutant:
+            path, placement, imported = mutant.source.path, mutant.placement, self._suite.at_import
+            default_of = placement.scopes[0][0] if placement.is_default else None
+            options |= {"edits": {path: mutant.content()}, "swap": {"path": path, "default_of": default_of}}
+            # Of a file that the tests import late, it is not known what runs at import.
+            if path not in imported.lines or reaches(imported, path, placement):
+                mode = max(mode, Mode.COLD)
+        with contextlib.suppress(ProbeLost):
+            while (attempt := self._controls.run(slot, mode, keys, **options)).refusal:
+                mode = Mode(mode + 1)
+                self._mode = self._mode if mutant else mode
+            return attempt
+        return Attempt()
+
+    def killed(
+        self, claims: Sequence[tuple[Keys, Candidate]], has_time: Callable[[], bool] = lambda: True
+    ) -> set[Candidate]:
+        """The mutants on which their tests fail. A hang is no kill that anyone wants in a suite."""
+        found = set()
+
+        def judge(slot: Slot, claim: tuple[Keys, Candidate]) -> None:
+            attempt = self.run(slot, *claim) if has_time() else Attempt()
+            if (attempt.failures or attempt.broken) and not attempt.is_starved:
+                found.add(claim[1])
+
+        self.pool.each(claims, judge)
+        return found
+
+
+def passed(attempt: Attempt) -> set[str]:
+    return {result["key"] for result in attempt.results if result["outcome"] == "passed"}

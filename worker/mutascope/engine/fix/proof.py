@@ -1,0 +1,179 @@
+"""What a remedy must show before it enters the patch."""
+
+import dataclasses
+import itertools
+import os
+from collections.abc import Collection
+
+from mutascope.engine.execution.attempt import Attempt
+from mutascope.engine.execution.environment import THREADS
+from mutascope.engine.execution.slot import Slot
+from mutascope.engine.execution.slot_pool import SlotPool
+from mutascope.engine.fix.editor import SEEDS
+from mutascope.engine.fix.patched_suite import PatchedSuite, passed
+from mutascope.engine.model.plan import with_support
+from mutascope.engine.model.suite import Mode, Suite
+from mutascope.engine.progress import Progress
+from mutascope.fix.patch.draft import EditedTest, PatchDraft
+from mutascope.fix.patch.new_tests import NewTest
+from mutascope.mutate.generate import Candidate
+from mutascope.probe.groups import GLOBAL
+from mutascope.text import headline, plural
+
+Claimant = NewTest | EditedTest
+#: Where a run starts from, and the number of its seed.
+Setting = tuple[Mode, int]
+_MAX_ROUNDS = 4
+
+
+class Proof:
+    def __init__(self, pool: SlotPool, suite: Suite, progress: Progress) -> None:
+        self._pool, self._suite, self._progress = pool, suite, progress
+        #: Why a mutant has lost its remedy.
+        self.doubts: dict[Candidate, str] = {}
+        self.seconds: dict[Claimant, float] = {}
+        #: The keys of the tests that the run's arguments select with the patch.
+        self.selected: Collection[str] = ()
+
+    def _bench(self, draft: PatchDraft) -> PatchedSuite:
+        old = [key for key in self._suite.tests if any(key in each.keys for each in draft.edits)]
+        new = [key for keys in draft.claims.values() for key in keys if key not in old]
+        return PatchedSuite(self._pool, self._suite, draft.files, [*old, *new])
+
+    def _doubt(self, remedy: Claimant, why: str) -> None:
+        self.doubts |= dict.fromkeys(remedy.mutants, f"Its remedy was dropped, as {why}")
+
+    def check_kills(self, draft: PatchDraft) -> tuple[set[Claimant], set[Candidate]]:
+        """The remedies that do not pass by themselves, and the mutants that the others do not fail on."""
+        self._progress.stage(f"Proving the kills of {plural(len(draft.claims), 'test')}")
+        bench, claims, unsound = self._bench(draft), draft.claims, set[Claimant]()
+        # A project that keeps a memo of its own makes every test leave something.
+        is_tidy = not any(GLOBAL in test.writes for test in self._suite.tests.values())
+
+        def control(slot: Slot, remedy: Claimant) -> None:
+            attempt, is_new = bench.run(slot, claims[remedy], watch=True), isinstance(remedy, NewTest)
+            self.seconds[remedy] = attempt.test_seconds * is_new
+            writes = {group for each in attempt.results for group in each.get("writes", ())}
+            if not attempt.passed or (is_new and passed(attempt) != set(claims[remedy])):
+                self._doubt(remedy, f"it does not pass as a test: {_why(slot, attempt)}")
+            elif is_new and (attempt.left_files or (is_tidy and GLOBAL in writes)):
+                self._doubt(remedy, "it leaves something behind that other tests could see.")
+            else:
+                return
+            unsound.add(remedy)
+
+        self._pool.each(list(claims), control)
+        pairs = [(claims[each], mutant) for each in claims if each not in unsound for mutant in each.mutants]
+        spared = {mutant for _, mutant in pairs} - bench.killed(pairs)
+        self.doubts |= dict.fromkeys(spared, "A replay told it apart, but the test for that does not fail.")
+        return unsound, spared
+
+    def steady(self, draft: PatchDraft) -> PatchDraft:
+        """Without the remedies that fail in a process that imports the project anew."""
+        self._progress.stage(f"Running them under {SEEDS} seeds and 2 thread counts")
+        pending = list(itertools.product((Mode.FRESH, Mode.COLD), range(SEEDS)))
+        while pending and draft.claims:
+            before, (draft, pending) = len(draft.claims), self._vary(draft, pending)
+            if pending and len(draft.claims) == before:
+                return self._drop(draft, draft.claims, "a new process could not run it.")
+        return draft
+
+    def _vary(self, draft: PatchDraft, settings: list[Setting]) -> tuple[PatchDraft, list[Setting]]:
+        """Also returns the settings under which a run did not come to its end."""
+        bench, claims, unfinished = self._bench(draft), draft.claims, []
+        failed: set[Claimant] = set()
+
+        def run(slot: Slot, setting: Setting) -> None:
+            mode, number = setting
+            options = {
+                "seed": self._suite.seed + number,
+                "variables": _other_machine(number) if mode is Mode.FRESH else {},
+            }
+            attempt = bench.run(slot, None, None, mode, stop=False, **options)
+            bad = {
+                each["key"]: each.get("message", "") for each in (*attempt.failures, attempt.running) if each
+            }
+            for remedy, keys in claims.items():
+                must_pass = attempt.done is not None and isinstance(remedy, NewTest)
+                if (must_pass and keys[0] not in passed(attempt)) or not bad.keys().isdisjoint(keys):
+                    said = headline(
+                        slot.translated(next(filter(None, map(bad.get, keys)), "It does not pass"))
+                    )
+                    self._doubt(remedy, f"it fails under another seed, thread count or time zone: {said}")
+                    failed.add(remedy)
+            unfinished.extend([setting] * (attempt.done is None))
+
+        self._pool.each(settings, run)
+        return draft.without(failed), unfinished
+
+    def harmless(self, draft: PatchDraft) -> PatchDraft:
+        """Without the remedies with which the whole suite fails."""
+        self._progress.stage("Running the whole suite with the patch")
+        draft, known = self._unmoved(draft), set[str]()
+        for number in range(_MAX_ROUNDS):
+            if not draft.claims or not (failing := self._failing(draft) - known):
+                return draft
+            if own := [each for each, keys in draft.claims.items() if not failing.isdisjoint(keys)]:
+                draft = self._drop(draft, own, "it fails within the whole suite.")
+            elif number == 0 and failing <= (unpatched := self._failing(draft.without(draft.claims))):
+                known = unpatched
+            else:
+                draft = self._drop(draft, [self._culprit(draft, known)], "another test fails beside it.")
+        return self._drop(draft, draft.claims, "the suite fails with the patch.")
+
+    def _unmoved(self, draft: PatchDraft) -> PatchDraft:
+        """Without the new tests that fail after those which change shared state, as in another order."""
+        tests, new = list(self._suite.tests.values()), {each.key: each.test for each in draft.placed}
+        if not new or not (writers := {test for test in tests if GLOBAL in test.writes}):
+            return draft
+        keys = (*(test.key for test in with_support(tests, writers)), *new)
+        bench = PatchedSuite(self._pool, self._suite, draft.files, keys)
+        attempt = bench.run(self._pool.slot(), keys, None, Mode.COLD, stop=False)
+        failed = [new[each["key"]] for each in attempt.failures if each["key"] in new]
+        return self._drop(draft, failed, "it depends on state that another test changes.")
+
+    def _failing(self, draft: PatchDraft) -> set[str]:
+        """Keys, and an empty one for a failure that is no test's."""
+        bench = PatchedSuite(self._pool, self._suite, draft.files, None)
+        attempt = bench.run(self._pool.slot(), None, None, Mode.COLD, stop=False, list_tests=True)
+        self.selected = dict((attempt.collected or {}).get("tests", ()))
+        found = {each["key"] for each in (*attempt.failures, attempt.running) if each}
+        return set() if attempt.passed else found or {""}
+
+    def _culprit(self, draft: PatchDraft, known: set[str]) -> Claimant:
+        remedies = list(draft.claims)
+        low, high = 0, len(remedies)
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (
+                (low, middle) if self._failing(draft.without(remedies[middle:])) - known else (middle, high)
+            )
+        return remedies[low]
+
+    def _drop(self, draft: PatchDraft, remedies: Collection[Claimant], why: str) -> PatchDraft:
+        for remedy in remedies:
+            self._doubt(remedy, why)
+        return draft.without(remedies)
+
+
+def without_claims(edits: Collection[EditedTest], spared: Collection[Candidate]) -> tuple[EditedTest, ...]:
+    kept = (
+        dataclasses.replace(each, mutants=tuple(m for m in each.mutants if m not in spared)) for each in edits
+    )
+    return tuple(each for each in kept if each.mutants)
+
+
+def _why(slot: Slot, attempt: Attempt) -> str:
+    if attempt.passed:
+        return "it is skipped there."
+    return headline(slot.translated(attempt.explanation()))
+
+
+def _other_machine(number: int) -> dict[str, str]:
+    """Other threads, order of sets and time zone than the run has, and torch without vector instructions."""
+    threads = "2" if "4" in map(os.environ.get, THREADS) else "4"
+    return dict.fromkeys(THREADS, threads) | {
+        "PYTHONHASHSEED": str(number + 1),
+        "TZ": "EAST-13:45" if number % 2 else "WEST+11",
+        "ATEN_CPU_CAPABILITY": "default",
+    }

@@ -1,0 +1,101 @@
+"""Runs the search's scripts in workspaces, without a mutant and with one."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+
+from mutascope.engine.execution.probe_process import Message
+from mutascope.engine.execution.slot import Slot
+from mutascope.engine.execution.slot_pool import SlotPool
+from mutascope.engine.fix.captured_calls import Captured
+from mutascope.engine.fix.patched_suite import PatchedSuite
+from mutascope.engine.model.suite import Suite
+from mutascope.fix.cases import CodeValue, parts
+from mutascope.fix.search.trials import ReplayTrial
+from mutascope.mutate.generate import Candidate
+
+_BATCH = 80
+
+
+class ReplayRunner:
+    def __init__(self, pool: SlotPool, suite: Suite, captured: Captured, beside: str) -> None:
+        """The scripts run under the conftests of the test file that most calls come from, or of `beside`."""
+        origins = Counter(case.test for case in captured.cases if case.test in suite.test_code)
+        folder = posixpath.dirname(max(sorted(origins), key=origins.__getitem__, default=beside))
+        path = posixpath.join(folder, "test_mutascope_replays.py")
+        # Imported once for all forks, but only what the tests also import before they run.
+        modules = {
+            line.split()[1]
+            for case in captured.cases
+            for code in parts(case.call, CodeValue)
+            for line in code.imports
+        }
+        early = [name for name in sorted(modules) if _is_imported_early(suite, name)]
+        lines = [f"try:\n    import {name}\nexcept ImportError:\n    pass\n" for name in early]
+        self._key, self._pool, self._path = f"{path}::test_replays#0", pool, captured.path
+        self._root = str(pool.slot().workspace.root)
+        # The mark has it collected whatever the project calls its tests.
+        text = "".join([*lines, "def test_replays():\n    pass\ntest_replays.__test__ = True\n"])
+        self._bench = PatchedSuite(pool, suite, {path: text.encode()}, [self._key])
+        self.has_time: Callable[[], bool] = lambda: True
+        #: Why no script could be run at all.
+        self.fault = ""
+
+    def record(self, trials: Sequence[ReplayTrial]) -> list[Message | None]:
+        answers: list[Message | None] = [None] * len(trials)
+
+        def work(slot: Slot, start: int) -> None:
+            end = min(start + _BATCH, len(trials))
+            while start < end and self.has_time():
+                found, ending = self._run(slot, trials[start:end], None, True)
+                found += [{"reason": ending}] * bool(ending)
+                answers[start : start + len(found)] = found
+                start += len(found) or _BATCH
+
+        self._pool.each(range(0, len(trials), _BATCH), work)
+        return answers
+
+    def compare(
+        self, work: Mapping[Candidate, Sequence[ReplayTrial]], is_thorough: bool
+    ) -> dict[Candidate, list[Message | None]]:
+        answers: dict[Candidate, list[Message | None]] = {
+            mutant: [None] * len(work[mutant]) for mutant in work
+        }
+
+        def compare(slot: Slot, mutant: Candidate) -> None:
+            if self.has_time():
+                found, ending = self._run(slot, work[mutant], mutant, is_thorough)
+                found += [{"is_endless": True}] * bool(ending)
+                answers[mutant][: len(found)] = found
+
+        self._pool.each([mutant for mutant in work if work[mutant]], compare)
+        return answers
+
+    def _run(
+        self, slot: Slot, trials: Sequence[ReplayTrial], mutant: Candidate | None, is_thorough: bool
+    ) -> tuple[list[Message], str]:
+        """The answers, and what ended the process within the next script."""
+        found: dict[str, Message] = {}
+
+        def listen(event: Message) -> None:
+            if event["event"] == "replayed":
+                found[event["key"]] = event
+
+        replay = {
+            "scripts": [{**trial.for_probe(), "key": str(at)} for at, trial in enumerate(trials)],
+            "path": [entry.replace(self._root, str(slot.workspace.root)) for entry in self._path],
+            "is_thorough": is_thorough,
+        }
+        attempt = self._bench.run(slot, (self._key,), mutant, replay=replay, listen=listen)
+        is_cut = attempt.running and attempt.running["key"] == str(len(found))
+        if not (found or is_cut or mutant):
+            self.fault = slot.translated(
+                next((each.get("reason", "") for each in attempt.results), "") or attempt.explanation()
+            )
+        ending = attempt.explanation().removesuffix(" in a replayed call") if is_cut else ""
+        return list(found.values()), ending[:1].lower() + ending[1:]
+
+
+def _is_imported_early(suite: Suite, module: str) -> bool:
+    stem = "/" + module.replace(".", "/")
+    return any(f"/{path}".endswith((f"{stem}.py", f"{stem}/__init__.py")) for path in suite.at_import.lines)

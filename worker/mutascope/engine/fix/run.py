@@ -1,0 +1,96 @@
+"""A whole `fix`, from a run's survivors to a proven patch."""
+
+import dataclasses
+import glob
+from time import monotonic
+
+from mutascope.engine.assignment import Assignment
+from mutascope.engine.baseline import baseline, import_check
+from mutascope.engine.baseline.calibrate import calibrate
+from mutascope.engine.execution.slot_pool import open_pool
+from mutascope.engine.fix.fixer import Fixer
+from mutascope.engine.halt import Halt, Halted
+from mutascope.engine.model.suite import Suite
+from mutascope.engine.progress import Progress
+from mutascope.engine.project import catalogue
+from mutascope.engine.project.interpreter import find_interpreter
+from mutascope.engine.results.diagnosis import Sources
+from mutascope.errors import CannotJudge
+from mutascope.report.model import SURVIVORS, Report
+from mutascope.report.sections.remedies import Fix
+from mutascope.settings import Settings
+
+
+def fix(
+    settings: Settings,
+    report: Report,
+    progress: Progress | None = None,
+    halt: Halt | None = None,
+    assignment: Assignment | None = None,
+) -> Fix:
+    """Raises BadInput and CannotJudge. If it is halted, nothing is proven, and a note says so."""
+    began, found = monotonic(), Fix()
+    wanted = {
+        mutant.id: path
+        for path, mutant in report.mutants()
+        if mutant.status in SURVIVORS and not mutant.is_dismissed
+    }
+    if not wanted:
+        return Fix(
+            notes=[
+                "Nothing to fix: the run has no survivors"
+                + " that triage leaves" * bool(report.dismissed)
+                + "."
+            ]
+        )
+    try:
+        _fix(
+            found,
+            wanted,
+            settings,
+            report,
+            progress or Progress(),
+            halt or Halt(settings.max_time),
+            assignment,
+        )
+    except Halted:
+        found = Fix(left=dict.fromkeys(wanted, "There was no time to try it."))
+        found.notes.append("It was stopped before any remedy was proven.")
+    found.seconds = monotonic() - began
+    return found
+
+
+def _fix(
+    found: Fix,
+    wanted: dict[str, str],
+    settings: Settings,
+    report: Report,
+    progress: Progress,
+    halt: Halt,
+    assignment: Assignment | None,
+) -> None:
+    began = monotonic()
+    found.left = dict.fromkeys(wanted, "Its code has changed since the run.")
+    paths = [path for path in dict.fromkeys(wanted.values()) if (settings.project / path).is_file()]
+    if not paths:
+        return
+    interpreter = find_interpreter(settings.project, settings.python)
+    progress.stage("Making mutants")
+    everything = {"exclude": (), "operator": (), "skip_operator": (), "id": None}
+    settings = dataclasses.replace(settings, mutate=tuple(map(glob.escape, paths)), **everything)  # type: ignore[arg-type]
+    made = catalogue.find_mutants(settings, interpreter.syntax_error, halt)
+    halt.check()
+    if not (survivors := [each for each in made.candidates if each.mutant.id in wanted]):
+        return
+    inventory = made.inventory(settings, assignment.twin if assignment else None)
+    neighbours = assignment.neighbours if assignment else None
+    with open_pool(settings, interpreter, inventory, list(made.sources), halt, neighbours) as pool:
+        progress.stage("Running the tests without mutants")
+        baseline.measure(pool, suite := Suite(settings.seed), progress)
+        import_check.check_imports(pool, suite)
+        Sources(inventory, made.sources).learn(suite)
+        suite.test_code = [path for path in suite.test_code if path not in made.sources]
+        calibrate(pool, suite, progress)
+        if suite.plain_reason:
+            raise CannotJudge(f"`fix` has to watch the tests' calls, and cannot here: {suite.plain_reason}.")
+        Fixer(found, pool, suite, progress).run(survivors, report, began)

@@ -1,0 +1,54 @@
+"""File locks through which runs on one machine share its GPUs, ports and files."""
+
+import contextlib
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from mutascope.engine.halt import Halt
+
+_POLL_SECONDS = 0.02
+
+
+@dataclass(frozen=True)
+class SharedLock:
+    """Two existing files. Whoever wants the room alone holds the door, so that no more come in."""
+
+    room: str | None = None
+    door: str | None = None
+
+    @contextlib.contextmanager
+    def take(self, alone: bool, halt: Halt) -> Iterator[None]:
+        with contextlib.ExitStack() as held:
+            with _locked(self.door, fcntl.LOCK_EX, halt):
+                held.enter_context(_locked(self.room, fcntl.LOCK_EX if alone else fcntl.LOCK_SH, halt))
+            yield
+
+
+@dataclass(frozen=True)
+class HostLocks:
+    #: At this run's GPUs.
+    gpu: SharedLock = field(default_factory=SharedLock)
+    #: At the machine's ports and files.
+    host: SharedLock = field(default_factory=SharedLock)
+
+
+@contextlib.contextmanager
+def _locked(path: str | None, kind: int, halt: Halt) -> Iterator[None]:
+    if path is None:
+        yield
+        return
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        while True:
+            try:
+                fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                halt.check()
+                time.sleep(_POLL_SECONDS)
+        yield
+    finally:
+        os.close(descriptor)

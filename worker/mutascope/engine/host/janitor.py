@@ -1,0 +1,126 @@
+"""A process that outlives the engine just long enough to end its processes and remove its files.
+
+It waits for its standard input to close, which happens however the engine ends.
+"""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from mutascope import git
+from mutascope.engine.host import outages
+from mutascope.engine.host.removal import remove
+from mutascope.errors import BadInput, CannotJudge, MutascopeError
+from mutascope.probe.processes import TRACKER, TRACKER_SECONDS
+
+#: Every process of a run carries the scratch folder in this variable, or descends from one that does.
+MARKER = "MUTASCOPE_SCRATCH"
+
+#: multiprocessing puts sockets in a slot's temporary folder, and their paths end at 103 bytes.
+_LONGEST_PARENT = 44
+_PREFIX = "mutascope-"
+#: The other variables may hold secrets, which any process of the same user could read there.
+_NEEDED_VARIABLES = (MARKER, "LD_", "DYLD_", "LC_", "LANG")
+_NAME_BYTES = len(f"/{_PREFIX}12345678")
+
+_START = (
+    "import sys; sys.path[:] = sys.argv[2:]; "
+    "from mutascope.engine.host.janitor import serve; serve(sys.argv[1])"
+)
+
+
+@contextlib.contextmanager
+def scratch_folder(project: Path, is_outer: bool = False) -> Iterator[Path]:
+    """An outer one leaves room for a run to make its own inside."""
+    parent = _parent(git.top_level(project) or project, _LONGEST_PARENT - _NAME_BYTES * is_outer)
+    with guarded_folder(parent) as scratch:
+        try:
+            yield scratch
+        except Exception as error:
+            is_said = isinstance(error, MutascopeError) and "No space left on device" in str(error)
+            if is_said or outages.is_disk_full(error, scratch):
+                raise CannotJudge(
+                    f"The disk that holds {parent} is full. Free some space, or set TMPDIR to another disk. "
+                    "The next run goes on from the verdicts so far."
+                ) from None
+            raise
+
+
+@contextlib.contextmanager
+def guarded_folder(parent: Path) -> Iterator[Path]:
+    """It is removed, and the processes that name it in MARKER are ended, also if this process is killed."""
+    try:
+        folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+    except OSError as error:
+        raise BadInput(f"Cannot create a folder in {parent}: {error.strerror}. Set TMPDIR.") from None
+    search = (str(Path(entry).absolute()) for entry in sys.path)
+    with subprocess.Popen(
+        [sys.executable, "-I", "-B", "-c", _START, str(folder), *search],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        cwd="/",
+        env={name: value for name, value in os.environ.items() if name.startswith(_NEEDED_VARIABLES)},
+        start_new_session=True,
+    ):
+        yield folder
+
+
+def _parent(project: Path, longest: int) -> Path:
+    places = [Path(name).resolve() for name in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
+    # Inside the project, a workspace would inherit its configuration and be collected by its pytest.
+    usable = [place for place in places if not place.is_relative_to(project) and os.access(place, os.W_OK)]
+    return min(usable or places, key=lambda place: len(os.fsencode(place)) > longest)
+
+
+def serve(scratch: str) -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):  # a service manager sends these to every process
+        signal.signal(number, signal.SIG_IGN)
+    sys.stdin.buffer.read()
+    deadline = time.monotonic() + TRACKER_SECONDS
+    for _ in range(500):
+        members = [process for process in psutil.process_iter() if _is_member(process, scratch)]
+        if not members:
+            break
+        end(members, spare_trackers=time.monotonic() < deadline)
+        time.sleep(0.01)
+    with contextlib.suppress(OSError):
+        remove(Path(scratch))
+
+
+def _is_member(process: psutil.Process, scratch: str) -> bool:
+    try:
+        return process.environ().get(MARKER) == scratch
+    except (psutil.Error, OSError):
+        return False
+
+
+def end(processes: list[psutil.Process], spare_trackers: bool = True) -> None:
+    """Kill these and their descendants. They are frozen first, so that none escapes by losing its parent."""
+    frozen: set[psutil.Process] = set()
+    while processes:
+        for process in processes:
+            with contextlib.suppress(psutil.Error):
+                process.suspend()
+        frozen.update(processes)
+        processes = list({child for process in processes for child in descendants(process)} - frozen)
+    for process in frozen:
+        with contextlib.suppress(psutil.Error):
+            if spare_trackers and TRACKER in " ".join(process.cmdline()):
+                process.resume()
+            else:
+                process.kill()
+
+
+def descendants(process: psutil.Process) -> list[psutil.Process]:
+    try:
+        return process.children(recursive=True)
+    except psutil.Error:
+        return []

@@ -1,0 +1,192 @@
+"""Which tests a mutant needs, and in what order. Nothing here starts a process."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace, can_share_a_fork
+from mutascope.mutate.placement import Placement
+from mutascope.probe.groups import CACHES, GLOBAL
+
+#: Tests in the order to run them. None is the whole suite, exactly as the baseline ran it.
+Selection = tuple[Test, ...] | None
+#: Tests that take no more seconds than this together are always worth a try.
+_QUICK = 0.05
+#: Showing that the other tests are not needed takes this many seconds, and slows the needed ones so much.
+_PROOF_SECONDS, _PROOF_SLOWDOWN = 0.1, 1.3
+
+
+@dataclass(frozen=True)
+class Plan:
+    #: The code runs or is read during import, so only a new import takes up the mutant.
+    is_static: bool
+    #: The tests that run the code, or may do so unseen. For a static mutant they are only a first guess.
+    reachers: tuple[Test, ...]
+    #: Those that it is known to affect, with what they need. Empty when nothing reaches it.
+    needed: Selection
+    #: It survives if these pass, and those of them that only compute still do so. None if it takes all tests.
+    proof: Selection = None
+    #: The fastest mode in which the whole suite shows that it survives.
+    final_mode: Mode = Mode.WARM
+
+    @property
+    def is_uncovered(self) -> bool:
+        return self.needed == ()
+
+
+def reaches(seen: TestTrace, path: str, placement: Placement, old_python: bool = False) -> bool:
+    first, last = placement.lines
+    if old_python and placement.is_elusive:
+        first, last = placement.scopes[0][1:] if placement.scopes else (0, 2**31)
+    lines, sources = seen.lines.get(path, ()), seen.sources.get(path, ())
+    if seen.blind or 0 in sources or any(scope[0] in sources for scope in placement.scopes):
+        return True
+    if placement.is_default and placement.scopes[0][0] in seen.signatures.get(path, ()):
+        return True
+    if last - first < len(lines):
+        return any(line in lines for line in range(first, last + 1))
+    return any(first <= line <= last for line in lines)
+
+
+def with_support(
+    tests: Sequence[Test], chosen: Collection[Test], reachers: Collection[Test] = ()
+) -> list[Test]:
+    """The chosen tests, and the earlier ones that leave something which they see."""
+    kept: list[Test] = []
+    wanted: set[str] = set()
+    wants_all = wants_reachers = False
+    for test in reversed(tests):
+        if test in chosen or wants_all or (wants_reachers and test in reachers) or test.writes & wanted:
+            kept.append(test)
+            wanted |= test.sees
+            wants_all |= test.is_dependent
+            if test.takes_shortcuts or test.alone is None:
+                wanted.add(CACHES)
+                wants_reachers = True
+    return kept[::-1]
+
+
+class Planner:
+    def __init__(self, suite: Suite, old_python: bool = False) -> None:
+        self._suite, self._old_python = suite, old_python
+        self._needs_all = suite.all_tests or suite.mode is Mode.PLAIN
+        self._tests = list(suite.tests.values())
+        self._by_file: dict[str, list[Test]] = defaultdict(list)
+        self._blind = [test for test in self._tests if test.seen.blind or (test.alone and test.alone.blind)]
+        for test in set(self._tests).difference(self._blind):
+            for path in test.seen.files | (test.alone.files if test.alone else set()):
+                self._by_file[path].append(test)
+        self._plans: dict[tuple[str, Placement], Plan] = {}
+        self._needs: dict[tuple[tuple[Test, ...], int], tuple[Selection, Selection]] = {}
+        self._impure = {test for test in self._tests if not test.is_pure}
+        late = [
+            (path, line) for path, line in suite.uses.get("late_imports", ()) if path not in suite.test_code
+        ]
+        #: A fork has imported all that the baseline did, so it hides a mutant that skips such an import.
+        self._importers = {
+            test
+            for test, seen in [(None, suite.at_import), *((test, test.seen) for test in self._tests)]
+            if any(line in seen.lines.get(path, ()) for path, line in late)
+        }
+
+    def plan(self, path: str, placement: Placement) -> Plan:
+        if (path, placement) not in self._plans:
+            self._plans[path, placement] = self._plan(path, placement)
+        return self._plans[path, placement]
+
+    def _plan(self, path: str, placement: Placement) -> Plan:
+        def is_reached(seen: TestTrace | None) -> bool:
+            return seen is not None and reaches(seen, path, placement, self._old_python)
+
+        nearby = sorted(self._by_file[path] + self._blind, key=lambda test: test.rank)
+        in_suite = [test for test in nearby if is_reached(test.seen)]
+        if is_reached(self._suite.at_import):
+            return Plan(True, tuple(in_suite or nearby), None, None, self._final_mode(path, [None, *nearby]))
+        if not in_suite:
+            return Plan(False, (), None if self._needs_all else ())
+        # Until the first test has run the code, nothing can depend on it.
+        later = (test for test in nearby if test.rank >= in_suite[0].rank)
+        reachers = tuple(test for test in later if is_reached(test.seen) or is_reached(test.alone))
+        final_mode = self._final_mode(path, reachers)
+        if self._needs_all:
+            return Plan(False, reachers, None, None, final_mode)
+        # A test that gets there only after others needs them all, since which of them is unknown.
+        led_there = max(
+            (test.rank for test in in_suite if test.alone and not is_reached(test.alone)), default=0
+        )
+        if (reachers, led_there) not in self._needs:
+            needed = self._needed(reachers, led_there)
+            self._needs[reachers, led_there] = needed, self._proof(needed, reachers)
+        needed, proof = self._needs[reachers, led_there]
+        return Plan(False, reachers, needed, proof if final_mode is Mode.WARM else None, final_mode)
+
+    def _final_mode(self, path: str, reachers: Iterable[Test | None]) -> Mode:
+        """None stands for the import."""
+        if path in self._suite.plain_files:
+            return Mode.PLAIN
+        return Mode.WARM if self._importers.isdisjoint(reachers) else Mode.FRESH
+
+    def _proof(self, needed: Selection, reachers: tuple[Test, ...]) -> Selection:
+        """The tests that the mutant affects must only compute, and leave nothing that all tests see.
+
+        Every test that may do more than compute is added: it may prepare some state, or run the code unseen.
+        """
+        if needed is None or self._suite.has_gate:
+            return None
+        if not all(
+            test.is_pure and GLOBAL not in test.writes for test in needed[needed.index(reachers[0]) :]
+        ):
+            return None
+        proof = tuple(with_support(self._tests, self._impure.union(needed), reachers))
+        return proof if _PROOF_SECONDS + _PROOF_SLOWDOWN * _cost(proof) < _cost(self._tests) else None
+
+    def _needed(self, reachers: tuple[Test, ...], prefix: int) -> Selection:
+        direct = set(reachers)
+        affected = set(self._tests[:prefix])
+        tainted: set[str] = set()
+        for test in self._tests[reachers[0].rank :]:
+            if test in direct or test.alone is None or test.sees & tainted:
+                affected.add(test)
+                tainted |= test.writes
+        needed = with_support(self._tests, affected, direct)
+        return None if len(needed) == len(self._tests) and not _is_free(needed) else tuple(needed)
+
+    def stages(self, plan: Plan, promise: Callable[[Test], float]) -> list[Selection]:
+        """Selections to try in turn. A failure in any kills. The last is the whole suite."""
+
+        def priority(test: Test) -> tuple[float, int]:
+            # Tests of about the same speed stay together, so that scoped fixtures are rarely built again.
+            return -promise(test), int(math.log(max(test.seconds, 0.01) / 0.01, 4))
+
+        if plan.needed and _is_free(plan.needed):
+            ordered = sorted(plan.needed, key=priority)
+            totals = itertools.accumulate(test.seconds for test in ordered)
+            guesses = [ordered, ordered[: max(1, sum(total <= _QUICK for total in totals))]]
+        else:
+            likeliest = sorted(plan.reachers, key=priority)[:1]
+            guesses = [
+                with_support(self._tests, set(guess), set(plan.reachers))
+                for guess in (plan.needed or (), plan.reachers, likeliest)
+            ]
+        stages: list[Selection] = [plan.proof, None] if plan.proof else [None]
+        overhead = self._suite.collection_seconds / 4 if plan.is_static else self._suite.overhead
+        for guess in filter(None, guesses):
+            cost, following = _cost(guess), _cost(stages[0] or self._tests)
+            if not plan.is_static and can_share_a_fork(guess):
+                cost = sum(test.repeat_seconds for test in guess)
+            is_quick = cost <= _QUICK and self._suite.mode is Mode.WARM and not plan.is_static
+            is_new = stages[0] is plan.proof or stages[0] is None or tuple(guess) != stages[0]
+            if is_new and (is_quick or 2 * (overhead + cost) < following):
+                stages.insert(0, tuple(guess))
+        return stages
+
+
+def _is_free(tests: Iterable[Test]) -> bool:
+    """Whether they can run in any order."""
+    return all(test.alone and not test.takes_shortcuts and test.writes <= {CACHES} for test in tests)
+
+
+def _cost(tests: Iterable[Test]) -> float:
+    return sum(test.seconds for test in tests)

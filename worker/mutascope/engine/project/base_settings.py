@@ -1,0 +1,97 @@
+"""Settings from a git ref instead of the working tree, so that a change cannot choose how it is judged."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mutascope import git, settings_file
+from mutascope.engine.project.changes import GitChanges
+from mutascope.errors import BadInput
+from mutascope.mutate.targets import is_test, matches, python_files
+from mutascope.settings import Settings, project_folder, settings_of
+from mutascope.text import decode
+
+_LINK = b"120000 "
+
+
+def load_from(project: Path, ref: str, flags: Mapping[str, Any]) -> Settings:
+    """A flag that was given replaces the ref's value."""
+    project = project_folder(project)
+    label, trusted = table_at(project, ref)
+    file, own = settings_file.read_table(project)
+    wished = settings_of(project, file, own, {})  # a fault in them would break every run after the merge
+    table = dict(trusted)
+    for name in ("golden", "optim"):
+        if suites := _suites(project, trusted.get(name, {}), own.get(name, {})):
+            table[name] = suites
+        else:
+            table.pop(name, None)
+    settings = settings_of(project, label, table, flags)
+    if not flags.get("mutate"):
+        settings = dataclasses.replace(settings, mutate=_living(project, ref, settings.mutate, wished.mutate))
+    overruled = sorted(name for name in {*table, *own} if table.get(name) != own.get(name))
+    try:  # where only the ref has moved on, the change has altered nothing
+        before = table_at(project, git.line(project, "merge-base", "--end-of-options", ref, "HEAD") or "")[1]
+    except BadInput:
+        before = trusted
+    altered = tuple(name for name in overruled if own.get(name) != before.get(name))
+    return dataclasses.replace(settings, settings_from=ref, overruled=altered, is_as_in_tree=not overruled)
+
+
+def table_at(project: Path, ref: str) -> tuple[str, dict[str, Any]]:
+    commit = git.commit_of(project, ref)
+    if commit is None:
+        raise BadInput(f"--settings-from: git knows no commit {ref!r}. In a shallow clone, fetch it first.")
+    for name in settings_file.FILE_NAMES:
+        if entry := git.ask(project, "ls-tree", "-l", commit, "--", name):
+            label = f"{name} at {ref}"
+            if entry.startswith(_LINK) or not entry.split()[3].isdigit():
+                raise BadInput(f"{label} is not a plain file.")
+            if int(entry.split()[3]) > settings_file.MAX_BYTES:
+                raise BadInput(f"{label} is larger than the limit of {settings_file.MAX_BYTES // 2**20} MiB.")
+            try:
+                text = decode(git.ask(project, "cat-file", "blob", f"{commit}:./{name}") or b"")
+            except UnicodeDecodeError:
+                raise BadInput(f"{label} is not UTF-8 or UTF-16 text.") from None
+            return label, settings_file.parse_table(text, name, label)
+    return "", {}
+
+
+def _suites(project: Path, trusted: Any, own: Mapping[str, Any]) -> Any:
+    """A change may add a suite, move its data, and remove one along with its data. It cannot loosen one."""
+    if not isinstance(trusted, dict):
+        return trusted
+
+    def is_gone(suite: Any) -> bool:
+        data = suite.get("data") if isinstance(suite, dict) else None
+        return isinstance(data, str) and not os.path.exists(project / data)
+
+    suites = dict(own)
+    for name, suite in trusted.items():
+        if not is_gone(suite):
+            suites[name] = suite
+        elif name in own:
+            suites[name] = {**suite, "data": own[name].get("data", suite["data"])}
+    return suites
+
+
+def _living(project: Path, ref: str, globs: tuple[str, ...], own: tuple[str, ...]) -> tuple[str, ...]:
+    """A change may delete or move all files of a glob. If none is left, the run says so."""
+    files = list(python_files(project)) if globs else []
+
+    def is_living(glob: str) -> bool:
+        return os.path.isfile(project / glob) or any(matches(path, os.path.normpath(glob)) for path in files)
+
+    dead = [os.path.normpath(glob) for glob in globs if not is_living(glob)]
+    if not dead:
+        return globs
+    moved = [
+        path
+        for path, old in GitChanges(project, ref).paths.items()
+        if old and path.endswith(".py") and not is_test(path) and any(matches(old, glob) for glob in dead)
+    ]
+    # The change's own globs find the files that are new in the moved folder.
+    wanted = (*globs, *moved, *own) if moved else globs
+    return tuple(filter(is_living, dict.fromkeys(wanted))) or globs

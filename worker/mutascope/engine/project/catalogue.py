@@ -1,0 +1,149 @@
+"""A project's mutants, and the report that lists them."""
+
+import contextlib
+import hashlib
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from mutascope import git
+from mutascope.engine.halt import Halt
+from mutascope.engine.host.parallel_map import parallel_map
+from mutascope.engine.host.resources import cores
+from mutascope.engine.project.inventory import FileSnapshot, Inventory, take_inventory
+from mutascope.errors import BadInput
+from mutascope.mutate.generate import Candidate, SyntaxCheck, generate
+from mutascope.mutate.operators.selection import available, select
+from mutascope.mutate.targets import chosen_among, find_targets, passed_over, python_files, real_path
+from mutascope.report.model import FileReport, Report
+from mutascope.settings import Settings
+from mutascope.syntax.source import SourceFile, Unreadable
+from mutascope.text import storable
+
+
+@dataclass
+class Catalogue:
+    #: All of the project's Python files, chosen or not.
+    paths: list[str]
+    sources: dict[str, SourceFile] = field(default_factory=dict)
+    candidates: list[Candidate] = field(default_factory=list)
+    #: Path to reason.
+    skipped: dict[str, str] = field(default_factory=dict)
+    is_complete: bool = True
+    operators: list[str] = field(default_factory=list)
+    #: The choice of operators in words, if it leaves any out.
+    narrowing: str = ""
+
+    def inventory(self, settings: Settings, twin: Path | None) -> Inventory:
+        """The project with the sources as they were read, in case one was saved since."""
+        found = take_inventory(settings.project, self.sources)
+        found.twin = str(twin) if twin else None
+        for path, source in self.sources.items():
+            was = found.files.get(path, FileSnapshot(b""))
+            found.files[path] = replace(was, data=source.text.encode(source.encoding))
+        return found
+
+
+def find_mutants(
+    settings: Settings,
+    newer: SyntaxCheck | None = None,
+    halt: Halt | None = None,
+    only: Collection[str] | None = None,
+) -> Catalogue:
+    """With `only`, the other files are read but get no mutants."""
+    catalogue = Catalogue(list(python_files(settings.project)))
+    if settings.id:  # a mutant is found by its id whatever the choice
+        catalogue.operators = [each.name for each in available()]
+    else:
+        catalogue.operators = [each.name for each in select(settings.operator, settings.skip_operator)]
+    if len(catalogue.operators) < len(available()):
+        wanted, skipped = ", ".join(settings.operator) or "all", ", ".join(settings.skip_operator)
+        catalogue.narrowing = f"{wanted} except {skipped}" if skipped else wanted
+    data = settings.golden_data
+    code = [path for path in catalogue.paths if path not in data]
+    targets = find_targets(settings.project, settings.mutate, settings.exclude, code)
+
+    def read(path: str) -> tuple[SourceFile, list[Candidate]] | str:
+        try:
+            source = SourceFile.read(settings.project, path)
+            if only is not None and storable(path) not in only:
+                return source, []
+            return source, generate(source, settings.no_ignore, newer, set(catalogue.operators))
+        except Unreadable as reason:
+            return str(reason)
+
+    with contextlib.closing(parallel_map(read, targets, settings.jobs or cores())) as results:
+        for path in targets:
+            if halt and halt.is_due():
+                catalogue.skipped[path], catalogue.is_complete = (
+                    "the run was stopped before it was read",
+                    False,
+                )
+            elif isinstance(found := next(results), str):
+                catalogue.skipped[path] = found
+            else:
+                catalogue.sources[path] = found[0]
+                catalogue.candidates += found[1]
+    if not catalogue.sources and catalogue.is_complete:
+        path, why = next(iter(catalogue.skipped.items()))
+        raise BadInput(f"No file can be mutated. {path}: {why}.")
+    catalogue.skipped |= _out_of_reach(settings, catalogue)
+    return catalogue
+
+
+def _out_of_reach(settings: Settings, catalogue: Catalogue) -> dict[str, str]:
+    """The files that would be mutated if a link or a supposed environment did not hide them."""
+    project, sources = settings.project, catalogue.sources
+    hidden = passed_over(project, {*catalogue.paths, *sources})
+    chosen = chosen_among(project, settings.mutate, settings.exclude, [*catalogue.paths, *hidden])
+    return {
+        path: reason
+        for path, reason in hidden.items()
+        if path in chosen and real_path(project, path) not in sources
+    }
+
+
+def in_shard(candidate: Candidate, shard: tuple[int, int] | None) -> bool:
+    """By id alone, so that machines agree without talking to each other."""
+    number = int.from_bytes(hashlib.sha256(candidate.mutant.id.encode()).digest()[:8])
+    return shard is None or number % shard[1] == shard[0] - 1
+
+
+def with_id(candidates: Iterable[Candidate], prefix: str) -> Candidate:
+    found = [candidate for candidate in candidates if candidate.mutant.id.startswith(prefix)]
+    if len(found) > 1:
+        raise BadInput(f"The ids of {len(found)} mutants start with {prefix!r}. Give more of it.")
+    if not found:
+        raise BadInput(f"The code as it is now has no mutant {prefix!r}. `mutascope list` shows the ids.")
+    return found[0]
+
+
+def new_report(settings: Settings) -> Report:
+    project = settings.project
+    return Report(
+        project=project.name or "root",
+        started=datetime.now(UTC).isoformat(timespec="microseconds"),
+        commit=git.line(project, "rev-parse", "--verify", "--quiet", "HEAD"),
+        branch=git.line(project, "symbolic-ref", "--short", "--quiet", "HEAD"),
+    )
+
+
+def fill(
+    report: Report,
+    catalogue: Catalogue,
+    chosen: Iterable[Candidate],
+    keep_empty: bool | Collection[str] = True,
+) -> None:
+    """`keep_empty` says whether files without a chosen mutant are listed, or which."""
+    report.skipped_files = catalogue.skipped
+    report.engine["operators"] = catalogue.operators
+    if catalogue.narrowing:
+        report.engine["operatorChoice"] = catalogue.narrowing
+        report.notes = [*report.notes, f"Only some operators were used: {catalogue.narrowing}."]
+    files = {path: FileReport(source.text, []) for path, source in catalogue.sources.items()}
+    for candidate in chosen:
+        files[candidate.source.path].mutants.append(candidate.mutant)
+    kept = files if keep_empty is True else keep_empty or ()
+    report.files = {path: file for path, file in files.items() if file.mutants or path in kept}
+    report.other_files = sorted({*catalogue.paths, *files} - {*report.files, *report.skipped_files})

@@ -1,0 +1,141 @@
+"""What has changed since the merge base with a ref: lines of code, and tests."""
+
+import ast
+import contextlib
+import difflib
+import functools
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+
+from mutascope import git
+from mutascope.engine.project import outline
+from mutascope.errors import BadInput
+from mutascope.report.sections.delta import MAX_ANCESTORS, Delta, Pragma, has_pragma, spans
+from mutascope.report.triage import file as triage_file
+
+_MAX_BYTES = 16 * 2**20
+
+
+class GitChanges:
+    """Compares the working tree, so uncommitted and untracked files count."""
+
+    def __init__(self, project: Path, ref: str) -> None:
+        if git.top_level(project) is None:
+            raise BadInput(f"--since needs git, and {project} is not in a git repository.")
+        if (commit := git.commit_of(project, ref)) is None:
+            raise BadInput(f"--since: git knows no commit {ref!r}. In a shallow clone, fetch it first.")
+        base = git.line(project, "merge-base", commit, "HEAD")
+        if base is None:
+            raise BadInput(
+                f"--since: HEAD shares no history with {ref!r}. In a shallow clone, fetch more of it."
+            )
+        self._project, self.base = project, base
+        self.untracked = {
+            path.rstrip("/") for path in _listed(project, "ls-files", "--others", "--exclude-standard")
+        }
+        #: Each changed path to its path at the base, or None if it is new.
+        self.paths: dict[str, str | None] = dict.fromkeys(sorted(self.untracked))
+        self.deleted: list[str] = []
+        #: The renamed files of which every line counts as changed.
+        self.moved_in: set[str] = set()
+        # The change's own `.gitmodules` could otherwise hide a submodule.
+        options = "--name-status", "--find-renames", "--relative", "--ignore-submodules=dirty"
+        fields = iter(_listed(project, "diff", *options, base, "--"))
+        for status in fields:
+            old = next(fields)
+            if status == "D":
+                self.deleted.append(old)
+            else:
+                self.paths[next(fields) if status[0] in "RC" else old] = None if status == "A" else old
+        # Marks are about verdicts, and change none.
+        self.paths.pop(triage_file.NAME, None)
+        self.deleted = [path for path in self.deleted if path != triage_file.NAME]
+
+    @functools.cache  # noqa: B019 - one instance a run
+    def old(self, path: str | None) -> bytes:
+        return (git.ask(self._project, "cat-file", "blob", f"{self.base}:./{path}") or b"") if path else b""
+
+    def changed_lines(self, path: str, data: bytes) -> set[int]:
+        if path not in self.paths:
+            return set()
+        before = b"" if path in self.moved_in else self.old(self.paths[path])
+        kept = {new for _, new in _same_lines(before, data)}
+        return set(range(1, len(data.splitlines()) + 1)) - kept
+
+    def on_disk(self, path: str) -> bytes:
+        """Empty for what is no plain file, or too large to be code."""
+        file = self._project / path
+        with contextlib.suppress(OSError):
+            if file.is_file() and file.stat().st_size <= _MAX_BYTES:
+                return file.read_bytes()
+        return b""
+
+    def delta(self, now: Callable[[str], bytes], mutated: Collection[str]) -> Delta:
+        """Pragmas count in the `mutated` files alone."""
+        older = git.line(
+            self._project, "rev-list", "--first-parent", "--skip=1", f"-{MAX_ANCESTORS}", self.base
+        )
+        delta = Delta(self.base, (older or "").split())
+        for path, old in sorted(self.paths.items()):
+            if old not in (None, path):
+                delta.renamed[path] = str(old)
+            if path.endswith(".py"):
+                changed = self.changed_lines(path, data := now(path))
+                delta.lines[path] = spans(changed)
+                rows = enumerate(data.splitlines() if path in mutated else (), 1)
+                texts = {line: row.decode(errors="replace") for line, row in rows if line in changed}
+                delta.pragmas += [
+                    Pragma(path, line, text.strip()) for line, text in texts.items() if has_pragma(text)
+                ]
+        return delta
+
+    @functools.cache  # noqa: B019
+    def moved_lines(self, path: str, data: bytes) -> dict[int, int]:
+        """Old to new numbers of the lines that are unchanged."""
+        return dict(_same_lines(self.old(self.paths[path]), data))
+
+
+def _listed(project: Path, command: str, *arguments: str) -> list[str]:
+    """A failure of git must not pass for a change that touches nothing."""
+    if (output := git.ask(project, command, "-z", *arguments)) is None:
+        raise BadInput(f"--since: `git {command}` failed in {project}, so the changed files are not known.")
+    return git.split_paths(output)
+
+
+def _same_lines(old: bytes, new: bytes) -> Iterator[tuple[int, int]]:
+    before, after = (data.removeprefix(b"\xef\xbb\xbf").splitlines() for data in (old, new))
+    for block in difflib.SequenceMatcher(
+        None, before, after, autojunk=len(after) > 5000
+    ).get_matching_blocks():
+        yield from ((block.a + step + 1, block.b + step + 1) for step in range(block.size))
+
+
+def changed_tests(old: bytes, new: bytes) -> set[str] | None:
+    """Names of the tests that were added, changed or removed. None if what they share has changed."""
+    before, after = _anatomy(old), _anatomy(new)
+    if before is None or after is None or before[0] != after[0] or not before[1] <= after[1]:
+        return None
+    return {name for name in before[2].keys() | after[2].keys() if before[2].get(name) != after[2].get(name)}
+
+
+def _anatomy(data: bytes) -> tuple[str, set[str], dict[str, str]] | None:
+    """All that is neither test nor import; the imports; and each test. Layout and comments are left out."""
+    tree = outline.parse(data)
+    if tree is None:
+        return None
+    tests = {name: node for name, node in outline.functions(tree) if outline.is_test_function(node)}
+    imports = [node for node in tree.body if isinstance(node, (ast.Import, ast.ImportFrom))]
+    imported = {f"{getattr(node, 'module', '')} {ast.dump(name)}" for node in imports for name in node.names}
+    dumps = {name: ast.dump(node) for name, node in tests.items()}
+    apart = {*tests.values(), *imports}
+    for node in ast.walk(tree):
+        if isinstance(node, (ast.Module, ast.ClassDef)):
+            node.body = [child for child in node.body if child not in apart]
+    return ast.dump(tree), imported, dumps
+
+
+def examples(data: bytes) -> list[str]:
+    """The docstrings that hold doctests."""
+    tree = outline.parse(data)
+    texts = (node.value for node in (ast.walk(tree) if tree else ()) if isinstance(node, ast.Constant))
+    return [text for text in texts if isinstance(text, str) and ">>> " in text]

@@ -1,0 +1,127 @@
+"""Hands what the engine knows of a suite to the diagnosis."""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Collection, Iterator
+
+from mutascope.diagnose.causes import Diagnoser, Diagnosis
+from mutascope.diagnose.observed import Facts, ObservedSuite, ObservedTest
+from mutascope.engine.model.plan import Plan
+from mutascope.engine.model.suite import Suite
+from mutascope.engine.model.verdict import Verdict
+from mutascope.engine.project.inventory import Inventory
+from mutascope.lint import Conventions, Linter
+from mutascope.mutate.generate import Candidate
+from mutascope.mutate.targets import is_test
+from mutascope.report.model import Status
+from mutascope.report.sections.findings import Finding
+from mutascope.text import headline
+
+
+class Sources:
+    """The project's Python files, read once for all seeds and rounds."""
+
+    def __init__(self, inventory: Inventory, targets: Collection[str]) -> None:
+        self.files = {path: file.data for path, file in inventory.files.items() if path.endswith(".py")}
+        self.linter, self._targets = Linter(self.files), targets
+        self._collected: set[tuple[str, ...]] = set()
+
+    def learn(self, suite: Suite) -> None:
+        """What pytest has collected are tests, whatever they are called. A doctest's module is not."""
+        collected = {
+            (path, *names)
+            for path, names in map(_parts, suite.order)
+            if path in self.files and (names[1:] or f"def {names[0]}(".encode() in self.files[path])
+        }
+        if collected != self._collected:
+            usual, self._collected = Conventions(), collected
+            classes = {name for _, *names in collected for name in names[:-1] if not usual.is_class(name)}
+            functions = {each[-1] for each in collected if not usual.is_function(each[-1])}
+            conventions = Conventions(usual.files, (*usual.classes, *classes), (*usual.functions, *functions))
+            self.linter = Linter(self.files, conventions, {each[0] for each in collected}, self._targets)
+        suite.test_code = sorted(filter(self.linter.is_test_code, self.files))
+
+
+def _parts(key: str) -> tuple[str, tuple[str, ...]]:
+    path, _, rest = key.rpartition("#")[0].partition("::")
+    return path, tuple(rest.split("::"))
+
+
+class Explainer:
+    def __init__(self, sources: Sources, suite: Suite) -> None:
+        self._sources, self._suite, self._lock = sources, suite, threading.Lock()
+        #: Filled in once the survivors are known.
+        self.inputs: dict[str, dict[str, Facts]] = {}
+
+    @functools.cached_property
+    def _diagnoser(self) -> Diagnoser:
+        suite = self._suite
+        tests = [*_collected(suite), *_skipped_whole(suite, list(self._sources.files))]
+        observed = ObservedSuite(tests, suite.at_import.lines, suite.at_import.sources, self.inputs)
+        return Diagnoser(self._sources.files, self._sources.linter, observed)
+
+    def explain(self, candidate: Candidate, plan: Plan, verdict: Verdict) -> None:
+        reachers = [] if plan.is_static else [test.id for test in plan.reachers]
+        tests = self._suite.tests
+        moves = [{**move, "test": tests[move["key"]].id} for move in verdict.moves if move["key"] in tests]
+        found = Diagnosis("unchecked" if verdict.status is Status.SURVIVED else "not-covered", {}, "")
+        with self._lock, self._forgiving():
+            found = self._diagnoser.explain(candidate, reachers, moves)
+        verdict.cause, verdict.evidence, verdict.next_step = found
+
+    def findings(self) -> list[Finding]:
+        with self._forgiving():
+            return self._diagnoser.inspection.findings()
+        return []
+
+    @contextlib.contextmanager
+    def _forgiving(self) -> Iterator[None]:
+        """Hours of verdicts must not be lost to some code that the diagnosis cannot read."""
+        try:
+            yield
+        except Exception as error:
+            self._suite.diagnosis_fault = f"{type(error).__name__}: {headline(str(error))}"
+
+
+def _collected(suite: Suite) -> Iterator[ObservedTest]:
+    without_gpu = set(suite.without_gpu)
+    for key, id in suite.order.items():
+        path, names = _parts(key)
+        if test := suite.tests.get(key):
+            lines = test.seen.lines
+            if test.alone:
+                lines = {
+                    each: lines.get(each, set()) | test.alone.lines.get(each, set())
+                    for each in {*lines, *test.alone.lines}
+                }
+            yield ObservedTest(
+                id,
+                path,
+                names,
+                test.outcome,
+                test.reason,
+                lacks_gpu=id in without_gpu,
+                lines=lines,
+                is_blind=test.seen.blind,
+                is_hidden=test.seen.blind or test.seen.forked,
+                checks=test.checks,
+                fails_alone=test.fails_alone,
+            )
+        elif key in suite.aside:
+            yield ObservedTest(id, path, names, "aside", f"It is set aside as {suite.aside[key]['rule']}")
+
+
+def _skipped_whole(suite: Suite, paths: list[str]) -> Iterator[ObservedTest]:
+    """An id starts at pytest's root, which may lie above or below the project's."""
+    for id, reason in suite.skipped.items():
+        place, *names = id.split("::")
+        found = [place] if place in paths else []
+        found = found or [
+            path for path in paths if f"/{path}".endswith(f"/{place}") or place.endswith(f"/{path}")
+        ]
+        below = [path for path in paths if path.startswith(f"{place}/") and is_test(path)]
+        for path in found[:1] or below:
+            yield ObservedTest(
+                id if found else path, path, tuple(names), "skipped", reason, id in suite.without_gpu
+            )

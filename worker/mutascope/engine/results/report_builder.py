@@ -1,0 +1,161 @@
+"""Gathers the verdicts under each seed, and what the baselines showed, into the report."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+
+from mutascope.engine.baseline import gpu_needs
+from mutascope.engine.execution.slot_pool import SlotPool
+from mutascope.engine.model.suite import Mode, Suite, Test
+from mutascope.engine.model.verdict import Verdict
+from mutascope.mutate.generate import Candidate
+from mutascope.report.model import DETECTED, UNJUDGED, Mutant, Report, Status, TestResult
+from mutascope.report.sections import optimizers
+from mutascope.text import headline, plural
+
+
+def outcomes_of(suite: Suite) -> Iterator[TestResult]:
+    for key, name in suite.order.items():
+        if finding := suite.aside.get(key):
+            yield TestResult(name, "failed", message=headline(finding["message"]))
+        elif test := suite.tests.get(key):
+            yield _of_test(name, test)
+    for name, reason in suite.skipped.items():
+        yield TestResult(name, "skipped", message=headline(reason))
+    for name, message in suite.broken.items():
+        yield TestResult(name, "error", message=headline(message))
+
+
+def _of_test(name: str, test: Test) -> TestResult:
+    seconds, reason = round(test.seconds, 4), headline(test.reason)
+    if test.outcome == "xfailed":  # as in pytest's JUnit XML
+        return TestResult(name, "skipped", seconds, f"Expected to fail: {reason or 'no reason is given'}")
+    return TestResult(name, test.outcome, seconds, reason)
+
+
+#: In a report's `engine`: how many tests did not run for lack of a GPU.
+WITHOUT_GPU = "testsWithoutGpu"
+
+
+class ReportBuilder:
+    def __init__(self, seeds: Sequence[int], settled: Callable[[Mutant], None] | None = None) -> None:
+        self._settled = settled or (lambda _: None)
+        self._verdicts: dict[int, dict[Candidate, Verdict]] = {seed: {} for seed in seeds}
+
+    def add(self, seed: int, candidate: Candidate, verdict: Verdict) -> None:
+        self._verdicts[seed][candidate] = verdict
+        if all(candidate in verdicts for verdicts in self._verdicts.values()):
+            self._settled(self._applied(candidate))
+
+    def get(self, candidate: Candidate, seed: int) -> Verdict | None:
+        return self._verdicts[seed].get(candidate)
+
+    def drop_kills(self, killers: Collection[str], ids: Collection[str] = ()) -> None:
+        """Takes keys, and for the other killers of a matrix the same tests' ids."""
+        for verdicts in self._verdicts.values():
+            for candidate in [
+                each
+                for each, verdict in verdicts.items()
+                if verdict.killer in killers or verdict.killers.keys() & ids
+            ]:
+                del verdicts[candidate]
+                Verdict(Status.PENDING).apply(candidate.mutant)
+                candidate.mutant.by_seed = {}
+                self._settled(candidate.mutant)
+
+    def give_up(self, unjudged: Callable[[int], Iterable[Candidate]], reason: str) -> None:
+        for seed in self._verdicts:
+            for candidate in unjudged(seed):
+                self.add(seed, candidate, Verdict(Status.RUNTIME_ERROR, reason))
+
+    def write_into(self, report: Report, candidates: Iterable[Candidate]) -> None:
+        tests = dict.fromkeys(report.tests)
+        for mutant in map(self._applied, candidates):
+            tests.update(dict.fromkeys(mutant.killed_by + mutant.covered_by))
+        report.tests = list(tests)
+
+    def _applied(self, candidate: Candidate) -> Mutant:
+        """A mutant's status is that under the first seed."""
+        mutant = candidate.mutant
+        if verdict := next(iter(self._verdicts.values())).get(candidate):
+            verdict.apply(mutant)
+            statuses = {
+                str(seed): verdicts[candidate].status
+                for seed, verdicts in self._verdicts.items()
+                if candidate in verdicts and verdicts[candidate].status not in UNJUDGED
+            }
+            if len({status in DETECTED for status in statuses.values()}) > 1:
+                mutant.by_seed = {seed: status.value for seed, status in statuses.items()}
+        return mutant
+
+
+def note_lack_of_gpu(report: Report, count: int) -> None:
+    if count:
+        report.engine[WITHOUT_GPU] = count
+
+
+def _lowered(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:] if sentence.partition(" ")[0].istitle() else sentence
+
+
+def describe(report: Report, pool: SlotPool, suites: Sequence[Suite]) -> None:
+    suite = suites[0]
+    report.tests, report.findings = list(suite.order.values()), suite.findings
+    report.test_results = list(outcomes_of(suite))
+    report.golden = [entry for entries in suite.golden.values() for entry in entries]
+    report.optimizers = optimizers.merge_targets(
+        entry for entries in suite.optim.values() for entry in entries
+    )
+    report.engine |= {"mode": suite.mode.name.lower(), "jobs": pool.jobs}
+    has_none = os.environ.get("CUDA_VISIBLE_DEVICES") == ""
+    red = [
+        each["test"] for each in suite.findings if gpu_needs.is_failure_for_lack(each["message"], has_none)
+    ]
+    note_lack_of_gpu(report, len({*suite.without_gpu, *red}))
+    report.notes = []
+    if starved := suite.starved:
+        report.notes.append(
+            f"{plural(len(starved), 'test')}, such as {starved[0]}, ran out of GPU memory without a mutant. "
+            "With enough of it, some of these survivors might be killed."
+        )
+    if suite.plain_reason and pool.mode is not Mode.PLAIN:
+        report.notes.append(
+            "Each mutant ran under plain pytest, which is much slower, because "
+            f"{_lowered(suite.plain_reason)}."
+        )
+    elif suite.mode > pool.mode:
+        how = "imported the project anew" if suite.mode is Mode.COLD else "started a new interpreter"
+        report.notes.append(
+            f"Each mutant {how}, which is slower, because a fork was unsafe: {suite.mode_reason}."
+        )
+    report.notes += [
+        f"Plain pytest confirmed the survivors, which is slower, because {reason}."
+        for reason in dict.fromkeys(suite.plain_files.values())
+    ]
+    if suite.untested:
+        report.notes.append(
+            f"Mutascope has not been tested with {suite.untested}, so it took a slower and safer way."
+        )
+    if recovered := [key for key in suite.setbacks if key not in suite.aside]:
+        report.notes.append(
+            f"{plural(len(recovered), 'test')}, such as {suite.order.get(recovered[0], recovered[0])}, "
+            "failed without a mutant and then passed steadily. Those failures killed nothing."
+        )
+    report.notes += pool.provider.notes()
+    if suite.diagnosis_fault:
+        report.notes.append(f"Some causes or findings may be wrong or missing, after {suite.diagnosis_fault}")
+    if suite.disturbed:
+        report.notes.append(
+            f"Watching the comparisons in {plural(len(suite.disturbed), 'file')}, such as "
+            f"{min(suite.disturbed)}, changes a result. What a tolerance hides there counts as unchecked."
+        )
+    if suite.has_gate:
+        report.notes.append(
+            "A hook of the project runs after the last test, so every survivor needed the whole suite."
+        )
+    if suite.at_import.blind:
+        report.notes.append("Importing the tests starts a process, so every mutant needed the whole suite.")
+    elif blind := [test for test in suite.tests.values() if test.seen.blind]:
+        report.notes.append(
+            f"{plural(len(blind), 'test')}, such as {blind[0].id}, may run code where it cannot be traced, "
+            "and counted as covering every mutant."
+        )

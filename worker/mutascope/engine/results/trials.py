@@ -1,0 +1,144 @@
+"""Runs without a mutant that complete a diagnosis: of moved values, their tolerances, and weak inputs."""
+
+import contextlib
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from time import monotonic
+from typing import Any
+
+from mutascope.diagnose.tolerances import ToleranceTrial, advice
+from mutascope.engine.execution.attempt import Attempt
+from mutascope.engine.execution.probe_process import Message, ProbeLost
+from mutascope.engine.execution.slot import Slot
+from mutascope.engine.execution.slot_pool import SlotPool
+from mutascope.engine.judging.controls import Controls
+from mutascope.engine.model.plan import with_support
+from mutascope.engine.model.suite import Check, Mode, Suite, Test
+from mutascope.engine.model.verdict import Verdict
+from mutascope.probe.assertions.comparison_log import MAX_HITS, WITHIN, telling
+from mutascope.probe.assertions.watcher import COMPARE, MEASURE
+
+#: Other seeds: to learn whether the errors depend on the seed, at least if they do, and at most.
+_FIRST_SEEDS, _LEAST_SEEDS, _MOST_SEEDS = 2, 8, 30
+_KEPT_MOVES = 8
+CUT_SHORT = f"only the first {MAX_HITS:,} of its comparisons were watched"
+
+#: Under one seed, what each test's comparisons saw. None where it failed.
+Rows = dict[Test, list[Message] | None]
+
+
+def moves_in(attempt: Attempt) -> list[Message]:
+    """The most telling first, and one for each comparison."""
+    moves = [{**move, "key": result["key"]} for result in attempt.results for move in result.get("moves", ())]
+    best = {check_of(move): move for move in sorted(moves, key=telling)}
+    return sorted(best.values(), key=telling, reverse=True)[:_KEPT_MOVES]
+
+
+def check_of(row: Message) -> Check:
+    return row["site"], str(row["terms"])
+
+
+class Trials:
+    def __init__(self, pool: SlotPool, suite: Suite, controls: Controls) -> None:
+        self._pool, self._suite, self._controls = pool, suite, controls
+
+    def weigh(self, verdicts: Sequence[Verdict], seconds: float) -> None:
+        """Drop the moves that happen without a mutant too, and add advice to those within a tolerance."""
+        tests = self._suite.tests
+        moving = {tests[move["key"]] for each in verdicts for move in each.moves if move["key"] in tests}
+        if not moving:
+            return
+        with contextlib.suppress(ProbeLost):
+            attempt = self._run(self._pool.slot(), self._suite.mode, moving, assertions=COMPARE)
+            restless = {
+                (result["key"], move["site"])
+                for result in attempt.results
+                for move in result.get("moves", ())
+            }
+            for verdict in verdicts:
+                verdict.moves = [
+                    move for move in verdict.moves if (move["key"], move["site"]) not in restless
+                ]
+        hidden = [move for each in verdicts for move in each.moves if move["kind"] == WITHIN]
+        hidden = [move for move in hidden if not move["is_rounding"]]
+        trials = self._try_seeds({check_of(move) for move in hidden}, seconds)
+        self._suite.trials |= trials
+        for move in hidden:
+            move["advice"] = advice(move["terms"], trials.get(check_of(move), ToleranceTrial()), move["used"])
+
+    def sample(self, functions: dict[str, list[int]], tests: Iterable[Test]) -> dict[str, dict[str, Message]]:
+        """What these functions are given. Nothing is claimed for the files of a test that this disturbs."""
+        with contextlib.suppress(ProbeLost):
+            attempt = self._run(self._pool.slot(), self._suite.mode, tests, sample=functions)
+            failed = [
+                self._suite.tests[each["key"]]
+                for each in attempt.failures
+                if each["key"] in self._suite.tests
+            ]
+            found = (attempt.done or {}).get("inputs", {})
+            return {
+                path: found[path] for path in found if not any(path in test.seen.lines for test in failed)
+            }
+        return {}
+
+    def _run(self, slot: Slot, mode: Mode, tests: Iterable[Test], **options: Any) -> Attempt:
+        keys = tuple(test.key for test in with_support(list(self._suite.tests.values()), set(tests)))
+        return self._controls.run(slot, mode, keys, stop=False, **options)
+
+    def _try_seeds(self, checks: set[Check], seconds: float) -> dict[Check, ToleranceTrial]:
+        deadline = monotonic() + seconds
+        makers: dict[Check, set[Test]] = defaultdict(set)
+        for test in self._suite.tests.values():
+            for check in checks.intersection(map(check_of, test.checks)):
+                makers[check].add(test)
+        tests, first = set[Test]().union(*makers.values()), range(1, _FIRST_SEEDS + 1)
+        seeds = self._measure(tests, first)
+        # A test that fails under each of them holds values that were recorded under its own seed.
+        pinned = {test for test in tests if all(rows[test] is None for rows in seeds.values())}
+        varying = {
+            test for test in tests - pinned if any(rows[test] != test.checks for rows in seeds.values())
+        }
+        for number, rows in self._measure(pinned, first, shift_seeds=False).items():
+            seeds[number] |= rows
+        seeds |= self._measure(varying, range(_FIRST_SEEDS + 1, _MOST_SEEDS + 1), deadline=deadline)
+        return {check: _trial(check, own, seeds.values(), own & pinned) for check, own in makers.items()}
+
+    def _measure(
+        self, tests: set[Test], numbers: range, shift_seeds: bool = True, deadline: float = math.inf
+    ) -> dict[int, Rows]:
+        suite, found = self._suite, {}
+        mode = max(suite.mode, Mode.COLD if suite.takes_seed else Mode.WARM)
+
+        def measure(slot: Slot, number: int) -> None:
+            if number <= _LEAST_SEEDS or monotonic() < deadline:
+                results = []
+                with contextlib.suppress(ProbeLost):
+                    options = {"seed": suite.seed + number, "shift_seeds": shift_seeds, "assertions": MEASURE}
+                    results = self._run(slot, mode, tests, **options).results
+                rows = {
+                    each["key"]: each.get("checks", []) for each in results if each["outcome"] != "failed"
+                }
+                found[number] = {test: rows.get(test.key) for test in tests}
+
+        self._pool.each(numbers if tests else (), measure)
+        return found
+
+
+def _trial(check: Check, tests: set[Test], seeds: Iterable[Rows], pinned: set[Test]) -> ToleranceTrial:
+    trial = ToleranceTrial(is_pinned=bool(pinned))
+    # A tolerance that is computed from the data is another one under each seed.
+    others = {check_of(row) for test in tests for row in test.checks} - {check}
+    tried = [seed for seed in seeds if not tests.isdisjoint(seed)]
+    for seed in ({}, *tried):
+        rows = [row for test in tests for row in seed.get(test, test.checks) or ()]
+        rows = [row for row in rows if row["site"] == check[0] and check_of(row) not in others]
+        trial.used.append(max((row["used"] for row in rows), default=0.0))
+        trial.floor = max([trial.floor, *(row["floor"] for row in rows)])
+        if any(row["is_cut"] for row in rows):
+            trial.obstacle = CUT_SHORT
+    trial.is_pinned |= all(seed.get(test, test.checks) == test.checks for seed in tried for test in tests)
+    for test in sorted(tests, key=lambda test: -test.rank):
+        if failures := sum(seed.get(test, ()) is None for seed in tried):
+            trial.obstacle = f"{test.id} already fails under {failures} of {len(tried)} other seeds"
+    return trial

@@ -1,0 +1,102 @@
+"""Which of a project's mutants a run is for."""
+
+from pathlib import Path
+
+from mutascope.engine.assignment import Assignment
+from mutascope.engine.checks.golden_run import has_goldens
+from mutascope.engine.checks.optim_run import has_optimizers
+from mutascope.engine.project import catalogue
+from mutascope.engine.project.catalogue import Catalogue
+from mutascope.engine.project.changes import GitChanges
+from mutascope.engine.project.inventory import Inventory
+from mutascope.engine.scope.base_suites import base_suites
+from mutascope.engine.scope.counterparts import Counterparts
+from mutascope.engine.scope.left_out import LeftOut
+from mutascope.engine.scope.since import ChangeSelector, may_involve_tests
+from mutascope.errors import BadInput
+from mutascope.formats.importers import read_any
+from mutascope.mutate.generate import Candidate
+from mutascope.report.model import Report, Status
+from mutascope.report.sections.delta import Delta
+from mutascope.settings import Settings
+from mutascope.text import storable
+
+#: In the `engine` of a shard without a mutant to judge: how many the other shards have.
+IN_OTHER_SHARDS = "mutantsInOtherShards"
+
+
+class RunScope:
+    def __init__(self, settings: Settings, assignment: Assignment) -> None:
+        self._settings, self._wanted = settings, assignment.mutants
+        head = assignment.head or (read_any(Path(settings.for_report)) if settings.for_report else None)
+        if head and (settings.since or settings.id):
+            raise BadInput("--for goes with neither --since nor --id.")
+        self._counterparts = Counterparts(head) if head else None
+        self._changes = (
+            GitChanges(settings.project, settings.since) if settings.since and not settings.id else None
+        )
+        self.since: ChangeSelector | None = None
+        #: Those of this shard, and those of them that are in scope.
+        self.pool: list[Candidate] = []
+        self.chosen: set[Candidate] = set()
+
+    def paths(self) -> set[str] | None:
+        """The files that need mutants, or None for all."""
+        if self._wanted is not None:
+            return set(self._wanted.values())
+        if (changes := self._changes) and not may_involve_tests(
+            changes, changes.on_disk, self._settings.suite_files
+        ):
+            return set(map(storable, changes.paths))
+        return self._counterparts.paths if self._counterparts else None
+
+    def choose(self, found: Catalogue, inventory: Inventory) -> None:
+        """All but what changed tests cover, which takes running them."""
+        settings, wanted = self._settings, self._wanted
+        self.pool = [each for each in found.candidates if catalogue.in_shard(each, settings.shard)]
+        if wanted is not None:
+            self.pool = [each for each in self.pool if each.mutant.id in wanted]
+        if settings.id:
+            self.pool = [catalogue.with_id(found.candidates, settings.id)]
+            self.pool[0].mutant.status, self.pool[0].mutant.ignored_by = Status.PENDING, ""
+        if changes := self._changes:
+            changes.moved_in = LeftOut(settings, changes, found).moved_in()
+            self.since = ChangeSelector(changes, inventory, settings.suite_files)
+        self.chosen = {each for each in self.pool if not self.since or self.since.is_on_changed_line(each)}
+        if self._counterparts:
+            self.chosen &= self._counterparts.among(found, found.candidates)
+
+    def in_order(self) -> list[Candidate]:
+        return [candidate for candidate in self.pool if candidate in self.chosen]
+
+    @property
+    def needs_suites(self) -> bool:
+        """A change without a mutant, such as a deletion, can still break a golden case or an optimizer."""
+        is_for_review = bool(self._counterparts or (self.since and self.since.has_code))
+        return is_for_review and (has_goldens(self._settings) or has_optimizers(self._settings))
+
+    def write_into(self, report: Report, found: Catalogue) -> None:
+        settings, counterparts = self._settings, self._counterparts
+        kept = counterparts.files if counterparts else not (settings.id or settings.since)
+        catalogue.fill(report, found, self.in_order(), keep_empty=kept)
+        shard = settings.shard and "{}/{}".format(*settings.shard)
+        scope = {"id": self.pool[0].mutant.id} if settings.id else {"since": settings.since, "shard": shard}
+        report.scope = {name: value for name, value in scope.items() if value}
+        report.scope |= counterparts.scope if counterparts else {}
+        if settings.shard and all(each.mutant.ignored_by for each in self.chosen):
+            wanted = (
+                each for each in found.candidates if not self.since or self.since.is_on_changed_line(each)
+            )
+            report.engine[IN_OTHER_SHARDS] = sum(not each.mutant.ignored_by for each in wanted)
+        if self.since and self._changes:
+            self._describe_change(report, found, self._changes, self.since.delta(found.sources))
+
+    def _describe_change(self, report: Report, found: Catalogue, changes: GitChanges, delta: Delta) -> None:
+        left_out = LeftOut(self._settings, changes, found)
+        report.skipped_files = found.skipped | left_out.unmutable
+        # Readers take a skipped file for changed if it has an entry here. A link changes with its target.
+        lines = {path: spans for path, spans in delta.lines.items() if path not in report.skipped_files}
+        delta.lines = lines | {path: delta.lines.get(path, []) for path in left_out.unmutable}
+        delta.left_out, delta.overruled = left_out.unchosen(), list(self._settings.overruled)
+        delta.suite_kinds, delta.removed_suites = base_suites(self._settings, changes)
+        report.changes = delta.to_json()

@@ -1,0 +1,175 @@
+"""The mutants that `--since` selects: changed lines, and code that changed or deleted tests cover."""
+
+import contextlib
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from pathlib import PurePosixPath
+
+from mutascope.engine.cache.environment_digest import CONFIGURATION
+from mutascope.engine.cache.project_digest import files_used
+from mutascope.engine.execution.probe_process import ProbeLost
+from mutascope.engine.execution.slot_pool import SlotPool
+from mutascope.engine.model.plan import reaches
+from mutascope.engine.model.suite import Marks, Mode, Suite, Test, TestTrace
+from mutascope.engine.project import outline
+from mutascope.engine.project.changes import GitChanges, changed_tests, examples
+from mutascope.engine.project.inventory import Inventory, line_count
+from mutascope.engine.scope.touched_tests import touched_tests
+from mutascope.mutate.generate import Candidate
+from mutascope.mutate.targets import is_test
+from mutascope.report.sections.delta import Delta
+from mutascope.settings import FILE_NAMES
+
+
+def may_involve_tests(changes: GitChanges, now: Callable[[str], bytes], data: Collection[str]) -> bool:
+    def may(path: str) -> bool:
+        if not path.endswith((".md", ".rst")) and (is_test(path) or not path.endswith(".py")):
+            return True
+        before, after = changes.old(changes.paths.get(path, path)), now(path)
+        if path.endswith((".md", ".rst")):
+            return outline.has_examples(before + after)
+        return any(map(outline.holds_tests, (before, after))) or examples(before) != examples(after)
+
+    return bool(_changed_data(changes, data)) or any(map(may, (*changes.paths, *changes.deleted)))
+
+
+def _changed_data(changes: GitChanges, data: Collection[str]) -> set[str]:
+    has_new_settings = not changes.paths.keys().isdisjoint(FILE_NAMES)
+    return {path for path in data if has_new_settings or path in changes.paths}
+
+
+class ChangeSelector:
+    def __init__(self, changes: GitChanges, inventory: Inventory, data: Collection[str] = ()) -> None:
+        """`data` holds the files of the declared suites, whose items also rest on the settings."""
+        self._changes, self._inventory, self._data = changes, inventory, data
+        self._changed_data = _changed_data(changes, data)
+        self._lines: dict[str, set[int]] = {}
+        #: Each changed or deleted file that the base has, to its path there.
+        self._successors = {path: old for path, old in changes.paths.items() if old}
+        self._successors |= {path: path for path in changes.deleted}
+
+    @functools.cached_property
+    def may_involve_tests(self) -> bool:
+        return may_involve_tests(self._changes, self._now, self._data)
+
+    @property
+    def has_code(self) -> bool:
+        return any(path.endswith(".py") for path in (*self._changes.paths, *self._changes.deleted))
+
+    def delta(self, mutated: Collection[str]) -> Delta:
+        return self._changes.delta(self._now, mutated)
+
+    def is_changed(self, test: str) -> bool:
+        """Whether the file of the test with this id is."""
+        return test.partition("::")[0] in self._changes.paths
+
+    def is_on_changed_line(self, candidate: Candidate) -> bool:
+        path, mutant = candidate.source.path, candidate.mutant
+        if path not in self._lines:
+            self._lines[path] = self._changes.changed_lines(path, self._now(path))
+        last = mutant.end.line - (mutant.end.column == 1 and mutant.end.line > mutant.start.line)
+        return not self._lines[path].isdisjoint(range(mutant.start.line, last + 1))
+
+    def _now(self, path: str) -> bytes:
+        return self._inventory.files[path].data if path in self._inventory.files else b""
+
+    def changed_tests(self, suite: Suite) -> list[Test]:
+        others = {path: self._changes.old(old) for path, old in self._changes.paths.items()}
+        touched = touched_tests(suite.tests.values(), suite.at_import, self._now, others)
+        cases = [test for test in suite.tests.values() if test.path in self._changed_data]
+        return list(dict.fromkeys((*touched, *cases)))
+
+    def _may_have_lost_coverage(self, suite: Suite) -> bool:
+        """Whether something that tests rested on at the base has been changed or deleted."""
+        used = files_used(suite)
+        for path, old in self._successors.items():
+            before, after = self._changes.old(old), self._now(path)
+            if not old.endswith(".py") or path in self._changed_data:
+                is_gone = path not in self._inventory.files and (is_test(old) or outline.has_examples(before))
+                if is_gone or path in used or PurePosixPath(old).name in CONFIGURATION:
+                    return True
+            elif is_test(old) or outline.holds_tests(before):
+                names = changed_tests(before, after)
+                if names is None or any(name.rpartition("::")[2].encode() in before for name in names):
+                    return True
+            elif examples(before) != examples(after):
+                return True
+        return False
+
+    def covered(
+        self, pool: SlotPool, suite: Suite, tests: list[Test], candidates: Iterable[Candidate]
+    ) -> set[Candidate]:
+        """The mutants that these tests reach, or that changed and deleted tests reached at the base."""
+        sights = [seen for test in tests for seen in (test.seen, test.alone) if seen]
+        sights += self._at_base(pool, suite)
+        # A constant or a decorator runs at import, so it counts where the tests' code names it.
+        names: set[str] = set()
+        for path, lines in _merged(seen.lines for seen in sights).items():
+            text = self._now(path).decode(errors="replace").splitlines()
+            names.update(*(outline.words(text[line - 1]) for line in lines if line <= len(text)))
+        for path in filter(is_test, (*self._changes.paths, *self._changes.deleted)):
+            before, after = self._changes.old(self._changes.paths.get(path, path)), self._now(path)
+            for line in set(before.splitlines()) ^ set(after.splitlines()):
+                names |= outline.words(line.decode(errors="replace"))
+
+        def is_covered(path: str, candidate: Candidate) -> bool:
+            placement = candidate.placement
+            if not placement.scopes and placement.binds in names:
+                return True
+            return any(reaches(seen, path, placement) for seen in sights)
+
+        return {candidate for candidate in candidates if is_covered(candidate.source.path, candidate)}
+
+    def _at_base(self, pool: SlotPool, suite: Suite) -> list[TestTrace]:
+        """Trace the old tests on the old code, since a weakened test may no longer call what it did."""
+        changes, slot = self._changes, pool.slot()
+        if not self._may_have_lost_coverage(suite):
+            return []
+        if suite.plain_reason:
+            return [TestTrace(blind=True)]
+        # A new test file stays, empty, since pytest's arguments may name it.
+        edits = {path: b"" if is_test(path) and path.endswith(".py") else None for path in changes.paths}
+        edits |= {old: changes.old(old) for old in (*changes.paths.values(), *changes.deleted) if old}
+        edits = {path: data for path, data in edits.items() if slot.workspace.can_edit(path)}
+        line_counts = self._inventory.line_counts()
+        line_counts |= {
+            path: line_count(data) for path, data in edits.items() if data and path.endswith(".py")
+        }
+        attempt = None
+        with contextlib.suppress(ProbeLost):
+            config = pool.run_config(Suite(suite.seed))
+            attempt = slot.attempt(Mode.FRESH, config, None, edits=edits, observe=line_counts, stop=False)
+        if attempt is None or attempt.done is None or attempt.collected is None:
+            return [TestTrace(blind=True)]  # what they covered is unknown, so it may be anything
+        tests = [Test(each["key"], each["id"], 0, TestTrace.of(each["seen"])) for each in attempt.results]
+        renamed = {old: path for path, old in self._successors.items()}
+        touched = touched_tests(
+            tests,
+            TestTrace.of(attempt.collected["seen"]),
+            lambda path: edits.get(path, self._now(path)) or b"",
+            {old: self._now(path) for old, path in renamed.items()},
+        )
+        for test in tests:
+            if renamed.get(test.path, test.path) + test.key.removeprefix(test.path) not in suite.order:
+                touched.append(test)
+        return [self._moved(test.seen) for test in touched]
+
+    def _moved(self, seen: TestTrace) -> TestTrace:
+        def move(marks: Marks) -> Marks:
+            moved = dict(marks)
+            for path, old in self._changes.paths.items():
+                if old is not None and old in marks:
+                    numbers = {0: 0} | self._changes.moved_lines(path, self._now(path))
+                    moved[path] = {numbers[line] for line in marks[old] if line in numbers}
+            return moved
+
+        return TestTrace(move(seen.lines), move(seen.signatures), move(seen.sources), blind=seen.blind)
+
+
+def _merged(all_marks: Iterable[Marks]) -> Marks:
+    merged: Marks = defaultdict(set)
+    for marks in all_marks:
+        for path, lines in marks.items():
+            merged[path] |= lines
+    return merged

@@ -1,0 +1,166 @@
+"""Judges many mutants under one seed."""
+
+import dataclasses
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from time import monotonic
+
+from mutascope.engine.baseline.calibrate import try_alone
+from mutascope.engine.baseline.coverage_check import check_coverage
+from mutascope.engine.cache.reuse import Reuse
+from mutascope.engine.execution.probe_process import Message
+from mutascope.engine.execution.slot import RunConfig, Slot
+from mutascope.engine.execution.slot_pool import SlotPool
+from mutascope.engine.judging.controls import Controls
+from mutascope.engine.judging.judge import Judge
+from mutascope.engine.judging.sampling import DrawnMutants, random_order
+from mutascope.engine.model.plan import Plan, Planner
+from mutascope.engine.model.suite import Mode, Suite, Test
+from mutascope.engine.model.verdict import Verdict
+from mutascope.engine.progress import Progress
+from mutascope.engine.results.diagnosis import Explainer, Sources
+from mutascope.engine.results.trials import Trials
+from mutascope.mutate.generate import Candidate
+from mutascope.report.model import DETECTED, SURVIVORS, Status
+
+#: Running each test alone is always worth this many seconds.
+_CHEAP = 5.0
+#: The share of mutants that is expected to survive, and so to need all its tests.
+_SURVIVING = 0.4
+#: Vetting the killers takes this share of the time that judging took, and at least this long. So do the
+#: further seeds of a trial.
+_VETTING_SHARE, _LEAST_VETTING = 0.03, 0.3
+
+
+@dataclasses.dataclass
+class SeedRun:
+    pool: SlotPool
+    suite: Suite
+    config: RunConfig
+    reuse: Reuse
+    progress: Progress
+    old_python: bool
+    #: None to do without causes.
+    sources: Sources | None = None
+    draw: DrawnMutants = dataclasses.field(default_factory=DrawnMutants)
+
+    def run(self, candidates: Sequence[Candidate], deliver: Callable[[Candidate, Verdict], None]) -> None:
+        suite, timesheet = self.suite, self.pool.timesheet
+        with timesheet.phase("baseline"):
+            self._check_coverage(candidates)
+            self._learn_about_tests(candidates)
+        planner = Planner(suite, self.old_python)
+        controls = Controls(self.pool, suite, self.config)
+        judge = Judge(suite, planner, controls, self.pool.settings.matrix)
+        explainer = self.sources and Explainer(self.sources, suite)
+        provisional: dict[Candidate, Verdict] = {}
+        last_killers: dict[Candidate, str] = {}
+        #: The kills that a collision between slots could have caused.
+        exposed: list[Candidate] = []
+
+        def plan_for(candidate: Candidate) -> Plan:
+            return planner.plan(candidate.source.path, candidate.placement)
+
+        def settle(candidate: Candidate, verdict: Verdict, is_final: bool = False) -> None:
+            plan = plan_for(candidate)
+            verdict.is_static = plan.is_static
+            if verdict.status is Status.SURVIVED and not plan.reachers and not plan.is_static:
+                verdict.status = Status.NO_COVERAGE
+            verdict.covered_by = [] if plan.is_static else [test.id for test in plan.reachers]
+            if killer := suite.tests.get(verdict.killer):
+                is_known = verdict.killer_id in ids
+                verdict.killer_id = verdict.killer_id if is_known else killer.id  # ids may differ by process
+            if explainer and verdict.status in SURVIVORS:
+                explainer.explain(candidate, plan, verdict)
+            verdict.is_provisional = not is_final and verdict.cause in ("within-tolerance", "unchecked")
+            if verdict.is_provisional:
+                provisional[candidate] = verdict
+            if verdict.killer not in suite.flaky:
+                self.reuse.save(candidate, suite.seed, plan, verdict)
+            deliver(candidate, verdict)
+
+        def test(slot: Slot, candidate: Candidate) -> None:
+            plan, began, before = plan_for(candidate), monotonic(), slot.test_seconds
+            was_shared = not suite.may_collide
+            if verdict := judge.judge(slot, candidate, plan, last_killers[candidate]):
+                settle(candidate, verdict)
+                killer = suite.tests.get(verdict.killer)
+                if was_shared and verdict.status in DETECTED and not (killer and killer.is_pure):
+                    exposed.append(candidate)
+            timesheet.add_mutant(plan.is_static, monotonic() - began, slot.test_seconds - before)
+
+        def begin(slot: Slot, candidate: Candidate) -> None:
+            self.draw.begun.append(candidate.mutant)
+            test(slot, candidate)
+
+        ids = set(suite.order.values())
+        for candidate in candidates:
+            self.pool.halt.check()
+            verdict, killer = self.reuse.recall(candidate, suite.seed, plan_for(candidate))
+            if verdict or plan_for(candidate).is_uncovered:
+                settle(candidate, verdict or Verdict(Status.NO_COVERAGE, tests_completed=0))
+            else:
+                last_killers[candidate] = killer
+        self.progress.expect(len(last_killers))
+        by_id = {candidate.mutant.id: candidate for candidate in last_killers}
+        self.draw.population, began = len(by_id), monotonic()
+        with timesheet.phase("judging"):
+            self.pool.each([by_id[id] for id in random_order(by_id, suite.seed)], begin)
+        seconds = max(_LEAST_VETTING, _VETTING_SHARE * (monotonic() - began))
+        with timesheet.phase("baseline"):
+            controls.vet(seconds)
+        if suite.may_collide and self.pool.jobs > 1:
+            with timesheet.phase("judging"):
+                self.pool.each(list(exposed), test)
+        if explainer and provisional:
+            self.progress.stage("Looking into the survivors")
+            trials = Trials(self.pool, suite, controls)
+            with timesheet.phase("diagnosis"):
+                trials.weigh(list(provisional.values()), seconds)
+                unmoved = [each for each in provisional if not provisional[each].moves]
+                explainer.inputs.update(self._inputs(trials, unmoved, planner))
+                for candidate, verdict in provisional.items():
+                    settle(candidate, verdict, is_final=True)
+
+    def _inputs(
+        self, trials: Trials, candidates: list[Candidate], planner: Planner
+    ) -> dict[str, dict[str, Message]]:
+        functions, tests = defaultdict(set), set[Test]()
+        for candidate in (
+            each for each in candidates if each.placement.scopes and not each.placement.is_default
+        ):
+            functions[candidate.source.path].add(candidate.placement.scopes[0][0])
+            tests.update(planner.plan(candidate.source.path, candidate.placement).reachers)
+        if not tests or self.suite.mode is Mode.PLAIN:
+            return {}
+        return trials.sample({path: sorted(lines) for path, lines in functions.items()}, tests)
+
+    def _check_coverage(self, candidates: Sequence[Candidate]) -> None:
+        planner = Planner(self.suite, self.old_python)
+        lines: dict[str, set[int]] = defaultdict(set)
+        for candidate in candidates:
+            plan = planner.plan(candidate.source.path, candidate.placement)
+            if not plan.reachers and not plan.is_static:
+                first, last = candidate.placement.lines
+                lines[candidate.source.path].update(range(first, last + 1))
+        if lines and self.suite.mode is not Mode.PLAIN:  # there, all coverage has been found this way
+            self.progress.stage("Checking that no test runs the uncovered code")
+            check_coverage(self.pool, self.suite, self.config, lines)
+
+    def _learn_about_tests(self, candidates: Sequence[Candidate]) -> None:
+        """Run tests alone, unless that costs more than the whole suite for each survivor would."""
+        suite, planner = self.suite, Planner(self.suite, self.old_python)
+        plans = (planner.plan(candidate.source.path, candidate.placement) for candidate in candidates)
+        ranks = [plan.reachers[0].rank for plan in plans if plan.reachers and not plan.is_static]
+        tests = list(suite.tests.values())
+        later = tests[min(ranks, default=len(tests)) :]
+        remaining = list(itertools.accumulate(test.seconds for test in reversed(tests)))[::-1]
+        cost = sum(suite.overhead + test.slowest for test in later)
+        if (
+            later
+            and not suite.all_tests
+            and cost < max(_CHEAP, _SURVIVING * sum(remaining[rank] for rank in ranks))
+        ):
+            self.progress.stage("Running each test by itself")
+            try_alone(self.pool, suite, self.config, later, self.progress.detail)

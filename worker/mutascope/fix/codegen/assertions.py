@@ -1,0 +1,115 @@
+"""A recorded value, with a tolerance that another machine can keep, and the assertion for it."""
+
+import ast
+import math
+import re
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from mutascope.fix.codegen import literals
+from mutascope.fix.codegen.literals import NUMPY, PYTEST, TORCH, literal
+
+#: As `probe.replay.readings` gives it, with `rtol` and `atol`.
+Pin = dict[str, Any]
+
+#: Their first use imports much: torch's takes about a second.
+HELPERS = ("assert_close", "assert_allclose")
+_PICKED = re.compile(r"\[::\d+\]$|\.mean\(\)$")
+_RELATIVE = {"float64": 1e-6, "float32": 1e-4, "float16": 1e-2, "bfloat16": 5e-2}
+#: Times the move that a few last bits in every inexact operation have caused.
+_ROOM = 10
+#: A value that needs a wider absolute tolerance than this share of itself, and than this, says nothing.
+_LOOSEST_SHARE, _LOOSEST = 0.01, 1e-4
+
+
+def pins_of(readings: Iterable[Pin], text: str) -> list[Pin]:
+    """`text` is the script's. A Python float may have been computed with fewer bits."""
+    coarsest = next((name for name in ("bfloat16", "float16", "float32") if name in text), "float64")
+    if coarsest == "float64" and re.search(r"\b(torch|jnp)\b", text) and "rates = []" not in text:
+        coarsest = "float64" if "float64" in text else "float32"
+    return [pin for each in readings if (pin := _pinned(each, _RELATIVE[coarsest]))]
+
+
+def _pinned(reading: Pin, relative: float) -> Pin | None:
+    if reading["kind"] == "unsteady":
+        return None
+    if reading["kind"] == "raises":
+        return {**reading, "name": reading["error"]["text"].rpartition(".")[2], "root": 0, "depth": 0}
+    if "values" not in reading or "float" not in reading["dtype"]:
+        return {**reading, "rtol": 0.0, "atol": 0.0}
+    values = reading["values"]
+    if any(map(math.isnan, values)) or not all(map(math.isfinite, reading["noise"])):
+        return None
+    relative = max(relative, _RELATIVE[reading["dtype"]])
+    scale = max((abs(each) for each in values if math.isfinite(each)), default=0.0)
+    beyond = (
+        _ROOM * noise - relative * abs(each) for each, noise in zip(values, reading["noise"], strict=True)
+    )
+    absolute = float(f"1e{math.ceil(math.log10(max(relative * (scale or 0.1) / 100, *beyond, 1e-300)))}")
+    if absolute > max(_LOOSEST_SHARE * scale, _LOOSEST, 10 * relative * scale):
+        return None
+    return {**reading, "rtol": relative, "atol": absolute}
+
+
+def is_copy(pin: Pin) -> bool:
+    """It says that a result does not share an argument's memory."""
+    return ".data_ptr() != " in pin.get("expression", "")
+
+
+def cost(pin: Pin) -> float:
+    """Results before state, and the whole before its parts."""
+    return float(1 + 0.4 * min(pin["root"], 3) + (0.6 if pin["kind"] == "exact" else 0.3) * pin["depth"])
+
+
+def raising(pin: Pin) -> tuple[str, set[str]]:
+    """The line that opens the block, and its imports."""
+    match = f", match={literal(pin['words'])}" * bool(pin["words"])
+    return f"with pytest.raises({pin['error']['text']}{match}):", {PYTEST, *pin["error"]["imports"]}
+
+
+def assertion(pin: Pin, habits: Collection[str]) -> tuple[list[str], set[str]]:
+    """Its statements, and their imports. `habits` are those of HELPERS that the project's tests use."""
+    actual, kind = pin["expression"], pin["kind"]
+    if kind == "exact":
+        return [_exact(pin)], set()
+    relative, absolute = (
+        f"{pin[name]:.0e}".replace("e-0", "e-") if pin[name] < 0.01 else repr(pin[name])
+        for name in ("rtol", "atol")
+    )
+    values = [_rounded(each, pin) for each in pin["values"]]
+    tolerance = f", rtol={relative}, atol={absolute}" * bool(pin["rtol"])
+    expected = literals.nested(values, pin["shape"])
+    # Most comparisons broadcast. A few values that were picked have the shape that they must.
+    shape = [f"assert {actual}.shape == {literal(tuple(pin['shape']))}"] * (not _PICKED.search(actual))
+    if kind in ("tensor", "array") and not tolerance and not pin["shape"]:
+        return [f"assert {actual}.item() {'is' if type(expected) is bool else '=='} {expected}"], set()
+    if kind in ("tensor", "array") and not (tolerance and values):
+        return [f"assert {actual}.tolist() == {literal(expected)}"] if values else shape, set()
+    if kind == "tensor":
+        tensor = literals.array("torch", "" if pin["is_usual"] else pin["dtype"], pin["shape"], values)
+        if "assert_close" in habits:
+            return [f"torch.testing.assert_close({actual}, {tensor}{tolerance})"], {TORCH}
+        return [*shape, f"assert torch.allclose({actual}, {tensor}{tolerance})"], {TORCH}
+    if kind == "array":
+        check = "np.testing.assert_allclose" if "assert_allclose" in habits else "assert np.allclose"
+        return [*shape, f"{check}({actual}, {literal(expected)}{tolerance})"], {NUMPY}
+    text = literal(tuple(expected) if kind == "tuple" else expected)
+    return [f"assert {actual} == pytest.approx({text}, rel={relative}, abs={absolute})"], {PYTEST}
+
+
+def _exact(pin: Pin) -> str:
+    actual, expected = pin["expression"], ast.literal_eval(pin["text"])
+    if type(expected) is bool and (pin.get("is_scalar") or actual.endswith(".requires_grad") or is_copy(pin)):
+        return f"assert {'' if expected else 'not '}{actual}"
+    if expected is None or type(expected) is bool:
+        return f"assert {actual} is {expected}"
+    text = literals.joined("set", list(map(literal, expected))) if pin.get("is_set") else literal(expected)
+    return f"assert {actual} == {text}"
+
+
+def _rounded(value: Any, pin: Pin) -> Any:
+    """To a twentieth of the tolerance, or better."""
+    if type(value) is not float or not math.isfinite(value):
+        return value
+    allowed = max(pin["atol"], pin["rtol"] * abs(value))
+    return round(value, 1 - math.floor(math.log10(allowed))) + 0.0

@@ -1,0 +1,134 @@
+"""A set of remedies, the files that they make, and where those go."""
+
+import dataclasses
+import functools
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from mutascope.fix.codegen.scripts import snake
+from mutascope.fix.patch import files, git_diff
+from mutascope.fix.patch.edits import FindingEdit, applied
+from mutascope.fix.patch.files import PlacedTest
+from mutascope.fix.patch.new_tests import NewTest, naming
+from mutascope.mutate.generate import Candidate
+from mutascope.report.sections.remedies import Remedy
+from mutascope.text import plural
+
+
+@dataclass(frozen=True, eq=False)
+class EditedTest:
+    edit: FindingEdit
+    #: The keys of the tests that run the edited line, and the name of the first.
+    keys: tuple[str, ...]
+    test: str
+    mutants: tuple[Candidate, ...]
+
+
+@dataclass(frozen=True)
+class PatchDraft:
+    #: The project's test code, as far as it is UTF-8.
+    texts: Mapping[str, str]
+    #: For each mutated file, the test file that takes its new tests.
+    homes: Mapping[str, str] = field(default_factory=dict)
+    edits: tuple[EditedTest, ...] = ()
+    tests: tuple[NewTest, ...] = ()
+
+    @functools.cached_property
+    def _built(self) -> tuple[dict[str, str], list[PlacedTest]]:
+        edits, tests = defaultdict(list), defaultdict(list)
+        for each in self.edits:
+            edits[each.edit.path].append(each.edit)
+        for test in sorted(self.tests, key=lambda test: (test.mutants[0].source.path, test.mutants[0].span)):
+            tests[self.homes[test.mutants[0].source.path]].append(test)
+        changed, placed = {path: applied(self.texts[path], own) for path, own in edits.items()}, []
+        for path, new in tests.items():
+            changed[path], more = files.add_tests(path, changed.get(path, self.texts.get(path, "")), new)
+            placed += more
+        return changed, placed
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        return {path: text.encode() for path, text in self._built[0].items()}
+
+    @property
+    def placed(self) -> list[PlacedTest]:
+        return self._built[1]
+
+    @property
+    def claims(self) -> dict[NewTest | EditedTest, tuple[str, ...]]:
+        """The keys of each remedy's tests."""
+        return {
+            **{each: each.keys for each in self.edits},
+            **{each.test: (each.key,) for each in self.placed},
+        }
+
+    def without(self, dropped: Collection[NewTest | EditedTest]) -> "PatchDraft":
+        edits = tuple(each for each in self.edits if each not in dropped)
+        return dataclasses.replace(
+            self, edits=edits, tests=tuple(each for each in self.tests if each not in dropped)
+        )
+
+    def part(self, path: str) -> "PatchDraft":
+        """What kills the survivors of one file."""
+        edits = [
+            dataclasses.replace(each, mutants=own)
+            for each in self.edits
+            if (own := tuple(mutant for mutant in each.mutants if mutant.source.path == path))
+        ]
+        tests = (each for each in self.tests if each.mutants[0].source.path == path)
+        return dataclasses.replace(self, edits=tuple(edits), tests=tuple(tests))
+
+    def remedies(self) -> list[Remedy]:
+        def ids(mutants: Iterable[Candidate]) -> tuple[str, ...]:
+            return tuple(each.mutant.id for each in mutants)
+
+        edited = [
+            Remedy(each.edit.kind, each.test, each.edit.code(self.texts[each.edit.path]), ids(each.mutants))
+            for each in self.edits
+        ]
+        return edited + [
+            Remedy(each.test.kind, each.id, each.code, ids(each.test.mutants)) for each in self.placed
+        ]
+
+    def patch(self, prefix: str) -> str:
+        count = sum(len(each.mutants) for each in self.claims)
+        return git_diff.patch(self.texts, self._built[0], prefix, f"Kill {plural(count, 'surviving mutant')}")
+
+
+def origins(tests: Iterable[NewTest], fallback: str) -> dict[str, str]:
+    """For each mutated file, the test file that most of its calls come from."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for test in tests:
+        counts[test.mutants[0].source.path].update(filter(None, [test.trial.case.test]))
+    return {
+        path: min(found, key=lambda each: (-found[each], each), default=fallback)
+        for path, found in counts.items()
+    }
+
+
+def own_files(
+    origin: Mapping[str, str], existing: Collection[str], editable: Collection[str]
+) -> dict[str, str]:
+    """A file of its own beside each origin, named as that is. pytest needs the name to be unique."""
+    taken = {posixpath.basename(path): path for path in existing}
+    found = {}
+    for source, beside in sorted(origin.items()):
+        folder, model = posixpath.split(beside)
+        for stem in _stems(source):
+            pattern = "{}_test" if model.endswith("_test.py") else naming([model.removesuffix(".py")])
+            name = pattern.format(f"{stem}_recorded") + ".py"
+            path = posixpath.join(folder, name)
+            if name not in taken or (taken[name] == path and path in editable):
+                found[source], taken[name] = path, ""
+                break
+    return found
+
+
+def _stems(source: str) -> Sequence[str]:
+    words = [
+        snake(each) or "module" for each in source.removesuffix(".py").removesuffix("/__init__").split("/")
+    ]
+    stems = ["_".join(words[-count:]) for count in range(1, len(words) + 1)]
+    return [*stems, *(f"{stems[-1]}_{number}" for number in range(2, 1000))]

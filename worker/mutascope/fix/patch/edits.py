@@ -1,0 +1,188 @@
+"""Edits to the existing tests, from the findings: a missing `assert`, or a tighter tolerance."""
+
+import ast
+import contextlib
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from mutascope.fix.codegen.literals import literal
+from mutascope.fix.patch.files import split_lines
+from mutascope.syntax import parse, unparse
+from mutascope.syntax.spans import DEFINITIONS, FUNCTIONS
+
+#: Start, end and replacement, in characters.
+Change = tuple[int, int, str]
+_MOCK = re.compile(r"Call `assert_(\w+)`\.")
+
+
+@dataclass(frozen=True)
+class FindingEdit:
+    #: `assert` or `tolerance`.
+    kind: str
+    path: str
+    #: The outermost function around it.
+    function: str
+    changes: tuple[Change, ...]
+
+    def overlaps(self, other: "FindingEdit") -> bool:
+        spans = ((one, two) for one in self.changes for two in other.changes)
+        return self.path == other.path and any(one[0] <= two[1] and two[0] <= one[1] for one, two in spans)
+
+    def code(self, text: str) -> str:
+        """The lines that it changes, as they become."""
+        before = split_lines(text)
+        return "".join(line for line in split_lines(applied(text, [self])) if line not in before)
+
+
+def applied(text: str, edits: Iterable[FindingEdit]) -> str:
+    for start, end, replacement in sorted(
+        (change for edit in edits for change in edit.changes), reverse=True
+    ):
+        text = text[:start] + replacement + text[end:]
+    return text
+
+
+def edits_for(finding: Mapping[str, Any], text: str) -> list[FindingEdit]:
+    """Ways to act on a finding, the likeliest first. `text` is that of its file."""
+    path, line = finding["path"], finding["line"]
+    try:
+        file = _File(text)
+    except (SyntaxError, ValueError, RecursionError):
+        return []
+    statement = file.statement(line)
+    if statement is None:
+        return []
+    if finding["rule"] == "discarded-check":
+        kind, ways = "assert", _assertions(file, statement, str(finding.get("nextStep")))
+    else:
+        kind, ways = (
+            "tolerance",
+            _tolerances(file, statement, _terms(finding, "tolerance"), _terms(finding, "proposal")),
+        )
+    found, function = [], next((each.name for each in file.around(line) if isinstance(each, FUNCTIONS)), "")
+    for changes in dict.fromkeys(tuple(each) for each in ways if each):
+        with contextlib.suppress(SyntaxError):
+            parse(applied(text, [edit := FindingEdit(kind, path, function, changes)]))
+            found += [edit] * (applied(text, [edit]) != text)
+    return found
+
+
+class _File:
+    def __init__(self, text: str) -> None:
+        self.text, self.tree, self.lines = text, parse(text), split_lines(text)
+
+    def offset(self, line: int | None, column: int | None) -> int:
+        row = (line or 1) - 1
+        mark = 3 * (row == 0 and self.text.startswith("\ufeff"))
+        return sum(map(len, self.lines[:row])) + len(
+            self.lines[row].encode()[: (column or 0) + mark].decode()
+        )
+
+    def span(self, node: ast.expr | ast.stmt | ast.keyword) -> tuple[int, int]:
+        return self.offset(node.lineno, node.col_offset), self.offset(node.end_lineno, node.end_col_offset)
+
+    def around(self, line: int) -> list[ast.stmt]:
+        """Outermost first."""
+        statements = (node for node in ast.walk(self.tree) if isinstance(node, ast.stmt))
+        return [node for node in statements if node.lineno <= line <= (node.end_lineno or 0)]
+
+    def statement(self, line: int) -> ast.stmt | None:
+        found = self.around(line)
+        return found[-1] if found and not isinstance(found[-1], DEFINITIONS) else None
+
+
+def _assertions(file: _File, statement: ast.stmt, step: str) -> Iterator[list[Change]]:
+    start, end = file.span(statement)
+    match statement:
+        case ast.Assign(targets=[ast.Name(id=name)]):
+            line = file.lines[(statement.end_lineno or 1) - 1]
+            rest = file.offset(statement.end_lineno, 0) + len(line.rstrip("\r\n"))
+            margin = file.text[file.offset(statement.lineno, 0) : start]
+            newline = "\r\n" if line.endswith("\r\n") else "\n"
+            for suffix in ("", ".all()"):
+                yield [(rest, rest, f"{newline}{margin}assert {name}{suffix}")]
+        case ast.Expr(ast.Call(func=ast.Attribute() as function)) if found := _MOCK.fullmatch(step):
+            at = file.span(function)[1] - len(found[1])
+            yield [(at, at, "assert_")]
+        case ast.Expr(ast.Attribute()) if step == "Call it.":
+            yield [(end, end, "()")]
+        case ast.Expr(ast.ListComp()):
+            yield [(start, start, "assert all("), (end, end, ")")]
+        case ast.Expr(ast.Tuple(elts=[check, *rest_])) if file.text[start] != "(":
+            yield [(start, start, "assert ")] + ([] if rest_ else [(file.span(check)[1], end, "")])
+        case ast.Expr(ast.Call() as call) if "approx" in step and len(call.args) == 2:
+            actual, expected = map(file.span, call.args)
+            name = file.text[slice(*file.span(call.func))]
+            yield [(start, expected[0], f"assert {file.text[slice(*actual)]} == {name}(")]
+        case ast.Expr(ast.Call() | ast.Compare() | ast.BoolOp() | ast.UnaryOp() | ast.Attribute() as value):
+            yield [(start, start, "assert ")]
+            is_call = isinstance(value, ast.Call)  # the answer may be an array
+            yield [
+                (start, start, "assert " if is_call else "assert ("),
+                (end, end, ".all()" if is_call else ").all()"),
+            ]
+
+
+def _spelled(value: float) -> str:
+    text = f"{value:.3e}".replace("e-0", "e-")
+    return re.sub(r"\.?0*e", "e", text) if value < 0.01 else literal(value)
+
+
+def _terms(finding: Mapping[str, Any], key: str) -> dict[str, float]:
+    pairs = re.findall(r"(\w+)=(-?[\d.]+(?:e[-+]?\d+)?)", str(finding.get(key, "")))
+    with contextlib.suppress(ValueError):
+        return {name: float(value) for name, value in pairs}
+    return {}
+
+
+def _tolerances(
+    file: _File, statement: ast.stmt, old: dict[str, float], new: dict[str, float]
+) -> Iterator[list[Change]]:
+    """Where a tolerance is written is not known, so each place that could be it is offered."""
+    new = {name: value for name, value in new.items() if old.get(name) != value}
+    is_count = {name for name in new if name in ("decimal", "places", "significant", "ndigits")}
+    texts = {name: str(int(value)) if name in is_count else _spelled(value) for name, value in new.items()}
+    calls = [node for node in ast.walk(statement) if isinstance(node, ast.Call)]
+    keywords = {each.arg: each.value for call in calls for each in call.keywords if each.arg in new}
+    changes = [(*file.span(value), texts[str(name)]) for name, value in keywords.items()]
+    missing = [name for name in new if name not in keywords]
+    if not missing:
+        yield changes
+        return
+    scopes = [node for node in file.around(statement.lineno) if isinstance(node, FUNCTIONS)]
+    before = [
+        node
+        for node in ast.walk(scopes[0] if scopes else statement)
+        if isinstance(node, (ast.Assign, ast.AnnAssign)) and node.lineno < statement.lineno
+    ]
+    for places in ([statement], sorted(before, key=lambda node: -node.lineno)):
+        constants = [node for place in places for node in _constants(place)]
+        found = []
+        for name in missing:
+            if same := next((each for each in constants if each.value == old.get(name)), None):
+                constants.remove(same)
+                found.append((*file.span(same), texts[name]))
+        if len(found) == len(missing):
+            yield changes + found
+    for inner in ast.walk(statement) if missing == ["tolerance"] else ():
+        if isinstance(inner, ast.Compare) and len(inner.ops) == 1:
+            bound = inner.comparators[0] if isinstance(inner.ops[0], (ast.Lt, ast.LtE)) else inner.left
+            yield [(*file.span(bound), texts["tolerance"])]
+    for call in (
+        call for call in calls if re.search("(?i)close|approx|assert|check|near", unparse(call.func))
+    ):
+        given: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
+        if given:
+            last = max(file.span(each)[1] for each in given)
+            closing = re.match(r"[ )]*(?=\))", file.text[last : file.span(call)[1]])  # the argument's own
+            at = last + len(closing[0] if closing else "")
+            yield [*changes, (at, at, "".join(f", {name}={texts[name]}" for name in missing))]
+
+
+def _constants(statement: ast.stmt) -> list[ast.Constant]:
+    """Last first, since a tolerance follows the values."""
+    found = [node for node in ast.walk(statement) if isinstance(node, ast.Constant)]
+    numbers = [node for node in found if type(node.value) in (int, float)]
+    return sorted(numbers, key=lambda node: (node.lineno, node.col_offset), reverse=True)

@@ -1,0 +1,203 @@
+"""Puts new tests into a test file, which may be new too."""
+
+import ast
+import itertools
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from mutascope.fix.codegen.literals import NUMPY, PYTEST, TORCH
+from mutascope.fix.patch.new_tests import FIXTURE, NewTest
+from mutascope.report.sections.remedies import CAVEAT
+from mutascope.syntax import parse, unparse
+from mutascope.syntax.spans import DEFINITIONS
+
+_NOTICE = ("Written by `mutascope fix`, for faults that no other test noticed.", CAVEAT)
+#: Per generator: its import, and how to save, seed and restore it.
+_GENERATORS = {
+    "random": ("import random", "random.getstate()", "random.seed(0)", "random.setstate"),
+    "numpy": (NUMPY, "np.random.get_state()", "np.random.seed(0)", "np.random.set_state"),
+    "torch": (TORCH, "torch.get_rng_state()", "torch.manual_seed(0)", "torch.set_rng_state"),
+}
+_LIBRARIES = ("jax", "numpy", "pytest", "torch")
+
+
+@dataclass(frozen=True)
+class PlacedTest:
+    test: NewTest
+    path: str
+    name: str
+    code: str
+
+    @property
+    def id(self) -> str:
+        return f"{self.path}::{self.name}"
+
+    @property
+    def key(self) -> str:
+        """As the engine knows a test without parameters."""
+        return f"{self.id}#0"
+
+
+def split_lines(text: str) -> list[str]:
+    """As git does: a form feed or a lone carriage return ends no line."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def is_guarded(text: str) -> bool:
+    """Whether a test file skips itself or prepares its imports, which a file beside it would not."""
+    return bool(re.search(r"(?m)importorskip\(|allow_module_level|sys\.path\b|^pytestmark\b.*skip", text))
+
+
+def add_tests(path: str, text: str, tests: Sequence[NewTest]) -> tuple[str, list[PlacedTest]]:
+    """`text` is empty for a new file. An old one keeps every byte."""
+    tree = parse(text)
+    imported, taken = _bindings(tree)
+    added, is_late = set[str](), is_guarded(text)
+
+    def bring(lines: Iterable[str]) -> set[str]:
+        """Returns those that cannot stand at the top, as when their names mean something else there."""
+        colliding = set()
+        for line in lines:
+            name, package = _bound(line)
+            if (
+                name not in taken
+                and is_late
+                and package != "pytest"
+                and package not in sys.stdlib_module_names
+            ):
+                colliding.add(line)
+            elif name not in taken:
+                taken.add(name)
+                added.add(line)
+                imported[name] = line
+            elif imported.get(name) != line:
+                # A package often exports one thing from several modules. The proof shows if this is another.
+                is_alike = (
+                    name in imported and imported[name] not in added and _bound(imported[name])[1] == package
+                )
+                colliding |= set() if is_alike and line.startswith("from") else {line}
+        return colliding
+
+    blocks, placed, fixture = [], [], FIXTURE
+    if draws := [name for name in _GENERATORS if any(name in test.trial.draws for test in tests)]:
+        fixture = _free([FIXTURE], taken)
+        own = bring([PYTEST, *(_GENERATORS[name][0] for name in draws)])
+        blocks.append(_fixture(fixture, draws, own))
+    for test in tests:
+        name = _free(test.names, taken)
+        lines = test.lines(name, bring(sorted(test.imports)))
+        lines[0] = lines[0].replace(f"({FIXTURE})", f"({fixture})")
+        blocks.append(code := "\n".join(lines) + "\n")
+        placed.append(PlacedTest(test, path, name, code))
+    body = "\n\n".join(blocks)
+    if not text:
+        notice = "\n\n".join(_NOTICE)
+        return f'"""{notice}\n"""\n\n' + "\n".join(_import_lines(added)) + f"\n\n\n{body}", placed
+    if CAVEAT not in text:
+        body = "".join(f"# {line}\n" for line in _NOTICE) + f"\n\n{body}"
+    return _inserted(text, tree, added, body), placed
+
+
+def _free(wishes: Sequence[str], taken: set[str]) -> str:
+    numbered = (f"{wishes[0]}_{number}" for number in range(2, len(taken) + 3))
+    taken.add(name := next(each for each in (*wishes, *numbered) if each not in taken))
+    return name
+
+
+def _fixture(name: str, draws: list[str], own_imports: set[str]) -> str:
+    lines = ['"""The same random numbers each time. Other tests keep theirs."""', *sorted(own_imports)]
+    lines += [f"{each}_state = {_GENERATORS[each][1]}" for each in draws]
+    lines += [*(_GENERATORS[each][2] for each in draws), "yield"]
+    lines += [f"{_GENERATORS[each][3]}({each}_state)" for each in draws]
+    return f"@pytest.fixture\ndef {name}():\n" + "".join(f"    {line}\n" for line in lines)
+
+
+def _bound(line: str) -> tuple[str, str]:
+    """The name that an import binds, and its top package."""
+    words = line.split()
+    return words[-1].partition(".")[0], words[1].partition(".")[0]
+
+
+def _bindings(tree: ast.Module) -> tuple[dict[str, str], set[str]]:
+    """The imports at the top level by name, and all names that may be bound there."""
+    imported, taken = {}, set()
+    for statement in tree.body:
+        is_definition = isinstance(statement, DEFINITIONS)
+        for node in [statement] if is_definition else ast.walk(statement):
+            if isinstance(node, (ast.Import, ast.ImportFrom)):
+                for alias in node.names:
+                    single = (
+                        ast.Import([alias])
+                        if isinstance(node, ast.Import)
+                        else ast.ImportFrom(node.module, [alias], node.level)
+                    )
+                    taken.add(name := (alias.asname or alias.name).partition(".")[0])
+                    is_plain = isinstance(node, ast.Import) and not alias.asname
+                    if node is statement:
+                        imported[name] = f"import {name}" if is_plain else unparse(single)
+            elif is_definition or isinstance(getattr(node, "ctx", None), ast.Store):
+                taken.add(name := getattr(node, "name", None) or getattr(node, "id", ""))
+                imported.pop(name, None)
+    return imported, taken
+
+
+def _import_lines(imports: Iterable[str]) -> list[str]:
+    """The standard library, other libraries and the project, with a blank line between."""
+    groups: dict[int, list[str]] = defaultdict(list)
+    names = defaultdict(list)
+    for line in sorted(imports):
+        if line.startswith("from"):
+            names[line.rpartition(" ")[0]].append(line.rpartition(" ")[2])
+    merged = [f"{head} {', '.join(each)}" for head, each in names.items()]
+    for line in [*sorted(line for line in imports if line.startswith("import")), *merged]:
+        package = _bound(line)[1]
+        head, _, tail = line.partition(" import ")
+        lines = (
+            [line]
+            if len(line) <= 88
+            else [f"{head} import (", *(f"    {name}," for name in tail.split(", ")), ")"]
+        )
+        groups[0 if package in sys.stdlib_module_names else 1 if package in _LIBRARIES else 2] += lines
+    return [line for rank in sorted(groups) for line in ("", *groups[rank])][1:]
+
+
+def _inserted(text: str, tree: ast.Module, imports: set[str], body: str) -> str:
+    mark, lines = "\ufeff" * text.startswith("\ufeff"), split_lines(text.removeprefix("\ufeff")) or ["\n"]
+    newline = "\r\n" if lines[0].endswith("\r\n") else "\n"
+    is_guard = tree.body and isinstance(tree.body[-1], ast.If) and "__main__" in unparse(tree.body[-1].test)
+    lines[-1] += "" if is_guard or lines[-1].endswith("\n") else newline
+    end = tree.body[-1].lineno - 1 if is_guard else len(lines)
+    gap = "\n" * max(0, 2 - next((at for at, line in enumerate(reversed(lines[:end])) if line.strip()), 0))
+    lines.insert(end, (gap + body + "\n\n" * bool(is_guard)).replace("\n", newline))
+    places = defaultdict(list)
+    for line in imports:
+        places[_place(tree, line)].append(line)
+    for place, own in sorted(places.items(), reverse=True):
+        block = "".join(line + newline for line in _import_lines(own) if line)
+        if place < 0:  # the file imports nothing yet
+            lines[end] = gap.replace("\n", newline) + block + 2 * newline + lines[end].lstrip()
+        else:
+            lines.insert(place, block)
+    return mark + "".join(lines)
+
+
+def _place(tree: ast.Module, line: str) -> int:
+    """The number of lines before a new import: among those of its package or kind, where sorters want it."""
+    head = itertools.takewhile(lambda node: not isinstance(node, DEFINITIONS), tree.body)
+    found = [(unparse(node), node) for node in head if isinstance(node, (ast.Import, ast.ImportFrom))]
+    package = _bound(line)[1]
+    alike = [(text, node) for text, node in found if text.split()[1].partition(".")[0] == package]
+    if not alike and line.startswith("import"):
+        is_standard = package in sys.stdlib_module_names
+        plain = ((text, node) for text, node in found if isinstance(node, ast.Import))
+        alike = [
+            (text, node)
+            for text, node in plain
+            if (_bound(text)[1] in sys.stdlib_module_names) == is_standard
+        ]
+    if later := next((node for text, node in alike if text > line), None):
+        return later.lineno - 1
+    return (alike or found)[-1][1].end_lineno or 0 if found else -1

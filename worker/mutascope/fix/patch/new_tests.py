@@ -1,0 +1,131 @@
+"""A chosen case as a test function, with a name and the faults that it guards against."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from mutascope.fix.cases import CallArgument, CapturedObject
+from mutascope.fix.codegen import assertions
+from mutascope.fix.codegen.literals import literal, nested, wrapped
+from mutascope.fix.codegen.scripts import label, snake
+from mutascope.fix.patch import docstrings
+from mutascope.fix.search import set_cover
+from mutascope.fix.search.trials import ReplayTrial
+from mutascope.mutate.generate import Candidate
+
+FIXTURE = "fixed_seed"
+
+
+@dataclass(frozen=True, eq=False)
+class NewTest:
+    trial: ReplayTrial
+    #: All in one file.
+    mutants: tuple[Candidate, ...]
+    #: Names to choose from, the shortest first.
+    names: tuple[str, ...]
+    imports: frozenset[str]
+    body: tuple[str, ...]
+
+    @property
+    def kind(self) -> str:
+        case = self.trial.case
+        if case.is_trajectory and not self.trial.raises:
+            return "trajectory"
+        return "varied" if case.changes else "golden"
+
+    def lines(self, name: str, own_imports: Collection[str] = ()) -> list[str]:
+        """`own_imports` would collide with the file's."""
+        local = [f"    {line}" for line in sorted(own_imports)]
+        head = f"def {name}({FIXTURE * bool(self.trial.draws)}):"
+        return [head, *docstrings.docstring(self.mutants), *local, *[""] * bool(local), *self.body]
+
+
+def write(
+    trial: ReplayTrial, mutants: Collection[Candidate], habits: Collection[str], pattern: str
+) -> NewTest:
+    """`pattern` is as `naming` gives it."""
+    script, imports = trial.script, set(trial.script.imports)
+    dropping = [re.sub(r"^( *)result = | as result(?=:$)", r"\1", line) for line in script.act]
+    if trial.raises:
+        head, more = assertions.raising(trial.pins[0])
+        statements, imports = [*script.setup, head, *(f"    {line}" for line in dropping)], imports | more
+    else:
+        expected = _expected(trial)
+        rest = {each for each in mutants if trial.broken[each].isdisjoint(expected)}
+        asserted = sorted({*expected, *set_cover.assertions(trial, rest)})
+        is_read = script.rest or any("result" in trial.pins[at]["expression"] for at in asserted)
+        statements = [*script.setup, *(script.act if is_read else dropping), *script.rest]
+        for at in asserted:
+            lines, more = assertions.assertion(trial.pins[at], habits)
+            statements += ["# The caller's values must stay as they were."] * _is_untouched(trial, at)
+            statements += [line for line in lines if line not in statements]
+            imports |= more
+    body = [line if statement else "" for statement in statements for line in wrapped(statement)]
+    ordered = tuple(sorted(mutants, key=lambda each: (each.span, each.mutant.id)))
+    names = tuple(pattern.format(name) for name in _names(trial))
+    return NewTest(trial, ordered, names, frozenset(imports), tuple(body))
+
+
+def naming(names: Collection[str]) -> str:
+    """A pattern such as `test_{}`, which the project's own functions or files follow."""
+    if names and not any(name.startswith("test") for name in names):
+        for at, pattern in ((0, "{}_{{}}"), (-1, "{{}}_{}")):
+            [(word, count)] = Counter(name.split("_")[at] for name in names).most_common(1)
+            if word.isidentifier() and count == len(names):
+                return pattern.format(word)
+    return "test_{}"
+
+
+def _expected(trial: ReplayTrial) -> list[int]:
+    """The pin that a reader expects, even where only another tells a mutant apart."""
+    if trial.case.is_construction or trial.pins[0].get("text") == "None":
+        return []
+    numbers = (at for at, pin in enumerate(trial.pins) if pin.get("rtol") and pin["shape"])
+    return [next(numbers, 0) if trial.case.is_trajectory else 0]
+
+
+def _is_untouched(trial: ReplayTrial, at: int) -> bool:
+    pin = trial.pins[at]
+    if at == 0 or not pin.get("values") or pin["kind"] not in ("tensor", "array"):
+        return False
+    values = [float(f"{each:.6g}") if type(each) is float else each for each in pin["values"]]
+    given = literal(nested(values, pin["shape"]))
+    return any(line.startswith(f"{pin['expression']} = ") and given in line for line in trial.script.setup)
+
+
+def _dullness(argument: CallArgument) -> int:
+    """A switch or a special value says more about a test than some number does."""
+    value = argument.value
+    return (
+        0
+        if value is True or (label(argument) != argument.name and value is not False)
+        else 1 + (value is not False)
+    )
+
+
+def _names(trial: ReplayTrial) -> tuple[str, ...]:
+    case, on = trial.case, trial.case.call.on
+    calls = [*([on.call] if isinstance(on, CapturedObject) else []), case.call]
+    passed = [each for call in calls for each in call.arguments if each.passing == "keyword"]
+    if trial.raises:  # an ordinary value is hardly the cause
+        passed = [each for each in passed if label(each) != each.name and not case.changes]
+    traits = [
+        *(each for each in reversed(case.changes) if each != "gradient"),
+        *map(label, sorted(passed, key=_dullness)),
+    ]
+    traits = list(dict.fromkeys(filter(None, map(snake, traits))))
+    subject = case.subject.rpartition(".")[0] if case.is_trajectory and not trial.raises else case.subject
+    stem = snake(subject)[:48] or "call"
+    if trial.raises:
+        stem += "_rejects" if traits else "_raises"
+        traits = [each.replace("other_", "bad_") for each in traits]
+        return tuple("_".join([stem, "_and_".join(traits[:count])]).rstrip("_") for count in (1, 2))
+    stem += "_trajectory" if case.is_trajectory else "_gradient" if case.backward else ""
+    is_bare = not (case.is_trajectory or case.backward)
+    first = f"{stem}_keeps_its_{'settings' if case.is_construction else 'values'}" if is_bare else stem
+    longer = [f"{stem}_with_{'_and_'.join(traits[:count])}" for count in (1, 2, 3) if traits[count - 1 :]]
+    longer = [name.replace("_with_no_", "_without_") for name in longer]
+    numbers = (each for each in case.call.arguments if type(each.value) in (bool, int, float))
+    spare = [f"{stem}_at_{snake(f'{each.name} {each.value}'.replace('-', 'minus '))}" for each in numbers]
+    return (*(longer or [first]), *spare)

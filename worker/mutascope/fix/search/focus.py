@@ -1,0 +1,131 @@
+"""What a survivor's code turns on, so that the search tries the inputs that bear on it."""
+
+import ast
+import dataclasses
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Set
+
+from mutascope.fix.cases import CapturedCall, CodeValue, parts
+from mutascope.fix.search.trials import ReplayTrial
+from mutascope.mutate.generate import Candidate
+from mutascope.syntax.spans import DEFINITIONS, NodeSpans, name_of, spans_of
+
+_COPYING = re.compile(r"\b(clone|copy|deepcopy)\(")
+_HARDWARE = re.compile(r"device|cuda|gpu|mps$|xpu|distributed|world_size|nccl")
+
+
+class MutantFocus:
+    def __init__(self, mutant: Candidate) -> None:
+        self._mutant, syntax = mutant, spans_of(mutant.source.text)
+        nodes, default = syntax.around(mutant.span), syntax.parameter(mutant.span)
+        self._parameter = default[0].arg if default else ""
+        #: The names in its statement and in the conditions before it, and those that these come from.
+        self._names = {self._parameter} if default else _names(_heads(nodes))
+        origins = _origins(syntax)
+        self._sources = self._names.union(*(origins.get(name, ()) for name in self._names))
+        self._sources.update(*[origins.get(name, ()) for name in self._sources])
+        self._users = set() if mutant.placement.scopes else _users(syntax, mutant)
+        conditions = (node for node in nodes if isinstance(node, ast.If) and node.test in nodes)
+        self._guarded = next(
+            (range(node.body[0].lineno, (node.body[-1].end_lineno or 0) + 1) for node in conditions), None
+        )
+        #: A mutant that raises where this one's expression is evaluated, if its line can run without that.
+        self.tripwire = None
+        if branch := next(_branches(nodes), None):
+            raising = dataclasses.replace(mutant.mutant, replacement="(1 // 0)")
+            self.tripwire = dataclasses.replace(mutant, span=syntax.spans[branch], mutant=raising)
+
+    @property
+    def needs_hardware(self) -> bool:
+        return any(map(_HARDWARE.search, self._names))
+
+    @property
+    def is_unread(self) -> bool:
+        """A constant that its own file does not use."""
+        placement = self._mutant.placement
+        return bool(placement.binds) and not placement.scopes and not self._users
+
+    @property
+    def drops_a_copy(self) -> bool:
+        mutant = self._mutant
+        old, new = mutant.source.text[slice(*mutant.span)], mutant.mutant.replacement
+        return len(_COPYING.findall(old)) > len(_COPYING.findall(new))
+
+    def bearing(self, varied: Set[str]) -> int:
+        """How closely the arguments of these names bear on it, from 0 to 2."""
+        return sum(not names.isdisjoint(varied) for names in (self._names, self._sources))
+
+    def is_shown_by(self, trial: ReplayTrial) -> bool:
+        """Whether the trial could tell it apart at all."""
+        mutant, case = self._mutant, trial.case
+        if not trial.reaches(mutant) or (case.call.how == "with" and not case.is_trajectory):
+            return False
+        if self._parameter:
+            return any(map(self._takes_the_default, parts(case.call, CapturedCall)))
+        return not self._users or not self._users.isdisjoint(trial.lines[mutant.source.path])
+
+    def is_explored_by(self, trials: Iterable[ReplayTrial]) -> bool:
+        """Calls say little of a condition that was false for all of them."""
+        path = self._mutant.source.path
+        return not self._guarded or any(not each.lines[path].isdisjoint(self._guarded) for each in trials)
+
+    def _takes_the_default(self, call: CapturedCall) -> bool:
+        *_, owner, name = ("", *self._mutant.placement.function.split("."))
+        called = call.method or (call.on.text.rpartition(".")[2] if isinstance(call.on, CodeValue) else "")
+        aliases = {"__init__": (owner,), "forward": ("__call__", "apply")}.get(name, ())
+        left_out = {each.name for each in call.options} - {each.name for each in call.arguments}
+        return called in (name, *aliases) and self._parameter in left_out
+
+
+def _names(nodes: Iterable[ast.AST]) -> set[str]:
+    return {name_of(inner) for node in nodes for inner in ast.walk(node)} - {"", "self"}
+
+
+def _heads(nodes: list[ast.AST]) -> Iterator[ast.AST]:
+    for node in nodes:
+        if isinstance(node, (ast.If, ast.While)):
+            yield node.test
+        elif isinstance(node, ast.expr) or (isinstance(node, ast.stmt) and not hasattr(node, "body")):
+            yield node
+
+
+def _branches(nodes: list[ast.AST]) -> Iterator[ast.AST]:
+    """Innermost first."""
+    for node in reversed(nodes):
+        match node:
+            case ast.IfExp():
+                own = [node.body, node.orelse]
+            case ast.BoolOp():
+                own = node.values[1:]
+            case ast.Lambda():
+                own = [node.body]
+            case ast.ListComp() | ast.SetComp() | ast.GeneratorExp():
+                own = [node.elt]
+            case _:
+                own = []
+        yield from (each for each in own if each in nodes)
+
+
+@functools.lru_cache(maxsize=4)
+def _origins(syntax: NodeSpans) -> dict[str, set[str]]:
+    """For each name, those from which it is assigned anywhere in the file."""
+    found: dict[str, set[str]] = defaultdict(set)
+    for node in syntax.spans:
+        if isinstance(node, (ast.Assign, ast.AnnAssign, ast.AugAssign)) and node.value:
+            for target in _names(node.targets if isinstance(node, ast.Assign) else [node.target]):
+                found[target] |= _names([node.value])
+    return found
+
+
+def _users(syntax: NodeSpans, mutant: Candidate) -> set[int]:
+    """The lines that a decorator or a constant acts on, as far as its own file shows."""
+    name, (first, last) = mutant.placement.binds, mutant.placement.lines
+    found: set[int] = set()
+    for node in syntax.spans:
+        if isinstance(node, DEFINITIONS) and node.name == name and first <= node.lineno <= last:
+            return set(range(node.body[0].lineno, (node.end_lineno or 0) + 1))
+        if isinstance(node, ast.expr) and name and name_of(node) == name.lstrip("_"):
+            found |= {node.lineno} - set(range(first, last + 1))
+    return found

@@ -1,0 +1,283 @@
+"""Looks for cases that tell survivors from the original: the tests' own calls first, then variations."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from random import Random
+from typing import Any, Protocol
+
+from mutascope.fix.cases import ArrayValue, CapturedObject, ReplayCase, parts
+from mutascope.fix.codegen.assertions import is_copy, pins_of
+from mutascope.fix.codegen.scripts import script_of
+from mutascope.fix.search import set_cover
+from mutascope.fix.search.focus import MutantFocus
+from mutascope.fix.search.hints import Hints
+from mutascope.fix.search.replay_results import ReplayResults
+from mutascope.fix.search.shrink import forms
+from mutascope.fix.search.trials import ReplayTrial
+from mutascope.fix.search.variations import blends, variations
+from mutascope.mutate.generate import Candidate
+from mutascope.text import plural
+
+Answer = dict[str, Any]
+_ROUNDS = 5
+#: In one round: cases to vary for one mutant, and variations of one case.
+_PARENTS, _CHILDREN = 2, 120
+#: Cases to try at once on one mutant, at least and at most, and on all together.
+_FEWEST, _MOST, _TRIES = 30, 100, 4000
+#: Forms of one captured call that are replayed, and the longest script.
+_FORMS, _MAX_SCRIPT = 12, 2500
+#: Cases that are varied before their variations are tried, so that none is varied in vain; and
+#: the best of one subject that are blended.
+_AT_ONCE, _BLENDED = 4, 6
+_IN_A_HURRY = 16
+
+
+class ScriptRunner(Protocol):
+    """Each answer is None for a script that there was no time for."""
+
+    def record(self, trials: Sequence[ReplayTrial]) -> Sequence[Answer | None]: ...
+
+    def compare(
+        self, work: Mapping[Candidate, Sequence[ReplayTrial]], is_thorough: bool
+    ) -> Mapping[Candidate, Sequence[Answer | None]]: ...
+
+
+class InputSearch:
+    def __init__(
+        self, survivors: Sequence[Candidate], cases: Sequence[ReplayCase], replays: ScriptRunner
+    ) -> None:
+        self._survivors, self._cases, self._replays = survivors, cases, replays
+        self._hints = Hints(dict.fromkeys(each.source.text for each in survivors), cases)
+        self._foci = {each: MutantFocus(each) for each in survivors}
+        self._random, self._known, self._varied = Random(0), set[str](), set[ReplayTrial]()
+        #: Those that ran lines which none had run before, or showed a difference.
+        self._promising: set[ReplayTrial] = set()
+        self._lines: set[tuple[str, int]] = set()
+        self.seen = ReplayResults(self._foci)
+
+    def run(self, has_time: Callable[[], bool], say: Callable[[str], None], is_hurried: bool) -> None:
+        """`has_time` is asked before each round of variations. In a hurry, it takes few calls at a time."""
+        say(f"Replaying {plural(len(self._cases), 'call')} on {plural(len(self._survivors), 'survivor')}")
+        cases, step = (_in_turns(self._cases), _IN_A_HURRY) if is_hurried else (self._cases, len(self._cases))
+        for start in range(0, len(cases), step):
+            self._try(self._left(), self._begin(cases[start : start + step]))
+        for number in range(_ROUNDS):
+            if not (left := self._left()) or not has_time() or not (parents := self._parents(left)):
+                break
+            say(f"Varying the inputs for {plural(len(left), 'survivor')}")
+            before = len(left), len(self._lines)
+            while parents and has_time():
+                batch, parents = dict(parents[:_AT_ONCE]), parents[_AT_ONCE:]
+                self._varied.update(batch)
+                children = (self._children(parent, own.intersection(left)) for parent, own in batch.items())
+                self._try(left, self._record(itertools.chain.from_iterable(children)))
+                left = self._left()
+                parents = [(parent, mutants) for parent, mutants in parents if not mutants.isdisjoint(left)]
+            if number and (len(self._left()), len(self._lines)) == before:
+                break
+        self._try(self._left(), sorted(self.seen.trials, key=lambda trial: trial.order))
+
+    def complete(self) -> None:
+        """Try the best cases, and blends of them, on all that is killed, so that fewer tests will do."""
+        self._trip()
+        for is_blending in (True, False):
+            killed = self.seen.killed
+            chosen = [trial for trial, _ in set_cover.cover(self.seen.trials, killed)]
+            alike = defaultdict(list)
+            for trial in (trial for trial in chosen if is_blending and not trial.raises):
+                alike[trial.case.subject].append(trial.case)
+            pairs = (pair for cases in alike.values() for pair in itertools.permutations(cases[:_BLENDED], 2))
+            chosen += self._record(case for pair in pairs for case in blends(*pair))
+            self._try([each for each in self._survivors if each in killed], chosen, is_thorough=True)
+
+    def _trip(self) -> None:
+        """Forgets the equal results of calls that ran a mutant's line, but not its part of it."""
+        same = self.seen.same
+        wires = {wire: each for each in self._left() if same[each] and (wire := self._foci[each].tripwire)}
+        work = {wire: self._picked(each, same[each], _MOST) for wire, each in wires.items()}
+        for wire, answers in self._replays.compare(work, False).items():
+            pairs = zip(work[wire], answers, strict=True)
+            same[wires[wire]] = [trial for trial, answer in pairs if answer and answer.get("far")]
+
+    def _left(self) -> list[Candidate]:
+        killed = self.seen.killed
+        return [each for each in self._survivors if each not in killed and each not in self.seen.endless]
+
+    def _begin(self, cases: Sequence[ReplayCase]) -> list[ReplayTrial]:
+        """Of each call's forms, the smallest for each set of lines."""
+        families = []
+        for case in cases:
+            made = sorted(
+                {(trial := _trial(form)).script.text: trial for form in forms(case)}.values(), key=_size
+            )
+            # Those that have lost the least are the surest to work.
+            rest = sorted(made[_FORMS - 5 :], key=_volume)
+            families.append(self._new([*made[: _FORMS - 5], *(rest[:: len(rest) // 4 + 1]), *rest[-2:]]))
+        self._replay(list(itertools.chain(*families)))
+        kept: list[ReplayTrial] = []
+        for family in families:
+            good = sorted(
+                (trial for trial in family if trial.pins), key=lambda trial: trial.order, reverse=True
+            )
+            kept += {_route(trial): trial for trial in good}.values()
+            if not good:
+                self.seen.failed += sorted((each for each in family if each.reason), key=_volume)[-1:]
+        return self._keep(kept)
+
+    def _record(self, cases: Iterable[ReplayCase]) -> list[ReplayTrial]:
+        self._replay(trials := self._new(map(_trial, cases)))
+        return self._keep([trial for trial in trials if trial.pins])
+
+    def _new(self, trials: Iterable[ReplayTrial]) -> list[ReplayTrial]:
+        found = []
+        for trial in trials:
+            if trial.script.text not in self._known and len(trial.script.body) <= _MAX_SCRIPT:
+                self._known.add(trial.script.text)
+                found.append(trial)
+        return found
+
+    def _replay(self, trials: Sequence[ReplayTrial]) -> None:
+        answers = self._replays.record(trials)
+        self.seen.is_cut |= None in answers
+        for trial, answer in zip(trials, (each or {} for each in answers), strict=True):
+            trial.lines = {path: set(lines) for path, lines in answer.get("lines", {}).items()}
+            trial.reason = answer.get("reason", "")
+            if any(pin.get("is_broken") for pin in answer.get("pins", ())):
+                trial.reason = "its result is not a number"
+            elif "pins" in answer:
+                trial.pins = pins_of(answer["pins"], trial.script.text)
+                trial.seconds, trial.draws, trial.warns = answer["seconds"], answer["draws"], answer["warns"]
+                trial.said = answer["said"]
+                trial.reason = "" if trial.pins else "nothing that it gives would be the same elsewhere"
+                own, kept = (
+                    sum(not pin.get("root") for pin in each) for each in (answer["pins"], trial.pins)
+                )
+                trial.is_partial = kept < own
+
+    def _keep(self, trials: list[ReplayTrial]) -> list[ReplayTrial]:
+        trials.sort(key=lambda trial: trial.order)
+        for trial in trials:
+            lines = {(path, line) for path, numbers in trial.lines.items() for line in numbers}
+            if not lines <= self._lines:
+                self._lines |= lines
+                self._promising.add(trial)
+        self.seen.trials += trials
+        return trials
+
+    def _try(
+        self, mutants: Sequence[Candidate], trials: Sequence[ReplayTrial], is_thorough: bool = False
+    ) -> None:
+        work, most = {}, _MOST if is_thorough else max(_FEWEST, min(_MOST, _TRIES // (len(mutants) or 1)))
+        for mutant in (each for each in mutants if each not in self.seen.endless):
+            fresh = [trial for trial in trials if mutant not in trial.broken]
+            reaching = [trial for trial in fresh if trial.reaches(mutant)]
+            if not reaching and not mutant.placement.scopes:  # a module of constants
+                reaching = fresh
+            work[mutant] = self._picked(mutant, reaching, most)
+        for mutant, answers in self._replays.compare(work, is_thorough).items():
+            for trial, answer in zip(work[mutant], answers, strict=True):
+                if answer is not None:
+                    self._note(mutant, trial, answer)
+
+    def _picked(self, mutant: Candidate, trials: list[ReplayTrial], most: int) -> list[ReplayTrial]:
+        """The first, those that vary what the mutant turns on, and a sample of the others."""
+        if len(trials) <= most:
+            return trials
+        focus, mixed = self._foci[mutant], self._random.sample(trials, len(trials))
+        mixed.sort(key=focus.is_shown_by, reverse=True)
+        related = sorted(mixed, key=lambda trial: focus.bearing(trial.case.varied), reverse=True)
+        chosen = set(list(dict.fromkeys((*trials[: most // 5], *related[: most // 2], *mixed)))[:most])
+        return [trial for trial in trials if trial in chosen]
+
+    def _note(self, mutant: Candidate, trial: ReplayTrial, answer: Answer) -> None:
+        focus = self._foci[mutant]
+        # Only code that asks for a copy has promised one.
+        far = [at for at in answer.get("far", ()) if focus.drops_a_copy or not is_copy(trial.pins[at])]
+        trial.broken[mutant] = frozenset(far)
+        if "far" not in answer:
+            self.seen.endless.add(mutant)
+        elif far or answer.get("is_near"):
+            self._promising.add(trial)
+            self.seen.near |= set() if far else {mutant}
+        elif answer.get("is_reworded"):
+            self.seen.reworded.add(mutant)
+        elif focus.is_shown_by(trial):
+            self.seen.same[mutant].append(trial)
+
+    def _parents(self, left: Sequence[Candidate]) -> list[tuple[ReplayTrial, set[Candidate]]]:
+        """Each with the mutants that it is varied for."""
+        chosen: dict[ReplayTrial, set[Candidate]] = {}
+        unvaried = [
+            trial for trial in self.seen.trials if trial not in self._varied and not trial.case.is_dubious
+        ]
+        turns = Counter(trial.case.subject for trial in self._varied)
+        luck = {trial: self._random.random() for trial in unvaried}
+
+        def promise(trial: ReplayTrial) -> float:
+            # Each entry point gets its turn, since some may not lead to the values that it takes.
+            return (
+                trial.cost
+                - 1.5 * (trial in self._promising)
+                + trial.raises
+                + min(2 * turns[trial.case.subject], 2 + turns[trial.case.subject] / 2)
+                + luck[trial]
+            )
+
+        for _, together in itertools.groupby(left, lambda each: (each.source.path, each.placement.lines)):
+            mutant, *others = together
+            near = [trial for trial in unvaried if trial.reaches(mutant)]
+            near = list(filter(self._foci[mutant].is_shown_by, near)) or near
+            near = near or [trial for trial in unvaried if trial.enters(mutant)]
+            untried = {
+                trial.case.subject for trial in near if trial.case.is_outer and not turns[trial.case.subject]
+            }
+            for _ in range(max(_PARENTS - len(set(near).intersection(chosen)), min(len(untried), 1))):
+                if best := min((trial for trial in near if trial not in chosen), key=promise, default=None):
+                    chosen[best] = set()
+                    turns[best.case.subject] += 1
+            for parent in chosen.keys() & near:
+                chosen[parent] |= {mutant, *others}
+        return list(chosen.items())
+
+    def _children(self, parent: ReplayTrial, mutants: Iterable[Candidate]) -> list[ReplayCase]:
+        by_change = defaultdict(list)
+        for child in variations(parent.case, parent.pins, self._hints, self._random):
+            by_change[child.changes].append(child)
+        for kind in by_change.values():
+            self._random.shuffle(kind)
+        # Each kind of change gets a turn before any gets a second.
+        mixed = list(filter(None, itertools.chain.from_iterable(itertools.zip_longest(*by_change.values()))))
+        foci, old = [self._foci[each] for each in mutants], parent.case.varied
+        rest = mixed[_CHILDREN // 2 :]
+        rest.sort(key=lambda child: -max((each.bearing(child.varied - old) for each in foci), default=0))
+        return [*mixed[: _CHILDREN // 2], *rest][:_CHILDREN]
+
+
+def _in_turns(cases: Sequence[ReplayCase]) -> list[ReplayCase]:
+    """Entry points first, and one call of each before a second."""
+    turns: Counter[object] = Counter()
+    ranks: list[tuple[bool, bool, int, int]] = []
+    for case in cases:
+        turns[kind := (case.subject, case.is_construction)] += 1
+        ranks.append((not case.is_outer, case.is_construction, turns[kind], len(ranks)))
+    return [cases[rank[-1]] for rank in sorted(ranks)]
+
+
+def _trial(case: ReplayCase) -> ReplayTrial:
+    return ReplayTrial(case, script_of(case))
+
+
+def _route(trial: ReplayTrial) -> object:
+    """An object's history and a count of steps matter even where the same lines run."""
+    call, lines = trial.case.call, frozenset((path, frozenset(each)) for path, each in trial.lines.items())
+    return lines, call.times, sum(len(each.steps) for each in parts(call, CapturedObject))
+
+
+def _volume(trial: ReplayTrial) -> tuple[int, int]:
+    return sum(each.size for each in parts(trial.case.call, ArrayValue)), len(trial.script.body)
+
+
+def _size(trial: ReplayTrial) -> tuple[int, str]:
+    body = trial.script.body
+    return len(body) + 200 * body.count("rand") + 1000 * trial.case.is_squeezed, body

@@ -1,0 +1,85 @@
+"""A case that has been replayed, and what it is known to tell apart."""
+
+import functools
+from dataclasses import dataclass, field
+from typing import Any
+
+from mutascope.fix.cases import ArrayValue, ReplayCase, parts
+from mutascope.fix.codegen.assertions import Pin
+from mutascope.fix.codegen.scripts import INLINE, Script
+from mutascope.mutate.generate import Candidate
+
+
+@dataclass(eq=False)
+class ReplayTrial:
+    case: ReplayCase
+    script: Script
+    lines: dict[str, set[int]] = field(default_factory=dict)
+    #: Why it makes no test.
+    reason: str = ""
+    pins: list[Pin] = field(default_factory=list)
+    #: Some of its result could not be pinned.
+    is_partial: bool = False
+    seconds: float = 0.0
+    #: The random generators that it draws from.
+    draws: list[str] = field(default_factory=list)
+    warns: bool = False
+    #: The texts of its exception and its warnings.
+    said: list[str] = field(default_factory=list)
+    #: For each mutant that it was tried on, the numbers of the pins that this breaks.
+    broken: dict[Candidate, frozenset[int]] = field(default_factory=dict)
+
+    @property
+    def raises(self) -> bool:
+        return bool(self.pins) and self.pins[0]["kind"] == "raises"
+
+    @functools.cached_property
+    def cost(self) -> float:
+        """Of reading it, and of keeping it alive while the code changes."""
+        case = self.case
+        is_private = any(name[:1] == "_" != name[1:2] for name in case.subject.split("."))
+        size = len(self.script.body) / 300 + 0.1 * len(case.changes) + 0.3 * bool(self.draws)
+        # All zeros say little, and random inputs cannot be read.
+        size += 2 * case.is_squeezed + bool(self.pins and set(self.pins[0].get("values", ())) == {0})
+        size += sum(
+            1.0 if each.size > INLINE else 0.5 * (len(set(each.values)) == 1 < each.size)
+            for each in parts(case.call, ArrayValue)
+        )
+        return (
+            1
+            + size
+            + 1.2 * (not case.is_outer)
+            - 0.5 * case.is_trajectory
+            + 2 * is_private
+            + self.warns
+            + 20 * (self.seconds > 0.02) * self.seconds
+        )
+
+    @functools.cached_property
+    def order(self) -> tuple[float, str]:
+        return self.cost, self.script.text
+
+    @property
+    def is_presentable(self) -> bool:
+        return self.raises or not self.case.is_dubious
+
+    @property
+    def kills(self) -> set[Candidate]:
+        return {mutant for mutant, pins in self.broken.items() if pins and self.is_presentable}
+
+    def reaches(self, mutant: Candidate) -> bool:
+        """Code outside of functions may bear on any call, so the same file will do."""
+        ran, (first, last) = self.lines.get(mutant.source.path, ()), mutant.placement.lines
+        return any(line in ran for line in range(first, last + 1)) if mutant.placement.scopes else bool(ran)
+
+    def enters(self, mutant: Candidate) -> bool:
+        ran = self.lines.get(mutant.source.path, ())
+        return any(first <= line <= last for _, first, last in mutant.placement.scopes[-1:] for line in ran)
+
+    def for_probe(self) -> dict[str, Any]:
+        script = self.script
+        start = len(script.setup) + 1
+        found = {"imports": "\n".join(script.imports), "body": script.body}
+        if self.pins:
+            return found | {"pins": self.pins, "seconds": self.seconds, "said": self.said}
+        return found | {"roots": script.roots, "last": [start, start + len(script.act)]}

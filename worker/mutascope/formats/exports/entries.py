@@ -1,0 +1,146 @@
+"""What a report really knows about each mutant, with an import's placeholders taken out."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from mutascope.formats.exports.excerpts import Excerpts, clipped, digest
+from mutascope.report.lines import split_lines
+from mutascope.report.model import SURVIVORS, Lack, Mutant, Report, Status
+from mutascope.text import printable
+
+SENTENCE_WIDTH = 500
+_CODE_WIDTH, _HUNK_WIDTH = 80, 4000
+
+
+def one_line(text: str, width: int = 200) -> str:
+    return printable(clipped(" ".join(text[: 20 * width].split()), width))
+
+
+@dataclass
+class ExportedMutant:
+    path: str
+    mutant: Mutant
+    #: Only where both the source and the mutant's exact place in it are known.
+    source: Excerpts | None
+    #: Distinct within a report, and the same after lines have shifted.
+    fingerprint: str = ""
+
+    @property
+    def line(self) -> int | None:
+        return None if Lack.LINE in self.mutant.lacks else self.mutant.start.line
+
+    @property
+    def place(self) -> str:
+        return self.path if self.line is None else f"{self.path}:{self.line}"
+
+    @property
+    def operator(self) -> str:
+        return "" if Lack.OPERATOR in self.mutant.lacks else one_line(self.mutant.operator, 100)
+
+    @property
+    def diff(self) -> list[str]:
+        """Lines that each start with " ", "-" or "+". Empty if the edit is not known."""
+        if self.source and Lack.REPLACEMENT not in self.mutant.lacks:
+            lines = self.source.diff(self.mutant)
+        else:
+            lines = [line.rstrip("\r\n") for line in split_lines(clipped(self.mutant.hunk, _HUNK_WIDTH))]
+        return [printable(line if line.startswith((" ", "-", "+")) else " " + line) for line in lines]
+
+    @cached_property
+    def change(self) -> str:
+        """The edit in a few words. Empty if it is not known."""
+        mutant = self.mutant
+        has_replacement = Lack.REPLACEMENT not in mutant.lacks
+        if self.source and has_replacement:
+            return _edit(self.source.old(mutant), mutant.replacement)
+        old, new = self._side("-"), self._side("+")
+        if old or new:
+            return _edit(old, new)
+        if mutant.description:
+            return one_line(mutant.description)
+        if has_replacement and mutant.replacement.strip():
+            return f"changed to {_quoted(mutant.replacement)}"
+        return f"{_quoted(self.source.old(mutant))} changed" if self.source else ""
+
+    @property
+    def summary(self) -> str:
+        """Of the evidence for its cause."""
+        return str((self.mutant.evidence or {}).get("summary", ""))
+
+    @property
+    def message(self) -> str:
+        """For a survivor."""
+        mutant = self.mutant
+        opening = (
+            "No test runs this mutant" if mutant.status is Status.NO_COVERAGE else "This mutant survived"
+        )
+        opening += f" in {one_line(mutant.function)}" * bool(mutant.function)
+        sentences = [f"{opening}: {change}." if (change := self.change) else f"{opening}."]
+        sentences += [f"Cause: {one_line(mutant.cause)}."] * bool(mutant.cause)
+        sentences += [one_line(self.summary, SENTENCE_WIDTH)] * bool(self.summary)
+        sentences += [f"Next step: {one_line(mutant.next_step, SENTENCE_WIDTH)}"] * bool(mutant.next_step)
+        sentences += ["Its line is not known."] * (self.line is None)
+        return " ".join([*sentences, f"Id: {one_line(mutant.id, 100)}"])
+
+    @property
+    def excuse(self) -> str:
+        """Why triage has set it aside. Empty for any other."""
+        if not (self.mutant.is_dismissed and (triage := self.mutant.triage)):
+            return ""
+        said = f"Marked as {triage.state}" + f" by {one_line(triage.by)}" * bool(triage.by)
+        return said + f": {one_line(triage.note, SENTENCE_WIDTH)}" * bool(triage.note)
+
+    def _side(self, sign: str) -> str:
+        return " ".join(line[1:].strip() for line in split_lines(self.mutant.hunk) if line[0] == sign)
+
+    def content(self) -> tuple[object, ...]:
+        """What tells it from the file's other mutants, without its id or its line's number."""
+        mutant = self.mutant
+        if self.source:
+            place = self.source.anchor(mutant.start)
+            return place, *("".join(code.split()) for code in (self.source.old(mutant), mutant.replacement))
+        changed = self._side("-"), self._side("+")
+        # The lines around an edit may change by themselves, so they count only where there are no others.
+        return mutant.function, changed if any(changed) else (self.change, self._side(" "))
+
+
+def _quoted(code: str) -> str:
+    return f"`{one_line(code, _CODE_WIDTH)}`"
+
+
+def _edit(old: str, new: str) -> str:
+    if not new.strip():
+        return f"{_quoted(old)} removed"
+    if len(old) > _CODE_WIDTH:  # the cut must not leave both the same
+        pairs = enumerate(zip(old, new, strict=False))
+        shared = next((index for index, (a, b) in pairs if a != b), min(len(old), len(new)))
+        if shared > _CODE_WIDTH // 2:
+            old, new = ("…" + code[shared - _CODE_WIDTH // 4 :] for code in (old, new))
+    return f"{_quoted(old)} changed to {_quoted(new)}" if old.strip() else f"{_quoted(new)} inserted"
+
+
+def file_entries(report: Report, path: str) -> list[ExportedMutant]:
+    """In the order of the source."""
+    file = report.files[path]
+    source = None if file.partial else Excerpts(file.source)
+    twins: Counter[str] = Counter()
+    entries = []
+    # Killed twins are counted too, so that killing one leaves the others their fingerprints.
+    for mutant in sorted(file.mutants, key=lambda mutant: mutant.start):
+        is_placed = Lack.LINE not in mutant.lacks and Lack.COLUMNS not in mutant.lacks
+        entry = ExportedMutant(path, mutant, source if is_placed else None)
+        # Our own ids outlast edits. Other tools number their mutants anew in each run.
+        key = digest(path, entry.operator, entry.content()) if report.tool else digest(path, mutant.id)
+        twins[key] += 1
+        entry.fingerprint = key if twins[key] == 1 else digest(key, twins[key])
+        entries.append(entry)
+    return entries
+
+
+def survivors(report: Report) -> Iterator[ExportedMutant]:
+    """First those that tests ran and missed, which matter most where a format has no room for all."""
+    paths = [path for path, file in report.files.items() if any(m.status in SURVIVORS for m in file.mutants)]
+    entries = [entry for path in sorted(paths) for entry in file_entries(report, path)]
+    return (entry for status in SURVIVORS for entry in entries if entry.mutant.status is status)

@@ -1,0 +1,118 @@
+"""Mutants, golden cases and optimizer checks as JUnit XML. A survivor is a failed test."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from mutascope.formats.exports.caveats import caveats
+from mutascope.formats.exports.checks import ExportedCheck, golden_checks, optimizer_checks
+from mutascope.formats.exports.entries import ExportedMutant, file_entries, one_line
+from mutascope.report.model import DETECTED, SURVIVORS, Report, total
+from mutascope.text import plural
+
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
+#: XML has no way at all to write most control characters, surrogates, U+FFFE or U+FFFF.
+_SPECIAL = re.compile('[&<>"\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]')
+
+
+class _JunitCase(NamedTuple):
+    name: str
+    #: The element that it holds, as XML. A plain pass holds none.
+    result: str = ""
+    attributes: str = ""
+
+
+def render(report: Report) -> bytes:
+    """Written as text, since a tree of 100,000 cases is slow to build and to write."""
+    notes, totals, suites = "\n".join(caveats(report)), Counter[str](), []
+    for name, cases in _suites(report):
+        if not cases and not (notes and name == "mutants"):
+            continue
+        counts = {
+            "tests": len(cases),
+            "failures": sum(case.result.startswith("<failure") for case in cases),
+            "errors": 0,
+        }
+        totals.update(counts)
+        skipped = sum(case.result.startswith("<skipped") for case in cases)
+        lines = ["", *_case_lines(name, cases)]
+        if notes:
+            lines.append(_element("system-out", _escaped(notes)))
+        notes = ""
+        suites.append(_element("testsuite", "\n".join([*lines, ""]), name=name, **counts, skipped=skipped))
+    numbers = {name: totals[name] for name in ("tests", "failures", "errors")}
+    root = _element("testsuites", "\n".join(["", *suites, ""]), name="Mutascope", **numbers)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{root}\n'.encode()
+
+
+def _suites(report: Report) -> Iterator[tuple[str, list[_JunitCase]]]:
+    for path in sorted(report.files):
+        cases = [_mutant_case(entry, is_imported=bool(report.tool)) for entry in file_entries(report, path)]
+        yield path, cases + _unlisted_cases(report.files[path].unlisted)
+    yield "mutants", _unlisted_cases(report.unlisted)
+    checks = (*golden_checks(report), *optimizer_checks(report))
+    for group, members in itertools.groupby(checks, lambda check: check.group):
+        yield group, list(map(_check_case, members))
+
+
+def _case_lines(suite: str, cases: list[_JunitCase]) -> Iterator[str]:
+    seen, opening = Counter[str](), f"  <testcase{_attributes(classname=suite)}"
+    for name, result, attributes in cases:
+        seen[name] += 1  # GitLab drops all but the first of equal names
+        unique = name if seen[name] == 1 else f"{name} ({seen[name]})"
+        yield f'{opening} name="{_escaped(unique)}"{attributes}' + (
+            f">{result}</testcase>" if result else "/>"
+        )
+
+
+def _mutant_case(entry: ExportedMutant, is_imported: bool) -> _JunitCase:
+    mutant, result = entry.mutant, ""
+    if mutant.is_dismissed:
+        result = _element("skipped", message=entry.excuse)
+    elif mutant.status in SURVIVORS:
+        message = entry.message
+        details = _escaped("\n".join([entry.place, message, *entry.diff]))
+        result = _element("failure", details, type=mutant.status.value, message=message)
+    elif mutant.status not in DETECTED:
+        why = filter(None, (mutant.status.value, one_line(mutant.reason or mutant.ignored_by)))
+        result = _element("skipped", message=": ".join(why))
+    # Without the line, since forges tell a new failure from an old one by its name.
+    key = entry.fingerprint[:12] if is_imported else one_line(mutant.id, 100)
+    title = ": ".join(filter(None, (entry.operator, entry.change))) or "mutant"
+    seconds = None if mutant.duration_ms is None else f"{mutant.duration_ms / 1000:.3f}"
+    return _JunitCase(f"{title} [{key}]", result, _attributes(file=entry.path, line=entry.line, time=seconds))
+
+
+def _unlisted_cases(counts: Mapping[str, int]) -> list[_JunitCase]:
+    """Or a report that only counts its survivors would pass."""
+    if not (count := total(counts, SURVIVORS)):
+        return []
+    message = f"The import counts {plural(count, 'survivor')} that it does not list."
+    return [_JunitCase("unlisted survivors", _element("failure", message, type="unlisted", message=message))]
+
+
+def _check_case(check: ExportedCheck) -> _JunitCase:
+    message = one_line(check.message or check.status)
+    results = {
+        "passed": "",
+        "failed": _element("failure", _escaped(check.message), type="failed", message=message),
+        "warned": _element("system-out", _escaped(f"Warning: {check.message or check.name}")),
+    }
+    return _JunitCase(check.name, results.get(check.status, _element("skipped", message=message)))
+
+
+def _element(tag: str, content: str = "", /, **attributes: object) -> str:
+    """`content` is XML already."""
+    return f"<{tag}{_attributes(**attributes)}>{content}</{tag}>"
+
+
+def _attributes(**values: object) -> str:
+    return "".join(
+        [f' {name}="{_escaped(str(value))}"' for name, value in values.items() if value is not None]
+    )
+
+
+def _escaped(text: str) -> str:
+    return _SPECIAL.sub(lambda match: _ENTITIES.get(match[0]) or ascii(match[0])[1:-1], text)

@@ -1,0 +1,184 @@
+"""A summary for a CI job's page or a comment on a pull request."""
+
+from collections.abc import Iterable, Mapping
+
+from mutascope.formats.exports.caveats import caveats, unlisted_survivors
+from mutascope.formats.exports.checks import ExportedCheck, golden_checks, optimizer_checks
+from mutascope.formats.exports.entries import ExportedMutant, survivors
+from mutascope.formats.exports.markup import code, fenced, prose, row
+from mutascope.json_input import INT_LIMIT
+from mutascope.report import causes
+from mutascope.report.model import (
+    CHECK_STATUSES,
+    DETECTED,
+    SURVIVORS,
+    UNJUDGED,
+    Report,
+    Status,
+    adjusted_score_text,
+    score_text,
+    survivor_rank,
+    total,
+    whole_score_text,
+)
+from mutascope.report.sections.findings import RULES, Finding, is_set_aside
+from mutascope.text import plural
+
+#: In bytes. GitHub takes 65,536 characters, and whoever posts this may want to add a few lines.
+_ROOM, _FILES_ROOM, _LIST_ROOM = 60_000, 10_000, 5_000
+_FINDINGS_ROOM = 12_000
+#: The latter is for causes and rules, of which an upload may name any number.
+_MOST_GROUPS, _MOST_NAMES = 10, 12
+_COLUMNS = {
+    "Detected": DETECTED,
+    "Survived": (Status.SURVIVED,),
+    "No coverage": (Status.NO_COVERAGE,),
+    "Ignored": (Status.IGNORED,),
+    "Not judged": UNJUDGED,
+}
+
+
+def render(report: Report) -> bytes:
+    sections = [
+        _headline(report),
+        "".join(f"- {sentence}\n" for sentence in caveats(report, code)),
+        _groups(report),
+        _files(report),
+        _checks("Golden cases", list(golden_checks(report))),
+        _checks("Optimizer checks", list(optimizer_checks(report))),
+        _findings(report),
+    ]
+    sections.append(_survivors(report, _ROOM - sum(len(section.encode()) for section in sections)))
+    return "\n".join(filter(None, sections)).encode()
+
+
+def _headline(report: Report) -> str:
+    counts = report.counts
+    title = "Mutascope" if report.score is None else f"Mutation score: {whole_score_text(report)}"
+    numbers = [f"{n:,} {name.lower()}" for name, kinds in _COLUMNS.items() if (n := total(counts, kinds))]
+    sentences = []
+    if numbers:
+        whole = "Listed" if report.survivors_only else plural(counts.total(), "mutant")
+        sentences.append(f"{whole}: {', '.join(numbers)}.")
+    elif not (report.golden or report.optimizers or report.findings):
+        sentences.append("The report lists no mutants.")
+    if dismissed := report.dismissed:
+        has_score = report.adjusted_score is not None
+        adjusted = f", for an adjusted score of {adjusted_score_text(report)}" if has_score else ""
+        sentences.append(f"Triage has set {plural(dismissed, 'survivor')} aside{adjusted}.")
+    sentences += [f"Imported from {code(report.tool)}."] * bool(report.tool)
+    sentences += [f"Commit {code(report.commit[:12])}."] if report.commit else []
+    return f"## {title}\n" + (f"\n{' '.join(sentences)}\n" if sentences else "")
+
+
+def _files(report: Report) -> str:
+    files = {path: counts for path, file in report.files.items() if (counts := file.counts)}
+    if not files:
+        return ""
+    # Mutants that are counted without a file would change some file's numbers, and nobody knows whose.
+    unknown = {Status(name) for name, count in report.unlisted.items() if count}
+    unknown |= set(DETECTED) if report.survivors_only else set()
+    whole = report.counts
+    columns = {n: kinds for n, kinds in _COLUMNS.items() if total(whole, kinds) and unknown.isdisjoint(kinds)}
+    has_score = unknown.isdisjoint(DETECTED + SURVIVORS)
+
+    def line(path: str, counts: Mapping[str, int]) -> str:
+        numbers = (f"{total(counts, kinds):,}" for kinds in columns.values())
+        return row([code(path), *numbers, *[score_text(counts)] * has_score])
+
+    names = [*columns, *["Score"] * has_score]
+    order = sorted(files, key=lambda path: (survivor_rank(files[path]), path))
+    rows = _fitted((line(path, files[path]) for path in order), len(files), "file", _FILES_ROOM)
+    return row(["File", *names]) + row(["---", *["--:"] * len(names)]) + rows
+
+
+def _checks(title: str, checks: list[ExportedCheck]) -> str:
+    if not checks:
+        return ""
+    statuses = [check.status if check.status in CHECK_STATUSES else "unknown" for check in checks]
+    numbers = [f"{n:,} {name}" for name in (*CHECK_STATUSES, "unknown") if (n := statuses.count(name))]
+    bad = [check for status in ("failed", "warned") for check in checks if check.status == status]
+    items = (_item(check.status.capitalize(), f"{check.group}: {check.name}", check.message) for check in bad)
+    listing = _fitted(items, len(bad), "check", _LIST_ROOM)
+    return f"### {title}: {', '.join(numbers)}\n" + (listing and f"\n{listing}")
+
+
+def _groups(report: Report) -> str:
+    if not (groups := causes.groups(each for each in report.mutants() if not each[1].is_dismissed)):
+        return ""
+    counts = list(causes.by_cause(groups).items())
+    tally = ", ".join(f"{count:,} {code(cause, 40)}" for cause, count in counts[:_MOST_NAMES])
+    tally += " and others" * (len(counts) > _MOST_NAMES)
+    lines = (row([f"{each['count']:,}", code(each["cause"], 40), prose(each["nextStep"])]) for each in groups)
+    table = row(["Survivors", "Cause", "Next step"]) + row(["--:", "---", "---"])
+    table += _fitted(lines, len(groups), "group", _LIST_ROOM, _MOST_GROUPS)
+    return f"### What to do first\n\nSurvivors by cause: {tally}.\n\n{table}"
+
+
+def _findings(report: Report) -> str:
+    """The rules share the room, so that one with thousands of findings hides no other."""
+    by_rule: dict[str, list[Finding]] = {rule: [] for rule in RULES}
+    for finding in report.findings:
+        by_rule.setdefault(finding.get("rule", ""), []).append(finding)
+    rules = [(rule, own) for rule, own in by_rule.items() if own]
+    shown, sections = rules[:_MOST_NAMES], []
+    for rule, own in shown:
+        meaning = f" {RULES[rule]}." if rule in RULES else ""
+        items = _fitted(map(_finding, own), len(own), "finding", _FINDINGS_ROOM // len(shown))
+        sections.append(f"\n**{plural(len(own), 'finding')}** of {code(rule, 40)}.{meaning}\n\n{items}")
+    if rest := sum(len(own) for _, own in rules[_MOST_NAMES:]):
+        sections.append(_left_out(rest, "finding"))
+    return "".join(["### Findings about the tests\n", *sections]) if sections else ""
+
+
+def _finding(finding: Finding) -> str:
+    line, message, step = (finding.get(name) for name in ("line", "message", "nextStep"))
+    text = f"- {code(finding.get('test', ''))}"
+    if type(line) is int and 0 < line < INT_LIMIT:
+        path = finding.get("path")
+        is_elsewhere = isinstance(path, str) and not finding.get("test", "").startswith(path)
+        text += f", at {code(f'{path}:{line}')}" if is_elsewhere else f", line {line}"
+    if message:  # that of a test set aside is an error's text
+        text += f": {code(message) if is_set_aside(finding) else prose(message)}"
+    return text + (f" **Next step:** {prose(step)}\n" if step and isinstance(step, str) else "\n")
+
+
+def _item(label: str, name: str, message: str) -> str:
+    return f"- {label} in {code(name)}" + (f": {code(message)}\n" if message else "\n")
+
+
+def _survivors(report: Report, room: int) -> str:
+    listed = total(report.counts, SURVIVORS) - unlisted_survivors(report) - report.dismissed
+    entries = (entry for entry in survivors(report) if not entry.mutant.is_dismissed)
+    blocks = _fitted(map(_survivor, entries), listed, "survivor", room)
+    return blocks and f"<details><summary>{plural(listed, 'survivor')}</summary>\n{blocks}\n</details>\n"
+
+
+def _survivor(entry: ExportedMutant) -> str:
+    mutant, diff = entry.mutant, entry.diff
+    status = "Survived" if mutant.status is Status.SURVIVED else "No coverage"
+    facts = {"in": mutant.function, "operator": entry.operator, "cause": mutant.cause, "id": mutant.id}
+    facts["edit"] = "" if diff else entry.change
+    if triage := mutant.triage:
+        facts["lapsed mark" if triage.is_lapsed else "mark"] = triage.state
+    told = "".join(f", {name} {code(value)}" for name, value in facts.items() if value)
+    why = f"\n**Why:** {prose(entry.summary)}\n" if entry.summary else ""
+    step = f"\n**Next step:** {prose(mutant.next_step)}\n" if mutant.next_step else ""
+    edit = f"\n{fenced(diff, 'diff')}" if diff else ""
+    return f"\n**{status}** at {code(entry.place, 300)}{told}\n{edit}{why}{step}"
+
+
+def _fitted(items: Iterable[str], count: int, noun: str, room: int, most: int | None = None) -> str:
+    """As many of the items as there is room for, and a word on the rest."""
+    kept: list[str] = []
+    for item in items:
+        room -= len(item.encode())
+        if room < 0 or len(kept) == most:
+            kept.append(_left_out(count - len(kept), noun))
+            break
+        kept.append(item)
+    return "".join(kept)
+
+
+def _left_out(count: int, noun: str) -> str:
+    return f"\nLeft out for lack of room: {plural(count, noun)}. The report has all.\n"

@@ -1,0 +1,92 @@
+"""coverage.py's JSON and XML reports."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from mutascope.formats.importers.common.partial import check_count
+from mutascope.formats.importers.common.paths import is_absolute
+from mutascope.formats.importers.common.safe_xml import attribute, number, stated
+from mutascope.formats.importers.junit import zoned
+from mutascope.json_input import count, field, line_numbers
+from mutascope.report.model import Coverage, Report
+
+_TOOL = "coverage.py"
+_BRANCHES = re.compile(r"\((\d{1,9})/(\d{1,9})\)")
+
+
+def is_json(document: dict[str, Any]) -> bool:
+    return {"meta", "files", "totals"} <= document.keys()
+
+
+def read_json(document: dict[str, Any]) -> Report:
+    report = Report(tool=_TOOL, started=zoned(field(document["meta"], "timestamp", str, "")))
+    files = field(document, "files", dict)
+    for path, file in files.items():
+        summary, missing = field(file, "summary", dict), line_numbers(file, "missing_lines")
+        covered = sorted(
+            set(line_numbers(file, "executed_lines")) - set(line_numbers(file, "excluded_lines"))
+        )
+        check_count(f"missing lines in {path[:200]!r}", count(summary, "missing_lines"), len(missing))
+        if count(summary, "covered_lines") > len(covered):  # older releases also list docstrings as executed
+            check_count(f"covered lines in {path[:200]!r}", summary["covered_lines"], len(covered))
+        branches = count(summary, "num_branches", 0), count(summary, "covered_branches", 0)
+        report.coverage[path] = Coverage(covered, missing, *branches)
+    for name in ("covered_lines", "missing_lines"):
+        held = sum(file["summary"][name] for file in files.values())
+        check_count(name.replace("_", " "), count(document["totals"], name), held)
+    return _not_empty(report)
+
+
+def read_xml(root: Element, roots: list[str]) -> Report:
+    report = Report(tool=_TOOL)
+    if re.fullmatch(r"\d{13}", milliseconds := root.get("timestamp", "")):
+        report.started = datetime.fromtimestamp(int(milliseconds) // 1000, UTC).isoformat()
+    files = root.findall("packages/package/classes/class")
+    names = [attribute(file, "filename") for file in files]
+    folder = _folder(
+        [each.text.strip() for each in root.findall("sources/source") if each.text], names, roots
+    )
+    for name, file in zip(names, files, strict=True):
+        path = name if is_absolute(name) else folder + name
+        if path in report.coverage:
+            raise ValueError(f"it lists the file {path[:200]!r} twice")
+        report.coverage[path] = _lines(file)
+    covered = sum(len(lines.covered) for lines in report.coverage.values())
+    missing = sum(len(lines.missing) for lines in report.coverage.values())
+    check_count("lines", stated(root, "lines-valid"), covered + missing)
+    check_count("covered lines", stated(root, "lines-covered"), covered)
+    return _not_empty(report)
+
+
+def _not_empty(report: Report) -> Report:
+    if not report.coverage:
+        raise ValueError("it covers no file")
+    return report
+
+
+def _lines(file: Element) -> Coverage:
+    covered, missing = set[int](), set[int]()
+    branches = taken = 0
+    for line in file.iterfind("lines/line"):
+        (covered if number(line, "hits") else missing).add(number(line, "number"))
+        if match := _BRANCHES.search(line.get("condition-coverage", "")):
+            taken, branches = taken + int(match[1]), branches + int(match[2])
+    return Coverage(sorted(covered - {0}), sorted(missing - {0}), branches, taken)
+
+
+def _folder(sources: list[str], names: list[str], roots: list[str]) -> str:
+    """What to put before the file names, which are relative to a <source> such as that of `--cov=shop`."""
+    if len(sources) != 1 or not sources[0]:
+        return ""
+    source = sources[0].replace("\\", "/").rstrip("/") + "/"
+    if not is_absolute(source):
+        return source
+    for root in roots:
+        if source.startswith(prefix := root.rstrip("/") + "/"):
+            return source.removeprefix(prefix)
+    *_, parent, last = ["", *source.rstrip("/").split("/")]
+    if "__init__.py" in names:
+        return f"src/{last}/" if parent == "src" else f"{last}/"
+    return "src/" if last == "src" else ""

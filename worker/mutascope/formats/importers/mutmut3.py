@@ -1,0 +1,245 @@
+"""Reads mutmut 3's `mutants/` folder, the text of its `results` and `show`, and its CI/CD stats."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
+
+from mutascope.formats.importers.common.diffs import (
+    LineCursor,
+    ParsedDiff,
+    line_diff,
+    read_diff,
+    shared_tokens,
+)
+from mutascope.formats.importers.common.partial import (
+    ImportedStatus,
+    PartialReport,
+    check_count,
+    learn,
+    some_files,
+    status_of,
+)
+from mutascope.formats.importers.mutmut3_source import MutatedFunction, recover
+from mutascope.json_input import count, field, parse_json, texts
+from mutascope.report.lines import Lines
+from mutascope.report.model import Lack, Mutant, Report, Status
+
+TOOL = "mutmut 3"
+VERDICTS: dict[str, ImportedStatus] = {
+    "killed": (Status.KILLED, ""),
+    "survived": (Status.SURVIVED, ""),
+    "no tests": (Status.NO_COVERAGE, ""),
+    "timeout": (Status.TIMEOUT, ""),
+    "segfault": (Status.KILLED, "segfault"),
+    "skipped": (Status.IGNORED, "skipped"),
+    "suspicious": (Status.RUNTIME_ERROR, "suspicious: the tests ended with an unexpected exit code"),
+    "caught by type check": (Status.COMPILE_ERROR, "caught by type check"),
+    "check was interrupted by user": (Status.PENDING, "interrupted"),
+    "not checked": (Status.PENDING, ""),
+}
+MARK = r"(?:# )?[^\s:]{1,1024}__mutmut_\d+:"
+GUESSED_PATHS = (
+    "mutmut names modules, not files, so a path may lack `src/` or stand for a package's __init__.py."
+)
+
+_RESULT = re.compile(r"(# )?([^\s:]+): ([a-z ]+)")
+_MANGLED = re.compile(r"x(?:_|ǁ([^ǁ]+)ǁ)(.+)__mutmut_(\d{1,9})")
+
+
+class MutantName(NamedTuple):
+    """`shop.cart.xǁCartǁadd__mutmut_2` is the second mutant of `Cart.add` in `shop.cart`."""
+
+    module: str
+    mangled: str
+    function: str
+
+    @property
+    def path(self) -> str:
+        return self.module.replace(".", "/") + ".py"
+
+
+def parse_name(key: str) -> MutantName:
+    module, _, mangled = key.rpartition(".")
+    match = _MANGLED.fullmatch(mangled)
+    if not module or not match:
+        raise ValueError(f"{key[:200]!r} is not the name of a mutant")
+    return MutantName(module, mangled, ".".join(filter(None, match.group(1, 2))))
+
+
+def read_text(text: str) -> Report:
+    cursor = LineCursor(text)
+    words: dict[str, str] = {}
+    diffs: dict[str, ParsedDiff] = {}
+    lists_killed = False
+    for line in cursor:
+        match = _RESULT.fullmatch(line.strip())
+        if not match or "__mutmut_" not in match[2]:
+            is_rest = line.startswith(("-", "+", "@", " ", "#")) and line.strip()
+            if (words and is_rest) or re.match(rf"\s*{MARK}", line):
+                raise cursor.fault(f"{line[:60]!r} is out of place, so the text is cut short or was edited")
+            continue
+        is_shown, key, word = match.groups()
+        if words.setdefault(key, word) != word:
+            raise cursor.fault(f"{key[:200]} has a second status")
+        # `show` takes any choice of mutants, so only `results --all` tells the total.
+        lists_killed |= word == "killed" and not is_shown
+        if is_shown and (diff := read_diff(cursor)):
+            diffs[key] = diff
+        elif is_shown and cursor.at_end:
+            raise cursor.fault("the last mutant has no diff, so the text is cut short")
+    if not words:
+        raise ValueError("it is cut short before its first result")
+    return _report(words, diffs, lists_killed)
+
+
+def _report(words: dict[str, str], diffs: dict[str, ParsedDiff], lists_killed: bool) -> Report:
+    found = PartialReport(TOOL)
+    paths = {parse_name(key).module: diff.path for key, diff in diffs.items()}
+    for key, word in words.items():
+        name = parse_name(key)
+        path = paths.get(name.module, name.path)
+        mutant = found.add(path, key, status_of(word, VERDICTS))
+        mutant.function = name.function
+        if key in diffs:
+            found.show(path, mutant, diffs[key], has_file_lines=False)
+    found.report.survivors_only = not lists_killed
+    if set(found.report.files) - set(paths.values()):
+        found.report.notes.append(GUESSED_PATHS)
+    return found.finish()
+
+
+def is_stats(document: dict[str, Any]) -> bool:
+    return all(document.get(key) is not None for key in ("killed", "survived", "total", "no_tests"))
+
+
+def read_stats(document: dict[str, Any]) -> Report:
+    counts: Counter[str] = Counter()
+    for word, (status, _) in VERDICTS.items():
+        counts[status.value] += count(document, word.replace(" ", "_"), 0)
+    total, report = count(document, "total"), Report(tool=TOOL)
+    if total < counts.total():
+        check_count("mutants", total, counts.total())
+    if rest := total - counts.total():
+        counts[Status.PENDING.value] += rest
+        report.notes.append(
+            "Mutants that the stats give no status count as pending: unchecked, or caught by a type check."
+        )
+    report.unlisted = dict(+counts)
+    return report
+
+
+STATS = ("mutmut-stats.json", "mutmut-cicd-stats.json")
+
+_EXIT_CODES: dict[str, list[int | None]] = {
+    "survived": [0],
+    "killed": [1, 3],
+    "check was interrupted by user": [2],
+    "no tests": [5, 33],
+    "skipped": [34],
+    "timeout": [36, -24, 24, 152, 255],
+    "caught by type check": [37],
+    "segfault": [-11, -9],
+    "not checked": [None],
+}
+_BY_EXIT_CODE = {code: word for word, codes in _EXIT_CODES.items() for code in codes}
+
+
+def is_meta(document: Any) -> bool:
+    return isinstance(document, dict) and "exit_code_by_key" in document
+
+
+def read_meta(document: dict[str, Any]) -> Report:
+    found = PartialReport(TOOL)
+    _add_file(found, document, "", None, {})
+    found.report.scope = some_files(found.report.files)
+    return found.finish()
+
+
+def read_folder(names: Collection[str], load: Callable[[str], str]) -> Report:
+    found = PartialReport(TOOL)
+    stats = {name.rpartition("/")[2]: name for name in names if name.rpartition("/")[2] in STATS}
+    tests = _tests(parse_json(load(stats[STATS[0]]))) if STATS[0] in stats else {}
+    tops, without_mutants = set(), []
+    for name in sorted(name.removesuffix(".meta") for name in names if name.endswith(".py.meta")):
+        try:
+            meta = parse_json(load(f"{name}.meta"))
+            path = _add_file(found, meta, name, load(name) if name in names else None, tests)
+        except ValueError as error:
+            error.args = (f"in {name.rpartition('/')[2][:200]}.meta, {error}",)
+            raise
+        if not path:
+            without_mutants.append(name)
+        elif name.endswith(path):
+            tops.add(name.removesuffix(path))
+    report = found.finish()
+    if len(tops) == 1:
+        (top,) = tops
+        report.other_files = [name.removeprefix(top) for name in without_mutants if name.startswith(top)]
+    report.tests = sorted({test for some in tests.values() for test in some})
+    is_whole = bool(stats)
+    if STATS[1] in stats:
+        # Exported on request, so it may be older than the rest.
+        stated, held = field(parse_json(load(stats[STATS[1]])), "total", int), report.counts.total()
+        if stated != held:
+            report.notes.append(f"{STATS[1]} counts {stated:,} mutants, but the .meta files hold {held:,}.")
+        is_whole = stated <= held
+    report.scope = {} if is_whole else some_files(report.files)
+    return report
+
+
+def _tests(stats: Any) -> dict[str, list[str]]:
+    by_function = field(stats, "tests_by_mangled_function_name", dict, {})
+    return {function: sorted(texts(by_function, function)) for function in by_function}
+
+
+def _add_file(
+    found: PartialReport, meta: Any, member: str, code: str | None, tests: dict[str, list[str]]
+) -> str:
+    """Returns the file's path, or nothing if it has no mutants."""
+    codes, seconds = field(meta, "exit_code_by_key", dict), field(meta, "durations_by_key", dict, {})
+    names = {key: parse_name(key) for key in codes}
+    if not names:
+        return ""
+    first = next(iter(names.values()))
+    path = _path(member, first) or first.path
+    if path in found.report.files or any(name.module != first.module for name in names.values()):
+        raise ValueError(f"the mutants of {path[:200]!r} come twice, or mixed with another file's")
+    if not _path(member, first) and GUESSED_PATHS not in found.report.notes:
+        found.report.notes.append(GUESSED_PATHS)
+    source, functions = recover(code or "")
+    is_exact = source is not None and all(name.mangled in functions for name in names.values())
+    lines = Lines(source or "")
+    for key, name in names.items():
+        word = _BY_EXIT_CODE.get(field(codes, key, int, None), "suspicious")
+        mutant = found.add(path, key, VERDICTS[word])
+        mutant.function, mutant.covered_by = name.function, tests.get(key.rpartition("__mutmut_")[0], [])
+        if 0 < (taken := field(seconds, key, float, 0)) < 2_000_000:
+            mutant.duration_ms = round(taken * 1000, 3)
+        if is_exact:
+            _locate(mutant, functions[name.mangled], name.mangled, lines)
+        elif (function := functions.get(name.mangled)) and (
+            diff := line_diff(function.original, function.mutants[name.mangled])
+        ):
+            found.show(path, mutant, diff, has_file_lines=False)
+    if is_exact:
+        found.file(path).source, found.file(path).partial = lines.text, False
+    return path
+
+
+def _path(member: str, name: MutantName) -> str:
+    """A module's name has lost `src/` and `__init__`, but its place in the folder has not."""
+    for path in (name.path, name.path.removesuffix(".py") + "/__init__.py"):
+        for candidate in (f"src/{path}", path):
+            if f"/{member}".endswith(f"/{candidate}"):
+                return candidate
+    return ""
+
+
+def _locate(mutant: Mutant, function: MutatedFunction, mangled: str, source: Lines) -> None:
+    old, new = function.original.removesuffix("\n"), function.mutants[mangled].removesuffix("\n")
+    head, tail = shared_tokens(old, new)
+    mutant.start = source.position(function.offset + head)
+    mutant.end = source.position(function.offset + len(old) - tail)
+    mutant.replacement = new[head : len(new) - tail]
+    learn(mutant, Lack.LINE, Lack.COLUMNS, Lack.REPLACEMENT)

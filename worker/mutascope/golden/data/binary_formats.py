@@ -1,0 +1,110 @@
+"""`.npz`, safetensors, and `.pt` with weights only."""
+
+from __future__ import annotations
+
+import pickle
+import re
+import warnings
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from ...text import headline
+from .. import safetensors
+from .limits import MAX_BINARY_BYTES, MAX_NESTING, DataError, located
+
+_PICKLE = "it is a pickle, which can run code. Save the data as JSON, .npz, safetensors or a zipped .pt"
+#: Before this, a crafted file could run code even with `weights_only`.
+_SAFE_TORCH = (2, 6)
+
+
+def is_binary(start: bytes) -> bool:
+    return (
+        start.startswith((b"PK\3\4", b"PK\5\6", b"\x93NUMPY"))
+        or bool(re.match(rb"\x80[\2-\5]", start))
+        or safetensors.is_safetensors(start)
+    )
+
+
+def read_binary(path: Path, start: bytes) -> Any:
+    try:
+        if safetensors.is_safetensors(start):
+            return _nested(safetensors.loads(path.read_bytes()))
+        if not start.startswith(b"PK"):
+            raise DataError(
+                _PICKLE
+                if start.startswith(b"\x80")
+                else "it is a single array. Save inputs and expected values with numpy.savez"
+            )
+        with zipfile.ZipFile(path) as archive:
+            if sum(each.file_size for each in archive.infolist()) > MAX_BINARY_BYTES:
+                raise DataError(f"it unpacks to more than {MAX_BINARY_BYTES // 2**30} GiB")
+            _check_nothing_hidden(archive)
+            is_torch = any(name.endswith("data.pkl") for name in archive.namelist())
+        return _torch(path) if is_torch else _npz(path)
+    except ImportError as error:
+        raise DataError(f"reading it needs {error.name}, which this interpreter lacks") from None
+    except DataError:
+        raise
+    except Exception as error:  # each library has its own for a damaged file
+        raise DataError(f"it cannot be read: {headline(str(error))}") from None
+
+
+def _check_nothing_hidden(archive: zipfile.ZipFile) -> None:
+    """Of what was saved twice into one file, NumPy and torch read only the later."""
+    if min((each.header_offset for each in archive.infolist()), default=0):
+        raise DataError("it holds several archives in a row. Save all cases in one call")
+    located([(name.removesuffix(".npy"), None) for name in archive.namelist()])
+
+
+def _npz(path: Path) -> Any:
+    import numpy
+
+    with numpy.load(path, allow_pickle=False) as archive:
+        try:
+            return _nested({name: archive[name] for name in archive.files})
+        except ValueError as error:
+            if "allow_pickle" in str(error):
+                raise DataError("it holds an array of objects, which is a pickle and can run code") from None
+            raise
+
+
+def _torch(path: Path) -> Any:
+    import torch
+
+    if tuple(map(int, re.findall(r"\d+", torch.__version__)[:2])) < _SAFE_TORCH:
+        raise DataError("reading it safely needs torch 2.6 or newer. Save the data as safetensors")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        named = re.search(r"GLOBAL (\S+)", str(error))
+        raise DataError(
+            f"it is a pickle of more than weights{f', with {named[1]}' if named else ''}, and could run code"
+        ) from None
+
+
+def _nested(flat: dict[str, Any]) -> Any:
+    """`set/0/input` and `set.0.input` are paths. Where any name has a `/`, dots are left alone."""
+    separator, top = "/" if any("/" in name for name in flat) else ".", dict[str, Any]()
+    for name, array in flat.items():
+        *folders, last = name.split(separator)
+        if len(folders) > MAX_NESTING:
+            raise DataError(f"it is nested more than {MAX_NESTING} deep")
+        place = top
+        for folder in folders:
+            place = place.setdefault(folder, {}) if isinstance(place, dict) else place
+        if not isinstance(place, dict) or last in place:
+            raise DataError(f"the name {name[:60]!r} clashes with another")
+        place[last] = array
+    return _with_lists(top)
+
+
+def _with_lists(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    numbers = list(map(str, range(len(value))))
+    if value and value.keys() == set(numbers):
+        return [_with_lists(value[number]) for number in numbers]
+    return {key: _with_lists(item) for key, item in value.items()}

@@ -1,0 +1,1 @@
+"""Checks that a variant of a computation gives the outputs and gradients of a reference."""

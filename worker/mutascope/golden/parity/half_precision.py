@@ -1,0 +1,159 @@
+"""Judges a tensor in half precision as a whole, by its scale and by the norm of its error.
+
+One element may be several percent off by rounding. But rounding errors point in every direction and cancel
+over a tensor, while a wrong factor moves all elements the same way.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..dtypes import FLOATS, HALF, FloatFormat
+from ..outcome import Difference, OverallError
+from ..tolerances import ToleranceRule, tolerance
+from ..values import Node
+from .allowances import Allowances, floats_of, widened
+from .side import Side, map_tensors
+
+#: Up to this share of a tensor, a scale or an error always passes.
+_ALWAYS = {"float16": 0.01, "bfloat16": 0.025}
+#: Beyond this share, an error fails even if rounding explains it, since the formula does not suit the dtype.
+_NEVER = {"float16": 0.09, "bfloat16": 0.25}
+#: A tensor of up to so many elements may be that far off by chance.
+_TINY = 16
+#: The variant may be this many times as far off as the worst of the imitations.
+_MARGIN = 1.5
+_BATCH, _MAX_BATCHES = 8, 4
+
+
+class Errors(NamedTuple):
+    #: Of the worst element.
+    largest: float = 0.0
+    #: As a share of the reference's norm.
+    norm: float = 0.0
+    #: The factor that best takes the reference to the other tensor, less 1.
+    scale: float = 0.0
+
+    def at_least(self, other: Errors) -> Errors:
+        return Errors(*(max(abs(one), abs(two)) for one, two in zip(self, other)))
+
+
+def _errors(expected: Any, actual: Any, size: float) -> Errors:
+    """Elements above `size` are a mask's filling. Those that are not finite are judged one by one."""
+    kept = (expected.abs() <= size) & actual.isfinite()
+    expected, error = expected[kept], (actual - expected)[kept]
+    if not expected.any():
+        return Errors(float(error.abs().max()) if error.numel() else 0.0)
+    norm = float(expected.norm())
+    scale = float((expected.conj() * error).sum().real) / norm**2
+    return Errors(float(error.abs().max()), float(error.norm()) / norm, scale)
+
+
+def _is_factor(difference: Difference) -> bool:
+    """Further runs only find rare crossings of a kink, and those never scale a large tensor evenly."""
+    overall = difference.overall
+    if not overall or math.prod(difference.shape) <= _TINY:
+        return False
+    return max(overall.scale_limit, 0.9 * overall.error) < abs(overall.scale) < 0.5
+
+
+class HalfPrecision:
+    """The limits for one seed. They start narrow, and `widen` learns what rounding does to the result."""
+
+    def __init__(
+        self, side: Side, inputs: dict[str, Any], seed: int, allowances: Mapping[int, Allowances]
+    ) -> None:
+        """`allowances` are those of every seed."""
+        self._side, self._inputs, self._seed = side, inputs, seed
+        self._allowances, self._every_seed = allowances[seed], allowances.values()
+        #: The worst errors so far with nudged inputs, and with rounded operations on top of those.
+        self._nudged: dict[str, Errors] = {}
+        self._rounded: dict[str, Errors] = {}
+        self._batches = 0
+
+    def _measure(self, path: str, other: Any) -> Errors:
+        allowances = self._allowances
+        return _errors(widened(allowances.reference[path]), widened(other), allowances.sizes[path])
+
+    def _least(self, path: str, dtype: str) -> float:
+        """A tiny tensor may be near zero by chance, so it goes by its largest size under any seed."""
+        size = self._allowances.sizes[path]
+        if not size or self._allowances.reference[path].size > _TINY:
+            return _ALWAYS[dtype]
+        return _ALWAYS[dtype] * max(each.sizes.get(path, 0.0) for each in self._every_seed) / size
+
+    def widen(self, differences: Sequence[Difference], actual: Node) -> bool:
+        """False if there is no more to learn. It costs runs of the reference, so only a failure asks."""
+        dtypes = set(self._allowances.half_dtypes(actual).values())
+        if (
+            not dtypes
+            or self._batches == _MAX_BATCHES
+            or (self._batches and any(map(_is_factor, differences)))
+        ):
+            return False
+        form = min((FLOATS[each] for each in dtypes), key=lambda each: each.bits)
+        self._batches += 1
+        try:
+            for number in range(_BATCH):
+                self._imitate(form, self._batches * _BATCH + number, rounds=number % 4 > 0)
+        except Exception:  # the reference cannot run so, and only gross errors can be told
+            self._batches = _MAX_BATCHES
+            for path, dtype in self._allowances.half_dtypes(actual).items():
+                self._rounded[path] = Errors(self._allowances.sizes[path], _NEVER[dtype] / _MARGIN)
+        return True
+
+    def _imitate(self, form: FloatFormat, number: int, rounds: bool) -> None:
+        import torch
+
+        from .random_rounding import RandomRounding
+
+        # With a bit less, a unit that is near a ReLU's kink is sure to cross it in some of the runs.
+        rounding = RandomRounding(form._replace(bits=form.bits - 1), number)
+        is_narrow = any(each.dtype in HALF for each in self._allowances.reference.values())
+        side = dataclasses.replace(
+            self._side, dtype=torch.float32 if is_narrow else None, mode=rounding if rounds else None
+        )
+        inputs = map_tensors(self._inputs, rounding.nudged)
+        for path, found in floats_of(side.results({self._seed: inputs}, 0)[self._seed]).items():
+            if path in self._allowances.reference and found.shape == self._allowances.reference[path].shape:
+                errors = self._measure(path, found)
+                for worst in (self._rounded,) if rounds else (self._rounded, self._nudged):
+                    worst[path] = errors.at_least(worst.get(path, Errors()))
+
+    def rules(self, actual: Node) -> Iterator[ToleranceRule]:
+        """For single elements. Only nudges widen an output's, so that an imprecise formula fails."""
+        for path, dtype in self._allowances.half_dtypes(actual).items():
+            is_gradient, least = path.startswith("grad"), self._allowances.atol(path, FLOATS[dtype])
+            worst = self._rounded if is_gradient else self._nudged
+            if is_gradient or self._allowances.reference[path].size <= _TINY:
+                least = max(least, 2 * self._least(path, dtype) * self._allowances.sizes[path])
+            yield ToleranceRule(
+                FLOATS[dtype].rtol, max(least, _MARGIN * worst.get(path, Errors()).largest), path
+            )
+
+    def judge(self, differences: Sequence[Difference], actual: Node, own: Sequence[ToleranceRule]) -> None:
+        """Adds the verdict on the whole tensor to each. The user's `own` tolerances may widen its limits."""
+        dtypes, theirs = self._allowances.half_dtypes(actual), floats_of(actual)
+        for each in differences:
+            path = each.path
+            if path not in dtypes or not each.tolerance or self._allowances.is_noise(path):
+                continue
+            found, size = self._measure(path, theirs[path]), theirs[path].size
+            rounded, nudged = self._rounded.get(path, Errors()), self._nudged.get(path, Errors())
+            least = max(self._least(path, dtypes[path]), self._granted(path, own, each.dtype))
+            most = math.inf if size <= _TINY else max(least, _NEVER[dtypes[path]], _MARGIN * nudged.norm)
+            by_chance = max(rounded.scale, rounded.norm / math.sqrt(size))
+            limits = (min(max(least, _MARGIN * noise), most) for noise in (by_chance, rounded.norm))
+            each.add_overall(OverallError(dtypes[path], found.scale, found.norm, *limits))
+
+    def _granted(self, path: str, own: Sequence[ToleranceRule], dtype: str) -> float:
+        """The error, as a share of the norm, if each element took all that the user's tolerances allow."""
+        allowed = tolerance((ToleranceRule(0.0, 0.0), *own), path, dtype)
+        expected = widened(self._allowances.reference[path]).abs()
+        expected = expected[expected <= self._allowances.sizes[path]]
+        if not expected.any():
+            return 0.0
+        return float((allowed.atol + allowed.rtol * expected).norm() / expected.norm())

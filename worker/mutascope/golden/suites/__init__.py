@@ -1,0 +1,1 @@
+"""Turns the golden suites that the settings declare into pytest items, and runs them."""

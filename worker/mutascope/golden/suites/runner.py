@@ -1,0 +1,163 @@
+"""Asks a suite's target for one case, and compares its answer."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import importlib
+import random
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any, Callable
+
+from ...errors import BadInput
+from ...text import headline
+from ..comparison import ValueComparer, describe
+from ..data.cases import DataCase
+from ..data.structure import PREFIX, WHOLE, is_expected
+from ..imports import import_name, signature_of
+from ..outcome import FAILED, Difference, Outcome
+from ..ranks import on_ranks
+from ..tolerances import for_case
+from ..values import Node, freeze
+from .settings import GoldenSuite
+
+Target = Callable[..., Any]
+
+
+def import_target(target: str) -> Target:
+    if not callable(found := import_name(target)):
+        raise BadInput(f"The target {target} is a {type(found).__name__}, not a function.")
+    return found  # type: ignore[no-any-return]
+
+
+def check_case(suite: GoldenSuite, case: DataCase, device: str) -> Outcome:
+    """Raises what the target does, and RankFailed."""
+    comparer = ValueComparer(for_case((*suite.rules, *case.rules), case.name, device))
+    ask = functools.partial(_ask, suite, case, device)
+    if not suite.ranks:
+        return Outcome(list(_judge(comparer, case.fields, ask(0))))
+    shares = [fields_of(suite, case, rank) for rank in range(suite.ranks)]
+    answers = on_ranks(ask, suite.ranks, device, suite.timeout)
+    speaking = [rank for rank, answer in enumerate(answers) if answer is not None] or [0]
+    for key, _ in suite.per_rank:  # what is expected of each rank, each must answer
+        speaking = list(range(suite.ranks)) if is_expected(key) and key in case.fields else speaking
+    return Outcome(
+        [
+            dataclasses.replace(difference, path=f"rank {rank}: {difference.path or 'value'}")
+            for rank in speaking
+            for difference in _judge(comparer, shares[rank], answers[rank])
+        ]
+    )
+
+
+def fields_of(suite: GoldenSuite, case: DataCase, rank: int) -> dict[str, Any]:
+    """Raises BadInput if a key lacks a value for each rank."""
+
+    def share(key: str, value: Any, axis: int) -> Any:
+        is_array = len(getattr(value, "shape", ())) > axis
+        if not is_array and not isinstance(value, (list, tuple)):
+            raise BadInput(f"In {case.name}, {key} has too few levels to hold a value for each rank.")
+        if axis and not is_array:
+            return [share(key, item, axis - 1) for item in value]
+        if (count := value.shape[axis] if is_array else len(value)) != suite.ranks:
+            raise BadInput(
+                f"In {case.name}, {key} has {count} values where {suite.ranks} ranks need one each."
+            )
+        return value[(slice(None),) * axis + (rank,)] if is_array else value[rank]
+
+    return case.fields | {
+        key: share(key, case.fields[key], axis) for key, axis in suite.per_rank if key in case.fields
+    }
+
+
+def _ask(suite: GoldenSuite, case: DataCase, device: str, rank: int) -> dict[str, Node | str] | None:
+    """The answer for each expected key, or why there is none."""
+    __tracebackhide__ = True
+    target, fields = import_target(suite.target), fields_of(suite, case, rank)
+    arguments = {key: _fresh(value, device) for key, value in fields.items() if not is_expected(key)}
+    offered: dict[str, Any] = {"device": device} | (
+        {"rank": rank, "world_size": suite.ranks} if suite.ranks else {}
+    )
+    with contextlib.suppress(TypeError, ValueError):  # not every callable has a signature
+        arguments = {
+            key: offered[key] for key in signature_of(target).parameters if key in offered
+        } | arguments
+    for library in {"numpy", "torch"}.intersection(
+        getattr(getattr(target, "__code__", None), "co_names", ())
+    ):
+        with contextlib.suppress(ImportError):  # imported within the function, it would miss its seed
+            importlib.import_module(library)
+    with seeded(0), _on(device):
+        answer = target(**arguments)
+    if answer is None and suite.ranks:
+        return None
+    return {key: _part(answer, key) for key in fields if is_expected(key)}
+
+
+def _part(answer: Any, key: str) -> Node | str:
+    """Only what is asked for is read, so the rest may be of any kind."""
+    if key == WHOLE:
+        return freeze(answer)
+    name = key[len(PREFIX) :]
+    if isinstance(answer, Mapping):
+        names = list(map(str, answer))
+        if name not in answer and (inner := [each for each in names if each.startswith(f"{name}.")]):
+            return freeze({each[len(name) + 1 :]: answer[each] for each in inner}, name)
+        return (
+            freeze(answer[name], name)
+            if name in answer
+            else f"The answer has {headline(', '.join(names)) or 'no keys'}"
+        )
+    is_record = dataclasses.is_dataclass(answer) or hasattr(answer, "_fields")
+    if is_record and hasattr(answer, name):
+        return freeze(getattr(answer, name), name)
+    returned = "None" if answer is None else f"a {type(answer).__name__}"
+    return f"The target returned {returned}, not a mapping with it"
+
+
+def _judge(
+    comparer: ValueComparer, fields: dict[str, Any], answers: dict[str, Node | str] | None
+) -> Iterator[Difference]:
+    for key in filter(is_expected, fields):
+        path, expected = key[len(PREFIX) :], freeze(fields[key], key)
+        answer = (answers or {}).get(key, "The target returned None")
+        if isinstance(answer, str):
+            yield Difference(path, FAILED, f"missing; expected {describe(expected)}. {answer}.")
+        else:
+            yield from comparer.walk(expected, answer, path)
+
+
+def _fresh(value: Any, device: str) -> Any:
+    """A plain copy, which the target may change."""
+    if isinstance(value, Mapping):
+        return {key: _fresh(item, device) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return (list if isinstance(value, list) else tuple)(_fresh(item, device) for item in value)
+    if hasattr(value, "requires_grad"):
+        return value.detach().to(device, copy=True).requires_grad_(value.requires_grad)
+    return (
+        value.copy() if hasattr(value, "__array__") else float(value) if isinstance(value, float) else value
+    )
+
+
+def _on(device: str) -> Any:
+    """So that a target that names no device makes its tensors on this one."""
+    return contextlib.nullcontext() if device == "cpu" else importlib.import_module("torch").device(device)
+
+
+@contextlib.contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """The same numbers alone, in any order and in a mutation run. Later tests draw what they would have."""
+    with contextlib.ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        random.seed(seed)
+        if numpy := sys.modules.get("numpy"):
+            stack.callback(numpy.random.set_state, numpy.random.get_state())
+            numpy.random.seed(seed)
+        if torch := sys.modules.get("torch"):
+            is_started = torch.cuda.is_initialized()
+            stack.enter_context(torch.random.fork_rng(range(torch.cuda.device_count()) if is_started else []))
+            torch.manual_seed(seed)
+        yield

@@ -1,0 +1,177 @@
+"""Which statements and calls can fail a test on purpose."""
+
+import ast
+import functools
+import re
+from collections.abc import Iterator
+
+from mutascope.lint.analysis.layout import is_testing_name
+from mutascope.lint.analysis.names import AssignedValue, ExternalName, NameOrigin, NameResolver
+from mutascope.lint.analysis.scopes import CodeScope, NodeIndex, line_of
+from mutascope.syntax.queries import argument, constant, last_name, strings, words
+
+#: Such a call is a check wherever it stands.
+_ALWAYS = re.compile(
+    r"_*(?:assert(?!ionerror).*|\w+_assert(?:_\w+)?|fail|fail(?:if|unless).*|(?:\w+_)?(?:raises|warns)(?:_?regexp?)?"
+    r"|raisesgroup|raisesexc|deprecated_call|\w*gradcheck|opcheck|check_grads|check_(?:call|output|returncode)"
+    r"|raise_for_status|\w*(?:fnmatch|re_match)_lines?\w*|(?:does_)?not_raises?|expectedfailure|filecheck"
+    r"|\w*image_compar\w+|\w*detect_anomaly|mpl_image_compare)"
+)
+#: Such a call is a check if nothing uses its result.
+_VERBS = frozenset(
+    {
+        "check", "checks", "checker", "verify", "validate", "compare", "expect", "ensure", "confirm", "must",
+        "should", "test", "tests", "tester", "snapshot", "regression", "golden", "parity", "approve", "match",
+    }
+)  # fmt: skip
+_RECORDERS = re.compile(r"golden|parity|snapshot\w*|\w+_(?:regression|snapshot)")
+#: What a library's testing module offers besides checks.
+_CHORES = re.compile("seed|skip|require|slow|patch|mock|suppress|ignore|set_|temp|param|^[A-Z]")
+_LAUNCHERS = re.compile("spawn|launch|process|thread|submit", re.IGNORECASE)
+#: Raised to steer, not to object.
+_SIGNALS = frozenset(
+    {"NotImplementedError", "SkipTest", "Skipped", "StopIteration", "StopAsyncIteration", "KeyboardInterrupt"}
+)
+_BRANCHES = (ast.If, ast.Try, ast.For, ast.While, ast.Match, ast.ExceptHandler)
+
+
+def find_checks(names: NameResolver, scope: CodeScope, piece: NodeIndex) -> list[ast.AST]:
+    """A call of test code is none: what that code does decides."""
+    found: list[ast.AST] = list(piece.all(ast.Assert))
+    found += (node for node in piece.all(ast.Raise) if _objects(scope, piece, node))
+    found += (call for call in piece.all(ast.Call) if _is_check(names, scope, piece, call))
+    found += _handed_over(names, scope, piece)
+    return found
+
+
+def lines_of(piece: NodeIndex, check: ast.AST) -> range:
+    """Of its statement, without the block that this may open."""
+    statement = piece.statement(check)
+    if isinstance(statement, ast.With | ast.AsyncWith):
+        last: ast.AST = statement.items[-1].context_expr
+    else:
+        last = check if hasattr(statement, "body") else statement
+    return range(line_of(statement), getattr(last, "end_lineno", 0) + 1)
+
+
+def is_unused(piece: NodeIndex, node: ast.AST) -> bool:
+    """Whether the expression stands there for its effect, as far as this code shows."""
+    parent = piece.parents.get(node)
+    if isinstance(parent, ast.Await):
+        return is_unused(piece, parent)
+    return parent is None or isinstance(
+        parent, ast.Expr | ast.Return | ast.withitem | ast.Lambda | ast.ListComp
+    )
+
+
+@functools.lru_cache(maxsize=4096)
+def says_it_checks(name: str) -> bool:
+    return bool(_ALWAYS.fullmatch(name.lower())) or not _VERBS.isdisjoint(words(name))
+
+
+def is_quiet_gradcheck(call: ast.Call) -> bool:
+    """Whether it only returns its verdict."""
+    return (
+        last_name(call).endswith("gradcheck") and constant(argument(call, None, "raise_exception")) is False
+    )
+
+
+def _objects(scope: CodeScope, piece: NodeIndex, node: ast.Raise) -> bool:
+    raised = last_name(node.exc) if node.exc else ""
+    if "Assert" in raised or raised in ("failureException", "Failed"):
+        return True
+    is_protocol = scope.name in ("__getattr__", "__getitem__")
+    if not raised or raised in _SIGNALS or is_protocol:
+        return False
+    follows_return = any(line_of(each) < node.lineno for each in piece.all(ast.Return)[:1])
+    return follows_return or any(isinstance(parent, _BRANCHES) for parent, _ in piece.above(node))
+
+
+def _is_check(names: NameResolver, scope: CodeScope, piece: NodeIndex, call: ast.Call) -> bool:
+    target = names.targets(scope, call.func)[0]
+    if isinstance(target, CodeScope) or _is_own_method(names, scope, call.func):
+        return False
+    if isinstance(target, AssignedValue):
+        target = ExternalName(last_name(call), NameOrigin.LOCAL)
+    *path, name = target.name.split(".")
+    if target.origin is NameOrigin.PRODUCT:
+        return name.lstrip("_").startswith("assert") or name == "check_parity"
+    if target.origin is NameOrigin.LIBRARY and is_quiet_gradcheck(call):
+        return False
+    if _ALWAYS.fullmatch(name.lower()) or _makes_strict(name, call):
+        return True
+    if target.origin is NameOrigin.LOCAL and _RECORDERS.fullmatch(target.name.partition(".")[0]):
+        return True
+    if name == "check_parity" or (name == "expect" and target.origin is NameOrigin.LIBRARY):
+        return True
+    if target.origin is NameOrigin.TESTS and name[:1].islower() and call in piece.parents:
+        return is_unused(piece, call) or says_it_checks(name)
+    if not is_unused(piece, call) or "mark" in path or path[:1] == ["re"]:
+        return False
+    if target.origin is NameOrigin.LIBRARY and any(map(is_testing_name, path)) and not _CHORES.search(name):
+        return True
+    if target.origin is NameOrigin.LOCAL and path and _is_ordinary_method(path[-1], name):
+        return False
+    return says_it_checks(name) or any(
+        map(_is_checker, path[-1:] if target.origin is NameOrigin.LIBRARY else path)
+    )
+
+
+def _is_ordinary_method(owner: str, name: str) -> bool:
+    """Such as `trainer.test()`, which is what is tested."""
+    return name in ("test", "match", "snapshot") or (name == "validate" and "trainer" in words(owner))
+
+
+def _is_checker(name: str) -> bool:
+    return words(name)[-1:] in (("check",), ("checker",), ("tester",), ("should",), ("verifier",))
+
+
+def _is_own_method(names: NameResolver, scope: CodeScope, node: ast.expr) -> bool:
+    owner = scope.parent
+    while owner and not owner.is_class:
+        owner = owner.parent
+    match node:
+        case ast.Attribute(value=ast.Name(id="self" | "cls")) if owner:
+            return any(isinstance(each, CodeScope) for each in names.attribute(owner, node.attr))
+    return False
+
+
+def _makes_strict(name: str, call: ast.Call) -> bool:
+    """Whether it turns something that would pass into an error."""
+    match name:
+        case "simplefilter" | "filterwarnings":
+            return any(text.startswith("error") for text in strings(argument(call, 0, "action")))
+        case "catch_warnings":
+            return constant(argument(call, None, "action")) == "error"
+        case "errstate" | "seterr":
+            return any(constant(keyword.value) == "raise" for keyword in call.keywords)
+        case "run":
+            return constant(argument(call, None, "check")) is True
+        case "compile":
+            return constant(argument(call, None, "fullgraph")) is True
+        case "xfail":
+            return any(keyword.arg in ("raises", "strict") for keyword in call.keywords)
+    effect = argument(call, None, "side_effect")
+    return effect is not None and last_name(effect) == "AssertionError"
+
+
+def _handed_over(names: NameResolver, scope: CodeScope, piece: NodeIndex) -> Iterator[ast.AST]:
+    """Checks that something else will call, as in `tree_map(assert_close, a, b)`, and bare decorators."""
+    for node in (*piece.all(ast.Name), *piece.all(ast.Attribute)):
+        parent = piece.parents.get(node)
+        call = piece.parents.get(parent) if isinstance(parent, ast.keyword) else parent
+        is_argument = isinstance(call, ast.Call) and call.func is not node
+        if not is_argument and parent and not isinstance(parent, ast.List | ast.Tuple):
+            continue
+        name, is_launched = last_name(node), bool(call and is_argument and _LAUNCHERS.search(last_name(call)))
+        if not is_launched and not says_it_checks(name):
+            continue
+        match names.targets(scope, node)[0]:
+            case ExternalName(origin=NameOrigin.TESTS) if name.islower():
+                yield node
+            case ExternalName(origin=NameOrigin.LIBRARY) if words(name)[:1] in (("check",), ("verify",)):
+                yield node
+            case ExternalName(origin=NameOrigin.LOCAL) if isinstance(node, ast.Name):
+                pass  # a variable
+            case ExternalName() | AssignedValue() if _ALWAYS.fullmatch(name.lower()):
+                yield node

@@ -1,0 +1,86 @@
+"""The fixtures that a test can ask for."""
+
+import ast
+from collections.abc import Iterator
+
+from mutascope.lint.analysis.layout import folders_above
+from mutascope.lint.analysis.names import ExternalName, NameOrigin, NameResolver
+from mutascope.lint.analysis.scopes import CodeScope
+from mutascope.syntax.queries import argument, constant, last_name, strings
+
+
+def fixture_mark(names: NameResolver, function: CodeScope) -> ast.expr | None:
+    for decorator in function.decorators:
+        target = names.targets(function.parent or function, getattr(decorator, "func", decorator))[0]
+        if (target.name if isinstance(target, ExternalName) else last_name(decorator)).endswith("fixture"):
+            return decorator
+    return None
+
+
+def visible(names: NameResolver, scope: CodeScope) -> dict[str, CodeScope]:
+    """The functions and classes that a module or a class has under each name, imported ones too."""
+    spelled: dict[str, None] = {}
+    modules, seen = [scope], {scope}
+    while modules:
+        module = modules.pop()
+        spelled |= dict.fromkeys(module.bindings)
+        for other in names.member(module, "*"):
+            if isinstance(other, CodeScope) and other not in seen:
+                seen.add(other)
+                modules.append(other)
+    found = {name: names.member(scope, name)[:1] for name in spelled if name != "*"}
+    return {
+        name: each
+        for name, first in found.items()
+        for each in first
+        if isinstance(each, CodeScope) and each.parent
+    }
+
+
+class Fixtures:
+    def __init__(self, names: NameResolver) -> None:
+        self._names = names
+        self._tables: dict[CodeScope, tuple[dict[str, CodeScope], list[CodeScope]]] = {}
+        self._providers: dict[CodeScope, list[CodeScope]] = {}
+
+    def named(self, name: str, places: list[CodeScope]) -> list[CodeScope]:
+        """The nearest, and those that it overrides and asks for."""
+        found = []
+        for place in places:
+            if fixture := self._table(place)[0].get(name):
+                found.append(fixture)
+                if all(parameter.arg != name for parameter in fixture.parameters):
+                    break
+        return found
+
+    def automatic(self, places: list[CodeScope]) -> list[CodeScope]:
+        return [fixture for place in places for fixture in self._table(place)[1]]
+
+    def providers(self, module: CodeScope) -> list[CodeScope]:
+        """The module, each conftest above it, and their plugins."""
+        if module not in self._providers:
+            conftests = (self._names.module(f"{each}conftest.py") for each in folders_above(module.file.path))
+            found = [module, *filter(None, conftests)]
+            self._providers[module] = [*found, *(plugin for each in found for plugin in self._plugins(each))]
+        return self._providers[module]
+
+    def _plugins(self, module: CodeScope) -> Iterator[CodeScope]:
+        for binding in module.bindings.get("pytest_plugins", ()):
+            for parts in (name.split(".") for name in strings(binding.value)):
+                root = self._names.layout.root_of(parts[0], module.file.path)
+                yield from (
+                    each
+                    for each in self._names.within(root, parts, NameOrigin.LIBRARY)
+                    if isinstance(each, CodeScope)
+                )
+
+    def _table(self, place: CodeScope) -> tuple[dict[str, CodeScope], list[CodeScope]]:
+        if place not in self._tables:
+            by_name, automatic = self._tables[place] = {}, []
+            for name, function in visible(self._names, place).items():
+                if mark := fixture_mark(self._names, function):
+                    call = mark if isinstance(mark, ast.Call) else ast.Call(mark, [], [])
+                    by_name[str(constant(argument(call, None, "name")) or name)] = function
+                    if constant(argument(call, None, "autouse")):
+                        automatic.append(function)
+        return self._tables[place]

@@ -1,0 +1,202 @@
+"""What a name stands for, followed through imports, aliases and base classes. Only test code is read."""
+
+import ast
+import builtins
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from mutascope.lint.analysis.layout import ProjectLayout, folders_above, is_testing_name
+from mutascope.lint.analysis.parsed_file import read
+from mutascope.lint.analysis.scopes import CodeScope, Definition, NameBinding
+from mutascope.syntax.queries import chain
+from mutascope.syntax.source import Unreadable
+
+_MAX_HOPS = 40
+
+
+class NameOrigin(Enum):
+    LIBRARY = auto()
+    PRODUCT = auto()
+    #: Test code that is missing or unreadable.
+    TESTS = auto()
+    #: A variable, or an attribute of one.
+    LOCAL = auto()
+
+
+class ExternalName(NamedTuple):
+    """Something whose source is not read."""
+
+    name: str
+    origin: NameOrigin
+
+
+class AssignedValue(NamedTuple):
+    """An assignment in a module or a class."""
+
+    scope: CodeScope
+    node: ast.expr
+
+
+Target = CodeScope | AssignedValue | ExternalName
+
+
+class NameResolver:
+    def __init__(self, files: Mapping[str, bytes], layout: ProjectLayout) -> None:
+        self._files, self.layout = files, layout
+        self._modules: dict[str, CodeScope | None] = {}
+        self._members: dict[tuple[CodeScope, str, tuple[str, ...]], list[Target]] = {}
+        self._lineages: dict[CodeScope, list[CodeScope | ExternalName]] = {}
+        self._hops = 0
+        #: Path to cause.
+        self.unreadable: dict[str, str] = {}
+
+    def module(self, path: str) -> CodeScope | None:
+        if path not in self._modules:
+            self._modules[path] = None
+            try:
+                if path in self.layout:
+                    file = read(path, self._files[path])
+                    self._modules[path] = CodeScope(file, file.tree)
+            except Unreadable as error:
+                self.unreadable[path] = str(error)
+        return self._modules[path]
+
+    def targets(self, scope: CodeScope, node: ast.AST) -> list[Target]:
+        """All that a name or a chain of attributes may be, the likeliest first. Never empty."""
+        head, rest = chain(node)
+        if not isinstance(head, ast.Name):
+            return [ExternalName(".".join(["", *rest]), NameOrigin.LOCAL)]
+        return self.lookup(scope, head.id, rest)
+
+    def lookup(self, scope: CodeScope, name: str, rest: Sequence[str] = ()) -> list[Target]:
+        holder = scope.holder(name)
+        spelled = ".".join([name, *rest])
+        if not holder and hasattr(builtins, name):
+            return [ExternalName(spelled, NameOrigin.LIBRARY)]
+        if found := self.member(holder or scope.module, name, rest):
+            return found
+        if holder:
+            return [ExternalName(spelled, NameOrigin.LOCAL)]
+        starred = self.member(scope.module, "*")
+        is_missing = any(
+            isinstance(each, ExternalName) and each.origin is NameOrigin.TESTS for each in starred
+        )
+        return [ExternalName(spelled, NameOrigin.TESTS if is_missing else NameOrigin.LIBRARY)]
+
+    def dotted(self, scope: CodeScope, node: ast.AST) -> str:
+        """The full name of a library's object, such as `numpy.allclose`. Empty for anything else."""
+        target = self.targets(scope, node)[0]
+        return target.name if isinstance(target, ExternalName) and target.origin is NameOrigin.LIBRARY else ""
+
+    def member(self, scope: CodeScope, name: str, rest: Sequence[str] = ()) -> list[Target]:
+        key = scope, name, tuple(rest)
+        if key not in self._members and self._hops < _MAX_HOPS:
+            self._members[key] = []  # what a cycle finds
+            self._hops += 1
+            try:
+                self._members[key] = self._find_member(scope, name, rest)
+            finally:
+                self._hops -= 1
+        return self._members.get(key, [])
+
+    def _find_member(self, scope: CodeScope, name: str, rest: Sequence[str]) -> list[Target]:
+        if bindings := scope.bindings.get(name):
+            found = [target for each in bindings[::-1] for target in self._bound(scope, each, rest)]
+            if scope.is_function and len(found) < len(bindings):
+                found.insert(0, ExternalName(".".join([name, *rest]), NameOrigin.LOCAL))
+            # An assignment beside a definition or an import is mostly a wrapper or a fallback.
+            return sorted(dict.fromkeys(found), key=lambda target: isinstance(target, AssignedValue))
+        starred = (
+            each
+            for star in scope.bindings.get("*", ())
+            for each in self._imported(scope, star, [name, *rest])
+        )
+        return [
+            each
+            for each in starred
+            if not isinstance(each, ExternalName) or each.origin is NameOrigin.LIBRARY
+        ]
+
+    def _bound(self, scope: CodeScope, binding: NameBinding, rest: Sequence[str]) -> list[Target]:
+        if isinstance(binding.node, ast.alias):
+            return self._imported(scope, binding, rest)
+        if isinstance(binding.node, Definition):
+            child = scope.child(binding.node)
+            found = self.attribute(child, rest[0], rest[1:]) if child.is_class and rest else []
+            return found or [child]
+        if binding.value is None:
+            return []
+        head, attributes = chain(binding.value)
+        aliased = self.lookup(scope, head.id, [*attributes, *rest]) if isinstance(head, ast.Name) else []
+        known = [
+            each
+            for each in aliased
+            if not isinstance(each, ExternalName) or each.origin is not NameOrigin.LOCAL
+        ]
+        return known if scope.is_function else [*known, AssignedValue(scope, binding.value)]
+
+    def _imported(self, scope: CodeScope, binding: NameBinding, rest: Sequence[str]) -> list[Target]:
+        alias, path = binding.node, scope.file.path
+        assert isinstance(alias, ast.alias)
+        statement, level = scope.body.parents[alias], 0
+        if isinstance(statement, ast.ImportFrom):
+            level = statement.level
+            parts = [*(statement.module or "").split("."), alias.name]
+        else:
+            parts = alias.name.split(".")[: None if alias.asname else 1]
+        parts = [part for part in (*parts, *rest) if part not in ("", "*")]
+        if level:
+            return self.within([*folders_above(path), *[None] * level][level - 1], parts, NameOrigin.TESTS)
+        root = self.layout.root_of(parts[0], path)
+        if root is None:
+            return [
+                ExternalName(
+                    ".".join(parts), NameOrigin.TESTS if is_testing_name(parts[0]) else NameOrigin.LIBRARY
+                )
+            ]
+        return self.within(root, parts, NameOrigin.TESTS if is_testing_name(parts[0]) else NameOrigin.LIBRARY)
+
+    def within(self, root: str | None, parts: Sequence[str], otherwise: NameOrigin) -> list[Target]:
+        """What a dotted name is, from a folder on."""
+        name = ".".join(parts)
+        for count in range(len(parts), -1 if otherwise is NameOrigin.TESTS else 0, -1):
+            if root is not None and (path := self.layout.module(root, parts[:count])):
+                if not self.layout.is_test_code(path):
+                    return [ExternalName(name, NameOrigin.PRODUCT)]
+                module, rest = self.module(path), parts[count:]
+                found: list[Target] = (
+                    [] if not module else self.member(module, rest[0], rest[1:]) if rest else [module]
+                )
+                return found or [ExternalName(name, NameOrigin.TESTS)]
+        return [ExternalName(name, otherwise)]
+
+    def attribute(self, owner: CodeScope, name: str, rest: Sequence[str] = ()) -> list[Target]:
+        """A class's own or inherited member."""
+        for base in self.lineage(owner):
+            if isinstance(base, CodeScope) and name in base.bindings:
+                return self.member(base, name, rest)
+        return []
+
+    def lineage(self, owner: CodeScope, depth: int = 0) -> list[CodeScope | ExternalName]:
+        """The class and its bases, in the order in which members are looked up."""
+        if owner not in self._lineages:
+            self._lineages[owner] = [owner]  # what a cycle finds
+            found: list[CodeScope | ExternalName] = []
+            for node in getattr(owner.node, "bases", ()):
+                targets = self.targets(
+                    owner.parent or owner, node.value if isinstance(node, ast.Subscript) else node
+                )
+                base = next((each for each in targets if each is not owner), None)
+                if isinstance(base, CodeScope) and base.is_class and depth < _MAX_HOPS:
+                    found += self.lineage(base, depth + 1)
+                else:
+                    found.append(
+                        base if isinstance(base, ExternalName) else ExternalName("", NameOrigin.LOCAL)
+                    )
+            # A base that two others share comes after both.
+            self._lineages[owner] = [owner, *list(dict.fromkeys(found[::-1]))[::-1]]
+        return self._lineages[owner]
+
+    def classes(self, owner: CodeScope) -> list[CodeScope]:
+        return [base for base in self.lineage(owner) if isinstance(base, CodeScope)]

@@ -1,0 +1,58 @@
+"""A file's bytes as lines and a syntax tree."""
+
+import ast
+import io
+import re
+import tokenize
+from dataclasses import dataclass
+
+from mutascope.syntax import parse
+from mutascope.syntax.source import MAX_BYTES, Unreadable
+from mutascope.text import decode
+
+_STARTS_CODE = re.compile(r"\s*(?:[#@\"']|(?:async|class|def|from|if|import|try|with)\b|[\w.]+\s*[=(\[])")
+
+
+@dataclass(frozen=True, eq=False)
+class ParsedFile:
+    path: str
+    lines: list[str]
+    tree: ast.Module
+
+    def line(self, number: int) -> str:
+        return self.lines[number - 1] if 0 < number <= len(self.lines) else ""
+
+
+def read(path: str, data: bytes) -> ParsedFile:
+    """Raises Unreadable."""
+    if len(data) > MAX_BYTES:
+        raise Unreadable(f"it is larger than {MAX_BYTES // 2**20} MiB")
+    lines = re.split(r"\r\n?|\n", _text(data))
+    try:
+        return ParsedFile(path, lines, _parse(lines))
+    except Unreadable:
+        start = next((index for index, line in enumerate(lines) if _STARTS_CODE.match(line)), len(lines))
+        # Pasted code has a title or a fence around it. They become blank, so that lines keep their numbers.
+        code = ["" if index < start or line.startswith("```") else line for index, line in enumerate(lines)]
+        if code == lines or not any(code):
+            raise
+    return ParsedFile(path, lines, _parse(code))
+
+
+def _text(data: bytes) -> str:
+    try:
+        if b"\0" in data[:4]:
+            return decode(data)
+        return data.decode(tokenize.detect_encoding(io.BytesIO(data).readline)[0])
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Unreadable(f"line {line} is not {error.encoding.upper()} text; save it as UTF-8") from None
+    except (SyntaxError, UnicodeError, LookupError) as error:
+        raise Unreadable(f"cannot decode it: {error}; save it as UTF-8") from None
+
+
+def _parse(lines: list[str]) -> ast.Module:
+    try:
+        return parse("\n".join(lines))
+    except SyntaxError as error:
+        raise Unreadable(f"line {error.lineno}: {error.msg}" if error.lineno else error.msg) from None

@@ -1,0 +1,1 @@
+"""The lint rules that judge single checks within one function."""

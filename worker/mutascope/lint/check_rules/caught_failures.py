@@ -1,0 +1,96 @@
+"""Checks whose failure is caught and forgotten."""
+
+import ast
+
+from mutascope.lint.analysis.scopes import CodeScope
+from mutascope.syntax.queries import is_stub, last_name
+
+_REMARKS = frozenset(
+    {
+        "print",
+        "print_exc",
+        "debug",
+        "info",
+        "warn",
+        "warning",
+        "error",
+        "exception",
+        "skip",
+        "skipTest",
+        "xfail",
+    }
+)
+
+
+def catching_block(scope: CodeScope, check: ast.AST) -> ast.AST | None:
+    """The `except` or the `suppress` that keeps the check from failing the test."""
+    caught = {"BaseException", ""}
+    # What pytest's own functions raise is no `Exception`.
+    if last_name(check) not in ("raises", "warns", "deprecated_call") and not _is_pytest_fail(check):
+        caught.add("Exception")
+        caught.add(last_name(check.exc) if isinstance(check, ast.Raise) and check.exc else "AssertionError")
+    for parent, child in scope.body.above(check):
+        if isinstance(parent, ast.Try) and child in parent.body:
+            for handler in parent.handlers:
+                if not caught.isdisjoint(_kinds(handler.type)):
+                    return handler if _forgets(parent, handler) and not _is_retried(scope, parent) else None
+        elif isinstance(parent, ast.With) and child in parent.body:
+            for call in (item.context_expr for item in parent.items):
+                kinds = map(last_name, call.args) if isinstance(call, ast.Call) else ()
+                if last_name(call) == "suppress" and not (caught - {""}).isdisjoint(kinds):
+                    return None if any(map(_tells_success, parent.body)) else parent
+    return None
+
+
+def is_assertion(check: ast.AST) -> bool:
+    """Other errors are often raised in order to be caught."""
+    name = last_name(check.exc) if isinstance(check, ast.Raise) and check.exc else last_name(check)
+    return isinstance(check, ast.Assert) or name.lower().startswith(("assert", "fail", "raises", "warns"))
+
+
+def _is_pytest_fail(check: ast.AST) -> bool:
+    match check:
+        case ast.Call(func=ast.Attribute(value=ast.Name(id="self"))):
+            return False
+    return last_name(check) == "fail"
+
+
+def _kinds(node: ast.expr | None) -> list[str]:
+    if node is None:
+        return [""]
+    return [last_name(each) or "?" for each in (node.elts if isinstance(node, ast.Tuple) else [node])]
+
+
+def _forgets(block: ast.Try, handler: ast.ExceptHandler) -> bool:
+    """Whether nothing afterwards can tell that the handler ran."""
+    return (
+        not block.orelse and all(map(_is_remark, handler.body)) and not any(map(_tells_success, block.body))
+    )
+
+
+def _is_remark(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Expr(value=ast.Call() as call):
+            return last_name(call) in _REMARKS
+        case ast.Return(value=None) | ast.Continue() | ast.Assert(test=ast.Constant(value=True)):
+            return True
+    return is_stub(statement)
+
+
+def _tells_success(statement: ast.stmt) -> bool:
+    for node in ast.walk(statement):
+        match node:
+            case ast.Return() | ast.Break() | ast.AugAssign() | ast.Assign(value=ast.Constant(value=bool())):
+                return True
+            case ast.Attribute(attr="append" | "add" | "put" | "set"):
+                return True
+    return False
+
+
+def _is_retried(scope: CodeScope, block: ast.Try) -> bool:
+    """Whether a handler's `continue` or `return` passes over what would end the loop or fail the test."""
+    parent = scope.body.parents.get(block, scope.node)
+    siblings: list[ast.stmt] = getattr(parent, "body", [])
+    later = siblings[siblings.index(block) + 1 :] if block in siblings else []
+    jumps = any(isinstance(each.body[-1], ast.Continue | ast.Return) for each in block.handlers)
+    return jumps and bool(later)

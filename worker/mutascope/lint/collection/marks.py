@@ -1,0 +1,79 @@
+"""The marks that apply to a test, and the cases of those that parametrize it."""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mutascope.lint.analysis.names import AssignedValue, ExternalName, NameResolver
+from mutascope.lint.analysis.scopes import CodeScope
+from mutascope.lint.collection.collected_test import CollectedTest
+from mutascope.syntax.queries import argument
+
+
+class PytestMark(NamedTuple):
+    #: Such as `pytest.mark.skip`.
+    name: str
+    #: With no arguments, if the mark is not called.
+    call: ast.Call
+    #: Where the call's names are looked up.
+    scope: CodeScope
+    #: The function, class or module on which it stands, and its line there.
+    bearer: CodeScope
+    line: int
+
+
+def marks_of(names: NameResolver, subject: CollectedTest) -> Iterator[PytestMark]:
+    for bearer in dict.fromkeys((subject.function, *subject.classes, *subject.owners, subject.module)):
+        written = [(bearer.parent or bearer, each) for each in bearer.decorators]
+        if not bearer.is_function and (value := fixed_value(bearer, "pytestmark")):
+            written += ((bearer, each) for each in getattr(value, "elts", [value]))
+        for place, node in written:
+            scope, mark = resolved(names, place, node)
+            call = mark if isinstance(mark, ast.Call) else ast.Call(mark, [], [])
+            if isinstance(target := names.targets(scope, call.func)[0], ExternalName):
+                yield PytestMark(target.name, call, scope, bearer, node.lineno)
+
+
+def fixed_value(scope: CodeScope, name: str) -> ast.expr | None:
+    """What a name is given, if that happens once and under no condition."""
+    match scope.bindings.get(name):
+        case [binding] if binding.value and scope.body.statement(binding.node) not in scope.body.parents:
+            return binding.value
+    return None
+
+
+def resolved(names: NameResolver, scope: CodeScope, node: ast.expr) -> tuple[CodeScope, ast.expr]:
+    """The expression that a constant's name stands for, or else the node itself."""
+    if isinstance(node, ast.Name | ast.Attribute):
+        match names.targets(scope, node):
+            case [AssignedValue() as value]:
+                statement = value.scope.body.statement(value.node)
+                name = node.id if isinstance(node, ast.Name) else node.attr
+                if statement not in value.scope.body.parents and fixed_value(value.scope, name):
+                    return value
+    return scope, node
+
+
+def cases_of(names: NameResolver, mark: PytestMark) -> tuple[CodeScope, list[ast.expr]] | None:
+    """Of a `parametrize` whose source lists them."""
+    given = argument(mark.call, 1, "argvalues")
+    if not mark.name.endswith("mark.parametrize") or not given:
+        return None
+    scope, node = resolved(names, mark.scope, given)
+    match node:
+        case ast.List(elts=[]) if isinstance(given, ast.Name) and _is_filled_later(scope, given.id):
+            return None
+        case ast.List(elts=[]) if isinstance(given, ast.Attribute):
+            return None
+        case ast.List(elts=cases) | ast.Tuple(elts=cases):
+            return scope, cases
+        case ast.Call(func=ast.Name(id="range"), args=[ast.Constant(value=0)]):
+            return scope, []
+    return None
+
+
+def _is_filled_later(scope: CodeScope, name: str) -> bool:
+    return name in scope.uses or any(
+        re.search(rf"\b{name}\s*(?:[.\[]|\+=)", line) for line in scope.file.lines
+    )

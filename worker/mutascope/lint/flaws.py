@@ -1,0 +1,38 @@
+"""What a rule finds, before it is tied to a test."""
+
+from dataclasses import dataclass
+
+from mutascope.lint.analysis.parsed_file import ParsedFile
+from mutascope.report.sections.findings import Finding
+
+#: Those of `report.findings.RULES` that source alone can show.
+RULES = (
+    "cannot-fail",
+    "discarded-check",
+    "no-assertion",
+    "loose-tolerance",
+    "degenerate-input",
+    "duplicate-test",
+    "always-skipped",
+)
+_MAX_CODE = 200
+
+
+@dataclass(frozen=True)
+class Flaw:
+    rule: str
+    file: ParsedFile
+    line: int
+    message: str
+    next_step: str
+
+    def finding(self, test: str) -> Finding:
+        return {
+            "rule": self.rule,
+            "test": test,
+            "message": self.message,
+            "path": self.file.path,
+            "line": self.line,
+            "code": self.file.line(self.line).strip()[:_MAX_CODE],
+            "nextStep": self.next_step,
+        }

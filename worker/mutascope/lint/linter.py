@@ -1,0 +1,144 @@
+"""Ties the rules to the tests of a project."""
+
+import ast
+import contextlib
+import re
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from mutascope.lint.analysis.fixtures import Fixtures
+from mutascope.lint.analysis.layout import Conventions, ProjectLayout
+from mutascope.lint.analysis.names import NameResolver
+from mutascope.lint.analysis.scopes import CodeScope
+from mutascope.lint.collection.collected_test import CollectedTest
+from mutascope.lint.collection.collector import StaticCollector
+from mutascope.lint.collection.facts import FactsCache, Unit
+from mutascope.lint.flaws import Flaw
+from mutascope.lint.test_rules.always_skipped import always_skipped, is_opt_out, tests_skipping
+from mutascope.lint.test_rules.degenerate_input import UniformInputs
+from mutascope.lint.test_rules.duplicate import Duplicates, shadowed
+from mutascope.lint.test_rules.no_assertion import no_assertion
+from mutascope.report.sections.findings import Finding
+
+_IGNORE = re.compile(r"#\s*mutascope:\s*ignore\b(?:\s*\[([^\]]*)\])?")
+
+
+class Linter:
+    """`files` maps the project's paths to their content. Each is read and parsed only when it is needed."""
+
+    def __init__(
+        self,
+        files: Mapping[str, bytes],
+        conventions: Conventions | None = None,
+        tests: Iterable[str] = (),
+        product: Container[str] = (),
+    ) -> None:
+        """`tests` are files that count as test code whatever their names, and `product` only by theirs."""
+        conventions = conventions or Conventions()
+        self._layout = ProjectLayout(files, conventions, tests, product)
+        self._names = NameResolver(files, self._layout)
+        self._units = FactsCache(self._names)
+        self._fixtures = Fixtures(self._names)
+        self._collector = StaticCollector(self._names, conventions)
+        self._subjects: dict[tuple[str, ...], CollectedTest | None] = {}
+        self._findings: dict[str, list[Finding]] = {}
+        self._check_lines: dict[str, frozenset[int]] = {}
+
+    @property
+    def unreadable(self) -> Mapping[str, str]:
+        """The files that were needed so far and cannot be parsed, each with the cause."""
+        return self._names.unreadable
+
+    def is_test_code(self, path: str) -> bool:
+        return self._layout.is_test_code(path)
+
+    def test(self, path: str, names: Sequence[str]) -> CollectedTest | None:
+        """`names` are as in a pytest id, without parameters. None if source does not show the test."""
+        key = (path, *names)
+        if key not in self._subjects:
+            self._subjects[key] = self._find(path, names)
+        return self._subjects[key]
+
+    def _find(self, path: str, names: Sequence[str]) -> CollectedTest | None:
+        if not (module := self._names.module(path)):
+            return None
+        scopes = [module]
+        for name in names:
+            found = self._names.attribute(scopes[-1], name) or self._names.member(scopes[-1], name)
+            if scopes[-1].is_function or not found or not isinstance(found[0], CodeScope):
+                return None
+            scopes.append(found[0])
+        if not scopes[-1].is_function:
+            return None
+        tools = self._names, self._units, self._fixtures
+        return CollectedTest("::".join((path, *names)), scopes[-1], scopes[1:-1], module, tools)
+
+    def tests(self, path: str) -> list[CollectedTest]:
+        """Those that pytest would collect there."""
+        module = self._names.module(path)
+        found = (self.test(path, names) for names in self._collector.collect(module)) if module else ()
+        return [subject for subject in found if subject]
+
+    def findings(self, path: str) -> list[Finding]:
+        """Of the tests of that file, without those that a comment silences."""
+        if path not in self._findings:
+            found = (flaw.finding(test) for test, flaw in dict.fromkeys(self._flaws(path)))
+            self._findings[path] = [finding for finding in found if not self.is_silenced(finding)]
+        return self._findings[path]
+
+    def _flaws(self, path: str) -> Iterator[tuple[str, Flaw]]:
+        seen: set[Unit] = set()
+        duplicates = Duplicates(self._names)
+        for subject in self.tests(path):
+            with contextlib.suppress(RecursionError):  # an expression too deep to judge
+                if is_opt_out(self._names, subject) or tests_skipping(subject):
+                    continue
+                if skip := always_skipped(self._names, subject):
+                    yield subject.id, skip
+                    continue
+                flaws = (*self._of_checks(subject, seen), *duplicates.flaws(subject))
+                yield from ((subject.id, flaw) for flaw in flaws)
+        if module := self._names.module(path):
+            yield from shadowed(self._collector, module, path)
+
+    def _of_checks(self, subject: CollectedTest, seen: set[Unit]) -> Iterator[Flaw]:
+        # A helper's flaw is told once, and again only for a test that it leaves without any check.
+        reached = list(subject.walk(None if subject.checks_nothing else seen))
+        facts = list(map(self._units.facts, reached))
+        yield from (flaw for each in facts for flaw in each.flaws)
+        inputs = UniformInputs(self._names, subject.function)
+        if not subject.checks_nothing:
+            yield from inputs.flaws(facts[0].real)
+        elif not any(each.has_void_check for each in facts):
+            yield from no_assertion(self._names, subject, reached, bool(inputs.uniform))
+
+    def check_lines(self, path: str) -> frozenset[int]:
+        """All lines of each statement that holds a check which can fail. Of a `with`, only its head."""
+        if path not in self._check_lines:
+            module = self._names.module(path) if self.is_test_code(path) else None
+            scopes = list(module.definitions) if module else []
+            for scope in scopes:
+                scopes += scope.definitions
+            checks = (check for scope in scopes for check in self._units.facts(scope).checks)
+            self._check_lines[path] = frozenset(line for check in checks for line in check)
+        return self._check_lines[path]
+
+    def is_silenced(self, finding: Mapping[str, Any]) -> bool:
+        """Whether a comment on its line, or on the `def` of its test, says to ignore it."""
+        lines = []
+        if (
+            (path := finding.get("path"))
+            and (line := finding.get("line"))
+            and (module := self._names.module(path))
+        ):
+            lines.append(module.file.line(line))
+        path, *names = str(finding.get("test", "")).partition("[")[0].split("::")
+        if subject := self.test(path, names):
+            function = subject.function
+            assert isinstance(function.node, ast.FunctionDef | ast.AsyncFunctionDef)
+            last = max(function.line + 1, function.node.body[0].lineno)
+            lines += map(function.file.line, range(function.line, last))
+        return any(
+            rules is None or finding.get("rule") in re.split(r"[\s,]+", rules)
+            for rules in (match[1] for line in lines for match in _IGNORE.finditer(line))
+        )

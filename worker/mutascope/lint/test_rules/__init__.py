@@ -1,0 +1,1 @@
+"""The lint rules that judge a test as a whole."""

@@ -1,0 +1,124 @@
+"""`always-skipped`: a test that runs on no machine."""
+
+import ast
+
+from mutascope.lint.analysis.names import NameResolver
+from mutascope.lint.analysis.scopes import CodeScope
+from mutascope.lint.collection.collected_test import CollectedTest
+from mutascope.lint.collection.marks import PytestMark, cases_of, marks_of, resolved
+from mutascope.lint.flaws import Flaw
+from mutascope.syntax.queries import argument, constant, is_stub, last_name
+from mutascope.text import headline
+
+_STEP = "Mend it and let it run, skip it only where it cannot run, or delete it."
+
+
+def always_skipped(names: NameResolver, subject: CollectedTest) -> Flaw | None:
+    for mark in marks_of(names, subject):
+        if _skips(names, mark):
+            whole = "Its class" if mark.bearer.is_class else "It" if mark.bearer.is_function else "Its file"
+            message = f"{whole} is skipped on every machine{_reason(mark.call)}"
+            return Flaw("always-skipped", mark.bearer.file, mark.line, message, _STEP)
+        if (listed := cases_of(names, mark)) and not listed[1]:
+            message = "Its list of parameters is empty, so pytest skips it."
+            return Flaw(
+                "always-skipped", mark.bearer.file, mark.line, message, "Give it a case, or delete it."
+            )
+    hooks = ("setUp", "setUpClass", "setup_method", "setup_class") if subject.owners else ()
+    set_up = (each for name in hooks for each in names.attribute(subject.owners[-1], name)[:1])
+    for scope in (
+        subject.function,
+        *(each for each in set_up if isinstance(each, CodeScope)),
+        subject.module,
+    ):
+        statement = _first_effect(scope)
+        if statement and (call := _skip_in(names, scope, statement)):
+            message = f"It is skipped before it does anything, on every machine{_reason(call)}"
+            return Flaw("always-skipped", scope.file, statement.lineno, message, _STEP)
+        if scope is subject.function and _is_bare_return(statement) and statement is not scope.statements[-1]:
+            message = "It returns before it does anything, and so counts as passed."
+            return Flaw("always-skipped", scope.file, scope.statements[0].lineno, message, _STEP)
+    return None
+
+
+def tests_skipping(subject: CollectedTest) -> bool:
+    """Whether it would fail at once, as a test does that is there to show that it is skipped."""
+    match subject.function.statements:
+        case [ast.Assert(test=ast.Constant(value=False), msg=None)]:
+            return "skip" in subject.function.name or "mark" in subject.function.remarks
+    return False
+
+
+def is_opt_out(names: NameResolver, subject: CollectedTest) -> bool:
+    """Whether it only overrides an inherited test, to say that this one does not apply to its class."""
+    function = subject.function
+    if not subject.owners or not all(
+        is_stub(each) or _is_bare_return(each) or _skip_in(names, function, each)
+        for each in function.statements
+    ):
+        return False
+    others = (base for base in subject.classes if base is not function.parent)
+    is_alias = not subject.id.endswith(f"::{function.name}")
+    return is_alias or subject.has_unread_base or any(function.name in base.bindings for base in others)
+
+
+def _skips(names: NameResolver, mark: PytestMark) -> bool:
+    kind = mark.name.rpartition(".")[2]
+    if not mark.name.startswith(("pytest.mark.", "unittest.", "absl.")):
+        return False
+    condition = argument(mark.call, 0, "condition")
+    if kind in ("skipif", "skipIf", "skipUnless") and condition:
+        return _truth(resolved(names, mark.scope, condition)[1]) is (kind != "skipUnless")
+    if kind == "xfail":
+        return constant(argument(mark.call, None, "run")) is False and not condition
+    return kind in ("skip", "skipif")
+
+
+def _truth(node: ast.expr) -> bool | None:
+    match node:
+        case ast.Constant(value=str(text)):
+            return True if text == "True" else None
+        case ast.Constant(value=int(value)):
+            return bool(value)
+        case ast.UnaryOp(op=ast.Not()) if (inner := _truth(node.operand)) is not None:
+            return not inner
+        case ast.BoolOp():
+            deciding = isinstance(node.op, ast.Or)
+            return deciding if deciding in map(_truth, node.values) else None
+    return None
+
+
+def _first_effect(scope: CodeScope) -> ast.stmt | None:
+    """In a module, the first call that stands by itself."""
+    if scope.is_function:
+        effects = (each for each in scope.statements if not isinstance(each, ast.Import | ast.ImportFrom))
+        return next(effects, None)
+    calls = (each for each in scope.body.all(ast.Expr) if each not in scope.body.parents)
+    return next((each for each in calls if last_name(each.value) == "skip"), None)
+
+
+def _skip_in(names: NameResolver, scope: CodeScope, statement: ast.stmt) -> ast.expr | None:
+    match statement:
+        case ast.Expr(value=ast.Call() as call) | ast.Return(value=ast.Call() as call):
+            if last_name(call) == "skipTest" or names.dotted(scope, call.func) == "pytest.skip":
+                return call
+        case ast.Raise(exc=ast.expr() as raised):
+            function = getattr(raised, "func", raised)
+            if last_name(raised) == "SkipTest" or names.dotted(scope, function) == "pytest.skip":
+                return raised
+    return None
+
+
+def _is_bare_return(statement: ast.stmt | None) -> bool:
+    match statement:
+        case ast.Return(value=None | ast.Constant(value=None)):
+            return True
+    return False
+
+
+def _reason(call: ast.expr) -> str:
+    given = [*call.args, *(keyword.value for keyword in call.keywords)] if isinstance(call, ast.Call) else []
+    texts = [
+        text for text in map(constant, given) if isinstance(text, str) and text.strip() not in ("", "True")
+    ]
+    return f': "{headline(texts[-1], 100)}".' if texts else "."

@@ -1,0 +1,159 @@
+"""`duplicate-test`: a test or a case that repeats another, or that a later one of its name hides."""
+
+import ast
+from collections.abc import Hashable, Iterable, Iterator
+
+from mutascope.lint.analysis.names import NameResolver
+from mutascope.lint.analysis.scopes import CodeScope, Function
+from mutascope.lint.collection.collected_test import CollectedTest
+from mutascope.lint.collection.collector import StaticCollector
+from mutascope.lint.collection.marks import PytestMark, cases_of, marks_of
+from mutascope.lint.flaws import Flaw
+from mutascope.syntax.queries import argument, last_name, quoted, strings
+
+#: Through these, a test's own name is one of its inputs.
+_KNOWS_ITS_NAME = ("request", "golden", "snapshot", "regression", "_testMethodName", "datadir", "vcr")
+#: Calls that give the same each time.
+_PURE = frozenset(
+    {
+        "param",
+        "dict",
+        "tensor",
+        "array",
+        "Size",
+        "ones",
+        "zeros",
+        "float",
+        "slice",
+        "range",
+        "dtype",
+        "device",
+    }
+)
+
+
+class Duplicates:
+    """Of the tests of one file."""
+
+    def __init__(self, names: NameResolver) -> None:
+        self._names = names
+        self._alike: dict[Hashable, CollectedTest | None] = {}
+        self._first: dict[Hashable, CollectedTest] = {}
+        self._settings: dict[CodeScope, int] = {}
+        self._kinds_of_setting: dict[Hashable, int] = {}
+        self._lists: set[int] = set()
+
+    def flaws(self, subject: CollectedTest) -> Iterator[Flaw]:
+        if first := self._original(subject):
+            name = first.id.partition("::")[2]
+            message = f"It has the same body and inputs as {name}, on line {first.line}."
+            step = "Change it to test what its name says, or delete it."
+            yield Flaw("duplicate-test", subject.function.file, subject.line, message, step)
+        for mark in marks_of(self._names, subject):
+            yield from self._repeated_cases(subject, mark)
+
+    def _original(self, subject: CollectedTest) -> CollectedTest | None:
+        function, body = subject.function, subject.function.body
+        is_inherited = function.parent is not (subject.owners or [subject.module])[-1]
+        # One that calls nothing and is given nothing looks at what the tests before it have left.
+        only_looks = not body.all(ast.Call) and function.uses.keys().isdisjoint(
+            each.arg for each in function.parameters
+        )
+        if is_inherited or only_looks or all(isinstance(each, ast.Raise) for each in function.statements):
+            return None
+        # Few tests get past this outline, which is much cheaper than their whole text.
+        outline = (
+            tuple(each.id for each in body.all(ast.Name)),
+            tuple(each.attr for each in body.all(ast.Attribute)),
+        )
+        earlier = self._alike.setdefault(outline, subject)
+        if earlier is subject:
+            return None
+        if earlier:
+            self._first[self._key(earlier)], self._alike[outline] = earlier, None
+        first = self._first.setdefault(self._key(subject), subject)
+        spelled = (*outline[0], *outline[1], *(each.arg for each in function.parameters))
+        is_named = "id" in outline[1] or any(part in name for name in spelled for part in _KNOWS_ITS_NAME)
+        return None if first.function is function or is_named else first
+
+    def _key(self, subject: CollectedTest) -> Hashable:
+        function = subject.function
+        assert isinstance(function.node, Function)
+        text = _dumped([function.node.args, *function.decorators, *function.statements])
+        # A decorator's or a default's name may have been bound anew between the two.
+        rebound = [
+            sum(each.node.lineno < function.line for each in bindings if hasattr(each.node, "lineno"))
+            for name in function.header.all(ast.Name)
+            if len(bindings := subject.module.bindings.get(name.id, [])) > 1
+        ]
+        return text, tuple(rebound), tuple(map(self._setting, subject.owners))
+
+    def _setting(self, owner: CodeScope) -> int:
+        """Equal for classes that differ only in their tests."""
+        if owner not in self._settings:
+            assert isinstance(owner.node, ast.ClassDef)
+            members = (each for each in owner.statements if not getattr(each, "name", "").startswith("test"))
+            text = _dumped([*owner.decorators, *owner.node.bases, *owner.node.keywords, *members])
+            self._settings[owner] = self._kinds_of_setting.setdefault(text, len(self._kinds_of_setting))
+        return self._settings[owner]
+
+    def _repeated_cases(self, subject: CollectedTest, mark: PytestMark) -> Iterator[Flaw]:
+        listed = cases_of(self._names, mark)
+        if not listed or id(listed[1]) in self._lists:
+            return
+        scope, cases = listed
+        self._lists.add(id(cases))
+        parameters = [
+            name.strip() for text in strings(argument(mark.call, 0, "argnames")) for name in text.split(",")
+        ]
+        if subject.function.uses.keys().isdisjoint(parameters):
+            return  # it is there to repeat the test
+        seen: dict[str, ast.expr] = {}
+        for case in cases:
+            first = seen.setdefault(_text_of(case), case)
+            calls = (each for each in ast.walk(case) if isinstance(each, ast.Call))
+            if first is not case and all(last_name(call) in _PURE for call in calls):
+                where = "" if first.lineno == case.lineno else f", first on line {first.lineno}"
+                message = f"The case {quoted(case)} is listed twice{where}."
+                step = "Change it to the case that was meant, or delete it."
+                yield Flaw("duplicate-test", scope.file, case.lineno, message, step)
+
+
+def _text_of(case: ast.expr) -> str:
+    if isinstance(case, ast.Call) and last_name(case) == "param":
+        marks = [keyword for keyword in case.keywords if keyword.arg != "id"]
+        return _dumped(
+            [*(getattr(case.args[0], "elts", case.args) if len(case.args) == 1 else case.args), *marks]
+        )
+    return _dumped(case.elts) + "," * (len(case.elts) < 2) if isinstance(case, ast.Tuple) else ast.dump(case)
+
+
+def _dumped(nodes: Iterable[ast.AST]) -> str:
+    return "\n".join(map(ast.dump, nodes))
+
+
+def shadowed(collector: StaticCollector, scope: CodeScope, id: str) -> Iterator[tuple[str, Flaw]]:
+    """Each with the id that it would have had."""
+    latest: dict[str, CodeScope] = {}
+    for later in scope.definitions:
+        if later.node in scope.body.parents:
+            continue  # under a condition
+        earlier, latest[later.name] = latest.get(later.name), later
+        if earlier and collector.is_test(later.name, earlier, scope) and not _is_kept(scope, earlier, later):
+            what = "none of its tests runs" if earlier.is_class else "it never runs"
+            message = f"Line {later.line} defines {later.name} again, so {what}."
+            yield (
+                f"{id}::{later.name}",
+                Flaw("duplicate-test", scope.file, earlier.line, message, "Rename one of them."),
+            )
+        if later.is_class:
+            yield from shadowed(collector, later, f"{id}::{later.name}")
+
+
+def _is_kept(scope: CodeScope, earlier: CodeScope, later: CodeScope) -> bool:
+    """Whether something took hold of the first before its name was given away."""
+    uses = [*scope.uses.get(later.name, ()), *scope.header_uses.get(later.name, ())]
+    is_expanded = any(last_name(each) in ("expand", "register") for each in earlier.decorators)
+    return is_expanded or any(
+        each.id == later.name and earlier.line < each.lineno <= later.line for each in uses
+    )

@@ -1,0 +1,69 @@
+"""`no-assertion`: a test that reaches no check."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from mutascope.lint.analysis.names import NameResolver
+from mutascope.lint.analysis.scopes import CodeScope
+from mutascope.lint.collection.collected_test import CollectedTest
+from mutascope.lint.collection.facts import Unit
+from mutascope.lint.collection.marks import marks_of
+from mutascope.lint.flaws import Flaw
+from mutascope.syntax.queries import is_stub, words
+
+_ACCEPTS = re.compile(r"\b(?:accepts?|accepted|allows?|allowed|tolerates)\b")
+_DOES_NOT_RAISE = re.compile(
+    r"(?:\bnot|n'?t|\bno|\bnever) (?:raise|throw|error|exception)"
+    r"|before the fix|used to (?:raise|crash|fail|hang)|infinite (?:loop|recursion)|segfault|deadlock"
+)
+
+
+def no_assertion(
+    names: NameResolver, subject: CollectedTest, reached: list[Unit], has_uniform_inputs: bool
+) -> Iterator[Flaw]:
+    """For a test that checks nothing, unless that is as it should be."""
+    function = subject.function
+    is_benchmark = any(parameter.arg == "benchmark" for parameter in function.parameters)
+    is_to_fail = any(mark.name.lower().endswith("xfail") for mark in marks_of(names, subject))
+    if is_benchmark or is_to_fail or _is_about_not_raising(function) or _hands_over(subject, reached):
+        return
+    message = "It has no assertion, so it fails only if the code raises."
+    if all(map(is_stub, function.statements)):
+        message = "Its body is empty, so it passes without testing anything."
+    step = "Assert something about the result" + (
+        ", on inputs whose elements differ." if has_uniform_inputs else "."
+    )
+    if idle := next(
+        (
+            each
+            for each in function.definitions
+            if each.is_function and each not in reached and each.body.all(ast.Assert)
+        ),
+        None,
+    ):
+        message, step = f"Its assertions are in `{idle.name}`, which nothing calls.", f"Call `{idle.name}`."
+    yield Flaw("no-assertion", function.file, subject.line, message, step)
+
+
+def _is_about_not_raising(function: CodeScope) -> bool:
+    """Whether it says that an input is accepted or a name can be imported. A smoke test does not."""
+    title = " ".join(words(function.name))
+    if re.search(r"\b(?:imports?|importable)\b", title):
+        return True
+    if function.body.all(ast.alias) and not function.body.all(ast.Call):
+        return True
+    is_smoke_test = re.search(r"\b(?:smoke|runs)\b", title)
+    return not is_smoke_test and bool(
+        _ACCEPTS.search(title) or _DOES_NOT_RAISE.search(f"{title} {function.remarks}")
+    )
+
+
+def _hands_over(subject: CollectedTest, reached: list[Unit]) -> bool:
+    """Whether it runs another test, which is the one to mend."""
+    others = (each for each in reached[1:] if isinstance(each, CodeScope) and each.name.startswith("test_"))
+    return any(
+        each.is_function
+        and (each.parent in subject.classes or (each.parent is subject.module and not each.decorators))
+        for each in others
+    )

@@ -1,8 +1,0 @@
-"""The built-in operators, and all that is needed to write another."""
-
-from mutascope.mutate import general, ml  # noqa: F401 - importing them declares their operators
-from mutascope.mutate.declaration import OPERATORS, Edit, Generator, Operator, operator
-from mutascope.mutate.names import full_name
-from mutascope.mutate.tree import Site
-
-__all__ = ["OPERATORS", "Edit", "Generator", "Operator", "Site", "full_name", "operator"]

@@ -1,0 +1,182 @@
+"""One view of `torch.sum(x, 1)`, `x.sum(dim=1)` and the same under any alias."""
+
+from dataclasses import dataclass
+
+import libcst as cst
+
+from mutascope.mutate.names import bindings, full_name
+from mutascope.mutate.operators.analysis import array_names
+from mutascope.mutate.operators.analysis.site_queries import all_words, label
+from mutascope.mutate.operators.analysis.value_kinds import (
+    ValueKind,
+    has_tables,
+    in_ml_file,
+    kind,
+    libraries,
+    library_of,
+    may_be_array,
+)
+from mutascope.mutate.tree import Site, cached_per_site
+
+
+@dataclass(frozen=True)
+class CallSite:
+    site: Site
+    #: The function's own name, whatever it was imported as.
+    name: str
+    #: With its module, if it is imported or built in.
+    full: str
+    #: What a method is called on.
+    receiver: Site | None
+    #: The receiver, then the positional arguments up to the first `*`.
+    operands: tuple[Site, ...]
+    keywords: dict[str, Site]
+    #: It has `*` or `**`, which may hold any argument.
+    is_open: bool
+
+    def argument(self, position: int | None, *names: str) -> Site | None:
+        """A method's receiver is at position 0."""
+        if position is not None and position < len(self.operands):
+            return self.operands[position]
+        return next((self.keywords[name] for name in names if name in self.keywords), None)
+
+    @property
+    def subject(self) -> Site | None:
+        return self.argument(0, "input", "x", "a", "tensor", "logits")
+
+    @property
+    def arguments(self) -> list[Site]:
+        return [argument.child("value") for argument in self.site.each("args")]
+
+    @property
+    def library(self) -> str:
+        return library_of(self.full)
+
+    @property
+    def is_on_arrays(self) -> bool:
+        """A function of an array library, or a method of what may well be an array."""
+        if not self.receiver:
+            return bool(self.library)
+        if label(self.receiver) in ("self", "cls") or "super" in all_words(self.receiver):
+            return False
+        if kind(self.receiver) is ValueKind.ARRAY or kind(self.site) is ValueKind.ARRAY:
+            return True
+        is_shared = self.name not in ("clone", "detach") and has_tables(self.site.tree.root)
+        return may_be_array(self.receiver) and in_ml_file(self.site) and not is_shared
+
+    @property
+    def dialect(self) -> str:
+        """Whose spelling it takes: torch, numpy or jax. Empty if nothing tells."""
+        if self.library:
+            return self.library
+        if self.keywords.keys() & {"dim", "keepdim", "unbiased"} or self.name in _TORCH_ONLY:
+            return "torch"
+        if self.keywords.keys() & {"axis", "keepdims", "ddof"}:
+            used = libraries(self.site.tree.root)
+            return next((library for library in ("jax", "numpy", "torch") if library in used), "numpy")
+        return dialect_of(self.receiver or self.site)
+
+
+_TORCH_ONLY = array_names.TENSOR_METHODS - {"swapaxes"} | {"clone", "detach", "float", "pow", "mul", "div"}
+
+
+@cached_per_site
+def call_at(site: Site) -> CallSite | None:
+    if not isinstance(site.node, cst.Call):
+        return None
+    func = site.child("func")
+    full = full_name(func)
+    is_method = isinstance(func.node, cst.Attribute) and not full
+    receiver = func.child("value") if is_method else None
+    operands, keywords, is_open = [receiver] if receiver else [], {}, False
+    for node, argument in zip(site.node.args, site.each("args"), strict=True):
+        is_open = is_open or bool(node.star)
+        if node.keyword:
+            keywords[node.keyword.value] = argument.child("value")
+        elif not is_open:
+            operands.append(argument.child("value"))
+    name = full.rpartition(".")[2] or (
+        func.node.attr.value if isinstance(func.node, cst.Attribute) else label(func)
+    )
+    return CallSite(site, name, full, receiver, tuple(operands), keywords, is_open)
+
+
+def called(site: Site | None, *names: str) -> CallSite | None:
+    call = call_at(site) if site else None
+    return call if call and call.name in names else None
+
+
+def array_call(site: Site | None, *names: str) -> CallSite | None:
+    call = called(site, *names)
+    return call if call and call.is_on_arrays else None
+
+
+def consumer(site: Site) -> CallSite | None:
+    """The call that takes a value as its receiver or as an argument."""
+    user = site.parent
+    if not user or not user.parent or site.field != "value":
+        return None
+    is_taken = isinstance(user.node, cst.Arg) or (
+        isinstance(user.node, cst.Attribute) and user.field == "func"
+    )
+    return call_at(user.parent) if is_taken else None
+
+
+def chain(site: Site) -> list[CallSite]:
+    """The calls of `a.b().c()`, from the last to the first."""
+    call = call_at(site)
+    return [call, *(chain(call.receiver) if call.receiver else ())] if call else []
+
+
+def origin(site: Site) -> Site:
+    """`mask` for `~mask.unsqueeze(1).float()`."""
+    while True:
+        if (call := call_at(site)) and call.receiver and label(call.receiver) != "self":
+            site = call.receiver
+        elif (
+            call
+            and call.library
+            and call.name in ("expand_dims", "broadcast_to", "unsqueeze")
+            and call.subject
+        ):
+            site = call.subject
+        elif isinstance(site.node, cst.UnaryOperation):
+            site = site.child("expression")
+        else:
+            return site
+
+
+def makers(site: Site) -> list[CallSite]:
+    """The calls whose results a name or an attribute of `self` is given."""
+    values = (binding.value for binding in bindings(site) if binding.value)
+    return [call for value in values for inner in _branches(value) if (call := call_at(inner))]
+
+
+def _branches(site: Site) -> list[Site]:
+    if isinstance(site.node, cst.IfExp):
+        return [*_branches(site.child("body")), *_branches(site.child("orelse"))]
+    return [site]
+
+
+def dialect_of(site: Site) -> str:
+    """The library that a value comes from, or else the file's foremost."""
+    calls = chain(site) + makers(origin(site))
+    for call in calls:
+        if call.name in ("numpy", "astype") and "jax" not in libraries(site.tree.root):
+            return "numpy"
+        if call.library or call.name in _TORCH_ONLY:
+            return call.library or "torch"
+    for binding in bindings(origin(site)):
+        for inner in (inner for note in binding.site.each("annotation") for inner in note.walk()):
+            if library := library_of(full_name(inner)):
+                return library
+    used = libraries(site.tree.root) or _spoken(site.tree.root)
+    return next((library for library in ("torch", "jax", "numpy") if library in used), "")
+
+
+@cached_per_site
+def _spoken(root: Site) -> frozenset[str]:
+    """For a file that imports no library."""
+    calls = [call for site in root.walk() if (call := call_at(site)) and call.receiver]
+    is_torch = any(call.name in _TORCH_ONLY or "dim" in call.keywords for call in calls)
+    return frozenset(["torch"] * is_torch)

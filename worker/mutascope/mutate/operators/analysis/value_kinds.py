@@ -1,0 +1,320 @@
+"""Tells arrays from their look-alikes, by imports, annotations, assignments, uses and names."""
+
+import re
+from enum import Enum, auto
+
+import libcst as cst
+
+from mutascope.mutate.names import SiteBinding, bindings, enclosing, full_name, imports, is_reference
+from mutascope.mutate.operators.analysis import array_names
+from mutascope.mutate.operators.analysis.site_queries import (
+    all_words,
+    constant,
+    function_name,
+    integer,
+    label,
+    sides,
+    sign,
+    split,
+    string,
+    words,
+)
+from mutascope.mutate.tree import Site, cached_per_site, dotted
+
+
+class ValueKind(Enum):
+    ARRAY = auto()
+    NUMBER = auto()
+    #: Text, a container, a shape, or an object of a library that has nothing to do with arrays.
+    OTHER = auto()
+    UNKNOWN = auto()
+
+
+_WRITTEN_OUT = (
+    cst.BaseString, cst.List, cst.Tuple, cst.Set, cst.Dict, cst.ListComp, cst.SetComp, cst.DictComp,
+    cst.GeneratorExp, cst.Lambda,
+)  # fmt: skip
+
+
+def library_of(name: str) -> str:
+    """Torch, numpy or jax, for a full name in one of them or in a library built on it."""
+    return array_names.LIBRARIES.get(name.partition(".")[0], "")
+
+
+@cached_per_site
+def _modules(root: Site) -> set[str]:
+    """Those that the file imports. A fragment without imports has those that it names."""
+    owners = (site for site in root.walk() if type(site.node) is cst.Name and site.field == "value")
+    return {name.partition(".")[0] for name in imports(root) or map(full_name, owners)}
+
+
+@cached_per_site
+def libraries(root: Site) -> frozenset[str]:
+    return frozenset(filter(None, map(library_of, _modules(root))))
+
+
+@cached_per_site
+def has_tables(root: Site) -> bool:
+    """Data frames have many of the methods of arrays."""
+    return not array_names.TABLE_LIBRARIES.isdisjoint(_modules(root))
+
+
+@cached_per_site
+def _is_ml(root: Site) -> bool:
+    if libraries(root) or "einops" in _modules(root):
+        return True
+    return any(_is_telling(site) for site in root.walk() if sign(site) == "@" or type(site.node) is cst.Call)
+
+
+def _is_telling(site: Site) -> bool:
+    """Of a file that imports no array library."""
+    root, node = site.tree.root, site.node
+    if not isinstance(node, cst.Call):
+        return not has_tables(root)
+    if not isinstance(node.func, cst.Attribute):
+        return False
+    name, receiver = node.func.attr.value, site.child("func").child("value")
+    if not _is_unmistakable(node):
+        if (
+            name not in array_names.ARRAY_METHODS
+            or has_tables(root)
+            or all_words(receiver) & array_names.OTHER_WORDS
+        ):
+            return False
+        # Sockets, streams and finalizers are detached too.
+        is_detached = name == "detach" and not node.args and _modules(root).isdisjoint(array_names.DETACHING)
+        has_axis = _has(node, "axis") or (
+            name in ("sum", "mean", "argmax", "cumsum")
+            and any(integer(each.children[0]) is not None for each in site.each("args"))
+        )
+        if not (is_detached or has_axis or all_words(receiver) & array_names.ARRAY_WORDS):
+            return False
+    return _plain_kind(receiver) is not ValueKind.OTHER
+
+
+def in_ml_file(site: Site) -> bool:
+    """It imports an array library, or calls methods that only arrays and models have."""
+    return _is_ml(site.tree.root)
+
+
+def _has(call: cst.Call, *keywords: str) -> bool:
+    return any(argument.keyword and argument.keyword.value in keywords for argument in call.args)
+
+
+def _is_unmistakable(call: cst.Call) -> bool:
+    name = call.func.attr.value if isinstance(call.func, cst.Attribute) else ""
+    if name in array_names.TENSOR_METHODS or name in array_names.TRAINING_METHODS:
+        return True
+    if name in ("float", "half", "double"):
+        return not call.args
+    if name == "transpose":
+        return len(call.args) > 1
+    return name in array_names.ARRAY_METHODS and _has(call, "dim", "keepdim", "keepdims", "unbiased")
+
+
+def kind(site: Site) -> ValueKind:
+    found = _plain_kind(site)
+    if found is ValueKind.UNKNOWN and isinstance(site.node, cst.Name):
+        function = enclosing(site, cst.FunctionDef)
+        return ValueKind.ARRAY if function and site.node.value in _used_as_arrays(function) else found
+    return found
+
+
+def _plain_kind(site: Site) -> ValueKind:
+    memory, key = site.tree.memory, (_plain_kind, site)
+    if key not in memory:
+        memory[key] = ValueKind.UNKNOWN  # for `x = f(x)`
+        memory[key] = _infer(site)
+    found: ValueKind = memory[key]
+    return found
+
+
+def is_array(site: Site) -> bool:
+    """For sure, or by its name in a file that works with arrays."""
+    if (found := kind(site)) is not ValueKind.UNKNOWN or not in_ml_file(site) or has_tables(site.tree.root):
+        return found is ValueKind.ARRAY
+    if sign(site):
+        return any(map(is_array, sides(site)))
+    if isinstance(site.node, cst.UnaryOperation):
+        return is_array(site.child("expression"))
+    if isinstance(site.node, cst.Call) and isinstance(func := site.node.func, cst.Attribute):
+        return func.attr.value in array_names.ARRAY_METHODS and is_array(site.child("func").child("value"))
+    for binding in bindings(site):
+        parameters = binding.site.parent
+        if (
+            parameters
+            and parameters.children[1:2] == [binding.site]
+            and function_name(binding.site) == "forward"
+        ):
+            return True
+    named = [word for word in split(label(site)) if not word.isdigit()]
+    return (
+        bool(named)
+        and named[-1] in array_names.ARRAY_WORDS
+        and named[0] not in ("n", "num", "is", "use", "has")
+    )
+
+
+def may_be_array(site: Site) -> bool:
+    found = kind(site)
+    return found is ValueKind.ARRAY or (
+        found is ValueKind.UNKNOWN and not words(site) & array_names.OTHER_WORDS
+    )
+
+
+def _infer(site: Site) -> ValueKind:
+    node = site.node
+    if isinstance(node, _WRITTEN_OUT):
+        return ValueKind.OTHER
+    if isinstance(node, cst.BaseNumber) or constant(site) in ("True", "False"):
+        return ValueKind.NUMBER
+    if isinstance(node, cst.Call):
+        return _result(site, node)
+    if isinstance(node, cst.UnaryOperation):
+        return kind(site.child("expression"))
+    if isinstance(node, (cst.BinaryOperation, cst.IfExp)):
+        parts = sides(site) if sign(site) else (site.child("body"), site.child("orelse"))
+        kinds = {*map(kind, parts), *[ValueKind.ARRAY] * (sign(site) == "@")}
+        return next(
+            each
+            for each in (ValueKind.ARRAY, ValueKind.OTHER, ValueKind.UNKNOWN, ValueKind.NUMBER)
+            if each in kinds
+        )
+    if isinstance(node, cst.Subscript):
+        return _element(site, node)
+    if _is_foreign(full_name(site)):
+        return ValueKind.NUMBER if full_name(site).startswith("math.") else ValueKind.OTHER
+    if found := bindings(site):
+        kinds = set(map(_bound, found)) - {ValueKind.UNKNOWN}
+        return (
+            ValueKind.ARRAY
+            if ValueKind.ARRAY in kinds
+            else kinds.pop()
+            if len(kinds) == 1
+            else ValueKind.UNKNOWN
+        )
+    if isinstance(node, cst.Attribute):
+        name, owner = node.attr.value, kind(site.child("value"))
+        if name in ("shape", "dtype", "device", "ndim"):
+            return ValueKind.NUMBER if name == "ndim" else ValueKind.OTHER
+        is_view = owner is ValueKind.ARRAY and name in ("T", "mT", "data", "real", "imag")
+        return (
+            ValueKind.ARRAY
+            if is_view or name == "grad"
+            else ValueKind.OTHER
+            if _is_table(site)
+            else ValueKind.UNKNOWN
+        )
+    return ValueKind.UNKNOWN
+
+
+def _is_foreign(name: str) -> bool:
+    return name.partition(".")[0] in array_names.FOREIGN
+
+
+def _is_table(site: Site) -> bool:
+    """A column of a data frame, or a view such as `loc`."""
+    owner = site.child("value")
+    is_frame = bool(words(owner) & {"df", "dataframe"}) or (
+        kind(owner) is ValueKind.OTHER and has_tables(site.tree.root)
+    )
+    return is_frame and label(site) != "values"
+
+
+def _element(site: Site, node: cst.Subscript) -> ValueKind:
+    owner = site.child("value")
+    if label(owner) == "shape":
+        return ValueKind.OTHER if isinstance(node.slice[0].slice, cst.Slice) else ValueKind.NUMBER
+    if _is_table(site):
+        return ValueKind.OTHER
+    has_slice = any(isinstance(each.slice, cst.Slice) for each in node.slice)
+    if len(node.slice) > 1 and has_slice and label(owner) not in ("loc", "iloc"):
+        return ValueKind.ARRAY
+    is_keyed = label(site) != label(owner)
+    return (
+        kind(owner) if has_slice or (kind(owner) is ValueKind.ARRAY and not is_keyed) else ValueKind.UNKNOWN
+    )
+
+
+def _result(site: Site, node: cst.Call) -> ValueKind:
+    func = site.child("func")
+    full = full_name(func)
+    name = (full or dotted(node.func)).rpartition(".")[2]
+    if library_of(full):
+        if name in array_names.NOT_ARRAYS or (name[:1].isupper() and name not in ("Tensor", "Parameter")):
+            return ValueKind.UNKNOWN
+        return ValueKind.UNKNOWN if ".tree" in full or full.startswith(("optax", "flax")) else ValueKind.ARRAY
+    if full.startswith("math.") or full in (
+        "builtins.len",
+        "builtins.int",
+        "builtins.float",
+        "builtins.round",
+    ):
+        return ValueKind.NUMBER
+    if full in ("copy.copy", "copy.deepcopy") and node.args:
+        return kind(site.child("args").child("value"))
+    if full:
+        is_plain = full.startswith("builtins.") and name in array_names.PLAIN_TYPES
+        is_open = full.startswith(("functools.", "typing.", "pickle.", "operator."))
+        return ValueKind.OTHER if is_plain or (_is_foreign(full) and not is_open) else ValueKind.UNKNOWN
+    if not isinstance(node.func, cst.Attribute):
+        return ValueKind.UNKNOWN
+    owner = kind(func.child("value"))
+    if name in ("item", "numel", "dim", "size"):
+        return ValueKind.OTHER if name == "size" and not node.args else ValueKind.NUMBER
+    if name in array_names.TEXT_METHODS or (
+        owner is ValueKind.OTHER and name not in ("get", "pop", "to_numpy")
+    ):
+        return ValueKind.OTHER
+    is_tensor = _is_unmistakable(node) and name not in array_names.TRAINING_METHODS
+    return ValueKind.ARRAY if is_tensor or owner is ValueKind.ARRAY else ValueKind.UNKNOWN
+
+
+def _bound(binding: SiteBinding) -> ValueKind:
+    for annotation in binding.site.each("annotation"):
+        named = {inner.node.value for inner in annotation.walk() if isinstance(inner.node, cst.Name)}
+        named |= {name for inner in annotation.walk() for name in re.findall(r"\w+", string(inner) or "")}
+        if named & (array_names.PLAIN_TYPES - {"bool"}):
+            return (
+                ValueKind.OTHER
+                if not named & array_names.ARRAY_TYPES or "Union" not in named
+                else ValueKind.UNKNOWN
+            )
+        if named & array_names.ARRAY_TYPES:
+            return ValueKind.UNKNOWN if named & {"float", "int"} else ValueKind.ARRAY
+        if named & {"int", "float", "bool"}:
+            return ValueKind.NUMBER
+        if any(
+            _is_foreign(name := full_name(each)) and not name.startswith("typing")
+            for each in annotation.walk()
+        ):
+            return ValueKind.OTHER
+    if getattr(binding.site.node, "star", "") in ("*", "**"):
+        return ValueKind.OTHER
+    value = binding.value or next(iter(binding.site.each("default")), None)
+    return kind(value) if value else ValueKind.UNKNOWN
+
+
+@cached_per_site
+def _used_as_arrays(function: Site) -> set[str]:
+    found = set()
+    for site in function.walk():
+        if not isinstance(site.node, cst.Name) or not is_reference(site) or not (user := site.parent):
+            continue
+        if isinstance(user.node, cst.Attribute):
+            name, call = user.node.attr.value, user.parent_node
+            is_sure = isinstance(call, cst.Call) and user.field == "func" and _is_unmistakable(call)
+            is_sure = is_sure or (name in ("shape", "ndim", "dtype") and not has_tables(site.tree.root))
+            is_sure = is_sure and name not in array_names.TRAINING_METHODS
+        elif isinstance(user.node, cst.Arg) and user.parent and isinstance(user.parent.node, cst.Call):
+            full = full_name(user.parent.child("func"))
+            name, place = full.rpartition(".")[2], user.parent.children.index(user)
+            is_sure = (place == 1 and name in array_names.TAKE_ARRAYS) or (
+                place < 3 and name in array_names.TAKE_TWO_ARRAYS
+            )
+            is_sure = is_sure and bool(library_of(full)) and not user.node.keyword
+        else:
+            is_sure = sign(user) == "@"
+        if is_sure and not full_name(site):
+            found.add(site.node.value)
+    return found

@@ -1,0 +1,222 @@
+"""Operators that skip a layer, or drop an option that should be passed on to one."""
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from mutascope.mutate.names import bindings, full_name, is_own_attribute
+from mutascope.mutate.operators.analysis import array_names
+from mutascope.mutate.operators.analysis.calls import CallSite, call_at, makers
+from mutascope.mutate.operators.analysis.data_flow import is_residual
+from mutascope.mutate.operators.analysis.site_queries import (
+    code,
+    constant,
+    function_name,
+    items,
+    label,
+    split,
+    stands_alone,
+    targets,
+    vocabulary,
+)
+from mutascope.mutate.operators.analysis.value_kinds import ValueKind, in_ml_file, kind
+from mutascope.mutate.operators.declaration import Edit
+from mutascope.mutate.operators.ml.decorator import CALLS, ml_operator
+from mutascope.mutate.operators.rewrite.arguments import default_of, drop, is_optional
+from mutascope.mutate.operators.rewrite.expressions import keep
+from mutascope.mutate.tree import Site
+
+#: A callee that takes one of these nearly always has a default for it.
+_OPTIONAL = vocabulary("""
+    eps epsilon dtype bias use_bias dropout dropout_p momentum reduction weight_decay padding stride dilation
+    groups temperature keepdim keepdims affine label_smoothing padding_mode align_corners betas nesterov
+""")
+#: The array libraries require these.
+_REQUIRED = vocabulary("""
+    input x a tensor other src index size shape in_features out_features in_channels out_channels features
+    kernel_size num_features normalized_shape num_embeddings embedding_dim embed_dim num_heads num_groups
+    num_channels params dataset optimizer target query key value k repeats rngs learning_rate rate loc
+    scale logits probs fill_value output_size input_size hidden_size d_model nhead axis_name init_value
+    end_value transition_steps decay_rate decay_steps decay steps n_fft qkv_features min max
+""")
+#: Without these the values stay the same, or other operators see to them.
+_LEFT_ALONE = vocabulary("""
+    device name out inplace non_blocking pin_memory num_workers verbose memory_format precision foreach
+    fused generator training train deterministic use_running_average drop_last stacklevel approximate
+""")
+_CONTAINERS = vocabulary(
+    "update format replace _replace setdefault get add_argument compile jit script trace"
+)
+
+
+def is_forwarded_to(call: CallSite) -> bool:
+    """It computes something, unlike a container or the standard library."""
+    if call.full == "functools.partial":
+        return True
+    is_plain = call.full.partition(".")[0] in {"builtins", *array_names.FOREIGN} or call.name in _CONTAINERS
+    return not is_plain and not (call.receiver and kind(call.receiver) is ValueKind.OTHER)
+
+
+def can_drop(call: CallSite, keyword: str, value: Site) -> bool:
+    if (is_known := is_optional(call, keyword)) is not None:
+        return is_known
+    if call.library or (call.receiver and kind(call.receiver) is ValueKind.ARRAY):
+        needs_axis = keyword in ("dim", "axis") and call.name not in _AXIS_IS_OPTIONAL
+        is_alone = len(call.operands) + len(call.keywords) <= 1 + bool(call.receiver) and not call.is_open
+        is_only = is_alone and call.name in ("to", "astype", "type", "finfo", "iinfo")
+        return keyword not in _REQUIRED and not needs_axis and not is_only
+    if call.name.endswith("State"):  # a record, all of whose fields are needed
+        return False
+    # What is optional here is taken to be optional there, unless the callee is handed everything by name.
+    is_all_named = (
+        len(call.operands) == bool(call.receiver) and "__init__" not in call.name and not call.is_open
+    )
+    is_named = keyword in _OPTIONAL or "mask" in keyword or keyword in ("generator", "is_causal")
+    has_default = default_of(value) is not None
+    return (is_named and has_default) or (
+        keyword not in _REQUIRED and not is_all_named and (has_default or is_named)
+    )
+
+
+_AXIS_IS_OPTIONAL = vocabulary("cat concatenate concat stack sum mean std var norm chunk split argmax argmin")
+
+
+@ml_operator(
+    "drop-keyword",
+    "layers",
+    "An option is accepted and not passed on, so that the callee's default applies.",
+    CALLS,
+    ("F.layer_norm(x, shape, eps=self.eps)", "F.layer_norm(x, shape)"),
+    ("def f(x, power=1): return g(x.relu(), power=power)", "def f(x, power=1): return g(x.relu())"),
+    ("np.zeros(n, dtype=x.dtype)", "np.zeros(n)"),
+    ("def f(x, **options): return g(x.relu(), **options)", "def f(x, **options): return g(x.relu())"),
+)
+def _drop_keyword(site: Site) -> Iterator[Edit]:
+    if not (call := call_at(site)) or not (call.keywords or call.is_open) or not is_forwarded_to(call):
+        return
+    for keyword, value in call.keywords.items():
+        is_left = keyword in _LEFT_ALONE or keyword.endswith(
+            ("mask", "causal", "ignore_index", "padding_idx")
+        )
+        if not is_left and _is_forwarded(keyword, value) and can_drop(call, keyword, value):
+            yield drop(value, keyword)
+    stars = [(getattr(each.node, "star", ""), each.child("value")) for each in site.each("args")]
+    # A pure wrapper's `**` may hold required arguments.
+    if len(stars) > 1 and stars[0][0] == "" and stars[-1][0] == "**" and "*" not in dict(stars):
+        is_own = any(each.site.field == "star_kwarg" for each in bindings(stars[-1][1]))
+        if is_own and len(call.operands) > bool(call.receiver):
+            yield drop(stars[-1][1], "**")
+
+
+def _is_forwarded(keyword: str, value: Site) -> bool:
+    if not label(value) or constant(value) or full_name(value):
+        return False
+    if isinstance(value.node, cst.Name):
+        is_given = any(isinstance(each.site.node, cst.Param) for each in bindings(value))
+        return (is_given or not bindings(value)) and (
+            label(value) == keyword or default_of(value) is not None
+        )
+    return label(value).lstrip("_") == keyword or (is_own_attribute(value) and default_of(value) is not None)
+
+
+#: Classes and functions that give back the shape that they take.
+_KEEPS_SHAPE = re.compile(
+    r"(\w*norm([123]d)?|normalize|\w*dropout([123]d)?|drop_?path|stochastic_?depth|layer_?scale|"
+    r"\w*relu6?|[gsc]?elu|silu|swish|mish|softplus|hardswish|hardtanh)",
+    re.IGNORECASE,
+)
+_NORMS = vocabulary("layer_norm batch_norm group_norm instance_norm rms_norm normalize")
+_ACTIVATIONS = ("tanh", "sigmoid", "Tanh", "Sigmoid")
+_KEEPING_WORDS = vocabulary("""
+    norm layernorm batchnorm ln bn gn drop dropout act activation nonlinearity relu gelu silu
+""")
+_BLOCK_WORDS = vocabulary("layer block blk attn attention mlp ff ffn")
+
+
+@ml_operator(
+    "skip-layer",
+    "layers",
+    "A normalisation, an activation or a whole block is left out.",
+    CALLS,
+    ("y = F.relu(self.norm(x))", "y = F.relu(x)"),
+    ("y = jax.nn.gelu(a + b) * c", "y = (a + b) * c"),
+    (
+        "def forward(self, x):\n  for block in self.blocks: x = block(x)",
+        "def forward(self, x):\n  for block in self.blocks: x = x",
+    ),
+    ("x = flax.linen.LayerNorm()(x)", "x = x"),
+    ("def forward(self, x): return x + self.mlp(x)", "def forward(self, x): return x + x"),
+    anywhere=True,
+)
+def _skip_layer(site: Site) -> Iterator[Edit]:
+    call = call_at(site)
+    if not call or not (call.arguments or call.name == "relu") or stands_alone(site):
+        return
+    if not in_ml_file(site) and function_name(site) != "forward":
+        return
+    is_method = call.receiver is not None and call.name == "relu" and not call.arguments
+    given = (
+        call.receiver
+        if is_method
+        else call.operands[bool(call.receiver)]
+        if len(call.operands) > bool(call.receiver)
+        else None
+    )
+    if (
+        not given
+        or kind(given) in (ValueKind.OTHER, ValueKind.NUMBER)
+        or any(map(items, targets(site.parent)))
+    ):
+        return
+    if is_method or _keeps_shape(call, given):
+        yield keep(site, given)
+
+
+def _keeps_shape(call: CallSite, given: Site) -> bool:
+    func = call.site.child("func")
+    if call.library:
+        is_layer = (
+            re.match(r"torch\.(nn\.functional\.|\w+$)|jax\.nn\.|flax\.", call.full) and call.name.islower()
+        )
+        is_named = _KEEPS_SHAPE.fullmatch(call.name) and ("norm" not in call.name or call.name in _NORMS)
+        is_squashed = call.name in _ACTIVATIONS and function_name(call.site) in ("forward", "__call__")
+        return bool((is_layer and is_named) or is_squashed)
+    built = [each for each in (*makers(func), call_at(func)) if each and each.name != "Identity"]
+    if any(each.name[:1].isupper() and _is_keeping_class(each) for each in built):
+        return True
+    if any(each.library and each.name not in ("Sequential", "ModuleList") for each in built) or call.full:
+        return False
+    is_member = is_own_attribute(func) or (
+        isinstance(func.node, cst.Subscript) and is_own_attribute(func.children[0])
+    )
+    is_defined = any(isinstance(each.site.node, (cst.FunctionDef, cst.ClassDef)) for each in bindings(func))
+    if is_defined or not (is_member or isinstance(func.node, cst.Name)):
+        return False
+    named = [word.removesuffix("s") for word in split(label(func)) if not word.isdigit()]
+    is_keeping = bool(_KEEPING_WORDS.intersection(named)) and named[-1] in _KEEPING_WORDS | {
+        "fn",
+        "path",
+        "layer",
+        "f",
+    }
+    if (
+        is_keeping
+        and (is_member or label(func) != "norm" or bindings(func))
+        and not function_name(func).startswith("__i")
+    ):
+        return True
+    is_looped = any(isinstance(each.site.node, cst.For) for each in bindings(func))
+    is_chained = [code(given)] == [code(each) for each in targets(call.site.parent)]
+    is_block = bool(named) and named[-1] in _BLOCK_WORDS
+    is_branch = call.site.parent is not None and is_residual(call.site.parent)
+    return (is_member and is_branch) or (
+        is_block and is_chained and (is_looped or named[-1] != "layer" or label(func)[-1].isalpha())
+    )
+
+
+def _is_keeping_class(built: CallSite) -> bool:
+    if built.name == "Linear":
+        sizes = built.argument(0, "in_features"), built.argument(1, "out_features")
+        return sizes[0] is not None and sizes[1] is not None and code(sizes[0]) == code(sizes[1])
+    return bool(_KEEPS_SHAPE.fullmatch(built.name)) or built.name in _ACTIVATIONS

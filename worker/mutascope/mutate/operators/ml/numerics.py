@@ -1,0 +1,299 @@
+"""Operators that cost numerical stability or precision, such as a dropped epsilon or upcast."""
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from mutascope.mutate.names import bindings, full_name, is_own_attribute
+from mutascope.mutate.operators.analysis import array_names
+from mutascope.mutate.operators.analysis.calls import (
+    array_call,
+    call_at,
+    called,
+    chain,
+    consumer,
+    makers,
+    origin,
+)
+from mutascope.mutate.operators.analysis.data_flow import is_leaf
+from mutascope.mutate.operators.analysis.site_queries import (
+    constant,
+    integer,
+    number,
+    sides,
+    sign,
+    stands_alone,
+    string,
+    vocabulary,
+    words,
+)
+from mutascope.mutate.operators.analysis.value_kinds import ValueKind, kind, library_of, may_be_array
+from mutascope.mutate.operators.declaration import Edit
+from mutascope.mutate.operators.ml.decorator import ARITHMETIC, CALLS, ml_operator
+from mutascope.mutate.operators.rewrite.arguments import add, bypass, drop, keyword_of, requote
+from mutascope.mutate.operators.rewrite.expressions import (
+    LOOSE,
+    PRODUCT,
+    SUM,
+    extend,
+    flip,
+    keep,
+    level,
+    offset,
+    replace,
+    skip,
+    text,
+)
+from mutascope.mutate.tree import Site
+
+_NAMES = vocabulary("eps epsilon tiny")
+_ROOTS = ("sqrt", "sqrt_", "rsqrt", "rsqrt_", "log", "log_", "log2", "log10")
+_FLOORS = (
+    "clamp",
+    "clamp_",
+    "clamp_min",
+    "clamp_min_",
+    "clip",
+    "clip_",
+    "maximum",
+    "max",
+    "_foreach_clamp_min_",
+)
+
+
+def is_epsilon(site: Site) -> bool:
+    if (value := number(site)) is not None:
+        return 0 < value <= 1e-4
+    # Samplers call their noise `eps`.
+    is_noise = any(re.search("rand|normal|sample|model|net", call.name) for call in makers(site))
+    return bool(words(site) & _NAMES) and not is_noise and kind(site) is not ValueKind.OTHER
+
+
+def _guarded(site: Site) -> tuple[Site, Site] | None:
+    """The value and the epsilon of `v + eps` or `v.add(eps)`."""
+    if sign(site) == "+":
+        pair = sides(site)
+    elif (call := array_call(site, "add", "add_", "_foreach_add", "_foreach_add_")) and len(
+        call.operands
+    ) == 2:
+        pair = call.operands[0], call.operands[1]
+    else:
+        return None
+    found = [
+        (a, b) for a, b in (pair, pair[::-1]) if is_epsilon(b) and number(a) is None and not is_epsilon(a)
+    ]
+    return found[0] if found else None
+
+
+@ml_operator(
+    "drop-epsilon",
+    "numerics",
+    "Nothing keeps a denominator or a logarithm away from zero.",
+    ARITHMETIC,
+    ("x / (x.norm() + eps)", "x / x.norm()"),
+    ("np.log(p + 1e-8)", "np.log(p)"),
+    ('v.sqrt().add_(group["eps"]).neg()', "v.sqrt().neg()"),
+    ("x / norm.clamp(min=self.eps)", "x / norm"),
+    ("x / jnp.maximum(norm, eps)", "x / norm"),
+)
+def _drop_epsilon(site: Site) -> Iterator[Edit]:
+    call = call_at(site)
+    if sign(site) == "+=" and is_epsilon(site.child("value")):
+        yield skip(site)
+    elif isinstance(site.parent_node, (cst.Comparison, cst.ComparisonTarget)):  # a tolerance
+        return
+    elif found := _guarded(site):
+        yield from bypass(call) if call and stands_alone(site) else [keep(site, found[0])]
+    elif call and call.name in _FLOORS and (call.is_on_arrays or call.full == "builtins.max"):
+        floor, ceiling = call.argument(1, "min", "a_min"), call.argument(2, "max", "a_max")
+        if not floor or not call.subject:
+            return
+        if (
+            is_epsilon(floor)
+            and ceiling
+            and not any(map(is_epsilon, ceiling.walk()))
+            and constant(ceiling) != "None"
+        ):
+            yield replace(floor, "0.0")
+        elif is_epsilon(floor):
+            yield from bypass(call)
+        elif call.name in ("maximum", "max") and is_epsilon(call.subject):
+            yield keep(site, floor)
+
+
+def _under_root(site: Site) -> Site | None:
+    if sign(site) == "**":
+        return sides(site)[0] if number(sides(site)[1]) in (0.5, -0.5) else None
+    call = called(site, *_ROOTS)
+    is_known = call and (call.is_on_arrays or call.full.startswith("math.")) and len(call.operands) == 1
+    return call.operands[0] if call and is_known else None
+
+
+@ml_operator(
+    "move-epsilon",
+    "numerics",
+    "The epsilon is on the wrong side of a root, a logarithm or a division.",
+    (cst.BinaryOperation, cst.Call),
+    ("d = torch.sqrt(v) + eps", "d = torch.sqrt(v + eps)"),
+    ("m / jnp.sqrt(v + eps)", "m / (jnp.sqrt(v) + eps)"),
+    ("d = v.sqrt().add_(eps)", "d = v.add(eps).sqrt()"),
+    ("x / (np.std(x) + eps)", "x / np.std(x) + eps"),
+)
+def _move_epsilon(site: Site) -> Iterator[Edit]:
+    if stands_alone(site) and call_at(site):
+        return
+    if (inner := _under_root(site)) and (found := _guarded(inner)):
+        yield from _outwards(site, inner, *found)
+    elif sign(site) == "/" and (found := _guarded(sides(site)[1])):
+        if not any(map(_under_root, [found[0], *(call.site for call in chain(found[0]))])):
+            yield from _outwards(site, sides(site)[1], *found)
+    elif found := _guarded(site):
+        yield from _inwards(site, *found)
+
+
+def _outwards(site: Site, inner: Site, value: Site, epsilon: Site) -> Iterator[Edit]:
+    yield replace(site, f"{_with(site, keep(inner, value))} + {text(epsilon, PRODUCT)}", SUM)
+
+
+def _inwards(site: Site, value: Site, epsilon: Site) -> Iterator[Edit]:
+    """The root may be scaled first, as in Adam's `v.sqrt() / correction + eps`."""
+    root = value
+    while not (inner := _under_root(root)):
+        call = called(root, "div", "div_", "mul", "mul_")
+        if sign(root) not in ("/", "*") and not (call and call.receiver):
+            return
+        root = call.operands[0] if call else sides(root)[0]
+    if call_at(site) and site.children[0].each("value") == [value] and called(root, *_ROOTS):
+        change = extend(inner, f".add({text(epsilon, LOOSE)})")
+    else:
+        change = offset(inner, f"+ {text(epsilon, PRODUCT)}")
+    yield replace(site, _with(value, change), level(value))
+
+
+def _with(site: Site, edit: Edit) -> str:
+    """Its text after an edit within it."""
+    (low, high), source = site.tree.span(site.node), site.tree.source.text
+    return source[low : edit.span[0]] + edit.replacement + source[edit.span[1] : high]
+
+
+_WIDE = vocabulary("float32 float64 float double")
+_WITH_DTYPE = vocabulary(
+    "softmax log_softmax sum mean var std cumsum prod norm vector_norm asarray einsum matmul dot"
+)
+_INTEGRAL = vocabulary("""
+    arange randint randperm one_hot argmax argmin eq ne gt ge lt le bool long int bincount isnan isfinite
+    tensor from_numpy as_tensor zeros ones eye rand randn logical_not logical_and any all sign bernoulli
+""")
+_SPREADS = ("var", "std", "var_mean", "std_mean", "nanvar", "nanstd", "cov")
+
+
+def _is_wide(site: Site) -> bool:
+    full = full_name(site)
+    is_named = full.rpartition(".")[2] in _WIDE and (bool(library_of(full)) or full == "builtins.float")
+    return is_named or string(site) in _WIDE or called(site, "promote_types") is not None
+
+
+def is_discrete(site: Site) -> bool:
+    """It holds integers or booleans, or was made in a type of the author's choice."""
+    inner = origin(site)
+    if isinstance(inner.node, cst.Comparison) or sign(inner) in ("&", "|", "^", "//", "%"):
+        return True
+    if sign(inner) in ("+", "-"):
+        return all(integer(each) is not None or is_discrete(each) for each in sides(inner))
+    calls = [*chain(site), *makers(inner)]
+    is_compared = any(each.value and isinstance(each.value.node, cst.Comparison) for each in bindings(inner))
+    return (
+        is_compared
+        or bool(words(inner) & array_names.DISCRETE_WORDS)
+        or any(call.name in _INTEGRAL for call in calls)
+    )
+
+
+@ml_operator(
+    "drop-upcast",
+    "numerics",
+    "A sum, a norm or a softmax is computed in half precision.",
+    CALLS,
+    ("x.float().pow(2).mean()", "x.pow(2).mean()"),
+    ("x.to(torch.float32).sum()", "x.sum()"),
+    ("p = F.softmax(x, -1, dtype=torch.float32)", "p = F.softmax(x, -1)"),
+    ("x.astype(jnp.float32).var()", "x.var()"),
+)
+def _drop_upcast(site: Site) -> Iterator[Edit]:
+    call = array_call(site, "to", "type", "astype", "convert_element_type", *_WIDE, *_WITH_DTYPE)
+    if not call or not (subject := call.subject) or not may_be_array(subject) or is_discrete(subject):
+        return
+    if stands_alone(site) or words(subject) & {"model", "module", "net"}:
+        return
+    others = [each for each in call.arguments if each is not subject]
+    wide = next(filter(_is_wide, others), None)
+    if call.name in _WITH_DTYPE:
+        yield from [drop(wide)] if wide and (keyword_of(wide) or wide is others[-1]) else []
+        return
+    user = consumer(site)
+    is_factor = sign(site.parent) == "@" or (
+        user and user.name in ("matmul", "mm", "bmm", "linear", "einsum")
+    )
+    if is_factor and call.dialect == "torch":  # it refuses factors of two types
+        return
+    # The wider of two operands decides, and a parameter is cast only to match its input.
+    partners = sides(site.parent) if site.parent and sign(site.parent) else ()
+    if any(made.name in ("eye", "ones", "zeros") for each in partners for made in chain(each)):
+        return
+    if is_own_attribute(subject) and is_leaf(subject):
+        return
+    if wide and call.name == "to" and len(others) > 1:
+        yield drop(wide)
+    elif wide or (call.name in _WIDE and not others):
+        yield keep(site, subject)
+
+
+@ml_operator(
+    "flip-unbiased",
+    "numerics",
+    "A variance is divided by n where it should be by n - 1, or the reverse.",
+    CALLS,
+    ("x.var(-1, unbiased=False)", "x.var(-1, unbiased=True)"),
+    ("torch.std(x, dim=0)", "torch.std(x, dim=0, unbiased=False)"),
+    ("torch.var(x, correction=1)", "torch.var(x, correction=0)"),
+    ("np.std(x, ddof=1)", "np.std(x, ddof=0)"),
+    ("jnp.var(x, axis=0)", "jnp.var(x, axis=0, ddof=1)"),
+)
+def _flip_unbiased(site: Site) -> Iterator[Edit]:
+    if not (call := array_call(site, *_SPREADS)):
+        return
+    is_torch = call.dialect == "torch"
+    flags = [each for each in call.operands[1:3] if is_torch and constant(each) in ("True", "False")]
+    if flag := call.argument(None, "unbiased", "bias") or next(iter(flags), None):
+        yield flip(flag)
+    elif count := call.argument(None if is_torch else 4, "correction", "ddof"):
+        value = number(count)
+        yield replace(count, f"1 - {text(count, PRODUCT)}" if value is None else "0" if value else "1", SUM)
+    elif call.name == "cov":
+        yield from add(call, "correction=0" if is_torch else "ddof=0")
+    elif call.dialect and len(call.operands) < 3:
+        yield from add(call, "unbiased=False" if is_torch else "ddof=1")
+
+
+@ml_operator(
+    "swap-gelu",
+    "numerics",
+    "GELU is exact where the weights were trained with its approximation, or the reverse.",
+    CALLS,
+    ("F.gelu(x)", 'F.gelu(x, approximate="tanh")'),
+    ('nn.GELU(approximate="tanh")', 'nn.GELU(approximate="none")'),
+    ("jax.nn.gelu(x)", "jax.nn.gelu(x, approximate=False)"),
+)
+def _swap_gelu(site: Site) -> Iterator[Edit]:
+    if not (call := called(site, "gelu", "GELU")) or not call.library:
+        return
+    mode = call.argument(int(call.name == "gelu"), "approximate")
+    if not mode:
+        yield from add(call, 'approximate="tanh"' if call.library == "torch" else "approximate=False")
+    elif call.library != "torch":
+        yield flip(mode)
+    elif string(mode):
+        yield requote(mode, "none" if string(mode) == "tanh" else "tanh")
+    else:
+        yield replace(mode, f'"tanh" if {text(mode, SUM)} == "none" else "none"', LOOSE)

@@ -1,0 +1,84 @@
+"""Random numbers that ignore their seed, or repeat."""
+
+import re
+from collections.abc import Iterator
+
+from mutascope.mutate.names import spelling
+from mutascope.mutate.operators.analysis.calls import call_at, called, makers
+from mutascope.mutate.operators.analysis.site_queries import constant, items, label, targets, vocabulary
+from mutascope.mutate.operators.analysis.value_kinds import ValueKind, kind
+from mutascope.mutate.operators.declaration import Edit
+from mutascope.mutate.operators.ml.decorator import CALLS, ml_operator
+from mutascope.mutate.operators.rewrite.arguments import default_of, drop, is_optional
+from mutascope.mutate.operators.rewrite.expressions import extend, keep, replace, text
+from mutascope.mutate.tree import Site
+
+_DRAWS = vocabulary("""
+    normal uniform random choice permutation shuffle standard_normal binomial poisson beta gamma
+    exponential multinomial rand randn randint dirichlet laplace
+""")
+
+
+@ml_operator(
+    "drop-generator",
+    "data",
+    "Random numbers come from the global generator, whatever generator or seed was given.",
+    CALLS,
+    ("torch.randn(n, generator=g)", "torch.randn(n)"),
+    ("np.random.default_rng(seed)", "np.random.default_rng()"),
+    ("np.sort(rng.normal(size=n))", "np.sort(np.random.normal(size=n))"),
+)
+def _drop_generator(site: Site) -> Iterator[Edit]:
+    if not (call := call_at(site)):
+        return
+    if generator := call.keywords.get("generator"):
+        # To a model's own code, a generator may be a network.
+        is_random = (
+            call.library or call.name.endswith("_") or re.search("rand|sampl|noise|step", call.name.lower())
+        )
+        if (
+            constant(generator) != "None"
+            and (is_random or default_of(generator))
+            and is_optional(call, "generator") is not False
+        ):
+            yield drop(generator)
+    elif call.full in ("numpy.random.default_rng", "numpy.random.RandomState"):
+        yield from (
+            drop(seed) for seed in call.arguments[:1] if constant(seed) != "None" and not call.is_open
+        )
+    elif (
+        call.receiver
+        and call.name in _DRAWS
+        and not call.keywords.keys() & {"dtype", "axis", "out", "shuffle"}
+    ):
+        made = makers(call.receiver)
+        is_named = label(call.receiver).lstrip("_") in ("rng", "random_state", "np_random", "generator", "rs")
+        is_numpy = any(each.full.startswith("numpy.random.") for each in made) or (is_named and not made)
+        if (
+            is_numpy
+            and kind(call.receiver) is not ValueKind.OTHER
+            and (module := spelling(site, "numpy.random"))
+        ):
+            yield replace(call.receiver, module)
+
+
+@ml_operator(
+    "reuse-key",
+    "data",
+    "A JAX key is used again, so that draws which should be independent are the same.",
+    CALLS,
+    ("key, sub = jax.random.split(key)", "key, sub = key, key"),
+    ("keys = jax.random.split(key, n)", "keys = jax.random.split(key, n).at[:].set(key)"),
+    ("sub = jax.random.fold_in(key, step)", "sub = key"),
+)
+def _reuse_key(site: Site) -> Iterator[Edit]:
+    call = called(site, "split", "fold_in")
+    if not call or not call.full.startswith("jax.random.") or not (key := call.argument(0, "key")):
+        return
+    parts = [part for target in targets(site.parent)[:1] for part in items(target)]
+    if call.name == "fold_in":
+        yield keep(site, key)
+    elif parts and label(key):
+        yield replace(site, ", ".join([text(key)] * len(parts)))
+    elif label(key) or called(key, "key", "PRNGKey"):
+        yield extend(site, f".at[:].set({text(key)})")

@@ -1,0 +1,122 @@
+"""State that should move on and does not."""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from mutascope.mutate.names import bindings, enclosing, is_own_attribute
+from mutascope.mutate.operators.analysis.calls import CallSite, call_at, chain, makers
+from mutascope.mutate.operators.analysis.data_flow import is_shared, is_view, last_binding
+from mutascope.mutate.operators.analysis.site_queries import (
+    code,
+    constant,
+    function_name,
+    items,
+    label,
+    occurrences,
+    split,
+    stands_alone,
+    targets,
+    vocabulary,
+    words,
+)
+from mutascope.mutate.operators.analysis.value_kinds import ValueKind, kind, may_be_array
+from mutascope.mutate.operators.declaration import Edit
+from mutascope.mutate.operators.ml.decorator import ml_operator
+from mutascope.mutate.operators.rewrite.expressions import keep, skip
+from mutascope.mutate.tree import Site
+
+_SETUP = vocabulary("init setup reset load setstate build clear set register configure")
+_ACCUMULATING = vocabulary("add_ sub_ mul_ lerp_ addcmul_ addcdiv_ copy_ index_add_ scatter_add_")
+_STATE_WORDS = vocabulary("running ema avg average momentum moment buf buffer shadow state cache step count")
+_STEPPED = vocabulary("optimizer optim opt scheduler sched scaler ema averager swa")
+#: For each of optax's updates, the place and the keyword of the old value.
+_OLD_VALUES = {
+    "apply_updates": (0, "params"), "incremental_update": (1, "old_tensors"), "safe_increment": (0, "count"),
+    "safe_int32_increment": (0, "count"), "periodic_update": (1, "old_tensors"),
+    **dict.fromkeys(("update_moment", "tree_update_moment"), (1, "moments")),
+    **dict.fromkeys(("update_moment_per_elem_norm", "tree_update_moment_per_elem_norm"), (1, "moments")),
+}  # fmt: skip
+
+
+@ml_operator(
+    "skip-state-update",
+    "state",
+    "A counter, a running statistic or a cache keeps its old value.",
+    (cst.Assign, cst.AugAssign, cst.Call),
+    ('state["sum"] += grad.square()', "pass"),
+    ("self.mean = torch.lerp(self.mean, x, 0.1)", "pass"),
+    ("self.running_var.mul_(0.9).add_(var)", "pass"),
+    ("params = optax.apply_updates(params, updates)", "params = params"),
+    ("state = state.apply_gradients(grads=grads)", "state = state"),
+)
+def _skip_state_update(site: Site) -> Iterator[Edit]:
+    if set(split(function_name(site))) & _SETUP:
+        return
+    if not (call := call_at(site)):
+        if len(targets(site)) == 1 and _is_state(target := targets(site)[0]) and _moves_on(site, target):
+            yield skip(site)
+    elif stands_alone(site):
+        if _changes_state(call):
+            yield skip(site)
+    elif call.name == "apply_gradients" and call.receiver:
+        yield keep(site, call.receiver)
+    elif (
+        call.library == "jax" and call.name in _OLD_VALUES and (old := call.argument(*_OLD_VALUES[call.name]))
+    ):
+        yield keep(site, old)
+
+
+def _is_state(site: Site) -> bool:
+    """It outlives the call: an attribute of `self`, or an entry of an optimizer's state."""
+    while isinstance(site.node, (cst.Attribute, cst.Subscript)):
+        owner = site.child("value")
+        is_variable = label(site) == "value" and any(call.name == "variable" for call in makers(owner))
+        if is_variable or is_own_attribute(site) or label(owner) == "state":
+            return True
+        if label(owner) == "group" and label(site) == "step":
+            return True
+        site = owner
+    return False
+
+
+def _moves_on(statement: Site, target: Site) -> bool:
+    value = statement.child("value")
+    if kind(value) is ValueKind.OTHER or any(
+        is_view(call) for call in chain(value)[:1] if call.subject and code(call.subject) == code(target)
+    ):
+        return False
+    if isinstance(statement.node, cst.AugAssign) or any(occurrences(value, target)):
+        return not isinstance(value.node, (cst.BooleanOperation, cst.IfExp))
+    # It is remembered for the next call. Without a first value, skipping it could only crash.
+    is_remembered = words(target) & (_STATE_WORDS | {"prev", "previous", "last", "old", "hidden"})
+    has_first = any(function_name(each.site) == "__init__" and each.value for each in bindings(target))
+    return (
+        bool(is_remembered and has_first) and not constant(value) and not _is_first_value(statement, target)
+    )
+
+
+def _is_first_value(statement: Site, target: Site) -> bool:
+    branch = enclosing(statement, cst.If)
+    return branch is not None and any(occurrences(branch.child("test"), target))
+
+
+def _changes_state(call: CallSite) -> bool:
+    first = chain(call.site)[-1]
+    if not (changed := first.subject):
+        return False
+    if call.name in ("step", "update", "update_parameters"):
+        return (
+            call.receiver is not None
+            and bool(words(changed) & _STEPPED)
+            and may_be_array(changed)
+            and not (words(changed) & {"state", "params", "defaults"})
+        )
+    if first.name.removeprefix("_foreach_") not in _ACCUMULATING:
+        return False
+    binding = last_binding(changed) if isinstance(changed.node, cst.Name) else None
+    values = [
+        each for value in (binding.site.each("value") if binding else ()) for each in items(value) or [value]
+    ]
+    is_named = bool(words(changed) & _STATE_WORDS) and is_shared(changed)
+    return _is_state(changed) or any(map(_is_state, values)) or is_named

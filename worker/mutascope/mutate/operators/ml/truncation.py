@@ -1,0 +1,152 @@
+"""An `int()` in the wrong place."""
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from mutascope.mutate.names import enclosing, is_own_attribute, look_up
+from mutascope.mutate.operators.analysis import array_names
+from mutascope.mutate.operators.analysis.calls import called, makers
+from mutascope.mutate.operators.analysis.site_queries import (
+    all_words,
+    integer,
+    label,
+    number,
+    occurrences,
+    sides,
+    sign,
+    split,
+    targets,
+    vocabulary,
+    words,
+)
+from mutascope.mutate.operators.analysis.value_kinds import ValueKind, is_array, kind
+from mutascope.mutate.operators.declaration import Edit
+from mutascope.mutate.operators.ml.decorator import ml_operator
+from mutascope.mutate.operators.rewrite.expressions import PRODUCT, keep, replace, text, wrap
+from mutascope.mutate.tree import Site
+
+_FRACTIONS = vocabulary("""
+    ratio fraction frac rate prob p pct percent percentage share factor scale progress seconds duration
+    time start onset offset overlap mult multiplier split margin
+""")
+
+
+def _truncated(site: Site | None) -> Site | None:
+    """What `int(...)` holds."""
+    call = called(site, "int")
+    return (
+        call.operands[0]
+        if call and call.full == "builtins.int" and len(call.arguments) == len(call.operands) == 1
+        else None
+    )
+
+
+def _is_whole(site: Site) -> bool:
+    if sign(site) in ("+", "-", "*"):
+        return all(map(_is_whole, sides(site)))
+    if (
+        integer(site) is not None
+        or called(site, "len", "int", "size", "numel", "round")
+        or sign(site) == "//"
+    ):
+        return True
+    if made := makers(site):
+        return all(call.name in ("len", "int") for call in made)
+    named = split(label(site))
+    is_rate = named[-2:] in (("sample", "rate"), ("sampling", "rate")) or named == ("sr",)
+    return is_rate or (
+        bool(words(site) & (array_names.SIZE_WORDS | {"shape", "h", "w", "itemsize"}))
+        and not words(site) & _FRACTIONS
+    )
+
+
+def _is_fraction(site: Site) -> bool:
+    if sign(site) == "/" or called(site, "rand", "random", "uniform"):
+        return True
+    if sign(site) in ("+", "-", "*"):
+        return any(map(_is_fraction, sides(site)))
+    if (value := number(site)) is not None:
+        return value % 1 != 0
+    return not _is_whole(site) and bool(words(site) & _FRACTIONS)
+
+
+@ml_operator(
+    "misplace-int",
+    "data",
+    "A fraction is cut to a whole number too early, too late or not at all.",
+    (cst.Call, cst.BinaryOperation),
+    ("np.arange(int(len(x) * ratio))", "np.arange(len(x) * int(ratio))"),
+    ("start = int(np.random.rand() * hop) / hop", "start = int(int(np.random.rand() * hop) / hop)"),
+    ("start = int(np.random.rand() * hop) / hop", "start = np.random.rand() * hop / hop"),
+    ("np.arange(int(seconds) * hop)", "np.arange(int(seconds * hop))"),
+    ("np.cos(step / total_steps)", "np.cos(int(step / total_steps))"),
+)
+def _misplace_int(site: Site) -> Iterator[Edit]:
+    if inner := _truncated(site):
+        yield from _too_early(site, inner)
+        if (sign(inner) in ("*", "/") or _is_fraction(inner)) and _may_be_float(site):
+            yield keep(site, inner, "dropped")
+    elif sign(site) == "*":
+        for one, other in (sides(site), sides(site)[::-1]):
+            if (
+                (inner := _truncated(one))
+                and not _is_whole(inner)
+                and not is_array(other)
+                and kind(other) is not ValueKind.OTHER
+                and not isinstance(inner.node, cst.Comparison)
+            ):
+                factors = [
+                    text(inner if each is one else each, PRODUCT + (each is sides(site)[1]))
+                    for each in sides(site)
+                ]
+                yield replace(site, f"int({' * '.join(factors)})", variant="late")
+                break
+    elif sign(site) == "/" and _is_ratio_of_counts(site) and not _is_rounded(site):
+        yield wrap(site, "int", variant="added")
+
+
+def _too_early(site: Site, inner: Site) -> Iterator[Edit]:
+    if sign(inner) != "*" or any(kind(each) is ValueKind.OTHER for each in sides(inner)):
+        return
+    loose = [each for each in sides(inner) if not _is_whole(each)]
+    if not (loose := [each for each in loose if _is_fraction(each)] or loose):
+        return
+    left, right = (
+        f"int({site.tree.text(each.node)})" if each is loose[-1] else text(each) for each in sides(inner)
+    )
+    is_whole = all(_is_whole(each) for each in sides(inner) if each is not loose[-1])
+    # The result must stay an integer, or it would only crash as an index.
+    yield (
+        replace(site, f"{left} * {right}", PRODUCT, "early")
+        if is_whole
+        else wrap(loose[-1], "int", variant="early")
+    )
+
+
+def _is_ratio_of_counts(site: Site) -> bool:
+    if any(map(is_array, sides(site))) or kind(sides(site)[0]) is ValueKind.OTHER or look_up(site, "int"):
+        return False
+    top = sides(site)[0]
+    is_progress = all_words(top) & {"step", "epoch", "iter", "iteration"} and all(map(_is_whole, sides(site)))
+    return bool(is_progress and "size" not in all_words(top)) or _truncated(top) is not None
+
+
+def _is_rounded(site: Site) -> bool:
+    return any(called(outer, "int", "floor", "ceil", "round") for outer, _ in site.upwards())
+
+
+def _may_be_float(site: Site, is_named: bool = False) -> bool:
+    """Nothing indexes or counts with it."""
+    user = site.parent
+    if sign(user) == "/" or isinstance(site.parent_node, (cst.Comparison, cst.ComparisonTarget, cst.Return)):
+        return True
+    if user and sign(user) in ("+", "-", "*"):
+        return _may_be_float(user, is_named)
+    if is_named or not user or len(named := targets(user)) != 1 or not label(named[0]):
+        return _truncated(user.parent if user else None) is not None and is_named
+    region = (
+        enclosing(site, cst.ClassDef if is_own_attribute(named[0]) else cst.FunctionDef) or site.tree.root
+    )
+    uses = [each for each in occurrences(region, named[0]) if each.field != "target"]
+    return bool(uses) and all(_may_be_float(each, is_named=True) for each in uses)

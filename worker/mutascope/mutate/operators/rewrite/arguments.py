@@ -1,0 +1,134 @@
+"""Edits of calls: their names and their arguments."""
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from mutascope.mutate.names import bindings, spelling
+from mutascope.mutate.operators.analysis.calls import CallSite, call_at, chain
+from mutascope.mutate.operators.analysis.site_queries import stands_alone
+from mutascope.mutate.operators.declaration import Edit
+from mutascope.mutate.operators.rewrite.expressions import (
+    ATOM,
+    comments_in,
+    keep,
+    replace,
+    skip,
+    span,
+    splice,
+    text,
+)
+from mutascope.mutate.tree import Site, dotted
+
+_TO_COMMA = re.compile(r"(?:\s|\\|#[^\r\n]*[\r\n])*,")
+_BREAK = re.compile(r"[ \t]*(\r\n?|\n)[ \t]*")
+
+
+def remove(item: Site, variant: str = "") -> Edit:
+    """Takes an argument or an item of `with` out of its list, with one comma."""
+    assert item.parent
+    source, siblings = item.tree.source.text, item.parent.each(item.field)
+    low, high = item.tree.span(item.node)
+    place = siblings.index(item)
+    before = item.tree.span(siblings[place - 1].node)[1] if place else low
+    comma = _TO_COMMA.match(source, high)
+    if item is siblings[-1] and not comments_in(item, (before, comma.end() if comma else high)):
+        return Edit((before, comma.end() if comma and not place else high), "", variant)
+    if comma:
+        high = comma.end()
+        ending = _BREAK.match(source, high) if _BREAK.search(source, before, low) or not place else None
+        high = ending.end() if ending else high + source.startswith(" ", high)
+    return Edit((low, high), comments_in(item, (low, high)), variant)
+
+
+def drop(value: Site, variant: str = "") -> Edit:
+    """The argument that has this value."""
+    assert value.parent
+    return remove(value.parent, variant)
+
+
+def add(call: CallSite, argument: str, variant: str = "") -> Iterator[Edit]:
+    """Nothing where `**` may hold the same keyword."""
+    site, given = call.site, call.site.each("args")
+    if call.is_open or any(isinstance(value.node, cst.GeneratorExp) for value in call.arguments):
+        return
+    closing = site.tree.span(site.node)[1] - 1
+    end = site.tree.span(given[-1].node)[1] if given else closing
+    if end == closing:
+        yield Edit((end, end + 1), f"{', ' * bool(given)}{argument})", variant)
+    else:
+        yield splice(site, ((end, end), f", {argument}"), variant=variant)
+
+
+def rename(call: CallSite, name: str, variant: str = "") -> Iterator[Edit]:
+    """Calls the function or method of that name beside it, if the file can name that."""
+    func = call.site.child("func")
+    if isinstance(func.node, cst.Attribute):
+        yield replace(func.child("attr"), name, variant=variant)
+    elif spelt := spelling(func, f"{call.full.rpartition('.')[0]}.{name}"):
+        yield replace(func, spelt, variant=variant)
+    else:
+        yield from as_method(call, name, variant)
+
+
+def as_method(call: CallSite, name: str, variant: str = "") -> Iterator[Edit]:
+    """`torch.add(x, y)` as `x.add_(y)`."""
+    if call.receiver:
+        yield from rename(call, name, variant)
+    elif call.operands:
+        rest = ", ".join(call.site.tree.text(each.node) for each in call.site.each("args")[1:])
+        yield replace(call.site, f"{text(call.operands[0], ATOM)}.{name}({rest})", variant=variant)
+
+
+def bypass(call: CallSite, variant: str = "") -> Iterator[Edit]:
+    """Leaves what the call works on. A statement that would do nothing more goes altogether."""
+    if stands_alone(call.site) and not (call.receiver and chain(call.receiver)):
+        yield skip(call.site, variant)
+    elif call.subject:
+        yield keep(call.site, call.subject, variant)
+
+
+def requote(site: Site, content: str, variant: str = "") -> Edit:
+    assert isinstance(site.node, cst.SimpleString)
+    return Edit(span(site), f"{site.node.prefix}{site.node.quote}{content}{site.node.quote}", variant)
+
+
+def keyword_of(value: Site) -> tuple[CallSite, str] | None:
+    """The call and the keyword that a value is passed by."""
+    argument = value.parent
+    if argument and isinstance(argument.node, cst.Arg) and argument.node.keyword and argument.parent:
+        call = call_at(argument.parent)
+        return (call, argument.node.keyword.value) if call and value.field == "value" else None
+    return None
+
+
+def is_optional(call: CallSite, keyword: str) -> bool | None:
+    """Whether a callee that this file defines can do without a keyword. None for other callees."""
+    found = [binding.site for binding in bindings(call.site.child("func"))]
+    if len(found) != 1 or not isinstance(found[0].node, (cst.FunctionDef, cst.ClassDef)):
+        return None
+    function: Site | None = found[0]
+    if isinstance(found[0].node, cst.ClassDef):
+        members = found[0].child("body").children
+        function = next(
+            (each for each in members if dotted(getattr(each.node, "name", None)) == "__init__"), None
+        )
+        if not function:  # a dataclass, or one that inherits its signature
+            fields = [each.node for line in members for each in line.children]
+            own = [
+                each for each in fields if isinstance(each, cst.AnnAssign) and dotted(each.target) == keyword
+            ]
+            return own[0].value is not None if own else None
+    assert function
+    for parameter in function.child("params").children:
+        if isinstance(parameter.node, cst.Param) and parameter.node.name.value == keyword:
+            return parameter.node.default is not None
+    return True if function.child("params").each("star_kwarg") else None
+
+
+def default_of(value: Site) -> Site | None:
+    """The default of the parameter that a name is, or that an attribute of `self` was set from."""
+    found = bindings(value)
+    found = [*found, *(inner for each in found if each.value for inner in bindings(each.value))]
+    return next((default for each in found for default in each.site.each("default")), None)

@@ -1,0 +1,185 @@
+"""Edits that keep precedence, comments, commas and line endings right."""
+
+import re
+
+import libcst as cst
+
+from mutascope.mutate.operators.analysis.site_queries import is_bracketed, sign
+from mutascope.mutate.operators.declaration import Edit
+from mutascope.mutate.tree import Site, cached_per_site
+from mutascope.syntax import parse
+
+Span = tuple[int, int]
+
+#: How tightly an expression binds.
+LOOSE, NOT, SUM, PRODUCT, UNARY, POWER, ATOM = 1, 5, 11, 12, 13, 14, 17
+_BINARY = {
+    "|": 7, "^": 8, "&": 9, "<<": 10, ">>": 10, "+": SUM, "-": SUM, "**": POWER,
+    **dict.fromkeys(("*", "/", "//", "%", "@"), PRODUCT),
+}  # fmt: skip
+_LEVELS: dict[type[cst.CSTNode], int] = {
+    cst.Yield: 0, cst.Tuple: 0, cst.NamedExpr: 0, cst.GeneratorExp: 0, cst.Lambda: LOOSE, cst.IfExp: 2,
+    cst.Comparison: 6, cst.Await: 15, cst.Integer: 16, cst.Float: 16,
+}  # fmt: skip
+_SLOTS: dict[type[cst.CSTNode], int] = {
+    cst.Attribute: ATOM, cst.Subscript: ATOM, cst.Call: ATOM, cst.Await: 16, cst.Comparison: 7,
+    cst.ComparisonTarget: 7, cst.StarredElement: 7, cst.StarredDictElement: 7, cst.IfExp: 3,
+    cst.CompFor: 3, cst.CompIf: 3,
+}  # fmt: skip
+
+
+def level(site: Site) -> int:
+    """Apart from its own parentheses."""
+    node = site.node
+    if isinstance(node, cst.BinaryOperation):
+        return _BINARY[sign(site)]
+    if isinstance(node, cst.BooleanOperation):
+        return 3 if isinstance(node.operator, cst.Or) else 4
+    if isinstance(node, cst.UnaryOperation):
+        return NOT if isinstance(node.operator, cst.Not) else UNARY
+    return _LEVELS.get(type(node), ATOM)
+
+
+def _demand(site: Site) -> int:
+    """How tightly whatever takes its place must bind, within its parentheses."""
+    return 0 if is_bracketed(site) else _slot(site)
+
+
+def _slot(site: Site) -> int:
+    if not (parent := site.parent):
+        return 0
+    if sign(parent) == "**":
+        return POWER + 1 if site.field == "left" else UNARY
+    if isinstance(parent.node, (cst.BinaryOperation, cst.BooleanOperation, cst.UnaryOperation)):
+        return level(parent) + (site.field == "right")
+    return _SLOTS.get(type(parent.node), LOOSE)
+
+
+def span(site: Site) -> Span:
+    """With its parentheses."""
+    return site.tree.span(site.node, parentheses=True)
+
+
+def text(site: Site, at_least: int = 0) -> str:
+    """As written, and in parentheses if it would otherwise bind too loosely or break its line."""
+    written = site.tree.source.text[slice(*span(site))]
+    is_safe = is_bracketed(site) or (level(site) >= at_least and _holds_together(written))
+    return written if is_safe else f"({written})"
+
+
+def _holds_together(written: str) -> bool:
+    if "\n" not in written and "\r" not in written:
+        return True
+    try:
+        return len(parse(written).body) == 1
+    except SyntaxError:
+        return False
+
+
+@cached_per_site
+def _comments(root: Site) -> list[Span]:
+    """Each with its line break and the indentation after it."""
+    source, found = root.tree.source, []
+    for row, comment in root.tree.comments():
+        at = source.starts[row - 1] + source.lines[row - 1].rfind(comment)
+        if match := re.compile(r"[^\r\n]*(\r\n?|\n)[ \t]*").match(source.text, at):
+            found.append(match.span())
+    return sorted(found)
+
+
+def comments_in(site: Site, region: Span, kept: str = "") -> str:
+    """Those in a region that is about to go, unless its replacement has them."""
+    source = site.tree.source.text
+    if "#" not in source[slice(*region)]:
+        return ""
+    found = (source[low:high] for low, high in _comments(site.tree.root) if region[0] <= low < region[1])
+    return "".join(f"  {comment}" for comment in found if comment.strip() not in kept)
+
+
+def replace(site: Site, new: str, binds: int = ATOM, variant: str = "") -> Edit:
+    region = site.tree.span(site.node)
+    if comments := comments_in(site, region, new):
+        return Edit(region, f"({comments}{new})", variant)
+    return Edit(region, f"({new})" if binds < _demand(site) else new, variant)
+
+
+def splice(site: Site, *pieces: tuple[Span, str], variant: str = "") -> Edit:
+    """Several changes as one edit. One that only inserts takes in the token before it, to have a place."""
+    source, ordered = site.tree.source.text, sorted(pieces, key=lambda piece: piece[0])
+    first = done = ordered[0][0][0]
+    if first == ordered[-1][0][1]:
+        before = re.search(r"(\w+\.?|\S)\s*\Z", source[max(0, first - 80) : first])
+        first = done = first - len(before[0] if before else "")
+    parts = []
+    for (low, high), new in ordered:
+        parts += [source[done:low], new]
+        done = high
+    return Edit((first, done), "".join(parts), variant)
+
+
+def keep(site: Site, inner: Site, variant: str = "") -> Edit:
+    """An expression gives way to one of its parts."""
+    (low, high), (first, last) = site.tree.span(site.node), span(inner)
+    if (
+        is_bracketed(site)
+        and _is_one_line(site)
+        and (level(inner) >= max(_slot(site), POWER) or is_bracketed(inner))
+    ):
+        return Edit(span(site), text(inner), variant)
+    new = text(inner, _demand(site))
+    if comments_in(site, (low, first)) or comments_in(site, (last, high)):
+        return Edit(
+            (low, high), f"({comments_in(site, (low, first))}{new}{comments_in(site, (last, high))})", variant
+        )
+    if len(new) == last - first and (first == low or last == high):
+        return Edit((last, high) if first == low else (low, first), "", variant)
+    return Edit((low, high), new, variant)
+
+
+def extend(site: Site, suffix: str, variant: str = "") -> Edit:
+    """Calls a method on it."""
+    low, high = span(site)
+    if level(site) == ATOM or is_bracketed(site):
+        return splice(site, ((high, high), suffix), variant=variant)
+    return Edit((low, high), f"{text(site, ATOM)}{suffix}", variant)
+
+
+def wrap(site: Site, function: str, rest: str = "", variant: str = "") -> Edit:
+    inner = site.tree.text(site.node)
+    return Edit(site.tree.span(site.node), f"{function}({inner}{rest})", variant)
+
+
+def swap(one: Site, other: Site, variant: str = "") -> Edit:
+    def moved(place: Site, value: Site) -> tuple[Span, str]:
+        new = _bare(value, _slot(place)) if _is_one_line(value) else text(value, _slot(place))
+        return span(place), new
+
+    return splice(one, moved(one, other), moved(other, one), variant=variant)
+
+
+def _is_one_line(site: Site) -> bool:
+    return not re.search(r"[\r\n]", site.tree.source.text[slice(*span(site))])
+
+
+def skip(site: Site, variant: str = "") -> Edit:
+    """A statement, or a call that is one, becomes `pass`, just as the general operator has it."""
+    return Edit(span(site), "pass", variant)
+
+
+def flip(site: Site, variant: str = "") -> Edit:
+    node = site.node
+    if isinstance(node, cst.Name) and node.value in ("True", "False"):
+        return replace(site, str(node.value == "False"), variant=variant)
+    if level(site) == NOT:
+        return keep(site, site.child("expression"), variant)
+    return replace(site, f"not {_bare(site, NOT)}", NOT, variant)
+
+
+def _bare(site: Site, at_least: int) -> str:
+    written = site.tree.text(site.node)
+    return written if level(site) >= at_least else f"({written})"
+
+
+def offset(site: Site, tail: str, variant: str = "") -> Edit:
+    """Adds or subtracts, as with the tail `+ 1`."""
+    return replace(site, f"{_bare(site, SUM)} {tail}", SUM, variant)

@@ -1,0 +1,155 @@
+"""Compares every step with a reference optimizer, or with a recorded golden."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import torch
+
+from ... import goldens, target_arguments
+from ...signatures import Signature
+from ...verdicts import Failure, account, is_deliberate, require
+from . import divergence
+from .basics import repeatable
+from .hyperparameters import MECHANICS, changed, tunable
+from .trajectories import STEPS, Trajectory, agree, gap, trajectory, with_state
+from .trial import OptimizerTrial as Trial
+from .trial import define_maker
+
+_RTOL = {torch.float64: 1e-6, torch.float32: 2e-5}
+
+
+def follows(trial: Trial, reference: Any, dtype: Any, rtol: float) -> None:
+    agree(trajectory(trial, trial.make, dtype), trajectory(trial, reference, dtype), rtol)
+
+
+def _settings(values: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """As given, with other numbers, and with those and each switch flipped. Defaults hide many bugs."""
+    yield {}
+    numbers = {name: changed(name, value) for name, value in values.items() if not isinstance(value, bool)}
+    yield from [numbers] * bool(numbers)
+    for name, value in values.items():
+        if isinstance(value, bool):
+            # Nesterov momentum is refused beside dampening.
+            yield {key: each for key, each in numbers.items() if (name, key) != ("nesterov", "dampening")} | {
+                name: not value
+            }
+
+
+def _reference(trial: Trial) -> None:
+    target = trial.subject.reference
+    assert target
+    pinned = target_arguments.own_arguments(
+        target, target_arguments.imported(trial.suite.reference_arguments)
+    )
+    theirs = Signature(target.value)
+    shared = {
+        name: value
+        for name, value in trial.values.items()
+        if name in theirs.parameters
+        and name not in pinned
+        and not MECHANICS.fullmatch(name)
+        and name != theirs.first
+    }
+    dtype = trial.finest
+    rtol = _RTOL[dtype] if trial.suite.rtol is None else trial.suite.rtol
+    compared, doubt = 0, None
+    for options in _settings({name: value for name, value in tunable(trial).items() if name in shared}):
+        trial.vary(options)
+        reference = define_maker(
+            trial.source, "make_reference", target, shared | pinned | options, trial.subject.wraps
+        )[0]
+        trial.show(follows, reference, dtype, rtol)
+        try:
+            expected = trajectory(trial, reference, dtype, with_state)
+        except Exception as error:
+            if options:
+                continue
+            raise Failure(f"The reference {target.label} does not run: {account(error)}") from None
+        try:
+            actual = trajectory(trial, trial.make, dtype, with_state)
+        except Exception as error:
+            if options and is_deliberate(error):
+                continue
+            raise
+        compared += 1
+        found = divergence.gaps(actual, expected, pairs := divergence.pair(actual, expected))
+        told = divergence.explain(found, pairs, rtol, target.label)
+        if divergence.largest(found) > rtol or "plot" not in trial.seen:
+            divergence.draw(trial, found, rtol)
+        require(divergence.largest(found) <= rtol, told)
+        doubt = doubt or told
+    trial.say(
+        f"The weights follow {target.label} for {STEPS} steps under {compared} settings."
+        + f" The state is kept in another form. {doubt}" * bool(doubt)
+    )
+
+
+def stays(trial: Trial, dtype: Any, step: int, name: str, recorded: Any, rtol: float) -> None:
+    found = trajectory(trial, trial.make, dtype)[step - 1][name]
+    off = gap(found, torch.tensor(recorded, dtype=torch.float64))
+    require(off <= rtol, f"At step {step}, {name} is off by {off:.3g} of its size.")
+
+
+def _golden(trial: Trial) -> None:
+    dtype = trial.finest
+    rtol = _RTOL[dtype] if trial.suite.rtol is None else trial.suite.rtol
+    runs: dict[str, tuple[dict[str, Any], Trajectory]] = {}
+    for options in _settings(tunable(trial)):
+        trial.vary(options)
+        flipped = [name for name, value in options.items() if isinstance(value, bool)]
+        try:
+            found = trial.run(trajectory, trial.make, dtype, with_state)
+        except Exception as error:
+            if options and is_deliberate(error):
+                continue
+            raise
+        runs[f"with {flipped[0]} flipped" if flipped else "with other numbers" if options else "as given"] = (
+            options,
+            found,
+        )
+
+    def compare(stored: goldens.Stored) -> None:
+        for label, columns in stored.items():
+            trial.context, trial.last = "", None
+            require(
+                label in runs, f"The golden has a run {label}, and the optimizer refuses or lacks that now."
+            )
+            trial.vary(runs[label][0])
+            _compare(trial, runs[label][1], _by_step(columns), dtype, rtol)
+
+    with repeatable(trial):
+        goldens.check(trial, {label: _by_name(found) for label, (_, found) in runs.items()}, compare)
+
+
+def _compare(trial: Trial, actual: Trajectory, expected: Trajectory, dtype: Any, rtol: float) -> None:
+    missing = [name for name in expected[-1] if divergence.is_weight(name) and name not in actual[-1]]
+    require(not missing, "The golden has parameters of shapes that the optimizer no longer takes.")
+    found = divergence.gaps(actual, expected, pairs := divergence.pair(actual, expected))
+    weight = divergence.first(found, rtol, of_weights=True)
+    if weight or "plot" not in trial.seen:
+        divergence.draw(trial, found, rtol)
+    if weight:
+        step, name, _ = weight
+        trial.show(stays, dtype, step, name, expected[step - 1][name].tolist(), rtol)
+        raise Failure(divergence.explain(found, pairs, rtol, "the golden"))
+
+
+def _by_name(run: Trajectory) -> dict[str, Any]:
+    """One tensor for each entry that has the same shape at every step."""
+    steady = [
+        name
+        for name in run[0]
+        if all(name in each and each[name].shape == run[0][name].shape for each in run)
+    ]
+    return {name: torch.stack([each[name] for each in run]) for name in steady}
+
+
+def _by_step(columns: Mapping[str, Any]) -> Trajectory:
+    is_whole = "weights[0]" in columns and all(each.shape[:1] == (STEPS,) for each in columns.values())
+    require(is_whole, "The golden is no trajectory of an optimizer.")
+    return [{name: each[step] for name, each in columns.items()} for step in range(STEPS)]
+
+
+CHECKS = {"reference": _reference, "golden": _golden}

@@ -1,0 +1,201 @@
+"""Finds out how an optimizer is built and stepped."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, Callable
+
+import torch
+
+from ... import target_arguments
+from ...plan import SuiteTarget
+from ...scripts import TargetSource
+from ...signatures import Signature
+from ...targets import A_MODEL, AN_OPTIMIZER, CheckTarget
+from ...verdicts import Skip, account, by_design, is_deliberate, refuses, wording
+from .steps import Habits, takes_steps
+
+
+def define_maker(
+    source: TargetSource,
+    name: str,
+    target: CheckTarget,
+    arguments: Mapping[str, Any],
+    wraps: Any = None,
+    groups: Mapping[str, bool] | None = None,
+    has_modes: bool = False,
+) -> tuple[Any, str]:
+    """A function of `params` and further options, and in short what it calls.
+
+    With `groups`, plain parameters are put into a group with those keys.
+    """
+    signature, supplied = Signature(target.value), target_arguments.supplied(target, arguments)
+    wraps_instance = bool(supplied and re.fullmatch(AN_OPTIMIZER, supplied[0]))
+    inner = source.spell(wraps or torch.optim.Adam) + "(params)" * wraps_instance
+    named = {each: _handed(each, inner) for each in supplied}
+    positional = [named.pop(supplied[0])] if supplied else ["params"]
+    named |= target_arguments.guessed(target, arguments) | source.spell_all(arguments)
+    before, after = [], []
+    if groups is not None:
+        before.append(
+            f"params = [dict({dict(groups)}, params=params)] if torch.is_tensor(params[0]) else params"
+        )
+    if "lr" not in signature.parameters and (wraps_instance or not signature.takes_any):
+        before.append(f"lr = options.pop('lr', {named.pop('lr', None)})")
+        after += ["for group in optimizer.param_groups if lr is not None else ():", "    group['lr'] = lr"]
+    if has_modes or all(inspect.isfunction(getattr(target.value, mode, None)) for mode in ("train", "eval")):
+        after.append("optimizer.train()")
+    callee = source.spell(target.value, target.label)
+    call = source.call(callee, positional, named, "options")
+    body = [f"optimizer = {call}", *after, "return optimizer"] if after else [f"return {call}"]
+    return source.define(name, "params, **options", *before, *body), source.call(callee, positional, named)
+
+
+def _handed(parameter: str, inner: str) -> str:
+    if re.fullmatch(AN_OPTIMIZER, parameter):
+        return inner
+    if re.fullmatch(A_MODEL, parameter):
+        return "torch.nn.ParameterList(params)"
+    return "torch.nn.ParameterList(params).named_parameters()" if "named" in parameter else "params"
+
+
+Shape = tuple[int, ...]
+SHAPES: list[Shape] = [(6, 4), (5,), (3, 2, 2, 2), (3, 7)]
+SQUARES: list[Shape] = [(4, 4)] * 4
+#: Off by default in many optimizers, and where many of their bugs are.
+_LIVELY = {"momentum": 0.9, "weight_decay": 0.1}
+#: What comes of taking a parameter for a dict.
+_WANTS_GROUPS = re.compile("__contains__|too many indices|invalid data type 'str'|'Parameter' object")
+_GROUP_KEY = re.compile(r"""[`'"]((?:use|is)_\w+)[`'"]""")
+
+
+class OptimizerTrial(Habits):
+    def __init__(self, subject: SuiteTarget, device: str) -> None:
+        super().__init__(subject, device)
+        self.shapes = SHAPES
+        #: What every parameter group must say, such as `use_muon`.
+        self.group_keys: dict[str, bool] = {}
+        #: The defaults, with the user's arguments.
+        self.values = self.signature.values(
+            {name: float(text) for name, text in subject.guesses.items() if name == "lr"} | subject.arguments
+        )
+        self.options: Mapping[str, Any] = {}
+        self._has_modes = False
+        #: `group_keys`, once it is known to take only groups.
+        self._groups: dict[str, bool] | None = None
+
+    def learn(self) -> None:
+        self.vary({})
+        if not self._adapted():
+            return
+        usable = []
+        for shape in self.shapes:
+            self.shapes = [shape]
+            usable += [shape] * (not self._adapted())
+        # Some checks need one parameter beside another.
+        for shapes in (usable * (1 + (len(usable) == 1)), SQUARES) if usable else ():
+            self.shapes = shapes
+            if not self._adapted():
+                return
+        self.shapes = SHAPES
+        self.run(takes_steps)
+
+    def _adapted(self) -> Exception | None:
+        """What still keeps it from stepping, once it has all that it asks for."""
+        while True:
+            if not (error := self.attempt()) or not self._adapt(error):
+                return error
+
+    def _adapt(self, error: Exception) -> bool:
+        """Only on evidence: to try each way until one works would hide the bugs of the usual one."""
+        said = wording(error)
+        key = _GROUP_KEY.search(said)
+        if not self.needs_closure and (refuses(error, "closure") or re.search("missing.*'closure'", said)):
+            self.needs_closure = True
+        elif not self.sparse and refuses(error, "dense|(only|requires?|expect).*sparse"):
+            self.sparse = True
+        elif not self.second_order and re.search("create_graph|does not require grad|(?i:hessian)", said):
+            self.second_order = True
+        elif not self._has_modes and refuses(error, r"train(ing)? mode|\.train\(\)"):
+            self._has_modes = True
+        elif self._groups is None and (key or _WANTS_GROUPS.search(said)):
+            self._groups = self.group_keys
+        elif key and key[1] not in self.group_keys:
+            self.group_keys[key[1]] = True
+            # Vectors belong in the other group.
+            self.shapes = [shape for shape in self.shapes if len(shape) > 1] or self.shapes
+        else:
+            return False
+        self.vary(self.options)
+        return True
+
+    def vary(self, options: Mapping[str, Any]) -> None:
+        """From now on, `make` builds it with these on top of the user's arguments."""
+        self.options = options
+        self.context = (
+            "With " + ", ".join(f"{key}={value!r}" for key, value in options.items()) if options else ""
+        )
+        arguments = {**self.subject.arguments, **options}
+        self.make, built = define_maker(
+            self.source,
+            "make",
+            self.subject.target,
+            arguments,
+            self.subject.wraps,
+            self._groups,
+            self._has_modes,
+        )
+        self.built = self.built if options else built
+
+    def is_free(self, name: str) -> bool:
+        """Whether the optimizer has this argument, and the user has left it to us."""
+        return name in self.values and name not in self.subject.arguments
+
+    def attempt(self, *arguments: Any) -> Exception | None:
+        try:
+            self.run(takes_steps, *arguments)
+        except Exception as error:
+            return error
+        return None
+
+    @functools.cached_property
+    def finest(self) -> Any:
+        """The dtype in which runs are compared."""
+        return torch.float32 if self.attempt(torch.float64) else torch.float64
+
+    def lively(self) -> dict[str, Any]:
+        """Momentum and weight decay, where they are off and it takes them."""
+        found = {
+            name: value for name, value in _LIVELY.items() if self.is_free(name) and self.values[name] == 0
+        }
+        before = self.options
+        for options in (found, *({name: found[name]} for name in found)) if found else ():
+            self.vary(options)
+            error = self.attempt()
+            self.vary(before)
+            if not error or not is_deliberate(error):
+                return options
+        return {}
+
+    def variants(self) -> Iterator[None]:
+        yield
+        if options := self.lively():
+            self.vary(options)
+            yield
+
+    def need_dtype(self, dtype: Any) -> None:
+        if error := self.attempt(dtype):
+            raise Skip(
+                by_design(error) if is_deliberate(error) else f"It does not run in {dtype}: {account(error)}"
+            )
+
+
+def varied(experiment: Callable[..., object]) -> Callable[[OptimizerTrial], None]:
+    def check(trial: OptimizerTrial) -> None:
+        for _ in trial.variants():
+            trial.run(experiment)
+
+    return check

@@ -1,0 +1,159 @@
+"""What one test's checks have seen, and how that differs from what they saw without a mutant."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from array import array
+from collections import Counter
+from typing import Any, Callable, NamedTuple
+
+from ..channel import Message
+from .comparers import Terms
+from .numbers import LARGEST, Gap, NumericValues
+
+#: A check in a loop is watched this often in one test. The first few keep more of their values.
+MAX_HITS, _FULL_HITS = 1000, 16
+_FULL_SAMPLE, _SAMPLE = 1024, 16
+#: A check has passed, so a helper's tolerance that it exceeds this many times was a wrong guess.
+MOST_USED = 2
+#: How a check has passed although its values moved: one side moved, or the two moved apart; both moved alike;
+#: it only sets a bound; a shape has changed; a value is NaN.
+WITHIN, TOGETHER, BOUNDED, RESHAPED, NAN = "within", "together", "bounded", "reshaped", "nan"
+
+
+class Reading(NamedTuple):
+    digests: tuple[int, ...]
+    shapes: tuple[tuple[int, ...], ...]
+    samples: tuple[bytes, ...]
+    #: None for a mere bound.
+    terms: Terms | None
+    error: float
+    used: float
+    has_nan: bool
+
+
+#: Per site, its readings in order.
+Record = dict[str, list[Reading]]
+
+
+class ComparisonLog:
+    def __init__(self, reference: Record | None) -> None:
+        """Without a reference, everything is measured and kept."""
+        self.record: Record = {}
+        self.hits: Counter[str] = Counter()
+        self._reference = reference
+        self._moves: dict[str, Message] = {}
+        self._totals: dict[tuple[str, Terms | None], Message] = {}
+
+    def wants(self, site: str) -> bool:
+        if self._reference is not None:
+            return self.hits[site] < len(self._reference.get(site, ()))
+        return self.hits[site] < MAX_HITS
+
+    def add(
+        self,
+        site: str,
+        api: str,
+        sides: tuple[NumericValues, NumericValues],
+        terms: Terms | None,
+        measure: Callable[[], Gap],
+    ) -> None:
+        """`terms` is None for a mere bound."""
+        if not self.wants(site):
+            return
+        number = self.hits[site]
+        self.hits[site] += 1
+        flats = [side.flat() for side in sides]
+        digests, shapes = tuple(map(zlib.crc32, flats)), tuple(side.shape for side in sides)
+        before = self._reference[site][number] if self._reference is not None else None
+        if before and (before.digests, before.shapes) == (digests, shapes):
+            return
+        gap, room = measure(), _FULL_SAMPLE if number < _FULL_HITS else _SAMPLE
+        samples = tuple(flat[:: len(flat) // room + 1].tobytes() for flat in flats)
+        now = Reading(digests, shapes, samples, terms, gap.error, gap.used, gap.has_nan)
+        if before is None:
+            self.record.setdefault(site, []).append(now)
+            if terms is not None:
+                self._count(site, api, now, gap)
+        elif move := _move(before, now, gap, is_bound=None in (terms, before.terms)):
+            move.update(site=site, api=api, terms=before.terms or () if now.used <= MOST_USED else ())
+            self._moves[site] = max(self._moves.get(site, move), move, key=telling)
+
+    def _count(self, site: str, api: str, now: Reading, gap: Gap) -> None:
+        blank = {
+            "site": site,
+            "api": api,
+            "terms": now.terms,
+            "digest": 0,
+            "error": 0.0,
+            "used": 0.0,
+            "floor": 0.0,
+        }
+        flaw = _flaw(now.shapes, gap)
+        total = self._totals.setdefault((site, now.terms), {**blank, "flaw": flaw, "shapes": now.shapes})
+        total.update({name: max(total[name], getattr(gap, name)) for name in ("error", "used", "floor")})
+        total["digest"] = zlib.crc32(ascii(now.digests).encode(), total["digest"])
+        total["flaw"] = flaw if flaw == total["flaw"] else ""
+
+    def summary(self) -> Message:
+        if self._reference is not None:
+            return {"moves": list(self._moves.values())} if self._moves else {}
+        rows = [{**row, "is_cut": not self.wants(row["site"])} for row in self._totals.values()]
+        return {"checks": rows} if rows else {}
+
+
+def telling(move: Message) -> tuple[Any, ...]:
+    """Sorts moves by how much they explain."""
+    is_within = move["kind"] == WITHIN
+    return (
+        is_within and not move["is_rounding"],
+        move["kind"] in (RESHAPED, NAN),
+        is_within,
+        move["used"],
+        move["moved"],
+    )
+
+
+def _flaw(shapes: tuple[tuple[int, ...], ...], gap: Gap) -> str:
+    one, other = shapes
+    if gap.is_all_nan:
+        return "nan"
+    if 0 in one or 0 in other:
+        return "empty"
+    # The same number of elements, laid out so that each meets all the others.
+    width = max(len(one), len(other))
+    padded = [(1,) * (width - len(shape)) + shape for shape in shapes]
+    return "broadcast" if math.prod(one) == math.prod(other) and padded[0] != padded[1] else ""
+
+
+def _move(before: Reading, now: Reading, gap: Gap, is_bound: bool) -> Message | None:
+    steps = [_largest_step(old, new) for old, new in zip(before.samples, now.samples)]
+    changed = sum(map(int.__ne__, before.digests, now.digests))
+    moved = max(*steps, abs(now.error - before.error))
+    if before.shapes != now.shapes:
+        kind, moved = RESHAPED, 0.0
+    elif now.has_nan and not before.has_nan:
+        kind = NAN
+    elif not moved:  # such as a zero's sign
+        return None
+    elif is_bound:
+        kind = BOUNDED
+    else:
+        kind = WITHIN if changed == 1 or now.error > 10 * max(before.error, gap.rounding) else TOGETHER
+    return {
+        "kind": kind,
+        "moved": min(moved, LARGEST),
+        "error": min(now.error, LARGEST),
+        "error_without": min(before.error, LARGEST),
+        "used": now.used,
+        "used_without": before.used,
+        "is_rounding": moved <= gap.rounding,
+        "floor": gap.floor,
+        "shapes": next((pair for pair in zip(before.shapes, now.shapes) if pair[0] != pair[1]), None),
+    }
+
+
+def _largest_step(old: bytes, new: bytes) -> float:
+    steps = (abs(a - b) for a, b in zip(array("d", old), array("d", new))) if old != new else ()
+    return max(filter(math.isfinite, steps), default=0.0)

@@ -1,0 +1,69 @@
+"""Has test code tapped as it is imported, by pytest or by Python itself."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import sys
+import zlib
+from importlib.machinery import SourceFileLoader
+from types import CodeType
+from typing import Any
+
+from _pytest.assertion import rewrite
+
+from ..imports import Spec, find_elsewhere
+from ..system import os
+from .instrument import NAME, Instrumenter, Marker
+
+
+def install(root: str, paths: list[str], watcher: object) -> None:
+    setattr(builtins, NAME, watcher)
+    finder = _Finder(root, paths)
+    sys.meta_path.insert(0, finder)  # pytest's hook will come before it, and take the test modules
+    pytests: Any = rewrite
+    original = pytests.rewrite_asserts
+
+    def rewrite_asserts(tree: ast.Module, source: bytes, file: Any = None, *rest: Any, **more: Any) -> None:
+        path = finder.watched(file)
+        try:
+            marker = Marker(tree, path) if path else None
+        except RecursionError:
+            marker = None
+        original(tree, source, file, *rest, **more)
+        if marker:
+            Instrumenter(marker).visit(tree)
+
+    pytests.rewrite_asserts = rewrite_asserts
+    # Tapped bytecode must never be found by a pytest without the watcher.
+    pytests.PYC_TAIL = f".tapped-{zlib.crc32(ascii(paths).encode()):x}{pytests.PYC_TAIL}"
+
+
+class _Finder:
+    def __init__(self, root: str, paths: list[str]) -> None:
+        self._root, self._paths = root, set(paths)
+        self._names = {
+            os.path.basename(path.removesuffix("/__init__.py")).removesuffix(".py") for path in paths
+        }
+
+    def watched(self, file: str | None) -> str:
+        path = os.path.relpath(os.path.realpath(file), self._root) if file else ""
+        return path if path in self._paths else ""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Spec | None:
+        spec = find_elsewhere(self, name, path, target) if name.rpartition(".")[2] in self._names else None
+        if spec and spec.origin and type(spec.loader) is SourceFileLoader and self.watched(spec.origin):
+            spec.loader = _Loader(name, spec.origin, self.watched(spec.origin))
+        return spec
+
+
+class _Loader(SourceFileLoader):
+    def __init__(self, name: str, file: str, relative: str) -> None:
+        super().__init__(name, file)
+        self._relative = relative
+
+    def get_code(self, fullname: str) -> CodeType:
+        """Past the cache of bytecode, which other processes read."""
+        tree = ast.parse(self.get_data(self.path), self.path)
+        Instrumenter(Marker(tree, self._relative)).visit(tree)
+        return compile(tree, self.path, "exec", dont_inherit=True)

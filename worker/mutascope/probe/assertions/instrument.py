@@ -1,0 +1,158 @@
+"""Rewrites test code so that its comparisons pass through the watcher.
+
+Nodes are marked before pytest rewrites the assertions and tapped after it, so failures read as always.
+"""
+
+from __future__ import annotations
+
+import ast
+import itertools
+import re
+from typing import Any
+
+from .distances import Distance, distance, is_minus, word
+
+#: The watcher's name among the builtins. No source can spell it.
+NAME = "@mutascope"
+
+_COMPARING = re.compile(r"assert|close|almost|approx|equal|near|gradcheck|gradgradcheck", re.IGNORECASE)
+_ORDERING = re.compile(r"less|greater", re.IGNORECASE)
+_COMPILED = re.compile(r"compile|script|jit|optimize")
+_OPERATORS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq"}
+
+
+class Marker(ast.NodeVisitor):
+    def __init__(self, tree: ast.Module, path: str) -> None:
+        self.path, self.numbers = path, itertools.count()
+        self._is_checking = False
+        self._assigned: dict[str, ast.expr] = {}
+        self._aliases: set[str] = set()
+        self.visit(tree)
+
+    def site(self, node: Any) -> str:
+        return f"{self.path}:{node.lineno}:{next(self.numbers)}"
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
+        self._aliases.update(
+            each.asname for each in node.names if each.asname and _COMPARING.search(each.name)
+        )
+
+    def visit_FunctionDef(self, node: Any) -> None:
+        decorators = (word(inner) for each in node.decorator_list for inner in ast.walk(each))
+        if node.name not in ("forward", "backward") and not any(map(_COMPILED.fullmatch, decorators)):
+            outer, self._assigned = self._assigned, dict(self._assigned)
+            self.generic_visit(node)
+            self._assigned = outer
+
+    visit_AsyncFunctionDef = visit_FunctionDef
+
+    def visit_Assign(self, node: ast.Assign) -> None:
+        self.generic_visit(node)
+        source = node.value
+        if isinstance(source, ast.Call) and word(source.func) in ("partial", "staticmethod") and source.args:
+            source = source.args[0]
+        for target in node.targets:
+            if _COMPARING.search(word(source)) or word(source) in self._aliases:
+                self._aliases.add(word(target))
+            if isinstance(target, ast.Name):
+                self._assigned[target.id] = node.value
+
+    def visit_Assert(self, node: ast.Assert) -> None:
+        self._visit_check(node.test)
+
+    def _visit_check(self, node: ast.AST) -> None:
+        outer, self._is_checking = self._is_checking, True
+        self.visit(node)
+        self._is_checking = outer
+
+    def visit_Expr(self, node: ast.Expr) -> None:
+        call: Any = node.value
+        if isinstance(call, ast.Compare):
+            return  # its result is dropped
+        self.visit(call)
+        # A comparer may come under any name from a fixture or another module. The watcher will tell.
+        is_bare = isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and len(call.args) > 1
+        if is_bare or hasattr(call, "tap"):
+            call.tap = (self.site(call), True, *getattr(call, "tap", ())[2:])
+
+    def visit_Call(self, node: Any) -> None:
+        name = word(node.func)
+        is_comparing = bool(_COMPARING.search(name)) or name in self._aliases
+        if (is_comparing or self._is_checking) and (node.args or node.keywords):
+            is_ordering = _ORDERING.search(name) and len(node.args) > 1
+            found = distance(node.args[0], node.args[1], self._assigned) if is_ordering else None
+            node.tap = (self.site(node), False, *self._numbered(found))
+        for child in ast.iter_child_nodes(node):
+            self._visit_check(child) if name.startswith("assert") else self.visit(child)
+
+    def visit_Compare(self, node: ast.Compare) -> None:
+        self.generic_visit(node)
+        kind, (*_, left, right) = type(node.ops[-1]), (node.left, *node.comparators)
+        found = None if kind is ast.Eq else distance(left, right, self._assigned)
+        if len(node.ops) == 2 and found is None and is_minus(left):  # -t < a - b < t
+            found = Distance(0, True, minus=left)
+        # The last part of a chain is evaluated early once it is tapped, so it must have no effects.
+        is_plain = len(node.ops) == 1 or (len(node.ops) == 2 and not any(map(_is_call, ast.walk(right))))
+        is_wanted = self._is_checking or (found and found.is_difference)
+        if kind in _OPERATORS and is_plain and is_wanted and type(node.ops[0]) in _OPERATORS:
+            node.ops[-1] = _marked(kind, (self.site(node), _OPERATORS[kind], *self._numbered(found)))
+
+    def _numbered(self, found: Distance | None) -> tuple[Any, ...]:
+        """As plain values, which can stand in compiled code."""
+        if found and found.minus:
+            if not hasattr(found.minus.op, "tap"):
+                found.minus.op = _marked(ast.Sub, (next(self.numbers),))
+            found = found._replace(minus=found.minus.op.tap[0])
+        return tuple(found or ())
+
+
+def _is_call(node: ast.AST) -> bool:
+    return isinstance(node, (ast.Call, ast.NamedExpr, ast.Subscript))
+
+
+def _marked(kind: type, tap: tuple[Any, ...]) -> Any:
+    """The parser shares its operator nodes. pytest builds new expressions, but keeps their operators."""
+    operator = kind()
+    operator.tap = tap
+    return operator
+
+
+class Instrumenter(ast.NodeTransformer):
+    def __init__(self, marker: Marker) -> None:
+        self._marker = marker
+
+    def visit_Assign(self, node: Any) -> Any:
+        is_pytests = word(node.targets[0]).startswith("@py_assert") and isinstance(node.value, ast.Call)
+        if is_pytests and not hasattr(node.value, "tap") and (node.value.args or node.value.keywords):
+            node.value.tap = self._marker.site(node), False
+        return self.generic_visit(node)
+
+    def visit_Call(self, node: Any) -> Any:
+        self.generic_visit(node)
+        if hasattr(node, "tap"):
+            node.func = _through("function", node.tap, node.func, node.func)
+            del node.tap  # pytest may use one node twice
+        return node
+
+    def visit_Compare(self, node: Any) -> Any:
+        self.generic_visit(node)
+        tap = getattr(node.ops[-1], "tap", None)
+        if tap and len(node.ops) == 2:
+            return _through(
+                "between", (_OPERATORS[type(node.ops[0])], tap), node, node.left, *node.comparators
+            )
+        return _through("compare", tap, node, node.left, *node.comparators) if tap else node
+
+    def visit_BinOp(self, node: Any) -> Any:
+        self.generic_visit(node)
+        tap = getattr(node.op, "tap", None)
+        return _through("subtract", tap[0], node, node.left, node.right) if tap else node
+
+
+def _through(method: str, tap: Any, place: ast.AST, *arguments: ast.expr) -> ast.expr:
+    watcher, constant = ast.Name(NAME, ast.Load()), ast.Constant(tap)
+    function = ast.Attribute(watcher, method, ast.Load())
+    call = ast.Call(function, [constant, *arguments], [])
+    for node in (watcher, constant, function, call):
+        ast.copy_location(node, place)
+    return call

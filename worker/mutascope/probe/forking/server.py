@@ -1,0 +1,56 @@
+"""The loop of a process that starts test runs on the engine's request."""
+
+from __future__ import annotations
+
+import sys
+import traceback
+import warnings
+from typing import Callable, NoReturn
+
+from .. import processes
+from ..channel import Channel, Message
+from ..plugins.shutdown import SessionEnds
+from ..system import os
+
+Handler = Callable[[Message], None]
+
+
+def serve(channel: Channel, handlers: dict[str, Handler]) -> None:
+    processes.adopt_orphans()
+    while (request := channel.receive()) is not None and request["op"] != "close":
+        handlers[request["op"]](request)
+
+
+def fork() -> int:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about threads, which the caller has looked for
+        return os.fork()
+
+
+def finish(work: Callable[[], None]) -> NoReturn:
+    """Do the work of a forked child, which returns into its parent's stack only to end the session."""
+    try:
+        work()
+    except SessionEnds:
+        raise
+    except BaseException:
+        traceback.print_exc(file=sys.__stderr__)
+        os._exit(70)
+    os._exit(0)
+
+
+def become_run(channel: Channel) -> None:
+    """Turn a new child into a run that can be killed with all that it starts."""
+    os.setsid()
+    channel.adopt()
+    processes.volunteer_for_oom_killer()
+    channel.send("started", pid=os.getpid())
+
+
+def await_run(channel: Channel, pid: int) -> None:
+    while True:
+        ended, status = os.wait()  # reaps adopted orphans too
+        if ended == pid:
+            break
+    processes.sweep(pid)
+    channel.send("exit", code=os.waitstatus_to_exitcode(status))

@@ -1,0 +1,86 @@
+"""What the engine is told about a test or a collector, from pytest's reports."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from typing import Any
+
+from .. import gpu_oom
+from ..channel import Channel, Message
+from ..system import os
+
+MAX_MESSAGE = 400
+#: How a program that a test has started says that the workspace refused a write.
+_DENIAL = re.compile(r"Permission denied(?:: '.*')?|Invalid cross-device link")
+#: As in `golden.results` and `optim.plugin`, which only the projects that need them import.
+ENTRIES = {"golden": "mutascope_golden", "optim": "mutascope_optim"}
+
+
+def brief(excinfo: Any, *_: Any, **__: Any) -> str:
+    """Stands in for pytest's traceback rendering, which costs more than most tests."""
+    try:
+        return gpu_oom.marked(str(excinfo.exconly())[:MAX_MESSAGE], excinfo.value)
+    except Exception:
+        return str(excinfo.typename)
+
+
+def headline(report: Any) -> str:
+    crash = getattr(report.longrepr, "reprcrash", None)
+    return str(crash.message if crash else report.longrepr).strip()[:MAX_MESSAGE]
+
+
+def skip_reason(report: Any) -> str:
+    found = report.longrepr[2] if isinstance(report.longrepr, tuple) else getattr(report, "wasxfail", "")
+    return str(found).removeprefix("Skipped: ")[:MAX_MESSAGE]
+
+
+def result_of(reports: list[Any], job: Message) -> Message:
+    """Every report counts: a failing subtest leaves its test's own report green."""
+    result: Message = {"outcome": "passed"}
+    if failures := [report for report in reports if report.failed]:
+        output = "".join(text for _, text in failures[0].sections)  # a child process may have said it
+        message = gpu_oom.marked(headline(failures[0]), None, output)
+        result.update(outcome="failed", message=message, place=0, is_check=True)
+    elif not any(report.when == "call" and report.passed for report in reports):
+        result["outcome"] = "xfailed" if any(hasattr(each, "wasxfail") for each in reports) else "skipped"
+        result["reason"] = next(filter(None, map(skip_reason, reports)), "")
+    said = (text for report in reports[-1:] for _, text in report.sections)
+    if denial := next(filter(None, map(_DENIAL.search, said)), None):
+        result["denial"] = denial[0][-MAX_MESSAGE:]
+    for kind, attribute in ENTRIES.items() if job.get("list_tests") and reports else ():
+        if entries := getattr(reports[-1], attribute, None):
+            result[kind] = entries
+    if job.get("marks"):
+        result["marks"] = take_marks(job["marks"])
+    return result
+
+
+def take_marks(folder: str) -> list[str]:
+    """The statements that have run since the last call. See `engine.coverage_check`."""
+    names = os.listdir(folder)
+    for name in names:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(os.path.join(folder, name))
+    return names
+
+
+class CollectionReporter:
+    """A pytest plugin. `known` has the collectors that fail without a mutant too."""
+
+    def __init__(self, channel: Channel, job: Message, known: list[str]) -> None:
+        self._channel, self._job, self._known = channel, job, known
+        self._stops = job["stop"] and not job.get("show")
+
+    def pytest_collectstart(self, collector: Any) -> None:
+        if self._stops:
+            collector.repr_failure = brief
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.skipped and self._job.get("list_tests"):
+            self._channel.send("skipped", id=report.nodeid, key=report.nodeid, reason=skip_reason(report))
+        if report.failed and report.nodeid not in self._known:
+            detail = str(report.longrepr)
+            self._channel.send("broken", id=report.nodeid, message=headline(report), detail=detail)
+            if self._stops:
+                os._exit(0)

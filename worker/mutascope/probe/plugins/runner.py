@@ -1,0 +1,282 @@
+"""Runs collected tests one by one and tells the engine how each went."""
+
+from __future__ import annotations
+
+import contextlib
+import dis
+import functools
+import hashlib
+import pickle
+import traceback
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from .. import subprocess_seeds
+from ..assertions.watcher import Watcher
+from ..channel import Channel, Message
+from ..groups import GLOBAL, file_group, fixture_group
+from ..randomness import Randomness, States
+from ..state.leaked_state import LeakedState
+from ..state.purity import Purity
+from ..system import fcntl, open, os, time
+from ..tracing.input_sampler import InputSampler
+from ..tracing.observer import Observer
+from .results import ENTRIES, brief, result_of
+
+_CHECKS = {"AssertionError", "Failed", "GradcheckError", "DocTestFailure", "MultipleDoctestFailures"}
+
+
+def _place(excinfo: Any, test_file: str) -> int:
+    """The line of the test's own file at which it failed, or 0."""
+    lines = [line for frame, line in traceback.walk_tb(excinfo.tb) if frame.f_code.co_filename == test_file]
+    return (lines[-1] or 0) if lines else 0
+
+
+def _was_raised(trace: Any) -> bool:
+    """By a `raise` statement, and not by some operation."""
+    while trace.tb_next:
+        trace = trace.tb_next
+    return bool(trace.tb_frame.f_code.co_code[trace.tb_lasti] == dis.opmap["RAISE_VARARGS"])
+
+
+def take_turn(channel: Channel, slot: Message, lock: str = "lock") -> int | None:
+    """Wait until no other slot uses ports, GPUs or outside files. Closing the descriptor ends the turn."""
+    if not slot[lock]:
+        return None
+    channel.send("waiting")
+    descriptor = os.open(slot[lock], os.O_RDONLY | (0 if lock == "host_lock" else os.O_CREAT), 0o600)
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+    channel.send("resumed")
+    return descriptor
+
+
+class Runner:
+    """A pytest plugin. `suite` is what the engine has learnt so far about the tests."""
+
+    def __init__(self, channel: Channel, slot: Message, suite: Message, randomness: Randomness) -> None:
+        self.observer: Observer | None = None
+        self.traces: LeakedState | None = None
+        self.inputs: InputSampler | None = None
+        self.watcher: Watcher | None = None
+        #: Whether a later run in this process could tell that there was an earlier one.
+        self.has_left_traces = False
+        #: Whether a plugin has run a test by itself, outside our loop.
+        self.has_missed_tests = False
+        self._is_running = False
+        self._turns: dict[str, int | None] = {}
+        self._purity = Purity(slot["root"])
+        self._may_fail_on_warning = False
+        self._channel, self._slot, self._suite, self._randomness = channel, slot, suite, randomness
+        self._exclusive, self._hostwide = set(suite["exclusive"]), set(suite["hostwide"])
+        self._recorded: dict[str, tuple[States, States]] = {}
+        if suite["randomness"]:
+            with open(suite["randomness"], "rb") as file:
+                self._recorded = pickle.load(file)
+        self._reports: list[Any] = []
+        self._fixtures: list[str] = []
+        self._given: list[Any] = []
+
+    def take_turns(self, in_run: bool, on_host: bool) -> None:
+        """Always in this order, so that no two wait for each other."""
+        for lock, is_needed in (("lock", in_run), ("host_lock", on_host)):
+            if is_needed and lock not in self._turns:
+                self._turns[lock] = take_turn(self._channel, self._slot, lock)
+
+    def end_turns(self) -> None:
+        for descriptor in filter(None, self._turns.values()):
+            os.close(descriptor)
+        self._turns.clear()
+
+    def run(self, tests: list[tuple[str, Any]], job: Message, is_whole: bool) -> bool:
+        """Returns whether it came to the end."""
+        recording: dict[str, tuple[States, States]] = {}
+        is_lasting = bool(job.get("lasting"))
+        # What a lasting fork has already seen to leave nothing would be found after the next job at worst.
+        traces = None if is_lasting and job.get("is_control") else self.traces
+        for number, (key, item) in enumerate(tests):
+            self.take_turns(key in self._exclusive, key in self._hostwide)
+            before, after = self._recorded.get(key, (None, None)) if not is_whole else (None, None)
+            self._randomness.begin(key, before)
+            if job.get("observe") or key in self._exclusive:  # as is any test that starts a process
+                subprocess_seeds.write_seed_file(self._slot["folder"], self._randomness.number)
+            states = self._randomness.states() if job.get("record_randomness") else None
+            if states is not None:
+                self._randomness.watch_seeding(
+                    states, functools.partial(self._is_before_targets, key, job["targets"])
+                )
+            self._randomness.scramble(job.get("scramble", ()))
+            following = tests[number + 1][1] if number + 1 < len(tests) else None
+            if self.watcher:
+                self.watcher.begin(key, job.get("assertions"))
+            with self.inputs.sampling() if self.inputs else contextlib.nullcontext():
+                result = self._run_one(key, item, following, job)
+            if self.watcher:
+                if entries := self._reports and getattr(self._reports[-1], ENTRIES["golden"], None):
+                    place = f"{key.partition('::')[0]}:{(item.location[1] or 0) + 1}"
+                    with contextlib.suppress(Exception):
+                        self.watcher.golden(place, entries)
+                result.update(self.watcher.end(key, job.get("assertions")))
+            if states is not None:
+                recording[key] = states, self._randomness.states()
+                result["randomness"] = _drawn_from(*recording[key])
+                result["reseeds"] = sorted(self._randomness.reseeded)
+            failed = result["outcome"] == "failed"
+            if traces and not (failed and job["stop"]):
+                writes = traces.collect(with_patches=not is_lasting or following is None)
+                self.has_left_traces |= bool(writes)
+                result["writes"], result["drift"] = sorted(writes), self._drift(after)
+                result["sees"] = [GLOBAL, file_group(item), *map(fixture_group, self._fixtures)]
+            self._channel.send("test", key=key, id=item.nodeid, **result)
+            if failed and job["stop"]:
+                self._abandon(item, job)
+                return False
+        if job.get("record_randomness"):
+            _save(recording, job["record_randomness"])
+        return True
+
+    def _abandon(self, item: Any, job: Message) -> None:
+        try:
+            item.session._setupstate.teardown_exact(None)
+        except (Exception, pytest.fail.Exception):
+            self.has_left_traces = True
+        if self.traces and job.get("lasting"):
+            self.has_left_traces |= bool(self.traces.collect())
+
+    def _run_one(self, key: str, item: Any, following: Any, job: Message) -> Message:
+        self._reports, self._given = [], []
+        failures = []
+
+        def note(excinfo: Any, *_: Any, **__: Any) -> str:
+            file = str(item.path)
+            failures.append({"place": _place(excinfo, file), "is_check": self._is_check(excinfo, file)})
+            self.has_left_traces |= isinstance(excinfo.value, Warning)  # torch gives many only once
+            return brief(excinfo)
+
+        if not job.get("show"):
+            item.repr_failure = item._repr_failure_py = note
+        self._channel.send("begin", key=key, id=item.nodeid)
+        if self.observer:
+            self.observer.start(traced=key not in self._suite["untraced"])
+        marks, started, self._is_running = _count_marks(item), time.perf_counter(), True
+        item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        result: Message = {"seconds": time.perf_counter() - started}
+        self._is_running = False
+        if self.observer:
+            seen = result["seen"] = self.observer.stop()
+            seen["files"] = sorted(self.observer.files_run())
+            seen["doubt"] = self._doubt(item, seen, self.observer)
+            seen["is_pure"] = not seen["doubt"]
+        if job.get("lasting"):
+            self.has_left_traces |= _count_marks(item) != marks
+            _renew(item)
+        result |= result_of(self._reports, job)
+        if result["outcome"] == "failed" and failures:
+            result |= failures[0]
+        self._given = []
+        return result
+
+    def _doubt(self, item: Any, seen: Message, observer: Observer) -> str:
+        """Why the test may do more than compute, or an empty text."""
+        if seen["blind"] or seen["forked"] or seen["external"]:
+            return "files, processes or the network"
+        if type(item).__module__ not in ("_pytest.python", "_pytest.unittest"):  # a doctest, or a plugin's
+            return type(item).__name__
+        try:
+            return self._purity.doubt(observer.codes_run(), [item.cls, item.function, *self._given])
+        except Exception as error:
+            return f"an object that raises {type(error).__name__} when it is looked at"
+
+    def _is_check(self, excinfo: Any, test_file: str) -> bool:
+        """Whether the test saw the fault. An `assert` that fails within the product is a crash."""
+        kinds = {kind.__name__ for kind in type(excinfo.value).__mro__}
+        frames = [frame for frame, _ in traceback.walk_tb(excinfo.tb)]
+        root = os.path.join(self._slot["root"], "")
+        last = next((frame for frame in reversed(frames) if frame.f_code.co_filename.startswith(root)), None)
+        file = last.f_code.co_filename if last else test_file
+        is_tests = file == test_file or file[len(root) :] in self._suite["test_code"]
+        return is_tests and (
+            not kinds.isdisjoint(_CHECKS) or (last is frames[-1] and _was_raised(excinfo.tb))
+        )
+
+    def _is_before_targets(self, key: str, targets: list[str]) -> bool:
+        """Whether no mutant can have run yet in this test."""
+        observer = None if key in self._suite["untraced"] else self.observer
+        return observer is not None and observer.files_run().isdisjoint(targets)
+
+    def _drift(self, expected: States | None) -> list[str]:
+        """A test that draws more or fewer numbers than it did changes those of all later tests."""
+        if not expected:
+            return []
+        now = self._randomness.states()
+        return [name for name, state in expected.items() if now.get(name) != state]
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        marks = (mark for item in session.items for mark in item.iter_markers("filterwarnings"))
+        self._may_fail_on_warning = any("error" in str(mark.args) for mark in marks)
+
+    def pytest_warning_recorded(self, when: str) -> None:
+        self.has_left_traces |= when == "runtest" and self._may_fail_on_warning
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self._reports.append(report)
+        self.has_missed_tests |= not self._is_running
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_call(self, item: Any) -> Generator[None, Any, None]:
+        if self.observer:
+            self._given = list((getattr(item, "funcargs", None) or {}).values())
+            self.observer.end_phase()
+        yield
+        if self.observer:
+            self.observer.end_phase()
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_teardown(self, item: Any) -> Generator[None, Any, None]:
+        if self.traces:
+            self._fixtures = list(getattr(getattr(item, "_request", None) or item, "fixturenames", ()))
+            self.traces.check_fixtures()
+        yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+        if not self.traces or fixturedef.scope == "function":
+            yield
+            return
+        before = self._randomness.states(only_taken=False)
+        outcome = yield
+        if outcome.excinfo is None:
+            drew = self._randomness.states(only_taken=False) != before
+            self.traces.follow_fixture(fixturedef.argname, outcome.get_result(), drew)
+
+    def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
+        if self.traces and fixturedef.scope != "function":
+            self.traces.drop_fixture(fixturedef.argname)
+
+
+def _count_marks(item: Any) -> int:
+    return sum(len(node.own_markers) for node in item.listchain())
+
+
+def _renew(item: Any) -> None:
+    """Make a test forget its run: its output, and the instance of its class."""
+    item._report_sections.clear()
+    if getattr(item, "cls", None) and getattr(item, "_obj", None):
+        vars(item).pop("_instance", None)
+        item._obj = None
+
+
+def _drawn_from(before: States, after: States) -> str:
+    """Identifies the project-seeded numbers that a test may have drawn."""
+    used = [state for name, state in sorted(before.items()) if after.get(name) != state]
+    return hashlib.sha256(b"".join(used)).hexdigest()[:16]
+
+
+def _save(recording: dict[str, tuple[States, States]], path: str) -> None:
+    unique: dict[bytes, bytes] = {}  # pickle stores an object once, however often it is named
+    for pair in recording.values():
+        for states in pair:
+            states.update({name: unique.setdefault(state, state) for name, state in states.items()})
+    with open(path, "wb") as file:
+        pickle.dump(recording, file)

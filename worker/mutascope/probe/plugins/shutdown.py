@@ -1,0 +1,68 @@
+"""What can still fail a run after its last test: the project's closing hooks, and the interpreter's exit."""
+
+from __future__ import annotations
+
+import gc
+import sys
+import threading
+import warnings
+from typing import Any
+
+from ..system import inside
+
+_PATIENCE_SECONDS = 2
+_HOOKS = ("pytest_sessionfinish", "pytest_terminal_summary", "pytest_unconfigure")
+
+
+class SessionEnds(BaseException):
+    """Takes a warm fork back into pytest, so that plugins can fail the session at its end."""
+
+
+def has_closing_hooks(config: Any, root: str) -> bool:
+    hooks = (hook for name in _HOOKS for hook in getattr(config.hook, name).get_hookimpls())
+    codes = (getattr(hook.function, "__code__", None) for hook in hooks)
+    return any(code and inside(code.co_filename, root) for code in codes)
+
+
+def _stragglers() -> list[Any]:
+    """Threads or processes that the interpreter would wait for."""
+    children = list(getattr(sys.modules.get("multiprocessing.process"), "_children", ()))
+    others = (each for each in (*threading.enumerate(), *children) if each is not threading.main_thread())
+    return [each for each in others if not each.daemon and each.is_alive()]
+
+
+def stragglers_end(dismiss_pools: bool) -> bool:
+    """Whether they end within a moment. One that was just told to stop may not have had its turn yet."""
+
+    def wait() -> None:
+        for dismiss in reversed(getattr(threading, "_threading_atexits", []) if dismiss_pools else []):
+            dismiss()
+        for each in _stragglers():
+            each.join()
+
+    if _stragglers():
+        waiter = threading.Thread(target=wait, daemon=True)
+        waiter.start()
+        waiter.join(_PATIENCE_SECONDS)
+    return not _stragglers()
+
+
+def await_stragglers() -> None:
+    """As the interpreter does at exit, which also tells idle pools to end."""
+    if _stragglers():
+        threading._shutdown()  # type: ignore[attr-defined]
+        if utilities := sys.modules.get("multiprocessing.util"):
+            utilities._exit_function()
+
+
+def leak(config: Any) -> str:
+    """From 8.4 on, pytest collects the garbage at its end. A warning from that can be an error."""
+    collect = getattr(sys.modules.get("_pytest.unraisableexception"), "collect_unraisable", None)
+    is_on = config.pluginmanager.has_plugin("unraisableexception")
+    if collect and is_on and any(action == "error" for action, *_ in warnings.filters):
+        gc.collect()
+        try:
+            collect(config)
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"
+    return ""

@@ -1,0 +1,171 @@
+"""pytest for `mutascope golden` and `optim`, which tells the engine what it begins and what comes of that."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import json
+import os
+import sys
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from ...errors import BadInput
+from ...golden import plugin as golden_plugin
+from ...golden import results
+from ...golden.fixtures.summary import GoldenSummary
+from ...golden.suites.discovery import EngineSettings
+from ...golden.suites.items import LEDGER
+from ...optim import plugin as optim_plugin
+from ...optim.items import planned_of
+from ..channel import Channel, Message
+from ..plugins import options
+
+
+class _CheckReporter:
+    """A pytest plugin."""
+
+    #: Of pytest's reports, with the entries.
+    attribute: str
+
+    def __init__(self, channel: Channel, orders: Message) -> None:
+        self._channel, self._orders = channel, orders
+
+    def wants(self, item: Any) -> bool:
+        raise NotImplementedError
+
+    def begin(self, item: Any) -> Message:
+        """`blank` is its entry if it never ends, and `limit` its seconds."""
+        raise NotImplementedError
+
+    def notes(self, session: Any, is_whole: bool) -> list[str]:
+        raise NotImplementedError
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
+        options.fix(config)
+        config.option.golden_update = self._orders["update"]
+        yield
+
+    def pytest_exception_interact(self, node: Any, call: Any, report: Any) -> None:
+        if isinstance(node, pytest.Collector):
+            error = call.excinfo.value
+            # `checks_for` raises the class of the Mutascope that the project has installed.
+            is_input = type(error).__name__ == BadInput.__name__
+            message = str(error if is_input else report.longrepr)
+            self._channel.send("broken", id=report.nodeid, message=message, is_input=is_input)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        items[:] = filter(self.wants, items)
+        self._channel.send("collected", ids=[item.nodeid for item in items])
+        done = set(self._orders["done"])
+        items[:] = [item for item in items if item.nodeid not in done]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: Any) -> None:
+        self._channel.send("begin", id=item.nodeid, **self.begin(item))
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if hasattr(report, self.attribute):
+            self._channel.send("end", id=report.nodeid, entries=getattr(report, self.attribute))
+
+    def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
+        is_whole = not self._orders["done"] and exitstatus == pytest.ExitCode.OK
+        self._channel.send("finished", code=int(exitstatus), notes=self.notes(session, is_whole))
+
+
+class _GoldenReporter(_CheckReporter):
+    attribute = results.ATTRIBUTE
+    #: Ranks have their own limit, and say more than that a case has hung.
+    _RANKS_MARGIN = 30.0
+
+    def wants(self, item: Any) -> bool:
+        return LEDGER in item.stash
+
+    def begin(self, item: Any) -> Message:
+        suite = getattr(item, "suite", None)
+        limit = suite and suite.timeout + self._RANKS_MARGIN * bool(suite.ranks)
+        return {"blank": item.stash[LEDGER].blank, "limit": limit}
+
+    def notes(self, session: Any, is_whole: bool) -> list[str]:
+        summary = next(
+            each for each in session.config.pluginmanager.get_plugins() if isinstance(each, GoldenSummary)
+        )
+        return [f"No test reads the golden {path}." for path in summary.unused(is_whole)]
+
+
+class _OptimReporter(_CheckReporter):
+    """Several of these processes share the targets, each of which goes to the first that claims it."""
+
+    attribute = optim_plugin.ATTRIBUTE
+    #: A check stops itself in time, unless it hangs in native code.
+    _MARGIN = 5.0
+
+    def __init__(self, channel: Channel, orders: Message) -> None:
+        super().__init__(channel, orders)
+        self._notes: dict[str, None] = {}
+
+    def wants(self, item: Any) -> bool:
+        if planned := planned_of(item):
+            self._notes |= dict.fromkeys(planned.notes)
+            if item.nodeid in self._orders["lost"]:
+                planned.note_stuck()
+        return bool(planned)
+
+    def begin(self, item: Any) -> Message:
+        planned: Any = planned_of(item)
+        if item.nodeid == self._orders["watched"]:
+            planned.watcher = lambda script: self._channel.send("script", script=script)
+        return {"blank": planned.if_lost(item.nodeid), "limit": planned.subject.suite.timeout + self._MARGIN}
+
+    def notes(self, session: Any, is_whole: bool) -> list[str]:
+        return list(self._notes)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: Any) -> bool | None:
+        if session.testsfailed or session.config.option.collectonly:
+            return None
+        if session.items:
+            from ...optim.runner import warm_up
+
+            warm_up()
+        for owner, group in itertools.groupby(session.items, _owner):
+            if self._claims(owner):
+                items = list(group)
+                for item, following in zip(items, [*items[1:], None]):
+                    item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        return True
+
+    def _claims(self, owner: str) -> bool:
+        link = Path(self._orders["claims"], hashlib.sha256(owner.encode(errors="replace")).hexdigest())
+        try:
+            link.symlink_to(self._orders["lane"])
+        except FileExistsError:
+            return bool(os.readlink(link) == self._orders["lane"])
+        return True
+
+
+def _owner(item: Any) -> str:
+    planned: Any = planned_of(item)
+    return f"{item.nodeid.rpartition('[')[0]} {planned.subject.name}"
+
+
+def main() -> None:
+    channel, orders = Channel(int(sys.argv[1])), json.loads(Path(sys.argv[2]).read_text())
+    sys.argv[1:] = orders["arguments"]
+    sys.path[:] = [os.getcwd(), *sys.path, *filter(os.path.isdir, [os.path.abspath("src")])]
+    given = EngineSettings(
+        os.getcwd(), orders.get("golden"), orders["update"], True, orders.get("optim"), times_checks=True
+    )
+    teller = (_OptimReporter if "optim" in orders else _GoldenReporter)(channel, orders)
+    code = pytest.main(
+        [*options.NO_INSTALLED_PLUGIN, *orders["arguments"]],
+        plugins=[teller, given, golden_plugin, optim_plugin],
+    )
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)

@@ -1,0 +1,149 @@
+"""The state that a test leaves for later tests, by the group that it is in."""
+
+from __future__ import annotations
+
+import gc
+import itertools
+import operator
+import sys
+from types import ModuleType
+from typing import Any
+
+from .. import writes
+from ..groups import CACHES, GLOBAL, file_group, fixture_group
+from ..system import inside, module_attributes, os
+from .native_state import process_state
+from .patches import Patches
+from .snapshot import Snapshot
+
+
+class LeakedState:
+    def __init__(self, slot: dict[str, Any], items: list[Any]) -> None:
+        self._root: str = slot["root"]
+        self._private = [os.path.join(slot["temp"], name) for name in ("pytest", "cache")]
+        self._private += [slot["values"], slot["lock"]]  # the watcher's and the runner's
+        self._roots: dict[str, list[Any]] = {}
+        for item in items:
+            roots = self._roots.setdefault(file_group(item), [])
+            roots += getattr(getattr(item, "callspec", None), "params", {}).values()
+            if hasattr(item, "function"):  # not a doctest, whose module is part of the product
+                roots.append(getattr(item, "module", None))
+        self._test_modules = {
+            id(root) for roots in self._roots.values() for root in roots if issubclass(type(root), ModuleType)
+        }
+        self._files: dict[str, Any] = {}
+        self._own = self._own_modules()
+        self._snapshots: dict[str, Snapshot] = {}
+        self._found: set[str] = set()
+        self._retake({GLOBAL})
+        self._process = process_state()
+        self._patches = Patches()
+        sys.addaudithook(self._audit)
+
+    def follow_fixture(self, name: str, value: Any, drew_random_numbers: bool) -> None:
+        group = fixture_group(name)
+        self._roots[group] = [value]
+        self._retake({group})
+        if drew_random_numbers:  # so its value depends on the test that sets it up
+            self._found.add(group)
+
+    def drop_fixture(self, name: str) -> None:
+        self._roots.pop(fixture_group(name), None)
+        self._snapshots.pop(fixture_group(name), None)
+
+    def check_fixtures(self) -> None:
+        """Called before teardown, which may finalise them."""
+        self._found.update(
+            group
+            for group, held in self._snapshots.items()
+            if group.startswith(fixture_group("")) and held.changed()
+        )
+
+    def collect(self, with_patches: bool = True) -> set[str]:
+        """The groups that have changed since the last call. Patches are costly to find, and can wait."""
+        found, self._found = self._found, set()
+        found |= {group for group, snapshot in self._snapshots.items() if snapshot.changed()}
+        if self._has_imported():
+            self._own = self._own_modules()
+            found.add(GLOBAL)
+        if with_patches and self._patches.changed():
+            found.add(GLOBAL)
+        # A cache holds what any test would compute, unless a test then edits what it got from there.
+        if self._cached.changed():
+            found.add(GLOBAL)
+        if _fills(self._caches) != self._fills:
+            found.add(CACHES)
+        if found:
+            self._retake(found)
+        before, self._process = self._process, process_state()
+        flipped = any(before[name] != value for name, value in self._process.items() if name in before)
+        if flipped or any(_signature(path) != was for path, was in self._files.items()):
+            found.add(GLOBAL)
+        self._files.clear()
+        return found
+
+    def _is_own(self, module: Any) -> bool:
+        return inside(str(module_attributes(module).get("__file__")), self._root)
+
+    def _own_modules(self) -> dict[str, ModuleType]:
+        self._newest = next(reversed(sys.modules))
+        return {name: module for name, module in list(sys.modules.items()) if self._is_own(module)}
+
+    def _has_imported(self) -> bool:
+        """Whether the project's modules are other ones. Visiting all modules would copy their pages."""
+        newer = list(itertools.takewhile(self._newest.__ne__, reversed(sys.modules)))
+        self._newest = newer[0] if newer else self._newest
+        if any(name not in self._own and self._is_own(sys.modules.get(name)) for name in newer):
+            return True
+        return not all(map(operator.is_, map(sys.modules.get, self._own), self._own.values()))
+
+    def _retake(self, groups: set[str]) -> None:
+        own = set(self._own)
+        if GLOBAL in groups:
+            product = [module for module in self._own.values() if id(module) not in self._test_modules]
+            self._snapshots[GLOBAL] = Snapshot(product, own, skip=set())
+            groups = groups | self._roots.keys()
+        shared = self._snapshots[GLOBAL].seen
+        for group in groups & self._roots.keys():
+            self._snapshots[group] = Snapshot(self._roots[group], own, shared)
+        held = self._snapshots.values()
+        if not groups.isdisjoint((GLOBAL, CACHES)):
+            self._caches = [cache for snapshot in held for cache in snapshot.caches]
+            self._fills = _fills(self._caches)
+            self._cached = Snapshot(_cached_values(self._caches), own, shared)
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in writes.EVENTS:
+            for path in writes.written_paths(event, arguments):
+                if not any(inside(path, folder) for folder in self._private):
+                    self._files.setdefault(path, _signature(path))
+        elif event in ("tempfile.mkstemp", "tempfile.mkdtemp"):  # no later test can guess the name
+            self._private.append(os.path.abspath(os.fsdecode(arguments[0])))
+
+
+def _fills(caches: list[Any]) -> list[tuple[int, int]]:
+    return [(info.misses, info.currsize) for info in (cache.cache_info() for cache in caches)]
+
+
+def _cached_values(caches: list[Any]) -> list[Any]:
+    """An unbounded cache keeps its results in a dict, a bounded one refers to them itself."""
+    values: list[Any] = []
+    for cache in caches:
+        parts, info = gc.get_referents(cache), cache.cache_info()
+        if info.maxsize is None:
+            values += (value for part in parts if type(part) is dict for value in part.values())
+        elif info.currsize:
+            values += (part for part in parts if not _is_links(part))
+    return values
+
+
+def _is_links(part: Any) -> bool:
+    return type(part) is dict and any(type(link).__name__ == "_lru_list_elem" for link in part.values())
+
+
+def _signature(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.lstat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_mtime_ns, status.st_size

@@ -1,0 +1,96 @@
+"""Notices what a test has replaced in any module or class, and not put back."""
+
+from __future__ import annotations
+
+import gc
+import itertools
+import operator
+import sys
+from types import FunctionType, ModuleType
+from typing import Any
+
+from ..system import module_attributes
+from .memory import HAS_VERSIONS, version_reader
+
+HEAP_TYPE = 1 << 9
+#: They replace things of their own as they go.
+_RESTLESS = (
+    "_pytest", "coverage", "hypothesis", "pluggy", "pytest", "sys", "tempfile", "warnings",
+    str(__package__).partition(".")[0],
+)  # fmt: skip
+#: unittest and abc keep their books in the classes themselves.
+BOOKKEEPING = {"tearDown_exceptions", "_classSetupFailed", "_class_cleanups", "_abc_impl"}
+_MISSING = object()
+
+
+class Patches:
+    """Libraries keep counters and caches among their private globals, so of those only functions count."""
+
+    def __init__(self) -> None:
+        self._spaces = _namespaces()
+        self._copies = list(map(dict, self._spaces))
+        self._read_versions = version_reader(self._spaces) if HAS_VERSIONS else None
+        self._versions = self._read_versions() if self._read_versions else ()
+
+    def changed(self) -> bool:
+        """Since the last call."""
+        found = False
+        for at in self._suspects():
+            now, before = self._spaces[at], self._copies[at]
+            found |= _is_patched(now, before)
+            self._copies[at] = dict(now)
+        return found
+
+    def _suspects(self) -> list[int]:
+        if self._read_versions is None:
+            moved = map(_has_moved, self._spaces, self._copies)
+        else:
+            before, self._versions = self._versions, self._read_versions()
+            moved = map(operator.ne, before, self._versions if before != self._versions else ())
+        return list(itertools.compress(itertools.count(), moved))
+
+
+def _has_moved(now: dict[str, Any], before: dict[str, Any]) -> bool:
+    return len(now) != len(before) or not all(map(operator.is_, now.values(), before.values()))
+
+
+def _namespaces() -> list[dict[str, Any]]:
+    spaces = [
+        module_attributes(module)
+        for name, module in list(sys.modules.items())
+        if name.partition(".")[0] not in _RESTLESS
+    ]
+    classes: list[Any] = [object]
+    seen = set()
+    for kind in classes:
+        for subclass in type.__subclasses__(kind):
+            if id(subclass) not in seen:
+                seen.add(id(subclass))
+                classes.append(subclass)
+    for kind in classes:
+        if type.__dict__["__flags__"].__get__(kind) & HEAP_TYPE:
+            (space,) = gc.get_referents(type.__dict__["__dict__"].__get__(kind))
+            if str(space.get("__module__")).partition(".")[0] not in _RESTLESS:
+                spaces.append(space)
+    return spaces
+
+
+def is_hooked_step(new: Any, old: Any) -> bool:
+    """An optimizer's first instance has torch wrap `step` for the profiler, which no later test can tell."""
+    if type(new) is not FunctionType or new.__globals__.get("__name__") != "torch.optim.optimizer":
+        return False
+    return vars(new).get("hooked") is True and (old is None or vars(new).get("__wrapped__") is old)
+
+
+def _is_patched(now: dict[str, Any], before: dict[str, Any]) -> bool:
+    if is_hooked_step(now.get("step"), before.get("step")):
+        before["step"] = now["step"]
+    is_module = "__spec__" in now
+    for name in now.keys() | before.keys():
+        new, old = now.get(name, _MISSING), before.get(name, _MISSING)
+        if new is old or name in BOOKKEEPING or (old is _MISSING and issubclass(type(new), ModuleType)):
+            continue
+        is_private = str(name).startswith("_" if is_module else "__")
+        if not is_private or callable(old) or (type(new) is FunctionType and not is_module):
+            return True
+    return False

@@ -1,0 +1,173 @@
+"""Tells whether anything that can be reached from some objects has changed."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import gc
+import operator
+import sys
+from collections.abc import Container, Iterable
+from types import CodeType, FrameType, FunctionType, ModuleType
+from typing import Any, Callable
+
+from ..system import module_attributes
+from .native_state import gauge_for, is_only_sampled, read
+from .patches import BOOKKEEPING, HEAP_TYPE, is_hooked_step
+
+MAX_OBJECTS = 2_000_000
+
+ATOMS = frozenset({bool, bytes, complex, float, int, range, str, type(None), type(...), CodeType})
+_CONTAINERS = frozenset({dict, list, set, collections.deque})
+_CACHE = type(functools.lru_cache(print))
+# Their instances keep caches and books of their own, which no test reads.
+_OPAQUE = (
+    "_abc", "_frozen_importlib", "_pytest", "abc", "hypothesis", "importlib", "logging", "mutascope_shipped",
+    "os", "pathlib", "pluggy", "pytest", "re", "torch._ops", "typing", "typing_extensions", "weakref",
+    "_weakrefset", "_frozen_importlib_external",
+)  # fmt: skip
+_MUTABLE = ("logging", "weakref", "_weakrefset", "hypothesis")
+#: Types written in C that are values, or show the garbage collector all that they hold.
+_PLAIN = (
+    "builtins",
+    "collections",
+    "datetime",
+    "decimal",
+    "functools",
+    "numpy",
+    "operator",
+    "types",
+    "_collections",
+)
+VALUES = ("dtype", "device", "Size", "layout", "memory_format", "finfo", "iinfo", "Generic")
+_FIXED_TYPE = 1 << 8
+_SEPARATOR = (object(),)
+
+
+class Snapshot:
+    """Holds what each mutable object refers to; comparing those references by identity is one C loop."""
+
+    def __init__(
+        self, roots: Iterable[Any], own: Container[Any], skip: set[int], limit: int = MAX_OBJECTS
+    ) -> None:
+        """Follows the project's `own` modules and classes."""
+        self.seen: set[int] = set()
+        #: The objects behind those ids, so that none is handed out again.
+        self.things: list[Any] = []
+        self.caches: list[Any] = []
+        #: Those that can change unnoticed.
+        self.unseen: list[Any] = []
+        self._own = own
+        self._holders: list[Any] = []
+        self._gauges: list[Callable[[], Any]] = []
+        pending = list(roots)
+        while pending and len(self.things) < limit:
+            thing = pending.pop()
+            if type(thing) not in ATOMS and id(thing) not in self.seen and id(thing) not in skip:
+                self.seen.add(id(thing))
+                self.things.append(thing)
+                pending += self._visit(thing)
+        self._overflowed = bool(pending)
+        self.unseen += pending[:1]
+        self._spread = [part for holder in self._holders for part in (holder, _SEPARATOR)]
+        self._references = gc.get_referents(*self._spread)
+        self._contents = list(map(_contents, self._holders))
+        self._readings = list(map(read, self._gauges))
+
+    def changed(self) -> bool:
+        if self._overflowed or list(map(read, self._gauges)) != self._readings:
+            return True
+        now = gc.get_referents(*self._spread)
+        if len(now) == len(self._references) and all(map(operator.is_, now, self._references)):
+            return False
+        self._references = now
+        return not all(map(_is_same, self._holders, self._contents))
+
+    def _visit(self, thing: Any) -> list[Any]:
+        kind: Any = type(thing)
+        if kind in _CONTAINERS:
+            if kind is dict and self._is_foreign_namespace(thing):
+                return []
+            self._holders.append(thing)
+            return gc.get_referents(thing)
+        if kind in (tuple, frozenset):
+            return list(thing)
+        if kind is FunctionType:
+            if thing.__module__ not in self._own and thing.__globals__.get("__name__") not in self._own:
+                return []
+            return [vars(thing), thing.__closure__, thing.__defaults__, thing.__kwdefaults__]
+        if issubclass(kind, ModuleType):
+            space = module_attributes(thing)
+            return [space] if space.get("__name__") in self._own else []
+        if issubclass(kind, type):
+            is_own = vars(thing).get("__module__") in self._own
+            return [*gc.get_referents(vars(thing)), *thing.__bases__] if is_own else []
+        if kind is _CACHE:
+            self.caches.append(thing)
+            return [getattr(thing, "__wrapped__", None)]
+        if kind is FrameType or _is_opaque(kind):
+            if _is_opaque_and_mutable(kind):
+                self.unseen.append(thing)
+            return []
+        if gauge := gauge_for(thing):
+            self._gauges.append(gauge)
+        if is_only_sampled(thing) if gauge else _has_native_state(kind):
+            self.unseen.append(thing)
+        try:
+            attributes = [object.__getattribute__(thing, "__dict__")]  # made now, not in the middle of a test
+        except (AttributeError, TypeError):
+            attributes = []
+        self._holders.append(thing)
+        return [*gc.get_referents(thing), *attributes]
+
+    def _is_foreign_namespace(self, mapping: dict[Any, Any]) -> bool:
+        if mapping is sys.modules:
+            return True
+        return "__spec__" in mapping and "__loader__" in mapping and mapping.get("__name__") not in self._own
+
+
+@functools.cache
+def _is_opaque(kind: type) -> bool:
+    module = str(kind.__module__)
+    return any(module == name or module.startswith(name + ".") for name in _OPAQUE)
+
+
+def _is_opaque_and_mutable(kind: type) -> bool:
+    """A logger's own settings are among the gauges of the process."""
+    is_logger = kind.__name__ in ("Logger", "RootLogger")
+    return kind.__module__.partition(".")[0] in _MUTABLE and not is_logger
+
+
+def _has_native_state(kind: type) -> bool:
+    return any(
+        base.__module__.partition(".")[0] not in _PLAIN
+        and (base.__flags__ & _FIXED_TYPE or not base.__flags__ & HEAP_TYPE or "pybind11" in base.__module__)
+        and base.__name__ not in VALUES
+        for base in kind.__mro__
+    )
+
+
+def _contents(holder: Any) -> Any:
+    return dict(holder) if type(holder) is dict else gc.get_referents(holder)
+
+
+def _is_same(holder: Any, before: Any) -> bool:
+    """The slow, exact comparison, for when some reference has moved."""
+    now = _contents(holder)
+    if type(holder) is not dict:
+        return len(now) == len(before) and all(map(_is_equal, now, before))
+    if len(now) == len(before) and all(map(operator.is_, now.values(), before.values())):
+        return True
+    if is_hooked_step(now.get("step"), before.get("step")):
+        before["step"] = now["step"]
+    for key in now.keys() | before.keys():
+        value = now.get(key, _SEPARATOR)
+        is_noise = type(key) is str and (key in BOOKKEEPING or key[:2] == "__" == key[-2:])
+        is_submodule = key not in before and isinstance(value, ModuleType)
+        if not is_noise and not is_submodule and not _is_equal(value, before.get(key, _SEPARATOR)):
+            return False
+    return True
+
+
+def _is_equal(one: Any, other: Any) -> bool:
+    return one is other or (type(one) is type(other) and type(one) in ATOMS and bool(one == other))

@@ -1,0 +1,39 @@
+"""Seeds for the interpreters that a test starts: the same in each run, and another for each of them."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from typing import Any
+
+from .imports import after_import
+from .system import open, os
+
+
+def _path(folder: str) -> str:
+    return os.path.join(folder, "tmp", "cache", "tickets")
+
+
+def write_seed_file(folder: str, number: int) -> None:
+    """The file holds the test's number, and grows by a byte for each ticket."""
+    with contextlib.suppress(OSError):
+        os.makedirs(os.path.dirname(_path(folder)), exist_ok=True)
+        with open(_path(folder), "wb") as file:
+            file.write(number.to_bytes(4, "big"))
+
+
+def seed_on_import(folder: str) -> None:
+    @functools.cache
+    def ticket() -> int:
+        with open(_path(folder), "ab+", buffering=0) as file:
+            file.write(b".")
+            return (int.from_bytes(os.pread(file.fileno(), 4, 0), "big") + file.tell()) % 2**32
+
+    def seed(module: Any) -> None:
+        with contextlib.suppress(OSError, AttributeError):  # the latter for a namesake
+            is_torch = module.__name__ == "torch"
+            (module.default_generator.manual_seed if is_torch else module.seed)(ticket())
+
+    if os.path.exists(_path(folder)):
+        for name in ("random", "numpy.random", "torch"):
+            after_import(name, seed)

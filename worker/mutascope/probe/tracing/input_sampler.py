@@ -1,0 +1,139 @@
+"""What the values in some functions of the project are like, in all the calls that are sampled.
+
+Reading them shows in `locals()`, in profilers and in traced graphs. So no verdict rests on such a run.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from types import CodeType, FrameType
+from typing import Any
+
+from ..channel import Message
+from ..system import os
+from .tracer import is_at_home
+
+#: Of a function's calls in one test: the first so many, and then ever fewer.
+_FIRST_CALLS = 32
+_MAX_NAMES, _MAX_ELEMENTS = 60, 2**20
+
+
+class InputSampler:
+    """A fact about a name is kept only while every sample bears it out."""
+
+    def __init__(self, root: str, functions: dict[str, list[int]]) -> None:
+        """`functions` has their first lines, by path."""
+        self._root, self._wanted = root, functions
+        self._paths: dict[CodeType, str] = {}
+        self._dull: set[Any] = set()
+        self._calls: Counter[object] = Counter()
+        self._owners: list[object] = []  # so that no id is handed out again
+        self.found: dict[str, dict[int, Message]] = {}
+
+    @contextlib.contextmanager
+    def sampling(self) -> Iterator[None]:
+        """During one test."""
+        threading.settrace(self._on_call)
+        sys.settrace(self._on_call)
+        try:
+            yield
+        finally:
+            sys.settrace(None)
+            threading.settrace(None)  # type: ignore[arg-type,unused-ignore]
+            self._calls, self._owners = Counter(), []
+
+    def _on_call(self, frame: FrameType, *_: Any) -> Any:
+        home = frame.f_globals.get("__file__")
+        if type(home) is str and home in self._dull:
+            return None
+        code = frame.f_code
+        if not code.co_filename.startswith(self._root) or code.co_name[0] == "<":
+            if is_at_home(code.co_filename, home, self._root):
+                self._dull.add(home)
+            return None
+        if code not in self._paths:
+            path = os.path.relpath(os.path.realpath(code.co_filename), self._root)
+            self._paths[code] = path if code.co_firstlineno in self._wanted.get(path, ()) else ""
+        if not self._paths[code]:
+            return None
+        blank = {"calls": 0, "ranks": 1, "names": {}}
+        facts = self.found.setdefault(self._paths[code], {}).setdefault(code.co_firstlineno, blank)
+        if facts["calls"] < 2:  # on one object, in one test
+            self._owners.append(owner := frame.f_locals.get("self"))
+            self._calls[code, id(owner)] += 1
+            facts["calls"] = max(facts["calls"], self._calls[code, id(owner)])
+        self._calls[code] = count = self._calls[code] + 1
+        if count > _FIRST_CALLS and count % (count // _FIRST_CALLS) ** 2:
+            return None
+
+        def sample(frame: FrameType, event: str, _: Any) -> Any:
+            with contextlib.suppress(Exception):
+                facts["ranks"] = max(facts["ranks"], _ranks())
+                _sample(frame, facts["names"])
+            return sample
+
+        frame.f_trace_lines = False
+        return sample(frame, "call", None)
+
+
+def _ranks() -> int:
+    distributed = sys.modules.get("torch.distributed")
+    is_on = distributed and distributed.is_available() and distributed.is_initialized()
+    return int(distributed.get_world_size()) if distributed and is_on else 1
+
+
+def _sample(frame: FrameType, names: dict[str, Message]) -> None:
+    values = dict(frame.f_locals)
+    with contextlib.suppress(AttributeError, KeyError):
+        own = object.__getattribute__(values.pop("self"), "__dict__")
+        for space in (own, *(own.get(kind, {}) for kind in ("_parameters", "_buffers", "_modules"))):
+            values.update(
+                (f"self.{name}", space[name]) for name in space if f"{name}" in frame.f_code.co_names
+            )
+    for name, value in values.items():
+        known = names.get(name)
+        if value is None or known == {} or (known is None and len(names) >= _MAX_NAMES):
+            continue
+        try:
+            facts = _facts(value, known is None or "uniform" in known)
+        except Exception:
+            facts = {}
+        names[name] = facts if known is None else _shared(known, facts)
+
+
+def _facts(value: Any, may_be_uniform: bool) -> Message:
+    kind, torch, numpy = type(value), sys.modules.get("torch"), sys.modules.get("numpy")
+    if kind in (int, float):
+        return {"value": value} if abs(value) < 1e15 else {}
+    if kind in (list, tuple, range):
+        return {"length": len(value)}
+    if kind.__module__ == "torch.nn.modules.dropout":
+        return {"dropout": value.p}
+    is_tensor = torch is not None and kind in (torch.Tensor, torch.nn.Parameter)
+    if not (is_tensor or (numpy and kind is numpy.ndarray) or kind.__name__ == "ArrayImpl"):
+        return {}
+    shape = list(map(int, value.shape))
+    wide = [size for size in shape if size > 1]
+    facts: Message = {"shape": shape, "ndim": len(shape), "dtype": str(value.dtype).removeprefix("torch.")}
+    if ones := [axis for at, size in enumerate(shape) if size == 1 for axis in (at, at - len(shape))]:
+        facts["ones"] = ones
+    if len(set(wide)) < len(wide):
+        facts["square"] = True
+    if may_be_uniform and wide and 0 not in shape and "float" in facts["dtype"]:
+        plain = value.detach() if is_tensor else value
+        if (plain.numel() if is_tensor else plain.size) <= _MAX_ELEMENTS and plain.min() == plain.max():
+            facts["uniform"] = True
+    return facts
+
+
+def _shared(known: Message, facts: Message) -> Message:
+    shared = {name: value for name, value in known.items() if facts.get(name) == value}
+    if ones := [axis for axis in known.get("ones", ()) if axis in facts.get("ones", ())]:
+        shared["ones"] = ones
+    if "shape" in known and "shape" in facts:
+        shared["shape"] = known["shape"]  # as an example
+    return shared

@@ -1,0 +1,321 @@
+"""What a test depends on: the lines it runs, the files it reads, and what it does out of sight."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import genericpath
+import hashlib
+import linecache
+import mmap
+import pathlib
+import sys
+from collections.abc import Iterator
+from types import CodeType, FrameType
+from typing import Any
+
+from .. import processes, writes
+from ..channel import Channel, Message
+from ..groups import ALL_VARIABLES
+from ..imports import Spec, around_execution, find_elsewhere, loaded_modules, users_path
+from ..system import inside, module_attributes, os
+from .tracer import Marks, Tracer
+
+#: *blind*: project code may have run unseen. *forked*: files may have been read unseen.
+#: *exclusive*: it uses something that parallel slots would share, such as a port or a GPU.
+#: Unless that is only a GPU, it is also *hostwide*: other runs on the machine would share it too.
+#: *external*: it writes a file, reads one beyond the project and its packages, or is *online*.
+FLAGS = ("blind", "forked", "exclusive", "external", "online")
+_BLIND, _FORKED, _EXCLUSIVE, _EXTERNAL, _ONLINE = range(5)
+_NETWORK = {"socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"}
+_LIBRARY = os.path.dirname(os.__file__)
+
+_LAUNCHES = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"}
+_NEVER_PYTHON = {
+    "c++", "cc", "clang", "clang++", "fc-list", "g++", "gcc", "git", "ld", "ldconfig", "lscpu", "nvcc",
+    "nvidia-smi", "objdump", "sysctl", "uname", "which",
+}  # fmt: skip
+_LOADERS = (
+    "<frozen importlib",
+    "/importlib/metadata",
+    "/importlib_metadata/",
+    "/linecache.py",
+    "/tokenize.py",
+)
+#: Tracing their import would double its time, and it calls no function of a project.
+_SELF_CONTAINED = {
+    "matplotlib",
+    "numpy",
+    "pandas",
+    "pytest",
+    "scipy",
+    "sklearn",
+    "sympy",
+    "torch",
+    "torchvision",
+}
+_EXISTENCE = ("exists", "isfile", "isdir", "is_file", "is_dir")
+_THREAD_STARTS = ("_thread.start_new_thread", "_thread.start_joinable_thread")
+
+
+class Observer:
+    def __init__(self, channel: Channel, job: Message) -> None:
+        """The job's `observe` has the line counts of the files whose lines are traced."""
+        self._channel, self._slot = channel, job["slot"]
+        self._traces_lines = bool(job.get("observe"))
+        self._root: str = job["slot"]["root"]
+        self._scratch = os.path.dirname(job["slot"]["folder"])
+        self._announces: bool = job.get("announce_imports", False)
+        self._environment = dict(os.environ)
+        self._flags = mmap.mmap(-1, len(FLAGS))
+        self._reads: set[str] = set()
+        self._variables: set[str] = set()
+        self._marks: list[Marks] = []
+        self._has_launched = self._active = False
+        self._sought: set[str] = set()
+        self._written: set[str] = set()
+        self._late_imports: set[tuple[str, int]] = set()
+        spies = {
+            genericpath.exists.__code__.co_filename: self._spy_existence,
+            pathlib.Path.is_file.__code__.co_filename: self._spy_existence,
+            os.environ.__getitem__.__code__.co_filename: self._spy_environment,
+            os.path.join(_LIBRARY, "multiprocessing", "process.py"): self._spy_start,
+        }
+        self._tracer = Tracer(self._root, job.get("observe", {}), spies)  # type: ignore[arg-type]
+        sys.addaudithook(self._audit)
+        if self._announces:
+            sys.meta_path.insert(0, self)
+
+    def start(self, traced: bool = True) -> None:
+        self._marks = []
+        if processes.has_workers() or (self._has_launched and not processes.HAS_PROC):
+            self._flags[_FORKED] = self._flags[_EXCLUSIVE] = 1
+            self._flags[_BLIND] |= self._has_launched
+        # On a GPU, backward() runs in native threads, which the tracer cannot follow.
+        if switch := module_attributes(sys.modules.get("torch.autograd")).get("set_multithreading_enabled"):
+            switch(False)
+        self._active = True
+        if traced:
+            self._tracer.start()
+
+    def end_phase(self) -> None:
+        if self._traces_lines and self._channel.is_ours:  # a test's fork leaves its marks to its parent
+            self._marks.append(self._tracer.drain())
+            self._flags[_EXCLUSIVE] |= processes.listens_on_fixed_port()
+
+    def stop(self) -> Message:
+        self._flags[_BLIND] |= not self._tracer.stop()
+        self._active = False
+        self.end_phase()
+        self._flags[_EXCLUSIVE] |= "MASTER_PORT" in os.environ
+        seen: Message = {name: bool(self._flags[number]) for number, name in enumerate(FLAGS)}
+        seen.update(hostwide=seen["exclusive"], exclusive=seen["exclusive"] or processes.uses_cuda())
+        self._flags[:] = bytes(len(FLAGS))
+        seen["external"] |= seen["online"] or seen["hostwide"]
+        for marks in self._marks:
+            for kind, files in marks.items():
+                for path, lines in files.items():
+                    seen.setdefault(kind, {}).setdefault(path, []).extend(lines)
+        # Set-up is left out: alone, a test also builds the fixtures that it otherwise inherits.
+        call = self._marks[1]["lines"] if len(self._marks) > 2 else {}
+        seen["route"] = hashlib.sha256(ascii(call).encode()).hexdigest()[:16]
+        seen["reads"], self._reads = sorted(self._reads), set()
+        return seen
+
+    def codes_run(self) -> list[tuple[CodeType, dict[str, Any]]]:
+        """The project's code that has run since `start`, with its globals."""
+        return list(self._tracer.codes.values())
+
+    def files_run(self) -> set[str]:
+        return {self._tracer.path_of(code.co_filename) or "" for code, _ in self.codes_run()}
+
+    def summary(self) -> Message:
+        """What the whole run has used."""
+        return {
+            **loaded_modules(self._slot),
+            "variables": sorted(self._variables),
+            "sought": sorted(self._sought),
+            "written": sorted(self._written),
+            "late_imports": sorted(self._late_imports),
+        }
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Spec | None:
+        """Tell the engine of each third-party import as it starts, so that the zygote can keep pace."""
+        spec = find_elsewhere(self, name, path, target)
+        if spec is not None and inside(spec.origin or "", self._root):
+            self._tracer.resume()  # a library has loaded the project as its plugin
+        if spec is None or not self._channel.is_ours or inside(spec.origin or self._scratch, self._scratch):
+            return spec
+        callers = list(_callers())
+        is_import = any(frame.f_code.co_name == "_find_and_load_unlocked" for frame in callers[:6])
+        if is_import and not self._in_foreign_import():
+            self._channel.send("import", name=name, origin=spec.origin, environment=self._changed_variables())
+            if _is_third_party(spec.origin or ""):
+                self._note_late_import(callers)
+            if name.partition(".")[0] in _SELF_CONTAINED:
+                around_execution(spec, self._unhindered)
+        return spec
+
+    def _note_late_import(self, callers: list[FrameType]) -> None:
+        """An import in a function or a branch is one that a mutant can skip, except in a fork that has it."""
+        frame = next((each for each in callers if inside(each.f_code.co_filename, self._root)), None)
+        if frame and linecache.getline(frame.f_code.co_filename, frame.f_lineno)[:1].isspace():
+            self._late_imports.add((os.path.relpath(frame.f_code.co_filename, self._root), frame.f_lineno))
+
+    @contextlib.contextmanager
+    def _unhindered(self, module: object) -> Iterator[None]:
+        """An import makes very many objects and next to no garbage."""
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            with self._tracer.paused(module):
+                yield
+        finally:
+            if was_collecting:
+                gc.enable()
+
+    def _changed_variables(self) -> dict[str, str | None]:
+        now = dict(os.environ)
+        return {
+            name: now.get(name)
+            for name in now.keys() | self._environment.keys()
+            if now.get(name) != self._environment.get(name) and self._scratch not in now.get(name, "")
+        }
+
+    def _in_foreign_import(self) -> bool:
+        for frame in _callers():
+            code = frame.f_code
+            if code.co_filename.startswith(self._root + os.sep):
+                return False
+            is_file = not code.co_filename.startswith(("<", self._scratch))
+            if code.co_name == "<module>" and is_file:
+                return True
+        return False
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if not self._active:
+            return
+        if event in writes.EVENTS:
+            for path in writes.written_paths(event, arguments):
+                self._on_write(path)
+        if event in ("object.__getattr__", "object.__setattr__"):
+            if arguments[1] in ("__defaults__", "__kwdefaults__"):
+                self._tracer.mark_signature(arguments[0])
+        elif event in ("open", "os.listdir", "os.scandir"):
+            if event != "open" or arguments[2] & os.O_ACCMODE != os.O_WRONLY:
+                self._on_read("." if arguments[0] is None else arguments[0])
+        elif event in _LAUNCHES:
+            program = arguments[0] if isinstance(arguments[0], (str, bytes, os.PathLike)) else ""
+            if not self._in_foreign_import():
+                self._flags[_EXTERNAL] = 1
+                if os.path.basename(os.fsdecode(program)) not in _NEVER_PYTHON:
+                    self._on_launch()
+        elif event in ("os.fork", "os.forkpty"):
+            self._flags[_FORKED] = self._flags[_EXCLUSIVE] = 1
+        elif event == "socket.bind":
+            address = arguments[1]
+            self._flags[_EXCLUSIVE] |= isinstance(address, tuple) and address[1] != 0
+        elif event in _NETWORK:
+            self._flags[_ONLINE] = 1
+            self._flags[_BLIND] |= (
+                self._has_launched
+            )  # the server may be one that an earlier test has detached
+        elif event in _THREAD_STARTS:
+            self._flags[_BLIND] |= sys._getframe(1).f_globals.get("__name__") != "threading"
+        elif event == "sys.settrace":
+            caller = sys._getframe(1).f_code.co_filename
+            self._flags[_BLIND] |= self._tracer.path_of(caller) is not None
+
+    def _on_launch(self) -> None:
+        self._has_launched = True
+        self._flags[_BLIND] = self._flags[_EXCLUSIVE] = 1
+
+    def _on_read(self, target: Any) -> None:
+        caller = sys._getframe(2)
+        if _is_pytests(caller) or not (path := writes.absolute(target)):
+            return
+        is_loader = any(part in caller.f_code.co_filename for part in _LOADERS)
+        if is_loader and (path.endswith((".py", ".pyc", ".zip")) or not os.path.isfile(path)):
+            return
+        inner = os.path.relpath(path, self._root) if inside(path, self._root) else self._tracer.path_of(path)
+        if inner is not None:
+            self._reads.add(inner)
+            self._tracer.mark_file(path)
+        else:
+            self._note_outside(path, self._reads)
+
+    def _note_outside(self, path: str, found: set[str]) -> None:
+        if path := users_path(path, self._slot):
+            found.add(path)
+            is_installed = inside(path, _LIBRARY) or _is_third_party(path)
+            self._flags[_EXTERNAL] |= not is_installed and not self._in_foreign_import()
+
+    def _on_write(self, path: str) -> None:
+        is_outside = not inside(os.path.realpath(path), self._scratch)
+        if is_outside:
+            self._written.add(path)
+        if not self._in_foreign_import():
+            self._flags[_EXTERNAL] = 1
+            self._flags[_EXCLUSIVE] |= is_outside
+
+    def _spy_environment(self, frame: FrameType, event: str, argument: Any) -> None:
+        caller = frame.f_back
+        if frame.f_code.co_name == "__iter__" and not _is_pytests(frame):
+            self._variables.add(ALL_VARIABLES)
+        if frame.f_code.co_name != "__getitem__" or caller is None:
+            return
+        is_copy = caller.f_code.co_name in ("copy", "__iter__")
+        if not is_copy and not _is_pytests(caller) and isinstance(name := frame.f_locals.get("key"), str):
+            self._variables.add(name)
+
+    def _spy_existence(self, frame: FrameType, event: str, argument: Any) -> None:
+        """A test that is skipped for want of a file never opens it."""
+        code = frame.f_code
+        found = _instigator(frame) if code.co_name in _EXISTENCE else None
+        if found and inside(found.f_code.co_filename, self._root):
+            path = writes.absolute(frame.f_locals.get(code.co_varnames[0]))
+            if inside(path, self._root):
+                self._sought.add(os.path.relpath(path, self._root))
+            elif path:
+                self._note_outside(path, self._sought)
+
+    def _spy_start(self, frame: FrameType, event: str, argument: Any) -> None:
+        """multiprocessing starts new interpreters without an audit event."""
+        if frame.f_code.co_name == "start":
+            process = frame.f_locals.get("self")
+            context = sys.modules["multiprocessing"].context._default_context
+            method = getattr(process, "_start_method", None) or context.get_start_method(allow_none=True)
+            if (method or context.get_all_start_methods()[0]) != "fork":
+                self._on_launch()
+
+
+def _is_third_party(path: str) -> bool:
+    return "/site-packages/" in path or "/dist-packages/" in path
+
+
+def _callers() -> Any:
+    frame = sys._getframe(1).f_back
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def _instigator(frame: FrameType | None) -> FrameType | None:
+    """The nearest frame outside the standard library."""
+    while frame is not None:
+        name = frame.f_code.co_filename
+        if _is_third_party(name) or not name.startswith((_LIBRARY, "<frozen")):
+            break
+        frame = frame.f_back
+    return frame
+
+
+def _is_pytests(frame: FrameType) -> bool:
+    """Whether pytest itself is at work, directly or through the standard library."""
+    found = _instigator(frame)
+    return bool(
+        found
+        and str(found.f_globals.get("__name__")).startswith(
+            ("_pytest", "iniconfig", str(__package__).rpartition(".")[0])
+        )
+    )

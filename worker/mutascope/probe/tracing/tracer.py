@@ -1,0 +1,188 @@
+"""Which lines of the project run, and which functions are read instead of run."""
+
+from __future__ import annotations
+
+import contextlib
+import dis
+import inspect
+import mmap
+import sys
+import threading
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate
+from types import CodeType, FrameType, FunctionType, ModuleType
+from typing import Any, Callable
+
+from ..isolation import project_path
+from ..system import inside, module_attributes, os
+
+Trace = Callable[[FrameType, str, Any], Any]
+#: Per kind of mark, per file, the lines. Line 0 stands for the whole file.
+Marks = dict[str, dict[str, list[int]]]
+
+KINDS = ("lines", "signatures", "sources")
+_LINES, _SIGNATURES, _SOURCES = range(3)
+#: Nothing there is a link into a workspace, and resolving links is slow.
+_LIBRARIES = ("<", *(os.path.join(prefix, "lib", "python") for prefix in (sys.prefix, sys.base_prefix)))
+
+
+def is_at_home(filename: str, home: object, root: str) -> bool:
+    """Whether a frame's globals, with that `__file__`, are those of the library that its code is from.
+
+    Tracers pass over such frames by their globals, since reading `f_code` calls every audit hook.
+    """
+    if type(home) is not str:
+        return False
+    is_same = home == filename or filename.startswith("<frozen ")
+    return is_same and home.startswith(_LIBRARIES) and not inside(home, root)
+
+
+class Tracer:
+    """Marks go to shared memory, so threads and forked children are seen like the main thread.
+
+    In the project's files that `line_counts` leaves out, only the calls are noted.
+    """
+
+    def __init__(self, root: str, line_counts: dict[str, int], spies: dict[str, Trace]) -> None:
+        self._root = root
+        self._paths = list(line_counts)
+        self._starts = [0, *accumulate(count + 1 for count in line_counts.values())]
+        self._numbers = {path: number for number, path in enumerate(self._paths)}
+        self._plane = self._starts[-1] + 1
+        self._marks = mmap.mmap(-1, self._plane * len(KINDS))
+        #: The project's code that has run, with its globals.
+        self.codes: dict[int, tuple[CodeType, dict[str, Any]]] = {}
+        self._paused_thread: int | None = None
+        self._on_call = self._call_tracer(
+            {
+                inspect.findsource.__code__.co_filename: self._spy,
+                dis.dis.__code__.co_filename: self._spy,
+                **spies,
+            }
+        )
+
+    def start(self) -> None:
+        self.codes.clear()
+        threading.settrace(self._on_call)
+        sys.settrace(self._on_call)
+
+    def stop(self) -> bool:
+        """Returns whether the tracer was still in place."""
+        was_ours = sys.gettrace() is self._on_call
+        sys.settrace(None)
+        threading.settrace(None)  # type: ignore[arg-type,unused-ignore]
+        return was_ours
+
+    @contextlib.contextmanager
+    def paused(self, _: object) -> Iterator[None]:
+        if sys.gettrace() is self._on_call and self._paused_thread is None:
+            self._paused_thread = threading.get_ident()
+            sys.settrace(None)
+        try:
+            yield
+        finally:
+            self.resume()
+
+    def resume(self) -> None:
+        if self._paused_thread == threading.get_ident():
+            self._paused_thread = None
+            sys.settrace(self._on_call)
+
+    def path_of(self, filename: str) -> str | None:
+        """None for a file that is not the project's."""
+        is_library = filename.startswith(_LIBRARIES) and not inside(filename, self._root)
+        return None if is_library else project_path(filename)
+
+    def mark_signature(self, function: Any) -> None:
+        if isinstance(function, FunctionType):
+            self._mark(_SIGNATURES, function.__code__.co_filename, function.__code__.co_firstlineno)
+
+    def mark_file(self, filename: str) -> None:
+        self._mark(_SOURCES, filename, 0)
+
+    def drain(self) -> Marks:
+        found: Marks = {kind: {} for kind in KINDS}
+        at = self._marks.find(b"\1", 0)
+        while at >= 0:
+            self._marks[at] = 0
+            kind, offset = divmod(at, self._plane)
+            number = bisect_right(self._starts, offset) - 1
+            found[KINDS[kind]].setdefault(self._paths[number], []).append(offset - self._starts[number])
+            at = self._marks.find(b"\1", at + 1)
+        return found
+
+    def _mark(self, kind: int, filename: str, line: int) -> None:
+        number = self._numbers.get(self.path_of(filename) or "")
+        if number is not None and self._starts[number] + line < self._starts[number + 1]:
+            self._marks[kind * self._plane + self._starts[number] + line] = 1
+
+    def _call_tracer(self, known: dict[str, Any]) -> Trace:
+        dull: set[Any] = set()
+
+        def on_call(frame: FrameType, event: str, argument: Any) -> Any:
+            home = frame.f_globals.get("__file__")
+            if type(home) is str and home in dull:
+                return None
+            filename = frame.f_code.co_filename
+            if filename not in known:
+                known[filename] = self._tracer_for(self.path_of(filename))
+            if tracer := known[filename]:
+                return tracer(frame, event, argument)
+            if is_at_home(filename, home, self._root):
+                dull.add(home)
+            return None
+
+        return on_call
+
+    def _tracer_for(self, path: str | None) -> Trace | None:
+        if path is None:
+            return None
+        return self._line_tracer(self._numbers[path]) if path in self._numbers else self._note_call
+
+    def _note_call(self, frame: FrameType, event: str, argument: Any) -> None:
+        code = frame.f_code
+        self.codes[id(code)] = code, frame.f_globals
+
+    def _line_tracer(self, number: int) -> Trace:
+        marks, codes, start = self._marks, self.codes, self._starts[number]
+        size = self._starts[number + 1] - start
+
+        def on_line(frame: FrameType, event: str, argument: Any) -> Any:
+            if event == "line" and 0 < (line := frame.f_lineno or 0) < size:
+                marks[start + line] = 1
+            elif event == "call":
+                codes[id(frame.f_code)] = frame.f_code, frame.f_globals
+            return on_line
+
+        return on_line
+
+    def _spy(self, frame: FrameType, event: str, argument: Any) -> None:
+        """TorchScript, torch.compile, Triton and Numba get at code through `inspect` or `dis`."""
+        code = frame.f_code
+        if code.co_name in ("findsource", "_get_code_object"):
+            subject = frame.f_locals.get(code.co_varnames[0])
+            # `findsource` of a frame or a code object is only somebody printing a traceback.
+            if code.co_name != "findsource" or not isinstance(subject, (CodeType, FrameType)):
+                self._mark_source(subject, set())
+
+    def _mark_source(self, subject: Any, seen: set[int]) -> None:
+        if id(subject) in seen:
+            return
+        seen.add(id(subject))
+        if isinstance(subject, CodeType):
+            self._mark(_SOURCES, subject.co_filename, subject.co_firstlineno)
+        elif issubclass(type(subject), ModuleType):
+            self.mark_file(module_attributes(subject).get("__file__") or "<none>")
+        elif isinstance(subject, type):
+            for member in list(vars(subject).values()):
+                if not isinstance(member, (type, ModuleType)):
+                    self._mark_source(member, seen)
+        elif isinstance(subject, property):
+            for accessor in (subject.fget, subject.fset):
+                self._mark_source(accessor, seen)
+        elif isinstance(subject, FunctionType):
+            self._mark_source(subject.__code__, seen)
+            self._mark_source(vars(subject).get("__wrapped__"), seen)
+        elif inspect.ismethod(subject) or isinstance(subject, (classmethod, staticmethod)):
+            self._mark_source(subject.__func__, seen)

@@ -1,0 +1,75 @@
+"""A file of a report, and its mutants as edits to its statements."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Hashable
+from functools import cached_property
+from typing import NamedTuple
+
+from mutascope.report.comparison.statements import Outline, OutlineStatement
+from mutascope.report.lines import Lines
+from mutascope.report.model import FileReport, Lack, Mutant
+from mutascope.syntax.tokens import difference, words
+
+#: A longer span is known by its two ends, and a longer token is not read again for each mutant in it.
+_MAX_TOKENS, _MAX_CHARACTERS = 400, 20_000
+
+
+class StatementEdit(NamedTuple):
+    statement: OutlineStatement
+    #: The first token that changes.
+    at: int
+    effect: Hashable
+
+
+class ComparedFile:
+    """Read no further than is needed."""
+
+    def __init__(self, file: FileReport) -> None:
+        self.file = file
+        name = file.language.lower()
+        self.language = "python" if name in ("py", "python3") else name
+
+    @cached_property
+    def lines(self) -> Lines:
+        return Lines(self.file.source)
+
+    @cached_property
+    def outline(self) -> Outline:
+        return Outline(self.file.source, self.language)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [statement.span[0] for statement in self.outline.statements]
+
+    def spot(self, mutant: Mutant) -> tuple[OutlineStatement, int, int] | None:
+        """The statement that holds all of the mutant, and its offsets in that."""
+        low, high = self.lines.offset(mutant.start), self.lines.offset(mutant.end)
+        place = bisect_right(self._starts, low)
+        if not place or high > (statement := self.outline.statements[place - 1]).span[1]:
+            return None
+        return statement, low - statement.span[0], high - statement.span[0]
+
+    def edit(self, mutant: Mutant, with_replacement: bool = True) -> StatementEdit | None:
+        tokens, text = self.outline.tokens, self.file.source
+        if not tokens:
+            return None
+        low, high = self.lines.offset(mutant.start), self.lines.offset(mutant.end)
+        first = bisect_right(tokens, low, key=lambda token: token.end)
+        stop = max(first, bisect_left(tokens, high, key=lambda token: token.start))
+        statements = self.outline.statements
+        statement = statements[bisect_right(statements, first, key=lambda each: each.first) - 1]
+        is_long = stop - first > 2 * _MAX_TOKENS
+        span = tokens[first : first + _MAX_TOKENS] + tokens[stop - _MAX_TOKENS : stop] if is_long else None
+        old = tuple(token.text for token in span or tokens[first:stop])
+        if not with_replacement:
+            return StatementEdit(statement, first, old)
+        if Lack.REPLACEMENT in mutant.lacks:
+            return StatementEdit(statement, first, (old, mutant.operator, mutant.description))
+        start, end = (min(low, tokens[first].start), max(high, tokens[stop - 1].end)) if old else (low, high)
+        if (low - start) + (end - high) > _MAX_CHARACTERS:
+            return StatementEdit(statement, first, (low - start, high - low, mutant.replacement))
+        new = words(text[start:low] + mutant.replacement + text[high:end], self.language)
+        shared, removed, added = difference(old, new)
+        if not removed and not added:  # it changes only what words leave out
+            return StatementEdit(statement, first, (old, "".join(mutant.replacement.split())))
+        return StatementEdit(statement, first + shared, (removed, added))

@@ -1,1 +1,0 @@
-"""What a reviewer should know of a change: its new survivors and regressions, and whether the gates hold."""

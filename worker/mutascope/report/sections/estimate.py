@@ -1,0 +1,92 @@
+"""The score that a run would have reached if it had judged all its mutants."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from mutascope.json_input import field
+
+#: The chance that the truth lies below a 95% interval, and the chance that it lies above.
+_TAIL = 0.025
+
+
+class Estimate(NamedTuple):
+    """A score and its 95% interval, in percent."""
+
+    score: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, document: Any) -> "Estimate":
+        """Raises ValueError with the field at fault."""
+        found = cls(*(field(document, name, float) for name in cls._fields))
+        if not 0 <= found.low <= found.score <= found.high <= 100:
+            raise ValueError("'estimate' should hold percentages, with 'score' between 'low' and 'high'")
+        return found
+
+    @property
+    def interval(self) -> str:
+        """Short enough for a table's cell, and rounded outwards."""
+        return f"{math.floor(self.low + 1e-9)}\N{EN DASH}{math.ceil(self.high - 1e-9)}%"
+
+    def without(self, dismissed: int, size: int) -> "Estimate":
+        """Without so many survivors, out of `size` mutants."""
+        return Estimate(*(min(100.0, value * size / max(1, size - dismissed)) for value in self))
+
+
+class Sample(NamedTuple):
+    """The mutants that a run began to test, in a random order."""
+
+    #: How many mutants they were drawn from.
+    population: int = 0
+    drawn: int = 0
+    detected: int = 0
+    survivors: int = 0
+    #: Those that were still being tested at the stop, and the share of them that is likely to be detected.
+    unfinished: int = 0
+    unfinished_share: float = 0.5
+
+
+def extrapolated(detected: int, survivors: int, pending: int, sample: Sample, share: float) -> Estimate:
+    """The counts are the whole run's. `share` is a guess for the pending ones, for an empty sample.
+
+    A verdict from outside the sample counts only for itself. An unfinished mutant is no random one, since
+    slow mutants are the likeliest to be cut off. So it counts as a survivor for the low end, and as
+    detected for the high end.
+    """
+    fewest_detected = detected - sample.detected + _fewest(sample.population, sample.drawn, sample.detected)
+    fewest_survivors = survivors - sample.survivors
+    fewest_survivors += _fewest(sample.population, sample.drawn, sample.survivors)
+    finished, late = sample.detected + sample.survivors, sample.unfinished * sample.unfinished_share
+    if finished:
+        share = (sample.detected + late) / (finished + sample.unfinished)
+    size = detected + survivors + pending
+    low, high = fewest_detected, size - fewest_survivors
+    expected = min(max(detected + late + share * (pending - sample.unfinished), low), high)
+    return Estimate(*(100 * count / size for count in (expected, low, high)))
+
+
+def combined(parts: Iterable[tuple[Estimate, int]]) -> Estimate | None:
+    """From each shard's estimate and number of mutants. Adding up the ends errs on the wide side."""
+    parts = list(parts)
+    if not (size := sum(count for _, count in parts)):
+        return None
+    return Estimate(*(min(100.0, sum(each[end] * count for each, count in parts) / size) for end in range(3)))
+
+
+def _fewest(population: int, drawn: int, hits: int) -> int:
+    """The fewest hits that the population can plausibly hold, by the hypergeometric distribution."""
+
+    def is_plausible(held: int) -> bool:
+        outcomes = range(max(hits, drawn - (population - held)), min(drawn, held) + 1)
+        ways = (_log_comb(held, each) + _log_comb(population - held, drawn - each) for each in outcomes)
+        return sum(math.exp(each - all_ways) for each in ways) > _TAIL
+
+    all_ways = _log_comb(population, drawn)
+    return hits + bisect_left(range(hits, population - drawn + hits), True, key=is_plausible)
+
+
+def _log_comb(total: int, chosen: int) -> float:
+    return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)

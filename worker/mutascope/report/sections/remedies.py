@@ -1,0 +1,203 @@
+"""What `mutascope fix` has made of the survivors of a run: its remedies, and the patch that holds them.
+
+People apply such a patch with one command. So it is read strictly, and any line that `git apply` or `patch`
+could take for another instruction counts against it.
+"""
+
+import codecs
+import dataclasses
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from mutascope.json_input import field as read
+from mutascope.json_input import texts
+from mutascope.project_layout import is_test
+
+#: Simplest first.
+KINDS = {
+    "assert": "Missing assert",
+    "tolerance": "Tighter tolerance",
+    "trajectory": "Short trajectory",
+    "golden": "Recorded call",
+    "varied": "Varied call",
+}
+CAVEAT = "Recorded values pin today's behaviour. They do not prove it right."
+#: Of a patch, in characters.
+MAX_PATCH = 2**24
+
+
+class Remedy(NamedTuple):
+    """A new or edited test that was seen to pass without a mutant, and to fail on each of `mutants`."""
+
+    #: One of KINDS, unless a later release wrote it.
+    kind: str
+    #: As pytest names it, without parameters.
+    test: str
+    #: The new test, or the edited lines.
+    code: str
+    mutants: tuple[str, ...]
+
+
+@dataclass
+class Fix:
+    remedies: list[Remedy] = field(default_factory=list)
+    #: For `git apply`. Empty without remedies.
+    patch: str = ""
+    #: For each mutated file, the part that kills its survivors.
+    patches: dict[str, str] = field(default_factory=dict)
+    #: Ids of the survivors that no input told apart. People decide whether they are equivalent.
+    candidates: list[str] = field(default_factory=list)
+    #: Id to reason, for all other survivors without a remedy.
+    left: dict[str, str] = field(default_factory=dict)
+    #: Function to reason, for calls that were not replayed.
+    skipped: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    #: What the new tests take.
+    test_seconds: float = 0.0
+    seconds: float = 0.0
+
+    @property
+    def killed(self) -> set[str]:
+        return {id for remedy in self.remedies for id in remedy.mutants}
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "remedies": [{**each._asdict(), "mutants": list(each.mutants)} for each in self.remedies],
+            "patch": self.patch,
+            "patches": self.patches,
+            "candidates": self.candidates,
+            "left": self.left,
+            "skipped": self.skipped,
+            "notes": self.notes,
+            "testSeconds": round(self.test_seconds, 3),
+            "seconds": round(self.seconds, 3),
+        }
+
+    @classmethod
+    def of(cls, entry: Any) -> "Fix":
+        """Raises ValueError with the field at fault."""
+        fix = cls(
+            list(map(_remedy, read(entry, "remedies", list, []))),
+            read(entry, "patch", str, ""),
+            texts(entry, "patches", dict),
+            texts(entry, "candidates"),
+            texts(entry, "left", dict),
+            texts(entry, "skipped", dict),
+            texts(entry, "notes"),
+            read(entry, "testSeconds", float, 0.0),
+            read(entry, "seconds", float, 0.0),
+        )
+        if max(map(len, (fix.patch, *fix.patches.values()))) > MAX_PATCH:
+            raise ValueError(f"a patch is longer than the limit of {MAX_PATCH // 2**20} MiB")
+        return fix
+
+
+def _remedy(entry: Any) -> Remedy:
+    kind, test, code = (read(entry, name, str) for name in ("kind", "test", "code"))
+    return Remedy(kind, test, code, tuple(texts(entry, "mutants")))
+
+
+_HEADER = re.compile(r"^--- ([^\t\r\n]+)[^\n]*\n\+\+\+ ([^\t\r\n]+)[^\n]*\n@@ ", re.MULTILINE)
+_GIT_HEADER = re.compile(r'^diff --git "?a/[^\r\n]{1,1100}? ("?b/[^\r\n]{1,1100})', re.MULTILINE)
+CLASH = "Its remedy is in the patch of one shard, which cannot be applied along with those of the others."
+
+
+def patch_bytes(patch: str) -> bytes:
+    """A test file that is not UTF-8 gets its own bytes back."""
+    try:
+        return patch.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return patch.encode(errors="surrogatepass")
+
+
+def changed_files(patch: str) -> list[str]:
+    names = [*_GIT_HEADER.findall(patch), *(name for pair in _HEADER.findall(patch) for name in pair)]
+    return sorted({re.sub(r"^[ab]/", "", name.strip('"')) for name in names} - {"/dev/null"})
+
+
+def merge_fixes(fixes: Sequence[Fix]) -> Fix | None:
+    """Of patches that change the same file, only the one that kills the most can stay."""
+    if len(fixes) < 2:
+        return next(iter(fixes), None)
+    whole, taken = Fix(), set[str]()
+    for fix in sorted(fixes, key=lambda each: -len(each.killed)):
+        files = changed_files(fix.patch)
+        if taken.isdisjoint(files) and len(whole.patch) + len(fix.patch) <= MAX_PATCH:
+            taken.update(files)
+            whole.remedies += fix.remedies
+            whole.patch += fix.patch
+            for path, patch in fix.patches.items():
+                whole.patches[path] = whole.patches.get(path, "") + patch
+            whole.test_seconds += fix.test_seconds
+        else:
+            whole.left |= dict.fromkeys(sorted(fix.killed), CLASH)
+        whole.candidates += fix.candidates
+        whole.left |= fix.left
+        whole.skipped |= fix.skipped
+        whole.notes = list(dict.fromkeys(whole.notes + fix.notes))
+        whole.seconds = max(whole.seconds, fix.seconds)
+    return whole
+
+
+_HUNK = re.compile(r"@@ -\d{1,9}(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@")
+#: The opening words. Not indented, and like neither a header nor a command of `ed`.
+_PROSE = re.compile(r"(?!diff |Index:|Prereq:|\d+(,\d+)?[acdis]\b)(\w.*)?", re.DOTALL)
+_PLAIN_FILE = re.compile(r"new file mode 100644|index \w+\.\.\w+( 100644)?")
+
+
+def only_tests(fix: Fix, mutated: Collection[str]) -> Fix:
+    """The fix itself, or else one without remedies that says why."""
+    try:
+        for patch in (fix.patch, *fix.patches.values()):
+            for path in _paths(patch):
+                is_hidden = any(not name or name.startswith(".") for name in path.split("/"))
+                is_mutated = any(f"/{path}".endswith(f"/{each}") for each in mutated)
+                if is_hidden or is_mutated or "\\" in path or not (is_test(path) and path.endswith(".py")):
+                    raise ValueError(f"it changes {path[:200]!r}, which is not a test file")
+    except ValueError as error:
+        why = f"The patch is not offered, since {error}."
+        left = fix.left | dict.fromkeys(sorted(fix.killed), why)
+        return dataclasses.replace(fix, remedies=[], patch="", patches={}, left=left, notes=[why, *fix.notes])
+    return fix
+
+
+def _paths(patch: str) -> Iterator[str]:
+    """Raises ValueError unless it only edits plain files or makes new ones."""
+    lines = [*reversed(patch.removesuffix("\n").split("\n"))]
+
+    def take(start: str) -> str:
+        if not lines or not lines[-1].startswith(start):
+            raise ValueError("it does more than edit files, or is damaged")
+        return lines.pop().removeprefix(start)
+
+    while lines:
+        if _PROSE.fullmatch(lines[-1]):
+            lines.pop()
+            continue
+        names = take("diff --git ") if lines[-1].startswith("diff ") else None
+        while lines and _PLAIN_FILE.fullmatch(lines[-1]):
+            lines.pop()
+        old, new = take("--- "), take("+++ ")
+        same = new.replace("b/", "a/", 1)
+        if old not in (same, "/dev/null") or names not in (None, f"{same} {new}"):
+            raise ValueError("it moves or deletes a file")
+        yield _unquoted(new)
+        while lines and (hunk := _HUNK.match(lines[-1])):
+            lines.pop()
+            before, after = (int(count or 1) for count in hunk.groups())
+            while before > 0 or after > 0 or (lines and lines[-1].startswith("\\ ")):
+                sign = take("")[:1]
+                before, after = before - (sign in ("", " ", "-")), after - (sign in ("", " ", "+"))
+                if sign not in ("", " ", "-", "+", "\\") or min(before, after) < 0:
+                    raise ValueError("it is damaged")
+
+
+def _unquoted(name: str) -> str:
+    """Without quotes, a space could end the name."""
+    if quoted := re.fullmatch(r'"b/((?:[ !#-[\]-~]|\\(?!0[0-3])[0-3][0-7]{2})+)"', name):
+        return codecs.decode(quoted[1], "unicode_escape").encode("latin-1").decode(errors="replace")
+    if not re.fullmatch(r'b/[^\s"\0-\x1f]+', name):
+        raise ValueError(f"it changes {name[:200]!r}, which is not a plain path")
+    return name.removeprefix("b/")

@@ -1,0 +1,145 @@
+"""Cuts a Python file into the units that a mark can be tied to, and digests each without its layout."""
+
+import ast
+import hashlib
+import itertools
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+from mutascope.report.lines import Lines
+from mutascope.syntax import parse
+
+_MAX_PARSED = 2**21
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
+def parsed(text: str) -> ast.Module | None:
+    if len(text) > _MAX_PARSED:
+        return None
+    try:
+        return parse(text)
+    except SyntaxError:
+        return None
+
+
+def shape(root: ast.AST, without: Collection[str] = ()) -> str:
+    """Docstrings do not count, nor the root's fields that are named in `without`."""
+    words: list[str] = []
+    pending: list[Any] = [root]
+    while pending:
+        item = pending.pop()
+        if type(item) is ast.Constant:
+            words.append(f"<{hex(item.value) if type(item.value) is int else ascii(item.value)}>")
+        elif isinstance(item, ast.AST):
+            words.append(f"({type(item).__name__}")
+            pending.append(")")
+            for name in sorted(set(item._fields).difference(without) if item is root else item._fields):
+                value = getattr(item, name, None)
+                if type(value) is list:
+                    value = list(_telling(item, value))
+                # Newer versions add fields, which are empty in code that older ones can parse.
+                if value is not None and value != [] and name != "ctx":
+                    pending += (*value, f"{name}=") if type(value) is list else (value, f"{name}=")
+        else:
+            words.append(str(item))
+    return digest(" ".join(words))
+
+
+def _telling(parent: ast.AST, children: list[Any]) -> Iterator[Any]:
+    if type(parent) is not ast.JoinedStr:
+        yield from (each for each in children if not _is_docstring(each))
+        return
+    # Versions cut an f-string's text into different pieces.
+    for is_text, run in itertools.groupby(children, lambda each: type(each) is ast.Constant):
+        if not is_text:
+            yield from run
+        elif text := "".join(each.value for each in run):
+            yield ast.Constant(text)
+
+
+def _is_docstring(node: Any) -> bool:
+    return type(node) is ast.Expr and type(node.value) is ast.Constant and type(node.value.value) is str
+
+
+_FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef
+_BLOCKS = "body", "handlers", "orelse", "finalbody", "cases"
+
+
+@dataclass(eq=False, slots=True)
+class CodeUnit:
+    """An outermost function, or a statement or a header outside of any."""
+
+    start: int
+    end: int
+    #: Stands for its own name, the classes around it and the conditions that it is under.
+    name: str
+    node: ast.AST
+    is_header: bool
+
+
+class CodeUnits:
+    def __init__(self, lines: Lines) -> None:
+        """There are none where the text cannot be parsed."""
+        self._lines = lines
+        self._widths: dict[int, list[int]] = {}
+        self._all: list[CodeUnit] = []
+        self._codes: dict[CodeUnit, str] = {}
+        if tree := parsed(lines.text.removeprefix("\ufeff")):
+            self._add(tree.body)
+        self._starts = [unit.start for unit in self._all]
+        self._by_name: dict[str, list[CodeUnit]] = defaultdict(list)
+        for unit, following in zip(self._all, [*self._starts[1:], len(lines.text)], strict=False):
+            unit.end = min(unit.end, following)
+            self._by_name[unit.name].append(unit)
+
+    def holding(self, low: int, high: int) -> CodeUnit | None:
+        place = bisect_right(self._starts, low)
+        return self._all[place - 1] if place and high <= self._all[place - 1].end else None
+
+    def code(self, unit: CodeUnit) -> str:
+        """Twins are counted as well as ranked, or the second would step in when the first changes."""
+        if unit not in self._codes:
+            shapes = {each: shape(each.node, _BLOCKS * each.is_header) for each in self._by_name[unit.name]}
+            totals, ranks = Counter(shapes.values()), Counter[str]()
+            for each, own in shapes.items():
+                ranks[own] += 1
+                self._codes[each] = digest(each.name, own, ranks[own], totals[own])
+        return self._codes[unit]
+
+    def _add(self, body: Iterable[ast.AST]) -> None:
+        """In the order of the source. Not recursive, since each `elif` is a level deeper."""
+        pending: list[tuple[Any, str]] = [(node, "") for node in body][::-1]
+        while pending:
+            node, scope = pending.pop()
+            is_named = isinstance(node, (*_FUNCTIONS, ast.ClassDef))
+            name = digest(scope, node.name) if is_named else scope
+            blocks = [] if isinstance(node, _FUNCTIONS) else [each for each in _BLOCKS if hasattr(node, each)]
+            self._all.append(CodeUnit(*self._span(node), name, node, bool(blocks)))
+            for field in reversed(blocks):
+                inner = name if is_named else digest(scope, shape(node, _BLOCKS), field)
+                pending += ((child, inner) for child in reversed(getattr(node, field)))
+
+    def _span(self, node: Any) -> tuple[int, int]:
+        decorators = getattr(node, "decorator_list", ())
+        first, last = (node.pattern, node.body[-1]) if hasattr(node, "guard") else (node, node)  # a `case`
+        first = decorators[0] if decorators else first
+        start = self._offset(first.lineno, first.col_offset)
+        start = self._lines.text.rfind("@", 0, start) if decorators else start
+        return start, self._offset(last.end_lineno, last.end_col_offset)
+
+    def _offset(self, number: int, column: int) -> int:
+        """The parser's columns are bytes."""
+        row = number - 1
+        line = self._lines.lines[row]
+        if not line.isascii():
+            if row not in self._widths:
+                self._widths[row] = [0, *accumulate(len(each.encode()) for each in line)]
+            column = bisect_left(self._widths[row], column + 3 * (row == 0 and line[0] == "\ufeff"))
+        return self._lines.starts[row] + column

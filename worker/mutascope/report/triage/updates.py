@@ -1,0 +1,97 @@
+"""Changes a project's list of marks by what a run shows."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from enum import StrEnum
+
+from mutascope.report.model import UNJUDGED, Report
+from mutascope.report.triage.marks import Mark, blank_marks, standings_in
+
+
+class MarkCondition(StrEnum):
+    HOLDS = "holds"
+    LAPSED = "lapsed"
+    NO_SURVIVOR = "no survivor"
+    #: The run says nothing about it.
+    NOT_TESTED = "not tested"
+
+
+def decided(
+    marks: Collection[Mark],
+    report: Report,
+    ids: Collection[str],
+    state: str,
+    note: str | None,
+    by: str,
+    at: str,
+) -> list[Mark]:
+    """With these survivors marked anew. Without a note, one that keeps its state keeps its note."""
+    found = standings_in(report, marks)
+    made = {}
+    for id, blank in _blanks(report, ids):
+        kept = found[id].mark.note if id in found and found[id].mark.state == state else ""
+        made[blank.path, blank.anchor] = blank._replace(
+            state=state, note=kept if note is None else note, by=by, at=at
+        )
+    rest = (mark for mark in cleared(marks, report, ids) if (mark.path, mark.anchor) not in made)
+    return [*rest, *made.values()]
+
+
+def cleared(marks: Collection[Mark], report: Report, ids: Collection[str]) -> list[Mark]:
+    """Without the marks of these mutants, lapsed ones too."""
+    found = standings_in(report, marks)
+    # Twins trade ids when one is added above the other, so an id alone does not say whose a mark is.
+    holders = {each.mark: id for id, each in found.items() if not each.is_lapsed}
+    return [mark for mark in marks if holders.get(mark, mark.mutant) not in ids]
+
+
+def is_whole(report: Report) -> bool:
+    return report.complete and not report.scope
+
+
+def conditions(
+    marks: Collection[Mark], report: Report, is_stale: Callable[[str], bool]
+) -> dict[Mark, MarkCondition]:
+    """`is_stale` says whether the file at a path is now another than the run has seen."""
+    found = standings_in(report, marks).values()
+    lapsed = {each.mark for each in found if each.is_lapsed}
+    holding = {each.mark for each in found if not each.is_lapsed}
+    unjudged = {mutant.id for _, mutant in report.mutants() if mutant.status in UNJUDGED}
+    used = report.engine.get("operators") if report.engine.get("operatorChoice") else None
+
+    def condition(mark: Mark) -> MarkCondition:
+        if mark in holding:
+            return MarkCondition.HOLDS
+        if is_stale(mark.path):
+            return MarkCondition.NOT_TESTED
+        if mark in lapsed:
+            return MarkCondition.LAPSED
+        was_tried = (
+            is_whole(report) and mark.mutant not in unjudged and (used is None or mark.operator in used)
+        )
+        return MarkCondition.NO_SURVIVOR if was_tried else MarkCondition.NOT_TESTED
+
+    return {mark: condition(mark) for mark in marks}
+
+
+def rehomed(marks: Iterable[Mark], report: Report) -> list[Mark]:
+    """Those that have followed a renamed file get its new path."""
+    marks = list(marks)
+    found = standings_in(report, marks)
+    moved = {}
+    for id, blank in _blanks(
+        report, {id for id, each in found.items() if each.mark.path not in report.files}
+    ):
+        old = found[id].mark
+        moved[old] = (
+            old
+            if found[id].is_lapsed
+            else blank._replace(state=old.state, note=old.note, by=old.by, at=old.at)
+        )
+    return [moved.get(mark, mark) for mark in marks]
+
+
+def _blanks(report: Report, ids: Collection[str]) -> Iterator[tuple[str, Mark]]:
+    for path, file in report.files.items():
+        if chosen := [mutant for mutant in file.mutants if mutant.id in ids]:
+            blanks = blank_marks(path, file, chosen, not report.tool)
+            yield from zip((mutant.id for mutant in chosen), blanks, strict=True)

@@ -1,0 +1,109 @@
+"""A review as remarks on the head's lines, and how a CI job publishes them without a token."""
+
+import json
+import secrets
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from mutascope.formats.exports.excerpts import digest
+from mutascope.report.causes import CAUSES
+from mutascope.report.model import Status
+from mutascope.report.sections.findings import RULES
+from mutascope.review.gates import CHANGED_SCORE, NEW_SURVIVORS
+from mutascope.review.model import Annotation, Review, ReviewFinding, ReviewSurvivor
+
+LABELS = {
+    "regressed": "Regressed survivor",
+    "new": "New survivor",
+    "unchanged": "Old survivor",
+    "unknown": "Survivor",
+}
+
+
+def annotations(review: Review) -> list[Annotation]:
+    """The gravest first, for a forge that takes only so many."""
+    failed = {gate.name for gate in review.gates if gate.is_judged and not gate.holds}
+    found = [_on_survivor(each, failed) for each in (*review.survivors, *review.suspects) if each.line]
+    found += [_on_finding(each) for each in review.findings if each.line]
+    return sorted(found, key=lambda each: ("failure", "warning", "notice").index(each.level))
+
+
+def why(survivor: ReviewSurvivor) -> str:
+    """A sentence, or nothing where a test ran it and no more is known."""
+    if survivor.why or survivor.cause in CAUSES:
+        return survivor.why or f"{CAUSES[survivor.cause]}."
+    return "No test runs it." if survivor.status == Status.NO_COVERAGE else ""
+
+
+def _on_survivor(survivor: ReviewSurvivor, failed: set[str]) -> Annotation:
+    is_ours = survivor.change in ("new", "regressed")
+    is_to_blame = is_ours and NEW_SURVIVORS in failed
+    is_to_blame |= survivor.is_on_changed_line and CHANGED_SCORE in failed
+    lines = [
+        f"No test fails with {survivor.edit}." if survivor.edit else "No test fails with this mutant.",
+        survivor.was_killed_by and f"At the base, {survivor.was_killed_by} detected it.",
+        why(survivor),
+        survivor.next_step and f"Next step: {survivor.next_step}",
+        f"Id: {survivor.id}",
+    ]
+    return Annotation(
+        survivor.path,
+        survivor.line or 1,
+        survivor.end_line or 1,
+        "failure" if is_to_blame else "warning" if is_ours else "notice",
+        LABELS[survivor.change] + f": {survivor.operator}" * bool(survivor.operator),
+        "\n".join(filter(None, lines)),
+    )
+
+
+def _on_finding(finding: ReviewFinding) -> Annotation:
+    lines = [
+        f"{finding.test}: {finding.message or RULES.get(finding.rule, finding.rule)}",
+        finding.next_step and f"Next step: {finding.next_step}",
+    ]
+    line = finding.line or 1
+    message = "\n".join(filter(None, lines))
+    return Annotation(finding.path, line, line, "warning", f"Finding: {finding.rule}", message)
+
+
+#: GitHub drops a step's further annotations of a level.
+MOST_A_LEVEL = 10
+_COMMANDS = {"failure": "error", "warning": "warning", "notice": "notice"}
+_SEVERITIES = {"failure": "critical", "warning": "major", "notice": "info"}
+_DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_PROPERTY = _DATA | str.maketrans({":": "%3A", ",": "%2C"})
+
+
+def workflow_commands(annotations: Iterable[Annotation]) -> Iterator[str]:
+    """Lines for the log of a step in GitHub Actions."""
+    used: Counter[str] = Counter()
+    for each in annotations:
+        used[each.level] += 1
+        if used[each.level] <= MOST_A_LEVEL:
+            path, title = each.path.translate(_PROPERTY), each.title.translate(_PROPERTY)
+            properties = f"file={path},line={each.start_line},endLine={each.end_line},title={title}"
+            yield f"::{_COMMANDS[each.level]} {properties}::{each.message.translate(_DATA)}"
+
+
+def inert(text: str) -> str:
+    """For that log, where the runner takes `##[` anywhere in a line for the start of a command."""
+    token = secrets.token_hex(16)
+    return f"::stop-commands::{token}\n{text}\n::{token}::"
+
+
+def code_quality(annotations: Iterable[Annotation]) -> bytes:
+    """GitLab's Code Quality report."""
+    twins: Counter[str] = Counter()
+    issues = []
+    for each in annotations:
+        twins[key := digest(each.path, each.title, each.message)] += 1
+        issues.append(
+            {
+                "description": f"{each.title}. " + each.message.replace("\n", " "),
+                "check_name": "mutascope/review",
+                "fingerprint": digest(key, twins[key]),
+                "severity": _SEVERITIES[each.level],
+                "location": {"path": each.path, "lines": {"begin": each.start_line}},
+            }
+        )
+    return json.dumps(issues, separators=(",", ":")).encode() + b"\n"

@@ -1,0 +1,141 @@
+"""From the reports of a head and its base to a review."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+
+from mutascope.formats.exports.caveats import unlisted_survivors
+from mutascope.formats.exports.entries import SENTENCE_WIDTH, one_line
+from mutascope.report.comparison import Change, compare
+from mutascope.report.model import DETECTED, SURVIVORS, Report, Status, total
+from mutascope.report.sections.delta import GOLDEN, OPTIM
+from mutascope.review import gate_results, omissions, suites
+from mutascope.review.changed_lines import ChangedLines, changed_lines_of
+from mutascope.review.findings import new_findings
+from mutascope.review.gates import CHANGED_SCORE, Gates
+from mutascope.review.model import Review, ReviewCounts, ReviewPragma
+from mutascope.review.survivors import classify, shown, shown_path
+from mutascope.text import plural
+
+__all__ = ["is_merge_base", "review"]
+
+#: The most that a review lists of survivors, and of any other thing.
+MOST_SURVIVORS, MOST = 50, 20
+
+
+def review(
+    head: Report,
+    base: Report | None,
+    gates: Gates,
+    notes: Sequence[str] = (),
+    dismissed: Collection[str] = (),
+) -> Review:
+    """`dismissed` holds the ids of mutants that were triaged away."""
+    dismissed = frozenset(dismissed)
+    comparison = compare(base, head) if base else None
+    extent = changed_lines_of(head, base, comparison)
+    delta = extent.delta
+    sorting = classify(head, comparison, extent, base is None or is_merge_base(base, delta.base), dismissed)
+    ours = sorting.of(Change.REGRESSED, Change.NEW)
+    # A stopped base lacks some verdicts, so it cannot show that a survivor is old.
+    has_suspects = (base is None or not base.complete) and extent.is_stated and "since" in head.scope
+    suspects = sorting.of(Change.UNKNOWN) if has_suspects else []
+    golden = suites.outcome(head, base, suites.golden_items, delta.removed_suites.get(GOLDEN, []))
+    optimizers = suites.outcome(head, base, suites.optimizer_items, delta.removed_suites.get(OPTIM, []))
+    findings = new_findings(head, base, extent, ours, dismissed)
+    changes, statuses = Counter(each.change for each in sorting.survivors), sorting.on_changed_lines
+    counts = ReviewCounts(
+        new=changes[Change.NEW],
+        regressed=changes[Change.REGRESSED],
+        fixed=comparison.counts[Change.FIXED] if comparison else 0,
+        unchanged=changes[Change.UNCHANGED],
+        unknown=changes[Change.UNKNOWN],
+        suspects=len(suspects),
+        dismissed=sorting.dismissed,
+        detected=total(statuses, DETECTED),
+        judged=total(statuses, DETECTED + SURVIVORS),
+        # One that does not compile is no bug that anyone could ship.
+        unjudged=total(statuses, (Status.PENDING, Status.RUNTIME_ERROR)),
+        golden=len(golden.failures),
+        golden_lost=len(golden.losses),
+        optimizers=len(optimizers.failures),
+        optimizers_lost=len(optimizers.losses),
+        findings=len(findings),
+        pragmas=len(delta.pragmas),
+        overruled=len(delta.overruled),
+        unmutable=len(extent.unmutable),
+        left_out=len(delta.left_out),
+    )
+    doubts = _doubts(head, base, extent)
+    judged = gate_results.judge(gates, counts, doubts, golden, optimizers)
+    if any(gate.name == CHANGED_SCORE and gate.is_judged and not gate.holds for gate in judged):
+        ours += [each for each in sorting.of(Change.UNCHANGED) if each.is_on_changed_line]
+    taken: dict[str, set[object]] = {}
+    survivors = shown(head, ours, MOST_SURVIVORS, taken)
+    remarks = [one_line(note, SENTENCE_WIDTH) for note in notes if note.strip()][:MOST]
+    # A gate that had nothing to judge must not look like one that was met.
+    remarks += ["No golden case ran."] * (gates.golden and not golden.ran)
+    remarks += ["No optimizer check ran."] * (gates.optimizer and not optimizers.ran)
+    return Review(
+        headline=gate_results.headline(judged, counts, doubts),
+        counts=counts,
+        gates=judged,
+        has_base=base is not None,
+        survivors=survivors,
+        more_survivors=len(ours) - len(survivors),
+        suspects=shown(head, suspects, min(MOST, MOST_SURVIVORS - len(survivors)), taken),
+        golden=golden.failures[:MOST] + golden.losses[:MOST],
+        optimizers=optimizers.failures[:MOST] + optimizers.losses[:MOST],
+        findings=findings[:MOST],
+        pragmas=[
+            ReviewPragma(shown_path(path), line, one_line(code)) for path, line, code in delta.pragmas[:MOST]
+        ],
+        overruled=[one_line(name, 60) for name in delta.overruled[:MOST]],
+        gaps=[*_gaps(counts, doubts), *omissions.gaps(head, extent)],
+        notes=[*remarks, *_remarks(counts, statuses[Status.COMPILE_ERROR]), *omissions.notes(head, extent)],
+    )
+
+
+def is_merge_base(base: Report, merge_base: str) -> bool:
+    """Taken to be so where either commit is not known. Either may be abbreviated."""
+    commit = base.commit or ""
+    return commit.startswith(merge_base) or merge_base.startswith(commit)
+
+
+def _doubts(head: Report, base: Report | None, extent: ChangedLines) -> gate_results.Unknowns:
+    both = ""
+    if not head.complete:
+        both = "the run is incomplete"
+    elif head.scope.get("shard", "1/1") != "1/1" or "id" in head.scope:
+        both = "the run tested only a part of the mutants"
+    elif "only" in head.scope or head.is_attachment or (head.stated_score is not None and not head.files):
+        both = "the report lists no mutants"
+    elif unlisted_survivors(head):
+        both = "the report does not list all its survivors"
+    elif base is None and not extent.is_stated:
+        both = "neither the changed lines nor a base are known"
+    if both:
+        return gate_results.Unknowns(both, both)
+    unlisted = [head.unlisted, *(file.unlisted for file in head.files.values())]
+    if head.survivors_only or any(total(counts, DETECTED) for counts in unlisted):
+        return gate_results.Unknowns(score="the report does not list its detected mutants")
+    if extent.blind:
+        return gate_results.Unknowns(
+            score=f"the changed lines of {plural(len(extent.blind), 'file')} are not known"
+        )
+    return gate_results.Unknowns()
+
+
+def _gaps(counts: ReviewCounts, doubts: gate_results.Unknowns) -> Iterator[str]:
+    if doubts.survivors:
+        yield f"There may be new survivors that are not shown, since {doubts.survivors}."
+    if counts.unjudged:
+        yield f"{plural(counts.unjudged, 'mutant')} on changed lines got no verdict."
+
+
+def _remarks(counts: ReviewCounts, uncompiled: int) -> Iterator[str]:
+    if others := counts.unknown - counts.suspects:
+        yield f"{plural(others, 'other survivor')} {'is' if others == 1 else 'are'} not known to be new."
+    if counts.dismissed:
+        yield f"Triage has set {plural(counts.dismissed, 'survivor')} aside."
+    if uncompiled:
+        yield f"{plural(uncompiled, 'mutant')} on changed lines did not compile."

@@ -1,0 +1,96 @@
+"""Which lines a change has touched: as the head says, or else as the two reports' sources show."""
+
+from bisect import bisect_right
+from dataclasses import dataclass, field
+
+from mutascope.project_layout import is_test
+from mutascope.report.comparison import Comparison
+from mutascope.report.comparison.alignment import kept_in_order
+from mutascope.report.lines import split_lines
+from mutascope.report.model import Lack, Mutant, Report
+from mutascope.report.sections.delta import Delta, Pragma, has_pragma, spans
+
+
+@dataclass
+class ChangedLines:
+    delta: Delta
+    #: It comes from git, and so covers the tests too.
+    is_stated: bool
+    #: Files of the head, with mutants, whose changed lines are not known.
+    blind: set[str] = field(default_factory=set)
+    #: Path to reason, for the changed files that could not be mutated.
+    unmutable: dict[str, str] = field(default_factory=dict)
+    #: Files that neither run could mutate, so that it is not known whether they have changed.
+    unreadable: list[str] = field(default_factory=list)
+    #: For each file, the first and the last lines of its spans, which are apart and in order.
+    _edges: dict[str, tuple[list[int], list[int]]] = field(default_factory=dict)
+
+    def touches(self, path: str, first: int, last: int) -> bool:
+        """Quick also where a file has thousands of spans and of mutants."""
+        if path not in self._edges:
+            starts: list[int] = []
+            ends: list[int] = []
+            for start, end in sorted(self.delta.lines.get(path, ())):
+                starts.append(start)
+                ends.append(max(end, ends[-1]) if ends else end)
+            self._edges[path] = starts, ends
+        starts, ends = self._edges[path]
+        return bool(place := bisect_right(starts, last)) and ends[place - 1] >= first
+
+    def holds(self, path: str, mutant: Mutant) -> bool:
+        return Lack.LINE not in mutant.lacks and self.touches(path, mutant.start.line, last_line(mutant))
+
+
+def last_line(mutant: Mutant) -> int:
+    return max(mutant.start.line, mutant.end.line - (mutant.end.column == 1))
+
+
+def changed_lines_of(head: Report, base: Report | None, comparison: Comparison | None) -> ChangedLines:
+    if (delta := Delta.of(head.changes)).has_lines:
+        return ChangedLines(delta, is_stated=True, unmutable=delta.changed_among(head.skipped_files))
+    extent = ChangedLines(Delta(delta.base), is_stated=False)
+    olds = {file.head_path: file.base_path for file in comparison.files} if comparison else {}
+    unlisted = {*base.other_files, *base.skipped_files} if base else set()
+    for path, file in head.files.items():
+        old = olds.get(path)
+        if base is None or file.partial:
+            before = None
+        elif old is not None:
+            before = None if base.files[old].partial else base.files[old].source
+        else:
+            names_all = base.files and not base.survivors_only and base.scope.keys() <= {"for"}
+            before = "" if (names_all or unlisted) and path not in unlisted else None
+        if before is None:
+            extent.blind.update([path] if file.mutants else [])
+        elif before != file.source:
+            _add(extent.delta, path, before, file.source)
+        if old not in (None, path):
+            extent.delta.renamed[path] = str(old)
+    if base:
+        _add_unlisted(extent, head, base)
+    return extent
+
+
+def _add_unlisted(extent: ChangedLines, head: Report, base: Report) -> None:
+    """A report holds no source of a file that it did not mutate. Only its fate can be compared."""
+    for path, reason in head.skipped_files.items() if head.complete else ():
+        is_unknown = path in base.other_files or (base.tool and path not in base.files)
+        if is_unknown or base.skipped_files.get(path) == reason:
+            extent.unreadable.append(path)
+        else:
+            extent.unmutable[path] = reason
+    if not (head.scope or head.tool or base.scope or base.tool):
+        known = {*base.other_files, *base.skipped_files}
+        for path in head.other_files:
+            if path in base.files:
+                extent.delta.left_out[path] = "the base's run mutated it, and this run does not"
+            elif path not in known and not is_test(path):
+                extent.delta.left_out[path] = "it is new, and the run did not choose it"
+
+
+def _add(delta: Delta, path: str, before: str, after: str) -> None:
+    olds, news = ([line.rstrip("\r\n") for line in split_lines(text)] for text in (before, after))
+    kept = {new for _, new in kept_in_order(list(map(hash, olds)), list(map(hash, news)))}
+    changed = {number + 1: line for number, line in enumerate(news) if number not in kept}
+    delta.lines[path] = spans(changed)
+    delta.pragmas += [Pragma(path, number, line) for number, line in changed.items() if has_pragma(line)]

@@ -1,0 +1,177 @@
+"""A review as Markdown for GitHub and GitLab. Every line starts with our own text or a diff's sign."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from mutascope.formats.exports.entries import one_line
+from mutascope.formats.exports.markup import code, fenced, prose
+from mutascope.report.sections.remedies import CAVEAT
+from mutascope.review.annotations import LABELS, why
+from mutascope.review.model import Regression, Review, ReviewFinding, ReviewSurvivor
+from mutascope.review.survivors import PATH_WIDTH
+from mutascope.text import plural
+
+#: So many survivors are in plain view, and the rest folded.
+_OPEN = 5
+_MAX_URL = 2000
+_CUT = "Some of this review is left out for lack of room."
+
+
+@dataclass
+class _Section:
+    title: str
+    items: list[str]
+    #: How many there are in all.
+    count: int
+    #: From this item on they are folded, under this summary.
+    fold: tuple[int, str] | None = None
+    #: Items are paragraphs, not those of a list.
+    is_loose: bool = False
+    kept: int = 0
+
+    def text(self) -> str:
+        if not self.kept:
+            return ""
+        items, rest = self.items[: self.kept], self.count - self.kept
+        blocks = items if self.is_loose else ["\n".join(f"- {item}" for item in items)]
+        blocks += [f"And {rest:,} more."] * (rest > 0)
+        if self.fold and self.fold[0] < self.kept:
+            start, summary = self.fold
+            blocks[start:] = [f"<details><summary>{summary}</summary>", *blocks[start:], "</details>"]
+        return "\n\n".join([f"#### {self.title}"] * bool(self.title) + blocks)
+
+
+def comment(review: Review, commit: str, url: str | None = None, limit: int = 60_000) -> str:
+    """At most `limit` bytes of UTF-8. `url` leads to the comparison."""
+    verdict, link = f"{_opening(commit)} {review.headline}", _link("Comparison", url)
+    if review.is_clean:
+        notes = list(map(prose, review.notes))
+        tries = [
+            " ".join(filter(None, [verdict, *notes[:count], "…" * (count < len(notes)), link]))
+            for count in range(len(notes), -1, -1)
+        ]
+    else:
+        tries = [_fitted(verdict, _sections(review), link, limit), f"{verdict} {_CUT}"]
+    fitting = (text for text in (*tries, verdict) if len(text.encode()) <= limit)
+    return next(fitting, review.headline.encode()[: max(limit, 0)].decode(errors="ignore"))
+
+
+def notice(text: str, commit: str, url: str | None = None) -> str:
+    """One line, for a commit that has no review."""
+    return " ".join(filter(None, [_opening(commit), prose(text), _link("Details", url)]))
+
+
+def offer(killed: int, patch_url: str, page_url: str) -> str:
+    """A line to go below a comment. Empty if the patch has no address to link to."""
+    patch, page = _link("patch", patch_url), _link("remedies", page_url)
+    if not (patch and page):
+        return ""
+    return f"**Fix:** A {patch} for `git apply` kills {plural(killed, 'survivor')}. See its {page}. {CAVEAT}"
+
+
+def _opening(commit: str) -> str:
+    return f"**Mutascope** at {code(commit[:7])}:" if commit else "**Mutascope:**"
+
+
+def _link(label: str, url: str | None) -> str:
+    if not url or not re.match(r"https?://", url) or len(url) > _MAX_URL:
+        return ""
+    return f"[{label}]({quote(url, safe=':/?#@!&=+,;%', errors='replace')})"
+
+
+def _fitted(verdict: str, sections: list[_Section], link: str, limit: int) -> str:
+    """The sections take turns, so that a long one hides no other."""
+
+    def text() -> str:
+        is_cut = any(section.kept < len(section.items) for section in sections)
+        return "\n\n".join(filter(None, [verdict, *map(_Section.text, sections), _CUT * is_cut, link]))
+
+    for section in sections:
+        section.kept = len(section.items)
+    if len((whole := text()).encode()) <= limit:
+        return whole
+    for section in sections:
+        section.kept = 0
+    for turn in range(max(len(section.items) for section in sections)):
+        for section in sections:
+            if section.kept == turn < len(section.items):
+                section.kept += 1
+                section.kept -= len(text().encode()) > limit
+    return text()
+
+
+def _sections(review: Review) -> list[_Section]:
+    counts = review.counts
+    gates = sorted(review.gates, key=lambda gate: gate.holds)
+    state = [f"Gate `{gate.name}` **failed**: {gate.phrase}." for gate in gates if not gate.holds]
+    state += [f"**Gap:** {prose(gap)}" for gap in review.gaps]
+    if holding := [f"`{gate.name}`" for gate in gates if gate.holds]:
+        state.append(f"{'Gates that hold' if holding[1:] else 'Gate that holds'}: {', '.join(holding)}.")
+    survivors, suspects = _survivors(review.survivors), _survivors(review.suspects)
+    reached = f"{plural(counts.suspects, 'survivor')} that changed tests reach"
+    pragmas = [
+        f"{code(f'{each.path}:{each.line}', PATH_WIDTH)}: {code(each.code)}" for each in review.pragmas
+    ]
+    notes = [f"Note: {prose(note)}" for note in review.notes]
+    if review.overruled:
+        names = ", ".join(map(code, review.overruled))
+        names += f" and {counts.overruled - len(review.overruled):,} more" * (
+            counts.overruled > len(review.overruled)
+        )
+        notes.insert(0, f"This change alters {names}. The run used the base branch's values.")
+    return [
+        _Section("", state, len(state)),
+        _Section(
+            "Survivors", survivors, len(survivors) + review.more_survivors, (_OPEN, "More survivors"), True
+        ),
+        _Section("Golden cases", list(map(_regression, review.golden)), counts.golden + counts.golden_lost),
+        _Section(
+            "Optimizer checks",
+            list(map(_regression, review.optimizers)),
+            counts.optimizers + counts.optimizers_lost,
+        ),
+        _Section("Findings on tests", list(map(_finding, review.findings)), counts.findings),
+        _Section("New `no mutate` pragmas", pragmas, counts.pragmas),
+        _Section(
+            "",
+            suspects,
+            counts.suspects,
+            (0, f"{reached}. With no finished base, regressions cannot be told from old ones"),
+            True,
+        ),
+        _Section("", notes, len(notes), is_loose=True),
+    ]
+
+
+def _survivors(survivors: list[ReviewSurvivor]) -> list[str]:
+    return list(map(_survivor, survivors))
+
+
+def _survivor(survivor: ReviewSurvivor) -> str:
+    title = f"**{LABELS[survivor.change]}** at {code(survivor.place, PATH_WIDTH)}"
+    title += f" in {code(survivor.function)}" * bool(survivor.function)
+    title += f" ({', '.join(code(each) for each in (survivor.operator, survivor.id) if each)})"
+    rows = [row if row.startswith(("-", "+")) else f" {row}" for row in survivor.diff.splitlines()]
+    sentences = [f"**Edit:** {prose(survivor.edit)}."] * bool(survivor.edit and not rows)
+    if reason := why(survivor):
+        label = f"**Cause** ({code(survivor.cause)}):" if survivor.cause else "**Cause:**"
+        sentences.append(f"{label} {prose(reason)}")
+    sentences += [f"At the base, {code(survivor.was_killed_by)} detected it."] * bool(survivor.was_killed_by)
+    sentences += [f"**Next step:** {prose(survivor.next_step)}"] * bool(survivor.next_step)
+    diff = fenced(rows, "diff").rstrip("\n") if rows else ""
+    return "\n\n".join(filter(None, [title, diff, " ".join(sentences)]))
+
+
+def _regression(each: Regression) -> str:
+    return f"{code(each.title)} {each.words}" + (f": {code(each.message, 300)}" if each.message else ".")
+
+
+def _finding(finding: ReviewFinding) -> str:
+    text = f"{code(finding.rule)} in {code(finding.test)}"
+    if finding.line:
+        is_elsewhere = not finding.test.startswith(one_line(finding.path))
+        text += f", at {code(f'{finding.path}:{finding.line}')}" if is_elsewhere else f", line {finding.line}"
+    if finding.message:
+        text += f": {code(finding.message) if finding.is_set_aside else prose(finding.message)}"
+    return text + f" **Next step:** {prose(finding.next_step)}" * bool(finding.next_step)

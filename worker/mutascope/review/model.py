@@ -1,0 +1,210 @@
+"""A review in memory, and as JSON. All its text is plain, cut to length, and may come from anyone."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from mutascope.errors import BadInput
+
+VERSION = 1
+T = TypeVar("T")
+
+
+class Annotation(NamedTuple):
+    """A remark on lines of the head, in plain text."""
+
+    path: str
+    start_line: int
+    end_line: int
+    #: `notice`, `warning` or `failure`.
+    level: str
+    title: str
+    message: str
+
+
+@dataclass(frozen=True)
+class GateResult:
+    #: One of `gates.NAMES`.
+    name: str
+    holds: bool
+    #: Why, without a capital or a full stop.
+    phrase: str
+    #: False where it fails only because the run does not show enough.
+    is_judged: bool = True
+
+
+@dataclass(frozen=True)
+class ReviewSurvivor:
+    path: str
+    #: None where an import does not say.
+    line: int | None
+    end_line: int | None
+    id: str
+    #: `regressed`, `new`, `unchanged` or `unknown`.
+    change: str
+    is_on_changed_line: bool
+    #: `Survived` or `NoCoverage`.
+    status: str
+    operator: str = ""
+    function: str = ""
+    #: One of `causes.CAUSES`, and the evidence for it in words.
+    cause: str = ""
+    why: str = ""
+    next_step: str = ""
+    #: The edit in a few words, and as lines that each start with " ", "-" or "+". Empty if not known.
+    edit: str = ""
+    diff: str = ""
+    #: Of a regressed one, a test that detected it at the base.
+    was_killed_by: str = ""
+
+    @property
+    def place(self) -> str:
+        return self.path if self.line is None else f"{self.path}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A golden case or an optimizer check."""
+
+    title: str
+    #: A key of FAILURES or of LOSSES.
+    change: str
+    message: str = ""
+    #: Of a loss: it failed at the base.
+    was_failing: bool = False
+
+    @property
+    def words(self) -> str:
+        return (FAILURES | LOSSES)[self.change] + ", and failed at the base" * self.was_failing
+
+
+#: These count against a gate.
+FAILURES = {
+    "regressed": "fails, and did not at the base",
+    "new": "fails, and did not run at the base",
+    "failed": "fails, with no base to compare with",
+}
+LOSSES = {
+    "removed": "is gone",
+    "suite-removed": "is gone, with all that it checked",
+    "skipped": "is now skipped",
+    "waived": "is now waived",
+}
+
+
+@dataclass(frozen=True)
+class ReviewFinding:
+    #: See `findings.RULES`.
+    rule: str
+    test: str
+    message: str = ""
+    next_step: str = ""
+    path: str = ""
+    line: int | None = None
+    #: The test was kept from killing mutants, and the message is an error's text.
+    is_set_aside: bool = False
+
+
+@dataclass(frozen=True)
+class ReviewPragma:
+    path: str
+    line: int
+    code: str
+
+
+@dataclass(frozen=True)
+class ReviewCounts:
+    """Of all that there is, shown or not. Dismissed mutants are in `dismissed` only."""
+
+    new: int = 0
+    regressed: int = 0
+    fixed: int = 0
+    #: Survivors that the base has too, or that came between it and the merge base.
+    unchanged: int = 0
+    #: Survivors off the changed lines that are not known to be new.
+    unknown: int = 0
+    #: Those of them that changed tests reach, where there is no base or it was stopped.
+    suspects: int = 0
+    dismissed: int = 0
+    #: These three are of the mutants on changed lines.
+    detected: int = 0
+    judged: int = 0
+    unjudged: int = 0
+    #: Cases and checks that newly fail, and those that are gone, skipped or waived.
+    golden: int = 0
+    golden_lost: int = 0
+    optimizers: int = 0
+    optimizers_lost: int = 0
+    findings: int = 0
+    pragmas: int = 0
+    overruled: int = 0
+    #: Changed files that could not be mutated, and those that the settings or the layout leave out.
+    unmutable: int = 0
+    left_out: int = 0
+
+
+@dataclass(frozen=True)
+class Review:
+    #: The verdict in one line of fewer than 140 characters, which holds no text from the reports.
+    headline: str
+    counts: ReviewCounts = field(default_factory=ReviewCounts)
+    gates: list[GateResult] = field(default_factory=list)
+    has_base: bool = False
+    #: The best first: regressed and new ones, and unchanged ones on which a failed score gate rests.
+    survivors: list[ReviewSurvivor] = field(default_factory=list)
+    #: How many more of these there are.
+    more_survivors: int = 0
+    #: Survivors that changed tests reach, which may be regressions. Only without a base.
+    suspects: list[ReviewSurvivor] = field(default_factory=list)
+    golden: list[Regression] = field(default_factory=list)
+    optimizers: list[Regression] = field(default_factory=list)
+    findings: list[ReviewFinding] = field(default_factory=list)
+    pragmas: list[ReviewPragma] = field(default_factory=list)
+    overruled: list[str] = field(default_factory=list)
+    #: Sentences on what the run leaves open, such as that it was stopped.
+    gaps: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def score(self) -> float | None:
+        """On the changed lines, in percent."""
+        return 100 * self.counts.detected / self.counts.judged if self.counts.judged else None
+
+    @property
+    def passed(self) -> bool | None:
+        """None without gates."""
+        return all(gate.holds for gate in self.gates) if self.gates else None
+
+    @property
+    def is_clean(self) -> bool:
+        """There is nothing to report but the verdict and the notes."""
+        lists = self.survivors, self.suspects, self.golden, self.optimizers, self.findings, self.pragmas
+        return not (any(lists) or self.overruled or self.gaps or self.passed is False)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"version": VERSION, **dataclasses.asdict(self)}
+
+    @classmethod
+    def from_json(cls, document: dict[str, Any]) -> "Review":
+        """For what `to_json` gave, in this release or an earlier one. So a new field needs a default."""
+        if (version := document.get("version")) not in range(1, VERSION + 1):
+            raise BadInput(f"The review has version {version}, and this release reads up to {VERSION}.")
+        parts: dict[str, Any] = {
+            name: [_built(kind, each) for each in document.get(name, ())] for name, kind in _LISTS.items()
+        }
+        return _built(cls, document | parts | {"counts": _built(ReviewCounts, document["counts"])})
+
+
+_LISTS: dict[str, type] = {
+    "gates": GateResult,
+    "survivors": ReviewSurvivor,
+    "suspects": ReviewSurvivor,
+    "golden": Regression,
+    "optimizers": Regression,
+    "findings": ReviewFinding,
+    "pragmas": ReviewPragma,
+}
+
+
+def _built(kind: type[T], values: dict[str, Any]) -> T:
+    return kind(**{name: value for name, value in values.items() if name in kind.__annotations__})

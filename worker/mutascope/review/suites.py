@@ -1,0 +1,87 @@
+"""Golden cases and optimizer checks that a change has broken, or has taken out of sight."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from mutascope.formats.exports.entries import SENTENCE_WIDTH, one_line
+from mutascope.report.model import Report
+from mutascope.report.sections.golden import cases_of
+from mutascope.report.sections.optimizers import RESULTS, targets_of
+from mutascope.review.model import Regression
+
+
+class SuiteItem(NamedTuple):
+    title: str
+    #: One of `optimizers.RESULTS`.
+    result: str
+    message: str
+
+
+#: By what names it on any device, and the device.
+Items = Mapping[tuple[tuple[str, ...], str], SuiteItem]
+
+
+@dataclass
+class SuiteChanges:
+    ran: int = 0
+    failures: list[Regression] = field(default_factory=list)
+    losses: list[Regression] = field(default_factory=list)
+    failed_before: int = 0
+    #: The run was stopped, perhaps before it came to some.
+    is_cut_short: bool = False
+
+
+def golden_items(report: Report) -> Items:
+    cases = sorted(cases_of(report.golden), key=lambda case: case.status == "failed")
+    return {(case.key[:2], case.key[2]): SuiteItem(case.title, case.status, case.message) for case in cases}
+
+
+def optimizer_items(report: Report) -> Items:
+    pairs = [(target, check) for target in targets_of(report.optimizers) for check in target.checks]
+    pairs.sort(key=lambda pair: pair[1].result == RESULTS[0])  # of a repeated check, a failure stands
+    return {
+        ((*target.key[:2], check.name), target.key[2]): SuiteItem(
+            f"{target.title}: {check.name}",
+            check.result,
+            check.text("waived" if check.result == "waived" else "message"),
+        )
+        for target, check in pairs
+    }
+
+
+def outcome(
+    head: Report, base: Report | None, items: Callable[[Report], Items], removed: Sequence[str]
+) -> SuiteChanges:
+    """`removed` names the suites that the change is known to remove, even without a base."""
+    olds, news = items(base) if base else {}, items(head)
+    found = SuiteChanges(ran=sum(new.result != "skipped" for new in news.values()))
+    for key, new in news.items():
+        was = olds[key].result if key in olds else "skipped"
+        if new.result == was == "failed":
+            found.failed_before += 1
+        elif new.result == "failed":
+            change = "failed" if base is None else "new" if was == "skipped" else "regressed"
+            found.failures.append(_regression(new, change))
+        elif new.result in ("skipped", "waived") and was not in ("skipped", new.result):
+            found.losses.append(_regression(new, new.result, was))
+    names, devices = {name for name, _ in news}, {device for _, device in news}
+    gone = [
+        old
+        for (name, device), old in olds.items()
+        # A machine without the base's GPU has deleted nothing.
+        if (name, device) not in news and old.result != "skipped" and (device in devices or name not in names)
+    ]
+    if not head.complete:
+        found.is_cut_short = bool(gone) or not (news or head.tests)
+    elif news or removed or (head.tests and not head.tool):  # else no test ran, as for the docs
+        found.losses += [_regression(old._replace(message=""), "removed", old.result) for old in gone]
+    if not any(each.change == "removed" for each in found.losses):
+        found.losses += [Regression(one_line(name), "suite-removed") for name in removed]
+    found.failures.sort(key=lambda each: each.change != "regressed")
+    found.losses.sort(key=lambda each: not each.was_failing)
+    return found
+
+
+def _regression(item: SuiteItem, change: str, was: str = "") -> Regression:
+    return Regression(one_line(item.title), change, one_line(item.message, SENTENCE_WIDTH), was == "failed")

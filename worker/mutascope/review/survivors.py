@@ -1,0 +1,160 @@
+"""Which survivors a change answers for, and which few of them to show."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from mutascope.formats.exports.entries import SENTENCE_WIDTH, ExportedMutant, one_line
+from mutascope.formats.exports.excerpts import Excerpts, clipped
+from mutascope.report.comparison import Change, Comparison
+from mutascope.report.model import SURVIVORS, Lack, Mutant, Report, Status
+from mutascope.review.changed_lines import ChangedLines, last_line
+from mutascope.review.model import ReviewSurvivor
+from mutascope.text import storable
+
+MOST_A_FILE, PATH_WIDTH = 7, 500
+_DIFF_LINES, _DIFF_WIDTH = 6, 240
+_CHANGES = (Change.REGRESSED, Change.NEW, Change.UNCHANGED, Change.UNKNOWN)
+#: Causes that name the very assertion or test to mend.
+_CONCRETE = ("within-tolerance", "no-assertion")
+#: General operators, by how little their survivors tend to matter. Those for ML code come before all.
+_TRIVIALITY = {
+    **dict.fromkeys(("arithmetic", "augmented-assignment", "comparison", "condition", "drop-call"), 1),
+    **dict.fromkeys(("boolean", "index", "slice", "return-value", "loop-control", "remove-decorator"), 2),
+    **dict.fromkeys(("number", "default-argument", "module-constant", "class-constant"), 3),
+    "string": 4,
+}
+
+
+class ClassifiedSurvivor(NamedTuple):
+    path: str
+    mutant: Mutant
+    #: One of _CHANGES.
+    change: Change
+    is_on_changed_line: bool
+    base: Mutant | None
+
+
+@dataclass
+class Classification:
+    survivors: list[ClassifiedSurvivor] = field(default_factory=list)
+    #: The statuses of the mutants on changed lines.
+    on_changed_lines: Counter[str] = field(default_factory=Counter)
+    dismissed: int = 0
+
+    def of(self, *changes: Change) -> list[ClassifiedSurvivor]:
+        return [each for each in self.survivors if each.change in changes]
+
+
+def classify(
+    head: Report,
+    comparison: Comparison | None,
+    extent: ChangedLines,
+    is_exact: bool,
+    dismissed: Collection[str],
+) -> Classification:
+    """`is_exact` says that the base is the merge base, so that all which differs is this change's."""
+    files = comparison.files if comparison else ()
+    entries = {id(entry.head): entry for file in files for entry in file.entries if entry.head}
+    found = Classification()
+    for path, mutant in head.mutants():
+        if mutant.id in dismissed:
+            found.dismissed += mutant.status in SURVIVORS
+            continue
+        if is_changed := extent.holds(path, mutant):
+            found.on_changed_lines[mutant.status] += 1
+        if mutant.status in SURVIVORS:
+            entry = entries.get(id(mutant))
+            change = entry.change if entry else Change.UNKNOWN
+            if change is Change.UNKNOWN and is_changed:
+                change = Change.NEW
+            elif change is Change.NEW and not is_changed and not is_exact:
+                change = Change.UNCHANGED
+            found.survivors.append(
+                ClassifiedSurvivor(path, mutant, change, is_changed, entry.base if entry else None)
+            )
+    return found
+
+
+def shown(
+    head: Report, survivors: Iterable[ClassifiedSurvivor], most: int, lines: dict[str, set[object]]
+) -> list[ReviewSurvivor]:
+    """The best first, with at most one a line and MOST_A_FILE a file. `lines` keeps those that are taken."""
+    ranked = sorted(survivors, key=_rank)
+    # Each function's best gets a place first, so that one function cannot crowd out the others.
+    leaders = {(each.path, each.mutant.function): id(each) for each in reversed(ranked)}
+    chosen: list[ClassifiedSurvivor] = []
+    for each in sorted(ranked, key=lambda each: leaders[each.path, each.mutant.function] != id(each)):
+        mutant, taken = each.mutant, lines.setdefault(each.path, set())
+        line = mutant.id if Lack.LINE in mutant.lacks else mutant.start.line
+        if len(chosen) < most and line not in taken and len(taken) < MOST_A_FILE:
+            taken.add(line)
+            chosen.append(each)
+    sources: dict[str, Excerpts] = {}
+    found: list[ReviewSurvivor] = []
+    for each in sorted(chosen, key=_rank):
+        mutant, file = each.mutant, head.files[each.path]
+        is_placed = not file.partial and Lack.LINE not in mutant.lacks and Lack.COLUMNS not in mutant.lacks
+        if is_placed and each.path not in sources:
+            sources[each.path] = Excerpts(file.source)
+        found.append(
+            _survivor(each, ExportedMutant(each.path, mutant, sources[each.path] if is_placed else None))
+        )
+    return found
+
+
+def shown_path(path: str) -> str:
+    """Not made into one line, since an annotation needs the very name."""
+    return clipped(storable(path), PATH_WIDTH)
+
+
+def _rank(each: ClassifiedSurvivor) -> tuple[object, ...]:
+    mutant = each.mutant
+    return (
+        _CHANGES.index(each.change),
+        mutant.status is not Status.SURVIVED,
+        mutant.cause not in _CONCRETE,
+        _TRIVIALITY.get(mutant.operator, 0),
+        each.path,
+        mutant.start,
+        mutant.id,
+    )
+
+
+def _survivor(each: ClassifiedSurvivor, entry: ExportedMutant) -> ReviewSurvivor:
+    mutant = each.mutant
+    killers = each.base.killed_by if each.base and each.change is Change.REGRESSED else []
+    return ReviewSurvivor(
+        path=shown_path(each.path),
+        line=entry.line,
+        end_line=entry.line and last_line(mutant),
+        id=one_line(mutant.id, 100),
+        change=each.change.value,
+        is_on_changed_line=each.is_on_changed_line,
+        status=mutant.status.value,
+        operator=entry.operator,
+        function=one_line(mutant.function),
+        cause=one_line(mutant.cause, 40),
+        why=one_line(entry.summary, SENTENCE_WIDTH),
+        next_step=one_line(mutant.next_step, SENTENCE_WIDTH),
+        edit=entry.change,
+        diff="\n".join(_short(entry.diff)),
+        was_killed_by=one_line(killers[0]) if killers else "",
+    )
+
+
+def _short(rows: list[str]) -> list[str]:
+    """Without the lines that both sides begin and end with, and without their common indent."""
+    olds, news = ([row[1:] for row in rows if row[0] == sign] for sign in "-+")
+    for end in (0, -1):
+        step = 1 if end == 0 else -1
+        pairs = zip(olds[::step], news[::step], strict=False)
+        same = next((n for n, (old, new) in enumerate(pairs) if old != new), min(len(olds), len(news)))
+        olds, news = (side[::step][same:][::step] for side in (olds, news))
+    indent = min((len(line) - len(line.lstrip()) for line in olds + news if line.strip()), default=0)
+    found = []
+    for sign, side in (("-", olds), ("+", news)):
+        found += [clipped(f"{sign} {line[indent:]}".rstrip(), _DIFF_WIDTH) for line in side[:_DIFF_LINES]]
+        found += [f"{sign} …"] * (len(side) > _DIFF_LINES)
+    return found

@@ -1,0 +1,64 @@
+"""Small questions about an `ast` node, such as its name, its arguments or its constant value."""
+
+import ast
+import functools
+import re
+
+from mutascope.syntax import unparse
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+
+
+def chain(node: ast.AST) -> tuple[ast.AST, list[str]]:
+    """`f().a.b` as `f()` and its attributes."""
+    names = []
+    while isinstance(node, ast.Attribute):
+        names.append(node.attr)
+        node = node.value
+    return node, names[::-1]
+
+
+def last_name(node: ast.AST) -> str:
+    """`b` of `a.b` and of `a.b()`."""
+    node = node.func if isinstance(node, ast.Call) else node
+    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
+
+
+@functools.lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    return tuple(word.lower() for word in _WORD.findall(name))
+
+
+def argument(call: ast.Call, position: int | None, *names: str) -> ast.expr | None:
+    if position is not None and position < len(call.args):
+        is_starred = any(isinstance(each, ast.Starred) for each in call.args[: position + 1])
+        return None if is_starred else call.args[position]
+    return next((keyword.value for keyword in call.keywords if keyword.arg in names), None)
+
+
+def constant(node: ast.AST | None) -> object:
+    return node.value if isinstance(node, ast.Constant) else None
+
+
+def strings(node: ast.AST | None) -> list[str]:
+    """Of a string, or of a list of them."""
+    items = node.elts if isinstance(node, ast.List | ast.Tuple) else [node]
+    return [text for item in items if isinstance(text := constant(item), str)]
+
+
+def quoted(node: ast.AST, width: int = 50) -> str:
+    text = unparse(node)
+    return f"`{text if len(text) <= width else text[: width - 3] + '...'}`"
+
+
+def is_stub(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Pass) or (
+        isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    )
+
+
+def root_name(node: ast.AST) -> str:
+    """`a` of `a.b[0].c()`."""
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node.id if isinstance(node, ast.Name) else ""

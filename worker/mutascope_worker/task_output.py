@@ -1,0 +1,147 @@
+"""Runs a task's process, and gathers what it says into batches."""
+
+import codecs
+import contextlib
+import json
+import subprocess
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from time import monotonic
+from typing import IO, Any
+
+from mutascope.report.decoder import TestNames, read_mutants
+from mutascope.report.document import MAX_BYTES, from_json
+from mutascope.report.model import Report
+from mutascope.report.sections.remedies import Fix
+from mutascope_server.jobs.steps.results import Batch, Place
+from mutascope_worker import processes
+from mutascope_worker.masker import Masker
+from mutascope_worker.sandbox.launcher import Launch
+from mutascope_worker.task_process.task_input import TaskInput
+
+#: Of each try's log, the start is kept as it comes, and then the end.
+LOG_HEAD, LOG_TAIL = 2**19, 2**16
+_BATCH_SECONDS, _LONGEST_BATCH = 1.0, 10.0
+#: The janitors hold the log's pipe until they have ended the task's last process.
+_CLEANING_SECONDS = 20
+
+
+@dataclass
+class TaskOutcome:
+    #: Empty if all went well.
+    failure: str = "The task's process ended without a word."
+    is_final: bool = False
+    lacks_gpu: bool = False
+    plan: Report | None = None
+    gpu: str = ""
+    #: Those of the job's kinds that the commit has anything for.
+    kinds: tuple[str, ...] = ()
+    fix: Fix | None = None
+
+
+class TaskOutput:
+    def __init__(self, places: Mapping[str, Place], masker: Masker) -> None:
+        self._masker = masker
+        self.outcome = TaskOutcome()
+        #: The end of the log.
+        self.tail = ""
+        self._places, self._lock, self._batch = places, threading.Lock(), Batch()
+        self._logged, self._has_ended = 0, False
+
+    def run(
+        self, order: TaskInput, launch: Launch, stop: threading.Event, write: Callable[[Batch], object]
+    ) -> None:
+        """Raises Stopped, and what `write` raises. In any case, no process of the task is left."""
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        readers: list[threading.Thread] = []
+        with contextlib.ExitStack() as stack:
+            stack.callback(_join, readers)
+            process = stack.enter_context(processes.started(launch.command, **pipes, **launch.options))
+            assert process.stdin
+            for read, pipe in (self._read_events, process.stdout), (self._read_log, process.stderr):
+                readers.append(threading.Thread(target=read, args=(pipe,), daemon=True))
+                readers[-1].start()
+            stack.callback(_close, process.stdin)
+            with contextlib.suppress(BrokenPipeError):
+                process.stdin.write(json.dumps(vars(order)).encode() + b"\n")
+                process.stdin.flush()
+            due = monotonic() + _BATCH_SECONDS
+            while readers[0].is_alive():
+                readers[0].join(0.1)
+                if stop.is_set():
+                    raise processes.Stopped
+                if (began := monotonic()) >= due and (batch := self.take()) != Batch():
+                    write(batch)
+                    # A job's shards write in turn, so the longer the wait, the larger the batches.
+                    due = monotonic() + min(max(_BATCH_SECONDS, 10 * (monotonic() - began)), _LONGEST_BATCH)
+        if not self._has_ended:
+            how = f"died of signal {-process.returncode}" if process.returncode < 0 else "crashed"
+            self.outcome.failure = f"The task's process {how}."
+        if (unwritten := self._logged - LOG_HEAD) > 0:
+            gap = f"\n[{unwritten - LOG_TAIL:,} characters are left out]\n" * (unwritten > LOG_TAIL)
+            self._batch.log += gap + self.tail[-unwritten:]
+
+    def take(self) -> Batch:
+        with self._lock:
+            batch, self._batch = self._batch, Batch()
+        return batch
+
+    def _read_log(self, pipe: IO[bytes]) -> None:
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        with pipe:
+            while line := pipe.readline(LOG_TAIL):
+                # Of a progress bar, only the last state is kept.
+                text = self._masker.text(decoder.decode(line).replace("\r\n", "\n").rpartition("\r")[2])
+                with self._lock:
+                    self._batch.log += text[: max(0, LOG_HEAD - self._logged)]
+                    self._logged += len(text)
+                    self.tail = (self.tail + text)[-LOG_TAIL:]
+
+    def _read_events(self, pipe: IO[bytes]) -> None:
+        with pipe:
+            while (line := pipe.readline(MAX_BYTES)).endswith(b"\n"):
+                try:
+                    with self._lock:
+                        self._note(self._masker.event(json.loads(line)), self._batch)
+                except (ValueError, LookupError, TypeError, RecursionError) as error:
+                    self.outcome.failure = f"The task's process said something unreadable: {error}."
+                    self._has_ended = True
+                    return
+
+    def _note(self, event: dict[str, Any], batch: Batch) -> None:
+        match event["event"]:
+            case "mutant":
+                (mutant,) = read_mutants([event["mutant"]], TestNames({}))
+                batch.mutants[self._places[mutant.id]] = mutant
+            case "saved":
+                batch.entries[str(event["mutant"]), int(event["seed"])] = dict(event["body"])
+            case "described":
+                batch.report = from_json(event["report"])
+                batch.flaky |= event["flaky"]
+            case "activity":
+                batch.activity = str(event["text"])
+            case "overhead":
+                batch.overhead = float(event["seconds"])
+            case "planned":
+                self.outcome.plan, self.outcome.gpu = from_json(event["report"]), str(event["gpu"])
+                self.outcome.kinds = tuple(map(str, event["kinds"]))
+            case "fixed":
+                self.outcome.fix = Fix.of(event["fix"])
+            case "done":
+                self.outcome.failure, self._has_ended = "", True
+            case "failed":
+                self.outcome = TaskOutcome(
+                    str(event["message"]), bool(event["is_final"]), bool(event["lacks_gpu"])
+                )
+                self._has_ended = True
+
+
+def _close(pipe: IO[bytes]) -> None:
+    with contextlib.suppress(OSError):
+        pipe.close()
+
+
+def _join(readers: list[threading.Thread]) -> None:
+    for reader in readers:
+        reader.join(_CLEANING_SECONDS)

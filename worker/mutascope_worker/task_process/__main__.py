@@ -1,0 +1,42 @@
+"""Reads an order, carries it out, and ends when the worker does."""
+
+import json
+import os
+import signal
+import sys
+import threading
+
+from mutascope.engine.baseline.gpu_needs import GpuOutOfMemory, LacksGpu
+from mutascope.errors import MutascopeError
+from mutascope_worker.task_process import steps
+from mutascope_worker.task_process.environments import SetupFailed
+from mutascope_worker.task_process.reporter import TaskReporter
+from mutascope_worker.task_process.task_input import TaskInput
+
+
+def _end_with_worker() -> None:
+    """The janitors then end the tests and the setup."""
+    os.read(0, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+def main() -> None:
+    order = TaskInput(**json.loads(sys.stdin.buffer.readline()))
+    threading.Thread(target=_end_with_worker, daemon=True).start()
+    reporter = TaskReporter(order.checkout)
+    try:
+        (steps.fix if order.report else steps.shard if order.kind else steps.plan)(order, reporter)
+    except MutascopeError as error:
+        message = reporter.relative(str(error))
+        is_final, lacks_gpu = not isinstance(error, SetupFailed | GpuOutOfMemory), isinstance(error, LacksGpu)
+        if is_final and ("--python" in message or "editable mode" in message):
+            message += " For a job, that is done by `setup` and `pytest-args` in the project's settings."
+        if order.base_branch and not lacks_gpu:
+            message += f"\nThe settings are those of the branch {order.base_branch}, as for any pull request."
+        reporter.send("failed", message=message, is_final=is_final, lacks_gpu=lacks_gpu)
+    else:
+        reporter.send("done")
+
+
+if __name__ == "__main__":
+    main()

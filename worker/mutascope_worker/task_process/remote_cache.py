@@ -1,0 +1,54 @@
+"""The engine's cache on a node.
+
+Its entries come from the database with the task's input, and new ones go back as events.
+"""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterable
+
+from mutascope.engine.cache.environment_digest import OutsideUses
+from mutascope.engine.cache.fingerprints import PortableFingerprints
+from mutascope.engine.cache.store import DAMAGE, CachedBaseline, CachedVerdict
+from mutascope_worker.task_process.reporter import TaskReporter
+from mutascope_worker.task_process.task_input import TaskInput
+
+
+class RemoteCache:
+    def __init__(self, order: TaskInput, prints: PortableFingerprints, reporter: TaskReporter) -> None:
+        self._prints, self._reporter = prints, reporter
+        self._saved: dict[tuple[str, int], CachedVerdict] = {}
+        self._world: CachedBaseline | None = None
+        for mutant, seed, body in order.known:
+            with contextlib.suppress(*DAMAGE):  # another release wrote it
+                if mutant:
+                    self._saved[mutant, seed] = CachedVerdict.read(**body)
+                else:
+                    self._world = _moved(CachedBaseline.read(body), prints.here)
+
+    def get(self, mutant: str, seed: int) -> CachedVerdict | None:
+        return self._saved.get((mutant, seed))
+
+    def put(self, mutant: str, seed: int, saved: CachedVerdict) -> None:
+        verdict = dataclasses.replace(saved.verdict, reason=self._reporter.relative(saved.verdict.reason))
+        self._saved[mutant, seed] = CachedVerdict.read(vars(verdict), saved.world, saved.evidence)
+        self._reporter.send("saved", mutant=mutant, seed=seed, body={**vars(saved), "verdict": vars(verdict)})
+
+    def forget_kills(self, killers: Iterable[str]) -> None:
+        doubtful = set(killers)
+        self._saved = {key: each for key, each in self._saved.items() if each.verdict.killer not in doubtful}
+
+    def last_world(self) -> CachedBaseline | None:
+        return self._world
+
+    def put_world(self, world: CachedBaseline) -> None:
+        body = dataclasses.asdict(_moved(world, self._prints.name))
+        self._reporter.send("saved", mutant="", seed=0, body=body)
+
+
+def _moved(world: CachedBaseline, move: Callable[[str], str]) -> CachedBaseline:
+    files, sought = (list(map(move, paths)) for paths in (world.uses.files, world.uses.sought))
+    findings = [{**finding, "message": move(finding["message"])} for finding in world.findings]
+    results = [result._replace(message=move(result.message)) for result in world.test_results]
+    uses = OutsideUses(files, world.uses.variables, sought)
+    return dataclasses.replace(world, uses=uses, findings=findings, test_results=results)

@@ -1,0 +1,274 @@
+"""Does one claimed task, from the checkout to the last write."""
+
+import functools
+import logging
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from time import monotonic
+from typing import TypeVar
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from mutascope.engine.cache.fingerprints import processor
+from mutascope.errors import BadInput
+from mutascope.report.encoder import to_json
+from mutascope.text import digest_of, plural
+from mutascope_server import logs
+from mutascope_server.db.key_file import KeyUnavailable
+from mutascope_server.jobs import approval, claims, job_log, nodes
+from mutascope_server.jobs.claims import Claim, LeaseLost
+from mutascope_server.jobs.steps import finish_step, fix_step, plan_step, results, verdict_cache
+from mutascope_server.jobs.submit import FIX, MUTANTS
+from mutascope_server.jobs.tables import CPU, GPU, LOG_QUOTE, Job, Step, Task
+from mutascope_server.jobs.transactions import OUTAGES, changing, clock, is_outage
+from mutascope_server.projects import credentials
+from mutascope_server.projects.tables import Project
+from mutascope_worker.devices import NodeSlot
+from mutascope_worker.masker import Masker
+from mutascope_worker.mirror import GitFailed, Mirror
+from mutascope_worker.node_config import NodeConfig
+from mutascope_worker.node_folder import DEFAULT_BRANCH
+from mutascope_worker.processes import Stopped
+from mutascope_worker.remote import Remote
+from mutascope_worker.task_launch import CodeOrigin, task_launch
+from mutascope_worker.task_output import TaskOutcome, TaskOutput
+from mutascope_worker.task_process.task_input import TaskInput
+
+T = TypeVar("T")
+
+#: How often a write is repeated that the database answers and refuses, as for a full disk.
+_MAX_REFUSALS = 3
+_QUOTED_LINES, _QUOTED_CHARACTERS = 15, 2000
+
+
+class TaskRunner:
+    def __init__(self, outfit: NodeConfig, slot: NodeSlot, claim: Claim) -> None:
+        #: Set when the lease is lost or the node stops.
+        self.stop = threading.Event()
+        self.claim, self._outfit, self._slot = claim, outfit, slot
+        self._device = slot.gpu_name if claim.queue == GPU else CPU
+        self._node_kind = digest_of(processor(), self._device)[:16]
+        self._merge_base = ""
+
+    def perform(self) -> None:
+        claim, began = self.claim, monotonic()
+        fields = {"job": claim.job, "task": claim.task, "step": claim.step, "slot": self._slot.number}
+        logs.event("task_started", **fields, device=self._device)
+        try:
+            result = self._try()
+        except (LeaseLost, Stopped):
+            result = "dropped"
+        logs.event("task_ended", **fields, result=result, seconds=round(monotonic() - began, 1))
+
+    def _try(self) -> str:
+        try:
+            if self.claim.step == Step.FINISH:
+                self._write(lambda session: finish_step.finish(session, self.claim))
+                return "done"
+            with self._outfit.folder.desk(self._slot.number) as desk:
+                return self._work(desk)
+        except LeaseLost:
+            raise
+        except Stopped:
+            why = f"The node {self._outfit.name} was stopped. Another will go on."
+            self._write(lambda session: claims.release(session, *claims.held(session, self.claim), why))
+            return "released"
+        except (GitFailed, KeyUnavailable) as error:
+            return self._fail(str(error))
+        except BadInput as error:
+            return self._fail(str(error), is_final=True)
+        except Exception as error:  # a full disk, or a fault of ours: the job must not wait for the lease
+            logging.getLogger("mutascope").exception("A task crashed")
+            return self._fail(f"The worker failed: {logs.described(error)}")
+
+    def _work(self, desk: Path) -> str:
+        job, task, remote, wanted, entries = self._write(self._read)
+        outfit, project = self._outfit, remote.folder_name(job.project_id)
+        masker = Masker(outfit.passed, [remote.login])
+        relay = TaskOutput({id: each.place for id, each in wanted.items()}, masker)
+        if task.kind == MUTANTS and not wanted:  # the last try had judged them all
+            return self._write(lambda session: self._conclude(session, results.Batch(), TaskOutcome("")))
+        tree = desk / remote.name
+        scope = self._check_out(job, Mirror(outfit.folder.mirror(project), remote, self.stop), tree)
+        origin = CodeOrigin(job.project_id, project, scope, remote, self._write(_all_remotes))
+        order = TaskInput(str(tree), outfit.python, outfit.lanes, self._device, job.kinds)
+        order.kind, order.flaky = task.kind, task.flaky
+        order.no_cache, order.may_be_repeated = job.no_cache, not task.failures
+        order.mutants = {id: each.path for id, each in wanted.items()}
+        order.known = [(mutant, seed, body) for (mutant, seed), body in entries.items()]
+        if job.base_ref or job.base_of or job.base_tip:
+            self._write(lambda session: self._for_review(session, job, order))
+        if FIX in job.kinds:
+            self._write(lambda session: self._for_fix(session, order))
+        try:
+            with task_launch(outfit, self._slot, self.claim.queue == GPU, origin, order) as launch:
+                relay.run(order, launch, self.stop, self._record)
+        except Stopped:
+            self._record(relay.take())
+            raise
+        outcome, batch = relay.outcome, relay.take()
+        if outcome.failure and not outcome.is_final:
+            quoted = "\n".join(relay.tail.strip().splitlines()[-_QUOTED_LINES:])[-_QUOTED_CHARACTERS:]
+            outcome.failure += LOG_QUOTE + quoted if quoted else ""
+        return self._write(lambda session: self._conclude(session, batch, outcome))
+
+    def _read(
+        self, session: Session
+    ) -> tuple[Job, Task, Remote, dict[str, results.PendingMutant], verdict_cache.Entries]:
+        job, task = claims.held(session, self.claim, writes=False)
+        if not job.project.repo:
+            raise BadInput("The project no longer has a repository.")
+        remote = Remote(
+            credentials.load_repo(job.project),
+            credentials.load(job.project, "repo_token"),
+            credentials.load(job.project, "deploy_key"),
+        )
+        session.refresh(task, ["flaky"])
+        wanted = results.remaining(session, task)
+        return (
+            job,
+            task,
+            remote,
+            wanted,
+            verdict_cache.load(session, job, self._node_kind, wanted) if wanted else {},
+        )
+
+    def _for_review(self, session: Session, job: Job, order: TaskInput) -> None:
+        order.base_branch, order.base_tip = (
+            (job.base_ref or "").removeprefix("refs/heads/"),
+            job.base_tip or "",
+        )
+        if self.claim.step == Step.PLAN:
+            order.merge_base = self._merge_base
+            order.has_gpu_nodes = job.gpu != "never" and bool(nodes.live(session, GPU, clock(session)))
+            order.head = to_json(plan_step.head_of(session, job)) if job.base_of else None
+
+    def _for_fix(self, session: Session, order: TaskInput) -> None:
+        job, task = claims.held(session, self.claim)
+        if task.step == Step.PLAN:
+            order.kinds = fix_step.kinds_to_plan(session, job)
+        elif task.step == Step.FIX:
+            order.report, order.seconds = (
+                to_json(fix_step.report_of(session, job)),
+                fix_step.seconds_for(session, job),
+            )
+
+    def _check_out(self, job: Job, mirror: Mirror, tree: Path) -> str:
+        """Returns the scope of the code that it has checked out."""
+
+        def pin(session: Session, said: str) -> None:
+            stored, task = claims.held(session, self.claim)
+            stored.commit, stored.branch, stored.base_tip = job.commit, job.branch, job.base_tip
+            job_log.write(session, stored, task, said)
+
+        with mirror.opened():
+            if job.commit is None:
+                job.commit, job.branch = mirror.resolve(job.ref)
+                self._write(functools.partial(pin, said=f"{job.ref} is at {job.commit}."))
+            if self.claim.step == Step.PLAN:  # every job begins with that step
+                self._require_approval(job, job.commit, mirror)
+            if job.base_ref and job.base_tip is None:
+                job.base_tip = mirror.resolve(job.base_ref).commit
+                self._write(
+                    functools.partial(
+                        pin, said=f"The settings are those of {job.base_ref} at {job.base_tip}."
+                    )
+                )
+            if job.base_tip:
+                mirror.obtain(job.base_tip, job.base_ref or job.ref)
+            if job.base_ref and job.base_tip:
+                mirror.obtain(job.commit, job.ref)
+                self._merge_base = mirror.merge_base(job.base_tip, job.commit) or ""
+                if not self._merge_base:
+                    raise BadInput(f"The commit shares no history with {job.base_ref}.")
+            mirror.check_out(job.commit, job.ref, tree)
+            scope = _scope(job, mirror)
+        if self.claim.step == Step.PLAN and (tree / ".gitmodules").exists():
+            self._record(results.Batch(log="The repository has submodules, which are not fetched."))
+        return scope
+
+    def _require_approval(self, job: Job, commit: str, mirror: Mirror) -> None:
+        def may_run(commit: str) -> bool:
+            is_cleared = self._write(lambda session: approval.is_cleared(session, job.project_id, commit))
+            return is_cleared or mirror.is_own(commit)
+
+        mirror.obtain(commit, job.ref)
+        parents = mirror.parents(commit) if approval.is_trial_merge(job.ref) else []
+        if not all(map(may_run, parents if len(parents) > 1 else [commit])):
+            raise approval.refusal(commit)
+
+    def _record(self, batch: results.Batch) -> None:
+        self._write(lambda session: results.record(session, self.claim, self._node_kind, batch))
+
+    def _conclude(self, session: Session, batch: results.Batch, outcome: TaskOutcome) -> str:
+        job, task = results.record(session, self.claim, self._node_kind, batch)
+        if job.is_fixing:
+            return self._conclude_fix(session, job, task, outcome)
+        if outcome.lacks_gpu and job.gpu == "prefer" and task.queue == CPU and task.step == Step.SHARD:
+            task.summary = {finish_step.NEEDS_GPU: outcome.failure}
+            job_log.write(session, job, task, outcome.failure)
+        elif failure := outcome.failure or self._shortfall(task):
+            claims.fail(session, job, task, failure, outcome.is_final)
+            return "failed"
+        if outcome.plan:
+            if self._merge_base:  # a job may run on it, so the tested code has no say
+                outcome.plan.changes["base"] = self._merge_base
+            plan_step.store_plan(session, self.claim, outcome.plan, outcome.gpu, outcome.kinds)
+        else:
+            claims.complete(session, job, task)
+        return "done"
+
+    def _conclude_fix(self, session: Session, job: Job, task: Task, outcome: TaskOutcome) -> str:
+        if not outcome.failure and task.step == Step.PLAN:
+            job.gpu = job.gpu or outcome.gpu
+            fix_step.begin(session, job, task)
+        elif not outcome.failure and outcome.fix:
+            fix_step.store(session, job, task, outcome.fix)
+        elif not (outcome.lacks_gpu and fix_step.move_to_gpu(session, job, task, outcome.failure)):
+            claims.fail(
+                session, job, task, outcome.failure or "The task's process sent no fix.", outcome.is_final
+            )
+            return "failed"
+        return "done"
+
+    def _shortfall(self, task: Task) -> str:
+        if task.judged >= task.size:
+            return ""
+        return (
+            f"This node did not make {plural(task.size - task.judged, 'mutant')} of the plan. "
+            "All nodes need the same release of Mutascope."
+        )
+
+    def _fail(self, why: str, is_final: bool = False) -> str:
+        self._write(lambda session: claims.fail(session, *claims.held(session, self.claim), why, is_final))
+        return "failed"
+
+    def _write(self, change: Callable[[Session], T]) -> T:
+        """Waits out an outage of the database. Raises Stopped if it is told to stop meanwhile."""
+        trouble, refusals = logs.FailureLog("write"), 0
+        while True:
+            try:
+                with changing(self._outfit.engine) as session:
+                    return change(session)
+            except OUTAGES as error:
+                if (refusals := refusals + (not is_outage(error))) > _MAX_REFUSALS:
+                    raise
+                trouble.failed(error)
+                if self.stop.wait(0.5):
+                    raise Stopped from None
+
+
+def _all_remotes(session: Session) -> tuple[Remote, ...]:
+    return tuple(Remote(repo) for repo in session.scalars(select(Project.repo)) if repo)
+
+
+def _scope(job: Job, mirror: Mirror) -> str:
+    """Whose folders it may write to. See `project_folders`."""
+    if job.pull_request:
+        return f"pull-{job.pull_request}"
+    commits = filter(None, (job.commit, job.base_tip))
+    if all(mirror.is_on_branch(commit, job.project.default_branch) for commit in commits):
+        return DEFAULT_BRANCH
+    return digest_of(job.ref)[:16]
