@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any
 
 from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import Session, undefer
@@ -11,10 +10,9 @@ from sqlalchemy.orm import Session, undefer
 from mutascope.engine.baseline.gpu_needs import is_failure_for_lack
 from mutascope.engine.execution.timesheet import TIME
 from mutascope.engine.results.report_builder import WITHOUT_GPU
-from mutascope.report import shards as outcomes
-from mutascope.report.model import Status, TestResult
-from mutascope.report.sections import golden, optimizers, tolerances
+from mutascope.report.model import Report, Status, TestResult
 from mutascope.report.sections.findings import Finding, is_set_aside
+from mutascope.report.shards import merge_shards, merge_test_results
 from mutascope.text import plural, printable
 from mutascope_server import logs
 from mutascope_server.checks import golden_history
@@ -23,7 +21,7 @@ from mutascope_server.jobs import job_log
 from mutascope_server.jobs.tables import CPU, GPU, OPEN, Job, State, Step, Task
 from mutascope_server.jobs.transactions import clock
 from mutascope_server.runs.store import attachments
-from mutascope_server.runs.store.parts import union
+from mutascope_server.runs.store.run_columns import report_of
 from mutascope_server.runs.store.save import prepare
 from mutascope_server.runs.tables import Run
 
@@ -127,18 +125,12 @@ def why_without_gpu(job: Job, shards: list[Task]) -> str:
 
 
 def _sum_up(run: Run, job: Job, shards: list[Task], is_done: bool) -> None:
-    def merged(field: str) -> list[Any]:
-        return union(shard.summary.get(field, []) for shard in shards)
-
+    whole = merge_shards([report_of(shard.summary) for shard in shards] or [Report()])
     on_gpu = [shard for shard in shards if shard.queue == GPU]
     got_gpu = bool(on_gpu) and all(shard.state == State.DONE for shard in on_gpu)
     run.findings = _merged_findings(shards, got_gpu)
-    run.golden, run.optimizers = (
-        golden.merge_cases(merged("golden")),
-        optimizers.merge_targets(merged("optimizers")),
-    )
-    run.tolerances = tolerances.merge_tolerances(merged("tolerances"))
-    run.notes = merged("notes") + _on_disagreement(shards)
+    run.golden, run.optimizers, run.tolerances = whole.golden, whole.optimizers, whole.tolerances
+    run.notes = whole.notes + _on_disagreement(shards)
     engines = [run.engine, *(shard.summary.get("engine", {}) for shard in shards)]
     run.engine = {name: value for engine in engines for name, value in engine.items()}
     for name in (WITHOUT_GPU, TIME):  # each is of one shard
@@ -156,7 +148,7 @@ def _test_results(run: Run, shards: list[Task]) -> list[TestResult]:
     """A failure counts while its finding stands, so not if the test lacked a GPU that it then got."""
     aside = {finding["test"] for finding in filter(is_set_aside, run.findings)}
     results = (TestResult(*row) for shard in shards for row in shard.summary.get("test_results", ()))
-    return outcomes.merge_test_results(
+    return merge_test_results(
         each for each in results if each.outcome in ("passed", "skipped") or each.name in aside
     )
 

@@ -12,12 +12,12 @@ from mutascope.report.model import Report
 def read_joined(files: Sequence[Path], project: Path) -> Report:
     """Of any known format. Several are the shards of one run."""
     from mutascope.formats.importers import read_many
-    from mutascope.report.shards import merge_shards
+    from mutascope.report.shards import whole_run
 
     found = [report for report in read_many(files, root=project) if not report.is_attachment]
     if not found:
         raise BadInput(f"{files[0]} holds only test results or coverage, and this needs mutants.")
-    return merge_shards(found)
+    return whole_run(found)
 
 
 def last_run(project: Path, remedy: str) -> Report:

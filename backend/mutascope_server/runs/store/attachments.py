@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
 from mutascope.report.model import Coverage, Report
+from mutascope.report.shards import merge_coverage
 from mutascope.text import digest_of
 from mutascope_server.db.database import lock
 from mutascope_server.projects.tables import Project
@@ -73,7 +74,7 @@ def attach(session: Session, run: Run, report: Report) -> bool:
         results = [result for result in results if result[0] not in names] + new
     for path, lines in clean(report.coverage).items():
         coverage[path] = (
-            list(_combined(Coverage(*coverage[path]), Coverage(*lines))) if path in coverage else lines
+            list(merge_coverage(Coverage(*coverage[path]), Coverage(*lines))) if path in coverage else lines
         )
     is_changed = (results, coverage) != (run.test_results, run.coverage)
     run.test_results, run.coverage = results, coverage
@@ -100,11 +101,3 @@ def _hold(session: Session, run: Run) -> None:
 
 def _holds(results: list[list[Any]], new: list[list[Any]]) -> bool:
     return set(map(tuple, new)) <= set(map(tuple, results))
-
-
-def _combined(one: Coverage, other: Coverage) -> Coverage:
-    """The formats count branches without naming them, so the better count stands."""
-    covered = {*one.covered, *other.covered}
-    missing = {*one.missing, *other.missing} - covered
-    branches = max((each.covered_branches, each.branches) for each in (one, other))
-    return Coverage(sorted(covered), sorted(missing), branches[1], branches[0])

@@ -41,6 +41,13 @@ def summarise(report: Report, hashes: dict[str, str]) -> Summary:
     return summary
 
 
+def report_of(summary: Summary) -> Report:
+    """Has no files, so all its mutants count as unlisted. A job's shard has only some of the fields."""
+    report = Report(**{name: summary[name] for name in (*FIELDS, "started") if name in summary})
+    report.unlisted, report.stated_estimate = summary.get("counts", {}), stated_estimate(report.engine)
+    return report
+
+
 def with_estimate(engine: Mapping[str, Any], stated: Estimate | None) -> dict[str, Any]:
     others = {name: value for name, value in engine.items() if name != _ESTIMATE}
     return others | ({_ESTIMATE: stated._asdict()} if stated else {})

@@ -53,13 +53,19 @@ def cases_of(entries: Iterable[Mapping[str, Any]]) -> list[GoldenCase]:
 
 
 def merge_cases(entries: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Of shards that ran the same case, a failure stands, and a skip only if none has run it."""
+    """Where shards ran the same case, a failure is kept, and a skip only if none of them ran it.
+
+    Cases that name no suite, as another program's may, cannot be told apart and are all kept.
+    """
     kept: dict[Key, Any] = {}
+    others: list[Any] = []
     order = ("skipped", "passed", "warned", "failed")
     for case in cases_of(entries):
-        if case.key not in kept or order.index(case.status) >= order.index(kept[case.key]["status"]):
+        if "suite" not in case.entry:
+            others.append(case.entry)
+        elif case.key not in kept or order.index(case.status) >= order.index(kept[case.key]["status"]):
             kept[case.key] = case.entry
-    return list(kept.values())
+    return [*kept.values(), *others]
 
 
 class CaseChange(NamedTuple):
