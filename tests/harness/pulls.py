@@ -76,7 +76,7 @@ class Site(Api):
     def run_job(self, status=Status.KILLED, line=()):
         """`line` is the merge base and its ancestors. Every line counts as changed."""
         node, driver = self.driver.node(), self.driver
-        delta = Delta(line[0], list(line[1:]), {"a.py": [(1, 99)]}).to_json() if line else {}
+        delta = Delta(line[0], list(line[1:]), {"a.py": [(1, 99)]}) if line else Delta(has_lines=False)
         plan = dataclasses.replace(driver.plan, changes=delta, scope={"since": "main"} if line else {})
         driver.do(plan_step.store_plan, driver.claim(node), plan, "never", ["mutants"])
         driver.shard(node, status)

@@ -36,5 +36,5 @@ def whole(text="", **fields):
 def change(text="", lines=(), delta=None, **fields):
     """A `--since` run, in whose `a.py` these lines have changed."""
     delta = {"lines": {"a.py": [(line, line) for line in lines]}, **(delta or {})}
-    changes = Delta(MERGE_BASE, **delta).to_json()
+    changes = Delta(MERGE_BASE, **delta)
     return whole(text, **{"commit": "c" * 40, "scope": {"since": "main"}, "changes": changes, **fields})

@@ -94,7 +94,7 @@ def test_a_few_of_our_fields_are_enough():
         ({"counts": {"Killed": 1, "Survived": 1}}, "says 1 Killed, but its files hold 2"),
         ({"golden": [{"case": "a", "status": "fine"}]}, "not one of passed"),
         ({"optimizers": [{"target": "m:O", "checks": [{"status": "passed"}]}]}, "'name' is missing"),
-        ({"tolerances": [TOLERANCE | {"used": -1}]}, "'used' is negative"),
+        ({"tolerances": [TOLERANCE | {"used": -1}]}, "'used' is out of range"),
         ({"tolerances": [TOLERANCE | {"used": float("nan")}]}, "'used' is out of range"),
         ({"findings": [{"rule": "red"}]}, "'test' is missing"),
         ({"engine": {"a": json.loads("[" * 99 + "]" * 99)}}, "nested too deeply"),

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from harness.reviews import change, file_of, whole
+from mutascope.report.sections.delta import Pragma
 from mutascope.review.annotations import annotations, workflow_commands
 from mutascope.review.build import review
 from mutascope.review.comment import comment, notice
@@ -41,7 +42,7 @@ def hostile(text, other):
         mutant.id = mutant.operator = mutant.cause = mutant.next_step = mutant.description = text
         mutant.replacement, mutant.function, mutant.evidence = text + other, other, {"summary": other}
     head.skipped_files = {other: text}
-    head.changes["pragmas"] = [{"path": text, "line": 1, "code": other}]
+    head.changes.pragmas = [Pragma(text, 1, other)]
     head.golden = [{"case": text, "status": "failed", "message": other}]
     head.optimizers = [{"target": text, "checks": [{"name": other, "status": "failed", "message": text}]}]
     finding = {"test": text, "message": text, "path": other, "line": 1, "nextStep": other}

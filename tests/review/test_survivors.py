@@ -7,6 +7,7 @@ import pytest
 from harness.reviews import change, file_of, whole
 from mutascope.errors import BadInput
 from mutascope.report.model import Lack, Mutant, Position, Report, Status
+from mutascope.report.sections.delta import Pragma
 from mutascope.review.annotations import annotations
 from mutascope.review.build import review
 from mutascope.review.gates import Gates
@@ -174,7 +175,7 @@ def test_a_review_stays_small_and_comes_back_from_json():
     names, long = [f"f{number}.py" for number in range(100)], "\0\ud800" + "x" * 5000
     delta = {"lines": {name: [(1, 10)] for name in names}, "overruled": [long] * 100}
     head = change(delta=delta, golden=[{"case": f"{n}{long}", "status": "failed"} for n in range(100)])
-    head.changes["pragmas"] = [{"path": long, "line": 1, "code": long}] * 100
+    head.changes.pragmas = [Pragma(long, 1, long)] * 100
     head.files = {name: file_of(" ".join(f"v{n}:SN" for n in range(20)), name[:-3]) for name in names}
     head.findings = [{"rule": "red", "test": f"{n}{long}", "message": long} for n in range(100)]
     head.optimizers = [{"target": long, "checks": [{"name": long, "status": "failed"}]}]

@@ -4,15 +4,80 @@ import contextlib
 import gc
 import json
 import math
+import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from mutascope.text import storable
 
 INT_LIMIT = 2**31
 MAX_DEPTH = 64
 REQUIRED: Any = object()
 
+T = TypeVar("T")
+Count = Annotated[int, Meta(ge=0, lt=INT_LIMIT)]
+Integer = Annotated[int, Meta(gt=-INT_LIMIT, lt=INT_LIMIT)]
+#: A whole number stays one, so that a report is written back as it was read.
+Number = Integer | Annotated[float, Meta(gt=-INT_LIMIT, lt=INT_LIMIT)]
+
 _LARGE = 2**22
-_KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false", list: "a list"}
+#: By the names of types in Python and in msgspec's messages.
+_KINDS = {
+    "str": "text",
+    "int": "a whole number",
+    "float": "a number",
+    "int | float": "a number",
+    "int | str": "text or a whole number",
+    "bool": "true or false",
+    "list": "a list",
+    "array": "a list",
+}
+#: In these fields of a mutant, other producers write any empty value, such as PHP's `[]` for an object.
+_MAY_BE_ANY_EMPTY = ("coveredBy", "killedBy", "mutascope")
+
+
+def convert(value: Any, kind: type[T]) -> T:
+    """Checks parsed JSON against a type. A null counts as absent, and 3.0 as a whole number."""
+    try:
+        return msgspec.convert(value, kind)
+    except ValueError:
+        pass  # Only now is it worth making a copy.
+    try:
+        return msgspec.convert(_tidied(value), kind)
+    except msgspec.ValidationError as error:
+        raise ValueError(_in_words(str(error))) from None
+
+
+def _tidied(value: Any, depth: int = 0) -> Any:
+    if isinstance(value, dict) and depth <= MAX_DEPTH:
+        return {
+            storable(key): _tidied(item, depth + 1)  # msgspec refuses a lone surrogate in any key
+            for key, item in value.items()
+            if item or (item is not None and key not in _MAY_BE_ANY_EMPTY)
+        }
+    if isinstance(value, list) and depth <= MAX_DEPTH:
+        return [_tidied(item, depth + 1) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _in_words(message: str) -> str:
+    """Rewords msgspec's message, which looks like "Expected `str`, got `int` - at `$.tests[0].name`"."""
+    fault, _, path = message.removesuffix("`").partition(" - at `$")
+    missing = re.fullmatch(r"Object missing required field `(.*)", fault.removesuffix("`"))
+    parent, _, name = (f"{path}.{missing[1]}" if missing else path).rpartition(".")
+    subject = repr(name) if name else "it"
+    if missing:
+        text = f"{subject} is missing"
+    elif expected := re.match(r"Expected `(.*?)(?: \| null)?`, got", fault):
+        text = f"{subject} should be {_KINDS.get(expected[1], 'an object')}"
+    elif re.match(r"Expected `(int|float)` [<>]", fault):
+        text = f"{subject} is out of range"
+    else:
+        text = f"{subject} is not valid: {fault[:200]}"
+    return f"in {parent.removeprefix('.')}, {text}" if parent else text
 
 
 def field(parent: Any, name: str, kind: type, default: Any = REQUIRED) -> Any:
@@ -30,7 +95,7 @@ def typed(value: Any, name: str, kind: type) -> Any:
         value = int(value)
     fits = issubclass(type(value), (int, float) if kind is float else kind)
     if not fits or (type(value) is bool and kind is not bool):
-        raise ValueError(f"{name!r} should be {_KINDS.get(kind, 'an object')}")
+        raise ValueError(f"{name!r} should be {_KINDS.get(kind.__name__, 'an object')}")
     if (kind is int or kind is float) and not abs(value) < INT_LIMIT:
         raise ValueError(f"{name!r} is out of range")
     return value
@@ -59,20 +124,27 @@ def line_numbers(parent: Any, name: str) -> list[int]:
 
 
 def choice(parent: Any, name: str, known: tuple[str, ...]) -> str:
-    value: str = field(parent, name, str)
+    return one_of(name, field(parent, name, str), known)
+
+
+def one_of(name: str, value: str, known: tuple[str, ...]) -> str:
     if value not in known:
         raise ValueError(f"{name!r} is {value[:40]!r}, not one of {', '.join(known)}")
     return value
 
 
-def plain(value: Any, depth: int = 0) -> Any:
+def plain(value: Any, depth: int = 0, keep_nulls: bool = True) -> Any:
     """A copy of free-form data that any JSON reader takes: NaN and the infinities become text."""
     if depth > MAX_DEPTH:
         raise ValueError("it is nested too deeply")
     if isinstance(value, dict):
-        return {key: plain(item, depth + 1) for key, item in value.items()}
+        return {
+            key: plain(item, depth + 1, keep_nulls)
+            for key, item in value.items()
+            if keep_nulls or item is not None
+        }
     if isinstance(value, (list, tuple)):
-        return [plain(item, depth + 1) for item in value]
+        return [plain(item, depth + 1, keep_nulls) for item in value]
     return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 

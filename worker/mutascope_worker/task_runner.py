@@ -214,7 +214,7 @@ class TaskRunner:
             return "failed"
         if outcome.plan:
             if self._merge_base:  # a job may run on it, so the tested code has no say
-                outcome.plan.changes["base"] = self._merge_base
+                outcome.plan.changes.base = self._merge_base
             plan_step.store_plan(session, self.claim, outcome.plan, outcome.gpu, outcome.kinds)
         else:
             claims.complete(session, job, task)

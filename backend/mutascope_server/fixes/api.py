@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from fastapi import HTTPException, Query, Request, Response
+from msgspec import structs
 from pydantic import Field
 
 from mutascope.report.sections import remedies
@@ -52,9 +53,9 @@ def get_fix(request: Request, session: Database, run: ReadableRun) -> FixSchema:
         "patch_url": f"{site}{PREFIX}/runs/{run.id}/fix.patch" if row.has_patch else None,
         "paths": store.patched_paths(session, row),
         "killed": row.killed,
-        "remedies": [each._asdict() for each in fix.remedies],
+        "remedies": list(map(structs.asdict, fix.remedies)),
     }
-    return FixSchema.model_validate(vars(fix) | own)
+    return FixSchema.model_validate(structs.asdict(fix) | own)
 
 
 @router.get("/runs/{run_id}/fix.patch", **_DOWNLOAD)

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 
+from msgspec import structs
 from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
@@ -54,14 +55,14 @@ def _fitted(session: Session, run: Run, fix: Fix) -> Fix:
     unclaimed = set(session.scalars(ids))
     paths = set(session.scalars(select(FileRow.path).filter_by(run_id=run.id)))
     remedies = [
-        each._replace(mutants=own)
+        structs.replace(each, mutants=own)
         for each in fix.remedies
         if (own := tuple(id for id in dict.fromkeys(each.mutants) if id in unclaimed))
     ]
     unclaimed -= fix.killed
     candidates = [id for id in dict.fromkeys(fix.candidates) if id in unclaimed]
     unclaimed -= set(candidates)
-    return dataclasses.replace(
+    return structs.replace(
         fix,
         remedies=remedies,
         patch=fix.patch if remedies else "",
@@ -74,7 +75,7 @@ def _fitted(session: Session, run: Run, fix: Fix) -> Fix:
 def _insert(session: Session, run: Run, fix: Fix, digest: str) -> None:
     row = FixRow(run_id=run.id, digest=digest, remedy_count=len(fix.remedies), killed=len(fix.killed))
     row.has_patch, row.files = bool(fix.patch), mutant_rows.clean(remedies.changed_files(fix.patch))
-    row.body = mutant_rows.clean(dataclasses.replace(fix, patch="", patches={}).to_json())
+    row.body = mutant_rows.clean(structs.replace(fix, patch="", patches={}).to_json())
     session.add(row)
     session.flush()
     texts = {**{storable(path): text for path, text in fix.patches.items()}, WHOLE: fix.patch}

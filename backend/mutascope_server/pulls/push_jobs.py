@@ -6,7 +6,6 @@ from sqlalchemy import Engine, exists, select
 from sqlalchemy.orm import Session, lazyload
 
 from mutascope.errors import BadInput
-from mutascope.report.sections.delta import Delta
 from mutascope.text import duration
 from mutascope_server.forges.model import TITLES
 from mutascope_server.jobs import job_log, nodes, submit
@@ -64,7 +63,7 @@ def _launch(session: Session, push: Push) -> bool:
 def launch_base(session: Session, push: Push, head: Run, commit: str) -> None:
     """Raises BadInput. It is not the pull request's job, since it runs none of its code."""
     kinds = [submit.MUTANTS, *["golden"] * bool(head.golden), *["optim"] * bool(head.optimizers)]
-    kinds += Delta.of(head.changes).suite_kinds  # the change may have removed every suite of a kind
+    kinds += head.changes.suite_kinds  # the change may have removed every suite of a kind
     job = submit.submit(
         session, head.project, f"job {push.job_id}", commit, kinds, commit=commit, base_of=push.job_id
     )

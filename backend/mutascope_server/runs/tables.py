@@ -1,12 +1,15 @@
 """The tables. A change here needs a revision in `mutascope_migrations`."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import (
     JSON,
+    Dialect,
     ForeignKey,
     Index,
+    TypeDecorator,
     UniqueConstraint,
     false,
 )
@@ -14,12 +17,32 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from mutascope.report.kills import MATRIX
 from mutascope.report.model import score
+from mutascope.report.sections.delta import Delta
+from mutascope.report.sections.tolerances import Tolerance
 from mutascope_server.db.base import BIG, Base
 from mutascope_server.projects.tables import Project
 
 
-def _extra(empty: str, group: str) -> Any:
-    return mapped_column(JSON, server_default=empty, deferred=True, deferred_group=group)
+class _TypedJson(TypeDecorator[Any]):
+    """A JSON column that holds a part of the report model."""
+
+    impl, cache_ok = JSON, True
+
+    def __init__(self, read: Callable[[Any], Any]) -> None:
+        super().__init__()
+        self.read = read
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> Any:
+        return value.to_json() if isinstance(value, Delta) else value
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> Any:
+        return self.read(value or {})
+
+
+def _extra(empty: str, group: str, read: Callable[[Any], Any] | None = None) -> Any:
+    return mapped_column(
+        _TypedJson(read) if read else JSON, server_default=empty, deferred=True, deferred_group=group
+    )
 
 
 class SourceRow(Base):
@@ -67,7 +90,7 @@ class Run(Base):
     stated_score: Mapped[float | None]
     unlisted: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
     other_files: Mapped[list[str]] = _extra("[]", "other_files")
-    changes: Mapped[dict[str, Any]] = _extra("{}", "changes")
+    changes: Mapped[Delta] = _extra("{}", "changes", Delta.of)
     golden: Mapped[list[dict[str, Any]]] = _extra("[]", "checks")
     optimizers: Mapped[list[dict[str, Any]]] = _extra("[]", "checks")
     #: The fields of each `TestResult`, and of each file's `Coverage`.
@@ -78,7 +101,7 @@ class Run(Base):
     killed_how: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
     #: From `kills.per_test`, if it has a matrix.
     kills: Mapped[list[dict[str, Any]]] = _extra("[]", "kills")
-    tolerances: Mapped[list[dict[str, Any]]] = _extra("[]", "tolerances")
+    tolerances: Mapped[list[Tolerance]] = _extra("[]", "tolerances")
     #: How many mutants each test was seen to kill. None until that is counted.
     killers: Mapped[dict[str, int] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
     #: Its comparison with its likely base, as `comparing.py` keeps it.

@@ -20,7 +20,7 @@ def test_a_base_tests_only_the_counterparts_of_survivors_also_in_a_renamed_file(
     project.replace("pkg/moved.py", "a * b", "a * b * 2  # Pragma: no mutate\n\n\ndef new(a):\n    return -a")
     project.write({"mutascope.toml": 'skip-operator = ["general"]'}).commit()
     head = project.run("--since=main", "--settings-from=main", f"--report={tmp_path}/head.json")
-    delta = Delta.of(head.changes)
+    delta = head.changes
     assert (delta.base, delta.renamed) == (project.git("rev-parse", "main"), {"pkg/moved.py": "pkg/core.py"})
     assert delta.lines == {"pkg/moved.py": [(10, 14)], "tests/test_core.py": [(1, 1), (5, 5)]}
     assert ([each.line for each in delta.pragmas], delta.overruled) == ([10], ["skip-operator"])
@@ -44,7 +44,7 @@ def test_a_deletion_alone_still_runs_the_golden_cases(project):
     project.replace("pkg/core.py", "    a += b\n", "")
     report = project.run("--since=main", code=1)
     assert [case["status"] for case in report.golden] == ["failed"] and not report.counts
-    assert report.changes["lines"] == {"pkg/core.py": []}
+    assert report.changes.lines == {"pkg/core.py": []}
 
 
 def test_a_change_may_add_a_suite_or_delete_its_data_but_loosens_nothing(project):

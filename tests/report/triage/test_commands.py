@@ -149,14 +149,14 @@ def test_a_review_counts_what_is_set_aside_and_tells_of_the_changes_own_marks():
     file.write(Path(), marks_on(report_of({"a.py": SOURCE}), where=lambda mutant: mutant.function == "one"))
     git("add", file.NAME)
     git("commit", "-qm", "Base")
-    one, two, three = made(changes=Delta(git("rev-parse", "HEAD"), lines={"a.py": [(1, 15)]}).to_json())
+    one, two, three = made(changes=Delta(git("rev-parse", "HEAD"), lines={"a.py": [(1, 15)]}))
     text = command("review", "--gates=new-survivors=0", code=1)
     assert "Triage has set 1 survivor aside" in text and "itself" not in text
     assert one not in text and two in text
     command("triage", two, three, "--as=equivalent")
     text = command("review", "--gates=new-survivors=0,changed-score=100")
     assert "Triage has set 3 survivors aside" in text and "itself sets 2 survivors aside" in text
-    made(changes=Delta("b" * 40, lines={"a.py": [(1, 15)]}).to_json())
+    made(changes=Delta("b" * 40, lines={"a.py": [(1, 15)]}))
     assert "not known without its merge base" in command("review")
 
 

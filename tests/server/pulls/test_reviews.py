@@ -31,7 +31,7 @@ def opened(site):
 
 
 def clean(base):
-    return dataclasses.replace(make_report(SOURCES, [Status.KILLED]), changes=Delta(base).to_json())
+    return dataclasses.replace(make_report(SOURCES, [Status.KILLED]), changes=Delta(base))
 
 
 def shard(number):
@@ -283,7 +283,9 @@ def test_a_trial_merge_is_not_blamed_for_what_the_base_branch_has_gained(site):
     head, tip = site.commit("topic", "main"), site.commit("main")
     site.upload(whole("a:K theirs:S"), commit=tip, branch="main")
     forge.open_pull(1, "topic")
-    site.upload(whole("a:K theirs:S mine:S", changes={"base": tip}), commit=head, pull_request=1)
+    site.upload(
+        whole("a:K theirs:S mine:S", changes=Delta(tip, has_lines=False)), commit=head, pull_request=1
+    )
     site.work()
     assert [each["id"] for each in site.pull()["review"]["survivors"]] == ["mine0"]
 

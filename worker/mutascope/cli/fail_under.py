@@ -2,14 +2,13 @@
 
 from mutascope.engine.scope.scope import IN_OTHER_SHARDS
 from mutascope.report.model import Report, estimate_text, percent
-from mutascope.report.sections.delta import Delta
 from mutascope.review.changed_lines import changed_lines_of
 from mutascope.text import plural
 
 
 def shortfall(report: Report, bar: float) -> str:
     """Why the run does not show that its score reaches the bar. Empty if it does."""
-    if unmutable := Delta.of(report.changes).changed_among(report.skipped_files):
+    if unmutable := report.changes.changed_among(report.skipped_files):
         path, reason = next(iter(unmutable.items()))
         files = plural(len(unmutable), "changed file")
         return f"--fail-under fails, since {files} could not be mutated. {path}: {reason}."

@@ -6,11 +6,11 @@ from pathlib import Path
 from mutascope.errors import BadInput
 from mutascope.json_input import collector_paused, parse_json
 from mutascope.report.decoder import from_json
-from mutascope.report.encoder import FORMAT_VERSION, to_json
+from mutascope.report.encoder import to_json
 from mutascope.report.model import Report
 from mutascope.text import read_text, write_atomically
 
-__all__ = ["FORMAT_VERSION", "MAX_BYTES", "from_json", "read_report", "to_bytes", "to_json", "write_report"]
+__all__ = ["MAX_BYTES", "from_json", "read_report", "to_bytes", "to_json", "write_report"]
 
 MAX_BYTES = 2**30
 

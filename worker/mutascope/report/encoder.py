@@ -6,8 +6,7 @@ from mutascope import __version__
 from mutascope.json_input import collector_paused, plain
 from mutascope.report import causes, kills
 from mutascope.report.model import THRESHOLDS, FileReport, Lack, Mutant, Report
-
-FORMAT_VERSION = 1
+from mutascope.report.schema import FORMAT_VERSION
 
 
 @collector_paused()
@@ -36,7 +35,7 @@ def _run(report: Report) -> dict[str, Any]:
         "statedScore": report.stated_score,
         "adjustedScore": report.adjusted_score if report.dismissed else None,
         "otherFiles": report.other_files or None,
-        "changes": report.changes or None,
+        "changes": report.changes.to_json() or None,
         "fix": report.fix.to_json() if report.fix else None,
         "groups": causes.groups(report.mutants()) or None,
         "kills": kills.per_test(mutant for _, mutant in report.mutants())

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from mutascope.report.sections.delta import Delta
 from mutascope.report.sections.estimate import Estimate, Sample, combined, extrapolated
+from mutascope.report.sections.evidence import Evidence
 from mutascope.report.sections.remedies import Fix
+from mutascope.report.sections.tolerances import Tolerance
 
 THRESHOLDS = {"high": 80, "low": 60}
 OUTCOMES = ("passed", "failed", "error", "skipped")
@@ -90,8 +93,7 @@ class Mutant:
     lacks: tuple[Lack, ...] = ()
     #: Where a job tested it: `cpu`, or the model of the GPUs.
     device: str = ""
-    #: What shows the cause, in the form that `docs/report.md` gives.
-    evidence: dict[str, Any] | None = None
+    evidence: Evidence | None = None
     #: What would kill it. Survivors that one action would fix have the very same words.
     next_step: str = ""
     #: `assertion` if any of its killers failed a check, else `crash`.
@@ -182,10 +184,9 @@ class Report:
     optimizers: list[dict[str, Any]] = field(default_factory=list)
     test_results: list[TestResult] = field(default_factory=list)
     coverage: dict[str, Coverage] = field(default_factory=dict)
-    #: The tests' comparisons, as `tolerances.read_tolerance` reads them.
-    tolerances: list[dict[str, Any]] = field(default_factory=list)
-    #: Of a `--since` run, as `delta.Delta` reads it.
-    changes: dict[str, Any] = field(default_factory=dict)
+    tolerances: list[Tolerance] = field(default_factory=list)
+    #: Of a `--since` run. For any other it is empty, and false.
+    changes: Delta = field(default_factory=lambda: Delta(has_lines=False))
     fix: Fix | None = None
     #: What the run has made of its random sample. Readers want `estimate`.
     stated_estimate: Estimate | None = None

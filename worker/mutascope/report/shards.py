@@ -65,7 +65,7 @@ def whole_run(parts: Sequence[Report]) -> Report:
     if found != Counter(f"{number + 1}/{len(parts)}" for number in range(len(parts))):
         names = ", ".join(name[:20] or "no shard" for name in sorted(found.elements())[:20])
         raise BadInput(f"Several reports must be all the shards of one run, each once. These are: {names}.")
-    if len({(part.commit, part.scope.get("since"), part.changes.get("base")) for part in parts}) > 1:
+    if len({(part.commit, part.scope.get("since"), part.changes.base) for part in parts}) > 1:
         raise BadInput("The shards are not of one run: their commits or their --since differ.")
     whole = merge_shards(parts)
     whole.findings = findings.merge_findings(whole.findings, (mutant for _, mutant in whole.mutants()))

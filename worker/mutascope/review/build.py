@@ -87,7 +87,8 @@ def review(
         optimizers=optimizers.failures[:MOST] + optimizers.losses[:MOST],
         findings=findings[:MOST],
         pragmas=[
-            ReviewPragma(shown_path(path), line, one_line(code)) for path, line, code in delta.pragmas[:MOST]
+            ReviewPragma(shown_path(each.path), each.line, one_line(each.code))
+            for each in delta.pragmas[:MOST]
         ],
         overruled=[one_line(name, 60) for name in delta.overruled[:MOST]],
         gaps=[*_gaps(counts, doubts), *omissions.gaps(head, extent)],

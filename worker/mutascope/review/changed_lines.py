@@ -46,7 +46,8 @@ def last_line(mutant: Mutant) -> int:
 
 
 def changed_lines_of(head: Report, base: Report | None, comparison: Comparison | None) -> ChangedLines:
-    if (delta := Delta.of(head.changes)).has_lines:
+    delta = head.changes
+    if delta.has_lines:
         return ChangedLines(delta, is_stated=True, unmutable=delta.changed_among(head.skipped_files))
     extent = ChangedLines(Delta(delta.base), is_stated=False)
     olds = {file.head_path: file.base_path for file in comparison.files} if comparison else {}

@@ -2,12 +2,13 @@
 
 import dataclasses
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
+
+import msgspec
 
 from mutascope.errors import BadInput
 
 VERSION = 1
-T = TypeVar("T")
 
 
 class Annotation(NamedTuple):
@@ -189,22 +190,4 @@ class Review:
         """For what `to_json` gave, in this release or an earlier one. So a new field needs a default."""
         if (version := document.get("version")) not in range(1, VERSION + 1):
             raise BadInput(f"The review has version {version}, and this release reads up to {VERSION}.")
-        parts: dict[str, Any] = {
-            name: [_built(kind, each) for each in document.get(name, ())] for name, kind in _LISTS.items()
-        }
-        return _built(cls, document | parts | {"counts": _built(ReviewCounts, document["counts"])})
-
-
-_LISTS: dict[str, type] = {
-    "gates": GateResult,
-    "survivors": ReviewSurvivor,
-    "suspects": ReviewSurvivor,
-    "golden": Regression,
-    "optimizers": Regression,
-    "findings": ReviewFinding,
-    "pragmas": ReviewPragma,
-}
-
-
-def _built(kind: type[T], values: dict[str, Any]) -> T:
-    return kind(**{name: value for name, value in values.items() if name in kind.__annotations__})
+        return msgspec.convert(document, cls)

@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from time import monotonic
 from typing import Any
 
+import msgspec
+
 from mutascope.engine.progress import Progress
 from mutascope.report.encoder import mutant_to_json, to_json
 from mutascope.report.model import Mutant, Report
@@ -64,4 +66,4 @@ class TaskReporter(Progress):
 
     def fixed(self, fix: Fix) -> None:
         told = {name: self._all_relative(getattr(fix, name)) for name in ("left", "skipped", "notes")}
-        self.send("fixed", fix=dataclasses.replace(fix, **told).to_json())
+        self.send("fixed", fix=msgspec.structs.replace(fix, **told).to_json())

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session, lazyload
 from mutascope.errors import BadInput
 from mutascope.json_input import collector_paused
 from mutascope.report.model import SURVIVORS, total
-from mutascope.report.sections.delta import MAX_ANCESTORS, Delta
+from mutascope.report.sections.delta import MAX_ANCESTORS
 from mutascope.review.build import review
 from mutascope.review.gates import Gates
 from mutascope_server import logs
@@ -109,7 +109,8 @@ def _line(engine: Engine, forges: Forges, push_id: int) -> list[str]:
         push = session.get(Push, push_id)
         if not push or not push.run_id or not (run := session.get(Run, push.run_id)):
             return []
-        if (delta := Delta.of(run.changes)).base and delta.has_lines:
+        delta = run.changes
+        if delta.base and delta.has_lines:
             return [delta.base, *delta.ancestors]
         pull, waited = push.pull, clock(session) - push.since
     base: str | None = delta.base
@@ -144,7 +145,7 @@ def _base(session: Session, push: Push, line: list[str]) -> ReviewBase | None:
             return None
         if job.state == State.DONE and job.run_id:
             return ReviewBase(session.get(Run, job.run_id))
-    elif not (total(head.counts, SURVIVORS) or head.has_checks or Delta.of(head.changes).suite_kinds):
+    elif not (total(head.counts, SURVIVORS) or head.has_checks or head.changes.suite_kinds):
         return ReviewBase(None)  # nothing could have got worse
     else:
         try:

@@ -49,7 +49,9 @@ def merged(parts: Mapping[str, Summary], count: int | None) -> Summary:
     """Raises Conflict."""
     names = sorted(parts, key=lambda name: (len(name), name) if count else (0, name))
     missing = [number for number in range(1, (count or 0) + 1) if str(number) not in parts]
-    whole, files = shards.merge_shards([report_of(parts[name]) for name in names]), _files(parts)
+    # These reports have no files, so all their mutants are counted as unlisted.
+    reports = [report_of(parts[name] | {"unlisted": parts[name]["counts"]}) for name in names]
+    whole, files = shards.merge_shards(reports), _files(parts)
     whole.other_files = [path for path in whole.other_files if path not in files]
     if missing:
         whole.complete, whole.scope["shard"] = False, f"{','.join(names)}/{count}"

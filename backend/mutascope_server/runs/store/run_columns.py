@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from mutascope.report.model import SCORED, Report, estimate, total
+from mutascope.report.sections.delta import Delta
 from mutascope.report.sections.estimate import Estimate
 from mutascope_server.db.base import now
 from mutascope_server.projects.tables import Project
@@ -33,6 +34,7 @@ def summarise(report: Report, hashes: dict[str, str]) -> Summary:
     }
     fields = {name: getattr(report, name) for name in FIELDS}
     fields["engine"] = with_estimate(report.engine, report.stated_estimate)
+    fields["changes"] = report.changes.to_json()
     fields["baseline"] = report.test_results if report.engine else []
     started = _utc(report.started).isoformat()
     summary: Summary = mutant_rows.clean(
@@ -42,9 +44,10 @@ def summarise(report: Report, hashes: dict[str, str]) -> Summary:
 
 
 def report_of(summary: Summary) -> Report:
-    """Has no files, so all its mutants count as unlisted. A job's shard has only some of the fields."""
+    """It has no files. The summary of a job's shard has only some of the fields."""
     report = Report(**{name: summary[name] for name in (*FIELDS, "started") if name in summary})
-    report.unlisted, report.stated_estimate = summary.get("counts", {}), stated_estimate(report.engine)
+    report.changes = Delta.of(summary.get("changes", {}))
+    report.stated_estimate = stated_estimate(report.engine)
     return report
 
 
@@ -74,8 +77,9 @@ def blank_run(project: Project) -> Run:
 
 
 def fill(run: Run, summary: Summary) -> None:
-    for name in (*FIELDS, "counts"):
-        setattr(run, name, summary[name])
+    report, run.counts = report_of(summary), summary["counts"]
+    for name in FIELDS:
+        setattr(run, name, getattr(report, name))
     run.started, run.narrowed = datetime.fromisoformat(summary["started"]), bool(summary["scope"])
     run.missing_shards = summary.get("missing_shards", [])
 

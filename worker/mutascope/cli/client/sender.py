@@ -90,7 +90,7 @@ class Sender:
         if revision.pull_request and not report.changes and not report.is_attachment:
             # Against the head's own merge base, all that the base branch has gained would be the change's.
             base = merged_into(self._folder, report.commit or self._local.commit, revision.commit)
-            labelled.changes = Delta(base, has_lines=False).to_json() if base else {}
+            labelled.changes = Delta(base or "", has_lines=False)
         receipt = self._client.post(FORMATS["report"].render(labelled), parameters)
         if receipt.is_repeat and not report.is_attachment:
             _say("The server had this report already.")

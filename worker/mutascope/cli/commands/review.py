@@ -85,7 +85,7 @@ def review(
             raise
         if not (base or no_base_run) and review_inputs.needs_base(head):
             old, notes = runs.base(head)
-    if old and not build.is_merge_base(old, head.changes.get("base", "")):
+    if old and not build.is_merge_base(old, head.changes.base):
         notes.append(f"The base is `{(old.commit or '')[:7]}`, which is not the merge base.")
     dismissed, excuses = review_inputs.set_aside(path, marks, head, old)
     found = build.review(head, old, chosen, [*excuses, *notes], dismissed)

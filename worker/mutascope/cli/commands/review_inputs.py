@@ -17,7 +17,6 @@ from mutascope.errors import BadInput, MutascopeError
 from mutascope.report import folder
 from mutascope.report.document import read_report, write_report
 from mutascope.report.model import SURVIVORS, Report, total
-from mutascope.report.sections.delta import Delta
 from mutascope.report.triage import file
 from mutascope.report.triage.marks import Mark, dismissed, standings_in
 from mutascope.review.build import review
@@ -32,7 +31,7 @@ def set_aside(
     head = file.with_marked_files(head, project, marks)
     if not (ids := dismissed(standings_in(head, marks))):
         return ids, []
-    ref = head.changes.get("base") or (base and base.commit)
+    ref = head.changes.base or (base and base.commit)
     if not ref or not (commit := git.commit_of(project, ref)):
         return ids, [f"Whether this change adds marks to `{file.NAME}` is not known without its merge base."]
     try:
@@ -47,9 +46,9 @@ def needs_base(head: Report) -> bool:
     """Whether a base could tell new survivors, failures or findings from old, or show a lost case."""
     if total(head.counts, SURVIVORS) or head.golden or head.optimizers:
         return True
-    if head.tests and Delta.of(head.changes).suite_kinds:  # tests ran, but none of those suites did
+    if head.tests and head.changes.suite_kinds:  # tests ran, but none of those suites did
         return True
-    changed = head.changes.get("lines", {})
+    changed = head.changes.lines
     has_finding = any(each["test"].partition("::")[0] in changed for each in head.findings)
     return has_finding or bool(review(head, None, Gates()).findings)
 
@@ -78,7 +77,7 @@ class Runs:
                 scratch = Path(name).resolve()
                 write_report(head, wanted := scratch / "head.json")
                 top = git.top_level(self._project) or self._project
-                with _checkout(top, head.changes["base"], scratch / top.name) as tree:
+                with _checkout(top, head.changes.base, scratch / top.name) as tree:
                     project = tree / self._project.resolve().relative_to(top)
                     paths = find_interpreter(self._project, python).path
                     click.echo("Testing the merge base, to tell what is new.", err=True)

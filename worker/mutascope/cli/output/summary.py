@@ -25,7 +25,6 @@ from mutascope.report.model import (
     total,
     whole_score_text,
 )
-from mutascope.report.sections.delta import Delta
 from mutascope.report.sections.estimate import Estimate
 from mutascope.report.sections.findings import is_set_aside
 from mutascope.text import duration, headline, plural, printable
@@ -69,7 +68,7 @@ def print_run(report: Report, path: Path, was_interrupted: bool) -> None:
 def print_skipped(report: Report) -> None:
     for file, reason in report.skipped_files.items():
         click.echo(printable(f"Skipped {file}: {reason}"), err=True)
-    left_out = [f"{path}: {reason}" for path, reason in Delta.of(report.changes).left_out.items()]
+    left_out = [f"{path}: {reason}" for path, reason in report.changes.left_out.items()]
     for line in _listing(f"Left out {plural(len(left_out), 'changed file')}:", left_out):
         click.echo(printable(line), err=True)
 

@@ -8,13 +8,12 @@ from mutascope.engine.project.catalogue import Catalogue
 from mutascope.mutate.generate import Candidate
 from mutascope.report.comparison import compare
 from mutascope.report.model import SURVIVORS, Report, total
-from mutascope.report.sections.delta import Delta
 
 
 class Counterparts:
     def __init__(self, head: Report) -> None:
         self._head = head
-        delta = Delta.of(head.changes)
+        delta = head.changes
         renamed = delta.renamed
         with_survivors = [path for path, file in head.files.items() if total(file.counts, SURVIVORS)]
         #: The files that need mutants. None where only their contents can tell which was renamed.

@@ -99,4 +99,4 @@ class RunScope:
         delta.lines = lines | {path: delta.lines.get(path, []) for path in left_out.unmutable}
         delta.left_out, delta.overruled = left_out.unchosen(), list(self._settings.overruled)
         delta.suite_kinds, delta.removed_suites = base_suites(self._settings, changes)
-        report.changes = delta.to_json()
+        report.changes = delta

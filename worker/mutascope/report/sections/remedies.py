@@ -5,14 +5,14 @@ could take for another instruction counts against it.
 """
 
 import codecs
-import dataclasses
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
-from mutascope.json_input import field as read
-from mutascope.json_input import texts
+from msgspec import Struct, to_builtins
+from msgspec.structs import asdict, replace
+
+from mutascope.json_input import Number, convert
 from mutascope.project_layout import is_test
 
 #: Simplest first.
@@ -28,7 +28,7 @@ CAVEAT = "Recorded values pin today's behaviour. They do not prove it right."
 MAX_PATCH = 2**24
 
 
-class Remedy(NamedTuple):
+class Remedy(Struct, frozen=True):
     """A new or edited test that was seen to pass without a mutant, and to fail on each of `mutants`."""
 
     #: One of KINDS, unless a later release wrote it.
@@ -37,40 +37,34 @@ class Remedy(NamedTuple):
     test: str
     #: The new test, or the edited lines.
     code: str
-    mutants: tuple[str, ...]
+    mutants: tuple[str, ...] = ()
 
 
-@dataclass
-class Fix:
-    remedies: list[Remedy] = field(default_factory=list)
+class Fix(Struct, rename="camel"):
+    remedies: list[Remedy] = []
     #: For `git apply`. Empty without remedies.
     patch: str = ""
     #: For each mutated file, the part that kills its survivors.
-    patches: dict[str, str] = field(default_factory=dict)
+    patches: dict[str, str] = {}
     #: Ids of the survivors that no input told apart. People decide whether they are equivalent.
-    candidates: list[str] = field(default_factory=list)
+    candidates: list[str] = []
     #: Id to reason, for all other survivors without a remedy.
-    left: dict[str, str] = field(default_factory=dict)
+    left: dict[str, str] = {}
     #: Function to reason, for calls that were not replayed.
-    skipped: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    skipped: dict[str, str] = {}
+    notes: list[str] = []
     #: What the new tests take.
-    test_seconds: float = 0.0
-    seconds: float = 0.0
+    test_seconds: Number = 0.0
+    seconds: Number = 0.0
 
     @property
     def killed(self) -> set[str]:
         return {id for remedy in self.remedies for id in remedy.mutants}
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "remedies": [{**each._asdict(), "mutants": list(each.mutants)} for each in self.remedies],
-            "patch": self.patch,
-            "patches": self.patches,
-            "candidates": self.candidates,
-            "left": self.left,
-            "skipped": self.skipped,
-            "notes": self.notes,
+        fields: dict[str, Any] = to_builtins(self)
+        return fields | {
+            "remedies": [asdict(each) | {"mutants": list(each.mutants)} for each in self.remedies],
             "testSeconds": round(self.test_seconds, 3),
             "seconds": round(self.seconds, 3),
         }
@@ -78,25 +72,10 @@ class Fix:
     @classmethod
     def of(cls, entry: Any) -> "Fix":
         """Raises ValueError with the field at fault."""
-        fix = cls(
-            list(map(_remedy, read(entry, "remedies", list, []))),
-            read(entry, "patch", str, ""),
-            texts(entry, "patches", dict),
-            texts(entry, "candidates"),
-            texts(entry, "left", dict),
-            texts(entry, "skipped", dict),
-            texts(entry, "notes"),
-            read(entry, "testSeconds", float, 0.0),
-            read(entry, "seconds", float, 0.0),
-        )
+        fix = convert(entry, cls)
         if max(map(len, (fix.patch, *fix.patches.values()))) > MAX_PATCH:
             raise ValueError(f"a patch is longer than the limit of {MAX_PATCH // 2**20} MiB")
         return fix
-
-
-def _remedy(entry: Any) -> Remedy:
-    kind, test, code = (read(entry, name, str) for name in ("kind", "test", "code"))
-    return Remedy(kind, test, code, tuple(texts(entry, "mutants")))
 
 
 _HEADER = re.compile(r"^--- ([^\t\r\n]+)[^\n]*\n\+\+\+ ([^\t\r\n]+)[^\n]*\n@@ ", re.MULTILINE)
@@ -159,7 +138,7 @@ def only_tests(fix: Fix, mutated: Collection[str]) -> Fix:
     except ValueError as error:
         why = f"The patch is not offered, since {error}."
         left = fix.left | dict.fromkeys(sorted(fix.killed), why)
-        return dataclasses.replace(fix, remedies=[], patch="", patches={}, left=left, notes=[why, *fix.notes])
+        return replace(fix, remedies=[], patch="", patches={}, left=left, notes=[why, *fix.notes])
     return fix
 
 

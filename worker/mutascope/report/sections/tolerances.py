@@ -2,29 +2,33 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, Required, TypedDict
 
-from mutascope.json_input import count, field
+from msgspec import Meta
+
+from mutascope.json_input import INT_LIMIT, Count
 
 LIMIT = 2000
-Tolerance = dict[str, Any]
 
 
-def read_tolerance(entry: Any) -> Tolerance:
-    """Raises ValueError with the field at fault."""
-    found = {
-        "test": field(entry, "test", str),
-        "path": field(entry, "path", str),
-        "line": count(entry, "line"),
-        "code": field(entry, "code", str, ""),
-        "tolerance": field(entry, "tolerance", str, ""),
-        "used": field(entry, "used", float, None),
-        "needed": field(entry, "needed", str, None),
-        "seeds": count(entry, "seeds", 1),
-    }
-    if (found["used"] or 0) < 0:
-        raise ValueError("'used' is negative")
-    return {name: value for name, value in found.items() if value is not None}
+class Tolerance(TypedDict, total=False):
+    """One comparison in the tests. `docs/report.md` says what each field means."""
+
+    test: Required[str]
+    path: Required[str]
+    line: Required[Count]
+    code: str
+    tolerance: str
+    used: Count | Annotated[float, Meta(ge=0, lt=INT_LIMIT)]
+    needed: str
+    seeds: Count
+
+
+def with_defaults(entry: Tolerance) -> Tolerance:
+    entry.setdefault("code", "")
+    entry.setdefault("tolerance", "")
+    entry.setdefault("seeds", 1)
+    return entry
 
 
 def merge_tolerances(entries: Iterable[Tolerance]) -> list[Tolerance]:

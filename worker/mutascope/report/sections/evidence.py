@@ -1,0 +1,63 @@
+"""What shows a survivor's cause. `docs/report.md` says what each field means.
+
+Evidence goes unchanged into the cache, the report and the database, so it is typed as the JSON that it is.
+"""
+
+from typing import Annotated, Any, Required, TypedDict
+
+from msgspec import Meta
+
+from mutascope.json_input import Count, convert, plain
+
+Figure = Annotated[float, Meta(gt=-1e308, lt=1e308)]
+
+
+class EvidenceTest(TypedDict, total=False):
+    test: Required[str]
+    reason: str
+
+
+class WeakInput(TypedDict):
+    kind: str
+    message: str
+
+
+class ToleranceAdvice(TypedDict, total=False):
+    proposal: str
+    killedByProposal: bool
+    note: str
+
+
+class PassedAssertion(ToleranceAdvice, total=False):
+    """A comparison that saw the mutant's effect and passed all the same."""
+
+    test: Required[str]
+    path: Required[str]
+    line: Required[Count]
+    tolerance: Required[str]
+    code: str
+    api: str
+    moved: Figure
+    error: Figure
+    errorWithout: Figure
+    used: Figure
+    usedWithout: Figure
+    isRounding: object
+    isTight: object
+
+
+class Evidence(TypedDict, total=False):
+    summary: str
+    tests: list[EvidenceTest]
+    moreTests: Count
+    weakInputs: list[WeakInput]
+    assertion: PassedAssertion
+
+
+def read_evidence(entry: dict[str, Any]) -> Evidence:
+    """Raises ValueError with the field at fault. Unknown fields are kept."""
+    evidence: Evidence = plain(entry, keep_nulls=False)
+    assertion = convert(evidence, Evidence).get("assertion")
+    if assertion and assertion.get("killedByProposal") and "proposal" not in assertion:
+        raise ValueError("'proposal' is missing")
+    return evidence
