@@ -9,6 +9,11 @@ from sqlalchemy.orm import Session
 
 from mutascope.report.causes import CAUSES
 from mutascope.report.model import SURVIVORS, FileReport, Mutant, Position, Report, Status, TestResult
+from mutascope.report.sections.evidence import Evidence
+from mutascope.report.sections.findings import Finding
+from mutascope.report.sections.golden import GoldenCase
+from mutascope.report.sections.optimizers import OptimizerCheck, OptimizerTarget
+from mutascope.report.sections.tolerances import Tolerance
 from mutascope.report.triage.marks import blank_marks
 from mutascope.text import digest_of
 from mutascope_server.db.database import writing
@@ -61,23 +66,24 @@ class History:
         mutant.ignored_by = "logging" * (mutant.status is Status.IGNORED)
         mutant.cause = self._chance.choice(list(CAUSES)) * survives
         mutant.next_step = f"Assert on what `{mutant.function}` in {path} returns." * survives
-        evidence = {"summary": "5 tests run this code.", "tests": [{"test": test} for test in tests]}
+        evidence: Evidence = {
+            "summary": "5 tests run this code.",
+            "tests": [{"test": test} for test in tests],
+        }
         mutant.evidence = evidence if survives else None
 
     def _add_checks(self, count: int) -> None:
         report, tests = self.report, self._tests
         report.test_results = [TestResult(test, "passed", self._chance.random()) for test in tests]
-        spots = [{"test": test, "path": test.partition("::")[0], "line": 3} for test in tests[:count]]
+        spots = [Tolerance(test=test, path=test.partition("::")[0], line=3) for test in tests[:count]]
         code = "assert_close(found, wanted, atol=0.1)"
         report.findings = [
-            spot | {"rule": "cannot-fail", "message": "It holds.", "code": code} for spot in spots
+            Finding.of(spot, rule="cannot-fail", message="It holds.", code=code) for spot in spots
         ]
         report.tolerances = [spot | {"code": code, "tolerance": "atol=0.1", "used": 0.01} for spot in spots]
-        report.golden = [
-            {"suite": "s", "case": f"c{n}", "status": "passed", "used": 0.1} for n in range(count)
-        ]
-        checks = [{"name": f"check-{n}", "status": "passed"} for n in range(20)]
-        report.optimizers = [{"target": f"m:O{n}", "checks": checks} for n in range(count // 5 + 1)]
+        report.golden = [GoldenCase(suite="s", case=f"c{n}", status="passed", used=0.1) for n in range(count)]
+        checks = [OptimizerCheck(name=f"check-{n}", status="passed") for n in range(20)]
+        report.optimizers = [OptimizerTarget(target=f"m:O{n}", checks=checks) for n in range(count // 5 + 1)]
 
     def reports(self, count: int) -> Iterator[Report]:
         """The same one, changed in place. A commit edits three files, and changes verdicts in five."""

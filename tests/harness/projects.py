@@ -12,7 +12,6 @@ import psutil
 
 from mutascope.report import folder
 from mutascope.report.document import read_report
-from mutascope.report.sections.findings import is_set_aside
 
 COMMAND = [sys.executable, "-m", "mutascope"]
 
@@ -134,7 +133,7 @@ def by_line(report, path="pkg/core.py"):
 
 
 def set_aside(report):
-    return list(filter(is_set_aside, report.findings))
+    return [finding for finding in report.findings if finding.is_set_aside]
 
 
 def by_id(report):

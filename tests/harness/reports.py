@@ -6,8 +6,11 @@ import itertools
 
 from mutascope.mutate.generate import generate
 from mutascope.report.model import SURVIVORS, FileReport, Report, Status
-from mutascope.report.sections.findings import merge_findings
+from mutascope.report.sections.findings import Finding
+from mutascope.report.sections.golden import GoldenCase
+from mutascope.report.sections.optimizers import OptimizerTarget
 from mutascope.report.sections.remedies import Fix, Remedy
+from mutascope.report.survivor_findings import merge_findings
 from mutascope.syntax.source import SourceFile
 
 TESTS = ["tests/test_a.py::test_one", "tests/test_a.py::test_two[<b>]"]
@@ -40,6 +43,13 @@ EXPLANATIONS = {
 }
 
 
+def with_records(report):
+    """So that a test can write findings, cases and checks as the JSON that they are."""
+    report.findings, report.golden = Finding.list_of(report.findings), GoldenCase.list_of(report.golden)
+    report.optimizers = OptimizerTarget.list_of(report.optimizers)
+    return report
+
+
 def make_report(sources, statuses=(Status.SURVIVED, Status.KILLED, Status.NO_COVERAGE), **fields):
     """Real mutants, which get the statuses in turn."""
     files = {}
@@ -50,7 +60,7 @@ def make_report(sources, statuses=(Status.SURVIVED, Status.KILLED, Status.NO_COV
             mutant.status = status
             mutant.covered_by = TESTS * (status in (Status.SURVIVED, Status.KILLED))
             mutant.killed_by = TESTS[:1] * (status is Status.KILLED)
-    return Report(files, TESTS, **{"started": "2026-01-02T03:04:05+00:00", **fields})
+    return with_records(Report(files, TESTS, **{"started": "2026-01-02T03:04:05+00:00", **fields}))
 
 
 def diagnosed(sources, **fields):
@@ -101,6 +111,6 @@ def shard(report, number, count):
         path: dataclasses.replace(file, mutants=file.mutants[number - 1 :: count])
         for path, file in report.files.items()
     }
-    part = dataclasses.replace(report, files=files, scope={"shard": f"{number}/{count}"})
-    part.findings = merge_findings(report.findings, (mutant for _, mutant in part.mutants()))
+    part = with_records(dataclasses.replace(report, files=files, scope={"shard": f"{number}/{count}"}))
+    part.findings = merge_findings(part.findings, (mutant for _, mutant in part.mutants()))
     return part

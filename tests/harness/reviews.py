@@ -1,5 +1,6 @@
 """Reports of a change and of its base, made without running a test."""
 
+from harness.reports import with_records
 from mutascope.report.model import FileReport, Mutant, Position, Report, Status
 from mutascope.report.sections.delta import Delta
 
@@ -30,7 +31,7 @@ def file_of(text, prefix=""):
 
 def whole(text="", **fields):
     fields = {"commit": MERGE_BASE, "tests": ["tests/test_a.py::test_a"], **fields}
-    return Report({"a.py": file_of(text)} if text else {}, **fields)
+    return with_records(Report({"a.py": file_of(text)} if text else {}, **fields))
 
 
 def change(text="", lines=(), delta=None, **fields):

@@ -4,16 +4,16 @@ import random
 
 import pytest
 
-from mutascope.report.sections.optimizers import RESULTS, compare_checks, merge_targets, targets_of
+from mutascope.report.sections.optimizers import RESULTS, OptimizerTarget, compare_checks, merge_targets
 
 
 def entry(result, target="m:O", name="resume", **fields):
     told = {"status": "skipped", "waived": "known"} if result == "waived" else {"status": result}
-    return {"target": target, **fields, "checks": [{"name": name, **told}]}
+    return OptimizerTarget(target=target, **fields, checks=[{"name": name, **told}])
 
 
 def results(entries):
-    return [((each.key, check.name), check.result) for each in targets_of(entries) for check in each.checks]
+    return [((each.key, check.name), check.result) for each in entries for check in each.checks]
 
 
 def changes(base, head):

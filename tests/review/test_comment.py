@@ -6,8 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from harness.reports import with_records
 from harness.reviews import change, file_of, whole
 from mutascope.report.sections.delta import Pragma
+from mutascope.report.sections.golden import GoldenCase
 from mutascope.review.annotations import annotations, workflow_commands
 from mutascope.review.build import review
 from mutascope.review.comment import comment, notice
@@ -47,6 +49,7 @@ def hostile(text, other):
     head.optimizers = [{"target": text, "checks": [{"name": other, "status": "failed", "message": text}]}]
     finding = {"test": text, "message": text, "path": other, "line": 1, "nextStep": other}
     head.findings = [{"rule": rule, **finding} for rule in ("red", text)]
+    with_records(head)
     return review(head, None, Gates(0, 80, True, True), [text, other])
 
 
@@ -127,7 +130,7 @@ def test_many_survivors_hide_no_other_section_and_are_summed_up():
     names = [f"f{number}.py" for number in range(20)]
     head = change(delta={"lines": {name: [(1, 3)] for name in names}, "overruled": ["mutate"]})
     head.files = {name: file_of("a:S b:S c:S", name[:-3]) for name in names}
-    head.golden = [{"case": "gain", "status": "failed"}]
+    head.golden = [GoldenCase(case="gain", status="failed")]
     found = review(head, None, Gates())
     assert "And 10 more." in comment(found, COMMIT)
     markdown = comment(found, COMMIT, URL, 2000)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from harness.reports import with_records
 from harness.reviews import change, file_of, whole
 from mutascope.errors import BadInput
 from mutascope.report.model import Lack, Mutant, Position, Report, Status
@@ -181,7 +182,7 @@ def test_a_review_stays_small_and_comes_back_from_json():
     head.optimizers = [{"target": long, "checks": [{"name": long, "status": "failed"}]}]
     for _, mutant in head.mutants():
         mutant.next_step = mutant.function = long
-    found = review(head, None, Gates(0, 80, True, True), [long] * 100)
+    found = review(with_records(head), None, Gates(0, 80, True, True), [long] * 100)
     text = json.dumps(found.to_json(), ensure_ascii=False)
     assert len(text.encode()) < 150_000 and "\\u0000" not in text
     assert Review.from_json(json.loads(text)) == found

@@ -19,7 +19,6 @@ from harness.interpreters import make_interpreter, public_python
 from harness.projects import ADD, ADD_VERDICTS, Project, by_line
 from harness.systems import prefix_for
 from mutascope.report.document import from_json
-from mutascope.report.sections.findings import is_set_aside
 
 PASSWORDS = {"POSTGRES_PASSWORD": "0a1b2c3d", "REDIS_PASSWORD": "4e5f6a7b"}
 SPY = """
@@ -162,7 +161,9 @@ def test_its_commands_do_a_job(services, postgres):
         job = fleet.await_job(fleet.submit("demo", token, ref="main"))
         assert job["state"] == "done", fleet.log(job["id"])
         report = from_json(fleet.http.get(f"/runs/{job['run']}/report").json())
-        assert by_line(report) == ADD_VERDICTS and not any(map(is_set_aside, report.findings))
+        assert by_line(report) == ADD_VERDICTS and not any(
+            finding.is_set_aside for finding in report.findings
+        )
         assert ("tests/test_spy.py::test_is_kept_out" in report.tests) == bool(python)
         assert fleet.http.get("/nodes").json()["total"] == 2
         assert list(folder.glob("appendonly*")), "Redis keeps its data"

@@ -8,7 +8,6 @@ from sqlalchemy import make_url
 
 from harness.fleets import TestFleet, running_redis
 from harness.projects import ADD, by_line
-from mutascope.report.sections.findings import is_set_aside
 from mutascope_worker.devices import find_gpus
 
 ON_GPU = """
@@ -67,7 +66,7 @@ def test_policies_route_the_work(project, postgres, tmp_path):
         both = fleet.report(start(ref="main"))
         assert by_line(both) == {2: {"Killed"}, 6: {"Killed"}, 10: {"NoCoverage"}}
         assert devices(both) == {2: "cpu", 6: "2 x H100", 10: "2 x H100"} and not both.notes
-        assert not any(map(is_set_aside, both.findings))
+        assert not any(finding.is_set_aside for finding in both.findings)
         assert {mutant.start.line for _, mutant in both.mutants() if mutant.reused} == {2}
         assert by_line(fleet.report(start(ref="only-gpu")))[6] == {"Killed"}
 
@@ -101,5 +100,5 @@ def test_two_slots_that_do_not_fit_on_one_gpu_kill_nothing_by_that(gpus, project
         fleet.await_job(job := fleet.add_project(project.root)(), seconds=500)
         report = fleet.report(job)
     assert by_line(report) == {2: {"Killed"}, 6: {"Killed"}, 10: {"Survived"}}
-    assert not any(map(is_set_aside, report.findings))
+    assert not any(finding.is_set_aside for finding in report.findings)
     assert devices(report) == {2: "cpu", 6: gpus[0].model, 10: gpus[0].model}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import delete, insert, select
 from sqlalchemy.orm import Session
 
-from mutascope.report.sections.golden import Key, cases_of
+from mutascope.report.sections.golden import Key
 from mutascope.text import digest_of
 from mutascope_server.runs.queries import NEWEST_FIRST
 from mutascope_server.runs.tables import GoldenPoint, Run
@@ -35,7 +35,7 @@ def store_points(session: Session, run: Run) -> None:
     rows = [
         {"run_id": run.id, "number": number, "name": _name(case.key), "device": case.key[2][:100]}
         | {"status": case.status, "used": case.used and min(case.used, _LARGEST)}
-        for number, case in enumerate(cases_of(run.golden))
+        for number, case in enumerate(run.golden)
     ]
     if rows:
         session.connection().execute(insert(GoldenPoint), rows)

@@ -6,8 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Path, Request
 from fastapi.responses import HTMLResponse
 
-from mutascope.report.model import CHECK_STATUSES
-from mutascope.report.sections.golden import GoldenCase, cases_of
+from mutascope.report.sections.golden import CHECK_STATUSES, GoldenCase
 from mutascope.text import suggestion
 from mutascope_server.auth.guards import Database, ReadableRun
 from mutascope_server.checks import golden_history, golden_view
@@ -23,20 +22,20 @@ router = APIRouter(include_in_schema=False)
 def cases(request: Request, run: ReadableRun, show: str = "all", page: int = 1) -> HTMLResponse:
     if show not in (filters := ("all", *CHECK_STATUSES)):
         raise HTTPException(400, f"There is no filter {show!r}. {suggestion(show, filters)}")
-    found = cases_of(run.golden)
+    found = run.golden
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     for case in found:
-        tallies[case.key[0]][case.status] += 1
+        tallies[case.suite][case.status] += 1
     ranks = {
         suite: rank
         for rank, suite in enumerate(sorted(tallies, key=lambda suite: not tallies[suite]["failed"]))
     }
-    chosen = [(number, case) for number, case in enumerate(found) if show in ("all", case.status)]
-    chosen.sort(key=lambda pair: ranks[pair[1].key[0]])
+    chosen = [case for case in found if show in ("all", case.status)]
+    chosen.sort(key=lambda case: ranks[case.suite])
     shown = PagePosition.nearest(page, PER_PAGE, len(chosen))
-    suites: dict[str, list[tuple[int, GoldenCase]]] = defaultdict(list)
-    for number, case in chosen[shown.offset : shown.offset + shown.size]:
-        suites[case.key[0]].append((number, case))
+    suites: dict[str, list[GoldenCase]] = defaultdict(list)
+    for case in chosen[shown.offset : shown.offset + shown.size]:
+        suites[case.suite].append(case)
     return render(
         "checks/goldens.html",
         request=request,
@@ -57,7 +56,7 @@ def case(
 ) -> HTMLResponse:
     if number >= len(run.golden):
         raise HTTPException(404, f"Run {run.id} has no golden case {number}.")
-    (found,) = cases_of([run.golden[number]])
+    found = run.golden[number]
     return render(
         "checks/golden.html",
         request=request,

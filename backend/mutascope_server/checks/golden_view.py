@@ -2,13 +2,17 @@
 
 import bisect
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from mutascope.report.model import CHECK_STATUSES
-from mutascope.report.sections.golden import GoldenCase, cases_of, share_of, text_of
+from mutascope.report.sections.golden import (
+    GoldenCase,
+    GoldenElement,
+    GoldenValue,
+    TensorErrors,
+)
+from mutascope.report.sections.records import as_share
 from mutascope_server.checks.golden_history import DriftPoint
-from mutascope_server.web.free_form import listed
 
 #: The shades of a heat map end at these shares of the tolerance. The first is for no error at all.
 SHADES = (0.0, 0.01, 0.1, 0.5, 1.0, 10.0, 1000.0)
@@ -17,13 +21,6 @@ WIDTH, HEIGHT, LEFT, TOP = 760, 150, 64, 12
 _LOWEST, _HIGHEST = -3, 1
 GRAVEST_FIRST = ("failed", "warned", "passed", "skipped")
 _MOST, _MOST_DEVICES = 64, 4
-
-
-class ElementView(NamedTuple):
-    place: str
-    expected: str
-    actual: str
-    used: float | None
 
 
 class TensorSummaryView(NamedTuple):
@@ -41,58 +38,48 @@ class GoldenValueView(NamedTuple):
     message: str
     used: float | None
     facts: list[str]
-    elements: list[ElementView]
+    elements: list[GoldenElement]
     #: Rows of positions in SHADES.
     heat: list[list[int]]
     overall: list[TensorSummaryView]
 
 
-def gravest(entries: Sequence[Mapping[str, Any]]) -> list[tuple[int, GoldenCase]]:
-    """With their numbers. Of those that pass, the nearest to its limit comes first."""
-    return sorted(
-        enumerate(cases_of(entries)),
-        key=lambda pair: (GRAVEST_FIRST.index(pair[1].status), -(pair[1].used or 0)),
-    )
+def gravest(cases: Sequence[GoldenCase]) -> list[GoldenCase]:
+    """Of those that pass, the nearest to its limit comes first."""
+    return sorted(cases, key=lambda case: (GRAVEST_FIRST.index(case.status), -(case.used or 0)))
 
 
 def values_of(case: GoldenCase) -> list[GoldenValueView]:
-    found = list(map(_value, listed(case.entry.get("values"), dict)))
+    found = map(_value, case.worst_values)
     return sorted(found, key=lambda value: (value.status != "failed", value.status != "warned"))
 
 
-def _value(entry: Mapping[str, Any]) -> GoldenValueView:
-    elements = [
-        ElementView(
-            str(index) if (index := listed(each.get("index"), int)) else "",
-            text_of(each, "expected"),
-            text_of(each, "actual"),
-            share_of(each.get("used")),
-        )
-        for each in sorted(
-            listed(entry.get("elements"), dict), key=lambda each: listed(each.get("index"), int)
-        )
-    ]
+def _value(value: GoldenValue) -> GoldenValueView:
+    facts = [value.dtype, str(value.shape) if value.shape else ""]
+    facts += [f"{name} {share:g}" for name, share in (("rtol", value.rtol), ("atol", value.atol)) if share]
     heat = [
-        [bisect.bisect_left(SHADES, share_of(cell) or 0.0) for cell in row[:_MOST]]
-        for row in listed(entry.get("heat"), list)
+        [bisect.bisect_left(SHADES, as_share(cell) or 0.0) for cell in row[:_MOST]]
+        for row in value.heat
         if row
     ]
-    facts = [text_of(entry, "dtype"), str(shape) if (shape := listed(entry.get("shape"), int)) else ""]
-    facts += [f"{name} {share:g}" for name in ("rtol", "atol") if (share := share_of(entry.get(name)))]
-    status = entry["status"] if entry.get("status") in CHECK_STATUSES else "skipped"
-    path, message = text_of(entry, "path") or "The value", text_of(entry, "message")
-    used, overall = share_of(entry.get("used")), _overall(entry.get("overall"))
-    return GoldenValueView(path, status, message, used, list(filter(None, facts)), elements, heat, overall)
+    elements = sorted(value.elements, key=lambda element: element.index)
+    path, overall = value.path or "The value", _overall(value.overall)
+    return GoldenValueView(
+        path, value.status, value.message, value.used, list(filter(None, facts)), elements, heat, overall
+    )
 
 
-def _overall(entry: Any) -> list[TensorSummaryView]:
+def _overall(errors: TensorErrors) -> list[TensorSummaryView]:
     rows = []
-    for key, name in (("scale", "Scale"), ("error", "Norm of the error")) if isinstance(entry, dict) else ():
-        found, limit = entry.get(key), share_of(entry.get(f"{key}Limit"))
-        size = share_of(abs(found)) if type(found) in (int, float) else None
-        if size is not None and limit:
-            direction = "" if key == "error" or not size else " too large" if found > 0 else " too small"
-            rows.append(TensorSummaryView(name, f"{100 * size:.3g}%{direction}", limit, size / limit))
+    for name, found, limit in (
+        ("Scale", errors.scale, errors.scale_limit),
+        ("Norm of the error", errors.error, errors.error_limit),
+    ):
+        if found is not None and limit:
+            text = f"{100 * abs(found):.3g}%"
+            if name == "Scale" and found:
+                text += " too large" if found > 0 else " too small"
+            rows.append(TensorSummaryView(name, text, limit, abs(found) / limit))
     return rows
 
 

@@ -12,7 +12,6 @@ from mutascope.report.sections.optimizers import (
     CheckChange,
     compare_checks,
     count_results,
-    targets_of,
 )
 from mutascope.text import suggestion
 from mutascope_server.auth.guards import Database, ReadableRun
@@ -39,7 +38,7 @@ def optimizers(
 ) -> HTMLResponse:
     if show not in (filters := ("all", *RESULTS)):
         raise HTTPException(400, f"There is no filter {show!r}. {suggestion(show, filters)}")
-    targets = targets_of(run.optimizers)
+    targets = run.optimizers
     named = [each for each in targets if name.strip().lower() in each.title.lower()]
     results = {each.number: set(optimizer_view.results_of(each, check)) for each in named}
     named = [each for each in named if results[each.number] or not check]
@@ -77,7 +76,7 @@ def optimizer(
 ) -> HTMLResponse:
     if number >= len(run.optimizers):
         raise HTTPException(404, f"Run {run.id} has no optimizer {number}.")
-    target = targets_of(run.optimizers)[number]
+    target = run.optimizers[number]
     base, changes = _changes(session, run)
     return render(
         "checks/optimizer.html",

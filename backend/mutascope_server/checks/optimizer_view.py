@@ -1,13 +1,11 @@
 """Prepares optimizer checks for the templates: the grid of all targets, and the details of one."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from mutascope.report.sections.golden import text_of
-from mutascope.report.sections.optimizers import RESULTS, OptimizerCheck, OptimizerTarget
+from mutascope.report.sections.optimizers import RESULTS, OptimizerCheck, OptimizerState, OptimizerTarget
 from mutascope_server.checks.plots import Plot, plot_of
-from mutascope_server.web.free_form import finite, listed
 from mutascope_server.web.highlight import ColouredText, Highlighted
 
 MOST_COLUMNS = 64
@@ -85,11 +83,11 @@ def _columns(targets: Sequence[OptimizerTarget]) -> dict[str, str]:
     for target in sorted(targets, key=lambda each: -len(each.checks)):
         for check in target.checks:
             if len(found) < MOST_COLUMNS:
-                found.setdefault(check.name, check.text("about"))
+                found.setdefault(check.name, check.about)
     return found
 
 
-MOST_CHECKS, MOST_STATE = 100, 200
+MOST_CHECKS = 100
 #: A longer script is left to the report, since a part of one would not run.
 LONGEST_SCRIPT = 20_000
 
@@ -100,44 +98,23 @@ class OptimizerCheckView(NamedTuple):
     script: list[ColouredText]
 
 
-class StateEntry(NamedTuple):
-    scope: str
-    name: str
-    shape: str
-    dtype: str
-    device: str
-    #: Per parameter element.
-    size: float | None
-
-
 def checks_of(target: OptimizerTarget) -> list[OptimizerCheckView]:
     return [
-        OptimizerCheckView(check, plot_of(check.entry.get("plot")), _script(check))
+        OptimizerCheckView(check, plot_of(check.plot), _script(check))
         for check in by_gravity(target)[:MOST_CHECKS]
     ]
 
 
 def _script(check: OptimizerCheck) -> list[ColouredText]:
-    text = check.text("script")
+    text = check.script
     return (
         list(Highlighted(text).pieces(0, len(text))) if check.is_flaw and len(text) <= LONGEST_SCRIPT else []
     )
 
 
 def built(target: OptimizerTarget) -> str:
-    return next(filter(None, (check.text("built") for check in target.checks)), "")
+    return next(filter(None, (check.built for check in target.checks)), "")
 
 
-def state_of(target: OptimizerTarget) -> list[StateEntry] | None:
-    """None if no check lists it, which is not the same as keeping none."""
-    lists = (check.entry.get("state") for check in target.checks)
-    found = next((each for each in lists if isinstance(each, list)), None)
-    return None if found is None else list(map(_state_entry, listed(found, dict, MOST_STATE)))
-
-
-def _state_entry(entry: Mapping[str, Any]) -> StateEntry:
-    scope, name, dtype, device = (text_of(entry, field) for field in ("scope", "name", "dtype", "device"))
-    shape = str(listed(entry["shape"], int)) if isinstance(entry.get("shape"), list) else ""
-    return StateEntry(
-        scope, name, "scalar" if shape == "[]" else shape, dtype, device, finite(entry.get("bytes"))
-    )
+def state_of(target: OptimizerTarget) -> list[OptimizerState] | None:
+    return next((check.state for check in target.checks if check.state is not None), None)

@@ -4,12 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from mutascope.report.sections.golden import text_of
-from mutascope_server.web.free_form import finite, listed
+from mutascope.report.sections.optimizers import CheckPlot
+from mutascope.report.sections.records import as_finite
 
 #: The edges of the area that the curves take.
 LEFT, RIGHT, TOP, BOTTOM = 58, 388, 10, 180
-MOST_CURVES, MOST_POINTS = 8, 400
 #: On a log axis, zero lies this far below the rest.
 _ZERO_GAP = 18
 _INTERVALS = 5
@@ -75,38 +74,32 @@ class _Axis:
         return [(f"{n * step:g}", self._at(n * step)) for n in steps]
 
 
-def plot_of(entry: Any) -> Plot | None:
+def plot_of(plot: CheckPlot) -> Plot | None:
     """None if it has no point to draw."""
-    if not isinstance(entry, dict):
-        return None
-    is_log = entry.get("log") is True
+    is_log = plot.log
 
     def height(value: Any) -> float | None:
-        found = finite(value)
+        found = as_finite(value)
         return None if found is not None and is_log and found < 0 else found
 
-    given = listed(entry.get("curves"), dict, MOST_CURVES)
     series = [
         [
             (x, height(point[1]))
-            for point in listed(curve.get("points"), list, MOST_POINTS)
-            if len(point) == 2 and (x := finite(point[0])) is not None
+            for point in curve.points
+            if len(point) == 2 and (x := as_finite(point[0])) is not None
         ]
-        for curve in given
+        for curve in plot.curves
     ]
     if not any(series):
         return None
-    limit = height(entry.get("limit"))
+    limit = height(plot.limit)
     heights = [limit, *(y for points in series for _, y in points)]
     across = _Axis([x for points in series for x, _ in points], LEFT, RIGHT)
     up = _Axis([y for y in heights if y is not None], BOTTOM, TOP, is_log)
     return Plot(
-        text_of(entry, "x"),
-        text_of(entry, "y"),
-        [
-            _curve(text_of(each, "label"), points, across, up)
-            for each, points in zip(given, series, strict=True)
-        ],
+        plot.x,
+        plot.y,
+        [_curve(each.label, points, across, up) for each, points in zip(plot.curves, series, strict=True)],
         across.ticks(),
         up.ticks(),
         None if limit is None else (f"{limit:.3g}", up.place(limit)),

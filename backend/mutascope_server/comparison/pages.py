@@ -9,7 +9,6 @@ from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
 from mutascope.report.comparison import Change
-from mutascope.report.sections.golden import cases_of
 from mutascope.text import suggestion
 from mutascope_server.auth.guards import LOADS_RUNS, Compared, Database, ReadableProject, ReadableRun
 from mutascope_server.comparison.changed_files import ChangedFiles
@@ -82,7 +81,7 @@ def compare(
         touched_count=len(touched),
         golden=comparison.golden,
         optimizers=comparison.optimizers,
-        numbers={case.key: number for number, case in enumerate(cases_of(head.golden))},
+        numbers={case.key: case.number for case in head.golden},
         **_offers(session, head.project),
     )
 

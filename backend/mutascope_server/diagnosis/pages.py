@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse
 from mutascope.report.model import SURVIVORS, Status
 from mutascope_server.auth.guards import ReadableRun
 from mutascope_server.db.database import among
-from mutascope_server.diagnosis.finding_view import FindingView, by_rule, in_order
+from mutascope_server.diagnosis.finding_view import by_rule, in_order
 from mutascope_server.runs import queries
 from mutascope_server.runs.pages import diff_sections
 from mutascope_server.runs.pages.mutant_cards import RunDeck
@@ -49,14 +49,15 @@ def group(request: Request, deck: RunDeck, key: str, page: int = 1) -> HTMLRespo
     )
 
 
+_MOST_MUTANTS = 20_000
 FINDINGS_PER_PAGE, TESTS_PER_PAGE = 100, 200
 
 
 @router.get("/runs/{run_id}/findings")
 def findings(request: Request, run: ReadableRun, rule: str = "", page: int = 1) -> HTMLResponse:
-    chosen = [(number, each) for number, each in in_order(run.findings) if rule in ("", each["rule"])]
+    chosen = [each for each in in_order(run.findings) if rule in ("", each.rule)]
     part = PagePosition.nearest(page, FINDINGS_PER_PAGE, len(chosen))
-    found = (FindingView.of(*pair) for pair in chosen[part.offset : part.offset + part.size])
+    found = chosen[part.offset : part.offset + part.size]
     return render(
         "diagnosis/findings.html",
         request=request,
@@ -75,8 +76,8 @@ def finding(
     session, run = deck.session, deck.run
     if number >= len(run.findings):
         raise HTTPException(404, f"Run {run.id} has no finding {number}.")
-    found = FindingView.of(number, run.findings[number])
-    is_hidden = among(session, MutantRow.id, found.mutants)
+    found = run.findings[number]
+    is_hidden = among(session, MutantRow.id, found.mutants[:_MOST_MUTANTS])
     by_id = queries.count_by_file(session, run, is_hidden)
     counts = [(file, by_id[file.id]) for file in queries.files(session, run) if file.id in by_id]
     listing = diff_sections.paged(session, run, counts, tuple(Status), page, is_hidden)

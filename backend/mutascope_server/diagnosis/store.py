@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from mutascope.report import causes, kills
 from mutascope.report.model import DETECTED, SURVIVORS, Mutant, Report, Status
-from mutascope.report.sections import findings
+from mutascope.report.survivor_findings import merge_findings
 from mutascope.text import storable
 from mutascope_server.runs import history
 from mutascope_server.runs.store import mutant_rows
@@ -44,7 +44,7 @@ def store_from_rows(session: Session, run: Run) -> None:
     _store_groups(session, run, survivors())
     history.note_survivors(session, run, _mutants(session, run, MutantRow.status.in_(SURVIVORS), False))
     telling.sort(key=lambda mutant: (mutant.start, mutant.id))  # in whatever order the shards came
-    run.findings = findings.merge_findings(run.findings, telling)
+    run.findings = merge_findings(run.findings, telling)
     run.killed_how, run.killers = _killed_how(session, run), count_killers(session, run)
     judged = MutantRow.status.in_((*DETECTED, *SURVIVORS))
     run.kills = (

@@ -8,9 +8,10 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import HTMLResponse
 
 from mutascope.report.model import TestResult
+from mutascope.report.sections.findings import Finding
 from mutascope.text import headline, suggestion
 from mutascope_server.auth.guards import Database, ReadableRun
-from mutascope_server.diagnosis.finding_view import FindingView, in_order
+from mutascope_server.diagnosis.finding_view import in_order
 from mutascope_server.diagnosis.store import count_killers
 from mutascope_server.web.paging import PagePosition
 from mutascope_server.web.rendering import render
@@ -24,7 +25,7 @@ router = APIRouter(include_in_schema=False)
 class TestRow(NamedTuple):
     result: TestResult
     kills: int
-    findings: list[FindingView]
+    findings: list[Finding]
 
 
 _ORDERS: dict[str, Callable[[TestRow], Any]] = {
@@ -42,7 +43,7 @@ def tests(
         raise HTTPException(400, f"There is no order {order!r}. {suggestion(order, _ORDERS)}")
     results = {name: TestResult(name, "") for name in run.tests}
     results |= {row[0]: TestResult(*row) for row in run.test_results}
-    findings = [FindingView.of(*pair) for pair in in_order(run.findings)]
+    findings = in_order(run.findings)
     kills = count_killers(session, run) if run.killers is None else run.killers
     by_test, skips = defaultdict(list), defaultdict(list)
     for finding in findings:
@@ -80,14 +81,8 @@ def tests(
 @router.get("/runs/{run_id}/tolerances")
 def tolerances(request: Request, run: ReadableRun, page: int = 1) -> HTMLResponse:
     """Those that hide the most survivors first, and then the loosest."""
-    findings = (
-        FindingView.of(*pair) for pair in enumerate(run.findings) if pair[1]["rule"] == "loose-tolerance"
-    )
-    hiding = {
-        (each.path, each.line, str(run.findings[each.number].get("tolerance"))): each
-        for each in findings
-        if each.mutants
-    }
+    loose = (each for each in run.findings if each.rule == "loose-tolerance" and each.mutants)
+    hiding = {(each.path, each.line, each.tolerance): each for each in loose}
     rows = [(each, hiding.get((each["path"], each["line"], each["tolerance"]))) for each in run.tolerances]
     rows.sort(
         key=lambda row: (-len(row[1].mutants) if row[1] else 0, "needed" not in row[0], row[0].get("used", 1))

@@ -11,7 +11,7 @@ from mutascope.engine.baseline.gpu_needs import is_failure_for_lack
 from mutascope.engine.execution.timesheet import TIME
 from mutascope.engine.results.report_builder import WITHOUT_GPU
 from mutascope.report.model import Report, Status, TestResult
-from mutascope.report.sections.findings import Finding, is_set_aside
+from mutascope.report.sections.findings import Finding
 from mutascope.report.shards import merge_shards, merge_test_results
 from mutascope.text import plural, printable
 from mutascope_server import logs
@@ -28,22 +28,24 @@ from mutascope_server.runs.tables import Run
 _SKIPPED = "always-skipped"
 
 
+def _findings_of(shard: Task) -> list[Finding]:
+    return Finding.list_of(shard.summary.get("findings"))
+
+
 def _merged_findings(shards: list[Task], got_gpu: bool) -> list[Finding]:
     """With repeats, but a test is set aside for one reason only."""
     skipped = _skipped(shards)
     aside: dict[str, Finding] = {}
     others = []
     for shard in shards:
-        for finding in shard.summary.get("findings", []):
-            test = finding["test"]
-            if not is_set_aside(finding):
-                if finding["rule"] != _SKIPPED or all(
-                    test in tests for tests in skipped[shard.kind].values()
-                ):
+        for finding in _findings_of(shard):
+            test = finding.test
+            if not finding.is_set_aside:
+                if finding.rule != _SKIPPED or all(test in tests for tests in skipped[shard.kind].values()):
                     others.append(finding)
-            elif got_gpu and shard.queue == CPU and is_failure_for_lack(finding["message"], has_none=True):
+            elif got_gpu and shard.queue == CPU and is_failure_for_lack(finding.message, has_none=True):
                 continue
-            elif finding["rule"] == "flaky" or aside.get(test, finding)["rule"] != "flaky":
+            elif finding.rule == "flaky" or aside.get(test, finding).rule != "flaky":
                 aside[test] = finding
     return [*aside.values(), *others]
 
@@ -53,7 +55,7 @@ def _skipped(shards: list[Task]) -> dict[str, dict[str, set[str]]]:
     found: dict[str, dict[str, set[str]]] = defaultdict(dict)
     for shard in shards:
         if shard.state == State.DONE and "findings" in shard.summary:
-            tests = (each["test"] for each in shard.summary["findings"] if each["rule"] == _SKIPPED)
+            tests = (each.test for each in _findings_of(shard) if each.rule == _SKIPPED)
             found[shard.kind].setdefault(shard.queue, set()).update(tests)
     return found
 
@@ -146,7 +148,7 @@ def _sum_up(run: Run, job: Job, shards: list[Task], is_done: bool) -> None:
 
 def _test_results(run: Run, shards: list[Task]) -> list[TestResult]:
     """A failure counts while its finding stands, so not if the test lacked a GPU that it then got."""
-    aside = {finding["test"] for finding in filter(is_set_aside, run.findings)}
+    aside = {finding.test for finding in run.findings if finding.is_set_aside}
     results = (TestResult(*row) for shard in shards for row in shard.summary.get("test_results", ()))
     return merge_test_results(
         each for each in results if each.outcome in ("passed", "skipped") or each.name in aside
@@ -172,7 +174,7 @@ def _on_disagreement(shards: list[Task]) -> list[str]:
     for queue in (CPU, GPU):
         peers = [shard for shard in shards if shard.queue == queue and "findings" in shard.summary]
         aside = {
-            shard: {each["test"]: each["rule"] for each in filter(is_set_aside, shard.summary["findings"])}
+            shard: {each.test: each.rule for each in _findings_of(shard) if each.is_set_aside}
             for shard in peers
         }
         odd = {

@@ -6,7 +6,7 @@ from fastapi import APIRouter, BackgroundTasks, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 from sqlalchemy.orm import Session
 
-from mutascope.report.sections.optimizers import count_results, targets_of
+from mutascope.report.sections.optimizers import count_results
 from mutascope_server.auth.guards import (
     Database,
     Insider,
@@ -74,7 +74,7 @@ def job(request: Request, session: Database, caller: Who, job: ReadableJob) -> H
         run=run,
         fix=fix_store.of(session, job.run_id) if job.is_fixing and not job.is_open else None,
         pulls=pull_queries.known(session, [job]),
-        checks=count_results(targets_of(run.optimizers if run else ())),
+        checks=count_results(run.optimizers if run else ()),
         lines=lines[-LOG_LINES:],
         is_cut=has_more or len(lines) > LOG_LINES,
         may_read_log=may_read_log,

@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
 from sqlalchemy.orm import Session
 
-from mutascope.report.sections.optimizers import count_results, targets_of
+from mutascope.report.sections.optimizers import count_results
 from mutascope_server.auth.guards import Database, Problems, ReadableProject, ReadableProjects, Who
 from mutascope_server.jobs import queries as overview
 from mutascope_server.jobs.tables import OPEN, Job
@@ -99,8 +99,8 @@ def _health(session: Session, project: Project, branch: str | None) -> dict[str,
         queries.latest_with(session, project, branch, each) for each in (Run.golden, Run.optimizers)
     )
     return {
-        "golden": golden and (golden, Counter(case["status"] for case in golden.golden)),
-        "optimizers": checked and (checked, count_results(targets_of(checked.optimizers))),
+        "golden": golden and (golden, Counter(case.status for case in golden.golden)),
+        "optimizers": checked and (checked, count_results(checked.optimizers)),
     }
 
 

@@ -152,7 +152,7 @@ def list_findings(
     ] = None,
 ) -> PageSchema[Record]:
     """Each has `rule`, `test` and `message`, and whatever else the report gives it."""
-    return paging.cut([each for each in run.findings if not rule or each["rule"] in rule], dict)
+    return paging.cut([each for each in run.findings if not rule or each.rule in rule], dict)
 
 
 @router.get("/runs/{run_id}/golden")

@@ -8,7 +8,6 @@ from sqlalchemy import ColumnElement, Select, Text, case, cast, exists, func, se
 from sqlalchemy.orm import Session
 
 from mutascope.report.model import Mutant, Status, survivor_rank
-from mutascope.report.sections.optimizers import key_of
 from mutascope_server.db.database import among, is_postgres
 from mutascope_server.projects.tables import Project
 from mutascope_server.runs.store import mutant_rows
@@ -94,10 +93,10 @@ def likely_base(session: Session, run: Run) -> Run | None:
 
 def optimizers_base(session: Session, run: Run) -> Run | None:
     """Chosen in the same order, of the last few runs with optimizers: the first that shares one with it."""
-    keys = {key_of(entry) for entry in run.optimizers}
+    keys = {target.key for target in run.optimizers}
     peers = select(Run).where(Run.project_id == run.project_id, _has_any(session, Run.optimizers))
     tried: Sequence[Run] = session.scalars(_before(run, peers).limit(_BASES_TRIED)).all() if keys else ()
-    return next((each for each in tried if not keys.isdisjoint(map(key_of, each.optimizers))), None)
+    return next((each for each in tried if any(target.key in keys for target in each.optimizers)), None)
 
 
 def _before(run: Run, peers: Any) -> Any:

@@ -18,6 +18,9 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from mutascope.report.kills import MATRIX
 from mutascope.report.model import score
 from mutascope.report.sections.delta import Delta
+from mutascope.report.sections.findings import Finding
+from mutascope.report.sections.golden import GoldenCase
+from mutascope.report.sections.optimizers import OptimizerTarget
 from mutascope.report.sections.tolerances import Tolerance
 from mutascope_server.db.base import BIG, Base
 from mutascope_server.projects.tables import Project
@@ -78,7 +81,9 @@ class Run(Base):
     counts: Mapped[dict[str, int]] = mapped_column(JSON)
     engine: Mapped[dict[str, Any]] = mapped_column(JSON)
     notes: Mapped[list[str]] = mapped_column(JSON, deferred=True, deferred_group="remarks")
-    findings: Mapped[list[dict[str, Any]]] = mapped_column(JSON, deferred=True, deferred_group="remarks")
+    findings: Mapped[list[Finding]] = mapped_column(
+        _TypedJson(Finding.list_of), deferred=True, deferred_group="remarks"
+    )
     skipped_files: Mapped[dict[str, str]] = mapped_column(JSON, deferred=True, deferred_group="remarks")
     tests: Mapped[list[str]] = mapped_column(JSON, deferred=True)
     #: Goes up whenever its mutants change.
@@ -91,8 +96,8 @@ class Run(Base):
     unlisted: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
     other_files: Mapped[list[str]] = _extra("[]", "other_files")
     changes: Mapped[Delta] = _extra("{}", "changes", Delta.of)
-    golden: Mapped[list[dict[str, Any]]] = _extra("[]", "checks")
-    optimizers: Mapped[list[dict[str, Any]]] = _extra("[]", "checks")
+    golden: Mapped[list[GoldenCase]] = _extra("[]", "checks", GoldenCase.list_of)
+    optimizers: Mapped[list[OptimizerTarget]] = _extra("[]", "checks", OptimizerTarget.list_of)
     #: The fields of each `TestResult`, and of each file's `Coverage`.
     test_results: Mapped[list[list[Any]]] = _extra("[]", "attachments")
     coverage: Mapped[dict[str, list[Any]]] = _extra("{}", "attachments")

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from harness.reports import with_records
 from mutascope.formats.exports import FORMATS
 from mutascope.formats.exports.markup import prose
 from mutascope.report import causes
@@ -31,7 +32,7 @@ def reports(draw):
     statuses = Status.SURVIVED, Status.IGNORED
     mutants = [Mutant(text, text, start, end, other, status, lacks=lacks, **words) for status in statuses]
     check = {"case": text, "name": text, "status": "failed", "message": other}
-    return Report(
+    report = Report(
         {text: FileReport(other + text, mutants, partial=draw(st.booleans()))},
         tool=other,
         commit=text,
@@ -40,6 +41,7 @@ def reports(draw):
         golden=[check],
         optimizers=[{"target": text, "checks": [check, {"name": None, "status": other}]}],
     )
+    return with_records(report)
 
 
 @given(reports())

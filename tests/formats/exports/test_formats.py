@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.reports import diagnosed, make_report
+from harness.reports import diagnosed, make_report, with_records
 from mutascope.formats.exports import FORMATS, sarif
 from mutascope.formats.exports.badge import badge
 from mutascope.formats.exports.excerpts import Excerpts
@@ -19,7 +19,7 @@ SOURCE = "def f(a, b):\n    return '😀', a + b * 2\n"
 
 
 def render(name, report):
-    return FORMATS[name].render(report).decode()
+    return FORMATS[name].render(with_records(report)).decode()
 
 
 def one(source, start, end, replacement, path="a.py"):

@@ -13,6 +13,7 @@ from mutascope.diagnose.usage import DefinitionUsage
 from mutascope.diagnose.weak_inputs import EditContext, Weakness, weaknesses
 from mutascope.lint import Linter
 from mutascope.mutate.generate import Candidate
+from mutascope.report.sections.evidence import Evidence, EvidenceTest
 from mutascope.text import headline, plural
 
 _LISTED = 10
@@ -20,7 +21,7 @@ _LISTED = 10
 
 class Diagnosis(NamedTuple):
     cause: str
-    evidence: dict[str, Any]
+    evidence: Evidence
     next_step: str
 
 
@@ -50,7 +51,7 @@ class Diagnoser:
         seen = moving.explain(moves, subject, self._definitions)
         if seen and seen.assertion:
             return Diagnosis(
-                "within-tolerance", _evidence(seen.summary, users, assertion=seen.assertion), seen.step
+                "within-tolerance", _evidence(seen.summary, users) | {"assertion": seen.assertion}, seen.step
             )
         found = [] if seen or any(test.is_hidden for test in users) else self._weaknesses(candidate)
         summary = (
@@ -65,8 +66,10 @@ class Diagnoser:
             step = f"Call {subject} with its defaults, and check the result."
         elif definition and (not definition.body or definition.name == "__init__") and not seen:
             step = f"Check a result that depends on {subject}."
-        weak = [{"kind": each.kind, "message": each.message} for each in found]
-        return Diagnosis("unchecked", _evidence(summary, users, weakInputs=weak), step)
+        evidence = _evidence(summary, users)
+        if found:
+            evidence["weakInputs"] = [{"kind": each.kind, "message": each.message} for each in found]
+        return Diagnosis("unchecked", evidence, step)
 
     def _counts(self, test: ObservedTest) -> bool:
         """One that skips halfway has checked what came before."""
@@ -177,9 +180,13 @@ def _unskipping(tests: Sequence[ObservedTest]) -> str:
     return f"Run {tests[0].function}, which is skipped."
 
 
-def _evidence(summary: str, tests: Sequence[ObservedTest], **more: Any) -> dict[str, Any]:
-    listed = [
-        {"test": test.id} | ({"reason": test.reason} if test.reason else {}) for test in tests[:_LISTED]
+def _evidence(summary: str, tests: Sequence[ObservedTest]) -> Evidence:
+    """Takes at least one test."""
+    listed: list[EvidenceTest] = [
+        {"test": test.id, "reason": test.reason} if test.reason else {"test": test.id}
+        for test in tests[:_LISTED]
     ]
-    found = {"summary": summary, "tests": listed, "moreTests": len(tests) - len(listed), **more}
-    return {name: value for name, value in found.items() if value}
+    evidence: Evidence = {"summary": summary, "tests": listed}
+    if len(tests) > _LISTED:
+        evidence["moreTests"] = len(tests) - _LISTED
+    return evidence

@@ -57,20 +57,20 @@ class FindingCollector:
 
     def findings(self) -> list[Finding]:
         found = [*self._of_source(), *self._of_outcomes(), *self._of_comparisons()]
-        unique = {(each["rule"], each["test"], each.get("line")): each for each in reversed(found)}
+        unique = {(each.rule, each.test, each.line): each for each in reversed(found)}
         return [each for each in reversed(unique.values()) if not self._linter.is_silenced(each)]
 
     def _of_source(self) -> Iterator[Finding]:
         """For the tests that this run has chosen, under the ids that pytest gives them."""
         for path in dict.fromkeys(path for path, _ in self._functions):
             for finding in self._linter.findings(path) if path.endswith(".py") else ():
-                names = tuple(finding["test"].split("::")[1:])
+                names = tuple(finding.test.split("::")[1:])
                 tests = self._functions.get((path, names)) or self._enclosing(path, names)
                 passed = [test for test in tests if test.outcome == "passed" and test.names == names]
-                if finding["rule"] == "no-assertion" and passed and not any(map(self.checks_nothing, passed)):
+                if finding.rule == "no-assertion" and passed and not any(map(self.checks_nothing, passed)):
                     continue
-                if tests and not (finding["rule"] == "always-skipped" and passed):
-                    yield {**finding, "test": "::".join((tests[0].id.partition("::")[0], *names))}
+                if tests and not (finding.rule == "always-skipped" and passed):
+                    yield Finding.of(finding, test="::".join((tests[0].id.partition("::")[0], *names)))
 
     def _enclosing(self, path: str, names: tuple[str, ...]) -> list[ObservedTest]:
         """A skipped file or class, or for a test that pytest cannot see, its neighbours."""
@@ -82,7 +82,7 @@ class FindingCollector:
         for tests in self._functions.values():
             first, subject = tests[0], self._subject(tests[0])
             passed = [test for test in tests if test.outcome == "passed"]
-            said = {each["rule"] for each in self._said(first)}
+            said = {each.rule for each in self._said(first)}
             if all(test.outcome == "skipped" for test in tests) and "always-skipped" not in said:
                 step = (
                     "Run the tests on a GPU as well." if first.lacks_gpu else "See that some machine runs it."
@@ -100,7 +100,7 @@ class FindingCollector:
     def _said(self, test: ObservedTest) -> list[Finding]:
         name = "::".join((test.path, *test.names))
         found = self._linter.findings(test.path) if test.path.endswith(".py") else []
-        return [each for each in found if each["test"] == name or not test.names]
+        return [each for each in found if each.test == name or not test.names]
 
     def _of_comparisons(self) -> Iterator[Finding]:
         for tests in self._functions.values():
@@ -119,9 +119,9 @@ class FindingCollector:
     def _on(
         self, test: ObservedTest, rule: str, message: str, step: str, place: tuple[str, int] | None = None
     ) -> Finding:
-        finding: Finding = {"rule": rule, "test": test.function, "message": message, "nextStep": step}
+        finding = Finding(rule=rule, test=test.function, message=message, next_step=step)
         if place is None and (subject := self._subject(test)):
             place = subject.path, subject.line
         if place:
-            finding |= {"path": place[0], "line": place[1], "code": self._definitions.code(*place)}
+            return Finding.of(finding, path=place[0], line=place[1], code=self._definitions.code(*place))
         return finding

@@ -1,11 +1,12 @@
 """Words for a compared value that a mutant has moved without failing the comparison."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mutascope.diagnose.definitions import Definitions
 from mutascope.diagnose.observed import Facts, place_of
 from mutascope.diagnose.tolerances import spelled
+from mutascope.report.sections.evidence import PassedAssertion
 
 #: A tolerance of which rounding may take this share is not loose.
 _TIGHT = 0.03
@@ -15,7 +16,7 @@ class MovedValue(NamedTuple):
     summary: str
     step: str
     #: Only where a tolerance has hidden it.
-    assertion: dict[str, Any] | None = None
+    assertion: PassedAssertion | None = None
 
 
 def explain(moves: Sequence[Facts], subject: str, definitions: Definitions) -> MovedValue | None:
@@ -41,7 +42,7 @@ def explain(moves: Sequence[Facts], subject: str, definitions: Definitions) -> M
         summary = f"Both sides at {place} moved alike, by {moved}, since this code computes both."
         return MovedValue(summary, f"Compare {subject} with values that it did not compute.")
     tolerance = spelled(move["terms"])
-    assertion = {
+    assertion: PassedAssertion = {
         "test": move["test"],
         "path": path,
         "line": line,
@@ -51,11 +52,14 @@ def explain(moves: Sequence[Facts], subject: str, definitions: Definitions) -> M
         "moved": move["moved"],
         "error": move["error"],
         "errorWithout": move["error_without"],
-        **({"used": move["used"], "usedWithout": move["used_without"]} if tolerance else {}),
-        **({"isRounding": True} if move["is_rounding"] else {}),
-        **({"isTight": True} if tolerance and move["floor"] >= _TIGHT else {}),
-        **move.get("advice", {}),
     }
+    if tolerance:
+        assertion["used"], assertion["usedWithout"] = move["used"], move["used_without"]
+    if move["is_rounding"]:
+        assertion["isRounding"] = True
+    if tolerance and move["floor"] >= _TIGHT:
+        assertion["isTight"] = True
+    assertion.update(move.get("advice", {}))
     error = "squared error" if move["api"] == "squared error" else "error"
     summary = (
         f"A value at {place} moved by {moved}, within {tolerance or 'the tolerance of ' + move['api']}. "
@@ -63,7 +67,8 @@ def explain(moves: Sequence[Facts], subject: str, definitions: Definitions) -> M
     )
     if "proposal" in assertion:
         return MovedValue(summary, f"Tighten the tolerance at {place} to {assertion['proposal']}.", assertion)
-    summary += " That is no more than rounding." * move["is_rounding"]
+    if move["is_rounding"]:
+        summary += " That is no more than rounding."
     return MovedValue(
         summary, f"Compare {subject} with known values, where a fault has a large effect.", assertion
     )

@@ -5,6 +5,8 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from mutascope.report.sections.evidence import ToleranceAdvice
+
 #: A tolerance as the test spells it, such as rtol and atol with their values.
 Terms = Sequence[Sequence[str | float]]
 #: Times the worst error that was seen without a mutant.
@@ -48,7 +50,7 @@ def tightest(terms: Terms, trial: ToleranceTrial) -> float | None:
     return factor if factor < 0.99 else None
 
 
-def advice(terms: Terms, trial: ToleranceTrial, used: float) -> dict[str, str | bool]:
+def advice(terms: Terms, trial: ToleranceTrial, used: float) -> ToleranceAdvice:
     """The fields that a trial adds to the evidence of a mutant that uses this share of the tolerance."""
     if not terms or not trial.used:
         return {"note": "No value is proposed, as the helper keeps its tolerance to itself."}

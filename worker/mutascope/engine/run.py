@@ -33,8 +33,10 @@ from mutascope.mutate.generate import Candidate
 from mutascope.report import folder
 from mutascope.report.kills import MATRIX
 from mutascope.report.model import Report, Status, estimate
-from mutascope.report.sections import findings, tolerances
+from mutascope.report.sections import tolerances
 from mutascope.report.sections.estimate import Estimate
+from mutascope.report.sections.findings import Finding
+from mutascope.report.survivor_findings import merge_findings
 from mutascope.settings import Settings
 
 #: Each round sets aside the flaky tests that the one before has found.
@@ -90,7 +92,7 @@ class _Run:
         self._reuse = Reuse(
             assignment.cache, settings, self._interpreter, self._inventory, assignment.fingerprints
         )
-        self._flaky = dict(assignment.flaky)
+        self._flaky = {key: Finding.of(entry) for key, entry in assignment.flaky.items()}
         assignment.cache.forget_kills(self._flaky)
         self._sources = Sources(self._inventory, self._catalogue.sources)
         self._seeds = range(settings.seed, settings.seed + settings.seeds)
@@ -133,7 +135,7 @@ class _Run:
                 self._test()
         chosen = self._scope.in_order()
         self._tally.write_into(report, chosen)
-        found = findings.merge_findings(report.findings, (candidate.mutant for candidate in chosen))
+        found = merge_findings(report.findings, (candidate.mutant for candidate in chosen))
         report.findings = [
             each for each in found if "mutants" not in each or not self._sources.linter.is_silenced(each)
         ]
@@ -287,6 +289,6 @@ def _share_findings(suites: list[Suite]) -> list[Suite]:
                 f"It fails with seed {seeds} and passes with seed {passing[0].seed}: {finding['message']}"
             )
             for suite in suites:
-                suite.aside[key] = {**finding, "rule": "flaky", "message": message}
+                suite.aside[key] = Finding.of(finding, rule="flaky", message=message)
             changed += [suite for suite in passing if suite not in changed]
     return changed

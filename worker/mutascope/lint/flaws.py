@@ -27,12 +27,12 @@ class Flaw:
     next_step: str
 
     def finding(self, test: str) -> Finding:
-        return {
-            "rule": self.rule,
-            "test": test,
-            "message": self.message,
-            "path": self.file.path,
-            "line": self.line,
-            "code": self.file.line(self.line).strip()[:_MAX_CODE],
-            "nextStep": self.next_step,
-        }
+        return Finding(
+            rule=self.rule,
+            test=test,
+            message=self.message,
+            path=self.file.path,
+            line=self.line,
+            code=self.file.line(self.line).strip()[:_MAX_CODE],
+            next_step=self.next_step,
+        )

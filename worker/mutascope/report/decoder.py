@@ -29,6 +29,9 @@ from mutascope.report.schema import (
 from mutascope.report.sections.delta import Delta
 from mutascope.report.sections.estimate import Estimate
 from mutascope.report.sections.evidence import read_evidence
+from mutascope.report.sections.findings import Finding
+from mutascope.report.sections.golden import GoldenCase
+from mutascope.report.sections.optimizers import OptimizerTarget
 from mutascope.report.sections.remedies import Fix
 from mutascope.report.sections.tolerances import with_defaults
 
@@ -96,9 +99,9 @@ def from_json(document: Any) -> Report:
         other_files=run.other_files,
         notes=run.notes,
         engine=plain(field(ours, "engine", dict, {})),
-        findings=[each | {"message": each.get("message") or ""} for each in findings],
-        golden=golden,
-        optimizers=optimizers,
+        findings=[Finding.of(each, message=each.get("message") or "") for each in findings],
+        golden=GoldenCase.list_of(golden),
+        optimizers=OptimizerTarget.list_of(optimizers),
         test_results=[
             TestResult(each.name, each.outcome, each.seconds, each.message) for each in run.test_results
         ],

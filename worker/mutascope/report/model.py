@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 from mutascope.report.sections.delta import Delta
 from mutascope.report.sections.estimate import Estimate, Sample, combined, extrapolated
 from mutascope.report.sections.evidence import Evidence
+from mutascope.report.sections.findings import Finding
+from mutascope.report.sections.golden import GoldenCase
+from mutascope.report.sections.optimizers import OptimizerTarget
 from mutascope.report.sections.remedies import Fix
 from mutascope.report.sections.tolerances import Tolerance
 
 THRESHOLDS = {"high": 80, "low": 60}
 OUTCOMES = ("passed", "failed", "error", "skipped")
-CHECK_STATUSES = ("passed", "failed", "warned", "skipped")
 
 
 class Status(StrEnum):
@@ -163,8 +165,7 @@ class Report:
     scope: dict[str, str] = field(default_factory=dict)
     #: Path to reason.
     skipped_files: dict[str, str] = field(default_factory=dict)
-    #: Each has `rule` (see `findings.RULES`), `test` and `message`.
-    findings: list[dict[str, Any]] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     engine: dict[str, Any] = field(default_factory=dict)
     pull_request: int | None = None
@@ -178,10 +179,8 @@ class Report:
     unlisted: dict[str, int] = field(default_factory=dict)
     #: Python files that exist but were left out, so that their absence is not taken for a deletion.
     other_files: list[str] = field(default_factory=list)
-    #: Each has `case` and `status`.
-    golden: list[dict[str, Any]] = field(default_factory=list)
-    #: Each has `target` and `checks`, which have `name` and `status`.
-    optimizers: list[dict[str, Any]] = field(default_factory=list)
+    golden: list[GoldenCase] = field(default_factory=list)
+    optimizers: list[OptimizerTarget] = field(default_factory=list)
     test_results: list[TestResult] = field(default_factory=list)
     coverage: dict[str, Coverage] = field(default_factory=dict)
     tolerances: list[Tolerance] = field(default_factory=list)

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, field
 
 from mutascope.json_input import Count, Integer, Number, one_of
-from mutascope.report.model import CHECK_STATUSES, OUTCOMES, Lack
+from mutascope.report.model import OUTCOMES, Lack
+from mutascope.report.sections.golden import CHECK_STATUSES
 from mutascope.report.sections.tolerances import Tolerance
 
 FORMAT_VERSION = 1

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 from mutascope.errors import BadInput
 from mutascope.report.kills import MATRIX
 from mutascope.report.model import Coverage, FileReport, Report, TestResult, joint_estimate
-from mutascope.report.sections import findings, golden, optimizers, remedies, tolerances
+from mutascope.report.sections import golden, optimizers, remedies, tolerances
+from mutascope.report.survivor_findings import merge_findings
 
 T = TypeVar("T")
 
@@ -49,7 +50,7 @@ def merge_shards(parts: Sequence[Report]) -> Report:
         notes=_distinct(part.notes for part in parts),
         findings=_distinct(part.findings for part in parts),
         golden=golden.merge_cases(_distinct(part.golden for part in parts)),
-        optimizers=optimizers.merge_targets(_distinct(part.optimizers for part in parts)),
+        optimizers=optimizers.merge_targets(each for part in parts for each in part.optimizers),
         tolerances=tolerances.merge_tolerances(each for part in parts for each in part.tolerances),
         test_results=merge_test_results(result for part in parts for result in part.test_results),
         coverage=coverage,
@@ -68,7 +69,7 @@ def whole_run(parts: Sequence[Report]) -> Report:
     if len({(part.commit, part.scope.get("since"), part.changes.base) for part in parts}) > 1:
         raise BadInput("The shards are not of one run: their commits or their --since differ.")
     whole = merge_shards(parts)
-    whole.findings = findings.merge_findings(whole.findings, (mutant for _, mutant in whole.mutants()))
+    whole.findings = merge_findings(whole.findings, (mutant for _, mutant in whole.mutants()))
     return whole
 
 

@@ -2,20 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from typing import Any
 
 from mutascope.formats.exports.entries import SENTENCE_WIDTH, one_line
-from mutascope.json_input import INT_LIMIT
 from mutascope.report.model import Report
-from mutascope.report.sections.findings import RULES, is_set_aside
-from mutascope.report.sections.golden import text_of
-from mutascope.report.sections.optimizers import targets_of
+from mutascope.report.sections.findings import Finding, rule_rank
 from mutascope.review.changed_lines import ChangedLines
 from mutascope.review.model import ReviewFinding
 from mutascope.review.survivors import ClassifiedSurvivor, shown_path
-
-_Entry = Mapping[str, Any]
-_RANKS = {rule: rank for rank, rule in enumerate(RULES)}
 
 
 def new_findings(
@@ -32,23 +25,22 @@ def new_findings(
     known = Counter(_key(each, {}) for each in base.findings) if base else Counter()
     # A base that ran no test has no findings, which does not make the head's new.
     can_tell = base is not None and not base.tool and bool(base.tests or base.findings)
-    suite_tests = {text_of(case, "test") for case in head.golden}
-    suite_tests |= {check.text("test") for target in targets_of(head.optimizers) for check in target.checks}
+    suite_tests = {case.test for case in head.golden}
+    suite_tests |= {check.test for target in head.optimizers for check in target.checks}
 
-    def is_on_changed_line(entry: _Entry) -> bool:
-        line = _line(entry)
-        return line is not None and extent.touches(text_of(entry, "path"), line, line)
+    def is_on_changed_line(entry: Finding) -> bool:
+        return entry.line is not None and extent.touches(entry.path, entry.line, entry.line)
 
-    def is_ours(entry: _Entry) -> bool:
-        if ids := _mutants(entry):
-            if all(id in dismissed for id in ids):
+    def is_ours(entry: Finding) -> bool:
+        if entry.mutants:
+            if all(id in dismissed for id in entry.mutants):
                 return False
-            return any(id in new for id in ids) or is_on_changed_line(entry)
-        if is_set_aside(entry):
-            return entry["test"] not in suite_tests  # those are told as regressions
-        paths = text_of(entry, "path"), entry["test"].partition("::")[0]
+            return any(id in new for id in entry.mutants) or is_on_changed_line(entry)
+        if entry.is_set_aside:
+            return entry.test not in suite_tests  # those are told as regressions
+        paths = entry.path, entry.test.partition("::")[0]
         is_in_changed_file = not extent.is_stated or any(path in extent.delta.lines for path in paths)
-        return is_on_changed_line(entry) or (can_tell and (is_in_changed_file or entry["test"] in weakened))
+        return is_on_changed_line(entry) or (can_tell and (is_in_changed_file or entry.test in weakened))
 
     found: dict[tuple[object, ...], ReviewFinding] = {}
     # Of twins, those off the changed lines are the base's.
@@ -58,40 +50,28 @@ def new_findings(
         if known[key] < 0 and is_ours(entry):
             each = _finding(entry)  # a line that several tests share is told once
             found.setdefault((each.rule, each.path, each.line) if each.line else (each.rule, each.test), each)
-    return sorted(
-        found.values(), key=lambda each: (_RANKS.get(each.rule, len(_RANKS)), each.path, each.line or 0)
-    )
+    return sorted(found.values(), key=lambda each: (rule_rank(each.rule), each.path, each.line or 0))
 
 
-def _key(entry: _Entry, renamed: Mapping[str, str]) -> tuple[str, ...]:
+def _key(entry: Finding, renamed: Mapping[str, str]) -> tuple[str, ...]:
     """Holds no line number, nor a message, which may hold one."""
-    file, colons, name = entry["test"].partition("::")
-    test, path = renamed.get(file, file) + colons + name, text_of(entry, "path")
-    if is_set_aside(entry):  # a flaky test is red in one run and flaky in the next
+    file, colons, name = entry.test.partition("::")
+    test, path = renamed.get(file, file) + colons + name, entry.path
+    if entry.is_set_aside:  # a flaky test is red in one run and flaky in the next
         return ("set aside", test)
-    code = "".join(text_of(entry, "code").split())
+    code = "".join(entry.code.split())
     # Which test stands for a comparison depends on the mutants that were run.
-    owner = renamed.get(path, path) if _mutants(entry) and code else test
-    return entry["rule"], owner, code, text_of(entry, "tolerance")
+    owner = renamed.get(path, path) if entry.mutants and code else test
+    return entry.rule, owner, code, entry.tolerance
 
 
-def _mutants(entry: _Entry) -> list[str]:
-    ids = entry.get("mutants")
-    return [id for id in ids if isinstance(id, str)] if isinstance(ids, list) else []
-
-
-def _line(entry: _Entry) -> int | None:
-    line = entry.get("line")
-    return line if type(line) is int and 0 < line < INT_LIMIT and text_of(entry, "path") else None
-
-
-def _finding(entry: _Entry) -> ReviewFinding:
+def _finding(entry: Finding) -> ReviewFinding:
     return ReviewFinding(
-        rule=one_line(entry["rule"], 40),
-        test=one_line(entry["test"]),
-        message=one_line(text_of(entry, "message"), SENTENCE_WIDTH),
-        next_step=one_line(text_of(entry, "nextStep"), SENTENCE_WIDTH),
-        path=shown_path(text_of(entry, "path")),
-        line=_line(entry),
-        is_set_aside=is_set_aside(entry),
+        rule=one_line(entry.rule, 40),
+        test=one_line(entry.test),
+        message=one_line(entry.message, SENTENCE_WIDTH),
+        next_step=one_line(entry.next_step, SENTENCE_WIDTH),
+        path=shown_path(entry.path),
+        line=entry.line if entry.path else None,
+        is_set_aside=entry.is_set_aside,
     )

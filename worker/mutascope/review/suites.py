@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from mutascope.formats.exports.entries import SENTENCE_WIDTH, one_line
 from mutascope.report.model import Report
-from mutascope.report.sections.golden import cases_of
-from mutascope.report.sections.optimizers import RESULTS, targets_of
+from mutascope.report.sections.optimizers import RESULTS
 from mutascope.review.model import Regression
 
 
@@ -33,18 +32,18 @@ class SuiteChanges:
 
 
 def golden_items(report: Report) -> Items:
-    cases = sorted(cases_of(report.golden), key=lambda case: case.status == "failed")
+    cases = sorted(report.golden, key=lambda case: case.status == "failed")
     return {(case.key[:2], case.key[2]): SuiteItem(case.title, case.status, case.message) for case in cases}
 
 
 def optimizer_items(report: Report) -> Items:
-    pairs = [(target, check) for target in targets_of(report.optimizers) for check in target.checks]
+    pairs = [(target, check) for target in report.optimizers for check in target.checks]
     pairs.sort(key=lambda pair: pair[1].result == RESULTS[0])  # of a repeated check, a failure stands
     return {
         ((*target.key[:2], check.name), target.key[2]): SuiteItem(
             f"{target.title}: {check.name}",
             check.result,
-            check.text("waived" if check.result == "waived" else "message"),
+            check.waived if check.result == "waived" else check.message,
         )
         for target, check in pairs
     }

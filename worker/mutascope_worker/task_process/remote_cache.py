@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from mutascope.engine.cache.environment_digest import OutsideUses
 from mutascope.engine.cache.fingerprints import PortableFingerprints
 from mutascope.engine.cache.store import DAMAGE, CachedBaseline, CachedVerdict
+from mutascope.report.sections.findings import Finding
 from mutascope_worker.task_process.reporter import TaskReporter
 from mutascope_worker.task_process.task_input import TaskInput
 
@@ -48,7 +49,7 @@ class RemoteCache:
 
 def _moved(world: CachedBaseline, move: Callable[[str], str]) -> CachedBaseline:
     files, sought = (list(map(move, paths)) for paths in (world.uses.files, world.uses.sought))
-    findings = [{**finding, "message": move(finding["message"])} for finding in world.findings]
+    findings = [Finding.of(finding, message=move(finding.message)) for finding in world.findings]
     results = [result._replace(message=move(result.message)) for result in world.test_results]
     uses = OutsideUses(files, world.uses.variables, sought)
     return dataclasses.replace(world, uses=uses, findings=findings, test_results=results)

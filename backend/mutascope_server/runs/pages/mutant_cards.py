@@ -10,7 +10,6 @@ from fastapi import Depends, Request
 from sqlalchemy.orm import Session
 
 from mutascope.report.model import Lack, Mutant
-from mutascope.report.sections.findings import is_set_aside
 from mutascope_server.auth.guards import Database, ReadableRun
 from mutascope_server.auth.roles import Right
 from mutascope_server.fixes.remedy_view import RemediesView
@@ -43,7 +42,7 @@ class MutantCards:
     @cached_property
     def suite(self) -> list[str]:
         """The tests that can kill."""
-        aside = {finding["test"] for finding in self.run.findings if is_set_aside(finding)}
+        aside = {finding.test for finding in self.run.findings if finding.is_set_aside}
         return [test for test in self.run.tests if test not in aside]
 
     @cached_property

@@ -11,12 +11,11 @@ from mutascope.formats.exports import FORMATS
 from mutascope.mutate.ignore import RULES as IGNORE_RULES
 from mutascope.mutate.targets import is_test
 from mutascope.report.model import Coverage, Status, TestResult
-from mutascope.report.sections.findings import is_set_aside
-from mutascope.report.sections.optimizers import count_results, targets_of
+from mutascope.report.sections.optimizers import count_results
 from mutascope.text import suggestion
 from mutascope_server.checks.golden_view import gravest
 from mutascope_server.checks.optimizer_view import flaws
-from mutascope_server.diagnosis.finding_view import FindingView, by_rule, in_order
+from mutascope_server.diagnosis.finding_view import by_rule, in_order
 from mutascope_server.jobs.tables import Job
 from mutascope_server.pulls import queries as pull_queries
 from mutascope_server.runs import queries
@@ -76,21 +75,19 @@ def _checks(deck: RunDeck) -> dict[str, Any]:
     """All that it knows beside mutants."""
     run = deck.run
     coverage = [Coverage(*row) for row in run.coverage.values()]
-    targets, most = targets_of(run.optimizers), CASES_SHOWN * (1 if run.counts else 10)
-    aside = list(filter(is_set_aside, run.findings))
+    targets, most = run.optimizers, CASES_SHOWN * (1 if run.counts else 10)
+    aside = [finding for finding in run.findings if finding.is_set_aside]
     first = [] if run.counts or run.has_checks else in_order(run.findings)  # where they are all that it has
     return {
-        "findings": [FindingView.of(*pair) for pair in first[:FINDINGS_SHOWN]],
+        "findings": first[:FINDINGS_SHOWN],
         "rules": by_rule(run.findings),
         "set_aside": aside[:FINDINGS_SHOWN],
         "set_aside_count": len(aside),
-        "cases": [pair for pair in gravest(run.golden) if pair[1].status != "passed" or not run.counts][
-            :most
-        ],
+        "cases": [case for case in gravest(run.golden) if case.status != "passed" or not run.counts][:most],
         "flaws": flaws(targets)[:most],
         "tallies": {
             "Tests": Counter(TestResult(*row).outcome for row in run.test_results),
-            "Golden cases": Counter(case["status"] for case in run.golden),
+            "Golden cases": Counter(case.status for case in run.golden),
             "Optimizer checks": count_results(targets),
         },
         "covered": sum(len(each.covered) for each in coverage),

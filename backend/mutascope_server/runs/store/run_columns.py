@@ -7,6 +7,9 @@ from typing import Any
 from mutascope.report.model import SCORED, Report, estimate, total
 from mutascope.report.sections.delta import Delta
 from mutascope.report.sections.estimate import Estimate
+from mutascope.report.sections.findings import Finding
+from mutascope.report.sections.golden import GoldenCase
+from mutascope.report.sections.optimizers import OptimizerTarget
 from mutascope_server.db.base import now
 from mutascope_server.projects.tables import Project
 from mutascope_server.runs.store import mutant_rows
@@ -46,6 +49,8 @@ def summarise(report: Report, hashes: dict[str, str]) -> Summary:
 def report_of(summary: Summary) -> Report:
     """It has no files. The summary of a job's shard has only some of the fields."""
     report = Report(**{name: summary[name] for name in (*FIELDS, "started") if name in summary})
+    report.findings, report.golden = Finding.list_of(report.findings), GoldenCase.list_of(report.golden)
+    report.optimizers = OptimizerTarget.list_of(report.optimizers)
     report.changes = Delta.of(summary.get("changes", {}))
     report.stated_estimate = stated_estimate(report.engine)
     return report

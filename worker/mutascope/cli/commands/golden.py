@@ -10,8 +10,8 @@ from mutascope.cli import options
 from mutascope.errors import BadInput, CannotJudge
 from mutascope.report import folder
 from mutascope.report.document import write_report
-from mutascope.report.model import CHECK_STATUSES, Report
-from mutascope.report.sections.golden import cases_of
+from mutascope.report.model import Report
+from mutascope.report.sections.golden import CHECK_STATUSES
 from mutascope.text import duration, plural, printable
 
 #: With more cases than this, those that passed are only counted.
@@ -77,7 +77,7 @@ def golden(
     click.echo(printable("\n".join([*found.notes, f"{tally(found)} in {duration(found.seconds)}."])))
     if has_failure(found):
         raise click.exceptions.Exit(1)
-    if all(entry["status"] == "skipped" for entry in found.golden):
+    if all(case.status == "skipped" for case in found.golden):
         raise CannotJudge("Every golden case is skipped.")
 
 
@@ -103,19 +103,19 @@ def _suite(data: str, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def has_failure(report: Report) -> bool:
-    return any(entry["status"] == "failed" for entry in report.golden)
+    return any(case.status == "failed" for case in report.golden)
 
 
 def tally(report: Report) -> str:
-    counts = Counter(entry["status"] for entry in report.golden)
+    counts = Counter(case.status for case in report.golden)
     parts = [f"{counts[status]:,} {status}" for status in CHECK_STATUSES if counts[status]]
     return f"{plural(len(report.golden), 'golden case')}: {', '.join(parts)}"
 
 
 def print_cases(report: Report, with_passes: bool) -> None:
-    for case in cases_of(report.golden):
+    for case in report.golden:
         if case.status in ("failed", "warned") or with_passes:
             used = f"  ({case.used:.1%} of its tolerance)" if case.used and case.status == "passed" else ""
-            click.echo(printable(f"{case.entry.get('change') or case.status:8} {case.title}{used}"))
+            click.echo(printable(f"{case.change or case.status:8} {case.title}{used}"))
             for line in case.message.splitlines():
                 click.echo(printable(f"           {line}"))

@@ -14,7 +14,8 @@ from mutascope.cli import options
 from mutascope.errors import BadInput, CannotJudge
 from mutascope.report.document import write_report
 from mutascope.report.model import Report
-from mutascope.report.sections.findings import Finding, merge_findings
+from mutascope.report.sections.findings import Finding
+from mutascope.report.survivor_findings import merge_findings
 from mutascope.text import duration, plural, printable, storable, suggestion
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def lint(
     found.seconds = monotonic() - began
     write_report(found, *extra)
     _print(findings, top)
-    counts = Counter(finding["rule"] for finding in found.findings)
+    counts = Counter(finding.rule for finding in found.findings)
     parts = ", ".join(f"{count:,} {rule}" for rule, count in counts.items())
     total = f"{plural(len(found.findings), 'finding')} ({parts})" if counts else "No findings"
     click.echo(f"{total} in {plural(tests, 'test')}, {duration(found.seconds)}.", err=True)
@@ -102,11 +103,11 @@ def _read(project: "LintProject", top: Path, rules: set[str], report: Report) ->
     prefix = "" if project.root == top else f"{project.root.relative_to(top).as_posix()}/"
     for path in project.tests:
         report.findings += (
-            finding | {"test": prefix + finding["test"], "path": prefix + finding["path"]}
+            Finding.of(finding, test=prefix + finding.test, path=prefix + finding.path)
             for finding in sorted(
-                linter.findings(path), key=lambda each: (each["path"] != path, each["path"], each["line"])
+                linter.findings(path), key=lambda each: (each.path != path, each.path, each.line)
             )
-            if finding["rule"] in rules
+            if finding.rule in rules
         )
     causes = {**linter.unreadable, **project.files.unreadable}
     report.skipped_files |= {prefix + path: cause for path, cause in causes.items()}
@@ -115,13 +116,13 @@ def _read(project: "LintProject", top: Path, rules: set[str], report: Report) ->
 
 def _print(findings: list[Finding], top: Path) -> None:
     """A line that several tests share, through a helper, a base class or a mark, is shown once."""
-    places: dict[tuple[str, int, str, str], list[Finding]] = {}
+    places: dict[tuple[str, int | None, str, str], list[Finding]] = {}
     for each in findings:
-        places.setdefault((each["path"], each["line"], each["rule"], each["message"]), []).append(each)
+        places.setdefault((each.path, each.line, each.rule, each.message), []).append(each)
     for (path, line, rule, message), (first, *others) in places.items():
-        test = first["test"].removeprefix(f"{path}::") + (f" and {len(others):,} more" if others else "")
-        click.echo(printable(f"{_shown(top, path)}:{line}: {rule} {test}: {message} {first['nextStep']}"))
-        click.echo(printable(f"    {first['code']}"))
+        test = first.test.removeprefix(f"{path}::") + (f" and {len(others):,} more" if others else "")
+        click.echo(printable(f"{_shown(top, path)}:{line}: {rule} {test}: {message} {first.next_step}"))
+        click.echo(printable(f"    {first.code}"))
 
 
 def _shown(top: Path, path: str) -> str:

@@ -11,8 +11,10 @@ from mutascope.cli import options
 from mutascope.errors import BadInput, CannotJudge
 from mutascope.report import folder
 from mutascope.report.document import write_report
-from mutascope.report.model import CHECK_STATUSES, Report
+from mutascope.report.model import Report
 from mutascope.report.sections import optimizers
+from mutascope.report.sections.golden import CHECK_STATUSES
+from mutascope.report.sections.optimizers import OptimizerCheck, OptimizerTarget
 from mutascope.text import duration, headline, plural, printable
 
 #: With more targets than this, only failures are told in full.
@@ -84,16 +86,15 @@ def optim(
             "torch.optim:Adam`, declare a suite in the settings, or use `checks_for` in a test."
         )
     checks = _checks(found)
-    if is_named and (
-        refused := next((each for each in checks if "refused" in each and each["status"] == "failed"), None)
-    ):
-        raise BadInput(refused["refused"])
+    refusals = [check.refused for check in checks if check.refused and check.status == "failed"]
+    if is_named and refusals:
+        raise BadInput(refusals[0])
     write_report(found, folder.new_run_path(settings.project), *extra)
     print_targets(found, _FULL if verbose else _TOLD if len(found.optimizers) <= _FEW else _BRIEF)
     click.echo(printable("\n".join([*found.notes, f"{tally(found)} in {duration(found.seconds)}."])))
     if has_failure(found):
         raise click.exceptions.Exit(1)
-    if all(each["status"] == "skipped" and "waived" not in each for each in checks):
+    if all(each.result == "skipped" for each in checks):
         raise CannotJudge("Every check is skipped.")
 
 
@@ -142,16 +143,16 @@ def _literal(text: str) -> Any:
     return text
 
 
-def _checks(report: Report) -> list[dict[str, Any]]:
-    return [check for entry in report.optimizers for check in entry["checks"]]
+def _checks(report: Report) -> list[OptimizerCheck]:
+    return [check for target in report.optimizers for check in target.checks]
 
 
 def has_failure(report: Report) -> bool:
-    return any(check["status"] == "failed" for check in _checks(report))
+    return any(check.status == "failed" for check in _checks(report))
 
 
-def _counted(entries: list[dict[str, Any]]) -> str:
-    counts = optimizers.count_results(optimizers.targets_of(entries))
+def _counted(targets: list[OptimizerTarget]) -> str:
+    counts = optimizers.count_results(targets)
     return ", ".join(
         f"{counts[status]:,} {status}" for status in (*CHECK_STATUSES, "waived") if counts[status]
     )
@@ -170,33 +171,31 @@ FAILURES, _BRIEF, _TOLD, _FULL = range(4)
 
 
 def print_targets(report: Report, depth: int) -> None:
-    for entry in report.optimizers:
-        checks = entry["checks"]
+    for target in report.optimizers:
+        checks = target.checks
         # If even the first is skipped, its reason holds for all.
-        told = checks[:1] if checks[0]["status"] == "skipped" and "waived" not in checks[0] else checks
+        told = checks[:1] if checks[0].result == "skipped" else checks
         lines = [line for check in told for line in _lines(check, depth, is_only=len(told) == 1)]
         if lines or depth > FAILURES:
-            where = f" on {entry['device']}" * (entry["device"] != "cpu") + f" in {entry.get('suite')}" * (
-                "suite" in entry
-            )
-            built = [f"  as {check['built']}" for check in checks if "built" in check and depth >= _TOLD]
-            click.echo(
-                printable("\n".join([f"{entry['target']}{where}: {_counted([entry])}", *built, *lines]))
-            )
+            device = "" if target.device == "cpu" else f" on {target.device}"
+            suite = f" in {target.suite}" if target.suite else ""
+            built = [f"  as {check.built}" for check in checks if check.built and depth >= _TOLD]
+            heading = f"{target.target}{device}{suite}: {_counted([target])}"
+            click.echo(printable("\n".join([heading, *built, *lines])))
     if depth < _TOLD and has_failure(report):
         click.echo("The report has a script for each failure, and `mutascope optim` on one target prints it.")
 
 
-def _lines(check: dict[str, Any], depth: int, is_only: bool) -> list[str]:
-    status, message = "waived" if "waived" in check else check["status"], check.get("message", "")
-    is_news = "change" in check or (is_only and status == "skipped" and depth >= _BRIEF)
+def _lines(check: OptimizerCheck, depth: int, is_only: bool) -> list[str]:
+    status, message = "waived" if check.waived else check.status, check.message
+    is_news = check.change or (is_only and status == "skipped" and depth >= _BRIEF)
     if status != "failed" and not is_news and depth < (_FULL if status == "passed" else _TOLD):
         return []
-    head = f"  {check.get('change', status):8} {check['name']}"
+    head = f"  {check.change or status:8} {check.name}"
     if depth < _TOLD or status == "skipped":
         return [f"{head}: {headline(message, 400)}"]
-    lines = [check.get("waived", ""), *message.splitlines(), check.get("effect", "")]
+    lines = [check.waived, *message.splitlines(), check.effect]
     told = [head, *(f"           {line}" for line in lines if line)]
-    if "script" in check and (status == "failed" or depth == _FULL):
-        told += ["           To reproduce it:", "", check["script"]]  # not indented, so that it can be pasted
+    if check.script and (status == "failed" or depth == _FULL):
+        told += ["           To reproduce it:", "", check.script]  # not indented, so that it can be pasted
     return told

@@ -49,7 +49,7 @@ def needs_base(head: Report) -> bool:
     if head.tests and head.changes.suite_kinds:  # tests ran, but none of those suites did
         return True
     changed = head.changes.lines
-    has_finding = any(each["test"].partition("::")[0] in changed for each in head.findings)
+    has_finding = any(each.test.partition("::")[0] in changed for each in head.findings)
     return has_finding or bool(review(head, None, Gates()).findings)
 
 

@@ -36,12 +36,12 @@ def _causes(report: Report) -> Iterator[list[str]]:
 
 
 def _findings(report: Report) -> list[str]:
-    found = [each for each in report.findings if not findings.is_set_aside(each)]
+    found = [each for each in report.findings if not each.is_set_aside]
     lines = [f"{plural(len(found), 'finding')} on tests:"] if found else []
-    for rule, alike in itertools.groupby(found, lambda each: each["rule"]):
+    for rule, alike in itertools.groupby(found, lambda each: each.rule):
         listed = list(alike)
         for each in listed[:_PER_RULE]:
-            lines += [f"  {rule}  {each['test']}", f"    {_place(each)}{headline(each['message'], 300)}"]
+            lines += [f"  {rule}  {each.test}", f"    {_place(each)}{headline(each.message, 300)}"]
         lines += [f"  {rule}  and {len(listed) - _PER_RULE:,} more, in the report"] * (
             len(listed) > _PER_RULE
         )
@@ -49,10 +49,10 @@ def _findings(report: Report) -> list[str]:
 
 
 def _place(finding: findings.Finding) -> str:
-    if "line" not in finding:
+    if not finding.line:
         return ""
-    is_own = finding["test"].partition("::")[0].endswith(finding["path"])
-    return f"line {finding['line']}: " if is_own else f"{finding['path']}:{finding['line']}: "
+    is_own = finding.test.partition("::")[0].endswith(finding.path)
+    return f"line {finding.line}: " if is_own else f"{finding.path}:{finding.line}: "
 
 
 def _kills(report: Report) -> list[str]:

@@ -26,7 +26,6 @@ from mutascope.report.model import (
     whole_score_text,
 )
 from mutascope.report.sections.estimate import Estimate
-from mutascope.report.sections.findings import is_set_aside
 from mutascope.text import duration, headline, plural, printable
 
 _LISTED = 10
@@ -98,10 +97,10 @@ def _print_table(report: Report) -> None:
 
 def _remarks(report: Report, was_interrupted: bool) -> list[str]:
     mutants = list(report.mutants())
-    aside = list(filter(is_set_aside, report.findings))
+    aside = [finding for finding in report.findings if finding.is_set_aside]
     lines = _listing(
         f"Set aside {plural(len(aside), 'test')} that cannot be trusted to kill:",
-        [f"{found['rule']:5}  {found['test']}: {headline(found['message'], 100)}" for found in aside],
+        [f"{found.rule:5}  {found.test}: {headline(found.message, 100)}" for found in aside],
     )
     varying = [
         f"{mutant.id}  {file}:{mutant.start.line}  " + ", ".join(map(": ".join, mutant.by_seed.items()))

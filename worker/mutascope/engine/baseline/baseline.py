@@ -13,6 +13,7 @@ from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
 from mutascope.engine.progress import Progress
 from mutascope.engine.project import releases
 from mutascope.errors import BadInput, CannotJudge, MutascopeError
+from mutascope.report.sections.findings import Finding
 from mutascope.text import headline, plural
 
 #: Each crash, hang or late failure of an unmutated test costs one more run of the suite.
@@ -49,7 +50,7 @@ def measure(pool: SlotPool, suite: Suite, progress: Progress) -> None:
         raise CannotJudge(str(fault)) from None
 
 
-def turn_to_plain(suite: Suite, reason: str, aside: dict[str, dict[str, str]]) -> None:
+def turn_to_plain(suite: Suite, reason: str, aside: dict[str, Finding]) -> None:
     """What the probe has held against any test no longer counts."""
     suite.plain_reason, suite.aside, suite.broken = headline(reason).rstrip(".:"), aside, {}
     suite.setbacks.clear()

@@ -19,7 +19,7 @@ from mutascope.engine.project.inventory import Inventory
 from mutascope.engine.results.report_builder import WITHOUT_GPU
 from mutascope.mutate.generate import Candidate
 from mutascope.report.model import Report, Status
-from mutascope.report.sections.findings import is_set_aside
+from mutascope.report.sections.findings import Finding
 from mutascope.report.sections.tolerances import Tolerance
 from mutascope.report.triage import file as triage_file
 from mutascope.settings import FILE_NAMES, Settings, without_upload_keys
@@ -117,9 +117,9 @@ class Reuse:
         return self._contents.of_use(None if verdict.uses is None else tuple(verdict.uses))
 
 
-def _stamp(world: str, findings: list[dict[str, str]]) -> str:
+def _stamp(world: str, findings: list[Finding]) -> str:
     """A test may be set aside in one run only, whose survivors must not pass for those of the others."""
-    return digest(world, sorted(finding["test"] for finding in findings if is_set_aside(finding)))
+    return digest(world, sorted(finding.test for finding in findings if finding.is_set_aside))
 
 
 def _without_destination(inventory: Inventory) -> Inventory:

@@ -13,6 +13,10 @@ from typing import Any, Protocol, Self
 from mutascope.engine.cache.environment_digest import OutsideUses
 from mutascope.engine.model.verdict import Verdict
 from mutascope.report.model import Status, TestResult
+from mutascope.report.sections.findings import Finding
+from mutascope.report.sections.golden import GoldenCase
+from mutascope.report.sections.optimizers import OptimizerTarget
+from mutascope.report.sections.tolerances import Tolerance
 
 _VERSION = 1
 _SCHEMA = f"""
@@ -47,19 +51,25 @@ class CachedBaseline:
     #: Files of the project that tests read.
     reads: list[str]
     tests: list[str]
-    findings: list[dict[str, Any]]
+    findings: list[Finding]
     notes: list[str]
     #: How many tests did not run for lack of a GPU.
     without_gpu: int = 0
-    golden: list[dict[str, Any]] = dataclasses.field(default_factory=list)
-    optimizers: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    golden: list[GoldenCase] = dataclasses.field(default_factory=list)
+    optimizers: list[OptimizerTarget] = dataclasses.field(default_factory=list)
     test_results: list[TestResult] = dataclasses.field(default_factory=list)
-    tolerances: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    tolerances: list[Tolerance] = dataclasses.field(default_factory=list)
 
     @classmethod
     def read(cls, fields: dict[str, Any]) -> Self:
-        results = [TestResult(*row) for row in fields.get("test_results", ())]
-        return cls(**{**fields, "uses": OutsideUses(**fields["uses"]), "test_results": results})
+        typed: dict[str, Any] = {
+            "uses": OutsideUses(**fields["uses"]),
+            "findings": Finding.list_of(fields["findings"]),
+            "golden": GoldenCase.list_of(fields.get("golden")),
+            "optimizers": OptimizerTarget.list_of(fields.get("optimizers")),
+            "test_results": [TestResult(*row) for row in fields.get("test_results", ())],
+        }
+        return cls(**(fields | typed))
 
 
 class VerdictStore(Protocol):

@@ -8,6 +8,7 @@ from mutascope.engine.execution import shipping
 from mutascope.engine.halt import Halt
 from mutascope.engine.progress import Progress
 from mutascope.report.model import Report
+from mutascope.report.sections.golden import GoldenCase
 from mutascope.settings import Settings
 
 #: A report's scope, so that it is never taken for the project's score.
@@ -43,9 +44,7 @@ def run_goldens(
         lane, report = CheckProcess(stage, "golden cases"), stage.report
         while lost := lane.go_on({"golden": settings.golden, "update": update}):
             stage.entries[lost["id"]] = [lost["blank"] | {"status": "failed", "message": lost["ending"]}]
-        report.scope, report.golden = (
-            dict(SCOPE),
-            [entry for each in stage.entries.values() for entry in each],
-        )
+        report.scope = dict(SCOPE)
+        report.golden = [GoldenCase.of(entry) for each in stage.entries.values() for entry in each]
         stage.note_skips(report.golden)
     return report

@@ -54,7 +54,7 @@ def run_optimizers(
         report = stage.report
         in_order = (entry for id in stage.ids for entry in stage.entries.get(id, ()))
         report.scope, report.optimizers = dict(SCOPE), optimizers.merge_targets(in_order)
-        stage.note_skips(check for entry in report.optimizers for check in entry["checks"])
+        stage.note_skips(check for target in report.optimizers for check in target.checks)
     return report
 
 

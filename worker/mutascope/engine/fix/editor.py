@@ -20,15 +20,14 @@ SEEDS = 5
 
 def _actionable(findings: Sequence[Finding], texts: Mapping[str, str]) -> Iterator[Finding]:
     for each in findings:
-        is_placed = isinstance(each.get("path"), str) and type(each.get("line")) is int
-        is_tolerance = each["rule"] == "loose-tolerance" and "proposal" in each
-        if is_placed and each["path"] in texts and (is_tolerance or each["rule"] == "discarded-check"):
+        is_tolerance = each.rule == "loose-tolerance" and each.proposal
+        if each.line and each.path in texts and (is_tolerance or each.rule == "discarded-check"):
             yield each
 
 
 def acted_on(findings: Sequence[Finding], texts: Mapping[str, str]) -> set[str]:
     """The test files in which a finding no longer fits its line."""
-    return {each["path"] for each in _actionable(findings, texts) if not edits_for(each, texts[each["path"]])}
+    return {each.path for each in _actionable(findings, texts) if not edits_for(each, texts[each.path])}
 
 
 class Editor:
@@ -53,7 +52,7 @@ class Editor:
         ]
 
     def _act(self, finding: Finding, survivors: Sequence[Candidate]) -> EditedTest | None:
-        path, line, tests = finding["path"], finding["line"], list(self._suite.tests.values())
+        path, line, tests = finding.path, finding["line"], list(self._suite.tests.values())
         running = [test for test in tests if line in test.seen.lines.get(path, ())]
         seen = [self._suite.at_import, *(test.seen for test in running)]
         reached = [
@@ -83,7 +82,7 @@ class Editor:
                 return None
             elif edit.kind == "assert":
                 return None
-        if failure and finding["rule"] == "discarded-check":
+        if failure and finding.rule == "discarded-check":
             self.notes.append(
                 f"The check at {path}:{line} fails once it is asserted, which may show a bug: "
                 + headline(self._pool.slot().translated(failure))

@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
-from typing import Any
 
 from mutascope.diagnose.tolerances import ToleranceTrial
 from mutascope.engine.execution.probe_process import Message
 from mutascope.probe.gpu_oom import OUT_OF_MEMORY
-from mutascope.report.sections.findings import is_set_aside
+from mutascope.report.sections.findings import Finding
 
 Marks = dict[str, set[int]]
 #: A comparison, and the tolerance that it was given.
@@ -141,7 +140,7 @@ class Suite:
     #: Those that count.
     tests: dict[str, Test] = field(default_factory=dict)
     #: Key to finding, for the tests that cannot be trusted to kill.
-    aside: dict[str, dict[str, Any]] = field(default_factory=dict)
+    aside: dict[str, Finding] = field(default_factory=dict)
     #: Key to message, for tests caught flaking since the baseline. Their kills do not count.
     flaky: dict[str, str] = field(default_factory=dict)
     #: How often each test has failed without a mutant and then passed again.
@@ -207,8 +206,8 @@ class Suite:
     written: int = 0
 
     def set_aside(self, key: str, rule: str, message: str) -> None:
-        finding = {"rule": rule, "test": self.order.get(key, key), "message": message}
-        self.aside.setdefault(key, finding if is_set_aside(finding) else {**finding, "setAside": True})
+        finding = Finding(rule=rule, test=self.order.get(key, key), message=message)
+        self.aside.setdefault(key, finding if finding.is_set_aside else Finding.of(finding, set_aside=True))
 
     def sights(self) -> list[TestTrace]:
         """What was seen of the import and of each test."""
@@ -244,19 +243,19 @@ class Suite:
         return self.aside.keys() <= self.steadily_red and not (self.setbacks or self.broken or is_online)
 
     @property
-    def findings(self) -> list[dict[str, Any]]:
-        broken = [{"rule": "red", "test": name, "message": message} for name, message in self.broken.items()]
+    def findings(self) -> list[Finding]:
+        broken = [Finding(rule="red", test=name, message=message) for name, message in self.broken.items()]
         return broken + list(self.aside.values())
 
     @property
     def starved(self) -> list[str]:
         """The tests that were set aside for want of GPU memory."""
-        return [each["test"] for each in self.findings if OUT_OF_MEMORY.search(each["message"])]
+        return [each.test for each in self.findings if OUT_OF_MEMORY.search(each.message)]
 
     @property
-    def known_flaky(self) -> dict[str, dict[str, str]]:
+    def known_flaky(self) -> dict[str, Finding]:
         """With the order-dependent ones, as a flaky test can look like one by chance."""
-        return {key: finding for key, finding in self.aside.items() if finding["rule"] != "red"}
+        return {key: finding for key, finding in self.aside.items() if finding.rule != "red"}
 
     def for_probe(self, reference: str | None = None) -> Message:
         """Comparisons are watched only with a `reference`, the folder for their unmutated values."""

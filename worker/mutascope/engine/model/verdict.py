@@ -5,6 +5,7 @@ from typing import Any
 
 from mutascope.report.kills import ASSERTION, CRASH
 from mutascope.report.model import DETECTED, Mutant, Status
+from mutascope.report.sections.evidence import Evidence
 
 
 @dataclass
@@ -32,7 +33,7 @@ class Verdict:
     #: Its diagnosis awaits the runs that follow all verdicts.
     is_provisional: bool = False
     cause: str = ""
-    evidence: dict[str, Any] | None = None
+    evidence: Evidence | None = None
     next_step: str = ""
 
     def apply(self, mutant: Mutant) -> None:

@@ -10,13 +10,14 @@ from mutascope.engine.model.verdict import Verdict
 from mutascope.mutate.generate import Candidate
 from mutascope.report.model import DETECTED, UNJUDGED, Mutant, Report, Status, TestResult
 from mutascope.report.sections import optimizers
+from mutascope.report.sections.golden import GoldenCase
 from mutascope.text import headline, plural
 
 
 def outcomes_of(suite: Suite) -> Iterator[TestResult]:
     for key, name in suite.order.items():
         if finding := suite.aside.get(key):
-            yield TestResult(name, "failed", message=headline(finding["message"]))
+            yield TestResult(name, "failed", message=headline(finding.message))
         elif test := suite.tests.get(key):
             yield _of_test(name, test)
     for name, reason in suite.skipped.items():
@@ -101,15 +102,13 @@ def describe(report: Report, pool: SlotPool, suites: Sequence[Suite]) -> None:
     suite = suites[0]
     report.tests, report.findings = list(suite.order.values()), suite.findings
     report.test_results = list(outcomes_of(suite))
-    report.golden = [entry for entries in suite.golden.values() for entry in entries]
+    report.golden = [GoldenCase.of(entry) for entries in suite.golden.values() for entry in entries]
     report.optimizers = optimizers.merge_targets(
         entry for entries in suite.optim.values() for entry in entries
     )
     report.engine |= {"mode": suite.mode.name.lower(), "jobs": pool.jobs}
     has_none = os.environ.get("CUDA_VISIBLE_DEVICES") == ""
-    red = [
-        each["test"] for each in suite.findings if gpu_needs.is_failure_for_lack(each["message"], has_none)
-    ]
+    red = [each.test for each in suite.findings if gpu_needs.is_failure_for_lack(each.message, has_none)]
     note_lack_of_gpu(report, len({*suite.without_gpu, *red}))
     report.notes = []
     if starved := suite.starved:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from mutascope.diagnose.definitions import Definitions
 from mutascope.diagnose.observed import place_of, without_parameters
-from mutascope.diagnose.tolerances import Terms, ToleranceTrial, spelled, tightest
+from mutascope.diagnose.tolerances import ToleranceTrial, spelled, tightest
 from mutascope.engine.model.suite import Check, Suite
 from mutascope.engine.results.trials import CUT_SHORT, check_of
 from mutascope.probe.assertions.comparison_log import MOST_USED
@@ -25,17 +25,21 @@ def tolerances_of(suites: Sequence[Suite], files: Mapping[str, bytes]) -> list[T
     for (path, line, tolerance), made in alike.items():
         id, worst = max(made, key=lambda pair: pair[1]["used"])
         own = [trials[check] for check in {check_of(row) for _, row in made}]
-        found.append(
-            {
-                "test": without_parameters(id),
-                "path": path,
-                "line": line,
-                "code": definitions.code(path, line),
-                "tolerance": tolerance,
-                **(_needs(worst["terms"], own) if tolerance else {}),
-                "seeds": min(len(trial.used) for trial in own),
-            }
+        entry = Tolerance(
+            test=without_parameters(id),
+            path=path,
+            line=line,
+            code=definitions.code(path, line),
+            tolerance=tolerance,
         )
+        if tolerance:
+            # A line may hold several comparisons, as a golden suite's does, and the value must do for each.
+            factor = max(tightest(worst["terms"], trial) or 1.0 for trial in own)
+            entry["used"] = min(max(max(trial.used) for trial in own), MOST_USED)
+            if factor < 1:
+                entry["needed"] = spelled(worst["terms"], factor)
+        entry["seeds"] = min(len(trial.used) for trial in own)
+        found.append(entry)
     return tolerances.merge_tolerances(found)
 
 
@@ -50,10 +54,3 @@ def _of_baselines(suites: Sequence[Suite]) -> dict[Check, ToleranceTrial]:
         for check, share in used.items():
             trials[check].used.append(share)
     return dict(trials)
-
-
-def _needs(terms: Terms, trials: list[ToleranceTrial]) -> Tolerance:
-    """A line may hold several comparisons, as a golden suite's does, and the value must do for each."""
-    factor = max(tightest(terms, trial) or 1.0 for trial in trials)
-    used = min(max(max(trial.used) for trial in trials), MOST_USED)
-    return {"used": used} | ({"needed": spelled(terms, factor)} if factor < 1 else {})

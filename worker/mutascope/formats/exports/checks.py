@@ -1,11 +1,9 @@
-"""Golden cases and optimizer checks in one shape. Their entries may come from anyone's upload."""
+"""Golden cases and optimizer checks in one shape."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mutascope.report.model import Report
-from mutascope.report.sections.golden import cases_of
-from mutascope.report.sections.optimizers import targets_of
 
 GOLDEN = "golden"
 
@@ -19,26 +17,18 @@ class ExportedCheck(NamedTuple):
 
 
 def golden_checks(report: Report) -> Iterator[ExportedCheck]:
-    return (
-        _check(GOLDEN, {**case.entry, "case": case.title or None}, "case") for case in cases_of(report.golden)
-    )
+    for case in report.golden:
+        yield ExportedCheck(GOLDEN, case.title or "unnamed", case.status, case.message)
 
 
 def optimizer_checks(report: Report) -> Iterator[ExportedCheck]:
-    for target in targets_of(report.optimizers):
+    for target in report.optimizers:
         for check in target.checks:
             # The waiver comes first, since some formats keep only the start of a message.
             labelled = (
-                ("Waived: ", check.text("waived")),
-                ("", check.text("message")),
-                ("Effect: ", check.text("effect")),
+                ("Waived: ", check.waived),
+                ("", check.message),
+                ("Effect: ", check.effect),
             )
             message = "\n".join(label + text for label, text in labelled if text)
-            yield _check(target.title, {**check.entry, "message": message}, "name")
-
-
-def _check(group: str, entry: dict[str, Any], key: str) -> ExportedCheck:
-    name, status, message = (entry.get(field) for field in (key, "status", "message"))
-    return ExportedCheck(
-        group, "unnamed" if name is None else str(name), str(status or "unknown"), str(message or "")
-    )
+            yield ExportedCheck(target.title, check.name or "unnamed", check.status, message)

@@ -6,10 +6,8 @@ from mutascope.formats.exports.caveats import caveats, unlisted_survivors
 from mutascope.formats.exports.checks import ExportedCheck, golden_checks, optimizer_checks
 from mutascope.formats.exports.entries import ExportedMutant, survivors
 from mutascope.formats.exports.markup import code, fenced, prose, row
-from mutascope.json_input import INT_LIMIT
 from mutascope.report import causes
 from mutascope.report.model import (
-    CHECK_STATUSES,
     DETECTED,
     SURVIVORS,
     UNJUDGED,
@@ -21,7 +19,8 @@ from mutascope.report.model import (
     total,
     whole_score_text,
 )
-from mutascope.report.sections.findings import RULES, Finding, is_set_aside
+from mutascope.report.sections.findings import RULES, Finding
+from mutascope.report.sections.golden import CHECK_STATUSES
 from mutascope.text import plural
 
 #: In bytes. GitHub takes 65,536 characters, and whoever posts this may want to add a few lines.
@@ -119,7 +118,7 @@ def _findings(report: Report) -> str:
     """The rules share the room, so that one with thousands of findings hides no other."""
     by_rule: dict[str, list[Finding]] = {rule: [] for rule in RULES}
     for finding in report.findings:
-        by_rule.setdefault(finding.get("rule", ""), []).append(finding)
+        by_rule.setdefault(finding.rule, []).append(finding)
     rules = [(rule, own) for rule, own in by_rule.items() if own]
     shown, sections = rules[:_MOST_NAMES], []
     for rule, own in shown:
@@ -132,15 +131,12 @@ def _findings(report: Report) -> str:
 
 
 def _finding(finding: Finding) -> str:
-    line, message, step = (finding.get(name) for name in ("line", "message", "nextStep"))
-    text = f"- {code(finding.get('test', ''))}"
-    if type(line) is int and 0 < line < INT_LIMIT:
-        path = finding.get("path")
-        is_elsewhere = isinstance(path, str) and not finding.get("test", "").startswith(path)
-        text += f", at {code(f'{path}:{line}')}" if is_elsewhere else f", line {line}"
-    if message:  # that of a test set aside is an error's text
-        text += f": {code(message) if is_set_aside(finding) else prose(message)}"
-    return text + (f" **Next step:** {prose(step)}\n" if step and isinstance(step, str) else "\n")
+    text, path, line = f"- {code(finding.test)}", finding.path, finding.line
+    if line:
+        text += f", line {line}" if finding.test.startswith(path) else f", at {code(f'{path}:{line}')}"
+    if finding.message:  # that of a test set aside is an error's text
+        text += f": {code(finding.message) if finding.is_set_aside else prose(finding.message)}"
+    return text + (f" **Next step:** {prose(finding.next_step)}\n" if finding.next_step else "\n")
 
 
 def _item(label: str, name: str, message: str) -> str:

@@ -1,70 +1,101 @@
 """A report's golden cases, and how they have changed. The entries may come from anyone's upload."""
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from mutascope.report.sections.records import (
+    JsonRecord,
+    as_finite,
+    as_list,
+    as_positive,
+    as_share,
+    as_text,
+    field,
+)
 
 #: Suite, case and device.
 Key = tuple[str, str, str]
+CHECK_STATUSES = ("passed", "failed", "warned", "skipped")
 CHANGES = ("regressed", "drifted", "new", "fixed", "removed", "unchanged")
 #: A case has drifted if it uses this share of its tolerance, and so many times what it did.
 _NEAR, _GROWTH = 0.25, 2.0
 
 
-def text_of(entry: Mapping[str, Any], name: str) -> str:
-    value = entry.get(name)
-    return str(value) if isinstance(value, str | int | float) else ""
+#: Of any list in a case, since an upload may hold any number.
+_MOST = 64
 
 
-def share_of(value: Any) -> float | None:
-    """A number from 0 up, where JSON spells the infinite one out."""
-    if value == "Infinity":
-        return math.inf
-    return float(min(value, 1e300)) if type(value) in (int, float) and value >= 0 else None
+class GoldenElement(JsonRecord):
+    index: list[int] = field(as_list, kind=int, most=_MOST)
+    expected: str = field(as_text)
+    actual: str = field(as_text)
+    used: float | None = field(as_share)
 
 
-class GoldenCase(NamedTuple):
-    key: Key
-    status: str
+class TensorErrors(JsonRecord):
+    """Measures of a whole tensor in half precision, as shares of the reference."""
+
+    scale: float | None = field(as_finite)
+    scale_limit: float | None = field(as_share)
+    error: float | None = field(as_finite)
+    error_limit: float | None = field(as_share)
+
+
+class GoldenValue(JsonRecord):
+    """What was compared at one path of a case."""
+
+    path: str = field(as_text)
+    status: str = field(lambda value: value if value in CHECK_STATUSES else "skipped")
+    message: str = field(as_text)
+    used: float | None = field(as_share)
+    dtype: str = field(as_text)
+    shape: list[int] = field(as_list, kind=int, most=_MOST)
+    rtol: float | None = field(as_share)
+    atol: float | None = field(as_share)
+    elements: list[GoldenElement] = field(GoldenElement.list_of, most=_MOST)
+    heat: list[list[object]] = field(as_list, kind=list, most=_MOST)
+    overall: TensorErrors = field(TensorErrors.or_empty)
+
+
+class GoldenCase(JsonRecord):
+    suite: str = field(as_text)
+    case: str = field(as_text)
+    device: str = field(as_text)
+    #: One of CHECK_STATUSES.
+    status: str = field(as_text)
+    message: str = field(as_text)
+    test: str = field(as_text)
     #: The largest share of its tolerance.
-    used: float | None
-    entry: Mapping[str, Any]
+    used: float | None = field(as_share)
+    #: `recorded` or `updated`, if the run has written its golden file.
+    change: str = field(as_text)
+    #: How many paths were compared, and the worst of them.
+    paths: int | None = field(as_positive)
+    worst_values: list[GoldenValue] = field(GoldenValue.list_of, key="values", most=_MOST)
 
     @property
-    def message(self) -> str:
-        return text_of(self.entry, "message")
+    def key(self) -> Key:
+        return self.suite, self.case, self.device
 
     @property
     def title(self) -> str:
-        suite, case, device = self.key
-        return f"{suite}: " * bool(suite) + case + f" on {device}" * (device not in ("", "cpu"))
+        name = f"{self.suite}: {self.case}" if self.suite else self.case
+        return name if self.device in ("", "cpu") else f"{name} on {self.device}"
 
 
-def cases_of(entries: Iterable[Mapping[str, Any]]) -> list[GoldenCase]:
-    return [
-        GoldenCase(
-            (text_of(each, "suite"), text_of(each, "case"), text_of(each, "device")),
-            text_of(each, "status"),
-            share_of(each.get("used")),
-            each,
-        )
-        for each in entries
-    ]
-
-
-def merge_cases(entries: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+def merge_cases(cases: Iterable[GoldenCase]) -> list[GoldenCase]:
     """Where shards ran the same case, a failure is kept, and a skip only if none of them ran it.
 
     Cases that name no suite, as another program's may, cannot be told apart and are all kept.
     """
-    kept: dict[Key, Any] = {}
-    others: list[Any] = []
+    kept: dict[Key, GoldenCase] = {}
+    others = []
     order = ("skipped", "passed", "warned", "failed")
-    for case in cases_of(entries):
-        if "suite" not in case.entry:
-            others.append(case.entry)
-        elif case.key not in kept or order.index(case.status) >= order.index(kept[case.key]["status"]):
-            kept[case.key] = case.entry
+    for case in cases:
+        if "suite" not in case:
+            others.append(case)
+        elif case.key not in kept or order.index(case.status) >= order.index(kept[case.key].status):
+            kept[case.key] = case
     return [*kept.values(), *others]
 
 
@@ -81,9 +112,9 @@ class CaseChange(NamedTuple):
         return found
 
 
-def compare_cases(base: Sequence[Mapping[str, Any]], head: Sequence[Mapping[str, Any]]) -> list[CaseChange]:
+def compare_cases(base: Sequence[GoldenCase], head: Sequence[GoldenCase]) -> list[CaseChange]:
     """The gravest first. A skipped case says nothing, and neither does a suite that the head did not run."""
-    olds, news = ({case.key: case for case in cases_of(entries)} for entries in (base, head))
+    olds, news = ({case.key: case for case in cases} for cases in (base, head))
     suites = {suite for suite, _, _ in news}
     found = [
         CaseChange(_change(olds.get(key), new), olds.get(key), new)

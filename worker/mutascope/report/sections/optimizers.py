@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from mutascope.report.sections.golden import text_of
+from mutascope.report.sections.records import JsonRecord, as_finite, as_flag, as_list, as_text, field
 
 #: Target, suite and device.
 Key = tuple[str, str, str]
@@ -13,11 +14,60 @@ RESULTS = ("failed", "warned", "waived", "passed", "skipped")
 CHANGES = ("regressed", "warned", "waived", "new", "fixed", "removed", "unchanged")
 
 
-class OptimizerCheck(NamedTuple):
-    name: str
-    #: One of RESULTS.
-    result: str
-    entry: Mapping[str, Any]
+class OptimizerState(JsonRecord):
+    """One tensor or number that an optimizer keeps."""
+
+    scope: str = field(as_text)
+    name: str = field(as_text)
+    shape: list[int] | None = field(
+        lambda value: as_list(value, int, 64) if isinstance(value, list) else None
+    )
+    dtype: str = field(as_text)
+    device: str = field(as_text)
+    #: In bytes per element of the parameter.
+    size: float | None = field(as_finite, key="bytes")
+
+
+class CheckCurve(JsonRecord):
+    label: str = field(as_text)
+    points: list[list[object]] = field(as_list, kind=list, most=400)
+
+
+class CheckPlot(JsonRecord):
+    x: str = field(as_text)
+    y: str = field(as_text)
+    log: bool = field(as_flag)
+    limit: float | None = field(as_finite)
+    curves: list[CheckCurve] = field(CheckCurve.list_of, most=8)
+
+
+class OptimizerCheck(JsonRecord):
+    """`docs/report.md` says what each field means."""
+
+    name: str = field(as_text)
+    status: str = field(as_text)
+    tier: str = field(as_text)
+    about: str = field(as_text)
+    test: str = field(as_text)
+    message: str = field(as_text)
+    effect: str = field(as_text)
+    script: str = field(as_text)
+    waived: str = field(lambda value: as_text(value or ""))
+    built: str = field(as_text)
+    refused: str = field(as_text)
+    change: str = field(as_text)
+    plot: CheckPlot = field(CheckPlot.or_empty)
+    #: None if the check does not list it, which is not the same as keeping none.
+    state: list[OptimizerState] | None = field(
+        lambda value: OptimizerState.list_of(value, 200) if isinstance(value, list) else None
+    )
+
+    @cached_property
+    def result(self) -> str:
+        """One of RESULTS."""
+        if self.status == "skipped" and self.waived:
+            return "waived"
+        return self.status if self.status in RESULTS else "skipped"
 
     @property
     def gravity(self) -> int:
@@ -28,75 +78,49 @@ class OptimizerCheck(NamedTuple):
     def is_flaw(self) -> bool:
         return self.result not in ("passed", "skipped")
 
-    def text(self, field: str) -> str:
-        """Such as `about`, `message`, `effect`, `script` or `waived`. Empty if it has none."""
-        return text_of(self.entry, field)
 
-
-class OptimizerTarget(NamedTuple):
-    #: Its place in the report's list.
-    number: int
-    key: Key
+class OptimizerTarget(JsonRecord):
+    target: str = field(as_text)
+    suite: str = field(as_text)
+    device: str = field(as_text)
     #: `optimizer`, `scheduler`, `scaler` or `averager`, in our own reports.
-    kind: str
-    checks: list[OptimizerCheck]
+    kind: str = field(lambda value: as_text(value) or "optimizer")
+    checks: list[OptimizerCheck] = field(OptimizerCheck.list_of)
+
+    @property
+    def key(self) -> Key:
+        return self.target, self.suite, self.device
 
     @property
     def name(self) -> str:
-        return self.key[0] or "optimizer"
+        return self.target or "optimizer"
 
     @property
     def qualifier(self) -> str:
         """What tells it from others of its name."""
-        _, suite, device = self.key
-        return f" in {suite}" * bool(suite) + f" on {device}" * (device not in ("", "cpu"))
+        suite = f" in {self.suite}" if self.suite else ""
+        return suite if self.device in ("", "cpu") else f"{suite} on {self.device}"
 
     @property
     def title(self) -> str:
         return self.name + self.qualifier
 
 
-def targets_of(entries: Iterable[Mapping[str, Any]]) -> list[OptimizerTarget]:
-    return [
-        OptimizerTarget(
-            number, key_of(each), text_of(each, "kind") or "optimizer", list(map(_check, _checks(each)))
-        )
-        for number, each in enumerate(entries)
-    ]
-
-
 def count_results(targets: Iterable[OptimizerTarget]) -> Counter[str]:
     return Counter(check.result for target in targets for check in target.checks)
 
 
-def key_of(entry: Mapping[str, Any]) -> Key:
-    return text_of(entry, "target"), text_of(entry, "suite"), text_of(entry, "device")
-
-
-def _checks(entry: Mapping[str, Any]) -> list[dict[str, Any]]:
-    found = entry.get("checks")
-    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
-
-
-def _check(entry: Mapping[str, Any]) -> OptimizerCheck:
-    result = text_of(entry, "status")
-    if result == "skipped" and entry.get("waived") and text_of(entry, "waived"):
-        result = "waived"
-    return OptimizerCheck(text_of(entry, "name"), result if result in RESULTS else "skipped", entry)
-
-
-def merge_targets(entries: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+def merge_targets(entries: Iterable[Mapping[str, Any]]) -> list[OptimizerTarget]:
     """One entry for each key. Of a check's results a failure stands, and a skip only if nobody ran it."""
     fields: dict[Key, dict[str, Any]] = {}
     checks: dict[Key, dict[str, OptimizerCheck]] = {}
-    for entry in entries:
-        key = key_of(entry)
-        fields.setdefault(key, {}).update(entry)
-        kept = checks.setdefault(key, {})
-        for check in map(_check, _checks(entry)):
+    for target in map(OptimizerTarget.of, entries):
+        fields.setdefault(target.key, {}).update(target)
+        kept = checks.setdefault(target.key, {})
+        for check in target.checks:
             if check.gravity <= kept.get(check.name, check).gravity:
                 kept[check.name] = check
-    return [fields[key] | {"checks": [each.entry for each in checks[key].values()]} for key in fields]
+    return [OptimizerTarget.of(fields[key], checks=list(checks[key].values())) for key in fields]
 
 
 class CheckChange(NamedTuple):
@@ -114,7 +138,7 @@ class CheckChange(NamedTuple):
         return found
 
 
-def compare_checks(base: Sequence[Mapping[str, Any]], head: Sequence[Mapping[str, Any]]) -> list[CheckChange]:
+def compare_checks(base: Sequence[OptimizerTarget], head: Sequence[OptimizerTarget]) -> list[CheckChange]:
     """The gravest first. A skip says nothing, nor does a suite, device or lone target that did not run."""
     olds, news = _by_name(base), _by_name(head)
     found = []
@@ -132,11 +156,11 @@ def compare_checks(base: Sequence[Mapping[str, Any]], head: Sequence[Mapping[str
 
 
 def _by_name(
-    entries: Sequence[Mapping[str, Any]],
+    targets: Sequence[OptimizerTarget],
 ) -> dict[tuple[Key, str], tuple[OptimizerTarget, OptimizerCheck]]:
     """Where an upload repeats a check, the gravest counts."""
     found: dict[tuple[Key, str], tuple[OptimizerTarget, OptimizerCheck]] = {}
-    for target in targets_of(entries):
+    for target in targets:
         for check in target.checks:
             place = target.key, check.name
             if place not in found or check.gravity < found[place][1].gravity:

@@ -1,0 +1,86 @@
+"""The findings on tests that follow from the evidence of survivors."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from mutascope.report.model import SURVIVORS, Mutant
+from mutascope.report.sections.evidence import PassedAssertion
+from mutascope.report.sections.findings import Finding, rule_rank
+from mutascope.text import plural
+
+
+def merge_findings(findings: Iterable[Finding], mutants: Iterable[Mutant]) -> list[Finding]:
+    """Each finding once, in the order of the rules. Those that name `mutants` are made anew from these."""
+    survivors = [mutant for mutant in mutants if mutant.evidence and mutant.status in SURVIVORS]
+    loose = list(_loose_tolerances(survivors))
+    covered = set(map(_place, loose))  # what has run says more about a tolerance than its size does
+    own = (finding for finding in findings if "mutants" not in finding and _place(finding) not in covered)
+    found: dict[tuple[object, ...], Finding] = {}
+    for finding in (*own, *loose, *_degenerate_inputs(survivors)):
+        found[_key(finding)] = finding
+    return sorted(found.values(), key=lambda finding: rule_rank(finding.rule))
+
+
+def _key(finding: Finding) -> tuple[object, ...]:
+    if finding.is_set_aside:
+        return finding.rule, finding.test
+    return finding.test, finding.tolerance, *_place(finding)
+
+
+def _place(finding: Finding) -> tuple[object, ...]:
+    return finding.rule, finding.path, finding.line
+
+
+def _loose_tolerances(survivors: Sequence[Mutant]) -> Iterator[Finding]:
+    hidden = defaultdict(list)
+    for mutant in survivors:
+        seen = (mutant.evidence or {}).get("assertion")
+        if seen and not seen.get("isRounding") and not seen.get("isTight"):
+            hidden[seen["path"], seen["line"], seen["tolerance"]].append((mutant.id, seen))
+    return map(_loose_tolerance, hidden.values())
+
+
+def _loose_tolerance(hidden: Sequence[tuple[str, PassedAssertion]]) -> Finding:
+    """Takes the id of each survivor that one comparison hides, and what that comparison saw."""
+    first = hidden[0][1]
+    message = f"{first['tolerance'] or 'The tolerance'} hides {plural(len(hidden), 'mutant')}. "
+    finding = Finding(
+        rule="loose-tolerance",
+        test=min(seen["test"] for _, seen in hidden).partition("[")[0],
+        message=message + first.get("note", ""),
+        path=first["path"],
+        line=first["line"],
+        code=first.get("code", ""),
+        tolerance=first["tolerance"],
+        mutants=[id for id, _ in hidden],
+    )
+    killed = [(id, seen) for id, seen in hidden if seen.get("killedByProposal")]
+    if not killed:
+        step = "Compare with known values, where such a fault has a large effect."
+        return Finding.of(finding, next_step=step)
+    proposal, note = killed[0][1]["proposal"], killed[0][1].get("note", "")
+    which = "them all" if len(killed) == len(hidden) else f"{len(killed)} of them"
+    message += f"{proposal} kills {'it' if len(hidden) == 1 else which}. {note}".rstrip()
+    kills = [id for id, _ in killed]
+    return Finding.of(finding, message=message, proposal=proposal, kills=kills, next_step=f"Use {proposal}.")
+
+
+def _degenerate_inputs(survivors: Sequence[Mutant]) -> Iterator[Finding]:
+    """Only where one test function is all that reaches the code, so that the inputs are surely its own."""
+    hidden = defaultdict(list)
+    for mutant in survivors:
+        evidence = mutant.evidence or {}
+        tests = {each["test"].partition("[")[0] for each in evidence.get("tests", ())}
+        # Many a function takes only matrices, so that is no fault of a test.
+        weak = [each for each in evidence.get("weakInputs", ()) if each["kind"] != "few-dimensions"]
+        if weak and len(tests) == 1 and not evidence.get("moreTests"):
+            hidden[tests.pop()].append((mutant.id, weak[0]["message"], mutant.next_step))
+    for test, held in hidden.items():
+        reasons = " ".join(list(dict.fromkeys(message for _, message, _ in held))[:3])
+        yield Finding(
+            rule="degenerate-input",
+            test=test,
+            message=f"Its inputs are the likely reason for {plural(len(held), 'survivor')}. {reasons}",
+            next_step=held[0][2],
+            mutants=[id for id, _, _ in held],
+        )
