@@ -1,9 +1,15 @@
-"""The lines that a mutant changes."""
+"""Makes the diff of one edit, for the pages, the exports, the review and the importers."""
 
+import os.path
+import sys
+from bisect import bisect_right
 from dataclasses import dataclass
+from typing import TypeVar
 
 from mutascope.report.lines import Lines, split_lines
 from mutascope.report.model import Position
+
+Text = TypeVar("Text", str, list[str])
 
 
 @dataclass(frozen=True)
@@ -25,23 +31,43 @@ class MutantHunk:
         return split_lines(self.before + self.new + self.after)
 
 
-def hunk(source: Lines, start: Position, end: Position, replacement: str) -> MutantHunk:
+def hunk(
+    source: Lines, start: Position, end: Position, replacement: str, limit: int = sys.maxsize
+) -> MutantHunk:
+    """`limit` bounds each piece of the source, so that a minified file is not copied for every mutant."""
     low, high = source.offset(start), source.offset(end)
-    first, last = source.position(low).line, source.position(high).line
-    before = source.text[source.starts[first - 1] : low]
+    first, last = (bisect_right(source.starts, offset) for offset in (low, high))
+    before = source.text[max(source.starts[first - 1], low - limit) : low]
     removes_whole_lines = last > first and end.column == 1 and not before + replacement
     stop = high if removes_whole_lines else source.starts[last - 1] + len(source.lines[last - 1])
-    return MutantHunk(first, before, source.text[low:high], replacement, source.text[high:stop])
+    old, after = source.text[low : min(high, low + limit)], source.text[high : min(stop, high + limit)]
+    return MutantHunk(first, before, old, replacement, after)
 
 
 def marked_lines(source: Lines, change: MutantHunk, context: int = 3) -> list[str]:
     """The change and the lines around it, each after " ", "-" or "+" and with its ending."""
-    top = change.first_line - 1
-    bottom = top + len(change.old_lines)
-    above = source.lines[max(0, top - context) : top]
-    below = [line for line in source.lines[bottom : bottom + context] if line]
-    parts = (" ", above), ("-", change.old_lines), ("+", change.new_lines), (" ", below)
-    return [sign + line for sign, lines in parts for line in lines]
+    rows = mark(source.lines, change.first_line - 1, change.old_lines, change.new_lines, context)
+    return [row for row in rows if row != " "]  # `Lines` ends with an empty line that the text does not have
+
+
+def mark(lines: list[str], top: int, old: list[str], new: list[str], context: int) -> list[str]:
+    """The rows of a diff in which `new` replaces `old`, which starts at index `top` of `lines`."""
+    bottom = top + len(old)
+    above, below = lines[max(0, top - context) : top], lines[bottom : bottom + context]
+    return [sign + line for sign, part in zip(" -+ ", (above, old, new, below), strict=True) for line in part]
+
+
+def shared_ends(old: Text, new: Text) -> tuple[int, int]:
+    """How many characters or lines both start with, and how many of the rest both end with."""
+    head = len(os.path.commonprefix([old, new]))  # noqa: RUF071 (of texts)
+    tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))  # noqa: RUF071
+    return head, tail
+
+
+def differing(old: list[str], new: list[str]) -> tuple[int, list[str], list[str]]:
+    """The index of the first line that differs, and each side from there to the last that does."""
+    head, tail = shared_ends(old, new)
+    return head, old[head : len(old) - tail], new[head : len(new) - tail]
 
 
 def split_rows(rows: list[str]) -> tuple[list[str], list[str], list[str]]:

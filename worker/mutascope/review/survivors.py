@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mutascope.formats.exports.entries import SENTENCE_WIDTH, ExportedMutant, one_line
 from mutascope.formats.exports.excerpts import Excerpts, clipped
 from mutascope.report.comparison import Change, Comparison
+from mutascope.report.diff import differing
 from mutascope.report.model import SURVIVORS, Lack, Mutant, Report, Status
 from mutascope.review.changed_lines import ChangedLines, last_line
 from mutascope.review.model import ReviewSurvivor
@@ -146,12 +147,7 @@ def _survivor(each: ClassifiedSurvivor, entry: ExportedMutant) -> ReviewSurvivor
 
 def _short(rows: list[str]) -> list[str]:
     """Without the lines that both sides begin and end with, and without their common indent."""
-    olds, news = ([row[1:] for row in rows if row[0] == sign] for sign in "-+")
-    for end in (0, -1):
-        step = 1 if end == 0 else -1
-        pairs = zip(olds[::step], news[::step], strict=False)
-        same = next((n for n, (old, new) in enumerate(pairs) if old != new), min(len(olds), len(news)))
-        olds, news = (side[::step][same:][::step] for side in (olds, news))
+    _, olds, news = differing(*([row[1:] for row in rows if row[0] == sign] for sign in "-+"))
     indent = min((len(line) - len(line.lstrip()) for line in olds + news if line.strip()), default=0)
     found = []
     for sign, side in (("-", olds), ("+", news)):

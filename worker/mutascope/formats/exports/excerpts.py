@@ -3,7 +3,8 @@
 from collections import Counter
 from functools import cached_property
 
-from mutascope.report.lines import Lines, split_lines
+from mutascope.report.diff import MutantHunk, hunk, marked_lines
+from mutascope.report.lines import Lines
 from mutascope.report.model import Mutant, Position
 from mutascope.text import digest_of
 
@@ -30,19 +31,15 @@ class Excerpts:
 
     def diff(self, mutant: Mutant) -> list[str]:
         """The changed lines, each after "-" or "+"."""
-        source = self._source
-        low, high = self._source.offset(mutant.start), self._source.offset(mutant.end)
-        first, last = source.starts[self._row(mutant.start)], self._row(mutant.end)
-        stop = source.starts[last] + len(source.lines[last])
-        if mutant.end.column == 1 and low == first < high and not mutant.replacement:
-            stop = high  # whole lines are removed
-        before = "…" * (low - first > _MARGIN) + source.text[max(first, low - _MARGIN) : low]
-        after = clipped(source.text[high : min(stop, high + _MARGIN + 1)], _MARGIN)
-        return [
-            sign + line.rstrip("\r\n")
-            for sign, code in (("-", self.old(mutant)), ("+", clipped(mutant.replacement, _CODE)))
-            for line in split_lines(before + code + after)
-        ]
+        change = hunk(self._source, mutant.start, mutant.end, mutant.replacement, limit=_CODE + 1)
+        before = change.before if len(change.before) <= _MARGIN else "…" + change.before[-_MARGIN:]
+        old, new, after = (
+            clipped(change.old, _CODE),
+            clipped(change.new, _CODE),
+            clipped(change.after, _MARGIN),
+        )
+        shortened = MutantHunk(change.first_line, before, old, new, after)
+        return [row.rstrip("\r\n") for row in marked_lines(self._source, shortened, context=0)]
 
     def anchor(self, position: Position) -> tuple[str, int]:
         """Names a place by its line's content, so that lines may shift and be indented anew."""

@@ -23,6 +23,7 @@ from mutascope.formats.importers.common.partial import (
 from mutascope.formats.importers.common.safe_sqlite import UntrustedDatabase
 from mutascope.formats.importers.common.safe_xml import attribute, number
 from mutascope.json_input import count, field, parse_json, typed
+from mutascope.report.diff import shared_ends
 from mutascope.report.lines import Lines
 from mutascope.report.model import Lack, Mutant, Position, Report, Status
 from mutascope.text import headline

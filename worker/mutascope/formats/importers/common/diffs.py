@@ -1,11 +1,10 @@
 """Parses the unified diffs in other tools' output, and finds the span that differs between two texts."""
 
-import os.path
 import re
 from dataclasses import dataclass
-from typing import TypeVar
 
 from mutascope.formats.importers.common.limits import MAX_TEXT_LINES, PastLimit
+from mutascope.report.diff import differing, mark, shared_ends
 
 _HEADER = re.compile(r"@@ -(\d{1,10})(?:,(\d{1,10}))? \+\d{1,10}(?:,(\d{1,10}))? @@")
 
@@ -107,16 +106,7 @@ def _rows(cursor: LineCursor, old: int, new: int, is_whole: bool) -> list[str]:
     return rows
 
 
-Text = TypeVar("Text", str, list[str])
-
 _SAME_TOKEN = re.compile(r"\w\w|[-+*/%<>=!&|^~@]{2}")
-
-
-def shared_ends(old: Text, new: Text) -> tuple[int, int]:
-    """How many characters or lines both start with, and how many of the rest both end with."""
-    head = len(os.path.commonprefix([old, new]))  # noqa: RUF071 (of texts)
-    tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))  # noqa: RUF071
-    return head, tail
 
 
 def shared_tokens(old: str, new: str) -> tuple[int, int]:
@@ -136,14 +126,5 @@ def line_diff(old: str, new: str) -> ParsedDiff | None:
     before, after = old.rstrip().split("\n"), new.rstrip().split("\n")
     if before == after:
         return None
-    head, tail = shared_ends(before, after)
-    top, end = max(head - 3, 0), len(before) - tail
-    parts = before[top:head], before[head:end], after[head : len(after) - tail], before[end : end + 3]
-    return ParsedDiff(
-        "",
-        [
-            ParsedHunk(
-                top + 1, [sign + line for sign, lines in zip(" -+ ", parts, strict=True) for line in lines]
-            )
-        ],
-    )
+    top, removed, added = differing(before, after)
+    return ParsedDiff("", [ParsedHunk(max(top - 3, 0) + 1, mark(before, top, removed, added, 3))])
