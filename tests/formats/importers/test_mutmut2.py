@@ -172,11 +172,12 @@ def test_pages_as_other_browsers_save_them_read_alike(tmp_path, way):
         assert read_any(tmp_path / name) == read_any(HTML / name)
 
 
-@pytest.mark.parametrize("encoding", ["windows-1252", "utf-8"])
-def test_saved_page_keeps_its_accents(read, encoding):
+def test_saved_page_keeps_its_accents_whatever_charset_the_browser_declares(read):
     meta = '<meta http-equiv="Content-Type" content="text/html; charset=windows-1252">'
     page = with_head((HTML / "shop/stock.py.html").read_text().replace("boxes = 0", "größe = 0"), meta)
-    assert "\n-    größe = 0\n" in by_id(read(page.encode(encoding)))["20"].hunk
+    assert "\n-    größe = 0\n" in by_id(read(page.encode()))["20"].hunk
+    with pytest.raises(BadInput, match=r"line \d+ is not UTF-8 or UTF-16 text.*save it as UTF-8"):
+        read(page.encode("windows-1252"))
 
 
 def test_cache_and_junit_name_a_lines_mutants_alike():

@@ -9,6 +9,7 @@ from mutascope.formats.exports.caveats import caveats
 from mutascope.formats.exports.entries import ExportedMutant, survivors
 from mutascope.formats.exports.excerpts import digest
 from mutascope.report.model import Report, Status
+from mutascope.text import storable
 
 #: GitHub refuses more than 25,000 results, and of those it keeps only this many.
 MAX_RESULTS = 5000
@@ -76,7 +77,7 @@ def _result(entry: ExportedMutant) -> dict[str, Any]:
 def _finding(
     rule: str, level: str, text: str, path: str, region: dict[str, int] | None, fingerprint: str
 ) -> dict[str, Any]:
-    location = {"artifactLocation": {"uri": _uri(path)}, **({"region": region} if region else {})}
+    location = {"artifactLocation": {"uri": quote(storable(path))}, **({"region": region} if region else {})}
     return {
         "ruleId": rule,
         "level": level,
@@ -85,13 +86,6 @@ def _finding(
         # GitHub's upload action adds `primaryLocationLineHash`, and warns of any value but its own.
         "partialFingerprints": {"mutascope/v1": fingerprint},
     }
-
-
-def _uri(path: str) -> str:
-    try:
-        return quote(path, errors="surrogateescape")  # gives back the bytes of a name that is not UTF-8
-    except UnicodeEncodeError:
-        return quote(path, errors="backslashreplace")
 
 
 def _message(text: str) -> dict[str, str]:

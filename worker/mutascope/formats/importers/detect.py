@@ -63,22 +63,15 @@ class UnknownFormat(ValueError):
 
 
 def load_text(path: Path) -> str:
-    text = _decoded(saved_pages.unwrapped(path.read_bytes()))
-    limit_lines([text])
-    return _with_unix_lines(text)
-
-
-def _decoded(data: bytes) -> str:
-    """UTF-8 comes first, since a browser declares windows-1252 for any page that names no charset."""
     try:
-        return decode(data)
+        text = decode(saved_pages.unwrapped(path.read_bytes()))
     except UnicodeDecodeError as error:
-        if text := saved_pages.in_declared_charset(data):
-            return text
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UnknownFormat(
             f"line {line:,} is not UTF-8 or UTF-16 text. If it is text, save it as UTF-8"
         ) from None
+    limit_lines([text])
+    return _with_unix_lines(text)
 
 
 def _with_unix_lines(text: str) -> str:

@@ -9,7 +9,6 @@ import re
 _UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style|title)\b.*?(?:</\1\s*>|\Z)", re.DOTALL | re.I)
 _BLOCK = re.compile(r"</?(?:h[1-6]|pre|table|body)\b[^<>]*>", re.I)
 _TAG = re.compile(r"<[^<>]*>")
-_CHARSET = re.compile(rb"""<meta\b[^<>]{0,200}?charset=["']?([\w-]{1,40})""", re.I)
 _MHTML, _WEB_ARCHIVE = (b"From: ", b"MIME-Version: "), b"bplist00"
 
 
@@ -29,14 +28,6 @@ def unwrapped(data: bytes) -> bytes:
     except (LookupError, RecursionError, StopIteration, TypeError, ValueError):
         return data
     return page if isinstance(page, bytes) else data
-
-
-def in_declared_charset(data: bytes) -> str | None:
-    declared = _CHARSET.search(data, 0, 4096)
-    try:
-        return data.decode(declared[1].decode()) if declared else None
-    except (LookupError, ValueError):
-        return None
 
 
 def visible(markup: str) -> str:

@@ -84,11 +84,8 @@ CLASH = "Its remedy is in the patch of one shard, which cannot be applied along 
 
 
 def patch_bytes(patch: str) -> bytes:
-    """A test file that is not UTF-8 gets its own bytes back."""
-    try:
-        return patch.encode(errors="surrogateescape")
-    except UnicodeEncodeError:
-        return patch.encode(errors="surrogatepass")
+    """A test file that is not UTF-8 gets its own bytes back. Other lone surrogates stand for no byte."""
+    return re.sub("[\ud800-\udc7f\udd00-\udfff]", "\ufffd", patch).encode(errors="surrogateescape")
 
 
 def changed_files(patch: str) -> list[str]:
