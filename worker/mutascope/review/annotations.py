@@ -51,7 +51,7 @@ def _on_survivor(survivor: ReviewSurvivor, failed: set[str]) -> Annotation:
         survivor.line or 1,
         survivor.end_line or 1,
         "failure" if is_to_blame else "warning" if is_ours else "notice",
-        LABELS[survivor.change] + f": {survivor.operator}" * bool(survivor.operator),
+        LABELS[survivor.change] + (f": {survivor.operator}" if survivor.operator else ""),
         "\n".join(filter(None, lines)),
     )
 

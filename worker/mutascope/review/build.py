@@ -32,17 +32,19 @@ def review(
     """`dismissed` holds the ids of mutants that were triaged away."""
     dismissed = frozenset(dismissed)
     comparison = compare(base, head) if base else None
-    extent = changed_lines_of(head, base, comparison)
-    delta = extent.delta
-    sorting = classify(head, comparison, extent, base is None or is_merge_base(base, delta.base), dismissed)
-    ours = sorting.of(Change.REGRESSED, Change.NEW)
+    changed_lines = changed_lines_of(head, base, comparison)
+    delta = changed_lines.delta
+    classified = classify(
+        head, comparison, changed_lines, base is None or is_merge_base(base, delta.base), dismissed
+    )
+    ours = classified.of(Change.REGRESSED, Change.NEW)
     # A stopped base lacks some verdicts, so it cannot show that a survivor is old.
-    has_suspects = (base is None or not base.complete) and extent.is_stated and "since" in head.scope
-    suspects = sorting.of(Change.UNKNOWN) if has_suspects else []
+    has_suspects = (base is None or not base.complete) and changed_lines.is_stated and "since" in head.scope
+    suspects = classified.of(Change.UNKNOWN) if has_suspects else []
     golden = suites.outcome(head, base, suites.golden_items, delta.removed_suites.get(GOLDEN, []))
     optimizers = suites.outcome(head, base, suites.optimizer_items, delta.removed_suites.get(OPTIM, []))
-    findings = new_findings(head, base, extent, ours, dismissed)
-    changes, statuses = Counter(each.change for each in sorting.survivors), sorting.on_changed_lines
+    findings = new_findings(head, base, changed_lines, ours, dismissed)
+    changes, statuses = Counter(each.change for each in classified.survivors), classified.on_changed_lines
     counts = ReviewCounts(
         new=changes[Change.NEW],
         regressed=changes[Change.REGRESSED],
@@ -50,7 +52,7 @@ def review(
         unchanged=changes[Change.UNCHANGED],
         unknown=changes[Change.UNKNOWN],
         suspects=len(suspects),
-        dismissed=sorting.dismissed,
+        dismissed=classified.dismissed,
         detected=total(statuses, DETECTED),
         judged=total(statuses, DETECTED + SURVIVORS),
         # One that does not compile is no bug that anyone could ship.
@@ -62,21 +64,23 @@ def review(
         findings=len(findings),
         pragmas=len(delta.pragmas),
         overruled=len(delta.overruled),
-        unmutable=len(extent.unmutable),
+        unmutable=len(changed_lines.unmutable),
         left_out=len(delta.left_out),
     )
-    doubts = _doubts(head, base, extent)
-    judged = gate_results.judge(gates, counts, doubts, golden, optimizers)
+    unknowns = _unknowns(head, base, changed_lines)
+    judged = gate_results.judge(gates, counts, unknowns, golden, optimizers)
     if any(gate.name == CHANGED_SCORE and gate.is_judged and not gate.holds for gate in judged):
-        ours += [each for each in sorting.of(Change.UNCHANGED) if each.is_on_changed_line]
+        ours += [each for each in classified.of(Change.UNCHANGED) if each.is_on_changed_line]
     taken: dict[str, set[object]] = {}
     survivors = shown(head, ours, MOST_SURVIVORS, taken)
     remarks = [one_line(note, SENTENCE_WIDTH) for note in notes if note.strip()][:MOST]
     # A gate that had nothing to judge must not look like one that was met.
-    remarks += ["No golden case ran."] * (gates.golden and not golden.ran)
-    remarks += ["No optimizer check ran."] * (gates.optimizer and not optimizers.ran)
+    if gates.golden and not golden.ran:
+        remarks.append("No golden case ran.")
+    if gates.optimizer and not optimizers.ran:
+        remarks.append("No optimizer check ran.")
     return Review(
-        headline=gate_results.headline(judged, counts, doubts),
+        headline=gate_results.headline(judged, counts, unknowns),
         counts=counts,
         gates=judged,
         has_base=base is not None,
@@ -91,8 +95,12 @@ def review(
             for each in delta.pragmas[:MOST]
         ],
         overruled=[one_line(name, 60) for name in delta.overruled[:MOST]],
-        gaps=[*_gaps(counts, doubts), *omissions.gaps(head, extent)],
-        notes=[*remarks, *_remarks(counts, statuses[Status.COMPILE_ERROR]), *omissions.notes(head, extent)],
+        gaps=[*_gaps(counts, unknowns), *omissions.gaps(head, changed_lines)],
+        notes=[
+            *remarks,
+            *_remarks(counts, statuses[Status.COMPILE_ERROR]),
+            *omissions.notes(head, changed_lines),
+        ],
     )
 
 
@@ -102,7 +110,7 @@ def is_merge_base(base: Report, merge_base: str) -> bool:
     return commit.startswith(merge_base) or merge_base.startswith(commit)
 
 
-def _doubts(head: Report, base: Report | None, extent: ChangedLines) -> gate_results.Unknowns:
+def _unknowns(head: Report, base: Report | None, changed_lines: ChangedLines) -> gate_results.Unknowns:
     both = ""
     if not head.complete:
         both = "the run is incomplete"
@@ -112,23 +120,23 @@ def _doubts(head: Report, base: Report | None, extent: ChangedLines) -> gate_res
         both = "the report lists no mutants"
     elif unlisted_survivors(head):
         both = "the report does not list all its survivors"
-    elif base is None and not extent.is_stated:
+    elif base is None and not changed_lines.is_stated:
         both = "neither the changed lines nor a base are known"
     if both:
         return gate_results.Unknowns(both, both)
     unlisted = [head.unlisted, *(file.unlisted for file in head.files.values())]
     if head.survivors_only or any(total(counts, DETECTED) for counts in unlisted):
         return gate_results.Unknowns(score="the report does not list its detected mutants")
-    if extent.blind:
+    if changed_lines.unknown_files:
         return gate_results.Unknowns(
-            score=f"the changed lines of {plural(len(extent.blind), 'file')} are not known"
+            score=f"the changed lines of {plural(len(changed_lines.unknown_files), 'file')} are not known"
         )
     return gate_results.Unknowns()
 
 
-def _gaps(counts: ReviewCounts, doubts: gate_results.Unknowns) -> Iterator[str]:
-    if doubts.survivors:
-        yield f"There may be new survivors that are not shown, since {doubts.survivors}."
+def _gaps(counts: ReviewCounts, unknowns: gate_results.Unknowns) -> Iterator[str]:
+    if unknowns.survivors:
+        yield f"There may be new survivors that are not shown, since {unknowns.survivors}."
     if counts.unjudged:
         yield f"{plural(counts.unjudged, 'mutant')} on changed lines got no verdict."
 

@@ -17,7 +17,7 @@ class ChangedLines:
     #: It comes from git, and so covers the tests too.
     is_stated: bool
     #: Files of the head, with mutants, whose changed lines are not known.
-    blind: set[str] = field(default_factory=set)
+    unknown_files: set[str] = field(default_factory=set)
     #: Path to reason, for the changed files that could not be mutated.
     unmutable: dict[str, str] = field(default_factory=dict)
     #: Files that neither run could mutate, so that it is not known whether they have changed.
@@ -49,7 +49,7 @@ def changed_lines_of(head: Report, base: Report | None, comparison: Comparison |
     delta = head.changes
     if delta.has_lines:
         return ChangedLines(delta, is_stated=True, unmutable=delta.changed_among(head.skipped_files))
-    extent = ChangedLines(Delta(delta.base), is_stated=False)
+    changed_lines = ChangedLines(Delta(delta.base), is_stated=False)
     olds = {file.head_path: file.base_path for file in comparison.files} if comparison else {}
     unlisted = {*base.other_files, *base.skipped_files} if base else set()
     for path, file in head.files.items():
@@ -62,31 +62,31 @@ def changed_lines_of(head: Report, base: Report | None, comparison: Comparison |
             names_all = base.files and not base.survivors_only and base.scope.keys() <= {"for"}
             before = "" if (names_all or unlisted) and path not in unlisted else None
         if before is None:
-            extent.blind.update([path] if file.mutants else [])
+            changed_lines.unknown_files.update([path] if file.mutants else [])
         elif before != file.source:
-            _add(extent.delta, path, before, file.source)
+            _add(changed_lines.delta, path, before, file.source)
         if old not in (None, path):
-            extent.delta.renamed[path] = str(old)
+            changed_lines.delta.renamed[path] = str(old)
     if base:
-        _add_unlisted(extent, head, base)
-    return extent
+        _add_unlisted(changed_lines, head, base)
+    return changed_lines
 
 
-def _add_unlisted(extent: ChangedLines, head: Report, base: Report) -> None:
+def _add_unlisted(changed_lines: ChangedLines, head: Report, base: Report) -> None:
     """A report holds no source of a file that it did not mutate. Only its fate can be compared."""
     for path, reason in head.skipped_files.items() if head.complete else ():
         is_unknown = path in base.other_files or (base.tool and path not in base.files)
         if is_unknown or base.skipped_files.get(path) == reason:
-            extent.unreadable.append(path)
+            changed_lines.unreadable.append(path)
         else:
-            extent.unmutable[path] = reason
+            changed_lines.unmutable[path] = reason
     if not (head.scope or head.tool or base.scope or base.tool):
         known = {*base.other_files, *base.skipped_files}
         for path in head.other_files:
             if path in base.files:
-                extent.delta.left_out[path] = "the base's run mutated it, and this run does not"
+                changed_lines.delta.left_out[path] = "the base's run mutated it, and this run does not"
             elif path not in known and not is_test(path):
-                extent.delta.left_out[path] = "it is new, and the run did not choose it"
+                changed_lines.delta.left_out[path] = "it is new, and the run did not choose it"
 
 
 def _add(delta: Delta, path: str, before: str, after: str) -> None:

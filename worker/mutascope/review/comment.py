@@ -35,11 +35,12 @@ class _Section:
             return ""
         items, rest = self.items[: self.kept], self.count - self.kept
         blocks = items if self.is_loose else ["\n".join(f"- {item}" for item in items)]
-        blocks += [f"And {rest:,} more."] * (rest > 0)
+        if rest > 0:
+            blocks.append(f"And {rest:,} more.")
         if self.fold and self.fold[0] < self.kept:
             start, summary = self.fold
             blocks[start:] = [f"<details><summary>{summary}</summary>", *blocks[start:], "</details>"]
-        return "\n\n".join([f"#### {self.title}"] * bool(self.title) + blocks)
+        return "\n\n".join([f"#### {self.title}", *blocks] if self.title else blocks)
 
 
 def comment(review: Review, commit: str, url: str | None = None, limit: int = 60_000) -> str:
@@ -48,7 +49,7 @@ def comment(review: Review, commit: str, url: str | None = None, limit: int = 60
     if review.is_clean:
         notes = list(map(prose, review.notes))
         tries = [
-            " ".join(filter(None, [verdict, *notes[:count], "…" * (count < len(notes)), link]))
+            " ".join(filter(None, [verdict, *notes[:count], "…" if count < len(notes) else "", link]))
             for count in range(len(notes), -1, -1)
         ]
     else:
@@ -85,7 +86,9 @@ def _fitted(verdict: str, sections: list[_Section], link: str, limit: int) -> st
 
     def text() -> str:
         is_cut = any(section.kept < len(section.items) for section in sections)
-        return "\n\n".join(filter(None, [verdict, *map(_Section.text, sections), _CUT * is_cut, link]))
+        return "\n\n".join(
+            filter(None, [verdict, *map(_Section.text, sections), _CUT if is_cut else "", link])
+        )
 
     for section in sections:
         section.kept = len(section.items)
@@ -116,9 +119,8 @@ def _sections(review: Review) -> list[_Section]:
     notes = [f"Note: {prose(note)}" for note in review.notes]
     if review.overruled:
         names = ", ".join(map(code, review.overruled))
-        names += f" and {counts.overruled - len(review.overruled):,} more" * (
-            counts.overruled > len(review.overruled)
-        )
+        if counts.overruled > len(review.overruled):
+            names += f" and {counts.overruled - len(review.overruled):,} more"
         notes.insert(0, f"This change alters {names}. The run used the base branch's values.")
     return [
         _Section("", state, len(state)),
@@ -150,15 +152,18 @@ def _survivors(survivors: list[ReviewSurvivor]) -> list[str]:
 
 def _survivor(survivor: ReviewSurvivor) -> str:
     title = f"**{LABELS[survivor.change]}** at {code(survivor.place, PATH_WIDTH)}"
-    title += f" in {code(survivor.function)}" * bool(survivor.function)
+    if survivor.function:
+        title += f" in {code(survivor.function)}"
     title += f" ({', '.join(code(each) for each in (survivor.operator, survivor.id) if each)})"
     rows = [row if row.startswith(("-", "+")) else f" {row}" for row in survivor.diff.splitlines()]
-    sentences = [f"**Edit:** {prose(survivor.edit)}."] * bool(survivor.edit and not rows)
+    sentences = [f"**Edit:** {prose(survivor.edit)}."] if survivor.edit and not rows else []
     if reason := why(survivor):
         label = f"**Cause** ({code(survivor.cause)}):" if survivor.cause else "**Cause:**"
         sentences.append(f"{label} {prose(reason)}")
-    sentences += [f"At the base, {code(survivor.was_killed_by)} detected it."] * bool(survivor.was_killed_by)
-    sentences += [f"**Next step:** {prose(survivor.next_step)}"] * bool(survivor.next_step)
+    if survivor.was_killed_by:
+        sentences.append(f"At the base, {code(survivor.was_killed_by)} detected it.")
+    if survivor.next_step:
+        sentences.append(f"**Next step:** {prose(survivor.next_step)}")
     diff = fenced(rows, "diff").rstrip("\n") if rows else ""
     return "\n\n".join(filter(None, [title, diff, " ".join(sentences)]))
 
@@ -174,4 +179,4 @@ def _finding(finding: ReviewFinding) -> str:
         text += f", at {code(f'{finding.path}:{finding.line}')}" if is_elsewhere else f", line {finding.line}"
     if finding.message:
         text += f": {code(finding.message) if finding.is_set_aside else prose(finding.message)}"
-    return text + f" **Next step:** {prose(finding.next_step)}" * bool(finding.next_step)
+    return text + (f" **Next step:** {prose(finding.next_step)}" if finding.next_step else "")

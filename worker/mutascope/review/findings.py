@@ -14,7 +14,7 @@ from mutascope.review.survivors import ClassifiedSurvivor, shown_path
 def new_findings(
     head: Report,
     base: Report | None,
-    extent: ChangedLines,
+    changed_lines: ChangedLines,
     ours: Collection[ClassifiedSurvivor],
     dismissed: Collection[str],
 ) -> list[ReviewFinding]:
@@ -29,7 +29,7 @@ def new_findings(
     suite_tests |= {check.test for target in head.optimizers for check in target.checks}
 
     def is_on_changed_line(entry: Finding) -> bool:
-        return entry.line is not None and extent.touches(entry.path, entry.line, entry.line)
+        return entry.line is not None and changed_lines.touches(entry.path, entry.line, entry.line)
 
     def is_ours(entry: Finding) -> bool:
         if entry.mutants:
@@ -39,13 +39,15 @@ def new_findings(
         if entry.is_set_aside:
             return entry.test not in suite_tests  # those are told as regressions
         paths = entry.path, entry.test.partition("::")[0]
-        is_in_changed_file = not extent.is_stated or any(path in extent.delta.lines for path in paths)
+        is_in_changed_file = not changed_lines.is_stated or any(
+            path in changed_lines.delta.lines for path in paths
+        )
         return is_on_changed_line(entry) or (can_tell and (is_in_changed_file or entry.test in weakened))
 
     found: dict[tuple[object, ...], ReviewFinding] = {}
     # Of twins, those off the changed lines are the base's.
     for entry in sorted(head.findings, key=is_on_changed_line):
-        key = _key(entry, extent.delta.renamed)
+        key = _key(entry, changed_lines.delta.renamed)
         known[key] -= 1
         if known[key] < 0 and is_ours(entry):
             each = _finding(entry)  # a line that several tests share is told once

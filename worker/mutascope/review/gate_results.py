@@ -20,46 +20,49 @@ class Unknowns(NamedTuple):
 
 
 def judge(
-    gates: Gates, counts: ReviewCounts, doubts: Unknowns, golden: SuiteChanges, optimizers: SuiteChanges
+    gates: Gates, counts: ReviewCounts, unknowns: Unknowns, golden: SuiteChanges, optimizers: SuiteChanges
 ) -> list[GateResult]:
     found = []
     unmutable = f"{plural(counts.unmutable, 'changed file')} could not be mutated" if counts.unmutable else ""
     if gates.new_survivors is not None:
-        found.append(_new_survivors(gates.new_survivors, counts, doubts.survivors or unmutable))
+        found.append(_new_survivors(gates.new_survivors, counts, unknowns.survivors or unmutable))
     if gates.changed_score is not None:
-        found.append(_changed_score(gates.changed_score, counts, doubts.score or unmutable))
-    found += [_suite(GOLDEN, "golden case", golden)] * gates.golden
-    return found + [_suite(OPTIMIZER, "optimizer check", optimizers)] * gates.optimizer
+        found.append(_changed_score(gates.changed_score, counts, unknowns.score or unmutable))
+    if gates.golden:
+        found.append(_suite(GOLDEN, "golden case", golden))
+    if gates.optimizer:
+        found.append(_suite(OPTIMIZER, "optimizer check", optimizers))
+    return found
 
 
-def _new_survivors(most: int, counts: ReviewCounts, doubt: str) -> GateResult:
+def _new_survivors(most: int, counts: ReviewCounts, unknown: str) -> GateResult:
     number = counts.new + counts.regressed
     phrase = f"{plural(number, 'new or regressed survivor')}, with {f'{most:,}' if most else 'none'} allowed"
     if number > most:
         return GateResult(NEW_SURVIVORS, False, phrase)
-    if doubt or number + counts.unjudged > most:
-        return _open(NEW_SURVIVORS, doubt or _unjudged(counts))
+    if unknown or number + counts.unjudged > most:
+        return _undecidable(NEW_SURVIVORS, unknown or _unjudged(counts))
     if number + counts.unjudged + counts.suspects > most:
         suspects = plural(counts.suspects, "survivor")
-        return _open(
+        return _undecidable(
             NEW_SURVIVORS, f"there is no finished base run to compare {suspects} under changed tests with"
         )
     return GateResult(NEW_SURVIVORS, True, phrase)
 
 
-def _changed_score(bar: float, counts: ReviewCounts, doubt: str) -> GateResult:
+def _changed_score(bar: float, counts: ReviewCounts, unknown: str) -> GateResult:
     def reaches(detected: int, judged: int) -> bool:
         return 100 * detected >= (bar - 1e-9) * judged
 
-    if doubt:
-        return _open(CHANGED_SCORE, doubt)
+    if unknown:
+        return _undecidable(CHANGED_SCORE, unknown)
     phrase = "no mutant on a changed line was judged"
     if counts.judged:
         phrase = f"{percent(100 * counts.detected / counts.judged)} on changed lines, with {bar:g}% required"
     if not reaches(counts.detected, counts.judged):
         return GateResult(CHANGED_SCORE, False, phrase)
     if not reaches(counts.detected, counts.judged + counts.unjudged):
-        return _open(CHANGED_SCORE, _unjudged(counts))
+        return _undecidable(CHANGED_SCORE, _unjudged(counts))
     return GateResult(CHANGED_SCORE, True, phrase)
 
 
@@ -69,10 +72,10 @@ def _suite(name: str, noun: str, outcome: SuiteChanges) -> GateResult:
             name, False, f"{plural(len(outcome.failures), noun)} of {outcome.ran:,} newly failed"
         )
     if outcome.is_cut_short:
-        return _open(name, f"the run ended before it had tried every {noun}")
+        return _undecidable(name, f"the run ended before it had tried every {noun}")
     if not outcome.ran:
         return GateResult(name, True, f"no {noun} ran")
-    before = f", and {outcome.failed_before:,} failed at the base too" * bool(outcome.failed_before)
+    before = f", and {outcome.failed_before:,} failed at the base too" if outcome.failed_before else ""
     return GateResult(name, True, f"no new failure in {plural(outcome.ran, noun)}{before}")
 
 
@@ -80,15 +83,15 @@ def _unjudged(counts: ReviewCounts) -> str:
     return f"{plural(counts.unjudged, 'mutant')} on changed lines got no verdict"
 
 
-def _open(name: str, why: str) -> GateResult:
+def _undecidable(name: str, why: str) -> GateResult:
     return GateResult(name, False, f"it cannot be judged, since {why}", is_judged=False)
 
 
-def headline(gates: list[GateResult], counts: ReviewCounts, doubts: Unknowns) -> str:
+def headline(gates: list[GateResult], counts: ReviewCounts, unknowns: Unknowns) -> str:
     """As many of the facts as fit, the gravest first."""
     failed = [gate.name for gate in gates if not gate.holds]
-    opening = f"{'Gates' if len(failed) > 1 else 'Gate'} {', '.join(failed)} failed: " * bool(failed)
-    first, *rest = _facts(counts, doubts)
+    opening = f"{'Gates' if len(failed) > 1 else 'Gate'} {', '.join(failed)} failed: " if failed else ""
+    first, *rest = _facts(counts, unknowns)
     text = opening + first if failed else first[0].upper() + first[1:]
     for fact in rest:
         if len(f"{text}, {fact}.") <= _WIDTH:
@@ -96,24 +99,26 @@ def headline(gates: list[GateResult], counts: ReviewCounts, doubts: Unknowns) ->
     return f"{text[: _WIDTH - 1]}."
 
 
-def _facts(counts: ReviewCounts, doubts: Unknowns) -> list[str]:
+def _facts(counts: ReviewCounts, unknowns: Unknowns) -> list[str]:
     def some(count: int, noun: str, ending: str = "") -> list[str]:
-        return [plural(count, noun) + ending] * bool(count)
+        return [plural(count, noun) + ending] if count else []
 
     facts = some(counts.new, "new survivor") + some(counts.regressed, "regressed survivor")
     has_survivors = bool(facts)
     facts += some(counts.golden, "golden failure") + some(counts.optimizers, "optimizer failure")
-    facts += [doubts.survivors] * bool(doubts.survivors) + some(counts.unjudged, "mutant", " not judged")
+    if unknowns.survivors:
+        facts.append(unknowns.survivors)
+    facts += some(counts.unjudged, "mutant", " not judged")
     facts += some(counts.unmutable, "changed file", " not mutated")
-    if not has_survivors and not doubts.survivors:
-        facts.append("no new survivors" + " on changed lines" * bool(counts.unknown))
+    if not has_survivors and not unknowns.survivors:
+        facts.append("no new survivors" + (" on changed lines" if counts.unknown else ""))
     facts += some(counts.suspects, "survivor", " under changed tests")
     facts += some(counts.left_out, "changed file", " left out")
     facts += some(counts.golden_lost + counts.optimizers_lost, "check", " dropped")
     facts += some(counts.findings, "finding") + some(counts.pragmas, "new pragma")
     facts += some(counts.overruled, "setting", " overruled")
-    if counts.judged and not doubts.score:
+    if counts.judged and not unknowns.score:
         facts.append(f"{counts.detected:,} of {plural(counts.judged, 'mutant')} on changed lines detected")
-    elif not (doubts.score or counts.unjudged or has_survivors):
+    elif not (unknowns.score or counts.unjudged or has_survivors):
         facts.append("no mutant on a changed line")
     return facts + some(counts.fixed, "survivor", " fixed")

@@ -49,7 +49,11 @@ class Gates:
             parts.append(f"{NEW_SURVIVORS}={self.new_survivors}")
         if self.changed_score is not None:
             parts.append(f"{CHANGED_SCORE}={self.changed_score:g}")
-        return ",".join(parts + [GOLDEN] * self.golden + [OPTIMIZER] * self.optimizer) or "none"
+        if self.golden:
+            parts.append(GOLDEN)
+        if self.optimizer:
+            parts.append(OPTIMIZER)
+        return ",".join(parts) or "none"
 
     def __bool__(self) -> bool:
         return self != Gates()

@@ -76,7 +76,7 @@ class Regression:
 
     @property
     def words(self) -> str:
-        return (FAILURES | LOSSES)[self.change] + ", and failed at the base" * self.was_failing
+        return (FAILURES | LOSSES)[self.change] + (", and failed at the base" if self.was_failing else "")
 
 
 #: These count against a gate.

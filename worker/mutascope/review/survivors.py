@@ -51,7 +51,7 @@ class Classification:
 def classify(
     head: Report,
     comparison: Comparison | None,
-    extent: ChangedLines,
+    changed_lines: ChangedLines,
     is_exact: bool,
     dismissed: Collection[str],
 ) -> Classification:
@@ -63,7 +63,7 @@ def classify(
         if mutant.id in dismissed:
             found.dismissed += mutant.status in SURVIVORS
             continue
-        if is_changed := extent.holds(path, mutant):
+        if is_changed := changed_lines.holds(path, mutant):
             found.on_changed_lines[mutant.status] += 1
         if mutant.status in SURVIVORS:
             entry = entries.get(id(mutant))
@@ -152,5 +152,6 @@ def _short(rows: list[str]) -> list[str]:
     found = []
     for sign, side in (("-", olds), ("+", news)):
         found += [clipped(f"{sign} {line[indent:]}".rstrip(), _DIFF_WIDTH) for line in side[:_DIFF_LINES]]
-        found += [f"{sign} …"] * (len(side) > _DIFF_LINES)
+        if len(side) > _DIFF_LINES:
+            found.append(f"{sign} …")
     return found

@@ -76,21 +76,27 @@ class ExportedMutant:
         opening = (
             "No test runs this mutant" if mutant.status is Status.NO_COVERAGE else "This mutant survived"
         )
-        opening += f" in {one_line(mutant.function)}" * bool(mutant.function)
-        sentences = [f"{opening}: {change}." if (change := self.change) else f"{opening}."]
-        sentences += [f"Cause: {one_line(mutant.cause)}."] * bool(mutant.cause)
-        sentences += [one_line(self.summary, SENTENCE_WIDTH)] * bool(self.summary)
-        sentences += [f"Next step: {one_line(mutant.next_step, SENTENCE_WIDTH)}"] * bool(mutant.next_step)
-        sentences += ["Its line is not known."] * (self.line is None)
+        if mutant.function:
+            opening += f" in {one_line(mutant.function)}"
+        sentences = [f"{opening}: {self.change}." if self.change else f"{opening}."]
+        if mutant.cause:
+            sentences.append(f"Cause: {one_line(mutant.cause)}.")
+        if self.summary:
+            sentences.append(one_line(self.summary, SENTENCE_WIDTH))
+        if mutant.next_step:
+            sentences.append(f"Next step: {one_line(mutant.next_step, SENTENCE_WIDTH)}")
+        if self.line is None:
+            sentences.append("Its line is not known.")
         return " ".join([*sentences, f"Id: {one_line(mutant.id, 100)}"])
 
     @property
-    def excuse(self) -> str:
+    def dismissal(self) -> str:
         """Why triage has set it aside. Empty for any other."""
-        if not (self.mutant.is_dismissed and (triage := self.mutant.triage)):
+        triage = self.mutant.triage
+        if not (triage and self.mutant.is_dismissed):
             return ""
-        said = f"Marked as {triage.state}" + f" by {one_line(triage.by)}" * bool(triage.by)
-        return said + f": {one_line(triage.note, SENTENCE_WIDTH)}" * bool(triage.note)
+        said = f"Marked as {triage.state}" + (f" by {one_line(triage.by)}" if triage.by else "")
+        return said + (f": {one_line(triage.note, SENTENCE_WIDTH)}" if triage.note else "")
 
     def _side(self, sign: str) -> str:
         return " ".join(line[1:].strip() for line in split_lines(self.mutant.hunk) if line[0] == sign)
@@ -125,16 +131,16 @@ def file_entries(report: Report, path: str) -> list[ExportedMutant]:
     """In the order of the source."""
     file = report.files[path]
     source = None if file.partial else Excerpts(file.source)
-    twins: Counter[str] = Counter()
+    repeats: Counter[str] = Counter()
     entries = []
-    # Killed twins are counted too, so that killing one leaves the others their fingerprints.
+    # Killed repeats are counted too, so that killing one leaves the others their fingerprints.
     for mutant in sorted(file.mutants, key=lambda mutant: mutant.start):
         is_placed = Lack.LINE not in mutant.lacks and Lack.COLUMNS not in mutant.lacks
         entry = ExportedMutant(path, mutant, source if is_placed else None)
         # Our own ids outlast edits. Other tools number their mutants anew in each run.
         key = digest(path, entry.operator, entry.content()) if report.tool else digest(path, mutant.id)
-        twins[key] += 1
-        entry.fingerprint = key if twins[key] == 1 else digest(key, twins[key])
+        repeats[key] += 1
+        entry.fingerprint = key if repeats[key] == 1 else digest(key, repeats[key])
         entries.append(entry)
     return entries
 

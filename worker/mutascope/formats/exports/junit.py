@@ -70,7 +70,7 @@ def _case_lines(suite: str, cases: list[_JunitCase]) -> Iterator[str]:
 def _mutant_case(entry: ExportedMutant, is_imported: bool) -> _JunitCase:
     mutant, result = entry.mutant, ""
     if mutant.is_dismissed:
-        result = _element("skipped", message=entry.excuse)
+        result = _element("skipped", message=entry.dismissal)
     elif mutant.status in SURVIVORS:
         message = entry.message
         details = _escaped("\n".join([entry.place, message, *entry.diff]))

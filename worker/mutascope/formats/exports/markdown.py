@@ -65,7 +65,8 @@ def _headline(report: Report) -> str:
         has_score = report.adjusted_score is not None
         adjusted = f", for an adjusted score of {adjusted_score_text(report)}" if has_score else ""
         sentences.append(f"Triage has set {plural(dismissed, 'survivor')} aside{adjusted}.")
-    sentences += [f"Imported from {code(report.tool)}."] * bool(report.tool)
+    if report.tool:
+        sentences.append(f"Imported from {code(report.tool)}.")
     sentences += [f"Commit {code(report.commit[:12])}."] if report.commit else []
     return f"## {title}\n" + (f"\n{' '.join(sentences)}\n" if sentences else "")
 
@@ -83,9 +84,9 @@ def _files(report: Report) -> str:
 
     def line(path: str, counts: Mapping[str, int]) -> str:
         numbers = (f"{total(counts, kinds):,}" for kinds in columns.values())
-        return row([code(path), *numbers, *[score_text(counts)] * has_score])
+        return row([code(path), *numbers, *([score_text(counts)] if has_score else [])])
 
-    names = [*columns, *["Score"] * has_score]
+    names = [*columns, *(["Score"] if has_score else [])]
     order = sorted(files, key=lambda path: (survivor_rank(files[path]), path))
     rows = _fitted((line(path, files[path]) for path in order), len(files), "file", _FILES_ROOM)
     return row(["File", *names]) + row(["---", *["--:"] * len(names)]) + rows
@@ -107,7 +108,8 @@ def _groups(report: Report) -> str:
         return ""
     counts = list(causes.by_cause(groups).items())
     tally = ", ".join(f"{count:,} {code(cause, 40)}" for cause, count in counts[:_MOST_NAMES])
-    tally += " and others" * (len(counts) > _MOST_NAMES)
+    if len(counts) > _MOST_NAMES:
+        tally += " and others"
     lines = (row([f"{each['count']:,}", code(each["cause"], 40), prose(each["nextStep"])]) for each in groups)
     table = row(["Survivors", "Cause", "Next step"]) + row(["--:", "---", "---"])
     table += _fitted(lines, len(groups), "group", _LIST_ROOM, _MOST_GROUPS)

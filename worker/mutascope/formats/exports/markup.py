@@ -19,7 +19,7 @@ _PLAIN = re.compile(
 def code(text: str, width: int = 200) -> str:
     text = one_line(text, width) or " "
     ticks = _ticks(text, 1)
-    padding = " " * (len(ticks) > 1)
+    padding = " " if len(ticks) > 1 else ""
     return f"{ticks}{padding}{text}{padding}{ticks}"
 
 
@@ -28,7 +28,7 @@ def prose(sentence: str) -> str:
     text, was_code = "", False
     for space, name, word in _TOKEN.findall(one_line(sentence, SENTENCE_WIDTH)):
         is_code = bool(name) or not _PLAIN.fullmatch(word)
-        text += space or " " * (is_code and was_code)  # or their backticks would run together
+        text += space or (" " if is_code and was_code else "")  # or their backticks would run together
         text += code(name or word) if is_code else word
         was_code = is_code
     return text

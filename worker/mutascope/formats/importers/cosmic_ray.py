@@ -9,7 +9,6 @@ from mutascope.formats.importers.common.diffs import (
     ParsedDiff,
     ParsedHunk,
     diff_in,
-    shared_ends,
     shared_tokens,
 )
 from mutascope.formats.importers.common.partial import (

@@ -46,7 +46,7 @@ def _tidy(path: str) -> str:
     parts = [part for part in slashed.split("/") if part not in ("", ".")]
     if ".." in parts:
         raise ValueError(f"the path {path[:200]!r} has '..' in it")
-    return "/" * slashed.startswith("/") + "/".join(parts)
+    return ("/" if slashed.startswith("/") else "") + "/".join(parts)
 
 
 def _within(path: str, prefixes: list[str]) -> str:
