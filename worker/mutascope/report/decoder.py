@@ -76,11 +76,9 @@ def from_json(document: Any) -> Report:
     version = field(ours, "formatVersion", int, FORMAT_VERSION)
     if version > FORMAT_VERSION:
         raise ValueError(f"it has format {version}, and this release reads up to {FORMAT_VERSION}")
-    run, names = convert(ours, RunJson), TestNames(field(document, "testFiles", dict, {}))
-    # These may hold any other keys, so they are copied from the document itself.
-    findings, golden, optimizers = (
-        plain(ours.get(name) or []) for name in ("findings", "golden", "optimizers")
-    )
+    # These may hold any other keys, so `run` only checks them.
+    entries = {name: plain(field(ours, name, list, [])) for name in ("findings", "golden", "optimizers")}
+    run, names = convert(ours | entries, RunJson), TestNames(field(document, "testFiles", dict, {}))
     report = Report(
         tests=list(names.values()),
         files={path: _file(path, file, names) for path, file in field(document, "files", dict).items()},
@@ -99,9 +97,9 @@ def from_json(document: Any) -> Report:
         other_files=run.other_files,
         notes=run.notes,
         engine=plain(field(ours, "engine", dict, {})),
-        findings=[Finding.of(each, message=each.get("message") or "") for each in findings],
-        golden=GoldenCase.list_of(golden),
-        optimizers=OptimizerTarget.list_of(optimizers),
+        findings=[Finding.of(each, message=each.get("message") or "") for each in entries["findings"]],
+        golden=GoldenCase.list_of(entries["golden"]),
+        optimizers=OptimizerTarget.list_of(entries["optimizers"]),
         test_results=[
             TestResult(each.name, each.outcome, each.seconds, each.message) for each in run.test_results
         ],

@@ -12,38 +12,36 @@ from mutascope.text import plural
 _MOST_REASONS, _MOST_FILES = 10, 10
 
 
-def gaps(head: Report, changed_lines: ChangedLines) -> Iterator[str]:
-    yield from _by_reason(changed_lines.unmutable, "could not be mutated")
-    yield from _by_reason(changed_lines.delta.left_out, "left out", ("was ", "were "))
-    marked = {pragma.path for pragma in changed_lines.delta.pragmas}
+def gaps(head: Report, changed: ChangedLines) -> Iterator[str]:
+    yield from _by_reason(changed.unmutable, "could not be mutated")
+    yield from _by_reason(changed.delta.left_out, "left out", ("was ", "were "))
+    marked = {pragma.path for pragma in changed.delta.pragmas}
     # As when the `end` of a range was deleted. A new pragma is listed as such.
     hidden = Counter(
-        path for path, rule in _ignored(head, changed_lines) if rule == "pragma" and path not in marked
+        path for path, rule in _ignored(head, changed) if rule == "pragma" and path not in marked
     )
     if hidden:
         mutants = plural(hidden.total(), "mutant")
         yield f"An older `no mutate` comment hides {mutants} on changed lines of {_named(list(hidden))}."
 
 
-def notes(head: Report, changed_lines: ChangedLines) -> Iterator[str]:
-    ignored = [
-        (path, rule) for path, rule in _ignored(head, changed_lines) if rule not in ("pragma", "docstring")
-    ]
+def notes(head: Report, changed: ChangedLines) -> Iterator[str]:
+    ignored = [(path, rule) for path, rule in _ignored(head, changed) if rule not in ("pragma", "docstring")]
     if ignored:
         paths, rules = (list(dict.fromkeys(filter(None, each))) for each in zip(*ignored, strict=True))
         which = f" ({_named(rules)})" if rules else ""
         mutants = plural(len(ignored), "mutant")
         yield f"Ignore rules{which} leave out {mutants} on changed lines of {_named(paths)}."
-    if changed_lines.delta.lines and (choice := head.engine.get("operatorChoice")):
+    if changed.delta.lines and (choice := head.engine.get("operatorChoice")):
         yield f"Only some operators were used: `{one_line(str(choice))}`."
-    if changed_lines.unreadable:
-        yield f"Neither run could mutate {_named(changed_lines.unreadable)}, so a change there would not be seen."
+    if changed.unreadable:
+        yield f"Neither run could mutate {_named(changed.unreadable)}, so a change there would not be seen."
 
 
-def _ignored(head: Report, changed_lines: ChangedLines) -> Iterator[tuple[str, str]]:
+def _ignored(head: Report, changed: ChangedLines) -> Iterator[tuple[str, str]]:
     """The file and the rule of each ignored mutant on a changed line."""
     for path, mutant in head.mutants():
-        if mutant.status is Status.IGNORED and changed_lines.holds(path, mutant):
+        if mutant.status is Status.IGNORED and changed.holds(path, mutant):
             yield path, mutant.ignored_by
 
 

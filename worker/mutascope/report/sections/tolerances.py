@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Annotated, Required, TypedDict
+from typing import Annotated, Required, TypedDict, cast
 
 from msgspec import Meta
 
@@ -25,10 +25,9 @@ class Tolerance(TypedDict, total=False):
 
 
 def with_defaults(entry: Tolerance) -> Tolerance:
-    entry.setdefault("code", "")
-    entry.setdefault("tolerance", "")
-    entry.setdefault("seeds", 1)
-    return entry
+    """With its fields in the order in which they are declared, which a report's digest rests on."""
+    fields = {"code": "", "tolerance": "", "seeds": 1, **entry}
+    return cast(Tolerance, {name: fields[name] for name in Tolerance.__annotations__ if name in fields})
 
 
 def merge_tolerances(entries: Iterable[Tolerance]) -> list[Tolerance]:
