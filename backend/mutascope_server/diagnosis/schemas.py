@@ -1,11 +1,12 @@
 """Why mutants survive and what tests kill, as the API tells it."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict  # pydantic refuses typing's before Python 3.12
 
 from mutascope.report.causes import CAUSES
+from mutascope.report.kills import KillCounts
 from mutascope_server.runs.tables import SurvivorGroup
 from mutascope_server.web.schemas import ApiModel
 
@@ -79,7 +80,7 @@ class KillsSchema(ApiModel):
     by_crash: int
 
     @classmethod
-    def of(cls, row: dict[str, Any]) -> Self:
+    def of(cls, row: KillCounts) -> Self:
         how = {"by_assertion": row["byAssertion"], "by_crash": row["byCrash"]}
         return cls(test=row["test"], kills=row["kills"], unique=row["unique"], **how)
 

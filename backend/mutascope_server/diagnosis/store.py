@@ -61,7 +61,7 @@ def _store_groups(session: Session, run: Run, mutants: Iterable[tuple[str, Mutan
         session.connection().execute(insert(SurvivorGroup), values)
 
 
-def _columns(group: dict[str, Any]) -> dict[str, Any]:
+def _columns(group: causes.CauseGroup) -> dict[str, Any]:
     return {
         "key": mutant_rows.group_key(group["cause"], group["nextStep"]),
         "cause": storable(group["cause"]),

@@ -15,7 +15,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from mutascope.report.kills import MATRIX
+from mutascope.report.kills import MATRIX, KillCounts
 from mutascope.report.model import score
 from mutascope.report.sections.delta import Delta
 from mutascope.report.sections.findings import Finding
@@ -105,7 +105,7 @@ class Run(Base):
     causes: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
     killed_how: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
     #: From `kills.per_test`, if it has a matrix.
-    kills: Mapped[list[dict[str, Any]]] = _extra("[]", "kills")
+    kills: Mapped[list[KillCounts]] = _extra("[]", "kills")
     tolerances: Mapped[list[Tolerance]] = _extra("[]", "tolerances")
     #: How many mutants each test was seen to kill. None until that is counted.
     killers: Mapped[dict[str, int] | None] = mapped_column(JSON(none_as_null=True), deferred=True)

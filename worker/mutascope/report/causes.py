@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import Any
+from typing import TypedDict
 
 from mutascope.report.model import SURVIVORS, Mutant
 
@@ -17,7 +17,18 @@ CAUSES = {
 }
 
 
-def by_cause(groups: Iterable[dict[str, Any]]) -> dict[str, int]:
+class CauseGroup(TypedDict):
+    """Survivors that one action would fix, as the report's JSON has them."""
+
+    cause: str
+    causes: dict[str, int]
+    nextStep: str
+    count: int
+    files: dict[str, int]
+    mutants: list[str]
+
+
+def by_cause(groups: Iterable[CauseGroup]) -> dict[str, int]:
     """The most frequent first."""
     counts: Counter[str] = Counter()
     for group in groups:
@@ -30,7 +41,7 @@ def action(cause: str, next_step: str) -> str:
     return next_step or cause
 
 
-def groups(mutants: Iterable[tuple[str, Mutant]]) -> list[dict[str, Any]]:
+def groups(mutants: Iterable[tuple[str, Mutant]]) -> list[CauseGroup]:
     """Survivors with the same next step, the largest group first. Takes paths and mutants."""
     members = defaultdict(list)
     for path, mutant in mutants:
@@ -41,7 +52,7 @@ def groups(mutants: Iterable[tuple[str, Mutant]]) -> list[dict[str, Any]]:
     return [_group(held) for _, held in sorted(members.items(), key=lambda item: (-len(item[1]), item[0]))]
 
 
-def _group(members: list[tuple[str, str, str, str]]) -> dict[str, Any]:
+def _group(members: list[tuple[str, str, str, str]]) -> CauseGroup:
     paths, ids, causes, steps = zip(*members, strict=True)
     counts = dict(Counter(sorted(causes)).most_common())
     return {

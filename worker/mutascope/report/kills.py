@@ -1,7 +1,7 @@
 """What each test kills, for a run in which every covering test ran."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TypedDict
 
 from mutascope.report.model import DETECTED, Mutant
 
@@ -11,11 +11,19 @@ ASSERTION, CRASH = "assertion", "crash"
 MATRIX = "matrix"
 
 
-def per_test(mutants: Iterable[Mutant]) -> list[dict[str, Any]]:
-    """Each test that covers or kills a mutant. Those that no other test could stand in for come first."""
-    rows: dict[str, dict[str, Any]] = {}
+class KillCounts(TypedDict):
+    test: str
+    kills: int
+    unique: int
+    byAssertion: int
+    byCrash: int
 
-    def row(test: str) -> dict[str, Any]:
+
+def per_test(mutants: Iterable[Mutant]) -> list[KillCounts]:
+    """Each test that covers or kills a mutant. Those that no other test could stand in for come first."""
+    rows: dict[str, KillCounts] = {}
+
+    def row(test: str) -> KillCounts:
         if test not in rows:
             rows[test] = {"test": test, "kills": 0, "unique": 0, "byAssertion": 0, "byCrash": 0}
         return rows[test]
@@ -28,7 +36,8 @@ def per_test(mutants: Iterable[Mutant]) -> list[dict[str, Any]]:
             counts = row(test)
             counts["kills"] += 1
             counts["unique"] += len(mutant.killed_by) == 1
-            counts[
-                "byAssertion" if mutant.killed_how == ASSERTION and test not in crashed else "byCrash"
-            ] += 1
+            if mutant.killed_how == ASSERTION and test not in crashed:
+                counts["byAssertion"] += 1
+            else:
+                counts["byCrash"] += 1
     return sorted(rows.values(), key=lambda each: (-each["unique"], -each["kills"], each["test"]))
