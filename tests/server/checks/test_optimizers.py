@@ -12,6 +12,7 @@ from harness.jobs import JobDriver
 from harness.reports import make_report
 from harness.servers import add_run, serving
 from mutascope.report.model import Report
+from mutascope.report.sections.optimizers import CheckPlot
 from mutascope_server.checks import plots
 from mutascope_server.jobs import submit
 
@@ -148,7 +149,7 @@ def test_any_uploaded_entry_can_be_shown(api):
 
 def test_a_log_axis_has_a_place_for_zero_and_marks_where_a_curve_is_lost():
     lost = {"label": "lr 9", "points": [[0, 100], [50, "NaN"], [100, "Infinity"]]}
-    plot = plots.plot_of(PLOT | {"curves": [*PLOT["curves"], lost]})
+    plot = plots.plot_of(CheckPlot.or_empty(PLOT | {"curves": [*PLOT["curves"], lost]}))
     xs, ys = dict(plot.x_ticks), dict(plot.y_ticks)
     assert list(ys) == ["100", "10", "1", "0.1", "0.01", "0"] and plot.limit == ("0.01", ys["0.01"])
     assert plot.curves[0].stretches == [[(xs["0"], plots.TOP), (223, ys["1"]), (xs["100"], plots.BOTTOM)]]
@@ -158,7 +159,7 @@ def test_a_log_axis_has_a_place_for_zero_and_marks_where_a_curve_is_lost():
 def test_any_numbers_are_drawn_within_the_axes():
     numbers = (0, 5e-324, -5e-324, 1e-300, 3e-300, 1, 1 + 1e-15, -3, 1e300, -1e300)
     for is_log, a, b in ((is_log, a, b) for is_log in (True, False) for a in numbers for b in numbers):
-        plot = plots.plot_of({"log": is_log, "curves": [{"points": [[a, a], [b, b]]}]})
+        plot = plots.plot_of(CheckPlot.or_empty({"log": is_log, "curves": [{"points": [[a, a], [b, b]]}]}))
         spots = [spot for stretch in plot.curves[0].stretches for spot in stretch]
         assert all(plots.LEFT <= x <= plots.RIGHT and plots.TOP <= y <= plots.BOTTOM for x, y in spots), (
             a,
