@@ -10,8 +10,8 @@ from mutascope.cli.commands.optim import optim
 from mutascope.cli.commands.review import review
 from mutascope.cli.commands.run import run
 from mutascope.mutate.ignore import RULES
-from mutascope.mutate.operators import OPERATORS
-from mutascope.mutate.operators.declaration import GENERAL, ML_FAMILIES
+from mutascope.mutate.operators import GENERAL, ML_FAMILIES
+from mutascope.mutate.operators.selection import available
 from mutascope.optim.catalogue import CHECKS
 from mutascope_worker.command import worker
 
@@ -31,7 +31,7 @@ def rows(page, heading):
 def test_operators_are_listed_as_they_are_declared(family):
     declared = [
         (each.name, f"{each.bug} | " + "<br>".join(f"{code(a)} → {code(b)}" for a, b in each.examples))
-        for each in OPERATORS
+        for each in available()
         if each.family == family
     ]
     place = ("mutants.md", "Operators") if family == GENERAL else ("ml-operators.md", family.title())

@@ -10,8 +10,7 @@ import libcst as cst
 from mutascope.json_input import collector_paused
 from mutascope.mutate.identity import IdAllocator
 from mutascope.mutate.ignore import IgnoreRules
-from mutascope.mutate.operators import OPERATORS, Edit, Operator
-from mutascope.mutate.operators.declaration import GENERAL, ML
+from mutascope.mutate.operators import GENERAL, ML, OPERATORS, Edit, Operator
 from mutascope.mutate.operators.plugins import installed
 from mutascope.mutate.placement import Placement, locate
 from mutascope.mutate.tree import Site, Tree, UnreliableColumns

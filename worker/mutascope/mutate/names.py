@@ -133,17 +133,8 @@ def imports(root: Site) -> set[str]:
     return {each.imported for table in tables for found in table.values() for each in found if each.imported}
 
 
-@cached_per_site
-def full_name(site: Site) -> str:
-    """`F.relu` as "torch.nn.functional.relu", `len` as "builtins.len"; empty for what is not imported."""
-    node = site.node
-    if isinstance(node, cst.Attribute):
-        owner = full_name(site.child("value"))
-        return owner and f"{owner}.{node.attr.value}"
-    return _meaning(site, node.value) if isinstance(node, cst.Name) else ""
-
-
-def _meaning(site: Site, name: str, depth: int = 0) -> str:
+def resolve_name(site: Site, name: str, depth: int = 0) -> str:
+    """The dotted name of the import or built-in that `name` refers to at a site, or else empty."""
     if not (found := look_up(site, name)):
         if hasattr(builtins, name):
             return f"builtins.{name}"
@@ -156,7 +147,7 @@ def _meaning(site: Site, name: str, depth: int = 0) -> str:
         return found[0].imported
     if len(found) == 1 and (value := found[0].value) and depth < 3 and _is_chain(value.node):
         head, dot, rest = dotted(value.node).partition(".")
-        meant = _meaning(value, head, depth + 1)
+        meant = resolve_name(value, head, depth + 1)
         return "" if not meant or meant.startswith("builtins.") else meant + dot + rest
     return ""
 
@@ -172,7 +163,7 @@ def spelling(site: Site, wanted: str) -> str:
     found = [
         name + wanted[len(meant) :]
         for name in names
-        if (meant := _meaning(site, name)) and f"{wanted}.".startswith(f"{meant}.")
+        if (meant := resolve_name(site, name)) and f"{wanted}.".startswith(f"{meant}.")
     ]
     return min(found, key=lambda text: (text.count("."), text), default="")
 

@@ -1,8 +1,72 @@
-"""The built-in operators, and all that is needed to write another."""
+"""The API for writing an operator, with the built-in operators in `general` and `ml`.
 
-from mutascope.mutate.names import full_name
-from mutascope.mutate.operators import general, ml  # noqa: F401 - importing them declares their operators
-from mutascope.mutate.operators.declaration import OPERATORS, Edit, Generator, Operator, operator
-from mutascope.mutate.tree import Site
+An operator is a name, the bug that it stands for, examples, and a function that gets a syntax node and
+yields edits. `selection` lists the operators that a run can use, including those of plugins.
+"""
 
-__all__ = ["OPERATORS", "Edit", "Generator", "Operator", "Site", "full_name", "operator"]
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import libcst as cst
+
+from mutascope.mutate.names import resolve_name
+from mutascope.mutate.tree import Site, cached_per_site
+
+GENERAL, ML, CUSTOM = "general", "ml", "custom"
+#: `ml` stands for all of these.
+ML_FAMILIES = ("shapes", "gradients", "state", "numerics", "layers", "training", "data")
+
+
+@dataclass(frozen=True)
+class Edit:
+    span: tuple[int, int]
+    replacement: str
+    #: Tells apart the edits of one node in a way that reformatting leaves alone.
+    variant: str = ""
+
+
+Generator = Callable[[Site], Iterator[Edit]]
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    nodes: tuple[type[cst.CSTNode], ...]
+    #: Before and after. They are the operator's test and its entry in the docs.
+    examples: tuple[tuple[str, str], ...]
+    edits: Generator
+    family: str = CUSTOM
+    #: One sentence on the bug that its mutants stand for.
+    bug: str = ""
+
+    @property
+    def families(self) -> tuple[str, ...]:
+        return (ML, self.family) if self.family in ML_FAMILIES else (self.family,)
+
+
+#: Where two operators of one kind, general or ML, make the same edit, the earlier one names it.
+OPERATORS: list[Operator] = []
+
+
+def operator(
+    name: str,
+    nodes: tuple[type[cst.CSTNode], ...],
+    *examples: tuple[str, str],
+    family: str = CUSTOM,
+    bug: str = "",
+) -> Callable[[Generator], Generator]:
+    def register(edits: Generator) -> Generator:
+        OPERATORS.append(Operator(name, nodes, examples, edits, family, bug))
+        return edits
+
+    return register
+
+
+@cached_per_site
+def full_name(site: Site) -> str:
+    """`F.relu` as "torch.nn.functional.relu", `len` as "builtins.len"; empty for what is not imported."""
+    node = site.node
+    if isinstance(node, cst.Attribute):
+        owner = full_name(site.child("value"))
+        return owner and f"{owner}.{node.attr.value}"
+    return resolve_name(site, node.value) if isinstance(node, cst.Name) else ""

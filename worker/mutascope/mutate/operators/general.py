@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from mutascope.mutate.operators.declaration import GENERAL, Edit, Generator, operator
+from mutascope.mutate.operators import GENERAL, Edit, Generator, operator
 from mutascope.mutate.tree import Site, assigned_names, decorator_lines, dotted
 
 _NUMBERS = (cst.Integer, cst.Float, cst.Imaginary)

@@ -10,8 +10,17 @@ from types import ModuleType
 import libcst as cst
 
 from mutascope.errors import BadInput
-from mutascope.mutate.operators import OPERATORS, Edit, Operator
-from mutascope.mutate.operators.declaration import CUSTOM, GENERAL, ML, ML_FAMILIES
+from mutascope.mutate.operators import (  # noqa: F401 - declares the built-in operators
+    CUSTOM,
+    GENERAL,
+    ML,
+    ML_FAMILIES,
+    OPERATORS,
+    Edit,
+    Operator,
+    general,
+    ml,
+)
 from mutascope.mutate.tree import Site, UnreliableColumns
 from mutascope.text import headline
 

@@ -1,5 +1,216 @@
-"""Which survivors are new, regressed, fixed, removed or unchanged between two reports."""
+"""Compares two reports, and says which survivors are new, regressed, fixed, removed or unchanged.
 
-from mutascope.report.comparison.changes import Change, Comparison, FileChanges, SurvivorChange, compare
+`compare` first pairs the files of the two reports (`renames`), then the mutants of each pair of files
+(`by_source` where both reports hold the source, else `by_excerpt`), and returns a `Comparison`.
+"""
 
-__all__ = ["Change", "Comparison", "FileChanges", "SurvivorChange", "compare"]
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from mutascope.report.comparison.by_excerpt import pair_by_excerpt
+from mutascope.report.comparison.by_source import pair_by_source
+from mutascope.report.comparison.compared_file import ComparedFile
+from mutascope.report.comparison.pairing import Pairing
+from mutascope.report.comparison.renames import has_text, pair_files
+from mutascope.report.model import DETECTED, SURVIVORS, FileReport, Mutant, Report, total
+from mutascope.report.sections.golden import CaseChange, compare_cases
+from mutascope.report.sections.optimizers import CheckChange, compare_checks
+
+_TEST = re.compile(r"(^|/)(tests?/|test_|conftest\.py)|_test\.py$")
+#: All that there were before reports began to name the operators they used.
+_FIRST_OPERATORS = (
+    "default-argument", "module-constant", "class-constant", "index", "slice", "number", "string",
+    "arithmetic", "augmented-assignment", "comparison", "boolean", "condition", "return-value",
+    "loop-control", "drop-call", "remove-decorator",
+)  # fmt: skip
+
+
+class Change(StrEnum):
+    NEW = "new"
+    REGRESSED = "regressed"
+    FIXED = "fixed"
+    REMOVED = "removed"
+    UNCHANGED = "unchanged"
+    UNKNOWN = "unknown"
+
+
+class SurvivorChange(NamedTuple):
+    """A mutant that is a survivor on at least one side."""
+
+    change: Change
+    base: Mutant | None
+    head: Mutant | None
+
+
+@dataclass
+class FileChanges:
+    #: None on the side that lacks the file.
+    base_path: str | None
+    head_path: str | None
+    entries: list[SurvivorChange]
+    #: Survivors that a side counts without listing them.
+    unlisted: int
+    #: Unchanged survivors that are not among the entries.
+    unread: int = 0
+
+    @property
+    def path(self) -> str:
+        return self.head_path or self.base_path or ""
+
+    @property
+    def counts(self) -> dict[str, int]:
+        found = Counter(entry.change for entry in self.entries)
+        found.update({Change.UNKNOWN: self.unlisted, Change.UNCHANGED: self.unread})
+        return {change.value: found[change] for change in Change}
+
+
+@dataclass
+class Comparison:
+    #: Those with the most new and regressed survivors first.
+    files: list[FileChanges]
+    counts: dict[str, int]
+    golden: list[CaseChange] = field(default_factory=list)
+    optimizers: list[CheckChange] = field(default_factory=list)
+
+
+def compare(base: Report, head: Report, unread: Mapping[str, int] | None = None) -> Comparison:
+    """`unread` has the number of survivors of files that are the same in both, and are left empty there."""
+    olds, news = (
+        {path: ComparedFile(file) for path, file in report.files.items()} for report in (base, head)
+    )
+    pairs = pair_files(olds, news, _left_out(base) | _left_out(head))
+    files = [_both(base, head, old, new, olds[old], news[new]) for new, old in pairs.items()]
+    gone = {path: olds[path] for path in olds.keys() - pairs.values()}
+    added = {path: news[path] for path in news.keys() - pairs.keys()}
+    for path, change in _lone(gone, added, base, head, Change.REMOVED):
+        entries = [
+            SurvivorChange(change, each, None)
+            for each in base.files[path].mutants
+            if each.status in SURVIVORS
+        ]
+        files.append(FileChanges(path, None, entries, total(base.files[path].unlisted, SURVIVORS)))
+    for path, change in _lone(added, gone, head, base, Change.NEW):
+        entries = [
+            SurvivorChange(change, None, each)
+            for each in head.files[path].mutants
+            if each.status in SURVIVORS
+        ]
+        files.append(FileChanges(None, path, entries, total(head.files[path].unlisted, SURVIVORS)))
+    counts = Counter(
+        {Change.UNKNOWN.value: total(base.unlisted, SURVIVORS) + total(head.unlisted, SURVIVORS)}
+    )
+    for file in files:
+        file.unread = (unread or {}).get(file.path, 0)
+        counts.update(file.counts)
+    totals = {change.value: counts[change] for change in Change}
+    cases, checks = compare_cases(base.golden, head.golden), compare_checks(base.optimizers, head.optimizers)
+    return Comparison(sorted(files, key=_rank), totals, cases, checks)
+
+
+def _rank(file: FileChanges) -> tuple[int, int, str]:
+    counts = file.counts
+    return (
+        -counts[Change.NEW] - counts[Change.REGRESSED],
+        counts[Change.UNCHANGED] - len(file.entries) - file.unread,
+        file.path,
+    )
+
+
+def _lists_all(report: Report, file: FileReport | None, head: Report | None = None) -> bool:
+    """Whether a mutant that it does not list does not exist. A stopped run lists its rest as pending."""
+    if report.survivors_only or report.unlisted:
+        return False
+    scope = set(report.scope)
+    if head and report.scope.get("for") == (head.commit or "uncommitted"):
+        scope.remove("for")  # it lists all that the head's survivors could be compared with
+    if file is None:
+        is_vague = any(each.mutants and each.is_vague for each in report.files.values())
+        return not (scope or report.is_attachment or is_vague)
+    return scope <= {"files"} and not file.unlisted and not file.is_vague
+
+
+def _would_make(report: Report, mutant: Mutant, own: Report) -> bool:
+    """Whether a report used the operator of a mutant from its `own` report."""
+    if not report.tool and not own.tool:
+        if isinstance(used := report.engine.get("operators"), list):
+            return mutant.operator in used
+        if "operators" in own.engine and mutant.operator not in _FIRST_OPERATORS:
+            return False
+    return "operatorChoice" not in report.engine
+
+
+def _left_out(report: Report) -> set[str]:
+    return {*report.other_files, *report.skipped_files}
+
+
+def _lone(
+    files: Mapping[str, ComparedFile],
+    rivals: Mapping[str, ComparedFile],
+    own: Report,
+    other: Report,
+    change: Change,
+) -> Iterator[tuple[str, Change]]:
+    """Files that the `other` report lacks. One of its files without text may be the same, renamed."""
+    has_blank_rival = not all(map(has_text, rivals.values()))
+    lists_all = _lists_all(other, None, own if change is Change.NEW else None)
+    left_out = _left_out(other)
+    unseen = left_out - own.files.keys() - _left_out(own)
+    packages = {_package(path) for path in unseen if not _TEST.search(path)}
+    for path, code in files.items():
+        may_be_renamed = has_blank_rival or (rivals and not has_text(code)) or _package(path) in packages
+        yield path, change if lists_all and path not in left_out and not may_be_renamed else Change.UNKNOWN
+
+
+def _package(path: str) -> str:
+    return path[: path.find("/") + 1]
+
+
+def _both(
+    base: Report, head: Report, old_path: str, new_path: str, old: ComparedFile, new: ComparedFile
+) -> FileChanges:
+    pairing = Pairing(old.file.mutants, new.file.mutants)
+    base_is_whole, head_is_whole = _lists_all(base, old.file, head), _lists_all(head, new.file)
+    if base is head:
+        pairing.pair(lambda number: number, lambda number: number)
+    elif old.file.partial or new.file.partial:
+        sides = ((base_is_whole, base), (head_is_whole, head))
+        whole_sides = sum(is_whole and "operatorChoice" not in report.engine for is_whole, report in sides)
+        pair_by_excerpt(pairing, old, new, whole_sides, base.tool == head.tool)
+    else:
+        pair_by_source(pairing, old, new)
+    entries = [
+        SurvivorChange(change, pairing.olds[a], pairing.news[b])
+        for a, b in pairing.pairs
+        if (change := _change(pairing.olds[a], pairing.news[b]))
+    ]
+    for number in pairing.left[0]:
+        if pairing.olds[number].status in SURVIVORS:
+            is_sure = head_is_whole and number not in pairing.doubtful[0]
+            is_sure = is_sure and _would_make(head, pairing.olds[number], base)
+            entries.append(
+                SurvivorChange(Change.REMOVED if is_sure else Change.UNKNOWN, pairing.olds[number], None)
+            )
+    for number in pairing.left[1]:
+        if pairing.news[number].status in SURVIVORS:
+            is_sure = base_is_whole and number not in pairing.doubtful[1]
+            is_sure = is_sure and _would_make(base, pairing.news[number], head)
+            entries.append(
+                SurvivorChange(Change.NEW if is_sure else Change.UNKNOWN, None, pairing.news[number])
+            )
+    entries.sort(key=lambda entry: (entry.head is None, [m.start for m in (entry.head, entry.base) if m]))
+    unlisted = total(old.file.unlisted, SURVIVORS) + total(new.file.unlisted, SURVIVORS)
+    return FileChanges(old_path, new_path, entries, unlisted)
+
+
+def _change(base: Mutant, head: Mutant) -> Change | None:
+    if head.status in SURVIVORS:
+        if base.status in SURVIVORS:
+            return Change.UNCHANGED
+        return Change.REGRESSED if base.status in DETECTED else Change.UNKNOWN
+    if base.status in SURVIVORS:
+        return Change.FIXED if head.status in DETECTED else Change.UNKNOWN
+    return None

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from mutascope.mutate.names import bindings, full_name
+from mutascope.mutate.names import bindings
+from mutascope.mutate.operators import full_name
 from mutascope.mutate.operators.analysis import array_names
-from mutascope.mutate.operators.analysis.site_queries import all_words, label
-from mutascope.mutate.operators.analysis.value_kinds import (
+from mutascope.mutate.operators.analysis.kinds import (
     ValueKind,
     has_tables,
     in_ml_file,
@@ -16,6 +16,7 @@ from mutascope.mutate.operators.analysis.value_kinds import (
     library_of,
     may_be_array,
 )
+from mutascope.mutate.operators.analysis.nodes import all_words, label
 from mutascope.mutate.tree import Site, cached_per_site
 
 

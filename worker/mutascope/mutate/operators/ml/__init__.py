@@ -1,6 +1,6 @@
 """The operators for ML code, by topic. Importing this package declares them."""
 
-from mutascope.mutate.operators.declaration import GENERAL, OPERATORS
+from mutascope.mutate.operators import GENERAL, OPERATORS
 from mutascope.mutate.operators.ml import (  # noqa: F401
     aliasing,
     gradients,
@@ -18,7 +18,7 @@ from mutascope.mutate.operators.ml import (  # noqa: F401
     truncation,
 )
 
-#: Where two operators make the same edit, the earlier one gives the mutant its id. Add new ones at the end.
+#: Where two operators make the same edit, the earlier one gives the mutant its id. Unlisted ones come last.
 _ORDER = """
     drop-copy make-in-place invert-scale drop-scale drop-attention-scale swap-decay bias-correction
     change-axis drop-keepdim window-boundary drop-last drop-epsilon move-epsilon drop-detach insert-detach
@@ -27,4 +27,5 @@ _ORDER = """
     drop-training-guard drop-eval drop-no-grad drop-generator reuse-key swap-repeat shift-labels
     swap-tensors misplace-int skip-state-update
 """.split()  # noqa: SIM905
-OPERATORS.sort(key=lambda each: -1 if each.family == GENERAL else _ORDER.index(each.name))
+_RANKS = {name: rank for rank, name in enumerate(_ORDER)}
+OPERATORS.sort(key=lambda each: -1 if each.family == GENERAL else _RANKS.get(each.name, len(_RANKS)))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import libcst as cst
 
 from mutascope.mutate.names import bindings, is_own_attribute
+from mutascope.mutate.operators import Edit
 from mutascope.mutate.operators.analysis import array_names
 from mutascope.mutate.operators.analysis.calls import (
     CallSite,
@@ -14,7 +15,7 @@ from mutascope.mutate.operators.analysis.calls import (
     consumer,
     dialect_of,
 )
-from mutascope.mutate.operators.analysis.data_flow import (
+from mutascope.mutate.operators.analysis.flow import (
     is_in_place,
     is_leaf,
     is_read_later,
@@ -24,7 +25,8 @@ from mutascope.mutate.operators.analysis.data_flow import (
     is_without_gradients,
     last_binding,
 )
-from mutascope.mutate.operators.analysis.site_queries import (
+from mutascope.mutate.operators.analysis.kinds import ValueKind, is_array, kind, libraries, may_be_array
+from mutascope.mutate.operators.analysis.nodes import (
     all_words,
     code,
     constant,
@@ -38,11 +40,9 @@ from mutascope.mutate.operators.analysis.site_queries import (
     vocabulary,
     words,
 )
-from mutascope.mutate.operators.analysis.value_kinds import ValueKind, is_array, kind, libraries, may_be_array
-from mutascope.mutate.operators.declaration import Edit
+from mutascope.mutate.operators.call_edits import add, as_method
+from mutascope.mutate.operators.edits import LOOSE, flip, keep, replace, span, text
 from mutascope.mutate.operators.ml.decorator import CALLS, ml_operator
-from mutascope.mutate.operators.rewrite.arguments import add, as_method
-from mutascope.mutate.operators.rewrite.expressions import LOOSE, flip, keep, replace, span, text
 from mutascope.mutate.tree import Site
 
 #: Each has a twin that ends in `_`, and keeps the shape and the type.

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 
 import libcst as cst
 
-from mutascope.mutate.operators.analysis.site_queries import is_incidental
-from mutascope.mutate.operators.analysis.value_kinds import in_ml_file
-from mutascope.mutate.operators.declaration import Edit, Generator, operator
+from mutascope.mutate.operators import Edit, Generator, operator
+from mutascope.mutate.operators.analysis.kinds import in_ml_file
+from mutascope.mutate.operators.analysis.nodes import is_incidental
 from mutascope.mutate.tree import Site
 
 CALLS = (cst.Call,)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from mutascope.mutate.names import enclosing, full_name, is_own_attribute, look_up, spelling
+from mutascope.mutate.names import enclosing, is_own_attribute, look_up, spelling
+from mutascope.mutate.operators import Edit, full_name
 from mutascope.mutate.operators.analysis import array_names
 from mutascope.mutate.operators.analysis.calls import (
     array_call,
@@ -14,7 +15,7 @@ from mutascope.mutate.operators.analysis.calls import (
     makers,
     origin,
 )
-from mutascope.mutate.operators.analysis.data_flow import (
+from mutascope.mutate.operators.analysis.flow import (
     is_in_place,
     is_leaf,
     is_raw_data,
@@ -23,7 +24,8 @@ from mutascope.mutate.operators.analysis.data_flow import (
     is_without_gradients,
     last_binding,
 )
-from mutascope.mutate.operators.analysis.site_queries import (
+from mutascope.mutate.operators.analysis.kinds import is_array, may_be_array
+from mutascope.mutate.operators.analysis.nodes import (
     all_words,
     base_words,
     context_words,
@@ -40,11 +42,9 @@ from mutascope.mutate.operators.analysis.site_queries import (
     vocabulary,
     words,
 )
-from mutascope.mutate.operators.analysis.value_kinds import is_array, may_be_array
-from mutascope.mutate.operators.declaration import Edit
+from mutascope.mutate.operators.call_edits import bypass
+from mutascope.mutate.operators.edits import extend, keep, wrap
 from mutascope.mutate.operators.ml.decorator import CALLS, ml_operator
-from mutascope.mutate.operators.rewrite.arguments import bypass
-from mutascope.mutate.operators.rewrite.expressions import extend, keep, wrap
 from mutascope.mutate.tree import Site, cached_per_site
 
 _READ_OUT = vocabulary("numpy item tolist argmax argmin long int bool size numel isnan isfinite")

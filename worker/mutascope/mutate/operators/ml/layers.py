@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from mutascope.mutate.names import bindings, full_name, is_own_attribute
+from mutascope.mutate.names import bindings, is_own_attribute
+from mutascope.mutate.operators import Edit, full_name
 from mutascope.mutate.operators.analysis import array_names
 from mutascope.mutate.operators.analysis.calls import CallSite, call_at, makers
-from mutascope.mutate.operators.analysis.data_flow import is_residual
-from mutascope.mutate.operators.analysis.site_queries import (
+from mutascope.mutate.operators.analysis.flow import is_residual
+from mutascope.mutate.operators.analysis.kinds import ValueKind, in_ml_file, kind
+from mutascope.mutate.operators.analysis.nodes import (
     code,
     constant,
     function_name,
@@ -20,11 +22,9 @@ from mutascope.mutate.operators.analysis.site_queries import (
     targets,
     vocabulary,
 )
-from mutascope.mutate.operators.analysis.value_kinds import ValueKind, in_ml_file, kind
-from mutascope.mutate.operators.declaration import Edit
+from mutascope.mutate.operators.call_edits import default_of, drop, is_optional
+from mutascope.mutate.operators.edits import keep
 from mutascope.mutate.operators.ml.decorator import CALLS, ml_operator
-from mutascope.mutate.operators.rewrite.arguments import default_of, drop, is_optional
-from mutascope.mutate.operators.rewrite.expressions import keep
 from mutascope.mutate.tree import Site
 
 #: A callee that takes one of these nearly always has a default for it.

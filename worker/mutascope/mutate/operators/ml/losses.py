@@ -6,9 +6,11 @@ from collections.abc import Iterator
 import libcst as cst
 
 from mutascope.mutate.names import is_own_attribute, spelling
+from mutascope.mutate.operators import Edit
 from mutascope.mutate.operators.analysis import array_names
 from mutascope.mutate.operators.analysis.calls import CallSite, call_at, called, dialect_of, makers
-from mutascope.mutate.operators.analysis.site_queries import (
+from mutascope.mutate.operators.analysis.kinds import may_be_array
+from mutascope.mutate.operators.analysis.nodes import (
     all_words,
     constant,
     context_words,
@@ -23,14 +25,12 @@ from mutascope.mutate.operators.analysis.site_queries import (
     vocabulary,
     words,
 )
-from mutascope.mutate.operators.analysis.value_kinds import may_be_array
-from mutascope.mutate.operators.declaration import Edit
+from mutascope.mutate.operators.call_edits import add, keyword_of, rename, requote
+from mutascope.mutate.operators.edits import extend, text, wrap
 from mutascope.mutate.operators.ml.decorator import ml_operator
 from mutascope.mutate.operators.ml.numerics import is_discrete
 from mutascope.mutate.operators.ml.scales import without_factor
 from mutascope.mutate.operators.ml.shapes import SOFTMAXES, axis_of
-from mutascope.mutate.operators.rewrite.arguments import add, keyword_of, rename, requote
-from mutascope.mutate.operators.rewrite.expressions import extend, text, wrap
 from mutascope.mutate.tree import Site, dotted
 
 _SWAPS = {

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from mutascope.mutate.operators import Edit
 from mutascope.mutate.operators.analysis.calls import CallSite, call_at, called, chain, origin
-from mutascope.mutate.operators.analysis.site_queries import (
+from mutascope.mutate.operators.analysis.kinds import ValueKind, kind, may_be_array
+from mutascope.mutate.operators.analysis.nodes import (
     all_words,
     constant,
     label,
@@ -17,13 +19,11 @@ from mutascope.mutate.operators.analysis.site_queries import (
     targets,
     words,
 )
-from mutascope.mutate.operators.analysis.value_kinds import ValueKind, kind, may_be_array
-from mutascope.mutate.operators.declaration import Edit
+from mutascope.mutate.operators.call_edits import bypass, default_of, drop
+from mutascope.mutate.operators.edits import keep, replace, skip, text
 from mutascope.mutate.operators.ml.decorator import ARITHMETIC, ml_operator
 from mutascope.mutate.operators.ml.layers import can_drop, is_forwarded_to
 from mutascope.mutate.operators.ml.scales import factors, without_factor
-from mutascope.mutate.operators.rewrite.arguments import bypass, default_of, drop
-from mutascope.mutate.operators.rewrite.expressions import keep, replace, skip, text
 from mutascope.mutate.tree import Site
 
 _FILLS = ("masked_fill", "masked_fill_")

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from mutascope.mutate.names import bindings, full_name, is_own_attribute
+from mutascope.mutate.names import bindings, is_own_attribute
+from mutascope.mutate.operators import Edit, full_name
 from mutascope.mutate.operators.analysis import array_names
 from mutascope.mutate.operators.analysis.calls import (
     array_call,
@@ -16,8 +17,9 @@ from mutascope.mutate.operators.analysis.calls import (
     makers,
     origin,
 )
-from mutascope.mutate.operators.analysis.data_flow import is_leaf
-from mutascope.mutate.operators.analysis.site_queries import (
+from mutascope.mutate.operators.analysis.flow import is_leaf
+from mutascope.mutate.operators.analysis.kinds import ValueKind, kind, library_of, may_be_array
+from mutascope.mutate.operators.analysis.nodes import (
     constant,
     integer,
     number,
@@ -28,11 +30,8 @@ from mutascope.mutate.operators.analysis.site_queries import (
     vocabulary,
     words,
 )
-from mutascope.mutate.operators.analysis.value_kinds import ValueKind, kind, library_of, may_be_array
-from mutascope.mutate.operators.declaration import Edit
-from mutascope.mutate.operators.ml.decorator import ARITHMETIC, CALLS, ml_operator
-from mutascope.mutate.operators.rewrite.arguments import add, bypass, drop, keyword_of, requote
-from mutascope.mutate.operators.rewrite.expressions import (
+from mutascope.mutate.operators.call_edits import add, bypass, drop, keyword_of, requote
+from mutascope.mutate.operators.edits import (
     LOOSE,
     PRODUCT,
     SUM,
@@ -45,6 +44,7 @@ from mutascope.mutate.operators.rewrite.expressions import (
     skip,
     text,
 )
+from mutascope.mutate.operators.ml.decorator import ARITHMETIC, CALLS, ml_operator
 from mutascope.mutate.tree import Site
 
 _NAMES = vocabulary("eps epsilon tiny")

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 
 from mutascope.mutate.names import spelling
+from mutascope.mutate.operators import Edit
 from mutascope.mutate.operators.analysis.calls import call_at, called, makers
-from mutascope.mutate.operators.analysis.site_queries import constant, items, label, targets, vocabulary
-from mutascope.mutate.operators.analysis.value_kinds import ValueKind, kind
-from mutascope.mutate.operators.declaration import Edit
+from mutascope.mutate.operators.analysis.kinds import ValueKind, kind
+from mutascope.mutate.operators.analysis.nodes import constant, items, label, targets, vocabulary
+from mutascope.mutate.operators.call_edits import default_of, drop, is_optional
+from mutascope.mutate.operators.edits import extend, keep, replace, text
 from mutascope.mutate.operators.ml.decorator import CALLS, ml_operator
-from mutascope.mutate.operators.rewrite.arguments import default_of, drop, is_optional
-from mutascope.mutate.operators.rewrite.expressions import extend, keep, replace, text
 from mutascope.mutate.tree import Site
 
 _DRAWS = vocabulary("""

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 import libcst as cst
 
 from mutascope.mutate.names import bindings, enclosing
+from mutascope.mutate.operators import Edit
 from mutascope.mutate.operators.analysis import array_names
 from mutascope.mutate.operators.analysis.calls import array_call, call_at, called, consumer, origin
-from mutascope.mutate.operators.analysis.data_flow import is_in_place, last_binding
-from mutascope.mutate.operators.analysis.site_queries import (
+from mutascope.mutate.operators.analysis.flow import is_in_place, last_binding
+from mutascope.mutate.operators.analysis.kinds import ValueKind, in_ml_file, is_array, kind
+from mutascope.mutate.operators.analysis.nodes import (
     all_words,
     context_words,
     label,
@@ -23,21 +25,9 @@ from mutascope.mutate.operators.analysis.site_queries import (
     vocabulary,
     words,
 )
-from mutascope.mutate.operators.analysis.value_kinds import ValueKind, in_ml_file, is_array, kind
-from mutascope.mutate.operators.declaration import Edit
+from mutascope.mutate.operators.call_edits import add, bypass, rename
+from mutascope.mutate.operators.edits import PRODUCT, SUM, UNARY, keep, offset, replace, skip, swap, text
 from mutascope.mutate.operators.ml.decorator import ARITHMETIC, ml_operator
-from mutascope.mutate.operators.rewrite.arguments import add, bypass, rename
-from mutascope.mutate.operators.rewrite.expressions import (
-    PRODUCT,
-    SUM,
-    UNARY,
-    keep,
-    offset,
-    replace,
-    skip,
-    swap,
-    text,
-)
 from mutascope.mutate.tree import Site
 
 _NAMES = vocabulary("scale scaling scales temperature temp tau multiplier gain factor")

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 import libcst as cst
 
 from mutascope.mutate.names import bindings, enclosing
+from mutascope.mutate.operators import Edit
 from mutascope.mutate.operators.analysis import array_names
 from mutascope.mutate.operators.analysis.calls import CallSite, array_call, call_at, called
-from mutascope.mutate.operators.analysis.site_queries import (
+from mutascope.mutate.operators.analysis.kinds import ValueKind, in_ml_file, is_array, kind, may_be_array
+from mutascope.mutate.operators.analysis.nodes import (
     all_words,
     code,
     constant,
@@ -23,17 +25,8 @@ from mutascope.mutate.operators.analysis.site_queries import (
     vocabulary,
     words,
 )
-from mutascope.mutate.operators.analysis.value_kinds import (
-    ValueKind,
-    in_ml_file,
-    is_array,
-    kind,
-    may_be_array,
-)
-from mutascope.mutate.operators.declaration import Edit
-from mutascope.mutate.operators.ml.decorator import ml_operator
-from mutascope.mutate.operators.rewrite.arguments import add
-from mutascope.mutate.operators.rewrite.expressions import (
+from mutascope.mutate.operators.call_edits import add
+from mutascope.mutate.operators.edits import (
     LOOSE,
     NOT,
     PRODUCT,
@@ -47,6 +40,7 @@ from mutascope.mutate.operators.rewrite.expressions import (
     splice,
     text,
 )
+from mutascope.mutate.operators.ml.decorator import ml_operator
 from mutascope.mutate.tree import Site, cached_per_site
 
 _SIZED = (

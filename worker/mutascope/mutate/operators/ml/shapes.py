@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from mutascope.mutate.names import full_name, is_own_attribute, scope_of, spelling
+from mutascope.mutate.names import is_own_attribute, scope_of, spelling
+from mutascope.mutate.operators import Edit, full_name
 from mutascope.mutate.operators.analysis.calls import CallSite, array_call, call_at, called, consumer, makers
-from mutascope.mutate.operators.analysis.data_flow import last_binding
-from mutascope.mutate.operators.analysis.site_queries import (
+from mutascope.mutate.operators.analysis.flow import last_binding
+from mutascope.mutate.operators.analysis.kinds import ValueKind, has_tables, is_array, kind, may_be_array
+from mutascope.mutate.operators.analysis.nodes import (
     code,
     constant,
     integer,
@@ -23,17 +25,9 @@ from mutascope.mutate.operators.analysis.site_queries import (
     vocabulary,
     words,
 )
-from mutascope.mutate.operators.analysis.value_kinds import (
-    ValueKind,
-    has_tables,
-    is_array,
-    kind,
-    may_be_array,
-)
-from mutascope.mutate.operators.declaration import Edit
+from mutascope.mutate.operators.call_edits import add, bypass, default_of, requote
+from mutascope.mutate.operators.edits import ATOM, LOOSE, UNARY, flip, keep, replace, swap, text
 from mutascope.mutate.operators.ml.decorator import CALLS, ml_operator
-from mutascope.mutate.operators.rewrite.arguments import add, bypass, default_of, requote
-from mutascope.mutate.operators.rewrite.expressions import ATOM, LOOSE, UNARY, flip, keep, replace, swap, text
 from mutascope.mutate.tree import Site
 
 SOFTMAXES = vocabulary("softmax log_softmax softmin")

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 import libcst as cst
 
 from mutascope.mutate.names import bindings, enclosing, is_own_attribute
+from mutascope.mutate.operators import Edit
 from mutascope.mutate.operators.analysis.calls import CallSite, call_at, chain, makers
-from mutascope.mutate.operators.analysis.data_flow import is_shared, is_view, last_binding
-from mutascope.mutate.operators.analysis.site_queries import (
+from mutascope.mutate.operators.analysis.flow import is_shared, is_view, last_binding
+from mutascope.mutate.operators.analysis.kinds import ValueKind, kind, may_be_array
+from mutascope.mutate.operators.analysis.nodes import (
     code,
     constant,
     function_name,
@@ -20,10 +22,8 @@ from mutascope.mutate.operators.analysis.site_queries import (
     vocabulary,
     words,
 )
-from mutascope.mutate.operators.analysis.value_kinds import ValueKind, kind, may_be_array
-from mutascope.mutate.operators.declaration import Edit
+from mutascope.mutate.operators.edits import keep, skip
 from mutascope.mutate.operators.ml.decorator import ml_operator
-from mutascope.mutate.operators.rewrite.expressions import keep, skip
 from mutascope.mutate.tree import Site
 
 _SETUP = vocabulary("init setup reset load setstate build clear set register configure")

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 import libcst as cst
 
 from mutascope.mutate.names import bindings
+from mutascope.mutate.operators import Edit
 from mutascope.mutate.operators.analysis import array_names
 from mutascope.mutate.operators.analysis.calls import CallSite, array_call, call_at, called, consumer
-from mutascope.mutate.operators.analysis.site_queries import (
+from mutascope.mutate.operators.analysis.kinds import ValueKind, is_array, kind, may_be_array
+from mutascope.mutate.operators.analysis.nodes import (
     all_words,
     code,
     items,
@@ -21,10 +23,8 @@ from mutascope.mutate.operators.analysis.site_queries import (
     vocabulary,
     words,
 )
-from mutascope.mutate.operators.analysis.value_kinds import ValueKind, is_array, kind, may_be_array
-from mutascope.mutate.operators.declaration import Edit
+from mutascope.mutate.operators.edits import swap
 from mutascope.mutate.operators.ml.decorator import ml_operator
-from mutascope.mutate.operators.rewrite.expressions import swap
 from mutascope.mutate.tree import Site
 
 _PAIRS = {

@@ -6,16 +6,18 @@ from collections.abc import Callable, Iterator
 
 import libcst as cst
 
-from mutascope.mutate.names import bindings, enclosing, full_name, is_own_attribute, is_reference
+from mutascope.mutate.names import bindings, enclosing, is_own_attribute, is_reference
+from mutascope.mutate.operators import Edit, full_name
 from mutascope.mutate.operators.analysis.calls import CallSite, call_at, called, chain, consumer, makers
-from mutascope.mutate.operators.analysis.data_flow import (
+from mutascope.mutate.operators.analysis.flow import (
     is_in_place,
     is_leaf,
     is_raw_data,
     is_without_gradients,
     stops_gradients,
 )
-from mutascope.mutate.operators.analysis.site_queries import (
+from mutascope.mutate.operators.analysis.kinds import ValueKind, in_ml_file, kind, libraries, may_be_array
+from mutascope.mutate.operators.analysis.nodes import (
     all_words,
     base_words,
     constant,
@@ -32,17 +34,9 @@ from mutascope.mutate.operators.analysis.site_queries import (
     vocabulary,
     words,
 )
-from mutascope.mutate.operators.analysis.value_kinds import (
-    ValueKind,
-    in_ml_file,
-    kind,
-    libraries,
-    may_be_array,
-)
-from mutascope.mutate.operators.declaration import Edit
+from mutascope.mutate.operators.call_edits import bypass, keyword_of, remove
+from mutascope.mutate.operators.edits import NOT, comments_in, keep, level, replace, skip, span
 from mutascope.mutate.operators.ml.decorator import CALLS, ml_operator
-from mutascope.mutate.operators.rewrite.arguments import bypass, keyword_of, remove
-from mutascope.mutate.operators.rewrite.expressions import NOT, comments_in, keep, level, replace, skip, span
 from mutascope.mutate.tree import Site, decorator_lines, dotted
 
 _OPTIMIZERS = vocabulary("optimizer optimizers optimiser optim opt scaler")

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 import libcst as cst
 
 from mutascope.mutate.names import enclosing, is_own_attribute, look_up
+from mutascope.mutate.operators import Edit
 from mutascope.mutate.operators.analysis import array_names
 from mutascope.mutate.operators.analysis.calls import called, makers
-from mutascope.mutate.operators.analysis.site_queries import (
+from mutascope.mutate.operators.analysis.kinds import ValueKind, is_array, kind
+from mutascope.mutate.operators.analysis.nodes import (
     all_words,
     integer,
     label,
@@ -20,10 +22,8 @@ from mutascope.mutate.operators.analysis.site_queries import (
     vocabulary,
     words,
 )
-from mutascope.mutate.operators.analysis.value_kinds import ValueKind, is_array, kind
-from mutascope.mutate.operators.declaration import Edit
+from mutascope.mutate.operators.edits import PRODUCT, keep, replace, text, wrap
 from mutascope.mutate.operators.ml.decorator import ml_operator
-from mutascope.mutate.operators.rewrite.expressions import PRODUCT, keep, replace, text, wrap
 from mutascope.mutate.tree import Site
 
 _FRACTIONS = vocabulary("""

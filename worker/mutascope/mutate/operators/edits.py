@@ -4,8 +4,8 @@ import re
 
 import libcst as cst
 
-from mutascope.mutate.operators.analysis.site_queries import is_bracketed, sign
-from mutascope.mutate.operators.declaration import Edit
+from mutascope.mutate.operators import Edit
+from mutascope.mutate.operators.analysis.nodes import is_bracketed, sign
 from mutascope.mutate.tree import Site, cached_per_site
 from mutascope.syntax import parse
 

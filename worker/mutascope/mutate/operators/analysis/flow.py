@@ -4,9 +4,10 @@ from bisect import bisect_left
 
 import libcst as cst
 
-from mutascope.mutate.names import SiteBinding, bindings, full_name, is_own_attribute, scope_of
+from mutascope.mutate.names import SiteBinding, bindings, is_own_attribute, scope_of
+from mutascope.mutate.operators import full_name
 from mutascope.mutate.operators.analysis.calls import CallSite, call_at, makers
-from mutascope.mutate.operators.analysis.site_queries import (
+from mutascope.mutate.operators.analysis.nodes import (
     code,
     constant,
     items,

@@ -6,19 +6,10 @@ from collections.abc import Iterator
 import libcst as cst
 
 from mutascope.mutate.names import bindings, spelling
+from mutascope.mutate.operators import Edit
 from mutascope.mutate.operators.analysis.calls import CallSite, call_at, chain
-from mutascope.mutate.operators.analysis.site_queries import stands_alone
-from mutascope.mutate.operators.declaration import Edit
-from mutascope.mutate.operators.rewrite.expressions import (
-    ATOM,
-    comments_in,
-    keep,
-    replace,
-    skip,
-    span,
-    splice,
-    text,
-)
+from mutascope.mutate.operators.analysis.nodes import stands_alone
+from mutascope.mutate.operators.edits import ATOM, comments_in, keep, replace, skip, span, splice, text
 from mutascope.mutate.tree import Site, dotted
 
 _TO_COMMA = re.compile(r"(?:\s|\\|#[^\r\n]*[\r\n])*,")

@@ -5,9 +5,10 @@ from enum import Enum, auto
 
 import libcst as cst
 
-from mutascope.mutate.names import SiteBinding, bindings, enclosing, full_name, imports, is_reference
+from mutascope.mutate.names import SiteBinding, bindings, enclosing, imports, is_reference
+from mutascope.mutate.operators import full_name
 from mutascope.mutate.operators.analysis import array_names
-from mutascope.mutate.operators.analysis.site_queries import (
+from mutascope.mutate.operators.analysis.nodes import (
     all_words,
     constant,
     function_name,

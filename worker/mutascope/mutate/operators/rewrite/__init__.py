@@ -1,1 +1,0 @@
-"""Builds the edits that the ML operators yield, keeping precedence, commas and comments correct."""
