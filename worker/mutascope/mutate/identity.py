@@ -7,6 +7,7 @@ from collections import Counter
 import libcst as cst
 
 from mutascope.mutate.tree import Site
+from mutascope.syntax.tokens import literal_key
 
 ID_LENGTH = 12
 
@@ -33,12 +34,10 @@ class IdAllocator:
         if site not in self._shapes:
             node = site.node
             if isinstance(node, _EVALUATED):
-                value = ast.literal_eval(node.value)
-                own = hex(value) if isinstance(value, int) else ascii(value)
+                own = literal_key(ast.literal_eval(node.value))
             else:
-                own = "".join(
-                    text for name in ("value", "star") if type(text := getattr(node, name, 0)) is str
-                )
+                texts = getattr(node, "value", None), getattr(node, "star", None)
+                own = "".join(text for text in texts if type(text) is str)
             inner = (
                 f"{child.field}={self._shape(child)}"
                 for child in site.children

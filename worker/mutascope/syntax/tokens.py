@@ -1,4 +1,8 @@
-"""Code as tokens, without what a formatter may change. Any text can be read, also a fragment."""
+"""Splits code into tokens, and normalises what a formatter may change. It reads any text, even a fragment.
+
+Triage anchors are computed from `lex`, and users store them, so the Python grammar here must never change.
+The standard library's tokenizer would not do, since it splits f-strings differently in each version.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,19 +12,21 @@ from typing import NamedTuple
 LAYOUT = frozenset("(),;\n")
 
 # A string's closing quote is optional, so that an unclosed one is read once and not again from each quote.
-_SHORT = r"""  "(?:[^"\\\r\n]|\\(?:\r\n|.))*+"?  |  '(?:[^'\\\r\n]|\\(?:\r\n|.))*+'?  """
-_LONG = r"""  "{3}(?:[^"\\]|\\.|"(?!""))*+(?:"{3})?  |  '{3}(?:[^'\\]|\\.|'(?!''))*+(?:'{3})?  """
-_REST = r"""
-  | (?P<number> 0[xXoObB]\w+ | (?:\d[\d_]*+\.?[\d_]*+ | \.\d[\d_]*+) (?:[eE][-+]?\d+)? \w* )
-  | (?P<newline> \r\n? | \n ) | (?P<other> [\w$]+ | [^\s\ufeff] )
+_STRING = r"""
+    "{3}(?:[^"\\]|\\.?|"(?!""))*+(?:"{3})?  |  '{3}(?:[^'\\]|\\.?|'(?!''))*+(?:'{3})?
+  | "(?:[^"\\\r\n]|\\(?:\r\n|.))*+"?  |  '(?:[^'\\\r\n]|\\(?:\r\n|.))*+'?
 """
-_PYTHON = re.compile(
-    rf"\#[^\r\n]* | \\(?:\r\n?|\n) | (?P<string> [rRbBuUfFtT]{{0,2}} (?:{_LONG}|{_SHORT})) {_REST}",
-    re.VERBOSE | re.DOTALL,
-)
-_SLASHED = rf"//[^\r\n]* | /\*.*?(?:\*/|\Z) | (?P<string> {_LONG}|{_SHORT}|`(?:[^`\\]|\\.)*+`?) {_REST}"
-_BRACED = re.compile(_SLASHED, re.VERBOSE | re.DOTALL)
-_PHP = re.compile(rf"\#(?!\[)[^\r\n]* | {_SLASHED}", re.VERBOSE | re.DOTALL)
+_PYTHON = rf"""
+    (?P<comment> \#[^\r\n]* ) | (?P<string> (?:[bfBF][rR]?|[rR][bfBF]?|[uU])? (?:{_STRING}) )
+  | (?P<number> \.?[0-9](?:[eE][-+]|[0-9A-Za-z_.])*+ ) | (?P<name> (?:[0-9A-Za-z_]+|[^\x00-\x7f])++ )
+  | (?P<continuation> \\(?:\r\n?|\n) ) | (?P<newline> \r\n? | \n ) | (?P<sign> [^ \t\f] )
+"""
+_BRACED = rf"""
+    (?P<comment> //[^\r\n]* | /\*.*?(?:\*/|\Z) ) | (?P<string> {_STRING} | `(?:[^`\\]|\\.)*+`? )
+  | (?P<number> 0[xXoObB]\w+ | (?:\d[\d_]*+\.?[\d_]*+ | \.\d[\d_]*+) (?:[eE][-+]?\d+)? \w* )
+  | (?P<name> [\w$]+ ) | (?P<newline> \r\n? | \n ) | (?P<sign> \S )
+"""
+_GRAMMARS = {"python": _PYTHON, "php": _BRACED.replace("<comment>", r"<comment> \#(?!\[)[^\r\n]* |")}
 _OPENING = re.compile(r"""(\w*)("{3}|'{3}|.)""")
 _FIELD = re.compile(r"\{[^{}]*\}")
 _ESCAPE = re.compile(r"""\\(?:['"\\]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})""")
@@ -33,16 +39,35 @@ class CodeToken(NamedTuple):
     end: int
 
 
+def lex(
+    text: str, language: str = "python", start: int = 0, end: int | None = None
+) -> Iterator[re.Match[str]]:
+    """The tokens as they are written. A match's `lastgroup` is its kind, as the grammars name it."""
+    grammar = re.compile(_GRAMMARS.get(language, _BRACED), re.VERBOSE | re.DOTALL)
+    return grammar.finditer(text, start, len(text) if end is None else end)
+
+
+def string_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Where Python code has string literals, without their prefixes. This is much quicker than `lex`."""
+    found = re.finditer(rf"\#[^\r\n]* | {_STRING}", text, re.VERBOSE | re.DOTALL)
+    return (match.span() for match in found if text[match.start()] != "#")
+
+
+def code_start(text: str) -> int:
+    """The offset after the byte order mark, which imported reports and edited test files keep."""
+    return 1 if text.startswith("\ufeff") else 0
+
+
 def scan(text: str, language: str) -> Iterator[CodeToken]:
-    """All but comments, and line ends within brackets. Strings that Python joins are one token."""
+    """Normalised tokens, without comments and line ends within brackets. Adjacent strings become one."""
     is_python = language == "python"
     pieces: list[str] = []
     start = end = 0
     brackets = [""]
-    for match in (_PYTHON if is_python else _PHP if language == "php" else _BRACED).finditer(text):
+    for match in lex(text, language, code_start(text)):
         kind, word = match.lastgroup, match[0]
         is_wrapped = brackets[-1] in ("(", "[") or (is_python and brackets[-1] == "{")
-        if kind is None or (kind == "newline" and is_wrapped):
+        if kind in ("comment", "continuation") or (kind == "newline" and is_wrapped):
             continue
         if kind == "string":
             start, end = start if pieces else match.start(), match.end()
@@ -55,9 +80,8 @@ def scan(text: str, language: str) -> Iterator[CodeToken]:
             brackets.append(word)
         elif word in ")]}" and len(brackets) > 1:
             brackets.pop()
-        yield CodeToken(
-            "\n" if kind == "newline" else _number(word) if kind == "number" else word, *match.span()
-        )
+        normal = "\n" if kind == "newline" else _number(word) if kind == "number" else word
+        yield CodeToken(normal, *match.span())
     if pieces:
         yield CodeToken('"' + "".join(pieces), start, end)
 
@@ -74,6 +98,11 @@ def difference(old: tuple[str, ...], new: tuple[str, ...]) -> tuple[int, tuple[s
     while head + tail < shared and old[-1 - tail] == new[-1 - tail]:
         tail += 1
     return head, old[head : len(old) - tail], new[head : len(new) - tail]
+
+
+def literal_key(value: object) -> str:
+    """A literal's value as mutant ids and anchors hash it. `hex` also takes an integer too long for `str`."""
+    return hex(value) if type(value) is int else ascii(value)
 
 
 def _string(literal: str) -> str:

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from mutascope.syntax import parse
+from mutascope.syntax.tokens import lex
 
 WIDTH = 88
 TORCH, NUMPY, PYTEST = "import torch", "import numpy as np", "import pytest"
 _PREFIXES = {"torch": "torch", "numpy": "np", "jax": "jnp"}
-_STRING = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
 _NUMBER = re.compile(r"-?[\d.]+(e[-+]?\d+)?|True|False")
 
 
@@ -102,10 +102,10 @@ def _broken(text: str, indent: int) -> list[str]:
 
 
 def _widest_brackets(text: str) -> tuple[str, list[str], str] | None:
-    masked = _STRING.sub(lambda match: "s" * len(match[0]), text)
     depth, cuts = 0, list[int]()
     best: list[int] = []
-    for at, character in enumerate(masked):
+    for token in lex(text):
+        at, character = token.start(), token[0]
         depth += character in "([{"
         if depth == 1 and character in "([{,)]}":
             cuts = [at] if character in "([{" else [*cuts, at]

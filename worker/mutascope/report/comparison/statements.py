@@ -4,7 +4,7 @@ import keyword
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
-from mutascope.syntax.tokens import LAYOUT, CodeToken, scan
+from mutascope.syntax.tokens import LAYOUT, CodeToken, code_start, scan
 
 _HEADERS = frozenset(
     ("if", "elif", "else", "for", "while", "try", "except", "finally", "with", "def", "class")
@@ -45,7 +45,7 @@ class Outline:
         self._read_python(scanned) if language == "python" else self._read_braced(scanned)
 
     def _read_python(self, scanned: list[CodeToken]) -> None:
-        line_start, indent, depth = int(self.text.startswith("\ufeff")), 0, 0
+        line_start, indent, depth = code_start(self.text), 0, 0
         pending: list[CodeToken] = []
         decorators: list[OutlineStatement] = []
         for token in (*scanned, CodeToken("\n", 0, 0)):

@@ -11,7 +11,8 @@ from functools import cached_property
 from mutascope.report.lines import Lines
 from mutascope.report.model import FileReport, Lack, Mutant
 from mutascope.report.triage.code_units import CodeUnit, CodeUnits, digest, parsed, shape
-from mutascope.report.triage.token_positions import TokenPositions, tokens
+from mutascope.report.triage.token_positions import TokenPositions
+from mutascope.syntax.tokens import lex
 
 _VAGUE = frozenset((Lack.LINE, Lack.COLUMNS, Lack.REPLACEMENT))
 #: A hunk may hold only the lines around an edit that is not known.
@@ -132,9 +133,7 @@ def _meaning(code: str, indent: str) -> str:
         return shape(tree)
     if tree := parsed(f"if _:\n{indent}{code}" if indent else "if _:\n " + code.replace("\n", "\n ")):
         return shape(tree)
-    return digest(
-        *(word for kind, word, _ in tokens(code, 0, len(code)) if kind != "comment" and word != "\n")
-    )
+    return digest(*(token[0] for token in lex(code) if token.lastgroup not in ("comment", "newline")))
 
 
 def _after_blank(text: str, start: int) -> int:

@@ -12,6 +12,7 @@ from typing import Any
 
 from mutascope.report.lines import Lines
 from mutascope.syntax import parse
+from mutascope.syntax.tokens import literal_key
 
 _MAX_PARSED = 2**21
 
@@ -36,7 +37,7 @@ def shape(root: ast.AST, without: Collection[str] = ()) -> str:
     while pending:
         item = pending.pop()
         if type(item) is ast.Constant:
-            words.append(f"<{hex(item.value) if type(item.value) is int else ascii(item.value)}>")
+            words.append(f"<{literal_key(item.value)}>")
         elif isinstance(item, ast.AST):
             words.append(f"({type(item).__name__}")
             pending.append(")")

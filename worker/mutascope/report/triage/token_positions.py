@@ -1,35 +1,16 @@
-"""Places in Python code, counted in the tokens that a formatter neither adds nor removes.
-
-The standard library's tokenizer would not do: it cuts f-strings differently from version to version.
-"""
+"""Positions in Python code, counted in the tokens that a formatter neither adds nor removes."""
 
 import keyword
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
 
 from mutascope.report.triage.code_units import digest
+from mutascope.syntax.tokens import lex
 
-_TOKEN = re.compile(
-    r"""(?P<comment>\#[^\n]*)
-    |(?P<string>(?:[bfBF][rR]?|[rR][bfBF]?|[uU])?
-        (?:\"\"\"(?:\\.?|[^\\])*?(?:\"\"\"|\Z)|'''(?:\\.?|[^\\])*?(?:'''|\Z)
-        |"(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?))
-    |(?P<number>\.?[0-9](?:[eE][-+]|[\w.])*+)
-    |(?P<name>(?:\w+|[^\x00-\x7f])++)
-    |(?P<joint>\\\n)
-    |(?P<sign>[^ \t\f])""",
-    re.VERBOSE | re.DOTALL | re.ASCII,
-)
 #: A formatter respells these.
 _KINDS = {"string": '"', "number": "0"}
 _FORMATTED = re.compile("[rR]?[fF]")
 _Span = tuple[int, int]
-
-
-def tokens(text: str, start: int, end: int) -> Iterator[tuple[str, str, _Span]]:
-    """Kind, text and span. Line breaks are signs."""
-    return ((each.lastgroup or "", each[0], each.span()) for each in _TOKEN.finditer(text, start, end))
 
 
 class TokenPositions:
@@ -87,15 +68,17 @@ class TokenPositions:
         #: For each open bracket, whether it counts.
         brackets: list[bool] = []
         last, is_operand, statement = "\n", False, 0
-        for kind, text, span in tokens(self._text, start, end):
-            word = _KINDS.get(kind, text)
+        for token in lex(self._text, "python", start, end):
+            kind, span = token.lastgroup or "", token.span()
+            word = _KINDS.get(kind, token[0])
             if kind == "comment":
                 self._prose.append(span)
-            if kind in ("comment", "joint") or (word == "\n" and (brackets or last == "\n")):
+            if kind in ("comment", "continuation") or (word == "\n" and (brackets or last == "\n")):
                 continue
             counts = word not in (",", ";", "\n")
             if word in ("(", "[", "{"):
-                brackets.append(counts := word != "(" or is_operand)
+                counts = word != "(" or is_operand
+                brackets.append(counts)
             elif word in (")", "]", "}"):
                 counts = (brackets.pop() if brackets else True) or last == "("
             if word == last == '"':
@@ -106,10 +89,8 @@ class TokenPositions:
             elif word != "\n" or not self._drop_docstring(words, statement):
                 self._layout.append(span[0])
             statement = len(words) if word == "\n" else statement
-            last, is_operand = (
-                word,
-                word in (")", "]", "}") or (kind != "sign" and not keyword.iskeyword(word)),
-            )
+            is_value = kind in ("name", "number", "string") and not keyword.iskeyword(word)
+            last, is_operand = word, is_value or word in (")", "]", "}")
         self._drop_docstring(words, statement)
         return words
 
