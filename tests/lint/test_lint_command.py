@@ -145,8 +145,6 @@ def test_broken_settings_are_named(lint):
     "data",
     [
         f"\n\n{IDLE}".encode("utf-8-sig"),
-        f"\n\n{IDLE}".encode("utf-16"),
-        f"\n\n{IDLE}".encode("utf-16-le"),
         f"\n\n{IDLE}".replace("\n", "\r\n").encode(),
         f"\n\n{IDLE}".replace("\n", "\r").encode(),
         f"# coding: latin-1\n\n{IDLE}".encode("latin-1"),
@@ -166,6 +164,8 @@ def test_a_file_that_cannot_be_read_is_named_and_the_rest_goes_on(lint, tmp_path
         "test_broken.py": "import a\ndef test_b(:\n",
         "test_large.py": "#" * (MAX_BYTES + 1),
         "test_latin.py": f"\n\n{IDLE}".encode("latin-1"),
+        "test_wide.py": IDLE.encode("utf-16"),
+        "test_wide_le.py": IDLE.encode("utf-16-le"),
     }
     result = lint(files)
     assert (result.exit_code, places(result)) == (0, [("test_a.py:1", "no-assertion")])
@@ -173,6 +173,8 @@ def test_a_file_that_cannot_be_read_is_named_and_the_rest_goes_on(lint, tmp_path
         "Skipped test_broken.py: line 2: invalid syntax",
         "Skipped test_large.py: it is larger than 2 MiB",
         "Skipped test_latin.py: line 4 is not UTF-8 text; save it as UTF-8",
+        "Skipped test_wide.py: it holds NUL bytes, as UTF-16 does, and Python cannot import that",
+        "Skipped test_wide_le.py: it holds NUL bytes, as UTF-16 does, and Python cannot import that",
         "Skipped test_link.py: it is not a plain file",
     ]
 

@@ -48,7 +48,7 @@ def test_findings_are_well_formed_and_move_with_their_lines(body):
     (test,) = linter.tests(PATH)
     assert test.checks_nothing == (not test.checks) == (not linter.check_lines(PATH))
     assert bool(found) or not test.checks_nothing
-    moved = Linter({PATH: source(body, "\n\n").replace("\n", "\r\n").encode("utf-16")}).findings(PATH)
+    moved = Linter({PATH: source(body, "\n\n").replace("\n", "\r\n").encode("utf-8-sig")}).findings(PATH)
     assert [(each["rule"], each["line"] - 2) for each in moved] == [
         (each["rule"], each["line"]) for each in found
     ]

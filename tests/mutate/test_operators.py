@@ -137,6 +137,7 @@ def test_id_survives_edits_to_other_statements():
         (b"def f(:", "line 1"),
         ("x = 1".encode("utf-16"), "UTF-16"),
         (b"x = '\xe9'", "cannot decode"),
+        (b"\n\nx = '\xe9'", "line 3 is not UTF-8 text"),
         (b"# coding: nothing\n", "cannot decode"),
         (b"x = " + b"1 + " * 5000 + b"1", "nested too deeply"),
     ],

@@ -1,8 +1,8 @@
 """Reading and writing files so that nothing is misread or half written."""
 
-import codecs
 import difflib
 import hashlib
+import json
 import os
 import re
 import secrets
@@ -14,29 +14,26 @@ from .errors import BadInput
 
 
 def read_text(path: Path, limit: int) -> str:
-    """Read UTF-8 or UTF-16 text, with or without a byte order mark."""
     try:
         if path.stat().st_size > limit:
             raise BadInput(f"{path} is larger than the limit of {limit // 2**20} MiB.")
-        return decode(path.read_bytes())
+        return decode_file(path.read_bytes(), str(path))
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def decode_file(data: bytes, name: str) -> str:
+    """Like `decode`, but raises BadInput with the file's name and the line."""
+    try:
+        return decode(data)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{path}, line {line}: not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
+        raise BadInput(f"{name}, line {line}: not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
 
 
 def decode(data: bytes, errors: str = "strict") -> str:
-    """Like `read_text`, for bytes at hand. Raises UnicodeDecodeError."""
-    return data.decode(_encoding(data), errors)
-
-
-def _encoding(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if b"\0" in data[:2]:
-        return "utf-16-le" if data[0] else "utf-16-be"
-    return "utf-8-sig"
+    """Decodes UTF-8 or UTF-16 as `json.loads` does, less a byte order mark. Raises UnicodeDecodeError."""
+    return data.decode(json.detect_encoding(data), errors)
 
 
 def write_atomically(path: Path, data: bytes) -> None:

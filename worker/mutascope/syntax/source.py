@@ -1,6 +1,7 @@
 """Decodes a Python file as the interpreter does, and encodes an edited text back to the same bytes."""
 
 import io
+import re
 import tokenize
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ THROUGH_LINK = "it is reached through a symbolic link"
 
 
 class Unreadable(Exception):
-    """Why a file cannot be mutated."""
+    """Why a file cannot be read as Python source."""
 
 
 @dataclass(frozen=True)
@@ -26,14 +27,16 @@ class SourceFile:
         if file.resolve() != project.resolve() / path:
             raise Unreadable(THROUGH_LINK)
         try:
-            if file.stat().st_size > MAX_BYTES:
-                raise Unreadable(f"it is larger than {MAX_BYTES // 2**20} MiB")
-            return cls.decode(path, file.read_bytes())
+            with file.open("rb") as stream:
+                return cls.decode(path, stream.read(MAX_BYTES + 1))
         except OSError as error:
             raise Unreadable(error.strerror) from None
 
     @classmethod
     def decode(cls, path: str, data: bytes) -> "SourceFile":
+        """Follows the file's byte order mark or coding comment. Raises Unreadable."""
+        if len(data) > MAX_BYTES:
+            raise Unreadable(f"it is larger than {MAX_BYTES // 2**20} MiB")
         if b"\0" in data:
             raise Unreadable("it holds NUL bytes, as UTF-16 does, and Python cannot import that")
         try:
@@ -41,9 +44,16 @@ class SourceFile:
             source = cls(path, data.decode(encoding), encoding)
             if source.text.encode(encoding) != data:
                 raise Unreadable(f"its text cannot be written back unchanged as {encoding}")
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise Unreadable(f"line {line} is not {error.encoding.upper()} text; save it as UTF-8") from None
         except (SyntaxError, UnicodeError, LookupError) as error:
-            raise Unreadable(f"cannot decode it: {error}") from None
+            raise Unreadable(f"cannot decode it: {error}; save it as UTF-8") from None
         return source
+
+    def lines(self) -> list[str]:
+        """Without their endings, and split only where Python ends a line."""
+        return re.split(r"\r\n?|\n", self.text)
 
     def edited(self, start: int, end: int, replacement: str) -> bytes:
         return (self.text[:start] + replacement + self.text[end:]).encode(self.encoding)

@@ -13,6 +13,7 @@ from mutascope.fix.patch.new_tests import FIXTURE, NewTest
 from mutascope.report.sections.remedies import CAVEAT
 from mutascope.syntax import parse, unparse
 from mutascope.syntax.spans import DEFINITIONS
+from mutascope.syntax.tokens import code_start
 
 _NOTICE = ("Written by `mutascope fix`, for faults that no other test noticed.", CAVEAT)
 #: Per generator: its import, and how to save, seed and restore it.
@@ -165,7 +166,8 @@ def _import_lines(imports: Iterable[str]) -> list[str]:
 
 
 def _inserted(text: str, tree: ast.Module, imports: set[str], body: str) -> str:
-    mark, lines = "\ufeff" * text.startswith("\ufeff"), split_lines(text.removeprefix("\ufeff")) or ["\n"]
+    start = code_start(text)
+    lines = split_lines(text[start:]) or ["\n"]
     newline = "\r\n" if lines[0].endswith("\r\n") else "\n"
     is_guard = tree.body and isinstance(tree.body[-1], ast.If) and "__main__" in unparse(tree.body[-1].test)
     lines[-1] += "" if is_guard or lines[-1].endswith("\n") else newline
@@ -181,7 +183,7 @@ def _inserted(text: str, tree: ast.Module, imports: set[str], body: str) -> str:
             lines[end] = gap.replace("\n", newline) + block + 2 * newline + lines[end].lstrip()
         else:
             lines.insert(place, block)
-    return mark + "".join(lines)
+    return text[:start] + "".join(lines)
 
 
 def _place(tree: ast.Module, line: str) -> int:

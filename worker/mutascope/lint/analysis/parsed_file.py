@@ -1,14 +1,11 @@
 """A file's bytes as lines and a syntax tree."""
 
 import ast
-import io
 import re
-import tokenize
 from dataclasses import dataclass
 
 from mutascope.syntax import parse
-from mutascope.syntax.source import MAX_BYTES, Unreadable
-from mutascope.text import decode
+from mutascope.syntax.source import SourceFile, Unreadable
 
 _STARTS_CODE = re.compile(r"\s*(?:[#@\"']|(?:async|class|def|from|if|import|try|with)\b|[\w.]+\s*[=(\[])")
 
@@ -25,9 +22,7 @@ class ParsedFile:
 
 def read(path: str, data: bytes) -> ParsedFile:
     """Raises Unreadable."""
-    if len(data) > MAX_BYTES:
-        raise Unreadable(f"it is larger than {MAX_BYTES // 2**20} MiB")
-    lines = re.split(r"\r\n?|\n", _text(data))
+    lines = SourceFile.decode(path, data).lines()
     try:
         return ParsedFile(path, lines, _parse(lines))
     except Unreadable:
@@ -37,18 +32,6 @@ def read(path: str, data: bytes) -> ParsedFile:
         if code == lines or not any(code):
             raise
     return ParsedFile(path, lines, _parse(code))
-
-
-def _text(data: bytes) -> str:
-    try:
-        if b"\0" in data[:4]:
-            return decode(data)
-        return data.decode(tokenize.detect_encoding(io.BytesIO(data).readline)[0])
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise Unreadable(f"line {line} is not {error.encoding.upper()} text; save it as UTF-8") from None
-    except (SyntaxError, UnicodeError, LookupError) as error:
-        raise Unreadable(f"cannot decode it: {error}; save it as UTF-8") from None
 
 
 def _parse(lines: list[str]) -> ast.Module:

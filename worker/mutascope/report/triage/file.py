@@ -13,7 +13,7 @@ from mutascope.errors import BadInput, TooLarge
 from mutascope.json_input import choice, count, field, parse_json
 from mutascope.report.model import Report
 from mutascope.report.triage.marks import MAX_MARKS, MAX_NOTE, STATES, Mark
-from mutascope.text import decode, storable, write_atomically
+from mutascope.text import decode_file, storable, write_atomically
 
 NAME = "mutascope-triage.json"
 VERSION = 1
@@ -62,11 +62,7 @@ def parse(data: bytes, name: str) -> list[Mark]:
     """Of two entries with one path and anchor, the more recent counts."""
     if len(data) > MAX_BYTES:
         raise TooLarge(f"{name} is larger than the limit of {MAX_BYTES // 2**20} MiB.")
-    try:
-        text = decode(data)
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{name}, line {line}: not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
+    text = decode_file(data, name)
     if conflict := _CONFLICT.search(text):
         line = text.count("\n", 0, conflict.start()) + 1
         raise BadInput(f"{name} has a git conflict marker at line {line}. Keep the entries of both sides.")
