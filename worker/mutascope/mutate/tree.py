@@ -1,17 +1,15 @@
 """A libcst tree whose nodes know their parents and their place in the original text."""
 
-import contextlib
 import dataclasses
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import cache, wraps
 from typing import Any, TypeVar
 
 import libcst as cst
-from libcst.metadata import CodeRange, PositionProvider
-from libcst.metadata.position_provider import PositionProvidingCodegenState
 
 from mutascope.report.lines import Lines, split_lines
+from mutascope.syntax import libcst_compat
 
 T = TypeVar("T")
 
@@ -26,28 +24,9 @@ def _meaningful_fields(kind: type[cst.CSTNode]) -> tuple[str, ...]:
     return tuple(field.name for field in dataclasses.fields(kind) if not _LAYOUT.search(field.name))
 
 
-@contextlib.contextmanager
-def _without_validation() -> Iterator[None]:
-    """libcst's checks refuse some valid code, such as `a or(b if c else d)`. Python has checked it."""
-    base: Any = cst.CSTNode
-    validate, base.__post_init__ = base.__post_init__, lambda _: None
-    try:
-        yield
-    finally:
-        base.__post_init__ = validate
-
-
 @cache
 def _is_node(kind: type) -> bool:
     return issubclass(kind, cst.CSTNode)
-
-
-def _printed(module: cst.Module) -> tuple[Mapping[cst.CSTNode, CodeRange], str]:
-    """Positions and text in one pass, where libcst's public way takes three."""
-    provider: Any = PositionProvider()
-    state = PositionProvidingCodegenState(module.default_indent, module.default_newline, provider)
-    module._codegen(state)
-    return provider._computed, "".join(state.tokens)
 
 
 class UnreliableColumns(Exception):
@@ -96,9 +75,8 @@ class Tree:
         self.memory: dict[tuple[object, Site], Any] = {}
         # libcst normalises mixed line endings and trips over form feeds. Rows and columns stay valid.
         plain = re.sub(r"(?m)^[ \t]*\f", "", re.sub(r"\r\n?", "\n", text))
-        with _without_validation():
-            module = cst.parse_module(plain)
-        self._ranges, code = _printed(module)
+        module = libcst_compat.parse_module(plain)
+        self._ranges, code = libcst_compat.positions_and_code(module)
         self._printed = split_lines(code)
         self.root = Site(self, module, None, "")
         for site in self.root.walk():

@@ -30,6 +30,14 @@ def parse(source: bytes | str) -> ast.Module:
         raise SyntaxError("it is nested too deeply") from None
 
 
+def try_parse(source: bytes | str) -> ast.Module | None:
+    """Like `parse`, but returns None for what is not valid Python."""
+    try:
+        return parse(source)
+    except SyntaxError:
+        return None
+
+
 def _parse(source: bytes | str) -> ast.Module:
     try:
         return ast.parse(source)

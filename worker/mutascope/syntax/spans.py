@@ -2,38 +2,43 @@
 
 import ast
 import functools
+import re
+from bisect import bisect_left
+from itertools import accumulate
 
-from mutascope.syntax import parse
+from mutascope.syntax import try_parse
+from mutascope.syntax.queries import FunctionNode
+from mutascope.syntax.tokens import code_start
 
 Span = tuple[int, int]
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
+_Located = ast.stmt | ast.expr | ast.keyword | ast.arg
 
 
 class NodeSpans:
-    """Empty for a file that cannot be parsed."""
+    """The tree is empty for a text that cannot be parsed."""
 
     def __init__(self, text: str) -> None:
-        try:
-            self.tree = parse(text)
-        except SyntaxError:
-            self.tree = ast.Module([], [])
-        self._lines, self._starts = text.replace("\r\n", " \n").replace("\r", "\n").split("\n"), [0]
-        for line in self._lines:
-            self._starts.append(self._starts[-1] + len(line) + 1)
-        kinds = (ast.stmt, ast.expr, ast.keyword, ast.arg)
-        self.spans: dict[ast.AST, Span] = {
-            node: (
-                self._offset(node.lineno, node.col_offset),
-                self._offset(node.end_lineno, node.end_col_offset),
-            )
-            for node in ast.walk(self.tree)
-            if isinstance(node, kinds)
-        }
+        self.text, self.tree = text, try_parse(text) or ast.Module([], [])
+        #: With their endings.
+        self.lines: list[str] = re.findall(r"[^\r\n]*(?:\r\n?|\n|\Z)", text[code_start(text) :])
+        self._starts = list(accumulate(map(len, self.lines), initial=code_start(text)))
+        self._widths: dict[int, list[int]] = {}
 
-    def _offset(self, line: int | None, column: int | None) -> int:
-        row = (line or 1) - 1
-        return self._starts[row] + len(self._lines[row].encode()[:column].decode(errors="ignore"))
+    def offset(self, line: int | None, column: int | None) -> int:
+        """Converts a position of `ast`, whose columns count UTF-8 bytes."""
+        row, column = (line or 1) - 1, column or 0
+        if not self.lines[row].isascii():
+            if row not in self._widths:
+                self._widths[row] = [0, *accumulate(len(each.encode()) for each in self.lines[row])]
+            column = bisect_left(self._widths[row], column)
+        return self._starts[row] + column
+
+    def span(self, node: _Located) -> Span:
+        return self.offset(node.lineno, node.col_offset), self.offset(node.end_lineno, node.end_col_offset)
+
+    @functools.cached_property
+    def spans(self) -> dict[ast.AST, Span]:
+        return {node: self.span(node) for node in ast.walk(self.tree) if isinstance(node, _Located)}
 
     def around(self, span: Span) -> list[ast.AST]:
         """Outermost first."""
@@ -42,7 +47,7 @@ class NodeSpans:
     def parameter(self, span: Span) -> tuple[ast.arg, ast.expr] | None:
         """The one whose default holds the span, with that default."""
         nodes = self.around(span)
-        for given in (node.args for node in nodes if isinstance(node, FUNCTIONS)):
+        for given in (node.args for node in nodes if isinstance(node, FunctionNode)):
             for name, value in (
                 *zip([*given.posonlyargs, *given.args][::-1], given.defaults[::-1], strict=False),
                 *zip(given.kwonlyargs, given.kw_defaults, strict=True),
@@ -55,11 +60,3 @@ class NodeSpans:
 @functools.lru_cache(maxsize=4)
 def spans_of(text: str) -> NodeSpans:
     return NodeSpans(text)
-
-
-def name_of(node: ast.AST) -> str:
-    """What a variable, an attribute or a key is called, without leading underscores."""
-    match node:
-        case ast.Name(id=name) | ast.Attribute(attr=name) | ast.Subscript(slice=ast.Constant(str(name))):
-            return name.lstrip("_")
-    return ""

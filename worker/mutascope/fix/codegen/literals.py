@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from mutascope.syntax import parse
+from mutascope.syntax import try_parse
 from mutascope.syntax.tokens import lex
 
 WIDTH = 88
@@ -78,10 +78,8 @@ def wrapped(statement: str, indent: int = 4) -> list[str]:
 
 def _tree(lines: list[str]) -> str:
     text = "\n".join(lines).strip()
-    try:
-        return ast.dump(parse(text + " pass" * text.endswith(":")))
-    except SyntaxError:
-        return text
+    tree = try_parse(f"{text} pass" if text.endswith(":") else text)
+    return ast.dump(tree) if tree else text
 
 
 def _broken(text: str, indent: int) -> list[str]:

@@ -9,8 +9,9 @@ from typing import Any
 
 from mutascope.fix.codegen.literals import literal
 from mutascope.fix.patch.files import split_lines
-from mutascope.syntax import parse, unparse
-from mutascope.syntax.spans import DEFINITIONS, FUNCTIONS
+from mutascope.syntax import try_parse, unparse
+from mutascope.syntax.queries import DefinitionNode, FunctionNode
+from mutascope.syntax.spans import NodeSpans, spans_of
 
 #: Start, end and replacement, in characters.
 Change = tuple[int, int, str]
@@ -47,13 +48,11 @@ def applied(text: str, edits: Iterable[FindingEdit]) -> str:
 def edits_for(finding: Mapping[str, Any], text: str) -> list[FindingEdit]:
     """Ways to act on a finding, the likeliest first. `text` is that of its file."""
     path, line = finding["path"], finding["line"]
-    try:
-        file = _File(text)
-    except (SyntaxError, ValueError, RecursionError):
+    file = spans_of(text)
+    around = _statements_at(file, line)
+    if not around or isinstance(around[-1], DefinitionNode):
         return []
-    statement = file.statement(line)
-    if statement is None:
-        return []
+    statement = around[-1]
     if finding["rule"] == "discarded-check":
         kind, ways = "assert", _assertions(file, statement, str(finding.get("nextStep")))
     else:
@@ -61,39 +60,23 @@ def edits_for(finding: Mapping[str, Any], text: str) -> list[FindingEdit]:
             "tolerance",
             _tolerances(file, statement, _terms(finding, "tolerance"), _terms(finding, "proposal")),
         )
-    found, function = [], next((each.name for each in file.around(line) if isinstance(each, FUNCTIONS)), "")
+    function = next((each.name for each in around if isinstance(each, FunctionNode)), "")
+    found = []
     for changes in dict.fromkeys(tuple(each) for each in ways if each):
-        with contextlib.suppress(SyntaxError):
-            parse(applied(text, [edit := FindingEdit(kind, path, function, changes)]))
-            found += [edit] * (applied(text, [edit]) != text)
+        edit = FindingEdit(kind, path, function, changes)
+        edited = applied(text, [edit])
+        if edited != text and try_parse(edited):
+            found.append(edit)
     return found
 
 
-class _File:
-    def __init__(self, text: str) -> None:
-        self.text, self.tree, self.lines = text, parse(text), split_lines(text)
-
-    def offset(self, line: int | None, column: int | None) -> int:
-        row = (line or 1) - 1
-        mark = 3 * (row == 0 and self.text.startswith("\ufeff"))
-        return sum(map(len, self.lines[:row])) + len(
-            self.lines[row].encode()[: (column or 0) + mark].decode()
-        )
-
-    def span(self, node: ast.expr | ast.stmt | ast.keyword) -> tuple[int, int]:
-        return self.offset(node.lineno, node.col_offset), self.offset(node.end_lineno, node.end_col_offset)
-
-    def around(self, line: int) -> list[ast.stmt]:
-        """Outermost first."""
-        statements = (node for node in ast.walk(self.tree) if isinstance(node, ast.stmt))
-        return [node for node in statements if node.lineno <= line <= (node.end_lineno or 0)]
-
-    def statement(self, line: int) -> ast.stmt | None:
-        found = self.around(line)
-        return found[-1] if found and not isinstance(found[-1], DEFINITIONS) else None
+def _statements_at(file: NodeSpans, line: int) -> list[ast.stmt]:
+    """Outermost first."""
+    statements = (node for node in ast.walk(file.tree) if isinstance(node, ast.stmt))
+    return [node for node in statements if node.lineno <= line <= (node.end_lineno or 0)]
 
 
-def _assertions(file: _File, statement: ast.stmt, step: str) -> Iterator[list[Change]]:
+def _assertions(file: NodeSpans, statement: ast.stmt, step: str) -> Iterator[list[Change]]:
     start, end = file.span(statement)
     match statement:
         case ast.Assign(targets=[ast.Name(id=name)]):
@@ -138,7 +121,7 @@ def _terms(finding: Mapping[str, Any], key: str) -> dict[str, float]:
 
 
 def _tolerances(
-    file: _File, statement: ast.stmt, old: dict[str, float], new: dict[str, float]
+    file: NodeSpans, statement: ast.stmt, old: dict[str, float], new: dict[str, float]
 ) -> Iterator[list[Change]]:
     """Where a tolerance is written is not known, so each place that could be it is offered."""
     new = {name: value for name, value in new.items() if old.get(name) != value}
@@ -151,7 +134,7 @@ def _tolerances(
     if not missing:
         yield changes
         return
-    scopes = [node for node in file.around(statement.lineno) if isinstance(node, FUNCTIONS)]
+    scopes = [node for node in _statements_at(file, statement.lineno) if isinstance(node, FunctionNode)]
     before = [
         node
         for node in ast.walk(scopes[0] if scopes else statement)

@@ -12,7 +12,7 @@ from mutascope.fix.codegen.literals import NUMPY, PYTEST, TORCH
 from mutascope.fix.patch.new_tests import FIXTURE, NewTest
 from mutascope.report.sections.remedies import CAVEAT
 from mutascope.syntax import parse, unparse
-from mutascope.syntax.spans import DEFINITIONS
+from mutascope.syntax.queries import DefinitionNode
 from mutascope.syntax.tokens import code_start
 
 _NOTICE = ("Written by `mutascope fix`, for faults that no other test noticed.", CAVEAT)
@@ -126,7 +126,7 @@ def _bindings(tree: ast.Module) -> tuple[dict[str, str], set[str]]:
     """The imports at the top level by name, and all names that may be bound there."""
     imported, taken = {}, set()
     for statement in tree.body:
-        is_definition = isinstance(statement, DEFINITIONS)
+        is_definition = isinstance(statement, DefinitionNode)
         for node in [statement] if is_definition else ast.walk(statement):
             if isinstance(node, (ast.Import, ast.ImportFrom)):
                 for alias in node.names:
@@ -188,7 +188,7 @@ def _inserted(text: str, tree: ast.Module, imports: set[str], body: str) -> str:
 
 def _place(tree: ast.Module, line: str) -> int:
     """The number of lines before a new import: among those of its package or kind, where sorters want it."""
-    head = itertools.takewhile(lambda node: not isinstance(node, DEFINITIONS), tree.body)
+    head = itertools.takewhile(lambda node: not isinstance(node, DefinitionNode), tree.body)
     found = [(unparse(node), node) for node in head if isinstance(node, (ast.Import, ast.ImportFrom))]
     package = _bound(line)[1]
     alike = [(text, node) for text, node in found if text.split()[1].partition(".")[0] == package]

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator, Set
 from mutascope.fix.cases import CapturedCall, CodeValue, parts
 from mutascope.fix.search.trials import ReplayTrial
 from mutascope.mutate.generate import Candidate
-from mutascope.syntax.spans import DEFINITIONS, NodeSpans, name_of, spans_of
+from mutascope.syntax.queries import DefinitionNode, name_of
+from mutascope.syntax.spans import NodeSpans, spans_of
 
 _COPYING = re.compile(r"\b(clone|copy|deepcopy)\(")
 _HARDWARE = re.compile(r"device|cuda|gpu|mps$|xpu|distributed|world_size|nccl")
@@ -124,7 +125,7 @@ def _users(syntax: NodeSpans, mutant: Candidate) -> set[int]:
     name, (first, last) = mutant.placement.binds, mutant.placement.lines
     found: set[int] = set()
     for node in syntax.spans:
-        if isinstance(node, DEFINITIONS) and node.name == name and first <= node.lineno <= last:
+        if isinstance(node, DefinitionNode) and node.name == name and first <= node.lineno <= last:
             return set(range(node.body[0].lineno, (node.end_lineno or 0) + 1))
         if isinstance(node, ast.expr) and name and name_of(node) == name.lstrip("_"):
             found |= {node.lineno} - set(range(first, last + 1))

@@ -19,7 +19,8 @@ from mutascope.fix.cases import (
     Weights,
     parts,
 )
-from mutascope.syntax.spans import name_of, spans_of
+from mutascope.syntax.queries import name_of
+from mutascope.syntax.spans import spans_of
 
 _PER_NAME = 8
 _LABEL = re.compile(r"(^|_)(index|idx|id|class|classes|dims?|axis)$")

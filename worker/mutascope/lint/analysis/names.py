@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from mutascope.lint.analysis.layout import ProjectLayout, folders_above, is_testing_name
 from mutascope.lint.analysis.parsed_file import read
-from mutascope.lint.analysis.scopes import CodeScope, Definition, NameBinding
-from mutascope.syntax.queries import chain
+from mutascope.lint.analysis.scopes import CodeScope, NameBinding
+from mutascope.syntax.queries import DefinitionNode, chain
 from mutascope.syntax.source import Unreadable
 
 _MAX_HOPS = 40
@@ -121,7 +121,7 @@ class NameResolver:
     def _bound(self, scope: CodeScope, binding: NameBinding, rest: Sequence[str]) -> list[Target]:
         if isinstance(binding.node, ast.alias):
             return self._imported(scope, binding, rest)
-        if isinstance(binding.node, Definition):
+        if isinstance(binding.node, DefinitionNode):
             child = scope.child(binding.node)
             found = self.attribute(child, rest[0], rest[1:]) if child.is_class and rest else []
             return found or [child]

@@ -7,10 +7,9 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from mutascope.lint.analysis.parsed_file import ParsedFile
+from mutascope.syntax.queries import DefinitionNode, FunctionNode
 
 N = TypeVar("N", bound=ast.AST)
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-Definition = Function | ast.ClassDef
 _DEFINITIONS = frozenset({ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef})
 _WITHOUT_CHILDREN = frozenset({ast.Name, ast.Constant, *_DEFINITIONS})
 
@@ -62,17 +61,17 @@ class NameBinding(NamedTuple):
 
 class CodeScope:
     def __init__(
-        self, file: ParsedFile, node: ast.Module | Definition, parent: "CodeScope | None" = None
+        self, file: ParsedFile, node: ast.Module | DefinitionNode, parent: "CodeScope | None" = None
     ) -> None:
         self.file, self.node, self.parent = file, node, parent
         self.name: str = getattr(node, "name", "")
         self.line: int = getattr(node, "lineno", 1)
         self.decorators: list[ast.expr] = getattr(node, "decorator_list", [])
         self.is_class = isinstance(node, ast.ClassDef)
-        self.is_function = isinstance(node, Function)
+        self.is_function = isinstance(node, FunctionNode)
         self._children: dict[ast.AST, CodeScope] = {}
 
-    def child(self, node: Definition) -> "CodeScope":
+    def child(self, node: DefinitionNode) -> "CodeScope":
         if node not in self._children:
             self._children[node] = CodeScope(self.file, node, self)
         return self._children[node]
@@ -84,7 +83,7 @@ class CodeScope:
     @cached_property
     def header(self) -> NodeIndex:
         """Decorators, defaults and bases. Their names are the parent's."""
-        if isinstance(self.node, Function):
+        if isinstance(self.node, FunctionNode):
             defaults = filter(None, (*self.node.args.defaults, *self.node.args.kw_defaults))
             return NodeIndex([*self.decorators, *defaults])
         return NodeIndex([*self.decorators, *getattr(self.node, "bases", ())])
@@ -92,7 +91,7 @@ class CodeScope:
     @cached_property
     def definitions(self) -> list["CodeScope"]:
         body = self.body
-        nodes: list[Definition] = [
+        nodes: list[DefinitionNode] = [
             *body.all(ast.FunctionDef),
             *body.all(ast.AsyncFunctionDef),
             *body.all(ast.ClassDef),
@@ -101,7 +100,7 @@ class CodeScope:
 
     @cached_property
     def parameters(self) -> list[ast.arg]:
-        if not isinstance(self.node, Function):
+        if not isinstance(self.node, FunctionNode):
             return []
         given = self.node.args
         return [

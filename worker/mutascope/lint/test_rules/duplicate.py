@@ -4,12 +4,12 @@ import ast
 from collections.abc import Hashable, Iterable, Iterator
 
 from mutascope.lint.analysis.names import NameResolver
-from mutascope.lint.analysis.scopes import CodeScope, Function
+from mutascope.lint.analysis.scopes import CodeScope
 from mutascope.lint.collection.collected_test import CollectedTest
 from mutascope.lint.collection.collector import StaticCollector
 from mutascope.lint.collection.marks import PytestMark, cases_of, marks_of
 from mutascope.lint.flaws import Flaw
-from mutascope.syntax.queries import argument, last_name, quoted, strings
+from mutascope.syntax.queries import FunctionNode, argument, last_name, quoted, strings
 
 #: Through these, a test's own name is one of its inputs.
 _KNOWS_ITS_NAME = ("request", "golden", "snapshot", "regression", "_testMethodName", "datadir", "vcr")
@@ -78,7 +78,7 @@ class Duplicates:
 
     def _key(self, subject: CollectedTest) -> Hashable:
         function = subject.function
-        assert isinstance(function.node, Function)
+        assert isinstance(function.node, FunctionNode)
         text = _dumped([function.node.args, *function.decorators, *function.statements])
         # A decorator's or a default's name may have been bound anew between the two.
         rebound = [

@@ -7,7 +7,7 @@ import libcst as cst
 from mutascope.mutate.operators import Edit
 from mutascope.mutate.operators.analysis.nodes import is_bracketed, sign
 from mutascope.mutate.tree import Site, cached_per_site
-from mutascope.syntax import parse
+from mutascope.syntax import try_parse
 
 Span = tuple[int, int]
 
@@ -70,10 +70,8 @@ def text(site: Site, at_least: int = 0) -> str:
 def _holds_together(written: str) -> bool:
     if "\n" not in written and "\r" not in written:
         return True
-    try:
-        return len(parse(written).body) == 1
-    except SyntaxError:
-        return False
+    tree = try_parse(written)
+    return tree is not None and len(tree.body) == 1
 
 
 @cached_per_site

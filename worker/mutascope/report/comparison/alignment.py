@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mutascope.report.comparison.pairing import shared_keys
 from mutascope.report.comparison.statements import Outline, OutlineStatement
-from mutascope.syntax import parse
+from mutascope.syntax import try_parse
 
 _MAX_ROUNDS = 20
 _MAX_PARSED = 100_000
@@ -116,10 +116,10 @@ def _means_the_same(old: str, new: str, language: str) -> bool:
     if language != "python" or len(old) > _MAX_PARSED or "".join(old.split()) == "".join(new.split()):
         return True
     for frame in _FRAMES:
-        try:
-            return _shape(parse(frame.format(old))) == _shape(parse(frame.format(new)))
-        except SyntaxError:
-            continue
+        before = try_parse(frame.format(old))
+        after = before and try_parse(frame.format(new))
+        if before and after:
+            return _shape(before) == _shape(after)
     return True
 
 

@@ -124,7 +124,7 @@ class Anchors:
 
     @cached_property
     def _units(self) -> CodeUnits:
-        return CodeUnits(self._lines)
+        return CodeUnits(self._lines.text)
 
 
 def _meaning(code: str, indent: str) -> str:

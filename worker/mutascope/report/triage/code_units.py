@@ -3,15 +3,15 @@
 import ast
 import hashlib
 import itertools
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any
 
-from mutascope.report.lines import Lines
-from mutascope.syntax import parse
+from mutascope.syntax import try_parse
+from mutascope.syntax.queries import DefinitionNode, FunctionNode
+from mutascope.syntax.spans import NodeSpans
 from mutascope.syntax.tokens import literal_key
 
 _MAX_PARSED = 2**21
@@ -22,12 +22,7 @@ def digest(*parts: object) -> str:
 
 
 def parsed(text: str) -> ast.Module | None:
-    if len(text) > _MAX_PARSED:
-        return None
-    try:
-        return parse(text)
-    except SyntaxError:
-        return None
+    return try_parse(text) if len(text) <= _MAX_PARSED else None
 
 
 def shape(root: ast.AST, without: Collection[str] = ()) -> str:
@@ -69,7 +64,6 @@ def _is_docstring(node: Any) -> bool:
     return type(node) is ast.Expr and type(node.value) is ast.Constant and type(node.value.value) is str
 
 
-_FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef
 _BLOCKS = "body", "handlers", "orelse", "finalbody", "cases"
 
 
@@ -86,17 +80,15 @@ class CodeUnit:
 
 
 class CodeUnits:
-    def __init__(self, lines: Lines) -> None:
+    def __init__(self, text: str) -> None:
         """There are none where the text cannot be parsed."""
-        self._lines = lines
-        self._widths: dict[int, list[int]] = {}
+        self._nodes = NodeSpans(text if len(text) <= _MAX_PARSED else "")
         self._all: list[CodeUnit] = []
         self._codes: dict[CodeUnit, str] = {}
-        if tree := parsed(lines.text.removeprefix("\ufeff")):
-            self._add(tree.body)
+        self._add(self._nodes.tree.body)
         self._starts = [unit.start for unit in self._all]
         self._by_name: dict[str, list[CodeUnit]] = defaultdict(list)
-        for unit, following in zip(self._all, [*self._starts[1:], len(lines.text)], strict=False):
+        for unit, following in zip(self._all, [*self._starts[1:], len(text)], strict=False):
             unit.end = min(unit.end, following)
             self._by_name[unit.name].append(unit)
 
@@ -107,7 +99,9 @@ class CodeUnits:
     def code(self, unit: CodeUnit) -> str:
         """Twins are counted as well as ranked, or the second would step in when the first changes."""
         if unit not in self._codes:
-            shapes = {each: shape(each.node, _BLOCKS * each.is_header) for each in self._by_name[unit.name]}
+            shapes = {
+                each: shape(each.node, _BLOCKS if each.is_header else ()) for each in self._by_name[unit.name]
+            }
             totals, ranks = Counter(shapes.values()), Counter[str]()
             for each, own in shapes.items():
                 ranks[own] += 1
@@ -119,9 +113,11 @@ class CodeUnits:
         pending: list[tuple[Any, str]] = [(node, "") for node in body][::-1]
         while pending:
             node, scope = pending.pop()
-            is_named = isinstance(node, (*_FUNCTIONS, ast.ClassDef))
+            is_named = isinstance(node, DefinitionNode)
             name = digest(scope, node.name) if is_named else scope
-            blocks = [] if isinstance(node, _FUNCTIONS) else [each for each in _BLOCKS if hasattr(node, each)]
+            blocks = (
+                [] if isinstance(node, FunctionNode) else [each for each in _BLOCKS if hasattr(node, each)]
+            )
             self._all.append(CodeUnit(*self._span(node), name, node, bool(blocks)))
             for field in reversed(blocks):
                 inner = name if is_named else digest(scope, shape(node, _BLOCKS), field)
@@ -131,16 +127,6 @@ class CodeUnits:
         decorators = getattr(node, "decorator_list", ())
         first, last = (node.pattern, node.body[-1]) if hasattr(node, "guard") else (node, node)  # a `case`
         first = decorators[0] if decorators else first
-        start = self._offset(first.lineno, first.col_offset)
-        start = self._lines.text.rfind("@", 0, start) if decorators else start
-        return start, self._offset(last.end_lineno, last.end_col_offset)
-
-    def _offset(self, number: int, column: int) -> int:
-        """The parser's columns are bytes."""
-        row = number - 1
-        line = self._lines.lines[row]
-        if not line.isascii():
-            if row not in self._widths:
-                self._widths[row] = [0, *accumulate(len(each.encode()) for each in line)]
-            column = bisect_left(self._widths[row], column + 3 * (row == 0 and line[0] == "\ufeff"))
-        return self._lines.starts[row] + column
+        start = self._nodes.offset(first.lineno, first.col_offset)
+        start = self._nodes.text.rfind("@", 0, start) if decorators else start
+        return start, self._nodes.offset(last.end_lineno, last.end_col_offset)

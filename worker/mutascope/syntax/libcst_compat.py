@@ -1,0 +1,40 @@
+"""Every use of libcst's private API. `tests/syntax/test_libcst_compat.py` checks what it relies on."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import libcst as cst
+from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider, position_provider
+
+#: Other releases get the slower public way to positions.
+_KNOWN_RELEASES = ("1.8.", "1.9.", "1.10.")
+
+
+@contextlib.contextmanager
+def _without_validation() -> Iterator[None]:
+    """libcst's checks refuse some valid code, such as `a or(b if c else d)`. Python has checked it."""
+    base: Any = cst.CSTNode
+    validate, base.__post_init__ = base.__post_init__, lambda _: None
+    try:
+        yield
+    finally:
+        base.__post_init__ = validate
+
+
+@_without_validation()
+def parse_module(text: str) -> cst.Module:
+    return cst.parse_module(text)
+
+
+@_without_validation()
+def positions_and_code(module: cst.Module) -> tuple[Mapping[cst.CSTNode, CodeRange], str]:
+    """Each node's position, and the printed module. The private way takes one pass instead of three."""
+    if not cst.LIBCST_VERSION.startswith(_KNOWN_RELEASES):
+        return MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider), module.code
+    provider: Any = PositionProvider()
+    state = position_provider.PositionProvidingCodegenState(
+        module.default_indent, module.default_newline, provider
+    )
+    module._codegen(state)
+    return provider._computed, "".join(state.tokens)
