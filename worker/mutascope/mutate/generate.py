@@ -75,13 +75,13 @@ def _candidates(
     source: SourceFile, no_ignore: Collection[str], chosen: Collection[str] | None
 ) -> Iterator[Candidate]:
     tree = Tree(source.text)
-    ignorer, namer = IgnoreRules(tree, no_ignore), IdAllocator(source.path)
+    ignore_rules, ids = IgnoreRules(tree, no_ignore), IdAllocator(source.path)
     for makers, site, edit in _distinct(source, tree, chosen):
         start, end = map(tree.source.position, edit.span)
         first = makers[0]
         placement = locate(site, None if first.family == GENERAL else (start.line, end.line))
         # Those that are left out use up their ids too, or their twins' ranks would shift.
-        id = namer.id(site, placement.function, first.name, edit.variant)
+        id = ids.id(site, placement.function, first.name, edit.variant)
         if not (name := _name(makers, chosen)):
             continue
         mutant = Mutant(
@@ -91,7 +91,7 @@ def _candidates(
             end=end,
             replacement=edit.replacement,
             function=placement.function,
-            ignored_by=ignorer.rule(site, start.line),
+            ignored_by=ignore_rules.rule(site, start.line),
         )
         if mutant.ignored_by:
             mutant.status, mutant.reason = Status.IGNORED, f"Ignored by the rule {mutant.ignored_by}"
@@ -126,12 +126,12 @@ def _distinct(
             (start, end), replacement = edit.span, _spaced(source.text, edit)
             if source.text[start:end] == replacement:
                 continue
-            essence = _essence(source.text, start, end, replacement)
-            if essence not in found:
-                found[essence] = [], site, Edit(edit.span, replacement, edit.variant)
+            minimal = _minimal_edit(source.text, start, end, replacement)
+            if minimal not in found:
+                found[minimal] = [], site, Edit(edit.span, replacement, edit.variant)
             # A later general operator is only a fallback for the same literal, and never names it.
-            if operators is not general or not found[essence][0]:
-                found[essence][0].append(operator)
+            if operators is not general or not found[minimal][0]:
+                found[minimal][0].append(operator)
     return sorted(found.values(), key=lambda each: each[2].span)
 
 
@@ -151,18 +151,18 @@ def _spaced(text: str, edit: Edit) -> str:
     """Keep `return(x)` from becoming `returnNone`."""
     start, end = edit.span
 
-    def fuses(left: str, right: str) -> bool:
-        return bool(left and right) and ("_" + left[-1] + right[0]).isidentifier()
+    def gap(left: str, right: str) -> str:
+        return " " if left and right and ("_" + left[-1] + right[0]).isidentifier() else ""
 
     before, after = text[start - 1 : start], text[end : end + 1]
     if not edit.replacement:
-        return " " * fuses(before, after)
+        return gap(before, after)
     if edit.replacement.endswith(text[start:end]):  # text within an f-string
         return edit.replacement
-    return " " * fuses(before, edit.replacement) + edit.replacement + " " * fuses(edit.replacement, after)
+    return gap(before, edit.replacement) + edit.replacement + gap(edit.replacement, after)
 
 
-def _essence(text: str, start: int, end: int, replacement: str) -> tuple[int, int, str]:
+def _minimal_edit(text: str, start: int, end: int, replacement: str) -> tuple[int, int, str]:
     """The same for any two edits that give the same file."""
     while start < end and replacement and text[end - 1] == replacement[-1]:
         end, replacement = end - 1, replacement[:-1]

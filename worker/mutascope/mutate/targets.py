@@ -136,6 +136,7 @@ def _product(project: Path, files: list[str]) -> list[str]:
     """All of `src/` and the top-level packages; failing those, the loose modules and their folders."""
     files = [path for path in files if not is_test(path) and path not in _SCRIPTS]
     own = project.name.replace("-", "_")
-    plausible = [path for path in files if (top := path.split("/")[0]) not in _NOT_THE_PRODUCT or top == own]
+    excluded = _NOT_THE_PRODUCT - {own}
+    plausible = [path for path in files if path.split("/")[0] not in excluded]
     packages = {"src"} | {path.split("/")[0] for path in plausible if path.split("/")[1:] == ["__init__.py"]}
     return [path for path in plausible if path.split("/")[0] in packages] or plausible

@@ -46,7 +46,7 @@ def constant(node: ast.AST | None) -> object:
 def strings(node: ast.AST | None) -> list[str]:
     """Of a string, or of a list of them."""
     items = node.elts if isinstance(node, ast.List | ast.Tuple) else [node]
-    return [text for item in items if isinstance(text := constant(item), str)]
+    return [text for text in map(constant, items) if isinstance(text, str)]
 
 
 def quoted(node: ast.AST, width: int = 50) -> str:

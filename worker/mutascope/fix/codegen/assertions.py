@@ -63,12 +63,12 @@ def cost(pin: Pin) -> float:
 
 def raising(pin: Pin) -> tuple[str, set[str]]:
     """The line that opens the block, and its imports."""
-    match = f", match={literal(pin['words'])}" * bool(pin["words"])
+    match = f", match={literal(pin['words'])}" if pin["words"] else ""
     return f"with pytest.raises({pin['error']['text']}{match}):", {PYTEST, *pin["error"]["imports"]}
 
 
-def assertion(pin: Pin, habits: Collection[str]) -> tuple[list[str], set[str]]:
-    """Its statements, and their imports. `habits` are those of HELPERS that the project's tests use."""
+def assertion(pin: Pin, used_helpers: Collection[str]) -> tuple[list[str], set[str]]:
+    """Its statements, and their imports. `used_helpers` are those of HELPERS that the project's tests use."""
     actual, kind = pin["expression"], pin["kind"]
     if kind == "exact":
         return [_exact(pin)], set()
@@ -77,21 +77,21 @@ def assertion(pin: Pin, habits: Collection[str]) -> tuple[list[str], set[str]]:
         for name in ("rtol", "atol")
     )
     values = [_rounded(each, pin) for each in pin["values"]]
-    tolerance = f", rtol={relative}, atol={absolute}" * bool(pin["rtol"])
+    tolerance = f", rtol={relative}, atol={absolute}" if pin["rtol"] else ""
     expected = literals.nested(values, pin["shape"])
     # Most comparisons broadcast. A few values that were picked have the shape that they must.
-    shape = [f"assert {actual}.shape == {literal(tuple(pin['shape']))}"] * (not _PICKED.search(actual))
+    shape = [] if _PICKED.search(actual) else [f"assert {actual}.shape == {literal(tuple(pin['shape']))}"]
     if kind in ("tensor", "array") and not tolerance and not pin["shape"]:
         return [f"assert {actual}.item() {'is' if type(expected) is bool else '=='} {expected}"], set()
     if kind in ("tensor", "array") and not (tolerance and values):
         return [f"assert {actual}.tolist() == {literal(expected)}"] if values else shape, set()
     if kind == "tensor":
         tensor = literals.array("torch", "" if pin["is_usual"] else pin["dtype"], pin["shape"], values)
-        if "assert_close" in habits:
+        if "assert_close" in used_helpers:
             return [f"torch.testing.assert_close({actual}, {tensor}{tolerance})"], {TORCH}
         return [*shape, f"assert torch.allclose({actual}, {tensor}{tolerance})"], {TORCH}
     if kind == "array":
-        check = "np.testing.assert_allclose" if "assert_allclose" in habits else "assert np.allclose"
+        check = "np.testing.assert_allclose" if "assert_allclose" in used_helpers else "assert np.allclose"
         return [*shape, f"{check}({actual}, {literal(expected)}{tolerance})"], {NUMPY}
     text = literal(tuple(expected) if kind == "tuple" else expected)
     return [f"assert {actual} == pytest.approx({text}, rel={relative}, abs={absolute})"], {PYTEST}

@@ -36,7 +36,7 @@ def joined(kind: str, items: Sequence[str]) -> str:
     if kind == "frozenset" or (kind == "set" and not items):
         return f"{kind}([{inner}])" if items else f"{kind}()"
     if kind == "tuple":
-        return f"({inner}{',' * (len(items) == 1)})"
+        return f"({inner},)" if len(items) == 1 else f"({inner})"
     return f"[{inner}]" if kind == "list" else f"{{{inner}}}"
 
 
@@ -49,7 +49,7 @@ def nested(values: Sequence[Any], shape: Sequence[int]) -> Any:
 
 def array(library: str, dtype: str, shape: Sequence[int], values: Sequence[Any], *more: str) -> str:
     """`dtype` is empty where the values imply it."""
-    prefix, options = _PREFIXES[library], [*[_dtype(library, dtype)] * bool(dtype), *more]
+    prefix, options = _PREFIXES[library], (_dtype(library, dtype), *more) if dtype else more
     if not math.prod(shape):
         return f"{prefix}.zeros({', '.join([literal(tuple(shape)), *options])})"
     maker = "tensor" if library == "torch" else "array"
@@ -58,8 +58,9 @@ def array(library: str, dtype: str, shape: Sequence[int], values: Sequence[Any],
 
 def uniform(library: str, dtype: str, shape: Sequence[int], value: Any, *more: str) -> str:
     maker = {0: "zeros", 1: "ones"}.get(value, "full")
-    given = [literal(tuple(shape)), *[literal(value)] * (maker == "full")]
-    given += [_dtype(library, dtype)] * (dtype != ("float64" if library == "numpy" else "float32"))
+    given = [literal(tuple(shape)), literal(value)] if maker == "full" else [literal(tuple(shape))]
+    if dtype != ("float64" if library == "numpy" else "float32"):
+        given.append(_dtype(library, dtype))
     return f"{_PREFIXES[library]}.{maker}({', '.join([*given, *more])})"
 
 
@@ -95,7 +96,8 @@ def _broken(text: str, indent: int) -> list[str]:
             f"{together},", WIDTH, initial_indent=inner, subsequent_indent=inner, break_on_hyphens=False
         )
     else:
-        body = [line for item in items for line in _broken(item + "," * (len(items) > 1), indent + 4)]
+        comma = "," if len(items) > 1 else ""
+        body = [line for item in items for line in _broken(item + comma, indent + 4)]
     return [margin + head, *body, margin + tail]
 
 

@@ -116,7 +116,7 @@ class _CaseWriter:
         objects = list(self._objects.values())[::-1]
         trained = self._weights if isinstance(on, CapturedObject) and on.role == "optimizer" else []
         roots = [
-            *trained * self._case.is_trajectory,
+            *(trained if self._case.is_trajectory else []),
             *results,
             *gradients,
             *objects,
@@ -131,13 +131,14 @@ class _CaseWriter:
             (*dict.fromkeys(roots),),
         )
 
-    def _bind(self, wish: str, text: str) -> str:
-        stem = snake(wish)
+    def _bind(self, preferred: str, text: str) -> str:
+        stem = snake(preferred)
         stem = stem if stem.isidentifier() and len(stem) < 32 else "value"
         options = itertools.chain(
-            [stem + "s" * (stem == "input")], (f"{stem}_{n}" for n in itertools.count(2))
+            ["inputs" if stem == "input" else stem], (f"{stem}_{n}" for n in itertools.count(2))
         )
-        self._taken.add(name := next(each for each in options if each not in self._taken))
+        name = next(each for each in options if each not in self._taken)
+        self._taken.add(name)
         self._lines.append(f"{name} = {text}")
         return name
 
@@ -167,19 +168,20 @@ class _CaseWriter:
             "float64" if array.library == "numpy" else "float32",
         )
         dtype, has_grad = "" if is_implied else array.dtype, array.needs_grad and not array.is_parameter
+        options = ["requires_grad=True"] if has_grad else []
         if array.size > 4 and len(set(array.values)) == 1:
-            options = ["requires_grad=True"] * has_grad
             text = literals.uniform(array.library, array.dtype, array.shape, array.values[0], *options)
         elif array.size > INLINE:
-            text = self._drawn(array, dtype) + ".requires_grad_()" * has_grad
+            text = self._drawn(array, dtype) + (".requires_grad_()" if has_grad else "")
         else:
-            options = ["requires_grad=True"] * has_grad
             text = literals.array(array.library, dtype, array.shape, array.values, *options)
         text = f"torch.nn.Parameter({text})" if array.is_parameter else text
         if not name:
             return text
-        self._arrays.append(name := self._bind(name, text))
-        self._leaves += [name] * array.needs_grad
+        name = self._bind(name, text)
+        self._arrays.append(name)
+        if array.needs_grad:
+            self._leaves.append(name)
         return name
 
     def _drawn(self, array: ArrayValue, dtype: str) -> str:
@@ -196,9 +198,10 @@ class _CaseWriter:
             if not 0 <= low <= high <= 1:
                 text = f"({literal(float(f'{low:.2g}'))} + {literal(float(f'{high - low:.2g}'))} * {text})"
         if is_torch:
-            return text + f".to(torch.{dtype})" * (dtype not in ("", "int64"))
+            return text if dtype in ("", "int64") else f"{text}.to(torch.{dtype})"
         self._imports.add(NUMPY)
-        text += f'.astype("{dtype}")' * (dtype not in ("", "int64"))
+        if dtype not in ("", "int64"):
+            text += f'.astype("{dtype}")'
         return f"jnp.array({text})" if array.library == "jax" else text
 
     def _trained(self, weights: Weights) -> str:
@@ -210,11 +213,11 @@ class _CaseWriter:
             return f"{self._made(model, 'model')}.parameters()"
 
         def parameter(name: str, values: str = "") -> str:
-            dtype = ", dtype=torch.complex64" * (weights.style == "complex")
+            dtype = ", dtype=torch.complex64" if weights.style == "complex" else ""
             return self._bind(name, f"torch.nn.Parameter(torch.tensor({values or _WEIGHTS[name]}{dtype}))")
 
         if not self._weights:
-            self._weights.append(parameter("weight", "[0.5, -1.0, 2.0]" * (weights.style == "vector")))
+            self._weights.append(parameter("weight", "[0.5, -1.0, 2.0]" if weights.style == "vector" else ""))
         if len(weights.groups) > len(self._weights):
             self._weights.append(parameter("bias"))
         idle = [parameter("idle")] if weights.style == "idle" else []
@@ -236,23 +239,26 @@ class _CaseWriter:
         is_subject = made is self._case.call.on
         if not (name or made.steps or made.role or is_shared or is_subject or not made.is_training):
             return text
-        wish = made.role or name or snake(made.label)
-        if is_subject and (len(wish) > 16 or wish in self._taken):
-            wish = wish.rpartition("_")[2]
-        self._objects[made.identity] = variable = self._bind(wish or "subject", text)
-        self._models += [variable] * (made.is_module and not made.role and not is_subject)
+        preferred = made.role or name or snake(made.label)
+        if is_subject and (len(preferred) > 16 or preferred in self._taken):
+            preferred = preferred.rpartition("_")[2]
+        self._objects[made.identity] = variable = self._bind(preferred or "subject", text)
+        if made.is_module and not made.role and not is_subject:
+            self._models.append(variable)
         self._optimizer = variable if made.role == "optimizer" else self._optimizer
-        self._lines += [f"{variable}.eval()"] * (made.is_module and not made.is_training)
+        if made.is_module and not made.is_training:
+            self._lines.append(f"{variable}.eval()")
         for step in made.steps:
             lines = self._statement(step, variable, made, is_last=False)[0]
             is_repeat = made.role and not step.arguments and self._lines[-1:] == lines
-            self._lines += lines * (not is_repeat)
+            if not is_repeat:
+                self._lines += lines
         return variable
 
     def _arguments(self, arguments: tuple[CallArgument, ...]) -> list[str]:
         """Plain values get their keywords, unless there is only one or a later argument has none."""
         texts = [
-            self._value(each.value, each.name * (each.name != "arg" or type(each.value) is ArrayValue))
+            self._value(each.value, each.name if each.name != "arg" or type(each.value) is ArrayValue else "")
             for each in arguments
         ]
         is_named, is_alone = True, sum(each.passing != "keyword" for each in arguments) == 1
@@ -273,7 +279,8 @@ class _CaseWriter:
                 return f"{on}[{given[0]}]"
             if method.startswith("__") and (symbol := _SYMBOLS.get(method.strip("_"))):
                 return f"({on} {symbol} {given[0]})"
-        text = f"{on}{f'.{method}' * (method not in ('', '__call__'))}({', '.join(given)})"
+        callee = on if method in ("", "__call__") else f"{on}.{method}"
+        text = f"{callee}({', '.join(given)})"
         return f"list({text})" if call.how == "iterate" else text
 
     def _statement(
@@ -288,9 +295,9 @@ class _CaseWriter:
         text = self._expression(call, on)
         has_closure = CodeValue("closure", (TORCH,)) in (each.value for each in call.arguments)
         keeps = is_last and (not role or has_closure)
-        lines, results = [f"result = {text}" if keeps else text], ["result"] * keeps
+        lines, results = ([f"result = {text}"], ["result"]) if keeps else ([text], [])
         if call.how == "with":
-            lines = [f"with {text}{' as result' * keeps}:", "    pass"]
+            lines = [f"with {text} as result:" if keeps else f"with {text}:", "    pass"]
         if has_closure:
             self._closure(on)
         elif role:
@@ -310,7 +317,7 @@ class _CaseWriter:
             # Only torch's own optimizers are sure to step without gradients.
             is_torchs = any(line.startswith(f"{self._optimizer} = torch.optim.") for line in self._lines)
             gradients = [] if is_torchs else self._before("optimizer")
-            return [*gradients, f"{self._optimizer}.step()"] * bool(self._optimizer)
+            return [*gradients, f"{self._optimizer}.step()"] if self._optimizer else []
         self._imports.add(TORCH)
 
         def change(name: str) -> str:
@@ -323,7 +330,7 @@ class _CaseWriter:
         if self._weights or not self._models:
             return list(map(change, self._weights))
         model = self._models[0]
-        buffers = [f"{model}.running_mean += 1 + step"] * (f"{model} = {NORM}(3)" in self._lines)
+        buffers = [f"{model}.running_mean += 1 + step"] if f"{model} = {NORM}(3)" in self._lines else []
         return [*buffers, f"for parameter in {model}.parameters():", f"    {change('parameter')}"]
 
     def _closure(self, optimizer: str) -> None:

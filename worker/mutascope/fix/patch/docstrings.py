@@ -14,10 +14,10 @@ _QUOTED, _LONGEST, _EXAMPLES = 40, 76, 2
 
 def docstring(mutants: Sequence[Candidate]) -> list[str]:
     """The examples are from different lines, and are those that read best."""
-    ranked = sorted(mutants, key=_obscurity)
+    ranked = sorted(mutants, key=_readability_rank)
     first = {each.mutant.start.line: each for each in reversed(ranked)}.values()
     distinct = {_quoted(each): each for each in first}.values()
-    shown = sorted(sorted(distinct, key=_obscurity)[:_EXAMPLES], key=lambda each: each.span)
+    shown = sorted(sorted(distinct, key=_readability_rank)[:_EXAMPLES], key=lambda each: each.span)
     counts = Counter(each.mutant.function or each.source.path for each in mutants)
     functions = [name for name, _ in counts.most_common()]
     where = (
@@ -26,7 +26,7 @@ def docstring(mutants: Sequence[Candidate]) -> list[str]:
         else f"{functions[0]} and {len(functions) - 1} more functions"
     )
     count = "a fault" if len(mutants) == 1 else f"{len(mutants)} faults"
-    head = f"Guards against {count} in {where}{', such as' * (len(shown) < len(mutants))}:"
+    head = f"Guards against {count} in {where}" + (", such as:" if len(shown) < len(mutants) else ":")
     lines = textwrap.wrap(_escaped(head), WIDTH - 7)
     lines = [f'"""{lines[0]}', *lines[1:], ""]
     for each in shown:
@@ -36,7 +36,7 @@ def docstring(mutants: Sequence[Candidate]) -> list[str]:
     return [f"    {line}" if line else "" for line in (*lines, '"""')]
 
 
-def _obscurity(mutant: Candidate) -> tuple[bool, int]:
+def _readability_rank(mutant: Candidate) -> tuple[bool, int]:
     old, new = _quoted(mutant)
     return "XX" in new or "..." in old, abs(len(old) + len(new) - 50)
 
@@ -53,8 +53,8 @@ def _quoted(mutant: Candidate) -> tuple[str, str]:
     spans = [syntax.spans[node] for node in syntax.around(mutant.span) if not isinstance(node, ast.stmt)]
     if default := syntax.parameter(mutant.span):
         spans.append((syntax.spans[default[0]][0], syntax.spans[default[1]][1]))
-    else:
-        spans += [(first, last)] * ("#" not in text[first:last])
+    elif "#" not in text[first:last]:
+        spans.append((first, last))
     lengths = {span: len(_tight(text[slice(*span)])) for span in (*spans, mutant.span)}
     low, high = max(lengths, key=lambda span: lengths[span] if lengths[span] <= _QUOTED else -lengths[span])
     if high - low < 12:  # as for one operator in a long formula

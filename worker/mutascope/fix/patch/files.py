@@ -91,7 +91,8 @@ def add_tests(path: str, text: str, tests: Sequence[NewTest]) -> tuple[str, list
         name = _free(test.names, taken)
         lines = test.lines(name, bring(sorted(test.imports)))
         lines[0] = lines[0].replace(f"({FIXTURE})", f"({fixture})")
-        blocks.append(code := "\n".join(lines) + "\n")
+        code = "\n".join(lines) + "\n"
+        blocks.append(code)
         placed.append(PlacedTest(test, path, name, code))
     body = "\n\n".join(blocks)
     if not text:
@@ -102,9 +103,10 @@ def add_tests(path: str, text: str, tests: Sequence[NewTest]) -> tuple[str, list
     return _inserted(text, tree, added, body), placed
 
 
-def _free(wishes: Sequence[str], taken: set[str]) -> str:
-    numbered = (f"{wishes[0]}_{number}" for number in range(2, len(taken) + 3))
-    taken.add(name := next(each for each in (*wishes, *numbered) if each not in taken))
+def _free(preferred: Sequence[str], taken: set[str]) -> str:
+    numbered = (f"{preferred[0]}_{number}" for number in range(2, len(taken) + 3))
+    name = next(each for each in (*preferred, *numbered) if each not in taken)
+    taken.add(name)
     return name
 
 
@@ -135,12 +137,14 @@ def _bindings(tree: ast.Module) -> tuple[dict[str, str], set[str]]:
                         if isinstance(node, ast.Import)
                         else ast.ImportFrom(node.module, [alias], node.level)
                     )
-                    taken.add(name := (alias.asname or alias.name).partition(".")[0])
+                    name = (alias.asname or alias.name).partition(".")[0]
+                    taken.add(name)
                     is_plain = isinstance(node, ast.Import) and not alias.asname
                     if node is statement:
                         imported[name] = f"import {name}" if is_plain else unparse(single)
             elif is_definition or isinstance(getattr(node, "ctx", None), ast.Store):
-                taken.add(name := getattr(node, "name", None) or getattr(node, "id", ""))
+                name = getattr(node, "name", None) or getattr(node, "id", "")
+                taken.add(name)
                 imported.pop(name, None)
     return imported, taken
 
@@ -173,7 +177,7 @@ def _inserted(text: str, tree: ast.Module, imports: set[str], body: str) -> str:
     lines[-1] += "" if is_guard or lines[-1].endswith("\n") else newline
     end = tree.body[-1].lineno - 1 if is_guard else len(lines)
     gap = "\n" * max(0, 2 - next((at for at, line in enumerate(reversed(lines[:end])) if line.strip()), 0))
-    lines.insert(end, (gap + body + "\n\n" * bool(is_guard)).replace("\n", newline))
+    lines.insert(end, (gap + body + ("\n\n" if is_guard else "")).replace("\n", newline))
     places = defaultdict(list)
     for line in imports:
         places[_place(tree, line)].append(line)

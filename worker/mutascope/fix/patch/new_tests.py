@@ -37,12 +37,12 @@ class NewTest:
     def lines(self, name: str, own_imports: Collection[str] = ()) -> list[str]:
         """`own_imports` would collide with the file's."""
         local = [f"    {line}" for line in sorted(own_imports)]
-        head = f"def {name}({FIXTURE * bool(self.trial.draws)}):"
-        return [head, *docstrings.docstring(self.mutants), *local, *[""] * bool(local), *self.body]
+        head = f"def {name}({FIXTURE}):" if self.trial.draws else f"def {name}():"
+        return [head, *docstrings.docstring(self.mutants), *local, *([""] if local else []), *self.body]
 
 
 def write(
-    trial: ReplayTrial, mutants: Collection[Candidate], habits: Collection[str], pattern: str
+    trial: ReplayTrial, mutants: Collection[Candidate], used_helpers: Collection[str], pattern: str
 ) -> NewTest:
     """`pattern` is as `naming` gives it."""
     script, imports = trial.script, set(trial.script.imports)
@@ -57,8 +57,9 @@ def write(
         is_read = script.rest or any("result" in trial.pins[at]["expression"] for at in asserted)
         statements = [*script.setup, *(script.act if is_read else dropping), *script.rest]
         for at in asserted:
-            lines, more = assertions.assertion(trial.pins[at], habits)
-            statements += ["# The caller's values must stay as they were."] * _is_untouched(trial, at)
+            lines, more = assertions.assertion(trial.pins[at], used_helpers)
+            if _is_untouched(trial, at):
+                statements.append("# The caller's values must stay as they were.")
             statements += [line for line in lines if line not in statements]
             imports |= more
     body = [line if statement else "" for statement in statements for line in wrapped(statement)]
@@ -94,7 +95,7 @@ def _is_untouched(trial: ReplayTrial, at: int) -> bool:
     return any(line.startswith(f"{pin['expression']} = ") and given in line for line in trial.script.setup)
 
 
-def _dullness(argument: CallArgument) -> int:
+def _name_rank(argument: CallArgument) -> int:
     """A switch or a special value says more about a test than some number does."""
     value = argument.value
     return (
@@ -112,7 +113,7 @@ def _names(trial: ReplayTrial) -> tuple[str, ...]:
         passed = [each for each in passed if label(each) != each.name and not case.changes]
     traits = [
         *(each for each in reversed(case.changes) if each != "gradient"),
-        *map(label, sorted(passed, key=_dullness)),
+        *map(label, sorted(passed, key=_name_rank)),
     ]
     traits = list(dict.fromkeys(filter(None, map(snake, traits))))
     subject = case.subject.rpartition(".")[0] if case.is_trajectory and not trial.raises else case.subject

@@ -35,7 +35,8 @@ def like(array: ArrayValue, random: Random) -> Callable[[], Any]:
     finite = [each for each in array.values if math.isfinite(each)] or [0.0 if array.is_float else 0]
     low, high = min(finite), max(finite)
     if not array.is_continuous:
-        kinds = sorted({*finite, *((False, True) if array.dtype == "bool" else (0, 1) * (low == high))})
+        added = (False, True) if array.dtype == "bool" else (0, 1) if low == high else ()
+        kinds = sorted({*finite, *added})
         return lambda: random.choice(kinds)
     low, high = (low, high) if low < high else (0.05, 0.95)
     return lambda: min(high, max(low, short(random.uniform(low, high))))

@@ -33,10 +33,10 @@ class MutantFocus:
             (range(node.body[0].lineno, (node.body[-1].end_lineno or 0) + 1) for node in conditions), None
         )
         #: A mutant that raises where this one's expression is evaluated, if its line can run without that.
-        self.tripwire = None
+        self.raising_mutant = None
         if branch := next(_branches(nodes), None):
             raising = dataclasses.replace(mutant.mutant, replacement="(1 // 0)")
-            self.tripwire = dataclasses.replace(mutant, span=syntax.spans[branch], mutant=raising)
+            self.raising_mutant = dataclasses.replace(mutant, span=syntax.spans[branch], mutant=raising)
 
     @property
     def needs_hardware(self) -> bool:
@@ -54,7 +54,7 @@ class MutantFocus:
         old, new = mutant.source.text[slice(*mutant.span)], mutant.mutant.replacement
         return len(_COPYING.findall(old)) > len(_COPYING.findall(new))
 
-    def bearing(self, varied: Set[str]) -> int:
+    def relevance(self, varied: Set[str]) -> int:
         """How closely the arguments of these names bear on it, from 0 to 2."""
         return sum(not names.isdisjoint(varied) for names in (self._names, self._sources))
 

@@ -37,11 +37,13 @@ class Hints:
             for name, value in _compared(spans_of(source).tree):
                 self._note(name, value)
                 is_token = type(value) is str and 0 < len(value) <= 4 and value not in self.tokens
-                self.tokens += [value] * (is_token and len(self.tokens) < _PER_NAME)
-        for option in (
+                if is_token and len(self.tokens) < _PER_NAME:
+                    self.tokens.append(value)
+        options = (
             option for case in cases for call in parts(case.call, CapturedCall) for option in call.options
-        ):
-            for word in re.findall(r"['\"](\w+)['\"]", option.annotation) * ("Literal" in option.annotation):
+        )
+        for option in (option for option in options if "Literal" in option.annotation):
+            for word in re.findall(r"['\"](\w+)['\"]", option.annotation):
                 self._note(option.name, word)
         for argument in (each for case in cases for each in parts(case.call, CallArgument)):
             is_light = not any(

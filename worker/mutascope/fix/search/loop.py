@@ -30,7 +30,7 @@ _FORMS, _MAX_SCRIPT = 12, 2500
 #: Cases that are varied before their variations are tried, so that none is varied in vain; and
 #: the best of one subject that are blended.
 _AT_ONCE, _BLENDED = 4, 6
-_IN_A_HURRY = 16
+_CALLS_IF_SHORT_OF_TIME = 16
 
 
 class ScriptRunner(Protocol):
@@ -49,17 +49,21 @@ class InputSearch:
     ) -> None:
         self._survivors, self._cases, self._replays = survivors, cases, replays
         self._hints = Hints(dict.fromkeys(each.source.text for each in survivors), cases)
-        self._foci = {each: MutantFocus(each) for each in survivors}
+        self._focus = {each: MutantFocus(each) for each in survivors}
         self._random, self._known, self._varied = Random(0), set[str](), set[ReplayTrial]()
         #: Those that ran lines which none had run before, or showed a difference.
         self._promising: set[ReplayTrial] = set()
         self._lines: set[tuple[str, int]] = set()
-        self.seen = ReplayResults(self._foci)
+        self.seen = ReplayResults(self._focus)
 
     def run(self, has_time: Callable[[], bool], say: Callable[[str], None], is_hurried: bool) -> None:
         """`has_time` is asked before each round of variations. In a hurry, it takes few calls at a time."""
         say(f"Replaying {plural(len(self._cases), 'call')} on {plural(len(self._survivors), 'survivor')}")
-        cases, step = (_in_turns(self._cases), _IN_A_HURRY) if is_hurried else (self._cases, len(self._cases))
+        cases, step = (
+            (_in_turns(self._cases), _CALLS_IF_SHORT_OF_TIME)
+            if is_hurried
+            else (self._cases, len(self._cases))
+        )
         for start in range(0, len(cases), step):
             self._try(self._left(), self._begin(cases[start : start + step]))
         for number in range(_ROUNDS):
@@ -80,7 +84,7 @@ class InputSearch:
 
     def complete(self) -> None:
         """Try the best cases, and blends of them, on all that is killed, so that fewer tests will do."""
-        self._trip()
+        self._drop_unreached()
         for is_blending in (True, False):
             killed = self.seen.killed
             chosen = [trial for trial, _ in set_cover.cover(self.seen.trials, killed)]
@@ -91,14 +95,18 @@ class InputSearch:
             chosen += self._record(case for pair in pairs for case in blends(*pair))
             self._try([each for each in self._survivors if each in killed], chosen, is_thorough=True)
 
-    def _trip(self) -> None:
+    def _drop_unreached(self) -> None:
         """Forgets the equal results of calls that ran a mutant's line, but not its part of it."""
         same = self.seen.same
-        wires = {wire: each for each in self._left() if same[each] and (wire := self._foci[each].tripwire)}
-        work = {wire: self._picked(each, same[each], _MOST) for wire, each in wires.items()}
-        for wire, answers in self._replays.compare(work, False).items():
-            pairs = zip(work[wire], answers, strict=True)
-            same[wires[wire]] = [trial for trial, answer in pairs if answer and answer.get("far")]
+        originals = {
+            raising: each
+            for each in self._left()
+            if same[each] and (raising := self._focus[each].raising_mutant)
+        }
+        work = {raising: self._picked(each, same[each], _MOST) for raising, each in originals.items()}
+        for raising, answers in self._replays.compare(work, False).items():
+            pairs = zip(work[raising], answers, strict=True)
+            same[originals[raising]] = [trial for trial, answer in pairs if answer and answer.get("far")]
 
     def _left(self) -> list[Candidate]:
         killed = self.seen.killed
@@ -109,7 +117,7 @@ class InputSearch:
         families = []
         for case in cases:
             made = sorted(
-                {(trial := _trial(form)).script.text: trial for form in forms(case)}.values(), key=_size
+                {trial.script.text: trial for trial in map(_trial, forms(case))}.values(), key=_size
             )
             # Those that have lost the least are the surest to work.
             rest = sorted(made[_FORMS - 5 :], key=_volume)
@@ -126,7 +134,8 @@ class InputSearch:
         return self._keep(kept)
 
     def _record(self, cases: Iterable[ReplayCase]) -> list[ReplayTrial]:
-        self._replay(trials := self._new(map(_trial, cases)))
+        trials = self._new(map(_trial, cases))
+        self._replay(trials)
         return self._keep([trial for trial in trials if trial.pins])
 
     def _new(self, trials: Iterable[ReplayTrial]) -> list[ReplayTrial]:
@@ -184,14 +193,14 @@ class InputSearch:
         """The first, those that vary what the mutant turns on, and a sample of the others."""
         if len(trials) <= most:
             return trials
-        focus, mixed = self._foci[mutant], self._random.sample(trials, len(trials))
+        focus, mixed = self._focus[mutant], self._random.sample(trials, len(trials))
         mixed.sort(key=focus.is_shown_by, reverse=True)
-        related = sorted(mixed, key=lambda trial: focus.bearing(trial.case.varied), reverse=True)
+        related = sorted(mixed, key=lambda trial: focus.relevance(trial.case.varied), reverse=True)
         chosen = set(list(dict.fromkeys((*trials[: most // 5], *related[: most // 2], *mixed)))[:most])
         return [trial for trial in trials if trial in chosen]
 
     def _note(self, mutant: Candidate, trial: ReplayTrial, answer: Answer) -> None:
-        focus = self._foci[mutant]
+        focus = self._focus[mutant]
         # Only code that asks for a copy has promised one.
         far = [at for at in answer.get("far", ()) if focus.drops_a_copy or not is_copy(trial.pins[at])]
         trial.broken[mutant] = frozenset(far)
@@ -212,28 +221,28 @@ class InputSearch:
             trial for trial in self.seen.trials if trial not in self._varied and not trial.case.is_dubious
         ]
         turns = Counter(trial.case.subject for trial in self._varied)
-        luck = {trial: self._random.random() for trial in unvaried}
+        tie_breaks = {trial: self._random.random() for trial in unvaried}
 
-        def promise(trial: ReplayTrial) -> float:
+        def priority(trial: ReplayTrial) -> float:
             # Each entry point gets its turn, since some may not lead to the values that it takes.
             return (
                 trial.cost
                 - 1.5 * (trial in self._promising)
                 + trial.raises
                 + min(2 * turns[trial.case.subject], 2 + turns[trial.case.subject] / 2)
-                + luck[trial]
+                + tie_breaks[trial]
             )
 
         for _, together in itertools.groupby(left, lambda each: (each.source.path, each.placement.lines)):
             mutant, *others = together
             near = [trial for trial in unvaried if trial.reaches(mutant)]
-            near = list(filter(self._foci[mutant].is_shown_by, near)) or near
+            near = list(filter(self._focus[mutant].is_shown_by, near)) or near
             near = near or [trial for trial in unvaried if trial.enters(mutant)]
             untried = {
                 trial.case.subject for trial in near if trial.case.is_outer and not turns[trial.case.subject]
             }
             for _ in range(max(_PARENTS - len(set(near).intersection(chosen)), min(len(untried), 1))):
-                if best := min((trial for trial in near if trial not in chosen), key=promise, default=None):
+                if best := min((trial for trial in near if trial not in chosen), key=priority, default=None):
                     chosen[best] = set()
                     turns[best.case.subject] += 1
             for parent in chosen.keys() & near:
@@ -248,9 +257,9 @@ class InputSearch:
             self._random.shuffle(kind)
         # Each kind of change gets a turn before any gets a second.
         mixed = list(filter(None, itertools.chain.from_iterable(itertools.zip_longest(*by_change.values()))))
-        foci, old = [self._foci[each] for each in mutants], parent.case.varied
+        foci, old = [self._focus[each] for each in mutants], parent.case.varied
         rest = mixed[_CHILDREN // 2 :]
-        rest.sort(key=lambda child: -max((each.bearing(child.varied - old) for each in foci), default=0))
+        rest.sort(key=lambda child: -max((each.relevance(child.varied - old) for each in foci), default=0))
         return [*mixed[: _CHILDREN // 2], *rest][:_CHILDREN]
 
 
@@ -259,7 +268,8 @@ def _in_turns(cases: Sequence[ReplayCase]) -> list[ReplayCase]:
     turns: Counter[object] = Counter()
     ranks: list[tuple[bool, bool, int, int]] = []
     for case in cases:
-        turns[kind := (case.subject, case.is_construction)] += 1
+        kind = case.subject, case.is_construction
+        turns[kind] += 1
         ranks.append((not case.is_outer, case.is_construction, turns[kind], len(ranks)))
     return [cases[rank[-1]] for rank in sorted(ranks)]
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Set
 from typing import TypeVar
 
-from mutascope.fix.codegen import assertions as pins
+from mutascope.fix.codegen.assertions import cost as assertion_cost
 from mutascope.fix.search.trials import ReplayTrial
 from mutascope.mutate.generate import Candidate
 
@@ -16,7 +16,8 @@ def greedy(kills: Mapping[T, Set[M]], wanted: Set[M], cost: Callable[[T], float]
     """Each with the mutants that it answers for. None is kept that the others make needless."""
     chosen, left = list[T](), set(wanted)
     while left and (useful := [each for each in kills if not left.isdisjoint(kills[each])]):
-        chosen.append(best := max(useful, key=lambda each: len(left & kills[each]) / cost(each)))
+        best = max(useful, key=lambda each: len(left & kills[each]) / cost(each))
+        chosen.append(best)
         left -= kills[best]
     for each in sorted(chosen, key=cost, reverse=True):
         if wanted & kills[each] <= set[M]().union(*(kills[other] for other in chosen if other is not each)):
@@ -30,10 +31,10 @@ def greedy(kills: Mapping[T, Set[M]], wanted: Set[M], cost: Callable[[T], float]
 
 def cover(trials: Iterable[ReplayTrial], wanted: Set[Candidate]) -> list[tuple[ReplayTrial, set[Candidate]]]:
     """Trajectories come first, as they follow what an optimizer or its kin is for."""
-    kills = {trial: found for trial in trials if (found := _within_reason(trial, wanted))}
+    kills = {trial: found for trial in trials if (found := _killed_by_short_test(trial, wanted))}
     # Asserting on state ties a test to how the code is built, so results weigh more.
     weight = {
-        trial: trial.cost + 0.3 * sum(pins.cost(trial.pins[at]) for at in assertions(trial, found))
+        trial: trial.cost + 0.3 * sum(assertion_cost(trial.pins[at]) for at in assertions(trial, found))
         for trial, found in kills.items()
     }
     stepping = greedy(
@@ -43,7 +44,7 @@ def cover(trials: Iterable[ReplayTrial], wanted: Set[Candidate]) -> list[tuple[R
     return stepping + greedy(kills, rest, weight.__getitem__)
 
 
-def _within_reason(trial: ReplayTrial, wanted: Set[Candidate]) -> set[Candidate]:
+def _killed_by_short_test(trial: ReplayTrial, wanted: Set[Candidate]) -> set[Candidate]:
     """Those that a short test can kill."""
     found = trial.kills & wanted
     kept = assertions(trial, found)[:_MAX_ASSERTIONS] if found else []
@@ -54,7 +55,7 @@ def assertions(trial: ReplayTrial, mutants: Set[Candidate]) -> list[int]:
     """The numbers of the pins that it takes, the most useful first."""
     numbers = sorted({at for mutant in mutants for at in trial.broken[mutant]})
     kills = {at: {mutant for mutant in mutants if at in trial.broken[mutant]} for at in numbers}
-    return [at for at, _ in greedy(kills, mutants, lambda at: pins.cost(trial.pins[at]))]
+    return [at for at, _ in greedy(kills, mutants, lambda at: assertion_cost(trial.pins[at]))]
 
 
 def affordable(

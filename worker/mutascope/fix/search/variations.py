@@ -76,7 +76,7 @@ def blends(one: ReplayCase, other: ReplayCase) -> Iterator[ReplayCase]:
     changes = tuple(each for each in one.changes if each in (*_OF_INPUTS, "gradient"))
     for call in calls:
         yield dataclasses.replace(
-            one, call=call, changes=changes or ("",) * bool(one.changes or other.changes)
+            one, call=call, changes=changes or (("",) if one.changes or other.changes else ())
         )
 
 
@@ -164,7 +164,8 @@ def _arguments(case: ReplayCase, call: CapturedCall, hints: Hints) -> Iterator[R
     for option in call.options:
         if option.name not in given and (not is_foreign or hints.of(option.name)):
             for value in _others(option.name, option.default, option.annotation, hints, sizes):
-                yield trying(new := CallArgument(option.name, value), option.default, *call.arguments, new)
+                new = CallArgument(option.name, value)
+                yield trying(new, option.default, *call.arguments, new)
 
 
 def _looks_invalid(name: str, old: Value, new: Value, hints: Hints) -> bool:
@@ -206,7 +207,7 @@ def _near(value: Value) -> list[Value]:
         case int():
             return [value + 1, value - 1, 0, 1, 2, -1] if abs(value) < 16 else [5, 0, 1, 2, -1]
         case float():
-            return [0.3, 0.0, 1.0, 1.7, -0.4, *([0.8] if 0.8 < value < 1 else []), *([0.05] * (value < 0.05))]
+            return [0.3, 0.0, 1.0, 1.7, -0.4, *([0.8] if 0.8 < value < 1 else [0.05] if value < 0.05 else [])]
         case str():
             return [value[:-1], f"{value}_", f"_{value}", f"{value} {value}", f"1{value}", f"{value}?"]
         case CodeValue():
@@ -249,7 +250,8 @@ def _values(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
 
     for spread in (0.0, 0.0, 1.0, 4.0, 0.02) if arrays else ():
         yield redrawn(spread and (lambda spread=spread: short(random.gauss(0, spread))))
-    yield from [redrawn(lambda: short(random.uniform(0.05, 0.95)))] * bool(arrays)
+    if arrays:
+        yield redrawn(lambda: short(random.uniform(0.05, 0.95)))
     for array in (each for each in arrays[:_ARRAYS] if each.size <= INLINE):
         numbers = numbers_in(
             case, with_labels=not array.is_float or not (array.is_continuous or array is arrays[0])
@@ -264,8 +266,9 @@ def _values(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
     if any(array.dtype == "float32" for array in arrays):
         wider = functools.partial(dataclasses.replace, dtype="float64")
         yield each_array(case, lambda array: wider(array) if array.dtype == "float32" else array, "float64")
-        for array in [each for each in arrays if each.dtype == "float32"][-1:] * (len(arrays) > 1):
-            yield case.changed("mixed_dtypes", array, wider(array))
+        if len(arrays) > 1:
+            last = [each for each in arrays if each.dtype == "float32"][-1]
+            yield case.changed("mixed_dtypes", last, wider(last))
 
 
 def _shapes(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:

@@ -179,7 +179,7 @@ class Arrays:
         if method in ("sum", "mean"):
             axis, keeps = int(number) % len(shape), argument(call, 1, "keepdim", "keepdims")
             if keeps is None or isinstance(constant(keeps), bool):
-                return ArrayFacts((*shape[:axis], *[1] * bool(constant(keeps)), *shape[axis + 1 :]))
+                return ArrayFacts((*shape[:axis], *([1] if constant(keeps) else []), *shape[axis + 1 :]))
         return None
 
     def _shape(self, sizes: Sequence[ast.expr]) -> Shape | None:

@@ -26,7 +26,7 @@ _VERBS = frozenset(
 )  # fmt: skip
 _RECORDERS = re.compile(r"golden|parity|snapshot\w*|\w+_(?:regression|snapshot)")
 #: What a library's testing module offers besides checks.
-_CHORES = re.compile("seed|skip|require|slow|patch|mock|suppress|ignore|set_|temp|param|^[A-Z]")
+_NOT_CHECKS = re.compile("seed|skip|require|slow|patch|mock|suppress|ignore|set_|temp|param|^[A-Z]")
 _LAUNCHERS = re.compile("spawn|launch|process|thread|submit", re.IGNORECASE)
 #: Raised to steer, not to object.
 _SIGNALS = frozenset(
@@ -38,7 +38,7 @@ _BRANCHES = (ast.If, ast.Try, ast.For, ast.While, ast.Match, ast.ExceptHandler)
 def find_checks(names: NameResolver, scope: CodeScope, piece: NodeIndex) -> list[ast.AST]:
     """A call of test code is none: what that code does decides."""
     found: list[ast.AST] = list(piece.all(ast.Assert))
-    found += (node for node in piece.all(ast.Raise) if _objects(scope, piece, node))
+    found += (node for node in piece.all(ast.Raise) if _raises_failure(scope, piece, node))
     found += (call for call in piece.all(ast.Call) if _is_check(names, scope, piece, call))
     found += _handed_over(names, scope, piece)
     return found
@@ -76,7 +76,7 @@ def is_quiet_gradcheck(call: ast.Call) -> bool:
     )
 
 
-def _objects(scope: CodeScope, piece: NodeIndex, node: ast.Raise) -> bool:
+def _raises_failure(scope: CodeScope, piece: NodeIndex, node: ast.Raise) -> bool:
     raised = last_name(node.exc) if node.exc else ""
     if "Assert" in raised or raised in ("failureException", "Failed"):
         return True
@@ -108,7 +108,11 @@ def _is_check(names: NameResolver, scope: CodeScope, piece: NodeIndex, call: ast
         return is_unused(piece, call) or says_it_checks(name)
     if not is_unused(piece, call) or "mark" in path or path[:1] == ["re"]:
         return False
-    if target.origin is NameOrigin.LIBRARY and any(map(is_testing_name, path)) and not _CHORES.search(name):
+    if (
+        target.origin is NameOrigin.LIBRARY
+        and any(map(is_testing_name, path))
+        and not _NOT_CHECKS.search(name)
+    ):
         return True
     if target.origin is NameOrigin.LOCAL and path and _is_ordinary_method(path[-1], name):
         return False

@@ -140,11 +140,20 @@ def compares_nothing(values: LocalValues, check: ast.AST, condition: ast.expr) -
     if second is None or _is_predicate(values.follow(condition)) or _is_predicate(condition):
         return None
     first, other = values.follow(condition), values.follow(second)
-    are_twins = (
+    calls_same_function = (
         isinstance(first, ast.Call) and isinstance(other, ast.Call) and last_name(first) == last_name(other)
     )
-    is_twin = are_twins and isinstance(check, ast.Call) and first is not other and last_name(first) != "get"
-    if not is_twin and not _is_expectation(condition, other) and not _is_expectation(condition, second):
+    is_second_value = (
+        calls_same_function
+        and isinstance(check, ast.Call)
+        and first is not other
+        and last_name(first) != "get"
+    )
+    if (
+        not is_second_value
+        and not _is_expectation(condition, other)
+        and not _is_expectation(condition, second)
+    ):
         return None
     message = f"{quoted(second)} is taken as the message, so any true value of {quoted(condition)} passes."
     return message, "Compare them with `==`." if isinstance(check, ast.Assert) else "Use `assertEqual`."

@@ -125,7 +125,9 @@ def _text_of(case: ast.expr) -> str:
         return _dumped(
             [*(getattr(case.args[0], "elts", case.args) if len(case.args) == 1 else case.args), *marks]
         )
-    return _dumped(case.elts) + "," * (len(case.elts) < 2) if isinstance(case, ast.Tuple) else ast.dump(case)
+    if not isinstance(case, ast.Tuple):
+        return ast.dump(case)
+    return _dumped(case.elts) + ("," if len(case.elts) < 2 else "")
 
 
 def _dumped(nodes: Iterable[ast.AST]) -> str:

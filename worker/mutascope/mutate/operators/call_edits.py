@@ -47,7 +47,7 @@ def add(call: CallSite, argument: str, variant: str = "") -> Iterator[Edit]:
     closing = site.tree.span(site.node)[1] - 1
     end = site.tree.span(given[-1].node)[1] if given else closing
     if end == closing:
-        yield Edit((end, end + 1), f"{', ' * bool(given)}{argument})", variant)
+        yield Edit((end, end + 1), f", {argument})" if given else f"{argument})", variant)
     else:
         yield splice(site, ((end, end), f", {argument}"), variant=variant)
 

@@ -57,9 +57,8 @@ def _literal(site: Site) -> Iterator[Edit]:
     elif isinstance(node, (cst.Float, cst.Imaginary)):
         value = abs(ast.literal_eval(node.value))
         changed = 1.0 if math.isinf(value) else value + 1 if value < 1e15 else value / 2
-        yield Edit(
-            site.tree.span(node), f"{float(f'{changed:.15g}')!r}{'j' * isinstance(node, cst.Imaginary)}"
-        )
+        suffix = "j" if isinstance(node, cst.Imaginary) else ""
+        yield Edit(site.tree.span(node), repr(float(f"{changed:.15g}")) + suffix)
     elif isinstance(node, cst.SimpleString):
         if _leads_its_string(site):
             text, opening = site.tree.text(node), len(node.prefix) + len(node.quote)

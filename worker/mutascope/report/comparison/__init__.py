@@ -86,14 +86,14 @@ def compare(base: Report, head: Report, unread: Mapping[str, int] | None = None)
     files = [_both(base, head, old, new, olds[old], news[new]) for new, old in pairs.items()]
     gone = {path: olds[path] for path in olds.keys() - pairs.values()}
     added = {path: news[path] for path in news.keys() - pairs.keys()}
-    for path, change in _lone(gone, added, base, head, Change.REMOVED):
+    for path, change in _one_sided(gone, added, base, head, Change.REMOVED):
         entries = [
             SurvivorChange(change, each, None)
             for each in base.files[path].mutants
             if each.status in SURVIVORS
         ]
         files.append(FileChanges(path, None, entries, total(base.files[path].unlisted, SURVIVORS)))
-    for path, change in _lone(added, gone, head, base, Change.NEW):
+    for path, change in _one_sided(added, gone, head, base, Change.NEW):
         entries = [
             SurvivorChange(change, None, each)
             for each in head.files[path].mutants
@@ -147,21 +147,23 @@ def _left_out(report: Report) -> set[str]:
     return {*report.other_files, *report.skipped_files}
 
 
-def _lone(
+def _one_sided(
     files: Mapping[str, ComparedFile],
-    rivals: Mapping[str, ComparedFile],
+    unpaired: Mapping[str, ComparedFile],
     own: Report,
     other: Report,
     change: Change,
 ) -> Iterator[tuple[str, Change]]:
     """Files that the `other` report lacks. One of its files without text may be the same, renamed."""
-    has_blank_rival = not all(map(has_text, rivals.values()))
+    has_blank_candidate = not all(map(has_text, unpaired.values()))
     lists_all = _lists_all(other, None, own if change is Change.NEW else None)
     left_out = _left_out(other)
     unseen = left_out - own.files.keys() - _left_out(own)
     packages = {_package(path) for path in unseen if not _TEST.search(path)}
     for path, code in files.items():
-        may_be_renamed = has_blank_rival or (rivals and not has_text(code)) or _package(path) in packages
+        may_be_renamed = (
+            has_blank_candidate or (unpaired and not has_text(code)) or _package(path) in packages
+        )
         yield path, change if lists_all and path not in left_out and not may_be_renamed else Change.UNKNOWN
 
 

@@ -93,7 +93,8 @@ def kept_in_order(olds: list[int], news: list[int]) -> Iterator[tuple[int, int]]
             anchors = _rising([(at, places[olds[at]]) for at in range(a, a_end) if olds[at] in places])
             yield from anchors
             for stop in (*anchors, (a_end, b_end)) if anchors else ():
-                gaps += [(a, stop[0], b, stop[1])] * (a < stop[0] and b < stop[1])
+                if a < stop[0] and b < stop[1]:
+                    gaps.append((a, stop[0], b, stop[1]))
                 a, b = stop[0] + 1, stop[1] + 1
 
 
@@ -102,7 +103,8 @@ def _rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
     ends: list[int] = []
     lengths = []
     for _, place in pairs:
-        lengths.append(length := bisect_left(ends, place))
+        length = bisect_left(ends, place)
+        lengths.append(length)
         ends[length : length + 1] = [place]
     kept: list[tuple[int, int]] = []
     for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):

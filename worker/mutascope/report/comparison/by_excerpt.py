@@ -91,7 +91,7 @@ def pair_by_excerpt(
 
     if not any(each.has_text for side in sides for each in side):
         pair_by_names(pairing, old, new, sides, is_whole=whole_sides == 2)
-    for rule in (*_RULES, *[_on_its_line] * bool(whole_sides or has_functions)):
+    for rule in (*_RULES, _on_its_line) if whole_sides or has_functions else _RULES:
         pairing.pair(*keys(rule, needs_text=True), only_if_even=True)
     if is_one_tool:
         _pair_with_unshown_kills(pairing, sides, keys(lambda each: each.own, by_edit=False, needs_text=True))

@@ -94,7 +94,7 @@ def _similarity(old: ComparedFile, new: ComparedFile, shared: int, features: _Fe
     if old.file.partial or new.file.partial:
         return shared / min(sizes)
     is_contained = shared >= max(_FEW, 0.8 * min(sizes))  # a small file that has grown
-    return max(2 * shared / sum(sizes), _SIMILAR * is_contained)
+    return max(2 * shared / sum(sizes), _SIMILAR if is_contained else 0.0)
 
 
 def _candidates(

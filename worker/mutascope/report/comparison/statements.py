@@ -42,7 +42,8 @@ class Outline:
         #: Indentation, scope, nesting and header of each open block.
         self._blocks = [(-1, 0, 0, 0)]
         scanned = list(scan(text, language))
-        self._read_python(scanned) if language == "python" else self._read_braced(scanned)
+        read = self._read_python if language == "python" else self._read_braced
+        read(scanned)
 
     def _read_python(self, scanned: list[CodeToken]) -> None:
         line_start, indent, depth = code_start(self.text), 0, 0
@@ -129,7 +130,8 @@ class Outline:
                 start, is_named = opened.pop()
                 for inner in range(start, at) if is_named and len(opened) < _MAX_DEPTH else ():
                     self.items.setdefault(inner, (start, at))
-                opened += [(at, False)] * (token.text == ",")
+                if token.text == ",":
+                    opened.append((at, False))
             at += token.text not in LAYOUT
             if token.text in "([{":
                 opened.append((at, False))

@@ -39,7 +39,7 @@ def shape(root: ast.AST, without: Collection[str] = ()) -> str:
             for name in sorted(set(item._fields).difference(without) if item is root else item._fields):
                 value = getattr(item, name, None)
                 if type(value) is list:
-                    value = list(_telling(item, value))
+                    value = list(_significant(item, value))
                 # Newer versions add fields, which are empty in code that older ones can parse.
                 if value is not None and value != [] and name != "ctx":
                     pending += (*value, f"{name}=") if type(value) is list else (value, f"{name}=")
@@ -48,7 +48,7 @@ def shape(root: ast.AST, without: Collection[str] = ()) -> str:
     return digest(" ".join(words))
 
 
-def _telling(parent: ast.AST, children: list[Any]) -> Iterator[Any]:
+def _significant(parent: ast.AST, children: list[Any]) -> Iterator[Any]:
     if type(parent) is not ast.JoinedStr:
         yield from (each for each in children if not _is_docstring(each))
         return

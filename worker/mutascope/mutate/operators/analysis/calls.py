@@ -150,7 +150,7 @@ def origin(site: Site) -> Site:
 def makers(site: Site) -> list[CallSite]:
     """The calls whose results a name or an attribute of `self` is given."""
     values = (binding.value for binding in bindings(site) if binding.value)
-    return [call for value in values for inner in _branches(value) if (call := call_at(inner))]
+    return [call for value in values for call in map(call_at, _branches(value)) if call]
 
 
 def _branches(site: Site) -> list[Site]:
@@ -171,13 +171,13 @@ def dialect_of(site: Site) -> str:
         for inner in (inner for note in binding.site.each("annotation") for inner in note.walk()):
             if library := library_of(full_name(inner)):
                 return library
-    used = libraries(site.tree.root) or _spoken(site.tree.root)
+    used = libraries(site.tree.root) or _implied_libraries(site.tree.root)
     return next((library for library in ("torch", "jax", "numpy") if library in used), "")
 
 
 @cached_per_site
-def _spoken(root: Site) -> frozenset[str]:
+def _implied_libraries(root: Site) -> frozenset[str]:
     """For a file that imports no library."""
-    calls = [call for site in root.walk() if (call := call_at(site)) and call.receiver]
+    calls = [call for call in map(call_at, root.walk()) if call and call.receiver]
     is_torch = any(call.name in _TORCH_ONLY or "dim" in call.keywords for call in calls)
-    return frozenset(["torch"] * is_torch)
+    return frozenset(["torch"] if is_torch else [])

@@ -175,7 +175,9 @@ def _infer(site: Site) -> ValueKind:
         return kind(site.child("expression"))
     if isinstance(node, (cst.BinaryOperation, cst.IfExp)):
         parts = sides(site) if sign(site) else (site.child("body"), site.child("orelse"))
-        kinds = {*map(kind, parts), *[ValueKind.ARRAY] * (sign(site) == "@")}
+        kinds = set(map(kind, parts))
+        if sign(site) == "@":
+            kinds.add(ValueKind.ARRAY)
         return next(
             each
             for each in (ValueKind.ARRAY, ValueKind.OTHER, ValueKind.UNKNOWN, ValueKind.NUMBER)

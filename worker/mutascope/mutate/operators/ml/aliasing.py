@@ -142,7 +142,8 @@ def _make_in_place(site: Site) -> Iterator[Edit]:
         return
     if call.full.startswith("torch.nn.functional.") and call.name in _WITH_FLAG:
         if flag := call.keywords.get("inplace"):
-            yield from [flip(flag)] * (constant(flag) == "False")
+            if constant(flag) == "False":
+                yield flip(flag)
         elif len(call.operands) <= {"dropout": 3, "dropout2d": 3, "leaky_relu": 2}.get(call.name, 1):
             yield from add(call, "inplace=True")
     elif call.full == f"numpy.{call.name}" and call.name in _WITH_OUT and not is_own_attribute(subject):

@@ -67,8 +67,9 @@ _CONSTANT = vocabulary("""
     ("x - jax.lax.stop_gradient(y)", "x - y"),
 )
 def _drop_detach(site: Site) -> Iterator[Edit]:
-    if (call := array_call(site, "map", "tree_map")) and len(call.operands) == 2:
-        yield from [keep(site, call.operands[1])] * (full_name(call.operands[0]) == "jax.lax.stop_gradient")
+    call = array_call(site, "map", "tree_map")
+    if call and len(call.operands) == 2 and full_name(call.operands[0]) == "jax.lax.stop_gradient":
+        yield keep(site, call.operands[1])
     call = array_call(site, "detach", "detach_", "stop_gradient")
     if not call or len(call.operands) + len(call.keywords) != 1 or is_without_gradients(site):
         return

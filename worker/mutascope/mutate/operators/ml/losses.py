@@ -149,4 +149,5 @@ def _squash(logits: Site, name: str, dialect: str, axis: Site | None = None) -> 
         return
     homes = ("jax.nn", "flax.linen", "flax.nnx") if dialect == "jax" else ("scipy.special",)
     if function := next(filter(None, (spelling(logits, f"{home}.{name}") for home in homes)), ""):
-        yield wrap(logits, function, f", axis={text(axis)}" if axis else ", axis=-1" * (dialect != "jax"))
+        default = "" if dialect == "jax" else ", axis=-1"
+        yield wrap(logits, function, f", axis={text(axis)}" if axis else default)

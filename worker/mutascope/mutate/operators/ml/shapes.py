@@ -81,7 +81,7 @@ def _change_axis(site: Site) -> Iterator[Edit]:
                 axis, 1 if value == 0 else -2 if value == -1 else value - (1 if value > 0 else -1)
             )
     elif listed := items(axis):
-        values = [value for each in listed if (value := integer(each)) is not None]
+        values = [value for value in map(integer, listed) if value is not None]
         if len(values) == len(listed):
             step = -1 if min(values) < 0 else 1
             # Below the highest axis, any is sure to exist.
@@ -203,7 +203,7 @@ def _reorder(call: CallSite) -> Iterator[Edit]:
     axes = items(axes[0]) or axes if len(axes) == 1 else axes
     if not call.subject or call.is_open:
         return
-    values = [value for each in axes if (value := integer(each)) is not None]
+    values = [value for value in map(integer, axes) if value is not None]
     if len(axes) > 2 and call.name in ("transpose", "permute"):
         yield swap(axes[-2], axes[-1])
     elif len(values) == len(axes) == 2 and min(values) >= 0 and max(values) > 1:
