@@ -67,6 +67,11 @@ def digest_of(*values: object) -> str:
     return hashlib.sha256(ascii(values).encode()).hexdigest()
 
 
+def vocabulary(text: str) -> frozenset[str]:
+    """A set of words, written without quotes and commas."""
+    return frozenset(text.split())
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     names = sorted(known)
     close = difflib.get_close_matches(word, names, n=1)

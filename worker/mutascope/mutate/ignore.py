@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 import libcst as cst
 
 from mutascope.mutate.tree import Site, Tree, assigned_names, dotted
+from mutascope.text import vocabulary
 
 RULES = {
     "pragma": "Code marked `# pragma: no mutate`",
@@ -23,18 +24,7 @@ RULES = {
 
 _PRAGMA = re.compile(r"pragma:.*\bno\s+mutate\b(?:[ :]+(start|end|block)\b)?", re.IGNORECASE)
 _LOGGER = re.compile(r"(\w*_)?(log|logging)|\w*logger", re.IGNORECASE)
-_LEVELS = {
-    "debug",
-    "info",
-    "warning",
-    "warn",
-    "warning_once",
-    "error",
-    "exception",
-    "critical",
-    "fatal",
-    "log",
-}
+_LEVELS = vocabulary("debug info warning warn warning_once error exception critical fatal log")
 _WARNINGS = {f"warnings.{name}" for name in ("warn", "warn_explicit", "filterwarnings", "simplefilter")}
 _TYPING_CALLS = {"TypeVar", "ParamSpec", "TypeVarTuple", "NewType"}
 _TYPING_DECORATORS = {"overload", "override", "final", "no_type_check"}

@@ -10,11 +10,12 @@ from mutascope import git
 from mutascope.errors import BadInput
 from mutascope.project_layout import is_test as is_test
 from mutascope.syntax.source import THROUGH_LINK
+from mutascope.text import vocabulary
 
-_NOT_THE_PRODUCT = {
-    "bench", "benchmark", "benchmarks", "build", "demo", "demos", "dist", "doc", "docs", "example",
-    "examples", "mutants", "notebooks", "scripts", "testing", "third_party", "tools", "tutorials", "vendor",
-}  # fmt: skip
+_NOT_THE_PRODUCT = vocabulary("""
+    bench benchmark benchmarks build demo demos dist doc docs example examples mutants notebooks scripts
+    testing third_party tools tutorials vendor
+""")
 _SCRIPTS = {"setup.py", "noxfile.py", "tasks.py", "versioneer.py", "hubconf.py", "manage.py"}
 #: git's mode for a symbolic link.
 _LINK = "120000"

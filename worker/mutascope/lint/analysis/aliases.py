@@ -5,16 +5,14 @@ from collections.abc import Hashable
 
 from mutascope.lint.analysis.values import MAX_DEPTH, LocalValues
 from mutascope.syntax.queries import last_name, root_name, words
+from mutascope.text import vocabulary
 
 #: Methods whose result shares its memory with the tensor.
 _VIEWS = frozenset({"detach", "numpy"})
 #: Methods that give the same for the same, so that they keep two sides equal.
-_PURE = frozenset(
-    {
-        "item", "size", "dim", "numel", "tolist", "cpu", "float", "double", "sum", "mean", "view", "reshape",
-        "flatten", "squeeze", "abs", "argmax",
-    }
-)  # fmt: skip
+_PURE = vocabulary("""
+    item size dim numel tolist cpu float double sum mean view reshape flatten squeeze abs argmax
+""")
 #: Attributes of tensors and layers. Any other may be a property, which is computed at each reading.
 _STORED = frozenset({"shape", "dtype", "device", "ndim", "weight", "bias", "grad"})
 #: Methods that hand out a module's own tensors.

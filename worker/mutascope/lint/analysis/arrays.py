@@ -12,6 +12,7 @@ from mutascope.lint.analysis.names import AssignedValue, NameResolver
 from mutascope.lint.analysis.scopes import CodeScope
 from mutascope.lint.analysis.values import ARITHMETIC, MAX_DEPTH, LocalValues
 from mutascope.syntax.queries import argument, constant, last_name
+from mutascope.text import vocabulary
 
 
 def given(names: NameResolver, scope: CodeScope, name: str) -> AssignedValue | None:
@@ -48,12 +49,9 @@ def _is_replaced(module: CodeScope, name: str) -> bool:
 Shape = tuple[int, ...]
 _CONTENTS = {"ones": {1.0}, "zeros": {0.0}, "rand": {0.0, 1.0}, "randn": {-4.0, 0.0, 4.0}}
 _WRAPPERS = frozenset({"tensor", "as_tensor", "array", "asarray", "from_numpy", "Parameter", "Variable"})
-_KEEPERS = frozenset(
-    {
-        "float", "double", "half", "bfloat16", "to", "cpu", "cuda", "clone", "copy", "detach", "astype",
-        "numpy", "contiguous", "requires_grad_", "type",
-    }
-)  # fmt: skip
+_KEEPERS = vocabulary("""
+    float double half bfloat16 to cpu cuda clone copy detach astype numpy contiguous requires_grad_ type
+""")
 
 
 class ArrayFacts(NamedTuple):

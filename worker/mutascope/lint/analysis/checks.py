@@ -9,6 +9,7 @@ from mutascope.lint.analysis.layout import is_testing_name
 from mutascope.lint.analysis.names import AssignedValue, ExternalName, NameOrigin, NameResolver
 from mutascope.lint.analysis.scopes import CodeScope, NodeIndex, line_of
 from mutascope.syntax.queries import argument, constant, last_name, strings, words
+from mutascope.text import vocabulary
 
 #: Such a call is a check wherever it stands.
 _ALWAYS = re.compile(
@@ -18,12 +19,10 @@ _ALWAYS = re.compile(
     r"|\w*image_compar\w+|\w*detect_anomaly|mpl_image_compare)"
 )
 #: Such a call is a check if nothing uses its result.
-_VERBS = frozenset(
-    {
-        "check", "checks", "checker", "verify", "validate", "compare", "expect", "ensure", "confirm", "must",
-        "should", "test", "tests", "tester", "snapshot", "regression", "golden", "parity", "approve", "match",
-    }
-)  # fmt: skip
+_VERBS = vocabulary("""
+    check checks checker verify validate compare expect ensure confirm must should test tests tester snapshot
+    regression golden parity approve match
+""")
 _RECORDERS = re.compile(r"golden|parity|snapshot\w*|\w+_(?:regression|snapshot)")
 #: What a library's testing module offers besides checks.
 _NOT_CHECKS = re.compile("seed|skip|require|slow|patch|mock|suppress|ignore|set_|temp|param|^[A-Z]")

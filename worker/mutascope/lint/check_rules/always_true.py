@@ -6,15 +6,14 @@ import re
 from mutascope.lint.analysis.values import LocalValues
 from mutascope.lint.check_rules.discarded_check import MOCK_SLIP, is_predicate_call
 from mutascope.syntax.queries import constant, last_name, quoted, words
+from mutascope.text import vocabulary
 
 #: A message and a next step.
 Reason = tuple[str, str]
-_METHODS = frozenset(
-    {
-        "all", "any", "item", "allclose", "is_contiguous", "is_floating_point", "isfinite",
-        "is_dir", "is_file", "isdigit", "startswith", "endswith", "numel", "is_alive",
-    }
-)  # fmt: skip
+_METHODS = vocabulary("""
+    all any item allclose is_contiguous is_floating_point isfinite is_dir is_file isdigit startswith endswith
+    numel is_alive
+""")
 _PREDICATE = re.compile(
     r"is.*|has.*|all|any|.*close|.*equals?|eq|exists|ok|success.*|passed|valid|.*with|called"
 )

@@ -4,22 +4,9 @@ import ast
 
 from mutascope.lint.analysis.scopes import CodeScope
 from mutascope.syntax.queries import is_stub, last_name
+from mutascope.text import vocabulary
 
-_REMARKS = frozenset(
-    {
-        "print",
-        "print_exc",
-        "debug",
-        "info",
-        "warn",
-        "warning",
-        "error",
-        "exception",
-        "skip",
-        "skipTest",
-        "xfail",
-    }
-)
+_REMARKS = vocabulary("print print_exc debug info warn warning error exception skip skipTest xfail")
 
 
 def catching_block(scope: CodeScope, check: ast.AST) -> ast.AST | None:

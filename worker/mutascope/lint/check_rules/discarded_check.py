@@ -9,16 +9,15 @@ from mutascope.lint.analysis.names import ExternalName, NameOrigin, NameResolver
 from mutascope.lint.analysis.scopes import CodeScope
 from mutascope.lint.flaws import Flaw
 from mutascope.syntax.queries import argument, last_name, quoted
+from mutascope.text import vocabulary
 
 _LIBRARIES = frozenset(
     {"torch", "numpy", "jax", "math", "cmath", "pytest", "cupy", "tensorflow", "paddle", "mindspore"}
 )
-_PREDICATES = frozenset(
-    {
-        "allclose", "isclose", "equal", "array_equal", "array_equiv", "approx", "all", "any", "eq",
-        "not_equal", "isfinite", "isnan", "is_tensor", "reduce_all",
-    }
-)  # fmt: skip
+_PREDICATES = vocabulary("""
+    allclose isclose equal array_equal array_equiv approx all any eq not_equal isfinite isnan is_tensor
+    reduce_all
+""")
 _METHODS = frozenset({"allclose", "isclose", "equal", "equals", "all", "any"})
 MOCK_SLIP = re.compile(
     r"called_once(?:_with)?|called_with|not_called|has_calls|any_call|awaited_once(?:_with)?"

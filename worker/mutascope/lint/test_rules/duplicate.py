@@ -10,26 +10,12 @@ from mutascope.lint.collection.collector import StaticCollector
 from mutascope.lint.collection.marks import PytestMark, cases_of, marks_of
 from mutascope.lint.flaws import Flaw
 from mutascope.syntax.queries import FunctionNode, argument, last_name, quoted, strings
+from mutascope.text import vocabulary
 
 #: Through these, a test's own name is one of its inputs.
 _KNOWS_ITS_NAME = ("request", "golden", "snapshot", "regression", "_testMethodName", "datadir", "vcr")
 #: Calls that give the same each time.
-_PURE = frozenset(
-    {
-        "param",
-        "dict",
-        "tensor",
-        "array",
-        "Size",
-        "ones",
-        "zeros",
-        "float",
-        "slice",
-        "range",
-        "dtype",
-        "device",
-    }
-)
+_PURE = vocabulary("param dict tensor array Size ones zeros float slice range dtype device")
 
 
 class Duplicates:

@@ -115,14 +115,8 @@ def _clash(operator: Operator, plugins: list[OperatorPlugin]) -> str:
     owners |= {each.operator.name: f"an operator of {each.origin}" for each in plugins}
     if operator.family in owners:
         return f"has a family with the name of {owners[operator.family]}"
-    families = (
-        GENERAL,
-        ML,
-        CUSTOM,
-        *ML_FAMILIES,
-        operator.family,
-        *(each.operator.family for each in plugins),
-    )
+    families = [GENERAL, ML, CUSTOM, *ML_FAMILIES, operator.family]
+    families += (each.operator.family for each in plugins)
     owners |= dict.fromkeys(families, "a family")
     return f"has the name of {owners[operator.name]}" if operator.name in owners else ""
 

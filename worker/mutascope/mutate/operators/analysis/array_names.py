@@ -2,7 +2,7 @@
 
 import sys
 
-from mutascope.mutate.operators.analysis.nodes import vocabulary
+from mutascope.text import vocabulary
 
 LIBRARIES = {
     **dict.fromkeys(("torch", "torchvision", "torchaudio"), "torch"),

@@ -16,7 +16,7 @@ from mutascope.mutate.operators.analysis.kinds import (
     library_of,
     may_be_array,
 )
-from mutascope.mutate.operators.analysis.nodes import all_words, label
+from mutascope.mutate.operators.analysis.words import all_words, label
 from mutascope.mutate.tree import Site, cached_per_site
 
 

@@ -11,18 +11,16 @@ from mutascope.mutate.operators.analysis.nodes import (
     code,
     constant,
     items,
-    label,
     occurrences,
     sides,
     sign,
-    split,
     start,
     statement_of,
     targets,
-    vocabulary,
-    words,
 )
+from mutascope.mutate.operators.analysis.words import label, split, words
 from mutascope.mutate.tree import Site
+from mutascope.text import vocabulary
 
 _VIEWS = vocabulary("""
     view reshape view_as reshape_as transpose permute t squeeze unsqueeze flatten ravel contiguous detach

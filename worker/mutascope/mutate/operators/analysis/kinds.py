@@ -8,18 +8,8 @@ import libcst as cst
 from mutascope.mutate.names import SiteBinding, bindings, enclosing, imports, is_reference
 from mutascope.mutate.operators import full_name
 from mutascope.mutate.operators.analysis import array_names
-from mutascope.mutate.operators.analysis.nodes import (
-    all_words,
-    constant,
-    function_name,
-    integer,
-    label,
-    sides,
-    sign,
-    split,
-    string,
-    words,
-)
+from mutascope.mutate.operators.analysis.nodes import constant, integer, sides, sign, string
+from mutascope.mutate.operators.analysis.words import all_words, function_name, label, split, words
 from mutascope.mutate.tree import Site, cached_per_site, dotted
 
 
@@ -64,10 +54,12 @@ def has_tables(root: Site) -> bool:
 def _is_ml(root: Site) -> bool:
     if libraries(root) or "einops" in _modules(root):
         return True
-    return any(_is_telling(site) for site in root.walk() if sign(site) == "@" or type(site.node) is cst.Call)
+    return any(
+        _implies_arrays(site) for site in root.walk() if sign(site) == "@" or type(site.node) is cst.Call
+    )
 
 
-def _is_telling(site: Site) -> bool:
+def _implies_arrays(site: Site) -> bool:
     """Of a file that imports no array library."""
     root, node = site.tree.root, site.node
     if not isinstance(node, cst.Call):
@@ -288,8 +280,7 @@ def _bound(binding: SiteBinding) -> ValueKind:
         if named & {"int", "float", "bool"}:
             return ValueKind.NUMBER
         if any(
-            _is_foreign(name := full_name(each)) and not name.startswith("typing")
-            for each in annotation.walk()
+            _is_foreign(name) and not name.startswith("typing") for name in map(full_name, annotation.walk())
         ):
             return ValueKind.OTHER
     if getattr(binding.site.node, "star", "") in ("*", "**"):

@@ -1,14 +1,12 @@
-"""Small questions about a piece of code: its words, its value, its neighbours."""
+"""Small questions about a libcst node: its literal value, its operands and the statement that it is in."""
 
 import ast
-import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
 
 import libcst as cst
 
-from mutascope.mutate.names import enclosing
+from mutascope.mutate.operators.analysis.words import label
 from mutascope.mutate.tree import Site, cached_per_site, dotted
 
 _SIGNS: dict[type[cst.CSTNode], str] = {
@@ -17,61 +15,6 @@ _SIGNS: dict[type[cst.CSTNode], str] = {
     cst.BitXor: "^", cst.LeftShift: "<<", cst.RightShift: ">>", cst.AddAssign: "+=",
     cst.SubtractAssign: "-=", cst.MultiplyAssign: "*=", cst.DivideAssign: "/=",
 }  # fmt: skip
-
-
-def vocabulary(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-@lru_cache(4096)
-def split(name: str) -> tuple[str, ...]:
-    """`biasCorrection_2` as bias, correction, 2."""
-    return tuple(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name))
-
-
-@cached_per_site
-def label(site: Site) -> str:
-    """The name that a value goes by: `eps` for `self.eps`, `group["eps"]` and `eps[0]`."""
-    node = site.node
-    if isinstance(node, cst.Name):
-        return node.value
-    if isinstance(node, cst.Attribute):
-        return label(site.child("value")) if node.attr.value == "data" else node.attr.value
-    if isinstance(node, cst.Subscript):
-        index = node.slice[0].slice
-        if isinstance(index, cst.Index) and isinstance(index.value, cst.SimpleString):
-            return index.value.raw_value
-        return label(site.child("value"))
-    return ""
-
-
-def words(site: Site) -> frozenset[str]:
-    return frozenset(split(label(site)))
-
-
-@cached_per_site
-def all_words(site: Site) -> frozenset[str]:
-    """Of every name in it."""
-    names = (inner.node.value for inner in site.walk() if isinstance(inner.node, cst.Name))
-    return frozenset(word for name in names for word in split(name))
-
-
-def context_words(site: Site) -> frozenset[str]:
-    """Of the names of the functions and classes around it."""
-    nodes = (outer.node for outer, _ in site.upwards())
-    names = (node.name.value for node in nodes if isinstance(node, (cst.FunctionDef, cst.ClassDef)))
-    return frozenset(word for name in names for word in split(name))
-
-
-def base_words(site: Site) -> frozenset[str]:
-    """Of the bases of the class around it."""
-    owner = enclosing(site, cst.ClassDef)
-    return frozenset[str]().union(*map(all_words, owner.each("bases") if owner else ()))
-
-
-def function_name(site: Site) -> str:
-    function = enclosing(site, cst.FunctionDef)
-    return dotted(function.child("name").node) if function else ""
 
 
 def number(site: Site) -> float | None:

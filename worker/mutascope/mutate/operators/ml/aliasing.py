@@ -27,23 +27,21 @@ from mutascope.mutate.operators.analysis.flow import (
 )
 from mutascope.mutate.operators.analysis.kinds import ValueKind, is_array, kind, libraries, may_be_array
 from mutascope.mutate.operators.analysis.nodes import (
-    all_words,
     code,
     constant,
     is_bracketed,
-    label,
     sides,
     sign,
     stands_alone,
     statement_of,
     targets,
-    vocabulary,
-    words,
 )
+from mutascope.mutate.operators.analysis.words import all_words, label, words
 from mutascope.mutate.operators.call_edits import add, as_method
 from mutascope.mutate.operators.edits import LOOSE, flip, keep, replace, span, text
 from mutascope.mutate.operators.ml.decorator import CALLS, ml_operator
 from mutascope.mutate.tree import Site
+from mutascope.text import vocabulary
 
 #: Each has a twin that ends in `_`, and keeps the shape and the type.
 _WITH_TWINS = vocabulary("""
@@ -51,6 +49,7 @@ _WITH_TWINS = vocabulary("""
     sigmoid tanh relu masked_fill masked_scatter scatter scatter_add index_add index_fill index_copy lerp
     addcmul addcdiv tril triu sign nan_to_num
 """)
+_SETTINGS_WORDS = vocabulary("config cfg kwargs args cfgs")
 _METHODS = {"+": "add_", "-": "sub_", "*": "mul_", "/": "div_"}
 _WITH_FLAG = vocabulary("relu relu6 leaky_relu elu selu silu mish hardtanh hardswish dropout dropout2d")
 _WITH_OUT = vocabulary(
@@ -88,13 +87,7 @@ def _is_copy(call: CallSite, subject: Site) -> bool:
     if len(call.operands) > 1 or call.keywords.keys() - {"memory_format", "order", "input", "a"}:
         return False
     if call.name == "deepcopy":
-        return call.full == "copy.deepcopy" and not words(subject) & {
-            "config",
-            "cfg",
-            "kwargs",
-            "args",
-            "cfgs",
-        }
+        return call.full == "copy.deepcopy" and not words(subject) & _SETTINGS_WORDS
     if call.name == "clone":  # Flax modules have a `clone` of another kind
         return call.is_on_arrays and (is_array(subject) or libraries(call.site.tree.root) != {"jax"})
     if call.name == "array":

@@ -26,26 +26,28 @@ from mutascope.mutate.operators.analysis.flow import (
 )
 from mutascope.mutate.operators.analysis.kinds import is_array, may_be_array
 from mutascope.mutate.operators.analysis.nodes import (
+    items,
+    number,
+    sides,
+    sign,
+    stands_alone,
+    statement_of,
+    targets,
+)
+from mutascope.mutate.operators.analysis.words import (
     all_words,
     base_words,
     context_words,
     function_name,
-    items,
     label,
-    number,
-    sides,
-    sign,
     split,
-    stands_alone,
-    statement_of,
-    targets,
-    vocabulary,
     words,
 )
 from mutascope.mutate.operators.call_edits import bypass
 from mutascope.mutate.operators.edits import extend, keep, wrap
 from mutascope.mutate.operators.ml.decorator import CALLS, ml_operator
 from mutascope.mutate.tree import Site, cached_per_site
+from mutascope.text import vocabulary
 
 _READ_OUT = vocabulary("numpy item tolist argmax argmin long int bool size numel isnan isfinite")
 _DIFFERENTIATED = vocabulary("forward call apply loss prob rsample inverse encode decode objective")

@@ -11,21 +11,13 @@ from mutascope.mutate.operators.analysis import array_names
 from mutascope.mutate.operators.analysis.calls import CallSite, call_at, makers
 from mutascope.mutate.operators.analysis.flow import is_residual
 from mutascope.mutate.operators.analysis.kinds import ValueKind, in_ml_file, kind
-from mutascope.mutate.operators.analysis.nodes import (
-    code,
-    constant,
-    function_name,
-    items,
-    label,
-    split,
-    stands_alone,
-    targets,
-    vocabulary,
-)
+from mutascope.mutate.operators.analysis.nodes import code, constant, items, stands_alone, targets
+from mutascope.mutate.operators.analysis.words import function_name, label, split
 from mutascope.mutate.operators.call_edits import default_of, drop, is_optional
 from mutascope.mutate.operators.edits import keep
 from mutascope.mutate.operators.ml.decorator import CALLS, ml_operator
 from mutascope.mutate.tree import Site
+from mutascope.text import vocabulary
 
 #: A callee that takes one of these nearly always has a default for it.
 _OPTIONAL = vocabulary("""
@@ -131,6 +123,7 @@ _ACTIVATIONS = ("tanh", "sigmoid", "Tanh", "Sigmoid")
 _KEEPING_WORDS = vocabulary("""
     norm layernorm batchnorm ln bn gn drop dropout act activation nonlinearity relu gelu silu
 """)
+_LAYER_SUFFIXES = vocabulary("fn path layer f")
 _BLOCK_WORDS = vocabulary("layer block blk attn attention mlp ff ffn")
 
 
@@ -194,12 +187,7 @@ def _keeps_shape(call: CallSite, given: Site) -> bool:
     if is_defined or not (is_member or isinstance(func.node, cst.Name)):
         return False
     named = [word.removesuffix("s") for word in split(label(func)) if not word.isdigit()]
-    is_keeping = bool(_KEEPING_WORDS.intersection(named)) and named[-1] in _KEEPING_WORDS | {
-        "fn",
-        "path",
-        "layer",
-        "f",
-    }
+    is_keeping = bool(_KEEPING_WORDS.intersection(named)) and named[-1] in _KEEPING_WORDS | _LAYER_SUFFIXES
     if (
         is_keeping
         and (is_member or label(func) != "norm" or bindings(func))

@@ -10,19 +10,13 @@ from mutascope.mutate.operators import Edit
 from mutascope.mutate.operators.analysis import array_names
 from mutascope.mutate.operators.analysis.calls import CallSite, call_at, called, dialect_of, makers
 from mutascope.mutate.operators.analysis.kinds import may_be_array
-from mutascope.mutate.operators.analysis.nodes import (
+from mutascope.mutate.operators.analysis.nodes import constant, number, sides, sign, statement_of, string
+from mutascope.mutate.operators.analysis.words import (
     all_words,
-    constant,
     context_words,
     function_name,
     label,
-    number,
-    sides,
-    sign,
     split,
-    statement_of,
-    string,
-    vocabulary,
     words,
 )
 from mutascope.mutate.operators.call_edits import add, keyword_of, rename, requote
@@ -32,15 +26,10 @@ from mutascope.mutate.operators.ml.numerics import is_discrete
 from mutascope.mutate.operators.ml.scales import without_factor
 from mutascope.mutate.operators.ml.shapes import SOFTMAXES, axis_of
 from mutascope.mutate.tree import Site, dotted
+from mutascope.text import vocabulary
 
-_SWAPS = {
-    "mean": "sum",
-    "sum": "mean",
-    "nanmean": "nansum",
-    "nansum": "nanmean",
-    "pmean": "psum",
-    "psum": "pmean",
-}
+_SWAPS = {"mean": "sum", "nanmean": "nansum", "pmean": "psum"}
+_SWAPS |= {total: mean for mean, total in _SWAPS.items()}
 _REDUCTIONS = {"mean": "sum", "sum": "mean", "batchmean": "mean"}
 _TORCH_LOSS = re.compile(r"torch\.nn\..*(_loss|Loss|cross_entropy\w*|kl_div)")
 _WANTS_LOGITS = re.compile(

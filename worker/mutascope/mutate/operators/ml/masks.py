@@ -8,17 +8,8 @@ import libcst as cst
 from mutascope.mutate.operators import Edit
 from mutascope.mutate.operators.analysis.calls import CallSite, call_at, called, chain, origin
 from mutascope.mutate.operators.analysis.kinds import ValueKind, kind, may_be_array
-from mutascope.mutate.operators.analysis.nodes import (
-    all_words,
-    constant,
-    label,
-    number,
-    occurrences,
-    sides,
-    sign,
-    targets,
-    words,
-)
+from mutascope.mutate.operators.analysis.nodes import constant, number, occurrences, sides, sign, targets
+from mutascope.mutate.operators.analysis.words import all_words, label, words
 from mutascope.mutate.operators.call_edits import bypass, default_of, drop
 from mutascope.mutate.operators.edits import keep, replace, skip, text
 from mutascope.mutate.operators.ml.decorator import ARITHMETIC, ml_operator

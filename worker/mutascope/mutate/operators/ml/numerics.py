@@ -27,9 +27,8 @@ from mutascope.mutate.operators.analysis.nodes import (
     sign,
     stands_alone,
     string,
-    vocabulary,
-    words,
 )
+from mutascope.mutate.operators.analysis.words import words
 from mutascope.mutate.operators.call_edits import add, bypass, drop, keyword_of, requote
 from mutascope.mutate.operators.edits import (
     LOOSE,
@@ -46,20 +45,11 @@ from mutascope.mutate.operators.edits import (
 )
 from mutascope.mutate.operators.ml.decorator import ARITHMETIC, CALLS, ml_operator
 from mutascope.mutate.tree import Site
+from mutascope.text import vocabulary
 
 _NAMES = vocabulary("eps epsilon tiny")
 _ROOTS = ("sqrt", "sqrt_", "rsqrt", "rsqrt_", "log", "log_", "log2", "log10")
-_FLOORS = (
-    "clamp",
-    "clamp_",
-    "clamp_min",
-    "clamp_min_",
-    "clip",
-    "clip_",
-    "maximum",
-    "max",
-    "_foreach_clamp_min_",
-)
+_FLOORS = vocabulary("clamp clamp_ clamp_min clamp_min_ clip clip_ maximum max _foreach_clamp_min_")
 
 
 def is_epsilon(site: Site) -> bool:

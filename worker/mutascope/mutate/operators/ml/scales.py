@@ -12,28 +12,25 @@ from mutascope.mutate.operators.analysis.calls import array_call, call_at, calle
 from mutascope.mutate.operators.analysis.flow import is_in_place, last_binding
 from mutascope.mutate.operators.analysis.kinds import ValueKind, in_ml_file, is_array, kind
 from mutascope.mutate.operators.analysis.nodes import (
-    all_words,
-    context_words,
-    label,
     number,
     occurrences,
     sides,
     sign,
-    split,
     stands_alone,
     statement_of,
-    vocabulary,
-    words,
 )
+from mutascope.mutate.operators.analysis.words import all_words, context_words, label, split, words
 from mutascope.mutate.operators.call_edits import add, bypass, rename
 from mutascope.mutate.operators.edits import PRODUCT, SUM, UNARY, keep, offset, replace, skip, swap, text
 from mutascope.mutate.operators.ml.decorator import ARITHMETIC, ml_operator
 from mutascope.mutate.tree import Site
+from mutascope.text import vocabulary
 
 _NAMES = vocabulary("scale scaling scales temperature temp tau multiplier gain factor")
 _INVERSES = {"*": "/", "/": "*", "*=": "/=", "/=": "*="}
 _CALLS = {"mul": "div", "mul_": "div_", "multiply": "divide", "_foreach_mul_": "_foreach_div_"}
 _CALLS |= {inverse: name for name, inverse in _CALLS.items()}
+_SCORE_WORDS = vocabulary("q query queries scores attn logits dots sim qk")
 _PRODUCTS = ("matmul", "bmm", "einsum", "dot", "mm", "dot_general")
 _ATTENTIONS = ("scaled_dot_product_attention", "flex_attention", "dot_product_attention")
 
@@ -64,9 +61,8 @@ def _is_root_of_size(site: Site) -> bool:
     if sign(site) == "**":
         base = sides(site)[0] if number(sides(site)[1]) in (0.5, -0.5) else None
     else:
-        base = (
-            call.subject if (call := called(origin(site), "sqrt", "rsqrt") or called(site, "sqrt")) else None
-        )
+        call = called(origin(site), "sqrt", "rsqrt") or called(site, "sqrt")
+        base = call.subject if call else None
     if base and sign(base) in ("+", "-"):
         return False
     return base is not None and bool(
@@ -147,17 +143,7 @@ def _attention_scores(site: Site) -> Site | None:
         binding = last_binding(value) if isinstance(value.node, cst.Name) else None
         made = (binding and binding.value) or value
         is_product = any(sign(inner) == "@" or called(inner, *_PRODUCTS) for inner in made.walk())
-        is_named = all_words(value) & {
-            "q",
-            "query",
-            "queries",
-            "scores",
-            "attn",
-            "logits",
-            "dots",
-            "sim",
-            "qk",
-        }
+        is_named = all_words(value) & _SCORE_WORDS
         is_classic = _is_root_of_size(factor) and (is_product or all_words(value) & {"scores", "attn", "q"})
         if is_classic or (
             (is_attention or context_words(site) & {"attention", "attn"}) and (is_product or is_named)
@@ -188,6 +174,7 @@ def _drop_attention_scale(site: Site) -> Iterator[Edit]:
 _DECAY = re.compile(r"(\w*_)?(decay|momentum|rho|ema|tau|polyak|smoothing|b[123]|beta_?\d|betas)(_\w+)?")
 #: These name a decay only where the code has the shape of an average.
 _MAYBE_DECAY = re.compile(r"(\w*_)?(beta|alpha|gamma|mu|m|r|d|rate|factor)(_\w+)?")
+_STEP_WORDS = vocabulary("step steps count t n iter iteration updates")
 _CORRECTION = re.compile(r"bias_?corr(?!ected)\w*|debias\w*|bc\d?", re.IGNORECASE)
 
 
@@ -259,16 +246,7 @@ def _step_of(site: Site) -> Site | None:
     if not (term := _complemented(site)) or not (power := _power(term)) or number(power[1]) is not None:
         return None
     base, step = power
-    is_step = all_words(step) & {
-        "step",
-        "steps",
-        "count",
-        "t",
-        "n",
-        "iter",
-        "iteration",
-        "updates",
-    } or "step" in words(step)
+    is_step = all_words(step) & _STEP_WORDS or "step" in words(step)
     is_maybe = _MAYBE_DECAY.fullmatch(label(base)) or (number(base) or 0) >= 0.5
     return step if _is_decay(base) or (is_step and is_maybe and in_ml_file(site)) else None
 

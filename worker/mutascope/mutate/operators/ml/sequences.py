@@ -11,20 +11,17 @@ from mutascope.mutate.operators.analysis import array_names
 from mutascope.mutate.operators.analysis.calls import CallSite, array_call, call_at, called
 from mutascope.mutate.operators.analysis.kinds import ValueKind, in_ml_file, is_array, kind, may_be_array
 from mutascope.mutate.operators.analysis.nodes import (
-    all_words,
     code,
     constant,
     integer,
     items,
-    label,
     number,
     occurrences,
     sides,
     sign,
     statement_of,
-    vocabulary,
-    words,
 )
+from mutascope.mutate.operators.analysis.words import all_words, label, words
 from mutascope.mutate.operators.call_edits import add
 from mutascope.mutate.operators.edits import (
     LOOSE,
@@ -42,6 +39,7 @@ from mutascope.mutate.operators.edits import (
 )
 from mutascope.mutate.operators.ml.decorator import ml_operator
 from mutascope.mutate.tree import Site, cached_per_site
+from mutascope.text import vocabulary
 
 _SIZED = (
     r"(window|win|frame|fragment|chunk|segment|block|patch|kernel|seq|context|crop)_?(size|len|length|width)"

@@ -15,20 +15,19 @@ from mutascope.mutate.operators.analysis.nodes import (
     constant,
     integer,
     items,
-    label,
     occurrences,
     sides,
     sign,
     start,
     string,
     targets,
-    vocabulary,
-    words,
 )
+from mutascope.mutate.operators.analysis.words import label, words
 from mutascope.mutate.operators.call_edits import add, bypass, default_of, requote
 from mutascope.mutate.operators.edits import ATOM, LOOSE, UNARY, flip, keep, replace, swap, text
 from mutascope.mutate.operators.ml.decorator import CALLS, ml_operator
 from mutascope.mutate.tree import Site
+from mutascope.text import vocabulary
 
 SOFTMAXES = vocabulary("softmax log_softmax softmin")
 _REDUCTIONS = vocabulary("""

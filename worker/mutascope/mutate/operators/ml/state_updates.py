@@ -12,19 +12,16 @@ from mutascope.mutate.operators.analysis.kinds import ValueKind, kind, may_be_ar
 from mutascope.mutate.operators.analysis.nodes import (
     code,
     constant,
-    function_name,
     items,
-    label,
     occurrences,
-    split,
     stands_alone,
     targets,
-    vocabulary,
-    words,
 )
+from mutascope.mutate.operators.analysis.words import function_name, label, split, words
 from mutascope.mutate.operators.edits import keep, skip
 from mutascope.mutate.operators.ml.decorator import ml_operator
 from mutascope.mutate.tree import Site
+from mutascope.text import vocabulary
 
 _SETUP = vocabulary("init setup reset load setstate build clear set register configure")
 _ACCUMULATING = vocabulary("add_ sub_ mul_ lerp_ addcmul_ addcdiv_ copy_ index_add_ scatter_add_")

@@ -10,22 +10,12 @@ from mutascope.mutate.operators import Edit
 from mutascope.mutate.operators.analysis import array_names
 from mutascope.mutate.operators.analysis.calls import CallSite, array_call, call_at, called, consumer
 from mutascope.mutate.operators.analysis.kinds import ValueKind, is_array, kind, may_be_array
-from mutascope.mutate.operators.analysis.nodes import (
-    all_words,
-    code,
-    items,
-    label,
-    sides,
-    sign,
-    split,
-    statement_of,
-    targets,
-    vocabulary,
-    words,
-)
+from mutascope.mutate.operators.analysis.nodes import code, items, sides, sign, statement_of, targets
+from mutascope.mutate.operators.analysis.words import all_words, label, split, words
 from mutascope.mutate.operators.edits import swap
 from mutascope.mutate.operators.ml.decorator import ml_operator
 from mutascope.mutate.tree import Site
+from mutascope.text import vocabulary
 
 _PAIRS = {
     frozenset(pair.split("/"))

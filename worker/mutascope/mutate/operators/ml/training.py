@@ -18,26 +18,28 @@ from mutascope.mutate.operators.analysis.flow import (
 )
 from mutascope.mutate.operators.analysis.kinds import ValueKind, in_ml_file, kind, libraries, may_be_array
 from mutascope.mutate.operators.analysis.nodes import (
-    all_words,
-    base_words,
     constant,
-    function_name,
-    label,
     number,
     sides,
     sign,
-    split,
     stands_alone,
     statement_of,
     string,
     targets,
-    vocabulary,
+)
+from mutascope.mutate.operators.analysis.words import (
+    all_words,
+    base_words,
+    function_name,
+    label,
+    split,
     words,
 )
 from mutascope.mutate.operators.call_edits import bypass, keyword_of, remove
 from mutascope.mutate.operators.edits import NOT, comments_in, keep, level, replace, skip, span
 from mutascope.mutate.operators.ml.decorator import CALLS, ml_operator
 from mutascope.mutate.tree import Site, decorator_lines, dotted
+from mutascope.text import vocabulary
 
 _OPTIMIZERS = vocabulary("optimizer optimizers optimiser optim opt scaler")
 _SCHEDULERS = vocabulary("scheduler schedulers sched schedule")

@@ -9,22 +9,12 @@ from mutascope.mutate.operators import Edit
 from mutascope.mutate.operators.analysis import array_names
 from mutascope.mutate.operators.analysis.calls import called, makers
 from mutascope.mutate.operators.analysis.kinds import ValueKind, is_array, kind
-from mutascope.mutate.operators.analysis.nodes import (
-    all_words,
-    integer,
-    label,
-    number,
-    occurrences,
-    sides,
-    sign,
-    split,
-    targets,
-    vocabulary,
-    words,
-)
+from mutascope.mutate.operators.analysis.nodes import integer, number, occurrences, sides, sign, targets
+from mutascope.mutate.operators.analysis.words import all_words, label, split, words
 from mutascope.mutate.operators.edits import PRODUCT, keep, replace, text, wrap
 from mutascope.mutate.operators.ml.decorator import ml_operator
 from mutascope.mutate.tree import Site
+from mutascope.text import vocabulary
 
 _FRACTIONS = vocabulary("""
     ratio fraction frac rate prob p pct percent percentage share factor scale progress seconds duration
