@@ -6,12 +6,11 @@ import shlex
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from mutascope.errors import BadInput
-from mutascope.lint.analysis.layout import Conventions
+from mutascope.lint.analysis.layout import Conventions, matches_glob
 from mutascope.mutate.targets import is_environment, matches, python_files
 from mutascope.syntax.source import MAX_BYTES
 from mutascope.text import read_text
@@ -107,8 +106,10 @@ def _project(root: Path, is_marked: bool, places: list[Path]) -> LintProject:
         below = sorted(path for path in paths if path.startswith(prefix))
         below = below or sorted(prefix + path for path in python_files(place))  # hidden or ignored, but named
         paths.update(below)
-        shut = _list(settings, "norecursedirs") or _NOT_ENTERED
-        found = [path for path in below if conventions.is_file(path) and not _is_shut(path, prefix, shut)]
+        skipped = _list(settings, "norecursedirs") or _NOT_ENTERED
+        found = [
+            path for path in below if conventions.is_file(path) and not _is_skipped(path, prefix, skipped)
+        ]
         starts = () if prefix else _list(settings, "testpaths")
         tests |= dict.fromkeys(
             [path for path in found if any(matches(path, each) for each in starts)] or found
@@ -133,15 +134,9 @@ def _nearby(root: Path, places: list[Path]) -> Iterator[str]:
         yield from python_files(root)
 
 
-def _is_shut(path: str, prefix: str, globs: tuple[str, ...]) -> bool:
+def _is_skipped(path: str, prefix: str, globs: tuple[str, ...]) -> bool:
     parts = path.split("/")
-    return any(
-        fnmatchcase("/" + "/".join(parts[: index + 1]), f"*/{glob}")
-        if "/" in glob
-        else fnmatchcase(parts[index], glob)
-        for index in range(prefix.count("/"), len(parts) - 1)
-        for glob in globs
-    )
+    return any(matches_glob("/".join(parts[:end]), globs) for end in range(prefix.count("/") + 1, len(parts)))
 
 
 def _pytest_settings(root: Path) -> Mapping[str, Any]:

@@ -11,7 +11,7 @@ from mutascope.json_input import collector_paused
 from mutascope.mutate.identity import IdAllocator
 from mutascope.mutate.ignore import IgnoreRules
 from mutascope.mutate.operators import GENERAL, ML, OPERATORS, Edit, Operator
-from mutascope.mutate.operators.plugins import installed
+from mutascope.mutate.operators.selection import installed
 from mutascope.mutate.placement import Placement, locate
 from mutascope.mutate.tree import Site, Tree, UnreliableColumns
 from mutascope.report.model import Mutant, Status

@@ -83,13 +83,8 @@ def python_files(project: Path) -> Iterator[str]:
     ignored = git.ignored(project)
     for folder, folders, names in os.walk(project):
         prefix = "" if folder == str(project) else Path(folder).relative_to(project).as_posix() + "/"
-        folders[:] = [
-            name
-            for name in folders
-            if not name.startswith(".")
-            and prefix + name not in ignored
-            and not is_environment(Path(folder, name))
-        ]
+        visible = [name for name in folders if not name.startswith(".") and prefix + name not in ignored]
+        folders[:] = [name for name in visible if not is_environment(Path(folder, name))]
         yield from (prefix + name for name in names if name.endswith(".py") and prefix + name not in ignored)
 
 

@@ -114,22 +114,11 @@ class _CaseWriter:
             if isinstance(on, CapturedObject) and on.is_module:
                 gradients.append(f"next({self._objects[on.identity]}.parameters()).grad")
         objects = list(self._objects.values())[::-1]
-        trained = self._weights if isinstance(on, CapturedObject) and on.role == "optimizer" else []
-        roots = [
-            *(trained if self._case.is_trajectory else []),
-            *results,
-            *gradients,
-            *objects,
-            *self._weights,
-            *self._arrays,
-        ]
-        return Script(
-            tuple(sorted(self._imports)),
-            tuple(self._lines),
-            tuple(act),
-            tuple(rest),
-            (*dict.fromkeys(roots),),
-        )
+        is_optimizer = isinstance(on, CapturedObject) and on.role == "optimizer"
+        trained = self._weights if is_optimizer and self._case.is_trajectory else []
+        roots = [*trained, *results, *gradients, *objects, *self._weights, *self._arrays]
+        imports = tuple(sorted(self._imports))
+        return Script(imports, tuple(self._lines), tuple(act), tuple(rest), tuple(dict.fromkeys(roots)))
 
     def _bind(self, preferred: str, text: str) -> str:
         stem = snake(preferred)
@@ -162,11 +151,8 @@ class _CaseWriter:
 
     def _array(self, array: ArrayValue, name: str) -> str:
         self._imports.add(_IMPORTS[array.library])
-        is_implied = array.size and array.dtype in (
-            "int64",
-            "bool",
-            "float64" if array.library == "numpy" else "float32",
-        )
+        default_float = "float64" if array.library == "numpy" else "float32"
+        is_implied = array.size and array.dtype in ("int64", "bool", default_float)
         dtype, has_grad = "" if is_implied else array.dtype, array.needs_grad and not array.is_parameter
         options = ["requires_grad=True"] if has_grad else []
         if array.size > 4 and len(set(array.values)) == 1:

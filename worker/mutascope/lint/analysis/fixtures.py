@@ -28,13 +28,8 @@ def visible(names: NameResolver, scope: CodeScope) -> dict[str, CodeScope]:
             if isinstance(other, CodeScope) and other not in seen:
                 seen.add(other)
                 modules.append(other)
-    found = {name: names.member(scope, name)[:1] for name in spelled if name != "*"}
-    return {
-        name: each
-        for name, first in found.items()
-        for each in first
-        if isinstance(each, CodeScope) and each.parent
-    }
+    found = {name: each for name in spelled if name != "*" for each in names.member(scope, name)[:1]}
+    return {name: each for name, each in found.items() if isinstance(each, CodeScope) and each.parent}
 
 
 class Fixtures:

@@ -19,17 +19,21 @@ class Conventions:
     functions: tuple[str, ...] = ("test",)
 
     def is_file(self, path: str) -> bool:
-        name = path.rpartition("/")[2]
-        return any(
-            fnmatchcase(f"/{path}", f"*/{glob}") if "/" in glob else fnmatchcase(name, glob)
-            for glob in self.files
-        )
+        return matches_glob(path, self.files)
 
     def is_class(self, name: str) -> bool:
         return _matches(name, self.classes)
 
     def is_function(self, name: str) -> bool:
         return _matches(name, self.functions)
+
+
+def matches_glob(path: str, globs: Iterable[str]) -> bool:
+    """As in pytest's settings, where a glob without a slash is matched against the last name alone."""
+    name = path.rpartition("/")[2]
+    return any(
+        fnmatchcase(f"/{path}", f"*/{each}") if "/" in each else fnmatchcase(name, each) for each in globs
+    )
 
 
 def _matches(name: str, patterns: tuple[str, ...]) -> bool:

@@ -103,12 +103,8 @@ class CodeScope:
         if not isinstance(self.node, FunctionNode):
             return []
         given = self.node.args
-        return [
-            *given.posonlyargs,
-            *given.args,
-            *given.kwonlyargs,
-            *filter(None, (given.vararg, given.kwarg)),
-        ]
+        starred = filter(None, (given.vararg, given.kwarg))
+        return [*given.posonlyargs, *given.args, *given.kwonlyargs, *starred]
 
     @cached_property
     def bindings(self) -> dict[str, list[NameBinding]]:
@@ -140,19 +136,12 @@ class CodeScope:
 
     @cached_property
     def uses(self) -> dict[str, list[ast.Name]]:
-        found: dict[str, list[ast.Name]] = {}
-        for name in self.body.all(ast.Name):
-            if isinstance(name.ctx, ast.Load):
-                found.setdefault(name.id, []).append(name)
-        return found
+        return _by_id(name for name in self.body.all(ast.Name) if isinstance(name.ctx, ast.Load))
 
     @cached_property
     def header_uses(self) -> dict[str, list[ast.Name]]:
         """Of its names in the headers of the functions and classes that it defines."""
-        found: dict[str, list[ast.Name]] = {}
-        for name in (name for each in self.definitions for name in each.header.all(ast.Name)):
-            found.setdefault(name.id, []).append(name)
-        return found
+        return _by_id(name for each in self.definitions for name in each.header.all(ast.Name))
 
     def holder(self, name: str) -> "CodeScope | None":
         """The scope whose `name` is meant here."""
@@ -179,6 +168,13 @@ class CodeScope:
             case [ast.Expr(value=ast.Constant(value=str())), *rest]:
                 return rest
         return self.node.body
+
+
+def _by_id(names: Iterable[ast.Name]) -> dict[str, list[ast.Name]]:
+    found: dict[str, list[ast.Name]] = {}
+    for name in names:
+        found.setdefault(name.id, []).append(name)
+    return found
 
 
 def line_of(node: ast.AST) -> int:

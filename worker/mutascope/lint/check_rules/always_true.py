@@ -139,20 +139,9 @@ def compares_nothing(values: LocalValues, check: ast.AST, condition: ast.expr) -
     if second is None or _is_predicate(values.follow(condition)) or _is_predicate(condition):
         return None
     first, other = values.follow(condition), values.follow(second)
-    calls_same_function = (
-        isinstance(first, ast.Call) and isinstance(other, ast.Call) and last_name(first) == last_name(other)
-    )
-    is_second_value = (
-        calls_same_function
-        and isinstance(check, ast.Call)
-        and first is not other
-        and last_name(first) != "get"
-    )
-    if (
-        not is_second_value
-        and not _is_expectation(condition, other)
-        and not _is_expectation(condition, second)
-    ):
+    are_calls = all(isinstance(each, ast.Call) for each in (check, first, other))
+    is_second_value = are_calls and first is not other and last_name(first) == last_name(other) != "get"
+    if not is_second_value and not any(_is_expectation(condition, each) for each in (other, second)):
         return None
     message = f"{quoted(second)} is taken as the message, so any true value of {quoted(condition)} passes."
     return message, "Compare them with `==`." if isinstance(check, ast.Assert) else "Use `assertEqual`."

@@ -23,6 +23,7 @@ MOCK_SLIP = re.compile(
     r"called_once(?:_with)?|called_with|not_called|has_calls|any_call|awaited_once(?:_with)?"
 )
 _NO_HARM = re.compile(r"(?:no|not|n't|without)[ _](?:raise|error|warn|fail|throw)|crash|segfault|leak", re.I)
+_EXPECTATIONS = ("pytest.raises", "pytest.warns", "assertRaises", "assertWarns")
 _ASSERT_IT = "Put `assert` before it."
 
 
@@ -112,13 +113,7 @@ def _dropped(names: NameResolver, scope: CodeScope, node: ast.expr) -> tuple[str
 
 def _is_unentered(names: NameResolver, scope: CodeScope, call: ast.Call) -> bool:
     name = names.dotted(scope, call.func) or last_name(call)
-    arguments = {
-        "pytest.raises": 1,
-        "pytest.warns": 1,
-        "assertRaises": 1,
-        "assertWarns": 1,
-        "assertRaisesRegex": 2,
-    }
+    arguments = {"assertRaisesRegex": 2} | dict.fromkeys(_EXPECTATIONS, 1)
     return len(call.args) == arguments.get(name) and not isinstance(call.args[-1], ast.Starred)
 
 

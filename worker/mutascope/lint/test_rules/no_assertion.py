@@ -34,14 +34,8 @@ def no_assertion(
     step = "Assert something about the result" + (
         ", on inputs whose elements differ." if has_uniform_inputs else "."
     )
-    if idle := next(
-        (
-            each
-            for each in function.definitions
-            if each.is_function and each not in reached and each.body.all(ast.Assert)
-        ),
-        None,
-    ):
+    uncalled = (each for each in function.definitions if each.is_function and each not in reached)
+    if idle := next((each for each in uncalled if each.body.all(ast.Assert)), None):
         message, step = f"Its assertions are in `{idle.name}`, which nothing calls.", f"Call `{idle.name}`."
     yield Flaw("no-assertion", function.file, subject.line, message, step)
 

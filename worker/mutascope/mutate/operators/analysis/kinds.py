@@ -21,6 +21,7 @@ class ValueKind(Enum):
     UNKNOWN = auto()
 
 
+_GIVE_NUMBERS = ("builtins.len", "builtins.int", "builtins.float", "builtins.round")
 _WRITTEN_OUT = (
     cst.BaseString, cst.List, cst.Tuple, cst.Set, cst.Dict, cst.ListComp, cst.SetComp, cst.DictComp,
     cst.GeneratorExp, cst.Lambda,
@@ -181,25 +182,18 @@ def _infer(site: Site) -> ValueKind:
         return ValueKind.NUMBER if full_name(site).startswith("math.") else ValueKind.OTHER
     if found := bindings(site):
         kinds = set(map(_bound, found)) - {ValueKind.UNKNOWN}
-        return (
-            ValueKind.ARRAY
-            if ValueKind.ARRAY in kinds
-            else kinds.pop()
-            if len(kinds) == 1
-            else ValueKind.UNKNOWN
-        )
+        if ValueKind.ARRAY in kinds:
+            return ValueKind.ARRAY
+        return kinds.pop() if len(kinds) == 1 else ValueKind.UNKNOWN
     if isinstance(node, cst.Attribute):
         name, owner = node.attr.value, kind(site.child("value"))
         if name in ("shape", "dtype", "device", "ndim"):
             return ValueKind.NUMBER if name == "ndim" else ValueKind.OTHER
         is_view = owner is ValueKind.ARRAY and name in ("T", "mT", "data", "real", "imag")
-        return (
-            ValueKind.ARRAY
-            if is_view or name == "grad"
-            else ValueKind.OTHER
-            if _is_table(site)
-            else ValueKind.UNKNOWN
-        )
+        if is_view or name == "grad":
+            return ValueKind.ARRAY
+        if _is_table(site):
+            return ValueKind.OTHER
     return ValueKind.UNKNOWN
 
 
@@ -239,12 +233,7 @@ def _result(site: Site, node: cst.Call) -> ValueKind:
         if name in array_names.NOT_ARRAYS or (name[:1].isupper() and name not in ("Tensor", "Parameter")):
             return ValueKind.UNKNOWN
         return ValueKind.UNKNOWN if ".tree" in full or full.startswith(("optax", "flax")) else ValueKind.ARRAY
-    if full.startswith("math.") or full in (
-        "builtins.len",
-        "builtins.int",
-        "builtins.float",
-        "builtins.round",
-    ):
+    if full.startswith("math.") or full in _GIVE_NUMBERS:
         return ValueKind.NUMBER
     if full in ("copy.copy", "copy.deepcopy") and node.args:
         return kind(site.child("args").child("value"))

@@ -157,12 +157,8 @@ def _carries_gradient(site: Site, depth: int = 0) -> bool:
         if binding and isinstance(binding.site.node, cst.Param):
             is_setting = any(number(each) is not None for each in binding.site.each("default"))
             is_data = label(site) != "params" and bool(look_up(site, "params"))
-            return (
-                is_array(site)
-                and not is_setting
-                and not is_data
-                and not words(site) & {"y", "weight", "weights"}
-            )
+            is_constant = is_setting or is_data or bool(words(site) & {"y", "weight", "weights"})
+            return is_array(site) and not is_constant
         return binding is not None and any(
             _carries_gradient(each, depth + 1) for each in binding.site.each("value")
         )

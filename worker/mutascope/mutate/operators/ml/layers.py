@@ -149,18 +149,9 @@ def _skip_layer(site: Site) -> Iterator[Edit]:
     if not in_ml_file(site) and function_name(site) != "forward":
         return
     is_method = call.receiver is not None and call.name == "relu" and not call.arguments
-    given = (
-        call.receiver
-        if is_method
-        else call.operands[bool(call.receiver)]
-        if len(call.operands) > bool(call.receiver)
-        else None
-    )
-    if (
-        not given
-        or kind(given) in (ValueKind.OTHER, ValueKind.NUMBER)
-        or any(map(items, targets(site.parent)))
-    ):
+    given = call.receiver if is_method else call.argument(1 if call.receiver else 0)
+    is_unpacked = any(map(items, targets(site.parent)))
+    if not given or kind(given) in (ValueKind.OTHER, ValueKind.NUMBER) or is_unpacked:
         return
     if is_method or _keeps_shape(call, given):
         yield keep(site, given)

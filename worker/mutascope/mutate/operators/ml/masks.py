@@ -18,6 +18,7 @@ from mutascope.mutate.operators.ml.scales import factors, without_factor
 from mutascope.mutate.tree import Site
 
 _FILLS = ("masked_fill", "masked_fill_")
+_MASKING_KEYWORDS = ("is_causal", "causal", "ignore_index", "padding_idx", "where")
 _REDUCING = ("mean", "sum", "max", "min", "std", "var")
 
 
@@ -37,16 +38,6 @@ def is_mask(site: Site) -> bool:
 
 def _is_mask_name(name: str) -> bool:
     return bool(re.fullmatch(r"(\w*_)?masks?(_f|_float|_expanded|_\dd|\d)?|\w*[a-z]Mask|valid", name))
-
-
-def hides(keyword: str) -> bool:
-    return _is_mask_name(keyword) or keyword in (
-        "is_causal",
-        "causal",
-        "ignore_index",
-        "padding_idx",
-        "where",
-    )
 
 
 @ml_operator(
@@ -111,12 +102,8 @@ def _unmask(call: CallSite) -> Iterator[Edit]:
         is_own = keyword not in ("where", "ignore_index", "padding_idx") or call.is_on_arrays
         if kind(value) is ValueKind.NUMBER and _is_mask_name(keyword):  # a switch, such as `random_mask`
             continue
-        if (
-            hides(keyword)
-            and is_own
-            and constant(value) not in ("None", "False")
-            and can_drop(call, keyword, value)
-        ):
+        hides = is_own and (_is_mask_name(keyword) or keyword in _MASKING_KEYWORDS)
+        if hides and constant(value) not in ("None", "False") and can_drop(call, keyword, value):
             yield drop(value, keyword)
     for value in call.operands[1 + bool(call.receiver) :]:
         default = default_of(value)

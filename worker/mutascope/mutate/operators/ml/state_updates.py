@@ -103,12 +103,8 @@ def _changes_state(call: CallSite) -> bool:
     if not (changed := first.subject):
         return False
     if call.name in ("step", "update", "update_parameters"):
-        return (
-            call.receiver is not None
-            and bool(words(changed) & _STEPPED)
-            and may_be_array(changed)
-            and not (words(changed) & {"state", "params", "defaults"})
-        )
+        is_stepped = words(changed) & _STEPPED and not words(changed) & {"state", "params", "defaults"}
+        return bool(call.receiver and is_stepped) and may_be_array(changed)
     if first.name.removeprefix("_foreach_") not in _ACCUMULATING:
         return False
     binding = last_binding(changed) if isinstance(changed.node, cst.Name) else None

@@ -339,9 +339,5 @@ def _fails_with_gradients(site: Site) -> bool:
         return False
     if call.name == "numpy":
         return not any(each.name == "detach" for each in chain(site))
-    return (
-        is_in_place(call)
-        and call.name != "requires_grad_"
-        and ".init." not in call.full
-        and is_leaf(call.subject)
-    )
+    is_allowed = call.name == "requires_grad_" or ".init." in call.full
+    return is_in_place(call) and not is_allowed and is_leaf(call.subject)
