@@ -1,37 +1,27 @@
 """Source as coloured pieces, which templates turn into markup."""
 
-import keyword
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
-from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Token
+
+from mutascope.syntax.tokens import string_spans
 
 #: Longer texts are not given to Pygments, which would keep the reader waiting.
 MAX_CHARACTERS = 500_000
 
 #: Those of the producers of Stryker's schema. Others are shown without colours.
-_LANGUAGES = {name: name for name in ("javascript", "typescript", "java", "scala", "php")} | {"cs": "csharp"}
-_LONG = r"""\"\"\"(?:\\[\s\S]|[^\\])*?(?:\"\"\"|\\?\Z)|'''(?:\\[\s\S]|[^\\])*?(?:'''|\\?\Z)"""
-_SHORT = r""""(?:\\.|[^"\\\r\n])*"?|'(?:\\.|[^'\\\r\n])*'?"""
-_CONSTANTS = "True", "False", "None"
-#: Pygments takes about a second for 5,000 lines of Python, and cannot start in the middle of a file.
-_PYTHON = re.compile(
-    rf"""(?P<comment>\#[^\r\n]*|^[ \t]*[rRuU]?(?:{_LONG}))"""
-    rf"""|(?P<string>(?:\b[rRbBuUfFtT]{{1,2}})?(?:{_LONG}|{_SHORT}))"""
-    rf"""|(?P<literal>\b(?:{"|".join(_CONSTANTS)})\b|\b[0-9](?:[eE][-+]|[\w.])*)"""
-    rf"""|(?P<keyword>\b(?:{"|".join(word for word in keyword.kwlist if word not in _CONSTANTS)})\b)"""
-    r"""|(?P<definition>(?:(?<=\bdef )|(?<=\bclass ))\w+|^[ \t]*@[\w.]+)""",
-    re.MULTILINE,
-)
-_TEXTS = re.compile(rf"\#[^\r\n]*|({_LONG})|{_SHORT}")
+_LANGUAGES = {name: name for name in ("python", "javascript", "typescript", "java", "scala", "php")} | {
+    "cs": "csharp"
+}
+#: Python lines up to the first length are cached in large numbers. Past the second, they get no colours.
+_SHORT_LINE, _MAX_LINE = 200, 20_000
 _ENDING = re.compile(r"\r\n?|\n")
-#: How far back the start of a line is sought, and how far on the end of a keyword.
-_MAX_LINE, _MAX_WORD = 2000, 10
 _STYLES = (
     (Token.Comment, "comment"),
     (Token.String.Doc, "comment"),
@@ -77,21 +67,30 @@ class Highlighted:
             yield ColouredText(text[start:end], "", is_changed)
 
     def _python(self, start: int, end: int) -> Iterator[_Span]:
-        """From the start of the line, or of that on which the string around it began."""
-        start = self._line_start(start)
-        while (at := bisect_right(self._long_strings, (start,))) and self._long_strings[at - 1][1] > start:
-            start = self._line_start(self._long_strings[at - 1][0])
-        tokens = _PYTHON.finditer(self._text, start, end + _MAX_WORD)
-        return ((*found.span(), found.lastgroup or "") for found in tokens)
+        """Colours only the lines that are asked for, since Pygments takes a second for 5,000 lines.
 
-    def _line_start(self, offset: int) -> int:
-        found = self._text.rfind("\n", max(0, offset - _MAX_LINE), offset) + 1
-        return found if found or offset <= _MAX_LINE else offset
+        Its lexer keeps no state between lines, except in a string, whose lines are therefore taken together.
+        """
+        low = self._plain.rfind("\n", 0, start) + 1
+        while string := self._string_around(low):
+            low = self._plain.rfind("\n", 0, string[0]) + 1
+        while low < min(end, len(self._plain)):
+            high = self._plain.index("\n", low) + 1
+            while string := self._string_around(high):
+                high = self._plain.index("\n", string[1] - 1) + 1
+            if high - low <= _MAX_LINE:
+                lex = _lex_short_line if high - low <= _SHORT_LINE else _lex_long_line
+                yield from ((low + a, low + b, style) for a, b, style in lex(self._plain[low:high], "python"))
+            low = high
+
+    def _string_around(self, offset: int) -> tuple[int, int] | None:
+        at = bisect_right(self._strings, (offset,))
+        return self._strings[at - 1] if at and offset < self._strings[at - 1][1] else None
 
     @cached_property
-    def _long_strings(self) -> list[tuple[int, int]]:
-        has_any = '"""' in self._text or "'''" in self._text
-        return [found.span() for found in _TEXTS.finditer(self._text) if found[1]] if has_any else []
+    def _strings(self) -> list[tuple[int, int]]:
+        has_long_ones = '"""' in self._text or "'''" in self._text
+        return list(string_spans(self._plain)) if has_long_ones else []
 
     def _other(self, start: int) -> Iterator[_Span]:
         first = max(0, bisect_right(self._lexed, (start,)) - 1)
@@ -99,16 +98,28 @@ class Highlighted:
 
     @cached_property
     def _lexed(self) -> list[_Span]:
-        plain = self._text.replace("\r\n", " \n").replace("\r", "\n") + "\n"  # keeps every offset
-        tokens = _lexer(self._language).get_tokens_unprocessed(plain if len(plain) <= MAX_CHARACTERS else "")
-        return [(at, at + len(text), style) for at, kind, text in tokens if text and (style := _style(kind))]
+        return _lex(self._plain, self._language) if len(self._plain) <= MAX_CHARACTERS else []
+
+    @cached_property
+    def _plain(self) -> str:
+        """With the line endings that Pygments expects, and every offset as it was."""
+        return self._text.replace("\r\n", " \n").replace("\r", "\n") + "\n"
 
 
-def _lexer(language: str) -> Lexer:
-    return _named_lexer(_LANGUAGES.get(language, "text"))
+def _lex(text: str, language: str) -> list[_Span]:
+    tokens = _lexer(_LANGUAGES.get(language, "text")).get_tokens_unprocessed(text)
+    spans = []
+    for style, group in groupby(tokens, lambda token: _style(token[1])):
+        run = list(group)
+        start, end = run[0][0], run[-1][0] + len(run[-1][2])
+        if style and start < end:
+            spans.append((start, end, style))
+    return spans
 
 
-_named_lexer = cache(get_lexer_by_name)
+_lexer = cache(get_lexer_by_name)
+# The key is the line's text, so a line is coloured once for all the runs and files that have it.
+_lex_short_line, _lex_long_line = lru_cache(30_000)(_lex), lru_cache(256)(_lex)
 
 
 @cache

@@ -65,3 +65,14 @@ def test_a_part_is_coloured_as_within_the_whole(tokens, data):
         return [piece.style for piece in colours.pieces(low, len(text)) for _ in piece.text]
 
     assert styles(start) == styles(0)[start:]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_python_is_coloured_across_the_lines_of_a_string(newline):
+    text = 'def f():  # """\n    x = """if\n    else""" if None else 1\n'.replace("\n", newline)
+    styles = {}
+    for piece in Highlighted(text).pieces(0, len(text)):
+        styles.setdefault(piece.style, []).extend(piece.text.split())
+    assert styles["keyword"] == ["def", "if", "else"]
+    assert "".join(styles["string"]) == '"""ifelse"""'
+    assert (styles["definition"], styles["literal"]) == (["f"], ["None", "1"])
