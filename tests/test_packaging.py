@@ -65,7 +65,7 @@ def test_server_extra_runs_a_job_on_postgres_and_redis(project, install, postgre
         assert job["state"] == "done", fleet.log(id)
         assert by_line(from_json(fleet.http.get(f"/runs/{job['run']}/report").json())) == ADD_VERDICTS
         assert not events(server, "broker_failed")
-        for path in (f"/runs/{job['run']}/files/pkg/core.py", "/static/source.css"):
+        for path in (f"/runs/{job['run']}/files/pkg/core.py", "/static/css/source.css"):
             assert "mutant" in httpx.get(fleet.url + path, trust_env=False).raise_for_status().text
 
 

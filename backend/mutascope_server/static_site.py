@@ -61,7 +61,7 @@ def _earlier_export(folder: Path) -> list[str]:
     try:
         if (folder / MANIFEST).is_file():
             names = (folder / MANIFEST).read_text(errors="replace").split()
-            return [name for name in names if re.fullmatch(r"(static/)?\w[\w.-]*", name)]
+            return [name for name in names if re.fullmatch(r"(static/(css/|js/)?)?\w[\w.-]*", name)]
         if folder.exists() and os.listdir(folder):
             raise BadInput(f"{folder} holds other files. Name an empty folder, or that of an earlier export.")
     except OSError as error:
@@ -76,8 +76,8 @@ def _move(site: Path, folder: Path, earlier: list[str]) -> None:
         (folder / MANIFEST).write_text("\n".join(names))
         for name in earlier:
             (folder / name).unlink(missing_ok=True)
-        (folder / "static").mkdir(exist_ok=True)
         for name in names:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(site / name, folder / name)
     except OSError as error:
         raise BadInput(f"Cannot write to {folder}: {error.strerror}.") from None
@@ -97,7 +97,8 @@ async def _crawl(app: FastAPI, site: Path) -> int:
             suffix = "patch" if target.path == _PATCH else "html"
             names[address] = f"{words[-80:].lstrip('-') or 'run'}-{digest_of(address)[:8]}.{suffix}"
             pending.append(address)
-        return f' href="{names[address]}{html.escape("#" + target.fragment) * bool(target.fragment)}"'
+        fragment = html.escape(f"#{target.fragment}") if target.fragment else ""
+        return f' href="{names[address]}{fragment}"'
 
     async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost") as client:
         while pending:
@@ -125,4 +126,4 @@ def _canonical(path: str, query: str) -> str | None:
     elif rest.startswith("/groups/"):
         kept = {"page": kept.get("page", "1")}
     kept = {name: value for name, value in kept.items() if (name, value) != ("page", "1")}
-    return path + f"?{urlencode(sorted(kept.items()))}" * bool(kept)
+    return f"{path}?{urlencode(sorted(kept.items()))}" if kept else path

@@ -35,7 +35,7 @@ from mutascope_ui import STATIC, TEMPLATES
 
 def _static_digest() -> str:
     """Browsers must not keep a style sheet past an upgrade."""
-    return digest_of(*(path.read_bytes() for path in sorted(STATIC.glob("*.*"))))[:10]
+    return digest_of(*(path.read_bytes() for path in sorted(STATIC.rglob("*.*"))))[:10]
 
 
 def _open_job(run: Run) -> Job | None:
