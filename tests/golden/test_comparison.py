@@ -13,7 +13,7 @@ from mutascope.errors import BadInput
 from mutascope.golden import assert_matches, compare
 from mutascope.golden.fixtures import storage
 from mutascope.golden.values import Unsupported, freeze
-from mutascope.golden.written_float import Written
+from mutascope.golden.written_float import WrittenFloat
 
 Pair = collections.namedtuple("Pair", "a b")
 NAN, INF = math.nan, math.inf
@@ -158,11 +158,11 @@ def test_a_sparse_tensor_is_never_made_dense():
     ],
 )
 def test_a_value_may_agree_only_to_its_digits(text, actual, status):
-    assert compare([Written(text)], torch.tensor([actual])).status == status
+    assert compare([WrittenFloat(text)], torch.tensor([actual])).status == status
 
 
 def test_a_rounded_value_hides_no_failure_beside_it():
-    outcome = compare([Written("0.8433"), 0.0], torch.tensor([0.843274, 2e-5]))
+    outcome = compare([WrittenFloat("0.8433"), 0.0], torch.tensor([0.843274, 2e-5]))
     assert outcome.message.startswith("[1]: ") and not outcome
 
 

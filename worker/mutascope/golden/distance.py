@@ -1,4 +1,4 @@
-"""How far the elements of two arrays of one shape are apart."""
+"""Measures how far apart the elements of two arrays of the same shape are."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from typing import Any, Callable, NamedTuple
 from .dtypes import is_whole
 from .tolerances import Tolerance, share_used
 from .values import TORCH, Numbers
-from .written_float import Written
+from .written_float import WrittenFloat
 
-#: An array of up to this size is listed whole, and of a larger one so many of the worst elements.
+#: An array of up to LISTED elements is listed whole. Of a larger one, the WORST worst elements are listed.
 LISTED, WORST = 16, 8
 HEAT_ROWS, HEAT_COLUMNS = 16, 32
-#: Elements that are worked on at once, which then stay in the cache; and that are searched as one.
+#: A chunk is processed at once and fits into the cache. The worst elements are searched for block by block.
 _CHUNK, _BLOCK = 2**18, 2**9
 
 
@@ -30,12 +30,13 @@ class ElementPair(NamedTuple):
 
 @dataclass
 class Measure:
-    #: The worst first.
+    #: The worst element comes first.
     elements: list[ElementPair] = field(default_factory=list)
-    #: How many are past the tolerance, and how many of those agree to the digits written.
+    #: How many elements exceed the tolerance, and how many of those agree to the digits that were written.
     past: int = 0
     rounded: int = 0
-    #: The largest share of the tolerance in each block, with the last axis across. Most are never drawn.
+    #: Computes the heat map on demand: the largest share of the tolerance in each cell, with the last axis
+    #: across.
     heat: Callable[[], list[list[float]]] = field(default=list, repr=False)
 
 
@@ -71,27 +72,22 @@ def error_of(expected: Any, actual: Any) -> float:
 def _plain(
     expected: list[Any], actual: list[Any], shape: tuple[int, ...], allowed: Tolerance, are_whole: bool
 ) -> Measure:
-    exact = allowed if are_whole else Tolerance(0.0, 0.0)  # for whole numbers among floats
+    exact = allowed if are_whole else Tolerance(0.0, 0.0)  # integers in a list of floats must be equal
     used = [
         share_used(one, other, exact if type(one) is type(other) is int else allowed)
         for one, other in zip(expected, actual)
     ]
     past = [number for number, share in enumerate(used) if share > 1]
-    rounded = {n for n in past if isinstance(expected[n], Written) and expected[n].rounds(actual[n])}
+    rounded = {n for n in past if isinstance(expected[n], WrittenFloat) and expected[n].rounds(actual[n])}
 
     def badness(n: int) -> tuple[bool, float, float]:
         return used[n] > 1 and n not in rounded, used[n], error_of(expected[n], actual[n]) if used[n] else 0.0
 
     is_small = len(used) <= LISTED
-    candidates = (
-        range(len(used)) if is_small else past or [number for number, share in enumerate(used) if share]
-    )
+    candidates = range(len(used)) if is_small else past or [n for n, share in enumerate(used) if share]
     worst = heapq.nlargest(LISTED if is_small else WORST, candidates, key=badness)
-    found = Measure(
-        [ElementPair(_index(n, shape), expected[n], actual[n], used[n]) for n in worst],
-        len(past),
-        len(rounded),
-    )
+    elements = [ElementPair(_index(n, shape), expected[n], actual[n], used[n]) for n in worst]
+    found = Measure(elements, len(past), len(rounded))
     if worst and not is_small:
         rows = [used[start : start + shape[-1]] for start in range(0, len(used), shape[-1])]
         found.heat = lambda: [
@@ -108,9 +104,9 @@ def _dense(expected: Numbers, actual: Numbers, allowed: Tolerance) -> Measure:
     if one.dtype == other.dtype and (xp.equal(one, other) if is_torch else xp.array_equal(one, other)):
         return Measure()
     are_whole, past = is_whole(expected.dtype) and is_whole(actual.dtype), 0
-    here = {"device": "cpu"} if is_torch else {}  # the project may have another default
+    here = {"device": "cpu"} if is_torch else {}  # the project may have set another default device
     used = xp.empty(len(one), dtype=xp.float32, **here)
-    #: Of each block, its worst element's badness and its start.
+    #: For each block: how bad its worst element is, and where the block starts.
     blocks: list[tuple[float, int]] = []
 
     def shares(part: Any) -> tuple[Any, Any]:
@@ -152,24 +148,19 @@ def _flat(numbers: Numbers, xp: Any, is_torch: bool) -> Any:
 def _shares(
     one: Any, other: Any, allowed: Tolerance, xp: Any, is_torch: bool, are_whole: bool
 ) -> tuple[Any, Any]:
-    """The share of the tolerance for each element, and an order for them. In place, to spare memory."""
+    """Return each element's share of the tolerance, and a sort key. This works in place to save memory."""
     names = f"{one.dtype} {other.dtype}"
     is_wide = are_whole or "64" in names.replace("complex64", "") or "128" in names or "int" in names
-    # Half precision would round the difference itself, and float32 holds no tiny tolerance.
+    # Half precision would round the difference itself, and a tiny tolerance underflows in float32.
     is_wide = is_wide or 0 < allowed.atol < 1e-30
-    wide = getattr(
-        xp,
-        ("complex128" if is_wide else "complex64") if "complex" in names else f"float{64 if is_wide else 32}",
-    )
+    narrow_name, wide_name = ("complex64", "complex128") if "complex" in names else ("float32", "float64")
+    wide = getattr(xp, wide_name if is_wide else narrow_name)
     a, b = (each.to(wide) if is_torch else each.astype(wide, copy=False) for each in (one, other))
     error = abs(b - a)
     if not allowed.rtol and not allowed.atol:
-        # Two large whole numbers may be one float.
-        differs = (
-            one != other
-            if one.dtype == other.dtype and are_whole
-            else (a != b) & ~(xp.isnan(a) & xp.isnan(b))
-        )
+        # Two different large integers may convert to the same float.
+        is_same_integer_type = one.dtype == other.dtype and are_whole
+        differs = one != other if is_same_integer_type else (a != b) & ~(xp.isnan(a) & xp.isnan(b))
         order = xp.where(differs, xp.nan_to_num(error, nan=math.inf), -1.0)
         return xp.where(differs, math.inf, 0.0), order
     bound = abs(a)
@@ -183,7 +174,7 @@ def _shares(
 
 
 def _sparse(expected: Numbers, actual: Numbers, allowed: Tolerance) -> Measure:
-    """Only where either has a value, since the dense form may not fit in memory."""
+    """Compare only the stored elements, because the dense form may not fit in memory."""
     torch: Any = sys.modules["torch"]
     one, other = expected.data, actual.data
     if one.sparse_dim() != other.sparse_dim():
@@ -191,7 +182,8 @@ def _sparse(expected: Numbers, actual: Numbers, allowed: Tolerance) -> Measure:
     both = torch.cat([one.indices(), other.indices()], 1)
     places, where = torch.unique(both, dim=1, return_inverse=True) if both.numel() else (both, both[0])
     filled = []
-    for numbers, tensor, own in (expected, one, where[: one._nnz()]), (actual, other, where[one._nnz() :]):
+    count = one.indices().shape[1]
+    for numbers, tensor, own in (expected, one, where[:count]), (actual, other, where[count:]):
         values = tensor.values().new_zeros(places.shape[1], *tensor.values().shape[1:])
         values[own] = tensor.values()
         filled.append(Numbers(values, numbers.dtype, tuple(values.shape), TORCH))

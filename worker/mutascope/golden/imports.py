@@ -1,4 +1,4 @@
-"""Imports what a user has named, and reads its signature."""
+"""Imports the function or class that a user has named, and reads its signature."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ..text import headline, suggestion
 
 
 def signature_of(target: Any) -> inspect.Signature:
-    """From Python 3.14 on, annotations are evaluated here, and may name what only a type checker imports."""
+    """Leave annotations unevaluated on Python 3.14 and later, where they may use names that do not exist."""
     options: dict[str, Any] = {}
     if sys.version_info >= (3, 14):
         options["annotation_format"] = importlib.import_module("annotationlib").Format.FORWARDREF
@@ -21,38 +21,31 @@ def signature_of(target: Any) -> inspect.Signature:
 
 
 def import_module(target: str) -> Any:
-    """Of `module` or `module:name`. Raises BadInput, with the line at which the import failed."""
+    """Import the module of `module` or `module:name`. Raises BadInput with the line that failed."""
     try:
         return importlib.import_module(target.partition(":")[0])
     except (Exception, SystemExit) as error:
-        frames = [
-            each for each in traceback.extract_tb(error.__traceback__)[1:] if "importlib" not in each.filename
-        ]
+        stack = traceback.extract_tb(error.__traceback__)[1:]
+        frames = [each for each in stack if "importlib" not in each.filename]
         own = [each for each in frames if "-packages/" not in each.filename] or frames
         place = f"{own[-1].filename}, line {own[-1].lineno}: " if own else ""
         if isinstance(error, SyntaxError):
             place = f"{error.filename}, line {error.lineno}: "
-        hint = (
-            ""
-            if place
-            else " It is looked for in the working directory, and among the interpreter's packages."
-        )
+        hint = " It is looked for in the working directory, and among the interpreter's packages."
         cause = f"{type(error).__name__}: {headline(str(error))}"
-        raise BadInput(f"{place}The target {target} does not import: {cause}.{hint}") from None
+        raise BadInput(
+            f"{place}The target {target} does not import: {cause}.{'' if place else hint}"
+        ) from None
 
 
 def import_name(target: str) -> Any:
     found, (module, _, name) = import_module(target), target.partition(":")
     for part in name.split("."):
         if not hasattr(found, part):
-            known = [
-                each
-                for each in dir(found)
-                if not each.startswith("_") and callable(getattr(found, each, None))
-            ]
+            public = [each for each in dir(found) if not each.startswith("_")]
+            known = [each for each in public if callable(getattr(found, each, None))]
             file = getattr(sys.modules[module], "__file__", None) or module
-            raise BadInput(
-                f"{file} has no {name}. {headline(suggestion(part, known)) if known else ''}".strip()
-            )
+            hint = f" {headline(suggestion(part, known))}" if known else ""
+            raise BadInput(f"{file} has no {name}.{hint}")
         found = getattr(found, part)
     return found

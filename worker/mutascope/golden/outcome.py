@@ -1,27 +1,70 @@
-"""What a comparison found, in words and as a report holds it."""
+"""The result of a comparison, as a message and as an entry of the report."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict, TypeVar, Union, cast
 
+from ..float_types import FLOATS, PARTS
 from ..text import plural
 from .distance import ElementPair, Measure, error_of
-from .dtypes import FLOATS, PARTS, as_float32, ulps
+from .dtypes import as_float32, ulps
 from .tolerances import Tolerance
 
 PASSED, WARNED, FAILED, SKIPPED = "passed", "warned", "failed", "skipped"
-#: Of a case's paths, the report has the worst so many, and a message fewer.
-KEPT, TOLD = 30, 10
+#: The report keeps this many of a case's worst paths, and a message lists fewer.
+_REPORT_PATHS, _MESSAGE_PATHS = 30, 10
 _ORDER = (FAILED, WARNED, PASSED)
 
 
+#: Infinity is written as the string "Infinity", since JSON has none. Fields that are None are left out.
+Figure = Union[float, str, None]
+
+
+class ElementEntry(TypedDict):
+    index: list[int]
+    used: Figure
+    expected: str
+    actual: str
+
+
+class PathEntry(TypedDict, total=False):
+    path: str
+    status: str
+    message: str
+    dtype: str
+    shape: list[int]
+    rtol: float
+    atol: float
+    used: Figure
+    count: int
+    elements: list[ElementEntry]
+    heat: list[list[Figure]]
+    overall: dict[str, Figure]
+    #: The last four describe the worst element.
+    index: list[int]
+    absolute: Figure
+    relative: Figure
+    ulp: Figure
+
+
+class OutcomeEntry(TypedDict, total=False):
+    status: str
+    message: str
+    used: Figure
+    paths: int
+    values: list[PathEntry]
+
+
+E = TypeVar("E", PathEntry, OutcomeEntry)
+
+
 class OverallError(NamedTuple):
-    """How far a tensor in half precision is off as a whole. All numbers are shares of the reference."""
+    """The error of a half-precision tensor as a whole. All numbers are shares of the reference."""
 
     dtype: str
-    #: 0.05 if it is 5% too large.
+    #: This is 0.05 if the tensor is 5% too large.
     scale: float
     #: The norm of the difference.
     error: float
@@ -50,12 +93,12 @@ class OverallError(NamedTuple):
     def as_json(self) -> dict[str, Any]:
         found = {"scale": self.scale, "scaleLimit": self.scale_limit}
         found |= {"error": self.error, "errorLimit": self.error_limit}
-        return {name: _brief(share) for name, share in found.items()}
+        return {name: _figure(share) for name, share in found.items()}
 
 
 @dataclass
 class Difference:
-    """Of one path. For a change of structure, shape or dtype it has only a message."""
+    """The result for one path. If the structure, shape or dtype differs, it has only a message."""
 
     path: str
     status: str
@@ -72,11 +115,11 @@ class Difference:
     ) -> Difference:
         status = PASSED if not found.past else WARNED if found.past == found.rounded else FAILED
         difference = cls(path, status, "", dtype, shape, allowed, found)
-        difference.message = "" if status == PASSED else difference._account(found.elements[0], allowed)
+        difference.message = "" if status == PASSED else difference._describe(found.elements[0], allowed)
         return difference
 
     def add_overall(self, overall: OverallError) -> None:
-        """Its failure is told first, since it says more than the worst element does."""
+        """If the tensor fails as a whole, say that first, because it tells more than the worst element."""
         if overall.used > 1:
             worst = f" At {self.place}, {self.message}" if self.status == FAILED else ""
             self.status, self.message = FAILED, overall.message + worst
@@ -88,67 +131,74 @@ class Difference:
 
     @property
     def used(self) -> float | None:
-        """The largest share of the tolerance."""
+        """The largest share of the tolerance that any element uses."""
         shares = [each.used for each in self.measure.elements] + [self.overall.used if self.overall else 0.0]
         return max(shares) if self.tolerance else None
 
     @property
     def count(self) -> int:
-        """Of the elements that make it fail, or else of those that it warns of."""
+        """The number of elements that fail or, if none does, of those that cause a warning."""
         return self.measure.past - self.measure.rounded or self.measure.past
 
     @property
     def place(self) -> str:
-        """With the worst index, as in `state.exp_avg[3, 1]`."""
+        """The path with the worst element's index, such as `state.exp_avg[3, 1]`."""
         is_overall = self.overall and self.overall.used > 1
         index = self.worst.at if self.worst and self.status != PASSED and not is_overall else ()
-        return self.path + f"[{', '.join(map(str, index))}]" * bool(index) or "The value"
+        return f"{self.path}[{', '.join(map(str, index))}]" if index else self.path or "The value"
 
-    def errors(self, element: ElementPair) -> dict[str, float | None]:
-        """Absolute, relative, and in units in the last place."""
-        error, size = (
-            error_of(element.expected, element.actual) if element.used else 0.0,
-            error_of(0, element.expected),
-        )
+    def errors(self, element: ElementPair) -> tuple[float, float, float | None]:
+        """Return the element's error as an absolute value, a relative one, and units in the last place."""
+        error = error_of(element.expected, element.actual) if element.used else 0.0
+        size = error_of(0, element.expected)
         relative = error / size if 0 < size < math.inf else math.inf if error else 0.0
-        return {"absolute": error, "relative": relative, "ulp": ulps(error, size, self.dtype)}
+        return error, relative, ulps(error, size, self.dtype)
 
-    def _account(self, worst: ElementPair, allowed: Tolerance) -> str:
-        expected, actual = spell(worst.expected, self.dtype), spell(worst.actual, self.dtype)
-        size, errors = math.prod(self.shape), self.errors(worst)
+    def _describe(self, worst: ElementPair, allowed: Tolerance) -> str:
+        expected, actual = format_number(worst.expected, self.dtype), format_number(worst.actual, self.dtype)
         if self.status == WARNED:
-            others = f", like {plural(self.count - 1, 'other')} there" * (self.count > 1)
+            others = f", like {plural(self.count - 1, 'other')} there" if self.count > 1 else ""
             return f"{expected} agrees with {actual} only to the digits written{others}. Write more digits."
-        apart = f"{errors['absolute']:.3g} absolute, {errors['relative']:.3g} relative"
-        apart += (
-            "" if (ulp := errors["ulp"]) is None else f", {ulp:{',.0f' if 100 <= ulp < 1e9 else '.3g'}} ULP"
-        )
+        absolute, relative, ulp = self.errors(worst)
+        apart = f"{absolute:.3g} absolute, {relative:.3g} relative"
+        if ulp is not None:
+            apart += f", {ulp:,.0f} ULP" if 100 <= ulp < 1e9 else f", {ulp:.3g} ULP"
         limit = f"rtol {allowed.rtol:g}, atol {allowed.atol:g}" if any(allowed) else "exact"
-        share = f" {self.count:,} of {size:,} elements differ{'s' * (self.count == 1)}." * (size > 1)
+        size, verb = math.prod(self.shape), "differs" if self.count == 1 else "differ"
+        share = f" {self.count:,} of {size:,} elements {verb}." if size > 1 else ""
         return f"expected {expected}, got {actual}: off by {apart} ({self.dtype}, {limit}).{share}"
 
-    def as_json(self) -> dict[str, Any]:
-        found: dict[str, Any] = {"path": self.path, "status": self.status, "message": self.message}
+    def _element_entry(self, element: ElementPair) -> ElementEntry:
+        expected, actual = (
+            format_number(element.expected, self.dtype),
+            format_number(element.actual, self.dtype),
+        )
+        return {
+            "index": list(element.at),
+            "used": _figure(element.used),
+            "expected": expected,
+            "actual": actual,
+        }
+
+    def as_json(self) -> PathEntry:
+        entry: PathEntry = {"status": self.status, "message": self.message}
         if self.tolerance:
-            found |= {"dtype": self.dtype, "shape": list(self.shape), **self.tolerance._asdict()}
-            found |= {"used": _brief(self.used), "count": self.count}
-            found["elements"] = [
-                {"index": list(each.at), "used": _brief(each.used)}
-                | {"expected": spell(each.expected, self.dtype), "actual": spell(each.actual, self.dtype)}
-                for each in self.measure.elements
-            ]
-            found["heat"] = [list(map(_brief, row)) for row in self.measure.heat()]
+            entry |= {"dtype": self.dtype, "shape": list(self.shape)}
+            entry["rtol"], entry["atol"] = self.tolerance
+            entry |= {"used": _figure(self.used), "count": self.count}
+            entry["elements"] = list(map(self._element_entry, self.measure.elements))
+            entry["heat"] = [list(map(_figure, row)) for row in self.measure.heat()]
         if self.overall:
-            found["overall"] = self.overall.as_json()
+            entry["overall"] = self.overall.as_json()
         if self.worst:
-            found["index"] = list(self.worst.at)
-            found |= {name: _brief(error) for name, error in self.errors(self.worst).items()}
-        return {name: value for name, value in found.items() if value not in (None, "", []) or name == "path"}
+            entry["index"] = list(self.worst.at)
+            entry["absolute"], entry["relative"], entry["ulp"] = map(_figure, self.errors(self.worst))
+        return {"path": self.path, **_without(entry, None, "", [])}
 
 
 @dataclass
 class Outcome:
-    #: One for each path, also for those that passed.
+    #: There is one for each path, including those that passed.
     differences: list[Difference] = field(default_factory=list)
 
     @property
@@ -168,18 +218,23 @@ class Outcome:
     @property
     def message(self) -> str:
         lines = [f"{each.place}: {each.message}" for each in self._worst_first() if each.message]
-        return "\n".join(
-            lines[:TOLD] + [f"And {plural(len(lines) - TOLD, 'more path')}."] * (len(lines) > TOLD)
+        more = (
+            [f"And {plural(len(lines) - _MESSAGE_PATHS, 'more path')}."]
+            if len(lines) > _MESSAGE_PATHS
+            else []
         )
+        return "\n".join(lines[:_MESSAGE_PATHS] + more)
 
-    def as_json(self) -> dict[str, Any]:
-        kept = set(map(id, self._worst_first()[:KEPT]))
-        found: dict[str, Any] = {"status": self.status, "message": self.message, "used": _brief(self.used)}
-        found |= {
-            "paths": len(self.differences),
-            "values": [each.as_json() for each in self.differences if id(each) in kept],
-        }
-        return {name: value for name, value in found.items() if value not in (None, "")}
+    def as_json(self) -> OutcomeEntry:
+        kept = set(map(id, self._worst_first()[:_REPORT_PATHS]))
+        entry: OutcomeEntry = {"status": self.status, "message": self.message, "used": _figure(self.used)}
+        entry["paths"] = len(self.differences)
+        entry["values"] = [each.as_json() for each in self.differences if id(each) in kept]
+        return _without(entry, None, "")
+
+
+def _without(entry: E, *empty: object) -> E:
+    return cast(E, {name: value for name, value in entry.items() if value not in empty})
 
 
 def _rank(used: float | None) -> float:
@@ -190,16 +245,18 @@ def _percent(share: float) -> str:
     return f"{share:.1%}" if share < 1 else f"{share:,.0%}"
 
 
-def _brief(number: float | None) -> float | str | None:
+def _figure(number: float | None) -> Figure:
     if number is None or math.isfinite(number):
         return number and float(f"{number:.4g}")
     return "Infinity"
 
 
-def spell(number: Any, dtype: str) -> str:
-    """As it was written, or with the digits that its type has."""
+def format_number(number: Any, dtype: str) -> str:
+    """Format a number as it was written in its file, or else with the digits that its dtype has."""
     if isinstance(number, complex):
-        real, imaginary = (spell(part, PARTS.get(dtype, dtype)) for part in (number.real, number.imag))
+        real, imaginary = (
+            format_number(part, PARTS.get(dtype, dtype)) for part in (number.real, number.imag)
+        )
         return f"{real}{'' if imaginary.startswith('-') else '+'}{imaginary}j"
     if type(number) is float and dtype in FLOATS and dtype != "float64" and as_float32(number) == number:
         return repr(shortest_float32(number))

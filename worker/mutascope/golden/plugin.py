@@ -1,4 +1,4 @@
-"""The pytest plugin: declared suites, and the fixtures `golden` and `parity`."""
+"""The pytest plugin. It collects the declared suites, and provides the fixtures `golden` and `parity`."""
 
 from __future__ import annotations
 
@@ -11,14 +11,12 @@ from typing import Any
 import pytest
 
 from ..errors import BadInput
-from .fixtures.definitions import CHECKER, GoldenFixture, ParityFixture, ledger_of
+from .fixtures.definitions import RECORDER, GoldenFixture, ParityFixture, results_of
 from .fixtures.summary import GoldenSummary
 from .results import ATTRIBUTE
-from .suites.discovery import GIVEN, DeclaredFiles, EngineSettings, declared
-from .suites.items import LEDGER, DataFile
+from .suites.discovery import ENGINE_SETTINGS, DeclaredFiles, find_suites
+from .suites.items import CASE_RESULTS, DataFile
 from .suites.settings import read_suites
-
-__all__ = ["GIVEN", "EngineSettings"]
 
 _FIXTURES = ("golden", "parity")
 _FLAG = "--golden-update"
@@ -27,11 +25,10 @@ _HAS_PASSED = pytest.StashKey[bool]()
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_load_initial_conftests(parser: Any) -> Generator[None, Any, None]:
-    """After the conftests, since a project may have a flag of this name already."""
+    """Add our flag after the conftests are loaded, because a project may already have one of that name."""
     yield
-    if not any(
-        _FLAG in option.names() for group in (parser._anonymous, *parser._groups) for option in group.options
-    ):
+    groups = parser._anonymous, *parser._groups
+    if not any(_FLAG in option.names() for group in groups for option in group.options):
         parser.getgroup("mutascope").addoption(
             _FLAG, action="store_true", help="Rewrite the goldens that differ."
         )
@@ -39,13 +36,12 @@ def pytest_load_initial_conftests(parser: Any) -> Generator[None, Any, None]:
 
 def pytest_configure(config: Any) -> None:
     config.addinivalue_line("markers", "golden: a golden case, or a test that uses `golden` or `parity`")
-    given, manager = config.stash.get(GIVEN, None), config.pluginmanager
-    project, suites = (
-        (Path(given.project), read_suites(given.suites or {}))
-        if given
-        else declared(config, "golden", read_suites)
-    )
-    # A conftest's fixture goes before ours by itself, and another plugin's must too.
+    given, manager = config.stash.get(ENGINE_SETTINGS, None), config.pluginmanager
+    if given:
+        project, suites = Path(given.project), read_suites(given.suites or {})
+    else:
+        project, suites = find_suites(config, "golden", read_suites)
+    # pytest already prefers a conftest's fixture to ours. Another plugin's fixture must win as well.
     others = [plugin for name, plugin in manager.list_name_plugin() if not name.endswith("conftest.py")]
     for name, plugin in zip(_FIXTURES, (GoldenFixture(not given or given.may_write), ParityFixture())):
         if not any(name in getattr(other, "__dict__", ()) or hasattr(type(other), name) for other in others):
@@ -59,20 +55,18 @@ def pytest_configure(config: Any) -> None:
 
 def pytest_itemcollected(item: Any) -> None:
     definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
-    if any(
-        definitions[name][-1].func.__module__ == ledger_of.__module__
-        for name in _FIXTURES
-        if definitions.get(name)
-    ):
+    modules = [definitions[name][-1].func.__module__ for name in _FIXTURES if definitions.get(name)]
+    if results_of.__module__ in modules:
         item.add_marker("golden")
-        ledger_of(item)
+        results_of(item)
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item: Any, call: Any) -> Generator[None, Any, None]:
-    """The entries go with the last report, by when it is known whether new goldens may be stored."""
+    """Attach the entries to the teardown report. Only then is it known whether new goldens may be stored."""
     report = (yield).get_result()
-    if (ledger := item.stash.get(LEDGER, None)) is None:
+    results = item.stash.get(CASE_RESULTS, None)
+    if results is None:
         return
     if call.when == "setup":
         item.stash[_HAS_PASSED] = True
@@ -80,14 +74,14 @@ def pytest_runtest_makereport(item: Any, call: Any) -> Generator[None, Any, None
         item.stash[_HAS_PASSED] = False
         error = call.excinfo.value if call.excinfo else report.longrepr
         is_plain = report.skipped or isinstance(error, (AssertionError, BadInput, str))
-        ledger.note_ending(report.skipped, f"{type(error).__name__}: " * (not is_plain) + str(error))
+        results.note_ending(report.skipped, str(error) if is_plain else f"{type(error).__name__}: {error}")
     if call.when == "teardown":
-        if checker := item.stash.get(CHECKER, None):
-            del item.stash[CHECKER]
+        if checker := item.stash.get(RECORDER, None):
+            del item.stash[RECORDER]
             try:
                 checker.close(item.stash.get(_HAS_PASSED, False))
             except BadInput as refusal:
                 report.outcome, report.longrepr = "failed", str(refusal)
-                ledger.note_ending(False, str(refusal))
-        setattr(report, ATTRIBUTE, ledger.entries)
-        ledger.entries = []  # it may run again
+                results.note_ending(False, str(refusal))
+        setattr(report, ATTRIBUTE, results.entries)
+        results.entries = []  # the test may be run again

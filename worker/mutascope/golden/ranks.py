@@ -19,31 +19,29 @@ from typing import Any, Callable
 
 from ..text import duration
 
-#: After one rank has failed, the others get this long to say whether they have too.
+#: After one rank has failed, the others get this long to report their own failures.
 _GRACE_SECONDS = 1.0
 _FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
 
 
 class RankFailed(AssertionError):
-    """It names the rank."""
+    """A rank has raised, died or hung. The message says which."""
 
 
 def on_ranks(work: Callable[[int], Any], count: int, device: str, timeout: float) -> list[Any]:
-    """What `work(rank)` returns on each, over gloo or NCCL. Raises RankFailed."""
+    """Return the result of `work(rank)` for each rank, connected by gloo or NCCL. Raises RankFailed."""
     import multiprocessing
 
     import torch
     import torch.distributed
 
-    # A fork is quick, takes closures and is seen by the tracer. But it cannot use CUDA or autograd's threads.
-    can_fork = (
-        sys.platform == "linux" and not torch.cuda.device_count() and not torch.distributed.is_initialized()
-    )
+    # Forking is fast, supports closures and is seen by the tracer, but it breaks CUDA and autograd's threads.
+    uses_threads = torch.cuda.device_count() or torch.distributed.is_initialized()
+    can_fork = sys.platform == "linux" and not uses_threads
     context: Any = multiprocessing.get_context("fork" if can_fork else "spawn")
     if not can_fork:
-        if (
-            home := str(Path(__file__).parents[2])
-        ) not in sys.path:  # new interpreters must find this package
+        home = str(Path(__file__).parents[2])
+        if home not in sys.path:  # the new interpreters must find this package
             sys.path.append(home)
         try:
             pickle.dumps(work)
@@ -55,7 +53,7 @@ def on_ranks(work: Callable[[int], Any], count: int, device: str, timeout: float
         folder, ranks = Path(name), []
         try:
             for rank in range(count):
-                process = context.Process(target=_be_rank, args=(work, rank, count, device, timeout, folder))
+                process = context.Process(target=_run_rank, args=(work, rank, count, device, timeout, folder))
                 process.start()
                 ranks.append(process)
             _await(ranks, folder, timeout)
@@ -70,7 +68,7 @@ def on_ranks(work: Callable[[int], Any], count: int, device: str, timeout: float
                 process.join()
 
 
-def _be_rank(
+def _run_rank(
     work: Callable[[int], Any], rank: int, count: int, device: str, timeout: float, folder: Path
 ) -> None:
     os.setsid()
@@ -81,7 +79,7 @@ def _be_rank(
         import torch
         import torch.distributed as dist
 
-        torch.set_num_threads(1)  # the parent's OpenMP pool did not come along
+        torch.set_num_threads(1)  # a fork does not inherit the parent's OpenMP threads
         os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(count))
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
         if device == "cuda":
@@ -93,23 +91,20 @@ def _be_rank(
             world_size=count,
             timeout=datetime.timedelta(seconds=2 * timeout + 10),
         )
-        _leave(folder / f"{rank}.answer", pickle.dumps(work(rank)))
+        _write(folder / f"{rank}.answer", pickle.dumps(work(rank)))
     except BaseException as error:
-        told = "".join(
-            traceback.format_exception(
-                type(error), error, error.__traceback__.tb_next if error.__traceback__ else None
-            )
-        )
-        _leave(folder / f"{rank}.error", f"{type(error).__name__}: {error}\n{told}".encode(errors="replace"))
+        frames = error.__traceback__.tb_next if error.__traceback__ else None
+        trace = "".join(traceback.format_exception(type(error), error, frames))
+        _write(folder / f"{rank}.error", f"{type(error).__name__}: {error}\n{trace}".encode(errors="replace"))
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):
             stream.flush()
-    threading.Event().wait()  # if it left, the others would lose their connection to it
+    threading.Event().wait()  # exiting would break the other ranks' connections
 
 
-def _leave(path: Path, data: bytes) -> None:
-    (draft := path.with_suffix(".draft")).write_bytes(data)
-    draft.rename(path)
+def _write(path: Path, data: bytes) -> None:
+    path.with_suffix(".draft").write_bytes(data)
+    path.with_suffix(".draft").rename(path)
 
 
 def _end_with_parent() -> None:
@@ -133,15 +128,15 @@ def _await(ranks: list[Any], folder: Path, timeout: float) -> None:
 
 
 def _failure(ranks: list[Any], folder: Path, timeout: float) -> str:
-    """The first cause, since one rank's failure makes the others fail."""
+    """Describe the earliest failure, because it makes the other ranks fail too. Empty if there is none."""
     silent = [rank for rank in range(len(ranks)) if not (folder / f"{rank}.answer").exists()]
-    errors = [path for rank in silent if (path := folder / f"{rank}.error").exists()]
+    errors = {rank: folder / f"{rank}.error" for rank in silent if (folder / f"{rank}.error").exists()}
     for rank in silent:
-        if (code := ranks[rank].exitcode) is not None and not (folder / f"{rank}.error").exists():
-            return f"Rank {rank} {death(code)}."
+        if ranks[rank].exitcode is not None and not (folder / f"{rank}.error").exists():
+            return f"Rank {rank} {describe_exit(ranks[rank].exitcode)}."
     if errors:
-        first = min(errors, key=lambda path: path.stat().st_mtime_ns)
-        return f"Rank {first.stem} raised {first.read_text().strip()}"
+        first = min(errors.values(), key=lambda path: path.stat().st_mtime_ns)
+        return f"Rank {first.stem} raised {first.read_text('utf-8').strip()}"
     if not silent:
         return ""
     for rank in silent:
@@ -153,14 +148,14 @@ def _failure(ranks: list[Any], folder: Path, timeout: float) -> str:
     return " ".join(lines + [f"Rank {rank} was waiting for it." for rank in silent if rank not in hung])
 
 
-def death(code: int) -> str:
+def describe_exit(code: int) -> str:
     names = {number.value: number.name for number in signal.Signals}
     return f"died of {names.get(-code, f'signal {-code}')}" if code < 0 else f"exited with code {code}"
 
 
 def _place(stack: Path) -> tuple[bool, str]:
-    """Whether it is in a collective, and where in the project's code."""
+    """Return whether the rank waits in a collective, and where it is in the project's code."""
     frames = _FRAME.findall(stack.read_text(errors="replace")) if stack.exists() else []
     is_collective = bool(frames) and "/torch/distributed/" in frames[0][0]
     own = next((f" at {file}:{line}" for file, line, _ in frames if "/torch/" not in file), "")
-    return is_collective, " in a collective" * is_collective + own
+    return is_collective, f" in a collective{own}" if is_collective else own

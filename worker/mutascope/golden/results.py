@@ -1,36 +1,42 @@
-"""The entries that a test adds to a report's `golden`."""
+"""The entries that a test adds to the `golden` list of the report."""
 
 from __future__ import annotations
 
-from typing import Any
+from .outcome import FAILED, SKIPPED, Outcome, OutcomeEntry
 
-from .outcome import FAILED, SKIPPED, Outcome
-
-Entry = dict[str, Any]
-#: The attribute of pytest's reports that carries them, also from the workers of xdist.
+#: The attribute of pytest's test report that carries the entries. xdist sends it along with the report.
 ATTRIBUTE = "mutascope_golden"
 _MAX_MESSAGE = 4000
 
 
-class CaseResults:
-    def __init__(self, suite: str, case: str, device: str, test: str, **fields: Any) -> None:
-        """`case` and `device` stand for the test if it ends before any check."""
-        self.entries: list[Entry] = []
-        self.blank: Entry = {"suite": suite, "case": case, "device": device, "test": test, **fields}
+class CaseEntry(OutcomeEntry, total=False):
+    suite: str
+    case: str
+    device: str
+    test: str
+    #: The `golden` fixture adds its file, and "recorded" or "updated" if it writes that file.
+    file: str
+    change: str
 
-    def add(self, case: str, device: str, outcome: Outcome, **fields: Any) -> Entry:
-        self.entries.append(
-            entry := self.blank | {"case": case, "device": device} | outcome.as_json() | fields
-        )
-        return entry
+
+class CaseResults:
+    def __init__(self, suite: str, case: str, device: str, test: str) -> None:
+        """`case` and `device` are used for the entry of a test that ends before its first check."""
+        self.entries: list[CaseEntry] = []
+        self.blank: CaseEntry = {"suite": suite, "case": case, "device": device, "test": test}
+
+    def add(self, case: str, device: str, outcome: Outcome) -> CaseEntry:
+        self.entries.append({**self.blank, "case": case, "device": device, **outcome.as_json()})
+        return self.entries[-1]
 
     def note_ending(self, is_skip: bool, message: str) -> None:
-        """For a failure or a skip that no check accounts for."""
+        """Record a failure or a skip of the test that did not come from one of its checks."""
         failures = [entry for entry in self.entries if entry["status"] == FAILED]
-        if is_skip and failures:  # it is expected to fail
+        if is_skip and failures:  # the test is marked xfail
             failures[-1]["status"] = SKIPPED
         elif not failures and not (is_skip and self.entries):
             own = next((entry for entry in self.entries if entry["case"] == self.blank["case"]), None)
             if own is None:
-                self.entries.append(own := dict(self.blank))
-            own.update(status=SKIPPED if is_skip else FAILED, message=message[:_MAX_MESSAGE])
+                own = self.blank.copy()
+                self.entries.append(own)
+            own |= {"status": SKIPPED if is_skip else FAILED, "message": message[:_MAX_MESSAGE]}

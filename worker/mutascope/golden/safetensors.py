@@ -1,4 +1,4 @@
-"""The safetensors format, since the tested interpreter need not have that library."""
+"""Reads and writes the safetensors format, because the tested interpreter may not have that library."""
 
 from __future__ import annotations
 
@@ -28,17 +28,13 @@ def is_safetensors(start: bytes) -> bool:
 
 
 def dumps(arrays: Mapping[str, Any]) -> bytes:
-    """Of dense tensors and arrays, the widest types first so that each is aligned."""
+    """Serialise dense tensors and arrays. The widest dtypes come first, so that each one is aligned."""
     header, parts, offset = {}, [], 0
     for name, array in sorted(arrays.items(), key=lambda pair: -_item_size(pair[1])):
-        parts.append(data := _bytes(array))
-        code = _CODES[str(array.dtype).removeprefix("torch.")]
-        header[name] = {
-            "dtype": code,
-            "shape": list(array.shape),
-            "data_offsets": [offset, offset + len(data)],
-        }
-        offset += len(data)
+        parts.append(_bytes(array))
+        code, end = _CODES[str(array.dtype).removeprefix("torch.")], offset + len(parts[-1])
+        header[name] = {"dtype": code, "shape": list(array.shape), "data_offsets": [offset, end]}
+        offset = end
     text = json.dumps(header, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 8)
     return b"".join([len(text).to_bytes(8, "little"), text, *parts])
@@ -60,7 +56,7 @@ def _bytes(array: Any) -> bytes:
 
 
 def loads(data: bytes, libraries: Mapping[str, str] | None = None) -> dict[str, Any]:
-    """Tensors where there is torch, unless `libraries` says otherwise. Raises ValueError."""
+    """Return tensors if torch is installed and else arrays, or as `libraries` says. Raises ValueError."""
     usual = TORCH if importlib.util.find_spec("torch") else NUMPY
     start = 8 + int.from_bytes(data[:8], "little")
     try:
@@ -68,17 +64,11 @@ def loads(data: bytes, libraries: Mapping[str, str] | None = None) -> dict[str, 
             raise ValueError("it has no header")
         header = json.loads(data[8:start])
         header.pop("__metadata__", None)
-        if (
-            sum(entry["data_offsets"][1] - entry["data_offsets"][0] for entry in header.values())
-            != len(data) - start
-        ):
+        body, offsets = memoryview(data)[start:], {name: header[name]["data_offsets"] for name in header}
+        if sum(each[1] - each[0] for each in offsets.values()) != len(data) - start:
             raise ValueError("it is cut short, or longer than its header says")
         return {
-            name: _array(
-                memoryview(data)[start:][slice(*entry["data_offsets"])],
-                entry,
-                (libraries or {}).get(name, usual),
-            )
+            name: _array(body[slice(*offsets[name])], entry, (libraries or {}).get(name, usual))
             for name, entry in header.items()
         }
     except (KeyError, TypeError, IndexError, AttributeError, RuntimeError, OverflowError) as error:
@@ -87,7 +77,8 @@ def loads(data: bytes, libraries: Mapping[str, str] | None = None) -> dict[str, 
 
 def _array(data: memoryview, entry: dict[str, Any], library: str) -> Any:
     xp: Any = importlib.import_module(library)
-    dtype = getattr(xp, name := _DTYPES[entry["dtype"]], None) or xp.dtype(name)
+    name = _DTYPES[entry["dtype"]]
+    dtype = getattr(xp, name, None) or xp.dtype(name)
     if not math.prod(entry["shape"]):
         return xp.zeros(entry["shape"], dtype=dtype)
     return xp.frombuffer(bytearray(data), dtype=dtype).reshape(entry["shape"])

@@ -1,4 +1,4 @@
-"""How far a number may be off: a default for each dtype, and rules that override it."""
+"""Works out the tolerance for a number: the default of its dtype, overridden by the user's rules."""
 
 from __future__ import annotations
 
@@ -22,11 +22,11 @@ class Tolerance(NamedTuple):
 
 @dataclass(frozen=True)
 class ToleranceRule:
-    """It applies where all that it names matches. `*` stands for any text."""
+    """A tolerance that applies where all of its other fields match. `*` stands for any text."""
 
     rtol: float | None = None
     atol: float | None = None
-    #: A path, and all below it.
+    #: Matches this path and everything below it.
     key: str | None = None
     case: str | None = None
     device: str | None = None
@@ -36,14 +36,12 @@ class ToleranceRule:
 def read_rules(
     rtol: Any = None, atol: Any = None, tolerances: Iterable[Any] = ()
 ) -> tuple[ToleranceRule, ...]:
-    """Raises BadInput."""
+    """Return the rules that the user has given, the general one first. Raises BadInput."""
     if isinstance(tolerances, (str, Mapping)) or not isinstance(tolerances, Iterable):
         raise BadInput('tolerances is a list of tables, such as [{key = "grad", atol = 1e-4}].')
     general = {name: value for name, value in (("rtol", rtol), ("atol", atol)) if value is not None}
-    return tuple(
-        each if isinstance(each, ToleranceRule) else _rule(each)
-        for each in (*[general] * bool(general), *tolerances)
-    )
+    tables = [general, *tolerances] if general else tolerances
+    return tuple(each if isinstance(each, ToleranceRule) else _rule(each) for each in tables)
 
 
 def _rule(table: Any) -> ToleranceRule:
@@ -63,7 +61,7 @@ def _rule(table: Any) -> ToleranceRule:
 
 
 def for_case(rules: Sequence[ToleranceRule], case: str, device: str) -> tuple[ToleranceRule, ...]:
-    """A case such as `data[2]` also goes by `2`."""
+    """Return the rules for this case and device. A case such as `data[2]` also matches `2`."""
     names = case, case.partition("[")[2][:-1]
     return tuple(
         rule
@@ -74,26 +72,22 @@ def for_case(rules: Sequence[ToleranceRule], case: str, device: str) -> tuple[To
 
 
 def tolerance(rules: Sequence[ToleranceRule], path: str, dtype: str) -> Tolerance:
-    """Later rules win. Whole numbers stay exact unless a rule names their key or dtype."""
+    """Apply the rules in order. Integers stay exact unless a rule names their key or dtype."""
     form = format_of(dtype)
     rtol, atol = (form.rtol, form.atol) if form else (0.0, 0.0)
     for rule in rules:
         is_meant = not is_whole(dtype) or rule.key is not None or rule.dtype is not None
         is_here = rule.key is None or covers(rule.key, path)
-        if (
-            is_meant
-            and is_here
-            and (rule.dtype is None or _matches(rule.dtype.removeprefix("torch."), dtype))
-        ):
+        has_dtype = rule.dtype is None or _matches(rule.dtype.removeprefix("torch."), dtype)
+        if is_meant and is_here and has_dtype:
             rtol, atol = rtol if rule.rtol is None else rule.rtol, atol if rule.atol is None else rule.atol
     return Tolerance(rtol, atol)
 
 
 def covers(key: str, path: str) -> bool:
-    """A key may also be spelled as in a data file."""
-    return any(
-        _matches(each, path, r"(?:[.\[].*)?") for each in (key, re.sub(r"^expected(_|\.|$)", "", key) or "*")
-    )
+    """Return whether the key matches the path or a parent of it. An `expected_` prefix is optional."""
+    bare = re.sub(r"^expected(_|\.|$)", "", key) or "*"
+    return any(_matches(each, path, r"(?:[.\[].*)?") for each in (key, bare))
 
 
 def _matches(pattern: str, text: str, tail: str = "") -> bool:
@@ -101,7 +95,7 @@ def _matches(pattern: str, text: str, tail: str = "") -> bool:
 
 
 def share_used(expected: Any, actual: Any, allowed: Tolerance) -> float:
-    """Of the tolerance. NaN matches only NaN, and an infinity only itself."""
+    """Return the share of the tolerance that is used. NaN matches only NaN, and an infinity only itself."""
     if actual == expected or (actual != actual and expected != expected):
         return 0.0
     try:

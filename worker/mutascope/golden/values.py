@@ -1,4 +1,4 @@
-"""Any nested value as a tree of four kinds of node, which is what gets compared and stored."""
+"""Converts any nested value into a tree of four kinds of node. That tree is what is compared and stored."""
 
 from __future__ import annotations
 
@@ -19,19 +19,19 @@ PYTHON, TORCH, NUMPY = "python", "torch", "numpy"
 
 
 class Unsupported(TypeError):
-    """A part of a value is of no kind that can be compared."""
+    """A part of a value has a type that cannot be compared."""
 
 
 @dataclass
 class Numbers:
-    """A tensor, an array, a number, or nested lists of numbers that are as regular as an array."""
+    """A tensor, an array, a number, or nested lists of numbers with a regular shape."""
 
     #: A tensor or an array, or else a flat list.
     data: Any
     dtype: str
     shape: tuple[int, ...]
     library: str
-    #: Of a tensor that is not dense.
+    #: The layout of a sparse tensor. It is empty for a dense one.
     layout: str = ""
 
     @property
@@ -56,7 +56,7 @@ class Numbers:
 class Record:
     #: `dict`, or a dataclass's name.
     kind: str
-    #: By `key_of`.
+    #: The keys are made by `key_of`.
     items: dict[str, Node]
 
 
@@ -70,14 +70,14 @@ class Series:
 
 @dataclass
 class Atom:
-    """What is only equal or not."""
+    """A value that is compared only for equality, such as a string or an enum member."""
 
     kind: str
     text: str
 
 
 Node = Union[Numbers, Record, Series, Atom]
-#: Marks a key that is no string, and so is kept as its `repr`.
+#: The prefix of a key that is not a string, and is therefore kept as its `repr`.
 OTHER_KEY = "\0"
 
 
@@ -92,8 +92,8 @@ def key_of(key: object) -> str:
     return OTHER_KEY + text
 
 
-def below(path: str, key: str | int) -> str:
-    """As in `state.exp_avg`, `state[0]` and `names['a b']`."""
+def child_path(path: str, key: str | int) -> str:
+    """Return the path of a child, such as `state.exp_avg`, `state[0]` or `names['a b']`."""
     if isinstance(key, int) or key.startswith(OTHER_KEY):
         return f"{path}[{str(key).lstrip(OTHER_KEY)}]"
     if not re.fullmatch(r"[\w.-]+", key):
@@ -106,7 +106,7 @@ def leaves(node: Node, path: str = "") -> Iterator[tuple[str, Numbers]]:
         yield path, node
     elif not isinstance(node, Atom):
         for key, item in children(node):
-            yield from leaves(item, below(path, key))
+            yield from leaves(item, child_path(path, key))
 
 
 def children(node: Record | Series) -> Iterable[tuple[str | int, Node]]:
@@ -116,7 +116,7 @@ def children(node: Record | Series) -> Iterable[tuple[str | int, Node]]:
 
 
 def freeze(value: Any, path: str = "", depth: int = 0) -> Node:
-    """Tensors and arrays are not copied. Raises Unsupported."""
+    """Convert a value into nodes, without copying tensors or arrays. Raises Unsupported."""
     if isinstance(value, (Numbers, Record, Series, Atom)):
         return value
     if depth > MAX_DEPTH:
@@ -132,7 +132,7 @@ def freeze(value: Any, path: str = "", depth: int = 0) -> Node:
     if leaf:
         return leaf
     if keyed is not None:
-        items = {key: freeze(item, below(path, key), depth + 1) for key, item in keyed}
+        items = {key: freeze(item, child_path(path, key), depth + 1) for key, item in keyed}
         return Record("dict" if isinstance(value, Mapping) else type(value).__name__, items)
     if isinstance(value, Sequence):
         return _series(value, path, depth)
@@ -153,9 +153,12 @@ def _fields(value: Any) -> list[tuple[Any, Any]] | None:
 
 def _series(value: Sequence[Any], path: str, depth: int) -> Node:
     is_list, names = not isinstance(value, tuple), tuple(getattr(value, "_fields", ()))
-    if is_list and value and all(dtypes := set(map(_python_dtype, set(map(type, value))))):
+    dtypes = set(map(_python_dtype, set(map(type, value))))
+    if is_list and value and all(dtypes):
         return Numbers(list(value), _widest(dtypes), (len(value),), PYTHON)
-    items = [freeze(item, below(path, names[n] if names else n), depth + 1) for n, item in enumerate(value)]
+    items = [
+        freeze(item, child_path(path, names[n] if names else n), depth + 1) for n, item in enumerate(value)
+    ]
     plain = [item for item in items if isinstance(item, Numbers) and item.library == PYTHON]
     if is_list and len(plain) == len(items) and len({item.shape for item in plain}) == 1:
         numbers = [number for item in plain for number in item.data]
@@ -164,7 +167,7 @@ def _series(value: Sequence[Any], path: str, depth: int) -> Node:
 
 
 def _python_dtype(kind: type) -> str:
-    """Empty for all but Python's numbers. Those of NumPy have a dtype of their own."""
+    """Return the dtype of one of Python's number types, or an empty string for any other type."""
     is_plain = kind.__module__ != "numpy" and not issubclass(kind, enum.Enum)
     return next((name for base, name in OF_PYTHON.items() if is_plain and issubclass(kind, base)), "")
 
@@ -174,7 +177,7 @@ def _widest(dtypes: Iterable[str]) -> str:
 
 
 def _leaf(value: Any) -> Node | list[Any] | None:
-    """Or, in a list of one, a plainer value that stands for it."""
+    """Return the node for a leaf, a list with one simpler value to convert instead, or None."""
     if isinstance(value, enum.Enum):
         return Atom(type(value).__name__, value.name)
     if isinstance(value, str):
@@ -196,9 +199,9 @@ def _leaf(value: Any) -> Node | list[Any] | None:
 
 def _tensor(tensor: Any) -> Node | list[Any]:
     tensor = tensor.detach()
-    if hasattr(tensor, "full_tensor"):  # a DTensor, which every rank must pass
+    if hasattr(tensor, "full_tensor"):  # a DTensor; every rank must make this call
         tensor = tensor.full_tensor()
-    if hasattr(tensor, "wait"):  # a collective that is under way
+    if hasattr(tensor, "wait"):  # the result of a collective that is still running
         tensor = tensor.wait()
     if tensor.is_nested:
         return [list(tensor.unbind())]
@@ -208,7 +211,7 @@ def _tensor(tensor: Any) -> Node | list[Any]:
     tensor = tensor.cpu()
     if tensor.is_quantized or dtype.startswith("float8"):
         tensor = tensor.dequantize() if tensor.is_quantized else tensor.float()
-    if dtype == "complex32":  # few operations have it
+    if dtype == "complex32":  # few operations support this dtype
         tensor = tensor.to(sys.modules["torch"].complex64)
     if layout.startswith("sparse") and tensor.dim():
         return Numbers(tensor.to_sparse_coo().coalesce(), dtype, tuple(tensor.shape), TORCH, layout)
@@ -227,7 +230,7 @@ def _array(value: Any) -> Node | list[Any]:
         return [{name: array[name] for name in array.dtype.names}]
     if array.dtype.kind in "OUSMm":
         return [(array.astype(str) if array.dtype.kind in "Mm" else array).tolist()]
-    if array.dtype.kind == "V" or dtype.startswith(("bfloat", "float8")):  # as JAX has them
+    if array.dtype.kind == "V" or dtype.startswith(("bfloat", "float8")):  # JAX uses these dtypes
         array = array.astype("float32")
     elif dtype in ("float96", "float128"):
         array, dtype = array.astype("float64"), "float64"

@@ -1,4 +1,4 @@
-"""A number from a text file, which remembers how many digits it was written with."""
+"""A float from a text file that remembers the digits with which it was written."""
 
 from __future__ import annotations
 
@@ -6,17 +6,17 @@ import math
 import re
 from typing import Any
 
-#: With fewer, a number counts as meant exactly.
+#: A number with fewer significant digits is taken to be exact.
 LEAST_DIGITS = 4
 _PARTS = re.compile(r"[-+]?(\d*)\.?(\d*)(?:e([-+]?\d+))?")
 
 
-class Written(float):
+class WrittenFloat(float):
     __slots__ = ("text",)
     text: str
 
-    def __new__(cls, text: str) -> Written:
-        """Raises OverflowError for a number that no float holds."""
+    def __new__(cls, text: str) -> WrittenFloat:
+        """Raises OverflowError if the number is too large for a float."""
         number = super().__new__(cls, text)
         number.text = text.replace("_", "").lower()
         if math.isinf(number) and "inf" not in number.text:
@@ -26,11 +26,11 @@ class Written(float):
     def __getnewargs__(self) -> tuple[str]:  # type: ignore[override]
         return (self.text,)
 
-    def __neg__(self) -> Written:
-        return Written(self.text[1:] if self.text.startswith("-") else "-" + self.text.lstrip("+"))
+    def __neg__(self) -> WrittenFloat:
+        return WrittenFloat(self.text[1:] if self.text.startswith("-") else "-" + self.text.lstrip("+"))
 
     def rounds(self, actual: Any) -> bool:
-        """Whether this is `actual` to the digits written. A final `.0` only makes a float, and adds none."""
+        """Return whether `actual` rounds to the digits written. A final `.0` does not count as a digit."""
         match = _PARTS.fullmatch(self.text)
         if not match or isinstance(actual, (int, complex)) or (match[2] in ("", "0") and not match[3]):
             return False

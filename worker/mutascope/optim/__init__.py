@@ -1,7 +1,11 @@
 """Finds defects in optimizers, schedulers, loss scalers and weight averagers.
 
-Like `golden`, this runs in the tested project's interpreter. Only `catalogue` and `suites` are also read
-by the engine, and nothing imports torch before a target is looked at.
+A suite that names the targets comes in. Each check of each target becomes a pytest item, and its entry for
+the report goes out, with a script that reproduces any failure. `catalogue` lists the checks, `plan` chooses
+them, `runner` runs one, and `checks/` has their code.
+
+Like `golden`, this package runs in the tested interpreter. The engine imports only `suites` and `catalogue`,
+which do not need torch.
 """
 
 from __future__ import annotations
@@ -14,9 +18,9 @@ __all__ = ["checks_for"]
 
 
 def checks_for(*targets: Any, **settings: Any) -> Callable[..., None]:
-    """A test with an item for each check, as in `test_adamw = checks_for(AdamW)`.
+    """Return a test with one item for each check, as in `test_adamw = checks_for(AdamW)`.
 
-    It takes a suite's settings, with objects in place of names. Paths start at the caller's folder.
+    It takes the settings of a suite, with objects in place of names. Paths start at the caller's folder.
     """
     from .items import as_test
     from .plan import plan

@@ -1,13 +1,13 @@
-"""Every check: its tier, what it asks, and what a failure does to a training run."""
+"""Lists every check with its tier, what it tests, and what a failure would do to a training run."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 OPTIMIZER, SCHEDULER, SCALER, AVERAGER = KINDS = ("optimizer", "scheduler", "scaler", "averager")
-#: A default check fails, a warning only warns, and an opt-in check fails if it is enabled.
+#: A default check can fail, a warning check can only warn, and an opt-in check runs only if it is enabled.
 DEFAULT, WARNING, OPT_IN = "default", "warning", "opt-in"
-#: It always runs, and the others rest on it.
+#: This check always runs. If it fails, the others are skipped.
 FIRST = "steps"
 
 

@@ -1,4 +1,4 @@
-"""A target's recorded trajectory or curve, in the format of the `golden` fixture."""
+"""Records and checks a target's trajectory or curve, in the file format of the `golden` fixture."""
 
 from __future__ import annotations
 
@@ -22,15 +22,15 @@ _ADVICE = "To record it, run mutascope optim --update, or pytest --golden-update
 
 
 def check(trial: Trial, actual: Stored, compare: Callable[[Stored], None]) -> None:
-    """`compare` raises Failure. Only the CPU records, and other devices are held to that."""
+    """Record the golden, or pass it to `compare`, which raises Failure. Only a run on the CPU records."""
     path = trial.subject.home / str(trial.suite.golden) / f"{file_stem(trial.subject)}.json"
     mode, name = trial.mode if trial.device == "cpu" else FROZEN, os.path.relpath(path)
-    trial.context, trial.last = "", None
+    trial.context, trial.script = "", None
     if not path.exists():
         if mode == FROZEN:
             raise Failure(f"There is no golden {name}. {_ADVICE}")
         storage.save(path, freeze(actual))
-        trial.seen |= {"change": "recorded", "message": f"Recorded {name}."}
+        trial.result |= {"change": "recorded", "message": f"Recorded {name}."}
         return
     try:
         compare(_load(path))
@@ -38,7 +38,7 @@ def check(trial: Trial, actual: Stored, compare: Callable[[Stored], None]) -> No
         if mode != UPDATE:
             raise Failure(f"{error}\nThe golden is {name}. {_ADVICE}") from None
         storage.save(path, freeze(actual))
-        trial.seen |= {"change": "updated", "message": f"Updated {name}. {error}"}
+        trial.result |= {"change": "updated", "message": f"Updated {name}. {error}"}
 
 
 def _load(path: Path) -> Stored:

@@ -1,4 +1,4 @@
-"""Checks as pytest items: those of a declared suite, and those of `checks_for`."""
+"""Turns checks into pytest items, both for declared suites and for `checks_for`."""
 
 from __future__ import annotations
 
@@ -12,15 +12,17 @@ import pytest
 from ..errors import BadInput
 from ..golden.fixtures.recorder import mode_of
 from ..golden.outcome import FAILED, SKIPPED
+from ..golden.suites.discovery import SuiteCollector
 from .plan import PlannedCheck, plan
-from .suites import OptimSuite
 
-# `checks_for` may come from an installed Mutascope while the plugin is the engine's copy. So the two
-# meet only at these plain names.
-#: A test's parameter, and the attribute of an item that gets the result.
+# `checks_for` may come from an installed Mutascope while the plugin is the engine's copy. The two then share
+# no
+# classes, so they communicate through these attribute names.
+#: The test parameter that holds the check, and the item's attribute that gets the result.
 PLANNED, RESULT = "optim_check", "mutascope_result"
-#: On pytest's config, in Mutascope's own runs: whether goldens may be written, and checks are timed here.
-ORDERS = "mutascope_optim_orders"
+#: The engine sets this on pytest's config: whether goldens may be written, and whether checks limit their
+#: time.
+ENGINE_OPTIONS = "mutascope_optim_orders"
 
 
 def planned_of(item: Any) -> PlannedCheck | None:
@@ -32,7 +34,7 @@ def _run(planned: PlannedCheck, item: Any) -> None:
     __tracebackhide__ = True
     from .runner import run_check
 
-    may_write, is_timed = getattr(item.config, ORDERS, (True, True))
+    may_write, is_timed = getattr(item.config, ENGINE_OPTIONS, (True, True))
     result = run_check(planned, mode_of(item.config, may_write), is_timed)
     setattr(item, RESULT, result)
     if "waived" in result:
@@ -54,31 +56,22 @@ def as_test(checks: Sequence[PlannedCheck]) -> Callable[..., None]:
     return staticmethod(test) if "__qualname__" in sys._getframe(2).f_locals else test
 
 
-class SettingsFile(pytest.File):
-    def __init__(self, *, suites: Sequence[OptimSuite], **options: Any) -> None:
-        super().__init__(**options)
-        self._suites = suites
-
+class SettingsFile(SuiteCollector):
     def collect(self) -> Iterator[pytest.Item]:
-        if str(self.path.parent) not in sys.path:
-            sys.path.insert(0, str(self.path.parent))
-        for suite in self._suites:
+        self.make_project_importable()
+        for suite in self.suites:
             try:
-                checks = plan(suite, self.path.parent)
+                checks = plan(suite, self.project)
             except BadInput as error:
-                raise BadInput(
-                    f"In the suite {suite.name!r}: {error}" if suite.name else str(error)
-                ) from None
+                prefix = f"In the suite {suite.name!r}: " if suite.name else ""
+                raise BadInput(f"{prefix}{error}") from None
             for each in checks:
                 name = f"{suite.name or 'optim'}[{each.id}]".encode("unicode_escape").decode()
                 yield CheckItem.from_parent(self, name=name, planned=each)
 
-    def repr_failure(self, excinfo: Any, style: Any = None) -> Any:
-        return str(excinfo.value) if isinstance(excinfo.value, BadInput) else super().repr_failure(excinfo)
-
 
 class CheckItem(pytest.Item):
-    #: Many a conftest reads this of every item.
+    #: Many conftests read this attribute of every item.
     fixturenames: tuple[str, ...] = ()
 
     def __init__(self, *, planned: PlannedCheck, **options: Any) -> None:

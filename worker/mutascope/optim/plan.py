@@ -1,4 +1,4 @@
-"""Turns a suite into its checks, each of one target on one device."""
+"""Turns a suite into a list of checks, each for one target on one device."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from . import target_arguments, targets
 from .catalogue import AVERAGER, CHECKS, FIRST, OPT_IN, OPTIMIZER, SCALER, SCHEDULER, WARNING, CheckSpec
 from .suites import OptimSuite
 from .targets import CheckTarget
+from .verdicts import CheckResult, TargetEntry
 
 _EXPECTS = {
     OPTIMIZER: ("shared", "per-parameter", "values", "steps"),
@@ -28,22 +29,22 @@ _EXPECTS = {
 
 @dataclass(eq=False)
 class SuiteTarget:
-    """A target within its suite."""
+    """A target together with what its suite says about it."""
 
     suite: OptimSuite
     target: CheckTarget
-    #: Where the suite's paths start.
+    #: The folder to which the suite's paths are relative.
     home: Path
     arguments: dict[str, Any]
     wraps: Any = None
     reference: CheckTarget | None = None
-    #: Source for the required arguments that the user has left out.
+    #: The source of our guess for each required argument that the user has left out.
     guesses: dict[str, str] = field(default_factory=dict)
     #: Why a class that was found in a package cannot be checked.
-    obstacle: str = ""
-    #: Tells it from the suite's other targets.
+    skip_reason: str = ""
+    #: A name that is unique within the suite.
     name: str = ""
-    #: Devices on which it has crashed or hung at its first steps, as it would in every other check.
+    #: The devices on which it crashed or hung in its first steps. Its other checks are skipped there.
     stuck: set[str] = field(default_factory=set)
 
 
@@ -52,14 +53,15 @@ class PlannedCheck:
     subject: SuiteTarget
     check: CheckSpec
     device: str
-    #: About its suite, for the report.
+    #: Notes on the whole suite, for the report.
     notes: list[str]
-    #: Gets each experiment's script before it runs.
+    #: Is called with each experiment's script before that runs, so that the script survives a crash.
     watcher: Callable[[str], None] | None = None
 
     @property
     def id(self) -> str:
-        return f"{self.subject.name}-{self.check.name}" + f"-{self.device}" * (self.device != "cpu")
+        suffix = "" if self.device == "cpu" else f"-{self.device}"
+        return f"{self.subject.name}-{self.check.name}{suffix}"
 
     @property
     def waiver(self) -> str:
@@ -70,30 +72,31 @@ class PlannedCheck:
         if self.check.name == FIRST:
             self.subject.stuck.add(self.device)
 
-    def failure(self, is_mild: bool = False) -> dict[str, Any]:
-        """The fields of a check that does not hold."""
+    def failure(self, is_mild: bool = False) -> CheckResult:
+        """Return the status and the effect to report if the check does not hold."""
         is_mild = (is_mild or self.check.tier == WARNING) and not self.subject.suite.strict
-        status = (
-            {"status": SKIPPED, "waived": self.waiver}
-            if self.waiver
-            else {"status": WARNED if is_mild else FAILED}
-        )
-        return status | {"effect": self.check.effect}
+        if self.waiver:
+            return {"status": SKIPPED, "waived": self.waiver, "effect": self.check.effect}
+        return {"status": WARNED if is_mild else FAILED, "effect": self.check.effect}
 
-    def if_lost(self, test: str) -> dict[str, Any]:
-        """Its entry if it takes the process down, but for the message."""
-        return self.entry(test=test, **self.failure())
+    def if_lost(self, test: str) -> TargetEntry:
+        """Return the entry to report if the check kills its process. The engine adds the message."""
+        return self.entry(test, self.failure())
 
-    def entry(self, **fields: Any) -> dict[str, Any]:
-        """For a report's `optimizers`, with this one check."""
-        subject, check = self.subject, self.check
-        found = {"target": subject.target.label, "kind": subject.target.kind, "device": self.device}
-        own = {"name": check.name, "tier": check.tier, "about": check.about, **fields}
-        return found | ({"suite": subject.suite.name} if subject.suite.name else {}) | {"checks": [own]}
+    def entry(self, test: str, result: CheckResult) -> TargetEntry:
+        """Return an entry for the report's `optimizers` that holds just this check."""
+        target, check = self.subject.target, self.check
+        entry: TargetEntry = {"target": target.label, "kind": target.kind, "device": self.device}
+        if self.subject.suite.name:
+            entry["suite"] = self.subject.suite.name
+        entry["checks"] = [
+            {"name": check.name, "tier": check.tier, "about": check.about, "test": test, **result}
+        ]
+        return entry
 
 
 def plan(suite: OptimSuite, home: Path) -> list[PlannedCheck]:
-    """Raises BadInput."""
+    """Return the suite's checks. Raises BadInput."""
     if not importlib.util.find_spec("torch"):
         raise BadInput("Optimizer checks need torch. Install it, or name another interpreter with --python.")
     if suite.golden and (home / suite.golden).is_file():
@@ -106,11 +109,11 @@ def plan(suite: OptimSuite, home: Path) -> list[PlannedCheck]:
             if not any(fnmatch.fnmatchcase(target.name, pattern) for pattern in suite.exclude):
                 found[id(target.value)] = target
     subjects = [_subject(suite, target, home, arguments) for target in found.values()]
-    _refuse_idle_settings(suite, subjects)
+    _refuse_unused_settings(suite, subjects)
     names = [each.target.name for each in subjects]
     for number, subject in enumerate(subjects):
         rank = names[:number].count(subject.target.name)
-        subject.name = subject.target.name + f"_{rank + 1}" * bool(rank)
+        subject.name = f"{subject.target.name}_{rank + 1}" if rank else subject.target.name
     return [
         PlannedCheck(subject, check, device, notes)
         for subject in subjects
@@ -141,7 +144,7 @@ def _subject(suite: OptimSuite, target: CheckTarget, home: Path, arguments: dict
     except BadInput as error:
         if not target.is_found:
             raise
-        subject.obstacle = str(error)
+        subject.skip_reason = str(error)
     return subject
 
 
@@ -152,8 +155,8 @@ def _an_optimizer(given: Any, setting: str) -> CheckTarget:
     return found
 
 
-def _refuse_idle_settings(suite: OptimSuite, subjects: list[SuiteTarget]) -> None:
-    """A slip would leave something unchecked that the user takes for checked."""
+def _refuse_unused_settings(suite: OptimSuite, subjects: list[SuiteTarget]) -> None:
+    """Reject settings that apply to nothing, because a typo would leave something unchecked."""
     if not subjects:
         raise BadInput("The settings `kind` and `exclude` leave no target.")
     kinds, names = {each.target.kind for each in subjects}, {each.target.name for each in subjects}
@@ -178,7 +181,7 @@ def _refuse_idle_settings(suite: OptimSuite, subjects: list[SuiteTarget]) -> Non
 
 def _is_wanted(check: CheckSpec, subject: SuiteTarget, device: str) -> bool:
     suite = subject.suite
-    if check.name == FIRST or subject.obstacle:
+    if check.name == FIRST or subject.skip_reason:
         return check.name == FIRST
     if check.name in ("reference", "golden") and not getattr(suite, check.name):
         return False

@@ -25,12 +25,14 @@ from ..text import headline
 
 
 class TargetSource:
+    """The generated functions that build and step a target. The check and its script both run this source."""
+
     def __init__(self) -> None:
         self._values: dict[str, Any] = {"torch": torch}
-        #: For each name, the line of a script that binds it.
+        #: For each name, the line that defines it in a script.
         self.bindings: dict[str, str] = {}
         self.functions: dict[str, str] = {}
-        #: Folders of the project that a script needs on its path.
+        #: The project's folders that a script needs on `sys.path`.
         self.folders: list[str] = []
 
     def define(self, name: str, parameters: str, *body: str) -> Any:
@@ -39,36 +41,36 @@ class TargetSource:
         return self._values[name]
 
     def call(self, function: str, positional: list[str], named: Mapping[str, str], rest: str = "") -> str:
-        """All as source. `rest` names a dict that overrides `named`."""
+        """Return the source of a call. All arguments are source too, and `rest` names a dict of overrides."""
+        overrides = [f"**{rest}"] if rest else []
         if named and (rest or not all(key.isidentifier() and not keyword.iskeyword(key) for key in named)):
-            pairs = [f"{key!r}: {text}" for key, text in named.items()] + [f"**{rest}"] * bool(rest)
+            pairs = [f"{key!r}: {text}" for key, text in named.items()] + overrides
             words = [f"**{{{', '.join(pairs)}}}"]
         else:
-            words = [f"{key}={text}" for key, text in named.items()] + [f"**{rest}"] * bool(rest)
+            words = [f"{key}={text}" for key, text in named.items()] + overrides
         return f"{function}({', '.join(positional + words)})"
 
-    def spell_all(self, values: Mapping[str, Any]) -> dict[str, str]:
-        return {name: self.spell(value) for name, value in values.items()}
+    def literals(self, values: Mapping[str, Any]) -> dict[str, str]:
+        return {name: self.literal(value) for name, value in values.items()}
 
-    def spell(self, value: Any, label: str = "") -> str:
-        """`label` is where it is imported from, if that is known."""
+    def literal(self, value: Any, label: str = "") -> str:
+        """Return source that evaluates to the value. `label` is its `module:name`, if that is known."""
         kind = type(value)
         if kind is float and not math.isfinite(value):
             return f"float('{value}')"
         if value is None or kind in (bool, int, float, str, torch.dtype):
             return repr(value)
         if kind in (list, tuple):
-            items = ", ".join(map(self.spell, value))
-            return f"[{items}]" if kind is list else f"({items}{',' * (len(value) == 1)})"
+            items = ", ".join(map(self.literal, value))
+            return f"[{items}]" if kind is list else f"({items},)" if len(value) == 1 else f"({items})"
         if kind is dict:
-            return "{" + ", ".join(f"{self.spell(key)}: {self.spell(value[key])}" for key in value) + "}"
+            return "{" + ", ".join(f"{self.literal(key)}: {self.literal(value[key])}" for key in value) + "}"
         if kind is functools.partial:
             self._values["partial"], self.bindings["partial"] = kind, "from functools import partial"
-            parts = [self.spell(each) for each in (value.func, *value.args)]
-            return self.call("partial", parts, self.spell_all(value.keywords))
-        return next((name for name in self.bindings if self._values[name] is value), "") or self._bind(
-            value, label
-        )
+            parts = [self.literal(each) for each in (value.func, *value.args)]
+            return self.call("partial", parts, self.literals(value.keywords))
+        known = next((name for name in self.bindings if self._values[name] is value), "")
+        return known or self._bind(value, label)
 
     def _bind(self, value: Any, label: str) -> str:
         module, _, path = label.partition(":")
@@ -78,7 +80,7 @@ class TargetSource:
             return f"torch.optim.{path}"
         is_importable = _lookup(module, path) is value and module != "__main__"
         name = path.rpartition(".")[2] if is_importable else "given"
-        # The script's own functions and variables are in lower case.
+        # Avoid the script's own names, which are all in lower case.
         name = name if name[0].isupper() else f"your_{name}"
         while name in self._values:
             name += "_"
@@ -88,8 +90,8 @@ class TargetSource:
             self.bindings[name] = f"{name} = ...  # fill in: {headline(ascii(value), 80)}"
             return name
         self._note_folder(module)
-        line = f"from {module} import {head}" + f" as {name}" * (name != head)
-        self.bindings[name] = line + f"\n{name} = {name}.{rest}" * bool(dot)
+        line = f"from {module} import {head}" + (f" as {name}" if name != head else "")
+        self.bindings[name] = f"{line}\n{name} = {name}.{rest}" if dot else line
         return name
 
     def _note_folder(self, module: str) -> None:
@@ -97,7 +99,8 @@ class TargetSource:
         depth = module.count(".") + 1 + file.endswith("__init__.py")
         if file and "-packages" not in file:
             folder = os.path.relpath(os.path.join(file, *[os.pardir] * depth))
-            self.folders += [folder] * (not folder.startswith(os.pardir) and folder not in self.folders)
+            if not folder.startswith(os.pardir) and folder not in self.folders:
+                self.folders.append(folder)
 
 
 def _lookup(module: str, path: str) -> Any:
@@ -114,16 +117,15 @@ def write_script(trial: Any, experiment: Any, arguments: Sequence[Any]) -> str:
     source: TargetSource = trial.source
     writer = _ExperimentWriter(trial)
     writer.include(experiment)
-    spelled = [writer.spell(each) for each in arguments]
-    call = source.call(experiment.__name__, spelled, {})
+    literals = [writer.literal(each) for each in arguments]
+    call = source.call(experiment.__name__, literals, {})
     own = "\n".join([call, *writer.definitions.values()])
     theirs = [text for name, text in source.functions.items() if re.search(rf"\b{name}\b", own)]
     used = "\n".join([own, *theirs])
-    head = [
-        f"import {name}"
-        for name in sorted(writer.modules | {"torch"} | ({"sys"} if source.folders else set()))
-    ]
-    head += [f"sys.path[:0] = {source.folders!r}"] * bool(source.folders)
+    modules = writer.modules | {"torch"} | ({"sys"} if source.folders else set())
+    head = [f"import {name}" for name in sorted(modules)]
+    if source.folders:
+        head.append(f"sys.path[:0] = {source.folders!r}")
     head += [line for name, line in source.bindings.items() if re.search(rf"\b{name}\b", used)]
     return "\n\n".join(["\n".join(head), *theirs, *writer.definitions.values(), call]) + "\n"
 
@@ -154,16 +156,16 @@ class _ExperimentWriter(ast.NodeTransformer):
             text = ast.unparse(ast.fix_missing_locations(tree))
             self.definitions[value.__name__] = re.sub(r"\n\n+", "\n", text)
 
-    def spell(self, value: Any) -> str:
+    def literal(self, value: Any) -> str:
         if isinstance(value, (FunctionType, type)) and f"{value.__module__}".startswith(_PACKAGE):
             self.include(value)
             return value.__name__
         if isinstance(value, FunctionType) and value.__code__.co_filename == f"<{value.__name__}>":
             return value.__name__
-        return str(self._source.spell(value))
+        return str(self._source.literal(value))
 
     def _expression(self, value: Any) -> ast.expr:
-        return ast.parse(self.spell(value), mode="eval").body
+        return ast.parse(self.literal(value), mode="eval").body
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
         if not isinstance(node.ctx, ast.Load) or node.id not in self._scopes[-1] or node.id == _TRIAL:
@@ -184,8 +186,8 @@ class _ExperimentWriter(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST:
-        if isinstance(call := node.value, ast.Call) and getattr(call.func, "id", "") == "require":
-            return ast.Assert(*map(self.visit, call.args))
+        if isinstance(node.value, ast.Call) and getattr(node.value.func, "id", "") == "require":
+            return ast.Assert(*map(self.visit, node.value.args))
         return self.generic_visit(node)
 
     def visit_arguments(self, node: ast.arguments) -> ast.AST:
@@ -196,7 +198,7 @@ class _ExperimentWriter(ast.NodeTransformer):
         return ast.arg(node.arg)
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        node.returns, node.body = None, node.body[ast.get_docstring(node) is not None :]
+        node.returns, node.body = None, node.body[1:] if ast.get_docstring(node) is not None else node.body
         return self.generic_visit(node)
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
@@ -204,8 +206,8 @@ class _ExperimentWriter(ast.NodeTransformer):
         return self.generic_visit(ast.Assign([node.target], node.value))
 
     def visit_If(self, node: ast.If) -> Any:
-        """A branch that this target never takes is left out, with all that it would call."""
-        if isinstance(test := node.test, ast.Attribute) and _is_trial(test.value):
-            taken = node.body if getattr(self._trial, test.attr) else node.orelse
+        """Keep only the branch that this target takes, so that the script omits what the other one calls."""
+        if isinstance(node.test, ast.Attribute) and _is_trial(node.test.value):
+            taken = node.body if getattr(self._trial, node.test.attr) else node.orelse
             return getattr(self.generic_visit(ast.Module(taken, [])), "body", [])
         return self.generic_visit(node)

@@ -1,4 +1,4 @@
-"""What a class or a factory takes."""
+"""Reads the parameters of a class or a factory function."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from typing import Any
 
 from ..golden.imports import signature_of
 
-#: The class of the default in `lr=required`.
+#: The class of the `required` marker that old optimizers use as a default, as in `lr=required`.
 _REQUIRED = "_RequiredParameter"
 _STARRED = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
 class Signature:
-    """With the parameters that a constructor hands on to its base class."""
+    """A signature that includes the parameters which a constructor passes on to its base class."""
 
     def __init__(self, target: Any) -> None:
         self.parameters: dict[str, Parameter] = {}
@@ -40,7 +40,7 @@ class Signature:
             needs_all = needs_all and Parameter.VAR_POSITIONAL in kinds
             if kinds.isdisjoint(_STARRED) or not _unpacks(function):
                 break
-        # What follows `*args` comes after the base's own.
+        # Keyword-only parameters go after the positional ones of the base class.
         ordered = sorted(self.parameters.values(), key=lambda each: each.kind is Parameter.KEYWORD_ONLY)
         self.parameters = {
             each.name: each.replace(default=each.empty) if type(each.default).__name__ == _REQUIRED else each
@@ -56,7 +56,7 @@ class Signature:
         return [name for name, each in self.parameters.items() if each.default is each.empty]
 
     def values(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Of every parameter that has one."""
+        """Return the given value or the default of each parameter that has one."""
         defaults = {name: each.default for name, each in self.parameters.items()}
         return {name: value for name, value in {**defaults, **given}.items() if value is not Parameter.empty}
 
@@ -65,6 +65,6 @@ class Signature:
 
 
 def _unpacks(function: Any) -> bool:
-    """Whether it calls anything with `*` or `**`. Many take `**kwargs` only to ignore them."""
+    """Return whether the function unpacks `*` or `**` in a call. Many accept `**kwargs` and ignore them."""
     code = getattr(inspect.unwrap(function), "__code__", None)
     return code is not None and dis.opmap["CALL_FUNCTION_EX"] in code.co_code[::2]

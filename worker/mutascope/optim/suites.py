@@ -1,4 +1,4 @@
-"""A suite: what to check, how to build it, and what to expect of it."""
+"""Reads the settings of optimizer suites: what to check, how to build it, and what to expect of it."""
 
 from __future__ import annotations
 
@@ -22,14 +22,14 @@ Rule = tuple[Callable[[Any], object], str]
 @dataclass(frozen=True)
 class OptimSuite:
     name: str
-    #: Each is `module:name`, a package's name, or from `checks_for` the object itself.
+    #: Each target is `module:name`, a package's name, or the object itself if it comes from `checks_for`.
     target: tuple[Any, ...]
     kind: str | None = None
     arguments: Mapping[str, Any] = field(default_factory=dict)
     wraps: Any = None
     reference: Any = None
     reference_arguments: Mapping[str, Any] = field(default_factory=dict)
-    #: A folder.
+    #: The folder that holds the recorded goldens.
     golden: str | None = None
     rtol: float | None = None
     expect: Mapping[str, Any] = field(default_factory=dict)
@@ -37,7 +37,7 @@ class OptimSuite:
     checks: tuple[str, ...] = ()
     enable: tuple[str, ...] = ()
     strict: bool = False
-    #: From `check` or `Class/check` to the reason.
+    #: Maps `check` or `Class/check` to the reason why a failure is accepted.
     waive: Mapping[str, str] = field(default_factory=dict)
     exclude: tuple[str, ...] = ()
     timeout: float = DEFAULT_TIMEOUT
@@ -73,7 +73,7 @@ def _table_of(is_valid: Callable[[Any], object]) -> Callable[[Any], bool]:
     )
 
 
-#: These also take one value in place of a list.
+#: These settings are lists, but also accept a single value.
 _LISTS: dict[str, Rule] = {
     "target": (_is_target, "MODULE:CLASS, such as torch.optim:Adam, or a package's name"),
     "devices": (lambda each: each in ("cpu", "cuda"), "cpu or cuda"),
@@ -107,7 +107,7 @@ _EXPECTED: dict[str, Rule] = {
 
 
 def read_suites(table: Any) -> tuple[OptimSuite, ...]:
-    """From the `optim` setting. Raises BadInput."""
+    """Read the `optim` setting. Raises BadInput."""
     return read_each(table, "optim", read_suite)
 
 

@@ -1,4 +1,4 @@
-"""Which arguments a target gets: the user's, ours for what it works on, and guesses for the rest."""
+"""Chooses a target's arguments: those of the user, the weights or optimizer that we supply, and guesses."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ DECAY = r"(ema_|avg_)?(decay(_rate)?|beta|momentum|alpha|mu|tau|smoothing)"
 _LATER = (
     "[torch.optim.lr_scheduler.LinearLR(optimizer), torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.9)]"
 )
-#: Patterns of names, and a value's source.
+#: For each kind of target, patterns of parameter names with the source of the value to pass.
 _GUESSES: dict[str, dict[str, str]] = {
     OPTIMIZER: {"lr|learning_rate": "0.001", TOTAL: "2000"},
     SCHEDULER: {
@@ -40,15 +40,12 @@ _GUESSES: dict[str, dict[str, str]] = {
 
 
 def own_arguments(target: CheckTarget, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Of a package's classes, each gets those that it takes. Raises BadInput."""
+    """Return the arguments that this target takes. Raises BadInput if a named target lacks one."""
     signature, found = Signature(target.value), {}
     wraps = target.kind == OPTIMIZER and signature.find(AN_OPTIMIZER)
+    takes_any = signature.takes_any and not target.is_found
     for name, value in given.items():
-        if (
-            name in signature.parameters
-            or (wraps and name == "lr")
-            or (signature.takes_any and not target.is_found)
-        ):
+        if name in signature.parameters or (wraps and name == "lr") or takes_any:
             is_tuple = isinstance(getattr(signature.parameters.get(name), "default", None), tuple)
             found[name] = tuple(value) if is_tuple and isinstance(value, list) else value
         elif not target.is_found:
@@ -60,32 +57,31 @@ def own_arguments(target: CheckTarget, given: Mapping[str, Any]) -> dict[str, An
 
 
 def imported(given: Mapping[str, Any]) -> dict[str, Any]:
-    """A value of the form `module:name` stands for that object."""
+    """Replace each value of the form `module:name` by the object that it names."""
     return {name: resolve(value)[1] if is_object_name(value) else value for name, value in given.items()}
 
 
 def supplied(target: CheckTarget, given: Mapping[str, Any]) -> list[str]:
-    """The parameters for what the target works on: weights, a model or an optimizer."""
+    """Return the parameters through which the target gets its weights, its model or its optimizer."""
     signature = Signature(target.value)
     names = [name for name in signature.required if name not in given]
     if target.kind == SCALER:
         return [name for name in names if re.fullmatch(AN_OPTIMIZER, name)]
-    if target.kind == SCHEDULER and signature.first == "schedulers":  # they bring their optimizer
+    if target.kind == SCHEDULER and signature.first == "schedulers":  # each has its own optimizer
         return []
     pattern = f"{AN_OPTIMIZER}|{A_MODEL}|params|parameters" if target.kind == OPTIMIZER else "(?!)"
-    first = [signature.first] * (bool(signature.first) and signature.first not in given)
+    first = [signature.first] if signature.first and signature.first not in given else []
     return first + [name for name in names if re.fullmatch(pattern, name) and name not in first]
 
 
 def horizon(values: Mapping[str, Any]) -> int:
-    """A schedule's length in steps, where the user has named none."""
-    return max(
-        [_HORIZON, *(2 * value for name, value in values.items() if "warm" in name and type(value) is int)]
-    )
+    """Return a schedule's length in steps, for when the user has given none."""
+    warm_ups = [value for name, value in values.items() if "warm" in name and type(value) is int]
+    return max(_HORIZON, 2 * max(warm_ups, default=0))
 
 
 def guessed(target: CheckTarget, given: Mapping[str, Any]) -> dict[str, str]:
-    """Source for the other required parameters. Raises BadInput, saying what to pass."""
+    """Return the source of a guess for each other required parameter. Raises BadInput if there is none."""
     signature, found = Signature(target.value), {}
     wanted = [name for name in signature.required if name not in (*given, *supplied(target, given))]
     is_open = target.kind == SCHEDULER and not any(re.fullmatch(f"{TOTAL}|epochs", name) for name in given)
@@ -104,12 +100,8 @@ def guessed(target: CheckTarget, given: Mapping[str, Any]) -> dict[str, str]:
             f"{target.label} needs {', '.join(missing)}. Pass {flags}, set `arguments` in its suite, "
             "or name a function that builds it."
         )
-    is_class = isinstance(target.value, type)
-    if (
-        target.kind == SCALER
-        and is_class
-        and not (is_like_grad_scaler(target.value) or is_scaler_adapter(target.value))
-    ):
+    has_interface = is_like_grad_scaler(target.value) or is_scaler_adapter(target.value)
+    if target.kind == SCALER and isinstance(target.value, type) and not has_interface:
         raise BadInput(
             f"{target.label} has another interface than torch.amp.GradScaler. Name an adapter instead: a "
             "class with __init__(optimizer), train_step(loss) and get_scale()."

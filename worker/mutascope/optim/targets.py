@@ -1,4 +1,4 @@
-"""Finds targets by name or in a package, and tells their kind."""
+"""Finds targets by name or by searching a package, and works out which kind each one is."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ from ..text import headline
 from .catalogue import AVERAGER, KINDS, OPTIMIZER, SCALER, SCHEDULER
 from .signatures import Signature
 
-#: Names of parameters, by what they take.
+#: Patterns for the names of parameters that take an optimizer, a model or weights.
 AN_OPTIMIZER = r"(base_|inner_|wrapped_|init_)?opt(im(izer|iser)?)?"
 A_MODEL = r"(\w+_)?(model|module|net|network)"
 WEIGHTS = r"(\w+_)?(param(eter)?s|param_groups|weights)"
 UPDATES = ("update_parameters", "update_average", "update_params", "update", "step")
 _AVERAGING = re.compile(r"(?i:averag|polyak)|(EMA|SWA|Ema|Swa)(?![a-z])")
-#: Other modules are not imported, since a package may hold scripts.
+#: Only modules that match are imported, because a package may also hold scripts.
 _PROMISING = re.compile(
     rb"^\s*class .*(Optim|Adam|SGD|Sched|LR|Warm|Scaler|Averag|EMA|Ema|SWA)", re.MULTILINE
 )
@@ -32,11 +32,11 @@ _NOT_LIBRARY = re.compile(r"tests?|test_.*|.*_test|conftest|setup|__main__|examp
 
 
 class CheckTarget(NamedTuple):
-    #: As `module:name`.
+    #: The target's `module:name`.
     label: str
     value: Any
     kind: str
-    #: It was found in a package, so it is skipped where a named one would be refused.
+    #: It was found by searching a package. A problem with it then causes a skip and not an error.
     is_found: bool = False
 
     @property
@@ -45,7 +45,7 @@ class CheckTarget(NamedTuple):
 
 
 def resolve(given: Any) -> tuple[str, Any]:
-    """Label and object."""
+    """Return the label and the object for a `module:name` or for an object."""
     if isinstance(given, str):
         return given, import_name(given)
     inner = getattr(given, "func", given)
@@ -54,7 +54,7 @@ def resolve(given: Any) -> tuple[str, Any]:
 
 
 def named(given: Any, kind: str | None, arguments: dict[str, Any]) -> CheckTarget:
-    """Raises BadInput."""
+    """Return the target that the user has named. Raises BadInput."""
     label, value = resolve(given)
     if not callable(value) or (not inspect.isclass(value) and _has(value, "state_dict")):
         raise BadInput(f"{label} is a {type(value).__name__}. Pass a class, or a function that builds one.")
@@ -85,17 +85,13 @@ def kind_of(cls: Any, is_named: bool) -> str | None:
 
     first = Signature(cls).first
     scales = _has(cls, "update_scale") or _has(cls, "backward", "loss_scale")
-    if (
-        is_scaler_adapter(cls)
-        or is_like_grad_scaler(cls)
-        or scales
-        or re.search("(Loss|Grad)Scale", cls.__name__)
-    ):
+    has_scaler_methods = scales or is_scaler_adapter(cls) or is_like_grad_scaler(cls)
+    if has_scaler_methods or re.search("(Loss|Grad)Scale", cls.__name__):
         return SCALER
     if issubclass(cls, torch.optim.Optimizer):
         return OPTIMIZER
     if re.fullmatch(AN_OPTIMIZER, first) and (_has(cls, "step") or _has(cls, "dampening")):
-        # Many a scheduler hands on `zero_grad` too, but it takes no closure and has no groups.
+        # Many schedulers forward `zero_grad` too, but they take no closure and have no groups.
         is_wrapper = _has(cls, "zero_grad", "step") and not _has(cls, "get_lr")
         is_wrapper = is_wrapper and (_has(cls, "param_groups") or "closure" in Signature(cls.step).parameters)
         return OPTIMIZER if is_wrapper else SCHEDULER
@@ -105,17 +101,14 @@ def kind_of(cls: Any, is_named: bool) -> str | None:
     if re.fullmatch(f"{A_MODEL}|{WEIGHTS}", first):
         if _AVERAGING.search(cls.__name__) or (is_named and updates not in ([], ["step"])):
             return AVERAGER
-        if (
-            "step" in updates
-            and not issubclass(cls, torch.nn.Module)
-            and (is_named or _has(cls, "zero_grad"))
-        ):
+        can_step = "step" in updates and not issubclass(cls, torch.nn.Module)
+        if can_step and (is_named or _has(cls, "zero_grad")):
             return OPTIMIZER
     return None
 
 
 def _made(factory: Any, arguments: dict[str, Any]) -> str | None:
-    """The kind of what a function builds. If it cannot be called so, its first parameter decides."""
+    """Call the factory to see what it builds. If that fails, guess from its first parameter."""
     import torch
 
     signature = Signature(factory)
@@ -127,10 +120,8 @@ def _made(factory: Any, arguments: dict[str, Any]) -> str | None:
         elif re.fullmatch(A_MODEL, signature.first):
             given, likely = [model], AVERAGER
         elif signature.first in signature.required and signature.first not in arguments:
-            given, likely = (
-                [list(model.parameters())],
-                OPTIMIZER if re.fullmatch(WEIGHTS, signature.first) else None,
-            )
+            given = [list(model.parameters())]
+            likely = OPTIMIZER if re.fullmatch(WEIGHTS, signature.first) else None
         else:
             given, likely = [], None
         try:
@@ -140,7 +131,7 @@ def _made(factory: Any, arguments: dict[str, Any]) -> str | None:
 
 
 def discover(package: str, notes: list[str]) -> list[CheckTarget]:
-    """Each class under its shortest public name. Raises BadInput."""
+    """Return the package's targets, each under its shortest public name. Raises BadInput."""
     root = import_module(package)
     for name in _submodules(root):
         try:
@@ -151,11 +142,12 @@ def discover(package: str, notes: list[str]) -> list[CheckTarget]:
     found: dict[type, CheckTarget] = {}
     for module in sorted(inside, key=lambda name: ("._" in name, name.count("."), name)):
         members = dict(getattr(sys.modules[module], "__dict__", {}))
-        # An alias comes after the class's own name.
+        # Prefer the class's own name to an alias.
         for name, value in sorted(members.items(), key=lambda pair: pair[0] != _class_name(pair[1])):
             if isinstance(value, type) and value not in found and not name.startswith("_"):
                 is_exported = module == package and name in members.get("__all__", ())
-                if _belongs(value, package, is_exported) and (kind := kind_of(value, is_named=False)):
+                kind = _belongs(value, package, is_exported) and kind_of(value, is_named=False)
+                if kind:
                     found[value] = CheckTarget(f"{module}:{name}", value, kind, is_found=True)
     usable = [target for cls, target in found.items() if not _is_only_a_base(cls, list(found))]
     if not usable:

@@ -1,4 +1,4 @@
-"""What experiments share. Scripts quote this code, so it is brief and needs only torch."""
+"""Helpers for all experiments. Scripts quote this code, so it is short and needs only torch."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def seed_all(seed: int) -> None:
 
 
 def through_file(state: Any, weights_only: bool = False) -> Any:
-    """A state dict shares its tensors with its owner, and a checkpoint does not."""
+    """Save and load the state, because a state dict shares its tensors with its owner."""
     torch.save(state, file := io.BytesIO())
     return torch.load(io.BytesIO(file.getvalue()), weights_only=weights_only)
 
@@ -34,7 +34,7 @@ def copies(weights: Weights) -> Weights:
 
 
 def distance(ones: Weights, others: Weights) -> float:
-    """The largest difference. NaN matches only NaN."""
+    """Return the largest difference between any two elements. NaN matches only NaN."""
     gaps = [(a - b).abs()[(a != b) & ~(a.isnan() & b.isnan())] for a, b in zip(ones, others)]
     return max((gap.double().nan_to_num(1e300).max().item() for gap in gaps if gap.numel()), default=0.0)
 

@@ -20,7 +20,7 @@ from mutascope.engine.project import catalogue
 from mutascope.engine.project.interpreter import find_interpreter
 from mutascope.engine.results.report_builder import note_lack_of_gpu
 from mutascope.errors import BadInput, CannotJudge
-from mutascope.golden.ranks import death
+from mutascope.golden.ranks import describe_exit
 from mutascope.golden.suites.settings import DEFAULT_TIMEOUT
 from mutascope.mutate.targets import is_test, python_files
 from mutascope.report.model import Report
@@ -146,7 +146,7 @@ class CheckProcess:
                     f"It did not end within {duration(self._limit)}." if code is None else "It ended pytest."
                 )
             except ProbeLost:
-                code, ending = None, f"The process {death(_exit_code(child))}."
+                code, ending = None, f"The process {describe_exit(_exit_code(child))}."
         if self._running:
             return self._running | {"ending": ending}
         if code in (_OK, _FAILED, _NO_TESTS):

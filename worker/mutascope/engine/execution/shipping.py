@@ -31,7 +31,7 @@ def ship(scratch: Path) -> None:
     package = scratch / "lib" / PACKAGE
     for name in ("probe", "golden", "optim"):
         shutil.copytree(_HERE / name, package / name, copy_function=_copy)
-    for name in ("errors.py", "text.py", "settings_file.py"):
+    for name in ("errors.py", "float_types.py", "text.py", "settings_file.py"):
         shutil.copy(_HERE / name, package)
     (package / "__init__.py").touch()
 

@@ -1,1 +1,1 @@
-"""Reads files of cases as data. Nothing in them is ever executed."""
+"""Reads the data files of golden suites. A path comes in, and its cases go out. Nothing is ever executed."""

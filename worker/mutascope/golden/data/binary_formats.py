@@ -1,4 +1,4 @@
-"""`.npz`, safetensors, and `.pt` with weights only."""
+"""Reads `.npz` files, safetensors files, and `.pt` files that hold only weights."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .. import safetensors
 from .limits import MAX_BINARY_BYTES, MAX_NESTING, DataError, located
 
 _PICKLE = "it is a pickle, which can run code. Save the data as JSON, .npz, safetensors or a zipped .pt"
-#: Before this, a crafted file could run code even with `weights_only`.
+#: In older versions of torch, a crafted file can run code even with `weights_only`.
 _SAFE_TORCH = (2, 6)
 
 
@@ -30,12 +30,10 @@ def read_binary(path: Path, start: bytes) -> Any:
     try:
         if safetensors.is_safetensors(start):
             return _nested(safetensors.loads(path.read_bytes()))
+        if start.startswith(b"\x80"):
+            raise DataError(_PICKLE)
         if not start.startswith(b"PK"):
-            raise DataError(
-                _PICKLE
-                if start.startswith(b"\x80")
-                else "it is a single array. Save inputs and expected values with numpy.savez"
-            )
+            raise DataError("it is a single array. Save inputs and expected values with numpy.savez")
         with zipfile.ZipFile(path) as archive:
             if sum(each.file_size for each in archive.infolist()) > MAX_BINARY_BYTES:
                 raise DataError(f"it unpacks to more than {MAX_BINARY_BYTES // 2**30} GiB")
@@ -46,12 +44,12 @@ def read_binary(path: Path, start: bytes) -> Any:
         raise DataError(f"reading it needs {error.name}, which this interpreter lacks") from None
     except DataError:
         raise
-    except Exception as error:  # each library has its own for a damaged file
+    except Exception as error:  # each library raises its own errors for a damaged file
         raise DataError(f"it cannot be read: {headline(str(error))}") from None
 
 
 def _check_nothing_hidden(archive: zipfile.ZipFile) -> None:
-    """Of what was saved twice into one file, NumPy and torch read only the later."""
+    """Reject a file that was saved to twice, because NumPy and torch would read only the later data."""
     if min((each.header_offset for each in archive.infolist()), default=0):
         raise DataError("it holds several archives in a row. Save all cases in one call")
     located([(name.removesuffix(".npy"), None) for name in archive.namelist()])
@@ -80,13 +78,12 @@ def _torch(path: Path) -> Any:
             return torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         named = re.search(r"GLOBAL (\S+)", str(error))
-        raise DataError(
-            f"it is a pickle of more than weights{f', with {named[1]}' if named else ''}, and could run code"
-        ) from None
+        culprit = f", with {named[1]}" if named else ""
+        raise DataError(f"it is a pickle of more than weights{culprit}, and could run code") from None
 
 
 def _nested(flat: dict[str, Any]) -> Any:
-    """`set/0/input` and `set.0.input` are paths. Where any name has a `/`, dots are left alone."""
+    """Nest names such as `set/0/input` or `set.0.input`. If any name has a slash, dots do not split."""
     separator, top = "/" if any("/" in name for name in flat) else ".", dict[str, Any]()
     for name, array in flat.items():
         *folders, last = name.split(separator)

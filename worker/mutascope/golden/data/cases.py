@@ -1,4 +1,4 @@
-"""The sets of a data file, and their cases."""
+"""Finds the sets of cases in the content of a data file."""
 
 from __future__ import annotations
 
@@ -15,22 +15,22 @@ from .files import read_file
 from .limits import DataError, located
 from .structure import containers, is_case, is_expected
 
-#: A case's keys that are no arguments.
+#: These keys of a case are not passed to the target.
 _ID, _TOLERANCES = "_id", "_tolerances"
 
 
 @dataclass(frozen=True)
 class DataCase:
-    #: As in `adascale_test_data[2]`.
+    #: The set's name and the case's label, such as `adascale_test_data[2]`.
     name: str
     line: int | None
-    #: Its arguments and its expected values.
+    #: The target's arguments and the expected values.
     fields: dict[str, Any]
     rules: tuple[ToleranceRule, ...]
 
 
 def read_cases(path: Path, chosen: str | None) -> list[DataCase]:
-    """Raises BadInput."""
+    """Return the cases of the chosen set, or of the file's only set. Raises BadInput."""
     try:
         sets = _sets(read_file(path), path.stem)
     except DataError as fault:
@@ -58,7 +58,7 @@ def read_cases(path: Path, chosen: str | None) -> list[DataCase]:
 
 
 def _members(value: Any) -> dict[Any, Any] | None:
-    """Of a list of cases, or a mapping from names to cases."""
+    """Return the cases by label if the value is a list or a mapping of cases, and otherwise None."""
     found = dict(enumerate(value)) if isinstance(value, (list, tuple)) else value
     return dict(found) if isinstance(found, Mapping) and any(map(is_case, found.values())) else None
 
@@ -66,13 +66,12 @@ def _members(value: Any) -> dict[Any, Any] | None:
 def _sets(content: Any, stem: str) -> dict[str, dict[Any, Any]]:
     pairs = content.items() if isinstance(content, Mapping) else ()
     public = located([(str(name), value) for name, value in pairs if not str(name).startswith("_")])
-    named = {
-        name: members for name, value in public.items() if not is_case(value) and (members := _members(value))
-    }
+    candidates = {name: _members(value) for name, value in public.items() if not is_case(value)}
+    named = {name: members for name, members in candidates.items() if members}
     if not named:
         members = {0: content} if is_case(content) else _members(public or content)
         return {stem: members} if members else {}
-    # Nothing that may be meant as a case is passed over in silence, unless the cases use it.
+    # Other values that look like cases become sets too, so that no case is skipped unnoticed.
     cases = [case for members in named.values() for case in members.values() if isinstance(case, Mapping)]
     keys = {key for case in cases for key in case}
     used = set(map(id, containers(cases, set())))
@@ -84,7 +83,7 @@ def _sets(content: Any, stem: str) -> dict[str, dict[Any, Any]]:
             named[name] = dict(enumerate(items))
         elif nested := list(filter(is_case, containers([value], used))):
             named[name] = dict(enumerate(nested))
-    # In TOML or Python, a first case may stand at the top without a heading or a name.
+    # In TOML or Python, a user may have left the first case at the top level by mistake.
     loose = {name: value for name, value in public.items() if name not in named}
     alike = [case for case in cases if is_case(case) and case.keys() <= loose.keys()]
     if alike and not any(all(case[key] is loose[key] for key in case) for case in alike):

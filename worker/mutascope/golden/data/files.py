@@ -1,4 +1,4 @@
-"""From a file of any known format to its content."""
+"""Reads a data file of any supported format."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ READERS: dict[str, Reader] = {
 }
 _BINARY = (".npz", ".pt", ".pth", ".safetensors")
 _PICKLES = (".pkl", ".pickle", ".joblib")
-#: A first line that is a file's name or a heading, and neither data nor code.
+#: Matches a first line that is a file name or a heading, and not data.
 _TITLE = re.compile(rf"\A(\s*)(?!(?:{'|'.join(keyword.kwlist)})\b)[^\W\d][\w .,/\\-]*(?:: [\w .,/-]*)?\n")
 
 
@@ -48,17 +48,16 @@ def text_of(path: Path) -> str:
 
 
 def read_file(path: Path) -> Any:
-    """Raises BadInput, which names the file and the line."""
+    """Return the file's content. Raises BadInput, which names the file and the line."""
     suffix = path.suffix.lower()
     try:
-        if is_binary(start := _start(path)):
+        start = _start(path)
+        if is_binary(start):
             content = read_binary(path, start)
-        elif suffix in _BINARY + _PICKLES:
-            raise DataError(
-                "a pickle can run code, and is not read"
-                if suffix in _PICKLES
-                else f"it is no {suffix} file, or it is damaged"
-            )
+        elif suffix in _PICKLES:
+            raise DataError("a pickle can run code, and is not read")
+        elif suffix in _BINARY:
+            raise DataError(f"it is no {suffix} file, or it is damaged")
         else:
             content = _parsed(text_of(path), READERS.get(suffix))
         check_size(content)
@@ -74,7 +73,7 @@ def _parsed(text: str, reader: Reader | None) -> Any:
     is_titled = title and text[title.end() :].strip() and not (reader is read_yaml and ":" in title[0])
     try:
         content = (reader or _guess(text))(text)
-        if not (is_titled and isinstance(content, str)):  # YAML may take all for one text
+        if not (is_titled and isinstance(content, str)):  # YAML may read the whole file as one string
             return content
     except DataError as fault:
         if not is_titled or (fault.line or 1) > _last_line_near_title(text, reader):
@@ -84,7 +83,7 @@ def _parsed(text: str, reader: Reader | None) -> Any:
 
 
 def _last_line_near_title(text: str, reader: Reader | None) -> int:
-    """YAML takes a title for the start of a text, and only objects to the next line with content."""
+    """Return the last line at which a title can cause an error. YAML only fails on the line after it."""
     lines = [number for number, line in enumerate(text.split("\n"), 1) if line.strip()[:1] not in ("", "#")]
     return lines[min(reader is read_yaml, len(lines) - 1)]
 

@@ -1,4 +1,4 @@
-"""What every reader of data files holds to."""
+"""The size limits and the error type that all readers of data files share."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ from ...errors import BadInput
 from ..values import MAX_DEPTH
 
 MAX_TEXT_BYTES, MAX_BINARY_BYTES = 2**25, 2**33
-#: With every reference and alias spelled out.
+#: A value that is referenced several times counts each time.
 MAX_VALUES = 10_000_000
-#: Leaves room for the levels of the set and the case.
+#: This leaves room for the levels that hold the set and the case.
 MAX_NESTING = MAX_DEPTH - 8
 
 
 class DataError(Exception):
-    """The reader that catches it adds the file's name."""
+    """A problem in a data file. The caller adds the file's name with `within`."""
 
     def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__(message)
@@ -26,7 +26,7 @@ class DataError(Exception):
 
 
 class Located(dict):  # type: ignore[type-arg]
-    """A mapping that knows where it begins."""
+    """A mapping that remembers the line on which it starts."""
 
     line: int | None = None
 
@@ -34,9 +34,8 @@ class Located(dict):  # type: ignore[type-arg]
 def located(pairs: list[tuple[Any, Any]], line: int | None = None) -> Located:
     found = Located()
     for key, value in pairs:
-        if isinstance(key, (dict, list)) or (
-            isinstance(key, tuple) and not all(isinstance(each, (str, int)) for each in key)
-        ):
+        is_nested_tuple = isinstance(key, tuple) and not all(isinstance(each, (str, int)) for each in key)
+        if isinstance(key, (dict, list)) or is_nested_tuple:
             raise DataError("a key is a list or a mapping", line)
         if key in found:
             raise DataError(f"the key {key!r:.60} is there twice", line)
@@ -46,20 +45,17 @@ def located(pairs: list[tuple[Any, Any]], line: int | None = None) -> Located:
 
 
 def check_size(value: Any, line: int | None = None, known: dict[int, tuple[int, int]] | None = None) -> None:
-    """Counts what is shared once for each use, without visiting it again."""
+    """Enforce the limits on nesting and size. A shared value counts for each use, but is visited once."""
     sizes = {} if known is None else known
 
     def measure(item: Any, depth: int, line: int | None) -> tuple[int, int]:
         line = getattr(item, "line", None) or line
         if id(item) not in sizes and depth <= MAX_NESTING:
             parts = list(item.values()) if isinstance(item, dict) else item
-            inner = [
-                measure(part, depth + 1, line) for part in parts if isinstance(part, (dict, list, tuple))
-            ]
-            sizes[id(item)] = (
-                len(parts) + sum(size for size, _ in inner),
-                1 + max((h for _, h in inner), default=0),
-            )
+            nested = [part for part in parts if isinstance(part, (dict, list, tuple))]
+            inner = [measure(part, depth + 1, line) for part in nested]
+            height = 1 + max((height for _, height in inner), default=0)
+            sizes[id(item)] = (len(parts) + sum(size for size, _ in inner), height)
         size, height = sizes.get(id(item), (0, 1))
         if depth + height > MAX_NESTING:
             raise DataError(f"it is nested more than {MAX_NESTING} deep", line)

@@ -1,4 +1,4 @@
-"""Python files of assignments: literals, arithmetic, `float("nan")` and earlier names."""
+"""Reads Python files of assignments without running them. Literals, arithmetic and names are allowed."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ import operator
 import warnings
 from typing import Any, Callable
 
-from ..written_float import Written
+from ..written_float import WrittenFloat
 from .limits import MAX_VALUES, DataError, Located, check_size, located
 from .structure import containers, is_case, merge, parts_of
 
-#: A float holds no larger whole number.
+#: A larger integer does not fit into a float.
 _MAX_BITS = 1023
 _CONSTANTS = {"nan": math.nan, "inf": math.inf, "pi": math.pi, "e": math.e}
 _MODULES = ("math", "numpy", "torch")
@@ -29,7 +29,7 @@ _NUMBERS, _SERIES = (int, float, complex), (list, tuple)
 
 
 def read_python(text: str) -> Any:
-    """Its names with their values, or its one bare value."""
+    """Return the assigned names with their values, or the value of a file that is one expression."""
     lines = text.split("\n")
     try:
         with warnings.catch_warnings():
@@ -37,9 +37,8 @@ def read_python(text: str) -> Any:
             tree = ast.parse(text)
         return _PythonDataReader(lines).module(tree)
     except SyntaxError as error:
-        raise DataError(
-            error.msg.replace("too many nested parentheses", "it is nested too deeply"), error.lineno
-        ) from None
+        message = error.msg.replace("too many nested parentheses", "it is nested too deeply")
+        raise DataError(message, error.lineno) from None
     except (RecursionError, MemoryError):
         longest = max(range(len(lines)), key=lambda number: len(lines[number]))
         raise DataError("it is nested too deeply", longest + 1) from None
@@ -53,9 +52,9 @@ class _PythonDataReader:
         self._names, self._modules = Located(), set[str]()
         self._constants: dict[str, float] = {}
         self._room = MAX_VALUES
-        #: The names whose present value nothing has used yet.
+        #: The names whose current value has not been used yet.
         self._unused: set[str] = set()
-        #: Each name that was assigned again, with the value that it had and the line.
+        #: For each reassignment: the name, its old value and the line.
         self._replaced: list[tuple[str, Any, int]] = []
 
     def module(self, tree: ast.Module) -> Any:
@@ -63,17 +62,15 @@ class _PythonDataReader:
         if len(body) == 1 and isinstance(body[0], ast.Expr):
             return self._value(body[0].value)
         sizes: dict[int, tuple[int, int]] = {}
-        kept = []  # so that no id in `sizes` is used again
+        kept = []  # keeps the values alive, so that no id in `sizes` is reused
         for node in body:
             targets = node.targets if isinstance(node, ast.Assign) else [getattr(node, "target", None)]
+            assigns_names = all(isinstance(each, ast.Name) for each in targets)
             if isinstance(node, (ast.Import, ast.ImportFrom)):
                 self._import(node)
-            elif (
-                isinstance(node, (ast.Assign, ast.AnnAssign))
-                and node.value
-                and all(isinstance(each, ast.Name) for each in targets)
-            ):
-                kept.append(value := self._value(node.value))
+            elif isinstance(node, (ast.Assign, ast.AnnAssign)) and node.value and assigns_names:
+                value = self._value(node.value)
+                kept.append(value)
                 check_size(value, node.lineno, sizes)
                 for name in {each.id: None for each in targets if isinstance(each, ast.Name)}:
                     self._assign(name, value, node.lineno)
@@ -83,7 +80,7 @@ class _PythonDataReader:
         return self._names
 
     def _assign(self, name: str, value: Any, line: int) -> None:
-        """A name may get a new value once the old one has served, as in `data = data + [...]`."""
+        """A name may be reassigned only after its old value was used, as in `data = data + [...]`."""
         if name in self._unused:
             raise _assigned_twice(name, line)
         if name in self._names:
@@ -92,7 +89,7 @@ class _PythonDataReader:
         self._unused.add(name)
 
     def _check_replaced(self) -> None:
-        """Each case that a replaced value held must still lie under a name that is read."""
+        """Check that no reassignment has made a case unreachable from the public names."""
         if not self._replaced:
             return
         public = (value for name, value in self._names.items() if not name.startswith("_"))
@@ -102,7 +99,7 @@ class _PythonDataReader:
                 raise _assigned_twice(name, line)
 
     def _import(self, node: ast.Import | ast.ImportFrom) -> None:
-        """Nothing is imported. These modules only lend their names to `nan`, `inf`, `pi` and `e`."""
+        """Note the names under which `nan`, `inf`, `pi` and `e` are available. Nothing is imported."""
         for alias in node.names:
             if isinstance(node, ast.Import) and alias.name in _MODULES:
                 self._modules.add(alias.asname or alias.name)
@@ -128,7 +125,9 @@ class _PythonDataReader:
     def _evaluate(self, node: ast.expr) -> Any:
         if isinstance(node, ast.Constant) and node.value is not ...:
             if isinstance(node.value, float):
-                return Written(self._lines[node.lineno - 1][node.col_offset : node.end_col_offset].decode())
+                return WrittenFloat(
+                    self._lines[node.lineno - 1][node.col_offset : node.end_col_offset].decode()
+                )
             return _bounded(node.value)
         if isinstance(node, (ast.List, ast.Tuple)):
             return (list if isinstance(node, ast.List) else tuple)(map(self._value, node.elts))
@@ -146,22 +145,14 @@ class _PythonDataReader:
             raise ValueError(f"{node.id[:60]} is not defined above")
         if isinstance(node, ast.Attribute) and _name(node.value) in self._modules and node.attr in _CONSTANTS:
             return _CONSTANTS[node.attr]
-        if (
-            isinstance(node, ast.Call)
-            and _name(node.func) == "float"
-            and len(node.args) == 1
-            and not node.keywords
-        ):
+        if not isinstance(node, ast.Call):
+            raise self._code(node)
+        if _name(node.func) == "float" and len(node.args) == 1 and not node.keywords:
             value = self._value(node.args[0])
-            return Written(value.strip()) if isinstance(value, str) else float(value)
-        if (
-            isinstance(node, ast.Call)
-            and _name(node.func) == "dict"
-            and not node.args
-            and all(each.arg for each in node.keywords)
-        ):
+            return WrittenFloat(value.strip()) if isinstance(value, str) else float(value)
+        if _name(node.func) == "dict" and not node.args and all(each.arg for each in node.keywords):
             return located([(each.arg, self._value(each.value)) for each in node.keywords], node.lineno)
-        if isinstance(node, ast.Call) and _name(node.func) == "complex" and not node.keywords:
+        if _name(node.func) == "complex" and not node.keywords:
             return complex(*map(self._value, node.args))
         raise self._code(node)
 
@@ -172,7 +163,8 @@ class _PythonDataReader:
         if None in node.keys:  # with `**other`, the later key wins
             found.clear()
             for number, key in enumerate(node.keys):
-                self._spend(len(part := {keys[number]: values[number]} if key else {**values[number]}))
+                part = {keys[number]: values[number]} if key else {**values[number]}
+                self._spend(len(part))
                 merge(found, part, node.lineno)
         return found
 

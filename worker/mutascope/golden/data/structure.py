@@ -1,4 +1,4 @@
-"""Tells cases from other values, so that no reader loses one unnoticed."""
+"""Recognises cases within nested data, so that the readers can refuse a file in which one would be lost."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def parts_of(value: Any) -> Iterable[Any]:
 
 
 def containers(values: Iterable[Any], seen: set[int]) -> Iterator[Any]:
-    """The lists and mappings among the values and within them, but for those in `seen`, which it extends."""
+    """Yield the lists and mappings at any depth whose id is not in `seen`, and add their ids to it."""
     pending = [values]
     while pending:
         for value in pending.pop():
@@ -36,7 +36,7 @@ def containers(values: Iterable[Any], seen: set[int]) -> Iterator[Any]:
 
 
 def merge(found: dict[Any, Any], more: Mapping[Any, Any], line: int) -> None:
-    """For `**` and `<<`, where a later key may replace an argument, but not a case or a set."""
+    """Merge as `**` and YAML's `<<` do. A later key may replace an argument, but not a case or a set."""
     for key, value in more.items():
         old = found.get(key)
         if old is not value and (is_case(old) or is_case(next(iter(parts_of(old)), None))):

@@ -1,4 +1,4 @@
-"""JSON, JSON Lines, TOML and YAML."""
+"""Reads JSON, JSON Lines, TOML and YAML."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from ...settings_file import toml
-from ..written_float import Written
+from ..written_float import WrittenFloat
 from .limits import MAX_NESTING, DataError, Located, located
 from .structure import merge
 
-#: Where the engine leaves YAML files in plain form, for an interpreter that lacks PyYAML.
+#: The engine leaves parsed YAML files here, because the tested interpreter may lack PyYAML.
 PLAIN_FOLDER = Path(__file__).with_name("plain")
 _BRACKETS = re.compile(r""""(?:[^"\\\n]|\\.)*"|#.*|[\[\]{}]|(?<![\w.])\d{309,}""")
 
@@ -24,7 +24,7 @@ def _line_of(text: str, offset: int) -> int:
 
 
 def _check_nesting(text: str) -> list[int]:
-    """Returns the line on which each `{` opens, in the order in which they close."""
+    """Limit the nesting, and return the line of each `{` in the order in which they are closed."""
     opened: list[int] = []
     closed, line, last = [], 1, 0
     for match in _BRACKETS.finditer(text):
@@ -32,7 +32,9 @@ def _check_nesting(text: str) -> list[int]:
         if match[0] in "[{":
             opened.append(line)
         elif match[0] in "]}" and opened:
-            closed += [opened.pop()][: match[0] == "}"]
+            start = opened.pop()
+            if match[0] == "}":
+                closed.append(start)
         elif match[0].isdigit():
             raise DataError("the number is too large", line)
         if len(opened) > MAX_NESTING:
@@ -41,18 +43,18 @@ def _check_nesting(text: str) -> list[int]:
 
 
 def _too_large(text: str, error: Exception) -> DataError:
-    found = (
-        re.search(re.escape(str(error).partition(" ")[0]), text) if isinstance(error, OverflowError) else None
-    )
+    found = None
+    if isinstance(error, OverflowError):
+        found = re.search(re.escape(str(error).partition(" ")[0]), text)
     found = found or re.search(r"\d{400}", text)
     return DataError("the number is too large", found and _line_of(text, found.start()))
 
 
 def read_json(text: str) -> Any:
-    """One value, or several in a row as in JSON Lines."""
+    """Read one value, or several in a row as in JSON Lines."""
     lines = iter(_check_nesting(text))
     decoder = json.JSONDecoder(
-        parse_float=Written, object_pairs_hook=lambda pairs: located(pairs, next(lines, None))
+        parse_float=WrittenFloat, object_pairs_hook=lambda pairs: located(pairs, next(lines, None))
     )
     values, end = [], 0
     while start := re.compile(r"\S").search(text, end):
@@ -69,7 +71,7 @@ def read_json(text: str) -> Any:
 def read_toml(text: str) -> Any:
     _check_nesting(text)
     try:
-        return toml().loads(text, parse_float=Written)
+        return toml().loads(text, parse_float=WrittenFloat)
     except toml().TOMLDecodeError as error:
         line = re.search(r" \(at (?:line (\d+).*|end of document)\)", str(error))
         number = int(line[1]) if line and line[1] else _line_of(text, len(text.rstrip()))
@@ -78,11 +80,12 @@ def read_toml(text: str) -> Any:
         raise _too_large(text, error) from None
 
 
-class _Ours(pickle.Unpickler):
-    """For what the engine has read. A pickle keeps aliases shared, and our classes have another home here."""
+class _PlainUnpickler(pickle.Unpickler):
+    """Loads YAML that the engine has parsed. Our classes have another module name in this interpreter."""
 
     def find_class(self, module: str, name: str) -> Any:
-        return {"Written": Written, "Located": Located}.get(name) or super().find_class(module, name)
+        own = {each.__name__: each for each in (WrittenFloat, Located)}
+        return own.get(name) or super().find_class(module, name)
 
 
 def plain_name(text: str) -> str:
@@ -90,9 +93,10 @@ def plain_name(text: str) -> str:
 
 
 def read_yaml(text: str) -> Any:
-    if (plain := PLAIN_FOLDER / plain_name(text)).exists():
+    plain = PLAIN_FOLDER / plain_name(text)
+    if plain.exists():
         with plain.open("rb") as file:
-            return _Ours(file).load()
+            return _PlainUnpickler(file).load()
     try:
         import yaml
     except ImportError:
@@ -103,9 +107,8 @@ def read_yaml(text: str) -> Any:
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or str(error)
         is_code = "determine a constructor" in problem
-        raise DataError(
-            "a tag for code is no data" if is_code else f"it is not YAML: {problem}", mark and mark.line + 1
-        ) from None
+        message = "a tag for code is no data" if is_code else f"it is not YAML: {problem}"
+        raise DataError(message, mark and mark.line + 1) from None
     except RecursionError:
         widths = [len(line) - len(line.lstrip(" -")) for line in text.split("\n")]
         raise DataError("it is nested too deeply", widths.index(max(widths)) + 1) from None
@@ -115,7 +118,7 @@ def read_yaml(text: str) -> Any:
 
 
 def _loader(yaml: Any) -> Any:
-    """By YAML 1.2, where `1e-3` is a number, and `no`, `1:30` and dates are text."""
+    """Make a loader for YAML 1.2, where `1e-3` is a number, and `no`, `1:30` and dates are strings."""
     loader: Any = type("Loader", (yaml.SafeLoader,), {"yaml_implicit_resolvers": {}})
     for kind, pattern in {
         "null": r"~|null|Null|NULL|",
@@ -128,13 +131,10 @@ def _loader(yaml: Any) -> Any:
         loader.add_implicit_resolver(f"tag:yaml.org,2002:{kind}", re.compile(f"(?:{pattern})$"), None)
 
     def mapping(reader: Any, node: Any) -> Located:
-        line, found = node.start_mark.line + 1, Located()
+        line, found, build = node.start_mark.line + 1, Located(), reader.construct_object
+        # The merge key `<<` is held as Ellipsis, which no YAML key can be.
         pairs = [
-            (
-                reader.construct_object(key, True) if key.value != "<<" else ...,
-                reader.construct_object(value, True),
-            )
-            for key, value in node.value
+            (... if key.value == "<<" else build(key, True), build(value, True)) for key, value in node.value
         ]
         own = located(pairs, line)
         merged = own.pop(..., [])
@@ -150,19 +150,16 @@ def _loader(yaml: Any) -> Any:
         def call(reader: Any, node: Any) -> Any:
             try:
                 return construct(reader, node)
-            except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError) as error:
-                what = (
-                    "the number is too large"
-                    if isinstance(error, OverflowError)
-                    else "the value does not fit its tag"
-                )
-                raise DataError(what, node.start_mark.line + 1) from None
+            except OverflowError:
+                raise DataError("the number is too large", node.start_mark.line + 1) from None
+            except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError):
+                raise DataError("the value does not fit its tag", node.start_mark.line + 1) from None
 
         return call
 
     for kind, construct in {
         "map": mapping,
-        "float": lambda _, node: Written(re.sub(r"\.(?=[iInN])", "", node.value)),
+        "float": lambda _, node: WrittenFloat(re.sub(r"\.(?=[iInN])", "", node.value)),
         "int": lambda _, node: int(node.value, 16 if "x" in node.value else 10),
     }.items():
         loader.add_constructor(f"tag:yaml.org,2002:{kind}", construct)

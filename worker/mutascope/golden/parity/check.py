@@ -1,4 +1,4 @@
-"""Checks a variant of a computation against a reference on random inputs: outputs and gradients."""
+"""Compares the outputs and gradients of a variant with those of a reference, on random inputs."""
 
 from __future__ import annotations
 
@@ -39,28 +39,22 @@ def check_parity(
     atol: float | None = None,
     tolerances: Iterable[Mapping[str, Any]] = (),
 ) -> Outcome:
-    """The reference runs on the CPU. The variant, or a copy of the reference, runs as the options say.
+    """Run the reference on the CPU, and the variant (or a copy of the reference) as the options say.
 
     `inputs` are keyword arguments. A tuple of sizes stands for a normal random tensor, and a function is
-    called under the seed. `constants` are passed as they are, and get no gradient.
-    With `mesh`, tensors become DTensors, replicated unless they have `placements`.
+    called under the seed. `constants` are passed as they are, and get no gradient. With `mesh`, tensors
+    become DTensors, which are replicated unless they have `placements`.
     """
     device, constants = str(device), dict(constants or {})
-    inputs, seeds, rules = (
-        dict(inputs or {}),
-        list(seeds),
-        for_case(read_rules(rtol, atol, tolerances), "", device),
-    )
+    inputs, seeds = dict(inputs or {}), list(seeds)
+    rules = for_case(read_rules(rtol, atol, tolerances), "", device)
     ranks = ranks or (math.prod(mesh) if mesh else None)
+    are_placements_valid = not placements or (mesh and placements.keys() <= inputs.keys())
     if variant in (None, reference) and (device, dtype, compile, ranks) == ("cpu", None, False, None):
         raise ValueError(
             "This compares the reference with itself. Give a variant, device, dtype, compile or mesh."
         )
-    if (
-        not seeds
-        or (mesh and ranks != math.prod(mesh))
-        or (placements and not (mesh and placements.keys() <= inputs.keys()))
-    ):
+    if not seeds or (mesh and ranks != math.prod(mesh)) or not are_placements_valid:
         raise ValueError(
             "Parity needs a seed, as many ranks as the mesh has, and for placements a mesh and those inputs."
         )
@@ -76,19 +70,19 @@ def check_parity(
     allowances = {seed: Allowances(expected[seed], exact.get(seed), dtype) for seed in seeds}
     outcomes: list[Outcome] = []
     for seed in seeds:
-        if not all(outcomes):  # to confirm a failure takes many runs, and one is enough
+        if not all(outcomes):  # confirming a failure takes many runs, and one failure is enough
             break
         half = HalfPrecision(ours, drawn[seed], seed, allowances)
         for rank, actual in enumerate(found):
             one, other, left_out = _comparable(expected[seed], actual[seed])
             outcome = _compare(one, other, allowances[seed], half, rules, mixes_floats=dtype is not None)
-            where = ", ".join([f"seed {seed}"] + [f"rank {rank}"] * bool(ranks))
-            hint = " It draws random numbers, as dropout does; try eval()." * ours.draws
+            where = f"seed {seed}, rank {rank}" if ranks else f"seed {seed}"
+            hint = " It draws random numbers, as dropout does; try eval()." if ours.draws else ""
             for each in outcome.differences:
-                each.message += f"{hint} ({where})" * bool(each.message)
+                each.message += f"{hint} ({where})" if each.message else ""
             outcomes.append(Outcome(outcome.differences + left_out))
     worst = max(outcomes, key=lambda outcome: (not outcome, outcome.used or 0.0))
-    return Outcome(worst.differences + list(_doubts(expected, allowances, drawn[seeds[0]])))
+    return Outcome(worst.differences + list(_warnings(expected, allowances, drawn[seeds[0]])))
 
 
 def _compare(
@@ -99,7 +93,7 @@ def _compare(
     own: Sequence[ToleranceRule],
     mixes_floats: bool,
 ) -> Outcome:
-    """In half precision, a difference fails only once no imitation of rounding has come near it."""
+    """Compare the results. In half precision, first try whether simulated rounding explains a difference."""
     while True:
         comparer = ValueComparer(
             (*allowances.rules(actual), *half.rules(actual), *own), mixes_floats=mixes_floats
@@ -111,7 +105,7 @@ def _compare(
 
 
 def _exact(side: Side, drawn: dict[int, dict[str, Any]]) -> dict[int, Node]:
-    """The reference in float64, if it can do that."""
+    """Return the reference's results in float64, or nothing if it does not support that."""
     import torch
 
     try:
@@ -121,32 +115,28 @@ def _exact(side: Side, drawn: dict[int, dict[str, Any]]) -> dict[int, Node]:
 
 
 def _comparable(expected: Node, actual: Node) -> tuple[Node, Node, list[Difference]]:
-    """Without the parameters and buffers that only one side has, since a variant may name its own."""
+    """Drop the parameters and buffers that only one side has, because a variant may use other names."""
     left_out: list[str] = []
 
     def pruned(node: Any, other: Any, is_reference: bool) -> Node:
         items = dict(node.items)
         for name in items.keys() & {"buffers", "parameters"}:
             theirs = other.items[name].items
-            left_out.extend(
-                key
-                for key in items[name].items
-                if key not in theirs and name == "parameters" and is_reference
-            )
-            items[name] = Record(
-                "dict", {key: item for key, item in items[name].items.items() if key in theirs}
-            )
+            if name == "parameters" and is_reference:
+                left_out.extend(key for key in items[name].items if key not in theirs)
+            shared = {key: item for key, item in items[name].items.items() if key in theirs}
+            items[name] = Record("dict", shared)
         if "grad" in items and "output" in items:
             items["grad"] = pruned(items["grad"], other.items["grad"], is_reference)
         return Record("dict", items)
 
     one, other = pruned(expected, actual, True), pruned(actual, expected, False)
     message = f"the variant has no gradient for {', '.join(left_out[:5])}, so those are not compared."
-    return one, other, [Difference("grad.parameters", WARNED, message)] * bool(left_out)
+    return one, other, [Difference("grad.parameters", WARNED, message)] if left_out else []
 
 
 def _draw(inputs: dict[str, Any], seed: int, dtype: Any) -> dict[str, Any]:
-    """Rounded to the variant's precision, so that both sides start from the same numbers."""
+    """Create the inputs, rounded to the variant's precision so that both sides get the same numbers."""
     import torch
 
     def drawn(value: Any) -> Any:
@@ -160,10 +150,10 @@ def _draw(inputs: dict[str, Any], seed: int, dtype: Any) -> dict[str, Any]:
         return {name: drawn(value) for name, value in inputs.items()}
 
 
-def _doubts(
+def _warnings(
     expected: dict[int, Node], allowances: dict[int, Allowances], inputs: dict[str, Any]
 ) -> Iterator[Difference]:
-    """Where both sides would agree whatever the variant does."""
+    """Yield a warning for each result that would agree whatever the variant does."""
     found = dict(leaves(next(iter(expected.values()))))
     outputs = [each for path, each in found.items() if path.startswith("output") and each.size]
     tensors = [each.data for each in outputs if each.library == TORCH and not each.layout]

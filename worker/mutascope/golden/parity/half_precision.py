@@ -11,30 +11,31 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..dtypes import FLOATS, HALF, FloatFormat
+from ...float_types import FLOATS, FloatFormat
+from ..dtypes import HALF
 from ..outcome import Difference, OverallError
 from ..tolerances import ToleranceRule, tolerance
 from ..values import Node
 from .allowances import Allowances, floats_of, widened
 from .side import Side, map_tensors
 
-#: Up to this share of a tensor, a scale or an error always passes.
+#: A scale error or a norm error of up to this share always passes.
 _ALWAYS = {"float16": 0.01, "bfloat16": 0.025}
-#: Beyond this share, an error fails even if rounding explains it, since the formula does not suit the dtype.
+#: A larger error fails even if rounding explains it, because the formula does not suit the dtype.
 _NEVER = {"float16": 0.09, "bfloat16": 0.25}
-#: A tensor of up to so many elements may be that far off by chance.
+#: A tensor with at most this many elements may exceed those limits by chance.
 _TINY = 16
-#: The variant may be this many times as far off as the worst of the imitations.
+#: The variant's error may be this multiple of the worst error in the runs with simulated rounding.
 _MARGIN = 1.5
 _BATCH, _MAX_BATCHES = 8, 4
 
 
 class Errors(NamedTuple):
-    #: Of the worst element.
+    #: The error of the worst element.
     largest: float = 0.0
-    #: As a share of the reference's norm.
+    #: The norm of the error, as a share of the reference's norm.
     norm: float = 0.0
-    #: The factor that best takes the reference to the other tensor, less 1.
+    #: The factor that best maps the reference onto the other tensor, minus 1.
     scale: float = 0.0
 
     def at_least(self, other: Errors) -> Errors:
@@ -42,7 +43,7 @@ class Errors(NamedTuple):
 
 
 def _errors(expected: Any, actual: Any, size: float) -> Errors:
-    """Elements above `size` are a mask's filling. Those that are not finite are judged one by one."""
+    """Leave out mask fill values, which exceed `size`, and infinities and NaN, which are compared singly."""
     kept = (expected.abs() <= size) & actual.isfinite()
     expected, error = expected[kept], (actual - expected)[kept]
     if not expected.any():
@@ -53,7 +54,7 @@ def _errors(expected: Any, actual: Any, size: float) -> Errors:
 
 
 def _is_factor(difference: Difference) -> bool:
-    """Further runs only find rare crossings of a kink, and those never scale a large tensor evenly."""
+    """Return whether a large tensor is evenly scaled. No further simulated rounding could explain that."""
     overall = difference.overall
     if not overall or math.prod(difference.shape) <= _TINY:
         return False
@@ -61,15 +62,14 @@ def _is_factor(difference: Difference) -> bool:
 
 
 class HalfPrecision:
-    """The limits for one seed. They start narrow, and `widen` learns what rounding does to the result."""
+    """The limits for one seed. They start narrow, and `widen` raises them to what rounding can cause."""
 
     def __init__(
         self, side: Side, inputs: dict[str, Any], seed: int, allowances: Mapping[int, Allowances]
     ) -> None:
-        """`allowances` are those of every seed."""
         self._side, self._inputs, self._seed = side, inputs, seed
         self._allowances, self._every_seed = allowances[seed], allowances.values()
-        #: The worst errors so far with nudged inputs, and with rounded operations on top of those.
+        #: The worst errors so far with perturbed inputs alone, and with rounded operations as well.
         self._nudged: dict[str, Errors] = {}
         self._rounded: dict[str, Errors] = {}
         self._batches = 0
@@ -79,27 +79,24 @@ class HalfPrecision:
         return _errors(widened(allowances.reference[path]), widened(other), allowances.sizes[path])
 
     def _least(self, path: str, dtype: str) -> float:
-        """A tiny tensor may be near zero by chance, so it goes by its largest size under any seed."""
+        """Return the share that always passes. A tiny tensor is judged by its largest size under any seed."""
         size = self._allowances.sizes[path]
         if not size or self._allowances.reference[path].size > _TINY:
             return _ALWAYS[dtype]
         return _ALWAYS[dtype] * max(each.sizes.get(path, 0.0) for each in self._every_seed) / size
 
     def widen(self, differences: Sequence[Difference], actual: Node) -> bool:
-        """False if there is no more to learn. It costs runs of the reference, so only a failure asks."""
+        """Run the reference with simulated rounding. Return False if more runs cannot change the verdict."""
         dtypes = set(self._allowances.half_dtypes(actual).values())
-        if (
-            not dtypes
-            or self._batches == _MAX_BATCHES
-            or (self._batches and any(map(_is_factor, differences)))
-        ):
+        is_settled = self._batches == _MAX_BATCHES or (self._batches and any(map(_is_factor, differences)))
+        if not dtypes or is_settled:
             return False
         form = min((FLOATS[each] for each in dtypes), key=lambda each: each.bits)
         self._batches += 1
         try:
             for number in range(_BATCH):
                 self._imitate(form, self._batches * _BATCH + number, rounds=number % 4 > 0)
-        except Exception:  # the reference cannot run so, and only gross errors can be told
+        except Exception:  # the reference cannot run this way, so only gross errors can be detected
             self._batches = _MAX_BATCHES
             for path, dtype in self._allowances.half_dtypes(actual).items():
                 self._rounded[path] = Errors(self._allowances.sizes[path], _NEVER[dtype] / _MARGIN)
@@ -110,7 +107,7 @@ class HalfPrecision:
 
         from .random_rounding import RandomRounding
 
-        # With a bit less, a unit that is near a ReLU's kink is sure to cross it in some of the runs.
+        # With one bit less, a value near a ReLU's threshold is sure to cross it in some of the runs.
         rounding = RandomRounding(form._replace(bits=form.bits - 1), number)
         is_narrow = any(each.dtype in HALF for each in self._allowances.reference.values())
         side = dataclasses.replace(
@@ -124,7 +121,7 @@ class HalfPrecision:
                     worst[path] = errors.at_least(worst.get(path, Errors()))
 
     def rules(self, actual: Node) -> Iterator[ToleranceRule]:
-        """For single elements. Only nudges widen an output's, so that an imprecise formula fails."""
+        """Yield tolerances per element. Outputs get no room for rounding, so imprecise formulas fail."""
         for path, dtype in self._allowances.half_dtypes(actual).items():
             is_gradient, least = path.startswith("grad"), self._allowances.atol(path, FLOATS[dtype])
             worst = self._rounded if is_gradient else self._nudged
@@ -135,7 +132,7 @@ class HalfPrecision:
             )
 
     def judge(self, differences: Sequence[Difference], actual: Node, own: Sequence[ToleranceRule]) -> None:
-        """Adds the verdict on the whole tensor to each. The user's `own` tolerances may widen its limits."""
+        """Add the verdict on the whole tensor to each difference. The user's `own` rules may widen it."""
         dtypes, theirs = self._allowances.half_dtypes(actual), floats_of(actual)
         for each in differences:
             path = each.path
@@ -150,7 +147,7 @@ class HalfPrecision:
             each.add_overall(OverallError(dtypes[path], found.scale, found.norm, *limits))
 
     def _granted(self, path: str, own: Sequence[ToleranceRule], dtype: str) -> float:
-        """The error, as a share of the norm, if each element took all that the user's tolerances allow."""
+        """Return the error, as a share of the norm, if every element used all of the user's tolerance."""
         allowed = tolerance((ToleranceRule(0.0, 0.0), *own), path, dtype)
         expected = widened(self._allowances.reference[path]).abs()
         expected = expected[expected <= self._allowances.sizes[path]]

@@ -1,6 +1,6 @@
-"""Imitates half precision in float32, to learn what rounding can do to a result.
+"""Simulates half precision in float32, to measure what rounding can do to a result.
 
-Running the reference in half precision would not do, since it may share a bug that only shows there.
+Running the reference in half precision would not work, because it may share a bug that only shows there.
 """
 
 from __future__ import annotations
@@ -8,10 +8,10 @@ from __future__ import annotations
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from ..dtypes import FloatFormat
+from ...float_types import FloatFormat
 from .side import map_tensors, tensors_in
+from .torch_internals import TorchDispatchMode, returns_of
 
 
 def _is_wide(tensor: Any) -> bool:
@@ -24,14 +24,15 @@ class RandomRounding(TorchDispatchMode):
     def __init__(self, form: FloatFormat, seed: int) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._form, self._generator = form, torch.Generator().manual_seed(seed)
-        #: What follows from `arange` alone, by id. Such tables are computed in float32 in any model.
+        #: Tensors computed from `arange` alone, by id. Models keep such tables in float32, so they are not
+        #: rounded.
         self._tables: dict[int, Any] = {}
 
     def _uniform(self, tensor: Any) -> Any:
         return torch.empty_like(tensor).uniform_(generator=self._generator)
 
     def _spacing(self, tensor: Any) -> Any:
-        """Between the neighbours of each element."""
+        """Return the gap between adjacent half-precision numbers at each element."""
         exponent = (torch.frexp(tensor).exponent - 1).clamp(min=max(self._form.least_exponent, -100))
         return torch.exp2((exponent - self._form.bits + 1).to(tensor.dtype))
 
@@ -44,7 +45,7 @@ class RandomRounding(TorchDispatchMode):
         return below.add_(self._uniform(tensor) < steps.sub_(below)).mul_(spacing)
 
     def nudged(self, tensor: Any) -> Any:
-        """Moved by up to one spacing. Whole numbers stay, since they may be masks, labels or positions."""
+        """Move each element by up to one gap. Whole numbers stay, as they may be masks or labels."""
         if not tensor.is_floating_point() or tensor.layout != torch.strided or tensor.equal(tensor.round()):
             return tensor
         wide = tensor if _is_wide(tensor) else tensor.float()
@@ -52,9 +53,9 @@ class RandomRounding(TorchDispatchMode):
 
     def __torch_dispatch__(self, operation: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
         result = operation(*arguments, **(options or {}))
-        returned, operands = operation._schema.returns, list(tensors_in(arguments))
+        returned, operands = returns_of(operation), list(tensors_in(arguments))
         if all(id(each) in self._tables for each in operands):
-            # Without operands, it is a constant or the weights of the backward pass.
+            # An operation without operands makes a constant, or the weights of the backward pass.
             if operands or operation.overloadpacket is torch.ops.aten.arange:
                 self._tables.update((id(each), each) for each in tensors_in(result))
             return result

@@ -1,4 +1,4 @@
-"""One side of a parity check: runs it forwards and backwards, and leaves the user's objects as they were."""
+"""Runs one side of a parity check forwards and backwards, without changing the user's objects."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import contextlib
 import copy
 import dataclasses
 import functools
-import importlib
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ def cast(tensor: Any, dtype: Any) -> Any:
 
 
 def map_tensors(value: Any, change: Callable[[Any], Any]) -> Any:
-    """Each tensor, within lists, tuples and dicts."""
+    """Apply `change` to each tensor within lists, tuples and dicts."""
     if isinstance(value, (list, tuple)) and any(True for _ in tensors_in(value)):
         items = [map_tensors(item, change) for item in value]
         return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
@@ -54,16 +53,18 @@ class Side:
     mesh: Sequence[int] | None = None
     placements: Mapping[str, Sequence[Any]] | None = None
     rounded_to: Any = None
-    #: The reference's own tensors that need gradients, which a variant may use too. Its first run finds them.
+    #: The reference's own trainable tensors, which a variant may use too. The first run finds them.
     shared: dict[str, Any] | None = None
     draws: bool = False
-    #: A context in which the forward and the backward pass run.
+    #: A context manager around the forward and the backward pass.
     mode: Any = None
 
     def results(self, drawn: dict[int, dict[str, Any]], _rank: int) -> dict[int, Node]:
         mesh = None
-        if self.compile:  # past its limit of recompilations, it would silently run eagerly
-            importlib.import_module("torch._dynamo").reset()
+        if self.compile:  # after too many recompilations, torch would silently run eagerly
+            import torch
+
+            torch.compiler.reset()
         if self.mesh:
             from torch.distributed.device_mesh import init_device_mesh
 
@@ -81,52 +82,47 @@ class Side:
         fixed = map_tensors(self.constants, lambda tensor: self._placed("", mesh, tensor.detach()).detach())
         with seeded(seed), torch.set_grad_enabled(self.gradients), self.mode or contextlib.nullcontext():
             before = torch.get_rng_state()
-            # Copies, since a leaf cannot be changed in place.
+            # Pass copies, because autograd does not allow changing a leaf in place.
             output = function(**map_tensors(given, lambda tensor: tensor.clone()), **fixed)
             self.draws |= not torch.equal(before, torch.get_rng_state())
-            found = {
-                "output": output,
-                "buffers": _named(module.named_buffers()) if module is not None else {},
-            }
+            buffers = {} if module is None else _named(module.named_buffers())
+            found = {"output": output, "buffers": buffers}
             if self.gradients:
                 found["grad"] = self._gradients(output, given, module, seed)
             return freeze(found)
 
     def _gradients(self, output: Any, given: dict[str, Any], module: Any, seed: int) -> dict[str, Any]:
         leaves = _graph_leaves(output, but=given)
-        if self.shared is None:
-            own = _named(self.function.named_parameters()) if module is not None else None
-            self.shared = own or {str(number): leaf for number, leaf in enumerate(leaves * (module is None))}
-        used = {name: each for name, each in self.shared.items() if any(each is leaf for leaf in leaves)}
-        parameters = (
-            {name: each for name, each in _named(module.named_parameters()).items() if each.requires_grad}
-            if module is not None
-            else used
-        )
+        if self.shared is None and module is None:
+            self.shared = {str(number): leaf for number, leaf in enumerate(leaves)}
+        elif self.shared is None:
+            self.shared = _named(self.function.named_parameters())
+        if module is None:
+            used = set(map(id, leaves))
+            parameters = {name: each for name, each in self.shared.items() if id(each) in used}
+        else:
+            named = _named(module.named_parameters())
+            parameters = {name: each for name, each in named.items() if each.requires_grad}
         kept = [leaf.grad for leaf in leaves]
         try:
             for leaf in leaves:
                 leaf.grad = None
             _backward(output, seed)
-            wanted = {
-                name: value
-                for name, value in given.items()
-                if any(each.requires_grad for each in tensors_in(value))
-            }
+            trainable = [
+                name for name in given if any(each.requires_grad for each in tensors_in(given[name]))
+            ]
+            wanted = {name: given[name] for name in trainable}
             return dict(map_tensors(wanted | {"parameters": parameters}, _gradient))
         finally:
             for leaf, gradient in zip(leaves, kept):
                 leaf.grad = gradient
 
     def _prepared(self, mesh: Any) -> tuple[Any, Any]:
-        """What to call, and the copy of the module behind that, if it is one."""
+        """Return the function to call and, if it is a module, the copy of that module."""
         import torch
 
-        module = (
-            copy.deepcopy(self.function).to(self.device)
-            if isinstance(self.function, torch.nn.Module)
-            else None
-        )
+        is_module = isinstance(self.function, torch.nn.Module)
+        module: Any = copy.deepcopy(self.function).to(self.device) if is_module else None
         for tensor in (*module.parameters(), *module.buffers()) if module is not None else ():
             tensor.grad = None
             tensor.data = cast(cast(tensor.data, self.rounded_to).to(tensor.dtype), self.dtype)
@@ -149,12 +145,12 @@ class Side:
 
 
 def _named(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """Without what `torch.compile` and DistributedDataParallel put in front."""
+    """Remove the prefixes that `torch.compile` and DistributedDataParallel add to names."""
     return {re.sub(r"^(?:module\.|_orig_mod\.)+", "", name): each for name, each in pairs}
 
 
 def _graph_leaves(output: Any, but: Any) -> list[Any]:
-    """The tensors that a backward pass would give gradients, as a closure's module has them."""
+    """Return the tensors that a backward pass would give gradients, such as the weights in a closure."""
     nodes = list(dict.fromkeys(filter(None, (tensor.grad_fn for tensor in tensors_in(output)))))
     seen, inputs = set(nodes), set(map(id, tensors_in(but)))
     for node in nodes:
@@ -165,14 +161,14 @@ def _graph_leaves(output: Any, but: Any) -> list[Any]:
 
 
 def _backward(output: Any, seed: int) -> None:
-    """With random weights, since a plain sum has no gradient through a softmax and hides swapped outputs."""
+    """Weight the outputs at random. A plain sum has no gradient through a softmax, and hides swaps."""
     import torch
 
-    # Weights equal to the input would cancel a normalisation's gradient. torch keeps only 32 bits of a seed.
+    # Use another seed than the inputs' (torch keeps 32 bits), or a normalisation's gradient would vanish.
     generator, terms = torch.Generator().manual_seed(seed + 1_000_003), []
     for tensor in tensors_in(output):
         whole = tensor.full_tensor() if hasattr(tensor, "full_tensor") else tensor
-        # Exact in every precision.
+        # These weights are exact in every precision.
         weights = torch.randn(whole.shape, generator=generator).bfloat16() if whole.dim() else torch.ones(())
         if whole.requires_grad:
             terms.append((whole, weights.to(whole.device, whole.dtype)))
@@ -181,7 +177,7 @@ def _backward(output: Any, seed: int) -> None:
 
 
 def _gradient(tensor: Any) -> Any:
-    """None and zeros mean the same."""
+    """Return zeros for a missing gradient, since both mean the same."""
     import torch
 
     return torch.zeros_like(tensor) if tensor.grad is None else tensor.grad

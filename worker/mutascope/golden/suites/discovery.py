@@ -1,10 +1,11 @@
-"""Finds and collects the suites that the settings declare, of goldens or of optimizers."""
+"""Finds the golden and optimizer suites that the settings declare, and makes pytest collect them."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Generator, Mapping
+import sys
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, TypeVar
@@ -19,37 +20,33 @@ T = TypeVar("T")
 
 @dataclass(eq=False)
 class EngineSettings:
-    """A plugin with which Mutascope's own runs speak in place of the settings file."""
+    """A pytest plugin through which the engine passes the suites, in place of the settings file."""
 
     project: str
     suites: dict[str, Any] | None
     may_write: bool = False
-    #: Every suite, even if pytest's arguments name other tests.
+    #: Run every suite, even if pytest's arguments name other tests.
     runs_all: bool = False
     optim: dict[str, Any] | None = None
-    #: Not with a mutant, whose time limit is the engine's to set.
+    #: Whether optimizer checks limit their own time. With a mutant, the engine does that.
     times_checks: bool = False
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_configure(self, config: Any) -> None:
-        config.stash[GIVEN] = self
+        config.stash[ENGINE_SETTINGS] = self
 
 
-GIVEN = pytest.StashKey[EngineSettings]()
+ENGINE_SETTINGS = pytest.StashKey[EngineSettings]()
 
 
-def declared(config: Any, key: str, read: Callable[[Any], tuple[T, ...]]) -> tuple[Path, tuple[T, ...]]:
-    """From the nearest settings file, up to pytest's root."""
+def find_suites(config: Any, key: str, read: Callable[[Any], tuple[T, ...]]) -> tuple[Path, tuple[T, ...]]:
+    """Return the folder and the suites of the nearest settings file, searching up to pytest's root."""
     start = config.invocation_params.dir
     above = [folder for folder in start.parents if folder.is_relative_to(config.rootpath)]
     for folder in (start, *above, config.rootpath):
-        # A project that declares no suite is not this plugin's to fault.
-        texts = (
-            path.read_bytes().replace(b"\0", b"")
-            for path in map(folder.joinpath, FILE_NAMES)
-            if path.is_file()
-        )
-        if any(re.search(rf"\b{key}\b".encode(), text) for text in texts):
+        # Parse only files that mention the key, so that other projects never get an error from this plugin.
+        paths = [path for path in map(folder.joinpath, FILE_NAMES) if path.is_file()]
+        if any(re.search(rf"\b{key}\b".encode(), path.read_bytes().replace(b"\0", b"")) for path in paths):
             try:
                 return folder, read(read_table(folder)[1].get(key, {}))
             except BadInput as error:
@@ -57,8 +54,23 @@ def declared(config: Any, key: str, read: Callable[[Any], tuple[T, ...]]) -> tup
     return start, ()
 
 
+class SuiteCollector(pytest.File):
+    """A file whose suites are tests. Bad input is shown as a message, without a traceback."""
+
+    def __init__(self, *, suites: Sequence[Any], project: Path, **options: Any) -> None:
+        super().__init__(**options)
+        self.suites, self.project = suites, project
+
+    def make_project_importable(self) -> None:
+        if str(self.project) not in sys.path:
+            sys.path.insert(0, str(self.project))
+
+    def repr_failure(self, excinfo: Any, style: Any = None) -> Any:
+        return str(excinfo.value) if isinstance(excinfo.value, BadInput) else super().repr_failure(excinfo)
+
+
 class DeclaredFiles:
-    """A pytest plugin. `files` has the collector's options for each path."""
+    """A pytest plugin that collects the given files. `files` has the collector's options for each path."""
 
     def __init__(self, collector: Any, files: Mapping[Path, Mapping[str, Any]]) -> None:
         self._collector, self._files, self._walked = collector, files, set[Path]()
@@ -67,26 +79,26 @@ class DeclaredFiles:
         return self._collector.from_parent(parent, path=path, **self._files[path], **options)
 
     def pytest_collectstart(self, collector: Any) -> None:
-        """pytest also makes collectors for the files that it only passes on its way."""
+        """Note the file only now, because pytest also creates collectors that it never uses."""
         if isinstance(collector, self._collector):
             self._walked.add(collector.path)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collect_file(self, file_path: Path, parent: Any) -> Generator[None, Any, None]:
         outcome = yield
-        if file_path in self._files:  # in place of any collector that would import it
+        if file_path in self._files:  # replace any collector that would import the file
             outcome.force_result([self._file(file_path, parent)])
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(
         self, session: Any, config: Any, items: list[Any]
     ) -> Generator[None, Any, None]:
-        """Unless the command names its tests, a suite outside `testpaths` runs too."""
+        """Add the suites outside `testpaths`, unless the command line names the tests to run."""
         named, ignored = (
             [Path(os.path.abspath(each.partition("::")[0])) for each in config.getoption(option) or ()]
             for option in ("file_or_dir", "ignore")
         )
-        runs_all = not named or (GIVEN in config.stash and config.stash[GIVEN].runs_all)
+        runs_all = not named or (ENGINE_SETTINGS in config.stash and config.stash[ENGINE_SETTINGS].runs_all)
         for path in [path for path in self._files if path not in self._walked]:
             is_missing = not path.exists() and any(map(path.is_relative_to, named))
             if not (runs_all or is_missing) or any(map(path.is_relative_to, ignored)):

@@ -1,9 +1,8 @@
-"""A suite's cases as pytest items."""
+"""Collects each case of a suite as a pytest item."""
 
 from __future__ import annotations
 
 import importlib
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -18,10 +17,11 @@ from ..ranks import RankFailed
 from ..results import CaseResults
 from ..tolerances import covers, for_case
 from ..values import freeze, leaves
+from .discovery import SuiteCollector
 from .runner import check_case, fields_of, import_target
 from .settings import GoldenSuite
 
-LEDGER = pytest.StashKey[CaseResults]()
+CASE_RESULTS = pytest.StashKey[CaseResults]()
 
 
 def skip_without_gpus(device: str, count: int) -> None:
@@ -34,36 +34,31 @@ def skip_without_gpus(device: str, count: int) -> None:
             pytest.skip("needs a GPU" if count == 1 else f"needs {count} GPUs")
 
 
-class DataFile(pytest.File):
-    def __init__(self, *, suites: list[GoldenSuite], project: Path, **options: Any) -> None:
-        super().__init__(**options)
-        self._suites, self._project = suites, project
-
+class DataFile(SuiteCollector):
     def collect(self) -> Iterator[pytest.Item]:
-        if str(self._project) not in sys.path:
-            sys.path.insert(0, str(self._project))
-        for suite in self._suites:
+        self.make_project_importable()
+        for suite in self.suites:
             cases = read_cases(self.path, suite.set)
-            if unused := [key for key, _ in suite.per_rank if not any(key in case.fields for case in cases)]:
-                raise BadInput(
-                    f"{self.path}: no case has the key {unused[0]!r}, which is to be split between ranks."
-                )
+            keys = {key for case in cases for key in case.fields}
+            for key, _ in suite.per_rank:
+                if key not in keys:
+                    raise BadInput(
+                        f"{self.path}: no case has the key {key!r}, which is to be split between ranks."
+                    )
             for case in cases:
                 fields_of(suite, case, 0)
             _check_rules(suite, cases)
             import_target(suite.target)
             for case in cases:
                 for device in suite.devices:
-                    label = case.name.partition("[")[2][:-1] + f"-{device}" * (suite.devices != ("cpu",))
+                    label = case.name.partition("[")[2][:-1]
+                    label += "" if suite.devices == ("cpu",) else f"-{device}"
                     name = f"{suite.name}[{label.encode('unicode_escape').decode()}]"
                     yield CaseItem.from_parent(self, name=name, suite=suite, case=case, device=device)
 
-    def repr_failure(self, excinfo: Any, style: Any = None) -> Any:
-        return str(excinfo.value) if isinstance(excinfo.value, BadInput) else super().repr_failure(excinfo)
-
 
 def _check_rules(suite: GoldenSuite, cases: list[DataCase]) -> None:
-    """A misspelled rule would leave its check looser than it is meant to be."""
+    """Reject a tolerance that applies to nothing, because a typo would leave the check too loose."""
     for rule in (rule for rule in suite.rules if rule.key or rule.case):
         meant = [case for case in cases if for_case([replace(rule, device=None)], case.name, "")]
         found = (
@@ -71,18 +66,17 @@ def _check_rules(suite: GoldenSuite, cases: list[DataCase]) -> None:
             for case in meant
             for key in filter(is_expected, case.fields)
         )
-        # The answer may have levels where the file has plain lists.
+        # The answer may be nested more deeply than the file, which has plain lists.
         paths = (path for each in found for path, _ in each)
-        if not any(
-            not rule.key or covers(rule.key, path) or rule.key.startswith(f"{path}[") for path in paths
-        ):
+        key = rule.key
+        if not any(not key or covers(key, path) or key.startswith(f"{path}[") for path in paths):
             raise BadInput(
-                f"A tolerance of the suite {suite.name!r} applies to nothing: {rule.key or rule.case!r}."
+                f"A tolerance of the suite {suite.name!r} applies to nothing: {key or rule.case!r}."
             )
 
 
 class CaseItem(pytest.Item):
-    #: Many a conftest reads this of every item.
+    #: Many conftests read this attribute of every item.
     fixturenames: tuple[str, ...] = ()
 
     def __init__(self, *, suite: GoldenSuite, case: DataCase, device: str, **options: Any) -> None:
@@ -90,13 +84,13 @@ class CaseItem(pytest.Item):
         self.suite, self._case, self._device = suite, case, device
         self._failure = ""
         self.add_marker("golden")
-        self.stash[LEDGER] = CaseResults(suite.name, case.name, device, self.nodeid)
+        self.stash[CASE_RESULTS] = CaseResults(suite.name, case.name, device, self.nodeid)
 
     def runtest(self) -> None:
         skip_without_gpus(self._device, self.suite.ranks or 1)
         try:
             outcome = check_case(self.suite, self._case, self._device)
-            self.stash[LEDGER].add(self._case.name, self._device, outcome)
+            self.stash[CASE_RESULTS].add(self._case.name, self._device, outcome)
             self._failure = "" if outcome else outcome.message
         except RankFailed as error:
             self._failure = str(error)
@@ -106,12 +100,9 @@ class CaseItem(pytest.Item):
     def repr_failure(self, excinfo: Any, style: Any = None) -> Any:
         if self._failure or isinstance(excinfo.value, BadInput):
             return str(excinfo.value)
+        hidden = "_pytest", "pluggy", str(__package__).rpartition(".")[0]
         own = excinfo.traceback.filter(
-            lambda frame: (
-                not frame.frame.f_globals.get("__name__", "").startswith(
-                    ("_pytest", "pluggy", str(__package__).rpartition(".")[0])
-                )
-            )
+            lambda entry: not entry.frame.f_globals.get("__name__", "").startswith(hidden)
         )
         excinfo.traceback = own or excinfo.traceback[-1:]
         return excinfo.getrepr(style="short", tbfilter=False)

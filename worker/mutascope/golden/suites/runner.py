@@ -1,4 +1,4 @@
-"""Asks a suite's target for one case, and compares its answer."""
+"""Calls a suite's target with the arguments of one case, and compares the result with the expected values."""
 
 from __future__ import annotations
 
@@ -27,33 +27,34 @@ Target = Callable[..., Any]
 
 
 def import_target(target: str) -> Target:
-    if not callable(found := import_name(target)):
+    found: Target = import_name(target)
+    if not callable(found):
         raise BadInput(f"The target {target} is a {type(found).__name__}, not a function.")
-    return found  # type: ignore[no-any-return]
+    return found
 
 
 def check_case(suite: GoldenSuite, case: DataCase, device: str) -> Outcome:
-    """Raises what the target does, and RankFailed."""
+    """Raises RankFailed, or whatever the target raises."""
     comparer = ValueComparer(for_case((*suite.rules, *case.rules), case.name, device))
-    ask = functools.partial(_ask, suite, case, device)
+    ask = functools.partial(_call_target, suite, case, device)
     if not suite.ranks:
         return Outcome(list(_judge(comparer, case.fields, ask(0))))
     shares = [fields_of(suite, case, rank) for rank in range(suite.ranks)]
     answers = on_ranks(ask, suite.ranks, device, suite.timeout)
-    speaking = [rank for rank, answer in enumerate(answers) if answer is not None] or [0]
-    for key, _ in suite.per_rank:  # what is expected of each rank, each must answer
-        speaking = list(range(suite.ranks)) if is_expected(key) and key in case.fields else speaking
+    answering = [rank for rank, answer in enumerate(answers) if answer is not None] or [0]
+    if any(is_expected(key) and key in case.fields for key, _ in suite.per_rank):
+        answering = list(range(suite.ranks))  # each rank has an expected value of its own
     return Outcome(
         [
             dataclasses.replace(difference, path=f"rank {rank}: {difference.path or 'value'}")
-            for rank in speaking
+            for rank in answering
             for difference in _judge(comparer, shares[rank], answers[rank])
         ]
     )
 
 
 def fields_of(suite: GoldenSuite, case: DataCase, rank: int) -> dict[str, Any]:
-    """Raises BadInput if a key lacks a value for each rank."""
+    """Return the case's fields for one rank. Raises BadInput if a split key lacks a value for each rank."""
 
     def share(key: str, value: Any, axis: int) -> Any:
         is_array = len(getattr(value, "shape", ())) > axis
@@ -61,33 +62,30 @@ def fields_of(suite: GoldenSuite, case: DataCase, rank: int) -> dict[str, Any]:
             raise BadInput(f"In {case.name}, {key} has too few levels to hold a value for each rank.")
         if axis and not is_array:
             return [share(key, item, axis - 1) for item in value]
-        if (count := value.shape[axis] if is_array else len(value)) != suite.ranks:
+        count = value.shape[axis] if is_array else len(value)
+        if count != suite.ranks:
             raise BadInput(
                 f"In {case.name}, {key} has {count} values where {suite.ranks} ranks need one each."
             )
         return value[(slice(None),) * axis + (rank,)] if is_array else value[rank]
 
-    return case.fields | {
-        key: share(key, case.fields[key], axis) for key, axis in suite.per_rank if key in case.fields
-    }
+    split = {key: share(key, case.fields[key], axis) for key, axis in suite.per_rank if key in case.fields}
+    return case.fields | split
 
 
-def _ask(suite: GoldenSuite, case: DataCase, device: str, rank: int) -> dict[str, Node | str] | None:
-    """The answer for each expected key, or why there is none."""
+def _call_target(suite: GoldenSuite, case: DataCase, device: str, rank: int) -> dict[str, Node | str] | None:
+    """Call the target. Return its answer for each expected key, or a message that says why it is missing."""
     __tracebackhide__ = True
     target, fields = import_target(suite.target), fields_of(suite, case, rank)
-    arguments = {key: _fresh(value, device) for key, value in fields.items() if not is_expected(key)}
-    offered: dict[str, Any] = {"device": device} | (
-        {"rank": rank, "world_size": suite.ranks} if suite.ranks else {}
-    )
+    arguments = {key: _copy(value, device) for key, value in fields.items() if not is_expected(key)}
+    offered: dict[str, Any] = {"device": device}
+    offered |= {"rank": rank, "world_size": suite.ranks} if suite.ranks else {}
     with contextlib.suppress(TypeError, ValueError):  # not every callable has a signature
-        arguments = {
-            key: offered[key] for key in signature_of(target).parameters if key in offered
-        } | arguments
-    for library in {"numpy", "torch"}.intersection(
-        getattr(getattr(target, "__code__", None), "co_names", ())
-    ):
-        with contextlib.suppress(ImportError):  # imported within the function, it would miss its seed
+        parameters = signature_of(target).parameters
+        arguments = {key: offered[key] for key in parameters if key in offered} | arguments
+    used_names = getattr(getattr(target, "__code__", None), "co_names", ())
+    for library in {"numpy", "torch"}.intersection(used_names):
+        with contextlib.suppress(ImportError):  # import it now, or the seed would not reach it
             importlib.import_module(library)
     with seeded(0), _on(device):
         answer = target(**arguments)
@@ -97,19 +95,16 @@ def _ask(suite: GoldenSuite, case: DataCase, device: str, rank: int) -> dict[str
 
 
 def _part(answer: Any, key: str) -> Node | str:
-    """Only what is asked for is read, so the rest may be of any kind."""
+    """Return the part of the answer that a key names. The other parts may be of any type."""
     if key == WHOLE:
         return freeze(answer)
     name = key[len(PREFIX) :]
     if isinstance(answer, Mapping):
+        if name in answer:
+            return freeze(answer[name], name)
         names = list(map(str, answer))
-        if name not in answer and (inner := [each for each in names if each.startswith(f"{name}.")]):
-            return freeze({each[len(name) + 1 :]: answer[each] for each in inner}, name)
-        return (
-            freeze(answer[name], name)
-            if name in answer
-            else f"The answer has {headline(', '.join(names)) or 'no keys'}"
-        )
+        inner = {each[len(name) + 1 :]: answer[each] for each in names if each.startswith(f"{name}.")}
+        return freeze(inner, name) if inner else f"The answer has {headline(', '.join(names)) or 'no keys'}"
     is_record = dataclasses.is_dataclass(answer) or hasattr(answer, "_fields")
     if is_record and hasattr(answer, name):
         return freeze(getattr(answer, name), name)
@@ -129,27 +124,27 @@ def _judge(
             yield from comparer.walk(expected, answer, path)
 
 
-def _fresh(value: Any, device: str) -> Any:
-    """A plain copy, which the target may change."""
+def _copy(value: Any, device: str) -> Any:
+    """Return a plain copy on the device, so that the target may change its arguments."""
     if isinstance(value, Mapping):
-        return {key: _fresh(item, device) for key, item in value.items()}
+        return {key: _copy(item, device) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
-        return (list if isinstance(value, list) else tuple)(_fresh(item, device) for item in value)
+        return (list if isinstance(value, list) else tuple)(_copy(item, device) for item in value)
     if hasattr(value, "requires_grad"):
         return value.detach().to(device, copy=True).requires_grad_(value.requires_grad)
-    return (
-        value.copy() if hasattr(value, "__array__") else float(value) if isinstance(value, float) else value
-    )
+    if hasattr(value, "__array__"):
+        return value.copy()
+    return float(value) if isinstance(value, float) else value
 
 
 def _on(device: str) -> Any:
-    """So that a target that names no device makes its tensors on this one."""
+    """Return a context in which new tensors are created on this device by default."""
     return contextlib.nullcontext() if device == "cpu" else importlib.import_module("torch").device(device)
 
 
 @contextlib.contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """The same numbers alone, in any order and in a mutation run. Later tests draw what they would have."""
+    """Seed the random number generators, and restore them afterwards so that later tests are not affected."""
     with contextlib.ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())
         random.seed(seed)

@@ -1,4 +1,4 @@
-"""A suite: a set of cases, and the function that answers them."""
+"""Reads the settings of golden suites. A suite is a set of cases and the function that computes them."""
 
 from __future__ import annotations
 
@@ -20,26 +20,26 @@ _KEYS = ("data", "target", "set", "devices", "ranks", "per-rank", "timeout", "rt
 @dataclass(frozen=True)
 class GoldenSuite:
     name: str
-    #: Relative to the project.
+    #: The data file, relative to the project.
     data: str
-    #: As `module:function`.
+    #: The function, as `module:function`.
     target: str
     set: str | None = None
     devices: tuple[str, ...] = ("cpu",)
     ranks: int | None = None
-    #: Each key that has a value for every rank, with the axis along which they lie.
+    #: Each key that holds one value per rank, with the axis along which it is split.
     per_rank: tuple[tuple[str, int], ...] = ()
     timeout: float = DEFAULT_TIMEOUT
     rules: tuple[ToleranceRule, ...] = ()
 
 
 def read_suites(table: Any) -> tuple[GoldenSuite, ...]:
-    """From the `golden` setting. Raises BadInput."""
+    """Read the `golden` setting. Raises BadInput."""
     return read_each(table, "golden", read_suite)
 
 
 def read_each(table: Any, setting: str, read: Callable[[str, Mapping[str, Any]], T]) -> tuple[T, ...]:
-    """The suites of either kind."""
+    """Read each suite of the `golden` or the `optim` setting, and name the suite in any error."""
     if not isinstance(table, Mapping) or not all(isinstance(each, Mapping) for each in table.values()):
         raise BadInput(
             f"each suite is a table with a name of its own, such as [tool.mutascope.{setting}.adam]."
@@ -65,21 +65,14 @@ def read_suite(name: str, fields: Mapping[str, Any]) -> GoldenSuite:
             raise BadInput(f"{key} should be {wanted}, not {value!r:.80}.")
         return value
 
-    ranks = checked(
-        "ranks", None, lambda n: isinstance(n, int) and 1 <= n <= MAX_RANKS, f"from 1 to {MAX_RANKS}"
-    )
+    ranks = checked("ranks", None, lambda n: type(n) is int and 1 <= n <= MAX_RANKS, f"from 1 to {MAX_RANKS}")
     per_rank = checked("per-rank", (), _is_per_rank, "a list of keys, or a table from keys to axes")
     if per_rank and not ranks:
         raise BadInput("per-rank needs ranks.")
     return GoldenSuite(
         name,
         checked("data", ..., _is_text, "a file's path"),
-        checked(
-            "target",
-            ...,
-            lambda text: _is_text(text) and re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", text),
-            "MODULE:FUNCTION",
-        ),
+        checked("target", ..., _is_target, "MODULE:FUNCTION"),
         checked("set", None, _is_text, "a name"),
         tuple(dict.fromkeys(checked("devices", ("cpu",), _is_devices, "a list of cpu and cuda"))),
         ranks,
@@ -91,6 +84,10 @@ def read_suite(name: str, fields: Mapping[str, Any]) -> GoldenSuite:
 
 def _is_text(value: Any) -> bool:
     return isinstance(value, str) and bool(value) and "\0" not in value
+
+
+def _is_target(value: Any) -> bool:
+    return _is_text(value) and bool(re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", value))
 
 
 def _is_devices(value: Any) -> bool:

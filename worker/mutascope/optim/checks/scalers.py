@@ -18,11 +18,11 @@ from ..verdicts import Failure, Skip, is_deliberate, need_state_dict, require, s
 
 _CEILING = "max(imum)?(_loss)?_scale"
 _FLOOR = "min(imum)?(_loss)?_scale|floor|threshold"
-#: The longest window that we wait for if none is known.
+#: If the growth window is unknown, we wait this many steps for the scale to grow.
 _LONGEST = 2100
 #: Some scalers wait for several overflows in a row.
 PATIENCE = 4
-#: Weights, optimizer and scaler.
+#: The weights, the optimizer and the scaler of one run.
 Run = tuple[Weights, Any, Any]
 
 
@@ -32,13 +32,14 @@ class ScalerTrial(Trial):
         window, floor = self.signature.find(WINDOW), self.signature.find(_FLOOR)
         ours: dict[str, Any] = {"device": device} if "device" in self.signature.parameters else {}
         ours |= {window: self.suite.expect.get("window", SHORT_WINDOW)} if window else {}
-        values = self.signature.values(arguments := ours | subject.arguments)
+        arguments = ours | subject.arguments
+        values = self.signature.values(arguments)
         self.window = self.suite.expect.get("window") or values.get(window or "")
         self.floor = self.suite.expect.get("floor") or values.get(floor or "")
         self.has_groups = self.has_idle = False
         self.dtype = getattr(subject.target.value, "dtype", torch.float32)
-        positional = ["optimizer"] * len(target_arguments.supplied(subject.target, arguments)[:1])
-        self.built = self.source.call(self.callee, positional, self.source.spell_all(arguments))
+        positional = ["optimizer"] if target_arguments.supplied(subject.target, arguments) else []
+        self.built = self.source.call(self.callee, positional, self.source.literals(arguments))
         self.make = self.source.define("make", "optimizer", f"return {self.built}")
 
     def learn(self) -> None:
@@ -166,12 +167,13 @@ def ever_grows(trial: ScalerTrial, steps: int) -> None:
 
 
 def _growth(trial: ScalerTrial) -> None:
-    if not (window := _window(trial)):
+    window = _window(trial)
+    if not window:
         return trial.run(ever_grows, _LONGEST)
     found = trial.run(scales, 2 * window + 1, 2, window + 1)
     trial.plot("loss scale", {"two overflows among good steps": list(enumerate(found))})
-    trial.say(f"It grows after {window:,} good steps.")
-    if not trial.signature.find(_CEILING):  # which it may start at
+    trial.note(f"It grows after {window:,} good steps.")
+    if not trial.signature.find(_CEILING):  # a scaler with a ceiling may already start there
         trial.run(grows, window)
     return trial.run(recovers, window)
 
@@ -193,7 +195,7 @@ def _floor(trial: ScalerTrial) -> None:
     except Exception as error:
         if not is_deliberate(error):
             raise
-        trial.say(f"At its floor it stops the run with {type(error).__name__}.")
+        trial.note(f"At its floor it stops the run with {type(error).__name__}.")
 
 
 def follows_float32(trial: ScalerTrial, lr: float, counts: Sequence[int], rtol: float) -> None:
@@ -225,7 +227,7 @@ def _rtol(trial: ScalerTrial) -> float:
 
 
 def _unscale(trial: ScalerTrial) -> None:
-    """Across a rise and a fall of the scale, where an old scale might be divided by."""
+    """Run across a rise and a fall of the scale, where a scaler might divide by the old scale."""
     window = min(_window(trial) or SHORT_WINDOW, _LONGEST)
     rtol = _rtol(trial)
     trial.run(follows_float32, 16.0, (3,), rtol)

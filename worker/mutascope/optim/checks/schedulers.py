@@ -14,7 +14,7 @@ from ..plan import SuiteTarget
 from ..signatures import Signature
 from ..training import through_file
 from ..trial import Trial
-from ..verdicts import Doubt, Failure, Skip, need_state_dict, require, skip_if_refused
+from ..verdicts import Failure, Skip, SoftFailure, need_state_dict, require, skip_if_refused
 
 _RATES = (0.1, 0.02, 0.05)
 _MAX_STEPS, _SHORTEST = 20_000, 10
@@ -25,15 +25,12 @@ class SchedulerTrial(Trial):
     def __init__(self, subject: SuiteTarget, device: str) -> None:
         super().__init__(subject, device)
         self.optimizer = subject.wraps or torch.optim.Adam
-        named = subject.guesses | self.source.spell_all(subject.arguments)
-        self.built = self.source.call(
-            self.callee,
-            ["optimizer"] * len(target_arguments.supplied(subject.target, subject.arguments)),
-            named,
-        )
+        named = subject.guesses | self.source.literals(subject.arguments)
+        positional = ["optimizer"] if target_arguments.supplied(subject.target, subject.arguments) else []
+        self.built = self.source.call(self.callee, positional, named)
         self.make = self.source.define("make", "optimizer", f"return {self.built}")
         lists = [value for name, value in subject.arguments.items() if re.search("lr(_lambda)?s?$", name)]
-        #: An argument with a value for each group fixes their number.
+        #: The number of groups, if an argument has a value for each group. Otherwise it is 0.
         self.count = next((len(each) for each in lists if isinstance(each, (list, tuple))), 0)
         self.rates = [_RATES[number % len(_RATES)] for number in range(self.count or 1)]
         self.steps = self.suite.expect.get("steps") or min(_MAX_STEPS, self._length())
@@ -54,11 +51,12 @@ class SchedulerTrial(Trial):
         scheduler = self.run(new_pair, self.rates)[1]
         lines = ["with scheduler.dampening():", "    pass"]
         if hasattr(scheduler, "step"):
-            wanted = Signature(scheduler.step).required[:1]
-            is_metric = wanted and re.search("metric|loss|score", wanted[0])
-            lines = [
-                f"scheduler.step({'max(1 - step / 10, 0.5)' if is_metric else 'step + 1' * len(wanted)})"
-            ]
+            wanted, argument = Signature(scheduler.step).required, ""
+            if wanted:
+                argument = (
+                    "max(1 - step / 10, 0.5)" if re.search("metric|loss|score", wanted[0]) else "step + 1"
+                )
+            lines = [f"scheduler.step({argument})"]
         self.advance = self.source.define("advance", "scheduler, step", *lines)
         self.run(schedule, self.rates, 2)
 
@@ -94,20 +92,19 @@ def rates_are_sound(trial: SchedulerTrial, steps: int) -> None:
 
 def _rates(trial: SchedulerTrial) -> None:
     curve = trial.run(schedule, trial.rates, trial.steps)
-    trial.plot(
-        "learning rate",
-        {"the first group": [(step, rates[0]) for step, rates in enumerate(curve)]},
-        log=False,
-    )
+    points = [(step, rates[0]) for step, rates in enumerate(curve)]
+    trial.plot("learning rate", {"the first group": points}, log=False)
     trial.run(rates_are_sound, trial.steps)
     try:
         trial.run(rates_are_sound, 2 * trial.steps)
     except Failure as error:
-        raise Doubt(f"{error} That is past the {trial.steps:,} steps that it is meant for.") from None
+        raise SoftFailure(f"{error} That is past the {trial.steps:,} steps that it is meant for.") from None
     except Exception:
-        trial.say(f"It does not go on for twice its {trial.steps:,} steps.")
+        trial.note(f"It does not go on for twice its {trial.steps:,} steps.")
     if all(rates == curve[0] for rates in curve):
-        trial.say(f"The rate never changed in {trial.steps:,} steps. To follow it further, set expect.steps.")
+        trial.note(
+            f"The rate never changed in {trial.steps:,} steps. To follow it further, set expect.steps."
+        )
 
 
 def every_group(trial: SchedulerTrial, rates: Sequence[float]) -> None:
@@ -133,7 +130,7 @@ def resume(trial: SchedulerTrial, saved_at: int) -> None:
     optimizer, scheduler = new_pair(trial, trial.rates)
     follow(trial, optimizer, scheduler, range(saved_at))
     states = through_file([optimizer.state_dict(), scheduler.state_dict()])
-    # As torch asks, the scheduler is built before the optimizer's state is loaded.
+    # torch requires the scheduler to be built before the optimizer's state is loaded.
     for each, state in zip(twins := new_pair(trial, trial.rates), states):
         each.load_state_dict(state)
     rest = range(saved_at, trial.steps)
@@ -165,14 +162,10 @@ def _golden(trial: SchedulerTrial) -> None:
 
     def compare(stored: goldens.Stored) -> None:
         recorded = stored.get("as given", {}).get("rates", torch.zeros(0))
-        require(
-            recorded.shape == curve.shape,
-            f"The golden is no curve of {trial.steps:,} steps for these groups.",
-        )
-        lines = {"now": curve, "recorded": recorded}
-        trial.plot(
-            "learning rate", {name: list(enumerate(lines[name][:, 0].tolist())) for name in lines}, log=False
-        )
+        message = f"The golden is no curve of {trial.steps:,} steps for these groups."
+        require(recorded.shape == curve.shape, message)
+        lines = {"now": curve[:, 0].tolist(), "recorded": recorded[:, 0].tolist()}
+        trial.plot("learning rate", {name: list(enumerate(lines[name])) for name in lines}, log=False)
         for step in (~torch.isclose(curve, recorded, rtol, 1e-15)).any(1).nonzero()[:1, 0].tolist():
             trial.run(stays, step, recorded[step].tolist(), rtol)
 
@@ -181,7 +174,7 @@ def _golden(trial: SchedulerTrial) -> None:
 
 def _steps(trial: SchedulerTrial) -> None:
     trial.run(schedule, trial.rates, trial.steps)
-    trial.say(f"It took {trial.steps:,} steps.")
+    trial.note(f"It took {trial.steps:,} steps.")
 
 
 TRIAL = SchedulerTrial

@@ -18,7 +18,7 @@ from ...golden import plugin as golden_plugin
 from ...golden import results
 from ...golden.fixtures.summary import GoldenSummary
 from ...golden.suites.discovery import EngineSettings
-from ...golden.suites.items import LEDGER
+from ...golden.suites.items import CASE_RESULTS
 from ...optim import plugin as optim_plugin
 from ...optim.items import planned_of
 from ..channel import Channel, Message
@@ -84,12 +84,12 @@ class _GoldenReporter(_CheckReporter):
     _RANKS_MARGIN = 30.0
 
     def wants(self, item: Any) -> bool:
-        return LEDGER in item.stash
+        return CASE_RESULTS in item.stash
 
     def begin(self, item: Any) -> Message:
         suite = getattr(item, "suite", None)
         limit = suite and suite.timeout + self._RANKS_MARGIN * bool(suite.ranks)
-        return {"blank": item.stash[LEDGER].blank, "limit": limit}
+        return {"blank": item.stash[CASE_RESULTS].blank, "limit": limit}
 
     def notes(self, session: Any, is_whole: bool) -> list[str]:
         summary = next(

@@ -1,4 +1,4 @@
-"""What any averager owes to a training loop."""
+"""The basic checks of a weight averager. Scripts quote the experiments."""
 
 from __future__ import annotations
 
@@ -64,7 +64,8 @@ def integer_buffers(trial: AveragerTrial, name: str) -> None:
 def _integer_buffers(trial: AveragerTrial) -> None:
     model, averager = new_pair(trial)
     feed(trial, model, averager, 1)
-    if (name := "1.num_batches_tracked") not in trial.read(averager, model):
+    name = "1.num_batches_tracked"
+    if name not in trial.read(averager, model):
         raise Skip("It keeps no integer buffers.")
     trial.run(integer_buffers, name)
 

@@ -1,4 +1,4 @@
-"""Learns how an averager is built, updated and read."""
+"""Finds out how a weight averager is built, updated and read."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ from ...trial import Trial
 from ...verdicts import Skip
 
 _READERS = ("average", "averaged", "averaged_state_dict", "get_average")
-#: Arguments that make for a schedule of the averager's own, and the values that switch some of them off.
+#: Arguments that give an averager its own schedule. _NO_DELAY has the values that switch some of them off.
 _OWN_SCHEDULE = re.compile(
     "after|every|start|power|gamma|interval|period|freq|_fn|delay|schedule|window|ramp|tau"
 )
-_PROMPT = {
+_NO_DELAY = {
     "(update_)?(every|interval|freq(uency)?)": 1,
     "update_after_step|(swa_|ema_)?start(_step|_iter)?|delay": 0,
 }
@@ -36,74 +36,58 @@ class AveragerTrial(Trial):
         self.vary({name: float(text) for name, text in subject.guesses.items()})
 
     def vary(self, options: Mapping[str, Any]) -> None:
-        # Without its waits, every update counts.
-        prompt = {name: value for pattern, value in _PROMPT.items() if (name := self.signature.find(pattern))}
-        arguments = {**prompt, **self.subject.arguments, **options}
+        # Switch off delays and intervals, so that every update counts.
+        prompt = {self.signature.find(pattern): value for pattern, value in _NO_DELAY.items()}
+        no_delay = {name: value for name, value in prompt.items() if name}
+        arguments = {**no_delay, **self.subject.arguments, **options}
         self.has_schedule = any(
             _OWN_SCHEDULE.search(name)
             and name != self.decay_name
-            and (name not in prompt or arguments[name] != prompt[name])
+            and (name not in no_delay or arguments[name] != no_delay[name])
             for name in self.signature.parameters
         )
         call = self.source.call(
-            self.callee, [_handed(self.signature.first)], self.source.spell_all(arguments)
+            self.callee, [_argument_for(self.signature.first)], self.source.literals(arguments)
         )
-        lines = [f"return {call}"]
-        if (
-            inspect.isfunction(register := getattr(self.subject.target.value, "register", None))
-            and len(Signature(register).required) == 1
-        ):
+        lines, register = [f"return {call}"], getattr(self.subject.target.value, "register", None)
+        if inspect.isfunction(register) and len(Signature(register).required) == 1:
             lines = [f"averager = {call}", "averager.register()", "return averager"]
         self.make, self.built = self.source.define("make", "model", *lines), self.built or call
-        self.decay = self.suite.expect.get(
-            "decay", self.signature.values(arguments).get(self.decay_name or "")
-        )
+        default_decay = self.signature.values(arguments).get(self.decay_name or "")
+        self.decay = self.suite.expect.get("decay", default_decay)
 
     def learn(self) -> None:
         averager = self.run(new_pair)[1]
-        methods = {
-            name: Signature(getattr(averager, name))
-            for name in (*UPDATES, "forward", "__call__")
-            if callable(getattr(averager, name, None))
-        }
-        takes = {
-            name: [
-                each
-                for each in signature.parameters
-                if each in signature.required or re.fullmatch(f"{A_MODEL}|{WEIGHTS}", each)
-            ]
-            for name, signature in methods.items()
-        }
-        method = next(
-            (
-                name
-                for name in takes
-                if name in UPDATES or any(re.fullmatch(A_MODEL, each) for each in takes[name])
-            ),
-            None,
-        )
-        if not method:
+        for method in (*UPDATES, "forward", "__call__"):
+            if callable(getattr(averager, method, None)):
+                signature = Signature(getattr(averager, method))
+                takes = [
+                    name
+                    for name in signature.parameters
+                    if name in signature.required or re.fullmatch(f"{A_MODEL}|{WEIGHTS}", name)
+                ]
+                if method in UPDATES or any(re.fullmatch(A_MODEL, name) for name in takes):
+                    break
+        else:
             raise Skip(
                 f"It has none of the methods {', '.join(UPDATES)}. Name an adapter that has update(model)."
             )
-        by_place = [
-            each
-            for each in takes[method]
-            if methods[method].parameters[each].kind is inspect.Parameter.POSITIONAL_ONLY
-        ]
-        named = {each: _handed(each) for each in takes[method] if each not in by_place}
-        call = self.source.call(f"averager.{method}", list(map(_handed, by_place)), named)
+        kinds = {name: signature.parameters[name].kind for name in takes}
+        by_place = [name for name in takes if kinds[name] is inspect.Parameter.POSITIONAL_ONLY]
+        named = {name: _argument_for(name) for name in takes if name not in by_place}
+        call = self.source.call(f"averager.{method}", list(map(_argument_for, by_place)), named)
         self.update = self.source.define("update", "averager, model, step", call)
         model, averager = self.run(updated_once)
-        if not (text := next(_readings(averager, model), None)):
+        text = next(_readings(averager, model), None)
+        if not text:
             raise Skip(
                 "Its average was not found. Name an adapter whose average() returns the tensors by name."
             )
         self.read = self.source.define("read", "averager, model", f"return {text}")
 
 
-def _handed(parameter: str) -> str:
-    """Source for the argument of this name."""
+def _argument_for(parameter: str) -> str:
+    """Return the source of the value to pass for a parameter of this name."""
     sources = {
         ".*named.*": "model.named_parameters()",
         ".*state.*": "model.state_dict()",
@@ -114,17 +98,18 @@ def _handed(parameter: str) -> str:
 
 
 def _readings(averager: Any, model: Any) -> Iterator[str]:
-    """Source that gives the averaged tensors by name. The likeliest comes first."""
+    """Yield source expressions that may give the averaged tensors by name, the likeliest first."""
     live = dict(model.named_parameters())
     found = {}
     for name in _READERS:
-        if inspect.ismethod(method := getattr(averager, name, None)) and not Signature(method).required:
+        method: Any = getattr(averager, name, None)
+        if inspect.ismethod(method) and not Signature(method).required:
             found[f"{name}()"] = method()
     held = {**getattr(averager, "_modules", {}), **getattr(averager, "__dict__", {})}
     for name in sorted(held, key=lambda name: not _AVERAGE.search(name)):
         found[name] = held[name]
     for name, value in found.items():
-        # What holds the live weights is no average, unless it is called one.
+        # An attribute that holds the live weights is not the average, unless its name says so.
         is_named = _AVERAGE.search(name)
         if isinstance(value, torch.nn.Module):
             if live.keys() <= value.state_dict().keys() and (is_named or value is not model):

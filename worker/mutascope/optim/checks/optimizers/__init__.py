@@ -1,4 +1,4 @@
-"""The checks of optimizers."""
+"""The checks of optimizers. `CHECKS` maps each name in the catalogue to a function of an `OptimizerTrial`."""
 
 from . import basics, checkpoints, convergence, effects, groups, hyperparameters, parity, references, state
 from .trial import OptimizerTrial

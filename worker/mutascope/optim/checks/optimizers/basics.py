@@ -1,4 +1,4 @@
-"""What any optimizer owes to a training loop."""
+"""Checks the basic behaviour that every training loop expects of an optimizer."""
 
 from __future__ import annotations
 
@@ -11,17 +11,17 @@ from typing import Any
 import torch
 
 from ...training import Weights, are_finite, copies, distance
-from ...verdicts import Doubt, Failure, Skip, account, by_design, refuses, require, skip_if_refused
+from ...verdicts import Failure, Skip, SoftFailure, describe, refusal, refuses, require, skip_if_refused
 from .steps import backward, new_weights, train
-from .trial import SHAPES, SQUARES, varied
+from .trial import SHAPES, SQUARES, with_variants
 from .trial import OptimizerTrial as Trial
 
-#: Models have these less often, so trouble with them only warns.
+#: These shapes are rare in models, so a problem with them is only a warning.
 _ODD_SHAPES = [(), (1,), (1, 4), (4, 1), (2, 3, 4)]
 
 
 def moves(trial: Trial, optimizer: Any, weights: Weights, watched: Weights) -> bool:
-    """Some optimizers gather gradients for a while before their first move, and some skip large ones."""
+    """Take up to 400 steps. Some optimizers collect gradients before they move, and some skip large ones."""
     before = copies(watched)
     for scale in [1, 1, 1, 0.01] * 25:
         train(trial, optimizer, weights, [0] * 4, scales=[scale] * 4)
@@ -43,14 +43,14 @@ def trains(trial: Trial) -> None:
 
 def _steps(trial: Trial) -> None:
     trial.run(trains)
-    habits = {"a closure": trial.needs_closure, "sparse gradients": trial.sparse}
-    habits |= {"create_graph=True": trial.second_order, "named groups": bool(trial.group_keys)}
-    if any(habits.values()):
-        trial.say(f"It needs {' and '.join(habit for habit in habits if habits[habit])}.")
+    needs = {"a closure": trial.needs_closure, "sparse gradients": trial.sparse}
+    needs |= {"create_graph=True": trial.second_order, "named groups": bool(trial.group_keys)}
+    if any(needs.values()):
+        trial.note(f"It needs {' and '.join(name for name in needs if needs[name])}.")
 
 
 def _shapes(trial: Trial) -> None:
-    usual, refused, doubt = trial.shapes, {}, None
+    usual, refused, warning = trial.shapes, {}, None
     if trial.shapes == SQUARES:
         trial.shapes, trial.context = SHAPES, "With parameters of different shapes"
         if re.search(r"\bpair", inspect.getdoc(trial.subject.target.value) or "", re.IGNORECASE):
@@ -62,18 +62,17 @@ def _shapes(trial: Trial) -> None:
             trial.run(trains)
         except Exception as error:
             if refuses(error, r"dim|shape|\d-?d\b|matri|scalar|size|AssertionError"):
-                refused[shape] = by_design(error)
+                refused[shape] = refusal(error)
             elif shape in SHAPES and (shape not in usual or "moved" not in str(error)):
                 raise
             else:
-                doubt = doubt or (shape, account(error))
-    if doubt:
-        trial.shapes, trial.context = [doubt[0]], f"With a parameter of shape {list(doubt[0])}"
-        raise Doubt(doubt[1])
+                warning = warning or (shape, describe(error))
+    if warning:
+        trial.shapes, trial.context = [warning[0]], f"With a parameter of shape {list(warning[0])}"
+        raise SoftFailure(warning[1])
     if refused:
-        trial.say(
-            f"Not for {', '.join(str(list(shape)) for shape in refused)}. {next(iter(refused.values()))}"
-        )
+        shapes = ", ".join(str(list(shape)) for shape in refused)
+        trial.note(f"Not for {shapes}. {next(iter(refused.values()))}")
 
 
 def deterministic(trial: Trial) -> None:
@@ -87,7 +86,7 @@ def deterministic(trial: Trial) -> None:
 
 @contextlib.contextmanager
 def repeatable(trial: Trial) -> Iterator[None]:
-    """Around a comparison of two runs, whose difference means nothing if any two differ."""
+    """Turn a failed comparison of two runs into a skip if the optimizer is not deterministic anyway."""
     try:
         yield
     except Failure:
@@ -197,28 +196,28 @@ def _grad_alias(trial: Trial) -> None:
     if trial.sparse:
         raise Skip("It takes only sparse gradients, which are never refilled in place.")
     with repeatable(trial):
-        varied(grad_alias)(trial)
+        with_variants(grad_alias)(trial)
 
 
 def _grads_untouched(trial: Trial) -> None:
     if trial.needs_closure:
         raise Skip("It computes gradients itself, through the closure.")
-    varied(grads_untouched)(trial)
+    with_variants(grads_untouched)(trial)
 
 
 def _zero_lr(trial: Trial) -> None:
     if not all("lr" in group for group in trial.make(new_weights(trial)).param_groups):
         raise Skip("It has no learning rate.")
-    varied(zero_lr)(trial)
+    with_variants(zero_lr)(trial)
 
 
 CHECKS = {
     "steps": _steps,
     "shapes": _shapes,
-    "deterministic": varied(deterministic),
-    "no-grad": varied(no_grad),
-    "late-grad": varied(late_grad),
-    "zero-grad": varied(zero_grad),
+    "deterministic": with_variants(deterministic),
+    "no-grad": with_variants(no_grad),
+    "late-grad": with_variants(late_grad),
+    "zero-grad": with_variants(zero_grad),
     "grad-alias": _grad_alias,
     "closure": _closure,
     "grads-untouched": _grads_untouched,

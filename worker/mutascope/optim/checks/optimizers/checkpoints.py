@@ -1,4 +1,4 @@
-"""Saving, loading and copying an optimizer."""
+"""Checks that an optimizer continues in the same way after it is saved and loaded, or copied."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from ...training import distance, seed_all, through_file
-from ...verdicts import Doubt, Failure, Skip, need_state_dict, require
+from ...verdicts import Failure, Skip, SoftFailure, need_state_dict, require
 from .basics import repeatable
 from .steps import new_weights, train
 from .trial import OptimizerTrial as Trial
@@ -58,7 +58,7 @@ def _resume_bfloat16(trial: Trial) -> None:
             raise Skip("It does not resume in float32 either, as the check `resume` shows.") from None
         if isinstance(error, Failure):
             cause = "torch's load_state_dict() casts float32 state to the dtype of the weights."
-            raise Doubt(f"{error} The likely cause: {cause}") from None
+            raise SoftFailure(f"{error} The likely cause: {cause}") from None
         raise
 
 

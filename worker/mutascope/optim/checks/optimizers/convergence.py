@@ -12,11 +12,11 @@ from typing import Any, Callable, NamedTuple, Optional
 import torch
 
 from ...training import noise, seed_all
-from ...verdicts import Doubt, Failure, Skip, account, by_design, is_deliberate, require, wording
+from ...verdicts import Failure, Skip, SoftFailure, describe, error_text, is_deliberate, refusal, require
 from .basics import trains
 from .trial import OptimizerTrial as Trial
 
-#: The start; the loss and its gradient at a step; and the error by which a run is judged.
+#: A problem: the starting weights, a function for the loss and its gradient, and a function for the error.
 Posed = tuple[Any, Callable[[Any, int], tuple[Any, Any]], Callable[[Any], Any]]
 
 
@@ -39,7 +39,7 @@ def sparse_regression(trial: Trial) -> Posed:
     truth = torch.tensor([2.0, 6, 5, 0, 1], device=trial.device)
 
     def evaluate(w: Any, step: int) -> tuple[Any, Any]:
-        """As from an embedding that looks each row up twice."""
+        """The gradient repeats each index, like that of an embedding that looks up each row twice."""
         at = indices[step % 20].repeat(2)
         error = (w - truth)[at].sum() / 2
         return error * error / 2, torch.sparse_coo_tensor(at[None], (error / 2).repeat(len(at), 1), (5, 1))
@@ -80,14 +80,14 @@ def bowl(trial: Trial) -> Posed:
 
 Curve = list[tuple[float, float]]
 _SAMPLE_STEPS = 5
-#: Processor time for one search, and for one step. Only an optimizer with very slow steps gets near these.
+#: The limits on processor time for one search and for one step. Only a very slow optimizer gets near them.
 _SECONDS, _SLOWEST = 6.0, 0.01
 
 
 def descend(
     trial: Trial, problem: Callable[..., Posed], shape: Any, lr: float | None, steps: int, goal: float
 ) -> Curve:
-    """The rate falls to 0 over the second half, since steps of a fixed size never settle."""
+    """Run the optimizer. The rate decays to 0 in the second half, because fixed-size steps never settle."""
     seed_all(0)
     start, evaluate, error_of = problem(trial)
     w = torch.nn.Parameter(start.reshape(shape).to(trial.device))
@@ -128,9 +128,9 @@ class _Problem(NamedTuple):
     pose: Callable[..., Posed]
     measure: str
     goal: float
-    #: The likeliest first. None is the optimizer's own.
+    #: The learning rates to try, the likeliest first. None stands for the optimizer's default.
     rates: tuple[float | None, ...]
-    #: The steps of the longer runs, at the best rates.
+    #: The lengths of the longer runs, which are made at the best rates.
     lengths: tuple[int, ...] = (1000,)
     brief: int = 200
 
@@ -140,7 +140,7 @@ _REGRESSION = _Problem(dense_regression, _ERROR, 1e-2, (0.3, 0.05, 1.0, None), (
 _PROBLEMS = {
     "convergence": _REGRESSION,
     "convergence-sparse": _REGRESSION._replace(pose=sparse_regression),
-    # The valley's floor is entered at a loss of 4.1.
+    # The loss is 4.1 where a run first reaches the floor of the valley.
     "rosenbrock": _Problem(rosenbrock, "loss", 3.0, (0.1, 1.0, 1.5e-3, 0.015, None)),
     "ill-conditioned": _Problem(quadratic, _ERROR, 0.15, (0.1, 1.8, None)),
 }
@@ -161,13 +161,13 @@ class _Search:
         self.curves: dict[Attempt, Curve] = {}
         self.crash: Exception | None = None
         self._problem = problem
-        # The first sample pays for whatever is loaded or compiled.
+        # Measure twice, because the first run includes loading and compiling.
         self.pace, began = min(_pace(trial, problem, shape) for _ in range(2)), time.process_time()
         for lr, steps in self._attempts():
             if self.pace < _SLOWEST and time.process_time() - began + steps * self.pace < _SECONDS:
                 try:
                     self.curves[lr, steps] = trial.run(descend, problem.pose, shape, lr, steps, problem.goal)
-                except Exception as error:  # at a rate that is far too high, even a correct one may crash
+                except Exception as error:  # even a correct optimizer may crash at a far too high rate
                     self.crash = error
             if self.is_solved:
                 break
@@ -185,7 +185,7 @@ class _Search:
         return bool(self.curves) and self._error(self.best) <= self._problem.goal
 
     def _attempts(self) -> Iterator[Attempt]:
-        """Briefly at each rate, then further out while that helps, then at length at the best."""
+        """Yield short runs at each rate, then more extreme rates while they help, then long runs."""
         yield from ((lr, self._problem.brief) for lr in self._problem.rates)
         rates = [lr for lr in self._problem.rates if lr]
         for first, factor in ((max(rates), 8), (min(rates), 1 / 8)):
@@ -194,7 +194,7 @@ class _Search:
                     yield edge * factor, self._problem.brief
         yield from zip([lr for lr, _ in sorted(self.curves, key=self._error)], self._problem.lengths)
 
-    def told(self) -> str:
+    def describe(self) -> str:
         curve = self.curves[self.best]
         return (
             f"The {self._problem.measure} went from {curve[0][1]:.3g} to {curve[-1][1]:.3g} "
@@ -205,7 +205,7 @@ class _Search:
 def _check(problem: _Problem, trial: Trial) -> None:
     is_sparse = problem.pose is sparse_regression
     shape = (-1,) if not is_sparse and any(len(each) == 1 for each in trial.shapes) else (-1, 1)
-    if trial.is_free("weight_decay") and trial.values["weight_decay"]:  # it moves the optimum
+    if trial.is_free("weight_decay") and trial.values["weight_decay"]:  # decay would move the optimum
         trial.vary({"weight_decay": 0.0})
     if is_sparse:
         _need_sparse(trial, problem)
@@ -217,36 +217,31 @@ def _check(problem: _Problem, trial: Trial) -> None:
     curves = {f"{_rate(lr)}, {steps:,} steps": curve for (lr, steps), curve in search.curves.items()}
     trial.plot(problem.measure, curves, limit=problem.goal)
     if search.is_solved:
-        trial.say(f"{search.told()}.")
+        trial.note(f"{search.describe()}.")
         return
     if search.curves:
         count = len({lr for lr, _ in search.curves})
-        told = f"{search.told()}, the best of {count} rates. The goal is {problem.goal:g}."
+        message = f"{search.describe()}, the best of {count} rates. The goal is {problem.goal:g}."
     else:
         assert search.crash
-        told = f"At every rate, {account(search.crash)}"
-    is_excused = _has_excuse(trial, search, is_sparse)
-    trial.show(
-        converges,
-        problem.pose,
-        shape,
-        *(search.best if search.curves else (None, problem.brief)),
-        problem.goal,
-    )
-    raise (Doubt if is_excused else Failure)(told)
+        message = f"At every rate, {describe(search.crash)}"
+    only_warns = _only_warns(trial, search, is_sparse)
+    lr, steps = search.best if search.curves else (None, problem.brief)
+    trial.set_script(converges, problem.pose, shape, lr, steps, problem.goal)
+    raise (SoftFailure if only_warns else Failure)(message)
 
 
-def _has_excuse(trial: Trial, search: _Search, is_sparse: bool) -> bool:
-    """Five weights and single samples do not suit every algorithm. It fails if it gets nowhere at all."""
+def _only_warns(trial: Trial, search: _Search, is_sparse: bool) -> bool:
+    """Return whether a miss should only warn, because this small problem does not suit every algorithm."""
     errors = [[error for _, error in curve] for curve in search.curves.values()]
     if any(each[-1] < each[0] / 2 for each in errors):
         return True
-    if is_sparse:  # with the same gradients in dense form it does no better
+    if is_sparse:  # excused if it does no better with the same gradients in dense form
         return not trial.sparse and not _Search(trial, _REGRESSION, (-1, 1)).is_solved
     if errors and all(len(set(each)) == 1 for each in errors):
         with contextlib.suppress(Exception):
             trial.run(trains)
-            return True  # it chooses which weights to train
+            return True  # it trains only some weights, by design
     easy = _Search(trial, _BOWL, (6, 4))
     return easy.is_solved or not (easy.curves or easy.crash)
 
@@ -262,9 +257,9 @@ def _need_sparse(trial: Trial, problem: _Problem) -> None:
         trial.run(descend, problem.pose, (-1, 1), None, 10, 0.0)
     except Exception as error:
         if is_deliberate(error):
-            raise Skip(by_design(error)) from None
-        if isinstance(error, RuntimeError) or "sparse" in wording(error).lower():  # torch's own refusals
-            raise Skip(f"It does not take sparse gradients: {account(error)}") from None
+            raise Skip(refusal(error)) from None
+        if isinstance(error, RuntimeError) or "sparse" in error_text(error).lower():  # torch itself refuses
+            raise Skip(f"It does not take sparse gradients: {describe(error)}") from None
         raise
 
 

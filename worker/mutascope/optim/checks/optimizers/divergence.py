@@ -1,4 +1,4 @@
-"""Says where two trajectories part, in words and as a plot."""
+"""Finds where two trajectories diverge, and describes that in a message and a plot."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from .steps import Scales
 from .trajectories import SCALES, Trajectory, gap
 from .trial import OptimizerTrial as Trial
 
-#: From an entry of ours to its counterpart.
+#: Maps the name of each entry in our trajectory to its counterpart in the other one.
 Pairs = Mapping[str, str]
 
 
@@ -18,7 +18,7 @@ def is_weight(name: str) -> bool:
 
 
 def pair(ours: Trajectory, theirs: Trajectory) -> dict[str, str]:
-    """By name, or else by likeness at the first step, so that `m` finds `exp_avg`."""
+    """Match entries by name, or else by their values at the first step, so that `m` finds `exp_avg`."""
     pairs = {name: name for name in ours[-1] if name in theirs[-1]}
     mine, other = (
         [name for name in run[0] if name.startswith("state[0].") and name not in pairs]
@@ -37,7 +37,7 @@ def pair(ours: Trajectory, theirs: Trajectory) -> dict[str, str]:
 
 
 def _unlikeness(one: Any, other: Any) -> tuple[float, float]:
-    """The direction comes first, since a bug may well scale an entry."""
+    """Return a sort key that puts direction before size, because a bug may well scale an entry."""
     if one.shape != other.shape or not one.norm() * other.norm() > 0:
         return 1.0, 0.0
     return round(1 - float((one * other).sum() / (one.norm() * other.norm())), 6), gap(one, other)
@@ -51,7 +51,7 @@ def gaps(ours: Trajectory, theirs: Trajectory, pairs: Pairs) -> list[dict[str, f
 
 
 def largest(found: list[dict[str, float]]) -> float:
-    """Of the weights."""
+    """Return the largest difference of any weight."""
     return max(off for step in found for name, off in step.items() if is_weight(name))
 
 
@@ -61,17 +61,16 @@ def draw(trial: Trial, found: list[dict[str, float]], rtol: float) -> None:
         for name, off in offs.items():
             curve = curves.setdefault(name.partition(".")[2] or "weights", {})
             curve[step] = max(curve.get(step, 0.0), min(off, 1e6))
-    trial.plot(
-        "relative difference", {name: list(curves[name].items()) for name in list(curves)[:8]}, limit=rtol
-    )
+    shown = {name: list(curves[name].items()) for name in list(curves)[:8]}
+    trial.plot("relative difference", shown, limit=rtol)
 
 
 def first(found: list[dict[str, float]], rtol: float, of_weights: bool) -> tuple[int, str, float] | None:
-    """Step, name and gap."""
+    """Return the step, the name and the size of the first difference above `rtol`."""
     for step, offs in enumerate(found, 1):
-        past = {name: off for name, off in offs.items() if off > rtol and is_weight(name) == of_weights}
-        if past:
-            return step, (name := next(iter(past))), past[name]
+        for name, off in offs.items():
+            if off > rtol and is_weight(name) == of_weights:
+                return step, name, off
     return None
 
 
@@ -82,20 +81,22 @@ def _share(off: float) -> str:
 def explain(
     found: list[dict[str, float]], pairs: Pairs, rtol: float, other: str, scales: Scales = SCALES
 ) -> str:
-    """The state comes first, since the weights follow from it."""
+    """Describe the divergence. The state is named first, because the weights follow from it."""
     weight, state = first(found, rtol, True), first(found, rtol, False)
-    told = []
+    message = []
     if state and (not weight or state[0] <= weight[0]):
         step, name, off = state
-        twin = f"`{pairs[name].partition('.')[2]}` of " * (pairs[name] != name)
-        told.append(f"At step {step}, `{name}` is the first to part from {twin}{other}, by {_share(off)}.")
+        twin = f"`{pairs[name].partition('.')[2]}` of " if pairs[name] != name else ""
+        message.append(f"At step {step}, `{name}` is the first to part from {twin}{other}, by {_share(off)}.")
     if weight:
         step, name, off = weight
-        source = "" if told else f" from {other}"
-        told.append(f"At step {step}, `{name}` parts{source} by {_share(off)}, where {rtol:.3g} is allowed.")
-        if not told[1:] and any(not is_weight(name) for name in pairs):
-            told.append("The state still agrees there, so look at the update itself.")
+        source = "" if message else f" from {other}"
+        message.append(
+            f"At step {step}, `{name}` parts{source} by {_share(off)}, where {rtol:.3g} is allowed."
+        )
+        if not message[1:] and any(not is_weight(name) for name in pairs):
+            message.append("The state still agrees there, so look at the update itself.")
         offs = [off for name, off in found[step - 1].items() if is_weight(name)]
         if source and abs(scales[len(offs) - 1]) < 1e-3 and offs[-1] > 30 * offs[0]:
-            told.append("It is worst for the smallest gradients, where `eps` matters.")
-    return " ".join(told)
+            message.append("It is worst for the smallest gradients, where `eps` matters.")
+    return " ".join(message)

@@ -1,4 +1,4 @@
-"""Holds each well-known hyperparameter to the direction and the rough size of its effect."""
+"""Checks that each well-known hyperparameter acts in the right direction, and by about the right amount."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...training import distance
-from ...verdicts import Doubt, Failure, Skip, account, is_deliberate, require
+from ...verdicts import Failure, Skip, SoftFailure, describe, is_deliberate, require
 from . import responses
 from .basics import repeatable
 from .hyperparameters import tunable
@@ -26,10 +26,11 @@ from .rules import (
 )
 from .steps import new_weights, train
 from .trial import OptimizerTrial as Trial
+from .trial import format_options
 
 _STEPS = 30
 _NO_MODE = re.compile(r"dtype|device|^name$")
-#: Processor time for all rules. Only an optimizer with very slow steps gets near it.
+#: The limit on processor time for all rules together. Only a very slow optimizer gets near it.
 _SECONDS = 10.0
 _MEASURED: dict[Measure, str] = {
     responses.response: "Over 400 steps, the distance by which the gradient moves a weight is",
@@ -46,7 +47,7 @@ _MEASURED: dict[Measure, str] = {
 
 
 def is_within(limits: Range, found: float, baseline: float = 1.0) -> bool:
-    """A baseline of zero shows nothing, as when the optimizer leaves that parameter alone."""
+    """A baseline of zero always passes, because the optimizer may leave that parameter alone."""
     return baseline >= 0 and found >= 0 and (not baseline or limits[0] <= found / baseline <= limits[1])
 
 
@@ -62,16 +63,12 @@ def changes_by(trial: Trial, measure: Measure, options: Options, baseline: Optio
 
 
 def differ(trial: Trial, options: Options, baseline: Options, steps: int) -> None:
-    """With gradients from huge to tiny, since a limit shows only once it binds."""
+    """Use gradients from huge to tiny, because a limit has an effect only when it is reached."""
     runs = []
     for each in (options, baseline):
         runs.append(weights := new_weights(trial, trial.finest))
         train(trial, trial.make(weights, **each), weights, range(steps), scales=(1, 1e3, 1e-4, 1e-8))
     require(distance(*runs), f"{options} and {baseline} give the same weights after {steps} steps.")
-
-
-def _spell(options: Options) -> str:
-    return ", ".join(f"{name}={value!r}" for name, value in options.items())
 
 
 def _expectation(limits: Range) -> str:
@@ -81,7 +78,7 @@ def _expectation(limits: Range) -> str:
     return f"{low:.3g} to {high:.3g}"
 
 
-class _Judge:
+class _RuleChecker:
     def __init__(self, trial: Trial) -> None:
         self._trial = trial
         self._measured: dict[tuple[Measure, str], list[float]] = {}
@@ -90,17 +87,12 @@ class _Judge:
         }
         self._is_familiar = is_familiar(self._values, trial.subject.target.name)
         switches = {name: value for name, value in tunable(trial).items() if isinstance(value, bool)}
-        self._known: list[dict[str, Any]] = [
-            {name: not on} for name, on in switches.items() if KNOWN_SWITCHES.fullmatch(name)
-        ]
-        self._unknown: list[dict[str, Any]] = [
-            {name: not on}
-            for name, on in switches.items()
-            if not KNOWN_SWITCHES.fullmatch(name) and name != "maximize"
-        ]
+        flips = {name: {name: not on} for name, on in switches.items() if name != "maximize"}
+        self._known: list[dict[str, Any]] = [flips[name] for name in flips if KNOWN_SWITCHES.fullmatch(name)]
+        self._unknown: list[dict[str, Any]] = [flip for flip in flips.values() if flip not in self._known]
 
     def rules(self) -> Iterator[tuple[Options, EffectRule]]:
-        """Each with the setting under which it is tried."""
+        """Yield each rule with the options under which it is tried."""
         trial, values = self._trial, self._values
         # Decay is switched off to see the other effects, and `maximize` has a check of its own.
         off = {"weight_decay": 0.0, "wd": 0.0, "maximize": False}
@@ -108,7 +100,7 @@ class _Judge:
         momentum: dict[str, Any] = {"momentum": 0.9} if values.get("momentum") == 0 else {}
         nesterov = [each | momentum for each in self._known if "nesterov" in each]
         known = [each for each in self._known if "nesterov" not in each]
-        for setting in ({}, *[momentum] * bool(momentum), *nesterov, *known):
+        for setting in ({}, *filter(None, [momentum]), *nesterov, *known):
             for rule in rules_for(values | setting, trial.subject.target.name):
                 yield plain | setting, rule
         for setting in self._unknown:
@@ -128,7 +120,7 @@ class _Judge:
         return list(zip(found, [1.0] * len(found) if baseline is None else self._measure(measure, baseline)))
 
     def judge(self, setting: Options, rule: EffectRule) -> None:
-        """Raises Failure or Doubt, and leaves the experiment that shows it as the trial's last."""
+        """Raise Failure or SoftFailure if the rule is broken, and choose the experiment for its script."""
         options = {**setting, **rule.options}
         baseline = None if rule.baseline is None else {**setting, **rule.baseline}
         pairs = self._pairs(rule.measure, options, baseline)
@@ -137,27 +129,26 @@ class _Judge:
             if not moved and not self._differ(options, baseline):
                 self._judge_idle(rule, options, baseline)
                 return
-            # An argument may be for matrices alone. A momentum may only move the point at which the
-            # gradient is taken, which prescribed gradients do not show.
+            # Ignore parameters that did not change: an argument may apply to matrices only. Some kinds of
+            # momentum only
+            # move the point at which the gradient is taken, which fixed gradients cannot show.
             pairs = moved if moved or rule.measure is responses.overshoot else pairs
         elif rule.measure is responses.shrinkage and any(found for found, _ in pairs):
-            pairs = [pair for pair in pairs if pair[0]]  # decay, too, may be for matrices alone
-        gravest = Failure if rule.is_universal or self._is_familiar else Doubt
-        for limits, kind in ((rule.right, gravest), (rule.usual, Doubt)):
+            pairs = [pair for pair in pairs if pair[0]]  # decay may apply to matrices only
+        worst = Failure if rule.is_universal or self._is_familiar else SoftFailure
+        for limits, kind in ((rule.right, worst), (rule.usual, SoftFailure)):
             wrong = next((pair for pair in pairs if not is_within(limits, *pair)), None)
             if wrong is None or self._has_other_meaning(rule, options, baseline):
                 continue
-            told = f"`{rule.name}` should {rule.should}. {_MEASURED[rule.measure]} {wrong[0]:.3g}"
-            told += f" with {_spell(options)}" if options else ""
+            message = f"`{rule.name}` should {rule.should}. {_MEASURED[rule.measure]} {wrong[0]:.3g}"
+            message += f" with {format_options(options)}" if options else ""
             if baseline is None:
-                self._trial.show(lies_in, rule.measure, options, limits)
-                raise kind(f"{told}. It should be {_expectation(limits)}.")
-            self._trial.show(changes_by, rule.measure, options, baseline, limits)
+                self._trial.set_script(lies_in, rule.measure, options, limits)
+                raise kind(f"{message}. It should be {_expectation(limits)}.")
+            self._trial.set_script(changes_by, rule.measure, options, baseline, limits)
             changed = {name: value for name, value in baseline.items() if options[name] != value}
-            wanted = f"their ratio {_expectation(limits)}"
-            raise kind(
-                f"{told}, and {wrong[1]:.3g} with {_spell(changed)}. Both should be positive, and {wanted}."
-            )
+            message += f", and {wrong[1]:.3g} with {format_options(changed)}"
+            raise kind(f"{message}. Both should be positive, and their ratio {_expectation(limits)}.")
 
     def _has_other_meaning(self, rule: EffectRule, options: Options, baseline: Options | None) -> bool:
         if rule.otherwise is None:
@@ -173,51 +164,45 @@ class _Judge:
         return True
 
     def _judge_idle(self, rule: EffectRule, options: Options, baseline: Options) -> None:
-        """It may be idle by design, as `lr` is beside Adafactor's `relative_step`."""
-        lively: dict[str, Any] = {
-            name: value for name, value in self._trial.lively().items() if name not in options
+        """Judge an argument without effect. That may be intended, as with Adafactor's `relative_step`."""
+        extra: dict[str, Any] = {
+            name: value for name, value in self._trial.extra_options().items() if name not in options
         }
-        decay = (
-            {"weight_decay": 0.1}
-            if "weight_decay" in self._trial.values and rule.name != "weight_decay"
-            else {}
-        )
-        for switch in (lively | decay, *self._unknown):
+        takes_decay = "weight_decay" in self._trial.values and rule.name != "weight_decay"
+        decay = {"weight_decay": 0.1} if takes_decay else {}
+        for switch in (extra | decay, *self._unknown):
             try:
                 if self._differ({**options, **switch}, {**baseline, **switch}):
                     return
-            except Exception:  # this switch does not go with the others
+            except Exception:  # this switch cannot be combined with the others
                 continue
         if any(self._measure(responses.step_size, baseline)):
-            self._trial.show(differ, options, baseline, _STEPS)
+            self._trial.set_script(differ, options, baseline, _STEPS)
             changed = {name: value for name, value in baseline.items() if options[name] != value}
-            told = (
+            message = (
                 f"`{rule.name}` should {rule.should}, and is ignored. After {_STEPS} steps, the weights are "
-                f"the same with {_spell(options)} as with {_spell(changed)}."
+                f"the same with {format_options(options)} as with {format_options(changed)}."
             )
             if modes := self._modes():
-                raise Doubt(f"{told} It may act only in another mode than {_spell(modes)}.")
+                raise SoftFailure(f"{message} It may act only in another mode than {format_options(modes)}.")
             if not self._is_familiar and rule.name not in ("lr", "weight_decay"):
-                raise Doubt(f"{told} That is a bug, unless your algorithm uses it only in later steps.")
-            raise Failure(told)
+                raise SoftFailure(
+                    f"{message} That is a bug, unless your algorithm uses it only in later steps."
+                )
+            raise Failure(message)
 
     def _modes(self) -> Options:
-        """Settings in words, whose other values are unknown. The user's own arguments are taken as final."""
+        """Return the settings that are strings and that the user has not set. Each may select a mode."""
         trial = self._trial
         settings = trial.values | trial.make(new_weights(trial)).param_groups[0]
-        return {
-            name: value
-            for name, value in settings.items()
-            if isinstance(value, str)
-            and value
-            and name not in trial.subject.arguments
-            and not _NO_MODE.search(name)
-        }
+        words = {name: value for name, value in settings.items() if isinstance(value, str) and value}
+        free = [name for name in words if name not in trial.subject.arguments and not _NO_MODE.search(name)]
+        return {name: words[name] for name in free}
 
 
 def _effects(trial: Trial) -> None:
-    judge, held = _Judge(trial), {}
-    doubts: dict[str, tuple[str, Any]] = {}
+    judge, held = _RuleChecker(trial), {}
+    warnings: dict[str, tuple[str, Any]] = {}
     deadline, note = time.process_time() + _SECONDS, ""
     with repeatable(trial):
         for setting, rule in judge.rules():
@@ -227,20 +212,20 @@ def _effects(trial: Trial) -> None:
             try:
                 judge.judge(setting, rule)
                 held[rule.name.partition("[")[0]] = True
-            except Doubt as doubt:
-                doubts.setdefault(rule.name, (str(doubt), trial.last))
+            except SoftFailure as warning:
+                warnings.setdefault(rule.name, (str(warning), trial.script))
             except Failure:
                 raise
             except Exception as error:
                 if not is_deliberate(error):
-                    told = f"With {_spell({**setting, **rule.options})}: {account(error)}"
-                    doubts.setdefault("", (told, trial.last))
-    if doubts:
-        trial.last = next(iter(doubts.values()))[1]
-        raise Doubt(" ".join(told for told, _ in doubts.values()))
+                    message = f"With {format_options({**setting, **rule.options})}: {describe(error)}"
+                    warnings.setdefault("", (message, trial.script))
+    if warnings:
+        trial.script = next(iter(warnings.values()))[1]
+        raise SoftFailure(" ".join(message for message, _ in warnings.values()))
     if not held:
         raise Skip("It refuses the gradients or the values with which effects are measured.")
-    trial.say(f"No wrong effect was seen of {', '.join(held)}.{note}")
+    trial.note(f"No wrong effect was seen of {', '.join(held)}.{note}")
 
 
 CHECKS = {"effects": _effects}

@@ -1,4 +1,4 @@
-"""Several parameter groups."""
+"""Checks an optimizer with several parameter groups."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from typing import Any
 
 from ...targets import A_MODEL
 from ...training import Weights, are_finite, copies, distance
-from ...verdicts import Doubt, Failure, Skip, by_design, refuses, require, skip_if_refused
+from ...verdicts import Failure, Skip, SoftFailure, refusal, refuses, require, skip_if_refused
 from .basics import moves, moves_alone
 from .steps import new_weights, train
 from .trial import OptimizerTrial as Trial
-from .trial import varied
+from .trial import with_variants
 
 
 def add_param_group(trial: Trial) -> None:
@@ -76,7 +76,7 @@ def _need_groups(trial: Trial) -> None:
         train(trial, in_groups(trial, weights), weights, range(1))
     except Exception as error:
         if refuses(error, "group"):
-            raise Skip(by_design(error)) from None
+            raise Skip(refusal(error)) from None
 
 
 def _add_param_group(trial: Trial) -> None:
@@ -84,7 +84,7 @@ def _add_param_group(trial: Trial) -> None:
     if not hasattr(trial.make(new_weights(trial)), "add_param_group"):
         raise Skip("It has no add_param_group().")
     with skip_if_refused("^NotImplementedError|(support|allow).*group|group.*(support|allow)"):
-        varied(add_param_group)(trial)
+        with_variants(add_param_group)(trial)
 
 
 def _need_own_groups(trial: Trial) -> None:
@@ -109,12 +109,12 @@ def _group_options(trial: Trial) -> None:
         if "lr" in names:
             trial.run(follows_a_scheduler)
     except Failure as error:
-        raise Doubt(str(error)) from None  # Rprop only starts from its rate
+        raise SoftFailure(str(error)) from None  # Rprop uses its rate only at the start
 
 
 def _groups_independent(trial: Trial) -> None:
     _need_own_groups(trial)
-    varied(groups_independent)(trial)
+    with_variants(groups_independent)(trial)
 
 
 CHECKS = {

@@ -1,4 +1,4 @@
-"""Hyperparameters: each should change something, and invalid ones should be refused."""
+"""Checks that each hyperparameter changes something, and that invalid values are refused."""
 
 from __future__ import annotations
 
@@ -12,8 +12,9 @@ from ...verdicts import Skip, require
 from .steps import new_weights, train
 from .trajectories import SCALES
 from .trial import OptimizerTrial as Trial
+from .trial import format_options
 
-#: These choose how the same numbers are computed, or where.
+#: These arguments choose how or where the step is computed, and should not change its result.
 MECHANICS = re.compile(
     r".*(foreach|fused|capturable|differentiable|compile|verbose|debug|log|fsdp|distributed|sync|offload|triton|kahan"
     r"|stochastic|seed|inplace|in_place|chunk|cpu|cuda|bf16|fp32|fp16|precision|shard|check|compress).*"
@@ -30,7 +31,7 @@ _STEPS = (4, 30)
 
 
 def changed(name: str, value: Any) -> Any:
-    """Another value that is most likely valid, or None."""
+    """Return a different value that is most likely valid, or None if there is no such guess."""
     if isinstance(value, bool):
         return not value
     if isinstance(value, (tuple, list)) and value and all(type(each) is float for each in value):
@@ -47,13 +48,9 @@ def changed(name: str, value: Any) -> Any:
 
 
 def tunable(trial: Trial) -> dict[str, Any]:
-    return {
-        name: value
-        for name, value in trial.values.items()
-        if name in trial.signature.parameters
-        and not MECHANICS.fullmatch(name)
-        and changed(name, value) is not None
-    }
+    accepted = [name for name in trial.values if name in trial.signature.parameters]
+    values = {name: trial.values[name] for name in accepted if not MECHANICS.fullmatch(name)}
+    return {name: value for name, value in values.items() if changed(name, value) is not None}
 
 
 def outcome(trial: Trial, steps: int, dtype: Any, options: Mapping[str, Any]) -> Any:
@@ -69,7 +66,7 @@ def matters(trial: Trial, options: Mapping[str, Any], steps: int, dtype: Any) ->
 
 
 def _alternatives(name: str, value: Any) -> list[Any]:
-    """A tuple changes one item at a time."""
+    """Return the values to try. A tuple is changed one item at a time."""
     if isinstance(value, (tuple, list)):
         return [
             type(value)([*value[:n], changed(name, each), *value[n + 1 :]]) for n, each in enumerate(value)
@@ -78,23 +75,23 @@ def _alternatives(name: str, value: Any) -> list[Any]:
 
 
 def _hyperparameters(trial: Trial) -> None:
-    # Beside groups that say `use_muon`, these are for the others.
+    # If our groups set `use_muon`, the Adam arguments apply only to groups that we do not have.
     values = {
         name: value for name, value in tunable(trial).items() if not (trial.group_keys and "adam" in name)
     }
     if not values:
         raise Skip("It takes no number and no switch.")
     dtype = trial.finest
-    lively = trial.lively()
+    extra = trial.extra_options()
     switches = {
         name: not value for name, value in values.items() if isinstance(value, bool) and name != "maximize"
     }
-    # Many act only beside another, as `nesterov` does beside `momentum`.
-    surroundings = [lively, *({**lively, name: value} for name, value in switches.items())]
+    # Many arguments act only together with another, as `nesterov` does with `momentum`.
+    contexts = [extra, *({**extra, name: value} for name, value in switches.items())]
     baselines: dict[tuple[int, int], Any] = {}
 
     def acts(name: str, value: Any, number: int, steps: int) -> bool:
-        others = surroundings[number]
+        others = contexts[number]
         if number and name in others and name in switches:
             return False
         try:
@@ -103,28 +100,26 @@ def _hyperparameters(trial: Trial) -> None:
         except Exception:
             return False
         try:
-            return bool(
-                distance(baselines[number, steps], outcome(trial, steps, dtype, {**others, name: value}))
-            )
-        except Exception:  # to be refused is to be read
+            found = outcome(trial, steps, dtype, {**others, name: value})
+            return bool(distance(baselines[number, steps], found))
+        except Exception:  # if the value is refused, the argument is at least read
             return True
 
     idle = {}
     for name, value in values.items():
-        for other in _alternatives(name, lively.get(name, value)):
-            # A limit shows only once it binds.
+        for other in _alternatives(name, extra.get(name, value)):
+            # A limit has an effect only when it is reached, so try extreme values too.
             far = [other * 1e-6, other * 1e4] if type(other) is float else []
             tries = [(each, 0, _STEPS[0]) for each in (other, *far)] + [(other, 0, _STEPS[1])]
-            tries += [(other, number, _STEPS[0]) for number in range(1, len(surroundings))]
+            tries += [(other, number, _STEPS[0]) for number in range(1, len(contexts))]
             if not any(acts(name, *each) for each in tries):
                 idle[name] = other
-    trial.say(f"Each of these changes the weights: {', '.join(values)}.")
+    trial.note(f"Each of these changes the weights: {', '.join(values)}.")
     if idle:
-        trial.vary(lively)
-        trial.show(matters, idle, _STEPS[1], dtype)
+        trial.vary(extra)
+        trial.set_script(matters, idle, _STEPS[1], dtype)
         trial.context = ""
-        spelled = ", ".join(f"{name}={value!r}" for name, value in idle.items())
-        require(not idle, f"No weight changes in {_STEPS[1]} steps with {spelled}.")
+        require(not idle, f"No weight changes in {_STEPS[1]} steps with {format_options(idle)}.")
 
 
 def is_refused(trial: Trial, options: Mapping[str, Any]) -> None:
@@ -139,7 +134,8 @@ def _invalid_arguments(trial: Trial) -> None:
     tries = [
         {name: value} for name, value in _INVALID.items() if type(trial.values.get(name)) in (int, float)
     ]
-    if isinstance(betas := trial.values.get("betas"), (tuple, list)):
+    betas = trial.values.get("betas")
+    if isinstance(betas, (tuple, list)):
         tries += [
             {"betas": (*betas[:n], bad, *betas[n + 1 :])} for n in range(len(betas)) for bad in (1.5, -1.5)
         ]
@@ -150,8 +146,8 @@ def _invalid_arguments(trial: Trial) -> None:
         try:
             is_refused(trial, options)
         except AssertionError:
-            accepted += [f"{name}={value!r}" for name, value in options.items()]
-            trial.show(is_refused, options)
+            accepted.append(format_options(options))
+            trial.set_script(is_refused, options)
     require(not accepted, f"It accepts {', '.join(accepted)}.")
 
 

@@ -1,4 +1,4 @@
-"""Two ways to run the same optimizer must give the same steps."""
+"""Checks that two ways to run the same optimizer, such as fused and plain, give the same steps."""
 
 from __future__ import annotations
 
@@ -10,18 +10,18 @@ from typing import Any, Callable
 import torch
 
 from ...training import are_finite
-from ...verdicts import Doubt, Failure, Skip, by_design, is_deliberate, require, skip_if_refused
+from ...verdicts import Failure, Skip, SoftFailure, is_deliberate, refusal, require, skip_if_refused
 from . import divergence
 from .basics import repeatable
 from .steps import new_weights, train
 from .trajectories import SCALES, Trajectory, agree, trajectory, with_state
 from .trial import OptimizerTrial as Trial
 
-#: Many compute in float32, whatever the dtype of the weights.
+#: Many optimizers compute in float32, whatever the dtype of the weights.
 _RTOL = 2e-5
-#: Up to this share of the way that the weights have come, a difference may be rounding inside the step.
+#: A difference of up to this share of the weights' total movement may be rounding, and only warns.
 _SLIGHT = 0.02
-#: What a nudge does to the run, so many times over, is allowed to any other difference.
+#: A difference may be this multiple of the one that a tiny change of the gradients causes.
 _MARGIN = 30
 Way = Mapping[str, Any]
 
@@ -31,30 +31,31 @@ def ways_agree(trial: Trial, one: Way, other: Way, rtol: float) -> None:
 
 
 def _compare(trial: Trial, one: Way, other: Way, name: str) -> None:
-    """`other` is the plain way, and `name` its name."""
+    """Compare the run `one` with the plain run `other`, which messages call `name`."""
     rtol = max(_RTOL, trial.suite.rtol or 0)
-    trial.show(ways_agree, one, other, rtol)
+    trial.set_script(ways_agree, one, other, rtol)
     expected, actual = (trajectory(trial, trial.make, record=with_state, **way) for way in (other, one))
-    found = divergence.gaps(actual, expected, pairs := divergence.pair(actual, expected))
+    pairs = divergence.pair(actual, expected)
+    found = divergence.gaps(actual, expected, pairs)
     if divergence.largest(found) > rtol:
         rtol = max(rtol, _MARGIN * _sensitivity(trial, one, actual))
-        trial.show(ways_agree, one, other, rtol)
+        trial.set_script(ways_agree, one, other, rtol)
     has_parted = divergence.largest(found) > rtol
-    if has_parted or "plot" not in trial.seen:
+    if has_parted or "plot" not in trial.result:
         divergence.draw(trial, found, rtol)
     if has_parted:
         way = divergence.largest(divergence.gaps(expected[:1], expected[-1:], pairs))
-        told = divergence.explain(found, pairs, rtol, name, other.get("scales", SCALES))
+        message = divergence.explain(found, pairs, rtol, name, other.get("scales", SCALES))
         with repeatable(trial):
             if divergence.largest(found) < _SLIGHT * way:
-                raise Doubt(
-                    f"{told} That is little, and may be rounding in a lower precision within the step."
+                raise SoftFailure(
+                    f"{message} That is little, and may be rounding in a lower precision within the step."
                 )
-            raise Failure(told)
+            raise Failure(message)
 
 
 def _sensitivity(trial: Trial, way: Way, run: Trajectory) -> float:
-    """Signs, ranks and eigenvectors can blow up any rounding."""
+    """Measure the effect of a tiny change of the gradients. Signs and eigenvectors can amplify it."""
     scales = [scale * (1 + 3e-7) for scale in way.get("scales", SCALES)]
     nudged = trajectory(trial, trial.make, **{**way, "scales": scales})
     return divergence.largest(divergence.gaps(nudged, run, {name: name for name in run[0]}))
@@ -99,16 +100,14 @@ def _dtypes(trial: Trial) -> None:
             if not is_deliberate(error):
                 raise
             refused.append(dtype)
-            trial.say(f"Not in {dtype}. {by_design(error)}")
+            trial.note(f"Not in {dtype}. {refusal(error)}")
     trial.context = ""
-    # Another dtype draws other numbers.
+    # A random optimizer draws other numbers in another dtype.
     if torch.float64 not in refused and not _is_random(trial):
-        with contextlib.suppress(Doubt):
-            # Without tiny gradients, since `eps` may go by the dtype.
-            narrow, wide = (
-                {"dtype": each, "scales": (1, 1, 1, 1)} for each in (torch.float32, torch.float64)
-            )
-            _compare(trial, narrow, wide, "float64")
+        with contextlib.suppress(SoftFailure):
+            # Leave out tiny gradients, because `eps` may depend on the dtype.
+            narrow = {"dtype": torch.float32, "scales": (1, 1, 1, 1)}
+            _compare(trial, narrow, {**narrow, "dtype": torch.float64}, "float64")
 
 
 def _devices(trial: Trial) -> None:

@@ -9,7 +9,7 @@ import torch
 
 from ... import goldens, target_arguments
 from ...signatures import Signature
-from ...verdicts import Failure, account, is_deliberate, require
+from ...verdicts import Failure, describe, is_deliberate, require
 from . import divergence
 from .basics import repeatable
 from .hyperparameters import MECHANICS, changed, tunable
@@ -25,16 +25,16 @@ def follows(trial: Trial, reference: Any, dtype: Any, rtol: float) -> None:
 
 
 def _settings(values: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """As given, with other numbers, and with those and each switch flipped. Defaults hide many bugs."""
+    """Yield no options, then other numbers, then those with each switch flipped. Defaults hide many bugs."""
     yield {}
     numbers = {name: changed(name, value) for name, value in values.items() if not isinstance(value, bool)}
-    yield from [numbers] * bool(numbers)
+    if numbers:
+        yield numbers
     for name, value in values.items():
         if isinstance(value, bool):
-            # Nesterov momentum is refused beside dampening.
-            yield {key: each for key, each in numbers.items() if (name, key) != ("nesterov", "dampening")} | {
-                name: not value
-            }
+            # Optimizers refuse Nesterov momentum together with dampening.
+            others = {key: each for key, each in numbers.items() if (name, key) != ("nesterov", "dampening")}
+            yield others | {name: not value}
 
 
 def _reference(trial: Trial) -> None:
@@ -44,29 +44,25 @@ def _reference(trial: Trial) -> None:
         target, target_arguments.imported(trial.suite.reference_arguments)
     )
     theirs = Signature(target.value)
-    shared = {
-        name: value
-        for name, value in trial.values.items()
-        if name in theirs.parameters
-        and name not in pinned
-        and not MECHANICS.fullmatch(name)
-        and name != theirs.first
-    }
+    common = [
+        name for name in trial.values if name in theirs.parameters and name not in (*pinned, theirs.first)
+    ]
+    shared = {name: trial.values[name] for name in common if not MECHANICS.fullmatch(name)}
     dtype = trial.finest
     rtol = _RTOL[dtype] if trial.suite.rtol is None else trial.suite.rtol
-    compared, doubt = 0, None
+    compared, warning = 0, None
     for options in _settings({name: value for name, value in tunable(trial).items() if name in shared}):
         trial.vary(options)
         reference = define_maker(
             trial.source, "make_reference", target, shared | pinned | options, trial.subject.wraps
         )[0]
-        trial.show(follows, reference, dtype, rtol)
+        trial.set_script(follows, reference, dtype, rtol)
         try:
             expected = trajectory(trial, reference, dtype, with_state)
         except Exception as error:
             if options:
                 continue
-            raise Failure(f"The reference {target.label} does not run: {account(error)}") from None
+            raise Failure(f"The reference {target.label} does not run: {describe(error)}") from None
         try:
             actual = trajectory(trial, trial.make, dtype, with_state)
         except Exception as error:
@@ -74,16 +70,15 @@ def _reference(trial: Trial) -> None:
                 continue
             raise
         compared += 1
-        found = divergence.gaps(actual, expected, pairs := divergence.pair(actual, expected))
-        told = divergence.explain(found, pairs, rtol, target.label)
-        if divergence.largest(found) > rtol or "plot" not in trial.seen:
+        pairs = divergence.pair(actual, expected)
+        found = divergence.gaps(actual, expected, pairs)
+        message = divergence.explain(found, pairs, rtol, target.label)
+        if divergence.largest(found) > rtol or "plot" not in trial.result:
             divergence.draw(trial, found, rtol)
-        require(divergence.largest(found) <= rtol, told)
-        doubt = doubt or told
-    trial.say(
-        f"The weights follow {target.label} for {STEPS} steps under {compared} settings."
-        + f" The state is kept in another form. {doubt}" * bool(doubt)
-    )
+        require(divergence.largest(found) <= rtol, message)
+        warning = warning or message
+    remark = f" The state is kept in another form. {warning}" if warning else ""
+    trial.note(f"The weights follow {target.label} for {STEPS} steps under {compared} settings.{remark}")
 
 
 def stays(trial: Trial, dtype: Any, step: int, name: str, recorded: Any, rtol: float) -> None:
@@ -105,14 +100,12 @@ def _golden(trial: Trial) -> None:
             if options and is_deliberate(error):
                 continue
             raise
-        runs[f"with {flipped[0]} flipped" if flipped else "with other numbers" if options else "as given"] = (
-            options,
-            found,
-        )
+        label = f"with {flipped[0]} flipped" if flipped else "with other numbers" if options else "as given"
+        runs[label] = options, found
 
     def compare(stored: goldens.Stored) -> None:
         for label, columns in stored.items():
-            trial.context, trial.last = "", None
+            trial.context, trial.script = "", None
             require(
                 label in runs, f"The golden has a run {label}, and the optimizer refuses or lacks that now."
             )
@@ -126,23 +119,21 @@ def _golden(trial: Trial) -> None:
 def _compare(trial: Trial, actual: Trajectory, expected: Trajectory, dtype: Any, rtol: float) -> None:
     missing = [name for name in expected[-1] if divergence.is_weight(name) and name not in actual[-1]]
     require(not missing, "The golden has parameters of shapes that the optimizer no longer takes.")
-    found = divergence.gaps(actual, expected, pairs := divergence.pair(actual, expected))
+    pairs = divergence.pair(actual, expected)
+    found = divergence.gaps(actual, expected, pairs)
     weight = divergence.first(found, rtol, of_weights=True)
-    if weight or "plot" not in trial.seen:
+    if weight or "plot" not in trial.result:
         divergence.draw(trial, found, rtol)
     if weight:
         step, name, _ = weight
-        trial.show(stays, dtype, step, name, expected[step - 1][name].tolist(), rtol)
+        trial.set_script(stays, dtype, step, name, expected[step - 1][name].tolist(), rtol)
         raise Failure(divergence.explain(found, pairs, rtol, "the golden"))
 
 
 def _by_name(run: Trajectory) -> dict[str, Any]:
-    """One tensor for each entry that has the same shape at every step."""
-    steady = [
-        name
-        for name in run[0]
-        if all(name in each and each[name].shape == run[0][name].shape for each in run)
-    ]
+    """Stack the steps into one tensor for each entry whose shape never changes."""
+    always = [name for name in run[0] if all(name in each for each in run)]
+    steady = [name for name in always if len({each[name].shape for each in run}) == 1]
     return {name: torch.stack([each[name] for each in run]) for name in steady}
 
 

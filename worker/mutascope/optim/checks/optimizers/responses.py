@@ -1,4 +1,4 @@
-"""How an optimizer responds to prescribed gradients. Scripts quote this code.
+"""Measures how an optimizer responds to fixed gradients. Scripts quote this code.
 
 Each measure returns one number for each parameter.
 """
@@ -18,7 +18,7 @@ Options = Mapping[str, Any]
 
 
 def history(trial: Trial, options: Options, gradients: Sequence[float]) -> list[Any]:
-    """For each parameter, its values before and after each step. Gradients are multiples of one tensor."""
+    """Return each parameter's values at every step. The gradients are multiples of one fixed tensor."""
     weights = [torch.nn.Parameter(w.detach().to(trial.finest)) for w in new_weights(trial)[:2]]
     optimizer, found = trial.make(weights, **options), [[w.detach().clone()] for w in weights]
     slopes = [(noise(w.shape, 50).sign() + noise(w.shape, 50) / 4).to(w) for w in weights]
@@ -44,24 +44,24 @@ def history(trial: Trial, options: Options, gradients: Sequence[float]) -> list[
 
 
 def descent(trial: Trial, options: Options, gradients: Sequence[float]) -> list[Any]:
-    """How far a weight has gone downhill by each step. A mirrored run cancels decay and injected noise."""
+    """Return how far the weights have moved downhill by each step. A mirrored run cancels decay and noise."""
     runs = zip(history(trial, options, gradients), history(trial, options, [-each for each in gradients]))
     return [((down - up) * noise(up.shape[1:], 50).sign()).flatten(1).mean(1) / 2 for up, down in runs]
 
 
 def response(trial: Trial, options: Options) -> list[float]:
-    """Of all parameters together. Some optimizers wait before their first move, or skip large gradients."""
+    """Sum the movement of all parameters. Some optimizers wait before moving, or skip large gradients."""
     soon = sum(float(way.abs().max()) for way in descent(trial, options, [1] * 3))
     return [soon or sum(float(way.abs().max()) for way in descent(trial, options, [1, 1, 1, 0.01] * 100))]
 
 
 def first_step(trial: Trial, options: Options) -> list[float]:
-    """The first that moves it."""
+    """Return the size of the first step that moves the weights."""
     return [next(filter(None, way.tolist()), 0.0) for way in descent(trial, options, [1] * 3)]
 
 
 def step_size(trial: Trial, options: Options, gradient: float = 1, steps: int = 12) -> list[float]:
-    """The mean of the last six, since a step of Lookahead may go back."""
+    """Average the last six steps, because a single step of Lookahead may go backwards."""
     return [float(way[-1] - way[-7]) / 6 for way in descent(trial, options, [gradient] * steps)]
 
 
@@ -70,7 +70,7 @@ def settled_step_size(trial: Trial, options: Options) -> list[float]:
 
 
 def overshoot(trial: Trial, options: Options) -> list[float]:
-    """The step at which it turns, counted from when the gradient does, and interpolated."""
+    """Return how many steps the weights take to turn after the gradient has, with interpolation."""
     found = []
     for way in descent(trial, options, [1] * 12 + [-0.25] * 24):
         peak = 12 + int(way[12:].argmax())
@@ -80,7 +80,7 @@ def overshoot(trial: Trial, options: Options) -> list[float]:
 
 
 def step_ratio(trial: Trial, options: Options, before: list[float], after: list[float]) -> list[float]:
-    """Of the last six steps under the gradients `after` to the last six under those `before`."""
+    """Divide the last six steps under the gradients `after` by the last six under those `before`."""
     ways, change = descent(trial, options, before + after), len(before)
     moves = [(float(way[change] - way[change - 6]), float(way[-1] - way[-7])) for way in ways]
     return [earlier and later / earlier for earlier, later in moves]
@@ -95,18 +95,18 @@ def recovery(trial: Trial, options: Options) -> list[float]:
 
 
 def tiny_gradient_share(trial: Trial, options: Options) -> list[float]:
-    """The step size for a gradient of 1e-4, as a share of that for a gradient of 1."""
+    """Return the step size for a gradient of 1e-4, as a share of that for a gradient of 1."""
     sizes = zip(step_size(trial, options, 1e-4), step_size(trial, options))
     return [usual and tiny / usual for tiny, usual in sizes]
 
 
 def step_size_in_noise(trial: Trial, options: Options) -> list[float]:
-    """While the gradient changes its sign at every step."""
+    """Return the step size while the gradient changes its sign at every step."""
     return [float(way.diff()[-6:].abs().mean()) for way in descent(trial, options, [1, -1] * 6)]
 
 
 def shrinkage(trial: Trial, options: Options) -> list[float]:
-    """The share of the weights that decay takes in a step: of the positive or the negative ones, if less."""
+    """Return the share that decay takes per step from the positive weights, or the negative if less."""
     without = {**options, **{name: 0.0 for name in ("weight_decay", "wd", "lambd") if name in options}}
     runs = [history(trial, each, [g, -g] * 3) for each in (without, options) for g in (1, -1)]
     found = []

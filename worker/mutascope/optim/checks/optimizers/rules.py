@@ -1,4 +1,4 @@
-"""What each well-known hyperparameter should do to a response, and by how much."""
+"""The rules for well-known hyperparameters: what each should do to a measured response, and by how much."""
 
 from __future__ import annotations
 
@@ -13,17 +13,17 @@ from .responses import Options
 Measure = Callable[..., list[float]]
 Range = tuple[float, float]
 ANY: Range = (0.0, math.inf)
-#: These include 1, since an optimizer that normalizes its update cancels many effects.
+#: These ranges include 1, because an optimizer that normalises its update cancels many effects.
 _NO_LESS: Range = (0.98, math.inf)
 _NO_MORE: Range = (0.0, 1.02)
 _DECOUPLED = r"decoupled?(_weight_decay|_decay|_wd)?|weight_decoupled?"
 #: Each selects another branch of the update, so the rules are tried again with it flipped.
 KNOWN_SWITCHES = re.compile(f"nesterov|amsgrad|ams_bound|centered|{_DECOUPLED}")
-#: These words in a class's name say how it is built, and not which algorithm it is.
+#: These words in a class's name describe the implementation, not the algorithm.
 _QUALIFIER = re.compile(
     r"Fused|CPU|GPU|CUDA|Cuda|Triton|Paged|Optim(izer)?|\d+[Bb]it|(With|(?<=SGD))Momentum"
 )
-#: Such as `FusedAdam`, `MyAdamW` and `NAdam`, but not `QHAdam`.
+#: Matches `FusedAdam`, `MyAdamW` and `NAdam`, but not `QHAdam`.
 _ADAM = re.compile(r"(^|[a-z_])(?P<kind>[NR]?)Adam(W|ax)?$")
 _FAMILIAR_NAME = re.compile(
     r"(^|[a-z_])(?i:a?sgdw?|[nr]?adam(w|ax)?|amsgrad|r(ms)?prop|ada(grad|delta|factor)|lion|muon|momentum)$"
@@ -35,22 +35,22 @@ _FAMILIAR_NUMBER = re.compile(
 
 
 class EffectRule(NamedTuple):
-    """Bounds a measure under `options`. With a `baseline`, it bounds the ratio to the measure under that."""
+    """Limits for a measure under `options` or, if there is a `baseline`, for its ratio to that."""
 
-    #: Of the hyperparameter.
+    #: The hyperparameter's name.
     name: str
-    #: Completes "`name` should".
+    #: Completes the sentence "`name` should ...".
     should: str
     measure: Measure
     options: Options
     baseline: Options | None = None
-    #: Outside of this, the check fails.
+    #: Outside this range, the check fails.
     right: Range = ANY
-    #: Outside of this it warns, since some correct optimizers do the same.
+    #: Outside this range the check only warns, because some correct optimizers fall outside it too.
     usual: Range = ANY
-    #: Whether `right` holds for any algorithm. Other rules fail only those that `is_familiar` knows.
+    #: Whether `right` holds for every algorithm. If not, only an optimizer that `is_familiar` can fail.
     is_universal: bool = False
-    #: If the name has two meanings, the measure for the other one and its `right`.
+    #: For a name with two meanings: the measure and the allowed range for the second meaning.
     otherwise: tuple[Measure, Range] | None = None
 
 
@@ -59,7 +59,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _is_average(value: Any) -> bool:
-    """`alpha` and `rho` also name radii and exponents, whose defaults are lower."""
+    """Return whether this looks like an average's decay. `alpha` and `rho` may also be radii or exponents."""
     return _is_number(value) and 0.85 <= value < 1
 
 
@@ -77,11 +77,10 @@ def _is_pair(value: Any) -> bool:
 
 
 def is_familiar(values: Options, class_name: str) -> bool:
-    """Whether it is named for a common algorithm, and has no number that such an algorithm lacks."""
+    """Return whether the class is named after a common algorithm and has no unusual numeric argument."""
     numbers = [name for name, value in values.items() if type(value) is float]
-    return bool(_FAMILIAR_NAME.search(_QUALIFIER.sub("", class_name))) and all(
-        map(_FAMILIAR_NUMBER.fullmatch, numbers)
-    )
+    has_familiar_name = bool(_FAMILIAR_NAME.search(_QUALIFIER.sub("", class_name)))
+    return has_familiar_name and all(map(_FAMILIAR_NUMBER.fullmatch, numbers))
 
 
 def descent_rules() -> Iterator[EffectRule]:
@@ -99,16 +98,10 @@ def decay_direction_rules(values: Options) -> Iterator[EffectRule]:
 
 
 def rules_for(values: Options, class_name: str) -> Iterator[EffectRule]:
-    """`values` are those of the optimizer's arguments. The basic rules come first."""
+    """Yield the rules for an optimizer with these arguments, the basic ones first."""
     class_name = _QUALIFIER.sub("", class_name)
-    yield EffectRule(
-        "lr",
-        "let the gradient move the weights",
-        responses.response,
-        {},
-        right=(1e-300, math.inf),
-        is_universal=True,
-    )
+    should = "let the gradient move the weights"
+    yield EffectRule("lr", should, responses.response, {}, right=(1e-300, math.inf), is_universal=True)
     yield from descent_rules()
     yield from _rate(values)
     yield from decay_direction_rules(values)
@@ -121,7 +114,7 @@ def rules_for(values: Options, class_name: str) -> Iterator[EffectRule]:
 
 
 def _adam(values: Options, class_name: str) -> Iterator[EffectRule]:
-    """The name says which algorithm is meant, and so how long a step is."""
+    """Yield rules for the size of a step, if the class's name says that it is a kind of Adam."""
     found = _ADAM.search(class_name)
     if not found or not _is_pair(values.get("betas")) or not _is_number(values.get("lr")):
         return
@@ -135,7 +128,8 @@ def _adam(values: Options, class_name: str) -> Iterator[EffectRule]:
 
 
 def _rate(values: Options) -> Iterator[EffectRule]:
-    if _is_number(lr := values.get("lr")) and lr:
+    lr = values.get("lr", 0)
+    if _is_number(lr) and lr:
         rates = _between("lr", lr / 2, lr)
         yield EffectRule("lr", "scale the step", responses.first_step, *rates, _NO_LESS, (1.5, 2.7))
         yield EffectRule("lr", "scale the step", responses.step_size, *rates, _NO_LESS, (1.3, math.inf))
@@ -189,18 +183,11 @@ def _momentum(values: Options) -> Iterator[EffectRule]:
 
 def _second_moment(values: Options, is_adam: bool) -> Iterator[EffectRule]:
     should, short = "adapt to the gradient's size more slowly when it is larger", {}
-    as_momentum = None if is_adam else (responses.overshoot, (1.1, math.inf))  # as Lion's second beta is
+    as_momentum = None if is_adam else (responses.overshoot, (1.1, math.inf))  # as in Lion
     for name in ("beta2", "alpha", "rho"):
         if _is_average(values.get(name)):
-            pair = _between(name, 0.8, 0.98)
-            yield EffectRule(
-                name,
-                should,
-                responses.surge,
-                *pair,
-                _NO_LESS,
-                otherwise=as_momentum if name == "beta2" else None,
-            )
+            pair, otherwise = _between(name, 0.8, 0.98), as_momentum if name == "beta2" else None
+            yield EffectRule(name, should, responses.surge, *pair, _NO_LESS, otherwise=otherwise)
             short = {name: 0.8}
     if _is_pair(values.get("betas")):
         pair = _item(values, "betas", 1, 0.8, 0.98)
@@ -213,9 +200,8 @@ def _second_moment(values: Options, is_adam: bool) -> Iterator[EffectRule]:
     for name in ("amsgrad", "ams_bound"):
         if values.get(name) is True:
             switched = _between(name, False, True, **short)
-            yield EffectRule(
-                name, "keep steps short after large gradients", responses.recovery, *switched, _NO_MORE
-            )
+            should = "keep steps short after large gradients"
+            yield EffectRule(name, should, responses.recovery, *switched, _NO_MORE)
     if values.get("centered") is True:
         switched = _between("centered", False, True, **short)
         should = "lengthen the steps while the gradient is steady"
@@ -230,7 +216,8 @@ def _others(values: Options) -> Iterator[EffectRule]:
         yield EffectRule(
             "eps", should, responses.tiny_gradient_share, *_between("eps", 1e-10, 1e-2), _NO_MORE
         )
-    if _is_number(values.get(name := "initial_accumulator_value")):
+    name = "initial_accumulator_value"
+    if _is_number(values.get(name)):
         yield EffectRule(
             name, "shorten the first steps", responses.first_step, *_between(name, 0.1, 2.0), _NO_MORE
         )
@@ -242,6 +229,5 @@ def _others(values: Options) -> Iterator[EffectRule]:
         pair = _item(values, "etas", 0, 0.4, 0.8)
         yield EffectRule("etas[0]", should, responses.step_size_in_noise, *pair, (1.1, math.inf))
         should = "lengthen the steps while the gradient keeps its sign"
-        yield EffectRule(
-            "etas[1]", should, responses.step_size, *_item(values, "etas", 1, 1.1, 1.3), (1.1, math.inf)
-        )
+        pair = _item(values, "etas", 1, 1.1, 1.3)
+        yield EffectRule("etas[1]", should, responses.step_size, *pair, (1.1, math.inf))

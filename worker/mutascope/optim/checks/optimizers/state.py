@@ -1,4 +1,4 @@
-"""What an optimizer keeps: a list of it, its growth, its counters, and what the user has declared."""
+"""Checks an optimizer's state: that it does not grow, that it counts steps, and that it is as declared."""
 
 from __future__ import annotations
 
@@ -10,19 +10,19 @@ from typing import Any
 import torch
 
 from ...training import Weights
-from ...verdicts import Doubt, Skip, require
+from ...verdicts import Skip, SoftFailure, StateRow, require
 from .steps import new_weights, train
 from .trial import OptimizerTrial as Trial
 
 SHARED, PER_PARAMETER = "shared", "per-parameter"
 _COUNTER = re.compile(r"_?((num|n|global|total)_)?(steps?|iter|iterations?|updates)(_count(er)?|_num)?|k|t")
 _STEPS, _MAX_ROWS = 20, 60
-#: Bounded histories, such as that of L-BFGS, are full by the first of these.
+#: Bounded histories, such as that of L-BFGS, are full by the first of these steps.
 _LATE_STEPS = (300, 450)
 
 
 def size_of(value: Any, seen: set[int]) -> int:
-    """Counts numbers, items, and the nodes of autograd graphs that tensors keep alive."""
+    """Count numbers, container items, and the autograd nodes that tensors keep alive."""
     pending, size, kept = [value], 0, []
     while pending:
         kept.append(value := pending.pop())
@@ -55,7 +55,7 @@ def keeps_its_size(trial: Trial, early: int, late: int) -> None:
 
 
 def entries(optimizer: Any, weights: Weights) -> Iterator[tuple[Any, str, Any]]:
-    """Owner, name and value. The owner is the parameter's number, or None for what is shared."""
+    """Yield each entry's owner, name and value. The owner is a parameter's index, or None if it is shared."""
     numbers = {id(w): number for number, w in enumerate(weights)}
     for key, state in getattr(optimizer, "state", {}).items():
         named = state if isinstance(state, dict) else {key: state}
@@ -85,7 +85,7 @@ def holds(trial: Trial, name: str, steps: int, expected: float) -> None:
 
 
 def kept(trial: Trial, steps: int) -> list[tuple[Any, str, Any]]:
-    """A shared number is state if it changes, and else a hyperparameter."""
+    """Return the state after some steps. A shared number that has not changed is a hyperparameter."""
     weights = new_weights(trial)
     optimizer = trial.make(weights)
     before = {(name, repr(value)) for owner, name, value in entries(optimizer, weights) if owner is None}
@@ -113,27 +113,27 @@ def _tensors(value: Any) -> Iterator[Any]:
             yield from _tensors(each)
 
 
-def _table(trial: Trial, found: list[tuple[Any, str, Any]]) -> list[dict[str, Any]]:
-    """A shape is that of the first parameter's entry, and bytes are over all parameters."""
-    rows: dict[tuple[str, str], dict[str, Any]] = {}
+def _table(trial: Trial, found: list[tuple[Any, str, Any]]) -> list[StateRow]:
+    """Make the report's table. A shape is that for the first parameter, and bytes are per model weight."""
+    rows: dict[tuple[str, str], StateRow] = {}
     count, counted = sum(w.numel() for w in new_weights(trial)), set[int]()
     for owner, name, value in found:
         scope, tensors = SHARED if owner is None else PER_PARAMETER, list(_tensors(value))
-        row: dict[str, Any] = {"scope": scope, "name": name, "dtype": type(value).__name__, "bytes": 0.0}
+        row: StateRow = {"scope": scope, "name": name, "dtype": type(value).__name__, "bytes": 0.0}
         if tensors:
             row |= {"dtype": str(tensors[0].dtype).removeprefix("torch."), "device": tensors[0].device.type}
-            row |= {"shape": list(value.shape)} if torch.is_tensor(value) else {}
+            if torch.is_tensor(value):
+                row["shape"] = list(value.shape)
         row = rows.setdefault((scope, name), row)
-        row["bytes"] += (
-            sum(each.numel() * each.element_size() for each in tensors if id(each) not in counted) / count
-        )
+        new = [each for each in tensors if id(each) not in counted]
+        row["bytes"] += sum(each.numel() * each.element_size() for each in new) / count
         counted.update(map(id, tensors))
     return [row | {"bytes": round(row["bytes"], 3)} for row in rows.values()][:_MAX_ROWS]
 
 
 def _state(trial: Trial) -> None:
-    trial.seen["state"] = rows = _table(trial, trial.run(kept, _STEPS))
-    trial.say(f"{sum(row['bytes'] for row in rows):.3g} bytes per parameter.")
+    trial.result["state"] = rows = _table(trial, trial.run(kept, _STEPS))
+    trial.note(f"{sum(row['bytes'] for row in rows):.3g} bytes per parameter.")
     expect = trial.suite.expect
     for scope in (SHARED, PER_PARAMETER):
         if scope in expect:
@@ -159,11 +159,11 @@ def _counts(found: list[tuple[Any, str, Any]]) -> dict[str, set[float]]:
 def _counters(trial: Trial) -> None:
     early, steps = 7, 23
     earlier, later = (_counts(trial.run(kept, each)) for each in (early, steps))
-    # A `k` or a `t` that stands still is something else.
+    # A `k` or a `t` that does not change is not a counter.
     names = [name for name in later if earlier.get(name) != later[name] or name == "step"]
     if trial.needs_closure:  # these may count their own inner iterations
         names = [name for name in names if "iter" not in name]
-    if any(steps in later[name] for name in names):  # beside one that counts, one that stays 0 is unused
+    if any(steps in later[name] for name in names):  # if one works, another that stays 0 is unused
         names = [name for name in names if 0 not in later[name]]
         if not names:
             return
@@ -174,9 +174,9 @@ def _counters(trial: Trial) -> None:
             trial.run(holds, name, steps, steps)
         except AssertionError as error:
             if {count + steps - early for count in earlier.get(name, ())} == later[name]:
-                raise Doubt(f"{error} It keeps the pace, but does not start at 0.") from None
+                raise SoftFailure(f"{error} It keeps the pace, but does not start at 0.") from None
             raise
-    trial.say(f"After {steps} steps, it has {' and '.join(names)} at {steps}.")
+    trial.note(f"After {steps} steps, it has {' and '.join(names)} at {steps}.")
 
 
 CHECKS = {"state": _state, "counters": _counters}

@@ -1,6 +1,6 @@
-"""A small model in training. Scripts quote this code.
+"""Trains a few small weights. Scripts quote this code.
 
-Gradients are written out, since autograd would take longer than the step.
+The gradients are computed by hand, because autograd would take longer than the step itself.
 """
 
 from __future__ import annotations
@@ -13,20 +13,20 @@ import torch
 from ...training import Weights, noise, seed_all
 from ...trial import Trial
 
-#: Of each parameter's gradients.
+#: The scale of each parameter's gradients.
 Scales = Sequence[float]
 _ONES = (1, 1, 1, 1)
 
 
-class Habits(Trial):
-    """What an optimizer needs in order to step."""
+class StepTrial(Trial):
+    """The part of an optimizer's trial that says what it needs in order to step."""
 
     shapes: list[tuple[int, ...]]
     needs_closure = second_order = sparse = False
 
 
-def new_weights(trial: Habits, dtype: Any = torch.float32) -> Weights:
-    """With a few zeros, since some optimizers train only small weights."""
+def new_weights(trial: StepTrial, dtype: Any = torch.float32) -> Weights:
+    """Create weights that include a few zeros, because some optimizers train only small weights."""
     seed_all(0)
     return [
         torch.nn.Parameter(noise(s, n).hardshrink(0.15).to(trial.device, dtype))
@@ -34,8 +34,10 @@ def new_weights(trial: Habits, dtype: Any = torch.float32) -> Weights:
     ]
 
 
-def backward(trial: Habits, weights: Weights, step: int, scales: Scales = _ONES, refill: bool = False) -> Any:
-    """For the squared distance from a noisy target."""
+def backward(
+    trial: StepTrial, weights: Weights, step: int, scales: Scales = _ONES, refill: bool = False
+) -> Any:
+    """Set the gradients of the squared distance from a noisy target."""
     loss = 0
     for w, scale in zip(weights, scales):
         error = w.detach() - noise(w.shape, 100 + step).to(w)
@@ -49,7 +51,7 @@ def backward(trial: Habits, weights: Weights, step: int, scales: Scales = _ONES,
     return loss
 
 
-def train(trial: Habits, optimizer: Any, weights: Weights, steps: Sequence[int], **how: Any) -> None:
+def train(trial: StepTrial, optimizer: Any, weights: Weights, steps: Sequence[int], **how: Any) -> None:
     for step in steps:
         backward(trial, weights, step, **how)
         if trial.needs_closure:
@@ -58,6 +60,6 @@ def train(trial: Habits, optimizer: Any, weights: Weights, steps: Sequence[int],
             optimizer.step()
 
 
-def takes_steps(trial: Habits, dtype: Any = torch.float32) -> None:
+def takes_steps(trial: StepTrial, dtype: Any = torch.float32) -> None:
     weights = new_weights(trial, dtype)
     train(trial, trial.make(weights), weights, range(2))

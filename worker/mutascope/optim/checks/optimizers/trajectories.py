@@ -1,4 +1,4 @@
-"""Records a run step by step, and finds where two part. Scripts quote this code."""
+"""Records the weights and the state at each step of a run, and compares two runs. Scripts quote this code."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ import torch
 
 from ...training import Weights, distance
 from ...verdicts import require
-from .steps import Habits, Scales, new_weights, train
+from .steps import Scales, StepTrial, new_weights, train
 
 #: For each step, the weights and the state by name.
 Trajectory = list[dict[str, Any]]
 STEPS, _HALVED_AFTER = 16, 7
-#: Of each parameter's gradients. The smallest is where `eps` decides.
+#: The scale of each parameter's gradients. At the smallest, `eps` dominates the update.
 SCALES = (1.0, 1e-2, 1e-4, 1e-8)
 
 
@@ -33,7 +33,7 @@ def with_state(optimizer: Any, weights: Weights) -> dict[str, Any]:
 
 
 def trajectory(
-    trial: Habits,
+    trial: StepTrial,
     make: Callable[..., Any],
     dtype: Any,
     record: Callable[..., dict[str, Any]] = weights_of,
@@ -53,7 +53,7 @@ def trajectory(
 
 
 def gap(ours: Any, theirs: Any) -> float:
-    """The largest difference, relative to the largest value."""
+    """Return the largest difference, relative to the largest value."""
     if ours.shape != theirs.shape:
         return float("inf")
     apart = distance([ours], [theirs])

@@ -15,8 +15,8 @@ from ...plan import SuiteTarget
 from ...scripts import TargetSource
 from ...signatures import Signature
 from ...targets import A_MODEL, AN_OPTIMIZER, CheckTarget
-from ...verdicts import Skip, account, by_design, is_deliberate, refuses, wording
-from .steps import Habits, takes_steps
+from ...verdicts import Skip, describe, error_text, is_deliberate, refusal, refuses
+from .steps import StepTrial, takes_steps
 
 
 def define_maker(
@@ -28,16 +28,16 @@ def define_maker(
     groups: Mapping[str, bool] | None = None,
     has_modes: bool = False,
 ) -> tuple[Any, str]:
-    """A function of `params` and further options, and in short what it calls.
+    """Define a function that builds the optimizer from `params` and options. Also return its call, as source.
 
-    With `groups`, plain parameters are put into a group with those keys.
+    If `groups` is given, plain parameters are put into one group with those keys.
     """
     signature, supplied = Signature(target.value), target_arguments.supplied(target, arguments)
     wraps_instance = bool(supplied and re.fullmatch(AN_OPTIMIZER, supplied[0]))
-    inner = source.spell(wraps or torch.optim.Adam) + "(params)" * wraps_instance
-    named = {each: _handed(each, inner) for each in supplied}
+    inner = source.literal(wraps or torch.optim.Adam) + ("(params)" if wraps_instance else "")
+    named = {each: _argument_for(each, inner) for each in supplied}
     positional = [named.pop(supplied[0])] if supplied else ["params"]
-    named |= target_arguments.guessed(target, arguments) | source.spell_all(arguments)
+    named |= target_arguments.guessed(target, arguments) | source.literals(arguments)
     before, after = [], []
     if groups is not None:
         before.append(
@@ -48,13 +48,13 @@ def define_maker(
         after += ["for group in optimizer.param_groups if lr is not None else ():", "    group['lr'] = lr"]
     if has_modes or all(inspect.isfunction(getattr(target.value, mode, None)) for mode in ("train", "eval")):
         after.append("optimizer.train()")
-    callee = source.spell(target.value, target.label)
+    callee = source.literal(target.value, target.label)
     call = source.call(callee, positional, named, "options")
     body = [f"optimizer = {call}", *after, "return optimizer"] if after else [f"return {call}"]
     return source.define(name, "params, **options", *before, *body), source.call(callee, positional, named)
 
 
-def _handed(parameter: str, inner: str) -> str:
+def _argument_for(parameter: str, inner: str) -> str:
     if re.fullmatch(AN_OPTIMIZER, parameter):
         return inner
     if re.fullmatch(A_MODEL, parameter):
@@ -65,26 +65,26 @@ def _handed(parameter: str, inner: str) -> str:
 Shape = tuple[int, ...]
 SHAPES: list[Shape] = [(6, 4), (5,), (3, 2, 2, 2), (3, 7)]
 SQUARES: list[Shape] = [(4, 4)] * 4
-#: Off by default in many optimizers, and where many of their bugs are.
-_LIVELY = {"momentum": 0.9, "weight_decay": 0.1}
-#: What comes of taking a parameter for a dict.
+#: These are off by default in many optimizers, and many bugs show only when they are on.
+_SWITCHED_ON = {"momentum": 0.9, "weight_decay": 0.1}
+#: Matches the errors of an optimizer that expects groups and gets plain parameters.
 _WANTS_GROUPS = re.compile("__contains__|too many indices|invalid data type 'str'|'Parameter' object")
 _GROUP_KEY = re.compile(r"""[`'"]((?:use|is)_\w+)[`'"]""")
 
 
-class OptimizerTrial(Habits):
+class OptimizerTrial(StepTrial):
     def __init__(self, subject: SuiteTarget, device: str) -> None:
         super().__init__(subject, device)
         self.shapes = SHAPES
-        #: What every parameter group must say, such as `use_muon`.
+        #: Keys that every parameter group must have, such as `use_muon`.
         self.group_keys: dict[str, bool] = {}
-        #: The defaults, with the user's arguments.
+        #: The optimizer's defaults, overridden by the user's arguments.
         self.values = self.signature.values(
             {name: float(text) for name, text in subject.guesses.items() if name == "lr"} | subject.arguments
         )
         self.options: Mapping[str, Any] = {}
         self._has_modes = False
-        #: `group_keys`, once it is known to take only groups.
+        #: This is set to `group_keys` once we know that the optimizer accepts only groups.
         self._groups: dict[str, bool] | None = None
 
     def learn(self) -> None:
@@ -94,9 +94,10 @@ class OptimizerTrial(Habits):
         usable = []
         for shape in self.shapes:
             self.shapes = [shape]
-            usable += [shape] * (not self._adapted())
-        # Some checks need one parameter beside another.
-        for shapes in (usable * (1 + (len(usable) == 1)), SQUARES) if usable else ():
+            if not self._adapted():
+                usable.append(shape)
+        # Some checks need at least two parameters.
+        for shapes in (usable * 2 if len(usable) == 1 else usable, SQUARES) if usable else ():
             self.shapes = shapes
             if not self._adapted():
                 return
@@ -104,28 +105,29 @@ class OptimizerTrial(Habits):
         self.run(takes_steps)
 
     def _adapted(self) -> Exception | None:
-        """What still keeps it from stepping, once it has all that it asks for."""
+        """Adapt to each error until the optimizer steps. Return the error that remains, if any."""
         while True:
-            if not (error := self.attempt()) or not self._adapt(error):
+            error = self.attempt()
+            if not error or not self._adapt(error):
                 return error
 
     def _adapt(self, error: Exception) -> bool:
-        """Only on evidence: to try each way until one works would hide the bugs of the usual one."""
-        said = wording(error)
-        key = _GROUP_KEY.search(said)
-        if not self.needs_closure and (refuses(error, "closure") or re.search("missing.*'closure'", said)):
+        """Adapt only as the error asks. Trying every way until one works would hide bugs in the usual way."""
+        text = error_text(error)
+        key = _GROUP_KEY.search(text)
+        if not self.needs_closure and (refuses(error, "closure") or re.search("missing.*'closure'", text)):
             self.needs_closure = True
         elif not self.sparse and refuses(error, "dense|(only|requires?|expect).*sparse"):
             self.sparse = True
-        elif not self.second_order and re.search("create_graph|does not require grad|(?i:hessian)", said):
+        elif not self.second_order and re.search("create_graph|does not require grad|(?i:hessian)", text):
             self.second_order = True
         elif not self._has_modes and refuses(error, r"train(ing)? mode|\.train\(\)"):
             self._has_modes = True
-        elif self._groups is None and (key or _WANTS_GROUPS.search(said)):
+        elif self._groups is None and (key or _WANTS_GROUPS.search(text)):
             self._groups = self.group_keys
         elif key and key[1] not in self.group_keys:
             self.group_keys[key[1]] = True
-            # Vectors belong in the other group.
+            # Such optimizers expect vectors in another group.
             self.shapes = [shape for shape in self.shapes if len(shape) > 1] or self.shapes
         else:
             return False
@@ -133,25 +135,17 @@ class OptimizerTrial(Habits):
         return True
 
     def vary(self, options: Mapping[str, Any]) -> None:
-        """From now on, `make` builds it with these on top of the user's arguments."""
+        """Make `make` build the optimizer with these options on top of the user's arguments."""
         self.options = options
-        self.context = (
-            "With " + ", ".join(f"{key}={value!r}" for key, value in options.items()) if options else ""
-        )
-        arguments = {**self.subject.arguments, **options}
+        self.context = f"With {format_options(options)}" if options else ""
+        target, arguments = self.subject.target, {**self.subject.arguments, **options}
         self.make, built = define_maker(
-            self.source,
-            "make",
-            self.subject.target,
-            arguments,
-            self.subject.wraps,
-            self._groups,
-            self._has_modes,
+            self.source, "make", target, arguments, self.subject.wraps, self._groups, self._has_modes
         )
         self.built = self.built if options else built
 
     def is_free(self, name: str) -> bool:
-        """Whether the optimizer has this argument, and the user has left it to us."""
+        """Return whether the optimizer has this argument and the user has not set it."""
         return name in self.values and name not in self.subject.arguments
 
     def attempt(self, *arguments: Any) -> Exception | None:
@@ -163,13 +157,15 @@ class OptimizerTrial(Habits):
 
     @functools.cached_property
     def finest(self) -> Any:
-        """The dtype in which runs are compared."""
+        """The most precise dtype in which the optimizer runs. Runs are compared in it."""
         return torch.float32 if self.attempt(torch.float64) else torch.float64
 
-    def lively(self) -> dict[str, Any]:
-        """Momentum and weight decay, where they are off and it takes them."""
+    def extra_options(self) -> dict[str, Any]:
+        """Return options that switch on momentum and weight decay, as far as the optimizer accepts them."""
         found = {
-            name: value for name, value in _LIVELY.items() if self.is_free(name) and self.values[name] == 0
+            name: value
+            for name, value in _SWITCHED_ON.items()
+            if self.is_free(name) and self.values[name] == 0
         }
         before = self.options
         for options in (found, *({name: found[name]} for name in found)) if found else ():
@@ -182,18 +178,22 @@ class OptimizerTrial(Habits):
 
     def variants(self) -> Iterator[None]:
         yield
-        if options := self.lively():
+        if options := self.extra_options():
             self.vary(options)
             yield
 
     def need_dtype(self, dtype: Any) -> None:
         if error := self.attempt(dtype):
             raise Skip(
-                by_design(error) if is_deliberate(error) else f"It does not run in {dtype}: {account(error)}"
+                refusal(error) if is_deliberate(error) else f"It does not run in {dtype}: {describe(error)}"
             )
 
 
-def varied(experiment: Callable[..., object]) -> Callable[[OptimizerTrial], None]:
+def format_options(options: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in options.items())
+
+
+def with_variants(experiment: Callable[..., object]) -> Callable[[OptimizerTrial], None]:
     def check(trial: OptimizerTrial) -> None:
         for _ in trial.variants():
             trial.run(experiment)
