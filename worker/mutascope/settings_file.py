@@ -14,6 +14,13 @@ from .text import read_text
 
 MAX_BYTES = 2**20
 FILE_NAMES = ("mutascope.toml", "pyproject.toml")
+#: pytest's own settings files in the order in which it tries them, each with its section.
+PYTEST_FILES = {
+    **dict.fromkeys(("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"), "pytest"),
+    "pyproject.toml": "pytest",
+    "tox.ini": "pytest",
+    "setup.cfg": "tool:pytest",
+}
 NAME = "mutascope"
 WHERE = (
     "Settings stand either in [tool.mutascope] of pyproject.toml or at the top of mutascope.toml, "

@@ -5,11 +5,11 @@ import os
 import re
 from pathlib import PurePosixPath
 
-from mutascope.engine.cache.environment_digest import CONFIGURATION
 from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.model.suite import Mode, Suite
 from mutascope.engine.progress import Progress
+from mutascope.engine.project.inventory import CONFIGURATION
 
 _COVERAGE_GATE = re.compile(rb"cov-fail-under|fail_under")
 _AT_EXIT = re.compile(rb"\batexit\b")

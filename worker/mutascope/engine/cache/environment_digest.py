@@ -14,7 +14,7 @@ from mutascope.engine.cache.fingerprints import Fingerprints
 from mutascope.engine.execution.environment import THREADS, relative
 from mutascope.engine.model.suite import Suite
 from mutascope.engine.project.interpreter import Interpreter
-from mutascope.engine.project.inventory import MAX_ENTRIES, Inventory
+from mutascope.engine.project.inventory import CONFIGURATION, MAX_ENTRIES, Inventory
 from mutascope.probe.groups import ALL_VARIABLES
 from mutascope.settings import Settings
 
@@ -38,16 +38,6 @@ _PASSING = {
     "PYTEST_CURRENT_TEST",
     "PYTHONDONTWRITEBYTECODE",
 }
-CONFIGURATION = (
-    "conftest.py",
-    "pyproject.toml",
-    "pytest.ini",
-    ".pytest.ini",
-    "pytest.toml",
-    ".pytest.toml",
-    "setup.cfg",
-    "tox.ini",
-)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import psutil
 
 from mutascope.engine.execution.probe_process import Message, ProbeLost, ProbeProcess
 from mutascope.engine.halt import Halt
-from mutascope.engine.host import janitor
+from mutascope.engine.host import process_tree
 
 #: Even a starved run is charged this share of the clock, so that every wait has an end.
 _LEAST_SHARE = 0.05
@@ -36,7 +36,7 @@ class Meter:
         elapsed, self._sampled = monotonic() - self._sampled, monotonic()
         memory = written = 0
         computed, is_runnable = 0.0, False
-        for process in (self.process, *janitor.descendants(self.process)) if self.process else ():
+        for process in (self.process, *process_tree.descendants(self.process)) if self.process else ():
             with contextlib.suppress(psutil.Error), process.oneshot():
                 memory += process.memory_info().rss
                 cpu = sum(process.cpu_times()[:2])
@@ -285,4 +285,4 @@ class _Watch:
     def kill(self) -> None:
         self._killed = monotonic()
         if self.attempt.meter.process:
-            janitor.end([self.attempt.meter.process])
+            process_tree.kill_tree(self.attempt.meter.process)

@@ -12,7 +12,7 @@ from typing import Any
 import psutil
 
 from mutascope.engine.execution import shipping
-from mutascope.engine.host import janitor
+from mutascope.engine.host.process_tree import kill_tree
 
 Message = dict[str, Any]
 
@@ -96,7 +96,7 @@ class ProbeProcess:
 
     def close(self) -> None:
         if self.process:
-            janitor.end([self.process])
+            kill_tree(self.process)
         if self._child:
             self._child.wait()
         self._socket.close()

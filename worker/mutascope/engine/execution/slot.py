@@ -226,7 +226,7 @@ class Slot:
         idle, self._idle = self._idle, None
         if idle:
             with contextlib.suppress(psutil.Error):
-                idle.kill()
+                idle.kill()  # its server ends the descendants, at less cost than `kill_tree`
             try:
                 follow(self._servers[Mode.WARM], _RETIRING, self._supply.halt)
             except ProbeLost:

@@ -17,9 +17,10 @@ import psutil
 
 from mutascope import git
 from mutascope.engine.host import outages
+from mutascope.engine.host.process_tree import kill_tree
 from mutascope.engine.host.removal import remove
 from mutascope.errors import BadInput, CannotJudge, MutascopeError
-from mutascope.probe.processes import TRACKER, TRACKER_SECONDS
+from mutascope.probe.processes import TRACKER_SECONDS
 
 #: Every process of a run carries the scratch folder in this variable, or descends from one that does.
 MARKER = "MUTASCOPE_SCRATCH"
@@ -40,7 +41,7 @@ _START = (
 @contextlib.contextmanager
 def scratch_folder(project: Path, is_outer: bool = False) -> Iterator[Path]:
     """An outer one leaves room for a run to make its own inside."""
-    parent = _parent(git.top_level(project) or project, _LONGEST_PARENT - _NAME_BYTES * is_outer)
+    parent = _parent(git.top_level(project) or project, _LONGEST_PARENT - (_NAME_BYTES if is_outer else 0))
     with guarded_folder(parent) as scratch:
         try:
             yield scratch
@@ -89,7 +90,7 @@ def serve(scratch: str) -> None:
         members = [process for process in psutil.process_iter() if _is_member(process, scratch)]
         if not members:
             break
-        end(members, spare_trackers=time.monotonic() < deadline)
+        kill_tree(*members, spare_trackers=time.monotonic() < deadline)
         time.sleep(0.01)
     with contextlib.suppress(OSError):
         remove(Path(scratch))
@@ -100,27 +101,3 @@ def _is_member(process: psutil.Process, scratch: str) -> bool:
         return process.environ().get(MARKER) == scratch
     except (psutil.Error, OSError):
         return False
-
-
-def end(processes: list[psutil.Process], spare_trackers: bool = True) -> None:
-    """Kill these and their descendants. They are frozen first, so that none escapes by losing its parent."""
-    frozen: set[psutil.Process] = set()
-    while processes:
-        for process in processes:
-            with contextlib.suppress(psutil.Error):
-                process.suspend()
-        frozen.update(processes)
-        processes = list({child for process in processes for child in descendants(process)} - frozen)
-    for process in frozen:
-        with contextlib.suppress(psutil.Error):
-            if spare_trackers and TRACKER in " ".join(process.cmdline()):
-                process.resume()
-            else:
-                process.kill()
-
-
-def descendants(process: psutil.Process) -> list[psutil.Process]:
-    try:
-        return process.children(recursive=True)
-    except psutil.Error:
-        return []

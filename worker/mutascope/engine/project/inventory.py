@@ -11,7 +11,10 @@ from mutascope import git
 from mutascope.engine.project.git_snapshot import GitSnapshot, read_repository
 from mutascope.errors import BadInput
 from mutascope.mutate.targets import is_environment, python_files
+from mutascope.settings_file import PYTEST_FILES
 
+#: The files that configure pytest for their folder and all below it.
+CONFIGURATION = ("conftest.py", *PYTEST_FILES)
 MAX_FILE_BYTES = 2**20
 MAX_TOTAL_BYTES = 256 * 2**20
 #: No folder is looked through further than this.

@@ -17,7 +17,6 @@ from mutascope.errors import BadInput
 from mutascope.formats.importers import read_any
 from mutascope.mutate.generate import Candidate
 from mutascope.report.model import Report, Status
-from mutascope.report.sections.delta import Delta
 from mutascope.settings import Settings
 from mutascope.text import storable
 
@@ -36,6 +35,7 @@ class RunScope:
             GitChanges(settings.project, settings.since) if settings.since and not settings.id else None
         )
         self.since: ChangeSelector | None = None
+        self._left_out: LeftOut | None = None
         #: Those of this shard, and those of them that are in scope.
         self.pool: list[Candidate] = []
         self.chosen: set[Candidate] = set()
@@ -60,7 +60,8 @@ class RunScope:
             self.pool = [catalogue.with_id(found.candidates, settings.id)]
             self.pool[0].mutant.status, self.pool[0].mutant.ignored_by = Status.PENDING, ""
         if changes := self._changes:
-            changes.moved_in = LeftOut(settings, changes, found).moved_in()
+            self._left_out = LeftOut(settings, changes, found)
+            changes.moved_in = self._left_out.moved_in()
             self.since = ChangeSelector(changes, inventory, settings.suite_files)
         self.chosen = {each for each in self.pool if not self.since or self.since.is_on_changed_line(each)}
         if self._counterparts:
@@ -88,11 +89,13 @@ class RunScope:
                 each for each in found.candidates if not self.since or self.since.is_on_changed_line(each)
             )
             report.engine[IN_OTHER_SHARDS] = sum(not each.mutant.ignored_by for each in wanted)
-        if self.since and self._changes:
-            self._describe_change(report, found, self._changes, self.since.delta(found.sources))
+        self._describe_change(report, found)
 
-    def _describe_change(self, report: Report, found: Catalogue, changes: GitChanges, delta: Delta) -> None:
-        left_out = LeftOut(self._settings, changes, found)
+    def _describe_change(self, report: Report, found: Catalogue) -> None:
+        changes, left_out = self._changes, self._left_out
+        if not (self.since and changes and left_out):
+            return
+        delta = self.since.delta(found.sources)
         report.skipped_files = found.skipped | left_out.unmutable
         # Readers take a skipped file for changed if it has an entry here. A link changes with its target.
         lines = {path: spans for path, spans in delta.lines.items() if path not in report.skipped_files}

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from pathlib import PurePosixPath
 
-from mutascope.engine.cache.environment_digest import CONFIGURATION
 from mutascope.engine.cache.project_digest import files_used
 from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot_pool import SlotPool
@@ -14,7 +13,7 @@ from mutascope.engine.model.plan import reaches
 from mutascope.engine.model.suite import Marks, Mode, Suite, Test, TestTrace
 from mutascope.engine.project import outline
 from mutascope.engine.project.changes import GitChanges, changed_tests, examples
-from mutascope.engine.project.inventory import Inventory, line_count
+from mutascope.engine.project.inventory import CONFIGURATION, Inventory, line_count
 from mutascope.engine.scope.touched_tests import touched_tests
 from mutascope.mutate.generate import Candidate
 from mutascope.mutate.targets import is_test

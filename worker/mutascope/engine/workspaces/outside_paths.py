@@ -8,8 +8,7 @@ import contextlib
 import os
 from pathlib import Path
 
-from mutascope.engine.cache.environment_digest import CONFIGURATION
-from mutascope.engine.project.inventory import Inventory
+from mutascope.engine.project.inventory import CONFIGURATION, Inventory
 from mutascope.engine.workspaces.backing import Backing
 
 _NOWHERE = "/proc/self/nowhere"
