@@ -9,7 +9,6 @@ from time import monotonic
 from mutascope.engine.baseline.calibrate import try_alone
 from mutascope.engine.baseline.coverage_check import check_coverage
 from mutascope.engine.cache.reuse import Reuse
-from mutascope.engine.execution.probe_process import Message
 from mutascope.engine.execution.slot import RunConfig, Slot
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.judging.controls import Controls
@@ -22,6 +21,7 @@ from mutascope.engine.progress import Progress
 from mutascope.engine.results.diagnosis import Explainer, Sources
 from mutascope.engine.results.trials import Trials
 from mutascope.mutate.generate import Candidate
+from mutascope.probe.protocol import Payload
 from mutascope.report.model import DETECTED, SURVIVORS, Status
 
 #: Running each test alone is always worth this many seconds.
@@ -125,7 +125,7 @@ class SeedRun:
 
     def _inputs(
         self, trials: Trials, candidates: list[Candidate], planner: Planner
-    ) -> dict[str, dict[str, Message]]:
+    ) -> dict[str, dict[str, Payload]]:
         functions, tests = defaultdict(set), set[Test]()
         for candidate in (
             each for each in candidates if each.placement.scopes and not each.placement.is_default

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import socket
 from json import JSONEncoder, loads
-from typing import Any
 
+from .protocol import Event, Request
 from .system import os
 
-Message = dict[str, Any]
 #: With all its settings named, since a mutant may leave others in the class.
 _encode = JSONEncoder(separators=(",", ":")).encode
 
@@ -26,11 +25,12 @@ class Channel:
         """Let this process speak, after a fork of ours."""
         self._pid = os.getpid()
 
-    def send(self, event: str, **fields: Any) -> None:
+    def send(self, event: Event) -> None:
         if os.getpid() != self._pid:
             os._exit(0)  # a test's own fork has fallen through into pytest
-        # The leading newline ends whatever a killed process left half written.
-        data = ("\n" + _encode({"event": event, **fields}) + "\n").encode()
+        # The leading newline ends whatever a killed process left half written. The engine
+        # tells a whole line by its first key.
+        data = ("\n" + _encode({"event": event["event"], **event}) + "\n").encode()
         while data:
             data = data[os.write(self.descriptor, data) :]
 
@@ -38,7 +38,7 @@ class Channel:
     def is_ours(self) -> bool:
         return os.getpid() == self._pid
 
-    def receive(self) -> Message | None:
+    def receive(self) -> Request | None:
         while b"\n" not in self._buffer:
             data, descriptors, _, _ = socket.recv_fds(self._socket, 65536, 1)
             if not data:
@@ -46,8 +46,8 @@ class Channel:
             self._buffer += data
             self._descriptors += descriptors
         line, _, self._buffer = self._buffer.partition(b"\n")
-        message: Message = loads(line)
-        return message
+        request: Request = loads(line)
+        return request
 
     def take_descriptor(self) -> int:
         return self._descriptors.pop(0)

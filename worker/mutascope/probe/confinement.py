@@ -6,7 +6,8 @@ import ctypes
 import os
 import struct
 import sys
-from typing import Any
+
+from .protocol import Confinement
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 #: Landlock's rights to write, truncate, create, remove and move, and those of them that apply to a file.
@@ -17,7 +18,7 @@ _PR_SET_NO_NEW_PRIVS = 38
 _CAPABILITY_VERSION = 0x20080522
 
 
-def confine(confinement: dict[str, Any]) -> None:
+def confine(confinement: Confinement) -> None:
     """The process must have one thread. See `engine.workspaces` for both ways."""
     if "namespaces" in confinement:
         _enter(confinement["namespaces"])

@@ -8,9 +8,12 @@ import importlib.machinery
 import importlib.util
 import sys
 from collections.abc import Iterator
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Any, Callable
 
 from .system import inside, module_attributes, os
+
+if TYPE_CHECKING:  # every Python that a test starts imports this module
+    from .protocol import ImportEvent, RunSummary, SlotSetup
 
 Spec = importlib.machinery.ModuleSpec
 
@@ -62,7 +65,7 @@ def after_import(name: str, action: Callable[[Any], None]) -> None:
         sys.meta_path.insert(0, _AfterImport(name, action))
 
 
-def loaded_modules(slot: dict[str, Any]) -> dict[str, Any]:
+def loaded_modules(slot: SlotSetup) -> RunSummary:
     """The project's top-level modules, and the names and files of all others."""
     own, foreign = set(), {}
     for name, module in list(sys.modules.items()):
@@ -77,7 +80,7 @@ def loaded_modules(slot: dict[str, Any]) -> dict[str, Any]:
     return {"own": sorted(own), "foreign": foreign, "torch": str(torch)}
 
 
-def users_path(path: str, slot: dict[str, Any]) -> str:
+def users_path(path: str, slot: SlotSetup) -> str:
     """The user's own name for a file outside the project. Empty for one of the run's own files."""
     if inside(path, slot["tree"]):
         return path[len(slot["tree"]) :]
@@ -96,7 +99,7 @@ class Preloader:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
         self._asked_for.setdefault(name.partition(".")[0], self._count)
 
-    def load(self, request: dict[str, Any]) -> None:
+    def load(self, request: ImportEvent) -> None:
         from .processes import fork_hazard
 
         name = request["name"]

@@ -9,11 +9,14 @@ import functools
 import importlib.machinery
 import importlib.util
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import subprocess_seeds
 from .imports import after_import, find_elsewhere
 from .system import inside, os
+
+if TYPE_CHECKING:  # every Python that a test starts imports this module
+    from .protocol import SlotPaths, SlotSetup
 
 _EDITABLE = ("__editable__", "_editable", "editables")
 _installed: Isolation | None = None
@@ -30,16 +33,16 @@ def project_path(filename: str) -> str | None:
 
 
 class Isolation:
-    def __init__(self, slot: dict[str, Any]) -> None:
-        self.root: str = slot["root"]
-        self.original: str = slot["original"]
-        self.folder: str = slot["folder"]
-        self.boot: str = slot["boot"]
+    def __init__(self, slot: SlotPaths) -> None:
+        self.root = slot["root"]
+        self.original = slot["original"]
+        self.folder = slot["folder"]
+        self.boot = slot["boot"]
         #: The workspace is mounted over the user's tree.
         self.is_covered = os.path.samefile(self.root, self.original)
-        self._environments: list[str] = slot["environments"]
+        self._environments = slot["environments"]
         #: Another checkout, which stands for the user's tree in an editable install.
-        self._twin: str | None = slot["twin"]
+        self._twin = slot["twin"]
 
     def counterpart(self, path: str) -> str:
         """The workspace's version of a path in the user's tree. Other paths come back unchanged."""
@@ -119,7 +122,7 @@ def _heeding_environment(command: Any) -> list[Any] | None:
     return None if kept == switches else [command[0], *(f"-{letter}" for letter in kept), *rest]
 
 
-def install(slot: dict[str, Any]) -> None:
+def install(slot: SlotPaths) -> None:
     global _installed  # noqa: PLW0603 - there is one for each process
     if _installed:
         return
@@ -137,7 +140,7 @@ def install(slot: dict[str, Any]) -> None:
     sys.meta_path.insert(0, isolation)
 
 
-def enter(slot: dict[str, Any]) -> None:
+def enter(slot: SlotSetup) -> None:
     """Make this process look like `python -m pytest` started in the slot's workspace."""
     os.environ.update(slot["environment"])
     os.chdir(slot["root"])
@@ -153,7 +156,7 @@ def enter(slot: dict[str, Any]) -> None:
     )
 
 
-def customize_site(slot: dict[str, Any]) -> None:
+def customize_site(slot: SlotPaths) -> None:
     """The body of the slot's `sitecustomize`. The interpreter's own one still runs."""
     install(slot)
     subprocess_seeds.seed_on_import(slot["folder"])

@@ -18,10 +18,11 @@ import sys
 from typing import Callable
 
 from . import isolation
-from .channel import Channel, Message
+from .channel import Channel
 from .confinement import confine
 from .forking import server
 from .imports import Preloader
+from .protocol import Job, Request
 from .system import os
 
 
@@ -35,7 +36,8 @@ def main() -> None:
 
 
 def _launcher(channel: Channel, boot: str) -> None:
-    def run(job: Message) -> None:
+    def run(request: Request) -> None:
+        job = request["job"]
         variables = {**os.environ, **job["slot"]["environment"], **job.get("variables", {})}
         child = subprocess.Popen(
             [sys.executable, "-c", boot, "run", str(channel.descriptor)],
@@ -63,42 +65,45 @@ def _fresh_run(channel: Channel) -> None:
 def _zygote(channel: Channel) -> None:
     preloader = Preloader()
 
-    def seal(request: Message) -> None:
+    def seal(request: Request) -> None:
         tainted = preloader.seal(request["own"])
         importlib.import_module(".sessions.session", __package__)
         importlib.import_module(".randomness", __package__).make_seeding_cheap()
         gc.freeze()  # keeps the collector from copying, in every fork, the pages that it visits
         gc.enable()
-        channel.send("sealed", tainted=tainted)
+        channel.send({"event": "sealed", "tainted": tainted})
 
-    def branch(request: Message) -> None:
+    def branch(request: Request) -> None:
         descriptor = channel.take_descriptor()
         if server.fork() == 0:
             channel.close()
-            server.finish(lambda: _branch(Channel(descriptor), request["job"]))
+            server.finish(lambda: _branch(Channel(descriptor), request.get("job")))
         os.close(descriptor)
 
     gc.disable()
-    server.serve(channel, {"preload": preloader.load, "seal": seal, "branch": branch})
+    server.serve(
+        channel,
+        {"preload": lambda request: preloader.load(request["module"]), "seal": seal, "branch": branch},
+    )
 
 
-def _branch(channel: Channel, warm_up: Message | None) -> None:
-    def start(job: Message) -> None:
+def _branch(channel: Channel, warm_up: Job | None) -> None:
+    def start(job: Job) -> None:
         server.become_run(channel)
         confine(job["slot"]["confinement"])
         _session(channel, job)
 
-    def run(job: Message) -> None:
-        server.await_run(channel, server.fork() or server.finish(lambda: start(job)))
+    def run(request: Request) -> None:
+        server.await_run(channel, server.fork() or server.finish(lambda: start(request["job"])))
 
     if warm_up:
         start(warm_up)
     else:
-        channel.send("ready", pid=os.getpid())
+        channel.send({"event": "ready", "pid": os.getpid()})
         server.serve(channel, {"run": run})
 
 
-def _session(channel: Channel, job: Message) -> None:
+def _session(channel: Channel, job: Job) -> None:
     isolation.enter(job["slot"])
     if job.get("plain"):
         from .sessions.plain import run_plain

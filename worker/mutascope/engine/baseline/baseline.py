@@ -6,13 +6,14 @@ import re
 
 from mutascope.engine.baseline import gpu_needs
 from mutascope.engine.baseline.failed_tests import ProbeFault, sort_out
-from mutascope.engine.execution.attempt import Attempt, Excess
-from mutascope.engine.execution.probe_process import Message, ProbeLost
+from mutascope.engine.execution.attempt import Attempt, Excess, last_line
+from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
 from mutascope.engine.progress import Progress
 from mutascope.engine.project import releases
 from mutascope.errors import BadInput, CannotJudge, MutascopeError
+from mutascope.probe.protocol import Event
 from mutascope.report.sections.findings import Finding
 from mutascope.text import headline, plural
 
@@ -66,17 +67,17 @@ def _measure_once(pool: SlotPool, suite: Suite, progress: Progress) -> bool:
     suite.tests, suite.recording, suite.at_import, suite.plain_files = {}, None, TestTrace(), {}
     recording = str(pool.new_file("randomness"))
     attempt = _trace(pool, suite, recording, progress)
-    for skip in (each for each in (*attempt.results, *attempt.skipped) if "reason" in each):
-        skip["reason"] = skip["reason"].replace(f"{pool.slot().workspace.root}/", "")
+    for skip in attempt.skips:
+        skip.reason = skip.reason.replace(f"{pool.slot().workspace.root}/", "")
     suite.without_gpu = gpu_needs.skipped_for_lack(attempt, pool.inventory)
-    suite.golden |= {result["key"]: result["golden"] for result in attempt.results if "golden" in result}
-    suite.optim |= {result["key"]: result["optim"] for result in attempt.results if "optim" in result}
+    suite.golden |= {result.key: list(result.golden) for result in attempt.results if result.golden}
+    suite.optim |= {result.key: list(result.optim) for result in attempt.results if result.optim}
     if attempt.has_missed_tests or (attempt.pytest_code in (0, 1) and not attempt.collected):
         raise ProbeFault("a plugin runs the tests from a loop of its own")
     _check_collection(pool, suite, attempt)
     assert attempt.collected is not None
-    suite.order = dict(attempt.collected["tests"])
-    suite.broken |= {event["id"]: _last_line(event["message"]) for event in attempt.broken}
+    suite.order = attempt.collected["tests"]
+    suite.broken |= {event["id"]: last_line(event["message"]) for event in attempt.broken}
     if attempt.done is not None and not attempt.failures:
         _adopt(pool, suite, attempt, recording)
         _mark_rendezvous(pool, suite)
@@ -89,7 +90,7 @@ def _measure_once(pool: SlotPool, suite: Suite, progress: Progress) -> bool:
 
 
 def _trace(pool: SlotPool, suite: Suite, recording: str, progress: Progress) -> Attempt:
-    def listen(event: Message) -> None:
+    def listen(event: Event) -> None:
         if pool.zygote:
             pool.zygote.preload(event)
         if event["event"] == "begin":
@@ -106,7 +107,7 @@ def _trace(pool: SlotPool, suite: Suite, recording: str, progress: Progress) -> 
             observe=pool.inventory.line_counts(),
             announce_imports=True,
             list_tests=True,
-            targets=pool.targets,
+            targets=list(pool.targets),
             record_randomness=recording,
         )
     except ProbeLost:
@@ -130,10 +131,8 @@ def _check_collection(pool: SlotPool, suite: Suite, attempt: Attempt) -> None:
         raise _failure_to_start(attempt, slot.output())
     if not attempt.collected["count"]:
         arguments = " ".join(pool.settings.pytest_args)
-        raise _NothingRuns(
-            f"pytest found no tests in {pool.inventory.project}{f' with `{arguments}`' if arguments else ''}."
-            " Name them after `--`."
-        )
+        given = f" with `{arguments}`" if arguments else ""
+        raise _NothingRuns(f"pytest found no tests in {pool.inventory.project}{given}. Name them after `--`.")
     if attempt.done is None and not attempt.results and attempt.running is None:
         raise CannotJudge(f"pytest collected the tests but ran none.\n{tail(slot.output())}")
 
@@ -155,38 +154,32 @@ def tail(text: str, count: int = 6) -> str:
     return "\n".join(f"  {line[:300]}" for line in lines[-count:])
 
 
-def _last_line(message: str) -> str:
-    return message.rpartition("\n")[2].removeprefix("E").strip()
-
-
 def _adopt(pool: SlotPool, suite: Suite, attempt: Attempt, recording: str) -> None:
     assert attempt.collected is not None and attempt.done is not None
-    suite.untested = " and ".join(
-        filter(None, (pool.untested, releases.untested(torch=attempt.done["torch"])))
-    )
-    if all(result["outcome"] == "skipped" for result in attempt.results):
+    suite.uses, suite.opened = attempt.done["summary"], attempt.opened
+    suite.untested = " and ".join(filter(None, (pool.untested, releases.untested(torch=suite.uses["torch"]))))
+    if all(result.outcome == "skipped" for result in attempt.results):
         others = f" or fails without a mutant.\n{_listing(suite)}" if suite.aside else "."
         raise _NothingRuns(f"Every test is skipped{others}")
-    results = {result["key"]: result for result in attempt.results}
+    results = {result.key: result for result in attempt.results}
     for rank, key in enumerate(key for key in suite.order if key in results):
-        result, seen = results[key], TestTrace.of(results[key].get("seen", {}))
+        result, seen = results[key], results[key].trace
         suite.tests[key] = Test(
             key,
-            result["id"],
+            result.id,
             rank,
             dataclasses.replace(seen, is_pure=False) if suite.untested else seen,
-            result["outcome"],
-            seconds=result["seconds"],
-            slowest=result["seconds"],
-            randomness=result.get("randomness", ""),
-            reseeds=result.get("reseeds", []),
-            reason=result.get("reason", ""),
+            result.outcome,
+            seconds=result.seconds,
+            slowest=result.seconds,
+            randomness=result.randomness,
+            reseeds=list(result.reseeds),
+            reason=result.reason,
         )
-    suite.skipped = {event["id"]: event["reason"] for event in attempt.skipped}
-    suite.uses, suite.opened = attempt.done, attempt.opened
+    suite.skipped = {each.id: each.reason for each in attempt.skipped}
     suite.collection_seconds = attempt.collection_seconds
     suite.memory, suite.written = attempt.meter.memory, attempt.meter.written
-    exit_counts = (attempt.pytest_code, attempt.exit_code) == (0, 0)
+    exit_counts = attempt.exited_cleanly
     if suite.plain_reason:
         suite.plain_exit_counts = exit_counts
         return
@@ -194,8 +187,8 @@ def _adopt(pool: SlotPool, suite: Suite, attempt: Attempt, recording: str) -> No
     suite.takes_seed, suite.recording = attempt.collected["takes_seed"], recording
     suite.at_import = TestTrace.of(attempt.collected["seen"])
     suite.environment, suite.randomness = attempt.collected["environment"], attempt.collected["randomness"]
-    suite.has_gate = attempt.done["has_gate"] and exit_counts
-    suite.ends_alone = attempt.done["ends_alone"]
+    suite.has_gate = suite.uses["has_gate"] and exit_counts
+    suite.ends_alone = suite.uses["ends_alone"]
 
 
 def _mark_rendezvous(pool: SlotPool, suite: Suite) -> None:

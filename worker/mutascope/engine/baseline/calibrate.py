@@ -153,26 +153,26 @@ def _note_setbacks(suite: Suite, messages: dict[str, str]) -> None:
 
 def _differences(suite: Suite, attempt: Attempt) -> dict[str, str]:
     found = {
-        result["key"]: result.get("message") or f"It is {result['outcome']} in some runs only"
+        result.key: result.message or f"It is {result.outcome} in some runs only"
         for result in attempt.results
-        if result["key"] in suite.tests and result["outcome"] != suite.tests[result["key"]].outcome
+        if result.key in suite.tests and result.outcome != suite.tests[result.key].outcome
     }
     if attempt.running:
-        found[attempt.running["key"]] = attempt.explanation()
+        found[attempt.running.key] = attempt.explanation()
     return found
 
 
 def _adopt(suite: Suite, attempt: Attempt, mode: Mode) -> None:
     suite.mode = mode
     suite.passing.add((mode, None))
-    suite.overhead = max(0.0, attempt.seconds - sum(result["seconds"] for result in attempt.results))
+    suite.overhead = max(0.0, attempt.seconds - sum(result.seconds for result in attempt.results))
     if mode is not Mode.FRESH:
         suite.overhead = min(suite.overhead, attempt.collection_seconds + 0.02)
     for result in attempt.results:
-        if test := suite.tests.get(result["key"]):
-            test.seconds, test.slowest = result["seconds"], max(test.slowest, result["seconds"])
-            test.writes, test.sees = set(result["writes"]), set(result["sees"])
-            test.checks = result.get("checks", [])
+        if test := suite.tests.get(result.key):
+            test.seconds, test.slowest = result.seconds, max(test.slowest, result.seconds)
+            test.writes, test.sees = set(result.writes), set(result.sees)
+            test.checks = list(result.checks)
 
 
 def _may_repeat(suite: Suite, test: Test) -> bool:
@@ -192,13 +192,13 @@ def _compare_repeat(suite: Suite, test: Test, first: Attempt, again: Attempt) ->
     """Two runs of the test in one process."""
     if again.passed and again.is_idle:
         (one,), (other,) = first.results, again.results
-        before, seen = TestTrace.of(one["seen"]), TestTrace.of(other["seen"])
-        is_same = (one["outcome"], before.lines) == (other["outcome"], seen.lines)
+        before, seen = one.trace, other.trace
+        is_same = (one.outcome, before.lines) == (other.outcome, seen.lines)
         test.repeats = is_same and not before.sources and (before.is_pure or test.needs_only_gpu)
-        test.forgets = set(test.reseeds).difference(other["drift"]) if is_same else set()
-        # A clean fork also ends the lasting one, so it costs two.
-        saved = max(0.0, one["seconds"] - other["seconds"]) + suite.overhead
-        test.repeat_seconds = min(test.seconds, other["seconds"])
+        test.forgets = set(test.reseeds).difference(other.drift) if is_same else set()
+        # A clean fork also ends the may_repeat one, so it costs two.
+        saved = max(0.0, one.seconds - other.seconds) + suite.overhead
+        test.repeat_seconds = min(test.seconds, other.seconds)
         test.is_quick = test.repeat_seconds < 2 * saved
 
 
@@ -212,24 +212,26 @@ def try_alone(
     everything = list(suite.tests.values())
 
     def observe(slot: Slot, test: Test, selection: Sequence[Test]) -> TestTrace | None:
-        keys, lasting = [each.key for each in selection], len(selection) == 1 and _may_repeat(suite, test)
+        keys, may_repeat = [each.key for each in selection], len(selection) == 1 and _may_repeat(suite, test)
         slot.retire()
-        attempt = slot.attempt(suite.mode, config, keys, observe=line_counts, lasting=lasting)
+        attempt = slot.attempt(suite.mode, config, keys, observe=line_counts, reuse_fork=may_repeat)
         if attempt.passed and attempt.is_idle:
             again = slot.attempt(
-                suite.mode, config, keys, observe=line_counts, lasting=True, scramble=test.reseeds
+                suite.mode, config, keys, observe=line_counts, reuse_fork=True, scramble=test.reseeds
             )
             _compare_repeat(suite, test, attempt, again)
         slot.retire()
         if len(selection) == 1:
-            test.fails_alone = bool(attempt.failures) and not attempt.is_whole and not attempt.is_starved
-        if attempt.is_whole or not attempt.passed or attempt.results[-1]["outcome"] != test.outcome:
+            test.fails_alone = (
+                bool(attempt.failures) and not attempt.is_whole and not attempt.lacks_gpu_memory
+            )
+        if attempt.is_whole or not attempt.passed or attempt.results[-1].outcome != test.outcome:
             return None
         if attempt.left_files and len(selection) == 1:
             test.writes.add(GLOBAL)
-        test.slowest = max(test.slowest, attempt.results[-1]["seconds"])
+        test.slowest = max(test.slowest, attempt.results[-1].seconds)
         suite.passing.add((suite.mode, tuple(each.key for each in selection)))
-        return TestTrace.of(attempt.results[-1]["seen"])
+        return attempt.results[-1].trace
 
     def first_try(slot: Slot, test: Test) -> None:
         tick(test.id)

@@ -51,15 +51,15 @@ def check_coverage(
             attempt = pool.slot().attempt(mode, config, None, edits=edits, stop=False, marks=str(folder))
         if attempt.done is not None and not attempt.failures:
             break
-    results = {result["key"]: result for result in attempt.results}
+    results = {result.key: result for result in attempt.results}
     for key, test in suite.tests.items():
-        test.seen = learn(test.seen, results.get(key, {}).get("marks", ()))
-        if results.get(key, {}).get("outcome") != test.outcome:  # so it may have reached anything
+        result = results.get(key)
+        test.seen = learn(test.seen, result.marks if result else ())
+        if not result or result.outcome != test.outcome:  # so it may have reached anything
             test.seen = dataclasses.replace(test.seen, blind=True, is_pure=False)
     # What runs after the last test is, like an import, a matter for the whole suite.
-    suite.at_import = learn(
-        suite.at_import, [*(attempt.collected or {}).get("marks", ()), *os.listdir(folder)]
-    )
+    at_import = attempt.collected["marks"] if attempt.collected else []
+    suite.at_import = learn(suite.at_import, at_import + os.listdir(folder))
     if attempt.broken or attempt.collected is None:
         suite.at_import = dataclasses.replace(suite.at_import, blind=True)
 

@@ -2,13 +2,14 @@
 
 import contextlib
 from collections.abc import Collection
-from typing import Any
+from typing import Unpack
 
-from mutascope.engine.execution.attempt import Attempt
+from mutascope.engine.execution.attempt import Attempt, TestRun
 from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.host import outages
 from mutascope.engine.model.suite import Mode, Suite
+from mutascope.probe.protocol import JobOptions
 
 _OTHER_SEEDS = 3
 
@@ -19,9 +20,9 @@ class ProbeFault(Exception):
 
 def sort_out(pool: SlotPool, suite: Suite, attempt: Attempt) -> None:
     """A test that failed is red, flaky, upset by earlier tests, or only disturbed. Raises ProbeFault."""
-    results = {result["key"]: result for result in attempt.failures}
-    messages = {key: pool.slot().translated(result["message"]) for key, result in results.items()}
-    pure = {key for key, result in results.items() if result.get("seen", {}).get("is_pure")}
+    results = {result.key: result for result in attempt.failures}
+    messages = {key: pool.slot().translated(result.message) for key, result in results.items()}
+    pure = {key for key, result in results.items() if result.is_pure}
     pure -= {key for key in pure if outages.is_system_error(messages[key])}
     recovered = _rerun(pool, suite, results)
     steady = (
@@ -31,7 +32,7 @@ def sort_out(pool: SlotPool, suite: Suite, attempt: Attempt) -> None:
     )
     upset = _failing_in_place(pool, suite, _failing_in_place(pool, suite, steady))
     if attempt.running:
-        messages[attempt.running["key"]] = attempt.explanation()
+        messages[attempt.running.key] = attempt.explanation()
     doubtful = [key for key in messages if key not in recovered or key in upset]
     excuses = {} if suite.plain_reason or not doubtful else _ask_plain_pytest(pool, suite, doubtful, upset)
     for key, message in messages.items():
@@ -50,13 +51,13 @@ def sort_out(pool: SlotPool, suite: Suite, attempt: Attempt) -> None:
             suite.steadily_red |= pure & {key}
 
 
-def _rerun(pool: SlotPool, suite: Suite, results: dict[str, Any]) -> list[str]:
+def _rerun(pool: SlotPool, suite: Suite, results: dict[str, TestRun]) -> list[str]:
     """Those that pass by themselves and untraced. A service that does not answer gets a moment to return."""
     found = passing(pool, suite, [key for key in results if key not in suite.untraced])
     waiting = [
         key
         for key, result in results.items()
-        if key not in found and outages.sounds_temporary(result["message"])
+        if key not in found and outages.sounds_temporary(result.message)
     ]
     if waiting and outages.recovers(
         lambda: bool(passing(pool, suite, waiting)), pool.settings.timeout, pool.halt
@@ -104,7 +105,7 @@ def passing(
     keys: list[str] | None,
     mode: Mode = Mode.FRESH,
     without_skips: bool = False,
-    **options: Any,
+    **options: Unpack[JobOptions],
 ) -> list[str]:
     """Run these tests, or all for None, in a new interpreter."""
     chosen = None if keys is None else [key for key in keys if key in suite.order]
@@ -112,10 +113,11 @@ def passing(
     with contextlib.suppress(ProbeLost):
         if chosen != []:
             slot, config = pool.slot(), pool.run_config(suite)
-            results = slot.attempt(mode, config, chosen, is_baseline=True, stop=False, **options).results
+            options["stop"] = False
+            results = slot.attempt(mode, config, chosen, is_baseline=True, **options).results
     unwanted = ("failed", "skipped") if without_skips else ("failed",)
     return [
-        each["key"]
+        each.key
         for each in results
-        if each["outcome"] not in unwanted and (chosen is None or each["key"] in chosen)
+        if each.outcome not in unwanted and (chosen is None or each.key in chosen)
     ]

@@ -41,13 +41,11 @@ def is_skip_for_lack(reason: str) -> bool:
 
 def skipped_for_lack(attempt: Attempt, inventory: Inventory) -> list[str]:
     """Ids of tests and of whole files. A reason need not say so, so the skip's condition is read too."""
-    skips = [*attempt.skipped, *(result for result in attempt.results if "reason" in result)]
     code = _Code(inventory)
     return [
-        skip["id"]
-        for skip in skips
-        if is_skip_for_lack(skip["reason"])
-        or code.asks_for_gpu(skip["key"].rpartition("#")[0] or skip["key"])
+        skip.id
+        for skip in attempt.skips
+        if is_skip_for_lack(skip.reason) or code.asks_for_gpu(skip.key.rpartition("#")[0] or skip.key)
     ]
 
 

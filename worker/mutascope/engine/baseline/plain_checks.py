@@ -26,7 +26,7 @@ def add_to(pool: SlotPool, suite: Suite, progress: Progress) -> None:
         attempt = pool.slot().attempt(
             Mode.PLAIN, pool.run_config(suite), None, is_baseline=True, list_tests=True
         )
-        suite.plain_exit_counts = attempt.passed and (attempt.pytest_code, attempt.exit_code) == (0, 0)
+        suite.plain_exit_counts = attempt.passed and attempt.exited_cleanly
     if suite.plain_exit_counts:
         suite.passing.add((Mode.PLAIN, None))
     else:

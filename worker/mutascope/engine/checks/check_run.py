@@ -12,7 +12,7 @@ from time import monotonic
 from mutascope.engine.baseline import gpu_needs
 from mutascope.engine.baseline.baseline import tail
 from mutascope.engine.execution import shipping
-from mutascope.engine.execution.probe_process import Message, ProbeLost, ProbeProcess
+from mutascope.engine.execution.probe_process import ProbeLost, ProbeProcess
 from mutascope.engine.halt import Halt
 from mutascope.engine.host import janitor
 from mutascope.engine.progress import Progress
@@ -23,6 +23,7 @@ from mutascope.errors import BadInput, CannotJudge
 from mutascope.golden.ranks import describe_exit
 from mutascope.golden.suites.settings import DEFAULT_TIMEOUT
 from mutascope.mutate.targets import is_test, python_files
+from mutascope.probe.protocol import Payload
 from mutascope.report.model import Report
 from mutascope.settings import TOKEN_VARIABLE, Settings
 from mutascope.text import duration
@@ -45,9 +46,9 @@ class CheckRun:
     #: All tests, in pytest's order.
     ids: list[str] = field(default_factory=list)
     #: The entries of each test that has ended.
-    entries: dict[str, list[Message]] = field(default_factory=dict)
+    entries: dict[str, list[Payload]] = field(default_factory=dict)
 
-    def note_skips(self, checks: Iterable[Message]) -> None:
+    def note_skips(self, checks: Iterable[Payload]) -> None:
         skips = (
             check.get("message", "")
             for check in checks
@@ -121,10 +122,10 @@ class CheckProcess:
     def __init__(self, stage: CheckRun, noun: str, name: str = "lane") -> None:
         self._stage, self._noun, self._name = stage, noun, name
         #: What is known of the test that has begun and not ended.
-        self._running: Message | None = None
+        self._running: Payload | None = None
         self._limit = self._since = 0.0
 
-    def go_on(self, orders: Mapping[str, object]) -> Message | None:
+    def go_on(self, orders: Mapping[str, object]) -> Payload | None:
         """Returns the test that took pytest down, if any: its `id`, `blank` and `ending`."""
         stage = self._stage
         self._await(None)
@@ -158,7 +159,7 @@ class CheckProcess:
             f"pytest did not get through the {self._noun}. {ending * (code is None)}\n{said}".strip()
         )
 
-    def _await(self, test: Message | None) -> None:
+    def _await(self, test: Payload | None) -> None:
         limit = self._stage.settings.baseline_timeout
         self._limit = test["limit"] or max(DEFAULT_TIMEOUT, limit) if test else limit
         self._running, self._since = test, monotonic()
@@ -168,26 +169,29 @@ class CheckProcess:
         stage = self._stage
         while monotonic() - self._since < self._limit:
             stage.halt.check()
-            match event := server.receive(0.1) or {}:
-                case {"event": "broken", "is_input": True}:
+            event = server.receive(0.1)
+            if event is None:
+                continue
+            match event["event"]:
+                case "check_error" if event["is_input"]:
                     raise BadInput(event["message"])
-                case {"event": "broken"}:
+                case "check_error":
                     raise CannotJudge(
                         f"pytest cannot collect {event['id'] or 'the tests'}:\n{tail(event['message'])}"
                     )
-                case {"event": "collected"}:
+                case "check_ids":
                     stage.ids = event["ids"]
-                case {"event": "begin"}:
-                    self._await(event)
+                case "check_begin":
+                    self._await(dict(event))
                     stage.progress.detail(f"{len(stage.entries) + 1:,} of {len(stage.ids):,}: {event['id']}")
-                case {"event": "script"} if self._running:
+                case "script" if self._running:
                     self._running["script"] = event["script"]
-                case {"event": "end"}:
+                case "check_end":
                     self._await(None)
                     stage.entries.setdefault(event["id"], []).extend(event["entries"])
-                case {"event": "finished"}:
+                case "checks_done":
                     stage.report.notes += [note for note in event["notes"] if note not in stage.report.notes]
-                    return int(event["code"])
+                    return event["code"]
         return None
 
 

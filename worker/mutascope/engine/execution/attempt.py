@@ -5,16 +5,19 @@ limit.
 import contextlib
 import math
 import signal
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from time import monotonic
+from typing import Literal
 
 import psutil
 
-from mutascope.engine.execution.probe_process import Message, ProbeLost, ProbeProcess
+from mutascope.engine.execution.probe_process import ProbeLost, ProbeProcess
 from mutascope.engine.halt import Halt
 from mutascope.engine.host import process_tree
+from mutascope.engine.model.suite import Keys, Suite, TestTrace
+from mutascope.probe.protocol import BrokenEvent, CollectedEvent, DoneEvent, Event, Outcome, Payload, Trace
 
 #: Even a starved run is charged this share of the clock, so that every wait has an end.
 _LEAST_SHARE = 0.05
@@ -74,18 +77,68 @@ class Limits:
     output: float = math.inf
 
 
+#: A test function, the line at which it failed, and the kind of exception.
+FailureKind = tuple[str, int, str]
+
+
+@dataclass(slots=True)
+class TestRun:
+    """How one test went in one attempt. Most fields are filled only if the job asks for them."""
+
+    key: str
+    id: str
+    outcome: Outcome | Literal["unfinished"] = "unfinished"
+    seconds: float = 0.0
+    #: For a failure: its message, its line in the test's file, and whether an assertion made it.
+    message: str = ""
+    place: int = 0
+    is_check: bool = False
+    #: Why it was skipped or expected to fail.
+    reason: str = ""
+    #: A line of its output which says that a write was refused.
+    denial: str = ""
+    seen: Trace = field(default_factory=Trace)
+    #: The random generators that it left in another state than in the baseline.
+    drift: Sequence[str] = ()
+    #: The armed statements that it ran. See `baseline.coverage_check`.
+    marks: Sequence[str] = ()
+    #: Its compared values that differ from the baseline's.
+    moves: Sequence[Payload] = ()
+    #: The rest are as in `Test` and `Suite`.
+    writes: Sequence[str] = ()
+    sees: Sequence[str] = ()
+    randomness: str = ""
+    reseeds: Sequence[str] = ()
+    checks: Sequence[Payload] = ()
+    golden: Sequence[Payload] = ()
+    optim: Sequence[Payload] = ()
+
+    @property
+    def is_pure(self) -> bool:
+        return self.seen.get("is_pure", False)
+
+    @property
+    def trace(self) -> TestTrace:
+        return TestTrace.of(self.seen)
+
+    @property
+    def kind(self) -> FailureKind:
+        error = "AssertionError" if self.message.startswith("assert") else self.message.partition(":")[0]
+        return self.key.rpartition("#")[0], self.place, error
+
+
 @dataclass
 class Attempt:
-    """What happened. The messages are the probe's events of the same names."""
+    """What happened in one run of pytest."""
 
-    collected: Message | None = None
-    broken: list[Message] = field(default_factory=list)
+    collected: CollectedEvent | None = None
+    broken: list[BrokenEvent] = field(default_factory=list)
     #: Files and classes that were skipped as a whole.
-    skipped: list[Message] = field(default_factory=list)
-    results: list[Message] = field(default_factory=list)
+    skipped: list[TestRun] = field(default_factory=list)
+    results: list[TestRun] = field(default_factory=list)
     #: The test that had begun and not ended.
-    running: Message | None = None
-    done: Message | None = None
+    running: TestRun | None = None
+    done: DoneEvent | None = None
     #: What failed when the garbage was collected after the last test.
     leak: str = ""
     is_whole: bool = False
@@ -101,32 +154,56 @@ class Attempt:
     last_begin: float = 0.0
     meter: Meter = field(default_factory=Meter)
     left_files: bool = False
-    #: It failed for want of GPU memory.
-    is_starved: bool = False
+    lacks_gpu_memory: bool = False
     #: Why the workspace, and not the code, may have made it fail.
     obstacle: str = ""
     #: A plugin has run tests outside the probe's loop.
     has_missed_tests: bool = False
     #: The project's files that any process has opened. None if that is unknown.
     opened: set[str] | None = None
-    is_lasting: bool = False
-    #: Its process has done other jobs before, and waits for another.
-    is_secondhand: bool = False
+    is_in_reusable_fork: bool = False
+    had_earlier_jobs: bool = False
+    #: Its process waits for another job.
     is_idle: bool = False
 
     @property
-    def failures(self) -> list[Message]:
-        return [result for result in self.results if result["outcome"] == "failed"]
+    def failures(self) -> list[TestRun]:
+        return [result for result in self.results if result.outcome == "failed"]
 
     @property
-    def culprit(self) -> Message | None:
+    def first_failure(self) -> TestRun | None:
+        return next(iter(self.failures), None)
+
+    @property
+    def culprit(self) -> TestRun | None:
         """The first test that failed or never ended."""
-        return next(iter(self.failures), self.running)
+        return self.first_failure or self.running
+
+    @property
+    def begun(self) -> list[TestRun]:
+        return [*self.results, self.running] if self.running else list(self.results)
+
+    @property
+    def keys_run(self) -> Keys:
+        """The selection that ends where this attempt ended."""
+        return None if self.is_whole else tuple(each.key for each in self.begun)
+
+    @property
+    def skips(self) -> list[TestRun]:
+        """All files, classes and tests that were skipped or expected to fail."""
+        return self.skipped + [each for each in self.results if each.outcome in ("skipped", "xfailed")]
+
+    def newly_skipped(self, suite: Suite) -> list[TestRun]:
+        skipped = (each for each in self.results if each.outcome == "skipped" and each.key in suite.tests)
+        return [each for each in skipped if suite.tests[each.key].outcome != "skipped"]
+
+    def passed_as_usual(self, suite: Suite) -> bool:
+        return self.passed and not self.newly_skipped(suite)
 
     @property
     def test_seconds(self) -> float:
         unfinished = self.seconds - self.last_begin if self.running else 0.0
-        return unfinished + sum(float(result["seconds"]) for result in self.results)
+        return unfinished + sum(result.seconds for result in self.results)
 
     @property
     def passed(self) -> bool:
@@ -136,18 +213,19 @@ class Attempt:
 
     @property
     def _failed_at_exit(self) -> bool:
-        return bool(self.done and self.done.get("awaits_exit")) and (self.pytest_code, self.exit_code) != (
-            0,
-            0,
-        )
+        return bool(self.done and self.done["awaits_exit"]) and not self.exited_cleanly
+
+    @property
+    def exited_cleanly(self) -> bool:
+        return self.pytest_code == self.exit_code == 0
 
     def files_used(self) -> list[str] | None:
         """The files that its tests ran or opened. None unless all of them were traced to their end."""
-        traced = [result.get("seen") for result in self.results]
+        traced = [result.seen for result in self.results]
         if self.running or not traced or any(not seen or seen["blind"] or seen["forked"] for seen in traced):
             return None
-        used = {path for seen in traced if seen for path in (*seen["files"], *seen["reads"])}
-        if self.opened is None and not all(seen and seen["is_pure"] for seen in traced):
+        used = {path for seen in traced for path in (*seen["files"], *seen["reads"])}
+        if self.opened is None and not all(seen["is_pure"] for seen in traced):
             return None
         return sorted(used.union(self.opened or ()))
 
@@ -158,15 +236,15 @@ class Attempt:
     def explanation(self) -> str:
         """Why it did not pass."""
         if self.failures:
-            return str(self.failures[0]["message"])
+            return self.failures[0].message
         if self.leak:
             return self.leak
         if self.broken:
-            last_line = self.broken[0]["message"].rpartition("\n")[2].removeprefix("E").strip()
-            return f"Collecting {self.broken[0]['id'] or 'the tests'} failed: {last_line}"
-        where = f"after {self.results[-1]['id']}" if self.results else "before the first test"
+            first = self.broken[0]
+            return f"Collecting {first['id'] or 'the tests'} failed: {last_line(first['message'])}"
+        where = f"after {self.results[-1].id}" if self.results else "before the first test"
         if self.running:
-            where = f"in {self.running['id']}"
+            where = f"in {self.running.id}"
         if self.excess is Excess.TIME:
             return f"Stopped after {self.allowance:.0f} s {where}"
         if self.excess:
@@ -183,12 +261,16 @@ class Attempt:
         return f"The process exited with code {self.exit_code} {where}"
 
 
+def last_line(message: str) -> str:
+    return message.rpartition("\n")[2].removeprefix("E").strip()
+
+
 def _signal_name(number: int) -> str:
     return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
 
 
 def follow(
-    server: ProbeProcess, limits: Limits, halt: Halt, listen: Callable[[Message], None] | None = None
+    server: ProbeProcess, limits: Limits, halt: Halt, listen: Callable[[Event], None] | None = None
 ) -> Attempt:
     """Read events until the run has ended, or its process is ready for more. Raises Lost and Halted."""
     watch = _Watch(limits)
@@ -215,7 +297,7 @@ class _Watch:
         self._killed: float | None = None
         self._is_waiting = False
 
-    def take(self, event: Message) -> bool:
+    def take(self, event: Event) -> bool:
         """Returns whether this is the last event."""
         attempt = self.attempt
         attempt.seconds = monotonic() - self._began
@@ -226,7 +308,7 @@ class _Watch:
             case "broken":
                 attempt.broken.append(event)
             case "skipped":
-                attempt.skipped.append(event)
+                attempt.skipped.append(TestRun(event["key"], event["id"], **event["details"]))
             case "collected":
                 attempt.collected, attempt.collection_seconds = event, attempt.seconds
             case "running":
@@ -235,16 +317,16 @@ class _Watch:
                 self._is_waiting = event["event"] == "waiting"
                 self._allow(attempt.allowance)
             case "begin":
-                attempt.running, attempt.last_begin = event, attempt.seconds
+                attempt.running, attempt.last_begin = TestRun(event["key"], event["id"]), attempt.seconds
                 self._allow(self._limits.tests.get(event["key"], self._limits.other))
             case "test":
-                attempt.results.append(event)
+                attempt.results.append(TestRun(event["key"], event["id"], **event["details"]))
                 attempt.running = None
                 self._allow(self._limits.collection)
             case "done":
                 attempt.done = event
             case "leak":
-                attempt.leak = event["message"]
+                attempt.leak = event["reason"]
             case "idle":
                 attempt.is_idle = self._killed is None
             case "finished":

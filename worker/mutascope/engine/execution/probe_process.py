@@ -7,14 +7,13 @@ import subprocess
 from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import psutil
 
 from mutascope.engine.execution import shipping
 from mutascope.engine.host.process_tree import kill_tree
-
-Message = dict[str, Any]
+from mutascope.probe.protocol import Event, Request
 
 _SEND_SECONDS = 300
 
@@ -60,8 +59,8 @@ class ProbeProcess:
         self.process = psutil.Process(self._child.pid)
         return self._child
 
-    def send(self, op: str, passing: socket.socket | None = None, **fields: Any) -> None:
-        data = json.dumps({"op": op, **fields}).encode() + b"\n"
+    def send(self, request: Request, passing: socket.socket | None = None) -> None:
+        data = json.dumps(request).encode() + b"\n"
         try:
             self._socket.settimeout(_SEND_SECONDS)
             sent = socket.send_fds(self._socket, [data], [passing.fileno()]) if passing else 0
@@ -70,14 +69,14 @@ class ProbeProcess:
         except OSError as error:
             raise ProbeLost from error
 
-    def receive(self, seconds: float) -> Message | None:
+    def receive(self, seconds: float) -> Event | None:
         """The next event, or None if there is none in time."""
         while True:
             while self._lines:
                 # A killed run may have left half a line.
                 if (line := self._lines.popleft()).startswith(b'{"event"'):
                     with contextlib.suppress(ValueError):
-                        return dict(json.loads(line))
+                        return cast(Event, json.loads(line))
             try:
                 self._socket.settimeout(seconds)
                 data = self._socket.recv(2**16)

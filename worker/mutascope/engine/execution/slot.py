@@ -9,13 +9,13 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import psutil
 
 from mutascope.engine.execution import environment, shipping
 from mutascope.engine.execution.attempt import Attempt, Limits, follow
-from mutascope.engine.execution.probe_process import Message, ProbeLost, ProbeProcess
+from mutascope.engine.execution.probe_process import ProbeLost, ProbeProcess
 from mutascope.engine.halt import Halt
 from mutascope.engine.host import outages
 from mutascope.engine.host.host_locks import HostLocks, SharedLock
@@ -24,7 +24,9 @@ from mutascope.engine.model.suite import Mode
 from mutascope.engine.project.inventory import Inventory
 from mutascope.engine.workspaces.provider import BackingProvider
 from mutascope.engine.workspaces.workspace import Workspace
+from mutascope.mutate.generate import Candidate
 from mutascope.probe.gpu_oom import OUT_OF_MEMORY
+from mutascope.probe.protocol import Event, Job, JobOptions, Payload, SlotPaths, SlotSetup
 
 MAX_LOG_BYTES = 2**20
 _RETIRING = Limits(collection=60, other=60)
@@ -48,6 +50,19 @@ class RunConfig:
     paths: Sequence[str] = ()
 
 
+class RunOptions(JobOptions, total=False):
+    #: New contents for files of the workspace. None deletes one.
+    edits: Mapping[str, bytes | None]
+    listen: Callable[[Event], None]
+    is_baseline: bool
+
+
+def mutant_options(candidate: Candidate) -> RunOptions:
+    path, placement = candidate.source.path, candidate.placement
+    default_of = placement.scopes[0][0] if placement.is_default else None
+    return {"edits": {path: candidate.content()}, "swap": {"path": path, "default_of": default_of}}
+
+
 @dataclass(frozen=True)
 class SlotResources:
     """What the slots share."""
@@ -61,11 +76,11 @@ class SlotResources:
     #: Seconds to wait for room on a full disk.
     patience: float
     launch: Callable[[], ProbeProcess]
-    branch: Callable[[Message | None], ProbeProcess]
+    branch: Callable[[Job | None], ProbeProcess]
     neighbours: HostLocks = field(default_factory=HostLocks)
     #: The suites, or None to do without that plugin.
-    golden: dict[str, Any] | None = None
-    optim: dict[str, Any] | None = None
+    golden: Payload | None = None
+    optim: Payload | None = None
 
 
 class Slot:
@@ -82,19 +97,20 @@ class Slot:
             (folder / name).mkdir(parents=True)
         self.workspace = Workspace(folder, inventory, supply.provider, lambda: self.drop(Mode.WARM))
         root = self.workspace.root
-        paths = {
+        paths: SlotPaths = {
             "folder": str(folder),
             "root": str(root),
             "original": str(inventory.project),
-            "tree": str(self.workspace.tree),
             "twin": inventory.twin,
             "boot": str(folder / "boot"),
             "environments": inventory.environments,
             # A `src/` layout that is not installed works too, yet shadows no installed package.
             "last_resort": [str(root / "src")] if "src" in inventory.folders else [],
         }
-        self._description: Message = {
+        self._setup: SlotSetup = {
             **paths,
+            "tree": str(self.workspace.tree),
+            "confinement": {},
             "environment": environment.slot_environment(folder, root, inventory),
             "log": str(folder / "log"),
             "temp": str(folder / "tmp"),
@@ -103,20 +119,12 @@ class Slot:
             "host_lock": supply.neighbours.host.room,
             "golden": supply.golden,
             "optim": supply.optim,
-            "pytest_args": supply.pytest_args,
+            "pytest_args": list(supply.pytest_args),
         }
         shipping.write_sitecustomize(supply.scratch, paths)
 
     def attempt(
-        self,
-        mode: Mode,
-        config: RunConfig,
-        tests: Sequence[str] | None,
-        *,
-        edits: Mapping[str, bytes | None] | None = None,
-        listen: Callable[[Message], None] | None = None,
-        is_baseline: bool = False,
-        **options: Any,
+        self, mode: Mode, config: RunConfig, tests: Sequence[str] | None, **options: Unpack[RunOptions]
     ) -> Attempt:
         """Run these tests, or the whole suite for None. Raises Lost, Unsafe and Halted.
 
@@ -124,17 +132,18 @@ class Slot:
         also collide on ports and files, since nothing is known yet of those that its tests use.
         """
         halt, neighbours = self._supply.halt, self._supply.neighbours
+        is_baseline = options.pop("is_baseline", False)
         host = neighbours.host if is_baseline else SharedLock()
         for alone in (False, True):
             with neighbours.gpu.take(alone, halt), host.take(alone, halt):
                 attempt = self._unhindered(
-                    lambda: self._attempt(mode, config, tests, edits, listen, options), is_baseline
+                    lambda: self._attempt(mode, config, tests, options.copy()), is_baseline
                 )
             self.test_seconds += attempt.test_seconds
-            attempt.is_starved = any(map(OUT_OF_MEMORY.search, self._complaints(attempt)))
-            if attempt.is_starved:
+            attempt.lacks_gpu_memory = any(map(OUT_OF_MEMORY.search, self._complaints(attempt)))
+            if attempt.lacks_gpu_memory:
                 self.retire()
-            if not attempt.is_starved and not (host.room and _may_have_collided(attempt)):
+            if not attempt.lacks_gpu_memory and not (host.room and _may_have_collided(attempt)):
                 break
         return attempt
 
@@ -156,10 +165,7 @@ class Slot:
                 supply.provider.add_beside(wanted)
                 continue
             plan, root = self.workspace.plan, self.workspace.root
-            texts = [
-                *self._complaints(attempt),
-                *(each["denial"] for each in attempt.results if "denial" in each),
-            ]
+            texts = self._complaints(attempt) + [each.denial for each in attempt.results if each.denial]
             obstacles = (supply.provider.obstacle(text, plan, root) for text in texts)
             attempt.obstacle = next(filter(None, obstacles), "")
             if not attempt.obstacle or supply.provider.plan is plan:
@@ -168,41 +174,40 @@ class Slot:
     def _complaints(self, attempt: Attempt) -> list[str]:
         if attempt.passed or attempt.refusal:
             return []
-        texts = [each["message"] for each in attempt.failures] + [each["detail"] for each in attempt.broken]
+        texts = [each.message for each in attempt.failures] + [each["detail"] for each in attempt.broken]
         return texts or [self.output()]
 
     def _attempt(
-        self,
-        mode: Mode,
-        config: RunConfig,
-        tests: Sequence[str] | None,
-        edits: Mapping[str, bytes | None] | None,
-        listen: Callable[[Message], None] | None,
-        options: Mapping[str, Any],
+        self, mode: Mode, config: RunConfig, tests: Sequence[str] | None, options: RunOptions
     ) -> Attempt:
+        edits, listen = options.pop("edits", {}), options.pop("listen", None)
         self._supply.halt.check()
 
-        def take(event: Message) -> None:
+        def take(event: Event) -> None:
             self.workspace.keep_up()
             if listen:
                 listen(event)
 
         if mode is Mode.PLAIN:
-            options = {**options, "plain": True, "variables": environment.plain_environment()}
+            options |= {"plain": True, "variables": environment.plain_environment()}
             mode = Mode.FRESH  # the launcher starts both
         try:
             # A run of another mode may need the idle fork's memory on the GPU.
-            if not options.get("lasting") or self._warmed_for != config.path:
+            if not options.get("reuse_fork") or self._warmed_for != config.path:
                 self.retire()
             server = self.server(mode, config)
-            is_secondhand, self._idle = self._idle is not None, None
+            had_earlier_jobs, self._idle = self._idle is not None, None
             (self._folder / "log").write_bytes(b"")
-            with self.workspace.edited({**config.files, **(edits or {})}):
+            with self.workspace.edited({**config.files, **edits}):
                 try:
-                    job = {**self._job(config), "tests": tests, **options}
-                    server.send("again" if is_secondhand else "run", **job)
+                    server.send(
+                        {
+                            "op": "again" if had_earlier_jobs else "run",
+                            "job": self._job(config, tests, options),
+                        }
+                    )
                     attempt = follow(server, config.limits, self._supply.halt, take)
-                    if is_secondhand and not attempt.meter.process:  # killed while it waited
+                    if had_earlier_jobs and not attempt.meter.process:  # killed while it waited
                         raise ProbeLost
                 except BaseException:
                     self.drop(mode)
@@ -211,7 +216,7 @@ class Slot:
                     left_files = self.workspace.restore()
         finally:
             had_temp = self._empty_temp()
-        attempt.left_files, attempt.is_secondhand = left_files, is_secondhand
+        attempt.left_files, attempt.had_earlier_jobs = left_files, had_earlier_jobs
         attempt.opened = self.workspace.opened
         self._idle = attempt.meter.process if attempt.is_idle and Mode.WARM in self._servers else None
         if attempt.is_idle and (left_files or had_temp):  # it may count on them
@@ -244,11 +249,13 @@ class Slot:
         return self._servers[mode]
 
     def _branch(self, mode: Mode, config: RunConfig) -> ProbeProcess:
-        warm_up = {**self._job(config), "serve": self._supply.targets} if mode is Mode.WARM else None
+        warm_up = (
+            self._job(config, None, {"serve": list(self._supply.targets)}) if mode is Mode.WARM else None
+        )
         server = self._supply.branch(warm_up)
 
-        def identify(event: Message) -> None:
-            if "pid" in event:
+        def identify(event: Event) -> None:
+            if event["event"] == "started" or event["event"] == "ready":
                 with contextlib.suppress(psutil.Error):
                     server.process = psutil.Process(event["pid"])
 
@@ -268,10 +275,16 @@ class Slot:
             self._warmed_for = config.path
         return server
 
-    def _job(self, config: RunConfig) -> Message:
-        slot = self._description | {"confinement": self.workspace.confinement}
-        job = {"slot": slot, "suite": config.path, "seed": config.seed, "stop": True}
-        return job | ({"paths": config.paths} if config.paths else {})
+    def _job(self, config: RunConfig, tests: Sequence[str] | None, options: JobOptions) -> Job:
+        return {
+            "slot": self._setup | {"confinement": self.workspace.confinement},
+            "suite": config.path,
+            "seed": config.seed,
+            "stop": True,
+            "tests": None if tests is None else list(tests),
+            "paths": list(config.paths),
+            **options,
+        }
 
     def _empty_temp(self) -> bool:
         """Returns whether there was more than the probe's own files."""
@@ -307,8 +320,5 @@ def _may_have_collided(attempt: Attempt) -> bool:
     """Unless each test that failed was seen to keep to itself. torch opens ports unseen."""
     return not attempt.passed and (
         attempt.done is None
-        or any(
-            each.get("seen", {}).get("hostwide", True) or _PORT.search(each["message"])
-            for each in attempt.failures
-        )
+        or any(each.seen.get("hostwide", True) or _PORT.search(each.message) for each in attempt.failures)
     )

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from mutascope.engine.execution import environment, shipping
 from mutascope.engine.execution.attempt import Limits
-from mutascope.engine.execution.probe_process import Message, ProbeLost, ProbeProcess
+from mutascope.engine.execution.probe_process import ProbeLost, ProbeProcess
 from mutascope.engine.execution.slot import RunConfig, Slot, SlotResources
 from mutascope.engine.execution.timesheet import Timesheet
 from mutascope.engine.execution.zygote import Zygote
@@ -25,6 +25,7 @@ from mutascope.engine.project.interpreter import Interpreter
 from mutascope.engine.project.inventory import Inventory
 from mutascope.engine.workspaces.provider import BackingProvider
 from mutascope.probe.processes import NVML_CHECK
+from mutascope.probe.protocol import Job
 from mutascope.settings import Settings
 
 T = TypeVar("T")
@@ -60,7 +61,7 @@ class SlotPool:
         )
         self.provider = BackingProvider(inventory, scratch, self.jobs, settings.copy)
         #: For the runs that need the machine to themselves.
-        self.turns = SharedLock(str(scratch / "room"), str(scratch / "door"))
+        self.machine_lock = SharedLock(str(scratch / "room"), str(scratch / "door"))
         for name in ("room", "door"):
             (scratch / name).touch()
         shipping.ship(scratch)
@@ -93,7 +94,7 @@ class SlotPool:
         self._slots: dict[int, Slot] = {}
         self._numbers = itertools.count()
 
-    def _branch(self, warm_up: Message | None) -> ProbeProcess:
+    def _branch(self, warm_up: Job | None) -> ProbeProcess:
         if self.zygote is None:
             raise ProbeLost
         return self.zygote.branch(warm_up)

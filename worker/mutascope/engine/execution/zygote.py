@@ -5,8 +5,9 @@ import threading
 from collections.abc import Callable
 from time import monotonic
 
-from mutascope.engine.execution.probe_process import Message, ProbeLost, ProbeProcess
+from mutascope.engine.execution.probe_process import ProbeLost, ProbeProcess
 from mutascope.engine.halt import Halt
+from mutascope.probe.protocol import Event, ImportEvent, Job
 
 _MAX_RESTARTS = 4
 
@@ -15,16 +16,16 @@ class Zygote:
     def __init__(self, start: Callable[[], ProbeProcess], halt: Halt) -> None:
         self._start, self._halt = start, halt
         self._server = start()
-        self._imports: list[Message] = []
+        self._imports: list[ImportEvent] = []
         self._lock = threading.Lock()
         self._sealed_with: tuple[list[str], float] | None = None
 
-    def preload(self, event: Message) -> None:
+    def preload(self, event: Event) -> None:
         """Repeat an import of the baseline, while that is still running."""
         if event["event"] == "import" and self._sealed_with is None:
-            self._imports.append({name: event[name] for name in ("name", "origin", "environment")})
+            self._imports.append(event)
             with contextlib.suppress(ProbeLost):  # `seal` starts another
-                self._server.send("preload", **self._imports[-1])
+                self._server.send({"op": "preload", "module": event})
 
     def seal(self, own: list[str], patience: float) -> None:
         """End the imports. One that started a thread or wanted the project is left to each run."""
@@ -35,7 +36,7 @@ class Zygote:
     def _settle(self, own: list[str], patience: float) -> None:
         for restarts in range(_MAX_RESTARTS + 1):
             try:
-                self._server.send("seal", own=own)
+                self._server.send({"op": "seal", "own": own})
                 tainted = self._await_seal(patience)
             except ProbeLost:
                 tainted = 0
@@ -50,8 +51,8 @@ class Zygote:
     def _restart(self) -> None:
         self._server = self._start()
         with contextlib.suppress(ProbeLost):
-            for request in self._imports:
-                self._server.send("preload", **request)
+            for module in self._imports:
+                self._server.send({"op": "preload", "module": module})
 
     def _await_seal(self, patience: float) -> int | None:
         deadline = monotonic() + patience
@@ -59,15 +60,15 @@ class Zygote:
             self._halt.check()
             if monotonic() > deadline:
                 raise ProbeLost
-        tainted: int | None = event["tainted"]
-        return tainted
+        assert event["event"] == "sealed"
+        return event["tainted"]
 
-    def branch(self, warm_up: Message | None) -> ProbeProcess:
+    def branch(self, warm_up: Job | None) -> ProbeProcess:
         """Fork a cold server, or a warm one that first collects the tests. Raises Lost."""
         server = ProbeProcess()
         with self._lock, server.far_end as far_end:
             try:
-                self._server.send("branch", far_end, job=warm_up)
+                self._server.send({"op": "branch", "job": warm_up} if warm_up else {"op": "branch"}, far_end)
             except ProbeLost:
                 if self._sealed_with and self._imports:  # killed from outside
                     self._server.close()

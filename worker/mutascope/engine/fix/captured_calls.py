@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from mutascope.engine.execution.probe_process import Message
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.fix.patched_suite import PatchedSuite
 from mutascope.engine.model.plan import with_support
@@ -12,6 +11,7 @@ from mutascope.engine.model.suite import Mode, Suite, Test
 from mutascope.engine.progress import Progress
 from mutascope.fix.cases import ReplayCase, read_call, read_value, step_of
 from mutascope.mutate.generate import Candidate
+from mutascope.probe.protocol import Event, Payload
 
 #: Of the tests that run one file, and of the parameters of one test function.
 _PER_FILE, _PER_FUNCTION = 200, 24
@@ -26,6 +26,16 @@ class Captured:
     #: `sys.path` as the tests had it.
     path: list[str] = field(default_factory=list)
 
+    def add(self, seen: Payload) -> None:
+        if "reason" in seen:
+            self.skipped.setdefault(seen["name"], seen["reason"])
+            self.skipped_at.setdefault((seen["path"], seen["line"]), seen["reason"])
+            return
+        calls = [read_call(seen["call"])]
+        if stepper := seen.get("stepper"):  # it is stepped whether or not a test does so
+            calls.append(step_of(read_value(stepper)))
+        self.cases += [ReplayCase(call, seen["is_outer"], seen["test"]) for call in calls]
+
 
 def capture(pool: SlotPool, suite: Suite, survivors: Sequence[Candidate], progress: Progress) -> Captured:
     wanted: dict[str, set[int]] = {each.source.path: set() for each in survivors}
@@ -33,19 +43,13 @@ def capture(pool: SlotPool, suite: Suite, survivors: Sequence[Candidate], progre
         wanted[each.source.path].update(scope[0] for scope in each.placement.scopes)
     found = Captured()
 
-    def listen(event: Message) -> None:
+    def listen(event: Event) -> None:
         if event["event"] == "begin":
             progress.detail(event["id"])
         elif event["event"] == "searched":
-            found.path = event["path"]
-        elif event["event"] == "call" and "reason" in event:
-            found.skipped.setdefault(event["name"], event["reason"])
-            found.skipped_at.setdefault((event["path"], event["line"]), event["reason"])
+            found.path = event["payload"]["path"]
         elif event["event"] == "call":
-            calls = [read_call(event["call"])]
-            if stepper := event.get("stepper"):  # it is stepped whether or not a test does so
-                calls.append(step_of(read_value(stepper)))
-            found.cases += [ReplayCase(call, event["is_outer"], event["test"]) for call in calls]
+            found.add(event["payload"])
 
     tests = _tests(suite, survivors)
     # For a constant, any function may do.
@@ -53,8 +57,10 @@ def capture(pool: SlotPool, suite: Suite, survivors: Sequence[Candidate], progre
         if not any(path in test.seen.lines for test in tests):
             wanted |= {other: set() for test in tests for other in test.seen.lines if other not in wanted}
     keys = tuple(test.key for test in with_support(list(suite.tests.values()), tests))
-    options = {"capture": {path: sorted(lines) for path, lines in wanted.items()}, "listen": listen}
-    PatchedSuite(pool, suite, {}, None).run(pool.slot(), keys, None, Mode.COLD, stop=False, **options)
+    functions = {path: sorted(lines) for path, lines in wanted.items()}
+    PatchedSuite(pool, suite, {}, None).run(
+        pool.slot(), keys, None, Mode.COLD, stop=False, capture=functions, listen=listen
+    )
     return found
 
 

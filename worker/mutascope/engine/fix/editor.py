@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from mutascope.engine.execution.slot import Slot
+from mutascope.engine.execution.slot import RunOptions, Slot
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.fix.patched_suite import Keys, PatchedSuite
 from mutascope.engine.fix.placement import FILTERS
@@ -115,7 +115,7 @@ class Editor:
         plain, broken = PatchedSuite(self._pool, self._suite, {}, keys), []
 
         def run(slot: Slot, number: int) -> None:
-            options = {"seed": self._suite.seed + number, "shift_seeds": True}
+            options: RunOptions = {"seed": self._suite.seed + number, "shift_seeds": True}
             if not bench.run(slot, keys, None, Mode.COLD, **options).passed:
                 broken.append(plain.run(slot, keys, None, Mode.COLD, **options).passed)
 

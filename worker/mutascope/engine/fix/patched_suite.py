@@ -3,11 +3,11 @@
 import contextlib
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Unpack
 
 from mutascope.engine.execution.attempt import Attempt
 from mutascope.engine.execution.probe_process import ProbeLost
-from mutascope.engine.execution.slot import Slot
+from mutascope.engine.execution.slot import RunOptions, Slot, mutant_options
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.judging.controls import Controls
 from mutascope.engine.model.plan import reaches
@@ -38,13 +38,12 @@ class PatchedSuite:
         keys: Keys | None,
         mutant: Candidate | None = None,
         least: Mode = Mode.WARM,
-        **options: Any,
+        **options: Unpack[RunOptions],
     ) -> Attempt:
         mode = max(self._mode, least)
         if mutant:
             path, placement, imported = mutant.source.path, mutant.placement, self._suite.at_import
-            default_of = placement.scopes[0][0] if placement.is_default else None
-            options |= {"edits": {path: mutant.content()}, "swap": {"path": path, "default_of": default_of}}
+            options |= mutant_options(mutant)
             # Of a file that the tests import late, it is not known what runs at import.
             if path not in imported.lines or reaches(imported, path, placement):
                 mode = max(mode, Mode.COLD)
@@ -63,7 +62,7 @@ class PatchedSuite:
 
         def judge(slot: Slot, claim: tuple[Keys, Candidate]) -> None:
             attempt = self.run(slot, *claim) if has_time() else Attempt()
-            if (attempt.failures or attempt.broken) and not attempt.is_starved:
+            if (attempt.failures or attempt.broken) and not attempt.lacks_gpu_memory:
                 found.add(claim[1])
 
         self.pool.each(claims, judge)
@@ -71,4 +70,4 @@ class PatchedSuite:
 
 
 def passed(attempt: Attempt) -> set[str]:
-    return {result["key"] for result in attempt.results if result["outcome"] == "passed"}
+    return {result.key for result in attempt.results if result.outcome == "passed"}

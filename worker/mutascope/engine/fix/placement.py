@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from mutascope.engine.execution.slot import RunOptions
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.fix.patched_suite import PatchedSuite
 from mutascope.engine.model.suite import Mode, Suite, Test
@@ -50,9 +51,9 @@ def place(pool: SlotPool, suite: Suite, draft: PatchDraft, fallback: str) -> Pat
 
 def _unselected(pool: SlotPool, suite: Suite, draft: PatchDraft) -> dict[str, int]:
     """The number of such tests for each mutated file that has any."""
-    options = {"stop": False, "list_tests": True, "collect_only": True}
+    options: RunOptions = {"stop": False, "list_tests": True, "collect_only": True}
     attempt = PatchedSuite(pool, suite, draft.files, None).run(pool.slot(), None, None, Mode.COLD, **options)
-    keys = dict((attempt.collected or {}).get("tests", ()))
+    keys = attempt.collected["tests"] if attempt.collected else {}
     sources = [each.test.mutants[0].source.path for each in draft.placed if each.key not in keys]
     return {source: sources.count(source) for source in sources}
 

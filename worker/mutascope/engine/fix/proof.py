@@ -18,6 +18,7 @@ from mutascope.fix.patch.draft import EditedTest, PatchDraft
 from mutascope.fix.patch.new_tests import NewTest
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.groups import GLOBAL
+from mutascope.probe.protocol import Variables
 from mutascope.text import headline, plural
 
 Claimant = NewTest | EditedTest
@@ -53,7 +54,7 @@ class Proof:
         def control(slot: Slot, remedy: Claimant) -> None:
             attempt, is_new = bench.run(slot, claims[remedy], watch=True), isinstance(remedy, NewTest)
             self.seconds[remedy] = attempt.test_seconds * is_new
-            writes = {group for each in attempt.results for group in each.get("writes", ())}
+            writes = {group for each in attempt.results for group in each.writes}
             if not attempt.passed or (is_new and passed(attempt) != set(claims[remedy])):
                 self._doubt(remedy, f"it does not pass as a test: {_why(slot, attempt)}")
             elif is_new and (attempt.left_files or (is_tidy and GLOBAL in writes)):
@@ -85,14 +86,9 @@ class Proof:
 
         def run(slot: Slot, setting: Setting) -> None:
             mode, number = setting
-            options = {
-                "seed": self._suite.seed + number,
-                "variables": _other_machine(number) if mode is Mode.FRESH else {},
-            }
-            attempt = bench.run(slot, None, None, mode, stop=False, **options)
-            bad = {
-                each["key"]: each.get("message", "") for each in (*attempt.failures, attempt.running) if each
-            }
+            seed, variables = self._suite.seed + number, _other_machine(number) if mode is Mode.FRESH else {}
+            attempt = bench.run(slot, None, None, mode, stop=False, seed=seed, variables=variables)
+            bad = {each.key: each.message for each in (*attempt.failures, attempt.running) if each}
             for remedy, keys in claims.items():
                 must_pass = attempt.done is not None and isinstance(remedy, NewTest)
                 if (must_pass and keys[0] not in passed(attempt)) or not bad.keys().isdisjoint(keys):
@@ -129,15 +125,15 @@ class Proof:
         keys = (*(test.key for test in with_support(tests, writers)), *new)
         bench = PatchedSuite(self._pool, self._suite, draft.files, keys)
         attempt = bench.run(self._pool.slot(), keys, None, Mode.COLD, stop=False)
-        failed = [new[each["key"]] for each in attempt.failures if each["key"] in new]
+        failed = [new[each.key] for each in attempt.failures if each.key in new]
         return self._drop(draft, failed, "it depends on state that another test changes.")
 
     def _failing(self, draft: PatchDraft) -> set[str]:
         """Keys, and an empty one for a failure that is no test's."""
         bench = PatchedSuite(self._pool, self._suite, draft.files, None)
         attempt = bench.run(self._pool.slot(), None, None, Mode.COLD, stop=False, list_tests=True)
-        self.selected = dict((attempt.collected or {}).get("tests", ()))
-        found = {each["key"] for each in (*attempt.failures, attempt.running) if each}
+        self.selected = attempt.collected["tests"] if attempt.collected else {}
+        found = {each.key for each in (*attempt.failures, attempt.running) if each}
         return set() if attempt.passed else found or {""}
 
     def _culprit(self, draft: PatchDraft, known: set[str]) -> Claimant:
@@ -169,10 +165,11 @@ def _why(slot: Slot, attempt: Attempt) -> str:
     return headline(slot.translated(attempt.explanation()))
 
 
-def _other_machine(number: int) -> dict[str, str]:
+def _other_machine(number: int) -> Variables:
     """Other threads, order of sets and time zone than the run has, and torch without vector instructions."""
     threads = "2" if "4" in map(os.environ.get, THREADS) else "4"
-    return dict.fromkeys(THREADS, threads) | {
+    return {
+        **dict.fromkeys(THREADS, threads),
         "PYTHONHASHSEED": str(number + 1),
         "TZ": "EAST-13:45" if number % 2 else "WEST+11",
         "ATEN_CPU_CAPABILITY": "default",

@@ -4,7 +4,6 @@ import posixpath
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
-from mutascope.engine.execution.probe_process import Message
 from mutascope.engine.execution.slot import Slot
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.fix.captured_calls import Captured
@@ -13,6 +12,7 @@ from mutascope.engine.model.suite import Suite
 from mutascope.fix.cases import CodeValue, parts
 from mutascope.fix.search.trials import ReplayTrial
 from mutascope.mutate.generate import Candidate
+from mutascope.probe.protocol import Event, Payload, Replay
 
 _BATCH = 80
 
@@ -41,8 +41,8 @@ class ReplayRunner:
         #: Why no script could be run at all.
         self.fault = ""
 
-    def record(self, trials: Sequence[ReplayTrial]) -> list[Message | None]:
-        answers: list[Message | None] = [None] * len(trials)
+    def record(self, trials: Sequence[ReplayTrial]) -> list[Payload | None]:
+        answers: list[Payload | None] = [None] * len(trials)
 
         def work(slot: Slot, start: int) -> None:
             end = min(start + _BATCH, len(trials))
@@ -57,8 +57,8 @@ class ReplayRunner:
 
     def compare(
         self, work: Mapping[Candidate, Sequence[ReplayTrial]], is_thorough: bool
-    ) -> dict[Candidate, list[Message | None]]:
-        answers: dict[Candidate, list[Message | None]] = {
+    ) -> dict[Candidate, list[Payload | None]]:
+        answers: dict[Candidate, list[Payload | None]] = {
             mutant: [None] * len(work[mutant]) for mutant in work
         }
 
@@ -73,24 +73,24 @@ class ReplayRunner:
 
     def _run(
         self, slot: Slot, trials: Sequence[ReplayTrial], mutant: Candidate | None, is_thorough: bool
-    ) -> tuple[list[Message], str]:
+    ) -> tuple[list[Payload], str]:
         """The answers, and what ended the process within the next script."""
-        found: dict[str, Message] = {}
+        found: dict[str, Payload] = {}
 
-        def listen(event: Message) -> None:
+        def listen(event: Event) -> None:
             if event["event"] == "replayed":
-                found[event["key"]] = event
+                found[event["payload"]["key"]] = event["payload"]
 
-        replay = {
+        replay: Replay = {
             "scripts": [{**trial.for_probe(), "key": str(at)} for at, trial in enumerate(trials)],
             "path": [entry.replace(self._root, str(slot.workspace.root)) for entry in self._path],
             "is_thorough": is_thorough,
         }
         attempt = self._bench.run(slot, (self._key,), mutant, replay=replay, listen=listen)
-        is_cut = attempt.running and attempt.running["key"] == str(len(found))
+        is_cut = attempt.running and attempt.running.key == str(len(found))
         if not (found or is_cut or mutant):
             self.fault = slot.translated(
-                next((each.get("reason", "") for each in attempt.results), "") or attempt.explanation()
+                next((each.reason for each in attempt.results), "") or attempt.explanation()
             )
         ending = attempt.explanation().removesuffix(" in a replayed call") if is_cut else ""
         return list(found.values()), ending[:1].lower() + ending[1:]

@@ -32,10 +32,7 @@ _PREFIX = "mutascope-"
 _NEEDED_VARIABLES = (MARKER, "LD_", "DYLD_", "LC_", "LANG")
 _NAME_BYTES = len(f"/{_PREFIX}12345678")
 
-_START = (
-    "import sys; sys.path[:] = sys.argv[2:]; "
-    "from mutascope.engine.host.janitor import serve; serve(sys.argv[1])"
-)
+_START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve(sys.argv[1])"
 
 
 @contextlib.contextmanager

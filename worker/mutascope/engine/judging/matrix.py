@@ -1,16 +1,15 @@
 """Finds every test that kills a mutant, once its verdict is known."""
 
-from typing import Any
-
-from mutascope.engine.execution.slot import Slot
-from mutascope.engine.judging.controls import Control, Controls
+from mutascope.engine.execution.slot import RunOptions, Slot
+from mutascope.engine.judging.controls import Controls
+from mutascope.engine.judging.steps import Control
 from mutascope.engine.model.plan import Plan
 from mutascope.engine.model.suite import Mode, Suite
 from mutascope.probe.groups import CACHES
 
 
 def all_killers(
-    slot: Slot, suite: Suite, controls: Controls, plan: Plan, mode: Mode, mutation: dict[str, Any]
+    slot: Slot, suite: Suite, controls: Controls, plan: Plan, mode: Mode, mutation: RunOptions
 ) -> dict[str, bool]:
     """A test's key to whether it failed a check.
 
@@ -20,25 +19,25 @@ def all_killers(
     found: dict[str, bool] = {}
     keys = None if plan.needed is None else tuple(test.key for test in plan.needed)
     while keys != ():
-        attempt = controls.run(slot, mode, keys, stop=False, watch=True, **mutation)
+        attempt = controls.run(slot, mode, keys, **mutation | {"stop": False, "watch": True})
         if attempt.refusal:
             mode = Mode(mode + 1)
             continue
         # Where the mutant changes what is collected, the probe runs everything, and would stop there again.
         can_go_on = not (attempt.is_whole and keys is not None)
-        ended = [*attempt.results, *filter(None, [attempt.running])]
-        messy = (each for each in attempt.failures if can_go_on and set(each.get("writes", ())) - {CACHES})
+        ended = attempt.begun
+        messy = (each for each in attempt.failures if can_go_on and set(each.writes) - {CACHES})
         if last := next(messy, attempt.running):
             del ended[ended.index(last) + 1 :]
         failing = {
-            each["key"]: bool(each.get("is_check"))
+            each.key: each.is_check
             for each in ended
-            if each.get("outcome", "failed") == "failed" and not attempt.passed
+            if each.outcome in ("failed", "unfinished") and not attempt.passed
         }
         if failing and controls.check(slot, mode, keys) is not Control.PASSES:
-            excused = {each["key"] for each in controls.run(slot, mode, keys, stop=False).failures}
+            excused = {each.key for each in controls.run(slot, mode, keys, stop=False).failures}
             failing = {key: is_check for key, is_check in failing.items() if key not in excused}
         found |= {key: is_check for key, is_check in failing.items() if key in suite.tests}
-        done = {each["key"] for each in ended}
+        done = {each.key for each in ended}
         keys = tuple(key for key in keys or suite.tests if key not in done) if last and can_go_on else ()
     return found

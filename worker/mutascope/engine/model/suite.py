@@ -1,13 +1,13 @@
 """What the engine knows about the unmutated tests."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
 
 from mutascope.diagnose.tolerances import ToleranceTrial
-from mutascope.engine.execution.probe_process import Message
 from mutascope.probe.gpu_oom import OUT_OF_MEMORY
+from mutascope.probe.protocol import Lines, Payload, RunSummary, SuiteFacts, Trace
 from mutascope.report.sections.findings import Finding
 
 Marks = dict[str, set[int]]
@@ -54,14 +54,19 @@ class TestTrace:
     doubt: str = ""
 
     @classmethod
-    def of(cls, seen: Message) -> "TestTrace":
-        lines, signatures, sources = (
-            {path: set(found) for path, found in seen.get(kind, {}).items()}
-            for kind in ("lines", "signatures", "sources")
+    def of(cls, seen: Trace) -> "TestTrace":
+        def marks(lines: Lines) -> Marks:
+            return {path: set(found) for path, found in lines.items()}
+
+        return cls(
+            marks(seen.get("lines", {})),
+            marks(seen.get("signatures", {})),
+            marks(seen.get("sources", {})),
+            frozenset(seen.get("reads", ())),
+            route=seen.get("route", ""),
+            doubt=seen.get("doubt", ""),
+            **{each.name: bool(seen.get(each.name)) for each in fields(cls) if each.type is bool},
         )
-        flags = {each.name: seen.get(each.name, False) for each in fields(cls) if each.type is bool}
-        texts = {name: seen.get(name, "") for name in ("route", "doubt")}
-        return cls(lines, signatures, sources, frozenset(seen.get("reads", ())), **texts, **flags)
 
     @property
     def files(self) -> set[str]:
@@ -101,7 +106,7 @@ class Test:
     #: Why it was skipped.
     reason: str = ""
     #: What its comparisons saw, as `probe.assertions.ledger` sums it up.
-    checks: list[Message] = field(default_factory=list)
+    checks: list[Payload] = field(default_factory=list)
 
     @property
     def path(self) -> str:
@@ -123,6 +128,10 @@ class Test:
     def takes_shortcuts(self) -> bool:
         """Whether earlier tests change the lines that it runs, as a cache does."""
         return self.alone is not None and self.alone.route != self.seen.route
+
+
+def check_of(row: Payload) -> Check:
+    return row["site"], str(row["terms"])
 
 
 def can_share_a_fork(tests: Sequence[Test]) -> bool:
@@ -158,8 +167,8 @@ class Suite:
     #: Ids of the tests and files that were skipped for lack of a GPU.
     without_gpu: list[str] = field(default_factory=list)
     #: Key to a report's entries, for both kinds of check. One that is set aside keeps its failure.
-    golden: dict[str, list[Message]] = field(default_factory=dict)
-    optim: dict[str, list[Message]] = field(default_factory=dict)
+    golden: dict[str, list[Payload]] = field(default_factory=dict)
+    optim: dict[str, list[Payload]] = field(default_factory=dict)
     at_import: TestTrace = field(default_factory=TestTrace)
     #: Digests of the variables that collection sets, and of the random state that it leaves.
     environment: str = ""
@@ -177,8 +186,7 @@ class Suite:
     diagnosis_fault: str = ""
     #: The file with the random state before and after each test.
     recording: str | None = None
-    #: The probe's `done` event: modules and variables that the baseline used.
-    uses: Message = field(default_factory=dict)
+    uses: RunSummary = field(default_factory=RunSummary)
     #: The files and folders of the project that any process opened in the baseline. None if unknown.
     opened: set[str] | None = None
     #: The project has a hook that runs after the last test.
@@ -218,10 +226,6 @@ class Suite:
         self.setbacks[key] += 1
         return is_pure or self.setbacks[key] >= _MOST_SETBACKS
 
-    def newly_skipped(self, results: Iterable[Message]) -> list[Message]:
-        skipped = (each for each in results if each["outcome"] == "skipped" and each["key"] in self.tests)
-        return [each for each in skipped if self.tests[each["key"]].outcome != "skipped"]
-
     @property
     def may_collide(self) -> bool:
         """More than one unexplained failure suggests that slots share something, such as a database."""
@@ -257,7 +261,7 @@ class Suite:
         """With the order-dependent ones, as a flaky test can look like one by chance."""
         return {key: finding for key, finding in self.aside.items() if finding.rule != "red"}
 
-    def for_probe(self, reference: str | None = None) -> Message:
+    def for_probe(self, reference: str | None = None) -> SuiteFacts:
         """Comparisons are watched only with a `reference`, the folder for their unmutated values."""
         return {
             "test_code": self.test_code,

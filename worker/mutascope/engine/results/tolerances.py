@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from mutascope.diagnose.definitions import Definitions
 from mutascope.diagnose.observed import place_of, without_parameters
 from mutascope.diagnose.tolerances import ToleranceTrial, spelled, tightest
-from mutascope.engine.model.suite import Check, Suite
-from mutascope.engine.results.trials import CUT_SHORT, check_of
+from mutascope.engine.model.suite import Check, Suite, check_of
+from mutascope.engine.results.trials import CUT_SHORT
 from mutascope.probe.assertions.comparison_log import MOST_USED
 from mutascope.report.sections import tolerances
 from mutascope.report.sections.tolerances import Tolerance

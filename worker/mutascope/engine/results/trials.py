@@ -9,34 +9,23 @@ from typing import Any
 
 from mutascope.diagnose.tolerances import ToleranceTrial, advice
 from mutascope.engine.execution.attempt import Attempt
-from mutascope.engine.execution.probe_process import Message, ProbeLost
+from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot import Slot
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.judging.controls import Controls
 from mutascope.engine.model.plan import with_support
-from mutascope.engine.model.suite import Check, Mode, Suite, Test
+from mutascope.engine.model.suite import Check, Mode, Suite, Test, check_of
 from mutascope.engine.model.verdict import Verdict
-from mutascope.probe.assertions.comparison_log import MAX_HITS, WITHIN, telling
+from mutascope.probe.assertions.comparison_log import MAX_HITS, WITHIN
 from mutascope.probe.assertions.watcher import COMPARE, MEASURE
+from mutascope.probe.protocol import Payload
 
 #: Other seeds: to learn whether the errors depend on the seed, at least if they do, and at most.
 _FIRST_SEEDS, _LEAST_SEEDS, _MOST_SEEDS = 2, 8, 30
-_KEPT_MOVES = 8
 CUT_SHORT = f"only the first {MAX_HITS:,} of its comparisons were watched"
 
 #: Under one seed, what each test's comparisons saw. None where it failed.
-Rows = dict[Test, list[Message] | None]
-
-
-def moves_in(attempt: Attempt) -> list[Message]:
-    """The most telling first, and one for each comparison."""
-    moves = [{**move, "key": result["key"]} for result in attempt.results for move in result.get("moves", ())]
-    best = {check_of(move): move for move in sorted(moves, key=telling)}
-    return sorted(best.values(), key=telling, reverse=True)[:_KEPT_MOVES]
-
-
-def check_of(row: Message) -> Check:
-    return row["site"], str(row["terms"])
+Rows = dict[Test, list[Payload] | None]
 
 
 class Trials:
@@ -51,11 +40,7 @@ class Trials:
             return
         with contextlib.suppress(ProbeLost):
             attempt = self._run(self._pool.slot(), self._suite.mode, moving, assertions=COMPARE)
-            restless = {
-                (result["key"], move["site"])
-                for result in attempt.results
-                for move in result.get("moves", ())
-            }
+            restless = {(result.key, move["site"]) for result in attempt.results for move in result.moves}
             for verdict in verdicts:
                 verdict.moves = [
                     move for move in verdict.moves if (move["key"], move["site"]) not in restless
@@ -67,16 +52,14 @@ class Trials:
         for move in hidden:
             move["advice"] = advice(move["terms"], trials.get(check_of(move), ToleranceTrial()), move["used"])
 
-    def sample(self, functions: dict[str, list[int]], tests: Iterable[Test]) -> dict[str, dict[str, Message]]:
+    def sample(self, functions: dict[str, list[int]], tests: Iterable[Test]) -> dict[str, dict[str, Payload]]:
         """What these functions are given. Nothing is claimed for the files of a test that this disturbs."""
         with contextlib.suppress(ProbeLost):
             attempt = self._run(self._pool.slot(), self._suite.mode, tests, sample=functions)
             failed = [
-                self._suite.tests[each["key"]]
-                for each in attempt.failures
-                if each["key"] in self._suite.tests
+                self._suite.tests[each.key] for each in attempt.failures if each.key in self._suite.tests
             ]
-            found = (attempt.done or {}).get("inputs", {})
+            found = attempt.done.get("inputs", {}) if attempt.done else {}
             return {
                 path: found[path] for path in found if not any(path in test.seen.lines for test in failed)
             }
@@ -116,9 +99,7 @@ class Trials:
                 with contextlib.suppress(ProbeLost):
                     options = {"seed": suite.seed + number, "shift_seeds": shift_seeds, "assertions": MEASURE}
                     results = self._run(slot, mode, tests, **options).results
-                rows = {
-                    each["key"]: each.get("checks", []) for each in results if each["outcome"] != "failed"
-                }
+                rows = {each.key: list(each.checks) for each in results if each.outcome != "failed"}
                 found[number] = {test: rows.get(test.key) for test in tests}
 
         self._pool.each(numbers if tests else (), measure)

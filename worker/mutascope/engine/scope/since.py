@@ -141,7 +141,7 @@ class ChangeSelector:
             attempt = slot.attempt(Mode.FRESH, config, None, edits=edits, observe=line_counts, stop=False)
         if attempt is None or attempt.done is None or attempt.collected is None:
             return [TestTrace(blind=True)]  # what they covered is unknown, so it may be anything
-        tests = [Test(each["key"], each["id"], 0, TestTrace.of(each["seen"])) for each in attempt.results]
+        tests = [Test(each.key, each.id, 0, each.trace) for each in attempt.results]
         renamed = {old: path for path, old in self._successors.items()}
         touched = touched_tests(
             tests,

@@ -1,7 +1,9 @@
 """What a workspace stands on: the user's large data, in a form that tests may write to."""
 
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
+
+from mutascope.probe.protocol import Confinement
 
 
 class BackingUnavailable(OSError):
@@ -16,7 +18,7 @@ class Backing(Protocol):
         """The path by which the engine reaches that folder. Tests may see it under another."""
 
     @property
-    def confinement(self) -> dict[str, Any]:
+    def confinement(self) -> Confinement:
         """What `probe.confinement` does to a process before it runs any of the project's code."""
 
     def link_target(self, link: Path, target: Path) -> str:

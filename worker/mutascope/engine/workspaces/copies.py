@@ -9,7 +9,6 @@ import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from mutascope.engine.host.removal import remove
 from mutascope.engine.project.inventory import Inventory, LargeData
@@ -18,6 +17,7 @@ from mutascope.engine.workspaces.file_watcher import FileWatcher
 from mutascope.engine.workspaces.outside_paths import mirrored
 from mutascope.mutate.targets import matches
 from mutascope.probe.confinement import has_landlock
+from mutascope.probe.protocol import Confinement
 
 #: What is copied for each slot without being asked, and the share of the free disk for all slots together.
 MAX_BYTES, MAX_ENTRIES, _DISK_SHARE = 2 * 2**30, 100_000, 0.5
@@ -61,7 +61,7 @@ class Copies:
     def __init__(self, folder: Path, tree: Path, inventory: Inventory, plan: CopyPlan) -> None:
         self._tree, self.top = tree, mirrored(tree, inventory.top)
         protected = [inventory.top, *(each.path for each in inventory.outside)]
-        self.confinement: dict[str, Any] = {}
+        self.confinement: Confinement = {}
         if plan.uses_landlock:
             self.confinement = {"protected": list(map(str, protected)), "writable": str(folder.parent)}
             self.confinement["unlisted"] = os.environ.get(WRITABLE_FOLDERS, "").splitlines()

@@ -11,7 +11,6 @@ import subprocess
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import psutil
 
@@ -20,6 +19,7 @@ from mutascope.engine.project.inventory import Inventory
 from mutascope.engine.workspaces import mount_helper
 from mutascope.engine.workspaces.backing import BackingUnavailable
 from mutascope.engine.workspaces.mount_helper import Mount
+from mutascope.probe.protocol import Confinement
 
 #: A folder of the upper layer with this attribute hides the lower one.
 _OPAQUE = "user.overlay.opaque"
@@ -47,7 +47,7 @@ class Overlay:
         return Path(f"/proc/self/fd/{self._descriptors[0]}")
 
     @property
-    def confinement(self) -> dict[str, Any]:
+    def confinement(self) -> Confinement:
         return {"namespaces": [f"/proc/{os.getpid()}/fd/{number}" for number in self._descriptors[1:]]}
 
     def link_target(self, link: Path, target: Path) -> str:

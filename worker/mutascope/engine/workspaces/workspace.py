@@ -6,13 +6,13 @@ import os
 import stat
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 from mutascope.engine.host.removal import remove
 from mutascope.engine.project.inventory import FileSnapshot, Inventory
 from mutascope.engine.workspaces.file_watcher import FileWatcher
 from mutascope.engine.workspaces.outside_paths import OutsidePaths, mirrored
 from mutascope.engine.workspaces.provider import BackingProvider
+from mutascope.probe.protocol import Confinement
 
 Signature = tuple[int, ...]
 
@@ -56,7 +56,7 @@ class Workspace:
         self.beside = OutsidePaths(self.tree, self._inventory, self._backing)
 
     @property
-    def confinement(self) -> dict[str, Any]:
+    def confinement(self) -> Confinement:
         return self._backing.confinement
 
     def make_ready(self) -> None:

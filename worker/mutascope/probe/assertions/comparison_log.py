@@ -8,7 +8,7 @@ from array import array
 from collections import Counter
 from typing import Any, Callable, NamedTuple
 
-from ..channel import Message
+from ..protocol import Payload, TestDetails
 from .comparers import Terms
 from .numbers import LARGEST, Gap, NumericValues
 
@@ -43,8 +43,8 @@ class ComparisonLog:
         self.record: Record = {}
         self.hits: Counter[str] = Counter()
         self._reference = reference
-        self._moves: dict[str, Message] = {}
-        self._totals: dict[tuple[str, Terms | None], Message] = {}
+        self._moves: dict[str, Payload] = {}
+        self._totals: dict[tuple[str, Terms | None], Payload] = {}
 
     def wants(self, site: str) -> bool:
         if self._reference is not None:
@@ -96,14 +96,14 @@ class ComparisonLog:
         total["digest"] = zlib.crc32(ascii(now.digests).encode(), total["digest"])
         total["flaw"] = flaw if flaw == total["flaw"] else ""
 
-    def summary(self) -> Message:
+    def summary(self) -> TestDetails:
         if self._reference is not None:
             return {"moves": list(self._moves.values())} if self._moves else {}
         rows = [{**row, "is_cut": not self.wants(row["site"])} for row in self._totals.values()]
         return {"checks": rows} if rows else {}
 
 
-def telling(move: Message) -> tuple[Any, ...]:
+def telling(move: Payload) -> tuple[Any, ...]:
     """Sorts moves by how much they explain."""
     is_within = move["kind"] == WITHIN
     return (
@@ -127,7 +127,7 @@ def _flaw(shapes: tuple[tuple[int, ...], ...], gap: Gap) -> str:
     return "broadcast" if math.prod(one) == math.prod(other) and padded[0] != padded[1] else ""
 
 
-def _move(before: Reading, now: Reading, gap: Gap, is_bound: bool) -> Message | None:
+def _move(before: Reading, now: Reading, gap: Gap, is_bound: bool) -> Payload | None:
     steps = [_largest_step(old, new) for old, new in zip(before.samples, now.samples)]
     changed = sum(map(int.__ne__, before.digests, now.digests))
     moved = max(*steps, abs(now.error - before.error))

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from ..channel import Message
+from ..protocol import Payload, TestDetails
 from ..system import open, os
 from . import comparers
 from .comparers import UNKNOWN, CallTolerance, CompareFunction
@@ -43,14 +43,14 @@ class Watcher:
             with contextlib.suppress(Exception), open(self._file(test), "rb") as file:
                 self._ledger = ComparisonLog(pickle.load(file))
 
-    def end(self, test: str, purpose: str | None) -> Message:
+    def end(self, test: str, purpose: str | None) -> TestDetails:
         ledger, self._ledger, self._operands = self._ledger, None, {}
         if ledger and ledger.record and purpose == RECORD:
             with contextlib.suppress(Exception), open(self._file(test), "wb") as file:
                 pickle.dump(ledger.record, file)
         return ledger.summary() if ledger else {}
 
-    def golden(self, place: str, entries: list[Message]) -> None:
+    def golden(self, place: str, entries: list[Payload]) -> None:
         """Golden cases measure themselves. `place` is the file and the line of the test."""
         for case, value in ((each["case"], value) for each in entries for value in each.get("values", ())):
             if self._ledger and value.get("rtol", 0) + value.get("atol", 0) and value["status"] == "passed":

@@ -8,16 +8,17 @@ import warnings
 from typing import Callable, NoReturn
 
 from .. import processes
-from ..channel import Channel, Message
+from ..channel import Channel
 from ..plugins.shutdown import SessionEnds
+from ..protocol import Request
 from ..system import os
 
-Handler = Callable[[Message], None]
+Handler = Callable[[Request], None]
 
 
 def serve(channel: Channel, handlers: dict[str, Handler]) -> None:
     processes.adopt_orphans()
-    while (request := channel.receive()) is not None and request["op"] != "close":
+    while request := channel.receive():
         handlers[request["op"]](request)
 
 
@@ -44,7 +45,7 @@ def become_run(channel: Channel) -> None:
     os.setsid()
     channel.adopt()
     processes.volunteer_for_oom_killer()
-    channel.send("started", pid=os.getpid())
+    channel.send({"event": "started", "pid": os.getpid()})
 
 
 def await_run(channel: Channel, pid: int) -> None:
@@ -53,4 +54,4 @@ def await_run(channel: Channel, pid: int) -> None:
         if ended == pid:
             break
     processes.sweep(pid)
-    channel.send("exit", code=os.waitstatus_to_exitcode(status))
+    channel.send({"event": "exit", "code": os.waitstatus_to_exitcode(status)})

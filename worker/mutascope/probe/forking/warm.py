@@ -11,8 +11,9 @@ from typing import Any, Callable
 import pytest
 
 from .. import processes
-from ..channel import Channel, Message
+from ..channel import Channel
 from ..plugins.runner import Runner
+from ..protocol import Job
 from ..state import memory
 from ..state.leaked_state import LeakedState
 from ..system import os
@@ -27,7 +28,7 @@ _MANY_FORKS = 100
 
 class WarmServer:
     def __init__(
-        self, channel: Channel, job: Message, config: Any, runner: Runner, run: Callable[[Message], bool]
+        self, channel: Channel, job: Job, config: Any, runner: Runner, run: Callable[[Job], bool]
     ) -> None:
         """`run` does a job, and returns whether all has ended in order."""
         self._channel, self._runner, self._run = channel, runner, run
@@ -38,11 +39,13 @@ class WarmServer:
     def serve(self, items: list[Any]) -> None:
         self._runner.traces = LeakedState(self._slot, items)
         gc.freeze()
-        self._channel.send("ready", pid=os.getpid())
+        self._channel.send({"event": "ready", "pid": os.getpid()})
         # `again` arrives here if its fork was killed while it waited. The engine learns that from `exit`.
-        server.serve(self._channel, {"run": self._fork, "again": lambda _: None})
+        server.serve(
+            self._channel, {"run": lambda request: self._fork(request["job"]), "again": lambda _: None}
+        )
 
-    def _fork(self, job: Message) -> None:
+    def _fork(self, job: Job) -> None:
         for file in self._captured:  # shared with the forks, and a killed one leaves its output there
             file.seek(0)
             file.truncate()
@@ -54,12 +57,12 @@ class WarmServer:
         state = random.getstate()
         server.await_run(self._channel, server.fork() or server.finish(lambda: self._live(job, state)))
 
-    def _live(self, first: Message, state: Any) -> None:
+    def _live(self, first: Job, state: Any) -> None:
         server.become_run(self._channel)
         random._inst.setstate(state)  # `random` reseeds itself in a fork
-        job: Message | None = first
+        job: Job | None = first
         room = 0.0
-        while job and self._do(job) and job.get("lasting") and not self._runner.has_left_traces:
+        while job and self._do(job) and job.get("reuse_fork") and not self._runner.has_left_traces:
             used = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
             room = room or _MOST_GROWTH * used
             if used > room:
@@ -67,22 +70,26 @@ class WarmServer:
             self._swapper.undo()
             if processes.uses_cuda():
                 sys.modules["torch.cuda"].empty_cache()
-            self._runner.end_turns()
-            self._channel.send("idle")
-            if job := self._channel.receive():
-                self._channel.send("started", pid=os.getpid())
+            self._runner.release_locks()
+            self._channel.send({"event": "idle"})
+            request = self._channel.receive()
+            job = request["job"] if request else None
+            if job:
+                self._channel.send({"event": "started", "pid": os.getpid()})
 
-    def _do(self, job: Message) -> bool:
+    def _do(self, job: Job) -> bool:
         try:
             if job.get("swap"):
                 self._swapper.swap(**job["swap"])
         except CannotSwap as error:
-            self._channel.send("unswappable", reason=str(error))
+            self._channel.send({"event": "unswappable", "reason": str(error)})
             return False
         try:
             return self._run(job)
         except pytest.exit.Exception as stop:
-            self._channel.send("finished", code=2 if stop.returncode is None else stop.returncode)
+            self._channel.send(
+                {"event": "finished", "code": 2 if stop.returncode is None else stop.returncode}
+            )
             return False
 
 

@@ -7,10 +7,11 @@ import json
 import sys
 from collections.abc import Generator
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 import pytest
 
+from ..protocol import Job, SuiteFacts
 from ..system import open, os
 
 _FIXED: dict[str, object] = {
@@ -41,17 +42,17 @@ def fix(config: Any) -> None:
             setattr(config.option, name, value)
 
 
-def read_suite(job: dict[str, Any]) -> dict[str, Any]:
+def read_suite(job: Job) -> SuiteFacts:
     """What the engine has learnt so far about the tests."""
     with open(job["suite"]) as file:
-        return dict(json.load(file))
+        return cast(SuiteFacts, json.load(file))
 
 
-def run_main(job: dict[str, Any], plugins: list[Any]) -> int:
+def run_main(job: Job, plugins: list[Any]) -> int:
     """Returns pytest's exit code."""
     slot, plugins = job["slot"], [Options(job), *plugins]
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *slot["pytest_args"]]
-    if kinds := [kind for kind in ("golden", "optim") if slot[kind] is not None]:
+    if kinds := [kind for kind in ("golden", "optim") if slot.get(kind) is not None]:
         from ...golden.suites.discovery import EngineSettings
 
         plugins.append(EngineSettings(slot["root"], slot["golden"], optim=slot["optim"]))
@@ -82,7 +83,7 @@ class _NoCoverage:
 class Options:
     """A pytest plugin."""
 
-    def __init__(self, job: dict[str, Any]) -> None:
+    def __init__(self, job: Job) -> None:
         self._job = job
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import re
-from typing import Any
+from typing import Any, Literal
 
 from .. import gpu_oom
-from ..channel import Channel, Message
+from ..channel import Channel
+from ..protocol import Job, TestDetails
 from ..system import os
 
 MAX_MESSAGE = 400
 #: How a program that a test has started says that the workspace refused a write.
 _DENIAL = re.compile(r"Permission denied(?:: '.*')?|Invalid cross-device link")
 #: As in `golden.results` and `optim.plugin`, which only the projects that need them import.
-ENTRIES = {"golden": "mutascope_golden", "optim": "mutascope_optim"}
+ENTRIES: dict[Literal["golden", "optim"], str] = {"golden": "mutascope_golden", "optim": "mutascope_optim"}
 
 
 def brief(excinfo: Any, *_: Any, **__: Any) -> str:
@@ -35,13 +36,13 @@ def skip_reason(report: Any) -> str:
     return str(found).removeprefix("Skipped: ")[:MAX_MESSAGE]
 
 
-def result_of(reports: list[Any], job: Message) -> Message:
+def result_of(reports: list[Any], job: Job) -> TestDetails:
     """Every report counts: a failing subtest leaves its test's own report green."""
-    result: Message = {"outcome": "passed"}
+    result: TestDetails = {"outcome": "passed"}
     if failures := [report for report in reports if report.failed]:
         output = "".join(text for _, text in failures[0].sections)  # a child process may have said it
         message = gpu_oom.marked(headline(failures[0]), None, output)
-        result.update(outcome="failed", message=message, place=0, is_check=True)
+        result = {"outcome": "failed", "message": message, "is_check": True}
     elif not any(report.when == "call" and report.passed for report in reports):
         result["outcome"] = "xfailed" if any(hasattr(each, "wasxfail") for each in reports) else "skipped"
         result["reason"] = next(filter(None, map(skip_reason, reports)), "")
@@ -68,7 +69,7 @@ def take_marks(folder: str) -> list[str]:
 class CollectionReporter:
     """A pytest plugin. `known` has the collectors that fail without a mutant too."""
 
-    def __init__(self, channel: Channel, job: Message, known: list[str]) -> None:
+    def __init__(self, channel: Channel, job: Job, known: list[str]) -> None:
         self._channel, self._job, self._known = channel, job, known
         self._stops = job["stop"] and not job.get("show")
 
@@ -78,9 +79,14 @@ class CollectionReporter:
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.skipped and self._job.get("list_tests"):
-            self._channel.send("skipped", id=report.nodeid, key=report.nodeid, reason=skip_reason(report))
+            details: TestDetails = {"outcome": "skipped", "reason": skip_reason(report)}
+            self._channel.send(
+                {"event": "skipped", "id": report.nodeid, "key": report.nodeid, "details": details}
+            )
         if report.failed and report.nodeid not in self._known:
             detail = str(report.longrepr)
-            self._channel.send("broken", id=report.nodeid, message=headline(report), detail=detail)
+            self._channel.send(
+                {"event": "broken", "id": report.nodeid, "message": headline(report), "detail": detail}
+            )
             if self._stops:
                 os._exit(0)

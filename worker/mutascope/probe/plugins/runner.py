@@ -15,8 +15,9 @@ import pytest
 
 from .. import subprocess_seeds
 from ..assertions.watcher import Watcher
-from ..channel import Channel, Message
+from ..channel import Channel
 from ..groups import GLOBAL, file_group, fixture_group
+from ..protocol import Job, SlotSetup, SuiteFacts, TestDetails, Trace
 from ..randomness import Randomness, States
 from ..state.leaked_state import LeakedState
 from ..state.purity import Purity
@@ -41,21 +42,10 @@ def _was_raised(trace: Any) -> bool:
     return bool(trace.tb_frame.f_code.co_code[trace.tb_lasti] == dis.opmap["RAISE_VARARGS"])
 
 
-def take_turn(channel: Channel, slot: Message, lock: str = "lock") -> int | None:
-    """Wait until no other slot uses ports, GPUs or outside files. Closing the descriptor ends the turn."""
-    if not slot[lock]:
-        return None
-    channel.send("waiting")
-    descriptor = os.open(slot[lock], os.O_RDONLY | (0 if lock == "host_lock" else os.O_CREAT), 0o600)
-    fcntl.flock(descriptor, fcntl.LOCK_EX)
-    channel.send("resumed")
-    return descriptor
-
-
 class Runner:
     """A pytest plugin. `suite` is what the engine has learnt so far about the tests."""
 
-    def __init__(self, channel: Channel, slot: Message, suite: Message, randomness: Randomness) -> None:
+    def __init__(self, channel: Channel, slot: SlotSetup, suite: SuiteFacts, randomness: Randomness) -> None:
         self.observer: Observer | None = None
         self.traces: LeakedState | None = None
         self.inputs: InputSampler | None = None
@@ -65,7 +55,7 @@ class Runner:
         #: Whether a plugin has run a test by itself, outside our loop.
         self.has_missed_tests = False
         self._is_running = False
-        self._turns: dict[str, int | None] = {}
+        self._locks: dict[str, int] = {}
         self._purity = Purity(slot["root"])
         self._may_fail_on_warning = False
         self._channel, self._slot, self._suite, self._randomness = channel, slot, suite, randomness
@@ -78,25 +68,29 @@ class Runner:
         self._fixtures: list[str] = []
         self._given: list[Any] = []
 
-    def take_turns(self, in_run: bool, on_host: bool) -> None:
-        """Always in this order, so that no two wait for each other."""
-        for lock, is_needed in (("lock", in_run), ("host_lock", on_host)):
-            if is_needed and lock not in self._turns:
-                self._turns[lock] = take_turn(self._channel, self._slot, lock)
+    def take_locks(self, in_run: bool, on_host: bool) -> None:
+        """Wait until no other slot, or no other run on the machine, uses ports, GPUs or outside files."""
+        # Always in this order, so that no two wait for each other.
+        wanted = (in_run, self._slot["lock"], os.O_CREAT), (on_host, self._slot["host_lock"], 0)
+        for is_needed, path, flags in wanted:
+            if is_needed and path and path not in self._locks:
+                self._channel.send({"event": "waiting"})
+                self._locks[path] = os.open(path, os.O_RDONLY | flags, 0o600)
+                fcntl.flock(self._locks[path], fcntl.LOCK_EX)
+                self._channel.send({"event": "resumed"})
 
-    def end_turns(self) -> None:
-        for descriptor in filter(None, self._turns.values()):
-            os.close(descriptor)
-        self._turns.clear()
+    def release_locks(self) -> None:
+        while self._locks:
+            os.close(self._locks.popitem()[1])
 
-    def run(self, tests: list[tuple[str, Any]], job: Message, is_whole: bool) -> bool:
+    def run(self, tests: list[tuple[str, Any]], job: Job, is_whole: bool) -> bool:
         """Returns whether it came to the end."""
         recording: dict[str, tuple[States, States]] = {}
-        is_lasting = bool(job.get("lasting"))
+        is_lasting = bool(job.get("reuse_fork"))
         # What a lasting fork has already seen to leave nothing would be found after the next job at worst.
         traces = None if is_lasting and job.get("is_control") else self.traces
         for number, (key, item) in enumerate(tests):
-            self.take_turns(key in self._exclusive, key in self._hostwide)
+            self.take_locks(key in self._exclusive, key in self._hostwide)
             before, after = self._recorded.get(key, (None, None)) if not is_whole else (None, None)
             self._randomness.begin(key, before)
             if job.get("observe") or key in self._exclusive:  # as is any test that starts a process
@@ -106,7 +100,7 @@ class Runner:
                 self._randomness.watch_seeding(
                     states, functools.partial(self._is_before_targets, key, job["targets"])
                 )
-            self._randomness.scramble(job.get("scramble", ()))
+            self._randomness.scramble(job.get("scramble", []))
             following = tests[number + 1][1] if number + 1 < len(tests) else None
             if self.watcher:
                 self.watcher.begin(key, job.get("assertions"))
@@ -128,7 +122,7 @@ class Runner:
                 self.has_left_traces |= bool(writes)
                 result["writes"], result["drift"] = sorted(writes), self._drift(after)
                 result["sees"] = [GLOBAL, file_group(item), *map(fixture_group, self._fixtures)]
-            self._channel.send("test", key=key, id=item.nodeid, **result)
+            self._channel.send({"event": "test", "key": key, "id": item.nodeid, "details": result})
             if failed and job["stop"]:
                 self._abandon(item, job)
                 return False
@@ -136,17 +130,17 @@ class Runner:
             _save(recording, job["record_randomness"])
         return True
 
-    def _abandon(self, item: Any, job: Message) -> None:
+    def _abandon(self, item: Any, job: Job) -> None:
         try:
             item.session._setupstate.teardown_exact(None)
         except (Exception, pytest.fail.Exception):
             self.has_left_traces = True
-        if self.traces and job.get("lasting"):
+        if self.traces and job.get("reuse_fork"):
             self.has_left_traces |= bool(self.traces.collect())
 
-    def _run_one(self, key: str, item: Any, following: Any, job: Message) -> Message:
+    def _run_one(self, key: str, item: Any, following: Any, job: Job) -> TestDetails:
         self._reports, self._given = [], []
-        failures = []
+        failures: list[TestDetails] = []
 
         def note(excinfo: Any, *_: Any, **__: Any) -> str:
             file = str(item.path)
@@ -156,19 +150,19 @@ class Runner:
 
         if not job.get("show"):
             item.repr_failure = item._repr_failure_py = note
-        self._channel.send("begin", key=key, id=item.nodeid)
+        self._channel.send({"event": "begin", "key": key, "id": item.nodeid})
         if self.observer:
             self.observer.start(traced=key not in self._suite["untraced"])
         marks, started, self._is_running = _count_marks(item), time.perf_counter(), True
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-        result: Message = {"seconds": time.perf_counter() - started}
+        result: TestDetails = {"seconds": time.perf_counter() - started}
         self._is_running = False
         if self.observer:
             seen = result["seen"] = self.observer.stop()
             seen["files"] = sorted(self.observer.files_run())
             seen["doubt"] = self._doubt(item, seen, self.observer)
             seen["is_pure"] = not seen["doubt"]
-        if job.get("lasting"):
+        if job.get("reuse_fork"):
             self.has_left_traces |= _count_marks(item) != marks
             _renew(item)
         result |= result_of(self._reports, job)
@@ -177,7 +171,7 @@ class Runner:
         self._given = []
         return result
 
-    def _doubt(self, item: Any, seen: Message, observer: Observer) -> str:
+    def _doubt(self, item: Any, seen: Trace, observer: Observer) -> str:
         """Why the test may do more than compute, or an empty text."""
         if seen["blind"] or seen["forked"] or seen["external"]:
             return "files, processes or the network"

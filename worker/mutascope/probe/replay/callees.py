@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from types import CodeType, FrameType, FunctionType, GeneratorType
 from typing import Any, NamedTuple
 
-from ..channel import Message
+from ..protocol import Payload
 from ..system import inside
 
 PRODUCT, TESTS, LIBRARY = "product", "tests", "library"
@@ -61,7 +61,7 @@ class FileOwners:
         module = sys.modules.get(str(getattr(thing, "__module__", "")))
         return self.of(getattr(module, "__dict__", {}).get("__file__"))[0]
 
-    def named(self, thing: Any) -> Message:
+    def named(self, thing: Any) -> Payload:
         """A class or a function, by the shortest import that has it."""
         home, label = self.home(thing), str(getattr(thing, "__name__", type(thing).__name__))
         if home == TESTS:
@@ -83,7 +83,7 @@ def _is_found(module: str, name: str, thing: Any) -> bool:
     return found is thing or (inspect.ismethod(thing) and inspect.ismethod(found) and found == thing)
 
 
-def _import(module: str, name: str, home: str) -> Message:
+def _import(module: str, name: str, home: str) -> Payload:
     top = module.partition(".")[0]
     if module == "builtins":
         return code(name)
@@ -92,7 +92,7 @@ def _import(module: str, name: str, home: str) -> Message:
     return {"is": "code", "text": name, "imports": [f"from {module} import {name.partition('.')[0]}"]}
 
 
-def code(text: str, *modules: str) -> Message:
+def code(text: str, *modules: str) -> Payload:
     imports = ["import numpy as np" if each == "numpy" else f"import {each}" for each in modules]
     return {"is": "code", "text": text, "imports": imports}
 

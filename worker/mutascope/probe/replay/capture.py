@@ -14,7 +14,8 @@ from typing import Any
 
 import pytest
 
-from ..channel import Channel, Message
+from ..channel import Channel
+from ..protocol import Lines, Payload
 from . import callees
 from .callees import LIBRARY, PRODUCT, TESTS, Callee, FileOwners, Uncapturable
 from .describer import Describer
@@ -42,7 +43,7 @@ class _Open:
 class Capture:
     """A pytest plugin. `wanted` has the first lines of the functions with survivors, by path."""
 
-    def __init__(self, channel: Channel, root: str, test_code: list[str], wanted: Message) -> None:
+    def __init__(self, channel: Channel, root: str, test_code: list[str], wanted: Lines) -> None:
         self._channel, self._wanted, self._places = channel, wanted, FileOwners(root, test_code)
         self._recipes, self._effects = Recipes(), Effects(root)
         self._stack: list[_Open] = []
@@ -61,7 +62,7 @@ class Capture:
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
         self._effects.watch_torch()
         yield from self._tracing(self._places.of(str(item.path))[1])
-        self._channel.send("searched", path=list(filter(None, sys.path)))
+        self._channel.send({"event": "searched", "payload": {"path": list(filter(None, sys.path))}})
 
     def _tracing(self, test: str) -> Generator[None, Any, None]:
         self._test, self._in_test, self._stack = test, Counter(), []
@@ -136,7 +137,7 @@ class Capture:
         return self._callees[key]
 
     def _use(
-        self, entry: _Open, callee: Callee, positional: tuple[Any, ...], keywords: Message
+        self, entry: _Open, callee: Callee, positional: tuple[Any, ...], keywords: Payload
     ) -> Use | None:
         use = Use(callee, positional[callee.hidden :], keywords)
         if entry.frame.f_code.co_name == "__init__" and callee.owner:
@@ -193,7 +194,7 @@ class Capture:
             return
         code, path = entry.frame.f_code, self._places.of(entry.frame.f_globals.get("__file__"))[1]
         name = ".".join(filter(None, (getattr(owner, "__name__", code.co_name), use.callee.name)))
-        message: Message = {"name": name, "path": path, "line": code.co_firstlineno}
+        message: Payload = {"name": name, "path": path, "line": code.co_firstlineno}
         try:
             if self._effects.found:
                 raise Uncapturable(self._effects.found)
@@ -209,7 +210,9 @@ class Capture:
             self._sent.add((key, essence))
             self._in_test[key] += 1
             self._in_all[key] += 1
-            self._channel.send("call", **message, is_outer=entry.is_outer, test=self._test)
+            self._channel.send(
+                {"event": "call", "payload": {**message, "is_outer": entry.is_outer, "test": self._test}}
+            )
 
 
 def _essence(value: Any) -> Any:

@@ -15,7 +15,7 @@ import sys
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
-from ..channel import Message
+from ..protocol import Payload
 from .callees import FileOwners, Parameters, Uncapturable, code, is_module, layers
 from .machine import holds_a_variable
 from .recipes import PLAIN, Recipe, Recipes, Use
@@ -44,7 +44,7 @@ class Describer:
         self._parts = 0
         self._open: list[int] = []
 
-    def call(self, use: Use) -> Message:
+    def call(self, use: Use) -> Payload:
         callee = use.callee
         if callee.how == "await":
             raise Uncapturable("it is a coroutine")
@@ -60,11 +60,11 @@ class Describer:
             "options": options,
         }
 
-    def stepper(self, recipe: Recipe, origin: Use) -> Message | None:
+    def stepper(self, recipe: Recipe, origin: Use) -> Payload | None:
         """An optimizer or its kin as `origin` has made it. None for any other object."""
         return {**self._made(recipe), "call": self.call(origin)} if _role(recipe) else None
 
-    def _arguments(self, use: Use) -> tuple[list[Message], list[Message]]:
+    def _arguments(self, use: Use) -> tuple[list[Payload], list[Payload]]:
         signature = inspect.signature(use.callee.function, follow_wrapped=False, **_LENIENTLY)
         parameters = list(signature.parameters.values())
         if parameters and parameters[0].kind is not parameters[0].VAR_POSITIONAL:
@@ -108,7 +108,7 @@ class Describer:
             return self._weights(value)
         return code("closure", "torch") if name == "closure" and callable(value) else self.value(value)
 
-    def _weights(self, value: Any) -> Message:
+    def _weights(self, value: Any) -> Payload:
         """What an optimizer trains. Only the groups' options are kept, and whose weights they are."""
         if type(value) is Parameters:
             recipe = self._recipes.get(value.model)
@@ -121,7 +121,7 @@ class Describer:
         options = [{name: each for name, each in group.items() if name != "params"} for group in groups]
         return {"is": "weights", "groups": list(map(self.value, options)), "owners": []}
 
-    def _option(self, parameter: inspect.Parameter) -> Message:
+    def _option(self, parameter: inspect.Parameter) -> Payload:
         note = parameter.annotation
         option = {"name": parameter.name, "annotation": "" if note is _EMPTY else str(note)[:_MAX_TEXT]}
         with contextlib.suppress(Uncapturable):
@@ -162,7 +162,7 @@ class Describer:
             return self._new(value, self._places.named(kind), list(zip(value._fields, value)))
         return self._or_stand_in(None, value)
 
-    def _collection(self, value: Any) -> Message:
+    def _collection(self, value: Any) -> Payload:
         if len(value) > _MAX_ITEMS:
             raise Uncapturable("its arguments are too large to write out")
         if type(value) is dict:
@@ -171,14 +171,14 @@ class Describer:
         items = value if type(value) in (list, tuple) else sorted(value, key=repr)
         return {"is": type(value).__name__, "items": list(map(self.value, items))}
 
-    def _new(self, value: Any, maker: Message, given: list[tuple[str, Any]]) -> Message:
+    def _new(self, value: Any, maker: Payload, given: list[tuple[str, Any]]) -> Payload:
         arguments = [
             {"name": name or "x", "value": self.value(item), "passing": "keyword" if name else "position"}
             for name, item in given
         ]
         return {"is": "made", "identity": id(value), "call": {"on": maker, "arguments": arguments}}
 
-    def _or_stand_in(self, recipe: Recipe | None, value: Any) -> Message:
+    def _or_stand_in(self, recipe: Recipe | None, value: Any) -> Payload:
         """Any small model will do for one that a test defines. The replay shows whether it does."""
         try:
             if recipe:
@@ -190,7 +190,7 @@ class Describer:
         made = self._new(value, code("torch.nn.Linear", "torch"), [("", 3), ("", 2)])
         return {**made, "label": "Model", "is_module": True}
 
-    def _made(self, recipe: Recipe) -> Message:
+    def _made(self, recipe: Recipe) -> Payload:
         if recipe.identity in self._open or len(self._open) > _MAX_DEPTH:
             raise Uncapturable("its objects are nested too deeply")
         self._open.append(recipe.identity)
@@ -210,7 +210,7 @@ class Describer:
         finally:
             self._open.pop()
 
-    def _origin(self, origins: list[Use], kind: type) -> Message:
+    def _origin(self, origins: list[Use], kind: type) -> Payload:
         fault = Uncapturable(f"it needs a `{kind.__name__}` of unknown origin")
         for origin in origins:
             try:
@@ -219,7 +219,7 @@ class Describer:
                 fault = error
         raise fault
 
-    def _step(self, step: Use | tuple[str, Any]) -> Message | None:
+    def _step(self, step: Use | tuple[str, Any]) -> Payload | None:
         with contextlib.suppress(Uncapturable):
             if isinstance(step, Use):
                 return self.call(step)
@@ -319,13 +319,13 @@ def _of_library(value: Any) -> Any:
     return None
 
 
-def _array(library: str, value: Any, flat: Any) -> Message:
+def _array(library: str, value: Any, flat: Any) -> Payload:
     values = flat[:: math.ceil(len(flat) / _VALUES) or 1].tolist()
     dtype, shape = str(value.dtype).removeprefix("torch."), list(map(int, value.shape))
     return {"is": "array", "library": library, "dtype": dtype, "shape": shape, "values": values}
 
 
-def _lambda(function: FunctionType) -> Message:
+def _lambda(function: FunctionType) -> Payload:
     """One that uses nothing but its arguments, builtins, torch and `math`."""
     found, space = function.__code__, function.__globals__
     used = {name: space[name] for name in found.co_names if name in space}

@@ -14,7 +14,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..channel import Message
+from ..protocol import Payload
 from .callees import is_module
 from .machine import is_local
 
@@ -117,7 +117,7 @@ def _of_object(text: str, value: Any) -> Iterator[str]:
         yield f"type({text}).__name__"
 
 
-def reading(value: Any) -> Message | None:
+def reading(value: Any) -> Payload | None:
     """None for what cannot be written out in a few words."""
     if _is_array(value):
         return _array_reading(value)
@@ -149,7 +149,7 @@ def _is_exact(value: Any, depth: int = 0) -> bool:
     return type(value) in (type(None), bool, int, str)
 
 
-def _array_reading(value: Any) -> Message | None:
+def _array_reading(value: Any) -> Payload | None:
     dtype = str(value.dtype).removeprefix("torch.")
     if math.prod(value.shape) > _INLINE or not re.fullmatch(r"bool|u?int\d+|b?float(16|32|64)", dtype):
         return None
@@ -166,7 +166,7 @@ def _array_reading(value: Any) -> Message | None:
     return {**found, "values": value.reshape(-1).tolist()}
 
 
-def distance(pin: Message, value: Any) -> int:
+def distance(pin: Payload, value: Any) -> int:
     """How the assertion for this pin would take the value."""
     if pin["kind"] == "exact":
         expected = ast.literal_eval(pin["text"])

@@ -18,7 +18,8 @@ from time import perf_counter
 from types import FrameType
 from typing import Any
 
-from ..channel import Channel, Message
+from ..channel import Channel
+from ..protocol import Payload, Replay
 from ..state.native_state import process_state
 from . import machine, readings
 from .callees import LIBRARY, PRODUCT, FileOwners, Uncapturable
@@ -38,7 +39,7 @@ class _Overdue(BaseException):
 
 
 class Replayer:
-    def __init__(self, channel: Channel, root: str, test_code: list[str], job: Message) -> None:
+    def __init__(self, channel: Channel, root: str, test_code: list[str], job: Replay) -> None:
         self._channel, self._job, self._places = channel, job, FileOwners(root, test_code)
         self._effects = Effects(root)
 
@@ -54,15 +55,15 @@ class Replayer:
         self._effects.divert_open_files()
         hangs = told = 0
         for script in self._job["scripts"]:
-            self._channel.send("begin", key=script["key"], id="a replayed call")
+            self._channel.send({"event": "begin", "key": script["key"], "id": "a replayed call"})
             found = self._compare(script) if "pins" in script else self._record(script)
-            self._channel.send("replayed", key=script["key"], **found)
+            self._channel.send({"event": "replayed", "payload": {"key": script["key"], **found}})
             hangs += "is_endless" in found
             told += bool(found.get("far"))
             if hangs >= _MAX_HANGS or (told >= _ENOUGH and not self._job["is_thorough"]):
                 break
 
-    def _run(self, script: Message, seconds: float, watch: Any = None) -> tuple[dict[str, Any], Any]:
+    def _run(self, script: Payload, seconds: float, watch: Any = None) -> tuple[dict[str, Any], Any]:
         """Its variables, and its exception."""
         space: dict[str, Any] = {"__name__": "replay"}
         with _limited(max(seconds, _WATCHED)), self._effects.forbidden():
@@ -76,7 +77,7 @@ class Replayer:
             return space, error
         return space, None
 
-    def _heard(self, script: Message, seconds: float) -> tuple[dict[str, Any], Any, list[str]]:
+    def _heard(self, script: Payload, seconds: float) -> tuple[dict[str, Any], Any, list[str]]:
         """With the texts of its exception and of the product's warnings."""
         with warnings.catch_warnings(record=True) as warned:
             space, error = self._run(script, seconds)
@@ -87,7 +88,7 @@ class Replayer:
         ]
         return space, error, [_ADDRESS.sub("", str(each))[:500] for each in (error, *own)]
 
-    def _record(self, script: Message) -> Message:
+    def _record(self, script: Payload) -> Payload:
         lines: dict[str, set[int]] = defaultdict(set)
         try:
             found = self._measure(script, lines)
@@ -99,7 +100,7 @@ class Replayer:
             found = {"reason": f"its replay raises {_headline(error)}"}
         return {**found, "lines": {path: sorted(numbers) for path, numbers in lines.items()}}
 
-    def _measure(self, script: Message, lines: dict[str, set[int]]) -> Message:
+    def _measure(self, script: Payload, lines: dict[str, set[int]]) -> Payload:
         self._run({**script, "body": ""}, _WATCHED)
         _seed()
         state, seeded, changeable = process_state(), _states(), list[str]()
@@ -126,7 +127,7 @@ class Replayer:
             pins = list(_pins(script["roots"], space, again, [each for each, _ in shaken]))
         return {**found, "pins": pins}
 
-    def _is_deliberate(self, error: BaseException, script: Message) -> bool:
+    def _is_deliberate(self, error: BaseException, script: Payload) -> bool:
         """The product itself raises it, within the script's last statement."""
         frames = list(traceback.walk_tb(error.__traceback__))
         line = next(line for frame, line in frames if frame.f_code.co_filename == "<replay>")
@@ -138,7 +139,7 @@ class Replayer:
         is_own = is_raised and self._places.of(code.co_filename)[0] == PRODUCT
         return is_own and isinstance(error, Exception) and line in range(*script["last"])
 
-    def _raising(self, error: Exception) -> Message:
+    def _raising(self, error: Exception) -> Payload:
         words = None if machine.holds_a_variable(str(error)) else _WORDS.match(str(error))
         return {
             "kind": "raises",
@@ -174,7 +175,7 @@ class Replayer:
             sys.setprofile(None)
             sys.settrace(None)
 
-    def _compare(self, script: Message) -> Message:
+    def _compare(self, script: Payload) -> Payload:
         pins = script["pins"]
         try:
             space, error, said = self._heard(script, _PLAIN + 20 * script["seconds"])
@@ -194,14 +195,14 @@ class Replayer:
         return {"far": far, "is_near": readings.NEAR in distances, **wording}
 
 
-def _distance(pin: Message, space: dict[str, Any]) -> int:
+def _distance(pin: Payload, space: dict[str, Any]) -> int:
     try:
         return readings.distance(pin, eval(pin["expression"], space))
     except Exception:
         return readings.FAR
 
 
-def _pins(roots: list[str], space: Message, again: Message, shaken: list[Message]) -> Iterator[Message]:
+def _pins(roots: list[str], space: Payload, again: Payload, shaken: list[Payload]) -> Iterator[Payload]:
     """Each with how far rounding moves its values, unless it does not repeat."""
     for expression, root, depth in readings.expressions(space, roots):
         with contextlib.suppress(Exception):
@@ -222,7 +223,7 @@ def _pins(roots: list[str], space: Message, again: Message, shaken: list[Message
                 yield {"kind": "unsteady", "root": root}
 
 
-def _fits(first: Message, other: Message | None) -> bool:
+def _fits(first: Payload, other: Payload | None) -> bool:
     if other and "float" in first.get("dtype", "") and "values" in first:
         return bool(other.get("shape") == first["shape"])
     return first == other

@@ -21,8 +21,9 @@ from ...golden.suites.discovery import EngineSettings
 from ...golden.suites.items import CASE_RESULTS
 from ...optim import plugin as optim_plugin
 from ...optim.items import planned_of
-from ..channel import Channel, Message
+from ..channel import Channel
 from ..plugins import options
+from ..protocol import Payload
 
 
 class _CheckReporter:
@@ -31,14 +32,14 @@ class _CheckReporter:
     #: Of pytest's reports, with the entries.
     attribute: str
 
-    def __init__(self, channel: Channel, orders: Message) -> None:
+    def __init__(self, channel: Channel, orders: Payload) -> None:
         self._channel, self._orders = channel, orders
 
     def wants(self, item: Any) -> bool:
         raise NotImplementedError
 
-    def begin(self, item: Any) -> Message:
-        """`blank` is its entry if it never ends, and `limit` its seconds."""
+    def begin(self, item: Any) -> tuple[Payload, float | None]:
+        """Its entry in case it never ends, and its time limit."""
         raise NotImplementedError
 
     def notes(self, session: Any, is_whole: bool) -> list[str]:
@@ -56,26 +57,33 @@ class _CheckReporter:
             # `checks_for` raises the class of the Mutascope that the project has installed.
             is_input = type(error).__name__ == BadInput.__name__
             message = str(error if is_input else report.longrepr)
-            self._channel.send("broken", id=report.nodeid, message=message, is_input=is_input)
+            self._channel.send(
+                {"event": "check_error", "id": report.nodeid, "message": message, "is_input": is_input}
+            )
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         items[:] = filter(self.wants, items)
-        self._channel.send("collected", ids=[item.nodeid for item in items])
+        self._channel.send({"event": "check_ids", "ids": [item.nodeid for item in items]})
         done = set(self._orders["done"])
         items[:] = [item for item in items if item.nodeid not in done]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: Any) -> None:
-        self._channel.send("begin", id=item.nodeid, **self.begin(item))
+        blank, limit = self.begin(item)
+        self._channel.send({"event": "check_begin", "id": item.nodeid, "blank": blank, "limit": limit})
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if hasattr(report, self.attribute):
-            self._channel.send("end", id=report.nodeid, entries=getattr(report, self.attribute))
+            self._channel.send(
+                {"event": "check_end", "id": report.nodeid, "entries": getattr(report, self.attribute)}
+            )
 
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
         is_whole = not self._orders["done"] and exitstatus == pytest.ExitCode.OK
-        self._channel.send("finished", code=int(exitstatus), notes=self.notes(session, is_whole))
+        self._channel.send(
+            {"event": "checks_done", "code": int(exitstatus), "notes": self.notes(session, is_whole)}
+        )
 
 
 class _GoldenReporter(_CheckReporter):
@@ -86,10 +94,10 @@ class _GoldenReporter(_CheckReporter):
     def wants(self, item: Any) -> bool:
         return CASE_RESULTS in item.stash
 
-    def begin(self, item: Any) -> Message:
+    def begin(self, item: Any) -> tuple[Payload, float | None]:
         suite = getattr(item, "suite", None)
-        limit = suite and suite.timeout + self._RANKS_MARGIN * bool(suite.ranks)
-        return {"blank": item.stash[CASE_RESULTS].blank, "limit": limit}
+        limit = suite and suite.timeout + (self._RANKS_MARGIN if suite.ranks else 0)
+        return item.stash[CASE_RESULTS].blank, limit
 
     def notes(self, session: Any, is_whole: bool) -> list[str]:
         summary = next(
@@ -105,7 +113,7 @@ class _OptimReporter(_CheckReporter):
     #: A check stops itself in time, unless it hangs in native code.
     _MARGIN = 5.0
 
-    def __init__(self, channel: Channel, orders: Message) -> None:
+    def __init__(self, channel: Channel, orders: Payload) -> None:
         super().__init__(channel, orders)
         self._notes: dict[str, None] = {}
 
@@ -116,11 +124,11 @@ class _OptimReporter(_CheckReporter):
                 planned.note_stuck()
         return bool(planned)
 
-    def begin(self, item: Any) -> Message:
+    def begin(self, item: Any) -> tuple[Payload, float | None]:
         planned: Any = planned_of(item)
         if item.nodeid == self._orders["watched"]:
-            planned.watcher = lambda script: self._channel.send("script", script=script)
-        return {"blank": planned.if_lost(item.nodeid), "limit": planned.subject.suite.timeout + self._MARGIN}
+            planned.watcher = lambda script: self._channel.send({"event": "script", "script": script})
+        return planned.if_lost(item.nodeid), planned.subject.suite.timeout + self._MARGIN
 
     def notes(self, session: Any, is_whole: bool) -> list[str]:
         return list(self._notes)

@@ -13,20 +13,21 @@ from typing import Any
 import pytest
 
 from .. import imports
-from ..channel import Channel, Message
+from ..channel import Channel
 from ..plugins import options
 from ..plugins.keys import KeyAssigner
 from ..plugins.results import CollectionReporter, result_of, take_marks
+from ..protocol import Job, SuiteFacts
 from ..randomness import Randomness
 from ..system import os
 
 
-def run_plain(channel: Channel, job: Message) -> None:
+def run_plain(channel: Channel, job: Job) -> None:
     suite = options.read_suite(job)
     keys = KeyAssigner(job["slot"]["root"], suite["order"], suite["aside"])
     reporter = _PlainReporter(channel, job, suite, keys)
     code = options.run_main(job, [keys, CollectionReporter(channel, job, suite["broken"]), reporter])
-    channel.send("finished", code=code)
+    channel.send({"event": "finished", "code": code})
     if reporter.ends_session:
         sys.exit(code)
 
@@ -34,7 +35,7 @@ def run_plain(channel: Channel, job: Message) -> None:
 class _PlainReporter:
     """A pytest plugin. It only listens, so that any other plugin may run the tests in its own way."""
 
-    def __init__(self, channel: Channel, job: Message, suite: Message, keys: KeyAssigner) -> None:
+    def __init__(self, channel: Channel, job: Job, suite: SuiteFacts, keys: KeyAssigner) -> None:
         self._channel, self._job, self._suite, self._keys = channel, job, suite, keys
         self._items: dict[str, Any] = {}
         self._keys_by_id: dict[str, str] = {}
@@ -51,19 +52,20 @@ class _PlainReporter:
         self._items = self._keys.of(items)
         tests, is_familiar = self._keys.arrange(self._items)
         self._is_whole = self._job["tests"] is None or not is_familiar
-        chosen = tests if self._is_whole else {key: tests[key] for key in self._job["tests"]}
+        chosen = tests if self._is_whole else {key: tests[key] for key in self._job["tests"] or ()}
         self._keys_by_id = {item.nodeid: key for key, item in chosen.items()}
         items[:] = chosen.values()
 
     def pytest_collection_finish(self) -> None:
-        listed = [[key, item.nodeid] for key, item in self._items.items()]
+        listed = {key: item.nodeid for key, item in self._items.items()}
         marks = take_marks(self._job["marks"]) if self._job.get("marks") else []
-        self._channel.send("collected", count=len(listed), tests=listed, marks=marks)
-        self._channel.send("running", is_whole=self._is_whole)
+        self._channel.send({"event": "collected", "count": len(listed), "tests": listed, "marks": marks})
+        self._channel.send({"event": "running", "is_whole": self._is_whole})
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         if self._channel.is_ours:
-            self._channel.send("begin", key=(key := self._keys_by_id.get(nodeid, nodeid)), id=nodeid)
+            key = self._keys_by_id.get(nodeid, nodeid)
+            self._channel.send({"event": "begin", "key": key, "id": nodeid})
             if self._randomness:
                 self._randomness.begin(key)
 
@@ -81,13 +83,17 @@ class _PlainReporter:
             counts = self._is_whole and not self._has_failure and self._suite["plain_exit_counts"]
             self.ends_session = is_baseline or counts
             modules = imports.loaded_modules(self._job["slot"]) if is_baseline else {}
-            self._channel.send("done", awaits_exit=counts and not is_baseline, **modules)
+            self._channel.send(
+                {"event": "done", "awaits_exit": counts and not is_baseline, "summary": modules}
+            )
 
     def _report(self, nodeid: str) -> None:
         reports = self._reports.pop(nodeid)
         result = result_of(reports, self._job)
         result["seconds"] = sum(getattr(each, "duration", 0.0) for each in reports)
-        self._channel.send("test", key=self._keys_by_id.get(nodeid, nodeid), id=nodeid, **result)
+        self._channel.send(
+            {"event": "test", "key": self._keys_by_id.get(nodeid, nodeid), "id": nodeid, "details": result}
+        )
         self._has_failure |= result["outcome"] == "failed"
         if self._has_failure and self._job["stop"] and not self._job.get("show"):
             os._exit(0)

@@ -10,12 +10,13 @@ from typing import Any
 from .. import processes
 from ..assertions import import_hook
 from ..assertions.watcher import Watcher
-from ..channel import Channel, Message
+from ..channel import Channel
 from ..forking import warm
 from ..plugins import options, shutdown
 from ..plugins.keys import KeyAssigner
 from ..plugins.results import MAX_MESSAGE, CollectionReporter, take_marks
 from ..plugins.runner import Runner
+from ..protocol import CollectedEvent, Job, SuiteFacts
 from ..randomness import Randomness
 from ..state.leaked_state import LeakedState
 from ..system import os
@@ -23,20 +24,20 @@ from ..tracing.input_sampler import InputSampler
 from ..tracing.observer import Observer
 
 
-def run_pytest(channel: Channel, job: Message, observer: Observer | None) -> None:
+def run_pytest(channel: Channel, job: Job, observer: Observer | None) -> None:
     suite = options.read_suite(job)
     session = Session(channel, job, suite, observer)
     plugins = [session.keys, CollectionReporter(channel, job, suite["broken"]), session, session.runner]
     if job.get("capture"):
         plugins.append(session.capture())
     code = options.run_main(job, plugins)
-    channel.send("finished", code=code, has_missed_tests=session.runner.has_missed_tests)
+    channel.send({"event": "finished", "code": code, "has_missed_tests": session.runner.has_missed_tests})
 
 
 class Session:
     """A pytest plugin."""
 
-    def __init__(self, channel: Channel, job: Message, suite: Message, observer: Observer | None) -> None:
+    def __init__(self, channel: Channel, job: Job, suite: SuiteFacts, observer: Observer | None) -> None:
         self._channel, self._job, self._slot, self._suite = channel, job, job["slot"], suite
         self._randomness = Randomness(job["seed"], self._slot["root"])
         if job.get("shift_seeds"):
@@ -44,14 +45,14 @@ class Session:
         self.keys = KeyAssigner(self._slot["root"], suite["order"], suite["aside"])
         self.runner = Runner(channel, self._slot, suite, self._randomness)
         self._observer = observer
-        if suite["watched"]:
+        if suite["watched"] and suite["reference"]:
             self.runner.watcher = Watcher(suite["reference"])
             import_hook.install(self._slot["root"], suite["watched"], self.runner.watcher)
         self._environment = dict(os.environ)
         self._has_closing_hooks = False
         self._descriptors = processes.readable_descriptors() if job.get("serve") else set()
         if not job.get("serve"):
-            self.runner.take_turns(suite["exclusive_import"], suite["hostwide_import"])
+            self.runner.take_locks(suite["exclusive_import"], suite["hostwide_import"])
 
     def capture(self) -> Any:
         from ..replay.capture import Capture
@@ -64,19 +65,23 @@ class Session:
         if self._job.get("paths"):
             items = {key: item for key, item in items.items() if key in self._suite["order"]}
         tolerant = session.config.getoption("continue_on_collection_errors")
-        collected: Message = {"environment": self._environment_digest(), "count": len(items)}
+        collected: CollectedEvent = {
+            "event": "collected",
+            "environment": self._environment_digest(),
+            "count": len(items),
+        }
         if self._observer:
             collected["seen"] = self._observer.stop()
         if self._job.get("marks"):
             collected["marks"] = take_marks(self._job["marks"])
         if self._job.get("list_tests"):
-            collected["tests"] = [[key, item.nodeid] for key, item in items.items()]
+            collected["tests"] = {key: item.nodeid for key, item in items.items()}
             collected["randomness"] = _digest(sorted(self._randomness.states(only_taken=False).items()))
             is_seeded_by_plugin = (
                 hasattr(session.config.option, "randomly_seed") or "hypothesis" in sys.modules
             )
             collected["takes_seed"] = is_seeded_by_plugin or self._randomness.has_drawn()
-        self._channel.send("collected", **collected)
+        self._channel.send(collected)
         if session.testsfailed and not tolerant:
             raise session.Interrupted("errors during collection")
         if session.config.getoption("collectonly") or self._job.get("collect_only"):
@@ -95,7 +100,7 @@ class Session:
             os._exit(0)
         return True
 
-    def _run(self, tests: dict[str, Any], is_familiar: bool, job: Message) -> bool:
+    def _run(self, tests: dict[str, Any], is_familiar: bool, job: Job) -> bool:
         """Returns whether the process is fit for another job. Raises SessionEnds after a whole run."""
         is_whole = job["tests"] is None or not is_familiar
         is_observed = job.get("observe") or job.get("check")
@@ -104,13 +109,13 @@ class Session:
         self.runner.observer = self._observer if is_observed else None
         if job.get("watch") and self.runner.traces is None:
             self.runner.traces = LeakedState(self._slot, list(tests.values()))
-        elif not job.get("watch") and not job.get("lasting"):
+        elif not job.get("watch") and not job.get("reuse_fork"):
             self.runner.traces = None
         self._randomness.change_seed(job["seed"])
         if job.get("shift_seeds") and job is not self._job:
             self._randomness.shift_own_seeds()
-        self._channel.send("running", is_whole=is_whole)
-        chosen = list(tests.items()) if is_whole else [(key, tests[key]) for key in job["tests"]]
+        self._channel.send({"event": "running", "is_whole": is_whole})
+        chosen = list(tests.items()) if is_whole else [(key, tests[key]) for key in job["tests"] or ()]
         if job.get("replay"):
             from ..replay.replayer import Replayer
 
@@ -119,7 +124,7 @@ class Session:
         self.runner.inputs = InputSampler(self._slot["root"], job["sample"]) if job.get("sample") else None
         passed = self.runner.run(chosen, job, is_whole)
         if self.runner.inputs:
-            self._channel.send("done", inputs=self.runner.inputs.found)
+            self._channel.send({"event": "done", "awaits_exit": False, "inputs": self.runner.inputs.found})
             return False
         if self._observer and job.get("announce_imports"):
             self._send_summary(self._observer)
@@ -127,10 +132,10 @@ class Session:
         if passed and self._suite["ends_alone"]:
             shutdown.await_stragglers()
             if leak := shutdown.leak(self._config):
-                self._channel.send("leak", message=leak[:MAX_MESSAGE])
+                self._channel.send({"event": "leak", "reason": leak[:MAX_MESSAGE]})
                 return False
-        ends_session = is_whole and passed and not job.get("lasting")
-        self._channel.send("done", awaits_exit=ends_session and self._suite["exit_counts"])
+        ends_session = is_whole and passed and not job.get("reuse_fork")
+        self._channel.send({"event": "done", "awaits_exit": ends_session and self._suite["exit_counts"]})
         if ends_session and (self._suite["exit_counts"] or job.get("marks")):
             raise shutdown.SessionEnds
         return True
@@ -138,18 +143,17 @@ class Session:
     def _send_summary(self, observer: Observer) -> None:
         summary = observer.summary()
         ends = shutdown.stragglers_end(dismiss_pools=not self._has_closing_hooks)  # a hook may use a pool
-        self._channel.send(
-            "done",
-            **summary,
-            has_gate=self._has_closing_hooks,
-            ends_alone=ends and not shutdown.leak(self._config),
-            is_cuda_check_faithful=processes.is_cuda_check_faithful(),
-        )
+        summary["has_gate"] = self._has_closing_hooks
+        summary["ends_alone"] = ends and not shutdown.leak(self._config)
+        summary["is_cuda_check_faithful"] = processes.is_cuda_check_faithful()
+        self._channel.send({"event": "done", "awaits_exit": False, "summary": summary})
 
     def _serve(self, config: Any, tests: dict[str, Any], is_familiar: bool) -> None:
         hazard = warm.fork_hazard(config, self._descriptors)
         if hazard or not is_familiar:
-            self._channel.send("unsafe", reason=hazard or "the tests differ from one collection to the next")
+            self._channel.send(
+                {"event": "unsafe", "reason": hazard or "the tests differ from one collection to the next"}
+            )
             return
         run = functools.partial(self._run, tests, True)
         warm.WarmServer(self._channel, self._job, config, self.runner, run).serve(list(tests.values()))

@@ -11,6 +11,7 @@ from typing import Any
 
 from .. import writes
 from ..groups import CACHES, GLOBAL, file_group, fixture_group
+from ..protocol import SlotSetup
 from ..system import inside, module_attributes, os
 from .native_state import process_state
 from .patches import Patches
@@ -18,8 +19,8 @@ from .snapshot import Snapshot
 
 
 class LeakedState:
-    def __init__(self, slot: dict[str, Any], items: list[Any]) -> None:
-        self._root: str = slot["root"]
+    def __init__(self, slot: SlotSetup, items: list[Any]) -> None:
+        self._root = slot["root"]
         self._private = [os.path.join(slot["temp"], name) for name in ("pytest", "cache")]
         self._private += [slot["values"], slot["lock"]]  # the watcher's and the runner's
         self._roots: dict[str, list[Any]] = {}

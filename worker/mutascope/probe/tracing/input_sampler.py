@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import Any
 
-from ..channel import Message
+from ..protocol import Payload
 from ..system import os
 from .tracer import is_at_home
 
@@ -32,7 +32,7 @@ class InputSampler:
         self._dull: set[Any] = set()
         self._calls: Counter[object] = Counter()
         self._owners: list[object] = []  # so that no id is handed out again
-        self.found: dict[str, dict[int, Message]] = {}
+        self.found: dict[str, dict[int, Payload]] = {}
 
     @contextlib.contextmanager
     def sampling(self) -> Iterator[None]:
@@ -86,7 +86,7 @@ def _ranks() -> int:
     return int(distributed.get_world_size()) if distributed and is_on else 1
 
 
-def _sample(frame: FrameType, names: dict[str, Message]) -> None:
+def _sample(frame: FrameType, names: dict[str, Payload]) -> None:
     values = dict(frame.f_locals)
     with contextlib.suppress(AttributeError, KeyError):
         own = object.__getattribute__(values.pop("self"), "__dict__")
@@ -105,7 +105,7 @@ def _sample(frame: FrameType, names: dict[str, Message]) -> None:
         names[name] = facts if known is None else _shared(known, facts)
 
 
-def _facts(value: Any, may_be_uniform: bool) -> Message:
+def _facts(value: Any, may_be_uniform: bool) -> Payload:
     kind, torch, numpy = type(value), sys.modules.get("torch"), sys.modules.get("numpy")
     if kind in (int, float):
         return {"value": value} if abs(value) < 1e15 else {}
@@ -118,7 +118,7 @@ def _facts(value: Any, may_be_uniform: bool) -> Message:
         return {}
     shape = list(map(int, value.shape))
     wide = [size for size in shape if size > 1]
-    facts: Message = {"shape": shape, "ndim": len(shape), "dtype": str(value.dtype).removeprefix("torch.")}
+    facts: Payload = {"shape": shape, "ndim": len(shape), "dtype": str(value.dtype).removeprefix("torch.")}
     if ones := [axis for at, size in enumerate(shape) if size == 1 for axis in (at, at - len(shape))]:
         facts["ones"] = ones
     if len(set(wide)) < len(wide):
@@ -130,7 +130,7 @@ def _facts(value: Any, may_be_uniform: bool) -> Message:
     return facts
 
 
-def _shared(known: Message, facts: Message) -> Message:
+def _shared(known: Payload, facts: Payload) -> Payload:
     shared = {name: value for name, value in known.items() if facts.get(name) == value}
     if ones := [axis for axis in known.get("ones", ()) if axis in facts.get("ones", ())]:
         shared["ones"] = ones

@@ -15,9 +15,10 @@ from types import CodeType, FrameType
 from typing import Any
 
 from .. import processes, writes
-from ..channel import Channel, Message
+from ..channel import Channel
 from ..groups import ALL_VARIABLES
 from ..imports import Spec, around_execution, find_elsewhere, loaded_modules, users_path
+from ..protocol import Job, RunSummary, Trace
 from ..system import inside, module_attributes, os
 from .tracer import Marks, Tracer
 
@@ -25,8 +26,8 @@ from .tracer import Marks, Tracer
 #: *exclusive*: it uses something that parallel slots would share, such as a port or a GPU.
 #: Unless that is only a GPU, it is also *hostwide*: other runs on the machine would share it too.
 #: *external*: it writes a file, reads one beyond the project and its packages, or is *online*.
-FLAGS = ("blind", "forked", "exclusive", "external", "online")
-_BLIND, _FORKED, _EXCLUSIVE, _EXTERNAL, _ONLINE = range(5)
+_FLAG_COUNT = 5
+_BLIND, _FORKED, _EXCLUSIVE, _EXTERNAL, _ONLINE = range(_FLAG_COUNT)
 _NETWORK = {"socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"}
 _LIBRARY = os.path.dirname(os.__file__)
 
@@ -59,15 +60,15 @@ _THREAD_STARTS = ("_thread.start_new_thread", "_thread.start_joinable_thread")
 
 
 class Observer:
-    def __init__(self, channel: Channel, job: Message) -> None:
+    def __init__(self, channel: Channel, job: Job) -> None:
         """The job's `observe` has the line counts of the files whose lines are traced."""
         self._channel, self._slot = channel, job["slot"]
         self._traces_lines = bool(job.get("observe"))
-        self._root: str = job["slot"]["root"]
+        self._root = job["slot"]["root"]
         self._scratch = os.path.dirname(job["slot"]["folder"])
-        self._announces: bool = job.get("announce_imports", False)
+        self._announces = job.get("announce_imports", False)
         self._environment = dict(os.environ)
-        self._flags = mmap.mmap(-1, len(FLAGS))
+        self._flags = mmap.mmap(-1, _FLAG_COUNT)
         self._reads: set[str] = set()
         self._variables: set[str] = set()
         self._marks: list[Marks] = []
@@ -103,15 +104,18 @@ class Observer:
             self._marks.append(self._tracer.drain())
             self._flags[_EXCLUSIVE] |= processes.listens_on_fixed_port()
 
-    def stop(self) -> Message:
+    def stop(self) -> Trace:
         self._flags[_BLIND] |= not self._tracer.stop()
         self._active = False
         self.end_phase()
         self._flags[_EXCLUSIVE] |= "MASTER_PORT" in os.environ
-        seen: Message = {name: bool(self._flags[number]) for number, name in enumerate(FLAGS)}
-        seen.update(hostwide=seen["exclusive"], exclusive=seen["exclusive"] or processes.uses_cuda())
-        self._flags[:] = bytes(len(FLAGS))
-        seen["external"] |= seen["online"] or seen["hostwide"]
+        blind, forked, hostwide, external, online = map(bool, self._flags[:])
+        self._flags[:] = bytes(_FLAG_COUNT)
+        seen: Trace = {"blind": blind, "forked": forked, "hostwide": hostwide, "online": online}
+        seen["exclusive"], seen["external"] = (
+            hostwide or processes.uses_cuda(),
+            external or online or hostwide,
+        )
         for marks in self._marks:
             for kind, files in marks.items():
                 for path, lines in files.items():
@@ -129,7 +133,7 @@ class Observer:
     def files_run(self) -> set[str]:
         return {self._tracer.path_of(code.co_filename) or "" for code, _ in self.codes_run()}
 
-    def summary(self) -> Message:
+    def summary(self) -> RunSummary:
         """What the whole run has used."""
         return {
             **loaded_modules(self._slot),
@@ -149,7 +153,14 @@ class Observer:
         callers = list(_callers())
         is_import = any(frame.f_code.co_name == "_find_and_load_unlocked" for frame in callers[:6])
         if is_import and not self._in_foreign_import():
-            self._channel.send("import", name=name, origin=spec.origin, environment=self._changed_variables())
+            self._channel.send(
+                {
+                    "event": "import",
+                    "name": name,
+                    "origin": spec.origin,
+                    "environment": self._changed_variables(),
+                }
+            )
             if _is_third_party(spec.origin or ""):
                 self._note_late_import(callers)
             if name.partition(".")[0] in _SELF_CONTAINED:

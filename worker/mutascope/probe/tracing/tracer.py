@@ -12,16 +12,17 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 from types import CodeType, FrameType, FunctionType, ModuleType
-from typing import Any, Callable
+from typing import Any, Callable, Literal
 
 from ..isolation import project_path
+from ..protocol import Lines
 from ..system import inside, module_attributes, os
 
-Trace = Callable[[FrameType, str, Any], Any]
-#: Per kind of mark, per file, the lines. Line 0 stands for the whole file.
-Marks = dict[str, dict[str, list[int]]]
+TraceFunction = Callable[[FrameType, str, Any], Any]
+MarkKind = Literal["lines", "signatures", "sources"]
+Marks = dict[MarkKind, Lines]
 
-KINDS = ("lines", "signatures", "sources")
+KINDS: tuple[MarkKind, ...] = ("lines", "signatures", "sources")
 _LINES, _SIGNATURES, _SOURCES = range(3)
 #: Nothing there is a link into a workspace, and resolving links is slow.
 _LIBRARIES = ("<", *(os.path.join(prefix, "lib", "python") for prefix in (sys.prefix, sys.base_prefix)))
@@ -44,7 +45,7 @@ class Tracer:
     In the project's files that `line_counts` leaves out, only the calls are noted.
     """
 
-    def __init__(self, root: str, line_counts: dict[str, int], spies: dict[str, Trace]) -> None:
+    def __init__(self, root: str, line_counts: dict[str, int], spies: dict[str, TraceFunction]) -> None:
         self._root = root
         self._paths = list(line_counts)
         self._starts = [0, *accumulate(count + 1 for count in line_counts.values())]
@@ -117,7 +118,7 @@ class Tracer:
         if number is not None and self._starts[number] + line < self._starts[number + 1]:
             self._marks[kind * self._plane + self._starts[number] + line] = 1
 
-    def _call_tracer(self, known: dict[str, Any]) -> Trace:
+    def _call_tracer(self, known: dict[str, Any]) -> TraceFunction:
         dull: set[Any] = set()
 
         def on_call(frame: FrameType, event: str, argument: Any) -> Any:
@@ -135,7 +136,7 @@ class Tracer:
 
         return on_call
 
-    def _tracer_for(self, path: str | None) -> Trace | None:
+    def _tracer_for(self, path: str | None) -> TraceFunction | None:
         if path is None:
             return None
         return self._line_tracer(self._numbers[path]) if path in self._numbers else self._note_call
@@ -144,7 +145,7 @@ class Tracer:
         code = frame.f_code
         self.codes[id(code)] = code, frame.f_globals
 
-    def _line_tracer(self, number: int) -> Trace:
+    def _line_tracer(self, number: int) -> TraceFunction:
         marks, codes, start = self._marks, self.codes, self._starts[number]
         size = self._starts[number + 1] - start
 

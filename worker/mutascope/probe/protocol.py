@@ -1,0 +1,302 @@
+"""The messages between the engine and the probe. Both import this module.
+
+The engine sends requests and the probe answers with events, each as one line of JSON on a socket.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Union
+
+if TYPE_CHECKING:
+    from typing import NotRequired, Required
+
+#: A document that the engine passes on to the diagnosis, `fix` or the report, which know its form.
+Payload = dict[str, Any]
+#: Line numbers by file. Line 0 stands for the whole file.
+Lines = dict[str, list[int]]
+#: Environment variables to set. None removes one.
+Variables = dict[str, Union[str, None]]
+Outcome = Literal["passed", "failed", "skipped", "xfailed"]
+
+
+class SlotPaths(TypedDict):
+    """What `isolation` needs to redirect imports from the user's tree (`original`) to the workspace."""
+
+    folder: str
+    root: str
+    original: str
+    twin: str | None
+    boot: str
+    environments: list[str]
+    last_resort: list[str]
+
+
+class SlotSetup(SlotPaths):
+    tree: str
+    environment: dict[str, str]
+    confinement: Confinement
+    log: str
+    temp: str
+    values: str
+    lock: str
+    host_lock: str | None
+    pytest_args: list[str]
+    #: The suites in the settings, or None if the project does not need that plugin.
+    golden: Payload | None
+    optim: Payload | None
+
+
+class Confinement(TypedDict, total=False):
+    """Either the namespaces to join, or the paths for Landlock."""
+
+    namespaces: list[str]
+    protected: list[str]
+    writable: str
+    unlisted: list[str]
+
+
+class SuiteFacts(TypedDict):
+    """What the engine knows about the tests so far. `engine.model.suite.Suite` explains the fields."""
+
+    order: dict[str, str]
+    aside: list[str]
+    broken: list[str]
+    untraced: list[str]
+    test_code: list[str]
+    watched: list[str]
+    reference: str | None
+    randomness: str | None
+    exclusive: list[str]
+    exclusive_import: bool
+    hostwide: list[str]
+    hostwide_import: bool
+    exit_counts: bool
+    plain_exit_counts: bool
+    seeds_plain_runs: bool
+    ends_alone: bool
+
+
+class Swap(TypedDict):
+    path: str
+    #: The first line of the function whose default value the mutant changes, if it does.
+    default_of: int | None
+
+
+class Replay(TypedDict):
+    scripts: list[Payload]
+    path: list[str]
+    is_thorough: bool
+
+
+class JobOptions(TypedDict, total=False):
+    seed: int
+    stop: bool  # at the first failure
+    swap: Swap  # the mutant that a warm fork loads
+    reuse_fork: bool  # afterwards the fork waits for another job
+    is_control: bool  # it has no mutant, so a reused fork need not look for leaked state
+    observe: dict[str, int]  # trace the lines of these files, given with their lengths
+    check: bool  # trace only calls and effects, to see whether each test is pure
+    watch: bool  # report the state that each test leaves behind
+    assertions: str  # what to do with compared values; see `assertions.watcher`
+    list_tests: bool
+    announce_imports: bool
+    collect_only: bool
+    record_randomness: str  # the file for each test's random state
+    targets: list[str]  # the files to mutate
+    scramble: list[str]  # the random generators to advance before each test
+    shift_seeds: bool
+    marks: str  # the folder in which armed statements create files
+    sample: Lines  # the functions whose inputs are sampled
+    capture: Lines  # the functions whose calls `fix` needs
+    replay: Replay
+    variables: Variables
+    show: bool  # keep pytest's own output
+    plain: bool
+    serve: list[str]  # become a warm server that can swap these files
+
+
+class Job(JobOptions):
+    """One run of pytest. It always has `seed` and `stop`."""
+
+    slot: SlotSetup
+    suite: str  # the file with the `SuiteFacts`
+    tests: list[str] | None  # keys, or None for all
+    paths: list[str]  # if any, collect these files instead of what the arguments name
+
+
+class Request(TypedDict, total=False):
+    """`run` and `again` start a job in a new or a reused process. The others go to the zygote."""
+
+    op: Required[Literal["run", "again", "preload", "seal", "branch"]]
+    job: Job  # for `branch`, present only to start a warm server
+    module: ImportEvent  # for `preload`
+    own: list[str]  # for `seal`: the project's top-level modules
+
+
+class Trace(TypedDict, total=False):
+    """What a test or the collection did. `engine.model.suite.TestTrace` explains the fields."""
+
+    lines: Lines
+    signatures: Lines
+    sources: Lines
+    files: list[str]
+    reads: list[str]
+    route: str
+    blind: bool
+    forked: bool
+    exclusive: bool
+    hostwide: bool
+    external: bool
+    online: bool
+    is_pure: bool
+    doubt: str
+
+
+class TestDetails(TypedDict, total=False):
+    """`engine.execution.attempt.TestRun` explains the fields."""
+
+    outcome: Outcome
+    seconds: float
+    message: str
+    place: int
+    is_check: bool
+    reason: str
+    denial: str
+    seen: Trace
+    writes: list[str]
+    sees: list[str]
+    drift: list[str]
+    randomness: str
+    reseeds: list[str]
+    marks: list[str]
+    checks: list[Payload]
+    moves: list[Payload]
+    golden: list[Payload]
+    optim: list[Payload]
+
+
+class RunSummary(TypedDict, total=False):
+    """What the baseline as a whole used, and how it ended."""
+
+    own: list[str]  # the project's top-level modules
+    foreign: dict[str, str]  # the file of every other module
+    torch: str  # its version
+    variables: list[str]
+    sought: list[str]  # paths that were tested for existence
+    written: list[str]
+    late_imports: list[tuple[str, int]]
+    has_gate: bool
+    ends_alone: bool
+    is_cuda_check_faithful: bool
+
+
+class ProcessEvent(TypedDict):
+    """A run has `started`, or a server is `ready` to fork runs."""
+
+    event: Literal["started", "ready"]
+    pid: int
+
+
+class ImportEvent(TypedDict):
+    event: Literal["import"]
+    name: str
+    origin: str | None
+    environment: Variables
+
+
+class SealedEvent(TypedDict):
+    event: Literal["sealed"]
+    tainted: int | None  # the number of the first import that forks cannot share
+
+
+class BrokenEvent(TypedDict):
+    """A file or class cannot be collected."""
+
+    event: Literal["broken"]
+    id: str
+    message: str
+    detail: str
+
+
+class CollectedEvent(TypedDict):
+    event: Literal["collected"]
+    count: int
+    environment: NotRequired[str]  # a digest of the variables that collection has set
+    tests: NotRequired[dict[str, str]]  # key to id
+    seen: NotRequired[Trace]
+    marks: NotRequired[list[str]]
+    randomness: NotRequired[str]
+    takes_seed: NotRequired[bool]
+
+
+class RunningEvent(TypedDict):
+    event: Literal["running"]
+    is_whole: bool
+
+
+class TestEvent(TypedDict):
+    """A test begins or has ended, or a whole file or class is `skipped`."""
+
+    event: Literal["begin", "test", "skipped"]
+    key: str
+    id: str
+    details: NotRequired[TestDetails]
+
+
+class StateEvent(TypedDict):
+    """The run is `waiting` for a lock or has `resumed`, or a reused fork is `idle`."""
+
+    event: Literal["waiting", "resumed", "idle"]
+
+
+class ProblemEvent(TypedDict):
+    """A fork would be `unsafe`, the mutant is `unswappable`, or garbage fails the session (`leak`)."""
+
+    event: Literal["unsafe", "unswappable", "leak"]
+    reason: str
+
+
+class DoneEvent(TypedDict):
+    """The test loop has ended."""
+
+    event: Literal["done"]
+    awaits_exit: bool  # the run passes only if the process also exits with code 0
+    summary: NotRequired[RunSummary]
+    inputs: NotRequired[dict[str, dict[Any, Payload]]]  # by file and line; JSON makes the line a string
+
+
+class ExitEvent(TypedDict):
+    """pytest has `finished`, or the process has ended (`exit`)."""
+
+    event: Literal["finished", "exit"]
+    code: int
+    has_missed_tests: NotRequired[bool]
+
+
+class FixEvent(TypedDict):
+    """A captured `call`, the import path that a test has `searched`, or a script that was `replayed`."""
+
+    event: Literal["call", "searched", "replayed"]
+    payload: Payload
+
+
+class CheckEvent(TypedDict, total=False):
+    """From the session that runs only golden cases or optimizer checks."""
+
+    event: Required[Literal["check_error", "check_ids", "check_begin", "script", "check_end", "checks_done"]]
+    id: str
+    ids: list[str]
+    message: str
+    is_input: bool  # the error is in the user's settings or data
+    blank: Payload  # the check's entry in case it never ends
+    limit: float | None  # in seconds
+    script: str
+    entries: list[Payload]
+    code: int
+    notes: list[str]
+
+
+Event = Union[
+    ProcessEvent, ImportEvent, SealedEvent, BrokenEvent, CollectedEvent, RunningEvent, TestEvent, StateEvent,
+    ProblemEvent, DoneEvent, ExitEvent, FixEvent, CheckEvent,
+]  # fmt: skip
