@@ -9,6 +9,7 @@ import stat
 import sys
 import threading
 
+from .compat import cpython
 from .system import fcntl, module_attributes, open, os, time
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -53,11 +54,8 @@ def children() -> list[int]:
 
 def has_workers() -> bool:
     """Whether a child that may run the project's code is alive. multiprocessing's helpers never do."""
-    tracker = getattr(sys.modules.get("multiprocessing.resource_tracker"), "_resource_tracker", None)
-    forkserver = getattr(sys.modules.get("multiprocessing.forkserver"), "_forkserver", None)
-    helpers = {getattr(tracker, "_pid", None), getattr(forkserver, "_forkserver_pid", None)}
-    started = list(getattr(sys.modules.get("multiprocessing.process"), "_children", ()))
-    return bool(set(children()) - helpers) or any(process.is_alive() for process in started)
+    others = set(children()) - cpython.helper_pids()
+    return bool(others) or any(process.is_alive() for process in cpython.started_processes())
 
 
 def sweep(leader: int) -> None:

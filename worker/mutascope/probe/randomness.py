@@ -17,6 +17,7 @@ from importlib import import_module
 from types import SimpleNamespace
 from typing import Any, Callable
 
+from .compat import cpython
 from .imports import after_import
 from .processes import uses_cuda
 from .system import module_attributes, os
@@ -114,7 +115,7 @@ class Randomness:
         """`random` has just drawn fresh entropy. A test's workers must differ, but not from run to run."""
         self._number = self._derive(f"{self._number} {self._forks}")
         self._entropy.seed(self._number)
-        random._inst.seed(self._number)
+        cpython.shared_generator(random).seed(self._number)
 
     def begin(self, test: str, recorded: States | None = None) -> None:
         self._number, self._forks = self._derive(test), 0

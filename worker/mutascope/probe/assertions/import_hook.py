@@ -8,10 +8,9 @@ import sys
 import zlib
 from importlib.machinery import SourceFileLoader
 from types import CodeType
-from typing import Any
+from typing import Any, Callable
 
-from _pytest.assertion import rewrite
-
+from ..compat import pytest_internals
 from ..imports import Spec, find_elsewhere
 from ..system import os
 from .instrument import NAME, Instrumenter, Marker
@@ -21,22 +20,18 @@ def install(root: str, paths: list[str], watcher: object) -> None:
     setattr(builtins, NAME, watcher)
     finder = _Finder(root, paths)
     sys.meta_path.insert(0, finder)  # pytest's hook will come before it, and take the test modules
-    pytests: Any = rewrite
-    original = pytests.rewrite_asserts
 
-    def rewrite_asserts(tree: ast.Module, source: bytes, file: Any = None, *rest: Any, **more: Any) -> None:
+    def instrument(tree: ast.Module, file: Any, rewrite: Callable[[], None]) -> None:
         path = finder.watched(file)
         try:
             marker = Marker(tree, path) if path else None
         except RecursionError:
             marker = None
-        original(tree, source, file, *rest, **more)
+        rewrite()
         if marker:
             Instrumenter(marker).visit(tree)
 
-    pytests.rewrite_asserts = rewrite_asserts
-    # Tapped bytecode must never be found by a pytest without the watcher.
-    pytests.PYC_TAIL = f".tapped-{zlib.crc32(ascii(paths).encode()):x}{pytests.PYC_TAIL}"
+    pytest_internals.around_rewrite(instrument, f"instrumented-{zlib.crc32(ascii(paths).encode()):x}")
 
 
 class _Finder:

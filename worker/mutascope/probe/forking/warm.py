@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import random
+import re
 import resource
 import sys
 from typing import Any, Callable
@@ -12,11 +14,11 @@ import pytest
 
 from .. import processes
 from ..channel import Channel
+from ..compat import cpython, pytest_internals
 from ..plugins.runner import Runner
 from ..protocol import Job
-from ..state import memory
 from ..state.leaked_state import LeakedState
-from ..system import os
+from ..system import open, os
 from . import server
 from .swap import CannotSwap, Swapper
 
@@ -24,6 +26,11 @@ from .swap import CannotSwap, Swapper
 _MOST_GROWTH = 1.2
 #: Huge pages cost a copy of the heap, which pays only where mutants keep needing new forks.
 _MANY_FORKS = 100
+_HUGE_PAGE = 2**21
+_MADV_COLLAPSE = 25
+#: Below this a fork is cheap anyway, and above it each slot's own copy would weigh too much.
+_LEAST_BYTES, _MOST_BYTES = 2**26, 2**30
+_REGION = re.compile(r"^(\w+)-(\w+) rw-p \S+ \S+ 0 *(?:\[heap\])?\n(?:.*\n)*?Rss: *(\d+) kB", re.MULTILINE)
 
 
 class WarmServer:
@@ -32,7 +39,7 @@ class WarmServer:
     ) -> None:
         """`run` does a job, and returns whether all has ended in order."""
         self._channel, self._runner, self._run = channel, runner, run
-        self._slot, self._captured = job["slot"], _capture_files(config)
+        self._slot, self._captured = job["slot"], pytest_internals.capture_files(config)
         self._swapper = Swapper(self._slot["root"], job["serve"])
         self._forks = 0
 
@@ -53,13 +60,13 @@ class WarmServer:
             self._swapper.prepare(job["swap"]["path"])
             self._forks += 1
             if self._forks == _MANY_FORKS:
-                memory.use_huge_pages()
+                _use_huge_pages()
         state = random.getstate()
         server.await_run(self._channel, server.fork() or server.finish(lambda: self._live(job, state)))
 
     def _live(self, first: Job, state: Any) -> None:
         server.become_run(self._channel)
-        random._inst.setstate(state)  # `random` reseeds itself in a fork
+        cpython.shared_generator(random).setstate(state)  # `random` reseeds itself in a fork
         job: Job | None = first
         room = 0.0
         while job and self._do(job) and job.get("reuse_fork") and not self._runner.has_left_traces:
@@ -96,20 +103,20 @@ class WarmServer:
 def fork_hazard(config: Any, descriptors: set[tuple[int, int]]) -> str:
     """Why forks would differ from this process. The `descriptors` were open before the collection."""
     opened = {number for number, _ in processes.readable_descriptors() - descriptors}
-    is_open = bool(opened - _pytest_descriptors(config))
-    return processes.fork_hazard(native_threads=True) or "a file or socket is open" * is_open
+    is_open = opened - {0, 1, 2} - pytest_internals.capture_descriptors(config)
+    return processes.fork_hazard(native_threads=True) or ("a file or socket is open" if is_open else "")
 
 
-def _captures(config: Any) -> list[Any]:
-    capturing = getattr(config.pluginmanager.getplugin("capturemanager"), "_global_capturing", None)
-    return [part for name in ("in_", "out", "err") if (part := getattr(capturing, name, None))]
-
-
-def _capture_files(config: Any) -> list[Any]:
-    return [part.tmpfile for part in _captures(config) if getattr(part, "targetfd", 0) in (1, 2)]
-
-
-def _pytest_descriptors(config: Any) -> set[int]:
-    """The files with which pytest captures output."""
-    held = [part for part in _captures(config) if hasattr(part, "targetfd")]
-    return {0, 1, 2} | {number for part in held for number in (part.tmpfile.fileno(), part.targetfd_save)}
+def _use_huge_pages() -> None:
+    """Linux 6.1 and later can merge the heap's pages, which leaves a fork 512 times fewer to map."""
+    try:
+        with open("/proc/self/smaps") as file:
+            found = [(int(a, 16), int(b, 16), 1024 * int(kib)) for a, b, kib in _REGION.findall(file.read())]
+    except (OSError, ValueError):
+        return
+    dense = [(start, end) for start, end, resident in found if 2 * resident > end - start]
+    if _LEAST_BYTES < sum(end - start for start, end in dense) < _MOST_BYTES:
+        advise = ctypes.CDLL(None).madvise
+        for start, end in dense:
+            for page in range(-(-start // _HUGE_PAGE) * _HUGE_PAGE, end - _HUGE_PAGE + 1, _HUGE_PAGE):
+                advise(ctypes.c_void_p(page), ctypes.c_size_t(_HUGE_PAGE), _MADV_COLLAPSE)

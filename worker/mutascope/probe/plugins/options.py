@@ -11,6 +11,7 @@ from typing import Any, cast
 
 import pytest
 
+from ..compat import pytest_internals
 from ..protocol import Job, SuiteFacts
 from ..system import open, os
 
@@ -101,8 +102,7 @@ class Options:
     def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
         option, seed = config.option, self._job["seed"]
         fix(config)
-        # Not as an argument, which strict settings refuse where the cache plugin is off.
-        config._inicache["cache_dir"] = os.path.join(self._job["slot"]["temp"], "cache")
+        pytest_internals.set_cache_folder(config, os.path.join(self._job["slot"]["temp"], "cache"))
         option.basetemp = os.path.join(self._job["slot"]["temp"], "pytest")
         if not self._job.get("show"):
             option.tbstyle, option.color = "short", "no"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dis
 import functools
 import hashlib
 import pickle
@@ -16,6 +15,7 @@ import pytest
 from .. import subprocess_seeds
 from ..assertions.watcher import Watcher
 from ..channel import Channel
+from ..compat import cpython, pytest_internals
 from ..groups import GLOBAL, file_group, fixture_group
 from ..protocol import Job, SlotSetup, SuiteFacts, TestDetails, Trace
 from ..randomness import Randomness, States
@@ -33,13 +33,6 @@ def _place(excinfo: Any, test_file: str) -> int:
     """The line of the test's own file at which it failed, or 0."""
     lines = [line for frame, line in traceback.walk_tb(excinfo.tb) if frame.f_code.co_filename == test_file]
     return (lines[-1] or 0) if lines else 0
-
-
-def _was_raised(trace: Any) -> bool:
-    """By a `raise` statement, and not by some operation."""
-    while trace.tb_next:
-        trace = trace.tb_next
-    return bool(trace.tb_frame.f_code.co_code[trace.tb_lasti] == dis.opmap["RAISE_VARARGS"])
 
 
 class Runner:
@@ -132,7 +125,7 @@ class Runner:
 
     def _abandon(self, item: Any, job: Job) -> None:
         try:
-            item.session._setupstate.teardown_exact(None)
+            pytest_internals.tear_down_all(item.session)
         except (Exception, pytest.fail.Exception):
             self.has_left_traces = True
         if self.traces and job.get("reuse_fork"):
@@ -149,7 +142,7 @@ class Runner:
             return brief(excinfo)
 
         if not job.get("show"):
-            item.repr_failure = item._repr_failure_py = note
+            pytest_internals.describe_failures(item, note)
         self._channel.send({"event": "begin", "key": key, "id": item.nodeid})
         if self.observer:
             self.observer.start(traced=key not in self._suite["untraced"])
@@ -164,7 +157,7 @@ class Runner:
             seen["is_pure"] = not seen["doubt"]
         if job.get("reuse_fork"):
             self.has_left_traces |= _count_marks(item) != marks
-            _renew(item)
+            pytest_internals.forget_run(item)
         result |= result_of(self._reports, job)
         if result["outcome"] == "failed" and failures:
             result |= failures[0]
@@ -175,7 +168,7 @@ class Runner:
         """Why the test may do more than compute, or an empty text."""
         if seen["blind"] or seen["forked"] or seen["external"]:
             return "files, processes or the network"
-        if type(item).__module__ not in ("_pytest.python", "_pytest.unittest"):  # a doctest, or a plugin's
+        if not pytest_internals.is_plain_test(item):
             return type(item).__name__
         try:
             return self._purity.doubt(observer.codes_run(), [item.cls, item.function, *self._given])
@@ -191,7 +184,7 @@ class Runner:
         file = last.f_code.co_filename if last else test_file
         is_tests = file == test_file or file[len(root) :] in self._suite["test_code"]
         return is_tests and (
-            not kinds.isdisjoint(_CHECKS) or (last is frames[-1] and _was_raised(excinfo.tb))
+            not kinds.isdisjoint(_CHECKS) or (last is frames[-1] and cpython.was_raised(excinfo.tb))
         )
 
     def _is_before_targets(self, key: str, targets: list[str]) -> bool:
@@ -229,7 +222,7 @@ class Runner:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_teardown(self, item: Any) -> Generator[None, Any, None]:
         if self.traces:
-            self._fixtures = list(getattr(getattr(item, "_request", None) or item, "fixturenames", ()))
+            self._fixtures = pytest_internals.fixture_names(item)
             self.traces.check_fixtures()
         yield
 
@@ -251,14 +244,6 @@ class Runner:
 
 def _count_marks(item: Any) -> int:
     return sum(len(node.own_markers) for node in item.listchain())
-
-
-def _renew(item: Any) -> None:
-    """Make a test forget its run: its output, and the instance of its class."""
-    item._report_sections.clear()
-    if getattr(item, "cls", None) and getattr(item, "_obj", None):
-        vars(item).pop("_instance", None)
-        item._obj = None
 
 
 def _drawn_from(before: States, after: States) -> str:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import gc
-import sys
 import threading
 import warnings
 from typing import Any
 
+from ..compat import cpython, pytest_internals
 from ..system import inside
 
 _PATIENCE_SECONDS = 2
@@ -26,7 +25,7 @@ def has_closing_hooks(config: Any, root: str) -> bool:
 
 def _stragglers() -> list[Any]:
     """Threads or processes that the interpreter would wait for."""
-    children = list(getattr(sys.modules.get("multiprocessing.process"), "_children", ()))
+    children = cpython.started_processes()
     others = (each for each in (*threading.enumerate(), *children) if each is not threading.main_thread())
     return [each for each in others if not each.daemon and each.is_alive()]
 
@@ -35,8 +34,8 @@ def stragglers_end(dismiss_pools: bool) -> bool:
     """Whether they end within a moment. One that was just told to stop may not have had its turn yet."""
 
     def wait() -> None:
-        for dismiss in reversed(getattr(threading, "_threading_atexits", []) if dismiss_pools else []):
-            dismiss()
+        if dismiss_pools:
+            cpython.dismiss_pools()
         for each in _stragglers():
             each.join()
 
@@ -50,19 +49,14 @@ def stragglers_end(dismiss_pools: bool) -> bool:
 def await_stragglers() -> None:
     """As the interpreter does at exit, which also tells idle pools to end."""
     if _stragglers():
-        threading._shutdown()  # type: ignore[attr-defined]
-        if utilities := sys.modules.get("multiprocessing.util"):
-            utilities._exit_function()
+        cpython.join_as_at_exit()
 
 
 def leak(config: Any) -> str:
     """From 8.4 on, pytest collects the garbage at its end. A warning from that can be an error."""
-    collect = getattr(sys.modules.get("_pytest.unraisableexception"), "collect_unraisable", None)
-    is_on = config.pluginmanager.has_plugin("unraisableexception")
-    if collect and is_on and any(action == "error" for action, *_ in warnings.filters):
-        gc.collect()
+    if any(action == "error" for action, *_ in warnings.filters):
         try:
-            collect(config)
+            pytest_internals.raise_unraisable(config)
         except Exception as error:
             return f"{type(error).__name__}: {error}"
     return ""

@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO, Any
 
+from ..compat import cpython
 from ..system import inside
 
 _FILES, _PROCESS, _NETWORK = "it writes files", "it starts or signals a process", "it uses the network"
@@ -114,7 +115,7 @@ class Effects:
 def is_importing() -> bool:
     frame: Any = sys._getframe()
     while frame and frame.f_code.co_filename != "<replay>":
-        if frame.f_code.co_name == "_find_and_load":
+        if frame.f_code.co_name == cpython.IMPORT_FRAME:
             return True
         frame = frame.f_back
     return False

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dis
 import math
 import pickle
 import random
@@ -19,6 +18,7 @@ from types import FrameType
 from typing import Any
 
 from ..channel import Channel
+from ..compat import cpython
 from ..protocol import Payload, Replay
 from ..state.native_state import process_state
 from . import machine, readings
@@ -131,12 +131,8 @@ class Replayer:
         """The product itself raises it, within the script's last statement."""
         frames = list(traceback.walk_tb(error.__traceback__))
         line = next(line for frame, line in frames if frame.f_code.co_filename == "<replay>")
-        trace: Any = error.__traceback__
-        while trace.tb_next:
-            trace = trace.tb_next
-        code = trace.tb_frame.f_code
-        is_raised = code.co_code[trace.tb_lasti] == dis.opmap["RAISE_VARARGS"]
-        is_own = is_raised and self._places.of(code.co_filename)[0] == PRODUCT
+        whose = self._places.of(frames[-1][0].f_code.co_filename)[0]
+        is_own = whose == PRODUCT and cpython.was_raised(error.__traceback__)
         return is_own and isinstance(error, Exception) and line in range(*script["last"])
 
     def _raising(self, error: Exception) -> Payload:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import itertools
 import operator
 import sys
@@ -10,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from .. import writes
+from ..compat import cpython
 from ..groups import CACHES, GLOBAL, file_group, fixture_group
 from ..protocol import SlotSetup
 from ..system import inside, module_attributes, os
@@ -111,7 +111,7 @@ class LeakedState:
         if not groups.isdisjoint((GLOBAL, CACHES)):
             self._caches = [cache for snapshot in held for cache in snapshot.caches]
             self._fills = _fills(self._caches)
-            self._cached = Snapshot(_cached_values(self._caches), own, shared)
+            self._cached = Snapshot(itertools.chain(*map(cpython.cached_values, self._caches)), own, shared)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in writes.EVENTS:
@@ -124,22 +124,6 @@ class LeakedState:
 
 def _fills(caches: list[Any]) -> list[tuple[int, int]]:
     return [(info.misses, info.currsize) for info in (cache.cache_info() for cache in caches)]
-
-
-def _cached_values(caches: list[Any]) -> list[Any]:
-    """An unbounded cache keeps its results in a dict, a bounded one refers to them itself."""
-    values: list[Any] = []
-    for cache in caches:
-        parts, info = gc.get_referents(cache), cache.cache_info()
-        if info.maxsize is None:
-            values += (value for part in parts if type(part) is dict for value in part.values())
-        elif info.currsize:
-            values += (part for part in parts if not _is_links(part))
-    return values
-
-
-def _is_links(part: Any) -> bool:
-    return type(part) is dict and any(type(link).__name__ == "_lru_list_elem" for link in part.values())
 
 
 def _signature(path: str) -> tuple[int, int] | None:

@@ -9,10 +9,10 @@ import sys
 from types import FunctionType, ModuleType
 from typing import Any
 
+from ..compat.cpython import HEAP_TYPE
+from ..compat.dict_versions import HAS_VERSIONS, version_reader
 from ..system import module_attributes
-from .memory import HAS_VERSIONS, version_reader
 
-HEAP_TYPE = 1 << 9
 #: They replace things of their own as they go.
 _RESTLESS = (
     "_pytest", "coverage", "hypothesis", "pluggy", "pytest", "sys", "tempfile", "warnings",

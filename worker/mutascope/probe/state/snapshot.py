@@ -11,9 +11,10 @@ from collections.abc import Container, Iterable
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any, Callable
 
+from ..compat.cpython import HEAP_TYPE, IMMUTABLE_TYPE
 from ..system import module_attributes
 from .native_state import gauge_for, is_only_sampled, read
-from .patches import BOOKKEEPING, HEAP_TYPE, is_hooked_step
+from .patches import BOOKKEEPING, is_hooked_step
 
 MAX_OBJECTS = 2_000_000
 
@@ -40,7 +41,6 @@ _PLAIN = (
     "_collections",
 )
 VALUES = ("dtype", "device", "Size", "layout", "memory_format", "finfo", "iinfo", "Generic")
-_FIXED_TYPE = 1 << 8
 _SEPARATOR = (object(),)
 
 
@@ -141,7 +141,9 @@ def _is_opaque_and_mutable(kind: type) -> bool:
 def _has_native_state(kind: type) -> bool:
     return any(
         base.__module__.partition(".")[0] not in _PLAIN
-        and (base.__flags__ & _FIXED_TYPE or not base.__flags__ & HEAP_TYPE or "pybind11" in base.__module__)
+        and (
+            base.__flags__ & IMMUTABLE_TYPE or not base.__flags__ & HEAP_TYPE or "pybind11" in base.__module__
+        )
         and base.__name__ not in VALUES
         for base in kind.__mro__
     )

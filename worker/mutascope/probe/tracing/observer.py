@@ -16,6 +16,7 @@ from typing import Any
 
 from .. import processes, writes
 from ..channel import Channel
+from ..compat import cpython
 from ..groups import ALL_VARIABLES
 from ..imports import Spec, around_execution, find_elsewhere, loaded_modules, users_path
 from ..protocol import Job, RunSummary, Trace
@@ -151,7 +152,7 @@ class Observer:
         if spec is None or not self._channel.is_ours or inside(spec.origin or self._scratch, self._scratch):
             return spec
         callers = list(_callers())
-        is_import = any(frame.f_code.co_name == "_find_and_load_unlocked" for frame in callers[:6])
+        is_import = any(frame.f_code.co_name == cpython.INNER_IMPORT_FRAME for frame in callers[:6])
         if is_import and not self._in_foreign_import():
             self._channel.send(
                 {
@@ -292,12 +293,8 @@ class Observer:
 
     def _spy_start(self, frame: FrameType, event: str, argument: Any) -> None:
         """multiprocessing starts new interpreters without an audit event."""
-        if frame.f_code.co_name == "start":
-            process = frame.f_locals.get("self")
-            context = sys.modules["multiprocessing"].context._default_context
-            method = getattr(process, "_start_method", None) or context.get_start_method(allow_none=True)
-            if (method or context.get_all_start_methods()[0]) != "fork":
-                self._on_launch()
+        if frame.f_code.co_name == "start" and cpython.start_method(frame.f_locals.get("self")) != "fork":
+            self._on_launch()
 
 
 def _is_third_party(path: str) -> bool:

@@ -14,6 +14,7 @@ from itertools import accumulate
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any, Callable, Literal
 
+from ..compat import cpython
 from ..isolation import project_path
 from ..protocol import Lines
 from ..system import inside, module_attributes, os
@@ -161,7 +162,7 @@ class Tracer:
     def _spy(self, frame: FrameType, event: str, argument: Any) -> None:
         """TorchScript, torch.compile, Triton and Numba get at code through `inspect` or `dis`."""
         code = frame.f_code
-        if code.co_name in ("findsource", "_get_code_object"):
+        if code.co_name in ("findsource", cpython.DIS_FRAME):
             subject = frame.f_locals.get(code.co_varnames[0])
             # `findsource` of a frame or a code object is only somebody printing a traceback.
             if code.co_name != "findsource" or not isinstance(subject, (CodeType, FrameType)):

@@ -1,38 +1,14 @@
-"""Keeps forks cheap. Most of their cost is page tables, and pages copied for a mere reference count."""
+"""Reads the change counters of dicts from memory. Comparing their contents would copy a fork's pages."""
 
 from __future__ import annotations
 
 import ctypes
 import gc
-import re
 import sys
 from collections.abc import Sequence
 from operator import eq, itemgetter
 from types import ModuleType
 from typing import Any, Callable
-
-from ..system import open
-
-_HUGE_PAGE = 2**21
-_MADV_COLLAPSE = 25
-#: Below this a fork is cheap anyway, and above it each slot's own copy would weigh too much.
-_LEAST_BYTES, _MOST_BYTES = 2**26, 2**30
-_REGION = re.compile(r"^(\w+)-(\w+) rw-p \S+ \S+ 0 *(?:\[heap\])?\n(?:.*\n)*?Rss: *(\d+) kB", re.MULTILINE)
-
-
-def use_huge_pages() -> None:
-    """Linux 6.1 and later can merge the heap's pages, which leaves a fork 512 times fewer to map."""
-    try:
-        with open("/proc/self/smaps") as file:
-            found = [(int(a, 16), int(b, 16), 1024 * int(kib)) for a, b, kib in _REGION.findall(file.read())]
-    except (OSError, ValueError):
-        return
-    dense = [(start, end) for start, end, resident in found if 2 * resident > end - start]
-    if _LEAST_BYTES < sum(end - start for start, end in dense) < _MOST_BYTES:
-        advise = ctypes.CDLL(None).madvise
-        for start, end in dense:
-            for page in range(-(-start // _HUGE_PAGE) * _HUGE_PAGE, end - _HUGE_PAGE + 1, _HUGE_PAGE):
-                advise(ctypes.c_void_p(page), ctypes.c_size_t(_HUGE_PAGE), _MADV_COLLAPSE)
 
 
 def _all_words() -> Any:

@@ -1,0 +1,25 @@
+"""The private APIs of CPython and pytest do what the probe expects, on each release that it supports."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.interpreters import find_python
+from mutascope.probe import compat
+
+
+@pytest.mark.parametrize(
+    ("version", "needs"),
+    [("3.9", "pytest-7"), ("3.10", "pytest-8"), *((f"3.{minor}", "pytest") for minor in range(11, 15))],
+)
+def test_contracts_hold(project, interpreter, version, needs):
+    shutil.copytree(Path(compat.__file__).parent, project.root / "compat")
+    shutil.copy(Path(__file__).with_name("contracts.py"), project.root)
+    python = interpreter(needs, base=find_python(version))
+    command = [python, "-m", "pytest", "-q", "-p", "pytester", "contracts.py"]
+    done = subprocess.run(
+        command, cwd=project.root, env=project.environment, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -1,0 +1,72 @@
+"""Private details of the interpreter and the standard library."""
+
+from __future__ import annotations
+
+import gc
+import sys
+import threading
+from opcode import opmap
+from typing import Any
+
+#: The names of importlib's functions that are on the stack during every import.
+IMPORT_FRAME, INNER_IMPORT_FRAME = "_find_and_load", "_find_and_load_unlocked"
+#: The function of `dis` that is handed whatever is being disassembled.
+DIS_FRAME = "_get_code_object"
+#: Bits of `type.__flags__`.
+IMMUTABLE_TYPE, HEAP_TYPE = 1 << 8, 1 << 9
+
+
+def shared_generator(random: Any) -> Any:
+    """The generator behind the functions of the module `random`, which the probe and tests may wrap."""
+    return random._inst
+
+
+def started_processes() -> list[Any]:
+    """Those that multiprocessing has started. Unlike `active_children`, this reaps none of them."""
+    return list(getattr(sys.modules.get("multiprocessing.process"), "_children", ()))
+
+
+def helper_pids() -> set[int | None]:
+    """The ids of multiprocessing's resource tracker and fork server."""
+    tracker = getattr(sys.modules.get("multiprocessing.resource_tracker"), "_resource_tracker", None)
+    forkserver = getattr(sys.modules.get("multiprocessing.forkserver"), "_forkserver", None)
+    return {getattr(tracker, "_pid", None), getattr(forkserver, "_forkserver_pid", None)}
+
+
+def start_method(process: Any) -> str:
+    """How multiprocessing will start this process. Asking in the public way would fix the default."""
+    context = sys.modules["multiprocessing"].context._default_context
+    method = getattr(process, "_start_method", None) or context.get_start_method(allow_none=True)
+    return str(method or context.get_all_start_methods()[0])
+
+
+def dismiss_pools() -> None:
+    """Tell the idle executors of `concurrent.futures` to end, as the interpreter does at exit."""
+    for dismiss in reversed(getattr(threading, "_threading_atexits", [])):
+        dismiss()
+
+
+def join_as_at_exit() -> None:
+    """Wait for all threads and processes, as the interpreter does at exit."""
+    threading._shutdown()  # type: ignore[attr-defined]
+    if utilities := sys.modules.get("multiprocessing.util"):
+        utilities._exit_function()
+
+
+def cached_values(cache: Any) -> list[Any]:
+    """What an `lru_cache` holds. An unbounded one keeps it in a dict, a bounded one refers to it itself."""
+    parts, info = gc.get_referents(cache), cache.cache_info()
+    if info.maxsize is None:
+        return [value for part in parts if type(part) is dict for value in part.values()]
+    return [part for part in parts if not _is_link_table(part)] if info.currsize else []
+
+
+def _is_link_table(part: Any) -> bool:
+    return type(part) is dict and any(type(link).__name__ == "_lru_list_elem" for link in part.values())
+
+
+def was_raised(trace: Any) -> bool:
+    """Whether a traceback ends in a `raise` statement, and not in some operation that failed."""
+    while trace.tb_next:
+        trace = trace.tb_next
+    return bool(trace.tb_frame.f_code.co_code[trace.tb_lasti] == opmap["RAISE_VARARGS"])

@@ -1,0 +1,80 @@
+"""Private details of pytest."""
+
+from __future__ import annotations
+
+import ast
+import gc
+import sys
+from typing import Any, Callable
+
+from _pytest.assertion import rewrite
+
+
+def set_cache_folder(config: Any, folder: str) -> None:
+    """Strict settings refuse this as an argument where the cache plugin is off."""
+    config._inicache["cache_dir"] = folder
+
+
+def is_plain_test(item: Any) -> bool:
+    """Whether it is a test function or method, and not a doctest or a plugin's item."""
+    return type(item).__module__ in ("_pytest.python", "_pytest.unittest")
+
+
+def describe_failures(item: Any, describe: Callable[..., str]) -> None:
+    """Replace the rendering of tracebacks, for the test itself and for its fixtures."""
+    item.repr_failure = item._repr_failure_py = describe
+
+
+def fixture_names(item: Any) -> list[str]:
+    """With those that the test has asked for while it ran."""
+    return list(getattr(getattr(item, "_request", None) or item, "fixturenames", ()))
+
+
+def tear_down_all(session: Any) -> None:
+    session._setupstate.teardown_exact(None)
+
+
+def forget_run(item: Any) -> None:
+    """Drop a test's output and the instance of its class, so that it can run again."""
+    item._report_sections.clear()
+    if getattr(item, "cls", None) and getattr(item, "_obj", None):
+        vars(item).pop("_instance", None)
+        item._obj = None
+
+
+def _captures(config: Any) -> list[Any]:
+    capturing = getattr(config.pluginmanager.getplugin("capturemanager"), "_global_capturing", None)
+    parts = (getattr(capturing, name, None) for name in ("in_", "out", "err"))
+    return [part for part in parts if hasattr(part, "targetfd")]
+
+
+def capture_files(config: Any) -> list[Any]:
+    """The files that receive the tests' standard output and error."""
+    return [part.tmpfile for part in _captures(config) if part.targetfd in (1, 2)]
+
+
+def capture_descriptors(config: Any) -> set[int]:
+    """All that pytest holds open in order to capture."""
+    return {number for part in _captures(config) for number in (part.tmpfile.fileno(), part.targetfd_save)}
+
+
+def raise_unraisable(config: Any) -> None:
+    """Collect the garbage and warn about errors in finalizers, as pytest does at its end from 8.4 on."""
+    collect = getattr(sys.modules.get("_pytest.unraisableexception"), "collect_unraisable", None)
+    if collect and config.pluginmanager.has_plugin("unraisableexception"):
+        gc.collect()
+        collect(config)
+
+
+def around_rewrite(around: Callable[[ast.Module, Any, Callable[[], None]], None], tag: str) -> None:
+    """Call `around(tree, file, rewrite)` for each module whose assertions pytest is about to rewrite.
+
+    `tag` goes into the names of the bytecode files, so that no other pytest loads them.
+    """
+    module: Any = rewrite
+    original = module.rewrite_asserts
+
+    def rewrite_asserts(tree: ast.Module, source: bytes, file: Any = None, *rest: Any, **more: Any) -> None:
+        around(tree, file, lambda: original(tree, source, file, *rest, **more))
+
+    module.rewrite_asserts, module.PYC_TAIL = rewrite_asserts, f".{tag}{module.PYC_TAIL}"
