@@ -152,7 +152,7 @@ class Attempt:
     collection_seconds: float = 0.0
     #: When the last test began, counted like `seconds`.
     last_begin: float = 0.0
-    meter: Meter = field(default_factory=Meter)
+    meter: Meter = field(default_factory=Meter, compare=False)
     left_files: bool = False
     lacks_gpu_memory: bool = False
     #: Why the workspace, and not the code, may have made it fail.
