@@ -96,7 +96,7 @@ class _Run:
         assignment.cache.forget_kills(self._flaky)
         self._sources = Sources(self._inventory, self._catalogue.sources)
         self._seeds = range(settings.seed, settings.seed + settings.seeds)
-        self._tally = ReportBuilder(self._seeds, progress.settled)
+        self._builder = ReportBuilder(self._seeds, progress.settled)
         #: Under the first seed, whose verdicts the report holds.
         self._draw = DrawnMutants()
         #: What the run has yet to learn from the tests: which mutants are in scope, and how the suites fare.
@@ -106,7 +106,8 @@ class _Run:
         if (since := self._scope.since) and since.may_involve_tests:
             try:
                 with self._pool() as pool:
-                    (config,) = self._prepare(pool, [suite := Suite(self._settings.seed)])
+                    suite = Suite(self._settings.seed)
+                    (config,) = self._prepare(pool, [suite])
                     self._widen(pool, suite, config, since)
                 is_blind = any(map(since.is_changed, suite.without_gpu))
             except LacksGpu:
@@ -119,22 +120,22 @@ class _Run:
 
     def complete(self) -> Report:
         settings, report = self._settings, self._report
-        if world := self._reuse.unchanged:
-            report.tests, report.findings, report.notes = world.tests, world.findings, world.notes
-            report.golden, report.optimizers = world.golden, world.optimizers
-            report.test_results, report.tolerances = world.test_results, world.tolerances
-            note_lack_of_gpu(report, world.without_gpu)
+        if cached := self._reuse.unchanged:
+            report.tests, report.findings, report.notes = cached.tests, cached.findings, cached.notes
+            report.golden, report.optimizers = cached.golden, cached.optimizers
+            report.test_results, report.tolerances = cached.test_results, cached.tolerances
+            note_lack_of_gpu(report, cached.without_gpu)
             self._progress.described(report, {})
         self._recall()
         since = self._scope.since
         self._awaits_scope = bool(since and since.may_involve_tests)
-        self._awaits_suites = not world and self._scope.needs_suites
+        self._awaits_suites = not cached and self._scope.needs_suites
         if any(map(self._unjudged, self._seeds)) or self._awaits_scope or self._awaits_suites:
             with contextlib.suppress(Halted):
                 self._halt.check()
                 self._test()
         chosen = self._scope.in_order()
-        self._tally.write_into(report, chosen)
+        self._builder.write_into(report, chosen)
         found = merge_findings(report.findings, (candidate.mutant for candidate in chosen))
         report.findings = [
             each for each in found if "mutants" not in each or not self._sources.linter.is_silenced(each)
@@ -161,14 +162,14 @@ class _Run:
         return [
             candidate
             for candidate in self._scope.in_order()
-            if not candidate.mutant.ignored_by and not self._tally.get(candidate, seed)
+            if not candidate.mutant.ignored_by and not self._builder.get(candidate, seed)
         ]
 
     def _recall(self) -> None:
         for seed in self._seeds:
             for candidate in self._unjudged(seed):
                 if verdict := self._reuse.without_tests(candidate, seed):
-                    self._tally.add(seed, candidate, verdict)
+                    self._builder.add(seed, candidate, verdict)
 
     def _pool(self) -> contextlib.AbstractContextManager[SlotPool]:
         targets, neighbours = list(self._catalogue.sources), self._assignment.neighbours
@@ -190,18 +191,18 @@ class _Run:
                     self._awaits_scope = False
                 try:
                     for suite, config in zip(suites, configs, strict=True):
-                        campaign = SeedRun(
+                        seed_run = SeedRun(
                             pool, suite, config, self._reuse, progress, self._is_old_python, sources
                         )
                         if suite is suites[0]:
-                            self._draw = campaign.draw
-                        campaign.run(self._unjudged(suite.seed), functools.partial(self._deliver, suite.seed))
+                            self._draw = seed_run.draw
+                        seed_run.run(self._unjudged(suite.seed), functools.partial(self._deliver, suite.seed))
                 finally:
                     self._set_aside_flaky(pool, suites)
                 if not any(map(self._unjudged, self._seeds)):
                     break
             else:
-                self._tally.give_up(self._unjudged, "One flaky test after another failed on it")
+                self._builder.give_up(self._unjudged, "One flaky test after another failed on it")
             has_news = suites[0].diagnosis_fault or any(suite.setbacks for suite in suites)
             if has_news or any(test.fails_alone for test in suites[0].tests.values()):
                 self._learn(pool, suites)
@@ -211,7 +212,7 @@ class _Run:
             pool.timesheet.discount("baseline", suites[0].collection_seconds)
             if time := pool.timesheet.summary(monotonic() - self._began, pool.jobs):
                 self._report.engine[TIME] = time
-            if settings.id and (verdict := self._tally.get(self._scope.pool[0], settings.seed)):
+            if settings.id and (verdict := self._builder.get(self._scope.pool[0], settings.seed)):
                 show_retest(pool, suites[0], self._scope.pool[0], verdict, self._is_old_python, progress)
 
     @property
@@ -219,8 +220,8 @@ class _Run:
         return self._interpreter.version < (3, 10)
 
     def _deliver(self, seed: int, candidate: Candidate, verdict: Verdict) -> None:
-        is_new = self._tally.get(candidate, seed) is None
-        self._tally.add(seed, candidate, verdict)
+        is_new = self._builder.get(candidate, seed) is None
+        self._builder.add(seed, candidate, verdict)
         if is_new and not verdict.is_reused and verdict.status is not Status.NO_COVERAGE:
             self._progress.verdict(verdict.status)
 
@@ -229,7 +230,7 @@ class _Run:
         configs: dict[int, RunConfig] = {}
         while stale := [suite for suite in suites if suite.seed not in configs]:
             for suite in stale:
-                label = f" with seed {suite.seed}" * (len(suites) > 1)
+                label = f" with seed {suite.seed}" if len(suites) > 1 else ""
                 self._progress.stage(f"Running the tests without mutants{label}")
                 baseline.measure(pool, suite, self._progress)
                 if suite.starved and self._assignment.may_be_repeated:
@@ -273,7 +274,7 @@ class _Run:
             for key, message in flaky.items():
                 suite.set_aside(key, "flaky", pool.slot().translated(message))
         if flaky:
-            self._tally.drop_kills(flaky, [suites[0].order.get(key, key) for key in flaky])
+            self._builder.drop_kills(flaky, [suites[0].order.get(key, key) for key in flaky])
             self._learn(pool, suites)
 
 

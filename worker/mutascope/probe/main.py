@@ -56,7 +56,8 @@ def _launcher(channel: Channel, boot: str) -> None:
 
 def _fresh_run(channel: Channel) -> None:
     job = json.load(sys.stdin)
-    os.dup2(empty := os.open(os.devnull, os.O_RDONLY), 0)
+    empty = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(empty, 0)
     os.close(empty)
     server.become_run(channel)
     _session(channel, job)

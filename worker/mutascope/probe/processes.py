@@ -82,7 +82,8 @@ def listens_on_fixed_port() -> bool:
     sockets = set()
     for number in os.listdir("/proc/self/fd") if HAS_PROC else ():
         with contextlib.suppress(OSError):
-            if stat.S_ISSOCK((status := os.fstat(int(number))).st_mode):
+            status = os.fstat(int(number))
+            if stat.S_ISSOCK(status.st_mode):
                 sockets.add(str(status.st_ino))
     if len(sockets) < 2:  # one is the engine's
         return False

@@ -11,11 +11,11 @@ from .system import open, os
 
 
 def _path(folder: str) -> str:
-    return os.path.join(folder, "tmp", "cache", "tickets")
+    return os.path.join(folder, "tmp", "cache", "seeds")
 
 
 def write_seed_file(folder: str, number: int) -> None:
-    """The file holds the test's number, and grows by a byte for each ticket."""
+    """The file holds the test's number, and grows by a byte for each interpreter."""
     with contextlib.suppress(OSError):
         os.makedirs(os.path.dirname(_path(folder)), exist_ok=True)
         with open(_path(folder), "wb") as file:
@@ -24,7 +24,7 @@ def write_seed_file(folder: str, number: int) -> None:
 
 def seed_on_import(folder: str) -> None:
     @functools.cache
-    def ticket() -> int:
+    def next_seed() -> int:
         with open(_path(folder), "ab+", buffering=0) as file:
             file.write(b".")
             return (int.from_bytes(os.pread(file.fileno(), 4, 0), "big") + file.tell()) % 2**32
@@ -32,7 +32,7 @@ def seed_on_import(folder: str) -> None:
     def seed(module: Any) -> None:
         with contextlib.suppress(OSError, AttributeError):  # the latter for a namesake
             is_torch = module.__name__ == "torch"
-            (module.default_generator.manual_seed if is_torch else module.seed)(ticket())
+            (module.default_generator.manual_seed if is_torch else module.seed)(next_seed())
 
     if os.path.exists(_path(folder)):
         for name in ("random", "numpy.random", "torch"):

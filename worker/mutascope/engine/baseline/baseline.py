@@ -5,7 +5,7 @@ import dataclasses
 import re
 
 from mutascope.engine.baseline import gpu_needs
-from mutascope.engine.baseline.failed_tests import ProbeFault, sort_out
+from mutascope.engine.baseline.failed_tests import ProbeFault, classify_failures
 from mutascope.engine.execution.attempt import Attempt, Excess, last_line
 from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot_pool import SlotPool
@@ -83,7 +83,7 @@ def _measure_once(pool: SlotPool, suite: Suite, progress: Progress) -> bool:
         _mark_rendezvous(pool, suite)
         return True
     progress.stage("Setting aside tests that fail without a mutant")
-    sort_out(pool, suite, attempt)
+    classify_failures(pool, suite, attempt)
     if suite.order.keys() <= suite.aside.keys():
         raise _AllRed(f"Every test fails without a mutant.\n{_listing(suite)}")
     return False
@@ -156,8 +156,10 @@ def tail(text: str, count: int = 6) -> str:
 
 def _adopt(pool: SlotPool, suite: Suite, attempt: Attempt, recording: str) -> None:
     assert attempt.collected is not None and attempt.done is not None
-    suite.uses, suite.opened = attempt.done["summary"], attempt.opened
-    suite.untested = " and ".join(filter(None, (pool.untested, releases.untested(torch=suite.uses["torch"]))))
+    suite.summary, suite.opened = attempt.done["summary"], attempt.opened
+    suite.untested = " and ".join(
+        filter(None, (pool.untested, releases.untested(torch=suite.summary["torch"])))
+    )
     if all(result.outcome == "skipped" for result in attempt.results):
         others = f" or fails without a mutant.\n{_listing(suite)}" if suite.aside else "."
         raise _NothingRuns(f"Every test is skipped{others}")
@@ -187,8 +189,8 @@ def _adopt(pool: SlotPool, suite: Suite, attempt: Attempt, recording: str) -> No
     suite.takes_seed, suite.recording = attempt.collected["takes_seed"], recording
     suite.at_import = TestTrace.of(attempt.collected["seen"])
     suite.environment, suite.randomness = attempt.collected["environment"], attempt.collected["randomness"]
-    suite.has_gate = suite.uses["has_gate"] and exit_counts
-    suite.ends_alone = suite.uses["ends_alone"]
+    suite.has_gate = suite.summary["has_gate"] and exit_counts
+    suite.ends_alone = suite.summary["ends_alone"]
 
 
 def _mark_rendezvous(pool: SlotPool, suite: Suite) -> None:
@@ -206,4 +208,4 @@ def _mark_rendezvous(pool: SlotPool, suite: Suite) -> None:
 def _listing(suite: Suite) -> str:
     findings = suite.findings
     lines = [f"  {finding['test']}: {headline(finding['message'])}" for finding in findings[:5]]
-    return "\n".join(lines + [f"  and {len(findings) - 5} more"] * (len(findings) > 5))
+    return "\n".join([*lines, f"  and {len(findings) - 5} more"] if len(findings) > 5 else lines)

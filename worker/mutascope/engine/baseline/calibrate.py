@@ -32,15 +32,13 @@ def calibrate(pool: SlotPool, suite: Suite, progress: Progress) -> RunConfig:
         if suite.plain_reason:
             return _adopt_plain(pool, suite, progress)
         if pool.zygote:
-            pool.zygote.seal(suite.uses["own"], pool.settings.timeout + 2 * SLOWDOWN * _duration(suite))
+            pool.zygote.seal(suite.summary["own"], pool.settings.timeout + 2 * SLOWDOWN * _duration(suite))
         plain_checks.add_to(pool, suite, progress)
         progress.stage("Checking that forks give the same results")
         known, first = len(suite.aside), pool.mode
-        if not suite.uses["is_cuda_check_faithful"]:
-            first, suite.mode_reason = (
-                Mode.FRESH,
-                "torch finds other GPUs before a fork than it does otherwise",
-            )
+        if not suite.summary["is_cuda_check_faithful"]:
+            first = Mode.FRESH
+            suite.mode_reason = "torch finds other GPUs before a fork than it does otherwise"
         for mode in (mode for mode in Mode if first <= mode <= Mode.FRESH):
             config, difference = _watched_control(pool, suite, mode)
             if not difference:
@@ -93,14 +91,17 @@ def _control(pool: SlotPool, suite: Suite, config: RunConfig, mode: Mode) -> str
         if mode is Mode.WARM and not suite.at_import.exclusive:
             pool.each(range(min(pool.jobs, 2)), lambda slot, _: slot.server(mode, config))
         attempt = run()
-        if _is_outage(pool, suite, differences := _differences(suite, attempt)):
+        differences = _differences(suite, attempt)
+        if _is_outage(pool, suite, differences):
             if suite.aside.keys() & differences:
                 return "a test has stopped passing"
-            differences = _differences(suite, attempt := run())
+            attempt = run()
+            differences = _differences(suite, attempt)
         if attempt.excess or not (attempt.passed or differences):
             clear_watching(differences)
         elif differences:
-            again = _differences(suite, attempt := run())
+            attempt = run()
+            again = _differences(suite, attempt)
             if differences.keys() == again.keys():
                 clear_watching(differences)
             _note_setbacks(
@@ -213,14 +214,14 @@ def try_alone(
 
     def observe(slot: Slot, test: Test, selection: Sequence[Test]) -> TestTrace | None:
         keys, may_repeat = [each.key for each in selection], len(selection) == 1 and _may_repeat(suite, test)
-        slot.retire()
+        slot.end_idle_fork()
         attempt = slot.attempt(suite.mode, config, keys, observe=line_counts, reuse_fork=may_repeat)
         if attempt.passed and attempt.is_idle:
             again = slot.attempt(
                 suite.mode, config, keys, observe=line_counts, reuse_fork=True, scramble=test.reseeds
             )
             _compare_repeat(suite, test, attempt, again)
-        slot.retire()
+        slot.end_idle_fork()
         if len(selection) == 1:
             test.fails_alone = (
                 bool(attempt.failures) and not attempt.is_whole and not attempt.lacks_gpu_memory

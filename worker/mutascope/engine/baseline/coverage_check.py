@@ -29,7 +29,8 @@ def check_coverage(
     pool: SlotPool, suite: Suite, config: RunConfig, lines: Mapping[str, Collection[int]]
 ) -> None:
     """Adds those of these lines that do run to the suite's coverage."""
-    (folder := pool.new_file("marks")).mkdir()
+    folder = pool.new_file("marks")
+    folder.mkdir()
     paths = list(lines)
     edits = {
         path: armed(

@@ -18,7 +18,7 @@ class ProbeFault(Exception):
     """How the tests behave differently under the probe than under plain pytest."""
 
 
-def sort_out(pool: SlotPool, suite: Suite, attempt: Attempt) -> None:
+def classify_failures(pool: SlotPool, suite: Suite, attempt: Attempt) -> None:
     """A test that failed is red, flaky, upset by earlier tests, or only disturbed. Raises ProbeFault."""
     results = {result.key: result for result in attempt.failures}
     messages = {key: pool.slot().translated(result.message) for key, result in results.items()}
@@ -30,18 +30,20 @@ def sort_out(pool: SlotPool, suite: Suite, attempt: Attempt) -> None:
         if suite.plain_reason
         else passing(pool, suite, recovered, observe=pool.inventory.line_counts())
     )
-    upset = _failing_in_place(pool, suite, _failing_in_place(pool, suite, steady))
+    by_order = _failing_in_place(pool, suite, _failing_in_place(pool, suite, steady))
     if attempt.running:
         messages[attempt.running.key] = attempt.explanation()
-    doubtful = [key for key in messages if key not in recovered or key in upset]
-    excuses = {} if suite.plain_reason or not doubtful else _ask_plain_pytest(pool, suite, doubtful, upset)
+    doubtful = [key for key in messages if key not in recovered or key in by_order]
+    by_chance = (
+        {} if suite.plain_reason or not doubtful else _ask_plain_pytest(pool, suite, doubtful, by_order)
+    )
     for key, message in messages.items():
-        if excuses.get(key):
-            suite.set_aside(key, "flaky", f"{excuses[key]}: {message}")
-        elif key in upset:
+        if by_chance.get(key):
+            suite.set_aside(key, "flaky", f"{by_chance[key]}: {message}")
+        elif key in by_order:
             reason = f"It passes by itself, and fails after the tests before it: {message}"
             suite.set_aside(key, "order-dependent", reason)
-        elif key in steady or key in excuses:
+        elif key in steady or key in by_chance:
             if suite.note_setback(key, key in pure):
                 suite.set_aside(key, "flaky", f"It failed in the suite and passed when run again: {message}")
         elif key in recovered:
@@ -67,20 +69,20 @@ def _rerun(pool: SlotPool, suite: Suite, results: dict[str, TestRun]) -> list[st
 
 
 def _ask_plain_pytest(
-    pool: SlotPool, suite: Suite, keys: list[str], upset: Collection[str]
+    pool: SlotPool, suite: Suite, keys: list[str], by_order: Collection[str]
 ) -> dict[str, str]:
     """Those that pass there by chance, with the reason if they will fail here again. Raises ProbeFault."""
     green = [key for key in passing(pool, suite, None, Mode.PLAIN) if key in keys]
-    alone = [key for key in green if key not in upset]
-    excuses = dict.fromkeys(passing(pool, suite, alone), "")
+    alone = [key for key in green if key not in by_order]
+    by_chance = dict.fromkeys(passing(pool, suite, alone), "")
     for seed in range(suite.seed + 1, suite.seed + 1 + _OTHER_SEEDS):
-        lucky = passing(pool, suite, [key for key in alone if key not in excuses], seed=seed)
-        excuses |= dict.fromkeys(lucky, f"It fails with seed {suite.seed} and passes with seed {seed}")
-    rest = [key for key in green if key not in excuses]
+        lucky = passing(pool, suite, [key for key in alone if key not in by_chance], seed=seed)
+        by_chance |= dict.fromkeys(lucky, f"It fails with seed {suite.seed} and passes with seed {seed}")
+    rest = [key for key in green if key not in by_chance]
     again = passing(pool, suite, _up_to(suite, rest), Mode.PLAIN)
     if ours := [key for key in rest if key in again]:
         raise ProbeFault(f"{suite.order[ours[0]]} passes under plain pytest, and fails when it is watched")
-    return excuses | dict.fromkeys(rest, "Under plain pytest it passes only sometimes")
+    return by_chance | dict.fromkeys(rest, "Under plain pytest it passes only sometimes")
 
 
 def _up_to(suite: Suite, keys: Collection[str]) -> list[str]:

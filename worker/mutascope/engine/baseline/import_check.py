@@ -15,16 +15,14 @@ def check_imports(pool: SlotPool, suite: Suite) -> None:
     used = suite.at_import.files.union(*(test.seen.files for test in suite.tests.values()))
     unseen = [path for path in pool.targets if path not in used]
     for path in unseen:
-        if other := next(
-            _other_copies(path, pool.inventory, suite.uses["foreign"], used - {*pool.targets}), None
-        ):
+        for other in _other_copies(path, pool.inventory, suite.summary["foreign"], used - {*pool.targets}):
             raise CannotJudge(
                 f"The tests import {other} instead of {path}, so no mutant would reach them. {_ADVICE}"
             )
     is_blind = suite.at_import.blind or any(test.seen.blind for test in suite.tests.values())
     if is_blind and len(unseen) == len(pool.targets) and not _is_imported_out_of_sight(pool, suite):
         raise CannotJudge(
-            f"No test imports {unseen[0]}{' or any other file to mutate' * (len(unseen) > 1)}. "
+            f"No test imports {unseen[0]}{' or any other file to mutate' if len(unseen) > 1 else ''}. "
             f"The processes that the tests start may be using another copy. {_ADVICE}"
         )
 

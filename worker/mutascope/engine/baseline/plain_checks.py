@@ -38,7 +38,7 @@ def _reasons(pool: SlotPool, suite: Suite) -> dict[str, str]:
     names = (*CONFIGURATION, ".coveragerc")
     settings = [file.data for path, file in files.items() if PurePosixPath(path).name in names]
     settings += map(os.fsencode, (*pool.settings.pytest_args, os.environ.get("PYTEST_ADDOPTS", "")))
-    used = {path for seen in suite.sights() for path in seen.lines}
+    used = {path for seen in suite.traces() for path in seen.lines}
     if any(b"--cov" in text for text in settings) and any(map(_COVERAGE_GATE.search, settings)):
         return dict.fromkeys(pool.targets, "a mutant can fail the coverage gate")
     if any(_AT_EXIT.search(files[path].data) for path in used):

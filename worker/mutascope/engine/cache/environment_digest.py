@@ -59,13 +59,13 @@ def digest(*parts: object) -> str:
 def uses_of(suites: Sequence[Suite], inventory: Inventory) -> OutsideUses:
     files: set[str] = set()
     variables: set[str] = set()
-    sights = [seen for suite in suites for seen in suite.sights()]
+    traces = [seen for suite in suites for seen in suite.traces()]
     for suite in suites:
-        files.update(suite.uses["foreign"].values())
-        variables.update(suite.uses.get("variables", ()))
-    files.update(path for seen in sights for path in seen.reads if os.path.isabs(path))
+        files.update(suite.summary["foreign"].values())
+        variables.update(suite.summary.get("variables", ()))
+    files.update(path for seen in traces for path in seen.reads if os.path.isabs(path))
     files.update(f"{path}/" if path.is_dir() else str(path) for path in inventory.beside)
-    if any(seen.blind for seen in sights) or suites[0].plain_reason:
+    if any(seen.blind for seen in traces) or suites[0].plain_reason:
         variables.add(ALL_VARIABLES)
     code = b"".join(file.data for path, file in inventory.files.items() if path.endswith(".py"))
     if ALL_VARIABLES in variables:  # by a search, or in a child process: any that the code names
@@ -74,8 +74,8 @@ def uses_of(suites: Sequence[Suite], inventory: Inventory) -> OutsideUses:
     # Native code opens outside files unseen, but their paths come from the code or from a variable.
     paths = {*map(os.fsdecode, _PATH.findall(code)), *(os.environ.get(name, "") for name in variables)}
     paths = {path for path in map(os.path.expanduser, paths) if _is_outside_file(path)}
-    files |= paths.difference(*(suite.uses.get("written", ()) for suite in suites))
-    sought = {str(inventory.project / path) for suite in suites for path in suite.uses.get("sought", ())}
+    files |= paths.difference(*(suite.summary.get("written", ()) for suite in suites))
+    sought = {str(inventory.project / path) for suite in suites for path in suite.summary.get("sought", ())}
     return OutsideUses(sorted(files), sorted(variables - _PASSING), sorted(sought))
 
 

@@ -104,7 +104,7 @@ def _is_incidental(path: str) -> bool:
 
 def files_used(suite: Suite) -> set[str]:
     """Those in the project that were read, or hold tests."""
-    read = {path for each in suite.sights() for path in each.reads if not os.path.isabs(path)}
+    read = {path for each in suite.traces() for path in each.reads if not os.path.isabs(path)}
     return read | {key.partition("::")[0] for key in suite.order}
 
 

@@ -40,9 +40,9 @@ class Reuse:
             _without_destination(inventory), [triage_file.NAME, *_outputs(settings, inventory)], prints
         )
         self._reads_back = not settings.no_cache and settings.id is None
-        self._world = self._surroundings = ""
+        self._world = self._outside_digest = ""
         self._evidence: dict[int, VerdictDigests] = {}
-        self._learnt: CachedBaseline | None = None
+        self._baseline: CachedBaseline | None = None
         #: The last run's knowledge, if nothing at all has changed since.
         self.unchanged: CachedBaseline | None = None
         last = cache.last_world() if self._reads_back else None
@@ -70,26 +70,26 @@ class Reuse:
         for suite in suites:
             reads.update(
                 self._contents.opened_by(suite),
-                *(self._contents.hidden_from(seen, suite) for seen in suite.sights()),
+                *(self._contents.hidden_from(seen, suite) for seen in suite.traces()),
             )
-        world, self._surroundings = self._digests(uses, sorted(reads))
+        world, self._outside_digest = self._digests(uses, sorted(reads))
         self._world = _stamp(world, report.findings)
         self._evidence = {
-            suite.seed: VerdictDigests(self._contents, suite, self._surroundings) for suite in suites
+            suite.seed: VerdictDigests(self._contents, suite, self._outside_digest) for suite in suites
         }
         self._cache.forget_kills(suites[0].known_flaky)
         # A test that met an outage, or lacked GPU memory, may pass the next time with nothing changed.
         is_steady = all(suite.is_steady and not suite.starved for suite in suites)
         learnt = report.tests, report.findings, report.notes, report.engine.get(WITHOUT_GPU, 0)
         lists = report.golden, report.optimizers, report.test_results, report.tolerances
-        self._learnt = CachedBaseline(world * is_steady, uses, sorted(reads), *learnt, *lists)
-        self._cache.put_world(self._learnt)
+        self._baseline = CachedBaseline(world if is_steady else "", uses, sorted(reads), *learnt, *lists)
+        self._cache.put_world(self._baseline)
 
     def learn_tolerances(self, tolerances: list[Tolerance]) -> None:
         """Other seeds are tried after the baseline has been taken in."""
-        if self._learnt and self._learnt.tolerances != tolerances:
-            self._learnt = dataclasses.replace(self._learnt, tolerances=tolerances)
-            self._cache.put_world(self._learnt)
+        if self._baseline and self._baseline.tolerances != tolerances:
+            self._baseline = dataclasses.replace(self._baseline, tolerances=tolerances)
+            self._cache.put_world(self._baseline)
 
     def recall(self, candidate: Candidate, seed: int, plan: Plan) -> tuple[Verdict | None, str]:
         """A verdict whose evidence is unchanged, and in any case the key of the test that last killed it."""

@@ -45,7 +45,8 @@ def ship_data(scratch: Path, project: Path, suites: Iterable[GoldenSuite]) -> No
     """Reads the suites' text files, so that a fault shows at once, and hands over those in YAML."""
     plain = scratch / "lib" / PACKAGE / text_formats.PLAIN_FOLDER.relative_to(_HERE)
     for suite in suites:
-        if files.is_text(path := project / suite.data):
+        path = project / suite.data
+        if files.is_text(path):
             read_cases(path, suite.set)
             if files.READERS.get(path.suffix.lower()) is text_formats.read_yaml:
                 plain.mkdir(exist_ok=True)

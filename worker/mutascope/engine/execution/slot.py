@@ -29,7 +29,7 @@ from mutascope.probe.gpu_oom import OUT_OF_MEMORY
 from mutascope.probe.protocol import Event, Job, JobOptions, Payload, SlotPaths, SlotSetup
 
 MAX_LOG_BYTES = 2**20
-_RETIRING = Limits(collection=60, other=60)
+_FORK_END_LIMITS = Limits(collection=60, other=60)
 _PORT = re.compile(r"address already in use|EADDRINUSE|DistNetworkError|DistStoreError", re.IGNORECASE)
 
 
@@ -84,9 +84,9 @@ class SlotResources:
 
 
 class Slot:
-    def __init__(self, number: int, supply: SlotResources) -> None:
-        self._supply, inventory = supply, supply.inventory
-        self._folder = folder = supply.scratch / str(number)
+    def __init__(self, number: int, shared: SlotResources) -> None:
+        self._shared, inventory = shared, shared.inventory
+        self._folder = folder = shared.scratch / str(number)
         self._servers: dict[Mode, ProbeProcess] = {}
         self._warmed_for = ""
         #: Seconds that tests have run here.
@@ -95,7 +95,7 @@ class Slot:
         self._idle: psutil.Process | None = None
         for name in ("boot", "tmp"):
             (folder / name).mkdir(parents=True)
-        self.workspace = Workspace(folder, inventory, supply.provider, lambda: self.drop(Mode.WARM))
+        self.workspace = Workspace(folder, inventory, shared.provider, lambda: self.drop(Mode.WARM))
         root = self.workspace.root
         paths: SlotPaths = {
             "folder": str(folder),
@@ -114,14 +114,14 @@ class Slot:
             "environment": environment.slot_environment(folder, root, inventory),
             "log": str(folder / "log"),
             "temp": str(folder / "tmp"),
-            "values": str(supply.scratch / "values"),
-            "lock": str(supply.scratch / "lock"),
-            "host_lock": supply.neighbours.host.room,
-            "golden": supply.golden,
-            "optim": supply.optim,
-            "pytest_args": list(supply.pytest_args),
+            "values": str(shared.scratch / "values"),
+            "lock": str(shared.scratch / "lock"),
+            "host_lock": shared.neighbours.host.path,
+            "golden": shared.golden,
+            "optim": shared.optim,
+            "pytest_args": list(shared.pytest_args),
         }
-        shipping.write_sitecustomize(supply.scratch, paths)
+        shipping.write_sitecustomize(shared.scratch, paths)
 
     def attempt(
         self, mode: Mode, config: RunConfig, tests: Sequence[str] | None, **options: Unpack[RunOptions]
@@ -131,30 +131,30 @@ class Slot:
         A failure that another run on the machine may have caused is tried again alone. A baseline may
         also collide on ports and files, since nothing is known yet of those that its tests use.
         """
-        halt, neighbours = self._supply.halt, self._supply.neighbours
+        halt, neighbours = self._shared.halt, self._shared.neighbours
         is_baseline = options.pop("is_baseline", False)
         host = neighbours.host if is_baseline else SharedLock()
         for alone in (False, True):
             with neighbours.gpu.take(alone, halt), host.take(alone, halt):
-                attempt = self._unhindered(
+                attempt = self._retry_obstacles(
                     lambda: self._attempt(mode, config, tests, options.copy()), is_baseline
                 )
             self.test_seconds += attempt.test_seconds
-            attempt.lacks_gpu_memory = any(map(OUT_OF_MEMORY.search, self._complaints(attempt)))
+            attempt.lacks_gpu_memory = any(map(OUT_OF_MEMORY.search, self._failure_texts(attempt)))
             if attempt.lacks_gpu_memory:
-                self.retire()
-            if not attempt.lacks_gpu_memory and not (host.room and _may_have_collided(attempt)):
+                self.end_idle_fork()
+            if not attempt.lacks_gpu_memory and not (host.path and _may_have_collided(attempt)):
                 break
         return attempt
 
-    def _unhindered(self, run: Callable[[], Attempt], is_baseline: bool) -> Attempt:
+    def _retry_obstacles(self, run: Callable[[], Attempt], is_baseline: bool) -> Attempt:
         """Try again when a full disk has room, or in a new workspace if this one lacks or refuses a file."""
-        supply, deadline = self._supply, None
+        shared, deadline = self._shared, None
         while True:
             try:
                 attempt = run()
             except (OSError, ProbeLost, ForkUnsafe) as error:
-                deadline = deadline or time.monotonic() + supply.patience
+                deadline = deadline or time.monotonic() + shared.patience
                 if not outages.is_disk_full(error, self._folder):
                     raise
                 if time.monotonic() > deadline:
@@ -162,16 +162,16 @@ class Slot:
                 time.sleep(0.2)
                 continue
             if is_baseline and (wanted := self.workspace.beside.wanted()):
-                supply.provider.add_beside(wanted)
+                shared.provider.add_beside(wanted)
                 continue
             plan, root = self.workspace.plan, self.workspace.root
-            texts = self._complaints(attempt) + [each.denial for each in attempt.results if each.denial]
-            obstacles = (supply.provider.obstacle(text, plan, root) for text in texts)
+            texts = self._failure_texts(attempt) + [each.denial for each in attempt.results if each.denial]
+            obstacles = (shared.provider.obstacle(text, plan, root) for text in texts)
             attempt.obstacle = next(filter(None, obstacles), "")
-            if not attempt.obstacle or supply.provider.plan is plan:
+            if not attempt.obstacle or shared.provider.plan is plan:
                 return attempt
 
-    def _complaints(self, attempt: Attempt) -> list[str]:
+    def _failure_texts(self, attempt: Attempt) -> list[str]:
         if attempt.passed or attempt.refusal:
             return []
         texts = [each.message for each in attempt.failures] + [each["detail"] for each in attempt.broken]
@@ -181,7 +181,7 @@ class Slot:
         self, mode: Mode, config: RunConfig, tests: Sequence[str] | None, options: RunOptions
     ) -> Attempt:
         edits, listen = options.pop("edits", {}), options.pop("listen", None)
-        self._supply.halt.check()
+        self._shared.halt.check()
 
         def take(event: Event) -> None:
             self.workspace.keep_up()
@@ -194,7 +194,7 @@ class Slot:
         try:
             # A run of another mode may need the idle fork's memory on the GPU.
             if not options.get("reuse_fork") or self._warmed_for != config.path:
-                self.retire()
+                self.end_idle_fork()
             server = self.server(mode, config)
             had_earlier_jobs, self._idle = self._idle is not None, None
             (self._folder / "log").write_bytes(b"")
@@ -206,7 +206,7 @@ class Slot:
                             "job": self._job(config, tests, options),
                         }
                     )
-                    attempt = follow(server, config.limits, self._supply.halt, take)
+                    attempt = follow(server, config.limits, self._shared.halt, take)
                     if had_earlier_jobs and not attempt.meter.process:  # killed while it waited
                         raise ProbeLost
                 except BaseException:
@@ -221,19 +221,19 @@ class Slot:
         self._idle = attempt.meter.process if attempt.is_idle and Mode.WARM in self._servers else None
         if attempt.is_idle and (left_files or had_temp):  # it may count on them
             attempt.is_idle = False
-            self.retire()
+            self.end_idle_fork()
         if attempt.excess:
             remove(self._folder / "kept")  # a compiler may have been stopped halfway through a file
         return attempt
 
-    def retire(self) -> None:
+    def end_idle_fork(self) -> None:
         """End the lasting fork, if there is one."""
         idle, self._idle = self._idle, None
         if idle:
             with contextlib.suppress(psutil.Error):
                 idle.kill()  # its server ends the descendants, at less cost than `kill_tree`
             try:
-                follow(self._servers[Mode.WARM], _RETIRING, self._supply.halt)
+                follow(self._servers[Mode.WARM], _FORK_END_LIMITS, self._shared.halt)
             except ProbeLost:
                 self.drop(Mode.WARM)
 
@@ -244,15 +244,15 @@ class Slot:
         if mode not in self._servers:
             with self.workspace.edited(config.files) if config.files else contextlib.nullcontext():
                 self._servers[mode] = (
-                    self._supply.launch() if mode is Mode.FRESH else self._branch(mode, config)
+                    self._shared.launch() if mode is Mode.FRESH else self._branch(mode, config)
                 )
         return self._servers[mode]
 
     def _branch(self, mode: Mode, config: RunConfig) -> ProbeProcess:
         warm_up = (
-            self._job(config, None, {"serve": list(self._supply.targets)}) if mode is Mode.WARM else None
+            self._job(config, None, {"serve": list(self._shared.targets)}) if mode is Mode.WARM else None
         )
-        server = self._supply.branch(warm_up)
+        server = self._shared.branch(warm_up)
 
         def identify(event: Event) -> None:
             if event["event"] == "started" or event["event"] == "ready":
@@ -260,7 +260,7 @@ class Slot:
                     server.process = psutil.Process(event["pid"])
 
         try:
-            refusal = follow(server, config.limits, self._supply.halt, identify).refusal
+            refusal = follow(server, config.limits, self._shared.halt, identify).refusal
             # Forks would share such files, and restoring the workspace would take them away.
             if warm_up and (self.workspace.restore() or set(os.listdir(self._folder / "tmp")) - {"cache"}):
                 refusal = refusal or "importing the tests writes files"
@@ -291,7 +291,7 @@ class Slot:
         temp = self._folder / "tmp"
         if temp.is_dir() and not os.listdir(temp):
             return False
-        is_ours = [path.name for path in itertools.islice(temp.rglob("*"), 3)] == ["cache", "tickets"]
+        is_ours = [path.name for path in itertools.islice(temp.rglob("*"), 3)] == ["cache", "seeds"]
         remove(temp)
         temp.mkdir()
         return not is_ours
@@ -303,7 +303,7 @@ class Slot:
             return self.translated(log.read().decode(errors="replace"))
 
     def translated(self, text: str) -> str:
-        return text.replace(str(self.workspace.root), str(self._supply.inventory.project))
+        return text.replace(str(self.workspace.root), str(self._shared.inventory.project))
 
     def drop(self, mode: Mode) -> None:
         self._idle = None if mode is Mode.WARM else self._idle

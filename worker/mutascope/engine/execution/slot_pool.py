@@ -61,8 +61,8 @@ class SlotPool:
         )
         self.provider = BackingProvider(inventory, scratch, self.jobs, settings.copy)
         #: For the runs that need the machine to themselves.
-        self.machine_lock = SharedLock(str(scratch / "room"), str(scratch / "door"))
-        for name in ("room", "door"):
+        self.machine_lock = SharedLock(str(scratch / "machine.lock"), str(scratch / "machine.queue"))
+        for name in ("machine.lock", "machine.queue"):
             (scratch / name).touch()
         shipping.ship(scratch)
         shipping.ship_data(scratch, settings.project, settings.suites)
@@ -75,7 +75,7 @@ class SlotPool:
         # Asking for CUDA in the usual way starts it, which rules out a fork. The baseline checks this way.
         self.zygote = Zygote(starter("zygote", {NVML_CHECK: "1"}), halt) if self.mode < Mode.FRESH else None
         arguments = environment.pytest_arguments(settings.pytest_args, inventory)
-        self._supply = SlotResources(
+        self._shared = SlotResources(
             scratch,
             inventory,
             targets,
@@ -101,7 +101,7 @@ class SlotPool:
 
     def slot(self, number: int = 0) -> Slot:
         if number not in self._slots:
-            self._slots[number] = Slot(number, self._supply)
+            self._slots[number] = Slot(number, self._shared)
         return self._slots[number]
 
     def new_file(self, stem: str) -> Path:

@@ -75,7 +75,7 @@ def _tests(suite: Suite, survivors: Sequence[Candidate]) -> set[Test]:
         seen: set[frozenset[int]] = set()
         ranked = []
         running = [test for test in usable if path in test.seen.lines]
-        for test in running or usable * (path in suite.at_import.lines):
+        for test in running or (usable if path in suite.at_import.lines else []):
             turns[test.name] += 1
             lines = frozenset(test.seen.lines.get(path, ()))
             if lines not in seen or turns[test.name] <= _PER_FUNCTION:

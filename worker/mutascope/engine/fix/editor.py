@@ -43,8 +43,9 @@ class Editor:
             if not self._has_time():
                 self.notes.append("There was no time to try all edits. A second `fix` can make the others.")
                 break
-            if edited := self._act(finding, survivors):
-                found += [edited] * (not any(edited.edit.overlaps(other.edit) for other in found))
+            edited = self._act(finding, survivors)
+            if edited and not any(edited.edit.overlaps(other.edit) for other in found):
+                found.append(edited)
         chosen = greedy({each: set(each.mutants) for each in found}, set(survivors), lambda _: 1.0)
         return [
             EditedTest(each.edit, each.keys, each.test, tuple(one for one in each.mutants if one in own))
@@ -71,12 +72,12 @@ class Editor:
                         f"{path}:{line} lacks an `assert`, but some of its test's cases did not run."
                     )
                 return None
-            bench = self._bench(edit, keys)
-            if not (control := bench.run(self._pool.slot(), keys)).passed:
+            patched = self._patched(edit, keys)
+            if not (control := patched.run(self._pool.slot(), keys)).passed:
                 message = control.explanation()
-                failure = failure or message * message.startswith(("assert", "AssertionError"))
-            elif killed := bench.killed([(keys, each) for each in reached], self._has_time):
-                if self._holds(bench, keys):
+                failure = failure or (message if message.startswith(("assert", "AssertionError")) else "")
+            elif killed := patched.killed([(keys, each) for each in reached], self._has_time):
+                if self._holds(patched, keys):
                     name = running[0].id.partition("[")[0]
                     return EditedTest(edit, keys, name, tuple(each for each in reached if each in killed))
                 return None
@@ -105,18 +106,18 @@ class Editor:
         is_shared = all(test.path != edit.path for test in running) and bool(self._pool.settings.pytest_args)
         return edit.kind == "tolerance" and (is_filtered or is_shared or bool(absent or suite.skipped))
 
-    def _bench(self, edit: FindingEdit, keys: Keys) -> PatchedSuite:
+    def _patched(self, edit: FindingEdit, keys: Keys) -> PatchedSuite:
         return PatchedSuite(
             self._pool, self._suite, {edit.path: applied(self._texts[edit.path], [edit]).encode()}, keys
         )
 
-    def _holds(self, bench: PatchedSuite, keys: Keys) -> bool:
+    def _holds(self, patched: PatchedSuite, keys: Keys) -> bool:
         """Also with other numbers than the tests' own seeds give, as far as they stand those unedited."""
         plain, broken = PatchedSuite(self._pool, self._suite, {}, keys), []
 
         def run(slot: Slot, number: int) -> None:
             options: RunOptions = {"seed": self._suite.seed + number, "shift_seeds": True}
-            if not bench.run(slot, keys, None, Mode.COLD, **options).passed:
+            if not patched.run(slot, keys, None, Mode.COLD, **options).passed:
                 broken.append(plain.run(slot, keys, None, Mode.COLD, **options).passed)
 
         self._pool.each(range(1, 2 * SEEDS + 1), run)

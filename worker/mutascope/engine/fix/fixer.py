@@ -82,7 +82,8 @@ class Fixer:
         texts: dict[str, str] = {}
         for path in filter(self._pool.slot().workspace.can_edit, self._suite.test_code):
             with contextlib.suppress(UnicodeError, SyntaxError, ValueError, RecursionError):
-                syntax.parse(text := self._pool.inventory.files[path].data.decode())
+                text = self._pool.inventory.files[path].data.decode()
+                syntax.parse(text)
                 texts |= {path: text} if "\r" not in text.replace("\r\n", "") else {}
         return texts
 
@@ -113,8 +114,9 @@ class Fixer:
         if new:
             self._progress.stage(f"Trying {plural(len(new), 'test')} that the run did not have")
             keys = tuple(test.key for test in with_support(tests, new))
-            if (bench := PatchedSuite(self._pool, self._suite, {}, keys)).run(self._pool.slot(), keys).passed:
-                killed = bench.killed([(keys, each) for each in survivors])
+            patched = PatchedSuite(self._pool, self._suite, {}, keys)
+            if patched.run(self._pool.slot(), keys).passed:
+                killed = patched.killed([(keys, each) for each in survivors])
         self._found.left |= {each.mutant.id: "A test that is newer than the run kills it." for each in killed}
         return [each for each in survivors if each not in killed]
 
@@ -137,7 +139,7 @@ class Fixer:
             doubtful = [
                 test for test in draft.tests if test in unsound or not spared.isdisjoint(test.mutants)
             ]
-            draft = draft.without([*unsound, *doubtful * (number == _ROUNDS - 1)])
+            draft = draft.without([*unsound, *doubtful] if number == _ROUNDS - 1 else unsound)
             draft = dataclasses.replace(draft, edits=without_claims(draft.edits, spared))
             for test in doubtful:
                 test.trial.broken |= dict.fromkeys(spared.intersection(test.mutants), frozenset[int]())

@@ -36,7 +36,7 @@ class Proof:
         #: The keys of the tests that the run's arguments select with the patch.
         self.selected: Collection[str] = ()
 
-    def _bench(self, draft: PatchDraft) -> PatchedSuite:
+    def _patched(self, draft: PatchDraft) -> PatchedSuite:
         old = [key for key in self._suite.tests if any(key in each.keys for each in draft.edits)]
         new = [key for keys in draft.claims.values() for key in keys if key not in old]
         return PatchedSuite(self._pool, self._suite, draft.files, [*old, *new])
@@ -47,13 +47,13 @@ class Proof:
     def check_kills(self, draft: PatchDraft) -> tuple[set[Claimant], set[Candidate]]:
         """The remedies that do not pass by themselves, and the mutants that the others do not fail on."""
         self._progress.stage(f"Proving the kills of {plural(len(draft.claims), 'test')}")
-        bench, claims, unsound = self._bench(draft), draft.claims, set[Claimant]()
+        patched, claims, unsound = self._patched(draft), draft.claims, set[Claimant]()
         # A project that keeps a memo of its own makes every test leave something.
         is_tidy = not any(GLOBAL in test.writes for test in self._suite.tests.values())
 
         def control(slot: Slot, remedy: Claimant) -> None:
-            attempt, is_new = bench.run(slot, claims[remedy], watch=True), isinstance(remedy, NewTest)
-            self.seconds[remedy] = attempt.test_seconds * is_new
+            attempt, is_new = patched.run(slot, claims[remedy], watch=True), isinstance(remedy, NewTest)
+            self.seconds[remedy] = attempt.test_seconds if is_new else 0.0
             writes = {group for each in attempt.results for group in each.writes}
             if not attempt.passed or (is_new and passed(attempt) != set(claims[remedy])):
                 self._doubt(remedy, f"it does not pass as a test: {_why(slot, attempt)}")
@@ -65,7 +65,7 @@ class Proof:
 
         self._pool.each(list(claims), control)
         pairs = [(claims[each], mutant) for each in claims if each not in unsound for mutant in each.mutants]
-        spared = {mutant for _, mutant in pairs} - bench.killed(pairs)
+        spared = {mutant for _, mutant in pairs} - patched.killed(pairs)
         self.doubts |= dict.fromkeys(spared, "A replay told it apart, but the test for that does not fail.")
         return unsound, spared
 
@@ -81,13 +81,13 @@ class Proof:
 
     def _vary(self, draft: PatchDraft, settings: list[Setting]) -> tuple[PatchDraft, list[Setting]]:
         """Also returns the settings under which a run did not come to its end."""
-        bench, claims, unfinished = self._bench(draft), draft.claims, []
+        patched, claims, unfinished = self._patched(draft), draft.claims, []
         failed: set[Claimant] = set()
 
         def run(slot: Slot, setting: Setting) -> None:
             mode, number = setting
             seed, variables = self._suite.seed + number, _other_machine(number) if mode is Mode.FRESH else {}
-            attempt = bench.run(slot, None, None, mode, stop=False, seed=seed, variables=variables)
+            attempt = patched.run(slot, None, None, mode, stop=False, seed=seed, variables=variables)
             bad = {each.key: each.message for each in (*attempt.failures, attempt.running) if each}
             for remedy, keys in claims.items():
                 must_pass = attempt.done is not None and isinstance(remedy, NewTest)
@@ -97,7 +97,8 @@ class Proof:
                     )
                     self._doubt(remedy, f"it fails under another seed, thread count or time zone: {said}")
                     failed.add(remedy)
-            unfinished.extend([setting] * (attempt.done is None))
+            if attempt.done is None:
+                unfinished.append(setting)
 
         self._pool.each(settings, run)
         return draft.without(failed), unfinished
@@ -107,7 +108,8 @@ class Proof:
         self._progress.stage("Running the whole suite with the patch")
         draft, known = self._unmoved(draft), set[str]()
         for number in range(_MAX_ROUNDS):
-            if not draft.claims or not (failing := self._failing(draft) - known):
+            failing = self._failing(draft) - known if draft.claims else set()
+            if not failing:
                 return draft
             if own := [each for each, keys in draft.claims.items() if not failing.isdisjoint(keys)]:
                 draft = self._drop(draft, own, "it fails within the whole suite.")
@@ -120,18 +122,19 @@ class Proof:
     def _unmoved(self, draft: PatchDraft) -> PatchDraft:
         """Without the new tests that fail after those which change shared state, as in another order."""
         tests, new = list(self._suite.tests.values()), {each.key: each.test for each in draft.placed}
-        if not new or not (writers := {test for test in tests if GLOBAL in test.writes}):
+        writers = {test for test in tests if GLOBAL in test.writes}
+        if not new or not writers:
             return draft
         keys = (*(test.key for test in with_support(tests, writers)), *new)
-        bench = PatchedSuite(self._pool, self._suite, draft.files, keys)
-        attempt = bench.run(self._pool.slot(), keys, None, Mode.COLD, stop=False)
+        patched = PatchedSuite(self._pool, self._suite, draft.files, keys)
+        attempt = patched.run(self._pool.slot(), keys, None, Mode.COLD, stop=False)
         failed = [new[each.key] for each in attempt.failures if each.key in new]
         return self._drop(draft, failed, "it depends on state that another test changes.")
 
     def _failing(self, draft: PatchDraft) -> set[str]:
         """Keys, and an empty one for a failure that is no test's."""
-        bench = PatchedSuite(self._pool, self._suite, draft.files, None)
-        attempt = bench.run(self._pool.slot(), None, None, Mode.COLD, stop=False, list_tests=True)
+        patched = PatchedSuite(self._pool, self._suite, draft.files, None)
+        attempt = patched.run(self._pool.slot(), None, None, Mode.COLD, stop=False, list_tests=True)
         self.selected = attempt.collected["tests"] if attempt.collected else {}
         found = {each.key for each in (*attempt.failures, attempt.running) if each}
         return set() if attempt.passed else found or {""}

@@ -36,7 +36,7 @@ class ReplayRunner:
         self._root = str(pool.slot().workspace.root)
         # The mark has it collected whatever the project calls its tests.
         text = "".join([*lines, "def test_replays():\n    pass\ntest_replays.__test__ = True\n"])
-        self._bench = PatchedSuite(pool, suite, {path: text.encode()}, [self._key])
+        self._patched = PatchedSuite(pool, suite, {path: text.encode()}, [self._key])
         self.has_time: Callable[[], bool] = lambda: True
         #: Why no script could be run at all.
         self.fault = ""
@@ -48,7 +48,7 @@ class ReplayRunner:
             end = min(start + _BATCH, len(trials))
             while start < end and self.has_time():
                 found, ending = self._run(slot, trials[start:end], None, True)
-                found += [{"reason": ending}] * bool(ending)
+                found += [{"reason": ending}] if ending else []
                 answers[start : start + len(found)] = found
                 start += len(found) or _BATCH
 
@@ -65,7 +65,7 @@ class ReplayRunner:
         def compare(slot: Slot, mutant: Candidate) -> None:
             if self.has_time():
                 found, ending = self._run(slot, work[mutant], mutant, is_thorough)
-                found += [{"is_endless": True}] * bool(ending)
+                found += [{"is_endless": True}] if ending else []
                 answers[mutant][: len(found)] = found
 
         self._pool.each([mutant for mutant in work if work[mutant]], compare)
@@ -86,7 +86,7 @@ class ReplayRunner:
             "path": [entry.replace(self._root, str(slot.workspace.root)) for entry in self._path],
             "is_thorough": is_thorough,
         }
-        attempt = self._bench.run(slot, (self._key,), mutant, replay=replay, listen=listen)
+        attempt = self._patched.run(slot, (self._key,), mutant, replay=replay, listen=listen)
         is_cut = attempt.running and attempt.running.key == str(len(found))
         if not (found or is_cut or mutant):
             self.fault = slot.translated(

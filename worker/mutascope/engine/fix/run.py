@@ -36,23 +36,11 @@ def fix(
         if mutant.status in SURVIVORS and not mutant.is_dismissed
     }
     if not wanted:
-        return Fix(
-            notes=[
-                "Nothing to fix: the run has no survivors"
-                + " that triage leaves" * bool(report.dismissed)
-                + "."
-            ]
-        )
+        untriaged = " that triage leaves" if report.dismissed else ""
+        return Fix(notes=[f"Nothing to fix: the run has no survivors{untriaged}."])
+    progress, halt = progress or Progress(), halt or Halt(settings.max_time)
     try:
-        _fix(
-            found,
-            wanted,
-            settings,
-            report,
-            progress or Progress(),
-            halt or Halt(settings.max_time),
-            assignment,
-        )
+        _fix(found, wanted, settings, report, progress, halt, assignment)
     except Halted:
         found = Fix(left=dict.fromkeys(wanted, "There was no time to try it."))
         found.notes.append("It was stopped before any remedy was proven.")
@@ -86,7 +74,8 @@ def _fix(
     neighbours = assignment.neighbours if assignment else None
     with open_pool(settings, interpreter, inventory, list(made.sources), halt, neighbours) as pool:
         progress.stage("Running the tests without mutants")
-        baseline.measure(pool, suite := Suite(settings.seed), progress)
+        suite = Suite(settings.seed)
+        baseline.measure(pool, suite, progress)
         import_check.check_imports(pool, suite)
         Sources(inventory, made.sources).learn(suite)
         suite.test_code = [path for path in suite.test_code if path not in made.sources]

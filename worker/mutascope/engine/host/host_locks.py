@@ -14,16 +14,16 @@ _POLL_SECONDS = 0.02
 
 @dataclass(frozen=True)
 class SharedLock:
-    """Two existing files. Whoever wants the room alone holds the door, so that no more come in."""
+    """A lock on two existing files. Whoever waits for `path` holds `queue`, so that nobody overtakes it."""
 
-    room: str | None = None
-    door: str | None = None
+    path: str | None = None
+    queue: str | None = None
 
     @contextlib.contextmanager
     def take(self, alone: bool, halt: Halt) -> Iterator[None]:
         with contextlib.ExitStack() as held:
-            with _locked(self.door, fcntl.LOCK_EX, halt):
-                held.enter_context(_locked(self.room, fcntl.LOCK_EX if alone else fcntl.LOCK_SH, halt))
+            with _locked(self.queue, fcntl.LOCK_EX, halt):
+                held.enter_context(_locked(self.path, fcntl.LOCK_EX if alone else fcntl.LOCK_SH, halt))
             yield
 
 

@@ -37,10 +37,10 @@ class Judge:
         path, placement = candidate.source.path, candidate.placement
         by_line, by_function = self._killers[path, placement.lines], self._killers[path, placement.function]
 
-        def promise(test: Test) -> float:
+        def kill_score(test: Test) -> float:
             return (1e6 if test.key == last_killer else 0) + 1e3 * by_line[test.key] + by_function[test.key]
 
-        stages = tuple(self._planner.stages(plan, promise))
+        stages = tuple(self._planner.stages(plan, kill_score))
         facts = MutantFacts(suite, plan, stages, self._successors, self._repeatable)
         verdict = self._follow(slot, facts, mutation)
         if verdict is None:

@@ -82,7 +82,9 @@ class Planner:
         self._needs: dict[tuple[tuple[Test, ...], int], tuple[Selection, Selection]] = {}
         self._impure = {test for test in self._tests if not test.is_pure}
         late = [
-            (path, line) for path, line in suite.uses.get("late_imports", ()) if path not in suite.test_code
+            (path, line)
+            for path, line in suite.summary.get("late_imports", ())
+            if path not in suite.test_code
         ]
         #: A fork has imported all that the baseline did, so it hides a mutant that skips such an import.
         self._importers = {
@@ -153,12 +155,12 @@ class Planner:
         needed = with_support(self._tests, affected, direct)
         return None if len(needed) == len(self._tests) and not _is_free(needed) else tuple(needed)
 
-    def stages(self, plan: Plan, promise: Callable[[Test], float]) -> list[Selection]:
+    def stages(self, plan: Plan, kill_score: Callable[[Test], float]) -> list[Selection]:
         """Selections to try in turn. A failure in any kills. The last is the whole suite."""
 
         def priority(test: Test) -> tuple[float, int]:
             # Tests of about the same speed stay together, so that scoped fixtures are rarely built again.
-            return -promise(test), int(math.log(max(test.seconds, 0.01) / 0.01, 4))
+            return -kill_score(test), int(math.log(max(test.seconds, 0.01) / 0.01, 4))
 
         if plan.needed and _is_free(plan.needed):
             ordered = sorted(plan.needed, key=priority)

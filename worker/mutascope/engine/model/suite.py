@@ -186,7 +186,7 @@ class Suite:
     diagnosis_fault: str = ""
     #: The file with the random state before and after each test.
     recording: str | None = None
-    uses: RunSummary = field(default_factory=RunSummary)
+    summary: RunSummary = field(default_factory=RunSummary)
     #: The files and folders of the project that any process opened in the baseline. None if unknown.
     opened: set[str] | None = None
     #: The project has a hook that runs after the last test.
@@ -217,7 +217,7 @@ class Suite:
         finding = Finding(rule=rule, test=self.order.get(key, key), message=message)
         self.aside.setdefault(key, finding if finding.is_set_aside else Finding.of(finding, set_aside=True))
 
-    def sights(self) -> list[TestTrace]:
+    def traces(self) -> list[TestTrace]:
         """What was seen of the import and of each test."""
         return [self.at_import, *(test.seen for test in self.tests.values())]
 
@@ -243,7 +243,7 @@ class Suite:
     @property
     def is_steady(self) -> bool:
         """Whether another baseline of the same project would see the same."""
-        is_online = any(seen.online for seen in self.sights())
+        is_online = any(seen.online for seen in self.traces())
         return self.aside.keys() <= self.steadily_red and not (self.setbacks or self.broken or is_online)
 
     @property

@@ -30,7 +30,9 @@ def load_from(project: Path, ref: str, flags: Mapping[str, Any]) -> Settings:
             table.pop(name, None)
     settings = settings_of(project, label, table, flags)
     if not flags.get("mutate"):
-        settings = dataclasses.replace(settings, mutate=_living(project, ref, settings.mutate, wished.mutate))
+        settings = dataclasses.replace(
+            settings, mutate=_matching_globs(project, ref, settings.mutate, wished.mutate)
+        )
     overruled = sorted(name for name in {*table, *own} if table.get(name) != own.get(name))
     try:  # where only the ref has moved on, the change has altered nothing
         before = table_at(project, git.line(project, "merge-base", "--end-of-options", ref, "HEAD") or "")[1]
@@ -77,14 +79,14 @@ def _suites(project: Path, trusted: Any, own: Mapping[str, Any]) -> Any:
     return suites
 
 
-def _living(project: Path, ref: str, globs: tuple[str, ...], own: tuple[str, ...]) -> tuple[str, ...]:
+def _matching_globs(project: Path, ref: str, globs: tuple[str, ...], own: tuple[str, ...]) -> tuple[str, ...]:
     """A change may delete or move all files of a glob. If none is left, the run says so."""
     files = list(python_files(project)) if globs else []
 
-    def is_living(glob: str) -> bool:
+    def has_files(glob: str) -> bool:
         return os.path.isfile(project / glob) or any(matches(path, os.path.normpath(glob)) for path in files)
 
-    dead = [os.path.normpath(glob) for glob in globs if not is_living(glob)]
+    dead = [os.path.normpath(glob) for glob in globs if not has_files(glob)]
     if not dead:
         return globs
     moved = [
@@ -94,4 +96,4 @@ def _living(project: Path, ref: str, globs: tuple[str, ...], own: tuple[str, ...
     ]
     # The change's own globs find the files that are new in the moved folder.
     wanted = (*globs, *moved, *own) if moved else globs
-    return tuple(filter(is_living, dict.fromkeys(wanted))) or globs
+    return tuple(filter(has_files, dict.fromkeys(wanted))) or globs

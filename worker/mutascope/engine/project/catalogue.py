@@ -76,10 +76,8 @@ def find_mutants(
     with contextlib.closing(parallel_map(read, targets, settings.jobs or cores())) as results:
         for path in targets:
             if halt and halt.is_due():
-                catalogue.skipped[path], catalogue.is_complete = (
-                    "the run was stopped before it was read",
-                    False,
-                )
+                catalogue.skipped[path] = "the run was stopped before it was read"
+                catalogue.is_complete = False
             elif isinstance(found := next(results), str):
                 catalogue.skipped[path] = found
             else:

@@ -80,7 +80,8 @@ class GitChanges:
             if old not in (None, path):
                 delta.renamed[path] = str(old)
             if path.endswith(".py"):
-                changed = self.changed_lines(path, data := now(path))
+                data = now(path)
+                changed = self.changed_lines(path, data)
                 delta.lines[path] = spans(changed)
                 rows = enumerate(data.splitlines() if path in mutated else (), 1)
                 texts = {line: row.decode(errors="replace") for line, row in rows if line in changed}
@@ -112,13 +113,13 @@ def _same_lines(old: bytes, new: bytes) -> Iterator[tuple[int, int]]:
 
 def changed_tests(old: bytes, new: bytes) -> set[str] | None:
     """Names of the tests that were added, changed or removed. None if what they share has changed."""
-    before, after = _anatomy(old), _anatomy(new)
+    before, after = _split_tests(old), _split_tests(new)
     if before is None or after is None or before[0] != after[0] or not before[1] <= after[1]:
         return None
     return {name for name in before[2].keys() | after[2].keys() if before[2].get(name) != after[2].get(name)}
 
 
-def _anatomy(data: bytes) -> tuple[str, set[str], dict[str, str]] | None:
+def _split_tests(data: bytes) -> tuple[str, set[str], dict[str, str]] | None:
     """All that is neither test nor import; the imports; and each test. Layout and comments are left out."""
     tree = outline.parse(data)
     if tree is None:

@@ -51,8 +51,8 @@ def locate_python(project: Path, given: str | None) -> str:
     if os.name != "posix":
         raise BadInput("Mutascope runs tests on Linux and macOS. On Windows, use WSL.")
     name = os.path.expanduser(given or next(_candidates(project)))
-    if os.path.isdir(name) and os.path.exists(inner := os.path.join(name, "bin", "python")):
-        name = inner
+    if os.path.exists(os.path.join(name, "bin", "python")):
+        name = os.path.join(name, "bin", "python")
     found = shutil.which(name)
     if not found:
         problem = "is not an executable file" if os.path.exists(name) else "does not exist"
@@ -61,7 +61,8 @@ def locate_python(project: Path, given: str | None) -> str:
 
 
 def find_interpreter(project: Path, given: str | None) -> Interpreter:
-    interpreter = _ask(name := locate_python(project, given), project)
+    name = locate_python(project, given)
+    interpreter = _ask(name, project)
     if interpreter.version < OLDEST_PYTHON:
         version = ".".join(map(str, interpreter.version))
         raise BadInput(f"{name} is Python {version}, and Mutascope needs 3.9 or newer to run tests.")
@@ -77,8 +78,8 @@ def find_interpreter(project: Path, given: str | None) -> Interpreter:
 
 def _candidates(project: Path) -> Iterator[str]:
     folders = [project / name for name in (".venv", "venv", "env")]
-    folders += [Path(active) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if (active := os.environ.get(name))]
-    yield from (str(python) for folder in folders if os.path.lexists(python := folder / "bin" / "python"))
+    folders += [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name)]
+    yield from filter(os.path.lexists, (str(folder / "bin" / "python") for folder in folders))
     if importlib.util.find_spec("pytest") is None:  # installed as a tool, in an environment of its own
         yield from filter(None, map(shutil.which, ("python", "python3")))
     yield sys.executable

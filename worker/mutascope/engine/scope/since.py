@@ -100,11 +100,11 @@ class ChangeSelector:
         self, pool: SlotPool, suite: Suite, tests: list[Test], candidates: Iterable[Candidate]
     ) -> set[Candidate]:
         """The mutants that these tests reach, or that changed and deleted tests reached at the base."""
-        sights = [seen for test in tests for seen in (test.seen, test.alone) if seen]
-        sights += self._at_base(pool, suite)
+        traces = [seen for test in tests for seen in (test.seen, test.alone) if seen]
+        traces += self._at_base(pool, suite)
         # A constant or a decorator runs at import, so it counts where the tests' code names it.
         names: set[str] = set()
-        for path, lines in _merged(seen.lines for seen in sights).items():
+        for path, lines in _merged(seen.lines for seen in traces).items():
             text = self._now(path).decode(errors="replace").splitlines()
             names.update(*(outline.words(text[line - 1]) for line in lines if line <= len(text)))
         for path in filter(is_test, (*self._changes.paths, *self._changes.deleted)):
@@ -116,7 +116,7 @@ class ChangeSelector:
             placement = candidate.placement
             if not placement.scopes and placement.binds in names:
                 return True
-            return any(reaches(seen, path, placement) for seen in sights)
+            return any(reaches(seen, path, placement) for seen in traces)
 
         return {candidate for candidate in candidates if is_covered(candidate.source.path, candidate)}
 

@@ -23,7 +23,7 @@ def touched_tests(
         own = [test for test in tests if test.path == path]
         if not path.endswith(".py"):
             found.update(own, (test for test in tests if path in test.seen.reads))
-            shared.update([path] * (path in at_import.reads))
+            shared |= {path} & at_import.reads
         elif path not in test_files and not is_test(path):
             found.update(own if examples(other) != examples(read(path)) else ())
         elif (names := changed_tests(other, read(path))) is None:

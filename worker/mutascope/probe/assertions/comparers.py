@@ -83,7 +83,8 @@ def _helpers(arguments: dict[str, Any], _: str) -> CallTolerance:
 def of_approx(approx: Any) -> CallTolerance:
     relative = _given(vars(approx), "rel", 1e-6 if approx.abs is None else 0.0)
     absolute = _given(vars(approx), "abs", 1e-12)
-    terms = (("rel", relative),) * bool(relative) + (("abs", absolute),) * (approx.abs is not None)
+    terms: Terms = (("rel", relative),) if relative else ()
+    terms += () if approx.abs is None else (("abs", absolute),)
     return CallTolerance(terms, absolute, relative, is_either=True)
 
 

@@ -175,7 +175,7 @@ def gap(actual: NumericValues, expected: NumericValues, tolerance: CallTolerance
             allowed = numpy.maximum(combine(absolute, relative * sizes), 1e-300)
             error, used, size = float(errors.max()), float((errors / allowed).max()), float(sizes.max())
     else:
-        count = max(actual.size, expected.size) * bool(actual.size and expected.size)
+        count = max(actual.size, expected.size) if actual.size and expected.size else 0
         both = itertools.islice(zip(itertools.cycle(actual.data), itertools.cycle(expected.data)), count)
         rows = [(abs(a - b), abs(b)) for a, b in both if math.isfinite(abs(a - b))]
         error, size = (max((row[at] for row in rows), default=0.0) for at in (0, 1))

@@ -33,27 +33,27 @@ Tap = tuple[Any, ...]
 class Watcher:
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._ledger: ComparisonLog | None = None
+        self._log: ComparisonLog | None = None
         self._operands: dict[int, tuple[Any, Any]] = {}
         self._seen = 0
 
     def begin(self, test: str, purpose: str | None) -> None:
-        self._ledger = ComparisonLog(None) if purpose in (RECORD, MEASURE) else None
+        self._log = ComparisonLog(None) if purpose in (RECORD, MEASURE) else None
         if purpose == COMPARE:
             with contextlib.suppress(Exception), open(self._file(test), "rb") as file:
-                self._ledger = ComparisonLog(pickle.load(file))
+                self._log = ComparisonLog(pickle.load(file))
 
     def end(self, test: str, purpose: str | None) -> TestDetails:
-        ledger, self._ledger, self._operands = self._ledger, None, {}
-        if ledger and ledger.record and purpose == RECORD:
+        log, self._log, self._operands = self._log, None, {}
+        if log and log.record and purpose == RECORD:
             with contextlib.suppress(Exception), open(self._file(test), "wb") as file:
-                pickle.dump(ledger.record, file)
-        return ledger.summary() if ledger else {}
+                pickle.dump(log.record, file)
+        return log.summary() if log else {}
 
     def golden(self, place: str, entries: list[Payload]) -> None:
         """Golden cases measure themselves. `place` is the file and the line of the test."""
         for case, value in ((each["case"], value) for each in entries for value in each.get("values", ())):
-            if self._ledger and value.get("rtol", 0) + value.get("atol", 0) and value["status"] == "passed":
+            if self._log and value.get("rtol", 0) + value.get("atol", 0) and value["status"] == "passed":
                 error, share = value.get("absolute", 0.0), ROUNDING.get(value["dtype"], 0.0)
                 size = (
                     error / value["relative"] if isinstance(value.get("relative"), float) and error else 1.0
@@ -63,7 +63,7 @@ class Watcher:
                 sides = NumericValues([error], (), value["dtype"]), _ZERO
                 terms = ("rtol", value["rtol"]), ("atol", value["atol"])
                 found = Gap(error, value["used"], floor, share * size)
-                self._ledger.add(site, "golden", sides, terms, functools.partial(Gap, *found))
+                self._log.add(site, "golden", sides, terms, functools.partial(Gap, *found))
 
     def _file(self, test: str) -> str:
         return os.path.join(self._folder, hashlib.sha256(ascii(test).encode()).hexdigest()[:24])
@@ -71,7 +71,7 @@ class Watcher:
     def function(self, tap: Tap, function: Any) -> Any:
         """What to call in its place."""
         comparer = None
-        if self._ledger and self._ledger.wants(tap[0]):
+        if self._log and self._log.wants(tap[0]):
             with contextlib.suppress(Exception):
                 comparer = comparers.identify(function)
         if comparer is None or (comparer.answers and tap[1]):
@@ -94,7 +94,7 @@ class Watcher:
     def compare(self, tap: Tap, left: Any, right: Any) -> Any:
         site, name, *measured = tap
         answer = getattr(operator, name)(left, right)
-        if self._ledger and self._ledger.wants(site):
+        if self._log and self._log.wants(site):
             with contextlib.suppress(Exception):
                 if name != "eq":
                     self._ordered(site, "", left, right, measured)
@@ -108,7 +108,7 @@ class Watcher:
 
     def subtract(self, number: int, left: Any, right: Any) -> Any:
         answer = left - right
-        if self._ledger:
+        if self._log:
             self._operands[number] = left, right
         return answer
 
@@ -156,23 +156,23 @@ class Watcher:
     ) -> None:
         # Whole numbers that a helper calls equal are just that.
         is_exact = tolerance == UNKNOWN and actual.dtype == expected.dtype == "exact"
-        if self._ledger and tolerance and not is_exact:
+        if self._log and tolerance and not is_exact:
             self._seen += 1
-            self._ledger.add(
+            self._log.add(
                 site, api, (actual, expected), tolerance.terms, lambda: gap(actual, expected, tolerance)
             )
 
     def _ordered(self, site: str, api: str, left: Any, right: Any, measured: list[Any]) -> None:
         """A hand-written tolerance, or else a bound."""
         one, other = numbers(left), numbers(right)
-        if not (self._ledger and one and other) or one.dtype == other.dtype == "exact":
+        if not (self._log and one and other) or one.dtype == other.dtype == "exact":
             return
         self._seen += 1
         kind = Distance(*measured) if measured else None
         distance, limit = (other, one) if kind and kind.side else (one, other)
         allowed = _largest(limit)
         if not kind or not _largest(distance) <= allowed or (not kind.is_difference and allowed > _SMALL):
-            self._ledger.add(site, api, (one, other), None, lambda: Gap(0.0, 0.0, 0.0, 0.0))
+            self._log.add(site, api, (one, other), None, lambda: Gap(0.0, 0.0, 0.0, 0.0))
             return
         operands = list(map(numbers, self._operands.pop(kind.minus, ())))
         first, second = operands if operands and all(operands) else (distance, _ZERO)
@@ -185,7 +185,7 @@ class Watcher:
             return found._replace(floor=floor / (allowed or 1e-300), rounding=rounding)
 
         name = "squared error" if kind.is_squared else api or "<"
-        self._ledger.add(site, name, (first, second), (("tolerance", allowed),), measure)
+        self._log.add(site, name, (first, second), (("tolerance", allowed),), measure)
 
 
 def _largest(values: NumericValues) -> float:

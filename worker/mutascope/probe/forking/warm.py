@@ -44,7 +44,7 @@ class WarmServer:
         self._forks = 0
 
     def serve(self, items: list[Any]) -> None:
-        self._runner.traces = LeakedState(self._slot, items)
+        self._runner.leaked_state = LeakedState(self._slot, items)
         gc.freeze()
         self._channel.send({"event": "ready", "pid": os.getpid()})
         # `again` arrives here if its fork was killed while it waited. The engine learns that from `exit`.
@@ -62,14 +62,14 @@ class WarmServer:
             if self._forks == _MANY_FORKS:
                 _use_huge_pages()
         state = random.getstate()
-        server.await_run(self._channel, server.fork() or server.finish(lambda: self._live(job, state)))
+        server.await_run(self._channel, server.fork() or server.finish(lambda: self._serve_jobs(job, state)))
 
-    def _live(self, first: Job, state: Any) -> None:
+    def _serve_jobs(self, first: Job, state: Any) -> None:
         server.become_run(self._channel)
         cpython.shared_generator(random).setstate(state)  # `random` reseeds itself in a fork
         job: Job | None = first
         room = 0.0
-        while job and self._do(job) and job.get("reuse_fork") and not self._runner.has_left_traces:
+        while job and self._do(job) and job.get("reuse_fork") and not self._runner.has_leaked_state:
             used = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
             room = room or _MOST_GROWTH * used
             if used > room:

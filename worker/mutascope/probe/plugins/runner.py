@@ -40,11 +40,11 @@ class Runner:
 
     def __init__(self, channel: Channel, slot: SlotSetup, suite: SuiteFacts, randomness: Randomness) -> None:
         self.observer: Observer | None = None
-        self.traces: LeakedState | None = None
+        self.leaked_state: LeakedState | None = None
         self.inputs: InputSampler | None = None
         self.watcher: Watcher | None = None
         #: Whether a later run in this process could tell that there was an earlier one.
-        self.has_left_traces = False
+        self.has_leaked_state = False
         #: Whether a plugin has run a test by itself, outside our loop.
         self.has_missed_tests = False
         self._is_running = False
@@ -79,9 +79,9 @@ class Runner:
     def run(self, tests: list[tuple[str, Any]], job: Job, is_whole: bool) -> bool:
         """Returns whether it came to the end."""
         recording: dict[str, tuple[States, States]] = {}
-        is_lasting = bool(job.get("reuse_fork"))
+        is_reused = bool(job.get("reuse_fork"))
         # What a lasting fork has already seen to leave nothing would be found after the next job at worst.
-        traces = None if is_lasting and job.get("is_control") else self.traces
+        leaked = None if is_reused and job.get("is_control") else self.leaked_state
         for number, (key, item) in enumerate(tests):
             self.take_locks(key in self._exclusive, key in self._hostwide)
             before, after = self._recorded.get(key, (None, None)) if not is_whole else (None, None)
@@ -110,9 +110,9 @@ class Runner:
                 result["randomness"] = _drawn_from(*recording[key])
                 result["reseeds"] = sorted(self._randomness.reseeded)
             failed = result["outcome"] == "failed"
-            if traces and not (failed and job["stop"]):
-                writes = traces.collect(with_patches=not is_lasting or following is None)
-                self.has_left_traces |= bool(writes)
+            if leaked and not (failed and job["stop"]):
+                writes = leaked.collect(with_patches=not is_reused or following is None)
+                self.has_leaked_state |= bool(writes)
                 result["writes"], result["drift"] = sorted(writes), self._drift(after)
                 result["sees"] = [GLOBAL, file_group(item), *map(fixture_group, self._fixtures)]
             self._channel.send({"event": "test", "key": key, "id": item.nodeid, "details": result})
@@ -127,9 +127,9 @@ class Runner:
         try:
             pytest_internals.tear_down_all(item.session)
         except (Exception, pytest.fail.Exception):
-            self.has_left_traces = True
-        if self.traces and job.get("reuse_fork"):
-            self.has_left_traces |= bool(self.traces.collect())
+            self.has_leaked_state = True
+        if self.leaked_state and job.get("reuse_fork"):
+            self.has_leaked_state |= bool(self.leaked_state.collect())
 
     def _run_one(self, key: str, item: Any, following: Any, job: Job) -> TestDetails:
         self._reports, self._given = [], []
@@ -138,7 +138,7 @@ class Runner:
         def note(excinfo: Any, *_: Any, **__: Any) -> str:
             file = str(item.path)
             failures.append({"place": _place(excinfo, file), "is_check": self._is_check(excinfo, file)})
-            self.has_left_traces |= isinstance(excinfo.value, Warning)  # torch gives many only once
+            self.has_leaked_state |= isinstance(excinfo.value, Warning)  # torch gives many only once
             return brief(excinfo)
 
         if not job.get("show"):
@@ -156,7 +156,7 @@ class Runner:
             seen["doubt"] = self._doubt(item, seen, self.observer)
             seen["is_pure"] = not seen["doubt"]
         if job.get("reuse_fork"):
-            self.has_left_traces |= _count_marks(item) != marks
+            self.has_leaked_state |= _count_marks(item) != marks
             pytest_internals.forget_run(item)
         result |= result_of(self._reports, job)
         if result["outcome"] == "failed" and failures:
@@ -204,7 +204,7 @@ class Runner:
         self._may_fail_on_warning = any("error" in str(mark.args) for mark in marks)
 
     def pytest_warning_recorded(self, when: str) -> None:
-        self.has_left_traces |= when == "runtest" and self._may_fail_on_warning
+        self.has_leaked_state |= when == "runtest" and self._may_fail_on_warning
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         self._reports.append(report)
@@ -221,25 +221,25 @@ class Runner:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_teardown(self, item: Any) -> Generator[None, Any, None]:
-        if self.traces:
+        if self.leaked_state:
             self._fixtures = pytest_internals.fixture_names(item)
-            self.traces.check_fixtures()
+            self.leaked_state.check_fixtures()
         yield
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
-        if not self.traces or fixturedef.scope == "function":
+        if not self.leaked_state or fixturedef.scope == "function":
             yield
             return
         before = self._randomness.states(only_taken=False)
         outcome = yield
         if outcome.excinfo is None:
             drew = self._randomness.states(only_taken=False) != before
-            self.traces.follow_fixture(fixturedef.argname, outcome.get_result(), drew)
+            self.leaked_state.follow_fixture(fixturedef.argname, outcome.get_result(), drew)
 
     def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
-        if self.traces and fixturedef.scope != "function":
-            self.traces.drop_fixture(fixturedef.argname)
+        if self.leaked_state and fixturedef.scope != "function":
+            self.leaked_state.drop_fixture(fixturedef.argname)
 
 
 def _count_marks(item: Any) -> int:

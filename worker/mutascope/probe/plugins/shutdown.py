@@ -23,32 +23,32 @@ def has_closing_hooks(config: Any, root: str) -> bool:
     return any(code and inside(code.co_filename, root) for code in codes)
 
 
-def _stragglers() -> list[Any]:
+def _unfinished() -> list[Any]:
     """Threads or processes that the interpreter would wait for."""
     children = cpython.started_processes()
     others = (each for each in (*threading.enumerate(), *children) if each is not threading.main_thread())
     return [each for each in others if not each.daemon and each.is_alive()]
 
 
-def stragglers_end(dismiss_pools: bool) -> bool:
+def others_end(dismiss_pools: bool) -> bool:
     """Whether they end within a moment. One that was just told to stop may not have had its turn yet."""
 
     def wait() -> None:
         if dismiss_pools:
             cpython.dismiss_pools()
-        for each in _stragglers():
+        for each in _unfinished():
             each.join()
 
-    if _stragglers():
+    if _unfinished():
         waiter = threading.Thread(target=wait, daemon=True)
         waiter.start()
         waiter.join(_PATIENCE_SECONDS)
-    return not _stragglers()
+    return not _unfinished()
 
 
-def await_stragglers() -> None:
+def await_others() -> None:
     """As the interpreter does at exit, which also tells idle pools to end."""
-    if _stragglers():
+    if _unfinished():
         cpython.join_as_at_exit()
 
 

@@ -69,7 +69,7 @@ class FileOwners:
         parts = str(getattr(thing, "__module__", None) or "numpy").split(".")
         modules = [".".join(parts[: end + 1]) for end in range(len(parts))]
         for name in (getattr(thing, "__qualname__", label), label):
-            for module in [*modules[:-1], *_FACADES * (home == LIBRARY), modules[-1]]:
+            for module in [*modules[:-1], *(_FACADES if home == LIBRARY else ()), modules[-1]]:
                 if _is_found(module, name, thing):
                     return _import(module, name, home)
         raise Uncapturable(f"it needs `{label}`, which cannot be imported")

@@ -77,7 +77,7 @@ def _parts(text: str, value: Any, names: dict[int, str]) -> Iterator[str]:
         if len(value) > _INLINE and all(type(item) in (int, float) for item in value):
             yield f"{text}[::{len(value) // _INLINE + 1 | 1}]"
         else:
-            yield from (f"{text}[{at}]" for at in [*range(len(value))[:4], *[-1] * (len(value) > 4)])
+            yield from (f"{text}[{at}]" for at in [*range(len(value))[:4], *([-1] if len(value) > 4 else [])])
         yield f"len({text})"
     elif isinstance(value, enum.Enum):
         yield from (f"{text}.name", f"{text}.value")

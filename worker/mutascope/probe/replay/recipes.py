@@ -93,5 +93,6 @@ class Recipes:
         if len(self._known) >= _MAX_OBJECTS:
             del self._known[next(iter(self._known))]
         self._count += 1
-        self._known[key] = held, (recipe := Recipe(self._count, type(thing)))
+        recipe = Recipe(self._count, type(thing))
+        self._known[key] = held, recipe
         return recipe

@@ -169,10 +169,10 @@ def main() -> None:
     given = EngineSettings(
         os.getcwd(), orders.get("golden"), orders["update"], True, orders.get("optim"), times_checks=True
     )
-    teller = (_OptimReporter if "optim" in orders else _GoldenReporter)(channel, orders)
+    reporter = (_OptimReporter if "optim" in orders else _GoldenReporter)(channel, orders)
     code = pytest.main(
         [*options.NO_INSTALLED_PLUGIN, *orders["arguments"]],
-        plugins=[teller, given, golden_plugin, optim_plugin],
+        plugins=[reporter, given, golden_plugin, optim_plugin],
     )
     sys.stdout.flush()
     sys.stderr.flush()

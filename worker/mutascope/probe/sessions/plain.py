@@ -50,8 +50,8 @@ class _PlainReporter:
     def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
         yield
         self._items = self._keys.of(items)
-        tests, is_familiar = self._keys.arrange(self._items)
-        self._is_whole = self._job["tests"] is None or not is_familiar
+        tests, is_as_in_baseline = self._keys.arrange(self._items)
+        self._is_whole = self._job["tests"] is None or not is_as_in_baseline
         chosen = tests if self._is_whole else {key: tests[key] for key in self._job["tests"] or ()}
         self._keys_by_id = {item.nodeid: key for key, item in chosen.items()}
         items[:] = chosen.values()

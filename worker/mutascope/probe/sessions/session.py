@@ -88,29 +88,29 @@ class Session:
             return True
         self._config = session.config
         self._has_closing_hooks = shutdown.has_closing_hooks(session.config, self._slot["root"])
-        tests, is_familiar = self.keys.arrange(items)
+        tests, is_as_in_baseline = self.keys.arrange(items)
         try:
             if self._job.get("serve"):
-                self._serve(session.config, tests, is_familiar)
+                self._serve(session.config, tests, is_as_in_baseline)
             else:
-                self._run(tests, is_familiar, self._job)
+                self._run(tests, is_as_in_baseline, self._job)
         except shutdown.SessionEnds:
             return True
         if not self._job.get("show") and not self._has_closing_hooks:
             os._exit(0)
         return True
 
-    def _run(self, tests: dict[str, Any], is_familiar: bool, job: Job) -> bool:
+    def _run(self, tests: dict[str, Any], is_as_in_baseline: bool, job: Job) -> bool:
         """Returns whether the process is fit for another job. Raises SessionEnds after a whole run."""
-        is_whole = job["tests"] is None or not is_familiar
+        is_whole = job["tests"] is None or not is_as_in_baseline
         is_observed = job.get("observe") or job.get("check")
         if is_observed and not self._observer:
             self._observer = Observer(self._channel, job)
         self.runner.observer = self._observer if is_observed else None
-        if job.get("watch") and self.runner.traces is None:
-            self.runner.traces = LeakedState(self._slot, list(tests.values()))
+        if job.get("watch") and self.runner.leaked_state is None:
+            self.runner.leaked_state = LeakedState(self._slot, list(tests.values()))
         elif not job.get("watch") and not job.get("reuse_fork"):
-            self.runner.traces = None
+            self.runner.leaked_state = None
         self._randomness.change_seed(job["seed"])
         if job.get("shift_seeds") and job is not self._job:
             self._randomness.shift_own_seeds()
@@ -130,7 +130,7 @@ class Session:
             self._send_summary(self._observer)
             raise shutdown.SessionEnds
         if passed and self._suite["ends_alone"]:
-            shutdown.await_stragglers()
+            shutdown.await_others()
             if leak := shutdown.leak(self._config):
                 self._channel.send({"event": "leak", "reason": leak[:MAX_MESSAGE]})
                 return False
@@ -142,15 +142,15 @@ class Session:
 
     def _send_summary(self, observer: Observer) -> None:
         summary = observer.summary()
-        ends = shutdown.stragglers_end(dismiss_pools=not self._has_closing_hooks)  # a hook may use a pool
+        ends = shutdown.others_end(dismiss_pools=not self._has_closing_hooks)  # a hook may use a pool
         summary["has_gate"] = self._has_closing_hooks
         summary["ends_alone"] = ends and not shutdown.leak(self._config)
         summary["is_cuda_check_faithful"] = processes.is_cuda_check_faithful()
         self._channel.send({"event": "done", "awaits_exit": False, "summary": summary})
 
-    def _serve(self, config: Any, tests: dict[str, Any], is_familiar: bool) -> None:
+    def _serve(self, config: Any, tests: dict[str, Any], is_as_in_baseline: bool) -> None:
         hazard = warm.fork_hazard(config, self._descriptors)
-        if hazard or not is_familiar:
+        if hazard or not is_as_in_baseline:
             self._channel.send(
                 {"event": "unsafe", "reason": hazard or "the tests differ from one collection to the next"}
             )

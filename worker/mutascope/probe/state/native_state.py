@@ -19,9 +19,9 @@ from ..system import module_attributes, os
 MAX_CHECKSUM_BYTES = 2**18
 
 
-def read(gauge: Callable[[], Any]) -> Any:
+def read(reader: Callable[[], Any]) -> Any:
     try:
-        return gauge()
+        return reader()
     except Exception as error:
         return type(error)
 
@@ -48,7 +48,7 @@ def _array(values: Any) -> Any:
 
 
 def is_only_sampled(thing: Any) -> bool:
-    """For something that has a gauge."""
+    """For something that has a reader."""
     kind: type = type(thing)
     if _reader(kind) is not _tensor and _reader(kind) is not _array:
         return False
@@ -77,7 +77,7 @@ def _unreadable(_: Any) -> Any:
     return object()  # never equal, so it always counts as changed
 
 
-_GAUGES: dict[tuple[str, str], Callable[[Any], Any]] = {
+_READERS: dict[tuple[str, str], Callable[[Any], Any]] = {
     ("torch", "Tensor"): _tensor,
     ("torch", "Generator"): lambda generator: generator.get_state().tolist(),
     ("numpy", "ndarray"): _array,
@@ -101,14 +101,14 @@ _GAUGES: dict[tuple[str, str], Callable[[Any], Any]] = {
 
 @functools.cache
 def _reader(kind: type) -> Callable[[Any], Any] | None:
-    for (module, name), reader in _GAUGES.items():
+    for (module, name), reader in _READERS.items():
         base = module_attributes(sys.modules.get(module)).get(name)
         if isinstance(base, type) and base in kind.__mro__:
             return reader
     return length_hint if kind.__module__ == "builtins" and hasattr(kind, "__length_hint__") else None
 
 
-def gauge_for(thing: Any) -> Callable[[], Any] | None:
+def reader_for(thing: Any) -> Callable[[], Any] | None:
     kind: type = type(thing)
     reader = _reader(kind)
     return functools.partial(reader, thing) if reader else None

@@ -14,7 +14,7 @@ from ..compat.dict_versions import HAS_VERSIONS, version_reader
 from ..system import module_attributes
 
 #: They replace things of their own as they go.
-_RESTLESS = (
+_SELF_PATCHING = (
     "_pytest", "coverage", "hypothesis", "pluggy", "pytest", "sys", "tempfile", "warnings",
     str(__package__).partition(".")[0],
 )  # fmt: skip
@@ -58,7 +58,7 @@ def _namespaces() -> list[dict[str, Any]]:
     spaces = [
         module_attributes(module)
         for name, module in list(sys.modules.items())
-        if name.partition(".")[0] not in _RESTLESS
+        if name.partition(".")[0] not in _SELF_PATCHING
     ]
     classes: list[Any] = [object]
     seen = set()
@@ -70,7 +70,7 @@ def _namespaces() -> list[dict[str, Any]]:
     for kind in classes:
         if type.__dict__["__flags__"].__get__(kind) & HEAP_TYPE:
             (space,) = gc.get_referents(type.__dict__["__dict__"].__get__(kind))
-            if str(space.get("__module__")).partition(".")[0] not in _RESTLESS:
+            if str(space.get("__module__")).partition(".")[0] not in _SELF_PATCHING:
                 spaces.append(space)
     return spaces
 

@@ -13,7 +13,7 @@ from typing import Any, Callable
 
 from ..compat.cpython import HEAP_TYPE, IMMUTABLE_TYPE
 from ..system import module_attributes
-from .native_state import gauge_for, is_only_sampled, read
+from .native_state import is_only_sampled, read, reader_for
 from .patches import BOOKKEEPING, is_hooked_step
 
 MAX_OBJECTS = 2_000_000
@@ -59,7 +59,7 @@ class Snapshot:
         self.unseen: list[Any] = []
         self._own = own
         self._holders: list[Any] = []
-        self._gauges: list[Callable[[], Any]] = []
+        self._readers: list[Callable[[], Any]] = []
         pending = list(roots)
         while pending and len(self.things) < limit:
             thing = pending.pop()
@@ -72,10 +72,10 @@ class Snapshot:
         self._spread = [part for holder in self._holders for part in (holder, _SEPARATOR)]
         self._references = gc.get_referents(*self._spread)
         self._contents = list(map(_contents, self._holders))
-        self._readings = list(map(read, self._gauges))
+        self._readings = list(map(read, self._readers))
 
     def changed(self) -> bool:
-        if self._overflowed or list(map(read, self._gauges)) != self._readings:
+        if self._overflowed or list(map(read, self._readers)) != self._readings:
             return True
         now = gc.get_referents(*self._spread)
         if len(now) == len(self._references) and all(map(operator.is_, now, self._references)):
@@ -109,9 +109,9 @@ class Snapshot:
             if _is_opaque_and_mutable(kind):
                 self.unseen.append(thing)
             return []
-        if gauge := gauge_for(thing):
-            self._gauges.append(gauge)
-        if is_only_sampled(thing) if gauge else _has_native_state(kind):
+        if reader := reader_for(thing):
+            self._readers.append(reader)
+        if is_only_sampled(thing) if reader else _has_native_state(kind):
             self.unseen.append(thing)
         try:
             attributes = [object.__getattribute__(thing, "__dict__")]  # made now, not in the middle of a test

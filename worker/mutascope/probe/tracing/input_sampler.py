@@ -15,7 +15,7 @@ from typing import Any
 
 from ..protocol import Payload
 from ..system import os
-from .tracer import is_at_home
+from .tracer import is_library_frame
 
 #: Of a function's calls in one test: the first so many, and then ever fewer.
 _FIRST_CALLS = 32
@@ -29,7 +29,7 @@ class InputSampler:
         """`functions` has their first lines, by path."""
         self._root, self._wanted = root, functions
         self._paths: dict[CodeType, str] = {}
-        self._dull: set[Any] = set()
+        self._skipped_files: set[Any] = set()
         self._calls: Counter[object] = Counter()
         self._owners: list[object] = []  # so that no id is handed out again
         self.found: dict[str, dict[int, Payload]] = {}
@@ -48,12 +48,12 @@ class InputSampler:
 
     def _on_call(self, frame: FrameType, *_: Any) -> Any:
         home = frame.f_globals.get("__file__")
-        if type(home) is str and home in self._dull:
+        if type(home) is str and home in self._skipped_files:
             return None
         code = frame.f_code
         if not code.co_filename.startswith(self._root) or code.co_name[0] == "<":
-            if is_at_home(code.co_filename, home, self._root):
-                self._dull.add(home)
+            if is_library_frame(code.co_filename, home, self._root):
+                self._skipped_files.add(home)
             return None
         if code not in self._paths:
             path = os.path.relpath(os.path.realpath(code.co_filename), self._root)
@@ -63,7 +63,8 @@ class InputSampler:
         blank = {"calls": 0, "ranks": 1, "names": {}}
         facts = self.found.setdefault(self._paths[code], {}).setdefault(code.co_firstlineno, blank)
         if facts["calls"] < 2:  # on one object, in one test
-            self._owners.append(owner := frame.f_locals.get("self"))
+            owner = frame.f_locals.get("self")
+            self._owners.append(owner)
             self._calls[code, id(owner)] += 1
             facts["calls"] = max(facts["calls"], self._calls[code, id(owner)])
         self._calls[code] = count = self._calls[code] + 1

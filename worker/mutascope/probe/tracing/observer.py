@@ -77,13 +77,13 @@ class Observer:
         self._sought: set[str] = set()
         self._written: set[str] = set()
         self._late_imports: set[tuple[str, int]] = set()
-        spies = {
-            genericpath.exists.__code__.co_filename: self._spy_existence,
-            pathlib.Path.is_file.__code__.co_filename: self._spy_existence,
-            os.environ.__getitem__.__code__.co_filename: self._spy_environment,
-            os.path.join(_LIBRARY, "multiprocessing", "process.py"): self._spy_start,
+        hooks = {
+            genericpath.exists.__code__.co_filename: self._on_existence,
+            pathlib.Path.is_file.__code__.co_filename: self._on_existence,
+            os.environ.__getitem__.__code__.co_filename: self._on_environment,
+            os.path.join(_LIBRARY, "multiprocessing", "process.py"): self._on_start,
         }
-        self._tracer = Tracer(self._root, job.get("observe", {}), spies)  # type: ignore[arg-type]
+        self._tracer = Tracer(self._root, job.get("observe", {}), hooks)  # type: ignore[arg-type]
         sys.addaudithook(self._audit)
         if self._announces:
             sys.meta_path.insert(0, self)
@@ -165,7 +165,7 @@ class Observer:
             if _is_third_party(spec.origin or ""):
                 self._note_late_import(callers)
             if name.partition(".")[0] in _SELF_CONTAINED:
-                around_execution(spec, self._unhindered)
+                around_execution(spec, self._untraced)
         return spec
 
     def _note_late_import(self, callers: list[FrameType]) -> None:
@@ -175,7 +175,7 @@ class Observer:
             self._late_imports.add((os.path.relpath(frame.f_code.co_filename, self._root), frame.f_lineno))
 
     @contextlib.contextmanager
-    def _unhindered(self, module: object) -> Iterator[None]:
+    def _untraced(self, module: object) -> Iterator[None]:
         """An import makes very many objects and next to no garbage."""
         was_collecting = gc.isenabled()
         gc.disable()
@@ -229,9 +229,8 @@ class Observer:
             self._flags[_EXCLUSIVE] |= isinstance(address, tuple) and address[1] != 0
         elif event in _NETWORK:
             self._flags[_ONLINE] = 1
-            self._flags[_BLIND] |= (
-                self._has_launched
-            )  # the server may be one that an earlier test has detached
+            # The server may be one that an earlier test has detached.
+            self._flags[_BLIND] |= self._has_launched
         elif event in _THREAD_STARTS:
             self._flags[_BLIND] |= sys._getframe(1).f_globals.get("__name__") != "threading"
         elif event == "sys.settrace":
@@ -270,7 +269,7 @@ class Observer:
             self._flags[_EXTERNAL] = 1
             self._flags[_EXCLUSIVE] |= is_outside
 
-    def _spy_environment(self, frame: FrameType, event: str, argument: Any) -> None:
+    def _on_environment(self, frame: FrameType, event: str, argument: Any) -> None:
         caller = frame.f_back
         if frame.f_code.co_name == "__iter__" and not _is_pytests(frame):
             self._variables.add(ALL_VARIABLES)
@@ -280,10 +279,10 @@ class Observer:
         if not is_copy and not _is_pytests(caller) and isinstance(name := frame.f_locals.get("key"), str):
             self._variables.add(name)
 
-    def _spy_existence(self, frame: FrameType, event: str, argument: Any) -> None:
+    def _on_existence(self, frame: FrameType, event: str, argument: Any) -> None:
         """A test that is skipped for want of a file never opens it."""
         code = frame.f_code
-        found = _instigator(frame) if code.co_name in _EXISTENCE else None
+        found = _nearest_caller(frame) if code.co_name in _EXISTENCE else None
         if found and inside(found.f_code.co_filename, self._root):
             path = writes.absolute(frame.f_locals.get(code.co_varnames[0]))
             if inside(path, self._root):
@@ -291,7 +290,7 @@ class Observer:
             elif path:
                 self._note_outside(path, self._sought)
 
-    def _spy_start(self, frame: FrameType, event: str, argument: Any) -> None:
+    def _on_start(self, frame: FrameType, event: str, argument: Any) -> None:
         """multiprocessing starts new interpreters without an audit event."""
         if frame.f_code.co_name == "start" and cpython.start_method(frame.f_locals.get("self")) != "fork":
             self._on_launch()
@@ -308,7 +307,7 @@ def _callers() -> Any:
         frame = frame.f_back
 
 
-def _instigator(frame: FrameType | None) -> FrameType | None:
+def _nearest_caller(frame: FrameType | None) -> FrameType | None:
     """The nearest frame outside the standard library."""
     while frame is not None:
         name = frame.f_code.co_filename
@@ -320,7 +319,7 @@ def _instigator(frame: FrameType | None) -> FrameType | None:
 
 def _is_pytests(frame: FrameType) -> bool:
     """Whether pytest itself is at work, directly or through the standard library."""
-    found = _instigator(frame)
+    found = _nearest_caller(frame)
     return bool(
         found
         and str(found.f_globals.get("__name__")).startswith(

@@ -29,7 +29,7 @@ _LINES, _SIGNATURES, _SOURCES = range(3)
 _LIBRARIES = ("<", *(os.path.join(prefix, "lib", "python") for prefix in (sys.prefix, sys.base_prefix)))
 
 
-def is_at_home(filename: str, home: object, root: str) -> bool:
+def is_library_frame(filename: str, home: object, root: str) -> bool:
     """Whether a frame's globals, with that `__file__`, are those of the library that its code is from.
 
     Tracers pass over such frames by their globals, since reading `f_code` calls every audit hook.
@@ -46,7 +46,7 @@ class Tracer:
     In the project's files that `line_counts` leaves out, only the calls are noted.
     """
 
-    def __init__(self, root: str, line_counts: dict[str, int], spies: dict[str, TraceFunction]) -> None:
+    def __init__(self, root: str, line_counts: dict[str, int], hooks: dict[str, TraceFunction]) -> None:
         self._root = root
         self._paths = list(line_counts)
         self._starts = [0, *accumulate(count + 1 for count in line_counts.values())]
@@ -58,9 +58,9 @@ class Tracer:
         self._paused_thread: int | None = None
         self._on_call = self._call_tracer(
             {
-                inspect.findsource.__code__.co_filename: self._spy,
-                dis.dis.__code__.co_filename: self._spy,
-                **spies,
+                inspect.findsource.__code__.co_filename: self._on_source_read,
+                dis.dis.__code__.co_filename: self._on_source_read,
+                **hooks,
             }
         )
 
@@ -120,19 +120,19 @@ class Tracer:
             self._marks[kind * self._plane + self._starts[number] + line] = 1
 
     def _call_tracer(self, known: dict[str, Any]) -> TraceFunction:
-        dull: set[Any] = set()
+        skipped_files: set[Any] = set()
 
         def on_call(frame: FrameType, event: str, argument: Any) -> Any:
             home = frame.f_globals.get("__file__")
-            if type(home) is str and home in dull:
+            if type(home) is str and home in skipped_files:
                 return None
             filename = frame.f_code.co_filename
             if filename not in known:
                 known[filename] = self._tracer_for(self.path_of(filename))
             if tracer := known[filename]:
                 return tracer(frame, event, argument)
-            if is_at_home(filename, home, self._root):
-                dull.add(home)
+            if is_library_frame(filename, home, self._root):
+                skipped_files.add(home)
             return None
 
         return on_call
@@ -159,7 +159,7 @@ class Tracer:
 
         return on_line
 
-    def _spy(self, frame: FrameType, event: str, argument: Any) -> None:
+    def _on_source_read(self, frame: FrameType, event: str, argument: Any) -> None:
         """TorchScript, torch.compile, Triton and Numba get at code through `inspect` or `dis`."""
         code = frame.f_code
         if code.co_name in ("findsource", cpython.DIS_FRAME):
