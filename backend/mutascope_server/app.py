@@ -14,7 +14,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from mutascope import __version__
 from mutascope_server.auth import pages as auth_pages
 from mutascope_server.auth.guards import TURNS
-from mutascope_server.celery_app import Bell, broker_url
+from mutascope_server.broker import broker_url
 from mutascope_server.checks import golden_pages, optimizer_pages
 from mutascope_server.comparison import api as comparison_api
 from mutascope_server.comparison import pages as comparison_pages
@@ -110,7 +110,8 @@ def create_app(
         UploadReceiver(engine, upload_folder),
         ComparisonCache(),
     )
-    state.bell, state.forges, state.held_bytes = Bell(broker_url()), Forges(Credentials.from_environment()), 0
+    state.has_broker = broker_url() is not None
+    state.forges, state.held_bytes = Forges(Credentials.from_environment()), 0
     state.triages, state.is_static = RunMarksCache(), False
     state.turns = {kind: anyio.Semaphore(size) for kind, size in TURNS.items()}
     if host_names is not None and state.public_url:

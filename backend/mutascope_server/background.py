@@ -1,101 +1,146 @@
-"""The server's background work on pull requests. Any number of servers may do it at once."""
+"""The tasks of the `control` queue, which turn deliveries into jobs and jobs into published reviews.
 
+Every server consumes this queue, and no node does: the tasks use the forges' credentials, and run no
+tested code.
+"""
+
+import functools
 import threading
-from collections.abc import Callable
-from time import monotonic
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from sqlalchemy import Engine, exists, func, select
+from celery import Task as CeleryTask
+from celery.exceptions import MaxRetriesExceededError
+from sqlalchemy import Engine
 from sqlalchemy.orm import Session
 
-from mutascope_server import logs
-from mutascope_server.celery_app import Bell
+from mutascope_server.broker import (
+    BUILD_REVIEW,
+    PROCESS_DELIVERY,
+    PUBLISH_REVIEW,
+    REFRESH_REVIEW,
+    TaskMessage,
+    outbox,
+)
+from mutascope_server.celery_app import QueueConsumer, app
 from mutascope_server.forges.connections import Forges
-from mutascope_server.jobs.tables import State, Step, Task
+from mutascope_server.jobs.recovery import JobRecovery
+from mutascope_server.jobs.transactions import OUTAGES
 from mutascope_server.pulls import push_jobs
 from mutascope_server.pulls.reviews import builder, fix_jobs, publisher, refresh
-from mutascope_server.pulls.tables import Delivery, DeliveryState, PullRequest, Push, PushState
 from mutascope_server.pulls.webhooks import inbox
 from mutascope_server.triage.matches import RunMarksCache
 
-_PAUSE_SECONDS = 0.3
-_COURIERS = 4
-#: All that an idle server keeps asking.
-_HAS_WORK = select(
-    exists().where(Delivery.state == DeliveryState.WAITING)
-    | exists().where(Push.state.in_((PushState.WAITING, PushState.TESTING, PushState.COMPARING)))
-    | exists().where(PullRequest.due.is_not(None))
-)
+#: For each task: how many may run at once in a server, and the query for the rows that are due for it.
+#: With these limits, neither a large comparison nor a slow forge can hold up a delivery.
+_TASKS: dict[str, tuple[int, Callable[[Session], Sequence[int]]]] = {
+    PROCESS_DELIVERY: (1, inbox.due),
+    BUILD_REVIEW: (1, builder.due),
+    REFRESH_REVIEW: (1, refresh.due),
+    PUBLISH_REVIEW: (4, publisher.due),
+}
+#: One more than the limits add up to, for the messages that find their task's limit reached.
+THREADS = 1 + sum(limit for limit, _ in _TASKS.values())
+_PATIENCE_SECONDS = 2
 
 
-class Chores:
-    """Three threads, so that neither a large comparison nor a slow forge holds up a cancellation."""
+class ControlConsumer(QueueConsumer):
+    def __init__(self, engine: Engine, forges: Forges, site: str | None) -> None:
+        self.engine, self.forges, self.site, self.triages = engine, forges, site, RunMarksCache()
+        self.publications: set[publisher.Publication] = set()
+        self._running: dict[str, set[int]] = {task: set() for task in _TASKS}
+        self._running_lock = threading.Lock()
+        recovery = JobRecovery(engine)
+        steps = [
+            recovery.sweep,
+            self._renew_leases,
+            lambda: push_jobs.launch_waiting(engine),
+            lambda: push_jobs.adopt_retries(engine),
+            lambda: fix_jobs.follow_fixes(engine),
+            refresh.GateWatcher(engine).follow,
+        ]
+        super().__init__(steps, recovery.interval, _PATIENCE_SECONDS)
 
-    def __init__(self, engine: Engine, forges: Forges, bell: Bell, site: str | None) -> None:
-        self._engine, self._forges, self._bell, self._site = engine, forges, bell, site
-        self._rounds: dict[threading.Thread, publisher.Publication] = {}
-        self._last_task, self._has_work = 0, False
+    def due_messages(self) -> list[TaskMessage]:
+        with Session(self.engine) as session:
+            return [message for task in _TASKS for message in self._due(session, task)]
 
-    def keep_reading(self, stop: threading.Event) -> None:
-        engine = self._engine
-        self._repeat(
-            stop,
-            "deliveries",
-            (_PAUSE_SECONDS, self._look),
-            (None, lambda: inbox.work_off(engine)),
-            (None, lambda: push_jobs.launch_waiting(engine)),
-            (None, self._ring),
-            (2, lambda: push_jobs.adopt_retries(engine)),
-            (3600, lambda: inbox.forget_old(engine)),
-        )
+    def clean_up(self) -> None:
+        inbox.forget_old(self.engine)
 
-    def keep_reviewing(self, stop: threading.Event) -> None:
-        triages = RunMarksCache()
-        self._repeat(
-            stop,
-            "reviews",
-            (None, lambda: push_jobs.follow_jobs(self._engine)),
-            (1, lambda: refresh.follow_triage(self._engine, triages)),
-            (1, refresh.GateWatcher(self._engine).follow),
-            (1, lambda: fix_jobs.follow_fixes(self._engine)),
-            (None, lambda: builder.review_ready(self._engine, self._forges, triages)),
-        )
+    def run_within_limit(self, task: str, id: int, work: Callable[[], float | None]) -> float | None:
+        """Skip the work if the task's limit is reached. The task that ends next then sends it again."""
+        running = self._running[task]
+        with self._running_lock:
+            if id in running or len(running) >= _TASKS[task][0]:
+                return None
+            running.add(id)
+        try:
+            pause = work()
+        finally:
+            running.discard(id)
+        with Session(self.engine) as session:
+            for message in self._due(session, task)[:1]:
+                outbox.send(message)
+        return pause
 
-    def keep_telling(self, stop: threading.Event) -> None:
-        renewal = publisher.LEASE.total_seconds() / 4
-        self._repeat(stop, "couriers", (renewal, self._renew), (None, self._send_out))
+    def _due(self, session: Session, task: str) -> list[TaskMessage]:
+        limit, find_due = _TASKS[task]
+        running = set(self._running[task])
+        ids = [id for id in find_due(session) if id not in running]
+        return [TaskMessage(task, (id,)) for id in ids[: limit - len(running)]]
 
-    def _repeat(
-        self, stop: threading.Event, name: str, *steps: tuple[float | None, Callable[[], None]]
-    ) -> None:
-        """Each step comes with the seconds between its turns, or None for as long as there is work."""
-        troubles, due = [logs.FailureLog(name) for _ in steps], [0.0] * len(steps)
-        while not stop.wait(_PAUSE_SECONDS):
-            for number, (seconds, step) in enumerate(steps):
-                if monotonic() >= due[number] if seconds else self._has_work:
-                    due[number] = monotonic() + (seconds or 0)
-                    with troubles[number].noted():
-                        step()
+    def _renew_leases(self) -> None:
+        for publication in list(self.publications):
+            publication.renew()
 
-    def _look(self) -> None:
-        with self._engine.connect() as connection:
-            self._has_work = bool(connection.scalar(_HAS_WORK))
 
-    def _ring(self) -> None:
-        if self._bell.has_broker:
-            query = select(Task.queue, func.max(Task.id)).filter_by(state=State.QUEUED, step=Step.PLAN)
-            with Session(self._engine) as session:
-                new = dict(session.execute(query.where(Task.id > self._last_task).group_by(Task.queue)).all())
-            self._last_task = max(self._last_task, 0, *new.values())
-            self._bell.ring(list(new))
+def _control_task(work: Callable[[ControlConsumer, int], float | None]) -> Any:
+    """Register a task that takes a row's id, and returns the seconds until a retry if the forge failed.
 
-    def _send_out(self) -> None:
-        self._rounds = {thread: each for thread, each in self._rounds.items() if thread.is_alive()}
-        for each in publisher.claim(self._engine, _COURIERS - len(self._rounds)):
-            thread = threading.Thread(target=each.go, args=(self._forges, self._site), daemon=True)
-            self._rounds[thread] = each
-            thread.start()
+    The time of that retry is also in the database, so the work goes on when Celery gives up or loses it.
+    """
 
-    def _renew(self) -> None:
-        for thread, each in self._rounds.items():
-            if thread.is_alive():
-                each.renew()
+    @app.task(
+        name=f"mutascope.{work.__name__}",
+        bind=True,
+        autoretry_for=OUTAGES,
+        retry_backoff=True,
+        max_retries=10,
+        throws=(MaxRetriesExceededError,),
+    )
+    def task(self: "CeleryTask[Any, Any]", id: int) -> None:
+        server = ControlConsumer.current
+        pause = server.run_within_limit(self.name, id, functools.partial(work, server, id))
+        if pause is not None:
+            raise self.retry(countdown=pause)
+
+    return task
+
+
+@_control_task
+def process_delivery(server: ControlConsumer, delivery_id: int) -> None:
+    inbox.process(server.engine, delivery_id)
+    push_jobs.launch_waiting(server.engine)
+
+
+@_control_task
+def build_review(server: ControlConsumer, push_id: int) -> float | None:
+    return builder.build(server.engine, server.forges, server.triages, push_id)
+
+
+@_control_task
+def refresh_review(server: ControlConsumer, push_id: int) -> None:
+    refresh.follow_triage(server.engine, server.triages, push_id)
+
+
+@_control_task
+def publish_review(server: ControlConsumer, pull_id: int) -> float | None:
+    publication = publisher.claim(server.engine, pull_id)
+    if publication is None:
+        return None
+    server.publications.add(publication)
+    try:
+        return publication.publish(server.forges, server.site)
+    finally:
+        server.publications.discard(publication)

@@ -1,98 +1,147 @@
-"""The Celery message that wakes a free slot.
+"""The Celery app, as in `celery -A mutascope_server.celery_app inspect active`, and its periodic task.
 
-It says nothing but that a queue has work. The slot asks the database which, so a message that is lost
-or comes twice does no harm, and whoever can write to the broker cannot choose what runs.
+A server runs the tasks in `background.py`, and a node runs the one in `mutascope_worker/node.py`.
 """
 
-import functools
+import contextlib
+import logging
 import os
 import threading
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from time import monotonic
+from typing import Any, ClassVar, Self
 
-from mutascope.errors import BadInput
+from celery import Celery, signals
+from celery.exceptions import Retry
+from celery.worker import WorkController
+from celery.worker.control import Panel
+
 from mutascope_server import logs
+from mutascope_server.broker import CONTROL, SOCKET_SECONDS, TaskMessage, broker_url, outbox
+from mutascope_server.jobs.tables import QUEUES
 
-if TYPE_CHECKING:
-    from celery import Celery
-
-VARIABLE = "MUTASCOPE_BROKER_URL"
-TASK = "mutascope.work"
-#: Within one process, for a worker that has no broker.
-IN_MEMORY = "memory://"
-_SCHEMES = ("redis", "rediss", "redis+socket")
-_SOCKET_SECONDS = 5
+#: Flower needs these remote commands. Others could stop a worker, or make a node consume `control`.
+_ALLOWED_COMMANDS = ("enable_events", "disable_events", "heartbeat")
+_CLEANUP_SECONDS = 3600
 
 
-def broker_url() -> str | None:
-    url = os.environ.get(VARIABLE, "").strip()
-    try:
-        parts = urlsplit(url)
-        is_valid = parts.scheme in _SCHEMES and parts.port != 0
-    except ValueError:
-        is_valid = False
-    if url and not is_valid:  # not shown, as it may hold a password
-        raise BadInput(f"{VARIABLE} is not a Redis URL, such as redis://:PASSWORD@localhost:6379/0.")
-    return _verifying(url) if url.lower().startswith("rediss:") else url or None
+def celery_settings() -> dict[str, Any]:
+    """Without a broker, messages go through memory and reach only this process."""
+    for name in "BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND":
+        os.environ.pop(f"CELERY_{name}", None)  # It is another application's, and would override ours.
+    url = broker_url()
+    timeouts = {"socket_timeout": SOCKET_SECONDS, "socket_connect_timeout": SOCKET_SECONDS}
+    return {
+        "broker_url": url or "memory://localhost",
+        "broker_transport_options": timeouts if url else {"polling_interval": 0.1},
+        "broker_connection_max_retries": None,
+        "broker_connection_retry_on_startup": True,
+        "accept_content": ["json"],
+        "task_ignore_result": True,
+        "task_publish_retry": False,
+        # A busy node must leave the messages to the free ones.
+        "worker_prefetch_multiplier": 1,
+        "worker_disable_prefetch": bool(url),
+        "worker_enable_remote_control": bool(url),
+        "worker_hijack_root_logger": False,
+    }
 
 
-def _verifying(url: str) -> str:
-    """Celery checks no certificate unless the URL asks for it, and treats a misspelt value as `none`."""
-    parts = urlsplit(url)
-    options = dict(parse_qsl(parts.query))
-    mode = options.get("ssl_cert_reqs", "required").lower().removeprefix("cert_")
-    if mode not in ("required", "optional", "none"):
-        raise BadInput(f"In {VARIABLE}, ssl_cert_reqs is required, optional or none.")
-    options = {"ssl_check_hostname": "false" if mode == "none" else "true", **options, "ssl_cert_reqs": mode}
-    return parts._replace(query=urlencode(options)).geturl()
+app = Celery("mutascope", set_as_current=False)
+app.add_defaults(celery_settings)
 
 
-class Bell:
-    def __init__(self, url: str | None) -> None:
-        self._url, self._lock, self._trouble = url, threading.Lock(), logs.FailureLog("broker")
+class QueueConsumer(ABC):
+    """The Celery worker inside a server or a node. It holds what that process's tasks need."""
 
-    @property
-    def has_broker(self) -> bool:
-        return self._url is not None
+    #: The consumer of this process.
+    current: ClassVar[Self]
 
-    @functools.cached_property
-    def app(self) -> "Celery":
-        from celery import Celery  # late, since a server without a broker needs none
+    def __init__(self, steps: Sequence[Callable[[], None]], interval: float, patience: float) -> None:
+        """`reconcile` runs the `steps` every `interval` seconds.
 
-        for name in (
-            "CELERY_BROKER_URL",
-            "CELERY_BROKER_READ_URL",
-            "CELERY_BROKER_WRITE_URL",
-            "CELERY_RESULT_BACKEND",
-        ):
-            os.environ.pop(name, None)  # another application's, which would override ours
-        app = Celery("mutascope", broker=self._url, set_as_current=False)
-        patience = {"socket_timeout": _SOCKET_SECONDS, "socket_connect_timeout": _SOCKET_SECONDS}
-        app.conf.update(
-            accept_content=["json"],
-            task_serializer="json",
-            task_ignore_result=True,
-            task_publish_retry=False,
-            broker_connection_max_retries=None,
-            broker_connection_retry_on_startup=True,
-            broker_transport_options={"polling_interval": 0.1} if self._url == IN_MEMORY else patience,
-            # A busy node must leave the messages to the free ones.
-            worker_prefetch_multiplier=1,
-            worker_disable_prefetch=self._url != IN_MEMORY,
-            worker_enable_remote_control=False,
-            worker_hijack_root_logger=False,
-            worker_cancel_long_running_tasks_on_connection_loss=False,
+        If work is due and no message arrives for `patience` seconds, it runs the tasks without the broker.
+        """
+        self.stop = threading.Event()
+        self._steps = {step: logs.FailureLog("reconcile") for step in (*steps, self._resend, self._hourly)}
+        self._interval, self._patience = interval, patience
+        self._lock = threading.Lock()
+        self._waiting_since: float | None = None
+        self._next_cleanup = 0.0
+
+    @abstractmethod
+    def due_messages(self) -> list[TaskMessage]:
+        """Return a message for each piece of work in the database that this process has room for."""
+
+    @abstractmethod
+    def clean_up(self) -> None:
+        """Delete what is no longer needed. This is called hourly."""
+
+    def consume(self, name: str, queues: Sequence[str], threads: int) -> threading.Thread:
+        """Start the worker and the periodic task. Return the worker's thread."""
+        QueueConsumer.current = self
+        has_broker = broker_url() is not None
+        for command, facts in Panel.meta.items():
+            if facts.type == "control" and command not in _ALLOWED_COMMANDS:
+                Panel.data.pop(command, None)
+        app.set_default()
+        signals.task_received.connect(self._on_message, weak=False)
+        # Tasks only wait for processes and for the network, so threads are enough.
+        worker = WorkController(
+            app=app,
+            hostname=name,
+            queues=list(queues),
+            pool_cls="threads",
+            concurrency=threads,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=not has_broker,
         )
-        return app
+        outbox.open(app, (CONTROL, *QUEUES) if has_broker else queues)
+        thread = threading.Thread(target=worker.start, daemon=True)
+        thread.start()
+        threading.Thread(target=self._keep_reconciling, daemon=True).start()
+        return thread
 
-    def ring(self, queues: Sequence[str]) -> None:
-        """After the commit. If this fails or is skipped, each free node rings again by itself."""
-        if self._url and queues and self._lock.acquire(timeout=1):
-            try:
-                with self._trouble.noted(), self.app.connection_for_write() as connection:
-                    connection.ensure_connection(max_retries=0)
-                    for queue in queues:
-                        self.app.send_task(TASK, queue=queue, connection=connection)
-            finally:
-                self._lock.release()
+    def reconcile(self) -> None:
+        with self._lock:
+            for step, trouble in self._steps.items():
+                with trouble.noted():
+                    step()
+
+    def _keep_reconciling(self) -> None:
+        # Celery's beat would send the task through the broker, whose failures it has to make up for.
+        while not self.stop.is_set():
+            reconcile()
+            self.stop.wait(self._interval)
+
+    def _on_message(self, **_: object) -> None:
+        self._waiting_since = None
+
+    def _resend(self) -> None:
+        messages, now = self.due_messages(), monotonic()
+        since = self._waiting_since or now
+        self._waiting_since = since if messages else None
+        if messages and now - since > self._patience:
+            logs.event("working_without_broker", logging.WARNING)
+            for message in messages:
+                threading.Thread(target=_run_directly, args=(message,), daemon=True).start()
+        for message in messages:
+            outbox.send(message)
+
+    def _hourly(self) -> None:
+        if monotonic() >= self._next_cleanup:
+            self._next_cleanup = monotonic() + _CLEANUP_SECONDS
+            self.clean_up()
+
+
+@app.task(name="mutascope.reconcile")
+def reconcile() -> None:
+    """Compare this process with the database: take back expired leases, and send missing messages again."""
+    QueueConsumer.current.reconcile()
+
+
+def _run_directly(message: TaskMessage) -> None:
+    with logs.FailureLog("task").noted(), contextlib.suppress(Retry):
+        app.tasks[message.task](*message.args)

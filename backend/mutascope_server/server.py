@@ -3,10 +3,11 @@
 import contextlib
 import errno
 import gc
+import os
 import socket
 import tempfile
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection
 from pathlib import Path
 
 import click
@@ -21,10 +22,10 @@ from mutascope.text import printable
 from mutascope_server import logs
 from mutascope_server.app import create_app
 from mutascope_server.auth.accounts import has_accounts
-from mutascope_server.background import Chores
+from mutascope_server.background import THREADS, ControlConsumer
+from mutascope_server.broker import CONTROL
 from mutascope_server.db.database import database_url, open_database
 from mutascope_server.embedded_worker import LocalWorker
-from mutascope_server.jobs.recovery import JobRecovery
 from mutascope_server.process_secrets import hide_own_variables
 from mutascope_server.web import addresses
 
@@ -57,37 +58,25 @@ def listen(
             config = uvicorn.Config(
                 app, log_level="warning", log_config=None, timeout_graceful_shutdown=_SHUTDOWN_SECONDS
             )
-            pulls = Chores(engine, app.state.forges, app.state.bell, app.state.public_url)
-            chores = [
-                JobRecovery(engine).keep_sweeping,
-                pulls.keep_reading,
-                pulls.keep_reviewing,
-                pulls.keep_telling,
-            ]
-            if has_worker and not app.state.bell.has_broker:
+            control = ControlConsumer(engine, app.state.forges, app.state.public_url)
+            control.consume(f"control-{port}@{socket.gethostname()}", [CONTROL], THREADS)
+            worker = None
+            if has_worker and not app.state.has_broker:
                 # Without users, whoever reaches this port can read every project.
                 flags = ["--unconfined" if unconfined else f"--close-port={port}"]
-                chores.append(LocalWorker(engine, project, python, flags).keep_running)
-            with contextlib.suppress(KeyboardInterrupt), _in_background(chores):
+                keep_running = LocalWorker(engine, project, python, flags).keep_running
+                worker = threading.Thread(target=keep_running, args=(control.stop,), daemon=True)
+                worker.start()
+            with contextlib.suppress(KeyboardInterrupt):
                 click.echo(printable(f"Serving {project.name} at http://{shown}:{port}/ (Ctrl-C stops)"))
                 gc.freeze()  # or a full collection would walk all modules in the middle of a request
                 uvicorn.Server(config).run([listener])
+            control.stop.set()
+            if worker:
+                worker.join(_SHUTDOWN_SECONDS)
         finally:
             engine.dispose()
-
-
-@contextlib.contextmanager
-def _in_background(chores: Sequence[Callable[[threading.Event], None]]) -> Iterator[None]:
-    stop = threading.Event()
-    threads = [threading.Thread(target=chore, args=(stop,), daemon=True) for chore in chores]
-    for thread in threads:
-        thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        for thread in threads:
-            thread.join(_SHUTDOWN_SECONDS)
+    os._exit(0)  # Celery's threads may be waiting for the broker or a forge. The database has their work.
 
 
 def _warn_of_no_users(engine: Engine, is_private: bool, has_proxy: bool) -> None:

@@ -1,4 +1,4 @@
-"""Pull requests without processes: the test runs the server's chores, and does what workers would."""
+"""Pull requests without processes: the test does what the control tasks and the workers would."""
 
 import dataclasses
 
@@ -45,20 +45,22 @@ class Site(Api):
 
     def work(self, tells=True):
         """Twice, since what the forge answers may start a job. Pauses after a failure are skipped."""
-        forges = self.client.app.state.forges
+        engine, forges, triages = self.engine, self.client.app.state.forges, self.client.app.state.triages
         for _ in range(2):
-            inbox.work_off(self.engine)
-            push_jobs.launch_waiting(self.engine)
-            push_jobs.adopt_retries(self.engine)
-            push_jobs.follow_jobs(self.engine)
-            refresh.follow_triage(self.engine, self.client.app.state.triages)
+            for delivery in self.driver.do(inbox.due)[:1]:
+                inbox.process(engine, delivery)
+            push_jobs.launch_waiting(engine)
+            push_jobs.adopt_retries(engine)
+            for push in self.driver.do(refresh.due):
+                refresh.follow_triage(engine, triages, push)
             self.gates.follow()
-            builder.review_ready(self.engine, forges)
-            fix_jobs.follow_fixes(self.engine)
+            for push in self.driver.do(builder.due):
+                builder.build(engine, forges, triages, push)
+            fix_jobs.follow_fixes(engine)
             for pull in self.all(PullRequest) if tells else ():
                 self.driver.set(PullRequest, pull.id, due=pull.due and LONG_AGO)
-            for each in publisher.claim(self.engine, 9) if tells else ():
-                each.go(forges, None)
+            for pull in self.driver.do(publisher.due) if tells else ():
+                publisher.claim(engine, pull).publish(forges, None)
 
     def all(self, table):
         with Session(self.engine) as session:

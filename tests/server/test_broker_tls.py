@@ -5,12 +5,14 @@ import socket
 import subprocess
 
 import pytest
+from celery import Celery
 from kombu.exceptions import OperationalError
 
 from benchmarks.services import Service, free_port
 from harness import lacking
 from mutascope.errors import BadInput
-from mutascope_server.celery_app import VARIABLE, Bell, broker_url
+from mutascope_server.broker import VARIABLE
+from mutascope_server.celery_app import celery_settings
 
 
 def test_certificates_are_verified_unless_the_url_says_otherwise(tmp_path, monkeypatch):
@@ -29,7 +31,7 @@ def test_certificates_are_verified_unless_the_url_says_otherwise(tmp_path, monke
 
     def connect(host, query=""):
         monkeypatch.setenv(VARIABLE, f"rediss://{host}:{port}/0?{query}")
-        with Bell(broker_url()).app.connection_for_write() as connection:
+        with Celery(set_as_current=False, changes=celery_settings()).connection_for_write() as connection:
             connection.ensure_connection(max_retries=0)
 
     with Service(command.split(), tmp_path / "log", answers, options={"cwd": tmp_path}):

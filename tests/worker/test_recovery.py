@@ -1,7 +1,11 @@
 """Postgres, Redis, a server and two workers. Whatever fails, each mutant ends with a local run's verdict."""
 
 import contextlib
+import json
 import signal
+import socket
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -26,12 +30,12 @@ def standing(tmp_path_factory, postgres, interpreter):
 
 @pytest.fixture
 def site(standing):
-    """With both workers listening to Redis, which shows that they came through the last test."""
+    """The server and both workers listen to Redis, which shows that they came through the last test."""
     for service in standing.fleet.services:
         if service.process.poll() is not None:
             service.start(wait=False)
     standing.fleet.await_all()
-    wait_until(lambda: standing.redis.client.info()["blocked_clients"] == 2)
+    wait_until(lambda: standing.redis.client.info()["blocked_clients"] == 3)
     standing.start = standing.fleet.add_project(standing.project.root)
     yield standing
     standing.gate.unlink(missing_ok=True)
@@ -59,7 +63,8 @@ def frozen(*workers):
 @contextlib.contextmanager
 def messages_held_in_redis(site):
     with frozen(*site.workers):
-        wait_until(lambda: site.redis.client.info()["blocked_clients"] == 0)
+        with frozen(site.server):  # It listens to Redis too.
+            wait_until(lambda: site.redis.client.info()["blocked_clients"] == 0)
         job = site.start(ref="main")
         wait_until(lambda: site.redis.client.llen("cpu"))
         yield job
@@ -70,6 +75,31 @@ def tries_of(site, job):
     found = site.fleet.await_job(job)
     assert found["judged"] == found["total"] == len(site.local)
     return sorted(task["tries"] for task in found["tasks"] if task["size"])
+
+
+def celery(site, *arguments):
+    command = [sys.executable, "-m", "celery", "-A", "mutascope_server.celery_app", *arguments]
+    return subprocess.run(command, env=site.fleet.variables, capture_output=True, text=True, check=False)
+
+
+def test_celery_inspect_shows_the_named_tasks_and_no_node_can_be_made_to_consume_control(site):
+    server = f"control-{site.fleet.url.rpartition(':')[2]}@{socket.gethostname()}"
+
+    def inspect(question):
+        everyone = f"--destination={server},mutascope@a,mutascope@b"
+        return json.loads(celery(site, "inspect", question, "--json", "--timeout=60", everyone).stdout)
+
+    for_nodes = ["mutascope.reconcile", "mutascope.run_next_task"]
+    control = ("build_review", "process_delivery", "publish_review", "reconcile", "refresh_review")
+    assert inspect("registered") == {
+        server: [f"mutascope.{name}" for name in control],
+        "mutascope@a": for_nodes,
+        "mutascope@b": for_nodes,
+    }
+    celery(site, "control", "add_consumer", "control", "--timeout=0.1")
+    wait_until(lambda: all("No such control command" in each.log.read_text() for each in site.workers))
+    queues = {name: [queue["name"] for queue in found] for name, found in inspect("active_queues").items()}
+    assert queues == {server: ["control"], "mutascope@a": ["cpu"], "mutascope@b": ["cpu"]}
 
 
 def test_worker_killed_mid_shard(site):

@@ -6,20 +6,17 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
-from celery import Celery
-from celery.worker import WorkController
 from sqlalchemy import Engine
 
 from mutascope.engine.host.resources import default_jobs
 from mutascope.engine.project.interpreter import locate_python
 from mutascope.errors import BadInput
 from mutascope.report import folder as project_folder
-from mutascope_server import celery_app, logs
-from mutascope_server.celery_app import TASK
+from mutascope_server import logs
+from mutascope_server.broker import broker_url
 from mutascope_server.db.database import database_url, open_database
 from mutascope_server.jobs.claims import DEFAULT_LEASE
 from mutascope_server.process_secrets import hide_own_variables
@@ -29,32 +26,8 @@ from mutascope_worker.node import RunningNode
 from mutascope_worker.node_config import NodeConfig, make_sandbox
 from mutascope_worker.node_folder import NodeFolder, has_live_node
 
-
-def make_consumer(
-    app: Celery, name: str, queues: Sequence[str], slots: int, work: Callable[[], None]
-) -> threading.Thread:
-    """Threads, as a slot only waits for a process. Leases guard the work, so no ack comes late."""
-
-    @app.task(name=TASK)
-    def wake(*_: object, **__: object) -> None:
-        work()
-
-    app.set_default()
-    app.amqp.queues.select(list(queues))
-    controller = WorkController(
-        app=app,
-        hostname=f"mutascope@{name}",
-        pool_cls="threads",
-        concurrency=slots,
-        without_gossip=True,
-        without_mingle=True,
-        without_heartbeat=True,
-    )
-    return threading.Thread(target=controller.start, daemon=True)
-
-
 #: So that a connection to a host that has vanished fails, instead of waiting for hours.
-_WATCHFUL = {"keepalives_idle": "10", "keepalives_interval": "5", "tcp_user_timeout": "30000"}
+_KEEPALIVES = {"keepalives_idle": "10", "keepalives_interval": "5", "tcp_user_timeout": "30000"}
 
 
 def run_worker(flags: WorkerFlags) -> None:
@@ -62,33 +35,31 @@ def run_worker(flags: WorkerFlags) -> None:
         sys.exit(not has_live_node(flags.folder or Path(project_folder.NAME, "nodes")))
     logs.set_up()
     hide_own_variables()
-    broker = celery_app.broker_url()
-    outfit = _outfit(flags, broker)
-    node = RunningNode(outfit, ringer := celery_app.Bell(broker or celery_app.IN_MEMORY))
+    broker = broker_url()
+    config = _read_config(flags, broker)
+    node = RunningNode(config)
     _stop_on_signals(node.stop, flags.with_parent)
-    consumer = make_consumer(ringer.app, outfit.name, node.row.queues, len(outfit.slots), node.work)
-    node.start()
-    consumer.start()
+    consumer = node.start()
     facts = {
         "queues": node.row.queues,
-        "slots": len(outfit.slots),
-        "jobs": outfit.lanes,
-        "python": outfit.python,
-        "confinement": outfit.sandbox.mechanism,
+        "slots": len(config.slots),
+        "jobs": config.lanes,
+        "python": config.python,
+        "confinement": config.sandbox.mechanism,
     }
     logs.event(
-        "node_started", node=outfit.name, pid=os.getpid(), **facts, broker="redis" if broker else "none"
+        "node_started", node=config.name, pid=os.getpid(), **facts, broker="redis" if broker else "none"
     )
     while not node.stop.wait(0.5) and consumer.is_alive():
         pass
     has_crashed = not node.stop.is_set()
     node.close()
-    outfit.folder.close()
-    logs.event("node_stopped", logging.ERROR if has_crashed else logging.INFO, node=outfit.name)
+    config.folder.close()
+    logs.event("node_stopped", logging.ERROR if has_crashed else logging.INFO, node=config.name)
     os._exit(has_crashed)  # Celery's threads may be waiting for a broker that is gone
 
 
-def _outfit(flags: WorkerFlags, broker: str | None) -> NodeConfig:
+def _read_config(flags: WorkerFlags, broker: str | None) -> NodeConfig:
     if flags.name is not None and not (0 < len(flags.name) <= 100 and flags.name.isprintable()):
         raise BadInput("--name has 1 to 100 printable characters.")
     if flags.no_gpu and flags.gpus:
@@ -100,7 +71,7 @@ def _outfit(flags: WorkerFlags, broker: str | None) -> NodeConfig:
     engine = _database()
     sandbox = make_sandbox(flags, python, folder.path, engine, broker)
     passed = {name: sandbox.variables[name] for name in flags.pass_env}
-    name = flags.name or socket.gethostname() + f"-{folder.number}" * (folder.number > 1)
+    name = flags.name or socket.gethostname() + (f"-{folder.number}" if folder.number > 1 else "")
     lanes, lease = flags.jobs or max(1, default_jobs() // len(slots)), flags.lease or DEFAULT_LEASE
     return NodeConfig(engine, name, folder, python, slots, lanes, lease, sandbox, passed)
 
@@ -109,7 +80,7 @@ def _database() -> Engine:
     url = database_url(Path.cwd())
     if url.get_backend_name() != "sqlite":
         url = url.update_query_dict(
-            {name: value for name, value in _WATCHFUL.items() if name not in url.query}
+            {name: value for name, value in _KEEPALIVES.items() if name not in url.query}
         )
     return open_database(url)
 

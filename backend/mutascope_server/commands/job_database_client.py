@@ -10,10 +10,10 @@ from sqlalchemy.orm import Session
 from mutascope.cli.client.connection import PATIENCE
 from mutascope.errors import BadInput
 from mutascope_server import logs
-from mutascope_server.celery_app import Bell, broker_url
+from mutascope_server.broker import broker_url, outbox
 from mutascope_server.jobs import job_log, queries, submit
 from mutascope_server.jobs.schemas import JobSchema, LogEntrySchema
-from mutascope_server.jobs.tables import Job
+from mutascope_server.jobs.tables import QUEUES, Job
 from mutascope_server.jobs.transactions import OUTAGES, is_outage
 from mutascope_server.projects import store as project_store
 from mutascope_server.web.addresses import public_url
@@ -27,7 +27,7 @@ _AT_ONCE = 100
 class DatabaseJobClient:
     def __init__(self, engine: Engine) -> None:
         logs.set_up()
-        self._engine, self._bell, self._site = engine, Bell(broker_url()), public_url() or ""
+        self._engine, self._has_broker, self._site = engine, bool(broker_url()), public_url() or ""
 
     def start(self, project: str, wish: Record) -> Record:
         return self._changed(
@@ -63,9 +63,11 @@ class DatabaseJobClient:
             time.sleep(1)
 
     def _changed(self, change: Callable[[Session], Job]) -> Record:
-        seen = submit.carry_out(self._engine, change)
-        self._bell.ring(seen.queues)
-        return self._shape(seen)
+        if self._has_broker:
+            from mutascope_server.celery_app import app  # Celery is slow to import.
+
+            outbox.open(app, QUEUES)
+        return self._shape(submit.commit_change(self._engine, change))
 
     def _shape(self, seen: queries.JobOverview) -> Record:
         return JobSchema.of(seen, self._site).model_dump(mode="json")

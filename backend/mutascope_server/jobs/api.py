@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated
 
-from fastapi import BackgroundTasks, Query, Request
+from fastapi import Query, Request
 from sqlalchemy.orm import Session
 
 from mutascope_server.auth.guards import (
@@ -30,9 +30,8 @@ LOG_ENTRIES = 200
 _BODY = described(NewJobSchema)
 
 
-def _changed(request: Request, later: BackgroundTasks, change: Callable[[Session], Job]) -> JobSchema:
-    seen = submit.carry_out(request.app.state.engine, change)
-    later.add_task(request.app.state.bell.ring, seen.queues)
+def _changed(request: Request, change: Callable[[Session], Job]) -> JobSchema:
+    seen = submit.commit_change(request.app.state.engine, change)
     return JobSchema.of(seen, site_url(request))
 
 
@@ -42,11 +41,10 @@ def start_job(
     wish: Annotated[NewJobSchema, json_body(NewJobSchema, '{"ref": "main"}')],
     caller: Who,
     project: RunnableProject,
-    later: BackgroundTasks,
 ) -> JobSchema:
     """Once this has answered the job is safe, even if the broker is down."""
     given = wish.model_dump(exclude_unset=True)
-    return _changed(request, later, lambda session: submit.ask(session, project, caller.name, **given))
+    return _changed(request, lambda session: submit.ask(session, project, caller.name, **given))
 
 
 @router.get("/projects/{name}/jobs")
@@ -81,15 +79,15 @@ def get_log(
 
 
 @router.post("/jobs/{job_id}/cancel", dependencies=PROVEN)
-def cancel_job(request: Request, caller: Who, job: RunnableJob, later: BackgroundTasks) -> JobSchema:
+def cancel_job(request: Request, caller: Who, job: RunnableJob) -> JobSchema:
     """What was judged stays as a partial run."""
-    return _changed(request, later, lambda session: submit.cancel(session, job.id, caller.name))
+    return _changed(request, lambda session: submit.cancel(session, job.id, caller.name))
 
 
 @router.post("/jobs/{job_id}/retry", status_code=202, dependencies=PROVEN)
-def retry_job(request: Request, caller: Who, job: RunnableJob, later: BackgroundTasks) -> JobSchema:
+def retry_job(request: Request, caller: Who, job: RunnableJob) -> JobSchema:
     """Starts a new job on the same commit."""
-    return _changed(request, later, lambda session: submit.retry(session, job.id, caller.name))
+    return _changed(request, lambda session: submit.retry(session, job.id, caller.name))
 
 
 @router.get("/nodes")

@@ -15,11 +15,13 @@ from mutascope.report.sections.findings import Finding
 from mutascope.report.shards import merge_shards, merge_test_results
 from mutascope.text import plural, printable
 from mutascope_server import logs
+from mutascope_server.broker import BUILD_REVIEW, send_after_commit
 from mutascope_server.checks import golden_history
 from mutascope_server.diagnosis import store as diagnosis_store
 from mutascope_server.jobs import job_log
 from mutascope_server.jobs.tables import CPU, GPU, OPEN, Job, State, Step, Task
 from mutascope_server.jobs.transactions import clock
+from mutascope_server.pulls.tables import Push
 from mutascope_server.runs.store import attachments
 from mutascope_server.runs.store.run_columns import report_of
 from mutascope_server.runs.store.save import prepare
@@ -74,6 +76,10 @@ def end(session: Session, job: Job, state: State, reason: str = "") -> None:
         close_run(session, job, run, job.ended, is_done=state == State.DONE)
     job_log.write(session, job, None, reason or "Done.")
     logs.event("job_ended", job=job.id, project=job.project.name, state=state, reason=job.reason[:200])
+    for push_id in session.scalars(
+        select(Push.id).where((Push.job_id == job.id) | (Push.base_job_id == job.id))
+    ):
+        send_after_commit(session, BUILD_REVIEW, push_id)
 
 
 def give_up(session: Session, job: Job, why: str) -> None:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
+from mutascope_server.broker import RUN_NEXT_TASK, send_after_commit
 from mutascope_server.jobs.tables import Job, Node, State, Task
 from mutascope_server.jobs.transactions import clock
 
@@ -44,6 +45,13 @@ def sign_off(session: Session, node: Node) -> None:
 
 def live(session: Session, queue: str, at: datetime) -> Sequence[Node]:
     return [node for node in session.scalars(select(Node).where(Node.expires > at)) if queue in node.queues]
+
+
+def wake(session: Session, queue: str) -> None:
+    """After the commit, send a message for each queued task, up to the number of live slots."""
+    queued = session.scalar(select(func.count(Task.id)).filter_by(state=State.QUEUED, queue=queue)) or 0
+    slots = sum(node.slots for node in live(session, queue, clock(session)))
+    send_after_commit(session, RUN_NEXT_TASK, queue=queue, copies=min(queued, max(1, slots)))
 
 
 def statuses(session: Session) -> list[NodeStatus]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from fastapi import APIRouter, BackgroundTasks, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 from sqlalchemy.orm import Session
 
@@ -104,35 +104,32 @@ def fleet(request: Request, session: Database, caller: Insider) -> HTMLResponse:
         request=request,
         nodes=nodes.statuses(session),
         may_read=lambda project: Right.READ in caller.rights(project),
-        has_broker=request.app.state.bell.has_broker,
+        has_broker=request.app.state.has_broker,
     )
 
 
-def _changed(request: Request, later: BackgroundTasks, change: Callable[[Session], Job]) -> Response:
-    seen = submit.carry_out(request.app.state.engine, change)
-    later.add_task(request.app.state.bell.ring, seen.queues)
+def _changed(request: Request, change: Callable[[Session], Job]) -> Response:
+    seen = submit.commit_change(request.app.state.engine, change)
     return RedirectResponse(f"/jobs/{seen.job.id}", 303)
 
 
 @router.post("/projects/{name}/jobs")
-def start(
-    request: Request, form: Form, caller: Who, project: RunnableProject, later: BackgroundTasks
-) -> Response:
+def start(request: Request, form: Form, caller: Who, project: RunnableProject) -> Response:
     ref = form.get("ref", "").strip() or None
     kinds = submit.KINDS if submit.FIX in form else submit.DEFAULT_KINDS
-    return _changed(request, later, lambda session: submit.submit(session, project, caller.name, ref, kinds))
+    return _changed(request, lambda session: submit.submit(session, project, caller.name, ref, kinds))
 
 
 @router.post("/runs/{run_id}/fix")
-def start_fix(request: Request, _: Form, caller: Who, run: RunnableRun, later: BackgroundTasks) -> Response:
-    return _changed(request, later, lambda session: submit.ask(session, run.project, caller.name, run.id))
+def start_fix(request: Request, _: Form, caller: Who, run: RunnableRun) -> Response:
+    return _changed(request, lambda session: submit.ask(session, run.project, caller.name, run.id))
 
 
 @router.post("/jobs/{job_id}/cancel")
-def cancel(request: Request, _: Form, caller: Who, job: RunnableJob, later: BackgroundTasks) -> Response:
-    return _changed(request, later, lambda session: submit.cancel(session, job.id, caller.name))
+def cancel(request: Request, _: Form, caller: Who, job: RunnableJob) -> Response:
+    return _changed(request, lambda session: submit.cancel(session, job.id, caller.name))
 
 
 @router.post("/jobs/{job_id}/retry")
-def retry(request: Request, _: Form, caller: Who, job: RunnableJob, later: BackgroundTasks) -> Response:
-    return _changed(request, later, lambda session: submit.retry(session, job.id, caller.name))
+def retry(request: Request, _: Form, caller: Who, job: RunnableJob) -> Response:
+    return _changed(request, lambda session: submit.retry(session, job.id, caller.name))

@@ -25,10 +25,10 @@ def is_open_to(node: Node, now: datetime) -> ColumnElement[bool]:
     return is_due & (~Task.failed_on.contains(f",{node.id},") | ~has_fresh_node(now))
 
 
-def waiting_counts(session: Session, node: Node | None, now: datetime) -> dict[str, int]:
-    """By queue: the tasks that this node may take, or that any may."""
-    is_open = is_open_to(node, now) if node else (Task.state == State.QUEUED) & (Task.not_before <= now)
-    return dict(session.execute(select(Task.queue, func.count()).where(is_open).group_by(Task.queue)).all())
+def waiting_counts(session: Session, node: Node, now: datetime) -> dict[str, int]:
+    """Count the tasks that this node may take, by queue."""
+    query = select(Task.queue, func.count()).where(is_open_to(node, now)).group_by(Task.queue)
+    return dict(session.execute(query).all())
 
 
 def next_job(session: Session, node: Node, now: datetime) -> int | None:

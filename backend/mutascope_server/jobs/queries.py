@@ -32,11 +32,6 @@ class JobOverview(NamedTuple):
     def total(self) -> int:
         return self.job.total
 
-    @property
-    def queues(self) -> list[str]:
-        """Of each task that waits."""
-        return [task.queue for task in self.tasks if task.state == State.QUEUED]
-
     def seconds(self, of: Job | Task) -> float | None:
         return None if of.started is None else max(0.0, ((of.ended or self.now) - of.started).total_seconds())
 

@@ -1,7 +1,6 @@
-"""Takes back tasks whose lease has run out, and ends jobs that cannot go on. Every process runs one."""
+"""Takes back tasks whose lease has run out, and ends jobs that cannot go on."""
 
 import math
-import threading
 from collections import Counter
 from datetime import datetime, timedelta
 
@@ -13,7 +12,7 @@ from mutascope_server import logs
 from mutascope_server.jobs import claims, nodes
 from mutascope_server.jobs.completion import end, give_up
 from mutascope_server.jobs.tables import GPU, OPEN, Job, State, Step, Task
-from mutascope_server.jobs.transactions import changing, clock, end_abandoned, locked
+from mutascope_server.jobs.transactions import SHORT_WAIT, changing, clock, end_abandoned, locked
 
 #: Under `prefer`, a job waits this long for a GPU node that has gone, as in a restart.
 GPU_PATIENCE = timedelta(seconds=60)
@@ -26,17 +25,11 @@ class JobRecovery:
     """
 
     def __init__(self, engine: Engine, lease: float = claims.DEFAULT_LEASE) -> None:
-        self._engine, self._lease, self._pause = engine, lease, min(2.0, lease / 5)
-        self.sweeps_needed = 1 + math.ceil(lease / 3 / self._pause)
+        self._engine, self._lease, self.interval = engine, lease, min(1.0, lease / 5)
+        self.sweeps_needed = 1 + math.ceil(lease / 3 / self.interval)
         #: For each job, how often each of its suspicions has been seen.
         self._seen: dict[int, Counter[object]] = {}
         self._trouble = logs.FailureLog("sweep")
-
-    def keep_sweeping(self, stop: threading.Event) -> None:
-        trouble = logs.FailureLog("database")
-        while not stop.wait(self._pause):
-            with trouble.noted():
-                self.sweep()
 
     def sweep(self) -> None:
         end_abandoned(self._engine, self._lease)
@@ -44,8 +37,7 @@ class JobRecovery:
             suspects = _suspects(session, clock(session))
         self._seen = {id: self._seen.get(id, Counter()) for id in suspects}
         for id in suspects:
-            # It must not wait for good, since it may be the one that has to end the lock's holder.
-            with self._trouble.noted(), changing(self._engine, patience="5s") as session:
+            with self._trouble.noted(), changing(self._engine, SHORT_WAIT) as session:
                 if (job := locked(session, id)) and job.is_open:
                     self._settle(session, job, clock(session))
 

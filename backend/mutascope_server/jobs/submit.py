@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from mutascope.errors import BadInput
 from mutascope.text import suggestion
 from mutascope_server.db.database import lock
-from mutascope_server.jobs import approval, job_log, queries
+from mutascope_server.jobs import approval, job_log, nodes, queries
 from mutascope_server.jobs.completion import end
 from mutascope_server.jobs.queries import JobOverview
 from mutascope_server.jobs.tables import CPU, GPU, OPEN, Job, State, Step, Task
@@ -103,6 +103,7 @@ def submit(
     session.flush()
     queue = GPU if job.gpu == "require" else CPU
     session.add(Task(job_id=job.id, step=Step.PLAN, queue=queue, not_before=job.created))
+    nodes.wake(session, queue)
     job_log.write(session, job, None, f"Asked for by {asked_by}.")
     return job
 
@@ -172,10 +173,10 @@ def retry(session: Session, job_id: int, asked_by: str) -> Job:
     return job
 
 
-def carry_out(engine: Engine, wish: Callable[[Session], Job]) -> JobOverview:
-    """One of the above, committed. Ring the bell for the answer's `queues` afterwards."""
+def commit_change(engine: Engine, change: Callable[[Session], Job]) -> JobOverview:
+    """Run one of the functions above in its own transaction."""
     with changing(engine) as session:
-        job = wish(session)
+        job = change(session)
         # The answer outlives the session, and a new job has not loaded its project.
         session.refresh(job, ["project"])
         return queries.of(session, [job])[0]

@@ -16,6 +16,8 @@ from mutascope_server.jobs.tables import Job
 OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, psycopg.OperationalError)
 #: SQLSTATEs: connections, deadlocks, too many clients, shutdowns.
 _AWAY = ("08", "40", "53300", "57P")
+#: How long the periodic task waits for a lock. It must go on, since it is what ends a frozen lock holder.
+SHORT_WAIT = "3s"
 _MARK = "mutascope job"
 _END_ABANDONED = text("""
     SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
@@ -34,14 +36,14 @@ def is_outage(error: Exception) -> bool:
 
 
 @contextlib.contextmanager
-def changing(engine: Engine, patience: str = "0") -> Iterator[Session]:
-    """`patience` is how long Postgres may wait for a lock, where 0 is no limit."""
+def changing(engine: Engine, lock_timeout: str = "0") -> Iterator[Session]:
+    """`lock_timeout` is how long Postgres may wait for a lock, where 0 is no limit."""
     with writing(engine) as session:
         if is_postgres(session):
             session.execute(
                 select(
                     func.set_config("application_name", _MARK, True),
-                    func.set_config("lock_timeout", patience, True),
+                    func.set_config("lock_timeout", lock_timeout, True),
                 )
             )
         yield session

@@ -3,18 +3,21 @@
 from datetime import datetime, timedelta
 
 from sqlalchemy import Engine, exists, select
-from sqlalchemy.orm import Session, lazyload
+from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
 from mutascope.text import duration
 from mutascope_server.forges.model import TITLES
 from mutascope_server.jobs import job_log, nodes, submit
 from mutascope_server.jobs.tables import OPEN, QUEUES, Job, State, Task
-from mutascope_server.jobs.transactions import changing, clock
+from mutascope_server.jobs.transactions import SHORT_WAIT, changing, clock
 from mutascope_server.projects.tables import Project
 from mutascope_server.pulls import pushes
 from mutascope_server.pulls.tables import PullRequest, Push, PushState
 from mutascope_server.runs.tables import Run
+
+#: A job's own time limit does not count waiting, and a check must not stay pending forever.
+WITHOUT_NODE, WITHOUT_TURN = timedelta(hours=1), timedelta(hours=24)
 
 
 def launch_waiting(engine: Engine) -> None:
@@ -28,7 +31,7 @@ def launch_waiting(engine: Engine) -> None:
     crowded = set()
     for push_id, project_id in waiting:
         if project_id not in crowded:
-            with changing(engine) as session:
+            with changing(engine, SHORT_WAIT) as session:
                 push = pushes.locked_push(session, push_id)
                 if push and push.state == PushState.WAITING and not _launch(session, push):
                     crowded.add(project_id)
@@ -90,36 +93,12 @@ def adopt_retries(engine: Engine) -> None:
     with Session(engine) as session:
         found = [(job.id, pull_id) for job, pull_id in session.execute(query.order_by(Job.id))]
     for job_id, pull_id in found:
-        with changing(engine) as session:
+        with changing(engine, SHORT_WAIT) as session:
             pull = pushes.locked_by_id(session, pull_id)
             if pull and (job := session.scalar(query.where(Job.id == job_id))):
                 push = pushes.begin(session, pull, f"run again by {job.asked_by}")
                 push.job_id = job.id
                 pushes.move(session, push, PushState.TESTING)
-
-
-#: A job's own time limit does not count waiting, and a check must not stay pending for good.
-WITHOUT_NODE, WITHOUT_TURN = timedelta(hours=1), timedelta(hours=24)
-
-
-def follow_jobs(engine: Engine) -> None:
-    with Session(engine) as session:
-        now = clock(session)
-        query = (
-            select(Push.id, Job)
-            .options(lazyload(Job.project))
-            .outerjoin(Job, Push.job_id == Job.id)
-            .filter(Push.state == PushState.TESTING)
-        )
-        ended = [
-            id
-            for id, job in session.execute(query).all()
-            if not job or not job.is_open or why_stuck(session, job, now)
-        ]
-    for push_id in ended:
-        with changing(engine) as session:
-            if (push := pushes.locked_push(session, push_id)) and push.state == PushState.TESTING:
-                _move_on(session, push)
 
 
 def why_stuck(session: Session, job: Job, now: datetime) -> str:
@@ -136,7 +115,8 @@ def why_stuck(session: Session, job: Job, now: datetime) -> str:
     return ""
 
 
-def _move_on(session: Session, push: Push) -> None:
+def follow_job(session: Session, push: Push) -> None:
+    """Move a push that is being tested to its next state, if its job has ended or is stuck."""
     job = session.get(Job, push.job_id) if push.job_id else None
     if job and job.is_open and (why := why_stuck(session, job, clock(session))):
         pushes.stop_jobs(session, push, State.FAILED, why)

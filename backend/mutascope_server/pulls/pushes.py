@@ -6,6 +6,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from mutascope.text import printable
+from mutascope_server.broker import BUILD_REVIEW, PUBLISH_REVIEW, send_after_commit
 from mutascope_server.db.database import lock
 from mutascope_server.jobs import nodes
 from mutascope_server.jobs.completion import MAX_REASON, end
@@ -106,11 +107,24 @@ def move(session: Session, push: Push, state: PushState, reason: str = "") -> No
 
 
 def mark_unpublished(session: Session, push: Push) -> None:
-    push.edition, push.pull.failures = push.edition + 1, 0  # news is worth quick tries again
-    push.pull.touched = push.pull.due = clock(session)
+    push.edition += 1
+    publish_now(session, push.pull)
     query = select(Push).filter_by(pull_id=push.pull_id, state=PushState.ENQUEUED).order_by(Push.id.desc())
     if push.state != PushState.ENQUEUED and (enqueued := session.scalar(query.limit(1))):
         enqueued.edition += 1
+
+
+def publish_now(session: Session, pull: PullRequest) -> None:
+    """Have the forge brought up to date after the commit. The back-off from earlier failures starts anew."""
+    pull.touched = pull.due = clock(session)
+    pull.failures = 0
+    send_after_commit(session, PUBLISH_REVIEW, pull.id)
+
+
+def queue_review(session: Session, push: Push, run_id: int | None) -> None:
+    """Have the push's review built from this run after the commit."""
+    push.run_id, push.state, push.reason, push.since = run_id, PushState.COMPARING, "", clock(session)
+    send_after_commit(session, BUILD_REVIEW, push.id)
 
 
 def cancel_all(session: Session, pull: PullRequest, why: str) -> None:

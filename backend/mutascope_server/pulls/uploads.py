@@ -72,7 +72,7 @@ def _take(session: Session, pull: PullRequest, run: Run, site: str) -> None:
     if last and not push and last.state in UNSETTLED:
         pushes.cancel(session, last, "An upload has come in its place.")
     push = push or pushes.add(session, pull, commit, pushes.UPLOADED)
-    push.run_id, push.state, push.reason, push.since = run_id, PushState.COMPARING, "", clock(session)
+    pushes.queue_review(session, push, run_id)
 
 
 def _new_pull(session: Session, run: Run) -> PullRequest:

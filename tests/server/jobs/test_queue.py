@@ -230,7 +230,8 @@ def test_cpu_verdicts_stand_when_the_last_gpu_node_goes(driver):
     job = driver.planned(cpu)
     driver.shard(cpu, Status.SURVIVED, engine={"testsWithoutGpu": 2})
     driver.finish(cpu)
-    assert driver.seen(job).queues == ["gpu"] and driver.claim(cpu) is None
+    assert [task.queue for task in driver.seen(job).tasks if task.state == "queued"] == ["gpu"]
+    assert driver.claim(cpu) is None
     driver.set(Node, gpu.id, expires=LONG_AGO)
     driver.sweep()
     driver.finish(cpu)

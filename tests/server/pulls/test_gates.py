@@ -6,7 +6,7 @@ from harness.jobs import SOURCES
 from harness.reports import make_report
 from harness.sites import form_token
 from mutascope.report.model import Status
-from mutascope_server.pulls.reviews import refresh
+from mutascope_server.pulls.reviews import bases, refresh
 from mutascope_server.runs.store import retention
 
 ONE = pytest.mark.parametrize("site", ["token"], indirect=True)
@@ -58,5 +58,21 @@ def test_a_head_whose_run_was_deleted_is_tested_again(site):
     site.configure(gates="new-survivors=99")
     site.work()
     assert site.states(head) == ["pending"]
+    site.run_job(Status.SURVIVED, [base])
+    assert site.states(head) == ["success"]
+
+
+@ONE
+def test_gates_that_change_while_a_review_is_built_count_for_it(site, monkeypatch):
+    def change_gates_and_load(session, run):
+        site.configure(gates="new-survivors=99")
+        site.gates.follow()
+        return load(session, run)
+
+    load, base = bases.with_checks, site.commit("main")
+    site.upload(make_report(SOURCES, [Status.KILLED]), commit=base, branch="main")
+    head = site.commit("topic", "main")
+    site.send(site.forge.open_pull(1, "topic"))
+    monkeypatch.setattr(bases, "with_checks", change_gates_and_load)
     site.run_job(Status.SURVIVED, [base])
     assert site.states(head) == ["success"]

@@ -140,12 +140,12 @@ def test_a_dead_servers_round_is_taken_over_and_can_write_no_more(site):
     forge, forges = site.forge, site.client.app.state.forges
     head = site.commit("topic", "main")
     site.send(forge.open_pull(1, "topic", fork=True))
-    (frozen,) = publisher.claim(site.engine, 9)
-    assert not publisher.claim(site.engine, 9)
+    frozen = publisher.claim(site.engine, 1)
+    assert not publisher.claim(site.engine, 1)
     site.driver.set(PullRequest, 1, lease_ends=LONG_AGO)
     site.work()
     told = len(forge.requests)
-    frozen.go(forges, None)
+    frozen.publish(forges, None)
     assert len(forge.requests) == told and len(forge.comments(1)) == 1 and site.states(head) == ["pending"]
 
 
@@ -162,8 +162,7 @@ def test_a_refusal_and_a_rate_limit_delay_the_comment_and_lose_nothing(site):
 
     forge.rate_limit(900)
     site.send(forge.close(1))
-    for each in publisher.claim(site.engine, 9):
-        each.go(forges, None)
+    assert 890 < publisher.claim(site.engine, 1).publish(forges, None) < 1000
     with changing(site.engine) as session:
         pull = session.get(PullRequest, 1)
         assert timedelta(seconds=890) < pull.due - pull.touched < timedelta(seconds=1000)

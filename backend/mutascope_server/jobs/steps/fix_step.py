@@ -57,6 +57,7 @@ def begin(session: Session, job: Job, before: Task) -> None:
 
 def _add(session: Session, job: Job, queue: str) -> None:
     session.add(Task(job_id=job.id, step=Step.FIX, queue=queue, not_before=clock(session)))
+    nodes.wake(session, queue)
     note_pause(session, job)
 
 

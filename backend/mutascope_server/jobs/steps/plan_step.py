@@ -103,6 +103,8 @@ def _add(session: Session, job: Job, shards: Sequence[Task]) -> None:
         shard.job_id, shard.step, shard.number, shard.not_before = job.id, Step.SHARD, number, now
     session.add_all(shards)
     session.flush()
+    if shards:
+        nodes.wake(session, shards[0].queue)
 
 
 def _recorded(session: Session, job: Job) -> dict[str, float]:

@@ -3,7 +3,7 @@
 import logging
 from datetime import timedelta
 
-from sqlalchemy import Engine, select
+from sqlalchemy import ColumnElement, Engine, case, select
 from sqlalchemy.orm import Session, lazyload
 
 from mutascope.errors import BadInput
@@ -32,29 +32,41 @@ _PAUSE, _PATIENCE = timedelta(seconds=15), timedelta(hours=1)
 _LOGIN_PATIENCE = timedelta(days=7)
 
 
-def review_ready(engine: Engine, forges: Forges, triages: RunMarksCache | None = None) -> None:
-    with Session(engine) as session:
-        now = clock(session)
-        is_due = (Push.state == PushState.COMPARING) & (Push.not_before.is_(None) | (Push.not_before <= now))
-        query = (
-            select(Push.id, Job)
-            .options(lazyload(Job.project))
-            .outerjoin(Job, Push.base_job_id == Job.id)
-            .where(is_due)
-            .order_by(Push.id)
-        )
-        ready = [
-            id
-            for id, job in session.execute(query).all()
-            if not job or not job.is_open or push_jobs.why_stuck(session, job, now)
-        ]
-    for push_id in ready:
-        try:
-            _review(engine, forges, triages or RunMarksCache(), push_id)
-        except Exception as error:
-            if isinstance(error, OUTAGES) and is_outage(error):
-                raise
-            _note_failure(engine, push_id, error)
+def due(session: Session, *conditions: ColumnElement[bool]) -> list[int]:
+    """Return the unreviewed pushes that no longer wait for their own job or for the job on their base."""
+    now = clock(session)
+    awaited_job = case((Push.state == PushState.TESTING, Push.job_id), else_=Push.base_job_id)
+    query = (
+        select(Push.id, Job)
+        .options(lazyload(Job.project))
+        .outerjoin(Job, Job.id == awaited_job)
+        .where(Push.state.in_((PushState.TESTING, PushState.COMPARING)), *conditions)
+        .where(Push.not_before.is_(None) | (Push.not_before <= now))
+    )
+    return [
+        id
+        for id, job in session.execute(query.order_by(Push.id)).all()
+        if not job or not job.is_open or push_jobs.why_stuck(session, job, now)
+    ]
+
+
+def build(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int) -> float | None:
+    """Review the push if it is due. Return the seconds until the next try if the forge failed."""
+    with changing(engine) as session:
+        push = pushes.locked_push(session, push_id)
+        if not push or not due(session, Push.id == push_id):
+            return None
+        if push.state == PushState.TESTING:
+            push_jobs.follow_job(session, push)
+        if push.state != PushState.COMPARING:
+            return None
+    try:
+        _review(engine, forges, triages, push_id)
+    except Exception as error:
+        if isinstance(error, OUTAGES) and is_outage(error):
+            raise
+        return _note_failure(engine, push_id, error)
+    return None
 
 
 def _review(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int) -> None:
@@ -78,7 +90,8 @@ def _review(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int
             dismissed,
         )
     with changing(engine) as session:
-        if push := _comparing(session, push_id):
+        push = _comparing(session, push_id)
+        if push and push.pull.project.gates == gates:  # If they have changed meanwhile, it is built again.
             push.triage, push.dismissed = edition, refresh.digest(dismissed)
             push.review = mutant_rows.clean(made.to_json()) | {refresh.GATES_KEY: gates}
             push.headline = mutant_rows.clean(made.headline)
@@ -156,17 +169,19 @@ def _base(session: Session, push: Push, line: list[str]) -> ReviewBase | None:
     return bases.nearest(session, head, line, "could not be tested")
 
 
-def _note_failure(engine: Engine, push_id: int, error: Exception) -> None:
+def _note_failure(engine: Engine, push_id: int, error: Exception) -> float | None:
     with changing(engine) as session:
-        if not (push := _comparing(session, push_id)):
-            return
+        push = _comparing(session, push_id)
+        if not push:
+            return None
         if isinstance(error, ForgeError):
+            pause = max(_PAUSE, min(_PATIENCE, timedelta(seconds=error.retry_after or 0)))
             push.reason = f"The forge has not yet named the merge base. {error}"
-            push.not_before = clock(session) + max(
-                _PAUSE, min(_PATIENCE, timedelta(seconds=error.retry_after or 0))
-            )
-        elif isinstance(error, BadInput):
+            push.not_before = clock(session) + pause
+            return pause.total_seconds()
+        if isinstance(error, BadInput):
             pushes.move(session, push, PushState.FAILED, str(error))
         else:
             logging.getLogger("mutascope").error("A review failed", exc_info=error)
             pushes.move(session, push, PushState.FAILED, f"The server failed: {logs.described(error)}")
+    return None

@@ -11,7 +11,7 @@ from mutascope_server.fixes.tables import FixRow
 from mutascope_server.forges.model import PullState
 from mutascope_server.jobs import submit
 from mutascope_server.jobs.tables import Job
-from mutascope_server.jobs.transactions import changing, clock
+from mutascope_server.jobs.transactions import SHORT_WAIT, changing
 from mutascope_server.pulls import pushes
 from mutascope_server.pulls.tables import PullRequest, Push, PushState
 from mutascope_server.runs.tables import Run
@@ -39,7 +39,7 @@ def follow_fixes(engine: Engine) -> None:
     with Session(engine) as session:
         behind = session.execute(query.order_by(Push.id)).all()
     for push_id, fix_id in behind:
-        with changing(engine) as session:
+        with changing(engine, SHORT_WAIT) as session:
             if push := pushes.locked_push(session, push_id):
-                push.fix, push.pull.failures = fix_id, 0
-                push.pull.touched = push.pull.due = clock(session)
+                push.fix = fix_id
+                pushes.publish_now(session, push.pull)

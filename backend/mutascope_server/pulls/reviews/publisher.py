@@ -2,11 +2,11 @@
 
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from typing import TypeVar
 
-from sqlalchemy import Engine, select, update
+from sqlalchemy import ColumnElement, Engine, select, update
 from sqlalchemy.orm import Session
 
 from mutascope.text import digest_of, printable
@@ -14,7 +14,7 @@ from mutascope_server import logs
 from mutascope_server.fixes import store as fix_store
 from mutascope_server.forges.connections import Forges
 from mutascope_server.forges.model import TITLES, Forge, ForgeCheck, ForgeError, ForgePull
-from mutascope_server.jobs.transactions import changing, clock
+from mutascope_server.jobs.transactions import SHORT_WAIT, changing, clock
 from mutascope_server.pulls import forge_sync, links, pushes
 from mutascope_server.pulls.reviews import messages
 from mutascope_server.pulls.tables import PullRequest, Push
@@ -31,26 +31,28 @@ _REFUSAL_PATIENCE = timedelta(days=7)
 _MAX_LAGS = 4
 
 
-class _Lost(Exception):
+class _LeaseLost(Exception):
     """Another server has taken over, or the project is gone."""
 
 
-def claim(engine: Engine, limit: int) -> list["Publication"]:
-    with Session(engine) as session:
+def _is_due(now: datetime) -> ColumnElement[bool]:
+    return (PullRequest.due <= now) & (PullRequest.lease_ends.is_(None) | (PullRequest.lease_ends < now))
+
+
+def due(session: Session) -> Sequence[int]:
+    """Return the pull requests that have something to publish and that no server holds, oldest first."""
+    query = select(PullRequest.id).where(_is_due(clock(session)))
+    return session.scalars(query.order_by(PullRequest.due)).all()
+
+
+def claim(engine: Engine, pull_id: int) -> "Publication | None":
+    """Take the pull request's lease, if it is due."""
+    with changing(engine) as session:
         now = clock(session)
-        is_free = (PullRequest.due <= now) & (
-            PullRequest.lease_ends.is_(None) | (PullRequest.lease_ends < now)
-        )
-        ids = session.scalars(
-            select(PullRequest.id).where(is_free).order_by(PullRequest.due).limit(limit)
-        ).all()
-    rounds = []
-    for id in ids:
-        with changing(engine) as session:
-            taking = update(PullRequest).where(PullRequest.id == id, is_free).returning(PullRequest.rounds)
-            if number := session.scalar(taking.values(lease_ends=now + LEASE, rounds=PullRequest.rounds + 1)):
-                rounds.append(Publication(engine, id, number))
-    return rounds
+        taking = update(PullRequest).where(PullRequest.id == pull_id, _is_due(now))
+        taking = taking.values(lease_ends=now + LEASE, rounds=PullRequest.rounds + 1)
+        number = session.scalar(taking.returning(PullRequest.rounds))
+    return Publication(engine, pull_id, number) if number else None
 
 
 class Publication:
@@ -61,39 +63,43 @@ class Publication:
         self._due: datetime | None = None
 
     def renew(self) -> None:
-        with changing(self._engine) as session:
+        with changing(self._engine, SHORT_WAIT) as session:
             mine = update(PullRequest).filter_by(id=self._id, rounds=self._number)
             session.execute(
                 mine.where(PullRequest.lease_ends.is_not(None)).values(lease_ends=clock(session) + LEASE)
             )
 
-    def go(self, forges: Forges, site: str | None) -> None:
-        """If the database fails, the lease runs out and another round begins."""
-        trouble = None
+    def publish(self, forges: Forges, site: str | None) -> float | None:
+        """Return the seconds until the next try if the forge failed.
+
+        If the database fails, the lease runs out and the pull request becomes due again.
+        """
+        failure = None
         try:
-            self._tell(forges, site)
-        except _Lost:
-            return
+            self._send(forges, site)
+        except _LeaseLost:
+            return None
         except ForgeError as error:
-            trouble = error
+            failure = error
         except Exception as error:
-            logging.getLogger("mutascope").exception("Telling a forge failed")
-            trouble = ForgeError(f"The server failed: {logs.described(error)}")
+            logging.getLogger("mutascope").exception("Publishing a review failed")
+            failure = ForgeError(f"The server failed: {logs.described(error)}")
         with logs.FailureLog("database").noted():
-            self._held(lambda session, pull: self._end(session, pull, trouble))
+            return self._held(lambda session, pull: self._end(session, pull, failure))
+        return None
 
     def _held(self, step: Callable[[Session, PullRequest], T]) -> T:
         with changing(self._engine) as session:
             pull = pushes.locked_by_id(session, self._id)
             if pull is None or pull.rounds != self._number:
-                raise _Lost
+                raise _LeaseLost
             return step(session, pull)
 
-    def _tell(self, forges: Forges, site: str | None) -> None:
+    def _send(self, forges: Forges, site: str | None) -> None:
         forge, pull = self._held(lambda session, pull: (self._open(session, forges, pull), pull))
         if forge is None:
             return
-        site, troubles = site or pull.site, list[ForgeError]()
+        site, refusals = site or pull.site, list[ForgeError]()
 
         def attempt(step: Callable[[], object]) -> None:
             """One missing permission must not keep the rest from the forge."""
@@ -102,15 +108,15 @@ class Publication:
             except ForgeError as error:
                 if not error.is_refusal:
                     raise
-                troubles.append(error)
+                refusals.append(error)
 
         # The comment follows right on the question for the head, and a check never leads to an old comment.
-        attempt(lambda: self._look(forge.pull(pull.number)))
+        attempt(lambda: self._sync(forge.pull(pull.number)))
         attempt(lambda: self._comment(forge, site))
-        for push_id in self._held(_untold):
+        for push_id in self._held(_unpublished):
             attempt(functools.partial(self._check, forge, push_id, site))
-        if troubles:
-            raise troubles[-1]
+        if refusals:
+            raise refusals[-1]
 
     def _open(self, session: Session, forges: Forges, pull: PullRequest) -> Forge | None:
         pull.due = self._due = clock(session)
@@ -122,7 +128,7 @@ class Publication:
             )
         return forge
 
-    def _look(self, told: ForgePull | None) -> None:
+    def _sync(self, told: ForgePull | None) -> None:
         def note(session: Session, pull: PullRequest) -> None:
             assert told
             push = pushes.current(session, pull)
@@ -168,12 +174,12 @@ class Publication:
     def _store(self, table: type[PullRequest | Push], id: int, **values: object) -> None:
         self._held(lambda session, _: session.execute(update(table).filter_by(id=id).values(**values)))
 
-    def _end(self, session: Session, pull: PullRequest, trouble: ForgeError | None) -> None:
+    def _end(self, session: Session, pull: PullRequest, trouble: ForgeError | None) -> float | None:
         now, pull.lease_ends = clock(session), None
         if trouble is None:
             has_news = self._due is not None and pull.touched > self._due
             pull.failures, pull.trouble, pull.due = 0, "", now if has_news else None
-            return
+            return None
         if not pull.failures:
             logs.event(
                 "forge_failed",
@@ -183,12 +189,16 @@ class Publication:
                 error=str(trouble),
             )
         pull.failures, pull.trouble = pull.failures + 1, printable(str(trouble)[:1000])
-        pause = min(2 ** min(pull.failures - 1, 20), _REFUSAL_PAUSE if trouble.is_refusal else _OUTAGE_PAUSE)
-        is_hopeless = trouble.is_refusal and now - pull.touched > _REFUSAL_PATIENCE
-        pull.due = None if is_hopeless else now + timedelta(seconds=max(pause, trouble.retry_after or 0))
+        if trouble.is_refusal and now - pull.touched > _REFUSAL_PATIENCE:
+            pull.due = None
+            return None
+        longest = _REFUSAL_PAUSE if trouble.is_refusal else _OUTAGE_PAUSE
+        pause = max(min(2 ** min(pull.failures - 1, 20), longest), trouble.retry_after or 0.0)
+        pull.due = now + timedelta(seconds=pause)
+        return float(pause)
 
 
-def _untold(session: Session, pull: PullRequest) -> list[int]:
+def _unpublished(session: Session, pull: PullRequest) -> list[int]:
     """The oldest first, since a commit's last status is the one that shows."""
     query = select(Push.id).where(Push.pull_id == pull.id, Push.told < Push.edition)
     return list(session.scalars(query.order_by(Push.id)))

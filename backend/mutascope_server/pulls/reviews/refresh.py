@@ -1,11 +1,13 @@
 """Has a finished review made anew when triage or the project's gates have changed. No test runs."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import Engine, select
 from sqlalchemy.orm import Session
 
 from mutascope.text import digest_of
 from mutascope_server.forges.model import PullState
-from mutascope_server.jobs.transactions import changing
+from mutascope_server.jobs.transactions import SHORT_WAIT, changing
 from mutascope_server.projects.tables import Project
 from mutascope_server.pulls import pushes
 from mutascope_server.pulls.tables import PullRequest, Push, PushState
@@ -24,33 +26,38 @@ def digest(dismissed: set[str]) -> str:
     return digest_of(sorted(dismissed)) if dismissed else ""
 
 
-def follow_triage(engine: Engine, triages: RunMarksCache) -> None:
+def due(session: Session) -> Sequence[int]:
+    """Return the reviewed pushes of open pull requests whose project has had a triage action since."""
     is_later = (TriageAction.project_id == PullRequest.project_id) & (TriageAction.id > Push.triage)
     query = (
-        select(Push.id, Push.run_id)
+        select(Push.id)
         .join(PullRequest, (PullRequest.id == Push.pull_id) & (PullRequest.head == Push.commit))
         .where(PullRequest.state == PullState.OPEN, Push.state == PushState.DONE, Push.run_id.is_not(None))
         .where(select(TriageAction.id).where(is_later).exists())
     )
-    with Session(engine) as session:
-        behind = session.execute(query.order_by(Push.id)).all()
-    for push_id, run_id in behind:
-        with Session(engine) as session:  # the slow part holds no lock
-            if not (run := session.get(Run, run_id)):
-                continue
-            edition, now = marks.edition(session, run.project_id), digest(triages.of(session, run).dismissed)
-        with changing(engine) as session:
-            if push := pushes.locked_push(session, push_id):
-                push.triage = edition
-                if push.dismissed != now and push is pushes.current(session, push.pull):
-                    _again(session, push, "triaged")
+    return session.scalars(query.order_by(Push.id)).all()
+
+
+def follow_triage(engine: Engine, triages: RunMarksCache, push_id: int) -> None:
+    """Have the review built again if triage now dismisses other survivors than it did."""
+    with Session(engine) as session:  # The slow part holds no lock.
+        run = session.scalar(select(Run).join(Push, Push.run_id == Run.id).where(Push.id == push_id))
+        if run is None:
+            return
+        edition, dismissed = (
+            marks.edition(session, run.project_id),
+            digest(triages.of(session, run).dismissed),
+        )
+    with changing(engine) as session:
+        push = pushes.locked_push(session, push_id)
+        if push and push.state == PushState.DONE and push.triage < edition:
+            push.triage = edition
+            if push.dismissed != dismissed and push is pushes.current(session, push.pull):
+                _again(session, push, "triaged")
 
 
 class GateWatcher:
-    """Finds changed gates in the database, since the command line changes them from another process.
-
-    It takes turns with reviewing in one thread, so it also catches a review that was being made meanwhile.
-    """
+    """Finds changed gates in the database, since the command line changes them from another process."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -71,7 +78,7 @@ class GateWatcher:
         with Session(self._engine) as session:
             pull_ids = session.scalars(query.order_by(PullRequest.id)).all()
         for pull_id in pull_ids:
-            with changing(self._engine) as session:
+            with changing(self._engine, SHORT_WAIT) as session:
                 pull = pushes.locked_by_id(session, pull_id)
                 push = pushes.current(session, pull) if pull and pull.is_open else None
                 if push:
@@ -93,5 +100,5 @@ def _again(session: Session, old: Push, why: str) -> None:
     """As a push of its own, since a forge keeps the annotations of a finished check."""
     occasion = old.occasion if old.occasion == pushes.UPLOADED else why
     push = pushes.add(session, old.pull, old.commit, occasion, old.before)
-    push.run_id, push.job_id, push.base_job_id = old.run_id, old.job_id, old.base_job_id
-    push.state = PushState.COMPARING
+    push.job_id, push.base_job_id = old.job_id, old.base_job_id
+    pushes.queue_review(session, push, old.run_id)

@@ -2,6 +2,7 @@
 
 import logging
 import zlib
+from collections.abc import Sequence
 from datetime import timedelta
 
 from sqlalchemy import Engine, delete, select
@@ -10,10 +11,11 @@ from sqlalchemy.orm import Session
 from mutascope.errors import BadInput
 from mutascope.text import printable
 from mutascope_server import logs
+from mutascope_server.broker import PROCESS_DELIVERY, send_after_commit
 from mutascope_server.db.database import lock
 from mutascope_server.forges.model import Event, Unused
 from mutascope_server.forges.webhooks import WebhookRequest, read_event
-from mutascope_server.jobs.transactions import OUTAGES, changing, clock, is_outage
+from mutascope_server.jobs.transactions import OUTAGES, SHORT_WAIT, changing, clock, is_outage
 from mutascope_server.pulls import links
 from mutascope_server.pulls.tables import Delivery, DeliveryState
 from mutascope_server.pulls.webhooks import handlers
@@ -38,6 +40,9 @@ def accept(engine: Engine, forge: str, received: WebhookRequest, site: str) -> t
         with session.no_autoflush:
             _sort(session, delivery, event)
         session.add(delivery)
+        if delivery.state == DeliveryState.WAITING:
+            session.flush()
+            send_after_commit(session, PROCESS_DELIVERY, delivery.id)
         return delivery, False
 
 
@@ -46,6 +51,7 @@ def replay(session: Session, delivery_id: int) -> Delivery:
     if delivery is None:
         raise BadInput(f"There is no delivery {delivery_id}.")
     delivery.state, delivery.outcome = DeliveryState.WAITING, REPLAYED
+    send_after_commit(session, PROCESS_DELIVERY, delivery.id)
     return delivery
 
 
@@ -53,11 +59,17 @@ def payload_of(delivery: Delivery) -> bytes:
     return zlib.decompress(delivery.payload)
 
 
-def work_off(engine: Engine) -> None:
+def due(session: Session) -> Sequence[int]:
+    """Return the waiting deliveries, newest first."""
+    query = select(Delivery.id).filter_by(state=DeliveryState.WAITING)
+    return session.scalars(query.order_by(Delivery.id.desc())).all()
+
+
+def process(engine: Engine, delivery_id: int) -> None:
+    """Act on this delivery. Earlier ones that still wait go first, since messages can arrive in any order."""
     with Session(engine) as session:
-        waiting = select(Delivery.id).filter_by(state=DeliveryState.WAITING).order_by(Delivery.id)
-        ids = session.scalars(waiting).all()
-    for id in ids:
+        ids = [id for id in due(session) if id <= delivery_id]
+    for id in reversed(ids):
         try:
             with changing(engine) as session:
                 if (delivery := _locked(session, id)) and delivery.state == DeliveryState.WAITING:
@@ -69,7 +81,7 @@ def work_off(engine: Engine) -> None:
 
 
 def forget_old(engine: Engine) -> None:
-    with changing(engine) as session:
+    with changing(engine, SHORT_WAIT) as session:
         is_old = Delivery.received < clock(session) - KEPT
         session.execute(delete(Delivery).where(is_old, Delivery.state != DeliveryState.WAITING))
 
