@@ -76,6 +76,7 @@ services:
       postgres:
         condition: service_healthy
 
+  # It also consumes Celery's `control` queue, and is the only service that gets the forges' credentials.
   web:
     build:
       context: .

@@ -23,7 +23,8 @@ from mutascope_server.diagnosis import pages as diagnosis_pages
 from mutascope_server.diagnosis import test_list_pages
 from mutascope_server.fixes import api as fix_api
 from mutascope_server.fixes import pages as fix_pages
-from mutascope_server.forges.connections import Credentials, Forges
+from mutascope_server.forges.connections import Forges
+from mutascope_server.forges.credentials import Credentials
 from mutascope_server.jobs import api as job_api
 from mutascope_server.jobs import pages as job_pages
 from mutascope_server.projects import api as project_api

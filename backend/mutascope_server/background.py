@@ -27,7 +27,7 @@ from mutascope_server.forges.connections import Forges
 from mutascope_server.jobs.recovery import JobRecovery
 from mutascope_server.jobs.transactions import OUTAGES
 from mutascope_server.pulls import push_jobs
-from mutascope_server.pulls.reviews import builder, fix_jobs, publisher, refresh
+from mutascope_server.pulls.reviews import builder, publisher, refresh
 from mutascope_server.pulls.webhooks import inbox
 from mutascope_server.triage.matches import RunMarksCache
 
@@ -56,7 +56,7 @@ class ControlConsumer(QueueConsumer):
             self._renew_leases,
             lambda: push_jobs.launch_waiting(engine),
             lambda: push_jobs.adopt_retries(engine),
-            lambda: fix_jobs.follow_fixes(engine),
+            lambda: refresh.follow_fixes(engine),
             refresh.GateWatcher(engine).follow,
         ]
         super().__init__(steps, recovery.interval, _PATIENCE_SECONDS)

@@ -14,7 +14,7 @@ from mutascope.engine.project.interpreter import locate_python
 from mutascope.report import folder
 from mutascope_server import logs
 from mutascope_server.db.database import VARIABLE
-from mutascope_server.forges import connections
+from mutascope_server.forges import credentials
 from mutascope_server.projects.tables import Project
 
 _PAUSE_SECONDS, _LONGEST_PAUSE, _PARTING_SECONDS = 1.0, 60.0, 30
@@ -55,7 +55,7 @@ class LocalWorker:
             f"--python={locate_python(self._project, self._python)}",
             f"--folder={place}",
         ]
-        variables = {name: value for name, value in os.environ.items() if name not in connections.VARIABLES}
+        variables = {name: value for name, value in os.environ.items() if name not in credentials.VARIABLES}
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "mutascope", "worker", *flags],
             env={**variables, VARIABLE: self._engine.url.render_as_string(hide_password=False)},

@@ -13,7 +13,7 @@ from mutascope_server.jobs.steps import plan_step
 from mutascope_server.jobs.tables import Job
 from mutascope_server.projects.tables import Project
 from mutascope_server.pulls import push_jobs
-from mutascope_server.pulls.reviews import builder, fix_jobs, publisher, refresh
+from mutascope_server.pulls.reviews import builder, publisher, refresh
 from mutascope_server.pulls.tables import PullRequest
 from mutascope_server.pulls.webhooks import inbox
 
@@ -56,7 +56,7 @@ class Site(Api):
             self.gates.follow()
             for push in self.driver.do(builder.due):
                 builder.build(engine, forges, triages, push)
-            fix_jobs.follow_fixes(engine)
+            refresh.follow_fixes(engine)
             for pull in self.all(PullRequest) if tells else ():
                 self.driver.set(PullRequest, pull.id, due=pull.due and LONG_AGO)
             for pull in self.driver.do(publisher.due) if tells else ():

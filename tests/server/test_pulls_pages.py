@@ -32,7 +32,8 @@ from mutascope_server.auth.tables import Account, Login, Membership
 from mutascope_server.auth.tokens import hashed
 from mutascope_server.db.base import now
 from mutascope_server.db.database import writing
-from mutascope_server.forges.connections import Credentials, Forges
+from mutascope_server.forges.connections import Forges
+from mutascope_server.forges.credentials import Credentials
 from mutascope_server.jobs import submit
 from mutascope_server.projects import credentials
 from mutascope_server.projects import store as project_store

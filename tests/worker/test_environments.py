@@ -15,7 +15,8 @@ from mutascope.engine.project.interpreter import find_interpreter
 from mutascope.engine.run import run
 from mutascope.settings import Settings
 from mutascope_worker.node_folder import DEFAULT_BRANCH, NodeFolder
-from mutascope_worker.task_process.environments import Shelf, editable_checkout, environment
+from mutascope_worker.task_process.environments import editable_checkout, environment
+from mutascope_worker.task_process.task_input import ScopeFolders
 
 FINDER = """
 import importlib.machinery, sys
@@ -74,10 +75,10 @@ def test_a_node_forgets_the_projects_that_are_gone_and_the_oldest_pull_requests(
 
 def test_each_checkout_gets_all_that_the_setup_did(project, tmp_path):
     setup = f"echo >> {tmp_path}/builds; ln -s {tmp_path} data; mkdir -p out/empty; sed -i s/in/out/ stamp*"
-    (shelf := Shelf(tmp_path / "shelf", tmp_path)).folder.mkdir()
+    (folders := ScopeFolders(tmp_path, tmp_path / "environments")).environments.mkdir()
     for number, (stamp, builds) in enumerate([("in 1", 1), ("in 1", 1), ("in 2", 2), ("in 2", 2)]):
         tree = shutil.copytree(project.write({"stamp.txt": stamp}).root, tmp_path / str(number) / "tree")
-        with environment(Settings(tree, setup=(setup,)), sys.executable, shelf, Progress()):
+        with environment(Settings(tree, setup=(setup,)), sys.executable, folders, Progress()):
             assert (tree / "data").readlink() == tmp_path and (tree / "out/empty").is_dir()
             assert (tree / "stamp.txt").read_text() == stamp.replace("in", "out")
         assert len((tmp_path / "builds").read_text()) == builds

@@ -77,28 +77,25 @@ def tries_of(site, job):
     return sorted(task["tries"] for task in found["tasks"] if task["size"])
 
 
-def celery(site, *arguments):
-    command = [sys.executable, "-m", "celery", "-A", "mutascope_server.celery_app", *arguments]
-    return subprocess.run(command, env=site.fleet.variables, capture_output=True, text=True, check=False)
-
-
 def test_celery_inspect_shows_the_named_tasks_and_no_node_can_be_made_to_consume_control(site):
     server = f"control-{site.fleet.url.rpartition(':')[2]}@{socket.gethostname()}"
 
-    def inspect(question):
-        everyone = f"--destination={server},mutascope@a,mutascope@b"
-        return json.loads(celery(site, "inspect", question, "--json", "--timeout=60", everyone).stdout)
+    def celery(*arguments):
+        command = [sys.executable, "-m", "celery", "-A", "mutascope_server.celery_app", *arguments]
+        command += ["--json", "--timeout=60", f"--destination={server},mutascope@a,mutascope@b"]
+        return json.loads(subprocess.check_output(command, env=site.fleet.variables))
 
     for_nodes = ["mutascope.reconcile", "mutascope.run_next_task"]
     control = ("build_review", "process_delivery", "publish_review", "reconcile", "refresh_review")
-    assert inspect("registered") == {
+    assert celery("inspect", "registered") == {
         server: [f"mutascope.{name}" for name in control],
         "mutascope@a": for_nodes,
         "mutascope@b": for_nodes,
     }
-    celery(site, "control", "add_consumer", "control", "--timeout=0.1")
-    wait_until(lambda: all("No such control command" in each.log.read_text() for each in site.workers))
-    queues = {name: [queue["name"] for queue in found] for name, found in inspect("active_queues").items()}
+    replies = celery("control", "add_consumer", "control")
+    assert [list(answer) for reply in replies for answer in reply.values()] == [["error"]] * 3
+    consumed = celery("inspect", "active_queues")
+    queues = {name: [queue["name"] for queue in found] for name, found in consumed.items()}
     assert queues == {server: ["control"], "mutascope@a": ["cpu"], "mutascope@b": ["cpu"]}
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from mutascope_server.commands.database import server_extra
-from mutascope_worker.flags import WorkerFlags
 
 _COUNT = click.IntRange(1, 256)
 _EXISTING = click.Path(exists=True, path_type=Path)
@@ -82,5 +81,6 @@ _EXISTING = click.Path(exists=True, path_type=Path)
 def worker(**flags: Any) -> None:
     """Do the server's jobs on this machine."""
     with server_extra():
+        from mutascope_worker.node_config import WorkerFlags
         from mutascope_worker.startup import run_worker
     run_worker(WorkerFlags(**flags))

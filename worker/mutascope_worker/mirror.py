@@ -3,11 +3,11 @@
 import contextlib
 import fcntl
 import re
-import subprocess
 import tempfile
 import threading
 from collections.abc import Iterator
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import NamedTuple
 
 from mutascope.engine.host import janitor
@@ -56,11 +56,12 @@ class Mirror:
 
     def resolve(self, ref: str) -> ResolvedRef:
         """As the remote has it now. A branch goes before a tag of its name, and that before a commit."""
-        self._update()
+        head = self._update()
         if checked_ref(ref) == "HEAD":
-            ref = self._remote_head()
-        is_commit = bool(re.fullmatch(r"[0-9a-fA-F]{7,64}", ref))
-        names = [ref] if ref.startswith("refs/") else [_HEADS + ref, f"refs/tags/{ref}", *[ref] * is_commit]
+            ref = head or self._remote_head()
+        names = [ref] if ref.startswith("refs/") else [_HEADS + ref, f"refs/tags/{ref}"]
+        if re.fullmatch(r"[0-9a-fA-F]{7,64}", ref):
+            names.append(ref)
         self._fetch_special(ref)
         for name in names:
             if commit := self._commit(name):
@@ -120,22 +121,26 @@ class Mirror:
             "rev-list", "--max-count=1", commit, "--not", "--branches", "--tags", "--"
         ).strip()
 
-    def _update(self) -> None:
+    def _update(self) -> str | None:
+        """Fetch or clone. Return the remote's HEAD if that was asked for on the way."""
         if self._repository.exists():
             for stale in self._repository.rglob("*.lock"):  # of a git that was killed
                 stale.unlink(missing_ok=True)
             try:
                 self._fetch("--prune", "--", self._remote.url, *_EVERYTHING)
-                if (head := self._remote_head()).startswith(_HEADS):
+                head = self._remote_head()
+                if head.startswith(_HEADS):
                     self._git("symbolic-ref", "HEAD", head)
-                return
+                return head
             except GitFailed:
                 if self._is_sound():
                     raise
         remove(self._repository)
-        remove(draft := self._folder / "draft")
+        draft = self._folder / "draft"
+        remove(draft)
         self._git("clone", "--quiet", "--bare", "--no-local", "--", self._remote.url, str(draft))
         draft.rename(self._repository)
+        return None
 
     def _remote_head(self) -> str:
         """A branch's full name, or a commit."""
@@ -176,19 +181,18 @@ class Mirror:
         place = [] if command == "clone" else [f"--git-dir={within / '.git' if within else self._repository}"]
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             options = {
-                "stdin": subprocess.DEVNULL,
                 "stdout": output,
                 "stderr": errors,
                 "env": self._variables,
+                "cwd": within or self._folder,
             }
             try:
-                with processes.started(
-                    ["git", *place, command, *arguments], cwd=within or self._folder, **options
-                ) as git:
+                with processes.started(["git", *place, command, *arguments], stdin=DEVNULL, **options) as git:
                     code = processes.wait(git, self._stop, STALL_SECONDS)
             except OSError as error:
                 raise GitFailed(f"Cannot start git: {error.strerror}.") from None
-            (kept := errors if code else output).seek(0)
+            kept = errors if code else output
+            kept.seek(0)
             said = kept.read().decode(errors="replace")
         if code is None:
             raise GitFailed(f"git {command} made no progress for {duration(STALL_SECONDS)}.")

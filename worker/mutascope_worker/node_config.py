@@ -19,7 +19,6 @@ from mutascope.text import headline
 from mutascope_server.db.database import files_of
 from mutascope_server.db.key_file import key_file
 from mutascope_worker.devices import NodeSlot
-from mutascope_worker.flags import WorkerFlags
 from mutascope_worker.node_folder import NodeFolder
 from mutascope_worker.sandbox import view
 from mutascope_worker.sandbox.launcher import Mechanism, Sandbox, choose_mechanism
@@ -31,6 +30,30 @@ _REDIS_PORT = 6379
 _WEB_PORTS = {80, 443}
 #: Mutascope's own code stays visible, even where Mutascope is one of the tested projects.
 _OWN_CODE = (Path(mutascope.__file__).parents[1], Path(__file__).parents[1])
+
+
+@dataclass(frozen=True)
+class WorkerFlags:
+    """The flags of `mutascope worker`."""
+
+    python: str | None
+    name: str | None
+    folder: Path | None
+    slots: int | None
+    jobs: int | None
+    slots_per_gpu: int
+    gpus_per_slot: int
+    gpus: tuple[str, ...]
+    no_gpu: bool
+    run_as: str | None
+    pass_env: tuple[str, ...]
+    allow_read: tuple[Path, ...]
+    allow_write: tuple[Path, ...]
+    close_port: tuple[int, ...]
+    unconfined: bool
+    lease: int | None
+    check: bool
+    with_parent: bool
 
 
 def make_sandbox(
@@ -106,7 +129,8 @@ def _try_out(sandbox: Sandbox, python: str, folder: Path, secrets: Collection[Pa
             )
         except PermissionError:
             raise BadInput(f"{who} has no access to Mutascope itself.") from None
-    if (said := done.stdout.strip().rpartition("\n")[2]) != "works":
+    said = done.stdout.strip().rpartition("\n")[2]
+    if said != "works":
         cause = f" ({headline(done.stderr)})" if done.stderr else ""
         raise BadInput(f"{who} {said or 'has no access to Mutascope itself'}{cause}.")
 

@@ -2,16 +2,14 @@
 
 All of them can be deleted while the node is stopped.
 
-    homes/PROJECT/SCOPE/
-    environments/PROJECT/SCOPE/
+    mirrors/PROJECT/              a git mirror, which only the worker can read
+    homes/PROJECT/SCOPE/          the home folder of tested code
+    environments/PROJECT/SCOPE/   the environments that the project's setup builds
+    slots/N/                      the checkout of a running task
+    turns/                        locks that the slots share
 
-Code that is on the default branch has the scope DEFAULT_BRANCH. Any other has the scope of its pull request
-or ref, and can only read the folders of the default branch.
-
-mirrors/PROJECT/        git mirrors, for the worker alone
-homes/, environments/   for tested code; see `project_folders`
-slots/N/                the checkout of a running task
-turns/                  locks that the slots share
+Code on the default branch has the scope DEFAULT_BRANCH. Other code has the scope of its pull request or
+ref, and can only read the folders of the default branch.
 """
 
 import contextlib
@@ -22,20 +20,15 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from mutascope.engine.host.removal import remove
 from mutascope.errors import BadInput
 from mutascope_worker.sandbox.users import User
+from mutascope_worker.task_process.task_input import ScopeFolders
 
 DEFAULT_BRANCH = "default-branch"
 #: For each project, beside the default branch's and those in use.
 KEPT_SCOPES = 4
-
-
-class ScopeFolders(NamedTuple):
-    home: Path
-    environments: Path
 
 
 class ProjectFolders:
@@ -108,9 +101,10 @@ class NodeFolder:
         return self.path / "mirrors" / project
 
     @contextlib.contextmanager
-    def desk(self, slot: int) -> Iterator[Path]:
+    def slot_folder(self, slot: int) -> Iterator[Path]:
         """An empty folder, for one task."""
-        remove(path := self.path / "slots" / str(slot))
+        path = self.path / "slots" / str(slot)
+        remove(path)
         path.mkdir()
         path.chmod(0o755)
         try:

@@ -48,7 +48,8 @@ def wait(process: "subprocess.Popen[bytes]", stop: threading.Event, patience: fl
 def _effort(pid: int) -> tuple[float, float]:
     seconds = written = 0.0
     with contextlib.suppress(psutil.Error):
-        for each in (top := psutil.Process(pid), *top.children(recursive=True)):
+        top = psutil.Process(pid)
+        for each in (top, *top.children(recursive=True)):
             seconds += sum(each.cpu_times()[:2])
             written += getattr(each.io_counters(), "write_chars", 0) if hasattr(each, "io_counters") else 0
     return seconds, written

@@ -1,6 +1,5 @@
 """How git is told where a project's repository is, and how to be let in."""
 
-import base64
 import os
 import re
 import shlex
@@ -11,6 +10,7 @@ from urllib.parse import unquote
 from mutascope import git
 from mutascope.text import digest_of
 from mutascope_server.pulls.links import host_and_path
+from mutascope_worker.masker import Masker
 
 _HTTP = re.compile(r"(https?://)(?:([^/]*)@)?(.*)", re.IGNORECASE | re.DOTALL)
 #: GitHub and GitLab take a token under any name.
@@ -106,9 +106,5 @@ class Remote:
         (private / "key").unlink(missing_ok=True)
 
     def redacted(self, text: str) -> str:
-        """A server may quote what it was sent."""
-        if login := self.login:
-            user, _, password = login.partition(":")
-            for secret in base64.b64encode(login.encode()).decode(), password or user:
-                text = text.replace(secret, "***")
-        return re.sub(r"(?<=://)[^/\s]*@", "", text)
+        """A git server may quote the login that it was sent."""
+        return re.sub(r"(?<=://)[^/\s]*@", "", Masker({}, [self.login]).text(text))

@@ -21,9 +21,8 @@ from mutascope_server.db.database import database_url, open_database
 from mutascope_server.jobs.claims import DEFAULT_LEASE
 from mutascope_server.process_secrets import hide_own_variables
 from mutascope_worker import devices
-from mutascope_worker.flags import WorkerFlags
 from mutascope_worker.node import RunningNode
-from mutascope_worker.node_config import NodeConfig, make_sandbox
+from mutascope_worker.node_config import NodeConfig, WorkerFlags, make_sandbox
 from mutascope_worker.node_folder import NodeFolder, has_live_node
 
 #: So that a connection to a host that has vanished fails, instead of waiting for hours.

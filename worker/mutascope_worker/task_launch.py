@@ -1,7 +1,6 @@
 """Gives one task its folders, its user and its GPUs, and with them the command that starts its process."""
 
 import contextlib
-import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -23,7 +22,7 @@ class CodeOrigin:
     """Whose code a task runs."""
 
     project_id: int
-    #: The names of its folders. See `project_folders`.
+    #: The names of its folders. See `node_folder`.
     project: str
     scope: str
     #: Its own repository, and those of all projects.
@@ -37,31 +36,31 @@ class CodeOrigin:
 
 @contextlib.contextmanager
 def task_launch(
-    outfit: NodeConfig, slot: devices.NodeSlot, has_gpu: bool, origin: CodeOrigin, order: TaskInput
+    config: NodeConfig, slot: devices.NodeSlot, has_gpu: bool, origin: CodeOrigin, task_input: TaskInput
 ) -> Iterator[Launch]:
-    """Also tells the order where its folders are."""
-    sandbox, folders, checkout = outfit.sandbox, outfit.folder.projects, Path(order.checkout)
+    """Also enter the folders in `task_input`."""
+    sandbox, folders, checkout = config.sandbox, config.folder.projects, Path(task_input.checkout)
     trees = tuple(filter(origin.may_read, sandbox.view.working_trees))
     sandbox = replace(sandbox, view=replace(sandbox.view, working_trees=trees))
     user = sandbox.user_for(origin.project_id, origin.scope == DEFAULT_BRANCH)
     if user:
         user.give(checkout)
-    if len(outfit.slots) > 1:
-        order.host_turns = outfit.folder.turns("host")
-    if has_gpu and sum(other.group == slot.group for other in outfit.slots) > 1:
-        order.gpu_turns = outfit.folder.turns(f"gpu-{slot.group}")
-    readable = [checkout.parent, *map(Path, order.host_turns + order.gpu_turns)]
+    if len(config.slots) > 1:
+        task_input.host_turns = config.folder.turns("host")
+    if has_gpu and sum(other.group == slot.group for other in config.slots) > 1:
+        task_input.gpu_turns = config.folder.turns(f"gpu-{slot.group}")
+    readable = [checkout.parent, *map(Path, task_input.host_turns + task_input.gpu_turns)]
     with folders.opened(origin.project, origin.scope, user) as own:
-        order.home, order.environments = map(os.fspath, own)
+        task_input.own_folders = list(map(str, own))
         if origin.scope != DEFAULT_BRANCH:
             shared = folders.scope(origin.project, DEFAULT_BRANCH)
-            order.shared_home, order.shared_environments = map(os.fspath, shared)
+            task_input.shared_folders = list(map(str, shared))
             readable += shared
         gpus = slot.gpus if has_gpu else ()
         repositories = tuple(each.folder for each in origin.remotes if each.folder)
         view = View(tuple(readable), (checkout, *own), repositories, devices.device_files(gpus))
         variables = {devices.VISIBLE: slot.visible if has_gpu else ""}
         if not sandbox.shares_home:
-            variables["HOME"] = order.home
+            variables["HOME"] = str(own.home)
         with sandbox.launch(COMMAND, view, variables, user) as launch:
             yield launch

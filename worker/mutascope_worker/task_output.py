@@ -50,7 +50,7 @@ class TaskOutput:
         self._logged, self._has_ended = 0, False
 
     def run(
-        self, order: TaskInput, launch: Launch, stop: threading.Event, write: Callable[[Batch], object]
+        self, task_input: TaskInput, launch: Launch, stop: threading.Event, write: Callable[[Batch], object]
     ) -> None:
         """Raises Stopped, and what `write` raises. In any case, no process of the task is left."""
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
@@ -64,23 +64,26 @@ class TaskOutput:
                 readers[-1].start()
             stack.callback(_close, process.stdin)
             with contextlib.suppress(BrokenPipeError):
-                process.stdin.write(json.dumps(vars(order)).encode() + b"\n")
+                process.stdin.write(json.dumps(vars(task_input)).encode() + b"\n")
                 process.stdin.flush()
             due = monotonic() + _BATCH_SECONDS
             while readers[0].is_alive():
                 readers[0].join(0.1)
                 if stop.is_set():
                     raise processes.Stopped
-                if (began := monotonic()) >= due and (batch := self.take()) != Batch():
+                began = monotonic()
+                if began >= due and (batch := self.take()) != Batch():
                     write(batch)
                     # A job's shards write in turn, so the longer the wait, the larger the batches.
                     due = monotonic() + min(max(_BATCH_SECONDS, 10 * (monotonic() - began)), _LONGEST_BATCH)
         if not self._has_ended:
             how = f"died of signal {-process.returncode}" if process.returncode < 0 else "crashed"
             self.outcome.failure = f"The task's process {how}."
-        if (unwritten := self._logged - LOG_HEAD) > 0:
-            gap = f"\n[{unwritten - LOG_TAIL:,} characters are left out]\n" * (unwritten > LOG_TAIL)
-            self._batch.log += gap + self.tail[-unwritten:]
+        unwritten = self._logged - LOG_HEAD
+        if unwritten > LOG_TAIL:
+            self._batch.log += f"\n[{unwritten - LOG_TAIL:,} characters are left out]\n"
+        if unwritten > 0:
+            self._batch.log += self.tail[-unwritten:]
 
     def take(self) -> Batch:
         with self._lock:

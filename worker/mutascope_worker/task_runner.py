@@ -1,12 +1,11 @@
 """Does one claimed task, from the checkout to the last write."""
 
-import functools
 import logging
 import threading
 from collections.abc import Callable
 from pathlib import Path
 from time import monotonic
-from typing import TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -36,6 +35,7 @@ from mutascope_worker.task_launch import CodeOrigin, task_launch
 from mutascope_worker.task_output import TaskOutcome, TaskOutput
 from mutascope_worker.task_process.task_input import TaskInput
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 #: How often a write is repeated that the database answers and refuses, as for a full disk.
@@ -44,10 +44,10 @@ _QUOTED_LINES, _QUOTED_CHARACTERS = 15, 2000
 
 
 class TaskRunner:
-    def __init__(self, outfit: NodeConfig, slot: NodeSlot, claim: Claim) -> None:
+    def __init__(self, config: NodeConfig, slot: NodeSlot, claim: Claim) -> None:
         #: Set when the lease is lost or the node stops.
         self.stop = threading.Event()
-        self.claim, self._outfit, self._slot = claim, outfit, slot
+        self.claim, self._config, self._slot = claim, config, slot
         self._device = slot.gpu_name if claim.queue == GPU else CPU
         self._node_kind = digest_of(processor(), self._device)[:16]
         self._merge_base = ""
@@ -65,14 +65,14 @@ class TaskRunner:
     def _try(self) -> str:
         try:
             if self.claim.step == Step.FINISH:
-                self._write(lambda session: finish_step.finish(session, self.claim))
+                self._write(finish_step.finish, self.claim)
                 return "done"
-            with self._outfit.folder.desk(self._slot.number) as desk:
-                return self._work(desk)
+            with self._config.folder.slot_folder(self._slot.number) as folder:
+                return self._work(folder)
         except LeaseLost:
             raise
         except Stopped:
-            why = f"The node {self._outfit.name} was stopped. Another will go on."
+            why = f"The node {self._config.name} was stopped. Another will go on."
             self._write(lambda session: claims.release(session, *claims.held(session, self.claim), why))
             return "released"
         except (GitFailed, KeyUnavailable) as error:
@@ -83,36 +83,36 @@ class TaskRunner:
             logging.getLogger("mutascope").exception("A task crashed")
             return self._fail(f"The worker failed: {logs.described(error)}")
 
-    def _work(self, desk: Path) -> str:
+    def _work(self, folder: Path) -> str:
         job, task, remote, wanted, entries = self._write(self._read)
-        outfit, project = self._outfit, remote.folder_name(job.project_id)
-        masker = Masker(outfit.passed, [remote.login])
-        relay = TaskOutput({id: each.place for id, each in wanted.items()}, masker)
+        config, project = self._config, remote.folder_name(job.project_id)
+        masker = Masker(config.passed, [remote.login])
+        output = TaskOutput({id: each.place for id, each in wanted.items()}, masker)
         if task.kind == MUTANTS and not wanted:  # the last try had judged them all
-            return self._write(lambda session: self._conclude(session, results.Batch(), TaskOutcome("")))
-        tree = desk / remote.name
-        scope = self._check_out(job, Mirror(outfit.folder.mirror(project), remote, self.stop), tree)
+            return self._write(self._conclude, results.Batch(), TaskOutcome(""))
+        tree = folder / remote.name
+        scope = self._check_out(job, Mirror(config.folder.mirror(project), remote, self.stop), tree)
         origin = CodeOrigin(job.project_id, project, scope, remote, self._write(_all_remotes))
-        order = TaskInput(str(tree), outfit.python, outfit.lanes, self._device, job.kinds)
-        order.kind, order.flaky = task.kind, task.flaky
-        order.no_cache, order.may_be_repeated = job.no_cache, not task.failures
-        order.mutants = {id: each.path for id, each in wanted.items()}
-        order.known = [(mutant, seed, body) for (mutant, seed), body in entries.items()]
+        task_input = TaskInput(str(tree), config.python, config.lanes, self._device, job.kinds)
+        task_input.kind, task_input.flaky = task.kind, task.flaky
+        task_input.no_cache, task_input.may_be_repeated = job.no_cache, not task.failures
+        task_input.mutants = {id: each.path for id, each in wanted.items()}
+        task_input.known = [(mutant, seed, body) for (mutant, seed), body in entries.items()]
         if job.base_ref or job.base_of or job.base_tip:
-            self._write(lambda session: self._for_review(session, job, order))
+            self._write(self._for_review, job, task_input)
         if FIX in job.kinds:
-            self._write(lambda session: self._for_fix(session, order))
+            self._write(self._for_fix, task_input)
         try:
-            with task_launch(outfit, self._slot, self.claim.queue == GPU, origin, order) as launch:
-                relay.run(order, launch, self.stop, self._record)
+            with task_launch(config, self._slot, self.claim.queue == GPU, origin, task_input) as launch:
+                output.run(task_input, launch, self.stop, self._record)
         except Stopped:
-            self._record(relay.take())
+            self._record(output.take())
             raise
-        outcome, batch = relay.outcome, relay.take()
+        outcome, batch = output.outcome, output.take()
         if outcome.failure and not outcome.is_final:
-            quoted = "\n".join(relay.tail.strip().splitlines()[-_QUOTED_LINES:])[-_QUOTED_CHARACTERS:]
+            quoted = "\n".join(output.tail.strip().splitlines()[-_QUOTED_LINES:])[-_QUOTED_CHARACTERS:]
             outcome.failure += LOG_QUOTE + quoted if quoted else ""
-        return self._write(lambda session: self._conclude(session, batch, outcome))
+        return self._write(self._conclude, batch, outcome)
 
     def _read(
         self, session: Session
@@ -135,25 +135,21 @@ class TaskRunner:
             verdict_cache.load(session, job, self._node_kind, wanted) if wanted else {},
         )
 
-    def _for_review(self, session: Session, job: Job, order: TaskInput) -> None:
-        order.base_branch, order.base_tip = (
-            (job.base_ref or "").removeprefix("refs/heads/"),
-            job.base_tip or "",
-        )
+    def _for_review(self, session: Session, job: Job, task_input: TaskInput) -> None:
+        task_input.base_branch = (job.base_ref or "").removeprefix("refs/heads/")
+        task_input.base_tip = job.base_tip or ""
         if self.claim.step == Step.PLAN:
-            order.merge_base = self._merge_base
-            order.has_gpu_nodes = job.gpu != "never" and bool(nodes.live(session, GPU, clock(session)))
-            order.head = to_json(plan_step.head_of(session, job)) if job.base_of else None
+            task_input.merge_base = self._merge_base
+            task_input.has_gpu_nodes = job.gpu != "never" and bool(nodes.live(session, GPU, clock(session)))
+            task_input.head = to_json(plan_step.head_of(session, job)) if job.base_of else None
 
-    def _for_fix(self, session: Session, order: TaskInput) -> None:
+    def _for_fix(self, session: Session, task_input: TaskInput) -> None:
         job, task = claims.held(session, self.claim)
         if task.step == Step.PLAN:
-            order.kinds = fix_step.kinds_to_plan(session, job)
+            task_input.kinds = fix_step.kinds_to_plan(session, job)
         elif task.step == Step.FIX:
-            order.report, order.seconds = (
-                to_json(fix_step.report_of(session, job)),
-                fix_step.seconds_for(session, job),
-            )
+            task_input.report = to_json(fix_step.report_of(session, job))
+            task_input.seconds = fix_step.seconds_for(session, job)
 
     def _check_out(self, job: Job, mirror: Mirror, tree: Path) -> str:
         """Returns the scope of the code that it has checked out."""
@@ -166,16 +162,12 @@ class TaskRunner:
         with mirror.opened():
             if job.commit is None:
                 job.commit, job.branch = mirror.resolve(job.ref)
-                self._write(functools.partial(pin, said=f"{job.ref} is at {job.commit}."))
+                self._write(pin, f"{job.ref} is at {job.commit}.")
             if self.claim.step == Step.PLAN:  # every job begins with that step
                 self._require_approval(job, job.commit, mirror)
             if job.base_ref and job.base_tip is None:
                 job.base_tip = mirror.resolve(job.base_ref).commit
-                self._write(
-                    functools.partial(
-                        pin, said=f"The settings are those of {job.base_ref} at {job.base_tip}."
-                    )
-                )
+                self._write(pin, f"The settings are those of {job.base_ref} at {job.base_tip}.")
             if job.base_tip:
                 mirror.obtain(job.base_tip, job.base_ref or job.ref)
             if job.base_ref and job.base_tip:
@@ -191,7 +183,7 @@ class TaskRunner:
 
     def _require_approval(self, job: Job, commit: str, mirror: Mirror) -> None:
         def may_run(commit: str) -> bool:
-            is_cleared = self._write(lambda session: approval.is_cleared(session, job.project_id, commit))
+            is_cleared = self._write(approval.is_cleared, job.project_id, commit)
             return is_cleared or mirror.is_own(commit)
 
         mirror.obtain(commit, job.ref)
@@ -200,7 +192,7 @@ class TaskRunner:
             raise approval.refusal(commit)
 
     def _record(self, batch: results.Batch) -> None:
-        self._write(lambda session: results.record(session, self.claim, self._node_kind, batch))
+        self._write(results.record, self.claim, self._node_kind, batch)
 
     def _conclude(self, session: Session, batch: results.Batch, outcome: TaskOutcome) -> str:
         job, task = results.record(session, self.claim, self._node_kind, batch)
@@ -245,15 +237,16 @@ class TaskRunner:
         self._write(lambda session: claims.fail(session, *claims.held(session, self.claim), why, is_final))
         return "failed"
 
-    def _write(self, change: Callable[[Session], T]) -> T:
+    def _write(self, change: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Waits out an outage of the database. Raises Stopped if it is told to stop meanwhile."""
         trouble, refusals = logs.FailureLog("write"), 0
         while True:
             try:
-                with changing(self._outfit.engine) as session:
-                    return change(session)
+                with changing(self._config.engine) as session:
+                    return change(session, *args, **kwargs)
             except OUTAGES as error:
-                if (refusals := refusals + (not is_outage(error))) > _MAX_REFUSALS:
+                refusals += 0 if is_outage(error) else 1
+                if refusals > _MAX_REFUSALS:
                     raise
                 trouble.failed(error)
                 if self.stop.wait(0.5):
@@ -265,7 +258,7 @@ def _all_remotes(session: Session) -> tuple[Remote, ...]:
 
 
 def _scope(job: Job, mirror: Mirror) -> str:
-    """Whose folders it may write to. See `project_folders`."""
+    """Whose folders it may write to. See `node_folder`."""
     if job.pull_request:
         return f"pull-{job.pull_request}"
     commits = filter(None, (job.commit, job.base_tip))

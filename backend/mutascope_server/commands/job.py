@@ -51,9 +51,9 @@ def job() -> None:
 @click.option("--no-cache", is_flag=True, help="Reuse no earlier verdict.")
 @_wait
 @_with_client
-def start(client: JobClient, project: str, wait: bool, **wish: Any) -> None:
+def start(client: JobClient, project: str, wait: bool, **options: Any) -> None:
     """Start a job, and print its id."""
-    given = {name: value for name, value in wish.items() if value not in (None, ())}
+    given = {name: value for name, value in options.items() if value not in (None, ())}
     _announce(client, client.start(project, given), wait)
 
 
@@ -123,7 +123,8 @@ def _follow(client: JobClient, id: int, wait: bool, show_line: Callable[[str], N
             if not wait or found["ended"]:
                 break
             if found["waiting"] not in ("", said):
-                show_line(said := found["waiting"])
+                said = found["waiting"]
+                show_line(said)
             time.sleep(_POLL_SECONDS)
     show_line(_state(found))
     if wait and found["state"] != "done":
@@ -141,6 +142,6 @@ def _telling_how_to_cancel(id: int) -> Iterator[None]:
 
 def _state(found: Record) -> str:
     state = "has failed" if found["state"] == "failed" else f"is {found['state']}"
-    progress = f", with {found['judged']:,} of {found['total']:,} mutants judged" * bool(found["total"])
-    run = f" in run {found['run']}" * bool(found["run"] and progress)
+    progress = f", with {found['judged']:,} of {found['total']:,} mutants judged" if found["total"] else ""
+    run = f" in run {found['run']}" if found["run"] and progress else ""
     return f"Job {found['id']} {state}{progress}{run}: {found['url']} {found['waiting']}".strip()

@@ -19,7 +19,7 @@ Record = dict[str, Any]
 
 
 class JobClient(Protocol):
-    def start(self, project: str, wish: Record) -> Record: ...
+    def start(self, project: str, options: Record) -> Record: ...
 
     def act(self, id: int, action: str) -> Record: ...
 
@@ -52,8 +52,8 @@ class HttpJobClient:
         self._http = connect(self._url)
         self._has_answered = False
 
-    def start(self, project: str, wish: Record) -> Record:
-        return dict(self._ask("POST", f"/projects/{quote(storable(project), safe='')}/jobs", json=wish))
+    def start(self, project: str, options: Record) -> Record:
+        return dict(self._ask("POST", f"/projects/{quote(storable(project), safe='')}/jobs", json=options))
 
     def act(self, id: int, action: str) -> Record:
         return dict(self._ask("POST", f"/jobs/{id}/{action}"))
@@ -69,7 +69,7 @@ class HttpJobClient:
 
     def _ask(self, method: str, route: str, **options: Any) -> Any:
         """A server that has answered once may be restarting, so reading is tried again. Nothing else is."""
-        deadline = time.monotonic() + PATIENCE * (self._has_answered and method == "GET")
+        deadline = time.monotonic() + (PATIENCE if self._has_answered and method == "GET" else 0)
         headers = {"Authorization": f"Bearer {self._token}"}
         timeout = httpx.Timeout(SILENT_SECONDS, connect=CONNECT_SECONDS)
         while True:

@@ -29,9 +29,9 @@ class DatabaseJobClient:
         logs.set_up()
         self._engine, self._has_broker, self._site = engine, bool(broker_url()), public_url() or ""
 
-    def start(self, project: str, wish: Record) -> Record:
+    def start(self, project: str, options: Record) -> Record:
         return self._changed(
-            lambda session: submit.ask(session, project_store.named(session, project), _WHO, **wish)
+            lambda session: submit.ask(session, project_store.named(session, project), _WHO, **options)
         )
 
     def act(self, id: int, action: str) -> Record:

@@ -95,4 +95,5 @@ def remove(name: str) -> None:
 
         session.delete(accounts.account(session, name))
         is_last = not accounts.has_accounts(session)
-    say(f"Deleted the user {name}." + " None is left, so a server on loopback needs no login." * is_last)
+    note = " None is left, so a server on loopback needs no login." if is_last else ""
+    say(f"Deleted the user {name}.{note}")

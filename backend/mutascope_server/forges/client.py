@@ -36,10 +36,10 @@ class Bearer(Protocol):
 @dataclass(frozen=True, repr=False)
 class StaticToken:
     text: str
-    allowance: RateLimiter
+    limiter: RateLimiter
 
     def present(self) -> tuple[str, RateLimiter]:
-        return self.text, self.allowance
+        return self.text, self.limiter
 
     def refused(self, token: str) -> bool:
         return False
@@ -97,13 +97,13 @@ class ForgeClient:
 
     def _request(self, method: str, url: httpx.URL, body: Any) -> Answer:
         for is_last in (False, True):
-            token, allowance = self.bearer.present()
+            token, limiter = self.bearer.present()
             if not is_token(token):
                 raise ForgeError("The token holds a space or another character that no token has.", 401)
-            if wait := allowance.take(method):
+            if wait := limiter.take(method):
                 time.sleep(wait)
             answer = self._followed(method, url, token, body)
-            pause = allowance.note(answer)
+            pause = limiter.note(answer)
             if answer.status != 401 or not self.bearer.refused(token) or is_last:
                 break
         if 200 <= answer.status < 300:
@@ -137,15 +137,10 @@ def _shown(url: httpx.URL) -> str:
 def _at_same_origin(url: httpx.URL, reference: str) -> httpx.URL | None:
     try:
         other = url.join(reference)
-        is_same = (other.scheme, other.host, other.port, other.userinfo) == (
-            url.scheme,
-            url.host,
-            url.port,
-            b"",
-        )
+        is_same = (other.scheme, other.host, other.port) == (url.scheme, url.host, url.port)
     except (httpx.InvalidURL, ValueError):
         return None
-    return other if reference and is_same else None
+    return other if reference and is_same and not other.userinfo else None
 
 
 def _next_page(answer: Answer) -> httpx.URL | None:

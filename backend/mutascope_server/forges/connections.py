@@ -7,7 +7,7 @@ import httpx
 from mutascope.text import digest_of
 
 from .client import ForgeClient, StaticToken
-from .credentials import VARIABLES, Credentials
+from .credentials import Credentials
 from .github.app import GitHubApp, Installation
 from .github.repository import GitHub, root_of
 from .gitlab.repository import GitLab
@@ -15,15 +15,13 @@ from .model import GITHUB, TITLES, Forge
 from .rate_limits import GITHUB_CREATIONS_AN_HOUR, RateLimiter
 from .transport import Transport
 
-__all__ = ["VARIABLES", "Credentials", "Forges"]
-
 
 class Forges:
     """Shared by threads, as are its connections, installation tokens and pauses."""
 
     def __init__(self, credentials: Credentials) -> None:
         self._credentials, self._transport = credentials, Transport()
-        self._allowances: dict[tuple[str, str], RateLimiter] = {}
+        self._limiters: dict[tuple[str, str], RateLimiter] = {}
         self._lock = threading.Lock()
         self._app: GitHubApp | None = None
 
@@ -55,7 +53,7 @@ class Forges:
         if not (token := token or self._token(forge)):
             return None
         api = ForgeClient(
-            forge, url, self._transport, StaticToken(token, self._allowance(forge, digest_of(token)))
+            forge, url, self._transport, StaticToken(token, self._limiter(forge, digest_of(token)))
         )
         return GitHub(api, path, None) if forge == GITHUB else GitLab(api, path)
 
@@ -65,10 +63,10 @@ class Forges:
     def _token(self, forge: str) -> str | None:
         return self._credentials.github_token if forge == GITHUB else self._credentials.gitlab_token
 
-    def _allowance(self, forge: str, name: str) -> RateLimiter:
+    def _limiter(self, forge: str, name: str) -> RateLimiter:
         is_counted = forge == GITHUB and name != "app"  # tokens are all that the App itself creates
         fresh = RateLimiter(TITLES[forge], GITHUB_CREATIONS_AN_HOUR if is_counted else None)
-        return self._allowances.setdefault((forge, name), fresh)
+        return self._limiters.setdefault((forge, name), fresh)
 
     def _the_app(self) -> GitHubApp:
         given = self._credentials
@@ -78,6 +76,6 @@ class Forges:
                 given.github_app_key or "",
                 given.github_api_url,
                 self._transport,
-                lambda name: self._allowance(GITHUB, name),
+                lambda name: self._limiter(GITHUB, name),
             )
             return self._app

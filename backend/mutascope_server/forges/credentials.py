@@ -120,5 +120,6 @@ def _private_key(given: str) -> str:
     # Settings files and forms leave its line ends spelled out, or turn them into spaces.
     found = re.search(r"(-----BEGIN [A-Z ]+-----)(.*?)(-----END [A-Z ]+-----)", given, re.DOTALL)
     lines = [found[1], *re.sub(r"\\[rn]", " ", found[2]).split(), found[3], ""] if found else []
-    loaded_key(pem := "\n".join(lines))
+    pem = "\n".join(lines)
+    loaded_key(pem)
     return pem

@@ -1,12 +1,11 @@
 """From the bytes of a delivery to an event."""
 
-import codecs
 import hashlib
 import json
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
-from urllib.parse import unquote_to_bytes
+from urllib.parse import unquote_plus
 
 from mutascope.errors import BadInput, TooLarge
 from mutascope.json_input import MAX_DEPTH, parse_json
@@ -16,16 +15,14 @@ from .documents import Document
 from .github import events
 from .gitlab import events as gitlab_events
 from .model import GITHUB, TITLES, Event
-from .signatures import Unsigned, header, precheck, verify
-
-__all__ = ["BODY_LIMIT", "Unsigned", "WebhookRequest", "precheck", "read_event", "receive", "verify"]
+from .signatures import header
 
 #: GitHub sends nothing larger.
 BODY_LIMIT = 25 * 2**20
 
 _KEY = re.compile(r"[!-~]{1,64}")
 _EVENT = re.compile(r"[ -~]{1,64}")
-_FORM = re.compile(rb"(?:[\w%.+-]+=[^&]*&){0,20}?payload=([^&]*)")
+_FORM = re.compile(r"(?:[\w%.+-]+=[^&]*&){0,20}?payload=([^&]*)", re.ASCII)
 
 
 class WebhookRequest(NamedTuple):
@@ -39,7 +36,7 @@ class WebhookRequest(NamedTuple):
 def receive(forge: str, headers: Mapping[str, str], body: bytes) -> WebhookRequest:
     if len(body) > BODY_LIMIT:
         raise TooLarge(f"The delivery is larger than the limit of {BODY_LIMIT // 2**20} MiB.")
-    text = _text(_out_of_form(body))
+    text = _json_text(body)
     document, payload = _parse(text), text.encode()
     attributes = document.get("object_attributes")
     # A pipeline's variables may be secret, so they are not stored.
@@ -59,7 +56,7 @@ def read_event(forge: str, event: str, payload: bytes) -> Event:
         return BadInput(f"Cannot read {TITLES[forge]}'s event {event[:64]!r}: {clause}.")
 
     reader = events if forge == GITHUB else gitlab_events
-    found: Event = reader.read(event, Document(_parse(_text(payload)), fault))
+    found: Event = reader.read(event, Document(_parse(payload.decode()), fault))
     return found
 
 
@@ -72,15 +69,12 @@ def _key(forge: str, headers: Mapping[str, str], event: str, payload: bytes) -> 
     return digest_of(cause, event, hashlib.sha256(payload).hexdigest())
 
 
-def _out_of_form(body: bytes) -> bytes:
-    """By its looks, since proxies and scripts get Content-Type wrong."""
-    form = _FORM.match(body.removeprefix(codecs.BOM_UTF8).lstrip())
-    return unquote_to_bytes(form[1].replace(b"+", b" ")) if form else body
-
-
-def _text(payload: bytes) -> str:
+def _json_text(body: bytes) -> str:
+    """Take the JSON out of a form. A form is told by its looks, since proxies get Content-Type wrong."""
     try:
-        return decode(payload)
+        text = decode(body)
+        form = _FORM.match(text.lstrip())
+        return unquote_plus(form[1], "utf-8-sig", "strict") if form else text
     except UnicodeDecodeError as error:
         raise BadInput(f"Cannot read the delivery: byte {error.start} is not UTF-8.") from None
 
@@ -89,7 +83,8 @@ def _parse(text: str) -> dict[str, Any]:
     try:
         if not text.strip():
             raise ValueError("it is empty")
-        if not isinstance(document := parse_json(text), dict):
+        document = parse_json(text)
+        if not isinstance(document, dict):
             raise ValueError("it should be a JSON object")
         _check_depth(document)
     except ValueError as error:

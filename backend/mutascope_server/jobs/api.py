@@ -31,8 +31,7 @@ _BODY = described(NewJobSchema)
 
 
 def _changed(request: Request, change: Callable[[Session], Job]) -> JobSchema:
-    seen = submit.commit_change(request.app.state.engine, change)
-    return JobSchema.of(seen, site_url(request))
+    return JobSchema.of(submit.commit_change(request.app.state.engine, change), site_url(request))
 
 
 @router.post("/projects/{name}/jobs", status_code=202, openapi_extra=_BODY, dependencies=PROVEN)

@@ -37,24 +37,23 @@ class Claim:
 def claim(engine: Engine, node: Node, gpu_name: str, lease: float) -> Claim | None:
     while True:
         with changing(engine) as session:
-            if (job_id := priority.next_job(session, node, clock(session))) is None:
+            job_id = priority.next_job(session, node, clock(session))
+            if job_id is None:
                 return None
             job = locked(session, job_id)
             now = clock(session)
-            if not job or (task_id := priority.next_task(session, job, node, now)) is None:
-                continue  # another node was first
+            task_id = priority.next_task(session, job, node, now) if job else None
+            if not job or task_id is None:
+                continue  # Another node was first.
             taking = update(Task).filter_by(id=task_id, state=State.QUEUED).returning(Task)
             task = session.scalars(taking.values(state=State.RUNNING, tries=Task.tries + 1)).one()
             task.node_id, task.node, task.device = node.id, node.name, gpu_name if task.queue == GPU else CPU
-            task.started, task.lease_ends, task.activity = (
-                now,
-                now + timedelta(seconds=lease),
-                "Fetching the repository" * (task.step != Step.FINISH),
-            )
+            task.started, task.lease_ends = now, now + timedelta(seconds=lease)
             job.state, job.started, job.served = State.RUNNING, job.started or now, now
             job.busy_since = job.busy_since or now
             if task.step != Step.FINISH:
-                again = f", try {task.tries}" * (task.tries > 1)
+                task.activity = "Fetching the repository"
+                again = f", try {task.tries}" if task.tries > 1 else ""
                 job_log.write(session, job, task, f"Started on {node.name} ({task.device}){again}.")
             return Claim(job.id, task.id, task.tries, task.step, task.queue)
 
@@ -132,9 +131,9 @@ def fail(session: Session, job: Job, task: Task, why: str, is_final: bool = Fals
         )
     if is_final or task.failures >= MAX_FAILURES or task.tries >= MAX_TRIES:
         close_task(session, task, State.FAILED)
-        times = f" {task.failures} times, last" * (task.failures > 1)
-        preface = f"{task.name.capitalize()} failed{times} on {task.node}. "
-        why = preface * (not is_final or task.step == Step.SHARD) + why
+        times = f" {task.failures} times, last" if task.failures > 1 else ""
+        if not is_final or task.step == Step.SHARD:
+            why = f"{task.name.capitalize()} failed{times} on {task.node}. {why}"
         if task.queue == GPU and job.gpu == "prefer":
             task.summary = {GPU_FAILURE: printable(headline(why, 300))}
             give_up_gpus(session, job, why)

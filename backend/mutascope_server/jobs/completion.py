@@ -72,13 +72,13 @@ def end(session: Session, job: Job, state: State, reason: str = "") -> None:
     job.state, job.reason, job.ended = state, printable(reason[:MAX_REASON]), clock(session)
     session.flush()
     cancel_tasks(session, job, job.ended)
-    if not job.is_fixing and (run := session.get(Run, job.run_id) if job.run_id else None):
+    run = session.get(Run, job.run_id) if job.run_id and not job.is_fixing else None
+    if run:
         close_run(session, job, run, job.ended, is_done=state == State.DONE)
     job_log.write(session, job, None, reason or "Done.")
     logs.event("job_ended", job=job.id, project=job.project.name, state=state, reason=job.reason[:200])
-    for push_id in session.scalars(
-        select(Push.id).where((Push.job_id == job.id) | (Push.base_job_id == job.id))
-    ):
+    waiting = select(Push.id).where((Push.job_id == job.id) | (Push.base_job_id == job.id))
+    for push_id in session.scalars(waiting):
         send_after_commit(session, BUILD_REVIEW, push_id)
 
 
@@ -170,7 +170,7 @@ def _on_lack_of_gpu(run: Run, count: int, why: str) -> list[str]:
             f"{plural(count, 'test')} did not run for lack of a GPU, although the node had one. "
             "They may need several, or a build of torch with CUDA."
         ]
-    hope = " On one, some of these survivors might be killed." * has_survivors
+    hope = " On one, some of these survivors might be killed." if has_survivors else ""
     return [f"{plural(count, 'test')} did not run for lack of a GPU.{hope} {why}"]
 
 

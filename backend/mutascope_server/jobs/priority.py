@@ -2,8 +2,9 @@
 
 from collections import Counter
 from datetime import datetime, timedelta
+from typing import Any
 
-from sqlalchemy import ColumnElement, Text, case, cast, exists, func, literal, select
+from sqlalchemy import ColumnElement, Row, Text, case, cast, exists, func, literal, select
 from sqlalchemy.orm import Session
 
 from mutascope_server.jobs import nodes
@@ -49,20 +50,20 @@ def next_job(session: Session, node: Node, now: datetime) -> int | None:
     last_turn = select(Job.project_id, func.max(Job.served)).where(Job.project_id.in_(projects))
     served = dict(session.execute(last_turn.group_by(Job.project_id)).all())
     spare_gpus = node.has_gpu and not all(other.has_gpu for other in nodes.live(session, CPU, now))
-    return int(
-        min(
-            waiting,
-            key=lambda each: (
-                each.step != Step.FINISH,
-                each.is_fixing and now - each.since < PATIENCE,
-                each.review is None and (now - each.since < PATIENCE or each.id != oldest[each.project_id]),
-                spare_gpus and each.queue != GPU,
-                running[each.project_id],
-                served[each.project_id] or datetime.min,
-                each.id,
-            ),
-        ).id
-    )
+
+    def rank(each: Row[Any]) -> tuple[Any, ...]:
+        is_recent = now - each.since < PATIENCE
+        return (
+            each.step != Step.FINISH,
+            each.is_fixing and is_recent,
+            each.review is None and (is_recent or each.id != oldest[each.project_id]),
+            spare_gpus and each.queue != GPU,
+            running[each.project_id],
+            served[each.project_id] or datetime.min,
+            each.id,
+        )
+
+    return int(min(waiting, key=rank).id)
 
 
 def next_task(session: Session, job: Job, node: Node, now: datetime) -> int | None:

@@ -26,7 +26,7 @@ class JobOverview(NamedTuple):
     def judged(self) -> int:
         """Less those that are to be judged again, as on a GPU."""
         left = sum(task.size - task.judged for task in self.tasks if task.state != State.DONE)
-        return max(0, self.total - left * (self.job.state != State.DONE))
+        return self.total if self.job.state == State.DONE else max(0, self.total - left)
 
     @property
     def total(self) -> int:

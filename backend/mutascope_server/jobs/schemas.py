@@ -103,5 +103,5 @@ class NodeSchema(ApiModel):
     started: datetime
 
     @classmethod
-    def of(cls, standing: NodeStatus) -> Self:
-        return cls(**fields_of(cls, standing.node, state=standing.state, busy=len(standing.work)))
+    def of(cls, status: NodeStatus) -> Self:
+        return cls(**fields_of(cls, status.node, state=status.state, busy=len(status.work)))

@@ -21,9 +21,9 @@ from mutascope_server.runs.store.parts import PartConflict
 from mutascope_server.runs.tables import Run
 
 MUTANTS, FIX = "mutants", Step.FIX.value
-#: Each has an entry in `mutascope_worker.task_process.kinds`.
+#: Each has an entry in `mutascope_worker.task_process.steps.KINDS`.
 DEFAULT_KINDS = (MUTANTS, "golden", "optim")
-#: A fix is a step of its own, after the others: see `fixing.py`.
+#: A fix is a step of its own, after the others: see `steps/fix_step.py`.
 KINDS = (*DEFAULT_KINDS, FIX)
 DEFAULT_TIME_LIMIT = 6 * 3600.0
 MAX_OPEN_JOBS = 100
@@ -46,11 +46,11 @@ def checked_ref(ref: str) -> str:
     return ref
 
 
-def ask(session: Session, project: Project, asked_by: str, run: int | None = None, **wish: Any) -> Job:
+def ask(session: Session, project: Project, asked_by: str, run: int | None = None, **options: Any) -> Job:
     """With the fields that the API and the command line take."""
     if run is None:
-        return submit(session, project, asked_by, **wish)
-    if set(wish.pop("kinds", [FIX])) != {FIX} or any(wish.values()):
+        return submit(session, project, asked_by, **options)
+    if set(options.pop("kinds", [FIX])) != {FIX} or any(options.values()):
         raise BadInput("A job for a run makes only its fix, and takes no ref, pull request or other kind.")
     found = session.get(Run, run)
     if found is None or found.project_id != project.id:
@@ -72,8 +72,9 @@ def submit(
 ) -> Job:
     """Without a ref it takes the default branch, and without a commit the ref's at the job's start."""
     ref = checked_ref(ref if ref is not None else project.default_branch or "HEAD")
-    if (unknown := next((kind for kind in kinds if kind not in KINDS), None if kinds else "")) is not None:
-        raise BadInput(f"There is no kind of job {unknown[:80]!r}. {suggestion(unknown[:80], KINDS)}")
+    for kind in kinds or [""]:
+        if kind not in KINDS:
+            raise BadInput(f"There is no kind of job {kind[:80]!r}. {suggestion(kind[:80], KINDS)}")
     if not project.repo:
         raise BadInput(
             f"The project {project.name} has no repository. "
@@ -157,16 +158,8 @@ def retry(session: Session, job_id: int, asked_by: str) -> Job:
         raise PartConflict(f"Job {old.id} is still {old.state}. Cancel it first.")
     if old.fix_of:
         return ask(session, old.project, asked_by, old.fix_of)
-    job = submit(
-        session,
-        old.project,
-        asked_by,
-        old.ref,
-        old.kinds,
-        old.pull_request,
-        commit=old.commit,
-        base_of=old.base_of,
-    )
+    same_code: dict[str, Any] = {"commit": old.commit, "base_of": old.base_of}
+    job = submit(session, old.project, asked_by, old.ref, old.kinds, old.pull_request, **same_code)
     job.branch, job.base_ref = old.branch, old.base_ref
     job.base_tip = old.base_tip if old.base_of else None
     job_log.write(session, job, None, f"It repeats job {old.id}.")

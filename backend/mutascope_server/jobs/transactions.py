@@ -28,7 +28,9 @@ _END_ABANDONED = text("""
 
 
 def is_outage(error: Exception) -> bool:
-    """Of OUTAGES: whether the database was away or busy, and so did not refuse this very statement."""
+    """Whether the database was away or busy, so that the same statement may work later."""
+    if not isinstance(error, OUTAGES):
+        return False
     cause = getattr(error, "orig", None) or error
     if isinstance(cause, sqlite3.Error):
         return "locked" in str(cause)
@@ -40,12 +42,8 @@ def changing(engine: Engine, lock_timeout: str = "0") -> Iterator[Session]:
     """`lock_timeout` is how long Postgres may wait for a lock, where 0 is no limit."""
     with writing(engine) as session:
         if is_postgres(session):
-            session.execute(
-                select(
-                    func.set_config("application_name", _MARK, True),
-                    func.set_config("lock_timeout", lock_timeout, True),
-                )
-            )
+            mark = func.set_config("application_name", _MARK, True)
+            session.execute(select(mark, func.set_config("lock_timeout", lock_timeout, True)))
         yield session
 
 

@@ -34,12 +34,12 @@ _PULL = "/projects/{name}/pulls/{number}"
 
 
 def _whole(request: Request, session: Session, caller: Caller, pull: PullRequest) -> shapes.WholePullSchema:
-    [standing] = queries.statuses(session, [pull])
+    [status] = queries.statuses(session, [pull])
     return shapes.WholePullSchema.of(
-        standing,
+        status,
         site_url(request),
         pushes=list(map(shapes.PushSchema.of, queries.pushes(session, pull, 0, PUSHES))),
-        review=standing.current.review if standing.current else None,
+        review=status.current.review if status.current else None,
         trouble=pull.trouble if Right.RUN in caller.rights(pull.project) else None,
     )
 
@@ -96,11 +96,9 @@ def list_deliveries(
     state: DeliveryState | None = None,
 ) -> PageSchema[shapes.DeliverySchema]:
     """Newest first, of the projects that the caller is an admin of."""
-    conditions = [
-        managed,
-        *[Project.name == project] * bool(project),
-        *[Delivery.state == state] * bool(state),
-    ]
+    conditions = [managed, Project.name == project] if project else [managed]
+    if state:
+        conditions.append(Delivery.state == state)
     found = queries.deliveries(session, paging.offset, paging.limit, *conditions)
     items = [shapes.DeliverySchema.of(each, site_url(request)) for each in found]
     return paging.page(items, queries.delivery_count(session, *conditions))

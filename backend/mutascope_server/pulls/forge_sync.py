@@ -3,7 +3,6 @@
 from sqlalchemy.orm import Session
 
 from mutascope_server.forges.model import Action, ForgePull, PullEvent, PullState
-from mutascope_server.jobs.transactions import clock
 from mutascope_server.projects.tables import Project
 from mutascope_server.pulls import pushes, uploads
 from mutascope_server.pulls.tables import SEEN_ON_FORGE, UNSETTLED, PullRequest, Push, PushState
@@ -14,25 +13,29 @@ _BEGUN = {
 }
 
 
-def hear(
+def apply_event(
     session: Session, project: Project, forge: str, event: PullEvent, site: str, is_replay: bool = False
 ) -> str:
     """Returns what came of it. A replay also starts anew a head whose job has failed."""
-    told, place = event.pull, event.repository
-    pull = pushes.locked_pull(session, project.id, told.number)
+    remote, place = event.pull, event.repository
+    pull = pushes.locked_pull(session, project.id, remote.number)
     if pull is None:
-        pull = PullRequest(project=project, number=told.number, head=told.head, base_branch="")
-        pull.state, pull.is_fork, pull.touched = told.state, told.is_fork, clock(session)
-        session.add(pull)
-        session.flush()
+        pull = pushes.add_pull(
+            session, project, remote.number, head=remote.head, state=remote.state, is_fork=remote.is_fork
+        )
     elif _is_stale(pull, event, pushes.all_of(session, pull)):
         return "A later event has come before it."
-    is_later = bool(told.updated and pull.updated and told.updated > pull.updated)
-    if not is_later and not pull.is_open and event.action != Action.REOPENED and told.state == PullState.OPEN:
+    is_later = bool(remote.updated and pull.updated and remote.updated > pull.updated)
+    if (
+        not is_later
+        and not pull.is_open
+        and event.action != Action.REOPENED
+        and remote.state == PullState.OPEN
+    ):
         return "The pull request has been closed."
     pull.forge, pull.repository, pull.site = forge, place.path, site
     pull.installation = place.installation or pull.installation
-    was_draft, is_moved = pull.is_draft, _take(session, pull, told)
+    was_draft, is_moved = pull.is_draft, _take(session, pull, remote)
     if not pull.is_open:
         return f"The pull request is {pull.state}, and its jobs are cancelled."
     push = pushes.current(session, pull)
@@ -52,11 +55,11 @@ def hear(
     return said
 
 
-def adopt(session: Session, pull: PullRequest, told: ForgePull) -> None:
+def adopt(session: Session, pull: PullRequest, remote: ForgePull) -> None:
     """What the forge answers when asked. It makes up for events that were lost."""
     is_by_events = any(push.occasion != pushes.UPLOADED for push in pushes.all_of(session, pull))
     before = pull.head  # empty if only a merge queue has named the pull request
-    if not _take(session, pull, told) or not pull.is_open:
+    if not _take(session, pull, remote) or not pull.is_open:
         return
     push = pushes.current(session, pull)
     if (is_by_events or not before) and (pushes.starts_jobs(pull.project) or not push):
@@ -64,25 +67,27 @@ def adopt(session: Session, pull: PullRequest, told: ForgePull) -> None:
 
 
 def _is_stale(pull: PullRequest, event: PullEvent, known: list[Push]) -> bool:
-    told = event.pull
-    if told.updated and pull.updated and told.updated != pull.updated:
-        return told.updated < pull.updated
+    remote = event.pull
+    if remote.updated and pull.updated and remote.updated != pull.updated:
+        return remote.updated < pull.updated
     # Within one second only the chain of heads tells. Where it misleads, `adopt` mends that.
-    if told.head == pull.head or event.before == pull.head:
+    if remote.head == pull.head or event.before == pull.head:
         return False
-    heard = [push for push in known if push.occasion != pushes.UPLOADED]
-    is_opening = event.action == Action.OPENED and bool(heard)
-    return is_opening or any(told.head in (push.commit, push.before) for push in heard)
+    from_events = [push for push in known if push.occasion != pushes.UPLOADED]
+    is_opening = event.action == Action.OPENED and bool(from_events)
+    return is_opening or any(remote.head in (push.commit, push.before) for push in from_events)
 
 
-def _take(session: Session, pull: PullRequest, told: ForgePull) -> bool:
+def _take(session: Session, pull: PullRequest, remote: ForgePull) -> bool:
     """Returns whether there is something else to review than before."""
-    is_moved = told.head != pull.head or pull.base_branch not in ("", told.base_branch) or not pull.is_open
+    is_moved = (
+        remote.head != pull.head or pull.base_branch not in ("", remote.base_branch) or not pull.is_open
+    )
     # Once a fork's, always: a later payload must not be able to lift the need for approval.
-    pull.is_fork = pull.is_fork or told.is_fork
+    pull.is_fork = pull.is_fork or remote.is_fork
     for name in ("head", "branch", "base_branch", "state", "is_draft", "title", "author", "url"):
-        setattr(pull, name, getattr(told, name))
-    pull.updated = told.updated or pull.updated
+        setattr(pull, name, getattr(remote, name))
+    pull.updated = remote.updated or pull.updated
     if not pull.is_open:
         pushes.cancel_all(session, pull, f"The pull request was {pull.state}.")
     return is_moved

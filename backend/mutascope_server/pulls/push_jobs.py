@@ -65,7 +65,7 @@ def _launch(session: Session, push: Push) -> bool:
 
 def launch_base(session: Session, push: Push, head: Run, commit: str) -> None:
     """Raises BadInput. It is not the pull request's job, since it runs none of its code."""
-    kinds = [submit.MUTANTS, *["golden"] * bool(head.golden), *["optim"] * bool(head.optimizers)]
+    kinds = [submit.MUTANTS, *(["golden"] if head.golden else []), *(["optim"] if head.optimizers else [])]
     kinds += head.changes.suite_kinds  # the change may have removed every suite of a kind
     job = submit.submit(
         session, head.project, f"job {push.job_id}", commit, kinds, commit=commit, base_of=push.job_id

@@ -33,6 +33,15 @@ def locked_pull(session: Session, project_id: int, number: int) -> PullRequest |
     return session.scalar(query.execution_options(populate_existing=True))
 
 
+def add_pull(session: Session, project: Project, number: int, **columns: object) -> PullRequest:
+    """It counts as open and as no fork's, unless `columns` say otherwise."""
+    columns = {"state": "open", "is_fork": False, "base_branch": "", **columns}
+    pull = PullRequest(project=project, number=number, touched=clock(session), **columns)
+    session.add(pull)
+    session.flush()
+    return pull
+
+
 def locked_by_id(session: Session, pull_id: int) -> PullRequest | None:
     pull = session.get(PullRequest, pull_id)
     return pull and locked_pull(session, pull.project_id, pull.number)
@@ -152,3 +161,12 @@ def _stop(session: Session, job_ids: Iterable[int], state: State, why: str) -> N
     for job_id in job_ids:
         if (job := locked(session, job_id)) and job.is_open:
             end(session, job, state, why)
+
+
+def enqueue(session: Session, pull: PullRequest, commit: str) -> None:
+    """Give a commit of GitHub's merge queue the check of the pull request's head.
+
+    The commit is not tested, since it also holds the changes of the pull requests ahead of this one.
+    """
+    if not last_of(session, pull, commit):
+        move(session, add(session, pull, commit, "put into the merge queue"), PushState.ENQUEUED)

@@ -61,8 +61,8 @@ class PullSchema(ApiModel):
     current: PushSchema | None = Field(description="The newest push of its head")
 
     @classmethod
-    def of(cls, standing: PullStatus, site: str, **more: Any) -> Self:
-        pull, current = standing
+    def of(cls, status: PullStatus, site: str, **more: Any) -> Self:
+        pull, current = status
         url = f"{site}{project_path(pull.project.name)}/pulls/{pull.number}"
         own = {"url": url, "project": pull.project.name, "forge_url": pull.url}
         return cls(**fields_of(cls, pull, **own, **more, current=PushSchema.of(current) if current else None))

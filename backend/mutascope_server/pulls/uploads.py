@@ -9,8 +9,8 @@ from mutascope.review.gates import Gates
 from mutascope_server.forges.github.events import queued_pull
 from mutascope_server.forges.model import GITLAB, PullState
 from mutascope_server.jobs.tables import State
-from mutascope_server.jobs.transactions import clock, locked
-from mutascope_server.pulls import merge_queue, pushes
+from mutascope_server.jobs.transactions import locked
+from mutascope_server.pulls import pushes
 from mutascope_server.pulls.tables import UNSETTLED, PullRequest, Push, PushState
 from mutascope_server.runs.tables import Run
 
@@ -36,9 +36,12 @@ def note_upload(session: Session, run: Run, site: str = "") -> None:
         return
     if number := queued_pull(run.branch):  # for a project without a webhook
         if pull := pushes.locked_pull(session, run.project_id, number):
-            merge_queue.enqueue(session, pull, commit)
+            pushes.enqueue(session, pull, commit)
     elif run.pull_request and _PARTIAL.isdisjoint(run.scope):
-        pull = pushes.locked_pull(session, run.project_id, run.pull_request) or _new_pull(session, run)
+        pull = pushes.locked_pull(session, run.project_id, run.pull_request)
+        pull = pull or pushes.add_pull(
+            session, run.project, run.pull_request, head=commit, branch=run.branch or ""
+        )
         _take(session, pull, run, site)
     elif not run.pull_request and not pushes.starts_jobs(run.project):
         query = select(PullRequest.id).join(Run, _IS_OF_BRANCH).where(Run.id == run.id)
@@ -73,14 +76,6 @@ def _take(session: Session, pull: PullRequest, run: Run, site: str) -> None:
         pushes.cancel(session, last, "An upload has come in its place.")
     push = push or pushes.add(session, pull, commit, pushes.UPLOADED)
     pushes.queue_review(session, push, run_id)
-
-
-def _new_pull(session: Session, run: Run) -> PullRequest:
-    pull = PullRequest(project=run.project, number=run.pull_request, head=run.commit, branch=run.branch or "")
-    pull.state, pull.is_fork, pull.touched = PullState.OPEN, False, clock(session)
-    session.add(pull)
-    session.flush()
-    return pull
 
 
 def _is_for_a_job(session: Session, push: Push) -> bool:

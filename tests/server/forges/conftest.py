@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import pytest
 
 from benchmarks.forges import StandIn
-from mutascope_server.forges.connections import Credentials, Forges
+from mutascope_server.forges.connections import Forges
+from mutascope_server.forges.credentials import Credentials
 from mutascope_server.forges.model import CheckOutcome, ForgeCheck
 
 BRANCH = "fix/loss#2"

@@ -9,7 +9,8 @@ from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from benchmarks.forges.github import CLIENT_ID, private_key
 from mutascope.errors import BadInput
-from mutascope_server.forges.connections import VARIABLES, Credentials, Forges
+from mutascope_server.forges.connections import Forges
+from mutascope_server.forges.credentials import VARIABLES, Credentials
 from mutascope_server.forges.model import ForgeError
 
 

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from benchmarks.forges.hooks import signed
 from mutascope.errors import BadInput, TooLarge
-from mutascope_server.forges.webhooks import BODY_LIMIT, Unsigned, precheck, receive, verify
+from mutascope_server.forges.signatures import Unsigned, precheck, verify
+from mutascope_server.forges.webhooks import BODY_LIMIT, receive
 
 SIGNING = "whsec_" + base64.b64encode(b"k" * 32).decode()
 SCHEMES = [("github", "s3cret-wörd"), ("gitlab", "s3cret-wörd"), ("gitlab", SIGNING)]

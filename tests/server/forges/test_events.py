@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from harness import ROOT
 from mutascope.errors import BadInput
 from mutascope_server.forges.model import Action, PullEvent, PullState, PushEvent, RerunEvent, Unused
-from mutascope_server.forges.webhooks import read_event, receive, verify
+from mutascope_server.forges.signatures import verify
+from mutascope_server.forges.webhooks import read_event, receive
 
 PUBLIC = ROOT.parent / "shared" / "public"
 HEAD = "ab" * 20

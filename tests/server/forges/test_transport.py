@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 
 from benchmarks.forges import serving
 from mutascope_server.forges import client, connections, transport
-from mutascope_server.forges.connections import Credentials, Forges
+from mutascope_server.forges.connections import Forges
+from mutascope_server.forges.credentials import Credentials
 from mutascope_server.forges.model import ForgeError
 from mutascope_server.forges.rate_limits import RateLimiter
 

@@ -52,7 +52,7 @@ def test_the_last_push_wins_in_any_order(site, is_in_one_second):
             updated = LONG_AGO if is_in_one_second else event.pull.updated
             pull = dataclasses.replace(event.pull, number=number, updated=updated)
             with changing(site.engine) as session:
-                forge_sync.hear(
+                forge_sync.apply_event(
                     session, session.get(Project, 1), "github", dataclasses.replace(event, pull=pull), ""
                 )
     site.work(tells=False)

@@ -1,4 +1,4 @@
-"""Reads an order, carries it out, and ends when the worker does."""
+"""Reads a `TaskInput`, runs its step, and ends when the worker does."""
 
 import json
 import os
@@ -21,18 +21,22 @@ def _end_with_worker() -> None:
 
 
 def main() -> None:
-    order = TaskInput(**json.loads(sys.stdin.buffer.readline()))
+    task_input = TaskInput(**json.loads(sys.stdin.buffer.readline()))
     threading.Thread(target=_end_with_worker, daemon=True).start()
-    reporter = TaskReporter(order.checkout)
+    reporter = TaskReporter(task_input.checkout)
     try:
-        (steps.fix if order.report else steps.shard if order.kind else steps.plan)(order, reporter)
+        (steps.fix if task_input.report else steps.shard if task_input.kind else steps.plan)(
+            task_input, reporter
+        )
     except MutascopeError as error:
         message = reporter.relative(str(error))
         is_final, lacks_gpu = not isinstance(error, SetupFailed | GpuOutOfMemory), isinstance(error, LacksGpu)
         if is_final and ("--python" in message or "editable mode" in message):
             message += " For a job, that is done by `setup` and `pytest-args` in the project's settings."
-        if order.base_branch and not lacks_gpu:
-            message += f"\nThe settings are those of the branch {order.base_branch}, as for any pull request."
+        if task_input.base_branch and not lacks_gpu:
+            message += (
+                f"\nThe settings are those of the branch {task_input.base_branch}, as for any pull request."
+            )
         reporter.send("failed", message=message, is_final=is_final, lacks_gpu=lacks_gpu)
     else:
         reporter.send("done")

@@ -25,6 +25,7 @@ from mutascope.errors import MutascopeError
 from mutascope.mutate.targets import is_environment, is_test, matches, python_files
 from mutascope.settings import Settings
 from mutascope.text import write_atomically
+from mutascope_worker.task_process.task_input import ScopeFolders
 
 LOCK_FILES = (
     *(
@@ -56,21 +57,13 @@ class Environment:
     twin: Path | None = None
 
 
-@dataclass(frozen=True)
-class Shelf:
-    """Where environments are kept, and the home folder of the setups that built them."""
-
-    folder: Path
-    home: Path
-
-
 @contextlib.contextmanager
 def environment(
-    settings: Settings, python: str, own: Shelf, progress: Progress, shared: Shelf | None = None
+    settings: Settings, python: str, own: ScopeFolders, progress: Progress, shared: ScopeFolders | None = None
 ) -> Iterator[Environment]:
     """The node's own if the project has no setup. While in use it is neither built nor removed.
 
-    One on the `shared` shelf is used if it fits, and is only read.
+    One in the `shared` folders is used if it fits, and is only read.
     """
     if not settings.setup:
         yield Environment(python)
@@ -83,7 +76,7 @@ def environment(
     while True:
         with contextlib.ExitStack() as locks:
             borrowed = _borrowed(shared, own, key, locks) if shared else None
-            folder = borrowed or _built(settings, python, own.folder, key, locks, progress)
+            folder = borrowed or _built(settings, python, own.environments, key, locks, progress)
             twin = _twin(folder, settings)
             made = json.loads((folder / _READY).read_text())
             inputs = {path: _state(settings.project / path) for path, was in made.items() if was}
@@ -109,31 +102,31 @@ def _locked(path: Path, mode: str, kind: int) -> IO[str]:
 
 
 def _built(
-    settings: Settings, python: str, shelf: Path, key: str, locks: contextlib.ExitStack, progress: Progress
+    settings: Settings, python: str, parent: Path, key: str, locks: contextlib.ExitStack, progress: Progress
 ) -> Path:
-    folder = shelf / key
-    locks.enter_context(_locked(shelf / f"{key}.use", "w", fcntl.LOCK_SH))
-    with _locked(shelf / f"{key}.build", "w", fcntl.LOCK_EX):
+    folder = parent / key
+    locks.enter_context(_locked(parent / f"{key}.use", "w", fcntl.LOCK_SH))
+    with _locked(parent / f"{key}.build", "w", fcntl.LOCK_EX):
         if not (folder / _READY).exists():
-            _evict(shelf)
+            _evict(parent)
             _build(settings, python, folder, _twin(folder, settings), progress)
     (folder / _READY).touch()
     return folder
 
 
-def _borrowed(shared: Shelf, own: Shelf, key: str, locks: contextlib.ExitStack) -> Path | None:
+def _borrowed(shared: ScopeFolders, own: ScopeFolders, key: str, locks: contextlib.ExitStack) -> Path | None:
     """With a copy of what its setup may have left in the home folder, such as downloaded data."""
     try:
-        locks.enter_context(_locked(shared.folder / f"{key}.use", "r", fcntl.LOCK_SH))
+        locks.enter_context(_locked(shared.environments / f"{key}.use", "r", fcntl.LOCK_SH))
     except OSError:
         return None
-    if not (shared.folder / key / _READY).exists():
+    if not (shared.environments / key / _READY).exists():
         return None
-    with _locked(own.folder / "home.lock", "w", fcntl.LOCK_EX):
-        if not (copied := own.folder / f"{key}.home").exists():
+    with _locked(own.environments / "home.lock", "w", fcntl.LOCK_EX):
+        if not (copied := own.environments / f"{key}.home").exists():
             _copy_home(shared.home, own.home)
             copied.touch()
-    return shared.folder / key
+    return shared.environments / key
 
 
 def _copy_home(source: Path, target: Path) -> None:
@@ -240,13 +233,13 @@ def _bring_over(source: Path, target: Path, replaces: bool) -> None:
             shutil.copy2(source, target, follow_symlinks=False)
 
 
-def _evict(shelf: Path) -> None:
+def _evict(parent: Path) -> None:
     def last_use(folder: Path) -> float:
         with contextlib.suppress(OSError):
             return (folder / _READY).stat().st_mtime
         return 0.0
 
-    folders = sorted(filter(Path.is_dir, shelf.iterdir()), key=last_use, reverse=True)
+    folders = sorted(filter(Path.is_dir, parent.iterdir()), key=last_use, reverse=True)
     for rank, folder in enumerate(folders, 1):
         if rank >= KEPT or not last_use(folder):
             with open(f"{folder}.use", "w") as use, contextlib.suppress(BlockingIOError):

@@ -4,19 +4,23 @@ import contextlib
 import dataclasses
 import functools
 import os
+from collections.abc import Callable
 from pathlib import Path
 from time import monotonic
+from typing import NamedTuple
 
 from mutascope.engine.assignment import Assignment
 from mutascope.engine.cache.fingerprints import PortableFingerprints
 from mutascope.engine.cache.store import Cache
+from mutascope.engine.checks.golden_run import has_goldens, run_goldens
+from mutascope.engine.checks.optim_run import has_optimizers, run_optimizers
 from mutascope.engine.halt import Halt
 from mutascope.engine.host.host_locks import HostLocks, SharedLock
 from mutascope.engine.progress import Progress
 from mutascope.engine.project import catalogue
 from mutascope.engine.project.base_settings import load_from
 from mutascope.engine.project.interpreter import Interpreter, find_interpreter
-from mutascope.engine.run import select
+from mutascope.engine.run import run, select
 from mutascope.errors import BadInput, CannotJudge
 from mutascope.report.decoder import from_json
 from mutascope.report.encoder import to_json
@@ -25,58 +29,85 @@ from mutascope.settings import Settings, load_settings
 from mutascope_worker.task_process.environments import (
     Environment,
     SetupFailed,
-    Shelf,
     activation,
     editable_checkout,
     environment,
 )
-from mutascope_worker.task_process.kinds import KINDS
 from mutascope_worker.task_process.remote_cache import RemoteCache
 from mutascope_worker.task_process.reporter import TaskReporter
-from mutascope_worker.task_process.task_input import TaskInput
+from mutascope_worker.task_process.task_input import ScopeFolders, TaskInput
 
 #: Settings that speak of one person's machine, or of one run on it.
 _NOT_FOR_JOBS = ("python", "report", "since", "shard", "id", "max_time", "for_report")
 
 
-def plan(order: TaskInput, reporter: TaskReporter) -> None:
-    settings, report = _settings(order), Report()
-    if order.kinds == ["fix"]:  # there is a run already, and only the GPU policy is still to be learnt
-        reporter.send("planned", report=to_json(report), gpu=settings.gpu, kinds=order.kinds)
+class JobKind(NamedTuple):
+    #: Whether the project has anything for it, told without running its code.
+    applies: Callable[[Settings], bool]
+    run: Callable[[Settings, Progress, Assignment], Report]
+
+
+def _mutants(settings: Settings, progress: Progress, assignment: Assignment) -> Report:
+    return run(settings, progress, assignment=assignment)
+
+
+def _checks(
+    check: Callable[..., Report], settings: Settings, progress: Progress, assignment: Assignment
+) -> Report:
+    """Alone on its GPU, so that no check fails for the memory that a neighbour has taken."""
+    with assignment.neighbours.gpu.take(alone=True, halt=Halt()):
+        return check(settings, progress, twin=assignment.twin)
+
+
+#: What each kind of job does in a shard. To add a kind, enter it here and in `jobs.submit.DEFAULT_KINDS`. It
+#: gets one shard, and its report's `golden`, `optimizers`, `findings` and `notes` join the run.
+KINDS = {
+    "mutants": JobKind(lambda _: True, _mutants),
+    "golden": JobKind(has_goldens, functools.partial(_checks, run_goldens)),
+    "optim": JobKind(has_optimizers, functools.partial(_checks, run_optimizers)),
+}
+
+
+def plan(task_input: TaskInput, reporter: TaskReporter) -> None:
+    settings, report = _settings(task_input), Report()
+    if task_input.kinds == ["fix"]:  # there is a run already, and only the GPU policy is still to be learnt
+        reporter.send("planned", report=to_json(report), gpu=settings.gpu, kinds=task_input.kinds)
         return
     with contextlib.ExitStack() as stack:
 
         @functools.cache
         def interpreter() -> Interpreter:
             """Only for syntax that is newer than ours, so that a plan seldom waits for a setup."""
-            return _interpreter(settings, _environment(stack, order, settings, reporter))
+            return _interpreter(settings, _environment(stack, task_input, settings, reporter))
 
-        if order.merge_base or order.head:
-            report = _plan_review(stack, order, settings, reporter)
-        elif "mutants" in order.kinds:
+        if task_input.merge_base or task_input.head:
+            report = _plan_review(stack, task_input, settings, reporter)
+        elif "mutants" in task_input.kinds:
             reporter.stage("Making mutants")
             found = catalogue.find_mutants(settings, lambda text: interpreter().syntax_error(text))
             catalogue.fill(report, found, found.candidates)
-    if not (kinds := [kind for kind in order.kinds if KINDS[kind].applies(settings)]):
-        raise BadInput(f"This commit has nothing for a job of the kind {' or '.join(order.kinds)}.")
+    if not (kinds := [kind for kind in task_input.kinds if KINDS[kind].applies(settings)]):
+        raise BadInput(f"This commit has nothing for a job of the kind {' or '.join(task_input.kinds)}.")
     report.scope = report.scope if "mutants" in kinds else {"only": ", ".join(kinds)}
     reporter.send("planned", report=to_json(report), gpu=settings.gpu, kinds=kinds)
 
 
 def _plan_review(
-    stack: contextlib.ExitStack, order: TaskInput, settings: Settings, reporter: TaskReporter
+    stack: contextlib.ExitStack, task_input: TaskInput, settings: Settings, reporter: TaskReporter
 ) -> Report:
-    settings, assignment = _prepare_run(stack, order, settings, reporter)
-    head = from_json(order.head) if order.head else None
+    settings, assignment = _prepare_run(stack, task_input, settings, reporter)
+    head = from_json(task_input.head) if task_input.head else None
     assignment = dataclasses.replace(
         assignment,
         cache=stack.enter_context(contextlib.closing(Cache(Path(":memory:")))),
         mutants=None,
         head=head,
     )
-    settings = dataclasses.replace(settings, since=order.merge_base or None)
-    report = select(settings, _Stages(reporter), assignment, order.has_gpu_nodes and settings.gpu != "never")
-    report.scope |= {"since": order.base_branch} if order.merge_base else {}
+    settings = dataclasses.replace(settings, since=task_input.merge_base or None)
+    report = select(
+        settings, _Stages(reporter), assignment, task_input.has_gpu_nodes and settings.gpu != "never"
+    )
+    report.scope |= {"since": task_input.base_branch} if task_input.merge_base else {}
     return report
 
 
@@ -90,61 +121,63 @@ class _Stages(Progress):
         self._reporter.stage(text)
 
 
-def shard(order: TaskInput, reporter: TaskReporter) -> None:
+def shard(task_input: TaskInput, reporter: TaskReporter) -> None:
     with contextlib.ExitStack() as stack:
-        settings, assignment = _prepare_run(stack, order, _settings(order), reporter)
+        settings, assignment = _prepare_run(stack, task_input, _settings(task_input), reporter)
         reporter.began = monotonic()
-        reporter.described(KINDS[order.kind].run(settings, reporter, assignment), {})
+        reporter.described(KINDS[task_input.kind].run(settings, reporter, assignment), {})
 
 
-def fix(order: TaskInput, reporter: TaskReporter) -> None:
+def fix(task_input: TaskInput, reporter: TaskReporter) -> None:
     from mutascope.engine.fix.run import fix as make_fix  # late, since no other step needs it
 
-    halt = Halt(order.seconds)
+    halt = Halt(task_input.seconds)
     with contextlib.ExitStack() as stack:
-        settings, assignment = _prepare_run(stack, order, _settings(order), reporter)
+        settings, assignment = _prepare_run(stack, task_input, _settings(task_input), reporter)
         assignment = dataclasses.replace(assignment, mutants=None)
-        found = make_fix(settings, from_json(order.report), _Stages(reporter), halt, assignment)
+        found = make_fix(settings, from_json(task_input.report), _Stages(reporter), halt, assignment)
         if halt.is_due() and not found.remedies:  # it must not replace an earlier one
             raise CannotJudge("No remedy was proven within the project's time limit.")
         reporter.fixed(found)
 
 
 def _prepare_run(
-    stack: contextlib.ExitStack, order: TaskInput, settings: Settings, reporter: TaskReporter
+    stack: contextlib.ExitStack, task_input: TaskInput, settings: Settings, reporter: TaskReporter
 ) -> tuple[Settings, Assignment]:
     """All that running the project's tests takes."""
-    made = _environment(stack, order, settings, reporter)
-    folders = {order.checkout: "<checkout>", order.home: "<home>"}
+    made = _environment(stack, task_input, settings, reporter)
+    folders = {task_input.checkout: "<checkout>", task_input.own_folders[0]: "<home>"}
     if made.folder:
         os.environ.update(activation(made.python))
         folders[str(made.folder)] = "<environment>"
     interpreter = _interpreter(settings, made)
     settings = dataclasses.replace(
-        settings, python=interpreter.executable, no_cache=settings.no_cache or order.no_cache
+        settings, python=interpreter.executable, no_cache=settings.no_cache or task_input.no_cache
     )
     twin = made.twin or editable_checkout(interpreter, settings.project)
-    prints = PortableFingerprints(folders, order.device)
-    neighbours = HostLocks(SharedLock(*order.gpu_turns), SharedLock(*order.host_turns))
-    cache = RemoteCache(order, prints, reporter)
+    prints = PortableFingerprints(folders, task_input.device)
+    neighbours = HostLocks(SharedLock(*task_input.gpu_turns), SharedLock(*task_input.host_turns))
+    cache = RemoteCache(task_input, prints, reporter)
     return settings, Assignment(
-        cache, order.mutants, order.flaky, prints, neighbours, twin, order.may_be_repeated
+        cache, task_input.mutants, task_input.flaky, prints, neighbours, twin, task_input.may_be_repeated
     )
 
 
-def _settings(order: TaskInput) -> Settings:
-    project = Path(order.checkout)
-    settings = load_from(project, order.base_tip, {}) if order.base_tip else load_settings(project, {})
-    lanes = min(order.lanes, settings.jobs or order.lanes)
+def _settings(task_input: TaskInput) -> Settings:
+    project = Path(task_input.checkout)
+    settings = (
+        load_from(project, task_input.base_tip, {}) if task_input.base_tip else load_settings(project, {})
+    )
+    lanes = min(task_input.lanes, settings.jobs or task_input.lanes)
     return dataclasses.replace(settings, jobs=lanes, **dict.fromkeys(_NOT_FOR_JOBS))  # type: ignore[arg-type]
 
 
 def _environment(
-    stack: contextlib.ExitStack, order: TaskInput, settings: Settings, reporter: TaskReporter
+    stack: contextlib.ExitStack, task_input: TaskInput, settings: Settings, reporter: TaskReporter
 ) -> Environment:
-    own = Shelf(Path(order.environments), Path(order.home))
-    shared = Shelf(Path(order.shared_environments), Path(order.shared_home)) if order.shared_home else None
-    return stack.enter_context(environment(settings, order.python, own, reporter, shared))
+    own = ScopeFolders(*map(Path, task_input.own_folders))
+    shared = ScopeFolders(*map(Path, task_input.shared_folders)) if task_input.shared_folders else None
+    return stack.enter_context(environment(settings, task_input.python, own, reporter, shared))
 
 
 def _interpreter(settings: Settings, made: Environment) -> Interpreter:

@@ -1,7 +1,15 @@
 """What a worker tells the process, as one line of JSON on its standard input."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
+
+
+class ScopeFolders(NamedTuple):
+    """What a node keeps between the jobs of one branch or pull request."""
+
+    home: Path
+    environments: Path
 
 
 @dataclass
@@ -11,11 +19,9 @@ class TaskInput:
     lanes: int
     device: str
     kinds: list[str]
-    #: The folders that it may keep things in, and for code that is not on the default branch, that branch's.
-    home: str = ""
-    environments: str = ""
-    shared_home: str = ""
-    shared_environments: str = ""
+    #: The `ScopeFolders` that it may write to. Code that is not on the default branch may read that branch's.
+    own_folders: list[str] = field(default_factory=list)
+    shared_folders: list[str] = field(default_factory=list)
     #: For a shard. Without one, the job is planned.
     kind: str = ""
     #: Id to path.

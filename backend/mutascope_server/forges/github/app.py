@@ -28,12 +28,12 @@ class Grant:
 
 
 class GitHubApp:
-    """Shared by threads. `allowance` gives that of a credential, by name."""
+    """Shared by threads. `limiter` gives that of a credential, by name."""
 
     def __init__(
-        self, issuer: str, key: str, url: str, transport: Transport, allowance: Callable[[str], RateLimiter]
+        self, issuer: str, key: str, url: str, transport: Transport, limiter: Callable[[str], RateLimiter]
     ) -> None:
-        self._issuer, self.allowance = issuer, allowance
+        self._issuer, self.limiter = issuer, limiter
         self._key = loaded_key(key)
         self.api = ForgeClient(GITHUB, url, transport, self)
         self._about: tuple[int, str] | None = None
@@ -44,7 +44,7 @@ class GitHubApp:
         # A minute to spare at each end, for clocks that differ.
         now = int(time.time())
         claims = {"iss": self._issuer, "iat": now - 60, "exp": now + 540}
-        return jwt.encode(claims, self._key, "RS256"), self.allowance("app")
+        return jwt.encode(claims, self._key, "RS256"), self.limiter("app")
 
     def refused(self, token: str) -> bool:
         return False
@@ -95,7 +95,7 @@ class GitHubApp:
                 raise
         # After a renaming, only a redirect leads from the old name to the repository.
         reader = self._mint(installation, {"permissions": {"metadata": "read"}})
-        bearer = StaticToken(reader.token, self.allowance(f"installation {installation}"))
+        bearer = StaticToken(reader.token, self.limiter(f"installation {installation}"))
         repository = ForgeClient(GITHUB, self.api.url, self.api.transport, bearer).call("GET", root)
         return self._mint(installation, {"repository_ids": [repository.id("id")]})
 
@@ -118,7 +118,7 @@ class Installation:
 
     def present(self) -> tuple[str, RateLimiter]:
         grant = self.app.grant(self.root, self.number)
-        return grant.token, self.app.allowance(f"installation {grant.installation}")
+        return grant.token, self.app.limiter(f"installation {grant.installation}")
 
     def refused(self, token: str) -> bool:
         self.app.forget(self.root, token)

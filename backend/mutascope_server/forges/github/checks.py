@@ -7,7 +7,7 @@ from typing import Any
 
 from mutascope.review.model import Annotation
 
-from ..client import ForgeClient
+from ..client import ForgeClient, Query
 from ..documents import NAME_LIMIT, Document, cut, cut_bytes, is_page
 from ..model import CheckOutcome, ForgeCheck, ForgeError
 
@@ -100,21 +100,14 @@ def _newest_run(
     api: ForgeClient, root: str, app: int, check: ForgeCheck, known_id: str | None
 ) -> Document | None:
     def is_it(run: Document) -> bool:
-        return (run.get("external_id"), run.get("app.id"), run.get("head_sha")) == (
-            check.key,
-            app,
-            check.commit,
-        )
+        found = run.get("external_id"), run.get("app.id"), run.get("head_sha")
+        return found == (check.key, app, check.commit)
 
     known = api.find(f"{root}/check-runs/{known_id}") if known_id and known_id.isdecimal() else None
     runs = [known] if known and is_it(known) else []
     # Otherwise a later run may have taken its place, in a request whose answer was lost.
     if not runs or runs[0].get("status") == "completed" or _count(runs[0]):
-        query: dict[str, str | int] = {
-            "check_name": cut(check.name, NAME_LIMIT),
-            "filter": "all",
-            "app_id": app,
-        }
+        query: Query = {"check_name": cut(check.name, NAME_LIMIT), "filter": "all", "app_id": app}
         runs += filter(is_it, api.each(f"{root}/commits/{check.commit}/check-runs", query, "check_runs"))
     return max(runs, key=lambda run: run.id("id"), default=None)
 
@@ -128,7 +121,7 @@ def _can_go_on(
         return False
     if not sent:
         return True
-    return _tally(api.each(f"{root}/check-runs/{run.id('id')}/annotations")) == _tally(annotations[:sent])
+    return _counted(api.each(f"{root}/check-runs/{run.id('id')}/annotations")) == _counted(annotations[:sent])
 
 
 def _count(run: Document) -> int:
@@ -136,7 +129,7 @@ def _count(run: Document) -> int:
     return 0 if run.get(name) is None else run.number(name, least=0)
 
 
-def _tally(annotations: Iterable[Document | dict[str, Any]]) -> Counter[str]:
+def _counted(annotations: Iterable[Document | dict[str, Any]]) -> Counter[str]:
     names = ("path", "start_line", "annotation_level", "title", "message")
     return Counter(
         " ".join(word for name in names for word in str(one.get(name) or "").split()) for one in annotations

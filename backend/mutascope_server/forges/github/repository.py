@@ -2,11 +2,14 @@
 
 import itertools
 import re
+from collections.abc import Iterator
 from urllib.parse import quote
+
+from mutascope_server.forges.connection_check import check_visible, run_checks
+from mutascope_server.forges.credentials import APP_ID, APP_KEY
 
 from ..client import ForgeClient
 from ..comments import CommentThread
-from ..connection_check import probe_github
 from ..documents import Document, cut
 from ..model import ConnectionResult, ForgeCheck, ForgeError, ForgePull, NoAccess
 from .app import Installation
@@ -14,6 +17,12 @@ from .checks import put_run, put_status
 from .events import read_pull
 
 COMMENT_LIMIT = 65_536
+#: What an App needs, by the API's name: its label in the settings, and the access.
+APP_PERMISSIONS = {
+    "checks": ("Checks", "write"),
+    "pull_requests": ("Pull requests", "write"),
+    "contents": ("Contents", "read"),
+}
 
 
 def root_of(path: str) -> str:
@@ -63,9 +72,19 @@ class GitHub:
 
     def test(self) -> list[ConnectionResult]:
         try:
-            return probe_github(self._api, self._root, self._installation)
+            api, root = self._api, self._root
         except ForgeError as error:
             return [ConnectionResult("Repository", False, str(error))]
+        if self._installation:
+            advice = (
+                f"Check that {APP_ID} and {APP_KEY} are of one App, and that this machine's clock is right."
+            )
+            steps = _check_app(api, root, self._installation)
+            return run_checks(api, steps, advice, "Install the App on this repository, and check its name.")
+        advice = "Give the token access to this repository, and check its name."
+        return run_checks(
+            api, _check_token(api, root), "Make a new token: this one is wrong or has expired.", advice
+        )
 
     @property
     def _root(self) -> str:
@@ -78,3 +97,43 @@ class GitHub:
             app = self._installation and self._installation.app
             self._login = app.login() if app else self._api.call("GET", "/user").name("login")
         return comment.text("user.login").lower() == self._login.lower()
+
+
+def _check_app(api: ForgeClient, root: str, installation: Installation) -> Iterator[ConnectionResult]:
+    app = installation.app
+    yield ConnectionResult(
+        "Credentials", True, f"They are those of the App {app.api.call('GET', '/app').name('slug')}."
+    )
+    app.forget(root)  # a token keeps the permissions that it was made with
+    yield check_visible(api.call("GET", root), "full_name")
+    granted = app.grant(root, installation.number).permissions
+    for name, (label, access) in APP_PERMISSIONS.items():
+        if granted.get(name) in (access, "write"):
+            yield ConnectionResult(label, True, f"The App may {access}.")
+        else:
+            advice = f"Give the App {access} access to {label}, and accept that in its installation."
+            yield ConnectionResult(label, False, advice)
+
+
+def _check_token(api: ForgeClient, root: str) -> Iterator[ConnectionResult]:
+    answer = api.ask("GET", "/user")
+    yield ConnectionResult("Credentials", True, f"The token is that of {api.read(answer).name('login')}.")
+    repository = api.call("GET", root)
+    yield check_visible(repository, "full_name")
+    scopes = answer.headers.get("x-oauth-scopes")
+    enough = {"repo"} if repository.flag("private") else {"repo", "public_repo"}
+    if repository.get("permissions.push") is False:
+        yield ConnectionResult(
+            "Permissions", False, "Give the token's account write access, which statuses need."
+        )
+    elif scopes is None:
+        needs = "write access to Pull requests and Commit statuses, and read access to Contents"
+        yield ConnectionResult(
+            "Permissions", None, f"GitHub does not tell those of this token. It needs {needs}."
+        )
+    elif enough & {scope.strip() for scope in scopes.split(",")}:
+        yield ConnectionResult("Permissions", True, "The token may write comments and statuses.")
+    else:
+        yield ConnectionResult(
+            "Permissions", False, f"Give the token the scope {' or '.join(sorted(enough))}."
+        )

@@ -1,17 +1,20 @@
 """One project on GitLab."""
 
 import itertools
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
+from mutascope_server.forges.connection_check import check_visible, run_checks
+
 from ..client import ForgeClient
 from ..comments import CommentThread
-from ..connection_check import probe_gitlab
 from ..documents import NAME_LIMIT, Document, cut, cut_bytes, is_page
 from ..model import CheckOutcome, ConnectionResult, ForgeCheck, ForgeError, ForgePull
 from .events import read_pull
 
 NOTE_LIMIT = 1_000_000
+_DEVELOPER = 30
 
 #: With a gate, and without. Never `running`, which cannot become `skipped`.
 _STATES = {
@@ -32,10 +35,8 @@ class GitLab:
     def __init__(self, api: ForgeClient, path: str) -> None:
         # With its dots spelled out, no path can climb out of /projects.
         name = quote(path, safe="", errors="replace")
-        self._api, self._root = (
-            api,
-            f"/projects/{name if name.strip('.') else name.replace('.', '%2E') or '0'}",
-        )
+        self._api = api
+        self._root = f"/projects/{name if name.strip('.') else name.replace('.', '%2E') or '0'}"
         self._user = 0
 
     def pull(self, number: int) -> ForgePull | None:
@@ -83,7 +84,9 @@ class GitLab:
         return None if commit == check.commit else commit
 
     def test(self) -> list[ConnectionResult]:
-        return probe_gitlab(self._api, self._root)
+        advice = "Make the token's account a member of this project, and check its path."
+        steps = _check_token(self._api, self._root)
+        return run_checks(self._api, steps, "Make a new token with the scope api.", advice)
 
     def _place(self, check: ForgeCheck) -> tuple[str, dict[str, Any]]:
         """The merge request's own pipeline and its commit, since only a status there can block."""
@@ -158,3 +161,25 @@ def _says(present: Document, status: dict[str, str]) -> bool:
     return status["state"] == "pending" or all(
         (present.get(name) or "") == status.get(name, "") for name in names
     )
+
+
+def _check_token(api: ForgeClient, root: str) -> Iterator[ConnectionResult]:
+    user = api.call("GET", "/user")
+    yield ConnectionResult("Credentials", True, f"The token is that of {user.name('username')}.")
+    project = api.call("GET", root)
+    yield check_visible(project, "path_with_namespace")
+    names = (f"permissions.{way}_access.access_level" for way in ("project", "group"))
+    levels = [project.number(name, least=0) for name in names if project.get(name) is not None]
+    if user.flag("is_admin") or max(levels, default=0) >= _DEVELOPER:
+        yield ConnectionResult("Role", True, "The account may write notes and statuses.")
+    else:  # a role that comes through a shared group is not listed
+        yield ConnectionResult(
+            "Role", False if levels else None, "The account needs the role Developer or a higher one."
+        )
+    token = api.find("/personal_access_tokens/self", absent=(400, 401, 403, 404))
+    if not token:
+        yield ConnectionResult("Scope", None, "GitLab does not tell the scopes of this token. It needs api.")
+    elif "api" in (scope.value for scope in token.entries("scopes")):
+        yield ConnectionResult("Scope", True, "The token has the scope api.")
+    else:
+        yield ConnectionResult("Scope", False, "Make a token with the scope api: this one cannot write.")

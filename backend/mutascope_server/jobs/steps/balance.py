@@ -58,7 +58,8 @@ def split(
     share = sum(costs) * min(shard.lanes for shard in shards) / sum(shard.lanes for shard in shards)
     emptiest = [(0.0, number) for number in range(len(shards))]
     for bundle in sorted(_bundles(costs, groups, _BUNDLE * share), key=lambda bundle: -bundle.work):
-        shard = shards[number := emptiest[0][1]]
+        _, number = emptiest[0]
+        shard = shards[number]
         shard.members += bundle.members
         shard.work += bundle.work
         heapq.heapreplace(emptiest, (shard.seconds, number))

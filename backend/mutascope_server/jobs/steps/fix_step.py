@@ -74,7 +74,8 @@ def move_to_gpu(session: Session, job: Job, task: Task, why: str) -> bool:
 def report_of(session: Session, job: Job) -> Report:
     """With the server's triage. Raises LeaseLost."""
     run = results.locked_run(session, job)
-    apply(report := load_report(session, run), RunMarksCache().of(session, run).by_id)
+    report = load_report(session, run)
+    apply(report, RunMarksCache().of(session, run).by_id)
     report.fix = None
     return report
 

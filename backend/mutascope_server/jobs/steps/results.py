@@ -81,15 +81,17 @@ def locked_run(session: Session, job: Job) -> Run:
     query = select(Run).filter_by(id=job.run_id).with_for_update(of=Run, key_share=True)
     if run := session.scalar(query):
         return run
-    raise LeaseLost  # it was deleted, for which the sweeper ends the job
+    raise LeaseLost  # it was deleted, for which `JobRecovery` ends the job
 
 
 def _write_verdicts(session: Session, run: Run, task: Task, batch: Batch) -> None:
     tests = number_tests(run, batch.report.tests if batch.report else [], batch.mutants.values())
     changes = {}
     for old in _rows(session, list(batch.mutants), MutantRow.status, MutantRow.part):
-        mutant = batch.mutants[place := (old.file_id, old.rank)]
-        mutant.device = task.device if (is_judged := mutant.status is not Status.PENDING) else ""
+        place = old.file_id, old.rank
+        mutant = batch.mutants[place]
+        is_judged = mutant.status is not Status.PENDING
+        mutant.device = task.device if is_judged else ""
         task.judged += is_judged - (old.part == task.id)
         changes[place] = {"part": task.id if is_judged else None}
         # Code that only runs without a GPU has survived its tests all the same.

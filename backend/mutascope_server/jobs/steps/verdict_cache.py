@@ -18,7 +18,7 @@ WORLD = ("", 0)
 _AT_ONCE = 5000
 
 
-def _shelves(job: Job, node_kind: str) -> list[str]:
+def _namespaces(job: Job, node_kind: str) -> list[str]:
     """The last one is written. A pull request has its own, so that its code cannot affect other jobs."""
     return [node_kind, f"{node_kind}:{job.pull_request}"] if job.pull_request else [node_kind]
 
@@ -26,7 +26,7 @@ def _shelves(job: Job, node_kind: str) -> list[str]:
 def load(session: Session, job: Job, node_kind: str, mutants: Collection[str]) -> Entries:
     ids = [WORLD[0], *mutants]
     entries: Entries = {}
-    for shelf in _shelves(job, node_kind):
+    for shelf in _namespaces(job, node_kind):
         query = select(CacheRow.mutant, CacheRow.seed, CacheRow.body).filter_by(
             project_id=job.project_id, shelf=shelf
         )
@@ -39,7 +39,7 @@ def load(session: Session, job: Job, node_kind: str, mutants: Collection[str]) -
 def save(session: Session, job: Job, node_kind: str, entries: Entries) -> None:
     if not entries:
         return
-    place = {"project_id": job.project_id, "shelf": _shelves(job, node_kind)[-1]}
+    place = {"project_id": job.project_id, "shelf": _namespaces(job, node_kind)[-1]}
     lock(session, "known", *place.values())
     insert = postgresql.insert(CacheRow) if is_postgres(session) else sqlite.insert(CacheRow)
     replacing = insert.on_conflict_do_update(

@@ -1,9 +1,10 @@
 """Turns a push's run into its review, once it has a base."""
 
+import contextlib
 import logging
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, Engine, case, select
+from sqlalchemy import ColumnElement, Engine, case, exists, select
 from sqlalchemy.orm import Session, lazyload
 
 from mutascope.errors import BadInput
@@ -12,13 +13,15 @@ from mutascope.report.model import SURVIVORS, total
 from mutascope.report.sections.delta import MAX_ANCESTORS
 from mutascope.review.build import review
 from mutascope.review.gates import Gates
+from mutascope.review.model import Review
 from mutascope_server import logs
 from mutascope_server.forges.connections import Forges
 from mutascope_server.forges.model import ForgeError
+from mutascope_server.jobs import submit
 from mutascope_server.jobs.tables import Job, State
-from mutascope_server.jobs.transactions import OUTAGES, changing, clock, is_outage
+from mutascope_server.jobs.transactions import changing, clock, is_outage
 from mutascope_server.pulls import links, push_jobs, pushes
-from mutascope_server.pulls.reviews import bases, fix_jobs, refresh
+from mutascope_server.pulls.reviews import bases, refresh
 from mutascope_server.pulls.reviews.bases import ReviewBase
 from mutascope_server.pulls.tables import Push, PushState
 from mutascope_server.runs.store import mutant_rows
@@ -63,7 +66,7 @@ def build(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int) 
     try:
         _review(engine, forges, triages, push_id)
     except Exception as error:
-        if isinstance(error, OUTAGES) and is_outage(error):
+        if is_outage(error):
             raise
         return _note_failure(engine, push_id, error)
     return None
@@ -71,9 +74,11 @@ def build(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int) 
 
 def _review(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int) -> None:
     """The slow part holds no lock. If two servers do it at once, the first to write wins."""
-    line = _line(engine, forges, push_id)
+    ancestry = _ancestry(engine, forges, push_id)
     with changing(engine) as session:
-        if not (push := _comparing(session, push_id)) or not (base := _base(session, push, line)):
+        push = _comparing(session, push_id)
+        base = _base(session, push, ancestry) if push else None
+        if not push or not base:
             return
         run_id, base_id, gates = push.run_id, base.run and base.run.id, push.pull.project.gates
     with Session(engine) as session, collector_paused():
@@ -95,20 +100,12 @@ def _review(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int
             push.triage, push.dismissed = edition, refresh.digest(dismissed)
             push.review = mutant_rows.clean(made.to_json()) | {refresh.GATES_KEY: gates}
             push.headline = mutant_rows.clean(made.headline)
-            push.passed, push.base_run_id = (
-                made.passed,
-                base_id if base_id and session.get(Run, base_id) else None,
-            )
+            push.passed = made.passed
+            push.base_run_id = base_id if base_id and session.get(Run, base_id) else None
             pushes.move(session, push, PushState.DONE)
-            fix_jobs.launch(session, push, made)
-            pull = push.pull
-            logs.event(
-                "reviewed",
-                project=pull.project.name,
-                pull=pull.number,
-                commit=push.commit,
-                passed=push.passed,
-            )
+            _start_fix(session, push, made)
+            where = {"project": push.pull.project.name, "pull": push.pull.number}
+            logs.event("reviewed", **where, commit=push.commit, passed=push.passed)
 
 
 def _comparing(session: Session, push_id: int) -> Push | None:
@@ -116,7 +113,7 @@ def _comparing(session: Session, push_id: int) -> Push | None:
     return push if push and push.state == PushState.COMPARING else None
 
 
-def _line(engine: Engine, forges: Forges, push_id: int) -> list[str]:
+def _ancestry(engine: Engine, forges: Forges, push_id: int) -> list[str]:
     """The merge base and its ancestors: from the run, or else from the forge."""
     with Session(engine) as session:
         push = session.get(Push, push_id)
@@ -132,7 +129,8 @@ def _line(engine: Engine, forges: Forges, push_id: int) -> list[str]:
             pull = session.merge(pull, load=False)
             forge = links.open_forge(session, forges, pull.project, pull)
         if forge and not base:
-            branch = pull.base_branch or ((told := forge.pull(pull.number)) and told.base_branch)
+            remote = None if pull.base_branch else forge.pull(pull.number)
+            branch = remote.base_branch if remote else pull.base_branch
             base = forge.merge_base(branch, push.commit) if branch else None
         if forge and base:
             return [base, *forge.ancestors(base, MAX_ANCESTORS)]
@@ -143,13 +141,13 @@ def _line(engine: Engine, forges: Forges, push_id: int) -> list[str]:
     return [base] if base else []
 
 
-def _base(session: Session, push: Push, line: list[str]) -> ReviewBase | None:
+def _base(session: Session, push: Push, ancestry: list[str]) -> ReviewBase | None:
     """None while a job is making it."""
     head = session.get(Run, push.run_id) if push.run_id else None
     if head is None:
         raise BadInput("Its run was deleted.")
-    base = bases.nearest(session, head, line)
-    if not base.note or not push.job_id or not line:
+    base = bases.nearest(session, head, ancestry)
+    if not base.note or not push.job_id or not ancestry:
         return base
     if job := session.get(Job, push.base_job_id) if push.base_job_id else None:
         if job.is_open and (why := push_jobs.why_stuck(session, job, clock(session))):
@@ -162,11 +160,11 @@ def _base(session: Session, push: Push, line: list[str]) -> ReviewBase | None:
         return ReviewBase(None)  # nothing could have got worse
     else:
         try:
-            push_jobs.launch_base(session, push, head, line[0])
+            push_jobs.launch_base(session, push, head, ancestry[0])
             return None
         except BadInput:
             pass
-    return bases.nearest(session, head, line, "could not be tested")
+    return bases.nearest(session, head, ancestry, "could not be tested")
 
 
 def _note_failure(engine: Engine, push_id: int, error: Exception) -> float | None:
@@ -185,3 +183,14 @@ def _note_failure(engine: Engine, push_id: int, error: Exception) -> float | Non
             logging.getLogger("mutascope").error("A review failed", exc_info=error)
             pushes.move(session, push, PushState.FAILED, f"The server failed: {logs.described(error)}")
     return None
+
+
+def _start_fix(session: Session, push: Push, review: Review) -> None:
+    """Only after a job, whose commit was allowed to run. A review that is made anew starts no second one."""
+    project = push.pull.project
+    is_wanted = project.pull_fix and pushes.starts_jobs(project) and (review.survivors or review.suspects)
+    if not (is_wanted and push.job_id and push.run_id and (run := session.get(Run, push.run_id))):
+        return
+    if not session.scalar(select(exists().where(Job.run_id == run.id, Job.is_fixing))):
+        with contextlib.suppress(BadInput):  # with a full queue, the button on its page is still there
+            submit.submit_fix(session, run, f"job {push.job_id}")

@@ -49,7 +49,7 @@ def check_of(push: Push, site: str) -> ForgeCheck:
         why = headline(push.reason, 300) if outcome in (CheckOutcome.BROKEN, CheckOutcome.CANCELLED) else ""
         summary = notice(f"{title} {why}".strip().removesuffix(":"), push.commit, url)
     # GitHub cannot take back a completed check run, so what follows an approval is another.
-    key = f"mutascope-{push.id}-{push.created:%Y%m%d%H%M%S}" + "-approved" * bool(push.approved_by)
+    key = f"mutascope-{push.id}-{push.created:%Y%m%d%H%M%S}" + ("-approved" if push.approved_by else "")
     return ForgeCheck(
         name=links.check_name(project),
         commit=push.commit,
@@ -79,7 +79,7 @@ def wants_comment(push: Push) -> bool:
     return push.state in (PushState.DONE, PushState.FAILED, PushState.UNAPPROVED)
 
 
-#: The gravest last. A fork that offers a commit anew takes nothing from its review.
+#: The worst last. A fork that offers a commit anew takes nothing from its review.
 _ORDER = (
     CheckOutcome.HELD,
     CheckOutcome.PASSED,
@@ -96,22 +96,22 @@ def worst_check(session: Session, push: Push, site: str) -> ForgeCheck:
     """So that no pull request clears another's failure. Raises ForgeError while it has to wait for one."""
     is_enqueued = push.state == PushState.ENQUEUED
     own = _check_in_queue(session, push, site) if is_enqueued else check_of(push, site)
-    others = [check_of(other, site) for other in _rivals(session, push)]
+    others = [check_of(other, site) for other in _with_same_commit(session, push)]
     if own.outcome == CheckOutcome.RUNNING or not others:
         return own
     counts = is_enqueued or (push.pull.is_open and push is pushes.current(session, push.pull))
-    gravest = max([own] * counts + others, key=lambda check: _ORDER.index(check.outcome))
-    if gravest is own:
+    worst = max([own, *others] if counts else others, key=lambda check: _ORDER.index(check.outcome))
+    if worst is own:
         return own
-    if gravest.outcome == CheckOutcome.RUNNING:
-        raise ForgeError(f"The check waits for pull request {gravest.pull}, which has the same commit.")
+    if worst.outcome == CheckOutcome.RUNNING:
+        raise ForgeError(f"The check waits for pull request {worst.pull}, which has the same commit.")
     return dataclasses.replace(
         own,
-        outcome=gravest.outcome,
-        is_gated=gravest.is_gated,
-        title=f"For pull request {gravest.pull}: {gravest.title}",
-        summary=gravest.summary,
-        url=gravest.url,
+        outcome=worst.outcome,
+        is_gated=worst.is_gated,
+        title=f"For pull request {worst.pull}: {worst.title}",
+        summary=worst.summary,
+        url=worst.url,
         annotations=(),
     )
 
@@ -125,10 +125,11 @@ def _check_in_queue(session: Session, push: Push, site: str) -> ForgeCheck:
     return dataclasses.replace(check, commit=push.commit, key=f"{own.key}-{check.key}", annotations=())
 
 
-def _rivals(session: Session, push: Push) -> list[Push]:
+def _with_same_commit(session: Session, push: Push) -> list[Push]:
     """One without a base branch has only been named by an upload, and may not exist."""
     query = select(PullRequest).filter_by(
         project_id=push.pull.project_id, head=push.commit, state=PullState.OPEN
     )
     found = session.scalars(query.where(PullRequest.id != push.pull_id, PullRequest.base_branch != ""))
-    return [other for pull in found.all() if (other := pushes.current(session, pull)) and other.edition]
+    heads = [pushes.current(session, pull) for pull in found.all()]
+    return [head for head in heads if head and head.edition]

@@ -1,4 +1,4 @@
-"""Has a finished review made anew when triage or the project's gates have changed. No test runs."""
+"""Updates a finished review when triage, the project's gates or its run's fix change. No test runs."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ from sqlalchemy import Engine, select
 from sqlalchemy.orm import Session
 
 from mutascope.text import digest_of
+from mutascope_server.fixes.tables import FixRow
 from mutascope_server.forges.model import PullState
 from mutascope_server.jobs.transactions import SHORT_WAIT, changing
 from mutascope_server.projects.tables import Project
@@ -102,3 +103,20 @@ def _again(session: Session, old: Push, why: str) -> None:
     push = pushes.add(session, old.pull, old.commit, occasion, old.before)
     push.job_id, push.base_job_id = old.job_id, old.base_job_id
     pushes.queue_review(session, push, old.run_id)
+
+
+def follow_fixes(engine: Engine) -> None:
+    """Have comments link to new fixes. The job cannot do it, as it must not take a pull request's lock."""
+    query = (
+        select(Push.id, FixRow.id)
+        .join(PullRequest, (PullRequest.id == Push.pull_id) & (PullRequest.head == Push.commit))
+        .join(FixRow, FixRow.run_id == Push.run_id)
+        .where(PullRequest.state == PullState.OPEN, Push.state == PushState.DONE, Push.fix != FixRow.id)
+    )
+    with Session(engine) as session:
+        behind = session.execute(query.order_by(Push.id)).all()
+    for push_id, fix_id in behind:
+        with changing(engine, SHORT_WAIT) as session:
+            if push := pushes.locked_push(session, push_id):
+                push.fix = fix_id
+                pushes.publish_now(session, push.pull)

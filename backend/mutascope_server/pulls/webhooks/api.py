@@ -4,7 +4,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from mutascope.errors import BadInput
-from mutascope_server.forges import webhooks
+from mutascope_server.forges import signatures, webhooks
 from mutascope_server.forges.model import GITHUB, GITLAB
 from mutascope_server.pulls.tables import DeliveryState
 from mutascope_server.pulls.webhooks import inbox
@@ -12,8 +12,7 @@ from mutascope_server.uploads.receiver import chunks
 from mutascope_server.web.addresses import site_url
 from mutascope_server.web.schemas import ApiModel, ErrorSchema
 
-#: GitHub sends nothing larger.
-MAX_BYTES = 25 * 2**20
+MAX_BYTES = webhooks.BODY_LIMIT
 #: Of all bodies that are arriving, whose senders are not yet known.
 MAX_HELD_BYTES = 8 * MAX_BYTES
 
@@ -53,30 +52,31 @@ async def _receive(forge: str, request: Request, response: Response) -> ReceiptS
     secret = state.forges.secret(forge)
 
     def store() -> ReceiptSchema:
-        webhooks.verify(forge, request.headers, whole := bytes(body), secret)
+        whole = bytes(body)
+        signatures.verify(forge, request.headers, whole, secret)
         received = webhooks.receive(forge, request.headers, whole)
         delivery, is_repeat = inbox.accept(state.engine, forge, received, site_url(request))
         if delivery.state == DeliveryState.FAILED:
             raise BadInput(delivery.outcome)
         if is_repeat or delivery.state == DeliveryState.IGNORED:
             response.status_code = 200
-            status, message = (
-                ("repeat", "It has come before.") if is_repeat else ("ignored", delivery.outcome)
+            message = "It has come before." if is_repeat else delivery.outcome
+            return ReceiptSchema(
+                delivery=delivery.id, status="repeat" if is_repeat else "ignored", message=message
             )
-            return ReceiptSchema(delivery=delivery.id, status=status, message=message)
         return ReceiptSchema(
             delivery=delivery.id, status="accepted", message="It is stored, and will be acted on."
         )
 
     try:
-        webhooks.precheck(forge, request.headers, secret)
+        signatures.precheck(forge, request.headers, secret)
         async for chunk in chunks(request, MAX_BYTES):
             if state.held_bytes + len(chunk) > MAX_HELD_BYTES:
                 raise HTTPException(503, "Too many large events are arriving.", {"Retry-After": "10"})
             state.held_bytes += len(chunk)
             body += chunk
         return await run_in_threadpool(store)
-    except webhooks.Unsigned as error:
+    except signatures.Unsigned as error:
         raise HTTPException(401, str(error)) from None
     finally:
         state.held_bytes -= len(body)

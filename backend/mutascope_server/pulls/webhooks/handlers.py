@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from mutascope_server.db.database import lock
 from mutascope_server.forges.model import (
+    GITHUB,
     TITLES,
     PipelineEvent,
     PullEvent,
@@ -18,7 +19,7 @@ from mutascope_server.forges.model import (
 from mutascope_server.jobs import submit
 from mutascope_server.jobs.tables import OPEN, Job, State
 from mutascope_server.projects.tables import Project
-from mutascope_server.pulls import actions, forge_sync, links, merge_queue, pushes
+from mutascope_server.pulls import actions, forge_sync, links, pushes
 from mutascope_server.pulls.reviews import bases
 from mutascope_server.pulls.tables import Delivery, PullRequest, Push
 from mutascope_server.runs.store.parts import PartConflict
@@ -32,14 +33,14 @@ def why_unused(projects: Sequence[Project], event: Used) -> str:
     return ""
 
 
-def react(session: Session, project: Project, event: Used, delivery: Delivery, is_replay: bool) -> str:
+def handle(session: Session, project: Project, event: Used, delivery: Delivery, is_replay: bool) -> str:
     """Returns what came of it."""
     if isinstance(event, PullEvent):
-        return forge_sync.hear(session, project, delivery.forge, event, delivery.site, is_replay)
+        return forge_sync.apply_event(session, project, delivery.forge, event, delivery.site, is_replay)
     if isinstance(event, RerunEvent):
         return _run_again(session, project, event)
     if isinstance(event, QueueEvent):
-        return merge_queue.hear(session, project, event, delivery.site)
+        return _join_merge_queue(session, project, event, delivery.site)
     if isinstance(event, PipelineEvent):
         return _join_pipeline(session, project, event)
     return _refresh_baseline(session, project, event, delivery.forge) if _is_baseline(project, event) else ""
@@ -97,3 +98,13 @@ def _run_again(session: Session, project: Project, event: RerunEvent) -> str:
                 pushes.mark_unpublished(session, last)
             said.append(str(why))
     return " ".join(said) or f"No pull request has had the commit {event.commit[:7]}."
+
+
+def _join_merge_queue(session: Session, project: Project, event: QueueEvent, site: str) -> str:
+    pull = pushes.locked_pull(session, project.id, event.number)
+    if pull is None:  # the forge is asked for its head before the check goes out
+        pull = pushes.add_pull(session, project, event.number, head="")
+    pull.forge, pull.repository, pull.site = GITHUB, event.repository.path, site
+    pull.installation = event.repository.installation or pull.installation
+    pushes.enqueue(session, pull, event.commit)
+    return f"Commit {event.commit[:7]} of the merge queue gets the check of pull request {pull.number}."

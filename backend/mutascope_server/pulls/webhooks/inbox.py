@@ -15,7 +15,7 @@ from mutascope_server.broker import PROCESS_DELIVERY, send_after_commit
 from mutascope_server.db.database import lock
 from mutascope_server.forges.model import Event, Unused
 from mutascope_server.forges.webhooks import WebhookRequest, read_event
-from mutascope_server.jobs.transactions import OUTAGES, SHORT_WAIT, changing, clock, is_outage
+from mutascope_server.jobs.transactions import SHORT_WAIT, changing, clock, is_outage
 from mutascope_server.pulls import links
 from mutascope_server.pulls.tables import Delivery, DeliveryState
 from mutascope_server.pulls.webhooks import handlers
@@ -75,7 +75,7 @@ def process(engine: Engine, delivery_id: int) -> None:
                 if (delivery := _locked(session, id)) and delivery.state == DeliveryState.WAITING:
                     _act(session, delivery)
         except Exception as error:
-            if isinstance(error, OUTAGES) and is_outage(error):
+            if is_outage(error):
                 raise
             _note_failure(engine, id, error)
 
@@ -122,7 +122,7 @@ def _act(session: Session, delivery: Delivery) -> None:
     if delivery.state == DeliveryState.WAITING and not isinstance(event, BadInput | Unused):
         projects = links.projects_for(session, delivery.forge, event.repository)
         said = [
-            handlers.react(session, each, event, delivery, delivery.outcome == REPLAYED) for each in projects
+            handlers.handle(session, each, event, delivery, delivery.outcome == REPLAYED) for each in projects
         ]
         _settle(delivery, DeliveryState.DONE, " ".join(dict.fromkeys(said)))
 
