@@ -15,7 +15,11 @@ import time as _time
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["fcntl", "inside", "module_attributes", "open", "os", "time"]
+__all__ = ["PROBE_PACKAGE", "fcntl", "inside", "module_attributes", "open", "os", "time"]
+
+
+#: The name under which the probe was imported here.
+PROBE_PACKAGE = str(__package__)
 
 
 def _private_copies(*modules: ModuleType) -> list[SimpleNamespace]:

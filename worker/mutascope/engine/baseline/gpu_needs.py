@@ -9,6 +9,7 @@ from mutascope.engine.execution.attempt import Attempt
 from mutascope.engine.project import outline
 from mutascope.engine.project.inventory import Inventory
 from mutascope.errors import CannotJudge
+from mutascope.syntax.queries import DefinitionNode, FunctionNode
 
 #: In a skip's reason, or in the name of a variable, mark or function that decides it.
 _WORD = re.compile(r"cuda|cudnn|gpu|nccl|nvidia|rocm|accelerator|triton", re.IGNORECASE)
@@ -19,7 +20,6 @@ _FAILURE = re.compile(
     r"|requires CUDA|_cuda_\w+'",
     re.IGNORECASE,
 )
-_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
 class LacksGpu(CannotJudge):
@@ -57,14 +57,16 @@ class _Code:
 
     def _asks_for_gpu(self, test: str) -> bool:
         path, *names = test.split("::")
-        scope: ast.Module | _Definition | None = self._tree(path)
+        scope: ast.Module | DefinitionNode | None = self._tree(path)
         deciding: list[ast.AST] = []
         for name in names:
             body = scope.body if scope else []
             deciding += [node for node in body if "pytestmark" in _bound(node) or "setUp" in _bound(node)]
-            scope = next((node for node in body if isinstance(node, _Definition) and node.name == name), None)
+            scope = next(
+                (node for node in body if isinstance(node, DefinitionNode) and node.name == name), None
+            )
             deciding += scope.decorator_list if scope else []
-        if isinstance(scope, ast.FunctionDef | ast.AsyncFunctionDef):
+        if isinstance(scope, FunctionNode):
             deciding.append(scope.args)  # its fixtures
         deciding += _skipping_branches(scope) if scope else []
         return any(_WORD.search(word) or word in self._deciders for word in _words(deciding))
@@ -76,7 +78,7 @@ class _Code:
         for path, data in self._files.items():
             if (b"skip" in data.lower() or b"is_available" in data) and (tree := self._tree(path)):
                 for node in tree.body:
-                    is_test = isinstance(node, _Definition) and node.name.lower().startswith("test")
+                    is_test = isinstance(node, DefinitionNode) and node.name.lower().startswith("test")
                     for name in () if is_test or isinstance(node, ast.ClassDef) else _bound(node):
                         uses.setdefault(name, set()).update(_words([node]))
         uses.pop("pytestmark", None)
@@ -92,7 +94,7 @@ def _closure(uses: Mapping[str, set[str]]) -> set[str]:
 
 
 def _bound(node: ast.stmt) -> list[str]:
-    if isinstance(node, _Definition):
+    if isinstance(node, DefinitionNode):
         return [node.name]
     targets = node.targets if isinstance(node, ast.Assign) else [getattr(node, "target", None)]
     return [target.id for target in targets if isinstance(target, ast.Name)]

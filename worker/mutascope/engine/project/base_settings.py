@@ -11,7 +11,7 @@ from mutascope.engine.project.changes import GitChanges
 from mutascope.errors import BadInput
 from mutascope.mutate.targets import is_test, matches, python_files
 from mutascope.settings import Settings, project_folder, settings_of
-from mutascope.text import decode
+from mutascope.text import decode_file
 
 _LINK = b"120000 "
 
@@ -53,10 +53,7 @@ def table_at(project: Path, ref: str) -> tuple[str, dict[str, Any]]:
                 raise BadInput(f"{label} is not a plain file.")
             if int(entry.split()[3]) > settings_file.MAX_BYTES:
                 raise BadInput(f"{label} is larger than the limit of {settings_file.MAX_BYTES // 2**20} MiB.")
-            try:
-                text = decode(git.ask(project, "cat-file", "blob", f"{commit}:./{name}") or b"")
-            except UnicodeDecodeError:
-                raise BadInput(f"{label} is not UTF-8 or UTF-16 text.") from None
+            text = decode_file(git.ask(project, "cat-file", "blob", f"{commit}:./{name}") or b"", label)
             return label, settings_file.parse_table(text, name, label)
     return "", {}
 

@@ -6,24 +6,20 @@ from collections.abc import Collection, Iterator
 
 from mutascope import syntax
 from mutascope.json_input import collector_paused
+from mutascope.syntax.queries import FunctionNode
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
 
 
 def parse(data: bytes) -> ast.Module | None:
-    try:
-        with collector_paused():
-            return syntax.parse(data)
-    except SyntaxError:
-        return None
+    with collector_paused():
+        return syntax.try_parse(data)
 
 
-def functions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function]]:
+def functions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, FunctionNode]]:
     """Functions and methods that no function encloses, named as in a test id."""
     for child in ast.iter_child_nodes(node):
-        if isinstance(child, _FUNCTIONS):
+        if isinstance(child, FunctionNode):
             yield prefix + child.name, child
         elif isinstance(child, ast.ClassDef):
             yield from functions(child, f"{prefix}{child.name}::")
@@ -31,12 +27,12 @@ def functions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function]]
             yield from functions(child, prefix)
 
 
-def rows(function: Function) -> range:
+def rows(function: FunctionNode) -> range:
     first = min(node.lineno for node in (function, *function.decorator_list))
     return range(first, (function.end_lineno or first) + 1)
 
 
-def is_test_function(function: Function) -> bool:
+def is_test_function(function: FunctionNode) -> bool:
     is_fixture = any("fixture" in syntax.unparse(decorator) for decorator in function.decorator_list)
     return function.name.startswith("test") and not is_fixture
 

@@ -15,7 +15,7 @@ from collections.abc import Iterable
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from ..system import inside, module_attributes
+from ..system import PROBE_PACKAGE, inside, module_attributes
 from .snapshot import ATOMS, VALUES, Snapshot
 
 _TRUSTED = {
@@ -108,9 +108,7 @@ class Purity:
 
     def _is_trusted(self, thing: Any) -> bool:
         home, name = _origin(thing)
-        if home in self or home.startswith(
-            str(__package__).rpartition(".")[0] + "."
-        ):  # the probe stands in for the seeding functions
+        if home in self or home.startswith(f"{PROBE_PACKAGE}."):  # the probe wraps the seeding functions
             return True
         if home in _PARTLY_TRUSTED:
             return name in _HARMLESS

@@ -20,7 +20,7 @@ from ..compat import cpython
 from ..groups import ALL_VARIABLES
 from ..imports import Spec, around_execution, find_elsewhere, loaded_modules, users_path
 from ..protocol import Job, RunSummary, Trace
-from ..system import inside, module_attributes, os
+from ..system import PROBE_PACKAGE, inside, module_attributes, os
 from .tracer import Marks, Tracer
 
 #: *blind*: project code may have run unseen. *forked*: files may have been read unseen.
@@ -321,8 +321,5 @@ def _is_pytests(frame: FrameType) -> bool:
     """Whether pytest itself is at work, directly or through the standard library."""
     found = _nearest_caller(frame)
     return bool(
-        found
-        and str(found.f_globals.get("__name__")).startswith(
-            ("_pytest", "iniconfig", str(__package__).rpartition(".")[0])
-        )
+        found and str(found.f_globals.get("__name__")).startswith(("_pytest", "iniconfig", PROBE_PACKAGE))
     )
