@@ -20,12 +20,12 @@ def side_by_side(project, tmp_path, shared):
     files = [tmp_path / "room", tmp_path / "door"]
     for file in files:
         file.touch()
-    neighbours = HostLocks(**{shared: SharedLock(*map(str, files))})
+    host_locks = HostLocks(**{shared: SharedLock(*map(str, files))})
     settings = Settings(project.root, python=str(project.python), jobs=1, baseline_timeout=120)
     with ThreadPoolExecutor(2) as pool:
         return list(
             pool.map(
-                lambda n: run(settings, assignment=Assignment(Cache(tmp_path / n), neighbours=neighbours)),
+                lambda n: run(settings, assignment=Assignment(Cache(tmp_path / n), host_locks=host_locks)),
                 "ab",
             )
         )

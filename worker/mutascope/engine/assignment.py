@@ -18,7 +18,7 @@ class Assignment:
     #: Key to finding, for tests that other shards have caught flaking.
     flaky: Mapping[str, dict[str, str]] = field(default_factory=dict)
     fingerprints: Fingerprints = field(default_factory=Fingerprints)
-    neighbours: HostLocks = field(default_factory=HostLocks)
+    host_locks: HostLocks = field(default_factory=HostLocks)
     #: Another checkout of the project, to which the interpreter's editable install leads.
     twin: Path | None = None
     #: Raise Starved, instead of setting aside the tests that lack GPU memory.

@@ -172,8 +172,8 @@ class _Run:
                     self._builder.add(seed, candidate, verdict)
 
     def _pool(self) -> contextlib.AbstractContextManager[SlotPool]:
-        targets, neighbours = list(self._catalogue.sources), self._assignment.neighbours
-        return open_pool(self._settings, self._interpreter, self._inventory, targets, self._halt, neighbours)
+        targets, host_locks = list(self._catalogue.sources), self._assignment.host_locks
+        return open_pool(self._settings, self._interpreter, self._inventory, targets, self._halt, host_locks)
 
     def _test(self) -> None:
         settings, progress = self._settings, self._progress
@@ -233,8 +233,10 @@ class _Run:
                 label = f" with seed {suite.seed}" if len(suites) > 1 else ""
                 self._progress.stage(f"Running the tests without mutants{label}")
                 baseline.measure(pool, suite, self._progress)
-                if suite.starved and self._assignment.may_be_repeated:
-                    raise GpuOutOfMemory(f"{suite.starved[0]} ran out of GPU memory without a mutant.")
+                if suite.out_of_gpu_memory and self._assignment.may_be_repeated:
+                    raise GpuOutOfMemory(
+                        f"{suite.out_of_gpu_memory[0]} ran out of GPU memory without a mutant."
+                    )
                 import_check.check_imports(pool, suite)
                 self._sources.learn(suite)
                 if not self._settings.no_diagnosis:

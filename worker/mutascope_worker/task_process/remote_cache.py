@@ -39,11 +39,11 @@ class RemoteCache:
         doubtful = set(killers)
         self._saved = {key: each for key, each in self._saved.items() if each.verdict.killer not in doubtful}
 
-    def last_world(self) -> CachedBaseline | None:
+    def last_baseline(self) -> CachedBaseline | None:
         return self._world
 
-    def put_world(self, world: CachedBaseline) -> None:
-        body = dataclasses.asdict(_moved(world, self._prints.name))
+    def put_baseline(self, baseline: CachedBaseline) -> None:
+        body = dataclasses.asdict(_moved(baseline, self._prints.name))
         self._reporter.send("saved", mutant="", seed=0, body=body)
 
 

@@ -55,7 +55,7 @@ def _checks(
     check: Callable[..., Report], settings: Settings, progress: Progress, assignment: Assignment
 ) -> Report:
     """Alone on its GPU, so that no check fails for the memory that a neighbour has taken."""
-    with assignment.neighbours.gpu.take(alone=True, halt=Halt()):
+    with assignment.host_locks.gpu.take(alone=True, halt=Halt()):
         return check(settings, progress, twin=assignment.twin)
 
 
@@ -156,10 +156,10 @@ def _prepare_run(
     )
     twin = made.twin or editable_checkout(interpreter, settings.project)
     prints = PortableFingerprints(folders, task_input.device)
-    neighbours = HostLocks(SharedLock(*task_input.gpu_turns), SharedLock(*task_input.host_turns))
+    host_locks = HostLocks(SharedLock(*task_input.gpu_turns), SharedLock(*task_input.host_turns))
     cache = RemoteCache(task_input, prints, reporter)
     return settings, Assignment(
-        cache, task_input.mutants, task_input.flaky, prints, neighbours, twin, task_input.may_be_repeated
+        cache, task_input.mutants, task_input.flaky, prints, host_locks, twin, task_input.may_be_repeated
     )
 
 

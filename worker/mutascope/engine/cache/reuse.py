@@ -45,7 +45,7 @@ class Reuse:
         self._baseline: CachedBaseline | None = None
         #: The last run's knowledge, if nothing at all has changed since.
         self.unchanged: CachedBaseline | None = None
-        last = cache.last_world() if self._reads_back else None
+        last = cache.last_baseline() if self._reads_back else None
         if last and self._digests(last.uses, last.reads)[0] == last.digest:
             self.unchanged = last
         self._last_stamp = last and _stamp(last.digest, last.findings)
@@ -79,17 +79,17 @@ class Reuse:
         }
         self._cache.forget_kills(suites[0].known_flaky)
         # A test that met an outage, or lacked GPU memory, may pass the next time with nothing changed.
-        is_steady = all(suite.is_steady and not suite.starved for suite in suites)
+        is_steady = all(suite.is_steady and not suite.out_of_gpu_memory for suite in suites)
         learnt = report.tests, report.findings, report.notes, report.engine.get(WITHOUT_GPU, 0)
         lists = report.golden, report.optimizers, report.test_results, report.tolerances
         self._baseline = CachedBaseline(world if is_steady else "", uses, sorted(reads), *learnt, *lists)
-        self._cache.put_world(self._baseline)
+        self._cache.put_baseline(self._baseline)
 
     def learn_tolerances(self, tolerances: list[Tolerance]) -> None:
         """Other seeds are tried after the baseline has been taken in."""
         if self._baseline and self._baseline.tolerances != tolerances:
             self._baseline = dataclasses.replace(self._baseline, tolerances=tolerances)
-            self._cache.put_world(self._baseline)
+            self._cache.put_baseline(self._baseline)
 
     def recall(self, candidate: Candidate, seed: int, plan: Plan) -> tuple[Verdict | None, str]:
         """A verdict whose evidence is unchanged, and in any case the key of the test that last killed it."""

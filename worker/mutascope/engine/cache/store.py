@@ -79,9 +79,9 @@ class VerdictStore(Protocol):
 
     def forget_kills(self, killers: Iterable[str]) -> None: ...
 
-    def last_world(self) -> CachedBaseline | None: ...
+    def last_baseline(self) -> CachedBaseline | None: ...
 
-    def put_world(self, world: CachedBaseline) -> None: ...
+    def put_baseline(self, baseline: CachedBaseline) -> None: ...
 
 
 class Cache:
@@ -125,14 +125,14 @@ class Cache:
         for killer in killers:
             self._execute("DELETE FROM verdict WHERE killer = ?", ascii(killer))
 
-    def last_world(self) -> CachedBaseline | None:
+    def last_baseline(self) -> CachedBaseline | None:
         for (body,) in self._execute("SELECT body FROM world"):
             with contextlib.suppress(*DAMAGE):
                 return CachedBaseline.read(json.loads(body))
         return None
 
-    def put_world(self, world: CachedBaseline) -> None:
-        self._execute("REPLACE INTO world VALUES (1, ?)", json.dumps(dataclasses.asdict(world)))
+    def put_baseline(self, baseline: CachedBaseline) -> None:
+        self._execute("REPLACE INTO world VALUES (1, ?)", json.dumps(dataclasses.asdict(baseline)))
 
     def close(self) -> None:
         self._connection.close()

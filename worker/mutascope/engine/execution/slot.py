@@ -77,7 +77,7 @@ class SlotResources:
     patience: float
     launch: Callable[[], ProbeProcess]
     branch: Callable[[Job | None], ProbeProcess]
-    neighbours: HostLocks = field(default_factory=HostLocks)
+    host_locks: HostLocks = field(default_factory=HostLocks)
     #: The suites, or None to do without that plugin.
     golden: Payload | None = None
     optim: Payload | None = None
@@ -116,7 +116,7 @@ class Slot:
             "temp": str(folder / "tmp"),
             "values": str(shared.scratch / "values"),
             "lock": str(shared.scratch / "lock"),
-            "host_lock": shared.neighbours.host.path,
+            "host_lock": shared.host_locks.host.path,
             "golden": shared.golden,
             "optim": shared.optim,
             "pytest_args": list(shared.pytest_args),
@@ -131,11 +131,11 @@ class Slot:
         A failure that another run on the machine may have caused is tried again alone. A baseline may
         also collide on ports and files, since nothing is known yet of those that its tests use.
         """
-        halt, neighbours = self._shared.halt, self._shared.neighbours
+        halt, host_locks = self._shared.halt, self._shared.host_locks
         is_baseline = options.pop("is_baseline", False)
-        host = neighbours.host if is_baseline else SharedLock()
+        host = host_locks.host if is_baseline else SharedLock()
         for alone in (False, True):
-            with neighbours.gpu.take(alone, halt), host.take(alone, halt):
+            with host_locks.gpu.take(alone, halt), host.take(alone, halt):
                 attempt = self._retry_obstacles(
                     lambda: self._attempt(mode, config, tests, options.copy()), is_baseline
                 )

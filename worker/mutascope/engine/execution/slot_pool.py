@@ -44,7 +44,7 @@ class SlotPool:
         inventory: Inventory,
         targets: Sequence[str],
         halt: Halt,
-        neighbours: HostLocks | None = None,
+        host_locks: HostLocks | None = None,
     ) -> None:
         self.scratch, self.settings, self.inventory = scratch, settings, inventory
         self.targets, self.halt = targets, halt
@@ -85,7 +85,7 @@ class SlotPool:
             outages.PATIENCE * settings.timeout,
             starter("launcher", {}),
             self._branch,
-            neighbours or HostLocks(),
+            host_locks or HostLocks(),
             (settings.golden or {})
             if settings.golden or _mentions(inventory, b"golden", b"parity")
             else None,
@@ -175,12 +175,12 @@ def open_pool(
     inventory: Inventory,
     targets: Sequence[str],
     halt: Halt,
-    neighbours: HostLocks | None = None,
+    host_locks: HostLocks | None = None,
 ) -> Iterator[SlotPool]:
     with (
         janitor.scratch_folder(inventory.project) as scratch,
         contextlib.closing(
-            SlotPool(scratch, settings, interpreter, inventory, targets, halt, neighbours)
+            SlotPool(scratch, settings, interpreter, inventory, targets, halt, host_locks)
         ) as pool,
     ):
         pool.slot()  # a refusal to make any workspace comes first

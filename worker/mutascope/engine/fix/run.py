@@ -71,8 +71,8 @@ def _fix(
     if not (survivors := [each for each in made.candidates if each.mutant.id in wanted]):
         return
     inventory = made.inventory(settings, assignment.twin if assignment else None)
-    neighbours = assignment.neighbours if assignment else None
-    with open_pool(settings, interpreter, inventory, list(made.sources), halt, neighbours) as pool:
+    host_locks = assignment.host_locks if assignment else None
+    with open_pool(settings, interpreter, inventory, list(made.sources), halt, host_locks) as pool:
         progress.stage("Running the tests without mutants")
         suite = Suite(settings.seed)
         baseline.measure(pool, suite, progress)

@@ -252,7 +252,7 @@ class Suite:
         return broken + list(self.aside.values())
 
     @property
-    def starved(self) -> list[str]:
+    def out_of_gpu_memory(self) -> list[str]:
         """The tests that were set aside for want of GPU memory."""
         return [each.test for each in self.findings if OUT_OF_MEMORY.search(each.message)]
 

@@ -111,7 +111,7 @@ def describe(report: Report, pool: SlotPool, suites: Sequence[Suite]) -> None:
     red = [each.test for each in suite.findings if gpu_needs.is_failure_for_lack(each.message, has_none)]
     note_lack_of_gpu(report, len({*suite.without_gpu, *red}))
     report.notes = []
-    if starved := suite.starved:
+    if starved := suite.out_of_gpu_memory:
         report.notes.append(
             f"{plural(len(starved), 'test')}, such as {starved[0]}, ran out of GPU memory without a mutant. "
             "With enough of it, some of these survivors might be killed."
