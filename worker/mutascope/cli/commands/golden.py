@@ -1,18 +1,16 @@
 """`mutascope golden`."""
 
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import click
 
 from mutascope.cli import options
+from mutascope.cli.output import checks
 from mutascope.errors import BadInput, CannotJudge
 from mutascope.report import folder
 from mutascope.report.document import write_report
-from mutascope.report.model import Report
-from mutascope.report.sections.golden import CHECK_STATUSES
-from mutascope.text import duration, plural, printable
+from mutascope.text import duration, printable
 
 #: With more cases than this, those that passed are only counted.
 _LISTED = 40
@@ -73,9 +71,11 @@ def golden(
             "declare a suite in the settings, or use the fixtures `golden` and `parity` in a test."
         )
     write_report(found, folder.new_run_path(settings.project), *extra)
-    print_cases(found, with_passes=len(found.golden) <= _LISTED)
-    click.echo(printable("\n".join([*found.notes, f"{tally(found)} in {duration(found.seconds)}."])))
-    if has_failure(found):
+    checks.print_cases(found, with_passes=len(found.golden) <= _LISTED)
+    click.echo(
+        printable("\n".join([*found.notes, f"{checks.count_cases(found)} in {duration(found.seconds)}."]))
+    )
+    if checks.has_failed_case(found):
         raise click.exceptions.Exit(1)
     if all(case.status == "skipped" for case in found.golden):
         raise CannotJudge("Every golden case is skipped.")
@@ -100,22 +100,3 @@ def _suite(data: str, given: dict[str, Any]) -> dict[str, Any]:
     table = {name: value for name, value in table.items() if value not in (None, {}, [])}
     read_suite("", table)
     return table
-
-
-def has_failure(report: Report) -> bool:
-    return any(case.status == "failed" for case in report.golden)
-
-
-def tally(report: Report) -> str:
-    counts = Counter(case.status for case in report.golden)
-    parts = [f"{counts[status]:,} {status}" for status in CHECK_STATUSES if counts[status]]
-    return f"{plural(len(report.golden), 'golden case')}: {', '.join(parts)}"
-
-
-def print_cases(report: Report, with_passes: bool) -> None:
-    for case in report.golden:
-        if case.status in ("failed", "warned") or with_passes:
-            used = f"  ({case.used:.1%} of its tolerance)" if case.used and case.status == "passed" else ""
-            click.echo(printable(f"{case.change or case.status:8} {case.title}{used}"))
-            for line in case.message.splitlines():
-                click.echo(printable(f"           {line}"))

@@ -8,14 +8,11 @@ from typing import Any
 import click
 
 from mutascope.cli import options
+from mutascope.cli.output import checks
 from mutascope.errors import BadInput, CannotJudge
 from mutascope.report import folder
 from mutascope.report.document import write_report
-from mutascope.report.model import Report
-from mutascope.report.sections import optimizers
-from mutascope.report.sections.golden import CHECK_STATUSES
-from mutascope.report.sections.optimizers import OptimizerCheck, OptimizerTarget
-from mutascope.text import duration, headline, plural, printable
+from mutascope.text import duration, printable
 
 #: With more targets than this, only failures are told in full.
 _FEW = 3
@@ -85,16 +82,19 @@ def optim(
             f"There are no optimizer checks in {settings.project}. Name a class, as in `mutascope optim "
             "torch.optim:Adam`, declare a suite in the settings, or use `checks_for` in a test."
         )
-    checks = _checks(found)
-    refusals = [check.refused for check in checks if check.refused and check.status == "failed"]
+    results = checks.all_checks(found)
+    refusals = [check.refused for check in results if check.refused and check.status == "failed"]
     if is_named and refusals:
         raise BadInput(refusals[0])
     write_report(found, folder.new_run_path(settings.project), *extra)
-    print_targets(found, _FULL if verbose else _TOLD if len(found.optimizers) <= _FEW else _BRIEF)
-    click.echo(printable("\n".join([*found.notes, f"{tally(found)} in {duration(found.seconds)}."])))
-    if has_failure(found):
+    usual = checks.DETAILED if len(found.optimizers) <= _FEW else checks.BRIEF
+    checks.print_targets(found, checks.FULL if verbose else usual)
+    click.echo(
+        printable("\n".join([*found.notes, f"{checks.count_checks(found)} in {duration(found.seconds)}."]))
+    )
+    if checks.has_failed_check(found):
         raise click.exceptions.Exit(1)
-    if all(each.result == "skipped" for each in checks):
+    if all(each.result == "skipped" for each in results):
         raise CannotJudge("Every check is skipped.")
 
 
@@ -141,61 +141,3 @@ def _literal(text: str) -> Any:
             continue
         return value
     return text
-
-
-def _checks(report: Report) -> list[OptimizerCheck]:
-    return [check for target in report.optimizers for check in target.checks]
-
-
-def has_failure(report: Report) -> bool:
-    return any(check.status == "failed" for check in _checks(report))
-
-
-def _counted(targets: list[OptimizerTarget]) -> str:
-    counts = optimizers.count_results(targets)
-    return ", ".join(
-        f"{counts[status]:,} {status}" for status in (*CHECK_STATUSES, "waived") if counts[status]
-    )
-
-
-def tally(report: Report) -> str:
-    checks, targets = (
-        plural(len(_checks(report)), "optimizer check"),
-        plural(len(report.optimizers), "target"),
-    )
-    return f"{checks} of {targets}: {_counted(report.optimizers)}"
-
-
-#: How much is told: only failures; also a line for each target; also warnings, skips and scripts; all.
-FAILURES, _BRIEF, _TOLD, _FULL = range(4)
-
-
-def print_targets(report: Report, depth: int) -> None:
-    for target in report.optimizers:
-        checks = target.checks
-        # If even the first is skipped, its reason holds for all.
-        told = checks[:1] if checks[0].result == "skipped" else checks
-        lines = [line for check in told for line in _lines(check, depth, is_only=len(told) == 1)]
-        if lines or depth > FAILURES:
-            device = "" if target.device == "cpu" else f" on {target.device}"
-            suite = f" in {target.suite}" if target.suite else ""
-            built = [f"  as {check.built}" for check in checks if check.built and depth >= _TOLD]
-            heading = f"{target.target}{device}{suite}: {_counted([target])}"
-            click.echo(printable("\n".join([heading, *built, *lines])))
-    if depth < _TOLD and has_failure(report):
-        click.echo("The report has a script for each failure, and `mutascope optim` on one target prints it.")
-
-
-def _lines(check: OptimizerCheck, depth: int, is_only: bool) -> list[str]:
-    status, message = "waived" if check.waived else check.status, check.message
-    is_news = check.change or (is_only and status == "skipped" and depth >= _BRIEF)
-    if status != "failed" and not is_news and depth < (_FULL if status == "passed" else _TOLD):
-        return []
-    head = f"  {check.change or status:8} {check.name}"
-    if depth < _TOLD or status == "skipped":
-        return [f"{head}: {headline(message, 400)}"]
-    lines = [check.waived, *message.splitlines(), check.effect]
-    told = [head, *(f"           {line}" for line in lines if line)]
-    if check.script and (status == "failed" or depth == _FULL):
-        told += ["           To reproduce it:", "", check.script]  # not indented, so that it can be pasted
-    return told

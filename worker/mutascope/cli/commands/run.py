@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mutascope.cli import options
-from mutascope.cli.commands import golden, optim
 from mutascope.cli.main import INTERRUPTED
+from mutascope.cli.output import checks
 from mutascope.engine.halt import Halt
 from mutascope.errors import CannotJudge, MutascopeError
 from mutascope.report import folder
@@ -95,7 +95,7 @@ def run(path: Path, **flags: Any) -> None:
     if halt.is_requested:
         raise click.exceptions.Exit(INTERRUPTED)
     _gate(report, settings.fail_under)
-    if (golden.has_failure(report) or optim.has_failure(report)) and not settings.id:
+    if (checks.has_failed_case(report) or checks.has_failed_check(report)) and not settings.id:
         raise click.exceptions.Exit(1)
     if errors:
         raise click.exceptions.Exit(errors[0].exit_code)

@@ -12,9 +12,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from mutascope.cli.commands import golden, optim
-from mutascope.cli.commands.show import print_mutant
-from mutascope.cli.output import diagnosis
+from mutascope.cli.output import checks, diagnosis
+from mutascope.cli.output.mutant import print_mutant
 from mutascope.report.model import (
     UNJUDGED,
     Report,
@@ -49,11 +48,11 @@ def print_run(report: Report, path: Path, was_interrupted: bool) -> None:
     for lines in diagnosis.sections(report):
         click.echo("\n".join(map(printable, lines)) + "\n")
     if report.golden:
-        golden.print_cases(report, with_passes=False)
-        click.echo(f"{golden.tally(report)}.")
+        checks.print_cases(report, with_passes=False)
+        click.echo(f"{checks.count_cases(report)}.")
     if report.optimizers:
-        optim.print_targets(report, optim.FAILURES)
-        click.echo(f"{optim.tally(report)}.")
+        checks.print_targets(report, checks.FAILURES)
+        click.echo(f"{checks.count_checks(report)}.")
     for line in _remarks(report, was_interrupted):
         click.echo(printable(line))
     survivors = (mutant for _, mutant in report.mutants() if mutant.status is Status.SURVIVED)
