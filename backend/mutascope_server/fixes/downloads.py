@@ -27,7 +27,7 @@ def of_pull(session: Session, pull: PullRequest, path: str) -> Response:
 
 def _download(session: Session, run_id: int, path: str, name: str) -> Response:
     if not (content := store.patch(session, run_id, path)):
-        raise HTTPException(404, f"Run {run_id} has no patch{f' for {path}' * bool(path)}.")
+        raise HTTPException(404, f"Run {run_id} has no patch" + (f" for {path}." if path else "."))
     words = re.findall("[A-Za-z0-9_]+", path.removesuffix(".py")[-80:])
     disposition = f'attachment; filename="{"-".join(["fix", name, *words])}.patch"'
     return Response(content, headers={"Content-Type": MEDIA_TYPE, "Content-Disposition": disposition})

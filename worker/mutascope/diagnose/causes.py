@@ -31,8 +31,8 @@ class Diagnoser:
         self._tests = {test.id: test for test in observed.tests}
         self._usage = DefinitionUsage(self._definitions, observed)
         absent = [test for test in observed.tests if test.outcome != "passed"]
-        self._naming = SkippedTestReach(self._definitions, linter, absent, self._usage.ran)
-        self.inspection = FindingCollector(self._definitions, linter, observed)
+        self._skipped = SkippedTestReach(self._definitions, linter, absent, self._usage.ran)
+        self.collector = FindingCollector(self._definitions, linter, observed)
 
     def explain(self, candidate: Candidate, reachers: Sequence[str], moves: Sequence[Facts]) -> Diagnosis:
         """`reachers` run its lines, or may do so unseen. `moves` are what their comparisons noticed."""
@@ -43,7 +43,7 @@ class Diagnoser:
         users = [test for test in dict.fromkeys(tests) if self._counts(test)]
         if not users:
             return self._unreached(candidate, definition, tests)
-        if not moves and all(map(self.inspection.checks_nothing, users)):
+        if not moves and all(map(self.collector.checks_nothing, users)):
             summary = f"{_counted(users, 'runs', 'run')} this code without checking anything."
             step = f"Add an assertion to {min(test.function for test in users)}."
             return Diagnosis("no-assertion", _evidence(summary, users), step)
@@ -73,7 +73,7 @@ class Diagnoser:
 
     def _counts(self, test: ObservedTest) -> bool:
         """One that skips halfway has checked what came before."""
-        return test.outcome == "passed" or (test.outcome == "skipped" and self.inspection.ran_a_check(test))
+        return test.outcome == "passed" or (test.outcome == "skipped" and self.collector.ran_a_check(test))
 
     def _users(
         self, candidate: Candidate, definition: Definition | None, reachers: list[ObservedTest]
@@ -101,7 +101,7 @@ class Diagnoser:
         self, candidate: Candidate, definition: Definition | None, tests: list[ObservedTest]
     ) -> Diagnosis:
         path, line = candidate.source.path, candidate.mutant.start.line
-        absent = list({test.function: test for test in (*self._naming.tests(path, line), *tests)}.values())
+        absent = list({test.function: test for test in (*self._skipped.tests(path, line), *tests)}.values())
         absent.sort(key=lambda test: test.id)
         if skipped := [test for test in absent if test.outcome != "aside"]:
             summary = f"No test ran this code, but {plural(len(skipped), 'skipped test')} would."
@@ -109,7 +109,7 @@ class Diagnoser:
                 summary = "Only tests that then skip, or are expected to fail, ran this code."
             return Diagnosis("skipped-tests", _evidence(summary, skipped), _unskipping(skipped))
         outer = definition
-        while outer and outer.owner and self._naming.is_idle(outer.owner):
+        while outer and outer.owner and self._skipped.is_idle(outer.owner):
             outer = outer.owner
         step = f"Write a test that uses {_title(outer, path)}."
         is_in_body = bool(candidate.placement.scopes) and not candidate.placement.is_default
@@ -127,7 +127,7 @@ class Diagnoser:
             return Diagnosis(
                 "not-covered", {"summary": f"No test imports {path}."}, f"Write tests for {path}."
             )
-        if definition and self._naming.is_idle(definition) and is_in_body:
+        if definition and self._skipped.is_idle(definition) and is_in_body:
             return Diagnosis("not-covered", {"summary": f"No test calls `{definition.qualified}`."}, step)
         step = f"Add cases that take the other branches of {_title(definition, path)}."
         return Diagnosis(

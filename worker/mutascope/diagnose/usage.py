@@ -45,13 +45,13 @@ class DefinitionUsage:
             for other, lines in self.naming(each).items():
                 found += self.running(other, lines)
                 if not at_import.get(other, set()).isdisjoint(lines):  # it lives on in what was made then
-                    found += self._heirs(other, lines & at_import[other], definition)
+                    found += self._holders(other, lines & at_import[other], definition)
         return self._in_order(found)
 
-    def _heirs(self, path: str, lines: Iterable[int], of: Definition) -> list[ObservedTest]:
-        heirs = {self._definitions.at(path, line) for line in lines} - {of}
-        if all(heir and heir.body for heir in heirs):
-            return [test for heir in heirs if heir for test in self.running(path, heir.body)]
+    def _holders(self, path: str, lines: Iterable[int], of: Definition) -> list[ObservedTest]:
+        holders = {self._definitions.at(path, line) for line in lines} - {of}
+        if all(holder and holder.body for holder in holders):
+            return [test for holder in holders if holder for test in self.running(path, holder.body)]
         return self.running(path)
 
     def naming(self, definition: Definition) -> dict[str, set[int]]:

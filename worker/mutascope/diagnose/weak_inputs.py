@@ -96,30 +96,30 @@ class EditContext:
         return {unparse(each): facts for each in inner if (facts := self.known(each))}
 
 
-def weaknesses(scene: EditContext) -> list[Weakness]:
+def weaknesses(edit: EditContext) -> list[Weakness]:
     """The likeliest first."""
-    if same := list(_same_axis(scene)):
+    if same := list(_same_axis(edit)):
         # The function's own matrix has no other axes, whatever the inputs: that mutant is equivalent.
-        return [weakness for name, weakness in same if name in scene.parameters][:1]
+        return [weakness for name, weakness in same if name in edit.parameters][:1]
     rules = (_one_rank, _no_dropout, _neutral, _shapes, _uniform, _one_step, _float32)
-    return list({each.kind: each for rule in rules for each in rule(scene)}.values())
+    return list({each.kind: each for rule in rules for each in rule(edit)}.values())
 
 
-def _one_rank(scene: EditContext) -> Iterator[Weakness]:
-    sizes = [facts.get("value") for name, facts in scene.facts["names"].items() if "world_size" in name]
-    if _RANKS.search(scene.statement) and scene.facts["ranks"] == 1 and all(size == 1 for size in sizes):
+def _one_rank(edit: EditContext) -> Iterator[Weakness]:
+    sizes = [facts.get("value") for name, facts in edit.facts["names"].items() if "world_size" in name]
+    if _RANKS.search(edit.statement) and edit.facts["ranks"] == 1 and all(size == 1 for size in sizes):
         yield Weakness("one-rank", "It only ever ran on one rank.", "on two ranks with different data")
 
 
-def _no_dropout(scene: EditContext) -> Iterator[Weakness]:
-    is_about_mode = re.search(r"training|\.eval\(|deterministic", scene.statement)
-    for name, facts in (scene.facts["names"] if is_about_mode else scene.within(scene.focus)).items():
-        is_rate = _DROPOUT.fullmatch(name) and (is_about_mode or "drop" in scene.statement.lower())
+def _no_dropout(edit: EditContext) -> Iterator[Weakness]:
+    is_about_mode = re.search(r"training|\.eval\(|deterministic", edit.statement)
+    for name, facts in (edit.facts["names"] if is_about_mode else edit.within(edit.focus)).items():
+        is_rate = _DROPOUT.fullmatch(name) and (is_about_mode or "drop" in edit.statement.lower())
         if facts.get("dropout") == 0 or (is_rate and facts.get("value") == 0):
             yield Weakness("dropout-0", f"The dropout of `{name}` was always 0.", "with dropout above 0")
 
 
-def _neutral(scene: EditContext) -> Iterator[Weakness]:
+def _neutral(edit: EditContext) -> Iterator[Weakness]:
     def factors(node: ast.AST) -> list[ast.AST]:
         is_product = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult)
         return (
@@ -129,42 +129,42 @@ def _neutral(scene: EditContext) -> Iterator[Weakness]:
         )
 
     suspects: list[tuple[ast.AST, float]] = []
-    for outer, inner in zip(scene.nodes, scene.nodes[1:], strict=False):
+    for outer, inner in zip(edit.nodes, edit.nodes[1:], strict=False):
         if isinstance(outer, ast.BinOp) and isinstance(outer.op, ast.Mult):
             suspects += [(each, 0) for each in factors(outer.right if inner is outer.left else outer.left)]
-    focus = scene.focus
-    if isinstance(focus, ast.BinOp | ast.AugAssign) and scene.nodes[-1] is focus:
+    focus = edit.focus
+    if isinstance(focus, ast.BinOp | ast.AugAssign) and edit.nodes[-1] is focus:
         right = focus.right if isinstance(focus, ast.BinOp) else focus.value
         is_sum = isinstance(focus.op, ast.Add | ast.Sub)
         suspects += [(each, 0) for each in factors(right)] if is_sum else [(right, 1)]
-    if "1 - " in scene.old + scene.new:
+    if "1 - " in edit.old + edit.new:
         suspects += [(each, 0.5) for each in ast.walk(focus) if isinstance(each, ast.Name | ast.Attribute)]
     for node, value in suspects:
-        if scene.known(node).get("value") == value and not _DROPOUT.fullmatch(name := unparse(node)):
+        if edit.known(node).get("value") == value and not _DROPOUT.fullmatch(name := unparse(node)):
             yield Weakness(
                 "neutral-value", f"`{name}` was always {value}.", f"with `{name}` other than {value}"
             )
 
 
-def _is_about(scene: EditContext, words: set[str]) -> bool:
+def _is_about(edit: EditContext, words: set[str]) -> bool:
     """Whether the edit changes how such an operation is done."""
-    focus = scene.focus
+    focus = edit.focus
     head = getattr(focus, "func", None) or (focus.value if isinstance(focus, ast.Subscript) else focus)
     name = getattr(head, "attr", None) or getattr(head, "id", "")
-    return name in words and scene.new not in ("pass", "None")
+    return name in words and edit.new not in ("pass", "None")
 
 
-def _has_axis(scene: EditContext) -> bool:
-    keywords = {keyword.arg for keyword in getattr(scene.focus, "keywords", ())}
+def _has_axis(edit: EditContext) -> bool:
+    keywords = {keyword.arg for keyword in getattr(edit.focus, "keywords", ())}
     has_keyword = not keywords.isdisjoint(("dim", "axis", "dims", "axes", "keepdim", "keepdims"))
-    return (has_keyword and scene.new not in ("pass", "None")) or _is_about(scene, _ALONG_AXES | _SWAPS)
+    return (has_keyword and edit.new not in ("pass", "None")) or _is_about(edit, _ALONG_AXES | _SWAPS)
 
 
-def _same_axis(scene: EditContext) -> Iterator[tuple[str, Weakness]]:
-    sign = scene.nodes[-1]
-    old, new = (unparse(sign), unparse(sign)[1:]) if scene.old == "-" else (scene.old, scene.new)
-    if _has_axis(scene) and all(re.fullmatch(r"-?\d", text) for text in (old, new)):
-        for name, facts in scene.within(scene.focus).items():
+def _same_axis(edit: EditContext) -> Iterator[tuple[str, Weakness]]:
+    sign = edit.nodes[-1]
+    old, new = (unparse(sign), unparse(sign)[1:]) if edit.old == "-" else (edit.old, edit.new)
+    if _has_axis(edit) and all(re.fullmatch(r"-?\d", text) for text in (old, new)):
+        for name, facts in edit.within(edit.focus).items():
             if facts.get("ndim") == abs(int(old) - int(new)):
                 message = (
                     f"`{name}` always had {plural(facts['ndim'], 'dimension')}, so axis {old} is axis {new}."
@@ -172,48 +172,48 @@ def _same_axis(scene: EditContext) -> Iterator[tuple[str, Weakness]]:
                 yield name, Weakness("few-dimensions", message, "with more dimensions, if it takes them")
 
 
-def _shapes(scene: EditContext) -> Iterator[Weakness]:
-    is_indexed = isinstance(scene.focus, ast.Subscript) and "shape" in scene.known(scene.focus.value)
-    for name, facts in scene.within(scene.focus).items() if _has_axis(scene) or is_indexed else ():
+def _shapes(edit: EditContext) -> Iterator[Weakness]:
+    is_indexed = isinstance(edit.focus, ast.Subscript) and "shape" in edit.known(edit.focus.value)
+    for name, facts in edit.within(edit.focus).items() if _has_axis(edit) or is_indexed else ():
         example = f"as in the shape {tuple(facts.get('shape', ()))}"
-        if scene.is_given(name, "ones"):
+        if edit.is_given(name, "ones"):
             message = f"`{name}` always had a dimension of 1, {example}."
             yield Weakness("dimension-of-1", message, "with every dimension above 1")
-        if "square" in facts and _has_axis(scene):
+        if "square" in facts and _has_axis(edit):
             message = f"`{name}` always had two dimensions of one size, {example}."
             yield Weakness("square", message, "with dimensions that all differ")
 
 
-def _uniform(scene: EditContext) -> Iterator[Weakness]:
-    is_arithmetic = isinstance(scene.focus, ast.BinOp | ast.Subscript | ast.AugAssign)
-    is_swap = scene.old.isidentifier() and scene.new.isidentifier() and scene.new in scene.facts["names"]
-    for name in scene.within(scene.focus) if _has_axis(scene) or is_arithmetic or is_swap else ():
-        if scene.is_given(name, "uniform") and not _is_about(scene, {"shape", "size"}):
+def _uniform(edit: EditContext) -> Iterator[Weakness]:
+    is_arithmetic = isinstance(edit.focus, ast.BinOp | ast.Subscript | ast.AugAssign)
+    is_swap = edit.old.isidentifier() and edit.new.isidentifier() and edit.new in edit.facts["names"]
+    for name in edit.within(edit.focus) if _has_axis(edit) or is_arithmetic or is_swap else ():
+        if edit.is_given(name, "uniform") and not _is_about(edit, {"shape", "size"}):
             yield Weakness("uniform", f"All elements of `{name}` were always equal.", "with random values")
 
 
-def _one_step(scene: EditContext) -> Iterator[Weakness]:
-    statement = next(node for node in reversed(scene.nodes) if isinstance(node, ast.stmt))
+def _one_step(edit: EditContext) -> Iterator[Weakness]:
+    statement = next(node for node in reversed(edit.nodes) if isinstance(node, ast.stmt))
     targets = getattr(
         statement, "targets", [statement.target] if isinstance(statement, ast.AugAssign) else []
     )
     is_kept = any(unparse(target).startswith("self.") for target in targets)
-    is_carried = is_kept or _CARRIED.search(scene.statement)
-    for loop in (node for node in scene.nodes[:-1] if isinstance(node, ast.For)):
-        for name, facts in scene.within(loop.iter).items():
+    is_carried = is_kept or _CARRIED.search(edit.statement)
+    for loop in (node for node in edit.nodes[:-1] if isinstance(node, ast.For)):
+        for name, facts in edit.within(loop.iter).items():
             is_once = facts.get("value" if unparse(loop.iter) == f"range({name})" else "length") == 1
             if is_once and "param" not in name and (is_carried or isinstance(statement, ast.AugAssign)):
                 yield Weakness(
                     "single-step", f"The loop over `{name}` only ever ran once.", "over several steps"
                 )
-    name = next(node.name for node in scene.nodes if isinstance(node, FUNCTIONS))
-    has_loop = any(isinstance(node, ast.For | ast.While) for node in scene.nodes) and "train" in name
-    if is_carried and _STATEFUL.search(name) and scene.facts["calls"] == 1 and not has_loop:
+    name = next(node.name for node in edit.nodes if isinstance(node, FUNCTIONS))
+    has_loop = any(isinstance(node, ast.For | ast.While) for node in edit.nodes) and "train" in name
+    if is_carried and _STATEFUL.search(name) and edit.facts["calls"] == 1 and not has_loop:
         yield Weakness("single-step", f"No test calls `{name}` a second time.", "over several steps")
 
 
-def _float32(scene: EditContext) -> Iterator[Weakness]:
-    if _WIDENING.search(scene.old) and not _WIDENING.search(scene.new):
-        for name, facts in scene.within(scene.focus).items():
+def _float32(edit: EditContext) -> Iterator[Weakness]:
+    if _WIDENING.search(edit.old) and not _WIDENING.search(edit.new):
+        for name, facts in edit.within(edit.focus).items():
             if facts.get("dtype") == "float32":
                 yield Weakness("float32", f"`{name}` was always float32.", "in float16 or bfloat16")

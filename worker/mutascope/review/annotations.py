@@ -93,15 +93,16 @@ def inert(text: str) -> str:
 
 def code_quality(annotations: Iterable[Annotation]) -> bytes:
     """GitLab's Code Quality report."""
-    twins: Counter[str] = Counter()
+    repeats: Counter[str] = Counter()
     issues = []
     for each in annotations:
-        twins[key := digest(each.path, each.title, each.message)] += 1
+        key = digest(each.path, each.title, each.message)
+        repeats[key] += 1
         issues.append(
             {
                 "description": f"{each.title}. " + each.message.replace("\n", " "),
                 "check_name": "mutascope/review",
-                "fingerprint": digest(key, twins[key]),
+                "fingerprint": digest(key, repeats[key]),
                 "severity": _SEVERITIES[each.level],
                 "location": {"path": each.path, "lines": {"begin": each.start_line}},
             }

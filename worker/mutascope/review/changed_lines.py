@@ -35,7 +35,8 @@ class ChangedLines:
                 ends.append(max(end, ends[-1]) if ends else end)
             self._edges[path] = starts, ends
         starts, ends = self._edges[path]
-        return bool(place := bisect_right(starts, last)) and ends[place - 1] >= first
+        place = bisect_right(starts, last)
+        return place > 0 and ends[place - 1] >= first
 
     def holds(self, path: str, mutant: Mutant) -> bool:
         return Lack.LINE not in mutant.lacks and self.touches(path, mutant.start.line, last_line(mutant))

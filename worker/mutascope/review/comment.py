@@ -92,7 +92,8 @@ def _fitted(verdict: str, sections: list[_Section], link: str, limit: int) -> st
 
     for section in sections:
         section.kept = len(section.items)
-    if len((whole := text()).encode()) <= limit:
+    whole = text()
+    if len(whole.encode()) <= limit:
         return whole
     for section in sections:
         section.kept = 0

@@ -154,8 +154,10 @@ def _diff(source: Lines, colours: Highlighted, mutant: Mutant, language: str) ->
     change = hunk(source, source.position(low), source.position(high), new)
     before = [*colours.pieces(low - min(len(change.before), MAX_CONTEXT), low)]
     after = [*colours.pieces(high, high + min(len(change.after), MAX_CONTEXT))]
-    before[:0] = [ColouredText("…", "comment")] * (len(change.before) > MAX_CONTEXT)
-    after += [ColouredText("…", "comment")] * (len(change.after.rstrip("\r\n")) > MAX_CONTEXT)
+    if len(change.before) > MAX_CONTEXT:
+        before.insert(0, ColouredText("…", "comment"))
+    if len(change.after.rstrip("\r\n")) > MAX_CONTEXT:
+        after.append(ColouredText("…", "comment"))
     removed = _shortened(colours, low, high)
     return MutantDiff(
         mutant,
@@ -166,9 +168,8 @@ def _diff(source: Lines, colours: Highlighted, mutant: Mutant, language: str) ->
 
 
 def _shortened(colours: Highlighted, low: int, high: int) -> list[ColouredText]:
-    rest = [ColouredText(f"… {high - low - MAX_CHANGE:,} more characters", "comment")] * (
-        high - low > MAX_CHANGE
-    )
+    hidden = high - low - MAX_CHANGE
+    rest = [ColouredText(f"… {hidden:,} more characters", "comment")] if hidden > 0 else []
     return [*colours.pieces(low, min(high, low + MAX_CHANGE), is_changed=True), *rest]
 
 

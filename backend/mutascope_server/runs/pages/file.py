@@ -128,7 +128,7 @@ def _mutant(deck: MutantCards, id: str) -> tuple[FileRow, Mutant]:
 @router.get("/runs/{run_id}/mutants/{id:path}")
 def mutant(request: Request, deck: RunDeck, id: str) -> HTMLResponse:
     session, run, (own, found) = deck.session, deck.run, _mutant(deck, id)
-    deck.since = history.since(session, run, own.path, [id] * (found.status in SURVIVORS))
+    deck.since = history.since(session, run, own.path, [id] if found.status in SURVIVORS else [])
     since, standing = deck.since.get(id), deck.triaged.by_id.get(id)
     earlier = session.get(Run, since.before) if since and since.before else None
     was = queries.mutant(session, earlier, id, own.path) if earlier else None

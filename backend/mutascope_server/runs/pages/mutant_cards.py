@@ -69,7 +69,7 @@ class MutantCards:
     def here(self) -> str:
         """Where a form leads back to."""
         kept = [pair for pair in self.request.query_params.multi_items() if pair[0] != "triaged"]
-        return quote(self.request.scope["path"]) + f"?{urlencode(kept)}" * bool(kept)
+        return quote(self.request.scope["path"]) + (f"?{urlencode(kept)}" if kept else "")
 
 
 def just_done(request: Request, session: Session, project_id: int) -> TriageAction | None:

@@ -51,9 +51,8 @@ class Client:
                 # Jitter, or the shards of one commit would all come back at the same moment.
                 wait = error.retry_after + random.uniform(0.5, 1) * 2 ** (attempt - 1)
                 if attempt == ATTEMPTS or monotonic() - began + wait > PATIENCE:
-                    cause += f" It asks for a wait of {duration(error.retry_after)}." * bool(
-                        error.retry_after
-                    )
+                    if error.retry_after:
+                        cause += f" It asks for a wait of {duration(error.retry_after)}."
                     raise UploadFailed(f"Gave up after {plural(attempt, 'attempt')}. {cause}") from None
                 self._say(f"{cause} Trying again in {duration(wait)}.")
                 sleep(wait)

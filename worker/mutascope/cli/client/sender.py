@@ -95,7 +95,9 @@ class Sender:
         if receipt.is_repeat and not report.is_attachment:
             _say("The server had this report already.")
         if (missing := receipt.missing_shards) and not report.is_attachment:
-            listed = ", ".join(map(str, missing[:_LISTED_SHARDS])) + ", ..." * (len(missing) > _LISTED_SHARDS)
+            listed = ", ".join(map(str, missing[:_LISTED_SHARDS]))
+            if len(missing) > _LISTED_SHARDS:
+                listed += ", ..."
             _say(f"The run still waits for {plural(len(missing), 'shard')}: {listed}.")
         return receipt
 

@@ -47,13 +47,14 @@ def fix(path: Path, output: str, **flags: Any) -> None:
     # Marks may be newer than the run, whose report stays as it was.
     marked = read_report(stored)
     apply(marked, standings_in(marked, triage_file.read(settings.project)))
-    with halting(halt := halt_for(settings.max_time)):
+    halt = halt_for(settings.max_time)
+    with halting(halt):
         with display.progress() as progress, hiding_destination():
             report.fix = found = run_engine(settings, marked, progress, halt)
         if found.patch:
             write_atomically(target, found.patch.encode())
         is_stopped = halt.is_due() and not found.remedies  # it must not replace an earlier result
-        write_report(report, *[stored] * (not is_stopped), *extra)
+        write_report(report, *([] if is_stopped else [stored]), *extra)
     for line in _summary(found, report, output, path):
         click.echo(printable(line))
     if halt.is_requested:
@@ -92,26 +93,26 @@ def _summary(found: Fix, report: Report, output: str, project: Path) -> list[str
     )
     lines += found.notes
     if not found.patch:
-        why = f"No remedy was proven for {plural(total, 'survivor')}. " * bool(total)
+        why = f"No remedy was proven for {plural(total, 'survivor')}. " if total else ""
         return [
             *lines,
             f"{why}No patch was written{', and the file there is an older one' * os.path.exists(output)}.",
         ]
     is_recorded = any(each.kind not in ("assert", "tolerance") for each in found.remedies)
-    cost = f" The new tests take {found.test_seconds:.2f} s." * is_recorded
+    cost = f" The new tests take {found.test_seconds:.2f} s." if is_recorded else ""
     command = "git" if project == Path() else f"git -C{_where(project)}"
     patch = shlex.quote(output if project == Path() else os.path.abspath(output))
     return [
         *lines,
         f"The patch kills {len(found.killed):,} of {plural(total, 'survivor')}, "
         f"and was made in {duration(found.seconds)}.{cost}",
-        *[CAVEAT] * is_recorded,
+        *([CAVEAT] if is_recorded else []),
         f"Read it, then: {command} apply {patch}",
     ]
 
 
 def _listed(title: str, rows: list[str], most: int = _LISTED) -> list[str]:
-    more = [f"and {len(rows) - most:,} more; `mutascope serve` shows all"] * (len(rows) > most)
+    more = [f"and {len(rows) - most:,} more; `mutascope serve` shows all"] if len(rows) > most else []
     return [title, *(f"  {row}" for row in (*rows[:most], *more)), ""] if rows else []
 
 

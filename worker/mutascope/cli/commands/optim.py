@@ -136,7 +136,8 @@ def _literal(text: str) -> Any:
     """As in Python or TOML. Anything else is text."""
     for read in (json.loads, ast.literal_eval, float):
         try:
-            json.dumps(value := read(text.strip()))
+            value = read(text.strip())
+            json.dumps(value)
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
         return value

@@ -136,7 +136,7 @@ def _write(text: str, output: Path | None) -> None:
     if _is_on_github() and (name := os.environ.get("GITHUB_STEP_SUMMARY")):
         try:
             with open(name, "ab") as summary:
-                data = b"\n" * bool(summary.tell()) + data
+                data = b"\n" + data if summary.tell() else data
                 if summary.tell() + len(data) <= _SUMMARY_BYTES:
                     summary.write(data)
                     return

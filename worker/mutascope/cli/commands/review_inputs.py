@@ -39,7 +39,8 @@ def set_aside(
     except BadInput:  # the change may be the one that mends it
         before = []
     added = len(ids - dismissed(standings_in(head, before)))
-    return ids, [f"This change itself sets {plural(added, 'survivor')} aside in `{file.NAME}`."] * bool(added)
+    note = f"This change itself sets {plural(added, 'survivor')} aside in `{file.NAME}`."
+    return ids, [note] if added else []
 
 
 def needs_base(head: Report) -> bool:
@@ -75,7 +76,8 @@ class Runs:
         try:
             with tempfile.TemporaryDirectory(prefix="mutascope-base-") as name:
                 scratch = Path(name).resolve()
-                write_report(head, wanted := scratch / "head.json")
+                wanted = scratch / "head.json"
+                write_report(head, wanted)
                 top = git.top_level(self._project) or self._project
                 with _checkout(top, head.changes.base, scratch / top.name) as tree:
                     project = tree / self._project.resolve().relative_to(top)

@@ -78,7 +78,8 @@ def run(path: Path, **flags: Any) -> None:
     # A base run is only compared with, and its broken file must not keep a change from mending it.
     marks = [] if flags["for_report"] else triage_file.read(settings.project)
     send = _sender(settings, flags)
-    with halting(halt := halt_for(settings.max_time)):
+    halt = halt_for(settings.max_time)
+    with halting(halt):
         with display.progress() as progress, hiding_destination():
             report = run_engine(settings, progress, halt)
         report.engine |= remembered(settings)
@@ -106,7 +107,8 @@ def _store(report: Report, project: Path, extra: Iterable[Path]) -> tuple[Path |
     stored, errors = None, []
     for path in (*extra, None):
         try:
-            write_report(report, target := path or folder.new_run_path(project))
+            target = path or folder.new_run_path(project)
+            write_report(report, target)
             stored = target
         except MutascopeError as error:
             errors.append(error)

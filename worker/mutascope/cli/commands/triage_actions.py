@@ -84,18 +84,21 @@ def print_marks(project: Path) -> None:
     report = file.with_marked_files(_last_run(project) or Report(complete=False), project, marks)
     found = _conditions(project, marks, report)
     for each in marks:
-        place = each.path + f":{each.line}" * bool(each.line) + f" in {each.function}" * bool(each.function)
+        place = f"{each.path}:{each.line}" if each.line else each.path
+        if each.function:
+            place += f" in {each.function}"
         edit = f"{each.original or '(nothing)'} -> {each.replacement or '(nothing)'}"
         facts = (
             f"{found[each]:11}",
             f"{each.state:10}",
             each.mutant,
             place,
-            edit * bool(each.original or each.replacement),
+            edit if each.original or each.replacement else "",
         )
         click.echo(_row("  ".join(filter(None, facts))))
-        if said := ", ".join(filter(None, (each.by, each.at[:10]))) + f": {each.note}" * bool(each.note):
-            click.echo(_row(f"{'':13}{said.removeprefix(': ')}"))
+        author = ", ".join(filter(None, (each.by, each.at[:10])))
+        if author or each.note:
+            click.echo(_row(f"{'':13}{': '.join(filter(None, (author, each.note)))}"))
     counts = Counter(found.values())
     tally = ", ".join(f"{each} {counts[each]:,}" for each in MarkCondition if counts[each])
     click.echo(f"{plural(len(marks), 'mark')}: {tally}.")

@@ -31,7 +31,7 @@ def _causes(report: Report) -> Iterator[list[str]]:
     yield [
         "What to do first:",
         *(f"  {group['count']:>{width},}  {group['nextStep']}" for group in groups[:_GROUPS]),
-        *[f"  and {plural(len(rest), 'more step')}, in the report"] * bool(rest),
+        *([f"  and {plural(len(rest), 'more step')}, in the report"] if rest else []),
     ]
 
 
@@ -42,9 +42,8 @@ def _findings(report: Report) -> list[str]:
         listed = list(alike)
         for each in listed[:_PER_RULE]:
             lines += [f"  {rule}  {each.test}", f"    {_place(each)}{headline(each.message, 300)}"]
-        lines += [f"  {rule}  and {len(listed) - _PER_RULE:,} more, in the report"] * (
-            len(listed) > _PER_RULE
-        )
+        if len(listed) > _PER_RULE:
+            lines.append(f"  {rule}  and {len(listed) - _PER_RULE:,} more, in the report")
     return lines
 
 
@@ -67,7 +66,8 @@ def _kills(report: Report) -> list[str]:
         lines += [
             "  {kills:5,}  {unique:6,}  {byAssertion:12,}  {test}".format_map(row) for row in rows[:_TESTS]
         ]
-        lines += [f"  and {len(rows) - _TESTS:,} more, in the report"] * (len(rows) > _TESTS)
+        if len(rows) > _TESTS:
+            lines.append(f"  and {len(rows) - _TESTS:,} more, in the report")
     return lines
 
 
@@ -81,4 +81,4 @@ def of_survivor(mutant: Mutant) -> list[str]:
         for each in evidence.get("tests", ()):
             lines.append(f"  {each['test']}" + (f": {headline(each['reason'])}" if "reason" in each else ""))
         lines += [f"  and {evidence['moreTests']:,} more"] if evidence.get("moreTests") else []
-    return lines + [f"Next step: {mutant.next_step}"] * bool(mutant.next_step)
+    return lines + ([f"Next step: {mutant.next_step}"] if mutant.next_step else [])

@@ -107,7 +107,8 @@ def _remarks(report: Report, was_interrupted: bool) -> list[str]:
         if mutant.by_seed
     ]
     lines += _listing(f"The seed decides the verdict of {plural(len(varying), 'mutant')}:", varying)
-    if not varying and len(seeds := report.engine.get("seeds", ())) > 1 and report.complete:
+    seeds = report.engine.get("seeds", ())
+    if not varying and len(seeds) > 1 and report.complete:
         lines.append(f"No verdict differs between the {len(seeds)} seeds.")
     errors = [f"{m.id}  {headline(m.reason, 100)}" for _, m in mutants if m.status is Status.RUNTIME_ERROR]
     lines += _listing(f"{plural(len(errors), 'mutant')} could not be judged:", errors)
@@ -138,7 +139,7 @@ def _triage(report: Report) -> list[str]:
         f"{m.id}  {file}:{m.start.line}  was {triage.state}" for file, m, triage in marked if triage.is_lapsed
     ]
     title = f"{plural(len(lapsed), 'mark')} lapsed with a change to the code:"
-    return [f"Triaged survivors: {tally}."] * bool(tally) + _listing(title, lapsed)
+    return ([f"Triaged survivors: {tally}."] if tally else []) + _listing(title, lapsed)
 
 
 def _listing(title: str, items: list[str]) -> list[str]:

@@ -66,17 +66,17 @@ class Explainer:
         tests = self._suite.tests
         moves = [{**move, "test": tests[move["key"]].id} for move in verdict.moves if move["key"] in tests]
         found = Diagnosis("unchecked" if verdict.status is Status.SURVIVED else "not-covered", {}, "")
-        with self._lock, self._forgiving():
+        with self._lock, self._noting_errors():
             found = self._diagnoser.explain(candidate, reachers, moves)
         verdict.cause, verdict.evidence, verdict.next_step = found
 
     def findings(self) -> list[Finding]:
-        with self._forgiving():
-            return self._diagnoser.inspection.findings()
+        with self._noting_errors():
+            return self._diagnoser.collector.findings()
         return []
 
     @contextlib.contextmanager
-    def _forgiving(self) -> Iterator[None]:
+    def _noting_errors(self) -> Iterator[None]:
         """Hours of verdicts must not be lost to some code that the diagnosis cannot read."""
         try:
             yield

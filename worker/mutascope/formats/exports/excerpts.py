@@ -51,7 +51,8 @@ class Excerpts:
         seen: Counter[str] = Counter()
         names = []
         for line in self._source.lines:
-            seen[code := line.strip()] += 1
+            code = line.strip()
+            seen[code] += 1
             names.append((digest(code, seen[code]), len(line) - len(line.lstrip())))
         return names
 

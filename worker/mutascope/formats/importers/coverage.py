@@ -41,7 +41,8 @@ def read_json(document: dict[str, Any]) -> Report:
 
 def read_xml(root: Element, roots: list[str]) -> Report:
     report = Report(tool=_TOOL)
-    if re.fullmatch(r"\d{13}", milliseconds := root.get("timestamp", "")):
+    milliseconds = root.get("timestamp", "")
+    if re.fullmatch(r"\d{13}", milliseconds):
         report.started = datetime.fromtimestamp(int(milliseconds) // 1000, UTC).isoformat()
     files = root.findall("packages/package/classes/class")
     names = [attribute(file, "filename") for file in files]
@@ -84,7 +85,8 @@ def _folder(sources: list[str], names: list[str], roots: list[str]) -> str:
     if not is_absolute(source):
         return source
     for root in roots:
-        if source.startswith(prefix := root.rstrip("/") + "/"):
+        prefix = root.rstrip("/") + "/"
+        if source.startswith(prefix):
             return source.removeprefix(prefix)
     *_, parent, last = ["", *source.rstrip("/").split("/")]
     if "__init__.py" in names:

@@ -18,15 +18,15 @@ def relative_paths(paths: Iterable[str], roots: Sequence[str] = ()) -> dict[str,
     """Each path to its relative form. An absolute one is taken from the first root that holds it."""
     found = {path: _tidy(path) for path in paths}
     prefixes = [root.replace("\\", "/").rstrip("/") + "/" for root in roots]
-    homeless = {}
+    outside = {}
     for path, tidy in found.items():
         if _ABSOLUTE.match(tidy):
             found[path] = _within(tidy, prefixes)
             if found[path] == tidy:
-                homeless[path] = tidy.split("/")[1:]
-    if homeless:
-        skip = _shared_folders(list(homeless.values()))
-        found |= {path: "/".join(parts[skip:]) for path, parts in homeless.items()}
+                outside[path] = tidy.split("/")[1:]
+    if outside:
+        skip = _shared_folders(list(outside.values()))
+        found |= {path: "/".join(parts[skip:]) for path, parts in outside.items()}
     for path, relative in found.items():
         if not relative:
             raise ValueError(f"the path {path[:200]!r} names no file")
