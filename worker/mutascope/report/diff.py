@@ -2,7 +2,6 @@
 
 import os.path
 import sys
-from bisect import bisect_right
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -36,7 +35,7 @@ def hunk(
 ) -> MutantHunk:
     """`limit` bounds each piece of the source, so that a minified file is not copied for every mutant."""
     low, high = source.offset(start), source.offset(end)
-    first, last = (bisect_right(source.starts, offset) for offset in (low, high))
+    first, last = (min(position.line, len(source.lines)) for position in (start, end))
     before = source.text[max(source.starts[first - 1], low - limit) : low]
     removes_whole_lines = last > first and end.column == 1 and not before + replacement
     stop = high if removes_whole_lines else source.starts[last - 1] + len(source.lines[last - 1])
