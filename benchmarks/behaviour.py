@@ -142,7 +142,9 @@ def serve(dump: Path, folder: Path) -> Iterator[httpx.Client]:
             address = re.search(r"http://127\.0\.0\.1:\d+", server.stdout.readline() if server.stdout else "")
             if not address:
                 raise SystemExit(f"The server did not start on {dump}.")
-            with httpx.Client(base_url=address[0], trust_env=False, timeout=60) as client:
+            # The server drops a connection after an error, which would end the record early.
+            headers = {"Connection": "close"}
+            with httpx.Client(base_url=address[0], headers=headers, trust_env=False, timeout=60) as client:
                 yield client
         finally:
             server.terminate()

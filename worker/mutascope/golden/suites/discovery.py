@@ -14,6 +14,7 @@ import pytest
 
 from ...errors import BadInput
 from ...settings_file import FILE_NAMES, read_table
+from ...text import decode
 
 T = TypeVar("T")
 
@@ -46,7 +47,7 @@ def find_suites(config: Any, key: str, read: Callable[[Any], tuple[T, ...]]) -> 
     for folder in (start, *above, config.rootpath):
         # Parse only files that mention the key, so that other projects never get an error from this plugin.
         paths = [path for path in map(folder.joinpath, FILE_NAMES) if path.is_file()]
-        if any(re.search(rf"\b{key}\b".encode(), path.read_bytes().replace(b"\0", b"")) for path in paths):
+        if any(re.search(rf"\b{key}\b", decode(path.read_bytes(), "replace")) for path in paths):
             try:
                 return folder, read(read_table(folder)[1].get(key, {}))
             except BadInput as error:
