@@ -24,7 +24,7 @@ def outcome(fields):
     except BadInput as error:
         return str(error)
     subjects = dict.fromkeys(each.subject for each in checks)
-    found = [f"{each.target.label}={each.target.kind} {each.obstacle}" for each in subjects]
+    found = [f"{each.target.label}={each.target.kind} {each.skip_reason}" for each in subjects]
     return " ".join(found + checks[0].notes)
 
 print(json.dumps([outcome(each) for each in json.load(sys.stdin)]))
