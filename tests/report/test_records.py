@@ -53,6 +53,7 @@ def test_nulls_whole_floats_and_empty_values_of_other_producers_are_read():
         ({"seconds": "1"}, "'seconds' should be a number"),
         ({"commit": 1}, "'commit' should be text"),
         ({"notes": ["a", 1]}, "'notes[1]' should be text"),
+        ({"scope": {"a": 1}}, "'scope[*]' should be text"),
         ({"pullRequest": -1}, "'pullRequest' is out of range"),
         ({"testResults": [{"name": "t"}]}, "in testResults[0], 'outcome' is missing"),
         ({"fix": {"remedies": [{"kind": 1}]}}, "in remedies[0], 'kind' should be text"),

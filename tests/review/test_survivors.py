@@ -12,7 +12,7 @@ from mutascope.report.sections.delta import Pragma
 from mutascope.review.annotations import annotations
 from mutascope.review.build import review
 from mutascope.review.gates import Gates
-from mutascope.review.model import Review, ReviewPragma
+from mutascope.review.model import Review
 
 STRICT = Gates(0, 100)
 
@@ -133,7 +133,7 @@ def test_two_whole_runs_give_the_changed_lines_and_new_pragmas():
     base.other_files = ["left.py"]
     found = review(head, base, Gates())
     assert (told(found), found.score, found.counts.unknown) == ([("n0", "new")], 75, 1)
-    assert found.pragmas == [ReviewPragma("a.py", 5, "q = x + y # pragma: no mutate")]
+    assert found.pragmas == [Pragma("a.py", 5, "q = x + y # pragma: no mutate")]
 
 
 def test_an_import_without_source_has_no_score_on_changed_lines():

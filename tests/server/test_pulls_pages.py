@@ -15,6 +15,7 @@ from harness.pull_rows import EARLIER, HEAD, add_delivery, add_pull, reviewed
 from harness.reports import diagnosed, make_report
 from harness.sites import add_project, bearer, form_token
 from mutascope.report.model import Status
+from mutascope.report.sections.delta import Pragma
 from mutascope.review.build import review
 from mutascope.review.gates import Gates
 from mutascope.review.model import (
@@ -23,7 +24,6 @@ from mutascope.review.model import (
     Review,
     ReviewCounts,
     ReviewFinding,
-    ReviewPragma,
     ReviewSurvivor,
 )
 from mutascope_server.auth import csrf
@@ -194,7 +194,7 @@ def test_markup_stays_text(api):
         **dict.fromkeys(("golden", "optimizers"), (marked(Regression, change="new"),)),
         **dict.fromkeys(("overruled", "gaps", "notes"), (MARKUP,)),
         findings=[marked(ReviewFinding, line=1)],
-        pragmas=[marked(ReviewPragma, line=1)],
+        pragmas=[Pragma(MARKUP, 1, MARKUP)],
     )
     push = dict.fromkeys(("occasion", "reason", "approved_by", "base_branch"), MARKUP)
     fields = dict.fromkeys(("title", "author", "branch", "base_branch", "trouble"), MARKUP)

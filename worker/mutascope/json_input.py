@@ -65,7 +65,7 @@ def _tidied(value: Any, depth: int = 0) -> Any:
 
 def _in_words(message: str) -> str:
     """Rewords msgspec's message, which looks like "Expected `str`, got `int` - at `$.tests[0].name`"."""
-    fault, _, path = message.removesuffix("`").partition(" - at `$")
+    fault, _, path = message.replace("[...]", "[*]").removesuffix("`").partition(" - at `$")
     missing = re.fullmatch(r"Object missing required field `(.*)", fault.removesuffix("`"))
     parent, _, name = (f"{path}.{missing[1]}" if missing else path).rpartition(".")
     subject = repr(name) if name else "it"

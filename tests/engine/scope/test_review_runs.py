@@ -89,5 +89,5 @@ def test_faulty_settings_are_refused_on_either_side(project):
 def test_lines_are_stored_as_spans():
     assert spans([7, 1, 2, 3, 2, 9, 10]) == [(1, 3), (7, 7), (9, 10)]
     for lines in ([1], [[0, 1]], [[1, "2"]], 3):
-        with pytest.raises(ValueError, match="should"):
+        with pytest.raises(ValueError, match=r"^'lines.*' (should be|is out of range)"):
             Delta.of({"lines": {"a.py": lines}})

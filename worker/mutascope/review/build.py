@@ -7,12 +7,12 @@ from mutascope.formats.exports.caveats import unlisted_survivors
 from mutascope.formats.exports.entries import SENTENCE_WIDTH, one_line
 from mutascope.report.comparison import Change, compare
 from mutascope.report.model import DETECTED, SURVIVORS, Report, Status, total
-from mutascope.report.sections.delta import GOLDEN, OPTIM
+from mutascope.report.sections.delta import GOLDEN, OPTIM, Pragma
 from mutascope.review import gate_results, omissions, suites
 from mutascope.review.changed_lines import ChangedLines, changed_lines_of
 from mutascope.review.findings import new_findings
 from mutascope.review.gates import CHANGED_SCORE, Gates
-from mutascope.review.model import Review, ReviewCounts, ReviewPragma
+from mutascope.review.model import Review, ReviewCounts
 from mutascope.review.survivors import classify, shown, shown_path
 from mutascope.text import plural
 
@@ -91,8 +91,7 @@ def review(
         optimizers=optimizers.failures[:MOST] + optimizers.losses[:MOST],
         findings=findings[:MOST],
         pragmas=[
-            ReviewPragma(shown_path(each.path), each.line, one_line(each.code))
-            for each in delta.pragmas[:MOST]
+            Pragma(shown_path(each.path), each.line, one_line(each.code)) for each in delta.pragmas[:MOST]
         ],
         overruled=[one_line(name, 60) for name in delta.overruled[:MOST]],
         gaps=[*_gaps(counts, unknowns), *omissions.gaps(head, changed_lines)],

@@ -1,12 +1,12 @@
 """A review in memory, and as JSON. All its text is plain, cut to length, and may come from anyone."""
 
-import dataclasses
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import msgspec
 
 from mutascope.errors import BadInput
+from mutascope.report.sections.delta import Pragma
 
 VERSION = 1
 
@@ -107,13 +107,6 @@ class ReviewFinding:
 
 
 @dataclass(frozen=True)
-class ReviewPragma:
-    path: str
-    line: int
-    code: str
-
-
-@dataclass(frozen=True)
 class ReviewCounts:
     """Of all that there is, shown or not. Dismissed mutants are in `dismissed` only."""
 
@@ -160,7 +153,7 @@ class Review:
     golden: list[Regression] = field(default_factory=list)
     optimizers: list[Regression] = field(default_factory=list)
     findings: list[ReviewFinding] = field(default_factory=list)
-    pragmas: list[ReviewPragma] = field(default_factory=list)
+    pragmas: list[Pragma] = field(default_factory=list)
     overruled: list[str] = field(default_factory=list)
     #: Sentences on what the run leaves open, such as that it was stopped.
     gaps: list[str] = field(default_factory=list)
@@ -183,7 +176,7 @@ class Review:
         return not (any(lists) or self.overruled or self.gaps or self.passed is False)
 
     def to_json(self) -> dict[str, Any]:
-        return {"version": VERSION, **dataclasses.asdict(self)}
+        return {"version": VERSION, **msgspec.to_builtins(self)}
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Review":
