@@ -16,6 +16,7 @@ from mutascope.fix.patch.edits import applied, edits_for
 from mutascope.fix.patch.git_diff import patch
 from mutascope.fix.search.set_cover import greedy
 from mutascope.probe.replay import readings
+from mutascope.report.sections.findings import Finding
 
 PLAIN = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=30)
 VALUES = st.recursive(
@@ -95,7 +96,7 @@ def test_git_turns_the_old_bytes_into_the_new_ones(old, new, name):
 
 def edited(body, finding):
     text = f"def test_é():\n    {body}\n"
-    found = edits_for({"path": "t.py", "line": text.count("\n"), **finding}, text)
+    found = edits_for(Finding.of(finding, path="t.py", line=text.count("\n")), text)
     return [applied(text, [edit]).partition("    ")[2].rstrip() for edit in found]
 
 

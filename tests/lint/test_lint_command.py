@@ -11,6 +11,7 @@ from mutascope.cli.commands.lint import lint as command
 from mutascope.cli.main import main
 from mutascope.lint import RULES, Linter
 from mutascope.report.document import read_report
+from mutascope.report.sections.findings import Finding
 from mutascope.syntax.source import MAX_BYTES
 
 SAMPLES = ROOT.parent / "shared/seeds"
@@ -205,9 +206,9 @@ def test_a_comment_silences_a_finding(lint, text, comment, is_silent):
 
 def test_a_comment_silences_a_finding_from_a_run():
     linter = Linter({"test_a.py": b"def test_a(\n    x,\n):  # mutascope: ignore[flaky]\n    assert x"})
-    assert linter.is_silenced({"rule": "flaky", "test": "test_a.py::test_a[a::b]"})
-    assert not linter.is_silenced({"rule": "red", "test": "test_a.py::test_a"})
-    assert not linter.is_silenced({"rule": "flaky", "test": "test_b.py::test_a"})
+    assert linter.is_silenced(Finding(rule="flaky", test="test_a.py::test_a[a::b]"))
+    assert not linter.is_silenced(Finding(rule="red", test="test_a.py::test_a"))
+    assert not linter.is_silenced(Finding(rule="flaky", test="test_b.py::test_a"))
 
 
 def test_the_manual_lists_every_rule_and_flag():

@@ -4,7 +4,6 @@ import ast
 import contextlib
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
 from mutascope.lint.analysis.fixtures import Fixtures
 from mutascope.lint.analysis.layout import Conventions, ProjectLayout
@@ -123,22 +122,19 @@ class Linter:
             self._check_lines[path] = frozenset(line for check in checks for line in check)
         return self._check_lines[path]
 
-    def is_silenced(self, finding: Mapping[str, Any]) -> bool:
+    def is_silenced(self, finding: Finding) -> bool:
         """Whether a comment on its line, or on the `def` of its test, says to ignore it."""
         lines = []
-        if (
-            (path := finding.get("path"))
-            and (line := finding.get("line"))
-            and (module := self._names.module(path))
-        ):
-            lines.append(module.file.line(line))
-        path, *names = str(finding.get("test", "")).partition("[")[0].split("::")
+        module = self._names.module(finding.path) if finding.path else None
+        if module and finding.line:
+            lines.append(module.file.line(finding.line))
+        path, *names = finding.test.partition("[")[0].split("::")
         if subject := self.test(path, names):
             function = subject.function
             assert isinstance(function.node, ast.FunctionDef | ast.AsyncFunctionDef)
             last = max(function.line + 1, function.node.body[0].lineno)
             lines += map(function.file.line, range(function.line, last))
         return any(
-            rules is None or finding.get("rule") in re.split(r"[\s,]+", rules)
+            rules is None or finding.rule in re.split(r"[\s,]+", rules)
             for rules in (match[1] for line in lines for match in _IGNORE.finditer(line))
         )

@@ -53,14 +53,14 @@ class Editor:
         ]
 
     def _act(self, finding: Finding, survivors: Sequence[Candidate]) -> EditedTest | None:
-        path, line, tests = finding.path, finding["line"], list(self._suite.tests.values())
+        path, line, tests = finding.path, finding.line, list(self._suite.tests.values())
         running = [test for test in tests if line in test.seen.lines.get(path, ())]
         seen = [self._suite.at_import, *(test.seen for test in running)]
         reached = [
             each
             for each in survivors
             if any(reaches(one, each.source.path, each.placement) for one in seen)
-            and each.mutant.id in finding.get("mutants", [each.mutant.id])
+            and (not finding.mutants or each.mutant.id in finding.mutants)
         ]
         if not running or not reached:
             return None

@@ -3,12 +3,12 @@
 import ast
 import contextlib
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from mutascope.fix.codegen.literals import literal
 from mutascope.fix.patch.files import split_lines
+from mutascope.report.sections.findings import Finding
 from mutascope.syntax import try_parse, unparse
 from mutascope.syntax.queries import DefinitionNode, FunctionNode
 from mutascope.syntax.spans import NodeSpans, spans_of
@@ -45,20 +45,20 @@ def applied(text: str, edits: Iterable[FindingEdit]) -> str:
     return text
 
 
-def edits_for(finding: Mapping[str, Any], text: str) -> list[FindingEdit]:
+def edits_for(finding: Finding, text: str) -> list[FindingEdit]:
     """Ways to act on a finding, the likeliest first. `text` is that of its file."""
-    path, line = finding["path"], finding["line"]
+    path, line = finding.path, finding.line or 0
     file = spans_of(text)
     around = _statements_at(file, line)
     if not around or isinstance(around[-1], DefinitionNode):
         return []
     statement = around[-1]
-    if finding["rule"] == "discarded-check":
-        kind, ways = "assert", _assertions(file, statement, str(finding.get("nextStep")))
+    if finding.rule == "discarded-check":
+        kind, ways = "assert", _assertions(file, statement, finding.next_step)
     else:
         kind, ways = (
             "tolerance",
-            _tolerances(file, statement, _terms(finding, "tolerance"), _terms(finding, "proposal")),
+            _tolerances(file, statement, _terms(finding.tolerance), _terms(finding.proposal)),
         )
     function = next((each.name for each in around if isinstance(each, FunctionNode)), "")
     found = []
@@ -113,8 +113,8 @@ def _spelled(value: float) -> str:
     return re.sub(r"\.?0*e", "e", text) if value < 0.01 else literal(value)
 
 
-def _terms(finding: Mapping[str, Any], key: str) -> dict[str, float]:
-    pairs = re.findall(r"(\w+)=(-?[\d.]+(?:e[-+]?\d+)?)", str(finding.get(key, "")))
+def _terms(tolerance: str) -> dict[str, float]:
+    pairs = re.findall(r"(\w+)=(-?[\d.]+(?:e[-+]?\d+)?)", tolerance)
     with contextlib.suppress(ValueError):
         return {name: float(value) for name, value in pairs}
     return {}
