@@ -84,7 +84,7 @@ class TaskRunner:
             return self._fail(f"The worker failed: {logs.described(error)}")
 
     def _work(self, folder: Path) -> str:
-        job, task, remote, wanted, entries = self._write(self._read)
+        job, task, remote, wanted = self._write(self._read)
         config, project = self._config, remote.folder_name(job.project_id)
         masker = Masker(config.passed, [remote.login])
         output = TaskOutput({id: each.place for id, each in wanted.items()}, masker)
@@ -97,6 +97,7 @@ class TaskRunner:
         task_input.kind, task_input.flaky = task.kind, task.flaky
         task_input.no_cache, task_input.may_be_repeated = job.no_cache, not task.failures
         task_input.mutants = {id: each.path for id, each in wanted.items()}
+        entries = self._write(verdict_cache.load, job, self._node_kind, wanted) if wanted else {}
         task_input.known = [(mutant, seed, body) for (mutant, seed), body in entries.items()]
         if job.base_ref or job.base_of or job.base_tip:
             self._write(self._for_review, job, task_input)
@@ -114,25 +115,17 @@ class TaskRunner:
             outcome.failure += LOG_QUOTE + quoted if quoted else ""
         return self._write(self._conclude, batch, outcome)
 
-    def _read(
-        self, session: Session
-    ) -> tuple[Job, Task, Remote, dict[str, results.PendingMutant], verdict_cache.Entries]:
+    def _read(self, session: Session) -> tuple[Job, Task, Remote, dict[str, results.PendingMutant]]:
         job, task = claims.held(session, self.claim, writes=False)
         if not job.project.repo:
             raise BadInput("The project no longer has a repository.")
-        remote = Remote(
-            credentials.load_repo(job.project),
-            credentials.load(job.project, "repo_token"),
-            credentials.load(job.project, "deploy_key"),
-        )
+        token, key = credentials.load(job.project, "repo_token"), credentials.load(job.project, "deploy_key")
         session.refresh(task, ["flaky"])
-        wanted = results.remaining(session, task)
         return (
             job,
             task,
-            remote,
-            wanted,
-            verdict_cache.load(session, job, self._node_kind, wanted) if wanted else {},
+            Remote(credentials.load_repo(job.project), token, key),
+            results.remaining(session, task),
         )
 
     def _for_review(self, session: Session, job: Job, task_input: TaskInput) -> None:

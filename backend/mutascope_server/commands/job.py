@@ -1,16 +1,24 @@
 """`mutascope job`."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from mutascope.text import printable
-from mutascope_server.commands.database import print_table, say
-from mutascope_server.commands.job_client import JobClient, Record, open_job_client
+from mutascope_server.commands.database import database, print_table, say
+from mutascope_server.process_secrets import hide_own_variables
+
+if TYPE_CHECKING:
+    from mutascope_server.commands.job_database_client import DatabaseJobClient
+    from mutascope_server.commands.job_http_client import HttpJobClient, Record
+
+    JobClient = DatabaseJobClient | HttpJobClient
 
 _POLL_SECONDS = 0.5
 _id = click.argument("id", type=click.IntRange(1, 2**31 - 1))
@@ -22,8 +30,16 @@ def _with_client(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--url", metavar="URL", envvar="MUTASCOPE_URL", help="A server, in place of the database.")
     @functools.wraps(command)
     def opened(url: str | None, **flags: Any) -> None:
-        with open_job_client(url) as client:
-            command(client, **flags)
+        # The imports come late, so that `--help` is quick and `--url` needs no `server` extra.
+        hide_own_variables()
+        if url:
+            from mutascope_server.commands.job_http_client import HttpJobClient
+
+            return command(HttpJobClient(url), **flags)
+        with database() as engine:
+            from mutascope_server.commands.job_database_client import DatabaseJobClient
+
+            return command(DatabaseJobClient(engine), **flags)
 
     return opened
 

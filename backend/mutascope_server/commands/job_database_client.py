@@ -48,7 +48,7 @@ class DatabaseJobClient:
 
     def log(self, id: int, after: int) -> list[Record]:
         entries = self._read(lambda session: job_log.after(session, _find(session, id), after, _AT_ONCE))
-        return [LogEntrySchema.of(entry).model_dump(mode="json") for entry in entries]
+        return [LogEntrySchema.from_row(entry).model_dump(mode="json") for entry in entries]
 
     def _read(self, question: Callable[[Session], T]) -> T:
         """A job outlasts a restart of the database, and so does waiting for it."""

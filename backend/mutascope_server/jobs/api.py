@@ -37,12 +37,12 @@ def _changed(request: Request, change: Callable[[Session], Job]) -> JobSchema:
 @router.post("/projects/{name}/jobs", status_code=202, openapi_extra=_BODY, dependencies=PROVEN)
 def start_job(
     request: Request,
-    wish: Annotated[NewJobSchema, json_body(NewJobSchema, '{"ref": "main"}')],
+    new_job: Annotated[NewJobSchema, json_body(NewJobSchema, '{"ref": "main"}')],
     caller: Who,
     project: RunnableProject,
 ) -> JobSchema:
     """Once this has answered the job is safe, even if the broker is down."""
-    given = wish.model_dump(exclude_unset=True)
+    given = new_job.model_dump(exclude_unset=True)
     return _changed(request, lambda session: submit.ask(session, project, caller.name, **given))
 
 
@@ -74,7 +74,7 @@ def get_log(
     session: Database, job: JobWithLog, after: Annotated[int, Query(ge=0, lt=2**63)] = 0
 ) -> list[LogEntrySchema]:
     """Oldest first, up to 200 entries. It needs a role, also in a public project."""
-    return list(map(LogEntrySchema.of, job_log.after(session, job, after, LOG_ENTRIES)))
+    return list(map(LogEntrySchema.from_row, job_log.after(session, job, after, LOG_ENTRIES)))
 
 
 @router.post("/jobs/{job_id}/cancel", dependencies=PROVEN)

@@ -57,9 +57,9 @@ class JobRecovery:
             if job.is_open and has_expired and self._is_sure(job, (task.id, task.lease_ends)):
                 logs.event("lease_expired", job=job.id, task=task.name, node=task.node)
                 claims.fail(session, job, task, f"The node {task.node} stopped answering.")
-        wants_gpu = job.gpu == "prefer" and any(
-            (task.state, task.queue) == (State.QUEUED, GPU) for task in tasks
-        )
+        wants_gpu = job.gpu == "prefer" and GPU in {
+            task.queue for task in tasks if task.state == State.QUEUED
+        }
         if job.is_open and wants_gpu and _has_no_gpu(session, now) and self._is_sure(job, GPU):
             claims.give_up_gpus(session, job, "No GPU node is left.")
 

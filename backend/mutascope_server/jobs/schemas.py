@@ -3,9 +3,8 @@
 from datetime import UTC, datetime
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
-from mutascope_server.jobs import tables
 from mutascope_server.jobs.nodes import NodeStatus
 from mutascope_server.jobs.queries import JobOverview
 from mutascope_server.jobs.submit import DEFAULT_KINDS
@@ -13,12 +12,15 @@ from mutascope_server.jobs.tables import State
 from mutascope_server.web.schemas import ApiModel
 
 
-def fields_of(shape: type[BaseModel], row: object, **own: Any) -> dict[str, Any]:
-    found = {name: own[name] if name in own else getattr(row, name) for name in shape.model_fields}
-    return {
-        name: value.replace(tzinfo=UTC) if isinstance(value, datetime) else value
-        for name, value in found.items()
-    }
+class RowSchema(ApiModel):
+    @classmethod
+    def from_row(cls, row: object, **own: Any) -> Self:
+        """Fields that `own` lacks come from the row. Its times are UTC without a zone."""
+        values = {name: own[name] if name in own else getattr(row, name) for name in cls.model_fields}
+        times = {
+            name: each.replace(tzinfo=UTC) for name, each in values.items() if isinstance(each, datetime)
+        }
+        return cls(**values | times)
 
 
 class NewJobSchema(ApiModel):
@@ -33,7 +35,7 @@ class NewJobSchema(ApiModel):
     run: int | None = Field(None, gt=0, lt=2**31, description="Makes the fix of this run, and nothing else")
 
 
-class TaskSchema(ApiModel):
+class TaskSchema(RowSchema):
     name: str
     queue: str
     state: State
@@ -44,12 +46,8 @@ class TaskSchema(ApiModel):
     judged: int
     size: int
 
-    @classmethod
-    def of(cls, task: tables.Task) -> Self:
-        return cls(**fields_of(cls, task))
 
-
-class JobSchema(ApiModel):
+class JobSchema(RowSchema):
     id: int
     url: str = Field(description="Its page")
     project: str
@@ -77,21 +75,17 @@ class JobSchema(ApiModel):
         own = {"url": f"{site}/jobs/{job.id}", "project": job.project.name, "run": job.run_id}
         own["reason"] = job.reason if with_log else job.public_reason
         progress = {name: getattr(seen, name) for name in ("waiting", "judged", "total")}
-        return cls(**fields_of(cls, job, **own, **progress, tasks=list(map(TaskSchema.of, seen.tasks))))
+        return cls.from_row(job, **own, **progress, tasks=list(map(TaskSchema.from_row, seen.tasks)))
 
 
-class LogEntrySchema(ApiModel):
+class LogEntrySchema(RowSchema):
     id: int = Field(description="Pass the last one as `after` to get what follows")
     at: datetime
     source: str = Field(description="The task's name, or empty for the job itself")
     text: str
 
-    @classmethod
-    def of(cls, entry: tables.LogEntry) -> Self:
-        return cls(**fields_of(cls, entry))
 
-
-class NodeSchema(ApiModel):
+class NodeSchema(RowSchema):
     name: str
     state: str = Field(description="`live`, `stopped` or `lost`")
     version: str
@@ -104,4 +98,4 @@ class NodeSchema(ApiModel):
 
     @classmethod
     def of(cls, status: NodeStatus) -> Self:
-        return cls(**fields_of(cls, status.node, state=status.state, busy=len(status.work)))
+        return cls.from_row(status.node, state=status.state, busy=len(status.work))

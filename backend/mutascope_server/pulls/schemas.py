@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import ConfigDict, Field
 
-from mutascope_server.jobs.schemas import fields_of
+from mutascope_server.jobs.schemas import RowSchema
 from mutascope_server.pulls import tables
 from mutascope_server.pulls.queries import ProjectDelivery, PullStatus
 from mutascope_server.pulls.tables import DeliveryState, PushState
@@ -21,7 +21,7 @@ class ApprovalSchema(ApiModel):
     )
 
 
-class PushSchema(ApiModel):
+class PushSchema(RowSchema):
     id: int
     commit: str
     base_branch: str
@@ -40,10 +40,10 @@ class PushSchema(ApiModel):
     @classmethod
     def of(cls, push: tables.Push) -> Self:
         ids = {name: getattr(push, f"{name}_id") for name in ("job", "base_job", "run", "base_run")}
-        return cls(**fields_of(cls, push, **ids))
+        return cls.from_row(push, **ids)
 
 
-class PullSchema(ApiModel):
+class PullSchema(RowSchema):
     number: int
     url: str = Field(description="Its page")
     project: str
@@ -65,7 +65,7 @@ class PullSchema(ApiModel):
         pull, current = status
         url = f"{site}{project_path(pull.project.name)}/pulls/{pull.number}"
         own = {"url": url, "project": pull.project.name, "forge_url": pull.url}
-        return cls(**fields_of(cls, pull, **own, **more, current=PushSchema.of(current) if current else None))
+        return cls.from_row(pull, **own, **more, current=PushSchema.of(current) if current else None)
 
 
 class WholePullSchema(PullSchema):
@@ -76,7 +76,7 @@ class WholePullSchema(PullSchema):
     )
 
 
-class DeliverySchema(ApiModel):
+class DeliverySchema(RowSchema):
     id: int
     url: str = Field(description="Its page")
     forge: str
@@ -92,7 +92,7 @@ class DeliverySchema(ApiModel):
     def of(cls, received: ProjectDelivery, site: str, **more: Any) -> Self:
         delivery, project = received
         own = {"url": f"{site}/deliveries/{delivery.id}", "project": project.name if project else None}
-        return cls(**fields_of(cls, delivery, **own, **more))
+        return cls.from_row(delivery, **own, **more)
 
 
 class WholeDeliverySchema(DeliverySchema):

@@ -21,22 +21,18 @@ def _end_with_worker() -> None:
 
 
 def main() -> None:
-    task_input = TaskInput(**json.loads(sys.stdin.buffer.readline()))
+    task = TaskInput(**json.loads(sys.stdin.buffer.readline()))
     threading.Thread(target=_end_with_worker, daemon=True).start()
-    reporter = TaskReporter(task_input.checkout)
+    reporter = TaskReporter(task.checkout)
     try:
-        (steps.fix if task_input.report else steps.shard if task_input.kind else steps.plan)(
-            task_input, reporter
-        )
+        (steps.fix if task.report else steps.shard if task.kind else steps.plan)(task, reporter)
     except MutascopeError as error:
         message = reporter.relative(str(error))
         is_final, lacks_gpu = not isinstance(error, SetupFailed | GpuOutOfMemory), isinstance(error, LacksGpu)
         if is_final and ("--python" in message or "editable mode" in message):
             message += " For a job, that is done by `setup` and `pytest-args` in the project's settings."
-        if task_input.base_branch and not lacks_gpu:
-            message += (
-                f"\nThe settings are those of the branch {task_input.base_branch}, as for any pull request."
-            )
+        if task.base_branch and not lacks_gpu:
+            message += f"\nThe settings are those of the branch {task.base_branch}, as for any pull request."
         reporter.send("failed", message=message, is_final=is_final, lacks_gpu=lacks_gpu)
     else:
         reporter.send("done")

@@ -16,11 +16,11 @@ from mutascope_worker.task_process.task_input import TaskInput
 
 
 class RemoteCache:
-    def __init__(self, task_input: TaskInput, prints: PortableFingerprints, reporter: TaskReporter) -> None:
+    def __init__(self, task: TaskInput, prints: PortableFingerprints, reporter: TaskReporter) -> None:
         self._prints, self._reporter = prints, reporter
         self._saved: dict[tuple[str, int], CachedVerdict] = {}
         self._world: CachedBaseline | None = None
-        for mutant, seed, body in task_input.known:
+        for mutant, seed, body in task.known:
             with contextlib.suppress(*DAMAGE):  # another release wrote it
                 if mutant:
                     self._saved[mutant, seed] = CachedVerdict.read(**body)

@@ -68,46 +68,44 @@ KINDS = {
 }
 
 
-def plan(task_input: TaskInput, reporter: TaskReporter) -> None:
-    settings, report = _settings(task_input), Report()
-    if task_input.kinds == ["fix"]:  # there is a run already, and only the GPU policy is still to be learnt
-        reporter.send("planned", report=to_json(report), gpu=settings.gpu, kinds=task_input.kinds)
+def plan(task: TaskInput, reporter: TaskReporter) -> None:
+    settings, report = _settings(task), Report()
+    if task.kinds == ["fix"]:  # there is a run already, and only the GPU policy is still to be learnt
+        reporter.send("planned", report=to_json(report), gpu=settings.gpu, kinds=task.kinds)
         return
     with contextlib.ExitStack() as stack:
 
         @functools.cache
         def interpreter() -> Interpreter:
             """Only for syntax that is newer than ours, so that a plan seldom waits for a setup."""
-            return _interpreter(settings, _environment(stack, task_input, settings, reporter))
+            return _interpreter(settings, _environment(stack, task, settings, reporter))
 
-        if task_input.merge_base or task_input.head:
-            report = _plan_review(stack, task_input, settings, reporter)
-        elif "mutants" in task_input.kinds:
+        if task.merge_base or task.head:
+            report = _plan_review(stack, task, settings, reporter)
+        elif "mutants" in task.kinds:
             reporter.stage("Making mutants")
             found = catalogue.find_mutants(settings, lambda text: interpreter().syntax_error(text))
             catalogue.fill(report, found, found.candidates)
-    if not (kinds := [kind for kind in task_input.kinds if KINDS[kind].applies(settings)]):
-        raise BadInput(f"This commit has nothing for a job of the kind {' or '.join(task_input.kinds)}.")
+    if not (kinds := [kind for kind in task.kinds if KINDS[kind].applies(settings)]):
+        raise BadInput(f"This commit has nothing for a job of the kind {' or '.join(task.kinds)}.")
     report.scope = report.scope if "mutants" in kinds else {"only": ", ".join(kinds)}
     reporter.send("planned", report=to_json(report), gpu=settings.gpu, kinds=kinds)
 
 
 def _plan_review(
-    stack: contextlib.ExitStack, task_input: TaskInput, settings: Settings, reporter: TaskReporter
+    stack: contextlib.ExitStack, task: TaskInput, settings: Settings, reporter: TaskReporter
 ) -> Report:
-    settings, assignment = _prepare_run(stack, task_input, settings, reporter)
-    head = from_json(task_input.head) if task_input.head else None
+    settings, assignment = _prepare_run(stack, task, settings, reporter)
+    head = from_json(task.head) if task.head else None
     assignment = dataclasses.replace(
         assignment,
         cache=stack.enter_context(contextlib.closing(Cache(Path(":memory:")))),
         mutants=None,
         head=head,
     )
-    settings = dataclasses.replace(settings, since=task_input.merge_base or None)
-    report = select(
-        settings, _Stages(reporter), assignment, task_input.has_gpu_nodes and settings.gpu != "never"
-    )
-    report.scope |= {"since": task_input.base_branch} if task_input.merge_base else {}
+    settings = dataclasses.replace(settings, since=task.merge_base or None)
+    report = select(settings, _Stages(reporter), assignment, task.has_gpu_nodes and settings.gpu != "never")
+    report.scope |= {"since": task.base_branch} if task.merge_base else {}
     return report
 
 
@@ -121,63 +119,61 @@ class _Stages(Progress):
         self._reporter.stage(text)
 
 
-def shard(task_input: TaskInput, reporter: TaskReporter) -> None:
+def shard(task: TaskInput, reporter: TaskReporter) -> None:
     with contextlib.ExitStack() as stack:
-        settings, assignment = _prepare_run(stack, task_input, _settings(task_input), reporter)
+        settings, assignment = _prepare_run(stack, task, _settings(task), reporter)
         reporter.began = monotonic()
-        reporter.described(KINDS[task_input.kind].run(settings, reporter, assignment), {})
+        reporter.described(KINDS[task.kind].run(settings, reporter, assignment), {})
 
 
-def fix(task_input: TaskInput, reporter: TaskReporter) -> None:
+def fix(task: TaskInput, reporter: TaskReporter) -> None:
     from mutascope.engine.fix.run import fix as make_fix  # late, since no other step needs it
 
-    halt = Halt(task_input.seconds)
+    halt = Halt(task.seconds)
     with contextlib.ExitStack() as stack:
-        settings, assignment = _prepare_run(stack, task_input, _settings(task_input), reporter)
+        settings, assignment = _prepare_run(stack, task, _settings(task), reporter)
         assignment = dataclasses.replace(assignment, mutants=None)
-        found = make_fix(settings, from_json(task_input.report), _Stages(reporter), halt, assignment)
+        found = make_fix(settings, from_json(task.report), _Stages(reporter), halt, assignment)
         if halt.is_due() and not found.remedies:  # it must not replace an earlier one
             raise CannotJudge("No remedy was proven within the project's time limit.")
         reporter.fixed(found)
 
 
 def _prepare_run(
-    stack: contextlib.ExitStack, task_input: TaskInput, settings: Settings, reporter: TaskReporter
+    stack: contextlib.ExitStack, task: TaskInput, settings: Settings, reporter: TaskReporter
 ) -> tuple[Settings, Assignment]:
     """All that running the project's tests takes."""
-    made = _environment(stack, task_input, settings, reporter)
-    folders = {task_input.checkout: "<checkout>", task_input.own_folders[0]: "<home>"}
+    made = _environment(stack, task, settings, reporter)
+    folders = {task.checkout: "<checkout>", task.own_folders[0]: "<home>"}
     if made.folder:
         os.environ.update(activation(made.python))
         folders[str(made.folder)] = "<environment>"
     interpreter = _interpreter(settings, made)
     settings = dataclasses.replace(
-        settings, python=interpreter.executable, no_cache=settings.no_cache or task_input.no_cache
+        settings, python=interpreter.executable, no_cache=settings.no_cache or task.no_cache
     )
     twin = made.twin or editable_checkout(interpreter, settings.project)
-    prints = PortableFingerprints(folders, task_input.device)
-    host_locks = HostLocks(SharedLock(*task_input.gpu_turns), SharedLock(*task_input.host_turns))
-    cache = RemoteCache(task_input, prints, reporter)
+    prints = PortableFingerprints(folders, task.device)
+    host_locks = HostLocks(SharedLock(*task.gpu_turns), SharedLock(*task.host_turns))
+    cache = RemoteCache(task, prints, reporter)
     return settings, Assignment(
-        cache, task_input.mutants, task_input.flaky, prints, host_locks, twin, task_input.may_be_repeated
+        cache, task.mutants, task.flaky, prints, host_locks, twin, task.may_be_repeated
     )
 
 
-def _settings(task_input: TaskInput) -> Settings:
-    project = Path(task_input.checkout)
-    settings = (
-        load_from(project, task_input.base_tip, {}) if task_input.base_tip else load_settings(project, {})
-    )
-    lanes = min(task_input.lanes, settings.jobs or task_input.lanes)
+def _settings(task: TaskInput) -> Settings:
+    project = Path(task.checkout)
+    settings = load_from(project, task.base_tip, {}) if task.base_tip else load_settings(project, {})
+    lanes = min(task.lanes, settings.jobs or task.lanes)
     return dataclasses.replace(settings, jobs=lanes, **dict.fromkeys(_NOT_FOR_JOBS))  # type: ignore[arg-type]
 
 
 def _environment(
-    stack: contextlib.ExitStack, task_input: TaskInput, settings: Settings, reporter: TaskReporter
+    stack: contextlib.ExitStack, task: TaskInput, settings: Settings, reporter: TaskReporter
 ) -> Environment:
-    own = ScopeFolders(*map(Path, task_input.own_folders))
-    shared = ScopeFolders(*map(Path, task_input.shared_folders)) if task_input.shared_folders else None
-    return stack.enter_context(environment(settings, task_input.python, own, reporter, shared))
+    own = ScopeFolders(*map(Path, task.own_folders))
+    shared = ScopeFolders(*map(Path, task.shared_folders)) if task.shared_folders else None
+    return stack.enter_context(environment(settings, task.python, own, reporter, shared))
 
 
 def _interpreter(settings: Settings, made: Environment) -> Interpreter:

@@ -1,9 +1,7 @@
-"""The interface through which `mutascope job` starts and follows jobs, and its client for a server's API."""
+"""The client for `mutascope job --url`, which asks a server's API."""
 
-import contextlib
 import time
-from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any
 from urllib.parse import quote
 
 import httpx
@@ -12,37 +10,8 @@ from mutascope.cli.client.connection import CONNECT_SECONDS, PATIENCE, SILENT_SE
 from mutascope.cli.client.destination import checked_url, find_token
 from mutascope.errors import BadInput
 from mutascope.text import headline, storable
-from mutascope_server.commands.database import database
-from mutascope_server.process_secrets import hide_own_variables
 
 Record = dict[str, Any]
-
-
-class JobClient(Protocol):
-    def start(self, project: str, options: Record) -> Record: ...
-
-    def act(self, id: int, action: str) -> Record: ...
-
-    def job(self, id: int) -> Record: ...
-
-    def jobs(self, project: str) -> list[Record]: ...
-
-    def log(self, id: int, after: int) -> list[Record]: ...
-
-
-@contextlib.contextmanager
-def open_job_client(url: str | None) -> Iterator[JobClient]:
-    """Imports come late, so that `--help` is quick and a server needs no `server` extra to be asked."""
-    hide_own_variables()
-    if url:
-        yield HttpJobClient(url)
-    else:
-        with database() as engine:
-            from mutascope_server.commands.job_database_client import DatabaseJobClient
-
-            yield DatabaseJobClient(engine)
-
-
 _PAUSE_SECONDS = 2
 
 
