@@ -52,51 +52,23 @@ from mutascope_server.web.error_handlers import add_error_handlers
 from mutascope_server.web.middleware import SecurityMiddleware
 from mutascope_ui import STATIC
 
-_API = (
-    upload_api,
-    project_api,
-    run_api,
-    fix_api,
-    comparison_api,
-    triage_api,
-    job_api,
-    pull_api,
-    stryker_api,
-    webhook_api,
-    api_docs,
-    metrics,
-)
-_RUN_PAGES = (
-    run,
-    file,
-    diagnosis_pages,
-    fix_pages,
-    diagnosis_pages,
-    test_list_pages,
-    comparison_pages,
-    golden_pages,
-    optimizer_pages,
-)
-_PAGES = (
-    project_pages,
-    upload_pages,
-    triage_pages,
-    job_pages,
-    pull_pages,
-    setup_page,
-    webhook_pages,
-    auth_pages,
-    settings_page,
-)
-ROUTERS = tuple(module.router for module in (*_API, *_RUN_PAGES, *_PAGES))
+#: A module with routes must be listed here. The API's come first, in the order of the OpenAPI document.
+_API = upload_api, project_api, run_api, fix_api, comparison_api, triage_api, job_api, pull_api
+_INTEGRATIONS = stryker_api, webhook_api, api_docs, metrics
+_RUN_PAGES = run, file, diagnosis_pages, test_list_pages, fix_pages, comparison_pages
+_CHECK_PAGES = golden_pages, optimizer_pages
+_PROJECT_PAGES = project_pages, upload_pages, triage_pages, job_pages, pull_pages, setup_page, webhook_pages
+_PAGES = *_RUN_PAGES, *_CHECK_PAGES, *_PROJECT_PAGES, auth_pages, settings_page
+ROUTERS = tuple(module.router for module in (*_API, *_INTEGRATIONS, *_PAGES))
 
 
 def create_app(
     engine: Engine, project: Path, host_names: Collection[str] | None = (), upload_folder: Path | None = None
 ) -> FastAPI:
-    """For loopback: it answers to addresses, `localhost` and `host_names`, and is open until a user exists.
+    """Build the application for a server on loopback or, if `host_names` is None, on another address.
 
-    With None, for any other address: it answers to any name, and always needs a login.
+    On loopback it answers only to IP addresses, `localhost` and `host_names`, and needs no login until a
+    user exists. Otherwise it answers to any name, and always needs a login.
     """
     app = FastAPI(
         title="Mutascope",

@@ -22,7 +22,7 @@ def event(name: str, level: int = logging.INFO, /, **fields: object) -> None:
 
 
 class FailureLog:
-    """For what is tried again and again: only the first failure and the recovery are logged."""
+    """Logs an operation that is retried many times: only its first failure and its recovery."""
 
     def __init__(self, what: str) -> None:
         self._what, self._is_failing = what, False
@@ -34,7 +34,7 @@ class FailureLog:
 
     @contextlib.contextmanager
     def noted(self) -> Iterator[None]:
-        """Swallows the failure."""
+        """Run one attempt. An exception is logged and not raised."""
         try:
             yield
         except Exception as error:
@@ -46,7 +46,7 @@ class FailureLog:
 
 
 def described(error: BaseException) -> str:
-    """Without the statement and its values, which SQLAlchemy adds."""
+    """Describe an error without the SQL statement and its values, which may hold secrets."""
     cause = getattr(error, "orig", None) or error
     return f"{type(cause).__name__}: {headline(str(cause))}"
 

@@ -8,7 +8,7 @@ _PR_SET_DUMPABLE = 4
 
 
 def hide_own_variables() -> None:
-    """And its memory, both of which /proc would show. Root can still read them."""
+    """Stop /proc from showing this process's environment and memory to anyone but root."""
     if sys.platform == "linux":
         with contextlib.suppress(OSError, AttributeError):
             ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)

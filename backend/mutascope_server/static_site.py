@@ -25,14 +25,14 @@ from mutascope_server.runs.store.save import ensure_project, store
 from mutascope_server.triage import marks
 from mutascope_ui import STATIC
 
-#: It lists what was written, so that a later export replaces that and nothing else.
+#: This file lists what an export wrote, so that a later export replaces only those files.
 MANIFEST = ".mutascope-html"
 _RUN = "/runs/1"
 _PATCH = f"{_RUN}/fix.patch"
-#: Pages that there would be too many of, and parameters that multiply pages.
+#: These pages are too many to export. Of the query parameters, only those in `_KEPT` get their own pages.
 _SERVED_ONLY = re.compile(r"/(compare|mutants/|patches/)")
 _KEPT = {"page", "view", "show", "rule", "cause", "folder", "sort"}
-#: Users' text has its quotes escaped, so only our own attributes match.
+#: Quotes in users' text are escaped, so this matches only the attributes of our own templates.
 _LINK = re.compile(r' (href|src)="([/?][^"]*)"')
 
 
@@ -118,7 +118,8 @@ def _canonical(path: str, query: str) -> str | None:
     if rest == path or rest[:1] not in ("", "/") or _SERVED_ONLY.match(rest):
         return None
     kept = {name: value for name, value in parse_qsl(query) if name in _KEPT}
-    if rest.startswith("/files/"):  # each file has its survivors in two views, and all its mutants in one
+    # A file gets three pages: its survivors in two views, and all its mutants.
+    if rest.startswith("/files/"):
         is_all = kept.get("show", "survivors") not in ("survivors", "survived", "no-coverage")
         kept = {"show": "all"} if is_all else {"view": "compact"} if kept.get("view") == "compact" else {}
     elif path == _PATCH:

@@ -22,7 +22,7 @@ from mutascope_server.projects.tables import Project
 MIN_PASSWORD, MAX_PASSWORD = 8, 1024
 
 _HASHER = PasswordHasher()
-#: Each hash takes 64 MiB.
+#: Each hash needs 64 MiB of memory, so only two are computed at once.
 _HASHING = threading.Semaphore(2)
 
 
@@ -56,19 +56,20 @@ def check_new_name(session: Session, name: str) -> None:
 def add_account(session: Session, name: str, password: str, is_admin: bool = False) -> Account:
     lock(session, "accounts")
     check_new_name(session, name)
-    session.add(added := Account(name=normal_name(name), password_hash=_hash(password), is_admin=is_admin))
+    added = Account(name=normal_name(name), password_hash=_hash(password), is_admin=is_admin)
+    session.add(added)
     session.flush()
     return added
 
 
 def set_password(session: Session, account: Account, password: str) -> None:
-    """Also logs the user out everywhere."""
+    """Set the password, and log the user out of every browser."""
     account.password_hash = _hash(password)
     session.execute(delete(Login).filter_by(account_id=account.id))
 
 
 def is_password(account: Account | None, password: str) -> bool:
-    """Takes as long for a user who does not exist."""
+    """Check a password. An unknown user takes as long, so that timing does not reveal which users exist."""
     try:
         with _HASHING:
             return _HASHER.verify(account.password_hash if account else _decoy(), _encoded(password))
@@ -86,14 +87,14 @@ def set_role(session: Session, project: Project, account: Account, role: str | N
 
 
 def members(session: Session, project: Project) -> Sequence[tuple[str, str]]:
-    """Names and roles."""
+    """Return each member's name and role."""
     query = select(Account.name, Membership.role).join(Membership).where(Membership.project_id == project.id)
     return sorted((name, role) for name, role in session.execute(query))
 
 
 def roles_by_user(session: Session) -> dict[str, list[str]]:
     everyone = session.scalars(select(Account).order_by(Account.name))
-    found = {each.name: ["admin of every project"] * each.is_admin for each in everyone}
+    found = {each.name: ["admin of every project"] if each.is_admin else [] for each in everyone}
     query = select(Account.name, Membership.role, Project.name).join_from(Membership, Account).join(Project)
     for name, role, project in session.execute(query.order_by(Project.name)):
         found[name].append(f"{role} of {project}")

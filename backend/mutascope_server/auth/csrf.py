@@ -1,4 +1,4 @@
-"""Tells a form of ours from one that another site sends in the user's name."""
+"""Protects against cross-site request forgery, with a token in each form and a check of the origin."""
 
 import hmac
 from urllib.parse import urlsplit
@@ -8,13 +8,14 @@ from fastapi import Request, Response
 from mutascope_server.auth.logins import LIFETIME
 from mutascope_server.auth.tokens import hashed, new_key
 
-#: Holds a session's key. Before login it holds a random one, to which the login form is tied.
+#: The cookie holds the session key. Before login it holds a random key, from which the login form's token is
+#: derived.
 COOKIE = "mutascope_session"
 HEADER = "X-CSRF-Token"
 
 
 def form_token(request: Request) -> str:
-    """If the browser has no cookie yet, it gets one with the response."""
+    """Return the CSRF token for this browser. One without a cookie gets it with the response."""
     key = request.cookies.get(COOKIE) or getattr(request.state, "new_cookie", None)
     if not key:
         key = request.state.new_cookie = new_key()
@@ -27,7 +28,7 @@ def is_form_token(request: Request, given: str) -> bool:
 
 
 def is_cross_site(request: Request) -> bool:
-    """By what the browser says. Cookies alone would not do, since all ports of a host share them."""
+    """Check the browser's origin headers. SameSite cookies are not enough, as ports of a host share them."""
     if site := request.headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
     if (origin := request.headers.get("origin")) is None:

@@ -1,4 +1,4 @@
-"""What routes depend on: the caller, a session, and the project or run if the caller may have it."""
+"""FastAPI dependencies that identify the caller, and load a project or run only if they may access it."""
 
 from collections.abc import AsyncIterator, Iterator
 from typing import Annotated, Any, NamedTuple
@@ -18,9 +18,9 @@ from mutascope_server.pulls.tables import PullRequest
 from mutascope_server.runs import queries
 from mutascope_server.runs.tables import Run
 
-#: How many requests may hold a connection at once. More wait their turn without one, and without a thread.
-#: Loaders are the readers that load whole runs. On SQLite, logins may wait long for the write lock.
-#: Probes wait for a forge, and hold a thread but no connection.
+#: How many requests of each kind may run at once. Others wait, without a database connection or a thread.
+#: A loader reads whole runs into memory. On SQLite, a login may wait long for the write lock.
+#: A probe tests the connection to a forge, and needs a thread but no database connection.
 TURNS = {"reader": 12, "loader": 2, "login": 4, "probe": 4}
 
 RunId = Annotated[int, Path(gt=0, lt=2**31)]
@@ -32,7 +32,7 @@ def unauthorized(message: str) -> HTTPException:
 
 def _identify(request: Request) -> Caller:
     scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-    # Other schemes are a proxy's business.
+    # Other schemes, such as Basic, are meant for a proxy in front of us.
     token = bearer.strip() if scheme.lower() in ("bearer", "token") else request.headers.get("x-api-key")
     with Session(request.app.state.engine) as session:
         if token is not None:
@@ -53,7 +53,7 @@ Who = Annotated[Caller, Depends(_identify)]
 
 
 def _problems(request: Request, caller: Who) -> list[str]:
-    """Looks for new reports, so a reload shows a run that has just ended. They name paths of the server."""
+    """Store new local reports, and return the errors. Only admins see those, since they name paths."""
     problems: list[str] = request.app.state.pickup.refresh()
     return problems if caller.has_all_rights else []
 
@@ -71,7 +71,7 @@ def _turn(kind: str) -> Any:
 
 _READER_TURN = _turn("reader")
 LOADS_RUNS = [_turn("loader")]
-#: Comes after the form among the parameters, so that a slow sender holds no turn.
+#: List this after the form among a route's parameters, so that a slow client does not block others.
 LoginTurn = Annotated[None, _turn("login")]
 ProbeTurn = Annotated[None, _turn("probe")]
 
@@ -85,7 +85,7 @@ Database = Annotated[Session, Depends(_session, scope="function")]
 
 
 def require(caller: Caller, project: Project | None, right: Right, what: str) -> Project:
-    """A stranger gets the same answer whether or not it exists."""
+    """Return the project, or raise an HTTP error that does not tell outsiders whether it exists."""
     rights = caller.rights(project) if project else frozenset()
     if project and right in rights:
         return project
@@ -102,7 +102,7 @@ def require(caller: Caller, project: Project | None, right: Right, what: str) ->
 
 
 def require_proof(request: Request, caller: Caller, what: str) -> None:
-    """For the API's changes, which no page of another site may cause."""
+    """Require a token, or a login with its CSRF token, so that another site cannot cause a change."""
     if not caller.token_of and not caller.user:
         raise unauthorized(f"{what} needs the project's token, as `Authorization: Bearer TOKEN`.")
     if caller.user and not csrf.is_form_token(request, request.headers.get(csrf.HEADER, "")):
@@ -116,32 +116,22 @@ def find_run(session: Session, caller: Caller, run_id: int, right: Right = Right
     return run
 
 
-def _readable_project(session: Database, caller: Who, name: str) -> Project:
-    return require(caller, queries.project(session, name), Right.READ, f"project {name}")
+def _project_with(right: Right) -> Any:
+    def find(session: Database, caller: Who, name: str) -> Project:
+        return require(caller, queries.project(session, name), right, f"project {name}")
+
+    return Depends(find, scope="function")
 
 
-def _managed_project(session: Database, caller: Who, name: str) -> Project:
-    return require(caller, queries.project(session, name), Right.MANAGE, f"project {name}")
+def _run_with(right: Right) -> Any:
+    def find(session: Database, caller: Who, run_id: RunId) -> Run:
+        return find_run(session, caller, run_id, right)
+
+    return Depends(find, scope="function")
 
 
-def _readable_run(session: Database, caller: Who, run_id: RunId) -> Run:
-    return find_run(session, caller, run_id)
-
-
-def _managed_run(session: Database, caller: Who, run_id: RunId) -> Run:
-    return find_run(session, caller, run_id, Right.MANAGE)
-
-
-def _runnable_run(session: Database, caller: Who, run_id: RunId) -> Run:
-    return find_run(session, caller, run_id, Right.RUN)
-
-
-def _triageable_run(session: Database, caller: Who, run_id: RunId) -> Run:
-    return find_run(session, caller, run_id, Right.TRIAGE)
-
-
-def _unheld_project(right: Right) -> Any:
-    """Its session is closed before a large body is read."""
+def _detached_project_with(right: Right) -> Any:
+    """Load the project in a short session, so that no connection is held while a large body arrives."""
 
     def find(request: Request, caller: Who, name: str) -> Project:
         with Session(request.app.state.engine) as session:
@@ -156,10 +146,6 @@ def _site_admin(caller: Who) -> Caller:
     if not caller.has_all_rights:
         raise HTTPException(403, "Only an admin of the server may make a project.")
     return caller
-
-
-def _runnable_project(session: Database, caller: Who, name: str) -> Project:
-    return require(caller, queries.project(session, name), Right.RUN, f"project {name}")
 
 
 def _job_with(right: Right) -> Any:
@@ -182,14 +168,17 @@ def _pull_with(right: Right) -> Any:
 
 
 def _approvable_pull(caller: Who, pull: Annotated[PullRequest, _pull_with(Right.RUN)]) -> PullRequest:
-    """A script with a token would approve code that nobody has read."""
+    """Approval needs a login, since a script with a token could approve code that nobody has read."""
     if caller.token_of:
         raise HTTPException(403, "A token may not approve a fork's commit. That takes a login.")
     return pull
 
 
 def _managed_projects(caller: Who) -> ColumnElement[bool]:
-    """The condition on `Project`. For those with all rights it also holds where there is no project."""
+    """Return the SQL condition for the projects that the caller manages.
+
+    For a site admin it is always true.
+    """
     if caller.has_all_rights:
         return true()
     if caller.is_anonymous:
@@ -201,14 +190,15 @@ def _managed_projects(caller: Who) -> ColumnElement[bool]:
 
 def _managed_delivery(session: Database, caller: Who, delivery_id: RunId) -> pull_queries.ProjectDelivery:
     found = pull_queries.delivery(session, delivery_id)
-    if not (found and caller.has_all_rights):  # one for an unknown repository has no project
+    # A delivery for an unknown repository has no project, so only site admins may see it.
+    if not (found and caller.has_all_rights):
         require(caller, found.project if found else None, Right.MANAGE, f"delivery {delivery_id}")
     assert found
     return found
 
 
 def _insider(caller: Who) -> Caller:
-    """Nodes belong to no project, and their names are not for the public."""
+    """Refuse anonymous callers and upload-only tokens. Nodes have no project to take the rights from."""
     if caller.is_anonymous:
         require(caller, None, Right.READ, "node")
     if caller.token_of and not any(Right.READ in rights for rights in caller.granted.values()):
@@ -241,17 +231,17 @@ def _readable_projects(session: Database, caller: Who) -> list[Project]:
     return found
 
 
-ReadableProject = Annotated[Project, Depends(_readable_project, scope="function")]
+ReadableProject = Annotated[Project, _project_with(Right.READ)]
 ReadableProjects = Annotated[list[Project], Depends(_readable_projects, scope="function")]
-ManagedProject = Annotated[Project, Depends(_managed_project, scope="function")]
-ReadableRun = Annotated[Run, Depends(_readable_run, scope="function")]
-ManagedRun = Annotated[Run, Depends(_managed_run, scope="function")]
-RunnableRun = Annotated[Run, Depends(_runnable_run, scope="function")]
-TriageableRun = Annotated[Run, Depends(_triageable_run, scope="function")]
-TriageableProject = Annotated[Project, _unheld_project(Right.TRIAGE)]
-UploadableProject = Annotated[Project, _unheld_project(Right.UPLOAD)]
+ManagedProject = Annotated[Project, _project_with(Right.MANAGE)]
+ReadableRun = Annotated[Run, _run_with(Right.READ)]
+ManagedRun = Annotated[Run, _run_with(Right.MANAGE)]
+RunnableRun = Annotated[Run, _run_with(Right.RUN)]
+TriageableRun = Annotated[Run, _run_with(Right.TRIAGE)]
+TriageableProject = Annotated[Project, _detached_project_with(Right.TRIAGE)]
+UploadableProject = Annotated[Project, _detached_project_with(Right.UPLOAD)]
 SiteAdmin = Annotated[Caller, Depends(_site_admin)]
-RunnableProject = Annotated[Project, Depends(_runnable_project, scope="function")]
+RunnableProject = Annotated[Project, _project_with(Right.RUN)]
 ReadableJob = Annotated[Job, _job_with(Right.READ)]
 JobWithLog = Annotated[Job, _job_with(Right.READ_LOGS)]
 RunnableJob = Annotated[Job, _job_with(Right.RUN)]

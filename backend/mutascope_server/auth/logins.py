@@ -15,7 +15,8 @@ from mutascope_server.db.database import lock, writing
 
 LIFETIME = timedelta(days=14)
 WINDOW = timedelta(minutes=15)
-#: Failures within the window. The last is high, so that one stranger cannot lock a user out.
+#: The failed logins allowed within `WINDOW`. The limit by name is high, so that one attacker cannot lock a
+#: user out.
 MAX_BY_PAIR, MAX_BY_ADDRESS, MAX_BY_NAME = 5, 30, 50
 
 
@@ -29,7 +30,8 @@ def log_in(engine: Engine, name: str, password: str, address: str) -> str | None
     attempt = {"name_hash": hashed(accounts.normal_name(name)), "address": _network(address)}
     with Session(engine) as session:
         _check_rate(session, **attempt)
-    with writing(engine) as session:  # counted before it is tried, so that parallel attempts count too
+    # The attempt is recorded before the password is checked, so that parallel attempts count too.
+    with writing(engine) as session:
         lock(session, "login attempts")
         session.execute(delete(LoginAttempt).where(LoginAttempt.at < now() - WINDOW))
         _check_rate(session, **attempt)
@@ -78,7 +80,7 @@ def _check_rate(session: Session, name_hash: str, address: str) -> None:
 
 
 def _network(address: str) -> str:
-    """One IPv6 customer has a whole /64."""
+    """Return the address to count attempts by. For IPv6 that is the /64, since one client has all of it."""
     try:
         found = ipaddress.ip_address(address)
     except ValueError:

@@ -11,7 +11,7 @@ from mutascope_server.projects.tables import Project
 
 class Right(Enum):
     READ = "read"
-    #: A setup may print anything, so a public project does not grant this.
+    #: A job's setup command may print secrets, so a public project does not grant this right to everyone.
     READ_LOGS = "read the job logs of"
     UPLOAD = "upload to"
     RUN = "start and stop jobs in"
@@ -33,10 +33,10 @@ class Caller:
     user: str | None = None
     #: The project of the token that came with the request.
     token_of: str | None = None
-    #: The server is on loopback and has no users.
+    #: True if the server listens on loopback and has no users. Every caller then has all rights.
     is_local: bool = False
     is_site_admin: bool = False
-    #: By project id.
+    #: The caller's rights, by project id.
     granted: Mapping[int, Rights] = field(default_factory=dict)
 
     @property
@@ -57,6 +57,6 @@ class Caller:
         return self.granted.get(project.id, frozenset()) | ({Right.READ} if project.public else set())
 
     def readable(self) -> ColumnElement[bool]:
-        """The condition on `Project` under which it has the right to read."""
+        """Return the SQL condition for the projects that this caller may read."""
         ids = [id for id, rights in self.granted.items() if Right.READ in rights]
         return true() if self.has_all_rights else Project.public | Project.id.in_(ids)

@@ -2,9 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import (
-    ForeignKey,
-)
+from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
 from mutascope_server.db.base import BIG, Base
@@ -16,7 +14,7 @@ class Account(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(unique=True)
     password_hash: Mapped[str]
-    #: Of every project.
+    #: A site admin has all rights in every project.
     is_admin: Mapped[bool]
 
 
@@ -35,7 +33,7 @@ class TokenRow(Base):
     project_id: Mapped[int] = mapped_column(ForeignKey("project.id", ondelete="CASCADE"))
     name: Mapped[str]
     hash: Mapped[str] = mapped_column(unique=True)
-    #: Its first characters, to recognise it by.
+    #: The token's first characters, by which a person can recognise it in a list.
     prefix: Mapped[str]
     upload_only: Mapped[bool]
     created: Mapped[datetime]
@@ -57,12 +55,12 @@ class Login(Base):
 
 
 class LoginAttempt(Base):
-    """In the database, so that the limit holds across servers and restarts."""
+    """A login that has not succeeded. Storing it makes the rate limit hold across servers and restarts."""
 
     __tablename__ = "login_attempt"
 
     id: Mapped[int] = mapped_column(BIG, primary_key=True)
-    #: Hashed, since people type passwords into the wrong field.
+    #: The name is hashed, since people sometimes type their password into the name field.
     name_hash: Mapped[str] = mapped_column(index=True)
     address: Mapped[str] = mapped_column(index=True)
     at: Mapped[datetime]

@@ -27,7 +27,7 @@ _MAX_NAME = 100
 
 
 def add_token(session: Session, project: Project, name: str, upload_only: bool = False) -> str:
-    """Returns the token, which cannot be read again."""
+    """Create a token and return it. Only its hash is stored, so it cannot be shown again."""
     if not (0 < len(name) <= _MAX_NAME and name.isprintable()):
         raise BadInput(f"A token's name has 1 to {_MAX_NAME} printable characters.")
     token = _PREFIX + new_key()

@@ -2,16 +2,11 @@
 
 from datetime import UTC, datetime
 
-from sqlalchemy import (
-    BigInteger,
-    Double,
-    Integer,
-    MetaData,
-    Text,
-)
+from sqlalchemy import BigInteger, Double, Integer, MetaData, Text
 from sqlalchemy.orm import DeclarativeBase
 
-BIG = BigInteger().with_variant(Integer(), "sqlite")  # SQLite numbers only INTEGER keys by itself
+# SQLite assigns ids automatically only to a key of type INTEGER.
+BIG = BigInteger().with_variant(Integer(), "sqlite")
 
 
 def now() -> datetime:

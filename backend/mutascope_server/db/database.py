@@ -35,7 +35,7 @@ from mutascope.report import folder
 from mutascope.text import headline
 
 VARIABLE = "MUTASCOPE_DATABASE_URL"
-#: On SQLite a writer waits this long for the uploads before it.
+#: On SQLite, a writer waits this long for earlier writers, such as a large upload, to finish.
 _BUSY_SECONDS = 600
 _POOL = {"pool_size": 8, "max_overflow": 24}
 _POSTGRES = {"connect_timeout": 10, "client_encoding": "utf8"}
@@ -45,7 +45,7 @@ _NO_PREPARING: dict[str, Any] = {"prepare_threshold": None}
 
 
 class DatabaseUnavailable(Exception):
-    """The fault is the server's, and the same request may work later."""
+    """A temporary failure of the server. The same request may work later."""
 
 
 def database_url(project: Path) -> URL:
@@ -62,7 +62,8 @@ def database_url(project: Path) -> URL:
 
 def open_database(url: URL) -> Engine:
     """Connects, and migrates if need be."""
-    from mutascope_server.db import migrations  # late, since an upload's process needs no Alembic
+    # Imported here, so that the process which stores an upload need not load Alembic.
+    from mutascope_server.db import migrations
 
     engine, name = connect(url), _name(url)
     try:
@@ -72,7 +73,8 @@ def open_database(url: URL) -> Engine:
         if not is_current:
             with writing(engine) as session:
                 lock(session, "migration")
-                migrations.is_current(session.connection(), name)  # a newer release may have been first
+                # This raises if a newer release migrated the database while we waited for the lock.
+                migrations.is_current(session.connection(), name)
                 has_encrypted = migrations.upgrade(session.connection())
             if has_encrypted:
                 migrations.erase_old_rows(engine)
@@ -89,7 +91,7 @@ def connect(url: URL) -> Engine:
     try:
         if backend in ("postgres", "postgresql"):
             defaults = {name: value for name, value in _POSTGRES.items() if name not in url.query}
-            # A reader sees a run as it was at one moment, also while a shard is being replaced.
+            # With repeatable read, a reader never sees a run in which a shard is half replaced.
             return create_engine(
                 url.set(drivername="postgresql+psycopg"),
                 connect_args=defaults | _NO_PREPARING,
@@ -108,7 +110,7 @@ def connect(url: URL) -> Engine:
 
 
 def files_of(url: URL) -> list[Path]:
-    """Those that an SQLite database may have."""
+    """Return the files that an SQLite database may consist of. Postgres has none."""
     suffixes = ("", "-wal", "-shm", "-journal") if url.get_backend_name() == "sqlite" else ()
     return [Path(f"{url.database}{suffix}") for suffix in suffixes]
 
@@ -120,7 +122,7 @@ def is_postgres(session: Session) -> bool:
 def among(
     session: Session, column: SQLColumnExpression[Any], values: Sequence[int] | Sequence[str]
 ) -> ColumnElement[bool]:
-    """Like IN, but with one parameter, since both databases limit their number."""
+    """Like SQL's IN, but with a single parameter, since both databases limit the number of parameters."""
     if not values:
         return false()
     if is_postgres(session):
@@ -130,7 +132,10 @@ def among(
 
 
 def lock(session: Session, *key: object, shared: bool = False) -> None:
-    """Held until the `writing` transaction ends. On SQLite that has the whole database already."""
+    """Take a Postgres advisory lock until the transaction ends.
+
+    On SQLite, a writer already has the only lock.
+    """
     if is_postgres(session):
         number = int.from_bytes(hashlib.sha256(ascii(("mutascope", key)).encode()).digest()[:8], signed=True)
         take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
@@ -140,7 +145,7 @@ def lock(session: Session, *key: object, shared: bool = False) -> None:
 @contextlib.contextmanager
 def writing(engine: Engine) -> Iterator[Session]:
     """One transaction. On SQLite it takes the write lock first, so that writers queue instead of failing."""
-    # On Postgres it must see what was committed while it waited for a lock.
+    # On Postgres, a writer must see what was committed while it waited for a lock.
     options: dict[str, Any] = (
         {"writes": True} if engine.dialect.name == "sqlite" else {"isolation_level": "READ COMMITTED"}
     )
@@ -149,9 +154,11 @@ def writing(engine: Engine) -> Iterator[Session]:
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    connection.isolation_level = None  # the driver's own transactions leave out schema changes
+    # We begin transactions ourselves, since the driver's leave out schema changes.
+    connection.isolation_level = None
     connection.execute("PRAGMA foreign_keys = ON")
-    with contextlib.suppress(sqlite3.OperationalError):  # another process is switching it on
+    # This fails if another process is enabling WAL at the same moment.
+    with contextlib.suppress(sqlite3.OperationalError):
         connection.execute("PRAGMA journal_mode = WAL")
 
 
@@ -164,7 +171,8 @@ def _begin_sqlite(connection: Connection) -> None:
 def _name(url: URL) -> str:
     if url.get_backend_name() == "sqlite":
         return str(url.database)
-    return url.set(query={}).render_as_string(hide_password=True)  # the query may hold one too
+    # The query string is left out, since it may hold a password too.
+    return url.set(query={}).render_as_string(hide_password=True)
 
 
 def _check_encoding(connection: Connection, name: str) -> None:

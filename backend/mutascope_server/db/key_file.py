@@ -26,11 +26,11 @@ _TEMPORARY_FILE_SYSTEMS = ("overlay", "fuse.fuse-overlayfs", "tmpfs")
 
 
 class KeyUnavailable(BadInput):
-    """This process lacks a key. Another may have it."""
+    """This process lacks the encryption key. Another server or worker may have it."""
 
 
 def key_file(url: URL) -> Path | None:
-    """None if the keys are in the variable, or if no place is safe to assume."""
+    """Return the key file's path, or None if the keys are in the variable or no default place is safe."""
     if os.environ.get(KEYS_VARIABLE):
         return None
     if named := os.environ.get(FILE_VARIABLE):
@@ -43,7 +43,7 @@ def key_file(url: URL) -> Path | None:
 
 
 def encrypt(url: URL, text: str) -> str:
-    """Makes the key file if there is none yet."""
+    """Encrypt a credential, and create the key file first if there is none."""
     path = key_file(url)
     if path and not os.path.lexists(path):
         _create(path)
@@ -51,14 +51,14 @@ def encrypt(url: URL, text: str) -> str:
 
 
 def cipher(url: URL) -> MultiFernet:
-    """It encrypts with the first key, and decrypts with any."""
+    """Return a cipher that encrypts with the first key and decrypts with any."""
     path = key_file(url)
     keys = (hashlib.sha256(key.encode(errors="surrogateescape")).digest() for key in _read(path))
     return MultiFernet([Fernet(base64.urlsafe_b64encode(key)) for key in keys])
 
 
 def add_key(path: Path) -> None:
-    """Before the others, which older backups still need."""
+    """Put a new key first in the file. The old keys stay, since older backups need them."""
     try:
         owner, keys = path.stat(), [secrets.token_hex(32), *_read(path)]
         mask = os.umask(0o077)
@@ -93,7 +93,7 @@ def _read(path: Path | None) -> list[str]:
 
 
 def _create(path: Path) -> None:
-    """Of several processes that try at once, one succeeds, and none sees half a file."""
+    """Create the key file atomically. If several processes try at once, they all end up with the same key."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:

@@ -1,4 +1,4 @@
-"""Alembic, on a connection of ours."""
+"""Runs the Alembic migrations on one of our database connections."""
 
 from alembic import command
 from alembic.config import Config
@@ -13,7 +13,7 @@ from mutascope_server.db import key_file
 
 
 def upgrade(connection: Connection, revision: str = "head") -> bool:
-    """Returns whether it has encrypted any credentials."""
+    """Migrate the database, and return whether that encrypted any credentials."""
     has_encrypted = False
 
     def encrypt(text: str) -> str:
@@ -28,7 +28,7 @@ def upgrade(connection: Connection, revision: str = "head") -> bool:
 
 
 def erase_old_rows(engine: Engine) -> None:
-    """Both databases keep a row's former values in their files until those are rewritten."""
+    """Erase credentials' former plain text, which both databases keep in their files until a VACUUM."""
     connection = engine.raw_connection()  # these statements cannot run within a transaction
     try:
         if engine.dialect.name == "sqlite":
@@ -53,7 +53,7 @@ def _config(connection: Connection) -> Config:
 
 
 def is_current(connection: Connection, name: str) -> bool:
-    """Raises BadInput if it is newer."""
+    """Return whether the database is at the latest revision. Raise BadInput if a newer release wrote it."""
     scripts = ScriptDirectory.from_config(_config(connection))
     found = set(MigrationContext.configure(connection).get_current_heads())
     if not found <= {script.revision for script in scripts.walk_revisions()}:

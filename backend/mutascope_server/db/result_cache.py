@@ -1,4 +1,4 @@
-"""Remembers the results that were last used, for all threads."""
+"""A thread-safe cache that drops the least recently used entry."""
 
 import threading
 from collections import OrderedDict
@@ -27,5 +27,8 @@ class ResultCache(Generic[T]):
         return value
 
     def made(self, key: Hashable, make: Callable[[], T]) -> T:
-        """Two threads may both make it, since neither should wait for other keys."""
+        """Return the cached value, or compute it.
+
+        That happens outside the lock, so two threads may both do it.
+        """
         return self.put(key, make()) if (found := self.get(key)) is None else found

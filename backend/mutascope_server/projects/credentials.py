@@ -16,7 +16,7 @@ _URL_WITH_LOGIN = re.compile(r"(https?://)([^/]*)@(.*)", re.IGNORECASE | re.DOTA
 
 
 def load(project: Project, name: Name) -> str | None:
-    """Raises KeyUnavailable."""
+    """Decrypt a credential. Raise KeyUnavailable if this process lacks its key."""
     if not (stored := getattr(project, name)):
         return None
     url = _url(project)
@@ -31,30 +31,31 @@ def load(project: Project, name: Name) -> str | None:
 
 
 def store(project: Project, name: Name, value: str | None) -> None:
-    """An empty value removes it. Raises KeyUnavailable."""
+    """Encrypt and store a credential, or remove it if the value is empty. May raise KeyUnavailable."""
     if not value:
         setattr(project, name, None)
         return
     for other, its_name in _all_stored(_session(project)):
-        load(other, its_name)  # or a process with another key would store what the rest cannot read
+        # This raises if our key differs from the one in use, before we store what others cannot read.
+        load(other, its_name)
     setattr(project, name, encrypt(_url(project), value))
 
 
 def store_repo(project: Project, url: str | None) -> None:
-    """A user and password in the URL are kept apart."""
+    """Store a repository's URL. A user and password in it are stored separately, encrypted."""
     parts = _URL_WITH_LOGIN.fullmatch(url or "")
     store(project, "repo_login", parts[2] if parts else None)
     project.repo = parts[1] + parts[3] if parts else url
 
 
 def load_repo(project: Project) -> str:
-    """The URL as it was given."""
+    """Return the repository's URL with its user and password put back."""
     login, url = load(project, "repo_login"), project.repo or ""
     return url.replace("://", f"://{login}@", 1) if login else url
 
 
 def encrypt_again(session: Session) -> int:
-    """With the first key. Returns how many credentials there are."""
+    """Encrypt all credentials again with the newest key, and return how many there are."""
     found = [(project, name, load(project, name)) for project, name in _all_stored(session)]
     for project, name, value in found:
         setattr(project, name, encrypt(_url(project), value or ""))

@@ -1,4 +1,4 @@
-"""The projects, one project at a glance, and all its runs."""
+"""The list of projects, a project's home page, and its list of runs."""
 
 from collections import Counter
 from typing import Any
@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from mutascope.report.sections.optimizers import count_results
 from mutascope_server.auth.guards import Database, Problems, ReadableProject, ReadableProjects, Who
-from mutascope_server.jobs import queries as overview
+from mutascope_server.jobs import queries as job_queries
 from mutascope_server.jobs.tables import OPEN, Job
 from mutascope_server.projects.tables import Project
 from mutascope_server.projects.trend_chart import trend
@@ -58,7 +58,7 @@ def home(
     if branch and not recent:
         raise HTTPException(404, f"The project {project.name} has no run of the branch {branch}.")
     latest = queries.latest_whole_run(session, project, branch) or next(iter(recent), None)
-    jobs = overview.listed(session, 0, JOBS_SHOWN, Job.project_id == project.id, Job.state.in_(OPEN))
+    jobs = job_queries.listed(session, 0, JOBS_SHOWN, Job.project_id == project.id, Job.state.in_(OPEN))
     return render(
         "projects/home.html",
         request=request,
@@ -74,27 +74,28 @@ def home(
         open_pulls=pull_queries.pulls(session, project, "open", 0, PULLS_SHOWN),
         open_count=pull_queries.counts(session, project)["open"],
         **(
-            _standing(MutantCards(request, session, latest)) | _health(session, project, latest.branch)
+            _score_summary(MutantCards(request, session, latest))
+            | _check_summary(session, project, latest.branch)
             if latest
             else {}
         ),
     )
 
 
-def _standing(deck: MutantCards) -> dict[str, Any]:
-    run = deck.run
-    line = history.trend(deck.session, run, RUNS_IN_TREND) if run.complete and not run.narrowed else []
+def _score_summary(cards: MutantCards) -> dict[str, Any]:
+    run = cards.run
+    line = history.trend(cards.session, run, RUNS_IN_TREND) if run.complete and not run.narrowed else []
     return {
         "trend": trend(line),
         "before": line[-2] if line[1:] else None,
-        "triaged": deck.triaged,
-        "steps": first_steps(deck, STEPS_SHOWN),
-        "group_count": queries.group_count(deck.session, run),
+        "triaged": cards.triaged,
+        "steps": first_steps(cards, STEPS_SHOWN),
+        "group_count": queries.group_count(cards.session, run),
     }
 
 
-def _health(session: Session, project: Project, branch: str | None) -> dict[str, Any]:
-    """CI may upload either kind of check as a run of its own."""
+def _check_summary(session: Session, project: Project, branch: str | None) -> dict[str, Any]:
+    """Find the latest golden and optimizer results. CI may upload each in a run of its own."""
     golden, checked = (
         queries.latest_with(session, project, branch, each) for each in (Run.golden, Run.optimizers)
     )

@@ -1,4 +1,4 @@
-"""What a project's admins may change: who sees it, its gates, its jobs, its tokens, members and runs."""
+"""The settings page, on which a project's admins manage its visibility, gates, jobs, tokens and members."""
 
 from collections.abc import Callable
 
@@ -44,7 +44,7 @@ def _page(request: Request, name: str, status: int = 200, new_token: str = "", p
 
 
 def _change(request: Request, name: str, work: Callable[[Session, Project], object]) -> Response:
-    """A text that `work` returns is a new token, which is shown this once."""
+    """Apply a change in one transaction. If `work` returns a new token, the page shows it this once."""
     try:
         with writing(request.app.state.engine) as session:
             result = work(session, store.named(session, name))

@@ -17,9 +17,9 @@ from mutascope_server.runs import queries
 from mutascope_server.runs.store.save import ensure_project
 
 MAX_TEXT = 1000
-#: How many names a repository's path may have on each forge. GitLab nests groups 20 deep.
+#: The most path segments that a repository may have on each forge. GitLab nests groups 20 deep.
 _FORGE_DEPTHS = {"github": 2, "gitlab": 22}
-#: How a key in OpenSSH's format begins if its cipher is `none`.
+#: The base64 text with which an OpenSSH private key begins if it has no passphrase.
 _OPEN_KEY = "b3BlbnNzaC1rZXktdjEAAAAABG5vbmU"
 
 
@@ -30,7 +30,7 @@ def named(session: Session, name: str) -> Project:
 
 
 def add_project(session: Session, name: str) -> Project:
-    """One that `serve` made from a folder's runs is taken over."""
+    """Create a project, or take over the one of that name which `serve` made for local reports."""
     lock(session, "projects")
     known = queries.project(session, storable(name))
     if known and session.scalar(select(TokenRow.id).filter_by(project_id=known.id).limit(1)):
@@ -50,7 +50,8 @@ def configure(project: Project, repo: str | None, default_branch: str | None, pu
         # git would take a leading `-` for an option, and `ext::` for a command to run.
         if len(text) > MAX_TEXT or not text.isprintable() or re.match(r"-|[\w+.-]*::", text.strip()):
             raise BadInput(f"That is not a {what} of at most {MAX_TEXT:,} characters.")
-        if re.match(r"\s*https?://[^/@]*:[^/@]*/.*@", text):  # it could not be told from the rest, and hidden
+        # A password with a `/` cannot be told from the URL's path, so we could not hide it.
+        if re.match(r"\s*https?://[^/@]*:[^/@]*/.*@", text):
             raise BadInput("A password in a URL must have its `/` written as %2F. Better, use --repo-token.")
     if repo is not None:
         credentials.store_repo(project, repo.strip() or None)
@@ -91,7 +92,7 @@ def configure_pulls(
         if forge and forge not in _FORGE_DEPTHS:
             raise BadInput(f"A forge is {' or '.join(_FORGE_DEPTHS)}.")
         if forge and project.forge not in (None, forge):
-            project.forge_token = None  # one forge must not be sent the other's
+            project.forge_token = None  # The old forge's token must not be sent to the new one.
         project.forge = forge or None
     if forge_repo is not None:
         project.forge_repo = forge_repo.strip() or None
@@ -110,7 +111,7 @@ def configure_pulls(
 
 
 def _check_path(path: str, depth: int) -> None:
-    """It becomes part of the URLs that the forge's credentials are sent to."""
+    """Check a repository's path, which becomes part of URLs that receive the forge's credentials."""
     names = path.split("/")
     is_plain = all(re.fullmatch(r"(?!\.$)[\w.-]+", name, re.ASCII) for name in names) and ".." not in path
     if len(path) > MAX_TEXT or not is_plain or not 2 <= len(names) <= depth or path.endswith(".git"):
@@ -121,7 +122,7 @@ def _check_path(path: str, depth: int) -> None:
 
 
 def _private_key(text: str) -> str:
-    """As ssh wants it: with Unix line ends, also after the last line."""
+    """Return a deploy key as ssh needs it, with a Unix line ending after every line."""
     lines = "\n".join(filter(None, map(str.strip, text.splitlines())))
     found = re.search(
         r"-----BEGIN ([A-Z ]*)PRIVATE KEY-----\n([ -~\n]+?)\n-----END \1PRIVATE KEY-----", lines
@@ -134,5 +135,5 @@ def _private_key(text: str) -> str:
 
 
 def shown_repo(project: Project) -> str | None:
-    """Without the user that an SSH URL may name."""
+    """Return the repository's URL for display, without the user that an SSH URL may name."""
     return project.repo and re.sub(r"(?<=://)[^/]*@", "", project.repo)

@@ -14,19 +14,19 @@ class Project(Base):
     public: Mapped[bool] = mapped_column(default=False, server_default=false())
     repo: Mapped[str | None]
     default_branch: Mapped[str | None]
-    #: For jobs. A GPU policy here goes before the one in the project's files.
+    #: The settings for jobs. A GPU policy here overrides the one in the project's files.
     gpu: Mapped[str | None]
     time_limit: Mapped[float | None]
-    #: What a node fetches a private repository with. `credentials` encrypts these, and `forge_token`.
+    #: The credentials with which a worker fetches a private repository. They are stored encrypted.
     repo_login: Mapped[str | None] = mapped_column(deferred=True)
     repo_token: Mapped[str | None] = mapped_column(deferred=True)
     deploy_key: Mapped[str | None] = mapped_column(deferred=True)
-    #: For pull requests: `github` or `gitlab`, and the repository's path there. Without them, `repo` tells.
+    #: `github` or `gitlab`, and the repository's path there. If they are unset, they are derived from `repo`.
     forge: Mapped[str | None]
     forge_repo: Mapped[str | None]
-    #: It goes before the server's credentials.
+    #: This token is stored encrypted, and overrides the server's credentials for the forge.
     forge_token: Mapped[str | None] = mapped_column(deferred=True)
-    #: As `Gates.parse` reads them.
+    #: The gates for pull requests, in the syntax of `Gates.parse`.
     gates: Mapped[str] = mapped_column(default="", server_default="")
     #: Whether a forge's events start jobs. If not, reviews come from uploads alone.
     pull_jobs: Mapped[bool] = mapped_column(default=True, server_default=true())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mutascope.report.model import covered_score
 from mutascope_server.runs.tables import Run
 
-#: In pixels. Across, places are in percent.
+#: Vertical positions are in pixels, and horizontal ones in percent of the width.
 TOP, BOTTOM = 12, 152
 _MOST_LABELS = 5
 
@@ -15,7 +15,7 @@ _MOST_LABELS = 5
 class TrendPoint(NamedTuple):
     run: Run
     x: float
-    #: Of the score and of the covered score.
+    #: The vertical positions of the score and of the score on covered code.
     y: float
     covered_y: float
     has_label: bool
@@ -23,16 +23,16 @@ class TrendPoint(NamedTuple):
 
 class Trend(NamedTuple):
     spots: list[TrendPoint]
-    #: Each score with its y.
+    #: The grid lines, each as a score and its vertical position.
     levels: list[tuple[int, float]]
-    #: The width that each run has to itself.
+    #: The width of each run's column, in percent.
     step: float
 
 
 def trend(runs: Sequence[Run]) -> Trend | None:
-    """None unless there are two scores."""
+    """Lay out the chart, or return None if fewer than two runs have a score."""
     scored = [
-        (run, value, covered_score(run.counts) or value) for run in runs if (value := run.score) is not None
+        (run, run.score, covered_score(run.counts) or run.score) for run in runs if run.score is not None
     ]
     if len(scored) < 2:
         return None

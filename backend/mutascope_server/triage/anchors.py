@@ -1,4 +1,4 @@
-"""The anchors of the survivors in files with marks. They take parsing, so they are stored."""
+"""Stores the anchors by which survivors are matched with marks, since computing them means parsing source."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -26,7 +26,7 @@ def bearing_on(run: Run, files: Iterable[FileRow], held: Iterable[Mark]) -> Mark
 def stored(
     session: Session, files: Sequence[FileRow]
 ) -> dict[FileRow, tuple[dict[str, list[str]], dict[str, str | None]]]:
-    """For those that have them: each survivor's accepted anchors, and its group."""
+    """Return each survivor's anchors and group key, for the files whose anchors are stored."""
     query = select(AnchorRow.digest, AnchorRow.anchors, AnchorRow.groups)
     is_wanted = among(session, AnchorRow.digest, [file.digest for file in files if file.digest])
     found = {digest: (anchors, groups) for digest, anchors, groups in session.execute(query.where(is_wanted))}
@@ -34,7 +34,10 @@ def stored(
 
 
 def survivors(session: Session, files: Sequence[FileRow], known: MarksByPath) -> dict[FileRow, FileReport]:
-    """Of the files that a mark could be for. One that has moved with its file keeps its function."""
+    """Load the survivors of files that may have marks.
+
+    A mark whose file is gone is sought by function name.
+    """
     is_survivor = MutantRow.status.in_(SURVIVORS)
     ids = [file.id for file in files if file.path in known.by_path]
     if others := [file.id for file in files if known.homeless and file.path not in known.by_path]:
@@ -56,7 +59,10 @@ def survivors(session: Session, files: Sequence[FileRow], known: MarksByPath) ->
 
 
 def missing(session: Session, run: Run, more: Iterable[Mark] = ()) -> list[dict[str, object]]:
-    """The rows that the run lacks for the project's marks, and for `more`. It only reads."""
+    """Compute the anchor rows that this run still needs for the project's marks and `more`.
+
+    Nothing is written.
+    """
     if not (held := [*marks.current(session, run.project_id), *more]):
         return []
     files = queries.files(session, run)
@@ -75,7 +81,8 @@ def missing(session: Session, run: Run, more: Iterable[Mark] = ()) -> list[dict[
             by_id = {each.id: anchors.accepted(each) for each in own.mutants}
             groups = {each.id: mutant_rows.grouping(each)[1] for each in own.mutants}
             found.append({"digest": file.digest, "anchors": by_id, "groups": groups})
-    return sorted(found, key=lambda row: str(row["digest"]))  # or two writers could wait for each other
+    # A fixed order keeps two concurrent inserts from deadlocking.
+    return sorted(found, key=lambda row: str(row["digest"]))
 
 
 def keep(session: Session, made: list[dict[str, object]]) -> None:

@@ -1,4 +1,4 @@
-"""Triage: a project's marks as a file, and those that apply to a run."""
+"""The API routes for triage: import and export of marks, and marking a run's survivors."""
 
 from typing import Annotated, Literal, Self
 
@@ -23,8 +23,8 @@ from mutascope_server.runs import queries
 from mutascope_server.runs.tables import MutantRow
 from mutascope_server.triage import decisions, marks
 from mutascope_server.triage.tables import TriageAction
-from mutascope_server.uploads.receiver import chunks
 from mutascope_server.web.api import PROVEN, Paging, described, json_body, new_router
+from mutascope_server.web.request_body import read_body
 from mutascope_server.web.schemas import ApiModel, PageSchema
 
 router = new_router("Triage")
@@ -73,7 +73,7 @@ def export_triage(session: Database, project: ReadableProject) -> Response:
 @router.post("/projects/{name}/triage", dependencies=PROVEN, openapi_extra=_FILE)
 async def import_triage(request: Request, caller: Who, project: TriageableProject) -> ChangedSchema:
     """Takes in such a file, except where a later decision stands."""
-    data = b"".join([chunk async for chunk in chunks(request, triage_file.MAX_BYTES)])
+    data = await read_body(request, triage_file.MAX_BYTES)
     return ChangedSchema.of(
         await run_in_threadpool(decisions.bring_in, request.app.state.engine, project, data, caller.name)
     )

@@ -1,4 +1,4 @@
-"""Marks survivors, takes that back, or imports a file."""
+"""Applies a user's triage decisions: marking survivors, undoing that, and importing a file."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,24 +16,23 @@ from mutascope_server.projects.tables import Project
 from mutascope_server.runs import queries
 from mutascope_server.runs.store import mutant_rows
 from mutascope_server.runs.tables import FileRow, MutantRow, Run
-from mutascope_server.triage import anchors as anchoring
-from mutascope_server.triage import marks
+from mutascope_server.triage import anchors, marks
 from mutascope_server.triage.matches import RunMarks
 from mutascope_server.triage.tables import TriageAction
 
-#: In place of a state: take the mark away.
+#: A form or request gives this as the state to remove a mark.
 NONE = "none"
 
 
 def decided(
     session: Session, run: Run, triaged: RunMarks, state: str, note: str, by: str, *which: ColumnElement[bool]
 ) -> list[Mark]:
-    """The marks that give this state to the run's survivors which meet the conditions. It only reads."""
+    """Build the marks that give `state` to the run's survivors that match `which`. Nothing is written."""
     if state not in (known := (*STATES, NONE)):
         raise BadInput(f"There is no triage state {state[:40]!r}. {suggestion(state[:40], known)}")
     note, now, found = checked_note(note), marks.stamp(), []
     for mutant, blank in _survivors(session, run, *which):
-        # A lapsed mark is left alone, since it may still hold on another branch.
+        # A lapsed mark, whose function has changed, is left alone since it may still hold on another branch.
         standing = triaged.by_id.get(mutant.id)
         held = standing.mark if standing and not standing.is_lapsed else None
         if state != NONE:
@@ -57,7 +56,7 @@ def _survivors(session: Session, run: Run, *which: ColumnElement[bool]) -> Itera
     files = [file for file in queries.files(session, run) if file.id in by_file]
     for file, text in queries.sources(session, files).items():
         markable = [mutant for mutant in by_file[file.id] if can_mark(file.partial, mutant)]
-        # With none that can be marked, the error says why.
+        # If none can be marked, pass them all, so that `blank_marks` raises an error with the reason.
         own = FileReport(text, markable or by_file[file.id], file.language, file.partial)
         yield from zip(own.mutants, blank_marks(file.path, own, own.mutants, not run.tool), strict=True)
 
@@ -65,21 +64,24 @@ def _survivors(session: Session, run: Run, *which: ColumnElement[bool]) -> Itera
 def record(
     engine: Engine, project: Project, state: str, by: str, decisions: list[Mark], run: Run | None = None
 ) -> TriageAction | None:
-    """`run` is the one in which they were made."""
+    """Store decisions as one action. `run` is the run in which the user made them."""
     kind, note = marks.CLEAR if state == NONE else state, decisions[0].note if decisions else ""
-    anchors = _anchors(engine, project, decisions, run) if state != NONE else []
+    rows = _anchors(engine, project, decisions, run) if state != NONE else []
     with writing(engine) as session:
-        anchoring.keep(session, anchors)
+        anchors.keep(session, rows)
         return marks.change(session, project.id, kind, by, decisions, note)
 
 
 def _anchors(
     engine: Engine, project: Project, new: list[Mark], run: Run | None = None
 ) -> list[dict[str, object]]:
-    """What that run or the newest lacks for these marks. It is slow, and so comes before the lock."""
+    """Compute the missing anchors of `run`, or of the newest run.
+
+    This is slow, so it runs before any lock.
+    """
     with Session(engine) as session:
         found = session.get(Run, run.id) if run else queries.latest_whole_run(session, project)
-        return anchoring.missing(session, found, new) if found else []
+        return anchors.missing(session, found, new) if found else []
 
 
 def undo(engine: Engine, project: Project, action_id: int, by: str) -> TriageAction:
@@ -89,7 +91,7 @@ def undo(engine: Engine, project: Project, action_id: int, by: str) -> TriageAct
 
 def bring_in(engine: Engine, project: Project, data: bytes, by: str) -> TriageAction | None:
     found = triage_file.parse(data, "The file")
-    anchors = _anchors(engine, project, found)
+    rows = _anchors(engine, project, found)
     with writing(engine) as session:
-        anchoring.keep(session, anchors)
+        anchors.keep(session, rows)
         return marks.merge(session, project.id, by, found)

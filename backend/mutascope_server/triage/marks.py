@@ -1,4 +1,4 @@
-"""Reads and changes a project's triage."""
+"""Reads and changes a project's triage marks. Rows are only added, so that any action can be undone."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -17,7 +17,7 @@ from mutascope_server.triage.tables import MarkRow, TriageAction
 CLEAR, UNDO, IMPORT, SYNC = "clear", "undo", "import", "sync"
 _FIELDS = [getattr(MarkRow, name) for name in Mark._fields]
 _NOW = aliased(MarkRow)
-#: A row still says what holds, be it as the copy that an undo has put back.
+#: The SQL condition that a mark's row is in effect, either itself or as a copy that an undo restored.
 _STANDS = (
     select(_NOW.id)
     .where(_NOW.is_current, _NOW.project_id == MarkRow.project_id)
@@ -36,12 +36,12 @@ def stamp() -> str:
 
 
 def edition(session: Session, project_id: int) -> int:
-    """It goes up with every change."""
+    """Return the version of the project's marks, a number that grows with every change."""
     return session.scalar(select(func.max(TriageAction.id)).filter_by(project_id=project_id)) or 0
 
 
 def current(session: Session, project_id: int) -> list[Mark]:
-    """Oldest first."""
+    """Return the marks that are in effect, oldest first."""
     query = select(*_FIELDS).where(MarkRow.project_id == project_id, MarkRow.is_current, MarkRow.state != "")
     return list(map(Mark._make, session.connection().execute(query.order_by(MarkRow.id))))
 
@@ -51,7 +51,7 @@ def action_count(session: Session, project_id: int) -> int:
 
 
 def actions(session: Session, project_id: int, offset: int, limit: int) -> list[tuple[TriageAction, bool]]:
-    """Newest first, each with whether anything of it still stands."""
+    """Return a page of actions, newest first, each with whether any of its marks is still in effect."""
     stands = select(MarkRow.id).where(MarkRow.action_id == TriageAction.id, _STANDS).exists()
     query = select(TriageAction, stands).filter_by(project_id=project_id).order_by(TriageAction.id.desc())
     return [(row[0], row[1]) for row in session.execute(query.offset(offset).limit(limit))]
@@ -67,7 +67,7 @@ def of_action(session: Session, action_id: int, limit: int) -> list[Mark]:
 
 
 def record_of(session: Session, project_id: int, mark: Mark, limit: int) -> list[tuple[TriageAction, Mark]]:
-    """All that was said of its mutant, newest first."""
+    """Return the history of decisions on this mark's mutant, newest first."""
     is_it = (MarkRow.path == mark.path) & (MarkRow.anchor == mark.anchor)
     query = select(TriageAction, *_FIELDS).join(MarkRow).where(MarkRow.project_id == project_id, is_it)
     found = session.execute(query.order_by(MarkRow.id.desc()).limit(limit))
@@ -77,7 +77,7 @@ def record_of(session: Session, project_id: int, mark: Mark, limit: int) -> list
 def change(
     session: Session, project_id: int, kind: str, by: str, marks: Iterable[Mark], note: str = ""
 ) -> TriageAction | None:
-    """A mark without a state clears its place. None if everything is so already."""
+    """Store marks as one action, or return None if nothing changes. A mark with an empty state clears one."""
     lock(session, "triage", project_id)
     wanted = {(mark.path, mark.anchor): mark for mark in marks}
     known = _standing(session, project_id, [anchor for _, anchor in wanted])
@@ -106,7 +106,7 @@ def change(
 
 
 def undo(session: Session, project_id: int, action_id: int, by: str) -> TriageAction:
-    """Puts back what was there before it, except where someone has decided since."""
+    """Restore the marks that an action replaced, except where someone has decided again since."""
     lock(session, "triage", project_id)
     if not action(session, project_id, action_id):
         raise BadInput(f"The project has no triage action {action_id}.")
@@ -122,7 +122,7 @@ def undo(session: Session, project_id: int, action_id: int, by: str) -> TriageAc
 
 
 def merge(session: Session, project_id: int, by: str, marks: Sequence[Mark]) -> TriageAction | None:
-    """Takes in a file's marks, except where a later decision stands."""
+    """Import a file's marks, except where the database has a later decision."""
     lock(session, "triage", project_id)
     known = _standing(session, project_id, [mark.anchor for mark in marks])
     return change(
@@ -135,7 +135,7 @@ def merge(session: Session, project_id: int, by: str, marks: Sequence[Mark]) -> 
 
 
 def sync(session: Session, project_id: int, name: str, marks: Sequence[Mark]) -> None:
-    """Like `merge`, for the served folder's file. What has changed in it or is gone counts too."""
+    """Import the served folder's triage file. Unlike `merge`, this also follows edits and removals in it."""
     lock(session, "triage", project_id)
     known, held = _standing(session, project_id, None), {(mark.path, mark.anchor): mark for mark in marks}
     filed = {place: row for place, row in known.items() if row.is_filed}
@@ -161,9 +161,10 @@ def sync(session: Session, project_id: int, name: str, marks: Sequence[Mark]) ->
 def _is_news(mark: Mark, old: Any) -> bool:
     if old is None:
         return True
-    if old.kind == UNDO:  # it has put back a mark with its first time
+    # A mark that an undo restored keeps its old time, so compare with the time of the undo.
+    if old.kind == UNDO:
         return mark.at > f"{old.done.isoformat(timespec='seconds')}Z" or bool(old.state and mark.at == old.at)
-    # With the same time, it is that mark as someone has edited it in the file.
+    # If the times are equal, someone has edited this mark in the file by hand.
     return bool(mark.at > old.at or (old.state and mark.at == old.at))
 
 
@@ -172,7 +173,7 @@ def cleared(mark: Mark, by: str) -> Mark:
 
 
 def _standing(session: Session, project_id: int, anchors: list[str] | None) -> dict[tuple[str, str], Any]:
-    """The last row of each place, cleared ones too."""
+    """Return the latest row for each path and anchor, including rows that clear a mark."""
     query = select(
         *_FIELDS, MarkRow.id, MarkRow.is_filed, TriageAction.kind, TriageAction.at.label("done")
     ).join(TriageAction)

@@ -14,8 +14,7 @@ from mutascope_server.db.result_cache import ResultCache
 from mutascope_server.runs import queries
 from mutascope_server.runs.store import mutant_rows
 from mutascope_server.runs.tables import FileRow, Run
-from mutascope_server.triage import anchors as anchoring
-from mutascope_server.triage import marks
+from mutascope_server.triage import anchors, marks
 
 _RUNS, _FILES, _PROJECTS = 32, 20_000, 8
 Standings = dict[str, MarkMatch]
@@ -23,9 +22,9 @@ Standings = dict[str, MarkMatch]
 
 @dataclass
 class RunMarks:
-    #: Path to the standings of its survivors, by id.
+    #: The marks that match survivors, by path and then by mutant id.
     by_path: dict[str, Standings] = field(default_factory=dict)
-    #: The key of the group of each, by id.
+    #: The key of each marked survivor's group, by mutant id.
     groups: dict[str, str | None] = field(default_factory=dict)
 
     @cached_property
@@ -42,11 +41,11 @@ class RunMarks:
 
     @cached_property
     def in_groups(self) -> Counter[str | None]:
-        """A group's key to the number of its survivors that are dismissed."""
+        """Count the dismissed survivors in each group."""
         return Counter(self.groups[id] for id in self.dismissed)
 
     def score(self, run: Run, file: FileRow | None = None) -> float | None:
-        """The adjusted one."""
+        """Return the adjusted score, which leaves out equivalent and accepted survivors."""
         without = len(dismissed(self.by_path.get(file.path, {})) if file else self.dismissed)
         if not without:
             return run.score_of(file.counts) if file else run.score
@@ -59,7 +58,10 @@ class _OfFile(NamedTuple):
 
 
 class RunMarksCache:
-    """Remembers its results for runs, and for files, most of which are the same from run to run."""
+    """Matches marks with runs.
+
+    Results are also cached by file, since most files are the same in every run.
+    """
 
     def __init__(self) -> None:
         self._runs, self._files = ResultCache[RunMarks](_RUNS), ResultCache[_OfFile](_FILES)
@@ -81,7 +83,7 @@ class RunMarksCache:
 
     def _find(self, session: Session, run: Run, held: Sequence[Mark]) -> RunMarks:
         files = queries.files(session, run)
-        known = anchoring.bearing_on(run, files, held)
+        known = anchors.bearing_on(run, files, held)
         homeless = hash(tuple(known.homeless))
         keys: dict[FileRow, Hashable] = {
             file: (file.digest or (run.id, run.edition, file.id), homeless, *known.by_path.get(file.path, ()))
@@ -90,16 +92,16 @@ class RunMarksCache:
         }
         found = {file: own for file, key in keys.items() if (own := self._files.get(key)) is not None}
         if stale := [file for file in keys if file not in found]:
-            stored = anchoring.stored(session, stale)
-            read = anchoring.survivors(session, [file for file in stale if file not in stored], known)
+            stored = anchors.stored(session, stale)
+            read = anchors.survivors(session, [file for file in stale if file not in stored], known)
             for file in stale:
                 bearing = [*known.homeless, *known.by_path.get(file.path, ())]
                 if file in read:
                     own_standings = standings(read[file], bearing)
                     groups = {each.id: mutant_rows.grouping(each)[1] for each in read[file].mutants}
                 else:
-                    anchors, groups = stored.get(file, ({}, {}))
-                    own_standings = matched(anchors, bearing)
+                    by_id, groups = stored.get(file, ({}, {}))
+                    own_standings = matched(by_id, bearing)
                 made = _OfFile(own_standings, {id: groups[id] for id in own_standings})
                 found[file] = self._files.put(keys[file], made)
         return RunMarks(

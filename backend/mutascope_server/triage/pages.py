@@ -1,4 +1,4 @@
-"""A project's marks and their record, and the forms that change them."""
+"""The triage page, with a project's marks and their history, and the forms that change them."""
 
 from collections import Counter
 from typing import Annotated, Literal
@@ -20,14 +20,14 @@ from mutascope_server.runs.pages.mutant_cards import MutantCards, just_done
 from mutascope_server.runs.tables import MutantRow
 from mutascope_server.triage import decisions, marks
 from mutascope_server.triage.tables import TriageAction
-from mutascope_server.uploads.receiver import chunks
 from mutascope_server.web.addresses import project_path
 from mutascope_server.web.forms import FROM_OUR_PAGE, Form, own_page
 from mutascope_server.web.paging import PagePosition
 from mutascope_server.web.rendering import render
+from mutascope_server.web.request_body import read_body
 
 PER_PAGE = 100
-#: What a mark is in the newest run, if it does not hold there.
+#: A mark is lapsed if its function has changed in the newest run, and idle if it matches no survivor there.
 LAPSED, IDLE = "lapsed", "idle"
 
 router = APIRouter(include_in_schema=False)
@@ -83,12 +83,12 @@ def _is_served(request: Request, project: Project) -> bool:
 def _back(target: str, fallback: str, action: TriageAction | None) -> str:
     path, _, spot = own_page(target, fallback).partition("#")
     told = f"{'&' if '?' in path else '?'}triaged={action.id}" if action else ""
-    return path + told + f"#{spot}" * bool(spot)
+    return path + told + (f"#{spot}" if spot else "")
 
 
 @router.post("/runs/{run_id}/triage")
 def decide(request: Request, form: Form, session: Database, caller: Who, run: TriageableRun) -> Response:
-    """For the ticked survivors, or with `all` for those that the filters in `query` and `file` leave."""
+    """Mark the ticked survivors, or with `all` every survivor that the filters `query` and `file` select."""
     triaged, state = MutantCards(request, session, run).triaged, form.get("state", "")
     if "all" in form:
         selection = MutantFilter.of(dict(parse_qsl(form.get("query", "").replace("%00", ""))))
@@ -119,7 +119,7 @@ def undo(
 def clear(
     request: Request, form: Form, session: Database, caller: Who, project: TriageableProject
 ) -> Response:
-    """A ticked mark is named by its anchor and its path."""
+    """Remove the ticked marks. Each checkbox is named by its mark's anchor and path."""
     held = request.app.state.triages.marks(session, project.id)
     chosen = [marks.cleared(mark, caller.name) for mark in held if f"m:{mark.anchor}:{mark.path}" in form]
     made = decisions.record(request.app.state.engine, project, decisions.NONE, caller.name, chosen)
@@ -128,7 +128,7 @@ def clear(
 
 @router.post("/projects/{name}/triage/import", dependencies=FROM_OUR_PAGE)
 async def bring_in(request: Request, caller: Who, project: TriageableProject) -> dict[str, str]:
-    data = b"".join([chunk async for chunk in chunks(request, triage_file.MAX_BYTES)])
+    data = await read_body(request, triage_file.MAX_BYTES)
     made = await run_in_threadpool(decisions.bring_in, request.app.state.engine, project, data, caller.name)
     if not made:
         return {"message": "Nothing has changed: the project has these marks already, or later ones."}
@@ -137,10 +137,11 @@ async def bring_in(request: Request, caller: Who, project: TriageableProject) ->
 
 @router.post("/projects/{name}/triage/save")
 def save(request: Request, _: Form, session: Database, caller: Who, project: TriageableProject) -> Response:
-    """Into the served folder, whose file has just been taken in."""
+    """Write the project's marks to the triage file in the served folder."""
     if not (caller.has_all_rights and _is_served(request, project)):
         raise HTTPException(403, "Only the project of the served folder can be saved there, by an admin.")
     folder = request.app.state.pickup.project
-    triage_file.read(folder)  # one that cannot be read may hold marks that we lack
+    # This raises if the file is unreadable, so that we never overwrite marks that we have not imported.
+    triage_file.read(folder)
     triage_file.write(folder, marks.current(session, project.id))
     return RedirectResponse(f"{project_path(project.name)}/triage?saved=1", 303)

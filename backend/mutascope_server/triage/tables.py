@@ -1,4 +1,4 @@
-"""The tables of triage. Marks are only added, so they are its record too."""
+"""The tables of triage. Marks are only ever added, so the same rows serve as the history."""
 
 from datetime import datetime
 
@@ -27,7 +27,7 @@ class TriageAction(Base):
 
 
 class MarkRow(Base):
-    """The fields of a `Mark`. One with an empty state says that there is none any more."""
+    """A stored `Mark`. A row with an empty state records that the mark was removed."""
 
     __tablename__ = "mark"
     __table_args__ = (Index(None, "project_id", "is_current"),)
@@ -35,10 +35,10 @@ class MarkRow(Base):
     id: Mapped[int] = mapped_column(BIG, primary_key=True)
     project_id: Mapped[int] = mapped_column(ForeignKey("project.id", ondelete="CASCADE"))
     action_id: Mapped[int] = mapped_column(ForeignKey("triage_action.id", ondelete="CASCADE"), index=True)
-    #: The row that it follows.
+    #: The earlier row for the same mutant, which an undo restores.
     replaces: Mapped[int | None] = mapped_column(BIG)
     is_current: Mapped[bool]
-    #: The served folder's file said the same when it was last read, so a change there is news.
+    #: True if the served folder's triage file had this mark when last read. An edit there then overrides it.
     is_filed: Mapped[bool]
     path: Mapped[str]
     anchor: Mapped[str] = mapped_column(index=True)
@@ -55,7 +55,10 @@ class MarkRow(Base):
 
 
 class AnchorRow(Base):
-    """What marks are matched with, for all files with this `File.digest`. It can be made anew at any time."""
+    """The anchors of the survivors in all files with this `FileRow.digest`.
+
+    They can be recomputed at any time.
+    """
 
     __tablename__ = "anchored"
 

@@ -3,23 +3,22 @@
 import asyncio
 import re
 import tempfile
-from collections.abc import AsyncIterator
 from pathlib import Path
 
 import anyio
 from fastapi import HTTPException, Request
 from sqlalchemy import Engine
 
-from mutascope.errors import BadInput, TooLarge
+from mutascope.errors import BadInput
 from mutascope.formats.importers import MAX_BYTES, gunzip
 from mutascope.formats.importers.archives import is_packed
 from mutascope_server.db.database import DatabaseUnavailable
 from mutascope_server.uploads.store import NAME, StoredUpload, Upload, take
 from mutascope_server.uploads.worker_process import take_apart
+from mutascope_server.web.request_body import chunks
 
 #: Uploads that are arriving or waiting.
 MAX_PENDING = 100
-IDLE_SECONDS = 60
 #: Plain text up to this size is read in the server's own process.
 SMALL_BYTES = 4 * 2**20
 #: A process may take the base, and so many bytes for each of the upload's.
@@ -83,24 +82,6 @@ class UploadReceiver:
         return await anyio.to_thread.run_sync(
             take_apart, self._engine.url, path, upload, memory, limiter=self._large
         )
-
-
-async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
-    too_large = TooLarge(f"The request's body is larger than the limit of {limit:,} bytes.")
-    announced = request.headers.get("content-length", "")
-    if re.fullmatch("[0-9]{1,30}", announced) and int(announced) > limit:
-        raise too_large
-    stream, size = request.stream(), 0
-    while True:
-        with anyio.move_on_after(IDLE_SECONDS) as wait:
-            chunk = await anext(stream, None)
-        if wait.cancelled_caught:
-            raise HTTPException(408, f"No more of the request's body came for {IDLE_SECONDS} s.")
-        if chunk is None:
-            return
-        if (size := size + len(chunk)) > limit:
-            raise too_large
-        yield chunk
 
 
 def _head(path: Path) -> bytes:

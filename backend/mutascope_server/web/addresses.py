@@ -16,7 +16,10 @@ def is_loopback(address: str) -> bool:
 
 
 def is_allowed(header: str, names: Collection[str]) -> bool:
-    """Any web page can point a name of its own at 127.0.0.1 and read the answers, but not an address."""
+    """Check the Host header against DNS rebinding.
+
+    Another site can point a name of its own at 127.0.0.1, so we accept only IP addresses and known names.
+    """
     try:
         name = urlsplit(f"//{header}").hostname or ""
         if name != "localhost" and not name.endswith(".localhost") and name not in names:

@@ -11,8 +11,8 @@ from pydantic import BaseModel, ValidationError
 from mutascope.json_input import parse_json
 from mutascope.text import decode
 from mutascope_server.auth.guards import Who, require_proof
-from mutascope_server.uploads.receiver import chunks
 from mutascope_server.web.addresses import site_url
+from mutascope_server.web.request_body import read_body
 from mutascope_server.web.schemas import ErrorSchema, PageSchema
 
 PREFIX = "/api/v1"
@@ -68,10 +68,13 @@ PROVEN = [Depends(_proof)]
 
 
 def json_body(shape: type[BaseModel], example: str) -> Any:
-    """Whatever the Content-Type, since `curl -d` sends another."""
+    """Return a dependency that parses the body as JSON.
+
+    It ignores Content-Type, which `curl -d` sets wrongly.
+    """
 
     async def read(request: Request) -> BaseModel:
-        body = b"".join([chunk async for chunk in chunks(request, MAX_BYTES)])
+        body = await read_body(request, MAX_BYTES)
         try:
             text = decode(body).strip()
             return shape.model_validate(parse_json(text) if text else {})
@@ -87,5 +90,5 @@ def json_body(shape: type[BaseModel], example: str) -> Any:
 
 
 def described(shape: type[BaseModel]) -> dict[str, Any]:
-    """Such a body, for the OpenAPI document."""
+    """Describe a `json_body` for the OpenAPI document."""
     return {"requestBody": {"content": {"application/json": {"schema": shape.model_json_schema()}}}}

@@ -1,4 +1,4 @@
-"""Turns every failure into one shape: JSON under /api and /webhooks, and a page elsewhere."""
+"""Turns exceptions into responses: JSON under /api and /webhooks, and an error page elsewhere."""
 
 import logging
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ from mutascope_server.web.rendering import render
 
 _LOG = logging.getLogger("mutascope")
 _MAX_MESSAGE = 2000
-#: Python's own names for these differ between its versions.
+#: `HTTPStatus` names these two differently in different versions of Python.
 _CODES = {413: "too_large", 422: "invalid"}
 _UNAVAILABLE = (DatabaseUnavailable, OperationalError, TimeoutError, psycopg.OperationalError)
 
@@ -41,7 +41,7 @@ def error_response(
     caller = getattr(request.state, "caller", None)
     if status == 401 and caller and request.method == "GET":
         query = request.scope["query_string"].decode("latin-1")
-        here = quote(request.scope["path"]) + f"?{query}" * bool(query)
+        here = quote(request.scope["path"]) + (f"?{query}" if query else "")
         return RedirectResponse(f"/login?{urlencode({'next': here})}", 303)
     response = render("web/error.html", status, request=request, code=status, message=message)
     response.headers.update(headers or {})

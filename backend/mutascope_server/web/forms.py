@@ -15,13 +15,13 @@ from fastapi import Depends, HTTPException, Request
 from mutascope.review.gates import Gates
 from mutascope.text import storable
 from mutascope_server.auth import csrf
-from mutascope_server.uploads.receiver import chunks
+from mutascope_server.web.request_body import read_body
 
 MAX_BYTES = 2**16
 
 
 async def _fields(request: Request) -> dict[str, str]:
-    body = b"".join([chunk async for chunk in chunks(request, MAX_BYTES)])
+    body = await read_body(request, MAX_BYTES)
     fields = {name: storable(value) for name, value in parse_qsl(body.decode(errors="replace"), True)}
     if not csrf.is_form_token(request, fields.get("csrf", "")):
         raise HTTPException(
@@ -36,11 +36,11 @@ def _proof(request: Request) -> None:
 
 
 def own_page(target: str, fallback: str = "/") -> str:
-    """Browsers take `//host` and `/\\host` for another site."""
+    """Return `target` if it is a path on this site. Browsers take `//host` and `/\\host` for another site."""
     return target if re.fullmatch(r"/(?!/)[!-\[\]-~]*", target) else fallback
 
 
-#: For a file that one of our pages sends as the body.
+#: The CSRF check for a route whose body is a file, and so has no form field for the token.
 FROM_OUR_PAGE = [Depends(_proof)]
 Form = Annotated[dict[str, str], Depends(_fields)]
 
@@ -50,19 +50,19 @@ def shown(form: Mapping[str, str], name: str) -> str | None:
 
 
 def text(form: Mapping[str, str], name: str) -> str | None:
-    """None if it was left alone."""
+    """Return a text field's new value, or None if the user did not change it."""
     typed = form.get(name)
     return None if typed == shown(form, name) else typed
 
 
 def switch(form: Mapping[str, str], name: str) -> bool | None:
-    """Of a checkbox, which a browser sends only if it is ticked. None if it was left alone."""
+    """Return a checkbox's new state, or None if it is unchanged. Browsers send only the ticked ones."""
     is_on, before = name in form, shown(form, name)
     return None if before is not None and bool(before) == is_on else is_on
 
 
 def gates(form: Mapping[str, str], typed: str, stored: str) -> str:
-    """The stored gates, with those that were changed in the form. Each gate is a setting of its own."""
+    """Return the stored gates with the form's changes applied. Gates that the user did not edit stay."""
     if (before := shown(form, "gates")) is None:
         return typed
     old, new = (dataclasses.asdict(Gates.parse(each)) for each in (before, typed))

@@ -1,8 +1,7 @@
-"""`/metrics`. All comes from the database, so that every server gives the same, and names no project."""
+"""The Prometheus metrics. They are read from the database, so all servers agree, and name no project."""
 
 import hmac
 import os
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -32,7 +31,7 @@ def _gauge(name: str, meaning: str, labels: str, values: Mapping[Any, float]) ->
     return family
 
 
-class _Fleet(Collector):
+class _JobMetrics(Collector):
     def __init__(self, session: Session) -> None:
         self._session = session
 
@@ -40,52 +39,32 @@ class _Fleet(Collector):
         session, now = self._session, clock(self._session)
         jobs = dict(session.execute(select(Job.state, func.count()).group_by(Job.state)).all())
         yield _gauge("jobs", "Jobs by state.", "state", {state: jobs.get(state, 0) for state in State})
-        columns = (
-            Task.queue,
-            Task.state,
-            Task.not_before,
-            Task.failures,
-            (Task.size - Task.judged).label("left"),
-        )
-        found = session.execute(select(*columns).where(Task.state.in_(OPEN))).all()
-        tasks = {queue: [task for task in found if task.queue == queue] for queue in QUEUES}
-        counts = {
-            (queue, state): sum(task.state == state for task in tasks[queue])
-            for queue in QUEUES
-            for state in OPEN
-        }
+        counts = {(queue, state): 0 for queue in QUEUES for state in OPEN}
+        waits, left, failures = (dict.fromkeys(QUEUES, 0.0) for _ in range(3))
+        columns = Task.queue, Task.state, Task.not_before, Task.failures, Task.size, Task.judged
+        for task in session.execute(select(*columns).where(Task.state.in_(OPEN))):
+            counts[task.queue, task.state] += 1
+            left[task.queue] += task.size - task.judged
+            failures[task.queue] += task.failures
+            if task.state == State.QUEUED:
+                waits[task.queue] = max(waits[task.queue], (now - task.not_before).total_seconds())
         yield _gauge("tasks", "Tasks that have not ended.", "queue state", counts)
-        waits = {
-            queue: max(
-                [
-                    0.0,
-                    *((now - task.not_before).total_seconds() for task in some if task.state == State.QUEUED),
-                ]
-            )
-            for queue, some in tasks.items()
-        }
         yield _gauge("oldest_wait_seconds", "How long the oldest queued task has waited.", "queue", waits)
-        left = {queue: sum(task.left for task in some) for queue, some in tasks.items()}
         yield _gauge("mutants_left", "Mutants that open jobs have yet to judge.", "queue", left)
-        failures = {queue: sum(task.failures for task in some) for queue, some in tasks.items()}
         yield _gauge("task_failures", "Failed tries of the tasks that have not ended.", "queue", failures)
-        standings = nodes.statuses(session)
-        states = Counter(each.state for each in standings)
-        yield _gauge(
-            "nodes",
-            "Nodes of the last day.",
-            "state",
-            {state: states[state] for state in ("live", "stopped", "lost")},
-        )
-        slots = dict.fromkeys(((queue, state) for queue in QUEUES for state in ("free", "busy")), 0)
-        for node, _, work in (each for each in standings if each.state == "live"):
-            slots[node.queues[-1], "busy"] += len(work)
-            slots[node.queues[-1], "free"] += max(0, node.slots - len(work))
+        states = dict.fromkeys(("live", "stopped", "lost"), 0)
+        slots = {(queue, state): 0 for queue in QUEUES for state in ("free", "busy")}
+        for node, state, work in nodes.statuses(session):
+            states[state] += 1
+            if state == "live":
+                slots[node.queues[-1], "busy"] += len(work)
+                slots[node.queues[-1], "free"] += max(0, node.slots - len(work))
+        yield _gauge("nodes", "Nodes of the last day.", "state", states)
         yield _gauge("slots", "Slots of live nodes, without and with a GPU.", "kind state", slots)
 
 
 def _is_from_this_machine(request: Request) -> bool:
-    """A proxy connects from loopback too, so any sign of one counts against it."""
+    """A reverse proxy also connects from loopback, so a request with any sign of one counts as remote."""
     state, headers = request.app.state, request.headers
     is_forwarded = any(name in headers for name in ("forwarded", "x-forwarded-for", "x-real-ip"))
     is_named = not addresses.is_allowed(headers.get("host", "localhost"), ())
@@ -100,4 +79,4 @@ def metrics(request: Request) -> Response:
     if wanted and not hmac.compare_digest(hashed(given), hashed(f"Bearer {wanted}")):
         raise unauthorized(f"Send the value of {VARIABLE} as `Authorization: Bearer TOKEN`.")
     with Session(request.app.state.engine) as session:
-        return Response(generate_latest(_Fleet(session)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(generate_latest(_JobMetrics(session)), media_type=CONTENT_TYPE_PLAIN_0_0_4)

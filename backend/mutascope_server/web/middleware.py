@@ -1,4 +1,4 @@
-"""What is checked of every request, and added to every response."""
+"""Refuses requests from other sites or for unknown hosts, and adds security headers to every response."""
 
 from collections.abc import Collection
 
@@ -30,10 +30,12 @@ class SecurityMiddleware:
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
                 if not scope["path"].startswith("/static/"):
-                    headers["Cache-Control"] = "no-store"  # or Back would show a page after logging out
+                    # Otherwise the Back button would show a private page after logging out.
+                    headers["Cache-Control"] = "no-store"
             await send(message)
 
-        if scope.get("method") == "HEAD":  # the server still knows it for one, and sends no body
+        # Routes only know GET. uvicorn keeps the original scope, and so still omits the body.
+        if scope.get("method") == "HEAD":
             scope = {**scope, "method": "GET"}
         refused = self._refusal(Request(scope)) if scope["type"] == "http" else None
         await (refused or self._app)(scope, receive, with_headers)

@@ -1,4 +1,4 @@
-"""A report's sentences, figures and lines of code, as pieces for the templates."""
+"""Jinja filters that format a report's sentences, numbers and code."""
 
 import re
 import textwrap
@@ -10,7 +10,7 @@ _MOST_CHARACTERS, _MOST_LINES = 2000, 12
 
 
 def spans(sentence: str) -> list[tuple[bool, str]]:
-    """Each stretch, after whether it stood in backticks."""
+    """Split a sentence at its backticks, into pairs of whether the part is code and its text."""
     parts = re.split(r"`([^`\n]+)`", _clipped(sentence))
     return [(bool(place % 2), part) for place, part in enumerate(parts) if part]
 
@@ -18,7 +18,7 @@ def spans(sentence: str) -> list[tuple[bool, str]]:
 def code_lines(code: str, most: int = _MOST_LINES) -> list[list[ColouredText]]:
     text = textwrap.dedent(_clipped(code, _MOST_CHARACTERS * most // _MOST_LINES)).rstrip()
     lines = into_lines(Highlighted(text).pieces(0, len(text)))
-    return lines[:most] + [[ColouredText("…", "comment")]] * (len(lines) > most)
+    return [*lines[:most], [ColouredText("…", "comment")]] if len(lines) > most else lines
 
 
 def figure(value: float) -> str:
@@ -26,22 +26,18 @@ def figure(value: float) -> str:
 
 
 def points(change: float) -> str:
-    """Of a score."""
+    """Format a change of score, in percentage points."""
     return f"{change:+.1f}".replace("-", "\u2212") if abs(change) >= 0.05 else "±0"
 
 
 def brief(seconds: float) -> str:
-    return (
-        duration(seconds)
-        if seconds >= 0.9995
-        else f"{1000 * seconds:.0f} ms"
-        if seconds >= 0.001
-        else "< 1 ms"
-    )
+    if seconds >= 0.9995:
+        return duration(seconds)
+    return f"{1000 * seconds:.0f} ms" if seconds >= 0.001 else "< 1 ms"
 
 
 def share(value: float) -> str:
-    """Of a tolerance. What stayed inside it must not read as all of it, nor a small error as none."""
+    """Format the share of a tolerance that was used. It is never rounded to 0% or up to 100%."""
     if 0 < value < 0.001:
         return "under 0.1%"
     return "over 99%" if 0.99 < value < 1 else f"{100 * float(value):.{2 if value < 0.99 else 3}g}%"

@@ -8,8 +8,8 @@ from mutascope_server.forges import signatures, webhooks
 from mutascope_server.forges.model import GITHUB, GITLAB
 from mutascope_server.pulls.tables import DeliveryState
 from mutascope_server.pulls.webhooks import inbox
-from mutascope_server.uploads.receiver import chunks
 from mutascope_server.web.addresses import site_url
+from mutascope_server.web.request_body import chunks
 from mutascope_server.web.schemas import ApiModel, ErrorSchema
 
 MAX_BYTES = webhooks.BODY_LIMIT
