@@ -209,9 +209,8 @@ def load_settings(project: Path, flags: Mapping[str, Any]) -> Settings:
 def remembered(settings: Settings) -> dict[str, Any]:
     """For a report's `engine`: how its tests were run, where that is not the default."""
     plain = Settings(settings.project)
-    found = {
-        _KEYS[name]: value for name in _OF_A_RUN if (value := getattr(settings, name)) != getattr(plain, name)
-    }
+    changed = (name for name in _OF_A_RUN if getattr(settings, name) != getattr(plain, name))
+    found = {_KEYS[name]: getattr(settings, name) for name in changed}
     if settings.max_memory:
         found["max-memory"] = settings.max_memory / 2**20
     return {"settings": found} if found else {}

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from mutascope.errors import BadInput
-from mutascope.settings_file import MAX_BYTES, NAME, WHERE, is_like, tables_of_ours, toml
+from mutascope.settings_file import MAX_BYTES, NAME, PYTEST_FILES, WHERE, is_like, tables_of_ours, toml
 from mutascope.text import read_text
 
 #: Other tools take their settings from these, so users try them.
-_SHARED = ("setup.cfg", "tox.ini", "tox.toml", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
+_SHARED = {*PYTEST_FILES, "tox.toml"} - {"pyproject.toml"}
 #: A name and the suffix of a settings file. A copy such as `mutascope.toml.bak` is not meant to be read.
 _FILE = re.compile(r"\.?([\w-]+?)(?:rc)?(?:\.(?:to?m?l|tmol|tom|ini|cfg|conf|config|ya?ml|json))?(?:\.txt)?")
 _SECTION = re.compile(r"^\[(?:tools?[:.])?([\w-]+)[].:]", re.MULTILINE | re.IGNORECASE)

@@ -15,12 +15,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import object_session
 
 from mutascope.report.causes import CAUSES
-from mutascope.report.model import SURVIVORS, THRESHOLDS, covered_score, percent
+from mutascope.report.model import DISMISSING, SURVIVORS, THRESHOLDS, covered_score, percent
 from mutascope.report.sections import remedies
 from mutascope.report.sections.findings import RULES
 from mutascope.report.sections.optimizers import RESULTS
 from mutascope.report.triage import file as triage_file
-from mutascope.report.triage.marks import DISMISSING, STATES, can_mark
+from mutascope.report.triage.marks import STATES, can_mark
 from mutascope.text import digest_of, duration, headline, plural, storable
 from mutascope_server.auth import csrf
 from mutascope_server.auth.roles import Right

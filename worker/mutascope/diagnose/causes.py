@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mutascope.diagnose import moved_values as moving
-from mutascope.diagnose.definitions import FUNCTIONS, Definition, Definitions
+from mutascope.diagnose.definitions import Definition, Definitions
 from mutascope.diagnose.findings import FindingCollector
 from mutascope.diagnose.observed import Facts, ObservedSuite, ObservedTest
 from mutascope.diagnose.skipped_tests import SkippedTestReach
@@ -14,6 +14,7 @@ from mutascope.diagnose.weak_inputs import EditContext, Weakness, weaknesses
 from mutascope.lint import Linter
 from mutascope.mutate.generate import Candidate
 from mutascope.report.sections.evidence import Evidence, EvidenceTest
+from mutascope.syntax.queries import FunctionNode
 from mutascope.text import headline, plural
 
 _LISTED = 10
@@ -145,7 +146,7 @@ class Diagnoser:
             for position, at in ((mutant.start, start), (mutant.end, end))
         ]
         nodes = _around(self._definitions.tree(path), *span)
-        if not any(isinstance(node, FUNCTIONS) for node in nodes[:-1]):
+        if not any(isinstance(node, FunctionNode) for node in nodes[:-1]):
             return []
         return weaknesses(EditContext(nodes, text[start:end], mutant.replacement, facts))
 

@@ -6,13 +6,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from importlib.util import decode_source
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from mutascope.syntax import parse
-from mutascope.text import decode
+from mutascope.syntax import try_parse
+from mutascope.syntax.queries import DefinitionNode, FunctionNode, chain
 
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DEFINING = re.compile(rb"^[ \t]*(?:async +)?(?:def|class) +(\w+)|^(\w+) *[:=]", re.MULTILINE)
 
 
@@ -30,7 +30,7 @@ class Definition:
 
     @property
     def is_function(self) -> bool:
-        return isinstance(self.node, FUNCTIONS)
+        return isinstance(self.node, FunctionNode)
 
     @property
     def qualified(self) -> str:
@@ -44,7 +44,7 @@ class Definition:
     @functools.cached_property
     def body(self) -> frozenset[int]:
         """The lines that run only when it is called, or when one of its methods is."""
-        if isinstance(self.node, FUNCTIONS):
+        if isinstance(self.node, FunctionNode):
             # On the line of its `def`, a body cannot be told from the definition.
             return frozenset(range(self.node.body[0].lineno, self.rows.stop))
         return frozenset[int]().union(*(member.body for member in self.members))
@@ -66,13 +66,13 @@ class Definitions:
         self._imports = functools.cache(self._imports_of)
 
     def _tree(self, path: str) -> ast.Module:
-        try:
-            return parse(self._files.get(path, b""))
-        except SyntaxError:
-            return ast.Module([], [])
+        return try_parse(self._files.get(path, b"")) or ast.Module([], [])
 
     def _lines(self, path: str) -> list[str]:
-        return re.split(r"\r\n?|\n", decode(self._files.get(path, b"\n\n"), "replace"))
+        try:
+            return decode_source(self._files.get(path, b"\n\n")).split("\n")
+        except (SyntaxError, UnicodeError, LookupError):
+            return []
 
     def holds(self, path: str, word: str) -> bool:
         return word.encode() in self._files.get(path, b"")
@@ -113,12 +113,13 @@ class Definitions:
                 if "*" in imports and module == "":
                     yield Mention(name, node.lineno, imports["*"][0])
             elif isinstance(node, ast.Attribute):
-                *chain, root = _chain(node.value)
-                module, name = imports.get(root, ("", ""))
+                head, attributes = chain(node.value)
+                module, name = imports.get(head.id if isinstance(head, ast.Name) else "", ("", ""))
                 if module is not None:
                     yield Mention(node.attr, node.end_lineno or node.lineno, None)
                 if module:
-                    yield Mention(node.attr, node.end_lineno or node.lineno, ".".join([module, name, *chain]))
+                    dotted = ".".join([module, name, *attributes])
+                    yield Mention(node.attr, node.end_lineno or node.lineno, dotted)
             elif isinstance(node, ast.BinOp | ast.Subscript):
                 yield Mention("__", node.lineno, None)
 
@@ -163,18 +164,9 @@ class Definitions:
         return found
 
 
-def _chain(node: ast.expr) -> list[str]:
-    """`a.b.c` as c, b, a. It ends in "" where something else than a name starts it."""
-    names = []
-    while isinstance(node, ast.Attribute):
-        names.append(node.attr)
-        node = node.value
-    return [*names, node.id if isinstance(node, ast.Name) else ""]
-
-
 def _definitions(path: str, scope: ast.AST, owner: Definition | None) -> Iterator[Definition]:
     for node in ast.iter_child_nodes(scope):
-        if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+        if isinstance(node, DefinitionNode):
             found = Definition(path, node.name, node, owner)
             if isinstance(node, ast.ClassDef):
                 found.members = list(_definitions(path, node, found))

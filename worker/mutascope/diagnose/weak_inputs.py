@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from mutascope.diagnose.definitions import FUNCTIONS
 from mutascope.diagnose.observed import Facts
 from mutascope.syntax import unparse
+from mutascope.syntax.queries import FunctionNode
 from mutascope.text import plural
 
 _SWAPS = {
@@ -78,7 +78,7 @@ class EditContext:
 
     @cached_property
     def parameters(self) -> set[str]:
-        function = next(node for node in reversed(self.nodes[:-1]) if isinstance(node, FUNCTIONS))
+        function = next(node for node in reversed(self.nodes[:-1]) if isinstance(node, FunctionNode))
         return {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
 
     def is_given(self, name: str, fact: str) -> bool:
@@ -206,7 +206,7 @@ def _one_step(edit: EditContext) -> Iterator[Weakness]:
                 yield Weakness(
                     "single-step", f"The loop over `{name}` only ever ran once.", "over several steps"
                 )
-    name = next(node.name for node in edit.nodes if isinstance(node, FUNCTIONS))
+    name = next(node.name for node in edit.nodes if isinstance(node, FunctionNode))
     has_loop = any(isinstance(node, ast.For | ast.While) for node in edit.nodes) and "train" in name
     if is_carried and _STATEFUL.search(name) and edit.facts["calls"] == 1 and not has_loop:
         yield Weakness("single-step", f"No test calls `{name}` a second time.", "over several steps")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mutascope.lint.analysis.parsed_file import ParsedFile
+from mutascope.lint.analysis.scopes import ParsedFile
 from mutascope.report.sections.findings import Finding
 
 #: Those of `report.findings.RULES` that source alone can show.

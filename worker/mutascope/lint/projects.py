@@ -12,20 +12,11 @@ from typing import Any
 from mutascope.errors import BadInput
 from mutascope.lint.analysis.layout import Conventions, matches_glob
 from mutascope.mutate.targets import is_environment, matches, python_files
+from mutascope.settings_file import PYTEST_FILES
 from mutascope.syntax.source import MAX_BYTES
 from mutascope.text import read_text
 
-#: In the order in which pytest tries them, each with its section.
-_SETTINGS = {
-    "pytest.toml": "pytest",
-    ".pytest.toml": "pytest",
-    "pytest.ini": "pytest",
-    ".pytest.ini": "pytest",
-    "pyproject.toml": "pytest",
-    "tox.ini": "pytest",
-    "setup.cfg": "tool:pytest",
-}
-_MARKERS = (*_SETTINGS, "setup.py", "mutascope.toml", ".git")
+_MARKERS = (*PYTEST_FILES, "setup.py", "mutascope.toml", ".git")
 _NOT_ENTERED = ("*.egg", "_darcs", "build", "CVS", "dist", "venv", "{arch}")
 
 
@@ -140,7 +131,7 @@ def _is_skipped(path: str, prefix: str, globs: tuple[str, ...]) -> bool:
 
 
 def _pytest_settings(root: Path) -> Mapping[str, Any]:
-    for name, section in _SETTINGS.items():
+    for name, section in PYTEST_FILES.items():
         if not (path := root / name).is_file():
             continue
         text = read_text(path, MAX_BYTES)

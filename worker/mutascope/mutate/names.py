@@ -160,11 +160,9 @@ def spelling(site: Site, wanted: str) -> str:
     """How code at a site can name `jax.lax.stop_gradient` without a new import. Empty if it cannot."""
     names = {name for table in _visible(site) for name in table if name.isidentifier()}
     names.update(_CUSTOMARY.keys() & _used_names(site.tree.root))
-    found = [
-        name + wanted[len(meant) :]
-        for name in names
-        if (meant := resolve_name(site, name)) and f"{wanted}.".startswith(f"{meant}.")
-    ]
+    meanings = {name: resolve_name(site, name) for name in names}
+    prefixes = (name for name, meant in meanings.items() if meant and f"{wanted}.".startswith(f"{meant}."))
+    found = [name + wanted[len(meanings[name]) :] for name in prefixes]
     return min(found, key=lambda text: (text.count("."), text), default="")
 
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 from mutascope.report.lines import Lines, split_lines
 from mutascope.report.model import Position
 
-Text = TypeVar("Text", str, list[str])
+Text = TypeVar("Text", str, list[str], tuple[str, ...])
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,8 @@ def shared_ends(old: Text, new: Text) -> tuple[int, int]:
     return head, tail
 
 
-def differing(old: list[str], new: list[str]) -> tuple[int, list[str], list[str]]:
-    """The index of the first line that differs, and each side from there to the last that does."""
+def differing(old: Text, new: Text) -> tuple[int, Text, Text]:
+    """The index of the first line or token that differs, and each side from there to the last that does."""
     head, tail = shared_ends(old, new)
     return head, old[head : len(old) - tail], new[head : len(new) - tail]
 

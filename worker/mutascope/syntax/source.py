@@ -1,7 +1,6 @@
 """Decodes a Python file as the interpreter does, and encodes an edited text back to the same bytes."""
 
 import io
-import re
 import tokenize
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,10 +49,6 @@ class SourceFile:
         except (SyntaxError, UnicodeError, LookupError) as error:
             raise Unreadable(f"cannot decode it: {error}; save it as UTF-8") from None
         return source
-
-    def lines(self) -> list[str]:
-        """Without their endings, and split only where Python ends a line."""
-        return re.split(r"\r\n?|\n", self.text)
 
     def edited(self, start: int, end: int, replacement: str) -> bytes:
         return (self.text[:start] + replacement + self.text[end:]).encode(self.encoding)

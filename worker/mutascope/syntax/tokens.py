@@ -5,7 +5,7 @@ The standard library's tokenizer would not do, since it splits f-strings differe
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 #: Formatters add and drop these.
@@ -88,19 +88,6 @@ def scan(text: str, language: str) -> Iterator[CodeToken]:
 
 def words(text: str, language: str) -> tuple[str, ...]:
     return tuple(token.text for token in scan(text, language) if token.text not in LAYOUT)
-
-
-def common_start(one: Sequence[object], other: Sequence[object]) -> int:
-    """How many items they share at the start."""
-    differing = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))
-
-
-def difference(old: tuple[str, ...], new: tuple[str, ...]) -> tuple[int, tuple[str, ...], tuple[str, ...]]:
-    """How many words they share at the start, and what is left of each without their common ends."""
-    head = common_start(old, new)
-    tail = common_start(old[head:][::-1], new[head:][::-1])
-    return head, old[head : len(old) - tail], new[head : len(new) - tail]
 
 
 def literal_key(value: object) -> str:

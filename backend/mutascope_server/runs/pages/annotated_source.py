@@ -8,10 +8,9 @@ from dataclasses import dataclass, replace
 from itertools import dropwhile
 from typing import NamedTuple
 
-from mutascope.report.diff import hunk, old_and_new, split_rows
+from mutascope.report.diff import differing, hunk, old_and_new, split_rows
 from mutascope.report.lines import Lines
 from mutascope.report.model import Lack, Mutant
-from mutascope.syntax.tokens import difference
 from mutascope_server.web.highlight import ColouredText, Highlighted, into_lines
 
 #: A diff shows this many characters on each side of its change, and of the change itself.
@@ -130,7 +129,7 @@ def sides(rows: str, language: str = "python") -> DiffSides:
     top, middle, bottom = split_rows(rows.split("\n") if rows else [])
     old, new = ("".join(f"{line}\n" for line in side) for side in old_and_new(middle))
     words = [tuple(re.findall(r"\w+|\W", text)) for text in (old, new)]
-    at, removed, added = difference(*words)
+    at, removed, added = differing(*words)
     start = len("".join(words[0][:at]))
 
     def lines(text: str, low: int = 0, size: int = 0) -> list[list[ColouredText]]:

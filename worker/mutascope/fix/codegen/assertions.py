@@ -8,6 +8,7 @@ from typing import Any
 
 from mutascope.fix.codegen import literals
 from mutascope.fix.codegen.literals import NUMPY, PYTEST, TORCH, literal
+from mutascope.float_types import FLOATS
 
 #: As `probe.replay.readings` gives it, with `rtol` and `atol`.
 Pin = dict[str, Any]
@@ -15,7 +16,6 @@ Pin = dict[str, Any]
 #: Their first use imports much: torch's takes about a second.
 HELPERS = ("assert_close", "assert_allclose")
 _PICKED = re.compile(r"\[::\d+\]$|\.mean\(\)$")
-_RELATIVE = {"float64": 1e-6, "float32": 1e-4, "float16": 1e-2, "bfloat16": 5e-2}
 #: Times the move that a few last bits in every inexact operation have caused.
 _ROOM = 10
 #: A value that needs a wider absolute tolerance than this share of itself, and than this, says nothing.
@@ -27,7 +27,7 @@ def pins_of(readings: Iterable[Pin], text: str) -> list[Pin]:
     coarsest = next((name for name in ("bfloat16", "float16", "float32") if name in text), "float64")
     if coarsest == "float64" and re.search(r"\b(torch|jnp)\b", text) and "rates = []" not in text:
         coarsest = "float64" if "float64" in text else "float32"
-    return [pin for each in readings if (pin := _pinned(each, _RELATIVE[coarsest]))]
+    return list(filter(None, (_pinned(each, FLOATS[coarsest].fix_rtol) for each in readings)))
 
 
 def _pinned(reading: Pin, relative: float) -> Pin | None:
@@ -40,7 +40,7 @@ def _pinned(reading: Pin, relative: float) -> Pin | None:
     values = reading["values"]
     if any(map(math.isnan, values)) or not all(map(math.isfinite, reading["noise"])):
         return None
-    relative = max(relative, _RELATIVE[reading["dtype"]])
+    relative = max(relative, FLOATS[reading["dtype"]].fix_rtol)
     scale = max((abs(each) for each in values if math.isfinite(each)), default=0.0)
     beyond = (
         _ROOM * noise - relative * abs(each) for each, noise in zip(values, reading["noise"], strict=True)

@@ -72,11 +72,10 @@ class PatchDraft:
 
     def part(self, path: str) -> "PatchDraft":
         """What kills the survivors of one file."""
-        edits = [
-            dataclasses.replace(each, mutants=own)
-            for each in self.edits
-            if (own := tuple(mutant for mutant in each.mutants if mutant.source.path == path))
-        ]
+        edits = []
+        for each in self.edits:
+            if own := tuple(mutant for mutant in each.mutants if mutant.source.path == path):
+                edits.append(dataclasses.replace(each, mutants=own))
         tests = (each for each in self.tests if each.mutants[0].source.path == path)
         return dataclasses.replace(self, edits=tuple(edits), tests=tuple(tests))
 

@@ -98,11 +98,8 @@ class InputSearch:
     def _drop_unreached(self) -> None:
         """Forgets the equal results of calls that ran a mutant's line, but not its part of it."""
         same = self.seen.same
-        originals = {
-            raising: each
-            for each in self._left()
-            if same[each] and (raising := self._focus[each].raising_mutant)
-        }
+        candidates = {self._focus[each].raising_mutant: each for each in self._left() if same[each]}
+        originals = {raising: each for raising, each in candidates.items() if raising}
         work = {raising: self._picked(each, same[each], _MOST) for raising, each in originals.items()}
         for raising, answers in self._replays.compare(work, False).items():
             pairs = zip(work[raising], answers, strict=True)

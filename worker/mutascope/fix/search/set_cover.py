@@ -31,7 +31,8 @@ def greedy(kills: Mapping[T, Set[M]], wanted: Set[M], cost: Callable[[T], float]
 
 def cover(trials: Iterable[ReplayTrial], wanted: Set[Candidate]) -> list[tuple[ReplayTrial, set[Candidate]]]:
     """Trajectories come first, as they follow what an optimizer or its kin is for."""
-    kills = {trial: found for trial in trials if (found := _killed_by_short_test(trial, wanted))}
+    kills = {trial: _killed_by_short_test(trial, wanted) for trial in trials}
+    kills = {trial: found for trial, found in kills.items() if found}
     # Asserting on state ties a test to how the code is built, so results weigh more.
     weight = {
         trial: trial.cost + 0.3 * sum(assertion_cost(trial.pins[at]) for at in assertions(trial, found))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from mutascope.float_types import FLOATS
 from mutascope.lint.analysis.names import ExternalName, NameOrigin
 from mutascope.lint.analysis.values import LocalValues
 from mutascope.syntax.queries import argument, last_name
@@ -21,7 +22,7 @@ _DISTANCES = ("torch.dist", "torch.nn.functional.mse_loss", "torch.nn.functional
 _ABSOLUTE = ("atol", "abs_tol", "delta")
 #: The absolute tolerance of a call that has only the two values.
 _DEFAULTS = {
-    "torch.testing.assert_close": 1e-5,
+    "torch.testing.assert_close": FLOATS["float32"].atol,
     "torch.allclose": 1e-8,
     "numpy.allclose": 1e-8,
     "numpy.isclose": 1e-8,
@@ -155,7 +156,7 @@ def _of_call(values: LocalValues, call: ast.Call, name: str, receiver: ast.expr 
         atol = _DEFAULTS.get(full_name or name)
         is_of_tensors = all(isinstance(values.follow(each), ast.Call) for each in call.args)
         if name == "assert_close" and atol and (values.may_be_double or not is_of_tensors):
-            atol = 1e-7
+            atol = FLOATS["float64"].atol
     is_scalar = full_name.startswith(("math.", "cmath.", "operator."))
     return CheckedPair(call, actual, expected, name, name in _BROADCASTING and not is_scalar, rtol, atol)
 

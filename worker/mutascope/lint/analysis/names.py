@@ -7,8 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from mutascope.lint.analysis.layout import ProjectLayout, folders_above, is_testing_name
-from mutascope.lint.analysis.parsed_file import read
-from mutascope.lint.analysis.scopes import CodeScope, NameBinding
+from mutascope.lint.analysis.scopes import CodeScope, NameBinding, read
 from mutascope.syntax.queries import DefinitionNode, chain
 from mutascope.syntax.source import Unreadable
 

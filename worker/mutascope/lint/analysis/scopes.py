@@ -1,13 +1,50 @@
-"""A module, class or function, with the nodes and names that are its own."""
+"""Parses a test file, and indexes the nodes and names of each module, class and function in it."""
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
-from mutascope.lint.analysis.parsed_file import ParsedFile
+from mutascope.syntax import parse
 from mutascope.syntax.queries import DefinitionNode, FunctionNode
+from mutascope.syntax.source import SourceFile, Unreadable
+
+_STARTS_CODE = re.compile(r"\s*(?:[#@\"']|(?:async|class|def|from|if|import|try|with)\b|[\w.]+\s*[=(\[])")
+
+
+@dataclass(frozen=True, eq=False)
+class ParsedFile:
+    path: str
+    lines: list[str]
+    tree: ast.Module
+
+    def line(self, number: int) -> str:
+        return self.lines[number - 1] if 0 < number <= len(self.lines) else ""
+
+
+def read(path: str, data: bytes) -> ParsedFile:
+    """Raises Unreadable."""
+    lines = re.split(r"\r\n?|\n", SourceFile.decode(path, data).text)
+    try:
+        return ParsedFile(path, lines, _parse(lines))
+    except Unreadable:
+        start = next((index for index, line in enumerate(lines) if _STARTS_CODE.match(line)), len(lines))
+        # Pasted code has a title or a fence around it. They become blank, so that lines keep their numbers.
+        code = ["" if index < start or line.startswith("```") else line for index, line in enumerate(lines)]
+        if code == lines or not any(code):
+            raise
+    return ParsedFile(path, lines, _parse(code))
+
+
+def _parse(lines: list[str]) -> ast.Module:
+    try:
+        return parse("\n".join(lines))
+    except SyntaxError as error:
+        raise Unreadable(f"line {error.lineno}: {error.msg}" if error.lineno else error.msg) from None
+
 
 N = TypeVar("N", bound=ast.AST)
 _DEFINITIONS = frozenset({ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef})

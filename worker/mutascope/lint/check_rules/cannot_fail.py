@@ -17,7 +17,7 @@ from mutascope.lint.analysis.comparisons import (
 )
 from mutascope.lint.analysis.scopes import line_of
 from mutascope.lint.check_rules.always_true import Reason, always_true, compares_booleans, compares_nothing
-from mutascope.lint.check_rules.caught_failures import catching_block, is_assertion
+from mutascope.lint.check_rules.swallowed_checks import catching_block, is_assertion
 from mutascope.lint.flaws import Flaw
 from mutascope.syntax.queries import constant, last_name, quoted, words
 

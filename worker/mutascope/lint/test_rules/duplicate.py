@@ -67,10 +67,11 @@ class Duplicates:
         assert isinstance(function.node, FunctionNode)
         text = _dumped([function.node.args, *function.decorators, *function.statements])
         # A decorator's or a default's name may have been bound anew between the two.
+        bound = (subject.module.bindings.get(name.id, []) for name in function.header.all(ast.Name))
         rebound = [
             sum(each.node.lineno < function.line for each in bindings if hasattr(each.node, "lineno"))
-            for name in function.header.all(ast.Name)
-            if len(bindings := subject.module.bindings.get(name.id, [])) > 1
+            for bindings in bound
+            if len(bindings) > 1
         ]
         return text, tuple(rebound), tuple(map(self._setting, subject.owners))
 

@@ -184,11 +184,8 @@ def _both(
         pair_by_excerpt(pairing, old, new, whole_sides, base.tool == head.tool)
     else:
         pair_by_source(pairing, old, new)
-    entries = [
-        SurvivorChange(change, pairing.olds[a], pairing.news[b])
-        for a, b in pairing.pairs
-        if (change := _change(pairing.olds[a], pairing.news[b]))
-    ]
+    pairs = ((pairing.olds[a], pairing.news[b]) for a, b in pairing.pairs)
+    entries = [SurvivorChange(_change(*pair), *pair) for pair in pairs if _has_survivor(pair)]
     for number in pairing.left[0]:
         if pairing.olds[number].status in SURVIVORS:
             is_sure = head_is_whole and number not in pairing.doubtful[0]
@@ -208,11 +205,14 @@ def _both(
     return FileChanges(old_path, new_path, entries, unlisted)
 
 
-def _change(base: Mutant, head: Mutant) -> Change | None:
-    if head.status in SURVIVORS:
-        if base.status in SURVIVORS:
-            return Change.UNCHANGED
-        return Change.REGRESSED if base.status in DETECTED else Change.UNKNOWN
-    if base.status in SURVIVORS:
+def _has_survivor(pair: tuple[Mutant, Mutant]) -> bool:
+    return pair[0].status in SURVIVORS or pair[1].status in SURVIVORS
+
+
+def _change(base: Mutant, head: Mutant) -> Change:
+    """At least one of the two is a survivor."""
+    if head.status not in SURVIVORS:
         return Change.FIXED if head.status in DETECTED else Change.UNKNOWN
-    return None
+    if base.status in SURVIVORS:
+        return Change.UNCHANGED
+    return Change.REGRESSED if base.status in DETECTED else Change.UNKNOWN

@@ -9,7 +9,6 @@ from mutascope.report.comparison.compared_file import ComparedFile
 from mutascope.report.comparison.excerpts import Excerpt, excerpts, in_order
 from mutascope.report.comparison.pairing import Key, Pairing
 from mutascope.report.model import DETECTED
-from mutascope.syntax.tokens import common_start
 
 
 def pair_by_names(
@@ -23,7 +22,7 @@ def pair_by_names(
     olds, news = orders = in_order(old), in_order(new)
     names = [[sides[side][number].edit for number in orders[side]] for side in (0, 1)]
     if names[0] == names[1] or is_whole:
-        head, tail = common_start(*names), common_start(names[0][::-1], names[1][::-1])
+        head, tail = _common_start(*names), _common_start(names[0][::-1], names[1][::-1])
         # Where the two overlap, any of a run of like edits may be the one that has come or gone.
         overlap = 0 if names[0] == names[1] else max(0, head + tail - min(len(olds), len(news)))
         places = [*range(head - overlap), *(-1 - at for at in range(tail - overlap) if names[0] != names[1])]
@@ -40,6 +39,11 @@ def pair_by_names(
     if is_whole:
         by_name = [_if_unique([(each.edit, each.own) for each in side], side) for side in sides]
         pairing.pair(by_name[0], by_name[1])
+
+
+def _common_start(one: list[Hashable], other: list[Hashable]) -> int:
+    differing = (at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
+    return next(differing, min(len(one), len(other)))
 
 
 def _if_unique(marks: list[Hashable], side: list[Excerpt]) -> Key:

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mutascope.report.comparison.statements import Outline, OutlineStatement
+from mutascope.report.diff import differing
 from mutascope.report.lines import Lines
 from mutascope.report.model import FileReport, Lack, Mutant
-from mutascope.syntax.tokens import difference, words
+from mutascope.syntax.tokens import words
 
 #: A longer span is known by its two ends, and a longer token is not read again for each mutant in it.
 _MAX_TOKENS, _MAX_CHARACTERS = 400, 20_000
@@ -69,7 +70,7 @@ class ComparedFile:
         if (low - start) + (end - high) > _MAX_CHARACTERS:
             return StatementEdit(statement, first, (low - start, high - low, mutant.replacement))
         new = words(text[start:low] + mutant.replacement + text[high:end], self.language)
-        shared, removed, added = difference(old, new)
+        shared, removed, added = differing(old, new)
         if not removed and not added:  # it changes only what words leave out
             return StatementEdit(statement, first, (old, "".join(mutant.replacement.split())))
         return StatementEdit(statement, first + shared, (removed, added))

@@ -6,9 +6,9 @@ from itertools import chain, groupby
 from typing import NamedTuple
 
 from mutascope.report.comparison.compared_file import ComparedFile
-from mutascope.report.diff import hunk, marked_lines, split_rows
+from mutascope.report.diff import differing, hunk, marked_lines, split_rows
 from mutascope.report.model import Lack, Mutant
-from mutascope.syntax.tokens import difference, words
+from mutascope.syntax.tokens import words
 
 _NEIGHBOURS = 12
 _MAX_LINE = 2000
@@ -84,6 +84,6 @@ def _from_rows(rows: list[str], name: Hashable | None, language: str) -> Excerpt
     above, below = row_words(top, language), row_words(bottom, language)
     old = row_words([row for row in middle if not row.startswith("+")], language)
     new = row_words([row for row in middle if not row.startswith("-")], language)
-    at, removed, added = difference(old, new)
+    at, removed, added = differing(old, new)
     edit = (removed, added) if removed or added else "".join("".join(middle).split())
     return Excerpt(edit, True, True, old, above, below, above + old[:at], old[at + len(removed) :] + below)

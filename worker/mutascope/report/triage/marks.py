@@ -6,9 +6,8 @@ from posixpath import basename
 from typing import NamedTuple
 
 from mutascope.errors import BadInput
-from mutascope.report import model
 from mutascope.report.lines import Lines
-from mutascope.report.model import SURVIVORS, FileReport, Lack, Mutant, Report, Triage
+from mutascope.report.model import DISMISSING, SURVIVORS, FileReport, Lack, Mutant, Report, Triage
 from mutascope.report.triage.anchors import Anchors
 from mutascope.text import headline, storable
 
@@ -18,8 +17,6 @@ STATES = {
     ACCEPTED: "It is a real change, and not worth a test",
     TO_FIX: "It needs a test",
 }
-#: These count neither in a gate nor in the adjusted score.
-DISMISSING = model.DISMISSING
 MAX_MARKS, MAX_NOTE = 50_000, 2000
 
 

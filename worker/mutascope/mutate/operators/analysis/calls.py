@@ -6,18 +6,11 @@ import libcst as cst
 
 from mutascope.mutate.names import bindings
 from mutascope.mutate.operators import full_name
-from mutascope.mutate.operators.analysis import array_names
-from mutascope.mutate.operators.analysis.kinds import (
-    ValueKind,
-    has_tables,
-    in_ml_file,
-    kind,
-    libraries,
-    library_of,
-    may_be_array,
-)
-from mutascope.mutate.operators.analysis.words import all_words, label
 from mutascope.mutate.tree import Site, cached_per_site
+
+from . import array_names
+from .kinds import ValueKind, has_tables, in_ml_file, kind, libraries, library_of, may_be_array
+from .words import all_words, label
 
 
 @dataclass(frozen=True)

@@ -6,21 +6,12 @@ import libcst as cst
 
 from mutascope.mutate.names import SiteBinding, bindings, is_own_attribute, scope_of
 from mutascope.mutate.operators import full_name
-from mutascope.mutate.operators.analysis.calls import CallSite, call_at, makers
-from mutascope.mutate.operators.analysis.nodes import (
-    code,
-    constant,
-    items,
-    occurrences,
-    sides,
-    sign,
-    start,
-    statement_of,
-    targets,
-)
-from mutascope.mutate.operators.analysis.words import label, split, words
 from mutascope.mutate.tree import Site
 from mutascope.text import vocabulary
+
+from .calls import CallSite, call_at, makers
+from .nodes import code, constant, items, occurrences, sides, sign, start, statement_of, targets
+from .words import label, split, words
 
 _VIEWS = vocabulary("""
     view reshape view_as reshape_as transpose permute t squeeze unsqueeze flatten ravel contiguous detach

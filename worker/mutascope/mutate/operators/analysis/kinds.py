@@ -7,10 +7,11 @@ import libcst as cst
 
 from mutascope.mutate.names import SiteBinding, bindings, enclosing, imports, is_reference
 from mutascope.mutate.operators import full_name
-from mutascope.mutate.operators.analysis import array_names
-from mutascope.mutate.operators.analysis.nodes import constant, integer, sides, sign, string
-from mutascope.mutate.operators.analysis.words import all_words, function_name, label, split, words
 from mutascope.mutate.tree import Site, cached_per_site, dotted
+
+from . import array_names
+from .nodes import constant, integer, sides, sign, string
+from .words import all_words, function_name, label, split, words
 
 
 class ValueKind(Enum):

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from mutascope.mutate.operators.analysis.words import label
 from mutascope.mutate.tree import Site, cached_per_site, dotted
+
+from .words import label
 
 _SIGNS: dict[type[cst.CSTNode], str] = {
     cst.Add: "+", cst.Subtract: "-", cst.Multiply: "*", cst.Divide: "/", cst.FloorDivide: "//",

@@ -6,16 +6,12 @@ import libcst as cst
 
 from mutascope.mutate.names import bindings, is_own_attribute
 from mutascope.mutate.operators import Edit
-from mutascope.mutate.operators.analysis import array_names
-from mutascope.mutate.operators.analysis.calls import (
-    CallSite,
-    array_call,
-    call_at,
-    called,
-    consumer,
-    dialect_of,
-)
-from mutascope.mutate.operators.analysis.flow import (
+from mutascope.mutate.tree import Site
+from mutascope.text import vocabulary
+
+from ..analysis import array_names
+from ..analysis.calls import CallSite, array_call, call_at, called, consumer, dialect_of
+from ..analysis.flow import (
     is_in_place,
     is_leaf,
     is_read_later,
@@ -25,23 +21,12 @@ from mutascope.mutate.operators.analysis.flow import (
     is_without_gradients,
     last_binding,
 )
-from mutascope.mutate.operators.analysis.kinds import ValueKind, is_array, kind, libraries, may_be_array
-from mutascope.mutate.operators.analysis.nodes import (
-    code,
-    constant,
-    is_bracketed,
-    sides,
-    sign,
-    stands_alone,
-    statement_of,
-    targets,
-)
-from mutascope.mutate.operators.analysis.words import all_words, label, words
-from mutascope.mutate.operators.call_edits import add, as_method
-from mutascope.mutate.operators.edits import LOOSE, flip, keep, replace, span, text
-from mutascope.mutate.operators.ml.decorator import CALLS, ml_operator
-from mutascope.mutate.tree import Site
-from mutascope.text import vocabulary
+from ..analysis.kinds import ValueKind, is_array, kind, libraries, may_be_array
+from ..analysis.nodes import code, constant, is_bracketed, sides, sign, stands_alone, statement_of, targets
+from ..analysis.words import all_words, label, words
+from ..call_edits import add, as_method
+from ..edits import LOOSE, flip, keep, replace, span, text
+from .decorator import CALLS, ml_operator
 
 #: Each has a twin that ends in `_`, and keeps the shape and the type.
 _WITH_TWINS = vocabulary("""

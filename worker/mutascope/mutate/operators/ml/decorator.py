@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 import libcst as cst
 
 from mutascope.mutate.operators import Edit, Generator, operator
-from mutascope.mutate.operators.analysis.kinds import in_ml_file
-from mutascope.mutate.operators.analysis.nodes import is_incidental
 from mutascope.mutate.tree import Site
+
+from ..analysis.kinds import in_ml_file
+from ..analysis.nodes import is_incidental
 
 CALLS = (cst.Call,)
 ARITHMETIC = (cst.BinaryOperation, cst.AugAssign, cst.Call)

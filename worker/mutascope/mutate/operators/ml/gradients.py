@@ -6,16 +6,12 @@ import libcst as cst
 
 from mutascope.mutate.names import enclosing, is_own_attribute, look_up, spelling
 from mutascope.mutate.operators import Edit, full_name
-from mutascope.mutate.operators.analysis import array_names
-from mutascope.mutate.operators.analysis.calls import (
-    array_call,
-    call_at,
-    consumer,
-    dialect_of,
-    makers,
-    origin,
-)
-from mutascope.mutate.operators.analysis.flow import (
+from mutascope.mutate.tree import Site, cached_per_site
+from mutascope.text import vocabulary
+
+from ..analysis import array_names
+from ..analysis.calls import array_call, call_at, consumer, dialect_of, makers, origin
+from ..analysis.flow import (
     is_in_place,
     is_leaf,
     is_raw_data,
@@ -24,30 +20,12 @@ from mutascope.mutate.operators.analysis.flow import (
     is_without_gradients,
     last_binding,
 )
-from mutascope.mutate.operators.analysis.kinds import is_array, may_be_array
-from mutascope.mutate.operators.analysis.nodes import (
-    items,
-    number,
-    sides,
-    sign,
-    stands_alone,
-    statement_of,
-    targets,
-)
-from mutascope.mutate.operators.analysis.words import (
-    all_words,
-    base_words,
-    context_words,
-    function_name,
-    label,
-    split,
-    words,
-)
-from mutascope.mutate.operators.call_edits import bypass
-from mutascope.mutate.operators.edits import extend, keep, wrap
-from mutascope.mutate.operators.ml.decorator import CALLS, ml_operator
-from mutascope.mutate.tree import Site, cached_per_site
-from mutascope.text import vocabulary
+from ..analysis.kinds import is_array, may_be_array
+from ..analysis.nodes import items, number, sides, sign, stands_alone, statement_of, targets
+from ..analysis.words import all_words, base_words, context_words, function_name, label, split, words
+from ..call_edits import bypass
+from ..edits import extend, keep, wrap
+from .decorator import CALLS, ml_operator
 
 _READ_OUT = vocabulary("numpy item tolist argmax argmin long int bool size numel isnan isfinite")
 _DIFFERENTIATED = vocabulary("forward call apply loss prob rsample inverse encode decode objective")

@@ -7,17 +7,18 @@ import libcst as cst
 
 from mutascope.mutate.names import bindings, is_own_attribute
 from mutascope.mutate.operators import Edit, full_name
-from mutascope.mutate.operators.analysis import array_names
-from mutascope.mutate.operators.analysis.calls import CallSite, call_at, makers
-from mutascope.mutate.operators.analysis.flow import is_residual
-from mutascope.mutate.operators.analysis.kinds import ValueKind, in_ml_file, kind
-from mutascope.mutate.operators.analysis.nodes import code, constant, items, stands_alone, targets
-from mutascope.mutate.operators.analysis.words import function_name, label, split
-from mutascope.mutate.operators.call_edits import default_of, drop, is_optional
-from mutascope.mutate.operators.edits import keep
-from mutascope.mutate.operators.ml.decorator import CALLS, ml_operator
 from mutascope.mutate.tree import Site
 from mutascope.text import vocabulary
+
+from ..analysis import array_names
+from ..analysis.calls import CallSite, call_at, makers
+from ..analysis.flow import is_residual
+from ..analysis.kinds import ValueKind, in_ml_file, kind
+from ..analysis.nodes import code, constant, items, stands_alone, targets
+from ..analysis.words import function_name, label, split
+from ..call_edits import default_of, drop, is_optional
+from ..edits import keep
+from .decorator import CALLS, ml_operator
 
 #: A callee that takes one of these nearly always has a default for it.
 _OPTIONAL = vocabulary("""

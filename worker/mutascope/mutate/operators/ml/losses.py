@@ -7,26 +7,20 @@ import libcst as cst
 
 from mutascope.mutate.names import is_own_attribute, spelling
 from mutascope.mutate.operators import Edit
-from mutascope.mutate.operators.analysis import array_names
-from mutascope.mutate.operators.analysis.calls import CallSite, call_at, called, dialect_of, makers
-from mutascope.mutate.operators.analysis.kinds import may_be_array
-from mutascope.mutate.operators.analysis.nodes import constant, number, sides, sign, statement_of, string
-from mutascope.mutate.operators.analysis.words import (
-    all_words,
-    context_words,
-    function_name,
-    label,
-    split,
-    words,
-)
-from mutascope.mutate.operators.call_edits import add, keyword_of, rename, requote
-from mutascope.mutate.operators.edits import extend, text, wrap
-from mutascope.mutate.operators.ml.decorator import ml_operator
-from mutascope.mutate.operators.ml.numerics import is_discrete
-from mutascope.mutate.operators.ml.scales import without_factor
-from mutascope.mutate.operators.ml.shapes import SOFTMAXES, axis_of
 from mutascope.mutate.tree import Site, dotted
 from mutascope.text import vocabulary
+
+from ..analysis import array_names
+from ..analysis.calls import CallSite, call_at, called, dialect_of, makers
+from ..analysis.kinds import may_be_array
+from ..analysis.nodes import constant, number, sides, sign, statement_of, string
+from ..analysis.words import all_words, context_words, function_name, label, split, words
+from ..call_edits import add, keyword_of, rename, requote
+from ..edits import extend, text, wrap
+from .decorator import ml_operator
+from .numerics import is_discrete
+from .scales import without_factor
+from .shapes import SOFTMAXES, axis_of
 
 _SWAPS = {"mean": "sum", "nanmean": "nansum", "pmean": "psum"}
 _SWAPS |= {total: mean for mean, total in _SWAPS.items()}

@@ -6,16 +6,17 @@ from collections.abc import Iterator
 import libcst as cst
 
 from mutascope.mutate.operators import Edit
-from mutascope.mutate.operators.analysis.calls import CallSite, call_at, called, chain, origin
-from mutascope.mutate.operators.analysis.kinds import ValueKind, kind, may_be_array
-from mutascope.mutate.operators.analysis.nodes import constant, number, occurrences, sides, sign, targets
-from mutascope.mutate.operators.analysis.words import all_words, label, words
-from mutascope.mutate.operators.call_edits import bypass, default_of, drop
-from mutascope.mutate.operators.edits import keep, replace, skip, text
-from mutascope.mutate.operators.ml.decorator import ARITHMETIC, ml_operator
-from mutascope.mutate.operators.ml.layers import can_drop, is_forwarded_to
-from mutascope.mutate.operators.ml.scales import factors, without_factor
 from mutascope.mutate.tree import Site
+
+from ..analysis.calls import CallSite, call_at, called, chain, origin
+from ..analysis.kinds import ValueKind, kind, may_be_array
+from ..analysis.nodes import constant, number, occurrences, sides, sign, targets
+from ..analysis.words import all_words, label, words
+from ..call_edits import bypass, default_of, drop
+from ..edits import keep, replace, skip, text
+from .decorator import ARITHMETIC, ml_operator
+from .layers import can_drop, is_forwarded_to
+from .scales import factors, without_factor
 
 _FILLS = ("masked_fill", "masked_fill_")
 _MASKING_KEYWORDS = ("is_causal", "causal", "ignore_index", "padding_idx", "where")

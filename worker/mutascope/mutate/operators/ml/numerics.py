@@ -7,45 +7,18 @@ import libcst as cst
 
 from mutascope.mutate.names import bindings, is_own_attribute
 from mutascope.mutate.operators import Edit, full_name
-from mutascope.mutate.operators.analysis import array_names
-from mutascope.mutate.operators.analysis.calls import (
-    array_call,
-    call_at,
-    called,
-    chain,
-    consumer,
-    makers,
-    origin,
-)
-from mutascope.mutate.operators.analysis.flow import is_leaf
-from mutascope.mutate.operators.analysis.kinds import ValueKind, kind, library_of, may_be_array
-from mutascope.mutate.operators.analysis.nodes import (
-    constant,
-    integer,
-    number,
-    sides,
-    sign,
-    stands_alone,
-    string,
-)
-from mutascope.mutate.operators.analysis.words import words
-from mutascope.mutate.operators.call_edits import add, bypass, drop, keyword_of, requote
-from mutascope.mutate.operators.edits import (
-    LOOSE,
-    PRODUCT,
-    SUM,
-    extend,
-    flip,
-    keep,
-    level,
-    offset,
-    replace,
-    skip,
-    text,
-)
-from mutascope.mutate.operators.ml.decorator import ARITHMETIC, CALLS, ml_operator
 from mutascope.mutate.tree import Site
 from mutascope.text import vocabulary
+
+from ..analysis import array_names
+from ..analysis.calls import array_call, call_at, called, chain, consumer, makers, origin
+from ..analysis.flow import is_leaf
+from ..analysis.kinds import ValueKind, kind, library_of, may_be_array
+from ..analysis.nodes import constant, integer, number, sides, sign, stands_alone, string
+from ..analysis.words import words
+from ..call_edits import add, bypass, drop, keyword_of, requote
+from ..edits import LOOSE, PRODUCT, SUM, extend, flip, keep, level, offset, replace, skip, text
+from .decorator import ARITHMETIC, CALLS, ml_operator
 
 _NAMES = vocabulary("eps epsilon tiny")
 _ROOTS = ("sqrt", "sqrt_", "rsqrt", "rsqrt_", "log", "log_", "log2", "log10")

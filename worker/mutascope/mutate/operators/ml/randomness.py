@@ -5,15 +5,16 @@ from collections.abc import Iterator
 
 from mutascope.mutate.names import spelling
 from mutascope.mutate.operators import Edit
-from mutascope.mutate.operators.analysis.calls import call_at, called, makers
-from mutascope.mutate.operators.analysis.kinds import ValueKind, kind
-from mutascope.mutate.operators.analysis.nodes import constant, items, targets
-from mutascope.mutate.operators.analysis.words import label
-from mutascope.mutate.operators.call_edits import default_of, drop, is_optional
-from mutascope.mutate.operators.edits import extend, keep, replace, text
-from mutascope.mutate.operators.ml.decorator import CALLS, ml_operator
 from mutascope.mutate.tree import Site
 from mutascope.text import vocabulary
+
+from ..analysis.calls import call_at, called, makers
+from ..analysis.kinds import ValueKind, kind
+from ..analysis.nodes import constant, items, targets
+from ..analysis.words import label
+from ..call_edits import default_of, drop, is_optional
+from ..edits import extend, keep, replace, text
+from .decorator import CALLS, ml_operator
 
 _DRAWS = vocabulary("""
     normal uniform random choice permutation shuffle standard_normal binomial poisson beta gamma

@@ -7,24 +7,18 @@ import libcst as cst
 
 from mutascope.mutate.names import bindings, enclosing
 from mutascope.mutate.operators import Edit
-from mutascope.mutate.operators.analysis import array_names
-from mutascope.mutate.operators.analysis.calls import array_call, call_at, called, consumer, origin
-from mutascope.mutate.operators.analysis.flow import is_in_place, last_binding
-from mutascope.mutate.operators.analysis.kinds import ValueKind, in_ml_file, is_array, kind
-from mutascope.mutate.operators.analysis.nodes import (
-    number,
-    occurrences,
-    sides,
-    sign,
-    stands_alone,
-    statement_of,
-)
-from mutascope.mutate.operators.analysis.words import all_words, context_words, label, split, words
-from mutascope.mutate.operators.call_edits import add, bypass, rename
-from mutascope.mutate.operators.edits import PRODUCT, SUM, UNARY, keep, offset, replace, skip, swap, text
-from mutascope.mutate.operators.ml.decorator import ARITHMETIC, ml_operator
 from mutascope.mutate.tree import Site
 from mutascope.text import vocabulary
+
+from ..analysis import array_names
+from ..analysis.calls import array_call, call_at, called, consumer, origin
+from ..analysis.flow import is_in_place, last_binding
+from ..analysis.kinds import ValueKind, in_ml_file, is_array, kind
+from ..analysis.nodes import number, occurrences, sides, sign, stands_alone, statement_of
+from ..analysis.words import all_words, context_words, label, split, words
+from ..call_edits import add, bypass, rename
+from ..edits import PRODUCT, SUM, UNARY, keep, offset, replace, skip, swap, text
+from .decorator import ARITHMETIC, ml_operator
 
 _NAMES = vocabulary("scale scaling scales temperature temp tau multiplier gain factor")
 _INVERSES = {"*": "/", "/": "*", "*=": "/=", "/=": "*="}

@@ -7,39 +7,17 @@ import libcst as cst
 
 from mutascope.mutate.names import bindings, enclosing
 from mutascope.mutate.operators import Edit
-from mutascope.mutate.operators.analysis import array_names
-from mutascope.mutate.operators.analysis.calls import CallSite, array_call, call_at, called
-from mutascope.mutate.operators.analysis.kinds import ValueKind, in_ml_file, is_array, kind, may_be_array
-from mutascope.mutate.operators.analysis.nodes import (
-    code,
-    constant,
-    integer,
-    items,
-    number,
-    occurrences,
-    sides,
-    sign,
-    statement_of,
-)
-from mutascope.mutate.operators.analysis.words import all_words, label, words
-from mutascope.mutate.operators.call_edits import add
-from mutascope.mutate.operators.edits import (
-    LOOSE,
-    NOT,
-    PRODUCT,
-    UNARY,
-    flip,
-    keep,
-    level,
-    offset,
-    replace,
-    span,
-    splice,
-    text,
-)
-from mutascope.mutate.operators.ml.decorator import ml_operator
 from mutascope.mutate.tree import Site, cached_per_site
 from mutascope.text import vocabulary
+
+from ..analysis import array_names
+from ..analysis.calls import CallSite, array_call, call_at, called
+from ..analysis.kinds import ValueKind, in_ml_file, is_array, kind, may_be_array
+from ..analysis.nodes import code, constant, integer, items, number, occurrences, sides, sign, statement_of
+from ..analysis.words import all_words, label, words
+from ..call_edits import add
+from ..edits import LOOSE, NOT, PRODUCT, UNARY, flip, keep, level, offset, replace, span, splice, text
+from .decorator import ml_operator
 
 _SIZED = (
     r"(window|win|frame|fragment|chunk|segment|block|patch|kernel|seq|context|crop)_?(size|len|length|width)"

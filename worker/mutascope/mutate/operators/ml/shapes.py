@@ -7,27 +7,17 @@ import libcst as cst
 
 from mutascope.mutate.names import is_own_attribute, scope_of, spelling
 from mutascope.mutate.operators import Edit, full_name
-from mutascope.mutate.operators.analysis.calls import CallSite, array_call, call_at, called, consumer, makers
-from mutascope.mutate.operators.analysis.flow import last_binding
-from mutascope.mutate.operators.analysis.kinds import ValueKind, has_tables, is_array, kind, may_be_array
-from mutascope.mutate.operators.analysis.nodes import (
-    code,
-    constant,
-    integer,
-    items,
-    occurrences,
-    sides,
-    sign,
-    start,
-    string,
-    targets,
-)
-from mutascope.mutate.operators.analysis.words import label, words
-from mutascope.mutate.operators.call_edits import add, bypass, default_of, requote
-from mutascope.mutate.operators.edits import ATOM, LOOSE, UNARY, flip, keep, replace, swap, text
-from mutascope.mutate.operators.ml.decorator import CALLS, ml_operator
 from mutascope.mutate.tree import Site
 from mutascope.text import vocabulary
+
+from ..analysis.calls import CallSite, array_call, call_at, called, consumer, makers
+from ..analysis.flow import last_binding
+from ..analysis.kinds import ValueKind, has_tables, is_array, kind, may_be_array
+from ..analysis.nodes import code, constant, integer, items, occurrences, sides, sign, start, string, targets
+from ..analysis.words import label, words
+from ..call_edits import add, bypass, default_of, requote
+from ..edits import ATOM, LOOSE, UNARY, flip, keep, replace, swap, text
+from .decorator import CALLS, ml_operator
 
 SOFTMAXES = vocabulary("softmax log_softmax softmin")
 _REDUCTIONS = vocabulary("""

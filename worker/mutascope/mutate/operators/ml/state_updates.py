@@ -6,22 +6,16 @@ import libcst as cst
 
 from mutascope.mutate.names import bindings, enclosing, is_own_attribute
 from mutascope.mutate.operators import Edit
-from mutascope.mutate.operators.analysis.calls import CallSite, call_at, chain, makers
-from mutascope.mutate.operators.analysis.flow import is_shared, is_view, last_binding
-from mutascope.mutate.operators.analysis.kinds import ValueKind, kind, may_be_array
-from mutascope.mutate.operators.analysis.nodes import (
-    code,
-    constant,
-    items,
-    occurrences,
-    stands_alone,
-    targets,
-)
-from mutascope.mutate.operators.analysis.words import function_name, label, split, words
-from mutascope.mutate.operators.edits import keep, skip
-from mutascope.mutate.operators.ml.decorator import ml_operator
 from mutascope.mutate.tree import Site
 from mutascope.text import vocabulary
+
+from ..analysis.calls import CallSite, call_at, chain, makers
+from ..analysis.flow import is_shared, is_view, last_binding
+from ..analysis.kinds import ValueKind, kind, may_be_array
+from ..analysis.nodes import code, constant, items, occurrences, stands_alone, targets
+from ..analysis.words import function_name, label, split, words
+from ..edits import keep, skip
+from .decorator import ml_operator
 
 _SETUP = vocabulary("init setup reset load setstate build clear set register configure")
 _ACCUMULATING = vocabulary("add_ sub_ mul_ lerp_ addcmul_ addcdiv_ copy_ index_add_ scatter_add_")

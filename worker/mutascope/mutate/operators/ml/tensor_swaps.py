@@ -7,15 +7,16 @@ import libcst as cst
 
 from mutascope.mutate.names import bindings
 from mutascope.mutate.operators import Edit
-from mutascope.mutate.operators.analysis import array_names
-from mutascope.mutate.operators.analysis.calls import CallSite, array_call, call_at, called, consumer
-from mutascope.mutate.operators.analysis.kinds import ValueKind, is_array, kind, may_be_array
-from mutascope.mutate.operators.analysis.nodes import code, items, sides, sign, statement_of, targets
-from mutascope.mutate.operators.analysis.words import all_words, label, split, words
-from mutascope.mutate.operators.edits import swap
-from mutascope.mutate.operators.ml.decorator import ml_operator
 from mutascope.mutate.tree import Site
 from mutascope.text import vocabulary
+
+from ..analysis import array_names
+from ..analysis.calls import CallSite, array_call, call_at, called, consumer
+from ..analysis.kinds import ValueKind, is_array, kind, may_be_array
+from ..analysis.nodes import code, items, sides, sign, statement_of, targets
+from ..analysis.words import all_words, label, split, words
+from ..edits import swap
+from .decorator import ml_operator
 
 _PAIRS = {
     frozenset(pair.split("/"))

@@ -8,38 +8,17 @@ import libcst as cst
 
 from mutascope.mutate.names import bindings, enclosing, is_own_attribute, is_reference
 from mutascope.mutate.operators import Edit, full_name
-from mutascope.mutate.operators.analysis.calls import CallSite, call_at, called, chain, consumer, makers
-from mutascope.mutate.operators.analysis.flow import (
-    is_in_place,
-    is_leaf,
-    is_raw_data,
-    is_without_gradients,
-    stops_gradients,
-)
-from mutascope.mutate.operators.analysis.kinds import ValueKind, in_ml_file, kind, libraries, may_be_array
-from mutascope.mutate.operators.analysis.nodes import (
-    constant,
-    number,
-    sides,
-    sign,
-    stands_alone,
-    statement_of,
-    string,
-    targets,
-)
-from mutascope.mutate.operators.analysis.words import (
-    all_words,
-    base_words,
-    function_name,
-    label,
-    split,
-    words,
-)
-from mutascope.mutate.operators.call_edits import bypass, keyword_of, remove
-from mutascope.mutate.operators.edits import NOT, comments_in, keep, level, replace, skip, span
-from mutascope.mutate.operators.ml.decorator import CALLS, ml_operator
 from mutascope.mutate.tree import Site, decorator_lines, dotted
 from mutascope.text import vocabulary
+
+from ..analysis.calls import CallSite, call_at, called, chain, consumer, makers
+from ..analysis.flow import is_in_place, is_leaf, is_raw_data, is_without_gradients, stops_gradients
+from ..analysis.kinds import ValueKind, in_ml_file, kind, libraries, may_be_array
+from ..analysis.nodes import constant, number, sides, sign, stands_alone, statement_of, string, targets
+from ..analysis.words import all_words, base_words, function_name, label, split, words
+from ..call_edits import bypass, keyword_of, remove
+from ..edits import NOT, comments_in, keep, level, replace, skip, span
+from .decorator import CALLS, ml_operator
 
 _OPTIMIZERS = vocabulary("optimizer optimizers optimiser optim opt scaler")
 _SCHEDULERS = vocabulary("scheduler schedulers sched schedule")

@@ -6,15 +6,16 @@ import libcst as cst
 
 from mutascope.mutate.names import enclosing, is_own_attribute, look_up
 from mutascope.mutate.operators import Edit
-from mutascope.mutate.operators.analysis import array_names
-from mutascope.mutate.operators.analysis.calls import called, makers
-from mutascope.mutate.operators.analysis.kinds import ValueKind, is_array, kind
-from mutascope.mutate.operators.analysis.nodes import integer, number, occurrences, sides, sign, targets
-from mutascope.mutate.operators.analysis.words import all_words, label, split, words
-from mutascope.mutate.operators.edits import PRODUCT, keep, replace, text, wrap
-from mutascope.mutate.operators.ml.decorator import ml_operator
 from mutascope.mutate.tree import Site
 from mutascope.text import vocabulary
+
+from ..analysis import array_names
+from ..analysis.calls import called, makers
+from ..analysis.kinds import ValueKind, is_array, kind
+from ..analysis.nodes import integer, number, occurrences, sides, sign, targets
+from ..analysis.words import all_words, label, split, words
+from ..edits import PRODUCT, keep, replace, text, wrap
+from .decorator import ml_operator
 
 _FRACTIONS = vocabulary("""
     ratio fraction frac rate prob p pct percent percentage share factor scale progress seconds duration
