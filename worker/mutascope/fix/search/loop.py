@@ -67,7 +67,8 @@ class InputSearch:
         for start in range(0, len(cases), step):
             self._try(self._left(), self._begin(cases[start : start + step]))
         for number in range(_ROUNDS):
-            if not (left := self._left()) or not has_time() or not (parents := self._parents(left)):
+            left = self._left()
+            if not left or not has_time() or not (parents := self._parents(left)):
                 break
             say(f"Varying the inputs for {plural(len(left), 'survivor')}")
             before = len(left), len(self._lines)

@@ -54,7 +54,8 @@ class CannotFail:
         if isinstance(condition, ast.Constant) and condition.value is True and self._has_other_checks:
             self.void.add(check)
             return None
-        if (spelled := as_comparison(check)) and (reason := always_true(self._values, spelled)):
+        spelled = as_comparison(check)
+        if spelled and (reason := always_true(self._values, spelled)):
             self.void.add(check)
             return reason
         compared = list(comparisons(self._values, check))
@@ -141,7 +142,8 @@ class CannotFail:
 
     def _emptiness(self, sides: list[ast.expr]) -> Reason | None:
         for side in sides:
-            if (array := self._arrays.of(side)) and 0 in (array.shape or ()) and not self._checks_sizes:
+            array = self._arrays.of(side)
+            if array and 0 in (array.shape or ()) and not self._checks_sizes:
                 message = f"{quoted(side)} has no elements, so no value is compared."
                 return message, "Use a tensor that has elements, or assert the result's shape."
         return None

@@ -19,7 +19,8 @@ def always_skipped(names: NameResolver, subject: CollectedTest) -> Flaw | None:
             whole = "Its class" if mark.bearer.is_class else "It" if mark.bearer.is_function else "Its file"
             message = f"{whole} is skipped on every machine{_reason(mark.call)}"
             return Flaw("always-skipped", mark.bearer.file, mark.line, message, _STEP)
-        if (listed := cases_of(names, mark)) and not listed[1]:
+        listed = cases_of(names, mark)
+        if listed and not listed[1]:
             message = "Its list of parameters is empty, so pytest skips it."
             return Flaw(
                 "always-skipped", mark.bearer.file, mark.line, message, "Give it a case, or delete it."

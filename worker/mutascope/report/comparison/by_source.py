@@ -25,7 +25,8 @@ class _Side:
     def in_same_text(self, number: int) -> Hashable | None:
         """Most statements have only moved, and then no edit needs to be read."""
         mutant = self._mutants[number]
-        if not (spot := self._code.spot(mutant)) or spot[0].first not in self._places:
+        spot = self._code.spot(mutant)
+        if not spot or spot[0].first not in self._places:
             return None
         return self._places[spot[0].first], self._text(*spot[0].span), spot[1:], name_of(mutant)
 
@@ -89,7 +90,8 @@ def pair_by_source(pairing: Pairing, old: ComparedFile, new: ComparedFile) -> No
         pair(_Side.by_operator_and_span, only_if_even=True)
         _doubt_the_undescribed(pairing)
     for side, number in left:
-        if (edit := sides[side].edit(number)) and edit.statement.first in doubtful[side]:
+        edit = sides[side].edit(number)
+        if edit and edit.statement.first in doubtful[side]:
             pairing.doubtful[side].add(number)
 
 

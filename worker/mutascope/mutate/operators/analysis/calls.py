@@ -125,7 +125,8 @@ def chain(site: Site) -> list[CallSite]:
 def origin(site: Site) -> Site:
     """`mask` for `~mask.unsqueeze(1).float()`."""
     while True:
-        if (call := call_at(site)) and call.receiver and label(call.receiver) != "self":
+        call = call_at(site)
+        if call and call.receiver and label(call.receiver) != "self":
             site = call.receiver
         elif (
             call

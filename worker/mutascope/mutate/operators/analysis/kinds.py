@@ -126,7 +126,8 @@ def _plain_kind(site: Site) -> ValueKind:
 
 def is_array(site: Site) -> bool:
     """For sure, or by its name in a file that works with arrays."""
-    if (found := kind(site)) is not ValueKind.UNKNOWN or not in_ml_file(site) or has_tables(site.tree.root):
+    found = kind(site)
+    if found is not ValueKind.UNKNOWN or not in_ml_file(site) or has_tables(site.tree.root):
         return found is ValueKind.ARRAY
     if sign(site):
         return any(map(is_array, sides(site)))

@@ -91,7 +91,8 @@ def _drop_detach(site: Site) -> Iterator[Edit]:
     ),
 )
 def _insert_detach(site: Site) -> Iterator[Edit]:
-    if not (paths := _paths(site)) or not _is_differentiated(site):
+    paths = _paths(site)
+    if not paths or not _is_differentiated(site):
         return
     # One for each statement: at the outermost place where two paths meet.
     if next(filter(_paths, statement_of(site).walk())) is not site:

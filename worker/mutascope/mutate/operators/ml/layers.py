@@ -86,7 +86,8 @@ _AXIS_IS_OPTIONAL = vocabulary("cat concatenate concat stack sum mean std var no
     ("def f(x, **options): return g(x.relu(), **options)", "def f(x, **options): return g(x.relu())"),
 )
 def _drop_keyword(site: Site) -> Iterator[Edit]:
-    if not (call := call_at(site)) or not (call.keywords or call.is_open) or not is_forwarded_to(call):
+    call = call_at(site)
+    if not call or not (call.keywords or call.is_open) or not is_forwarded_to(call):
         return
     for keyword, value in call.keywords.items():
         is_left = keyword in _LEFT_ALONE or keyword.endswith(

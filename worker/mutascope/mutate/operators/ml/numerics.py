@@ -106,7 +106,8 @@ def _under_root(site: Site) -> Site | None:
 def _move_epsilon(site: Site) -> Iterator[Edit]:
     if stands_alone(site) and call_at(site):
         return
-    if (inner := _under_root(site)) and (found := _guarded(inner)):
+    inner = _under_root(site)
+    if inner and (found := _guarded(inner)):
         yield from _outwards(site, inner, *found)
     elif sign(site) == "/" and (found := _guarded(sides(site)[1])):
         if not any(map(_under_root, [found[0], *(call.site for call in chain(found[0]))])):
@@ -249,7 +250,8 @@ def _flip_unbiased(site: Site) -> Iterator[Edit]:
     ("jax.nn.gelu(x)", "jax.nn.gelu(x, approximate=False)"),
 )
 def _swap_gelu(site: Site) -> Iterator[Edit]:
-    if not (call := called(site, "gelu", "GELU")) or not call.library:
+    call = called(site, "gelu", "GELU")
+    if not call or not call.library:
         return
     mode = call.argument(int(call.name == "gelu"), "approximate")
     if not mode:

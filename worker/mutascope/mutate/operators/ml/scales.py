@@ -99,7 +99,8 @@ def _scaled(site: Site) -> Site | None:
     ("np.divide(x, scale)", "np.multiply(x, scale)"),
 )
 def _invert_scale(site: Site) -> Iterator[Edit]:
-    if not (value := _scaled(site)) or _attention_scores(site):
+    value = _scaled(site)
+    if not value or _attention_scores(site):
         return
     if call := call_at(site):
         yield from rename(call, _CALLS[call.name])
@@ -120,7 +121,8 @@ def _invert_scale(site: Site) -> Iterator[Edit]:
     ("scaler.scale(loss).backward()", "loss.backward()"),
 )
 def _drop_scale(site: Site) -> Iterator[Edit]:
-    if (call := called(site, "scale")) and call.receiver and "scaler" in words(call.receiver):
+    call = called(site, "scale")
+    if call and call.receiver and "scaler" in words(call.receiver):
         yield from (keep(site, loss) for loss in call.operands[1:2] if not stands_alone(site))
     elif (value := _scaled(site)) and number(value) is None and not _attention_scores(site):
         yield from without_factor(site, value)
@@ -207,7 +209,8 @@ def _swap_decay(site: Site) -> Iterator[Edit]:
         if weight and number(weight) != 0.5 and not _complemented(weight):
             yield replace(weight, f"1 - {text(weight, PRODUCT)}", SUM)
         return
-    if not (decay := _complemented(site)) or not label(decay) or not _is_weight(site):
+    decay = _complemented(site)
+    if not decay or not label(decay) or not _is_weight(site):
         return
     partners = [each for each in occurrences(statement_of(site), decay) if _is_weight(each)]
     user, is_maybe = consumer(site), bool(_MAYBE_DECAY.fullmatch(label(decay)))
@@ -237,7 +240,8 @@ def _power(site: Site) -> tuple[Site, Site] | None:
 
 def _step_of(site: Site) -> Site | None:
     """`t` for `1 - beta ** t`."""
-    if not (term := _complemented(site)) or not (power := _power(term)) or number(power[1]) is not None:
+    term = _complemented(site)
+    if not term or not (power := _power(term)) or number(power[1]) is not None:
         return None
     base, step = power
     is_step = all_words(step) & _STEP_WORDS or "step" in words(step)

@@ -112,7 +112,8 @@ def _boundaries(site: Site) -> Iterator[Edit]:
         end = call.operands[min(1, len(call.operands) - 1)]
         if sign(end) == "-" and _is_window(sides(end)[1]):
             yield offset(end, "+ 1", "end")
-        if (step := call.argument(2, "step")) and (is_named(STRIDE, step) or _is_window(step)):
+        step = call.argument(2, "step")
+        if step and (is_named(STRIDE, step) or _is_window(step)):
             yield offset(step, "+ 1", "step")
     elif (call := array_call(site, "unfold")) and call.receiver:
         size, step = call.argument(2, "size"), call.argument(3, "step")
@@ -196,7 +197,8 @@ _SEQUENCES = vocabulary("seq sequence batch tgt trg src rewards values returns d
 )
 def _shift_labels(site: Site) -> Iterator[Edit]:
     if isinstance(site.node, cst.Call):
-        if (call := array_call(site, "roll")) and (shift := call.argument(1, "shifts", "shift")):
+        call = array_call(site, "roll")
+        if call and (shift := call.argument(1, "shifts", "shift")):
             yield from _reverse(shift)
         return
     indexed = site.parent.parent if site.parent else None

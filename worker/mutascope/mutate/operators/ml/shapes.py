@@ -57,7 +57,8 @@ def axis_of(call: CallSite) -> Site | None:
     ("jax.nn.softmax(x)", "jax.nn.softmax(x, axis=0)"),
 )
 def _change_axis(site: Site) -> Iterator[Edit]:
-    if not (call := array_call(site, *_POSITIONS)) or (call.subject and _is_flat(call.subject)):
+    call = array_call(site, *_POSITIONS)
+    if not call or (call.subject and _is_flat(call.subject)):
         return
     if not (axis := axis_of(call)):
         if call.name in SOFTMAXES and call.library == "jax" and len(call.operands) == 1:
@@ -112,7 +113,8 @@ def _is_vector(site: Site) -> bool:
     ("x - jnp.max(x, axis=1, keepdims=True)", "x - jnp.max(x, axis=1, keepdims=False)"),
 )
 def _drop_keepdim(site: Site) -> Iterator[Edit]:
-    if not (call := call_at(site)) or not call.is_on_arrays:
+    call = call_at(site)
+    if not call or not call.is_on_arrays:
         return
     flag, axis = call.argument(None, "keepdim", "keepdims"), axis_of(call)
     if not flag and axis and axis in call.operands and (call.name in _REDUCTIONS or "norm" in call.name):

@@ -67,12 +67,8 @@ def _clip_before_unscale(site: Site) -> Iterator[Edit]:
         named = set(split(call.name))
         return "clip" in named and bool(named & {"grad", "grads", "gradients"})
 
-    if (
-        (call := call_at(site))
-        and "unscale" in split(call.name)
-        and stands_alone(site)
-        and (run := _run_to(site, clips))
-    ):
+    call = call_at(site)
+    if call and "unscale" in split(call.name) and stands_alone(site) and (run := _run_to(site, clips)):
         yield _rotate(run, 1)
 
 
@@ -86,7 +82,8 @@ def _clip_before_unscale(site: Site) -> Iterator[Edit]:
     anywhere=True,
 )
 def _swap_steps(site: Site) -> Iterator[Edit]:
-    if not (call := called(site, "step")) or not (role := _role(call)):
+    call = called(site, "step")
+    if not call or not (role := _role(call)):
         return
     run = _run_to(site, lambda other: other.name == "step" and _role(other) not in ("", role))
     if run and role == "scheduler":
@@ -314,7 +311,8 @@ def _fails_with_gradients(site: Site) -> bool:
     if isinstance(site.node, (cst.AugAssign, cst.Assign)):
         changed = targets(site)[0]
         return (bool(sign(site)) or isinstance(changed.node, cst.Subscript)) and is_leaf(changed)
-    if not (call := call_at(site)) or not call.subject:
+    call = call_at(site)
+    if not call or not call.subject:
         return False
     if call.name == "numpy":
         return not any(each.name == "detach" for each in chain(site))

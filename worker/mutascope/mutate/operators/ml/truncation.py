@@ -80,8 +80,9 @@ def _misplace_int(site: Site) -> Iterator[Edit]:
             yield keep(site, inner, "dropped")
     elif sign(site) == "*":
         for one, other in (sides(site), sides(site)[::-1]):
+            inner = _truncated(one)
             if (
-                (inner := _truncated(one))
+                inner
                 and not _is_whole(inner)
                 and not is_array(other)
                 and kind(other) is not ValueKind.OTHER
