@@ -189,8 +189,9 @@ def test_error_in_a_finalizer_is_raised(pytestconfig):
 
 
 def test_rewrite_can_be_wrapped(pytester, monkeypatch):
+    module = sys.modules["_pytest.assertion.rewrite"]
     for name in ("rewrite_asserts", "PYC_TAIL"):  # so that they are put back
-        monkeypatch.setattr(pytest_internals.rewrite, name, getattr(pytest_internals.rewrite, name))
+        monkeypatch.setattr(module, name, getattr(module, name))
     monkeypatch.setattr(sys, "dont_write_bytecode", False)
     asserts = {}
 

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,3 +24,10 @@ def test_contracts_hold(project, interpreter, version, needs):
         command, cwd=project.root, env=project.environment, capture_output=True, text=True, check=False
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_probe_starts_without_importing_pytest():
+    """The project may be one of pytest's own dependencies, which must come from the workspace."""
+    code = "import sys, mutascope.probe.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"pytest", "_pytest", "pluggy"}.isdisjoint(loaded)

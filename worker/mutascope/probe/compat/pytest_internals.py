@@ -1,13 +1,10 @@
-"""Private details of pytest."""
+"""Private details of pytest. The probe loads this before pytest may be imported, so it never imports it."""
 
 from __future__ import annotations
 
-import ast
 import gc
 import sys
 from typing import Any, Callable
-
-from _pytest.assertion import rewrite
 
 
 def set_cache_folder(config: Any, folder: str) -> None:
@@ -66,15 +63,15 @@ def raise_unraisable(config: Any) -> None:
         collect(config)
 
 
-def around_rewrite(around: Callable[[ast.Module, Any, Callable[[], None]], None], tag: str) -> None:
+def around_rewrite(around: Callable[[Any, Any, Callable[[], None]], None], tag: str) -> None:
     """Call `around(tree, file, rewrite)` for each module whose assertions pytest is about to rewrite.
 
     `tag` goes into the names of the bytecode files, so that no other pytest loads them.
     """
-    module: Any = rewrite
+    module: Any = sys.modules["_pytest.assertion.rewrite"]
     original = module.rewrite_asserts
 
-    def rewrite_asserts(tree: ast.Module, source: bytes, file: Any = None, *rest: Any, **more: Any) -> None:
+    def rewrite_asserts(tree: Any, source: bytes, file: Any = None, *rest: Any, **more: Any) -> None:
         around(tree, file, lambda: original(tree, source, file, *rest, **more))
 
     module.rewrite_asserts, module.PYC_TAIL = rewrite_asserts, f".{tag}{module.PYC_TAIL}"
