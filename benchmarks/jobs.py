@@ -18,7 +18,8 @@ from benchmarks.fleet import Fleet
 from benchmarks.postgres import find_binaries, private_postgres
 from benchmarks.services import Service, private_redis
 from benchmarks.timing import make_interpreter
-from mutascope.report.document import from_json, read_report
+from mutascope.report.decoder import from_json
+from mutascope.report.document import read_report
 from mutascope.report.model import Report
 
 CORES = 2

@@ -12,7 +12,7 @@ from harness import ROOT, projects
 from harness.fleets import running_redis
 from harness.interpreters import find_python
 from harness.projects import ADD, ADD_VERDICTS, by_line
-from mutascope.report.document import from_json
+from mutascope.report.decoder import from_json
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from benchmarks.services import private_redis
 from harness import lacking
 from harness.jobs import set_columns
 from harness.projects import by_id
-from mutascope.report.document import from_json
+from mutascope.report.decoder import from_json
 from mutascope_server.auth import tokens
 from mutascope_server.db.database import open_database, writing
 from mutascope_server.projects import store as project_store

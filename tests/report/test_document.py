@@ -15,7 +15,8 @@ from harness.reports import make_report
 from mutascope.errors import BadInput
 from mutascope.mutate.generate import generate
 from mutascope.report import diff, model
-from mutascope.report.document import from_json, read_report, to_json
+from mutascope.report.decoder import from_json
+from mutascope.report.document import read_report, to_json
 from mutascope.report.lines import Lines
 from mutascope.report.model import Coverage, FileReport, Lack, Mutant, Position, Report, Status, percent
 from mutascope.report.sections import tolerances

@@ -11,7 +11,7 @@ from harness.reviews import whole
 from mutascope.engine.judging.sampling import random_order
 from mutascope.formats.exports import FORMATS
 from mutascope.report.decoder import from_json
-from mutascope.report.encoder import to_json
+from mutascope.report.document import to_json
 from mutascope.report.model import Triage, estimate
 from mutascope.report.sections.estimate import Estimate, Sample
 from mutascope.report.shards import merge_shards

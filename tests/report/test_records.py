@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from mutascope.report.document import from_json, to_bytes, to_json
+from mutascope.report.decoder import from_json
+from mutascope.report.document import to_bytes, to_json
 from mutascope.report.sections.findings import Finding
 
 

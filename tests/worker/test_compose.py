@@ -18,7 +18,7 @@ from harness import ROOT, lacking
 from harness.interpreters import make_interpreter, public_python
 from harness.projects import ADD, ADD_VERDICTS, Project, by_line
 from harness.systems import prefix_for
-from mutascope.report.document import from_json
+from mutascope.report.decoder import from_json
 
 PASSWORDS = {"POSTGRES_PASSWORD": "0a1b2c3d", "REDIS_PASSWORD": "4e5f6a7b"}
 SPY = """

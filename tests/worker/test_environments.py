@@ -9,7 +9,7 @@ from harness.interpreters import make_interpreter, site_packages
 from harness.projects import ADD, by_line
 from mutascope.engine.assignment import Assignment
 from mutascope.engine.cache.store import Cache
-from mutascope.engine.checks.golden_run import run_goldens
+from mutascope.engine.checks.runs import run_goldens
 from mutascope.engine.progress import Progress
 from mutascope.engine.project.interpreter import find_interpreter
 from mutascope.engine.run import run

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import IO, Any
 
-from mutascope.report.decoder import TestNames, read_mutants
-from mutascope.report.document import MAX_BYTES, from_json
+from mutascope.report.decoder import TestNames, from_json, read_mutants
+from mutascope.report.document import MAX_BYTES
 from mutascope.report.model import Report
 from mutascope.report.sections.remedies import Fix
 from mutascope_server.jobs.steps.results import Batch, Place

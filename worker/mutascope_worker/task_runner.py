@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from mutascope.engine.cache.fingerprints import processor
 from mutascope.errors import BadInput
-from mutascope.report.encoder import to_json
+from mutascope.report.document import to_json
 from mutascope.text import digest_of, plural
 from mutascope_server import logs
 from mutascope_server.db.key_file import KeyUnavailable

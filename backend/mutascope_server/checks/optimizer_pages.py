@@ -7,12 +7,7 @@ from fastapi import APIRouter, HTTPException, Path, Request
 from fastapi.responses import HTMLResponse
 from sqlalchemy.orm import Session
 
-from mutascope.report.sections.optimizers import (
-    RESULTS,
-    CheckChange,
-    compare_checks,
-    count_results,
-)
+from mutascope.report.sections.optimizers import RESULTS, CheckChange, compare_checks, count_results
 from mutascope.text import suggestion
 from mutascope_server.auth.guards import Database, ReadableRun
 from mutascope_server.checks import optimizer_view

@@ -67,7 +67,7 @@ class _Axis:
         if self._is_log:
             powers = range(int(self._high), int(self._low) - 1, -math.ceil(least))
             found = [(f"{10.0**n:g}" if abs(n) < 4 else f"1e{n}", self._at(n)) for n in powers]
-            return found + [("0", self._zero)] * self._has_zero
+            return [*found, ("0", self._zero)] if self._has_zero else found
         unit = 10.0 ** math.floor(math.log10(least))
         step = unit * next((times for times in (1, 2, 5) if unit * times >= least), 10)
         steps = range(math.ceil(self._low / step - 1e-9), math.floor(self._high / step + 1e-9) + 1)

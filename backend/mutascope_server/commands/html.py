@@ -20,7 +20,7 @@ def html(reports: tuple[Path, ...], output: Path, path: Path) -> None:
 
     REPORT is of any known format, or all the shards of a run. The default is the project's last run.
     """
-    from mutascope.cli.reports import last_run, read_joined
+    from mutascope.cli.options import last_run, read_joined
     from mutascope.report.triage import file as triage_file
     from mutascope.report.triage import marks
 

@@ -83,8 +83,8 @@ class ChangedFiles:
         sections = {each.new: each for each in parts if each.new}
         counts = [(file, parts[each].stop) for file, each in sections.items()]
         offset, limit = sum(part.start for part in parts.values()), sum(map(len, parts.values()))
-        listing = queries.mutants_across(self._session, self._head, counts, SURVIVORS, offset, limit)
-        for file, mutants in listing.found:
+        listing, _ = queries.mutants_across(self._session, self._head, counts, SURVIVORS, offset, limit)
+        for file, mutants in listing:
             sections[file].entries = [SurvivorChange(Change.UNCHANGED, each, each) for each in mutants]
 
     def fill(self, shown: list[FileSection], is_split: bool) -> None:

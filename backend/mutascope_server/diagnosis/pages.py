@@ -11,7 +11,7 @@ from mutascope_server.auth.guards import ReadableRun
 from mutascope_server.db.database import among
 from mutascope_server.diagnosis.finding_view import by_rule, in_order
 from mutascope_server.runs import queries
-from mutascope_server.runs.pages import diff_sections
+from mutascope_server.runs.pages import annotated_source
 from mutascope_server.runs.pages.mutant_cards import RunDeck
 from mutascope_server.runs.tables import MutantRow
 from mutascope_server.web.paging import PagePosition
@@ -45,7 +45,7 @@ def group(request: Request, deck: RunDeck, key: str, page: int = 1) -> HTMLRespo
         deck=deck,
         group=found,
         following=next(iter(queries.groups(session, run, found.rank, 1)), None),
-        listing=diff_sections.paged(session, run, counts, SURVIVORS, page, MutantRow.group_key == key),
+        listing=annotated_source.paged(session, run, counts, SURVIVORS, page, MutantRow.group_key == key),
     )
 
 
@@ -80,7 +80,7 @@ def finding(
     is_hidden = among(session, MutantRow.id, found.mutants[:_MOST_MUTANTS])
     by_id = queries.count_by_file(session, run, is_hidden)
     counts = [(file, by_id[file.id]) for file in queries.files(session, run) if file.id in by_id]
-    listing = diff_sections.paged(session, run, counts, tuple(Status), page, is_hidden)
+    listing = annotated_source.paged(session, run, counts, tuple(Status), page, is_hidden)
     return render(
         "diagnosis/finding.html", request=request, run=run, deck=deck, finding=found, listing=listing
     )

@@ -1,6 +1,6 @@
 """Why mutants survive and what tests kill, as the API tells it."""
 
-from typing import Annotated, Self
+from typing import Annotated, Self, TypeVar
 
 from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict  # pydantic refuses typing's before Python 3.12
@@ -11,23 +11,28 @@ from mutascope_server.runs.tables import SurvivorGroup
 from mutascope_server.web.schemas import ApiModel
 
 CAUSE = f"One of {', '.join(f'`{cause}`' for cause in CAUSES)}, unless an upload names its own"
-#: Evidence is passed on as the report has it.
-_VERBATIM = with_config(ConfigDict(extra="allow"))
+T = TypeVar("T", bound=type)
 
 
-@_VERBATIM
+def _verbatim(schema: T) -> T:
+    """Passes unknown keys on, and drops the suffix from the name in the OpenAPI document, like `ApiModel`."""
+    schema.__name__ = schema.__qualname__ = schema.__name__.removesuffix("Schema")
+    return with_config(ConfigDict(extra="allow"))(schema)
+
+
+@_verbatim
 class NamedTestSchema(TypedDict, total=False):
     test: str
     reason: Annotated[str, Field(description="Why it was skipped")]
 
 
-@_VERBATIM
+@_verbatim
 class WeakInputSchema(TypedDict):
     kind: str
     message: str
 
 
-@_VERBATIM
+@_verbatim
 class AssertionSchema(TypedDict, total=False):
     """The comparison that saw a difference and let it pass."""
 
@@ -47,7 +52,7 @@ class AssertionSchema(TypedDict, total=False):
     note: str
 
 
-@_VERBATIM
+@_verbatim
 class EvidenceSchema(TypedDict, total=False):
     summary: str
     tests: list[NamedTestSchema]

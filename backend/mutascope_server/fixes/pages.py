@@ -11,7 +11,7 @@ from mutascope_server.auth.guards import Database, ReadablePull, ReadableRun
 from mutascope_server.db.database import among
 from mutascope_server.fixes import downloads
 from mutascope_server.runs import queries
-from mutascope_server.runs.pages import diff_sections
+from mutascope_server.runs.pages import annotated_source
 from mutascope_server.runs.pages.mutant_cards import MutantCards, RunDeck
 from mutascope_server.runs.tables import MutantRow
 from mutascope_server.web.paging import PagePosition
@@ -26,7 +26,7 @@ def _listing(deck: MutantCards, ids: Iterable[str], page: int) -> dict[str, obje
     session, run, is_one = deck.session, deck.run, among(deck.session, MutantRow.id, list(ids))
     found = queries.count_by_file(session, run, MutantRow.status.in_(SURVIVORS), is_one)
     counts = [(file, found[file.id]) for file in queries.files(session, run) if file.id in found]
-    return diff_sections.paged(session, run, counts, SURVIVORS, page, is_one)
+    return annotated_source.paged(session, run, counts, SURVIVORS, page, is_one)
 
 
 @router.get("/runs/{run_id}/fix")

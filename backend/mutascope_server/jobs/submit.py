@@ -17,7 +17,7 @@ from mutascope_server.jobs.tables import CPU, GPU, OPEN, Job, State, Step, Task
 from mutascope_server.jobs.transactions import changing, clock, locked
 from mutascope_server.projects.tables import Project
 from mutascope_server.pulls.tables import PullRequest
-from mutascope_server.runs.store.parts import PartConflict
+from mutascope_server.runs.store.run_columns import PartConflict
 from mutascope_server.runs.tables import Run
 
 MUTANTS, FIX = "mutants", Step.FIX.value

@@ -6,7 +6,7 @@ from mutascope.errors import BadInput
 from mutascope_server import logs
 from mutascope_server.pulls import pushes
 from mutascope_server.pulls.tables import UNSETTLED, PullRequest, PushState
-from mutascope_server.runs.store.parts import PartConflict
+from mutascope_server.runs.store.run_columns import PartConflict
 
 
 def approve(session: Session, pull_id: int, commit: str, by: str) -> PullRequest:

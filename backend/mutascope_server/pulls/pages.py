@@ -29,7 +29,7 @@ from mutascope_server.pulls import queries as pull_queries
 from mutascope_server.pulls.pushes import starts_jobs
 from mutascope_server.pulls.tables import PullRequest, Push, PushState
 from mutascope_server.runs.pages.annotated_source import sides
-from mutascope_server.runs.store.parts import PartConflict
+from mutascope_server.runs.store.run_columns import PartConflict
 from mutascope_server.runs.tables import Run
 from mutascope_server.web.addresses import project_path, site_url
 from mutascope_server.web.forms import Form

@@ -34,7 +34,8 @@ Record = dict[str, Any]
 
 def exported(request: Request, session: Session, run: Run, format: str) -> Response:
     chosen = FORMATS[format]
-    apply(report := load_report(session, run), request.app.state.triages.of(session, run).by_id)
+    report = load_report(session, run)
+    apply(report, request.app.state.triages.of(session, run).by_id)
     return Response(chosen.render(report), media_type=chosen.media_type)
 
 
@@ -99,11 +100,8 @@ def list_mutants(
 ) -> PageSchema[MutantWithTestsSchema]:
     """By path, then in the order of the source."""
     statuses = set(status or Status)
-    files = (
-        [_file(session, run, path)]
-        if path
-        else sorted(queries.files(session, run), key=lambda file: file.path)
-    )
+    files = [_file(session, run, path)] if path else queries.files(session, run)
+    files.sort(key=lambda file: file.path)
     filters = (MutantRow.cause, cause), (MutantRow.group_key, group)
     if conditions := [column == value for column, value in filters if value]:
         by_id = queries.count_by_file(session, run, MutantRow.status.in_(statuses), *conditions)

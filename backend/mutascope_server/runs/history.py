@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from sqlalchemy import func, select, update
@@ -19,6 +20,7 @@ from mutascope_server.runs.tables import FileRow, Run
 #: How far back a survivor is followed.
 RUNS = 200
 MOST_BRANCHES = 100
+_DIGESTED = attrgetter("operator", "replacement", "description", "hunk", "function", "cause", "next_step")
 
 
 class SurvivorHistory(NamedTuple):
@@ -36,20 +38,7 @@ def note_survivors(session: Session, run: Run, survivors: Iterable[tuple[str, Mu
     edits: dict[str, list[tuple[Any, ...]]] = {}
     for path, own in groupby(survivors, lambda pair: pair[0]):
         edits.setdefault(storable(path), []).extend(
-            (
-                each.id,
-                *each.start,
-                *each.end,
-                each.operator,
-                each.replacement,
-                each.description,
-                each.hunk,
-                each.function,
-                each.cause,
-                each.next_step,
-                *map(str, each.lacks),
-            )
-            for _, each in own
+            (each.id, *each.start, *each.end, *_DIGESTED(each), *map(str, each.lacks)) for _, each in own
         )
     values = []
     for file in session.execute(
@@ -77,11 +66,13 @@ def since(session: Session, run: Run, path: str, ids: Collection[str]) -> dict[s
     found: dict[str, SurvivorHistory] = {}
     living, first, passed = set(ids), SurvivorHistory(run.id, run.commit, run.started, None), set()
     for row in earlier:
-        if (key := row.digest or row.file_id) not in passed:
+        key = row.digest or row.file_id
+        if key not in passed:
             passed.add(key)
             ended = living.difference((texts[files[key]] or "").split("\n") if key else ())
             found |= dict.fromkeys(ended, first._replace(before=row.id))
-            if not (living := living - ended):
+            living -= ended
+            if not living:
                 break
         first = SurvivorHistory(row.id, row.commit, row.started, None)
     return found | dict.fromkeys(living, first)

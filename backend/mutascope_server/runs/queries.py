@@ -72,15 +72,14 @@ def runs(
 def latest_whole_run(session: Session, project: Project, branch: str | None = None) -> Run | None:
     """Of the branch, else the default branch, else `main` or `master`, else any. Pull requests come last."""
     branch = branch or project.default_branch
-    query = _whole_runs(project.id).where(Run.branch == branch if branch else true())
+    query = select(Run).where(*is_whole(project.id)).where(Run.branch == branch if branch else true())
     order = *WHOLE_FIRST, _first(Run.branch.in_(("main", "master"))), *NEWEST_FIRST
-    found: Run | None = session.scalar(query.order_by(*order).limit(1))
-    return found
+    return session.scalar(query.order_by(*order).limit(1))
 
 
 def likely_base(session: Session, run: Run) -> Run | None:
     """The whole run before this one: of the same tool and branch if possible, and of no pull request."""
-    peers = _whole_runs(run.project_id)
+    peers = select(Run).where(*is_whole(run.project_id))
     if "only" in run.scope:  # it has only checks, so any run with some will do
         if run.optimizers and not run.golden:
             return optimizers_base(session, run)
@@ -158,11 +157,6 @@ def mutants(
     return [mutant for _, mutant in mutant_rows.from_rows(found, run.tests)]
 
 
-class RunListing(NamedTuple):
-    found: list[tuple[FileRow, list[Mutant]]]
-    total: int
-
-
 def mutants_across(
     session: Session,
     run: Run,
@@ -171,7 +165,7 @@ def mutants_across(
     offset: int,
     limit: int,
     *conditions: Condition,
-) -> RunListing:
+) -> tuple[list[tuple[FileRow, list[Mutant]]], int]:
     """One page of them. `counts` says how many each file has, so that only the page's files are read."""
     found: dict[int, tuple[FileRow, list[Mutant]]] = {}
     total = skip = 0
@@ -182,14 +176,11 @@ def mutants_across(
         total += count
     if found:
         places = case({id: place for place, id in enumerate(found)}, value=MutantRow.file_id)
-        query = _listed(statuses, MutantRow.file_id.in_(found), *conditions).order_by(
-            places, *IN_SOURCE_ORDER
-        )
-        for file_id, each in mutant_rows.from_rows(
-            session.execute(query.offset(skip).limit(limit)), run.tests
-        ):
+        query = _listed(statuses, MutantRow.file_id.in_(found), *conditions)
+        rows = session.execute(query.order_by(places, *IN_SOURCE_ORDER).offset(skip).limit(limit))
+        for file_id, each in mutant_rows.from_rows(rows, run.tests):
             found[file_id][1].append(each)
-    return RunListing(list(found.values()), total)
+    return list(found.values()), total
 
 
 def _listed(statuses: Collection[Status], *conditions: Condition) -> Select[Any]:
@@ -256,10 +247,6 @@ def mutant(session: Session, run: Run, id: str, path: str | None = None) -> tupl
 
 def is_whole(project_id: int) -> tuple[Any, ...]:
     return Run.project_id == project_id, Run.complete, ~Run.narrowed
-
-
-def _whole_runs(project_id: int) -> Any:
-    return select(Run).where(*is_whole(project_id))
 
 
 def _first(condition: Condition) -> ColumnElement[int]:

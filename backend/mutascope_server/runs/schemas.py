@@ -164,11 +164,9 @@ class GoldenSideSchema(ApiModel):
 
     @classmethod
     def of(cls, case: GoldenCase | None) -> Self | None:
-        return (
-            None
-            if case is None
-            else cls(status=case.status, used=None if case.used == math.inf else case.used)
-        )
+        if case is None:
+            return None
+        return cls(status=case.status, used=None if case.used == math.inf else case.used)
 
 
 class GoldenChangeSchema(ApiModel):

@@ -4,15 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import (
-    JSON,
-    Dialect,
-    ForeignKey,
-    Index,
-    TypeDecorator,
-    UniqueConstraint,
-    false,
-)
+from sqlalchemy import JSON, Dialect, ForeignKey, Index, TypeDecorator, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from mutascope.report.kills import MATRIX, KillCounts

@@ -11,7 +11,7 @@ from mutascope.report.triage.marks import MAX_MARKS, Mark
 from mutascope.text import storable
 from mutascope_server.db.base import now
 from mutascope_server.db.database import among, lock
-from mutascope_server.runs.store.parts import PartConflict
+from mutascope_server.runs.store.run_columns import PartConflict
 from mutascope_server.triage.tables import MarkRow, TriageAction
 
 CLEAR, UNDO, IMPORT, SYNC = "clear", "undo", "import", "sync"

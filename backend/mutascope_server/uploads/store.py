@@ -15,7 +15,7 @@ from mutascope_server.fixes.store import digest_without_fix
 from mutascope_server.projects.tables import Project
 from mutascope_server.pulls.uploads import note_upload
 from mutascope_server.runs.store.attachments import store_attachment
-from mutascope_server.runs.store.parts import PartConflict, PartTotals, as_shard
+from mutascope_server.runs.store.run_columns import PartConflict, PartKey, as_shard
 from mutascope_server.runs.store.save import file_digest, retire_unless_newest, store
 from mutascope_server.runs.tables import Run
 
@@ -93,9 +93,9 @@ def _place(report: Report) -> tuple[object, ...]:
     return report.commit, report.branch, report.pull_request, report.scope.get("shard")
 
 
-def _as_module(report: Report, module: str) -> PartTotals:
+def _as_module(report: Report, module: str) -> PartKey:
     """Modules name their files from their own folders."""
     if {"", ".", ".."} & set(module.split("/")) or "\\" in module:
         raise BadInput(f"The module {module!r} is not a plain name or a relative path.")
     report.files = {f"{module}/{path}": file for path, file in report.files.items()}
-    return PartTotals(f"modules:{digest_of(report.branch, report.pull_request)}", module)
+    return PartKey(f"modules:{digest_of(report.branch, report.pull_request)}", module)

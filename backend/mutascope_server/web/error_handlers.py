@@ -17,7 +17,7 @@ from mutascope.errors import BadInput, TooLarge
 from mutascope.text import storable
 from mutascope_server.db.database import DatabaseUnavailable
 from mutascope_server.jobs.submit import TooManyJobs
-from mutascope_server.runs.store.parts import PartConflict
+from mutascope_server.runs.store.run_columns import PartConflict
 from mutascope_server.web.rendering import render
 
 _LOG = logging.getLogger("mutascope")

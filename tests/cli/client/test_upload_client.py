@@ -9,8 +9,8 @@ import pytest
 
 from harness.uploads import TOKEN, receiving, refusal
 from mutascope.cli.client import connection
+from mutascope.cli.client.connection import UploadFailed
 from mutascope.cli.client.destination import Destination
-from mutascope.cli.client.replies import UploadFailed
 
 pytestmark = pytest.mark.usefixtures("waits")
 PAGE = "<html><head><title>Sign in</title></head><body>" + "x" * 9000

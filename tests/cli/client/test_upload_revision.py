@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from mutascope.cli.client.ci import find_job
-from mutascope.cli.client.revision import UploadRevision, checkout, revision_of
+from mutascope.cli.client.revision import UploadRevision, checkout, find_job, revision_of
 from mutascope.report.model import Report
 
 HEAD, MERGE = "a" * 40, "b" * 40

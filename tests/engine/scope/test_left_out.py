@@ -9,7 +9,7 @@ from mutascope.engine.project import catalogue
 from mutascope.engine.scope.scope import RunScope
 from mutascope.errors import BadInput
 from mutascope.report.decoder import from_json
-from mutascope.report.encoder import to_json
+from mutascope.report.document import to_json
 from mutascope.report.model import Status
 from mutascope.review.build import review
 from mutascope.review.comment import comment

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from harness.reports import diagnosed, make_report, with_records
 from mutascope.formats.exports import FORMATS, sarif
 from mutascope.formats.exports.badge import badge
-from mutascope.formats.exports.excerpts import Excerpts
-from mutascope.report.document import from_json
+from mutascope.formats.exports.entries import Excerpts
+from mutascope.report.decoder import from_json
 from mutascope.report.lines import Lines
 from mutascope.report.model import SURVIVORS, FileReport, Mutant, Position, Report, Status
 

@@ -12,7 +12,7 @@ from formats.importers.samples import SHARED, SHOP, document, needs_shared
 from harness.documents import put_somewhere
 from mutascope.errors import BadInput
 from mutascope.formats.importers import read_any
-from mutascope.report.document import from_json
+from mutascope.report.decoder import from_json
 from mutascope.report.model import Lack
 
 MUTMUT2 = {"Killed": 17, "Survived": 18, "Timeout": 2}

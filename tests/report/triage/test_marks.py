@@ -10,7 +10,8 @@ from harness.triage import marks_on, report_of
 from mutascope.errors import BadInput
 from mutascope.formats.exports import FORMATS
 from mutascope.formats.importers import read_many
-from mutascope.report.document import from_json, to_json
+from mutascope.report.decoder import from_json
+from mutascope.report.document import to_json
 from mutascope.report.model import SURVIVORS, Status, Triage
 from mutascope.report.triage import file
 from mutascope.report.triage.marks import apply, dismissed, standings_in

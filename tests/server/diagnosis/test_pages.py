@@ -8,10 +8,11 @@ from collections import Counter
 from sqlalchemy import event
 
 from harness.reports import ASSERTION, TESTS, diagnosed, make_report, shard
-from mutascope.report.document import from_json, to_json
+from mutascope.report.decoder import from_json
+from mutascope.report.document import to_json
 from mutascope.report.model import SURVIVORS, Report, Status
 from mutascope_server.diagnosis import pages as diagnosis_pages
-from mutascope_server.runs.pages import diff_sections
+from mutascope_server.runs.pages import annotated_source
 
 SOURCES = {"a.py": "x = f(1, 2, 3, 4)\n", "pkg/b.py": "y = f(1, 2, 3, 4, 5, 6, 7)\n"}
 IDLE = {"rule": "no-assertion", "test": TESTS[0], "message": "It checks nothing.", "line": 3}
@@ -95,7 +96,7 @@ def test_long_lists_are_paged(api, monkeypatch):
         (diagnosis_pages, "TESTS_PER_PAGE"),
     ):
         monkeypatch.setattr(module, name, 1)
-    monkeypatch.setattr(diff_sections, "PER_PAGE", 2)
+    monkeypatch.setattr(annotated_source, "PER_PAGE", 2)
     api.upload(report := diagnosed(SOURCES, findings=[IDLE]))
     for route, first, second in [
         ("groups", "Tighten the", "Run test_cuda"),

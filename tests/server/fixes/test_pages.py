@@ -12,7 +12,8 @@ from harness.pull_rows import add_pull, reviewed
 from harness.reports import diagnosed, fix_of, new_file, shard
 from harness.sites import bearer, row_counts
 from mutascope.report import folder
-from mutascope.report.document import from_json, to_bytes, to_json, write_report
+from mutascope.report.decoder import from_json
+from mutascope.report.document import to_bytes, to_json, write_report
 from mutascope.report.sections.remedies import CAVEAT, CLASH, Fix, Remedy
 from mutascope.report.shards import merge_shards
 from mutascope.review.build import review

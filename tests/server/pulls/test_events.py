@@ -13,7 +13,7 @@ from mutascope_server.jobs.transactions import changing
 from mutascope_server.projects.tables import Project
 from mutascope_server.pulls import actions, forge_sync
 from mutascope_server.pulls.tables import PullRequest, Push
-from mutascope_server.runs.store.parts import PartConflict
+from mutascope_server.runs.store.run_columns import PartConflict
 
 
 def test_each_step_of_a_pull_requests_life_starts_or_cancels_a_job(site):

@@ -15,7 +15,7 @@ from mutascope.report.model import Status
 from mutascope_server.comparison import cache, changed_files
 from mutascope_server.db.database import writing
 from mutascope_server.projects import store as project_store
-from mutascope_server.runs.pages import diff_sections, file, filters
+from mutascope_server.runs.pages import annotated_source, file, filters
 
 FILES = {
     "pkg/a.py": SCALE,
@@ -34,7 +34,7 @@ def all_cards(api, address):
 
 
 def test_filters_leave_the_same_mutants_on_every_page(api, monkeypatch):
-    monkeypatch.setattr(diff_sections, "PER_PAGE", 2)
+    monkeypatch.setattr(annotated_source, "PER_PAGE", 2)
     api.upload(report := commit(1, FILES))
     alive = set(survivors(report))
     for query, holds in [

@@ -17,7 +17,7 @@ from mutascope.report.document import to_json
 from mutascope.report.model import Status
 from mutascope_server.projects import store as project_store
 from mutascope_server.runs.store import retention
-from mutascope_server.runs.store.parts import PartConflict
+from mutascope_server.runs.store.run_columns import PartConflict
 from mutascope_server.runs.tables import RunPart
 from mutascope_server.uploads import receiver
 from mutascope_server.uploads.store import Upload, take

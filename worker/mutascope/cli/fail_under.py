@@ -16,12 +16,13 @@ def shortfall(report: Report, bar: float) -> str:
         why = _why_nothing_was_judged(report)
         return f"--fail-under fails, since no mutant was judged: {why}." if why else ""
     name, least = "adjusted score" if report.dismissed else "score", bar - 1e-9
-    if (estimate := report.adjusted_estimate) and estimate.low < least:
+    estimate, value = report.adjusted_estimate, report.adjusted_score
+    if estimate and estimate.low < least:
         return (
             f"The run stopped early, and its {name} is {estimate_text(estimate)}. "
             f"The low end is under the required {bar:g}%."
         )
-    if not estimate and (value := report.adjusted_score) is not None and value < least:
+    if not estimate and value is not None and value < least:
         return f"The {name} of {percent(value)} is under the required {bar:g}%."
     return ""
 

@@ -1,13 +1,16 @@
-"""Arguments that several commands share."""
+"""The arguments that several commands share, and the reports that they name."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from mutascope.errors import BadInput
+from mutascope.report import folder
+from mutascope.report.document import read_report
+from mutascope.report.model import Report
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -70,3 +73,21 @@ def output_path(flag: str, name: str, content: str) -> Path:
     if not os.access(nearest, os.W_OK) or (nearest != path and not nearest.is_dir()):
         raise BadInput(f"Cannot write {name}: {nearest} is read-only or not a folder.")
     return path
+
+
+def read_joined(files: Sequence[Path], project: Path) -> Report:
+    """Of any known format. Several are the shards of one run."""
+    from mutascope.formats.importers import read_many
+    from mutascope.report.shards import whole_run
+
+    found = [report for report in read_many(files, root=project) if not report.is_attachment]
+    if not found:
+        raise BadInput(f"{files[0]} holds only test results or coverage, and this needs mutants.")
+    return whole_run(found)
+
+
+def last_run(project: Path, remedy: str) -> Report:
+    for each in reversed(folder.run_paths(project)):
+        if not (report := read_report(each)).scope.keys() & {"id", "for"}:
+            return report
+    raise BadInput(f"{project / folder.NAME} holds no run. Name a report, or {remedy} to make one.")

@@ -4,11 +4,11 @@ import ast
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from mutascope.diagnose import moved_values as moving
 from mutascope.diagnose.definitions import Definition, Definitions
 from mutascope.diagnose.findings import FindingCollector
 from mutascope.diagnose.observed import Facts, ObservedSuite, ObservedTest
 from mutascope.diagnose.skipped_tests import SkippedTestReach
+from mutascope.diagnose.tolerances import explain_move
 from mutascope.diagnose.usage import DefinitionUsage
 from mutascope.diagnose.weak_inputs import EditContext, Weakness, weaknesses
 from mutascope.lint import Linter
@@ -49,7 +49,7 @@ class Diagnoser:
             step = f"Add an assertion to {min(test.function for test in users)}."
             return Diagnosis("no-assertion", _evidence(summary, users), step)
         subject = _title(definition, path)
-        seen = moving.explain(moves, subject, self._definitions)
+        seen = explain_move(moves, subject, self._definitions)
         if seen and seen.assertion:
             return Diagnosis(
                 "within-tolerance", _evidence(seen.summary, users) | {"assertion": seen.assertion}, seen.step

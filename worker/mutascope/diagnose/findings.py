@@ -120,7 +120,8 @@ class FindingCollector:
         self, test: ObservedTest, rule: str, message: str, step: str, place: tuple[str, int] | None = None
     ) -> Finding:
         finding = Finding(rule=rule, test=test.function, message=message, next_step=step)
-        if place is None and (subject := self._subject(test)):
+        subject = self._subject(test)
+        if place is None and subject:
             place = subject.path, subject.line
         if place:
             return Finding.of(finding, path=place[0], line=place[1], code=self._definitions.code(*place))

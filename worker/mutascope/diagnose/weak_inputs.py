@@ -93,7 +93,7 @@ class EditContext:
         if isinstance(node, ast.stmt) and hasattr(node, "body"):
             return {}
         inner = (each for each in ast.walk(node) if isinstance(each, ast.Name | ast.Attribute))
-        return {unparse(each): facts for each in inner if (facts := self.known(each))}
+        return {unparse(each): self.known(each) for each in inner if self.known(each)}
 
 
 def weaknesses(edit: EditContext) -> list[Weakness]:
@@ -140,7 +140,8 @@ def _neutral(edit: EditContext) -> Iterator[Weakness]:
     if "1 - " in edit.old + edit.new:
         suspects += [(each, 0.5) for each in ast.walk(focus) if isinstance(each, ast.Name | ast.Attribute)]
     for node, value in suspects:
-        if edit.known(node).get("value") == value and not _DROPOUT.fullmatch(name := unparse(node)):
+        name = unparse(node)
+        if edit.known(node).get("value") == value and not _DROPOUT.fullmatch(name):
             yield Weakness(
                 "neutral-value", f"`{name}` was always {value}.", f"with `{name}` other than {value}"
             )

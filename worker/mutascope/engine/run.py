@@ -24,7 +24,7 @@ from mutascope.engine.project import catalogue
 from mutascope.engine.project.interpreter import find_interpreter
 from mutascope.engine.results.diagnosis import Explainer, Sources
 from mutascope.engine.results.report_builder import ReportBuilder, describe, note_lack_of_gpu
-from mutascope.engine.results.tolerances import tolerances_of
+from mutascope.engine.results.trials import tolerances_of
 from mutascope.engine.scope.scope import RunScope
 from mutascope.engine.scope.since import ChangeSelector
 from mutascope.engine.seed_run import SeedRun

@@ -1,6 +1,8 @@
 """The `.mutascope/` folder of a project, where its runs are kept."""
 
+import contextlib
 import secrets
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -32,17 +34,24 @@ def run_paths(project: Path) -> list[Path]:
     return sorted((project / NAME / "runs").glob("*.json"))
 
 
+def readable_runs(project: Path) -> Iterator[Report]:
+    """Yields the newest first."""
+    for path in reversed(run_paths(project)):
+        with contextlib.suppress(BadInput):
+            yield read_report(path)
+
+
+def refuse_several(prefix: str, count: int) -> None:
+    if count > 1:
+        raise BadInput(f"The ids of {count} mutants start with {prefix!r}. Give more of it.")
+
+
 def find_mutant(project: Path, prefix: str) -> tuple[Report, str, Mutant] | None:
     """The mutant whose id starts so, with its file, from the newest run that has judged it."""
     pending = None
-    for path in reversed(run_paths(project)):
-        try:
-            report = read_report(path)
-        except BadInput:
-            continue
+    for report in readable_runs(project):
         found = [(report, file, mutant) for file, mutant in report.mutants() if mutant.id.startswith(prefix)]
-        if len(found) > 1:
-            raise BadInput(f"The ids of {len(found)} mutants start with {prefix!r}. Give more of it.")
+        refuse_several(prefix, len(found))
         if found and found[0][2].status is not Status.PENDING:
             return found[0]
         pending = pending or next(iter(found), None)

@@ -26,6 +26,9 @@ class Lines:
         #: By row, the units at which surrogate pairs start. A minified file's one line is then read once.
         self._pairs: dict[int, list[int]] = {}
 
+    def between(self, start: Position, end: Position) -> str:
+        return self.text[self.offset(start) : self.offset(end)]
+
     def position(self, offset: int) -> Position:
         row = bisect_right(self.starts, offset) - 1
         if self.lines[row].isascii():

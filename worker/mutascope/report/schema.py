@@ -115,7 +115,7 @@ class OptimizerJson(_JsonObject):
     checks: list[OptimizerCheckJson]
 
 
-class TestResultJson(_JsonObject):
+class TestResultJson(_JsonObject, omit_defaults=True):
     name: str
     outcome: str
     seconds: Number | None = None

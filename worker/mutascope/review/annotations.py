@@ -5,7 +5,7 @@ import secrets
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from mutascope.formats.exports.excerpts import digest
+from mutascope.formats.exports.entries import digest
 from mutascope.report.causes import CAUSES
 from mutascope.report.model import Status
 from mutascope.report.sections.findings import RULES

@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
-from mutascope.formats.exports.caveats import unlisted_survivors
-from mutascope.formats.exports.entries import SENTENCE_WIDTH, one_line
+from mutascope.formats.exports.entries import SENTENCE_WIDTH, one_line, unlisted_survivors
 from mutascope.report.comparison import Change, compare
 from mutascope.report.model import DETECTED, SURVIVORS, Report, Status, total
 from mutascope.report.sections.delta import GOLDEN, OPTIM, Pragma
-from mutascope.review import gate_results, omissions, suites
-from mutascope.review.changed_lines import ChangedLines, changed_lines_of
+from mutascope.review import gate_results, suites
+from mutascope.review.changed_lines import ChangedLines, changed_lines_of, omission_gaps, omission_notes
 from mutascope.review.findings import new_findings
 from mutascope.review.gates import CHANGED_SCORE, Gates
 from mutascope.review.model import Review, ReviewCounts
@@ -94,11 +93,11 @@ def review(
             Pragma(shown_path(each.path), each.line, one_line(each.code)) for each in delta.pragmas[:MOST]
         ],
         overruled=[one_line(name, 60) for name in delta.overruled[:MOST]],
-        gaps=[*_gaps(counts, unknowns), *omissions.gaps(head, changed_lines)],
+        gaps=[*_gaps(counts, unknowns), *omission_gaps(head, changed_lines)],
         notes=[
             *remarks,
             *_remarks(counts, statuses[Status.COMPILE_ERROR]),
-            *omissions.notes(head, changed_lines),
+            *omission_notes(head, changed_lines),
         ],
     )
 

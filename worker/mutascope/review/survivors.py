@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from mutascope.formats.exports.entries import SENTENCE_WIDTH, ExportedMutant, one_line
-from mutascope.formats.exports.excerpts import Excerpts, clipped
+from mutascope.formats.exports.entries import SENTENCE_WIDTH, Excerpts, ExportedMutant, clipped, one_line
 from mutascope.report.comparison import Change, Comparison
 from mutascope.report.diff import differing
 from mutascope.report.model import SURVIVORS, Lack, Mutant, Report, Status

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from mutascope.engine.progress import Progress
-from mutascope.report.encoder import mutant_to_json, to_json
+from mutascope.report.document import mutant_to_json, to_json
 from mutascope.report.model import Mutant, Report
 from mutascope.report.sections.remedies import Fix
 from mutascope.text import plural

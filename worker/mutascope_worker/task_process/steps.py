@@ -12,8 +12,7 @@ from typing import NamedTuple
 from mutascope.engine.assignment import Assignment
 from mutascope.engine.cache.fingerprints import PortableFingerprints
 from mutascope.engine.cache.store import Cache
-from mutascope.engine.checks.golden_run import has_goldens, run_goldens
-from mutascope.engine.checks.optim_run import has_optimizers, run_optimizers
+from mutascope.engine.checks.runs import has_goldens, has_optimizers, run_goldens, run_optimizers
 from mutascope.engine.halt import Halt
 from mutascope.engine.host.host_locks import HostLocks, SharedLock
 from mutascope.engine.progress import Progress
@@ -23,7 +22,7 @@ from mutascope.engine.project.interpreter import Interpreter, find_interpreter
 from mutascope.engine.run import run, select
 from mutascope.errors import BadInput, CannotJudge
 from mutascope.report.decoder import from_json
-from mutascope.report.encoder import to_json
+from mutascope.report.document import to_json
 from mutascope.report.model import Report
 from mutascope.settings import Settings, load_settings
 from mutascope_worker.task_process.environments import (

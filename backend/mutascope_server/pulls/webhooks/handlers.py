@@ -22,7 +22,7 @@ from mutascope_server.projects.tables import Project
 from mutascope_server.pulls import actions, forge_sync, links, pushes
 from mutascope_server.pulls.reviews import bases
 from mutascope_server.pulls.tables import Delivery, PullRequest, Push
-from mutascope_server.runs.store.parts import PartConflict
+from mutascope_server.runs.store.run_columns import PartConflict
 
 Used = PullEvent | PushEvent | RerunEvent | QueueEvent | PipelineEvent
 

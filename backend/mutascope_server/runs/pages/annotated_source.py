@@ -1,19 +1,23 @@
-"""A file's source with its mutants in place, as the file page shows it."""
+"""A file's source with its mutants in place, and pages of mutants as diffs."""
 
-import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import dropwhile
 from typing import NamedTuple
 
-from mutascope.report.diff import differing, hunk, old_and_new, split_rows
-from mutascope.report.lines import Lines
-from mutascope.report.model import Lack, Mutant
-from mutascope_server.web.highlight import ColouredText, Highlighted, into_lines
+from sqlalchemy.orm import Session
 
-#: A diff shows this many characters on each side of its change, and of the change itself.
+from mutascope.report.diff import differing, hunk, old_and_new, shared_ends, split_rows
+from mutascope.report.lines import Lines
+from mutascope.report.model import Lack, Mutant, Status
+from mutascope_server.runs import queries
+from mutascope_server.runs.tables import FileRow, Run
+from mutascope_server.web.highlight import ColouredText, Highlighted, into_lines
+from mutascope_server.web.paging import PagePosition
+
+#: A diff shows at most so many characters on each side of its change, and so many of the change itself.
 MAX_CONTEXT, MAX_CHANGE = 400, 2000
 
 
@@ -23,7 +27,7 @@ class MutantDiff:
     first_line: int
     old: list[list[ColouredText]]
     new: list[list[ColouredText]]
-    #: The lines around it, where the source is not shown.
+    #: The context lines, for pages that do not show the file's source.
     above: Sequence[list[ColouredText]] = ()
     below: Sequence[list[ColouredText]] = ()
 
@@ -41,19 +45,19 @@ class SourceBlock:
 
     lines: list[tuple[int, list[ColouredText]]]
     diffs: list[MutantDiff]
-    #: How many lines before it are left out.
+    #: The number of hidden lines before this block.
     folded: int = 0
 
 
 class ColouredSource:
-    """A text by its lines."""
+    """A file's highlighted source, accessed by line numbers."""
 
     def __init__(self, text: str, language: str) -> None:
         self.source, self.colours, self.language = Lines(text), Highlighted(text, language), language
         self.count = len(self.source.lines) - (not self.source.lines[-1])
 
     def lines(self, first: int, last: int) -> list[list[ColouredText]]:
-        """As far as there are such."""
+        """Returns the lines from `first` to `last` that exist."""
         first, last = max(1, first), min(last, self.count)
         if first > last:
             return []
@@ -79,7 +83,7 @@ def annotate(
     last: int | None = None,
     most: int | None = None,
 ) -> list[SourceBlock]:
-    """Of the lines from `first` to `last`. Beyond `most`, those farthest from any mutant are folded away."""
+    """Shows the lines from `first` to `last`. If they exceed `most`, those far from any mutant are hidden."""
     whole = ColouredSource(text, language)
     last = max(1, min(last or whole.count, whole.count))
     first = max(1, min(first, last))
@@ -108,7 +112,7 @@ def annotate(
 def diffs(
     text: str, mutants: Sequence[Mutant], language: str, partial: bool, context: int = 0
 ) -> list[MutantDiff]:
-    """Of a partial file, only what each mutant's own hunk says."""
+    """A partial file has no usable source, so its diffs come from each mutant's own hunk."""
     if partial:
         return [
             MutantDiff(mutant, mutant.start.line, *sides(mutant.hunk or "", language)) for mutant in mutants
@@ -125,7 +129,7 @@ def _clipped(lines: list[list[ColouredText]]) -> list[list[ColouredText]]:
 
 
 def sides(rows: str, language: str = "python") -> DiffSides:
-    """Of a hunk, whose rows each start with a sign."""
+    """Highlights both sides of a hunk, whose rows each start with " ", "-" or "+"."""
     top, middle, bottom = split_rows(rows.split("\n") if rows else [])
     old, new = ("".join(f"{line}\n" for line in side) for side in old_and_new(middle))
     words = [tuple(re.findall(r"\w+|\W", text)) for text in (old, new)]
@@ -146,7 +150,8 @@ def sides(rows: str, language: str = "python") -> DiffSides:
 def _diff(source: Lines, colours: Highlighted, mutant: Mutant, language: str) -> MutantDiff:
     low, high, new = source.offset(mutant.start), source.offset(mutant.end), mutant.replacement
     inserted = _shortened(Highlighted(new[: MAX_CHANGE + 1], language), 0, len(new))
-    if len(new) <= MAX_CHANGE and (found := _insertion(source.text[low:high], new)):
+    found = _insertion(source.text[low:high], new) if len(new) <= MAX_CHANGE else None
+    if found:
         style = next(colours.pieces(low, high)).style
         low = high = low + found[0]
         new, inserted = found[1], [ColouredText(found[1], style, is_changed=True)]
@@ -173,7 +178,29 @@ def _shortened(colours: Highlighted, low: int, high: int) -> list[ColouredText]:
 
 
 def _insertion(old: str, new: str) -> tuple[int, str] | None:
-    """Where and what, if the edit only adds to a text. Short tokens read better when marked whole."""
-    at = len(os.path.commonprefix([old, new]))  # noqa: RUF071 - these are not paths
+    """Returns the offset and the text if the edit only inserts. A short token is marked whole instead."""
+    at = shared_ends(old, new)[0]
     added = new[at : at + len(new) - len(old)]
     return (at, added) if len(old) > 3 and added and old[:at] + added + old[at:] == new else None
+
+
+PER_PAGE = 50
+
+
+def paged(
+    session: Session,
+    run: Run,
+    counts: Sequence[tuple[FileRow, int]],
+    statuses: Collection[Status],
+    number: int,
+    *conditions: queries.Condition,
+) -> dict[str, object]:
+    """Loads one page for the macro `sections`. `counts` has each file's number of matching mutants."""
+    page, totals = PagePosition.nearest(number, PER_PAGE, sum(count for _, count in counts)), dict(counts)
+    found, _ = queries.mutants_across(session, run, counts, statuses, page.offset, page.size, *conditions)
+    texts = queries.sources(session, [file for file, _ in found])
+    sections = [
+        (file, totals[file], diffs(texts[file], mutants, file.language, file.partial))
+        for file, mutants in found
+    ]
+    return {"page": page, "sections": sections}

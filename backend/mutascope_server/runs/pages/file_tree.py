@@ -36,11 +36,11 @@ ORDERS: dict[str, Callable[[TreeEntry], Any]] = {
     "survived": lambda node: -node.counts[Status.SURVIVED],
     "no-coverage": lambda node: -node.counts[Status.NO_COVERAGE],
     "detected": lambda node: -total(node.counts, DETECTED),
-    "score": lambda node: 101 if (value := score(node.counts)) is None else value,
+    "score": lambda node: (score(node.counts) is None, score(node.counts) or 0),
 }
 
 
-def grow(files: Mapping[FileRow, int], folder: str = "") -> TreeEntry:
+def build_tree(files: Mapping[FileRow, int], folder: str = "") -> TreeEntry:
     """Of the files in that folder, each with its matching mutants."""
     root = TreeEntry(folder, folder)
     folders = {folder: root}
@@ -50,15 +50,18 @@ def grow(files: Mapping[FileRow, int], folder: str = "") -> TreeEntry:
         *names, last = file.path[len(folder) :].split("/", _MOST_LEVELS)
         line = [root]
         for name in names:
-            if (path := f"{line[-1].path}{name}/") not in folders:
+            path = f"{line[-1].path}{name}/"
+            if path not in folders:
                 line[-1].children.append(folders.setdefault(path, TreeEntry(f"{name}/", path)))
             line.append(folders[path])
-        line[-1].children.append(leaf := TreeEntry(last, file.path, file))
+        leaf = TreeEntry(last, file.path, file)
+        line[-1].children.append(leaf)
         for node in (*line, leaf):
             node.counts.update(file.counts)
             node.matching += matching
     for node in folders.values():
-        while node is not root and len(node.children) == 1 and not (only := node.children[0]).file:
+        while node is not root and len(node.children) == 1 and not node.children[0].file:
+            only = node.children[0]
             node.name, node.path, node.children = node.name + only.name, only.path, only.children
     return root
 
@@ -140,17 +143,15 @@ def squarified(sizes: Sequence[int], box: TreemapBox) -> Iterator[TreemapBox]:
         depth, along = area / side, 0.0
         for size in sizes[start:stop]:
             length = size * scale / depth
-            yield (
-                TreemapBox(x, y + along, depth, length)
-                if width >= height
-                else TreemapBox(x + along, y, length, depth)
-            )
+            if width >= height:
+                yield TreemapBox(x, y + along, depth, length)
+            else:
+                yield TreemapBox(x + along, y, length, depth)
             along += length
-        box = (
-            TreemapBox(x + depth, y, width - depth, height)
-            if width >= height
-            else TreemapBox(x, y + depth, width, height - depth)
-        )
+        if width >= height:
+            box = TreemapBox(x + depth, y, width - depth, height)
+        else:
+            box = TreemapBox(x, y + depth, width, height - depth)
         start = stop
 
 

@@ -135,7 +135,8 @@ def _lines_with(wanted: str, text: str) -> Iterator[int]:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     number, passed = 1, 0
     while (at := text.find(wanted, passed)) >= 0:
-        yield (number := number + text.count("\n", passed, at))
+        number += text.count("\n", passed, at)
+        yield number
         if (passed := text.find("\n", at + 1)) < 0:
             return
 

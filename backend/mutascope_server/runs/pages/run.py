@@ -13,13 +13,13 @@ from mutascope.mutate.targets import is_test
 from mutascope.report.model import Coverage, Status, TestResult
 from mutascope.report.sections.optimizers import count_results
 from mutascope.text import suggestion
-from mutascope_server.checks.golden_view import gravest
+from mutascope_server.checks.golden_pages import gravest
 from mutascope_server.checks.optimizer_view import flaws
 from mutascope_server.diagnosis.finding_view import by_rule, in_order
 from mutascope_server.jobs.tables import Job
 from mutascope_server.pulls import queries as pull_queries
 from mutascope_server.runs import queries
-from mutascope_server.runs.pages import diff_sections, file_tree
+from mutascope_server.runs.pages import annotated_source, file_tree
 from mutascope_server.runs.pages.filters import Selected, families
 from mutascope_server.runs.pages.mutant_cards import RunDeck, first_steps
 from mutascope_server.runs.tables import FileRow, MutantRow
@@ -42,7 +42,9 @@ def overview(
         raise HTTPException(400, f"There is no order {order!r}. {suggestion(order, file_tree.ORDERS)}")
     files = queries.files(session, run)
     found = selection.find(session, run, files, deck.triaged)
-    root = file_tree.grow(found.counts if is_filtered else {file: 0 for file in files if file.counts}, folder)
+    root = file_tree.build_tree(
+        found.counts if is_filtered else {file: 0 for file in files if file.counts}, folder
+    )
     rows = file_tree.rows(root, order, sort.startswith("-"))
     shown = PagePosition.nearest(page, file_tree.MOST_ROWS, len(rows))
     return render(
@@ -108,7 +110,7 @@ def mutants(request: Request, deck: RunDeck, selection: Selected, page: int = 1)
         selection=selection,
         families=families(),
         found=found,
-        listing=diff_sections.paged(session, run, counts, statuses, page, *found.conditions),
+        listing=annotated_source.paged(session, run, counts, statuses, page, *found.conditions),
     )
 
 

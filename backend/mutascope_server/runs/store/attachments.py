@@ -13,8 +13,7 @@ from mutascope.text import digest_of
 from mutascope_server.db.database import lock
 from mutascope_server.projects.tables import Project
 from mutascope_server.runs.store.mutant_rows import clean
-from mutascope_server.runs.store.parts import PartConflict
-from mutascope_server.runs.store.run_columns import blank_run, fill, summarise
+from mutascope_server.runs.store.run_columns import PartConflict, blank_run, fill, summarise
 from mutascope_server.runs.tables import Run
 
 #: The fields of each `TestResult`.
@@ -28,7 +27,8 @@ def store_attachment(session: Session, project: Project, report: Report, run: Ru
 
     Returns the run, and whether it held all of this already.
     """
-    if run is None and (run := _run_of_commit(session, project, report)) is None:
+    run = run or _run_of_commit(session, project, report)
+    if run is None:
         run = blank_run(project)
         fill(run, summarise(report, {}) | _WAITING)
         run.digest = _waiting_digest(report)
@@ -67,9 +67,9 @@ def attach(session: Session, run: Run, report: Report) -> bool:
     new = [] if report.engine else clean(report.test_results)
     if not new and not report.coverage:
         return False
-    _hold(session, run)
+    _lock_run(session, run)
     results, coverage = list(run.test_results), dict(run.coverage)
-    if new and not _holds(results, new):
+    if new and not set(map(tuple, new)) <= set(map(tuple, results)):
         names = {result[0] for result in new}
         results = [result for result in results if result[0] not in names] + new
     for path, lines in clean(report.coverage).items():
@@ -85,19 +85,15 @@ def store_baseline(session: Session, run: Run, results: Rows, former: Rows = ())
     """In place of the `former` ones. An attached result stands, whether it came earlier or later."""
     if not results and not former:
         return
-    _hold(session, run)
+    _lock_run(session, run)
     stale = set(map(tuple, former))
     attached = [row for row in run.test_results if tuple(row) not in stale]
     names = {row[0] for row in attached}
     run.test_results = [list(row) for row in results if row[0] not in names] + attached
 
 
-def _hold(session: Session, run: Run) -> None:
+def _lock_run(session: Session, run: Run) -> None:
     session.flush()
     if not session.scalar(select(Run.id).filter_by(id=run.id).with_for_update(key_share=True)):
         raise PartConflict(f"Run {run.id} has been deleted.")
     session.refresh(run, ["test_results", "coverage"])
-
-
-def _holds(results: list[list[Any]], new: list[list[Any]]) -> bool:
-    return set(map(tuple, new)) <= set(map(tuple, results))

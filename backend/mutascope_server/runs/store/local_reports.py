@@ -15,7 +15,7 @@ from mutascope.report.triage import file as triage_file
 from mutascope.text import headline, storable
 from mutascope_server.db.database import lock, writing
 from mutascope_server.fixes.store import digest_without_fix
-from mutascope_server.runs.store.parts import PartConflict, PartTotals, as_shard
+from mutascope_server.runs.store.run_columns import PartConflict, PartKey, as_shard
 from mutascope_server.runs.store.save import ensure_project, file_digest, find_run, store
 from mutascope_server.runs.tables import LocalReportRow
 from mutascope_server.triage import marks
@@ -35,7 +35,7 @@ class LocalReports:
             paths = folder.run_paths(self.project)
             for path in paths:
                 try:
-                    self._take(path)
+                    self._load(path)
                 except BadInput as error:
                     self._problems[path] = str(error)
                 except OSError as error:
@@ -43,11 +43,11 @@ class LocalReports:
                 except (IntegrityError, OperationalError) as error:
                     self._problems[path] = f"Cannot store {path}: {headline(str(error.orig))}."
                     del self._seen[path]  # the database may only be busy or full
-            paths.append(marked := self.project / triage_file.NAME)
-            self._take_triage(marked)
+            paths.append(self.project / triage_file.NAME)
+            self._load_triage(paths[-1])
             return [self._problems[path] for path in paths if path in self._problems]
 
-    def _take_triage(self, path: Path) -> None:
+    def _load_triage(self, path: Path) -> None:
         """So that the pages agree with `mutascope run`. A deleted file changes nothing."""
         try:
             status = path.stat()
@@ -66,7 +66,7 @@ class LocalReports:
         except OperationalError:
             del self._seen[path]
 
-    def _take(self, path: Path) -> None:
+    def _load(self, path: Path) -> None:
         status = path.stat()
         if self._seen.get(path) == (status.st_size, status.st_mtime_ns):
             return
@@ -84,7 +84,7 @@ class LocalReports:
         except PartConflict:  # shards of a working tree that was edited in between
             self._store(report, digest, None)
 
-    def _store(self, report: Report, digest: str, share: PartTotals | None) -> None:
+    def _store(self, report: Report, digest: str, part_key: PartKey | None) -> None:
         bare = digest_without_fix(report) if report.fix else digest
         with writing(self._engine) as session:
             lock(session, "pickup", self.name)
@@ -94,7 +94,7 @@ class LocalReports:
             earlier, run = session.get(LocalReportRow, (self.name, bare)), None
             if not earlier or earlier.run_id:  # a fix does not bring a deleted run back
                 is_whole = find_run(session, self.name, bare)
-                run = store(session, project, report, bare, None if is_whole else share).run.id
+                run = store(session, project, report, bare, None if is_whole else part_key).run.id
             digests = {digest} if earlier else {digest, bare}
             session.add_all(LocalReportRow(project=self.name, digest=each, run_id=run) for each in digests)
 

@@ -20,8 +20,16 @@ from mutascope_server.diagnosis import store as diagnosis_store
 from mutascope_server.fixes import store as fix_store
 from mutascope_server.projects.tables import Project
 from mutascope_server.runs.store import attachments, mutant_rows
-from mutascope_server.runs.store.parts import PartConflict, PartTotals, baseline_of, merged
-from mutascope_server.runs.store.run_columns import Summary, blank_run, fill, summarise
+from mutascope_server.runs.store.run_columns import (
+    PartConflict,
+    PartKey,
+    Summary,
+    baseline_of,
+    blank_run,
+    fill,
+    merge_parts,
+    summarise,
+)
 from mutascope_server.runs.tables import FileRow, MutantRow, Run, RunPart, SourceRow
 from mutascope_server.triage import anchors
 
@@ -65,34 +73,35 @@ def save_run(session: Session, project: str, report: Report, digest: str) -> int
 
 
 def store(
-    session: Session, project: Project, report: Report, digest: str, share: PartTotals | None = None
+    session: Session, project: Project, report: Report, digest: str, part_key: PartKey | None = None
 ) -> StoredRun:
     """Raises Conflict, after which the transaction must be rolled back."""
-    key = share.key if share else digest
+    key = part_key.key if part_key else digest
     lock(session, "sources", shared=True)  # against `prune`
     lock(session, "run", project.id, key)
     run = session.scalar(select(Run).where(Run.project_id == project.id, Run.digest == key))
     parts = (
         {part.name: part for part in session.scalars(select(RunPart).filter_by(run_id=run.id))} if run else {}
     )
-    part = parts.get(share.name) if share else None
-    if run and (not share or (part and part.digest == digest)):
+    part = parts.get(part_key.name) if part_key else None
+    if run and (not part_key or (part and part.digest == digest)):
         return StoredRun(run, True, bool(report.fix) and fix_store.attach(session, run, report.fix, part))
     summary = whole = summarise(report, _store_sources(session, report))
-    if report.fix and not share and (twin := _twin(session, project, summary)):
-        return StoredRun(twin, True, fix_store.attach(session, twin, report.fix))
+    same = _same_run(session, project, summary) if report.fix and not part_key else None
+    if same:
+        return StoredRun(same, True, fix_store.attach(session, same, report.fix))
     earlier = {name: each.summary for name, each in parts.items()}
-    if share:
-        whole = merged(earlier | {share.name: summary}, share.count_of_parts)
+    if part_key:
+        whole = merge_parts(earlier | {part_key.name: summary}, part_key.count_of_parts)
     run = run or attachments.adopt_waiting_run(session, project, report) or blank_run(project)
     run.digest, run.edition = key, run.edition + 1
     fill(run, whole)
     session.add(run)
     session.flush()
-    if share:
-        part = _replace_part(session, part or RunPart(run_id=run.id, name=share.name), digest, summary)
+    if part_key:
+        part = _replace_part(session, part or RunPart(run_id=run.id, name=part_key.name), digest, summary)
     _store_mutants(session, run, _store_files(session, run, whole["files"]), report, part)
-    if len(parts) > bool(share and share.name in parts):
+    if len(parts) > bool(part_key and part_key.name in parts):
         _refuse_overlap(session, run)
         diagnosis_store.store_from_rows(session, run)
     else:
@@ -106,7 +115,7 @@ def store(
     return StoredRun(run, is_repeat=False)
 
 
-def _twin(session: Session, project: Project, summary: Summary) -> Run | None:
+def _same_run(session: Session, project: Project, summary: Summary) -> Run | None:
     """The same run in other bytes, as when it was downloaded, or another release has added the fix."""
     same = {name: summary[name] for name in ("commit", "branch", "pull_request", "tool")}
     started = datetime.fromisoformat(summary["started"])

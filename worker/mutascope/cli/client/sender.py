@@ -9,11 +9,9 @@ from pathlib import Path
 
 import click
 
-from mutascope.cli.client.ci import find_job, merged_into
-from mutascope.cli.client.connection import Client
+from mutascope.cli.client.connection import Client, UploadFailed, UploadReply
 from mutascope.cli.client.destination import Destination
-from mutascope.cli.client.replies import UploadFailed, UploadReply
-from mutascope.cli.client.revision import UploadRevision, checkout, revision_of
+from mutascope.cli.client.revision import UploadRevision, checkout, find_job, merged_into, revision_of
 from mutascope.errors import BadInput
 from mutascope.formats.exports import FORMATS
 from mutascope.report.model import Report
@@ -94,7 +92,8 @@ class Sender:
         receipt = self._client.post(FORMATS["report"].render(labelled), parameters)
         if receipt.is_repeat and not report.is_attachment:
             _say("The server had this report already.")
-        if (missing := receipt.missing_shards) and not report.is_attachment:
+        missing = receipt.missing_shards
+        if missing and not report.is_attachment:
             listed = ", ".join(map(str, missing[:_LISTED_SHARDS]))
             if len(missing) > _LISTED_SHARDS:
                 listed += ", ..."

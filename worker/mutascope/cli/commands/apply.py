@@ -42,7 +42,5 @@ def apply(id: str, path: Path) -> None:
 def _is_applied(original: str, mutant: Mutant, text: str) -> bool:
     """Its id would now name the next mutant of the same shape."""
     lines = Lines(original)
-    return (
-        text
-        == original[: lines.offset(mutant.start)] + mutant.replacement + original[lines.offset(mutant.end) :]
-    )
+    before, after = original[: lines.offset(mutant.start)], original[lines.offset(mutant.end) :]
+    return text == before + mutant.replacement + after

@@ -94,10 +94,8 @@ def _summary(found: Fix, report: Report, output: str, project: Path) -> list[str
     lines += found.notes
     if not found.patch:
         why = f"No remedy was proven for {plural(total, 'survivor')}. " if total else ""
-        return [
-            *lines,
-            f"{why}No patch was written{', and the file there is an older one' * os.path.exists(output)}.",
-        ]
+        older = ", and the file there is an older one" if os.path.exists(output) else ""
+        return [*lines, f"{why}No patch was written{older}."]
     is_recorded = any(each.kind not in ("assert", "tolerance") for each in found.remedies)
     cost = f" The new tests take {found.test_seconds:.2f} s." if is_recorded else ""
     command = "git" if project == Path() else f"git -C{_where(project)}"
@@ -117,6 +115,5 @@ def _listed(title: str, rows: list[str], most: int = _LISTED) -> list[str]:
 
 
 def _edit(report: Report, path: str, mutant: Mutant) -> str:
-    lines = Lines(source := report.files[path].source)
-    old = source[lines.offset(mutant.start) : lines.offset(mutant.end)]
+    old = Lines(report.files[path].source).between(mutant.start, mutant.end)
     return f"{path}:{mutant.start.line}  {headline(old, 30)!r} -> {headline(mutant.replacement, 30)!r}"

@@ -43,7 +43,7 @@ def golden(
     """
     # Imported late, so that `--help` is quick.
     from mutascope.cli.output import display
-    from mutascope.engine.checks.golden_run import run_goldens
+    from mutascope.engine.checks.runs import run_goldens
     from mutascope.settings import Settings, load_settings
 
     given = {name: value for name, value in suite.items() if value not in (None, ())}

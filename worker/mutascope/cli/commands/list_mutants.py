@@ -45,7 +45,7 @@ def list_mutants(path: Path, **flags: Any) -> None:
     for name, file in report.files.items():
         source, rows = Lines(file.source), []
         for mutant in file.mutants:
-            old = file.source[source.offset(mutant.start) : source.offset(mutant.end)]
+            old = source.between(mutant.start, mutant.end)
             change = f"{_short(old)} -> {_short(mutant.replacement)}"
             note = f"  (ignored: {mutant.ignored_by})" if mutant.ignored_by else ""
             rows.append(

@@ -60,7 +60,7 @@ def optim(
     """
     # Imported late, so that `--help` is quick.
     from mutascope.cli.output import display
-    from mutascope.engine.checks.optim_run import run_optimizers
+    from mutascope.engine.checks.runs import run_optimizers
     from mutascope.settings import Settings, load_settings
 
     given = {name.replace("_", "-"): value for name, value in suite.items() if value not in (None, ())}

@@ -9,8 +9,8 @@ import click
 
 from mutascope import git
 from mutascope.cli import options
-from mutascope.cli.client.ci import find_job
-from mutascope.cli.reports import last_run, read_joined
+from mutascope.cli.client.revision import find_job
+from mutascope.cli.options import last_run, read_joined
 from mutascope.errors import BadInput, MutascopeError
 from mutascope.review.gates import Gates
 from mutascope.text import storable, write_atomically
@@ -111,18 +111,17 @@ def _commit(tested: str | None, project: Path) -> str:
 
 
 def _publish(found: "Review", commit: str, project: Path, output: Path | None, quality: Path | None) -> None:
-    from mutascope.review import annotations as ci
-    from mutascope.review.annotations import annotations
+    from mutascope.review.annotations import annotations, code_quality, inert, workflow_commands
     from mutascope.review.comment import comment
 
     # Forges count paths from the top of the repository.
     prefix = storable(git.line(project, "rev-parse", "--show-prefix") or "")
     remarks = [each._replace(path=prefix + each.path) for each in annotations(found)]
     text = comment(found, commit)
-    click.echo("\n".join([ci.inert(text), *ci.workflow_commands(remarks)]) if _is_on_github() else text)
+    click.echo("\n".join([inert(text), *workflow_commands(remarks)]) if _is_on_github() else text)
     _write(text, output)
     if quality:
-        write_atomically(quality, ci.code_quality(remarks))
+        write_atomically(quality, code_quality(remarks))
 
 
 def _is_on_github() -> bool:
@@ -133,7 +132,8 @@ def _write(text: str, output: Path | None) -> None:
     data = f"{text}\n".encode()
     if output:
         write_atomically(output, data)
-    if _is_on_github() and (name := os.environ.get("GITHUB_STEP_SUMMARY")):
+    name = os.environ.get("GITHUB_STEP_SUMMARY")
+    if _is_on_github() and name:
         try:
             with open(name, "ab") as summary:
                 data = b"\n" + data if summary.tell() else data

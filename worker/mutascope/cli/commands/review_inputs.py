@@ -32,7 +32,8 @@ def set_aside(
     if not (ids := dismissed(standings_in(head, marks))):
         return ids, []
     ref = head.changes.base or (base and base.commit)
-    if not ref or not (commit := git.commit_of(project, ref)):
+    commit = git.commit_of(project, ref) if ref else None
+    if not commit:
         return ids, [f"Whether this change adds marks to `{file.NAME}` is not known without its merge base."]
     try:
         before = file.parse(git.ask(project, "cat-file", "blob", f"{commit}:./{file.NAME}") or b"", file.NAME)

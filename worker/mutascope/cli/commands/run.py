@@ -148,7 +148,8 @@ def _settings(path: Path, flags: dict[str, Any]) -> "Settings":
     settings = load_settings(path, flags)
     if settings.settings_from and not settings.id:
         return load_from(path, settings.settings_from, flags)
-    if settings.id and (found := folder.find_mutant(settings.project, settings.id)):
+    found = folder.find_mutant(settings.project, settings.id) if settings.id else None
+    if found:
         report, file, _ = found
         inherited = {
             "mutate": None if flags["mutate"] else [file],
@@ -188,6 +189,7 @@ def _gate(report: Report, bar: float | None) -> None:
 
     if report.complete and report.score is None and total(report.counts, UNJUDGED):
         raise CannotJudge("No mutant was judged.")
-    if bar is not None and (why := shortfall(report, bar)):
+    why = "" if bar is None else shortfall(report, bar)
+    if why:
         click.echo(printable(why), err=True)
         raise click.exceptions.Exit(1)

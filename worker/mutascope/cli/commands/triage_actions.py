@@ -14,7 +14,6 @@ import click
 from mutascope import git
 from mutascope.errors import BadInput
 from mutascope.report import folder
-from mutascope.report.document import read_report
 from mutascope.report.model import SURVIVORS, Mutant, Report, Status
 from mutascope.report.triage import file, updates
 from mutascope.report.triage.marks import Mark, checked_note
@@ -56,7 +55,7 @@ def clear(project: Path, prefixes: Sequence[str]) -> None:
         ids = {mark.mutant for mark in before if mark.mutant.startswith(prefix)}
         if not ids:
             raise BadInput(f"Neither a run in {project.absolute()} nor a mark has a mutant {prefix!r}.")
-        _refuse_several(prefix, len(ids))
+        folder.refuse_several(prefix, len(ids))
         marks = [mark for mark in marks if mark.mutant not in ids]
     if marks != before:
         file.write(project, marks)
@@ -121,21 +120,16 @@ def _conditions(project: Path, marks: list[Mark], report: Report) -> dict[Mark, 
     return updates.conditions(marks, report, is_stale)
 
 
-def _runs(project: Path) -> Iterator[Report]:
-    """The newest first."""
-    for path in reversed(folder.run_paths(project)):
-        with contextlib.suppress(BadInput):
-            yield read_report(path)
-
-
 def _last_run(project: Path) -> Report | None:
-    return next((report for report in _runs(project) if not report.scope.keys() & {"id", "for"}), None)
+    return next(
+        (report for report in folder.readable_runs(project) if not report.scope.keys() & {"id", "for"}), None
+    )
 
 
 def _found(project: Path, prefixes: Sequence[str]) -> Iterator[tuple[Report, dict[str, Mutant]]]:
     """Each mutant by its prefix, from the newest run that has judged it. A run is read once for all."""
     wanted = set(prefixes)
-    for report in _runs(project):
+    for report in folder.readable_runs(project):
         lengths = set(map(len, wanted))
         found: dict[str, Mutant] = {}
         counts: Counter[str] = Counter()
@@ -144,16 +138,12 @@ def _found(project: Path, prefixes: Sequence[str]) -> Iterator[tuple[Report, dic
                 counts[prefix] += 1
                 found |= {prefix: mutant} if mutant.status is not Status.PENDING else {}
         for prefix, count in counts.items():
-            _refuse_several(prefix, count)
+            folder.refuse_several(prefix, count)
         if found:
             yield report, found
-        if not (wanted := wanted - found.keys()):
+        wanted -= found.keys()
+        if not wanted:
             return
-
-
-def _refuse_several(prefix: str, count: int) -> None:
-    if count > 1:
-        raise BadInput(f"The ids of {count} mutants start with {prefix!r}. Give more of it.")
 
 
 def _user(project: Path) -> str:

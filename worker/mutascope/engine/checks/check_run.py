@@ -156,7 +156,7 @@ class CheckProcess:
         if child.returncode == _USAGE_ERROR and "conftest" not in said:
             raise BadInput(f"pytest refused its arguments or settings:\n{said}")
         raise CannotJudge(
-            f"pytest did not get through the {self._noun}. {ending * (code is None)}\n{said}".strip()
+            f"pytest did not get through the {self._noun}. {ending if code is None else ''}\n{said}".strip()
         )
 
     def _await(self, test: Payload | None) -> None:

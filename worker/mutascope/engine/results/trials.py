@@ -1,13 +1,15 @@
-"""Runs without a mutant that complete a diagnosis: of moved values, their tolerances, and weak inputs."""
+"""Runs the tests without a mutant to complete a diagnosis, and lists the tolerances that they need."""
 
 import contextlib
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from time import monotonic
 from typing import Any
 
-from mutascope.diagnose.tolerances import ToleranceTrial, advice
+from mutascope.diagnose.definitions import Definitions
+from mutascope.diagnose.observed import place_of, without_parameters
+from mutascope.diagnose.tolerances import ToleranceTrial, advice, spelled, tightest
 from mutascope.engine.execution.attempt import Attempt
 from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot import Slot
@@ -16,9 +18,11 @@ from mutascope.engine.judging.controls import Controls
 from mutascope.engine.model.plan import with_support
 from mutascope.engine.model.suite import Check, Mode, Suite, Test, check_of
 from mutascope.engine.model.verdict import Verdict
-from mutascope.probe.assertions.comparison_log import MAX_HITS, WITHIN
+from mutascope.probe.assertions.comparison_log import MAX_HITS, MOST_USED, WITHIN
 from mutascope.probe.assertions.watcher import COMPARE, MEASURE
 from mutascope.probe.protocol import Payload
+from mutascope.report.sections import tolerances
+from mutascope.report.sections.tolerances import Tolerance
 
 #: Other seeds: to learn whether the errors depend on the seed, at least if they do, and at most.
 _FIRST_SEEDS, _LEAST_SEEDS, _MOST_SEEDS = 2, 8, 30
@@ -123,3 +127,46 @@ def _trial(check: Check, tests: set[Test], seeds: Iterable[Rows], pinned: set[Te
         if failures := sum(seed.get(test, ()) is None for seed in tried):
             trial.obstacle = f"{test.id} already fails under {failures} of {len(tried)} other seeds"
     return trial
+
+
+def tolerances_of(suites: Sequence[Suite], files: Mapping[str, bytes]) -> list[Tolerance]:
+    """It runs nothing. A comparison has further seeds only if it hides a survivor."""
+    trials = _of_baselines(suites) | suites[0].trials
+    alike = defaultdict(list)
+    for test in suites[0].tests.values():
+        for row in test.checks:
+            terms = row["terms"] if row["used"] <= MOST_USED else ()
+            alike[*place_of(row["site"]), spelled(terms)].append((test.id, row))
+    definitions, found = Definitions(files), []
+    for (path, line, tolerance), made in alike.items():
+        id, worst = max(made, key=lambda pair: pair[1]["used"])
+        own = [trials[check] for check in {check_of(row) for _, row in made}]
+        entry = Tolerance(
+            test=without_parameters(id),
+            path=path,
+            line=line,
+            code=definitions.code(path, line),
+            tolerance=tolerance,
+        )
+        if tolerance:
+            # A line may hold several comparisons, as a golden suite's does, and the value must do for each.
+            factor = max(tightest(worst["terms"], trial) or 1.0 for trial in own)
+            entry["used"] = min(max(max(trial.used) for trial in own), MOST_USED)
+            if factor < 1:
+                entry["needed"] = spelled(worst["terms"], factor)
+        entry["seeds"] = min(len(trial.used) for trial in own)
+        found.append(entry)
+    return tolerances.merge_tolerances(found)
+
+
+def _of_baselines(suites: Sequence[Suite]) -> dict[Check, ToleranceTrial]:
+    trials: dict[Check, ToleranceTrial] = defaultdict(ToleranceTrial)
+    for suite in suites:
+        used: dict[Check, float] = defaultdict(float)
+        for row in (row for test in suite.tests.values() for row in test.checks):
+            trial = trials[check := check_of(row)]
+            used[check], trial.floor = max(used[check], row["used"]), max(trial.floor, row["floor"])
+            trial.obstacle = CUT_SHORT if row["is_cut"] else trial.obstacle
+        for check, share in used.items():
+            trials[check].used.append(share)
+    return dict(trials)

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from mutascope.engine.checks.golden_run import has_goldens, mentions_goldens
-from mutascope.engine.checks.optim_run import has_optimizers, mentions_optimizers
+from mutascope.engine.checks.runs import has_goldens, has_optimizers, mentions_goldens, mentions_optimizers
 from mutascope.engine.project.base_settings import table_at
 from mutascope.engine.project.changes import GitChanges
 from mutascope.errors import BadInput

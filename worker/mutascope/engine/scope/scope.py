@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from mutascope.engine.assignment import Assignment
-from mutascope.engine.checks.golden_run import has_goldens
-from mutascope.engine.checks.optim_run import has_optimizers
+from mutascope.engine.checks.runs import has_goldens, has_optimizers
 from mutascope.engine.project import catalogue
 from mutascope.engine.project.catalogue import Catalogue
 from mutascope.engine.project.changes import GitChanges

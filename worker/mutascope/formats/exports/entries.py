@@ -1,14 +1,67 @@
-"""What a report really knows about each mutant, with an import's placeholders taken out."""
+"""What all exports read from a report: its mutants, its checks, and the caveats for a partial run."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
-from mutascope.formats.exports.excerpts import Excerpts, clipped, digest
-from mutascope.report.lines import split_lines
-from mutascope.report.model import SURVIVORS, Lack, Mutant, Report, Status
-from mutascope.text import printable
+from mutascope.report.diff import MutantHunk, hunk, marked_lines
+from mutascope.report.lines import Lines, split_lines
+from mutascope.report.model import SURVIVORS, Lack, Mutant, Position, Report, Status, total
+from mutascope.text import digest_of, plural, printable
+
+#: Characters kept of the changed code, and of the rest of its line on either side.
+_CODE, _MARGIN = 1000, 120
+
+
+def digest(*parts: object) -> str:
+    return digest_of(*parts)[:32]
+
+
+def clipped(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+class Excerpts:
+    def __init__(self, text: str) -> None:
+        self._source = Lines(text)
+
+    def old(self, mutant: Mutant) -> str:
+        """The code that the mutant replaces."""
+        low, high = self._source.offset(mutant.start), self._source.offset(mutant.end)
+        return clipped(self._source.text[low : min(high, low + _CODE + 1)], _CODE)
+
+    def diff(self, mutant: Mutant) -> list[str]:
+        """The changed lines, each after "-" or "+"."""
+        change = hunk(self._source, mutant.start, mutant.end, mutant.replacement, limit=_CODE + 1)
+        before = change.before if len(change.before) <= _MARGIN else "…" + change.before[-_MARGIN:]
+        old, new, after = (
+            clipped(change.old, _CODE),
+            clipped(change.new, _CODE),
+            clipped(change.after, _MARGIN),
+        )
+        shortened = MutantHunk(change.first_line, before, old, new, after)
+        return [row.rstrip("\r\n") for row in marked_lines(self._source, shortened, context=0)]
+
+    def anchor(self, position: Position) -> tuple[str, int]:
+        """Names a place by its line's content, so that lines may shift and be indented anew."""
+        name, indent = self._line_names[self._row(position)]
+        return name, position.column - indent
+
+    @cached_property
+    def _line_names(self) -> list[tuple[str, int]]:
+        seen: Counter[str] = Counter()
+        names = []
+        for line in self._source.lines:
+            code = line.strip()
+            seen[code] += 1
+            names.append((digest(code, seen[code]), len(line) - len(line.lstrip())))
+        return names
+
+    def _row(self, position: Position) -> int:
+        return min(position.line, len(self._source.lines)) - 1
+
 
 SENTENCE_WIDTH = 500
 _CODE_WIDTH, _HUNK_WIDTH = 80, 4000
@@ -150,3 +203,65 @@ def survivors(report: Report) -> Iterator[ExportedMutant]:
     paths = [path for path, file in report.files.items() if any(m.status in SURVIVORS for m in file.mutants)]
     entries = [entry for path in sorted(paths) for entry in file_entries(report, path)]
     return (entry for status in SURVIVORS for entry in entries if entry.mutant.status is status)
+
+
+GOLDEN = "golden"
+
+
+class ExportedCheck(NamedTuple):
+    #: `golden`, or the optimizer's name with its suite and device.
+    group: str
+    name: str
+    status: str
+    message: str
+
+
+def golden_checks(report: Report) -> Iterator[ExportedCheck]:
+    for case in report.golden:
+        yield ExportedCheck(GOLDEN, case.title or "unnamed", case.status, case.message)
+
+
+def optimizer_checks(report: Report) -> Iterator[ExportedCheck]:
+    for target in report.optimizers:
+        for check in target.checks:
+            # The waiver comes first, since some formats keep only the start of a message.
+            labelled = (
+                ("Waived: ", check.waived),
+                ("", check.message),
+                ("Effect: ", check.effect),
+            )
+            message = "\n".join(label + text for label, text in labelled if text)
+            yield ExportedCheck(target.title, check.name or "unnamed", check.status, message)
+
+
+_SCOPES = {
+    "since": "Only what has changed since {} was tested.",
+    "shard": "This is only shard {}.",
+    "id": "Only mutant {} was tested.",
+    "files": "The import covers only some of the files.",
+}
+
+
+def caveats(report: Report, quote: Callable[[str], str] = one_line) -> list[str]:
+    """Sentences in which all text from the report has passed through `quote`."""
+    found = []
+    if not report.complete:
+        pending = report.counts[Status.PENDING]
+        found.append(
+            "The run is incomplete" + (f", with {plural(pending, 'mutant')} pending." if pending else ".")
+        )
+    found += [
+        text.format(quote(report.scope[name])) for name, text in _SCOPES.items() if name in report.scope
+    ]
+    if report.survivors_only and report.score is None:
+        found.append("The import does not count its killed mutants, so there is no score.")
+    if unlisted := unlisted_survivors(report):
+        found.append(f"The import counts {plural(unlisted, 'survivor')} that it does not list.")
+    if report.skipped_files:
+        found.append(f"{plural(len(report.skipped_files), 'file')} could not be mutated.")
+    return found
+
+
+def unlisted_survivors(report: Report) -> int:
+    in_files = sum(total(file.unlisted, SURVIVORS) for file in report.files.values())
+    return in_files + total(report.unlisted, SURVIVORS)

@@ -6,9 +6,15 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from mutascope.formats.exports.caveats import caveats
-from mutascope.formats.exports.checks import ExportedCheck, golden_checks, optimizer_checks
-from mutascope.formats.exports.entries import ExportedMutant, file_entries, one_line
+from mutascope.formats.exports.entries import (
+    ExportedCheck,
+    ExportedMutant,
+    caveats,
+    file_entries,
+    golden_checks,
+    one_line,
+    optimizer_checks,
+)
 from mutascope.report.model import DETECTED, SURVIVORS, Report, total
 from mutascope.text import plural
 

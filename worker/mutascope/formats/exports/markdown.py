@@ -1,10 +1,17 @@
 """A summary for a CI job's page or a comment on a pull request."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from mutascope.formats.exports.caveats import caveats, unlisted_survivors
-from mutascope.formats.exports.checks import ExportedCheck, golden_checks, optimizer_checks
-from mutascope.formats.exports.entries import ExportedMutant, survivors
+from mutascope.formats.exports.entries import (
+    ExportedCheck,
+    ExportedMutant,
+    caveats,
+    golden_checks,
+    optimizer_checks,
+    survivors,
+    unlisted_survivors,
+)
 from mutascope.formats.exports.markup import code, fenced, prose, row
 from mutascope.report import causes
 from mutascope.report.model import (
@@ -54,7 +61,9 @@ def render(report: Report) -> bytes:
 def _headline(report: Report) -> str:
     counts = report.counts
     title = "Mutascope" if report.score is None else f"Mutation score: {whole_score_text(report)}"
-    numbers = [f"{n:,} {name.lower()}" for name, kinds in _COLUMNS.items() if (n := total(counts, kinds))]
+    numbers = [
+        f"{total(counts, kinds):,} {name.lower()}" for name, kinds in _COLUMNS.items() if total(counts, kinds)
+    ]
     sentences = []
     if numbers:
         whole = "Listed" if report.survivors_only else plural(counts.total(), "mutant")
@@ -72,7 +81,11 @@ def _headline(report: Report) -> str:
 
 
 def _files(report: Report) -> str:
-    files = {path: counts for path, file in report.files.items() if (counts := file.counts)}
+    files = {
+        path: file.counts
+        for path, file in report.files.items()
+        if file.mutants or any(file.unlisted.values())
+    }
     if not files:
         return ""
     # Mutants that are counted without a file would change some file's numbers, and nobody knows whose.
@@ -95,8 +108,8 @@ def _files(report: Report) -> str:
 def _checks(title: str, checks: list[ExportedCheck]) -> str:
     if not checks:
         return ""
-    statuses = [check.status if check.status in CHECK_STATUSES else "unknown" for check in checks]
-    numbers = [f"{n:,} {name}" for name in (*CHECK_STATUSES, "unknown") if (n := statuses.count(name))]
+    counts = Counter(check.status for check in checks)
+    numbers = [f"{counts[name]:,} {name}" for name in CHECK_STATUSES if counts[name]]
     bad = [check for status in ("failed", "warned") for check in checks if check.status == status]
     items = (_item(check.status.capitalize(), f"{check.group}: {check.name}", check.message) for check in bad)
     listing = _fitted(items, len(bad), "check", _LIST_ROOM)

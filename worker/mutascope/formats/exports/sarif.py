@@ -5,9 +5,7 @@ from typing import Any
 from urllib.parse import quote
 
 from mutascope import __version__
-from mutascope.formats.exports.caveats import caveats
-from mutascope.formats.exports.entries import ExportedMutant, survivors
-from mutascope.formats.exports.excerpts import digest
+from mutascope.formats.exports.entries import ExportedMutant, caveats, digest, survivors
 from mutascope.report.model import Report, Status
 from mutascope.text import storable
 

@@ -5,12 +5,7 @@ from collections import Counter
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from mutascope.formats.importers.common.diffs import (
-    ParsedDiff,
-    ParsedHunk,
-    diff_in,
-    shared_tokens,
-)
+from mutascope.formats.importers.common.diffs import ParsedDiff, ParsedHunk, diff_in, shared_tokens
 from mutascope.formats.importers.common.partial import (
     ImportedStatus,
     PartialReport,

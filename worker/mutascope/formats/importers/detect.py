@@ -13,7 +13,6 @@ from mutascope.formats.importers import (
     mutmut2,
     mutmut2_html,
     mutmut3,
-    saved_pages,
     stryker,
 )
 from mutascope.formats.importers.common import safe_sqlite
@@ -64,7 +63,7 @@ class UnknownFormat(ValueError):
 
 def load_text(path: Path) -> str:
     try:
-        text = decode(saved_pages.unwrapped(path.read_bytes()))
+        text = decode(mutmut2_html.unwrapped(path.read_bytes()))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UnknownFormat(
@@ -82,9 +81,9 @@ def is_mutmut2_html(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(4096)
         # Extensions put long styles into the head of a saved page, and a wrapper must be read whole.
-        if saved_pages.is_wrapped(start) or "<" in decode(start, errors="replace")[:200]:
-            start += file.read(_WRAPPED_WITHIN if saved_pages.is_wrapped(start) else _MARK_WITHIN)
-    text = decode(saved_pages.unwrapped(start), errors="replace")
+        if mutmut2_html.is_wrapped(start) or "<" in decode(start, errors="replace")[:200]:
+            start += file.read(_WRAPPED_WITHIN if mutmut2_html.is_wrapped(start) else _MARK_WITHIN)
+    text = decode(mutmut2_html.unwrapped(start), errors="replace")
     return sniff(_with_unix_lines(text))[0] == "mutmut 2 HTML"
 
 
@@ -103,7 +102,7 @@ def sniff(text: str) -> tuple[str, int]:
 
 def check_start(start: bytes) -> None:
     """Raises UnknownFormat if no report begins like this, so that the rest of a large file is not read."""
-    if len(start) < START_BYTES or start.startswith(safe_sqlite.MAGIC) or saved_pages.is_wrapped(start):
+    if len(start) < START_BYTES or start.startswith(safe_sqlite.MAGIC) or mutmut2_html.is_wrapped(start):
         return
     text = _COLOUR.sub("", decode(start, errors="replace")[:_MARK_WITHIN])
     kind, at = sniff(_with_unix_lines(text))

@@ -48,7 +48,8 @@ def _check_totals(suite: Element) -> None:
         check_count(f"<{tag}> marks", stated(suite, name), len(suite.findall(f"testcase/{tag}")))
     # `tests` also counts subtests, which have no element of their own.
     held = len({(case.get("classname"), case.get("name")) for case in suite.findall("testcase")})
-    if (total := stated(suite, "tests")) is not None and (total < held or not held):
+    total = stated(suite, "tests")
+    if total is not None and (total < held or not held):
         check_count("tests", total, held)
 
 

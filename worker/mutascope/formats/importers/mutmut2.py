@@ -66,7 +66,8 @@ def read_junit(root: Element) -> Report:
         seen[path, line] += 1
         if code := case.findtext("system-out"):
             found.known[path].setdefault(line, code.partition("\n")[0])
-        if mark is not None and (diff := diff_in(mark.text or "")):
+        diff = None if mark is None else diff_in(mark.text or "")
+        if diff:
             found.show(path, mutant, diff)
     found.report.notes.append(
         "mutmut's JUnit XML shows skipped mutants as killed, and untested ones too "

@@ -1,6 +1,11 @@
-"""Reads mutmut 2's HTML report: a page for each file, or the text of such pages, and an index of counts."""
+"""Reads mutmut 2's HTML report, also as a browser has saved it.
 
+The report has a page for each file and an index of counts. The text of such pages is read too.
+"""
+
+import email
 import html
+import plistlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -9,9 +14,47 @@ from typing import NamedTuple
 from mutascope.formats.importers.common.diffs import LineCursor, read_diff
 from mutascope.formats.importers.common.partial import PartialReport, check_count, some_files
 from mutascope.formats.importers.mutmut2 import TOOL, VERDICTS, refuse_fragment
-from mutascope.formats.importers.saved_pages import lines_of, visible, words_of
 from mutascope.report.model import Report, Status
 from mutascope.text import plural
+
+#: Comments, scripts and styles, which browsers and their extensions add. One that never ends takes the rest.
+_UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style|title)\b.*?(?:</\1\s*>|\Z)", re.DOTALL | re.I)
+_BLOCK = re.compile(r"</?(?:h[1-6]|pre|table|body)\b[^<>]*>", re.I)
+_TAG = re.compile(r"<[^<>]*>")
+_MHTML, _WEB_ARCHIVE = (b"From: ", b"MIME-Version: "), b"bplist00"
+
+
+def is_wrapped(data: bytes) -> bool:
+    return data.startswith((*_MHTML, _WEB_ARCHIVE))
+
+
+def unwrapped(data: bytes) -> bytes:
+    """The page inside Chrome's single file or Safari's web archive. Anything else stays as it is."""
+    page = None
+    try:
+        if data.startswith(_WEB_ARCHIVE):
+            page = plistlib.loads(data)["WebMainResource"]["WebResourceData"]
+        elif data.startswith(_MHTML):
+            parts = email.message_from_bytes(data).walk()
+            page = next(p for p in parts if p.get_content_type() == "text/html").get_payload(decode=True)
+    except (LookupError, RecursionError, StopIteration, TypeError, ValueError):
+        return data
+    return page if isinstance(page, bytes) else data
+
+
+def visible(markup: str) -> str:
+    return _UNSEEN.sub("", markup)
+
+
+def words_of(markup: str) -> str:
+    """On one line, since Firefox wraps long ones."""
+    return " ".join(html.unescape(_TAG.sub("", markup)).split())
+
+
+def lines_of(markup: str) -> list[str]:
+    """One for each heading, and for each text between them."""
+    return list(filter(None, map(words_of, _BLOCK.split(visible(markup)))))
+
 
 TITLE = "Mutation testing report"
 TOTALS = re.compile(r"Killed (\d{1,9}) out of (\d{1,9}) mutants")

@@ -84,7 +84,8 @@ def read_text(text: str) -> Report:
             raise cursor.fault(f"{key[:200]} has a second status")
         # `show` takes any choice of mutants, so only `results --all` tells the total.
         lists_killed |= word == "killed" and not is_shown
-        if is_shown and (diff := read_diff(cursor)):
+        diff = read_diff(cursor) if is_shown else None
+        if diff:
             diffs[key] = diff
         elif is_shown and cursor.at_end:
             raise cursor.fault("the last mutant has no diff, so the text is cut short")
@@ -214,14 +215,15 @@ def _add_file(
         word = _BY_EXIT_CODE.get(field(codes, key, int, None), "suspicious")
         mutant = found.add(path, key, VERDICTS[word])
         mutant.function, mutant.covered_by = name.function, tests.get(key.rpartition("__mutmut_")[0], [])
-        if 0 < (taken := field(seconds, key, float, 0)) < 2_000_000:
+        taken = field(seconds, key, float, 0)
+        if 0 < taken < 2_000_000:
             mutant.duration_ms = round(taken * 1000, 3)
         if is_exact:
             _locate(mutant, functions[name.mangled], name.mangled, lines)
-        elif (function := functions.get(name.mangled)) and (
-            diff := line_diff(function.original, function.mutants[name.mangled])
-        ):
-            found.show(path, mutant, diff, has_file_lines=False)
+        elif function := functions.get(name.mangled):
+            diff = line_diff(function.original, function.mutants[name.mangled])
+            if diff:
+                found.show(path, mutant, diff, has_file_lines=False)
     if is_exact:
         found.file(path).source, found.file(path).partial = lines.text, False
     return path
