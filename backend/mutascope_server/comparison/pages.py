@@ -67,7 +67,7 @@ def compare(
         request=request,
         run=head,
         base=base,
-        deck=MutantCards(request, session, head),
+        card_data=MutantCards(request, session, head),
         pulls=pull_queries.known(session, [head, base]),
         counts=files[0].counts if path else comparison.counts,
         meanings=MEANINGS,

@@ -12,7 +12,7 @@ from mutascope_server.db.database import among
 from mutascope_server.diagnosis.finding_view import by_rule, in_order
 from mutascope_server.runs import queries
 from mutascope_server.runs.pages import annotated_source
-from mutascope_server.runs.pages.mutant_cards import RunDeck
+from mutascope_server.runs.pages.mutant_cards import RunCards
 from mutascope_server.runs.tables import MutantRow
 from mutascope_server.web.paging import PagePosition
 from mutascope_server.web.rendering import render
@@ -23,8 +23,8 @@ router = APIRouter(include_in_schema=False)
 
 
 @router.get("/runs/{run_id}/groups")
-def groups(request: Request, deck: RunDeck, cause: str = "", page: int = 1) -> HTMLResponse:
-    session, run, aside = deck.session, deck.run, deck.triaged.in_groups
+def groups(request: Request, card_data: RunCards, cause: str = "", page: int = 1) -> HTMLResponse:
+    session, run, aside = card_data.session, card_data.run, card_data.triaged.in_groups
     shown = PagePosition.nearest(page, PER_PAGE, queries.group_count(session, run, cause))
     found = queries.groups(session, run, shown.offset, shown.size, cause)
     steps = [(each, each.count - aside.get(each.key, 0)) for each in found]
@@ -32,8 +32,8 @@ def groups(request: Request, deck: RunDeck, cause: str = "", page: int = 1) -> H
 
 
 @router.get("/runs/{run_id}/groups/{key}")
-def group(request: Request, deck: RunDeck, key: str, page: int = 1) -> HTMLResponse:
-    session, run = deck.session, deck.run
+def group(request: Request, card_data: RunCards, key: str, page: int = 1) -> HTMLResponse:
+    session, run = card_data.session, card_data.run
     if not (found := queries.group(session, run, key)):
         raise HTTPException(404, f"Run {run.id} has no group {key}.")
     files = {file.path: file for file in queries.files(session, run)}
@@ -42,7 +42,7 @@ def group(request: Request, deck: RunDeck, key: str, page: int = 1) -> HTMLRespo
         "diagnosis/group.html",
         request=request,
         run=run,
-        deck=deck,
+        card_data=card_data,
         group=found,
         following=next(iter(queries.groups(session, run, found.rank, 1)), None),
         listing=annotated_source.paged(session, run, counts, SURVIVORS, page, MutantRow.group_key == key),
@@ -71,9 +71,9 @@ def findings(request: Request, run: ReadableRun, rule: str = "", page: int = 1) 
 
 @router.get("/runs/{run_id}/findings/{number}")
 def finding(
-    request: Request, deck: RunDeck, number: Annotated[int, Path(ge=0)], page: int = 1
+    request: Request, card_data: RunCards, number: Annotated[int, Path(ge=0)], page: int = 1
 ) -> HTMLResponse:
-    session, run = deck.session, deck.run
+    session, run = card_data.session, card_data.run
     if number >= len(run.findings):
         raise HTTPException(404, f"Run {run.id} has no finding {number}.")
     found = run.findings[number]
@@ -82,7 +82,12 @@ def finding(
     counts = [(file, by_id[file.id]) for file in queries.files(session, run) if file.id in by_id]
     listing = annotated_source.paged(session, run, counts, tuple(Status), page, is_hidden)
     return render(
-        "diagnosis/finding.html", request=request, run=run, deck=deck, finding=found, listing=listing
+        "diagnosis/finding.html",
+        request=request,
+        run=run,
+        card_data=card_data,
+        finding=found,
+        listing=listing,
     )
 
 

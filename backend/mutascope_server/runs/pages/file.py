@@ -15,7 +15,7 @@ from mutascope_server.db.database import among
 from mutascope_server.runs import history, queries
 from mutascope_server.runs.pages.annotated_source import SourceBlock, annotate, diffs
 from mutascope_server.runs.pages.filters import Selected, families
-from mutascope_server.runs.pages.mutant_cards import MutantCards, RunDeck
+from mutascope_server.runs.pages.mutant_cards import MutantCards, RunCards
 from mutascope_server.runs.pages.status_groups import BY_STATUS, VERDICTS
 from mutascope_server.runs.tables import FileRow, MutantRow, Run
 from mutascope_server.triage import marks
@@ -35,7 +35,7 @@ router = APIRouter(include_in_schema=False)
 @router.get("/runs/{run_id}/files/{path:path}")
 def file(
     request: Request,
-    deck: RunDeck,
+    card_data: RunCards,
     selection: Selected,
     path: str,
     view: Literal["source", "compact"] = "source",
@@ -44,21 +44,23 @@ def file(
     page: int = 1,
 ) -> HTMLResponse:
     """`at` is a mutant, whose page is shown."""
-    session, run, selection = deck.session, deck.run, replace(selection, path="")
+    session, run, selection = card_data.session, card_data.run, replace(selection, path="")
     ranked = queries.files(session, run)
     place = next((place for place, each in enumerate(ranked) if each.path == path), None)
     if place is None:
         raise HTTPException(404, f"Run {run.id} has no file {path}.")
     own, group = ranked[place], selection.verdict
-    found = selection.find(session, run, [own], deck.triaged)
+    found = selection.find(session, run, [own], card_data.triaged)
     chosen = MutantRow.file_id == own.id, MutantRow.status.in_(group.statuses), *found.conditions
-    size = max(1, found.total) if deck.is_static else PER_PAGE
+    size = max(1, found.total) if card_data.is_static else PER_PAGE
     shown = PagePosition.nearest(
-        _place_of(deck, own, at, *chosen) // size + 1 if at else page, size, found.total
+        _place_of(card_data, own, at, *chosen) // size + 1 if at else page, size, found.total
     )
     mutants = queries.mutants(session, run, own, group.statuses, shown.offset, size + 1, *found.conditions)
     mutants, later = mutants[:size], mutants[size:]
-    deck.since = history.since(session, run, path, [each.id for each in mutants if each.status in SURVIVORS])
+    card_data.since = history.since(
+        session, run, path, [each.id for each in mutants if each.status in SURVIVORS]
+    )
     if own.partial or view == "compact":
         blocks = [SourceBlock([], diffs(own.source.text, mutants, own.language, own.partial, CONTEXT))]
     else:
@@ -70,7 +72,7 @@ def file(
             own.language,
             first,
             last,
-            None if unfold or deck.is_static else MOST_LINES,
+            None if unfold or card_data.is_static else MOST_LINES,
         )
     functions: dict[str, list[str]] = {}
     for mutant in mutants:
@@ -79,7 +81,7 @@ def file(
         "runs/file.html",
         request=request,
         run=run,
-        deck=deck,
+        card_data=card_data,
         file=own,
         selection=selection,
         families=families(),
@@ -87,27 +89,29 @@ def file(
         view=view,
         page=shown,
         blocks=blocks,
-        gutter=_gutter(deck, own, [number for block in blocks for number, _ in block.lines]),
+        gutter=_gutter(card_data, own, [number for block in blocks for number, _ in block.lines]),
         functions=functions if any(functions) or not run.tool else {},
         following=next((each for each in ranked[place + 1 :] if group.count_in(each.counts)), None),
     )
 
 
-def _place_of(deck: MutantCards, file: FileRow, id: str, *chosen: queries.Condition) -> int:
+def _place_of(card_data: MutantCards, file: FileRow, id: str, *chosen: queries.Condition) -> int:
     """How many of the chosen come before that mutant."""
-    spot = deck.session.execute(select(*queries.IN_SOURCE_ORDER).filter_by(file_id=file.id, id=id)).first()
+    spot = card_data.session.execute(
+        select(*queries.IN_SOURCE_ORDER).filter_by(file_id=file.id, id=id)
+    ).first()
     query = select(func.count()).where(*chosen, tuple_(*queries.IN_SOURCE_ORDER) < tuple(spot or (0, 0, 0)))
-    return deck.session.scalar(query) or 0
+    return card_data.session.scalar(query) or 0
 
 
-def _gutter(deck: MutantCards, file: FileRow, lines: list[int]) -> dict[int, tuple[str, str]]:
+def _gutter(card_data: MutantCards, file: FileRow, lines: list[int]) -> dict[int, tuple[str, str]]:
     """For each line with mutants, their gravest verdict and all of them in words."""
     line, status = MutantRow.start_line, MutantRow.status
     query = select(line, status, func.count()).where(
-        MutantRow.file_id == file.id, among(deck.session, line, lines)
+        MutantRow.file_id == file.id, among(card_data.session, line, lines)
     )
     by_line: dict[int, list[tuple[str, int]]] = defaultdict(list)
-    for number, name, count in deck.session.connection().execute(query.group_by(line, status)):
+    for number, name, count in card_data.session.connection().execute(query.group_by(line, status)):
         by_line[number].append((name, count))
     words = {tally: _in_words(tally) for tally in set(map(tuple, by_line.values()))}
     return {number: words[tuple(tally)] for number, tally in by_line.items()}
@@ -119,24 +123,24 @@ def _in_words(tally: tuple[tuple[str, int], ...]) -> tuple[str, str]:
     return present[0].key, ", ".join(f"{group.count_in(counts)} {group.label.lower()}" for group in present)
 
 
-def _mutant(deck: MutantCards, id: str) -> tuple[FileRow, Mutant]:
-    if found := queries.mutant(deck.session, deck.run, id):
+def _mutant(card_data: MutantCards, id: str) -> tuple[FileRow, Mutant]:
+    if found := queries.mutant(card_data.session, card_data.run, id):
         return found
-    raise HTTPException(404, f"Run {deck.run.id} has no mutant {id}.")
+    raise HTTPException(404, f"Run {card_data.run.id} has no mutant {id}.")
 
 
 @router.get("/runs/{run_id}/mutants/{id:path}")
-def mutant(request: Request, deck: RunDeck, id: str) -> HTMLResponse:
-    session, run, (own, found) = deck.session, deck.run, _mutant(deck, id)
-    deck.since = history.since(session, run, own.path, [id] if found.status in SURVIVORS else [])
-    since, standing = deck.since.get(id), deck.triaged.by_id.get(id)
+def mutant(request: Request, card_data: RunCards, id: str) -> HTMLResponse:
+    session, run, (own, found) = card_data.session, card_data.run, _mutant(card_data, id)
+    card_data.since = history.since(session, run, own.path, [id] if found.status in SURVIVORS else [])
+    since, standing = card_data.since.get(id), card_data.triaged.by_id.get(id)
     earlier = session.get(Run, since.before) if since and since.before else None
     was = queries.mutant(session, earlier, id, own.path) if earlier else None
     return render(
         "runs/mutant.html",
         request=request,
         run=run,
-        deck=deck,
+        card_data=card_data,
         file=own,
         diff=diffs(own.source.text, [found], own.language, own.partial, WIDE_CONTEXT)[0],
         since=since,
@@ -148,8 +152,8 @@ def mutant(request: Request, deck: RunDeck, id: str) -> HTMLResponse:
 
 
 @router.get("/runs/{run_id}/patches/{id:path}")
-def patch(deck: RunDeck, id: str) -> Response:
-    own, found = _mutant(deck, id)
+def patch(card_data: RunCards, id: str) -> Response:
+    own, found = _mutant(card_data, id)
     if own.partial or Lack.REPLACEMENT in found.lacks:
         raise HTTPException(404, "The imported report says too little of this mutant for a patch.")
     source = Lines(own.source.text)

@@ -78,20 +78,20 @@ def just_done(request: Request, session: Session, project_id: int) -> TriageActi
     return marks.action(session, project_id, int(given)) if given.isdecimal() and len(given) < 10 else None
 
 
-def _deck(request: Request, session: Database, run: ReadableRun) -> MutantCards:
+def _cards(request: Request, session: Database, run: ReadableRun) -> MutantCards:
     return MutantCards(request, session, run)
 
 
-RunDeck = Annotated[MutantCards, Depends(_deck, scope="function")]
+RunCards = Annotated[MutantCards, Depends(_cards, scope="function")]
 
 
 #: No more groups are looked at to make up for triaged ones.
 _SPARE = 200
 
 
-def first_steps(deck: MutantCards, count: int) -> list[tuple[SurvivorGroup, int]]:
+def first_steps(card_data: MutantCards, count: int) -> list[tuple[SurvivorGroup, int]]:
     """Each with the number of survivors that it would remove."""
-    aside = deck.triaged.in_groups
-    found = queries.groups(deck.session, deck.run, 0, count + min(len(aside), _SPARE))
+    aside = card_data.triaged.in_groups
+    found = queries.groups(card_data.session, card_data.run, 0, count + min(len(aside), _SPARE))
     left = ((group, group.count - aside.get(group.key, 0)) for group in found)
     return sorted((pair for pair in left if pair[1]), key=lambda pair: -pair[1])[:count]

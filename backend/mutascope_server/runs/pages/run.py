@@ -21,7 +21,7 @@ from mutascope_server.pulls import queries as pull_queries
 from mutascope_server.runs import queries
 from mutascope_server.runs.pages import annotated_source, file_tree
 from mutascope_server.runs.pages.filters import Selected, families
-from mutascope_server.runs.pages.mutant_cards import RunDeck, first_steps
+from mutascope_server.runs.pages.mutant_cards import RunCards, first_steps
 from mutascope_server.runs.tables import FileRow, MutantRow
 from mutascope_server.web.paging import PagePosition
 from mutascope_server.web.rendering import render
@@ -34,14 +34,19 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/runs/{run_id}")
 def overview(
-    request: Request, deck: RunDeck, selection: Selected, sort: str = "", folder: str = "", page: int = 1
+    request: Request,
+    card_data: RunCards,
+    selection: Selected,
+    sort: str = "",
+    folder: str = "",
+    page: int = 1,
 ) -> HTMLResponse:
-    session, run, is_filtered = deck.session, deck.run, bool(selection.query())
+    session, run, is_filtered = card_data.session, card_data.run, bool(selection.query())
     order = sort.removeprefix("-") or ("matching" if is_filtered else "survivors")
     if order not in file_tree.ORDERS:
         raise HTTPException(400, f"There is no order {order!r}. {suggestion(order, file_tree.ORDERS)}")
     files = queries.files(session, run)
-    found = selection.find(session, run, files, deck.triaged)
+    found = selection.find(session, run, files, card_data.triaged)
     root = file_tree.build_tree(
         found.counts if is_filtered else {file: 0 for file in files if file.counts}, folder
     )
@@ -51,7 +56,7 @@ def overview(
         "runs/run.html",
         request=request,
         run=run,
-        deck=deck,
+        card_data=card_data,
         files=files,
         selection=selection,
         families=families(),
@@ -67,15 +72,15 @@ def overview(
         job=session.scalar(select(Job).filter_by(run_id=run.id, fix_of=None)),
         pulls=pull_queries.known(session, [run]),
         formats=FORMATS,
-        steps=first_steps(deck, STEPS_SHOWN),
+        steps=first_steps(card_data, STEPS_SHOWN),
         group_count=queries.group_count(session, run),
-        **_checks(deck),
+        **_checks(card_data),
     )
 
 
-def _checks(deck: RunDeck) -> dict[str, Any]:
+def _checks(card_data: RunCards) -> dict[str, Any]:
     """All that it knows beside mutants."""
-    run = deck.run
+    run = card_data.run
     coverage = [Coverage(*row) for row in run.coverage.values()]
     targets, most = run.optimizers, CASES_SHOWN * (1 if run.counts else 10)
     aside = [finding for finding in run.findings if finding.is_set_aside]
@@ -98,15 +103,15 @@ def _checks(deck: RunDeck) -> dict[str, Any]:
 
 
 @router.get("/runs/{run_id}/mutants")
-def mutants(request: Request, deck: RunDeck, selection: Selected, page: int = 1) -> HTMLResponse:
-    session, run = deck.session, deck.run
-    found = selection.find(session, run, queries.files(session, run), deck.triaged)
+def mutants(request: Request, card_data: RunCards, selection: Selected, page: int = 1) -> HTMLResponse:
+    session, run = card_data.session, card_data.run
+    found = selection.find(session, run, queries.files(session, run), card_data.triaged)
     counts, statuses = list(found.counts.items()), selection.verdict.statuses
     return render(
         "runs/mutants.html",
         request=request,
         run=run,
-        deck=deck,
+        card_data=card_data,
         selection=selection,
         families=families(),
         found=found,
@@ -115,8 +120,8 @@ def mutants(request: Request, deck: RunDeck, selection: Selected, page: int = 1)
 
 
 @router.get("/runs/{run_id}/unmutated")
-def unmutated(request: Request, deck: RunDeck, page: int = 1) -> HTMLResponse:
-    session, run = deck.session, deck.run
+def unmutated(request: Request, card_data: RunCards, page: int = 1) -> HTMLResponse:
+    session, run = card_data.session, card_data.run
     files = queries.files(session, run)
     is_ignored = FileRow.run_id == run.id, MutantRow.status == Status.IGNORED
     query = select(MutantRow.ignored_by, func.count()).join_from(MutantRow, FileRow).where(*is_ignored)
