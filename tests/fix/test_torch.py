@@ -1,4 +1,4 @@
-"""`mutascope fix` on modules, arrays, and optimizers with their kin."""
+"""`mutascope fix` on modules, arrays, optimizers, schedulers, scalers and averagers."""
 
 from harness.fixes import apply_and_rerun, fix, in_function, remedies_for
 

@@ -205,7 +205,7 @@ def test_every_edit_compiles_and_keeps_comments_and_line_endings(statement, comm
         depth += (character in "([") - (character in ")]")
         spread += comma if character == "," and depth and spread.count('"') % 2 == 0 else character
     source = SourceFile("a.py", function(spread).replace("\n", newline))
-    # Not through `generate`, which would drop what does not compile.
+    # Bypass `generate`, which would silently drop mutants that do not compile.
     for each in generating._candidates(source, (), NAMES):
         text = each.content().decode()
         compile(text, "a.py", "exec")

@@ -74,7 +74,7 @@ NEWER = {
             print(f"{"\\n".join("ab")}") == f"{"\\\\"}"
         """,
 }
-#: Each leaves the lines and the mutants as they are.
+#: Rewrites to older syntax that change neither the lines nor the mutants.
 PLAINLY = {
     "type Number = int | float": "Number = float",
     "type Row": "Row",

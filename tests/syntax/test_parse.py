@@ -61,7 +61,7 @@ INVALID = [
 
 
 def described(node, has_places):
-    """As plain values, without the empty fields that older versions lack."""
+    """Returns a tree as plain values, without the empty fields that older Pythons lack."""
     if isinstance(node, list):
         return [described(each, has_places) for each in node]
     if not isinstance(node, ast.AST):
@@ -73,7 +73,7 @@ def described(node, has_places):
 
 
 def by_newest_python(sources, has_places=True):
-    """None for each source that it refuses."""
+    """Parses each source with the newest Python. The result is None for one that it refuses."""
     script = f"""import ast, json, sys
 {inspect.getsource(described)}
 def read(source):
@@ -88,7 +88,7 @@ print(json.dumps(list(map(read, json.load(sys.stdin)))))
 
 
 class Writer:
-    """Random programs that are dense with the newer syntax."""
+    """Writes random programs that use the newer syntax heavily."""
 
     def __init__(self, seed):
         self.pick = random.Random(seed).choice
@@ -177,7 +177,7 @@ def test_unparsed_code_means_the_same_to_the_newest_python():
 
 
 def without_spelling(tree):
-    """A t-string keeps the text of its expressions, and a string its `u` prefix."""
+    """Removes what depends on spelling: the text of a t-string's expressions, and a `u` prefix."""
     if isinstance(tree, dict):
         return {name: without_spelling(value) for name, value in tree.items() if name not in ("str", "kind")}
     return list(map(without_spelling, tree)) if isinstance(tree, list) else tree

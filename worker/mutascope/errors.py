@@ -14,6 +14,6 @@ class TooLarge(BadInput):
 
 
 class CannotJudge(MutascopeError):
-    """The project's tests give nothing to judge a mutant by."""
+    """The project's tests cannot judge any mutant, for example because none of them passes."""
 
     exit_code = 3

@@ -32,14 +32,14 @@ def run(folder: Path, *arguments: str) -> "subprocess.CompletedProcess[bytes]":
 
 
 def _trust() -> list[str]:
-    """In a job's container the checkout belongs to the runner's user, so git would refuse it."""
+    """Marks the GitHub Actions checkout as safe. In a container it has another owner, so git refuses it."""
     workspace = os.environ.get("GITHUB_WORKSPACE") if os.environ.get("GITHUB_ACTIONS") == "true" else None
     return ["-c", f"safe.directory={os.path.realpath(workspace)}"] if workspace else []
 
 
 @functools.cache
 def _why_refused(folder: Path) -> str:
-    """Git's own words if there is a repository that it will not open, and else empty."""
+    """Returns git's error message if it refuses to open an existing repository, or else ""."""
     done = run(folder, "rev-parse", "--git-dir")
     said = done.stderr.decode(errors="replace").strip()
     return said if done.returncode and folder.is_dir() and "not a git repository" not in said else ""
@@ -68,12 +68,12 @@ def paths(folder: Path, command: str, *arguments: str) -> list[str]:
 
 
 def split_paths(output: bytes) -> list[str]:
-    """The paths that a command has printed with `-z`."""
+    """Splits the output of a git command that was run with `-z`."""
     return [os.fsdecode(path) for path in output.split(b"\0") if path]
 
 
 def ignored(folder: Path) -> set[str]:
-    """Ignored files and folders below `folder`. A folder stands for all that it holds."""
+    """Returns the git-ignored paths below `folder`. An ignored folder is listed without its contents."""
     found = paths(folder, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
     return {path.rstrip("/") for path in found} - {"."}
 

@@ -1,3 +1,3 @@
-"""What pytest loads where Mutascope is installed. `-p no:mutascope` switches all of it off."""
+"""The pytest plugin that loads the golden and optimizer plugins. `-p no:mutascope` disables both."""
 
 pytest_plugins = ["mutascope.golden.plugin", "mutascope.optim.plugin"]

@@ -26,7 +26,7 @@ MAX_BYTES, FILE_NAMES = settings_file.MAX_BYTES, settings_file.FILE_NAMES
 MODES = ("auto", "cold", "fresh", "plain")
 GPU_POLICIES = ("never", "prefer", "require")
 TOKEN_VARIABLE = "MUTASCOPE_TOKEN"
-#: These say where a report goes, and have no bearing on a verdict.
+#: These settings only say where a report is uploaded, so they cannot change a verdict.
 _UPLOAD_KEYS = ("upload", "url", "project")
 _OF_A_RUN = ("jobs", "mode", "timeout", "baseline_timeout", "max_memory", "copy")
 
@@ -165,7 +165,7 @@ class Settings:
     gpu: str = _setting(_choice(GPU_POLICIES), "prefer")
     setup: tuple[str, ...] = _setting(_texts, ())
     lock_files: tuple[str, ...] = _setting(_texts, ())
-    #: The suites' tables by name, as the tested interpreter gets them.
+    #: The tables of golden and optimizer suites by name, in the plain form that the tested interpreter gets.
     golden: dict[str, Any] | None = field(
         default=None, hash=False, metadata={"check": _suites(read_suites), "key": ""}
     )
@@ -174,7 +174,7 @@ class Settings:
     )
     for_report: str | None = _setting(_text, key="for")
     settings_from: str | None = _setting(_text)
-    #: With that: the settings that the change alters in vain, and whether the working tree's are the same.
+    #: With `--settings-from`: the settings whose edits are ignored, and whether the working tree agrees.
     overruled: tuple[str, ...] = ()
     is_as_in_tree: bool = True
 
@@ -188,7 +188,7 @@ class Settings:
 
     @property
     def suite_files(self) -> set[str]:
-        """Those whose items are no tests of the project's."""
+        """The files from which pytest collects golden cases and optimizer checks instead of tests."""
         return self.golden_data | (set(FILE_NAMES) if self.optim else set())
 
 
@@ -199,7 +199,7 @@ _KEYS = {f.name: key for key, f in _FIELDS.items()}
 
 
 def load_settings(project: Path, flags: Mapping[str, Any]) -> Settings:
-    """A flag that was given replaces the file's value."""
+    """Reads the project's settings file. A flag that was given replaces the file's value."""
     project = project_folder(project)
     file, table = settings_file.read_table(project)
     refuse_stray_settings(file, _FIELDS)
@@ -207,7 +207,7 @@ def load_settings(project: Path, flags: Mapping[str, Any]) -> Settings:
 
 
 def remembered(settings: Settings) -> dict[str, Any]:
-    """For a report's `engine`: how its tests were run, where that is not the default."""
+    """Returns the non-default settings for running tests, to be stored in a report's `engine`."""
     plain = Settings(settings.project)
     changed = (name for name in _OF_A_RUN if getattr(settings, name) != getattr(plain, name))
     found = {_KEYS[name]: getattr(settings, name) for name in changed}
@@ -217,7 +217,7 @@ def remembered(settings: Settings) -> dict[str, Any]:
 
 
 def settings_of_run(present: Settings, engine: Mapping[str, Any], flags: Mapping[str, Any]) -> Settings:
-    """Those that a report's `engine` holds, where no flag replaces them."""
+    """Applies the settings stored in a report's `engine` to `present`. Flags take precedence."""
     stored, seeds = engine.get("settings"), engine.get("seeds")
     table = {
         key: stored[key] for key in map(_KEYS.get, _OF_A_RUN) if isinstance(stored, dict) and key in stored
@@ -244,13 +244,13 @@ def project_folder(project: Path) -> Path:
 
 
 def settings_of(project: Path, file: object, table: Mapping[str, Any], flags: Mapping[str, Any]) -> Settings:
-    """`file` is what errors call the table."""
+    """Validates a table of settings and merges the flags into it. `file` names the table in errors."""
     values = {}
     for name, value in table.items():
         if name not in _FIELDS:
             raise BadInput(f"{file}: unknown setting {name!r}. {suggestion(name, _FIELDS)}")
         values[_FIELDS[name].name] = checked(name, value, f"{file}: {name}")
-    # The file travels with the project, so its paths start there.
+    # Relative paths in the file start at the project, not at the current folder.
     for name in values.keys() & {"report", "for_report"}:
         values[name] = str(project / os.path.expanduser(values[name]))
     if "/" in values.get("python", ""):
@@ -269,7 +269,7 @@ def checked(name: str, value: Any, where: str) -> Any:
 
 
 def without_upload_keys(data: bytes) -> bytes:
-    """What a settings file says apart from where reports go. It is only for comparing."""
+    """Returns a settings file's content without the upload settings, for comparing two versions."""
     try:
         document = tomllib.loads(data.decode("utf-8-sig"))
     except (RecursionError, ValueError):
@@ -277,7 +277,7 @@ def without_upload_keys(data: bytes) -> bytes:
     tools = document.get("tool")
     for table in (document, tools.get("mutascope") if isinstance(tools, dict) else None):
         for key in _UPLOAD_KEYS:
-            # In pyproject.toml `project` is also a table, which does count.
+            # In pyproject.toml, `project` is also the name of the metadata table, which must be kept.
             if isinstance(table, dict) and isinstance(table.get(key), (str, bool)):
                 del table[key]
     if isinstance(tools, dict):

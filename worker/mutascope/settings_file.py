@@ -26,12 +26,12 @@ WHERE = (
     "Settings stand either in [tool.mutascope] of pyproject.toml or at the top of mutascope.toml, "
     "and only one of the two is read."
 )
-#: These show a table to be ours. Others, such as `python`, also stand in a dependency or a task of our name.
+#: A table with one of these keys is surely meant for us. Keys such as `python` could be another tool's.
 _TELLING_KEYS = {"mutate", "fail-under", "pytest-args", "max-time", "skip-operator", "golden", "optim"}
 
 
 def toml() -> Any:
-    """Where the standard library has no reader, pytest brings one."""
+    """Returns the TOML module. Before Python 3.11 it is tomli, which pytest depends on."""
     return importlib.import_module("tomllib" if sys.version_info >= (3, 11) else "tomli")
 
 
@@ -41,14 +41,14 @@ def file_of(project: Path) -> Path:
 
 
 def read_table(project: Path) -> tuple[Path, dict[str, Any]]:
-    """`mutascope.toml` if there is one, else `[tool.mutascope]` of `pyproject.toml`."""
+    """Reads `mutascope.toml` if there is one, or else `[tool.mutascope]` of `pyproject.toml`."""
     if not os.path.lexists(file := file_of(project)):
         return file, {}
     return file, parse_table(read_text(file, MAX_BYTES), file.name, file)
 
 
 def parse_table(text: str, name: str, file: object) -> dict[str, Any]:
-    """`file` is what errors call it."""
+    """Parses the settings file called `name`, and refuses misplaced settings. Errors call it `file`."""
     try:
         document = toml().loads(re.sub(r"\r\n?", "\n", text))
     except toml().TOMLDecodeError as error:
@@ -76,12 +76,12 @@ def parse_table(text: str, name: str, file: object) -> dict[str, Any]:
 
 
 def is_like(word: str, name: str, least: float = 0.8) -> bool:
-    """But for case, punctuation or a slip of the hand."""
+    """Whether `word` is `name`, allowing for case, punctuation and typos."""
     return bool(difflib.get_close_matches(re.sub(r"[\W_]", "", word.lower()), [name], cutoff=least))
 
 
 def tables_of_ours(document: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], Any]]:
-    """Each table that is meant to hold our settings, rightly placed or not, with the keys that lead to it."""
+    """Yields the key path and content of each table that seems meant for us, even if it is misplaced."""
     pending: list[tuple[tuple[str, ...], dict[str, Any]]] = [((), document)]
     while pending:
         above, table = pending.pop()

@@ -1,4 +1,4 @@
-"""Refuses settings that lie in a file which is not read, since they would be ignored without a word."""
+"""Refuses settings in a file that Mutascope does not read, so that they are not silently ignored."""
 
 import os
 import re
@@ -9,22 +9,22 @@ from mutascope.errors import BadInput
 from mutascope.settings_file import MAX_BYTES, NAME, PYTEST_FILES, WHERE, is_like, tables_of_ours, toml
 from mutascope.text import read_text
 
-#: Other tools take their settings from these, so users try them.
+#: Other tools read their settings from these files, so users may put ours there too.
 _SHARED = {*PYTEST_FILES, "tox.toml"} - {"pyproject.toml"}
-#: A name and the suffix of a settings file. A copy such as `mutascope.toml.bak` is not meant to be read.
+#: Matches the stem and suffix of a settings file, but not a backup such as `mutascope.toml.bak`.
 _FILE = re.compile(r"\.?([\w-]+?)(?:rc)?(?:\.(?:to?m?l|tmol|tom|ini|cfg|conf|config|ya?ml|json))?(?:\.txt)?")
 _SECTION = re.compile(r"^\[(?:tools?[:.])?([\w-]+)[].:]", re.MULTILINE | re.IGNORECASE)
 
 
 def refuse_stray_settings(used: Path, keys: Iterable[str]) -> None:
-    """Looks at the files beside `used`, the one that is read if it exists. `keys` are the settings' names."""
+    """Raises BadInput if a file beside the settings file `used` holds settings. `keys` are their names."""
     for path in sorted(used.parent.glob("*")):
         parts = _FILE.fullmatch(path.name.lower())
         is_ours = bool(parts and is_like(parts[1], NAME))
         # A mutascope.toml may overrule pyproject.toml on purpose.
         is_misnamed = bool(parts and is_like(parts[1], "pyproject")) and path.name != "pyproject.toml"
         is_shared = path.name in _SHARED or is_misnamed
-        # Where file names ignore case, another spelling is the very file that is read.
+        # On a case-insensitive file system, another spelling may be the same file as `used`.
         if (
             not (is_ours or is_shared)
             or not path.is_file()
@@ -47,6 +47,6 @@ def _has_our_table(text: str) -> bool:
 
 
 def _has_setting(text: str, keys: Iterable[str]) -> bool:
-    """As the first entry, since a report or a CI workflow of this name may have such a word further down."""
+    """Whether the first key is a setting. A report or CI workflow may have such a key further down."""
     first = re.search(r"""^[\s{\["']*([A-Za-z][\w-]*)""", text, re.MULTILINE)
     return bool(first and first[1].lower().replace("_", "-") in keys)

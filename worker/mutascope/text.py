@@ -1,4 +1,4 @@
-"""Reading and writing files so that nothing is misread or half written."""
+"""Helpers for text: decoding files, writing them atomically, and wording messages."""
 
 import difflib
 import hashlib
@@ -32,7 +32,7 @@ def decode_file(data: bytes, name: str) -> str:
 
 
 def decode(data: bytes, errors: str = "strict") -> str:
-    """Decodes UTF-8 or UTF-16 as `json.loads` does, less a byte order mark. Raises UnicodeDecodeError."""
+    """Decodes UTF-8 or UTF-16 as `json.loads` does. Drops a byte order mark. Raises UnicodeDecodeError."""
     return data.decode(json.detect_encoding(data), errors)
 
 
@@ -57,7 +57,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def storable(text: str) -> str:
-    """Spell out NUL and lone surrogates, which databases and terminals refuse."""
+    """Escapes NUL and lone surrogates, which databases and terminals refuse."""
     if text.isascii() and "\0" not in text:
         return text
     return text.replace("\0", "\\x00").encode("utf-8", "backslashreplace").decode()
@@ -88,7 +88,7 @@ def headline(message: str, width: int = 200) -> str:
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, so that a test's name or message cannot steer the terminal."""
+    """Escapes control characters, so that a test's name or message cannot send terminal commands."""
     if text.isprintable():
         return text
     return re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f]", lambda match: f"\\x{ord(match[0]):02x}", storable(text))

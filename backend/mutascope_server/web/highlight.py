@@ -1,4 +1,4 @@
-"""Source as coloured pieces, which templates turn into markup."""
+"""Highlights source with Pygments, as pieces of styled text that the templates turn into markup."""
 
 import re
 from bisect import bisect_right
@@ -12,14 +12,14 @@ from pygments.token import Token
 
 from mutascope.syntax.tokens import string_spans
 
-#: Longer texts are not given to Pygments, which would keep the reader waiting.
+#: A longer text in a language other than Python is not coloured, since that would be too slow.
 MAX_CHARACTERS = 500_000
 
-#: Those of the producers of Stryker's schema. Others are shown without colours.
+#: The languages that reports in Stryker's schema use. Any other is shown without colours.
 _LANGUAGES = {name: name for name in ("python", "javascript", "typescript", "java", "scala", "php")} | {
     "cs": "csharp"
 }
-#: Python lines up to the first length are cached in large numbers. Past the second, they get no colours.
+#: Python lines up to the first length go in the large cache. Lines beyond the second are not coloured.
 _SHORT_LINE, _MAX_LINE = 200, 20_000
 _ENDING = re.compile(r"\r\n?|\n")
 _STYLES = (
@@ -102,7 +102,7 @@ class Highlighted:
 
     @cached_property
     def _plain(self) -> str:
-        """With the line endings that Pygments expects, and every offset as it was."""
+        """The text with the line endings that Pygments expects, keeping every offset the same."""
         return self._text.replace("\r\n", " \n").replace("\r", "\n") + "\n"
 
 
@@ -128,7 +128,7 @@ def _style(kind: Any) -> str:
 
 
 def into_lines(pieces: Iterable[ColouredText]) -> list[list[ColouredText]]:
-    """Split at line endings, which are dropped."""
+    """Splits pieces into lines, and drops the line endings."""
     lines: list[list[ColouredText]] = [[]]
     after_return = False
     for piece in pieces:

@@ -103,7 +103,7 @@ def test_hunks_follow_reformatting_a_rename_and_new_code():
 
 
 def described(edits, path="a.py", lacks=(Lack.COLUMNS,)):
-    """An edit to a line. A capital survives."""
+    """Makes a mutant from a description of an edit to a line. A capital letter makes it a survivor."""
     mutants = [
         Mutant(
             "",

@@ -38,7 +38,7 @@ class Scaler:
 
 
 def report(sources, statuses=(SURVIVED,), **fields):
-    """Its ids say nothing, as in an import."""
+    """Makes a report whose ids are meaningless, as those of an import are."""
     made = make_report(sources if isinstance(sources, dict) else {"a.py": sources}, statuses, **fields)
     for number, (_, mutant) in enumerate(made.mutants()):
         mutant.id = str(number)
@@ -46,7 +46,7 @@ def report(sources, statuses=(SURVIVED,), **fields):
 
 
 def lines(base, head):
-    """For each kind of change, the lines of its mutants: in the head, if that has them."""
+    """Returns the lines of the mutants for each kind of change, taken from the head where possible."""
     found = {}
     for file in compare(base, head).files:
         for change, old, new in file.entries:

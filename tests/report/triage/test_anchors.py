@@ -1,4 +1,4 @@
-"""An anchor outlasts layout, ends with its function, and is never another edit's."""
+"""An anchor survives reformatting, changes with its function, and is never shared by two edits."""
 
 import ast
 import dataclasses

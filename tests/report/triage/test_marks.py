@@ -77,7 +77,7 @@ def test_each_survivor_of_an_import_is_marked_alone_or_refused(sample):
 
 @pytest.fixture
 def report():
-    """Of five mutants, one is killed and two are set aside."""
+    """Makes a report of five mutants, of which one is killed and two are dismissed."""
     report = report_of({"a.py": "".join(f"{name} = True\n" for name in "ABCDE")})
     mutants = report.files["a.py"].mutants
     said = zip(mutants, ["equivalent", "equivalent", "accepted", "to-fix"], strict=False)

@@ -1,4 +1,4 @@
-"""`mutascope run` honours the marks, and pays nothing for them."""
+"""`mutascope run` applies the triage marks."""
 
 from harness.projects import ADD, by_id
 from mutascope.engine.project.changes import GitChanges

@@ -1,4 +1,4 @@
-"""A call that can be varied, and written out as a script."""
+"""The model of a captured call, called a case, which the search varies and then writes as a script."""
 
 import dataclasses
 import math
@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 #: A plain value, or one of the classes below.
 Value = Any
-#: The default of an option that cannot be written out.
+#: Marks a parameter's default that cannot be written as source.
 UNKNOWN: Any = ...
 
 
@@ -17,7 +17,7 @@ UNKNOWN: Any = ...
 class CodeValue:
     text: str
     imports: tuple[str, ...] = ()
-    #: What could stand in its place, as the other members of an enum.
+    #: Alternatives to try, such as the other members of an enum.
     kin: tuple[str, ...] = ()
 
 
@@ -33,7 +33,7 @@ class ArrayValue:
     library: str
     dtype: str
     shape: tuple[int, ...]
-    #: Row by row. Of a large array, only a sample.
+    #: The values in row-major order. For a large array, this is only a sample.
     values: tuple[float, ...]
     needs_grad: bool = False
     is_parameter: bool = False
@@ -48,19 +48,19 @@ class ArrayValue:
 
     @property
     def is_continuous(self) -> bool:
-        """Labels and masks are often stored as floats."""
+        """Whether it holds real-valued floats, and not labels or a mask stored as 0.0 and 1.0."""
         kinds = set(self.values)
         return self.is_float and (len(kinds) < 2 or not kinds <= {0.0, 1.0})
 
 
 @dataclass(frozen=True)
 class Weights:
-    """Stands for whatever an optimizer was given to train."""
+    """A placeholder for the parameters that an optimizer was given. The script makes up its own."""
 
     groups: tuple[CollectionValue, ...] = ()
-    #: `sparse`, `zero` (for some gradients), `idle` (a weight without one), `vector` or `complex`.
+    #: The kind of weights or gradients: `sparse`, `zero`, `idle` (no gradient), `vector` or `complex`.
     style: str = ""
-    #: The identities under which the model that they belong to may be part of the case.
+    #: The identities of the objects that may be the model which owns these parameters.
     owners: tuple[int, ...] = ()
 
 
@@ -83,7 +83,7 @@ class OptionalParameter:
 
 @dataclass(frozen=True)
 class CapturedCall:
-    #: A function, a class or an object. None within the steps of an object.
+    #: The function, class or object that is called. It is None in an object's `steps`.
     on: "CodeValue | CapturedObject | None" = None
     method: str = ""
     arguments: tuple[CallArgument, ...] = ()
@@ -95,7 +95,7 @@ class CapturedCall:
 
 @dataclass(frozen=True)
 class CapturedObject:
-    """An object, by the call that made it and those that followed."""
+    """An object, described by the call that created it and the later calls on it (`steps`)."""
 
     identity: int
     call: CapturedCall
@@ -103,7 +103,7 @@ class CapturedObject:
     label: str = ""
     is_module: bool = False
     is_training: bool = True
-    #: `optimizer`, `scheduler`, `scaler` or `averager`, and the method that moves it on.
+    #: The role is `optimizer`, `scheduler`, `scaler` or `averager`. `advance` is its step method.
     role: str = ""
     advance: str = ""
 
@@ -111,19 +111,19 @@ class CapturedObject:
 @dataclass(frozen=True)
 class ReplayCase:
     call: CapturedCall
-    #: A test made the call itself, so it is an entry point.
+    #: Whether a test made the call directly, and not through other code of the project.
     is_outer: bool = True
-    #: The file of the test that it comes from.
+    #: The file of the test that made the call.
     test: str = ""
-    #: An expression to take the gradient of.
+    #: An expression on which the script calls `backward()`, if any.
     backward: str = ""
-    #: How it differs from what the test did, in words for its name.
+    #: Labels for how it differs from the captured call. They become part of the test's name.
     changes: tuple[str, ...] = ()
-    #: The names of the arguments among those changes.
+    #: The names of the arguments that were changed.
     varied: frozenset[str] = frozenset()
     #: An argument looks invalid, so the call is worth a test only if the code refuses it.
     is_dubious: bool = False
-    #: Sizes that were different are now equal, which may work only by accident.
+    #: Shrinking made different sizes equal, so the call may work only by accident.
     is_squeezed: bool = False
 
     @property
@@ -138,12 +138,12 @@ class ReplayCase:
             and isinstance(on.call.on, CodeValue)
             and not on.call.method
         ):
-            owner = on.call.on.text  # a factory says more than the library's class that it returns
+            owner = on.call.on.text  # name it after the project's factory, not the library's class
         return owner if method in ("", "__call__") else f"{owner}.{method}"
 
     @property
     def is_construction(self) -> bool:
-        """Judged by the name, since it only bears on wording."""
+        """Whether it calls a class, judged by the capital letter."""
         return not self.call.method and self.subject.rpartition(".")[2].lstrip("_")[:1].isupper()
 
     @property
@@ -161,7 +161,7 @@ class ReplayCase:
 
 
 def step_of(made: CapturedObject, times: int = 1) -> CapturedCall:
-    """The call that moves an optimizer or its kin on, from where it was built."""
+    """Returns the call that steps a newly built optimizer, scheduler, scaler or averager."""
     how = "with" if made.advance == "dampening" else "call"
     return CapturedCall(dataclasses.replace(made, steps=()), made.advance, how=how, times=times)
 
@@ -187,7 +187,7 @@ def children(node: Any) -> Iterator[Any]:
 
 
 def parts(node: Any, kind: type[T]) -> Iterator[T]:
-    """Outermost first."""
+    """Yields all nodes of a type within a case's tree, outermost first."""
     if isinstance(node, kind):
         yield node
     for child in children(node):
@@ -195,7 +195,7 @@ def parts(node: Any, kind: type[T]) -> Iterator[T]:
 
 
 def rewritten(node: Any, change: Callable[[Any], Any]) -> Any:
-    """`change` sees each node before its parts, and the parts of what it returns."""
+    """Rebuilds a tree from the top down, replacing each node by what `change` returns for it."""
     node, fields = change(node), {}
     for name in _CHILDREN.get(type(node), ()):
         old = getattr(node, name)
@@ -209,7 +209,7 @@ def rewritten(node: Any, change: Callable[[Any], Any]) -> Any:
 
 
 def read_call(entry: dict[str, Any]) -> CapturedCall:
-    """From the form that `probe.replay.describing` gives."""
+    """Reads a call from the JSON that the probe captured."""
     return CapturedCall(
         read_value(entry.get("on")),
         entry.get("method", ""),

@@ -1,4 +1,4 @@
-"""Every mutant of one file."""
+"""Generates the mutants of one file, and drops those that do not compile."""
 
 import warnings
 from collections import defaultdict
@@ -17,7 +17,7 @@ from mutascope.mutate.tree import Site, Tree, UnreliableColumns
 from mutascope.report.model import Mutant, Status
 from mutascope.syntax.source import SourceFile, Unreadable
 
-#: Says why a text is not valid Python, or "" if it is.
+#: Returns why a text is not valid Python, or "" if it is valid.
 SyntaxCheck = Callable[[str], str]
 
 
@@ -50,11 +50,11 @@ def generate(
     newer: SyntaxCheck | None = None,
     operators: Collection[str] | None = None,
 ) -> list[Candidate]:
-    """Mutants in source order, of the named operators or of all.
+    """Returns the mutants of the named operators, or of all, in source order.
 
-    `newer` is asked about syntax that this Python does not know.
+    `newer` checks syntax with the project's Python. It is used if our own Python cannot compile the file.
     """
-    # A tree is very many small objects that all stay alive, so collecting among them finds nothing.
+    # The tree is many small objects that all stay alive, so garbage collection would only waste time.
     with warnings.catch_warnings(action="ignore"), collector_paused():
         check: SyntaxCheck = syntax_error
         if fault := check(source.text):
@@ -80,7 +80,7 @@ def _candidates(
         start, end = map(tree.source.position, edit.span)
         first = makers[0]
         placement = locate(site, None if first.family == GENERAL else (start.line, end.line))
-        # Those that are left out use up their ids too, or their twins' ranks would shift.
+        # Unselected mutants get ids too, so that the ids of identical mutants do not depend on the selection.
         id = ids.id(site, placement.function, first.name, edit.variant)
         if not (name := _name(makers, chosen)):
             continue
@@ -100,7 +100,7 @@ def _candidates(
 
 
 def _name(makers: list[Operator], chosen: Collection[str] | None) -> str:
-    """Of the chosen operators that make an edit, the one that says most about it."""
+    """Names the selected operator that a mutant is reported under. ML operators are preferred."""
     wanted = [each for each in makers if chosen is None or each.name in chosen]
     return min(wanted, key=lambda each: ML not in each.families).name if wanted else ""
 
@@ -129,7 +129,8 @@ def _distinct(
             minimal = _minimal_edit(source.text, start, end, replacement)
             if minimal not in found:
                 found[minimal] = [], site, Edit(edit.span, replacement, edit.variant)
-            # A later general operator is only a fallback for the same literal, and never names it.
+            # Several general operators can match one literal. The first is the most specific, so keep only
+            # it.
             if operators is not general or not found[minimal][0]:
                 found[minimal][0].append(operator)
     return sorted(found.values(), key=lambda each: each[2].span)
@@ -148,7 +149,7 @@ def _edits(
 
 
 def _spaced(text: str, edit: Edit) -> str:
-    """Keep `return(x)` from becoming `returnNone`."""
+    """Pads a replacement with spaces where needed, so that `return(x)` does not become `returnNone`."""
     start, end = edit.span
 
     def gap(left: str, right: str) -> str:
@@ -163,18 +164,19 @@ def _spaced(text: str, edit: Edit) -> str:
 
 
 def _minimal_edit(text: str, start: int, end: int, replacement: str) -> tuple[int, int, str]:
-    """The same for any two edits that give the same file."""
+    """Trims an edit to a canonical form, which is equal for any two edits that give the same file."""
     while start < end and replacement and text[end - 1] == replacement[-1]:
         end, replacement = end - 1, replacement[:-1]
     while start < end and replacement and text[start] == replacement[0]:
         start, replacement = start + 1, replacement[1:]
-    while not replacement and start and text[start - 1] == text[end - 1]:  # `--x`, or a repeated line
+    # a deletion in `--x` or in repeated lines can slide left
+    while not replacement and start and text[start - 1] == text[end - 1]:
         start, end = start - 1, end - 1
     return start, end, replacement
 
 
 def _batches(candidates: list[Candidate]) -> list[list[Candidate]]:
-    """Mutants of different statements cannot mend each other, so one compilation checks many."""
+    """Groups mutants of different statements, so that one compilation can check a whole group."""
     batches: list[list[Candidate]] = []
     for candidate in candidates:
         for batch in batches:
@@ -187,7 +189,7 @@ def _batches(candidates: list[Candidate]) -> list[list[Candidate]]:
 
 
 def _same_statement(one: Candidate, other: Candidate) -> bool:
-    # Far-apart rows of a table of data count as separate, or the check would take quadratic time.
+    # Distant parts of one large literal count as separate, or checking it would take quadratic time.
     return one.placement.lines == other.placement.lines and other.span[0] - one.span[1] < 300
 
 

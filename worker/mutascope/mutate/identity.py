@@ -1,4 +1,4 @@
-"""Mutant ids that outlast line shifts and reformatting."""
+"""Computes mutant ids, which stay the same when code is moved or reformatted."""
 
 import ast
 import hashlib
@@ -17,7 +17,7 @@ _BLOCKS = ("body", "orelse", "handlers", "finalbody", "cases")
 
 
 class IdAllocator:
-    """Hands out the ids of one file. Twins are ranked in the order in which they are asked for."""
+    """Computes the ids of one file. Identical mutants are numbered in the order in which they come."""
 
     def __init__(self, path: str) -> None:
         self._path = path
@@ -30,7 +30,7 @@ class IdAllocator:
         return _digest(*parts, str(self._seen[parts]))[:ID_LENGTH]
 
     def _shape(self, site: Site) -> str:
-        """The code without its layout, quotes and parentheses; of a compound statement, the header."""
+        """Hashes a node without layout, quotes or parentheses. A compound statement's body is left out."""
         if site not in self._shapes:
             node = site.node
             if isinstance(node, _EVALUATED):
@@ -48,7 +48,7 @@ class IdAllocator:
 
 
 def _context(site: Site) -> Site:
-    """The smallest named piece around a site: a keyword argument, a parameter or a statement."""
+    """Returns the nearest keyword argument, parameter, dict item, decorator or statement around a site."""
     for outer, _ in site.upwards():
         node = outer.node
         is_keyword = isinstance(node, cst.Arg) and node.keyword is not None

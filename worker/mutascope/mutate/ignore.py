@@ -1,4 +1,4 @@
-"""Named rules for code whose mutants nobody should have to write a test for."""
+"""The ignore rules, which mark mutants that are not worth a test, such as those in log messages."""
 
 import re
 from collections.abc import Callable, Collection
@@ -33,7 +33,7 @@ _STRINGS = (cst.SimpleString, cst.ConcatenatedString, cst.FormattedString)
 
 
 class IgnoreRules:
-    """Finds the first switched-on rule that covers an edit."""
+    """Finds the first enabled rule that covers an edit."""
 
     def __init__(self, tree: Tree, switched_off: Collection[str] = ()) -> None:
         self._off = switched_off
@@ -111,7 +111,7 @@ class IgnoreRules:
             return "annotation"
         if _makes_logger(name) or name == "logging.basicConfig":
             return "logging"
-        # A logger's result is never used, which tells `log.log(...)` from `x.log().log()`.
+        # Require a bare statement, since a logger's result is never used but that of `x.log().log()` is.
         stands_alone = isinstance(site.parent_node, cst.Expr)
         is_logger = owner in self._loggers or _LOGGER.fullmatch(owner.rpartition(".")[2])
         return "logging" if method in _LEVELS and is_logger and stands_alone else ""
@@ -158,7 +158,7 @@ def _makes_logger(name: str) -> bool:
 
 
 def _is_only_raised(assignment: Site, names: list[str]) -> bool:
-    """`message = "..."` on the line before `raise Error(message)`."""
+    """Whether this is `message = "..."` on the line before `raise Error(message)`."""
     line = assignment.parent
     if not line or not line.parent or not isinstance(getattr(assignment.node, "value", None), _STRINGS):
         return False
@@ -171,7 +171,7 @@ def _is_only_raised(assignment: Site, names: list[str]) -> bool:
 
 
 def _pragmas(tree: Tree) -> tuple[set[int], set[int]]:
-    """Lines that carry a plain pragma, and lines inside a marked range or block."""
+    """Returns the lines with a `no mutate` pragma, and the lines inside a marked range or block."""
     plain: set[int] = set()
     excluded: set[int] = set()
     blocks: set[int] = set()

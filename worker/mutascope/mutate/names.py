@@ -1,4 +1,4 @@
-"""What a name refers to, by Python's rules of scope: an import, a parameter or an assignment."""
+"""Resolves names in a libcst tree to their imports, parameters or assignments, by Python's scope rules."""
 
 import builtins
 from collections import defaultdict
@@ -9,7 +9,7 @@ import libcst as cst
 
 from mutascope.mutate.tree import Site, cached_per_site, dotted
 
-#: What these mean where the file does not say, as after a star import.
+#: The usual meanings of names, assumed where the file does not bind them, as after a star import.
 _CUSTOMARY = {
     "np": "numpy", "jnp": "jax.numpy", "nn": "torch.nn", "F": "torch.nn.functional", "lax": "jax.lax",
     "dist": "torch.distributed",
@@ -26,7 +26,7 @@ _BINDERS = {
 class SiteBinding(NamedTuple):
     #: The parameter, definition, assignment, loop or import that binds the name.
     site: Site
-    #: The expression whose whole value it gets.
+    #: The expression that is assigned to the name, if there is one.
     value: Site | None = None
     imported: str = ""
 
@@ -43,7 +43,7 @@ def scope_of(site: Site) -> Site:
 
 @cached_per_site
 def _tables(root: Site) -> dict[Site, dict[str, list[SiteBinding]]]:
-    """By scope and name. An attribute such as `self.norm` is listed under its class."""
+    """Indexes all bindings by scope and name. An attribute such as `self.norm` goes under its class."""
     tables: dict[Site, dict[str, list[SiteBinding]]] = defaultdict(lambda: defaultdict(list))
     for site in root.walk():
         node = site.node
@@ -77,12 +77,12 @@ def _imports(node: cst.Import | cst.ImportFrom) -> Iterator[tuple[str, str]]:
         return
     for alias in node.names:
         name = alias.evaluated_name
-        is_passed_on = name in ("torch", "np", "jnp", "jax")  # by a project's own module of imports
+        is_passed_on = name in ("torch", "np", "jnp", "jax")  # a project's own module may re-export these
         yield alias.evaluated_alias or name, _CUSTOMARY[name] if is_passed_on else f"{module}.{name}"
 
 
 def _targets(site: Site, value: Site | None) -> Iterator[tuple[Site, Site | None]]:
-    """The names in a pattern, each with its value where that is written out."""
+    """Yields the names in an assignment target, each with its value if that can be told."""
     if isinstance(site.node, _PATTERNS):
         is_matched = (
             value and type(value.node) is type(site.node) and len(value.children) == len(site.children)
@@ -117,7 +117,7 @@ def look_up(site: Site, name: str) -> list[SiteBinding]:
 
 @cached_per_site
 def bindings(site: Site) -> list[SiteBinding]:
-    """All that bind a name, or an attribute of `self` in its class."""
+    """Returns all bindings of a name, or of an attribute of `self` within its class."""
     if isinstance(site.node, cst.Name):
         return look_up(site, site.node.value)
     if is_own_attribute(site) and (owner := enclosing(site, cst.ClassDef)):
@@ -128,7 +128,7 @@ def bindings(site: Site) -> list[SiteBinding]:
 
 @cached_per_site
 def imports(root: Site) -> set[str]:
-    """All that the file imports anywhere."""
+    """Returns the dotted names of everything that the file imports, in any scope."""
     tables = _tables(root).values()
     return {each.imported for table in tables for found in table.values() for each in found if each.imported}
 
@@ -141,7 +141,7 @@ def resolve_name(site: Site, name: str, depth: int = 0) -> str:
         stars = [each.imported for each in look_up(site, "*")]
         libraries = [star for star in stars if star.partition(".")[0] in _CUSTOMARY]
         return _CUSTOMARY.get(name) or (f"{libraries[-1]}.{name}" if libraries else "")
-    # An optional import falls back on None.
+    # Ignore `name = None`, which is the usual fallback of an optional import.
     found = [each for each in found if not each.value or dotted(each.value.node) != "None"]
     if found and all(each.imported for each in found):
         return found[0].imported
@@ -157,7 +157,7 @@ def _is_chain(node: cst.CSTNode) -> bool:
 
 
 def spelling(site: Site, wanted: str) -> str:
-    """How code at a site can name `jax.lax.stop_gradient` without a new import. Empty if it cannot."""
+    """Returns how code at a site can refer to `wanted` without a new import, or "" if it cannot."""
     names = {name for table in _visible(site) for name in table if name.isidentifier()}
     names.update(_CUSTOMARY.keys() & _used_names(site.tree.root))
     meanings = {name: resolve_name(site, name) for name in names}
@@ -172,5 +172,5 @@ def _used_names(root: Site) -> set[str]:
 
 
 def is_reference(site: Site) -> bool:
-    """Unlike the name of an attribute, a keyword or a definition."""
+    """Whether a name is a variable, and not the name of an attribute, keyword or definition."""
     return site.field not in ("attr", "keyword", "name", "module")

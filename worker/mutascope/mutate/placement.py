@@ -1,4 +1,4 @@
-"""Where a mutant sits, in the terms that coverage is measured in."""
+"""Finds the lines and functions that must run for a mutant to have an effect, to match it with coverage."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,8 @@ class Placement:
     lines: tuple[int, int]
     #: Each enclosing function, innermost first: its first line (as in `co_firstlineno`) and its body's lines.
     scopes: tuple[tuple[int, int, int], ...]
-    #: A literal default of a top-level function or a method, which is inert until that is called.
+    #: The mutant is in a literal default of a top-level function or method, so it acts only in a call of
+    #: that.
     is_default: bool
     #: The name that a constant or a decorated definition binds.
     binds: str
@@ -30,7 +31,7 @@ class Placement:
 
 
 def locate(site: Site, edited: tuple[int, int] | None = None) -> Placement:
-    """`edited`: the first and last line of an edit that may reach past the site's own statement."""
+    """Places a mutant. `edited` is the line range of an edit that may extend past the site's statement."""
     site = _documented(site) or site
     if isinstance(site.node, cst.SimpleStatementLine):
         site = site.children[0]
@@ -77,7 +78,7 @@ def _scope(function: Site) -> tuple[int, int, int]:
 
 
 def _documented(site: Site) -> Site | None:
-    """The function that a docstring belongs to: a docstring takes effect when the `def` runs."""
+    """Returns the function that a docstring belongs to, since it takes effect when the `def` runs."""
     statement = site.parent
     if (
         not isinstance(site.node, cst.SimpleString)

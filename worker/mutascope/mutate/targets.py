@@ -1,4 +1,4 @@
-"""Which files of a project get mutated."""
+"""Chooses which files of a project are mutated."""
 
 import os
 import re
@@ -23,7 +23,7 @@ IN_ENVIRONMENT = "it lies in a folder that looks like an installed environment"
 
 
 def is_environment(folder: Path) -> bool:
-    """A file such as `pyvenv.cfg` does not make one by itself, and a package never is one."""
+    """Whether a folder is an installed environment. A lone `pyvenv.cfg` is not enough, nor is a package."""
 
     def holds(*names: str) -> bool:
         return any(os.path.lexists(folder / name) for name in names)
@@ -36,7 +36,7 @@ def is_environment(folder: Path) -> bool:
 def find_targets(
     project: Path, mutate: Sequence[str], exclude: Sequence[str] = (), files: list[str] | None = None
 ) -> list[str]:
-    """Paths relative to the project, sorted. A caller that has the `python_files` spares a second walk."""
+    """Returns the sorted relative paths to mutate. Pass `python_files` as `files` to save a second walk."""
     files = list(python_files(project)) if files is None else files
     named = [path for glob in mutate for path in _matching(project, files, glob)]
     found = sorted(chosen_among(project, mutate, exclude, named or files))
@@ -48,7 +48,7 @@ def find_targets(
 
 
 def chosen_among(project: Path, mutate: Sequence[str], exclude: Sequence[str], files: list[str]) -> set[str]:
-    """Those that would be mutated, if these were the project's files."""
+    """Returns the paths that would be mutated if `files` were the project's files."""
     globs, excluded = ([_normalised(project, glob) for glob in each] for each in (mutate, exclude))
 
     def is_named(path: str) -> bool:
@@ -63,7 +63,7 @@ def is_excluded(project: Path, path: str, exclude: Sequence[str]) -> bool:
 
 
 def passed_over(project: Path, files: Collection[str]) -> dict[str, str]:
-    """Path to reason, for committed modules that can be imported but are not among the `python_files`."""
+    """Maps each committed, importable module that `python_files` leaves out to the reason."""
     found, top = {}, git.top_level(project) or project
     for entry in git.paths(project, "ls-files", "--stage"):
         mode, path = entry[:6], entry.partition("\t")[2]
@@ -79,7 +79,7 @@ def passed_over(project: Path, files: Collection[str]) -> dict[str, str]:
 
 
 def python_files(project: Path) -> Iterator[str]:
-    """All but the hidden, the git-ignored and the installed."""
+    """Yields the project's Python files, except hidden, git-ignored and installed ones."""
     ignored = git.ignored(project)
     for folder, folders, names in os.walk(project):
         prefix = "" if folder == str(project) else Path(folder).relative_to(project).as_posix() + "/"
@@ -89,7 +89,7 @@ def python_files(project: Path) -> Iterator[str]:
 
 
 def real_path(project: Path, path: str) -> str:
-    """Where the links in a path lead, relative to the project."""
+    """Resolves the symbolic links in a path, and returns it relative to the project."""
     return os.path.relpath(os.path.realpath(project / path), project)
 
 
@@ -115,7 +115,7 @@ def _matching(project: Path, files: list[str], glob: str) -> list[str]:
 
 
 def matches(path: str, glob: str) -> bool:
-    """`*` stays within a folder, `**` spans folders, and a folder stands for all below it."""
+    """Matches a glob: `*` stays within a folder, `**` spans folders, and a folder matches all below it."""
     names = path.split("/")
     reached = {0}
     for part in PurePosixPath(glob).parts:
@@ -129,7 +129,7 @@ def matches(path: str, glob: str) -> bool:
 
 
 def _product(project: Path, files: list[str]) -> list[str]:
-    """All of `src/` and the top-level packages; failing those, the loose modules and their folders."""
+    """The default targets: `src/` and the top-level packages or, if there are none, all other modules."""
     files = [path for path in files if not is_test(path) and path not in _SCRIPTS]
     own = project.name.replace("-", "_")
     excluded = _NOT_THE_PRODUCT - {own}

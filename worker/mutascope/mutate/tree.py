@@ -71,9 +71,9 @@ class Site:
 class Tree:
     def __init__(self, text: str) -> None:
         self.source = Lines(text)
-        #: See `remembered`.
+        #: The cache of `cached_per_site`.
         self.memory: dict[tuple[object, Site], Any] = {}
-        # libcst normalises mixed line endings and trips over form feeds. Rows and columns stay valid.
+        # libcst mishandles mixed line endings and form feeds, so remove them. `_offset` maps positions back.
         plain = re.sub(r"(?m)^[ \t]*\f", "", re.sub(r"\r\n?", "\n", text))
         module = libcst_compat.parse_module(plain)
         self._ranges, code = libcst_compat.positions_and_code(module)
@@ -88,7 +88,7 @@ class Tree:
                         site.children.append(Site(self, node, site, field))
 
     def close(self) -> None:
-        """Break its cycles, which the garbage collector takes far longer to find."""
+        """Breaks the tree's reference cycles, which the garbage collector would be slow to find."""
         for site in list(self.root.walk()):
             site.children.clear()
         self.memory.clear()
@@ -118,7 +118,7 @@ class Tree:
         printed, real = self._printed[line - 1][:column], self.source.lines[line - 1]
         if real.startswith(printed):
             return self.source.starts[line - 1] + column
-        # Only white space can differ, so count what is not.
+        # The two lines can differ only in white space, so align them by their other characters.
         wanted = "".join(printed.split())
         ends = [match.end() for match in re.finditer(r"\S", real)]
         if not "".join(real.split()).startswith(wanted):
@@ -131,7 +131,7 @@ class Tree:
 
 
 def cached_per_site(find: Callable[[Site], T]) -> Callable[[Site], T]:
-    """Many operators ask the same of a site. The answer lives as long as the tree."""
+    """Caches a function of a site for the life of the tree, since many operators ask the same."""
 
     @wraps(find)
     def recall(site: Site) -> T:
@@ -145,7 +145,7 @@ def cached_per_site(find: Callable[[Site], T]) -> Callable[[Site], T]:
 
 
 def dotted(node: cst.CSTNode | None) -> str:
-    """`a.b().c` as "a.b.c"; empty for anything that is not a chain of names."""
+    """Returns "a.b.c" for `a.b().c`, and "" for anything that is not a chain of names."""
     if isinstance(node, cst.Name):
         return node.value
     if isinstance(node, cst.Attribute):
@@ -160,7 +160,7 @@ def assigned_names(node: cst.CSTNode) -> list[str]:
 
 
 def decorator_lines(site: Site) -> tuple[int, int]:
-    """The span of its whole lines."""
+    """Returns the span of the whole lines that a decorator takes up."""
     source = site.tree.source
     first = site.tree.rows(site.node)[0]
     last = source.position(site.tree.span(site.child("decorator").node, parentheses=True)[1]).line

@@ -1,7 +1,7 @@
-"""Gives the tree that Python 3.14 would, on a Python whose parser stops at newer syntax.
+"""Parses syntax up to Python 3.14 on an older Python.
 
-Each newer construct is masked by older syntax that takes up the same lines and columns, so `ast` parses
-the rest and every position stays true. The constructs are parsed piece by piece, and put into that tree.
+Each newer construct is replaced by a placeholder in older syntax that takes up the same lines and columns, so
+`ast` can parse the file with correct positions. The constructs are parsed apart and put into that tree.
 """
 
 import ast
@@ -28,12 +28,12 @@ def parse_newer(text: str) -> ast.Module:
 
 @dataclass(frozen=True)
 class _Construct:
-    #: The kind and the start of the node that `ast` makes of the masked text.
+    #: The type and the start offset of the node that `ast` makes of the placeholder.
     kind: type[ast.AST]
     start: int
-    #: The text that stands in for each span.
+    #: The start, the end and the placeholder text of each replaced span.
     masks: list[tuple[int, int, bytes]]
-    #: Takes that node, and returns the true one.
+    #: Turns the placeholder's node into the real one.
     restore: Callable[[Any], ast.AST]
 
 
@@ -49,7 +49,7 @@ class _Parser:
         return tree
 
     def _expression(self, tokens: Sequence[ScannedToken]) -> ast.expr:
-        """It is parsed in parentheses, since it may span lines."""
+        """Parses tokens as an expression. They are put in parentheses, since they may span lines."""
         start, end = tokens[0].start, tokens[-1].end
         line, column = self._position(start)
         constructs = list(self._constructs(tokens))
@@ -58,7 +58,7 @@ class _Parser:
         except SyntaxError as error:
             error.lineno = (error.lineno or 1) + line - 1
             raise
-        includes_parentheses = _start(tree.body) == (1, 0)  # as a tuple does
+        includes_parentheses = _start(tree.body) == (1, 0)  # a tuple's span includes them
         node: Any
         for node in ast.walk(tree):
             if hasattr(node, "lineno"):
@@ -89,7 +89,7 @@ class _Parser:
                 yield found
 
     def _strings(self, tokens: Sequence[ScannedToken], at: int) -> tuple[_Construct | None, int]:
-        """Like the two below, it also returns the index of the first token that it has not dealt with."""
+        """Finds an f-string or t-string. Like the next two, it also returns the next token's index."""
         stop = _first(tokens, at, lambda each: each.kind not in _STRINGS)
         adjacent = tokens[at:stop]
         if all(each.kind == "string" for each in adjacent):
@@ -97,7 +97,7 @@ class _Parser:
         return self._standing_for(adjacent, self._joined(adjacent)), stop
 
     def _handler(self, tokens: Sequence[ScannedToken], at: int) -> tuple[_Construct | None, int]:
-        """`except A, B:`"""
+        """Finds exception types without parentheses, as in `except A, B:`."""
         first = at + 1 + (_text_at(tokens, at + 1) == b"*")
         stop = _first(tokens, first, _ends_exceptions)
         kinds = tokens[first:stop]
@@ -106,7 +106,7 @@ class _Parser:
         return self._standing_for(kinds, self._expression(kinds)), stop
 
     def _definition(self, tokens: Sequence[ScannedToken], at: int) -> tuple[_Construct | None, int]:
-        """A function or class with type parameters, or a `type` statement."""
+        """Finds a function or class with type parameters, or a `type` statement."""
         word, name, stop = tokens[at], tokens[at + 1], at + 2
         masks, parameters = [], []
         if _text_at(tokens, stop) == b"[":
@@ -132,7 +132,7 @@ class _Parser:
             return ast.copy_location(alias, node)
 
         if word.text == b"type":
-            # `typ. Name = value` assigns to an attribute.
+            # The placeholder `typ. Name = value` is as long as the original, and parses as an assignment.
             return _Construct(
                 ast.Assign, word.start, [(word.start, word.end, b"typ."), *masks], as_alias
             ), stop
@@ -229,13 +229,13 @@ class _Parser:
     # Masks and positions
 
     def _standing_for(self, tokens: Sequence[ScannedToken], node: ast.expr) -> _Construct:
-        """A string literal masks a whole expression."""
+        """Replaces a whole expression by a string literal of the same extent."""
         start, end = tokens[0].start, tokens[-1].end
         mask = b'"' + self._blank(start + 1, end - 1) + b'"'
         return _Construct(ast.Constant, start, [(start, end, mask)], lambda _: node)
 
     def _blank(self, start: int, end: int) -> bytes:
-        """White space that ends on the same line and column. A backslash at a line's end moves nothing."""
+        """Returns white space of the same extent. Its line breaks are escaped with backslashes."""
         return b"\\\n".join(b" " * len(line) for line in self._data[start:end].split(b"\n"))
 
     def _masked(self, start: int, end: int, constructs: list[_Construct]) -> str:
@@ -252,7 +252,7 @@ class _Parser:
             construct = waiting.pop((type(node), _start(node)), None)
             return construct.restore(node) if construct else node
 
-        # Children come before their parents, so that a `type` statement takes over a finished value.
+        # Children are restored before parents, so that a `type` statement gets its restored value.
         for parent in reversed(list(ast.walk(tree))) if waiting else ():
             for name, value in ast.iter_fields(parent):
                 setattr(parent, name, list(map(restored, value)) if type(value) is list else restored(value))
@@ -271,7 +271,7 @@ class _Parser:
 
 
 def _merged(values: list[ast.expr]) -> list[ast.expr]:
-    """Python joins adjacent pieces of text, and drops what is then empty."""
+    """Joins adjacent string constants and drops empty ones, as Python's parser does."""
     found: list[ast.expr] = []
     for is_text, group in itertools.groupby(values, lambda each: isinstance(each, ast.Constant)):
         run: list[Any] = list(group)
@@ -285,7 +285,7 @@ def _merged(values: list[ast.expr]) -> list[ast.expr]:
 
 
 def _split(tokens: Sequence[ScannedToken], sign: bytes) -> list[list[ScannedToken]]:
-    """At each such sign that is neither in brackets nor among a lambda's parameters."""
+    """Splits at each `sign` that is neither in brackets nor among a lambda's parameters."""
     items: list[list[ScannedToken]] = [[]]
     lambdas = 0
     for token in tokens:

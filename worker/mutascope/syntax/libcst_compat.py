@@ -7,7 +7,7 @@ from typing import Any
 import libcst as cst
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider, position_provider
 
-#: Other releases get the slower public way to positions.
+#: With any other release, positions come from the slower public API.
 _KNOWN_RELEASES = ("1.8.", "1.9.", "1.10.")
 
 

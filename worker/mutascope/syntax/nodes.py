@@ -21,7 +21,7 @@ Interpolation = _kind("Interpolation", ast.expr, "value", "str", "conversion", "
 
 
 def set_field(node: Any, name: str, value: object) -> None:
-    """For `type_params` and `default_value`, which a node of an older Python has only where they are used."""
+    """Adds `type_params` or `default_value` to a node, since an older Python's nodes lack these fields."""
     setattr(node, name, value)
     if name not in node._fields:
         node._fields = (*node._fields, name)

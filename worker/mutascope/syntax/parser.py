@@ -1,4 +1,4 @@
-"""The one way from a project's source to its syntax tree."""
+"""Parses a project's source into an `ast` tree. All other modules parse through this one."""
 
 import ast
 import os
@@ -8,9 +8,10 @@ from importlib.util import decode_source
 
 from mutascope.syntax.backport import parse_newer
 
-#: Python 3.11's parser keeps its depth in a global, and warnings have one filter for all threads.
+#: Parsing is not thread-safe: Python 3.11's parser keeps its depth in a global, and warning filters are
+#: shared.
 _PARSING = threading.Lock()
-if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from a thread that it does not have
+if hasattr(os, "register_at_fork"):  # a forked child must not inherit the lock while it is held
     os.register_at_fork(
         before=_PARSING.acquire, after_in_parent=_PARSING.release, after_in_child=_PARSING.release
     )
@@ -45,5 +46,5 @@ def _parse(source: bytes | str) -> ast.Module:
         try:
             return parse_newer(source if isinstance(source, str) else decode_source(source))
         except SyntaxError as error:
-            # Python words its errors better, but it may have stopped at newer syntax on another line.
+            # Prefer Python's own message, unless Python stopped at valid newer syntax on another line.
             raise (own if error.lineno in (own.lineno, None) else error) from None

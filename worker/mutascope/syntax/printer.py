@@ -1,4 +1,4 @@
-"""From a syntax tree back to code."""
+"""Turns a syntax tree back into code."""
 
 import ast
 import copy
@@ -11,9 +11,9 @@ _STARS = {nodes.TypeVarTuple: "*", nodes.ParamSpec: "**"}
 
 
 def unparse(node: ast.AST) -> str:
-    """Like `ast.unparse`, for any tree that `parse` gives.
+    """Like `ast.unparse`, for any tree that `parse` returns.
 
-    That of an older Python drops what it does not know, and raises at some f-strings.
+    On an older Python, `ast.unparse` drops newer syntax and fails on some f-strings.
     """
     is_plain = not any(map(_is_newer, ast.walk(node)))
     return ast.unparse(node if is_plain else _spelled(node))
@@ -26,7 +26,7 @@ def _is_newer(node: object) -> bool:
 
 
 def _spelled(node: Any) -> Any:
-    """A copy in which the newer syntax is written out within names, which `ast.unparse` does not check."""
+    """Copies a tree, putting the code of newer syntax into names, which `ast.unparse` prints unchecked."""
     if isinstance(node, list):
         return list(map(_spelled, node))
     if not isinstance(node, ast.AST):
@@ -64,7 +64,7 @@ def _string(node: Any) -> str:
 
 
 def _pieces(values: Iterable[Any], in_spec: bool) -> list[tuple[str, bool]]:
-    """Each with whether it is literal text, whose quotes are yet to be escaped."""
+    """Returns the pieces of an f-string, each with whether it is literal text that needs escaping."""
     pieces = []
     for value in values:
         if isinstance(value, ast.Constant):
@@ -73,7 +73,7 @@ def _pieces(values: Iterable[Any], in_spec: bool) -> list[tuple[str, bool]]:
             pieces.append((text.replace("{", left).replace("}", right), True))
             continue
         code = unparse(value.value)
-        # A lambda's colon would start the format, and two braces would be text.
+        # Without parentheses, a lambda's colon would start the format spec and `{{` would be text.
         has_lambda = any(isinstance(each, ast.Lambda) for each in ast.walk(value.value))
         code = f"({code})" if has_lambda or code.startswith("{") else code
         pieces.append(("{" + code + (f"!{chr(value.conversion)}" if value.conversion > 0 else ""), False))

@@ -13,7 +13,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
 def chain(node: ast.AST) -> tuple[ast.AST, list[str]]:
-    """`f().a.b` as `f()` and its attributes."""
+    """Splits `f().a.b` into the node `f()` and the names `["a", "b"]`."""
     names = []
     while isinstance(node, ast.Attribute):
         names.append(node.attr)
@@ -22,7 +22,7 @@ def chain(node: ast.AST) -> tuple[ast.AST, list[str]]:
 
 
 def last_name(node: ast.AST) -> str:
-    """`b` of `a.b` and of `a.b()`."""
+    """Returns "b" for `b`, `a.b` and `a.b()`, and "" for any other kind of node."""
     node = node.func if isinstance(node, ast.Call) else node
     return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
 
@@ -44,7 +44,7 @@ def constant(node: ast.AST | None) -> object:
 
 
 def strings(node: ast.AST | None) -> list[str]:
-    """Of a string, or of a list of them."""
+    """Returns the value of a string literal, or the string literals in a list or tuple."""
     items = node.elts if isinstance(node, ast.List | ast.Tuple) else [node]
     return [text for text in map(constant, items) if isinstance(text, str)]
 
@@ -61,14 +61,14 @@ def is_stub(statement: ast.stmt) -> bool:
 
 
 def root_name(node: ast.AST) -> str:
-    """`a` of `a.b[0].c()`."""
+    """Returns "a" for `a.b[0].c()`."""
     while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
         node = node.func if isinstance(node, ast.Call) else node.value
     return node.id if isinstance(node, ast.Name) else ""
 
 
 def name_of(node: ast.AST) -> str:
-    """What a variable, an attribute or a key is called, without leading underscores."""
+    """Returns the name of a variable, attribute or string key, without leading underscores."""
     match node:
         case ast.Name(id=name) | ast.Attribute(attr=name) | ast.Subscript(slice=ast.Constant(str(name))):
             return name.lstrip("_")

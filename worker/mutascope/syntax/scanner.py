@@ -28,7 +28,7 @@ class StringText(NamedTuple):
 
     start: int
     end: int
-    #: As a plain string literal, with a space added so that no backslash or quote comes last.
+    #: The text as a plain string literal. A space is appended so that it never ends in a backslash or quote.
     literal: bytes
 
 
@@ -39,7 +39,7 @@ class StringField(NamedTuple):
     end: int
     expression: "list[ScannedToken]"
     expression_end: int
-    #: Past the `=` of `{name = }` and the white space after it. None without one.
+    #: The offset after the `=` of `{name = }` and any white space, or None if there is no `=`.
     label_end: int | None
     conversion: bytes
     spec_start: int
@@ -49,7 +49,7 @@ class StringField(NamedTuple):
 class ScannedToken(NamedTuple):
     #: "word", "sign", "string" or "formatted".
     kind: str
-    #: Of an f-string or t-string, only the prefix and the opening quote.
+    #: For an f-string or t-string, this is only the prefix and the opening quote.
     text: bytes
     start: int
     end: int
@@ -61,11 +61,11 @@ class ScannedToken(NamedTuple):
 class Scanner:
     def __init__(self, data: bytes) -> None:
         self._data, self._at = data, 0
-        #: The end of each comment among the tokens, by its start.
+        #: Maps the start offset of each comment to its end offset.
         self._comments: dict[int, int] = {}
 
     def tokens(self, in_field: bool = False) -> list[ScannedToken]:
-        """To the end of the source or of a field's expression. Only a statement's line break is a token."""
+        """Scans to the end of the source or of a field. Line breaks within brackets are left out."""
         found, depth = [], 0
         while match := _TOKEN.match(self._data, self._at):
             kind, text, start = match.lastgroup or "", match[0], self._at
@@ -111,7 +111,7 @@ class Scanner:
                 return parts
 
     def _text(self, quote: bytes, is_raw: bool, in_spec: bool) -> bytes:
-        """Up to a field, the end of the string or of the format, or past a doubled brace."""
+        """Reads literal text up to a field, a closing quote or the end of a format spec, or past `{{`."""
         pieces = []
         while not self._sees(quote) and (
             match := (_RAW_TEXT if is_raw else _TEXT).match(self._data, self._at)

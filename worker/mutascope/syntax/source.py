@@ -16,7 +16,7 @@ class Unreadable(Exception):
 @dataclass(frozen=True)
 class SourceFile:
     path: str
-    #: With the file's own line endings, without a byte order mark.
+    #: The text keeps the file's own line endings, and has no byte order mark.
     text: str
     encoding: str = "utf-8"
 

@@ -15,11 +15,11 @@ _Located = ast.stmt | ast.expr | ast.keyword | ast.arg
 
 
 class NodeSpans:
-    """The tree is empty for a text that cannot be parsed."""
+    """A parsed text that converts node positions to offsets. The tree is empty if it does not parse."""
 
     def __init__(self, text: str) -> None:
         self.text, self.tree = text, try_parse(text) or ast.Module([], [])
-        #: With their endings.
+        #: The lines keep their endings.
         self.lines: list[str] = re.findall(r"[^\r\n]*(?:\r\n?|\n|\Z)", text[code_start(text) :])
         self._starts = list(accumulate(map(len, self.lines), initial=code_start(text)))
         self._widths: dict[int, list[int]] = {}
@@ -41,11 +41,11 @@ class NodeSpans:
         return {node: self.span(node) for node in ast.walk(self.tree) if isinstance(node, _Located)}
 
     def around(self, span: Span) -> list[ast.AST]:
-        """Outermost first."""
+        """Returns the nodes that contain the span, outermost first."""
         return [node for node, (start, end) in self.spans.items() if start <= span[0] and span[1] <= end]
 
     def parameter(self, span: Span) -> tuple[ast.arg, ast.expr] | None:
-        """The one whose default holds the span, with that default."""
+        """Returns the parameter whose default value contains the span, and that default."""
         nodes = self.around(span)
         for given in (node.args for node in nodes if isinstance(node, FunctionNode)):
             for name, value in (

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-#: Formatters add and drop these.
+#: Formatters add and remove these tokens, so comparisons ignore them.
 LAYOUT = frozenset("(),;\n")
 
 # A string's closing quote is optional, so that an unclosed one is read once and not again from each quote.
@@ -33,7 +33,7 @@ _ESCAPE = re.compile(r"""\\(?:['"\\]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U00(?:0[0-9
 
 
 class CodeToken(NamedTuple):
-    #: A string's starts with a double quote, and has no closing one.
+    #: The normalised text. A string is a double quote followed by its content.
     text: str
     start: int
     end: int
@@ -99,7 +99,7 @@ def _string(literal: str) -> str:
     opening = _OPENING.match(literal)
     assert opening
     body = literal[opening.end() :].removesuffix(opening[2]).replace("\r\n", "\n")
-    if len(opening[2]) == 3:  # formatters indent docstrings anew
+    if len(opening[2]) == 3:  # formatters re-indent docstrings
         body = "\n".join(line.strip() for line in body.strip().split("\n"))
     if "r" in opening[1].lower():
         body = body.replace("\\", "\\\\")
@@ -111,7 +111,7 @@ def _string(literal: str) -> str:
 
 
 def _unescaped(escape: re.Match[str]) -> str:
-    """A backslash stays doubled, apart from the escapes that are left as they are."""
+    """Resolves an escape sequence. A backslash stays doubled, to keep it apart from unresolved escapes."""
     character = chr(int(escape[0][2:], 16)) if escape[0][2:] else escape[0][1]
     return character * 2 if character == "\\" else character
 

@@ -1,4 +1,4 @@
-"""A recorded value, with a tolerance that another machine can keep, and the assertion for it."""
+"""Chooses a portable tolerance for each recorded value, and writes the assertion that checks it."""
 
 import ast
 import math
@@ -10,20 +10,20 @@ from mutascope.fix.codegen import literals
 from mutascope.fix.codegen.literals import NUMPY, PYTEST, TORCH, literal
 from mutascope.float_types import FLOATS
 
-#: As `probe.replay.readings` gives it, with `rtol` and `atol`.
+#: A pin is a value that the probe read from a replay, plus the `rtol` and `atol` for asserting it.
 Pin = dict[str, Any]
 
-#: Their first use imports much: torch's takes about a second.
+#: Used only if the project's tests already use them, since torch's takes a second to import.
 HELPERS = ("assert_close", "assert_allclose")
 _PICKED = re.compile(r"\[::\d+\]$|\.mean\(\)$")
-#: Times the move that a few last bits in every inexact operation have caused.
+#: The tolerance is this many times the measured noise from perturbing the last bits of each result.
 _ROOM = 10
-#: A value that needs a wider absolute tolerance than this share of itself, and than this, says nothing.
+#: A value is too noisy to assert if its `atol` exceeds both this share of its size and this limit.
 _LOOSEST_SHARE, _LOOSEST = 0.01, 1e-4
 
 
 def pins_of(readings: Iterable[Pin], text: str) -> list[Pin]:
-    """`text` is the script's. A Python float may have been computed with fewer bits."""
+    """Gives each stable reading a tolerance. The script's `text` shows the coarsest dtype involved."""
     coarsest = next((name for name in ("bfloat16", "float16", "float32") if name in text), "float64")
     if coarsest == "float64" and re.search(r"\b(torch|jnp)\b", text) and "rates = []" not in text:
         coarsest = "float64" if "float64" in text else "float32"
@@ -52,23 +52,23 @@ def _pinned(reading: Pin, relative: float) -> Pin | None:
 
 
 def is_copy(pin: Pin) -> bool:
-    """It says that a result does not share an argument's memory."""
+    """Whether the pin asserts that a result does not share an argument's memory."""
     return ".data_ptr() != " in pin.get("expression", "")
 
 
 def cost(pin: Pin) -> float:
-    """Results before state, and the whole before its parts."""
+    """Ranks pins for asserting: results are preferred to state, and whole values to their parts."""
     return float(1 + 0.4 * min(pin["root"], 3) + (0.6 if pin["kind"] == "exact" else 0.3) * pin["depth"])
 
 
 def raising(pin: Pin) -> tuple[str, set[str]]:
-    """The line that opens the block, and its imports."""
+    """Returns the `with pytest.raises(...)` line for a pin, and its imports."""
     match = f", match={literal(pin['words'])}" if pin["words"] else ""
     return f"with pytest.raises({pin['error']['text']}{match}):", {PYTEST, *pin["error"]["imports"]}
 
 
 def assertion(pin: Pin, used_helpers: Collection[str]) -> tuple[list[str], set[str]]:
-    """Its statements, and their imports. `used_helpers` are those of HELPERS that the project's tests use."""
+    """Returns the statements that assert a pin, and their imports. `used_helpers` is a subset of HELPERS."""
     actual, kind = pin["expression"], pin["kind"]
     if kind == "exact":
         return [_exact(pin)], set()
@@ -79,7 +79,7 @@ def assertion(pin: Pin, used_helpers: Collection[str]) -> tuple[list[str], set[s
     values = [_rounded(each, pin) for each in pin["values"]]
     tolerance = f", rtol={relative}, atol={absolute}" if pin["rtol"] else ""
     expected = literals.nested(values, pin["shape"])
-    # Most comparisons broadcast. A few values that were picked have the shape that they must.
+    # Most comparisons broadcast, so assert the shape too. A sample or a mean needs no such check.
     shape = [] if _PICKED.search(actual) else [f"assert {actual}.shape == {literal(tuple(pin['shape']))}"]
     if kind in ("tensor", "array") and not tolerance and not pin["shape"]:
         return [f"assert {actual}.item() {'is' if type(expected) is bool else '=='} {expected}"], set()
@@ -108,7 +108,7 @@ def _exact(pin: Pin) -> str:
 
 
 def _rounded(value: Any, pin: Pin) -> Any:
-    """To a twentieth of the tolerance, or better."""
+    """Rounds a value for display, by at most a twentieth of its tolerance."""
     if type(value) is not float or not math.isfinite(value):
         return value
     allowed = max(pin["atol"], pin["rtol"] * abs(value))

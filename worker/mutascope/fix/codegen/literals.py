@@ -1,4 +1,4 @@
-"""Values as Python source, and statements broken to a line's width."""
+"""Writes values as Python source, and wraps long statements."""
 
 import ast
 import itertools
@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"-?[\d.]+(e[-+]?\d+)?|True|False")
 
 
 def literal(value: Any) -> str:
-    """Of a plain value or a built-in collection of them. The text is ASCII, so any file can hold it."""
+    """Writes a plain value or built-in collection as source. It is ASCII, so any file can hold it."""
     if type(value) is float:
         return re.sub(r"e(-?)\+?0*", r"e\1", repr(value)) if math.isfinite(value) else f'float("{value}")'
     if type(value) is str:
@@ -48,7 +48,7 @@ def nested(values: Sequence[Any], shape: Sequence[int]) -> Any:
 
 
 def array(library: str, dtype: str, shape: Sequence[int], values: Sequence[Any], *more: str) -> str:
-    """`dtype` is empty where the values imply it."""
+    """Writes an array constructor. `dtype` is empty if the values imply it."""
     prefix, options = _PREFIXES[library], (_dtype(library, dtype), *more) if dtype else more
     if not math.prod(shape):
         return f"{prefix}.zeros({', '.join([literal(tuple(shape)), *options])})"
@@ -69,7 +69,7 @@ def _dtype(library: str, dtype: str) -> str:
 
 
 def wrapped(statement: str, indent: int = 4) -> list[str]:
-    """Broken within its brackets, as common formatters do."""
+    """Wraps a long statement inside its brackets, as common formatters do."""
     if statement.startswith("#"):
         return [" " * indent + statement]
     own = len(statement) - len(statement.lstrip())

@@ -1,4 +1,4 @@
-"""Writes a case out. What is replayed is this very text, and so is the test."""
+"""Writes a case as a script. The same text is replayed and then becomes the body of the test."""
 
 import builtins
 import functools
@@ -27,9 +27,9 @@ from mutascope.fix.cases import (
 from mutascope.fix.codegen import literals
 from mutascope.fix.codegen.literals import NUMPY, TORCH, literal
 
-#: An array with more values is drawn from the seed.
+#: An array with more values than this is drawn from a seeded generator instead of being written out.
 INLINE = 32
-#: A model with buffers.
+#: The model that is used to test how an averager treats buffers.
 NORM = "torch.nn.BatchNorm1d"
 _IMPORTS = {"torch": TORCH, "numpy": NUMPY, "jax": "import jax.numpy as jnp"}
 _RESERVED = {*dir(builtins), *keyword.kwlist, "torch", "np", "jnp", "pytest", "step", "closure", "fixed_seed"}
@@ -42,12 +42,12 @@ _SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "matmul": "@", "
 @dataclass(frozen=True)
 class Script:
     imports: tuple[str, ...]
-    #: Each is one line, and keeps its indentation within a loop.
+    #: The statements before the call. Each is one line, indented if it is inside a loop.
     setup: tuple[str, ...]
-    #: The statement that makes the call, and what follows it.
+    #: The lines that make the call. `rest` holds any lines after them.
     act: tuple[str, ...]
     rest: tuple[str, ...]
-    #: Expressions worth asserting on, the most telling first.
+    #: The expressions worth asserting on, the most useful first.
     roots: tuple[str, ...]
 
     @functools.cached_property
@@ -65,7 +65,7 @@ def snake(name: str) -> str:
 
 
 def label(argument: CallArgument) -> str:
-    """Its part in a test's name."""
+    """Returns the words that describe an argument in a test's name, such as `zero_lr`."""
     name, value = argument.name, argument.value
     if type(value) in (int, float) and value <= 0:
         return f"{'negative' if value else 'zero'}_{name}"
@@ -81,7 +81,7 @@ def script_of(case: ReplayCase) -> Script:
 
 
 def _held(node: object) -> Iterator[CapturedObject]:
-    """The objects in it, without those within them."""
+    """Yields the objects directly within a node, without the objects nested in those."""
     for child in children(node):
         yield from [child] if isinstance(child, CapturedObject) else _held(child)
 
@@ -92,12 +92,12 @@ class _CaseWriter:
         self._imports = {line for code in parts(case.call, CodeValue) for line in code.imports}
         self._taken = _RESERVED | {line.split()[-1] for line in self._imports}
         self._objects: dict[int, str] = {}
-        # An object is written once, so its parts count once.
+        # Each object is written once, so count the objects that it refers to only once.
         found = {each.identity: each for each in parts(case.call, CapturedObject)}
         self._mentions = Counter(
             each.identity for node in (case.call, *found.values()) for each in _held(node)
         )
-        #: Variables: arrays, those of them with gradients, weights, and models that stand for weights.
+        #: The script's variables for arrays, arrays that need gradients, optimizer weights, and models.
         self._arrays: list[str] = []
         self._leaves: list[str] = []
         self._weights: list[str] = []
@@ -132,7 +132,7 @@ class _CaseWriter:
         return name
 
     def _value(self, value: Value, name: str = "") -> str:
-        """With a `name`, an array or an object gets a variable."""
+        """Returns the source of a value. An array or object is assigned to a variable if `name` is given."""
         match value:
             case CodeValue():
                 return value.text
@@ -242,7 +242,7 @@ class _CaseWriter:
         return variable
 
     def _arguments(self, arguments: tuple[CallArgument, ...]) -> list[str]:
-        """Plain values get their keywords, unless there is only one or a later argument has none."""
+        """Writes the arguments. Plain values go by keyword, unless alone or followed by a positional one."""
         texts = [
             self._value(each.value, each.name if each.name != "arg" or type(each.value) is ArrayValue else "")
             for each in arguments
@@ -272,7 +272,7 @@ class _CaseWriter:
     def _statement(
         self, call: CapturedCall, on: str, owner: Value, is_last: bool
     ) -> tuple[list[str], list[str]]:
-        """Its lines, and the variables that hold what comes of it."""
+        """Returns the lines that make a call, and the variables that hold its results."""
         if call.how == "set":
             return [f"{on}.{call.method} = {self._value(call.arguments[0].value)}"], []
         role = owner.role if isinstance(owner, CapturedObject) and is_advance(owner, call) else ""
@@ -298,7 +298,7 @@ class _CaseWriter:
         return lines, results
 
     def _before(self, role: str) -> list[str]:
-        """What a training loop does between two of its steps."""
+        """Returns the lines that imitate a training loop before each step, such as setting gradients."""
         if role == "scheduler":
             # Only torch's own optimizers are sure to step without gradients.
             is_torchs = any(line.startswith(f"{self._optimizer} = torch.optim.") for line in self._lines)
@@ -327,7 +327,7 @@ class _CaseWriter:
             self._lines += ["", "def closure():", *(f"    {line}" for line in body), ""]
 
     def _scaling(self, scaler: str) -> list[str]:
-        """Clean steps, one that overflows, and more clean ones."""
+        """Writes the steps for a gradient scaler: some normal ones, an overflow, and more normal ones."""
         optimizer = self._bind("optimizer", f"torch.optim.SGD({self._trained(Weights())}, lr=0.1)")
         self._lines.append("scales = []")
         body = [

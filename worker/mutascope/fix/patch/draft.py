@@ -1,4 +1,4 @@
-"""A set of remedies, the files that they make, and where those go."""
+"""A draft of the patch: the chosen edits and new tests, and the test files that they produce."""
 
 import dataclasses
 import functools
@@ -20,7 +20,7 @@ from mutascope.text import plural
 @dataclass(frozen=True, eq=False)
 class EditedTest:
     edit: FindingEdit
-    #: The keys of the tests that run the edited line, and the name of the first.
+    #: The keys of the tests that run the edited line. `test` is the name of the first.
     keys: tuple[str, ...]
     test: str
     mutants: tuple[Candidate, ...]
@@ -28,7 +28,7 @@ class EditedTest:
 
 @dataclass(frozen=True)
 class PatchDraft:
-    #: The project's test code, as far as it is UTF-8.
+    #: The text of each test file that can be edited, by path.
     texts: Mapping[str, str]
     #: For each mutated file, the test file that takes its new tests.
     homes: Mapping[str, str] = field(default_factory=dict)
@@ -58,7 +58,7 @@ class PatchDraft:
 
     @property
     def claims(self) -> dict[NewTest | EditedTest, tuple[str, ...]]:
-        """The keys of each remedy's tests."""
+        """Maps each remedy to the keys of the tests that should now kill its mutants."""
         return {
             **{each: each.keys for each in self.edits},
             **{each.test: (each.key,) for each in self.placed},
@@ -71,7 +71,7 @@ class PatchDraft:
         )
 
     def part(self, path: str) -> "PatchDraft":
-        """What kills the survivors of one file."""
+        """Returns the part of the draft that kills the survivors of one source file."""
         edits = []
         for each in self.edits:
             if own := tuple(mutant for mutant in each.mutants if mutant.source.path == path):
@@ -110,7 +110,7 @@ def origins(tests: Iterable[NewTest], fallback: str) -> dict[str, str]:
 def own_files(
     origin: Mapping[str, str], existing: Collection[str], editable: Collection[str]
 ) -> dict[str, str]:
-    """A file of its own beside each origin, named as that is. pytest needs the name to be unique."""
+    """Chooses a new test file for each mutated file, beside its origin. pytest needs a unique name."""
     taken = {posixpath.basename(path): path for path in existing}
     found = {}
     for source, beside in sorted(origin.items()):

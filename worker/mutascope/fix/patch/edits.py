@@ -13,7 +13,7 @@ from mutascope.syntax import try_parse, unparse
 from mutascope.syntax.queries import DefinitionNode, FunctionNode
 from mutascope.syntax.spans import NodeSpans, spans_of
 
-#: Start, end and replacement, in characters.
+#: The start offset, end offset and replacement text.
 Change = tuple[int, int, str]
 _MOCK = re.compile(r"Call `assert_(\w+)`\.")
 
@@ -23,7 +23,7 @@ class FindingEdit:
     #: `assert` or `tolerance`.
     kind: str
     path: str
-    #: The outermost function around it.
+    #: The name of the outermost function around the edit.
     function: str
     changes: tuple[Change, ...]
 
@@ -32,7 +32,7 @@ class FindingEdit:
         return self.path == other.path and any(one[0] <= two[1] and two[0] <= one[1] for one, two in spans)
 
     def code(self, text: str) -> str:
-        """The lines that it changes, as they become."""
+        """Returns the changed lines as they are after the edit."""
         before = split_lines(text)
         return "".join(line for line in split_lines(applied(text, [self])) if line not in before)
 
@@ -46,7 +46,7 @@ def applied(text: str, edits: Iterable[FindingEdit]) -> str:
 
 
 def edits_for(finding: Finding, text: str) -> list[FindingEdit]:
-    """Ways to act on a finding, the likeliest first. `text` is that of its file."""
+    """Returns the edits that could resolve a finding, likeliest first. `text` is its file's content."""
     path, line = finding.path, finding.line or 0
     file = spans_of(text)
     around = _statements_at(file, line)
@@ -71,7 +71,7 @@ def edits_for(finding: Finding, text: str) -> list[FindingEdit]:
 
 
 def _statements_at(file: NodeSpans, line: int) -> list[ast.stmt]:
-    """Outermost first."""
+    """Returns the statements that span a line, outermost first."""
     statements = (node for node in ast.walk(file.tree) if isinstance(node, ast.stmt))
     return [node for node in statements if node.lineno <= line <= (node.end_lineno or 0)]
 
@@ -101,7 +101,7 @@ def _assertions(file: NodeSpans, statement: ast.stmt, step: str) -> Iterator[lis
             yield [(start, expected[0], f"assert {file.text[slice(*actual)]} == {name}(")]
         case ast.Expr(ast.Call() | ast.Compare() | ast.BoolOp() | ast.UnaryOp() | ast.Attribute() as value):
             yield [(start, start, "assert ")]
-            is_call = isinstance(value, ast.Call)  # the answer may be an array
+            is_call = isinstance(value, ast.Call)  # the comparison may return an array, which needs `.all()`
             yield [
                 (start, start, "assert " if is_call else "assert ("),
                 (end, end, ".all()" if is_call else ").all()"),
@@ -123,7 +123,7 @@ def _terms(tolerance: str) -> dict[str, float]:
 def _tolerances(
     file: NodeSpans, statement: ast.stmt, old: dict[str, float], new: dict[str, float]
 ) -> Iterator[list[Change]]:
-    """Where a tolerance is written is not known, so each place that could be it is offered."""
+    """Yields one edit for each place where the tolerance may be written, since that is not known."""
     new = {name: value for name, value in new.items() if old.get(name) != value}
     is_count = {name for name in new if name in ("decimal", "places", "significant", "ndigits")}
     texts = {name: str(int(value)) if name in is_count else _spelled(value) for name, value in new.items()}
@@ -159,13 +159,14 @@ def _tolerances(
         given: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
         if given:
             last = max(file.span(each)[1] for each in given)
-            closing = re.match(r"[ )]*(?=\))", file.text[last : file.span(call)[1]])  # the argument's own
+            # skip the last argument's parentheses
+            closing = re.match(r"[ )]*(?=\))", file.text[last : file.span(call)[1]])
             at = last + len(closing[0] if closing else "")
             yield [*changes, (at, at, "".join(f", {name}={texts[name]}" for name in missing))]
 
 
 def _constants(statement: ast.stmt) -> list[ast.Constant]:
-    """Last first, since a tolerance follows the values."""
+    """Returns the number literals, last first, since a tolerance usually follows the values."""
     found = [node for node in ast.walk(statement) if isinstance(node, ast.Constant)]
     numbers = [node for node in found if type(node.value) in (int, float)]
     return sorted(numbers, key=lambda node: (node.lineno, node.col_offset), reverse=True)

@@ -1,4 +1,4 @@
-"""Puts new tests into a test file, which may be new too."""
+"""Adds new tests and their imports to a new or existing test file."""
 
 import ast
 import itertools
@@ -16,7 +16,7 @@ from mutascope.syntax.queries import DefinitionNode
 from mutascope.syntax.tokens import code_start
 
 _NOTICE = ("Written by `mutascope fix`, for faults that no other test noticed.", CAVEAT)
-#: Per generator: its import, and how to save, seed and restore it.
+#: For each random generator: its import, and the code to save, seed and restore it.
 _GENERATORS = {
     "random": ("import random", "random.getstate()", "random.seed(0)", "random.setstate"),
     "numpy": (NUMPY, "np.random.get_state()", "np.random.seed(0)", "np.random.set_state"),
@@ -38,28 +38,28 @@ class PlacedTest:
 
     @property
     def key(self) -> str:
-        """As the engine knows a test without parameters."""
+        """The engine's key for this test, which has no parameters."""
         return f"{self.id}#0"
 
 
 def split_lines(text: str) -> list[str]:
-    """As git does: a form feed or a lone carriage return ends no line."""
+    """Splits lines as git does, so a form feed or a lone carriage return does not end one."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
 def is_guarded(text: str) -> bool:
-    """Whether a test file skips itself or prepares its imports, which a file beside it would not."""
+    """Whether a test file skips itself or edits `sys.path`, which a new file beside it would miss."""
     return bool(re.search(r"(?m)importorskip\(|allow_module_level|sys\.path\b|^pytestmark\b.*skip", text))
 
 
 def add_tests(path: str, text: str, tests: Sequence[NewTest]) -> tuple[str, list[PlacedTest]]:
-    """`text` is empty for a new file. An old one keeps every byte."""
+    """Appends tests to a file's `text`, which is empty for a new file. Existing text is never changed."""
     tree = parse(text)
     imported, taken = _bindings(tree)
     added, is_late = set[str](), is_guarded(text)
 
     def bring(lines: Iterable[str]) -> set[str]:
-        """Returns those that cannot stand at the top, as when their names mean something else there."""
+        """Adds imports to the top of the file. Returns those that must go inside the test instead."""
         colliding = set()
         for line in lines:
             name, package = _bound(line)
@@ -75,7 +75,7 @@ def add_tests(path: str, text: str, tests: Sequence[NewTest]) -> tuple[str, list
                 added.add(line)
                 imported[name] = line
             elif imported.get(name) != line:
-                # A package often exports one thing from several modules. The proof shows if this is another.
+                # A package often exports one object from several modules. If not, verifying the patch fails.
                 is_alike = (
                     name in imported and imported[name] not in added and _bound(imported[name])[1] == package
                 )
@@ -125,7 +125,7 @@ def _bound(line: str) -> tuple[str, str]:
 
 
 def _bindings(tree: ast.Module) -> tuple[dict[str, str], set[str]]:
-    """The imports at the top level by name, and all names that may be bound there."""
+    """Returns the top-level imports by bound name, and all names that may be bound at the top level."""
     imported, taken = {}, set()
     for statement in tree.body:
         is_definition = isinstance(statement, DefinitionNode)
@@ -150,7 +150,7 @@ def _bindings(tree: ast.Module) -> tuple[dict[str, str], set[str]]:
 
 
 def _import_lines(imports: Iterable[str]) -> list[str]:
-    """The standard library, other libraries and the project, with a blank line between."""
+    """Sorts imports into blocks for the standard library, third-party libraries and the project."""
     groups: dict[int, list[str]] = defaultdict(list)
     names = defaultdict(list)
     for line in sorted(imports):
@@ -191,7 +191,7 @@ def _inserted(text: str, tree: ast.Module, imports: set[str], body: str) -> str:
 
 
 def _place(tree: ast.Module, line: str) -> int:
-    """The number of lines before a new import: among those of its package or kind, where sorters want it."""
+    """Returns the line index at which a new import keeps the existing imports sorted."""
     head = itertools.takewhile(lambda node: not isinstance(node, DefinitionNode), tree.body)
     found = [(unparse(node), node) for node in head if isinstance(node, (ast.Import, ast.ImportFrom))]
     package = _bound(line)[1]

@@ -1,4 +1,4 @@
-"""Changed files as a patch for `git apply`."""
+"""Writes changed files as a patch for `git apply`."""
 
 import difflib
 from collections.abc import Iterator, Mapping
@@ -8,7 +8,7 @@ from mutascope.report.sections.remedies import CAVEAT
 
 
 def patch(before: Mapping[str, str], after: Mapping[str, str], prefix: str, headline: str) -> str:
-    """`prefix` leads from the top of the repository to the project. git passes over the opening words."""
+    """`prefix` is the project's path in the repository. git ignores the headline before the diffs."""
     diffs = [line for path in sorted(after) for line in _diff(prefix + path, before.get(path), after[path])]
     return f"{headline}\n\n{CAVEAT}\n\n" + "".join(diffs) if diffs else ""
 

@@ -20,7 +20,7 @@ _QUOTED, _LONGEST, _EXAMPLES = 40, 76, 2
 
 
 def docstring(mutants: Sequence[Candidate]) -> list[str]:
-    """The examples are from different lines, and are those that read best."""
+    """Writes a test's docstring, which shows the most readable mutants from different lines."""
     ranked = sorted(mutants, key=_readability_rank)
     first = {each.mutant.start.line: each for each in reversed(ranked)}.values()
     distinct = {_quoted(each): each for each in first}.values()
@@ -53,7 +53,7 @@ def _escaped(text: str) -> str:
 
 
 def _quoted(mutant: Candidate) -> tuple[str, str]:
-    """The edit before and after, within the largest piece of code around it that is still short."""
+    """Returns the code before and after the mutation, with as much context as fits."""
     text, (start, end) = mutant.source.text, mutant.span
     first, last = text.rfind("\n", 0, start) + 1, (text.find("\n", end) + 1 or len(text) + 1) - 1
     syntax = spans_of(text)
@@ -64,7 +64,7 @@ def _quoted(mutant: Candidate) -> tuple[str, str]:
         spans.append((first, last))
     lengths = {span: len(_tight(text[slice(*span)])) for span in (*spans, mutant.span)}
     low, high = max(lengths, key=lambda span: lengths[span] if lengths[span] <= _QUOTED else -lengths[span])
-    if high - low < 12:  # as for one operator in a long formula
+    if high - low < 12:  # too little context, as for one operator in a long formula
         longer = (span for span in lengths if 12 <= lengths[span] <= _LONGEST)
         low, high = min(longer, key=lengths.__getitem__, default=(low, high))
     old, new = _tight(text[low:high]), _tight(text[low:start] + mutant.mutant.replacement + text[end:high])
@@ -85,7 +85,7 @@ FIXTURE = "fixed_seed"
 @dataclass(frozen=True, eq=False)
 class NewTest:
     trial: ReplayTrial
-    #: All in one file.
+    #: The mutants that it kills, which are all in one file.
     mutants: tuple[Candidate, ...]
     #: Names to choose from, the shortest first.
     names: tuple[str, ...]
@@ -100,7 +100,7 @@ class NewTest:
         return "varied" if case.changes else "golden"
 
     def lines(self, name: str, own_imports: Collection[str] = ()) -> list[str]:
-        """`own_imports` would collide with the file's."""
+        """Returns the function's lines. `own_imports` go inside it, since they would clash at the top."""
         local = [f"    {line}" for line in sorted(own_imports)]
         head = f"def {name}({FIXTURE}):" if self.trial.draws else f"def {name}():"
         return [head, *docstring(self.mutants), *local, *([""] if local else []), *self.body]
@@ -109,7 +109,7 @@ class NewTest:
 def write(
     trial: ReplayTrial, mutants: Collection[Candidate], used_helpers: Collection[str], pattern: str
 ) -> NewTest:
-    """`pattern` is as `naming` gives it."""
+    """Writes a trial as a test that kills `mutants`. `pattern` is a result of `naming`."""
     script, imports = trial.script, set(trial.script.imports)
     dropping = [re.sub(r"^( *)result = | as result(?=:$)", r"\1", line) for line in script.act]
     if trial.raises:
@@ -134,7 +134,7 @@ def write(
 
 
 def naming(names: Collection[str]) -> str:
-    """A pattern such as `test_{}`, which the project's own functions or files follow."""
+    """Returns the pattern, such as `test_{}`, that the project's test functions or files follow."""
     if names and not any(name.startswith("test") for name in names):
         for at, pattern in ((0, "{}_{{}}"), (-1, "{{}}_{}")):
             [(word, count)] = Counter(name.split("_")[at] for name in names).most_common(1)
@@ -144,7 +144,7 @@ def naming(names: Collection[str]) -> str:
 
 
 def _expected(trial: ReplayTrial) -> list[int]:
-    """The pin that a reader expects, even where only another tells a mutant apart."""
+    """Returns the pin of the main result, which a reader expects even if no mutant needs it."""
     if trial.case.is_construction or trial.pins[0].get("text") == "None":
         return []
     numbers = (at for at, pin in enumerate(trial.pins) if pin.get("rtol") and pin["shape"])
@@ -161,7 +161,7 @@ def _is_untouched(trial: ReplayTrial, at: int) -> bool:
 
 
 def _name_rank(argument: CallArgument) -> int:
-    """A switch or a special value says more about a test than some number does."""
+    """Ranks arguments for a test's name: a flag or a special value says more than a number."""
     value = argument.value
     return (
         0
@@ -174,7 +174,7 @@ def _names(trial: ReplayTrial) -> tuple[str, ...]:
     case, on = trial.case, trial.case.call.on
     calls = [*([on.call] if isinstance(on, CapturedObject) else []), case.call]
     passed = [each for call in calls for each in call.arguments if each.passing == "keyword"]
-    if trial.raises:  # an ordinary value is hardly the cause
+    if trial.raises:  # an ordinary value is unlikely to have caused the error
         passed = [each for each in passed if label(each) != each.name and not case.changes]
     traits = [
         *(each for each in reversed(case.changes) if each != "gradient"),

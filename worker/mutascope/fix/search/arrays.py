@@ -1,4 +1,4 @@
-"""Other shapes and values for the arrays of a case."""
+"""Changes the shapes and values of the arrays in a case."""
 
 import dataclasses
 import itertools
@@ -14,7 +14,7 @@ _SAMPLE = 64
 
 
 def short(value: Any) -> Any:
-    """Two decimals, or two digits of a small number."""
+    """Rounds a float to two decimals, or a very small one to two significant digits."""
     if type(value) is not float or not math.isfinite(value):
         return value
     return (round(value, 2) if abs(value) >= 0.005 else float(f"{value:.2g}")) + 0.0
@@ -31,7 +31,7 @@ def filled(array: ArrayValue, draw: Callable[[], Any]) -> ArrayValue:
 
 
 def like(array: ArrayValue, random: Random) -> Callable[[], Any]:
-    """Draws values within the array's own range."""
+    """Returns a function that draws random values within the array's range."""
     finite = [each for each in array.values if math.isfinite(each)] or [0.0 if array.is_float else 0]
     low, high = min(finite), max(finite)
     if not array.is_continuous:
@@ -43,7 +43,7 @@ def like(array: ArrayValue, random: Random) -> Callable[[], Any]:
 
 
 def resized(array: ArrayValue, shape: Shape, random: Random) -> ArrayValue:
-    """Its corner, and new values where that does not reach. Leading axes may come and go."""
+    """Crops or pads an array to a shape, padding with random values. The number of axes may change."""
     if shape == array.shape:
         return array
     draw, result = like(array, random), dataclasses.replace(array, shape=shape)
@@ -63,14 +63,14 @@ def resized(array: ArrayValue, shape: Shape, random: Random) -> ArrayValue:
 def with_sizes(
     case: ReplayCase, sizes: Mapping[int, int], numbers: bool, random: Random, label: str = ""
 ) -> ReplayCase:
-    """Every axis of one size gets the other. With `numbers`, so does every whole number that is passed."""
+    """Resizes all axes as `sizes` maps them. With `numbers`, integer arguments are mapped too."""
 
     def change(node: Any) -> Any:
         if type(node) is ArrayValue:
             node = resized(node, tuple(sizes.get(size, size) for size in node.shape), random)
             top = max(node.values, default=0)
             bounds = [old for old in sizes if top < old] if "int" in node.dtype else []
-            if bounds and top >= (bound := sizes[min(bounds)]):  # indices into an axis that has shrunk
+            if bounds and top >= (bound := sizes[min(bounds)]):  # they index an axis that shrank
                 return dataclasses.replace(node, values=tuple(each % bound for each in node.values))
         return sizes.get(node, node) if numbers and type(node) is int else node
 

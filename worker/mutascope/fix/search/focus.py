@@ -1,4 +1,4 @@
-"""What a survivor's code turns on, so that the search tries the inputs that bear on it."""
+"""Finds which names and branches a survivor depends on, so that the search varies relevant inputs."""
 
 import ast
 import dataclasses
@@ -22,7 +22,7 @@ class MutantFocus:
         self._mutant, syntax = mutant, spans_of(mutant.source.text)
         nodes, default = syntax.around(mutant.span), syntax.parameter(mutant.span)
         self._parameter = default[0].arg if default else ""
-        #: The names in its statement and in the conditions before it, and those that these come from.
+        #: The names in the mutant's statement and enclosing conditions. `_sources` adds their origins.
         self._names = {self._parameter} if default else _names(_heads(nodes))
         origins = _origins(syntax)
         self._sources = self._names.union(*(origins.get(name, ()) for name in self._names))
@@ -32,7 +32,7 @@ class MutantFocus:
         self._guarded = next(
             (range(node.body[0].lineno, (node.body[-1].end_lineno or 0) + 1) for node in conditions), None
         )
-        #: A mutant that raises where this one's expression is evaluated, if its line can run without that.
+        #: For a mutant in a branch of an expression: a variant that raises, to show if that is reached.
         self.raising_mutant = None
         if branch := next(_branches(nodes), None):
             raising = dataclasses.replace(mutant.mutant, replacement="(1 // 0)")
@@ -44,7 +44,7 @@ class MutantFocus:
 
     @property
     def is_unread(self) -> bool:
-        """A constant that its own file does not use."""
+        """Whether the mutant is in a constant that its own file does not use."""
         placement = self._mutant.placement
         return bool(placement.binds) and not placement.scopes and not self._users
 
@@ -55,11 +55,11 @@ class MutantFocus:
         return len(_COPYING.findall(old)) > len(_COPYING.findall(new))
 
     def relevance(self, varied: Set[str]) -> int:
-        """How closely the arguments of these names bear on it, from 0 to 2."""
+        """Scores from 0 to 2 how directly the varied arguments feed the mutated code."""
         return sum(not names.isdisjoint(varied) for names in (self._names, self._sources))
 
     def is_shown_by(self, trial: ReplayTrial) -> bool:
-        """Whether the trial could tell it apart at all."""
+        """Whether the trial runs the mutated code in a way that could show a difference."""
         mutant, case = self._mutant, trial.case
         if not trial.reaches(mutant) or (case.call.how == "with" and not case.is_trajectory):
             return False
@@ -68,7 +68,7 @@ class MutantFocus:
         return not self._users or not self._users.isdisjoint(trial.lines[mutant.source.path])
 
     def is_explored_by(self, trials: Iterable[ReplayTrial]) -> bool:
-        """Calls say little of a condition that was false for all of them."""
+        """Whether some trial entered the `if` whose condition is mutated. True for any other mutant."""
         path = self._mutant.source.path
         return not self._guarded or any(not each.lines[path].isdisjoint(self._guarded) for each in trials)
 
@@ -93,7 +93,7 @@ def _heads(nodes: list[ast.AST]) -> Iterator[ast.AST]:
 
 
 def _branches(nodes: list[ast.AST]) -> Iterator[ast.AST]:
-    """Innermost first."""
+    """Yields the enclosing subexpressions that are evaluated only sometimes, innermost first."""
     for node in reversed(nodes):
         match node:
             case ast.IfExp():
@@ -111,7 +111,7 @@ def _branches(nodes: list[ast.AST]) -> Iterator[ast.AST]:
 
 @functools.lru_cache(maxsize=4)
 def _origins(syntax: NodeSpans) -> dict[str, set[str]]:
-    """For each name, those from which it is assigned anywhere in the file."""
+    """Maps each name to the names that it is assigned from anywhere in the file."""
     found: dict[str, set[str]] = defaultdict(set)
     for node in syntax.spans:
         if isinstance(node, (ast.Assign, ast.AnnAssign, ast.AugAssign)) and node.value:
@@ -121,7 +121,7 @@ def _origins(syntax: NodeSpans) -> dict[str, set[str]]:
 
 
 def _users(syntax: NodeSpans, mutant: Candidate) -> set[int]:
-    """The lines that a decorator or a constant acts on, as far as its own file shows."""
+    """Returns the lines in the same file that a mutated decorator or constant affects."""
     name, (first, last) = mutant.placement.binds, mutant.placement.lines
     found: set[int] = set()
     for node in syntax.spans:

@@ -1,4 +1,4 @@
-"""Values worth trying for a name: those that the code compares it with, and those that tests pass for it."""
+"""Collects values to try for a parameter: those that the code compares it with or that tests pass."""
 
 import ast
 import itertools
@@ -31,7 +31,7 @@ class Hints:
     def __init__(self, sources: Iterable[str], cases: Sequence[ReplayCase]) -> None:
         self._values: dict[str, dict[str, Value]] = defaultdict(dict)
         self._choices: set[str] = set()
-        #: Short texts that the code looks for, perhaps within a longer one.
+        #: Short strings that the code compares with. They are appended to string arguments.
         self.tokens: list[str] = []
         for source in sources:
             for name, value in _compared(spans_of(source).tree):
@@ -57,7 +57,7 @@ class Hints:
         self._choices |= {name} if type(value) is str and value.isidentifier() else set()
 
     def is_choice(self, name: str) -> bool:
-        """Whether it takes one of a few words."""
+        """Whether the code compares this name with words, as it does for a mode or an option."""
         return name in self._choices
 
     def of(self, name: str) -> list[Value]:
@@ -91,7 +91,7 @@ def _constants(node: ast.expr) -> list[Value]:
 
 
 def numbers_in(case: ReplayCase, with_labels: bool) -> list[float]:
-    """Those that a case passes or leaves at their defaults, such as the bounds of a domain."""
+    """Returns the numbers that a case passes or leaves at their defaults, which may be boundaries."""
     call, on = case.call, case.call.on
     calls = [call, *([on.call] if isinstance(on, CapturedObject) else [])]
     named = [(each.name, each.value) for own in calls for each in own.arguments]

@@ -1,4 +1,4 @@
-"""Looks for cases that tell survivors from the original: the tests' own calls first, then variations."""
+"""The search loop. It replays the tests' own calls and then variations, until the survivors are killed."""
 
 import itertools
 from collections import Counter, defaultdict
@@ -21,20 +21,19 @@ from mutascope.text import plural
 
 Answer = dict[str, Any]
 _ROUNDS = 5
-#: In one round: cases to vary for one mutant, and variations of one case.
+#: In each round: how many cases are varied for one mutant, and how many variations each case gets.
 _PARENTS, _CHILDREN = 2, 120
-#: Cases to try at once on one mutant, at least and at most, and on all together.
+#: The least and most cases tried on one mutant at a time, and the budget for all mutants together.
 _FEWEST, _MOST, _TRIES = 30, 100, 4000
-#: Forms of one captured call that are replayed, and the longest script.
+#: How many shrunk forms of a captured call are replayed, and the longest script in characters.
 _FORMS, _MAX_SCRIPT = 12, 2500
-#: Cases that are varied before their variations are tried, so that none is varied in vain; and
-#: the best of one subject that are blended.
+#: How many cases are varied in one batch, and how many cases of one function are combined in pairs.
 _AT_ONCE, _BLENDED = 4, 6
 _CALLS_IF_SHORT_OF_TIME = 16
 
 
 class ScriptRunner(Protocol):
-    """Each answer is None for a script that there was no time for."""
+    """Runs scripts for the search. An answer is None if time ran out before its script ran."""
 
     def record(self, trials: Sequence[ReplayTrial]) -> Sequence[Answer | None]: ...
 
@@ -51,13 +50,13 @@ class InputSearch:
         self._hints = Hints(dict.fromkeys(each.source.text for each in survivors), cases)
         self._focus = {each: MutantFocus(each) for each in survivors}
         self._random, self._known, self._varied = Random(0), set[str](), set[ReplayTrial]()
-        #: Those that ran lines which none had run before, or showed a difference.
+        #: The trials that covered new lines or showed a difference. They are varied first.
         self._promising: set[ReplayTrial] = set()
         self._lines: set[tuple[str, int]] = set()
         self.seen = ReplayResults(self._focus)
 
     def run(self, has_time: Callable[[], bool], say: Callable[[str], None], is_hurried: bool) -> None:
-        """`has_time` is asked before each round of variations. In a hurry, it takes few calls at a time."""
+        """Searches while `has_time()` is true. If `is_hurried`, calls are replayed in small batches."""
         say(f"Replaying {plural(len(self._cases), 'call')} on {plural(len(self._survivors), 'survivor')}")
         cases, step = (
             (_in_turns(self._cases), _CALLS_IF_SHORT_OF_TIME)
@@ -84,7 +83,7 @@ class InputSearch:
         self._try(self._left(), sorted(self.seen.trials, key=lambda trial: trial.order))
 
     def complete(self) -> None:
-        """Try the best cases, and blends of them, on all that is killed, so that fewer tests will do."""
+        """Tries the best cases and their blends on all killed mutants, so that fewer tests are needed."""
         self._drop_unreached()
         for is_blending in (True, False):
             killed = self.seen.killed
@@ -97,7 +96,7 @@ class InputSearch:
             self._try([each for each in self._survivors if each in killed], chosen, is_thorough=True)
 
     def _drop_unreached(self) -> None:
-        """Forgets the equal results of calls that ran a mutant's line, but not its part of it."""
+        """Discards equal results from calls that ran a mutant's line but not its subexpression."""
         same = self.seen.same
         candidates = {self._focus[each].raising_mutant: each for each in self._left() if same[each]}
         originals = {raising: each for raising, each in candidates.items() if raising}
@@ -111,13 +110,13 @@ class InputSearch:
         return [each for each in self._survivors if each not in killed and each not in self.seen.endless]
 
     def _begin(self, cases: Sequence[ReplayCase]) -> list[ReplayTrial]:
-        """Of each call's forms, the smallest for each set of lines."""
+        """Replays the shrunk forms of each call, and keeps the cheapest for each set of covered lines."""
         families = []
         for case in cases:
             made = sorted(
                 {trial.script.text: trial for trial in map(_trial, forms(case))}.values(), key=_size
             )
-            # Those that have lost the least are the surest to work.
+            # Also try some of the least shrunk forms, which are the most likely to work.
             rest = sorted(made[_FORMS - 5 :], key=_volume)
             families.append(self._new([*made[: _FORMS - 5], *(rest[:: len(rest) // 4 + 1]), *rest[-2:]]))
         self._replay(list(itertools.chain(*families)))
@@ -179,7 +178,8 @@ class InputSearch:
         for mutant in (each for each in mutants if each not in self.seen.endless):
             fresh = [trial for trial in trials if mutant not in trial.broken]
             reaching = [trial for trial in fresh if trial.reaches(mutant)]
-            if not reaching and not mutant.placement.scopes:  # a module of constants
+            # the mutant is in a module that has only constants
+            if not reaching and not mutant.placement.scopes:
                 reaching = fresh
             work[mutant] = self._picked(mutant, reaching, most)
         for mutant, answers in self._replays.compare(work, is_thorough).items():
@@ -188,7 +188,7 @@ class InputSearch:
                     self._note(mutant, trial, answer)
 
     def _picked(self, mutant: Candidate, trials: list[ReplayTrial], most: int) -> list[ReplayTrial]:
-        """The first, those that vary what the mutant turns on, and a sample of the others."""
+        """Picks at most `most` trials: the first, those most relevant to the mutant, and a random sample."""
         if len(trials) <= most:
             return trials
         focus, mixed = self._focus[mutant], self._random.sample(trials, len(trials))
@@ -199,7 +199,7 @@ class InputSearch:
 
     def _note(self, mutant: Candidate, trial: ReplayTrial, answer: Answer) -> None:
         focus = self._focus[mutant]
-        # Only code that asks for a copy has promised one.
+        # Assert that a result is a copy only if the mutant removes an explicit copy.
         far = [at for at in answer.get("far", ()) if focus.drops_a_copy or not is_copy(trial.pins[at])]
         trial.broken[mutant] = frozenset(far)
         if "far" not in answer:
@@ -213,7 +213,7 @@ class InputSearch:
             self.seen.same[mutant].append(trial)
 
     def _parents(self, left: Sequence[Candidate]) -> list[tuple[ReplayTrial, set[Candidate]]]:
-        """Each with the mutants that it is varied for."""
+        """Chooses the trials to vary next, each with the mutants that it is varied for."""
         chosen: dict[ReplayTrial, set[Candidate]] = {}
         unvaried = [
             trial for trial in self.seen.trials if trial not in self._varied and not trial.case.is_dubious
@@ -222,7 +222,7 @@ class InputSearch:
         tie_breaks = {trial: self._random.random() for trial in unvaried}
 
         def priority(trial: ReplayTrial) -> float:
-            # Each entry point gets its turn, since some may not lead to the values that it takes.
+            # Prefer functions that were varied less, since some may never reach the values that are needed.
             return (
                 trial.cost
                 - 1.5 * (trial in self._promising)
@@ -253,7 +253,7 @@ class InputSearch:
             by_change[child.changes].append(child)
         for kind in by_change.values():
             self._random.shuffle(kind)
-        # Each kind of change gets a turn before any gets a second.
+        # Interleave the kinds of change, so that each is tried once before any is tried twice.
         mixed = list(filter(None, itertools.chain.from_iterable(itertools.zip_longest(*by_change.values()))))
         foci, old = [self._focus[each] for each in mutants], parent.case.varied
         rest = mixed[_CHILDREN // 2 :]
@@ -262,7 +262,7 @@ class InputSearch:
 
 
 def _in_turns(cases: Sequence[ReplayCase]) -> list[ReplayCase]:
-    """Entry points first, and one call of each before a second."""
+    """Orders cases with the tests' direct calls first, and one call of each function before a second."""
     turns: Counter[object] = Counter()
     ranks: list[tuple[bool, bool, int, int]] = []
     for case in cases:
@@ -277,7 +277,7 @@ def _trial(case: ReplayCase) -> ReplayTrial:
 
 
 def _route(trial: ReplayTrial) -> object:
-    """An object's history and a count of steps matter even where the same lines run."""
+    """Returns a key for equivalent trials: the same lines, repeats and earlier calls on their objects."""
     call, lines = trial.case.call, frozenset((path, frozenset(each)) for path, each in trial.lines.items())
     return lines, call.times, sum(len(each.steps) for each in parts(call, CapturedObject))
 

@@ -1,4 +1,4 @@
-"""What the replays have shown of each mutant, and so why it has no test."""
+"""Collects the results of the replays for each mutant, and explains why a mutant got no test."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from mutascope.fix.search.focus import MutantFocus
 from mutascope.fix.search.trials import ReplayTrial
 from mutascope.mutate.generate import Candidate
 
-#: Inputs that must all give the very same results before a survivor is a candidate for "equivalent".
+#: How many inputs must give identical results before a survivor is suggested as equivalent.
 ENOUGH_INPUTS = 20
 
 
@@ -17,7 +17,7 @@ class ReplayResults:
     trials: list[ReplayTrial] = field(default_factory=list)
     #: The captured calls of which no form could be replayed.
     failed: list[ReplayTrial] = field(default_factory=list)
-    #: The trials that could have told a mutant apart, and gave the very same results.
+    #: For each mutant, the trials that could have shown a difference but gave identical results.
     same: dict[Candidate, list[ReplayTrial]] = field(default_factory=lambda: defaultdict(list))
     near: set[Candidate] = field(default_factory=set)
     reworded: set[Candidate] = field(default_factory=set)
@@ -30,9 +30,9 @@ class ReplayResults:
         return set[Candidate]().union(*(trial.kills for trial in self.trials))
 
     def verdict(self, mutant: Candidate, uncaptured: str) -> str:
-        """Why it has no test. Empty for a candidate for "equivalent".
+        """Explains why a mutant got no test. Returns "" if it may be equivalent.
 
-        `uncaptured` is why a call of its function was not captured, if one was not.
+        `uncaptured` is the reason why a call of its function was not captured, if there is one.
         """
         if telling := [trial for trial in self.trials if trial.broken.get(mutant)]:
             if any(trial.is_presentable for trial in telling):
@@ -56,7 +56,7 @@ class ReplayResults:
 
 
 def _why_not_equivalent(focus: MutantFocus, same: list[ReplayTrial]) -> str:
-    """Empty if these equal results are enough for a candidate."""
+    """Explains why identical results do not suggest equivalence. Returns "" if they do."""
     if focus.needs_hardware:
         return "It gave the same results on one CPU, and its code deals with devices."
     if focus.is_unread:

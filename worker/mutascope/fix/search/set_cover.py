@@ -1,4 +1,4 @@
-"""Few tests and few assertions that together kill the most survivors."""
+"""Chooses few tests and few assertions that together kill the most survivors."""
 
 from collections.abc import Callable, Iterable, Mapping, Set
 from typing import TypeVar
@@ -13,7 +13,7 @@ _MAX_ASSERTIONS = 5
 
 
 def greedy(kills: Mapping[T, Set[M]], wanted: Set[M], cost: Callable[[T], float]) -> list[tuple[T, set[M]]]:
-    """Each with the mutants that it answers for. None is kept that the others make needless."""
+    """Solves weighted set cover greedily. Returns each chosen item with the mutants assigned to it."""
     chosen, left = list[T](), set(wanted)
     while left and (useful := [each for each in kills if not left.isdisjoint(kills[each])]):
         best = max(useful, key=lambda each: len(left & kills[each]) / cost(each))
@@ -30,10 +30,10 @@ def greedy(kills: Mapping[T, Set[M]], wanted: Set[M], cost: Callable[[T], float]
 
 
 def cover(trials: Iterable[ReplayTrial], wanted: Set[Candidate]) -> list[tuple[ReplayTrial, set[Candidate]]]:
-    """Trajectories come first, as they follow what an optimizer or its kin is for."""
+    """Chooses the trials that become tests. Those that step an optimizer or the like are chosen first."""
     kills = {trial: _killed_by_short_test(trial, wanted) for trial in trials}
     kills = {trial: found for trial, found in kills.items() if found}
-    # Asserting on state ties a test to how the code is built, so results weigh more.
+    # Asserting on internal state ties a test to the implementation, so such trials cost more.
     weight = {
         trial: trial.cost + 0.3 * sum(assertion_cost(trial.pins[at]) for at in assertions(trial, found))
         for trial, found in kills.items()
@@ -46,14 +46,14 @@ def cover(trials: Iterable[ReplayTrial], wanted: Set[Candidate]) -> list[tuple[R
 
 
 def _killed_by_short_test(trial: ReplayTrial, wanted: Set[Candidate]) -> set[Candidate]:
-    """Those that a short test can kill."""
+    """Returns the wanted mutants that a trial kills with at most `_MAX_ASSERTIONS` assertions."""
     found = trial.kills & wanted
     kept = assertions(trial, found)[:_MAX_ASSERTIONS] if found else []
     return {mutant for mutant in found if not trial.broken[mutant].isdisjoint(kept)}
 
 
 def assertions(trial: ReplayTrial, mutants: Set[Candidate]) -> list[int]:
-    """The numbers of the pins that it takes, the most useful first."""
+    """Returns the indices of the pins that must be asserted to kill the mutants, most useful first."""
     numbers = sorted({at for mutant in mutants for at in trial.broken[mutant]})
     kills = {at: {mutant for mutant in mutants if at in trial.broken[mutant]} for at in numbers}
     return [at for at, _ in greedy(kills, mutants, lambda at: assertion_cost(trial.pins[at]))]
@@ -62,7 +62,7 @@ def assertions(trial: ReplayTrial, mutants: Set[Candidate]) -> list[int]:
 def affordable(
     chosen: list[tuple[ReplayTrial, set[Candidate]]], seconds: float
 ) -> list[tuple[ReplayTrial, set[Candidate]]]:
-    """Without the slowest for their kills, until all fit in that time."""
+    """Drops the trials that take longest for each kill, until the rest fit in `seconds`."""
     kept = sorted(chosen, key=lambda each: each[0].seconds / len(each[1]))
     while sum(trial.seconds for trial, _ in kept) > seconds:
         kept.pop()

@@ -1,4 +1,4 @@
-"""Small forms of a captured call. Replays show which of them still work."""
+"""Makes smaller forms of a captured call. Replays then show which of them still work."""
 
 import dataclasses
 import itertools
@@ -21,7 +21,7 @@ from mutascope.fix.cases import (
 from mutascope.fix.search.arrays import each_array, resized, short, with_sizes
 
 _STEPS, _MOST_STEPS = 3, 256
-#: Values of an array that needs no shrinking, and of one that is replayed as it is.
+#: An array up to the first size needs no shrinking. One up to the second is also replayed unshrunk.
 _SMALL, _MOST_VALUES = 10, 2**20
 
 
@@ -39,7 +39,7 @@ def forms(case: ReplayCase) -> Iterator[ReplayCase]:
 
 
 def _trajectories(case: ReplayCase) -> Iterator[ReplayCase]:
-    """An optimizer and its kin are also stepped where the tests only build them or ask them something."""
+    """Chooses how often to repeat a call. An optimizer or the like is stepped even if no test did so."""
     call, on = case.call, case.call.on
     if not isinstance(on, CapturedObject) or not on.role:
         for times in dict.fromkeys((1, min(call.times, 4))):
@@ -49,20 +49,20 @@ def _trajectories(case: ReplayCase) -> Iterator[ReplayCase]:
         for times in dict.fromkeys((_STEPS, max(_STEPS, min(call.times, _MOST_STEPS)))):
             yield dataclasses.replace(case, call=dataclasses.replace(call, times=times))
         return
-    if case.is_outer or not call.arguments:  # its helpers take what only it can make
+    if case.is_outer or not call.arguments:  # internal calls take arguments that only the object can make
         yield case
     yield dataclasses.replace(case, call=step_of(on, _STEPS))
 
 
 def _histories(case: ReplayCase) -> Iterator[ReplayCase]:
-    """Objects as they were built, with what tests have set, and after their last calls."""
+    """Shortens each object's history to nothing, to the attributes set, or to its last few calls."""
 
     def keeping(count: int, is_set_kept: bool) -> ReplayCase:
         def change(node: Any) -> Any:
             if type(node) is not CapturedObject:
                 return node
             calls = [step for step in node.steps if step.how != "set"][-count:] if count else []
-            if node.role:  # it is trained by a loop of our own, which sets up what the calls need
+            if node.role:  # the script trains it in its own loop, so drop the calls that need the test's loop
                 is_trained = node is not case.call.on or case.is_trajectory
                 calls = [
                     step
@@ -93,7 +93,8 @@ def _sizes(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
     )
     batch = batch[:-1] if len(set(own)) == 1 else batch
     starts = [case]
-    rows = 3 if any(2 in shape[len(batch) :] for shape in own) else 2  # a square would hide a wrong axis
+    # a square shape would hide a wrong axis
+    rows = 3 if any(2 in shape[len(batch) :] for shape in own) else 2
     for new in dict.fromkeys([(rows,), (2,) * len(batch)] if batch else []):
 
         def change(array: ArrayValue, new: tuple[int, ...] = new) -> ArrayValue:
@@ -113,7 +114,7 @@ def _sizes(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
 
 
 def _configured(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
-    """Axes that an object is built for shrink with its setting, even if that is a default, or they stay."""
+    """Shrinks arrays whose sizes match an integer setting, either keeping that axis or shrinking both."""
     sizes = {size for array in parts(case.call, ArrayValue) for size in array.shape if size > 4}
 
     def spelled_out(node: Any) -> Any:
@@ -132,12 +133,12 @@ def _configured(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
     free = dict.fromkeys(sizes - widths, 3)
     if widths:
         yield with_sizes(case, free, False, random)
-        for width in (4, 8):  # as for a count of heads or groups
+        for width in (4, 8):  # a width may have to be divisible by the number of heads
             yield with_sizes(explicit, free | {each: min(each, width) for each in widths}, True, random)
 
 
 def _smaller(sizes: list[int], most: int) -> dict[int, int]:
-    """Sizes that differ by one still do, as those of bins and their edges must."""
+    """Maps large sizes to small ones. Sizes that differ by one, like bins and their edges, still do."""
     found: dict[int, int] = {}
     for size in (size for size in sizes if size > most + 1):
         found[size] = (
@@ -149,7 +150,7 @@ def _smaller(sizes: list[int], most: int) -> dict[int, int]:
 
 
 def _narrower(case: ReplayCase) -> Iterator[ReplayCase]:
-    """A module's widths, such as `hidden=(64, 64)`, also where they are defaults."""
+    """Shrinks a module's widths, such as `hidden=(64, 64)`, even if they are defaults."""
 
     def narrow(value: Any) -> Any:
         if type(value) is CollectionValue and value.items and all(type(each) is int for each in value.items):

@@ -1,4 +1,4 @@
-"""A case that has been replayed, and what it is known to tell apart."""
+"""A trial is a case with the results of replaying it, on the original code and on mutants."""
 
 import functools
 from dataclasses import dataclass, field
@@ -15,10 +15,10 @@ class ReplayTrial:
     case: ReplayCase
     script: Script
     lines: dict[str, set[int]] = field(default_factory=dict)
-    #: Why it makes no test.
+    #: Why the trial cannot become a test, if it cannot.
     reason: str = ""
     pins: list[Pin] = field(default_factory=list)
-    #: Some of its result could not be pinned.
+    #: Part of its result is too unstable to assert.
     is_partial: bool = False
     seconds: float = 0.0
     #: The random generators that it draws from.
@@ -26,7 +26,7 @@ class ReplayTrial:
     warns: bool = False
     #: The texts of its exception and its warnings.
     said: list[str] = field(default_factory=list)
-    #: For each mutant that it was tried on, the numbers of the pins that this breaks.
+    #: For each mutant that it was tried on, the indices of the pins whose assertions fail.
     broken: dict[Candidate, frozenset[int]] = field(default_factory=dict)
 
     @property
@@ -35,11 +35,11 @@ class ReplayTrial:
 
     @functools.cached_property
     def cost(self) -> float:
-        """Of reading it, and of keeping it alive while the code changes."""
+        """How hard the test would be to read and maintain. The search prefers a lower cost."""
         case = self.case
         is_private = any(name[:1] == "_" != name[1:2] for name in case.subject.split("."))
         size = len(self.script.body) / 300 + 0.1 * len(case.changes) + 0.3 * bool(self.draws)
-        # All zeros say little, and random inputs cannot be read.
+        # Penalise results that are all zeros, and inputs that are uniform or too large to write out.
         size += 2 * case.is_squeezed + bool(self.pins and set(self.pins[0].get("values", ())) == {0})
         size += sum(
             1.0 if each.size > INLINE else 0.5 * (len(set(each.values)) == 1 < each.size)
@@ -68,7 +68,10 @@ class ReplayTrial:
         return {mutant for mutant, pins in self.broken.items() if pins and self.is_presentable}
 
     def reaches(self, mutant: Candidate) -> bool:
-        """Code outside of functions may bear on any call, so the same file will do."""
+        """Whether the trial ran the mutant's lines.
+
+        For code outside functions, any line of its file counts.
+        """
         ran, (first, last) = self.lines.get(mutant.source.path, ()), mutant.placement.lines
         return any(line in ran for line in range(first, last + 1)) if mutant.placement.scopes else bool(ran)
 

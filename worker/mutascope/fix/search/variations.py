@@ -1,4 +1,4 @@
-"""Cases that differ from a given one in one respect, for the mutants that its inputs cannot tell apart."""
+"""Varies a case in one respect at a time, to find inputs on which a survivor behaves differently."""
 
 import dataclasses
 import functools
@@ -34,7 +34,7 @@ _STYLES = {
     "vector": "a_vector",
     "complex": "complex_weights",
 }
-#: Other values for these would only ask for hardware, or make noise.
+#: Parameters that are never varied, since they only select hardware, a dtype or logging.
 _LEFT_ALONE = re.compile(r"device|verbose|debug|dtype|fused|capturable|differentiable|num_workers|n_jobs")
 _OF_INPUTS = ("other_values", "boundary_values", "float64", "a_batch", "no_batch", "non_square_shapes")
 _SIGNED = re.compile(
@@ -44,7 +44,7 @@ _SHARE = re.compile(r"beta|momentum|prob|dropout|smoothing|label_smooth|ratio|fr
 
 
 def variations(case: ReplayCase, pins: Sequence[Pin], hints: Hints, random: Random) -> Iterator[ReplayCase]:
-    """`pins` are those of the case itself."""
+    """Yields the variations of a case. `pins` are its recorded results."""
     yield from _gradient(case, pins)
     yield from _states(case)
     for call in list(parts(case.call, CapturedCall))[:_CALLS]:
@@ -54,7 +54,7 @@ def variations(case: ReplayCase, pins: Sequence[Pin], hints: Hints, random: Rand
 
 
 def blends(one: ReplayCase, other: ReplayCase) -> Iterator[ReplayCase]:
-    """Cases that take from two of one subject, and so might do the work of both."""
+    """Combines the arguments of two cases of one function, so that one test might replace two."""
 
     def merged(own: CapturedCall, given: CapturedCall) -> CapturedCall:
         optional = {each.name for each in given.options}
@@ -86,7 +86,7 @@ def _gradient(case: ReplayCase, pins: Sequence[Pin]) -> Iterator[ReplayCase]:
     if case.backward or not pin or case.is_trajectory:
         return
     output = re.sub(r"^abs\(|\)\.mean\(\)$|\.flatten\(\).*", "", pin["expression"])
-    # A plain sum has no gradient where the values add up to a constant, as a softmax's do.
+    # Square first, since a plain sum has no gradient if the values add up to a constant, as a softmax's do.
     loss = output if output == pin["expression"] and not pin["shape"] else f"{output}.square().sum()"
 
     def tracked(each: CallArgument) -> CallArgument:
@@ -200,7 +200,7 @@ def _others(name: str, value: Value, annotation: str, hints: Hints, sizes: Seque
 
 
 def _near(value: Value) -> list[Value]:
-    """0.3 and 1.7 are special for no formula. The others are the usual boundaries."""
+    """Returns other values to try: the usual boundaries, and 0.3 and 1.7 as unremarkable floats."""
     match value:
         case bool():
             return [not value]

@@ -13,7 +13,7 @@ from mutascope.mutate.names import resolve_name
 from mutascope.mutate.tree import Site, cached_per_site
 
 GENERAL, ML, CUSTOM = "general", "ml", "custom"
-#: `ml` stands for all of these.
+#: Selecting `ml` selects all of these families.
 ML_FAMILIES = ("shapes", "gradients", "state", "numerics", "layers", "training", "data")
 
 
@@ -21,7 +21,7 @@ ML_FAMILIES = ("shapes", "gradients", "state", "numerics", "layers", "training",
 class Edit:
     span: tuple[int, int]
     replacement: str
-    #: Tells apart the edits of one node in a way that reformatting leaves alone.
+    #: Distinguishes several edits of one node. It goes into the id, so it must not depend on formatting.
     variant: str = ""
 
 
@@ -32,7 +32,7 @@ Generator = Callable[[Site], Iterator[Edit]]
 class Operator:
     name: str
     nodes: tuple[type[cst.CSTNode], ...]
-    #: Before and after. They are the operator's test and its entry in the docs.
+    #: Pairs of code before and after. They serve as the operator's test and as its entry in the docs.
     examples: tuple[tuple[str, str], ...]
     edits: Generator
     family: str = CUSTOM
@@ -44,7 +44,7 @@ class Operator:
         return (ML, self.family) if self.family in ML_FAMILIES else (self.family,)
 
 
-#: Where two operators of one kind, general or ML, make the same edit, the earlier one names it.
+#: All declared operators. If two general or two ML operators make the same edit, the earlier one names it.
 OPERATORS: list[Operator] = []
 
 
@@ -64,7 +64,7 @@ def operator(
 
 @cached_per_site
 def full_name(site: Site) -> str:
-    """`F.relu` as "torch.nn.functional.relu", `len` as "builtins.len"; empty for what is not imported."""
+    """Resolves imports: `F.relu` gives "torch.nn.functional.relu", `len` "builtins.len", a variable ""."""
     node = site.node
     if isinstance(node, cst.Attribute):
         owner = full_name(site.child("value"))

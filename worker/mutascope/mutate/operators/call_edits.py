@@ -1,4 +1,4 @@
-"""Edits of calls: their names and their arguments."""
+"""Builds edits that rename a call, bypass it, or add and remove its arguments."""
 
 import re
 from collections.abc import Iterator
@@ -34,13 +34,13 @@ def remove(item: Site, variant: str = "") -> Edit:
 
 
 def drop(value: Site, variant: str = "") -> Edit:
-    """The argument that has this value."""
+    """Removes the argument that has this value from its call."""
     assert value.parent
     return remove(value.parent, variant)
 
 
 def add(call: CallSite, argument: str, variant: str = "") -> Iterator[Edit]:
-    """Nothing where `**` may hold the same keyword."""
+    """Appends an argument, unless the call has a `*` or `**` that may already pass it."""
     site, given = call.site, call.site.each("args")
     if call.is_open or any(isinstance(value.node, cst.GeneratorExp) for value in call.arguments):
         return
@@ -53,7 +53,7 @@ def add(call: CallSite, argument: str, variant: str = "") -> Iterator[Edit]:
 
 
 def rename(call: CallSite, name: str, variant: str = "") -> Iterator[Edit]:
-    """Calls the function or method of that name beside it, if the file can name that."""
+    """Calls another function of the same module, or another method, without adding an import."""
     func = call.site.child("func")
     if isinstance(func.node, cst.Attribute):
         yield replace(func.child("attr"), name, variant=variant)
@@ -64,7 +64,7 @@ def rename(call: CallSite, name: str, variant: str = "") -> Iterator[Edit]:
 
 
 def as_method(call: CallSite, name: str, variant: str = "") -> Iterator[Edit]:
-    """`torch.add(x, y)` as `x.add_(y)`."""
+    """Rewrites a function call as a method call, such as `torch.add(x, y)` as `x.add_(y)`."""
     if call.receiver:
         yield from rename(call, name, variant)
     elif call.operands:
@@ -73,7 +73,7 @@ def as_method(call: CallSite, name: str, variant: str = "") -> Iterator[Edit]:
 
 
 def bypass(call: CallSite, variant: str = "") -> Iterator[Edit]:
-    """Leaves what the call works on. A statement that would do nothing more goes altogether."""
+    """Replaces a call by its first operand, or by `pass` if the call is a whole statement."""
     if stands_alone(call.site) and not (call.receiver and chain(call.receiver)):
         yield skip(call.site, variant)
     elif call.subject:
@@ -86,7 +86,7 @@ def requote(site: Site, content: str, variant: str = "") -> Edit:
 
 
 def keyword_of(value: Site) -> tuple[CallSite, str] | None:
-    """The call and the keyword that a value is passed by."""
+    """Returns the call and the keyword, if the value is a keyword argument."""
     argument = value.parent
     if argument and isinstance(argument.node, cst.Arg) and argument.node.keyword and argument.parent:
         call = call_at(argument.parent)
@@ -95,7 +95,7 @@ def keyword_of(value: Site) -> tuple[CallSite, str] | None:
 
 
 def is_optional(call: CallSite, keyword: str) -> bool | None:
-    """Whether a callee that this file defines can do without a keyword. None for other callees."""
+    """Whether a keyword is optional for a callee that this file defines. None if that is unknown."""
     found = [binding.site for binding in bindings(call.site.child("func"))]
     if len(found) != 1 or not isinstance(found[0].node, (cst.FunctionDef, cst.ClassDef)):
         return None
@@ -105,7 +105,7 @@ def is_optional(call: CallSite, keyword: str) -> bool | None:
         function = next(
             (each for each in members if dotted(getattr(each.node, "name", None)) == "__init__"), None
         )
-        if not function:  # a dataclass, or one that inherits its signature
+        if not function:  # a dataclass, or a class that inherits its constructor
             fields = [each.node for line in members for each in line.children]
             own = [
                 each for each in fields if isinstance(each, cst.AnnAssign) and dotted(each.target) == keyword
@@ -119,7 +119,7 @@ def is_optional(call: CallSite, keyword: str) -> bool | None:
 
 
 def default_of(value: Site) -> Site | None:
-    """The default of the parameter that a name is, or that an attribute of `self` was set from."""
+    """Returns the default of the parameter that a name, or an attribute of `self`, comes from."""
     found = bindings(value)
     found = [*found, *(inner for each in found if each.value for inner in bindings(each.value))]
     return next((default for each in found for default in each.site.each("default")), None)

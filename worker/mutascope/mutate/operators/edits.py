@@ -1,4 +1,4 @@
-"""Edits that keep precedence, comments, commas and line endings right."""
+"""Builds edits of expressions that preserve precedence, comments, commas and line endings."""
 
 import re
 
@@ -11,7 +11,7 @@ from mutascope.syntax import try_parse
 
 Span = tuple[int, int]
 
-#: How tightly an expression binds.
+#: Precedence levels. A higher one binds more tightly.
 LOOSE, NOT, SUM, PRODUCT, UNARY, POWER, ATOM = 1, 5, 11, 12, 13, 14, 17
 _BINARY = {
     "|": 7, "^": 8, "&": 9, "<<": 10, ">>": 10, "+": SUM, "-": SUM, "**": POWER,
@@ -29,7 +29,7 @@ _SLOTS: dict[type[cst.CSTNode], int] = {
 
 
 def level(site: Site) -> int:
-    """Apart from its own parentheses."""
+    """Returns the expression's precedence level, ignoring its own parentheses."""
     node = site.node
     if isinstance(node, cst.BinaryOperation):
         return _BINARY[sign(site)]
@@ -41,7 +41,7 @@ def level(site: Site) -> int:
 
 
 def _demand(site: Site) -> int:
-    """How tightly whatever takes its place must bind, within its parentheses."""
+    """Returns the lowest precedence that a replacement can have without new parentheses."""
     return 0 if is_bracketed(site) else _slot(site)
 
 
@@ -56,12 +56,12 @@ def _slot(site: Site) -> int:
 
 
 def span(site: Site) -> Span:
-    """With its parentheses."""
+    """Returns the span of a site, including its parentheses."""
     return site.tree.span(site.node, parentheses=True)
 
 
 def text(site: Site, at_least: int = 0) -> str:
-    """As written, and in parentheses if it would otherwise bind too loosely or break its line."""
+    """Returns the site's code, in parentheses if its precedence is too low or its lines need them."""
     written = site.tree.source.text[slice(*span(site))]
     is_safe = is_bracketed(site) or (level(site) >= at_least and _holds_together(written))
     return written if is_safe else f"({written})"
@@ -76,7 +76,7 @@ def _holds_together(written: str) -> bool:
 
 @cached_per_site
 def _comments(root: Site) -> list[Span]:
-    """Each with its line break and the indentation after it."""
+    """Returns the span of each comment, including the line break and indentation after it."""
     source, found = root.tree.source, []
     for row, comment in root.tree.comments():
         at = source.starts[row - 1] + source.lines[row - 1].rfind(comment)
@@ -86,7 +86,7 @@ def _comments(root: Site) -> list[Span]:
 
 
 def comments_in(site: Site, region: Span, kept: str = "") -> str:
-    """Those in a region that is about to go, unless its replacement has them."""
+    """Returns the comments in a region that is being replaced, except those already in `kept`."""
     source = site.tree.source.text
     if "#" not in source[slice(*region)]:
         return ""
@@ -102,7 +102,7 @@ def replace(site: Site, new: str, binds: int = ATOM, variant: str = "") -> Edit:
 
 
 def splice(site: Site, *pieces: tuple[Span, str], variant: str = "") -> Edit:
-    """Several changes as one edit. One that only inserts takes in the token before it, to have a place."""
+    """Combines changes into one edit. A pure insertion includes the token before it, to get a span."""
     source, ordered = site.tree.source.text, sorted(pieces, key=lambda piece: piece[0])
     first = done = ordered[0][0][0]
     if first == ordered[-1][0][1]:
@@ -116,7 +116,7 @@ def splice(site: Site, *pieces: tuple[Span, str], variant: str = "") -> Edit:
 
 
 def keep(site: Site, inner: Site, variant: str = "") -> Edit:
-    """An expression gives way to one of its parts."""
+    """Replaces an expression by one of its subexpressions."""
     (low, high), (first, last) = site.tree.span(site.node), span(inner)
     if (
         is_bracketed(site)
@@ -135,7 +135,7 @@ def keep(site: Site, inner: Site, variant: str = "") -> Edit:
 
 
 def extend(site: Site, suffix: str, variant: str = "") -> Edit:
-    """Calls a method on it."""
+    """Appends a method call such as `.detach()`, adding parentheses if needed."""
     low, high = span(site)
     if level(site) == ATOM or is_bracketed(site):
         return splice(site, ((high, high), suffix), variant=variant)
@@ -160,7 +160,7 @@ def _is_one_line(site: Site) -> bool:
 
 
 def skip(site: Site, variant: str = "") -> Edit:
-    """A statement, or a call that is one, becomes `pass`, just as the general operator has it."""
+    """Replaces a statement by `pass`. The edit equals that of `drop-call`, so the two are merged."""
     return Edit(span(site), "pass", variant)
 
 
@@ -179,5 +179,5 @@ def _bare(site: Site, at_least: int) -> str:
 
 
 def offset(site: Site, tail: str, variant: str = "") -> Edit:
-    """Adds or subtracts, as with the tail `+ 1`."""
+    """Appends a term such as `+ 1`, adding parentheses if needed."""
     return replace(site, f"{_bare(site, SUM)} {tail}", SUM, variant)

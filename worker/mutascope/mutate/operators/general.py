@@ -41,7 +41,7 @@ def _drop(site: Site, node: cst.CSTNode, text: str) -> Edit:
 
 
 def _shapes_its_scope(site: Site) -> bool:
-    """Removing these changes a function even where the line never runs, or unbinds a name."""
+    """Whether it has a `yield` or `:=`, whose removal changes the function even if the line never runs."""
     return any(isinstance(inner.node, (cst.Yield, cst.NamedExpr)) for inner in site.walk())
 
 
@@ -70,7 +70,7 @@ def _literal(site: Site) -> Iterator[Edit]:
 
 
 def _leads_its_string(site: Site) -> bool:
-    """Adjacent literals are one string, and get one mutant."""
+    """Whether this is the first of adjacent string literals, which together get one mutant."""
     while site.parent and isinstance(site.parent.node, cst.ConcatenatedString):
         if site.field == "right":
             return False
@@ -79,7 +79,7 @@ def _leads_its_string(site: Site) -> bool:
 
 
 def _holder(site: Site) -> str:
-    """What a value belongs to: "default", "module", "class" or none of them."""
+    """Returns "default", "module" or "class" if the value is in such a default or constant, or else ""."""
     assigned = False
     for outer, field in site.upwards():
         node = outer.node

@@ -23,11 +23,11 @@ _NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
 @dataclasses.dataclass(frozen=True)
 class OperatorPlugin:
     operator: Operator
-    #: The entry point and its distribution, in words.
+    #: The entry point and its distribution, as named in error messages.
     origin: str
 
     def guarded(self, path: str, is_chosen: bool) -> Operator:
-        """Its faults become one clear message, or nothing if it is left out of the run."""
+        """Wraps the operator so that its failures raise BadInput, or are ignored if it is not selected."""
 
         def edits(site: Site) -> Iterator[Edit]:
             try:
@@ -55,12 +55,12 @@ def available() -> list[Operator]:
 
 
 def known_names() -> tuple[str, ...]:
-    """Of operators and families."""
+    """Returns the names of all operators and families."""
     return tuple(dict.fromkeys(name for each in available() for name in (*each.families, each.name)))
 
 
 def select(wanted: Collection[str] = (), skipped: Collection[str] = ()) -> list[Operator]:
-    """The wanted ones, or all if none is named, less the skipped ones."""
+    """Returns the wanted operators, or all if none is named, without the skipped ones."""
 
     def is_among(operator: Operator, names: Collection[str]) -> bool:
         return any(name in names for name in (operator.name, *operator.families))
@@ -73,7 +73,7 @@ def select(wanted: Collection[str] = (), skipped: Collection[str] = ()) -> list[
 
 @functools.cache
 def installed() -> tuple[OperatorPlugin, ...]:
-    """In the order of their entry points' names, so that every machine agrees. Raises BadInput."""
+    """Loads the plugins, sorted by entry point so that every machine has the same order. Raises BadInput."""
     plugins: list[OperatorPlugin] = []
     for point in sorted(entry_points(group=GROUP), key=lambda point: (point.name, point.value)):
         origin = f"the entry point {point.name} = {point.value}"
@@ -86,7 +86,7 @@ def installed() -> tuple[OperatorPlugin, ...]:
 
 
 def _load(point: EntryPoint, origin: str, known: list[Operator]) -> list[Operator]:
-    """Those that importing it declares, and those that it names, unless they are known already."""
+    """Returns the new operators that an entry point names, or that importing its module declares."""
     count = len(OPERATORS)
     try:
         target = point.load()

@@ -21,7 +21,7 @@ from mutascope.report.sections.golden import CaseChange, compare_cases
 from mutascope.report.sections.optimizers import CheckChange, compare_checks
 
 _TEST = re.compile(r"(^|/)(tests?/|test_|conftest\.py)|_test\.py$")
-#: All that there were before reports began to name the operators they used.
+#: The operators that existed before reports began to list the operators they used.
 _FIRST_OPERATORS = (
     "default-argument", "module-constant", "class-constant", "index", "slice", "number", "string",
     "arithmetic", "augmented-assignment", "comparison", "boolean", "condition", "return-value",
@@ -52,7 +52,7 @@ class FileChanges:
     base_path: str | None
     head_path: str | None
     entries: list[SurvivorChange]
-    #: Survivors that a side counts without listing them.
+    #: How many survivors the reports count without listing them.
     unlisted: int
     #: Unchanged survivors that are not among the entries.
     unread: int = 0
@@ -70,7 +70,7 @@ class FileChanges:
 
 @dataclass
 class Comparison:
-    #: Those with the most new and regressed survivors first.
+    #: The files with the most new and regressed survivors come first.
     files: list[FileChanges]
     counts: dict[str, int]
     golden: list[CaseChange] = field(default_factory=list)
@@ -78,7 +78,7 @@ class Comparison:
 
 
 def compare(base: Report, head: Report, unread: Mapping[str, int] | None = None) -> Comparison:
-    """`unread` has the number of survivors of files that are the same in both, and are left empty there."""
+    """Compares two reports. `unread` counts the survivors of identical files that the caller left empty."""
     olds, news = (
         {path: ComparedFile(file) for path, file in report.files.items()} for report in (base, head)
     )
@@ -121,12 +121,12 @@ def _rank(file: FileChanges) -> tuple[int, int, str]:
 
 
 def _lists_all(report: Report, file: FileReport | None, head: Report | None = None) -> bool:
-    """Whether a mutant that it does not list does not exist. A stopped run lists its rest as pending."""
+    """Whether the report lists every mutant of the file, so that a missing one does not exist."""
     if report.survivors_only or report.unlisted:
         return False
     scope = set(report.scope)
     if head and report.scope.get("for") == (head.commit or "uncommitted"):
-        scope.remove("for")  # it lists all that the head's survivors could be compared with
+        scope.remove("for")  # it was run for this head, so it has all the mutants needed
     if file is None:
         is_vague = any(each.mutants and each.is_vague for each in report.files.values())
         return not (scope or report.is_attachment or is_vague)
@@ -134,7 +134,7 @@ def _lists_all(report: Report, file: FileReport | None, head: Report | None = No
 
 
 def _would_make(report: Report, mutant: Mutant, own: Report) -> bool:
-    """Whether a report used the operator of a mutant from its `own` report."""
+    """Whether `report` ran the operator that made a mutant of the report `own`."""
     if not report.tool and not own.tool:
         if isinstance(used := report.engine.get("operators"), list):
             return mutant.operator in used
@@ -154,7 +154,7 @@ def _one_sided(
     other: Report,
     change: Change,
 ) -> Iterator[tuple[str, Change]]:
-    """Files that the `other` report lacks. One of its files without text may be the same, renamed."""
+    """Classifies files that `other` lacks. The change is unknown if they may be renamed or left out."""
     has_blank_candidate = not all(map(has_text, unpaired.values()))
     lists_all = _lists_all(other, None, own if change is Change.NEW else None)
     left_out = _left_out(other)
@@ -210,7 +210,7 @@ def _has_survivor(pair: tuple[Mutant, Mutant]) -> bool:
 
 
 def _change(base: Mutant, head: Mutant) -> Change:
-    """At least one of the two is a survivor."""
+    """Classifies a pair of mutants, of which at least one is a survivor."""
     if head.status not in SURVIVORS:
         return Change.FIXED if head.status in DETECTED else Change.UNKNOWN
     if base.status in SURVIVORS:

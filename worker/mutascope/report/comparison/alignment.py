@@ -1,4 +1,4 @@
-"""Finds each statement of one source again in another."""
+"""Matches the statements of a file's old source with those of its new source."""
 
 import ast
 from bisect import bisect_left
@@ -12,16 +12,16 @@ from mutascope.syntax import try_parse
 
 _MAX_ROUNDS = 20
 _MAX_PARSED = 100_000
-#: Each makes one kind of header or statement a whole module.
+#: Templates that complete a statement or a header, such as `elif x`, so that it can be parsed alone.
 _FRAMES = ("{}", "{}: 0", "if 0: 0\n{}: 0", "try: 0\n{}: 0", "{}\ndef f(): 0", "match 0:\n {}: 0")
 
 
 class Alignment(NamedTuple):
-    """Statements are named by their first token."""
+    """The matched statements, each identified by the index of its first token."""
 
-    #: From each old statement that is still there, to itself now.
+    #: Maps each old statement that still exists to the new one.
     moved: dict[int, int]
-    #: On each side, twins of which nothing tells which one has come or gone.
+    #: On each side, the identical statements of which it is unclear which one was added or removed.
     doubtful: tuple[set[int], set[int]]
 
 
@@ -43,7 +43,7 @@ def align(old: Outline, new: Outline) -> Alignment:
 
 
 def _pairs(olds: list[OutlineStatement], news: list[OutlineStatement]) -> dict[int, int]:
-    """Order and nesting decide between twins. What is then left was moved or wrapped."""
+    """Matches statements by order and nesting first, and then those that were moved or re-indented."""
     found = dict(
         kept_in_order(*([hash((each.nesting, each.words)) for each in side] for side in (olds, news)))
     )
@@ -55,9 +55,9 @@ def _pairs(olds: list[OutlineStatement], news: list[OutlineStatement]) -> dict[i
 
 
 def _keys(side: list[OutlineStatement]) -> Iterator[Sequence[Hashable]]:
-    """From the surest to the loosest."""
+    """Yields lists of keys for matching statements, from the strictest to the loosest."""
     words = [each.words for each in side]
-    edge = object()  # being first or last is no hint
+    edge = object()  # being first or last must not count as a match
     before, after = [edge, *words], [*words[1:], edge]
     headers = [each.header for each in side]
     yield list(zip(words, headers, before, after, strict=False))
@@ -76,7 +76,7 @@ def _groups(
 
 
 def kept_in_order(olds: list[int], news: list[int]) -> Iterator[tuple[int, int]]:
-    """A patience diff, as difflib takes cubic time on repeats: common ends, then what each has only once."""
+    """Yields the matching index pairs of a patience diff. difflib takes cubic time on repeated items."""
     gaps = [(0, len(olds), 0, len(news))]
     for _ in range(_MAX_ROUNDS):
         pending, gaps = gaps, []
@@ -99,7 +99,7 @@ def kept_in_order(olds: list[int], news: list[int]) -> Iterator[tuple[int, int]]
 
 
 def _rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """The most that can be kept, in their order, with rising second numbers."""
+    """Returns the longest subsequence of pairs whose second numbers increase."""
     ends: list[int] = []
     lengths = []
     for _, place in pairs:
@@ -114,7 +114,7 @@ def _rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
 
 
 def _means_the_same(old: str, new: str, language: str) -> bool:
-    """Their words are equal. But brackets and commas, which words leave out, may have been moved."""
+    """Whether statements with equal tokens also parse alike, since tokens omit parentheses and commas."""
     if language != "python" or len(old) > _MAX_PARSED or "".join(old.split()) == "".join(new.split()):
         return True
     for frame in _FRAMES:

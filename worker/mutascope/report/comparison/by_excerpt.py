@@ -18,12 +18,12 @@ def pair_by_names(
     sides: tuple[list[Excerpt], list[Excerpt]],
     is_whole: bool,
 ) -> None:
-    """`is_whole`: both list every mutant, so that their neighbours are known."""
+    """Pairs mutants by the order of their edits. `is_whole` says that both reports list every mutant."""
     olds, news = orders = in_order(old), in_order(new)
     names = [[sides[side][number].edit for number in orders[side]] for side in (0, 1)]
     if names[0] == names[1] or is_whole:
         head, tail = _common_start(*names), _common_start(names[0][::-1], names[1][::-1])
-        # Where the two overlap, any of a run of like edits may be the one that has come or gone.
+        # If the common start and end overlap, it is unclear which of several equal edits came or went.
         overlap = 0 if names[0] == names[1] else max(0, head + tail - min(len(olds), len(news)))
         places = [*range(head - overlap), *(-1 - at for at in range(tail - overlap) if names[0] != names[1])]
         pairing.add([(olds[at], news[at]) for at in places if names[0][at] is not None])
@@ -60,7 +60,7 @@ def _on_its_line(each: Excerpt) -> Hashable:
     return each.own, len(each.left) - len(each.above) if each.shows_edit else 0
 
 
-#: How many words around an edit must agree: all round it, then across line breaks, then on one side.
+#: Keys for the code around an edit, strictest first: both sides, ignoring line breaks, then one side.
 _RULES: tuple[_Rule, ...] = (
     lambda each: (_on_its_line(each), each.above[-12:], each.below[:12]),
     lambda each: (each.left[-8:], each.right[:8]),
@@ -72,7 +72,7 @@ _RULES: tuple[_Rule, ...] = (
 def pair_by_excerpt(
     pairing: Pairing, old: ComparedFile, new: ComparedFile, whole_sides: int, is_one_tool: bool
 ) -> None:
-    """`whole_sides`: how many list every mutant of the file. A line that such a side has once has no twin."""
+    """Pairs mutants by the code around them. `whole_sides` is how many reports list all of the file's."""
     sides, mutants = (excerpts(old), excerpts(new)), (pairing.olds, pairing.news)
     has_functions = is_one_tool and all(any(mutant.function for mutant in side) for side in mutants)
 
@@ -106,7 +106,7 @@ def pair_by_excerpt(
 def _pair_with_unshown_kills(
     pairing: Pairing, sides: tuple[list[Excerpt], list[Excerpt]], by_line: tuple[Key, Key]
 ) -> None:
-    """Some formats give a killed mutant's line but not its edit. If only such are left there, it is one."""
+    """Pairs survivors with killed mutants on the same line, for formats that omit a killed mutant's edit."""
     pairs: list[tuple[int, int]] = []
     for group in pairing.groups(*by_line):
         for side, mutants in enumerate((pairing.olds, pairing.news)):
@@ -119,7 +119,7 @@ def _pair_with_unshown_kills(
 
 
 def _doubt_the_incomparable(pairing: Pairing, sides: tuple[list[Excerpt], list[Excerpt]]) -> None:
-    """A mutant may be any on the other side that is described in another way, unless their lines differ."""
+    """Marks a mutant as doubtful if the other report describes a possible partner in a different way."""
 
     def kind(each: Excerpt) -> bool | None:
         return None if each.edit is None else each.shows_edit
@@ -137,7 +137,7 @@ def _doubt_the_incomparable(pairing: Pairing, sides: tuple[list[Excerpt], list[E
 
 
 def _doubt_the_rewrapped(pairing: Pairing, sides: tuple[list[Excerpt], list[Excerpt]]) -> None:
-    """A line that lies within one of the other side may be the same code, broken elsewhere."""
+    """Marks a mutant as doubtful if its line may be a re-wrapped line of the other report."""
 
     def key(side: int) -> Key:
         return lambda n: (

@@ -13,7 +13,7 @@ _MAX_LINE = 2000
 
 
 class _Side:
-    """The keys of one side's mutants. `places` says where each statement that both have is in the head."""
+    """Computes matching keys for one report's mutants. `places` maps its statements to the head's."""
 
     def __init__(self, code: ComparedFile, places: Mapping[int, int], doubtful: set[int]) -> None:
         self._code, self._places, self._mutants = code, places, code.file.mutants
@@ -23,7 +23,7 @@ class _Side:
         self._shape = cache(lambda start, end: hash(tuple(t.text for t in code.outline.tokens[start:end])))
 
     def in_same_text(self, number: int) -> Hashable | None:
-        """Most statements have only moved, and then no edit needs to be read."""
+        """The quick key for a statement whose text is unchanged, which needs no tokenising of the edit."""
         mutant = self._mutants[number]
         spot = self._code.spot(mutant)
         if not spot or spot[0].first not in self._places:
@@ -41,14 +41,14 @@ class _Side:
         return self._located(self._code.edit(mutant, with_replacement=False), mutant.operator)
 
     def in_same_item(self, number: int) -> Hashable | None:
-        """A default or a keyword argument stays itself when another is added beside it."""
+        """The key for an unchanged default, keyword argument or dict item in a changed statement."""
         edit = self.edit(number)
         if not edit or not (item := self._code.outline.items.get(edit.at)):
             return None
         return self._in_edited(edit, self._shape(*item), edit.at - item[0])
 
     def on_same_line(self, number: int) -> Hashable | None:
-        """And so does an untouched line of a long statement, such as a row of a table."""
+        """The key for an unchanged line in a changed statement, such as a row of a table."""
         edit, start = self.edit(number), self._mutants[number].start
         line = self._code.lines.lines[start.line - 1] if start.line <= len(self._code.lines.lines) else ""
         if not edit or len(line) > _MAX_LINE:
@@ -104,7 +104,7 @@ def _by_place(mutants: list[Mutant]) -> Key:
 
 
 def _doubt_the_undescribed(pairing: Pairing) -> None:
-    """One report gives replacements and the other does not, so their mutants cannot be told apart."""
+    """Marks all unpaired mutants as doubtful if only one of the reports gives their replacements."""
     kinds = [
         {Lack.REPLACEMENT in mutants[number].lacks for number in left}
         for mutants, left in zip((pairing.olds, pairing.news), pairing.left, strict=True)

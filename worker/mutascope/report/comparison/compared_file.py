@@ -1,4 +1,4 @@
-"""A file of a report, and its mutants as edits to its statements."""
+"""One file of a report, with its mutants expressed as token edits to its statements."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable
@@ -11,7 +11,7 @@ from mutascope.report.lines import Lines
 from mutascope.report.model import FileReport, Lack, Mutant
 from mutascope.syntax.tokens import words
 
-#: A longer span is known by its two ends, and a longer token is not read again for each mutant in it.
+#: To bound the work, a longer span is compared by its ends, and a longer token is not rescanned.
 _MAX_TOKENS, _MAX_CHARACTERS = 400, 20_000
 
 
@@ -23,7 +23,7 @@ class StatementEdit(NamedTuple):
 
 
 class ComparedFile:
-    """Read no further than is needed."""
+    """Splits a file into lines and statements lazily, since most files need neither."""
 
     def __init__(self, file: FileReport) -> None:
         self.file = file
@@ -43,7 +43,7 @@ class ComparedFile:
         return [statement.span[0] for statement in self.outline.statements]
 
     def spot(self, mutant: Mutant) -> tuple[OutlineStatement, int, int] | None:
-        """The statement that holds all of the mutant, and its offsets in that."""
+        """Returns the statement that contains the whole mutant, and the mutant's offsets within it."""
         low, high = self.lines.offset(mutant.start), self.lines.offset(mutant.end)
         place = bisect_right(self._starts, low)
         if not place or high > (statement := self.outline.statements[place - 1]).span[1]:
@@ -71,6 +71,6 @@ class ComparedFile:
             return StatementEdit(statement, first, (low - start, high - low, mutant.replacement))
         new = words(text[start:low] + mutant.replacement + text[high:end], self.language)
         shared, removed, added = differing(old, new)
-        if not removed and not added:  # it changes only what words leave out
+        if not removed and not added:  # it changes only parentheses or commas
             return StatementEdit(statement, first, (old, "".join(mutant.replacement.split())))
         return StatementEdit(statement, first + shared, (removed, added))

@@ -1,4 +1,4 @@
-"""What is known of a mutant and its surroundings when the source is not."""
+"""Extracts what is known of each mutant and its surroundings from a report that has no source."""
 
 from collections.abc import Hashable
 from functools import lru_cache
@@ -17,16 +17,16 @@ Words = tuple[Hashable, ...]
 
 
 class Excerpt(NamedTuple):
-    #: The words removed and added; failing that, the tool's name for the edit; failing that, None.
+    #: The tokens removed and added or, if those are unknown, the tool's name for the edit, or None.
     edit: Hashable | None
     shows_edit: bool
-    #: Whether the following are words of code. Otherwise they are the edits of other mutants.
+    #: Whether the fields below hold tokens of code. Otherwise they hold the edits of neighbouring mutants.
     has_text: bool
     #: The changed lines, and the lines around them.
     own: Words
     above: Words
     below: Words
-    #: What comes before and after the edit, whatever the line breaks.
+    #: The tokens before and after the edit, regardless of line breaks.
     left: Words
     right: Words
 
@@ -54,7 +54,7 @@ def in_order(code: ComparedFile) -> list[int]:
 
 
 def rows_of(code: ComparedFile, mutant: Mutant) -> list[str]:
-    """Its lines as in a unified diff."""
+    """Returns the mutant's lines as in a unified diff, or none if they are unknown."""
     if mutant.hunk:
         return mutant.hunk.split("\n")
     if set(mutant.lacks) - {Lack.OPERATOR} or not code.file.source.strip():
@@ -63,7 +63,7 @@ def rows_of(code: ComparedFile, mutant: Mutant) -> list[str]:
 
 
 def row_words(rows: list[str], language: str) -> tuple[str, ...]:
-    """Line by line, since a hunk may begin inside a string."""
+    """Tokenises each diff line separately, since a hunk may begin inside a string."""
     return tuple(chain.from_iterable(_line_words(row[1:_MAX_LINE].rstrip(), language) for row in rows))
 
 
@@ -71,7 +71,7 @@ _line_words = lru_cache(4096)(words)
 
 
 def name_of(mutant: Mutant) -> Hashable | None:
-    """All that is known of its edit without any code."""
+    """Returns a key for the edit that needs no code, or None if the report does not describe it."""
     is_named = mutant.description or not {Lack.OPERATOR, Lack.REPLACEMENT} <= set(mutant.lacks)
     return (mutant.operator, mutant.description, mutant.replacement) if is_named else None
 

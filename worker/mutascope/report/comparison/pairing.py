@@ -1,16 +1,16 @@
-"""Pairs the mutants of one file in two reports, in rounds from the surest key to the loosest."""
+"""Pairs the mutants of one file in two reports, in rounds from the strictest key to the loosest."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 
 from mutascope.report.model import Mutant
 
-#: From a mutant's position in its file's list to what it must share with its partner, or None.
+#: Takes a mutant's index in its file, and returns what its partner must share, or None to skip it.
 Key = Callable[[int], Hashable | None]
 
 
 def shared_keys(numbers: Iterable[Iterable[int]], *keys: Key) -> list[tuple[list[int], list[int]]]:
-    """Of two sides' numbers, the groups that have a key in common across the sides."""
+    """Groups the indices of both sides by key, and returns the groups that have members on both sides."""
     found: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
     for side, (own, key) in enumerate(zip(numbers, keys, strict=True)):
         for number in own:
@@ -24,7 +24,7 @@ class Pairing:
         self.olds, self.news = olds, news
         self.pairs: list[tuple[int, int]] = []
         self.left = list(range(len(olds))), list(range(len(news)))
-        #: Those left over that may have a partner all the same.
+        #: The unpaired mutants that may still have a partner. They are reported as unknown.
         self.doubtful: tuple[set[int], set[int]] = set(), set()
 
     @property
@@ -32,11 +32,11 @@ class Pairing:
         return all(self.left)
 
     def groups(self, old_key: Key, new_key: Key) -> list[tuple[list[int], list[int]]]:
-        """Of the unpaired, those that share a key across the sides."""
+        """Groups the unpaired mutants that share a key with one on the other side."""
         return shared_keys(self.left, old_key, new_key) if self.is_open else []
 
     def pair(self, old_key: Key, new_key: Key, only_if_even: bool = False) -> None:
-        """Twins pair up in their order. With `only_if_even`, not where one of them is missing."""
+        """Pairs mutants with equal keys in order. `only_if_even` skips groups whose sides differ in size."""
         groups = self.groups(old_key, new_key)
         sure = (group for group in groups if not only_if_even or len(group[0]) == len(group[1]))
         self.add([pair for olds, news in sure for pair in zip(olds, news, strict=False)])

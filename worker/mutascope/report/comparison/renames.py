@@ -1,4 +1,4 @@
-"""Which file of one report is which of the other."""
+"""Matches the files of two reports, detecting renames by their content."""
 
 import posixpath
 from collections import Counter, defaultdict
@@ -8,9 +8,9 @@ from functools import cache
 from mutascope.report.comparison.compared_file import ComparedFile
 from mutascope.report.comparison.excerpts import in_order, name_of, row_words, rows_of
 
-#: As in git, two files are one if they share half of their content.
+#: As in git, two files count as a rename if they share half of their content.
 _SIMILAR = 0.5
-#: A run of words that more files share says nothing, and would take quadratic time.
+#: Features that more files than this share are ignored. They say little and would take quadratic time.
 _COMMON = 50
 _FEW = 5
 
@@ -20,7 +20,7 @@ _Features = Callable[[ComparedFile], frozenset[Hashable]]
 def pair_files(
     olds: Mapping[str, ComparedFile], news: Mapping[str, ComparedFile], fixed: Collection[str]
 ) -> dict[str, str]:
-    """From new path to old path. The `fixed` paths are known to exist on both sides."""
+    """Maps each new path to its old path. The `fixed` paths are known not to have been renamed."""
     features = cache(_features)
     pairs = {path: path for path in news if path in olds and _is_same_text(olds[path], news[path])}
     changed = [path for path in news if path in olds and path not in pairs]
@@ -53,7 +53,7 @@ def _is_same_text(old: ComparedFile, new: ComparedFile) -> bool:
 
 
 def _features(code: ComparedFile) -> frozenset[Hashable]:
-    """Every run of three words, or failing those of three edits."""
+    """Hashes every run of three tokens or, without any code, of three edits."""
     runs: list[tuple[Hashable, ...]]
     if not has_text(code):
         names = tuple(name_of(code.file.mutants[number]) for number in in_order(code))
@@ -100,7 +100,7 @@ def _similarity(old: ComparedFile, new: ComparedFile, shared: int, features: _Fe
 def _candidates(
     olds: Mapping[str, ComparedFile], news: Mapping[str, ComparedFile], features: _Features
 ) -> Iterator[tuple[float, int, str, str]]:
-    """Each similar pair, after what sorts the likeliest first."""
+    """Yields each similar pair of paths, preceded by sort keys that put the likeliest first."""
     holders: dict[Hashable, list[str]] = defaultdict(list)
     for path, code in olds.items():
         for feature in (*features(code), _ending(path, 1), _ending(path, 2)):

@@ -1,4 +1,4 @@
-"""A source as statements, each with the function or class that it lies in."""
+"""Splits a source into statements, each with the function or class that it is in."""
 
 import keyword
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ _HEADERS = frozenset(
 )
 _DEFINERS = frozenset(("def", "class", "function", "fn", "func", "fun", "object", "struct", "namespace"))
 _CONTROL = frozenset((*keyword.kwlist, "switch", "catch", "foreach", "function", "using", "lock", "match"))
-#: In these a line break never ends a statement.
+#: In these languages, a line break never ends a statement.
 _WITH_SEMICOLONS = frozenset(
     ("java", "cs", "csharp", "c#", "php", "c", "cpp", "c++", "rust", "dart", "solidity")
 )
@@ -20,13 +20,13 @@ _MAX_DEPTH = 20
 
 @dataclass(slots=True)
 class OutlineStatement:
-    """Of a compound statement, the header."""
+    """A simple statement, or the header of a compound statement."""
 
-    #: Its place among the source's tokens, and in its text.
+    #: The index of its first token. `span` holds its character offsets.
     first: int
     span: tuple[int, int]
     words: tuple[str, ...]
-    #: Hashes: of the enclosing definitions' names, of all headers around it within those, and of the nearest.
+    #: Hashes of the enclosing definitions' names, of all block headers within those, and of the nearest one.
     scope: int
     nesting: int
     header: int
@@ -37,7 +37,8 @@ class Outline:
         self.text, self.language = text, language
         self.tokens: list[CodeToken] = []
         self.statements: list[OutlineStatement] = []
-        #: For a token of a keyword argument, default or dict item: where the smallest such starts and ends.
+        #: Maps a token's index to the token range of the smallest keyword argument, default or dict item
+        #: around it.
         self.items: dict[int, tuple[int, int]] = {}
         #: Indentation, scope, nesting and header of each open block.
         self._blocks = [(-1, 0, 0, 0)]
@@ -51,7 +52,8 @@ class Outline:
         decorators: list[OutlineStatement] = []
         for token in (*scanned, CodeToken("\n", 0, 0)):
             if not pending and line_start >= 0:
-                indent = 2 * (token.start - line_start)  # leaves room for a body on its header's line
+                # doubled, so that a body on its header's line can count as deeper
+                indent = 2 * (token.start - line_start)
             depth = max(0, depth + (token.text in "([{") - (token.text in ")]}"))
             is_header = token.text == ":" and not depth and self._opens_block(pending, token)
             if not is_header and token.text not in ("\n", ";"):
@@ -73,7 +75,10 @@ class Outline:
         return (first in _HEADERS or is_soft) and self.text[colon.end : colon.end + 1] != "="
 
     def _read_braced(self, scanned: list[CodeToken]) -> None:
-        """Semicolons may be optional, so a line break between two operands ends a statement too."""
+        """Reads a language with braces.
+
+        Without semicolons, a line break between operands ends a statement.
+        """
         pending: list[CodeToken] = []
         for token, following in pairwise((*scanned, CodeToken("", 0, 0))):
             ends = token.text in (";", "{", "}") or not following.text
@@ -111,14 +116,14 @@ class Outline:
         texts = [token.text for token in header]
         for at, (word, following) in enumerate(pairwise(texts)):
             if word in (("def", "class") if self.language == "python" else _DEFINERS) and following != "(":
-                # As under `singledispatch`, where only the signatures differ.
+                # Functions named `_`, as with `singledispatch`, differ only in their signatures.
                 return (
                     " ".join(text for text in texts if text not in LAYOUT) if following == "_" else following
                 )
             if self.language != "python" and following in ("(", "=") and word.isidentifier():
                 title = "".join(
                     text for text in texts[at + 2 : at + 3] if text[0] == '"'
-                )  # it("...", () => {
+                )  # names a test such as it("...", () => {
                 return "" if word in _CONTROL else word + title
         return ""
 
@@ -146,7 +151,7 @@ def _is_complete(pending: list[CodeToken], following: CodeToken) -> bool:
     if pending[-1].text == ")" and {token.text for token in pending[:2]} & {"if", "for", "while"}:
         depths = accumulate((token.text == "(") - (token.text == ")") for token in pending)
         closings = sum(not depth and token.text == ")" for depth, token in zip(depths, pending, strict=True))
-        return closings > 1  # else its body is still to come
+        return closings > 1  # otherwise the body is on the next line
     return _is_operand(pending[-1], ")]") or [token.text for token in pending[-2:]] in (
         ["+", "+"],
         ["-", "-"],

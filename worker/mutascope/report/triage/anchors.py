@@ -1,7 +1,7 @@
-"""Names an edit to a function in a way that outlasts all but a change to that function.
+"""Computes anchors, which identify a mutant for as long as its function is unchanged.
 
-Anchors stand in users' repositories and databases, so what goes into them must never change.
-Whatever is in doubt goes in as it is written: a mark may lapse too soon, but never pass to another edit.
+Users store anchors in repositories and databases, so their values must never change. Code that cannot be
+normalised safely is hashed as written: a mark may lapse too soon, but must never pass to another mutant.
 """
 
 import re
@@ -15,16 +15,16 @@ from mutascope.report.triage.token_positions import TokenPositions
 from mutascope.syntax.tokens import lex
 
 _VAGUE = frozenset((Lack.LINE, Lack.COLUMNS, Lack.REPLACEMENT))
-#: A hunk may hold only the lines around an edit that is not known.
+#: Finds a changed line in a hunk. Some hunks have only context lines, and so do not show the edit.
 _CHANGED_ROW = re.compile("^[-+]", re.MULTILINE)
-#: Bounded, so that a mutant costs the same in any file.
+#: The length is bounded, so that a huge run of white space cannot make each mutant slow.
 _BLANK = re.compile(r"[ \t\n]{0,400}")
 
 
 class Anchors:
-    """Of one file. An anchor is `CODE.EDIT`: a digest of the function, and one of the edit within it.
+    """Computes one file's anchors. Each is `CODE.EDIT`: a digest of the function, and one of the edit.
 
-    It does not depend on the file's other mutants, so the file may hold only some.
+    An anchor does not depend on the file's other mutants, so the file may list only some of them.
     """
 
     def __init__(self, file: FileReport) -> None:
@@ -37,20 +37,20 @@ class Anchors:
         return f"{self.code(mutant)}.{digest(*self._edit(mutant))}"
 
     def accepted(self, mutant: Mutant) -> list[str]:
-        """Those that a mark on the mutant may have, starting with the one that a new mark gets.
+        """Returns the anchors that a mark on the mutant may have. The first is the one for new marks.
 
-        Earlier releases tied a mark to the whole file where their own Python could not parse it.
+        The second is for stored marks that were tied to the whole file, because it could not be parsed then.
         """
         if self._file.partial or self._unit(mutant) is None:
             return [self.of(mutant)]
         return [self.of(mutant), f"{self._whole}.{digest(*self._edit_in_file(mutant))}"]
 
     def may_have(self, mutant: Mutant, codes: Collection[str]) -> bool:
-        """Whether one of them has such a first half. This is quick for many mutants."""
+        """Quickly checks whether an accepted anchor of the mutant could start with one of the `codes`."""
         return self.code(mutant) in codes or self._whole in codes
 
     def code(self, mutant: Mutant) -> str:
-        """The anchor's first half."""
+        """Returns the anchor's first half, the digest of the code around the mutant."""
         if self._file.partial:
             rows = [row for row in _unix(mutant.hunk).split("\n") if not row.startswith("+")]
             return digest(mutant.function, rows if mutant.hunk else self._line(mutant))
@@ -60,7 +60,7 @@ class Anchors:
     def _edit(self, mutant: Mutant) -> tuple[object, ...]:
         replacement = _unix(mutant.replacement)
         if self._file.partial or not _VAGUE.isdisjoint(mutant.lacks):
-            # Twins cannot be counted in what is not known, so only its line or its id tells one from another.
+            # Without exact source, only the line or the id can distinguish identical edits.
             id = "" if _CHANGED_ROW.search(mutant.hunk) and Lack.LINE not in mutant.lacks else mutant.id
             return id, *mutant.start, _unix(mutant.hunk), mutant.operator, replacement, mutant.description
         if (unit := self._unit(mutant)) is None:
@@ -82,7 +82,7 @@ class Anchors:
         return self._lines.offset(mutant.start), self._lines.offset(mutant.end), _unix(mutant.replacement)
 
     def _meaning(self, replacement: str, mutant: Mutant, low: int) -> tuple[str, int]:
-        """Of a replacement; and by how much it changes the indentation of its first line."""
+        """Returns a digest of the replacement, and how much it changes its first line's indentation."""
         if not (code := replacement.strip()):
             return "", 0
         start = self._lines.starts[min(mutant.start.line, len(self._lines.starts)) - 1]
@@ -100,7 +100,7 @@ class Anchors:
         if not self._is_python or not _VAGUE.isdisjoint(mutant.lacks):
             return None
         text, low, high = self._lines.text, self._lines.offset(mutant.start), self._lines.offset(mutant.end)
-        # An edit of whole lines also takes their indentation and their last break.
+        # An edit of whole lines includes their indentation and last line break, which no unit covers.
         low = min(_after_blank(text, low), high)
         high -= high > low and text[high - 1] == "\n"
         return self._units.holding(low, high)
@@ -119,7 +119,7 @@ class Anchors:
 
     @cached_property
     def _whole(self) -> str:
-        """Where functions cannot be told apart, any change to the file counts."""
+        """The digest of the whole file, used for a mutant that lies in no known function or statement."""
         return digest(self._lines.text)
 
     @cached_property
@@ -128,7 +128,7 @@ class Anchors:
 
 
 def _meaning(code: str, indent: str) -> str:
-    """As an expression, as statements, or else as tokens."""
+    """Digests code without its layout, parsed as an expression or as statements, or else as tokens."""
     if tree := parsed(f"_ = ({code}\n)"):
         return shape(tree)
     if tree := parsed(f"if _:\n{indent}{code}" if indent else "if _:\n " + code.replace("\n", "\n ")):

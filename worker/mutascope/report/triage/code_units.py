@@ -26,7 +26,7 @@ def parsed(text: str) -> ast.Module | None:
 
 
 def shape(root: ast.AST, without: Collection[str] = ()) -> str:
-    """Docstrings do not count, nor the root's fields that are named in `without`."""
+    """Digests a tree, ignoring docstrings and those fields of the root that `without` names."""
     words: list[str] = []
     pending: list[Any] = [root]
     while pending:
@@ -40,7 +40,7 @@ def shape(root: ast.AST, without: Collection[str] = ()) -> str:
                 value = getattr(item, name, None)
                 if type(value) is list:
                     value = list(_significant(item, value))
-                # Newer versions add fields, which are empty in code that older ones can parse.
+                # Skip empty fields, so that fields added by newer Pythons do not change the digest.
                 if value is not None and value != [] and name != "ctx":
                     pending += (*value, f"{name}=") if type(value) is list else (value, f"{name}=")
         else:
@@ -52,7 +52,7 @@ def _significant(parent: ast.AST, children: list[Any]) -> Iterator[Any]:
     if type(parent) is not ast.JoinedStr:
         yield from (each for each in children if not _is_docstring(each))
         return
-    # Versions cut an f-string's text into different pieces.
+    # Python versions split an f-string's text differently, so join adjacent pieces.
     for is_text, run in itertools.groupby(children, lambda each: type(each) is ast.Constant):
         if not is_text:
             yield from run
@@ -73,7 +73,7 @@ class CodeUnit:
 
     start: int
     end: int
-    #: Stands for its own name, the classes around it and the conditions that it is under.
+    #: A digest of its own name and of the classes and conditions around it.
     name: str
     node: ast.AST
     is_header: bool
@@ -81,7 +81,7 @@ class CodeUnit:
 
 class CodeUnits:
     def __init__(self, text: str) -> None:
-        """There are none where the text cannot be parsed."""
+        """Finds the units of a text. A text that cannot be parsed has none."""
         self._nodes = NodeSpans(text if len(text) <= _MAX_PARSED else "")
         self._all: list[CodeUnit] = []
         self._codes: dict[CodeUnit, str] = {}
@@ -97,7 +97,10 @@ class CodeUnits:
         return self._all[place - 1] if place and high <= self._all[place - 1].end else None
 
     def code(self, unit: CodeUnit) -> str:
-        """Twins are counted as well as ranked, or the second would step in when the first changes."""
+        """Digests a unit.
+
+        Identical units are numbered and counted, so that one cannot take another's marks.
+        """
         if unit not in self._codes:
             shapes = {
                 each: shape(each.node, _BLOCKS if each.is_header else ()) for each in self._by_name[unit.name]
@@ -109,7 +112,7 @@ class CodeUnits:
         return self._codes[unit]
 
     def _add(self, body: Iterable[ast.AST]) -> None:
-        """In the order of the source. Not recursive, since each `elif` is a level deeper."""
+        """Adds units in source order. It uses no recursion, since a long `elif` chain is deeply nested."""
         pending: list[tuple[Any, str]] = [(node, "") for node in body][::-1]
         while pending:
             node, scope = pending.pop()
@@ -125,7 +128,8 @@ class CodeUnits:
 
     def _span(self, node: Any) -> tuple[int, int]:
         decorators = getattr(node, "decorator_list", ())
-        first, last = (node.pattern, node.body[-1]) if hasattr(node, "guard") else (node, node)  # a `case`
+        # a `case` has no position
+        first, last = (node.pattern, node.body[-1]) if hasattr(node, "guard") else (node, node)
         first = decorators[0] if decorators else first
         start = self._nodes.offset(first.lineno, first.col_offset)
         start = self._nodes.text.rfind("@", 0, start) if decorators else start

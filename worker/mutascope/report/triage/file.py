@@ -1,4 +1,4 @@
-"""The file in which a project keeps its marks."""
+"""Reads and writes `mutascope-triage.json`, in which a project keeps its marks."""
 
 import dataclasses
 import json
@@ -21,8 +21,8 @@ MAX_BYTES = 32 * 2**20
 
 _LENGTHS = {"path": 4096, "note": MAX_NOTE}
 _MAX_OTHER = 255
-#: An entry's lines. The first and the last differ from mark to mark, so that git never takes part of
-#: one entry for part of another, and keeping both sides of a conflict gives whole entries.
+#: The fields on each line of an entry. The first and last lines are unique to each mark, so git never mixes
+#: two entries in a merge, and keeping both sides of a conflict leaves whole entries.
 _ROWS = (
     ("path", "function", "line", "mutant"),
     ("operator", "original", "replacement"),
@@ -48,18 +48,18 @@ def read(project: Path) -> list[Mark]:
 
 def write(project: Path, marks: Iterable[Mark]) -> None:
     data = dump(marks)
-    parse(data, str(project / NAME))  # a file past the limits would stop every later run
+    parse(data, str(project / NAME))  # never write a file that later runs would refuse to read
     write_atomically(project / NAME, data)
 
 
 def with_marked_files(report: Report, project: Path, marks: Iterable[Mark]) -> Report:
-    """An import or an older run may not know of a file, whose marks would then seem to have moved."""
+    """Tells a report of marked files that exist but that it lacks, so that they do not seem renamed."""
     existing = [path for path in {mark.path for mark in marks} if os.path.exists(project / path)]
     return dataclasses.replace(report, other_files=[*report.other_files, *existing])
 
 
 def parse(data: bytes, name: str) -> list[Mark]:
-    """Of two entries with one path and anchor, the more recent counts."""
+    """Parses a triage file. Of two entries with the same path and anchor, the more recent one wins."""
     if len(data) > MAX_BYTES:
         raise TooLarge(f"{name} is larger than the limit of {MAX_BYTES // 2**20} MiB.")
     text = decode_file(data, name)
@@ -120,7 +120,7 @@ def _mark(entry: Any) -> Mark:
 
 
 def _refuse_others(parent: dict[str, Any], known: Collection[str]) -> None:
-    """The next write would drop them unseen."""
+    """Refuses unknown fields, since the next write would silently drop them."""
     for name in parent:
         if name not in known:
             raise ValueError(f"{name[:40]!r} is not one of the fields {', '.join(known)}")

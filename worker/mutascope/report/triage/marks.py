@@ -1,4 +1,4 @@
-"""A decision about one survivor, and the survivors that a list of such marks applies to."""
+"""A mark is a person's decision about one survivor. This module matches marks to a report's survivors."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -21,7 +21,7 @@ MAX_MARKS, MAX_NOTE = 50_000, 2000
 
 
 class Mark(NamedTuple):
-    #: These two identify it.
+    #: The path and the anchor together identify a mark.
     path: str
     anchor: str
     state: str
@@ -29,9 +29,9 @@ class Mark(NamedTuple):
     by: str = ""
     #: UTC, as in 2026-01-02T03:04:05Z.
     at: str = ""
-    #: The mutant's id, by which a lapsed mark is found. Empty for an import, whose ids say nothing.
+    #: The mutant's id, which finds a lapsed mark. It is empty for imported reports, whose ids are unstable.
     mutant: str = ""
-    #: The rest only tells a reader what it is about.
+    #: The remaining fields describe the mutant for people who read the file.
     function: str = ""
     line: int = 0
     operator: str = ""
@@ -56,12 +56,12 @@ def checked_note(note: str) -> str:
 
 
 def can_mark(is_partial: bool, mutant: Mutant) -> bool:
-    """With neither source nor diff, a mark could pass to another edit that gets the same id."""
+    """Whether the report has the mutant's source or diff. Otherwise a mark could pass to another edit."""
     return not is_partial or any(row[:1] in ("-", "+") for row in mutant.hunk.split("\n"))
 
 
 def blank_marks(path: str, file: FileReport, mutants: Iterable[Mutant], is_ours: bool) -> Iterator[Mark]:
-    """One for each mutant, still without a state, a note, a name and a time."""
+    """Yields a mark for each mutant, without a state, note, author or time."""
     anchors, lines = Anchors(file), Lines(file.source)
     for mutant in mutants:
         if not can_mark(file.partial, mutant):
@@ -82,10 +82,10 @@ def blank_marks(path: str, file: FileReport, mutants: Iterable[Mutant], is_ours:
 
 
 class MarksByPath:
-    """All marks of a project, as they bear on one run."""
+    """A project's marks, grouped by the files of one run."""
 
     def __init__(self, marks: Iterable[Mark], existing: Collection[str]) -> None:
-        """`existing` are the run's paths, mutated or not. Any other file may have been renamed."""
+        """`existing` are all paths that the run knows. A mark on any other path may be on a renamed file."""
         self.by_path: dict[str, list[Mark]] = defaultdict(list)
         self.homeless: list[Mark] = []
         for mark in marks:
@@ -93,19 +93,19 @@ class MarksByPath:
 
 
 def standings(file: FileReport, marks: Collection[Mark]) -> dict[str, MarkMatch]:
-    """By id, for the file's survivors. Of two marks with one anchor, the later in the list counts."""
+    """Maps the ids of a file's survivors to their marks. Of two marks with one anchor, the later wins."""
     anchors, found = Anchors(file), {}
     codes = {mark.anchor.partition(".")[0] for mark in marks}
     functions = {mark.function for mark in marks}
     for mutant in (each for each in file.mutants if marks and each.status in SURVIVORS):
-        # Only to save time: most survivors are in functions that no mark names.
+        # Skip computing anchors in functions that no mark names, which is most of them.
         is_near = "" in functions or not mutant.function or _label(mutant.function) in functions
         found[mutant.id] = anchors.accepted(mutant) if is_near and anchors.may_have(mutant, codes) else []
     return matched(found, marks)
 
 
 def matched(anchors: Mapping[str, Sequence[str]], marks: Collection[Mark]) -> dict[str, MarkMatch]:
-    """Like `standings`, from each survivor's id and accepted anchors."""
+    """Matches marks to survivors, given each survivor's id and accepted anchors."""
     by_anchor, by_id = {mark.anchor: mark for mark in marks}, {mark.mutant: mark for mark in marks}
     found = {}
     for id, accepted in anchors.items():
@@ -117,10 +117,10 @@ def matched(anchors: Mapping[str, Sequence[str]], marks: Collection[Mark]) -> di
 
 
 def without_doubtful(found: dict[str, dict[str, MarkMatch]]) -> dict[str, dict[str, MarkMatch]]:
-    """Takes standings by path. A mark that has lost its file follows its code only if one file has that.
+    """Drops uncertain matches of marks whose file is gone. Such a mark must match in exactly one file.
 
-    A line such as `EPS = 1e-8` stands in many files, so one outside of functions needs a second sign of
-    the move: the file's name, or a function's mark that has come along.
+    A line such as `EPS = 1e-8` occurs in many files, so a mark outside functions also needs evidence of the
+    rename: the same file name, or a function's mark that moved between the same two files.
     """
     moved = [
         (path, each.mark) for path, own in found.items() for each in own.values() if each.mark.path != path
@@ -139,9 +139,9 @@ def without_doubtful(found: dict[str, dict[str, MarkMatch]]) -> dict[str, dict[s
 
 
 def standings_in(report: Report, marks: Iterable[Mark]) -> dict[str, MarkMatch]:
-    """By id, for all of a report's survivors."""
+    """Maps the ids of all of a report's survivors to their marks."""
     known = MarksByPath(marks, {*report.files, *report.other_files, *report.skipped_files})
-    # A mark keeps its function when it moves, so one lost file does not have all others parsed.
+    # Try marks whose file is gone only on files with the same function, to avoid parsing every file.
     homeless = defaultdict(list)
     for mark in known.homeless:
         homeless[mark.function].append(mark)
@@ -154,7 +154,7 @@ def standings_in(report: Report, marks: Iterable[Mark]) -> dict[str, MarkMatch]:
 
 
 def apply(report: Report, found: Mapping[str, MarkMatch]) -> None:
-    """Gives each survivor its mark, in place of whatever the report said."""
+    """Sets each survivor's `triage` from its mark, replacing what the report had."""
     for _, mutant in report.mutants():
         each = found.get(mutant.id) if mutant.status in SURVIVORS else None
         mutant.triage = each and Triage(
@@ -163,7 +163,7 @@ def apply(report: Report, found: Mapping[str, MarkMatch]) -> None:
 
 
 def of_report(report: Report) -> list[Mark]:
-    """Those that `apply` has written into it."""
+    """Recovers the marks that `apply` has written into a report."""
     found = []
     for path, file in report.files.items():
         said = [(each, each.triage) for each in file.mutants if each.triage and not each.triage.is_lapsed]
@@ -175,7 +175,7 @@ def of_report(report: Report) -> list[Mark]:
 
 
 def _label(text: str, width: int = 200) -> str:
-    """Within the limits of the triage file, whatever a report holds."""
+    """Shortens a text from a report to one line that fits the limits of the triage file."""
     return headline(" ".join(storable(text[:1000]).split()), width)
 
 

@@ -7,31 +7,31 @@ from bisect import bisect_left
 from mutascope.report.triage.code_units import digest
 from mutascope.syntax.tokens import lex
 
-#: A formatter respells these.
+#: Strings and numbers count only by their kind, since a formatter may respell them.
 _KINDS = {"string": '"', "number": "0"}
 _FORMATTED = re.compile("[rR]?[fF]")
 _Span = tuple[int, int]
 
 
 class TokenPositions:
-    """Of the code from `start` to `end`."""
+    """Converts offsets in `text[start:end]` to positions that reformatting does not change."""
 
     def __init__(self, text: str, start: int, end: int) -> None:
         self._text = text
-        #: Each token that counts, as its pieces. Only adjacent strings give more than one.
+        #: The spans of each significant token. Only adjacent string literals have more than one.
         self._pieces: list[list[_Span]] = []
-        #: Where commas, grouping brackets and the ends of statements are.
+        #: The offsets of commas, grouping parentheses and the ends of statements.
         self._layout: list[int] = []
-        #: Comments and docstrings.
+        #: The spans of comments and docstrings.
         self._prose: list[_Span] = []
         self._spellings: dict[int, str] = {}
-        #: Places mean the same only while this stays the same.
+        #: A digest of the significant tokens. Positions are comparable only while it is the same.
         self.outline = digest(*self._read(start, end))
         self._starts = [pieces[0][0] for pieces in self._pieces]
         self._prose.sort()
 
     def of(self, low: int, high: int) -> tuple[object, ...] | None:
-        """None for a span that lies in what does not count."""
+        """Returns the position of a span, or None if it is in a comment, a docstring or mere layout."""
         if self._is_prose(low) or self._is_prose(high):
             return None
         first, last = self._at(low), self._at(high)
@@ -39,7 +39,7 @@ class TokenPositions:
             return first, last
         if low < high:
             return None
-        # What is inserted after `(a + b)` is not inserted after `b`.
+        # Count layout tokens too, since inserting after `(a + b)` differs from inserting after `b`.
         before = bisect_left(self._starts, low)
         since = self._pieces[before - 1][-1][1] if before else 0
         return first, bisect_left(self._layout, low) - bisect_left(self._layout, since)
@@ -65,7 +65,7 @@ class TokenPositions:
 
     def _read(self, start: int, end: int) -> list[str]:
         words: list[str] = []
-        #: For each open bracket, whether it counts.
+        #: For each open bracket, whether it is significant. Parentheses that only group are not.
         brackets: list[bool] = []
         last, is_operand, statement = "\n", False, 0
         for token in lex(self._text, "python", start, end):
@@ -95,7 +95,7 @@ class TokenPositions:
         return words
 
     def _drop_docstring(self, words: list[str], statement: int) -> bool:
-        """Returns whether the words from `statement` on were one."""
+        """Removes the statement that starts at index `statement` if it is a docstring, and says if it was."""
         if words[statement:] != ['"']:
             return False
         if any(_FORMATTED.match(self._text, start) for start, _ in self._pieces[-1]):

@@ -1,4 +1,4 @@
-"""Changes a project's list of marks by what a run shows."""
+"""Adds, removes and updates a project's marks, given the report of a run."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from enum import StrEnum
@@ -11,7 +11,7 @@ class MarkCondition(StrEnum):
     HOLDS = "holds"
     LAPSED = "lapsed"
     NO_SURVIVOR = "no survivor"
-    #: The run says nothing about it.
+    #: The run did not test the marked mutant.
     NOT_TESTED = "not tested"
 
 
@@ -24,7 +24,7 @@ def decided(
     by: str,
     at: str,
 ) -> list[Mark]:
-    """With these survivors marked anew. Without a note, one that keeps its state keeps its note."""
+    """Returns the marks with these survivors marked. If `note` is None, an unchanged state keeps its note."""
     found = standings_in(report, marks)
     made = {}
     for id, blank in _blanks(report, ids):
@@ -37,9 +37,9 @@ def decided(
 
 
 def cleared(marks: Collection[Mark], report: Report, ids: Collection[str]) -> list[Mark]:
-    """Without the marks of these mutants, lapsed ones too."""
+    """Returns the marks without those of these mutants, whether lapsed or not."""
     found = standings_in(report, marks)
-    # Twins trade ids when one is added above the other, so an id alone does not say whose a mark is.
+    # Identical mutants swap ids when one is added above another, so prefer the match by anchor.
     holders = {each.mark: id for id, each in found.items() if not each.is_lapsed}
     return [mark for mark in marks if holders.get(mark, mark.mutant) not in ids]
 
@@ -51,7 +51,7 @@ def is_whole(report: Report) -> bool:
 def conditions(
     marks: Collection[Mark], report: Report, is_stale: Callable[[str], bool]
 ) -> dict[Mark, MarkCondition]:
-    """`is_stale` says whether the file at a path is now another than the run has seen."""
+    """Says for each mark whether it still holds. `is_stale` tells if a file changed since the run."""
     found = standings_in(report, marks).values()
     lapsed = {each.mark for each in found if each.is_lapsed}
     holding = {each.mark for each in found if not each.is_lapsed}
@@ -74,7 +74,7 @@ def conditions(
 
 
 def rehomed(marks: Iterable[Mark], report: Report) -> list[Mark]:
-    """Those that have followed a renamed file get its new path."""
+    """Returns the marks, with the new path for each whose file was renamed."""
     marks = list(marks)
     found = standings_in(report, marks)
     moved = {}

@@ -1,4 +1,4 @@
-"""The names by which array code is known."""
+"""The names of libraries, methods, types and variables by which array code is recognised."""
 
 import sys
 
@@ -19,7 +19,7 @@ FOREIGN = (
 
 DETACHING = vocabulary("socket ssl io sys codecs weakref asyncio")
 
-#: Only a tensor has these.
+#: Methods that only tensors have.
 TENSOR_METHODS = vocabulary("""
     unsqueeze unsqueeze_ masked_fill masked_fill_ softmax log_softmax logsumexp permute contiguous
     repeat_interleave view_as expand_as type_as new_zeros new_ones new_full new_empty clamp clamp_
@@ -27,12 +27,12 @@ TENSOR_METHODS = vocabulary("""
     lerp lerp_ mul_ div_ add_ sub_ sqrt_ copy_ zero_ fill_ detach_ scatter_add index_select unbind
     bfloat16 swapaxes
 """)
-#: Only the parts of a training loop have these.
+#: Methods that only models, optimizers and other parts of a training loop have.
 TRAINING_METHODS = vocabulary("""
     zero_grad backward state_dict load_state_dict named_parameters register_buffer unscale_
     requires_grad_ clip_grad_norm_ apply_gradients all_reduce set_epoch cuda cpu
 """)
-#: Arrays have these, and so do other things.
+#: Methods that arrays have, but other objects may have too.
 ARRAY_METHODS = vocabulary("""
     sum mean std var prod max min amax amin argmax argmin cumsum cumprod norm median clone detach
     transpose reshape view squeeze flatten repeat tile pow sqrt exp log abs square mul div astype
@@ -48,9 +48,9 @@ TAKE_ARRAYS |= vocabulary("""
     zeros_like ones_like empty_like randn_like rand_like gelu silu dropout layer_norm linear normalize
     cross_entropy nll_loss pad stop_gradient
 """)
-#: Those whose second is one too.
+#: Library functions whose first two arguments are arrays.
 TAKE_TWO_ARRAYS = vocabulary("mse_loss l1_loss kl_div cosine_similarity matmul bmm mm dot")
-#: Library functions that give something else.
+#: Library functions that do not return an array.
 NOT_ARRAYS = vocabulary("""
     device dtype finfo iinfo load compile jit vmap grad value_and_grad default_rng manual_seed
     get_world_size get_rank is_tensor no_grad script trace seed
@@ -63,21 +63,21 @@ PLAIN_TYPES = vocabulary("""
     Mapping Iterable OrderedDict Path Pattern DataFrame Series Size
 """)
 
-#: The last word of a name that usually holds an array.
+#: A name that ends in one of these words usually holds an array.
 ARRAY_WORDS = vocabulary("""
     x y z h q tensor array arr logits logit probs scores loss losses grad grads gradient weight weights
     bias param p hidden states feats activations embedding embeddings emb query attn pred preds
     prediction predictions target targets labels input inputs output outputs out mask image images img
     signal audio waveform residual latent latents tokens ids noise avg sq matrix
 """)
-#: A word in a name that usually holds something else.
+#: A name with one of these words usually holds no array.
 OTHER_WORDS = vocabulary("""
     df dataframe series repo repository path file filename folder dir url name names text string str
     line lines pattern regex dict config cfg conf options opts settings kwargs args list seen sock socket
     stream conn connection cursor session queryset expr expression template parser shape shapes sizes
     dims counter wrapper finalizer
 """)
-#: A word in a name that holds a count or a size.
+#: A name with one of these words holds a count or a size.
 SIZE_WORDS = vocabulary("""
     n num len length size dim dims ndim count steps step epoch epochs iter iters iteration iterations total
     features
@@ -86,7 +86,7 @@ SIZE_WORDS = vocabulary("""
 LOSS_WORDS = vocabulary("""
     loss losses nll elbo kl kld cost penalty criterion objective mse entropy error errors
 """)
-#: Names of what holds integers or booleans, and carries no gradient.
+#: A name with one of these words holds integers or booleans, which have no gradient.
 DISCRETE_WORDS = vocabulary("""
     mask masks label labels ids idx index indices lengths counts correct positions tokens target targets
     true gt quantized bits

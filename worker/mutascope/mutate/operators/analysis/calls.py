@@ -1,4 +1,4 @@
-"""One view of `torch.sum(x, 1)`, `x.sum(dim=1)` and the same under any alias."""
+"""Normalises calls, so that operators can treat `torch.sum(x, 1)` and `x.sum(dim=1)` alike."""
 
 from dataclasses import dataclass
 
@@ -18,18 +18,18 @@ class CallSite:
     site: Site
     #: The function's own name, whatever it was imported as.
     name: str
-    #: With its module, if it is imported or built in.
+    #: The dotted name with its module, if the function is imported or built in. Otherwise empty.
     full: str
-    #: What a method is called on.
+    #: The object that a method is called on.
     receiver: Site | None
     #: The receiver, then the positional arguments up to the first `*`.
     operands: tuple[Site, ...]
     keywords: dict[str, Site]
-    #: It has `*` or `**`, which may hold any argument.
+    #: Whether the call has `*` or `**`, which may hold any argument.
     is_open: bool
 
     def argument(self, position: int | None, *names: str) -> Site | None:
-        """A method's receiver is at position 0."""
+        """Finds an argument by position or by keyword. A method's receiver is at position 0."""
         if position is not None and position < len(self.operands):
             return self.operands[position]
         return next((self.keywords[name] for name in names if name in self.keywords), None)
@@ -48,7 +48,7 @@ class CallSite:
 
     @property
     def is_on_arrays(self) -> bool:
-        """A function of an array library, or a method of what may well be an array."""
+        """Whether it calls a function of an array library, or a method of a likely array."""
         if not self.receiver:
             return bool(self.library)
         if label(self.receiver) in ("self", "cls") or "super" in all_words(self.receiver):
@@ -60,7 +60,7 @@ class CallSite:
 
     @property
     def dialect(self) -> str:
-        """Whose spelling it takes: torch, numpy or jax. Empty if nothing tells."""
+        """The library whose API the call follows: torch, numpy or jax. Empty if that is unknown."""
         if self.library:
             return self.library
         if self.keywords.keys() & {"dim", "keepdim", "unbiased"} or self.name in _TORCH_ONLY:
@@ -123,7 +123,7 @@ def chain(site: Site) -> list[CallSite]:
 
 
 def origin(site: Site) -> Site:
-    """`mask` for `~mask.unsqueeze(1).float()`."""
+    """Strips method calls and unary operators: returns `mask` for `~mask.unsqueeze(1).float()`."""
     while True:
         call = call_at(site)
         if call and call.receiver and label(call.receiver) != "self":
@@ -142,7 +142,7 @@ def origin(site: Site) -> Site:
 
 
 def makers(site: Site) -> list[CallSite]:
-    """The calls whose results a name or an attribute of `self` is given."""
+    """Returns the calls whose results are assigned to a name or to an attribute of `self`."""
     values = (binding.value for binding in bindings(site) if binding.value)
     return [call for value in values for call in map(call_at, _branches(value)) if call]
 
@@ -154,7 +154,7 @@ def _branches(site: Site) -> list[Site]:
 
 
 def dialect_of(site: Site) -> str:
-    """The library that a value comes from, or else the file's foremost."""
+    """Returns the library that a value comes from, or else the main one that the file uses."""
     calls = chain(site) + makers(origin(site))
     for call in calls:
         if call.name in ("numpy", "astype") and "jax" not in libraries(site.tree.root):
@@ -171,7 +171,7 @@ def dialect_of(site: Site) -> str:
 
 @cached_per_site
 def _implied_libraries(root: Site) -> frozenset[str]:
-    """For a file that imports no library."""
+    """Guesses the libraries from the methods that are called, for a file that imports none."""
     calls = [call for call in map(call_at, root.walk()) if call and call.receiver]
     is_torch = any(call.name in _TORCH_ONLY or "dim" in call.keywords for call in calls)
     return frozenset(["torch"] if is_torch else [])

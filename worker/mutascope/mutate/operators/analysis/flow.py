@@ -1,4 +1,4 @@
-"""Where gradients flow, and which tensors belong to someone else."""
+"""Finds out where gradients flow, and which tensors are shared with other code."""
 
 from bisect import bisect_left
 
@@ -21,7 +21,7 @@ _PARAMETERS = vocabulary("p param params parameter parameters weight weights bia
 
 
 def stops_gradients(site: Site) -> bool:
-    """`torch.no_grad()` and its kin, as an item of `with` or as a decorator."""
+    """Whether a `with` item or a decorator turns autograd off, as `torch.no_grad()` does."""
     call = call_at(site)
     full = call.full if call else full_name(site)
     flags = [constant(each) for each in call.arguments] if call else []
@@ -52,14 +52,14 @@ def is_in_place(call: CallSite) -> bool:
 
 
 def is_raw_data(site: Site) -> bool:
-    """`p.data`, which autograd does not see."""
+    """Whether this is `p.data`, whose changes autograd does not track."""
     return (
         isinstance(site.node, cst.Attribute) and site.node.attr.value == "data" and not is_own_attribute(site)
     )
 
 
 def is_leaf(site: Site) -> bool:
-    """A trained parameter, which autograd lets nobody change in place."""
+    """Whether this looks like a trained parameter, which autograd forbids changing in place."""
     while isinstance(site.node, cst.Subscript):
         site = site.child("value")
     if is_raw_data(site):
@@ -69,7 +69,7 @@ def is_leaf(site: Site) -> bool:
 
 
 def last_binding(name: Site) -> SiteBinding | None:
-    """The latest that has surely run before a use of the name."""
+    """Returns the last binding of a name that has surely run before this use of it."""
     statement, around = statement_of(name), {outer for outer, _ in name.upwards()}
     found = bindings(name)
     for binding in reversed(found[: bisect_left(found, start(name), key=lambda each: start(each.site))]):
@@ -83,7 +83,7 @@ def last_binding(name: Site) -> SiteBinding | None:
 
 
 def is_shared(site: Site) -> bool:
-    """A caller, an object or a container holds it too. What an operation has just made is not."""
+    """Whether a caller, object or container also holds this tensor, unlike a newly computed one."""
     if isinstance(site.node, cst.Name):
         binding = last_binding(site)
         if not binding or isinstance(binding.site.node, cst.AugAssign):
@@ -95,7 +95,7 @@ def is_shared(site: Site) -> bool:
     if isinstance(site.node, cst.Subscript):
         index = (value for part in site.each("slice") for value in part.child("slice").children)
         if any(isinstance(each.node, cst.Comparison) or "mask" in words(each) for each in index):
-            return False  # a mask selects a copy
+            return False  # indexing with a mask makes a copy
     if isinstance(site.node, cst.Subscript) and isinstance(site.children[0].node, (cst.Name, cst.Call)):
         return label(site) != label(site.children[0]) or is_shared(site.children[0])
     return isinstance(site.node, (cst.Attribute, cst.Subscript))
@@ -106,7 +106,7 @@ def is_view(call: CallSite) -> bool:
 
 
 def is_read_later(name: Site) -> bool:
-    """In a later statement, and before it is given another value."""
+    """Whether a later statement reads the variable before it is reassigned."""
     statement = statement_of(name)
     if any(code(inner) == code(name) for each in targets(statement) for inner in items(each) or [each]):
         return False
@@ -126,7 +126,7 @@ def is_read_later(name: Site) -> bool:
 
 
 def is_residual(site: Site) -> bool:
-    """As in `x + f(x)`."""
+    """Whether this is a residual connection, such as `x + f(x)`."""
     if sign(site) != "+":
         return False
     one, other = sides(site)

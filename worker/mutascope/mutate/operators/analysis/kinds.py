@@ -1,4 +1,4 @@
-"""Tells arrays from their look-alikes, by imports, annotations, assignments, uses and names."""
+"""Infers whether a value is an array, from imports, annotations, assignments, uses and names."""
 
 import re
 from enum import Enum, auto
@@ -30,13 +30,13 @@ _WRITTEN_OUT = (
 
 
 def library_of(name: str) -> str:
-    """Torch, numpy or jax, for a full name in one of them or in a library built on it."""
+    """Returns "torch", "numpy" or "jax" for a dotted name in that library or its ecosystem, or else ""."""
     return array_names.LIBRARIES.get(name.partition(".")[0], "")
 
 
 @cached_per_site
 def _modules(root: Site) -> set[str]:
-    """Those that the file imports. A fragment without imports has those that it names."""
+    """Returns the top-level modules that the file imports or, if it has no imports, refers to."""
     owners = (site for site in root.walk() if type(site.node) is cst.Name and site.field == "value")
     return {name.partition(".")[0] for name in imports(root) or map(full_name, owners)}
 
@@ -48,7 +48,7 @@ def libraries(root: Site) -> frozenset[str]:
 
 @cached_per_site
 def has_tables(root: Site) -> bool:
-    """Data frames have many of the methods of arrays."""
+    """Whether the file uses data frames, which share many method names with arrays."""
     return not array_names.TABLE_LIBRARIES.isdisjoint(_modules(root))
 
 
@@ -62,7 +62,7 @@ def _is_ml(root: Site) -> bool:
 
 
 def _implies_arrays(site: Site) -> bool:
-    """Of a file that imports no array library."""
+    """Whether a call or an `@` shows array code, in a file that imports no array library."""
     root, node = site.tree.root, site.node
     if not isinstance(node, cst.Call):
         return not has_tables(root)
@@ -76,7 +76,7 @@ def _implies_arrays(site: Site) -> bool:
             or all_words(receiver) & array_names.OTHER_WORDS
         ):
             return False
-        # Sockets, streams and finalizers are detached too.
+        # Sockets, streams and finalizers have a `detach` method too.
         is_detached = name == "detach" and not node.args and _modules(root).isdisjoint(array_names.DETACHING)
         has_axis = _has(node, "axis") or (
             name in ("sum", "mean", "argmax", "cumsum")
@@ -88,7 +88,7 @@ def _implies_arrays(site: Site) -> bool:
 
 
 def in_ml_file(site: Site) -> bool:
-    """It imports an array library, or calls methods that only arrays and models have."""
+    """Whether the file imports an array library, or calls methods that only arrays and models have."""
     return _is_ml(site.tree.root)
 
 
@@ -118,14 +118,14 @@ def kind(site: Site) -> ValueKind:
 def _plain_kind(site: Site) -> ValueKind:
     memory, key = site.tree.memory, (_plain_kind, site)
     if key not in memory:
-        memory[key] = ValueKind.UNKNOWN  # for `x = f(x)`
+        memory[key] = ValueKind.UNKNOWN  # stops the recursion on `x = f(x)`
         memory[key] = _infer(site)
     found: ValueKind = memory[key]
     return found
 
 
 def is_array(site: Site) -> bool:
-    """For sure, or by its name in a file that works with arrays."""
+    """Whether the value is known to be an array, or is named like one in a file of array code."""
     found = kind(site)
     if found is not ValueKind.UNKNOWN or not in_ml_file(site) or has_tables(site.tree.root):
         return found is ValueKind.ARRAY
@@ -204,7 +204,7 @@ def _is_foreign(name: str) -> bool:
 
 
 def _is_table(site: Site) -> bool:
-    """A column of a data frame, or a view such as `loc`."""
+    """Whether this is a column of a data frame, or an indexer such as `loc`."""
     owner = site.child("value")
     is_frame = bool(words(owner) & {"df", "dataframe"}) or (
         kind(owner) is ValueKind.OTHER and has_tables(site.tree.root)

@@ -37,13 +37,13 @@ def string(site: Site) -> str | None:
 
 
 def constant(site: Site) -> str:
-    """The word True, False or None, if it is one."""
+    """Returns "True", "False" or "None" if the node is that constant, or else ""."""
     node = site.node
     return node.value if isinstance(node, cst.Name) and node.value in ("True", "False", "None") else ""
 
 
 def sign(site: Site | None) -> str:
-    """Of a binary operation or an augmented assignment."""
+    """Returns the operator of a binary operation or augmented assignment, such as "+" or "*="."""
     if site and isinstance(site.node, (cst.BinaryOperation, cst.AugAssign)):
         return _SIGNS.get(type(site.node.operator), "")
     return ""
@@ -54,14 +54,14 @@ def sides(site: Site) -> tuple[Site, Site]:
 
 
 def items(site: Site) -> list[Site]:
-    """Of a tuple or a list that is written out."""
+    """Returns the elements of a tuple or list display, or none if one of them is starred."""
     elements = site.each("elements") if isinstance(site.node, (cst.Tuple, cst.List)) else []
     is_plain = all(isinstance(element.node, cst.Element) for element in elements)
     return [element.child("value") for element in elements] if is_plain else []
 
 
 def targets(site: Site | None) -> list[Site]:
-    """What a statement assigns to."""
+    """Returns the targets of an assignment."""
     if site and isinstance(site.node, cst.Assign):
         return [target.child("target") for target in site.each("targets")]
     return site.each("target") if site and isinstance(site.node, (cst.AnnAssign, cst.AugAssign)) else []
@@ -69,7 +69,7 @@ def targets(site: Site | None) -> list[Site]:
 
 @cached_per_site
 def code(site: Site) -> str:
-    """Equal for two expressions that differ only in layout."""
+    """Returns a key that is equal for expressions that differ only in layout."""
     node = site.node
     own = node.raw_value if isinstance(node, cst.SimpleString) else getattr(node, "value", "")
     return f"{type(node).__name__}({own if isinstance(own, str) else ''}{','.join(map(code, site.children))})"
@@ -108,7 +108,7 @@ def start(site: Site) -> int:
 
 
 def is_incidental(site: Site) -> bool:
-    """Checks, messages and types, where a mutant would not stand for a wrong result."""
+    """Whether the site is in an assertion, error, message or annotation, and so affects no result."""
     for outer, _ in site.upwards():
         node = outer.node
         if isinstance(node, (cst.Assert, cst.Raise, cst.FormattedString, cst.Annotation)):

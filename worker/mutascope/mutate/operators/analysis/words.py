@@ -1,4 +1,4 @@
-"""The words in the names of a piece of code, by which operators recognise masks, scales and the like."""
+"""Splits identifiers into words, by which operators recognise masks, scales and the like."""
 
 import re
 from functools import lru_cache
@@ -11,7 +11,7 @@ from mutascope.mutate.tree import Site, cached_per_site, dotted
 
 @lru_cache(4096)
 def split(name: str) -> tuple[str, ...]:
-    """`biasCorrection_2` as bias, correction, 2."""
+    """Splits `biasCorrection_2` into "bias", "correction" and "2"."""
     return tuple(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name))
 
 
@@ -37,20 +37,20 @@ def words(site: Site) -> frozenset[str]:
 
 @cached_per_site
 def all_words(site: Site) -> frozenset[str]:
-    """Of every name in it."""
+    """Returns the words of every name within the site."""
     names = (inner.node.value for inner in site.walk() if isinstance(inner.node, cst.Name))
     return frozenset(word for name in names for word in split(name))
 
 
 def context_words(site: Site) -> frozenset[str]:
-    """Of the names of the functions and classes around it."""
+    """Returns the words in the names of the enclosing functions and classes."""
     nodes = (outer.node for outer, _ in site.upwards())
     names = (node.name.value for node in nodes if isinstance(node, (cst.FunctionDef, cst.ClassDef)))
     return frozenset(word for name in names for word in split(name))
 
 
 def base_words(site: Site) -> frozenset[str]:
-    """Of the bases of the class around it."""
+    """Returns the words in the names of the enclosing class's bases."""
     owner = enclosing(site, cst.ClassDef)
     return frozenset[str]().union(*map(all_words, owner.each("bases") if owner else ()))
 

@@ -1,4 +1,4 @@
-"""Tensors that are changed behind their owner's back."""
+"""Operators that make code modify a tensor that other code still uses."""
 
 from collections.abc import Iterator
 
@@ -28,7 +28,7 @@ from ..call_edits import add, as_method
 from ..edits import LOOSE, flip, keep, replace, span, text
 from .decorator import CALLS, ml_operator
 
-#: Each has a twin that ends in `_`, and keeps the shape and the type.
+#: Methods that keep the shape and dtype, and have an in-place variant ending in `_`.
 _WITH_TWINS = vocabulary("""
     add sub mul div pow neg abs exp log log1p sqrt rsqrt square reciprocal clamp clamp_min clamp_max clip
     sigmoid tanh relu masked_fill masked_scatter scatter scatter_add index_add index_fill index_copy lerp
@@ -73,10 +73,10 @@ def _is_copy(call: CallSite, subject: Site) -> bool:
         return False
     if call.name == "deepcopy":
         return call.full == "copy.deepcopy" and not words(subject) & _SETTINGS_WORDS
-    if call.name == "clone":  # Flax modules have a `clone` of another kind
+    if call.name == "clone":  # a Flax module's `clone` copies no array
         return call.is_on_arrays and (is_array(subject) or libraries(call.site.tree.root) != {"jax"})
     if call.name == "array":
-        # Of anything but a NumPy array it is a conversion.
+        # `np.array(x)` is a plain copy only if `x` is already a NumPy array.
         notes = (note for each in bindings(subject) for note in each.site.each("annotation"))
         return call.full == "numpy.array" and any("ndarray" in all_words(note) for note in notes)
     # JAX arrays cannot be changed, so their copies do not matter.
@@ -86,7 +86,7 @@ def _is_copy(call: CallSite, subject: Site) -> bool:
 
 
 def _is_used_up(site: Site) -> bool:
-    """The next operation makes a new tensor in any case."""
+    """Whether the next operation makes a new tensor anyway, so that the copy has no effect."""
     while (user := consumer(site)) and user.subject is site and is_view(user):
         site = user.site
     if user and user.is_on_arrays and not is_in_place(user):
@@ -114,7 +114,7 @@ def _make_in_place(site: Site) -> Iterator[Edit]:
     if not call or not call.operands or stands_alone(site) or call.keywords.keys() & {"out", "dtype"}:
         return
     subject = call.operands[0]
-    # Sets and patterns have an `add` and a `sub`, but not like this.
+    # Sets have `add` and regular expressions have `sub`, so these two must have exactly two operands.
     is_telling = call.library != "numpy" and (call.name not in ("add", "sub") or len(call.operands) == 2)
     if not (is_array(subject) or (is_telling and may_be_array(subject))) or not _would_show(subject):
         return
@@ -131,19 +131,19 @@ def _make_in_place(site: Site) -> Iterator[Edit]:
 
 
 def _would_show(value: Site) -> bool:
-    """Someone else sees the change, and autograd does not forbid it."""
+    """Whether other code would see an in-place change of the value, and autograd would allow it."""
     if not label(value) or words(value) & array_names.DISCRETE_WORDS - {"target", "targets"}:
         return False
     if is_leaf(value) and dialect_of(value) == "torch" and not is_without_gradients(value):
         return False
     statement = statement_of(value)
-    if not isinstance(value.node, cst.Name):  # an attribute that is replaced by the result hardly shows it
+    if not isinstance(value.node, cst.Name):  # the change is invisible if the result replaces the attribute
         return is_shared(value) and code(value) not in map(code, targets(statement))
     return is_shared(value) or (last_binding(value) is not None and is_read_later(value))
 
 
 def _overwrite(site: Site) -> Iterator[Edit]:
-    """An operation that is all of an assignment or a `return` puts its result in its left side."""
+    """Makes an operation in-place, if it is the whole value of an assignment or a `return`."""
     left, right = sides(site)
     if site.field != "value" or sign(site) not in _METHODS or not isinstance(left.node, cst.Name):
         return
@@ -154,6 +154,6 @@ def _overwrite(site: Site) -> Iterator[Edit]:
     named = targets(site.parent)
     if list(map(code, named)) == [code(left)] and not is_bracketed(site):
         yield Edit((span(named[0])[1], span(right)[0]), f" {sign(site)}= ")
-    # With another tensor, the result may be larger than the left side.
+    # With a tensor on the right, broadcasting could make the result larger than the left side.
     elif dialect_of(left) == "torch" and (kind(right) is ValueKind.NUMBER or is_residual(site)):
         yield replace(site, f"{text(left)}.{_METHODS[sign(site)]}({text(right, LOOSE)})")

@@ -23,14 +23,14 @@ def ml_operator(
     *examples: tuple[str, str],
     anywhere: bool = False,
 ) -> Callable[[Generator], Generator]:
-    """It sees only files that work with arrays, unless its pattern is unmistakable `anywhere`."""
+    """Declares an ML operator. It applies only to files with array code, unless `anywhere` is set."""
 
     def register(find: Generator) -> Generator:
         @functools.wraps(find)
         def edits(site: Site) -> Iterator[Edit]:
             try:
                 found = list(find(site)) if anywhere or in_ml_file(site) else []
-            except RecursionError:  # a very long chain of assignments must not cost the file its mutants
+            except RecursionError:  # a very long chain of assignments; the other operators still apply
                 found = []
             return iter(() if not found or is_incidental(site) or _would_rescope(site, found) else found)
 
@@ -40,7 +40,7 @@ def ml_operator(
 
 
 def _would_rescope(site: Site, edits: list[Edit]) -> bool:
-    """Losing a `yield` or a `:=` changes a function even where the line never runs."""
+    """Whether an edit loses a `yield` or `:=`, which changes the function even if the line never runs."""
     source = site.tree.source.text
     return any(
         source.count(word, *edit.span) != edit.replacement.count(word)

@@ -1,4 +1,4 @@
-"""Gradients that flow where they should not, or stop where they should flow."""
+"""Operators that let gradients flow where they should not, or stop them where they should flow."""
 
 from collections.abc import Iterator
 
@@ -57,9 +57,9 @@ def _drop_detach(site: Site) -> Iterator[Edit]:
         site.parent_node, (cst.Comparison, cst.ComparisonTarget)
     ):
         return
-    if "optimizer" in base_words(site):  # its steps record no gradients
+    if "optimizer" in base_words(site):  # an optimizer's step records no gradients
         return
-    # The maximum that steadies a softmax cancels out, and so does its gradient.
+    # Subtracting the maximum for a stable softmax cancels out, so its gradient makes no difference.
     if call.subject and sign(site.parent) == "-" and "max" in all_words(call.subject):
         return
     if any(map(is_raw_data, (origin(site), *targets(site.parent)))):
@@ -94,10 +94,10 @@ def _insert_detach(site: Site) -> Iterator[Edit]:
     paths = _paths(site)
     if not paths or not _is_differentiated(site):
         return
-    # One for each statement: at the outermost place where two paths meet.
+    # Make one mutant for each statement, at the outermost operation that joins two gradient paths.
     if next(filter(_paths, statement_of(site).walk())) is not site:
         return
-    # A parameter may be the only source of gradients.
+    # Avoid detaching a parameter, which may be the only source of gradients.
     cut = min((each for each in reversed(paths) if is_array(each)), key=lambda each: is_leaf(origin(each)))
     dialect = dialect_of(cut)
     if dialect == "torch":
@@ -108,7 +108,7 @@ def _insert_detach(site: Site) -> Iterator[Edit]:
 
 @cached_per_site
 def _paths(site: Site) -> tuple[Site, ...]:
-    """Two operands that both carry gradients, so that cutting one does not make `backward` fail."""
+    """Returns both operands if both carry gradients, so that `backward` still works with one detached."""
     operands: tuple[Site, ...] = ()
     if sign(site) in ("+", "-", "*", "/", "@") and isinstance(site.node, cst.BinaryOperation):
         operands = sides(site)

@@ -20,12 +20,12 @@ from ..call_edits import default_of, drop, is_optional
 from ..edits import keep
 from .decorator import CALLS, ml_operator
 
-#: A callee that takes one of these nearly always has a default for it.
+#: Keywords that nearly always have a default.
 _OPTIONAL = vocabulary("""
     eps epsilon dtype bias use_bias dropout dropout_p momentum reduction weight_decay padding stride dilation
     groups temperature keepdim keepdims affine label_smoothing padding_mode align_corners betas nesterov
 """)
-#: The array libraries require these.
+#: Keywords that the array libraries require.
 _REQUIRED = vocabulary("""
     input x a tensor other src index size shape in_features out_features in_channels out_channels features
     kernel_size num_features normalized_shape num_embeddings embedding_dim embed_dim num_heads num_groups
@@ -33,7 +33,7 @@ _REQUIRED = vocabulary("""
     scale logits probs fill_value output_size input_size hidden_size d_model nhead axis_name init_value
     end_value transition_steps decay_rate decay_steps decay steps n_fft qkv_features min max
 """)
-#: Without these the values stay the same, or other operators see to them.
+#: Keywords that do not change the values, or that other operators mutate.
 _LEFT_ALONE = vocabulary("""
     device name out inplace non_blocking pin_memory num_workers verbose memory_format precision foreach
     fused generator training train deterministic use_running_average drop_last stacklevel approximate
@@ -44,7 +44,7 @@ _CONTAINERS = vocabulary(
 
 
 def is_forwarded_to(call: CallSite) -> bool:
-    """It computes something, unlike a container or the standard library."""
+    """Whether the callee computes something, unlike a container or the standard library."""
     if call.full == "functools.partial":
         return True
     is_plain = call.full.partition(".")[0] in {"builtins", *array_names.FOREIGN} or call.name in _CONTAINERS
@@ -59,9 +59,9 @@ def can_drop(call: CallSite, keyword: str, value: Site) -> bool:
         is_alone = len(call.operands) + len(call.keywords) <= 1 + bool(call.receiver) and not call.is_open
         is_only = is_alone and call.name in ("to", "astype", "type", "finfo", "iinfo")
         return keyword not in _REQUIRED and not needs_axis and not is_only
-    if call.name.endswith("State"):  # a record, all of whose fields are needed
+    if call.name.endswith("State"):  # a state record needs all of its fields
         return False
-    # What is optional here is taken to be optional there, unless the callee is handed everything by name.
+    # Assume that our optional parameter is optional for the callee too, unless the call has only keywords.
     is_all_named = (
         len(call.operands) == bool(call.receiver) and "__init__" not in call.name and not call.is_open
     )
@@ -96,7 +96,7 @@ def _drop_keyword(site: Site) -> Iterator[Edit]:
         if not is_left and _is_forwarded(keyword, value) and can_drop(call, keyword, value):
             yield drop(value, keyword)
     stars = [(getattr(each.node, "star", ""), each.child("value")) for each in site.each("args")]
-    # A pure wrapper's `**` may hold required arguments.
+    # Require a positional argument, since the `**` of a pure wrapper may hold required arguments.
     if len(stars) > 1 and stars[0][0] == "" and stars[-1][0] == "**" and "*" not in dict(stars):
         is_own = any(each.site.field == "star_kwarg" for each in bindings(stars[-1][1]))
         if is_own and len(call.operands) > bool(call.receiver):
@@ -114,7 +114,7 @@ def _is_forwarded(keyword: str, value: Site) -> bool:
     return label(value).lstrip("_") == keyword or (is_own_attribute(value) and default_of(value) is not None)
 
 
-#: Classes and functions that give back the shape that they take.
+#: Classes and functions whose output has the shape of their input.
 _KEEPS_SHAPE = re.compile(
     r"(\w*norm([123]d)?|normalize|\w*dropout([123]d)?|drop_?path|stochastic_?depth|layer_?scale|"
     r"\w*relu6?|[gsc]?elu|silu|swish|mish|softplus|hardswish|hardtanh)",

@@ -1,4 +1,4 @@
-"""Losses that are normalised wrongly, or given the wrong input."""
+"""Operators that normalise a loss wrongly, or pass it probabilities instead of logits."""
 
 import re
 from collections.abc import Iterator
@@ -98,7 +98,7 @@ def _add_softmax(site: Site) -> Iterator[Edit]:
             if _is_head(value) or dotted(value.node) == "logits":
                 yield from _squash(value, "softmax", dialect_of(value))
         return
-    # A loss may be an object that was built earlier.
+    # The callee may be a loss object that was built earlier, such as `nn.CrossEntropyLoss()`.
     made = [
         each for each in (*makers(site.child("func")), call_at(site.child("func"))) if each and each.library
     ]
@@ -118,7 +118,7 @@ def _add_softmax(site: Site) -> Iterator[Edit]:
 
 
 def _is_head(site: Site) -> bool:
-    """A model's last layer, as in `return self.classifier(x)`."""
+    """Whether this calls a model's last layer, as in `return self.classifier(x)`."""
     func = site.each("func")
     is_named = func and is_own_attribute(func[0]) and _HEADS.intersection(split(label(func[0]))[-1:])
     return bool(is_named) and function_name(site) in ("forward", "__call__")

@@ -1,4 +1,4 @@
-"""Padding and future positions that are no longer hidden."""
+"""Operators that drop the masking of padding or of future positions."""
 
 import re
 from collections.abc import Iterator
@@ -101,7 +101,8 @@ def _unmask(call: CallSite) -> Iterator[Edit]:
         return
     for keyword, value in call.keywords.items():
         is_own = keyword not in ("where", "ignore_index", "padding_idx") or call.is_on_arrays
-        if kind(value) is ValueKind.NUMBER and _is_mask_name(keyword):  # a switch, such as `random_mask`
+        # a boolean option, such as `random_mask`
+        if kind(value) is ValueKind.NUMBER and _is_mask_name(keyword):
             continue
         hides = is_own and (_is_mask_name(keyword) or keyword in _MASKING_KEYWORDS)
         if hides and constant(value) not in ("None", "False") and can_drop(call, keyword, value):
@@ -114,7 +115,7 @@ def _unmask(call: CallSite) -> Iterator[Edit]:
 
 
 def _is_checked(mask: Site) -> bool:
-    """It is passed only where it is not None, so the callee may need it."""
+    """Whether an enclosing condition tests the mask, which suggests that the callee cannot take None."""
     tests = (
         outer.child("test") for outer, _ in mask.upwards() if isinstance(outer.node, (cst.If, cst.IfExp))
     )

@@ -28,13 +28,13 @@ _FLOORS = vocabulary("clamp clamp_ clamp_min clamp_min_ clip clip_ maximum max _
 def is_epsilon(site: Site) -> bool:
     if (value := number(site)) is not None:
         return 0 < value <= 1e-4
-    # Samplers call their noise `eps`.
+    # Sampling code often calls its noise `eps`.
     is_noise = any(re.search("rand|normal|sample|model|net", call.name) for call in makers(site))
     return bool(words(site) & _NAMES) and not is_noise and kind(site) is not ValueKind.OTHER
 
 
 def _guarded(site: Site) -> tuple[Site, Site] | None:
-    """The value and the epsilon of `v + eps` or `v.add(eps)`."""
+    """Returns the value and the epsilon of `v + eps` or `v.add(eps)`."""
     if sign(site) == "+":
         pair = sides(site)
     elif (call := array_call(site, "add", "add_", "_foreach_add", "_foreach_add_")) and len(
@@ -64,7 +64,7 @@ def _drop_epsilon(site: Site) -> Iterator[Edit]:
     call = call_at(site)
     if sign(site) == "+=" and is_epsilon(site.child("value")):
         yield skip(site)
-    elif isinstance(site.parent_node, (cst.Comparison, cst.ComparisonTarget)):  # a tolerance
+    elif isinstance(site.parent_node, (cst.Comparison, cst.ComparisonTarget)):  # here it is a tolerance
         return
     elif found := _guarded(site):
         yield from bypass(call) if call and stands_alone(site) else [keep(site, found[0])]
@@ -121,7 +121,7 @@ def _outwards(site: Site, inner: Site, value: Site, epsilon: Site) -> Iterator[E
 
 
 def _inwards(site: Site, value: Site, epsilon: Site) -> Iterator[Edit]:
-    """The root may be scaled first, as in Adam's `v.sqrt() / correction + eps`."""
+    """Moves the epsilon under the root, which may be scaled, as in Adam's `v.sqrt() / correction + eps`."""
     root = value
     while not (inner := _under_root(root)):
         call = called(root, "div", "div_", "mul", "mul_")
@@ -136,7 +136,7 @@ def _inwards(site: Site, value: Site, epsilon: Site) -> Iterator[Edit]:
 
 
 def _with(site: Site, edit: Edit) -> str:
-    """Its text after an edit within it."""
+    """Returns the site's code after an edit within it."""
     (low, high), source = site.tree.span(site.node), site.tree.source.text
     return source[low : edit.span[0]] + edit.replacement + source[edit.span[1] : high]
 
@@ -159,7 +159,7 @@ def _is_wide(site: Site) -> bool:
 
 
 def is_discrete(site: Site) -> bool:
-    """It holds integers or booleans, or was made in a type of the author's choice."""
+    """Whether the value holds integers or booleans, or was just created with a chosen dtype."""
     inner = origin(site)
     if isinstance(inner.node, cst.Comparison) or sign(inner) in ("&", "|", "^", "//", "%"):
         return True
@@ -199,9 +199,9 @@ def _drop_upcast(site: Site) -> Iterator[Edit]:
     is_factor = sign(site.parent) == "@" or (
         user and user.name in ("matmul", "mm", "bmm", "linear", "einsum")
     )
-    if is_factor and call.dialect == "torch":  # it refuses factors of two types
+    if is_factor and call.dialect == "torch":  # torch refuses to multiply matrices of different dtypes
         return
-    # The wider of two operands decides, and a parameter is cast only to match its input.
+    # Skip casts that only make dtypes match: beside a newly made tensor, or of a parameter.
     partners = sides(site.parent) if site.parent and sign(site.parent) else ()
     if any(made.name in ("eye", "ones", "zeros") for each in partners for made in chain(each)):
         return

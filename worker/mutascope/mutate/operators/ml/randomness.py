@@ -1,4 +1,4 @@
-"""Random numbers that ignore their seed, or repeat."""
+"""Operators that make random numbers ignore their seed, or repeat."""
 
 import re
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ def _drop_generator(site: Site) -> Iterator[Edit]:
     if not (call := call_at(site)):
         return
     if generator := call.keywords.get("generator"):
-        # To a model's own code, a generator may be a network.
+        # In a model's own code, `generator` may be a network, as in a GAN.
         is_random = (
             call.library or call.name.endswith("_") or re.search("rand|sampl|noise|step", call.name.lower())
         )

@@ -30,7 +30,7 @@ _ATTENTIONS = ("scaled_dot_product_attention", "flex_attention", "dot_product_at
 
 
 def factors(site: Site) -> Iterator[tuple[Site, Site]]:
-    """Each way to read a product or a quotient as a value and its factor."""
+    """Yields each way to read a product or quotient as a value and its factor."""
     if sign(site) in _INVERSES:
         yield sides(site)
         if sign(site) == "*":
@@ -49,7 +49,7 @@ def without_factor(site: Site, value: Site) -> Iterator[Edit]:
 
 
 def _is_root_of_size(site: Site) -> bool:
-    """As in `sqrt(d)`, `d ** -0.5` and `1 / sqrt(d)`."""
+    """Whether this is the root of a size, as in `sqrt(d)`, `d ** -0.5` and `1 / sqrt(d)`."""
     if sign(site) == "/" and number(sides(site)[0]) == 1:
         return _is_root_of_size(sides(site)[1])
     if sign(site) == "**":
@@ -74,9 +74,10 @@ def _is_scale(site: Site) -> bool:
 
 
 def _scaled(site: Site) -> Site | None:
-    """The value that a scale is applied to. Sizes that are multiplied up are not."""
+    """Returns the value that is multiplied or divided by a scale, unless it is a size or an index."""
     for value, factor in factors(site):
-        if number(value) == 1 and sign(site.parent) == "*":  # it is the factor of that product
+        # `1 / scale` is mutated as part of the enclosing product
+        if number(value) == 1 and sign(site.parent) == "*":
             continue
         is_size = (words(value) & array_names.SIZE_WORDS and not is_array(value)) or kind(
             value
@@ -129,7 +130,7 @@ def _drop_scale(site: Site) -> Iterator[Edit]:
 
 
 def _attention_scores(site: Site) -> Site | None:
-    """The queries or the scores, where this scales them."""
+    """Returns the attention queries or scores, if this operation scales them."""
     for value, factor in factors(site):
         if not _is_scale(factor) or "factor" in words(factor):
             continue
@@ -168,7 +169,7 @@ def _drop_attention_scale(site: Site) -> Iterator[Edit]:
 
 
 _DECAY = re.compile(r"(\w*_)?(decay|momentum|rho|ema|tau|polyak|smoothing|b[123]|beta_?\d|betas)(_\w+)?")
-#: These name a decay only where the code has the shape of an average.
+#: These names mean a decay only in code that looks like a moving average.
 _MAYBE_DECAY = re.compile(r"(\w*_)?(beta|alpha|gamma|mu|m|r|d|rate|factor)(_\w+)?")
 _STEP_WORDS = vocabulary("step steps count t n iter iteration updates")
 _CORRECTION = re.compile(r"bias_?corr(?!ected)\w*|debias\w*|bc\d?", re.IGNORECASE)
@@ -180,7 +181,7 @@ def _is_decay(site: Site) -> bool:
 
 
 def _complemented(site: Site) -> Site | None:
-    """`d` for `1 - d`."""
+    """Returns `d` for `1 - d`."""
     return sides(site)[1] if sign(site) == "-" and number(sides(site)[0]) == 1 else None
 
 
@@ -223,7 +224,7 @@ def _swap_decay(site: Site) -> Iterator[Edit]:
 
 
 def _in_one_product(one: Site, other: Site) -> bool:
-    """There the order makes no difference."""
+    """Whether both are factors of the same product, so that swapping them changes nothing."""
 
     def top(site: Site) -> Site:
         return top(site.parent) if site.parent and sign(site.parent) == "*" else site
@@ -239,7 +240,7 @@ def _power(site: Site) -> tuple[Site, Site] | None:
 
 
 def _step_of(site: Site) -> Site | None:
-    """`t` for `1 - beta ** t`."""
+    """Returns `t` for `1 - beta ** t`."""
     term = _complemented(site)
     if not term or not (power := _power(term)) or number(power[1]) is not None:
         return None
@@ -272,7 +273,7 @@ def _bias_correction(site: Site) -> Iterator[Edit]:
         for value, factor in factors(site):
             root = called(factor, "sqrt")
             named = root.subject if root and root.subject else factor
-            # Where the formula is in sight, it has been mutated there.
+            # If the correction's formula is in this file, it is mutated there instead.
             is_in_sight = any(
                 _step_of(inner) for each in bindings(named) if each.value for inner in each.value.walk()
             )

@@ -36,7 +36,7 @@ def is_named(pattern: re.Pattern[str], site: Site) -> bool:
 
 
 def _is_window(site: Site) -> bool:
-    """By its name, or because it is a plain size beside a stride."""
+    """Whether this is a window size: it is named so, or is a plain `size` beside a stride."""
     if label(site) not in ("size", "length", "width"):
         return is_named(WINDOW, site)
     statement = statement_of(site)
@@ -58,7 +58,7 @@ def _subtracts_window(site: Site) -> bool:
 
 
 def cuts_data(site: Site) -> bool:
-    """Outside array code, only where a window and a stride are named together."""
+    """Whether the site is in array code, or in code that names `drop_last` or a window and a stride."""
     if in_ml_file(site):
         return True
     region = enclosing(site, cst.FunctionDef) or site.tree.root
@@ -93,7 +93,7 @@ def _boundaries(site: Site) -> Iterator[Edit]:
     if sign(site) in ("+", "-"):
         left, right = sides(site)
         if site.parent and sign(site.parent) == "//" and integer(sides(site.parent)[1]) == 2:
-            return  # it centres something
+            return  # halving a window centres it, and is no boundary
         is_reach = sign(site) == "-" and _is_window(left) and sign(site.parent) in ("-", "-=")
         if integer(right) == 1 and (is_reach or (sign(site) == "+" and _subtracts_window(left))):
             yield keep(site, left)
@@ -206,7 +206,7 @@ def _shift_labels(site: Site) -> Iterator[Edit]:
         return
     lower, upper = (next(iter(site.each(field)), None) for field in ("lower", "upper"))
     first, last = integer(lower) if lower else 0, integer(upper) if upper else 0
-    # Each keeps the length, since another would only crash.
+    # Each edit keeps the slice's length, since another length would only crash.
     if first == 1 and not upper:
         yield replace(site, ":-1")
     elif first == 0 and last == -1:

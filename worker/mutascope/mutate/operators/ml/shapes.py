@@ -24,7 +24,7 @@ _REDUCTIONS = vocabulary("""
     sum mean prod amax amin max min argmax argmin std var logsumexp any all median nansum nanmean nanstd
     nanvar nanmax nanmin nanmedian count_nonzero std_mean var_mean average ptp
 """)
-#: Where the axis stands among the positional arguments.
+#: The position of the axis among each function's positional arguments.
 _POSITIONS: dict[str, int | None] = {
     **dict.fromkeys(SOFTMAXES | _REDUCTIONS, 1),
     **dict.fromkeys(vocabulary("cumsum cumprod cummax cummin logcumsumexp sort argsort standardize"), 1),
@@ -74,7 +74,7 @@ def _change_axis(site: Site) -> Iterator[Edit]:
         values = [value for value in map(integer, listed) if value is not None]
         if len(values) == len(listed):
             step = -1 if min(values) < 0 else 1
-            # Below the highest axis, any is sure to exist.
+            # Prefer an unused axis below the highest listed one, since it is sure to exist.
             free = [each for each in range(min(step, 0), max(values, key=abs), step) if each not in values]
             yield _renumber(listed[0], free[-1] if free else max(values, key=abs) + step)
     elif not constant(axis) and label(axis) and not words(axis) & {"dims", "axes"}:
@@ -89,7 +89,7 @@ def _renumber(axis: Site, value: int) -> Edit:
 
 
 def _is_flat(site: Site) -> bool:
-    """It has one axis, so there is no other."""
+    """Whether the value was just flattened, and so has no other axis."""
     call = called(site, "flatten", "ravel", "view", "reshape")
     return (
         call is not None
@@ -121,14 +121,14 @@ def _drop_keepdim(site: Site) -> Iterator[Edit]:
         flag = call.argument(call.operands.index(axis) + (2 if call.name.startswith(("std", "var")) else 1))
     if not flag or constant(flag) != "True" or "out" in call.keywords:
         return
-    # Broadcasting puts leading axes back.
+    # Dropping a leading axis changes nothing in arithmetic, since broadcasting restores it.
     is_leading = integer(axis) == 0 if axis else len(call.operands) == 1
     if not (is_leading and sign(site.parent)) and not _needs_its_rank(site):
         yield flip(flag)
 
 
 def _needs_its_rank(site: Site) -> bool:
-    """It goes into a layer, is expanded or is joined to others, and none of them broadcasts."""
+    """Whether the result goes into a layer, `expand` or a concatenation, where a lost axis would crash."""
     named = [each for each in targets(site.parent) if isinstance(each.node, cst.Name)]
     uses = [
         site,
@@ -175,7 +175,7 @@ def _transpose_axes(site: Site) -> Iterator[Edit]:
 
 
 def _factors(site: Site) -> tuple[Site, ...]:
-    """Of the matrix product that it is in."""
+    """Returns the factors of the matrix product that the site is in."""
     if site.parent and sign(site.parent) == "@":
         return sides(site.parent)
     product = consumer(site)
@@ -183,7 +183,7 @@ def _factors(site: Site) -> tuple[Site, ...]:
 
 
 def _meets_itself(matrix: Site, transposed: Site) -> bool:
-    """As in `a @ a.T` and `u @ v.T`, which are written for matrices that are not square."""
+    """Whether this is `a @ a.T` or `u @ v.T`, whose matrices are rarely square, so an edit would crash."""
     others = [each for each in _factors(transposed) if each is not transposed]
     return any(code(each) == code(matrix) or {label(each), label(matrix)} == {"u", "v"} for each in others)
 
@@ -235,7 +235,7 @@ def _swap_repeat(site: Site) -> Iterator[Edit]:
         return
     dialect = call.dialect
     if call.receiver and call.name == "repeat" and not call.keywords:
-        # NumPy's method takes a count and an axis, so a longer list is torch's.
+        # NumPy's `repeat` method takes only a count and an axis, so more arguments mean torch.
         dialect = "torch" if len(call.operands) > (3 if dialect else 2) else dialect
     if call.name == "tile" or (call.name == "repeat" and dialect == "torch"):
         yield from _interleaved(call, subject, dialect)
@@ -252,7 +252,7 @@ def _is_count(site: Site) -> bool:
 
 
 def _has_new_axis(site: Site) -> bool:
-    """Along an axis of size 1, both ways give the same."""
+    """Whether an axis of size 1 was just added, along which tiling and interleaving are the same."""
     if isinstance(site.node, cst.Name) and (binding := last_binding(site)) and binding.value:
         return _has_new_axis(binding.value)
     if isinstance(site.node, cst.Subscript):

@@ -1,4 +1,4 @@
-"""State that should move on and does not."""
+"""Operators that skip the update of a counter, a running statistic or other state."""
 
 from collections.abc import Iterator
 
@@ -21,7 +21,7 @@ _SETUP = vocabulary("init setup reset load setstate build clear set register con
 _ACCUMULATING = vocabulary("add_ sub_ mul_ lerp_ addcmul_ addcdiv_ copy_ index_add_ scatter_add_")
 _STATE_WORDS = vocabulary("running ema avg average momentum moment buf buffer shadow state cache step count")
 _STEPPED = vocabulary("optimizer optim opt scheduler sched scaler ema averager swa")
-#: For each of optax's updates, the place and the keyword of the old value.
+#: The position and the keyword of the old value in each of optax's update functions.
 _OLD_VALUES = {
     "apply_updates": (0, "params"), "incremental_update": (1, "old_tensors"), "safe_increment": (0, "count"),
     "safe_int32_increment": (0, "count"), "periodic_update": (1, "old_tensors"),
@@ -59,7 +59,7 @@ def _skip_state_update(site: Site) -> Iterator[Edit]:
 
 
 def _is_state(site: Site) -> bool:
-    """It outlives the call: an attribute of `self`, or an entry of an optimizer's state."""
+    """Whether this outlives the call, as an attribute of `self` or an optimizer's state does."""
     while isinstance(site.node, (cst.Attribute, cst.Subscript)):
         owner = site.child("value")
         is_variable = label(site) == "value" and any(call.name == "variable" for call in makers(owner))
@@ -79,7 +79,7 @@ def _moves_on(statement: Site, target: Site) -> bool:
         return False
     if isinstance(statement.node, cst.AugAssign) or any(occurrences(value, target)):
         return not isinstance(value.node, (cst.BooleanOperation, cst.IfExp))
-    # It is remembered for the next call. Without a first value, skipping it could only crash.
+    # The value is kept for the next call. Skipping that would only crash, unless `__init__` sets it too.
     is_remembered = words(target) & (_STATE_WORDS | {"prev", "previous", "last", "old", "hidden"})
     has_first = any(function_name(each.site) == "__init__" and each.value for each in bindings(target))
     return (

@@ -1,4 +1,4 @@
-"""Two tensors of one shape, each in the other's place."""
+"""Operators that swap two tensors of the same shape, such as keys and values."""
 
 import itertools
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ _PAIRS = {
         widths/heights 1/2 p/q m/v
     """)
 }
-#: The order makes no difference to these, or the two differ in shape or type.
+#: Functions that are symmetric, or whose arguments differ in shape or dtype.
 _UNORDERED = vocabulary("""
     add mul multiply maximum minimum max min dot vdot equal allclose isclose mse_loss l1_loss smooth_l1_loss
     huber_loss l2_loss squared_error cosine_similarity pairwise_distance dist broadcast_tensors logaddexp
@@ -87,11 +87,12 @@ def _cuts_evenly(call: CallSite) -> bool:
     is_size = size is not None and (
         kind(size) is ValueKind.NUMBER or bool(words(size) & array_names.SIZE_WORDS)
     )
-    return is_size or "dim" in call.keywords or kind(call.receiver) is ValueKind.ARRAY  # and not a string
+    # rules out `str.split`
+    return is_size or "dim" in call.keywords or kind(call.receiver) is ValueKind.ARRAY
 
 
 def _core(site: Site) -> Site:
-    """`k` for `k.transpose(-2, -1)` and `k.T`."""
+    """Strips transposes and casts: returns `k` for `k.transpose(-2, -1)` and `k.T`."""
     if isinstance(site.node, cst.Attribute) and site.node.attr.value in ("T", "mT"):
         return site.child("value")
     call = called(site, "transpose", "swapaxes", "t", "detach", "float", "contiguous", "log", "log_softmax")
@@ -99,7 +100,7 @@ def _core(site: Site) -> Site:
 
 
 def _swap_factors(factors: tuple[Site, ...]) -> Iterator[Edit]:
-    """They have one shape only if one of them is transposed here."""
+    """Swaps the factors of a matrix product if one is transposed, which suggests equal shapes."""
     cores = [_core(each) for each in factors]
     return _swap_pair(cores if cores != list(factors) else [])
 

@@ -102,7 +102,7 @@ def _role(call: CallSite) -> str:
 
 
 def _run_to(site: Site, is_wanted: Callable[[CallSite], bool]) -> list[Site]:
-    """The statements from the one that holds a site to the next in its block that holds such a call."""
+    """Returns the statements from the site's own to the next one in its block that has a wanted call."""
     for outer, _ in site.upwards():
         if isinstance(outer.node, (cst.FunctionDef, cst.ClassDef, cst.Lambda)) or not outer.parent:
             break
@@ -119,14 +119,14 @@ def _run_to(site: Site, is_wanted: Callable[[CallSite], bool]) -> list[Site]:
 
 
 def _needs(statement: Site, earlier: list[Site]) -> bool:
-    """It reads a name that those bind, as `scheduler.step(loss)` may."""
+    """Whether a statement reads a name that the earlier ones bind, as `scheduler.step(loss)` may."""
     inside = {inner for each in earlier for inner in each.walk()}
     names = (inner for inner in statement.walk() if isinstance(inner.node, cst.Name) and is_reference(inner))
     return any(binding.site in inside for name in names for binding in bindings(name))
 
 
 def _rotate(run: list[Site], cut: int) -> Edit:
-    """The statements from `cut` on change places with those before them. A line keeps its comment."""
+    """Moves the statements from `cut` on before the others. Each line keeps its comment."""
     source = run[0].tree.source
 
     def extent(statement: Site) -> tuple[int, int]:
@@ -163,7 +163,7 @@ def _drop_all_reduce(site: Site) -> Iterator[Edit]:
     values = [each for each in call.arguments if string(each) is None]
     if stands_alone(site):
         yield skip(site)
-    # The in-place ones return a handle to wait on, and `psum(1, ...)` counts the devices.
+    # Skip in-place collectives, which return a handle, and `psum(1, ...)`, which counts the devices.
     elif values and number(values[0]) is None and "async_op" not in call.keywords:
         is_functional = not call.full.startswith("torch.") or re.search(r"functional|\.nn\.", call.full)
         if is_functional and not call.is_open:
@@ -185,7 +185,7 @@ def _drop_set_epoch(site: Site) -> Iterator[Edit]:
 
 
 _FLAGS = vocabulary("training train is_training is_train")
-#: Flax says it the other way round.
+#: Flax's flags, which are true in evaluation instead of in training.
 _INVERSE_FLAGS = vocabulary("deterministic use_running_average inference")
 _MODE_WORDS = vocabulary("""
     call apply dropout drop bernoulli noise rand randn random running norm momentum augment loss logits x
@@ -219,7 +219,7 @@ def _drop_training_guard(site: Site) -> Iterator[Edit]:
         all_words(test) & {"cache", "cached", "checkpoint", "checkpointing"}
         for test in statement.each("test")
     ):
-        return  # it only saves time or memory
+        return  # caching and checkpointing do not change the results
     value = name in _FLAGS
     while site.parent and level(site.parent) == NOT:
         site, value = site.parent, not value
@@ -233,7 +233,7 @@ def _drop_training_guard(site: Site) -> Iterator[Edit]:
 
 
 def _is_in_model(site: Site) -> bool:
-    """Elsewhere, such a flag picks a data set or what to export."""
+    """Whether the flag is in model code. Elsewhere, `train` may just choose a data set."""
     region = enclosing(site, cst.FunctionDef) or statement_of(site)
     return bool(all_words(region) & _MODE_WORDS) or function_name(site) == "forward"
 
@@ -263,7 +263,7 @@ def _drop_eval(site: Site) -> Iterator[Edit]:
     if not call or not call.receiver or not may_be_array(call.receiver):
         return
     is_eval = [constant(each) for each in call.arguments] == ([] if call.name == "eval" else ["False"])
-    # Elsewhere, an `eval` whose result is used evaluates an expression.
+    # Unless the receiver looks like a model, an `eval` whose result is used evaluates an expression.
     is_model = all_words(call.receiver) & _MODELS or (
         "torch" in libraries(site.tree.root) and (stands_alone(site) or call_at(call.receiver))
     )
@@ -291,7 +291,7 @@ def _drop_no_grad(site: Site) -> Iterator[Edit]:
         return
     if any(map(_fails_with_gradients, owner.child("body").walk())):
         return
-    # An optimizer changes parameters in place, which would crash, or only gradients, which have no graph.
+    # Without `no_grad`, an optimizer's step would crash or be unchanged, unless it writes to `.data`.
     if "optimizer" in base_words(site) and not any(map(is_raw_data, owner.walk())):
         return
     if isinstance(site.node, cst.Decorator):
@@ -299,7 +299,7 @@ def _drop_no_grad(site: Site) -> Iterator[Edit]:
     elif len(owner.each("items")) > 1:
         yield remove(site)
     else:
-        # A block that always runs keeps every line as it is.
+        # Replace the `with` by `if True`, so that the body keeps its lines and indentation.
         low, high = site.tree.span(owner.node)[0], span(guard)[1]
         if isinstance(closing := getattr(owner.node, "rpar", None), cst.RightParen):
             high = site.tree.span(closing)[1]

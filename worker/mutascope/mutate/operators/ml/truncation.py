@@ -1,4 +1,4 @@
-"""An `int()` in the wrong place."""
+"""The operator that moves, adds or drops an `int()`."""
 
 from collections.abc import Iterator
 
@@ -24,7 +24,7 @@ _FRACTIONS = vocabulary("""
 
 
 def _truncated(site: Site | None) -> Site | None:
-    """What `int(...)` holds."""
+    """Returns the argument of `int(...)`, if the site is such a call."""
     call = called(site, "int")
     return (
         call.operands[0]
@@ -129,7 +129,7 @@ def _is_rounded(site: Site) -> bool:
 
 
 def _may_be_float(site: Site, is_named: bool = False) -> bool:
-    """Nothing indexes or counts with it."""
+    """Whether a float would work here, because the value is not used as an index or a count."""
     user = site.parent
     if sign(user) == "/" or isinstance(site.parent_node, (cst.Comparison, cst.ComparisonTarget, cst.Return)):
         return True
