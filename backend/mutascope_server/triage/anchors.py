@@ -40,8 +40,8 @@ def survivors(session: Session, files: Sequence[FileRow], known: MarksByPath) ->
     """
     is_survivor = MutantRow.status.in_(SURVIVORS)
     ids = [file.id for file in files if file.path in known.by_path]
-    if others := [file.id for file in files if known.homeless and file.path not in known.by_path]:
-        is_named = among(session, MutantRow.function, list({mark.function for mark in known.homeless}))
+    if others := [file.id for file in files if known.without_file and file.path not in known.by_path]:
+        is_named = among(session, MutantRow.function, list({mark.function for mark in known.without_file}))
         query = select(MutantRow.file_id).where(
             among(session, MutantRow.file_id, others), is_survivor, is_named
         )

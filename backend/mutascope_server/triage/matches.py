@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sqlalchemy.orm import Session
 
 from mutascope.report.model import score
-from mutascope.report.triage.marks import Mark, MarkMatch, dismissed, matched, standings, without_doubtful
+from mutascope.report.triage.marks import Mark, MarkMatch, dismissed, match_file, matched, without_doubtful
 from mutascope_server.db.result_cache import ResultCache
 from mutascope_server.runs import queries
 from mutascope_server.runs.store import mutant_rows
@@ -84,20 +84,24 @@ class RunMarksCache:
     def _find(self, session: Session, run: Run, held: Sequence[Mark]) -> RunMarks:
         files = queries.files(session, run)
         known = anchors.bearing_on(run, files, held)
-        homeless = hash(tuple(known.homeless))
+        without_file = hash(tuple(known.without_file))
         keys: dict[FileRow, Hashable] = {
-            file: (file.digest or (run.id, run.edition, file.id), homeless, *known.by_path.get(file.path, ()))
+            file: (
+                file.digest or (run.id, run.edition, file.id),
+                without_file,
+                *known.by_path.get(file.path, ()),
+            )
             for file in files
-            if known.homeless or file.path in known.by_path
+            if known.without_file or file.path in known.by_path
         }
         found = {file: own for file, key in keys.items() if (own := self._files.get(key)) is not None}
         if stale := [file for file in keys if file not in found]:
             stored = anchors.stored(session, stale)
             read = anchors.survivors(session, [file for file in stale if file not in stored], known)
             for file in stale:
-                bearing = [*known.homeless, *known.by_path.get(file.path, ())]
+                bearing = [*known.without_file, *known.by_path.get(file.path, ())]
                 if file in read:
-                    own_standings = standings(read[file], bearing)
+                    own_standings = match_file(read[file], bearing)
                     groups = {each.id: mutant_rows.grouping(each)[1] for each in read[file].mutants}
                 else:
                     by_id, groups = stored.get(file, ({}, {}))

@@ -14,7 +14,7 @@ from mutascope.report.decoder import from_json
 from mutascope.report.document import to_json
 from mutascope.report.model import SURVIVORS, Status, Triage
 from mutascope.report.triage import file
-from mutascope.report.triage.marks import apply, dismissed, standings_in
+from mutascope.report.triage.marks import apply, dismissed, match_report
 from mutascope.review.build import review
 from mutascope.review.gates import Gates
 
@@ -25,7 +25,7 @@ NOTE = "<b>same</b> & [so](http://a.invalid) \x1b[31m"
 
 def states(sources, marks, **fields):
     report = report_of(sources, **fields)
-    found = standings_in(report, marks)
+    found = match_report(report, marks)
     return {(path, found[each.id].state) for path, each in report.mutants() if each.id in found}
 
 
@@ -33,7 +33,7 @@ def test_a_mark_lapses_with_its_function_and_then_sets_nothing_aside():
     marks = marks_on(report_of({"a.py": ADD}))
     assert states({"a.py": f"import os\n{ADD}"}, marks) == {("a.py", "equivalent")}
     changed = report_of({"a.py": ADD.replace("c = a", "c = abs(a)")})
-    found = standings_in(changed, marks)
+    found = match_report(changed, marks)
     assert {each.state for each in found.values()} == {"lapsed"} and not dismissed(found)
 
 
@@ -50,7 +50,7 @@ def test_a_mark_outside_of_functions_needs_a_second_sign_of_a_rename():
     assert not states({"b.py": CONSTANT}, marks)
     assert states({"new/a.py": CONSTANT}, marks)
     moved = report_of({"b.py": CONSTANT + ADD})
-    assert len(standings_in(moved, marks)) == len(marks)
+    assert len(match_report(moved, marks)) == len(marks)
 
 
 def test_a_mark_of_the_file_itself_goes_before_one_that_has_moved():
@@ -72,7 +72,7 @@ def test_each_survivor_of_an_import_is_marked_alone_or_refused(sample):
             marks_on(report, where=lambda mutant: mutant.id in chosen)
         return
     marks = file.parse(file.dump(marks_on(report, where=lambda mutant: mutant.id in chosen)), "file")
-    assert dismissed(standings_in(report, marks)) == chosen
+    assert dismissed(match_report(report, marks)) == chosen
 
 
 @pytest.fixture
@@ -89,7 +89,7 @@ def report():
     for mutant in mutants[1:]:
         mutant.cause, mutant.next_step = "unchecked", f"Check line {mutant.start.line}."
     mutants[4].triage = Triage("equivalent")
-    apply(report, standings_in(report, marks))
+    apply(report, match_report(report, marks))
     return report
 
 

@@ -9,7 +9,7 @@ from harness.sites import bearer
 from mutascope.mutate.generate import generate
 from mutascope.report.model import FileReport, Report, Status
 from mutascope.report.triage import file as triage_file
-from mutascope.report.triage.marks import Mark, blank_marks, standings_in
+from mutascope.report.triage.marks import Mark, blank_marks, match_report
 from mutascope.syntax.source import SourceFile
 from mutascope_server.db.database import connect, open_database
 from mutascope_server.db.migrations import upgrade
@@ -43,7 +43,7 @@ def mark(version):
 
 
 def states(source, version):
-    return {id: each.state for id, each in standings_in(report_of(source), [mark(version)]).items()}
+    return {id: each.state for id, each in match_report(report_of(source), [mark(version)]).items()}
 
 
 @pytest.mark.parametrize("version", ANCHORS)

@@ -18,7 +18,7 @@ class CodeValue:
     text: str
     imports: tuple[str, ...] = ()
     #: Alternatives to try, such as the other members of an enum.
-    kin: tuple[str, ...] = ()
+    alternatives: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ class Placement:
     #: The name that a constant or a decorated definition binds.
     binds: str
     #: Python 3.9 optimises this statement away, so that its line is never reported.
-    is_elusive: bool
+    is_optimised_away: bool
 
 
 def locate(site: Site, edited: tuple[int, int] | None = None) -> Placement:
@@ -39,7 +39,7 @@ def locate(site: Site, edited: tuple[int, int] | None = None) -> Placement:
     names: list[str] = []
     scopes = []
     lines = default_of = None
-    binds, is_elusive = "", False
+    binds, is_optimised_away = "", False
     for outer, field in site.upwards():
         node = outer.node
         if isinstance(node, (cst.FunctionDef, cst.ClassDef)):
@@ -50,11 +50,11 @@ def locate(site: Site, edited: tuple[int, int] | None = None) -> Placement:
             continue
         if isinstance(node, cst.BaseSmallStatement):
             lines, binds = tree.rows(node), next(iter(assigned_names(node)), "")
-            is_elusive = isinstance(node, (cst.Break, cst.Continue))
+            is_optimised_away = isinstance(node, (cst.Break, cst.Continue))
         elif isinstance(node, _HEADED):
             lines = _header(outer)
             binds = dotted(getattr(node, "name", None))
-            is_elusive = isinstance(node, (cst.If, cst.While)) and _is_literal(outer.child("test"))
+            is_optimised_away = isinstance(node, (cst.If, cst.While)) and _is_literal(outer.child("test"))
             if isinstance(node, cst.FunctionDef) and field == "params" and _in_literal_default(site):
                 default_of = _scope(outer)
     if edited and not (lines and lines[0] <= edited[0] and edited[1] <= lines[1]):
@@ -63,7 +63,7 @@ def locate(site: Site, edited: tuple[int, int] | None = None) -> Placement:
     assert lines is not None
     if default_of and not scopes:
         return Placement(".".join(names), default_of[1:], (default_of,), True, binds, False)
-    return Placement(".".join(names), lines, tuple(scopes), False, binds, is_elusive)
+    return Placement(".".join(names), lines, tuple(scopes), False, binds, is_optimised_away)
 
 
 def _header(site: Site) -> tuple[int, int]:

@@ -35,12 +35,12 @@ def _spelled(node: Any) -> Any:
         return ast.Name(_string(node))
     if isinstance(node, nodes.TypeAlias):
         return ast.Expr(ast.Name(f"type {node.name.id}{_parameters(node)} = {unparse(node.value)}"))
-    twin: Any = copy.copy(node)
+    copied: Any = copy.copy(node)
     for name, value in ast.iter_fields(node):
-        setattr(twin, name, [] if name == "type_params" else _spelled(value))
+        setattr(copied, name, [] if name == "type_params" else _spelled(value))
     if parameters := _parameters(node):
-        twin.name += parameters
-    return twin
+        copied.name += parameters
+    return copied
 
 
 def _parameters(node: ast.AST) -> str:

@@ -35,7 +35,7 @@ def fix(path: Path, output: str, **flags: Any) -> None:
     from mutascope.cli.output import display
     from mutascope.engine.fix.run import fix as run_engine
     from mutascope.report.triage import file as triage_file
-    from mutascope.report.triage.marks import apply, standings_in
+    from mutascope.report.triage.marks import apply, match_report
     from mutascope.settings import load_settings, project_folder, settings_of_run
 
     target = options.output_path("--output", output, "a patch is none")
@@ -46,7 +46,7 @@ def fix(path: Path, output: str, **flags: Any) -> None:
     settings = settings_of_run(load_settings(path, {}), report.engine, flags)
     # Marks may be newer than the run, whose report stays as it was.
     marked = read_report(stored)
-    apply(marked, standings_in(marked, triage_file.read(settings.project)))
+    apply(marked, match_report(marked, triage_file.read(settings.project)))
     halt = halt_for(settings.max_time)
     with halting(halt):
         with display.progress() as progress, hiding_destination():

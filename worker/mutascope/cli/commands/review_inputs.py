@@ -18,7 +18,7 @@ from mutascope.report import folder
 from mutascope.report.document import read_report, write_report
 from mutascope.report.model import SURVIVORS, Report, total
 from mutascope.report.triage import file
-from mutascope.report.triage.marks import Mark, dismissed, standings_in
+from mutascope.report.triage.marks import Mark, dismissed, match_report
 from mutascope.review.build import review
 from mutascope.review.gates import Gates
 from mutascope.text import headline, plural, printable
@@ -29,7 +29,7 @@ def set_aside(
 ) -> tuple[set[str], list[str]]:
     """The survivors' ids, and a note if the author of the change has excused some."""
     head = file.with_marked_files(head, project, marks)
-    if not (ids := dismissed(standings_in(head, marks))):
+    if not (ids := dismissed(match_report(head, marks))):
         return ids, []
     ref = head.changes.base or (base and base.commit)
     commit = git.commit_of(project, ref) if ref else None
@@ -39,7 +39,7 @@ def set_aside(
         before = file.parse(git.ask(project, "cat-file", "blob", f"{commit}:./{file.NAME}") or b"", file.NAME)
     except BadInput:  # the change may be the one that mends it
         before = []
-    added = len(ids - dismissed(standings_in(head, before)))
+    added = len(ids - dismissed(match_report(head, before)))
     note = f"This change itself sets {plural(added, 'survivor')} aside in `{file.NAME}`."
     return ids, [note] if added else []
 

@@ -70,7 +70,7 @@ def run(path: Path, **flags: Any) -> None:
     from mutascope.cli.output import display, summary
     from mutascope.engine.run import run as run_engine
     from mutascope.report.triage import file as triage_file
-    from mutascope.report.triage.marks import apply, standings_in
+    from mutascope.report.triage.marks import apply, match_report
     from mutascope.settings import remembered
 
     settings = _settings(path, flags)
@@ -83,7 +83,7 @@ def run(path: Path, **flags: Any) -> None:
         with display.progress() as progress, hiding_destination():
             report = run_engine(settings, progress, halt)
         report.engine |= remembered(settings)
-        apply(report, standings_in(report, marks))
+        apply(report, match_report(report, marks))
         stored, errors = _store(report, settings.project, extra)
     summary.print_run(report, path, was_interrupted=halt.is_requested)
     try:

@@ -9,7 +9,7 @@ from mutascope.cli.output.mutant import print_mutant
 from mutascope.errors import BadInput
 from mutascope.report import folder
 from mutascope.report.triage import file as triage_file
-from mutascope.report.triage.marks import apply, standings_in
+from mutascope.report.triage.marks import apply, match_report
 
 
 @click.command()
@@ -27,5 +27,5 @@ def show(id: str, path: Path) -> None:
         raise BadInput(f"No run in {path.absolute()} has a mutant {id!r}.")
     # The file may have changed since the run.
     marks = triage_file.read(path)
-    apply(found[0], standings_in(triage_file.with_marked_files(found[0], path, marks), marks))
+    apply(found[0], match_report(triage_file.with_marked_files(found[0], path, marks), marks))
     print_mutant(*found)

@@ -68,7 +68,7 @@ def prune(project: Path) -> None:
         raise BadInput("--prune needs a last run that has tested all mutants. Make one with `mutascope run`.")
     report = file.with_marked_files(report, project, marks)
     found = _conditions(project, marks, report)
-    kept = updates.rehomed(
+    kept = updates.with_new_paths(
         (each for each in marks if found[each] in (MarkCondition.HOLDS, MarkCondition.NOT_TESTED)), report
     )
     if kept != marks:

@@ -38,7 +38,7 @@ class Plan:
 
 def reaches(seen: TestTrace, path: str, placement: Placement, old_python: bool = False) -> bool:
     first, last = placement.lines
-    if old_python and placement.is_elusive:
+    if old_python and placement.is_optimised_away:
         first, last = placement.scopes[0][1:] if placement.scopes else (0, 2**31)
     lines, sources = seen.lines.get(path, ()), seen.sources.get(path, ())
     if seen.blind or 0 in sources or any(scope[0] in sources for scope in placement.scopes):

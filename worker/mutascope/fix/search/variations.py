@@ -211,7 +211,7 @@ def _near(value: Value) -> list[Value]:
         case str():
             return [value[:-1], f"{value}_", f"_{value}", f"{value} {value}", f"1{value}", f"{value}?"]
         case CodeValue():
-            return [dataclasses.replace(value, text=each) for each in value.kin]
+            return [dataclasses.replace(value, text=each) for each in value.alternatives]
         case CollectionValue(kind="list" | "tuple", items=items) if items:
             others = [items[:-1], (*items, items[-1]), items[::-1]]
             for at in {0, len(items) - 1}:

@@ -87,12 +87,12 @@ class MarksByPath:
     def __init__(self, marks: Iterable[Mark], existing: Collection[str]) -> None:
         """`existing` are all paths that the run knows. A mark on any other path may be on a renamed file."""
         self.by_path: dict[str, list[Mark]] = defaultdict(list)
-        self.homeless: list[Mark] = []
+        self.without_file: list[Mark] = []
         for mark in marks:
-            (self.by_path[mark.path] if mark.path in existing else self.homeless).append(mark)
+            (self.by_path[mark.path] if mark.path in existing else self.without_file).append(mark)
 
 
-def standings(file: FileReport, marks: Collection[Mark]) -> dict[str, MarkMatch]:
+def match_file(file: FileReport, marks: Collection[Mark]) -> dict[str, MarkMatch]:
     """Maps the ids of a file's survivors to their marks. Of two marks with one anchor, the later wins."""
     anchors, found = Anchors(file), {}
     codes = {mark.anchor.partition(".")[0] for mark in marks}
@@ -138,18 +138,18 @@ def without_doubtful(found: dict[str, dict[str, MarkMatch]]) -> dict[str, dict[s
     }
 
 
-def standings_in(report: Report, marks: Iterable[Mark]) -> dict[str, MarkMatch]:
+def match_report(report: Report, marks: Iterable[Mark]) -> dict[str, MarkMatch]:
     """Maps the ids of all of a report's survivors to their marks."""
     known = MarksByPath(marks, {*report.files, *report.other_files, *report.skipped_files})
     # Try marks whose file is gone only on files with the same function, to avoid parsing every file.
-    homeless = defaultdict(list)
-    for mark in known.homeless:
-        homeless[mark.function].append(mark)
+    without_file = defaultdict(list)
+    for mark in known.without_file:
+        without_file[mark.function].append(mark)
     found = {}
     for path, file in report.files.items():
-        functions = sorted({_label(mutant.function) for mutant in file.mutants}) if homeless else ()
-        near = [mark for function in functions for mark in homeless.get(function, ())]
-        found[path] = standings(file, [*near, *known.by_path.get(path, ())])
+        functions = sorted({_label(mutant.function) for mutant in file.mutants}) if without_file else ()
+        near = [mark for function in functions for mark in without_file.get(function, ())]
+        found[path] = match_file(file, [*near, *known.by_path.get(path, ())])
     return {id: each for own in without_doubtful(found).values() for id, each in own.items()}
 
 

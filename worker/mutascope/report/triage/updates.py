@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from enum import StrEnum
 
 from mutascope.report.model import UNJUDGED, Report
-from mutascope.report.triage.marks import Mark, blank_marks, standings_in
+from mutascope.report.triage.marks import Mark, blank_marks, match_report
 
 
 class MarkCondition(StrEnum):
@@ -25,7 +25,7 @@ def decided(
     at: str,
 ) -> list[Mark]:
     """Returns the marks with these survivors marked. If `note` is None, an unchanged state keeps its note."""
-    found = standings_in(report, marks)
+    found = match_report(report, marks)
     made = {}
     for id, blank in _blanks(report, ids):
         kept = found[id].mark.note if id in found and found[id].mark.state == state else ""
@@ -38,7 +38,7 @@ def decided(
 
 def cleared(marks: Collection[Mark], report: Report, ids: Collection[str]) -> list[Mark]:
     """Returns the marks without those of these mutants, whether lapsed or not."""
-    found = standings_in(report, marks)
+    found = match_report(report, marks)
     # Identical mutants swap ids when one is added above another, so prefer the match by anchor.
     holders = {each.mark: id for id, each in found.items() if not each.is_lapsed}
     return [mark for mark in marks if holders.get(mark, mark.mutant) not in ids]
@@ -52,7 +52,7 @@ def conditions(
     marks: Collection[Mark], report: Report, is_stale: Callable[[str], bool]
 ) -> dict[Mark, MarkCondition]:
     """Says for each mark whether it still holds. `is_stale` tells if a file changed since the run."""
-    found = standings_in(report, marks).values()
+    found = match_report(report, marks).values()
     lapsed = {each.mark for each in found if each.is_lapsed}
     holding = {each.mark for each in found if not each.is_lapsed}
     unjudged = {mutant.id for _, mutant in report.mutants() if mutant.status in UNJUDGED}
@@ -73,10 +73,10 @@ def conditions(
     return {mark: condition(mark) for mark in marks}
 
 
-def rehomed(marks: Iterable[Mark], report: Report) -> list[Mark]:
+def with_new_paths(marks: Iterable[Mark], report: Report) -> list[Mark]:
     """Returns the marks, with the new path for each whose file was renamed."""
     marks = list(marks)
-    found = standings_in(report, marks)
+    found = match_report(report, marks)
     moved = {}
     for id, blank in _blanks(
         report, {id for id, each in found.items() if each.mark.path not in report.files}

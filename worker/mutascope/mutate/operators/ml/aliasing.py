@@ -29,7 +29,7 @@ from ..edits import LOOSE, flip, keep, replace, span, text
 from .decorator import CALLS, ml_operator
 
 #: Methods that keep the shape and dtype, and have an in-place variant ending in `_`.
-_WITH_TWINS = vocabulary("""
+_WITH_IN_PLACE = vocabulary("""
     add sub mul div pow neg abs exp log log1p sqrt rsqrt square reciprocal clamp clamp_min clamp_max clip
     sigmoid tanh relu masked_fill masked_scatter scatter scatter_add index_add index_fill index_copy lerp
     addcmul addcdiv tril triu sign nan_to_num
@@ -60,7 +60,7 @@ def _drop_copy(site: Site) -> Iterator[Edit]:
     while (made := call_at(inner)) and is_view(made) and made.subject:
         inner = made.subject
     is_new = sign(inner) or (
-        made and made.is_on_arrays and made.name in array_names.ARRAY_METHODS | _WITH_TWINS
+        made and made.is_on_arrays and made.name in array_names.ARRAY_METHODS | _WITH_IN_PLACE
     )
     if not is_new and not _is_used_up(site):
         yield keep(site, subject)
@@ -90,7 +90,7 @@ def _is_used_up(site: Site) -> bool:
     while (user := consumer(site)) and user.subject is site and is_view(user):
         site = user.site
     if user and user.is_on_arrays and not is_in_place(user):
-        return user.name in array_names.ARRAY_METHODS | _WITH_TWINS | {"item", "tolist", "cat"}
+        return user.name in array_names.ARRAY_METHODS | _WITH_IN_PLACE | {"item", "tolist", "cat"}
     return isinstance(site.parent_node, (cst.BinaryOperation, cst.UnaryOperation))
 
 
@@ -110,7 +110,7 @@ def _make_in_place(site: Site) -> Iterator[Edit]:
     if isinstance(site.node, cst.BinaryOperation):
         yield from _overwrite(site)
         return
-    call = array_call(site, *_WITH_TWINS, *_WITH_FLAG, *_WITH_OUT)
+    call = array_call(site, *_WITH_IN_PLACE, *_WITH_FLAG, *_WITH_OUT)
     if not call or not call.operands or stands_alone(site) or call.keywords.keys() & {"out", "dtype"}:
         return
     subject = call.operands[0]
@@ -126,7 +126,9 @@ def _make_in_place(site: Site) -> Iterator[Edit]:
             yield from add(call, "inplace=True")
     elif call.full == f"numpy.{call.name}" and call.name in _WITH_OUT and not is_own_attribute(subject):
         yield from add(call, f"out={text(subject)}")
-    elif call.name in _WITH_TWINS and (call.dialect == "torch" and call.full in ("", f"torch.{call.name}")):
+    elif call.name in _WITH_IN_PLACE and (
+        call.dialect == "torch" and call.full in ("", f"torch.{call.name}")
+    ):
         yield from as_method(call, f"{call.name}_")
 
 
