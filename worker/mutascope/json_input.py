@@ -24,7 +24,7 @@ Integer = Annotated[int, Meta(gt=-INT_LIMIT, lt=INT_LIMIT)]
 Number = Integer | Annotated[float, Meta(gt=-INT_LIMIT, lt=INT_LIMIT)]
 
 _LARGE = 2**22
-#: By the names of types in Python and in msgspec's messages.
+#: The words for each type, under the name that Python or a message of msgspec gives it.
 _KINDS = {
     "str": "text",
     "int": "a whole number",
@@ -44,7 +44,7 @@ def convert(value: Any, kind: type[T]) -> T:
     try:
         return msgspec.convert(value, kind)
     except ValueError:
-        pass  # Only now is it worth making a copy.
+        pass  # only a value that fails is worth copying
     try:
         return msgspec.convert(_tidied(value), kind)
     except msgspec.ValidationError as error:
@@ -81,7 +81,7 @@ def _in_words(message: str) -> str:
 
 
 def field(parent: Any, name: str, kind: type, default: Any = REQUIRED) -> Any:
-    """A null counts as absent."""
+    """Reads one field of a JSON object and checks its type. A null counts as absent."""
     value = parent.get(name) if type(parent) is dict else None
     if value is not None:
         return typed(value, name, kind)
@@ -109,7 +109,7 @@ def count(parent: Any, name: str, default: Any = REQUIRED) -> Any:
 
 
 def texts(parent: Any, name: str, kind: type = list) -> Any:
-    """A list or an object that holds only strings."""
+    """Reads a field that is a list or an object of strings."""
     found = field(parent, name, kind, kind())
     if not all(isinstance(value, str) for value in (found.values() if kind is dict else found)):
         raise ValueError(f"{name!r} should hold only strings")
@@ -134,7 +134,7 @@ def one_of(name: str, value: str, known: tuple[str, ...]) -> str:
 
 
 def plain(value: Any, depth: int = 0, keep_nulls: bool = True) -> Any:
-    """A copy of free-form data that any JSON reader takes: NaN and the infinities become text."""
+    """Copies free-form data, and writes NaN and the infinities as text, since JSON has no such numbers."""
     if depth > MAX_DEPTH:
         raise ValueError("it is nested too deeply")
     if isinstance(value, dict):
@@ -153,7 +153,7 @@ def parse_json(text: str) -> Any:
     if text.count("[") + text.count("{") > max(1_000_000, len(text) // 5):
         raise ValueError("it is nested too deeply, or holds little but brackets")
     try:
-        # Looking for repeated keys doubles the time, so a large report gets it only if it has lost a file.
+        # The check for repeated keys doubles the time, so a large report gets it only if a file is missing.
         if len(text) > _LARGE:
             document = json.loads(text)
             files = document.get("files") if isinstance(document, dict) else None
@@ -170,7 +170,7 @@ def parse_json(text: str) -> Any:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """JSON readers keep the last of two equal keys, which would drop a whole file unseen."""
+    """Refuses repeated keys. A JSON reader keeps the last one, which would silently drop a whole file."""
     found = dict(pairs)
     if len(found) < len(pairs):
         for key, value in pairs:
@@ -181,7 +181,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def collector_paused() -> Iterator[None]:
-    """Building millions of objects, none in a cycle, takes twice as long with the collector on."""
+    """Pauses the garbage collector, which doubles the time it takes to build millions of objects."""
     if not gc.isenabled():
         yield
         return

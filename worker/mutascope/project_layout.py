@@ -1,4 +1,4 @@
-"""What a file's path says about its part in a project."""
+"""Tells from a file's path whether it is test code."""
 
 import re
 

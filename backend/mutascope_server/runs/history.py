@@ -1,4 +1,4 @@
-"""What a project's earlier runs say: of a branch's score, and of a survivor."""
+"""Queries a project's earlier runs for the trend of a branch's score and for the age of a survivor."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -17,24 +17,24 @@ from mutascope_server.projects.tables import Project
 from mutascope_server.runs import queries
 from mutascope_server.runs.tables import FileRow, Run
 
-#: How far back a survivor is followed.
+#: The number of earlier runs in which a survivor is looked for.
 RUNS = 200
 MOST_BRANCHES = 100
 _DIGESTED = attrgetter("operator", "replacement", "description", "hunk", "function", "cause", "next_step")
 
 
 class SurvivorHistory(NamedTuple):
-    """The first run of those in a row in which a mutant survived."""
+    """The first run of the unbroken series of runs in which a mutant has survived."""
 
     run_id: int
     commit: str | None
     started: datetime
-    #: The run before them. None if no earlier one is stored, or was looked at.
+    #: The run before that series, or None if none is stored or it lies beyond `RUNS`.
     before: int | None
 
 
 def note_survivors(session: Session, run: Run, survivors: Iterable[tuple[str, Mutant]]) -> None:
-    """Fills the files' `survivors` and `digest`. Takes paths and mutants."""
+    """Fills the `survivors` and `digest` columns of the run's files, from (path, mutant) pairs."""
     edits: dict[str, list[tuple[Any, ...]]] = {}
     for path, own in groupby(survivors, lambda pair: pair[0]):
         edits.setdefault(storable(path), []).extend(
@@ -54,11 +54,14 @@ def note_survivors(session: Session, run: Run, survivors: Iterable[tuple[str, Mu
 
 
 def since(session: Session, run: Run, path: str, ids: Collection[str]) -> dict[str, SurvivorHistory]:
-    """For survivors of the run. Empty for an import, whose ids say nothing from one run to the next."""
+    """Finds since when each of these mutants has survived.
+
+    An import's ids are not stable, so it gets none.
+    """
     if run.tool or not ids:
         return {}
     earlier = _lineage(session, run, path)
-    # Files with one digest have the same survivors.
+    # Files with the same digest have the same survivors, so only one of them is read.
     files = {row.digest or row.file_id: row.file_id for row in earlier if row.file_id}
     texts = dict(
         session.execute(select(FileRow.id, FileRow.survivors).where(FileRow.id.in_(files.values()))).all()
@@ -79,7 +82,7 @@ def since(session: Session, run: Run, path: str, ids: Collection[str]) -> dict[s
 
 
 def _lineage(session: Session, run: Run, path: str) -> list[Any]:
-    """The whole runs before it, newest first: of its branch, and before those of the default branch."""
+    """Returns the earlier whole runs, newest first: those of its branch, then those of the default branch."""
     is_own = _is_of_branch(run)
     query = (
         select(Run.id, Run.commit, Run.started, Run.branch, FileRow.id.label("file_id"), FileRow.digest)
@@ -93,26 +96,29 @@ def _lineage(session: Session, run: Run, path: str) -> list[Any]:
 
 
 def _is_of_branch(run: Run) -> queries.Condition:
-    """A pull request's runs are no part of a branch that only has the same name."""
+    """Excludes the runs of other pull requests whose branch only has the same name."""
     return (Run.branch == run.branch) & (Run.pull_request.is_(None) | (Run.pull_request == run.pull_request))
 
 
 def trend(session: Session, latest: Run, count: int) -> list[Run]:
-    """The whole runs of its branch and tool up to it, oldest first."""
+    """Returns the whole runs of the same branch and tool up to `latest`, oldest first."""
     query = select(Run).where(*queries.is_whole(latest.project_id), queries.is_before(latest))
     query = query.where(_is_of_branch(latest), Run.tool == latest.tool).order_by(*queries.NEWEST_FIRST)
     return [*reversed(session.scalars(query.limit(count - 1)).all()), latest]
 
 
 def branches(session: Session, project: Project) -> Sequence[str]:
-    """Those with the newest runs first."""
+    """Returns the project's branches, the one with the newest run first."""
     query = select(Run.branch).where(Run.project_id == project.id, Run.branch != "").group_by(Run.branch)
     found: Any = session.scalars(query.order_by(func.max(Run.started).desc()).limit(MOST_BRANCHES))
     return list(found)
 
 
 def named_run(session: Session, project: Project, name: str) -> Run:
-    """By its branch, its number, its commit's start or `#` and its pull request; a whole one if possible."""
+    """Finds a run by its branch, its number, a commit prefix or `#` and a pull request.
+
+    Prefers a whole run.
+    """
     name = name.strip()
     number = re.fullmatch(r"(run\s*|#|!)?([0-9]{1,9})", name, re.IGNORECASE)
     tries = [Run.branch == name]

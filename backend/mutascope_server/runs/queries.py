@@ -1,4 +1,4 @@
-"""What pages and the API ask of the database. Only a filtered list of mutants scans them."""
+"""The queries of the run pages and the API. Only a filtered list of mutants scans the mutants' table."""
 
 import json
 from collections.abc import Collection, Iterable, Sequence
@@ -16,7 +16,7 @@ from mutascope_server.runs.tables import FileRow, GoldenPoint, MutantRow, Run, S
 NEWEST_FIRST = Run.started.desc(), Run.id.desc()
 IN_SOURCE_ORDER = MutantRow.start_line, MutantRow.start_column, MutantRow.rank
 WHOLE_FIRST = Run.narrowed, Run.complete.desc(), Run.pull_request.is_not(None)
-#: More bytes than `[]` takes in either database, and fewer than any entry.
+#: A JSON column larger than this many bytes is not an empty list, in either database.
 _EMPTY_LIST = 16
 _BASES_TRIED = 10
 
@@ -24,13 +24,13 @@ Condition = ColumnElement[bool]
 
 
 class ProjectOverview(NamedTuple):
-    #: The newest whole run, of the default branch if one is set; or failing that the newest.
+    #: The newest whole run, preferably of the default branch, or else the newest run.
     run: Run
     run_count: int
 
 
 def projects(session: Session, *conditions: Condition) -> list[ProjectOverview]:
-    """Those that have runs."""
+    """Returns the projects that have runs, sorted by name."""
     usual = Run.branch == Project.default_branch, Run.branch.in_(("main", "master"))
     order = *WHOLE_FIRST, *map(_first, usual), *NEWEST_FIRST
     ranked = (
@@ -64,13 +64,16 @@ def run_count(session: Session, project: Project, *conditions: Condition) -> int
 def runs(
     session: Session, project: Project, offset: int, limit: int, *conditions: Condition
 ) -> Sequence[Run]:
-    """Newest first."""
+    """Returns one page of a project's runs, newest first."""
     query = select(Run).where(Run.project_id == project.id, *conditions).order_by(*NEWEST_FIRST)
     return session.scalars(query.offset(offset).limit(limit)).all()
 
 
 def latest_whole_run(session: Session, project: Project, branch: str | None = None) -> Run | None:
-    """Of the branch, else the default branch, else `main` or `master`, else any. Pull requests come last."""
+    """Looks in `branch`, else the default branch, else `main` or `master`, else any.
+
+    Pull requests come last.
+    """
     branch = branch or project.default_branch
     query = select(Run).where(*is_whole(project.id)).where(Run.branch == branch if branch else true())
     order = *WHOLE_FIRST, _first(Run.branch.in_(("main", "master"))), *NEWEST_FIRST
@@ -78,9 +81,12 @@ def latest_whole_run(session: Session, project: Project, branch: str | None = No
 
 
 def likely_base(session: Session, run: Run) -> Run | None:
-    """The whole run before this one: of the same tool and branch if possible, and of no pull request."""
+    """Returns the last whole run before this one, preferably of the same tool and branch.
+
+    Runs of pull requests are never chosen.
+    """
     peers = select(Run).where(*is_whole(run.project_id))
-    if "only" in run.scope:  # it has only checks, so any run with some will do
+    if "only" in run.scope:  # it has only checks, so any run with checks can be its base
         if run.optimizers and not run.golden:
             return optimizers_base(session, run)
         peers = select(Run).where(
@@ -91,7 +97,7 @@ def likely_base(session: Session, run: Run) -> Run | None:
 
 
 def optimizers_base(session: Session, run: Run) -> Run | None:
-    """Chosen in the same order, of the last few runs with optimizers: the first that shares one with it."""
+    """Returns the likeliest base among the recent runs that share an optimizer target with this one."""
     keys = {target.key for target in run.optimizers}
     peers = select(Run).where(Run.project_id == run.project_id, _has_any(session, Run.optimizers))
     tried: Sequence[Run] = session.scalars(_before(run, peers).limit(_BASES_TRIED)).all() if keys else ()
@@ -99,9 +105,9 @@ def optimizers_base(session: Session, run: Run) -> Run | None:
 
 
 def _before(run: Run, peers: Any) -> Any:
-    """The likeliest base first."""
+    """Narrows a query to the earlier runs, the likeliest base first."""
     usual = usual_branches(run.project)
-    # A pull request answers for all of its branch, so an earlier run of that is no base for it.
+    # A pull request is compared with the branch that it targets, not with an earlier run of its own branch.
     is_own = Run.branch.in_(usual) if run.pull_request else Run.branch == run.branch
     order = _first(Run.tool == run.tool), _first(is_own), _first(Run.branch.in_(usual))
     return peers.where(is_before(run), Run.pull_request.is_(None)).order_by(*order, *NEWEST_FIRST)
@@ -116,7 +122,7 @@ def usual_branches(project: Project) -> list[str]:
 
 
 def latest_with(session: Session, project: Project, branch: str | None, checks: Any) -> Run | None:
-    """The branch's newest run that has any of these checks, `Run.golden` or `Run.optimizers`."""
+    """Returns the branch's newest run with entries in `checks`: `Run.golden` or `Run.optimizers`."""
     query = select(Run).where(Run.project_id == project.id, Run.branch == branch, _has_any(session, checks))
     return session.scalar(query.order_by(*NEWEST_FIRST).limit(1))
 
@@ -128,7 +134,7 @@ def _has_any(session: Session, entries: Any) -> Condition:
 
 
 def files(session: Session, run: Run) -> list[FileRow]:
-    """Most survivors first."""
+    """Returns the run's files, the one with the most survivors first."""
     found = session.scalars(select(FileRow).where(FileRow.run_id == run.id))
     return sorted(found, key=lambda file: (survivor_rank(file.counts), not file.counts, file.path))
 
@@ -138,7 +144,7 @@ def file(session: Session, run: Run, path: str) -> FileRow | None:
 
 
 def listed(file: FileRow, statuses: Collection[Status]) -> int:
-    """How many of its mutants with these statuses have a row."""
+    """Counts the file's mutants with these statuses, without those that an import only counted."""
     return sum(file.counts.get(status, 0) - file.unlisted.get(status, 0) for status in set(statuses))
 
 
@@ -151,7 +157,7 @@ def mutants(
     limit: int,
     *conditions: Condition,
 ) -> list[Mutant]:
-    """In the order of the source."""
+    """Returns one page of a file's mutants, in source order."""
     query = _listed(statuses, MutantRow.file_id == file.id, *conditions).order_by(*IN_SOURCE_ORDER)
     found = session.execute(query.offset(offset).limit(limit))
     return [mutant for _, mutant in mutant_rows.from_rows(found, run.tests)]
@@ -166,7 +172,10 @@ def mutants_across(
     limit: int,
     *conditions: Condition,
 ) -> tuple[list[tuple[FileRow, list[Mutant]]], int]:
-    """One page of them. `counts` says how many each file has, so that only the page's files are read."""
+    """Returns a page of mutants by file, and the total.
+
+    `counts` has each file's number, to skip other files.
+    """
     found: dict[int, tuple[FileRow, list[Mutant]]] = {}
     total = skip = 0
     for file, count in counts:
@@ -202,7 +211,7 @@ def sources(session: Session, files: Collection[FileRow]) -> dict[FileRow, str]:
 
 
 def count_by_file(session: Session, run: Run, *conditions: Condition) -> dict[int, int]:
-    """Of the mutants that meet the conditions, by the file's id."""
+    """Counts the mutants that meet the conditions, by the id of their file."""
     query = (
         select(FileRow.id, func.count())
         .join_from(MutantRow, FileRow)
@@ -218,7 +227,7 @@ def group_count(session: Session, run: Run, cause: str | None = None) -> int:
 def groups(
     session: Session, run: Run, offset: int, limit: int, cause: str | None = None
 ) -> Sequence[SurvivorGroup]:
-    """The largest first."""
+    """Returns one page of the run's groups of survivors, the largest first."""
     query = select(SurvivorGroup).where(*_of_cause(run, cause)).order_by(SurvivorGroup.rank)
     return session.scalars(query.offset(offset).limit(limit)).all()
 
@@ -234,7 +243,7 @@ def _of_cause(run: Run, cause: str | None) -> tuple[Condition, Condition]:
 
 def mutant(session: Session, run: Run, id: str, path: str | None = None) -> tuple[FileRow, Mutant] | None:
     query = mutant_rows.select_rows().where(MutantRow.id == id).limit(1)
-    # No index has the ids, but a survivor's file names it.
+    # Mutant ids have no index. A file lists its survivors' ids, so try those files before all the others.
     for where in (
         [FileRow.path == path] if path else [FileRow.survivors.contains(id, autoescape=True), true()]
     ):
@@ -250,5 +259,5 @@ def is_whole(project_id: int) -> tuple[Any, ...]:
 
 
 def _first(condition: Condition) -> ColumnElement[int]:
-    """Sorts alike on both databases, which put NULL at opposite ends."""
+    """Sorts the matching rows first. A plain boolean would not do, as the databases sort NULL differently."""
     return case((condition, 0), else_=1)

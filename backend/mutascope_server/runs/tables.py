@@ -1,4 +1,4 @@
-"""The tables. A change here needs a revision in `mutascope_migrations`."""
+"""The tables of runs, their files and their mutants. A change needs a revision in `mutascope_migrations`."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -59,15 +59,15 @@ class Run(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     project_id: Mapped[int] = mapped_column(ForeignKey("project.id", ondelete="CASCADE"))
-    #: Of the report, so that one is stored once. For a run made of parts, of what they have in common.
+    #: The report's digest, so that it is stored only once. For a run made of parts, the key that they share.
     digest: Mapped[str]
-    #: UTC.
+    #: The time is in UTC.
     started: Mapped[datetime]
     seconds: Mapped[float]
     commit: Mapped[str | None]
     branch: Mapped[str | None]
     complete: Mapped[bool]
-    #: Whether it has a scope, so that its score is not the project's.
+    #: The run has a scope, such as `--since`, so its score is not that of the whole project.
     narrowed: Mapped[bool]
     scope: Mapped[dict[str, str]] = mapped_column(JSON)
     counts: Mapped[dict[str, int]] = mapped_column(JSON)
@@ -78,7 +78,7 @@ class Run(Base):
     )
     skipped_files: Mapped[dict[str, str]] = mapped_column(JSON, deferred=True, deferred_group="remarks")
     tests: Mapped[list[str]] = mapped_column(JSON, deferred=True)
-    #: Goes up whenever its mutants change.
+    #: This counter goes up whenever the run's mutants change, which invalidates cached results.
     edition: Mapped[int] = mapped_column(server_default="0")
     pull_request: Mapped[int | None]
     missing_shards: Mapped[list[int]] = mapped_column(JSON, server_default="[]")
@@ -90,18 +90,18 @@ class Run(Base):
     changes: Mapped[Delta] = _extra("{}", "changes", Delta.of)
     golden: Mapped[list[GoldenCase]] = _extra("[]", "checks", GoldenCase.list_of)
     optimizers: Mapped[list[OptimizerTarget]] = _extra("[]", "checks", OptimizerTarget.list_of)
-    #: The fields of each `TestResult`, and of each file's `Coverage`.
+    #: Each `TestResult`, and each file's `Coverage`, is stored as the list of its fields.
     test_results: Mapped[list[list[Any]]] = _extra("[]", "attachments")
     coverage: Mapped[dict[str, list[Any]]] = _extra("{}", "attachments")
-    #: Survivors by cause, the most frequent first; and killed mutants by their `killed_how`.
+    #: The number of survivors by cause, the most frequent first, and of killed mutants by `killed_how`.
     causes: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
     killed_how: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
-    #: From `kills.per_test`, if it has a matrix.
+    #: The rows of `kills.per_test`. It is empty unless the run has a kill matrix.
     kills: Mapped[list[KillCounts]] = _extra("[]", "kills")
     tolerances: Mapped[list[Tolerance]] = _extra("[]", "tolerances")
     #: How many mutants each test was seen to kill. None until that is counted.
     killers: Mapped[dict[str, int] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
-    #: Its comparison with its likely base, as `comparing.py` keeps it.
+    #: The cached comparison with the run's likely base. See `comparison/cache.py`.
     sketch: Mapped[dict[str, Any]] = _extra("{}", "sketch")
 
     project: Mapped[Project] = relationship(lazy="joined", innerjoin=True)
@@ -132,14 +132,14 @@ class RunPart(Base):
     run_id: Mapped[int] = mapped_column(ForeignKey("run.id", ondelete="CASCADE"))
     name: Mapped[str]
     digest: Mapped[str]
-    #: Its report without sources and mutants, from which the run's columns are summed up.
+    #: The part's report without sources and mutants. The run's columns are merged from these.
     summary: Mapped[dict[str, Any]] = mapped_column(JSON)
-    #: As its report has it. The run's fix is made from those of all parts.
+    #: The fix as the part's report has it. The run's fix is merged from those of all parts.
     fix: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
 
 
 class LocalReportRow(Base):
-    """A report file that was stored once. It outlives its run, which would otherwise come back."""
+    """A report file that has been stored. The row outlives its run, so that a deleted run is not reloaded."""
 
     __tablename__ = "picked_up"
 
@@ -160,7 +160,7 @@ class FileRow(Base):
     language: Mapped[str] = mapped_column(server_default="python")
     partial: Mapped[bool] = mapped_column(server_default=false())
     unlisted: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
-    #: Its survivors' ids, one to a line; and a digest of them and its source. None while they may change.
+    #: The survivors' ids, one per line, and a digest of them and the source. Both are None while a job runs.
     survivors: Mapped[str | None] = mapped_column(deferred=True)
     digest: Mapped[str | None]
 
@@ -191,35 +191,35 @@ class MutantRow(Base):
     duration_ms: Mapped[float | None]
     reused: Mapped[bool]
     by_seed: Mapped[dict[str, str]] = mapped_column(JSON)
-    #: The id of the part that brought it, or of the job's task that judged it.
+    #: The id of the part that uploaded the mutant, or of the job's task that judged it.
     part: Mapped[int | None]
-    #: The fields that many mutants lack. `rows.py` names them.
+    #: The fields that many mutants lack. `store/mutant_rows.py` lists them.
     details: Mapped[dict[str, Any] | None] = mapped_column(JSON)
-    #: Only for a survivor with a cause, so that filters need not read `details`.
+    #: These two are set only for a survivor with a cause, so that filters need not read `details`.
     cause: Mapped[str | None]
     group_key: Mapped[str | None]
 
 
 class SurvivorGroup(Base):
-    """Survivors that one action would fix. Their rows carry its key."""
+    """Survivors that one action would fix. The rows of its mutants have its key in `group_key`."""
 
     __tablename__ = "survivor_group"
 
     run_id: Mapped[int] = mapped_column(ForeignKey("run.id", ondelete="CASCADE"), primary_key=True)
-    #: From 1, the largest first.
+    #: The rank counts from 1, for the largest group.
     rank: Mapped[int] = mapped_column(primary_key=True)
     key: Mapped[str]
-    #: The most frequent of its `causes`, which has the number of each.
+    #: The most frequent cause. `causes` has the number of survivors for each.
     cause: Mapped[str]
     causes: Mapped[dict[str, int]] = mapped_column(JSON)
     next_step: Mapped[str]
     count: Mapped[int]
-    #: Path to its number of them, the highest first.
+    #: The number of the group's survivors in each file, the highest first.
     files: Mapped[dict[str, int]] = mapped_column(JSON)
 
 
 class GoldenPoint(Base):
-    """An entry of a run's `golden`, in short."""
+    """The result of one golden case in one run, so that a case's history needs no run's whole list."""
 
     __tablename__ = "golden_point"
     __table_args__ = (Index(None, "name", "run_id"),)

@@ -1,5 +1,5 @@
 """The report, which the engine writes and the server stores.
 
-`model` has its types, `decoder` and `encoder` turn it from and into JSON, and `shards` merges the reports
-of one run.
+`model` and `sections` have its types. `document` writes it as JSON, `decoder` reads JSON that `schema` has
+checked, and `shards` merges the reports of one run.
 """

@@ -6,7 +6,7 @@ from typing import TypedDict
 
 from mutascope.report.model import SURVIVORS, Mutant
 
-#: The first that applies is a survivor's cause.
+#: A survivor's cause is the first of these that applies.
 CAUSES = {
     "skipped-tests": "No test ran this code, but skipped tests name it",
     "not-covered": "Nothing reaches it",
@@ -29,7 +29,7 @@ class CauseGroup(TypedDict):
 
 
 def by_cause(groups: Iterable[CauseGroup]) -> dict[str, int]:
-    """The most frequent first."""
+    """Counts the survivors of each cause, the most frequent cause first."""
     counts: Counter[str] = Counter()
     for group in groups:
         counts.update(group["causes"])
@@ -37,12 +37,12 @@ def by_cause(groups: Iterable[CauseGroup]) -> dict[str, int]:
 
 
 def action(cause: str, next_step: str) -> str:
-    """What a group's survivors have in common. An import may know only the cause."""
+    """Returns what survivors are grouped by: the next step, or the cause if an import has no next step."""
     return next_step or cause
 
 
 def groups(mutants: Iterable[tuple[str, Mutant]]) -> list[CauseGroup]:
-    """Survivors with the same next step, the largest group first. Takes paths and mutants."""
+    """Groups the survivors among (path, mutant) pairs by their next step, the largest group first."""
     members = defaultdict(list)
     for path, mutant in mutants:
         if mutant.cause and mutant.status in SURVIVORS:

@@ -48,7 +48,7 @@ _OTHER_SPELLINGS = {name.lower(): status for name, status in _STATUSES.items()} 
 
 
 class TestNames(dict[str | int, str]):
-    """A test's id to its name as `file::name`. All mentions of a test share one string."""
+    """Maps a test's id to its name, `file::name`. All mentions of a test share one string, to save memory."""
 
     def __init__(self, test_files: dict[str, Any]) -> None:
         taken = set()
@@ -76,7 +76,7 @@ def from_json(document: Any) -> Report:
     version = field(ours, "formatVersion", int, FORMAT_VERSION)
     if version > FORMAT_VERSION:
         raise ValueError(f"it has format {version}, and this release reads up to {FORMAT_VERSION}")
-    # These may hold any other keys, so `run` only checks them.
+    # These entries may hold any other keys, so they are kept as they are, and `RunJson` only checks them.
     entries = {name: plain(field(ours, name, list, [])) for name in ("findings", "golden", "optimizers")}
     run, names = convert(ours | entries, RunJson), TestNames(field(document, "testFiles", dict, {}))
     report = Report(

@@ -13,7 +13,7 @@ Text = TypeVar("Text", str, list[str], tuple[str, ...])
 
 @dataclass(frozen=True)
 class MutantHunk:
-    """Whole lines from `first_line` on: `before + old + after` becomes `before + new + after`."""
+    """One edit in whole lines from `first_line` on: `before + old + after` becomes `before + new + after`."""
 
     first_line: int
     before: str
@@ -44,7 +44,7 @@ def hunk(
 
 
 def marked_lines(source: Lines, change: MutantHunk, context: int = 3) -> list[str]:
-    """The change and the lines around it, each after " ", "-" or "+" and with its ending."""
+    """Returns the diff's rows with their context. Each starts with " ", "-" or "+", and keeps its ending."""
     rows = mark(source.lines, change.first_line - 1, change.old_lines, change.new_lines, context)
     return [row for row in rows if row != " "]  # `Lines` ends with an empty line that the text does not have
 
@@ -70,19 +70,19 @@ def differing(old: Text, new: Text) -> tuple[int, Text, Text]:
 
 
 def split_rows(rows: list[str]) -> tuple[list[str], list[str], list[str]]:
-    """Marked lines: those above the first change, those up to the last, and those below."""
+    """Splits a diff's rows into the context above, the changed part and the context below."""
     changed = [number for number, row in enumerate(rows) if row.startswith(("-", "+"))]
     first, stop = (changed[0], changed[-1] + 1) if changed else (len(rows), len(rows))
     return rows[:first], rows[first:stop], rows[stop:]
 
 
 def old_and_new(rows: list[str]) -> tuple[list[str], list[str]]:
-    """Marked lines as they read before and after the change, without their marks."""
+    """Returns the lines before and after the change, without the diff's signs."""
     return [row[1:] for row in rows if row[:1] != "+"], [row[1:] for row in rows if row[:1] != "-"]
 
 
 def unified(path: str, source: Lines, change: MutantHunk, context: int = 3) -> str:
-    """A patch that `git apply` accepts."""
+    """Returns the edit as a patch that `git apply` accepts."""
     rows = marked_lines(source, change, context)
     start = max(1, change.first_line - context)
     old, new = (sum(row[0] != sign for row in rows) for sign in "+-")

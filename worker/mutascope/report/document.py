@@ -102,7 +102,7 @@ def mutant_to_json(mutant: Mutant) -> dict[str, Any]:
         "status": mutant.status.value,
     }
     if Lack.REPLACEMENT in mutant.lacks and not mutant.replacement:
-        del entry["replacement"]  # an empty one would read as a deletion
+        del entry["replacement"]  # an empty replacement would be read as a deletion
     for name, value in (
         ("description", mutant.description),
         ("statusReason", mutant.reason),

@@ -30,7 +30,7 @@ def new_run_path(project: Path) -> Path:
 
 
 def run_paths(project: Path) -> list[Path]:
-    """Oldest first."""
+    """Returns the paths of the project's reports, oldest first."""
     return sorted((project / NAME / "runs").glob("*.json"))
 
 
@@ -47,7 +47,7 @@ def refuse_several(prefix: str, count: int) -> None:
 
 
 def find_mutant(project: Path, prefix: str) -> tuple[Report, str, Mutant] | None:
-    """The mutant whose id starts so, with its file, from the newest run that has judged it."""
+    """Finds a mutant by the start of its id in the newest run that judged it, with its report and path."""
     pending = None
     for report in readable_runs(project):
         found = [(report, file, mutant) for file, mutant in report.mutants() if mutant.id.startswith(prefix)]

@@ -1,13 +1,13 @@
-"""What each test kills, for a run in which every covering test ran."""
+"""Counts the mutants that each test kills, for a run in which every covering test ran."""
 
 from collections.abc import Iterable
 from typing import TypedDict
 
 from mutascope.report.model import DETECTED, Mutant
 
-#: A mutant's `killed_how`. A crash is any other end: an exception, a signal, a limit or a failed import.
+#: The values of `Mutant.killed_how`. A crash is an exception, a signal, an exceeded limit or a failed import.
 ASSERTION, CRASH = "assertion", "crash"
-#: In a report's `engine`: `killed_by` lists every test that fails.
+#: This key of a report's `engine` says that `killed_by` lists every failing test, not only the first.
 MATRIX = "matrix"
 
 
@@ -20,7 +20,7 @@ class KillCounts(TypedDict):
 
 
 def per_test(mutants: Iterable[Mutant]) -> list[KillCounts]:
-    """Each test that covers or kills a mutant. Those that no other test could stand in for come first."""
+    """Returns a row for each test that covers or kills a mutant, sorted by unique kills."""
     rows: dict[str, KillCounts] = {}
 
     def row(test: str) -> KillCounts:

@@ -12,7 +12,7 @@ _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
 
 def split_lines(text: str) -> list[str]:
-    """Lines with their endings."""
+    """Splits text into lines, and keeps their endings."""
     return _LINE.findall(text)
 
 
@@ -23,7 +23,7 @@ class Lines:
         if not text or text.endswith(("\r", "\n")):
             self.lines.append("")
         self.starts = [0, *accumulate(map(len, self.lines[:-1]))]
-        #: By row, the units at which surrogate pairs start. A minified file's one line is then read once.
+        #: For each row, the UTF-16 columns of its surrogate pairs. This cache keeps long lines quick.
         self._pairs: dict[int, list[int]] = {}
 
     def between(self, start: Position, end: Position) -> str:
@@ -37,7 +37,7 @@ class Lines:
         return Position(row + 1, len(prefix.encode("utf-16-le", "surrogatepass")) // 2 + 1)
 
     def offset(self, position: Position) -> int:
-        """Positions beyond a line or the text are held to its end."""
+        """A position beyond the end of its line or of the text is clamped to that end."""
         if position.line > len(self.lines):
             return len(self.text)
         row, units = position.line - 1, position.column - 1

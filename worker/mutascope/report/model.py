@@ -1,4 +1,4 @@
-"""A report in memory."""
+"""The types of a report, and the scores that are computed from it."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -33,21 +33,21 @@ class Status(StrEnum):
 DETECTED = (Status.KILLED, Status.TIMEOUT)
 SURVIVORS = (Status.SURVIVED, Status.NO_COVERAGE)
 UNJUDGED = (Status.PENDING, Status.COMPILE_ERROR, Status.RUNTIME_ERROR)
-#: Those that the score of a finished run would rest on.
+#: The statuses of the mutants that count in the score once the run is finished.
 SCORED = (*DETECTED, *SURVIVORS, Status.PENDING)
-#: The states of triage that set a survivor aside.
+#: A survivor in one of these triage states does not count in the adjusted score or in a gate.
 DISMISSING = ("equivalent", "accepted")
 
 
 class Position(NamedTuple):
-    """Counts from 1. Columns are UTF-16 code units."""
+    """Lines and columns count from 1. Columns are UTF-16 code units."""
 
     line: int
     column: int
 
 
 class Lack(StrEnum):
-    """What an imported mutant's format did not say. The field then holds a placeholder."""
+    """A fact about a mutant that the imported format did not give. Its field holds a placeholder."""
 
     LINE = "line"
     COLUMNS = "columns"
@@ -62,7 +62,7 @@ class Triage(NamedTuple):
     note: str = ""
     by: str = ""
     at: str = ""
-    #: Its function has changed since, so it does not count.
+    #: The function has changed since the decision, so the decision no longer counts.
     is_lapsed: bool = False
 
 
@@ -90,23 +90,26 @@ class Mutant:
     cause: str = ""
     #: Another tool's words for the edit, such as `<= to <`.
     description: str = ""
-    #: In a partial file, the lines known around the edit, each after " ", "-" or "+". No headers.
+    #: In a partial file, the mutant's diff without headers. Each row starts with " ", "-" or "+".
     hunk: str = ""
     lacks: tuple[Lack, ...] = ()
-    #: Where a job tested it: `cpu`, or the model of the GPUs.
+    #: The device on which a job tested it: `cpu`, or the model of the GPUs.
     device: str = ""
     evidence: Evidence | None = None
-    #: What would kill it. Survivors that one action would fix have the very same words.
+    #: What to do to kill it. Survivors that one action would fix have exactly the same text.
     next_step: str = ""
     #: `assertion` if any of its killers failed a check, else `crash`.
     killed_how: str = ""
-    #: Where some killers failed a check, those that crashed instead.
+    #: The killers that crashed, listed only if other killers failed an assertion.
     crashed_in: tuple[str, ...] = ()
     triage: Triage | None = None
 
     @property
     def is_dismissed(self) -> bool:
-        """By the report's own word, which a gate on the server must not take."""
+        """Whether the report says that triage set it aside.
+
+        The server's gates use their own marks instead.
+        """
         triage = self.triage
         return bool(
             triage and triage.state in DISMISSING and not triage.is_lapsed and self.status in SURVIVORS
@@ -120,7 +123,7 @@ class FileReport:
     language: str = "python"
     #: The import lacked the source or the columns, so `source` is a placeholder or only a part.
     partial: bool = False
-    #: Status to the number of mutants that an import counts for this file, but does not list.
+    #: The number of mutants, by status, that an import counts for this file but does not list.
     unlisted: dict[str, int] = field(default_factory=dict)
 
     @property
@@ -129,7 +132,7 @@ class FileReport:
 
     @property
     def is_vague(self) -> bool:
-        """It has another program's bare `partial` mark, which does not say what is missing."""
+        """Whether another program marked the file as `partial` without saying what is missing."""
         return self.partial and not any(mutant.hunk or mutant.lacks for mutant in self.mutants)
 
 
@@ -163,19 +166,19 @@ class Report:
     complete: bool = True
     #: What narrowed the run: `since`, `shard`, `id`, or `files` for an import of some files only.
     scope: dict[str, str] = field(default_factory=dict)
-    #: Path to reason.
+    #: The files that could not be mutated, each with the reason.
     skipped_files: dict[str, str] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     engine: dict[str, Any] = field(default_factory=dict)
     pull_request: int | None = None
-    #: What made an imported report, such as `mutmut 2`. Empty for our own.
+    #: The tool that made an imported report, such as `mutmut 2`. It is empty for our own reports.
     tool: str = ""
     #: The import neither lists nor counts its killed mutants, so it has no score.
     survivors_only: bool = False
-    #: The score of an import that gives nothing else.
+    #: The score of an import that has only a score and no mutants.
     stated_score: float | None = None
-    #: Status to the number of mutants that an import counts, without naming their file.
+    #: The number of mutants, by status, that an import counts without naming their file.
     unlisted: dict[str, int] = field(default_factory=dict)
     #: Python files that exist but were left out, so that their absence is not taken for a deletion.
     other_files: list[str] = field(default_factory=list)
@@ -184,10 +187,10 @@ class Report:
     test_results: list[TestResult] = field(default_factory=list)
     coverage: dict[str, Coverage] = field(default_factory=dict)
     tolerances: list[Tolerance] = field(default_factory=list)
-    #: Of a `--since` run. For any other it is empty, and false.
+    #: The change that a `--since` run is for. In any other run it is empty and false.
     changes: Delta = field(default_factory=lambda: Delta(has_lines=False))
     fix: Fix | None = None
-    #: What the run has made of its random sample. Readers want `estimate`.
+    #: The estimate that the run computed from its random sample. Use the `estimate` property to read it.
     stated_estimate: Estimate | None = None
 
     def mutants(self) -> Iterator[tuple[str, Mutant]]:
@@ -212,14 +215,14 @@ class Report:
 
     @property
     def adjusted_score(self) -> float | None:
-        """Without the survivors that triage has set aside."""
+        """The score without the survivors that triage has set aside."""
         if not (without := self.dismissed):
             return self.score
         return None if self.survivors_only else score(self.counts, without)
 
     @property
     def estimate(self) -> Estimate | None:
-        """Of a run that has not judged all its mutants. It then takes the place of the score."""
+        """The likely score of a run that has not judged all its mutants. It is shown instead of the score."""
         return self.stated_estimate or (None if self.survivors_only else estimate(self.counts))
 
     @property
@@ -229,7 +232,7 @@ class Report:
 
     @property
     def is_attachment(self) -> bool:
-        """Test results or coverage alone, which belong to another report's run."""
+        """Whether it holds only test results or coverage, which are attached to another report's run."""
         # A run of ours may have its baseline's results and no file, as when a change has no mutants.
         has_more = self.files or self.unlisted or self.golden or self.optimizers or self.engine
         return bool(self.test_results or self.coverage) and not has_more
@@ -240,22 +243,25 @@ def total(counts: Mapping[str, int], statuses: tuple[Status, ...]) -> int:
 
 
 def score(counts: Mapping[str, int], without: int = 0) -> float | None:
-    """Detected mutants as a percentage of the judged ones, `without` so many survivors."""
+    """Returns the detected mutants as a percentage of the judged ones, leaving out `without` survivors."""
     judged = total(counts, DETECTED + SURVIVORS) - without
     return 100 * total(counts, DETECTED) / judged if judged > 0 else None
 
 
 def estimate(counts: Mapping[str, int], sample: Sample | None = None) -> Estimate | None:
-    """None if no mutant is pending or none is judged. Without a sample, it spans every possible score."""
+    """Returns None if no mutant is pending or none is judged.
+
+    Without a sample, the interval spans every possible score.
+    """
     if not (pending := counts.get(Status.PENDING, 0)) or score(counts) is None:
         return None
-    tested = covered_score(counts)  # uncovered mutants are settled first, and say nothing about the rest
+    tested = covered_score(counts)  # uncovered mutants are judged first, so they are no sample of the rest
     share = 0.5 if tested is None else tested / 100
     return extrapolated(total(counts, DETECTED), total(counts, SURVIVORS), pending, sample or Sample(), share)
 
 
 def joint_estimate(shards: Iterable[tuple[Estimate | None, Mapping[str, int]]]) -> Estimate | None:
-    """From each shard's stated estimate and its counts. None if the counts alone say as much."""
+    """Combines the shards' estimates, each given with its counts. Returns None if no shard has one."""
     shards = list(shards)
     if not any(stated for stated, _ in shards):
         return None
@@ -268,17 +274,17 @@ def joint_estimate(shards: Iterable[tuple[Estimate | None, Mapping[str, int]]]) 
 
 
 def covered_score(counts: Mapping[str, int]) -> float | None:
-    """The score of the code that tests run."""
+    """Returns the score without the mutants that no test covers."""
     return score(counts, without=counts.get(Status.NO_COVERAGE, 0))
 
 
 def percent(value: float | None) -> str:
-    """Rounds down, so that 100% means no survivor and a failed gate never shows its own bar."""
+    """Rounds down, so that 100% means no survivor, and a score below a threshold never equals it."""
     return "n/a" if value is None else f"{int(value * 10 + 1e-9) / 10:.1f}%"
 
 
 def score_text(counts: Mapping[str, int], stated: Estimate | None = None) -> str:
-    """For a table's cell: the score, or its interval while mutants are pending."""
+    """Returns the score, or its interval while mutants are pending, short enough for a table's cell."""
     found = stated or estimate(counts)
     return found.interval if found else percent(score(counts))
 

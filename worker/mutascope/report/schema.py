@@ -56,7 +56,7 @@ class MutantDetailsJson(_JsonObject):
 
 
 class MutantJson(_JsonObject):
-    """Other producers write null for what a mutant lacks. Allowing that here spares a copy of each."""
+    """Other producers write null for a missing field. Allowing that here saves `convert` a copy."""
 
     id: Id
     location: LocationJson

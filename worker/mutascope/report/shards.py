@@ -15,7 +15,7 @@ from mutascope.report.survivor_findings import merge_findings
 
 T = TypeVar("T")
 
-#: A failure on any node counts, and a test that ran on some node was not skipped.
+#: The first of these outcomes that any shard saw wins, so a failure on one node counts.
 _PRECEDENCE = ("error", "failed", "passed", "skipped")
 
 
@@ -74,7 +74,7 @@ def whole_run(parts: Sequence[Report]) -> Report:
 
 
 def merge_test_results(rows: Iterable[Sequence[Any]]) -> list[TestResult]:
-    """Takes the fields of results, and gives one result for each test."""
+    """Takes the rows of all shards' test results, and keeps one result for each test."""
     best: dict[str, TestResult] = {}
     for result in (TestResult(*row) for row in rows):
         both = best.get(result.name, result), result

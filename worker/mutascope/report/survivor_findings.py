@@ -10,10 +10,14 @@ from mutascope.text import plural
 
 
 def merge_findings(findings: Iterable[Finding], mutants: Iterable[Mutant]) -> list[Finding]:
-    """Each finding once, in the order of the rules. Those that name `mutants` are made anew from these."""
+    """Removes repeated findings, and sorts them by rule.
+
+    Findings that name mutants are dropped, and derived again from `mutants`.
+    """
     survivors = [mutant for mutant in mutants if mutant.evidence and mutant.status in SURVIVORS]
     loose = list(_loose_tolerances(survivors))
-    covered = set(map(_place, loose))  # what has run says more about a tolerance than its size does
+    # A finding from survivors replaces the linter's finding on the same tolerance.
+    covered = set(map(_place, loose))
     own = (finding for finding in findings if "mutants" not in finding and _place(finding) not in covered)
     found: dict[tuple[object, ...], Finding] = {}
     for finding in (*own, *loose, *_degenerate_inputs(survivors)):
@@ -66,12 +70,12 @@ def _loose_tolerance(hidden: Sequence[tuple[str, PassedAssertion]]) -> Finding:
 
 
 def _degenerate_inputs(survivors: Sequence[Mutant]) -> Iterator[Finding]:
-    """Only where one test function is all that reaches the code, so that the inputs are surely its own."""
+    """Blames a test's inputs only if no other test function reaches the code."""
     hidden = defaultdict(list)
     for mutant in survivors:
         evidence = mutant.evidence or {}
         tests = {each["test"].partition("[")[0] for each in evidence.get("tests", ())}
-        # Many a function takes only matrices, so that is no fault of a test.
+        # Many functions accept only matrices, so few dimensions are not the test's fault.
         weak = [each for each in evidence.get("weakInputs", ()) if each["kind"] != "few-dimensions"]
         if weak and len(tests) == 1 and not evidence.get("moreTests"):
             hidden[tests.pop()].append((mutant.id, weak[0]["message"], mutant.next_step))

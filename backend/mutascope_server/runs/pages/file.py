@@ -23,9 +23,9 @@ from mutascope_server.web.paging import PagePosition
 from mutascope_server.web.rendering import render
 
 PER_PAGE = 50
-#: Of a longer stretch of source, only the lines around its mutants are shown.
+#: If there are more lines than this, only those around the mutants are shown.
 MOST_LINES = 600
-#: Lines around a diff: in the compact view, and on a mutant's own page.
+#: The number of context lines of a diff in the compact view, and on a mutant's own page.
 CONTEXT, WIDE_CONTEXT = 3, 8
 RECORD_SHOWN = 20
 
@@ -43,7 +43,7 @@ def file(
     unfold: bool = False,
     page: int = 1,
 ) -> HTMLResponse:
-    """`at` is a mutant, whose page is shown."""
+    """With `at`, the id of a mutant, it shows the page of the file that holds that mutant."""
     session, run, selection = card_data.session, card_data.run, replace(selection, path="")
     ranked = queries.files(session, run)
     place = next((place for place, each in enumerate(ranked) if each.path == path), None)
@@ -96,7 +96,7 @@ def file(
 
 
 def _place_of(card_data: MutantCards, file: FileRow, id: str, *chosen: queries.Condition) -> int:
-    """How many of the chosen come before that mutant."""
+    """Counts the matching mutants that come before the one with this id."""
     spot = card_data.session.execute(
         select(*queries.IN_SOURCE_ORDER).filter_by(file_id=file.id, id=id)
     ).first()
@@ -105,7 +105,7 @@ def _place_of(card_data: MutantCards, file: FileRow, id: str, *chosen: queries.C
 
 
 def _gutter(card_data: MutantCards, file: FileRow, lines: list[int]) -> dict[int, tuple[str, str]]:
-    """For each line with mutants, their gravest verdict and all of them in words."""
+    """Returns, for each line with mutants, their worst verdict and a summary of all their verdicts."""
     line, status = MutantRow.start_line, MutantRow.status
     query = select(line, status, func.count()).where(
         MutantRow.file_id == file.id, among(card_data.session, line, lines)

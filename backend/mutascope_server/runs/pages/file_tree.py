@@ -14,13 +14,13 @@ _MOST_LEVELS = 40
 
 @dataclass(eq=False)
 class TreeEntry:
-    #: A folder's end in a slash.
+    #: A folder's name ends in a slash.
     name: str
     path: str
     file: FileRow | None = None
     children: list["TreeEntry"] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
-    #: How many of its mutants the filters leave.
+    #: The number of its mutants that match the filters.
     matching: int = 0
 
     @property
@@ -28,7 +28,7 @@ class TreeEntry:
         return self.counts.total() - self.counts[Status.IGNORED]
 
 
-#: Each order's key, by which the most urgent comes first.
+#: The sort key of each order. The entry that needs the most attention comes first.
 ORDERS: dict[str, Callable[[TreeEntry], Any]] = {
     "survivors": lambda node: (-total(node.counts, SURVIVORS), -node.counts[Status.SURVIVED]),
     "name": lambda node: (node.file is not None, node.name.lower()),
@@ -41,7 +41,7 @@ ORDERS: dict[str, Callable[[TreeEntry], Any]] = {
 
 
 def build_tree(files: Mapping[FileRow, int], folder: str = "") -> TreeEntry:
-    """Of the files in that folder, each with its matching mutants."""
+    """Builds the tree below `folder`. `files` maps each file to its number of matching mutants."""
     root = TreeEntry(folder, folder)
     folders = {folder: root}
     for file, matching in files.items():
@@ -67,7 +67,10 @@ def build_tree(files: Mapping[FileRow, int], folder: str = "") -> TreeEntry:
 
 
 def rows(root: TreeEntry, order: str, is_reversed: bool) -> list[tuple[TreeEntry, int, bool]]:
-    """Each with its depth, and whether its children follow. Folders open by level while there is room."""
+    """Returns each entry with its depth and whether it is open.
+
+    Folders open level by level while they fit.
+    """
 
     def inside(node: TreeEntry) -> list[TreeEntry]:
         by_name = sorted(node.children, key=lambda each: each.name)
@@ -92,9 +95,10 @@ def rows(root: TreeEntry, order: str, is_reversed: bool) -> list[tuple[TreeEntry
     return list(walk(root, 0))
 
 
-#: The usual size in pixels. Tiles are placed in percent, so the map fills any width.
+#: The treemap's usual size in pixels. Tiles are placed in percent, so the map fills any width.
 WIDTH, HEIGHT = 1200, 240
-#: A folder is one tile if its files would get less area on average. A twentieth of it is too small to show.
+#: A folder is drawn as one tile if its children would average less than this area. A tile under a twentieth
+#: of it is left out.
 _ROOM = 2000
 
 
@@ -129,7 +133,10 @@ def _fill(folder: TreeEntry, box: TreemapBox) -> Iterator[TreemapTile]:
 
 
 def squarified(sizes: Sequence[int], box: TreemapBox) -> Iterator[TreemapBox]:
-    """For sizes in falling order. A row along the shorter side takes tiles while that makes them squarer."""
+    """Lays out a squarified treemap, for sizes in descending order.
+
+    A row along the shorter side takes more tiles as long as that makes them squarer.
+    """
     scale, start = box.width * box.height / (sum(sizes) or 1), 0
     while start < len(sizes):
         side, stop, area = max(min(box.width, box.height), 1e-9), start + 1, sizes[start] * scale
@@ -156,5 +163,5 @@ def squarified(sizes: Sequence[int], box: TreemapBox) -> Iterator[TreemapBox]:
 
 
 def _worst(largest: float, smallest: float, area: float, side: float) -> float:
-    """The most lopsided ratio of sides in a row."""
+    """Returns the worst aspect ratio of the tiles in a row."""
     return max(side**2 * largest / area**2, area**2 / (side**2 * smallest))

@@ -1,4 +1,4 @@
-"""The filters in a page's address, and the mutants that they leave."""
+"""The filters in a page's query string, and the mutants that match them."""
 
 import fnmatch
 from collections import defaultdict
@@ -24,7 +24,7 @@ from mutascope_server.runs.tables import FileRow, MutantRow, Run
 from mutascope_server.triage.matches import RunMarks
 
 MAX_TEXT = 300
-#: A search that more lines of code answer to looks only at names.
+#: If a search matches more lines of code than this, it looks only at ids, names and paths.
 MAX_LINES = 5000
 OTHER, UNTRIAGED = "other", "untriaged"
 TRIAGE = (UNTRIAGED, *STATES, "lapsed")
@@ -32,7 +32,7 @@ TRIAGE = (UNTRIAGED, *STATES, "lapsed")
 
 @cache
 def families() -> dict[str, list[str]]:
-    """Each with its operators. Those of imports and of unknown plugins are `other`."""
+    """Returns the operators of each family. Operators of imports and unknown plugins belong to `other`."""
     found = defaultdict(list)
     for operator in available():
         for family in operator.families:
@@ -42,11 +42,11 @@ def families() -> dict[str, list[str]]:
 
 @dataclass(frozen=True)
 class MutantFilter:
-    #: A key of FILTERS. Without it, the survivors.
+    #: A key of FILTERS. If it is empty, the survivors are shown.
     show: str = ""
     cause: str = ""
     family: str = ""
-    #: A part of one, or a glob.
+    #: A part of a path, or a glob.
     path: str = ""
     q: str = ""
     triage: str = ""
@@ -72,7 +72,7 @@ class MutantFilter:
 
     @property
     def is_narrowed(self) -> bool:
-        """By more than the verdict."""
+        """Whether any filter is set apart from the verdict."""
         return replace(self, show="") != MutantFilter()
 
     def query(self, **changes: object) -> str:
@@ -117,7 +117,7 @@ class MutantFilter:
         return found
 
     def _searched(self, session: Session, files: Sequence[FileRow]) -> tuple[Condition, bool]:
-        """And whether too many lines hold the text for them to count."""
+        """Returns the search's condition, and whether it matched too many lines of code to use them."""
         row, wanted = MutantRow, self.q.lower()
         texts = ((file, text.lower()) for file, text in queries.sources(session, files).items())
         places = ((file.id << 31) + number for file, text in texts for number in _lines_with(wanted, text))
@@ -143,9 +143,9 @@ def _lines_with(wanted: str, text: str) -> Iterator[int]:
 
 @dataclass(frozen=True)
 class FilteredMutants:
-    #: The files that have any, with their number.
+    #: The number of matching mutants of each file that has any.
     counts: dict[FileRow, int]
-    #: All but those on the verdict and the file.
+    #: The SQL conditions of all filters except the verdict and the path.
     conditions: list[Condition]
     is_vague: bool = False
 

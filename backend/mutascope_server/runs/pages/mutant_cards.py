@@ -41,7 +41,7 @@ class MutantCards:
 
     @cached_property
     def suite(self) -> list[str]:
-        """The tests that can kill."""
+        """The tests that can kill a mutant, which are those that were not set aside."""
         aside = {finding.test for finding in self.run.findings if finding.is_set_aside}
         return [test for test in self.run.tests if test not in aside]
 
@@ -67,13 +67,13 @@ class MutantCards:
 
     @property
     def here(self) -> str:
-        """Where a form leads back to."""
+        """The address of this page, to which its forms redirect."""
         kept = [pair for pair in self.request.query_params.multi_items() if pair[0] != "triaged"]
         return quote(self.request.scope["path"]) + (f"?{urlencode(kept)}" if kept else "")
 
 
 def just_done(request: Request, session: Session, project_id: int) -> TriageAction | None:
-    """The triage that has led to this page."""
+    """Returns the triage action that redirected to this page, so that the page can offer to undo it."""
     given = request.query_params.get("triaged", "")
     return marks.action(session, project_id, int(given)) if given.isdecimal() and len(given) < 10 else None
 
@@ -85,12 +85,12 @@ def _cards(request: Request, session: Database, run: ReadableRun) -> MutantCards
 RunCards = Annotated[MutantCards, Depends(_cards, scope="function")]
 
 
-#: No more groups are looked at to make up for triaged ones.
+#: At most so many extra groups are loaded to make up for groups whose survivors are all triaged.
 _SPARE = 200
 
 
 def first_steps(card_data: MutantCards, count: int) -> list[tuple[SurvivorGroup, int]]:
-    """Each with the number of survivors that it would remove."""
+    """Returns the largest groups, each with its number of survivors that triage has not set aside."""
     aside = card_data.triaged.in_groups
     found = queries.groups(card_data.session, card_data.run, 0, count + min(len(aside), _SPARE))
     left = ((group, group.count - aside.get(group.key, 0)) for group in found)

@@ -1,4 +1,4 @@
-"""A run at a glance, the mutants that filters leave, and what was not mutated."""
+"""The pages of a run's overview, of its filtered mutants, and of the code that was not mutated."""
 
 from collections import Counter
 from typing import Any
@@ -79,12 +79,13 @@ def overview(
 
 
 def _checks(card_data: RunCards) -> dict[str, Any]:
-    """All that it knows beside mutants."""
+    """Gathers what the overview shows beside mutants: findings, checks, test results and coverage."""
     run = card_data.run
     coverage = [Coverage(*row) for row in run.coverage.values()]
     targets, most = run.optimizers, CASES_SHOWN * (1 if run.counts else 10)
     aside = [finding for finding in run.findings if finding.is_set_aside]
-    first = [] if run.counts or run.has_checks else in_order(run.findings)  # where they are all that it has
+    # Findings are listed only if the run has nothing else.
+    first = [] if run.counts or run.has_checks else in_order(run.findings)
     return {
         "findings": first[:FINDINGS_SHOWN],
         "rules": by_rule(run.findings),

@@ -39,7 +39,7 @@ _IN_A_BAR = [FILTERS[key] for key in ("killed", "timeout", "survived", "no-cover
 
 
 def segments(counts: Mapping[str, int]) -> list[tuple[StatusGroup, int, int]]:
-    """Of a bar, each with its start and its width."""
+    """Returns the segments of a stacked bar, each with its start and its width."""
     widths = [(group, group.count_in(counts)) for group in _IN_A_BAR if group.count_in(counts)]
     starts = accumulate((width for _, width in widths), initial=0)
     return [(group, start, width) for (group, width), start in zip(widths, starts, strict=False)]

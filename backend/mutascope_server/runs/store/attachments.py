@@ -1,4 +1,4 @@
-"""Test results and coverage, which join a run before or after its mutants."""
+"""Attaches test results and coverage to a run. They may arrive before or after its mutants."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -23,7 +23,7 @@ _WAITING = {"scope": {"mutants": "awaited"}, "complete": False}
 
 
 def store_attachment(session: Session, project: Project, report: Report, run: Run | None) -> tuple[Run, bool]:
-    """To `run`, or to the newest run of its commit. If that has not come yet, a run waits for it.
+    """Attaches to `run`, or to the commit's newest run. If there is none yet, an empty run is created.
 
     Returns the run, and whether it held all of this already.
     """
@@ -42,7 +42,7 @@ def _waiting_digest(report: Report) -> str:
 
 
 def _run_of_commit(session: Session, project: Project, report: Report) -> Run | None:
-    """The newest, and if possible one of the same branch."""
+    """Returns the commit's newest run, preferably one of the same branch."""
     if not report.commit:
         raise BadInput("Test results and coverage attach to a run. Name it with `run`, or give its `commit`.")
     lock(session, "commit", project.id, report.commit)
@@ -60,7 +60,7 @@ def adopt_waiting_run(session: Session, project: Project, report: Report) -> Run
 
 
 def attach(session: Session, run: Run, report: Report) -> bool:
-    """Returns whether that changed the run. A test's later result stands, and covered lines add up.
+    """Returns whether the run changed. A test's later result wins, and covered lines add up.
 
     The test results of our own engine are left to `store_baseline`.
     """
@@ -82,7 +82,7 @@ def attach(session: Session, run: Run, report: Report) -> bool:
 
 
 def store_baseline(session: Session, run: Run, results: Rows, former: Rows = ()) -> None:
-    """In place of the `former` ones. An attached result stands, whether it came earlier or later."""
+    """Replaces the `former` results of the baseline. An attached result wins, whenever it arrived."""
     if not results and not former:
         return
     _lock_run(session, run)

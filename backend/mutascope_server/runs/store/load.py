@@ -1,4 +1,4 @@
-"""A run as a report again."""
+"""Loads a stored run as a report."""
 
 from collections.abc import Collection
 
@@ -14,7 +14,7 @@ from mutascope_server.runs.tables import FileRow, MutantRow, Run, RunPart, Sourc
 
 
 def load_report(session: Session, run: Run, with_tests: bool = True, unread: Collection[str] = ()) -> Report:
-    """Without tests and the fix it is enough for a comparison. The `unread` files are left empty."""
+    """A comparison needs neither tests nor the fix. The `unread` files get no source and no mutants."""
     report = Report(project=run.project.name, started=f"{run.started.isoformat()}+00:00")
     for name in FIELDS:
         setattr(report, name, getattr(run, name))
@@ -39,7 +39,8 @@ def load_report(session: Session, run: Run, with_tests: bool = True, unread: Col
     query = query.order_by(MutantRow.file_id, MutantRow.rank).execution_options(yield_per=10_000)
     for file_id, mutant in mutant_rows.from_rows(session.connection().execute(query), report.tests):
         files[file_id].mutants.append(mutant)
-    if session.scalar(select(RunPart.id).filter_by(run_id=run.id).limit(1)):  # in whatever order they came
+    # The parts arrived in any order, so sort their files and mutants.
+    if session.scalar(select(RunPart.id).filter_by(run_id=run.id).limit(1)):
         report.files = dict(sorted(report.files.items()))
         for each in files.values():
             each.mutants.sort(key=lambda mutant: (mutant.start, mutant.end, mutant.id))

@@ -48,7 +48,7 @@ class LocalReports:
             return [self._problems[path] for path in paths if path in self._problems]
 
     def _load_triage(self, path: Path) -> None:
-        """So that the pages agree with `mutascope run`. A deleted file changes nothing."""
+        """Imports the triage file, so that pages agree with `mutascope run`. Deleting it changes nothing."""
         try:
             status = path.stat()
             if self._seen.get(path) == (status.st_size, status.st_mtime_ns):
@@ -99,7 +99,7 @@ class LocalReports:
             session.add_all(LocalReportRow(project=self.name, digest=each, run_id=run) for each in digests)
 
     def spent_files(self) -> list[Path]:
-        """The reports whose runs have been deleted."""
+        """Returns the report files whose runs have been deleted."""
         with Session(self._engine) as session:
             query = select(LocalReportRow.digest).where(
                 LocalReportRow.project == self.name, LocalReportRow.run_id.is_(None)

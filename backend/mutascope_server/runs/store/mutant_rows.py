@@ -1,4 +1,4 @@
-"""Mutants to and from their rows. There are millions, so this goes past the ORM."""
+"""Converts mutants to and from their rows. There can be millions, so this bypasses the ORM."""
 
 import functools
 import hashlib
@@ -30,7 +30,7 @@ _STATUSES = {status.value: status for status in Status}
 
 
 def clean(value: Any) -> Any:
-    """With every text in it fit for a database."""
+    """Copies JSON data, and escapes the NUL and lone surrogates that a database would refuse."""
     if isinstance(value, str):
         return storable(value)
     if isinstance(value, dict):
@@ -39,7 +39,7 @@ def clean(value: Any) -> Any:
 
 
 def details_of(mutant: Mutant, tests: Mapping[str, int]) -> dict[str, Any]:
-    """Not yet cleaned."""
+    """Returns the value of the `details` column, which the caller must still `clean`."""
     values = _details(mutant)
     found = (
         {name: value for name, value in zip(_DETAILS, values, strict=True) if value} if any(values) else {}
@@ -52,12 +52,12 @@ def details_of(mutant: Mutant, tests: Mapping[str, int]) -> dict[str, Any]:
 
 @functools.lru_cache(maxsize=256)
 def group_key(cause: str, next_step: str) -> str:
-    """The same in every run, so that a link outlasts the arrival of a shard."""
+    """Returns a group's key. It is the same in every run, so links stay valid when another shard arrives."""
     return hashlib.sha256(storable(action(cause, next_step)).encode()).hexdigest()[:16]
 
 
 def grouping(mutant: Mutant) -> tuple[str, str] | tuple[None, None]:
-    """Its columns `cause` and `group_key`."""
+    """Returns the values of the columns `cause` and `group_key`."""
     if mutant.cause and mutant.status in SURVIVORS:
         return storable(mutant.cause), group_key(mutant.cause, mutant.next_step)
     return None, None
@@ -116,7 +116,7 @@ def select_rows(with_tests: bool = True) -> Select[Any]:
 
 
 def from_rows(rows: Iterable[Sequence[Any]], tests: Sequence[str]) -> Iterator[tuple[int, Mutant]]:
-    """Each with its file's id. `tests` is empty for rows that were selected without them."""
+    """Yields each mutant with its file's id. `tests` is empty if the rows were selected without tests."""
 
     def named(numbers: str) -> list[str]:
         return [] if numbers == "[]" else [tests[number] for number in json.loads(numbers)]

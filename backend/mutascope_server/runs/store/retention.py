@@ -14,7 +14,7 @@ from mutascope_server.triage.tables import AnchorRow
 
 
 def expired(session: Session, project: Project, before: datetime, keep: int) -> list[int]:
-    """The runs from before that time, but for the newest `keep`, the badge's and those of open jobs."""
+    """Returns the runs older than `before`, except the newest `keep`, the badge's and open jobs' runs."""
     found = session.execute(
         select(Run.id, Run.started).filter_by(project_id=project.id).order_by(*queries.NEWEST_FIRST)
     )
@@ -26,7 +26,7 @@ def expired(session: Session, project: Project, before: datetime, keep: int) -> 
 
 
 def delete_old_jobs(engine: Engine, project: Project, before: datetime) -> None:
-    """Those without a run, with their logs; and the verdicts for reuse that no job has renewed."""
+    """Deletes old jobs that have no run, with their logs, and cached verdicts that no job has renewed."""
     with writing(engine) as session:
         session.execute(
             delete(Job).where(Job.project_id == project.id, Job.ended < before, Job.run_id.is_(None))
@@ -35,13 +35,13 @@ def delete_old_jobs(engine: Engine, project: Project, before: datetime) -> None:
 
 
 def delete_runs(engine: Engine, ids: list[int]) -> None:
-    """One at a time, so that uploads get their turn."""
+    """Deletes each run in a transaction of its own, so that uploads are not blocked for long."""
     for id in ids:
         with writing(engine) as session:
             if run := session.get(Run, id):
                 session.execute(
                     update(Job).filter_by(run_id=id).values(run_id=None)
-                )  # a job's lock comes first
+                )  # always lock a job before its run, to avoid a deadlock
                 lock(session, "run", run.project_id, run.digest)
                 session.execute(delete(Run).where(Run.id == id))
     _delete_unused_sources(engine)
@@ -49,7 +49,7 @@ def delete_runs(engine: Engine, ids: list[int]) -> None:
 
 def _delete_unused_sources(engine: Engine) -> None:
     with writing(engine) as session:
-        lock(session, "sources")  # an upload may be about to refer to one
+        lock(session, "sources")  # an upload in progress may be about to refer to a source
         session.connection().execute(
             delete(SourceRow).where(~exists().where(FileRow.source_hash == SourceRow.hash))
         )
@@ -59,7 +59,7 @@ def _delete_unused_sources(engine: Engine) -> None:
 
 def delete_project(engine: Engine, project: Project) -> None:
     with writing(engine) as session:
-        session.execute(delete(Job).filter_by(project_id=project.id))  # a job's lock comes first
+        session.execute(delete(Job).filter_by(project_id=project.id))  # lock jobs first, to avoid a deadlock
         lock(session, "sources")
         session.execute(delete(Project).where(Project.id == project.id))
     _delete_unused_sources(engine)

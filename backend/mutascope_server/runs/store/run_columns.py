@@ -32,7 +32,8 @@ FIELDS = (
 #: A run's stated estimate is kept under this key of its `engine`, which every list of runs reads anyway.
 _ESTIMATE = "estimate"
 
-#: Those fields; under `files`, each file's columns; and under `baseline`, the test results of our engine.
+#: The JSON of `FIELDS`, plus each file's columns under `files` and our engine's test results under
+#: `baseline`.
 Summary = dict[str, Any]
 
 
@@ -54,7 +55,7 @@ def summarise(report: Report, hashes: dict[str, str]) -> Summary:
 
 
 def report_of(summary: Summary) -> Report:
-    """It has no files. The summary of a job's shard has only some of the fields."""
+    """Rebuilds a report without files. The summary of a job's shard has only some of the fields."""
     report = Report(**{name: summary[name] for name in (*FIELDS, "started") if name in summary})
     report.findings, report.golden = Finding.list_of(report.findings), GoldenCase.list_of(report.golden)
     report.optimizers = OptimizerTarget.list_of(report.optimizers)
@@ -76,7 +77,7 @@ def stated_estimate(engine: Mapping[str, Any]) -> Estimate | None:
 
 
 def estimate_of(run: Run, counts: Mapping[str, int] | None = None, dismissed: int = 0) -> Estimate | None:
-    """Of a run that has not judged all its mutants, or of the part of it with these counts."""
+    """Returns the estimate of an unfinished run, or of the part of it that has these counts."""
     stated = stated_estimate(run.engine) if counts is None or counts == run.counts else None
     counts = run.counts if counts is None else counts
     found = stated or (None if run.survivors_only else estimate(counts))
@@ -109,21 +110,22 @@ MAX_SHARDS = 10_000
 
 
 class PartConflict(BadInput):
-    """A part does not fit those that came before it."""
+    """A part contradicts the parts that are already stored."""
 
 
 class PartKey(NamedTuple):
-    """A report's place in a run."""
+    """Says to which run a report belongs, and which part of that run it is."""
 
-    #: What the run's parts have in common.
+    #: A digest of what all parts of the run have in common.
     key: str
     name: str
-    #: How many shards there are. Modules do not say.
+    #: The number of shards, or None for a module, since their number is not known.
     count_of_parts: int | None = None
 
 
 def as_shard(report: Report) -> PartKey | None:
-    if "shard" not in report.scope or "," in report.scope["shard"]:  # a download of several, such as 1,3/4
+    # A downloaded run of several shards, such as 1,3/4, is stored as a whole.
+    if "shard" not in report.scope or "," in report.scope["shard"]:
         return None
     match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", report.scope["shard"])
     if not match or not 1 <= int(match[1]) <= int(match[2]) <= MAX_SHARDS:
@@ -137,7 +139,7 @@ def as_shard(report: Report) -> PartKey | None:
 
 
 def merge_parts(parts: Mapping[str, Summary], count: int | None) -> Summary:
-    """Raises Conflict."""
+    """Merges the summaries of a run's parts into the run's own. Raises PartConflict."""
     names = sorted(parts, key=lambda name: (len(name), name) if count else (0, name))
     missing = [number for number in range(1, (count or 0) + 1) if str(number) not in parts]
     # These reports have no files, so all their mutants are counted as unlisted.

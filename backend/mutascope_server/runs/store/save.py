@@ -44,7 +44,7 @@ def prepare(session: Session, run: Run) -> None:
 class StoredRun(NamedTuple):
     run: Run
     is_repeat: bool
-    #: A repeat has brought a fix that the run did not have.
+    #: The report was stored before, but now came with a fix that the run did not have.
     has_new_fix: bool = False
 
 
@@ -75,9 +75,9 @@ def save_run(session: Session, project: str, report: Report, digest: str) -> int
 def store(
     session: Session, project: Project, report: Report, digest: str, part_key: PartKey | None = None
 ) -> StoredRun:
-    """Raises Conflict, after which the transaction must be rolled back."""
+    """Raises PartConflict, after which the transaction must be rolled back."""
     key = part_key.key if part_key else digest
-    lock(session, "sources", shared=True)  # against `prune`
+    lock(session, "sources", shared=True)  # keeps `prune` from deleting a source that we refer to
     lock(session, "run", project.id, key)
     run = session.scalar(select(Run).where(Run.project_id == project.id, Run.digest == key))
     parts = (
@@ -116,7 +116,7 @@ def store(
 
 
 def _same_run(session: Session, project: Project, summary: Summary) -> Run | None:
-    """The same run in other bytes, as when it was downloaded, or another release has added the fix."""
+    """Finds this run stored under another digest, as after a download or after `fix` of another release."""
     same = {name: summary[name] for name in ("commit", "branch", "pull_request", "tool")}
     started = datetime.fromisoformat(summary["started"])
     query = select(Run).filter_by(project_id=project.id, started=started, **same).order_by(Run.id.desc())
@@ -131,7 +131,7 @@ def _same_run(session: Session, project: Project, summary: Summary) -> Run | Non
 
 
 def retire_unless_newest(session: Session, project: Project, digest: str) -> None:
-    """Frees the digest of a run that a later one of its branch has followed."""
+    """Frees a run's digest if its branch has a later run, so that the same report can be stored again."""
     lock(session, "run", project.id, digest)
     if run := session.scalar(select(Run).filter_by(project_id=project.id, digest=digest)):
         later = select(Run.id).filter_by(project_id=project.id, branch=run.branch).where(Run.id > run.id)
@@ -143,13 +143,13 @@ def _store_sources(session: Session, report: Report) -> dict[str, str]:
     """Returns the hash of each path's text."""
     hashes, texts = {}, {}
     for path, file in report.files.items():
-        # No database holds these, and no column moves.
+        # Databases refuse these characters. Each is replaced by one character, so that no column moves.
         text = re.sub("[\0\ud800-\udfff]", "\ufffd", file.source)
         hashes[path] = hashlib.sha256(text.encode()).hexdigest()
         texts[hashes[path]] = text
     if texts:
         insert = postgresql.insert(SourceRow) if is_postgres(session) else sqlite.insert(SourceRow)
-        # In one order, or two uploads could each wait for a row of the other.
+        # Insert in a fixed order, or two uploads could deadlock on each other's rows.
         values = [{"hash": digest, "text": texts[digest]} for digest in sorted(texts)]
         session.connection().execute(insert.on_conflict_do_nothing(), values)
     return hashes
@@ -168,7 +168,7 @@ def _replace_part(session: Session, part: RunPart, digest: str, summary: Summary
 
 
 def _store_files(session: Session, run: Run, wanted: dict[str, Summary]) -> dict[str, int]:
-    """Returns their ids."""
+    """Makes the run's file rows match `wanted`, and returns their ids by path."""
     files = {file.path: file for file in session.scalars(select(FileRow).filter_by(run_id=run.id))}
     for path in files.keys() - wanted.keys():
         session.delete(files.pop(path))
@@ -210,7 +210,7 @@ def _store_mutants(
 
 
 def _refuse_overlap(session: Session, run: Run) -> None:
-    """An import's ids say nothing, so there it goes by the edit, where that is known."""
+    """Refuses a mutant that is in two shards. An import's ids are not stable, so its edits are compared."""
     row = MutantRow
     query = select(func.min(row.id)).join_from(row, FileRow).where(FileRow.run_id == run.id)
     if run.tool:

@@ -43,9 +43,9 @@ class CheckRun:
     arguments: list[str]
     progress: Progress
     halt: Halt
-    #: All tests, in pytest's order.
+    #: The ids of all tests, in pytest's order.
     ids: list[str] = field(default_factory=list)
-    #: The entries of each test that has ended.
+    #: The golden or optimizer entries that each finished test has sent.
     entries: dict[str, list[Payload]] = field(default_factory=dict)
 
     def note_skips(self, checks: Iterable[Payload]) -> None:
@@ -63,10 +63,10 @@ def test_sources(settings: Settings) -> Iterator[bytes]:
 
 
 @contextlib.contextmanager
-def staged(
+def prepared_run(
     settings: Settings, progress: Progress | None, halt: Halt | None, is_alone: bool, twin: Path | None
 ) -> Iterator[CheckRun]:
-    """With `is_alone`, only the settings' suites run, without the project's conftest and pytest settings."""
+    """Prepares a run. With `is_alone`, pytest ignores the project's tests, conftest and settings."""
     began, report = monotonic(), catalogue.new_report(settings)
     interpreter = find_interpreter(settings.project, settings.python)
     with janitor.scratch_folder(settings.project) as scratch:
@@ -74,7 +74,8 @@ def staged(
         variables, arguments = _variables(settings.project, scratch, twin), list(settings.pytest_args)
         if is_alone:
             (scratch / "none").mkdir()
-            (ini := scratch / "pytest.ini").write_text("[pytest]\n")
+            ini = scratch / "pytest.ini"
+            ini.write_text("[pytest]\n")
             arguments = [
                 "-c",
                 str(ini),
@@ -102,9 +103,10 @@ def staged(
 
 def _variables(project: Path, scratch: Path, twin: Path | None) -> dict[str, str]:
     variables = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
-    if twin:  # so that an editable install leads here
-        (boot := scratch / "boot").mkdir()
-        # There is no tree of the user's to map here.
+    if twin:  # redirect the imports of an editable install to this checkout
+        boot = scratch / "boot"
+        boot.mkdir()
+        # The checks run in the project itself, so there is no original tree to map to a workspace.
         paths = dict.fromkeys(("original", "folder"), scratch) | {"boot": boot}
         paths |= {"root": project, "twin": twin}
         texts = {name: str(path) for name, path in paths.items()}
@@ -117,26 +119,27 @@ def _variables(project: Path, scratch: Path, twin: Path | None) -> dict[str, str
 
 
 class CheckProcess:
-    """One pytest after another, each for the tests that are left."""
+    """Runs pytest, and after a crash starts it again for the tests that are left."""
 
-    def __init__(self, stage: CheckRun, noun: str, name: str = "lane") -> None:
-        self._stage, self._noun, self._name = stage, noun, name
-        #: What is known of the test that has begun and not ended.
+    def __init__(self, run: CheckRun, noun: str, name: str = "lane") -> None:
+        self._run, self._noun, self._name = run, noun, name
+        #: The event of the test that is running now.
         self._running: Payload | None = None
         self._limit = self._since = 0.0
 
-    def go_on(self, orders: Mapping[str, object]) -> Payload | None:
-        """Returns the test that took pytest down, if any: its `id`, `blank` and `ending`."""
-        stage = self._stage
+    def run_remaining(self, orders: Mapping[str, object]) -> Payload | None:
+        """Runs the remaining tests. Returns the one that crashed or hung, with `id`, `blank` and `ending`."""
+        run = self._run
         self._await(None)
-        told = {"arguments": stage.arguments, "done": list(stage.entries), "lane": self._name, **orders}
-        (file := stage.scratch / f"{self._name}.json").write_text(json.dumps(told))
-        log = stage.scratch / f"{self._name}.log"
+        told = {"arguments": run.arguments, "done": list(run.entries), "lane": self._name, **orders}
+        file = run.scratch / f"{self._name}.json"
+        file.write_text(json.dumps(told))
+        log = run.scratch / f"{self._name}.log"
         with contextlib.closing(ProbeProcess()) as server, log.open("wb") as output:
-            command = [stage.python, "-c", shipping.boot(stage.scratch, "probe.sessions.checks")]
+            command = [run.python, "-c", shipping.boot(run.scratch, "probe.sessions.checks")]
             options = {
-                "env": stage.variables,
-                "cwd": stage.settings.project,
+                "env": run.variables,
+                "cwd": run.settings.project,
                 "stdout": output,
                 "stderr": output,
             }
@@ -160,15 +163,18 @@ class CheckProcess:
         )
 
     def _await(self, test: Payload | None) -> None:
-        limit = self._stage.settings.baseline_timeout
+        limit = self._run.settings.baseline_timeout
         self._limit = test["limit"] or max(DEFAULT_TIMEOUT, limit) if test else limit
         self._running, self._since = test, monotonic()
 
     def _follow(self, server: ProbeProcess) -> int | None:
-        """pytest's exit code, or None if it ran out of time. Raises Lost and Halted."""
-        stage = self._stage
+        """Handles pytest's events, and returns its exit code or None on a timeout.
+
+        Raises ProbeLost or Halted.
+        """
+        run = self._run
         while monotonic() - self._since < self._limit:
-            stage.halt.check()
+            run.halt.check()
             event = server.receive(0.1)
             if event is None:
                 continue
@@ -180,17 +186,17 @@ class CheckProcess:
                         f"pytest cannot collect {event['id'] or 'the tests'}:\n{tail(event['message'])}"
                     )
                 case "check_ids":
-                    stage.ids = event["ids"]
+                    run.ids = event["ids"]
                 case "check_begin":
                     self._await(dict(event))
-                    stage.progress.detail(f"{len(stage.entries) + 1:,} of {len(stage.ids):,}: {event['id']}")
+                    run.progress.detail(f"{len(run.entries) + 1:,} of {len(run.ids):,}: {event['id']}")
                 case "script" if self._running:
                     self._running["script"] = event["script"]
                 case "check_end":
                     self._await(None)
-                    stage.entries.setdefault(event["id"], []).extend(event["entries"])
+                    run.entries.setdefault(event["id"], []).extend(event["entries"])
                 case "checks_done":
-                    stage.report.notes += [note for note in event["notes"] if note not in stage.report.notes]
+                    run.report.notes += [note for note in event["notes"] if note not in run.report.notes]
                     return event["code"]
         return None
 

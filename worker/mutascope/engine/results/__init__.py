@@ -1,3 +1,5 @@
-"""Turns verdicts and baselines into the report's contents: each survivor's cause, the tolerances of the
-comparisons, the test results and the notes.
+"""Fills in the report.
+
+Verdicts and baselines come in. Each survivor's cause, the tolerances of the tests' comparisons, and the
+report's findings and notes go out.
 """

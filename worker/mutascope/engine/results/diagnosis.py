@@ -1,4 +1,4 @@
-"""Hands what the engine knows of a suite to the diagnosis."""
+"""Passes what the engine has observed of a suite to `mutascope.diagnose`."""
 
 import contextlib
 import functools
@@ -28,7 +28,7 @@ class Sources:
         self._collected: set[tuple[str, ...]] = set()
 
     def learn(self, suite: Suite) -> None:
-        """What pytest has collected are tests, whatever they are called. A doctest's module is not."""
+        """Tells the linter that whatever pytest collected is a test, whatever its name. Doctests are not."""
         collected = {
             (path, *names)
             for path, names in map(_parts, suite.order)
@@ -51,7 +51,7 @@ def _parts(key: str) -> tuple[str, tuple[str, ...]]:
 class Explainer:
     def __init__(self, sources: Sources, suite: Suite) -> None:
         self._sources, self._suite, self._lock = sources, suite, threading.Lock()
-        #: Filled in once the survivors are known.
+        #: The sampled inputs of functions, which are filled in once the survivors are known.
         self.inputs: dict[str, dict[str, Facts]] = {}
 
     @functools.cached_property
@@ -77,7 +77,7 @@ class Explainer:
 
     @contextlib.contextmanager
     def _noting_errors(self) -> Iterator[None]:
-        """Hours of verdicts must not be lost to some code that the diagnosis cannot read."""
+        """Records an error in the diagnosis as a note, so that it does not cost the run its verdicts."""
         try:
             yield
         except Exception as error:
@@ -113,7 +113,10 @@ def _collected(suite: Suite) -> Iterator[ObservedTest]:
 
 
 def _skipped_whole(suite: Suite, paths: list[str]) -> Iterator[ObservedTest]:
-    """An id starts at pytest's root, which may lie above or below the project's."""
+    """Yields the files and classes skipped as a whole.
+
+    Their ids start at pytest's root, not the project's.
+    """
     for id, reason in suite.skipped.items():
         place, *names = id.split("::")
         found = [place] if place in paths else []

@@ -1,4 +1,4 @@
-"""Gathers the verdicts under each seed, and what the baselines showed, into the report."""
+"""Writes the verdicts under each seed, and the results of the baselines, into the report."""
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -33,7 +33,7 @@ def _of_test(name: str, test: Test) -> TestResult:
     return TestResult(name, test.outcome, seconds, reason)
 
 
-#: In a report's `engine`: how many tests did not run for lack of a GPU.
+#: This key of a report's `engine` holds the number of tests that did not run for lack of a GPU.
 WITHOUT_GPU = "testsWithoutGpu"
 
 
@@ -51,7 +51,10 @@ class ReportBuilder:
         return self._verdicts[seed].get(candidate)
 
     def drop_kills(self, killers: Collection[str], ids: Collection[str] = ()) -> None:
-        """Takes keys, and for the other killers of a matrix the same tests' ids."""
+        """Forgets the kills of flaky tests.
+
+        `killers` are their keys, and `ids` their ids for a matrix run.
+        """
         for verdicts in self._verdicts.values():
             for candidate in [
                 each
@@ -75,7 +78,7 @@ class ReportBuilder:
         report.tests = list(tests)
 
     def _applied(self, candidate: Candidate) -> Mutant:
-        """A mutant's status is that under the first seed."""
+        """Copies the verdict of the first seed to the mutant, and notes if other seeds disagree."""
         mutant = candidate.mutant
         if verdict := next(iter(self._verdicts.values())).get(candidate):
             verdict.apply(mutant)

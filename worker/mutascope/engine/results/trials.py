@@ -24,11 +24,11 @@ from mutascope.probe.protocol import Payload
 from mutascope.report.sections import tolerances
 from mutascope.report.sections.tolerances import Tolerance
 
-#: Other seeds: to learn whether the errors depend on the seed, at least if they do, and at most.
+#: How many other seeds are tried: first to see whether the errors vary, and then at least and at most.
 _FIRST_SEEDS, _LEAST_SEEDS, _MOST_SEEDS = 2, 8, 30
 CUT_SHORT = f"only the first {MAX_HITS:,} of its comparisons were watched"
 
-#: Under one seed, what each test's comparisons saw. None where it failed.
+#: What each test's comparisons saw under one seed, or None for a test that failed.
 Rows = dict[Test, list[Payload] | None]
 
 
@@ -37,7 +37,7 @@ class Trials:
         self._pool, self._suite, self._controls = pool, suite, controls
 
     def weigh(self, verdicts: Sequence[Verdict], seconds: float) -> None:
-        """Drop the moves that happen without a mutant too, and add advice to those within a tolerance."""
+        """Drops moved values that also move without a mutant, and proposes tolerances for the others."""
         tests = self._suite.tests
         moving = {tests[move["key"]] for each in verdicts for move in each.moves if move["key"] in tests}
         if not moving:
@@ -57,7 +57,7 @@ class Trials:
             move["advice"] = advice(move["terms"], trials.get(check_of(move), ToleranceTrial()), move["used"])
 
     def sample(self, functions: dict[str, list[int]], tests: Iterable[Test]) -> dict[str, dict[str, Payload]]:
-        """What these functions are given. Nothing is claimed for the files of a test that this disturbs."""
+        """Records the inputs of these functions. If sampling makes a test fail, its files are left out."""
         with contextlib.suppress(ProbeLost):
             attempt = self._run(self._pool.slot(), self._suite.mode, tests, sample=functions)
             failed = [
@@ -81,7 +81,8 @@ class Trials:
                 makers[check].add(test)
         tests, first = set[Test]().union(*makers.values()), range(1, _FIRST_SEEDS + 1)
         seeds = self._measure(tests, first)
-        # A test that fails under each of them holds values that were recorded under its own seed.
+        # A test that fails under all of these seeds compares with values that were recorded under its own
+        # seed.
         pinned = {test for test in tests if all(rows[test] is None for rows in seeds.values())}
         varying = {
             test for test in tests - pinned if any(rows[test] != test.checks for rows in seeds.values())
@@ -112,7 +113,7 @@ class Trials:
 
 def _trial(check: Check, tests: set[Test], seeds: Iterable[Rows], pinned: set[Test]) -> ToleranceTrial:
     trial = ToleranceTrial(is_pinned=bool(pinned))
-    # A tolerance that is computed from the data is another one under each seed.
+    # A tolerance that is computed from the data differs under each seed, so rows are matched by their site.
     others = {check_of(row) for test in tests for row in test.checks} - {check}
     tried = [seed for seed in seeds if not tests.isdisjoint(seed)]
     for seed in ({}, *tried):
@@ -130,7 +131,7 @@ def _trial(check: Check, tests: set[Test], seeds: Iterable[Rows], pinned: set[Te
 
 
 def tolerances_of(suites: Sequence[Suite], files: Mapping[str, bytes]) -> list[Tolerance]:
-    """It runs nothing. A comparison has further seeds only if it hides a survivor."""
+    """Lists the comparisons that were observed. Only those that hide a survivor were run under more seeds."""
     trials = _of_baselines(suites) | suites[0].trials
     alike = defaultdict(list)
     for test in suites[0].tests.values():

@@ -8,7 +8,7 @@ from mutascope.report.sections.estimate import Estimate
 _LABEL, _LABEL_WIDTH = "mutation score", 96
 _CHARACTER_WIDTH, _PADDING = 8, 6
 
-# Attributes only, since a page's content security policy may forbid inline style.
+# The SVG has no inline style, since a page's content security policy may forbid that.
 _SVG = """\
 <svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="20" viewBox="0 0 {width} 20" \
 role="img" aria-label="{label}: {value}">
@@ -24,7 +24,7 @@ role="img" aria-label="{label}: {value}">
 
 
 def badge(score: float | None, estimate: Estimate | None = None) -> bytes:
-    """The colour only repeats what the number says."""
+    """The text gives the score too, so the badge does not depend on colour."""
     if estimate:
         value, colour = estimate.interval, _colour(estimate.low)
     elif score is None or not math.isfinite(score):

@@ -11,7 +11,7 @@ from mutascope.report.lines import Lines, split_lines
 from mutascope.report.model import SURVIVORS, Lack, Mutant, Position, Report, Status, total
 from mutascope.text import digest_of, plural, printable
 
-#: Characters kept of the changed code, and of the rest of its line on either side.
+#: How many characters are kept of the changed code, and of the rest of its line on each side.
 _CODE, _MARGIN = 1000, 120
 
 
@@ -45,7 +45,7 @@ class Excerpts:
         return [row.rstrip("\r\n") for row in marked_lines(self._source, shortened, context=0)]
 
     def anchor(self, position: Position) -> tuple[str, int]:
-        """Names a place by its line's content, so that lines may shift and be indented anew."""
+        """Identifies a position by its line's text, so moving or indenting the line changes nothing."""
         name, indent = self._line_names[self._row(position)]
         return name, position.column - indent
 
@@ -75,9 +75,9 @@ def one_line(text: str, width: int = 200) -> str:
 class ExportedMutant:
     path: str
     mutant: Mutant
-    #: Only where both the source and the mutant's exact place in it are known.
+    #: None unless both the source and the mutant's exact position in it are known.
     source: Excerpts | None
-    #: Distinct within a report, and the same after lines have shifted.
+    #: An id that is unique within the report, and stays the same when lines move.
     fingerprint: str = ""
 
     @property
@@ -119,12 +119,12 @@ class ExportedMutant:
 
     @property
     def summary(self) -> str:
-        """Of the evidence for its cause."""
+        """The summary of the evidence for the mutant's cause."""
         return str((self.mutant.evidence or {}).get("summary", ""))
 
     @property
     def message(self) -> str:
-        """For a survivor."""
+        """Describes a survivor in a few sentences."""
         mutant = self.mutant
         opening = (
             "No test runs this mutant" if mutant.status is Status.NO_COVERAGE else "This mutant survived"
@@ -144,7 +144,7 @@ class ExportedMutant:
 
     @property
     def dismissal(self) -> str:
-        """Why triage has set it aside. Empty for any other."""
+        """Says who set the survivor aside in triage and why. It is empty for any other mutant."""
         triage = self.mutant.triage
         if not (triage and self.mutant.is_dismissed):
             return ""
@@ -155,13 +155,13 @@ class ExportedMutant:
         return " ".join(line[1:].strip() for line in split_lines(self.mutant.hunk) if line[0] == sign)
 
     def content(self) -> tuple[object, ...]:
-        """What tells it from the file's other mutants, without its id or its line's number."""
+        """Returns what distinguishes the mutant within its file, without using its id or line number."""
         mutant = self.mutant
         if self.source:
             place = self.source.anchor(mutant.start)
             return place, *("".join(code.split()) for code in (self.source.old(mutant), mutant.replacement))
         changed = self._side("-"), self._side("+")
-        # The lines around an edit may change by themselves, so they count only where there are no others.
+        # Context lines can change while the mutant does not, so they are used only if the edit is unknown.
         return mutant.function, changed if any(changed) else (self.change, self._side(" "))
 
 
@@ -172,7 +172,7 @@ def _quoted(code: str) -> str:
 def _edit(old: str, new: str) -> str:
     if not new.strip():
         return f"{_quoted(old)} removed"
-    if len(old) > _CODE_WIDTH:  # the cut must not leave both the same
+    if len(old) > _CODE_WIDTH:  # shortening must not cut off the part that differs
         pairs = enumerate(zip(old, new, strict=False))
         shared = next((index for index, (a, b) in pairs if a != b), min(len(old), len(new)))
         if shared > _CODE_WIDTH // 2:
@@ -181,16 +181,17 @@ def _edit(old: str, new: str) -> str:
 
 
 def file_entries(report: Report, path: str) -> list[ExportedMutant]:
-    """In the order of the source."""
+    """Returns all mutants of a file in source order, each with its fingerprint."""
     file = report.files[path]
     source = None if file.partial else Excerpts(file.source)
     repeats: Counter[str] = Counter()
     entries = []
-    # Killed repeats are counted too, so that killing one leaves the others their fingerprints.
+    # Killed mutants are numbered too, so that killing one of several equal mutants changes no other
+    # fingerprint.
     for mutant in sorted(file.mutants, key=lambda mutant: mutant.start):
         is_placed = Lack.LINE not in mutant.lacks and Lack.COLUMNS not in mutant.lacks
         entry = ExportedMutant(path, mutant, source if is_placed else None)
-        # Our own ids outlast edits. Other tools number their mutants anew in each run.
+        # Our own ids survive edits. Other tools renumber their mutants in each run.
         key = digest(path, entry.operator, entry.content()) if report.tool else digest(path, mutant.id)
         repeats[key] += 1
         entry.fingerprint = key if repeats[key] == 1 else digest(key, repeats[key])
@@ -199,7 +200,7 @@ def file_entries(report: Report, path: str) -> list[ExportedMutant]:
 
 
 def survivors(report: Report) -> Iterator[ExportedMutant]:
-    """First those that tests ran and missed, which matter most where a format has no room for all."""
+    """Yields covered survivors before uncovered ones, since they matter most if a format has a size limit."""
     paths = [path for path, file in report.files.items() if any(m.status in SURVIVORS for m in file.mutants)]
     entries = [entry for path in sorted(paths) for entry in file_entries(report, path)]
     return (entry for status in SURVIVORS for entry in entries if entry.mutant.status is status)
@@ -243,7 +244,7 @@ _SCOPES = {
 
 
 def caveats(report: Report, quote: Callable[[str], str] = one_line) -> list[str]:
-    """Sentences in which all text from the report has passed through `quote`."""
+    """Returns sentences on what the report leaves out. All text from the report goes through `quote`."""
     found = []
     if not report.complete:
         pending = report.counts[Status.PENDING]

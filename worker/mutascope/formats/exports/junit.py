@@ -25,13 +25,13 @@ _SPECIAL = re.compile('[&<>"\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]'
 
 class _JunitCase(NamedTuple):
     name: str
-    #: The element that it holds, as XML. A plain pass holds none.
+    #: The XML of the case's child element, such as a failure. It is empty for a pass.
     result: str = ""
     attributes: str = ""
 
 
 def render(report: Report) -> bytes:
-    """Written as text, since a tree of 100,000 cases is slow to build and to write."""
+    """Writes the XML as text, since an element tree of 100,000 cases is slow to build and to write."""
     notes, totals, suites = "\n".join(caveats(report)), Counter[str](), []
     for name, cases in _suites(report):
         if not cases and not (notes and name == "mutants"):
@@ -66,7 +66,7 @@ def _suites(report: Report) -> Iterator[tuple[str, list[_JunitCase]]]:
 def _case_lines(suite: str, cases: list[_JunitCase]) -> Iterator[str]:
     seen, opening = Counter[str](), f"  <testcase{_attributes(classname=suite)}"
     for name, result, attributes in cases:
-        seen[name] += 1  # GitLab drops all but the first of equal names
+        seen[name] += 1  # GitLab drops all but the first of several cases with one name
         unique = name if seen[name] == 1 else f"{name} ({seen[name]})"
         yield f'{opening} name="{_escaped(unique)}"{attributes}' + (
             f">{result}</testcase>" if result else "/>"
@@ -84,7 +84,7 @@ def _mutant_case(entry: ExportedMutant, is_imported: bool) -> _JunitCase:
     elif mutant.status not in DETECTED:
         why = filter(None, (mutant.status.value, one_line(mutant.reason or mutant.ignored_by)))
         result = _element("skipped", message=": ".join(why))
-    # Without the line, since forges tell a new failure from an old one by its name.
+    # The name has no line number, since forges tell a new failure from an old one by its name.
     key = entry.fingerprint[:12] if is_imported else one_line(mutant.id, 100)
     title = ": ".join(filter(None, (entry.operator, entry.change))) or "mutant"
     seconds = None if mutant.duration_ms is None else f"{mutant.duration_ms / 1000:.3f}"
@@ -92,7 +92,7 @@ def _mutant_case(entry: ExportedMutant, is_imported: bool) -> _JunitCase:
 
 
 def _unlisted_cases(counts: Mapping[str, int]) -> list[_JunitCase]:
-    """Or a report that only counts its survivors would pass."""
+    """Adds a failing case for survivors that are counted but not listed, so that the report does not pass."""
     if not (count := total(counts, SURVIVORS)):
         return []
     message = f"The import counts {plural(count, 'survivor')} that it does not list."
@@ -110,7 +110,7 @@ def _check_case(check: ExportedCheck) -> _JunitCase:
 
 
 def _element(tag: str, content: str = "", /, **attributes: object) -> str:
-    """`content` is XML already."""
+    """`content` must already be escaped."""
     return f"<{tag}{_attributes(**attributes)}>{content}</{tag}>"
 
 

@@ -30,10 +30,10 @@ from mutascope.report.sections.findings import RULES, Finding
 from mutascope.report.sections.golden import CHECK_STATUSES
 from mutascope.text import plural
 
-#: In bytes. GitHub takes 65,536 characters, and whoever posts this may want to add a few lines.
+#: These limits are in bytes. GitHub takes 65,536 characters, and whoever posts this may add a few lines.
 _ROOM, _FILES_ROOM, _LIST_ROOM = 60_000, 10_000, 5_000
 _FINDINGS_ROOM = 12_000
-#: The latter is for causes and rules, of which an upload may name any number.
+#: `_MOST_NAMES` limits the causes and rules that are shown, since an upload may name any number.
 _MOST_GROUPS, _MOST_NAMES = 10, 12
 _COLUMNS = {
     "Detected": DETECTED,
@@ -88,7 +88,7 @@ def _files(report: Report) -> str:
     }
     if not files:
         return ""
-    # Mutants that are counted without a file would change some file's numbers, and nobody knows whose.
+    # If mutants of a status are counted without a file, no file's number for that status is reliable.
     unknown = {Status(name) for name, count in report.unlisted.items() if count}
     unknown |= set(DETECTED) if report.survivors_only else set()
     whole = report.counts
@@ -130,7 +130,7 @@ def _groups(report: Report) -> str:
 
 
 def _findings(report: Report) -> str:
-    """The rules share the room, so that one with thousands of findings hides no other."""
+    """Each rule gets an equal share of the space, so that one with thousands of findings hides no other."""
     by_rule: dict[str, list[Finding]] = {rule: [] for rule in RULES}
     for finding in report.findings:
         by_rule.setdefault(finding.rule, []).append(finding)
@@ -149,7 +149,7 @@ def _finding(finding: Finding) -> str:
     text, path, line = f"- {code(finding.test)}", finding.path, finding.line
     if line:
         text += f", line {line}" if finding.test.startswith(path) else f", at {code(f'{path}:{line}')}"
-    if finding.message:  # that of a test set aside is an error's text
+    if finding.message:  # for a test that is set aside, the message is an error's text
         text += f": {code(finding.message) if finding.is_set_aside else prose(finding.message)}"
     return text + (f" **Next step:** {prose(finding.next_step)}\n" if finding.next_step else "\n")
 
@@ -180,7 +180,7 @@ def _survivor(entry: ExportedMutant) -> str:
 
 
 def _fitted(items: Iterable[str], count: int, noun: str, room: int, most: int | None = None) -> str:
-    """As many of the items as there is room for, and a word on the rest."""
+    """Joins as many items as fit in `room` bytes, and says how many are left out."""
     kept: list[str] = []
     for item in items:
         room -= len(item.encode())

@@ -1,6 +1,6 @@
-"""Markdown in which a user's text stays text.
+"""Escapes users' text for Markdown.
 
-Plain words aside, it goes into code spans and fences, where forges make no mention, link or emoji.
+Everything but plain words goes into code spans and fences, where a forge makes no mention, link or emoji.
 """
 
 import re
@@ -8,9 +8,9 @@ from collections.abc import Iterable
 
 from mutascope.formats.exports.entries import SENTENCE_WIDTH, one_line
 
-#: A name in backticks, or else a word, which leaves its closing punctuation to the next token.
+#: Matches a name in backticks, or a word. Punctuation after a word is a token of its own.
 _TOKEN = re.compile(r"( ?)(?:`([^`]+)`|([.,;:)]+(?= |$)|[^ `]+?(?=[.,;:)]*(?: |$)|`)|`))")
-#: Seven hex digits could be taken for a commit, and `GH-1` for an issue.
+#: Matches the words that are safe outside a code span. A forge would link seven hex digits or `GH-1`.
 _PLAIN = re.compile(
     r"[.,;:)]+|\(|'s|\(?(?![a-fA-F]{7})[A-Za-z]+(?:['-][A-Za-z]+)*|\d{1,6}(?:[.,]\d{1,6})?%?", re.ASCII
 )
@@ -24,18 +24,19 @@ def code(text: str, width: int = 200) -> str:
 
 
 def prose(sentence: str) -> str:
-    """Not for the start of a line, where a number would begin a list."""
+    """Escapes a sentence. It must not start a line, where a number would begin a list."""
     text, was_code = "", False
     for space, name, word in _TOKEN.findall(one_line(sentence, SENTENCE_WIDTH)):
         is_code = bool(name) or not _PLAIN.fullmatch(word)
-        text += space or (" " if is_code and was_code else "")  # or their backticks would run together
+        # The backticks of two adjacent code spans would run together.
+        text += space or (" " if is_code and was_code else "")
         text += code(name or word) if is_code else word
         was_code = is_code
     return text
 
 
 def row(cells: Iterable[str]) -> str:
-    """A table is cut into cells before code spans are found, so even their pipes need escaping."""
+    """Escapes pipes even within code spans, since Markdown splits a row into cells first."""
     # Renderers disagree on whether `\\|` ends a cell, so a backslash is kept apart from a pipe.
     escaped = (cell.replace("\\|", "\\ |").replace("|", "\\|") for cell in cells)
     return f"| {' | '.join(escaped)} |\n"

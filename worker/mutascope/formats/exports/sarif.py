@@ -9,7 +9,7 @@ from mutascope.formats.exports.entries import ExportedMutant, caveats, digest, s
 from mutascope.report.model import Report, Status
 from mutascope.text import storable
 
-#: GitHub refuses more than 25,000 results, and of those it keeps only this many.
+#: GitHub refuses more than 25,000 results, and shows only this many.
 MAX_RESULTS = 5000
 _CUT = "survivors-left-out"
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
@@ -25,7 +25,7 @@ def render(report: Report) -> bytes:
     if len(shown) < len(found):
         note = f"Only {len(shown):,} of {len(found):,} survivors are listed, to stay within GitHub's limit."
         notes.append(note)
-        # Also as a result, because few viewers show notifications.
+        # The note is also added as a result, because few viewers show notifications.
         rules[_CUT] = _rule(_CUT, "Some survivors are left out", note, "The full report lists them all.")
         results.append(_finding(_CUT, "warning", note, found[len(shown)].path, None, digest(_CUT)))
     notifications = [{"level": "warning", "message": _message(note)} for note in notes]
@@ -40,7 +40,7 @@ def render(report: Report) -> bytes:
 
 
 def _rule_id(entry: ExportedMutant) -> str:
-    """Not by status, or an alert would close and reopen when a test begins to run its line."""
+    """The id omits the status, or an alert would close and reopen when a test first covers its line."""
     return f"mutant/{entry.operator}" if entry.operator else "mutant"
 
 
@@ -87,7 +87,7 @@ def _finding(
 
 
 def _message(text: str) -> dict[str, str]:
-    """In SARIF's messages `{0}` is a placeholder and `[a](1)` a link, and code may look like either."""
+    """Escapes a message. In SARIF, `{0}` is a placeholder and `[a](1)` a link, and code may contain both."""
     if "](" in text:
         text = text.replace("\\", "\\\\").replace("[", "\\[").replace("]", "\\]")
     return {"text": text.replace("{", "{{").replace("}", "}}")}

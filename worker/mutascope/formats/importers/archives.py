@@ -1,4 +1,4 @@
-"""Compressed files, archives and folders. A member's name never becomes a path on disk."""
+"""Unpacks compressed files and archives, and lists folders. A member's name is never used as a path."""
 
 import bz2
 import contextlib
@@ -24,7 +24,7 @@ from mutascope.formats.importers.common.limits import (
 )
 from mutascope.formats.importers.detect import START_BYTES, UnknownFormat, check_start
 
-#: A member's name, with `/`, to the file that holds its bytes.
+#: Maps each member's name, with forward slashes, to the file that holds its bytes.
 Members = dict[str, Path]
 
 _CHUNK = 2**20
@@ -33,7 +33,7 @@ _COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
     rb"BZh[1-9]": bz2.open,
     rb"\xfd7zXZ\0": lzma.open,
 }
-# zipfile raises RuntimeError for a password and NotImplementedError, a kind of it, for a method.
+# zipfile raises RuntimeError for a password, and its subclass NotImplementedError for an unknown method.
 _DAMAGE = (EOFError, OSError, RuntimeError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
 _NOT_REPORTS = {"__MACOSX", "__pycache__", "node_modules", ".git", ".venv", ".tox", ".DS_Store"}
 
@@ -56,7 +56,7 @@ def is_packed(head: bytes) -> bool:
 
 
 def unpack(path: Path, head: bytes, folder: Path, budget: ImportBudget) -> Members:
-    """Take off one layer, into an empty folder. A compressed file gives one member without a name."""
+    """Unpacks one layer into an empty folder. A compressed file gives a single member with an empty name."""
     members: Members = {}
     with _damage():
         if not _is_zip(head) and not _is_tar(head):
@@ -101,7 +101,7 @@ def _decompress(opener: Callable[[Any], Any], source: Path, target: Path, budget
         start = b""
         while chunk := stream.read(START_BYTES):
             start, size = start or chunk, output.tell() + len(chunk)
-            limit_ratio(size, file.tell())  # of the part read so far, to stop early
+            limit_ratio(size, file.tell())  # check the part read so far, to stop a bomb early
             if output.tell() <= RATIO_FROM < size and not is_packed(start):
                 check_start(start)
             if opener is gzip.open:
@@ -111,7 +111,7 @@ def _decompress(opener: Callable[[Any], Any], source: Path, target: Path, budget
 
 
 def _zip_streams(path: Path, budget: ImportBudget) -> Iterator[tuple[str, Any]]:
-    with path.open("rb") as file:  # counted first, since zipfile loads its whole directory at once
+    with path.open("rb") as file:  # count the members first, since zipfile loads its whole directory
         while chunk := file.read(_CHUNK):
             budget.add_members(chunk.count(b"PK\1\2"))
     with zipfile.ZipFile(path) as archive:
@@ -130,7 +130,8 @@ def _tar_streams(path: Path, budget: ImportBudget) -> Iterator[tuple[str, Any]]:
             budget.add_members(1)
             if member.isfile():
                 yield _member_name(member.name), tar.extractfile(member)
-        # tarfile takes a cut or damaged header for the end, and so would lose files unseen.
+        # tarfile treats a truncated or damaged header as the end of the archive, which would silently lose
+        # files.
         file.seek(tar.offset)
         if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
             raise EOFError

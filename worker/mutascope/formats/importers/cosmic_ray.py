@@ -96,7 +96,7 @@ def _finish(found: PartialReport) -> Report:
     for file in found.report.files.values():
         file.mutants.sort(
             key=lambda mutant: (mutant.operator, mutant.replacement, mutant.id)
-        )  # not as they ran
+        )  # the order in which they ran varies
     return found.finish()
 
 
@@ -122,7 +122,7 @@ def _add(found: PartialReport, key: str, mutations: list[Any], result: Any) -> N
 
 
 def _point(spec: Any, name: str) -> Position:
-    """Its column counts from 1, but in characters."""
+    """Reads a position. The column of the result counts characters from 1, not UTF-16 units."""
     point = field(spec, name, list)
     if len(point) != 2 or min(typed(value, name, int) for value in point) < 0:
         raise ValueError(f"{name!r} should be a line and a column")
@@ -130,7 +130,7 @@ def _point(spec: Any, name: str) -> Position:
 
 
 def _narrow(mutant: Mutant, hunk: ParsedHunk, start: Position, end: Position) -> None:
-    """From whole lines to the stated span, widened where the edit also moved blanks beside it."""
+    """Narrows a mutant from whole lines to cosmic-ray's span, plus any whitespace that the edit changed."""
     old, new = ("".join(line + "\n" for line in hunk.side(sign)) for sign in "-+")
     lines, above = Lines(old), hunk.first_line - 1
     if not above < start.line == mutant.start.line <= end.line <= above + len(lines.lines):
@@ -161,14 +161,14 @@ def is_xml(root: Element) -> bool:
 
 
 def read_xml(root: Element) -> Report:
-    """`failures` counts all that finished and did not survive, while <failure> marks a survivor."""
+    """Here `failures` counts the finished mutants that did not survive, yet <failure> marks a survivor."""
     found, cases = PartialReport(TOOL), root.findall("testcase")
     check_count("mutants", number(root, "tests"), len(cases))
     words = list(map(_mark, cases))
     marked = Counter(words)
     finished = number(root, "failures") + marked["survived"]
     hidden = Counter(Ignored=number(root, "skips"), RuntimeError=number(root, "errors") - marked["exception"])
-    # Pending mutants come last. They, skipped and killed ones all have no mark.
+    # Pending, skipped and killed mutants all have no mark. The pending ones come last.
     killed = words[:finished].count("killed") - hidden.total()
     if finished > len(cases) or set(words[finished:]) - {"killed"} or min(killed, *hidden.values()) < 0:
         raise ValueError("its totals do not fit its test cases, so it was edited")

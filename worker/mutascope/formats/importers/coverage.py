@@ -78,7 +78,7 @@ def _lines(file: Element) -> Coverage:
 
 
 def _folder(sources: list[str], names: list[str], roots: list[str]) -> str:
-    """What to put before the file names, which are relative to a <source> such as that of `--cov=shop`."""
+    """Returns the prefix for the file names, which are relative to a <source>, as after `--cov=shop`."""
     if len(sources) != 1 or not sources[0]:
         return ""
     source = sources[0].replace("\\", "/").rstrip("/") + "/"

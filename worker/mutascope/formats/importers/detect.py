@@ -24,7 +24,7 @@ from mutascope.text import decode
 
 _KNOWN = "Known are Stryker's schema, mutmut 2 and 3, cosmic-ray, pytest-gremlins, JUnit XML and coverage.py"
 _COLOUR = re.compile(r"\x1b(?:\[[0-9;?]*+[A-Za-z]|\(B)")
-#: The first line that starts like one of these decides. What is above it is a title or a prompt.
+#: The first line that matches one of these decides the format. Lines above it are a title or a shell prompt.
 _MARKS = {
     "XML": r"<(?:\?xml|!DOCTYPE|!--|[A-Za-z])",
     "cosmic-ray dump": cosmic_ray.DUMP_MARK,
@@ -38,9 +38,9 @@ _ANY_MARK = re.compile(
     "^[ \t]*+(?:" + "|".join(f"(?P<m{index}>{mark})" for index, mark in enumerate(_MARKS.values())) + ")",
     re.MULTILINE,
 )
-#: Every JSON format that can be large has one of these, so a large text without them is not even parsed.
+#: Every JSON format that can be large has one of these keys, so a large text without them is not parsed.
 _LIST_KEYS = ("files", "results", "exit_code_by_key", "mutationScore")
-#: What the start of a large report holds. Stryker's schema has other large fields beside `files`.
+#: The start of a large report must match these. In Stryker's schema, a large field may come before `files`.
 _OPENINGS = {
     "JSON": '"(' + "|".join((*_LIST_KEYS, "schemaVersion", "testFiles", "mutascope")) + ')"',
     "XML": r"<(coverage|testsuites?|(?i:html))\b",
@@ -58,7 +58,7 @@ _TEXT_READERS: dict[str, Callable[[str], Report]] = {
 
 
 class UnknownFormat(ValueError):
-    """Not a damaged report, but none at all."""
+    """The input is no report at all, as opposed to a damaged one."""
 
 
 def load_text(path: Path) -> str:
@@ -80,7 +80,8 @@ def _with_unix_lines(text: str) -> str:
 def is_mutmut2_html(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(4096)
-        # Extensions put long styles into the head of a saved page, and a wrapper must be read whole.
+        # Browser extensions put long styles into a saved page's head, and an MHTML file or web archive must
+        # be read whole.
         if mutmut2_html.is_wrapped(start) or "<" in decode(start, errors="replace")[:200]:
             start += file.read(_WRAPPED_WITHIN if mutmut2_html.is_wrapped(start) else _MARK_WITHIN)
     text = decode(mutmut2_html.unwrapped(start), errors="replace")
@@ -88,14 +89,14 @@ def is_mutmut2_html(path: Path) -> bool:
 
 
 def sniff(text: str) -> tuple[str, int]:
-    """The kind of text, if any is known, and where it starts."""
+    """Returns the kind of text, or "" if it is unknown, and the offset at which it starts."""
     match = _ANY_MARK.search(text, 0, _MARK_WITHIN)
     if not match or not match.lastgroup:
         return "", 0
     kind, start = list(_MARKS)[int(match.lastgroup[1:])], match.start(match.lastgroup)
     if kind == "XML" and mutmut2_html.is_html(text[start : start + _MARK_WITHIN]):
         return "mutmut 2 HTML", start
-    # Brackets far down in a text are no sign of JSON or XML.
+    # A bracket far down in a text does not make it JSON or XML.
     is_stray = kind in ("JSON", "XML") and text[:start].strip().count("\n") >= _MAX_TITLE_LINES
     return ("", 0) if is_stray else (kind, start)
 
@@ -113,7 +114,7 @@ def check_start(start: bytes) -> None:
 
 
 def read_file(path: Path, head: bytes, roots: list[str]) -> Report:
-    """The report, not yet checked. A reader may add to `roots`."""
+    """Reads one file into a report that is not yet normalised. A reader may add to `roots`."""
     if head.startswith(safe_sqlite.MAGIC):
         return _read_database(path, head)
     with path.open("rb") as file:
@@ -135,7 +136,7 @@ def read_file(path: Path, head: bytes, roots: list[str]) -> Report:
         if len(text) > _MARK_WITHIN and not any(f'"{key}"' in text for key in _LIST_KEYS):
             raise UnknownFormat(f"it is JSON of an unknown format. {_KNOWN}")
         document = parse_json(text)
-        del text  # may be as large as all else
+        del text  # free the text before the report is built
         return _read_json(document, roots)
     if above.rstrip().endswith(("}]", "null]")):
         raise ValueError("its first entry is cut or damaged")

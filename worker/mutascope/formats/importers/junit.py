@@ -8,7 +8,7 @@ from mutascope.formats.importers.common.safe_xml import attribute, stated
 from mutascope.json_input import INT_LIMIT
 from mutascope.report.model import Report, TestResult
 
-#: From worst to best, each with the attribute that counts it.
+#: The elements that mark a result, worst first, each with the attribute of the suite that counts them.
 _MARKS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 _OUTCOMES = ("failed", "error", "skipped", "passed")
 
@@ -35,7 +35,7 @@ def read(root: Element) -> Report:
 
 
 def zoned(timestamp: str) -> str:
-    """A time without a zone cannot be set beside others."""
+    """Returns the timestamp only if it has a time zone, since it cannot be compared with others otherwise."""
     try:
         time = datetime.fromisoformat(timestamp)
     except ValueError:

@@ -91,7 +91,7 @@ _FILE = re.compile(r"---- (.+) \((\d{1,9})\) ----")
 _MUTANT = re.compile(r"# mutant (\d{1,9})")
 _IDS = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?")
 _LAST_OF_PREAMBLE = "mutmut show <id>"
-# A few bytes name any number of ids. mutmut 2 would need weeks for this many.
+# A range of a few bytes can name any number of ids. mutmut 2 would need weeks to run this many.
 _MAX_IDS = 250_000
 
 RESULTS_MARK = rf"To apply a mutant on disk:|{_SECTION.pattern}|---- .{{1,1024}} \(\d+\) ----|# mutant \d"
@@ -105,7 +105,10 @@ def read_results(text: str) -> Report:
 
 
 def refuse_fragment(line: str, starts: tuple[str, ...], cursor: LineCursor) -> None:
-    """Titles and prompts are passed over, but not what is left of a heading or a diff."""
+    """Refuses the remains of a heading or a diff.
+
+    Other unknown lines, such as a shell prompt, are skipped.
+    """
     is_heading = line.startswith(starts) or any(start.startswith(line) for start in starts)
     if line.strip() and (is_heading or line.startswith(("-", "+", "@", " "))):
         raise cursor.fault(f"{line[:40]!r} is out of place, so the text is cut short or was edited")
@@ -116,7 +119,8 @@ class _ResultsReader:
         self.found = PartialReport(TOOL)
         self.has_begun = False
         self.section = self.path = ""
-        #: What each heading promises, and what came below it. A section's own has no path.
+        #: The count in each heading, and the mutants found below it, by section and path. A section's total
+        #: has no path.
         self.stated: dict[tuple[str, str], int] = {}
         self.held: dict[tuple[str, str], int] = {}
         self.ids: set[str] = set()
@@ -173,6 +177,6 @@ class _ResultsReader:
         for (section, path), total in self.stated.items():
             check_count(f"mutants under {f'{section} {path}'.strip()!r}", total, self.held[section, path])
         for file in self.found.report.files.values():
-            file.mutants.sort(key=lambda mutant: int(mutant.id))  # ids follow the source
+            file.mutants.sort(key=lambda mutant: int(mutant.id))  # mutmut numbers its mutants in source order
         self.found.report.survivors_only = True
         return self.found.finish()

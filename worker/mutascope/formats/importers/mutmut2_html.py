@@ -17,7 +17,7 @@ from mutascope.formats.importers.mutmut2 import TOOL, VERDICTS, refuse_fragment
 from mutascope.report.model import Report, Status
 from mutascope.text import plural
 
-#: Comments, scripts and styles, which browsers and their extensions add. One that never ends takes the rest.
+#: Matches comments, scripts and styles, which browsers and extensions add. An unclosed one runs to the end.
 _UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style|title)\b.*?(?:</\1\s*>|\Z)", re.DOTALL | re.I)
 _BLOCK = re.compile(r"</?(?:h[1-6]|pre|table|body)\b[^<>]*>", re.I)
 _TAG = re.compile(r"<[^<>]*>")
@@ -29,7 +29,7 @@ def is_wrapped(data: bytes) -> bool:
 
 
 def unwrapped(data: bytes) -> bytes:
-    """The page inside Chrome's single file or Safari's web archive. Anything else stays as it is."""
+    """Extracts the page from Chrome's MHTML file or Safari's web archive. Other data is returned as it is."""
     page = None
     try:
         if data.startswith(_WEB_ARCHIVE):
@@ -47,12 +47,12 @@ def visible(markup: str) -> str:
 
 
 def words_of(markup: str) -> str:
-    """On one line, since Firefox wraps long ones."""
+    """Returns the text of some markup on one line, since Firefox wraps long lines when it saves a page."""
     return " ".join(html.unescape(_TAG.sub("", markup)).split())
 
 
 def lines_of(markup: str) -> list[str]:
-    """One for each heading, and for each text between them."""
+    """Returns a line for each heading, and a line for the text between two headings."""
     return list(filter(None, map(words_of, _BLOCK.split(visible(markup)))))
 
 
@@ -69,7 +69,7 @@ class _Row(NamedTuple):
 
 
 def apply_index(index: str, found: PartialReport) -> None:
-    """Check the pages read so far against it, and count the mutants that came without a page."""
+    """Checks the pages read so far against the index, and counts the mutants of files without a page."""
     report, by_file = found.report, defaultdict[str, list[_Row]](list)
     for row in _checked_rows(index):
         by_file[row.path].append(row)
@@ -115,7 +115,7 @@ def _checked_rows(index: str) -> list[_Row]:
 
 
 def _rows(index: str) -> list[_Row]:
-    """By the columns' headings, since `Skipped` came only with 2.4.5. mutmut closes no row."""
+    """Finds the columns by their headings, since `Skipped` came only with 2.4.5. mutmut writes no `</tr>`."""
     table = re.split(r"(?i)</table\b", visible(index), maxsplit=1)[0]
     cells = (
         list(map(words_of, re.split(r"(?i)<t[dh]\b[^<>]*>", row)[1:]))
@@ -149,7 +149,7 @@ _SAVED_DIFF = re.compile(
     rf"(?=\n<|</body|<h3>Mutant \d|<h2>(?:{'|'.join(_SECTIONS)})</h2>|\Z)",
     re.IGNORECASE | re.DOTALL,
 )
-#: It then writes the code's words as attributes without values.
+#: The browser then saves the words of that code as attributes with empty values.
 _GARBLED = re.compile(r'<[a-z][^>\n]{0,200}=""', re.IGNORECASE)
 _START = re.compile(r"\s*+(?:<[!?][^<>]*>\s*+)*+<(?:html|head|body|meta|h1)\b", re.IGNORECASE)
 _HEADING = re.compile(r"<h1\b", re.IGNORECASE)
@@ -158,7 +158,7 @@ TEXT_MARK = rf"Mutant \d+[ \t]*$|{TOTALS.pattern}"
 
 
 def is_html(start: str) -> bool:
-    """Whether a text that starts so is a page or the index."""
+    """Whether this is the start of one of mutmut's pages or of its index."""
     shown = visible(start)
     heading = _START.match(shown) and _HEADING.search(shown)
     lines = lines_of(shown[heading.start() : heading.start() + 4096]) if heading else []
@@ -194,7 +194,7 @@ def read_text(text: str) -> Report:
 
 
 def _as_text(page: str) -> tuple[str, int]:
-    """What a browser would show if it took no code for tags, and the number of diffs that one has garbled."""
+    """Returns the page as plain text, and the number of diffs that a browser garbled on saving it."""
     above, _, title = _HEADING.sub("<h1", visible(_DIFF.split(page, maxsplit=1)[0])).partition("<h1")
     # A browser adds a head to the page that it saves, and escapes the code.
     is_saved = "<head" in above.lower()
@@ -214,7 +214,7 @@ def _as_text(page: str) -> tuple[str, int]:
 class _Pages:
     def __init__(self) -> None:
         self.found = PartialReport(TOOL)
-        #: Path to killed and all mutants.
+        #: The number of killed mutants and of all mutants, by path.
         self.totals: dict[str, tuple[int, int]] = {}
 
     def read(self, text: str, *, is_whole: bool = False) -> None:

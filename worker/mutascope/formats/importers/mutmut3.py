@@ -82,7 +82,7 @@ def read_text(text: str) -> Report:
         is_shown, key, word = match.groups()
         if words.setdefault(key, word) != word:
             raise cursor.fault(f"{key[:200]} has a second status")
-        # `show` takes any choice of mutants, so only `results --all` tells the total.
+        # `show` prints any chosen mutants, so only `results --all` proves that the killed ones are listed.
         lists_killed |= word == "killed" and not is_shown
         diff = read_diff(cursor) if is_shown else None
         if diff:
@@ -180,7 +180,7 @@ def read_folder(names: Collection[str], load: Callable[[str], str]) -> Report:
     report.tests = sorted({test for some in tests.values() for test in some})
     is_whole = bool(stats)
     if STATS[1] in stats:
-        # Exported on request, so it may be older than the rest.
+        # This file is exported on request, so it may be older than the .meta files.
         stated, held = field(parse_json(load(stats[STATS[1]])), "total", int), report.counts.total()
         if stated != held:
             report.notes.append(f"{STATS[1]} counts {stated:,} mutants, but the .meta files hold {held:,}.")
@@ -230,7 +230,7 @@ def _add_file(
 
 
 def _path(member: str, name: MutantName) -> str:
-    """A module's name has lost `src/` and `__init__`, but its place in the folder has not."""
+    """Finds a module's path from its place in the folder, since its name omits `src/` and `__init__`."""
     for path in (name.path, name.path.removesuffix(".py") + "/__init__.py"):
         for candidate in (f"src/{path}", path):
             if f"/{member}".endswith(f"/{candidate}"):

@@ -27,7 +27,7 @@ _DEPTH = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 
 
 class LogicalLine(NamedTuple):
-    """Offsets of whole lines, with the last one's newline."""
+    """A statement's range in the text, in whole lines and with the last newline."""
 
     start: int
     end: int
@@ -64,7 +64,7 @@ _LEFTOVER = re.compile(r"__mutmut_(?:orig|mutants|\d)|_mutmut_(?:mutated|trampol
 
 @dataclass
 class MutatedFunction:
-    """Texts run from the first decorator to the last statement, and have the function's own name."""
+    """Each text runs from the first decorator to the last statement, with the original name restored."""
 
     original: str
     #: Where `original` is in the recovered source.
@@ -75,7 +75,7 @@ class MutatedFunction:
 class Recovered(NamedTuple):
     #: None if the layout is not one that can be undone exactly.
     source: str | None
-    #: By the mangled name of each of its mutants.
+    #: The functions, each under the mangled name of every one of its mutants.
     functions: dict[str, MutatedFunction]
 
 
@@ -137,7 +137,7 @@ def _blocks(text: str) -> list[_Block]:
 
 
 def _preamble(text: str, blocks: list[_Block]) -> tuple[int, int] | None:
-    """The imports, or in older releases the helpers, that mutmut puts before the first function or class."""
+    """Finds the imports, or in older releases the helpers, that mutmut puts before the first definition."""
     if imports := [block for block in blocks if _IMPORT.match(text, block.start)]:
         return min(imports[0].start, _above(text, imports[-1].start, 2)), imports[-1].end
     helpers = [block for block in blocks if _HELPER.match(text, block.start)]

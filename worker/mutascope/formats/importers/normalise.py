@@ -16,12 +16,16 @@ from mutascope.report.lines import Lines
 from mutascope.report.model import FileReport, Lack, Mutant, Report, Status
 from mutascope.text import storable
 
-# Each mutant of a minified file would otherwise hold a copy of all of it.
+# The longest hunk that is kept. Each mutant of a minified file would otherwise hold a copy of the file.
 _MAX_HUNK = 4000
 
 
 def fit_to_source(path: str, file: FileReport) -> None:
-    """Real producers give columns past a line's end, which makes a file partial. None gives such lines."""
+    """Checks the mutants' locations against the source.
+
+    A column past the end of its line occurs in real reports, and makes the file partial. A line past the end
+    of the file is an error.
+    """
     for mutant in file.mutants:
         (first, left), (last, right) = mutant.start, mutant.end
         is_in_range = 0 < first <= last < INT_LIMIT and 0 < left < INT_LIMIT and 0 < right < INT_LIMIT
@@ -105,7 +109,7 @@ def normalise(report: Report, roots: Sequence[str] = ()) -> Report:
 
 
 def _mend_test_names(report: Report) -> None:
-    """An empty one names no test. A long one would be spelled out for every mutant that points to it."""
+    """Drops empty test names, and shortens long ones, which would be repeated for every mutant."""
     short = {
         name: f"{name[: MAX_NAME - 20]}...{hashlib.sha256(ascii(name).encode()).hexdigest()[:17]}"
         for name in report.tests
@@ -118,7 +122,10 @@ def _mend_test_names(report: Report) -> None:
 
 
 def _limit_mentions(report: Report) -> None:
-    """Other formats name a test once and then point to it. Ours spells it out for every mutant."""
+    """Drops the mutants' lists of tests if they get too large.
+
+    Other formats use short ids, and ours names.
+    """
     for attribute, key in (("covered_by", "coveredBy"), ("killed_by", "killedBy")):
         limit = MAX_BYTES // 4 if report.tool else MAX_BYTES
         lists = (getattr(mutant, attribute) for _, mutant in report.mutants())

@@ -35,7 +35,7 @@ def mutmut2_parts(members: Members) -> Members:
 
 
 def read_parts(members: Members, budget: ImportBudget) -> Report | None:
-    """The report that these files make up together, if they do. Other files beside it do not count."""
+    """Reads files that make up one report of mutmut together. Returns None if there are no such files."""
 
     def load(name: str) -> str:
         budget.admit(members[name].stat().st_size)
@@ -62,7 +62,7 @@ def read_any(path: Path, *, name: str | None = None, root: Path | None = None) -
 
 
 def read_many(paths: Sequence[Path], *, root: Path | None = None) -> list[Report]:
-    """A report for each path, except that the parts of one report become one, in its first part's place."""
+    """Returns a report for each path, except that the files of one mutmut report become a single report."""
     files = {path.absolute().as_posix(): path for path in paths if path.is_file()}
     with _faults("One of the files"):
         groups = [mutmut3_parts(files), mutmut2_parts(files)]
@@ -83,7 +83,7 @@ def read_many(paths: Sequence[Path], *, root: Path | None = None) -> list[Report
 class _PathReader:
     def __init__(self, root: Path | None, cleanup: contextlib.ExitStack) -> None:
         if root in (Path("/"), Path(os.path.expanduser("~")), Path(tempfile.gettempdir())):
-            root = None  # these hold projects, but are none
+            root = None  # these folders contain projects, but are not a project
         self.roots = [root.absolute().as_posix(), root.resolve().as_posix()] if root else []
         self._cleanup = cleanup
         self._budget = ImportBudget(MAX_BYTES)
@@ -146,7 +146,7 @@ def _faults(name: str) -> Iterator[None]:
         raise BadInput(f"{name} is not a readable report: {error}.") from None
     except OSError as error:
         raise BadInput(f"Cannot read {name}: {error.strerror}.") from None
-    except Exception as error:  # a shape that no reader foresaw is still the input's fault
+    except Exception as error:  # a form that no reader expected is still bad input
         raise BadInput(
             f"{name} is not a readable report: it has an unexpected form ({type(error).__name__})."
         ) from error

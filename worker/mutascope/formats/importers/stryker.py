@@ -1,4 +1,4 @@
-"""mutation-testing-report-schema from any producer, our own reports included."""
+"""Reads mutation-testing-report-schema from any producer, including our own reports."""
 
 from typing import Any
 
@@ -38,7 +38,10 @@ def read_bare_score(document: dict[str, Any]) -> Report:
 
 
 def _test_files(files: dict[str, Any], roots: list[str]) -> dict[str, Any]:
-    """These paths only label tests, so they may lie outside the project."""
+    """Makes the paths of test files relative where possible.
+
+    They are only labels, so any path is accepted.
+    """
     relative = relative_paths([path for path in files if is_absolute(path) and ".." not in path], roots)
     found: dict[str, Any] = {}
     for path, file in files.items():

@@ -1,3 +1,4 @@
-"""What a report holds beside its mutants, a module for each kind: its types, and how to merge and compare
-them.
+"""What a report holds beside its mutants, such as findings, golden cases and a fix.
+
+Each kind has a module with its types, and with the functions that merge and compare them.
 """

@@ -1,4 +1,4 @@
-"""What a run knows of the change that it is for."""
+"""Describes the change that a `--since` run is for."""
 
 import itertools
 import re
@@ -11,9 +11,9 @@ from msgspec.structs import asdict
 from mutascope.json_input import INT_LIMIT, Count, convert
 
 MAX_ANCESTORS = 200
-#: The kinds of suite, named as their settings are.
+#: The kinds of suite. Each has the name of its table in the settings.
 GOLDEN, OPTIM = "golden", "optim"
-#: The first line and the last.
+#: A range of lines, from the first to the last, both included.
 Span = tuple[Annotated[int, Meta(gt=0, lt=INT_LIMIT)], Annotated[int, Meta(gt=0, lt=INT_LIMIT)]]
 
 
@@ -26,19 +26,19 @@ class Pragma(Struct, frozen=True):
 class Delta(Struct, rename="camel"):
     #: The merge base.
     base: str = ""
-    #: Its first-parent ancestors, the nearest first.
+    #: The merge base's first-parent ancestors, the nearest first.
     ancestors: list[str] = []
-    #: For each changed Python file, tests too, its new and changed lines.
+    #: The new and changed lines of each changed Python file, including test files.
     lines: dict[str, list[Span]] = {}
-    #: Path to the path at the base.
+    #: Maps the path of each renamed file to its path at the base.
     renamed: dict[str, str] = {}
-    #: The `no mutate` comments on those lines.
+    #: The `no mutate` comments on the changed lines.
     pragmas: list[Pragma] = []
     #: The names of settings that the change alters, and for which the base branch's values were used.
     overruled: list[str] = []
-    #: False for a whole run of a trial merge, which knows only its base.
+    #: False for a full run of a pull request's trial merge commit, which knows its base but no changed lines.
     has_lines: bool = True
-    #: Path to reason, for changed code that the settings or the project's layout leave out.
+    #: The changed files that the settings or the project's layout leave out, each with the reason.
     left_out: dict[str, str] = {}
     #: The kinds of suite that the merge base may have, and for each kind the suites that the change removes.
     suite_kinds: list[str] = []
@@ -49,7 +49,7 @@ class Delta(Struct, rename="camel"):
         return self.has_lines or bool(self.base)
 
     def changed_among(self, files: Mapping[str, str]) -> dict[str, str]:
-        """A file has changed even if it has only lost lines, or could not be read."""
+        """Keeps the files that have changed, including those that only lost lines or could not be read."""
         return {path: value for path, value in files.items() if path in self.lines}
 
     def to_json(self) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from mutascope.json_input import field
 
-#: The chance that the truth lies below a 95% interval, and the chance that it lies above.
+#: The probability in each tail outside a 95% interval.
 _TAIL = 0.025
 
 
@@ -28,33 +28,32 @@ class Estimate(NamedTuple):
 
     @property
     def interval(self) -> str:
-        """Short enough for a table's cell, and rounded outwards."""
+        """The interval in whole percent, rounded outwards."""
         return f"{math.floor(self.low + 1e-9)}\N{EN DASH}{math.ceil(self.high - 1e-9)}%"
 
     def without(self, dismissed: int, size: int) -> "Estimate":
-        """Without so many survivors, out of `size` mutants."""
+        """Returns the estimate with `dismissed` survivors taken out of the `size` mutants."""
         return Estimate(*(min(100.0, value * size / max(1, size - dismissed)) for value in self))
 
 
 class Sample(NamedTuple):
-    """The mutants that a run began to test, in a random order."""
+    """The mutants that a run began to test. It takes them in a random order, so they are a fair sample."""
 
-    #: How many mutants they were drawn from.
+    #: The number of mutants that the sample was drawn from.
     population: int = 0
     drawn: int = 0
     detected: int = 0
     survivors: int = 0
-    #: Those that were still being tested at the stop, and the share of them that is likely to be detected.
+    #: How many were still being tested when the run stopped, and the share of them likely to be detected.
     unfinished: int = 0
     unfinished_share: float = 0.5
 
 
 def extrapolated(detected: int, survivors: int, pending: int, sample: Sample, share: float) -> Estimate:
-    """The counts are the whole run's. `share` is a guess for the pending ones, for an empty sample.
+    """Takes the whole run's counts. `share` is the assumed detection rate if the sample is empty.
 
-    A verdict from outside the sample counts only for itself. An unfinished mutant is no random one, since
-    slow mutants are the likeliest to be cut off. So it counts as a survivor for the low end, and as
-    detected for the high end.
+    Verdicts from outside the sample are not extrapolated. Unfinished mutants are biased, since slow ones
+    are the likeliest to be cut off. So they count as survivors for the low end, and as detected for the high.
     """
     fewest_detected = detected - sample.detected + _fewest(sample.population, sample.drawn, sample.detected)
     fewest_survivors = survivors - sample.survivors
@@ -69,7 +68,7 @@ def extrapolated(detected: int, survivors: int, pending: int, sample: Sample, sh
 
 
 def combined(parts: Iterable[tuple[Estimate, int]]) -> Estimate | None:
-    """From each shard's estimate and number of mutants. Adding up the ends errs on the wide side."""
+    """Averages the shards' estimates, weighted by their mutants. The interval is wider than necessary."""
     parts = list(parts)
     if not (size := sum(count for _, count in parts)):
         return None
@@ -77,7 +76,7 @@ def combined(parts: Iterable[tuple[Estimate, int]]) -> Estimate | None:
 
 
 def _fewest(population: int, drawn: int, hits: int) -> int:
-    """The fewest hits that the population can plausibly hold, by the hypergeometric distribution."""
+    """Returns the lower confidence bound of the population's hits, by the hypergeometric distribution."""
 
     def is_plausible(held: int) -> bool:
         outcomes = range(max(hits, drawn - (population - held)), min(drawn, held) + 1)

@@ -2,7 +2,7 @@
 
 from mutascope.report.sections.records import JsonRecord, as_flag, as_list, as_positive, as_text, field
 
-#: In the order in which they are shown.
+#: Findings are shown in this order.
 RULES = {
     "red": "It fails without a mutant",
     "flaky": "It fails only sometimes",

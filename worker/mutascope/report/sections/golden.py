@@ -1,4 +1,4 @@
-"""A report's golden cases, and how they have changed. The entries may come from anyone's upload."""
+"""The golden cases of a report, and how they differ between two runs."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -17,11 +17,11 @@ from mutascope.report.sections.records import (
 Key = tuple[str, str, str]
 CHECK_STATUSES = ("passed", "failed", "warned", "skipped")
 CHANGES = ("regressed", "drifted", "new", "fixed", "removed", "unchanged")
-#: A case has drifted if it uses this share of its tolerance, and so many times what it did.
+#: A case has drifted if it uses at least `_NEAR` of its tolerance, and `_GROWTH` times what it used before.
 _NEAR, _GROWTH = 0.25, 2.0
 
 
-#: Of any list in a case, since an upload may hold any number.
+#: The most items that are read from any list in a case, since an upload may hold any number.
 _MOST = 64
 
 
@@ -65,7 +65,7 @@ class GoldenCase(JsonRecord):
     status: str = field(as_text)
     message: str = field(as_text)
     test: str = field(as_text)
-    #: The largest share of its tolerance.
+    #: The largest error, as a share of the tolerance.
     used: float | None = field(as_share)
     #: `recorded` or `updated`, if the run has written its golden file.
     change: str = field(as_text)
@@ -113,7 +113,7 @@ class CaseChange(NamedTuple):
 
 
 def compare_cases(base: Sequence[GoldenCase], head: Sequence[GoldenCase]) -> list[CaseChange]:
-    """The gravest first. A skipped case says nothing, and neither does a suite that the head did not run."""
+    """Returns the worst changes first. Skipped cases, and suites that the head did not run, are left out."""
     olds, news = ({case.key: case for case in cases} for cases in (base, head))
     suites = {suite for suite, _, _ in news}
     found = [

@@ -1,4 +1,4 @@
-"""A report's optimizers and their kin, and how their checks have changed. They may come from any upload."""
+"""The results of optimizer checks in a report, and how they differ between two runs."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,7 +9,7 @@ from mutascope.report.sections.records import JsonRecord, as_finite, as_flag, as
 
 #: Target, suite and device.
 Key = tuple[str, str, str]
-#: The statuses, gravest first, with a waived failure told from a check that did not run.
+#: The results, worst first. A waived check has the status `skipped` in JSON, but is a result of its own here.
 RESULTS = ("failed", "warned", "waived", "passed", "skipped")
 CHANGES = ("regressed", "warned", "waived", "new", "fixed", "removed", "unchanged")
 
@@ -24,7 +24,7 @@ class OptimizerState(JsonRecord):
     )
     dtype: str = field(as_text)
     device: str = field(as_text)
-    #: In bytes per element of the parameter.
+    #: Its size in bytes for each element of the parameter.
     size: float | None = field(as_finite, key="bytes")
 
 
@@ -42,7 +42,7 @@ class CheckPlot(JsonRecord):
 
 
 class OptimizerCheck(JsonRecord):
-    """`docs/report.md` says what each field means."""
+    """One check of one target. `docs/report.md` says what each field means."""
 
     name: str = field(as_text)
     status: str = field(as_text)
@@ -57,7 +57,7 @@ class OptimizerCheck(JsonRecord):
     refused: str = field(as_text)
     change: str = field(as_text)
     plot: CheckPlot = field(CheckPlot.or_empty)
-    #: None if the check does not list it, which is not the same as keeping none.
+    #: None if the check does not list the state. An empty list means that the optimizer keeps none.
     state: list[OptimizerState] | None = field(
         lambda value: OptimizerState.list_of(value, 200) if isinstance(value, list) else None
     )
@@ -71,7 +71,7 @@ class OptimizerCheck(JsonRecord):
 
     @property
     def gravity(self) -> int:
-        """Sorts the gravest first."""
+        """The sort key that puts the worst result first."""
         return RESULTS.index(self.result)
 
     @property
@@ -97,7 +97,7 @@ class OptimizerTarget(JsonRecord):
 
     @property
     def qualifier(self) -> str:
-        """What tells it from others of its name."""
+        """The suite and the device, which distinguish it from other targets of the same name."""
         suite = f" in {self.suite}" if self.suite else ""
         return suite if self.device in ("", "cpu") else f"{suite} on {self.device}"
 
@@ -111,7 +111,7 @@ def count_results(targets: Iterable[OptimizerTarget]) -> Counter[str]:
 
 
 def merge_targets(entries: Iterable[Mapping[str, Any]]) -> list[OptimizerTarget]:
-    """One entry for each key. Of a check's results a failure stands, and a skip only if nobody ran it."""
+    """Joins the entries of each target. If a check ran more than once, its worst result is kept."""
     fields: dict[Key, dict[str, Any]] = {}
     checks: dict[Key, dict[str, OptimizerCheck]] = {}
     for target in map(OptimizerTarget.of, entries):
@@ -126,7 +126,7 @@ def merge_targets(entries: Iterable[Mapping[str, Any]]) -> list[OptimizerTarget]
 class CheckChange(NamedTuple):
     #: One of CHANGES.
     change: str
-    #: The head's, unless it has none.
+    #: The target in the head, or in the base if the check was removed.
     target: OptimizerTarget
     base: OptimizerCheck | None
     head: OptimizerCheck | None
@@ -139,7 +139,7 @@ class CheckChange(NamedTuple):
 
 
 def compare_checks(base: Sequence[OptimizerTarget], head: Sequence[OptimizerTarget]) -> list[CheckChange]:
-    """The gravest first. A skip says nothing, nor does a suite, device or lone target that did not run."""
+    """Returns the worst changes first. Skipped checks, and whatever the head did not run, are left out."""
     olds, news = _by_name(base), _by_name(head)
     found = []
     for place, (target, new) in news.items():
@@ -158,7 +158,7 @@ def compare_checks(base: Sequence[OptimizerTarget], head: Sequence[OptimizerTarg
 def _by_name(
     targets: Sequence[OptimizerTarget],
 ) -> dict[tuple[Key, str], tuple[OptimizerTarget, OptimizerCheck]]:
-    """Where an upload repeats a check, the gravest counts."""
+    """Indexes the checks by target and name. If an upload repeats a check, the worst result counts."""
     found: dict[tuple[Key, str], tuple[OptimizerTarget, OptimizerCheck]] = {}
     for target in targets:
         for check in target.checks:
@@ -169,7 +169,7 @@ def _by_name(
 
 
 def _group(key: Key) -> Key:
-    """What runs together: a suite on a device, or a target that was named on the command line."""
+    """Returns the unit that runs together: a suite on a device, or a target named on the command line."""
     name, suite, device = key
     return "" if suite else name, suite, device
 

@@ -1,7 +1,7 @@
 """What `mutascope fix` has made of the survivors of a run: its remedies, and the patch that holds them.
 
-People apply such a patch with one command. So it is read strictly, and any line that `git apply` or `patch`
-could take for another instruction counts against it.
+People apply such a patch with one command. So `only_tests` reads someone else's patch strictly, and refuses
+any line that `git apply` or `patch` could take for another instruction.
 """
 
 import codecs
@@ -15,7 +15,7 @@ from msgspec.structs import asdict, replace
 from mutascope.json_input import Number, convert
 from mutascope.project_layout import is_test
 
-#: Simplest first.
+#: The kinds of remedy, the simplest first.
 KINDS = {
     "assert": "Missing assert",
     "tolerance": "Tighter tolerance",
@@ -24,7 +24,7 @@ KINDS = {
     "varied": "Varied call",
 }
 CAVEAT = "Recorded values pin today's behaviour. They do not prove it right."
-#: Of a patch, in characters.
+#: The largest patch that is read, in characters.
 MAX_PATCH = 2**24
 
 
@@ -33,7 +33,7 @@ class Remedy(Struct, frozen=True):
 
     #: One of KINDS, unless a later release wrote it.
     kind: str
-    #: As pytest names it, without parameters.
+    #: The test's pytest id, without parameters.
     test: str
     #: The new test, or the edited lines.
     code: str
@@ -42,18 +42,18 @@ class Remedy(Struct, frozen=True):
 
 class Fix(Struct, rename="camel"):
     remedies: list[Remedy] = []
-    #: For `git apply`. Empty without remedies.
+    #: The whole patch, for `git apply`. It is empty if there are no remedies.
     patch: str = ""
-    #: For each mutated file, the part that kills its survivors.
+    #: For each mutated file, the part of the patch that kills its survivors.
     patches: dict[str, str] = {}
-    #: Ids of the survivors that no input told apart. People decide whether they are equivalent.
+    #: The ids of the survivors that behaved like the original on every input. They may be equivalent.
     candidates: list[str] = []
-    #: Id to reason, for all other survivors without a remedy.
+    #: The ids of the other survivors without a remedy, each with the reason.
     left: dict[str, str] = {}
-    #: Function to reason, for calls that were not replayed.
+    #: The functions whose calls were not replayed, each with the reason.
     skipped: dict[str, str] = {}
     notes: list[str] = []
-    #: What the new tests take.
+    #: How long the new tests take to run.
     test_seconds: Number = 0.0
     seconds: Number = 0.0
 
@@ -84,7 +84,7 @@ CLASH = "Its remedy is in the patch of one shard, which cannot be applied along 
 
 
 def patch_bytes(patch: str) -> bytes:
-    """A test file that is not UTF-8 gets its own bytes back. Other lone surrogates stand for no byte."""
+    """Restores the bytes of a test file that is not UTF-8, and replaces any other lone surrogate."""
     return re.sub("[\ud800-\udc7f\udd00-\udfff]", "\ufffd", patch).encode(errors="surrogateescape")
 
 
@@ -94,7 +94,7 @@ def changed_files(patch: str) -> list[str]:
 
 
 def merge_fixes(fixes: Sequence[Fix]) -> Fix | None:
-    """Of patches that change the same file, only the one that kills the most can stay."""
+    """Joins the shards' fixes. Of patches that change the same file, the one that kills most is kept."""
     if len(fixes) < 2:
         return next(iter(fixes), None)
     whole, taken = Fix(), set[str]()
@@ -118,13 +118,13 @@ def merge_fixes(fixes: Sequence[Fix]) -> Fix | None:
 
 
 _HUNK = re.compile(r"@@ -\d{1,9}(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@")
-#: The opening words. Not indented, and like neither a header nor a command of `ed`.
+#: Matches a line of the text above a patch, which must not look like a header or a command of `ed`.
 _PROSE = re.compile(r"(?!diff |Index:|Prereq:|\d+(,\d+)?[acdis]\b)(\w.*)?", re.DOTALL)
 _PLAIN_FILE = re.compile(r"new file mode 100644|index \w+\.\.\w+( 100644)?")
 
 
 def only_tests(fix: Fix, mutated: Collection[str]) -> Fix:
-    """The fix itself, or else one without remedies that says why."""
+    """Returns the fix if it changes only test files, and otherwise one without remedies that says why."""
     try:
         for patch in (fix.patch, *fix.patches.values()):
             for path in _paths(patch):
@@ -140,7 +140,7 @@ def only_tests(fix: Fix, mutated: Collection[str]) -> Fix:
 
 
 def _paths(patch: str) -> Iterator[str]:
-    """Raises ValueError unless it only edits plain files or makes new ones."""
+    """Yields the paths that a patch changes. Raises ValueError unless it only edits or adds plain files."""
     lines = [*reversed(patch.removesuffix("\n").split("\n"))]
 
     def take(start: str) -> str:
@@ -171,7 +171,7 @@ def _paths(patch: str) -> Iterator[str]:
 
 
 def _unquoted(name: str) -> str:
-    """Without quotes, a space could end the name."""
+    """Returns the path in a `+++` header. An unquoted one must have no space, where a tool could cut it."""
     if quoted := re.fullmatch(r'"b/((?:[ !#-[\]-~]|\\(?!0[0-3])[0-3][0-7]{2})+)"', name):
         return codecs.decode(quoted[1], "unicode_escape").encode("latin-1").decode(errors="replace")
     if not re.fullmatch(r'b/[^\s"\0-\x1f]+', name):

@@ -1,4 +1,4 @@
-"""The tolerances that tests give, beside those that they need."""
+"""The tolerance that each comparison in the tests has, and the tolerance that it needs."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -25,16 +25,16 @@ class Tolerance(TypedDict, total=False):
 
 
 def with_defaults(entry: Tolerance) -> Tolerance:
-    """With its fields in the order in which they are declared, which a report's digest rests on."""
+    """Also puts the fields in their declared order, since a report's digest depends on the order."""
     fields = {"code": "", "tolerance": "", "seeds": 1, **entry}
     return cast(Tolerance, {name: fields[name] for name in Tolerance.__annotations__ if name in fields})
 
 
 def merge_tolerances(entries: Iterable[Tolerance]) -> list[Tolerance]:
-    """One for each place and tolerance, in that order. The largest error stands, then the most seeds."""
+    """Keeps one entry for each line and tolerance: that with the largest error, then the most seeds."""
     by_evidence = sorted(entries, key=lambda each: (each.get("used", -1), each["seeds"]))
     best = {(each["path"], each["line"], each["tolerance"]): each for each in by_evidence}
-    # A tolerance that is computed in a loop must not crowd out the other places.
+    # A tolerance computed in a loop gives many entries for one line. Under the limit, lines take turns.
     seen: Counter[tuple[str, int]] = Counter()
     turns = {}
     for key in sorted(best):

@@ -12,11 +12,11 @@ _HEADER = re.compile(r"@@ -(\d{1,10})(?:,(\d{1,10}))? \+\d{1,10}(?:,(\d{1,10}))?
 @dataclass
 class ParsedHunk:
     first_line: int
-    #: Each after " ", "-" or "+".
+    #: Each row starts with " ", "-" or "+".
     rows: list[str]
 
     def side(self, sign: str) -> list[str]:
-        """The lines before the edit, for "-", or after it, for "+"."""
+        """Returns the lines before the edit if `sign` is "-", or after it if `sign` is "+"."""
         return [row[1:] for row in self.rows if row[0] in (" ", sign)]
 
 
@@ -60,7 +60,7 @@ class LineCursor:
 
 
 def read_diff(cursor: LineCursor, *, is_whole: bool = False) -> ParsedDiff | None:
-    """The diff that comes next, if one does."""
+    """Reads the diff at the cursor, or returns None if none starts there."""
     cursor.skip_blanks()
     if not cursor.peek().startswith("--- "):
         return None
@@ -77,7 +77,7 @@ def read_diff(cursor: LineCursor, *, is_whole: bool = False) -> ParsedDiff | Non
 
 
 def diff_in(text: str) -> ParsedDiff | None:
-    """The diff that a field holds, such as the text of an XML element."""
+    """Parses a text that holds one diff and nothing else, such as the text of an XML element."""
     try:
         return read_diff(LineCursor(text.replace("\r\n", "\n")), is_whole=True)
     except ValueError:
@@ -87,9 +87,9 @@ def diff_in(text: str) -> ParsedDiff | None:
 def _rows(cursor: LineCursor, old: int, new: int, is_whole: bool) -> list[str]:
     rows = []
     while (old > 0 or new > 0) and not cursor.at_end:
-        # Editors strip the blank of an empty line of context, and terminals pad lines.
+        # Editors strip the leading space of an empty context line, and terminals pad lines with spaces.
         row = cursor.peek().rstrip() or " "
-        if row[0] == "\xa0" or row[1:2] == "\xa0":  # as copied from a browser
+        if row[0] == "\xa0" or row[1:2] == "\xa0":  # text copied from a browser has no-break spaces
             row = row.replace("\xa0", " ")
         if row[0] not in " -+\\":
             break
@@ -97,7 +97,8 @@ def _rows(cursor: LineCursor, old: int, new: int, is_whole: bool) -> list[str]:
         if row[0] != "\\":
             rows.append(row)
             old, new = old - (row[0] != "+"), new - (row[0] != "-")
-    # They also strip empty lines at the end. Code has two in a row; a third points to a cut.
+    # Editors also strip empty lines at the end of a file. Code has up to two in a row, so more mean
+    # truncation.
     may_lack = 2 if cursor.at_end and not is_whole else 3
     if old != new or not 0 <= old <= may_lack or all(row[0] == " " for row in rows):
         raise cursor.fault("a diff is cut short, or does not have the lines that its @@ header counts")
@@ -110,7 +111,7 @@ _SAME_TOKEN = re.compile(r"\w\w|[-+*/%<>=!&|^~@]{2}")
 
 
 def shared_tokens(old: str, new: str) -> tuple[int, int]:
-    """Like `shared_ends`, but `<` to `<=` replaces an operator and does not insert `=`."""
+    """Like `shared_ends`, but keeps tokens whole, so `<` to `<=` is no insertion of `=`."""
     head, tail = shared_ends(old, new)
     while head and any(_SAME_TOKEN.match(text, head - 1) for text in (old, new)):
         head -= 1
@@ -122,7 +123,7 @@ def shared_tokens(old: str, new: str) -> tuple[int, int]:
 
 
 def line_diff(old: str, new: str) -> ParsedDiff | None:
-    """One hunk with three lines of context. difflib would take quadratic time on a long function."""
+    """Makes one hunk with three lines of context. difflib would take quadratic time on a long function."""
     before, after = old.rstrip().split("\n"), new.rstrip().split("\n")
     if before == after:
         return None

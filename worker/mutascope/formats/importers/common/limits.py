@@ -1,4 +1,4 @@
-"""How much an import may hold."""
+"""The limits on the size of an import."""
 
 from collections.abc import Collection
 
@@ -9,20 +9,20 @@ MAX_BYTES = document.MAX_BYTES
 MAX_MUTANTS = 5_000_000
 MAX_TEXT_LINES = 3_000_000
 MAX_MEMBERS = 100_000
-#: Of a test.
+#: The longest name of a test that is kept whole.
 MAX_NAME = 1000
-#: Archives within archives. A compressed tar counts as two.
+#: How deeply archives may be nested. A compressed tar counts as two levels.
 MAX_NESTING = 4
-#: In the placeholders of all files, since a few bytes can name line two billion.
+#: The most blank lines in all placeholder sources, since a few bytes of input can name line two billion.
 MAX_BLANK_LINES = 2_000_000
 MAX_RATIO = 500
-#: For gzip and zip, which look back only 32 KiB, and so pack no real report nearly as well.
+#: The highest compression ratio for gzip and zip. Their window is 32 KiB, so no real report comes near it.
 MAX_DEFLATE_RATIO = 200
 RATIO_FROM = 16 * 2**20
 
 
 class PastLimit(ValueError):
-    """Becomes TooLarge where the input's name is known."""
+    """An input exceeds a limit. The caller that knows the input's name turns this into TooLarge."""
 
     def named(self, name: str) -> TooLarge:
         return TooLarge(f"{name} is too large: {self}.")
@@ -39,14 +39,14 @@ def limit_ratio(unpacked: int, packed: int, ratio: int = MAX_RATIO) -> None:
 
 
 def limit_lines(texts: Collection[str]) -> None:
-    """A line costs a hundred times its break. Placeholders have up to MAX_BLANK_LINES of them."""
+    """Refuses text that is mostly line breaks, since each line takes about 100 bytes of memory."""
     lines = sum(max(text.count("\n"), text.count("\r")) for text in texts)
     if lines > max(2 * MAX_BLANK_LINES, sum(map(len, texts)) // 4):
         raise PastLimit(f"it has {lines:,} lines, nearly all empty")
 
 
 class ImportBudget:
-    """What one input may unpack to, over all its layers and members."""
+    """Counts the bytes and files that one input unpacks to, over all its layers, against the limits."""
 
     def __init__(self, packed: int) -> None:
         self._packed = packed
@@ -60,7 +60,7 @@ class ImportBudget:
         limit_ratio(self._spent, self._packed)
 
     def admit(self, size: int) -> None:
-        """Call before reading a file into memory."""
+        """Counts a file that is about to be read into memory."""
         self._read += size
         if self._read > MAX_BYTES:
             raise PastLimit(f"it holds more than {MAX_BYTES // 2**20:,} MiB")

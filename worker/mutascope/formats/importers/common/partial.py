@@ -10,7 +10,7 @@ from mutascope.report.diff import old_and_new, split_rows
 from mutascope.report.lines import Lines
 from mutascope.report.model import FileReport, Lack, Mutant, Position, Report, Status
 
-#: A status, and what the other tool called it where that says more.
+#: Our status, and the other tool's word for it if that says more.
 ImportedStatus = tuple[Status, str]
 
 _ALL = tuple(Lack)
@@ -20,7 +20,7 @@ _TOP = Position(1, 1)
 class PartialReport:
     def __init__(self, tool: str) -> None:
         self.report = Report(tool=tool)
-        #: Path to line number to text.
+        #: The known lines of each file, by path and line number.
         self.known: dict[str, dict[int, str]] = defaultdict(dict)
         self._count = 0
 
@@ -30,7 +30,7 @@ class PartialReport:
         return self.report.files[path]
 
     def add(self, path: str, key: str, verdict: ImportedStatus, line: int | None = None) -> Mutant:
-        """A mutant of which nothing more is known yet."""
+        """Adds a mutant that has only an id, a status and perhaps a line. The caller fills in the rest."""
         self._count += 1
         limit_mutants(self._count)
         where = _TOP if line is None else Position(line, 1)
@@ -40,7 +40,7 @@ class PartialReport:
         return mutant
 
     def show(self, path: str, mutant: Mutant, diff: ParsedDiff, *, has_file_lines: bool = True) -> None:
-        """Give a mutant its diff. It then replaces whole lines."""
+        """Gives a mutant its diff. Its replacement and location then cover whole lines."""
         mutant.hunk = "\n".join(row for hunk in diff.hunks for row in hunk.rows)
         hunk = diff.hunks[0]
         above, middle, _ = split_rows(hunk.rows)
@@ -58,7 +58,7 @@ class PartialReport:
                 self.known[path].update(enumerate(each.side("-"), each.first_line))
 
     def finish(self) -> Report:
-        """Each source becomes its known lines at their numbers, with blank lines elsewhere."""
+        """Gives each file a placeholder source, with its known lines in place and the others blank."""
         spare = MAX_BLANK_LINES
         self.report.files = dict(sorted(self.report.files.items()))
         for path, file in self.report.files.items():
@@ -95,7 +95,7 @@ def check_count(what: str, stated: int | None, found: int) -> None:
 
 
 def some_files(paths: Iterable[str]) -> dict[str, str]:
-    """The scope of an import that by its nature covers only these."""
+    """Returns the scope of an import that covers only these files."""
     names = sorted(paths)
     more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
     return {"files": ", ".join(names[:5]) + more or "none"}

@@ -15,7 +15,7 @@ _KNOWN_ROOT = re.compile(
 
 
 def relative_paths(paths: Iterable[str], roots: Sequence[str] = ()) -> dict[str, str]:
-    """Each path to its relative form. An absolute one is taken from the first root that holds it."""
+    """Maps each path to a relative one. An absolute path is made relative to the first root that holds it."""
     found = {path: _tidy(path) for path in paths}
     prefixes = [root.replace("\\", "/").rstrip("/") + "/" for root in roots]
     outside = {}
@@ -59,7 +59,7 @@ def _within(path: str, prefixes: list[str]) -> str:
 
 
 def _shared_folders(paths: list[list[str]]) -> int:
-    """How many leading folders to drop: all shared ones but the last, or those before a near `src`."""
+    """Returns how many leading folders to drop: those before `src`, or else all shared ones but the last."""
     shared = os.path.commonprefix([parts[:-1] for parts in paths])  # noqa: RUF071 (of lists)
     for index in range(len(shared) - 1, max(len(shared) - 4, 0), -1):
         if shared[index] == "src" and shared[index - 1] != "usr":

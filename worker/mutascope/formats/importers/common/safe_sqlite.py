@@ -14,7 +14,8 @@ _STEPS = 10_000
 class UntrustedDatabase:
     def __init__(self, connection: sqlite3.Connection, size: int) -> None:
         self._connection = connection
-        # Rows cannot hold more than their file, unless a column's default or a loop of pages repeats.
+        # The rows cannot be larger than their file, unless a column's default or a cycle of pages repeats
+        # data.
         self._bytes_left = 4 * size
         self._steps_left = 1_000_000 + 10 * size
         connection.text_factory = lambda data: data.decode(errors="replace")

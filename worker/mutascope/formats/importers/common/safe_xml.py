@@ -9,7 +9,7 @@ from defusedxml.ElementTree import DefusedXMLParser
 
 from mutascope.json_input import INT_LIMIT, MAX_DEPTH
 
-# cosmic-ray copies test output into its XML as it is, though XML allows none of these.
+# cosmic-ray copies test output into its XML unescaped, although XML forbids these characters.
 _CONTROL = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f]")
 _DECLARES = "it declares XML entities or attributes, which no report needs"
 
@@ -32,7 +32,7 @@ def parse_xml(text: str) -> Element:
     if text.count("<") > max(1_000_000, len(text) // 12):
         raise ValueError("it is nested too deeply, or holds little but tags")
     parser: Any = DefusedXMLParser(target=_ShallowTree())
-    parser.parser.AttlistDeclHandler = _refuse  # a default value multiplies as an entity does
+    parser.parser.AttlistDeclHandler = _refuse  # an attribute's default can inflate a document like an entity
     try:
         parser.feed(_CONTROL.sub("", text))
         root: Element = parser.close()
