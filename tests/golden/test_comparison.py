@@ -6,14 +6,14 @@ import math
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from mutascope.errors import BadInput
 from mutascope.golden import assert_matches, compare
+from mutascope.golden.dtypes import WrittenFloat
 from mutascope.golden.fixtures import storage
 from mutascope.golden.values import Unsupported, freeze
-from mutascope.golden.written_float import WrittenFloat
 
 Pair = collections.namedtuple("Pair", "a b")
 NAN, INF = math.nan, math.inf
@@ -208,7 +208,10 @@ FLOATS = st.floats(width=32) | st.sampled_from([0.0, 1.0, 1 + 2**-16, 1 + 2**-17
 )
 def test_every_kernel_agrees_with_torch(pairs, rtol, atol):
     expected, actual = torch.tensor(pairs).T
-    count = int((~torch.isclose(actual.double(), expected.double(), rtol, atol, equal_nan=True)).sum())
+    is_close = torch.isclose(actual.double(), expected.double(), rtol, atol, equal_nan=True)
+    # Tensors are compared in float32 and lists in float64. Skip inputs where that changes torch's answer.
+    assume(is_close.equal(torch.isclose(actual, expected, rtol, atol, equal_nan=True)))
+    count = int((~is_close).sum())
     for convert in torch.clone, torch.Tensor.numpy, torch.Tensor.tolist:
         assert compare(convert(expected), convert(actual), rtol=rtol, atol=atol).differences[0].count == count
 

@@ -2,7 +2,7 @@
 
 import torch
 
-from mutascope.golden.parity.torch_internals import TorchDispatchMode, returns_of
+from mutascope.golden.parity.random_rounding import TorchDispatchMode
 
 
 def test_a_dispatch_mode_sees_the_forward_and_the_backward_pass_and_can_replace_results():
@@ -22,7 +22,8 @@ def test_a_dispatch_mode_sees_the_forward_and_the_backward_pass_and_can_replace_
 
 def test_a_schema_tells_new_tensors_from_views_and_from_writes_in_place():
     aten = torch.ops.aten
-    (new,), (view,), (written,) = map(returns_of, (aten.add.Tensor, aten.t.default, aten.add_.Tensor))
+    operations = aten.add.Tensor, aten.t.default, aten.add_.Tensor
+    (new,), (view,), (written,) = (operation._schema.returns for operation in operations)
     assert new.alias_info is None
     assert not view.alias_info.is_write
     assert written.alias_info.is_write

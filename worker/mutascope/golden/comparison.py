@@ -7,24 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..text import headline, plural
+from . import values
 from .distance import measure
 from .dtypes import came_from_float32, format_of, is_whole
 from .outcome import FAILED, PASSED, Difference, Outcome, format_number
 from .tolerances import ToleranceRule, read_rules, tolerance
-from .values import (
-    NUMPY,
-    OTHER_KEY,
-    PYTHON,
-    TORCH,
-    Atom,
-    Node,
-    Numbers,
-    Record,
-    Series,
-    child_path,
-    children,
-    freeze,
-)
+from .values import NUMPY, OTHER_KEY, PYTHON, TORCH, Atom, Node, Numbers, Record, Series
 
 
 def compare(
@@ -41,7 +29,7 @@ def compare(
     Python's numbers and lists match tensors, arrays and tuples, unless `strict` is given.
     """
     comparer = ValueComparer(read_rules(rtol, atol, tolerances), strict)
-    return Outcome(list(comparer.walk(freeze(expected), freeze(actual))))
+    return Outcome(list(comparer.walk(values.freeze(expected), values.freeze(actual))))
 
 
 def assert_matches(expected: Any, actual: Any, **options: Any) -> Outcome:
@@ -83,8 +71,8 @@ class ValueComparer:
             if len(expected.items) != len(actual.items):
                 yield _changed(path, expected, actual)
                 return
-            for (key, one), other in zip(children(expected), actual.items):
-                yield from self.walk(one, other, child_path(path, key))
+            for (key, one), other in zip(values.children(expected), actual.items):
+                yield from self.walk(one, other, values.child_path(path, key))
         else:
             yield _changed(path, expected, actual)
 
@@ -99,11 +87,11 @@ class ValueComparer:
             other_form = key[1:] if key.startswith(OTHER_KEY) else OTHER_KEY + key
             twin = key if key in left or self.strict or other_form in expected.items else other_form
             if twin in left:
-                yield from self.walk(one, left.pop(twin), child_path(path, twin))
+                yield from self.walk(one, left.pop(twin), values.child_path(path, twin))
             else:
-                yield Difference(child_path(path, key), FAILED, f"missing; expected {describe(one)}.")
+                yield Difference(values.child_path(path, key), FAILED, f"missing; expected {describe(one)}.")
         for key, other in left.items():
-            yield Difference(child_path(path, key), FAILED, f"not expected; got {describe(other)}.")
+            yield Difference(values.child_path(path, key), FAILED, f"not expected; got {describe(other)}.")
 
     def _numbers(self, expected: Numbers, actual: Numbers, path: str) -> Difference:
         libraries = expected.library, actual.library
@@ -139,7 +127,7 @@ def _regrouped(expected: Node, actual: Node) -> tuple[Node, Node]:
     """Nest dotted keys such as `0.weight` in the actual value, as reading `.npz` or safetensors does."""
     if not isinstance(actual, Record) or not isinstance(expected, (Record, Series)):
         return expected, actual
-    heads = {str(key): item for key, item in children(expected)}
+    heads = {str(key): item for key, item in values.children(expected)}
     prefixes = heads.keys() - actual.items.keys()
     split = [key for key in actual.items if key not in heads and key.partition(".")[0] in prefixes]
     if not split:

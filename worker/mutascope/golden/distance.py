@@ -9,10 +9,9 @@ import sys
 from dataclasses import dataclass, field
 from typing import Any, Callable, NamedTuple
 
-from .dtypes import is_whole
+from .dtypes import WrittenFloat, is_whole
 from .tolerances import Tolerance, share_used
 from .values import TORCH, Numbers
-from .written_float import WrittenFloat
 
 #: An array of up to LISTED elements is listed whole. Of a larger one, the WORST worst elements are listed.
 LISTED, WORST = 16, 8

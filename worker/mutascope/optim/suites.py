@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Callable
 
 from ..errors import BadInput
-from ..golden.suites.settings import read_each
+from ..golden.suites.settings import Checks, checked, read_each
 from ..text import suggestion
 from .catalogue import CHECKS, KINDS, NAMES, OPT_IN
 
@@ -16,7 +16,6 @@ DEFAULT_TIMEOUT, MAX_STEPS = 60.0, 100_000
 FORMS = ("mean", "ema", "ema-warmup", "ema-debiased")
 _OPT_IN = [check.name for checks in CHECKS.values() for check in checks if check.tier == OPT_IN]
 _DOTTED = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
-Rule = tuple[Callable[[Any], object], str]
 
 
 @dataclass(frozen=True)
@@ -74,14 +73,14 @@ def _table_of(is_valid: Callable[[Any], object]) -> Callable[[Any], bool]:
 
 
 #: These settings are lists, but also accept a single value.
-_LISTS: dict[str, Rule] = {
+_LISTS: Checks = {
     "target": (_is_target, "MODULE:CLASS, such as torch.optim:Adam, or a package's name"),
     "devices": (lambda each: each in ("cpu", "cuda"), "cpu or cuda"),
     "checks": (_is_text, "a check's name"),
     "enable": (_is_text, "a check's name"),
     "exclude": (_is_text, "a class's name"),
 }
-_SINGLES: dict[str, Rule] = {
+_SINGLES: Checks = {
     "kind": (lambda each: each in KINDS, f"one of {', '.join(KINDS)}"),
     "arguments": (_table_of(lambda _: True), "a table, such as {lr = 0.1}"),
     "wraps": (_is_object, "MODULE:CLASS"),
@@ -94,7 +93,7 @@ _SINGLES: dict[str, Rule] = {
     "waive": (_table_of(_is_text), 'a table from checks to reasons, such as {deepcopy = "never copied"}'),
     "timeout": (_between(0.01, 1e6), "seconds"),
 }
-_EXPECTED: dict[str, Rule] = {
+_EXPECTED: Checks = {
     "shared": (_is_switch, "true or false"),
     "per-parameter": (_is_switch, "true or false"),
     "values": (_table_of(_between(-1e300, 1e300)), "a table of numbers, such as {step = 2000}"),
@@ -116,9 +115,9 @@ def read_suite(name: str, fields: Mapping[str, Any]) -> OptimSuite:
     for key, value in fields.items():
         if key in _LISTS:
             items = value if isinstance(value, (list, tuple)) else [value]
-            values[key] = tuple(dict.fromkeys(_checked(key, each, _LISTS) for each in items))
+            values[key] = tuple(dict.fromkeys(checked(key, each, _LISTS) for each in items))
         else:
-            values[key.replace("-", "_")] = _checked(key, value, {**_LISTS, **_SINGLES})
+            values[key.replace("-", "_")] = checked(key, value, {**_LISTS, **_SINGLES})
     if not values.get("target"):
         raise BadInput(f"target is missing: {_LISTS['target'][1]}.")
     suite = OptimSuite(name, **values)
@@ -127,7 +126,7 @@ def read_suite(name: str, fields: Mapping[str, Any]) -> OptimSuite:
     if suite.reference_arguments and not suite.reference:
         raise BadInput("reference-arguments needs a reference.")
     for key, value in suite.expect.items():
-        _checked(key, value, _EXPECTED, "expect.")
+        checked(key, value, _EXPECTED, "expect.")
     waived = [key.rpartition("/")[2] for key in suite.waive]
     for check in (*suite.checks, *waived):
         if check not in NAMES:
@@ -136,12 +135,3 @@ def read_suite(name: str, fields: Mapping[str, Any]) -> OptimSuite:
         if check not in (*_OPT_IN, "all"):
             raise BadInput(f"{check!r:.80} is no opt-in check. {suggestion(check, [*_OPT_IN, 'all'])}")
     return suite
-
-
-def _checked(key: str, value: Any, rules: Mapping[str, Rule], prefix: str = "") -> Any:
-    if key not in rules:
-        raise BadInput(f"there is no setting {prefix + key!r:.80}. {suggestion(key, rules)}")
-    is_valid, wanted = rules[key]
-    if not is_valid(value):
-        raise BadInput(f"{prefix}{key} should be {wanted}, not {value!r:.80}.")
-    return value

@@ -11,7 +11,7 @@ from typing import Any
 
 from ...text import headline
 from .. import safetensors
-from .limits import MAX_BINARY_BYTES, MAX_NESTING, DataError, located
+from .structure import MAX_BINARY_BYTES, MAX_NESTING, DataError, located
 
 _PICKLE = "it is a pickle, which can run code. Save the data as JSON, .npz, safetensors or a zipped .pt"
 #: In older versions of torch, a crafted file can run code even with `weights_only`.

@@ -12,8 +12,7 @@ from ...text import suggestion
 from ..tolerances import ToleranceRule, read_rules
 from ..values import Unsupported, freeze
 from .files import read_file
-from .limits import DataError, located
-from .structure import containers, is_case, is_expected
+from .structure import DataError, containers, is_case, is_expected, located
 
 #: These keys of a case are not passed to the target.
 _ID, _TOLERANCES = "_id", "_tolerances"

@@ -10,8 +10,8 @@ from typing import Any, Callable
 from ...errors import BadInput
 from ...text import read_text
 from .binary_formats import is_binary, read_binary
-from .limits import MAX_BINARY_BYTES, MAX_TEXT_BYTES, DataError, check_size
 from .python_format import read_python
+from .structure import MAX_BINARY_BYTES, MAX_TEXT_BYTES, DataError, check_size
 from .text_formats import read_json, read_toml, read_yaml
 
 Reader = Callable[[str], Any]

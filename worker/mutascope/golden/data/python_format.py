@@ -8,9 +8,18 @@ import operator
 import warnings
 from typing import Any, Callable
 
-from ..written_float import WrittenFloat
-from .limits import MAX_VALUES, DataError, Located, check_size, located
-from .structure import containers, is_case, merge, parts_of
+from ..dtypes import WrittenFloat
+from .structure import (
+    MAX_VALUES,
+    DataError,
+    Located,
+    check_size,
+    containers,
+    is_case,
+    located,
+    merge,
+    parts_of,
+)
 
 #: A larger integer does not fit into a float.
 _MAX_BITS = 1023

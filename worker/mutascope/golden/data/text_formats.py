@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ...settings_file import toml
-from ..written_float import WrittenFloat
-from .limits import MAX_NESTING, DataError, Located, located
-from .structure import merge
+from ..dtypes import WrittenFloat
+from .structure import MAX_NESTING, DataError, Located, located, merge
 
 #: The engine leaves parsed YAML files here, because the tested interpreter may lack PyYAML.
 PLAIN_FOLDER = Path(__file__).with_name("plain")

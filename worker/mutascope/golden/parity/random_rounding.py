@@ -1,6 +1,7 @@
 """Simulates half precision in float32, to measure what rounding can do to a result.
 
 Running the reference in half precision would not work, because it may share a bug that only shows there.
+This is the only module that uses private APIs of torch, and test_torch_internals.py checks them.
 """
 
 from __future__ import annotations
@@ -8,10 +9,10 @@ from __future__ import annotations
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from ...float_types import FloatFormat
 from .side import map_tensors, tensors_in
-from .torch_internals import TorchDispatchMode, returns_of
 
 
 def _is_wide(tensor: Any) -> bool:
@@ -53,7 +54,7 @@ class RandomRounding(TorchDispatchMode):
 
     def __torch_dispatch__(self, operation: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
         result = operation(*arguments, **(options or {}))
-        returned, operands = returns_of(operation), list(tensors_in(arguments))
+        returned, operands = operation._schema.returns, list(tensors_in(arguments))
         if all(id(each) in self._tables for each in operands):
             # An operation without operands makes a constant, or the weights of the backward pass.
             if operands or operation.overloadpacket is torch.ops.aten.arange:

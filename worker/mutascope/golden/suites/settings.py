@@ -13,8 +13,8 @@ from ..tolerances import ToleranceRule, read_rules
 
 T = TypeVar("T")
 DEFAULT_TIMEOUT, MAX_RANKS = 300.0, 64
-DEVICES = ("cpu", "cuda")
-_KEYS = ("data", "target", "set", "devices", "ranks", "per-rank", "timeout", "rtol", "atol", "tolerances")
+#: For each setting, the test of a valid value and the words that describe one.
+Checks = Mapping[str, tuple[Callable[[Any], object], str]]
 
 
 @dataclass(frozen=True)
@@ -53,33 +53,28 @@ def read_each(table: Any, setting: str, read: Callable[[str, Mapping[str, Any]],
     return tuple(suites)
 
 
+def checked(key: str, value: Any, checks: Checks, prefix: str = "") -> Any:
+    """Return the value of a setting. Raises BadInput if the key is unknown or the value is not valid."""
+    if key not in checks:
+        raise BadInput(f"there is no setting {prefix + key!r:.80}. {suggestion(key, checks)}")
+    is_valid, wanted = checks[key]
+    if not is_valid(value):
+        raise BadInput(f"{prefix}{key} should be {wanted}, not {value!r:.80}.")
+    return value
+
+
 def read_suite(name: str, fields: Mapping[str, Any]) -> GoldenSuite:
-    if unknown := next((key for key in fields if key not in _KEYS), None):
-        raise BadInput(f"there is no setting {unknown!r}. {suggestion(unknown, _KEYS)}")
-
-    def checked(key: str, default: Any, is_valid: Any, wanted: str) -> Any:
-        if key not in fields and default is ...:
-            raise BadInput(f"{key} is missing: {wanted}.")
-        value = fields.get(key, default)
-        if key in fields and (isinstance(value, bool) or not is_valid(value)):
-            raise BadInput(f"{key} should be {wanted}, not {value!r:.80}.")
-        return value
-
-    ranks = checked("ranks", None, lambda n: type(n) is int and 1 <= n <= MAX_RANKS, f"from 1 to {MAX_RANKS}")
-    per_rank = checked("per-rank", (), _is_per_rank, "a list of keys, or a table from keys to axes")
-    if per_rank and not ranks:
+    values = {key: checked(key, value, _SETTINGS) for key, value in fields.items()}
+    per_rank = values.pop("per-rank", ())
+    if per_rank and "ranks" not in values:
         raise BadInput("per-rank needs ranks.")
-    return GoldenSuite(
-        name,
-        checked("data", ..., _is_text, "a file's path"),
-        checked("target", ..., _is_target, "MODULE:FUNCTION"),
-        checked("set", None, _is_text, "a name"),
-        tuple(dict.fromkeys(checked("devices", ("cpu",), _is_devices, "a list of cpu and cuda"))),
-        ranks,
-        tuple((per_rank if isinstance(per_rank, Mapping) else dict.fromkeys(per_rank, 0)).items()),
-        checked("timeout", DEFAULT_TIMEOUT, lambda n: isinstance(n, (int, float)) and 0 < n < 1e6, "seconds"),
-        read_rules(fields.get("rtol"), fields.get("atol"), fields.get("tolerances", ())),
-    )
+    for key in ("data", "target"):
+        if key not in values:
+            raise BadInput(f"{key} is missing: {_SETTINGS[key][1]}.")
+    axes = per_rank if isinstance(per_rank, Mapping) else dict.fromkeys(per_rank, 0)
+    devices = tuple(dict.fromkeys(values.pop("devices", ["cpu"])))
+    rules = read_rules(values.pop("rtol", None), values.pop("atol", None), values.pop("tolerances", ()))
+    return GoldenSuite(name, devices=devices, per_rank=tuple(axes.items()), rules=rules, **values)
 
 
 def _is_text(value: Any) -> bool:
@@ -91,10 +86,22 @@ def _is_target(value: Any) -> bool:
 
 
 def _is_devices(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and all(each in DEVICES for each in value)
+    return isinstance(value, list) and bool(value) and all(each in ("cpu", "cuda") for each in value)
 
 
 def _is_per_rank(value: Any) -> bool:
     if isinstance(value, Mapping):
         return all(type(axis) is int and 0 <= axis < 8 for axis in value.values())
     return isinstance(value, list) and all(map(_is_text, value))
+
+
+_SETTINGS: Checks = {
+    "data": (_is_text, "a file's path"),
+    "target": (_is_target, "MODULE:FUNCTION"),
+    "set": (_is_text, "a name"),
+    "devices": (_is_devices, "a list of cpu and cuda"),
+    "ranks": (lambda count: type(count) is int and 1 <= count <= MAX_RANKS, f"from 1 to {MAX_RANKS}"),
+    "per-rank": (_is_per_rank, "a list of keys, or a table from keys to axes"),
+    "timeout": (lambda seconds: type(seconds) in (int, float) and 0 < seconds < 1e6, "seconds"),
+    **dict.fromkeys(("rtol", "atol", "tolerances"), (lambda _: True, "checked by `read_rules`")),
+}

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from .steps import Scales
-from .trajectories import SCALES, Trajectory, gap
+from .steps import SCALES, Scales, Trajectory, gap
 from .trial import OptimizerTrial as Trial
 
 #: Maps the name of each entry in our trajectory to its counterpart in the other one.

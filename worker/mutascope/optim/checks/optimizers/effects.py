@@ -10,20 +10,11 @@ from typing import Any
 
 from ...training import distance
 from ...verdicts import Failure, Skip, SoftFailure, describe, is_deliberate, require
-from . import responses
+from . import responses, rules
 from .basics import repeatable
 from .hyperparameters import tunable
 from .responses import Options
-from .rules import (
-    KNOWN_SWITCHES,
-    EffectRule,
-    Measure,
-    Range,
-    decay_direction_rules,
-    descent_rules,
-    is_familiar,
-    rules_for,
-)
+from .rules import EffectRule, Measure, Range
 from .steps import new_weights, train
 from .trial import OptimizerTrial as Trial
 from .trial import format_options
@@ -85,13 +76,15 @@ class _RuleChecker:
         self._values = {
             name: each for name, each in trial.values.items() if name in trial.signature.parameters
         }
-        self._is_familiar = is_familiar(self._values, trial.subject.target.name)
+        self._is_familiar = rules.is_familiar(self._values, trial.subject.target.name)
         switches = {name: value for name, value in tunable(trial).items() if isinstance(value, bool)}
         flips = {name: {name: not on} for name, on in switches.items() if name != "maximize"}
-        self._known: list[dict[str, Any]] = [flips[name] for name in flips if KNOWN_SWITCHES.fullmatch(name)]
+        self._known: list[dict[str, Any]] = [
+            flips[name] for name in flips if rules.KNOWN_SWITCHES.fullmatch(name)
+        ]
         self._unknown: list[dict[str, Any]] = [flip for flip in flips.values() if flip not in self._known]
 
-    def rules(self) -> Iterator[tuple[Options, EffectRule]]:
+    def cases(self) -> Iterator[tuple[Options, EffectRule]]:
         """Yield each rule with the options under which it is tried."""
         trial, values = self._trial, self._values
         # Decay is switched off to see the other effects, and `maximize` has a check of its own.
@@ -101,10 +94,10 @@ class _RuleChecker:
         nesterov = [each | momentum for each in self._known if "nesterov" in each]
         known = [each for each in self._known if "nesterov" not in each]
         for setting in ({}, *filter(None, [momentum]), *nesterov, *known):
-            for rule in rules_for(values | setting, trial.subject.target.name):
+            for rule in rules.rules_for(values | setting, trial.subject.target.name):
                 yield plain | setting, rule
         for setting in self._unknown:
-            for rule in (*descent_rules(), *decay_direction_rules(values)):
+            for rule in (*rules.descent_rules(), *rules.decay_direction_rules(values)):
                 yield plain | setting, rule._replace(is_universal=False)
 
     def _measure(self, measure: Measure, options: Options) -> list[float]:
@@ -205,7 +198,7 @@ def _effects(trial: Trial) -> None:
     warnings: dict[str, tuple[str, Any]] = {}
     deadline, note = time.process_time() + _SECONDS, ""
     with repeatable(trial):
-        for setting, rule in judge.rules():
+        for setting, rule in judge.cases():
             if time.process_time() > deadline:
                 note = " Its steps are too slow for the other rules."
                 break

@@ -9,8 +9,7 @@ from typing import Any
 
 from ...training import distance
 from ...verdicts import Skip, require
-from .steps import new_weights, train
-from .trajectories import SCALES
+from .steps import SCALES, new_weights, train
 from .trial import OptimizerTrial as Trial
 from .trial import format_options
 

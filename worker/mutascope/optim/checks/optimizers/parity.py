@@ -13,8 +13,7 @@ from ...training import are_finite
 from ...verdicts import Failure, Skip, SoftFailure, is_deliberate, refusal, require, skip_if_refused
 from . import divergence
 from .basics import repeatable
-from .steps import new_weights, train
-from .trajectories import SCALES, Trajectory, agree, trajectory, with_state
+from .steps import SCALES, Trajectory, agree, new_weights, train, trajectory, with_state
 from .trial import OptimizerTrial as Trial
 
 #: Many optimizers compute in float32, whatever the dtype of the weights.

@@ -13,7 +13,7 @@ from ...verdicts import Failure, describe, is_deliberate, require
 from . import divergence
 from .basics import repeatable
 from .hyperparameters import MECHANICS, changed, tunable
-from .trajectories import STEPS, Trajectory, agree, gap, trajectory, with_state
+from .steps import STEPS, Trajectory, agree, gap, trajectory, with_state
 from .trial import OptimizerTrial as Trial
 from .trial import define_maker
 
