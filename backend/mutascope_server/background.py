@@ -14,14 +14,8 @@ from celery.exceptions import MaxRetriesExceededError
 from sqlalchemy import Engine
 from sqlalchemy.orm import Session
 
-from mutascope_server.broker import (
-    BUILD_REVIEW,
-    PROCESS_DELIVERY,
-    PUBLISH_REVIEW,
-    REFRESH_REVIEW,
-    TaskMessage,
-    outbox,
-)
+from mutascope_server import broker
+from mutascope_server.broker import TaskMessage, outbox
 from mutascope_server.celery_app import QueueConsumer, app
 from mutascope_server.forges.connections import Forges
 from mutascope_server.jobs.recovery import JobRecovery
@@ -34,10 +28,10 @@ from mutascope_server.triage.matches import RunMarksCache
 #: For each task: how many may run at once in a server, and the query for the rows that are due for it.
 #: With these limits, neither a large comparison nor a slow forge can hold up a delivery.
 _TASKS: dict[str, tuple[int, Callable[[Session], Sequence[int]]]] = {
-    PROCESS_DELIVERY: (1, inbox.due),
-    BUILD_REVIEW: (1, builder.due),
-    REFRESH_REVIEW: (1, refresh.due),
-    PUBLISH_REVIEW: (4, publisher.due),
+    broker.PROCESS_DELIVERY: (1, inbox.due),
+    broker.BUILD_REVIEW: (1, builder.due),
+    broker.REFRESH_REVIEW: (1, refresh.due),
+    broker.PUBLISH_REVIEW: (4, publisher.due),
 }
 #: One more than the limits add up to, for the messages that find their task's limit reached.
 THREADS = 1 + sum(limit for limit, _ in _TASKS.values())

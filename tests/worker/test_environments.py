@@ -16,7 +16,7 @@ from mutascope.engine.run import run
 from mutascope.settings import Settings
 from mutascope_worker.node_folder import DEFAULT_BRANCH, NodeFolder
 from mutascope_worker.task_process.environments import editable_checkout, environment
-from mutascope_worker.task_process.task_input import ScopeFolders
+from mutascope_worker.task_process.messages import ScopeFolders
 
 FINDER = """
 import importlib.machinery, sys

@@ -110,7 +110,8 @@ def device_files(gpus: Sequence[Gpu]) -> tuple[Path, ...]:
 
 
 def declared(text: str) -> Gpu:
-    if not (match := re.fullmatch(r"([\w/-]{1,100})=([^=]{1,100})", text)) or not text.isprintable():
+    match = re.fullmatch(r"([\w/-]{1,100})=([^=]{1,100})", text)
+    if not match or not text.isprintable():
         raise BadInput(f"--gpu takes an index or UUID and a model, such as 0=H100, not {text!r}.")
     return Gpu(match[1], match[2].strip())
 

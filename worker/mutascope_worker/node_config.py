@@ -104,8 +104,8 @@ def _ports(engine: Engine, broker: str | None) -> set[int]:
         with engine.connect() as connection:
             driver: Any = connection.connection.driver_connection
             found.add(driver.info.port)
-    if broker and (parts := urlsplit(broker)).hostname:
-        found.add(parts.port or _REDIS_PORT)
+    if broker and urlsplit(broker).hostname:
+        found.add(urlsplit(broker).port or _REDIS_PORT)
     return found
 
 

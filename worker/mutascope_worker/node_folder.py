@@ -24,7 +24,7 @@ from pathlib import Path
 from mutascope.engine.host.removal import remove
 from mutascope.errors import BadInput
 from mutascope_worker.sandbox.users import User
-from mutascope_worker.task_process.task_input import ScopeFolders
+from mutascope_worker.task_process.messages import ScopeFolders
 
 DEFAULT_BRANCH = "default-branch"
 #: For each project, beside the default branch's and those in use.

@@ -86,8 +86,8 @@ class Remote:
         """Secrets go by variable, and a key by a file in `private`. Remove that with `forget`."""
         configuration = dict(_CONFIGURATION)
         found = {name: value for name, value in os.environ.items() if _KEPT.match(name)} | _VARIABLES
-        if (login := self.login) and _HTTP.fullmatch(self.url):
-            found["REPO_USER"], _, found["REPO_PASSWORD"] = login.partition(":")
+        if self.login and _HTTP.fullmatch(self.url):
+            found["REPO_USER"], _, found["REPO_PASSWORD"] = self.login.partition(":")
             # No helper of the node's may store it, and no host that a redirect leads to may ask for it.
             origin = "/".join(self.url.split("/")[:3])
             configuration |= {"credential.helper": "", f"credential.{origin}.helper": _HELPER}

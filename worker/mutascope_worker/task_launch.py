@@ -12,7 +12,7 @@ from mutascope_worker.node_folder import DEFAULT_BRANCH
 from mutascope_worker.remote import Remote
 from mutascope_worker.sandbox.launcher import Launch
 from mutascope_worker.sandbox.view import View
-from mutascope_worker.task_process.task_input import TaskInput
+from mutascope_worker.task_process.messages import TaskInput
 
 COMMAND = (sys.executable, "-P", "-m", "mutascope_worker.task_process")
 

@@ -18,7 +18,7 @@ from mutascope_server.jobs.steps.results import Batch, Place
 from mutascope_worker import processes
 from mutascope_worker.masker import Masker
 from mutascope_worker.sandbox.launcher import Launch
-from mutascope_worker.task_process.task_input import TaskInput
+from mutascope_worker.task_process.messages import TaskInput
 
 #: Of each try's log, the start is kept as it comes, and then the end.
 LOG_HEAD, LOG_TAIL = 2**19, 2**16
@@ -72,7 +72,8 @@ class TaskOutput:
                 if stop.is_set():
                     raise processes.Stopped
                 began = monotonic()
-                if began >= due and (batch := self.take()) != Batch():
+                batch = self.take() if began >= due else Batch()
+                if batch != Batch():
                     write(batch)
                     # A job's shards write in turn, so the longer the wait, the larger the batches.
                     due = monotonic() + min(max(_BATCH_SECONDS, 10 * (monotonic() - began)), _LONGEST_BATCH)

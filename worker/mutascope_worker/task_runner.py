@@ -33,7 +33,7 @@ from mutascope_worker.processes import Stopped
 from mutascope_worker.remote import Remote
 from mutascope_worker.task_launch import CodeOrigin, task_launch
 from mutascope_worker.task_output import TaskOutcome, TaskOutput
-from mutascope_worker.task_process.task_input import TaskInput
+from mutascope_worker.task_process.messages import TaskInput
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -191,10 +191,11 @@ class TaskRunner:
         job, task = results.record(session, self.claim, self._node_kind, batch)
         if job.is_fixing:
             return self._conclude_fix(session, job, task, outcome)
+        failure = outcome.failure or self._shortfall(task)
         if outcome.lacks_gpu and job.gpu == "prefer" and task.queue == CPU and task.step == Step.SHARD:
             task.summary = {finish_step.NEEDS_GPU: outcome.failure}
             job_log.write(session, job, task, outcome.failure)
-        elif failure := outcome.failure or self._shortfall(task):
+        elif failure:
             claims.fail(session, job, task, failure, outcome.is_final)
             return "failed"
         if outcome.plan:

@@ -24,7 +24,8 @@ def rotate() -> None:
         from mutascope_server.projects import credentials
 
         count = credentials.encrypt_again(session)  # before anything changes, this shows that all can be read
-        if (path := key_file.key_file(session.get_bind().engine.url)) and path.exists():
+        path = key_file.key_file(session.get_bind().engine.url)
+        if path and path.exists():
             key_file.add_key(path)
             credentials.encrypt_again(session)
     say(

@@ -25,7 +25,8 @@ def _secret(_: click.Context, option: click.Parameter, name: str | None) -> str 
     try:
         with click.open_file(name, "rb") as file:
             data = file.read(_MAX_SECRET + 1)
-        if len(data) <= _MAX_SECRET and (text := decode(data).strip()):
+        text = decode(data).strip() if len(data) <= _MAX_SECRET else ""
+        if text:
             return text
         problem = "It is empty or too large"
     except OSError as error:

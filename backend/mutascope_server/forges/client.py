@@ -145,7 +145,8 @@ def _at_same_origin(url: httpx.URL, reference: str) -> httpx.URL | None:
 
 def _next_page(answer: Answer) -> httpx.URL | None:
     number = answer.headers.get("x-next-page", "")
-    if not number and (link := _NEXT.search(answer.headers.get("link", ""))):
+    link = _NEXT.search(answer.headers.get("link", ""))
+    if link and not number:
         if same := _at_same_origin(answer.url, link[1]):
             return same
         # Behind a proxy, a forge may link to itself by another name.

@@ -50,7 +50,8 @@ class Forges:
         if self.way(forge, bool(token)) == "app":
             installed = Installation(self._the_app(), root_of(path), installation)
             return GitHub(ForgeClient(forge, url, self._transport, installed), path, installed)
-        if not (token := token or self._token(forge)):
+        token = token or self._token(forge)
+        if not token:
             return None
         api = ForgeClient(
             forge, url, self._transport, StaticToken(token, self._limiter(forge, digest_of(token)))

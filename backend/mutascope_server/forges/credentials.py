@@ -58,7 +58,7 @@ class Credentials:
         # A secret that was read from a file often ends in a newline.
         given = {name: environ.get(name, "").strip() or None for name in VARIABLES}
         for name in (variable(GITHUB, "TOKEN"), variable(GITLAB, "TOKEN")):
-            if (token := given[name]) and not is_token(token):
+            if given[name] and not is_token(str(given[name])):
                 raise BadInput(f"{name} holds a space or another character that no token has.")
         app, key = given[APP_ID], given[APP_KEY]
         if bool(app) != bool(key):

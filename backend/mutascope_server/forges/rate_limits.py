@@ -64,7 +64,8 @@ class RateLimiter:
 
 def _pause(answer: Answer) -> float | None:
     headers = answer.headers
-    if answer.status >= 400 and (asked := headers.get("retry-after")):
+    asked = headers.get("retry-after")
+    if asked and answer.status >= 400:
         if (seconds := _seconds(asked)) is not None:
             return seconds
         moment = http_time(asked)

@@ -6,16 +6,8 @@ from typing import Annotated
 from fastapi import Query, Request
 from sqlalchemy.orm import Session
 
-from mutascope_server.auth.guards import (
-    Database,
-    Insider,
-    JobWithLog,
-    ReadableJob,
-    ReadableProject,
-    RunnableJob,
-    RunnableProject,
-    Who,
-)
+from mutascope_server.auth import guards
+from mutascope_server.auth.guards import Database, ReadableJob, ReadableProject, RunnableProject, Who
 from mutascope_server.auth.roles import Right
 from mutascope_server.jobs import job_log, nodes, queries, submit
 from mutascope_server.jobs.schemas import JobSchema, LogEntrySchema, NewJobSchema, NodeSchema
@@ -71,25 +63,25 @@ def get_job(request: Request, session: Database, caller: Who, job: ReadableJob) 
 
 @router.get("/jobs/{job_id}/log")
 def get_log(
-    session: Database, job: JobWithLog, after: Annotated[int, Query(ge=0, lt=2**63)] = 0
+    session: Database, job: guards.JobWithLog, after: Annotated[int, Query(ge=0, lt=2**63)] = 0
 ) -> list[LogEntrySchema]:
     """Oldest first, up to 200 entries. It needs a role, also in a public project."""
     return list(map(LogEntrySchema.from_row, job_log.after(session, job, after, LOG_ENTRIES)))
 
 
 @router.post("/jobs/{job_id}/cancel", dependencies=PROVEN)
-def cancel_job(request: Request, caller: Who, job: RunnableJob) -> JobSchema:
+def cancel_job(request: Request, caller: Who, job: guards.RunnableJob) -> JobSchema:
     """What was judged stays as a partial run."""
     return _changed(request, lambda session: submit.cancel(session, job.id, caller.name))
 
 
 @router.post("/jobs/{job_id}/retry", status_code=202, dependencies=PROVEN)
-def retry_job(request: Request, caller: Who, job: RunnableJob) -> JobSchema:
+def retry_job(request: Request, caller: Who, job: guards.RunnableJob) -> JobSchema:
     """Starts a new job on the same commit."""
     return _changed(request, lambda session: submit.retry(session, job.id, caller.name))
 
 
 @router.get("/nodes")
-def list_nodes(session: Database, _: Insider, paging: Paging) -> PageSchema[NodeSchema]:
+def list_nodes(session: Database, _: guards.Insider, paging: Paging) -> PageSchema[NodeSchema]:
     """Live ones first, then those that have gone within a day."""
     return paging.cut(nodes.statuses(session), NodeSchema.of)

@@ -7,17 +7,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 from sqlalchemy.orm import Session
 
 from mutascope.report.sections.optimizers import count_results
-from mutascope_server.auth.guards import (
-    Database,
-    Insider,
-    JobWithLog,
-    ReadableJob,
-    ReadableProjects,
-    RunnableJob,
-    RunnableProject,
-    RunnableRun,
-    Who,
-)
+from mutascope_server.auth import guards
+from mutascope_server.auth.guards import Database, ReadableJob, RunnableJob, RunnableProject, Who
 from mutascope_server.auth.roles import Right
 from mutascope_server.fixes import store as fix_store
 from mutascope_server.jobs import job_log, nodes, queries, submit
@@ -41,7 +32,7 @@ def jobs(
     request: Request,
     session: Database,
     caller: Who,
-    readable: ReadableProjects,
+    readable: guards.ReadableProjects,
     project: str = "",
     page: int = 1,
 ) -> HTMLResponse:
@@ -83,7 +74,7 @@ def job(request: Request, session: Database, caller: Who, job: ReadableJob) -> H
 
 
 @router.get("/jobs/{job_id}/log")
-def whole_log(request: Request, job: JobWithLog) -> Response:
+def whole_log(request: Request, job: guards.JobWithLog) -> Response:
     def parts() -> Iterator[str]:
         last = 0
         while True:
@@ -98,7 +89,7 @@ def whole_log(request: Request, job: JobWithLog) -> Response:
 
 
 @router.get("/nodes")
-def fleet(request: Request, session: Database, caller: Insider) -> HTMLResponse:
+def fleet(request: Request, session: Database, caller: guards.Insider) -> HTMLResponse:
     return render(
         "jobs/nodes.html",
         request=request,
@@ -121,7 +112,7 @@ def start(request: Request, form: Form, caller: Who, project: RunnableProject) -
 
 
 @router.post("/runs/{run_id}/fix")
-def start_fix(request: Request, _: Form, caller: Who, run: RunnableRun) -> Response:
+def start_fix(request: Request, _: Form, caller: Who, run: guards.RunnableRun) -> Response:
     return _changed(request, lambda session: submit.ask(session, run.project, caller.name, run.id))
 
 

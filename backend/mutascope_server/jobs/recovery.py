@@ -38,7 +38,8 @@ class JobRecovery:
         self._seen = {id: self._seen.get(id, Counter()) for id in suspects}
         for id in suspects:
             with self._trouble.noted(), changing(self._engine, SHORT_WAIT) as session:
-                if (job := locked(session, id)) and job.is_open:
+                job = locked(session, id)
+                if job and job.is_open:
                     self._settle(session, job, clock(session))
 
     def _is_sure(self, job: Job, suspicion: object) -> bool:

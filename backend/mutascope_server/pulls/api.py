@@ -5,17 +5,8 @@ from typing import Annotated, Literal
 from fastapi import Request
 from sqlalchemy.orm import Session
 
-from mutascope_server.auth.guards import (
-    LOADS_RUNS,
-    ApprovablePull,
-    Database,
-    ManagedDelivery,
-    ManagedProjects,
-    ReadableProject,
-    ReadablePull,
-    RunnablePull,
-    Who,
-)
+from mutascope_server.auth import guards
+from mutascope_server.auth.guards import Database, ReadableProject, ReadablePull, RunnablePull, Who
 from mutascope_server.auth.roles import Caller, Right
 from mutascope_server.jobs.transactions import changing
 from mutascope_server.projects.tables import Project
@@ -70,7 +61,7 @@ def approve_pull(
     request: Request,
     approval: Annotated[shapes.ApprovalSchema, json_body(shapes.ApprovalSchema, '{"commit": "SHA"}')],
     caller: Who,
-    pull: ApprovablePull,
+    pull: guards.ApprovablePull,
 ) -> shapes.WholePullSchema:
     """Lets the workers run that commit of a fork. It takes a login, and 409 means that the head has moved."""
     with changing(request.app.state.engine) as session:
@@ -90,7 +81,7 @@ def run_pull_again(request: Request, caller: Who, pull: RunnablePull) -> shapes.
 def list_deliveries(
     request: Request,
     session: Database,
-    managed: ManagedProjects,
+    managed: guards.ManagedProjects,
     paging: Paging,
     project: str = "",
     state: DeliveryState | None = None,
@@ -104,14 +95,14 @@ def list_deliveries(
     return paging.page(items, queries.delivery_count(session, *conditions))
 
 
-@router.get("/deliveries/{delivery_id}", dependencies=LOADS_RUNS)
-def get_delivery(request: Request, received: ManagedDelivery) -> shapes.WholeDeliverySchema:
+@router.get("/deliveries/{delivery_id}", dependencies=guards.LOADS_RUNS)
+def get_delivery(request: Request, received: guards.ManagedDelivery) -> shapes.WholeDeliverySchema:
     payload = inbox.payload_of(received.delivery).decode(errors="replace")
     return shapes.WholeDeliverySchema.of(received, site_url(request), payload=payload)
 
 
 @router.post("/deliveries/{delivery_id}/replay", status_code=202, dependencies=PROVEN)
-def replay_delivery(request: Request, received: ManagedDelivery) -> shapes.DeliverySchema:
+def replay_delivery(request: Request, received: guards.ManagedDelivery) -> shapes.DeliverySchema:
     """It is worked on once more, as if it had just come."""
     with changing(request.app.state.engine) as session:
         again = received._replace(delivery=inbox.replay(session, received.delivery.id))

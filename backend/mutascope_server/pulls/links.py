@@ -70,7 +70,8 @@ def lines_url(
         return None
     host, path = host_and_path(project.repo or "")
     named = next((ForgeLocation(each, path) for each in FORGES if each in host.lower()), None)
-    if not (place := place_of(session, project, forges) or named):
+    place = place_of(session, project, forges) or named
+    if not place:
         return None
     own = re.match(r"(https?://)(?:[^/]*@)?([\w.:-]+)/", project.repo or "")
     site = own[1] + own[2] if own else f"https://{quote(host or forges.host(place.forge))}"

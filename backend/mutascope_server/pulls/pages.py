@@ -11,14 +11,8 @@ from sqlalchemy.orm import Session
 from mutascope.errors import BadInput
 from mutascope.review.annotations import LABELS, why
 from mutascope.review.model import Review
-from mutascope_server.auth.guards import (
-    ApprovablePull,
-    Database,
-    ReadableProject,
-    ReadablePull,
-    RunnablePull,
-    Who,
-)
+from mutascope_server.auth import guards
+from mutascope_server.auth.guards import Database, ReadableProject, ReadablePull, RunnablePull, Who
 from mutascope_server.auth.roles import Right
 from mutascope_server.fixes.remedy_view import RemediesView
 from mutascope_server.jobs import queries
@@ -118,7 +112,7 @@ def _changed(request: Request, pull: PullRequest, change: Callable[[Session], Pu
 
 
 @router.post("/projects/{name}/pulls/{number}/approve")
-def approve(request: Request, form: Form, caller: Who, pull: ApprovablePull) -> Response:
+def approve(request: Request, form: Form, caller: Who, pull: guards.ApprovablePull) -> Response:
     commit = form.get("commit", "")
     return _changed(request, pull, lambda session: actions.approve(session, pull.id, commit, caller.name))
 

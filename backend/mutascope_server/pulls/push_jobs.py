@@ -32,8 +32,8 @@ def launch_waiting(engine: Engine) -> None:
     for push_id, project_id in waiting:
         if project_id not in crowded:
             with changing(engine, SHORT_WAIT) as session:
-                push = pushes.locked_push(session, push_id)
-                if push and push.state == PushState.WAITING and not _launch(session, push):
+                push = pushes.locked_push(session, push_id, PushState.WAITING)
+                if push and not _launch(session, push):
                     crowded.add(project_id)
 
 
@@ -95,7 +95,8 @@ def adopt_retries(engine: Engine) -> None:
     for job_id, pull_id in found:
         with changing(engine, SHORT_WAIT) as session:
             pull = pushes.locked_by_id(session, pull_id)
-            if pull and (job := session.scalar(query.where(Job.id == job_id))):
+            job = session.scalar(query.where(Job.id == job_id))
+            if pull and job:
                 push = pushes.begin(session, pull, f"run again by {job.asked_by}")
                 push.job_id = job.id
                 pushes.move(session, push, PushState.TESTING)
@@ -115,11 +116,18 @@ def why_stuck(session: Session, job: Job, now: datetime) -> str:
     return ""
 
 
+def awaited_job(session: Session, push: Push, job_id: int | None) -> Job | None:
+    """Load one of the push's jobs, and fail it if it is stuck."""
+    job = session.get(Job, job_id) if job_id else None
+    why = why_stuck(session, job, clock(session)) if job and job.is_open else ""
+    if why:
+        pushes.stop_jobs(session, push, State.FAILED, why)
+    return job
+
+
 def follow_job(session: Session, push: Push) -> None:
     """Move a push that is being tested to its next state, if its job has ended or is stuck."""
-    job = session.get(Job, push.job_id) if push.job_id else None
-    if job and job.is_open and (why := why_stuck(session, job, clock(session))):
-        pushes.stop_jobs(session, push, State.FAILED, why)
+    job = awaited_job(session, push, push.job_id)
     if job is None:
         pushes.move(session, push, PushState.FAILED, "Its job was deleted.")
     elif job.state == State.DONE:  # to the forge it is still pending

@@ -47,12 +47,13 @@ def locked_by_id(session: Session, pull_id: int) -> PullRequest | None:
     return pull and locked_pull(session, pull.project_id, pull.number)
 
 
-def locked_push(session: Session, push_id: int) -> Push | None:
+def locked_push(session: Session, push_id: int, *states: PushState) -> Push | None:
+    """Lock the push's pull request. Return the push if it is in one of these states."""
     push = session.get(Push, push_id)
-    if push and locked_by_id(session, push.pull_id):
-        session.refresh(push)
-        return push
-    return None
+    if not push or not locked_by_id(session, push.pull_id):
+        return None
+    session.refresh(push)
+    return push if push.state in states else None
 
 
 def all_of(session: Session, pull: PullRequest) -> list[Push]:
@@ -119,7 +120,8 @@ def mark_unpublished(session: Session, push: Push) -> None:
     push.edition += 1
     publish_now(session, push.pull)
     query = select(Push).filter_by(pull_id=push.pull_id, state=PushState.ENQUEUED).order_by(Push.id.desc())
-    if push.state != PushState.ENQUEUED and (enqueued := session.scalar(query.limit(1))):
+    enqueued = session.scalar(query.limit(1))
+    if enqueued and push.state != PushState.ENQUEUED:
         enqueued.edition += 1
 
 
@@ -159,7 +161,8 @@ def stop_jobs(session: Session, push: Push, state: State, why: str) -> None:
 
 def _stop(session: Session, job_ids: Iterable[int], state: State, why: str) -> None:
     for job_id in job_ids:
-        if (job := locked(session, job_id)) and job.is_open:
+        job = locked(session, job_id)
+        if job and job.is_open:
             end(session, job, state, why)
 
 

@@ -43,10 +43,10 @@ def note_upload(session: Session, run: Run, site: str = "") -> None:
             session, run.project, run.pull_request, head=commit, branch=run.branch or ""
         )
         _take(session, pull, run, site)
-    elif not run.pull_request and not pushes.starts_jobs(run.project):
+    elif not run.pull_request and not pushes.starts_jobs(run.project) and _PARTIAL.isdisjoint(run.scope):
         query = select(PullRequest.id).join(Run, _IS_OF_BRANCH).where(Run.id == run.id)
         for pull_id in session.scalars(query.order_by(PullRequest.id)).all():
-            if (pull := pushes.locked_by_id(session, pull_id)) and _PARTIAL.isdisjoint(run.scope):
+            if pull := pushes.locked_by_id(session, pull_id):
                 _take(session, pull, run, site)
 
 

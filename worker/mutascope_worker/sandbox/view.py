@@ -77,7 +77,8 @@ def of_python(python: str, variables: Mapping[str, str]) -> View:
         said = subprocess.check_output(
             command, cwd="/", env=variables, stdin=subprocess.DEVNULL, timeout=_PATIENCE
         )
-        installed, imported = ([Path(path) for path in paths if path] for paths in _last_json(said))
+        answer = json.loads(said.splitlines()[-1])
+        installed, imported = ([Path(path) for path in paths if path] for paths in answer)
     except (OSError, ValueError, IndexError, subprocess.SubprocessError):
         raise BadInput(f"{python} is not a working Python.") from None
     packages: list[Path] = []
@@ -132,11 +133,6 @@ def entries(view: View) -> Entries:
     found.readable = sorted(_outside(whole, set(found.readable).difference(found.writable)))
     found.partial = list(_outside(whole, found.partial))
     found.links = {link: found.links[link] for link in _outside(whole, found.links)}
-    return found
-
-
-def _last_json(output: bytes) -> list[list[str]]:
-    found: list[list[str]] = json.loads(output.splitlines()[-1])
     return found
 
 

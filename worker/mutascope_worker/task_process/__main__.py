@@ -10,8 +10,7 @@ from mutascope.engine.baseline.gpu_needs import GpuOutOfMemory, LacksGpu
 from mutascope.errors import MutascopeError
 from mutascope_worker.task_process import steps
 from mutascope_worker.task_process.environments import SetupFailed
-from mutascope_worker.task_process.reporter import TaskReporter
-from mutascope_worker.task_process.task_input import TaskInput
+from mutascope_worker.task_process.messages import TaskInput, TaskReporter
 
 
 def _end_with_worker() -> None:

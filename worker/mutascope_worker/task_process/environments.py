@@ -25,7 +25,7 @@ from mutascope.errors import MutascopeError
 from mutascope.mutate.targets import is_environment, is_test, matches, python_files
 from mutascope.settings import Settings
 from mutascope.text import write_atomically
-from mutascope_worker.task_process.task_input import ScopeFolders
+from mutascope_worker.task_process.messages import ScopeFolders
 
 LOCK_FILES = (
     *(

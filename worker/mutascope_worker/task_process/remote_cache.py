@@ -11,8 +11,7 @@ from mutascope.engine.cache.environment_digest import OutsideUses
 from mutascope.engine.cache.fingerprints import PortableFingerprints
 from mutascope.engine.cache.store import DAMAGE, CachedBaseline, CachedVerdict
 from mutascope.report.sections.findings import Finding
-from mutascope_worker.task_process.reporter import TaskReporter
-from mutascope_worker.task_process.task_input import TaskInput
+from mutascope_worker.task_process.messages import TaskInput, TaskReporter
 
 
 class RemoteCache:

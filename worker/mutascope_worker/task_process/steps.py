@@ -25,16 +25,10 @@ from mutascope.report.decoder import from_json
 from mutascope.report.document import to_json
 from mutascope.report.model import Report
 from mutascope.settings import Settings, load_settings
-from mutascope_worker.task_process.environments import (
-    Environment,
-    SetupFailed,
-    activation,
-    editable_checkout,
-    environment,
-)
+from mutascope_worker.task_process import environments
+from mutascope_worker.task_process.environments import Environment, SetupFailed
+from mutascope_worker.task_process.messages import ScopeFolders, TaskInput, TaskReporter
 from mutascope_worker.task_process.remote_cache import RemoteCache
-from mutascope_worker.task_process.reporter import TaskReporter
-from mutascope_worker.task_process.task_input import ScopeFolders, TaskInput
 
 #: Settings that speak of one person's machine, or of one run on it.
 _NOT_FOR_JOBS = ("python", "report", "since", "shard", "id", "max_time", "for_report")
@@ -145,13 +139,13 @@ def _prepare_run(
     made = _environment(stack, task, settings, reporter)
     folders = {task.checkout: "<checkout>", task.own_folders[0]: "<home>"}
     if made.folder:
-        os.environ.update(activation(made.python))
-        folders[str(made.folder)] = "<environment>"
+        os.environ.update(environments.activation(made.python))
+        folders[str(made.folder)] = "<environments.environment>"
     interpreter = _interpreter(settings, made)
     settings = dataclasses.replace(
         settings, python=interpreter.executable, no_cache=settings.no_cache or task.no_cache
     )
-    twin = made.twin or editable_checkout(interpreter, settings.project)
+    twin = made.twin or environments.editable_checkout(interpreter, settings.project)
     prints = PortableFingerprints(folders, task.device)
     host_locks = HostLocks(SharedLock(*task.gpu_turns), SharedLock(*task.host_turns))
     cache = RemoteCache(task, prints, reporter)
@@ -172,7 +166,7 @@ def _environment(
 ) -> Environment:
     own = ScopeFolders(*map(Path, task.own_folders))
     shared = ScopeFolders(*map(Path, task.shared_folders)) if task.shared_folders else None
-    return stack.enter_context(environment(settings, task.python, own, reporter, shared))
+    return stack.enter_context(environments.environment(settings, task.python, own, reporter, shared))
 
 
 def _interpreter(settings: Settings, made: Environment) -> Interpreter:

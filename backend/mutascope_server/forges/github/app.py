@@ -70,7 +70,8 @@ class GitHubApp:
     def forget(self, root: str, token: str | None = None) -> None:
         """Unless another thread has replaced `token` already."""
         with self._locks.setdefault(root, threading.Lock()):
-            if (held := self._grants.get(root)) and token in (None, held.token):
+            held = self._grants.get(root)
+            if held and token in (None, held.token):
                 del self._grants[root]
 
     def _described(self) -> tuple[int, str]:

@@ -2,19 +2,9 @@
 
 import re
 
+from .. import model
 from ..documents import Document
-from ..model import (
-    Action,
-    Event,
-    ForgePull,
-    ForgeRepository,
-    PullEvent,
-    PullState,
-    PushEvent,
-    QueueEvent,
-    RerunEvent,
-    Unused,
-)
+from ..model import Action, Event, PullState, Unused
 
 _ACTIONS = {
     "opened": Action.OPENED,
@@ -41,14 +31,14 @@ def read(event: str, payload: Document) -> Event:
     return Unused(f"Events of the kind {event!r} are not used.")
 
 
-def read_pull(pull: Document) -> ForgePull:
+def read_pull(pull: Document) -> model.ForgePull:
     """The API describes one as the events do."""
     state = PullState.OPEN
     if (word := pull.name("state")) == "closed":
         state = PullState.MERGED if pull.flag("merged") or pull.get("merged_at") else PullState.CLOSED
     elif word != "open":
         raise pull.wrong("state", "should be open or closed")
-    return ForgePull(
+    return model.ForgePull(
         number=pull.number("number"),
         head=pull.commit("head.sha"),
         branch=pull.name("head.ref"),
@@ -75,7 +65,7 @@ def _merge_group(payload: Document) -> Event:
         return Unused(f"The action {word!r} on a merge group asks for no check.")
     if not (number := queued_pull(payload.branch("merge_group.head_ref"))):
         raise payload.wrong("merge_group.head_ref", "should be a merge queue's branch")
-    return QueueEvent(_repository(payload), number, payload.commit("merge_group.head_sha"))
+    return model.QueueEvent(_repository(payload), number, payload.commit("merge_group.head_sha"))
 
 
 def _pull_event(payload: Document) -> Event:
@@ -85,7 +75,7 @@ def _pull_event(payload: Document) -> Event:
     if action is Action.RETARGETED and payload.get("changes.base") is None:
         return Unused("The edit leaves the pull request's base as it was.")
     before = payload.earlier_commit("before") if action is Action.PUSHED else None
-    return PullEvent(_repository(payload), action, read_pull(payload.part("pull_request")), before)
+    return model.PullEvent(_repository(payload), action, read_pull(payload.part("pull_request")), before)
 
 
 def _push(payload: Document) -> Event:
@@ -94,8 +84,8 @@ def _push(payload: Document) -> Event:
     if payload.flag("deleted") or not payload.commit("after").strip("0"):
         return Unused("The push deletes a branch.")
     if number := queued_pull(branch):  # so that a webhook needs no further event or permission
-        return QueueEvent(_repository(payload), number, payload.commit("after"))
-    return PushEvent(_repository(payload), branch, payload.commit("after"))
+        return model.QueueEvent(_repository(payload), number, payload.commit("after"))
+    return model.PushEvent(_repository(payload), branch, payload.commit("after"))
 
 
 def _rerun(event: str, payload: Document) -> Event:
@@ -103,12 +93,12 @@ def _rerun(event: str, payload: Document) -> Event:
         return Unused(f"The action {word!r} on a check asks for no re-run.")
     name = payload.name("check_run.name") if event == "check_run" else None
     commit = payload.commit(f"{event}.head_sha")
-    return RerunEvent(_repository(payload), commit, name, payload.text("sender.login"))
+    return model.RerunEvent(_repository(payload), commit, name, payload.text("sender.login"))
 
 
-def _repository(payload: Document) -> ForgeRepository:
+def _repository(payload: Document) -> model.ForgeRepository:
     repository = payload.part("repository")
-    return ForgeRepository(
+    return model.ForgeRepository(
         repository.name("full_name"),
         repository.urls("clone_url", "html_url", "ssh_url", "git_url", "svn_url"),
         repository.text("default_branch") or None,

@@ -1,17 +1,8 @@
 """GitLab's events, from the hooks of a project, a group or the system."""
 
+from .. import model
 from ..documents import Document
-from ..model import (
-    Action,
-    Event,
-    ForgePull,
-    ForgeRepository,
-    PipelineEvent,
-    PullEvent,
-    PullState,
-    PushEvent,
-    Unused,
-)
+from ..model import Action, Event, PullState, Unused
 
 _KINDS = {"Merge Request Hook": "merge_request", "Push Hook": "push", "Pipeline Hook": "pipeline"}
 _ACTIONS = {"open": Action.OPENED, "reopen": Action.REOPENED, "close": Action.CLOSED, "merge": Action.CLOSED}
@@ -35,11 +26,11 @@ def read(event: str, payload: Document) -> Event:
     return Unused(f"Events of the kind {kind!r} are not used.")
 
 
-def read_pull(request: Document, head: str, author: str, url: str) -> ForgePull:
+def read_pull(request: Document, head: str, author: str, url: str) -> model.ForgePull:
     """The API and the events differ in the last three."""
     if not (state := _STATES.get(request.name("state"))):
         raise request.wrong("state", "should be opened, locked, closed or merged")
-    return ForgePull(
+    return model.ForgePull(
         number=request.number("iid"),
         head=head,
         branch=request.name("source_branch"),
@@ -67,7 +58,7 @@ def _pull_event(payload: Document) -> Event:
         payload.text("user.username") if payload.same_id("user.id", "object_attributes.author_id") else ""
     )
     pull = read_pull(request, request.commit("last_commit.id"), author, request.page("url"))
-    return PullEvent(_repository(payload), action, pull, before)
+    return model.PullEvent(_repository(payload), action, pull, before)
 
 
 def _change(payload: Document) -> Action | None:
@@ -84,7 +75,7 @@ def _push(payload: Document) -> Event:
         return Unused("The push is not to a branch.")
     if not (commit := payload.commit("after")).strip("0"):
         return Unused("The push deletes a branch.")
-    return PushEvent(_repository(payload), branch, commit)
+    return model.PushEvent(_repository(payload), branch, commit)
 
 
 def _pipeline(payload: Document) -> Event:
@@ -93,12 +84,12 @@ def _pipeline(payload: Document) -> Event:
     if payload.text("object_attributes.source") in ("external", "parent_pipeline"):
         return Unused("The pipeline is made of statuses such as ours, or is part of another.")
     number = None if payload.get("merge_request") is None else payload.number("merge_request.iid")
-    return PipelineEvent(_repository(payload), payload.commit("object_attributes.sha"), number)
+    return model.PipelineEvent(_repository(payload), payload.commit("object_attributes.sha"), number)
 
 
-def _repository(payload: Document) -> ForgeRepository:
+def _repository(payload: Document) -> model.ForgeRepository:
     project = payload.part("project")
-    return ForgeRepository(
+    return model.ForgeRepository(
         project.name("path_with_namespace"),
         project.urls("git_http_url", "web_url", "git_ssh_url", "http_url", "ssh_url", "url", "homepage"),
         project.text("default_branch") or None,

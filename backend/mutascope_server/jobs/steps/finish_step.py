@@ -5,16 +5,8 @@ from sqlalchemy.orm import Session
 
 from mutascope.report.model import DETECTED, Mutant, Position, Status
 from mutascope.text import plural, storable
-from mutascope_server.jobs import job_log, nodes
+from mutascope_server.jobs import completion, job_log, nodes
 from mutascope_server.jobs.claims import Claim, complete, held
-from mutascope_server.jobs.completion import (
-    close_run,
-    close_task,
-    end,
-    shards_of,
-    tests_without_gpu,
-    why_without_gpu,
-)
 from mutascope_server.jobs.steps import fix_step, results
 from mutascope_server.jobs.steps.plan_step import add_shards, add_whole_kinds
 from mutascope_server.jobs.submit import FIX, MUTANTS
@@ -29,21 +21,21 @@ NEEDS_GPU = "needsGpu"
 
 def finish(session: Session, claim: Claim) -> None:
     job, task = held(session, claim)
-    run, shards = results.locked_run(session, job), shards_of(session, job)
+    run, shards = results.locked_run(session, job), completion.shards_of(session, job)
     goes_on = any(_retry_flaky_kills(session, job, run, shards, queue) for queue in QUEUES)
     if goes_on or _send_to_gpu(session, job, shards):
         complete(session, job, task)
         return
-    close_task(session, task, State.DONE)
+    completion.close_task(session, task, State.DONE)
     refusal = next((shard.summary[NEEDS_GPU] for shard in shards if NEEDS_GPU in shard.summary), None)
     if refusal and Status.PENDING in run.counts:
-        end(session, job, State.FAILED, f"{refusal} {why_without_gpu(job, shards)}")
+        completion.end(session, job, State.FAILED, f"{refusal} {completion.why_without_gpu(job, shards)}")
     elif FIX in job.kinds:
-        close_run(session, job, run, clock(session), is_done=True)
+        completion.close_run(session, job, run, clock(session), is_done=True)
         job.is_fixing = True
         fix_step.begin(session, job, task)
     else:
-        end(session, job, State.DONE)
+        completion.end(session, job, State.DONE)
 
 
 def _retry_flaky_kills(session: Session, job: Job, run: Run, shards: list[Task], queue: str) -> bool:
@@ -75,7 +67,7 @@ def _retry_flaky_kills(session: Session, job: Job, run: Run, shards: list[Task],
 
 def _send_to_gpu(session: Session, job: Job, shards: list[Task]) -> bool:
     kinds = dict.fromkeys(
-        each.kind for each in shards if tests_without_gpu([each]) or NEEDS_GPU in each.summary
+        each.kind for each in shards if completion.tests_without_gpu([each]) or NEEDS_GPU in each.summary
     )
     is_wanted = job.gpu == "prefer" and kinds and not any(shard.queue == GPU for shard in shards)
     if not is_wanted or not nodes.live(session, GPU, clock(session)):

@@ -26,7 +26,8 @@ _SHARE_OF_TIME = 0.8
 
 def kinds_to_plan(session: Session, job: Job) -> list[str]:
     """Once its commit is known. A fix alone works from that commit's run, and any other needs the mutants."""
-    if job.is_only_a_fix and not (job.fix_of or job.no_cache) and (run := _finished_run(session, job)):
+    run = _finished_run(session, job) if job.is_only_a_fix and not (job.fix_of or job.no_cache) else None
+    if run:
         job.run_id, job.fix_of, job.is_fixing = run.id, run.id, True
         job_log.write(session, job, None, f"It works from run {run.id}, which is of this commit.")
     if job.fix_of:

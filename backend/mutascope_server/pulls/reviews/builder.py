@@ -56,7 +56,7 @@ def due(session: Session, *conditions: ColumnElement[bool]) -> list[int]:
 def build(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int) -> float | None:
     """Review the push if it is due. Return the seconds until the next try if the forge failed."""
     with changing(engine) as session:
-        push = pushes.locked_push(session, push_id)
+        push = pushes.locked_push(session, push_id, PushState.TESTING, PushState.COMPARING)
         if not push or not due(session, Push.id == push_id):
             return None
         if push.state == PushState.TESTING:
@@ -76,7 +76,7 @@ def _review(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int
     """The slow part holds no lock. If two servers do it at once, the first to write wins."""
     ancestry = _ancestry(engine, forges, push_id)
     with changing(engine) as session:
-        push = _comparing(session, push_id)
+        push = pushes.locked_push(session, push_id, PushState.COMPARING)
         base = _base(session, push, ancestry) if push else None
         if not push or not base:
             return
@@ -95,7 +95,7 @@ def _review(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int
             dismissed,
         )
     with changing(engine) as session:
-        push = _comparing(session, push_id)
+        push = pushes.locked_push(session, push_id, PushState.COMPARING)
         if push and push.pull.project.gates == gates:  # If they have changed meanwhile, it is built again.
             push.triage, push.dismissed = edition, refresh.digest(dismissed)
             push.review = mutant_rows.clean(made.to_json()) | {refresh.GATES_KEY: gates}
@@ -108,16 +108,12 @@ def _review(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int
             logs.event("reviewed", **where, commit=push.commit, passed=push.passed)
 
 
-def _comparing(session: Session, push_id: int) -> Push | None:
-    push = pushes.locked_push(session, push_id)
-    return push if push and push.state == PushState.COMPARING else None
-
-
 def _ancestry(engine: Engine, forges: Forges, push_id: int) -> list[str]:
     """The merge base and its ancestors: from the run, or else from the forge."""
     with Session(engine) as session:
         push = session.get(Push, push_id)
-        if not push or not push.run_id or not (run := session.get(Run, push.run_id)):
+        run = session.get(Run, push.run_id) if push and push.run_id else None
+        if not push or not run:
             return []
         delta = run.changes
         if delta.base and delta.has_lines:
@@ -149,9 +145,7 @@ def _base(session: Session, push: Push, ancestry: list[str]) -> ReviewBase | Non
     base = bases.nearest(session, head, ancestry)
     if not base.note or not push.job_id or not ancestry:
         return base
-    if job := session.get(Job, push.base_job_id) if push.base_job_id else None:
-        if job.is_open and (why := push_jobs.why_stuck(session, job, clock(session))):
-            pushes.stop_jobs(session, push, State.FAILED, why)
+    if job := push_jobs.awaited_job(session, push, push.base_job_id):
         if job.is_open:
             return None
         if job.state == State.DONE and job.run_id:
@@ -169,7 +163,7 @@ def _base(session: Session, push: Push, ancestry: list[str]) -> ReviewBase | Non
 
 def _note_failure(engine: Engine, push_id: int, error: Exception) -> float | None:
     with changing(engine) as session:
-        push = _comparing(session, push_id)
+        push = pushes.locked_push(session, push_id, PushState.COMPARING)
         if not push:
             return None
         if isinstance(error, ForgeError):
@@ -189,7 +183,8 @@ def _start_fix(session: Session, push: Push, review: Review) -> None:
     """Only after a job, whose commit was allowed to run. A review that is made anew starts no second one."""
     project = push.pull.project
     is_wanted = project.pull_fix and pushes.starts_jobs(project) and (review.survivors or review.suspects)
-    if not (is_wanted and push.job_id and push.run_id and (run := session.get(Run, push.run_id))):
+    run = session.get(Run, push.run_id) if is_wanted and push.job_id and push.run_id else None
+    if run is None:
         return
     if not session.scalar(select(exists().where(Job.run_id == run.id, Job.is_fixing))):
         with contextlib.suppress(BadInput):  # with a full queue, the button on its page is still there

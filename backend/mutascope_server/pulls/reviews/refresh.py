@@ -50,8 +50,8 @@ def follow_triage(engine: Engine, triages: RunMarksCache, push_id: int) -> None:
             digest(triages.of(session, run).dismissed),
         )
     with changing(engine) as session:
-        push = pushes.locked_push(session, push_id)
-        if push and push.state == PushState.DONE and push.triage < edition:
+        push = pushes.locked_push(session, push_id, PushState.DONE)
+        if push and push.triage < edition:
             push.triage = edition
             if push.dismissed != dismissed and push is pushes.current(session, push.pull):
                 _again(session, push, "triaged")
@@ -117,6 +117,6 @@ def follow_fixes(engine: Engine) -> None:
         behind = session.execute(query.order_by(Push.id)).all()
     for push_id, fix_id in behind:
         with changing(engine, SHORT_WAIT) as session:
-            if push := pushes.locked_push(session, push_id):
+            if push := pushes.locked_push(session, push_id, PushState.DONE):
                 push.fix = fix_id
                 pushes.publish_now(session, push.pull)

@@ -6,16 +6,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from mutascope_server.db.database import lock
-from mutascope_server.forges.model import (
-    GITHUB,
-    TITLES,
-    PipelineEvent,
-    PullEvent,
-    PullState,
-    PushEvent,
-    QueueEvent,
-    RerunEvent,
-)
+from mutascope_server.forges import model
+from mutascope_server.forges.model import PipelineEvent, PullEvent, PushEvent, QueueEvent, RerunEvent
 from mutascope_server.jobs import submit
 from mutascope_server.jobs.tables import OPEN, Job, State
 from mutascope_server.projects.tables import Project
@@ -61,17 +53,20 @@ def _refresh_baseline(session: Session, project: Project, event: PushEvent, forg
         return f"Job {job_id} is refreshing the baseline already."
     if bases.whole_run(session, project.id, [event.commit], tool=""):
         return f"Commit {event.commit[:7]} has a run already."
-    return f"Job {submit.submit(session, project, TITLES[forge], ref).id} refreshes the baseline."
+    return f"Job {submit.submit(session, project, model.TITLES[forge], ref).id} refreshes the baseline."
 
 
 def _join_pipeline(session: Session, project: Project, event: PipelineEvent) -> str:
     """Only a merge request's newest pipeline can block it, so running another must not shed our status."""
     is_meant = PullRequest.number == event.number if event.number else PullRequest.head == event.commit
-    query = select(PullRequest.id).filter_by(project_id=project.id, state=PullState.OPEN).where(is_meant)
+    query = (
+        select(PullRequest.id).filter_by(project_id=project.id, state=model.PullState.OPEN).where(is_meant)
+    )
     said = []
     for pull_id in session.scalars(query.order_by(PullRequest.id)).all():
         pull = pushes.locked_by_id(session, pull_id)
-        if pull and (push := pushes.current(session, pull)) and push.edition:
+        push = pushes.current(session, pull) if pull else None
+        if pull and push and push.edition:
             pushes.mark_unpublished(session, push)
             said.append(f"The newest pipeline of merge request {pull.number} gets its status.")
     return " ".join(said) or "The pipeline is for no open merge request that has a status."
@@ -104,7 +99,7 @@ def _join_merge_queue(session: Session, project: Project, event: QueueEvent, sit
     pull = pushes.locked_pull(session, project.id, event.number)
     if pull is None:  # the forge is asked for its head before the check goes out
         pull = pushes.add_pull(session, project, event.number, head="")
-    pull.forge, pull.repository, pull.site = GITHUB, event.repository.path, site
+    pull.forge, pull.repository, pull.site = model.GITHUB, event.repository.path, site
     pull.installation = event.repository.installation or pull.installation
     pushes.enqueue(session, pull, event.commit)
     return f"Commit {event.commit[:7]} of the merge queue gets the check of pull request {pull.number}."

@@ -72,7 +72,8 @@ def process(engine: Engine, delivery_id: int) -> None:
     for id in reversed(ids):
         try:
             with changing(engine) as session:
-                if (delivery := _locked(session, id)) and delivery.state == DeliveryState.WAITING:
+                delivery = _locked(session, id)
+                if delivery and delivery.state == DeliveryState.WAITING:
                     _act(session, delivery)
         except Exception as error:
             if is_outage(error):
