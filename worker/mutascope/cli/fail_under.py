@@ -1,4 +1,4 @@
-"""The gate of `--fail-under`, which passes only on evidence."""
+"""The `--fail-under` gate. It passes only if the run shows that the score is high enough."""
 
 from mutascope.engine.scope.scope import IN_OTHER_SHARDS
 from mutascope.report.model import Report, estimate_text, percent
@@ -7,7 +7,7 @@ from mutascope.text import plural
 
 
 def shortfall(report: Report, bar: float) -> str:
-    """Why the run does not show that its score reaches the bar. Empty if it does."""
+    """Return the reason why the gate fails, or an empty string if it passes."""
     if unmutable := report.changes.changed_among(report.skipped_files):
         path, reason = next(iter(unmutable.items()))
         files = plural(len(unmutable), "changed file")
@@ -28,13 +28,13 @@ def shortfall(report: Report, bar: float) -> str:
 
 
 def _why_nothing_was_judged(report: Report) -> str:
-    """Empty where there was rightly nothing to judge."""
+    """Return why no mutant was judged, or an empty string if there was nothing to judge."""
     if not report.complete:
         return "the run stopped before the first verdict"
     if "for" in report.scope or report.engine.get(IN_OTHER_SHARDS):
         return ""
     if "since" in report.scope:
-        # The other rules cover docstrings, messages and the like, which need no test.
+        # Only pragmas count here. The other ignore rules cover docstrings and messages, which need no test.
         changed = changed_lines_of(report, None, None)
         has_pragma = any(
             each.ignored_by == "pragma" and changed.holds(path, each) for path, each in report.mutants()

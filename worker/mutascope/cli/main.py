@@ -32,7 +32,7 @@ _OWN = {
 
 
 class _Commands(click.Group):
-    """Other packages add subcommands through an entry point, so the engine never imports them."""
+    """Loads each subcommand on demand. The server and the worker add theirs through an entry point."""
 
     @functools.cached_property
     def _points(self) -> dict[str, EntryPoint]:

@@ -18,7 +18,7 @@ project = click.argument("path", type=click.Path(path_type=Path), default=".")
 
 
 def selecting(command: F) -> F:
-    """The flags that say which mutants there are."""
+    """Add the flags that select which mutants are made."""
     for option in (
         click.option("--report", metavar="FILE", help="Also write the report here."),
         click.option(
@@ -46,7 +46,7 @@ def selecting(command: F) -> F:
 
 
 class WithPytestArguments(click.Command):
-    """What follows `--` belongs to pytest, even when no PATH comes before it."""
+    """A command that passes the arguments after `--` to pytest, even if no PATH comes before them."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         split = args.index("--") if "--" in args else len(args)
@@ -59,7 +59,7 @@ class WithPytestArguments(click.Command):
 
 
 def report_paths(name: str | None) -> list[Path]:
-    """Checked before the work, not after it."""
+    """Return the path of `--report` in a list, after checking early that it can be written."""
     return [] if name is None else [output_path("--report", name, "a report is JSON")]
 
 
@@ -76,7 +76,7 @@ def output_path(flag: str, name: str, content: str) -> Path:
 
 
 def read_joined(files: Sequence[Path], project: Path) -> Report:
-    """Of any known format. Several are the shards of one run."""
+    """Read reports of any known format, and merge them as the shards of one run."""
     from mutascope.formats.importers import read_many
     from mutascope.report.shards import whole_run
 

@@ -36,7 +36,11 @@ class Diagnoser:
         self.collector = FindingCollector(self._definitions, linter, observed)
 
     def explain(self, candidate: Candidate, reachers: Sequence[str], moves: Sequence[Facts]) -> Diagnosis:
-        """`reachers` run its lines, or may do so unseen. `moves` are what their comparisons noticed."""
+        """Diagnose one survivor.
+
+        `reachers` are the tests that run its lines or may do so untraced, and `moves` are the changes of
+        value that their comparisons saw.
+        """
         path = candidate.source.path
         definition = self._definitions.at(path, candidate.mutant.start.line)
         tests = self._users(candidate, definition, [self._tests[id] for id in reachers if id in self._tests])
@@ -73,7 +77,7 @@ class Diagnoser:
         return Diagnosis("unchecked", evidence, step)
 
     def _counts(self, test: ObservedTest) -> bool:
-        """One that skips halfway has checked what came before."""
+        """Return whether the test counts as a user of the code. One that skips after a check still does."""
         return test.outcome == "passed" or (test.outcome == "skipped" and self.collector.ran_a_check(test))
 
     def _users(
@@ -182,7 +186,7 @@ def _unskipping(tests: Sequence[ObservedTest]) -> str:
 
 
 def _evidence(summary: str, tests: Sequence[ObservedTest]) -> Evidence:
-    """Takes at least one test."""
+    """Return the evidence with the first few tests. `tests` must not be empty."""
     listed: list[EvidenceTest] = [
         {"test": test.id, "reason": test.reason} if test.reason else {"test": test.id}
         for test in tests[:_LISTED]

@@ -1,4 +1,4 @@
-"""The project's functions, classes and constants, and the names by which code refers to them."""
+"""Indexes the project's functions, classes and constants, and the names by which code refers to them."""
 
 import ast
 import functools
@@ -45,7 +45,7 @@ class Definition:
     def body(self) -> frozenset[int]:
         """The lines that run only when it is called, or when one of its methods is."""
         if isinstance(self.node, FunctionNode):
-            # On the line of its `def`, a body cannot be told from the definition.
+            # If the body is on the line of the `def`, coverage cannot tell a call from the definition.
             return frozenset(range(self.node.body[0].lineno, self.rows.stop))
         return frozenset[int]().union(*(member.body for member in self.members))
 
@@ -53,7 +53,7 @@ class Definition:
 class Mention(NamedTuple):
     name: str
     line: int
-    #: The dotted module that it is imported from. None for an attribute of some object.
+    #: The module that the name is imported from. It is None for an attribute of some object.
     module: str | None
 
 
@@ -84,7 +84,7 @@ class Definitions:
         return list(_definitions(path, self.tree(path), None))
 
     def at(self, path: str, line: int) -> Definition | None:
-        """The innermost one that no function encloses."""
+        """Return the innermost definition at this line that is not nested in a function."""
         found, inner = None, self.of(path)
         while each := next((each for each in inner if line in each.rows), None):
             found, inner = each, each.members
@@ -103,7 +103,7 @@ class Definitions:
         return [each for name in names for each in self.named(Mention(name, 0, "*"), "") if each.is_class]
 
     def mentions(self, path: str, nodes: Iterable[ast.AST]) -> Iterator[Mention]:
-        """Without what belongs to other libraries."""
+        """Yield the names that these nodes use, except for those imported from other libraries."""
         imports = self._imports(path)
         for node in (inner for outer in nodes for inner in ast.walk(outer)):
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
@@ -124,7 +124,7 @@ class Definitions:
                 yield Mention("__", node.lineno, None)
 
     def _imports_of(self, path: str) -> dict[str, tuple[str | None, str]]:
-        """A local name to its module and its name there. The module is None outside the project."""
+        """Map each imported name to its module and its name there. The module is None outside the project."""
         found: dict[str, tuple[str | None, str]] = {}
         for node in ast.walk(self.tree(path)):
             if isinstance(node, ast.Import):
@@ -149,7 +149,7 @@ class Definitions:
 
     @functools.cached_property
     def _homes(self) -> dict[str, list[str]]:
-        """By a pattern, so that only the files that matter are parsed."""
+        """Map each name to the files that define it. A regex finds them, so that few files need parsing."""
         homes = defaultdict(list)
         for path, data in self._files.items():
             for name in {function or constant for function, constant in _DEFINING.findall(data)}:

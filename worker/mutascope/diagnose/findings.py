@@ -1,4 +1,4 @@
-"""Findings on the tests of a run: those of their source, corrected and extended by what ran."""
+"""Collects the findings on a run's tests: those of the linter, corrected and extended by what really ran."""
 
 import functools
 import re
@@ -11,7 +11,7 @@ from mutascope.lint import CollectedTest, Linter
 from mutascope.report.sections.findings import Finding
 from mutascope.text import headline
 
-#: Such a check does its work by not running.
+#: A check such as `assert False` is meant not to run, so it is no defect if it never does.
 _ALARM = re.compile(r"assert\s+(False|0)\b|\braise\b|fail")
 _FLAWS = {
     "empty": ("It only ever compares empty values.", "Give it at least one element."),
@@ -21,7 +21,7 @@ _FLAWS = {
         "Give both sides one shape, or use torch.testing.assert_close.",
     ),
 }
-#: They refuse a mismatch of shapes, so comparing empty values still checks something.
+#: These functions reject a shape mismatch, so comparing empty values still checks something.
 _STRICT = re.compile(r"torch\.testing|numpy\.testing|pytest\.approx")
 
 
@@ -47,7 +47,10 @@ class FindingCollector:
         return subject.checks_nothing or self._passes_them_by(test, subject)
 
     def _passes_them_by(self, test: ObservedTest, subject: CollectedTest) -> bool:
-        """As in a loop over nothing. Only plain assertions in the test's own body are sure to be traced."""
+        """Return whether the test ran but reached none of its assertions, as in a loop over an empty list.
+
+        Only assertions in the test's own body are certain to be traced.
+        """
         own = self._definitions.at(subject.path, subject.line)
         if test.is_hidden or own is None or own.body.isdisjoint(test.lines.get(subject.path, ())):
             return False
@@ -61,7 +64,7 @@ class FindingCollector:
         return [each for each in reversed(unique.values()) if not self._linter.is_silenced(each)]
 
     def _of_source(self) -> Iterator[Finding]:
-        """For the tests that this run has chosen, under the ids that pytest gives them."""
+        """Yield the linter's findings for the tests of this run, under the ids that pytest gives them."""
         for path in dict.fromkeys(path for path, _ in self._functions):
             for finding in self._linter.findings(path) if path.endswith(".py") else ():
                 names = tuple(finding.test.split("::")[1:])
@@ -73,7 +76,10 @@ class FindingCollector:
                     yield Finding.of(finding, test="::".join((tests[0].id.partition("::")[0], *names)))
 
     def _enclosing(self, path: str, names: tuple[str, ...]) -> list[ObservedTest]:
-        """A skipped file or class, or for a test that pytest cannot see, its neighbours."""
+        """Return the entry of the skipped file or class.
+
+        For a test that pytest cannot see, return others of its file.
+        """
         if (path, ()) in self._functions or self._linter.test(path, names) is None:
             return next(tests for (other, _), tests in self._functions.items() if other == path)
         return self._functions.get((path, names[:1]), [])

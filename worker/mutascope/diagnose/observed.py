@@ -1,10 +1,10 @@
-"""What a run without mutants has shown, in the terms that a diagnosis needs."""
+"""What the baseline run has shown about each test, in the form that a diagnosis needs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-#: Path to line numbers.
+#: Maps each path to line numbers.
 Lines = Mapping[str, set[int]]
 Facts = dict[str, Any]
 
@@ -14,18 +14,19 @@ class ObservedTest:
     """One test, or a file or class that was skipped as a whole."""
 
     id: str
-    #: Its file within the project, and the names after that in its id, without parameters.
+    #: The test's file within the project, and the class and function names of its id, without parameters.
     path: str
     names: tuple[str, ...]
-    #: `passed`, `skipped`, `xfailed`, or `aside` for one that cannot be trusted.
+    #: `passed`, `skipped`, `xfailed`, or `aside` for a test that was set aside as failing or flaky.
     outcome: str = "passed"
     reason: str = ""
     lacks_gpu: bool = False
     lines: Lines = field(default_factory=dict)
-    #: It may have run any code unseen; and some of it ran in another process, or without the tracer.
+    #: A blind test may have run any code untraced. A hidden one ran some code in another process, or without
+    #: the tracer.
     is_blind: bool = False
     is_hidden: bool = False
-    #: What its comparisons saw, as `probe.assertions.ledger` sums it up.
+    #: A summary of what each of its comparisons saw, from `probe.assertions`.
     checks: Sequence[Facts] = ()
     fails_alone: bool = False
 
@@ -38,9 +39,10 @@ class ObservedTest:
 class ObservedSuite:
     tests: Sequence[ObservedTest]
     at_import: Lines
-    #: First lines of the functions whose source was read at import, as by a compiler. 0 is the whole file.
+    #: The first lines of the functions whose source was read at import, as by a compiler. 0 means the whole
+    #: file.
     compiled: Lines = field(default_factory=dict)
-    #: Per file and first line of a function, what `probe.inputs` found.
+    #: What the probe found about each function's inputs, by file and by the function's first line.
     inputs: Mapping[str, Mapping[str, Facts]] = field(default_factory=dict)
 
 

@@ -1,4 +1,4 @@
-"""Which code the tests that did not run would have reached, judged by the names that they use."""
+"""Estimates which code the skipped tests would have reached, from the names that they use."""
 
 import ast
 import functools
@@ -13,20 +13,25 @@ from mutascope.lint import CollectedTest, Linter
 from mutascope.syntax import unparse
 
 _ON_GPU = re.compile(r"cuda|gpu|cudnn|nccl|triton|amp\b|fp16|half", re.IGNORECASE)
-#: Using an object at all may call these.
+#: Any use of a class may call these methods.
 _IMPLICIT = ("__init__", "__new__", "__post_init__", "__call__", "forward", "__enter__", "__exit__")
 
 
 @dataclass(frozen=True)
 class _Reach:
-    #: Those that the test names itself, with the methods that it calls on them; and all.
+    #: `direct` has the definitions that the test names and the methods that it calls on them. `all` adds what
+    #: those reach.
     direct: frozenset[Definition]
     all: frozenset[Definition]
     expects_errors: bool
 
 
 class SkippedTestReach:
-    """A name on a line that ran is not followed into code that did not run: that shows a list, not a call."""
+    """Follows names from each skipped test into the project's code.
+
+    If a line ran and the function that it names did not, the line only lists that function, so the name is
+    not followed.
+    """
 
     def __init__(
         self, definitions: Definitions, linter: Linter, absent: Sequence[ObservedTest], ran: Lines
@@ -103,7 +108,7 @@ class SkippedTestReach:
     def _onward_of(
         self, definition: Definition, is_direct: bool, on_gpu: bool
     ) -> tuple[set[Definition], set[str]]:
-        """What its code leads to: definitions, and the names of attributes."""
+        """Return the definitions and the attribute names that this definition's code leads to."""
         ran, is_idle = self._ran.get(definition.path, ()), self.is_idle(definition)
         onward: list[Definition] = []
         attributes = set()
@@ -128,7 +133,7 @@ class SkippedTestReach:
                 pending += [base for base in bases if base not in pending]
 
     def _gpu_lines(self, definition: Definition) -> set[int]:
-        """Those of the branches that ask about the device."""
+        """Return the lines of the `if` statements whose condition is about the GPU."""
         return {
             line
             for node in ast.walk(definition.node)

@@ -1,4 +1,4 @@
-"""Explains a compared value that a mutant has moved, and proposes the tightest safe tolerance."""
+"""Explains how a mutant changed a compared value, and proposes the tightest safe tolerance."""
 
 import math
 import statistics
@@ -12,7 +12,7 @@ from mutascope.report.sections.evidence import PassedAssertion, ToleranceAdvice
 
 #: A tolerance as the test spells it, such as rtol and atol with their values.
 Terms = Sequence[Sequence[str | float]]
-#: Times the worst error that was seen without a mutant.
+#: A proposed tolerance is at least this multiple of the worst error without a mutant.
 MARGIN = 4
 _DIGITS = ("decimal", "places", "significant", "ndigits")
 
@@ -21,13 +21,13 @@ _DIGITS = ("decimal", "places", "significant", "ndigits")
 class ToleranceTrial:
     """One comparison with one tolerance, over all tests that make it and all seeds that were tried."""
 
-    #: Per seed, the largest share of the tolerance.
+    #: For each seed, the largest share of the tolerance that was used.
     used: list[float] = field(default_factory=list)
-    #: The share that rounding may take.
+    #: The share of the tolerance that rounding may use on another machine.
     floor: float = 0.0
-    #: Other seeds gave the tests no other values, or a test passes only under its own.
+    #: The inputs are fixed: other seeds did not change them, or a test passes only under its own seed.
     is_pinned: bool = False
-    #: Why nothing can be proposed, if that is so.
+    #: The reason why no tolerance can be proposed, or an empty string.
     obstacle: str = ""
 
 
@@ -39,7 +39,7 @@ def spelled(terms: Terms, factor: float = 1.0) -> str:
 
 
 def tightest(terms: Terms, trial: ToleranceTrial) -> float | None:
-    """A round factor for the tolerance, below 1. The more the error varies, the wider the margin."""
+    """Return a round factor below 1 for the tolerance, or None. A varying error gets a wider margin."""
     if trial.obstacle or not terms or not trial.used:
         return None
     worst, typical = max(trial.used), statistics.median(trial.used)
@@ -54,7 +54,7 @@ def tightest(terms: Terms, trial: ToleranceTrial) -> float | None:
 
 
 def advice(terms: Terms, trial: ToleranceTrial, used: float) -> ToleranceAdvice:
-    """The fields that a trial adds to the evidence of a mutant that uses this share of the tolerance."""
+    """Return the proposal or the note for a mutant that uses the share `used` of the tolerance."""
     if not terms or not trial.used:
         return {"note": "No value is proposed, as the helper keeps its tolerance to itself."}
     if trial.obstacle:
@@ -75,19 +75,19 @@ def advice(terms: Terms, trial: ToleranceTrial, used: float) -> ToleranceAdvice:
     }
 
 
-#: A tolerance of which rounding may take this share is not loose.
+#: A tolerance counts as tight if rounding may use at least this share of it.
 _TIGHT = 0.03
 
 
 class MovedValue(NamedTuple):
     summary: str
     step: str
-    #: Only where a tolerance has hidden it.
+    #: The assertion whose tolerance hid the change, if there is one.
     assertion: PassedAssertion | None = None
 
 
 def explain_move(moves: Sequence[Facts], subject: str, definitions: Definitions) -> MovedValue | None:
-    """The moves come with the most telling first. One that a tighter tolerance would kill goes before all."""
+    """Explain the first change that a tighter tolerance would catch, or else the first of `moves`."""
     if not moves:
         return None
     move = next((move for move in moves if move.get("advice", {}).get("killedByProposal")), moves[0])

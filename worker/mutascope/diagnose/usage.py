@@ -1,4 +1,7 @@
-"""Which tests use a definition. That its own line runs at import says nothing about this."""
+"""Finds the tests that use a definition.
+
+Coverage cannot say, since a definition's own line runs at import.
+"""
 
 import functools
 import re
@@ -21,7 +24,7 @@ class DefinitionUsage:
                 self._by_file[path].append(test)
                 ran[path] |= lines if test.outcome == "passed" else set()
         self._ranks = {test: rank for rank, test in enumerate(observed.tests)}
-        #: By tests that passed.
+        #: The lines that passing tests have run.
         self.ran: Lines = dict(ran)
         self.users = functools.cache(self._users)
 
@@ -39,12 +42,13 @@ class DefinitionUsage:
         found = self.running(path, definition.body)
         if definition.is_function and definition.body.isdisjoint(at_import.get(path, ())):
             return found
-        # A field is read through its object, as a dataclass's is.
+        # A class without methods, such as a dataclass, uses its fields wherever the class is used.
         owners = [definition.owner] if definition.owner and not definition.owner.body else []
         for each in (definition, *owners):
             for other, lines in self.naming(each).items():
                 found += self.running(other, lines)
-                if not at_import.get(other, set()).isdisjoint(lines):  # it lives on in what was made then
+                # An object made at import may hold its value.
+                if not at_import.get(other, set()).isdisjoint(lines):
                     found += self._holders(other, lines & at_import[other], definition)
         return self._in_order(found)
 
@@ -74,7 +78,10 @@ class DefinitionUsage:
         return {path: lines for path, lines in found.items() if lines}
 
     def callers(self, definition: Definition) -> list[ObservedTest]:
-        """For a function that is compiled, whose own lines never run."""
+        """Return the tests that run a line naming this function.
+
+        A compiled function's own lines never run.
+        """
         named = self.naming(definition)
         return self._in_order(test for path, lines in named.items() for test in self.running(path, lines))
 

@@ -1,4 +1,4 @@
-"""Inputs under which an edit cannot show, such as a square matrix for a transposition."""
+"""Finds test inputs that hide a mutant, such as a square matrix for a transposition."""
 
 import ast
 import re
@@ -50,9 +50,9 @@ class Weakness(NamedTuple):
 
 @dataclass
 class EditContext:
-    """An edit within a function, and what that function's values were like."""
+    """A mutant's edit within a function, with what the probe saw of that function's values."""
 
-    #: The nodes that hold the edit, from the function inwards.
+    #: The nodes that enclose the edit, from the outermost to the innermost.
     nodes: list[ast.AST]
     old: str
     new: str
@@ -82,7 +82,10 @@ class EditContext:
         return {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
 
     def is_given(self, name: str, fact: str) -> bool:
-        """Whether the tests brought it in. The function's own results may well be uniform or have a 1."""
+        """Return whether the value has this property because of the tests' inputs.
+
+        The function's own results may be uniform or have a dimension of 1 for any input.
+        """
         names = self.facts["names"]
         is_inherited = name.startswith("self.") or any(
             fact in names.get(each, ()) for each in self.parameters
@@ -97,9 +100,9 @@ class EditContext:
 
 
 def weaknesses(edit: EditContext) -> list[Weakness]:
-    """The likeliest first."""
+    """Return the weaknesses of the inputs that may hide this edit, the likeliest first."""
     if same := list(_same_axis(edit)):
-        # The function's own matrix has no other axes, whatever the inputs: that mutant is equivalent.
+        # Only a parameter's dimensions depend on the tests. For a local value, the mutant is equivalent.
         return [weakness for name, weakness in same if name in edit.parameters][:1]
     rules = (_one_rank, _no_dropout, _neutral, _shapes, _uniform, _one_step, _float32)
     return list({each.kind: each for rule in rules for each in rule(edit)}.values())
@@ -148,7 +151,7 @@ def _neutral(edit: EditContext) -> Iterator[Weakness]:
 
 
 def _is_about(edit: EditContext, words: set[str]) -> bool:
-    """Whether the edit changes how such an operation is done."""
+    """Return whether the edit changes one of the named operations, and does not just remove it."""
     focus = edit.focus
     head = getattr(focus, "func", None) or (focus.value if isinstance(focus, ast.Subscript) else focus)
     name = getattr(head, "attr", None) or getattr(head, "id", "")

@@ -1,4 +1,4 @@
-"""A review as remarks on the head's lines, and how a CI job publishes them without a token."""
+"""Turns a review into annotations on the head's lines, in forms that a CI job can publish without a token."""
 
 import json
 import secrets
@@ -21,7 +21,7 @@ LABELS = {
 
 
 def annotations(review: Review) -> list[Annotation]:
-    """The gravest first, for a forge that takes only so many."""
+    """Return the annotations, the most severe first, because forges accept only a limited number."""
     failed = {gate.name for gate in review.gates if gate.is_judged and not gate.holds}
     found = [_on_survivor(each, failed) for each in (*review.survivors, *review.suspects) if each.line]
     found += [_on_finding(each) for each in review.findings if each.line]
@@ -29,7 +29,7 @@ def annotations(review: Review) -> list[Annotation]:
 
 
 def why(survivor: ReviewSurvivor) -> str:
-    """A sentence, or nothing where a test ran it and no more is known."""
+    """Return a sentence on why the mutant survives, or an empty string if nothing is known."""
     if survivor.why or survivor.cause in CAUSES:
         return survivor.why or f"{CAUSES[survivor.cause]}."
     return "No test runs it." if survivor.status == Status.NO_COVERAGE else ""
@@ -66,7 +66,7 @@ def _on_finding(finding: ReviewFinding) -> Annotation:
     return Annotation(finding.path, line, line, "warning", f"Finding: {finding.rule}", message)
 
 
-#: GitHub drops a step's further annotations of a level.
+#: GitHub shows only this many annotations of each level for one step.
 MOST_A_LEVEL = 10
 _COMMANDS = {"failure": "error", "warning": "warning", "notice": "notice"}
 _SEVERITIES = {"failure": "critical", "warning": "major", "notice": "info"}
@@ -86,7 +86,7 @@ def workflow_commands(annotations: Iterable[Annotation]) -> Iterator[str]:
 
 
 def inert(text: str) -> str:
-    """For that log, where the runner takes `##[` anywhere in a line for the start of a command."""
+    """Wrap text for a GitHub Actions log, so that the runner reads nothing in it as a command."""
     token = secrets.token_hex(16)
     return f"::stop-commands::{token}\n{text}\n::{token}::"
 

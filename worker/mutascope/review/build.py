@@ -1,4 +1,4 @@
-"""From the reports of a head and its base to a review."""
+"""Builds a review from the reports of a head and its base."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -17,7 +17,7 @@ from mutascope.text import plural
 
 __all__ = ["is_merge_base", "review"]
 
-#: The most that a review lists of survivors, and of any other thing.
+#: A review lists at most this many survivors, and this many items of each other kind.
 MOST_SURVIVORS, MOST = 50, 20
 
 
@@ -54,7 +54,7 @@ def review(
         dismissed=classified.dismissed,
         detected=total(statuses, DETECTED),
         judged=total(statuses, DETECTED + SURVIVORS),
-        # One that does not compile is no bug that anyone could ship.
+        # A mutant that does not compile is left out, because nobody could ship that bug.
         unjudged=total(statuses, (Status.PENDING, Status.RUNTIME_ERROR)),
         golden=len(golden.failures),
         golden_lost=len(golden.losses),
@@ -103,7 +103,7 @@ def review(
 
 
 def is_merge_base(base: Report, merge_base: str) -> bool:
-    """Taken to be so where either commit is not known. Either may be abbreviated."""
+    """Return whether the report is of the merge base. An unknown commit matches, and so does a prefix."""
     commit = base.commit or ""
     return commit.startswith(merge_base) or merge_base.startswith(commit)
 

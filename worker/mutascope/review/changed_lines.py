@@ -18,19 +18,20 @@ from mutascope.text import plural
 @dataclass
 class ChangedLines:
     delta: Delta
-    #: It comes from git, and so covers the tests too.
+    #: The lines come from git and cover the tests too. Otherwise they come from comparing the reports'
+    #: sources.
     is_stated: bool
     #: Files of the head, with mutants, whose changed lines are not known.
     unknown_files: set[str] = field(default_factory=set)
-    #: Path to reason, for the changed files that could not be mutated.
+    #: Maps each changed file that could not be mutated to the reason.
     unmutable: dict[str, str] = field(default_factory=dict)
     #: Files that neither run could mutate, so that it is not known whether they have changed.
     unreadable: list[str] = field(default_factory=list)
-    #: For each file, the first and the last lines of its spans, which are apart and in order.
+    #: For each file, the sorted starts of its changed spans and the furthest end so far, for binary search.
     _edges: dict[str, tuple[list[int], list[int]]] = field(default_factory=dict)
 
     def touches(self, path: str, first: int, last: int) -> bool:
-        """Quick also where a file has thousands of spans and of mutants."""
+        """Return whether any line from `first` to `last` has changed. This takes logarithmic time."""
         if path not in self._edges:
             starts: list[int] = []
             ends: list[int] = []
@@ -78,7 +79,7 @@ def changed_lines_of(head: Report, base: Report | None, comparison: Comparison |
 
 
 def _add_unlisted(changed_lines: ChangedLines, head: Report, base: Report) -> None:
-    """A report holds no source of a file that it did not mutate. Only its fate can be compared."""
+    """Compare the files that were not mutated. A report lacks their source, so only their status is known."""
     for path, reason in head.skipped_files.items() if head.complete else ():
         is_unknown = path in base.other_files or (base.tool and path not in base.files)
         if is_unknown or base.skipped_files.get(path) == reason:
@@ -102,7 +103,7 @@ def _add(delta: Delta, path: str, before: str, after: str) -> None:
     delta.pragmas += [Pragma(path, number, line) for number, line in changed.items() if has_pragma(line)]
 
 
-#: The most reasons that get a sentence, and the most files that a sentence names.
+#: At most this many reasons get a sentence, and each sentence names at most this many files.
 _MOST_REASONS, _MOST_FILES = 10, 10
 
 
@@ -110,7 +111,8 @@ def omission_gaps(head: Report, changed: ChangedLines) -> Iterator[str]:
     yield from _by_reason(changed.unmutable, "could not be mutated")
     yield from _by_reason(changed.delta.left_out, "left out", ("was ", "were "))
     marked = {pragma.path for pragma in changed.delta.pragmas}
-    # As when the `end` of a range was deleted. A new pragma is listed as such.
+    # An old pragma can hide new lines, as when the `end` of its range is deleted. New pragmas are listed
+    # elsewhere.
     hidden = Counter(
         path for path, rule in _ignored(head, changed) if rule == "pragma" and path not in marked
     )

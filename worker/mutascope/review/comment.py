@@ -1,4 +1,7 @@
-"""A review as Markdown for GitHub and GitLab. Every line starts with our own text or a diff's sign."""
+"""Renders a review as Markdown for GitHub and GitLab.
+
+Every line starts with our own text or a diff's sign, so that text from a report is never read as a command.
+"""
 
 import re
 from dataclasses import dataclass
@@ -12,7 +15,7 @@ from mutascope.review.model import Regression, Review, ReviewFinding, ReviewSurv
 from mutascope.review.survivors import PATH_WIDTH
 from mutascope.text import plural
 
-#: So many survivors are in plain view, and the rest folded.
+#: This many survivors are shown, and the rest are in a collapsed block.
 _OPEN = 5
 _MAX_URL = 2000
 _CUT = "Some of this review is left out for lack of room."
@@ -22,11 +25,11 @@ _CUT = "Some of this review is left out for lack of room."
 class _Section:
     title: str
     items: list[str]
-    #: How many there are in all.
+    #: The total number of items, including those that the review does not list.
     count: int
-    #: From this item on they are folded, under this summary.
+    #: The index from which items are collapsed, and the summary of the collapsed block.
     fold: tuple[int, str] | None = None
-    #: Items are paragraphs, not those of a list.
+    #: The items are rendered as paragraphs, and not as a list.
     is_loose: bool = False
     kept: int = 0
 
@@ -44,7 +47,7 @@ class _Section:
 
 
 def comment(review: Review, commit: str, url: str | None = None, limit: int = 60_000) -> str:
-    """At most `limit` bytes of UTF-8. `url` leads to the comparison."""
+    """Render the review in at most `limit` bytes of UTF-8. `url` is the comparison page."""
     verdict, link = f"{_opening(commit)} {review.headline}", _link("Comparison", url)
     if review.is_clean:
         notes = list(map(prose, review.notes))
@@ -82,7 +85,7 @@ def _link(label: str, url: str | None) -> str:
 
 
 def _fitted(verdict: str, sections: list[_Section], link: str, limit: int) -> str:
-    """The sections take turns, so that a long one hides no other."""
+    """Fit the comment into the limit. The sections add one item each in turn, so that all are shown."""
 
     def text() -> str:
         is_cut = any(section.kept < len(section.items) for section in sections)

@@ -1,4 +1,4 @@
-"""The findings on tests that a change has brought."""
+"""Selects the findings on tests that a change has introduced."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -18,9 +18,9 @@ def new_findings(
     ours: Collection[ClassifiedSurvivor],
     dismissed: Collection[str],
 ) -> list[ReviewFinding]:
-    """`ours` are the new and regressed survivors."""
+    """Return the findings that the change has introduced. `ours` are its new and regressed survivors."""
     new = {each.mutant.id for each in ours}
-    # A file that has only lost lines, such as an assertion, may have no changed line to show for it.
+    # Deleting an assertion leaves no changed line, so also count the tests that used to kill these survivors.
     weakened = {test.partition("[")[0] for each in ours if each.base for test in each.base.killed_by}
     known = Counter(_key(each, {}) for each in base.findings) if base else Counter()
     # A base that ran no test has no findings, which does not make the head's new.
@@ -37,7 +37,7 @@ def new_findings(
                 return False
             return any(id in new for id in entry.mutants) or is_on_changed_line(entry)
         if entry.is_set_aside:
-            return entry.test not in suite_tests  # those are told as regressions
+            return entry.test not in suite_tests  # failures of suites are reported as regressions
         paths = entry.path, entry.test.partition("::")[0]
         is_in_changed_file = not changed_lines.is_stated or any(
             path in changed_lines.delta.lines for path in paths
@@ -45,24 +45,24 @@ def new_findings(
         return is_on_changed_line(entry) or (can_tell and (is_in_changed_file or entry.test in weakened))
 
     found: dict[tuple[object, ...], ReviewFinding] = {}
-    # Of twins, those off the changed lines are the base's.
+    # Among equal findings, match those on unchanged lines with the base's first.
     for entry in sorted(head.findings, key=is_on_changed_line):
         key = _key(entry, changed_lines.delta.renamed)
         known[key] -= 1
         if known[key] < 0 and is_ours(entry):
-            each = _finding(entry)  # a line that several tests share is told once
+            each = _finding(entry)  # a line that several tests share is listed once
             found.setdefault((each.rule, each.path, each.line) if each.line else (each.rule, each.test), each)
     return sorted(found.values(), key=lambda each: (rule_rank(each.rule), each.path, each.line or 0))
 
 
 def _key(entry: Finding, renamed: Mapping[str, str]) -> tuple[str, ...]:
-    """Holds no line number, nor a message, which may hold one."""
+    """Return a key that matches a finding across runs. It omits the line and the message, which may move."""
     file, colons, name = entry.test.partition("::")
     test, path = renamed.get(file, file) + colons + name, entry.path
-    if entry.is_set_aside:  # a flaky test is red in one run and flaky in the next
+    if entry.is_set_aside:  # a flaky test's rule differs between runs
         return ("set aside", test)
     code = "".join(entry.code.split())
-    # Which test stands for a comparison depends on the mutants that were run.
+    # Use the file here, because the test that represents a comparison depends on which mutants ran.
     owner = renamed.get(path, path) if entry.mutants and code else test
     return entry.rule, owner, code, entry.tolerance
 

@@ -1,4 +1,4 @@
-"""Whether each gate holds, and the line that sums a review up."""
+"""Decides whether each gate holds, and writes the review's headline."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ _WIDTH = 139
 
 
 class Unknowns(NamedTuple):
-    """Why the number of new survivors, and why the score, cannot be known. Empty where it can."""
+    """Why the number of new survivors or the score is unknown. Each field is empty if its value is known."""
 
     survivors: str = ""
     score: str = ""
@@ -88,7 +88,7 @@ def _undecidable(name: str, why: str) -> GateResult:
 
 
 def headline(gates: list[GateResult], counts: ReviewCounts, unknowns: Unknowns) -> str:
-    """As many of the facts as fit, the gravest first."""
+    """Return a line with as many facts as fit, the most severe first."""
     failed = [gate.name for gate in gates if not gate.holds]
     opening = f"{'Gates' if len(failed) > 1 else 'Gate'} {', '.join(failed)} failed: " if failed else ""
     first, *rest = _facts(counts, unknowns)

@@ -1,4 +1,4 @@
-"""The conditions that a project sets for a change."""
+"""The gates: conditions that a project requires a change to meet."""
 
 import re
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Gates:
 
     @classmethod
     def parse(cls, text: str) -> "Gates":
-        """From text such as `new-survivors=0,changed-score=80,golden,optimizer`."""
+        """Parse text such as `new-survivors=0,changed-score=80,golden,optimizer`."""
         if text.strip() == "none":
             return cls()
         values: dict[str, Any] = {}

@@ -1,4 +1,4 @@
-"""A review in memory, and as JSON. All its text is plain, cut to length, and may come from anyone."""
+"""The data model of a review. Its text is plain and cut to length, and must be treated as untrusted."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -28,16 +28,16 @@ class GateResult:
     #: One of `gates.NAMES`.
     name: str
     holds: bool
-    #: Why, without a capital or a full stop.
+    #: The reason, as a phrase without a capital or a full stop.
     phrase: str
-    #: False where it fails only because the run does not show enough.
+    #: This is False if the gate fails only because the run does not show enough.
     is_judged: bool = True
 
 
 @dataclass(frozen=True)
 class ReviewSurvivor:
     path: str
-    #: None where an import does not say.
+    #: This is None if an imported report does not give the line.
     line: int | None
     end_line: int | None
     id: str
@@ -55,7 +55,7 @@ class ReviewSurvivor:
     #: The edit in a few words, and as lines that each start with " ", "-" or "+". Empty if not known.
     edit: str = ""
     diff: str = ""
-    #: Of a regressed one, a test that detected it at the base.
+    #: For a regressed survivor, a test that detected it at the base.
     was_killed_by: str = ""
 
     @property
@@ -65,13 +65,13 @@ class ReviewSurvivor:
 
 @dataclass(frozen=True)
 class Regression:
-    """A golden case or an optimizer check."""
+    """A golden case or an optimizer check that newly fails, or that no longer runs."""
 
     title: str
     #: A key of FAILURES or of LOSSES.
     change: str
     message: str = ""
-    #: Of a loss: it failed at the base.
+    #: For a case or check that no longer runs: it failed at the base.
     was_failing: bool = False
 
     @property
@@ -79,7 +79,7 @@ class Regression:
         return (FAILURES | LOSSES)[self.change] + (", and failed at the base" if self.was_failing else "")
 
 
-#: These count against a gate.
+#: These changes fail a gate. Those in LOSSES are only reported.
 FAILURES = {
     "regressed": "fails, and did not at the base",
     "new": "fails, and did not run at the base",
@@ -108,19 +108,19 @@ class ReviewFinding:
 
 @dataclass(frozen=True)
 class ReviewCounts:
-    """Of all that there is, shown or not. Dismissed mutants are in `dismissed` only."""
+    """The totals, including items that are not listed. Dismissed mutants count only in `dismissed`."""
 
     new: int = 0
     regressed: int = 0
     fixed: int = 0
-    #: Survivors that the base has too, or that came between it and the merge base.
+    #: Survivors that the base has too, or that were added between the base and the merge base.
     unchanged: int = 0
     #: Survivors off the changed lines that are not known to be new.
     unknown: int = 0
-    #: Those of them that changed tests reach, where there is no base or it was stopped.
+    #: The unknown survivors that changed tests reach, if the base is missing or incomplete.
     suspects: int = 0
     dismissed: int = 0
-    #: These three are of the mutants on changed lines.
+    #: These three count the mutants on changed lines.
     detected: int = 0
     judged: int = 0
     unjudged: int = 0
@@ -144,11 +144,13 @@ class Review:
     counts: ReviewCounts = field(default_factory=ReviewCounts)
     gates: list[GateResult] = field(default_factory=list)
     has_base: bool = False
-    #: The best first: regressed and new ones, and unchanged ones on which a failed score gate rests.
+    #: The regressed and new survivors, the most useful first. Unchanged ones are added if they fail the score
+    #: gate.
     survivors: list[ReviewSurvivor] = field(default_factory=list)
-    #: How many more of these there are.
+    #: The number of such survivors that are not listed.
     more_survivors: int = 0
-    #: Survivors that changed tests reach, which may be regressions. Only without a base.
+    #: Survivors that changed tests reach, which may be regressions. They are listed only without a complete
+    #: base.
     suspects: list[ReviewSurvivor] = field(default_factory=list)
     golden: list[Regression] = field(default_factory=list)
     optimizers: list[Regression] = field(default_factory=list)
@@ -161,17 +163,17 @@ class Review:
 
     @property
     def score(self) -> float | None:
-        """On the changed lines, in percent."""
+        """The score on the changed lines, in percent."""
         return 100 * self.counts.detected / self.counts.judged if self.counts.judged else None
 
     @property
     def passed(self) -> bool | None:
-        """None without gates."""
+        """Whether all gates hold, or None if there are no gates."""
         return all(gate.holds for gate in self.gates) if self.gates else None
 
     @property
     def is_clean(self) -> bool:
-        """There is nothing to report but the verdict and the notes."""
+        """Whether there is nothing to report besides the headline and the notes."""
         lists = self.survivors, self.suspects, self.golden, self.optimizers, self.findings, self.pragmas
         return not (any(lists) or self.overruled or self.gaps or self.passed is False)
 
@@ -180,7 +182,7 @@ class Review:
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Review":
-        """For what `to_json` gave, in this release or an earlier one. So a new field needs a default."""
+        """Read what `to_json` wrote in this or an earlier release. A new field therefore needs a default."""
         if (version := document.get("version")) not in range(1, VERSION + 1):
             raise BadInput(f"The review has version {version}, and this release reads up to {VERSION}.")
         return msgspec.convert(document, cls)

@@ -1,4 +1,4 @@
-"""Golden cases and optimizer checks that a change has broken, or has taken out of sight."""
+"""Finds the golden cases and optimizer checks that a change has broken, removed, skipped or waived."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ class SuiteItem(NamedTuple):
     message: str
 
 
-#: By what names it on any device, and the device.
+#: The key is the item's name and its device.
 Items = Mapping[tuple[tuple[str, ...], str], SuiteItem]
 
 
@@ -27,7 +27,7 @@ class SuiteChanges:
     failures: list[Regression] = field(default_factory=list)
     losses: list[Regression] = field(default_factory=list)
     failed_before: int = 0
-    #: The run was stopped, perhaps before it came to some.
+    #: The run was stopped, and may not have reached every item.
     is_cut_short: bool = False
 
 
@@ -38,7 +38,7 @@ def golden_items(report: Report) -> Items:
 
 def optimizer_items(report: Report) -> Items:
     pairs = [(target, check) for target in report.optimizers for check in target.checks]
-    pairs.sort(key=lambda pair: pair[1].result == RESULTS[0])  # of a repeated check, a failure stands
+    pairs.sort(key=lambda pair: pair[1].result == RESULTS[0])  # if a check is repeated, its failure wins
     return {
         ((*target.key[:2], check.name), target.key[2]): SuiteItem(
             f"{target.title}: {check.name}",
@@ -52,7 +52,7 @@ def optimizer_items(report: Report) -> Items:
 def outcome(
     head: Report, base: Report | None, items: Callable[[Report], Items], removed: Sequence[str]
 ) -> SuiteChanges:
-    """`removed` names the suites that the change is known to remove, even without a base."""
+    """Compare the head's items with the base's. `removed` names the suites that the change deletes."""
     olds, news = items(base) if base else {}, items(head)
     found = SuiteChanges(ran=sum(new.result != "skipped" for new in news.values()))
     for key, new in news.items():
@@ -68,12 +68,12 @@ def outcome(
     gone = [
         old
         for (name, device), old in olds.items()
-        # A machine without the base's GPU has deleted nothing.
+        # An item that is missing only because this machine lacks the base's GPU was not removed.
         if (name, device) not in news and old.result != "skipped" and (device in devices or name not in names)
     ]
     if not head.complete:
         found.is_cut_short = bool(gone) or not (news or head.tests)
-    elif news or removed or (head.tests and not head.tool):  # else no test ran, as for the docs
+    elif news or removed or (head.tests and not head.tool):  # otherwise no test ran, as for a change to docs
         found.losses += [_regression(old._replace(message=""), "removed", old.result) for old in gone]
     if not any(each.change == "removed" for each in found.losses):
         found.losses += [Regression(one_line(name), "suite-removed") for name in removed]

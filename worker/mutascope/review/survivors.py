@@ -1,4 +1,4 @@
-"""Which survivors a change answers for, and which few of them to show."""
+"""Classifies survivors as new, regressed or old, and chooses the few that a review shows."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -16,9 +16,9 @@ from mutascope.text import storable
 MOST_A_FILE, PATH_WIDTH = 7, 500
 _DIFF_LINES, _DIFF_WIDTH = 6, 240
 _CHANGES = (Change.REGRESSED, Change.NEW, Change.UNCHANGED, Change.UNKNOWN)
-#: Causes that name the very assertion or test to mend.
+#: These causes name the exact assertion or test to fix.
 _CONCRETE = ("within-tolerance", "no-assertion")
-#: General operators, by how little their survivors tend to matter. Those for ML code come before all.
+#: Ranks the general operators by how trivial their survivors usually are. ML operators get rank 0.
 _TRIVIALITY = {
     **dict.fromkeys(("arithmetic", "augmented-assignment", "comparison", "condition", "drop-call"), 1),
     **dict.fromkeys(("boolean", "index", "slice", "return-value", "loop-control", "remove-decorator"), 2),
@@ -54,7 +54,10 @@ def classify(
     is_exact: bool,
     dismissed: Collection[str],
 ) -> Classification:
-    """`is_exact` says that the base is the merge base, so that all which differs is this change's."""
+    """Classify the survivors.
+
+    `is_exact` says that the base is the merge base, so every difference is due to this change.
+    """
     files = comparison.files if comparison else ()
     entries = {id(entry.head): entry for file in files for entry in file.entries if entry.head}
     found = Classification()
@@ -80,9 +83,12 @@ def classify(
 def shown(
     head: Report, survivors: Iterable[ClassifiedSurvivor], most: int, lines: dict[str, set[object]]
 ) -> list[ReviewSurvivor]:
-    """The best first, with at most one a line and MOST_A_FILE a file. `lines` keeps those that are taken."""
+    """Choose the most useful survivors, at most one per line and MOST_A_FILE per file.
+
+    `lines` records the lines already taken in each file, and is updated.
+    """
     ranked = sorted(survivors, key=_rank)
-    # Each function's best gets a place first, so that one function cannot crowd out the others.
+    # Take each function's best survivor first, so that one function cannot crowd out the others.
     leaders = {(each.path, each.mutant.function): id(each) for each in reversed(ranked)}
     chosen: list[ClassifiedSurvivor] = []
     for each in sorted(ranked, key=lambda each: leaders[each.path, each.mutant.function] != id(each)):
@@ -105,7 +111,7 @@ def shown(
 
 
 def shown_path(path: str) -> str:
-    """Not made into one line, since an annotation needs the very name."""
+    """Shorten a path but keep its whitespace, because an annotation needs the exact name."""
     return clipped(storable(path), PATH_WIDTH)
 
 
@@ -145,7 +151,7 @@ def _survivor(each: ClassifiedSurvivor, entry: ExportedMutant) -> ReviewSurvivor
 
 
 def _short(rows: list[str]) -> list[str]:
-    """Without the lines that both sides begin and end with, and without their common indent."""
+    """Shorten a diff by dropping the lines that both sides share at either end, and the common indent."""
     _, olds, news = differing(*([row[1:] for row in rows if row[0] == sign] for sign in "-+"))
     indent = min((len(line) - len(line.lstrip()) for line in olds + news if line.strip()), default=0)
     found = []

@@ -31,7 +31,7 @@ class UploadFailed(MutascopeError):
 
 
 class Transient(UploadFailed):
-    """Another attempt may succeed."""
+    """A failure that may not recur, so the upload is tried again."""
 
     def __init__(self, message: str, retry_after: float = 0.0) -> None:
         super().__init__(message)
@@ -46,7 +46,7 @@ class UploadReply(NamedTuple):
 
 
 def read_reply(response: httpx.Response, body: str) -> UploadReply:
-    """Raises UploadFailed unless it is a Mutascope server's word that the report is stored."""
+    """Parse the reply. Raises UploadFailed unless a Mutascope server confirms that it stored the report."""
     code = response.status_code
     status, document = f"{code} {httpx.codes.get_reason_phrase(code)}".strip(), _object(body)
     id, url, missing = (document.get(name) for name in ("id", "url", "missing_shards"))
@@ -92,7 +92,7 @@ def _gist(body: str) -> str:
 
 
 def _retry_after(value: str) -> float:
-    """The header holds seconds or a date."""
+    """Return the seconds to wait. A Retry-After header holds either seconds or a date."""
     if re.fullmatch(r"\d{1,12}(\.\d+)?", value.strip()):
         return float(value)
     try:
@@ -105,7 +105,7 @@ def _retry_after(value: str) -> float:
 ATTEMPTS = 6
 #: No attempt begins later than this many seconds after the first.
 PATIENCE = 180.0
-#: Seconds to connect, and of silence after that. A server also gets a second for each MB that it must read.
+#: The timeouts for connecting and for reading. The read timeout grows by a second for each MB uploaded.
 CONNECT_SECONDS, SILENT_SECONDS = 10.0, 60.0
 _CHUNK_BYTES, _MAX_REPLY_BYTES = 2**16, 2**22
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -113,7 +113,7 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 def connect(url: str) -> httpx.Client:
     try:
-        # A transport of its own keeps HTTP_PROXY out of it, whose localhost is another machine.
+        # An explicit transport bypasses HTTP_PROXY, for which localhost would be the proxy's own machine.
         transport = httpx.HTTPTransport() if httpx.URL(url).host in _LOOPBACK else None
         return httpx.Client(transport=transport, follow_redirects=False)
     except (httpx.InvalidURL, ImportError, OSError, ValueError) as error:
@@ -127,7 +127,7 @@ class Client:
         self._url, self._http = destination.runs_url, connect(destination.url)
 
     def post(self, document: bytes, parameters: Mapping[str, str]) -> UploadReply:
-        """The server knows a repeat, so it does no harm to send again what may have arrived."""
+        """Upload the report, with retries. Sending it twice is harmless, since the server detects repeats."""
         body, began = gzip.compress(document, compresslevel=6, mtime=0), monotonic()
         silence = SILENT_SECONDS + len(document) / 1e6
         attempt = 0
@@ -137,7 +137,7 @@ class Client:
                 return self._attempt(body, parameters, silence)
             except Transient as error:
                 cause = self._redacted(str(error))
-                # Jitter, or the shards of one commit would all come back at the same moment.
+                # Add jitter, so that the shards of one commit do not all retry at the same moment.
                 wait = error.retry_after + random.uniform(0.5, 1) * 2 ** (attempt - 1)
                 if attempt == ATTEMPTS or monotonic() - began + wait > PATIENCE:
                     if error.retry_after:
@@ -184,13 +184,16 @@ class Client:
             raise UploadFailed(f"Cannot send to {url}: {error}.") from None
 
     def _redacted(self, text: str) -> str:
-        """A proxy may quote the request. A few letters are no real token, and would match ordinary words."""
+        """Hide the token, which a proxy may echo.
+
+        A very short one is left, as it would match ordinary words.
+        """
         token = self._destination.token
         return text.replace(token, "***") if len(token) >= 8 else text
 
 
 def _body(response: httpx.Response, deadline: float) -> bytes:
-    """Bounded, since a wrong URL may lead to an endless stream."""
+    """Read the reply up to a size and a deadline, because a wrong URL may lead to an endless stream."""
     body = bytearray()
     try:
         for chunk in response.iter_bytes():
@@ -198,7 +201,7 @@ def _body(response: httpx.Response, deadline: float) -> bytes:
             if len(body) > _MAX_REPLY_BYTES or monotonic() > deadline:
                 break
     except httpx.HTTPError:
-        if response.is_success:  # otherwise the status is the answer, even if the rest was lost
+        if response.is_success:  # for an error, the status code is enough
             raise
     return bytes(body)
 

@@ -1,4 +1,4 @@
-"""Where reports are sent, and with which token."""
+"""Finds the server, the project and the token for an upload."""
 
 import functools
 import os
@@ -27,7 +27,10 @@ class Destination:
 
 
 def find_destination(url: str | None, project: str | None, settings: Callable[[], Settings]) -> Destination:
-    """The settings file comes last, since a pull request can edit it to have the token sent elsewhere."""
+    """Use the flags, then the environment, then the settings file.
+
+    That file comes last because a pull request can edit it to send the token elsewhere.
+    """
     settings = functools.cache(settings)
     url = url or _variable(_URL) or settings().url
     project = project or _variable(_PROJECT) or settings().project_name
@@ -53,13 +56,13 @@ def find_token(what: str) -> str:
 
 
 def _variable(name: str) -> str:
-    """CI services set a missing secret to nothing, and a pasted one often ends in a line break."""
+    """Read a variable without surrounding whitespace, since a pasted secret often ends in a line break."""
     return os.environ.get(name, "").strip()
 
 
 def checked_url(url: str) -> str:
     url = url.strip()
-    if re.match(r"(\w+://)?[^/]*@", url):  # not shown, as it may hold a password
+    if re.match(r"(\w+://)?[^/]*@", url):  # do not print the URL, which may hold a password
         raise BadInput(f"The server's URL must not hold a user or password. Set {TOKEN_VARIABLE}.")
     try:
         parts = urlsplit(url)

@@ -18,14 +18,14 @@ class UploadRevision(NamedTuple):
     pull_request: int | None = None
 
     def over(self, other: "UploadRevision") -> "UploadRevision":
-        """This one, with its gaps filled from the other."""
+        """Return this revision, with missing fields taken from the other."""
         return UploadRevision(
             self.commit or other.commit, self.branch or other.branch, self.pull_request or other.pull_request
         )
 
 
 def checkout(folder: Path) -> UploadRevision:
-    """A detached HEAD has no branch, and none is guessed."""
+    """Return the checked-out commit and branch. With a detached HEAD, the branch is None."""
     ref = git.line(folder, "symbolic-ref", "--quiet", "HEAD") or ""
     commit = git.line(folder, "rev-parse", "--verify", "--quiet", "HEAD")
     return UploadRevision(commit, ref.removeprefix("refs/heads/") or None)
@@ -34,10 +34,10 @@ def checkout(folder: Path) -> UploadRevision:
 def revision_of(
     report: Report, given: UploadRevision, job: UploadRevision, local: UploadRevision
 ) -> UploadRevision:
-    """The flags win, then the CI job, then the report itself, then the checkout."""
+    """Take each field from the flags, or else from the CI job, the report or the checkout, in that order."""
     found = job
     for other in (UploadRevision(report.commit, report.branch, report.pull_request), local):
-        # A branch that was named together with another commit says nothing about this one.
+        # Ignore a source that names another commit, because its branch may not hold this one.
         if not found.commit or other.commit in (None, found.commit):
             found = found.over(other)
     return given.over(found)
@@ -48,10 +48,10 @@ _MAX_EVENT_BYTES = 64 * 2**20
 
 class CiJob(NamedTuple):
     revision: UploadRevision = UploadRevision()
-    #: The commit that a plain checkout gives, where it stands for the revision's, as a trial merge does.
-    #: None where that cannot be known.
+    #: The commit that the job checks out in place of the revision's, such as a pull request's trial merge.
+    #: It is None if that is not known.
     stand_in: str | None = None
-    #: It is for a pull request whose head is not known, and the checkout would name a wrong commit.
+    #: The job is for a pull request whose head commit is unknown. The checkout would give a wrong commit.
     lacks_head: bool = False
 
 
@@ -65,7 +65,7 @@ def find_job(variables: Mapping[str, str], folder: Path) -> CiJob:
 def _github(variables: Mapping[str, str], folder: Path) -> CiJob:
     name, event = variables.get("GITHUB_EVENT_NAME", ""), _event(variables.get("GITHUB_EVENT_PATH"))
     sha, ref = variables.get("GITHUB_SHA"), variables.get("GITHUB_REF", "")
-    if name == "workflow_run":  # its own variables name the default branch
+    if name == "workflow_run":  # this event's variables describe the default branch
         revision = _earlier_run(_at(event, "workflow_run"))
         return CiJob(revision, lacks_head=not revision.commit)
     pull = _at(event, "pull_request")
@@ -87,7 +87,7 @@ def _github(variables: Mapping[str, str], folder: Path) -> CiJob:
 def _earlier_run(run: Any) -> UploadRevision:
     commit, branch = _text(run, "head_sha"), _text(run, "head_branch")
     branch = _qualified(branch, _text(run, "head_repository.full_name"), _text(run, "repository.full_name"))
-    # Listed are all open pull requests from that branch, whatever started the run, and none from a fork.
+    # GitHub lists all open pull requests of the branch, whatever started the run, but none from a fork.
     pulls = _at(run, "pull_requests")
     is_for_pull = (_text(run, "event") or "").startswith("pull_request")
     pull = pulls[0] if is_for_pull and isinstance(pulls, list) and len(pulls) == 1 else None
@@ -95,19 +95,19 @@ def _earlier_run(run: Any) -> UploadRevision:
 
 
 def _merged_head(folder: Path, merge: str | None) -> str | None:
-    """For a container without the event file."""
+    """Find the pull request's head from its trial merge, for a container that lacks the event file."""
     parents = _parents(folder, merge)
     return parents[1] if len(parents) == 2 else None
 
 
 def merged_into(folder: Path, tested: str | None, head: str | None) -> str | None:
-    """If the tested commit is a trial merge of the head, the base branch's commit in it."""
+    """If the tested commit is a trial merge of the head, return its parent on the base branch."""
     parents = _parents(folder, tested)
     return parents[0] if parents[1:] == [head] else None
 
 
 def _parents(folder: Path, commit: str | None) -> list[str]:
-    """Even a shallow clone's commit names them."""
+    """Read the parents from the commit object itself, which works in a shallow clone too."""
     text = git.line(folder, "cat-file", "commit", commit) if commit and commit.isalnum() else None
     return re.findall(r"^parent (\w+)$", (text or "").partition("\n\n")[0], re.MULTILINE)
 
@@ -122,14 +122,17 @@ def _gitlab(variables: Mapping[str, str]) -> CiJob:
             branch = _qualified(
                 get(prefix + "SOURCE_BRANCH_NAME"), get(prefix + source), get(prefix + target)
             )
-            # A merge request has this only where CI_COMMIT_SHA is a trial merge.
+            # GitLab sets SOURCE_BRANCH_SHA only when CI_COMMIT_SHA is a trial merge.
             return CiJob(UploadRevision(get(prefix + "SOURCE_BRANCH_SHA") or sha, branch, number), sha)
     branch = None if get("CI_COMMIT_TAG") else get("CI_COMMIT_BRANCH") or get("CI_COMMIT_REF_NAME")
     return CiJob(UploadRevision(sha, branch, _open_request(variables) if branch else None), sha)
 
 
 def _open_request(variables: Mapping[str, str]) -> int | None:
-    """Of a branch's pipeline. None for a long-lived branch, whose runs must stay usable as bases."""
+    """Return the branch's only open merge request.
+
+    Protected and default branches get None, so that their runs stay usable as bases.
+    """
     get = variables.get
     if get("CI_COMMIT_REF_PROTECTED") == "true" or get("CI_COMMIT_BRANCH") == get("CI_DEFAULT_BRANCH"):
         return None
@@ -139,7 +142,7 @@ def _open_request(variables: Mapping[str, str]) -> int | None:
 
 
 def _qualified(branch: str | None, source: str | None, target: str | None) -> str | None:
-    """A fork's `main` must not pass for the project's."""
+    """Prefix a fork's branch with its owner, so that its `main` is not taken for the project's."""
     is_fork = branch and source and target and source != target
     return f"{str(source).rpartition('/')[0]}:{branch}" if is_fork else branch
 

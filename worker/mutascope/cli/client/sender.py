@@ -51,7 +51,7 @@ class Sender:
                 run = {"run": receipt.id} if runs else {}
                 urls[self._post(report, revision or self._revision(report), extra | run).url] = None
         finally:
-            for url in urls:  # also those stored before a failure
+            for url in urls:  # including those stored before a failure
                 click.echo(printable(url))
 
     def send_stored(self, report: Report, path: Path | None) -> None:
@@ -86,7 +86,8 @@ class Sender:
             report, commit=revision.commit, branch=revision.branch, pull_request=revision.pull_request
         )
         if revision.pull_request and not report.changes and not report.is_attachment:
-            # Against the head's own merge base, all that the base branch has gained would be the change's.
+            # Record the base of the trial merge. Compared with the head's merge base, the base branch's newer
+            # commits would count as part of the change.
             base = merged_into(self._folder, report.commit or self._local.commit, revision.commit)
             labelled.changes = Delta(base or "", has_lines=False)
         receipt = self._client.post(FORMATS["report"].render(labelled), parameters)
@@ -106,5 +107,5 @@ def _parameters(revision: UploadRevision) -> dict[str, str]:
 
 
 def _say(text: str) -> None:
-    with contextlib.suppress(OSError):  # a reader that has left must not cost the upload
+    with contextlib.suppress(OSError):  # a closed pipe must not abort the upload
         click.echo(printable(text), err=True)

@@ -1,4 +1,4 @@
-"""`mutascope apply`."""
+"""The command `mutascope apply`, which writes a mutant into the user's source file."""
 
 from pathlib import Path
 
@@ -40,7 +40,7 @@ def apply(id: str, path: Path) -> None:
 
 
 def _is_applied(original: str, mutant: Mutant, text: str) -> bool:
-    """Its id would now name the next mutant of the same shape."""
+    """Return whether the file already holds the mutant. Its id would then match the next similar one."""
     lines = Lines(original)
     before, after = original[: lines.offset(mutant.start)], original[lines.offset(mutant.end) :]
     return text == before + mutant.replacement + after

@@ -1,4 +1,4 @@
-"""`mutascope convert`."""
+"""The command `mutascope convert`, which converts a report from one format into another."""
 
 import os
 import shutil

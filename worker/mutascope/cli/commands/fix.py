@@ -1,4 +1,4 @@
-"""`mutascope fix`."""
+"""The command `mutascope fix`, which writes a patch with tests that kill the last run's survivors."""
 
 import os
 import shlex
@@ -44,7 +44,7 @@ def fix(path: Path, output: str, **flags: Any) -> None:
         raise BadInput(f"--output {output} will not do: the patch needs a file of its own.")
     stored, report = _last_run(project_folder(path), path)
     settings = settings_of_run(load_settings(path, {}), report.engine, flags)
-    # Marks may be newer than the run, whose report stays as it was.
+    # Apply the current triage marks to a copy, so that the stored report keeps its own.
     marked = read_report(stored)
     apply(marked, match_report(marked, triage_file.read(settings.project)))
     halt = halt_for(settings.max_time)
@@ -53,7 +53,7 @@ def fix(path: Path, output: str, **flags: Any) -> None:
             report.fix = found = run_engine(settings, marked, progress, halt)
         if found.patch:
             write_atomically(target, found.patch.encode())
-        is_stopped = halt.is_due() and not found.remedies  # it must not replace an earlier result
+        is_stopped = halt.is_due() and not found.remedies  # then keep any earlier result
         write_report(report, *([] if is_stopped else [stored]), *extra)
     for line in _summary(found, report, output, path):
         click.echo(printable(line))
@@ -62,7 +62,7 @@ def fix(path: Path, output: str, **flags: Any) -> None:
 
 
 def _last_run(project: Path, given: Path) -> tuple[Path, Report]:
-    """A retest of one mutant does not count, and neither do checks without mutants."""
+    """Return the newest mutation run, skipping retests of one mutant and runs of checks alone."""
     for path in reversed(folder.run_paths(project)):
         report = read_report(path)
         if "pytestArgs" in report.engine and "seeds" in report.engine and "id" not in report.scope:

@@ -1,4 +1,4 @@
-"""`mutascope golden`."""
+"""The command `mutascope golden`, which runs golden cases without mutants."""
 
 from pathlib import Path
 from typing import Any

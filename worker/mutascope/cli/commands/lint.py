@@ -1,4 +1,4 @@
-"""`mutascope lint`."""
+"""The command `mutascope lint`, which finds weak tests from their source."""
 
 import os
 from collections import Counter
@@ -21,7 +21,7 @@ from mutascope.text import duration, plural, printable, storable, suggestion
 if TYPE_CHECKING:
     from mutascope.lint.projects import LintProject
 
-#: A report's scope, so that it is never taken for the project's score.
+#: This scope marks the report as lint only, so that it is never used for the project's score.
 SCOPE = {"only": "lint"}
 
 
@@ -96,7 +96,7 @@ def _new_report(top: Path) -> Report:
 
 
 def _read(project: "LintProject", top: Path, rules: set[str], report: Report) -> int:
-    """Adds a project's findings, with paths from `top` on. Returns the number of its tests."""
+    """Add a project's findings to the report, with paths relative to `top`. Return its number of tests."""
     from mutascope.lint import Linter
 
     linter = Linter(project.files, project.conventions, project.tests)
@@ -115,7 +115,7 @@ def _read(project: "LintProject", top: Path, rules: set[str], report: Report) ->
 
 
 def _print(findings: list[Finding], top: Path) -> None:
-    """A line that several tests share, through a helper, a base class or a mark, is shown once."""
+    """Print the findings. A line that several tests share, as in a helper, is printed once."""
     places: dict[tuple[str, int | None, str, str], list[Finding]] = {}
     for each in findings:
         places.setdefault((each.path, each.line, each.rule, each.message), []).append(each)
@@ -126,7 +126,7 @@ def _print(findings: list[Finding], top: Path) -> None:
 
 
 def _shown(top: Path, path: str) -> str:
-    """So that an editor or a terminal can open it."""
+    """Return the path relative to the working directory if possible, so that an editor can open it."""
     whole = top / path
     return str(whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole).replace(
         "\n", "\\n"

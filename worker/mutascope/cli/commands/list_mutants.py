@@ -1,4 +1,4 @@
-"""`mutascope list`."""
+"""The command `mutascope list`, which lists a project's mutants without running tests."""
 
 import contextlib
 import functools
@@ -29,7 +29,7 @@ def list_mutants(path: Path, **flags: Any) -> None:
     from mutascope.settings import load_settings
 
     settings = load_settings(path, flags)
-    paths = options.report_paths(flags["report"])  # not the settings file's, which holds verdicts
+    paths = options.report_paths(flags["report"])  # the report named in the settings is left alone
     interpreter = functools.cache(lambda: find_interpreter(settings.project, settings.python))
 
     def newer(text: str) -> str:

@@ -1,4 +1,4 @@
-"""`mutascope operators`."""
+"""The command `mutascope operators`, which lists the mutation operators."""
 
 import click
 

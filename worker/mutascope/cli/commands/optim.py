@@ -1,4 +1,4 @@
-"""`mutascope optim`."""
+"""The command `mutascope optim`, which runs the checks of optimizers, schedulers, scalers and averagers."""
 
 import ast
 import json
@@ -14,7 +14,7 @@ from mutascope.report import folder
 from mutascope.report.document import write_report
 from mutascope.text import duration, printable
 
-#: With more targets than this, only failures are told in full.
+#: With more targets than this, the output is shortened to a line for each target and each failure.
 _FEW = 3
 
 
@@ -125,7 +125,7 @@ def _suite(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _as_module(target: str) -> str:
-    """A shell completes `pkg/` and `pkg/adam.py`."""
+    """Convert a path such as `pkg/adam.py`, which shell completion gives, into a module name."""
     path, colon, name = target.partition(":")
     is_path = ("/" in path or path.endswith(".py")) and Path(path).exists()
     parts = Path(path.removesuffix(".py")).parts
@@ -133,7 +133,7 @@ def _as_module(target: str) -> str:
 
 
 def _literal(text: str) -> Any:
-    """As in Python or TOML. Anything else is text."""
+    """Parse a value as a JSON or Python literal. Anything else stays a string."""
     for read in (json.loads, ast.literal_eval, float):
         try:
             value = read(text.strip())

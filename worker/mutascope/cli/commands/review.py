@@ -1,4 +1,4 @@
-"""`mutascope review`."""
+"""The command `mutascope review`, which reviews a change and applies the gates."""
 
 import os
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _FILE = click.Path(path_type=Path, readable=False)
 
 
 class _WithRunArguments(options.WithPytestArguments):
-    """Here, what follows `--` belongs to `mutascope run`."""
+    """A command that passes the arguments after `--` to `mutascope run`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         rest = super().parse_args(ctx, args)
@@ -105,7 +105,7 @@ def _check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> No
 
 
 def _commit(tested: str | None, project: Path) -> str:
-    """The pull request's head, where a trial merge stands for it."""
+    """Return the commit to name in the review: the pull request's head if a trial merge was tested."""
     job = find_job(os.environ, project)
     return (job.revision.commit if tested in (None, job.stand_in) else None) or tested or ""
 
@@ -114,7 +114,7 @@ def _publish(found: "Review", commit: str, project: Path, output: Path | None, q
     from mutascope.review.annotations import annotations, code_quality, inert, workflow_commands
     from mutascope.review.comment import comment
 
-    # Forges count paths from the top of the repository.
+    # Forges expect paths relative to the root of the repository.
     prefix = storable(git.line(project, "rev-parse", "--show-prefix") or "")
     remarks = [each._replace(path=prefix + each.path) for each in annotations(found)]
     text = comment(found, commit)

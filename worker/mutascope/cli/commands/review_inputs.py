@@ -27,7 +27,7 @@ from mutascope.text import headline, plural, printable
 def set_aside(
     project: Path, marks: Collection[Mark], head: Report, base: Report | None
 ) -> tuple[set[str], list[str]]:
-    """The survivors' ids, and a note if the author of the change has excused some."""
+    """Return the ids of the dismissed survivors, and a note if the change itself dismisses some."""
     head = file.with_marked_files(head, project, marks)
     if not (ids := dismissed(match_report(head, marks))):
         return ids, []
@@ -37,7 +37,7 @@ def set_aside(
         return ids, [f"Whether this change adds marks to `{file.NAME}` is not known without its merge base."]
     try:
         before = file.parse(git.ask(project, "cat-file", "blob", f"{commit}:./{file.NAME}") or b"", file.NAME)
-    except BadInput:  # the change may be the one that mends it
+    except BadInput:  # the change may be repairing a broken file
         before = []
     added = len(ids - dismissed(match_report(head, before)))
     note = f"This change itself sets {plural(added, 'survivor')} aside in `{file.NAME}`."
@@ -45,7 +45,7 @@ def set_aside(
 
 
 def needs_base(head: Report) -> bool:
-    """Whether a base could tell new survivors, failures or findings from old, or show a lost case."""
+    """Return whether a base run is needed to tell new results from old ones, or to show a removed case."""
     if total(head.counts, SURVIVORS) or head.golden or head.optimizers:
         return True
     if head.tests and head.changes.suite_kinds:  # tests ran, but none of those suites did
@@ -57,7 +57,7 @@ def needs_base(head: Report) -> bool:
 
 class Runs:
     def __init__(self, project: Path, ref: str, arguments: Sequence[str]) -> None:
-        """`arguments` are for both runs."""
+        """`arguments` are passed to both the head's run and the base's."""
         self._project, self._ref = project, ref
         split = arguments.index("--") if "--" in arguments else len(arguments)
         self._flags, self._for_pytest = arguments[:split], arguments[split:]
@@ -72,7 +72,7 @@ class Runs:
         return self._run(self._project, f"--since={self._ref}")
 
     def base(self, head: Report) -> tuple[Report | None, list[str]]:
-        """The report, or else a note on why there is none."""
+        """Test the merge base. Return its report, or None with a note that says why there is none."""
         python = head.engine["python"]
         try:
             with tempfile.TemporaryDirectory(prefix="mutascope-base-") as name:
@@ -92,14 +92,18 @@ class Runs:
             return None, [f"The merge base could not be tested: {headline(str(error))}"]
 
     def _run(self, project: Path, *flags: str) -> Report:
-        """Ours come last, and so win. Only the review's gates decide, so an exit with 1 is no failure."""
+        """Run `mutascope run`.
+
+        Our flags come last, so they override the user's. Exit code 1 is ignored, because only the review's
+        gates decide.
+        """
         ours = *flags, f"--settings-from={self._commit}", "--no-upload"
         arguments = [str(project.absolute()), *self._flags, *ours, *self._for_pytest]
         before = set(folder.run_paths(project))
         with contextlib.redirect_stdout(sys.stderr):
             code = run.main(arguments, "mutascope run", standalone_mode=False)
         made = sorted(set(folder.run_paths(project)) - before)
-        if code == INTERRUPTED or not made:  # the latter after --help
+        if code == INTERRUPTED or not made:  # --help makes no report
             raise click.exceptions.Exit(code or 0)
         return read_report(made[-1])
 
@@ -117,7 +121,7 @@ def _checkout(top: Path, commit: str, tree: Path) -> Iterator[Path]:
 
 
 def _moved(paths: Sequence[str], top: Path, tree: Path) -> list[Path]:
-    """An editable install leads to the head's checkout. These are the same folders in the base's."""
+    """Map import paths in the head's checkout, as from an editable install, to the base's checkout."""
     real = (Path(path).resolve() for path in paths)
     moved = (tree / path.relative_to(top) for path in real if path.is_relative_to(top))
     return [path for path in moved if path.is_dir()]

@@ -1,4 +1,4 @@
-"""`mutascope run`."""
+"""The command `mutascope run`, which tests a project's mutants, stores the report and may upload it."""
 
 import contextlib
 import os
@@ -22,7 +22,7 @@ from mutascope.text import printable
 if TYPE_CHECKING:
     from mutascope.settings import Settings
 
-#: Of `--max-time`, this much is left for starting up and for writing the report.
+#: This much of `--max-time` is reserved for starting up and for writing the report.
 _RESERVE_SECONDS, _RESERVE_SHARE = 1.0, 0.2
 
 
@@ -75,7 +75,7 @@ def run(path: Path, **flags: Any) -> None:
 
     settings = _settings(path, flags)
     extra = options.report_paths(settings.report)
-    # A base run is only compared with, and its broken file must not keep a change from mending it.
+    # A base run needs no marks, and a broken triage file there must not block the change that repairs it.
     marks = [] if flags["for_report"] else triage_file.read(settings.project)
     send = _sender(settings, flags)
     halt = halt_for(settings.max_time)
@@ -91,7 +91,7 @@ def run(path: Path, **flags: Any) -> None:
             send(report, stored)
     except MutascopeError as error:
         errors.append(error)
-    for failure in errors:  # they must not hide a failed gate
+    for failure in errors:  # print them and go on, so that a failed gate sets the exit code
         click.echo(f"Error: {printable(str(failure))}", err=True)
     if halt.is_requested:
         raise click.exceptions.Exit(INTERRUPTED)
@@ -103,7 +103,7 @@ def run(path: Path, **flags: Any) -> None:
 
 
 def _store(report: Report, project: Path, extra: Iterable[Path]) -> tuple[Path | None, list[MutascopeError]]:
-    """One place that cannot be written must not cost the others. Returns one that now holds the report."""
+    """Write the report to each path, even if some fail. Return a path that was written, and the errors."""
     stored, errors = None, []
     for path in (*extra, None):
         try:
@@ -116,8 +116,8 @@ def _store(report: Report, project: Path, extra: Iterable[Path]) -> tuple[Path |
 
 
 def _sender(settings: "Settings", flags: dict[str, Any]) -> Callable[[Report, Path | None], None] | None:
-    """Whatever an upload lacks is found now, not after hours of testing."""
-    # A retest of one mutant is no run of the project, so the settings file alone does not send it.
+    """Prepare the upload now, so that a missing URL or token is reported before hours of testing."""
+    # A retest of one mutant is uploaded only with --upload, and not because of the settings file.
     is_wanted = settings.upload and not settings.id if flags["upload"] is None else flags["upload"]
     if not is_wanted:
         return None
@@ -130,7 +130,7 @@ def _sender(settings: "Settings", flags: dict[str, Any]) -> Callable[[Report, Pa
 
 @contextlib.contextmanager
 def hiding_destination() -> Iterator[None]:
-    """So that no process of the run inherits the token, and no verdict depends on where it is sent."""
+    """Hide the upload variables, so that tests cannot read the token or depend on the destination."""
     from mutascope.cli.client.destination import VARIABLES
 
     hidden = {name: os.environ.pop(name) for name in VARIABLES if name in os.environ}
@@ -141,7 +141,7 @@ def hiding_destination() -> Iterator[None]:
 
 
 def _settings(path: Path, flags: dict[str, Any]) -> "Settings":
-    """A retest starts from the settings of the run that the mutant comes from."""
+    """Load the settings. A retest of one mutant inherits those of the run that it comes from."""
     from mutascope.engine.project.base_settings import load_from
     from mutascope.settings import load_settings
 

@@ -1,4 +1,4 @@
-"""`mutascope show`."""
+"""The command `mutascope show`, which prints one mutant of an earlier run."""
 
 from pathlib import Path
 
@@ -25,7 +25,7 @@ def show(id: str, path: Path) -> None:
         raise BadInput(f"{path.absolute()} has no runs yet. Start one with `mutascope run`.")
     if found is None:
         raise BadInput(f"No run in {path.absolute()} has a mutant {id!r}.")
-    # The file may have changed since the run.
+    # The triage file may have changed since the run.
     marks = triage_file.read(path)
     apply(found[0], match_report(triage_file.with_marked_files(found[0], path, marks), marks))
     print_mutant(*found)

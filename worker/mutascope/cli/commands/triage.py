@@ -1,4 +1,4 @@
-"""`mutascope triage`."""
+"""The command `mutascope triage`, which marks survivors and lists the marks."""
 
 from collections.abc import Sequence
 from pathlib import Path

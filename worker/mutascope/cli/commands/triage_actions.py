@@ -1,4 +1,4 @@
-"""What `mutascope triage` does to a project's file."""
+"""The actions of `mutascope triage`: mark survivors, clear or prune marks, and list them."""
 
 import contextlib
 import functools
@@ -44,7 +44,7 @@ def mark(project: Path, prefixes: Sequence[str], state: str, note: str | None) -
 
 
 def clear(project: Path, prefixes: Sequence[str]) -> None:
-    """A mark is found by the id in the file too, since its mutant may be gone."""
+    """Remove marks. An id is also looked up in the triage file, because its mutant may no longer exist."""
     marks = before = file.read(project)
     rest = set(prefixes)
     for report, found in _found(project, prefixes):
@@ -127,7 +127,7 @@ def _last_run(project: Path) -> Report | None:
 
 
 def _found(project: Path, prefixes: Sequence[str]) -> Iterator[tuple[Report, dict[str, Mutant]]]:
-    """Each mutant by its prefix, from the newest run that has judged it. A run is read once for all."""
+    """Yield each run, newest first, with the mutants that it is the newest to have judged, by id prefix."""
     wanted = set(prefixes)
     for report in folder.readable_runs(project):
         lengths = set(map(len, wanted))

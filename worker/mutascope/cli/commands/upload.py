@@ -1,4 +1,4 @@
-"""`mutascope upload`."""
+"""The command `mutascope upload`, which sends reports to a server."""
 
 from pathlib import Path
 

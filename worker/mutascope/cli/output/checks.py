@@ -53,14 +53,15 @@ def count_checks(report: Report) -> str:
     return f"{checks} of {targets}: {_counted(report.optimizers)}"
 
 
-#: How much is printed: only failures; also a line for each target; also warnings, skips and scripts; all.
+#: The levels of detail. BRIEF adds a line for each target, DETAILED adds warnings, skips and scripts, and
+#: FULL adds passed checks.
 FAILURES, BRIEF, DETAILED, FULL = range(4)
 
 
 def print_targets(report: Report, depth: int) -> None:
     for target in report.optimizers:
         checks = target.checks
-        # If even the first is skipped, its reason holds for all.
+        # If the first check is skipped, all are skipped for the same reason.
         shown = checks[:1] if checks[0].result == "skipped" else checks
         lines = [line for check in shown for line in _lines(check, depth, is_only=len(shown) == 1)]
         if lines or depth > FAILURES:

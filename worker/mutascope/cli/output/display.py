@@ -1,4 +1,4 @@
-"""A run's progress: a bar on a terminal, plain lines anywhere else."""
+"""Shows a run's progress, as a bar on a terminal and as plain lines elsewhere."""
 
 import contextlib
 import sys
@@ -58,7 +58,7 @@ class _Lines(_Counting):
         self._test = text
 
     def keep_talking(self, ended: threading.Event) -> None:
-        """So that a slow suite does not look like a hang, to a reader or to a CI service."""
+        """Print a line now and then, so that no user or CI service takes a slow suite for a hang."""
         while not ended.wait(_SILENT_SECONDS):
             if monotonic() - self._printed >= _SILENT_SECONDS:
                 _say(printable(f"Still running {self._test or 'tests'}"))
@@ -78,7 +78,7 @@ class _Lines(_Counting):
 
 
 def _say(text: str) -> None:
-    with contextlib.suppress(OSError):  # a reader that has left must not cost the run
+    with contextlib.suppress(OSError):  # a closed pipe must not abort the run
         click.echo(text, err=True)
 
 

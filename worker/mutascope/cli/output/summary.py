@@ -1,4 +1,4 @@
-"""What a run prints at its end."""
+"""Prints the summary at the end of a run."""
 
 import shlex
 import sys
