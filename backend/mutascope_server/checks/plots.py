@@ -44,7 +44,7 @@ class _Axis:
     def __init__(self, values: Sequence[float], start: float, end: float, is_log: bool = False) -> None:
         self._is_log, self._zero, self._end = is_log, start, end
         self._has_zero = is_log and 0 in values
-        self._start = start - _ZERO_GAP * self._has_zero
+        self._start = start - _ZERO_GAP if self._has_zero else start
         scaled = [math.log10(each) for each in values if each] if is_log else values
         low, high = min(scaled, default=0.0), max(scaled, default=0.0)
         if is_log:
