@@ -58,7 +58,7 @@ class Outbox:
             self._thread.submit(self._publish, self._app, message, monotonic() + SOCKET_SECONDS)
 
     def _publish(self, app: "Celery", message: TaskMessage, deadline: float) -> None:
-        if monotonic() < deadline:  # or messages would pile up while the broker hangs
+        if monotonic() < deadline:  # Otherwise messages would pile up while the broker hangs.
             with self._trouble.noted(), app.connection_for_write() as connection:
                 connection.ensure_connection(max_retries=0)
                 app.send_task(message.task, message.args, queue=message.queue, connection=connection)

@@ -29,7 +29,7 @@ _CLEANUP_SECONDS = 3600
 def celery_settings() -> dict[str, Any]:
     """Without a broker, messages go through memory and reach only this process."""
     for name in "BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND":
-        os.environ.pop(f"CELERY_{name}", None)  # It is another application's, and would override ours.
+        os.environ.pop(f"CELERY_{name}", None)  # Another application's variable would override our setting.
     url = broker_url()
     timeouts = {"socket_timeout": SOCKET_SECONDS, "socket_connect_timeout": SOCKET_SECONDS}
     return {

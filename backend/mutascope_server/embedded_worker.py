@@ -21,14 +21,14 @@ _PAUSE_SECONDS, _LONGEST_PAUSE, _PARTING_SECONDS = 1.0, 60.0, 30
 
 
 class LocalWorker:
-    """A process of its own, which ends with the server however that ends."""
+    """Runs `mutascope worker` as a child process, which exits whenever the server does."""
 
     def __init__(self, engine: Engine, project: Path, python: str | None, flags: list[str]) -> None:
         self._engine, self._project, self._python, self._flags = engine, project, python, flags
         self._process: subprocess.Popen[bytes] | None = None
 
     def keep_running(self, stop: threading.Event) -> None:
-        """From when some project has a repository, since no job can be started before."""
+        """Start the worker once some project has a repository, and restart it with back-off if it exits."""
         trouble, pause = logs.FailureLog("local_worker"), _PAUSE_SECONDS
         while not stop.is_set():
             with trouble.noted():
@@ -60,5 +60,5 @@ class LocalWorker:
             [sys.executable, "-P", "-m", "mutascope", "worker", *flags],
             env={**variables, VARIABLE: self._engine.url.render_as_string(hide_password=False)},
             stdin=subprocess.PIPE,
-            start_new_session=True,  # Ctrl-C is for the server to act on
+            start_new_session=True,  # Only the server should get Ctrl-C.
         )

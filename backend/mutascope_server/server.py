@@ -62,14 +62,14 @@ def listen(
             control.consume(f"control-{port}@{socket.gethostname()}", [CONTROL], THREADS)
             worker = None
             if has_worker and not app.state.has_broker:
-                # Without users, whoever reaches this port can read every project.
+                # Keep tested code from this port: without user accounts, it gives access to every project.
                 flags = ["--unconfined" if unconfined else f"--close-port={port}"]
                 keep_running = LocalWorker(engine, project, python, flags).keep_running
                 worker = threading.Thread(target=keep_running, args=(control.stop,), daemon=True)
                 worker.start()
             with contextlib.suppress(KeyboardInterrupt):
                 click.echo(printable(f"Serving {project.name} at http://{shown}:{port}/ (Ctrl-C stops)"))
-                gc.freeze()  # or a full collection would walk all modules in the middle of a request
+                gc.freeze()  # Otherwise a full collection would walk all modules during a request.
                 uvicorn.Server(config).run([listener])
             control.stop.set()
             if worker:
@@ -88,12 +88,12 @@ def _warn_of_no_users(engine: Engine, is_private: bool, has_proxy: bool) -> None
 
 
 def _bind(host: str, port: int) -> socket.socket:
-    """Bound here, so that a taken port gets a plain message and port 0 a printed number."""
+    """Bind the socket here, to give a clear message for a taken port and to learn the number for port 0."""
     try:
         found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
         family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
         listener = socket.create_server(address, family=family)
-        # Connections inherit it. Without it, a body waits 40 ms for the headers to be acknowledged.
+        # Connections inherit this. Without it, a body waits 40 ms for the headers to be acknowledged.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return listener
     except UnicodeError:

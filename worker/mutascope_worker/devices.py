@@ -17,23 +17,23 @@ from mutascope_server import logs
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 DEVICES, DRIVER = Path("/dev"), Path("/proc/driver/nvidia")
-#: What the drivers of NVIDIA, AMD and WSL need beside a card's own file.
+#: The device files that the drivers of NVIDIA, AMD and WSL need besides a card's own file.
 _COMMON_FILES = ("nvidiactl", "nvidia-*", "kfd", "dri", "dxg", "infiniband")
 
 
 class Gpu(NamedTuple):
-    #: As CUDA_VISIBLE_DEVICES takes it.
+    #: An index or UUID, as CUDA_VISIBLE_DEVICES takes it.
     id: str
     model: str
 
 
 @dataclass(frozen=True)
 class NodeSlot:
-    """Does one task at a time."""
+    """A share of the node that runs one task at a time."""
 
     number: int
     gpus: tuple[Gpu, ...] = ()
-    #: Slots with the same GPUs have the same one.
+    #: Slots that share the same GPUs have the same group.
     group: int = 0
 
     @property
@@ -47,7 +47,7 @@ class NodeSlot:
 
 
 def find_gpus() -> list[Gpu]:
-    """NVML starts no CUDA context. Its order is not always CUDA's, so GPUs go by their UUIDs."""
+    """List the GPUs through NVML, which starts no CUDA context. UUIDs are used, as its order may differ."""
     try:
         pynvml.nvmlInit()
     except pynvml.NVMLError as error:
@@ -62,7 +62,7 @@ def find_gpus() -> list[Gpu]:
 
 
 def _parts(index: int) -> list[Gpu]:
-    """The card itself, or the instances that it is split into. Nothing if it is broken."""
+    """Return the card itself, or its MIG instances if it is split. A broken card gives nothing."""
 
     def described(handle: Any) -> Gpu:
         return Gpu(pynvml.nvmlDeviceGetUUID(handle), pynvml.nvmlDeviceGetName(handle))
@@ -81,7 +81,7 @@ def _parts(index: int) -> list[Gpu]:
 
 
 def _visible(cards: list[list[Gpu]], chosen: str | None) -> list[Gpu]:
-    """As for CUDA, an entry that names no GPU ends the list."""
+    """Apply CUDA_VISIBLE_DEVICES. As in CUDA, an entry that names no GPU ends the list."""
     everything = [gpu for card in cards for gpu in card]
     if chosen is None:
         return everything
@@ -98,7 +98,7 @@ def _visible(cards: list[list[Gpu]], chosen: str | None) -> list[Gpu]:
 
 
 def device_files(gpus: Sequence[Gpu]) -> tuple[Path, ...]:
-    """Those of all cards if the driver does not list one of these, as for an index or a MIG instance."""
+    """Return the GPUs' device files, or those of all cards for a GPU that the driver does not list."""
     if not gpus:
         return ()
     numbers = {}
@@ -131,6 +131,6 @@ def make_slots(gpus: Sequence[Gpu], slots: int | None, per_gpu: int, per_slot: i
     groups = [
         tuple(alike[start : start + per_slot]) for start in range(0, len(gpus) - per_slot + 1, per_slot)
     ]
-    # In turns, so that a GPU gets its second task only when all have one.
+    # Go round the GPUs, so that none gets a second task before all have one.
     turns = list(enumerate(groups)) * per_gpu
     return [NodeSlot(number, members, group) for number, (group, members) in enumerate(turns, 1)]

@@ -1,4 +1,4 @@
-"""Replaces the values of passed variables and credentials in what a task says."""
+"""Masks the values of passed variables and credentials in a task's log and events."""
 
 import base64
 import re
@@ -13,9 +13,9 @@ MASK = "***"
 _SHORTEST_SECRET, _SHORTEST_VALUE = 4, 6
 #: pytest cuts the middle out of a long text, so any piece of a secret that is this long is masked.
 _PIECE = 8
-#: Such values of a name like TOKENIZERS_PARALLELISM are switches.
+#: These values are no secrets, even under a name such as TOKENIZERS_PARALLELISM that suggests one.
 _SWITCHES = ("true", "false", "none", "auto")
-#: The fields of a task's events that name a file, a test or a mutant. Later steps rely on them.
+#: Event fields that name a file, a test or a mutant. They are not masked, as later steps rely on them.
 _NAMES = frozenset(
     (
         *("event", "id", "name", "kind", "kinds", "status", "outcome", "cause", "rule", "gpu", "device"),
@@ -24,7 +24,7 @@ _NAMES = frozenset(
         *("otherFiles", "project", "commit", "digest", "world", "evidence", "reads", "code", "patch"),
     )
 )
-#: And those that hold only such names and the project's own code, at any depth.
+#: Event fields that hold only such names and the project's own code, at any depth.
 _STRUCTURE = frozenset(("files", "testFiles", "changes", "scope", "uses", "patches"))
 
 
@@ -35,7 +35,7 @@ class Masker:
         for name, value in passed.items():
             if value.lower() in _SWITCHES:
                 continue
-            if logins := LOGIN.findall(value):  # the rest of such a URL is no secret
+            if logins := LOGIN.findall(value):  # Only the login of such a URL is secret.
                 secrets += logins
             elif SECRET_NAME.search(name):
                 secrets.append(value)
@@ -62,12 +62,12 @@ class Masker:
         return "".join(parts) + text[end:]
 
     def event(self, value: Any, field: str = "") -> Any:
-        """Of a task's process, as it was read from JSON."""
+        """Mask the strings in an event of the task's process, which was parsed from JSON."""
         if not self._by_length or field in _STRUCTURE:
             return value
         if isinstance(value, dict):
             return {name: self.event(inner, name) for name, inner in value.items()}
-        if field == "test_results":  # rows of the cache, which end in a message
+        if field == "test_results":  # Each row ends in a message.
             return [[*row[:-1], self.event(row[-1])] for row in value]
         if isinstance(value, list):
             return [self.event(inner, field) for inner in value]
@@ -75,7 +75,7 @@ class Masker:
 
 
 def _forms(secret: str) -> set[str]:
-    """As it is, and as URLs and HTTP's basic authentication write it. Of a login, only the password."""
+    """Return the secret in plain, URL-encoded and Base64 form. A login's user name is not masked."""
     login = re.fullmatch(r"[\w.@%+-]+:(\S+)", secret)
     hidden = login[1] if login else secret.strip()
     encoded = base64.b64encode(unquote(secret).encode(errors="surrogateescape")).decode().rstrip("=")

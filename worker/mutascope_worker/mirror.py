@@ -25,7 +25,7 @@ STALL_SECONDS = 180
 
 
 class GitFailed(Exception):
-    """Another try may work."""
+    """A git command has failed. Another try may work."""
 
 
 class ResolvedRef(NamedTuple):
@@ -41,21 +41,22 @@ class Mirror:
 
     @contextlib.contextmanager
     def opened(self) -> Iterator["Mirror"]:
-        """For one slot at a time."""
+        """Lock the mirror, so that one slot uses it at a time, and set up git's credentials."""
         self._folder.mkdir(exist_ok=True)
         with open(self._folder / "lock", "w") as lock:
             while not _try_lock(lock.fileno()):
                 if self._stop.wait(0.05):
                     raise processes.Stopped
             try:
-                with janitor.scratch_folder(self._folder) as scratch:  # it ends git if the worker is killed
+                # The janitor ends git if we are killed.
+                with janitor.scratch_folder(self._folder) as scratch:
                     self._variables = self._remote.variables(self._folder) | {janitor.MARKER: str(scratch)}
                     yield self
             finally:
                 self._remote.forget(self._folder)
 
     def resolve(self, ref: str) -> ResolvedRef:
-        """As the remote has it now. A branch goes before a tag of its name, and that before a commit."""
+        """Resolve the ref as the remote has it now: first as a branch, then a tag, then a commit."""
         head = self._update()
         if checked_ref(ref) == "HEAD":
             ref = head or self._remote_head()
@@ -83,14 +84,14 @@ class Mirror:
                 raise GitFailed(f"The repository no longer has the commit {commit}.")
 
     def is_own(self, commit: str) -> bool:
-        """Whether a branch or a tag leads to it, which only those who may push can bring about."""
+        """Whether a branch or tag leads to the commit, which shows that someone with push rights chose it."""
         if self._is_reached(commit):
             return True
         self._update()
         return self._is_reached(commit)
 
     def is_on_branch(self, commit: str, branch: str | None) -> bool:
-        """Without a branch, on the repository's default one."""
+        """Whether the commit is on that branch, or on the repository's default branch if that is None."""
         tip = self._commit(_HEADS + branch if branch else "HEAD")
         return tip is not None and self.merge_base(tip, commit) == commit
 
@@ -98,20 +99,20 @@ class Mirror:
         return self._git("rev-parse", f"{commit}^@").split()
 
     def check_out(self, commit: str, ref: str, tree: Path) -> None:
-        """With the history, from which many projects take their version."""
+        """Check out the commit with its history, since many projects take their version from git."""
         self.obtain(commit, ref)
         try:
-            # Through a hard link, a task could change the mirror's own files.
+            # With hard links, a task could change the mirror's own files.
             self._git(
                 "clone", "--quiet", "--no-checkout", "--no-hardlinks", "--", str(self._repository), str(tree)
             )
             self._git("checkout", "--quiet", "--detach", commit, "--", within=tree)
         except GitFailed:
-            remove(self._repository)  # it may be damaged
+            remove(self._repository)  # The mirror may be damaged.
             raise
 
     def merge_base(self, one: str, other: str) -> str | None:
-        """Of two commits that it has."""
+        """Return the merge base of two commits in the mirror, or None if they share no history."""
         with contextlib.suppress(GitFailed):
             return self._git("merge-base", "--end-of-options", one, other).strip()
         return None
@@ -124,7 +125,7 @@ class Mirror:
     def _update(self) -> str | None:
         """Fetch or clone. Return the remote's HEAD if that was asked for on the way."""
         if self._repository.exists():
-            for stale in self._repository.rglob("*.lock"):  # of a git that was killed
+            for stale in self._repository.rglob("*.lock"):  # A git that was killed leaves these.
                 stale.unlink(missing_ok=True)
             try:
                 self._fetch("--prune", "--", self._remote.url, *_EVERYTHING)
@@ -143,7 +144,7 @@ class Mirror:
         return None
 
     def _remote_head(self) -> str:
-        """A branch's full name, or a commit."""
+        """Return what the remote's HEAD points to: a branch's full name, or a commit."""
         said = self._git("ls-remote", "--symref", "--", self._remote.url, "HEAD")
         return str(next(iter(re.findall(r"^(?:ref: )?(\S+)\tHEAD$", said, re.MULTILINE)), "HEAD"))
 
@@ -154,9 +155,9 @@ class Mirror:
         return False
 
     def _fetch_special(self, ref: str) -> None:
-        """A pull request's ref, or a commit that no branch or tag leads to."""
+        """Fetch what `_update` does not: a pull request's ref, or a commit that no branch or tag leads to."""
         if re.fullmatch(r"[0-9a-fA-F]{40}|[0-9a-fA-F]{64}", ref) and not self._commit(ref):
-            with contextlib.suppress(GitFailed):  # not every server hands these out
+            with contextlib.suppress(GitFailed):  # Not every host serves a commit by its id.
                 self._fetch("--", self._remote.url, ref)
         elif ref.startswith("refs/") and not ref.startswith((_HEADS, "refs/tags/")):
             try:
@@ -177,7 +178,7 @@ class Mirror:
         return None
 
     def _git(self, command: str, *arguments: str, within: Path | None = None) -> str:
-        # Named outright, or git would look for a repository in the folders above.
+        # Name the repository, or git would look for one in the parent folders.
         place = [] if command == "clone" else [f"--git-dir={within / '.git' if within else self._repository}"]
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             options = {

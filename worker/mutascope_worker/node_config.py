@@ -26,7 +26,7 @@ from mutascope_worker.sandbox.users import User
 from mutascope_worker.sandbox.variables import passed_variables
 
 _REDIS_PORT = 6379
-#: A setup installs packages through these, so they are never closed.
+#: A setup installs packages through these ports, so they are never closed.
 _WEB_PORTS = {80, 443}
 #: Mutascope's own code stays visible, even where Mutascope is one of the tested projects.
 _OWN_CODE = (Path(mutascope.__file__).parents[1], Path(__file__).parents[1])
@@ -59,7 +59,7 @@ class WorkerFlags:
 def make_sandbox(
     flags: WorkerFlags, python: str, folder: Path, engine: Engine, broker: str | None
 ) -> Sandbox:
-    """`folder` is the node's own. Other workers of this machine have theirs beside it."""
+    """Build and test the sandbox. `folder` is this node's, and its siblings belong to other workers."""
     nodes = folder.parent
     user = User.named(flags.run_as) if flags.run_as else None
     variables = passed_variables(flags.pass_env, shares_home=flags.unconfined and not user)
@@ -98,7 +98,7 @@ def _check_writable(folders: Iterable[Path], own: Collection[Path]) -> None:
 
 
 def _ports(engine: Engine, broker: str | None) -> set[int]:
-    """Either service may let in this machine's users without a password."""
+    """Return the ports of the database and the broker, which may admit local users without a password."""
     found = set()
     if engine.dialect.name == "postgresql":
         with engine.connect() as connection:
@@ -110,7 +110,7 @@ def _ports(engine: Engine, broker: str | None) -> set[int]:
 
 
 def _try_out(sandbox: Sandbox, python: str, folder: Path, secrets: Collection[Path]) -> None:
-    """Refuses a sandbox that lacks a program or shows a secret, before any job can fail on it."""
+    """Reject a sandbox that lacks a program or exposes a secret, before any job runs in it."""
     user = sandbox.user_for(project_id=0, is_default_branch=True)
     who = f"--run-as {user.name}: that user" if user else "Confined code"
     script = """
@@ -146,5 +146,5 @@ class NodeConfig:
     lanes: int
     lease: float
     sandbox: Sandbox
-    #: The variables that `--pass-env` names, whose values are masked in what tasks say.
+    #: The variables that `--pass-env` names. Their values are masked in the tasks' output.
     passed: dict[str, str]

@@ -27,7 +27,7 @@ from mutascope_worker.sandbox.users import User
 from mutascope_worker.task_process.messages import ScopeFolders
 
 DEFAULT_BRANCH = "default-branch"
-#: For each project, beside the default branch's and those in use.
+#: How many scopes each project keeps, besides the default branch's and those in use.
 KEPT_SCOPES = 4
 
 
@@ -79,7 +79,7 @@ _MODES = {"mirrors": 0o700} | dict.fromkeys(("", "homes", "environments", "slots
 
 class NodeFolder:
     def __init__(self, parent: Path) -> None:
-        """Takes the first numbered folder that no other worker has, and holds it to the end."""
+        """Take the first numbered folder that no other worker has locked, and lock it until `close`."""
         try:
             for self.number in itertools.count(1):
                 self.path = parent.resolve() / str(self.number)
@@ -102,7 +102,7 @@ class NodeFolder:
 
     @contextlib.contextmanager
     def slot_folder(self, slot: int) -> Iterator[Path]:
-        """An empty folder, for one task."""
+        """Give one task an empty folder, and remove it afterwards."""
         path = self.path / "slots" / str(slot)
         remove(path)
         path.mkdir()
@@ -121,7 +121,7 @@ class NodeFolder:
         return list(map(str, paths))
 
     def keep_only(self, projects: Collection[str]) -> None:
-        """Removes what it holds of projects that are gone or have moved."""
+        """Remove the folders of projects that were deleted or whose repository has moved."""
         for name in "mirrors", "homes", "environments":
             for path in (self.path / name).iterdir():
                 if path.name not in projects:

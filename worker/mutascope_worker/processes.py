@@ -11,7 +11,7 @@ from typing import Any
 
 import psutil
 
-#: Less than this is only a connection being kept alive.
+#: Less CPU time and output than this is no progress, but only a connection being kept alive.
 _LEAST_SECONDS, _LEAST_BYTES = 0.5, 2**14
 
 
@@ -21,7 +21,7 @@ class Stopped(Exception):
 
 @contextlib.contextmanager
 def started(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
-    """In a session of its own, all of which is killed at the end."""
+    """Start a process in a new session, and kill its whole process group on exit."""
     process = subprocess.Popen(command, start_new_session=True, **options)
     try:
         yield process
@@ -32,7 +32,7 @@ def started(command: Sequence[str], **options: Any) -> Iterator["subprocess.Pope
 
 
 def wait(process: "subprocess.Popen[bytes]", stop: threading.Event, patience: float) -> int | None:
-    """None once it and its children have neither computed nor written for so long. Raises Stopped."""
+    """Return the exit code, or None after `patience` seconds without progress. Raises Stopped."""
     last, since = (0.0, 0.0), monotonic()
     while not stop.is_set():
         with contextlib.suppress(subprocess.TimeoutExpired):

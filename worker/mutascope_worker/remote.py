@@ -1,4 +1,4 @@
-"""How git is told where a project's repository is, and how to be let in."""
+"""A project's repository URL and credentials, and how they are passed to git."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from mutascope_server.pulls.links import host_and_path
 from mutascope_worker.masker import Masker
 
 _HTTP = re.compile(r"(https?://)(?:([^/]*)@)?(.*)", re.IGNORECASE | re.DOTALL)
-#: GitHub and GitLab take a token under any name.
+#: GitHub and GitLab accept a token with any user name.
 _ANY_USER = "x-access-token"
 _HELPER = '!answer() { printf "username=%s\\npassword=%s\\n" "$REPO_USER" "$REPO_PASSWORD"; }; answer'
 _CONFIGURATION = {
@@ -30,7 +30,7 @@ _VARIABLES = {
     "GIT_TEMPLATE_DIR": "",
     "LC_ALL": "C",
 }
-#: Git's other variables would point it to the repository that the worker was started in.
+#: The variables that git inherits. Other GIT_ ones could point it to the repository that we started in.
 _KEPT = re.compile(r"(?!GIT_|MUTASCOPE_|PG[A-Z])|GIT_(SSL_|SSH|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|EXEC_PATH)")
 _SSH_OPTIONS = (
     *("BatchMode=yes", "IdentitiesOnly=yes", "StrictHostKeyChecking=accept-new", "LogLevel=ERROR"),
@@ -46,24 +46,24 @@ class Remote:
 
     @property
     def url(self) -> str:
-        """Without a password, since every user can read a process's arguments."""
+        """The URL without its login, since every user can read a process's arguments."""
         match = _HTTP.fullmatch(self.given)
         return match[1] + match[3] if match else self.given
 
     @property
     def name(self) -> str:
-        """Of the folder that `git clone` would make. Some tests rely on it."""
+        """The folder name that `git clone` would choose. Some projects' tests rely on it."""
         last = re.split(r"[/:]", self.url.rstrip("/").removesuffix("/.git"))[-1].removesuffix(".git")
         return last if re.fullmatch(r"\w[\w.-]{0,99}", last, re.ASCII) else "project"
 
     @property
     def folder(self) -> Path | None:
-        """Where the repository lies, if that is on this machine."""
+        """The repository's path, if it is on this machine."""
         path = unquote(self.url.removeprefix("file://")) if self.url.startswith("file://") else self.url
         return Path(path) if path.startswith("/") else None
 
     def has_checkout(self, tree: Path) -> bool:
-        """Whether this folder of the machine is in the repository, or in a clone of it."""
+        """Whether this local folder lies in the repository, or in a clone of it."""
         if self.folder and tree.resolve().is_relative_to(self.folder.resolve()):
             return True
         remotes = git.line(tree, "config", "--get-regexp", r"^remote\..*\.url$") or ""
@@ -71,7 +71,7 @@ class Remote:
         return host_and_path(self.url.lower()) in map(host_and_path, urls)
 
     def folder_name(self, project_id: int) -> str:
-        """An id may be used again, and a project may move."""
+        """The name includes the URL's digest, since an id may be reused and a repository may move."""
         return f"{project_id}-{digest_of(self.url)[:12]}"
 
     @property
@@ -83,12 +83,13 @@ class Remote:
         return f"{user}:{password}" if user or password else ""
 
     def variables(self, private: Path) -> dict[str, str]:
-        """Secrets go by variable, and a key by a file in `private`. Remove that with `forget`."""
+        """Return git's environment. A deploy key is written into `private`, and `forget` removes it."""
         configuration = dict(_CONFIGURATION)
         found = {name: value for name, value in os.environ.items() if _KEPT.match(name)} | _VARIABLES
         if self.login and _HTTP.fullmatch(self.url):
             found["REPO_USER"], _, found["REPO_PASSWORD"] = self.login.partition(":")
-            # No helper of the node's may store it, and no host that a redirect leads to may ask for it.
+            # Disable the node's credential helpers, which would store the login, and offer it only to this
+            # host.
             origin = "/".join(self.url.split("/")[:3])
             configuration |= {"credential.helper": "", f"credential.{origin}.helper": _HELPER}
         if self.deploy_key:
@@ -106,5 +107,5 @@ class Remote:
         (private / "key").unlink(missing_ok=True)
 
     def redacted(self, text: str) -> str:
-        """A git server may quote the login that it was sent."""
+        """Mask the login in git's output, since a server may quote what it was sent."""
         return re.sub(r"(?<=://)[^/\s]*@", "", Masker({}, [self.login]).text(text))

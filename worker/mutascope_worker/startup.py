@@ -25,7 +25,7 @@ from mutascope_worker.node import RunningNode
 from mutascope_worker.node_config import NodeConfig, WorkerFlags, make_sandbox
 from mutascope_worker.node_folder import NodeFolder, has_live_node
 
-#: So that a connection to a host that has vanished fails, instead of waiting for hours.
+#: With TCP keepalives, a connection to a vanished host fails instead of hanging for hours.
 _KEEPALIVES = {"keepalives_idle": "10", "keepalives_interval": "5", "tcp_user_timeout": "30000"}
 
 
@@ -55,7 +55,7 @@ def run_worker(flags: WorkerFlags) -> None:
     node.close()
     config.folder.close()
     logs.event("node_stopped", logging.ERROR if has_crashed else logging.INFO, node=config.name)
-    os._exit(has_crashed)  # Celery's threads may be waiting for a broker that is gone
+    os._exit(has_crashed)  # Celery's threads may be waiting for a broker that is gone.
 
 
 def _read_config(flags: WorkerFlags, broker: str | None) -> NodeConfig:
@@ -85,11 +85,11 @@ def _database() -> Engine:
 
 
 def _stop_on_signals(stop: threading.Event, with_parent: bool) -> None:
-    """A second signal ends it at once."""
+    """Set `stop` on SIGINT, on SIGTERM or when the parent exits. A second signal ends the process at once."""
 
     def handle(number: int, _: object) -> None:
         signal.signal(number, signal.SIG_DFL)
-        threading.Thread(target=stop.set).start()  # the main thread may hold the event's lock
+        threading.Thread(target=stop.set).start()  # The interrupted thread may hold the event's lock.
 
     def await_parent() -> None:
         os.read(0, 1)

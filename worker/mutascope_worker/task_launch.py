@@ -1,4 +1,4 @@
-"""Gives one task its folders, its user and its GPUs, and with them the command that starts its process."""
+"""Gives one task its folders, its user and its GPUs, and builds the command that starts its process."""
 
 import contextlib
 import sys
@@ -19,18 +19,18 @@ COMMAND = (sys.executable, "-P", "-m", "mutascope_worker.task_process")
 
 @dataclass(frozen=True)
 class CodeOrigin:
-    """Whose code a task runs."""
+    """The project and the scope whose code a task runs."""
 
     project_id: int
-    #: The names of its folders. See `node_folder`.
+    #: The names of the project's and the scope's folders. See `node_folder`.
     project: str
     scope: str
-    #: Its own repository, and those of all projects.
+    #: The project's own repository, and those of all projects.
     remote: Remote
     remotes: tuple[Remote, ...]
 
     def may_read(self, tree: Path) -> bool:
-        """Not another project's source, although the worker's interpreter has that installed."""
+        """Hide an editable install of the worker's interpreter if it is another project's checkout."""
         return self.remote.has_checkout(tree) or not any(each.has_checkout(tree) for each in self.remotes)
 
 
@@ -38,7 +38,7 @@ class CodeOrigin:
 def task_launch(
     config: NodeConfig, slot: devices.NodeSlot, has_gpu: bool, origin: CodeOrigin, task_input: TaskInput
 ) -> Iterator[Launch]:
-    """Also enter the folders in `task_input`."""
+    """Prepare the task's sandbox, and fill in the folders and lock files of `task_input`."""
     sandbox, folders, checkout = config.sandbox, config.folder.projects, Path(task_input.checkout)
     trees = tuple(filter(origin.may_read, sandbox.view.working_trees))
     sandbox = replace(sandbox, view=replace(sandbox.view, working_trees=trees))

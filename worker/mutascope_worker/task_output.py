@@ -1,4 +1,4 @@
-"""Runs a task's process, and gathers what it says into batches."""
+"""Runs a task's process, and collects its events and its log into batches for the database."""
 
 import codecs
 import contextlib
@@ -20,22 +20,22 @@ from mutascope_worker.masker import Masker
 from mutascope_worker.sandbox.launcher import Launch
 from mutascope_worker.task_process.messages import TaskInput
 
-#: Of each try's log, the start is kept as it comes, and then the end.
+#: The first LOG_HEAD characters of a try's log are stored as they come, and the last LOG_TAIL at the end.
 LOG_HEAD, LOG_TAIL = 2**19, 2**16
 _BATCH_SECONDS, _LONGEST_BATCH = 1.0, 10.0
-#: The janitors hold the log's pipe until they have ended the task's last process.
+#: How long to wait for the log's pipe to close. Janitors keep it open until the task's last process is gone.
 _CLEANING_SECONDS = 20
 
 
 @dataclass
 class TaskOutcome:
-    #: Empty if all went well.
+    #: Why the task failed, or empty if it succeeded.
     failure: str = "The task's process ended without a word."
     is_final: bool = False
     lacks_gpu: bool = False
     plan: Report | None = None
     gpu: str = ""
-    #: Those of the job's kinds that the commit has anything for.
+    #: The job's kinds for which the commit has something to run.
     kinds: tuple[str, ...] = ()
     fix: Fix | None = None
 
@@ -52,7 +52,7 @@ class TaskOutput:
     def run(
         self, task_input: TaskInput, launch: Launch, stop: threading.Event, write: Callable[[Batch], object]
     ) -> None:
-        """Raises Stopped, and what `write` raises. In any case, no process of the task is left."""
+        """Run the process, and leave none of its children alive. Raises Stopped, and what `write` raises."""
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         readers: list[threading.Thread] = []
         with contextlib.ExitStack() as stack:
@@ -75,7 +75,8 @@ class TaskOutput:
                 batch = self.take() if began >= due else Batch()
                 if batch != Batch():
                     write(batch)
-                    # A job's shards write in turn, so the longer the wait, the larger the batches.
+                    # Shards queue for the job's lock, so write larger batches less often when writes are
+                    # slow.
                     due = monotonic() + min(max(_BATCH_SECONDS, 10 * (monotonic() - began)), _LONGEST_BATCH)
         if not self._has_ended:
             how = f"died of signal {-process.returncode}" if process.returncode < 0 else "crashed"
@@ -95,7 +96,7 @@ class TaskOutput:
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
         with pipe:
             while line := pipe.readline(LOG_TAIL):
-                # Of a progress bar, only the last state is kept.
+                # Keep only the last state of a progress bar.
                 text = self._masker.text(decoder.decode(line).replace("\r\n", "\n").rpartition("\r")[2])
                 with self._lock:
                     self._batch.log += text[: max(0, LOG_HEAD - self._logged)]

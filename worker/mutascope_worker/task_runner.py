@@ -1,4 +1,4 @@
-"""Does one claimed task, from the checkout to the last write."""
+"""Runs one claimed task, from the checkout to the last write to the database."""
 
 import logging
 import threading
@@ -38,7 +38,7 @@ from mutascope_worker.task_process.messages import TaskInput
 P = ParamSpec("P")
 T = TypeVar("T")
 
-#: How often a write is repeated that the database answers and refuses, as for a full disk.
+#: How often to retry a write that the database rejects while it is up, as for a full disk.
 _MAX_REFUSALS = 3
 _QUOTED_LINES, _QUOTED_CHARACTERS = 15, 2000
 
@@ -79,7 +79,7 @@ class TaskRunner:
             return self._fail(str(error))
         except BadInput as error:
             return self._fail(str(error), is_final=True)
-        except Exception as error:  # a full disk, or a fault of ours: the job must not wait for the lease
+        except Exception as error:  # Report any other fault now, so the job need not wait for the lease.
             logging.getLogger("mutascope").exception("A task crashed")
             return self._fail(f"The worker failed: {logs.described(error)}")
 
@@ -88,7 +88,7 @@ class TaskRunner:
         config, project = self._config, remote.folder_name(job.project_id)
         masker = Masker(config.passed, [remote.login])
         output = TaskOutput({id: each.place for id, each in wanted.items()}, masker)
-        if task.kind == MUTANTS and not wanted:  # the last try had judged them all
+        if task.kind == MUTANTS and not wanted:  # The last try judged them all.
             return self._write(self._conclude, results.Batch(), TaskOutcome(""))
         tree = folder / remote.name
         scope = self._check_out(job, Mirror(config.folder.mirror(project), remote, self.stop), tree)
@@ -145,7 +145,7 @@ class TaskRunner:
             task_input.seconds = fix_step.seconds_for(session, job)
 
     def _check_out(self, job: Job, mirror: Mirror, tree: Path) -> str:
-        """Returns the scope of the code that it has checked out."""
+        """Pin the job's commits, check out its code, and return the scope whose folders it uses."""
 
         def pin(session: Session, said: str) -> None:
             stored, task = claims.held(session, self.claim)
@@ -156,7 +156,7 @@ class TaskRunner:
             if job.commit is None:
                 job.commit, job.branch = mirror.resolve(job.ref)
                 self._write(pin, f"{job.ref} is at {job.commit}.")
-            if self.claim.step == Step.PLAN:  # every job begins with that step
+            if self.claim.step == Step.PLAN:  # Every job begins with this step.
                 self._require_approval(job, job.commit, mirror)
             if job.base_ref and job.base_tip is None:
                 job.base_tip = mirror.resolve(job.base_ref).commit
@@ -199,7 +199,7 @@ class TaskRunner:
             claims.fail(session, job, task, failure, outcome.is_final)
             return "failed"
         if outcome.plan:
-            if self._merge_base:  # a job may run on it, so the tested code has no say
+            if self._merge_base:  # Tested code must not choose the base, since a job may run on it.
                 outcome.plan.changes.base = self._merge_base
             plan_step.store_plan(session, self.claim, outcome.plan, outcome.gpu, outcome.kinds)
         else:
@@ -232,7 +232,7 @@ class TaskRunner:
         return "failed"
 
     def _write(self, change: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Waits out an outage of the database. Raises Stopped if it is told to stop meanwhile."""
+        """Run `change` in a transaction, and retry through an outage. Raise Stopped if told to stop."""
         trouble, refusals = logs.FailureLog("write"), 0
         while True:
             try:
@@ -252,7 +252,7 @@ def _all_remotes(session: Session) -> tuple[Remote, ...]:
 
 
 def _scope(job: Job, mirror: Mirror) -> str:
-    """Whose folders it may write to. See `node_folder`."""
+    """Return the scope whose folders the job may write to. See `node_folder`."""
     if job.pull_request:
         return f"pull-{job.pull_request}"
     commits = filter(None, (job.commit, job.base_tip))

@@ -1,4 +1,4 @@
-"""Each golden case's result in each run, so that its history needs no run's whole list."""
+"""Stores each golden case's result per run, so that a case's history need not load whole runs."""
 
 import math
 from typing import NamedTuple
@@ -18,7 +18,7 @@ _LARGEST = 1e300
 class DriftPoint(NamedTuple):
     run: int
     commit: str | None
-    #: Its place in that run's list.
+    #: The case's index in that run's list.
     number: int
     device: str
     status: str
@@ -26,7 +26,7 @@ class DriftPoint(NamedTuple):
 
 
 def _name(key: Key) -> str:
-    """The same on every device."""
+    """Return a name for the case that is the same on every device."""
     return digest_of(*key[:2])[:24]
 
 
@@ -42,7 +42,7 @@ def store_points(session: Session, run: Run) -> None:
 
 
 def history(session: Session, run: Run, key: Key) -> list[DriftPoint]:
-    """Oldest first, up to this run. Other pull requests are left out."""
+    """Return the case's results up to this run, oldest first. Other pull requests are left out."""
     point, is_case = GoldenPoint, GoldenPoint.name == _name(key)
     is_kin = Run.pull_request.is_(None) | (Run.pull_request == (run.pull_request or 0))
     has_case = select(point.run_id).where(point.run_id == Run.id, is_case).exists()

@@ -24,7 +24,7 @@ from mutascope_server.checks.golden_history import DriftPoint
 from mutascope_server.web.paging import PagePosition
 from mutascope_server.web.rendering import render
 
-#: The shades of a heat map end at these shares of the tolerance. The first is for no error at all.
+#: The upper bounds of the heat map's shades, as shares of the tolerance. The first shade is for no error.
 SHADES = (0.0, 0.01, 0.1, 0.5, 1.0, 10.0, 1000.0)
 WIDTH, HEIGHT, LEFT, TOP = 760, 150, 64, 12
 #: The chart's scale, in powers of ten of the tolerance.
@@ -34,7 +34,7 @@ _MOST, _MOST_DEVICES = 64, 4
 
 
 class TensorSummaryView(NamedTuple):
-    """A measure of a whole tensor, in shares of the reference."""
+    """An error measure of a whole tensor, relative to the reference."""
 
     name: str
     found: str
@@ -49,13 +49,13 @@ class GoldenValueView(NamedTuple):
     used: float | None
     facts: list[str]
     elements: list[GoldenElement]
-    #: Rows of positions in SHADES.
+    #: The heat map's rows. Each cell is an index into SHADES.
     heat: list[list[int]]
     overall: list[TensorSummaryView]
 
 
 def gravest(cases: Sequence[GoldenCase]) -> list[GoldenCase]:
-    """Of those that pass, the nearest to its limit comes first."""
+    """Sort the cases, worst first. Among those that pass, the nearest to its limit comes first."""
     return sorted(cases, key=lambda case: (GRAVEST_FIRST.index(case.status), -(case.used or 0)))
 
 
@@ -94,23 +94,23 @@ def _overall(errors: TensorErrors) -> list[TensorSummaryView]:
 
 
 class DriftChart(NamedTuple):
-    #: Device to its points, each with x and y.
+    #: Maps each device to its points, with their x and y coordinates.
     series: dict[str, list[tuple[DriftPoint, float, float]]]
-    #: Label and y.
+    #: The label and y coordinate of each grid line.
     levels: list[tuple[str, float]]
-    #: Label and x.
+    #: The label and x coordinate of each tick.
     ticks: list[tuple[str, float]]
     run_count: int
 
 
 def _y(share: float) -> float:
-    """No error at all lies a step below the scale."""
+    """Return the y coordinate on the log scale. An error of zero lies one step below the scale."""
     power = min(max(math.log10(share), _LOWEST), _HIGHEST) if share else _LOWEST - 1
     return round(TOP + HEIGHT * (_HIGHEST - power) / (_HIGHEST - _LOWEST + 1), 1)
 
 
 def chart(points: Sequence[DriftPoint]) -> DriftChart:
-    """A failure without a number, such as a changed shape, lies at the top."""
+    """Lay out a case's history. A failure without a number, such as a changed shape, lies at the top."""
     drawn = [point for point in points if point.used is not None or point.status == "failed"]
     runs = {point.run: point.commit for point in drawn}
     xs = {run: round(LEFT + (WIDTH - LEFT) * (place + 0.5) / len(runs), 1) for place, run in enumerate(runs)}

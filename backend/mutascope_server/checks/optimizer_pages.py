@@ -1,4 +1,4 @@
-"""A run's optimizers and their kin as a grid of checks, and one of them in full."""
+"""The pages that show a run's optimizers, schedulers and other targets as a grid, and one in full."""
 
 from typing import Annotated
 from urllib.parse import urlencode

@@ -20,19 +20,19 @@ _OTHERS = "Others"
 
 class OptimizerGrid(NamedTuple):
     title: str
-    #: The checks' names, with what each is about.
+    #: Maps each check's name to its description.
     columns: dict[str, str]
     #: Each target with its checks by name.
     rows: list[tuple[OptimizerTarget, dict[str, OptimizerCheck]]]
 
 
 def results_of(target: OptimizerTarget, check: str = "") -> list[str]:
-    """Of the check with that name, or of all."""
+    """Return the target's results for the check with that name, or for all checks."""
     return [each.result for each in target.checks if check in ("", each.name)]
 
 
 def gravest_first(targets: Iterable[OptimizerTarget], check: str = "") -> list[OptimizerTarget]:
-    """Kind by kind, most failures first."""
+    """Sort the targets by kind, and within each kind by the most failures."""
     titles = [*_TITLES.values(), _OTHERS]
 
     def rank(target: OptimizerTarget) -> tuple[int, list[int], str]:
@@ -44,7 +44,10 @@ def gravest_first(targets: Iterable[OptimizerTarget], check: str = "") -> list[O
 
 
 def flaws(targets: Iterable[OptimizerTarget]) -> list[tuple[OptimizerTarget, OptimizerCheck]]:
-    """The gravest first, and each target's first before any second."""
+    """Return the flawed checks, worst first.
+
+    Within a result, every target's first comes before any second.
+    """
     found = [
         ((check.gravity, nth), (target, check))
         for target in targets
@@ -69,7 +72,7 @@ def grids(targets: Iterable[OptimizerTarget]) -> list[OptimizerGrid]:
 
 
 def _cells(target: OptimizerTarget) -> dict[str, OptimizerCheck]:
-    """Where an upload repeats a check, the gravest is shown."""
+    """Return the target's checks by name. If an upload repeats a check, the worst result is shown."""
     return {check.name: check for check in reversed(by_gravity(target))}
 
 
@@ -78,7 +81,7 @@ def _title(target: OptimizerTarget) -> str:
 
 
 def _columns(targets: Sequence[OptimizerTarget]) -> dict[str, str]:
-    """In the order of the target that has the most."""
+    """Return the grid's columns, in the order of the target that has the most checks."""
     found: dict[str, str] = {}
     for target in sorted(targets, key=lambda each: -len(each.checks)):
         for check in target.checks:
@@ -88,7 +91,7 @@ def _columns(targets: Sequence[OptimizerTarget]) -> dict[str, str]:
 
 
 MOST_CHECKS = 100
-#: A longer script is left to the report, since a part of one would not run.
+#: A longer script is not shown, since a shortened one would not run. The report still has it.
 LONGEST_SCRIPT = 20_000
 
 

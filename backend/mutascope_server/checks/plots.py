@@ -1,4 +1,4 @@
-"""A check's curves as coordinates, which a template turns into SVG."""
+"""Turns a check's curves into coordinates, which a template draws as SVG."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from mutascope.report.sections.optimizers import CheckPlot
 from mutascope.report.sections.records import as_finite
 
-#: The edges of the area that the curves take.
+#: The edges of the plot area.
 LEFT, RIGHT, TOP, BOTTOM = 58, 388, 10, 180
 #: On a log axis, zero lies this far below the rest.
 _ZERO_GAP = 18
@@ -18,9 +18,9 @@ Spot = tuple[float, float]
 
 class Curve(NamedTuple):
     label: str
-    #: It is broken where a value cannot be drawn.
+    #: The curve's connected parts. It is interrupted where a value cannot be drawn.
     stretches: list[list[Spot]]
-    #: Where it first has such a value, as when a loss becomes NaN.
+    #: The x coordinate of the first such value, as when a loss becomes NaN.
     lost_at: float | None
 
 
@@ -28,15 +28,15 @@ class Plot(NamedTuple):
     x: str
     y: str
     curves: list[Curve]
-    #: Labels, with their x or y.
+    #: Each tick is a label and its coordinate.
     x_ticks: list[tuple[str, float]]
     y_ticks: list[tuple[str, float]]
-    #: Its label and y.
+    #: The label and y coordinate of the limit's line.
     limit: tuple[str, float] | None
 
     @property
     def is_flat(self) -> bool:
-        """As when two implementations agree exactly."""
+        """Whether all points have the same height, as when two implementations agree exactly."""
         return len({y for curve in self.curves for spots in curve.stretches for _, y in spots}) == 1
 
 
@@ -49,7 +49,7 @@ class _Axis:
         low, high = min(scaled, default=0.0), max(scaled, default=0.0)
         if is_log:
             low, high = math.floor(low), max(math.ceil(high), math.floor(low) + 1)
-        elif high - low <= max(1e-9 * abs(high), 1e-300):  # a flat line
+        elif high - low <= max(1e-9 * abs(high), 1e-300):  # The line is flat.
             low, high = sorted((0.0, 2 * high)) if abs(high) > 1e-300 else (0.0, 1.0)
         self._low, self._high = low, high
 
@@ -75,7 +75,7 @@ class _Axis:
 
 
 def plot_of(plot: CheckPlot) -> Plot | None:
-    """None if it has no point to draw."""
+    """Lay out the plot, or return None if it has no point to draw."""
     is_log = plot.log
 
     def height(value: Any) -> float | None:

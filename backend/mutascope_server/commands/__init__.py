@@ -1,4 +1,4 @@
-"""Commands that work on the database, with or without a running server.
+"""The server's commands: `serve`, and those that work on its database with or without a running server.
 
 They import late, since `mutascope --help` loads them also where the `server` extra is missing.
 """

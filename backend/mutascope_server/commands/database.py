@@ -28,7 +28,7 @@ def server_extra() -> Iterator[None]:
 
 @contextlib.contextmanager
 def database() -> Iterator["Engine"]:
-    """The one that `serve` uses in the working directory."""
+    """Open the database that `serve` uses in the working directory."""
     with server_extra():
         from sqlalchemy.exc import OperationalError
 
@@ -55,7 +55,7 @@ def transaction(writes: bool = True) -> Iterator["Session"]:
 
 
 def say(message: str) -> None:
-    """To stderr, which leaves stdout to tokens and tables."""
+    """Print to stderr, which leaves stdout to tokens and tables."""
     click.echo(printable(message), err=True)
 
 

@@ -130,7 +130,7 @@ def _follow(client: JobClient, id: int, wait: bool, show_line: Callable[[str], N
     last, said = 0, ""
     with _telling_how_to_cancel(id):
         while True:
-            found = client.job(id)  # first, so that the log is whole once the job has ended
+            found = client.job(id)  # Read the state before the log, so that an ended job's log is complete.
             while entries := client.log(id, last):
                 last = entries[-1]["id"]
                 for entry in entries:

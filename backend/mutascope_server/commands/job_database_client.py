@@ -51,7 +51,7 @@ class DatabaseJobClient:
         return [LogEntrySchema.from_row(entry).model_dump(mode="json") for entry in entries]
 
     def _read(self, question: Callable[[Session], T]) -> T:
-        """A job outlasts a restart of the database, and so does waiting for it."""
+        """Retry while the database restarts, since the job that is being followed survives that."""
         deadline = time.monotonic() + PATIENCE
         while True:
             try:

@@ -37,7 +37,7 @@ class HttpJobClient:
         return list(self._ask("GET", f"/jobs/{id}/log", params={"after": after}))
 
     def _ask(self, method: str, route: str, **options: Any) -> Any:
-        """A server that has answered once may be restarting, so reading is tried again. Nothing else is."""
+        """Retry a GET if the server has answered before, since it may be restarting. Never retry a POST."""
         deadline = time.monotonic() + (PATIENCE if self._has_answered and method == "GET" else 0)
         headers = {"Authorization": f"Bearer {self._token}"}
         timeout = httpx.Timeout(SILENT_SECONDS, connect=CONNECT_SECONDS)

@@ -23,7 +23,8 @@ def rotate() -> None:
         from mutascope_server.db import key_file
         from mutascope_server.projects import credentials
 
-        count = credentials.encrypt_again(session)  # before anything changes, this shows that all can be read
+        # This first pass only proves that every credential can be read.
+        count = credentials.encrypt_again(session)
         path = key_file.key_file(session.get_bind().engine.url)
         if path and path.exists():
             key_file.add_key(path)
@@ -45,7 +46,8 @@ def forget(yes: bool) -> None:
         url = session.get_bind().engine.url
         path = key_file.key_file(url)
         if not path or os.path.lexists(path):
-            key_file.cipher(url)  # a key that is mistyped, or closed to this user, is not lost
+            # This raises for a mistyped or unreadable key, which must not count as lost.
+            key_file.cipher(url)
         lost = {(project.name, name) for project, name in credentials.unreadable(session)}
     place = path or key_file.KEYS_VARIABLE
     for project_name, name in sorted(lost):

@@ -19,7 +19,7 @@ _MAX_SECRET = 2**16
 
 
 def _secret(_: click.Context, option: click.Parameter, name: str | None) -> str | None:
-    """From a file, since arguments are no secret. An error never quotes the name, which may be one."""
+    """Read a secret from a file. Errors never quote the file's name, which may be the secret itself."""
     if not name:
         return name
     try:
@@ -52,7 +52,7 @@ def _configure(
 ) -> None:
     from mutascope_server.projects import store as project_store
 
-    is_folder = repo and os.path.isdir(os.path.expanduser(repo))  # a node starts elsewhere
+    is_folder = repo and os.path.isdir(os.path.expanduser(repo))  # Nodes need the absolute path.
     project_store.configure(
         found, os.path.abspath(os.path.expanduser(repo or "")) if is_folder else repo, default_branch, public
     )

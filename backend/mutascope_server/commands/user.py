@@ -8,7 +8,7 @@ from mutascope_server.commands.database import print_table, say, transaction
 
 
 def _password() -> str:
-    """Never an argument, which the shell's history and other users would see."""
+    """Ask for the password or read it from stdin. As an argument, other users could see it."""
     if sys.stdin.isatty():
         return str(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
     return sys.stdin.buffer.readline(10_000).decode("utf-8-sig", "replace").rstrip("\r\n")

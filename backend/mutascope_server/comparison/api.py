@@ -1,4 +1,4 @@
-"""What became of the survivors between two runs."""
+"""The API routes that tell what became of the survivors between two runs."""
 
 from typing import Annotated
 

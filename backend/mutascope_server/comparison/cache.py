@@ -1,4 +1,4 @@
-"""Compares two runs. The last few results are remembered, and that with a run's likely base is stored."""
+"""Compares two runs. Recent results are cached, and a sketch against the likely base is stored."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ from mutascope_server.runs.store.load import load_report
 from mutascope_server.runs.tables import FileRow, Run
 
 _REMEMBERED = 4
-#: An upload does not wait for a comparison that must read more mutants.
+#: An upload stores no sketch if the comparison would have to read more mutants than this.
 MAX_SKETCHED = 30_000
 _NOWHERE = Position(1, 1)
 
@@ -27,7 +27,7 @@ class ComparisonCache:
         self._recent = ResultCache[Comparison](_REMEMBERED)
 
     def get(self, session: Session, base: Run, head: Run, with_unchanged: bool = True) -> Comparison:
-        """Without the unchanged, a file with the same text and survivors is only counted, as `unread`."""
+        """Compare the runs. Without `with_unchanged`, identical files are only counted, as `unread`."""
         key = base.id, base.edition, head.id, head.edition, with_unchanged
         return self._recent.made(
             key,
@@ -37,7 +37,7 @@ class ComparisonCache:
         )
 
     def sketch(self, session: Session, base: Run, head: Run) -> Comparison:
-        """Like one without the unchanged, but its mutants may have only their ids."""
+        """Return a comparison without unchanged survivors. If it was stored, its mutants have only ids."""
         if head.sketch.get("of") != _stamp(base, head):
             return self.get(session, base, head, with_unchanged=False)
         files = [
@@ -66,7 +66,7 @@ def keep_sketch(session: Session, head: Run) -> None:
 
 
 def _stamp(base: Run, head: Run) -> list[object]:
-    """A later release may match better."""
+    """Identify what a stored sketch is valid for. A later release may match mutants better."""
     return [__version__, base.id, base.edition, head.edition]
 
 
@@ -86,7 +86,7 @@ def _compared(session: Session, base: Run, head: Run, same: dict[str, int]) -> C
 
 
 def _same_files(session: Session, base: Run, head: Run) -> dict[str, int]:
-    """Path to its number of survivors."""
+    """Return the files with the same source and survivors in both runs, with their survivor counts."""
     old = aliased(FileRow)
     query = (
         select(FileRow.path, FileRow.counts, FileRow.unlisted, old.unlisted)

@@ -1,4 +1,4 @@
-"""One page of a comparison: for each file its own diff, with the survivors that changed in their places."""
+"""Builds one page of a comparison: each file's diff, with the changed survivors at their lines."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -16,9 +16,9 @@ from mutascope_server.runs.tables import FileRow, Run
 from mutascope_server.web.paging import PagePosition
 
 PER_PAGE = 50
-#: Rows of changed code away from any survivor: of one file among others, of a page, and of a file by itself.
+#: Limits on diff rows that are near no survivor: per file, per page, and for a file shown by itself.
 ROWS_A_FILE, ROWS_A_PAGE, ROWS_ALONE = 150, 1000, 6000
-#: How many files are shown that have changed without any survivor doing so.
+#: How many files are shown whose code has changed although no survivor has.
 QUIET_FILES = 10
 
 
@@ -33,9 +33,9 @@ class FileSection:
     old: FileRow | None
     new: FileRow | None
     entries: list[SurvivorChange] = field(default_factory=list)
-    #: None where an import lacks the source.
+    #: None if an imported run lacks the source.
     code: CodeDiff | None = None
-    #: By line. Without `code`, all are at 0.
+    #: The cards by line number. Without `code`, all are at line 0.
     old_cards: dict[int, list[ChangeCard]] = field(default_factory=lambda: defaultdict(list))
     new_cards: dict[int, list[ChangeCard]] = field(default_factory=lambda: defaultdict(list))
 
@@ -44,7 +44,7 @@ class FileSection:
         if self.old and self.new:
             is_known = not (self.old.partial or self.new.partial)
             return is_known and (self.old.path, self.old.source_hash) != (self.new.path, self.new.source_hash)
-        # That one run lacks a file need not mean that it was added or deleted.
+        # A file that is in only one run need not have been added or deleted. Its survivors decide.
         return bool(self.changes.counts[Change.NEW] + self.changes.counts[Change.REMOVED])
 
 
@@ -79,7 +79,7 @@ class ChangedFiles:
         return page, shown
 
     def _read_unchanged(self, parts: Mapping[FileSection, range]) -> None:
-        """Of the files that were only counted. Just the first may start late, and the last end early."""
+        """Load survivors of files that were only counted. Only the page's first and last file can be cut."""
         sections = {each.new: each for each in parts if each.new}
         counts = [(file, parts[each].stop) for file, each in sections.items()]
         offset, limit = sum(part.start for part in parts.values()), sum(map(len, parts.values()))
@@ -116,7 +116,7 @@ class ChangedFiles:
                 room -= section.code.unfold(*lines, most if section.is_edited else 0)
 
     def _read_in_full(self, shown: list[FileSection], olds: list[FileRow], news: list[FileRow]) -> None:
-        """A comparison has no tests, and may have only ids."""
+        """Replace the shown mutants by their full rows, since a comparison lacks tests or has only ids."""
         entries = [entry for each in shown for entry in each.entries]
         bases = queries.with_ids(
             self._session, self._base, olds, [each.base.id for each in entries if each.base]

@@ -1,4 +1,4 @@
-"""What has changed in a file's own code between two runs, with room for mutants below their lines."""
+"""The diff of a file's source between two runs, folded around its changes and its mutants."""
 
 from collections.abc import Collection, Iterator
 from itertools import groupby, zip_longest
@@ -12,7 +12,7 @@ CONTEXT = 3
 
 
 class DiffRow(NamedTuple):
-    """A line's number on each side, or 0."""
+    """A line's number in the old and in the new file, or 0 where it is absent."""
 
     old: int
     new: int
@@ -20,7 +20,7 @@ class DiffRow(NamedTuple):
 
 
 class DiffStretch(NamedTuple):
-    """Rows that are shown, after those that are folded away."""
+    """A block of shown rows, and the counts of the folded rows before it."""
 
     folded: int
     folded_changes: int
@@ -33,12 +33,12 @@ class CodeDiff:
         self.rows = list(_rows(old, new, is_split))
         self.removed = sum(row.is_changed and bool(row.old) for row in self.rows)
         self.added = sum(row.is_changed and bool(row.new) for row in self.rows)
-        #: Each side's lines that are shown, by number.
+        #: The shown lines of the old and of the new file, by number.
         self.lines: tuple[dict[int, list[ColouredText]], ...] = {}, {}
         self.stretches: list[DiffStretch] = []
 
     def unfold(self, olds: Collection[int], news: Collection[int], most: int) -> int:
-        """Shows these lines, and changes up to `most` rows. Returns how many rows that makes."""
+        """Show these lines, and changed lines up to a total of `most` rows. Return the number of rows."""
         shown: set[int] = set()
         wanted = (at for at, row in enumerate(self.rows) if row.old in olds or row.new in news)
         for at in wanted:

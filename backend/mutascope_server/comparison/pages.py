@@ -1,4 +1,4 @@
-"""Two runs side by side, and the choice of which."""
+"""The pages that compare two runs, and that let the user choose them."""
 
 from typing import Any, Literal
 from urllib.parse import urlencode

@@ -1,9 +1,9 @@
-"""Why mutants survive and what tests kill, as the API tells it."""
+"""The API's models for why mutants survive and what tests kill."""
 
 from typing import Annotated, Self, TypeVar
 
 from pydantic import ConfigDict, Field, with_config
-from typing_extensions import TypedDict  # pydantic refuses typing's before Python 3.12
+from typing_extensions import TypedDict  # pydantic rejects typing.TypedDict before Python 3.12.
 
 from mutascope.report.causes import CAUSES
 from mutascope.report.kills import KillCounts

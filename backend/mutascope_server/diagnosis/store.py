@@ -1,4 +1,4 @@
-"""What follows from all of a run's mutants. It is stored, so that no page has to read them."""
+"""Stores a run's groups, findings and kills per test, so that no page has to read all its mutants."""
 
 import json
 from collections import Counter
@@ -18,7 +18,7 @@ from mutascope_server.runs.tables import FileRow, MutantRow, Run, SurvivorGroup
 
 
 def store_from_report(session: Session, run: Run, report: Report) -> None:
-    """For a report that is all of its run. Its findings stand as they came."""
+    """Summarise a report that is the whole run. Its findings are kept as they came."""
     _store_groups(session, run, report.mutants())
     history.note_survivors(session, run, (pair for pair in report.mutants() if pair[1].status in SURVIVORS))
     killed = (mutant for _, mutant in report.mutants() if mutant.status is Status.KILLED)
@@ -31,19 +31,19 @@ def store_from_report(session: Session, run: Run, report: Report) -> None:
 
 
 def store_from_rows(session: Session, run: Run) -> None:
-    """For a run made of shards, each of which drew its findings from its own survivors only."""
+    """Summarise a run made of shards, and redo the findings, as each shard saw only its own survivors."""
     telling: list[Mutant] = []
 
     def survivors() -> Iterator[tuple[str, Mutant]]:
         for path, mutant in _mutants(session, run, MutantRow.cause.is_not(None), with_tests=False):
-            # Only these give rise to a finding, and all would not fit in an upload's memory.
+            # Keep only survivors that can lead to a finding, since all of them might not fit in memory.
             if mutant.evidence and mutant.evidence.keys() & {"assertion", "weakInputs"}:
                 telling.append(mutant)
             yield path, mutant
 
     _store_groups(session, run, survivors())
     history.note_survivors(session, run, _mutants(session, run, MutantRow.status.in_(SURVIVORS), False))
-    telling.sort(key=lambda mutant: (mutant.start, mutant.id))  # in whatever order the shards came
+    telling.sort(key=lambda mutant: (mutant.start, mutant.id))  # The shards may have come in any order.
     run.findings = merge_findings(run.findings, telling)
     run.killed_how, run.killers = _killed_how(session, run), count_killers(session, run)
     judged = MutantRow.status.in_((*DETECTED, *SURVIVORS))
@@ -77,7 +77,7 @@ def _columns(group: causes.CauseGroup) -> dict[str, Any]:
 def _mutants(
     session: Session, run: Run, condition: ColumnElement[bool], with_tests: bool = True
 ) -> Iterator[tuple[str, Mutant]]:
-    """Each with its path."""
+    """Yield the run's mutants that meet the condition, each with its file's path."""
     paths = dict(session.execute(select(FileRow.id, FileRow.path).filter_by(run_id=run.id)).all())
     tests = run.tests if with_tests else ()
     query = (

@@ -1,4 +1,4 @@
-"""A run's tests with their time, kills and skips, and their tolerances."""
+"""The pages that list a run's tests with their time, kills and skips, and their tolerances."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable

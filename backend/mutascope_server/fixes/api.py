@@ -1,4 +1,4 @@
-"""A run's fix, and its patch for a file, a run or a pull request."""
+"""The API routes for a run's fix, and for its patch by file, run or pull request."""
 
 from typing import Annotated, Any
 

@@ -10,7 +10,7 @@ from mutascope_server.pulls import queries
 from mutascope_server.pulls.tables import PullRequest
 from mutascope_server.runs.tables import Run
 
-#: It claims no charset, since the bytes go out as they came.
+#: The type names no charset, since the bytes go out as they came.
 MEDIA_TYPE = "text/x-diff"
 
 

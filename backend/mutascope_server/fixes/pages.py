@@ -1,4 +1,4 @@
-"""A run's fix, one of its remedies, and the patches as downloads."""
+"""The pages for a run's fix and for one of its remedies, and the patch downloads."""
 
 from collections.abc import Iterable
 from typing import Annotated, Literal
@@ -69,7 +69,7 @@ def remedy(
     )
 
 
-# Beside the API's, so that a browser is led to the login, and static pages can hold them.
+# These repeat the API's routes, so that a browser is sent to the login page and static exports have them.
 @router.get("/runs/{run_id}/fix.patch")
 def run_patch(session: Database, run: ReadableRun, path: str = "") -> Response:
     return downloads.of_run(session, run, path)

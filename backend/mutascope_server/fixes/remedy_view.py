@@ -1,4 +1,4 @@
-"""What pages say of a run's fix. Each part is read once, and only if the page shows it."""
+"""Prepares a run's fix for the templates. Each part is loaded once, and only if the page shows it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,12 +27,12 @@ class RemediesView:
 
     @cached_property
     def fix(self) -> Fix:
-        """Without its patches."""
+        """The fix without its patches."""
         return Fix.of(self.row.body) if self.row else Fix()
 
     @cached_property
     def by_id(self) -> dict[str, tuple[int, Remedy]]:
-        """For each mutant, the first remedy that kills it, with its number from 1."""
+        """Maps each mutant to the first remedy that kills it, and that remedy's number from 1."""
         numbered = reversed(list(enumerate(self.fix.remedies, 1)))
         return {id: (number, remedy) for number, remedy in numbered for id in remedy.mutants}
 

@@ -1,4 +1,4 @@
-"""A run's fix, to and from its rows. Only a download reads the patches."""
+"""Stores a run's fix and loads it. The patches are loaded only for a download or an export."""
 
 import dataclasses
 import hashlib
@@ -21,12 +21,12 @@ _EXACT = "surrogatepass"
 
 
 def digest_without_fix(report: Report) -> str:
-    """That of its file before `mutascope fix` added to it."""
+    """Return the digest that the report's file had before `mutascope fix` added to it."""
     return hashlib.sha256(to_bytes(dataclasses.replace(report, fix=None))).hexdigest()
 
 
 def attach(session: Session, run: Run, fix: Fix | None, part: RunPart | None = None) -> bool:
-    """In place of the earlier one of the run, or of that shard. Returns whether anything has changed."""
+    """Replace the fix of the run, or of that shard. Return whether anything has changed."""
     lock(session, "fix", run.id)
     if part:
         if (own := fix.to_json() if fix else None) == part.fix:
@@ -50,7 +50,7 @@ def attach(session: Session, run: Run, fix: Fix | None, part: RunPart | None = N
 
 
 def _fitted(session: Session, run: Run, fix: Fix) -> Fix:
-    """It may come from tested code, so it can speak only of this run's survivors, and of each in one way."""
+    """Keep only this run's survivors, each in one category, since the fix may come from tested code."""
     ids = select(MutantRow.id).join(FileRow).where(FileRow.run_id == run.id, MutantRow.status.in_(SURVIVORS))
     unclaimed = set(session.scalars(ids))
     paths = set(session.scalars(select(FileRow.path).filter_by(run_id=run.id)))
@@ -92,7 +92,7 @@ def of(session: Session, run_id: int | None) -> FixRow | None:
 
 
 def load(session: Session, run: Run) -> Fix | None:
-    """With its patches."""
+    """Load the run's fix with its patches."""
     if not (row := of(session, run.id)):
         return None
     fix = Fix.of(row.body)
@@ -105,7 +105,7 @@ def load(session: Session, run: Run) -> Fix | None:
 
 
 def patched_paths(session: Session, row: FixRow) -> list[str]:
-    """The mutated files that have a patch of their own."""
+    """Return the mutated files that have a patch of their own."""
     return sorted(
         session.scalars(select(PatchRow.path).filter_by(fix_id=row.id).where(PatchRow.path != WHOLE))
     )

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from mutascope_server.db.base import Base
 
-#: The `path` of the patch for all of a run.
+#: The `path` of the patch that covers the whole run.
 WHOLE = ""
 
 
@@ -15,19 +15,19 @@ class FixRow(Base):
     """A run's newest fix."""
 
     __tablename__ = "fix"
-    __table_args__ = ({"sqlite_autoincrement": True},)  # a new id tells a pull request of a new fix
+    __table_args__ = ({"sqlite_autoincrement": True},)  # Pull requests notice a new fix by its new id.
 
     id: Mapped[int] = mapped_column(primary_key=True)
     run_id: Mapped[int] = mapped_column(ForeignKey("run.id", ondelete="CASCADE"), unique=True)
-    #: Of the fix as it came, so that a repeat changes nothing.
+    #: The digest of the fix as it arrived, so that storing it again changes nothing.
     digest: Mapped[str]
     remedy_count: Mapped[int]
     #: How many survivors the remedies kill.
     killed: Mapped[int]
     has_patch: Mapped[bool]
-    #: As in a report, but without the patches.
+    #: The fix's JSON as in a report, but without the patches.
     body: Mapped[dict[str, Any]] = mapped_column(JSON, deferred=True)
-    #: Those that the whole patch changes.
+    #: The files that the whole patch changes.
     files: Mapped[list[str]] = mapped_column(JSON, deferred=True)
 
 
@@ -35,7 +35,7 @@ class PatchRow(Base):
     __tablename__ = "patch"
 
     fix_id: Mapped[int] = mapped_column(ForeignKey("fix.id", ondelete="CASCADE"), primary_key=True)
-    #: The mutated file whose survivors it kills, or WHOLE.
+    #: The mutated file whose survivors this patch kills, or WHOLE.
     path: Mapped[str] = mapped_column(primary_key=True)
-    #: As bytes, since a column of text would refuse some that a test file may hold.
+    #: Stored as bytes, since a text column would reject some bytes that a test file may hold.
     content: Mapped[bytes] = mapped_column(LargeBinary)

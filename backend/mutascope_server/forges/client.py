@@ -1,4 +1,4 @@
-"""A forge's REST API, as one credential sees it."""
+"""A client for a forge's REST API, with one credential: paging, redirects and error messages."""
 
 import json
 import re
@@ -27,10 +27,10 @@ Query = Mapping[str, str | int | list[str]]
 
 class Bearer(Protocol):
     def present(self) -> tuple[str, RateLimiter]:
-        """A token, and what it counts against."""
+        """Return a token, and the rate limiter that its requests count against."""
 
     def refused(self, token: str) -> bool:
-        """Whether `present` will now have another."""
+        """Note that the forge rejected this token. Return whether `present` will now give another."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,7 +66,7 @@ class ForgeClient:
             raise
 
     def each(self, path: str, query: Query | None = None, under: str = "") -> Iterator[Document]:
-        """The entries of a list. A page is asked for only once the one before is used up."""
+        """Yield the entries of a paged list. Each page is fetched only when it is needed."""
         url: httpx.URL | None = self._address(path, {"per_page": PAGE_SIZE, **(query or {})})
         for _ in range(PAGE_LIMIT):
             if url is None:
@@ -159,7 +159,7 @@ def _next_page(answer: Answer) -> httpx.URL | None:
 
 
 def _without(token: str, text: str) -> str:
-    """A proxy may quote the request. What is too short to be a secret would only garble the words."""
+    """Remove the token from an error, in case a proxy quotes it. A very short token is left as it is."""
     return text.replace(token, "...") if len(token) > 5 else text
 
 

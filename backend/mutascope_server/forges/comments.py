@@ -1,4 +1,4 @@
-"""Keeping one comment on a pull request."""
+"""Creates our one comment on a pull request, or edits it in place."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from .model import ForgeError
 class CommentThread(NamedTuple):
     """The comments of one pull request."""
 
-    #: The oldest first.
+    #: Lists the comments, oldest first.
     comments: Callable[[], Iterable[Document]]
     is_ours: Callable[[Document], bool]
     add: Callable[[str], Document]
@@ -19,10 +19,10 @@ class CommentThread(NamedTuple):
     def put(self, marker: str, body: str, known_id: str | None) -> str:
         if not marker or not body.startswith(marker):
             raise ValueError("A comment must start with its marker, or it is never found again.")
-        # With 403, it is that of an account that the server used before.
+        # A 403 means that the comment belongs to an account that the server used before.
         if known_id and known_id.isdecimal() and self._edited(known_id, body, unless=(403, 404)):
             return known_id
-        # This also finds one that was stored though its answer was lost.
+        # This also finds a comment that the forge stored although its answer was lost.
         for comment in self.comments():
             text = comment.get("body")
             if isinstance(text, str) and text.startswith(marker) and self.is_ours(comment):

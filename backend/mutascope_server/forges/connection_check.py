@@ -1,4 +1,4 @@
-"""The connection test: it only reads, and stops at the first step that fails."""
+"""The shared part of the connection test, which only reads and stops at the first step that fails."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Choosing the credentials for a repository."""
+"""Chooses the credentials for a repository, and opens a `Forge` with them."""
 
 import threading
 
@@ -17,7 +17,7 @@ from .transport import Transport
 
 
 class Forges:
-    """Shared by threads, as are its connections, installation tokens and pauses."""
+    """All threads share one instance, and so its connections, installation tokens and rate limiters."""
 
     def __init__(self, credentials: Credentials) -> None:
         self._credentials, self._transport = credentials, Transport()
@@ -32,12 +32,12 @@ class Forges:
         return self._credentials.github_api_url if forge == GITHUB else self._credentials.gitlab_api_url
 
     def host(self, forge: str) -> str:
-        """Of its pages and clone URLs, in lower case and without a port."""
+        """Return the host of the forge's pages and clone URLs, in lower case and without a port."""
         url = httpx.URL(self.api_url(forge))
         return url.host.removeprefix("api.") if forge == GITHUB and url.path == "/" else url.host
 
     def way(self, forge: str, has_own_token: bool) -> str | None:
-        """`app`, `token`, or None if we cannot write to it."""
+        """Return how we log in to the forge: `app`, `token`, or None without credentials."""
         if not has_own_token and forge == GITHUB and self._credentials.github_app_key:
             return "app"
         return "token" if has_own_token or self._token(forge) else None
@@ -45,7 +45,7 @@ class Forges:
     def open(
         self, forge: str, path: str, token: str | None = None, installation: int | None = None
     ) -> Forge | None:
-        """`token` is the project's own. No request is made yet."""
+        """Open a repository without making a request. `token` is the project's own, and has priority."""
         url, token = self.api_url(forge), (token or "").strip()
         if self.way(forge, bool(token)) == "app":
             installed = Installation(self._the_app(), root_of(path), installation)
@@ -65,7 +65,7 @@ class Forges:
         return self._credentials.github_token if forge == GITHUB else self._credentials.gitlab_token
 
     def _limiter(self, forge: str, name: str) -> RateLimiter:
-        is_counted = forge == GITHUB and name != "app"  # tokens are all that the App itself creates
+        is_counted = forge == GITHUB and name != "app"  # The App itself only creates tokens.
         fresh = RateLimiter(TITLES[forge], GITHUB_CREATIONS_AN_HOUR if is_counted else None)
         return self._limiters.setdefault((forge, name), fresh)
 

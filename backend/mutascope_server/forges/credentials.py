@@ -37,7 +37,7 @@ VARIABLES = (
 
 
 def is_token(text: str) -> bool:
-    """Whether it can travel in a header."""
+    """Return whether the text can be sent as a token in an HTTP header."""
     return bool(re.fullmatch(r"[!-~]{1,8000}", text))
 
 
@@ -47,7 +47,7 @@ class Credentials:
     github_api_url: str = GITHUB_API
     github_token: str | None = field(default=None, repr=False)
     github_app_id: str | None = None
-    #: PEM.
+    #: The private key as PEM text.
     github_app_key: str | None = field(default=None, repr=False)
     gitlab_secret: str | None = field(default=None, repr=False)
     gitlab_api_url: str = GITLAB_API
@@ -80,7 +80,7 @@ class Credentials:
 
 
 def _api_url(forge: str, text: str) -> str:
-    """The error does not repeat it, as it may hold a password."""
+    """Validate and normalise an API's URL. The error leaves out the URL, which may hold a password."""
     example = "https://github.example.org/api/v3" if forge == GITHUB else "https://gitlab.example.org/api/v4"
     try:
         url = httpx.URL(text)
@@ -101,7 +101,7 @@ def _api_url(forge: str, text: str) -> str:
 
 @functools.lru_cache(maxsize=4)
 def loaded_key(pem: str) -> RSAPrivateKey:
-    """Cached, since checking a key is slow."""
+    """Parse a private key. The result is cached, since checking an RSA key is slow."""
     try:
         key = load_pem_private_key(pem.encode(), None)
     except (ValueError, TypeError, UnsupportedAlgorithm):
@@ -115,9 +115,9 @@ def _private_key(given: str) -> str:
     if "-----BEGIN" not in given:
         try:
             given = read_text(Path(given).expanduser(), _KEY_LIMIT)
-        except (BadInput, ValueError, RuntimeError):  # its message names the path, which may be a mangled key
+        except (BadInput, ValueError, RuntimeError):  # Its message quotes the path, which may be a key.
             raise BadInput(f"{APP_KEY} is neither PEM text nor the path of a readable file.") from None
-    # Settings files and forms leave its line ends spelled out, or turn them into spaces.
+    # Settings files and forms turn the key's line breaks into `\n` or spaces, so restore them.
     found = re.search(r"(-----BEGIN [A-Z ]+-----)(.*?)(-----END [A-Z ]+-----)", given, re.DOTALL)
     lines = [found[1], *re.sub(r"\\[rn]", " ", found[2]).split(), found[3], ""] if found else []
     pem = "\n".join(lines)

@@ -31,7 +31,7 @@ def is_page(url: str) -> bool:
 
 
 class Document:
-    """Fields go by dotted names, and a null counts as absent. `fault` makes the error from a clause."""
+    """Reads JSON fields by dotted names. A null counts as absent, and `fault` builds the exception."""
 
     def __init__(self, value: Any, fault: Callable[[str], Exception], prefix: str = "") -> None:
         self.value, self._fault, self._prefix = value, fault, prefix
@@ -60,18 +60,18 @@ class Document:
         return [Document(entry, self._fault, f"{self._prefix}{name}[].") for entry in found]
 
     def text(self, name: str, limit: int = NAME_LIMIT) -> str:
-        """For people to read: it may be absent, and is cut."""
+        """Read text that is only displayed. It may be absent, and is cut to the limit."""
         return "" if self.get(name) is None else cut(self._typed(name, str, "text"), limit)
 
     def name(self, name: str, limit: int = NAME_LIMIT) -> str:
-        """Of a branch, say. Cut or mended, it would name another."""
+        """Read an identifier such as a branch's name. It is rejected rather than cut or changed."""
         found: str = self._typed(name, str, "text")
         if not 0 < len(found) <= limit or storable(found) != found:
             raise self.wrong(name, f"should be a name of 1 to {limit} characters")
         return found
 
     def branch(self, name: str) -> str | None:
-        """None for a ref of another kind."""
+        """Read a full ref and return its branch, or None if it is no branch."""
         if not self._typed(name, str, "text").startswith(_HEADS):
             return None
         return self.name(name, len(_HEADS) + NAME_LIMIT).removeprefix(_HEADS)
@@ -91,7 +91,7 @@ class Document:
         return found.lower()
 
     def earlier_commit(self, name: str) -> str | None:
-        """None if it is absent or all zeros, which is how git says that there is none."""
+        """Read an optional commit. Git writes all zeros for no commit, which gives None too."""
         if self.get(name) in (None, ""):
             return None
         found = self.commit(name)
@@ -104,7 +104,7 @@ class Document:
         return found
 
     def id(self, name: str) -> int:
-        """Those of comments and check runs have outgrown 32 bits."""
+        """Read a 64-bit id, since those of comments and check runs have outgrown 32 bits."""
         return self.number(name, limit=2**63)
 
     def same_id(self, first: str, second: str) -> bool:
@@ -115,7 +115,7 @@ class Document:
         return self.get(name) is not None and self._typed(name, bool, "true or false")
 
     def moment(self, name: str) -> datetime | None:
-        """ISO 8601, or GitLab's `2026-01-31 09:30:00 UTC` and `... +0100`."""
+        """Read a time in ISO 8601, or in GitLab's forms `2026-01-31 09:30:00 UTC` and `... +0100`."""
         if not (text := self.text(name)):
             return None
         try:

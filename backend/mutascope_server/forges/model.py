@@ -1,4 +1,4 @@
-"""What both forges have in common."""
+"""The events, checks and errors that both forges have in common, and the `Forge` protocol."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,10 +16,10 @@ TITLES = {GITHUB: "GitHub", GITLAB: "GitLab"}
 class ForgeRepository:
     #: Such as `owner/name`, or `group/subgroup/name`.
     path: str
-    #: Only to find the project by. Nothing is ever fetched from them.
+    #: These only identify the project. Nothing is ever fetched from them.
     urls: tuple[str, ...] = ()
     default_branch: str | None = None
-    #: Of the GitHub App.
+    #: The id of the GitHub App's installation.
     installation: int | None = None
 
 
@@ -31,21 +31,21 @@ class PullState(StrEnum):
 
 @dataclass(frozen=True)
 class ForgePull:
-    """A pull request at one moment."""
+    """A pull request as the forge described it at one moment."""
 
     number: int
     head: str
     branch: str
     base_branch: str
     state: PullState
-    #: Also where the payload leaves it in doubt.
+    #: Also true where the payload leaves it in doubt.
     is_fork: bool
     is_draft: bool = False
-    #: UTC without a zone, to the second.
+    #: In UTC without a zone, and only to the second.
     updated: datetime | None = None
     title: str = ""
     author: str = ""
-    #: Its page, if that is an http or https URL.
+    #: The pull request's page, or empty if that is no http or https URL.
     url: str = ""
 
 
@@ -69,7 +69,7 @@ class PullEvent:
 
 @dataclass(frozen=True)
 class PushEvent:
-    """To a branch that still exists."""
+    """A push to a branch. Deleting a branch does not count."""
 
     repository: ForgeRepository
     branch: str
@@ -80,7 +80,7 @@ class PushEvent:
 class RerunEvent:
     repository: ForgeRepository
     commit: str
-    #: None for all of ours.
+    #: The check to run again, or None for all of our checks.
     check_name: str | None
     sender: str
 
@@ -100,13 +100,13 @@ class PipelineEvent:
 
     repository: ForgeRepository
     commit: str
-    #: Of its merge request. None for a branch's pipeline.
+    #: The merge request's number, or None for a branch's pipeline.
     number: int | None
 
 
 @dataclass(frozen=True)
 class Unused:
-    #: A sentence.
+    #: A sentence that says why the event is ignored.
     why: str
 
 
@@ -138,12 +138,12 @@ class ForgeCheck:
     pull: int
     branch: str
     is_fork: bool
-    #: The same for every update of one check, and new for a re-run.
+    #: The key is the same for every update of one check, and new for a re-run.
     key: str
     outcome: CheckOutcome
     #: Without gates, nothing that we say may block a merge.
     is_gated: bool
-    #: Plain text, and Markdown.
+    #: The title is plain text, and the summary is Markdown.
     title: str
     summary: str = ""
     url: str | None = None
@@ -154,44 +154,44 @@ class ConnectionResult(NamedTuple):
     """One line of a connection test."""
 
     subject: str
-    #: None where it cannot be told without writing.
+    #: None if only a write could tell.
     is_fine: bool | None
     detail: str
 
 
 class ForgeError(Exception):
-    """Its message holds no credential."""
+    """A call to a forge has failed. The message never holds a credential."""
 
     def __init__(self, message: str, status: int | None = None, retry_after: float | None = None) -> None:
         super().__init__(message)
-        #: Of the answer, if there was one; and the seconds that the forge has asked us to wait.
+        #: The HTTP status, if there was an answer, and the seconds that the forge has asked us to wait.
         self.status, self.retry_after = status, retry_after
 
     @property
     def is_refusal(self) -> bool:
-        """It will not pass until someone changes a setting."""
+        """Whether the call will keep failing until someone changes a setting."""
         return self.status is not None and self.status < 500 and self.retry_after is None
 
     @property
     def lacks_login(self) -> bool:
-        """The forge would then take nothing else from us either."""
+        """Whether our credentials were rejected, so that every other call would fail too."""
         return self.status == 401 or isinstance(self, NoAccess)
 
 
 class NoAccess(ForgeError):
-    """No token could be had, so the status says nothing of what was asked for."""
+    """The App got no token. The status is that of the token request, not of the intended call."""
 
 
 class Forge(Protocol):
     """One repository. Every call may raise ForgeError, and may be repeated without doing anything twice."""
 
     def pull(self, number: int) -> ForgePull | None:
-        """None if the forge knows none of that number."""
+        """Return the pull request, or None if the forge has none with that number."""
 
     def merge_base(self, branch: str, commit: str) -> str | None: ...
 
     def ancestors(self, commit: str, limit: int) -> list[str]:
-        """The nearest first, without the commit itself."""
+        """Return the commit's ancestors, nearest first."""
 
     def put_comment(self, number: int, marker: str, body: str, known_id: str | None) -> str:
         """Edits our comment that starts with `marker`, as `body` does, or else makes it. Returns its id."""
@@ -200,4 +200,4 @@ class Forge(Protocol):
         """Returns the `known_id` for its next update: a check run's id, or the commit that holds a status."""
 
     def test(self) -> list[ConnectionResult]:
-        """Writes nothing, and raises nothing."""
+        """Test the connection and the permissions. This writes nothing and raises nothing."""

@@ -1,4 +1,4 @@
-"""How much one credential may ask of a forge."""
+"""Keeps the requests of one credential within the forge's rate limits."""
 
 import math
 import re
@@ -10,7 +10,7 @@ from collections.abc import Callable
 from .model import ForgeError
 from .transport import Answer, http_time
 
-#: Writes that go at once. Later ones go a second apart, so no minute has more than GitHub's 80.
+#: This many writes may go at once. Later ones go a second apart, to stay under GitHub's 80 a minute.
 BURST = 20
 GITHUB_CREATIONS_AN_HOUR = 500
 LONGEST_SLEEP = 2.0
@@ -21,7 +21,7 @@ _LIMITED = re.compile(rb"rate limit|abuse detection|submitted too quickly", re.I
 
 
 class RateLimiter:
-    """Shared by threads."""
+    """The limits of one credential. All threads share it."""
 
     def __init__(self, title: str, hourly: int | None, clock: Callable[[], float] = time.monotonic) -> None:
         self._title, self._hourly, self._clock = title, hourly, clock
@@ -30,7 +30,7 @@ class RateLimiter:
         self._creations: deque[float] = deque(maxlen=hourly or 0)
 
     def take(self, method: str) -> float:
-        """The seconds to sleep before the request. A longer wait is the caller's, so it is an error."""
+        """Return the seconds to sleep before the request. Raise ForgeError if the wait would be long."""
         with self._lock:
             now = self._clock()
             if now < self._paused_until:
@@ -50,7 +50,7 @@ class RateLimiter:
             return max(wait, 0.0)
 
     def note(self, answer: Answer) -> float | None:
-        """The pause that the answer asks for, if any. The last request before a limit still succeeds."""
+        """Record and return the pause that a response asks for. A successful one can ask for it too."""
         if (pause := _pause(answer)) is None:
             return None
         pause = min(max(pause, 1.0), HOUR)

@@ -1,4 +1,4 @@
-"""Whether a delivery comes from the forge."""
+"""Verifies that a webhook delivery comes from the forge."""
 
 import base64
 import hashlib
@@ -24,7 +24,7 @@ def header(headers: Mapping[str, str], name: str) -> str:
 
 
 def precheck(forge: str, headers: Mapping[str, str], secret: str | None) -> None:
-    """Refuses what it can before the body is read. Only `verify` lets a delivery in."""
+    """Reject what the headers alone show to be wrong. The body must still pass `verify`."""
     _check(forge, headers, None, secret)
 
 
@@ -43,7 +43,7 @@ def _check(forge: str, headers: Mapping[str, str], body: bytes | None, secret: s
         _check_signing_token(headers, body, secret)
     elif not (token := header(headers, "X-Gitlab-Token")):
         raise Unsigned("X-Gitlab-Token is missing. Give the webhook this server's secret as its token.")
-    # Servers read headers as Latin-1, whatever was sent.
+    # The HTTP server decodes headers as Latin-1, so also compare the bytes as they were sent.
     elif not (_same(_bytes(token), _bytes(secret)) | _same(_bytes(token, "latin-1"), _bytes(secret))):
         raise Unsigned("X-Gitlab-Token is not this server's secret.")
 
@@ -72,7 +72,7 @@ def _check_signing_token(headers: Mapping[str, str], body: bytes | None, secret:
     if body is None:
         return
     right = b"v1," + base64.b64encode(hmac.digest(key, _bytes(f"{delivery}.{sent}.") + body, "sha256"))
-    # There are several while a key is being changed.
+    # The header holds several signatures while a key is being rotated.
     if not sum(_same(_bytes(given), right) for given in header(headers, "webhook-signature").split()):
         raise Unsigned("webhook-signature does not fit the body and this server's signing token.")
 
@@ -85,5 +85,5 @@ def _bytes(text: str, encoding: str = "utf-8") -> bytes:
 
 
 def _same(one: bytes, other: bytes) -> bool:
-    """By their digests, so that the time tells nothing of the length either."""
+    """Compare digests in constant time, so that timing does not reveal the length either."""
     return hmac.compare_digest(hashlib.sha256(one).digest(), hashlib.sha256(other).digest())

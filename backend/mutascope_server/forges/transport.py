@@ -1,4 +1,4 @@
-"""One request and its answer, within limits of time and size."""
+"""Sends one HTTP request to a forge, with limits on the time and on the answer's size."""
 
 import functools
 import ssl
@@ -29,7 +29,7 @@ class Answer(NamedTuple):
 
     @property
     def sent(self) -> float:
-        """By the forge's clock, which its other times go by."""
+        """When the answer was sent, by the forge's clock, to which its reset and expiry times refer."""
         return http_time(self.headers.get("date", "")) or time.time()
 
 
@@ -42,14 +42,14 @@ def http_time(text: str) -> float | None:
 
 
 class Transport:
-    """Shared by threads. It follows no redirect, and keeps no cookie."""
+    """An HTTP client that all threads share. It follows no redirect and keeps no cookie."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._client: httpx.Client | None = None
 
     def send(self, method: str, url: httpx.URL, headers: dict[str, str], body: Any) -> Answer:
-        # httpx only limits each silence, so an answer that drips could hold the caller for ever.
+        # httpx's timeout is per read, so a very slow answer could block forever. The thread limits the total.
         outcome: Future[Answer] = Future()
 
         def work() -> None:
@@ -68,7 +68,7 @@ class Transport:
         except (httpx.ConnectError, OSError) as error:
             raise ForgeError(f"Cannot connect to {url.host}: {error}.") from None
         except (httpx.HTTPError, httpx.InvalidURL, ValueError, RuntimeError, ImportError) as error:
-            # These messages may quote a header.
+            # These exceptions may quote a header with the token, so only their type is shown.
             raise ForgeError(f"The exchange with {url.host} broke off ({type(error).__name__}).") from None
 
     def close(self) -> None:
@@ -95,7 +95,7 @@ class Transport:
                 headers={"User-Agent": f"mutascope/{__version__}"},
                 cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
                 verify=_certificates(),
-                mounts={"all://127.0.0.1": None, "all://localhost": None},  # no proxy can reach these
+                mounts={"all://127.0.0.1": None, "all://localhost": None},  # No proxy can reach loopback.
             )
             return self._client
 

@@ -1,4 +1,4 @@
-"""From the bytes of a delivery to an event."""
+"""Parses the bytes of a webhook delivery into an event."""
 
 import hashlib
 import json
@@ -26,7 +26,7 @@ _FORM = re.compile(r"(?:[\w%.+-]+=[^&]*&){0,20}?payload=([^&]*)", re.ASCII)
 
 
 class WebhookRequest(NamedTuple):
-    #: The same when the forge sends a delivery again. At most 64 characters, as is `event`.
+    #: The key stays the same when the forge redelivers. Like `event`, it has at most 64 characters.
     key: str
     event: str
     #: A JSON object, in UTF-8.
@@ -64,13 +64,13 @@ def _key(forge: str, headers: Mapping[str, str], event: str, payload: bytes) -> 
     for name in ("X-GitHub-Delivery",) if forge == GITHUB else ("Idempotency-Key", "webhook-id"):
         if given := header(headers, name):
             return given if _KEY.fullmatch(given) else digest_of(given)
-    # An older GitLab's UUID is no key alone: events that a webhook has caused share that webhook's.
+    # Older GitLabs send only a UUID, which all events caused by one webhook share. So add the content.
     cause = "" if forge == GITHUB else header(headers, "X-Gitlab-Event-UUID")
     return digest_of(cause, event, hashlib.sha256(payload).hexdigest())
 
 
 def _json_text(body: bytes) -> str:
-    """Take the JSON out of a form. A form is told by its looks, since proxies get Content-Type wrong."""
+    """Decode the body, which is JSON or a form. Content-Type is ignored, as proxies get it wrong."""
     try:
         text = decode(body)
         form = _FORM.match(text.lstrip())

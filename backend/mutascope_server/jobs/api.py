@@ -1,4 +1,4 @@
-"""Jobs and nodes."""
+"""The API routes for jobs and nodes."""
 
 from collections.abc import Callable
 from typing import Annotated

@@ -1,9 +1,8 @@
-"""Which commits a job may run.
+"""Decides which commits a job may run.
 
-A forge hands out a fork's commits from the base repository, under many names. So the rule is about the
-commit and not its name: it runs if a branch or tag of the repository leads to it, or if it is cleared here.
-Only a worker can tell the first, and it does so before a job's first task runs anything. The server also
-refuses at once what it knows to be a fork's.
+A forge serves a fork's commits from the base repository, under many refs. So the rule is about the commit and
+not its name: it may run if a branch or tag leads to it, or if `is_cleared` says so. Only a worker can check
+the first, and it does so before it runs any code. The server rejects known fork commits at once.
 """
 
 import re
@@ -26,13 +25,13 @@ def pull_number(ref: str) -> int | None:
 
 
 def is_trial_merge(ref: str) -> bool:
-    """The forge has made such a commit, so it holds nothing but the code of its parents."""
+    """Whether the ref is a merge that the forge has made, which holds only the code of its parents."""
     found = _PULL_REF.fullmatch(ref)
     return found is not None and found[2] == "merge"
 
 
 def is_cleared(session: Session, project_id: int, commit: str) -> bool:
-    """Someone has approved it, or the forge has named it as the head of a pull request that is no fork's."""
+    """Whether the commit was approved, or the forge named it as the head of a non-fork pull request."""
     is_own = ~PullRequest.is_fork & Push.occasion.in_(NAMED_BY_FORGE)
     query = select(Push.id).join(PullRequest).where(PullRequest.project_id == project_id)
     query = query.where(Push.commit == commit, Push.approved_by.is_not(None) | is_own)
@@ -47,8 +46,10 @@ def refusal(commit: str) -> BadInput:
 
 
 def checked_commit(session: Session, project_id: int, ref: str, commit: str | None) -> str | None:
-    """Raises BadInput for a fork's ref or commit without approval. A fork's ref may move at any time,
-    so its job is tied to the commit that was approved."""
+    """Return the commit to pin the job to, and raise BadInput for a fork's commit without approval.
+
+    A fork's ref may move at any time, so its job is pinned to the commit that was approved.
+    """
     if _COMMIT.fullmatch(ref):
         _check_bare_commit(session, project_id, (commit or ref).lower())
     query = select(PullRequest).filter_by(project_id=project_id, number=pull_number(ref), is_fork=True)
@@ -61,7 +62,7 @@ def checked_commit(session: Session, project_id: int, ref: str, commit: str | No
 
 
 def _check_bare_commit(session: Session, project_id: int, start: str) -> None:
-    # A fork can also offer one of the repository's own commits. Where that may be so, the worker decides.
+    # A fork may also have one of the repository's own commits as its head. In that case the worker decides.
     seen_on_branch = exists().where(
         Run.project_id == project_id,
         Run.commit == Push.commit,

@@ -1,4 +1,4 @@
-"""A node's hold on a task: taking it, keeping it, and letting go."""
+"""Claims tasks for a node, renews their leases, and completes, releases or fails them."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from mutascope_server.jobs.tables import CPU, GPU, OPEN, Job, Node, State, Step,
 from mutascope_server.jobs.transactions import changing, clock, locked
 
 DEFAULT_LEASE = 45.0
-#: In a row without getting further, and tries in all.
+#: A task fails for good after this many failures in a row without a new verdict, or this many tries.
 MAX_FAILURES, MAX_TRIES = 3, 12
 #: Seconds to wait after the first failure, and after the second.
 _PAUSES = (1.0, 5.0)
@@ -28,7 +28,7 @@ class LeaseLost(Exception):
 class Claim:
     job: int
     task: int
-    #: The task's `tries`. A node that wakes from a freeze holds an old number.
+    #: The fencing token: the task's `tries` at the claim. A node that was frozen holds an outdated one.
     number: int
     step: str
     queue: str
@@ -59,25 +59,25 @@ def claim(engine: Engine, node: Node, gpu_name: str, lease: float) -> Claim | No
 
 
 def renew(session: Session, node: Node, claims: Collection[Claim], lease: float) -> set[Claim]:
-    """Returns those that still hold. It takes no job's lock, so that no other node can hold it up."""
+    """Extend the leases and return the claims that still hold. It takes no job's lock, so it never waits."""
     until = clock(session) + timedelta(seconds=lease)
     nodes.keep_alive(session, node, until)
     mine = tuple_(Task.id, Task.tries).in_([(each.task, each.number) for each in claims])
     running = select(Task.id).where(mine, Task.state == State.RUNNING)
     kept = set(session.scalars(running)) if claims else set()
-    if kept:  # one that is being written is renewed the next time
+    if kept:  # A task whose row is locked is skipped, and renewed the next time.
         free = running.with_for_update(key_share=True, skip_locked=True)
         session.execute(update(Task).where(Task.id.in_(free)).values(lease_ends=until))
     return {each for each in claims if each.task in kept and _is_newest(each, claims)}
 
 
 def _is_newest(claim: Claim, claims: Collection[Claim]) -> bool:
-    """Another slot of the same node may have taken the task over."""
+    """Whether no other slot of this node has claimed the same task since."""
     return all(other.number <= claim.number for other in claims if other.task == claim.task)
 
 
 def held(session: Session, claim: Claim, writes: bool = True) -> tuple[Job, Task]:
-    """Locks the job, unless it is only read. Raises LeaseLost."""
+    """Return the claim's job and task, and lock the job if `writes`. Raise LeaseLost if it is outdated."""
     job = locked(session, claim.job) if writes else session.get(Job, claim.job)
     task = session.get(Task, claim.task, populate_existing=True)
     if not job or not task or task.state != State.RUNNING or task.tries != claim.number:
@@ -97,14 +97,14 @@ def note_pause(session: Session, job: Job) -> None:
 
 
 def advance(session: Session, job: Job) -> None:
-    """After the last shard comes the finishing step."""
+    """Queue the finishing step once no other task of the job is open."""
     left = select(Task.id).where(Task.job_id == job.id, Task.state.in_(OPEN)).limit(1)
     if job.is_open and not session.scalar(left):
         session.add(Task(job_id=job.id, step=Step.FINISH, queue=CPU, not_before=clock(session)))
 
 
 def give_up_gpus(session: Session, job: Job, why: str) -> None:
-    """Under `prefer`, where the job does without."""
+    """Let a job with the GPU policy `prefer` end without its GPU tasks."""
     if job.is_fixing:
         give_up(session, job, why)
         return
@@ -115,14 +115,14 @@ def give_up_gpus(session: Session, job: Job, why: str) -> None:
 
 
 def release(session: Session, job: Job, task: Task, why: str) -> None:
-    """Its verdicts stay, and the next node does the rest."""
+    """Put the task back into the queue. Its verdicts are kept, and the next node does the rest."""
     task.state, task.not_before, task.activity = State.QUEUED, clock(session), ""
     note_pause(session, job)
     job_log.write(session, job, task, why)
 
 
 def fail(session: Session, job: Job, task: Task, why: str, is_final: bool = False) -> None:
-    """`is_final` where another try could only end in the same way, unless the fault is this node's."""
+    """Queue another try or give up. `is_final` means that no retry can help, unless the node is at fault."""
     task.failures = 1 if task.judged > task.furthest else task.failures + 1
     task.furthest, task.failed_on = max(task.furthest, task.judged), f"{task.failed_on}{task.node_id},"
     if is_final and task.step == Step.SHARD and task.failures == 1:

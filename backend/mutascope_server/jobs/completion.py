@@ -35,7 +35,7 @@ def _findings_of(shard: Task) -> list[Finding]:
 
 
 def _merged_findings(shards: list[Task], got_gpu: bool) -> list[Finding]:
-    """With repeats, but a test is set aside for one reason only."""
+    """Collect the shards' findings, with duplicates, but keep one reason for each test that is set aside."""
     skipped = _skipped(shards)
     aside: dict[str, Finding] = {}
     others = []
@@ -53,7 +53,7 @@ def _merged_findings(shards: list[Task], got_gpu: bool) -> list[Finding]:
 
 
 def _skipped(shards: list[Task]) -> dict[str, dict[str, set[str]]]:
-    """By kind and by each queue that ran it. A test that ran with or without a GPU is not always skipped."""
+    """Return the skipped tests by kind and queue. One that ran on either queue is not always skipped."""
     found: dict[str, dict[str, set[str]]] = defaultdict(dict)
     for shard in shards:
         if shard.state == State.DONE and "findings" in shard.summary:
@@ -63,12 +63,12 @@ def _skipped(shards: list[Task]) -> dict[str, dict[str, set[str]]]:
 
 
 MAX_REASON = 4000
-#: In the summary of a GPU shard that has failed for good: why.
+#: The key in a GPU shard's summary that says why the shard has failed for good.
 GPU_FAILURE = "gpuFailure"
 
 
 def end(session: Session, job: Job, state: State, reason: str = "") -> None:
-    """What was judged stays as a partial run. A run with no verdict at all would only be in the way."""
+    """End the job. Its verdicts stay as a partial run, and a run without any verdict is deleted."""
     job.state, job.reason, job.ended = state, printable(reason[:MAX_REASON]), clock(session)
     session.flush()
     cancel_tasks(session, job, job.ended)
@@ -83,7 +83,7 @@ def end(session: Session, job: Job, state: State, reason: str = "") -> None:
 
 
 def give_up(session: Session, job: Job, why: str) -> None:
-    """A fix that fails takes nothing from a job that has done all else."""
+    """Fail the job. If only its fix failed and it has made a run, it still counts as done."""
     if job.is_fixing and not job.is_only_a_fix:
         end(session, job, State.DONE, f"The run is complete, but has no fix. {why}")
     else:
@@ -111,7 +111,7 @@ def close_task(session: Session, task: Task, state: State) -> None:
 
 
 def cancel_tasks(session: Session, job: Job, when: datetime, *conditions: ColumnElement[bool]) -> None:
-    """Those that are queued or running."""
+    """Cancel the job's queued and running tasks that meet the conditions."""
     unfinished = update(Task).where(Task.job_id == job.id, Task.state.in_(OPEN), *conditions)
     session.execute(unfinished.values(state=State.CANCELLED, ended=when, activity=""))
 
@@ -141,7 +141,7 @@ def _sum_up(run: Run, job: Job, shards: list[Task], is_done: bool) -> None:
     run.notes = whole.notes + _on_disagreement(shards)
     engines = [run.engine, *(shard.summary.get("engine", {}) for shard in shards)]
     run.engine = {name: value for engine in engines for name, value in engine.items()}
-    for name in (WITHOUT_GPU, TIME):  # each is of one shard
+    for name in (WITHOUT_GPU, TIME):  # These describe one shard, not the run.
         run.engine.pop(name, None)
     if lacking := tests_without_gpu(on_gpu if got_gpu else shards):
         run.engine[WITHOUT_GPU] = lacking
@@ -153,7 +153,7 @@ def _sum_up(run: Run, job: Job, shards: list[Task], is_done: bool) -> None:
 
 
 def _test_results(run: Run, shards: list[Task]) -> list[TestResult]:
-    """A failure counts while its finding stands, so not if the test lacked a GPU that it then got."""
+    """Merge the shards' test results. A failure is dropped if its finding was, as after a GPU rerun."""
     aside = {finding.test for finding in run.findings if finding.is_set_aside}
     results = (TestResult(*row) for shard in shards for row in shard.summary.get("test_results", ()))
     return merge_test_results(
@@ -175,7 +175,7 @@ def _on_lack_of_gpu(run: Run, count: int, why: str) -> list[str]:
 
 
 def _on_disagreement(shards: list[Task]) -> list[str]:
-    """A test that fails on one node only lets that node's mutants survive."""
+    """Return a note on tests that fail on some nodes only, since mutants may wrongly survive there."""
     notes = []
     for queue in (CPU, GPU):
         peers = [shard for shard in shards if shard.queue == queue and "findings" in shard.summary]

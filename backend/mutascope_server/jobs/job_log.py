@@ -1,4 +1,4 @@
-"""A job's log."""
+"""Writes and reads a job's log."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -12,7 +12,7 @@ from mutascope_server.jobs.transactions import clock
 
 
 def write(session: Session, job: Job, task: Task | None, text: str) -> None:
-    """Under the job's lock, so that entries become visible in the order of their ids."""
+    """Add an entry. The caller holds the job's lock, so entries become visible in the order of their ids."""
     entry = LogEntry(job_id=job.id, source=task.name if task else "", at=clock(session))
     entry.text = printable(text.rstrip("\n"))
     session.add(entry)
@@ -28,7 +28,7 @@ def as_text(at: datetime, source: str, text: str) -> str:
 
 
 def last(session: Session, job: Job, limit: int) -> tuple[Sequence[LogEntry], bool]:
-    """The newest entries, oldest first, and whether there are more."""
+    """Return the newest entries, oldest first, and whether there are earlier ones."""
     query = select(LogEntry).filter_by(job_id=job.id).order_by(LogEntry.id.desc())
     total = session.scalar(select(func.count()).where(LogEntry.job_id == job.id)) or 0
     return session.scalars(query.limit(limit)).all()[::-1], total > limit

@@ -1,4 +1,4 @@
-"""Which nodes there are, and what they are doing."""
+"""Registers nodes, and tells which are live and what they are doing."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ def register(session: Session, node: Node, lease: float) -> None:
 
 def keep_alive(session: Session, node: Node, until: datetime) -> None:
     node.expires = until
-    session.merge(node)  # its row is deleted if it was away for long
+    session.merge(node)  # This inserts the row again if it was deleted during a long absence.
 
 
 def sign_off(session: Session, node: Node) -> None:
@@ -55,7 +55,7 @@ def wake(session: Session, queue: str) -> None:
 
 
 def statuses(session: Session) -> list[NodeStatus]:
-    """Live ones first."""
+    """Return the nodes of the last day with their running tasks, live ones first."""
     now, work = clock(session), defaultdict(list)
     running = select(Task, Job).join(Job).where(Task.state == State.RUNNING).order_by(Task.id)
     for task, job in session.execute(running):

@@ -78,7 +78,7 @@ def whole_log(request: Request, job: guards.JobWithLog) -> Response:
     def parts() -> Iterator[str]:
         last = 0
         while True:
-            with Session(request.app.state.engine) as session:  # held for no slow reader
+            with Session(request.app.state.engine) as session:  # A slow client must not hold a connection.
                 entries = job_log.after(session, job, last, LOG_ENTRIES)
             if not entries:
                 return

@@ -1,4 +1,4 @@
-"""Which waiting task a free slot takes. A broker's queue could give neither this order nor fairness."""
+"""Chooses the task that a free slot takes next. A broker's queue could give no priority or fairness."""
 
 from collections import Counter
 from datetime import datetime, timedelta
@@ -15,13 +15,13 @@ PATIENCE = timedelta(minutes=30)
 
 
 def has_fresh_node(now: datetime) -> ColumnElement[bool]:
-    """Whether a live node could serve the task, busy or not, on which it has not failed."""
+    """SQL condition: some live node, busy or not, could serve the task and has not failed on it."""
     is_fresh = ~Task.failed_on.contains(literal(",") + cast(Node.id, Text) + ",")
     return exists().where(Node.expires > now, Node.has_gpu | (Task.queue == CPU), is_fresh).correlate(Task)
 
 
 def is_open_to(node: Node, now: datetime) -> ColumnElement[bool]:
-    """A broken node is always free, and must not use up a task's tries."""
+    """SQL condition: the node may take the task. It may retry its own failure only if no other node can."""
     is_due = (Task.state == State.QUEUED) & Task.queue.in_(node.queues) & (Task.not_before <= now)
     return is_due & (~Task.failed_on.contains(f",{node.id},") | ~has_fresh_node(now))
 
@@ -33,7 +33,7 @@ def waiting_counts(session: Session, node: Node, now: datetime) -> dict[str, int
 
 
 def next_job(session: Session, node: Node, now: datetime) -> int | None:
-    """Jobs that only need finishing; those for reviews; the project with the fewest running tasks; fixes."""
+    """Choose a job: first finishing steps, then reviews, then the least busy project, and fixes last."""
     review = case((~Job.is_fixing, func.coalesce(Job.pull_request, Job.base_of)))
     waiting = session.execute(
         select(Job.id, Job.project_id, func.coalesce(Job.served, Job.created).label("since"))
@@ -67,7 +67,7 @@ def next_job(session: Session, node: Node, now: datetime) -> int | None:
 
 
 def next_task(session: Session, job: Job, node: Node, now: datetime) -> int | None:
-    """The longest of those that were cut for a slot of this size."""
+    """Choose the job's longest task among those that were sized for a slot like this node's."""
     order = (Task.queue == GPU).desc(), func.abs(Task.lanes - node.lanes), Task.expected.desc(), Task.id
     return session.scalar(
         select(Task.id).where(Task.job_id == job.id, is_open_to(node, now)).order_by(*order).limit(1)

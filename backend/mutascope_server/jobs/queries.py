@@ -1,4 +1,4 @@
-"""How far jobs have come, and why they wait."""
+"""Reads jobs with their progress, and explains why they wait."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,13 +18,13 @@ from mutascope_server.projects.tables import Project
 class JobOverview(NamedTuple):
     job: Job
     tasks: list[Task]
-    #: Why its queued tasks do not start, or empty.
+    #: Why the job's queued tasks do not start, or empty.
     waiting: str
     now: datetime
 
     @property
     def judged(self) -> int:
-        """Less those that are to be judged again, as on a GPU."""
+        """The number of mutants with a verdict, without those that will be judged again, as on a GPU."""
         left = sum(task.size - task.judged for task in self.tasks if task.state != State.DONE)
         return self.total if self.job.state == State.DONE else max(0, self.total - left)
 
@@ -41,7 +41,7 @@ def count(session: Session, *conditions: ColumnElement[bool]) -> int:
 
 
 def listed(session: Session, offset: int, limit: int, *conditions: ColumnElement[bool]) -> list[JobOverview]:
-    """Newest first."""
+    """Return a page of jobs, newest first."""
     query = select(Job).join(Project).where(*conditions).order_by(Job.id.desc())
     return of(session, session.scalars(query.offset(offset).limit(limit)).all())
 

@@ -19,15 +19,15 @@ GPU_PATIENCE = timedelta(seconds=60)
 
 
 class JobRecovery:
-    """After the database has been down or stalled, every node looks dead until it gets its turn to write.
+    """After an outage of the database, every lease looks expired until its node has renewed it.
 
-    So a node counts as gone only once several sweeps, over a third of a lease, could write and found it so.
+    So a node counts as gone only once the sweeps of a third of a lease have all found the lease expired.
     """
 
     def __init__(self, engine: Engine, lease: float = claims.DEFAULT_LEASE) -> None:
         self._engine, self._lease, self.interval = engine, lease, min(1.0, lease / 5)
         self.sweeps_needed = 1 + math.ceil(lease / 3 / self.interval)
-        #: For each job, how often each of its suspicions has been seen.
+        #: For each job, how many sweeps have seen each problem: an expired lease, or the lack of a GPU node.
         self._seen: dict[int, Counter[object]] = {}
         self._trouble = logs.FailureLog("sweep")
 
@@ -66,7 +66,7 @@ class JobRecovery:
 
 
 def _suspects(session: Session, now: datetime) -> list[int]:
-    """Found without a lock, since there usually are none."""
+    """Find the jobs that may need recovery. This takes no lock, since there usually are none."""
     expired = exists().where(Task.job_id == Job.id, Task.state == State.RUNNING, Task.lease_ends < now)
     on_gpu = exists().where(Task.job_id == Job.id, Task.state == State.QUEUED, Task.queue == GPU)
     planned = exists().where(Task.job_id == Job.id, Task.step == Step.PLAN, Task.state == State.DONE)

@@ -1,4 +1,4 @@
-"""What the API takes and answers about jobs and nodes."""
+"""The API's request and response models for jobs and nodes."""
 
 from datetime import UTC, datetime
 from typing import Any, Self
@@ -15,7 +15,7 @@ from mutascope_server.web.schemas import ApiModel
 class RowSchema(ApiModel):
     @classmethod
     def from_row(cls, row: object, **own: Any) -> Self:
-        """Fields that `own` lacks come from the row. Its times are UTC without a zone."""
+        """Fill the fields from `own`, or else from the row, whose times are in UTC."""
         values = {name: own[name] if name in own else getattr(row, name) for name in cls.model_fields}
         times = {
             name: each.replace(tzinfo=UTC) for name, each in values.items() if isinstance(each, datetime)

@@ -28,7 +28,7 @@ KINDS = (*DEFAULT_KINDS, FIX)
 DEFAULT_TIME_LIMIT = 6 * 3600.0
 MAX_OPEN_JOBS = 100
 MAX_REF = 250
-#: What git forbids in a ref's name, and what it would take for an option or a forced refspec.
+#: Matches what git forbids in a ref's name, or would take for an option or a forced refspec.
 _NO_REF = re.compile(r"^[-+/.]|[\s~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$|^@$")
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
 
@@ -47,7 +47,7 @@ def checked_ref(ref: str) -> str:
 
 
 def ask(session: Session, project: Project, asked_by: str, run: int | None = None, **options: Any) -> Job:
-    """With the fields that the API and the command line take."""
+    """Submit a job from the fields that the API and the command line take. With `run`, it makes a fix."""
     if run is None:
         return submit(session, project, asked_by, **options)
     if set(options.pop("kinds", [FIX])) != {FIX} or any(options.values()):
@@ -70,7 +70,7 @@ def submit(
     commit: str | None = None,
     base_of: int | None = None,
 ) -> Job:
-    """Without a ref it takes the default branch, and without a commit the ref's at the job's start."""
+    """Queue a job. `ref` defaults to the default branch, and `commit` to the ref's tip at planning."""
     ref = checked_ref(ref if ref is not None else project.default_branch or "HEAD")
     for kind in kinds or [""]:
         if kind not in KINDS:
@@ -84,7 +84,7 @@ def submit(
     count = select(func.count()).where(Job.project_id == project.id, Job.state.in_(OPEN))
     if (session.scalar(count) or 0) >= MAX_OPEN_JOBS:
         raise TooManyJobs(f"The project has {MAX_OPEN_JOBS} jobs queued or running. Cancel some, or wait.")
-    if base_of is None:  # a merge base is on the base branch, even if a fork offers it too
+    if base_of is None:  # A merge base is on the base branch, so it needs no approval.
         commit = approval.checked_commit(session, project.id, ref, commit)
     job = Job(
         project_id=project.id,
@@ -110,7 +110,7 @@ def submit(
 
 
 def why_no_fix(run: Run) -> str:
-    """Why no job can make one for it, or empty."""
+    """Return why no job can make a fix for the run, or "" if one can."""
     if run.tool:
         return f"Run {run.id} was made by another tool, whose mutants Mutascope cannot make anew."
     if not run.complete:
@@ -119,13 +119,13 @@ def why_no_fix(run: Run) -> str:
 
 
 def open_fix(session: Session, run_id: int) -> Job | None:
-    """The job that is making the run's fix."""
+    """Return the job that is making the run's fix, if any."""
     query = select(Job).where(Job.run_id == run_id, Job.is_fixing, Job.state.in_(OPEN))
     return session.scalar(query.order_by(Job.id).limit(1))
 
 
 def submit_fix(session: Session, run: Run, asked_by: str) -> Job:
-    """With the settings that the run's own job had. If a job is at it already, that is the answer."""
+    """Queue the run's fix, with the settings of the run's own job, or return the job that is making it."""
     if why := why_no_fix(run):
         raise PartConflict(why)
     lock(session, "jobs", run.project_id)
@@ -133,7 +133,7 @@ def submit_fix(session: Session, run: Run, asked_by: str) -> Job:
         return job
     origin = session.scalar(select(Job).filter_by(run_id=run.id, fix_of=None))
     pull = session.scalar(select(PullRequest).filter_by(project_id=run.project_id, number=run.pull_request))
-    # Not every host hands out a pull request's commit by its id.
+    # Prefer a ref, since not every host serves a pull request's commit by its id.
     ref = origin.ref if origin else pull.head_ref if pull else run.commit
     job = submit(session, run.project, asked_by, ref, [FIX], run.pull_request, commit=run.commit)
     job.run_id, job.fix_of, job.is_fixing, job.branch = run.id, run.id, True, run.branch
@@ -142,7 +142,7 @@ def submit_fix(session: Session, run: Run, asked_by: str) -> Job:
 
 
 def cancel(session: Session, job_id: int, asked_by: str) -> Job:
-    """The nodes see it at their next heartbeat. To cancel it again does nothing."""
+    """Cancel the job, which its nodes see at their next heartbeat. Cancelling twice does nothing."""
     job = _existing(session, job_id)
     if job.is_open:
         end(session, job, State.CANCELLED, f"Cancelled by {asked_by}.")
@@ -152,7 +152,7 @@ def cancel(session: Session, job_id: int, asked_by: str) -> Job:
 
 
 def retry(session: Session, job_id: int, asked_by: str) -> Job:
-    """A new job on the same commit, which reuses the verdicts that the old one reached."""
+    """Queue a new job on the same commit. It reuses the old job's verdicts through the cache."""
     old = _existing(session, job_id)
     if old.is_open:
         raise PartConflict(f"Job {old.id} is still {old.state}. Cancel it first.")
@@ -170,7 +170,7 @@ def commit_change(engine: Engine, change: Callable[[Session], Job]) -> JobOvervi
     """Run one of the functions above in its own transaction."""
     with changing(engine) as session:
         job = change(session)
-        # The answer outlives the session, and a new job has not loaded its project.
+        # Load the project now, since the result is used after the session has closed.
         session.refresh(job, ["project"])
         return queries.of(session, [job])[0]
 

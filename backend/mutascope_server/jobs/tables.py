@@ -30,7 +30,7 @@ class Step(StrEnum):
 
 OPEN = (State.QUEUED, State.RUNNING)
 CPU, GPU = QUEUES = ("cpu", "gpu")
-#: In the reason for a failure, this comes before the last lines of the log.
+#: In the reason for a failure, this text comes before the last lines of the log.
 LOG_QUOTE = " Its log ends:\n"
 
 
@@ -44,34 +44,34 @@ class Job(Base):
     ref: Mapped[str]
     kinds: Mapped[list[str]] = mapped_column(JSON)
     pull_request: Mapped[int | None]
-    #: For a review: the branch that the change is for, and its tip at planning, whose settings count.
+    #: For a review: the base branch, and its tip at planning, from which the settings are read.
     base_ref: Mapped[str | None]
     base_tip: Mapped[str | None]
-    #: The job that this one is the base of. It tests what their comparison needs, with that one's `base_tip`.
+    #: The id of the pull request's job for which this one tests the merge base, with that job's `base_tip`.
     base_of: Mapped[int | None]
-    #: The run that it makes a fix for, if it makes no run of its own.
+    #: The id of the run that this job makes a fix for, if it makes no run of its own.
     fix_of: Mapped[int | None]
-    #: Its run is final. Whatever becomes of the job, only that run's fix may change.
+    #: The run is final. From now on the job may only change the run's fix.
     is_fixing: Mapped[bool] = mapped_column(default=False, server_default=false())
     no_cache: Mapped[bool]
-    #: Of mutants to test.
+    #: The number of mutants to test.
     total: Mapped[int] = mapped_column(default=0)
-    #: What the ref meant when the job was planned.
+    #: What the ref pointed to when the job was planned.
     commit: Mapped[str | None]
     branch: Mapped[str | None]
-    #: The policy. If the server has none for the project, it is known once the job is planned.
+    #: The GPU policy. If the project has none on the server, the plan reads it from the commit's settings.
     gpu: Mapped[str | None]
     state: Mapped[str] = mapped_column(index=True)
-    #: Why it failed or was cancelled.
+    #: Why the job failed or was cancelled.
     reason: Mapped[str] = mapped_column(default="")
     asked_by: Mapped[str]
     time_limit: Mapped[float]
-    #: The limit counts only the time in which a task was running: so much before, and all since then.
+    #: The time limit counts only time with a running task: `spent` seconds, plus the time since `busy_since`.
     spent: Mapped[float] = mapped_column(default=0.0)
     busy_since: Mapped[datetime | None]
     created: Mapped[datetime]
     started: Mapped[datetime | None]
-    #: When one of its tasks last got a slot.
+    #: When one of the job's tasks last got a slot.
     served: Mapped[datetime | None]
     ended: Mapped[datetime | None]
 
@@ -87,7 +87,7 @@ class Job(Base):
 
     @property
     def public_reason(self) -> str:
-        """For those who may not read its log."""
+        """The reason without its quote from the log, for users who may not read the log."""
         return self.reason.partition(LOG_QUOTE)[0]
 
     def worked(self, now: datetime) -> float:
@@ -103,22 +103,22 @@ class Task(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     job_id: Mapped[int] = mapped_column(ForeignKey("job.id", ondelete="CASCADE"), index=True)
     step: Mapped[str]
-    #: Of a shard.
+    #: For a shard: `mutants`, `golden` or `optim`.
     kind: Mapped[str] = mapped_column(default="")
     #: Counts a job's shards from 1.
     number: Mapped[int] = mapped_column(default=0)
     queue: Mapped[str]
     state: Mapped[str] = mapped_column(default=State.QUEUED)
-    #: Goes up with each claim. Only the holder of the newest may write.
+    #: Goes up with each claim, and is the fencing token: only the newest claim may write.
     tries: Mapped[int] = mapped_column(default=0)
-    #: Since it last got further, and how many it had judged at that failure.
+    #: The failures since the last new verdict, and the most mutants that had been judged at a failure.
     failures: Mapped[int] = mapped_column(default=0)
     furthest: Mapped[int] = mapped_column(default=0)
     #: The ids of the nodes on which it has failed, each between commas.
     failed_on: Mapped[str] = mapped_column(default=",")
     not_before: Mapped[datetime]
     lease_ends: Mapped[datetime | None]
-    #: Of the last try.
+    #: The node and the device of the last try.
     node_id: Mapped[int | None]
     node: Mapped[str] = mapped_column(default="")
     device: Mapped[str] = mapped_column(default="")
@@ -127,16 +127,16 @@ class Task(Base):
     ended: Mapped[datetime | None]
     size: Mapped[int] = mapped_column(default=0)
     judged: Mapped[int] = mapped_column(default=0)
-    #: It should take so many seconds on a slot with so many lanes.
+    #: The estimated seconds on a slot that tests `lanes` mutants at once.
     expected: Mapped[float] = mapped_column(default=0.0)
     lanes: Mapped[int] = mapped_column(default=1)
     #: Seconds that the engine took before its first mutant.
     overhead: Mapped[float | None]
-    #: `file_id` and `rank` of each of its mutants. Those that it has judged have its id as their `part`.
+    #: The `file_id` and `rank` of each mutant. A mutant that this task has judged has its id as `part`.
     mutants: Mapped[list[list[int]]] = mapped_column(JSON, default=list, deferred=True)
-    #: Key to finding, for the flaky tests that it was told of or has found.
+    #: The findings on flaky tests, by test key, that this shard was given or has made.
     flaky: Mapped[dict[str, dict[str, str]]] = mapped_column(JSON, default=dict, deferred=True)
-    #: What its report says beside the mutants.
+    #: The parts of the shard's report other than its mutants.
     summary: Mapped[dict[str, Any]] = mapped_column(JSON, default=dict, deferred=True)
 
     @property
@@ -164,14 +164,14 @@ class Node(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str]
     version: Mapped[str]
-    #: Each has `id` and `model`.
+    #: Each entry has `id` and `model`.
     gpus: Mapped[list[dict[str, str]]] = mapped_column(JSON)
     has_gpu: Mapped[bool]
-    #: How many tasks it does at once, and how many mutants each of those tests at once.
+    #: How many tasks the node runs at once, and how many mutants each task tests at once.
     slots: Mapped[int]
     lanes: Mapped[int]
     started: Mapped[datetime]
-    #: It counts as lost from then on, unless it reports again.
+    #: The node counts as lost after this time, which its heartbeat keeps moving.
     expires: Mapped[datetime]
     has_stopped: Mapped[bool] = mapped_column(default=False)
 
@@ -181,13 +181,13 @@ class Node(Base):
 
 
 class CacheRow(Base):
-    """An entry of the engine's cache, shared by the nodes of one kind."""
+    """An entry of the engine's cache. `shelf` names the kind of node and, if any, the pull request."""
 
     __tablename__ = "known"
 
     project_id: Mapped[int] = mapped_column(ForeignKey("project.id", ondelete="CASCADE"), primary_key=True)
     shelf: Mapped[str] = mapped_column(primary_key=True)
-    #: Empty for what the last baseline saw.
+    #: The mutant's id, or empty for the entry that holds the last baseline.
     mutant: Mapped[str] = mapped_column(primary_key=True)
     seed: Mapped[int] = mapped_column(BIG, primary_key=True)
     body: Mapped[dict[str, Any]] = mapped_column(JSON)

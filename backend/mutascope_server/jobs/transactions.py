@@ -1,4 +1,4 @@
-"""How jobs are changed: under the lock of the job's row, and by the database's clock."""
+"""Transactions that change jobs. They lock the job's row and use the database's clock."""
 
 import contextlib
 import sqlite3
@@ -14,9 +14,9 @@ from mutascope_server.db.database import is_postgres, writing
 from mutascope_server.jobs.tables import Job
 
 OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, psycopg.OperationalError)
-#: SQLSTATEs: connections, deadlocks, too many clients, shutdowns.
+#: The SQLSTATE prefixes of an outage: lost connections, deadlocks, too many clients and shutdowns.
 _AWAY = ("08", "40", "53300", "57P")
-#: How long the periodic task waits for a lock. It must go on, since it is what ends a frozen lock holder.
+#: The periodic task waits only this long for a lock, since it is what disconnects a frozen lock holder.
 SHORT_WAIT = "3s"
 _MARK = "mutascope job"
 _END_ABANDONED = text("""
@@ -39,7 +39,7 @@ def is_outage(error: Exception) -> bool:
 
 @contextlib.contextmanager
 def changing(engine: Engine, lock_timeout: str = "0") -> Iterator[Session]:
-    """`lock_timeout` is how long Postgres may wait for a lock, where 0 is no limit."""
+    """Open a write transaction that `end_abandoned` can find. A `lock_timeout` of 0 means no limit."""
     with writing(engine) as session:
         if is_postgres(session):
             mark = func.set_config("application_name", _MARK, True)
@@ -48,14 +48,14 @@ def changing(engine: Engine, lock_timeout: str = "0") -> Iterator[Session]:
 
 
 def end_abandoned(engine: Engine, seconds: float) -> None:
-    """A process that was frozen or cut off within `changing` would keep its locks for good."""
+    """Disconnect processes that froze or were cut off inside `changing`, to release their locks."""
     if engine.dialect.name == "postgresql":
         with engine.connect() as connection:
             connection.execute(_END_ABANDONED, {"mark": _MARK, "seconds": seconds})
 
 
 def clock(session: Session) -> datetime:
-    """Nodes' own clocks may disagree."""
+    """Return the database's time, since the nodes' own clocks may disagree."""
     if not is_postgres(session):
         return now()
     moment: datetime = session.execute(select(func.timezone("UTC", func.clock_timestamp()))).scalar_one()
@@ -63,6 +63,6 @@ def clock(session: Session) -> datetime:
 
 
 def locked(session: Session, job_id: int) -> Job | None:
-    """Taken before any of its tasks or its run is written, so that writers queue and never deadlock."""
+    """Lock the job. Writers do so before they touch its tasks or its run, so they cannot deadlock."""
     query = select(Job).filter_by(id=job_id).with_for_update(of=Job, key_share=True)
     return session.scalar(query.execution_options(populate_existing=True))

@@ -1,4 +1,4 @@
-"""What people ask of a pull request."""
+"""What users can do to a pull request: approve a fork's commit, or run the review again."""
 
 from sqlalchemy.orm import Session
 
@@ -10,7 +10,7 @@ from mutascope_server.runs.store.run_columns import PartConflict
 
 
 def approve(session: Session, pull_id: int, commit: str, by: str) -> PullRequest:
-    """`commit` is the one that the person saw, so that a push in the meantime is not approved unseen."""
+    """Approve the commit that the user saw. It is refused if the head has moved in the meantime."""
     pull = _existing(session, pull_id)
     if commit != pull.head:
         raise PartConflict(
@@ -27,7 +27,7 @@ def approve(session: Session, pull_id: int, commit: str, by: str) -> PullRequest
 
 
 def run_again(session: Session, pull_id: int, by: str) -> PullRequest:
-    """It is no approval. While the head is being tested, it does nothing."""
+    """Review the head again. This is no approval, and it does nothing while the head is being tested."""
     pull = _existing(session, pull_id)
     push = pushes.current(session, pull)
     if not pull.is_open:

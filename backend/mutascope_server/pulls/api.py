@@ -1,4 +1,4 @@
-"""Pull requests, and the webhook deliveries that tell of them."""
+"""The API routes for pull requests and webhook deliveries."""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,4 @@
-"""Brings a pull request up to date with what its forge says, in whatever order that arrives."""
+"""Updates a stored pull request from its forge's events and answers, in whatever order they arrive."""
 
 from sqlalchemy.orm import Session
 
@@ -16,7 +16,7 @@ _BEGUN = {
 def apply_event(
     session: Session, project: Project, forge: str, event: PullEvent, site: str, is_replay: bool = False
 ) -> str:
-    """Returns what came of it. A replay also starts anew a head whose job has failed."""
+    """Apply an event and describe its effect. A replay also restarts a head whose job has failed."""
     remote, place = event.pull, event.repository
     pull = pushes.locked_pull(session, project.id, remote.number)
     if pull is None:
@@ -43,7 +43,7 @@ def apply_event(
         if not pushes.starts_jobs(project):
             pushes.mark_unpublished(session, push)
             return f"Commit {pull.head[:7]} has been uploaded already."
-        is_moved = is_moved or pushes.could_test(session, project)  # a job goes before an upload
+        is_moved = is_moved or pushes.could_test(session, project)  # A job has priority over an upload.
     is_renewed = event.action in (Action.READY, Action.REOPENED) and (is_later or was_draft > pull.is_draft)
     has_failed = push and push.state in (PushState.FAILED, PushState.CANCELLED)
     if push and not is_moved and (push.state in UNSETTLED or not (is_renewed or (is_replay and has_failed))):
@@ -56,9 +56,9 @@ def apply_event(
 
 
 def adopt(session: Session, pull: PullRequest, remote: ForgePull) -> None:
-    """What the forge answers when asked. It makes up for events that were lost."""
+    """Apply the state that the forge's API reports. This makes up for events that were lost."""
     is_by_events = any(push.occasion != pushes.UPLOADED for push in pushes.all_of(session, pull))
-    before = pull.head  # empty if only a merge queue has named the pull request
+    before = pull.head  # This is empty if only a merge queue has named the pull request.
     if not _take(session, pull, remote) or not pull.is_open:
         return
     push = pushes.current(session, pull)
@@ -70,7 +70,7 @@ def _is_stale(pull: PullRequest, event: PullEvent, known: list[Push]) -> bool:
     remote = event.pull
     if remote.updated and pull.updated and remote.updated != pull.updated:
         return remote.updated < pull.updated
-    # Within one second only the chain of heads tells. Where it misleads, `adopt` mends that.
+    # Within one second, only the chain of heads gives the order. If that misleads, `adopt` corrects it.
     if remote.head == pull.head or event.before == pull.head:
         return False
     from_events = [push for push in known if push.occasion != pushes.UPLOADED]
@@ -79,11 +79,11 @@ def _is_stale(pull: PullRequest, event: PullEvent, known: list[Push]) -> bool:
 
 
 def _take(session: Session, pull: PullRequest, remote: ForgePull) -> bool:
-    """Returns whether there is something else to review than before."""
+    """Copy the forge's fields. Return whether the head or base has changed, or it was closed before."""
     is_moved = (
         remote.head != pull.head or pull.base_branch not in ("", remote.base_branch) or not pull.is_open
     )
-    # Once a fork's, always: a later payload must not be able to lift the need for approval.
+    # Once marked as a fork's, it stays so: a later payload must not lift the need for approval.
     pull.is_fork = pull.is_fork or remote.is_fork
     for name in ("head", "branch", "base_branch", "state", "is_draft", "title", "author", "url"):
         setattr(pull, name, getattr(remote, name))

@@ -1,4 +1,4 @@
-"""Which projects an event is for, and where on a forge a project is."""
+"""Links projects to repositories: finds the projects that an event is for, and a project's forge."""
 
 import logging
 import re
@@ -16,7 +16,7 @@ from mutascope_server.projects import credentials
 from mutascope_server.projects.tables import Project
 from mutascope_server.pulls.tables import PullRequest
 
-#: A URL with a scheme, and scp's `user@host:path`.
+#: Matches a URL with a scheme, or scp's form `user@host:path`.
 _URL = re.compile(r"[\w+.-]+://(?:[^/]*@)?(\[[^]/]*\]|[^/:]*)(?::\d*)?(/.*)|(?:[^/@]*@)?([^/:]+):(.*)")
 
 
@@ -42,14 +42,14 @@ def is_for(project: Project, forge: str, repository: ForgeRepository) -> bool:
 
 
 def host_and_path(url: str) -> tuple[str, str]:
-    """The host, and the path. They are the same by https and by ssh."""
+    """Return a repository URL's host and path, which are the same for https and ssh."""
     found = _URL.fullmatch(url)
     host, path = (found[1] or found[3] or "", unquote(found[2] or found[4])) if found else ("", url)
     return host, path.rstrip("/").removesuffix(".git").strip("/")
 
 
 def place_of(session: Session, project: Project, forges: Forges) -> ForgeLocation | None:
-    """By the project's settings, else by the last event, else by its repository's URL."""
+    """Find the project on a forge by its settings, else by its last event, else by its git URL."""
     query = select(PullRequest.forge, PullRequest.repository).filter_by(project_id=project.id)
     heard = session.execute(query.where(PullRequest.forge != "").order_by(PullRequest.touched.desc())).first()
     host, path = host_and_path(project.repo or "")
@@ -65,7 +65,7 @@ def place_of(session: Session, project: Project, forges: Forges) -> ForgeLocatio
 def lines_url(
     session: Session, forges: Forges, project: Project, commit: str | None
 ) -> tuple[str, str] | None:
-    """The forge's name, and what goes before a path in the address of its page at that commit."""
+    """Return the forge's name, and the URL prefix of its file pages at that commit."""
     if not commit or not (project.repo or project.forge_repo):
         return None
     host, path = host_and_path(project.repo or "")
@@ -82,7 +82,7 @@ def lines_url(
 def open_forge(
     session: Session, forges: Forges, project: Project, pull: PullRequest | None = None
 ) -> Forge | None:
-    """None if the project is on no known forge, or there are no credentials for it."""
+    """Open the project's repository. Return None if its forge is unknown or has no credentials."""
     place = (
         ForgeLocation(pull.forge, pull.repository)
         if pull and pull.forge
@@ -99,7 +99,7 @@ def open_forge(
 
 
 def check_name(project: Project) -> str:
-    """Several projects may share a repository."""
+    """The name includes the project's, since several projects may share a repository."""
     return f"mutascope/{project.name}"
 
 

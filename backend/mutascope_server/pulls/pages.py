@@ -1,4 +1,4 @@
-"""A project's pull requests, one with its review, and the buttons on that."""
+"""The pages that list a project's pull requests and show one with its review, and their buttons."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -36,7 +36,7 @@ router = APIRouter(include_in_schema=False)
 
 
 def _is_moving(push: Push | None) -> bool:
-    """Not while it waits for approval: the commit on the button must not change under the reader."""
+    """Whether the page should update live. Not before approval, or the commit could change unseen."""
     return push is not None and push.state in (PushState.WAITING, PushState.TESTING, PushState.COMPARING)
 
 
@@ -74,7 +74,7 @@ def pull(request: Request, session: Database, caller: Who, pull: ReadablePull, p
     jobs = session.scalars(select(Job).where(Job.id.in_(ids), Job.state.in_(OPEN)).order_by(Job.id)).all()
     try:
         review, unreadable = Review.from_json(push.review) if push and push.review else None, ""
-    except BadInput as error:  # a newer release wrote it
+    except BadInput as error:  # A newer release wrote the review.
         review, unreadable = None, str(error)
     run = session.get(Run, push.run_id) if review and push and push.run_id else None
     remedies = RemediesView(session, run, caller.rights(pull.project)) if run else None

@@ -21,7 +21,7 @@ WITHOUT_NODE, WITHOUT_TURN = timedelta(hours=1), timedelta(hours=24)
 
 
 def launch_waiting(engine: Engine) -> None:
-    # One that the forge has heard of must end, also if its project has stopped starting jobs.
+    # A push that was published as pending must be resolved, even if its project no longer starts jobs.
     is_due = (Project.pull_jobs & Project.repo.is_not(None)) | (Push.edition > 0)
     query = select(Push.id, Project.id).join(PullRequest, Push.pull).join(Project, PullRequest.project)
     with Session(engine) as session:
@@ -38,7 +38,7 @@ def launch_waiting(engine: Engine) -> None:
 
 
 def _launch(session: Session, push: Push) -> bool:
-    """Returns False if the project has no room for another job."""
+    """Start the push's job. Return False if the project has no room for another job."""
     pull = push.pull
     if not pushes.starts_jobs(pull.project):
         pushes.cancel(session, push, "The project no longer starts jobs.")
@@ -64,20 +64,21 @@ def _launch(session: Session, push: Push) -> bool:
 
 
 def launch_base(session: Session, push: Push, head: Run, commit: str) -> None:
-    """Raises BadInput. It is not the pull request's job, since it runs none of its code."""
+    """Start a job on the merge base. It runs none of the pull request's code. Raises BadInput."""
     kinds = [submit.MUTANTS, *(["golden"] if head.golden else []), *(["optim"] if head.optimizers else [])]
-    kinds += head.changes.suite_kinds  # the change may have removed every suite of a kind
+    kinds += head.changes.suite_kinds  # The change may have removed every suite of a kind.
     job = submit.submit(
         session, head.project, f"job {push.job_id}", commit, kinds, commit=commit, base_of=push.job_id
     )
-    # With the head's settings, or a tolerance that the base branch has tightened would pass for a regression.
+    # Use the head's settings. Otherwise a tolerance tightened on the base branch would look like a
+    # regression.
     job.base_tip = session.get_one(Job, push.job_id).base_tip
     job_log.write(session, job, None, f"The merge base of pull request {push.pull.number} has no run.")
     push.base_job_id = job.id
 
 
 def adopt_retries(engine: Engine) -> None:
-    """A pull request's job that someone has repeated gives the next review."""
+    """Give a new push to each pull request whose job a user has retried, so that it gets a new review."""
     is_for_head = (PullRequest.project_id == Job.project_id) & (PullRequest.number == Job.pull_request)
     is_for_head &= (PullRequest.head == Job.commit) & (
         Job.base_ref == "refs/heads/" + PullRequest.base_branch
@@ -103,7 +104,7 @@ def adopt_retries(engine: Engine) -> None:
 
 
 def why_stuck(session: Session, job: Job, now: datetime) -> str:
-    """Of an open job. Empty while there is hope."""
+    """Return why an open job will probably never run, or "" if it still may."""
     waited = now - (job.served or job.created)
     if job.busy_since or waited < WITHOUT_NODE:
         return ""
@@ -130,7 +131,7 @@ def follow_job(session: Session, push: Push) -> None:
     job = awaited_job(session, push, push.job_id)
     if job is None:
         pushes.move(session, push, PushState.FAILED, "Its job was deleted.")
-    elif job.state == State.DONE:  # to the forge it is still pending
+    elif job.state == State.DONE:  # The check stays pending, so there is nothing to publish.
         push.run_id, push.state, push.since = job.run_id, PushState.COMPARING, clock(session)
     elif not job.is_open:
         push.run_id = job.run_id

@@ -1,4 +1,4 @@
-"""How a pull request's pushes begin and end. Its lock is held, and comes before any job's."""
+"""Creates pushes and changes their state. Callers lock the pull request first, and only then any job."""
 
 from collections.abc import Iterable
 
@@ -34,7 +34,7 @@ def locked_pull(session: Session, project_id: int, number: int) -> PullRequest |
 
 
 def add_pull(session: Session, project: Project, number: int, **columns: object) -> PullRequest:
-    """It counts as open and as no fork's, unless `columns` say otherwise."""
+    """Add a pull request that is open and not from a fork, unless `columns` say otherwise."""
     columns = {"state": "open", "is_fork": False, "base_branch": "", **columns}
     pull = PullRequest(project=project, number=number, touched=clock(session), **columns)
     session.add(pull)
@@ -57,7 +57,7 @@ def locked_push(session: Session, push_id: int, *states: PushState) -> Push | No
 
 
 def all_of(session: Session, pull: PullRequest) -> list[Push]:
-    """Those of its heads, the newest first."""
+    """Return the pull request's pushes, newest first, without those of a merge queue."""
     query = select(Push).where(Push.pull_id == pull.id, Push.state != PushState.ENQUEUED)
     return list(session.scalars(query.order_by(Push.id.desc())))
 
@@ -94,10 +94,10 @@ def add(session: Session, pull: PullRequest, commit: str, occasion: str, before:
 
 
 def begin(session: Session, pull: PullRequest, occasion: str, before: str | None = None) -> Push:
-    """For the head, in place of all that is under way."""
+    """Cancel all work on the pull request, and add a push for its head."""
     cancel_all(session, pull, f"Replaced by a newer try, on {pull.head[:7]}.")
     push = add(session, pull, pull.head, occasion, before)
-    if not starts_jobs(pull.project):  # the forge hears nothing yet, as no upload may ever come
+    if not starts_jobs(pull.project):  # Publish nothing yet, since an upload may never come.
         push.reason = "The project starts no jobs, so this waits for an upload from CI."
     elif needs_approval(push):
         move(session, push, PushState.UNAPPROVED)
@@ -151,7 +151,7 @@ def cancel(session: Session, push: Push, why: str) -> None:
     stop_jobs(session, push, State.CANCELLED, why)
     if push.edition:
         move(session, push, PushState.CANCELLED, why)
-    else:  # the forge has never heard of it
+    else:  # The push was never published, so its end need not be.
         push.state, push.reason, push.since = PushState.CANCELLED, why, clock(session)
 
 

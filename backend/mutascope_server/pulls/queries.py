@@ -1,4 +1,4 @@
-"""What pages and the API read of pull requests and deliveries."""
+"""The queries behind the pages and API routes for pull requests and deliveries."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from mutascope_server.runs.tables import Run
 
 class PullStatus(NamedTuple):
     pull: PullRequest
-    #: The newest push of its head.
+    #: The newest push of the pull request's head.
     current: Push | None
 
 
@@ -28,7 +28,7 @@ def pull(session: Session, project: Project, number: int) -> PullRequest | None:
 
 
 def counts(session: Session, project: Project) -> dict[str, int]:
-    """Of those that are `open`, `closed` (or merged), and `all`."""
+    """Count the pull requests that are `open`, those that are `closed` (or merged), and `all`."""
     query = select(PullRequest.state, func.count()).filter_by(project_id=project.id)
     found = dict(session.execute(query.group_by(PullRequest.state)).all())
     every, still_open = sum(found.values()), found.get("open", 0)
@@ -36,7 +36,7 @@ def counts(session: Session, project: Project) -> dict[str, int]:
 
 
 def pulls(session: Session, project: Project, state: str, offset: int, limit: int) -> list[PullStatus]:
-    """The highest number first. `state` is a key of `counts`."""
+    """Return a page of pull requests, highest number first. `state` is a key of `counts`."""
     query = select(PullRequest).filter_by(project_id=project.id).order_by(PullRequest.number.desc())
     if state != "all":
         query = query.where(PullRequest.state == "open" if state == "open" else PullRequest.state != "open")
@@ -60,13 +60,13 @@ def push_count(session: Session, of: PullRequest) -> int:
 
 
 def pushes(session: Session, of: PullRequest, offset: int, limit: int) -> Sequence[Push]:
-    """Newest first."""
+    """Return a page of the pull request's pushes, newest first."""
     query = select(Push).filter_by(pull_id=of.id).order_by(Push.id.desc())
     return session.scalars(query.offset(offset).limit(limit)).all()
 
 
 def known(session: Session, rows: Iterable[Run | Job]) -> set[tuple[int, int]]:
-    """The project's id and the number, for those of their pull requests that have a page."""
+    """Return (project id, number) for each pull request of these rows that has a page here."""
     named = {(row.project_id, row.pull_request) for row in rows if row.pull_request}
     if not named:
         return set()
@@ -85,7 +85,7 @@ def delivery_count(session: Session, *conditions: ColumnElement[bool]) -> int:
 def deliveries(
     session: Session, offset: int, limit: int, *conditions: ColumnElement[bool]
 ) -> list[ProjectDelivery]:
-    """Newest first."""
+    """Return a page of deliveries, newest first."""
     query = select(Delivery, Project).outerjoin_from(Delivery, Project).where(*conditions)
     rows = session.execute(query.order_by(Delivery.id.desc()).offset(offset).limit(limit))
     return [ProjectDelivery(*row) for row in rows]
@@ -101,6 +101,6 @@ def approver(session: Session, pull: PullRequest, commit: str) -> str | None:
 
 
 def job_that_ran(session: Session, pull: PullRequest) -> int | None:
-    """A fork's head needs no approval once it is also on one of the repository's branches."""
+    """Return a job that has run the head. It may be a fork's, if that commit is on a branch too."""
     query = select(Job.id).filter_by(project_id=pull.project_id, commit=pull.head)
     return session.scalar(query.where(Job.run_id.is_not(None), Job.fix_of.is_(None)).limit(1))

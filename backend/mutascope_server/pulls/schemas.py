@@ -1,4 +1,4 @@
-"""What the API takes and answers about pull requests and deliveries."""
+"""The API's request and response models for pull requests and deliveries."""
 
 from datetime import datetime
 from typing import Any, Self

@@ -1,4 +1,4 @@
-"""How a project is connected to its forge: what to set there, what is set here, and a test of it."""
+"""The page that connects a project to its forge: instructions, settings and a connection test."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -36,7 +36,7 @@ def _page(
     typed: Mapping[str, str] | None = None,
     probes: Sequence[ConnectionResult] = (),
 ) -> Response:
-    """`typed` is a form that was refused."""
+    """Render the page. `typed` holds the values of a form that was rejected."""
     forges = request.app.state.forges
     with Session(request.app.state.engine) as session:
         project = project_store.named(session, name)
@@ -83,7 +83,7 @@ def setup(request: Request, project: ManagedProject) -> Response:
 @router.post("/projects/{name}/setup")
 def configure(request: Request, form: Form, caller: Who, project: ManagedProject) -> Response:
     engine = request.app.state.engine
-    # The field is always empty at first, so that alone must not clear the token.
+    # The token field is always shown empty, so an empty value alone must not clear the token.
     token = form.get("forge_token", "").strip() or ("" if "clear_token" in form else None)
     try:
         with writing(engine) as session:
@@ -103,7 +103,10 @@ def configure(request: Request, form: Form, caller: Who, project: ManagedProject
 
 
 def _check_claim(caller: Caller, project: Project) -> None:
-    """A project gets its repository's deliveries, and writes there with the server's credentials."""
+    """Only a server admin may link another repository.
+
+    The project would get its events, and could write to it.
+    """
     if caller.has_all_rights or not project.forge_repo:
         return
     path = re.sub(r"^(\w[\w+.-]*://[^/]*/|[^/:]*:)|(\.git)?/*$", "", project.repo or "")
@@ -115,7 +118,7 @@ def _check_claim(caller: Caller, project: Project) -> None:
 
 @router.post("/projects/{name}/setup/test")
 def test_connection(request: Request, _: Form, __: ProbeTurn, caller: Who, name: str) -> Response:
-    # Its own session, so that no connection is held while the forge takes its time.
+    # Use a short session, so that no database connection is held while the forge is called.
     with Session(request.app.state.engine) as session:
         project = require(caller, queries.project(session, name), Right.MANAGE, f"project {name}")
         try:

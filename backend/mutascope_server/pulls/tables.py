@@ -19,17 +19,17 @@ class DeliveryState(StrEnum):
 
 
 class PushState(StrEnum):
-    #: Of a fork.
+    #: A fork's commit waits for approval.
     UNAPPROVED = "unapproved"
-    #: For room among the project's jobs, or for an upload if the project starts none.
+    #: The push waits for room in the project's queue, or for an upload if the project starts no jobs.
     WAITING = "waiting"
     TESTING = "testing"
-    #: It has its run, and is about to be reviewed.
+    #: The push has its run, and its review is being built or waits for a base.
     COMPARING = "comparing"
     DONE = "done"
     FAILED = "failed"
     CANCELLED = "cancelled"
-    #: Not a head, but the commit that a merge queue has made of it. Its check repeats the head's.
+    #: The commit is a merge queue's and not a head. Its check repeats that of the head.
     ENQUEUED = "enqueued"
 
 
@@ -40,27 +40,27 @@ NAMED_BY_FORGE = ("opened", "pushed", "reopened", "ready", "retargeted", SEEN_ON
 
 
 class Delivery(Base):
-    """A webhook's request, whose signature was right."""
+    """A webhook request whose signature was valid."""
 
     __tablename__ = "delivery"
     __table_args__ = (UniqueConstraint("forge", "key"), {"sqlite_autoincrement": True})
 
     id: Mapped[int] = mapped_column(primary_key=True)
     forge: Mapped[str]
-    #: The same for a repeat.
+    #: The key stays the same when the forge redelivers.
     key: Mapped[str]
-    #: As the forge's header names it.
+    #: The event's name, from the forge's header.
     event: Mapped[str]
     repository: Mapped[str] = mapped_column(default="")
-    #: The first of those that it is for.
+    #: The first of the projects that the event is for.
     project_id: Mapped[int | None] = mapped_column(ForeignKey("project.id", ondelete="SET NULL"), index=True)
     #: The JSON, compressed by zlib.
     payload: Mapped[bytes] = mapped_column(LargeBinary, deferred=True)
     received: Mapped[datetime] = mapped_column(index=True)
     state: Mapped[str] = mapped_column(index=True)
-    #: What came of it, in a sentence or two.
+    #: What the delivery led to, in a sentence or two.
     outcome: Mapped[str] = mapped_column(default="")
-    #: The address that it came to. Links begin with that, unless the server has a public URL.
+    #: The server address that the request came to. Links use it unless the server has a public URL.
     site: Mapped[str] = mapped_column(default="")
 
 
@@ -71,7 +71,7 @@ class PullRequest(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     project_id: Mapped[int] = mapped_column(ForeignKey("project.id", ondelete="CASCADE"))
     number: Mapped[int]
-    #: Empty if only uploads have told of it, and the project names no forge.
+    #: Empty if the pull request is known only from uploads and the project names no forge.
     forge: Mapped[str] = mapped_column(default="")
     repository: Mapped[str] = mapped_column(default="")
     installation: Mapped[int | None] = mapped_column(BigInteger)
@@ -86,18 +86,18 @@ class PullRequest(Base):
     state: Mapped[str]
     is_fork: Mapped[bool]
     is_draft: Mapped[bool] = mapped_column(default=False)
-    #: By the forge's clock, which puts events in order; and by ours.
+    #: `updated` is by the forge's clock and orders events. `touched` is our time of the last change.
     updated: Mapped[datetime | None]
     touched: Mapped[datetime]
     site: Mapped[str] = mapped_column(default="")
     comment_id: Mapped[str | None]
     comment_digest: Mapped[str] = mapped_column(default="")
-    #: When the forge is next to be told something, and until when a server is at it.
+    #: When to publish next, and until when a server holds the lease for publishing.
     due: Mapped[datetime | None] = mapped_column(index=True)
     lease_ends: Mapped[datetime | None]
-    #: Goes up with each lease. Only the holder of the newest may write.
+    #: Goes up with each lease, and is the fencing token: only the newest lease may write.
     rounds: Mapped[int] = mapped_column(default=0)
-    #: Of telling the forge: how many in a row, and the last one's cause.
+    #: How many tries at publishing have failed in a row, and the last error.
     failures: Mapped[int] = mapped_column(default=0)
     trouble: Mapped[str] = mapped_column(default="")
 
@@ -113,7 +113,7 @@ class PullRequest(Base):
 
 
 class Push(Base):
-    """One try at reviewing one head of a pull request. The newest that is for its `head` counts."""
+    """One try at reviewing one head of a pull request. The newest push of the current head counts."""
 
     __tablename__ = "push"
     __table_args__ = ({"sqlite_autoincrement": True},)
@@ -121,37 +121,37 @@ class Push(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     pull_id: Mapped[int] = mapped_column(ForeignKey("pull_request.id", ondelete="CASCADE"), index=True)
     commit: Mapped[str]
-    #: The head that it replaced, where the event said so.
+    #: The head that this commit replaced, if the event named it.
     before: Mapped[str | None]
     base_branch: Mapped[str]
     #: What started it, such as `opened`, `pushed`, `uploaded` or `run again by NAME`.
     occasion: Mapped[str]
     state: Mapped[str] = mapped_column(index=True)
-    #: Why it waits, has failed or was cancelled.
+    #: Why the push waits, has failed or was cancelled.
     reason: Mapped[str] = mapped_column(default="")
     approved_by: Mapped[str | None]
     job_id: Mapped[int | None] = mapped_column(ForeignKey("job.id", ondelete="SET NULL"), index=True)
     base_job_id: Mapped[int | None] = mapped_column(ForeignKey("job.id", ondelete="SET NULL"), index=True)
     run_id: Mapped[int | None] = mapped_column(ForeignKey("run.id", ondelete="SET NULL"), index=True)
     base_run_id: Mapped[int | None] = mapped_column(ForeignKey("run.id", ondelete="SET NULL"), index=True)
-    #: It outlives the runs. Lists need only its headline, and `passed`, which is None without gates.
+    #: The review outlives the runs. Lists load only `headline` and `passed`, which is None without gates.
     review: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
     headline: Mapped[str] = mapped_column(default="")
     passed: Mapped[bool | None]
-    #: The last triage action that it was held against, and a digest of what its review left out.
+    #: The id of the last triage action that was checked, and a digest of the survivors that triage dismissed.
     triage: Mapped[int] = mapped_column(default=0, server_default="0")
     dismissed: Mapped[str] = mapped_column(default="", server_default="")
-    #: The id of its run's fix, once the comment is due to link to that.
+    #: The id of the fix that the comment links to, or will at the next publication.
     fix: Mapped[int] = mapped_column(default=0, server_default="0")
-    #: Goes up with each change that the forge should hear of; and the last that it has heard.
+    #: `edition` goes up with each change that must be published, and `told` is the last one that was.
     edition: Mapped[int] = mapped_column(default=1)
     told: Mapped[int] = mapped_column(default=0)
     #: The check's key and the forge's id for it, with a space between them.
     check_id: Mapped[str | None]
     created: Mapped[datetime]
-    #: When it came into its state.
+    #: When the push entered its current state.
     since: Mapped[datetime]
-    #: Its review waits for the forge until then.
+    #: After the forge has failed, the review is not tried again before this time.
     not_before: Mapped[datetime | None]
 
     pull: Mapped[PullRequest] = relationship()

@@ -15,9 +15,9 @@ from mutascope_server.pulls.tables import UNSETTLED, PullRequest, Push, PushStat
 from mutascope_server.runs.tables import Run
 
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-#: Such a run says little of the change as a whole.
+#: A run with one of these keys in its scope covers too little of the change to be reviewed.
 _PARTIAL = {"id", "for", "shard"}
-#: On GitLab, a branch's pipeline that began before its merge request was opened cannot name that.
+#: On GitLab, a pipeline that began before its merge request was opened can only be matched by its branch.
 _IS_OF_BRANCH = and_(
     PullRequest.forge == GITLAB,
     PullRequest.state == PullState.OPEN,
@@ -30,11 +30,11 @@ _IS_OF_BRANCH = and_(
 
 
 def note_upload(session: Session, run: Run, site: str = "") -> None:
-    """Not before all of its shards are in."""
+    """Queue the review or merge-queue check that a new run calls for. A lone shard calls for none."""
     commit = run.commit or ""
     if not _COMMIT.fullmatch(commit):
         return
-    if number := queued_pull(run.branch):  # for a project without a webhook
+    if number := queued_pull(run.branch):  # A project without a webhook learns of the queue here.
         if pull := pushes.locked_pull(session, run.project_id, number):
             pushes.enqueue(session, pull, commit)
     elif run.pull_request and _PARTIAL.isdisjoint(run.scope):
@@ -51,7 +51,7 @@ def note_upload(session: Session, run: Run, site: str = "") -> None:
 
 
 def take_branch_runs(session: Session, pull: PullRequest) -> None:
-    """Those that were uploaded before the server heard of the head."""
+    """Use the runs of the head that were uploaded before the server knew the merge request."""
     query = select(Run).join(PullRequest, _IS_OF_BRANCH).where(PullRequest.id == pull.id)
     for run in session.scalars(query.order_by(Run.id)).all():
         if _PARTIAL.isdisjoint(run.scope):
@@ -65,11 +65,11 @@ def _take(session: Session, pull: PullRequest, run: Run, site: str) -> None:
     if last and _is_for_a_job(session, last):
         return
     if "only" in run.scope and not (last and last.run_id) and Gates.parse(run.project.gates).needs_mutants:
-        return  # it joins the mutants when they come
+        return  # These checks are reviewed together with the mutants, once those arrive.
     if last is None and all(push.occasion == pushes.UPLOADED for push in known):
-        pull.head = commit  # the forge is asked before a comment goes out
+        pull.head = commit  # The publisher confirms the head with the forge before it comments.
     pull.site = pull.site or site
-    # Checks that come by themselves join the mutants that came before.
+    # Checks that are uploaded separately join the run of mutants that came before.
     run_id = last.run_id if last and last.run_id and "only" in run.scope else run.id
     push = last if last and last.state == PushState.WAITING else None
     if last and not push and last.state in UNSETTLED:
@@ -79,7 +79,7 @@ def _take(session: Session, pull: PullRequest, run: Run, site: str) -> None:
 
 
 def _is_for_a_job(session: Session, push: Push) -> bool:
-    """A job's result goes first, since the pull request has no say in its settings."""
+    """Whether a job tests this push. A job has priority, since the author cannot choose its settings."""
     job = locked(session, push.job_id) if push.job_id else None
     if job and (job.started or job.state == State.DONE):
         return True

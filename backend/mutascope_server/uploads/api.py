@@ -1,4 +1,4 @@
-"""Uploads."""
+"""The API route that receives a report."""
 
 from typing import Annotated
 
@@ -29,12 +29,12 @@ BODY = {
 }
 
 Label = Annotated[str | None, Query(max_length=MAX_LABEL, pattern=_PRINTABLE)]
-#: A CI variable that is not set gives an empty value.
+#: An empty value is allowed, since that is what an unset CI variable gives.
 Number = Annotated[str, Query(pattern="^([1-9][0-9]{0,8})?$")]
 
 
 def _destination(request: Request, caller: Who, name: str) -> Project:
-    """Its session is closed before the body is read."""
+    """Check the caller's right to upload, in a session that closes before the body is read."""
     require_proof(request, caller, "An upload")
     with Session(request.app.state.engine) as session:
         return require(caller, queries.project(session, name), Right.UPLOAD, f"project {name}")

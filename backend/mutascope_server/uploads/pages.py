@@ -1,4 +1,4 @@
-"""A report that is dropped on a page."""
+"""The page on which a user uploads a report by dropping its file."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Spools a request's body to disk, and gives uploads their turns."""
+"""Spools an upload's body to disk, and limits how many uploads are processed at once."""
 
 import asyncio
 import re
@@ -17,14 +17,14 @@ from mutascope_server.uploads.store import NAME, StoredUpload, Upload, take
 from mutascope_server.uploads.worker_process import take_apart
 from mutascope_server.web.request_body import chunks
 
-#: Uploads that are arriving or waiting.
+#: The limit on uploads that are arriving or waiting.
 MAX_PENDING = 100
 #: Plain text up to this size is read in the server's own process.
 SMALL_BYTES = 4 * 2**20
-#: A process may take the base, and so many bytes for each of the upload's.
+#: An upload's process may use BASE_MEMORY, plus MEMORY_PER_BYTE for each byte of the upload.
 BASE_MEMORY, MEMORY_PER_BYTE = 2**30, 12
 
-#: Of what is packed, no more counts than this many times its size.
+#: For that limit, a compressed upload counts as at most this many times the size that was sent.
 _USUAL_RATIO = 100
 _GZIP = b"\x1f\x8b"
 
@@ -43,7 +43,7 @@ class UploadReceiver:
         self._pending += 1
         try:
             if self._folder:
-                self._folder.mkdir(0o700, exist_ok=True)  # the system may clear away old temporary folders
+                self._folder.mkdir(0o700, exist_ok=True)  # The system may delete old temporary folders.
             with tempfile.TemporaryDirectory(prefix="mutascope-upload-", dir=self._folder) as folder:
                 path, sent = await self._spool(request, Path(folder), is_gzip="gzip" in encoding)
                 return await self._take(path, sent, upload)
@@ -55,7 +55,7 @@ class UploadReceiver:
             self._pending -= 1
 
     async def _spool(self, request: Request, folder: Path, is_gzip: bool) -> tuple[Path, int]:
-        """Returns the body without gzip, and its size as sent."""
+        """Write the body to a file and gunzip it. Return the file, and the size that was sent."""
         with (path := folder / "body").open("wb") as file:
             async for chunk in chunks(request, MAX_BYTES):
                 file.write(chunk)

@@ -24,23 +24,23 @@ NAME = "The upload"
 
 @dataclass(frozen=True)
 class Upload:
-    """What the request says, which counts for more than what its report says."""
+    """The request's parameters. They take priority over what the report says."""
 
-    #: Both, since SQLite gives a removed project's id to the next one.
+    #: The name is checked too, since SQLite gives a removed project's id to the next project.
     project_id: int
     project_name: str
     commit: str | None = None
     branch: str | None = None
     pull_request: int | None = None
     shard: str | None = None
-    #: Stryker's dashboard protocol names no commit, so only a branch's newest run can be repeated.
+    #: Stryker's protocol names no commit, so an upload counts as a repeat only of its branch's newest run.
     is_stryker: bool = False
     module: str | None = None
     #: The run that test results or coverage belong to.
     run: int | None = None
-    #: The address that it came to.
+    #: The server address that the request came to.
     site: str = ""
-    #: Like `run`, but no error for a report with mutants.
+    #: Like `run`, but it is ignored for a report with mutants instead of being an error.
     near: int | None = None
 
 
@@ -51,7 +51,7 @@ class StoredUpload:
 
 
 def take(engine: Engine, path: Path, upload: Upload) -> StoredUpload:
-    """Raises BadInput, and then nothing is stored."""
+    """Parse and store the upload. If it raises BadInput, nothing is stored."""
     report, digest = read_any(path, name=NAME), file_digest(path)
     digest, own = digest_without_fix(report) if report.fix else digest, _place(report)
     report.fix = report.fix and only_tests(report.fix, report.files)
@@ -64,11 +64,11 @@ def take(engine: Engine, path: Path, upload: Upload) -> StoredUpload:
     share = _as_module(report, upload.module) if upload.module else as_shard(report)
     if upload.shard and not report.commit and report.tool and not report.is_attachment:
         raise BadInput("Shards are merged by their commit. Give `commit` too.")
-    if share and report.tool:  # other tools number each part's mutants from the start
+    if share and report.tool:  # Other tools restart their mutant ids in each part.
         for _, mutant in report.mutants():
             mutant.id = f"{share.name}:{mutant.id}"
     with writing(engine) as session:
-        lock(session, "sources", shared=True)  # against the project's removal
+        lock(session, "sources", shared=True)  # This keeps the project from being removed meanwhile.
         project = session.get(Project, upload.project_id)
         if project is None or project.name != upload.project_name:
             raise PartConflict("The project has been removed.")
@@ -94,7 +94,7 @@ def _place(report: Report) -> tuple[object, ...]:
 
 
 def _as_module(report: Report, module: str) -> PartKey:
-    """Modules name their files from their own folders."""
+    """Prefix the paths with the module's name, since Stryker gives them relative to the module's folder."""
     if {"", ".", ".."} & set(module.split("/")) or "\\" in module:
         raise BadInput(f"The module {module!r} is not a plain name or a relative path.")
     report.files = {f"{module}/{path}": file for path, file in report.files.items()}

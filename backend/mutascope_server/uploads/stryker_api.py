@@ -1,4 +1,4 @@
-"""The protocol of Stryker's dashboard."""
+"""The API routes that implement the protocol of Stryker's dashboard."""
 
 import re
 from typing import Annotated, Any
@@ -21,7 +21,7 @@ router = new_router("Stryker's dashboard protocol", "/api/reports")
 
 
 def _split(path: str, own_name: str | None) -> tuple[str, str]:
-    """The slug is a project's name or HOST/OWNER/REPO, and the version may have slashes too."""
+    """Split the path into the slug (a project's name, or HOST/OWNER/REPO) and the version."""
     parts = path.split("/")
     is_name = parts[0] == own_name and ("." not in parts[0] or len(parts) < 4)
     size = 1 if is_name or len(parts) < 3 else 3 if len(parts) > 3 else 2
@@ -34,7 +34,7 @@ def _split(path: str, own_name: str | None) -> tuple[str, str]:
 
 
 def _by_slug(session: Session, caller: Caller, path: str, right: Right) -> tuple[Project, str]:
-    """The token decides the project, unless the slug plainly names another."""
+    """Return the project and the version. The project is the token's, unless the slug names another."""
     slug, version = _split(path, caller.token_of)
     ending = re.compile(rf"[/@]{re.escape(slug)}(\.git)?/?$", re.IGNORECASE)
     projects = sorted(queries.all_projects(session), key=lambda each: each.name != caller.token_of)

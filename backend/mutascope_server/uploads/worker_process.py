@@ -1,6 +1,6 @@
-"""Takes a large or packed upload in a process of its own.
+"""Stores a large or packed upload in a process of its own.
 
-The server then goes on answering, the memory is given back, and a limit on it stops only that upload.
+The server keeps answering meanwhile, gets the memory back afterwards, and can limit that one upload's memory.
 """
 
 import contextlib
@@ -25,8 +25,9 @@ MAX_SECONDS = 30 * 60
 
 
 def take_apart(url: URL, path: Path, upload: Upload, memory: int) -> StoredUpload:
-    """`path` lies in a folder of its own, within the one that the server's janitor guards."""
-    order = pickle.dumps((url, path, upload, memory))  # others could read the password in an argument
+    """Run `take` in a child process. `path` has its own folder, inside the one that the janitor guards."""
+    # This goes by stdin, since it holds the database's password.
+    order = pickle.dumps((url, path, upload, memory))
     command = [sys.executable, "-P", "-m", __name__]
     environment = os.environ | {"TMPDIR": str(path.parent), janitor.MARKER: str(path.parents[1])}
     try:
@@ -46,9 +47,9 @@ def take_apart(url: URL, path: Path, upload: Upload, memory: int) -> StoredUploa
 
 
 def _answer(url: URL, path: Path, upload: Upload, memory: int) -> StoredUpload | Exception:
-    with contextlib.suppress(ValueError, OSError):  # a lower limit is in force, or the system has none
+    with contextlib.suppress(ValueError, OSError):  # A lower limit is in force, or the system has none.
         resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
-    gc.disable()  # millions of objects are made, and none is garbage
+    gc.disable()  # Parsing makes millions of objects, and none is garbage.
     engine = connect(url)
     try:
         return take(engine, path, upload)
@@ -57,7 +58,7 @@ def _answer(url: URL, path: Path, upload: Upload, memory: int) -> StoredUpload |
     except (OperationalError, psycopg.OperationalError):
         return DatabaseUnavailable("The database did not take the upload.")
     except MemoryError:
-        pass  # answered below, once the traceback has let go of the data
+        pass  # The answer is made below, once the traceback has released the data.
     finally:
         engine.dispose()
     return TooLarge(

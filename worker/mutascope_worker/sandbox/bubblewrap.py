@@ -1,4 +1,4 @@
-"""bubblewrap gives a task a file system and a list of processes of its own."""
+"""Confines a task with bubblewrap, which gives it its own file system and process list."""
 
 import shutil
 import subprocess
@@ -15,7 +15,7 @@ _OWN_FOLDERS = ("--proc", "/proc", "--dev", "/dev")
 
 
 def obstacle(user: User | None) -> str:
-    """Why it cannot be used here, or "" if it can."""
+    """Return why bubblewrap cannot be used here, or "" if it can."""
     if not shutil.which("bwrap"):
         return "bubblewrap is not installed"
     trial = ["bwrap", *_APART, "--ro-bind", "/", "/", *_OWN_FOLDERS, "true"]
@@ -25,7 +25,7 @@ def obstacle(user: User | None) -> str:
 
 
 def command(entries: Entries, devices: Iterable[Path], temporary: Path) -> list[str]:
-    """What goes before the task's own command. The folder `temporary` becomes its /tmp."""
+    """Return the prefix for the task's command. The folder `temporary` becomes its /tmp."""
     words: list[object] = [shutil.which("bwrap"), *_APART, *_OWN_FOLDERS]
     words += ["--bind", temporary, "/tmp", "--bind", temporary, "/var/tmp"]
     for folder in entries.partial:

@@ -1,4 +1,4 @@
-"""A script that gives up rights through Landlock, and then becomes a command.
+"""A script that drops rights through Landlock, and then executes a command.
 
 Its arguments are `RULE... -- COMMAND`. It imports nothing of Mutascope, so that it starts quickly.
 """
@@ -9,16 +9,16 @@ import os
 import struct
 import sys
 
-#: A rule is one of these, `=` and a path. Without any, files are not restricted.
+#: A rule is one of these words, `=` and a path. Without any such rule, files are not restricted.
 READ, WRITE, LIST, WRITE_UNLISTED = "read", "write", "list", "write-unlisted"
 #: This rule has a TCP port in place of the path.
 CLOSE = "close"
-#: The version of Landlock that brought each ability.
+#: The Landlock ABI version that introduced each feature.
 MOVES_FILES, TRUNCATES, CLOSES_PORTS, SCOPES, CLOSES_SOCKET_FILES = 2, 3, 4, 6, 9
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _PATH_RULE, _PORT_RULE, _CONNECT = 1, 2, 2
-#: No signals to processes outside, and no connections to their abstract sockets.
+#: These scopes forbid signals to outside processes, and connections to their abstract sockets.
 _BOTH_SCOPES = 3
 _RIGHTS_SINCE = {1: 0x1FFF, MOVES_FILES: 0x2000, TRUNCATES: 0x4000, CLOSES_SOCKET_FILES: 0x10000}
 _LISTING, _READING, _OF_A_FILE = 0x8, 0xD, 0x14007
@@ -28,12 +28,12 @@ _LIBC = ctypes.CDLL(None, use_errno=True)
 
 
 def version() -> int:
-    """0 where there is no Landlock."""
+    """Return the kernel's Landlock ABI version, or 0 if it has no Landlock."""
     return max(0, int(_LIBC.syscall(_CREATE_RULESET, None, 0, 1))) if sys.platform == "linux" else 0
 
 
 def command(rules: list[tuple[str, object]]) -> list[str]:
-    """What goes before the task's own command."""
+    """Return the prefix for the task's command."""
     return [sys.executable, "-I", "-S", __file__, *(f"{kind}={value}" for kind, value in rules), "--"]
 
 
@@ -58,7 +58,7 @@ def _restrict(paths: list[tuple[str, str]], closed_ports: set[int]) -> None:
             rule = struct.pack("=Qi", rights, descriptor)
             _checked(_LIBC.syscall(_ADD_RULE, ruleset, _PATH_RULE, rule, 0))
             os.close(descriptor)
-    for port in set(range(2**16)) - closed_ports if network else ():  # Landlock can only allow
+    for port in set(range(2**16)) - closed_ports if network else ():  # Landlock has no deny rules.
         _checked(_LIBC.syscall(_ADD_RULE, ruleset, _PORT_RULE, struct.pack("QQ", _CONNECT, port), 0))
     _checked(_LIBC.syscall(_RESTRICT_SELF, ruleset, 0))
 
@@ -71,7 +71,7 @@ def main() -> None:
         [rule for rule in rules if rule[0] != CLOSE], {int(port) for kind, port in rules if kind == CLOSE}
     )
     header = ctypes.create_string_buffer(struct.pack("Ii", _CAPABILITY_VERSION, 0))
-    _checked(_LIBC.capset(header, bytes(24)))  # root keeps none of its powers
+    _checked(_LIBC.capset(header, bytes(24)))  # Drop all capabilities, even as root.
     os.execv(sys.argv[end + 1], sys.argv[end + 1 :])
 
 

@@ -26,7 +26,7 @@ class Mechanism(StrEnum):
 
 
 def choose_mechanism(user: User | None) -> Mechanism:
-    """Raises BadInput if the machine has none that would hold."""
+    """Return the first mechanism that confines tasks on this machine. Raise BadInput if there is none."""
     if not (obstacle := bubblewrap.obstacle(user)):
         return Mechanism.BUBBLEWRAP
     # Older versions let a task signal the processes of its user, and connect to that user's sockets.
@@ -51,11 +51,11 @@ class Launch:
 @dataclass(frozen=True)
 class Sandbox:
     mechanism: Mechanism
-    #: What every task sees beside the system, and what none does.
+    #: What every task sees besides the system's folders, and what is hidden from all.
     view: View
     variables: Mapping[str, str]
     user: User | None = None
-    #: Those of the database and the broker.
+    #: The TCP ports that tasks may not connect to, such as those of the database and the broker.
     closed_ports: tuple[int, ...] = ()
 
     @property
@@ -64,7 +64,10 @@ class Sandbox:
         return self.mechanism == Mechanism.NONE and not self.user
 
     def user_for(self, project_id: int, is_default_branch: bool) -> User | None:
-        """Landlock does not guard a file's mode, or on older kernels a process, against its own user."""
+        """Choose the task's user.
+
+        Landlock needs one per project, as it does not protect modes or processes.
+        """
         if self.user and self.mechanism == Mechanism.LANDLOCK:
             return self.user.of_project(project_id, is_default_branch)
         return self.user
@@ -95,14 +98,14 @@ class Sandbox:
 
 
 def _file_rules(view: View, user: User | None) -> list[tuple[str, object]]:
-    """Landlock cannot give a task its own /tmp, /dev or /proc, so it gets what it can safely share."""
+    """Return Landlock's rules. It has no private /tmp, /dev or /proc, so only safe parts are shared."""
     shared = [*view.devices, *map(Path, _COMMON_DEVICES)]
-    if user:  # file modes keep it from what other users have there
+    if user:  # File modes protect other users' files in these places.
         hidden = [Path(os.path.realpath(path)) for path in view.hidden]
         places = map(Path, ("/tmp", "/var/tmp", "/dev/ptmx", "/dev/pts"))
         shared += [place for place in places if not any(path.is_relative_to(place) for path in hidden)]
     found = entries(dataclasses.replace(view, writable=(*view.writable, *shared)))
-    # CUDA names its threads through /proc. Root could change the kernel's settings there.
+    # CUDA writes its threads' names to /proc. Root may only read, as it could change kernel settings there.
     rules: list[tuple[str, object]] = [(landlock.WRITE if user or os.geteuid() else landlock.READ, "/proc")]
     rules += [(landlock.WRITE_UNLISTED, "/dev/shm")]
     rules += [(landlock.READ, path) for path in found.readable]

@@ -18,9 +18,9 @@ class User:
     name: str
     uid: int
     gid: int
-    #: One of them may give access to the GPUs.
+    #: The user's other groups, one of which may give access to the GPUs.
     groups: tuple[int, ...]
-    #: Its group holds only the users of one project.
+    #: Whether this is one of a project's two numeric users, which have a group to themselves.
     is_of_project: bool = False
 
     @classmethod
@@ -36,9 +36,9 @@ class User:
         return cls(name, entry.pw_uid, entry.pw_gid, tuple(os.getgrouplist(name, entry.pw_gid)))
 
     def of_project(self, project_id: int, is_default_branch: bool) -> "User":
-        """Two ids for each project, in one group: other code can read what the default branch has built."""
+        """Return one of the project's two users. They share a group, so other refs can read but not write."""
         first, _, count = map(int, Path("/proc/self/uid_map").read_text().split()[-3:])
-        # A container without root may have only 65,536 ids, of which the last two have a meaning.
+        # A rootless container may have only 65,536 ids, of which the last two are reserved.
         gid = min(first + count - 4, _HIGHEST_FREE_ID) - 2 * project_id
         return dataclasses.replace(
             self, uid=gid if is_default_branch else gid - 1, gid=gid, is_of_project=True
@@ -50,7 +50,10 @@ class User:
         return found | ({"umask": 0o027} if self.is_of_project else {})
 
     def give(self, tree: Path) -> None:
-        """The top comes last, so that the user cannot swap anything for a link meanwhile."""
+        """Make this user own the tree.
+
+        The top folder comes last, so the user cannot swap in a link meanwhile.
+        """
         tree.chmod(0o700)
         for folder, folders, names in os.walk(tree, topdown=False):
             for name in (*folders, *names):

@@ -1,4 +1,4 @@
-"""Which of the worker's variables tested code gets."""
+"""Chooses which of the worker's environment variables tested code gets."""
 
 import os
 import re
@@ -11,18 +11,18 @@ _PASSED = re.compile(
     r"|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|(?i:(http|https|all|no)_proxy)|XDG_CACHE_HOME"
     r"|(LC|CUDA|CUBLAS|CUDNN|NVIDIA|NCCL|OMP|MKL|OPENBLAS|TRITON|HF|PIP|UV|PYENV)_\w+|(PYTHON|PYTORCH|TORCH)\w+"
 )
-#: Through a shared cache, one project could read or replace another's files. So each has its own home.
+#: These name caches through which projects could affect each other. Each project gets its own home instead.
 _SHARED_FOLDER = re.compile(
     r"\w*CACHE(_DIR|_PATH|PREFIX)?|((HF|TORCH|TRITON|XDG_CACHE)_)?HOME|TORCH_EXTENSIONS_DIR"
 )
 SECRET_NAME = re.compile(r"TOKEN|PASS|SECRET|KEY|CREDENTIAL|AUTH", re.IGNORECASE)
-#: The user and password of a URL, or of a proxy that is given without a scheme.
+#: Matches the user and password of a URL, or of a proxy that is given without a scheme.
 LOGIN = re.compile(r"(?<=://)[^/\s]*(?=@)|^[^/\s]+:[^/\s]+(?=@)")
 _NEVER = re.compile(r"MUTASCOPE_|PG[A-Z]")
 
 
 def passed_variables(more: Collection[str], shares_home: bool) -> dict[str, str]:
-    """A list of what may pass, since no list of secrets would be complete."""
+    """Return the variables for tasks. This is an allowlist, since no list of secrets would be complete."""
     for name in more:
         if _NEVER.match(name):
             raise BadInput(f"--pass-env {name}: tested code never gets the worker's own settings.")
@@ -33,7 +33,7 @@ def passed_variables(more: Collection[str], shares_home: bool) -> dict[str, str]
         for name, value in os.environ.items()
         if name in more or _passes_unasked(name, value, shares_home)
     }
-    if search := found.get("PYTHONPATH"):  # tasks start in another folder
+    if search := found.get("PYTHONPATH"):  # Tasks start in another folder.
         found["PYTHONPATH"] = os.pathsep.join(
             os.path.abspath(part) for part in search.split(os.pathsep) if part
         )

@@ -15,7 +15,7 @@ from mutascope.errors import BadInput
 _SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/sys"),
     *("/nix/store", "/snap", "/var/cache/fontconfig", "/var/lib/dpkg"),
-    "/etc/resolv.conf",  # often a link into /run
+    "/etc/resolv.conf",  # It is often a link into /run.
 )
 _QUESTION = """
 import glob, json, os, sys
@@ -36,10 +36,10 @@ _PATIENCE, _MOST_LINKS = 60, 40
 class View:
     readable: tuple[Path, ...] = ()
     writable: tuple[Path, ...] = ()
-    #: Left out of any readable folder that holds them. What is listed above in its own right stays.
+    #: These are left out of any readable folder that holds them, unless they are also listed above.
     hidden: tuple[Path, ...] = ()
     devices: tuple[Path, ...] = ()
-    #: Folders of editable installs. They are readable but for names such as `.env` and `.git` at their top.
+    #: Folders of editable installs. They are readable, except for dot files such as `.env` at their top.
     working_trees: tuple[Path, ...] = ()
 
     def __or__(self, other: "View") -> "View":
@@ -59,7 +59,7 @@ class Entries:
 
 
 def system() -> View:
-    """Without what only some users may read in /etc, since a task may have the worker's user."""
+    """Return the system's folders. Private files in /etc are hidden, as a task may run as their owner."""
     closed = []
     for folder, folders, names in os.walk("/etc"):
         for name in (*folders, *names):
@@ -70,7 +70,7 @@ def system() -> View:
 
 
 def of_python(python: str, variables: Mapping[str, str]) -> View:
-    """An interpreter, and all that it can import."""
+    """Return a view of an interpreter and everything that it can import."""
     # Without -P, the folder that Mutascope was started in would count as one of its own.
     command = [python, *(["-P"] if python == sys.executable else []), "-c", _QUESTION]
     try:
@@ -92,7 +92,7 @@ def of_python(python: str, variables: Mapping[str, str]) -> View:
 
 
 def of_variables(variables: Mapping[str, str]) -> View:
-    """The programs, libraries and settings that variables such as PATH and CUDA_HOME name."""
+    """Return a view of the programs, libraries and settings that variables such as PATH name."""
     named = (Path(part) for value in variables.values() for part in value.split(os.pathsep))
     general = (Path.home(), Path.cwd(), Path("/tmp"), Path("/run"), Path("/dev"), Path("/proc"))
     specific = (
@@ -137,12 +137,12 @@ def entries(view: View) -> Entries:
 
 
 def _with_manager(path: Path) -> tuple[Path, ...]:
-    """A shim of pyenv, asdf or mise starts programs from the folder above its own."""
+    """Add the parent of a `shims` folder, where pyenv, asdf and mise keep the real programs."""
     return path, *(folder.parent for folder in (path, path.parent) if folder.name == "shims")
 
 
 def _tool_environment(program: Path) -> tuple[Path, ...]:
-    """pipx and uv install a tool, such as Poetry, as a link into an environment of its own."""
+    """Return the virtual environment of a tool, such as Poetry, that pipx or uv has linked onto the PATH."""
     if not os.path.islink(program):
         return ()
     folder = Path(os.path.realpath(program)).parent.parent

@@ -14,7 +14,7 @@ from mutascope_worker.task_process.messages import TaskInput, TaskReporter
 
 
 def _end_with_worker() -> None:
-    """The janitors then end the tests and the setup."""
+    """Kill this process group when the worker closes stdin. The janitors then end the tests and the setup."""
     os.read(0, 1)
     os.killpg(0, signal.SIGKILL)
 

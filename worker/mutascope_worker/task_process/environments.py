@@ -1,4 +1,4 @@
-"""Environments that a project's setup command builds, kept by the hash of its lock files."""
+"""Builds a project's virtual environment with its `setup`, and caches it by a hash of its lock files."""
 
 import contextlib
 import fcntl
@@ -38,21 +38,21 @@ LOCK_FILES = (
     ),
     *("pyproject.toml", "setup.py", "setup.cfg", "environment.y*ml"),
 )
-#: For each project, beside those in use.
+#: How many environments each scope keeps, besides those in use.
 KEPT = 3
 _READY, _SUBMODULE, _LEFT_OUT = "made.json", "160000", (".git", "__pycache__")
-#: These are large, and a finished environment does not need them.
+#: These caches are large, and a finished environment does not need them.
 _PACKAGE_CACHES = (".cache/pip", ".cache/uv", ".cache/pypoetry/cache")
 
 
 class SetupFailed(MutascopeError):
-    """Another try may work, as when a package index did not answer."""
+    """The setup has failed. Another try may work, as when a package index did not answer."""
 
 
 @dataclass(frozen=True)
 class Environment:
     python: str
-    #: Its folder, and in it the copy of the project where the setup ran.
+    #: The environment's folder, and the copy of the project inside it where the setup ran.
     folder: Path | None = None
     twin: Path | None = None
 
@@ -61,9 +61,9 @@ class Environment:
 def environment(
     settings: Settings, python: str, own: ScopeFolders, progress: Progress, shared: ScopeFolders | None = None
 ) -> Iterator[Environment]:
-    """The node's own if the project has no setup. While in use it is neither built nor removed.
+    """Yield the project's environment, or the node's own if it has no setup, and lock it while in use.
 
-    One in the `shared` folders is used if it fits, and is only read.
+    A matching environment in the `shared` folders is used read-only.
     """
     if not settings.setup:
         yield Environment(python)
@@ -83,12 +83,13 @@ def environment(
             if all(state == made[path] for path, state in inputs.items()):
                 for path, was in made.items():
                     _bring_over(twin / path, settings.project / path, replaces=bool(was))
-                inner = twin / ".venv" / "bin" / "python"  # a setup that makes its own
+                inner = twin / ".venv" / "bin" / "python"  # The setup may have made its own.
                 yield Environment(
                     str(inner if inner.exists() else folder / "venv" / "bin" / "python"), folder, twin
                 )
                 return
-        key = digest(key, inputs)  # the setup rewrites a file, which this commit has changed
+        # The setup rewrites a file that this commit has changed, so try another key.
+        key = digest(key, inputs)
 
 
 def _twin(folder: Path, settings: Settings) -> Path:
@@ -115,7 +116,7 @@ def _built(
 
 
 def _borrowed(shared: ScopeFolders, own: ScopeFolders, key: str, locks: contextlib.ExitStack) -> Path | None:
-    """With a copy of what its setup may have left in the home folder, such as downloaded data."""
+    """Return the default branch's environment if it matches, and copy its home, which may hold data."""
     try:
         locks.enter_context(_locked(shared.environments / f"{key}.use", "r", fcntl.LOCK_SH))
     except OSError:
@@ -134,12 +135,12 @@ def _copy_home(source: Path, target: Path) -> None:
         here = Path(folder).relative_to(source)
         folders[:] = [name for name in folders if (here / name).as_posix() not in _PACKAGE_CACHES]
         for name in (*folders, *names):
-            with contextlib.suppress(FileNotFoundError, PermissionError):  # a running task's own
+            with contextlib.suppress(FileNotFoundError, PermissionError):  # A running task may own the file.
                 _bring_over(source / here / name, target / here / name, replaces=False)
 
 
 def editable_checkout(interpreter: Interpreter, project: Path) -> Path | None:
-    """Where the node's own interpreter has this project installed from, as on a developer's machine."""
+    """Return the folder from which the node's interpreter has this project installed in editable mode."""
     sample = list(itertools.islice(python_files(project), 50))
     for record in (
         found for folder in interpreter.path for found in Path(folder).glob("*.dist-info/direct_url.json")
@@ -160,7 +161,7 @@ def editable_checkout(interpreter: Interpreter, project: Path) -> Path | None:
 
 
 def _hashes(settings: Settings) -> list[tuple[str, str]]:
-    """Also of the files that the setup names, such as its script."""
+    """Hash the lock files, and the files that the setup command names, such as its script."""
     named = {os.path.normpath(word) for word in re.findall(r"[\w./-]+", " ".join(settings.setup))}
     globs = (*LOCK_FILES, *settings.lock_files)
     return [
@@ -172,7 +173,7 @@ def _hashes(settings: Settings) -> list[tuple[str, str]]:
 
 
 def _build(settings: Settings, python: str, folder: Path, twin: Path, progress: Progress) -> None:
-    """In a copy that stays, since an editable install names its folder."""
+    """Run the setup in a copy of the project that is kept, since an editable install names its folder."""
     progress.stage("Building the project's environment")
     remove(folder)
     shutil.copytree(settings.project, twin, symlinks=True)
@@ -188,7 +189,7 @@ def _build(settings: Settings, python: str, folder: Path, twin: Path, progress: 
                 raise SetupFailed(f"The setup command `{shown}` failed with code {code}.")
     remove(twin / ".git")
     before = {path: _state(settings.project / path) for path in _entries(settings.project)}
-    # Path to its state before the setup, for all that the setup has made or changed.
+    # Map each path that the setup has made or changed to its state before the setup.
     made = {
         path: before.get(path)
         for path in sorted(_entries(twin))
@@ -206,7 +207,7 @@ def activation(python: str) -> dict[str, str]:
 
 
 def _entries(tree: Path) -> Iterator[str]:
-    """Files, links and folders."""
+    """Yield the tree's files, links and folders, without git's data, bytecode and virtual environments."""
     for folder, folders, names in os.walk(tree):
         here = Path(folder)
         folders[:] = [name for name in folders if name not in _LEFT_OUT and not is_environment(here / name)]
@@ -223,7 +224,7 @@ def _state(path: Path) -> str:
 
 
 def _bring_over(source: Path, target: Path, replaces: bool) -> None:
-    """What the setup left in the tree, such as a compiled module, a version file or a link to data."""
+    """Copy one thing that the setup left, such as a compiled module, a version file or a link to data."""
     if replaces:
         remove(target)
     if not os.path.lexists(target) and target.parent.is_dir():

@@ -38,23 +38,23 @@ class TaskInput:
     lanes: int
     device: str
     kinds: list[str]
-    #: The `ScopeFolders` that it may write to. Code that is not on the default branch may read that branch's.
+    #: The `ScopeFolders` that the task may write to, and the default branch's, which other refs may read.
     own_folders: list[str] = field(default_factory=list)
     shared_folders: list[str] = field(default_factory=list)
-    #: For a shard. Without one, the job is planned.
+    #: The shard's kind. It is empty for the plan and the fix.
     kind: str = ""
-    #: Id to path.
+    #: Maps the id of each mutant to test to its file.
     mutants: dict[str, str] = field(default_factory=dict)
     flaky: dict[str, dict[str, str]] = field(default_factory=dict)
     no_cache: bool = False
-    #: It has not failed yet, so a fault that may pass is worth another try.
+    #: The task has not failed yet, so a fault that may be temporary is worth another try.
     may_be_repeated: bool = False
-    #: Id, seed and body of each entry of the cache. The baseline's has no id.
+    #: The mutant id, seed and body of each cache entry. The baseline's entry has an empty id.
     known: list[tuple[str, int, dict[str, Any]]] = field(default_factory=list)
-    #: The files of `Turns`, where there are neighbours.
+    #: The files of the `SharedLock`s for the GPU and the host, if other slots share them.
     gpu_turns: list[str] = field(default_factory=list)
     host_turns: list[str] = field(default_factory=list)
-    #: For a pull request: its base branch's name and tip, and for the plan the merge base.
+    #: For a pull request: the base branch's name and tip, and for the plan also the merge base.
     base_branch: str = ""
     base_tip: str = ""
     merge_base: str = ""
@@ -68,11 +68,11 @@ class TaskInput:
 
 class TaskReporter(Progress):
     def __init__(self, checkout: str) -> None:
-        # Whatever else is printed, here or in a child, must land in the log.
+        # Keep stdout for events. Anything else that this process or a child prints goes to the log.
         self._events = os.fdopen(os.dup(1), "w")
         os.dup2(2, 1)
         self._checkout, self._lock = checkout + os.sep, threading.Lock()
-        #: When the engine started, until it has come to its first mutant.
+        #: When the engine started. It is reset once the overhead has been reported.
         self.began: float | None = None
 
     def send(self, event: str, **fields: Any) -> None:
@@ -80,7 +80,7 @@ class TaskReporter(Progress):
             print(json.dumps({"event": event, **fields}), file=self._events, flush=True)
 
     def relative(self, text: str) -> str:
-        """So that a message reads the same from every node."""
+        """Remove the checkout's path, so that a message reads the same from every node."""
         return text.replace(self._checkout, "").replace(self._checkout[:-1], "the repository")
 
     def _all_relative(self, value: Any) -> Any:

@@ -20,7 +20,7 @@ class RemoteCache:
         self._saved: dict[tuple[str, int], CachedVerdict] = {}
         self._world: CachedBaseline | None = None
         for mutant, seed, body in task.known:
-            with contextlib.suppress(*DAMAGE):  # another release wrote it
+            with contextlib.suppress(*DAMAGE):  # Another release wrote the entry.
                 if mutant:
                     self._saved[mutant, seed] = CachedVerdict.read(**body)
                 else:

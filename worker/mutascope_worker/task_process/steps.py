@@ -30,12 +30,12 @@ from mutascope_worker.task_process.environments import Environment, SetupFailed
 from mutascope_worker.task_process.messages import ScopeFolders, TaskInput, TaskReporter
 from mutascope_worker.task_process.remote_cache import RemoteCache
 
-#: Settings that speak of one person's machine, or of one run on it.
+#: Jobs ignore these settings, which describe one person's machine or one local run.
 _NOT_FOR_JOBS = ("python", "report", "since", "shard", "id", "max_time", "for_report")
 
 
 class JobKind(NamedTuple):
-    #: Whether the project has anything for it, told without running its code.
+    #: Tells whether the project has anything of this kind, without running its code.
     applies: Callable[[Settings], bool]
     run: Callable[[Settings, Progress, Assignment], Report]
 
@@ -47,7 +47,7 @@ def _mutants(settings: Settings, progress: Progress, assignment: Assignment) -> 
 def _checks(
     check: Callable[..., Report], settings: Settings, progress: Progress, assignment: Assignment
 ) -> Report:
-    """Alone on its GPU, so that no check fails for the memory that a neighbour has taken."""
+    """Run the checks alone on the GPU, so that none fails for memory that another slot has taken."""
     with assignment.host_locks.gpu.take(alone=True, halt=Halt()):
         return check(settings, progress, twin=assignment.twin)
 
@@ -63,14 +63,14 @@ KINDS = {
 
 def plan(task: TaskInput, reporter: TaskReporter) -> None:
     settings, report = _settings(task), Report()
-    if task.kinds == ["fix"]:  # there is a run already, and only the GPU policy is still to be learnt
+    if task.kinds == ["fix"]:  # The run exists already, and the plan only has to read the GPU policy.
         reporter.send("planned", report=to_json(report), gpu=settings.gpu, kinds=task.kinds)
         return
     with contextlib.ExitStack() as stack:
 
         @functools.cache
         def interpreter() -> Interpreter:
-            """Only for syntax that is newer than ours, so that a plan seldom waits for a setup."""
+            """Only syntax newer than ours needs this, so a plan seldom waits for the setup."""
             return _interpreter(settings, _environment(stack, task, settings, reporter))
 
         if task.merge_base or task.head:
@@ -103,7 +103,7 @@ def _plan_review(
 
 
 class _Stages(Progress):
-    """For a step whose verdicts go to no run."""
+    """Reports stages but no verdicts, for a step that does not fill a run."""
 
     def __init__(self, reporter: TaskReporter) -> None:
         self._reporter = reporter
@@ -120,14 +120,14 @@ def shard(task: TaskInput, reporter: TaskReporter) -> None:
 
 
 def fix(task: TaskInput, reporter: TaskReporter) -> None:
-    from mutascope.engine.fix.run import fix as make_fix  # late, since no other step needs it
+    from mutascope.engine.fix.run import fix as make_fix  # Only this step needs it.
 
     halt = Halt(task.seconds)
     with contextlib.ExitStack() as stack:
         settings, assignment = _prepare_run(stack, task, _settings(task), reporter)
         assignment = dataclasses.replace(assignment, mutants=None)
         found = make_fix(settings, from_json(task.report), _Stages(reporter), halt, assignment)
-        if halt.is_due() and not found.remedies:  # it must not replace an earlier one
+        if halt.is_due() and not found.remedies:  # An empty fix must not replace an earlier one.
             raise CannotJudge("No remedy was proven within the project's time limit.")
         reporter.fixed(found)
 
@@ -135,7 +135,7 @@ def fix(task: TaskInput, reporter: TaskReporter) -> None:
 def _prepare_run(
     stack: contextlib.ExitStack, task: TaskInput, settings: Settings, reporter: TaskReporter
 ) -> tuple[Settings, Assignment]:
-    """All that running the project's tests takes."""
+    """Set up the environment, and return the settings and the assignment for running the tests."""
     made = _environment(stack, task, settings, reporter)
     folders = {task.checkout: "<checkout>", task.own_folders[0]: "<home>"}
     if made.folder:
@@ -172,7 +172,7 @@ def _environment(
 def _interpreter(settings: Settings, made: Environment) -> Interpreter:
     try:
         return find_interpreter(settings.project, made.python)
-    except BadInput as error:  # another node's may do
+    except BadInput as error:  # Another node's interpreter may work.
         hint = (
             "The project's `setup` must install pytest." if made.folder else "Or give the project a `setup`."
         )

@@ -1,3 +1,1 @@
-"""GitHub: reads its webhook events, and writes comments, check runs and commit statuses with a token or as
-an App.
-"""
+"""GitHub: parses its webhook events, and writes comments, check runs and statuses, with a token or an App."""

@@ -28,7 +28,7 @@ class Grant:
 
 
 class GitHubApp:
-    """Shared by threads. `limiter` gives that of a credential, by name."""
+    """All threads share one instance. `limiter` returns the rate limiter for a credential's name."""
 
     def __init__(
         self, issuer: str, key: str, url: str, transport: Transport, limiter: Callable[[str], RateLimiter]
@@ -41,7 +41,7 @@ class GitHubApp:
         self._locks: dict[str, threading.Lock] = {}
 
     def present(self) -> tuple[str, RateLimiter]:
-        # A minute to spare at each end, for clocks that differ.
+        # The JWT's lifetime has a minute to spare at each end, in case our clock differs from GitHub's.
         now = int(time.time())
         claims = {"iss": self._issuer, "iat": now - 60, "exp": now + 540}
         return jwt.encode(claims, self._key, "RS256"), self.limiter("app")
@@ -56,7 +56,7 @@ class GitHubApp:
         return f"{self._described()[1]}[bot]"
 
     def grant(self, root: str, installation: int | None) -> Grant:
-        """For the repository at `root`, such as `/repos/owner/name`, and no other."""
+        """Return a cached or new token that is valid only for the repository at `root`."""
         with self._locks.setdefault(root, threading.Lock()):
             held = self._grants.get(root)
             if not held or time.time() >= held.renew_at:
@@ -68,7 +68,7 @@ class GitHubApp:
             return held
 
     def forget(self, root: str, token: str | None = None) -> None:
-        """Unless another thread has replaced `token` already."""
+        """Drop the cached token, unless another thread has already replaced `token`."""
         with self._locks.setdefault(root, threading.Lock()):
             held = self._grants.get(root)
             if held and token in (None, held.token):
@@ -85,7 +85,7 @@ class GitHubApp:
         if installation:
             try:
                 return self._mint(installation, narrowed)
-            except ForgeError as error:  # the App may have been installed anew
+            except ForgeError as error:  # A reinstalled App has a new installation id.
                 if not error.is_refusal or error.status not in (404, 422):
                     raise
         installation = self.api.call("GET", f"{root}/installation").id("id")
@@ -94,7 +94,7 @@ class GitHubApp:
         except ForgeError as error:
             if not error.is_refusal or error.status != 422:
                 raise
-        # After a renaming, only a redirect leads from the old name to the repository.
+        # The repository may have been renamed. Follow the redirect from its old name to learn its id.
         reader = self._mint(installation, {"permissions": {"metadata": "read"}})
         bearer = StaticToken(reader.token, self.limiter(f"installation {installation}"))
         repository = ForgeClient(GITHUB, self.api.url, self.api.transport, bearer).call("GET", root)
@@ -111,7 +111,7 @@ class GitHubApp:
 
 @dataclass(frozen=True, repr=False)
 class Installation:
-    """The App in one repository."""
+    """Supplies the App's tokens for one repository."""
 
     app: GitHubApp
     root: str

@@ -13,13 +13,13 @@ from ..model import CheckOutcome, ForgeCheck, ForgeError
 
 BATCH = 50
 ANNOTATION_LIMIT = 250
-#: Documented in characters and as 64 KB. Counting bytes keeps within both.
+#: GitHub documents this limit both in characters and as 64 KB. Counting bytes satisfies both.
 TEXT_LIMIT = 64_000
 SUMMARY_LIMIT = 65_535
 DESCRIPTION_LIMIT = 140
 
 _UNFINISHED = {CheckOutcome.QUEUED: "queued", CheckOutcome.RUNNING: "in_progress"}
-#: With a gate, and without.
+#: For each outcome: the value for a project with gates, and for one without.
 _CONCLUSIONS = {
     CheckOutcome.HELD: ("action_required", "neutral"),
     CheckOutcome.PASSED: ("success", "success"),
@@ -41,7 +41,7 @@ _STATES = {
 
 
 def put_status(api: ForgeClient, root: str, check: ForgeCheck) -> None:
-    # GitHub refuses a description with characters of four bytes.
+    # GitHub rejects a description with characters that take four bytes in UTF-8.
     title = re.sub("[\U00010000-\U0010ffff]", "\ufffd", " ".join(check.title.split()))
     status = {
         "context": cut(check.name, NAME_LIMIT),
@@ -49,7 +49,7 @@ def put_status(api: ForgeClient, root: str, check: ForgeCheck) -> None:
         "description": cut(title, DESCRIPTION_LIMIT),
         "target_url": check.url if check.url and is_page(check.url) else None,
     }
-    # A commit takes 1,000 statuses of a context, so none is spent on a repeat.
+    # A commit accepts only 1,000 statuses of one context, so do not post a status that it already has.
     try:
         listed = api.each(f"{root}/commits/{check.commit}/statuses")
         newest = next((entry for entry in listed if entry.get("context") == status["context"]), None)
@@ -105,7 +105,7 @@ def _newest_run(
 
     known = api.find(f"{root}/check-runs/{known_id}") if known_id and known_id.isdecimal() else None
     runs = [known] if known and is_it(known) else []
-    # Otherwise a later run may have taken its place, in a request whose answer was lost.
+    # List the runs too, since a request whose answer was lost may have created a later one.
     if not runs or runs[0].get("status") == "completed" or _count(runs[0]):
         query: Query = {"check_name": cut(check.name, NAME_LIMIT), "filter": "all", "app_id": app}
         runs += filter(is_it, api.each(f"{root}/commits/{check.commit}/check-runs", query, "check_runs"))
@@ -115,7 +115,7 @@ def _newest_run(
 def _can_go_on(
     api: ForgeClient, root: str, run: Document, status: str, annotations: list[dict[str, Any]]
 ) -> bool:
-    """A run cannot be reopened or lose an annotation. A new one of its name is shown in its place."""
+    """Return whether the check run can be updated. GitHub cannot reopen one or remove its annotations."""
     sent = _count(run)
     if run.get("status") == "completed" and (status != "completed" or sent != len(annotations)):
         return False

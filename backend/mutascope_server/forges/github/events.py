@@ -1,4 +1,4 @@
-"""GitHub's events."""
+"""Parses GitHub's webhook events."""
 
 import re
 
@@ -32,7 +32,7 @@ def read(event: str, payload: Document) -> Event:
 
 
 def read_pull(pull: Document) -> model.ForgePull:
-    """The API describes one as the events do."""
+    """Parse a pull request. The API and the events use the same shape."""
     state = PullState.OPEN
     if (word := pull.name("state")) == "closed":
         state = PullState.MERGED if pull.flag("merged") or pull.get("merged_at") else PullState.CLOSED
@@ -44,7 +44,7 @@ def read_pull(pull: Document) -> model.ForgePull:
         branch=pull.name("head.ref"),
         base_branch=pull.name("base.ref"),
         state=state,
-        # Not `head.repo.fork`, which also holds within a repository that is itself a fork.
+        # `head.repo.fork` would be wrong: it is also true for a branch of a repository that is itself a fork.
         is_fork=not pull.same_id("head.repo.id", "base.repo.id"),
         is_draft=pull.flag("draft"),
         updated=pull.moment("updated_at"),
@@ -55,7 +55,7 @@ def read_pull(pull: Document) -> model.ForgePull:
 
 
 def queued_pull(branch: str | None) -> int | None:
-    """If the branch is a merge queue's, its pull request. Nothing but its name tells that."""
+    """Return the pull request's number if this is a merge queue's branch, which only its name shows."""
     found = _QUEUE_BRANCH.fullmatch(branch or "")
     return int(found[1]) if found else None
 
@@ -83,7 +83,7 @@ def _push(payload: Document) -> Event:
         return Unused("The push is not to a branch.")
     if payload.flag("deleted") or not payload.commit("after").strip("0"):
         return Unused("The push deletes a branch.")
-    if number := queued_pull(branch):  # so that a webhook needs no further event or permission
+    if number := queued_pull(branch):  # This way the webhook needs no `merge_group` event.
         return model.QueueEvent(_repository(payload), number, payload.commit("after"))
     return model.PushEvent(_repository(payload), branch, payload.commit("after"))
 

@@ -17,7 +17,7 @@ from .checks import put_run, put_status
 from .events import read_pull
 
 COMMENT_LIMIT = 65_536
-#: What an App needs, by the API's name: its label in the settings, and the access.
+#: The permissions that an App needs. Each API name maps to its label in GitHub's settings and the access.
 APP_PERMISSIONS = {
     "checks": ("Checks", "write"),
     "pull_requests": ("Pull requests", "write"),
@@ -37,7 +37,7 @@ class GitHub:
     def pull(self, number: int) -> ForgePull | None:
         if found := self._api.find(f"{self._root}/pulls/{number}"):
             return read_pull(found)
-        self._api.call("GET", self._root)  # a repository that we may not see gives 404 too
+        self._api.call("GET", self._root)  # Raise if the 404 was for the repository, not the pull request.
         return None
 
     def merge_base(self, branch: str, commit: str) -> str | None:
@@ -104,7 +104,7 @@ def _check_app(api: ForgeClient, root: str, installation: Installation) -> Itera
     yield ConnectionResult(
         "Credentials", True, f"They are those of the App {app.api.call('GET', '/app').name('slug')}."
     )
-    app.forget(root)  # a token keeps the permissions that it was made with
+    app.forget(root)  # A cached token would show the permissions that it was created with.
     yield check_visible(api.call("GET", root), "full_name")
     granted = app.grant(root, installation.number).permissions
     for name, (label, access) in APP_PERMISSIONS.items():

@@ -1,4 +1,4 @@
-"""GitLab's events, from the hooks of a project, a group or the system."""
+"""Parses GitLab's webhook events, from the hooks of a project, a group or the system."""
 
 from .. import model
 from ..documents import Document
@@ -9,7 +9,7 @@ _ACTIONS = {"open": Action.OPENED, "reopen": Action.REOPENED, "close": Action.CL
 _STATES = {
     "opened": PullState.OPEN,
     "reopened": PullState.OPEN,
-    "locked": PullState.OPEN,  # while it is being merged, which may yet fail
+    "locked": PullState.OPEN,  # It is being merged, which may still fail.
     "closed": PullState.CLOSED,
     "merged": PullState.MERGED,
 }
@@ -27,7 +27,7 @@ def read(event: str, payload: Document) -> Event:
 
 
 def read_pull(request: Document, head: str, author: str, url: str) -> model.ForgePull:
-    """The API and the events differ in the last three."""
+    """Parse a merge request. The API and the events have `head`, `author` and `url` in different places."""
     if not (state := _STATES.get(request.name("state"))):
         raise request.wrong("state", "should be opened, locked, closed or merged")
     return model.ForgePull(
@@ -53,7 +53,7 @@ def _pull_event(payload: Document) -> Event:
     action = (Action.PUSHED if before else _change(payload)) if word == "update" else _ACTIONS.get(word)
     if not action:
         return Unused(f"The action {word!r} on a merge request changes no code here.")
-    # `user` is whoever acted.
+    # `user` is whoever caused the event, who need not be the author.
     author = (
         payload.text("user.username") if payload.same_id("user.id", "object_attributes.author_id") else ""
     )

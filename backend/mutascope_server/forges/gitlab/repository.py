@@ -16,7 +16,7 @@ from .events import read_pull
 NOTE_LIMIT = 1_000_000
 _DEVELOPER = 30
 
-#: With a gate, and without. Never `running`, which cannot become `skipped`.
+#: For each outcome: the state with gates, and without. `running` is avoided, as it cannot become `skipped`.
 _STATES = {
     CheckOutcome.QUEUED: ("pending", "pending"),
     CheckOutcome.RUNNING: ("pending", "pending"),
@@ -33,7 +33,7 @@ _SKIPPED_IN_OLD_RELEASES = "success"
 
 class GitLab:
     def __init__(self, api: ForgeClient, path: str) -> None:
-        # With its dots spelled out, no path can climb out of /projects.
+        # A name of only dots is percent-encoded, so that it cannot lead out of /projects.
         name = quote(path, safe="", errors="replace")
         self._api = api
         self._root = f"/projects/{name if name.strip('.') else name.replace('.', '%2E') or '0'}"
@@ -42,7 +42,7 @@ class GitLab:
     def pull(self, number: int) -> ForgePull | None:
         if found := self._api.find(f"{self._root}/merge_requests/{number}"):
             return read_pull(found, found.commit("sha"), found.text("author.username"), found.page("web_url"))
-        self._api.call("GET", self._root)  # a project that we may not see gives 404 too
+        self._api.call("GET", self._root)  # Raise if the 404 was for the project, not the merge request.
         return None
 
     def merge_base(self, branch: str, commit: str) -> str | None:
@@ -72,9 +72,10 @@ class GitLab:
         if check.url and is_page(check.url) and len(check.url) <= NAME_LIMIT:
             status["target_url"] = check.url
         commit, place = self._place(check)
-        # A pipeline may have begun since the status was made. None of the older ones may stay pending.
+        # A newer pipeline may be on another commit. End the statuses that are still pending on the older
+        # ones.
         for other in sorted({check.commit, known_id or commit} - {commit}):
-            if self._api.find(f"{self._root}/repository/commits/{other}"):  # old trial merges are removed
+            if self._api.find(f"{self._root}/repository/commits/{other}"):  # GitLab deletes old trial merges.
                 self._settle(other, self._statuses(other, name), status)
         present = self._statuses(commit, name)
         settled = self._settle(commit, present, status)
@@ -89,21 +90,24 @@ class GitLab:
         return run_checks(self._api, steps, "Make a new token with the scope api.", advice)
 
     def _place(self, check: ForgeCheck) -> tuple[str, dict[str, Any]]:
-        """The merge request's own pipeline and its commit, since only a status there can block."""
+        """Return the commit and pipeline for the status.
+
+        Only the merge request's own pipeline can block it.
+        """
         request = self._api.find(f"{self._root}/merge_requests/{check.pull}")
         if request and request.same_id("head_pipeline.project_id", "target_project_id"):
             commit, ref = request.commit("head_pipeline.sha"), request.name("head_pipeline.ref")
             is_head = request.get("sha") == check.commit
             if commit == check.commit or (is_head and self._is_result_of(check, commit, ref)):
                 return commit, {"ref": ref, "pipeline_id": request.id("head_pipeline.id")}
-        # A fork's branch is not in this project, though one of its name may be.
+        # A fork's branch is not in this project, although the project may have a branch of the same name.
         ref = f"refs/merge-requests/{check.pull}/head" if check.is_fork else check.branch
         return check.commit, {"ref": ref}
 
     def _is_result_of(self, check: ForgeCheck, commit: str, ref: str) -> bool:
         """Whether a pipeline tests a trial merge of the checked commit, and not of an earlier head."""
         if ref == f"refs/merge-requests/{check.pull}/train":
-            return True  # it may be squashed or rebased, and a push takes the merge request off the train
+            return True  # A train may squash or rebase, but any push takes the merge request off it.
         if ref != f"refs/merge-requests/{check.pull}/merge":
             return False
         found = self._api.find(f"{self._root}/repository/commits/{commit}")
@@ -111,14 +115,14 @@ class GitLab:
         return isinstance(parents, list) and parents[1:] == [check.commit]
 
     def _statuses(self, commit: str, name: str) -> list[Document]:
-        """The oldest first."""
+        """Return the commit's statuses with this name, oldest first."""
         listed = self._api.each(f"{self._root}/repository/commits/{commit}/statuses", {"name": name})
         return sorted(
             (entry for entry in listed if entry.get("name") == name), key=lambda entry: entry.id("id")
         )
 
     def _settle(self, commit: str, present: list[Document], status: dict[str, str]) -> list[Document]:
-        """Ends those that are pending, and returns them."""
+        """Give the pending statuses their final state, and return them."""
         if status["state"] == "pending":
             return []
         waiting = [entry for entry in present if entry.get("status") == "pending"]
@@ -143,7 +147,7 @@ class GitLab:
         except ForgeError as error:
             if error.status != 405:
                 raise
-        # A project that has moved redirects only what reads.
+        # GitLab redirects only GET requests for a project that has moved, so address it by its id.
         self._root = f"/projects/{self._api.call('GET', self._root).id('id')}"
         return self._api.call(method, self._root + path, body)
 
@@ -153,7 +157,7 @@ class GitLab:
 
 
 def _says(present: Document, status: dict[str, str]) -> bool:
-    """The text of a pending status cannot be changed."""
+    """Return whether the existing status is up to date. A pending status's text cannot be changed."""
     stand_in = _SKIPPED_IN_OLD_RELEASES if status["state"] == "skipped" else status["state"]
     if present.get("status") not in (status["state"], stand_in):
         return False
@@ -172,7 +176,7 @@ def _check_token(api: ForgeClient, root: str) -> Iterator[ConnectionResult]:
     levels = [project.number(name, least=0) for name in names if project.get(name) is not None]
     if user.flag("is_admin") or max(levels, default=0) >= _DEVELOPER:
         yield ConnectionResult("Role", True, "The account may write notes and statuses.")
-    else:  # a role that comes through a shared group is not listed
+    else:  # GitLab does not list a role that comes through a shared group.
         yield ConnectionResult(
             "Role", False if levels else None, "The account needs the role Developer or a higher one."
         )

@@ -7,14 +7,14 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-#: Seconds for a mutant, and before a shard's first one, where no earlier run tells.
+#: Without an earlier run, assume these seconds for each mutant, and for a shard's start-up (its overhead).
 GUESSED_SECONDS, GUESSED_OVERHEAD = 0.5, 2.0
-#: A shard holds its slot this long at most, so that urgent jobs soon get one, unless its overhead is large.
+#: A shard takes at most this long, so that urgent jobs soon get a slot, or this many overheads if longer.
 LONGEST_SECONDS, LONGEST_OVERHEADS = 600.0, 10
-#: Each shard runs the baseline. A free slot is worth that for this many times the work; a busy one, for more.
+#: Another slot is used only if each lane still has this many overheads of work. Busy slots need more.
 _WORTH_FREE, _WORTH_BUSY = 0.5, 5.0
 MAX_SHARDS = 2000
-#: Neighbouring mutants share their killers, so they stay together, in bundles of up to this part of a shard.
+#: Mutants of one function share their killers, so they are bundled, up to this fraction of a shard.
 _BUNDLE = 1 / 8
 _LEAST_SECONDS = 0.001
 
@@ -32,12 +32,12 @@ class Shard:
 
 
 def expected(mutants: Sequence[tuple[str, Hashable]], recorded: Mapping[str, float]) -> list[float]:
-    """Seconds for each pair of id and function. A new mutant should take as long as its neighbours."""
+    """Estimate the seconds for each (id, function). A new mutant gets the mean of its function."""
     by_function = defaultdict(list)
     for id, function in mutants:
         if id in recorded:
             by_function[function].append(recorded[id])
-    # A mutant that no test covered may be covered now, so it says little about new ones.
+    # Uncovered mutants took no time, which says nothing about new ones, so they are left out.
     usual = fmean([seconds for seconds in recorded.values() if seconds] or [GUESSED_SECONDS])
     means = {function: fmean(found) or usual for function, found in by_function.items()}
     return [recorded.get(id, means.get(function, usual)) for id, function in mutants]
@@ -50,7 +50,7 @@ def split(
     busy: Sequence[int],
     overhead: float,
 ) -> list[Shard]:
-    """`free` and `busy` hold the lanes of each slot. Largest bundles first, each to the emptiest shard."""
+    """Deal bundles, largest first, to the emptiest shard. `free` and `busy` hold each slot's lanes."""
     costs = [max(cost, _LEAST_SECONDS) for cost in costs]
     shards = [Shard(lanes) for lanes in _sizes(sum(costs), free, busy, overhead)[: len(costs)]]
     if not shards:

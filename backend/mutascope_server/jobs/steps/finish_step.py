@@ -15,7 +15,7 @@ from mutascope_server.jobs.transactions import clock
 from mutascope_server.runs.tables import FileRow, MutantRow, Run
 
 _BLANK = results.verdict_columns(Mutant("", "", Position(1, 1), Position(1, 1), ""), {})
-#: In a shard's summary: why no test could run without a GPU.
+#: The key in a shard's summary that says why no test could run without a GPU.
 NEEDS_GPU = "needsGpu"
 
 
@@ -39,9 +39,10 @@ def finish(session: Session, claim: Claim) -> None:
 
 
 def _retry_flaky_kills(session: Session, job: Job, run: Run, shards: list[Task], queue: str) -> bool:
-    """As within one run, a test that any shard caught flaking kills nothing.
+    """Judge again the mutants that were killed by a test which another shard found to be flaky.
 
-    It ends, as each round is for shards that did not know of some test, and the new ones know of all.
+    This cannot loop forever: only shards that did not know of a flaky test are redone, and the new shards
+    know of all.
     """
     peers = [shard for shard in shards if shard.queue == queue]
     flaky = {key: finding for shard in peers for key, finding in shard.flaky.items()}

@@ -1,4 +1,4 @@
-"""A job's last step, which makes the fix of a run that is final by then. The job's lock is held."""
+"""A job's last step, which makes the fix of a finished run. The caller holds the job's lock."""
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -20,12 +20,12 @@ from mutascope_server.runs.store.load import load_report
 from mutascope_server.runs.tables import FileRow, Run
 from mutascope_server.triage.matches import RunMarksCache
 
-#: Of the time that the job has left. The fix plans its search by that, and the rest is a margin.
+#: The fix plans its search for this share of the job's remaining time. The rest is a safety margin.
 _SHARE_OF_TIME = 0.8
 
 
 def kinds_to_plan(session: Session, job: Job) -> list[str]:
-    """Once its commit is known. A fix alone works from that commit's run, and any other needs the mutants."""
+    """Return the kinds to plan. A fix reuses its commit's finished run, or else needs the mutants first."""
     run = _finished_run(session, job) if job.is_only_a_fix and not (job.fix_of or job.no_cache) else None
     if run:
         job.run_id, job.fix_of, job.is_fixing = run.id, run.id, True
@@ -43,7 +43,7 @@ def _finished_run(session: Session, job: Job) -> Run | None:
 
 
 def begin(session: Session, job: Job, before: Task) -> None:
-    """After the plan or the finishing step."""
+    """End the task `before`, and queue the fix if the run has survivors."""
     run = session.get(Run, job.run_id) if job.run_id else None
     close_task(session, before, State.DONE)
     if run is None:
@@ -63,7 +63,7 @@ def _add(session: Session, job: Job, queue: str) -> None:
 
 
 def move_to_gpu(session: Session, job: Job, task: Task, why: str) -> bool:
-    """For one that found no test to run without a GPU. Returns whether it gets one."""
+    """Queue the fix on a GPU node, as no test could run without one. Return whether that was possible."""
     if task.queue == GPU or job.gpu != "prefer" or not nodes.live(session, GPU, clock(session)):
         return False
     job_log.write(session, job, task, why)
@@ -73,7 +73,7 @@ def move_to_gpu(session: Session, job: Job, task: Task, why: str) -> bool:
 
 
 def report_of(session: Session, job: Job) -> Report:
-    """With the server's triage. Raises LeaseLost."""
+    """Load the run's report with the server's triage applied. Raises LeaseLost."""
     run = results.locked_run(session, job)
     report = load_report(session, run)
     apply(report, RunMarksCache().of(session, run).by_id)
@@ -86,9 +86,9 @@ def seconds_for(session: Session, job: Job) -> float:
 
 
 def store(session: Session, job: Job, task: Task, fix: Fix) -> None:
-    """Ends the job. Raises LeaseLost."""
+    """Store the fix and end the job. Raises LeaseLost."""
     run = results.locked_run(session, job)
-    if run.pull_request or job.pull_request:  # its code could have written anything into the patch
+    if run.pull_request or job.pull_request:  # Untrusted code could have written anything into the patch.
         fix = only_tests(fix, session.scalars(select(FileRow.path).filter_by(run_id=run.id)).all())
     fix_store.attach(session, run, fix)
     row = fix_store.of(session, run.id)

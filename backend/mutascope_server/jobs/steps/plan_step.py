@@ -27,7 +27,7 @@ _RECENT_SHARDS = 20
 
 
 def store_plan(session: Session, claim: Claim, report: Report, gpu: str, kinds: Sequence[str]) -> None:
-    """Each mutant gets its one row here, as `Pending`. Shards only change rows. Raises LeaseLost."""
+    """Store the run with every mutant as `Pending`, and queue its shards. Raises LeaseLost."""
     job, task = held(session, claim)
     report.commit, report.branch, report.pull_request = job.commit, job.branch, job.pull_request
     report.started, report.complete = (job.started or job.created).isoformat(), False
@@ -35,7 +35,7 @@ def store_plan(session: Session, claim: Claim, report: Report, gpu: str, kinds: 
     job.run_id = store(session, job.project, report, f"job:{job.id}").run.id
     job.gpu = job.gpu or gpu
     queue = GPU if job.gpu == "require" else CPU
-    task.state = State.DONE  # its slot counts as free
+    task.state = State.DONE  # This makes its slot count as free when the shards are sized.
     job.total = add_shards(session, job, queue, MutantRow.status == Status.PENDING)
     add_whole_kinds(session, job, queue, [kind for kind in job.kinds if kind in kinds])
     if not nodes.live(session, queue, clock(session)):
@@ -44,7 +44,7 @@ def store_plan(session: Session, claim: Claim, report: Report, gpu: str, kinds: 
 
 
 def head_of(session: Session, job: Job) -> Report:
-    """The report that this job makes a base for. Raises BadInput."""
+    """Load the report of the pull request's head, for which this job makes a base. Raises BadInput."""
     run = session.scalar(select(Run).join(Job, Job.run_id == Run.id).where(Job.id == job.base_of))
     if run is None:
         raise BadInput(f"The run of job {job.base_of}, for which this one makes a base, was deleted.")
@@ -58,7 +58,7 @@ def add_shards(
     condition: ColumnElement[bool],
     flaky: Mapping[str, dict[str, str]] | None = None,
 ) -> int:
-    """For the run's mutants that meet the condition. Returns how many those are."""
+    """Queue shards for the run's mutants that meet the condition, and return the number of mutants."""
     row = MutantRow
     query = select(row.file_id, row.rank, row.id, row.function).join_from(row, FileRow)
     found = session.execute(
@@ -91,7 +91,7 @@ def add_shards(
 
 
 def add_whole_kinds(session: Session, job: Job, queue: str, kinds: Iterable[str]) -> int:
-    """One shard for each, mutants and their fix aside. Returns how many those are."""
+    """Queue one shard for each kind that is not split, such as `golden`. Return the number of shards."""
     tasks = [Task(kind=kind, queue=queue) for kind in kinds if kind not in (MUTANTS, FIX)]
     _add(session, job, tasks)
     return len(tasks)
@@ -108,7 +108,7 @@ def _add(session: Session, job: Job, shards: Sequence[Task]) -> None:
 
 
 def _recorded(session: Session, job: Job) -> dict[str, float]:
-    """Seconds by id, from the project's last whole run and from this one so far."""
+    """Return the seconds that each mutant took in the project's last whole run, or in this one so far."""
     whole = select(Run.id).filter_by(project_id=job.project_id, complete=True, narrowed=False, tool="")
     recorded: dict[str, float] = {}
     for run_id in filter(None, (session.scalar(whole.order_by(*NEWEST_FIRST).limit(1)), job.run_id)):
@@ -127,7 +127,7 @@ def _overhead(session: Session, job: Job, queue: str) -> float:
 
 
 def _slots(session: Session, job: Job, queue: str, now: datetime) -> tuple[list[int], list[int]]:
-    """The lanes of each free slot, and of each busy one."""
+    """Return the number of lanes (mutants tested at once) of each free slot, and of each busy one."""
     running = select(Task.node_id).where(Task.state == State.RUNNING, Task.job_id != job.id)
     taken = Counter(session.scalars(running))
     free: list[int] = []

@@ -29,7 +29,7 @@ _SUMMARY = ("findings", "notes", "engine", "golden", "optimizers", "test_results
 @dataclass
 class Batch:
     mutants: dict[Place, Mutant] = field(default_factory=dict)
-    #: What the report says beside its mutants, and the flaky tests by key.
+    #: The report without its mutants, and the findings on flaky tests by test key.
     report: Report | None = None
     flaky: dict[str, dict[str, str]] = field(default_factory=dict)
     entries: verdict_cache.Entries = field(default_factory=dict)
@@ -44,7 +44,7 @@ class PendingMutant(NamedTuple):
 
 
 def remaining(session: Session, task: Task) -> dict[str, PendingMutant]:
-    """By id. An earlier try may have judged some, and may have ended before it diagnosed its survivors."""
+    """Return the shard's mutants that still lack a verdict, or a survivor's cause, after earlier tries."""
     places = [(file_id, rank) for file_id, rank in task.mutants]
     found = _rows(
         session, places, MutantRow.id, MutantRow.part, MutantRow.status, MutantRow.cause, FileRow.path
@@ -57,13 +57,13 @@ def remaining(session: Session, task: Task) -> dict[str, PendingMutant]:
 
 
 def record(session: Session, claim: Claim, node_kind: str, batch: Batch) -> tuple[Job, Task]:
-    """To write the same batch twice changes no result. Raises LeaseLost."""
+    """Write a batch. Writing the same batch twice changes no result. Raises LeaseLost."""
     job, task = held(session, claim)
     if batch.log.strip():
         job_log.write(session, job, task, batch.log)
     if batch.activity is not None:
         task.activity = printable(headline(batch.activity))
-    if job.is_fixing:  # its run is final, whatever the task's process says
+    if job.is_fixing:  # The run is final, and a fix's process may not change it.
         return job, task
     task.overhead = batch.overhead or task.overhead
     if batch.report:
@@ -81,7 +81,7 @@ def locked_run(session: Session, job: Job) -> Run:
     query = select(Run).filter_by(id=job.run_id).with_for_update(of=Run, key_share=True)
     if run := session.scalar(query):
         return run
-    raise LeaseLost  # it was deleted, for which `JobRecovery` ends the job
+    raise LeaseLost  # The run was deleted, and `JobRecovery` will end the job.
 
 
 def _write_verdicts(session: Session, run: Run, task: Task, batch: Batch) -> None:
@@ -94,14 +94,14 @@ def _write_verdicts(session: Session, run: Run, task: Task, batch: Batch) -> Non
         mutant.device = task.device if is_judged else ""
         task.judged += is_judged - (old.part == task.id)
         changes[place] = {"part": task.id if is_judged else None}
-        # Code that only runs without a GPU has survived its tests all the same.
+        # A mutant in CPU-only code has survived on the CPU, so the GPU's "no coverage" must not replace that.
         if (task.queue, old.status, mutant.status) != (GPU, Status.SURVIVED, Status.NO_COVERAGE):
             changes[place] |= verdict_columns(mutant, tests)
     change_rows(session, run, changes)
 
 
 def verdict_columns(mutant: Mutant, tests: Mapping[str, int]) -> dict[str, Any]:
-    """All of them, so that nothing stays of an earlier verdict or its cause."""
+    """Return every column of a verdict, so that nothing remains of an earlier verdict or its cause."""
     cause, group_key = mutant_rows.grouping(mutant)
     return {name: mutant_rows.clean(getattr(mutant, name)) for name in _VERDICT} | {
         "covered_by": [tests[name] for name in mutant.covered_by],
@@ -114,7 +114,7 @@ def verdict_columns(mutant: Mutant, tests: Mapping[str, int]) -> dict[str, Any]:
 
 
 def change_rows(session: Session, run: Run, changes: Mapping[Place, Mapping[str, Any]]) -> None:
-    """Keeps the counts of the files and of the run in step."""
+    """Update mutants' rows, and adjust the counts of their files and of the run."""
     shifts: dict[int, Counter[str]] = defaultdict(Counter)
     alike = defaultdict(list)
     for old in _rows(session, list(changes), MutantRow.status):
@@ -141,5 +141,5 @@ def _rows(session: Session, places: Sequence[Place], *columns: Any) -> Iterator[
     query = select(*key, *columns).join_from(MutantRow, FileRow)
     for start in range(0, len(places), _AT_ONCE):
         some = places[start : start + _AT_ONCE]
-        files = {file_id for file_id, _ in some}  # without these SQLite would scan the table
+        files = {file_id for file_id, _ in some}  # Without this, SQLite scans the table.
         yield from session.execute(query.where(MutantRow.file_id.in_(files), tuple_(*key).in_(some))).all()

@@ -1,4 +1,4 @@
-"""The engine's cache, kept in the database for all nodes of one kind. The engine decides what still holds."""
+"""Stores the engine's cache in the database, for all nodes with the same CPU model and GPUs."""
 
 from collections.abc import Collection
 from typing import Any
@@ -11,15 +11,15 @@ from mutascope_server.db.database import is_postgres, lock
 from mutascope_server.jobs.tables import CacheRow, Job
 from mutascope_server.jobs.transactions import clock
 
-#: From a mutant's id and a seed to the cache's entry.
+#: Maps a mutant's id and a seed to the cache entry.
 Entries = dict[tuple[str, int], dict[str, Any]]
-#: The key of what the last baseline saw.
+#: The key of the entry that holds the last baseline.
 WORLD = ("", 0)
 _AT_ONCE = 5000
 
 
 def _namespaces(job: Job, node_kind: str) -> list[str]:
-    """The last one is written. A pull request has its own, so that its code cannot affect other jobs."""
+    """Return the caches to read. A pull request writes only its own, the last, to protect other jobs."""
     return [node_kind, f"{node_kind}:{job.pull_request}"] if job.pull_request else [node_kind]
 
 

@@ -18,12 +18,12 @@ _MAX_CHECK_RUNS = 20
 
 class ReviewBase(NamedTuple):
     run: Run | None
-    #: Empty if it is the merge base's.
+    #: Explains the choice to the reader. It is empty if the run is that of the merge base.
     note: str = ""
 
 
 def whole_run(session: Session, project_id: int, commits: Sequence[str], tool: str) -> Run | None:
-    """Of the first commit that has one by this tool. A pull request's own runs never count."""
+    """Return a whole run by this tool of the first commit that has one. Pull requests' runs never count."""
     query = select(Run.commit, Run.id).where(Run.project_id == project_id, Run.commit.in_(commits))
     query = query.where(Run.complete, ~Run.narrowed, Run.pull_request.is_(None), Run.tool == tool)
     newest = dict(reversed(session.execute(query.order_by(*NEWEST_FIRST)).all()))
@@ -31,7 +31,7 @@ def whole_run(session: Session, project_id: int, commits: Sequence[str], tool: s
 
 
 def nearest(session: Session, head: Run, line: Sequence[str], why: str = "has no run") -> ReviewBase:
-    """`line` is the merge base and then its ancestors. It is empty if they are not known."""
+    """Choose a base run. `line` is the merge base and then its ancestors, or empty if they are unknown."""
     if not line:
         if run := likely_base(session, head):
             which = f"commit {run.commit[:7]}" if run.commit else f"run {run.id}"
@@ -49,9 +49,9 @@ def nearest(session: Session, head: Run, line: Sequence[str], why: str = "has no
 
 
 def with_checks(session: Session, run: Run) -> Report:
-    """CI may have uploaded a commit's golden cases and optimizer checks as runs of their own."""
+    """Load the run's report, with any golden and optimizer results that CI uploaded as separate runs."""
     report = load_report(session, run, with_tests=False)
-    report.tests = run.tests  # a case is gone only if tests ran without it
+    report.tests = run.tests  # A golden case counts as removed only if tests ran without it.
     if run.commit and "job" not in run.engine:
         query = select(Run).filter_by(project_id=run.project_id, commit=run.commit, narrowed=True)
         query = query.filter_by(pull_request=run.pull_request).order_by(*NEWEST_FIRST)

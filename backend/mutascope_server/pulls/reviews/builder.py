@@ -29,9 +29,9 @@ from mutascope_server.runs.tables import Run
 from mutascope_server.triage import marks
 from mutascope_server.triage.matches import RunMarksCache
 
-#: While the forge cannot name the merge base of an upload: between tries, and in all.
+#: While the forge cannot name an upload's merge base: the pause between tries, and when to guess instead.
 _PAUSE, _PATIENCE = timedelta(seconds=15), timedelta(hours=1)
-#: Without a login no review could be delivered, so a guess would gain nothing.
+#: Wait longer if the credentials are rejected, since no review could be published anyway.
 _LOGIN_PATIENCE = timedelta(days=7)
 
 
@@ -73,7 +73,7 @@ def build(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int) 
 
 
 def _review(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int) -> None:
-    """The slow part holds no lock. If two servers do it at once, the first to write wins."""
+    """Build and store the review. Comparing holds no lock, so of two servers the first to write wins."""
     ancestry = _ancestry(engine, forges, push_id)
     with changing(engine) as session:
         push = pushes.locked_push(session, push_id, PushState.COMPARING)
@@ -84,7 +84,7 @@ def _review(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int
     with Session(engine) as session, collector_paused():
         head, earlier = (session.get(Run, id) if id else None for id in (run_id, base_id))
         if not head or (base_id and not earlier):
-            return  # one was deleted, as the next try will see
+            return  # A run was deleted, which the next try will handle.
         notes = [base.note] if base.note else []
         edition, dismissed = marks.edition(session, head.project_id), triages.of(session, head).dismissed
         made = review(
@@ -96,7 +96,7 @@ def _review(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int
         )
     with changing(engine) as session:
         push = pushes.locked_push(session, push_id, PushState.COMPARING)
-        if push and push.pull.project.gates == gates:  # If they have changed meanwhile, it is built again.
+        if push and push.pull.project.gates == gates:  # Changed gates need another build.
             push.triage, push.dismissed = edition, refresh.digest(dismissed)
             push.review = mutant_rows.clean(made.to_json()) | {refresh.GATES_KEY: gates}
             push.headline = mutant_rows.clean(made.headline)
@@ -109,7 +109,7 @@ def _review(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int
 
 
 def _ancestry(engine: Engine, forges: Forges, push_id: int) -> list[str]:
-    """The merge base and its ancestors: from the run, or else from the forge."""
+    """Return the merge base and its ancestors, from the run or else from the forge."""
     with Session(engine) as session:
         push = session.get(Push, push_id)
         run = session.get(Run, push.run_id) if push and push.run_id else None
@@ -138,7 +138,7 @@ def _ancestry(engine: Engine, forges: Forges, push_id: int) -> list[str]:
 
 
 def _base(session: Session, push: Push, ancestry: list[str]) -> ReviewBase | None:
-    """None while a job is making it."""
+    """Choose the base run, and start a job for it if need be. Return None while that job is open."""
     head = session.get(Run, push.run_id) if push.run_id else None
     if head is None:
         raise BadInput("Its run was deleted.")
@@ -151,7 +151,7 @@ def _base(session: Session, push: Push, ancestry: list[str]) -> ReviewBase | Non
         if job.state == State.DONE and job.run_id:
             return ReviewBase(session.get(Run, job.run_id))
     elif not (total(head.counts, SURVIVORS) or head.has_checks or head.changes.suite_kinds):
-        return ReviewBase(None)  # nothing could have got worse
+        return ReviewBase(None)  # Nothing could have got worse.
     else:
         try:
             push_jobs.launch_base(session, push, head, ancestry[0])
@@ -180,12 +180,12 @@ def _note_failure(engine: Engine, push_id: int, error: Exception) -> float | Non
 
 
 def _start_fix(session: Session, push: Push, review: Review) -> None:
-    """Only after a job, whose commit was allowed to run. A review that is made anew starts no second one."""
+    """Start the run's fix if the project wants it, once, and only for a commit that a job has run."""
     project = push.pull.project
     is_wanted = project.pull_fix and pushes.starts_jobs(project) and (review.survivors or review.suspects)
     run = session.get(Run, push.run_id) if is_wanted and push.job_id and push.run_id else None
     if run is None:
         return
     if not session.scalar(select(exists().where(Job.run_id == run.id, Job.is_fixing))):
-        with contextlib.suppress(BadInput):  # with a full queue, the button on its page is still there
+        with contextlib.suppress(BadInput):  # If the queue is full, a user can start it later.
             submit.submit_fix(session, run, f"job {push.job_id}")

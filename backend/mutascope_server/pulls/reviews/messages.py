@@ -27,7 +27,7 @@ _WITHOUT_REVIEW = {
 
 
 def comment_of(push: Push, site: str, fix: FixRow | None) -> str:
-    """The check's summary, and the way to the patch of the push's run."""
+    """Return the comment's text: the check's summary, and a link to the run's patch if it has one."""
     text = check_of(push, site).summary
     if not (fix and fix.has_patch and push.state == PushState.DONE):
         return text
@@ -45,10 +45,10 @@ def check_of(push: Push, site: str) -> ForgeCheck:
     else:
         is_gated, remarks = bool(project.gates), []
         outcome, title = _WITHOUT_REVIEW.get(PushState(push.state), _PENDING)
-        # The rest of a reason may quote a log, which is for those who may see the project.
+        # Only the first line is published. The rest may quote a log that not everyone may read.
         why = headline(push.reason, 300) if outcome in (CheckOutcome.BROKEN, CheckOutcome.CANCELLED) else ""
         summary = notice(f"{title} {why}".strip().removesuffix(":"), push.commit, url)
-    # GitHub cannot take back a completed check run, so what follows an approval is another.
+    # GitHub cannot reopen a completed check run, so an approved push gets a new key and a new check run.
     key = f"mutascope-{push.id}-{push.created:%Y%m%d%H%M%S}" + ("-approved" if push.approved_by else "")
     return ForgeCheck(
         name=links.check_name(project),
@@ -73,13 +73,13 @@ def _outcome(review: Review) -> CheckOutcome:
 
 
 def wants_comment(push: Push) -> bool:
-    """While a job runs, the last comment stays. It names its commit."""
+    """Whether to write the comment. While a job runs, the last comment stays and names its own commit."""
     if push.state == PushState.CANCELLED:
         return push.pull.is_open and push.pull.comment_id is not None
     return push.state in (PushState.DONE, PushState.FAILED, PushState.UNAPPROVED)
 
 
-#: The worst last. A fork that offers a commit anew takes nothing from its review.
+#: The worst is last. HELD is first, so that a fork with an already reviewed commit cannot block it.
 _ORDER = (
     CheckOutcome.HELD,
     CheckOutcome.PASSED,
@@ -93,7 +93,7 @@ _ORDER = (
 
 
 def worst_check(session: Session, push: Push, site: str) -> ForgeCheck:
-    """So that no pull request clears another's failure. Raises ForgeError while it has to wait for one."""
+    """Return the worst check of all open pull requests with this head. Raise ForgeError if one is running."""
     is_enqueued = push.state == PushState.ENQUEUED
     own = _check_in_queue(session, push, site) if is_enqueued else check_of(push, site)
     others = [check_of(other, site) for other in _with_same_commit(session, push)]
@@ -117,7 +117,7 @@ def worst_check(session: Session, push: Push, site: str) -> ForgeCheck:
 
 
 def _check_in_queue(session: Session, push: Push, site: str) -> ForgeCheck:
-    """That of the pull request's head, or a pending one while there is none."""
+    """Return the check for a merge queue's commit: that of the head, or a pending one until there is one."""
     own = check_of(push, site)
     if not (head := pushes.current(session, push.pull)):
         return own
@@ -126,7 +126,7 @@ def _check_in_queue(session: Session, push: Push, site: str) -> ForgeCheck:
 
 
 def _with_same_commit(session: Session, push: Push) -> list[Push]:
-    """One without a base branch has only been named by an upload, and may not exist."""
+    """Return the other pull requests' pushes of this commit, except where only an upload named them."""
     query = select(PullRequest).filter_by(
         project_id=push.pull.project_id, head=push.commit, state=PullState.OPEN
     )

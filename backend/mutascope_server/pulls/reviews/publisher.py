@@ -20,11 +20,11 @@ from mutascope_server.pulls.tables import PullRequest, Push
 
 #: A server renews the lease while it publishes. If it dies, the pull request waits this long.
 LEASE = timedelta(seconds=30)
-#: The longest pause after an outage, and after a refusal.
+#: The longest pause in seconds after an outage, and after a refusal such as a missing permission.
 _OUTAGE_PAUSE, _REFUSAL_PAUSE = 60, 600
-#: A refusal is tried again for this long after the pull request last changed. An outage always is.
+#: A refusal is retried for this long after the pull request last changed. An outage is retried forever.
 _REFUSAL_PATIENCE = timedelta(days=7)
-#: How often an answer may lag behind an event before it is believed.
+#: How many times the forge's API may show an older head than its last event before we believe the API.
 _MAX_LAGS = 4
 
 
@@ -53,7 +53,7 @@ def claim(engine: Engine, pull_id: int) -> "Publication | None":
 
 
 class Publication:
-    """No transaction is open while the forge is asked, and each answer is stored before the next question."""
+    """One try at publishing. No transaction is open during a call, and each answer is stored at once."""
 
     def __init__(self, engine: Engine, pull_id: int, number: int) -> None:
         self._engine, self._id, self._number = engine, pull_id, number
@@ -104,7 +104,7 @@ class Publication:
         if forge is None:
             return
         site, refusals = site or pull.site, list[ForgeError]()
-        # The head is read just before the comment is written, and no check may lead to an old comment.
+        # Read the head just before the comment, and write the comment before the checks that link to it.
         with _collect_refusal(refusals):
             if remote := forge.pull(pull.number):
                 self._sync(remote)

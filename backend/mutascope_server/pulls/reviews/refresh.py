@@ -19,7 +19,7 @@ from mutascope_server.triage.tables import TriageAction
 
 #: The key under which a stored review names the gates that it was made with.
 GATES_KEY = "configured_gates"
-#: Without a review, the check of these blocks a merge only where there are gates.
+#: A push in these states has no review. Its check blocks a merge only if the project has gates.
 _WITHOUT_REVIEW = (PushState.UNAPPROVED, PushState.FAILED, PushState.CANCELLED)
 
 
@@ -74,7 +74,7 @@ class GateWatcher:
                 self._seen[project_id] = gates
 
     def _judge_again(self, project_id: int, earlier: str) -> None:
-        """A review that does not name its gates is taken to have the `earlier` ones."""
+        """Apply the current gates. A stored review that does not name its gates had the `earlier` ones."""
         query = select(PullRequest.id).filter_by(project_id=project_id, state=PullState.OPEN)
         with Session(self._engine) as session:
             pull_ids = session.scalars(query.order_by(PullRequest.id)).all()
@@ -91,14 +91,14 @@ def _apply_gates(session: Session, push: Push, earlier: str) -> None:
     if push.state in _WITHOUT_REVIEW and push.edition:
         pushes.mark_unpublished(session, push)
     elif push.state == PushState.DONE and (push.review or {}).get(GATES_KEY, earlier) != project.gates:
-        if push.run_id is None and push.job_id and pushes.starts_jobs(project):  # its run was deleted
+        if push.run_id is None and push.job_id and pushes.starts_jobs(project):  # Its run was deleted.
             pushes.begin(session, push.pull, "gates changed")
         else:
             _again(session, push, "gates changed")
 
 
 def _again(session: Session, old: Push, why: str) -> None:
-    """As a push of its own, since a forge keeps the annotations of a finished check."""
+    """Review the same run again as a new push, since a forge keeps a finished check's annotations."""
     occasion = old.occasion if old.occasion == pushes.UPLOADED else why
     push = pushes.add(session, old.pull, old.commit, occasion, old.before)
     push.job_id, push.base_job_id = old.job_id, old.base_job_id

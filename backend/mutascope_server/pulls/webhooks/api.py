@@ -1,4 +1,4 @@
-"""The routes that forges call."""
+"""The webhook routes that forges call."""
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -13,7 +13,7 @@ from mutascope_server.web.request_body import chunks
 from mutascope_server.web.schemas import ApiModel, ErrorSchema
 
 MAX_BYTES = webhooks.BODY_LIMIT
-#: Of all bodies that are arriving, whose senders are not yet known.
+#: The limit on all request bodies that are being received at once, before their signatures are checked.
 MAX_HELD_BYTES = 8 * MAX_BYTES
 
 

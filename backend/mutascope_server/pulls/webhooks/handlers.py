@@ -1,4 +1,4 @@
-"""What each kind of event does to a project."""
+"""Applies each kind of event to a project."""
 
 from collections.abc import Sequence
 
@@ -26,7 +26,7 @@ def why_unused(projects: Sequence[Project], event: Used) -> str:
 
 
 def handle(session: Session, project: Project, event: Used, delivery: Delivery, is_replay: bool) -> str:
-    """Returns what came of it."""
+    """Apply the event, and return a sentence on its effect for the delivery's page."""
     if isinstance(event, PullEvent):
         return forge_sync.apply_event(session, project, delivery.forge, event, delivery.site, is_replay)
     if isinstance(event, RerunEvent):
@@ -44,7 +44,7 @@ def _is_baseline(project: Project, event: PushEvent) -> bool:
 
 
 def _refresh_baseline(session: Session, project: Project, event: PushEvent, forge: str) -> str:
-    """The job takes the branch's tip when it starts, so a burst of pushes needs one, in any order."""
+    """Start a run of the default branch, unless one is queued: that job will take the newest tip."""
     ref = f"refs/heads/{event.branch}"
     lock(session, "jobs", project.id)
     will_see_it = (Job.commit == event.commit) | (Job.commit.is_(None) & (Job.state == State.QUEUED))
@@ -57,7 +57,7 @@ def _refresh_baseline(session: Session, project: Project, event: PushEvent, forg
 
 
 def _join_pipeline(session: Session, project: Project, event: PipelineEvent) -> str:
-    """Only a merge request's newest pipeline can block it, so running another must not shed our status."""
+    """Publish the status again, since only a merge request's newest pipeline can block it."""
     is_meant = PullRequest.number == event.number if event.number else PullRequest.head == event.commit
     query = (
         select(PullRequest.id).filter_by(project_id=project.id, state=model.PullState.OPEN).where(is_meant)
@@ -88,7 +88,7 @@ def _run_again(session: Session, project: Project, event: RerunEvent) -> str:
             actions.run_again(session, pull_id, event.sender)
             said.append(f"Commit {event.commit[:7]} will be reviewed again.")
         except PartConflict as why:
-            # GitHub shows the check as queued until it is told again.
+            # GitHub now shows the check as queued, so publish its result again.
             if last := pushes.last_of(session, pull, event.commit):
                 pushes.mark_unpublished(session, last)
             said.append(str(why))
@@ -97,7 +97,7 @@ def _run_again(session: Session, project: Project, event: RerunEvent) -> str:
 
 def _join_merge_queue(session: Session, project: Project, event: QueueEvent, site: str) -> str:
     pull = pushes.locked_pull(session, project.id, event.number)
-    if pull is None:  # the forge is asked for its head before the check goes out
+    if pull is None:  # The publisher asks the forge for the head before it sends the check.
         pull = pushes.add_pull(session, project, event.number, head="")
     pull.forge, pull.repository, pull.site = model.GITHUB, event.repository.path, site
     pull.installation = event.repository.installation or pull.installation

@@ -26,7 +26,7 @@ _MAX_OUTCOME = 2000
 
 
 def accept(engine: Engine, forge: str, received: WebhookRequest, site: str) -> tuple[Delivery, bool]:
-    """And whether it is a repeat. One that had failed, or was for no project, is taken anew."""
+    """Store a delivery, and return it and whether it is a repeat. A failed or ignored one counts as new."""
     event = _read(forge, received.event, received.payload)
     packed = zlib.compress(received.payload, 1)
     with changing(engine) as session:
@@ -102,7 +102,7 @@ def _locked(session: Session, delivery_id: int) -> Delivery | None:
 
 
 def _sort(session: Session, delivery: Delivery, event: Event | BadInput) -> None:
-    """Settles it where there is nothing to do."""
+    """Find the delivery's project, and mark it as failed or ignored if there is nothing to do."""
     if isinstance(event, BadInput):
         _settle(delivery, DeliveryState.FAILED, str(event))
     elif isinstance(event, Unused):

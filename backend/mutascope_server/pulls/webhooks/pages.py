@@ -1,4 +1,4 @@
-"""What the forges have sent, and what came of it."""
+"""The pages that show webhook deliveries and their outcomes."""
 
 import contextlib
 import json
@@ -55,7 +55,7 @@ def delivery(request: Request, received: ManagedDelivery) -> HTMLResponse:
 
 
 def _readable(payload: bytes) -> str:
-    """Forges send one long line. Indents make a deeply nested one grow, so that one stays as it came."""
+    """Indent the payload for display, unless it is cut off or nested so deeply that it would grow a lot."""
     text = payload[:PAYLOAD_BYTES].decode(errors="replace")
     with contextlib.suppress(ValueError, RecursionError):
         indented = json.dumps(parse_json(text), indent=2, ensure_ascii=False)
