@@ -3,7 +3,7 @@
 import pytest
 
 from harness.projects import ADD, ADD_VERDICTS, by_line, set_aside
-from mutascope.engine.project import releases
+from mutascope.engine.project.interpreter import NEWEST
 from mutascope.engine.run import run
 from mutascope.settings import Settings
 
@@ -177,7 +177,7 @@ def test_tests_get_the_true_answer_about_cuda(project, tmp_path, through_nvml, m
 
 @pytest.mark.parametrize("name", ["Python", "pytest"])
 def test_newer_release_than_the_tested_ones_gets_the_safe_path(project, monkeypatch, name):
-    monkeypatch.setitem(releases.NEWEST, name, (3, 0))
+    monkeypatch.setitem(NEWEST, name, (3, 0))
     report = run(Settings(project.write(ADD).root, python=str(project.python), jobs=2))
     assert by_line(report) == ADD_VERDICTS and report.engine["mode"] == "cold"
     assert f"has not been tested with {name}" in report.notes[0]

@@ -103,7 +103,8 @@ class _Run:
         self._awaits_scope = self._awaits_suites = False
 
     def select(self, may_get_gpu: bool) -> Report:
-        if (since := self._scope.since) and since.may_involve_tests:
+        since = self._scope.since
+        if since and since.may_involve_tests:
             try:
                 with self._pool() as pool:
                     suite = Suite(self._settings.seed)
@@ -143,7 +144,8 @@ class _Run:
         self._scope.write_into(report, self._catalogue)
         knows_scope = self._catalogue.is_complete and not self._awaits_scope
         report.complete = knows_scope and not (self._awaits_suites or any(map(self._unjudged, self._seeds)))
-        if not report.complete and (score := report.score) is not None:
+        score = None if report.complete else report.score
+        if score is not None:
             # No mutant is pending where only further seeds are missing.
             likely = estimate(report.counts, self._draw.sample()) or Estimate(score, score, score)
             report.stated_estimate = likely if knows_scope else likely._replace(low=0.0, high=100.0)
@@ -186,8 +188,8 @@ class _Run:
                 with pool.timesheet.phase("baseline"):
                     configs = self._prepare(pool, suites)
                 self._awaits_suites = False
-                if self._awaits_scope and (since := self._scope.since):
-                    self._widen(pool, suites[0], configs[0], since)
+                if self._awaits_scope and self._scope.since:
+                    self._widen(pool, suites[0], configs[0], self._scope.since)
                     self._awaits_scope = False
                 try:
                     for suite, config in zip(suites, configs, strict=True):
@@ -212,7 +214,8 @@ class _Run:
             pool.timesheet.discount("baseline", suites[0].collection_seconds)
             if time := pool.timesheet.summary(monotonic() - self._began, pool.jobs):
                 self._report.engine[TIME] = time
-            if settings.id and (verdict := self._builder.get(self._scope.pool[0], settings.seed)):
+            verdict = self._builder.get(self._scope.pool[0], settings.seed) if settings.id else None
+            if verdict:
                 show_retest(pool, suites[0], self._scope.pool[0], verdict, self._is_old_python, progress)
 
     @property

@@ -22,8 +22,9 @@ def find_elsewhere(finder: object, name: str, path: Any, target: Any) -> Spec | 
     """Ask the finders that come after `finder`."""
     finders: list[Any] = sys.meta_path
     for other in finders[finders.index(finder) + 1 :] if finder in finders else ():
-        if hasattr(other, "find_spec") and (spec := other.find_spec(name, path, target)) is not None:
-            return spec  # type: ignore[no-any-return]
+        spec: Spec | None = other.find_spec(name, path, target) if hasattr(other, "find_spec") else None
+        if spec is not None:
+            return spec
     return None
 
 

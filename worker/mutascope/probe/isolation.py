@@ -48,7 +48,8 @@ class Isolation:
         """The workspace's version of a path in the user's tree. Other paths come back unchanged."""
         real = os.path.realpath(path)
         for tree in filter(None, (self.original, self._twin)):
-            if self._is_users(real, tree) and os.path.lexists(mapped := self.root + real[len(tree) :]):
+            mapped = self.root + real[len(tree) :]
+            if self._is_users(real, tree) and os.path.lexists(mapped):
                 return path if inside(os.path.abspath(path), self.root) else mapped
         return path
 

@@ -22,7 +22,7 @@ from .channel import Channel
 from .confinement import confine
 from .forking import server
 from .imports import Preloader
-from .protocol import Job, Request
+from .protocol import ProbeJob, Request
 from .system import os
 
 
@@ -88,8 +88,8 @@ def _zygote(channel: Channel) -> None:
     )
 
 
-def _branch(channel: Channel, warm_up: Job | None) -> None:
-    def start(job: Job) -> None:
+def _branch(channel: Channel, warm_up: ProbeJob | None) -> None:
+    def start(job: ProbeJob) -> None:
         server.become_run(channel)
         confine(job["slot"]["confinement"])
         _session(channel, job)
@@ -104,7 +104,7 @@ def _branch(channel: Channel, warm_up: Job | None) -> None:
         server.serve(channel, {"run": run})
 
 
-def _session(channel: Channel, job: Job) -> None:
+def _session(channel: Channel, job: ProbeJob) -> None:
     isolation.enter(job["slot"])
     if job.get("plain"):
         from .sessions.plain import run_plain

@@ -115,7 +115,7 @@ class JobOptions(TypedDict, total=False):
     serve: list[str]  # become a warm server that can swap these files
 
 
-class Job(JobOptions):
+class ProbeJob(JobOptions):
     """One run of pytest. It always has `seed` and `stop`."""
 
     slot: SlotSetup
@@ -128,7 +128,7 @@ class Request(TypedDict, total=False):
     """`run` and `again` start a job in a new or a reused process. The others go to the zygote."""
 
     op: Required[Literal["run", "again", "preload", "seal", "branch"]]
-    job: Job  # for `branch`, present only to start a warm server
+    job: ProbeJob  # for `branch`, present only to start a warm server
     module: ImportEvent  # for `preload`
     own: list[str]  # for `seal`: the project's top-level modules
 

@@ -11,7 +11,7 @@ from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
 from mutascope.engine.progress import Progress
-from mutascope.engine.project import releases
+from mutascope.engine.project.interpreter import untested_releases
 from mutascope.errors import BadInput, CannotJudge, MutascopeError
 from mutascope.probe.protocol import Event
 from mutascope.report.sections.findings import Finding
@@ -158,7 +158,7 @@ def _adopt(pool: SlotPool, suite: Suite, attempt: Attempt, recording: str) -> No
     assert attempt.collected is not None and attempt.done is not None
     suite.summary, suite.opened = attempt.done["summary"], attempt.opened
     suite.untested = " and ".join(
-        filter(None, (pool.untested, releases.untested(torch=suite.summary["torch"])))
+        filter(None, (pool.untested, untested_releases(torch=suite.summary["torch"])))
     )
     if all(result.outcome == "skipped" for result in attempt.results):
         others = f" or fails without a mutant.\n{_listing(suite)}" if suite.aside else "."

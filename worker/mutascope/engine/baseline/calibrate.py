@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from mutascope.engine.baseline import baseline, plain_checks
 from mutascope.engine.baseline.coverage_check import check_coverage
 from mutascope.engine.baseline.failed_tests import pass_in_place
-from mutascope.engine.execution.attempt import Attempt
+from mutascope.engine.execution.attempt import SLOWDOWN, Attempt
 from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot import ForkUnsafe, RunConfig, Slot
-from mutascope.engine.execution.slot_pool import SLOWDOWN, SlotPool
+from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.host import outages
 from mutascope.engine.model.plan import with_support
 from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
@@ -84,7 +84,8 @@ def _control(pool: SlotPool, suite: Suite, config: RunConfig, mode: Mode) -> str
         return pool.slot().attempt(mode, config, None, watch=True, stop=False, assertions=RECORD)
 
     def clear_watching(keys: Iterable[str]) -> None:
-        if suite.watched and (plain := run(pool.run_config(suite))).passed and not _differences(suite, plain):
+        plain = run(pool.run_config(suite)) if suite.watched else None
+        if plain and plain.passed and not _differences(suite, plain):
             raise _Disturbed(*keys)
 
     try:
@@ -246,7 +247,8 @@ def try_alone(
             test.alone = observe(slot, test, [test])
             if test.alone and suite.note_setback(test.key, test.is_pure):
                 suite.flaky.setdefault(test.key, "Run by itself, it passes only sometimes")
-            if test.alone is None and len(supported := with_support(everything, {test})) > 1:
+            supported = with_support(everything, {test})
+            if test.alone is None and len(supported) > 1:
                 test.alone = observe(slot, test, supported)
             test.is_dependent = test.alone is None
 

@@ -76,7 +76,8 @@ class _Code:
         """Names that stand for the question, as `needs_hardware = skipif(not torch.cuda.is_available())`."""
         uses: dict[str, set[str]] = {}
         for path, data in self._files.items():
-            if (b"skip" in data.lower() or b"is_available" in data) and (tree := self._tree(path)):
+            tree = self._tree(path) if b"skip" in data.lower() or b"is_available" in data else None
+            if tree:
                 for node in tree.body:
                     is_test = isinstance(node, DefinitionNode) and node.name.lower().startswith("test")
                     for name in () if is_test or isinstance(node, ast.ClassDef) else _bound(node):

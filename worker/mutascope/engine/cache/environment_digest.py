@@ -145,12 +145,9 @@ def _packages(folder: str, prints: Fingerprints) -> object:
     if not os.path.isdir(folder):
         return signature(folder, prints)
     with contextlib.suppress(OSError):
-        return [
-            (
-                name,
-                signature(os.path.join(folder, name, "RECORD"), prints) if name.endswith("-info") else None,
-            )
-            for name in _listing(folder)
+        names = _listing(folder)
+        return names, [
+            signature(f"{folder}/{name}/RECORD", prints) for name in names if name.endswith("-info")
         ]
     return None
 

@@ -134,7 +134,8 @@ def _without_destination(inventory: Inventory) -> Inventory:
 
 def _outputs(settings: Settings, inventory: Inventory) -> Iterator[str]:
     """Files in the project that this very command writes: its report, and where its output is redirected."""
-    if settings.report and (inner := relative(os.path.abspath(settings.report), inventory)):
+    inner = relative(os.path.abspath(settings.report), inventory) if settings.report else None
+    if inner:
         yield inner.as_posix()
     for descriptor in (1, 2):
         with contextlib.suppress(OSError):

@@ -111,14 +111,8 @@ class Cache:
         return None
 
     def put(self, mutant: str, seed: int, saved: CachedVerdict) -> None:
-        row = (
-            mutant,
-            seed,
-            ascii(saved.verdict.killer),
-            saved.world,
-            saved.evidence,
-            json.dumps(vars(saved.verdict)),
-        )
+        killer, body = ascii(saved.verdict.killer), json.dumps(vars(saved.verdict))
+        row = mutant, seed, killer, saved.world, saved.evidence, body
         self._execute("REPLACE INTO verdict VALUES (?, ?, ?, ?, ?, ?)", *row)
 
     def forget_kills(self, killers: Iterable[str]) -> None:

@@ -56,6 +56,8 @@ class Meter:
         self.memory, self.written = max(self.memory, memory), max(self.written, written)
 
 
+#: A mutant may take this many times as long as the original, on top of the `timeout` setting.
+SLOWDOWN = 4
 _TICK = 0.1
 _DYING_SECONDS = 60
 

@@ -26,7 +26,7 @@ from mutascope.engine.workspaces.provider import BackingProvider
 from mutascope.engine.workspaces.workspace import Workspace
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.gpu_oom import OUT_OF_MEMORY
-from mutascope.probe.protocol import Event, Job, JobOptions, Payload, SlotPaths, SlotSetup
+from mutascope.probe.protocol import Event, JobOptions, Payload, ProbeJob, SlotPaths, SlotSetup
 
 MAX_LOG_BYTES = 2**20
 _FORK_END_LIMITS = Limits(collection=60, other=60)
@@ -76,7 +76,7 @@ class SlotResources:
     #: Seconds to wait for room on a full disk.
     patience: float
     launch: Callable[[], ProbeProcess]
-    branch: Callable[[Job | None], ProbeProcess]
+    branch: Callable[[ProbeJob | None], ProbeProcess]
     host_locks: HostLocks = field(default_factory=HostLocks)
     #: The suites, or None to do without that plugin.
     golden: Payload | None = None
@@ -161,7 +161,8 @@ class Slot:
                     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from error
                 time.sleep(0.2)
                 continue
-            if is_baseline and (wanted := self.workspace.beside.wanted()):
+            wanted = self.workspace.beside.wanted() if is_baseline else []
+            if wanted:
                 shared.provider.add_beside(wanted)
                 continue
             plan, root = self.workspace.plan, self.workspace.root
@@ -275,7 +276,7 @@ class Slot:
             self._warmed_for = config.path
         return server
 
-    def _job(self, config: RunConfig, tests: Sequence[str] | None, options: JobOptions) -> Job:
+    def _job(self, config: RunConfig, tests: Sequence[str] | None, options: JobOptions) -> ProbeJob:
         return {
             "slot": self._setup | {"confinement": self.workspace.confinement},
             "suite": config.path,

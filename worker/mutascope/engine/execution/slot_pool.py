@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from mutascope.engine.execution import environment, shipping
-from mutascope.engine.execution.attempt import Limits
+from mutascope.engine.execution.attempt import SLOWDOWN, Limits
 from mutascope.engine.execution.probe_process import ProbeLost, ProbeProcess
 from mutascope.engine.execution.slot import RunConfig, Slot, SlotResources
 from mutascope.engine.execution.timesheet import Timesheet
@@ -20,19 +20,16 @@ from mutascope.engine.host import janitor, outages
 from mutascope.engine.host.host_locks import HostLocks, SharedLock
 from mutascope.engine.host.resources import default_jobs, total_memory
 from mutascope.engine.model.suite import Mode, Suite
-from mutascope.engine.project import releases
-from mutascope.engine.project.interpreter import Interpreter
+from mutascope.engine.project.interpreter import Interpreter, untested_releases
 from mutascope.engine.project.inventory import Inventory
 from mutascope.engine.workspaces.provider import BackingProvider
 from mutascope.probe.processes import NVML_CHECK
-from mutascope.probe.protocol import Job
+from mutascope.probe.protocol import Payload, ProbeJob
 from mutascope.settings import Settings
 
 T = TypeVar("T")
 
 GIB = 2**30
-#: A mutant may take this many times as long as the original, on top of the `timeout` setting.
-SLOWDOWN = 4
 
 
 class SlotPool:
@@ -44,13 +41,13 @@ class SlotPool:
         inventory: Inventory,
         targets: Sequence[str],
         halt: Halt,
-        host_locks: HostLocks | None = None,
+        host_locks: HostLocks,
     ) -> None:
         self.scratch, self.settings, self.inventory = scratch, settings, inventory
         self.targets, self.halt = targets, halt
         self.jobs = settings.jobs or default_jobs()
         self.timesheet = Timesheet()
-        self.untested = releases.untested(
+        self.untested = untested_releases(
             Python=".".join(map(str, interpreter.version)), pytest=interpreter.pytest
         )
         #: The fastest mode that settings, releases and platform allow.
@@ -85,16 +82,14 @@ class SlotPool:
             outages.PATIENCE * settings.timeout,
             starter("launcher", {}),
             self._branch,
-            host_locks or HostLocks(),
-            (settings.golden or {})
-            if settings.golden or _mentions(inventory, b"golden", b"parity")
-            else None,
-            (settings.optim or {}) if settings.optim or _mentions(inventory, b"checks_for") else None,
+            host_locks,
+            _declared(settings.golden, inventory, b"golden", b"parity"),
+            _declared(settings.optim, inventory, b"checks_for"),
         )
         self._slots: dict[int, Slot] = {}
         self._numbers = itertools.count()
 
-    def _branch(self, warm_up: Job | None) -> ProbeProcess:
+    def _branch(self, warm_up: ProbeJob | None) -> ProbeProcess:
         if self.zygote is None:
             raise ProbeLost
         return self.zygote.branch(warm_up)
@@ -177,16 +172,15 @@ def open_pool(
     halt: Halt,
     host_locks: HostLocks | None = None,
 ) -> Iterator[SlotPool]:
-    with (
-        janitor.scratch_folder(inventory.project) as scratch,
-        contextlib.closing(
-            SlotPool(scratch, settings, interpreter, inventory, targets, halt, host_locks)
-        ) as pool,
-    ):
-        pool.slot()  # a refusal to make any workspace comes first
-        yield pool
+    with janitor.scratch_folder(inventory.project) as scratch:
+        pool = SlotPool(scratch, settings, interpreter, inventory, targets, halt, host_locks or HostLocks())
+        with contextlib.closing(pool):
+            pool.slot()  # a refusal to make any workspace comes first
+            yield pool
 
 
-def _mentions(inventory: Inventory, *words: bytes) -> bool:
-    """Other projects are spared our plugins."""
-    return any(word in file.data for file in inventory.files.values() for word in words)
+def _declared(suites: Payload | None, inventory: Inventory, *words: bytes) -> Payload | None:
+    """The suites for one of our plugins. None leaves the plugin out, if no file mentions these words."""
+    if suites:
+        return suites
+    return {} if any(word in file.data for file in inventory.files.values() for word in words) else None

@@ -46,8 +46,7 @@ class Timesheet:
             "busy": sum(seconds for _, seconds, _ in self._mutants) / jobs / phases["judging"],
         }
         for name, wanted in (("bodyMutant", False), ("importMutant", True)):
-            if own := [
-                whole - in_tests for is_static, whole, in_tests in self._mutants if is_static is wanted
-            ]:
+            own = [whole - in_tests for is_static, whole, in_tests in self._mutants if is_static is wanted]
+            if own:
                 found[name] = statistics.median(own)
         return {name: round(value, 4) for name, value in found.items()}

@@ -7,7 +7,7 @@ from time import monotonic
 
 from mutascope.engine.execution.probe_process import ProbeLost, ProbeProcess
 from mutascope.engine.halt import Halt
-from mutascope.probe.protocol import Event, ImportEvent, Job
+from mutascope.probe.protocol import Event, ImportEvent, ProbeJob
 
 _MAX_RESTARTS = 4
 
@@ -63,7 +63,7 @@ class Zygote:
         assert event["event"] == "sealed"
         return event["tainted"]
 
-    def branch(self, warm_up: Job | None) -> ProbeProcess:
+    def branch(self, warm_up: ProbeJob | None) -> ProbeProcess:
         """Fork a cold server, or a warm one that first collects the tests. Raises Lost."""
         server = ProbeProcess()
         with self._lock, server.far_end as far_end:

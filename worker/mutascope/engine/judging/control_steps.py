@@ -3,8 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from mutascope.engine.execution.attempt import Attempt
-from mutascope.engine.execution.slot_pool import SLOWDOWN
+from mutascope.engine.execution.attempt import SLOWDOWN, Attempt
 from mutascope.engine.judging.steps import Control
 from mutascope.engine.model.suite import Keys, Mode, Suite, Test
 

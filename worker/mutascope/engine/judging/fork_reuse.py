@@ -3,10 +3,9 @@
 import contextlib
 import dataclasses
 
-from mutascope.engine.execution.attempt import Attempt
+from mutascope.engine.execution.attempt import SLOWDOWN, Attempt
 from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot import ForkUnsafe, RunConfig, RunOptions, Slot
-from mutascope.engine.execution.slot_pool import SLOWDOWN
 from mutascope.engine.model.suite import Mode, Suite, Test, can_share_a_fork
 
 #: An overdue test is left to a new fork, so it gets only this many seconds on top of its share.

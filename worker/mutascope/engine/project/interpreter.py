@@ -1,8 +1,9 @@
-"""The Python that runs the project's tests."""
+"""The Python that runs the project's tests, and the newest releases that our shortcuts are tested with."""
 
 import importlib.util
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mutascope.errors import BadInput
+
+#: The newest releases that Mutascope has been tested with. Its shortcuts rely on their private details.
+NEWEST = {"Python": (3, 14), "pytest": (9, 2), "torch": (2, 13)}
+
+
+def untested_releases(**versions: str) -> str:
+    """Names the given releases that are newer than those tested. Empty if there are none."""
+    newer = []
+    for name, version in versions.items():
+        if tuple(map(int, re.findall(r"\d+", version)[:2])) > NEWEST[name]:
+            newer.append(f"{name} {version}")
+    return " and ".join(newer)
+
 
 OLDEST_PYTHON = (3, 9)
 OLDEST_PYTEST = 7

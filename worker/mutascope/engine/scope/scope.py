@@ -1,5 +1,7 @@
-"""Which of a project's mutants a run is for."""
+"""Selects the mutants that a run is for, including the counterparts that `--for` names."""
 
+import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 
 from mutascope.engine.assignment import Assignment
@@ -8,16 +10,41 @@ from mutascope.engine.project import catalogue
 from mutascope.engine.project.catalogue import Catalogue
 from mutascope.engine.project.changes import GitChanges
 from mutascope.engine.project.inventory import Inventory
-from mutascope.engine.scope.base_suites import base_suites
-from mutascope.engine.scope.counterparts import Counterparts
-from mutascope.engine.scope.left_out import LeftOut
+from mutascope.engine.scope.left_out import LeftOut, base_suites
 from mutascope.engine.scope.since import ChangeSelector, may_involve_tests
 from mutascope.errors import BadInput
 from mutascope.formats.importers import read_any
 from mutascope.mutate.generate import Candidate
-from mutascope.report.model import Report, Status
+from mutascope.report.comparison import compare
+from mutascope.report.model import SURVIVORS, Report, Status, total
 from mutascope.settings import Settings
 from mutascope.text import storable
+
+
+class Counterparts:
+    def __init__(self, head: Report) -> None:
+        self._head = head
+        delta = head.changes
+        renamed = delta.renamed
+        with_survivors = [path for path, file in head.files.items() if total(file.counts, SURVIVORS)]
+        #: The files that need mutants. None where only their contents can tell which was renamed.
+        self.paths = {renamed.get(path, path) for path in with_survivors} if delta.has_lines else None
+        #: The run's scope, by which a comparison with that commit knows that nothing is missing.
+        self.scope = {"for": head.commit or "uncommitted"}
+        #: Those that the other commit has too. They stay in the report even without a mutant.
+        self.files: set[str] = set()
+
+    def among(self, found: Catalogue, pool: Sequence[Candidate]) -> set[Candidate]:
+        listing = Report()
+        catalogue.fill(listing, found, pool)
+        if self.paths is not None:
+            listing.other_files += sorted(listing.files.keys() - self.paths)
+            listing.files = {path: file for path, file in listing.files.items() if path in self.paths}
+        files = compare(listing, dataclasses.replace(self._head, golden=[], optimizers=[])).files
+        self.files = {file.base_path for file in files if file.base_path and file.entries}
+        ids = {entry.base.id for file in files for entry in file.entries if entry.base}
+        return {candidate for candidate in pool if candidate.mutant.id in ids}
+
 
 #: In the `engine` of a shard without a mutant to judge: how many the other shards have.
 IN_OTHER_SHARDS = "mutantsInOtherShards"
@@ -43,9 +70,8 @@ class RunScope:
         """The files that need mutants, or None for all."""
         if self._wanted is not None:
             return set(self._wanted.values())
-        if (changes := self._changes) and not may_involve_tests(
-            changes, changes.on_disk, self._settings.suite_files
-        ):
+        changes = self._changes
+        if changes and not may_involve_tests(changes, changes.on_disk, self._settings.suite_files):
             return set(map(storable, changes.paths))
         return self._counterparts.paths if self._counterparts else None
 

@@ -7,6 +7,8 @@ import re
 import sys
 from typing import Any, Callable, NamedTuple
 
+from ...float_types import FLOATS
+
 Terms = tuple[tuple[str, float], ...]
 
 
@@ -32,12 +34,7 @@ class CompareFunction(NamedTuple):
     answers: bool = False
 
 
-_BY_DTYPE = {
-    "float16": (1e-3, 1e-5),
-    "bfloat16": (1.6e-2, 1e-5),
-    "float32": (1.3e-6, 1e-5),
-    "float64": (1e-7, 1e-7),
-}
+_BY_DTYPE = {name: (each.rtol, each.atol) for name, each in FLOATS.items()}
 _LEGACY = {"float16": (1e-3, 1e-3), "float32": (1e-4, 1e-5), "float64": (1e-5, 1e-8)}
 
 
@@ -70,12 +67,11 @@ def _digits(name: str, default: int, absolute: float, relative: float = 0.0) -> 
 def _helpers(arguments: dict[str, Any], _: str) -> CallTolerance:
     """Its tolerance is known only if the call or the test case names it."""
     owner = arguments.get("self")
-    named = {name: getattr(owner, name, None) for name in ("eps", "precision", "atol", "rtol")} | arguments
-    terms = tuple(
-        (name, value)
-        for name in ("rtol", "atol", "tol", "tolerance", "eps", "prec", "precision", "delta")
-        if type(value := named.get(name)) is float
-    )
+    named: dict[str, Any] = {
+        name: getattr(owner, name, None) for name in ("eps", "precision", "atol", "rtol")
+    } | arguments
+    names = "rtol", "atol", "tol", "tolerance", "eps", "prec", "precision", "delta"
+    terms = tuple((name, named[name]) for name in names if type(named.get(name)) is float)
     absolute = max((value for name, value in terms if name != "rtol"), default=0.0)
     return CallTolerance(terms, absolute, dict(terms).get("rtol", 0.0))
 

@@ -10,12 +10,12 @@ from array import array
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ...float_types import FLOATS, PARTS
 from .comparers import CallTolerance, of_approx
 
 MAX_ELEMENTS, _MAX_WITHOUT_NUMPY, _MAX_DEPTH = 2**22, 2**16, 4
 #: The share of a value by which another machine's rounding may differ, from the coarsest dtype on.
-ROUNDING = {"bfloat16": 1.6e-2, "float16": 1e-3, "float32": 1e-6, "float64": 1e-10, "exact": 1e-10}
-_COMPLEX = {"complex32": "float16", "complex64": "float32", "complex128": "float64"}
+ROUNDING = {name: each.rounding for name, each in FLOATS.items()} | {"exact": 1e-10}
 #: Figures go into JSON, which has no infinity.
 LARGEST = 1e300
 _PLAIN = (int, float, complex, bool)
@@ -127,7 +127,7 @@ def _nested(rows: Any) -> NumericValues | None:
 
 def _dtype(dtype: Any) -> str:
     name = str(dtype).removeprefix("torch.")
-    name = _COMPLEX.get(name, name)
+    name = PARTS.get(name, name)
     return name if name in ROUNDING else "exact"
 
 

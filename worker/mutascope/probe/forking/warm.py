@@ -16,7 +16,7 @@ from .. import processes
 from ..channel import Channel
 from ..compat import cpython, pytest_internals
 from ..plugins.runner import Runner
-from ..protocol import Job
+from ..protocol import ProbeJob
 from ..state.leaked_state import LeakedState
 from ..system import open, os
 from . import server
@@ -35,7 +35,7 @@ _REGION = re.compile(r"^(\w+)-(\w+) rw-p \S+ \S+ 0 *(?:\[heap\])?\n(?:.*\n)*?Rss
 
 class WarmServer:
     def __init__(
-        self, channel: Channel, job: Job, config: Any, runner: Runner, run: Callable[[Job], bool]
+        self, channel: Channel, job: ProbeJob, config: Any, runner: Runner, run: Callable[[ProbeJob], bool]
     ) -> None:
         """`run` does a job, and returns whether all has ended in order."""
         self._channel, self._runner, self._run = channel, runner, run
@@ -52,7 +52,7 @@ class WarmServer:
             self._channel, {"run": lambda request: self._fork(request["job"]), "again": lambda _: None}
         )
 
-    def _fork(self, job: Job) -> None:
+    def _fork(self, job: ProbeJob) -> None:
         for file in self._captured:  # shared with the forks, and a killed one leaves its output there
             file.seek(0)
             file.truncate()
@@ -64,10 +64,10 @@ class WarmServer:
         state = random.getstate()
         server.await_run(self._channel, server.fork() or server.finish(lambda: self._serve_jobs(job, state)))
 
-    def _serve_jobs(self, first: Job, state: Any) -> None:
+    def _serve_jobs(self, first: ProbeJob, state: Any) -> None:
         server.become_run(self._channel)
         cpython.shared_generator(random).setstate(state)  # `random` reseeds itself in a fork
-        job: Job | None = first
+        job: ProbeJob | None = first
         room = 0.0
         while job and self._do(job) and job.get("reuse_fork") and not self._runner.has_leaked_state:
             used = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -84,7 +84,7 @@ class WarmServer:
             if job:
                 self._channel.send({"event": "started", "pid": os.getpid()})
 
-    def _do(self, job: Job) -> bool:
+    def _do(self, job: ProbeJob) -> bool:
         try:
             if job.get("swap"):
                 self._swapper.swap(**job["swap"])

@@ -12,7 +12,7 @@ from typing import Any, cast
 import pytest
 
 from ..compat import pytest_internals
-from ..protocol import Job, SuiteFacts
+from ..protocol import ProbeJob, SuiteFacts
 from ..system import open, os
 
 _FIXED: dict[str, object] = {
@@ -43,13 +43,13 @@ def fix(config: Any) -> None:
             setattr(config.option, name, value)
 
 
-def read_suite(job: Job) -> SuiteFacts:
+def read_suite(job: ProbeJob) -> SuiteFacts:
     """What the engine has learnt so far about the tests."""
     with open(job["suite"]) as file:
         return cast(SuiteFacts, json.load(file))
 
 
-def run_main(job: Job, plugins: list[Any]) -> int:
+def run_main(job: ProbeJob, plugins: list[Any]) -> int:
     """Returns pytest's exit code."""
     slot, plugins = job["slot"], [Options(job), *plugins]
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *slot["pytest_args"]]
@@ -84,7 +84,7 @@ class _NoCoverage:
 class Options:
     """A pytest plugin."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: ProbeJob) -> None:
         self._job = job
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -95,7 +95,8 @@ class Options:
             early_config.known_args_namespace.no_cov = True
             args.insert(0, "--no-cov")
         yield
-        if is_off and (plugin := early_config.pluginmanager.get_plugin("_cov")):
+        plugin = early_config.pluginmanager.get_plugin("_cov")
+        if is_off and plugin:
             plugin.cov_controller = _NoCoverage()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)

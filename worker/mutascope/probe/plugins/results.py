@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from .. import gpu_oom
 from ..channel import Channel
-from ..protocol import Job, TestDetails
+from ..protocol import ProbeJob, TestDetails
 from ..system import os
 
 MAX_MESSAGE = 400
@@ -36,7 +36,7 @@ def skip_reason(report: Any) -> str:
     return str(found).removeprefix("Skipped: ")[:MAX_MESSAGE]
 
 
-def result_of(reports: list[Any], job: Job) -> TestDetails:
+def result_of(reports: list[Any], job: ProbeJob) -> TestDetails:
     """Every report counts: a failing subtest leaves its test's own report green."""
     result: TestDetails = {"outcome": "passed"}
     if failures := [report for report in reports if report.failed]:
@@ -69,7 +69,7 @@ def take_marks(folder: str) -> list[str]:
 class CollectionReporter:
     """A pytest plugin. `known` has the collectors that fail without a mutant too."""
 
-    def __init__(self, channel: Channel, job: Job, known: list[str]) -> None:
+    def __init__(self, channel: Channel, job: ProbeJob, known: list[str]) -> None:
         self._channel, self._job, self._known = channel, job, known
         self._stops = job["stop"] and not job.get("show")
 

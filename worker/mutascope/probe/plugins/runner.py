@@ -17,7 +17,7 @@ from ..assertions.watcher import Watcher
 from ..channel import Channel
 from ..compat import cpython, pytest_internals
 from ..groups import GLOBAL, file_group, fixture_group
-from ..protocol import Job, SlotSetup, SuiteFacts, TestDetails, Trace
+from ..protocol import ProbeJob, SlotSetup, SuiteFacts, TestDetails, Trace
 from ..randomness import Randomness, States
 from ..state.leaked_state import LeakedState
 from ..state.purity import Purity
@@ -76,7 +76,7 @@ class Runner:
         while self._locks:
             os.close(self._locks.popitem()[1])
 
-    def run(self, tests: list[tuple[str, Any]], job: Job, is_whole: bool) -> bool:
+    def run(self, tests: list[tuple[str, Any]], job: ProbeJob, is_whole: bool) -> bool:
         """Returns whether it came to the end."""
         recording: dict[str, tuple[States, States]] = {}
         is_reused = bool(job.get("reuse_fork"))
@@ -100,7 +100,8 @@ class Runner:
             with self.inputs.sampling() if self.inputs else contextlib.nullcontext():
                 result = self._run_one(key, item, following, job)
             if self.watcher:
-                if entries := self._reports and getattr(self._reports[-1], ENTRIES["golden"], None):
+                entries = self._reports and getattr(self._reports[-1], ENTRIES["golden"], None)
+                if entries:
                     place = f"{key.partition('::')[0]}:{(item.location[1] or 0) + 1}"
                     with contextlib.suppress(Exception):
                         self.watcher.golden(place, entries)
@@ -123,7 +124,7 @@ class Runner:
             _save(recording, job["record_randomness"])
         return True
 
-    def _abandon(self, item: Any, job: Job) -> None:
+    def _abandon(self, item: Any, job: ProbeJob) -> None:
         try:
             pytest_internals.tear_down_all(item.session)
         except (Exception, pytest.fail.Exception):
@@ -131,7 +132,7 @@ class Runner:
         if self.leaked_state and job.get("reuse_fork"):
             self.has_leaked_state |= bool(self.leaked_state.collect())
 
-    def _run_one(self, key: str, item: Any, following: Any, job: Job) -> TestDetails:
+    def _run_one(self, key: str, item: Any, following: Any, job: ProbeJob) -> TestDetails:
         self._reports, self._given = [], []
         failures: list[TestDetails] = []
 

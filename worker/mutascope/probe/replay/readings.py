@@ -44,7 +44,8 @@ def expressions(space: dict[str, Any], roots: list[str]) -> Iterator[tuple[str, 
                     is_elsewhere = depth and names.get(id(value), root) != root and not _is_array(value)
                     parts = () if is_elsewhere or depth >= _MAX_DEPTH else _parts(text, value, names)
                     pending += ((part, depth + 1) for _, part in zip(range(_MAX_CHILDREN), parts))
-    if _is_tensor(result := space.get("result", ...)):
+    result = space.get("result", ...)
+    if _is_tensor(result):
         for name in [name for name in names.values() if _is_tensor(space[name])][:3]:
             with contextlib.suppress(Exception):
                 if result.data_ptr() != space[name].data_ptr():
@@ -132,7 +133,7 @@ def reading(value: Any) -> Payload | None:
         return {
             "kind": kind,
             "dtype": "float64",
-            "shape": [len(items)] * (kind != "float"),
+            "shape": [] if kind == "float" else [len(items)],
             "values": [*items],
         }
     if _is_exact(value) and len(text := repr(value)) <= _MAX_TEXT and not is_local(text):

@@ -17,12 +17,12 @@ from ..channel import Channel
 from ..plugins import options
 from ..plugins.keys import KeyAssigner
 from ..plugins.results import CollectionReporter, result_of, take_marks
-from ..protocol import Job, SuiteFacts
+from ..protocol import ProbeJob, SuiteFacts
 from ..randomness import Randomness
 from ..system import os
 
 
-def run_plain(channel: Channel, job: Job) -> None:
+def run_plain(channel: Channel, job: ProbeJob) -> None:
     suite = options.read_suite(job)
     keys = KeyAssigner(job["slot"]["root"], suite["order"], suite["aside"])
     reporter = _PlainReporter(channel, job, suite, keys)
@@ -35,7 +35,7 @@ def run_plain(channel: Channel, job: Job) -> None:
 class _PlainReporter:
     """A pytest plugin. It only listens, so that any other plugin may run the tests in its own way."""
 
-    def __init__(self, channel: Channel, job: Job, suite: SuiteFacts, keys: KeyAssigner) -> None:
+    def __init__(self, channel: Channel, job: ProbeJob, suite: SuiteFacts, keys: KeyAssigner) -> None:
         self._channel, self._job, self._suite, self._keys = channel, job, suite, keys
         self._items: dict[str, Any] = {}
         self._keys_by_id: dict[str, str] = {}

@@ -16,7 +16,7 @@ from ..plugins import options, shutdown
 from ..plugins.keys import KeyAssigner
 from ..plugins.results import MAX_MESSAGE, CollectionReporter, take_marks
 from ..plugins.runner import Runner
-from ..protocol import CollectedEvent, Job, SuiteFacts
+from ..protocol import CollectedEvent, ProbeJob, SuiteFacts
 from ..randomness import Randomness
 from ..state.leaked_state import LeakedState
 from ..system import os
@@ -24,7 +24,7 @@ from ..tracing.input_sampler import InputSampler
 from ..tracing.observer import Observer
 
 
-def run_pytest(channel: Channel, job: Job, observer: Observer | None) -> None:
+def run_pytest(channel: Channel, job: ProbeJob, observer: Observer | None) -> None:
     suite = options.read_suite(job)
     session = Session(channel, job, suite, observer)
     plugins = [session.keys, CollectionReporter(channel, job, suite["broken"]), session, session.runner]
@@ -37,7 +37,7 @@ def run_pytest(channel: Channel, job: Job, observer: Observer | None) -> None:
 class Session:
     """A pytest plugin."""
 
-    def __init__(self, channel: Channel, job: Job, suite: SuiteFacts, observer: Observer | None) -> None:
+    def __init__(self, channel: Channel, job: ProbeJob, suite: SuiteFacts, observer: Observer | None) -> None:
         self._channel, self._job, self._slot, self._suite = channel, job, job["slot"], suite
         self._randomness = Randomness(job["seed"], self._slot["root"])
         if job.get("shift_seeds"):
@@ -100,7 +100,7 @@ class Session:
             os._exit(0)
         return True
 
-    def _run(self, tests: dict[str, Any], is_as_in_baseline: bool, job: Job) -> bool:
+    def _run(self, tests: dict[str, Any], is_as_in_baseline: bool, job: ProbeJob) -> bool:
         """Returns whether the process is fit for another job. Raises SessionEnds after a whole run."""
         is_whole = job["tests"] is None or not is_as_in_baseline
         is_observed = job.get("observe") or job.get("check")

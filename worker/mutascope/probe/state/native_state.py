@@ -156,12 +156,10 @@ def _tuned_loggers() -> list[Any]:
 
 def process_state() -> dict[str, Any]:
     """Switches of the interpreter and of numeric libraries that a test may leave flipped."""
-    state = {
-        f"{name}.{getter}": read(attributes.get(getter, int))
-        for name, getters in _SWITCHES.items()
-        if (attributes := module_attributes(sys.modules.get(name)))
-        for getter in getters
-    }
+    state: dict[str, Any] = {}
+    for name, getters in _SWITCHES.items():
+        if attributes := module_attributes(sys.modules.get(name)):
+            state |= {f"{name}.{getter}": read(attributes.get(getter, int)) for getter in getters}
     state["folder"] = read(os.getcwd)
     state["environment"] = {
         name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"
@@ -171,7 +169,8 @@ def process_state() -> dict[str, Any]:
     state["signals"] = list(map(signal.getsignal, _SIGNALS))
     state["builtins"] = len(vars(builtins)), id(builtins.open), id(builtins.print), id(builtins.__import__)
     for name, watched in _ATTRIBUTES.items():
-        if module_attributes(module := sys.modules.get(name)):
+        module = sys.modules.get(name)
+        if module_attributes(module):
             state[name] = [_shallow(getattr(module, each, None)) for each in watched]
     state["threads"] = threading.active_count()
     state["workers"] = has_workers() and object()  # what they hold cannot be seen

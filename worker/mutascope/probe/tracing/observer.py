@@ -19,7 +19,7 @@ from ..channel import Channel
 from ..compat import cpython
 from ..groups import ALL_VARIABLES
 from ..imports import Spec, around_execution, find_elsewhere, loaded_modules, users_path
-from ..protocol import Job, RunSummary, Trace
+from ..protocol import ProbeJob, RunSummary, Trace
 from ..system import PROBE_PACKAGE, inside, module_attributes, os
 from .tracer import Marks, Tracer
 
@@ -61,7 +61,7 @@ _THREAD_STARTS = ("_thread.start_new_thread", "_thread.start_joinable_thread")
 
 
 class Observer:
-    def __init__(self, channel: Channel, job: Job) -> None:
+    def __init__(self, channel: Channel, job: ProbeJob) -> None:
         """The job's `observe` has the line counts of the files whose lines are traced."""
         self._channel, self._slot = channel, job["slot"]
         self._traces_lines = bool(job.get("observe"))
@@ -243,7 +243,8 @@ class Observer:
 
     def _on_read(self, target: Any) -> None:
         caller = sys._getframe(2)
-        if _is_pytests(caller) or not (path := writes.absolute(target)):
+        path = "" if _is_pytests(caller) else writes.absolute(target)
+        if not path:
             return
         is_loader = any(part in caller.f_code.co_filename for part in _LOADERS)
         if is_loader and (path.endswith((".py", ".pyc", ".zip")) or not os.path.isfile(path)):
@@ -276,7 +277,8 @@ class Observer:
         if frame.f_code.co_name != "__getitem__" or caller is None:
             return
         is_copy = caller.f_code.co_name in ("copy", "__iter__")
-        if not is_copy and not _is_pytests(caller) and isinstance(name := frame.f_locals.get("key"), str):
+        name = None if is_copy or _is_pytests(caller) else frame.f_locals.get("key")
+        if isinstance(name, str):
             self._variables.add(name)
 
     def _on_existence(self, frame: FrameType, event: str, argument: Any) -> None:
