@@ -15,7 +15,7 @@ from mutascope.mutate.operators.selection import available
 from mutascope.optim.catalogue import CHECKS
 from mutascope_worker.command import worker
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def code(text):
@@ -71,3 +71,12 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             assert f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower()
+
+
+@pytest.mark.parametrize("page", ["docs/architecture.md", "CONTRIBUTING.md"])
+def test_files_that_the_guides_name_exist(page):
+    folders = "worker", "backend", "frontend", "migrations", "tests", "benchmarks"
+    files = [path.as_posix() for folder in folders for path in (ROOT / folder).rglob("*.*")]
+    named = set(re.findall(r"[\w/]+\.(?:py|html)\b", (ROOT / page).read_text()))
+    assert len(named) > 20
+    assert not {name for name in named if not any(file.endswith(f"/{name}") for file in files)}
