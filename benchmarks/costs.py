@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks import corpus
-from benchmarks.timing import JOBS, measured, table, timed
+from benchmarks.support.timing import JOBS, measured, table, timed
 from mutascope.settings import Settings
 
 COMMAND = [sys.executable, "-m", "mutascope"]

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import corpus
-from benchmarks.timing import JOBS, make_interpreter, timed
+from benchmarks.support.timing import JOBS, make_interpreter, timed
 
 
 def compare(name: str, project: Path, python: Path, rounds: int) -> str:

@@ -9,7 +9,7 @@ from statistics import median
 from typing import NamedTuple
 
 from benchmarks import corpus
-from benchmarks.timing import JOBS, Command, Workload, make_interpreter, table, timed
+from benchmarks.support.timing import JOBS, Command, Workload, make_interpreter, table, timed
 from mutascope.report import folder
 from mutascope.report.document import read_report
 from mutascope.report.model import DETECTED, Report, Status

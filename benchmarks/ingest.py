@@ -23,7 +23,7 @@ from typing import Any
 import httpx
 import psutil
 
-from benchmarks.postgres import find_binaries, private_postgres
+from benchmarks.support.postgres import find_binaries, private_postgres
 
 COMMAND = [sys.executable, "-m", "mutascope"]
 PER_FILE = 500

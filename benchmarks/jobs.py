@@ -14,10 +14,10 @@ import time
 from pathlib import Path
 
 from benchmarks import corpus
-from benchmarks.fleet import Fleet
-from benchmarks.postgres import find_binaries, private_postgres
-from benchmarks.services import Service, private_redis
-from benchmarks.timing import make_interpreter
+from benchmarks.support.fleet import Fleet
+from benchmarks.support.postgres import find_binaries, private_postgres
+from benchmarks.support.services import Service, private_redis
+from benchmarks.support.timing import make_interpreter
 from mutascope.report.decoder import from_json
 from mutascope.report.document import read_report
 from mutascope.report.model import Report

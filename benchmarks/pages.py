@@ -24,8 +24,8 @@ import httpx
 from fastapi.testclient import TestClient
 from sqlalchemy import URL, Engine, event, make_url
 
-from benchmarks.large_project import LARGE, fill
-from benchmarks.postgres import find_binaries, private_postgres
+from benchmarks.support.large_project import LARGE, fill
+from benchmarks.support.postgres import find_binaries, private_postgres
 from mutascope_server.app import create_app
 from mutascope_server.db.database import open_database
 
@@ -71,8 +71,8 @@ def query_counts(engine: Engine, name: str, runs: list[int], folder: Path) -> di
         values = addresses(client, name, runs[-2:])[0]
         event.listen(engine, "before_cursor_execute", note)
         for page in PAGES:
-            app.state.triages, app.state.comparisons = (
-                type(app.state.triages)(),
+            app.state.run_marks, app.state.comparisons = (
+                type(app.state.run_marks)(),
                 type(app.state.comparisons)(),
             )
             made.clear()

@@ -14,12 +14,12 @@ import time
 from pathlib import Path
 
 from benchmarks import corpus
-from benchmarks.fleet import Fleet
 from benchmarks.forges import StandIn
 from benchmarks.jobs import CORES, make_repository
-from benchmarks.postgres import find_binaries, private_postgres
-from benchmarks.services import private_redis
-from benchmarks.timing import make_interpreter
+from benchmarks.support.fleet import Fleet
+from benchmarks.support.postgres import find_binaries, private_postgres
+from benchmarks.support.services import private_redis
+from benchmarks.support.timing import make_interpreter
 
 CODE, TESTS = "pytorch_optimizer/loss/focal.py", "tests/test_loss_functions.py"
 #: Renaming these rewrites every line of arithmetic in three losses.

@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import geometric_mean, median
 
 from benchmarks import corpus, tools
-from benchmarks.timing import Failed, Workload, add_packages, make_interpreter, table
+from benchmarks.support.timing import Failed, Workload, add_packages, make_interpreter, table
 from benchmarks.tools import Result, Setup
 
 DEFAULT = ["splines", "losses", "warmup", "layers", "madgrad"]

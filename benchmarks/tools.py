@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import corpus
-from benchmarks.timing import JOBS, Command, Usage, Workload, measured, timed
+from benchmarks.support.timing import JOBS, Command, Usage, Workload, measured, timed
 
 IRRADIATE, MOONBUGGY = "irradiate==0.4.3", "moonbuggy==0.2.0"
 #: Seconds after which a peer counts as not running on a workload.

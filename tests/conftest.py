@@ -12,8 +12,8 @@ pytest.register_assert_rewrite("harness")
 
 from harness import lacking  # noqa: E402
 from harness.interpreters import make_interpreter  # noqa: E402
-from harness.postgres import running_postgres  # noqa: E402
 from harness.projects import Project  # noqa: E402
+from harness.server.postgres import running_postgres  # noqa: E402
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 

@@ -7,7 +7,7 @@ import httpx
 from harness import ROOT, projects
 from harness.interpreters import find_python
 from harness.projects import ADD, ADD_VERDICTS, by_id, by_line
-from harness.servers import serving
+from harness.server.processes import serving
 
 
 def test_a_clean_install_runs_and_serves(project, tmp_path, monkeypatch):

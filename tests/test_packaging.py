@@ -6,12 +6,12 @@ import sys
 import httpx
 import pytest
 
-from benchmarks import fleet as fleets
-from benchmarks.fleet import Fleet, events
+from benchmarks.support import fleet as fleets
+from benchmarks.support.fleet import Fleet, events
 from harness import ROOT, projects
-from harness.fleets import running_redis
 from harness.interpreters import find_python
 from harness.projects import ADD, ADD_VERDICTS, by_line
+from harness.server.fleets import running_redis
 from mutascope.report.decoder import from_json
 
 

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from harness import ROOT
 from harness.projects import by_id
-from harness.sites import browser_for
+from harness.server.sites import browser_for
 from mutascope.report.document import read_report
 from mutascope_server.app import create_app
 from mutascope_server.db.database import open_database

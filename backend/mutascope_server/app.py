@@ -13,7 +13,6 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from mutascope import __version__
 from mutascope_server.auth import pages as auth_pages
-from mutascope_server.auth.guards import TURNS
 from mutascope_server.broker import broker_url
 from mutascope_server.checks import golden_pages, optimizer_pages
 from mutascope_server.comparison import api as comparison_api
@@ -26,6 +25,7 @@ from mutascope_server.fixes import pages as fix_pages
 from mutascope_server.forges.connections import Forges
 from mutascope_server.forges.credentials import Credentials
 from mutascope_server.jobs import api as job_api
+from mutascope_server.jobs import metrics
 from mutascope_server.jobs import pages as job_pages
 from mutascope_server.projects import api as project_api
 from mutascope_server.projects import pages as project_pages
@@ -46,9 +46,10 @@ from mutascope_server.uploads import api as upload_api
 from mutascope_server.uploads import pages as upload_pages
 from mutascope_server.uploads import stryker_api
 from mutascope_server.uploads.receiver import UploadReceiver
-from mutascope_server.web import api_docs, metrics
+from mutascope_server.web import api_docs
 from mutascope_server.web.addresses import public_url
 from mutascope_server.web.error_handlers import add_error_handlers
+from mutascope_server.web.guards import TURNS
 from mutascope_server.web.middleware import SecurityMiddleware
 from mutascope_ui import STATIC
 
@@ -78,14 +79,12 @@ def create_app(
     )
     state = app.state
     state.engine, state.public_url, state.is_loopback = engine, public_url(), host_names is not None
-    state.pickup, state.intake, state.comparisons = (
-        LocalReports(engine, project),
-        UploadReceiver(engine, upload_folder),
-        ComparisonCache(),
-    )
+    state.local_reports = LocalReports(engine, project)
+    state.upload_receiver = UploadReceiver(engine, upload_folder)
+    state.comparisons = ComparisonCache()
     state.has_broker = broker_url() is not None
     state.forges, state.held_bytes = Forges(Credentials.from_environment()), 0
-    state.triages, state.is_static = RunMarksCache(), False
+    state.run_marks, state.is_static = RunMarksCache(), False
     state.turns = {kind: anyio.Semaphore(size) for kind, size in TURNS.items()}
     if host_names is not None and state.public_url:
         host_names = {*host_names, urlsplit(state.public_url).hostname or ""}

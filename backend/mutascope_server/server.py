@@ -51,7 +51,7 @@ def listen(
         engine = open_database(database_url(project))
         try:
             app = create_app(engine, project, names, upload_folder)
-            for problem in app.state.pickup.refresh():
+            for problem in app.state.local_reports.refresh():
                 click.echo(printable(f"Skipped a file: {problem}"), err=True)
             _warn_of_no_users(engine, is_private, has_proxy=bool(host_names or app.state.public_url))
             shown = f"[{address}]" if ":" in address else address

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.sites import Api, browser_for
+from harness.server.sites import Api, browser_for
 from mutascope_server.app import create_app
 from mutascope_server.db.database import open_database
 

@@ -5,11 +5,11 @@ import contextlib
 import pytest
 from sqlalchemy import make_url
 
-from benchmarks.fleet import events
 from benchmarks.forges import StandIn
-from harness.fleets import TestFleet, running_redis
+from benchmarks.support.fleet import events
 from harness.projects import wait_until
-from harness.sites import add_project
+from harness.server.fleets import TestFleet, running_redis
+from harness.server.sites import add_project
 from mutascope_server.db.database import writing
 from mutascope_server.projects.tables import Project
 

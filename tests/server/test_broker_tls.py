@@ -8,7 +8,7 @@ import pytest
 from celery import Celery
 from kombu.exceptions import OperationalError
 
-from benchmarks.services import Service, free_port
+from benchmarks.support.services import Service, free_port
 from harness import lacking
 from mutascope.errors import BadInput
 from mutascope_server.broker import VARIABLE

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from benchmarks.fleet import Fleet
-from benchmarks.services import Service, free_port
+from benchmarks.support.fleet import Fleet
+from benchmarks.support.services import Service, free_port
 from harness import ROOT, lacking
 from harness.interpreters import make_interpreter, public_python
 from harness.projects import ADD, ADD_VERDICTS, Project, by_line

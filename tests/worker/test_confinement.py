@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 from sqlalchemy import make_url
 
-from benchmarks.fleet import events
-from benchmarks.services import Service
+from benchmarks.support.fleet import events
+from benchmarks.support.services import Service
 from harness import lacking
-from harness.fleets import TestFleet
 from harness.interpreters import make_interpreter, public_python, site_packages
 from harness.projects import Project
+from harness.server.fleets import TestFleet
 from harness.systems import prefix_for
 from mutascope_worker.sandbox import bubblewrap, landlock
 

@@ -6,10 +6,10 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.fleet import Fleet
-from harness.fleets import gated
-from harness.pages import assert_usable
+from benchmarks.support.fleet import Fleet
 from harness.projects import wait_until
+from harness.server.fleets import gated
+from harness.server.pages import assert_usable
 
 
 def test_a_laptop_does_jobs_by_button_and_by_command(project, page, tmp_path):

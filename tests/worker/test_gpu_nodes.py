@@ -6,8 +6,8 @@ import sys
 import pytest
 from sqlalchemy import make_url
 
-from harness.fleets import TestFleet, running_redis
 from harness.projects import ADD, by_line
+from harness.server.fleets import TestFleet, running_redis
 from mutascope_worker.devices import find_gpus
 
 ON_GPU = """

@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from harness.fleets import TestFleet, gated, is_halfway, running_redis
 from harness.interpreters import site_packages
 from harness.projects import ADD, ADD_VERDICTS, by_id, by_line, wait_until
+from harness.server.fleets import TestFleet, gated, is_halfway, running_redis
 from mutascope.report.model import SURVIVORS
 
 

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import make_url
 
-from benchmarks.services import Service, free_port
+from benchmarks.support.services import Service, free_port
 from harness import lacking
 from mutascope.errors import BadInput
 from mutascope_server.db.database import open_database, writing

@@ -10,9 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchmarks.fleet import events
-from harness.fleets import TestFleet, gated, is_halfway, running_redis
+from benchmarks.support.fleet import events
 from harness.projects import Project, by_id, wait_until
+from harness.server.fleets import TestFleet, gated, is_halfway, running_redis
 
 
 @pytest.fixture(scope="module")

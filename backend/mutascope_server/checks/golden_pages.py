@@ -18,9 +18,9 @@ from mutascope.report.sections.golden import (
 )
 from mutascope.report.sections.records import as_share
 from mutascope.text import suggestion
-from mutascope_server.auth.guards import Database, ReadableRun
 from mutascope_server.checks import golden_history
 from mutascope_server.checks.golden_history import DriftPoint
+from mutascope_server.web.guards import Database, ReadableRun
 from mutascope_server.web.paging import PagePosition
 from mutascope_server.web.rendering import render
 

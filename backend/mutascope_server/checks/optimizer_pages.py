@@ -9,10 +9,10 @@ from sqlalchemy.orm import Session
 
 from mutascope.report.sections.optimizers import RESULTS, CheckChange, compare_checks, count_results
 from mutascope.text import suggestion
-from mutascope_server.auth.guards import Database, ReadableRun
 from mutascope_server.checks import optimizer_view
 from mutascope_server.runs import queries
 from mutascope_server.runs.tables import Run
+from mutascope_server.web.guards import Database, ReadableRun
 from mutascope_server.web.paging import PagePosition
 from mutascope_server.web.rendering import render
 

@@ -5,7 +5,6 @@ from typing import Annotated
 from fastapi import Query, Request
 
 from mutascope.report.comparison import Change, FileChanges, SurvivorChange
-from mutascope_server.auth.guards import LOADS_RUNS, Compared
 from mutascope_server.runs.schemas import (
     ChangeCountsSchema,
     ChangedMutantSchema,
@@ -18,6 +17,7 @@ from mutascope_server.runs.schemas import (
 )
 from mutascope_server.web.addresses import site_url
 from mutascope_server.web.api import Paging, new_router
+from mutascope_server.web.guards import LOADS_RUNS, Compared
 from mutascope_server.web.schemas import PageSchema
 
 router = new_router("Comparison")

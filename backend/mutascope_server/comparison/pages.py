@@ -10,13 +10,13 @@ from sqlalchemy.orm import Session
 from mutascope.errors import BadInput
 from mutascope.report.comparison import Change
 from mutascope.text import suggestion
-from mutascope_server.auth.guards import LOADS_RUNS, Compared, Database, ReadableProject, ReadableRun
 from mutascope_server.comparison.changed_files import ChangedFiles
 from mutascope_server.projects.tables import Project
 from mutascope_server.pulls import queries as pull_queries
 from mutascope_server.runs import history, queries
 from mutascope_server.runs.pages.mutant_cards import MutantCards
 from mutascope_server.web.addresses import project_path
+from mutascope_server.web.guards import LOADS_RUNS, Compared, Database, ReadableProject, ReadableRun
 from mutascope_server.web.rendering import render
 
 FILES_LISTED, RUNS_OFFERED = 50, 30

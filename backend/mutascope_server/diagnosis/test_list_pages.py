@@ -10,9 +10,9 @@ from fastapi.responses import HTMLResponse
 from mutascope.report.model import TestResult
 from mutascope.report.sections.findings import Finding
 from mutascope.text import headline, suggestion
-from mutascope_server.auth.guards import Database, ReadableRun
 from mutascope_server.diagnosis.finding_view import in_order
 from mutascope_server.diagnosis.store import count_killers
+from mutascope_server.web.guards import Database, ReadableRun
 from mutascope_server.web.paging import PagePosition
 from mutascope_server.web.rendering import render
 

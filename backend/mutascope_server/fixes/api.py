@@ -7,10 +7,10 @@ from msgspec import structs
 from pydantic import Field
 
 from mutascope.report.sections import remedies
-from mutascope_server.auth.guards import Database, ReadablePull, ReadableRun
 from mutascope_server.fixes import downloads, store
 from mutascope_server.web.addresses import site_url
 from mutascope_server.web.api import PREFIX, new_router
+from mutascope_server.web.guards import Database, ReadablePull, ReadableRun
 from mutascope_server.web.schemas import ApiModel
 
 router = new_router("Fixes")

@@ -7,13 +7,13 @@ from fastapi import APIRouter, HTTPException, Path, Request, Response
 from fastapi.responses import HTMLResponse
 
 from mutascope.report.model import SURVIVORS
-from mutascope_server.auth.guards import Database, ReadablePull, ReadableRun
 from mutascope_server.db.database import among
 from mutascope_server.fixes import downloads
 from mutascope_server.runs import queries
 from mutascope_server.runs.pages import annotated_source
 from mutascope_server.runs.pages.mutant_cards import MutantCards, RunCards
 from mutascope_server.runs.tables import MutantRow
+from mutascope_server.web.guards import Database, ReadablePull, ReadableRun
 from mutascope_server.web.paging import PagePosition
 from mutascope_server.web.rendering import render
 

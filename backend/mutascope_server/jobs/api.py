@@ -6,14 +6,14 @@ from typing import Annotated
 from fastapi import Query, Request
 from sqlalchemy.orm import Session
 
-from mutascope_server.auth import guards
-from mutascope_server.auth.guards import Database, ReadableJob, ReadableProject, RunnableProject, Who
 from mutascope_server.auth.roles import Right
 from mutascope_server.jobs import job_log, nodes, queries, submit
 from mutascope_server.jobs.schemas import JobSchema, LogEntrySchema, NewJobSchema, NodeSchema
 from mutascope_server.jobs.tables import Job, State
+from mutascope_server.web import guards
 from mutascope_server.web.addresses import site_url
 from mutascope_server.web.api import PROVEN, Paging, described, json_body, new_router
+from mutascope_server.web.guards import Database, ReadableJob, ReadableProject, RunnableProject, Who
 from mutascope_server.web.schemas import PageSchema
 
 router = new_router("Jobs")

@@ -7,8 +7,6 @@ from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 from sqlalchemy.orm import Session
 
 from mutascope.report.sections.optimizers import count_results
-from mutascope_server.auth import guards
-from mutascope_server.auth.guards import Database, ReadableJob, RunnableJob, RunnableProject, Who
 from mutascope_server.auth.roles import Right
 from mutascope_server.fixes import store as fix_store
 from mutascope_server.jobs import job_log, nodes, queries, submit
@@ -16,7 +14,9 @@ from mutascope_server.jobs.tables import OPEN, Job
 from mutascope_server.projects.tables import Project
 from mutascope_server.pulls import queries as pull_queries
 from mutascope_server.runs.tables import Run
+from mutascope_server.web import guards
 from mutascope_server.web.forms import Form
+from mutascope_server.web.guards import Database, ReadableJob, RunnableJob, RunnableProject, Who
 from mutascope_server.web.paging import PagePosition
 from mutascope_server.web.rendering import render
 

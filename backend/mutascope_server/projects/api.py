@@ -1,19 +1,33 @@
-"""The API routes for projects, their runs and their badges."""
+"""A project in the API. The API routes for projects, their runs and their badges."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from fastapi import Query, Request, Response
 
 from mutascope.formats.exports import FORMATS
 from mutascope.formats.exports.badge import badge
-from mutascope_server.auth.guards import Database, ReadableProject, ReadableProjects
-from mutascope_server.projects.schemas import ProjectSchema
+from mutascope_server.projects.store import shown_repo
+from mutascope_server.projects.tables import Project
 from mutascope_server.runs import queries
 from mutascope_server.runs.schemas import RunSchema
 from mutascope_server.runs.tables import Run
 from mutascope_server.web.addresses import site_url
 from mutascope_server.web.api import Paging, new_router
-from mutascope_server.web.schemas import PageSchema
+from mutascope_server.web.guards import Database, ReadableProject, ReadableProjects
+from mutascope_server.web.schemas import ApiModel, PageSchema
+
+
+class ProjectSchema(ApiModel):
+    name: str
+    public: bool
+    repo: str | None
+    default_branch: str | None
+
+    @classmethod
+    def of(cls, project: Project) -> Self:
+        name, branch = project.name, project.default_branch
+        return cls(name=name, public=project.public, repo=shown_repo(project), default_branch=branch)
+
 
 router = new_router("Projects")
 

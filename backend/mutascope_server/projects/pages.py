@@ -8,7 +8,6 @@ from fastapi.responses import HTMLResponse
 from sqlalchemy.orm import Session
 
 from mutascope.report.sections.optimizers import count_results
-from mutascope_server.auth.guards import Database, Problems, ReadableProject, ReadableProjects, Who
 from mutascope_server.jobs import queries as job_queries
 from mutascope_server.jobs.tables import OPEN, Job
 from mutascope_server.projects.tables import Project
@@ -18,6 +17,7 @@ from mutascope_server.runs import history, queries
 from mutascope_server.runs.pages.mutant_cards import MutantCards, first_steps
 from mutascope_server.runs.tables import Run
 from mutascope_server.web.addresses import site_url
+from mutascope_server.web.guards import Database, Problems, ReadableProject, ReadableProjects, Who
 from mutascope_server.web.paging import PagePosition
 from mutascope_server.web.rendering import render
 
@@ -39,7 +39,7 @@ def projects(
         projects=overviews,
         empty=[project for project in readable if project.id not in with_runs],
         problems=problems,
-        folder=str(request.app.state.pickup.project),
+        folder=str(request.app.state.local_reports.project),
     )
 
 

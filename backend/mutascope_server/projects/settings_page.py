@@ -9,7 +9,6 @@ from sqlalchemy.orm import Session
 from mutascope.errors import BadInput
 from mutascope.review.gates import CHANGED_SCORE, GOLDEN, NEW_SURVIVORS, OPTIMIZER, Gates
 from mutascope_server.auth import accounts, tokens
-from mutascope_server.auth.guards import ManagedProject, ManagedRun, SiteAdmin
 from mutascope_server.auth.roles import ROLES
 from mutascope_server.db.database import writing
 from mutascope_server.projects import store
@@ -18,6 +17,7 @@ from mutascope_server.runs.store import retention
 from mutascope_server.web import forms
 from mutascope_server.web.addresses import project_path, site_url
 from mutascope_server.web.forms import Form
+from mutascope_server.web.guards import ManagedProject, ManagedRun, SiteAdmin
 from mutascope_server.web.rendering import render
 
 router = APIRouter(include_in_schema=False)

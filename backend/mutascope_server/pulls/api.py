@@ -5,8 +5,6 @@ from typing import Annotated, Literal
 from fastapi import Request
 from sqlalchemy.orm import Session
 
-from mutascope_server.auth import guards
-from mutascope_server.auth.guards import Database, ReadableProject, ReadablePull, RunnablePull, Who
 from mutascope_server.auth.roles import Caller, Right
 from mutascope_server.jobs.transactions import changing
 from mutascope_server.projects.tables import Project
@@ -14,8 +12,10 @@ from mutascope_server.pulls import actions, queries
 from mutascope_server.pulls import schemas as shapes
 from mutascope_server.pulls.tables import Delivery, DeliveryState, PullRequest
 from mutascope_server.pulls.webhooks import inbox
+from mutascope_server.web import guards
 from mutascope_server.web.addresses import site_url
 from mutascope_server.web.api import PROVEN, Paging, described, json_body, new_router
+from mutascope_server.web.guards import Database, ReadableProject, ReadablePull, RunnablePull, Who
 from mutascope_server.web.schemas import PageSchema
 
 router = new_router("Pull requests")

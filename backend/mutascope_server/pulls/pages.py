@@ -11,8 +11,6 @@ from sqlalchemy.orm import Session
 from mutascope.errors import BadInput
 from mutascope.review.annotations import LABELS, why
 from mutascope.review.model import Review
-from mutascope_server.auth import guards
-from mutascope_server.auth.guards import Database, ReadableProject, ReadablePull, RunnablePull, Who
 from mutascope_server.auth.roles import Right
 from mutascope_server.fixes.remedy_view import RemediesView
 from mutascope_server.jobs import queries
@@ -25,8 +23,10 @@ from mutascope_server.pulls.tables import PullRequest, Push, PushState
 from mutascope_server.runs.pages.annotated_source import sides
 from mutascope_server.runs.store.run_columns import PartConflict
 from mutascope_server.runs.tables import Run
+from mutascope_server.web import guards
 from mutascope_server.web.addresses import project_path, site_url
 from mutascope_server.web.forms import Form
+from mutascope_server.web.guards import Database, ReadableProject, ReadablePull, RunnablePull, Who
 from mutascope_server.web.paging import PagePosition
 from mutascope_server.web.rendering import render
 

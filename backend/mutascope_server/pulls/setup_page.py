@@ -8,7 +8,6 @@ from fastapi.responses import RedirectResponse
 from sqlalchemy.orm import Session
 
 from mutascope.errors import BadInput
-from mutascope_server.auth.guards import ManagedProject, ProbeTurn, Who, require
 from mutascope_server.auth.roles import Caller, Right
 from mutascope_server.db.database import writing
 from mutascope_server.forges.model import FORGES, ConnectionResult, NoAccess
@@ -21,6 +20,7 @@ from mutascope_server.runs import queries
 from mutascope_server.web import forms
 from mutascope_server.web.addresses import project_path, site_url
 from mutascope_server.web.forms import Form
+from mutascope_server.web.guards import ManagedProject, ProbeTurn, Who, require
 from mutascope_server.web.rendering import render
 
 DELIVERIES_SHOWN = 10

@@ -10,7 +10,6 @@ from mutascope.report.model import Coverage, Status, TestResult
 from mutascope.report.sections.findings import RULES
 from mutascope.report.triage.marks import apply
 from mutascope.text import suggestion
-from mutascope_server.auth.guards import LOADS_RUNS, Database, ReadableRun
 from mutascope_server.diagnosis.schemas import CAUSE, GroupSchema, KillsSchema, ToleranceSchema
 from mutascope_server.runs import queries
 from mutascope_server.runs.schemas import (
@@ -25,6 +24,7 @@ from mutascope_server.runs.store.load import load_report
 from mutascope_server.runs.tables import FileRow, MutantRow, Run
 from mutascope_server.web.addresses import site_url
 from mutascope_server.web.api import Paging, new_router
+from mutascope_server.web.guards import LOADS_RUNS, Database, ReadableRun
 from mutascope_server.web.schemas import PageSchema
 
 router = new_router("Runs")
@@ -35,7 +35,7 @@ Record = dict[str, Any]
 def exported(request: Request, session: Session, run: Run, format: str) -> Response:
     chosen = FORMATS[format]
     report = load_report(session, run)
-    apply(report, request.app.state.triages.of(session, run).by_id)
+    apply(report, request.app.state.run_marks.of(session, run).by_id)
     return Response(chosen.render(report), media_type=chosen.media_type)
 
 

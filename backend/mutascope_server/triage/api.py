@@ -10,7 +10,13 @@ from mutascope.errors import BadInput
 from mutascope.report.model import SURVIVORS
 from mutascope.report.triage import file as triage_file
 from mutascope.text import storable
-from mutascope_server.auth.guards import (
+from mutascope_server.db.database import among
+from mutascope_server.runs import queries
+from mutascope_server.runs.tables import MutantRow
+from mutascope_server.triage import decisions, marks
+from mutascope_server.triage.tables import TriageAction
+from mutascope_server.web.api import PROVEN, Paging, described, json_body, new_router
+from mutascope_server.web.guards import (
     Database,
     ReadableProject,
     ReadableRun,
@@ -18,12 +24,6 @@ from mutascope_server.auth.guards import (
     TriageableRun,
     Who,
 )
-from mutascope_server.db.database import among
-from mutascope_server.runs import queries
-from mutascope_server.runs.tables import MutantRow
-from mutascope_server.triage import decisions, marks
-from mutascope_server.triage.tables import TriageAction
-from mutascope_server.web.api import PROVEN, Paging, described, json_body, new_router
 from mutascope_server.web.request_body import read_body
 from mutascope_server.web.schemas import ApiModel, PageSchema
 
@@ -88,7 +88,7 @@ def undo_triage(
 
 @router.get("/runs/{run_id}/triage")
 def list_triaged(request: Request, session: Database, run: ReadableRun, paging: Paging) -> RunTriageSchema:
-    triaged = request.app.state.triages.of(session, run)
+    triaged = request.app.state.run_marks.of(session, run)
     found = sorted((path, id, each) for path, own in triaged.by_path.items() for id, each in own.items())
     page = paging.cut(
         found,
@@ -117,7 +117,7 @@ def triage_survivors(
     known = queries.with_ids(session, run, queries.files(session, run), ids)
     if wrong := [id for id in ids if id not in known or known[id].status not in SURVIVORS]:
         raise BadInput(f"Run {run.id} has no survivor {wrong[0][:100]!r}.")
-    triaged, which = request.app.state.triages.of(session, run), among(session, MutantRow.id, ids)
+    triaged, which = request.app.state.run_marks.of(session, run), among(session, MutantRow.id, ids)
     chosen = decisions.decided(session, run, triaged, asked.state, asked.note, caller.name, which)
     return ChangedSchema.of(
         decisions.record(request.app.state.engine, run.project, asked.state, caller.name, chosen, run)

@@ -61,11 +61,6 @@ def action(session: Session, project_id: int, action_id: int) -> TriageAction | 
     return session.scalar(select(TriageAction).filter_by(id=action_id, project_id=project_id))
 
 
-def of_action(session: Session, action_id: int, limit: int) -> list[Mark]:
-    query = select(*_FIELDS).where(MarkRow.action_id == action_id).order_by(MarkRow.id).limit(limit)
-    return list(map(Mark._make, session.execute(query)))
-
-
 def record_of(session: Session, project_id: int, mark: Mark, limit: int) -> list[tuple[TriageAction, Mark]]:
     """Return the history of decisions on this mark's mutant, newest first."""
     is_it = (MarkRow.path == mark.path) & (MarkRow.anchor == mark.anchor)

@@ -11,7 +11,6 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from mutascope.report.triage import file as triage_file
 from mutascope.report.triage.marks import STATES
 from mutascope.text import suggestion
-from mutascope_server.auth.guards import Database, ReadableProject, TriageableProject, TriageableRun, Who
 from mutascope_server.db.database import among
 from mutascope_server.projects.tables import Project
 from mutascope_server.runs import queries
@@ -22,6 +21,7 @@ from mutascope_server.triage import decisions, marks
 from mutascope_server.triage.tables import TriageAction
 from mutascope_server.web.addresses import project_path
 from mutascope_server.web.forms import FROM_OUR_PAGE, Form, own_page
+from mutascope_server.web.guards import Database, ReadableProject, TriageableProject, TriageableRun, Who
 from mutascope_server.web.paging import PagePosition
 from mutascope_server.web.rendering import render
 from mutascope_server.web.request_body import read_body
@@ -52,7 +52,7 @@ def listed(
     places = {each.mark[:2]: (id, each.state) for id, each in standings.items()}
     held = [
         (mark, *places.get(mark[:2], ("", IDLE)))
-        for mark in request.app.state.triages.marks(session, project.id)
+        for mark in request.app.state.run_marks.marks(session, project.id)
     ]
     counts = Counter(state for *_, state in held)
     chosen = [each for each in reversed(held) if show in ("all", each[2])]
@@ -77,7 +77,7 @@ def listed(
 
 
 def _is_served(request: Request, project: Project) -> bool:
-    return bool(project.name == request.app.state.pickup.name)
+    return bool(project.name == request.app.state.local_reports.name)
 
 
 def _back(target: str, fallback: str, action: TriageAction | None) -> str:
@@ -120,7 +120,7 @@ def clear(
     request: Request, form: Form, session: Database, caller: Who, project: TriageableProject
 ) -> Response:
     """Remove the ticked marks. Each checkbox is named by its mark's anchor and path."""
-    held = request.app.state.triages.marks(session, project.id)
+    held = request.app.state.run_marks.marks(session, project.id)
     chosen = [marks.cleared(mark, caller.name) for mark in held if f"m:{mark.anchor}:{mark.path}" in form]
     made = decisions.record(request.app.state.engine, project, decisions.NONE, caller.name, chosen)
     return RedirectResponse(_back(form.get("back", ""), f"{project_path(project.name)}/triage", made), 303)
@@ -140,7 +140,7 @@ def save(request: Request, _: Form, session: Database, caller: Who, project: Tri
     """Write the project's marks to the triage file in the served folder."""
     if not (caller.has_all_rights and _is_served(request, project)):
         raise HTTPException(403, "Only the project of the served folder can be saved there, by an admin.")
-    folder = request.app.state.pickup.project
+    folder = request.app.state.local_reports.project
     # This raises if the file is unreadable, so that we never overwrite marks that we have not imported.
     triage_file.read(folder)
     triage_file.write(folder, marks.current(session, project.id))

@@ -6,7 +6,6 @@ from fastapi import Depends, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from sqlalchemy.orm import Session
 
-from mutascope_server.auth.guards import Who, require, require_proof
 from mutascope_server.auth.roles import Right
 from mutascope_server.projects.tables import Project
 from mutascope_server.runs import queries
@@ -15,6 +14,7 @@ from mutascope_server.runs.tables import Run
 from mutascope_server.uploads.store import Upload
 from mutascope_server.web.addresses import site_url
 from mutascope_server.web.api import new_router
+from mutascope_server.web.guards import Who, require, require_proof
 
 router = new_router("Uploads")
 
@@ -41,7 +41,7 @@ def _destination(request: Request, caller: Who, name: str) -> Project:
 
 
 async def take_body(request: Request, upload: Upload) -> tuple[RunSchema, bool]:
-    receipt = await request.app.state.intake.receive(request, upload)
+    receipt = await request.app.state.upload_receiver.receive(request, upload)
 
     def look_up() -> RunSchema:
         with Session(request.app.state.engine) as session:

@@ -5,10 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import HTMLResponse
 
-from mutascope_server.auth.guards import UploadableProject
 from mutascope_server.uploads.store import Upload
 from mutascope_server.web.addresses import site_url
 from mutascope_server.web.forms import FROM_OUR_PAGE
+from mutascope_server.web.guards import UploadableProject
 from mutascope_server.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
@@ -33,5 +33,5 @@ async def upload(
     asked = Upload(
         project.id, project.name, commit.strip(), branch.strip(), site=site_url(request), near=near
     )
-    receipt = await request.app.state.intake.receive(request, asked)
+    receipt = await request.app.state.upload_receiver.receive(request, asked)
     return {"run": receipt.run_id, "url": f"/runs/{receipt.run_id}"}

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from fastapi import Depends, HTTPException, Request, Response
 from sqlalchemy.orm import Session
 
-from mutascope_server.auth.guards import LOADS_RUNS, Database, Who, require, unauthorized
 from mutascope_server.auth.roles import Caller, Right
 from mutascope_server.projects.tables import Project
 from mutascope_server.runs import queries
@@ -16,6 +15,7 @@ from mutascope_server.uploads.api import BODY, MAX_LABEL, Label, take_body
 from mutascope_server.uploads.store import Upload
 from mutascope_server.web.addresses import project_path, site_url
 from mutascope_server.web.api import new_router
+from mutascope_server.web.guards import LOADS_RUNS, Database, Who, require, unauthorized
 
 router = new_router("Stryker's dashboard protocol", "/api/reports")
 

@@ -1,5 +1,5 @@
 """What all pages and API routes share.
 
-It holds the middleware, the error handlers, the Jinja environment, and the helpers for forms, paging and
-JSON bodies.
+It holds the guards, the middleware, the error handlers, the Jinja environment, and the helpers for forms,
+paging and JSON bodies.
 """

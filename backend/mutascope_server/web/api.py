@@ -10,8 +10,8 @@ from pydantic import BaseModel, ValidationError
 
 from mutascope.json_input import parse_json
 from mutascope.text import decode
-from mutascope_server.auth.guards import Who, require_proof
 from mutascope_server.web.addresses import site_url
+from mutascope_server.web.guards import Who, require_proof
 from mutascope_server.web.request_body import read_body
 from mutascope_server.web.schemas import ErrorSchema, PageSchema
 

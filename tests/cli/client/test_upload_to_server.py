@@ -4,7 +4,7 @@ import httpx
 from click.testing import CliRunner
 
 from harness.reports import make_report
-from harness.servers import serving
+from harness.server.processes import serving
 from mutascope.cli.main import main
 from mutascope.report.document import write_report
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from benchmarks.services import free_port
+from benchmarks.support.services import free_port
 from harness.projects import ADD, ADD_VERDICTS, by_line, set_aside
 from mutascope.engine.assignment import Assignment
 from mutascope.engine.cache.store import Cache

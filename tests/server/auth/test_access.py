@@ -6,9 +6,9 @@ import re
 import pytest
 from sqlalchemy import update
 
-from harness.pull_rows import HEAD, add_delivery, add_pull
 from harness.reports import fix_of, make_report
-from harness.sites import add_project, bearer, body, browser_for
+from harness.server.pull_rows import HEAD, add_delivery, add_pull
+from harness.server.sites import add_project, bearer, body, browser_for
 from mutascope.report.triage.marks import Mark
 from mutascope_server.app import ROUTERS, create_app
 from mutascope_server.auth import csrf, tokens

@@ -5,7 +5,7 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from harness.reports import make_report
-from harness.sites import PASSWORD, body, browser_for, form_token, log_in, row_counts
+from harness.server.sites import PASSWORD, body, browser_for, form_token, log_in, row_counts
 from mutascope_server.auth import accounts, csrf, logins
 from mutascope_server.auth.tables import Login, LoginAttempt
 from mutascope_server.db.base import Base, now

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from harness.reports import make_report
-from harness.servers import add_run, serving
+from harness.server.processes import add_run, serving
 from mutascope.golden import check_parity, compare
 from mutascope.report.model import Report
 

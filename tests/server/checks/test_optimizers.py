@@ -8,9 +8,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from harness.jobs import JobDriver
 from harness.reports import make_report
-from harness.servers import add_run, serving
+from harness.server.jobs import JobDriver
+from harness.server.processes import add_run, serving
 from mutascope.report.model import Report
 from mutascope.report.sections.optimizers import CheckPlot
 from mutascope_server.checks import plots

@@ -7,8 +7,8 @@ from click.testing import CliRunner
 from sqlalchemy.orm import Session
 
 from harness.reports import make_report
-from harness.servers import add_run
-from harness.sites import PASSWORD, bearer, log_in, row_counts
+from harness.server.processes import add_run
+from harness.server.sites import PASSWORD, bearer, log_in, row_counts
 from mutascope.cli.main import main
 from mutascope.report import folder
 from mutascope_server.projects import credentials

@@ -13,8 +13,8 @@ import pytest
 
 from harness.projects import wait_until
 from harness.reports import make_report
-from harness.servers import add_run, serving
-from harness.sites import bearer, body
+from harness.server.processes import add_run, serving
+from harness.server.sites import bearer, body
 from mutascope.report.model import Status
 
 SOURCES = {"a.py": "x = f(1, 2, 3)\n"}

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 
 from harness import ROOT
 from harness.reports import make_report
-from harness.sites import browser_for, row_counts
+from harness.server.sites import browser_for, row_counts
 from mutascope.errors import BadInput
 from mutascope.report.model import Status
 from mutascope_server.app import create_app

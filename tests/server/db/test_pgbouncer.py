@@ -4,10 +4,10 @@ import pytest
 from sqlalchemy import text
 from sqlalchemy.exc import OperationalError
 
-from harness.jobs import SOURCES, JobDriver
-from harness.pgbouncer import running_pgbouncer
 from harness.reports import make_report
-from harness.sites import Api, browser_for
+from harness.server.jobs import SOURCES, JobDriver
+from harness.server.postgres import running_pgbouncer
+from harness.server.sites import Api, browser_for
 from mutascope_server.app import create_app
 from mutascope_server.db.database import lock, open_database
 from mutascope_server.jobs.transactions import changing, end_abandoned

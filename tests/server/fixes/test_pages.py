@@ -7,10 +7,10 @@ import subprocess
 import pytest
 from sqlalchemy import event
 
-from harness.pages import CLIP, SCALE, assert_usable, cards, commit, survivors, words
-from harness.pull_rows import add_pull, reviewed
 from harness.reports import diagnosed, fix_of, new_file, shard
-from harness.sites import bearer, row_counts
+from harness.server.pages import CLIP, SCALE, assert_usable, cards, commit, survivors, words
+from harness.server.pull_rows import add_pull, reviewed
+from harness.server.sites import bearer, row_counts
 from mutascope.report import folder
 from mutascope.report.decoder import from_json
 from mutascope.report.document import to_bytes, to_json, write_report

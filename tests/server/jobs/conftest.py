@@ -1,6 +1,6 @@
 import pytest
 
-from harness.jobs import JobDriver
+from harness.server.jobs import JobDriver
 from mutascope_server.db.database import open_database
 
 

@@ -5,8 +5,8 @@ import dataclasses
 import pytest
 from sqlalchemy.orm import Session
 
-from harness.jobs import LONG_AGO, SOURCES
 from harness.reports import fix_of, make_report
+from harness.server.jobs import LONG_AGO, SOURCES
 from mutascope.errors import BadInput
 from mutascope.report.model import Status
 from mutascope.report.triage.marks import blank_marks

@@ -7,8 +7,8 @@ import pytest
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from harness.jobs import LONG_AGO, JobDriver
 from harness.projects import wait_until
+from harness.server.jobs import LONG_AGO, JobDriver
 from mutascope.report.model import Status
 from mutascope_server.db.base import now
 from mutascope_server.db.database import open_database

@@ -2,8 +2,8 @@ import pytest
 from sqlalchemy import make_url
 
 from benchmarks.forges import StandIn
-from harness.pulls import Site
-from harness.sites import browser_for
+from harness.server.pulls import Site
+from harness.server.sites import browser_for
 from mutascope_server.app import create_app
 from mutascope_server.db.database import open_database
 

@@ -7,8 +7,8 @@ import pytest
 
 from benchmarks.forges import Hook
 from benchmarks.forges.hooks import signed
-from harness.jobs import LONG_AGO
-from harness.sites import browser_for
+from harness.server.jobs import LONG_AGO
+from harness.server.sites import browser_for
 from mutascope_server.app import create_app
 from mutascope_server.forges.model import ForgeRepository
 from mutascope_server.jobs import submit

@@ -11,11 +11,11 @@ import httpx
 import pytest
 
 from benchmarks.forges import StandIn
-from harness.fleets import TestFleet, running_redis
-from harness.jobs import SOURCES
 from harness.projects import Project, wait_until
 from harness.reports import make_report
-from harness.sites import bearer, body, form_token
+from harness.server.fleets import TestFleet, running_redis
+from harness.server.jobs import SOURCES
+from harness.server.sites import bearer, body, form_token
 
 LIBRARY = {
     "mutascope.toml": """

@@ -5,7 +5,7 @@ import itertools
 
 import pytest
 
-from harness.jobs import LONG_AGO
+from harness.server.jobs import LONG_AGO
 from mutascope_server.forges.webhooks import read_event
 from mutascope_server.jobs import submit
 from mutascope_server.jobs.tables import Job

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from harness.jobs import SOURCES
 from harness.reports import fix_of, make_report
-from harness.sites import bearer, form_token
+from harness.server.jobs import SOURCES
+from harness.server.sites import bearer, form_token
 from mutascope.report.document import to_bytes
 from mutascope.report.model import Status
 from mutascope_server.jobs import claims

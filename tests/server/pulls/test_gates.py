@@ -2,9 +2,9 @@
 
 import pytest
 
-from harness.jobs import SOURCES
 from harness.reports import make_report
-from harness.sites import form_token
+from harness.server.jobs import SOURCES
+from harness.server.sites import form_token
 from mutascope.report.model import Status
 from mutascope_server.pulls.reviews import bases, refresh
 from mutascope_server.runs.store import retention

@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness.jobs import SOURCES
 from harness.reports import make_report
+from harness.server.jobs import SOURCES
 from mutascope.report.model import Status
 from mutascope_server.pulls.tables import Delivery
 from mutascope_server.pulls.webhooks import inbox

@@ -5,10 +5,10 @@ from datetime import timedelta
 
 import pytest
 
-from harness.jobs import LONG_AGO, SOURCES
 from harness.reports import make_report
 from harness.reviews import whole
-from harness.sites import bearer
+from harness.server.jobs import LONG_AGO, SOURCES
+from harness.server.sites import bearer
 from mutascope.report.model import Report, Status
 from mutascope.report.sections.delta import Delta
 from mutascope_server.jobs import approval, claims, submit

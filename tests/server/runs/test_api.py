@@ -7,8 +7,8 @@ import httpx
 from sqlalchemy import event
 
 from harness.reports import make_report
-from harness.servers import serving
-from harness.sites import add_project, bearer, body
+from harness.server.processes import serving
+from harness.server.sites import add_project, bearer, body
 from mutascope.report.model import Status
 
 SOURCES = {"a b.py": "x = f(1, 2, 3)\n", "pkg/b.py": "def g(a):\n    return a + 1 > 2\n"}

@@ -7,9 +7,9 @@ import subprocess
 import pytest
 import yaml
 
-from benchmarks import large_project
 from benchmarks.pages import query_counts
-from harness.pages import CLIP, SCALE, cards, commit, survivors, words
+from benchmarks.support import large_project
+from harness.server.pages import CLIP, SCALE, cards, commit, survivors, words
 from mutascope.report.comparison import compare
 from mutascope.report.model import Status
 from mutascope_server.comparison import cache, changed_files

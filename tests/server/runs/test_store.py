@@ -5,7 +5,7 @@ from sqlalchemy import event, func, select
 from sqlalchemy.orm import Session
 
 from harness.reports import make_report, shard
-from harness.servers import add_run
+from harness.server.processes import add_run
 from mutascope.report.model import Status
 from mutascope_server.db.database import writing
 from mutascope_server.runs import queries

@@ -5,7 +5,7 @@ import json
 import pytest
 from sqlalchemy import text
 
-from harness.sites import bearer
+from harness.server.sites import bearer
 from mutascope.mutate.generate import generate
 from mutascope.report.model import FileReport, Report, Status
 from mutascope.report.triage import file as triage_file

@@ -3,8 +3,8 @@
 import pytest
 
 from harness import ROOT
-from harness.pages import CLIP, SCALE, cards, commit, survivors, words
-from harness.sites import bearer, form_token
+from harness.server.pages import CLIP, SCALE, cards, commit, survivors, words
+from harness.server.sites import bearer, form_token
 from mutascope.report.triage import file as triage_file
 from mutascope_server.triage import marks
 
@@ -129,7 +129,7 @@ def test_an_import_does_not_overrule_a_later_decision(api):
 
 @ON_SQLITE
 def test_the_served_folders_file_is_followed_but_leaves_other_marks_alone(api, tmp_path):
-    api.client.app.state.pickup.name = "demo"
+    api.client.app.state.local_reports.name = "demo"
     api.upload(report := commit(1, FILES, BOTH))
     one, two, three = survivors(report)[:3]
     mark(api, 1, [one, two])

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from harness import ROOT
 from harness.reports import make_report, shard
-from harness.sites import add_project, bearer, body, row_counts
+from harness.server.sites import add_project, bearer, body, row_counts
 from mutascope.report import model
 from mutascope.report.document import to_json
 from mutascope.report.model import Status

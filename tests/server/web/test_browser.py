@@ -3,11 +3,11 @@
 from playwright.sync_api import expect
 
 from harness import ROOT
-from harness.pages import assert_usable
 from harness.projects import ADD
 from harness.reports import diagnosed, make_report
-from harness.servers import add_run, serving
-from harness.sites import PASSWORD
+from harness.server.pages import assert_usable
+from harness.server.processes import add_run, serving
+from harness.server.sites import PASSWORD
 from mutascope.report.model import Status
 
 

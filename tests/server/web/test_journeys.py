@@ -4,9 +4,9 @@ import json
 
 from playwright.sync_api import expect
 
-from harness.pages import CLIP, SCALE, assert_usable, commit, survivors
-from harness.servers import add_run, serving
-from harness.sites import body
+from harness.server.pages import CLIP, SCALE, assert_usable, commit, survivors
+from harness.server.processes import add_run, serving
+from harness.server.sites import body
 from mutascope.report.model import TestResult as Result
 from mutascope.report.triage import file as triage_file
 

@@ -7,13 +7,13 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from mutascope.json_input import parse_json
-from mutascope_server.auth.guards import LOADS_RUNS, Database, ManagedDelivery, ManagedProjects
 from mutascope_server.jobs.transactions import changing
 from mutascope_server.projects.tables import Project
 from mutascope_server.pulls import queries
 from mutascope_server.pulls.webhooks import inbox
 from mutascope_server.web.addresses import site_url
 from mutascope_server.web.forms import Form
+from mutascope_server.web.guards import LOADS_RUNS, Database, ManagedDelivery, ManagedProjects
 from mutascope_server.web.paging import PagePosition
 from mutascope_server.web.rendering import render
 

@@ -10,7 +10,6 @@ from fastapi import Depends, Request
 from sqlalchemy.orm import Session
 
 from mutascope.report.model import Lack, Mutant
-from mutascope_server.auth.guards import Database, ReadableRun
 from mutascope_server.auth.roles import Right
 from mutascope_server.fixes.remedy_view import RemediesView
 from mutascope_server.pulls import links
@@ -20,6 +19,7 @@ from mutascope_server.runs.tables import Run, SurvivorGroup
 from mutascope_server.triage import marks
 from mutascope_server.triage.matches import RunMarks
 from mutascope_server.triage.tables import TriageAction
+from mutascope_server.web.guards import Database, ReadableRun
 
 
 @dataclass
@@ -31,7 +31,7 @@ class MutantCards:
 
     @cached_property
     def triaged(self) -> RunMarks:
-        found: RunMarks = self.request.app.state.triages.of(self.session, self.run)
+        found: RunMarks = self.request.app.state.run_marks.of(self.session, self.run)
         return found
 
     @cached_property

@@ -7,11 +7,11 @@ from collections import Counter
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from benchmarks.fleet import Fleet
-from benchmarks.services import private_redis
+from benchmarks.support.fleet import Fleet
+from benchmarks.support.services import private_redis
 from harness import lacking
-from harness.jobs import set_columns
 from harness.projects import by_id
+from harness.server.jobs import set_columns
 from mutascope.report.decoder import from_json
 from mutascope_server.auth import tokens
 from mutascope_server.db.database import open_database, writing

@@ -1,4 +1,4 @@
-"""A real PgBouncer in transaction mode, in front of the tests' Postgres."""
+"""A private Postgres for tests, and a PgBouncer in transaction mode in front of it."""
 
 import contextlib
 import os
@@ -7,8 +7,16 @@ import socket
 import tempfile
 from pathlib import Path
 
-from benchmarks.services import Service, free_port
+from benchmarks.support.postgres import find_binaries, private_postgres
+from benchmarks.support.services import Service, free_port
 from harness import lacking
+
+
+def running_postgres():
+    binaries = find_binaries()
+    if not binaries:
+        lacking("Postgres: no initdb is on the PATH or under /usr/lib/postgresql")
+    return private_postgres(binaries, durable=False)
 
 
 @contextlib.contextmanager

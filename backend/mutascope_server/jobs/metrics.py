@@ -12,12 +12,12 @@ from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from mutascope_server.auth.guards import unauthorized
 from mutascope_server.auth.tokens import hashed
 from mutascope_server.jobs import nodes
 from mutascope_server.jobs.tables import OPEN, QUEUES, Job, State, Task
 from mutascope_server.jobs.transactions import clock
 from mutascope_server.web import addresses
+from mutascope_server.web.guards import unauthorized
 
 VARIABLE = "MUTASCOPE_METRICS_TOKEN"
 

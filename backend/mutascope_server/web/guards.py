@@ -54,7 +54,7 @@ Who = Annotated[Caller, Depends(_identify)]
 
 def _problems(request: Request, caller: Who) -> list[str]:
     """Store new local reports, and return the errors. Only admins see those, since they name paths."""
-    problems: list[str] = request.app.state.pickup.refresh()
+    problems: list[str] = request.app.state.local_reports.refresh()
     return problems if caller.has_all_rights else []
 
 

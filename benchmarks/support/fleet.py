@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import httpx
 
-from benchmarks.services import Service, free_port
+from benchmarks.support.services import Service, free_port
 
 COMMAND = (sys.executable, "-m", "mutascope")
 Record = dict[str, Any]

@@ -10,10 +10,10 @@ from sqlalchemy import event
 from sqlalchemy.orm import Session
 
 from benchmarks.forges import StandIn
-from harness.jobs import set_columns
-from harness.pull_rows import EARLIER, HEAD, add_delivery, add_pull, reviewed
 from harness.reports import diagnosed, make_report
-from harness.sites import add_project, bearer, form_token
+from harness.server.jobs import set_columns
+from harness.server.pull_rows import EARLIER, HEAD, add_delivery, add_pull, reviewed
+from harness.server.sites import add_project, bearer, form_token
 from mutascope.report.model import Status
 from mutascope.report.sections.delta import Pragma
 from mutascope.review.build import review

@@ -16,7 +16,7 @@ from typing import Any
 import psycopg
 from sqlalchemy import URL
 
-from benchmarks.services import Service, free_port
+from benchmarks.support.services import Service, free_port
 
 
 @dataclass(frozen=True)

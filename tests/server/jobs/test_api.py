@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from harness.jobs import LONG_AGO, JobDriver
-from harness.sites import bearer, browser_for, row_counts
+from harness.server.jobs import LONG_AGO, JobDriver
+from harness.server.sites import bearer, browser_for, row_counts
 from mutascope_server.app import create_app
 from mutascope_server.db.base import now
 from mutascope_server.jobs import submit

@@ -5,8 +5,8 @@ import dataclasses
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from harness.jobs import LONG_AGO, JobDriver
-from harness.sites import Api
+from harness.server.jobs import LONG_AGO, JobDriver
+from harness.server.sites import Api
 from mutascope.report.model import Status
 from mutascope.report.sections.delta import Delta
 from mutascope_server.jobs.steps import plan_step

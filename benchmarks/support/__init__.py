@@ -1,0 +1,1 @@
+"""What the benchmarks share: timing, generated projects, and real servers and workers."""

@@ -1,0 +1,1 @@
+"""Helpers for tests of the server: databases, applications, workers and browsers."""
