@@ -7,7 +7,7 @@ from harness.uploads import receiving
 
 @pytest.fixture(autouse=True)
 def outside_ci(monkeypatch):
-    """These tests may themselves run in a CI job, whose commit and secrets are not theirs."""
+    """Remove the variables of the CI job in which these tests may be running."""
     for name in list(os.environ):
         if name.startswith(("GITHUB_", "GITLAB_", "CI_", "MUTASCOPE_", "GIT_")):
             monkeypatch.delenv(name)
@@ -21,7 +21,7 @@ def server():
 
 @pytest.fixture
 def waits(monkeypatch):
-    """The client's pauses, which take no time but do move its clock."""
+    """Record the client's pauses between retries. They advance its clock without taking any time."""
     seconds = []
     monkeypatch.setattr("mutascope.cli.client.connection.sleep", seconds.append)
     monkeypatch.setattr("mutascope.cli.client.connection.monotonic", lambda: sum(seconds))

@@ -1,4 +1,4 @@
-"""One clear message and the documented exit code."""
+"""Bad input gives one clear message and the documented exit code."""
 
 import subprocess
 import sys

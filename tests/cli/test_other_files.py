@@ -1,4 +1,4 @@
-"""A report tells a file that was left out from one that does not exist."""
+"""A report distinguishes a file that was left out from one that does not exist."""
 
 from harness.projects import ADD
 from mutascope.report.document import read_report

@@ -186,7 +186,8 @@ def test_defaults_and_decorators_are_explained_by_the_tests_that_need_a_gpu(proj
 
 
 def test_a_cause_follows_the_tests_although_the_verdict_is_reused(project):
-    # A survivor that met the whole suite is judged again with each new test. A long test prevents that.
+    # A survivor of the whole suite is retested after any new test. A slow test keeps the whole suite from
+    # running.
     long = {"tests/test_long.py": "def test_long():\n    assert sum(range(30_000_000))\n"}
     report = project.write(ADD | long).run()
     assert causes(report, "pkg/core.py") == {6: "no-assertion", 10: "not-covered"}

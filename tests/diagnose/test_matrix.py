@@ -1,4 +1,4 @@
-"""Kills per test, and how each came about."""
+"""Tests the count of kills per test, and whether each was by an assertion or a crash."""
 
 from harness.projects import by_id
 

@@ -1,4 +1,4 @@
-"""Suites by the command, under plain pytest, and as killers."""
+"""Tests golden suites under `mutascope golden`, under plain pytest, and as tests that kill mutants."""
 
 import subprocess
 import sys

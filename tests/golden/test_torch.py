@@ -1,4 +1,4 @@
-"""Ranks, parity and recorded tensors, in one pytest of their own, since they fork."""
+"""Tests ranks, parity and recorded tensors. They run in a separate pytest process, because they fork."""
 
 import json
 import shutil
@@ -36,7 +36,7 @@ def found(tmp_path_factory, interpreter):
 
 
 def test_the_cases_end_as_they_should(found):
-    """One test, so that the checks run once however the tests are spread."""
+    """This is a single test, so that the inner pytest runs only once under xdist."""
     wrong = {
         name: (found[name]["status"], found[name].get("message"))
         for name, (status, message) in json.loads((CHECKS / "expected.json").read_text()).items()

@@ -16,7 +16,7 @@ PRODUCT = {"pkg/__init__.py": "", "pkg/core.py": "def f(x):\n    assert x\ndef c
 
 @pytest.fixture
 def linter():
-    """Of a project with this text in `tests/test_a.py`, from line 6 on."""
+    """Lint a project that has this text in `tests/test_a.py`, from line 6 on."""
 
     def make(text, others=None):
         files = {"tests/test_a.py": IMPORTS + textwrap.dedent(text).lstrip("\n")}

@@ -1,4 +1,4 @@
-"""Checks are found wherever test code keeps them."""
+"""The linter finds checks in helpers, fixtures and base classes."""
 
 import pytest
 

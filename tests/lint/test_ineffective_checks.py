@@ -1,4 +1,4 @@
-"""Slips that leave a check without force, each beside the forms that look like it and are sound."""
+"""Tests mistakes that make a check ineffective, each next to similar forms that are correct."""
 
 import pytest
 

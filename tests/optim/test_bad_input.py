@@ -1,4 +1,4 @@
-"""A slip gets a message that says what to pass."""
+"""A wrong target or setting gives a message that says what to pass."""
 
 import json
 import subprocess

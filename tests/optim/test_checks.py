@@ -1,4 +1,4 @@
-"""Each check finds its bug, and none faults what is right."""
+"""Each optimizer check finds its planted bug, and none fails a correct target."""
 
 import tomllib
 
@@ -37,7 +37,7 @@ def check_bugs(zoo, **more):
     assert not [
         bug for (bug, _), ending in zip(told, endings, strict=False) if not ending or "NameError" in ending
     ]
-    # A rate that was searched for the bug need not suit the mended optimizer.
+    # The learning rate that was found for the buggy optimizer may not suit the repaired one.
     left = {bug: ending for (bug, _), ending in zip(told, endings[len(told) :], strict=True) if ending}
     assert left.keys() <= {"ascends"}, left
 

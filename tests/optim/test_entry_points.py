@@ -1,4 +1,4 @@
-"""The command, declared suites, one line in a test file, and checks as killers."""
+"""Tests the ways to run the checks: `mutascope optim`, declared suites, `checks_for`, and a mutation run."""
 
 import shutil
 import subprocess

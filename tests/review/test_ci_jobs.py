@@ -60,7 +60,7 @@ class Job:
         return self.origin.git("-C", str(self.root), *arguments)
 
     def enter_container(self):
-        """There the checkout belongs to another user."""
+        """In that job, the checkout belongs to another user."""
         self.variables |= {"GIT_CONFIG_GLOBAL": str(self.temp / "gitconfig"), "GIT_CONFIG_NOSYSTEM": "1"}
         if os.geteuid() == 0:
             subprocess.run(["chown", "-R", "1001", self.root], check=True)

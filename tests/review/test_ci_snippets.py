@@ -1,4 +1,4 @@
-"""Every CI snippet that we publish, held against the rules by which its service runs jobs and steps."""
+"""Checks each published CI snippet against the rules by which its service runs jobs and steps."""
 
 import json
 import re

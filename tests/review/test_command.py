@@ -1,4 +1,4 @@
-"""`mutascope review` on reports that are at hand."""
+"""Tests `mutascope review` on existing reports."""
 
 import json
 import subprocess

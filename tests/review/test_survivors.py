@@ -1,4 +1,4 @@
-"""Which survivors a change answers for, and what the gates make of them."""
+"""Tests which survivors count as a change's own, and how the gates judge them."""
 
 import json
 

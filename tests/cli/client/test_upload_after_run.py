@@ -1,4 +1,4 @@
-"""`mutascope run --upload`."""
+"""Tests `mutascope run --upload`, which sends the report after the run."""
 
 import shlex
 
@@ -24,7 +24,7 @@ def test_run_is_sent_and_its_tests_never_meet_the_token(project, server):
     assert server.requests[0].document == project.last_document()
     assert server.requests[0].query == {"commit": project.git("rev-parse", "HEAD"), "branch": "main"}
 
-    # Another token and destination change no verdict. The environment beats the file, and the gate holds.
+    # The token and the server affect no verdict. Variables override the settings file, and the gate applies.
     table = f"[tool.mutascope]\nupload = true\nurl = '{server.url}/file'\nproject = 'other'\n"
     project.write({"pyproject.toml": "[project]\nname = 'pkg'\n" + table})
     project.environment |= {"MUTASCOPE_TOKEN": "another-token", "MUTASCOPE_URL": server.url}

@@ -1,4 +1,4 @@
-"""What is tried again, what is not, and what the user is told."""
+"""Tests which failed uploads are retried, and the messages for them."""
 
 import random
 import socket

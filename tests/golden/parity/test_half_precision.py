@@ -15,7 +15,7 @@ INPUT = {"x": (16, 16)}
 
 @pytest.fixture(autouse=True)
 def one_thread():
-    """Threads only slow such small operations down, and much so on a busy machine."""
+    """Use one thread. More only slow down such small operations, especially on a busy machine."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     yield
