@@ -1,4 +1,4 @@
-"""The engine's small ways to save time."""
+"""The file watcher and the parallel map, which both exist to save time."""
 
 import os
 import subprocess
@@ -39,7 +39,7 @@ def test_in_a_folder_that_cannot_be_watched_anything_may_have_happened(tmp_path)
 
 
 def spreading(work):
-    """In a new interpreter, since it forks only where there is one thread."""
+    """Call `parallel_map` in a new interpreter, since it forks only in a process with one thread."""
     script = f"""
 import os, time
 from mutascope.engine.host.parallel_map import spread

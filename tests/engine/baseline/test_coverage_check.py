@@ -1,4 +1,4 @@
-"""Statements that are armed to show whether they run."""
+"""The markers that are put before statements to show whether they run."""
 
 import ast
 import os

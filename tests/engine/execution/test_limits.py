@@ -1,4 +1,4 @@
-"""Mutants and runs that do not end well."""
+"""Mutants and runs that hang, crash, or exceed a limit on memory or output."""
 
 import os
 import signal

@@ -51,7 +51,7 @@ def with_conftest(tmp_path, fixture):
 
 
 def test_memory_that_a_neighbour_holds_kills_nothing(project, tmp_path):
-    """The neighbour takes the memory whenever it could be running."""
+    """The other run takes the GPU's memory whenever it could be running."""
     fixture = f"""
         def use():
             if could_enter(fcntl.LOCK_SH):
@@ -85,7 +85,7 @@ def test_runs_on_one_machine_take_turns_at_a_port(project, tmp_path):
 
 
 def test_shortage_kills_only_if_the_mutant_causes_it(project, tmp_path):
-    """A stranger takes the memory for good when the first mutant of `unchecked` runs."""
+    """Another process takes the GPU's memory for good when the first mutant of `unchecked` runs."""
     test = f"""
         import os
         from pkg import core

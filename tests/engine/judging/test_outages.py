@@ -28,7 +28,7 @@ FAILING = "raise RuntimeError('cannot connect')"
 
 @contextlib.contextmanager
 def service(is_away):
-    """It counts its callers, so that an outage falls on the same runs each time."""
+    """A service that counts its requests, so that an outage hits the same runs each time."""
     calls = []
 
     class Handler(socketserver.BaseRequestHandler):

@@ -1,11 +1,11 @@
-"""A survivor meets the whole suite, unless its tests are shown to have no effect on the others."""
+"""A survivor is run against the whole suite, unless its tests are shown not to affect the others."""
 
 import pytest
 
 from harness.interpreters import find_python
 from harness.projects import ADD, by_line
 
-#: It only computes, and takes long enough to be worth leaving out.
+#: A pure test that takes long enough to be worth leaving out.
 LONG = "def test_long():\n    assert sum(range(30_000_000))\n"
 #: What a call sets, how it is set back, and how a later test notices if it is not.
 STATE = {

@@ -156,7 +156,7 @@ def test_refused_write_is_no_kill(project, system, status):
 
 
 def test_data_that_is_too_large_to_copy(project, system):
-    """It is never copied. The kernel protects it, or else the run is refused."""
+    """Large data is never copied. The kernel protects it, or else the run is refused."""
     with_cleaner(project, "rm data/weights.bin", "assert os.path.exists('data/weights.bin')")
     make_sparse(weights := project.root / "data/weights.bin", 2**40)
     if system == "bare":

@@ -13,15 +13,15 @@ from mutascope.report.model import Report
 @dataclass(frozen=True)
 class Assignment:
     cache: VerdictStore
-    #: Id to path of the mutants to judge. None for all.
+    #: Maps the id of each mutant to judge to its file. None stands for all mutants.
     mutants: Mapping[str, str] | None = None
-    #: Key to finding, for tests that other shards have caught flaking.
+    #: The findings, by test key, for tests that other shards have found to be flaky.
     flaky: Mapping[str, dict[str, str]] = field(default_factory=dict)
     fingerprints: Fingerprints = field(default_factory=Fingerprints)
     host_locks: HostLocks = field(default_factory=HostLocks)
     #: Another checkout of the project, to which the interpreter's editable install leads.
     twin: Path | None = None
-    #: Raise Starved, instead of setting aside the tests that lack GPU memory.
+    #: If true, raise GpuOutOfMemory instead of setting aside the tests that run out of GPU memory.
     may_be_repeated: bool = False
-    #: In place of the file that `--for` names.
+    #: The report to use instead of the file that `--for` names.
     head: Report | None = None

@@ -6,28 +6,28 @@ from mutascope.report.model import Mutant, Report, Status
 
 
 class Progress:
-    """Says nothing. Methods may be called from any thread."""
+    """The base class, which ignores everything. Methods may be called from any thread."""
 
     def stage(self, text: str) -> None:
         """A step of preparation has begun."""
 
     def detail(self, text: str) -> None:
-        """The test that this step has come to."""
+        """The current step has reached this test."""
 
     def expect(self, count: int) -> None:
         """This many more verdicts will follow."""
 
     def verdict(self, status: Status) -> None:
-        """One has come."""
+        """A mutant has been judged."""
 
     def settled(self, mutant: Mutant) -> None:
-        """It has its verdict under every seed. If its killer proves flaky, it comes again as `Pending`.
+        """A mutant has its verdict under every seed.
 
-        A survivor comes again when its diagnosis is complete.
+        It is sent again as `Pending` if its killer proves flaky, and again when its diagnosis is complete.
         """
 
     def described(self, report: Report, flaky: Mapping[str, dict[str, str]]) -> None:
-        """The report has its tests, findings and notes, or newer ones. `flaky` is from key to finding."""
+        """The report's tests, findings and notes are new or updated. `flaky` has findings by test key."""
 
     def output(self, text: str) -> None:
-        """What pytest printed for the one mutant of a retest."""
+        """Receives pytest's output for the mutant that `--id` names."""

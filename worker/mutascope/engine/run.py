@@ -49,7 +49,7 @@ def run(
     halt: Halt | None = None,
     assignment: Assignment | None = None,
 ) -> Report:
-    """Raises BadInput and CannotJudge. A halted run gives a report with `Pending` mutants."""
+    """Judge the mutants in scope. Raises BadInput and CannotJudge. A halted run leaves `Pending` mutants."""
     began = monotonic()
     with contextlib.ExitStack() as stack:
         if assignment is None:
@@ -97,7 +97,7 @@ class _Run:
         self._sources = Sources(self._inventory, self._catalogue.sources)
         self._seeds = range(settings.seed, settings.seed + settings.seeds)
         self._builder = ReportBuilder(self._seeds, progress.settled)
-        #: Under the first seed, whose verdicts the report holds.
+        #: The sample under the first seed, whose verdicts the report holds.
         self._draw = DrawnMutants()
         #: What the run has yet to learn from the tests: which mutants are in scope, and how the suites fare.
         self._awaits_scope = self._awaits_suites = False
@@ -113,7 +113,7 @@ class _Run:
                 is_blind = any(map(since.is_changed, suite.without_gpu))
             except LacksGpu:
                 is_blind = True
-            if is_blind and may_get_gpu:  # what such a test covers cannot be seen from here
+            if is_blind and may_get_gpu:  # without a GPU, that test's coverage is unknown
                 self._scope.chosen = set(self._scope.pool)
         self._report = catalogue.new_report(self._settings)
         self._scope.write_into(self._report, self._catalogue)
@@ -146,7 +146,7 @@ class _Run:
         report.complete = knows_scope and not (self._awaits_suites or any(map(self._unjudged, self._seeds)))
         score = None if report.complete else report.score
         if score is not None:
-            # No mutant is pending where only further seeds are missing.
+            # If only further seeds are missing, no mutant is pending and the score is exact.
             likely = estimate(report.counts, self._draw.sample()) or Estimate(score, score, score)
             report.stated_estimate = likely if knows_scope else likely._replace(low=0.0, high=100.0)
         report.engine |= {

@@ -28,8 +28,8 @@ from mutascope.report.model import DETECTED, SURVIVORS, Status
 _CHEAP = 5.0
 #: The share of mutants that is expected to survive, and so to need all its tests.
 _SURVIVING = 0.4
-#: Vetting the killers takes this share of the time that judging took, and at least this long. So do the
-#: further seeds of a trial.
+#: Checking the killers for flakiness takes this share of the time that judging took, and at least this
+#: many seconds. Trying tolerances under other seeds gets the same time.
 _VETTING_SHARE, _LEAST_VETTING = 0.03, 0.3
 
 
@@ -41,7 +41,7 @@ class SeedRun:
     reuse: Reuse
     progress: Progress
     old_python: bool
-    #: None to do without causes.
+    #: None if survivors are not diagnosed.
     sources: Sources | None = None
     draw: DrawnMutants = dataclasses.field(default_factory=DrawnMutants)
 
@@ -144,7 +144,7 @@ class SeedRun:
             if not plan.reachers and not plan.is_static:
                 first, last = candidate.placement.lines
                 lines[candidate.source.path].update(range(first, last + 1))
-        if lines and self.suite.mode is not Mode.PLAIN:  # there, all coverage has been found this way
+        if lines and self.suite.mode is not Mode.PLAIN:  # in plain mode, all coverage was found this way
             self.progress.stage("Checking that no test runs the uncovered code")
             check_coverage(self.pool, self.suite, self.config, lines)
 

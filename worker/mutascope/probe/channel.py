@@ -8,7 +8,7 @@ from json import JSONEncoder, loads
 from .protocol import Event, Request
 from .system import os
 
-#: With all its settings named, since a mutant may leave others in the class.
+#: Our own encoder with explicit separators, because a mutant may change the defaults of the class.
 _encode = JSONEncoder(separators=(",", ":")).encode
 
 
@@ -22,12 +22,12 @@ class Channel:
         self.adopt()
 
     def adopt(self) -> None:
-        """Let this process speak, after a fork of ours."""
+        """Allow this process to send. Call it after each fork that the probe makes itself."""
         self._pid = os.getpid()
 
     def send(self, event: Event) -> None:
         if os.getpid() != self._pid:
-            os._exit(0)  # a test's own fork has fallen through into pytest
+            os._exit(0)  # a fork that a test made has returned into pytest
         # The leading newline ends whatever a killed process left half written. The engine
         # tells a whole line by its first key.
         data = ("\n" + _encode({"event": event["event"], **event}) + "\n").encode()

@@ -19,7 +19,7 @@ _CAPABILITY_VERSION = 0x20080522
 
 
 def confine(confinement: Confinement) -> None:
-    """The process must have one thread. See `engine.workspaces` for both ways."""
+    """Join the workspace's namespaces, or apply Landlock. The process must have only one thread."""
     if "namespaces" in confinement:
         _enter(confinement["namespaces"])
     elif "protected" in confinement:
@@ -48,7 +48,7 @@ def _enter(namespaces: list[str]) -> None:
 
 
 def _forbid_writes(protected: list[str], writable: str, unlisted: list[str]) -> None:
-    """Landlock only allows, so every entry beside the way to a protected path gets a rule."""
+    """Forbid writes to `protected`. Landlock can only allow, so everything else gets a rule."""
     ruleset = _call("syscall", _CREATE_RULESET, struct.pack("Q", _WRITING), 8, 0)
     above = {"/".join(path.split("/")[:end]) for path in protected for end in range(1, path.count("/") + 1)}
     beside = {f"{folder}/{name}" for folder in above for name in _names(folder or "/")}

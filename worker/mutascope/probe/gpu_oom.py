@@ -1,4 +1,4 @@
-"""Recognises a failure for want of GPU memory, which may be another process's doing."""
+"""Recognises a GPU out-of-memory error, which another process may have caused."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _MAX_CAUSES = 20
 
 
 def marked(message: str, error: BaseException | None, output: str = "") -> str:
-    """The message, with a mention of the shortage if only a cause or the test's output shows it."""
+    """Return the message, prefixed if only a chained exception or the output shows that error."""
     texts = [output]
     while error is not None and len(texts) <= _MAX_CAUSES:
         with contextlib.suppress(Exception):

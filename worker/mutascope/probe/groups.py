@@ -8,7 +8,7 @@ from typing import Any
 
 GLOBAL = "global"
 CACHES = "caches"
-#: Among the names of variables that were read: the environment was searched.
+#: This stands among the variables that were read if the code went through the whole environment.
 ALL_VARIABLES = "*"
 
 

@@ -82,7 +82,7 @@ def loaded_modules(slot: SlotSetup) -> RunSummary:
 
 
 def users_path(path: str, slot: SlotSetup) -> str:
-    """The user's own name for a file outside the project. Empty for one of the run's own files."""
+    """Map a path outside the project to the user's own path. Empty for the run's scratch files."""
     if inside(path, slot["tree"]):
         return path[len(slot["tree"]) :]
     return "" if inside(path, os.path.dirname(slot["folder"])) else path
@@ -117,7 +117,7 @@ class Preloader:
         self._count += 1
 
     def seal(self, own: list[str]) -> int | None:
-        """The first import that started a thread or wanted one of the project's `own` modules."""
+        """Stop preloading. Returns the first import that started a thread or needed the project's modules."""
         sys.meta_path.remove(self)
         suspects = [self._asked_for.get(name) for name in own] + [self._tainted]
         return min((index for index in suspects if index is not None), default=None)

@@ -54,7 +54,7 @@ class Isolation:
         return path
 
     def is_stale(self, spec: Any) -> bool:
-        """Whether it is of a module that the twin still has, and this commit has not."""
+        """Whether the spec is of a module that the other checkout still has, but this commit has not."""
         if not self._twin or spec is None or not spec.has_location or not spec.origin:
             return False
         real = os.path.realpath(spec.origin)
@@ -68,7 +68,7 @@ class Isolation:
     def find_spec(
         self, name: str, path: Any = None, target: Any = None
     ) -> importlib.machinery.ModuleSpec | None:
-        """Editable installs and absolute `sys.path` entries point at the user's tree."""
+        """Redirect an import that an editable install or a `sys.path` entry leads to the user's tree."""
         spec = find_elsewhere(self, name, path, target)
         if spec is None or not spec.has_location or not spec.origin:
             return spec
@@ -78,7 +78,7 @@ class Isolation:
         return spec if mapped == spec.origin else importlib.util.spec_from_file_location(name, mapped)
 
     def follow_into_subprocesses(self, subprocess: Any) -> None:
-        """A child with an environment of its own would import the user's tree through an editable install."""
+        """Keep our `sitecustomize` on the path of subprocesses that get an environment of their own."""
         start = subprocess.Popen.__init__
 
         def start_isolated(popen: Any, *arguments: Any, **keywords: Any) -> None:
@@ -100,7 +100,7 @@ class Isolation:
 
 
 class _Current:
-    """An editable install's finder, blind to stale modules. `find_spec` then gives None, as it should."""
+    """Wraps an editable install's finder, so that it does not find modules that this commit lacks."""
 
     def __init__(self, finder: Any, isolation: Isolation) -> None:
         self._finder, self._isolation = finder, isolation
@@ -111,7 +111,7 @@ class _Current:
 
 
 def _heeding_environment(command: Any) -> list[Any] | None:
-    """For `python -I` or `-E`, the same command without that switch, which would shut us out."""
+    """A Python command without `-I` and `-E`, which skip our `sitecustomize`. None if it has neither."""
     if not isinstance(command, (list, tuple)) or not command or command[0] != sys.executable:
         return None
     import re

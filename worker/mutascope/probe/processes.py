@@ -14,10 +14,11 @@ from .system import fcntl, module_attributes, open, os, time
 
 _PR_SET_CHILD_SUBREAPER = 36
 _LISTENING = "0A"
-#: From here on, Linux hands out ports to those who ask for any.
+#: Linux assigns ports from this number on to sockets that ask for any free port.
 _FIRST_FREE_PORT = 32768
 
-#: This helper of multiprocessing frees shared memory once its clients are dead, so it gets a moment.
+#: multiprocessing's resource tracker frees shared memory once its clients are dead, so it gets this long to
+#: finish.
 TRACKER, TRACKER_SECONDS = "multiprocessing.resource_tracker import", 2.0
 
 NVML_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
@@ -59,7 +60,7 @@ def has_workers() -> bool:
 
 
 def sweep(leader: int) -> None:
-    """End all that a finished run has left behind."""
+    """Kill the processes that a finished run has left. The probe has no psutil, so it reads /proc."""
     if not HAS_PROC:
         with contextlib.suppress(OSError):
             os.killpg(leader, signal.SIGKILL)
@@ -78,14 +79,14 @@ def sweep(leader: int) -> None:
 
 
 def listens_on_fixed_port() -> bool:
-    """Also through a socket that native code has opened, as `torch.distributed` does."""
+    """Whether this process listens on a fixed port, even from native code such as `torch.distributed`."""
     sockets = set()
     for number in os.listdir("/proc/self/fd") if HAS_PROC else ():
         with contextlib.suppress(OSError):
             status = os.fstat(int(number))
             if stat.S_ISSOCK(status.st_mode):
                 sockets.add(str(status.st_ino))
-    if len(sockets) < 2:  # one is the engine's
+    if len(sockets) < 2:  # one socket is the channel to the engine
         return False
     for table in ("tcp", "tcp6"):
         with contextlib.suppress(OSError), open(f"/proc/self/net/{table}") as rows:

@@ -105,7 +105,7 @@ class JobOptions(TypedDict, total=False):
     targets: list[str]  # the files to mutate
     scramble: list[str]  # the random generators to advance before each test
     shift_seeds: bool
-    marks: str  # the folder in which armed statements create files
+    marks: str  # the folder in which statements create marker files
     sample: Lines  # the functions whose inputs are sampled
     capture: Lines  # the functions whose calls `fix` needs
     replay: Replay

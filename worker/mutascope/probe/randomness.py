@@ -1,7 +1,7 @@
 """Seeds the global generators that the project leaves unseeded, and replays the ones that it seeds.
 
 Until the project seeds a generator, each test gets numbers that depend only on its name. From then
-on the stream is the project's: it flows as under plain pytest, and a test that runs without its
+on the generator behaves as under plain pytest, and a test that runs without its
 predecessors starts from the state that it had in the baseline.
 """
 
@@ -26,7 +26,7 @@ from .system import module_attributes, os
 States = dict[str, bytes]
 
 _NUMPY, _TORCH = "numpy.random", "torch"
-#: Of a Mersenne Twister, whose position is at their end when it has just been seeded.
+#: The size of a Mersenne Twister's state. Its position equals this right after seeding.
 _STATE_WORDS = 624
 
 
@@ -56,11 +56,11 @@ class Randomness:
         return self._number
 
     def change_seed(self, seed: int) -> None:
-        """For the tests to come."""
+        """Set the seed for the tests that follow."""
         self._seed = seed
 
     def shift_own_seeds(self) -> None:
-        """Give the project other numbers than it asks for. Never for a verdict, only to try a tolerance."""
+        """Shift the seeds that the project sets itself, to try a tolerance. No verdict rests on this."""
         self._shift = self._derive("shift") // 2 + 1
 
         def shifting(owner: Any, name: str) -> None:
@@ -101,7 +101,7 @@ class Randomness:
         )
 
     def _is_just_seeded(self, name: str) -> bool:
-        """The project has seeded it and drawn nothing, as far as its position shows."""
+        """Whether the generator has been seeded and not drawn from since."""
         module = self._modules[name]
         if name == _TORCH:
             fresh = module.Generator().manual_seed(module.default_generator.initial_seed())
@@ -112,7 +112,7 @@ class Randomness:
         self._forks += 1
 
     def _after_fork(self) -> None:
-        """`random` has just drawn fresh entropy. A test's workers must differ, but not from run to run."""
+        """Reseed after a fork, so that a test's workers differ from each other but not from run to run."""
         self._number = self._derive(f"{self._number} {self._forks}")
         self._entropy.seed(self._number)
         cpython.shared_generator(random).seed(self._number)
@@ -130,11 +130,11 @@ class Randomness:
                 self._reseed(name)
 
     def watch_seeding(self, inherited: States, is_early: Callable[[], bool]) -> None:
-        """From the start of a test, and as long as `is_early`."""
+        """Note which generators this test seeds before it uses them, for as long as `is_early` holds."""
         self.reseeded, self._inherited, self._is_early = set(), dict(inherited), is_early
 
     def scramble(self, names: list[str]) -> None:
-        """As if an earlier test had drawn another count of numbers."""
+        """Advance these generators, as if an earlier test had drawn another count of numbers."""
         for name in self._modules.keys() & names:
             module = self._modules[name]
             module.rand(7, device="cpu") if name == _TORCH else module.random()
@@ -226,7 +226,7 @@ class Randomness:
 
 
 def make_seeding_cheap() -> None:
-    """For each kind of device that is not in use, `torch.manual_seed` formats a stack that nobody reads."""
+    """Stop `torch.manual_seed` from formatting a stack trace for each unused device, which is slow."""
     quiet = SimpleNamespace(**{**vars(traceback), "format_stack": lambda *_, **__: []})
     for name in ("torch.cuda", "torch.xpu", "torch.mtia"):
         if module_attributes(sys.modules.get(name)).get("traceback") is traceback:

@@ -30,7 +30,7 @@ def seed_on_import(folder: str) -> None:
             return (int.from_bytes(os.pread(file.fileno(), 4, 0), "big") + file.tell()) % 2**32
 
     def seed(module: Any) -> None:
-        with contextlib.suppress(OSError, AttributeError):  # the latter for a namesake
+        with contextlib.suppress(OSError, AttributeError):  # the module may be the project's own
             is_torch = module.__name__ == "torch"
             (module.default_generator.manual_seed if is_torch else module.seed)(next_seed())
 

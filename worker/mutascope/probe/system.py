@@ -23,7 +23,7 @@ PROBE_PACKAGE = str(__package__)
 
 
 def _private_copies(*modules: ModuleType) -> list[SimpleNamespace]:
-    """Their functions are made anew too, so that they call each other and not what a test has put there."""
+    """Copy modules with their functions, so that the copies call each other and never a test's mock."""
     copies = {id(module): SimpleNamespace(**vars(module)) for module in modules}
     homes = {id(vars(module)): vars(copies[id(module)]) for module in modules}
     for space in homes.values():

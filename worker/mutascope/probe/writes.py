@@ -17,7 +17,7 @@ EVENTS = {
 
 
 def written_paths(event: str, arguments: tuple[Any, ...]) -> list[str]:
-    """For one of the `EVENTS`."""
+    """The paths that an audit event in `EVENTS` is about to write."""
     if event == "open" and not arguments[2] & _WRITING:
         return []
     paths = [absolute(arguments[position]) for position in EVENTS[event]]
@@ -25,7 +25,7 @@ def written_paths(event: str, arguments: tuple[Any, ...]) -> list[str]:
 
 
 def absolute(target: Any) -> str:
-    """Empty for what is no ordinary file."""
+    """The absolute path of an ordinary file. Empty for devices, bytecode and descriptors."""
     try:
         path = os.path.abspath(os.fsdecode(target))
     except (OSError, TypeError, ValueError):

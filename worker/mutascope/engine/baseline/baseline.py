@@ -1,4 +1,4 @@
-"""The traced run of the unmutated suite in a new interpreter, which all shortcuts are held to."""
+"""Runs the unmutated suite with tracing in a new interpreter. All faster modes must match this run."""
 
 import contextlib
 import dataclasses
@@ -28,11 +28,11 @@ class _NothingRuns(CannotJudge):
 
 
 class _AllRed(_NothingRuns):
-    """Plain pytest has said so too."""
+    """The tests fail without a mutant, also under plain pytest."""
 
 
 def measure(pool: SlotPool, suite: Suite, progress: Progress) -> None:
-    """Fill in the suite. Where the probe fails and plain pytest does not, that is used instead."""
+    """Fill in `suite`. If the tests fail under the probe but pass under plain pytest, switch to that."""
     given = dict(suite.aside)
     if pool.mode is Mode.PLAIN:
         suite.plain_reason = "the mode is `plain`"
@@ -52,7 +52,7 @@ def measure(pool: SlotPool, suite: Suite, progress: Progress) -> None:
 
 
 def turn_to_plain(suite: Suite, reason: str, aside: dict[str, Finding]) -> None:
-    """What the probe has held against any test no longer counts."""
+    """Switch the suite to plain pytest, and forget the failures that were seen under the probe."""
     suite.plain_reason, suite.aside, suite.broken = headline(reason).rstrip(".:"), aside, {}
     suite.setbacks.clear()
 
@@ -194,7 +194,7 @@ def _adopt(pool: SlotPool, suite: Suite, attempt: Attempt, recording: str) -> No
 
 
 def _mark_rendezvous(pool: SlotPool, suite: Suite) -> None:
-    """torch may open and close a port within one test, where the probe sees neither."""
+    """Mark the tests that set up `torch.distributed`. The probe cannot see the ports that it opens."""
     lines = {
         path: {number for number, line in enumerate(file.data.splitlines(), 1) if _RENDEZVOUS.search(line)}
         for path, file in pool.inventory.files.items()

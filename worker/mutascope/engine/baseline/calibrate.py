@@ -18,16 +18,16 @@ from mutascope.errors import CannotJudge
 from mutascope.probe.assertions.watcher import RECORD
 from mutascope.probe.groups import GLOBAL
 
-#: Seconds from which a test gains nothing from a lasting fork, even on a GPU.
+#: A test that takes this many seconds gains nothing from a reused fork, even on a GPU.
 _SLOWEST_REPEAT = 2.0
 
 
 class _Disturbed(Exception):
-    """With their comparisons watched, and only then, these tests give other results."""
+    """These tests give other results when their comparisons are watched."""
 
 
 def calibrate(pool: SlotPool, suite: Suite, progress: Progress) -> RunConfig:
-    """Choose the suite's mode. The baseline must have been measured, and is again if a test proves flaky."""
+    """Choose the fastest mode that matches the baseline, which is measured again if a test is flaky."""
     for _ in range(baseline.MAX_ROUNDS):
         if suite.plain_reason:
             return _adopt_plain(pool, suite, progress)
@@ -66,7 +66,7 @@ def _duration(suite: Suite) -> float:
 
 
 def _watched_control(pool: SlotPool, suite: Suite, mode: Mode) -> tuple[RunConfig, str]:
-    """The baseline was not watched. If watching changes a result, it ends for that file, or for all."""
+    """Run the suite with its comparisons watched. Stop watching the files where that changes a result."""
     while True:
         suite.watched = [path for path in suite.watched if path not in suite.disturbed]
         config = pool.run_config(suite, watching=True)
@@ -112,7 +112,7 @@ def _control(pool: SlotPool, suite: Suite, config: RunConfig, mode: Mode) -> str
     except ForkUnsafe as reason:
         return str(reason)
     except ProbeLost:
-        with contextlib.suppress(ProbeLost, ForkUnsafe):  # a warm server that cannot collect the tests ends
+        with contextlib.suppress(ProbeLost, ForkUnsafe):  # a warm server exits if it cannot collect the tests
             clear_watching(())
         return "a forked process died"
     if differences:
@@ -191,14 +191,14 @@ def _may_repeat(suite: Suite, test: Test) -> bool:
 
 
 def _compare_repeat(suite: Suite, test: Test, first: Attempt, again: Attempt) -> None:
-    """Two runs of the test in one process."""
+    """Compare two runs of the test in one process, to learn whether it may run in a reused fork."""
     if again.passed and again.is_idle:
         (one,), (other,) = first.results, again.results
         before, seen = one.trace, other.trace
         is_same = (one.outcome, before.lines) == (other.outcome, seen.lines)
         test.repeats = is_same and not before.sources and (before.is_pure or test.needs_only_gpu)
         test.forgets = set(test.reseeds).difference(other.drift) if is_same else set()
-        # A clean fork also ends the may_repeat one, so it costs two.
+        # A new fork also ends the reused one, so it costs two forks.
         saved = max(0.0, one.seconds - other.seconds) + suite.overhead
         test.repeat_seconds = min(test.seconds, other.seconds)
         test.is_quick = test.repeat_seconds < 2 * saved
@@ -207,7 +207,7 @@ def _compare_repeat(suite: Suite, test: Test, first: Attempt, again: Attempt) ->
 def try_alone(
     pool: SlotPool, suite: Suite, config: RunConfig, tests: Sequence[Test], tick: Callable[[str], None]
 ) -> None:
-    """Run each test by itself. That shows the code whose results it otherwise inherits from earlier tests."""
+    """Run each test alone, to see the code that it otherwise skips because earlier tests have run it."""
     if suite.mode is Mode.PLAIN:
         return
     line_counts = pool.inventory.line_counts()
@@ -239,7 +239,7 @@ def try_alone(
         tick(test.id)
         with contextlib.suppress(
             ProbeLost, ForkUnsafe
-        ):  # it then counts as reaching whatever earlier tests reach
+        ):  # the test then counts as covering whatever earlier tests cover
             test.alone = observe(slot, test, [test])
 
     def second_try(slot: Slot, test: Test) -> None:

@@ -19,7 +19,7 @@ from mutascope.engine.model.suite import Mode, Suite, TestTrace
 from mutascope.engine.project import outline
 from mutascope.syntax.source import SourceFile
 
-#: Through `posix`, since tests mock `open` and `os`. Its value is None.
+#: The expression that creates a marker file and returns None. It uses `posix`, as tests mock `open` and `os`.
 _MARK = "(lambda posix: posix.close(posix.open({!a}, posix.O_CREAT)))(__import__('posix'))"
 #: The line, the byte within it, and the text to put there.
 Insertion = tuple[int, int, str]
@@ -28,7 +28,7 @@ Insertion = tuple[int, int, str]
 def check_coverage(
     pool: SlotPool, suite: Suite, config: RunConfig, lines: Mapping[str, Collection[int]]
 ) -> None:
-    """Adds those of these lines that do run to the suite's coverage."""
+    """Find out which of these lines do run, and add them to the suite's coverage."""
     folder = pool.new_file("marks")
     folder.mkdir()
     paths = list(lines)
@@ -46,7 +46,7 @@ def check_coverage(
         return dataclasses.replace(seen, lines=found, is_pure=False) if marks else seen
 
     attempt = Attempt()
-    for _ in range(2):  # a failure may be an outage's
+    for _ in range(2):  # try twice, since an outage may have caused a failure
         with contextlib.suppress(ProbeLost):
             mode = max(suite.mode, Mode.COLD)
             attempt = pool.slot().attempt(mode, config, None, edits=edits, stop=False, marks=str(folder))
@@ -56,9 +56,9 @@ def check_coverage(
     for key, test in suite.tests.items():
         result = results.get(key)
         test.seen = learn(test.seen, result.marks if result else ())
-        if not result or result.outcome != test.outcome:  # so it may have reached anything
+        if not result or result.outcome != test.outcome:  # its coverage is unknown
             test.seen = dataclasses.replace(test.seen, blind=True, is_pure=False)
-    # What runs after the last test is, like an import, a matter for the whole suite.
+    # Code that runs after the last test needs the whole suite, just like code that runs at import.
     at_import = attempt.collected["marks"] if attempt.collected else []
     suite.at_import = learn(suite.at_import, at_import + os.listdir(folder))
     if attempt.broken or attempt.collected is None:
@@ -66,7 +66,7 @@ def check_coverage(
 
 
 def armed(source: SourceFile, lines: Collection[int], prefix: str) -> bytes:
-    """The file, in which each statement on these lines first creates the file `prefix` + its line."""
+    """Return the source, changed so that each statement on these lines first creates a marker file."""
     rows = [row.encode() for row in re.split(r"(?<=\n)|(?<=\r)(?!\n)", source.text)]
     tree = outline.parse(source.text.encode(source.encoding))
     found = _insertions(tree, rows, lines, prefix) if tree else ()

@@ -15,11 +15,11 @@ _OTHER_SEEDS = 3
 
 
 class ProbeFault(Exception):
-    """How the tests behave differently under the probe than under plain pytest."""
+    """The tests behave differently under the probe than under plain pytest."""
 
 
 def classify_failures(pool: SlotPool, suite: Suite, attempt: Attempt) -> None:
-    """A test that failed is red, flaky, upset by earlier tests, or only disturbed. Raises ProbeFault."""
+    """Decide whether each failed test is red, flaky, order-dependent or hit an outage. Raises ProbeFault."""
     results = {result.key: result for result in attempt.failures}
     messages = {key: pool.slot().translated(result.message) for key, result in results.items()}
     pure = {key for key, result in results.items() if result.is_pure}
@@ -54,7 +54,7 @@ def classify_failures(pool: SlotPool, suite: Suite, attempt: Attempt) -> None:
 
 
 def _rerun(pool: SlotPool, suite: Suite, results: dict[str, TestRun]) -> list[str]:
-    """Those that pass by themselves and untraced. A service that does not answer gets a moment to return."""
+    """Return the tests that pass when rerun untraced. After a connection error, wait for the service."""
     found = passing(pool, suite, [key for key in results if key not in suite.untraced])
     waiting = [
         key
@@ -71,7 +71,7 @@ def _rerun(pool: SlotPool, suite: Suite, results: dict[str, TestRun]) -> list[st
 def _ask_plain_pytest(
     pool: SlotPool, suite: Suite, keys: list[str], by_order: Collection[str]
 ) -> dict[str, str]:
-    """Those that pass there by chance, with the reason if they will fail here again. Raises ProbeFault."""
+    """Return the tests that pass under plain pytest by chance, with a reason if they will fail again."""
     green = [key for key in passing(pool, suite, None, Mode.PLAIN) if key in keys]
     alone = [key for key in green if key not in by_order]
     by_chance = dict.fromkeys(passing(pool, suite, alone), "")
@@ -91,13 +91,13 @@ def _up_to(suite: Suite, keys: Collection[str]) -> list[str]:
 
 
 def _failing_in_place(pool: SlotPool, suite: Suite, keys: list[str]) -> list[str]:
-    """Those that fail again after the tests before them."""
+    """Return the tests that fail again when they run after the tests before them."""
     found = passing(pool, suite, _up_to(suite, keys))
     return [key for key in keys if found and key not in found]
 
 
 def pass_in_place(pool: SlotPool, suite: Suite, keys: Collection[str]) -> bool:
-    """Whether they pass now in a new interpreter, after the tests before them."""
+    """Whether these tests pass now in a new interpreter, after the tests before them."""
     return set(keys).issubset(passing(pool, suite, _up_to(suite, keys), without_skips=True))
 
 
@@ -109,7 +109,7 @@ def passing(
     without_skips: bool = False,
     **options: Unpack[JobOptions],
 ) -> list[str]:
-    """Run these tests, or all for None, in a new interpreter."""
+    """Run these tests, or all for None, in a new interpreter. Returns the keys of those that pass."""
     chosen = None if keys is None else [key for key in keys if key in suite.order]
     mode, results = Mode.PLAIN if suite.plain_reason else mode, []
     with contextlib.suppress(ProbeLost):

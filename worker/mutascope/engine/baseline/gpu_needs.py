@@ -11,7 +11,7 @@ from mutascope.engine.project.inventory import Inventory
 from mutascope.errors import CannotJudge
 from mutascope.syntax.queries import DefinitionNode, FunctionNode
 
-#: In a skip's reason, or in the name of a variable, mark or function that decides it.
+#: A word that points to a GPU, in a skip's reason or in a name that the skip depends on.
 _WORD = re.compile(r"cuda|cudnn|gpu|nccl|nvidia|rocm|accelerator|triton", re.IGNORECASE)
 _FAILURE = re.compile(
     r"not compiled with CUDA|No CUDA GPUs|no NVIDIA driver|no CUDA-capable device|invalid device ordinal"
@@ -31,7 +31,7 @@ class GpuOutOfMemory(CannotJudge):
 
 
 def is_failure_for_lack(message: str, has_none: bool = False) -> bool:
-    """torch has too many wordings to list. So where there is surely no GPU, any mention of one counts."""
+    """Whether a test failed for lack of a GPU. On a machine with none, any mention of a GPU counts."""
     return bool(_FAILURE.search(message) or (has_none and _WORD.search(message)))
 
 
@@ -40,7 +40,7 @@ def is_skip_for_lack(reason: str) -> bool:
 
 
 def skipped_for_lack(attempt: Attempt, inventory: Inventory) -> list[str]:
-    """Ids of tests and of whole files. A reason need not say so, so the skip's condition is read too."""
+    """Return the ids of tests and files that were skipped for lack of a GPU, by reason or by condition."""
     code = _Code(inventory)
     return [
         skip.id
@@ -73,7 +73,7 @@ class _Code:
 
     @functools.cached_property
     def _deciders(self) -> set[str]:
-        """Names that stand for the question, as `needs_hardware = skipif(not torch.cuda.is_available())`."""
+        """The project's names for a GPU check, as in `needs_gpu = skipif(not torch.cuda.is_available())`."""
         uses: dict[str, set[str]] = {}
         for path, data in self._files.items():
             tree = self._tree(path) if b"skip" in data.lower() or b"is_available" in data else None

@@ -59,7 +59,7 @@ def _is_alike(source: bytes, other: bytes) -> bool:
 
 
 def _is_imported_out_of_sight(pool: SlotPool, suite: Suite) -> bool:
-    """Replace the files by ones that leave a mark when they are imported."""
+    """Whether a subprocess imports the files to mutate. They are replaced by ones that create a marker."""
     mark = pool.new_file("imported")
     canary = f"open({str(mark)!a}, 'w').close()\n".encode()
     attempt = pool.slot().attempt(

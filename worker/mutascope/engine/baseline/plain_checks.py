@@ -17,7 +17,7 @@ _THREADS = re.compile(rb"num_threads|threadpool_limits", re.IGNORECASE)
 
 
 def add_to(pool: SlotPool, suite: Suite, progress: Progress) -> None:
-    """Have plain pytest confirm such survivors, provided that it passes without a mutant."""
+    """Note the files whose survivors plain pytest must confirm, provided that it passes without a mutant."""
     suite.plain_files, suite.plain_exit_counts = _reasons(pool, suite), False
     if not suite.plain_files:
         return

@@ -1,4 +1,4 @@
-"""A digest of all outside the project that verdicts rest on: packages, machine, settings, the engine."""
+"""Hashes what verdicts depend on outside the project: packages, machine, settings and the engine."""
 
 import contextlib
 import functools
@@ -18,7 +18,8 @@ from mutascope.engine.project.inventory import CONFIGURATION, MAX_ENTRIES, Inven
 from mutascope.probe.groups import ALL_VARIABLES
 from mutascope.settings import Settings
 
-#: Variables that C code reads, or a numeric library as it is imported, where the probe cannot see it.
+#: Environment variables that native code reads, or a numeric library at import. The probe cannot see those
+#: reads.
 _NATIVE = re.compile(
     r"(CUDA|CUBLAS|CUDNN|HIP|ROCR|NCCL|ATEN|ONEDNN|MKL|OMP|LD|LC|XLA|NPY|NUMPY|SCIPY|SKLEARN|SYMPY|PANDAS)_"
     r"|PYTHON|PYTORCH|TORCH|TRITON|MPL|TZ$|LANG$"
@@ -27,7 +28,7 @@ _PATH = re.compile(rb"""["']((?:/|~/)[^"'\n\0]{1,300})["']""")
 _NOISE = {"__pycache__", ".git", ".mutascope", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 LOCAL = Fingerprints()
 _PYTEST = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
-#: These differ between shells, or are replaced in every run.
+#: Variables that are ignored, because they differ between shells or are replaced in every run.
 _PASSING = {
     "PWD",
     "OLDPWD",
@@ -48,7 +49,7 @@ class OutsideUses:
     files: list[str]
     #: A name that ends in `_` stands for all that begin with it.
     variables: list[str]
-    #: Paths of which only the existence was asked.
+    #: Paths that the tests only checked for existence.
     sought: list[str]
 
 
@@ -68,7 +69,7 @@ def uses_of(suites: Sequence[Suite], inventory: Inventory) -> OutsideUses:
     if any(seen.blind for seen in traces) or suites[0].plain_reason:
         variables.add(ALL_VARIABLES)
     code = b"".join(file.data for path, file in inventory.files.items() if path.endswith(".py"))
-    if ALL_VARIABLES in variables:  # by a search, or in a child process: any that the code names
+    if ALL_VARIABLES in variables:  # any variable may have been read, so take all that the code names
         named = re.findall(rb"[\"']([A-Z][A-Z0-9_]+|[a-z][a-z0-9_]+_)[\"']", code)
         variables.update(name.decode().upper() for name in named)
     # Native code opens outside files unseen, but their paths come from the code or from a variable.
@@ -125,7 +126,7 @@ def signature(path: str, prints: Fingerprints = LOCAL) -> object:
 
 
 def deep_signature(path: str, prints: Fingerprints = LOCAL) -> object:
-    """Of a folder, those of all its files. One with too many to look at never counts as unchanged."""
+    """The signature of a file, or of all files in a folder. A huge folder always counts as changed."""
     found = []
     for folder, folders, names in os.walk(path):
         folders[:] = sorted(set(folders) - _NOISE)
@@ -141,7 +142,7 @@ def _listing(folder: str) -> list[str]:
 
 
 def _packages(folder: str, prints: Fingerprints) -> object:
-    """What is installed there. A reinstall under the same version still rewrites `RECORD`."""
+    """Describe the packages in a folder. A reinstall of the same version still rewrites `RECORD`."""
     if not os.path.isdir(folder):
         return signature(folder, prints)
     with contextlib.suppress(OSError):

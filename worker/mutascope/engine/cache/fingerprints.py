@@ -1,4 +1,4 @@
-"""How files outside the workspaces, and the machine, are told from others."""
+"""Fingerprints that show whether the machine, or a file outside the project, has changed."""
 
 import contextlib
 import hashlib
@@ -10,24 +10,25 @@ from collections.abc import Mapping
 from pathlib import Path
 
 _DRIVER = Path("/proc/driver/nvidia")
-#: Up to the first size a file may name its own folder. Past the second, reading it would take too long.
+#: Files up to the first size may contain their own path, which is normalised. Files above the second size are
+#: too slow to hash.
 _TEXT_BYTES, _HASHED_BYTES = 2**20, 2**28
-#: Lines of a RECORD for files that name the environment's folder: scripts, and links to a checkout.
+#: The lines of a RECORD file that depend on where the environment lies: scripts and editable links.
 _PLACED = re.compile(rb"(?m)^(?:\.\./|__editable__|_editable|[^,\n]*(?:\.pth|direct_url\.json|\.pyc),).*\n?")
 
 
 class Fingerprints:
-    """For one machine, where a file's size and time are enough."""
+    """Fingerprints for use on one machine, where a file's size and modification time are enough."""
 
     def name(self, text: str) -> str:
-        """A path, or a text that holds some."""
+        """Normalise a path, or a text that contains paths."""
         return text
 
     def variables(self) -> Mapping[str, str]:
         return os.environ
 
     def file(self, path: str) -> object:
-        """Raises OSError and ValueError."""
+        """Return the file's fingerprint. Raises OSError and ValueError."""
         status = os.stat(path)
         return status.st_size, status.st_mtime_ns
 
@@ -41,10 +42,10 @@ class Fingerprints:
 
 
 class PortableFingerprints(Fingerprints):
-    """Equal on machines of one kind that hold the same files, in whichever folders and of whatever age."""
+    """Fingerprints that are equal on like machines with the same files, whatever their paths and age."""
 
     def __init__(self, folders: Mapping[str, str], device: str) -> None:
-        """`folders` gives a stand-in for each of this machine's own. `device` names the visible GPUs."""
+        """`folders` maps this machine's folders to placeholders. `device` names the visible GPUs."""
         self._folders, self._device = sorted(folders.items(), key=lambda pair: -len(pair[0])), device
         self._known: dict[object, str] = {}
 

@@ -1,4 +1,4 @@
-"""Digests of what in the project a verdict rests on. A verdict is reused only while its digest holds."""
+"""Hashes the parts of the project that a verdict depends on. It is reused only while they are unchanged."""
 
 import functools
 import hashlib
@@ -16,10 +16,10 @@ from mutascope.engine.project import outline
 from mutascope.engine.project.inventory import Inventory
 from mutascope.mutate.generate import Candidate
 
-#: Such a file counts only if some process of the tests has opened it.
+#: A file with one of these endings affects verdicts only if a test process has opened it.
 _PROSE = (".md", ".rst", ".txt", ".log", ".out", ".html", ".patch", ".diff", ".orig", ".swp", "~")
 _HIDDEN_SETTINGS = (".ini", ".toml", ".env", ".cfg")
-#: Among paths, this stands for all of the repository beside the project.
+#: This path stands for the rest of the repository, outside the project.
 _SIBLINGS = ".."
 
 
@@ -33,11 +33,11 @@ class FileHashes:
         self._hashes: dict[str, object] = {
             path: hashlib.sha256(file.data).hexdigest()
             for path, file in inventory.files.items()
-            if not file.data.startswith(b'{"schemaVersion"')  # a report
+            if not file.data.startswith(b'{"schemaVersion"')  # skip Mutascope's own reports
         }
         for link, target in inventory.links.items():
             self._hashes[os.path.relpath(link, inventory.project)] = prints.name(str(target))
-        #: Nobody sees which of these are opened, so they always count.
+        #: Large data always affects verdicts, because we cannot see which parts of it are opened.
         self._large = {os.path.relpath(each.path, inventory.project): each for each in inventory.bulk}
         self._large |= {prints.name(str(each.path)): each for each in inventory.outside}
         self._hashes |= {name: deep_signature(str(each.path), prints) for name, each in self._large.items()}
@@ -62,13 +62,13 @@ class FileHashes:
 
     @functools.cache  # noqa: B019 - one instance a run
     def of_use(self, paths: tuple[str, ...] | None) -> str:
-        """Of the files that one run has used. None stands for all that it may have."""
+        """The digest of the files that one run has used. None stands for all files that it may have used."""
         if paths is None:
             return self.of(self.inputs())
         return self.of(path for path in paths if path not in self._listings or _is_hidden(path))
 
     def opened_by(self, suite: Suite) -> set[str]:
-        """The data that the baseline has opened, as the kernel saw it, and the folders that may gain more."""
+        """The data files that the baseline opened, and the folders in which a new file would matter too."""
         opened = self.everything() if suite.opened is None else suite.opened
         data = {path for path in opened if path in self._hashes and not path.endswith(".py")}
         homes = {str(PurePosixPath(path).parent) for path in data - files_used(suite) if _is_incidental(path)}
@@ -87,7 +87,7 @@ class FileHashes:
         return [path for path in self._hashes if path in self._large or not _is_incidental(path)]
 
     def examples(self) -> list[str]:
-        """Prose with code in it, which pytest may collect."""
+        """Documents with code examples, which pytest may collect."""
         return [path for path, file in self.inventory.files.items() if outline.has_examples(file.data)]
 
     def everything(self) -> list[str]:
@@ -103,7 +103,7 @@ def _is_incidental(path: str) -> bool:
 
 
 def files_used(suite: Suite) -> set[str]:
-    """Those in the project that were read, or hold tests."""
+    """The project's files that the tests read, or that contain tests."""
     read = {path for each in suite.traces() for path in each.reads if not os.path.isabs(path)}
     return read | {key.partition("::")[0] for key in suite.order}
 

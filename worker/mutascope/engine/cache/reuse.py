@@ -43,7 +43,7 @@ class Reuse:
         self._world = self._outside_digest = ""
         self._evidence: dict[int, VerdictDigests] = {}
         self._baseline: CachedBaseline | None = None
-        #: The last run's knowledge, if nothing at all has changed since.
+        #: The last run's baseline, if nothing at all has changed since.
         self.unchanged: CachedBaseline | None = None
         last = cache.last_baseline() if self._reads_back else None
         if last and self._digests(last.uses, last.reads)[0] == last.digest:
@@ -57,14 +57,14 @@ class Reuse:
         return digest(outside, settings.seed, settings.seeds, inside), outside
 
     def without_tests(self, candidate: Candidate, seed: int) -> Verdict | None:
-        """A verdict from the very same project and surroundings."""
+        """Return the saved verdict if neither the project nor its environment has changed at all."""
         saved = self._cache.get(candidate.mutant.id, seed) if self.unchanged else None
         if saved is None or saved.world != self._last_stamp or saved.verdict.is_provisional:
             return None
         return saved.verdict if saved.evidence.endswith(self._own_files(saved.verdict)) else None
 
     def learn(self, suites: Sequence[Suite], report: Report) -> None:
-        """Take in a new baseline."""
+        """Compute the digests for a new baseline, and save it."""
         uses = uses_of(suites, self._contents.inventory)
         reads = set[str]().union(*map(files_used, suites))
         for suite in suites:
@@ -86,13 +86,13 @@ class Reuse:
         self._cache.put_baseline(self._baseline)
 
     def learn_tolerances(self, tolerances: list[Tolerance]) -> None:
-        """Other seeds are tried after the baseline has been taken in."""
+        """Update the saved baseline, since tolerances are tried under other seeds after it was saved."""
         if self._baseline and self._baseline.tolerances != tolerances:
             self._baseline = dataclasses.replace(self._baseline, tolerances=tolerances)
             self._cache.put_baseline(self._baseline)
 
     def recall(self, candidate: Candidate, seed: int, plan: Plan) -> tuple[Verdict | None, str]:
-        """A verdict whose evidence is unchanged, and in any case the key of the test that last killed it."""
+        """Return the saved verdict if it still holds, and in any case the key of the mutant's last killer."""
         saved = self._cache.get(candidate.mutant.id, seed) if self._reads_back else None
         if saved is None:
             return None, ""
@@ -111,14 +111,14 @@ class Reuse:
         return self._evidence[seed].of(candidate, selection) + self._own_files(verdict)
 
     def _own_files(self, verdict: Verdict) -> str:
-        """A mutant may take a branch that the baseline never took, and call or read anything from there."""
+        """The digest of the files used with the mutant, which may take branches that the baseline did not."""
         if verdict.status is Status.NO_COVERAGE and not verdict.is_whole:
             return ""
         return self._contents.of_use(None if verdict.uses is None else tuple(verdict.uses))
 
 
 def _stamp(world: str, findings: list[Finding]) -> str:
-    """A test may be set aside in one run only, whose survivors must not pass for those of the others."""
+    """Add the tests that are set aside to the digest, because a survivor may depend on their absence."""
     return digest(world, sorted(finding.test for finding in findings if finding.is_set_aside))
 
 

@@ -32,7 +32,8 @@ DAMAGE = (sqlite3.Error, ValueError, TypeError, KeyError)
 @dataclass(frozen=True)
 class CachedVerdict:
     verdict: Verdict
-    #: The digest of the whole project and its surroundings, and that of this verdict's own part in them.
+    #: `world` is the digest of the whole project and its environment, and `evidence` that of the parts which
+    #: this verdict depends on.
     world: str
     evidence: str
 
@@ -44,7 +45,7 @@ class CachedVerdict:
 
 @dataclass(frozen=True)
 class CachedBaseline:
-    """What the last baseline saw. While its digest holds, no test needs to run to know the same."""
+    """The results of the last baseline. While its digest is unchanged, it need not run again."""
 
     digest: str
     uses: OutsideUses
@@ -85,7 +86,7 @@ class VerdictStore(Protocol):
 
 
 class Cache:
-    """A damaged or busy file costs time, never the run."""
+    """The verdicts in SQLite. A damaged or locked file only causes cache misses, and never fails a run."""
 
     def __init__(self, path: Path) -> None:
         self._lock = threading.Lock()

@@ -19,7 +19,7 @@ from mutascope.engine.host import process_tree
 from mutascope.engine.model.suite import Keys, Suite, TestTrace
 from mutascope.probe.protocol import BrokenEvent, CollectedEvent, DoneEvent, Event, Outcome, Payload, Trace
 
-#: Even a starved run is charged this share of the clock, so that every wait has an end.
+#: A run that gets no core is still charged this share of the elapsed time, so that it times out in the end.
 _LEAST_SHARE = 0.05
 
 
@@ -27,7 +27,7 @@ class Meter:
     def __init__(self) -> None:
         #: Seconds spent computing or sleeping. Waiting for a core on a busy machine is left out.
         self.seconds = 0.0
-        #: Those of them that were spent computing.
+        #: The part of `seconds` that was spent computing.
         self.computed = 0.0
         self.memory = 0
         self.written = 0
@@ -49,7 +49,7 @@ class Meter:
                 if hasattr(process, "io_counters"):
                     written += getattr(process.io_counters(), "write_chars", 0)
         if psutil.MACOS:
-            # There psutil calls every live process running, so only progress tells one that does not sleep.
+            # On macOS psutil reports every live process as running, so CPU time must show whether it sleeps.
             is_runnable = computed >= elapsed * _LEAST_SHARE
         self.seconds += min(elapsed, max(computed, elapsed * _LEAST_SHARE)) if is_runnable else elapsed
         self.computed += computed
@@ -70,7 +70,7 @@ class Excess(Enum):
 
 @dataclass(frozen=True)
 class Limits:
-    """Seconds for collection, for each known test and for anything else; then bytes."""
+    """The limits of a run: seconds for collection, any unknown test and each known one; then bytes."""
 
     collection: float
     other: float
@@ -102,7 +102,7 @@ class TestRun:
     seen: Trace = field(default_factory=Trace)
     #: The random generators that it left in another state than in the baseline.
     drift: Sequence[str] = ()
-    #: The armed statements that it ran. See `baseline.coverage_check`.
+    #: The markers of the statements that it ran. See `baseline.coverage_check`.
     marks: Sequence[str] = ()
     #: Its compared values that differ from the baseline's.
     moves: Sequence[Payload] = ()
@@ -274,7 +274,7 @@ def _signal_name(number: int) -> str:
 def follow(
     server: ProbeProcess, limits: Limits, halt: Halt, listen: Callable[[Event], None] | None = None
 ) -> Attempt:
-    """Read events until the run has ended, or its process is ready for more. Raises Lost and Halted."""
+    """Read events until the run has ended or its process is ready for more. Raises ProbeLost and Halted."""
     watch = _Watch(limits)
     try:
         while True:
@@ -300,7 +300,7 @@ class _Watch:
         self._is_waiting = False
 
     def take(self, event: Event) -> bool:
-        """Returns whether this is the last event."""
+        """Record an event. Returns whether it is the run's last."""
         attempt = self.attempt
         attempt.seconds = monotonic() - self._began
         match event["event"]:

@@ -17,7 +17,7 @@ _DEFAULTS = {
     "PYTHONHASHSEED": "0",
 }
 _FIXED = {
-    # Its key is the forward graph, which a mutant in a custom backward leaves as it is.
+    # This cache is keyed by the forward graph, so it would hide a mutant in a custom backward.
     "TORCHINDUCTOR_AUTOGRAD_CACHE": "0",
 }
 _DROPPED = (
@@ -31,7 +31,7 @@ _DROPPED = (
 
 
 def server_environment(scratch: Path, inventory: Inventory) -> dict[str, str]:
-    """For processes that hold nothing of the project."""
+    """The variables for the zygote and the launchers, which import nothing of the project."""
     threads = dict.fromkeys(THREADS, "1") if os.environ.keys().isdisjoint(THREADS) else {}
     variables = {**threads, **_DEFAULTS, **os.environ, **_FIXED, **_folders(scratch / "shared")}
     for name in _DROPPED:
@@ -47,7 +47,7 @@ def plain_environment() -> dict[str, str | None]:
 
 
 def slot_environment(folder: Path, root: Path, inventory: Inventory) -> dict[str, str]:
-    """What a run changes in its server's variables."""
+    """The variables that a run sets on top of its server's, so that paths lead to the slot's workspace."""
 
     def moved(value: str) -> str:
         parts = [(part, relative(part, inventory)) for part in value.split(os.pathsep)]
@@ -99,7 +99,7 @@ def pytest_arguments(arguments: Sequence[str], inventory: Inventory) -> list[str
         inner = relative(os.path.abspath(path), inventory) if os.path.exists(path) else None
         return argument if inner is None else f"{flag}{equals}{inner}{colons}{name}"
 
-    # What follows these is an expression, even if a file has that name.
+    # The argument after -k or -m is an expression, even if a file has that name.
     return [
         argument if before in ("-k", "-m") else moved(argument)
         for before, argument in zip(("", *arguments), arguments, strict=False)

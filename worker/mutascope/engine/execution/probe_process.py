@@ -47,13 +47,13 @@ class ProbeProcess:
         return server
 
     def launch(self, command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
-        """The command inherits `far_end`."""
+        """Start the command, which inherits `far_end`, the probe's end of the socket."""
         with self.far_end as far_end:
             self._child = subprocess.Popen(
                 command,
                 pass_fds=[far_end.fileno()],
                 stdin=subprocess.DEVNULL,
-                start_new_session=True,  # Ctrl-C is for the engine to act on
+                start_new_session=True,  # only the engine should receive Ctrl-C
                 **options,
             )
         self.process = psutil.Process(self._child.pid)

@@ -1,4 +1,4 @@
-"""Copies the code that runs in the project's interpreter, which must see nothing else of ours."""
+"""Copies the probe to the scratch folder, so that the project's interpreter sees none of our dependencies."""
 
 import contextlib
 import pickle
@@ -10,7 +10,7 @@ from mutascope.golden.data import files, text_formats
 from mutascope.golden.data.cases import read_cases
 from mutascope.golden.suites.settings import GoldenSuite
 
-#: Another name than ours, since the project may have Mutascope installed, or be Mutascope.
+#: The copy has another package name, since the project may have Mutascope installed, or be Mutascope.
 PACKAGE = "mutascope_shipped"
 _HERE = Path(__file__).parents[2]
 
@@ -27,7 +27,7 @@ if sys.version_info >= (3, 9):
 
 
 def ship(scratch: Path) -> None:
-    """With its bytecode, which spares an interpreter of our own version the compiling."""
+    """Copy the probe with its bytecode, which an interpreter of our own version can use without compiling."""
     package = scratch / "lib" / PACKAGE
     for name in ("probe", "golden", "optim"):
         shutil.copytree(_HERE / name, package / name, copy_function=_copy)
@@ -42,7 +42,7 @@ def _copy(source: str, target: str) -> None:
 
 
 def ship_data(scratch: Path, project: Path, suites: Iterable[GoldenSuite]) -> None:
-    """Reads the suites' text files, so that a fault shows at once, and hands over those in YAML."""
+    """Read the golden suites' text files to report errors early, and convert YAML for the probe."""
     plain = scratch / "lib" / PACKAGE / text_formats.PLAIN_FOLDER.relative_to(_HERE)
     for suite in suites:
         path = project / suite.data
@@ -64,6 +64,6 @@ def boot(scratch: Path, module: str) -> str:
 
 
 def write_sitecustomize(scratch: Path, paths: Mapping[str, object]) -> None:
-    """Into `paths["boot"]`, for every Python that the tests start. See `probe.isolation`."""
+    """Write the `sitecustomize` that installs `probe.isolation` in every Python that the tests start."""
     text = _SITECUSTOMIZE.format(library=str(scratch / "lib"), package=PACKAGE, slot=dict(paths))
     Path(str(paths["boot"]), "sitecustomize.py").write_text(text)

@@ -1,4 +1,4 @@
-"""One lane of parallel work: a workspace and the servers that run tests in it."""
+"""A slot is a workspace with the probe processes that run tests in it, one run at a time."""
 
 import contextlib
 import errno
@@ -34,18 +34,18 @@ _PORT = re.compile(r"address already in use|EADDRINUSE|DistNetworkError|DistStor
 
 
 class ForkUnsafe(Exception):
-    """Why the collected tests cannot be forked."""
+    """The process that has collected the tests cannot safely be forked. The message says why."""
 
 
 @dataclass(frozen=True)
 class RunConfig:
-    """What every run under one state of a suite is told."""
+    """The configuration that all runs share until the suite is measured again."""
 
     #: The file with `Suite.for_probe`.
     path: str
     seed: int
     limits: Limits
-    #: Files that take the place of the project's, and those to collect instead of what the arguments name.
+    #: `files` replace the project's own. `paths` are collected instead of what pytest's arguments name.
     files: Mapping[str, bytes] = field(default_factory=dict)
     paths: Sequence[str] = ()
 
@@ -78,7 +78,7 @@ class SlotResources:
     launch: Callable[[], ProbeProcess]
     branch: Callable[[ProbeJob | None], ProbeProcess]
     host_locks: HostLocks = field(default_factory=HostLocks)
-    #: The suites, or None to do without that plugin.
+    #: The declared suites, or None if that plugin is not needed.
     golden: Payload | None = None
     optim: Payload | None = None
 
@@ -91,7 +91,7 @@ class Slot:
         self._warmed_for = ""
         #: Seconds that tests have run here.
         self.test_seconds = 0.0
-        #: The lasting fork, while it waits for its next job.
+        #: The reused fork, while it waits for its next job.
         self._idle: psutil.Process | None = None
         for name in ("boot", "tmp"):
             (folder / name).mkdir(parents=True)
@@ -126,7 +126,7 @@ class Slot:
     def attempt(
         self, mode: Mode, config: RunConfig, tests: Sequence[str] | None, **options: Unpack[RunOptions]
     ) -> Attempt:
-        """Run these tests, or the whole suite for None. Raises Lost, Unsafe and Halted.
+        """Run these tests, or the whole suite for None. Raises ProbeLost, ForkUnsafe and Halted.
 
         A failure that another run on the machine may have caused is tried again alone. A baseline may
         also collide on ports and files, since nothing is known yet of those that its tests use.
@@ -191,7 +191,7 @@ class Slot:
 
         if mode is Mode.PLAIN:
             options |= {"plain": True, "variables": environment.plain_environment()}
-            mode = Mode.FRESH  # the launcher starts both
+            mode = Mode.FRESH  # the launcher starts plain runs too
         try:
             # A run of another mode may need the idle fork's memory on the GPU.
             if not options.get("reuse_fork") or self._warmed_for != config.path:
@@ -220,7 +220,8 @@ class Slot:
         attempt.left_files, attempt.had_earlier_jobs = left_files, had_earlier_jobs
         attempt.opened = self.workspace.opened
         self._idle = attempt.meter.process if attempt.is_idle and Mode.WARM in self._servers else None
-        if attempt.is_idle and (left_files or had_temp):  # it may count on them
+        # the fork may rely on the files that were just removed
+        if attempt.is_idle and (left_files or had_temp):
             attempt.is_idle = False
             self.end_idle_fork()
         if attempt.excess:
@@ -228,7 +229,7 @@ class Slot:
         return attempt
 
     def end_idle_fork(self) -> None:
-        """End the lasting fork, if there is one."""
+        """End the reused fork, if there is one."""
         idle, self._idle = self._idle, None
         if idle:
             with contextlib.suppress(psutil.Error):
@@ -288,7 +289,7 @@ class Slot:
         }
 
     def _empty_temp(self) -> bool:
-        """Returns whether there was more than the probe's own files."""
+        """Empty the temporary folder. Returns whether it held more than the probe's own files."""
         temp = self._folder / "tmp"
         if temp.is_dir() and not os.listdir(temp):
             return False
@@ -318,7 +319,7 @@ class Slot:
 
 
 def _may_have_collided(attempt: Attempt) -> bool:
-    """Unless each test that failed was seen to keep to itself. torch opens ports unseen."""
+    """Whether another run on this machine may have caused the failure, by using the same port or file."""
     return not attempt.passed and (
         attempt.done is None
         or any(each.seen.get("hostwide", True) or _PORT.search(each.message) for each in attempt.failures)

@@ -57,7 +57,7 @@ class SlotPool:
             Mode.WARM if interpreter.forks_safely else Mode.FRESH,
         )
         self.provider = BackingProvider(inventory, scratch, self.jobs, settings.copy)
-        #: For the runs that need the machine to themselves.
+        #: A run takes this lock exclusively if no other slot may run at the same time.
         self.machine_lock = SharedLock(str(scratch / "machine.lock"), str(scratch / "machine.queue"))
         for name in ("machine.lock", "machine.queue"):
             (scratch / name).touch()
@@ -69,7 +69,8 @@ class SlotPool:
         def starter(role: str, defaults: dict[str, str]) -> Callable[[], ProbeProcess]:
             return lambda: ProbeProcess.start(interpreter.executable, role, scratch, defaults | variables)
 
-        # Asking for CUDA in the usual way starts it, which rules out a fork. The baseline checks this way.
+        # `torch.cuda.is_available()` normally starts CUDA, which rules out a fork, so the zygote asks NVML
+        # instead. The baseline checks that both agree.
         self.zygote = Zygote(starter("zygote", {NVML_CHECK: "1"}), halt) if self.mode < Mode.FRESH else None
         arguments = environment.pytest_arguments(settings.pytest_args, inventory)
         self._shared = SlotResources(
@@ -175,7 +176,7 @@ def open_pool(
     with janitor.scratch_folder(inventory.project) as scratch:
         pool = SlotPool(scratch, settings, interpreter, inventory, targets, halt, host_locks or HostLocks())
         with contextlib.closing(pool):
-            pool.slot()  # a refusal to make any workspace comes first
+            pool.slot()  # fail early if no workspace can be made
             yield pool
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from time import monotonic
 
-#: Its key in a report's `engine`.
+#: The key of the summary in a report's `engine`.
 TIME = "time"
 
 
@@ -25,14 +25,14 @@ class Timesheet:
             self._phases[name] += monotonic() - began
 
     def discount(self, name: str, seconds: float) -> None:
-        """That much of a phase was start-up."""
+        """Count these seconds of a phase as start-up instead."""
         self._phases[name] -= seconds
 
     def add_mutant(self, is_static: bool, seconds: float, in_tests: float) -> None:
         self._mutants.append((is_static, seconds, in_tests))
 
     def summary(self, total: float, jobs: int) -> dict[str, float]:
-        """Empty if no mutant was tested. The phases are seconds by the clock, and add up to `total`."""
+        """The wall-clock seconds of each phase, which add up to `total`. Empty if no mutant was tested."""
         if not self._mutants:
             return {}
         phases = self._phases

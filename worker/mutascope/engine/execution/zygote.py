@@ -24,11 +24,11 @@ class Zygote:
         """Repeat an import of the baseline, while that is still running."""
         if event["event"] == "import" and self._sealed_with is None:
             self._imports.append(event)
-            with contextlib.suppress(ProbeLost):  # `seal` starts another
+            with contextlib.suppress(ProbeLost):  # `seal` restarts a zygote that has died
                 self._server.send({"op": "preload", "module": event})
 
     def seal(self, own: list[str], patience: float) -> None:
-        """End the imports. One that started a thread or wanted the project is left to each run."""
+        """Finish preloading. An import that started a thread or loaded the project is left to each run."""
         if self._sealed_with is None:
             self._sealed_with = own, patience
             self._settle(own, patience)
@@ -64,7 +64,7 @@ class Zygote:
         return event["tainted"]
 
     def branch(self, warm_up: ProbeJob | None) -> ProbeProcess:
-        """Fork a cold server, or a warm one that first collects the tests. Raises Lost."""
+        """Fork a cold server, or a warm one that first collects the tests. Raises ProbeLost."""
         server = ProbeProcess()
         with self._lock, server.far_end as far_end:
             try:

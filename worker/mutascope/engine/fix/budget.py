@@ -7,12 +7,12 @@ from mutascope.engine.fix.editor import SEEDS
 from mutascope.engine.model.suite import Suite
 from mutascope.report.model import Report
 
-#: In multiples of the run's own time: all of `fix`, and the search at least and at most.
+#: As multiples of the mutation run's time: the budget of all of `fix`, and the search's minimum and maximum.
 _WHOLE, _LEAST, _MOST = 4.0, 0.7, 2.5
 _LEAST_SECONDS = 4.0
 #: Edits are the simplest remedies, so they get this long whatever the run took.
 _EDIT_SECONDS = 20.0
-#: Of the search's time, when each of its parts ends.
+#: The shares of the search's time after which the edits and the variations stop.
 _EDITS, _VARIATIONS = 0.4, 0.85
 
 
@@ -32,14 +32,14 @@ class SearchBudget:
         # A short search leaves fewer kills to prove.
         self._limit = max(spare - 1.5 * proving, 0.6 * (spare - starting), spare / 4)
         self._seconds = min(wanted, self._limit)
-        #: A time limit leaves less than it would take.
+        #: Whether the user's time limit leaves less time than the search wants.
         self.is_short = self._seconds < wanted
 
     def allows_edits(self) -> bool:
         return monotonic() < self._now + min(max(_EDITS * self._seconds, _EDIT_SECONDS), _EDITS * self._limit)
 
     def begin_search(self) -> None:
-        """What the edits took beyond their share is not taken from it."""
+        """Start the search's clock. Time that the edits took beyond their share is not deducted."""
         self._now = max(self._now, monotonic() - _EDITS * self._seconds)
 
     def allows_variations(self) -> bool:

@@ -13,14 +13,14 @@ from mutascope.fix.cases import ReplayCase, read_call, read_value, step_of
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.protocol import Event, Payload
 
-#: Of the tests that run one file, and of the parameters of one test function.
+#: The most tests that are run for one mutated file, and the most parameter sets of one test function.
 _PER_FILE, _PER_FUNCTION = 200, 24
 
 
 @dataclass
 class Captured:
     cases: list[ReplayCase] = field(default_factory=list)
-    #: A function's name to the reason, and the same by its file and first line.
+    #: Why calls could not be captured, by the function's name and by its file and first line.
     skipped: dict[str, str] = field(default_factory=dict)
     skipped_at: dict[tuple[str, int], str] = field(default_factory=dict)
     #: `sys.path` as the tests had it.
@@ -32,7 +32,7 @@ class Captured:
             self.skipped_at.setdefault((seen["path"], seen["line"]), seen["reason"])
             return
         calls = [read_call(seen["call"])]
-        if stepper := seen.get("stepper"):  # it is stepped whether or not a test does so
+        if stepper := seen.get("stepper"):  # replay an optimizer's step even if no test calls it
             calls.append(step_of(read_value(stepper)))
         self.cases += [ReplayCase(call, seen["is_outer"], seen["test"]) for call in calls]
 
@@ -52,7 +52,7 @@ def capture(pool: SlotPool, suite: Suite, survivors: Sequence[Candidate], progre
             found.add(event["payload"])
 
     tests = _tests(suite, survivors)
-    # For a constant, any function may do.
+    # A mutated constant may affect any function, so capture calls in all files that its tests run.
     for path in {each.source.path for each in survivors if not each.placement.scopes}:
         if not any(path in test.seen.lines for test in tests):
             wanted |= {other: set() for test in tests for other in test.seen.lines if other not in wanted}
@@ -65,7 +65,7 @@ def capture(pool: SlotPool, suite: Suite, survivors: Sequence[Candidate], progre
 
 
 def _tests(suite: Suite, survivors: Sequence[Candidate]) -> set[Test]:
-    """A tracer would disturb a compiler, or be left behind by one."""
+    """Choose the tests to capture from. Those that compile code are left out, as a tracer disturbs them."""
     usable = [
         test for test in suite.tests.values() if test.key not in suite.untraced and not test.seen.sources
     ]

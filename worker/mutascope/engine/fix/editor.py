@@ -26,7 +26,7 @@ def _actionable(findings: Sequence[Finding], texts: Mapping[str, str]) -> Iterat
 
 
 def acted_on(findings: Sequence[Finding], texts: Mapping[str, str]) -> set[str]:
-    """The test files in which a finding no longer fits its line."""
+    """The test files that were edited since the run, so that a finding no longer matches its line."""
     return {each.path for each in _actionable(findings, texts) if not edits_for(each, texts[each.path])}
 
 
@@ -112,7 +112,7 @@ class Editor:
         )
 
     def _holds(self, patched: PatchedSuite, keys: Keys) -> bool:
-        """Also with other numbers than the tests' own seeds give, as far as they stand those unedited."""
+        """Whether the edited tests pass under other seeds, wherever the unedited ones do."""
         plain, broken = PatchedSuite(self._pool, self._suite, {}, keys), []
 
         def run(slot: Slot, number: int) -> None:

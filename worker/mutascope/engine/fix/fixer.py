@@ -42,7 +42,7 @@ class Fixer:
         self._pattern = new_tests.naming({test.name.rpartition("::")[2] for test in own})
 
     def run(self, survivors: Sequence[Candidate], report: Report, began: float) -> None:
-        """Fills in `found`. `began` is when the whole `fix` did."""
+        """Fill in `found`. `began` is the time at which the whole `fix` started."""
         pool, suite, found = self._pool, self._suite, self._found
         texts = self._texts()
         survivors = self._still_surviving(survivors, report, acted_on(report.findings, texts))
@@ -61,7 +61,7 @@ class Fixer:
         search = InputSearch(rest, captured.cases, replays)
 
         def has_time() -> bool:
-            """Time that a limit holds back for the proof is of no use while there is nothing to prove."""
+            """While there is nothing to prove, the search may also use the time reserved for the proof."""
             return budget.allows_variations() or (budget.is_short and not (draft.edits or search.seen.killed))
 
         replays.has_time = has_time
@@ -78,7 +78,7 @@ class Fixer:
         self._explain(survivors, search, captured)
 
     def _texts(self) -> dict[str, str]:
-        """A patch is UTF-8, so a file in another encoding is left alone."""
+        """The test files that may be edited. A patch is UTF-8, so files in other encodings are left out."""
         texts: dict[str, str] = {}
         for path in filter(self._pool.slot().workspace.can_edit, self._suite.test_code):
             with contextlib.suppress(UnicodeError, SyntaxError, ValueError, RecursionError):
@@ -106,7 +106,7 @@ class Fixer:
     def _still_surviving(
         self, survivors: Sequence[Candidate], report: Report, edited: set[str]
     ) -> list[Candidate]:
-        """Tests that are newer than the run or in `edited` files, as after a patch, may have killed some."""
+        """Drop the survivors that tests added or edited since the run now kill, as after an earlier patch."""
         tests, known = list(self._suite.tests.values()), {name.partition("[")[0] for name in report.tests}
         killed: set[Candidate] = set()
         new = {test for test in tests if known and test.id.partition("[")[0] not in known}
@@ -121,7 +121,7 @@ class Fixer:
         return [each for each in survivors if each not in killed]
 
     def _killing(self, draft: PatchDraft, search: InputSearch, wanted: Sequence[Candidate]) -> PatchDraft:
-        """Chooses anew while the tests do not bear out the replays. The last round only drops."""
+        """Add tests that kill the mutants, and replace those that fail the proof, for a few rounds."""
         trials, habits = list(search.seen.trials), self._habits(draft.texts)
         for number in range(_ROUNDS):
             tests = []
@@ -143,7 +143,7 @@ class Fixer:
             draft = dataclasses.replace(draft, edits=without_claims(draft.edits, spared))
             for test in doubtful:
                 test.trial.broken |= dict.fromkeys(spared.intersection(test.mutants), frozenset[int]())
-                # What is wrong with one call is most often wrong with all of its kind.
+                # If a second call of a function fails the proof, its other calls will most likely fail too.
                 is_hopeless = test in unsound and number > 0
                 trials = [
                     each

@@ -1,4 +1,4 @@
-"""Runs chosen tests in a workspace that holds other test files than the project."""
+"""Runs chosen tests in a workspace in which test files have been added or edited."""
 
 import contextlib
 import dataclasses
@@ -44,7 +44,7 @@ class PatchedSuite:
         if mutant:
             path, placement, imported = mutant.source.path, mutant.placement, self._suite.at_import
             options |= mutant_options(mutant)
-            # Of a file that the tests import late, it is not known what runs at import.
+            # If the tests import the file late, we do not know what runs at import, so import it anew.
             if path not in imported.lines or reaches(imported, path, placement):
                 mode = max(mode, Mode.COLD)
         with contextlib.suppress(ProbeLost):
@@ -57,7 +57,7 @@ class PatchedSuite:
     def killed(
         self, claims: Sequence[tuple[Keys, Candidate]], has_time: Callable[[], bool] = lambda: True
     ) -> set[Candidate]:
-        """The mutants on which their tests fail. A hang is no kill that anyone wants in a suite."""
+        """The mutants on which their tests fail. A hang does not count, as nobody wants such a test."""
         found = set()
 
         def judge(slot: Slot, claim: tuple[Keys, Candidate]) -> None:

@@ -17,7 +17,7 @@ FILTERS = ("-k", "-m", "--deselect")
 
 
 def written(pool: SlotPool, suite: Suite) -> list[Test]:
-    """The tests that new ones can take after, as opposed to doctests and the cases of data files."""
+    """The ordinary tests whose style new ones can follow, without doctests and the cases of data files."""
     files = pool.inventory.files
     own = {test.path for test in suite.tests.values()}.intersection(suite.test_code)
     paths = {
@@ -29,7 +29,7 @@ def written(pool: SlotPool, suite: Suite) -> list[Test]:
 
 
 def place(pool: SlotPool, suite: Suite, draft: PatchDraft, fallback: str) -> PatchDraft:
-    """A file of their own if that will do, or else the end of the one that their calls come from."""
+    """Put new tests in a file of their own if pytest selects it, or else in the file of their calls."""
     inventory, workspace = pool.inventory, pool.slot().workspace
     origin, usable = origins(draft.tests, fallback), {test.path for test in written(pool, suite)}
     origin = {
@@ -50,7 +50,7 @@ def place(pool: SlotPool, suite: Suite, draft: PatchDraft, fallback: str) -> Pat
 
 
 def _unselected(pool: SlotPool, suite: Suite, draft: PatchDraft) -> dict[str, int]:
-    """The number of such tests for each mutated file that has any."""
+    """For each mutated file, the number of its new tests that pytest does not select."""
     options: RunOptions = {"stop": False, "list_tests": True, "collect_only": True}
     attempt = PatchedSuite(pool, suite, draft.files, None).run(pool.slot(), None, None, Mode.COLD, **options)
     keys = attempt.collected["tests"] if attempt.collected else {}

@@ -1,4 +1,4 @@
-"""What a remedy must show before it enters the patch."""
+"""Proves each remedy before it enters the patch: it kills, passes steadily, and breaks no other test."""
 
 import dataclasses
 import itertools
@@ -22,7 +22,7 @@ from mutascope.probe.protocol import Variables
 from mutascope.text import headline, plural
 
 Claimant = NewTest | EditedTest
-#: Where a run starts from, and the number of its seed.
+#: A mode, and the offset of the seed.
 Setting = tuple[Mode, int]
 _MAX_ROUNDS = 4
 
@@ -45,10 +45,10 @@ class Proof:
         self.doubts |= dict.fromkeys(remedy.mutants, f"Its remedy was dropped, as {why}")
 
     def check_kills(self, draft: PatchDraft) -> tuple[set[Claimant], set[Candidate]]:
-        """The remedies that do not pass by themselves, and the mutants that the others do not fail on."""
+        """Return the remedies that fail without a mutant, and the mutants that the others do not kill."""
         self._progress.stage(f"Proving the kills of {plural(len(draft.claims), 'test')}")
         patched, claims, unsound = self._patched(draft), draft.claims, set[Claimant]()
-        # A project that keeps a memo of its own makes every test leave something.
+        # If the project has a cache of its own, every test leaves state, so new tests may do so too.
         is_tidy = not any(GLOBAL in test.writes for test in self._suite.tests.values())
 
         def control(slot: Slot, remedy: Claimant) -> None:
@@ -70,7 +70,7 @@ class Proof:
         return unsound, spared
 
     def steady(self, draft: PatchDraft) -> PatchDraft:
-        """Without the remedies that fail in a process that imports the project anew."""
+        """Drop the remedies that fail in a new process under another seed, thread count or time zone."""
         self._progress.stage(f"Running them under {SEEDS} seeds and 2 thread counts")
         pending = list(itertools.product((Mode.FRESH, Mode.COLD), range(SEEDS)))
         while pending and draft.claims:
@@ -80,7 +80,7 @@ class Proof:
         return draft
 
     def _vary(self, draft: PatchDraft, settings: list[Setting]) -> tuple[PatchDraft, list[Setting]]:
-        """Also returns the settings under which a run did not come to its end."""
+        """Drop the remedies that fail under these settings. Also returns the settings whose run broke off."""
         patched, claims, unfinished = self._patched(draft), draft.claims, []
         failed: set[Claimant] = set()
 
@@ -104,7 +104,7 @@ class Proof:
         return draft.without(failed), unfinished
 
     def harmless(self, draft: PatchDraft) -> PatchDraft:
-        """Without the remedies with which the whole suite fails."""
+        """Drop the remedies that make the whole suite fail."""
         self._progress.stage("Running the whole suite with the patch")
         draft, known = self._unmoved(draft), set[str]()
         for number in range(_MAX_ROUNDS):
@@ -120,7 +120,7 @@ class Proof:
         return self._drop(draft, draft.claims, "the suite fails with the patch.")
 
     def _unmoved(self, draft: PatchDraft) -> PatchDraft:
-        """Without the new tests that fail after those which change shared state, as in another order."""
+        """Drop the new tests that fail when they run after the tests that change shared state."""
         tests, new = list(self._suite.tests.values()), {each.key: each.test for each in draft.placed}
         writers = {test for test in tests if GLOBAL in test.writes}
         if not new or not writers:
@@ -132,7 +132,7 @@ class Proof:
         return self._drop(draft, failed, "it depends on state that another test changes.")
 
     def _failing(self, draft: PatchDraft) -> set[str]:
-        """Keys, and an empty one for a failure that is no test's."""
+        """The keys of the failing tests. An empty key stands for a failure outside any test."""
         patched = PatchedSuite(self._pool, self._suite, draft.files, None)
         attempt = patched.run(self._pool.slot(), None, None, Mode.COLD, stop=False, list_tests=True)
         self.selected = attempt.collected["tests"] if attempt.collected else {}
@@ -169,7 +169,7 @@ def _why(slot: Slot, attempt: Attempt) -> str:
 
 
 def _other_machine(number: int) -> Variables:
-    """Other threads, order of sets and time zone than the run has, and torch without vector instructions."""
+    """Variables that imitate another machine: thread count, hash seed, time zone and CPU features."""
     threads = "2" if "4" in map(os.environ.get, THREADS) else "4"
     return {
         **dict.fromkeys(THREADS, threads),

@@ -23,7 +23,8 @@ class ReplayRunner:
         origins = Counter(case.test for case in captured.cases if case.test in suite.test_code)
         folder = posixpath.dirname(max(sorted(origins), key=origins.__getitem__, default=beside))
         path = posixpath.join(folder, "test_mutascope_replays.py")
-        # Imported once for all forks, but only what the tests also import before they run.
+        # The test file imports the modules once for all forks, but only those that the tests import at
+        # collection.
         modules = {
             line.split()[1]
             for case in captured.cases
@@ -34,7 +35,7 @@ class ReplayRunner:
         lines = [f"try:\n    import {name}\nexcept ImportError:\n    pass\n" for name in early]
         self._key, self._pool, self._path = f"{path}::test_replays#0", pool, captured.path
         self._root = str(pool.slot().workspace.root)
-        # The mark has it collected whatever the project calls its tests.
+        # `__test__` makes pytest collect it, whatever the project's naming rules.
         text = "".join([*lines, "def test_replays():\n    pass\ntest_replays.__test__ = True\n"])
         self._patched = PatchedSuite(pool, suite, {path: text.encode()}, [self._key])
         self.has_time: Callable[[], bool] = lambda: True
@@ -74,7 +75,7 @@ class ReplayRunner:
     def _run(
         self, slot: Slot, trials: Sequence[ReplayTrial], mutant: Candidate | None, is_thorough: bool
     ) -> tuple[list[Payload], str]:
-        """The answers, and what ended the process within the next script."""
+        """Return the scripts' results, and why the process ended during the next script, if it did."""
         found: dict[str, Payload] = {}
 
         def listen(event: Event) -> None:

@@ -28,7 +28,7 @@ def fix(
     halt: Halt | None = None,
     assignment: Assignment | None = None,
 ) -> Fix:
-    """Raises BadInput and CannotJudge. If it is halted, nothing is proven, and a note says so."""
+    """Find and prove remedies for a report's survivors. Raises BadInput and CannotJudge."""
     began, found = monotonic(), Fix()
     wanted = {
         mutant.id: path

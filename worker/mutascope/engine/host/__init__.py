@@ -1,5 +1,4 @@
-"""The machine that a run is on: its cores and memory, locks shared with other runs, outages, and the clean-
-up of processes and scratch folders.
+"""The machine that a run is on: its cores, memory, locks and outages, and the removal of what a run leaves.
 
 Nothing here knows about projects or mutants.
 """

@@ -29,9 +29,9 @@ class SharedLock:
 
 @dataclass(frozen=True)
 class HostLocks:
-    #: At this run's GPUs.
+    #: The lock for this run's GPUs.
     gpu: SharedLock = field(default_factory=SharedLock)
-    #: At the machine's ports and files.
+    #: The lock for the machine's ports and files.
     host: SharedLock = field(default_factory=SharedLock)
 
 

@@ -28,7 +28,7 @@ MARKER = "MUTASCOPE_SCRATCH"
 #: multiprocessing puts sockets in a slot's temporary folder, and their paths end at 103 bytes.
 _LONGEST_PARENT = 44
 _PREFIX = "mutascope-"
-#: The other variables may hold secrets, which any process of the same user could read there.
+#: The janitor gets only these variables. Others may hold secrets, which the user's processes could read.
 _NEEDED_VARIABLES = (MARKER, "LD_", "DYLD_", "LC_", "LANG")
 _NAME_BYTES = len(f"/{_PREFIX}12345678")
 
@@ -37,7 +37,7 @@ _START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve;
 
 @contextlib.contextmanager
 def scratch_folder(project: Path, is_outer: bool = False) -> Iterator[Path]:
-    """An outer one leaves room for a run to make its own inside."""
+    """A guarded temporary folder. With `is_outer`, its path is short enough for another one inside it."""
     parent = _parent(git.top_level(project) or project, _LONGEST_PARENT - (_NAME_BYTES if is_outer else 0))
     with guarded_folder(parent) as scratch:
         try:
@@ -54,7 +54,7 @@ def scratch_folder(project: Path, is_outer: bool = False) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def guarded_folder(parent: Path) -> Iterator[Path]:
-    """It is removed, and the processes that name it in MARKER are ended, also if this process is killed."""
+    """A folder that is removed in the end, even after a kill, with the processes that name it in MARKER."""
     try:
         folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Tells a failure that something outside may have caused, and waits for that to pass."""
+"""Recognises failures that an outage may have caused, such as a full disk, and waits for it to end."""
 
 import errno
 import re
@@ -11,7 +11,7 @@ from mutascope.engine.halt import Halt
 
 #: An outage may last this many times the `timeout` setting.
 PATIENCE = 3
-#: It is over after so many passes in a row, or after passes for so many seconds.
+#: An outage is over after this many passes in a row, or after passing for this many seconds.
 _STEADY_RUNS, _STEADY_SECONDS = 8, 5.0
 _PAUSE = 0.2
 _LEAST_FREE_BYTES = 2**20
@@ -20,7 +20,7 @@ _PASSING_ERROR = re.compile(r"No space left|quota exceeded|disk is full|[Cc]onne
 
 
 def is_system_error(message: str) -> bool:
-    """Even a test that only computes can fail so, since pytest writes its output to a file."""
+    """Whether this is an error of the system. Even a pure test can get one, as pytest captures to a file."""
     return bool(_SYSTEM_ERROR.search(message))
 
 

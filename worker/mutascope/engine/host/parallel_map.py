@@ -14,9 +14,9 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _PR_SET_PDEATHSIG = 1
-#: In a fork, what it does with each item. A closure cannot be sent there.
+#: The function to map. Forks inherit it here, because a closure cannot be pickled.
 _WORK: list[Callable[[str], Any]] = []
-#: With fewer items than this for each, a fork does not pay.
+#: Each fork needs at least this many items to be worth starting.
 _LEAST_SHARE = 4
 
 
@@ -38,7 +38,7 @@ def parallel_map(work: Callable[[str], T], items: Sequence[str], jobs: int) -> G
 
 def _adopt(work: Callable[[str], Any], parent: int) -> None:
     _WORK.append(work)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # for the parent to act on
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
     if os.getppid() != parent:

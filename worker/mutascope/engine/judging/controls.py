@@ -28,7 +28,7 @@ _TRACED_SECONDS = 1.0
 
 
 class FlakyTestFound(Exception):
-    """The mutant is judged in the next round, without that test."""
+    """A test has proved flaky. The mutant is judged in the next round, without that test."""
 
 
 class Controls:
@@ -76,7 +76,7 @@ class Controls:
         """Whether these tests pass without a mutant: at some time, or `now`. Raises FlakyTestFound."""
         suite = self._suite
         if mode is Mode.COLD and (mode, None) in suite.passing and (Mode.WARM, keys) in suite.passing:
-            suite.passing.add((mode, keys))  # past collection, a cold fork is what a warm one is
+            suite.passing.add((mode, keys))  # after collection, a cold fork equals a warm one
         return self._follow(slot, partial(steps.next_control_step, suite, self._failing, mode, keys, now))
 
     def check_timeout(self, slot: Slot, mode: Mode, overdue: Attempt) -> Control:
@@ -113,7 +113,7 @@ class Controls:
         self._killers.setdefault(key, alone if alone in self._suite.passing else (mode, keys))
 
     def look_for_flakiness(self, slot: Slot, mode: Mode, keys: Keys) -> None:
-        """For a failure that did not come back. Raises FlakyTestFound."""
+        """Repeat the control for a while, after a failure that did not come back. Raises FlakyTestFound."""
         self._suite.unrepeated_failures += 1
         deadline = monotonic() + _SUSPECT_SECONDS
         for _ in range(_SUSPECT_RUNS):
@@ -153,7 +153,7 @@ class Controls:
                 return
             is_over = is_pure or outages.recovers(passes, self._patience, halt)
             self.outages += 1
-            if not is_over:  # the other tests that it affects need not be waited for again
+            if not is_over:  # do not wait again for other tests that the outage affects
                 self._patience = 0
             if test and (suite.note_setback(test.key, is_pure) or not is_over):
                 suite.flaky[test.key] = f"It fails only sometimes without a mutant: {message}"

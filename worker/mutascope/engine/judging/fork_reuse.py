@@ -23,7 +23,7 @@ def trust(suite: Suite, attempt: Attempt, has_mutant: bool, cleared: tuple[str, 
         return True
     if not attempt.passed and not attempt.failures:
         return False
-    if not attempt.had_earlier_jobs:  # but a patch may have been left by any of the tests before a failure
+    if not attempt.had_earlier_jobs:  # an earlier test of this job may still have left a patch
         return attempt.passed or attempt.is_idle or len(attempt.results) == 1
     if attempt.passed:
         return all(result.outcome == suite.tests[result.key].outcome for result in attempt.results)
@@ -41,7 +41,7 @@ class ForkReuse:
         self._config = dataclasses.replace(config, limits=dataclasses.replace(config.limits, tests=allowed))
 
     def run(self, slot: Slot, keys: tuple[str, ...], options: RunOptions) -> Attempt | None:
-        """None if it takes a new fork."""
+        """Run the tests in a reused fork. Returns None if they need a new fork."""
         if can_share_a_fork([self._suite.tests[key] for key in keys]):
             with contextlib.suppress(ProbeLost, ForkUnsafe):
                 cleared = self._cleared.get(slot, ())

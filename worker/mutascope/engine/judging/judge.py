@@ -32,7 +32,7 @@ class Judge:
         self._killers: dict[tuple[str, object], Counter[str]] = defaultdict(Counter)
 
     def judge(self, slot: Slot, candidate: Candidate, plan: Plan, last_killer: str = "") -> Verdict | None:
-        """None if it has to wait until a flaky test is set aside."""
+        """Return the mutant's verdict, or None if it has to wait until a flaky test is set aside."""
         began, suite, mutation = monotonic(), self._suite, mutant_options(candidate)
         path, placement = candidate.source.path, candidate.placement
         by_line, by_function = self._killers[path, placement.lines], self._killers[path, placement.function]
@@ -97,7 +97,7 @@ class Judge:
                 return None
 
     def _traced(self, keys: Keys, mutation: RunOptions) -> RunOptions:
-        """A selection of tests is traced, which shows what it does and uses with this very mutant."""
+        """Add tracing for a selection of tests, which shows whether they stay pure with this mutant."""
         return mutation | {"check": any(not self._suite.tests[key].seen.blind for key in keys or ())}
 
     def _note_kill(self, history: list[steps.Executed], again: Attempt) -> None:

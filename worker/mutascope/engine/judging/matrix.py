@@ -11,10 +11,10 @@ from mutascope.probe.groups import CACHES
 def all_killers(
     slot: Slot, suite: Suite, controls: Controls, plan: Plan, mode: Mode, mutation: RunOptions
 ) -> dict[str, bool]:
-    """A test's key to whether it failed a check.
+    """Return, for the key of each killer, whether it failed an assertion.
 
-    The rest run in a new process after a crash, a hang, or a failure that leaves state behind. Otherwise
-    a test would get the credit for tripping over what the real killer had no chance to clean up.
+    The others run in a new process after a crash, a hang, or a failure that leaves state behind. Otherwise
+    a test could count as a killer only because the real killer did not clean up.
     """
     found: dict[str, bool] = {}
     keys = None if plan.needed is None else tuple(test.key for test in plan.needed)

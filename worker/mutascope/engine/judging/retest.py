@@ -1,4 +1,4 @@
-"""Runs one mutant in a new interpreter, for pytest's own account of it."""
+"""Runs one mutant in a new interpreter, to show pytest's own output for `--id`."""
 
 import contextlib
 

@@ -17,9 +17,9 @@ class DrawnMutants:
     begun: list[Mutant] = field(default_factory=list)
 
     def sample(self) -> Sample:
-        """For when the mutants hold their verdicts."""
+        """Summarise the sample. Call this after the verdicts have been written to the mutants."""
         counts = Counter(mutant.status.value for mutant in self.begun)
-        # For `unfinished_share`: a stop meets each kind in proportion to the time that it takes.
+        # A stop interrupts killed and surviving mutants in proportion to the time that each kind takes.
         spent = _milliseconds(self.begun, DETECTED + SURVIVORS)
         return Sample(
             self.population,

@@ -14,19 +14,20 @@ from mutascope.probe.groups import CACHES, GLOBAL
 Selection = tuple[Test, ...] | None
 #: Tests that take no more seconds than this together are always worth a try.
 _QUICK = 0.05
-#: Showing that the other tests are not needed takes this many seconds, and slows the needed ones so much.
+#: Proving that the other tests are not needed costs this many seconds, and slows the needed tests by this
+#: factor.
 _PROOF_SECONDS, _PROOF_SLOWDOWN = 0.1, 1.3
 
 
 @dataclass(frozen=True)
 class Plan:
-    #: The code runs or is read during import, so only a new import takes up the mutant.
+    #: The code runs or is read at import, so the mutant takes effect only in a new import.
     is_static: bool
     #: The tests that run the code, or may do so unseen. For a static mutant they are only a first guess.
     reachers: tuple[Test, ...]
-    #: Those that it is known to affect, with what they need. Empty when nothing reaches it.
+    #: The tests that the mutant can affect, with the tests that they depend on. Empty if no test covers it.
     needed: Selection
-    #: It survives if these pass, and those of them that only compute still do so. None if it takes all tests.
+    #: The mutant survives if these tests pass and the pure ones stay pure. None if the whole suite is needed.
     proof: Selection = None
     #: The fastest mode in which the whole suite shows that it survives.
     final_mode: Mode = Mode.WARM
@@ -53,7 +54,7 @@ def reaches(seen: TestTrace, path: str, placement: Placement, old_python: bool =
 def with_support(
     tests: Sequence[Test], chosen: Collection[Test], reachers: Collection[Test] = ()
 ) -> list[Test]:
-    """The chosen tests, and the earlier ones that leave something which they see."""
+    """Return the chosen tests, with the earlier tests that leave state which they can see."""
     kept: list[Test] = []
     wanted: set[str] = set()
     wants_all = wants_reachers = False
@@ -86,7 +87,8 @@ class Planner:
             for path, line in suite.summary.get("late_imports", ())
             if path not in suite.test_code
         ]
-        #: A fork has imported all that the baseline did, so it hides a mutant that skips such an import.
+        #: The tests that run an import inside a function or branch. A fork already has that module, so it
+        #: would hide a mutant that skips the import.
         self._importers = {
             test
             for test, seen in [(None, suite.at_import), *((test, test.seen) for test in self._tests)]
@@ -114,7 +116,8 @@ class Planner:
         final_mode = self._final_mode(path, reachers)
         if self._needs_all:
             return Plan(False, reachers, None, None, final_mode)
-        # A test that gets there only after others needs them all, since which of them is unknown.
+        # If a test reaches the code only after other tests, it needs all earlier ones, as we do not know
+        # which.
         led_there = max(
             (test.rank for test in in_suite if test.alone and not is_reached(test.alone)), default=0
         )
@@ -125,15 +128,16 @@ class Planner:
         return Plan(False, reachers, needed, proof if final_mode is Mode.WARM else None, final_mode)
 
     def _final_mode(self, path: str, reachers: Iterable[Test | None]) -> Mode:
-        """None stands for the import."""
+        """The fastest mode that can show survival. Among `reachers`, None stands for the collection."""
         if path in self._suite.plain_files:
             return Mode.PLAIN
         return Mode.WARM if self._importers.isdisjoint(reachers) else Mode.FRESH
 
     def _proof(self, needed: Selection, reachers: tuple[Test, ...]) -> Selection:
-        """The tests that the mutant affects must only compute, and leave nothing that all tests see.
+        """The tests whose passing proves survival, or None if that takes the whole suite.
 
-        Every test that may do more than compute is added: it may prepare some state, or run the code unseen.
+        The affected tests must be pure and leave no global state. Every impure test is added, because it
+        may prepare some state or run the code untraced.
         """
         if needed is None or self._suite.has_gate:
             return None
@@ -156,7 +160,7 @@ class Planner:
         return None if len(needed) == len(self._tests) and not _is_free(needed) else tuple(needed)
 
     def stages(self, plan: Plan, kill_score: Callable[[Test], float]) -> list[Selection]:
-        """Selections to try in turn. A failure in any kills. The last is the whole suite."""
+        """The selections to try in turn. A failure in any of them kills, and the last is the whole suite."""
 
         def priority(test: Test) -> tuple[float, int]:
             # Tests of about the same speed stay together, so that scoped fixtures are rarely built again.
@@ -186,7 +190,7 @@ class Planner:
 
 
 def _is_free(tests: Iterable[Test]) -> bool:
-    """Whether they can run in any order."""
+    """Whether these tests can run in any order."""
     return all(test.alone and not test.takes_shortcuts and test.writes <= {CACHES} for test in tests)
 
 

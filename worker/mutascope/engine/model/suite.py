@@ -34,7 +34,7 @@ class Mode(IntEnum):
 
 @dataclass(frozen=True)
 class TestTrace:
-    """What the probe saw of a test, or of collection. See `probe.observer` for the flags."""
+    """What the probe saw of a test or of the collection. `probe.tracing.observer` explains the flags."""
 
     lines: Marks = field(default_factory=dict)
     #: First lines of functions whose defaults were read.
@@ -48,9 +48,9 @@ class TestTrace:
     exclusive: bool = False
     hostwide: bool = False
     online: bool = False
-    #: It was shown to only compute. See `probe.purity`.
+    #: The test is pure: it was shown to only compute. See `probe.state.purity`.
     is_pure: bool = False
-    #: Otherwise, what it uses that may do more.
+    #: If it is not pure, the first thing that it uses which may have side effects.
     doubt: str = ""
 
     @classmethod
@@ -85,10 +85,10 @@ class Test:
     slowest: float = 0.0
     #: Identifies the project-seeded random numbers that it drew.
     randomness: str = ""
-    #: Groups of shared state, as in `probe.traces`.
+    #: The groups of shared state that it changes, and those that it can see. See `probe.groups`.
     writes: set[str] = field(default_factory=set)
     sees: set[str] = field(default_factory=set)
-    #: What it does without the tests before it. None if that was not tried.
+    #: Its trace when it runs alone. None if that was not tried.
     alone: TestTrace | None = None
     #: It needs something from earlier tests, and the probe cannot tell what.
     is_dependent: bool = False
@@ -96,16 +96,17 @@ class Test:
     fails_alone: bool = False
     #: It does the same when run again in one process, and leaves nothing there.
     repeats: bool = False
-    #: And that run takes less time than a new fork would add.
+    #: Its second run in a process takes less time than a new fork would add.
     is_quick: bool = False
     #: The seconds that it takes once one-time work, such as starting CUDA, has been done.
     repeat_seconds: float = 0.0
-    #: The random generators that it seeds first of all, and those of them whose earlier state never returns.
+    #: The random generators that it seeds before using them, and those of them whose earlier state it never
+    #: restores.
     reseeds: list[str] = field(default_factory=list)
     forgets: set[str] = field(default_factory=set)
     #: Why it was skipped.
     reason: str = ""
-    #: What its comparisons saw, as `probe.assertions.ledger` sums it up.
+    #: A summary of each of its comparisons, from `probe.assertions.comparison_log`.
     checks: list[Payload] = field(default_factory=list)
 
     @property
@@ -135,22 +136,22 @@ def check_of(row: Payload) -> Check:
 
 
 def can_share_a_fork(tests: Sequence[Test]) -> bool:
-    """Whether it is safe, and saves time, to run these tests in a lasting fork."""
+    """Whether it is safe, and saves time, to run these tests in a reused fork."""
     return tests[0].is_quick and all(test.repeats for test in tests)
 
 
 @dataclass(eq=False)
 class Suite:
     seed: int
-    #: The setting: no mutant survives on a selection of tests.
+    #: The `all_tests` setting: a mutant survives only if the whole suite passes.
     all_tests: bool = False
-    #: Key to id for all collected tests, in order.
+    #: The id of every collected test by its key, in pytest's order.
     order: dict[str, str] = field(default_factory=dict)
-    #: Those that count.
+    #: The tests that can kill, by key. Those that are set aside are left out.
     tests: dict[str, Test] = field(default_factory=dict)
-    #: Key to finding, for the tests that cannot be trusted to kill.
+    #: The findings, by key, for the tests that are set aside because they cannot be trusted to kill.
     aside: dict[str, Finding] = field(default_factory=dict)
-    #: Key to message, for tests caught flaking since the baseline. Their kills do not count.
+    #: The messages, by key, for tests found flaky since the baseline. Their kills do not count.
     flaky: dict[str, str] = field(default_factory=dict)
     #: How often each test has failed without a mutant and then passed again.
     setbacks: Counter[str] = field(default_factory=Counter)
@@ -160,13 +161,13 @@ class Suite:
     steadily_red: set[str] = field(default_factory=set)
     #: Tests that fail under a tracer.
     untraced: set[str] = field(default_factory=set)
-    #: Collectors that fail, where pytest was told to go on.
+    #: The errors of the files that cannot be collected, if pytest was told to continue.
     broken: dict[str, str] = field(default_factory=dict)
-    #: Id to reason, for the files and classes that were skipped as a whole.
+    #: The reasons, by id, for the files and classes that were skipped as a whole.
     skipped: dict[str, str] = field(default_factory=dict)
     #: Ids of the tests and files that were skipped for lack of a GPU.
     without_gpu: list[str] = field(default_factory=list)
-    #: Key to a report's entries, for both kinds of check. One that is set aside keeps its failure.
+    #: The results of golden cases and optimizer checks, by key. A test that is set aside keeps its failure.
     golden: dict[str, list[Payload]] = field(default_factory=dict)
     optim: dict[str, list[Payload]] = field(default_factory=dict)
     at_import: TestTrace = field(default_factory=TestTrace)
@@ -175,10 +176,10 @@ class Suite:
     randomness: str = ""
     #: Collection depends on the seed, so another seed needs another import.
     takes_seed: bool = False
-    #: The files in which a failed assertion is a test's, and those of them whose comparisons are watched.
+    #: The files that hold test code, and those of them whose comparisons are watched.
     test_code: list[str] = field(default_factory=list)
     watched: list[str] = field(default_factory=list)
-    #: Those that are not, since their tests then behave differently.
+    #: The test files that are not watched, because that changes their results.
     disturbed: set[str] = field(default_factory=set)
     #: The comparisons that were tried under other seeds.
     trials: dict[Check, ToleranceTrial] = field(default_factory=dict)
@@ -228,7 +229,7 @@ class Suite:
 
     @property
     def may_collide(self) -> bool:
-        """More than one unexplained failure suggests that slots share something, such as a database."""
+        """Whether slots seem to share something, such as a database, going by unexplained failures."""
         return self.setbacks.total() + self.unrepeated_failures > 1
 
     def needs_machine(self, mode: Mode, keys: Keys) -> bool:
@@ -258,11 +259,11 @@ class Suite:
 
     @property
     def known_flaky(self) -> dict[str, Finding]:
-        """With the order-dependent ones, as a flaky test can look like one by chance."""
+        """The flaky and the order-dependent tests, since a flaky test can look order-dependent by chance."""
         return {key: finding for key, finding in self.aside.items() if finding.rule != "red"}
 
     def for_probe(self, reference: str | None = None) -> SuiteFacts:
-        """Comparisons are watched only with a `reference`, the folder for their unmutated values."""
+        """What the probe is told. It watches comparisons only with a `reference` folder for the values."""
         return {
             "test_code": self.test_code,
             "watched": self.watched if reference else [],

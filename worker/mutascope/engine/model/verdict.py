@@ -17,7 +17,7 @@ class Verdict:
     killer_id: str = ""
     tests_completed: int | None = None
     duration_ms: float | None = None
-    #: It took the whole suite, so it depends on all of that.
+    #: The deciding run was the whole suite, so the verdict depends on every test.
     is_whole: bool = False
     #: The files that the deciding run used. None if that is unknown, so that it may rest on any.
     uses: list[str] | None = None
@@ -26,11 +26,11 @@ class Verdict:
     is_reused: bool = False
     #: The killer failed an assertion, and did not crash.
     is_check: bool = False
-    #: With `matrix`, the id of every killer, and the same about it.
+    #: With `matrix`: for the id of every killer, whether it failed an assertion.
     killers: dict[str, bool] = field(default_factory=dict)
-    #: A survivor's compared values that moved.
+    #: For a survivor, the compared values that the mutant changed.
     moves: list[dict[str, Any]] = field(default_factory=list)
-    #: Its diagnosis awaits the runs that follow all verdicts.
+    #: The diagnosis is incomplete until the runs that follow all verdicts are done.
     is_provisional: bool = False
     cause: str = ""
     evidence: Evidence | None = None

@@ -17,11 +17,12 @@ _LINK = b"120000 "
 
 
 def load_from(project: Path, ref: str, flags: Mapping[str, Any]) -> Settings:
-    """A flag that was given replaces the ref's value."""
+    """Load the settings as they are at `ref`. Command-line flags override them."""
     project = project_folder(project)
     label, trusted = table_at(project, ref)
     file, own = settings_file.read_table(project)
-    wished = settings_of(project, file, own, {})  # a fault in them would break every run after the merge
+    # check them too: an error would break every run after the merge
+    wished = settings_of(project, file, own, {})
     table = dict(trusted)
     for name in ("golden", "optim"):
         if suites := _suites(project, trusted.get(name, {}), own.get(name, {})):
@@ -34,7 +35,7 @@ def load_from(project: Path, ref: str, flags: Mapping[str, Any]) -> Settings:
             settings, mutate=_matching_globs(project, ref, settings.mutate, wished.mutate)
         )
     overruled = sorted(name for name in {*table, *own} if table.get(name) != own.get(name))
-    try:  # where only the ref has moved on, the change has altered nothing
+    try:  # a setting that only the ref has changed is not this change's doing
         before = table_at(project, git.line(project, "merge-base", "--end-of-options", ref, "HEAD") or "")[1]
     except BadInput:
         before = trusted
@@ -59,7 +60,7 @@ def table_at(project: Path, ref: str) -> tuple[str, dict[str, Any]]:
 
 
 def _suites(project: Path, trusted: Any, own: Mapping[str, Any]) -> Any:
-    """A change may add a suite, move its data, and remove one along with its data. It cannot loosen one."""
+    """Merge the suites. A change may add one, move its data or remove both, but cannot loosen one."""
     if not isinstance(trusted, dict):
         return trusted
 
@@ -77,7 +78,7 @@ def _suites(project: Path, trusted: Any, own: Mapping[str, Any]) -> Any:
 
 
 def _matching_globs(project: Path, ref: str, globs: tuple[str, ...], own: tuple[str, ...]) -> tuple[str, ...]:
-    """A change may delete or move all files of a glob. If none is left, the run says so."""
+    """Adjust the `mutate` globs for a change that has deleted or moved all files of one."""
     files = list(python_files(project)) if globs else []
 
     def has_files(glob: str) -> bool:

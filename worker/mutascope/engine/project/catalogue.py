@@ -28,7 +28,7 @@ class Catalogue:
     paths: list[str]
     sources: dict[str, SourceFile] = field(default_factory=dict)
     candidates: list[Candidate] = field(default_factory=list)
-    #: Path to reason.
+    #: Why files cannot be mutated, by path.
     skipped: dict[str, str] = field(default_factory=dict)
     is_complete: bool = True
     operators: list[str] = field(default_factory=list)
@@ -36,7 +36,7 @@ class Catalogue:
     narrowing: str = ""
 
     def inventory(self, settings: Settings, twin: Path | None) -> Inventory:
-        """The project with the sources as they were read, in case one was saved since."""
+        """Take the inventory, with the sources as they were when the mutants were made."""
         found = take_inventory(settings.project, self.sources)
         found.twin = str(twin) if twin else None
         for path, source in self.sources.items():
@@ -51,7 +51,7 @@ def find_mutants(
     halt: Halt | None = None,
     only: Collection[str] | None = None,
 ) -> Catalogue:
-    """With `only`, the other files are read but get no mutants."""
+    """Make the project's mutants. With `only`, the other files are read but get no mutants."""
     catalogue = Catalogue(list(python_files(settings.project)))
     if settings.id:  # a mutant is found by its id whatever the choice
         catalogue.operators = [each.name for each in available()]
@@ -103,7 +103,7 @@ def _out_of_reach(settings: Settings, catalogue: Catalogue) -> dict[str, str]:
 
 
 def in_shard(candidate: Candidate, shard: tuple[int, int] | None) -> bool:
-    """By id alone, so that machines agree without talking to each other."""
+    """Whether the mutant is in this shard. Only its id counts, so all machines agree."""
     number = int.from_bytes(hashlib.sha256(candidate.mutant.id.encode()).digest()[:8])
     return shard is None or number % shard[1] == shard[0] - 1
 
@@ -133,7 +133,7 @@ def fill(
     chosen: Iterable[Candidate],
     keep_empty: bool | Collection[str] = True,
 ) -> None:
-    """`keep_empty` says whether files without a chosen mutant are listed, or which."""
+    """Put the chosen mutants into the report. `keep_empty` says which files without any are listed."""
     report.skipped_files = catalogue.skipped
     report.engine["operators"] = catalogue.operators
     if catalogue.narrowing:

@@ -17,7 +17,7 @@ _MAX_BYTES = 16 * 2**20
 
 
 class GitChanges:
-    """Compares the working tree, so uncommitted and untracked files count."""
+    """Compares the working tree with the merge base, so uncommitted and untracked files count."""
 
     def __init__(self, project: Path, ref: str) -> None:
         if git.top_level(project) is None:
@@ -47,7 +47,7 @@ class GitChanges:
                 self.deleted.append(old)
             else:
                 self.paths[next(fields) if status[0] in "RC" else old] = None if status == "A" else old
-        # Marks are about verdicts, and change none.
+        # The triage file changes no verdict, so a change to it is ignored.
         self.paths.pop(triage_file.NAME, None)
         self.deleted = [path for path in self.deleted if path != triage_file.NAME]
 
@@ -63,7 +63,7 @@ class GitChanges:
         return set(range(1, len(data.splitlines()) + 1)) - kept
 
     def on_disk(self, path: str) -> bytes:
-        """Empty for what is no plain file, or too large to be code."""
+        """The file's current bytes. Empty if it is no regular file, or too large to be code."""
         file = self._project / path
         with contextlib.suppress(OSError):
             if file.is_file() and file.stat().st_size <= _MAX_BYTES:
@@ -71,7 +71,7 @@ class GitChanges:
         return b""
 
     def delta(self, now: Callable[[str], bytes], mutated: Collection[str]) -> Delta:
-        """Pragmas count in the `mutated` files alone."""
+        """Describe the change for the report. Pragmas are listed only for the `mutated` files."""
         older = git.line(
             self._project, "rev-list", "--first-parent", "--skip=1", f"-{MAX_ANCESTORS}", self.base
         )
@@ -92,12 +92,12 @@ class GitChanges:
 
     @functools.cache  # noqa: B019
     def moved_lines(self, path: str, data: bytes) -> dict[int, int]:
-        """Old to new numbers of the lines that are unchanged."""
+        """Map the old line numbers to the new ones, for the lines that are unchanged."""
         return dict(_same_lines(self.old(self.paths[path]), data))
 
 
 def _listed(project: Path, command: str, *arguments: str) -> list[str]:
-    """A failure of git must not pass for a change that touches nothing."""
+    """Return the paths that git lists. A failure raises, so that it is not taken for an empty change."""
     if (output := git.ask(project, command, "-z", *arguments)) is None:
         raise BadInput(f"--since: `git {command}` failed in {project}, so the changed files are not known.")
     return git.split_paths(output)
@@ -120,7 +120,7 @@ def changed_tests(old: bytes, new: bytes) -> set[str] | None:
 
 
 def _split_tests(data: bytes) -> tuple[str, set[str], dict[str, str]] | None:
-    """All that is neither test nor import; the imports; and each test. Layout and comments are left out."""
+    """Split a file into its shared code, its imports and its tests, ignoring layout and comments."""
     tree = outline.parse(data)
     if tree is None:
         return None

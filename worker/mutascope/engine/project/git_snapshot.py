@@ -15,7 +15,7 @@ _UNWANTED = re.compile(rb"(?im)^\s*(worktree|bare|fsmonitor)\s*=.*")
 
 @dataclass(frozen=True)
 class GitSnapshot:
-    """The refs, index and settings of a repository and of its submodules. The objects are only borrowed."""
+    """A copy of the refs, index and settings of a repository and its submodules. Objects are shared."""
 
     #: The user's git folder.
     store: Path
@@ -24,7 +24,7 @@ class GitSnapshot:
     files: dict[str, bytes]
 
     def write(self, folder: Path, store: Path) -> None:
-        """`store` is where tests will find the user's git folder."""
+        """Write the copy into `folder`. `store` is where tests will find the user's git folder."""
         files = dict(self.files)
         for prefix, objects in self.objects.items():
             (folder / prefix / "refs").mkdir(parents=True, exist_ok=True)
@@ -44,7 +44,7 @@ def read_repository(top: Path) -> GitSnapshot | None:
 
 
 def _add(found: GitSnapshot, prefix: str, own: Path, common: Path) -> None:
-    """`own` and `common` differ in a worktree."""
+    """Add one git folder. `own` and `common` differ only in a worktree."""
     found.objects[prefix] = os.path.relpath(common / "objects", found.store)
     sources = {name: own / name for name in ("HEAD", "index")}
     for name in _SHARED:

@@ -30,7 +30,7 @@ OLDEST_PYTHON = (3, 9)
 OLDEST_PYTEST = 7
 _PATIENCE = 60
 
-# Written so that any Python can answer, and be told that it is too old.
+# This script runs on any Python, so that we can tell the user if theirs is too old.
 _QUESTION = """
 import sys
 del sys.path[0]
@@ -71,7 +71,7 @@ def locate_python(project: Path, given: str | None) -> str:
     if not found:
         problem = "is not an executable file" if os.path.exists(name) else "does not exist"
         raise BadInput(f"The interpreter {name} {problem}. Name the project's Python with --python.")
-    return os.path.abspath(found)  # not resolved: a link is what makes a venv
+    return os.path.abspath(found)  # resolving the link would leave the virtual environment
 
 
 def find_interpreter(project: Path, given: str | None) -> Interpreter:
@@ -116,7 +116,8 @@ def _ask(executable: str, project: Path) -> Interpreter:
     for line in reversed(done.stdout.splitlines()):
         if line.startswith(b"{") and b'"forks_safely"' in line:
             facts = json.loads(line)
-            # A wrapper script may set up what its Python needs, so it stays in the way.
+            # A wrapper script may set up what its Python needs, so keep it. Only a version manager's shim is
+            # bypassed.
             chosen = facts["executable"] if "shims" in Path(executable).parts else executable
             return Interpreter(
                 chosen, tuple(facts["version"]), facts["pytest"] or "", facts["path"], facts["forks_safely"]

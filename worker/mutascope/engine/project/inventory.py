@@ -17,9 +17,9 @@ from mutascope.settings_file import PYTEST_FILES
 CONFIGURATION = ("conftest.py", *PYTEST_FILES)
 MAX_FILE_BYTES = 2**20
 MAX_TOTAL_BYTES = 256 * 2**20
-#: No folder is looked through further than this.
+#: The most entries that are counted in any folder.
 MAX_ENTRIES = 500_000
-#: Entries and bytes from which a folder without code is left on disk.
+#: A folder without code is not read into memory if it has more entries or bytes than this.
 _BULK = (2000, 64 * 2**20)
 _IGNORED_BULK = (200, 8 * 2**20)
 _LEFT_OUT = {".hg", ".hypothesis", ".mutascope", ".mypy_cache", ".pytest_cache", ".ruff_cache", "__pycache__"}
@@ -41,7 +41,7 @@ class LargeData:
     size: int = 0
     entries: int = 0
     largest: Path | None = None
-    #: The symbolic links within it, to what they resolve to.
+    #: The target of each symbolic link within it.
     links: dict[Path, Path] = field(default_factory=dict)
 
 
@@ -52,7 +52,7 @@ class Inventory:
     top: Path
     folders: list[str] = field(default_factory=list)
     files: dict[str, FileSnapshot] = field(default_factory=dict)
-    #: The symbolic links among those, and beside the project, to what they resolve to.
+    #: The target of each symbolic link in the project or beside it.
     links: dict[Path, Path] = field(default_factory=dict)
     #: The project's large files and folders, the rest of the repository, and what links lead to beyond it.
     bulk: list[LargeData] = field(default_factory=list)
@@ -70,7 +70,7 @@ class Inventory:
 
     @property
     def left_on_disk(self) -> list[Path]:
-        """All in the repository that workspaces get from their backing."""
+        """The paths in the repository that are not in memory. Workspaces get them from their backing."""
         return [*(each.path for each in (*self.bulk, *self.siblings)), *map(Path, self.environments)]
 
     def unread(self) -> list[str]:
@@ -81,7 +81,7 @@ class Inventory:
         ]
 
     def names_of(self, bulk: LargeData) -> list[str]:
-        """The paths from the project that lead to it."""
+        """The paths, relative to the project, that lead to this data."""
         ways = self.links | self.beside
         links = [link for link, target in ways.items() if target.is_relative_to(bulk.path)]
         return [os.path.relpath(path, self.project) for path in (bulk.path, *links)]
@@ -142,7 +142,7 @@ def _add_project(inventory: Inventory, targets: Collection[str]) -> None:
 
 
 def _is_left_on_disk(folder: LargeData, is_ignored: bool, project: Path) -> bool:
-    """Links to the project's code, as a strict editable install makes them, must lead to the workspace's."""
+    """Whether a folder counts as large data. One with links to the project's code never does."""
     entries, size = _IGNORED_BULK if is_ignored else _BULK
     if any(each.suffix == ".py" and each.is_relative_to(project) for each in folder.links.values()):
         return False
@@ -150,7 +150,7 @@ def _is_left_on_disk(folder: LargeData, is_ignored: bool, project: Path) -> bool
 
 
 def _add_outside(inventory: Inventory) -> None:
-    """A folder above the repository cannot be set apart from it, and a device is nobody's file."""
+    """Add what links lead to outside the repository, except its parent folders and devices."""
     pending = [*inventory.links.values(), *inventory.beside.values()]
     pending += (target for bulk in (*inventory.bulk, *inventory.siblings) for target in bulk.links.values())
     found: dict[Path, LargeData] = {}
@@ -187,7 +187,7 @@ def survey(path: Path) -> LargeData:
 
 
 def _entries(folder: Path, inventory: Inventory) -> list[os.DirEntry[str]]:
-    """A submodule's `.git` is kept. The top's is replaced by the workspace's own."""
+    """List a folder, without caches and the top's `.git`, which each workspace has its own copy of."""
     left_out = _LEFT_OUT | {".git"} if folder == inventory.top else _LEFT_OUT
     try:
         return sorted((each for each in os.scandir(folder) if each.name not in left_out), key=os.fspath)

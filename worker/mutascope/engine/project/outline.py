@@ -1,4 +1,4 @@
-"""What can be told about a Python file's part in a verdict without running it."""
+"""Finds the tests, functions and import-time code of a Python file without running it."""
 
 import ast
 import re

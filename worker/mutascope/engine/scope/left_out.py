@@ -93,7 +93,7 @@ class LeftOut:
 
     @functools.cached_property
     def unmutable(self) -> dict[str, str]:
-        """Path to reason, for changed code that should have been mutated. It fails the gates on mutants."""
+        """The reasons, by path, for changed code that could not be mutated. It fails the gates on mutants."""
         catalogue, changed = self._catalogue, self._changed
         found = {}
         for path, reason in catalogue.skipped.items():
@@ -109,14 +109,14 @@ class LeftOut:
         return dict(sorted(found.items()))
 
     def unchosen(self) -> dict[str, str]:
-        """Path to reason, for changed code that the settings or the project's layout leave out."""
+        """The reasons, by path, for changed code that the settings or the project's layout leave out."""
         handled = self._targets | _folders(self._targets) | self.unmutable.keys()
         reasons = ((path, self._reason(path)) for path in sorted(self._changed.keys() - handled))
         dropped = dict.fromkeys(sorted(self._dropped - self._changed.keys()), _OUT_OF_PACKAGE)
         return {path: reason for path, reason in reasons if reason} | dropped
 
     def _reason(self, path: str) -> str:
-        """Empty for a test, for what is not code, and for a change to comments or layout alone."""
+        """Why a changed file is not mutated. Empty for tests, other files than code, and layout changes."""
         settings, old = self._settings, self._changed[path]
         is_beside_targets = _top(path) in self._tops
         if path not in self._seen and not is_beside_targets and path in self._changes.untracked:
@@ -141,7 +141,7 @@ class LeftOut:
         return "`mutate` does not name it" if settings.mutate else "it lies outside `src` and the packages"
 
     def _serves_product(self, path: str, data: bytes) -> bool:
-        """Whether a file with a test's name, such as `ab_test.py`, may be no test."""
+        """Whether a file that is named like a test, such as `ab_test.py`, may be product code."""
         name = PurePosixPath(path).stem
         imports = re.compile(rf"^\s*(from|import)\s.*\b{re.escape(name)}\b", re.MULTILINE)
         texts = (source.text for source in self._catalogue.sources.values() if name in source.text)

@@ -31,7 +31,7 @@ class Counterparts:
         self.paths = {renamed.get(path, path) for path in with_survivors} if delta.has_lines else None
         #: The run's scope, by which a comparison with that commit knows that nothing is missing.
         self.scope = {"for": head.commit or "uncommitted"}
-        #: Those that the other commit has too. They stay in the report even without a mutant.
+        #: The files that the other commit has too. They stay in the report even without a mutant.
         self.files: set[str] = set()
 
     def among(self, found: Catalogue, pool: Sequence[Candidate]) -> set[Candidate]:
@@ -62,7 +62,7 @@ class RunScope:
         )
         self.since: ChangeSelector | None = None
         self._left_out: LeftOut | None = None
-        #: Those of this shard, and those of them that are in scope.
+        #: `pool` has this shard's mutants, and `chosen` those of them that are in scope.
         self.pool: list[Candidate] = []
         self.chosen: set[Candidate] = set()
 
@@ -76,7 +76,7 @@ class RunScope:
         return self._counterparts.paths if self._counterparts else None
 
     def choose(self, found: Catalogue, inventory: Inventory) -> None:
-        """All but what changed tests cover, which takes running them."""
+        """Choose the mutants in scope. Those that changed tests cover are added after the tests have run."""
         settings, wanted = self._settings, self._wanted
         self.pool = [each for each in found.candidates if catalogue.in_shard(each, settings.shard)]
         if wanted is not None:
@@ -97,7 +97,7 @@ class RunScope:
 
     @property
     def needs_suites(self) -> bool:
-        """A change without a mutant, such as a deletion, can still break a golden case or an optimizer."""
+        """Whether to run the golden and optimizer suites, which a change without mutants can break too."""
         is_for_review = bool(self._counterparts or (self.since and self.since.has_code))
         return is_for_review and (has_goldens(self._settings) or has_optimizers(self._settings))
 
@@ -122,7 +122,8 @@ class RunScope:
             return
         delta = self.since.delta(found.sources)
         report.skipped_files = found.skipped | left_out.unmutable
-        # Readers take a skipped file for changed if it has an entry here. A link changes with its target.
+        # Readers of the report treat a skipped file as changed if it has an entry here. A link counts as
+        # changed if its target is.
         lines = {path: spans for path, spans in delta.lines.items() if path not in report.skipped_files}
         delta.lines = lines | {path: delta.lines.get(path, []) for path in left_out.unmutable}
         delta.left_out, delta.overruled = left_out.unchosen(), list(self._settings.overruled)

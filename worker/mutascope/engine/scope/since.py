@@ -44,7 +44,7 @@ class ChangeSelector:
         self._changes, self._inventory, self._data = changes, inventory, data
         self._changed_data = _changed_data(changes, data)
         self._lines: dict[str, set[int]] = {}
-        #: Each changed or deleted file that the base has, to its path there.
+        #: Maps each changed or deleted file to its path at the base.
         self._successors = {path: old for path, old in changes.paths.items() if old}
         self._successors |= {path: path for path in changes.deleted}
 
@@ -60,7 +60,7 @@ class ChangeSelector:
         return self._changes.delta(self._now, mutated)
 
     def is_changed(self, test: str) -> bool:
-        """Whether the file of the test with this id is."""
+        """Whether the file of the test with this id has changed."""
         return test.partition("::")[0] in self._changes.paths
 
     def is_on_changed_line(self, candidate: Candidate) -> bool:

@@ -14,7 +14,7 @@ _FOR_THE_FOLDER = ("conftest.py", "__init__.py")
 def touched_tests(
     tests: Collection[Test], at_import: TestTrace, read: Callable[[str], bytes], others: Mapping[str, bytes]
 ) -> list[Test]:
-    """Among the tests of one version. `others` holds each changed file as it is in the other version."""
+    """Return the tests that the change touches. `others` has each changed file's other version."""
     # A file with nothing but doctests is part of the product.
     test_files = {path for path in {test.path for test in tests} if outline.holds_tests(read(path))}
     found: set[Test] = set()
@@ -47,7 +47,7 @@ def _rows(data: bytes, names: Collection[str]) -> set[int]:
 
 
 def _users(paths: Collection[str], support: Mapping[str, bytes]) -> list[str]:
-    """Beginnings of the keys of tests that may use these files at import, going by who names them."""
+    """The key prefixes of the tests that may use these files at import, because their code names them."""
     words = {path: outline.words(data.decode(errors="replace")) for path, data in support.items()}
     reached, prefixes = list(paths), []
     for path in reached:
@@ -57,7 +57,7 @@ def _users(paths: Collection[str], support: Mapping[str, bytes]) -> list[str]:
             continue
         prefixes.append(f"{path}::")
         users = [user for user, named in words.items() if user != path and outline.words(file.stem) <= named]
-        if not users and file.suffix != ".py":  # found by a pattern, then
+        if not users and file.suffix != ".py":  # it may be found through a glob pattern
             users = [user for user, named in words.items() if {file.parent.name, file.suffix[1:]} & named]
         reached += (user for user in users if user not in reached)
     return prefixes

@@ -1,4 +1,4 @@
-"""What a workspace stands on: the user's large data, in a form that tests may write to."""
+"""A backing gives a workspace the user's large data, in a form that tests may write to."""
 
 from pathlib import Path
 from typing import Protocol
@@ -7,11 +7,11 @@ from mutascope.probe.protocol import Confinement
 
 
 class BackingUnavailable(OSError):
-    """Why this kind of backing cannot be had here."""
+    """This kind of backing cannot be used here. The message says why."""
 
 
 class Backing(Protocol):
-    """It starts as the top of the repository with nothing in it but the large data."""
+    """A folder that stands for the top of the repository, and at first holds only the large data."""
 
     @property
     def top(self) -> Path:

@@ -34,7 +34,7 @@ class CopyPlan:
 
 
 def plan_copies(inventory: Inventory, scratch: Path, slots: int, wanted: Collection[str]) -> CopyPlan:
-    """The smallest data is copied first. `wanted` has globs for what to copy at any size."""
+    """Decide which data to copy, the smallest first. `wanted` has globs for what to copy at any size."""
     room = min(MAX_BYTES, _DISK_SHARE * shutil.disk_usage(scratch).free / slots)
     entries, linked = MAX_ENTRIES, []
     for bulk in sorted(
@@ -134,7 +134,7 @@ def _folders_in(place: Path) -> list[str]:
 
 
 def _state(place: Path) -> object:
-    """Changes with anything at or below this path, apart from bytecode."""
+    """A value that changes whenever anything at or below this path does, apart from bytecode."""
     try:
         status = place.lstat()
         if place.is_symlink() or not place.is_dir():

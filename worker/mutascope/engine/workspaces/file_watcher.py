@@ -17,12 +17,12 @@ _LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
 @dataclass
 class Events:
     has_changes: bool = False
-    #: Files and folders. None if the system cannot tell.
+    #: The files and folders that were opened. None if the system cannot tell.
     opened: set[str] | None = field(default_factory=set)
 
 
 class FileWatcher:
-    """Where the system has no inotify, or no watches left, anything may have happened."""
+    """Wraps inotify. If that is missing or out of watches, it reports that anything may have changed."""
 
     def __init__(self) -> None:
         self._descriptor: int = _LIBC.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC) if _LIBC else -1

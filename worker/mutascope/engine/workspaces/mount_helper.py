@@ -29,7 +29,7 @@ def _call(name: str, *arguments: object) -> None:
 
 
 def _unshare() -> list[str]:
-    """Returns the new namespaces. Root does without a user namespace, in which it would lose rights."""
+    """Enter new namespaces and name them. Root gets no user namespace, where it would lose rights."""
     try:
         _call("unshare", _NEW_MOUNTS)
     except PermissionError:

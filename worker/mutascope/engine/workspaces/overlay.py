@@ -27,7 +27,7 @@ _OPAQUE = "user.overlay.opaque"
 
 class Overlay:
     def __init__(self, folder: Path, top: Path, inventory: Inventory) -> None:
-        """`folder` is the slot's, and `top` is where tests see the repository. Raises Unavailable."""
+        """`folder` is the slot's, and `top` is where tests see the repository. Raises BackingUnavailable."""
         self._folder, self._top, self._inventory = folder, top, inventory
         self._upper, self._numbers = folder / "layers" / "top", itertools.count()
         self._outside = {

@@ -33,7 +33,7 @@ class BackingProvider:
         self.plan: CopyPlan | None = None
 
     def backing(self, folder: Path, tree: Path) -> tuple[Backing, CopyPlan | None]:
-        """Raises CannotJudge if nothing would keep the user's files safe."""
+        """Make a backing for one slot. Raises CannotJudge if none would keep the user's files safe."""
         with self._lock:
             if self.plan is None:
                 try:

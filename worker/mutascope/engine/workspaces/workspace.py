@@ -72,7 +72,7 @@ class Workspace:
 
     @contextlib.contextmanager
     def edited(self, contents: Mapping[str, bytes | None]) -> Iterator[None]:
-        """Hold these files for a while. None removes one."""
+        """Write these files for the duration of the block. None removes a file."""
         # Bytecode counts as fresh if size and second of the source match, so no two edits share a second.
         age = next(self._edits) * 2 * 10**9
         edits = {self._prefix + path: data for path, data in contents.items()}
@@ -83,7 +83,7 @@ class Workspace:
                     was = self._files.get(path, FileSnapshot(b""))
                     (self._backing.top / path).parent.mkdir(parents=True, exist_ok=True)
                     self._write(path, FileSnapshot(data, was.mode, abs(was.modified - age)))
-            self._watcher.take()  # by our own hand
+            self._watcher.take()  # we made these changes ourselves
             yield
             for path in edits:
                 self._remove(path)
@@ -95,14 +95,14 @@ class Workspace:
             raise
 
     def can_edit(self, path: str) -> bool:
-        """Not within large data or through a link, nor where a file and a folder have swapped."""
+        """Whether this path can be edited: not in large data, through a link, or in place of a folder."""
         own = self._prefix + path
         parents = [each.as_posix() for each in Path(own).parents]
         is_foreign = any(each in self._large or each in self._links for each in (own, *parents))
         return not is_foreign and own not in self._folders and self._files.keys().isdisjoint(parents)
 
     def keep_up(self) -> None:
-        """To be called now and then during a run, so that no event is lost."""
+        """Read the file watcher's events. Call this during a run, so that its queue does not overflow."""
         self._watcher.read()
 
     def restore(self) -> bool:
@@ -162,7 +162,7 @@ class Workspace:
         return found_strays
 
     def _keep_only_bytecode(self, folder: Path) -> None:
-        """Numba keeps compiled callers there, under a key that a mutant in their callees leaves as it is."""
+        """Remove Numba's cache, which would hide a mutant in the callees of a compiled function."""
         self._watcher.watch(folder)
         for name in os.listdir(folder):
             if not name.endswith(".pyc"):

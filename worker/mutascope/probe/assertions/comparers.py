@@ -13,7 +13,7 @@ Terms = tuple[tuple[str, float], ...]
 
 
 class CallTolerance(NamedTuple):
-    #: As the test would spell it. Empty where a helper keeps it to itself.
+    #: The tolerance arguments as the test would write them. Empty if a helper function hides them.
     terms: Terms
     absolute: float = 0.0
     relative: float = 0.0
@@ -22,7 +22,7 @@ class CallTolerance(NamedTuple):
 
 
 UNKNOWN = CallTolerance(())
-#: From a call's arguments by name, and the coarsest dtype of the values.
+#: Computes the tolerance from a call's arguments by name, and from the coarsest dtype of the values.
 Rule = Callable[[dict[str, Any], str], CallTolerance]
 
 
@@ -30,7 +30,7 @@ class CompareFunction(NamedTuple):
     name: str
     parameters: tuple[str, ...]
     rule: Rule
-    #: It returns its answer instead of raising, and broadcasts.
+    #: The function returns a result instead of raising, and broadcasts its arguments.
     answers: bool = False
 
 
@@ -65,7 +65,7 @@ def _digits(name: str, default: int, absolute: float, relative: float = 0.0) -> 
 
 
 def _helpers(arguments: dict[str, Any], _: str) -> CallTolerance:
-    """Its tolerance is known only if the call or the test case names it."""
+    """The tolerance of a project's own helper, which is known only if the call or the test case names it."""
     owner = arguments.get("self")
     named: dict[str, Any] = {
         name: getattr(owner, name, None) for name in ("eps", "precision", "atol", "rtol")
@@ -122,7 +122,7 @@ _EQUALITY = re.compile(
     r"(?!.*(not|less|greater|shape|dtype|size|len|count|call)).*(close|almost|approx|equal|near)"
 )
 _ORDERING = re.compile(r"assert(?!.*not).*(less|greater)")
-#: Stands for `assertLess` and its kin.
+#: Stands for `assertLess`, `assertGreater` and similar functions.
 ORDERING = CompareFunction("", ("a", "b"), lambda *_: UNKNOWN)
 
 

@@ -15,10 +15,11 @@ from .numbers import LARGEST, Gap, NumericValues
 #: A check in a loop is watched this often in one test. The first few keep more of their values.
 MAX_HITS, _FULL_HITS = 1000, 16
 _FULL_SAMPLE, _SAMPLE = 1024, 16
-#: A check has passed, so a helper's tolerance that it exceeds this many times was a wrong guess.
+#: If a passing check exceeds its tolerance this many times over, we have guessed a helper's tolerance
+#: wrongly.
 MOST_USED = 2
-#: How a check has passed although its values moved: one side moved, or the two moved apart; both moved alike;
-#: it only sets a bound; a shape has changed; a value is NaN.
+#: Why a check passed although its values changed: the change is WITHIN the tolerance, both sides changed
+#: TOGETHER, the check only sets a bound, a shape has changed, or a value is NaN.
 WITHIN, TOGETHER, BOUNDED, RESHAPED, NAN = "within", "together", "bounded", "reshaped", "nan"
 
 
@@ -26,20 +27,20 @@ class Reading(NamedTuple):
     digests: tuple[int, ...]
     shapes: tuple[tuple[int, ...], ...]
     samples: tuple[bytes, ...]
-    #: None for a mere bound.
+    #: The tolerance arguments. None for a plain bound, such as `x < 3`.
     terms: Terms | None
     error: float
     used: float
     has_nan: bool
 
 
-#: Per site, its readings in order.
+#: The readings of each comparison in the source, in order.
 Record = dict[str, list[Reading]]
 
 
 class ComparisonLog:
     def __init__(self, reference: Record | None) -> None:
-        """Without a reference, everything is measured and kept."""
+        """`reference` has the unmutated readings to compare with. Without it, all readings are recorded."""
         self.record: Record = {}
         self.hits: Counter[str] = Counter()
         self._reference = reference
@@ -59,7 +60,7 @@ class ComparisonLog:
         terms: Terms | None,
         measure: Callable[[], Gap],
     ) -> None:
-        """`terms` is None for a mere bound."""
+        """Record one comparison. `terms` is None for a plain bound, such as `x < 3`."""
         if not self.wants(site):
             return
         number = self.hits[site]
@@ -104,7 +105,7 @@ class ComparisonLog:
 
 
 def telling(move: Payload) -> tuple[Any, ...]:
-    """Sorts moves by how much they explain."""
+    """A sort key for changed values: the larger it is, the better the change explains a survivor."""
     is_within = move["kind"] == WITHIN
     return (
         is_within and not move["is_rounding"],
@@ -121,7 +122,7 @@ def _flaw(shapes: tuple[tuple[int, ...], ...], gap: Gap) -> str:
         return "nan"
     if 0 in one or 0 in other:
         return "empty"
-    # The same number of elements, laid out so that each meets all the others.
+    # Equal sizes in different shapes, such as (n, 1) and (n,), broadcast to a comparison of all pairs.
     width = max(len(one), len(other))
     padded = [(1,) * (width - len(shape)) + shape for shape in shapes]
     return "broadcast" if math.prod(one) == math.prod(other) and padded[0] != padded[1] else ""

@@ -14,13 +14,13 @@ _FOLLOWED = 4
 
 
 class Distance(NamedTuple):
-    #: 0 if it stands on the left of the comparison, 1 on the right.
+    #: 0 if the distance is the left side of the comparison, and 1 if it is the right.
     side: int
     #: False for the size of one value, which may be held to a tolerance or only to a bound.
     is_difference: bool
     is_squared: bool = False
     is_summed: bool = False
-    #: The subtraction, and in tapped code its number.
+    #: The subtraction's node. In instrumented code, this is its number instead.
     minus: Any = None
 
 

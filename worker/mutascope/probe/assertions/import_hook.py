@@ -1,4 +1,4 @@
-"""Has test code tapped as it is imported, by pytest or by Python itself."""
+"""Instruments test code as it is imported, by pytest or by Python itself."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ class _Loader(SourceFileLoader):
         self._relative = relative
 
     def get_code(self, fullname: str) -> CodeType:
-        """Past the cache of bytecode, which other processes read."""
+        """Compile without the bytecode cache, because other processes must not load instrumented code."""
         tree = ast.parse(self.get_data(self.path), self.path)
         Instrumenter(Marker(tree, self._relative)).visit(tree)
         return compile(tree, self.path, "exec", dont_inherit=True)

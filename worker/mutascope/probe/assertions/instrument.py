@@ -1,6 +1,6 @@
 """Rewrites test code so that its comparisons pass through the watcher.
 
-Nodes are marked before pytest rewrites the assertions and tapped after it, so failures read as always.
+Nodes are marked before pytest rewrites the assertions and replaced after it, so failure messages stay.
 """
 
 from __future__ import annotations
@@ -70,7 +70,7 @@ class Marker(ast.NodeVisitor):
         if isinstance(call, ast.Compare):
             return  # its result is dropped
         self.visit(call)
-        # A comparer may come under any name from a fixture or another module. The watcher will tell.
+        # A comparison function may come under any name, so the watcher identifies it at run time.
         is_bare = isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and len(call.args) > 1
         if is_bare or hasattr(call, "tap"):
             call.tap = (self.site(call), True, *getattr(call, "tap", ())[2:])
@@ -91,14 +91,14 @@ class Marker(ast.NodeVisitor):
         found = None if kind is ast.Eq else distance(left, right, self._assigned)
         if len(node.ops) == 2 and found is None and is_minus(left):  # -t < a - b < t
             found = Distance(0, True, minus=left)
-        # The last part of a chain is evaluated early once it is tapped, so it must have no effects.
+        # The last part of a chain is evaluated early when instrumented, so it must have no effects.
         is_plain = len(node.ops) == 1 or (len(node.ops) == 2 and not any(map(_is_call, ast.walk(right))))
         is_wanted = self._is_checking or (found and found.is_difference)
         if kind in _OPERATORS and is_plain and is_wanted and type(node.ops[0]) in _OPERATORS:
             node.ops[-1] = _marked(kind, (self.site(node), _OPERATORS[kind], *self._numbered(found)))
 
     def _numbered(self, found: Distance | None) -> tuple[Any, ...]:
-        """As plain values, which can stand in compiled code."""
+        """Convert to plain values, which can be constants in compiled code."""
         if found and found.minus:
             if not hasattr(found.minus.op, "tap"):
                 found.minus.op = _marked(ast.Sub, (next(self.numbers),))
@@ -111,7 +111,7 @@ def _is_call(node: ast.AST) -> bool:
 
 
 def _marked(kind: type, tap: tuple[Any, ...]) -> Any:
-    """The parser shares its operator nodes. pytest builds new expressions, but keeps their operators."""
+    """Mark a copy of an operator node. pytest's rewriting builds new expressions but keeps operators."""
     operator = kind()
     operator.tap = tap
     return operator

@@ -32,7 +32,7 @@ class NumericValues(NamedTuple):
         return math.prod(self.shape)
 
     def flat(self) -> Any:
-        """A buffer of doubles."""
+        """The values as a flat buffer of doubles."""
         if type(self.data) is not list:
             return self.data.reshape(-1).view("float64")
         return array("d", [part for each in self.data for part in (each.real, each.imag)])
@@ -40,7 +40,7 @@ class NumericValues(NamedTuple):
 
 class Gap(NamedTuple):
     error: float
-    #: The largest share of the tolerance, and the share that rounding alone might take.
+    #: The largest share of the tolerance that an element uses, and the share that rounding alone might use.
     used: float
     floor: float
     #: What rounding alone might change.
@@ -80,7 +80,7 @@ def pairs(
 
 
 def numbers(value: Any) -> NumericValues | None:
-    """Only of plain types, since reading a subclass or a lazy value may have effects."""
+    """Copy a value's numbers. Subclasses and lazy values are skipped, as reading them may have effects."""
     kind, numpy, torch = type(value), sys.modules.get("numpy"), sys.modules.get("torch")
     if kind in _PLAIN:
         return NumericValues([value], (), _dtype_of_float(value))
@@ -132,7 +132,7 @@ def _dtype(dtype: Any) -> str:
 
 
 def _dtype_of_float(value: Any) -> str:
-    """One that fits into 32 bits has probably come from `.item()`."""
+    """Guess a float's dtype. One that fits into 32 bits has probably come from `.item()`."""
     if isinstance(value, int):
         return "exact"
     fits = abs(value) < 1e38 and struct.unpack("f", struct.pack("f", value.real))[0] == value.real
@@ -144,7 +144,7 @@ def coarsest(*values: NumericValues) -> str:
 
 
 def _rounding(values: NumericValues) -> float:
-    """Half-precision results are often widened to be compared. Their bits still show it."""
+    """Estimate the rounding error. Widened half-precision values are recognised by their bits."""
     if values.dtype == "float32" and type(values.data) is not list:
         significands = {math.frexp(each)[0] for each in values.flat()[:64].tolist() if math.isfinite(each)}
         for dtype, bits in (("bfloat16", 8), ("float16", 11)):
@@ -155,7 +155,7 @@ def _rounding(values: NumericValues) -> float:
 
 
 def gap(actual: NumericValues, expected: NumericValues, tolerance: CallTolerance) -> Gap:
-    """Elements that are not finite are left out."""
+    """Measure how far apart two values are. Elements that are not finite are left out."""
     share, absolute, relative = (
         max(map(_rounding, (actual, expected))),
         tolerance.absolute,

@@ -1,4 +1,4 @@
-"""Stands between tapped test code and its comparisons. It looks once they have passed, and never raises."""
+"""Receives the comparisons of instrumented test code. It measures those that pass, and never raises."""
 
 from __future__ import annotations
 
@@ -20,7 +20,8 @@ from .comparison_log import ComparisonLog
 from .distances import Distance
 from .numbers import ROUNDING, Gap, NumericValues, coarsest, gap, holds_approx, numbers, pairs
 
-#: A job's `assertions`: keep the values as the reference, hold them to it, or only say how near they were.
+#: The values of a job's `assertions`: record a reference, compare with it, or only measure how much tolerance
+#: is used.
 RECORD, COMPARE, MEASURE = "record", "compare", "measure"
 #: `abs(x) < t` is a comparison with zero up to this `t`, and a bound beyond it.
 _SMALL = 0.1
@@ -51,7 +52,7 @@ class Watcher:
         return log.summary() if log else {}
 
     def golden(self, place: str, entries: list[Payload]) -> None:
-        """Golden cases measure themselves. `place` is the file and the line of the test."""
+        """Record the errors that golden cases have measured. `place` is the test's file and line."""
         for case, value in ((each["case"], value) for each in entries for value in each.get("values", ())):
             if self._log and value.get("rtol", 0) + value.get("atol", 0) and value["status"] == "passed":
                 error, share = value.get("absolute", 0.0), ROUNDING.get(value["dtype"], 0.0)
@@ -69,7 +70,7 @@ class Watcher:
         return os.path.join(self._folder, hashlib.sha256(ascii(test).encode()).hexdigest()[:24])
 
     def function(self, tap: Tap, function: Any) -> Any:
-        """What to call in its place."""
+        """Return `function`, wrapped so that its arguments are recorded if it compares values."""
         comparer = None
         if self._log and self._log.wants(tap[0]):
             with contextlib.suppress(Exception):
@@ -84,7 +85,8 @@ class Watcher:
                 with self._within_gradcheck(tap, comparer):
                     return function(*given, **named)
             answer = function(*given, **named)
-            if self._seen == seen and not is_dropped:  # or else it is a helper, whose own checks say more
+            # otherwise it is a helper, and its inner checks were recorded
+            if self._seen == seen and not is_dropped:
                 with contextlib.suppress(Exception):
                     self._called(tap, comparer, comparers.bind(comparer, function, given, named), answer)
             return answer
@@ -114,7 +116,7 @@ class Watcher:
 
     @contextlib.contextmanager
     def _within_gradcheck(self, tap: Tap, comparer: CompareFunction) -> Iterator[None]:
-        """The two Jacobians exist only in there."""
+        """Watch the comparison inside `gradcheck`, the only place where both Jacobians exist."""
         space = vars(sys.modules[_GRADCHECK])
         if original := space.get(_ITS_COMPARER):
 
@@ -142,7 +144,8 @@ class Watcher:
                 # A Python float has 64 bits for the comparer, wherever it came from.
                 dtype = coarsest(actual, expected) if type(one) not in (float, list, tuple) else "float64"
                 tolerance = own or comparer.rule(arguments, dtype)
-                is_numerical = comparer.name.endswith("gradcheck")  # which loses half of the digits
+                # numerical gradients lose half of the digits
+                is_numerical = comparer.name.endswith("gradcheck")
                 value = actual._replace(dtype="float32") if is_numerical else actual
                 self._add(tap[0], "pytest.approx" if own else comparer.name, value, expected, tolerance)
 
@@ -154,7 +157,7 @@ class Watcher:
         expected: NumericValues,
         tolerance: CallTolerance | None,
     ) -> None:
-        # Whole numbers that a helper calls equal are just that.
+        # A helper that compares integers uses no tolerance.
         is_exact = tolerance == UNKNOWN and actual.dtype == expected.dtype == "exact"
         if self._log and tolerance and not is_exact:
             self._seen += 1
@@ -163,7 +166,7 @@ class Watcher:
             )
 
     def _ordered(self, site: str, api: str, left: Any, right: Any, measured: list[Any]) -> None:
-        """A hand-written tolerance, or else a bound."""
+        """Record an ordering comparison, either as a hand-written tolerance or as a plain bound."""
         one, other = numbers(left), numbers(right)
         if not (self._log and one and other) or one.dtype == other.dtype == "exact":
             return

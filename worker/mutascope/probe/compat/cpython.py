@@ -22,7 +22,7 @@ def shared_generator(random: Any) -> Any:
 
 
 def started_processes() -> list[Any]:
-    """Those that multiprocessing has started. Unlike `active_children`, this reaps none of them."""
+    """The processes that multiprocessing has started. Unlike `active_children`, this reaps none."""
     return list(getattr(sys.modules.get("multiprocessing.process"), "_children", ()))
 
 

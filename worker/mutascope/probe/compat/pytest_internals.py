@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 
 def set_cache_folder(config: Any, folder: str) -> None:
-    """Strict settings refuse this as an argument where the cache plugin is off."""
+    """Move pytest's cache. As an argument, strict settings would refuse this if the cache plugin is off."""
     config._inicache["cache_dir"] = folder
 
 
@@ -23,7 +23,7 @@ def describe_failures(item: Any, describe: Callable[..., str]) -> None:
 
 
 def fixture_names(item: Any) -> list[str]:
-    """With those that the test has asked for while it ran."""
+    """The test's fixtures, including those that it requested while it ran."""
     return list(getattr(getattr(item, "_request", None) or item, "fixturenames", ()))
 
 

@@ -24,12 +24,12 @@ def serve(channel: Channel, handlers: dict[str, Handler]) -> None:
 
 def fork() -> int:
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about threads, which the caller has looked for
+        warnings.simplefilter("ignore")  # Python warns about threads, which the caller has ruled out
         return os.fork()
 
 
 def finish(work: Callable[[], None]) -> NoReturn:
-    """Do the work of a forked child, which returns into its parent's stack only to end the session."""
+    """Run `work` in a forked child, and exit. Only SessionEnds returns into the inherited stack."""
     try:
         work()
     except SessionEnds:

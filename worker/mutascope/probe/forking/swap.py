@@ -46,7 +46,7 @@ class Swapper:
             self._compiled[path] = _compile(self._originals[path], os.path.join(self._root, path))
 
     def swap(self, path: str, default_of: int | None) -> None:
-        """Take up the mutant on disk. `default_of` is the first line of a function whose default changed."""
+        """Load the mutant from disk. `default_of` is the first line of a function whose default changed."""
         filename = os.path.join(self._root, path)
         self.prepare(path)
         for name in {filename, *(function.__code__.co_filename for function in self._functions[path])}:
@@ -126,7 +126,7 @@ def _pair(old: CodeType, new: CodeType, successors: dict[CodeType, CodeType | No
 
 
 def _keeping_class_cell(source: bytes, method: CodeType) -> ast.Module:
-    """A method that loses its `super()` loses its closure too, and a function cannot take such code."""
+    """Keep the `__class__` cell of a method whose `super()` was removed, so that its closure still fits."""
     tree: ast.Module = _compile(source, "<method>", ast.PyCF_ONLY_AST)
     body = _function_at(tree, method.co_firstlineno).body
     unreachable = ast.parse("if False: __class__").body[0]

@@ -1,4 +1,4 @@
-"""The fork point that has collected the tests. A *lasting* fork takes more jobs, until one leaves a trace."""
+"""The warm server, which has collected the tests. A reused fork takes jobs until one leaves state."""
 
 from __future__ import annotations
 
@@ -22,13 +22,14 @@ from ..system import open, os
 from . import server
 from .swap import CannotSwap, Swapper
 
-#: A lasting fork ends once its memory has grown by this factor. Its first job may start a GPU.
+#: A reused fork ends once its memory has grown by this factor. Its first job may start a GPU.
 _MOST_GROWTH = 1.2
 #: Huge pages cost a copy of the heap, which pays only where mutants keep needing new forks.
 _MANY_FORKS = 100
 _HUGE_PAGE = 2**21
 _MADV_COLLAPSE = 25
-#: Below this a fork is cheap anyway, and above it each slot's own copy would weigh too much.
+#: The heap sizes for which huge pages pay. A smaller heap forks quickly, and a larger one is too costly to
+#: copy for each slot.
 _LEAST_BYTES, _MOST_BYTES = 2**26, 2**30
 _REGION = re.compile(r"^(\w+)-(\w+) rw-p \S+ \S+ 0 *(?:\[heap\])?\n(?:.*\n)*?Rss: *(\d+) kB", re.MULTILINE)
 
@@ -101,7 +102,7 @@ class WarmServer:
 
 
 def fork_hazard(config: Any, descriptors: set[tuple[int, int]]) -> str:
-    """Why forks would differ from this process. The `descriptors` were open before the collection."""
+    """Why forks would differ from this process, or "". `descriptors` were open before the collection."""
     opened = {number for number, _ in processes.readable_descriptors() - descriptors}
     is_open = opened - {0, 1, 2} - pytest_internals.capture_descriptors(config)
     return processes.fork_hazard(native_threads=True) or ("a file or socket is open" if is_open else "")

@@ -1,4 +1,4 @@
-"""Names for tests that hold in every process. Parameter ids do not, since they may hold addresses."""
+"""Gives tests keys that are the same in every process. Parameter ids are not, as they may hold addresses."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class KeyAssigner:
         self._siblings[stem] += 1
 
     def of(self, items: list[Any]) -> dict[str, Any]:
-        """Parameters from a set come in any order, so where a test's ids are the baseline's, they decide."""
+        """The items by key. Ids from the baseline decide if they can, as parameters may come from a set."""
         keys, known = self._keys, {nodeid: key for key, nodeid in self._order.items()}
         families = defaultdict(list)
         for item in items:

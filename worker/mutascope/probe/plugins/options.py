@@ -1,4 +1,4 @@
-"""Starts pytest, without the options that would spread, shorten, stop or gate a run."""
+"""Starts pytest with the options turned off that would parallelise, shorten or interrupt a run."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def read_suite(job: ProbeJob) -> SuiteFacts:
 
 
 def run_main(job: ProbeJob, plugins: list[Any]) -> int:
-    """Returns pytest's exit code."""
+    """Run pytest with our plugins, and return its exit code."""
     slot, plugins = job["slot"], [Options(job), *plugins]
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *slot["pytest_args"]]
     if kinds := [kind for kind in ("golden", "optim") if slot.get(kind) is not None]:
@@ -71,7 +71,7 @@ def run_main(job: ProbeJob, plugins: list[Any]) -> int:
 
 
 class _NoCoverage:
-    """pytest-cov pauses its measuring for a test marked `no_cover`, even where it is switched off."""
+    """A stand-in controller. pytest-cov calls it for tests marked `no_cover`, even when it is off."""
 
     cov = None
 
@@ -115,7 +115,7 @@ class Options:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection(self, session: Any) -> Generator[None, Any, None]:
-        """Other files than the arguments name, under the settings that those have led to."""
+        """Collect the job's `paths` instead of what the arguments name, with the same pytest settings."""
         if paths := self._job.get("paths"):
             config = session.config
             config.args = [os.path.join(self._job["slot"]["root"], path) for path in paths]

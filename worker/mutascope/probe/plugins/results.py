@@ -12,9 +12,10 @@ from ..protocol import ProbeJob, TestDetails
 from ..system import os
 
 MAX_MESSAGE = 400
-#: How a program that a test has started says that the workspace refused a write.
+#: The messages with which a subprocess reports that the workspace refused a write.
 _DENIAL = re.compile(r"Permission denied(?:: '.*')?|Invalid cross-device link")
-#: As in `golden.results` and `optim.plugin`, which only the projects that need them import.
+#: The attributes of pytest's reports that hold those plugins' results. They are repeated here to avoid
+#: importing the plugins.
 ENTRIES: dict[Literal["golden", "optim"], str] = {"golden": "mutascope_golden", "optim": "mutascope_optim"}
 
 
@@ -37,7 +38,7 @@ def skip_reason(report: Any) -> str:
 
 
 def result_of(reports: list[Any], job: ProbeJob) -> TestDetails:
-    """Every report counts: a failing subtest leaves its test's own report green."""
+    """Sum up a test's reports. All of them count, as a failing subtest leaves the main report green."""
     result: TestDetails = {"outcome": "passed"}
     if failures := [report for report in reports if report.failed]:
         output = "".join(text for _, text in failures[0].sections)  # a child process may have said it
@@ -58,7 +59,7 @@ def result_of(reports: list[Any], job: ProbeJob) -> TestDetails:
 
 
 def take_marks(folder: str) -> list[str]:
-    """The statements that have run since the last call. See `engine.coverage_check`."""
+    """Remove and return the marker files of the statements that ran. See `engine.baseline.coverage_check`."""
     names = os.listdir(folder)
     for name in names:
         with contextlib.suppress(FileNotFoundError):

@@ -77,16 +77,17 @@ class Runner:
             os.close(self._locks.popitem()[1])
 
     def run(self, tests: list[tuple[str, Any]], job: ProbeJob, is_whole: bool) -> bool:
-        """Returns whether it came to the end."""
+        """Run the tests and report each. Returns False if it stopped at a failure."""
         recording: dict[str, tuple[States, States]] = {}
         is_reused = bool(job.get("reuse_fork"))
-        # What a lasting fork has already seen to leave nothing would be found after the next job at worst.
+        # A control in a reused fork skips the check for leaked state. The next job's check would find any.
         leaked = None if is_reused and job.get("is_control") else self.leaked_state
         for number, (key, item) in enumerate(tests):
             self.take_locks(key in self._exclusive, key in self._hostwide)
             before, after = self._recorded.get(key, (None, None)) if not is_whole else (None, None)
             self._randomness.begin(key, before)
-            if job.get("observe") or key in self._exclusive:  # as is any test that starts a process
+            # a test that starts a process is always exclusive
+            if job.get("observe") or key in self._exclusive:
                 subprocess_seeds.write_seed_file(self._slot["folder"], self._randomness.number)
             states = self._randomness.states() if job.get("record_randomness") else None
             if states is not None:
@@ -139,7 +140,7 @@ class Runner:
         def note(excinfo: Any, *_: Any, **__: Any) -> str:
             file = str(item.path)
             failures.append({"place": _place(excinfo, file), "is_check": self._is_check(excinfo, file)})
-            self.has_leaked_state |= isinstance(excinfo.value, Warning)  # torch gives many only once
+            self.has_leaked_state |= isinstance(excinfo.value, Warning)  # torch gives many warnings only once
             return brief(excinfo)
 
         if not job.get("show"):
@@ -177,7 +178,7 @@ class Runner:
             return f"an object that raises {type(error).__name__} when it is looked at"
 
     def _is_check(self, excinfo: Any, test_file: str) -> bool:
-        """Whether the test saw the fault. An `assert` that fails within the product is a crash."""
+        """Whether the test itself detected the fault. An `assert` that fails in the product is a crash."""
         kinds = {kind.__name__ for kind in type(excinfo.value).__mro__}
         frames = [frame for frame, _ in traceback.walk_tb(excinfo.tb)]
         root = os.path.join(self._slot["root"], "")
@@ -194,7 +195,7 @@ class Runner:
         return observer is not None and observer.files_run().isdisjoint(targets)
 
     def _drift(self, expected: States | None) -> list[str]:
-        """A test that draws more or fewer numbers than it did changes those of all later tests."""
+        """The generators left in another state than in the baseline, which affects later tests."""
         if not expected:
             return []
         now = self._randomness.states()

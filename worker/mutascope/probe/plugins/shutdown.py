@@ -31,7 +31,7 @@ def _unfinished() -> list[Any]:
 
 
 def others_end(dismiss_pools: bool) -> bool:
-    """Whether they end within a moment. One that was just told to stop may not have had its turn yet."""
+    """Whether the other threads and processes end within a moment, as one may just have been told to."""
 
     def wait() -> None:
         if dismiss_pools:
@@ -47,13 +47,13 @@ def others_end(dismiss_pools: bool) -> bool:
 
 
 def await_others() -> None:
-    """As the interpreter does at exit, which also tells idle pools to end."""
+    """Wait for the other threads and processes, as the interpreter does at exit."""
     if _unfinished():
         cpython.join_as_at_exit()
 
 
 def leak(config: Any) -> str:
-    """From 8.4 on, pytest collects the garbage at its end. A warning from that can be an error."""
+    """The error, if any, that pytest 8.4 and later would raise on collecting the garbage at its end."""
     if any(action == "error" for action, *_ in warnings.filters):
         try:
             pytest_internals.raise_unraisable(config)

@@ -1,1 +1,1 @@
-"""For `fix`: notes the calls that tests make, and runs the scripts that the engine writes from them."""
+"""Serves `fix`: records the calls that tests make, and runs the scripts that the engine writes from them."""

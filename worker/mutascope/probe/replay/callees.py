@@ -1,4 +1,4 @@
-"""From a frame to the call that a test could write for it, and from an object to its import."""
+"""Finds the call that a test could write for a frame, and the import that it needs for an object."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _ALIASES = {"torch": "torch", "numpy": "np"}
 
 
 class Uncapturable(Exception):
-    """Why no test can be written for a call."""
+    """No test can be written for a call. The message says why."""
 
 
 class Callee(NamedTuple):
@@ -37,7 +37,7 @@ class Callee(NamedTuple):
 
 
 class Parameters(NamedTuple):
-    """Stands for `model.parameters()`, which forgets its model once it is used up."""
+    """Stands for `model.parameters()`, since that generator loses its model once it is exhausted."""
 
     model: Any
 
@@ -48,7 +48,7 @@ class FileOwners:
         self._known: dict[object, tuple[str, str]] = {}
 
     def of(self, filename: object) -> tuple[str, str]:
-        """Whose a file is, and its path in the project."""
+        """Whether a file belongs to the product, the tests or a library, and its path in the project."""
         if type(filename) is not str:
             return LIBRARY, ""
         if filename not in self._known:
@@ -62,7 +62,7 @@ class FileOwners:
         return self.of(getattr(module, "__dict__", {}).get("__file__"))[0]
 
     def named(self, thing: Any) -> Payload:
-        """A class or a function, by the shortest import that has it."""
+        """Describe a class or a function by the shortest import that provides it."""
         home, label = self.home(thing), str(getattr(thing, "__name__", type(thing).__name__))
         if home == TESTS:
             raise Uncapturable(f"it needs `{label}`, which a test defines")
@@ -127,7 +127,7 @@ def given(frame: FrameType) -> tuple[tuple[Any, ...], dict[str, Any]]:
 
 
 def _copied(value: Any, depth: int = 2) -> Any:
-    """The callee may fill or empty what it is given."""
+    """Copy small lists and dicts, because the callee may change them."""
     if depth and type(value) in (list, dict) and len(value) < 100:
         if type(value) is list:
             return [_copied(item, depth - 1) for item in value]
@@ -138,7 +138,7 @@ def _copied(value: Any, depth: int = 2) -> Any:
 
 
 def find(found: CodeType, space: dict[str, Any], first: Any) -> Callee | None:
-    """`first` is the first argument. None for a nested function."""
+    """Find the callee for a code object, given its first argument. None for a nested function."""
     for cls in (first if issubclass(type(first), type) else type(first)).__mro__:
         if callee := _in_class(cls, found, first):
             return callee
@@ -158,7 +158,7 @@ def _holding(thing: Any, found: CodeType) -> FunctionType | None:
 
 
 def _in_closure(wrapper: Any, found: CodeType) -> FunctionType | None:
-    """Behind a decorator that does without `functools.wraps`."""
+    """Find the function behind a decorator that does not use `functools.wraps`."""
     for cell in (wrapper.__closure__ or ()) if type(wrapper) is FunctionType else ():
         with contextlib.suppress(ValueError):
             if function := _holding(cell.cell_contents, found):

@@ -22,9 +22,9 @@ from .describer import Describer
 from .effects import Effects
 from .recipes import PLAIN, Recipe, Recipes, Use
 
-#: Of one function: calls that are looked at in one test, and kept in one test and in all.
+#: The most calls of one function that are examined in one test, kept in one test, and kept in all.
 _LOOKED_AT, _PER_TEST, _PER_FUNCTION = 24, 4, 48
-#: Counts of repeats at which a repeated call is noted again.
+#: A repeated call is recorded again when its count reaches one of these.
 _REPEATS = (1, 4, 16, 64, 256)
 _ENTERING = ("_wrapped_call_impl", "_call_impl")
 
@@ -34,7 +34,7 @@ class _Open:
     frame: FrameType
     use: Use | None = None
     first: Any = None
-    #: A test makes it, as opposed to the product itself.
+    #: The call comes from a test, and not from the product itself.
     is_outer: bool = False
     runs_product: bool = False
     is_wanted: bool = False
@@ -104,7 +104,7 @@ class Capture:
         is_sought = is_wanted and code.co_firstlineno in self._wanted[path] and self._may_look(code)
         if outer and not is_sought and code.co_name != "__init__":
             return None
-        if frame.f_trace is not None:  # a generator that goes on
+        if frame.f_trace is not None:  # a generator is being resumed
             return _Open(frame, None, frame.f_locals.get("self"), whose == PRODUCT and not self._stack)
         positional, keywords = callees.given(frame)
         first = positional[0] if positional else None
@@ -163,7 +163,7 @@ class Capture:
             self._offer(entry, use, recipe if is_built else self._recipes.get(result))
 
     def _note_result(self, use: Use, result: Any) -> None:
-        """A test gets such an object most simply by making the same call."""
+        """Remember this call as the way in which a new test can get an object like `result`."""
         kind = type(result)
         if (
             kind in (*PLAIN, list, tuple, dict)
@@ -185,7 +185,7 @@ class Capture:
         (recipe or self._recipes.start(result)).origins.insert(0, use)
 
     def _offer(self, entry: _Open, use: Use, made: Recipe | None) -> None:
-        """`made` is the object that comes of the call."""
+        """Send the call, which makes the object `made`, to the engine unless there are enough like it."""
         owner = use.receiver.kind if use.receiver else use.callee.owner
         key = owner, use.callee.name, entry.is_outer
         self._in_test[key, "looked"] += 1
@@ -216,7 +216,7 @@ class Capture:
 
 
 def _essence(value: Any) -> Any:
-    """Without what tells two equal calls apart."""
+    """Remove the fields that differ between equal calls, so that duplicates can be recognised."""
     if isinstance(value, dict):
         return {
             name: _essence(item)

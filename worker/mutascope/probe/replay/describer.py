@@ -20,7 +20,7 @@ from .callees import FileOwners, Parameters, Uncapturable, code, is_module, laye
 from .machine import holds_a_variable
 from .recipes import PLAIN, Recipe, Recipes, Use
 
-#: Of a larger array, so many values are taken at even distances.
+#: From a larger array, this many evenly spaced values are taken.
 _VALUES = 512
 _MAX_ITEMS, _MAX_TEXT, _MAX_PARTS, _MAX_DEPTH = 32, 200, 400, 8
 _DEVICE = re.compile(r"(cuda|mps|xpu)(:\d+)?")
@@ -37,7 +37,7 @@ _LENIENTLY: dict[str, Any] = {"annotation_format": 3} if sys.version_info >= (3,
 
 
 class Describer:
-    """For one call. Raises Uncapturable."""
+    """Describes one call. Raises Uncapturable."""
 
     def __init__(self, places: FileOwners, recipes: Recipes) -> None:
         self._places, self._recipes = places, recipes
@@ -61,7 +61,7 @@ class Describer:
         }
 
     def stepper(self, recipe: Recipe, origin: Use) -> Payload | None:
-        """An optimizer or its kin as `origin` has made it. None for any other object."""
+        """Describe an optimizer or a similar object as `origin` has made it. None for any other object."""
         return {**self._made(recipe), "call": self.call(origin)} if _role(recipe) else None
 
     def _arguments(self, use: Use) -> tuple[list[Payload], list[Payload]]:
@@ -109,7 +109,7 @@ class Describer:
         return code("closure", "torch") if name == "closure" and callable(value) else self.value(value)
 
     def _weights(self, value: Any) -> Payload:
-        """What an optimizer trains. Only the groups' options are kept, and whose weights they are."""
+        """Describe an optimizer's parameters by their groups' options and the models that own them."""
         if type(value) is Parameters:
             recipe = self._recipes.get(value.model)
             return {
@@ -179,7 +179,7 @@ class Describer:
         return {"is": "made", "identity": id(value), "call": {"on": maker, "arguments": arguments}}
 
     def _or_stand_in(self, recipe: Recipe | None, value: Any) -> Payload:
-        """Any small model will do for one that a test defines. The replay shows whether it does."""
+        """Replace a model that a test defines by a small generic one. The replay shows whether that works."""
         try:
             if recipe:
                 return self._made(recipe)
@@ -229,7 +229,7 @@ class Describer:
 
 
 def _inherited(use: Use, parameters: list[inspect.Parameter]) -> list[inspect.Parameter]:
-    """With those of the base classes, for a constructor that takes any keyword."""
+    """Include the base classes' parameters, for a constructor that takes any keyword."""
     found, owner = list(parameters), use.callee.owner
     for base in owner.__mro__[1:] if isinstance(owner, type) and not use.callee.name else ():
         if not any(each.kind is each.VAR_KEYWORD for each in parameters):
@@ -326,7 +326,7 @@ def _array(library: str, value: Any, flat: Any) -> Payload:
 
 
 def _lambda(function: FunctionType) -> Payload:
-    """One that uses nothing but its arguments, builtins, torch and `math`."""
+    """Describe a lambda that uses nothing but its arguments, builtins, torch and `math`."""
     found, space = function.__code__, function.__globals__
     used = {name: space[name] for name in found.co_names if name in space}
     is_free = all(type(each) is ModuleType and each.__name__ == name for name, each in used.items())

@@ -32,12 +32,12 @@ _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
 
 class Forbidden(BaseException):
-    """No `except Exception` of the product's may go on after it."""
+    """A replayed call had a side effect. As a BaseException, it passes the product's `except Exception`."""
 
 
 class Effects:
     def __init__(self, root: str) -> None:
-        #: The last one, in words.
+        #: A description of the last side effect.
         self.found = ""
         self._forbids = False
         places = (root, sys.prefix, sys.base_prefix, "/dev", *filter(None, sys.path))
@@ -61,7 +61,7 @@ class Effects:
             raise Forbidden(_FILES)
 
     def divert_open_files(self) -> None:
-        """Such as a log that was opened at import. A write to one raises no audit event."""
+        """Redirect open files, such as logs, because writing to them raises no audit event."""
         self._sink = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         for number in map(int, os.listdir("/dev/fd")):
             with contextlib.suppress(OSError):
@@ -72,7 +72,7 @@ class Effects:
                     os.dup2(self._sink.fileno(), number)
 
     def watch_torch(self) -> None:
-        """`torch.save` opens its file where no audit event is raised."""
+        """Wrap the writer of `torch.save`, which opens its file without an audit event."""
         native = sys.modules.get("torch._C")
         original = getattr(native, "PyTorchFileWriter", None)
         if isinstance(original, type):
@@ -105,7 +105,7 @@ class Effects:
     def _note(self, effect: str, target: Any) -> None:
         if effect is _FILES and (isinstance(target, int) or target in (os.devnull, ":memory:")):
             return
-        # What a library does when it is first imported, the tests have already let it do.
+        # Effects during an import are allowed, since the project's own tests cause them too.
         if "__pycache__" not in str(target) and not is_importing():
             self.found = effect
             if self._forbids:

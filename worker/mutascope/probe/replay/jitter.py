@@ -1,4 +1,4 @@
-"""Stands in for another machine: moves inexact last bits, and chooses otherwise where a result is open."""
+"""Imitates another machine: changes the last bits of torch's results, and choices that are unspecified."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _INEXACT = re.compile(
 )
 _UNSET = ("empty", "empty_like", "new_empty")
 _ULPS = 2
-#: The results that hold vectors of either sign, and whether those are rows.
+#: The results that hold vectors whose sign is arbitrary, and whether those vectors are rows.
 _VECTORS = {
     "svd": ((0, False), (2, False)),
     "linalg_svd": ((0, False), (2, True)),
@@ -41,7 +41,7 @@ def jittering(sign: int) -> Iterator[None]:
 
 
 def _flipped(name: str, result: Any) -> Any:
-    """With the other sign for the first singular vector or eigenvector."""
+    """Flip the sign of the first singular vector or eigenvector."""
     for at, is_row in _VECTORS.get(name, ()) if isinstance(result, tuple) else ():
         vectors = result[at].data if hasattr(result[at], "detach") else result[at]
         with contextlib.suppress(IndexError):
@@ -70,12 +70,13 @@ def _in_torch(sign: int) -> contextlib.AbstractContextManager[Any]:
         def __torch_function__(self, function: Any, _: Any, given: Any = (), named: Any = None) -> Any:
             name = getattr(function, "__name__", "")
             result = _flipped(name, function(*given, **(named or {})))
-            if name in ("topk", "kthvalue") and given:  # the order of ties is open
+            if name in ("topk", "kthvalue") and given:  # the order of ties is unspecified
                 values = given[0].detach().double()
                 order = torch.arange(values.numel()).reshape(values.shape) * sign * 1e-13
                 moved = function(values + order * (values.abs() + 1e-30), *given[1:], **(named or {}))
                 result[1].data.copy_(moved[1])
-            elif name in _UNSET and result.is_floating_point():  # what memory held may repeat by chance
+            # uninitialised memory may hold the same values by chance
+            elif name in _UNSET and result.is_floating_point():
                 result.data.fill_(math.nan)
             elif _INEXACT.search(name):
                 for value in result if isinstance(result, (tuple, list)) else (result,):

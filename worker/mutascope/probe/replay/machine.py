@@ -34,17 +34,17 @@ def _values() -> list[str]:
 
 
 def holds_a_variable(text: str) -> bool:
-    """The value of one, which may be a secret and must not get into a patch."""
+    """Whether the text holds an environment variable's value, which may be a secret."""
     return any(value in text for value in _values())
 
 
 def is_local(text: str) -> bool:
-    """Whether it seems to tell of this process or this machine."""
+    """Whether the text seems specific to this process or machine, as an address or a path is."""
     return bool(_LOCAL.search(text)) or holds_a_variable(text) or "{}.{}".format(*sys.version_info) in text
 
 
 def asked_in(frame: FrameType, places: FileOwners) -> str:
-    """What the product asks with this call of a library, in words. An unset variable does not count."""
+    """Describe what the product asks about the machine in this library call, or return ""."""
     module, name, caller = str(frame.f_globals.get("__name__")), frame.f_code.co_name, frame.f_back
     if frame.f_code is _READING_A_VARIABLE and frame.f_locals["key"] in os.environ:
         said = f"it reads the environment variable {frame.f_locals['key']}"

@@ -21,13 +21,14 @@ from .machine import is_local
 SAME, NEAR, FAR = 0, 1, 2
 #: A mutant must miss a tolerance by this factor, so that it also does on another machine.
 _MARGIN = 3
-#: Values that are written out, and of a larger array those that are picked.
+#: Arrays up to the first size are written out in full. From larger ones, the second number of values is
+#: picked.
 _INLINE, _PICKED = 12, 6
 _MAX_TEXT, _MAX_DEPTH, _MAX_CHILDREN, _PER_ROOT = 120, 4, 48, 100
 
 
 def expressions(space: dict[str, Any], roots: list[str]) -> Iterator[tuple[str, int, int]]:
-    """Each with the number of its root, and its distance from that."""
+    """Yield the expressions that a test could assert on, each with its root's number and its depth."""
     names = {id(value): name for name, value in space.items() if name in roots}
     seen: set[int] = set()
     for number, root in enumerate(roots):
@@ -119,7 +120,7 @@ def _of_object(text: str, value: Any) -> Iterator[str]:
 
 
 def reading(value: Any) -> Payload | None:
-    """None for what cannot be written out in a few words."""
+    """Describe a value for an assertion. None if it cannot be written out briefly."""
     if _is_array(value):
         return _array_reading(value)
     if type(value).__module__ == "numpy" and hasattr(value, "item"):
@@ -168,7 +169,7 @@ def _array_reading(value: Any) -> Payload | None:
 
 
 def distance(pin: Payload, value: Any) -> int:
-    """How the assertion for this pin would take the value."""
+    """How far the value is from the recorded one, as the generated assertion would judge it."""
     if pin["kind"] == "exact":
         expected = ast.literal_eval(pin["text"])
         if expected is None or (type(expected) is bool and not pin.get("is_scalar")):

@@ -26,7 +26,7 @@ class Use:
 
     @property
     def outline(self) -> tuple[Any, ...]:
-        """Equal for calls that differ only in the values of arrays and objects."""
+        """A summary that is equal for calls that differ only in the values of arrays and objects."""
         values = (*self.positional, *self.keywords.values())
         return self.callee.name, tuple(self.keywords), tuple(map(_outline, values))
 
@@ -63,7 +63,7 @@ class Recipe:
         return dataclasses.replace(use, receiver=before)
 
     def look(self, thing: Any, by_test: bool) -> None:
-        """What has changed between two calls is the test's doing."""
+        """Record the attributes that have changed since the last call, if the test has set them."""
         try:
             own = object.__getattribute__(thing, "__dict__")
         except AttributeError:

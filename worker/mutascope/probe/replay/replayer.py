@@ -26,9 +26,9 @@ from .callees import LIBRARY, PRODUCT, FileOwners, Uncapturable
 from .effects import Effects, Forbidden, is_importing
 from .jitter import jittering
 
-#: Seconds of a script's run while it is watched, of a plain one, and for waiting.
+#: The CPU seconds for a traced and for an untraced run of a script, and the extra seconds for waiting.
 _WATCHED, _PLAIN, _WAITING = 0.75, 0.25, 2.0
-#: A mutant is left alone after so many scripts that did not end, or that told it apart.
+#: No more scripts run on a mutant after this many have hung, or this many have detected it.
 _MAX_HANGS, _ENOUGH = 2, 24
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
 _WORDS = re.compile(r"[A-Za-z_][\w ]{5,60}(?=\W|$)")
@@ -47,7 +47,7 @@ class Replayer:
         def ring(*_: Any) -> None:
             if not is_importing():
                 raise _Overdue
-            _set_timers(_WATCHED)  # as for the first use of a part of torch
+            _set_timers(_WATCHED)  # an import, such as of a part of torch, gets more time
 
         signal.signal(signal.SIGALRM, ring)
         signal.signal(signal.SIGPROF, ring)
@@ -64,7 +64,7 @@ class Replayer:
                 break
 
     def _run(self, script: Payload, seconds: float, watch: Any = None) -> tuple[dict[str, Any], Any]:
-        """Its variables, and its exception."""
+        """Run a script, and return its variables and its exception."""
         space: dict[str, Any] = {"__name__": "replay"}
         with _limited(max(seconds, _WATCHED)), self._effects.forbidden():
             exec(compile(script["imports"], "<replay>", "exec"), space)
@@ -78,7 +78,7 @@ class Replayer:
         return space, None
 
     def _heard(self, script: Payload, seconds: float) -> tuple[dict[str, Any], Any, list[str]]:
-        """With the texts of its exception and of the product's warnings."""
+        """Like `_run`, and also return the texts of its exception and of the product's warnings."""
         with warnings.catch_warnings(record=True) as warned:
             space, error = self._run(script, seconds)
         own = [
@@ -128,7 +128,7 @@ class Replayer:
         return {**found, "pins": pins}
 
     def _is_deliberate(self, error: BaseException, script: Payload) -> bool:
-        """The product itself raises it, within the script's last statement."""
+        """Whether a `raise` in the product caused the error, within the script's last statement."""
         frames = list(traceback.walk_tb(error.__traceback__))
         line = next(line for frame, line in frames if frame.f_code.co_filename == "<replay>")
         whose = self._places.of(frames[-1][0].f_code.co_filename)[0]
@@ -199,7 +199,7 @@ def _distance(pin: Payload, space: dict[str, Any]) -> int:
 
 
 def _pins(roots: list[str], space: Payload, again: Payload, shaken: list[Payload]) -> Iterator[Payload]:
-    """Each with how far rounding moves its values, unless it does not repeat."""
+    """Yield the values that a test could assert on, each with how far rounding moves it."""
     for expression, root, depth in readings.expressions(space, roots):
         with contextlib.suppress(Exception):
             first, second, *moved = (
@@ -232,7 +232,7 @@ def _headline(error: Exception) -> str:
 
 
 def _set_timers(seconds: float) -> None:
-    """Of computing, so that a busy machine changes nothing. A wait may be longer."""
+    """Limit the CPU time, so that a busy machine changes nothing, and the wall time more loosely."""
     signal.setitimer(signal.ITIMER_PROF, seconds, 0.1)
     signal.setitimer(signal.ITIMER_REAL, seconds + _WAITING, 0.1)
 
@@ -248,7 +248,7 @@ def _limited(seconds: float) -> Iterator[None]:
 
 
 def _seed() -> None:
-    """As the fixture in `fix.files` does."""
+    """Seed the random generators as the fixture of the generated tests does."""
     random.seed(0)
     if numpy := sys.modules.get("numpy.random"):
         numpy.seed(0)

@@ -1,4 +1,4 @@
-"""pytest for `mutascope golden` and `optim`, which tells the engine what it begins and what comes of that."""
+"""The pytest session of `mutascope golden` and `optim`. It reports each check's start and result."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from ..protocol import Payload
 class _CheckReporter:
     """A pytest plugin."""
 
-    #: Of pytest's reports, with the entries.
+    #: The attribute of pytest's reports that holds the results.
     attribute: str
 
     def __init__(self, channel: Channel, orders: Payload) -> None:
@@ -39,7 +39,7 @@ class _CheckReporter:
         raise NotImplementedError
 
     def begin(self, item: Any) -> tuple[Payload, float | None]:
-        """Its entry in case it never ends, and its time limit."""
+        """Return the check's result in case it never ends, and its time limit."""
         raise NotImplementedError
 
     def notes(self, session: Any, is_whole: bool) -> list[str]:
@@ -88,7 +88,7 @@ class _CheckReporter:
 
 class _GoldenReporter(_CheckReporter):
     attribute = results.ATTRIBUTE
-    #: Ranks have their own limit, and say more than that a case has hung.
+    #: Extra seconds for a distributed case, whose own time limit gives a better message than ours.
     _RANKS_MARGIN = 30.0
 
     def wants(self, item: Any) -> bool:
@@ -107,7 +107,7 @@ class _GoldenReporter(_CheckReporter):
 
 
 class _OptimReporter(_CheckReporter):
-    """Several of these processes share the targets, each of which goes to the first that claims it."""
+    """Several of these processes run at once. Each target goes to the first process that claims it."""
 
     attribute = optim_plugin.ATTRIBUTE
     #: A check stops itself in time, unless it hangs in native code.

@@ -41,7 +41,7 @@ class _PlainReporter:
         self._keys_by_id: dict[str, str] = {}
         self._reports: dict[str, list[Any]] = defaultdict(list)
         self._is_whole, self._has_failure = True, False
-        # Seeding replaces functions of `random`, so it is left out where the probe is under suspicion.
+        # Seeding replaces functions of `random`, so it is left out if the probe may be what breaks the tests.
         self._randomness = Randomness(job["seed"], job["slot"]["root"]) if suite["seeds_plain_runs"] else None
         #: Whether the engine wants to know how the process ends.
         self.ends_session = False

@@ -60,7 +60,7 @@ class Session:
         return Capture(self._channel, self._slot["root"], self._suite["test_code"], self._job["capture"])
 
     def pytest_runtestloop(self, session: Any) -> bool:
-        """A plugin with a loop of its own comes first. The engine then turns to `plain`."""
+        """Replace pytest's test loop. If another plugin replaces it first, the engine uses plain pytest."""
         items = self.keys.of(session.items)
         if self._job.get("paths"):
             items = {key: item for key, item in items.items() if key in self._suite["order"]}
@@ -101,7 +101,7 @@ class Session:
         return True
 
     def _run(self, tests: dict[str, Any], is_as_in_baseline: bool, job: ProbeJob) -> bool:
-        """Returns whether the process is fit for another job. Raises SessionEnds after a whole run."""
+        """Run a job. Returns whether the process can take another. Raises SessionEnds after a whole run."""
         is_whole = job["tests"] is None or not is_as_in_baseline
         is_observed = job.get("observe") or job.get("check")
         if is_observed and not self._observer:
@@ -159,7 +159,7 @@ class Session:
         warm.WarmServer(self._channel, self._job, config, self.runner, run).serve(list(tests.values()))
 
     def _environment_digest(self) -> str:
-        """Of what importing the project has set. Preloaded modules have seen the baseline's values."""
+        """A digest of the variables that importing the project set, which preloaded modules cannot see."""
         changed = {name: value for name, value in os.environ.items() if self._environment.get(name) != value}
         return _digest(
             sorted((name, value.replace(self._slot["folder"], "")) for name, value in changed.items())

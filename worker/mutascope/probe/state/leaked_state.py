@@ -22,7 +22,7 @@ class LeakedState:
     def __init__(self, slot: SlotSetup, items: list[Any]) -> None:
         self._root = slot["root"]
         self._private = [os.path.join(slot["temp"], name) for name in ("pytest", "cache")]
-        self._private += [slot["values"], slot["lock"]]  # the watcher's and the runner's
+        self._private += [slot["values"], slot["lock"]]  # the probe's own files
         self._roots: dict[str, list[Any]] = {}
         for item in items:
             roots = self._roots.setdefault(file_group(item), [])
@@ -53,7 +53,7 @@ class LeakedState:
         self._snapshots.pop(fixture_group(name), None)
 
     def check_fixtures(self) -> None:
-        """Called before teardown, which may finalise them."""
+        """Note the scoped fixtures that have changed. Call this before teardown, which may finalise them."""
         self._found.update(
             group
             for group, held in self._snapshots.items()
@@ -61,7 +61,7 @@ class LeakedState:
         )
 
     def collect(self, with_patches: bool = True) -> set[str]:
-        """The groups that have changed since the last call. Patches are costly to find, and can wait."""
+        """Return the groups that changed since the last call. The costly search for patches is optional."""
         found, self._found = self._found, set()
         found |= {group for group, snapshot in self._snapshots.items() if snapshot.changed()}
         if self._has_imported():
@@ -91,7 +91,7 @@ class LeakedState:
         return {name: module for name, module in list(sys.modules.items()) if self._is_own(module)}
 
     def _has_imported(self) -> bool:
-        """Whether the project's modules are other ones. Visiting all modules would copy their pages."""
+        """Whether a module of the project was imported or replaced. Visiting all modules would be slow."""
         newer = list(itertools.takewhile(self._newest.__ne__, reversed(sys.modules)))
         self._newest = newer[0] if newer else self._newest
         if any(name not in self._own and self._is_own(sys.modules.get(name)) for name in newer):

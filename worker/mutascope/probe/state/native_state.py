@@ -1,4 +1,4 @@
-"""Readings of state that lives in C, out of the garbage collector's sight."""
+"""Reads state that lives in C, such as a tensor's values, which the garbage collector cannot see."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def _array(values: Any) -> Any:
 
 
 def is_only_sampled(thing: Any) -> bool:
-    """For something that has a reader."""
+    """Whether the object's reader sees only a part of its state, as for a large tensor."""
     kind: type = type(thing)
     if _reader(kind) is not _tensor and _reader(kind) is not _array:
         return False
@@ -173,5 +173,5 @@ def process_state() -> dict[str, Any]:
         if module_attributes(module):
             state[name] = [_shallow(getattr(module, each, None)) for each in watched]
     state["threads"] = threading.active_count()
-    state["workers"] = has_workers() and object()  # what they hold cannot be seen
+    state["workers"] = has_workers() and object()  # their state is invisible, so it always counts as changed
     return state

@@ -13,18 +13,18 @@ from ..compat.cpython import HEAP_TYPE
 from ..compat.dict_versions import HAS_VERSIONS, version_reader
 from ..system import module_attributes
 
-#: They replace things of their own as they go.
+#: These packages change their own attributes all the time, so they are not watched.
 _SELF_PATCHING = (
     "_pytest", "coverage", "hypothesis", "pluggy", "pytest", "sys", "tempfile", "warnings",
     str(__package__).partition(".")[0],
 )  # fmt: skip
-#: unittest and abc keep their books in the classes themselves.
+#: unittest and abc store this internal state in the user's classes.
 BOOKKEEPING = {"tearDown_exceptions", "_classSetupFailed", "_class_cleanups", "_abc_impl"}
 _MISSING = object()
 
 
 class Patches:
-    """Libraries keep counters and caches among their private globals, so of those only functions count."""
+    """Watches all modules and classes. Private names count only for functions, as the rest are caches."""
 
     def __init__(self) -> None:
         self._spaces = _namespaces()
@@ -33,7 +33,7 @@ class Patches:
         self._versions = self._read_versions() if self._read_versions else ()
 
     def changed(self) -> bool:
-        """Since the last call."""
+        """Whether anything was patched since the last call."""
         found = False
         for at in self._suspects():
             now, before = self._spaces[at], self._copies[at]
@@ -76,7 +76,7 @@ def _namespaces() -> list[dict[str, Any]]:
 
 
 def is_hooked_step(new: Any, old: Any) -> bool:
-    """An optimizer's first instance has torch wrap `step` for the profiler, which no later test can tell."""
+    """Whether torch has wrapped an optimizer's `step` for its profiler, which no later test can notice."""
     if type(new) is not FunctionType or new.__globals__.get("__name__") != "torch.optim.optimizer":
         return False
     return vars(new).get("hooked") is True and (old is None or vars(new).get("__wrapped__") is old)

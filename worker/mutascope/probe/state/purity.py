@@ -1,7 +1,7 @@
-"""Whether a test is shown to only compute, so that it has no effect that `traces` would miss.
+"""Decides whether a test is pure: it only computes, and so has no effect that `leaked_state` would miss.
 
-Only the libraries named here are trusted to keep nothing, and not with their switches and registries.
-Whatever cannot be shown counts against the test, which costs time and never a verdict.
+Only the libraries named here are trusted to keep no state, and not their global switches or registries.
+In doubt a test counts as impure, which costs time but never changes a verdict.
 """
 
 from __future__ import annotations
@@ -44,11 +44,11 @@ _SWITCH = re.compile(
 )
 #: Methods that change a logger or its handlers, wherever those were found.
 _SETTER = re.compile(r"(set|add|remove)(Level|Formatter|Stream|Filter|Handler)$")
-#: They change a registry, or enter a context such as autocast with no `with` to leave it again.
+#: These methods change a registry, or enter a context such as autocast with no `with` to leave it again.
 _STATEFUL_METHODS = {"register", "__enter__", "__exit__", "enter_context", "enterContext"}
-#: They look like switches, but are none, or `gauges.process_state` reads them.
+#: These look like global switches, but are none, or `native_state.process_state` watches them.
 _WATCHED = {"set_grad_enabled", "enable_grad", "set_default_dtype", "empty_like", "empty_strided"}
-#: They reach what no name shows.
+#: These builtins can reach objects that no name in the code shows.
 _BLIND = {"__import__", "eval", "exec", "globals"}
 _MAX_OBJECTS = 20_000
 
@@ -63,7 +63,7 @@ class Purity:
         return inside(str(module_attributes(module).get("__file__")), self._root)
 
     def doubt(self, codes: Iterable[tuple[CodeType, dict[str, Any]]], given: list[Any]) -> str:
-        """What stands in the way of showing it, or "".
+        """The first thing that keeps the test from counting as pure, or "".
 
         `codes` is the project's code that has run, with its globals. `given` is what pytest passed to it.
         """
@@ -80,7 +80,7 @@ class Purity:
 
         What the project holds under those names is added to `held`.
         """
-        names = {name for name in code.co_names if not name.startswith("@")}  # those are pytest's
+        names = {name for name in code.co_names if not name.startswith("@")}  # pytest's rewriting adds those
         if found := _hidden_effect(code, names):
             return found
         pending = [(space[name], True) for name in names & space.keys()]
@@ -114,7 +114,7 @@ class Purity:
             return name in _HARMLESS
         if _SWITCH.match(name) and name not in _WATCHED and home not in ("builtins", "re"):
             return False
-        # `torch.Generator` and `torch.save` are at home in parts that otherwise hold switches.
+        # `torch.Generator` and `torch.save` are defined in modules that otherwise hold global switches.
         is_shown = bool(name) and home in ("torch._C", "torch.serialization")
         return home.partition(".")[0] in _TRUSTED and (is_shown or not _STATEFUL_PARTS.match(home))
 
@@ -136,7 +136,7 @@ def _origin(thing: Any) -> tuple[str, str]:
 
 
 def _imported(code: CodeType, space: dict[str, Any]) -> list[Any]:
-    """A relative import is looked for in each package above. One that is not loaded has not run."""
+    """The loaded modules that the code imports. A relative import is looked for in each parent package."""
     package = str(space.get("__package__") or "").split(".")
     prefixes = [".".join(package[:end]) for end in range(len(package) + 1)]
     names = [each.argval for each in dis.get_instructions(code) if each.opname == "IMPORT_NAME"]

@@ -21,7 +21,7 @@ MAX_OBJECTS = 2_000_000
 ATOMS = frozenset({bool, bytes, complex, float, int, range, str, type(None), type(...), CodeType})
 _CONTAINERS = frozenset({dict, list, set, collections.deque})
 _CACHE = type(functools.lru_cache(print))
-# Their instances keep caches and books of their own, which no test reads.
+# Objects from these modules keep caches and internal state that no test reads, so they are not followed.
 _OPAQUE = (
     "_abc", "_frozen_importlib", "_pytest", "abc", "hypothesis", "importlib", "logging", "mutascope_shipped",
     "os", "pathlib", "pluggy", "pytest", "re", "torch._ops", "typing", "typing_extensions", "weakref",
@@ -50,12 +50,12 @@ class Snapshot:
     def __init__(
         self, roots: Iterable[Any], own: Container[Any], skip: set[int], limit: int = MAX_OBJECTS
     ) -> None:
-        """Follows the project's `own` modules and classes."""
+        """Record all that `roots` lead to. Of modules and classes, only the project's `own` are followed."""
         self.seen: set[int] = set()
         #: The objects behind those ids, so that none is handed out again.
         self.things: list[Any] = []
         self.caches: list[Any] = []
-        #: Those that can change unnoticed.
+        #: The objects that can change without the snapshot noticing.
         self.unseen: list[Any] = []
         self._own = own
         self._holders: list[Any] = []
@@ -133,7 +133,7 @@ def _is_opaque(kind: type) -> bool:
 
 
 def _is_opaque_and_mutable(kind: type) -> bool:
-    """A logger's own settings are among the gauges of the process."""
+    """Whether a skipped object can still change. Loggers are exempt, as `process_state` watches them."""
     is_logger = kind.__name__ in ("Logger", "RootLogger")
     return kind.__module__.partition(".")[0] in _MUTABLE and not is_logger
 

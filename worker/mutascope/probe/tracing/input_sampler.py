@@ -17,16 +17,16 @@ from ..protocol import Payload
 from ..system import os
 from .tracer import is_library_frame
 
-#: Of a function's calls in one test: the first so many, and then ever fewer.
+#: In each test, this many calls of a function are sampled, and after that ever fewer.
 _FIRST_CALLS = 32
 _MAX_NAMES, _MAX_ELEMENTS = 60, 2**20
 
 
 class InputSampler:
-    """A fact about a name is kept only while every sample bears it out."""
+    """Collects facts such as shapes and dtypes. A fact is kept only while it holds in every sample."""
 
     def __init__(self, root: str, functions: dict[str, list[int]]) -> None:
-        """`functions` has their first lines, by path."""
+        """`functions` has the first lines of the functions to sample, by path."""
         self._root, self._wanted = root, functions
         self._paths: dict[CodeType, str] = {}
         self._skipped_files: set[Any] = set()
@@ -36,7 +36,7 @@ class InputSampler:
 
     @contextlib.contextmanager
     def sampling(self) -> Iterator[None]:
-        """During one test."""
+        """Sample calls for the duration of one test."""
         threading.settrace(self._on_call)
         sys.settrace(self._on_call)
         try:
@@ -62,7 +62,7 @@ class InputSampler:
             return None
         blank = {"calls": 0, "ranks": 1, "names": {}}
         facts = self.found.setdefault(self._paths[code], {}).setdefault(code.co_firstlineno, blank)
-        if facts["calls"] < 2:  # on one object, in one test
+        if facts["calls"] < 2:  # count the calls on one object within one test
             owner = frame.f_locals.get("self")
             self._owners.append(owner)
             self._calls[code, id(owner)] += 1

@@ -1,4 +1,4 @@
-"""What a test depends on: the lines it runs, the files it reads, and what it does out of sight."""
+"""Records what a test depends on: its lines, the files that it reads, and what cannot be traced."""
 
 from __future__ import annotations
 
@@ -44,7 +44,8 @@ _LOADERS = (
     "/linecache.py",
     "/tokenize.py",
 )
-#: Tracing their import would double its time, and it calls no function of a project.
+#: These libraries are imported untraced. Tracing would double the time, and their import calls no project
+#: code.
 _SELF_CONTAINED = {
     "matplotlib",
     "numpy",
@@ -101,7 +102,8 @@ class Observer:
             self._tracer.start()
 
     def end_phase(self) -> None:
-        if self._traces_lines and self._channel.is_ours:  # a test's fork leaves its marks to its parent
+        # in a test's own fork, the parent collects the lines
+        if self._traces_lines and self._channel.is_ours:
             self._marks.append(self._tracer.drain())
             self._flags[_EXCLUSIVE] |= processes.listens_on_fixed_port()
 
@@ -169,14 +171,14 @@ class Observer:
         return spec
 
     def _note_late_import(self, callers: list[FrameType]) -> None:
-        """An import in a function or a branch is one that a mutant can skip, except in a fork that has it."""
+        """Note an import inside a function or a branch. A fork would hide a mutant that skips it."""
         frame = next((each for each in callers if inside(each.f_code.co_filename, self._root)), None)
         if frame and linecache.getline(frame.f_code.co_filename, frame.f_lineno)[:1].isspace():
             self._late_imports.add((os.path.relpath(frame.f_code.co_filename, self._root), frame.f_lineno))
 
     @contextlib.contextmanager
     def _untraced(self, module: object) -> Iterator[None]:
-        """An import makes very many objects and next to no garbage."""
+        """Pause tracing and the garbage collector, since an import makes many objects and little garbage."""
         was_collecting = gc.isenabled()
         gc.disable()
         try:
@@ -282,7 +284,7 @@ class Observer:
             self._variables.add(name)
 
     def _on_existence(self, frame: FrameType, event: str, argument: Any) -> None:
-        """A test that is skipped for want of a file never opens it."""
+        """Note the paths that the project checks for, since a skipped test never opens its file."""
         code = frame.f_code
         found = _nearest_caller(frame) if code.co_name in _EXISTENCE else None
         if found and inside(found.f_code.co_filename, self._root):
@@ -293,7 +295,7 @@ class Observer:
                 self._note_outside(path, self._sought)
 
     def _on_start(self, frame: FrameType, event: str, argument: Any) -> None:
-        """multiprocessing starts new interpreters without an audit event."""
+        """Notice the new interpreters of multiprocessing, which it starts without an audit event."""
         if frame.f_code.co_name == "start" and cpython.start_method(frame.f_locals.get("self")) != "fork":
             self._on_launch()
 

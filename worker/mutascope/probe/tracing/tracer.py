@@ -25,7 +25,7 @@ Marks = dict[MarkKind, Lines]
 
 KINDS: tuple[MarkKind, ...] = ("lines", "signatures", "sources")
 _LINES, _SIGNATURES, _SOURCES = range(3)
-#: Nothing there is a link into a workspace, and resolving links is slow.
+#: Files under these prefixes are never the project's, so their links need not be resolved, which is slow.
 _LIBRARIES = ("<", *(os.path.join(prefix, "lib", "python") for prefix in (sys.prefix, sys.base_prefix)))
 
 
@@ -41,7 +41,7 @@ def is_library_frame(filename: str, home: object, root: str) -> bool:
 
 
 class Tracer:
-    """Marks go to shared memory, so threads and forked children are seen like the main thread.
+    """Records lines in shared memory, so threads and forked children are seen like the main thread.
 
     In the project's files that `line_counts` leaves out, only the calls are noted.
     """
@@ -70,7 +70,7 @@ class Tracer:
         sys.settrace(self._on_call)
 
     def stop(self) -> bool:
-        """Returns whether the tracer was still in place."""
+        """Stop tracing. Returns whether our tracer was still installed."""
         was_ours = sys.gettrace() is self._on_call
         sys.settrace(None)
         threading.settrace(None)  # type: ignore[arg-type,unused-ignore]
@@ -92,7 +92,7 @@ class Tracer:
             sys.settrace(self._on_call)
 
     def path_of(self, filename: str) -> str | None:
-        """None for a file that is not the project's."""
+        """The file's path in the project. None if it is not the project's."""
         is_library = filename.startswith(_LIBRARIES) and not inside(filename, self._root)
         return None if is_library else project_path(filename)
 
@@ -160,7 +160,7 @@ class Tracer:
         return on_line
 
     def _on_source_read(self, frame: FrameType, event: str, argument: Any) -> None:
-        """TorchScript, torch.compile, Triton and Numba get at code through `inspect` or `dis`."""
+        """Note code that is read through `inspect` or `dis`, as TorchScript, torch.compile and Numba do."""
         code = frame.f_code
         if code.co_name in ("findsource", cpython.DIS_FRAME):
             subject = frame.f_locals.get(code.co_varnames[0])
