@@ -69,7 +69,9 @@ def pairs(
         actual, expected = expected, actual
     if is_approx(expected):
         expected, own = expected.expected, of_approx(expected)
-    if (one := numbers(actual)) and (other := numbers(expected)):
+    one = numbers(actual)
+    other = numbers(expected) if one else None
+    if one and other:
         yield one, other, own
     elif depth < _MAX_DEPTH and isinstance(actual, dict) and isinstance(expected, dict):
         for key in filter(expected.__contains__, actual):

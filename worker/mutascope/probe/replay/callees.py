@@ -144,12 +144,15 @@ def find(found: CodeType, space: dict[str, Any], first: Any) -> Callee | None:
             return callee
     for name, thing in list(space.items()):
         if issubclass(type(thing), type):
-            if (callee := _in_class(thing, found, None)) and callee.owner:
+            callee = _in_class(thing, found, None)
+            if callee and callee.owner:
                 return callee
-        elif function := _holding(thing, found) or (
-            _in_closure(thing, found) if name == found.co_name else None
-        ):
-            return Callee("", function, thing, _how(thing, found))
+        else:
+            function = _holding(thing, found) or (
+                _in_closure(thing, found) if name == found.co_name else None
+            )
+            if function:
+                return Callee("", function, thing, _how(thing, found))
     return None
 
 

@@ -137,7 +137,8 @@ def reading(value: Any) -> Payload | None:
             "shape": [] if kind == "float" else [len(items)],
             "values": [*items],
         }
-    if _is_exact(value) and len(text := repr(value)) <= _MAX_TEXT and not is_local(text):
+    text = repr(value) if _is_exact(value) else None
+    if text is not None and len(text) <= _MAX_TEXT and not is_local(text):
         return {"kind": "exact", "text": repr(sorted(value)) if type(value) is set else text} | (
             {"is_set": True} if type(value) is set else {}
         )

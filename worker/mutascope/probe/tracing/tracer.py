@@ -151,8 +151,10 @@ class Tracer:
         size = self._starts[number + 1] - start
 
         def on_line(frame: FrameType, event: str, argument: Any) -> Any:
-            if event == "line" and 0 < (line := frame.f_lineno or 0) < size:
-                marks[start + line] = 1
+            if event == "line":
+                line = frame.f_lineno or 0
+                if 0 < line < size:
+                    marks[start + line] = 1
             elif event == "call":
                 codes[id(frame.f_code)] = frame.f_code, frame.f_globals
             return on_line
