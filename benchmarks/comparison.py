@@ -16,7 +16,7 @@ Tensors = dict[str, torch.Tensor]
 
 
 def pair(count: int, dtype: torch.dtype, error: float) -> tuple[Tensors, Tensors]:
-    """Every element is off by about this share."""
+    """Returns expected and actual tensors, whose elements differ by a relative error of about `error`."""
     shape = BYTES // dtype.itemsize // count // 250, 250
     expected = {f"layer{number}": torch.randn(shape).to(dtype) for number in range(count)}
     return expected, {
@@ -29,7 +29,7 @@ def ours(expected: Tensors, actual: Tensors) -> bool:
 
 
 def theirs(expected: Tensors, actual: Tensors) -> bool:
-    """Each tensor by itself, since one call would stop at the first that differs, where ours goes on."""
+    """Calls torch once per tensor, since a single call would stop at the first mismatch and ours does not."""
     passed = 0
     for name, each in expected.items():
         with contextlib.suppress(AssertionError):

@@ -85,7 +85,7 @@ def _run(project: Path, *flags: str) -> float:
 
 
 def ignored_data(scratch: Path, rounds: int) -> list[Row]:
-    """The files are sparse, which would not make reading or copying them free."""
+    """Times a run with and without ignored data. The files are sparse, but still cost time to read."""
     plain = _small_project(scratch / "plain")
     heavy = shutil.copytree(plain, scratch / "heavy")
     for name, (count, size) in _DATA.items():

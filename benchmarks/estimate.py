@@ -31,7 +31,7 @@ PROJECTS = {
 
 
 class Result(NamedTuple):
-    """The shares of the trials whose interval lay above and below the truth, and means in points."""
+    """The shares of trials whose interval was above or below the true score, and its mean bias and width."""
 
     too_high: float
     too_low: float
@@ -51,7 +51,7 @@ def made_up(name: str) -> list[Mutant]:
 
 
 def stopped(mutants: Sequence[Mutant], jobs: int, share: float, seed: int, runs: int = 1) -> Estimate | None:
-    """After so many runs that resume each other, each with this share of a whole run's time."""
+    """Returns the estimate after `runs` resumed runs, each limited to `share` of a whole run's time."""
     by_id = {mutant.id: mutant for mutant in mutants}
     pending = {mutant.id for mutant in mutants if mutant.status is not Status.NO_COVERAGE}
     limit = share * sum(mutant.duration_ms or 0 for mutant in mutants) / jobs

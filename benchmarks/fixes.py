@@ -22,13 +22,13 @@ _ROUNDS = 3
 class Result(NamedTuple):
     survived: int
     killed: int
-    #: Claims that the second run does not bear out, and mutants that the patch has let through.
+    #: Claimed kills that the second run does not confirm, and mutants that the patch made undetected.
     false_claims: int
     lost: int
     remedies: int
     run_seconds: float
     fix_seconds: float
-    #: Of plain pytest.
+    #: The seconds that plain pytest takes before and after the patch.
     before: float
     after: float
 
@@ -56,7 +56,7 @@ def measure(workload: Workload, project: Path, python: Path, patch: Path) -> Res
     first, pytest = _last(project), [str(python), "-m", "pytest", "-q", *arguments]
     assert first.fix
     rounds = []
-    for _ in range(_ROUNDS + 1):  # the first compiles
+    for _ in range(_ROUNDS + 1):  # the first round only compiles bytecode
         before = timed(pytest, project)
         subprocess.run(["git", "apply", patch], cwd=project, check=True)
         rounds.append((before, timed(pytest, project)))

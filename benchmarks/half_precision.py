@@ -26,7 +26,7 @@ Forward = Callable[[Any, Tensor], Tensor]
 
 
 class Layer(NamedTuple):
-    #: From the number of columns to the module that holds the parameters.
+    #: Builds the module that holds the parameters, given the number of columns.
     build: Callable[[int], nn.Module] = lambda _: nn.Identity()
     forward: Forward = lambda module, x: module(x)
     second: Forward | None = None

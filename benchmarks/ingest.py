@@ -31,7 +31,7 @@ PARALLEL = 20
 
 
 def report(mutants: int, seed: int, shift: int = 0) -> bytes:
-    """A mutant to a line, each with five covering tests. The lines differ, as they do in real code."""
+    """Makes a report with one mutant per line and five covering tests each. Lines vary as in real code."""
     chance, files = random.Random(seed), []
     tests = [f"tests/test_module_{number // 20}.py::test_behaviour_{number}" for number in range(2000)]
     for file in range(mutants // PER_FILE):
@@ -86,7 +86,7 @@ def serving(url: str, folder: str) -> Iterator[tuple[httpx.Client, psutil.Proces
 
 
 def measure(name: str, client: httpx.Client, server: psutil.Process, work: Callable[[], object]) -> float:
-    """Meanwhile another client lists the runs, ten times a second."""
+    """Times `work` while another client lists the runs ten times a second."""
     done, waits, peaks = threading.Event(), [], []
 
     def watch() -> None:
@@ -112,7 +112,7 @@ def measure(name: str, client: httpx.Client, server: psutil.Process, work: Calla
 
 def bench(client: httpx.Client, server: psutil.Process, mutants: int, factor: int) -> None:
     def upload(body: bytes, count: int) -> int:
-        # In pieces, since httpx copies the rest of one large body after every send.
+        # Send chunks, since httpx copies the rest of one large body after every send.
         pieces = (body[at : at + 2**18] for at in range(0, len(body), 2**18))
         run = client.post("/projects/bench/runs", content=pieces).raise_for_status().json()
         assert sum(run["counts"].values()) == count

@@ -96,7 +96,7 @@ class Bench:
 
 def measure(bench: Bench, rounds: int, reports: Path) -> None:
     times: dict[str, list[float]] = {}
-    for number in range(rounds + 1):  # the first round fills the mirrors
+    for number in range(rounds + 1):  # the first round only fills the git mirrors
         found = {"Local run": bench.local(reports / f"local-{number}.json")}
         for count, label in (
             (1, f"Job, 1 worker with {CORES} lanes"),

@@ -50,7 +50,7 @@ PAGES = (
 
 
 def addresses(client: httpx.Client, name: str, runs: list[int]) -> list[dict[str, object]]:
-    """What fills in a page's address, for each of the last runs."""
+    """Returns the values for the placeholders in the pages' URLs, for each of the last runs."""
     found: list[dict[str, object]] = []
     for base, run in list(pairwise(runs))[-VISITS:]:
         query = {"path": LARGE, "status": "Survived", "per_page": "1"}
@@ -60,7 +60,7 @@ def addresses(client: httpx.Client, name: str, runs: list[int]) -> list[dict[str
 
 
 def query_counts(engine: Engine, name: str, runs: list[int], folder: Path) -> dict[str, int]:
-    """Of each page's first visit, with nothing remembered."""
+    """Counts the SQL queries of each page, with empty caches."""
     counts, made = {}, []
 
     def note(*_: object) -> None:

@@ -139,7 +139,7 @@ def _outcomes(name: str) -> torch.Tensor:
 
 
 def _verdict(name: str, all_checks: bool, known: frozenset[str] = frozenset()) -> tuple[str, str]:
-    """The gravest status and its check. The original already warns in the `known` checks."""
+    """Returns the worst status and its check. Skips the `known` checks, in which the original warns."""
     planned = plan(read_suite("", {"target": f"torch.optim:{name}"}), Path())
     wanted = [each for each in planned if each.check.name not in {"foreach", "fused", *known}]
     wanted.sort(key=lambda each: each.check.name not in ("steps", "effects", "maximize"))

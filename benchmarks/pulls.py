@@ -57,7 +57,7 @@ class Bench:
         return time.monotonic() - began
 
     def review(self, adds_test: bool, has_base: bool) -> tuple[float, int]:
-        """And how many mutants that took."""
+        """Returns the seconds until the review's comment, and the number of mutants that were tested."""
         number = next(self._numbers)
         self._git("checkout", "-qB", base := f"base-{number}", self._tested)
         if not has_base:

@@ -17,7 +17,7 @@ from benchmarks.support.timing import Failed, Workload, add_packages, make_inter
 from benchmarks.tools import Result, Setup
 
 DEFAULT = ["splines", "losses", "warmup", "layers", "madgrad"]
-#: mutmut makes no mutant in its `step()`, which is under a decorator.
+#: This workload is left out of the mean, since mutmut does not mutate its decorated `step()`.
 APART = "madgrad"
 _PHASES = {
     "startUp": "Start-up",
@@ -28,7 +28,7 @@ _PHASES = {
 }
 
 Tool = Callable[[Workload, Path, Setup], Result]
-#: A tool that does not run on a workload has none.
+#: Each tool's results on a workload. A tool that cannot run the workload has none.
 Results = dict[Tool, list[Result]]
 
 
@@ -104,7 +104,7 @@ def breakdown(found: dict[str, Results]) -> str:
     for name, results in found.items():
         ours = results[tools.mutascope]
         times = [dict(each.time or {}) for each in ours]
-        for time, result in zip(times, ours, strict=True):  # the command's own start and end
+        for time, result in zip(times, ours, strict=True):  # count process start and exit as start-up
             time["startUp"] += result.usage.seconds - sum(time[phase] for phase in _PHASES)
         typical = {key: median(time[key] for time in times) for key in times[0]}
         costs = [

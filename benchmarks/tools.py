@@ -19,7 +19,7 @@ class Result(NamedTuple):
     detected: int
     survived: int
     usage: Usage
-    #: Ours only: the report's `engine.time`.
+    #: The report's `engine.time`, which only Mutascope has.
     time: dict[str, float] | None = None
 
     @property
@@ -62,7 +62,7 @@ def mutmut(workload: Workload, project: Path, setup: Setup) -> Result:
 
 
 def irradiate(workload: Workload, project: Path, setup: Setup) -> Result:
-    """Tuned: without tracebacks of pytest's, and with the import that each fork would otherwise repeat."""
+    """Runs irradiate, tuned with native tracebacks and an early import that each fork would repeat."""
     _append(project / workload["conftest"], "\nimport torch._dynamo\n")
     first, *more = workload["tests"]
     arguments = ["--tb=native", "-opythonpath=.", *workload.get("options", []), *more]
@@ -88,7 +88,7 @@ def moonbuggy(workload: Workload, project: Path, setup: Setup) -> Result:
 
 
 def plain_memory(workload: Workload, project: Path, python: Path) -> float:
-    """Of as many pytest processes as there are workers, side by side."""
+    """Returns the peak memory of plain pytest, run as many times in parallel as there are workers."""
     script = '"$@" & ' * int(JOBS) + "wait"
     command: Command = ["sh", "-c", script, "sh", python, "-m", "pytest", *corpus.pytest_arguments(workload)]
     return measured(command, project, pause=0.05).memory

@@ -19,7 +19,7 @@ from mutascope.text import digest_of, duration
 
 EXAMPLE, HISTORY = (Path(__file__).resolve().with_name(name) for name in ("halfstep", "history"))
 MAIN = "main"
-#: Marks a folder as ours. Once the history is complete, it says what that was made from.
+#: This file marks a folder as the demo's. Once the history is complete, it identifies the inputs.
 _STAMP = ".git/mutascope-demo"
 _GIT_SETTINGS = {
     "user.name": "Mutascope demo",
@@ -48,7 +48,7 @@ def commits() -> list[Commit]:
 
 
 def files_in(path: Path) -> list[Path]:
-    """Without what running it leaves behind."""
+    """Lists the files at `path`, without hidden files and bytecode."""
     if not path.is_dir():
         return [path]
     inner = (each for each in sorted(path.iterdir()) if not each.name.startswith((".", "__pycache__")))
@@ -56,7 +56,7 @@ def files_in(path: Path) -> list[Path]:
 
 
 def _environment() -> dict[str, str]:
-    """Nothing of the user's may change the history, or send it anywhere."""
+    """Returns an environment in which the user's settings can neither change nor upload the history."""
     foreign = ("GIT_", "MUTASCOPE_", "PYTEST_")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
     # The example needs no plugin of pytest, and those of a developer's environment take seconds to load.
@@ -74,7 +74,7 @@ def git(folder: Path, *arguments: str) -> str:
 
 
 def replay(folder: Path) -> Iterator[Commit]:
-    """Makes the repository anew, and pauses with each commit checked out."""
+    """Rebuilds the repository, and yields each commit while it is checked out."""
     if (folder / _STAMP).exists():
         shutil.rmtree(folder)
     elif folder.exists() and any(folder.iterdir()):
@@ -100,7 +100,7 @@ def replay(folder: Path) -> Iterator[Commit]:
 
 
 def _run(folder: Path) -> Report:
-    """Its progress goes to the terminal, and its results only to the dashboard."""
+    """Runs Mutascope and returns its report. Its progress is shown, but its stdout is discarded."""
     before = len(runs.run_paths(folder))
     command = [sys.executable, "-m", "mutascope", "run", str(folder), "--python", sys.executable]
     code = subprocess.run(command, env=_environment(), stdout=subprocess.DEVNULL, check=False).returncode

@@ -30,7 +30,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def own_settings_folder(tmp_path_factory):
-    """The key for a Postgres on this machine would be made in the developer's."""
+    """Keeps the key file for a local Postgres out of the developer's own settings folder."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("settings")))
         yield
@@ -47,7 +47,7 @@ def interpreter(tmp_path_factory):
 
 @pytest.fixture
 def project(tmp_path, interpreter):
-    with tempfile.TemporaryDirectory() as temp:  # Mutascope passes over one as long as tmp_path
+    with tempfile.TemporaryDirectory() as temp:  # tmp_path is too long for Mutascope to use it
         yield Project(tmp_path / "project", interpreter(), Path(temp).resolve())
 
 
@@ -59,7 +59,7 @@ def postgres():
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def url(request, tmp_path):
-    """Of an empty database of each kind."""
+    """Returns the URL of an empty database, once for SQLite and once for Postgres."""
     if request.param == "sqlite":
         return make_url(f"sqlite:///{tmp_path}/store.db")
     return request.getfixturevalue("postgres").new_database()

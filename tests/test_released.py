@@ -1,4 +1,4 @@
-"""What the release at commit 968a961 has stored still opens whole."""
+"""Data stored by the release at commit 968a961 can still be read in full."""
 
 import contextlib
 import shutil

@@ -1,4 +1,4 @@
-"""A stand-in for GitHub and GitLab on loopback, which holds its callers to their documented limits."""
+"""A fake GitHub and GitLab on loopback, which enforces their documented limits."""
 
 from .hooks import Hook
 from .stand_in import StandIn

@@ -150,7 +150,7 @@ class GitHub:
         return Reply(201, _comment(self._state.comments[-1]))
 
     def _edit_comment(self, request: Request, wanted: str) -> Reply:
-        """Write access is enough to edit anyone's."""
+        """As on GitHub, write access is enough to edit anyone's comment."""
         for comment in self._state.comments:
             if comment.id == int(wanted):
                 comment.body = check_text(request.body, "body", 65_536, 422, is_needed=True)

@@ -124,7 +124,7 @@ class Checks:
         )
         if status == "completed" or "conclusion" in body:
             run |= {"conclusion": check_choice(body, "conclusion", _CONCLUSIONS, 422), "status": "completed"}
-        elif status and not run["conclusion"]:  # a completed run stays so
+        elif status and not run["conclusion"]:  # a completed check run cannot be reopened
             run["status"] = status
         run |= {name: body[name] for name in ("name", "external_id", "details_url") if name in body}
         if "output" in body:

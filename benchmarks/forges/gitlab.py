@@ -24,7 +24,7 @@ from .state import (
 
 PREFIX = "/api/v4"
 _NORMAL = {"running": "pending", "failed": "failure", "canceled": "cancelled"}
-#: From a state to one that it cannot become, and the name of that step.
+#: The forbidden transitions between states, each with GitLab's name for it.
 _BARRED = {
     ("pending", "pending"): "enqueue",
     ("running", "pending"): "enqueue",
@@ -94,7 +94,7 @@ class GitLab:
         return [status for status in inside if status not in ("success", "skipped")]
 
     def _head_pipeline(self, pull: PullRequest) -> dict[str, Any] | None:
-        """The merge request's own goes before its branch's. One for merged results stays until the next."""
+        """Prefers the request's pipeline to its branch's. A merged-results pipeline outlasts a push."""
         prefix = f"refs/merge-requests/{pull.number}/"
         own = (one for one in reversed(self._state.pipelines) if one["ref"].startswith(prefix))
         found = next((one for one in own if one["sha"] == pull.head or one["ref"] != f"{prefix}head"), None)
@@ -160,7 +160,7 @@ class GitLab:
         raise Refused(404, "404 Not found")
 
     def _latest(self, commit: str) -> list[dict[str, Any]]:
-        """Of each name in each pipeline."""
+        """Returns the commit's latest status for each pipeline and name."""
         statuses = (status for status in self._state.statuses if status["sha"] == commit)
         latest = {(status["pipeline_id"], status["name"]): status for status in statuses}
         return sorted(latest.values(), key=lambda status: status["id"])

@@ -1,4 +1,4 @@
-"""The deliveries that a stand-in sends."""
+"""The webhook requests that a stand-in sends."""
 
 import base64
 import hmac
@@ -112,7 +112,7 @@ def gitlab_project(state: State) -> dict[str, Any]:
 
 
 def gitlab_request(pull: PullRequest) -> dict[str, Any]:
-    """What the events and the API have in common."""
+    """Returns the fields of a merge request that both webhook events and the API have."""
     return {
         "iid": pull.number,
         "state": "opened" if pull.state == "open" else pull.state,

@@ -64,13 +64,13 @@ class Service:
         self._outage = self._limit = (0.0, Reply(0, b""))
 
     def lose_answer(self, to: str = "", after: int = 0) -> None:
-        """Stores a write whose path holds `to`, and hangs up. `after` such writes go well first."""
+        """Applies a write whose path contains `to`, but hangs up. It first lets `after` such writes pass."""
         self._losing = to, after
 
     def answer_next(
         self, status: int, body: Any, headers: dict[str, str] | None = None, method: str | None = None
     ) -> None:
-        """In place of the next request's own answer, and of its effect."""
+        """Gives the next request this answer, without carrying the request out."""
         self._scripted.append((method, Reply(status, body, headers)))
 
     def handle(self, request: Request) -> Reply | None:
@@ -129,7 +129,7 @@ class _Server(ThreadingHTTPServer):
         self.connections: set[socket.socket] = set()
 
     def server_bind(self) -> None:
-        """Without looking up the host's name, which can take seconds."""
+        """Binds without looking up the host's name, which can take seconds."""
         self.socket.bind(self.server_address)
         self.server_port = self.socket.getsockname()[1]
 
@@ -173,4 +173,4 @@ class _Handler(BaseHTTPRequestHandler):
     do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
 
     def log_message(self, format: str, *args: Any) -> None:
-        """`requests` has it all."""
+        """Logs nothing, since every request is recorded in `requests`."""

@@ -1,4 +1,4 @@
-"""One repository on a forge: what people do there, and what they see."""
+"""A fake forge with one repository. Tests use it to act as its users, and to read comments and checks."""
 
 from pathlib import Path
 from typing import Any
@@ -43,12 +43,12 @@ class StandIn(Service):
             return [comment.body for comment in self.state.comments if comment.number == number]
 
     def checks(self, commit: str) -> list[Shown]:
-        """The newest of each name."""
+        """Returns the commit's newest check of each name."""
         with self._lock:
             return (self._api.checks if isinstance(self._api, github.GitHub) else self._api).shown(commit)
 
     def add_comment(self, number: int, body: str) -> None:
-        """As the pull request's author."""
+        """Adds a comment by the pull request's author."""
         with self._lock:
             self.state.comments.append(Comment(self.state.new_id(), number, AUTHOR, body))
 
@@ -68,14 +68,14 @@ class StandIn(Service):
     def open_pull(
         self, number: int, branch: str, base: str = "main", fork: bool = False, draft: bool = False
     ) -> Hook:
-        """A fork's branch is one of the same git repository, which the caller may then delete."""
+        """A fork is simulated by a branch of the same repository, which the caller may then delete."""
         with self._lock:
             pull = PullRequest(number, branch, base, self._tip(branch), fork, draft, self.state.tick())
             self.state.pulls[number] = pull
             return self._changed(number, "opened")
 
     def push(self, number: int) -> Hook:
-        """The head becomes the branch's commit, whatever it was before."""
+        """Moves the pull request's head to its branch's tip, even if that is a force-push."""
         pull = self.state.pulls[number]
         return self._changed(number, "synchronize", pull.head, head=self._tip(pull.branch))
 
@@ -86,7 +86,7 @@ class StandIn(Service):
         return self._changed(number, "ready_for_review", is_draft=False)
 
     def close(self, number: int, merged: bool = False) -> Hook:
-        """Merging moves no branch."""
+        """Closes the pull request. Even with `merged`, no branch is changed."""
         return self._changed(number, "closed", state="merged" if merged else "closed")
 
     def reopen(self, number: int) -> Hook:
@@ -101,7 +101,7 @@ class StandIn(Service):
         return self.hook("Push Hook", {"object_kind": "push", **payload, "checkout_sha": commit})
 
     def enqueue(self, number: int) -> tuple[str, Hook, Hook]:
-        """Into GitHub's merge queue. Returns the queue's commit, its `merge_group` and its `push`."""
+        """Adds it to GitHub's merge queue. Returns the commit, and the `merge_group` and `push` events."""
         base = self.state.pulls[number].base
         parent, commit = self._tip(base), self._trial_merge(number)
         branch = f"gh-readonly-queue/{base}/pr-{number}-{parent}"
@@ -112,7 +112,7 @@ class StandIn(Service):
         return commit, event, self.push_branch(branch)
 
     def run_pipeline(self, number: int, kind: str = "merge") -> Hook:
-        """GitLab's, for a merge request: of its `head`, of its trial `merge`, or in a merge `train`."""
+        """Starts a GitLab pipeline for a merge request. `kind` is `head`, `merge` or `train`."""
         commit = self.state.pulls[number].head if kind == "head" else self._trial_merge(number)
         with self._lock:
             pipeline = self.state.start_pipeline(commit, f"refs/merge-requests/{number}/{kind}")
@@ -136,13 +136,13 @@ class StandIn(Service):
             return self._api.blocking(number)
 
     def rerun(self, commit: str, name: str | None = None) -> Hook:
-        """Of the check run of that name, or else of the whole suite."""
+        """Returns the event that asks to rerun the named check run, or else the whole check suite."""
         if self.forge != "github":
             raise ValueError("Only GitHub has a button for that.")
         return self.hook("check_run" if name else "check_suite", hooks.github_rerun(commit, name))
 
     def hook(self, event: str, payload: dict[str, Any]) -> Hook:
-        """Any event, with the repository added."""
+        """Returns a signed webhook request for any event, with the repository added to its payload."""
         if self.forge == "gitlab":
             about: dict[str, Any] = {"project": hooks.gitlab_project(self.state)}
         else:
@@ -156,7 +156,7 @@ class StandIn(Service):
         return commit
 
     def _trial_merge(self, number: int) -> str:
-        """With the head's files, and another id each time."""
+        """Creates a merge commit that has the head's files. Each call gives a different commit."""
         pull, identity = (
             self.state.pulls[number],
             ("-c", "user.name=Forge", "-c", "user.email=forge@example.invalid"),

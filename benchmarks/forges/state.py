@@ -1,4 +1,4 @@
-"""What a stand-in knows, and what its two APIs share."""
+"""A stand-in's state, and the types and helpers that its GitHub and GitLab APIs share."""
 
 import itertools
 import re
@@ -26,13 +26,13 @@ AUTHOR, MAINTAINER = Account(21, "contributor"), Account(22, "maintainer")
 @dataclass
 class Request:
     method: str
-    #: As it was sent, without the query.
+    #: The path as it was sent, without the query.
     path: str
     query: dict[str, list[str]]
-    #: By names in lower case.
+    #: The names are in lower case.
     headers: dict[str, str]
     body: Any
-    #: Of the answer.
+    #: The status code of the answer.
     status: int = 0
 
     def asked(self, name: str, default: str = "") -> str:
@@ -41,7 +41,7 @@ class Request:
 
 class Reply(NamedTuple):
     status: int
-    #: Bytes go as they are, and all else as JSON.
+    #: Bytes are sent unchanged, and anything else as JSON.
     body: Any
     headers: dict[str, str] | None = None
 
@@ -96,23 +96,23 @@ class State:
     former_paths: list[str] = field(default_factory=list)
     pulls: dict[int, PullRequest] = field(default_factory=dict)
     comments: list[Comment] = field(default_factory=list)
-    #: Both the oldest first, in the API's own shape.
+    #: Commit statuses and check runs in the API's own format, oldest first.
     statuses: list[dict[str, Any]] = field(default_factory=list)
     runs: list[dict[str, Any]] = field(default_factory=list)
-    #: GitLab's, the oldest first.
+    #: GitLab's pipelines, oldest first.
     pipelines: list[dict[str, Any]] = field(default_factory=list)
-    #: Installation tokens, with when they end and whether they are narrowed to the repository.
+    #: Each installation token's expiry, and whether it is limited to the repository.
     grants: dict[str, tuple[float, bool]] = field(default_factory=dict)
     token_seconds: float = 3600
-    #: Of the App, of a token (None for a fine-grained one), and of a GitLab account.
+    #: The App's permissions, a token's scopes (None if fine-grained), and a GitLab account's role.
     permissions: dict[str, str] = field(
         default_factory=lambda: {"checks": "write", "pull_requests": "write", "contents": "read"}
     )
     scopes: list[str] | None = field(default_factory=lambda: ["repo", "api"])
     role: int = 30
-    #: Older releases of GitLab lack that state of a status.
+    #: Older releases of GitLab refuse a commit status of `skipped`.
     takes_skipped: bool = True
-    #: Forges may give less than is asked for. Lower it to make short lists take pages.
+    #: The largest page size that is served. Lower it to test pagination with short lists.
     largest_page: int = 100
     _ids: "itertools.count[int]" = field(default_factory=lambda: itertools.count(2**32))
     _seen: set[str] = field(default_factory=set)
@@ -122,7 +122,7 @@ class State:
         return next(self._ids)
 
     def tick(self) -> datetime:
-        """Now, but always a second later than the last time."""
+        """Returns the current time, but at least a second later than the previous call did."""
         now = datetime.now(UTC).replace(tzinfo=None, microsecond=0)
         self._time = max(now, self._time + timedelta(seconds=1))
         return self._time

@@ -30,7 +30,7 @@ _A_FUNCTION = 10
 
 
 class History:
-    """One file has a twentieth of the mutants, and each of the others a two-hundredth; one to a line."""
+    """A generated project with one mutant per line. One file has 1/20 of them, and each other 1/200."""
 
     def __init__(self, mutants: int) -> None:
         self._chance, size = random.Random(0), max(mutants // 200, _A_FUNCTION)
@@ -86,7 +86,7 @@ class History:
         report.optimizers = [OptimizerTarget(target=f"m:O{n}", checks=checks) for n in range(count // 5 + 1)]
 
     def reports(self, count: int) -> Iterator[Report]:
-        """The same one, changed in place. A commit edits three files, and changes verdicts in five."""
+        """Yields one report, changed in place. Each commit edits three files and the verdicts of five."""
         report, paths = self.report, list(self.report.files)
         for number in range(count):
             touched = self._chance.sample(paths, min(5, len(paths)))
@@ -107,7 +107,7 @@ class History:
 
 
 def fill(engine: Engine, name: str, mutants: int, runs: int) -> list[int]:
-    """Unless the project is there. Halfway, every thirtieth survivor is triaged. Returns its runs."""
+    """Creates the project if it is new, with some triage halfway through. Returns its runs' ids."""
     query = select(Run.id).join(Project).where(Project.name == name).order_by(Run.id)
     with Session(engine) as session:
         if found := list(session.scalars(query)):

@@ -75,7 +75,7 @@ def redis_answers(client: "redis.Redis") -> bool:
 
 @contextlib.contextmanager
 def private_redis() -> Iterator[Redis]:
-    """It keeps nothing on disk."""
+    """Runs a Redis that keeps nothing on disk."""
     port, password = free_port(), secrets.token_hex(12)
     url = f"redis://:{password}@127.0.0.1:{port}/0"
     command = [

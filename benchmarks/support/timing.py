@@ -33,7 +33,7 @@ class Failed(SystemExit):
 
 
 def make_interpreter(folder: Path, workloads: list[Workload], tool: str = MUTMUT) -> Path:
-    """It shares this environment's torch, numpy and pytest, but not its pytest plugins."""
+    """Creates a venv that shares this environment's torch, numpy and pytest, but not its pytest plugins."""
     venv.create(folder, with_pip=True)
     own = Path(sysconfig.get_path("purelib"))
     site = next(folder.glob("lib/*/site-packages"))
@@ -50,7 +50,7 @@ def make_interpreter(folder: Path, workloads: list[Workload], tool: str = MUTMUT
 
 
 def add_packages(python: Path, folder: Path, workloads: list[Workload], tool: str) -> None:
-    """Those that the interpreter lacks. Into a new folder, since pip must never upgrade what is linked."""
+    """Installs missing packages into a new folder, so that pip never upgrades the linked ones."""
     needed = {name for workload in workloads for name in workload.get("requires", ())}
     install: Command = [python, "-m", "pip", "install", "-q"]
     planned = subprocess.run(
@@ -73,7 +73,7 @@ def measured(
     pause: float = 0.5,
     patience: float = 3600,
 ) -> Usage:
-    """Memory is sampled after each `pause`, which itself takes a few milliseconds."""
+    """Runs the command. Samples its memory every `pause` seconds, which takes a few milliseconds."""
     environment = {**os.environ, "OMP_NUM_THREADS": "1", **(variables or {})}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     memory, began = 0, time.monotonic()
@@ -115,6 +115,6 @@ def _memory(process: psutil.Process) -> int:
 
 
 def table(*rows: Sequence[object]) -> str:
-    """Markdown. The first row is the heading."""
+    """Returns a Markdown table whose heading is the first row."""
     lines = ["| " + " | ".join(map(str, row)) + " |" for row in rows]
     return "\n".join([lines[0], "|---|" + "---:|" * (len(rows[0]) - 1), *lines[1:], ""])

@@ -1,4 +1,4 @@
-"""`run`, `list`, `show` and `apply`, as a user meets them."""
+"""Tests `run`, `list`, `show` and `apply` from the command line."""
 
 import json
 import os

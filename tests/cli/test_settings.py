@@ -89,7 +89,7 @@ def test_own_file_overrules_pyproject(tmp_path):
 
 def test_file_in_capitals_is_read_or_refused(tmp_path):
     (tmp_path / "Mutascope.TOML").write_text(GATE)
-    if (tmp_path / "mutascope.toml").exists():  # where file names ignore case
+    if (tmp_path / "mutascope.toml").exists():  # the file system ignores case
         assert load_settings(tmp_path, {}).fail_under == 90
     else:
         with pytest.raises(BadInput, match=r"Mutascope\.TOML holds settings"):

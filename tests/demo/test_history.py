@@ -18,7 +18,7 @@ def test_the_commits_apply_whatever_the_users_git_says_and_main_ends_as_the_exam
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("GIT_AUTHOR_NAME", "The user")
     root = tmp_path / "halfstep"
-    next(demo.replay(root))  # as if interrupted
+    next(demo.replay(root))  # leaves the folder as an interrupted build would
     assert [commit.branch for commit in demo.replay(root)] == ["main"] * 5 + ["warmup-from-zero"]
     assert demo.git(root, "log", "--format=%an").splitlines() == ["Mutascope demo"] * 5
     assert contents(root) == contents(demo.EXAMPLE)

@@ -27,7 +27,7 @@ from tests.helpers import agree, hidden, loosely
 
 T, A, CASE = th.tensor([1.0, 2.0], dtype=th.float64), np.array([1.0, 2.0]), unittest.TestCase()
 """
-#: `F(x)` is x + 0.0001, and its mutant x - 0.0001. Each has the check, and the tolerance that it should show.
+#: `F(x)` is x + 0.0001, and its mutant x - 0.0001. Each entry is a check and its expected tolerance.
 CHECKS = {
     "assert_close": ("same(F(T), T + 1e-4, rtol=0, atol=0.01)", "rtol=0, atol=0.01"),
     "by_dtype": (

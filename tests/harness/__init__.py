@@ -9,5 +9,5 @@ ROOT = Path(__file__).parents[2]
 
 
 def lacking(what):
-    """Skip on a developer's machine. CI installs everything, so there it is a failure."""
+    """Skips the test for a missing dependency. In CI, which installs everything, it fails instead."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")

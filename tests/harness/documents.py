@@ -1,4 +1,4 @@
-"""Damage to JSON documents, for property tests."""
+"""Corrupts JSON documents, for property tests."""
 
 from hypothesis import strategies as st
 

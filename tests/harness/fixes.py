@@ -1,4 +1,4 @@
-"""`fix` as a user runs it, and what a new run then says."""
+"""Runs `mutascope fix`, and checks its patch with a new run."""
 
 import re
 import subprocess
@@ -7,7 +7,7 @@ from harness.projects import by_id
 
 
 def fix(project, *arguments, code=0):
-    """Returns what the last run now holds, and keeps what was printed as `output`."""
+    """Runs `mutascope fix` and returns the last run's fix. The output is kept in `project.output`."""
     project.output = project.command("fix", "--output", patch_of(project), *arguments, code=code)
     return project.last_report().fix
 

@@ -39,7 +39,7 @@ def site_packages(python):
 
 
 def public_python(folder):
-    """With this environment's packages, for a user who may not reach its interpreter. None without root."""
+    """Returns an interpreter with our packages that `nobody` can run (None unless root), and its base."""
     bases = sys._base_executable, "/usr/bin/python{}.{}".format(*sys.version_info)
     for number, base in enumerate(bases if os.geteuid() == 0 else ()):
         with contextlib.suppress(OSError, subprocess.CalledProcessError):
@@ -66,7 +66,7 @@ def _link(name, site):
 
 @functools.cache
 def find_python(version):
-    """The newest patch release at hand, since a fault may show only in a later one."""
+    """Returns the newest installed patch release, since a bug may show only in a later one."""
     places = [
         PYTHONS / version / "bin" / "python",
         *Path.home().glob(f".pyenv/versions/{version}.*/bin/python"),
@@ -79,7 +79,7 @@ def find_python(version):
 
 
 def _patch_number(python):
-    """None where it does not work, as with a shim of pyenv."""
+    """Returns None if the interpreter does not run, as with an inactive pyenv shim."""
     with contextlib.suppress(OSError, subprocess.CalledProcessError):
         question = "import sys, venv; print(sys.version_info.micro)"
         return int(subprocess.check_output([python, "-c", question], stderr=subprocess.DEVNULL))

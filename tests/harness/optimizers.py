@@ -28,7 +28,7 @@ def declare(project, suites):
 
 
 def optim(project, *arguments, code=0):
-    """Returns the checks by suite or target, and by name. What was printed is kept as `output`."""
+    """Runs `mutascope optim`, and returns the checks by suite or target and then by name."""
     project.output = project.command("optim", f"--python={project.python}", *arguments, code=code)
     return checks_of(project.last_report()) if code < 2 else None
 
@@ -50,7 +50,7 @@ def with_status(found, *statuses):
 
 
 def run_scripts(project, scripts):
-    """What each raises in an interpreter without Mutascope, and without the project on its path."""
+    """Returns what each script raises when run without Mutascope or the project on the path."""
     command = [project.python, "-I", "-c", _RUN_SCRIPTS]
     return json.loads(
         subprocess.check_output(command, input=json.dumps(scripts), cwd=project.root, text=True)

@@ -47,7 +47,7 @@ ADD_VERDICTS = {2: {"Killed"}, 6: {"Survived"}, 10: {"NoCoverage"}}
 class Project:
     def __init__(self, root, python, temp):
         self.root, self.python, self.temp = root, python, temp
-        #: What the command is started through. See `harness.systems`.
+        #: A command prefix that simulates a kind of machine. See `harness.systems`.
         self.prefix = []
         root.mkdir(exist_ok=True)
         dropped = ("PYTEST", "PYTHONDONTWRITEBYTECODE", "MUTASCOPE", "GIT_")
@@ -88,7 +88,7 @@ class Project:
         )
 
     def command(self, *arguments, code=0, **options):
-        """Returns all that it printed."""
+        """Runs `mutascope`, checks its exit code, and returns its stdout and stderr together."""
         with self.start(*arguments, stderr=subprocess.STDOUT, **options) as process:
             try:
                 output = process.communicate(timeout=480)[0]
@@ -117,7 +117,7 @@ class Project:
         return {path: path.read_bytes() if path.is_file() else None for path in files}
 
     def leftovers(self):
-        """Processes and scratch files of its runs."""
+        """Returns the processes and scratch files that the project's runs have left behind."""
         found = list(self.temp.glob("mutascope-*"))
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error):

@@ -44,14 +44,14 @@ EXPLANATIONS = {
 
 
 def with_records(report):
-    """So that a test can write findings, cases and checks as the JSON that they are."""
+    """Converts findings, golden cases and optimizer checks from plain dicts to their record types."""
     report.findings, report.golden = Finding.list_of(report.findings), GoldenCase.list_of(report.golden)
     report.optimizers = OptimizerTarget.list_of(report.optimizers)
     return report
 
 
 def make_report(sources, statuses=(Status.SURVIVED, Status.KILLED, Status.NO_COVERAGE), **fields):
-    """Real mutants, which get the statuses in turn."""
+    """Makes a report with the sources' real mutants, which cycle through `statuses`."""
     files = {}
     for path, text in sources.items():
         files[path] = FileReport(text, [each.mutant for each in generate(SourceFile(path, text))])
@@ -64,7 +64,7 @@ def make_report(sources, statuses=(Status.SURVIVED, Status.KILLED, Status.NO_COV
 
 
 def diagnosed(sources, **fields):
-    """With a matrix. Survivors hide in one tolerance, and what no test runs has one skipped test."""
+    """Makes a report with a kill matrix, whose survivors are `within-tolerance` or `skipped-tests`."""
     report = make_report(sources, **{"engine": {"matrix": True}, **fields})
     for _, mutant in report.mutants():
         if mutant.status in SURVIVORS:
@@ -84,7 +84,7 @@ def explain(mutant, cause):
 
 
 def new_file(path, text):
-    """A patch."""
+    """Returns a git patch that creates this file."""
     rows = text.splitlines(keepends=True)
     header = f"diff --git a/{path} b/{path}\nnew file mode 100644\n--- /dev/null\n+++ b/{path}\n"
     return header + f"@@ -0,0 +1,{len(rows)} @@\n" + "".join(f"+{row}" for row in rows)

@@ -35,7 +35,7 @@ def whole(text="", **fields):
 
 
 def change(text="", lines=(), delta=None, **fields):
-    """A `--since` run, in whose `a.py` these lines have changed."""
+    """Makes the report of a `--since` run in which these lines of `a.py` have changed."""
     delta = {"lines": {"a.py": [(line, line) for line in lines]}, **(delta or {})}
     changes = Delta(MERGE_BASE, **delta)
     return whole(text, **{"commit": "c" * 40, "scope": {"since": "main"}, "changes": changes, **fields})

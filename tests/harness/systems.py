@@ -1,4 +1,4 @@
-"""The kinds of machine that a run may find itself on, as prefixes for its command."""
+"""Command prefixes that simulate machines with and without overlays, Landlock or disk space."""
 
 import functools
 import subprocess
@@ -34,7 +34,7 @@ def prefix_for(system):
 
 
 def with_small_disk(folder, size, then=":"):
-    """The command finds a file system of that size at `folder`, after the shell has run `then`."""
+    """Returns a prefix that mounts a tmpfs of this size at `folder`, and then runs the shell code `then`."""
     prefix_for("overlay")
     script = f'mount -t tmpfs -o size={size} none "$0" && {{ {then}; exec "$@"; }}'
     return ["unshare", "-rm", "sh", "-c", script, str(folder)]

@@ -52,7 +52,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def receiving():
-    """Each request takes the next of `script`: (status, body, headers), "hang up" or "silence"; then 201."""
+    """Runs a server that answers from its `script`: (status, body, headers), "hang up" or "silence".
+    Once the script is used up, it answers 201."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.script, server.requests, server.reads_body, server.ended = [], [], True, threading.Event()

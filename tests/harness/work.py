@@ -23,7 +23,7 @@ for statement in ["pass", *sys.argv[2:]]:
 
 
 def instructions(setup, statements):
-    """Of each statement, run in its own fork after `setup`. Work in C counts, such as that of a regex."""
+    """Counts each statement's instructions, including those in C, in its own fork after `setup`."""
     if not shutil.which("valgrind"):
         lacking("valgrind on the PATH")
     with tempfile.TemporaryDirectory() as folder:
@@ -46,7 +46,7 @@ def instructions(setup, statements):
 
 
 def growth(setup, statements, size):
-    """For each statement, by what factor its work grows when `size` in it is four times as large."""
+    """Returns the factor by which each statement's work grows when its `size` is quadrupled."""
     counts = instructions(
         setup, [f"size = {each}\n{code}" for code in statements for each in (size, 4 * size)]
     )

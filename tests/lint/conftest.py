@@ -28,7 +28,7 @@ def linter():
 
 @pytest.fixture
 def found(linter):
-    """Each finding as `rule test`."""
+    """Returns a function that lints a test file, and lists each finding as `rule test`."""
 
     def find(text, others=None):
         made = linter(text, others)
@@ -42,7 +42,7 @@ def found(linter):
 
 @pytest.fixture
 def rules(found):
-    """The rules that one test with this body breaks."""
+    """Returns a function that lists the rules broken by a test with the given body."""
 
     def find(body, name="test_it"):
         return [each.split()[0] for each in found(f"def {name}(self, m):\n{textwrap.indent(body, '    ')}")]

@@ -1,4 +1,4 @@
-"""Holds the private APIs in `probe.compat` to what the probe expects. `test_compat.py` runs this file."""
+"""Checks that the private APIs in `probe.compat` behave as expected. `test_compat.py` runs this file."""
 
 import ast
 import dis
@@ -190,7 +190,7 @@ def test_error_in_a_finalizer_is_raised(pytestconfig):
 
 def test_rewrite_can_be_wrapped(pytester, monkeypatch):
     module = sys.modules["_pytest.assertion.rewrite"]
-    for name in ("rewrite_asserts", "PYC_TAIL"):  # so that they are put back
+    for name in ("rewrite_asserts", "PYC_TAIL"):  # monkeypatch restores them afterwards
         monkeypatch.setattr(module, name, getattr(module, name))
     monkeypatch.setattr(sys, "dont_write_bytecode", False)
     asserts = {}

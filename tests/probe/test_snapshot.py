@@ -1,4 +1,4 @@
-"""Telling whether a test has changed shared state."""
+"""Tests how the probe detects that a test has changed shared state."""
 
 import collections
 import types

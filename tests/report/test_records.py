@@ -1,4 +1,4 @@
-"""Findings, cases and checks may hold anything, and are written back as they came."""
+"""Findings, golden cases and optimizer checks may hold any JSON, and are written back unchanged."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""One report from those of a run's shards."""
+"""Tests merging the reports of a run's shards."""
 
 from harness.reports import make_report, shard
 from mutascope.report import model

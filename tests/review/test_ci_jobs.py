@@ -60,7 +60,7 @@ class Job:
         return self.origin.git("-C", str(self.root), *arguments)
 
     def enter_container(self):
-        """In that job, the checkout belongs to another user."""
+        """Simulates a container job, in which the checkout belongs to another user."""
         self.variables |= {"GIT_CONFIG_GLOBAL": str(self.temp / "gitconfig"), "GIT_CONFIG_NOSYSTEM": "1"}
         if os.geteuid() == 0:
             subprocess.run(["chown", "-R", "1001", self.root], check=True)
@@ -69,7 +69,7 @@ class Job:
         assert "safe.directory" in self.shell("git status", {}).stdout
 
     def editable(self):
-        """An interpreter as after `pip install -e`, which leads to the head's checkout from anywhere."""
+        """Returns an interpreter with an editable install of the head's checkout."""
         python = make_interpreter(self.temp / "project-venv")
         (site_packages(python) / "pkg.pth").write_text(str(self.root / "lib/src"))
         return python
@@ -80,7 +80,7 @@ class Job:
         return subprocess.run(command, cwd=self.root, env=self.variables | variables, check=False, **options)
 
     def act(self, steps=STEPS, installed=True, **inputs):
-        """The worst exit code, and the log."""
+        """Runs the action's steps, and returns the highest exit code and the log."""
         if installed and not (self.temp / "mutascope-venv").exists():
             (self.temp / "mutascope-venv").symlink_to(sys.prefix)
         inputs = {name: each["default"] for name, each in ACTION["inputs"].items()} | inputs
@@ -111,7 +111,7 @@ def test_inputs_reach_the_shell_only_as_variables_and_only_the_upload_has_the_to
 
 
 def test_a_shallow_clone_is_deepened_to_the_true_merge_base(job):
-    """Main has moved far on since it was merged, and a short way leads to the commit where both began."""
+    """The merge base is far behind main's tip, while a side branch is a short path to an older ancestor."""
     git = job.origin.git
 
     def grow(branch, count):

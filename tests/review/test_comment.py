@@ -1,4 +1,4 @@
-"""The Markdown says what the review holds, and users' text stays text."""
+"""The comment's Markdown shows the review, and text from users is never read as markup."""
 
 import re
 
@@ -72,7 +72,7 @@ def assert_is_harmless(markdown):
 @given(texts, texts)
 def test_users_text_stays_text(text, other):
     markdown = comment(hostile(text, other), other, URL)
-    assert assert_is_harmless(markdown)[-2].content == "Comparison"  # so no fence was left open
+    assert assert_is_harmless(markdown)[-2].content == "Comparison"  # no code fence was left open
 
 
 @given(texts, texts)

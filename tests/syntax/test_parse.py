@@ -134,9 +134,7 @@ class Writer:
         label, conversion = self.pick(["", "", "=", "= "]), self.pick(["", "", "!r", "!a "])
         spec = self.pick(["", "", ":", ":>3", ":#x", ":{a}.{é!s}f"])
         inner = self.expression(depth)
-        if (
-            "{" in inner
-        ):  # where Python keeps a field's text, it mistakes what is a comment in a nested string
+        if "{" in inner:  # when Python keeps a field's text, it misreads `#` in a nested string
             inner = inner.replace(COMMENT, "").replace("#", "@")
         return f"{{{self.gap()}{inner}{self.gap()}{label}{conversion}{spec}}}"
 

@@ -97,7 +97,7 @@ def test_its_commands_do_a_job(services, postgres):
                 **services["postgres"]["environment"]
             )
         )
-        # What only a container has gives way to what this machine has.
+        # Replace the containers' hosts, ports and paths with local ones.
         here = {"@postgres:": "@127.0.0.1:", "@redis:": "@127.0.0.1:", "0.0.0.0": "127.0.0.1"}
         ports = {"5432": postgres.url.port, "6379": free_port(), "8000": fleet.url.rpartition(":")[2]}
         here |= {"/opt/tests/bin/python": project.python, "/var/lib/mutascope": name, "/data": name}

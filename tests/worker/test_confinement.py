@@ -21,7 +21,7 @@ from harness.systems import prefix_for
 from mutascope_worker.sandbox import bubblewrap, landlock
 
 SECRET = "made-up-index-token-4711-for-this-test"
-#: It runs in the setup and in a test, and prints all that it should not have been able to do.
+#: This script runs in the setup and in a test, and prints each forbidden action that succeeded.
 SPY = """
     import glob, json, os, socket, sys
 
@@ -73,7 +73,7 @@ TEST = """
 
 @pytest.fixture(params=["bubblewrap", "landlock", "landlock with users"])
 def site(request):
-    """The last is as in Compose: a root worker that may not make namespaces."""
+    """The last parameter is the case of Compose: a root worker that may not create namespaces."""
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
         (folder := Path(name)).chmod(0o755)
         python, base, flags = sys.executable, sys.executable, []

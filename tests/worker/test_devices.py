@@ -10,7 +10,7 @@ FOUR = [Gpu(str(number), "H100") for number in range(4)]
 
 @pytest.fixture
 def cards(monkeypatch):
-    """A plain card, a broken one, and one that is split in two."""
+    """Fakes three GPUs: a plain one, a broken one, and one with two MIG instances."""
 
     def handle(index):
         if index == 1:

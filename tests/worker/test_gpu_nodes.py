@@ -1,4 +1,4 @@
-"""Routing and pinning. Without a GPU the devices are declared by hand, and tests look at their pin."""
+"""Tests routing tasks to GPUs. Without a GPU, devices are declared by hand, and tests check their pinning."""
 
 import subprocess
 import sys

@@ -21,7 +21,7 @@ from mutascope.report.model import SURVIVORS
 def site(tmp_path_factory, postgres, interpreter):
     folder = tmp_path_factory.mktemp("fleet")
     variables = {"GITHUB_TOKEN": "s3cret", "PIP_PROXY": "http://me:s3cret@localhost", "DATA_ROOT": "/data"}
-    # A test's name holds this password, and must not be changed by its masking.
+    # This password is also a test's name, which masking must leave unchanged.
     variables |= {
         "TEST_DATABASE": "db://me:test_add@localhost",
         "MUTASCOPE_PASS_ENV": "DATA_ROOT TEST_DATABASE",
@@ -162,7 +162,7 @@ def test_setup_is_cached_by_its_lock_files_and_verdicts_travel_between_nodes(fle
 
     first, first_nodes, builds = run()
     assert builds == len(first_nodes)
-    # The other node never had these, and has built its own environment in another folder.
+    # Stop one node. The other must reuse its verdicts, although its environment is in another folder.
     for worker in sorted(first_nodes)[:1]:
         service = next(each for each in fleet.services if each.log.stem == worker)
         service.stop()

@@ -1,4 +1,4 @@
-"""Passed variables and credentials in what a task says."""
+"""Tests masking passed variables and credentials in a task's output."""
 
 import base64
 import string

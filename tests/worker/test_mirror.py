@@ -113,7 +113,7 @@ def test_a_server_that_never_answers_is_given_up(mirror, monkeypatch):
 
 @pytest.fixture
 def host(origin):
-    """Serves the repository's files to those with the token, and quotes what others send."""
+    """Serves the repository to clients with the token, and echoes wrong credentials in its refusal."""
     origin.git("update-server-info")
 
     class Handler(http.server.SimpleHTTPRequestHandler):

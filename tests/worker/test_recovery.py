@@ -30,7 +30,7 @@ def standing(tmp_path_factory, postgres, interpreter):
 
 @pytest.fixture
 def site(standing):
-    """The server and both workers listen to Redis, which shows that they came through the last test."""
+    """Restarts any service that has ended, and waits until the server and both workers listen to Redis."""
     for service in standing.fleet.services:
         if service.process.poll() is not None:
             service.start(wait=False)
@@ -63,7 +63,7 @@ def frozen(*workers):
 @contextlib.contextmanager
 def messages_held_in_redis(site):
     with frozen(*site.workers):
-        with frozen(site.server):  # It listens to Redis too.
+        with frozen(site.server):  # The server also consumes from Redis.
             wait_until(lambda: site.redis.client.info()["blocked_clients"] == 0)
         job = site.start(ref="main")
         wait_until(lambda: site.redis.client.llen("cpu"))

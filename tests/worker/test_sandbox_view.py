@@ -1,4 +1,4 @@
-"""From what a task may see to the paths that the kernel is given."""
+"""Tests turning what a task may see into the paths that the kernel is given."""
 
 from pathlib import Path
 

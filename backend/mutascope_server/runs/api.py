@@ -1,4 +1,4 @@
-"""A run and all that it holds."""
+"""The API routes that read a run: its report, files, mutants, findings and checks."""
 
 from typing import Annotated, Any
 

@@ -1,4 +1,4 @@
-"""What the API answers with."""
+"""The API's response models for runs, files, mutants and comparisons."""
 
 import math
 from datetime import UTC, datetime

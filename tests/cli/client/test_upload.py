@@ -1,4 +1,4 @@
-"""`mutascope upload`, as a user meets it."""
+"""Tests `mutascope upload` from the command line."""
 
 import json
 from pathlib import Path

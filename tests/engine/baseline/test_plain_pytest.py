@@ -1,4 +1,4 @@
-"""A suite that passes under pytest passes under Mutascope, and what fails pytest kills."""
+"""A suite that passes under pytest passes under Mutascope, and a mutant that fails pytest is killed."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Red and flaky tests, randomness, and state that forks cannot carry."""
+"""Covers failing and flaky tests, randomness, and state that does not survive a fork."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""A verdict is reused only while all that it rests on is unchanged."""
+"""A verdict is reused only while everything that it depends on is unchanged."""
 
 import contextlib
 import signal

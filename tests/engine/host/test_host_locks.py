@@ -1,4 +1,4 @@
-"""Runs that share a GPU or a machine, and tests that want a GPU. A file stands for the GPU's memory."""
+"""Tests runs that share a GPU or a machine, and tests that need a GPU. A file simulates GPU memory."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -65,7 +65,7 @@ def test_memory_that_a_neighbour_holds_kills_nothing(project, tmp_path):
 
 
 def test_runs_on_one_machine_take_turns_at_a_port(project, tmp_path):
-    """The first to get the port keeps it until the other baseline has collided with it."""
+    """The run that gets the port first keeps it until the other run's baseline has failed to bind it."""
     fixture = f"""
         def use():
             if could_enter(fcntl.LOCK_EX):

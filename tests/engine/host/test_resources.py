@@ -1,4 +1,4 @@
-"""The limits of control groups, and the time that a run is charged."""
+"""Tests how cgroup limits are read, and how much time counts against a run's limit."""
 
 import contextlib
 import os
@@ -16,7 +16,7 @@ NO_LIMIT = 2**63 - 4096
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
-    """Has 64 cores and 256 GiB, of which 200 are available. A mount is (kind, controllers, root, folder)."""
+    """Fakes 64 cores and 256 GiB, with 200 available. A mount is (kind, controllers, root, folder)."""
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.setattr(
         psutil, "virtual_memory", lambda: SimpleNamespace(total=256 * GIB, available=200 * GIB)

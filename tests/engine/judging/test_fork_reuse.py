@@ -13,7 +13,7 @@ from mutascope.report import folder
 SUM = {"pkg/__init__.py": "", "pkg/core.py": "def total(a, b):\n    return 3 * a + 5 * b + 7 * a * b + 11\n"}
 CHECK = "assert core.total(2, 3) == 74, where()"
 HEAD = "import os\nfrom pkg import core\ndef where():\n    return f'in process {os.getpid()}'\n"
-#: All that the probe knows of torch on a machine with a GPU. The first use makes a context.
+#: A fake torch with the parts of CUDA that the probe uses. The first use creates a context.
 CUDA = {
     "__init__.py": "from . import cuda\n",
     "cuda.py": """
@@ -93,7 +93,7 @@ def test_cuda_context_is_not_made_for_each_mutant(project, tmp_path):
 
 
 def test_what_one_mutant_leaves_in_a_library_kills_no_other(project, tmp_path):
-    """The library is a trusted one, and the baseline never takes the branch, so nothing warns of it."""
+    """The library is trusted, and the baseline never takes the branch that changes its state."""
     library = "_HELD = [0]\ndef _bump():\n    _HELD[0] += 1\ndef drift():\n    return _HELD[0]\n"
     install(
         project,

@@ -1,4 +1,4 @@
-"""The decisions of judging, without any process."""
+"""Tests the decisions of `next_step`, without starting a process."""
 
 from dataclasses import replace
 
@@ -46,7 +46,7 @@ FIRST, WHOLE = TryStage(WARM, (BOTH, None)), TryStage(WARM, (None,))
 
 
 def ran(outcomes, pure=False, test=None, **fields):
-    """One letter for each of the tests a and b: passed, failed, skipped, or hangs. `test` has more fields."""
+    """Builds an attempt from a letter each for the tests a and b: p(assed), f(ailed), s(kipped), h(angs)."""
     attempt = Attempt(done={"event": "done", "awaits_exit": False}, allowance=1.0, **fields)
     for key, letter in zip("ab", outcomes, strict=False):
         run = attempts.TestRun(key, key, message="assert 0", seen={"is_pure": pure}, **(test or {}))
@@ -69,7 +69,7 @@ def facts_with(proof=None, final_mode=WARM, repeatable=(), is_static=False, **su
 
 
 def steps_after(facts, results):
-    """The step that follows each result. A pair also has the number of outages so far."""
+    """Returns the step after each result. A result may be paired with the number of outages so far."""
     history = []
     for each in results:
         history.append(Executed(next_step(facts, history), *(each if type(each) is tuple else [each])))
@@ -84,7 +84,7 @@ AB, CHECK_NOW = ("a", "b"), CheckControl(WARM, ("a", "b"), now=True)
 GPU_CONTROL, GPU_REPEAT = (CheckGpuMemory(WARM, AB, with_mutant) for with_mutant in (False, True))
 DOUBTED = replace(FIRST, doubts=1)
 
-# The facts, the results of the steps in turn, and the step that follows each.
+# Each entry has the facts, the results of the steps in order, and the step expected after each result.
 HISTORIES = {
     "survival takes the whole suite": ({}, [PASS, PASS_ALL], [WHOLE, Survived(PASS_ALL, PASS_ALL)]),
     "or a proof": ({"proof": ONLY_A}, [PURE_PASS], [Survived(PURE_PASS, PURE_PASS)]),

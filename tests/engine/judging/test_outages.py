@@ -1,4 +1,4 @@
-"""A failure that something outside has caused kills nothing, and is not remembered."""
+"""A failure with an external cause kills no mutant, and is not cached."""
 
 import contextlib
 import json
@@ -85,7 +85,7 @@ def test_outage_that_outlasts_the_run_is_not_remembered(project, first, complain
 
 
 def test_slots_that_collide_unseen_take_turns(project, tmp_path):
-    """Like a database that native code opens: the probe sees neither a write nor a port."""
+    """Native code takes a shared resource, as a database might, so the probe sees no write or port."""
     test = f"""
         import ctypes, time
         from pkg import core

@@ -7,7 +7,7 @@ from harness.projects import ADD, by_line
 
 #: A pure test that takes long enough to be worth leaving out.
 LONG = "def test_long():\n    assert sum(range(30_000_000))\n"
-#: What a call sets, how it is set back, and how a later test notices if it is not.
+#: Each entry has a module, code that changes its state, code that resets it, and a check that it is reset.
 STATE = {
     "function": (
         "csv",

@@ -1,4 +1,4 @@
-"""Changed code that a run does not mutate is named, and what it could not mutate fails the gates."""
+"""A run lists the changed code that it does not mutate. Code that it could not mutate fails the gates."""
 
 import pytest
 
@@ -21,7 +21,7 @@ ENVIRONMENT = {"pkg/sub/pyvenv.cfg": "", "pkg/sub/bin/python": ""}
 
 
 def planned(project, **flags):
-    """The report of a run in which every chosen mutant is killed. No test runs."""
+    """Returns a report in which every chosen mutant is killed, without running a test."""
     settings = load_settings(project.root, {"jobs": 1, **flags})
     scope, report = RunScope(settings, Assignment(None)), catalogue.new_report(settings)
     found = catalogue.find_mutants(settings, only=scope.paths())
@@ -33,7 +33,7 @@ def planned(project, **flags):
 
 
 def judged(project, **flags):
-    """Whether the review's two gates and `--fail-under` pass, and the review's text."""
+    """Returns whether the review's two gates and `--fail-under` pass, and the review's text."""
     project.commit()
     report = planned(project, since="HEAD~1", **flags)
     found = review(report, None, Gates(0, 80))

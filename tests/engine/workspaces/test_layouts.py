@@ -1,4 +1,4 @@
-"""Where the code lives, and how the tests get at it."""
+"""Tests project layouts, and the ways in which tests import the code."""
 
 import shutil
 import subprocess
@@ -36,7 +36,7 @@ sys.meta_path.append(Finder)
 
 @pytest.fixture
 def site(project, tmp_path):
-    """Without an overlay, since the user's tree would then be the workspace anyway."""
+    """Returns a new venv's site-packages. Overlays are off, or the user's tree would be the workspace."""
     project.prefix = prefix_for("bare")
     project.python = make_interpreter(tmp_path / "venv")
     return site_packages(project.python)

@@ -50,7 +50,8 @@ def test_xml_and_json_are_well_formed(report):
     [result] = json.loads(FORMATS["sarif"].render(report))["runs"][0]["results"]
     [issue] = json.loads(FORMATS["codequality"].render(report))
     assert re.fullmatch(r"[\w%./~-]*", result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"])
-    assert b"\\u0000" not in json.dumps([result, issue], ensure_ascii=False).encode()  # nor a lone surrogate
+    # encode() refuses a lone surrogate
+    assert b"\\u0000" not in json.dumps([result, issue], ensure_ascii=False).encode()
 
 
 @given(reports())

@@ -1,4 +1,4 @@
-"""An import's ids mean nothing, and its placeholders are no facts."""
+"""Exports of an imported report must not present its ids as stable, or its placeholders as real values."""
 
 import json
 from xml.etree import ElementTree

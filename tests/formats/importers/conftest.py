@@ -8,7 +8,7 @@ from mutascope.formats.importers import read_any
 
 @pytest.fixture(scope="session")
 def read(tmp_path_factory):
-    """Reads bytes, text or a JSON value as the server does: from a file whose name says nothing."""
+    """Reads bytes, text or a JSON value as the server does: from a file whose name shows no format."""
     path = tmp_path_factory.mktemp("upload") / "nameless"
 
     def read(content, **options):

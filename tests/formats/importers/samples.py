@@ -1,4 +1,4 @@
-"""Where the samples are, and what several test files ask of a report."""
+"""The paths of the sample reports, and helpers that several test files use to inspect a report."""
 
 import json
 

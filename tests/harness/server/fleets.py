@@ -1,4 +1,4 @@
-"""Real servers and workers, and a project whose mutants can be held up halfway."""
+"""Real servers and workers, and a project whose jobs a test can pause halfway."""
 
 import itertools
 import shutil
@@ -96,7 +96,7 @@ class TestFleet(Fleet):
         return answer.stdout
 
     def report(self, id, state="done"):
-        """Of a job that has ended, once its rows and its counts are seen to agree."""
+        """Waits for the job to end, checks that its rows and counts agree, and returns its report."""
         job = self.await_job(id)
         assert job["state"] == state, self.log(id)
         report = from_json(self.http.get(f"/runs/{job['run']}/report").json())

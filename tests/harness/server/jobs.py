@@ -79,7 +79,7 @@ class JobDriver:
         return job
 
     def judge(self, claim, status=Status.KILLED, limit=None, killer="t", flaky=None, cause=None, **fields):
-        """Gives this verdict to what the shard has left. Returns the mutants' ids."""
+        """Gives this verdict to the shard's remaining mutants, and returns their ids."""
         wanted = self.do(lambda session: results.remaining(session, session.get(Task, claim.task)))
         verdict = {"status": status, "killed_by": [killer] * (status is Status.KILLED)}
         mutants = [mutant for _, mutant in self.plan.mutants() if mutant.id in wanted][:limit]

@@ -1,4 +1,4 @@
-"""Histories for the pages to show, and checks of a page in Chromium."""
+"""Builds runs for the pages to show, and checks pages in Chromium."""
 
 import html
 import re
@@ -15,7 +15,7 @@ CLIP = "def clip(x, most):\n    return min(x, most - 1)\n"
 
 
 def commit(number, sources, survive=None, **fields):
-    """Made on that day. `survive` names the functions whose mutants all survive; the others are killed."""
+    """Makes a report for day `number`. With `survive`, only the mutants of those functions survive."""
     fields = {"branch": "main", "commit": f"{number:02}" * 20, **fields}
     report = diagnosed(sources, started=f"2026-01-{number:02}T00:00:00+00:00", **fields)
     for _, mutant in report.mutants() if survive is not None else ():
@@ -34,7 +34,7 @@ def survivors(report, function=None):
 
 
 def cards(page):
-    """The ids of the mutants that it shows."""
+    """Returns the ids of the mutants that the page shows."""
     return re.findall(r'<article class="mutant[^>]* id="m-(?:\d+-)?(\w+)"', page.text)
 
 
@@ -44,7 +44,7 @@ def words(page):
 
 
 def assert_usable(page):
-    """It fits its window, and axe-core finds nothing serious."""
+    """Asserts that the page fits the window's width, and that axe-core finds nothing serious."""
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
     page.evaluate(AXE)
     found = page.evaluate('axe.run({preload: false, resultTypes: ["violations"]})')["violations"]

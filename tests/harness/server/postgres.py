@@ -21,8 +21,8 @@ def running_postgres():
 
 @contextlib.contextmanager
 def running_pgbouncer(url):
-    """Yields the URL that leads through it. It resets the session after each transaction, so that a
-    program that relies on a session's state fails at once, and not only under load."""
+    """Runs PgBouncer and yields its URL. It resets the connection after each transaction, so that code
+    that relies on a connection's state fails at once, and not only under load."""
     program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
     if not program:
         lacking("pgbouncer on the PATH or in /usr/sbin")
@@ -42,6 +42,6 @@ def running_pgbouncer(url):
             f"auth_type = plain\nauth_file = {folder / 'users'}\n"
             "pool_mode = transaction\nserver_reset_query_always = 1\n"
         )
-        as_user = ["--user=nobody"] if os.geteuid() == 0 else []  # it refuses to run as root
+        as_user = ["--user=nobody"] if os.geteuid() == 0 else []  # PgBouncer refuses to run as root
         with Service([program, *as_user, str(folder / "pgbouncer.ini")], folder / "log", answers):
             yield url.set(port=port)

@@ -10,7 +10,7 @@ from mutascope.report.document import write_report
 
 @contextlib.contextmanager
 def serving(project, *arguments):
-    """Yields its address."""
+    """Runs the server on a free port, and yields its URL."""
     with project.start("serve", "--port=0", *arguments) as server:
         try:
             found = re.search(r"(http://\S+)/", server.stdout.readline())

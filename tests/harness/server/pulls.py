@@ -44,7 +44,7 @@ class Site(Api):
             self.work(tells)
 
     def work(self, tells=True):
-        """Twice, since what the forge answers may start a job. Pauses after a failure are skipped."""
+        """Runs the control tasks twice, as the forge's answer may start a job. Skips any back-off."""
         engine, forges, triages = self.engine, self.client.app.state.forges, self.client.app.state.triages
         for _ in range(2):
             for delivery in self.driver.do(inbox.due)[:1]:

@@ -133,7 +133,7 @@ def test_pruning_keeps_what_the_run_cannot_speak_for():
     made("", engine={"operatorChoice": "ml", "operators": ["drop-epsilon"]})
     assert "Dropped 0" in command("triage", "--prune")
     made("")
-    Path("a.py").write_text(SOURCE)  # as after a pull
+    Path("a.py").write_text(SOURCE)  # as after `git pull`
     assert "Dropped 0" in command("triage", "--prune")
 
 

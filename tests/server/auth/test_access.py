@@ -133,7 +133,7 @@ ROUTES = {
     },
     ("POST", "/runs/{run_id}/delete"): "manage",
 }
-#: These show nothing of any project. The webhooks and the login have tests of their own.
+#: These routes reveal nothing about any project. Webhooks and the login have tests of their own.
 OPEN = {
     *(("GET", prefix + name) for prefix in ("", "/api/v1") for name in ("/docs", "/openapi.json")),
     ("GET", "/metrics"),

@@ -22,7 +22,7 @@ def pooled(postgres):
 
 
 def test_migrations_uploads_pages_and_jobs_work(pooled, tmp_path):
-    """Each more often than the driver would need to prepare its statements."""
+    """Repeats each operation often enough that the driver would start to prepare its statements."""
     driver = JobDriver(pooled)
     with browser_for(create_app(pooled, tmp_path)) as client:
         api, node = Api(client, pooled), driver.node()

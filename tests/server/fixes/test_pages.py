@@ -140,7 +140,8 @@ def test_a_fix_speaks_only_of_its_runs_survivors(api):
 
 @ON_SQLITE
 def test_the_remedy_stands_beside_its_survivor_as_text(api):
-    files = FILES | {"pkg/a.py": "def scale(x):\n    f(x)\n    g(x)\n    h(x)\n"}  # a review shows one a line
+    # a review shows one survivor per line
+    files = FILES | {"pkg/a.py": "def scale(x):\n    f(x)\n    g(x)\n    h(x)\n"}
     base, head = commit(1, files, ()), commit(2, files, {"scale"})
     head = fixed(head, "<i>", "def test_it():\n    assert a </code><script> b\n")
     head.fix.notes, head.fix.skipped = ["<script>"], {"<script>": "<script>"}

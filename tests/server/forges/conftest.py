@@ -43,7 +43,7 @@ class Scene:
 
     @property
     def client(self):
-        """A new one each time, as each of the server's tries has."""
+        """Opens a new client each time, as the server does for each attempt."""
         return self.forges.open(self.forge.forge, "team/lib")
 
     def check(self, outcome=CheckOutcome.PASSED, **changes):
@@ -64,7 +64,7 @@ class Scene:
 
 @pytest.fixture
 def stage(history, tmp_path):
-    """`way` is app, github or gitlab. Every test ends by finding that no limit was broken."""
+    """`way` is app, github or gitlab. The teardown asserts that the test broke none of the forge's limits."""
     with contextlib.ExitStack() as stack:
         made = []
 

@@ -5,7 +5,7 @@ import pytest
 from mutascope.review.model import Annotation
 from mutascope_server.forges.model import CheckOutcome, ForgeError
 
-#: With a gate and without: as an App, with a GitHub token, on GitLab.
+#: Each outcome's state with and without a gate: as a GitHub App, with a GitHub token, and on GitLab.
 STATES = {
     CheckOutcome.QUEUED: "pending pending pending pending pending pending",
     CheckOutcome.RUNNING: "pending pending pending pending pending pending",

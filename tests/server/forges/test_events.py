@@ -1,4 +1,4 @@
-"""From payloads to events."""
+"""Tests parsing webhook payloads into events."""
 
 import copy
 import dataclasses

@@ -24,7 +24,7 @@ def poster(http, scene, token=None):
     headers = {"Authorization": f"Bearer {token or scene.forge.state.token}"}
 
     def post(path, **body):
-        """The status, and whether it was counted as a violation."""
+        """Returns the status code, and whether the request counted as a violation."""
         status = http.post(root + path, json=body, headers=headers).status_code
         return status, bool(scene.forge.violations and scene.forge.violations.pop())
 

@@ -1,4 +1,4 @@
-"""Outages, limits, and answers that are not what they should be."""
+"""Tests outages, rate limits and malformed answers."""
 
 import functools
 import logging
@@ -19,7 +19,7 @@ from mutascope_server.forges.credentials import Credentials
 from mutascope_server.forges.model import ForgeError
 from mutascope_server.forges.rate_limits import RateLimiter
 
-DATE = {"date": "Thu, 01 Jan 1970 00:16:40 GMT"}  # 1,000 s
+DATE = {"date": "Thu, 01 Jan 1970 00:16:40 GMT"}  # 1,000 s after the epoch
 
 
 def failure(call, *arguments):
@@ -165,7 +165,7 @@ def test_redirects_pages_and_size_have_limits(stage, monkeypatch):
     "start", [b"HTTP/1.1 200 OK\r\nSlow: ", b"HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\n"]
 )
 def test_answer_that_drips_is_given_up(monkeypatch, start):
-    """The limit passes once the answer has begun. No silence is long enough for httpx to end it."""
+    """The deadline passes after the answer has begun, and before httpx's own read timeout would."""
     monkeypatch.setattr(transport, "ANSWER_SECONDS", 600.0)
     begun, done, limits = threading.Event(), threading.Event(), []
 

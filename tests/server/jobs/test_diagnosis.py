@@ -18,7 +18,7 @@ def finding(rule, test, message=""):
 
 
 def stored(driver, job):
-    """Survivors by cause, as the run, its groups and its rows have them."""
+    """Returns the survivors' counts by cause, and asserts that the run, its groups and its rows agree."""
     with Session(driver.engine) as session:
         run = session.get(Run, session.get(Job, job).run_id)
         groups = queries.groups(session, run, 0, 99)

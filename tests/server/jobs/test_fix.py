@@ -35,7 +35,7 @@ def at_its_fix(driver, node, status=Status.SURVIVED):
 
 
 def uploaded(driver, **fields):
-    driver.do(submit.cancel, driver.submit(), "test")  # for a project with a repository
+    driver.do(submit.cancel, driver.submit(), "test")  # creates a project with a repository
     report = make_report(SOURCES, **{"commit": COMMIT, **fields})
     return driver.do(save_run, "p", report, str(fields))
 

@@ -1,4 +1,4 @@
-"""The order of work, leases and endings, on both databases."""
+"""Tests the order of tasks, their leases and how jobs end, on both databases."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor

@@ -18,7 +18,7 @@ from mutascope_server.projects import credentials
 from mutascope_server.projects import store as project_store
 from mutascope_server.projects.tables import Project
 
-#: As the release at commit 968a961 stored them.
+#: Project rows as the release at commit 968a961 stored them.
 RELEASED = json.loads((ROOT / "tests/samples/released/projects.json").read_text())
 COLUMNS = "repo_token", "deploy_key", "forge_token"
 

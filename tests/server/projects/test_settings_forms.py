@@ -32,7 +32,7 @@ class Form(HTMLParser):
             self.fields[found["name"]] = found.get("value", "on" if "checked" in found else "")
 
     def save(self, **edits):
-        """None unticks a box."""
+        """Submits the form with these edits. A value of None unticks a checkbox."""
         fields = {name: value for name, value in (self.fields | edits).items() if value is not None}
         return self.api.client.post(self.action, data=fields)
 

@@ -52,7 +52,8 @@ def test_each_answer_says_what_became_of_the_event(site):
     assert not site.jobs() and not forge.requests
     site.work()
     assert answer(opened) == (200, "repeat")
-    site.send(signed(forge.forge, forge.state.secret, event, json.loads(opened.body)))  # under another id
+    # with a new delivery id
+    site.send(signed(forge.forge, forge.state.secret, event, json.loads(opened.body)))
     assert site.jobs() == [(head, "queued")]
     site.driver.set(Delivery, 1, received=LONG_AGO - inbox.KEPT)
     inbox.forget_old(site.engine)

@@ -40,7 +40,7 @@ class Team:
         self.fleet, self.forge, self.repository = fleet, forge, repository
 
     def commit(self, branch, files=(), start=None):
-        """`start` makes the branch anew."""
+        """Commits to the branch and returns the commit. With `start`, the branch is first reset to that."""
         self.repository.git("checkout", "-q", *(("-B", branch, start) if start else (branch,)))
         self.repository.write(dict(files)).git("add", "-A")
         self.repository.git("commit", "--allow-empty", "-qm", f"Change {next(NUMBERS)}")
@@ -51,7 +51,7 @@ class Team:
         assert answer.status_code == code, answer.text
 
     def check(self, commit, state):
-        """Waits for it to be other than pending, and returns it."""
+        """Waits until the commit's check is no longer pending, asserts its state, and returns it."""
         wait_until(lambda: [each for each in self.forge.checks(commit) if each.state != "pending"], 120)
         (check,) = self.forge.checks(commit)
         assert (check.name, check.state) == (f"mutascope/{self.forge.forge}", state), check
@@ -103,7 +103,7 @@ def test_a_weakened_test_turns_the_check_red_and_the_mending_push_turns_it_green
     forge, test = team.forge, LIBRARY["tests/test_core.py"]
     base = team.commit("main")
     weak = team.commit("weak", {"tests/test_core.py": test.replace("== 5", "is not ...")}, start="main")
-    team.commit("main", {"pkg/later.py": "X = 1\n"})  # so that its tip is not the merge base
+    team.commit("main", {"pkg/later.py": "X = 1\n"})  # main's tip is now past the merge base
     team.send(opened := forge.open_pull(1, "weak"))
     team.send(opened, 200)
     check = team.check(weak, "failure")

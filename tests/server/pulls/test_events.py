@@ -69,7 +69,7 @@ def test_a_late_event_does_not_reopen_and_a_lost_one_is_made_up_for(site):
 
     site.send(forge.open_pull(2, "topic"), tells=True)
     head = site.commit("topic")
-    forge.push(2)  # it never arrives
+    forge.push(2)  # this webhook is never delivered
     site.run_job(line=[base])
     assert not forge.comments(2) and site.jobs()[1:] == [(head, "queued")]
 

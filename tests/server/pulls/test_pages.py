@@ -44,7 +44,7 @@ from mutascope_server.runs.store import retention
 SOURCES = {"a.py": "x = f(1, 2)\ny = x + 3\n"}
 PULLS, SETUP = "/projects/demo/pulls", "/projects/demo/setup"
 MARKUP = '<img src=x onerror="a()">'
-#: Each test takes one database, to save time. Postgres is the stricter about queries.
+#: To save time, each test uses only one database. Postgres is stricter about queries.
 ON_POSTGRES = pytest.mark.parametrize("url", ["postgres"], indirect=True)
 ON_SQLITE = pytest.mark.parametrize("url", ["sqlite"], indirect=True)
 
@@ -64,7 +64,7 @@ def set_project(api, **values):
 
 
 def log_in_as(api, role):
-    """Returns the header that proves the login."""
+    """Logs in with this role, and returns the CSRF header."""
     with writing(api.engine) as session:
         session.add(account := Account(name=role, password_hash="", is_admin=role == "root"))
         session.flush()

@@ -9,7 +9,7 @@ STATED = {"score": 41.2, "low": 33.0, "high": 49.6}
 
 
 def stopped(**fields):
-    """Of its judged mutants, 25% are detected."""
+    """Makes the report of a stopped run in which 25% of the judged mutants are detected."""
     return whole("a:KN b:NNP c:PPP", complete=False, stated_estimate=Estimate(**STATED), **fields)
 
 

@@ -26,7 +26,7 @@ ON_SQLITE = pytest.mark.parametrize("url", ["sqlite"], indirect=True)
 
 
 def all_cards(api, address):
-    """Of all its pages."""
+    """Returns the ids of the mutants on this page and all following ones."""
     found = cards(page := api.client.get(address))
     while following := re.search(r'href="([^"]*)" rel="next"', page.text):
         found += cards(page := api.client.get(address.partition("?")[0] + following[1].replace("&amp;", "&")))

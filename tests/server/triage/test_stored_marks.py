@@ -1,4 +1,4 @@
-"""Marks on a file with newer syntax, as releases stored them whose anchors depended on their own Python."""
+"""Marks on a file with newer syntax, stored by releases whose anchors depended on the Python version."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""What people come to do, in Chromium. The fixture `page` fails on any console message or other host."""
+"""Tests user journeys in Chromium. The `page` fixture fails on any console message or external request."""
 
 import json
 
@@ -19,7 +19,7 @@ DROP = """([name, text]) => {
 
 
 def press(page, key):
-    page.wait_for_load_state()  # the scripts come last
+    page.wait_for_load_state()  # the key handlers are in deferred scripts
     page.keyboard.press(key)
 
 
@@ -167,7 +167,7 @@ def test_every_page_is_usable_in_both_themes_and_keeps_markup_as_text(project, p
         addresses = [url, page.url.partition("#")[0], *(f"{url}/runs/2{each}" for each in rests)]
         addresses += [f"{url}/projects/project{each}" for each in others]
         for number, address in enumerate(addresses):
-            # Colours and layout do not depend on each other, so two of their four pairs do.
+            # Colours and layout are independent, so two of their four combinations are enough.
             page.emulate_media(color_scheme="dark" if number % 2 else "light")
             page.set_viewport_size({"width": 390, "height": 800})
             answer = page.goto(address)

@@ -1,4 +1,4 @@
-"""A file with its mutants, and one mutant with all that is known of it."""
+"""The page of a file with its mutants, and the page and the patch of one mutant."""
 
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -43,7 +43,7 @@ def file(
     unfold: bool = False,
     page: int = 1,
 ) -> HTMLResponse:
-    """With `at`, the id of a mutant, it shows the page of the file that holds that mutant."""
+    """Shows one page of a file's mutants. `at` is a mutant's id, and selects the page that has it."""
     session, run, selection = card_data.session, card_data.run, replace(selection, path="")
     ranked = queries.files(session, run)
     place = next((place for place, each in enumerate(ranked) if each.path == path), None)

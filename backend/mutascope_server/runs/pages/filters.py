@@ -72,7 +72,7 @@ class MutantFilter:
 
     @property
     def is_narrowed(self) -> bool:
-        """Whether any filter is set apart from the verdict."""
+        """Whether any filter other than the verdict is set."""
         return replace(self, show="") != MutantFilter()
 
     def query(self, **changes: object) -> str:

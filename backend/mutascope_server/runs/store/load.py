@@ -14,7 +14,7 @@ from mutascope_server.runs.tables import FileRow, MutantRow, Run, RunPart, Sourc
 
 
 def load_report(session: Session, run: Run, with_tests: bool = True, unread: Collection[str] = ()) -> Report:
-    """A comparison needs neither tests nor the fix. The `unread` files get no source and no mutants."""
+    """`with_tests=False` omits tests, coverage and the fix. The `unread` files get no source or mutants."""
     report = Report(project=run.project.name, started=f"{run.started.isoformat()}+00:00")
     for name in FIELDS:
         setattr(report, name, getattr(run, name))

@@ -41,7 +41,7 @@
     if (event.target.matches("[data-auto] select")) event.target.form.requestSubmit();
   });
 
-  // An address to share should hold only the filters that are set.
+  // Leave empty filters out of the URL, which users may share.
   document.addEventListener("formdata", (event) => {
     if (event.target.method !== "get") return;
     for (const [name, value] of [...event.formData]) if (!value) event.formData.delete(name);

@@ -1,4 +1,4 @@
-// Sends the files that are dropped on a page, or chosen there.
+// Uploads the files that are dropped on a page or chosen in its file input.
 {
   const target = document.querySelector("#drop");
   const status = document.querySelector("#sending");
@@ -46,7 +46,7 @@
       if (!hasFiles(event)) return;
       event.preventDefault();
       target.hidden = false;
-      // Browsers do not always say when a drag has left.
+      // Browsers do not always fire `dragleave`.
       clearTimeout(timer);
       timer = setTimeout(() => (target.hidden = true), 400);
     });

@@ -1,4 +1,4 @@
-// The keyboard. An element with `data-key` is clicked or focused by that key.
+// Keyboard shortcuts. An element with `data-key` is clicked or focused by that key.
 {
   const one = (selector) => document.querySelector(selector);
   const all = (selector) => [...document.querySelectorAll(selector)];
@@ -34,7 +34,7 @@
     if (box && box.checked !== isOn) box.click();
   };
 
-  // What is ticked, or else the mutant in focus.
+  // Acts on the ticked mutants. If there are none, it first ticks the one in focus.
   const withChoice = (act) => () => {
     if (!one(".pick:checked")) pick(true);
     if (one(".pick:checked")) act(one("#triage"));
@@ -53,7 +53,7 @@
     t: withChoice((form) => form.elements.note?.focus()),
   };
 
-  // Letters that act by themselves get in the way of speech input, so they can be switched off.
+  // Single-key shortcuts interfere with speech input, so they can be switched off.
   const box = one("#keys-on");
   try {
     box.checked = !localStorage.withoutKeys;

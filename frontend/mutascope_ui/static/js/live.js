@@ -1,9 +1,9 @@
-// Keeps the part of the page marked `data-live` current, until the server's copy loses that mark.
+// Polls the server to refresh the `data-live` element, until it comes back without that attribute.
 {
   const PAUSE = 2000;
   let last;
 
-  // A swap would take away the reader's selection, or what they are filling in.
+  // Replacing the element would lose the user's selection or unsaved input.
   const isInUse = (part) =>
     part.matches(":active") ||
     part.querySelector(":is(input, select, button, summary, a):focus-visible, .pick:checked") ||

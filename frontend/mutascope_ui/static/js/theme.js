@@ -13,7 +13,7 @@
     const usual = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
     root.dataset.theme = (root.dataset.theme ?? usual) === "dark" ? "light" : "dark";
     try {
-      // Back at the system's own, it follows the system again.
+      // Choosing the system's theme clears the override, so the page follows the system again.
       localStorage.theme = root.dataset.theme === usual ? "" : root.dataset.theme;
     } catch {}
   });

@@ -1,4 +1,4 @@
-// Counts the ticked survivors, and brings the reader back to the same one after a form.
+// Counts the ticked survivors, and returns to the last of them after a form is submitted.
 {
   const ticked = () => document.querySelectorAll(".pick:checked");
 
@@ -19,7 +19,7 @@
     back.value = back.value.split("#")[0] + (id ? `#${encodeURIComponent(id)}` : location.hash);
   });
 
-  // The notice of a triage is for the one who made it, and not for a link or a reload.
+  // Drop `triaged` from the URL, so that a reload or a shared link does not repeat the undo notice.
   const address = new URL(location);
   if (address.searchParams.has("triaged")) {
     address.searchParams.delete("triaged");
