@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from harness.projects import ADD
+from mutascope.diagnose.definitions import Definitions
 from mutascope.report.causes import CAUSES
 from mutascope.report.model import SURVIVORS
 
@@ -424,3 +425,10 @@ def test_findings_from_what_ran(project):
     assert [each["test"] for each in project.run("--", "-k", "test_add or loop").findings] == [
         "tests/test_more.py::test_loop_over_nothing"
     ]
+
+
+def test_a_stray_byte_in_a_comment_loses_no_line_of_a_test_file():
+    definitions = Definitions(
+        {"test_a.py": b"import a\n\n\n# caf\xe9\ndef test_a():\n    assert a.f() == 1\n"}
+    )
+    assert definitions.code("test_a.py", 6) == "assert a.f() == 1"

@@ -81,6 +81,8 @@ class Highlighted:
             if high - low <= _MAX_LINE:
                 lex = _lex_short_line if high - low <= _SHORT_LINE else _lex_long_line
                 yield from ((low + a, low + b, style) for a, b, style in lex(self._plain[low:high], "python"))
+            else:
+                yield from ((a, b, "string") for a, b in self._strings if low <= a < high)
             low = high
 
     def _string_around(self, offset: int) -> tuple[int, int] | None:

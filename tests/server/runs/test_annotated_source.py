@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from harness.reports import make_report
 from mutascope.report.lines import split_lines
 from mutascope_server.runs.pages.annotated_source import annotate
+from mutascope_server.web.highlight import Highlighted
 
 
 def marked(lines):
@@ -47,3 +48,10 @@ def test_folding_accounts_for_every_line_and_keeps_each_mutant_below_its_own(cou
         assert all(diff.mutant.start.line == reached for diff in block.diffs)
     assert reached == count and [diff.mutant for block in blocks for diff in block.diffs] == mutants
     assert sum(len(block.lines) for block in blocks) <= max(most + 3, 21)
+
+
+def test_a_string_too_long_for_pygments_keeps_its_colour():
+    text = 'x = """' + "word\n" * 5000 + '"""\ny = 1\n'
+    pieces = list(Highlighted(text).pieces(0, len(text)))
+    assert "".join(piece.text for piece in pieces) == text
+    assert {piece.style for piece in pieces if "word" in piece.text} == {"string"}

@@ -6,12 +6,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from importlib.util import decode_source
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from mutascope.syntax import try_parse
 from mutascope.syntax.queries import DefinitionNode, FunctionNode, chain
+from mutascope.text import decode
 
 _DEFINING = re.compile(rb"^[ \t]*(?:async +)?(?:def|class) +(\w+)|^(\w+) *[:=]", re.MULTILINE)
 
@@ -69,10 +69,8 @@ class Definitions:
         return try_parse(self._files.get(path, b"")) or ast.Module([], [])
 
     def _lines(self, path: str) -> list[str]:
-        try:
-            return decode_source(self._files.get(path, b"\n\n")).split("\n")
-        except (SyntaxError, UnicodeError, LookupError):
-            return []
+        # Python may run a file with a stray byte in a comment, and its other lines must not be lost.
+        return re.split(r"\r\n?|\n", decode(self._files.get(path, b""), "replace"))
 
     def holds(self, path: str, word: str) -> bool:
         return word.encode() in self._files.get(path, b"")

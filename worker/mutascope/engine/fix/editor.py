@@ -60,7 +60,7 @@ class Editor:
             each
             for each in survivors
             if any(reaches(one, each.source.path, each.placement) for one in seen)
-            and (not finding.mutants or each.mutant.id in finding.mutants)
+            and ("mutants" not in finding or each.mutant.id in finding.mutants)
         ]
         if not running or not reached:
             return None
