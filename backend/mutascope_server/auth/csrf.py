@@ -8,14 +8,13 @@ from fastapi import Request, Response
 from mutascope_server.auth.logins import LIFETIME
 from mutascope_server.auth.tokens import hashed, new_key
 
-#: The cookie holds the session key. Before login it holds a random key, from which the login form's token is
-#: derived.
+#: Holds the session key, or before login a random key. The CSRF token of each form is derived from it.
 COOKIE = "mutascope_session"
 HEADER = "X-CSRF-Token"
 
 
 def form_token(request: Request) -> str:
-    """Return the CSRF token for this browser. One without a cookie gets it with the response."""
+    """Return this browser's CSRF token. If it has no cookie yet, make a key, which `render` sets as one."""
     key = request.cookies.get(COOKIE) or getattr(request.state, "new_cookie", None)
     if not key:
         key = request.state.new_cookie = new_key()

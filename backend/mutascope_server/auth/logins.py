@@ -15,8 +15,8 @@ from mutascope_server.db.database import lock, writing
 
 LIFETIME = timedelta(days=14)
 WINDOW = timedelta(minutes=15)
-#: The failed logins allowed within `WINDOW`. The limit by name is high, so that one attacker cannot lock a
-#: user out.
+#: Failed logins allowed per `WINDOW`: for one name from one address, for one address, and for one name. The
+#: last is high, so that one attacker cannot lock a user out.
 MAX_BY_PAIR, MAX_BY_ADDRESS, MAX_BY_NAME = 5, 30, 50
 
 

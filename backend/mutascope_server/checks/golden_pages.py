@@ -104,7 +104,7 @@ class DriftChart(NamedTuple):
 
 
 def _y(share: float) -> float:
-    """Return the y coordinate on the log scale. An error of zero lies one step below the scale."""
+    """Return the y coordinate of a share of the tolerance, on a log scale. Zero lies one step below it."""
     power = min(max(math.log10(share), _LOWEST), _HIGHEST) if share else _LOWEST - 1
     return round(TOP + HEIGHT * (_HIGHEST - power) / (_HIGHEST - _LOWEST + 1), 1)
 

@@ -44,10 +44,7 @@ def gravest_first(targets: Iterable[OptimizerTarget], check: str = "") -> list[O
 
 
 def flaws(targets: Iterable[OptimizerTarget]) -> list[tuple[OptimizerTarget, OptimizerCheck]]:
-    """Return the flawed checks, worst first.
-
-    Within a result, every target's first comes before any second.
-    """
+    """Return checks that failed, warned or were waived, worst first, taking turns among the targets."""
     found = [
         ((check.gravity, nth), (target, check))
         for target in targets

@@ -20,7 +20,7 @@ class Curve(NamedTuple):
     label: str
     #: The curve's connected parts. It is interrupted where a value cannot be drawn.
     stretches: list[list[Spot]]
-    #: The x coordinate of the first such value, as when a loss becomes NaN.
+    #: The x coordinate of the first value that cannot be drawn, such as a loss that became NaN.
     lost_at: float | None
 
 

@@ -1,4 +1,7 @@
-"""Compares two runs. Recent results are cached, and a sketch against the likely base is stored."""
+"""Compares two runs, and caches recent results in memory.
+
+An upload also stores a sketch: its comparison with the likely base, reduced to counts and mutant ids.
+"""
 
 from typing import Any
 

@@ -18,7 +18,7 @@ from mutascope_server.web.paging import PagePosition
 PER_PAGE = 50
 #: Limits on diff rows that are near no survivor: per file, per page, and for a file shown by itself.
 ROWS_A_FILE, ROWS_A_PAGE, ROWS_ALONE = 150, 1000, 6000
-#: How many files are shown whose code has changed although no survivor has.
+#: The most files to show that have changed code but no changed survivor.
 QUIET_FILES = 10
 
 
@@ -44,7 +44,7 @@ class FileSection:
         if self.old and self.new:
             is_known = not (self.old.partial or self.new.partial)
             return is_known and (self.old.path, self.old.source_hash) != (self.new.path, self.new.source_hash)
-        # A file that is in only one run need not have been added or deleted. Its survivors decide.
+        # A file in only one run may just be out of scope. It is edited if it has new or removed survivors.
         return bool(self.changes.counts[Change.NEW] + self.changes.counts[Change.REMOVED])
 
 
@@ -79,7 +79,7 @@ class ChangedFiles:
         return page, shown
 
     def _read_unchanged(self, parts: Mapping[FileSection, range]) -> None:
-        """Load survivors of files that were only counted. Only the page's first and last file can be cut."""
+        """Load the shown survivors of identical files, which the comparison only counted."""
         sections = {each.new: each for each in parts if each.new}
         counts = [(file, parts[each].stop) for file, each in sections.items()]
         offset, limit = sum(part.start for part in parts.values()), sum(map(len, parts.values()))

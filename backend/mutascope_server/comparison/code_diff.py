@@ -38,7 +38,7 @@ class CodeDiff:
         self.stretches: list[DiffStretch] = []
 
     def unfold(self, olds: Collection[int], news: Collection[int], most: int) -> int:
-        """Show these lines, and changed lines up to a total of `most` rows. Return the number of rows."""
+        """Unfold the lines `olds` and `news`, then changed lines up to `most` rows. Return the rows shown."""
         shown: set[int] = set()
         wanted = (at for at, row in enumerate(self.rows) if row.old in olds or row.new in news)
         for at in wanted:

@@ -104,7 +104,7 @@ def compare_with_base(session: Database, run: ReadableRun) -> Response:
 def choose(
     request: Request, session: Database, project: ReadableProject, base: str = "", head: str = ""
 ) -> Response:
-    """With both, it leads to the comparison of what they name now."""
+    """Show the form. Given both `base` and `head`, such as branch names, redirect to their comparison."""
     problem = ""
     if base.strip() and head.strip():
         try:

@@ -132,10 +132,7 @@ def among(
 
 
 def lock(session: Session, *key: object, shared: bool = False) -> None:
-    """Take a Postgres advisory lock until the transaction ends.
-
-    On SQLite, a writer already has the only lock.
-    """
+    """Take an advisory lock until the transaction ends. SQLite needs none, as it has one writer at a time."""
     if is_postgres(session):
         number = int.from_bytes(hashlib.sha256(ascii(("mutascope", key)).encode()).digest()[:8], signed=True)
         take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
@@ -154,7 +151,7 @@ def writing(engine: Engine) -> Iterator[Session]:
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    # We begin transactions ourselves, since the driver's leave out schema changes.
+    # We begin transactions ourselves, since sqlite3's implicit ones do not cover schema changes.
     connection.isolation_level = None
     connection.execute("PRAGMA foreign_keys = ON")
     # This fails if another process is enabling WAL at the same moment.

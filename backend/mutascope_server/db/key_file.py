@@ -21,7 +21,7 @@ from mutascope_server import logs
 
 KEYS_VARIABLE, FILE_VARIABLE = "MUTASCOPE_SECRET_KEY", "MUTASCOPE_KEY_FILE"
 _SHORTEST_KEY = 32
-#: A key file on one of these would be lost with its container, or at the next restart.
+#: A key file on one of these file systems would be lost with its container, or at the next reboot.
 _TEMPORARY_FILE_SYSTEMS = ("overlay", "fuse.fuse-overlayfs", "tmpfs")
 
 
@@ -30,7 +30,7 @@ class KeyUnavailable(BadInput):
 
 
 def key_file(url: URL) -> Path | None:
-    """Return the key file's path, or None if the keys are in the variable or no default place is safe."""
+    """Return the key file's path, or None if MUTASCOPE_SECRET_KEY is set or no default location is safe."""
     if os.environ.get(KEYS_VARIABLE):
         return None
     if named := os.environ.get(FILE_VARIABLE):

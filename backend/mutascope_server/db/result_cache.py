@@ -27,8 +27,5 @@ class ResultCache(Generic[T]):
         return value
 
     def made(self, key: Hashable, make: Callable[[], T]) -> T:
-        """Return the cached value, or compute it.
-
-        That happens outside the lock, so two threads may both do it.
-        """
+        """Return the cached value, or else call `make`. Two threads may both call it, as no lock is held."""
         return self.put(key, make()) if (found := self.get(key)) is None else found

@@ -15,7 +15,7 @@ T = TypeVar("T", bound=type)
 
 
 def _verbatim(schema: T) -> T:
-    """Passes unknown keys on, and drops the suffix from the name in the OpenAPI document, like `ApiModel`."""
+    """Class decorator: allow unknown keys, and drop "Schema" from the name in the OpenAPI document."""
     schema.__name__ = schema.__qualname__ = schema.__name__.removesuffix("Schema")
     return with_config(ConfigDict(extra="allow"))(schema)
 

@@ -80,7 +80,7 @@ def tests(
 
 @router.get("/runs/{run_id}/tolerances")
 def tolerances(request: Request, run: ReadableRun, page: int = 1) -> HTMLResponse:
-    """Those that hide the most survivors first, and then the loosest."""
+    """List the tolerances: first those that hide the most survivors, then the loosest."""
     loose = (each for each in run.findings if each.rule == "loose-tolerance" and each.mutants)
     hiding = {(each.path, each.line, each.tolerance): each for each in loose}
     rows = [(each, hiding.get((each["path"], each["line"], each["tolerance"]))) for each in run.tolerances]

@@ -50,7 +50,7 @@ def attach(session: Session, run: Run, fix: Fix | None, part: RunPart | None = N
 
 
 def _fitted(session: Session, run: Run, fix: Fix) -> Fix:
-    """Keep only this run's survivors, each in one category, since the fix may come from tested code."""
+    """Drop unknown and repeated mutant ids from a fix. It is untrusted, since tested code can write it."""
     ids = select(MutantRow.id).join(FileRow).where(FileRow.run_id == run.id, MutantRow.status.in_(SURVIVORS))
     unclaimed = set(session.scalars(ids))
     paths = set(session.scalars(select(FileRow.path).filter_by(run_id=run.id)))

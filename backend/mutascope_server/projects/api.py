@@ -1,4 +1,4 @@
-"""A project in the API. The API routes for projects, their runs and their badges."""
+"""The API routes for projects, their runs and their badges."""
 
 from typing import Annotated, Self
 

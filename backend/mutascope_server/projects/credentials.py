@@ -36,7 +36,7 @@ def store(project: Project, name: Name, value: str | None) -> None:
         setattr(project, name, None)
         return
     for other, its_name in _all_stored(_session(project)):
-        # This raises if our key differs from the one in use, before we store what others cannot read.
+        # Raises if our key cannot read the stored credentials, so that we never mix two unrelated keys.
         load(other, its_name)
     setattr(project, name, encrypt(_url(project), value))
 

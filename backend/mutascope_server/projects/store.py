@@ -43,7 +43,7 @@ def add_project(session: Session, name: str) -> Project:
 
 
 def configure(project: Project, repo: str | None, default_branch: str | None, public: bool | None) -> None:
-    """None leaves a setting as it is, and an empty text clears it."""
+    """Set the repository, default branch and visibility. None keeps a setting, and "" clears it."""
     for what, text in ("git URL", repo), ("branch", default_branch):
         if text is None:
             continue
@@ -64,7 +64,7 @@ def configure(project: Project, repo: str | None, default_branch: str | None, pu
 def configure_jobs(
     project: Project, gpu: str | None, time_limit: str | None, repo_token: str | None, deploy_key: str | None
 ) -> None:
-    """None leaves a setting as it is, and an empty text clears it."""
+    """Set how the project's jobs run and fetch its code. None keeps a setting, and "" clears it."""
     if gpu is not None:
         project.gpu = checked("gpu", gpu, "--gpu") if gpu else None
     if time_limit is not None:
@@ -86,7 +86,7 @@ def configure_pulls(
     pull_jobs: bool | None,
     pull_fix: bool | None = None,
 ) -> None:
-    """None leaves a setting as it is, and an empty text clears it."""
+    """Set how the project's pull requests are reviewed. None keeps a setting, and "" clears it."""
     if forge is not None:
         forge = forge.strip().lower()
         if forge and forge not in _FORGE_DEPTHS:

@@ -1,5 +1,4 @@
 """Runs, which are reports stored in the database.
 
-`store` turns a report into rows and back. `queries` and `history` read those rows for the API and for
-`pages`.
+A report comes in through `store`. `queries` and `history` read its rows, and `api` and `pages` serve them.
 """

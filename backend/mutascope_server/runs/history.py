@@ -24,12 +24,12 @@ _DIGESTED = attrgetter("operator", "replacement", "description", "hunk", "functi
 
 
 class SurvivorHistory(NamedTuple):
-    """The first run of the unbroken series of runs in which a mutant has survived."""
+    """The first of the consecutive runs, up to the current one, in which a mutant has survived."""
 
     run_id: int
     commit: str | None
     started: datetime
-    #: The run before that series, or None if none is stored or it lies beyond `RUNS`.
+    #: The id of the run before that one, or None if there is none among the last `RUNS`.
     before: int | None
 
 
@@ -54,10 +54,7 @@ def note_survivors(session: Session, run: Run, survivors: Iterable[tuple[str, Mu
 
 
 def since(session: Session, run: Run, path: str, ids: Collection[str]) -> dict[str, SurvivorHistory]:
-    """Finds since when each of these mutants has survived.
-
-    An import's ids are not stable, so it gets none.
-    """
+    """Finds the run since which each mutant has survived. Empty for imports, whose ids are not stable."""
     if run.tool or not ids:
         return {}
     earlier = _lineage(session, run, path)
@@ -82,7 +79,7 @@ def since(session: Session, run: Run, path: str, ids: Collection[str]) -> dict[s
 
 
 def _lineage(session: Session, run: Run, path: str) -> list[Any]:
-    """Returns the earlier whole runs, newest first: those of its branch, then those of the default branch."""
+    """Returns earlier full runs, newest first: those of the run's branch, then of the default branch."""
     is_own = _is_of_branch(run)
     query = (
         select(Run.id, Run.commit, Run.started, Run.branch, FileRow.id.label("file_id"), FileRow.digest)
@@ -96,7 +93,7 @@ def _lineage(session: Session, run: Run, path: str) -> list[Any]:
 
 
 def _is_of_branch(run: Run) -> queries.Condition:
-    """Excludes the runs of other pull requests whose branch only has the same name."""
+    """The SQL condition for runs of the same branch, except other pull requests with that branch name."""
     return (Run.branch == run.branch) & (Run.pull_request.is_(None) | (Run.pull_request == run.pull_request))
 
 
@@ -115,10 +112,7 @@ def branches(session: Session, project: Project) -> Sequence[str]:
 
 
 def named_run(session: Session, project: Project, name: str) -> Run:
-    """Finds a run by its branch, its number, a commit prefix or `#` and a pull request.
-
-    Prefers a whole run.
-    """
+    """Finds a run by branch, run number, commit prefix or pull request (`#12`). Prefers a full run."""
     name = name.strip()
     number = re.fullmatch(r"(run\s*|#|!)?([0-9]{1,9})", name, re.IGNORECASE)
     tries = [Run.branch == name]

@@ -16,7 +16,7 @@ from mutascope_server.runs.tables import FileRow, GoldenPoint, MutantRow, Run, S
 NEWEST_FIRST = Run.started.desc(), Run.id.desc()
 IN_SOURCE_ORDER = MutantRow.start_line, MutantRow.start_column, MutantRow.rank
 WHOLE_FIRST = Run.narrowed, Run.complete.desc(), Run.pull_request.is_not(None)
-#: A JSON column larger than this many bytes is not an empty list, in either database.
+#: A JSON value of more bytes than this is a non-empty list, in both SQLite and Postgres.
 _EMPTY_LIST = 16
 _BASES_TRIED = 10
 
@@ -70,9 +70,9 @@ def runs(
 
 
 def latest_whole_run(session: Session, project: Project, branch: str | None = None) -> Run | None:
-    """Looks in `branch`, else the default branch, else `main` or `master`, else any.
+    """Returns the newest complete, unscoped run of `branch`, which defaults to the project's default branch.
 
-    Pull requests come last.
+    Without either, `main` and `master` are preferred. Runs of pull requests come last.
     """
     branch = branch or project.default_branch
     query = select(Run).where(*is_whole(project.id)).where(Run.branch == branch if branch else true())
@@ -81,12 +81,12 @@ def latest_whole_run(session: Session, project: Project, branch: str | None = No
 
 
 def likely_base(session: Session, run: Run) -> Run | None:
-    """Returns the last whole run before this one, preferably of the same tool and branch.
+    """Returns the default base for comparing: the last full run, preferably of the same tool and branch.
 
     Runs of pull requests are never chosen.
     """
     peers = select(Run).where(*is_whole(run.project_id))
-    if "only" in run.scope:  # it has only checks, so any run with checks can be its base
+    if "only" in run.scope:  # the run has checks but no mutants, so its base needs only checks
         if run.optimizers and not run.golden:
             return optimizers_base(session, run)
         peers = select(Run).where(
@@ -172,10 +172,7 @@ def mutants_across(
     limit: int,
     *conditions: Condition,
 ) -> tuple[list[tuple[FileRow, list[Mutant]]], int]:
-    """Returns a page of mutants by file, and the total.
-
-    `counts` has each file's number, to skip other files.
-    """
+    """Returns a page of mutants by file, and the total. `counts` says which files the page can skip."""
     found: dict[int, tuple[FileRow, list[Mutant]]] = {}
     total = skip = 0
     for file, count in counts:

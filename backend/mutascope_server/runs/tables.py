@@ -61,7 +61,7 @@ class Run(Base):
     project_id: Mapped[int] = mapped_column(ForeignKey("project.id", ondelete="CASCADE"))
     #: The report's digest, so that it is stored only once. For a run made of parts, the key that they share.
     digest: Mapped[str]
-    #: The time is in UTC.
+    #: In UTC.
     started: Mapped[datetime]
     seconds: Mapped[float]
     commit: Mapped[str | None]
@@ -93,7 +93,7 @@ class Run(Base):
     #: Each `TestResult`, and each file's `Coverage`, is stored as the list of its fields.
     test_results: Mapped[list[list[Any]]] = _extra("[]", "attachments")
     coverage: Mapped[dict[str, list[Any]]] = _extra("{}", "attachments")
-    #: The number of survivors by cause, the most frequent first, and of killed mutants by `killed_how`.
+    #: Survivors counted by cause, the most frequent first, and killed mutants counted by `killed_how`.
     causes: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
     killed_how: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
     #: The rows of `kills.per_test`. It is empty unless the run has a kill matrix.
@@ -193,7 +193,7 @@ class MutantRow(Base):
     by_seed: Mapped[dict[str, str]] = mapped_column(JSON)
     #: The id of the part that uploaded the mutant, or of the job's task that judged it.
     part: Mapped[int | None]
-    #: The fields that many mutants lack. `store/mutant_rows.py` lists them.
+    #: Fields that are often empty, such as `evidence`. `_DETAILS` in `store/mutant_rows.py` lists them.
     details: Mapped[dict[str, Any] | None] = mapped_column(JSON)
     #: These two are set only for a survivor with a cause, so that filters need not read `details`.
     cause: Mapped[str | None]
@@ -219,14 +219,14 @@ class SurvivorGroup(Base):
 
 
 class GoldenPoint(Base):
-    """The result of one golden case in one run, so that a case's history needs no run's whole list."""
+    """One golden case's result in one run, so that its history can be drawn without loading each run."""
 
     __tablename__ = "golden_point"
     __table_args__ = (Index(None, "name", "run_id"),)
 
     run_id: Mapped[int] = mapped_column(ForeignKey("run.id", ondelete="CASCADE"), primary_key=True)
     number: Mapped[int] = mapped_column(primary_key=True)
-    #: A digest of its suite and its case.
+    #: A digest of the suite's and the case's names.
     name: Mapped[str]
     device: Mapped[str]
     status: Mapped[str]

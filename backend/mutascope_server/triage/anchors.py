@@ -34,10 +34,7 @@ def stored(
 
 
 def survivors(session: Session, files: Sequence[FileRow], known: MarksByPath) -> dict[FileRow, FileReport]:
-    """Load the survivors of files that may have marks.
-
-    A mark whose file is gone is sought by function name.
-    """
+    """Load the survivors of files with marks, and of files with the function of a mark whose file is gone."""
     is_survivor = MutantRow.status.in_(SURVIVORS)
     ids = [file.id for file in files if file.path in known.by_path]
     if others := [file.id for file in files if known.without_file and file.path not in known.by_path]:
@@ -59,10 +56,7 @@ def survivors(session: Session, files: Sequence[FileRow], known: MarksByPath) ->
 
 
 def missing(session: Session, run: Run, more: Iterable[Mark] = ()) -> list[dict[str, object]]:
-    """Compute the anchor rows that this run still needs for the project's marks and `more`.
-
-    Nothing is written.
-    """
+    """Compute, without storing them, the `AnchorRow`s that the run lacks for the stored marks and `more`."""
     if not (held := [*marks.current(session, run.project_id), *more]):
         return []
     files = queries.files(session, run)

@@ -75,10 +75,7 @@ def record(
 def _anchors(
     engine: Engine, project: Project, new: list[Mark], run: Run | None = None
 ) -> list[dict[str, object]]:
-    """Compute the missing anchors of `run`, or of the newest run.
-
-    This is slow, so it runs before any lock.
-    """
+    """Compute the missing anchors of `run`, or of the newest run. It is slow, so call it before locking."""
     with Session(engine) as session:
         found = session.get(Run, run.id) if run else queries.latest_whole_run(session, project)
         return anchors.missing(session, found, new) if found else []

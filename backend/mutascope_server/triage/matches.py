@@ -58,10 +58,7 @@ class _OfFile(NamedTuple):
 
 
 class RunMarksCache:
-    """Matches marks with runs.
-
-    Results are also cached by file, since most files are the same in every run.
-    """
+    """Matches marks to a run's survivors. It caches by file too, since most files recur in every run."""
 
     def __init__(self) -> None:
         self._runs, self._files = ResultCache[RunMarks](_RUNS), ResultCache[_OfFile](_FILES)

@@ -38,7 +38,7 @@ class MarkRow(Base):
     #: The earlier row for the same mutant, which an undo restores.
     replaces: Mapped[int | None] = mapped_column(BIG)
     is_current: Mapped[bool]
-    #: True if the served folder's triage file had this mark when last read. An edit there then overrides it.
+    #: True if the local triage file held this mark when last read, so that edits to the file override it.
     is_filed: Mapped[bool]
     path: Mapped[str]
     anchor: Mapped[str] = mapped_column(index=True)
@@ -55,10 +55,7 @@ class MarkRow(Base):
 
 
 class AnchorRow(Base):
-    """The anchors of the survivors in all files with this `FileRow.digest`.
-
-    They can be recomputed at any time.
-    """
+    """A cache of the survivors' anchors, shared by all files that have this `FileRow.digest`."""
 
     __tablename__ = "anchored"
 

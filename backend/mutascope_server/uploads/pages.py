@@ -29,7 +29,7 @@ async def upload(
     branch: Label = "",
     near: Annotated[int | None, Query(gt=0, lt=2**31)] = None,
 ) -> dict[str, object]:
-    """Test results and coverage attach to the run `near`."""
+    """Store the dropped file. If it holds only test results or coverage, attach them to the run `near`."""
     asked = Upload(
         project.id, project.name, commit.strip(), branch.strip(), site=site_url(request), near=near
     )

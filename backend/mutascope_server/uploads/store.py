@@ -33,7 +33,7 @@ class Upload:
     branch: str | None = None
     pull_request: int | None = None
     shard: str | None = None
-    #: Stryker's protocol names no commit, so an upload counts as a repeat only of its branch's newest run.
+    #: True for Stryker's dashboard protocol. It names no commit, so only a branch's newest run is a repeat.
     is_stryker: bool = False
     module: str | None = None
     #: The run that test results or coverage belong to.

@@ -25,8 +25,8 @@ MAX_SECONDS = 30 * 60
 
 
 def take_apart(url: URL, path: Path, upload: Upload, memory: int) -> StoredUpload:
-    """Run `take` in a child process. `path` has its own folder, inside the one that the janitor guards."""
-    # This goes by stdin, since it holds the database's password.
+    """Run `take` in a child process. `path` must be alone in a subfolder of the server's upload folder."""
+    # The arguments go by stdin, not argv, since the URL holds the database's password.
     order = pickle.dumps((url, path, upload, memory))
     command = [sys.executable, "-P", "-m", __name__]
     environment = os.environ | {"TMPDIR": str(path.parent), janitor.MARKER: str(path.parents[1])}
@@ -58,7 +58,7 @@ def _answer(url: URL, path: Path, upload: Upload, memory: int) -> StoredUpload |
     except (OperationalError, psycopg.OperationalError):
         return DatabaseUnavailable("The database did not take the upload.")
     except MemoryError:
-        pass  # The answer is made below, once the traceback has released the data.
+        pass  # Build the error below, after the traceback has released the parsed data.
     finally:
         engine.dispose()
     return TooLarge(

@@ -1,5 +1,4 @@
-"""What all pages and API routes share.
+"""What all pages and API routes share: access checks, middleware, error handlers, forms and paging.
 
-It holds the guards, the middleware, the error handlers, the Jinja environment, and the helpers for forms,
-paging and JSON bodies.
+A request comes in through `middleware` and `guards`, and a page goes out through `rendering`.
 """

@@ -68,10 +68,7 @@ PROVEN = [Depends(_proof)]
 
 
 def json_body(shape: type[BaseModel], example: str) -> Any:
-    """Return a dependency that parses the body as JSON.
-
-    It ignores Content-Type, which `curl -d` sets wrongly.
-    """
+    """Return a dependency that parses a JSON body. It ignores Content-Type, which `curl -d` sets wrongly."""
 
     async def read(request: Request) -> BaseModel:
         body = await read_body(request, MAX_BYTES)

@@ -19,8 +19,8 @@ from mutascope_server.runs import queries
 from mutascope_server.runs.tables import Run
 
 #: How many requests of each kind may run at once. Others wait, without a database connection or a thread.
-#: A loader reads whole runs into memory. On SQLite, a login may wait long for the write lock.
-#: A probe tests the connection to a forge, and needs a thread but no database connection.
+#: "reader": any route that uses `Database`. "loader": loads whole runs into memory. "login": may wait long
+#: for SQLite's write lock. "probe": tests the connection to a forge, and needs only a thread.
 TURNS = {"reader": 12, "loader": 2, "login": 4, "probe": 4}
 
 RunId = Annotated[int, Path(gt=0, lt=2**31)]
@@ -175,10 +175,7 @@ def _approvable_pull(caller: Who, pull: Annotated[PullRequest, _pull_with(Right.
 
 
 def _managed_projects(caller: Who) -> ColumnElement[bool]:
-    """Return the SQL condition for the projects that the caller manages.
-
-    For a site admin it is always true.
-    """
+    """Return the SQL condition for the projects that the caller manages, which is all for a site admin."""
     if caller.has_all_rights:
         return true()
     if caller.is_anonymous:
@@ -198,7 +195,7 @@ def _managed_delivery(session: Database, caller: Who, delivery_id: RunId) -> pul
 
 
 def _insider(caller: Who) -> Caller:
-    """Refuse anonymous callers and upload-only tokens. Nodes have no project to take the rights from."""
+    """Guard the list of nodes, which has no project: refuse anonymous callers and upload-only tokens."""
     if caller.is_anonymous:
         require(caller, None, Right.READ, "node")
     if caller.token_of and not any(Right.READ in rights for rights in caller.granted.values()):

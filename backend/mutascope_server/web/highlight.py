@@ -19,7 +19,7 @@ MAX_CHARACTERS = 500_000
 _LANGUAGES = {name: name for name in ("python", "javascript", "typescript", "java", "scala", "php")} | {
     "cs": "csharp"
 }
-#: Python lines up to the first length go in the large cache. Lines beyond the second are not coloured.
+#: Lines up to _SHORT_LINE characters go in the large cache. Those over _MAX_LINE are not lexed.
 _SHORT_LINE, _MAX_LINE = 200, 20_000
 _ENDING = re.compile(r"\r\n?|\n")
 _STYLES = (
@@ -69,7 +69,7 @@ class Highlighted:
     def _python(self, start: int, end: int) -> Iterator[_Span]:
         """Colours only the lines that are asked for, since Pygments takes a second for 5,000 lines.
 
-        Its lexer keeps no state between lines, except in a string, whose lines are therefore taken together.
+        Each line can be lexed alone, except that the lines of a multi-line string are lexed together.
         """
         low = self._plain.rfind("\n", 0, start) + 1
         while string := self._string_around(low):

@@ -34,7 +34,7 @@ class SecurityMiddleware:
                     headers["Cache-Control"] = "no-store"
             await send(message)
 
-        # Routes only know GET. uvicorn keeps the original scope, and so still omits the body.
+        # Answer HEAD with the GET route. uvicorn keeps the original scope, and so still omits the body.
         if scope.get("method") == "HEAD":
             scope = {**scope, "method": "GET"}
         refused = self._refusal(Request(scope)) if scope["type"] == "http" else None

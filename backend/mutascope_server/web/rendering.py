@@ -34,12 +34,12 @@ from mutascope_ui import STATIC, TEMPLATES
 
 
 def _static_digest() -> str:
-    """Browsers must not keep a style sheet past an upgrade."""
+    """Hash the static files for their URLs, so that browsers fetch them again after an upgrade."""
     return digest_of(*(path.read_bytes() for path in sorted(STATIC.rglob("*.*"))))[:10]
 
 
 def _open_job(run: Run) -> Job | None:
-    """The one that is filling it in."""
+    """Return the job that is still adding verdicts to this run, if any."""
     session = object_session(run)
     if run.complete or not session:
         return None

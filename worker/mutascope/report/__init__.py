@@ -1,5 +1,5 @@
-"""The report, which the engine writes and the server stores.
+"""The report: the document with a run's mutants and verdicts, which the engine writes and the server stores.
 
-`model` and `sections` have its types. `document` writes it as JSON, `decoder` reads JSON that `schema` has
-checked, and `shards` merges the reports of one run.
+JSON comes in through `decoder`, checked against `schema`, and becomes the types in `model` and `sections`.
+`document` writes it out again, and `shards` merges the reports of one run's shards.
 """

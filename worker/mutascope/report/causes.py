@@ -18,7 +18,7 @@ CAUSES = {
 
 
 class CauseGroup(TypedDict):
-    """Survivors that one action would fix, as the report's JSON has them."""
+    """The JSON form of a group of survivors that share a next step, such as tightening one tolerance."""
 
     cause: str
     causes: dict[str, int]

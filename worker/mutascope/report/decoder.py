@@ -71,12 +71,12 @@ class TestNames(dict[str | int, str]):
 
 @collector_paused()
 def from_json(document: Any) -> Report:
-    """Raises ValueError with the field at fault."""
+    """Builds a report from parsed JSON. Raises ValueError, naming the invalid field."""
     ours = field(document, "mutascope", dict, {})
     version = field(ours, "formatVersion", int, FORMAT_VERSION)
     if version > FORMAT_VERSION:
         raise ValueError(f"it has format {version}, and this release reads up to {FORMAT_VERSION}")
-    # These entries may hold any other keys, so they are kept as they are, and `RunJson` only checks them.
+    # These entries may have unknown keys, so we keep the original dicts and use `RunJson` only to validate.
     entries = {name: plain(field(ours, name, list, [])) for name in ("findings", "golden", "optimizers")}
     run, names = convert(ours | entries, RunJson), TestNames(field(document, "testFiles", dict, {}))
     report = Report(
@@ -149,7 +149,7 @@ def read_mutants(entries: list[Any], names: TestNames) -> list[Mutant]:
 
 
 def _mutant(entry: MutantJson, names: TestNames) -> Mutant:
-    """This runs a million times for one upload, so the usual case makes few calls."""
+    """Converts one mutant. This can run a million times per upload, so the usual path makes few calls."""
     start, end = entry.location.start, entry.location.end
     first, left, last, right = start.line, start.column, end.line, end.column
     is_in_range = 0 < first <= last < INT_LIMIT and 0 < left < INT_LIMIT and 0 < right < INT_LIMIT

@@ -33,7 +33,7 @@ class MutantHunk:
 def hunk(
     source: Lines, start: Position, end: Position, replacement: str, limit: int = sys.maxsize
 ) -> MutantHunk:
-    """`limit` bounds each piece of the source, so that a minified file is not copied for every mutant."""
+    """Extends an edit to whole lines. `limit` caps each piece's length, as a minified file is one line."""
     low, high = source.offset(start), source.offset(end)
     first, last = (min(position.line, len(source.lines)) for position in (start, end))
     before = source.text[max(source.starts[first - 1], low - limit) : low]
@@ -57,14 +57,14 @@ def mark(lines: list[str], top: int, old: list[str], new: list[str], context: in
 
 
 def shared_ends(old: Text, new: Text) -> tuple[int, int]:
-    """How many characters or lines both start with, and how many of the rest both end with."""
+    """Returns the lengths of the common prefix and the common suffix, which never overlap."""
     head = len(os.path.commonprefix([old, new]))  # noqa: RUF071 (of texts)
     tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))  # noqa: RUF071
     return head, tail
 
 
 def differing(old: Text, new: Text) -> tuple[int, Text, Text]:
-    """The index of the first line or token that differs, and each side from there to the last that does."""
+    """Strips the common prefix and suffix. Returns the prefix's length and what is left of each side."""
     head, tail = shared_ends(old, new)
     return head, old[head : len(old) - tail], new[head : len(new) - tail]
 

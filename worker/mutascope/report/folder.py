@@ -35,7 +35,7 @@ def run_paths(project: Path) -> list[Path]:
 
 
 def readable_runs(project: Path) -> Iterator[Report]:
-    """Yields the newest first."""
+    """Yields the project's reports, newest first, and skips those that cannot be read."""
     for path in reversed(run_paths(project)):
         with contextlib.suppress(BadInput):
             yield read_report(path)
@@ -47,7 +47,7 @@ def refuse_several(prefix: str, count: int) -> None:
 
 
 def find_mutant(project: Path, prefix: str) -> tuple[Report, str, Mutant] | None:
-    """Finds a mutant by the start of its id in the newest run that judged it, with its report and path."""
+    """Returns (report, path, mutant) for an id prefix, preferring the newest run that has a verdict on it."""
     pending = None
     for report in readable_runs(project):
         found = [(report, file, mutant) for file, mutant in report.mutants() if mutant.id.startswith(prefix)]

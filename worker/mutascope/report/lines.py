@@ -23,7 +23,7 @@ class Lines:
         if not text or text.endswith(("\r", "\n")):
             self.lines.append("")
         self.starts = [0, *accumulate(map(len, self.lines[:-1]))]
-        #: For each row, the UTF-16 columns of its surrogate pairs. This cache keeps long lines quick.
+        #: Caches, by row, the UTF-16 columns of characters that take two code units, such as emoji.
         self._pairs: dict[int, list[int]] = {}
 
     def between(self, start: Position, end: Position) -> str:
@@ -37,7 +37,7 @@ class Lines:
         return Position(row + 1, len(prefix.encode("utf-16-le", "surrogatepass")) // 2 + 1)
 
     def offset(self, position: Position) -> int:
-        """A position beyond the end of its line or of the text is clamped to that end."""
+        """Converts a position to an offset. One past the end of its line or of the text is clamped."""
         if position.line > len(self.lines):
             return len(self.text)
         row, units = position.line - 1, position.column - 1

@@ -47,7 +47,7 @@ class Position(NamedTuple):
 
 
 class Lack(StrEnum):
-    """A fact about a mutant that the imported format did not give. Its field holds a placeholder."""
+    """A field that an imported format does not provide. The mutant holds a placeholder value for it."""
 
     LINE = "line"
     COLUMNS = "columns"
@@ -84,7 +84,7 @@ class Mutant:
     tests_completed: int | None = None
     duration_ms: float | None = None
     reused: bool = False
-    #: The status under each seed, only where the seeds disagree.
+    #: The status under each random seed. It is filled only if the seeds gave different statuses.
     by_seed: dict[str, str] = field(default_factory=dict)
     #: Why it survived: one of `causes.CAUSES`.
     cause: str = ""
@@ -98,18 +98,15 @@ class Mutant:
     evidence: Evidence | None = None
     #: What to do to kill it. Survivors that one action would fix have exactly the same text.
     next_step: str = ""
-    #: `assertion` if any of its killers failed a check, else `crash`.
+    #: `assertion` if any test that killed it failed an assertion, else `crash`.
     killed_how: str = ""
-    #: The killers that crashed, listed only if other killers failed an assertion.
+    #: The killing tests that crashed. It is filled only if other killing tests failed an assertion.
     crashed_in: tuple[str, ...] = ()
     triage: Triage | None = None
 
     @property
     def is_dismissed(self) -> bool:
-        """Whether the report says that triage set it aside.
-
-        The server's gates use their own marks instead.
-        """
+        """True for a survivor marked equivalent or accepted. The server's gates use its own marks instead."""
         triage = self.triage
         return bool(
             triage and triage.state in DISMISSING and not triage.is_lapsed and self.status in SURVIVORS
@@ -187,7 +184,7 @@ class Report:
     test_results: list[TestResult] = field(default_factory=list)
     coverage: dict[str, Coverage] = field(default_factory=dict)
     tolerances: list[Tolerance] = field(default_factory=list)
-    #: The change that a `--since` run is for. In any other run it is empty and false.
+    #: The git change that a `--since` run tested. In other runs this is an empty, falsy `Delta`.
     changes: Delta = field(default_factory=lambda: Delta(has_lines=False))
     fix: Fix | None = None
     #: The estimate that the run computed from its random sample. Use the `estimate` property to read it.
@@ -249,13 +246,13 @@ def score(counts: Mapping[str, int], without: int = 0) -> float | None:
 
 
 def estimate(counts: Mapping[str, int], sample: Sample | None = None) -> Estimate | None:
-    """Returns None if no mutant is pending or none is judged.
+    """Estimates an unfinished run's score. Returns None if no mutant is pending or none is judged.
 
     Without a sample, the interval spans every possible score.
     """
     if not (pending := counts.get(Status.PENDING, 0)) or score(counts) is None:
         return None
-    tested = covered_score(counts)  # uncovered mutants are judged first, so they are no sample of the rest
+    tested = covered_score(counts)  # uncovered mutants are judged first and would bias the rate
     share = 0.5 if tested is None else tested / 100
     return extrapolated(total(counts, DETECTED), total(counts, SURVIVORS), pending, sample or Sample(), share)
 

@@ -56,7 +56,7 @@ class MutantDetailsJson(_JsonObject):
 
 
 class MutantJson(_JsonObject):
-    """Other producers write null for a missing field. Allowing that here saves `convert` a copy."""
+    """Optional fields accept None, since other tools write null and `convert` would have to strip it."""
 
     id: Id
     location: LocationJson

@@ -20,9 +20,9 @@ _PRECEDENCE = ("error", "failed", "passed", "skipped")
 
 
 def merge_shards(parts: Sequence[Report]) -> Report:
-    """Merges at least one report. The server passes reports without files, since it has those as rows.
+    """Merges one or more shards. The server passes them without files, since it has those as rows.
 
-    Findings that follow from survivors are still those of each shard. `merge_findings` derives them anew.
+    Findings derived from survivors are only concatenated. Call `merge_findings` to derive them again.
     """
     files = _merge_files(parts)
     coverage: dict[str, Coverage] = {}
@@ -59,7 +59,7 @@ def merge_shards(parts: Sequence[Report]) -> Report:
 
 
 def whole_run(parts: Sequence[Report]) -> Report:
-    """Takes one report, or all the shards of one run, since a gate cannot be judged on some of them."""
+    """Returns the whole run's report. Raises BadInput unless `parts` is one report or all shards of a run."""
     if len(parts) == 1:
         return parts[0]
     found = Counter(part.scope.get("shard", "") for part in parts)
@@ -79,13 +79,13 @@ def merge_test_results(rows: Iterable[Sequence[Any]]) -> list[TestResult]:
     for result in (TestResult(*row) for row in rows):
         both = best.get(result.name, result), result
         best[result.name] = min(both, key=lambda each: _PRECEDENCE.index(each.outcome))
-    # One node may skip a folder, a file or a class as a whole, while another collects its tests.
+    # Drop the skip of a whole folder, file or class if another shard has results for tests inside it.
     opened = {name[: cut.start()] for name in best for cut in re.finditer("/|::", name.partition("[")[0])}
     return [each for each in best.values() if each.outcome != "skipped" or each.name not in opened]
 
 
 def merge_coverage(one: Coverage, other: Coverage) -> Coverage:
-    """The formats count branches without naming them, so the better count is kept."""
+    """Unites the covered lines. Branches are only counted, not listed, so the higher count is kept."""
     covered = {*one.covered, *other.covered}
     missing = {*one.missing, *other.missing} - covered
     best = max(one, other, key=lambda each: (each.covered_branches, each.branches))

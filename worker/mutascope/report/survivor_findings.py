@@ -45,7 +45,7 @@ def _loose_tolerances(survivors: Sequence[Mutant]) -> Iterator[Finding]:
 
 
 def _loose_tolerance(hidden: Sequence[tuple[str, PassedAssertion]]) -> Finding:
-    """Takes the id of each survivor that one comparison hides, and what that comparison saw."""
+    """Builds the finding for one loose assertion, from (id, evidence) of each survivor that it let pass."""
     first = hidden[0][1]
     message = f"{first['tolerance'] or 'The tolerance'} hides {plural(len(hidden), 'mutant')}. "
     finding = Finding(
@@ -70,7 +70,7 @@ def _loose_tolerance(hidden: Sequence[tuple[str, PassedAssertion]]) -> Finding:
 
 
 def _degenerate_inputs(survivors: Sequence[Mutant]) -> Iterator[Finding]:
-    """Blames a test's inputs only if no other test function reaches the code."""
+    """Yields a finding for each test that has weak inputs and is the only one to reach a survivor."""
     hidden = defaultdict(list)
     for mutant in survivors:
         evidence = mutant.evidence or {}

@@ -89,7 +89,7 @@ class _Parser:
                 yield found
 
     def _strings(self, tokens: Sequence[ScannedToken], at: int) -> tuple[_Construct | None, int]:
-        """Finds an f-string or t-string. Like the next two, it also returns the next token's index."""
+        """Finds an f-string or t-string at `at`. Returns it or None, and the next token's index."""
         stop = _first(tokens, at, lambda each: each.kind not in _STRINGS)
         adjacent = tokens[at:stop]
         if all(each.kind == "string" for each in adjacent):

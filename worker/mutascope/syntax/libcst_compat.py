@@ -1,4 +1,4 @@
-"""Every use of libcst's private API. `tests/syntax/test_libcst_compat.py` checks what it relies on."""
+"""All our uses of libcst's private API. `tests/syntax/test_libcst_compat.py` checks that they still work."""
 
 import contextlib
 from collections.abc import Iterator, Mapping
@@ -13,7 +13,7 @@ _KNOWN_RELEASES = ("1.8.", "1.9.", "1.10.")
 
 @contextlib.contextmanager
 def _without_validation() -> Iterator[None]:
-    """libcst's checks refuse some valid code, such as `a or(b if c else d)`. Python has checked it."""
+    """Turns off libcst's node checks, which refuse valid code such as `a or(b if c else d)`."""
     base: Any = cst.CSTNode
     validate, base.__post_init__ = base.__post_init__, lambda _: None
     try:
@@ -29,7 +29,7 @@ def parse_module(text: str) -> cst.Module:
 
 @_without_validation()
 def positions_and_code(module: cst.Module) -> tuple[Mapping[cst.CSTNode, CodeRange], str]:
-    """Each node's position, and the printed module. The private way takes one pass instead of three."""
+    """Returns each node's position and the module's code. The private API needs one pass instead of three."""
     if not cst.LIBCST_VERSION.startswith(_KNOWN_RELEASES):
         return MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider), module.code
     provider: Any = PositionProvider()

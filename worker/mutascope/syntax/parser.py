@@ -8,8 +8,7 @@ from importlib.util import decode_source
 
 from mutascope.syntax.backport import parse_newer
 
-#: Parsing is not thread-safe: Python 3.11's parser keeps its depth in a global, and warning filters are
-#: shared.
+#: Parsing is not thread-safe: warning filters are global, and so is the parser's depth in Python 3.11.
 _PARSING = threading.Lock()
 if hasattr(os, "register_at_fork"):  # a forked child must not inherit the lock while it is held
     os.register_at_fork(

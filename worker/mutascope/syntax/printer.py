@@ -26,7 +26,7 @@ def _is_newer(node: object) -> bool:
 
 
 def _spelled(node: Any) -> Any:
-    """Copies a tree, putting the code of newer syntax into names, which `ast.unparse` prints unchecked."""
+    """Copies a tree, turning newer syntax into Name nodes whose id is its code, for `ast.unparse`."""
     if isinstance(node, list):
         return list(map(_spelled, node))
     if not isinstance(node, ast.AST):

@@ -111,7 +111,7 @@ class Scanner:
                 return parts
 
     def _text(self, quote: bytes, is_raw: bool, in_spec: bool) -> bytes:
-        """Reads literal text up to a field, a closing quote or the end of a format spec, or past `{{`."""
+        """Reads an f-string's text up to a field, the quote or a format spec's end, or just past `{{`."""
         pieces = []
         while not self._sees(quote) and (
             match := (_RAW_TEXT if is_raw else _TEXT).match(self._data, self._at)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 #: Formatters add and remove these tokens, so comparisons ignore them.
 LAYOUT = frozenset("(),;\n")
 
-# A string's closing quote is optional, so that an unclosed one is read once and not again from each quote.
+# The closing quote is optional, so that an unclosed string is scanned once and not in quadratic time.
 _STRING = r"""
     "{3}(?:[^"\\]|\\.?|"(?!""))*+(?:"{3})?  |  '{3}(?:[^'\\]|\\.?|'(?!''))*+(?:'{3})?
   | "(?:[^"\\\r\n]|\\(?:\r\n|.))*+"?  |  '(?:[^'\\\r\n]|\\(?:\r\n|.))*+'?
@@ -59,7 +59,7 @@ def code_start(text: str) -> int:
 
 
 def scan(text: str, language: str) -> Iterator[CodeToken]:
-    """Normalised tokens, without comments and line ends within brackets. Adjacent strings become one."""
+    """Yields normalised tokens, joining adjacent strings. Skips comments, and line breaks inside brackets."""
     is_python = language == "python"
     pieces: list[str] = []
     start = end = 0
@@ -91,7 +91,7 @@ def words(text: str, language: str) -> tuple[str, ...]:
 
 
 def literal_key(value: object) -> str:
-    """A literal's value as mutant ids and anchors hash it. `hex` also takes an integer too long for `str`."""
+    """Returns a literal as text to hash into ids and anchors. Unlike `str`, `hex` takes any integer."""
     return hex(value) if type(value) is int else ascii(value)
 
 

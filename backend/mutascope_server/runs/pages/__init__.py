@@ -1,5 +1,4 @@
-"""The pages of a run, a file and a mutant.
+"""The pages of a run, a file and a mutant, which other features borrow diffs and filters from.
 
-Rows from `queries` come in, and HTML with the mutants as diffs goes out. Other features' pages reuse the
-diffs and filters.
+Rows from `queries` come in, and HTML with the mutants as diffs goes out.
 """

@@ -17,7 +17,7 @@ from mutascope_server.runs.tables import FileRow, Run
 from mutascope_server.web.highlight import ColouredText, Highlighted, into_lines
 from mutascope_server.web.paging import PagePosition
 
-#: A diff shows at most so many characters on each side of its change, and so many of the change itself.
+#: The most characters that a diff shows on each side of the change, and of the change itself.
 MAX_CONTEXT, MAX_CHANGE = 400, 2000
 
 
@@ -178,7 +178,7 @@ def _shortened(colours: Highlighted, low: int, high: int) -> list[ColouredText]:
 
 
 def _insertion(old: str, new: str) -> tuple[int, str] | None:
-    """Returns the offset and the text if the edit only inserts. A short token is marked whole instead."""
+    """If the edit only inserts, returns the offset and the text. Short code, such as `<`, gives None."""
     at = shared_ends(old, new)[0]
     added = new[at : at + len(new) - len(old)]
     return (at, added) if len(old) > 3 and added and old[:at] + added + old[at:] == new else None

@@ -67,10 +67,7 @@ def build_tree(files: Mapping[FileRow, int], folder: str = "") -> TreeEntry:
 
 
 def rows(root: TreeEntry, order: str, is_reversed: bool) -> list[tuple[TreeEntry, int, bool]]:
-    """Returns each entry with its depth and whether it is open.
-
-    Folders open level by level while they fit.
-    """
+    """Returns (entry, depth, is open) for each row. Folders open breadth first, up to MOST_ROWS rows."""
 
     def inside(node: TreeEntry) -> list[TreeEntry]:
         by_name = sorted(node.children, key=lambda each: each.name)
@@ -97,8 +94,8 @@ def rows(root: TreeEntry, order: str, is_reversed: bool) -> list[tuple[TreeEntry
 
 #: The treemap's usual size in pixels. Tiles are placed in percent, so the map fills any width.
 WIDTH, HEIGHT = 1200, 240
-#: A folder is drawn as one tile if its children would average less than this area. A tile under a twentieth
-#: of it is left out.
+#: In square pixels. A folder is drawn as one tile if its children would average less than this. A tile under
+#: a twentieth of it is left out.
 _ROOM = 2000
 
 

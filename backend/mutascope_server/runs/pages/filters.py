@@ -50,7 +50,7 @@ class MutantFilter:
     path: str = ""
     q: str = ""
     triage: str = ""
-    #: The ignore rule, and the key of a group of survivors.
+    #: `rule` is the name of an ignore rule, and `group` the key of a group of survivors.
     rule: str = ""
     group: str = ""
 

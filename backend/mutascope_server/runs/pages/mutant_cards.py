@@ -41,7 +41,7 @@ class MutantCards:
 
     @cached_property
     def suite(self) -> list[str]:
-        """The tests that can kill a mutant, which are those that were not set aside."""
+        """The tests that can kill a mutant: all but those set aside, such as failing and flaky ones."""
         aside = {finding.test for finding in self.run.findings if finding.is_set_aside}
         return [test for test in self.run.tests if test not in aside]
 
@@ -85,7 +85,7 @@ def _cards(request: Request, session: Database, run: ReadableRun) -> MutantCards
 RunCards = Annotated[MutantCards, Depends(_cards, scope="function")]
 
 
-#: At most so many extra groups are loaded to make up for groups whose survivors are all triaged.
+#: The most extra groups to load, in case triage has dismissed the survivors of the largest ones.
 _SPARE = 200
 
 

@@ -16,16 +16,16 @@ from mutascope_server.runs.store.mutant_rows import clean
 from mutascope_server.runs.store.run_columns import PartConflict, blank_run, fill, summarise
 from mutascope_server.runs.tables import Run
 
-#: The fields of each `TestResult`.
+#: Test results, each as the list of a `TestResult`'s fields.
 Rows = Sequence[Sequence[Any]]
-#: The columns of a run that has attachments only.
+#: Column values for a placeholder run, whose test results or coverage arrived before its mutants.
 _WAITING = {"scope": {"mutants": "awaited"}, "complete": False}
 
 
 def store_attachment(session: Session, project: Project, report: Report, run: Run | None) -> tuple[Run, bool]:
-    """Attaches to `run`, or to the commit's newest run. If there is none yet, an empty run is created.
+    """Attaches test results or coverage to `run`, else to the commit's newest run, else to a new empty one.
 
-    Returns the run, and whether it held all of this already.
+    Returns the run, and True if it had all of this already.
     """
     run = run or _run_of_commit(session, project, report)
     if run is None:
@@ -60,9 +60,10 @@ def adopt_waiting_run(session: Session, project: Project, report: Report) -> Run
 
 
 def attach(session: Session, run: Run, report: Report) -> bool:
-    """Returns whether the run changed. A test's later result wins, and covered lines add up.
+    """Adds a report's test results and coverage to the run, and returns whether that changed it.
 
-    The test results of our own engine are left to `store_baseline`.
+    A test's later result wins, and covered lines add up. Our own engine's results go through
+    `store_baseline`.
     """
     new = [] if report.engine else clean(report.test_results)
     if not new and not report.coverage:
@@ -82,7 +83,7 @@ def attach(session: Session, run: Run, report: Report) -> bool:
 
 
 def store_baseline(session: Session, run: Run, results: Rows, former: Rows = ()) -> None:
-    """Replaces the `former` results of the baseline. An attached result wins, whenever it arrived."""
+    """Replaces the `former` baseline results with `results`. Results attached from JUnit files win."""
     if not results and not former:
         return
     _lock_run(session, run)

@@ -14,7 +14,7 @@ from mutascope_server.runs.tables import FileRow, MutantRow, Run, RunPart, Sourc
 
 
 def load_report(session: Session, run: Run, with_tests: bool = True, unread: Collection[str] = ()) -> Report:
-    """`with_tests=False` omits tests, coverage and the fix. The `unread` files get no source or mutants."""
+    """Loads a run. `with_tests=False` omits tests, coverage and the fix. Files in `unread` stay empty."""
     report = Report(project=run.project.name, started=f"{run.started.isoformat()}+00:00")
     for name in FIELDS:
         setattr(report, name, getattr(run, name))

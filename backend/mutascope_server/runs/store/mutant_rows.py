@@ -64,7 +64,7 @@ def grouping(mutant: Mutant) -> tuple[str, str] | tuple[None, None]:
 
 
 def _dumped(value: Any) -> str:
-    """Searching the JSON for a NUL or a surrogate is far quicker than cleaning each text."""
+    """Returns JSON that a database accepts. Searching it for NULs and surrogates is quicker than `clean`."""
     text = json.dumps(value)
     return json.dumps(clean(value)) if "\\u0000" in text or "\\ud" in text else text
 

@@ -14,7 +14,7 @@ from mutascope_server.triage.tables import AnchorRow
 
 
 def expired(session: Session, project: Project, before: datetime, keep: int) -> list[int]:
-    """Returns the runs older than `before`, except the newest `keep`, the badge's and open jobs' runs."""
+    """Returns runs older than `before`, except the newest `keep`, the badge's run and unfinished jobs."""
     found = session.execute(
         select(Run.id, Run.started).filter_by(project_id=project.id).order_by(*queries.NEWEST_FIRST)
     )

@@ -29,11 +29,10 @@ FIELDS = (
     *("optimizers", "changes", "tolerances"),
 )
 
-#: A run's stated estimate is kept under this key of its `engine`, which every list of runs reads anyway.
+#: The key in `Run.engine` that holds the estimated score. Lists of runs load that column anyway.
 _ESTIMATE = "estimate"
 
-#: The JSON of `FIELDS`, plus each file's columns under `files` and our engine's test results under
-#: `baseline`.
+#: A report as JSON, without mutants: `FIELDS`, per-file columns in `files`, and test results in `baseline`.
 Summary = dict[str, Any]
 
 
@@ -119,7 +118,7 @@ class PartKey(NamedTuple):
     #: A digest of what all parts of the run have in common.
     key: str
     name: str
-    #: The number of shards, or None for a module, since their number is not known.
+    #: The number of shards. None for a Stryker module, since a report does not say how many modules exist.
     count_of_parts: int | None = None
 
 

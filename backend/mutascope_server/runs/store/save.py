@@ -75,7 +75,7 @@ def save_run(session: Session, project: str, report: Report, digest: str) -> int
 def store(
     session: Session, project: Project, report: Report, digest: str, part_key: PartKey | None = None
 ) -> StoredRun:
-    """Raises PartConflict, after which the transaction must be rolled back."""
+    """Stores a report as a run, or as the part `part_key`. Roll back if it raises PartConflict."""
     key = part_key.key if part_key else digest
     lock(session, "sources", shared=True)  # keeps `prune` from deleting a source that we refer to
     lock(session, "run", project.id, key)
@@ -116,7 +116,7 @@ def store(
 
 
 def _same_run(session: Session, project: Project, summary: Summary) -> Run | None:
-    """Finds this run stored under another digest, as after a download or after `fix` of another release."""
+    """Finds the same run under another digest, as when its file was downloaded or rewritten by `fix`."""
     same = {name: summary[name] for name in ("commit", "branch", "pull_request", "tool")}
     started = datetime.fromisoformat(summary["started"])
     query = select(Run).filter_by(project_id=project.id, started=started, **same).order_by(Run.id.desc())
@@ -140,7 +140,7 @@ def retire_unless_newest(session: Session, project: Project, digest: str) -> Non
 
 
 def _store_sources(session: Session, report: Report) -> dict[str, str]:
-    """Returns the hash of each path's text."""
+    """Stores the source texts that are new, and returns the hash of each path's text."""
     hashes, texts = {}, {}
     for path, file in report.files.items():
         # Databases refuse these characters. Each is replaced by one character, so that no column moves.
@@ -183,7 +183,7 @@ def _store_files(session: Session, run: Run, wanted: dict[str, Summary]) -> dict
 
 
 def number_tests(run: Run, tests: Iterable[str], mutants: Iterable[Mutant]) -> dict[str, int]:
-    """Adds these tests and the mutants' to the run's list. Returns the position of each."""
+    """Adds `tests`, and those that the mutants name, to `run.tests`. Returns each name's index there."""
     names = dict.fromkeys(tests)
     for mutant in mutants:
         names.update(dict.fromkeys(mutant.covered_by + mutant.killed_by))

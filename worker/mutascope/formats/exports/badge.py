@@ -24,7 +24,7 @@ role="img" aria-label="{label}: {value}">
 
 
 def badge(score: float | None, estimate: Estimate | None = None) -> bytes:
-    """The text gives the score too, so the badge does not depend on colour."""
+    """Draws the badge. It shows the score as text too, so it does not depend on colour."""
     if estimate:
         value, colour = estimate.interval, _colour(estimate.low)
     elif score is None or not math.isfinite(score):

@@ -186,8 +186,7 @@ def file_entries(report: Report, path: str) -> list[ExportedMutant]:
     source = None if file.partial else Excerpts(file.source)
     repeats: Counter[str] = Counter()
     entries = []
-    # Killed mutants are numbered too, so that killing one of several equal mutants changes no other
-    # fingerprint.
+    # Number killed mutants too, so that killing one of several duplicates changes no other fingerprint.
     for mutant in sorted(file.mutants, key=lambda mutant: mutant.start):
         is_placed = Lack.LINE not in mutant.lacks and Lack.COLUMNS not in mutant.lacks
         entry = ExportedMutant(path, mutant, source if is_placed else None)

@@ -1,6 +1,6 @@
 """Escapes users' text for Markdown.
 
-Everything but plain words goes into code spans and fences, where a forge makes no mention, link or emoji.
+All but plain words go into code spans, where GitHub and GitLab make no @mention, link or emoji.
 """
 
 import re
@@ -24,7 +24,7 @@ def code(text: str, width: int = 200) -> str:
 
 
 def prose(sentence: str) -> str:
-    """Escapes a sentence. It must not start a line, where a number would begin a list."""
+    """Escapes a sentence. Do not put the result at the start of a line, where `1.` would begin a list."""
     text, was_code = "", False
     for space, name, word in _TOKEN.findall(one_line(sentence, SENTENCE_WIDTH)):
         is_code = bool(name) or not _PLAIN.fullmatch(word)

@@ -40,7 +40,7 @@ def render(report: Report) -> bytes:
 
 
 def _rule_id(entry: ExportedMutant) -> str:
-    """The id omits the status, or an alert would close and reopen when a test first covers its line."""
+    """The id omits the status, or GitHub would reopen the alert when NoCoverage turns into Survived."""
     return f"mutant/{entry.operator}" if entry.operator else "mutant"
 
 

@@ -130,8 +130,7 @@ def _tar_streams(path: Path, budget: ImportBudget) -> Iterator[tuple[str, Any]]:
             budget.add_members(1)
             if member.isfile():
                 yield _member_name(member.name), tar.extractfile(member)
-        # tarfile treats a truncated or damaged header as the end of the archive, which would silently lose
-        # files.
+        # tarfile takes a damaged header for the end of the archive, which would silently lose files.
         file.seek(tar.offset)
         if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
             raise EOFError

@@ -40,7 +40,7 @@ _VERDICTS: dict[str, ImportedStatus] = {
 
 
 def verdict(worker: str, test: str, output: str = "") -> ImportedStatus:
-    """Takes outcomes as `killed`, `KILLED` or `TestOutcome.KILLED`."""
+    """Converts cosmic-ray's outcomes, spelled as `killed`, `KILLED` or `TestOutcome.KILLED`, to a status."""
     worker, test = (word.rpartition(".")[2].lower().replace("_", "-") for word in (worker, test))
     status, reason = status_of(test if worker == "normal" else worker, _VERDICTS)
     if status is Status.KILLED and output.strip() == "timeout":
@@ -161,14 +161,14 @@ def is_xml(root: Element) -> bool:
 
 
 def read_xml(root: Element) -> Report:
-    """Here `failures` counts the finished mutants that did not survive, yet <failure> marks a survivor."""
+    """Reads `cr-xml`. A <failure> is a survivor, but `failures` counts the other finished mutants."""
     found, cases = PartialReport(TOOL), root.findall("testcase")
     check_count("mutants", number(root, "tests"), len(cases))
     words = list(map(_mark, cases))
     marked = Counter(words)
     finished = number(root, "failures") + marked["survived"]
     hidden = Counter(Ignored=number(root, "skips"), RuntimeError=number(root, "errors") - marked["exception"])
-    # Pending, skipped and killed mutants all have no mark. The pending ones come last.
+    # Pending, skipped and killed mutants all look like passed test cases. The pending ones come last.
     killed = words[:finished].count("killed") - hidden.total()
     if finished > len(cases) or set(words[finished:]) - {"killed"} or min(killed, *hidden.values()) < 0:
         raise ValueError("its totals do not fit its test cases, so it was edited")

@@ -40,7 +40,7 @@ _ANY_MARK = re.compile(
 )
 #: Every JSON format that can be large has one of these keys, so a large text without them is not parsed.
 _LIST_KEYS = ("files", "results", "exit_code_by_key", "mutationScore")
-#: The start of a large report must match these. In Stryker's schema, a large field may come before `files`.
+#: Patterns that the start of a large report must contain. Stryker's `files` may follow a large field.
 _OPENINGS = {
     "JSON": '"(' + "|".join((*_LIST_KEYS, "schemaVersion", "testFiles", "mutascope")) + ')"',
     "XML": r"<(coverage|testsuites?|(?i:html))\b",
@@ -80,8 +80,7 @@ def _with_unix_lines(text: str) -> str:
 def is_mutmut2_html(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(4096)
-        # Browser extensions put long styles into a saved page's head, and an MHTML file or web archive must
-        # be read whole.
+        # Read more: a saved page may begin with long styles, and MHTML or a web archive is parsed whole.
         if mutmut2_html.is_wrapped(start) or "<" in decode(start, errors="replace")[:200]:
             start += file.read(_WRAPPED_WITHIN if mutmut2_html.is_wrapped(start) else _MARK_WITHIN)
     text = decode(mutmut2_html.unwrapped(start), errors="replace")

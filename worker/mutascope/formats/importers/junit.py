@@ -8,7 +8,7 @@ from mutascope.formats.importers.common.safe_xml import attribute, stated
 from mutascope.json_input import INT_LIMIT
 from mutascope.report.model import Report, TestResult
 
-#: The elements that mark a result, worst first, each with the attribute of the suite that counts them.
+#: The child elements that give a test's result, worst first, and the suite attribute that counts each.
 _MARKS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 _OUTCOMES = ("failed", "error", "skipped", "passed")
 
@@ -22,7 +22,7 @@ def read(root: Element) -> Report:
             _check_totals(suite)
     for case in root.iter("testcase"):
         result = _result(case, is_pytest)
-        # A test that fails, and whose teardown then fails too, comes twice.
+        # pytest lists a test twice if both it and its teardown fail. Keep the worse result.
         both = results.get(result.name, result), result
         results[result.name] = min(both, key=lambda each: _OUTCOMES.index(each.outcome))
     if not results:

@@ -105,10 +105,7 @@ def read_results(text: str) -> Report:
 
 
 def refuse_fragment(line: str, starts: tuple[str, ...], cursor: LineCursor) -> None:
-    """Refuses the remains of a heading or a diff.
-
-    Other unknown lines, such as a shell prompt, are skipped.
-    """
+    """Raises if an unknown line is a piece of a heading or diff. Others, such as prompts, are skipped."""
     is_heading = line.startswith(starts) or any(start.startswith(line) for start in starts)
     if line.strip() and (is_heading or line.startswith(("-", "+", "@", " "))):
         raise cursor.fault(f"{line[:40]!r} is out of place, so the text is cut short or was edited")
@@ -119,8 +116,7 @@ class _ResultsReader:
         self.found = PartialReport(TOOL)
         self.has_begun = False
         self.section = self.path = ""
-        #: The count in each heading, and the mutants found below it, by section and path. A section's total
-        #: has no path.
+        #: By (section, path): the count that a heading states, and the mutants found. Path "" is the total.
         self.stated: dict[tuple[str, str], int] = {}
         self.held: dict[tuple[str, str], int] = {}
         self.ids: set[str] = set()

@@ -141,7 +141,7 @@ _SECTIONS = {
     "Skipped": VERDICTS["skipped"],
 }
 _MUTANT = re.compile(r"Mutant (\d{1,9})")
-#: mutmut does not escape code, so no HTML parser can read it. But no line of a diff starts with `<`.
+#: Finds a diff. mutmut does not escape code, so HTML parsers fail, but no diff line starts with `<`.
 _DIFF = re.compile(r"<pre\b[^<>]*>\n?(--- .*+(?:\n(?!<).*+)*+)", re.IGNORECASE)
 #: A browser takes code such as `a<b` for a tag, which may swallow the rest of the diff and its `</pre>`.
 _SAVED_DIFF = re.compile(
@@ -149,7 +149,7 @@ _SAVED_DIFF = re.compile(
     rf"(?=\n<|</body|<h3>Mutant \d|<h2>(?:{'|'.join(_SECTIONS)})</h2>|\Z)",
     re.IGNORECASE | re.DOTALL,
 )
-#: The browser then saves the words of that code as attributes with empty values.
+#: Finds code that a browser took for a tag: `a<b and c` is saved as `a<b and="" c=""`.
 _GARBLED = re.compile(r'<[a-z][^>\n]{0,200}=""', re.IGNORECASE)
 _START = re.compile(r"\s*+(?:<[!?][^<>]*>\s*+)*+<(?:html|head|body|meta|h1)\b", re.IGNORECASE)
 _HEADING = re.compile(r"<h1\b", re.IGNORECASE)

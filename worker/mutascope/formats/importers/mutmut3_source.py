@@ -2,9 +2,6 @@
 
 A mutated function becomes a run of copies: `x_f__mutmut_orig`, then `x_f__mutmut_1` and so on. Before or
 after them stands a function `f` that picks one, and around them are tables and imports.
-
-A mutated function becomes a run of copies: `x_f__mutmut_orig`, then `x_f__mutmut_1` and so on. Before or
-after them stands a function `f` that picks one, and around them are tables and imports.
 """
 
 import re
@@ -64,7 +61,7 @@ _LEFTOVER = re.compile(r"__mutmut_(?:orig|mutants|\d)|_mutmut_(?:mutated|trampol
 
 @dataclass
 class MutatedFunction:
-    """Each text runs from the first decorator to the last statement, with the original name restored."""
+    """A function's original and mutated code, from first decorator to last line, under its original name."""
 
     original: str
     #: Where `original` is in the recovered source.
@@ -73,7 +70,7 @@ class MutatedFunction:
 
 
 class Recovered(NamedTuple):
-    #: None if the layout is not one that can be undone exactly.
+    #: None if mutmut's rewriting cannot be undone exactly.
     source: str | None
     #: The functions, each under the mangled name of every one of its mutants.
     functions: dict[str, MutatedFunction]

@@ -122,10 +122,7 @@ def _mend_test_names(report: Report) -> None:
 
 
 def _limit_mentions(report: Report) -> None:
-    """Drops the mutants' lists of tests if they get too large.
-
-    Other formats use short ids, and ours names.
-    """
+    """Drops `covered_by` or `killed_by` if too large, as when short test ids expand to full names."""
     for attribute, key in (("covered_by", "coveredBy"), ("killed_by", "killedBy")):
         limit = MAX_BYTES // 4 if report.tool else MAX_BYTES
         lists = (getattr(mutant, attribute) for _, mutant in report.mutants())

@@ -1,7 +1,4 @@
-"""Reads a path into a checked report, whether it is one file, a folder or an archive.
-
-Every fault becomes one message.
-"""
+"""Reads a file, folder or archive into a checked report, and turns any error into one message."""
 
 import contextlib
 import os.path

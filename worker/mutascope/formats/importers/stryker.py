@@ -33,15 +33,12 @@ def read(document: dict[str, Any], roots: list[str]) -> Report:
 
 
 def read_bare_score(document: dict[str, Any]) -> Report:
-    """What Stryker's dashboard reporter sends with `reportType: mutationScore`."""
+    """Reads the bare score that Stryker's dashboard reporter sends for `reportType: mutationScore`."""
     return Report(tool=_UNNAMED, survivors_only=True, stated_score=read_score(document, "mutationScore"))
 
 
 def _test_files(files: dict[str, Any], roots: list[str]) -> dict[str, Any]:
-    """Makes the paths of test files relative where possible.
-
-    They are only labels, so any path is accepted.
-    """
+    """Makes the paths of test files relative where possible. They are only labels, so none is refused."""
     relative = relative_paths([path for path in files if is_absolute(path) and ".." not in path], roots)
     found: dict[str, Any] = {}
     for path, file in files.items():

@@ -39,7 +39,7 @@ class Change(StrEnum):
 
 
 class SurvivorChange(NamedTuple):
-    """A mutant that is a survivor on at least one side."""
+    """A mutant that survives in the base, the head or both. A side that lacks it is None."""
 
     change: Change
     base: Mutant | None
@@ -48,13 +48,13 @@ class SurvivorChange(NamedTuple):
 
 @dataclass
 class FileChanges:
-    #: None on the side that lacks the file.
+    #: `base_path` is None for an added file, and `head_path` for a deleted one.
     base_path: str | None
     head_path: str | None
     entries: list[SurvivorChange]
     #: How many survivors the reports count without listing them.
     unlisted: int
-    #: Unchanged survivors that are not among the entries.
+    #: How many survivors were only counted, without being loaded, because the file is the same in both runs.
     unread: int = 0
 
     @property
@@ -78,7 +78,11 @@ class Comparison:
 
 
 def compare(base: Report, head: Report, unread: Mapping[str, int] | None = None) -> Comparison:
-    """Compares two reports. `unread` counts the survivors of identical files that the caller left empty."""
+    """Compares two reports.
+
+    To save time, the caller may pass unchanged files without their mutants. `unread` then maps each such path
+    to its number of survivors.
+    """
     olds, news = (
         {path: ComparedFile(file) for path, file in report.files.items()} for report in (base, head)
     )
@@ -126,7 +130,7 @@ def _lists_all(report: Report, file: FileReport | None, head: Report | None = No
         return False
     scope = set(report.scope)
     if head and report.scope.get("for") == (head.commit or "uncommitted"):
-        scope.remove("for")  # it was run for this head, so it has all the mutants needed
+        scope.remove("for")  # a base run made for this head has every mutant that we need
     if file is None:
         is_vague = any(each.mutants and each.is_vague for each in report.files.values())
         return not (scope or report.is_attachment or is_vague)
@@ -134,7 +138,7 @@ def _lists_all(report: Report, file: FileReport | None, head: Report | None = No
 
 
 def _would_make(report: Report, mutant: Mutant, own: Report) -> bool:
-    """Whether `report` ran the operator that made a mutant of the report `own`."""
+    """Whether `report` used the operator of `mutant`, which comes from the other report, `own`."""
     if not report.tool and not own.tool:
         if isinstance(used := report.engine.get("operators"), list):
             return mutant.operator in used
@@ -154,7 +158,7 @@ def _one_sided(
     other: Report,
     change: Change,
 ) -> Iterator[tuple[str, Change]]:
-    """Classifies files that `other` lacks. The change is unknown if they may be renamed or left out."""
+    """Yields each path that only `own` has, with `change`, or UNKNOWN if it may be renamed or left out."""
     has_blank_candidate = not all(map(has_text, unpaired.values()))
     lists_all = _lists_all(other, None, own if change is Change.NEW else None)
     left_out = _left_out(other)

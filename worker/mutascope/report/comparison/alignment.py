@@ -21,7 +21,7 @@ class Alignment(NamedTuple):
 
     #: Maps each old statement that still exists to the new one.
     moved: dict[int, int]
-    #: On each side, the identical statements of which it is unclear which one was added or removed.
+    #: For the old and the new source: unmatched duplicates, where we cannot tell which copy came or went.
     doubtful: tuple[set[int], set[int]]
 
 
@@ -76,7 +76,7 @@ def _groups(
 
 
 def kept_in_order(olds: list[int], news: list[int]) -> Iterator[tuple[int, int]]:
-    """Yields the matching index pairs of a patience diff. difflib takes cubic time on repeated items."""
+    """Yields the index pairs that a patience diff matches. We avoid difflib, which is cubic on repeats."""
     gaps = [(0, len(olds), 0, len(news))]
     for _ in range(_MAX_ROUNDS):
         pending, gaps = gaps, []
@@ -114,7 +114,7 @@ def _rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
 
 
 def _means_the_same(old: str, new: str, language: str) -> bool:
-    """Whether statements with equal tokens also parse alike, since tokens omit parentheses and commas."""
+    """Whether two statements parse alike. Our tokens alone cannot tell `(a + b) * c` from `a + b * c`."""
     if language != "python" or len(old) > _MAX_PARSED or "".join(old.split()) == "".join(new.split()):
         return True
     for frame in _FRAMES:

@@ -1,6 +1,4 @@
-"""Pairs mutants where a report lacks the source: by the code around each edit, or else by the order of the
-edits.
-"""
+"""Pairs mutants where a report lacks the source, by the code around each edit or by the edits' order."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable
@@ -23,7 +21,7 @@ def pair_by_names(
     names = [[sides[side][number].edit for number in orders[side]] for side in (0, 1)]
     if names[0] == names[1] or is_whole:
         head, tail = _common_start(*names), _common_start(names[0][::-1], names[1][::-1])
-        # If the common start and end overlap, it is unclear which of several equal edits came or went.
+        # If the common prefix and suffix overlap (AA to AAA), we cannot tell which duplicate was added.
         overlap = 0 if names[0] == names[1] else max(0, head + tail - min(len(olds), len(news)))
         places = [*range(head - overlap), *(-1 - at for at in range(tail - overlap) if names[0] != names[1])]
         pairing.add([(olds[at], news[at]) for at in places if names[0][at] is not None])
@@ -72,7 +70,7 @@ _RULES: tuple[_Rule, ...] = (
 def pair_by_excerpt(
     pairing: Pairing, old: ComparedFile, new: ComparedFile, whole_sides: int, is_one_tool: bool
 ) -> None:
-    """Pairs mutants by the code around them. `whole_sides` is how many reports list all of the file's."""
+    """Pairs mutants by the code around them. `whole_sides` counts the reports that list every mutant."""
     sides, mutants = (excerpts(old), excerpts(new)), (pairing.olds, pairing.news)
     has_functions = is_one_tool and all(any(mutant.function for mutant in side) for side in mutants)
 
@@ -119,7 +117,7 @@ def _pair_with_unshown_kills(
 
 
 def _doubt_the_incomparable(pairing: Pairing, sides: tuple[list[Excerpt], list[Excerpt]]) -> None:
-    """Marks a mutant as doubtful if the other report describes a possible partner in a different way."""
+    """Marks a mutant as doubtful if its partner may be unrecognisable: one has a diff, the other a name."""
 
     def kind(each: Excerpt) -> bool | None:
         return None if each.edit is None else each.shows_edit
@@ -137,7 +135,7 @@ def _doubt_the_incomparable(pairing: Pairing, sides: tuple[list[Excerpt], list[E
 
 
 def _doubt_the_rewrapped(pairing: Pairing, sides: tuple[list[Excerpt], list[Excerpt]]) -> None:
-    """Marks a mutant as doubtful if its line may be a re-wrapped line of the other report."""
+    """Marks a mutant as doubtful if the other report may have the same edit on a rewrapped line."""
 
     def key(side: int) -> Key:
         return lambda n: (

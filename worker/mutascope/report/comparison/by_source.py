@@ -13,7 +13,7 @@ _MAX_LINE = 2000
 
 
 class _Side:
-    """Computes matching keys for one report's mutants. `places` maps its statements to the head's."""
+    """Computes pairing keys for one report's mutants. `places` maps its statements to those of the head."""
 
     def __init__(self, code: ComparedFile, places: Mapping[int, int], doubtful: set[int]) -> None:
         self._code, self._places, self._mutants = code, places, code.file.mutants
@@ -23,7 +23,7 @@ class _Side:
         self._shape = cache(lambda start, end: hash(tuple(t.text for t in code.outline.tokens[start:end])))
 
     def in_same_text(self, number: int) -> Hashable | None:
-        """The quick key for a statement whose text is unchanged, which needs no tokenising of the edit."""
+        """The key for a mutant whose statement's text is unchanged. It is quick, as it tokenises nothing."""
         mutant = self._mutants[number]
         spot = self._code.spot(mutant)
         if not spot or spot[0].first not in self._places:
@@ -104,7 +104,7 @@ def _by_place(mutants: list[Mutant]) -> Key:
 
 
 def _doubt_the_undescribed(pairing: Pairing) -> None:
-    """Marks all unpaired mutants as doubtful if only one of the reports gives their replacements."""
+    """Marks all unpaired mutants as doubtful if one report gives replacement code and the other does not."""
     kinds = [
         {Lack.REPLACEMENT in mutants[number].lacks for number in left}
         for mutants, left in zip((pairing.olds, pairing.news), pairing.left, strict=True)

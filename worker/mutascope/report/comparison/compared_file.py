@@ -11,7 +11,8 @@ from mutascope.report.lines import Lines
 from mutascope.report.model import FileReport, Lack, Mutant
 from mutascope.syntax.tokens import words
 
-#: To bound the work, a longer span is compared by its ends, and a longer token is not rescanned.
+#: Limits on work: a span of over twice _MAX_TOKENS is compared by its two ends, and an edit within a huge
+#: token, such as a long string, is compared as raw text.
 _MAX_TOKENS, _MAX_CHARACTERS = 400, 20_000
 
 

@@ -17,12 +17,12 @@ Words = tuple[Hashable, ...]
 
 
 class Excerpt(NamedTuple):
-    #: The tokens removed and added or, if those are unknown, the tool's name for the edit, or None.
+    #: The tokens removed and added. Without a diff (see `shows_edit`), the tool's name for the edit, or None.
     edit: Hashable | None
     shows_edit: bool
     #: Whether the fields below hold tokens of code. Otherwise they hold the edits of neighbouring mutants.
     has_text: bool
-    #: The changed lines, and the lines around them.
+    #: The tokens of the changed lines, and of the context lines above and below them.
     own: Words
     above: Words
     below: Words

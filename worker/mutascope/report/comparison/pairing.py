@@ -24,7 +24,7 @@ class Pairing:
         self.olds, self.news = olds, news
         self.pairs: list[tuple[int, int]] = []
         self.left = list(range(len(olds))), list(range(len(news)))
-        #: The unpaired mutants that may still have a partner. They are reported as unknown.
+        #: The indices of unpaired old and new mutants that may have a partner. Their change is UNKNOWN.
         self.doubtful: tuple[set[int], set[int]] = set(), set()
 
     @property

@@ -10,7 +10,7 @@ from mutascope.report.comparison.excerpts import in_order, name_of, row_words, r
 
 #: As in git, two files count as a rename if they share half of their content.
 _SIMILAR = 0.5
-#: Features that more files than this share are ignored. They say little and would take quadratic time.
+#: A three-token sequence in more files than this is ignored: it says little, and costs quadratic time.
 _COMMON = 50
 _FEW = 5
 
@@ -53,7 +53,7 @@ def _is_same_text(old: ComparedFile, new: ComparedFile) -> bool:
 
 
 def _features(code: ComparedFile) -> frozenset[Hashable]:
-    """Hashes every run of three tokens or, without any code, of three edits."""
+    """Hashes each sequence of three tokens in the file, or of three mutants' edits if it has no source."""
     runs: list[tuple[Hashable, ...]]
     if not has_text(code):
         names = tuple(name_of(code.file.mutants[number]) for number in in_order(code))
@@ -77,7 +77,7 @@ def _pair_copies(
     depth: int,
     features: _Features,
 ) -> None:
-    """Moves to `pairs` the files with the same content whose paths end in the same `depth` names."""
+    """Pairs files with equal content and the same last `depth` path parts, and moves them into `pairs`."""
     holders = defaultdict(list)
     for path in sorted(olds, reverse=True) if news else ():
         holders[features(olds[path]), _ending(path, depth)].append(path)

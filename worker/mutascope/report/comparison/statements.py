@@ -26,7 +26,8 @@ class OutlineStatement:
     first: int
     span: tuple[int, int]
     words: tuple[str, ...]
-    #: Hashes of the enclosing definitions' names, of all block headers within those, and of the nearest one.
+    #: Hashes of where it is: the enclosing def and class names, the headers of the enclosing blocks within
+    #: those (such as `if x`), and the innermost such header.
     scope: int
     nesting: int
     header: int
@@ -37,8 +38,7 @@ class Outline:
         self.text, self.language = text, language
         self.tokens: list[CodeToken] = []
         self.statements: list[OutlineStatement] = []
-        #: Maps a token's index to the token range of the smallest keyword argument, default or dict item
-        #: around it.
+        #: Maps a token's index to the range of the innermost keyword argument, default or dict item.
         self.items: dict[int, tuple[int, int]] = {}
         #: Indentation, scope, nesting and header of each open block.
         self._blocks = [(-1, 0, 0, 0)]
@@ -75,10 +75,7 @@ class Outline:
         return (first in _HEADERS or is_soft) and self.text[colon.end : colon.end + 1] != "="
 
     def _read_braced(self, scanned: list[CodeToken]) -> None:
-        """Reads a language with braces.
-
-        Without semicolons, a line break between operands ends a statement.
-        """
+        """Reads a language with braces. If semicolons are optional, a line break may end a statement."""
         pending: list[CodeToken] = []
         for token, following in pairwise((*scanned, CodeToken("", 0, 0))):
             ends = token.text in (";", "{", "}") or not following.text

@@ -11,7 +11,7 @@ from msgspec.structs import asdict
 from mutascope.json_input import INT_LIMIT, Count, convert
 
 MAX_ANCESTORS = 200
-#: The kinds of suite. Each has the name of its table in the settings.
+#: The kinds of check suite, named like their tables in the settings.
 GOLDEN, OPTIM = "golden", "optim"
 #: A range of lines, from the first to the last, both included.
 Span = tuple[Annotated[int, Meta(gt=0, lt=INT_LIMIT)], Annotated[int, Meta(gt=0, lt=INT_LIMIT)]]
@@ -40,12 +40,12 @@ class Delta(Struct, rename="camel"):
     has_lines: bool = True
     #: The changed files that the settings or the project's layout leave out, each with the reason.
     left_out: dict[str, str] = {}
-    #: The kinds of suite that the merge base may have, and for each kind the suites that the change removes.
+    #: The kinds of suite (GOLDEN, OPTIM) that the merge base may have, and the removed suites of each kind.
     suite_kinds: list[str] = []
     removed_suites: dict[str, list[str]] = {}
 
     def __bool__(self) -> bool:
-        """False for a run that is not for a change."""
+        """False unless the run tested a change, as with `--since` or a pull request."""
         return self.has_lines or bool(self.base)
 
     def changed_among(self, files: Mapping[str, str]) -> dict[str, str]:
@@ -72,7 +72,7 @@ class Delta(Struct, rename="camel"):
 
     @classmethod
     def of(cls, document: dict[str, Any]) -> "Delta":
-        """Raises ValueError with the field at fault."""
+        """Builds a `Delta` from its JSON. Raises ValueError, naming the invalid field."""
         delta = convert(document | {"hasLines": True}, cls)
         del delta.ancestors[MAX_ANCESTORS:]
         return delta if "lines" in document else cls(delta.base, has_lines=False)

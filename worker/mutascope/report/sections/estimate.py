@@ -20,7 +20,7 @@ class Estimate(NamedTuple):
 
     @classmethod
     def of(cls, document: Any) -> "Estimate":
-        """Raises ValueError with the field at fault."""
+        """Builds an estimate from its JSON. Raises ValueError, naming the invalid field."""
         found = cls(*(field(document, name, float) for name in cls._fields))
         if not 0 <= found.low <= found.score <= found.high <= 100:
             raise ValueError("'estimate' should hold percentages, with 'score' between 'low' and 'high'")
@@ -44,16 +44,16 @@ class Sample(NamedTuple):
     drawn: int = 0
     detected: int = 0
     survivors: int = 0
-    #: How many were still being tested when the run stopped, and the share of them likely to be detected.
+    #: How many mutants were still running at the stop, and the share of those likely to be detected.
     unfinished: int = 0
     unfinished_share: float = 0.5
 
 
 def extrapolated(detected: int, survivors: int, pending: int, sample: Sample, share: float) -> Estimate:
-    """Takes the whole run's counts. `share` is the assumed detection rate if the sample is empty.
+    """Estimates the final score from the run's counts so far. `share` is the detection rate if none finished.
 
-    Verdicts from outside the sample are not extrapolated. Unfinished mutants are biased, since slow ones
-    are the likeliest to be cut off. So they count as survivors for the low end, and as detected for the high.
+    Verdicts from outside the sample are not extrapolated. Unfinished mutants are biased, since slow ones are
+    the likeliest to be cut off. So they count as survivors for the low end, and as detected for the high.
     """
     fewest_detected = detected - sample.detected + _fewest(sample.population, sample.drawn, sample.detected)
     fewest_survivors = survivors - sample.survivors
@@ -76,7 +76,7 @@ def combined(parts: Iterable[tuple[Estimate, int]]) -> Estimate | None:
 
 
 def _fewest(population: int, drawn: int, hits: int) -> int:
-    """Returns the lower confidence bound of the population's hits, by the hypergeometric distribution."""
+    """Returns the fewest hits that the population plausibly has (a hypergeometric lower confidence bound)."""
 
     def is_plausible(held: int) -> bool:
         outcomes = range(max(hits, drawn - (population - held)), min(drawn, held) + 1)

@@ -1,6 +1,6 @@
-"""What shows a survivor's cause. `docs/report.md` says what each field means.
+"""The evidence for why a mutant survived. `docs/report.md` says what each field means.
 
-Evidence goes unchanged into the cache, the report and the database, so it is typed as the JSON that it is.
+Evidence goes unchanged into the cache, the report and the database, so its types are `TypedDict`s.
 """
 
 from typing import Annotated, Any, Required, TypedDict
@@ -29,7 +29,7 @@ class ToleranceAdvice(TypedDict, total=False):
 
 
 class PassedAssertion(ToleranceAdvice, total=False):
-    """A comparison that saw the mutant's effect and passed all the same."""
+    """An assertion that still passed although the mutant changed the value that it compares."""
 
     test: Required[str]
     path: Required[str]
@@ -55,7 +55,7 @@ class Evidence(TypedDict, total=False):
 
 
 def read_evidence(entry: dict[str, Any]) -> Evidence:
-    """Raises ValueError with the field at fault. Unknown fields are kept."""
+    """Validates evidence from a report, and keeps unknown fields. Raises ValueError, naming the bad field."""
     evidence: Evidence = plain(entry, keep_nulls=False)
     assertion = convert(evidence, Evidence).get("assertion")
     if assertion and assertion.get("killedByProposal") and "proposal" not in assertion:

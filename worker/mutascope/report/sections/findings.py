@@ -28,7 +28,7 @@ class Finding(JsonRecord):
     code: str = field(as_text)
     next_step: str = field(as_text)
     tolerance: str = field(as_text)
-    #: The ids of the survivors that it was derived from.
+    #: The ids of the survivors that led to this finding.
     mutants: list[str] = field(as_list, kind=str)
     #: A tighter tolerance, and the ids of the survivors that it kills.
     proposal: str = field(as_text)
@@ -37,7 +37,7 @@ class Finding(JsonRecord):
 
     @property
     def is_set_aside(self) -> bool:
-        """Whether the test was kept from killing mutants."""
+        """True if the test's failures do not count as kills, for example because it is flaky."""
         return self.rule in ("red", "flaky") or self.set_aside
 
 

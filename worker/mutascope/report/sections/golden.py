@@ -33,7 +33,7 @@ class GoldenElement(JsonRecord):
 
 
 class TensorErrors(JsonRecord):
-    """Measures of a whole tensor in half precision, as shares of the reference."""
+    """Errors of a half-precision tensor as a whole, relative to the expected tensor, with their limits."""
 
     scale: float | None = field(as_finite)
     scale_limit: float | None = field(as_share)
@@ -42,7 +42,7 @@ class TensorErrors(JsonRecord):
 
 
 class GoldenValue(JsonRecord):
-    """What was compared at one path of a case."""
+    """The result for one value within a case's output, such as one tensor of a returned dict."""
 
     path: str = field(as_text)
     status: str = field(lambda value: value if value in CHECK_STATUSES else "skipped")
@@ -69,7 +69,7 @@ class GoldenCase(JsonRecord):
     used: float | None = field(as_share)
     #: `recorded` or `updated`, if the run has written its golden file.
     change: str = field(as_text)
-    #: How many paths were compared, and the worst of them.
+    #: `paths` is the number of values that were compared, and `worst_values` lists the worst of them.
     paths: int | None = field(as_positive)
     worst_values: list[GoldenValue] = field(GoldenValue.list_of, key="values", most=_MOST)
 
@@ -84,9 +84,9 @@ class GoldenCase(JsonRecord):
 
 
 def merge_cases(cases: Iterable[GoldenCase]) -> list[GoldenCase]:
-    """Where shards ran the same case, a failure is kept, and a skip only if none of them ran it.
+    """Keeps the worst result of each case that several shards ran. Any result wins over a skip.
 
-    Cases that name no suite, as another program's may, cannot be told apart and are all kept.
+    Cases without a suite, which other tools may write, cannot be told apart and are all kept.
     """
     kept: dict[Key, GoldenCase] = {}
     others = []

@@ -18,9 +18,9 @@ _LARGEST = 1e300
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 class JsonRecord(dict[str, Any]):
-    """Subclasses declare their fields with `field`. A record caches them, so never change one."""
+    """A JSON object with typed attributes, declared by `field`. They are cached, so never mutate a record."""
 
-    #: Its position in the list that it was read from.
+    #: The record's index in the list that it was read from.
     number = 0
 
     def __init__(self, entry: Any = (), /, **fields: Any) -> None:
@@ -61,7 +61,7 @@ class _JsonField:
 
 
 def field(read: Callable[..., Any], *, key: str = "", **options: Any) -> Any:
-    """`read` takes the JSON value, or None. The key is by default the attribute's name in camel case."""
+    """Declares an attribute that `read` converts from JSON. `key` defaults to its name in camel case."""
     return _JsonField(functools.partial(read, **options) if options else read, key)
 
 
@@ -82,7 +82,7 @@ def as_finite(value: Any) -> float | None:
 
 
 def as_share(value: Any) -> float | None:
-    """A number from 0 up. JSON has no infinity, so a report spells it out."""
+    """Reads a non-negative number, or returns None. JSON has no infinity, so reports write "Infinity"."""
     if value == "Infinity":
         return math.inf
     return float(min(value, _LARGEST)) if type(value) in (int, float) and value >= 0 else None

@@ -71,7 +71,7 @@ class Fix(Struct, rename="camel"):
 
     @classmethod
     def of(cls, entry: Any) -> "Fix":
-        """Raises ValueError with the field at fault."""
+        """Builds a fix from its JSON. Raises ValueError, naming the invalid field."""
         fix = convert(entry, cls)
         if max(map(len, (fix.patch, *fix.patches.values()))) > MAX_PATCH:
             raise ValueError(f"a patch is longer than the limit of {MAX_PATCH // 2**20} MiB")

@@ -31,10 +31,10 @@ def with_defaults(entry: Tolerance) -> Tolerance:
 
 
 def merge_tolerances(entries: Iterable[Tolerance]) -> list[Tolerance]:
-    """Keeps one entry for each line and tolerance: that with the largest error, then the most seeds."""
+    """Keeps one entry for each line and tolerance: the one with the largest error, then the most seeds."""
     by_evidence = sorted(entries, key=lambda each: (each.get("used", -1), each["seeds"]))
     best = {(each["path"], each["line"], each["tolerance"]): each for each in by_evidence}
-    # A tolerance computed in a loop gives many entries for one line. Under the limit, lines take turns.
+    # A loop can give one line many entries. Take each line's first before any second, up to LIMIT.
     seen: Counter[tuple[str, int]] = Counter()
     turns = {}
     for key in sorted(best):

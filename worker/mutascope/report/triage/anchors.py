@@ -37,16 +37,16 @@ class Anchors:
         return f"{self.code(mutant)}.{digest(*self._edit(mutant))}"
 
     def accepted(self, mutant: Mutant) -> list[str]:
-        """Returns the anchors that a mark on the mutant may have. The first is the one for new marks.
+        """Returns the anchors under which a mark on this mutant may be stored. New marks use the first.
 
-        The second is for stored marks that were tied to the whole file, because it could not be parsed then.
+        The second hashes the whole file. It matches older marks, made when the file could not be parsed.
         """
         if self._file.partial or self._unit(mutant) is None:
             return [self.of(mutant)]
         return [self.of(mutant), f"{self._whole}.{digest(*self._edit_in_file(mutant))}"]
 
     def may_have(self, mutant: Mutant, codes: Collection[str]) -> bool:
-        """Quickly checks whether an accepted anchor of the mutant could start with one of the `codes`."""
+        """A cheap pre-check: whether any of `codes` is the first half of an anchor of this mutant."""
         return self.code(mutant) in codes or self._whole in codes
 
     def code(self, mutant: Mutant) -> str:

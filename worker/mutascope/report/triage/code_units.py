@@ -69,7 +69,7 @@ _BLOCKS = "body", "handlers", "orelse", "finalbody", "cases"
 
 @dataclass(eq=False, slots=True)
 class CodeUnit:
-    """An outermost function, or a statement or a header outside of any."""
+    """What a mark is tied to: an outermost function, or a statement or block header outside functions."""
 
     start: int
     end: int
@@ -97,10 +97,7 @@ class CodeUnits:
         return self._all[place - 1] if place and high <= self._all[place - 1].end else None
 
     def code(self, unit: CodeUnit) -> str:
-        """Digests a unit.
-
-        Identical units are numbered and counted, so that one cannot take another's marks.
-        """
+        """Digests a unit. Duplicates also hash their rank and count, so one cannot take another's marks."""
         if unit not in self._codes:
             shapes = {
                 each: shape(each.node, _BLOCKS if each.is_header else ()) for each in self._by_name[unit.name]

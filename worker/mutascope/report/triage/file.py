@@ -53,7 +53,7 @@ def write(project: Path, marks: Iterable[Mark]) -> None:
 
 
 def with_marked_files(report: Report, project: Path, marks: Iterable[Mark]) -> Report:
-    """Tells a report of marked files that exist but that it lacks, so that they do not seem renamed."""
+    """Adds marked files that exist on disk to `other_files`, so that they are not taken for renamed."""
     existing = [path for path in {mark.path for mark in marks} if os.path.exists(project / path)]
     return dataclasses.replace(report, other_files=[*report.other_files, *existing])
 

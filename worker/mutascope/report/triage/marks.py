@@ -29,7 +29,7 @@ class Mark(NamedTuple):
     by: str = ""
     #: UTC, as in 2026-01-02T03:04:05Z.
     at: str = ""
-    #: The mutant's id, which finds a lapsed mark. It is empty for imported reports, whose ids are unstable.
+    #: The mutant's id, to recognise it once its function has changed. Empty for imports, whose ids vary.
     mutant: str = ""
     #: The remaining fields describe the mutant for people who read the file.
     function: str = ""
@@ -85,7 +85,7 @@ class MarksByPath:
     """A project's marks, grouped by the files of one run."""
 
     def __init__(self, marks: Iterable[Mark], existing: Collection[str]) -> None:
-        """`existing` are all paths that the run knows. A mark on any other path may be on a renamed file."""
+        """`existing` holds the paths that the run knows. Marks on other paths go to `without_file`."""
         self.by_path: dict[str, list[Mark]] = defaultdict(list)
         self.without_file: list[Mark] = []
         for mark in marks:
@@ -117,10 +117,10 @@ def matched(anchors: Mapping[str, Sequence[str]], marks: Collection[Mark]) -> di
 
 
 def without_doubtful(found: dict[str, dict[str, MarkMatch]]) -> dict[str, dict[str, MarkMatch]]:
-    """Drops uncertain matches of marks whose file is gone. Such a mark must match in exactly one file.
+    """Drops uncertain matches of marks whose file is gone, and may have been renamed.
 
-    A line such as `EPS = 1e-8` occurs in many files, so a mark outside functions also needs evidence of the
-    rename: the same file name, or a function's mark that moved between the same two files.
+    Such a mark must match in exactly one file. A line such as `EPS = 1e-8` occurs in many, so a mark outside
+    functions also needs the same file name, or a function's mark that moved between the same two files.
     """
     moved = [
         (path, each.mark) for path, own in found.items() for each in own.values() if each.mark.path != path

@@ -18,7 +18,7 @@ class TokenPositions:
 
     def __init__(self, text: str, start: int, end: int) -> None:
         self._text = text
-        #: The spans of each significant token. Only adjacent string literals have more than one.
+        #: The spans of each token that formatters keep. Adjacent string literals are one token of many spans.
         self._pieces: list[list[_Span]] = []
         #: The offsets of commas, grouping parentheses and the ends of statements.
         self._layout: list[int] = []
@@ -31,7 +31,7 @@ class TokenPositions:
         self._prose.sort()
 
     def of(self, low: int, high: int) -> tuple[object, ...] | None:
-        """Returns the position of a span, or None if it is in a comment, a docstring or mere layout."""
+        """Returns a span's position, or None if it is in a comment or docstring, or is only punctuation."""
         if self._is_prose(low) or self._is_prose(high):
             return None
         first, last = self._at(low), self._at(high)

@@ -24,7 +24,7 @@ def decided(
     by: str,
     at: str,
 ) -> list[Mark]:
-    """Returns the marks with these survivors marked. If `note` is None, an unchanged state keeps its note."""
+    """Returns `marks` plus a mark for each of `ids`. With `note=None`, a repeated state keeps its note."""
     found = match_report(report, marks)
     made = {}
     for id, blank in _blanks(report, ids):
@@ -37,7 +37,7 @@ def decided(
 
 
 def cleared(marks: Collection[Mark], report: Report, ids: Collection[str]) -> list[Mark]:
-    """Returns the marks without those of these mutants, whether lapsed or not."""
+    """Returns `marks` without those on the mutants `ids`, including lapsed ones."""
     found = match_report(report, marks)
     # Identical mutants swap ids when one is added above another, so prefer the match by anchor.
     holders = {each.mark: id for id, each in found.items() if not each.is_lapsed}

@@ -1,5 +1,4 @@
-"""What the importers share.
+"""What the importers share: size limits, and readers for untrusted XML, SQLite, diffs and paths.
 
-These are the limits on size, safe readers of XML and SQLite, a parser of diffs, and a builder for reports
-that lack the source.
+`partial` builds a report from a format that lacks the source.
 """

@@ -97,8 +97,7 @@ def _rows(cursor: LineCursor, old: int, new: int, is_whole: bool) -> list[str]:
         if row[0] != "\\":
             rows.append(row)
             old, new = old - (row[0] != "+"), new - (row[0] != "-")
-    # Editors also strip empty lines at the end of a file. Code has up to two in a row, so more mean
-    # truncation.
+    # Editors also strip blank lines at the end. Code has at most two in a row, so more means truncation.
     may_lack = 2 if cursor.at_end and not is_whole else 3
     if old != new or not 0 <= old <= may_lack or all(row[0] == " " for row in rows):
         raise cursor.fault("a diff is cut short, or does not have the lines that its @@ header counts")
@@ -111,7 +110,7 @@ _SAME_TOKEN = re.compile(r"\w\w|[-+*/%<>=!&|^~@]{2}")
 
 
 def shared_tokens(old: str, new: str) -> tuple[int, int]:
-    """Like `shared_ends`, but keeps tokens whole, so `<` to `<=` is no insertion of `=`."""
+    """Returns the common prefix and suffix lengths in whole tokens, so `<` to `<=` replaces the operator."""
     head, tail = shared_ends(old, new)
     while head and any(_SAME_TOKEN.match(text, head - 1) for text in (old, new)):
         head -= 1

@@ -16,7 +16,7 @@ MAX_NESTING = 4
 #: The most blank lines in all placeholder sources, since a few bytes of input can name line two billion.
 MAX_BLANK_LINES = 2_000_000
 MAX_RATIO = 500
-#: The highest compression ratio for gzip and zip. Their window is 32 KiB, so no real report comes near it.
+#: The highest ratio allowed for gzip and zip. With their 32 KiB window, no real report comes near it.
 MAX_DEFLATE_RATIO = 200
 RATIO_FROM = 16 * 2**20
 

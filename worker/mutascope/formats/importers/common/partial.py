@@ -10,7 +10,7 @@ from mutascope.report.diff import old_and_new, split_rows
 from mutascope.report.lines import Lines
 from mutascope.report.model import FileReport, Lack, Mutant, Position, Report, Status
 
-#: Our status, and the other tool's word for it if that says more.
+#: Our status, and a reason that keeps the other tool's word where that is more exact, such as "segfault".
 ImportedStatus = tuple[Status, str]
 
 _ALL = tuple(Lack)

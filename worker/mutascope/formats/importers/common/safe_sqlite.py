@@ -14,8 +14,7 @@ _STEPS = 10_000
 class UntrustedDatabase:
     def __init__(self, connection: sqlite3.Connection, size: int) -> None:
         self._connection = connection
-        # The rows cannot be larger than their file, unless a column's default or a cycle of pages repeats
-        # data.
+        # Honest rows are no larger than the file. A column default or a page cycle could inflate them.
         self._bytes_left = 4 * size
         self._steps_left = 1_000_000 + 10 * size
         connection.text_factory = lambda data: data.decode(errors="replace")
@@ -34,7 +33,7 @@ class UntrustedDatabase:
         return self._steps_left < 0
 
     def rows(self, table: str) -> Iterator[dict[str, Any]]:
-        """`table` is our own constant, never a name from the file."""
+        """Yields a table's rows. `table` goes into the SQL as is, so never pass a name from the file."""
         if any(column[-1] for column in self._connection.execute(f'PRAGMA table_xinfo("{table}")')):
             raise ValueError(f"its table {table} has a computed column")
         cursor = self._connection.execute(f'SELECT * FROM "{table}"')
