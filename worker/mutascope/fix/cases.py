@@ -1,4 +1,4 @@
-"""The model of a captured call, called a case, which the search varies and then writes as a script."""
+"""The data model of a *case*: one captured call, which the search varies and then writes as a script."""
 
 import dataclasses
 import math
@@ -103,7 +103,7 @@ class CapturedObject:
     label: str = ""
     is_module: bool = False
     is_training: bool = True
-    #: The role is `optimizer`, `scheduler`, `scaler` or `averager`. `advance` is its step method.
+    #: `role` is `optimizer`, `scheduler`, `scaler`, `averager` or "". `advance` names its step method.
     role: str = ""
     advance: str = ""
 
@@ -117,11 +117,11 @@ class ReplayCase:
     test: str = ""
     #: An expression on which the script calls `backward()`, if any.
     backward: str = ""
-    #: Labels for how it differs from the captured call. They become part of the test's name.
+    #: Labels for how this case differs from the captured call, such as `zero_lr`. They name the test.
     changes: tuple[str, ...] = ()
     #: The names of the arguments that were changed.
     varied: frozenset[str] = frozenset()
-    #: An argument looks invalid, so the call is worth a test only if the code refuses it.
+    #: True if an argument looks invalid, such as a negative size. It becomes a test only if the call raises.
     is_dubious: bool = False
     #: Shrinking made different sizes equal, so the call may work only by accident.
     is_squeezed: bool = False
@@ -138,7 +138,7 @@ class ReplayCase:
             and isinstance(on.call.on, CodeValue)
             and not on.call.method
         ):
-            owner = on.call.on.text  # name it after the project's factory, not the library's class
+            owner = on.call.on.text  # the called name may be the project's own factory function
         return owner if method in ("", "__call__") else f"{owner}.{method}"
 
     @property

@@ -108,9 +108,9 @@ def _name(makers: list[Operator], chosen: Collection[str] | None) -> str:
 def _distinct(
     source: SourceFile, tree: Tree, chosen: Collection[str] | None
 ) -> list[tuple[list[Operator], Site, Edit]]:
-    """Each edit once, with all operators that make it. The first gives it its span and its id.
+    """Returns each distinct edit with the operators that make it. The first operator sets its span and id.
 
-    General operators come first and installed ones last, so that adding an operator changes no id.
+    General operators come first and plugins last, so that adding an operator changes no id.
     """
     found: dict[tuple[int, int, str], tuple[list[Operator], Site, Edit]] = {}
     by_kind = defaultdict(list)
@@ -129,8 +129,7 @@ def _distinct(
             minimal = _minimal_edit(source.text, start, end, replacement)
             if minimal not in found:
                 found[minimal] = [], site, Edit(edit.span, replacement, edit.variant)
-            # Several general operators can match one literal. The first is the most specific, so keep only
-            # it.
+            # If several general operators make this edit, keep only the first, which is the most specific.
             if operators is not general or not found[minimal][0]:
                 found[minimal][0].append(operator)
     return sorted(found.values(), key=lambda each: each[2].span)
@@ -158,7 +157,7 @@ def _spaced(text: str, edit: Edit) -> str:
     before, after = text[start - 1 : start], text[end : end + 1]
     if not edit.replacement:
         return gap(before, after)
-    if edit.replacement.endswith(text[start:end]):  # text within an f-string
+    if edit.replacement.endswith(text[start:end]):  # a prefix added to f-string text, where a space matters
         return edit.replacement
     return gap(before, edit.replacement) + edit.replacement + gap(edit.replacement, after)
 
@@ -169,7 +168,7 @@ def _minimal_edit(text: str, start: int, end: int, replacement: str) -> tuple[in
         end, replacement = end - 1, replacement[:-1]
     while start < end and replacement and text[start] == replacement[0]:
         start, replacement = start + 1, replacement[1:]
-    # a deletion in `--x` or in repeated lines can slide left
+    # Deleting either `-` of `--x` gives the same file, so move a deletion as far left as it can go.
     while not replacement and start and text[start - 1] == text[end - 1]:
         start, end = start - 1, end - 1
     return start, end, replacement

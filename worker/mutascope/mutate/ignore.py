@@ -111,7 +111,7 @@ class IgnoreRules:
             return "annotation"
         if _makes_logger(name) or name == "logging.basicConfig":
             return "logging"
-        # Require a bare statement, since a logger's result is never used but that of `x.log().log()` is.
+        # A logging call is always a whole statement. This rules out arithmetic such as `y = x.log().log()`.
         stands_alone = isinstance(site.parent_node, cst.Expr)
         is_logger = owner in self._loggers or _LOGGER.fullmatch(owner.rpartition(".")[2])
         return "logging" if method in _LEVELS and is_logger and stands_alone else ""

@@ -19,10 +19,9 @@ class Placement:
     function: str
     #: First and last line. The mutant can only act when one of these lines runs.
     lines: tuple[int, int]
-    #: Each enclosing function, innermost first: its first line (as in `co_firstlineno`) and its body's lines.
+    #: For each enclosing function, innermost first: `co_firstlineno`, and its body's first and last line.
     scopes: tuple[tuple[int, int, int], ...]
-    #: The mutant is in a literal default of a top-level function or method, so it acts only in a call of
-    #: that.
+    #: True in a literal default of a function that is not nested. The mutant then acts only in calls of it.
     is_default: bool
     #: The name that a constant or a decorated definition binds.
     binds: str

@@ -27,9 +27,9 @@ class Channel:
 
     def send(self, event: Event) -> None:
         if os.getpid() != self._pid:
-            os._exit(0)  # a fork that a test made has returned into pytest
-        # The leading newline ends whatever a killed process left half written. The engine
-        # tells a whole line by its first key.
+            os._exit(0)  # a test forked, and its child has returned into pytest's code
+        # The leading newline ends any line that a killed process left half written. `event` is the first key,
+        # which is how the engine recognises a whole line.
         data = ("\n" + _encode({"event": event["event"], **event}) + "\n").encode()
         while data:
             data = data[os.write(self.descriptor, data) :]

@@ -1,4 +1,4 @@
-"""Has the kernel keep this process, and all that it starts, away from the user's files."""
+"""Uses Linux namespaces or Landlock to stop this process and its children from changing the user's files."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import sys
 from .protocol import Confinement
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
-#: Landlock's rights to write, truncate, create, remove and move, and those of them that apply to a file.
+#: Landlock's access bits for all kinds of writing, and the subset that is valid for a single file.
 _WRITING, _FILE_WRITING = 0x7FF2, 0x4002
 #: The first version of Landlock that can refuse to truncate a file (Linux 6.2).
 _OLDEST_LANDLOCK = 3

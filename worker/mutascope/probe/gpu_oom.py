@@ -14,7 +14,7 @@ _MAX_CAUSES = 20
 
 
 def marked(message: str, error: BaseException | None, output: str = "") -> str:
-    """Return the message, prefixed if only a chained exception or the output shows that error."""
+    """Prefix the message with a note if only a chained exception or the output shows a GPU OOM error."""
     texts = [output]
     while error is not None and len(texts) <= _MAX_CAUSES:
         with contextlib.suppress(Exception):

@@ -8,7 +8,7 @@ from typing import Any
 
 GLOBAL = "global"
 CACHES = "caches"
-#: This stands among the variables that were read if the code went through the whole environment.
+#: Recorded in place of a variable's name when code iterates over all of `os.environ`.
 ALL_VARIABLES = "*"
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Callable
 
 from .system import inside, module_attributes, os
 
-if TYPE_CHECKING:  # every Python that a test starts imports this module
+if TYPE_CHECKING:  # imported by every Python subprocess of a test, so keep this module light
     from .protocol import ImportEvent, RunSummary, SlotSetup
 
 Spec = importlib.machinery.ModuleSpec
@@ -67,7 +67,7 @@ def after_import(name: str, action: Callable[[Any], None]) -> None:
 
 
 def loaded_modules(slot: SlotSetup) -> RunSummary:
-    """The project's top-level modules, and the names and files of all others."""
+    """Report the project's loaded top-level modules, the files of all other modules, and torch's version."""
     own, foreign = set(), {}
     for name, module in list(sys.modules.items()):
         file = module_attributes(module).get("__file__")
@@ -89,7 +89,7 @@ def users_path(path: str, slot: SlotSetup) -> str:
 
 
 class Preloader:
-    """Imports what the baseline imported, in its order and under the environment that it had then."""
+    """Repeats the baseline's imports in the zygote, in order and with the same environment variables."""
 
     def __init__(self) -> None:
         self._count = 0
@@ -107,7 +107,7 @@ class Preloader:
         parent = name.rpartition(".")[0]
         if self._tainted is None and name not in sys.modules and (not parent or parent in sys.modules):
             before = _set_environment(request["environment"])
-            with contextlib.suppress(BaseException):  # the run that needs it will import it, or fail, itself
+            with contextlib.suppress(BaseException):  # a run that needs the module imports it again
                 spec = importlib.util.find_spec(name)
                 if spec and spec.origin == request["origin"]:
                     importlib.import_module(name)
@@ -117,7 +117,7 @@ class Preloader:
         self._count += 1
 
     def seal(self, own: list[str]) -> int | None:
-        """Stop preloading. Returns the first import that started a thread or needed the project's modules."""
+        """Stop preloading. Returns the index of the first import that is fork-unsafe or needs the project."""
         sys.meta_path.remove(self)
         suspects = [self._asked_for.get(name) for name in own] + [self._tainted]
         return min((index for index in suspects if index is not None), default=None)

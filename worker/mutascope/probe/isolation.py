@@ -15,7 +15,7 @@ from . import subprocess_seeds
 from .imports import after_import, find_elsewhere
 from .system import inside, os
 
-if TYPE_CHECKING:  # every Python that a test starts imports this module
+if TYPE_CHECKING:  # imported by every Python subprocess of a test, so keep this module light
     from .protocol import SlotPaths, SlotSetup
 
 _EDITABLE = ("__editable__", "_editable", "editables")
@@ -24,7 +24,7 @@ _installed: Isolation | None = None
 
 @functools.cache
 def project_path(filename: str) -> str | None:
-    """Where a file lies in the project, whichever way leads to it. None for any other file."""
+    """A file's path relative to the project, with links resolved. None for a file outside it."""
     assert _installed
     real = os.path.realpath(filename)
     if _installed.is_covered:
@@ -38,10 +38,10 @@ class Isolation:
         self.original = slot["original"]
         self.folder = slot["folder"]
         self.boot = slot["boot"]
-        #: The workspace is mounted over the user's tree.
+        #: True if the workspace is mounted over the user's tree, so that both paths lead to the same files.
         self.is_covered = os.path.samefile(self.root, self.original)
         self._environments = slot["environments"]
-        #: Another checkout, which stands for the user's tree in an editable install.
+        #: A second checkout that an editable install points to. Imports from it are redirected too.
         self._twin = slot["twin"]
 
     def counterpart(self, path: str) -> str:
@@ -54,7 +54,7 @@ class Isolation:
         return path
 
     def is_stale(self, spec: Any) -> bool:
-        """Whether the spec is of a module that the other checkout still has, but this commit has not."""
+        """Whether the module exists in the second checkout (`twin`), but not in the commit under test."""
         if not self._twin or spec is None or not spec.has_location or not spec.origin:
             return False
         real = os.path.realpath(spec.origin)
@@ -111,7 +111,7 @@ class _Current:
 
 
 def _heeding_environment(command: Any) -> list[Any] | None:
-    """A Python command without `-I` and `-E`, which skip our `sitecustomize`. None if it has neither."""
+    """Rewrite a Python command without `-I` and `-E`, which skip our `sitecustomize`. None if unchanged."""
     if not isinstance(command, (list, tuple)) or not command or command[0] != sys.executable:
         return None
     import re
@@ -158,7 +158,7 @@ def enter(slot: SlotSetup) -> None:
 
 
 def customize_site(slot: SlotPaths) -> None:
-    """The body of the slot's `sitecustomize`. The interpreter's own one still runs."""
+    """Called by the slot's `sitecustomize`. It also runs the `sitecustomize` that ours shadows."""
     install(slot)
     subprocess_seeds.seed_on_import(slot["folder"])
     rest = [entry for entry in sys.path if entry != slot["boot"]]

@@ -17,8 +17,7 @@ _LISTENING = "0A"
 #: Linux assigns ports from this number on to sockets that ask for any free port.
 _FIRST_FREE_PORT = 32768
 
-#: multiprocessing's resource tracker frees shared memory once its clients are dead, so it gets this long to
-#: finish.
+#: How to spot multiprocessing's resource tracker, and the seconds it gets to free shared memory at the end.
 TRACKER, TRACKER_SECONDS = "multiprocessing.resource_tracker import", 2.0
 
 NVML_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
@@ -101,7 +100,7 @@ def uses_cuda() -> bool:
 
 
 def is_cuda_check_faithful() -> bool:
-    """Whether torch finds a GPU through NVML, which is safe before a fork, just as it does through CUDA."""
+    """Whether `torch.cuda.is_available()` gives the same answer with the fork-safe NVML check as without."""
     ask = module_attributes(sys.modules.get("torch.cuda")).get("is_available")
     if ask is None or NVML_CHECK in os.environ:
         return True
@@ -116,7 +115,7 @@ def is_cuda_check_faithful() -> bool:
 
 
 def fork_hazard(native_threads: bool) -> str:
-    """Why a fork of this process would differ from it, or ""."""
+    """Why forking this process is unsafe, such as a running thread, or "" if it is safe."""
     if threading.active_count() > 1:
         return "a thread is running"
     if uses_cuda():

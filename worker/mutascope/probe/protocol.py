@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, Union
 if TYPE_CHECKING:
     from typing import NotRequired, Required
 
-#: A document that the engine passes on to the diagnosis, `fix` or the report, which know its form.
+#: JSON that the engine does not inspect, but passes on to the diagnosis, `fix` or the report.
 Payload = dict[str, Any]
 #: Line numbers by file. Line 0 stands for the whole file.
 Lines = dict[str, list[int]]
@@ -41,7 +41,7 @@ class SlotSetup(SlotPaths):
     lock: str
     host_lock: str | None
     pytest_args: list[str]
-    #: The suites in the settings, or None if the project does not need that plugin.
+    #: The settings of the golden and optim plugins. Each is None if the project does not need it.
     golden: Payload | None
     optim: Payload | None
 
@@ -90,22 +90,22 @@ class Replay(TypedDict):
 
 class JobOptions(TypedDict, total=False):
     seed: int
-    stop: bool  # at the first failure
+    stop: bool  # stop at the first failure
     swap: Swap  # the mutant that a warm fork loads
     reuse_fork: bool  # afterwards the fork waits for another job
-    is_control: bool  # it has no mutant, so a reused fork need not look for leaked state
-    observe: dict[str, int]  # trace the lines of these files, given with their lengths
+    is_control: bool  # no mutant is loaded, so a reused fork skips the check for leaked state
+    observe: dict[str, int]  # the files whose lines are traced, each with its line count
     check: bool  # trace only calls and effects, to see whether each test is pure
     watch: bool  # report the state that each test leaves behind
     assertions: str  # what to do with compared values; see `assertions.watcher`
     list_tests: bool
     announce_imports: bool
     collect_only: bool
-    record_randomness: str  # the file for each test's random state
+    record_randomness: str  # the file in which to save each test's random state
     targets: list[str]  # the files to mutate
     scramble: list[str]  # the random generators to advance before each test
     shift_seeds: bool
-    marks: str  # the folder in which statements create marker files
+    marks: str  # the folder for marker files, which show what statements ran
     sample: Lines  # the functions whose inputs are sampled
     capture: Lines  # the functions whose calls `fix` needs
     replay: Replay
@@ -180,7 +180,7 @@ class RunSummary(TypedDict, total=False):
 
     own: list[str]  # the project's top-level modules
     foreign: dict[str, str]  # the file of every other module
-    torch: str  # its version
+    torch: str  # torch's version
     variables: list[str]
     sought: list[str]  # paths that were tested for existence
     written: list[str]
@@ -206,7 +206,7 @@ class ImportEvent(TypedDict):
 
 class SealedEvent(TypedDict):
     event: Literal["sealed"]
-    tainted: int | None  # the number of the first import that forks cannot share
+    tainted: int | None  # the index of the first import that is unsafe to share between forks
 
 
 class BrokenEvent(TypedDict):
@@ -250,7 +250,7 @@ class StateEvent(TypedDict):
 
 
 class ProblemEvent(TypedDict):
-    """A fork would be `unsafe`, the mutant is `unswappable`, or garbage fails the session (`leak`)."""
+    """Forking is `unsafe`, the mutant is `unswappable`, or a finalizer raised during cleanup (`leak`)."""
 
     event: Literal["unsafe", "unswappable", "leak"]
     reason: str
@@ -274,21 +274,21 @@ class ExitEvent(TypedDict):
 
 
 class FixEvent(TypedDict):
-    """A captured `call`, the import path that a test has `searched`, or a script that was `replayed`."""
+    """For `fix`: a captured `call`, a test's `sys.path` (`searched`), or a script's result (`replayed`)."""
 
     event: Literal["call", "searched", "replayed"]
     payload: Payload
 
 
 class CheckEvent(TypedDict, total=False):
-    """From the session that runs only golden cases or optimizer checks."""
+    """An event of the session that runs only golden cases or optimizer checks."""
 
     event: Required[Literal["check_error", "check_ids", "check_begin", "script", "check_end", "checks_done"]]
     id: str
     ids: list[str]
     message: str
     is_input: bool  # the error is in the user's settings or data
-    blank: Payload  # the check's entry in case it never ends
+    blank: Payload  # the result to report if the check hangs or crashes
     limit: float | None  # in seconds
     script: str
     entries: list[Payload]

@@ -42,7 +42,7 @@ class Randomness:
         self._forks = 0
         self._untouched: States = {}
         self._shift = 0
-        #: While recording: the generators that this test has seeded before it drew from them.
+        #: The generators that the current test seeded before drawing from them. Kept only while recording.
         self.reseeded: set[str] = set()
         self._is_early: Callable[[], bool] = bool
         self._inherited: States = {}
@@ -60,7 +60,7 @@ class Randomness:
         self._seed = seed
 
     def shift_own_seeds(self) -> None:
-        """Shift the seeds that the project sets itself, to try a tolerance. No verdict rests on this."""
+        """Offset the seeds that the project sets, to try tolerances on other data. Not used for verdicts."""
         self._shift = self._derive("shift") // 2 + 1
 
         def shifting(owner: Any, name: str) -> None:
@@ -77,7 +77,7 @@ class Randomness:
 
         def in_torch(torch: Any) -> None:
             names = ("manual_seed", "get_state", "set_state", "seed", "initial_seed")
-            # `torch.manual_seed` may be imported under any name, but it looks this up when it is called.
+            # Tests may hold `torch.manual_seed` under any name, so patch the generator that it looks up.
             stand_in = SimpleNamespace(**{name: getattr(torch.default_generator, name) for name in names})
             torch.random.default_generator = stand_in
             shifting(stand_in, "manual_seed")
@@ -130,11 +130,11 @@ class Randomness:
                 self._reseed(name)
 
     def watch_seeding(self, inherited: States, is_early: Callable[[], bool]) -> None:
-        """Note which generators this test seeds before it uses them, for as long as `is_early` holds."""
+        """Fill `reseeded` with the generators that the test seeds before using, while `is_early()` holds."""
         self.reseeded, self._inherited, self._is_early = set(), dict(inherited), is_early
 
     def scramble(self, names: list[str]) -> None:
-        """Advance these generators, as if an earlier test had drawn another count of numbers."""
+        """Draw from these generators, to simulate an earlier test that drew more numbers."""
         for name in self._modules.keys() & names:
             module = self._modules[name]
             module.rand(7, device="cpu") if name == _TORCH else module.random()
@@ -197,7 +197,7 @@ class Randomness:
         setattr(self._modules[name], setter, noticed)
 
     def _notice_torch(self, torch: Any) -> None:
-        """`torch.manual_seed` may be imported under any name, but it calls this just before it seeds."""
+        """Detect `torch.manual_seed` under any alias, by wrapping a helper that it calls before seeding."""
         if original := getattr(torch.random, "_seed_custom_device", None):
 
             def noticed(*arguments: Any) -> Any:

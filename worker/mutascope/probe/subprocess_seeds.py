@@ -1,4 +1,4 @@
-"""Seeds for the interpreters that a test starts: the same in each run, and another for each of them."""
+"""Gives each Python subprocess of a test its own random seed, which is the same in every run."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def _path(folder: str) -> str:
 
 
 def write_seed_file(folder: str, number: int) -> None:
-    """The file holds the test's number, and grows by a byte for each interpreter."""
+    """Write the test's seed. Each subprocess appends a byte, and adds the file's length to the seed."""
     with contextlib.suppress(OSError):
         os.makedirs(os.path.dirname(_path(folder)), exist_ok=True)
         with open(_path(folder), "wb") as file:

@@ -1,7 +1,7 @@
 """The probe's own `os` and `open`, which no test can mock and no fake file system can replace.
 
-Tests patch the attributes of modules, and pyfakefs also searches all modules for what they have imported
-from `os`. Neither reaches a copy that is no module.
+Tests patch the attributes of modules, and pyfakefs also searches all modules for what they have imported from
+`os`. Our copies are plain namespaces and not modules, so neither affects them.
 """
 
 from __future__ import annotations
@@ -56,7 +56,7 @@ def inside(path: str, folder: str) -> bool:
 
 
 def module_attributes(module: object) -> dict[str, Any]:
-    """Unlike `vars`, this does not make a lazy module load itself. Empty for a mock in a module's place."""
+    """A module's `__dict__`, without triggering a lazy import. Empty for a non-module, such as a mock."""
     if not issubclass(type(module), ModuleType):
         return {}
     found: dict[str, Any] = vars(ModuleType)["__dict__"].__get__(module)

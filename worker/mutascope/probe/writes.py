@@ -7,7 +7,7 @@ from typing import Any
 from .system import os
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
-#: Audit event to the positions of its paths.
+#: Maps each audit event that can write to the positions of its path arguments.
 EVENTS = {
     **dict.fromkeys(("open", "os.chmod", "os.mkdir", "os.remove", "os.rmdir", "os.truncate"), (0,)),
     **dict.fromkeys(("os.utime", "shutil.rmtree", "sqlite3.connect"), (0,)),

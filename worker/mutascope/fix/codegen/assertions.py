@@ -10,20 +10,20 @@ from mutascope.fix.codegen import literals
 from mutascope.fix.codegen.literals import NUMPY, PYTEST, TORCH, literal
 from mutascope.float_types import FLOATS
 
-#: A pin is a value that the probe read from a replay, plus the `rtol` and `atol` for asserting it.
+#: A *pin* is a value to assert: its expression, its recorded result, and the `rtol` and `atol` to use.
 Pin = dict[str, Any]
 
-#: Used only if the project's tests already use them, since torch's takes a second to import.
+#: New tests call these only if the project's tests already do, as torch's takes a second to import.
 HELPERS = ("assert_close", "assert_allclose")
 _PICKED = re.compile(r"\[::\d+\]$|\.mean\(\)$")
 #: The tolerance is this many times the measured noise from perturbing the last bits of each result.
 _ROOM = 10
-#: A value is too noisy to assert if its `atol` exceeds both this share of its size and this limit.
+#: A value is too noisy to assert if its `atol` exceeds both this fraction of its size and this constant.
 _LOOSEST_SHARE, _LOOSEST = 0.01, 1e-4
 
 
 def pins_of(readings: Iterable[Pin], text: str) -> list[Pin]:
-    """Gives each stable reading a tolerance. The script's `text` shows the coarsest dtype involved."""
+    """Turns the stable readings into pins. Tolerances suit the coarsest dtype in the script's `text`."""
     coarsest = next((name for name in ("bfloat16", "float16", "float32") if name in text), "float64")
     if coarsest == "float64" and re.search(r"\b(torch|jnp)\b", text) and "rates = []" not in text:
         coarsest = "float64" if "float64" in text else "float32"
@@ -57,7 +57,7 @@ def is_copy(pin: Pin) -> bool:
 
 
 def cost(pin: Pin) -> float:
-    """Ranks pins for asserting: results are preferred to state, and whole values to their parts."""
+    """Scores a pin, lower being better: a result beats an object's state, and a whole value its parts."""
     return float(1 + 0.4 * min(pin["root"], 3) + (0.6 if pin["kind"] == "exact" else 0.3) * pin["depth"])
 
 

@@ -29,7 +29,7 @@ from mutascope.fix.codegen.literals import NUMPY, TORCH, literal
 
 #: An array with more values than this is drawn from a seeded generator instead of being written out.
 INLINE = 32
-#: The model that is used to test how an averager treats buffers.
+#: A layer with buffers, for testing how a weight averager such as an EMA treats them.
 NORM = "torch.nn.BatchNorm1d"
 _IMPORTS = {"torch": TORCH, "numpy": NUMPY, "jax": "import jax.numpy as jnp"}
 _RESERVED = {*dir(builtins), *keyword.kwlist, "torch", "np", "jnp", "pytest", "step", "closure", "fixed_seed"}
@@ -92,7 +92,7 @@ class _CaseWriter:
         self._imports = {line for code in parts(case.call, CodeValue) for line in code.imports}
         self._taken = _RESERVED | {line.split()[-1] for line in self._imports}
         self._objects: dict[int, str] = {}
-        # Each object is written once, so count the objects that it refers to only once.
+        # Count the references to each object. A parent that appears twice is written, and counted, once.
         found = {each.identity: each for each in parts(case.call, CapturedObject)}
         self._mentions = Counter(
             each.identity for node in (case.call, *found.values()) for each in _held(node)

@@ -110,7 +110,7 @@ def origins(tests: Iterable[NewTest], fallback: str) -> dict[str, str]:
 def own_files(
     origin: Mapping[str, str], existing: Collection[str], editable: Collection[str]
 ) -> dict[str, str]:
-    """Chooses a new test file for each mutated file, beside its origin. pytest needs a unique name."""
+    """Chooses a new test file for each mutated file, beside the one in `origin`, with a unique basename."""
     taken = {posixpath.basename(path): path for path in existing}
     found = {}
     for source, beside in sorted(origin.items()):

@@ -159,7 +159,7 @@ def _tolerances(
         given: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
         if given:
             last = max(file.span(each)[1] for each in given)
-            # skip the last argument's parentheses
+            # Insert after any closing parentheses around the last argument.
             closing = re.match(r"[ )]*(?=\))", file.text[last : file.span(call)[1]])
             at = last + len(closing[0] if closing else "")
             yield [*changes, (at, at, "".join(f", {name}={texts[name]}" for name in missing))]

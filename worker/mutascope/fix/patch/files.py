@@ -75,7 +75,7 @@ def add_tests(path: str, text: str, tests: Sequence[NewTest]) -> tuple[str, list
                 added.add(line)
                 imported[name] = line
             elif imported.get(name) != line:
-                # A package often exports one object from several modules. If not, verifying the patch fails.
+                # Assume that `from a import X` and `from a.b import X` agree. If not, verification fails.
                 is_alike = (
                     name in imported and imported[name] not in added and _bound(imported[name])[1] == package
                 )

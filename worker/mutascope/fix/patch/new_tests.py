@@ -144,7 +144,7 @@ def naming(names: Collection[str]) -> str:
 
 
 def _expected(trial: ReplayTrial) -> list[int]:
-    """Returns the pin of the main result, which a reader expects even if no mutant needs it."""
+    """Returns the index of the main result's pin, which is asserted even if no mutant needs it."""
     if trial.case.is_construction or trial.pins[0].get("text") == "None":
         return []
     numbers = (at for at, pin in enumerate(trial.pins) if pin.get("rtol") and pin["shape"])

@@ -70,7 +70,7 @@ def with_sizes(
             node = resized(node, tuple(sizes.get(size, size) for size in node.shape), random)
             top = max(node.values, default=0)
             bounds = [old for old in sizes if top < old] if "int" in node.dtype else []
-            if bounds and top >= (bound := sizes[min(bounds)]):  # they index an axis that shrank
+            if bounds and top >= (bound := sizes[min(bounds)]):  # wrap indices into the shrunk axis
                 return dataclasses.replace(node, values=tuple(each % bound for each in node.values))
         return sizes.get(node, node) if numbers and type(node) is int else node
 

@@ -22,7 +22,7 @@ class MutantFocus:
         self._mutant, syntax = mutant, spans_of(mutant.source.text)
         nodes, default = syntax.around(mutant.span), syntax.parameter(mutant.span)
         self._parameter = default[0].arg if default else ""
-        #: The names in the mutant's statement and enclosing conditions. `_sources` adds their origins.
+        #: Names in the mutant's statement and conditions. `_sources` adds the names they are assigned from.
         self._names = {self._parameter} if default else _names(_heads(nodes))
         origins = _origins(syntax)
         self._sources = self._names.union(*(origins.get(name, ()) for name in self._names))
@@ -32,7 +32,7 @@ class MutantFocus:
         self._guarded = next(
             (range(node.body[0].lineno, (node.body[-1].end_lineno or 0) + 1) for node in conditions), None
         )
-        #: For a mutant in a branch of an expression: a variant that raises, to show if that is reached.
+        #: For a mutant in `a if c else b` or the like: a variant that raises, to test if its branch runs.
         self.raising_mutant = None
         if branch := next(_branches(nodes), None):
             raising = dataclasses.replace(mutant.mutant, replacement="(1 // 0)")

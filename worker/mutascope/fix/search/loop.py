@@ -83,7 +83,7 @@ class InputSearch:
         self._try(self._left(), sorted(self.seen.trials, key=lambda trial: trial.order))
 
     def complete(self) -> None:
-        """Tries the best cases and their blends on all killed mutants, so that fewer tests are needed."""
+        """Tries the best cases, also merged in pairs, on all killed mutants, so that fewer tests suffice."""
         self._drop_unreached()
         for is_blending in (True, False):
             killed = self.seen.killed
@@ -96,7 +96,7 @@ class InputSearch:
             self._try([each for each in self._survivors if each in killed], chosen, is_thorough=True)
 
     def _drop_unreached(self) -> None:
-        """Discards equal results from calls that ran a mutant's line but not its subexpression."""
+        """Drops from `same` the trials that ran a mutant's line, but never its branch of the expression."""
         same = self.seen.same
         candidates = {self._focus[each].raising_mutant: each for each in self._left() if same[each]}
         originals = {raising: each for raising, each in candidates.items() if raising}
@@ -178,7 +178,7 @@ class InputSearch:
         for mutant in (each for each in mutants if each not in self.seen.endless):
             fresh = [trial for trial in trials if mutant not in trial.broken]
             reaching = [trial for trial in fresh if trial.reaches(mutant)]
-            # the mutant is in a module that has only constants
+            # A module of constants has no lines that a replay runs, so try every trial.
             if not reaching and not mutant.placement.scopes:
                 reaching = fresh
             work[mutant] = self._picked(mutant, reaching, most)

@@ -15,7 +15,7 @@ ENOUGH_INPUTS = 20
 class ReplayResults:
     foci: dict[Candidate, MutantFocus]
     trials: list[ReplayTrial] = field(default_factory=list)
-    #: The captured calls of which no form could be replayed.
+    #: The captured calls that could not be replayed, whether shrunk or not.
     failed: list[ReplayTrial] = field(default_factory=list)
     #: For each mutant, the trials that could have shown a difference but gave identical results.
     same: dict[Candidate, list[ReplayTrial]] = field(default_factory=lambda: defaultdict(list))

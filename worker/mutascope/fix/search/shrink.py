@@ -21,7 +21,7 @@ from mutascope.fix.cases import (
 from mutascope.fix.search.arrays import each_array, resized, short, with_sizes
 
 _STEPS, _MOST_STEPS = 3, 256
-#: An array up to the first size needs no shrinking. One up to the second is also replayed unshrunk.
+#: The largest array that needs no shrinking, and the largest that is also replayed at full size.
 _SMALL, _MOST_VALUES = 10, 2**20
 
 
@@ -62,7 +62,8 @@ def _histories(case: ReplayCase) -> Iterator[ReplayCase]:
             if type(node) is not CapturedObject:
                 return node
             calls = [step for step in node.steps if step.how != "set"][-count:] if count else []
-            if node.role:  # the script trains it in its own loop, so drop the calls that need the test's loop
+            # Scripts step an optimizer or the like in their own loop, so drop the test's training calls.
+            if node.role:
                 is_trained = node is not case.call.on or case.is_trajectory
                 calls = [
                     step
@@ -93,7 +94,7 @@ def _sizes(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
     )
     batch = batch[:-1] if len(set(own)) == 1 else batch
     starts = [case]
-    # a square shape would hide a wrong axis
+    # Use 3 rows if another axis has size 2, since a square shape would hide a wrong axis.
     rows = 3 if any(2 in shape[len(batch) :] for shape in own) else 2
     for new in dict.fromkeys([(rows,), (2,) * len(batch)] if batch else []):
 
@@ -114,7 +115,7 @@ def _sizes(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
 
 
 def _configured(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
-    """Shrinks arrays whose sizes match an integer setting, either keeping that axis or shrinking both."""
+    """Shrinks a case with an axis set by an argument such as `dim=64`: keeps that axis, or shrinks both."""
     sizes = {size for array in parts(case.call, ArrayValue) for size in array.shape if size > 4}
 
     def spelled_out(node: Any) -> Any:
@@ -138,7 +139,7 @@ def _configured(case: ReplayCase, random: Random) -> Iterator[ReplayCase]:
 
 
 def _smaller(sizes: list[int], most: int) -> dict[int, int]:
-    """Maps large sizes to small ones. Sizes that differ by one, like bins and their edges, still do."""
+    """Maps large sizes to small ones, keeping a difference of one, as between bins and their edges."""
     found: dict[int, int] = {}
     for size in (size for size in sizes if size > most + 1):
         found[size] = (

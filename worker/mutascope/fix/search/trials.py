@@ -68,10 +68,7 @@ class ReplayTrial:
         return {mutant for mutant, pins in self.broken.items() if pins and self.is_presentable}
 
     def reaches(self, mutant: Candidate) -> bool:
-        """Whether the trial ran the mutant's lines.
-
-        For code outside functions, any line of its file counts.
-        """
+        """Whether the trial ran the mutant's lines or, for code outside functions, any line of its file."""
         ran, (first, last) = self.lines.get(mutant.source.path, ()), mutant.placement.lines
         return any(line in ran for line in range(first, last + 1)) if mutant.placement.scopes else bool(ran)
 

@@ -102,7 +102,7 @@ def replace(site: Site, new: str, binds: int = ATOM, variant: str = "") -> Edit:
 
 
 def splice(site: Site, *pieces: tuple[Span, str], variant: str = "") -> Edit:
-    """Combines changes into one edit. A pure insertion includes the token before it, to get a span."""
+    """Combines changes into one edit. An insertion includes the token before it, to avoid an empty span."""
     source, ordered = site.tree.source.text, sorted(pieces, key=lambda piece: piece[0])
     first = done = ordered[0][0][0]
     if first == ordered[-1][0][1]:

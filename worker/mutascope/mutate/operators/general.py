@@ -41,7 +41,7 @@ def _drop(site: Site, node: cst.CSTNode, text: str) -> Edit:
 
 
 def _shapes_its_scope(site: Site) -> bool:
-    """Whether it has a `yield` or `:=`, whose removal changes the function even if the line never runs."""
+    """Whether the site holds a `yield` or `:=`. Removing one changes a function even if it never runs."""
     return any(isinstance(inner.node, (cst.Yield, cst.NamedExpr)) for inner in site.walk())
 
 
@@ -79,7 +79,7 @@ def _leads_its_string(site: Site) -> bool:
 
 
 def _holder(site: Site) -> str:
-    """Returns "default", "module" or "class" if the value is in such a default or constant, or else ""."""
+    """Returns "default" in a parameter's default, "module" or "class" in such a constant, or else ""."""
     assigned = False
     for outer, field in site.upwards():
         node = outer.node

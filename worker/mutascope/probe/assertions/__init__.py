@@ -1,5 +1,5 @@
-"""Watches the values that tests compare.
+"""Measures the values that tests compare, and reports each comparison's error and tolerance.
 
-The calls in test code are instrumented. No library is patched, since torch and NumPy dispatch on the
-identity of their functions, and the product's own code must run as it is.
+Test code is instrumented as it is imported. No library is patched, since torch and NumPy dispatch on the
+identity of their functions, and the code under test must run unchanged.
 """

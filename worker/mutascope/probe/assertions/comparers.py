@@ -1,4 +1,4 @@
-"""The functions that compare with a tolerance: what each is given, and how much it allows."""
+"""Recognises functions such as `torch.allclose`, and works out a call's tolerance from its arguments."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class CallTolerance(NamedTuple):
     terms: Terms
     absolute: float = 0.0
     relative: float = 0.0
-    #: The larger of the two parts counts, and not their sum.
+    #: The allowed error is the larger of the two parts, as in `math.isclose`, and not their sum.
     is_either: bool = False
 
 
@@ -122,7 +122,7 @@ _EQUALITY = re.compile(
     r"(?!.*(not|less|greater|shape|dtype|size|len|count|call)).*(close|almost|approx|equal|near)"
 )
 _ORDERING = re.compile(r"assert(?!.*not).*(less|greater)")
-#: Stands for `assertLess`, `assertGreater` and similar functions.
+#: The template for functions that compare by order, such as `assertLess` and `assertGreater`.
 ORDERING = CompareFunction("", ("a", "b"), lambda *_: UNKNOWN)
 
 

@@ -1,4 +1,4 @@
-"""What one test's checks have seen, and how that differs from what they saw without a mutant."""
+"""Records the values that one test compares, or finds how a mutant changed them from that record."""
 
 from __future__ import annotations
 
@@ -12,14 +12,13 @@ from ..protocol import Payload, TestDetails
 from .comparers import Terms
 from .numbers import LARGEST, Gap, NumericValues
 
-#: A check in a loop is watched this often in one test. The first few keep more of their values.
+#: The most runs of one comparison that a test records, and how many of the first keep a large sample.
 MAX_HITS, _FULL_HITS = 1000, 16
 _FULL_SAMPLE, _SAMPLE = 1024, 16
-#: If a passing check exceeds its tolerance this many times over, we have guessed a helper's tolerance
-#: wrongly.
+#: If a passing check seems to use more than this multiple of its tolerance, we misread the tolerance.
 MOST_USED = 2
-#: Why a check passed although its values changed: the change is WITHIN the tolerance, both sides changed
-#: TOGETHER, the check only sets a bound, a shape has changed, or a value is NaN.
+#: Why a check passed although a mutant changed its values: the change is WITHIN the tolerance, both sides
+#: changed TOGETHER, the check is a plain bound such as `x < 3`, a shape changed, or a value became NaN.
 WITHIN, TOGETHER, BOUNDED, RESHAPED, NAN = "within", "together", "bounded", "reshaped", "nan"
 
 
@@ -34,7 +33,7 @@ class Reading(NamedTuple):
     has_nan: bool
 
 
-#: The readings of each comparison in the source, in order.
+#: Maps each comparison in the source to its readings, one for each time that it ran.
 Record = dict[str, list[Reading]]
 
 
@@ -136,7 +135,7 @@ def _move(before: Reading, now: Reading, gap: Gap, is_bound: bool) -> Payload | 
         kind, moved = RESHAPED, 0.0
     elif now.has_nan and not before.has_nan:
         kind = NAN
-    elif not moved:  # such as a zero's sign
+    elif not moved:  # only the bits differ, as between 0.0 and -0.0
         return None
     elif is_bound:
         kind = BOUNDED

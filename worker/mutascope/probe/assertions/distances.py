@@ -16,11 +16,11 @@ _FOLLOWED = 4
 class Distance(NamedTuple):
     #: 0 if the distance is the left side of the comparison, and 1 if it is the right.
     side: int
-    #: False for the size of one value, which may be held to a tolerance or only to a bound.
+    #: False for `abs(x) < t` with no subtraction, where `t` may be a tolerance or just a bound.
     is_difference: bool
     is_squared: bool = False
     is_summed: bool = False
-    #: The subtraction's node. In instrumented code, this is its number instead.
+    #: The AST node of `a - b`. At run time it is the number under which the watcher stores `a` and `b`.
     minus: Any = None
 
 
@@ -49,11 +49,11 @@ def distance(left: ast.expr, right: ast.expr, assigned: Mapping[str, ast.expr]) 
 def _expanded(
     expression: ast.expr, assigned: Mapping[str, ast.expr], followed: set[str]
 ) -> Iterator[ast.AST]:
-    """Its nodes down to a subtraction, then those of the plain arithmetic that its variables stand for."""
+    """Yield the nodes down to a subtraction, following variables such as `d` in `d = (a - b).abs()`."""
     nodes = list(_down_to_minus(expression))
     yield from nodes
     for name in (node.id for node in nodes if isinstance(node, ast.Name) and node.id in assigned):
-        # Not the result of some model, which merely took a difference as its input.
+        # Follow only calls such as `abs` and `max`: `model(a - b).abs()` is not a distance.
         calls = {word(node.func) for node in _down_to_minus(assigned[name]) if isinstance(node, ast.Call)}
         if name not in followed and len(followed) < _FOLLOWED and calls <= _MAGNITUDES | _REDUCTIONS:
             followed.add(name)

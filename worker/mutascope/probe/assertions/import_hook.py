@@ -19,7 +19,7 @@ from .instrument import NAME, Instrumenter, Marker
 def install(root: str, paths: list[str], watcher: object) -> None:
     setattr(builtins, NAME, watcher)
     finder = _Finder(root, paths)
-    sys.meta_path.insert(0, finder)  # pytest's hook will come before it, and take the test modules
+    sys.meta_path.insert(0, finder)  # pytest's own hook goes ahead of this, and loads test modules
 
     def instrument(tree: ast.Module, file: Any, rewrite: Callable[[], None]) -> None:
         path = finder.watched(file)

@@ -1,6 +1,6 @@
 """Rewrites test code so that its comparisons pass through the watcher.
 
-Nodes are marked before pytest rewrites the assertions and replaced after it, so failure messages stay.
+Nodes are marked before pytest rewrites assertions and replaced afterwards, to keep its failure messages.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import Any
 
 from .distances import Distance, distance, is_minus, word
 
-#: The watcher's name among the builtins. No source can spell it.
+#: The watcher is stored in `builtins` under this name. It is no identifier, so it cannot clash.
 NAME = "@mutascope"
 
 _COMPARING = re.compile(r"assert|close|almost|approx|equal|near|gradcheck|gradgradcheck", re.IGNORECASE)
@@ -68,7 +68,7 @@ class Marker(ast.NodeVisitor):
     def visit_Expr(self, node: ast.Expr) -> None:
         call: Any = node.value
         if isinstance(call, ast.Compare):
-            return  # its result is dropped
+            return  # a bare `a < b` statement checks nothing
         self.visit(call)
         # A comparison function may come under any name, so the watcher identifies it at run time.
         is_bare = isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and len(call.args) > 1
@@ -91,14 +91,14 @@ class Marker(ast.NodeVisitor):
         found = None if kind is ast.Eq else distance(left, right, self._assigned)
         if len(node.ops) == 2 and found is None and is_minus(left):  # -t < a - b < t
             found = Distance(0, True, minus=left)
-        # The last part of a chain is evaluated early when instrumented, so it must have no effects.
+        # Instrumenting `a < b < c` evaluates `c` even if `a < b` is false, so `c` must have no side effects.
         is_plain = len(node.ops) == 1 or (len(node.ops) == 2 and not any(map(_is_call, ast.walk(right))))
         is_wanted = self._is_checking or (found and found.is_difference)
         if kind in _OPERATORS and is_plain and is_wanted and type(node.ops[0]) in _OPERATORS:
             node.ops[-1] = _marked(kind, (self.site(node), _OPERATORS[kind], *self._numbered(found)))
 
     def _numbered(self, found: Distance | None) -> tuple[Any, ...]:
-        """Convert to plain values, which can be constants in compiled code."""
+        """Replace the subtraction's node by a number, so that the distance can be a compiled constant."""
         if found and found.minus:
             if not hasattr(found.minus.op, "tap"):
                 found.minus.op = _marked(ast.Sub, (next(self.numbers),))
@@ -131,7 +131,7 @@ class Instrumenter(ast.NodeTransformer):
         self.generic_visit(node)
         if hasattr(node, "tap"):
             node.func = _through("function", node.tap, node.func, node.func)
-            del node.tap  # pytest may use one node twice
+            del node.tap  # pytest may put one node in the tree twice, and it must be wrapped only once
         return node
 
     def visit_Compare(self, node: Any) -> Any:

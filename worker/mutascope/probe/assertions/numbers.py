@@ -14,15 +14,15 @@ from ...float_types import FLOATS, PARTS
 from .comparers import CallTolerance, of_approx
 
 MAX_ELEMENTS, _MAX_WITHOUT_NUMPY, _MAX_DEPTH = 2**22, 2**16, 4
-#: The share of a value by which another machine's rounding may differ, from the coarsest dtype on.
+#: The relative error that rounding on another machine may cause, by dtype, coarsest first.
 ROUNDING = {name: each.rounding for name, each in FLOATS.items()} | {"exact": 1e-10}
-#: Figures go into JSON, which has no infinity.
+#: Errors are capped at this value, because JSON has no infinity.
 LARGEST = 1e300
 _PLAIN = (int, float, complex, bool)
 
 
 class NumericValues(NamedTuple):
-    #: A flat list, or a NumPy array in its shape.
+    #: A flat list, or a NumPy array that keeps its shape.
     data: Any
     shape: tuple[int, ...]
     dtype: str
@@ -40,10 +40,10 @@ class NumericValues(NamedTuple):
 
 class Gap(NamedTuple):
     error: float
-    #: The largest share of the tolerance that an element uses, and the share that rounding alone might use.
+    #: The fraction of the tolerance used by the worst element, and (`floor`) by rounding error alone.
     used: float
     floor: float
-    #: What rounding alone might change.
+    #: The absolute error that rounding alone might cause.
     rounding: float
     is_all_nan: bool = False
     #: Some elements differ by NaN or by an infinity.
@@ -64,7 +64,7 @@ def holds_approx(value: Any, depth: int = 0) -> bool:
 def pairs(
     actual: Any, expected: Any, own: CallTolerance | None = None, depth: int = 0
 ) -> Iterator[tuple[NumericValues, NumericValues, CallTolerance | None]]:
-    """The leaves of two nested values, each with the tolerance of its `approx`."""
+    """Yield the matching numbers or arrays of two nested values, with any `pytest.approx` tolerance."""
     if is_approx(actual):
         actual, expected = expected, actual
     if is_approx(expected):
@@ -100,12 +100,12 @@ def numbers(value: Any) -> NumericValues | None:
 
 def _tensor(value: Any, torch: Any, numpy: Any) -> NumericValues | None:
     native = torch._C
-    if native._len_torch_dispatch_stack() or native._get_tracing_state():  # the copy would be recorded
+    if native._len_torch_dispatch_stack() or native._get_tracing_state():  # a tracer would record our copy
         return None
     with native.DisableTorchFunction():
         if value.is_meta or value.numel() > (MAX_ELEMENTS if numpy else _MAX_WITHOUT_NUMPY):
             return None
-        # Always a copy: a tensor that NumPy has seen can no longer be resized.
+        # Always copy: a tensor that has shared its memory with NumPy can no longer be resized.
         wide = torch.complex128 if value.is_complex() else torch.float64
         copy = value.detach().to_dense().to("cpu").to(wide, copy=True).resolve_conj().contiguous()
         data = copy.numpy() if numpy else copy.reshape(-1).tolist()
@@ -146,7 +146,7 @@ def coarsest(*values: NumericValues) -> str:
 
 
 def _rounding(values: NumericValues) -> float:
-    """Estimate the rounding error. Widened half-precision values are recognised by their bits."""
+    """Estimate the relative rounding error. A float32 cast from half precision has zero low bits."""
     if values.dtype == "float32" and type(values.data) is not list:
         significands = {math.frexp(each)[0] for each in values.flat()[:64].tolist() if math.isfinite(each)}
         for dtype, bits in (("bfloat16", 8), ("float16", 11)):

@@ -20,10 +20,9 @@ from .comparison_log import ComparisonLog
 from .distances import Distance
 from .numbers import ROUNDING, Gap, NumericValues, coarsest, gap, holds_approx, numbers, pairs
 
-#: The values of a job's `assertions`: record a reference, compare with it, or only measure how much tolerance
-#: is used.
+#: Values of a job's `assertions` option: save a reference, compare with it, or only measure tolerance use.
 RECORD, COMPARE, MEASURE = "record", "compare", "measure"
-#: `abs(x) < t` is a comparison with zero up to this `t`, and a bound beyond it.
+#: `abs(x) < t` counts as "x is close to zero" if `t` is at most this, and otherwise as a plain bound.
 _SMALL = 0.1
 _GRADCHECK, _ITS_COMPARER = "torch.autograd.gradcheck", "_allclose_with_type_promotion"
 _ZERO = NumericValues([0.0], (), "exact")
@@ -85,7 +84,7 @@ class Watcher:
                 with self._within_gradcheck(tap, comparer):
                     return function(*given, **named)
             answer = function(*given, **named)
-            # otherwise it is a helper, and its inner checks were recorded
+            # If the count grew, `function` is a helper whose inner comparisons are already recorded.
             if self._seen == seen and not is_dropped:
                 with contextlib.suppress(Exception):
                     self._called(tap, comparer, comparers.bind(comparer, function, given, named), answer)
@@ -141,10 +140,10 @@ class Watcher:
             self._ordered(tap[0], comparer.name, one, other, list(tap[2:]))
         elif answer is None or _is_true(answer):
             for actual, expected, own in pairs(one, other):
-                # A Python float has 64 bits for the comparer, wherever it came from.
+                # Treat Python floats as float64, as the comparison does, even if they came from `.item()`.
                 dtype = coarsest(actual, expected) if type(one) not in (float, list, tuple) else "float64"
                 tolerance = own or comparer.rule(arguments, dtype)
-                # numerical gradients lose half of the digits
+                # Finite differences lose half of float64's digits, so assume float32's rounding.
                 is_numerical = comparer.name.endswith("gradcheck")
                 value = actual._replace(dtype="float32") if is_numerical else actual
                 self._add(tap[0], "pytest.approx" if own else comparer.name, value, expected, tolerance)

@@ -10,14 +10,14 @@ from typing import Any
 
 #: The names of importlib's functions that are on the stack during every import.
 IMPORT_FRAME, INNER_IMPORT_FRAME = "_find_and_load", "_find_and_load_unlocked"
-#: The function of `dis` that is handed whatever is being disassembled.
+#: The function in `dis` that receives each object to be disassembled.
 DIS_FRAME = "_get_code_object"
 #: Bits of `type.__flags__`.
 IMMUTABLE_TYPE, HEAP_TYPE = 1 << 8, 1 << 9
 
 
 def shared_generator(random: Any) -> Any:
-    """The generator behind the functions of the module `random`, which the probe and tests may wrap."""
+    """The `Random` instance behind `random.seed` and the like, which bypasses any wrappers on those."""
     return random._inst
 
 
@@ -34,7 +34,7 @@ def helper_pids() -> set[int | None]:
 
 
 def start_method(process: Any) -> str:
-    """How multiprocessing will start this process. Asking in the public way would fix the default."""
+    """The start method, such as "spawn". The public `get_start_method()` would lock in the default."""
     context = sys.modules["multiprocessing"].context._default_context
     method = getattr(process, "_start_method", None) or context.get_start_method(allow_none=True)
     return str(method or context.get_all_start_methods()[0])
@@ -54,7 +54,7 @@ def join_as_at_exit() -> None:
 
 
 def cached_values(cache: Any) -> list[Any]:
-    """What an `lru_cache` holds. An unbounded one keeps it in a dict, a bounded one refers to it itself."""
+    """The objects in an `lru_cache`. An unbounded cache keeps a dict, and a bounded one direct references."""
     parts, info = gc.get_referents(cache), cache.cache_info()
     if info.maxsize is None:
         return [value for part in parts if type(part) is dict for value in part.values()]

@@ -8,12 +8,12 @@ from typing import Any, Callable
 
 
 def set_cache_folder(config: Any, folder: str) -> None:
-    """Move pytest's cache. As an argument, strict settings would refuse this if the cache plugin is off."""
+    """Move pytest's cache. `-o cache_dir` would fail under strict settings if the cache plugin is off."""
     config._inicache["cache_dir"] = folder
 
 
 def is_plain_test(item: Any) -> bool:
-    """Whether it is a test function or method, and not a doctest or a plugin's item."""
+    """Whether the item is a test function or method, and not a doctest or a plugin's item."""
     return type(item).__module__ in ("_pytest.python", "_pytest.unittest")
 
 
@@ -51,7 +51,7 @@ def capture_files(config: Any) -> list[Any]:
 
 
 def capture_descriptors(config: Any) -> set[int]:
-    """All that pytest holds open in order to capture."""
+    """The file descriptors that pytest keeps open to capture output."""
     return {number for part in _captures(config) for number in (part.tmpfile.fileno(), part.targetfd_save)}
 
 

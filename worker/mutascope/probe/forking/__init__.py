@@ -1,1 +1,4 @@
-"""The processes that fork a test run at the engine's request, and the swap that puts a mutant into a fork."""
+"""The fork servers, which start a test run for each request of the engine, and report its exit code.
+
+`warm` forks after collection, and `swap` then loads the mutant into the fork.
+"""

@@ -29,7 +29,7 @@ def fork() -> int:
 
 
 def finish(work: Callable[[], None]) -> NoReturn:
-    """Run `work` in a forked child, and exit. Only SessionEnds returns into the inherited stack."""
+    """Run `work` and exit, in a child that was just forked. Only SessionEnds propagates to the caller."""
     try:
         work()
     except SessionEnds:
@@ -41,7 +41,7 @@ def finish(work: Callable[[], None]) -> NoReturn:
 
 
 def become_run(channel: Channel) -> None:
-    """Turn a new child into a run that can be killed with all that it starts."""
+    """Give a new child its own session, so that it can be killed with its descendants, and report its pid."""
     os.setsid()
     channel.adopt()
     processes.volunteer_for_oom_killer()

@@ -17,11 +17,11 @@ _SUSPENDED = {GeneratorType: "gi_code", CoroutineType: "cr_code", AsyncGenerator
 
 
 class CannotSwap(Exception):
-    """Only a new import would give this mutant its full effect."""
+    """The mutant cannot be swapped in faithfully, so its module must be imported anew."""
 
 
 class Swapper:
-    """Finds functions by the garbage collector, so aliases, registries and closures are all covered."""
+    """Replaces functions' `__code__`. It finds them through `gc`, so aliases and closures are covered too."""
 
     def __init__(self, root: str, paths: list[str]) -> None:
         self._root = root
@@ -41,7 +41,7 @@ class Swapper:
         self._replaced: list[tuple[FunctionType, str, Any]] = []
 
     def prepare(self, path: str) -> None:
-        """Compile the original before the fork, so that it is done once."""
+        """Compile the original in the server, so that its forks need not each do so."""
         if path not in self._compiled and (self._functions[path] or self._suspended[path]):
             self._compiled[path] = _compile(self._originals[path], os.path.join(self._root, path))
 

@@ -1,4 +1,4 @@
-"""The warm server, which has collected the tests. A reused fork takes jobs until one leaves state."""
+"""The warm server, which collects the tests once and forks for jobs. A clean fork may take further jobs."""
 
 from __future__ import annotations
 
@@ -22,14 +22,13 @@ from ..system import open, os
 from . import server
 from .swap import CannotSwap, Swapper
 
-#: A reused fork ends once its memory has grown by this factor. Its first job may start a GPU.
+#: A reused fork exits once its peak memory exceeds this multiple of that after its first job.
 _MOST_GROWTH = 1.2
-#: Huge pages cost a copy of the heap, which pays only where mutants keep needing new forks.
+#: Switch to huge pages after this many forks. They make forking faster, but first cost a copy of the heap.
 _MANY_FORKS = 100
 _HUGE_PAGE = 2**21
 _MADV_COLLAPSE = 25
-#: The heap sizes for which huge pages pay. A smaller heap forks quickly, and a larger one is too costly to
-#: copy for each slot.
+#: Huge pages are used only for heap sizes in this range. Smaller heaps fork quickly, larger cost too much.
 _LEAST_BYTES, _MOST_BYTES = 2**26, 2**30
 _REGION = re.compile(r"^(\w+)-(\w+) rw-p \S+ \S+ 0 *(?:\[heap\])?\n(?:.*\n)*?Rss: *(\d+) kB", re.MULTILINE)
 
@@ -38,7 +37,7 @@ class WarmServer:
     def __init__(
         self, channel: Channel, job: ProbeJob, config: Any, runner: Runner, run: Callable[[ProbeJob], bool]
     ) -> None:
-        """`run` does a job, and returns whether all has ended in order."""
+        """`run` runs one job, and returns whether the process can take another."""
         self._channel, self._runner, self._run = channel, runner, run
         self._slot, self._captured = job["slot"], pytest_internals.capture_files(config)
         self._swapper = Swapper(self._slot["root"], job["serve"])
@@ -48,13 +47,13 @@ class WarmServer:
         self._runner.leaked_state = LeakedState(self._slot, items)
         gc.freeze()
         self._channel.send({"event": "ready", "pid": os.getpid()})
-        # `again` arrives here if its fork was killed while it waited. The engine learns that from `exit`.
+        # `again` is meant for an idle fork, and gets here only if that died. The `exit` event reports that.
         server.serve(
             self._channel, {"run": lambda request: self._fork(request["job"]), "again": lambda _: None}
         )
 
     def _fork(self, job: ProbeJob) -> None:
-        for file in self._captured:  # shared with the forks, and a killed one leaves its output there
+        for file in self._captured:  # forks share these files, and a killed fork leaves its output
             file.seek(0)
             file.truncate()
         if job.get("swap"):
@@ -102,14 +101,14 @@ class WarmServer:
 
 
 def fork_hazard(config: Any, descriptors: set[tuple[int, int]]) -> str:
-    """Why forks would differ from this process, or "". `descriptors` were open before the collection."""
+    """Why forking now is unsafe, or "". `descriptors` were open before collection, and so are ignored."""
     opened = {number for number, _ in processes.readable_descriptors() - descriptors}
     is_open = opened - {0, 1, 2} - pytest_internals.capture_descriptors(config)
     return processes.fork_hazard(native_threads=True) or ("a file or socket is open" if is_open else "")
 
 
 def _use_huge_pages() -> None:
-    """Linux 6.1 and later can merge the heap's pages, which leaves a fork 512 times fewer to map."""
+    """Merge the heap into 2 MiB pages (Linux 6.1 and later), so that a fork maps 512 times fewer pages."""
     try:
         with open("/proc/self/smaps") as file:
             found = [(int(a, 16), int(b, 16), 1024 * int(kib)) for a, b, kib in _REGION.findall(file.read())]

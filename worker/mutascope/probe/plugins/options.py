@@ -33,7 +33,7 @@ _FIXED: dict[str, object] = {
 }
 
 
-#: The project's interpreter may have a Mutascope of its own, of another release.
+#: Disables the plugin of any Mutascope installed in the project, which may be another release.
 NO_INSTALLED_PLUGIN = ("-p", "no:mutascope")
 
 
@@ -82,7 +82,7 @@ class _NoCoverage:
 
 
 class Options:
-    """A pytest plugin."""
+    """A pytest plugin that overrides the project's options, seeds and temporary folders for a job."""
 
     def __init__(self, job: ProbeJob) -> None:
         self._job = job

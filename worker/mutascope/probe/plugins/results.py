@@ -1,4 +1,4 @@
-"""What the engine is told about a test or a collector, from pytest's reports."""
+"""Turns pytest's reports on tests and collectors into the results that are sent to the engine."""
 
 from __future__ import annotations
 
@@ -14,8 +14,7 @@ from ..system import os
 MAX_MESSAGE = 400
 #: The messages with which a subprocess reports that the workspace refused a write.
 _DENIAL = re.compile(r"Permission denied(?:: '.*')?|Invalid cross-device link")
-#: The attributes of pytest's reports that hold those plugins' results. They are repeated here to avoid
-#: importing the plugins.
+#: The report attributes in which the golden and optim plugins store results. Copied to avoid importing them.
 ENTRIES: dict[Literal["golden", "optim"], str] = {"golden": "mutascope_golden", "optim": "mutascope_optim"}
 
 
@@ -38,10 +37,10 @@ def skip_reason(report: Any) -> str:
 
 
 def result_of(reports: list[Any], job: ProbeJob) -> TestDetails:
-    """Sum up a test's reports. All of them count, as a failing subtest leaves the main report green."""
+    """Combine all of a test's reports, since a failing subtest leaves the main report passed."""
     result: TestDetails = {"outcome": "passed"}
     if failures := [report for report in reports if report.failed]:
-        output = "".join(text for _, text in failures[0].sections)  # a child process may have said it
+        output = "".join(text for _, text in failures[0].sections)  # may hold a child's GPU OOM error
         message = gpu_oom.marked(headline(failures[0]), None, output)
         result = {"outcome": "failed", "message": message, "is_check": True}
     elif not any(report.when == "call" and report.passed for report in reports):

@@ -43,7 +43,7 @@ class Runner:
         self.leaked_state: LeakedState | None = None
         self.inputs: InputSampler | None = None
         self.watcher: Watcher | None = None
-        #: Whether a later run in this process could tell that there was an earlier one.
+        #: True once a test has left state that could affect a later job, so this fork must not be reused.
         self.has_leaked_state = False
         #: Whether a plugin has run a test by itself, outside our loop.
         self.has_missed_tests = False
@@ -62,8 +62,8 @@ class Runner:
         self._given: list[Any] = []
 
     def take_locks(self, in_run: bool, on_host: bool) -> None:
-        """Wait until no other slot, or no other run on the machine, uses ports, GPUs or outside files."""
-        # Always in this order, so that no two wait for each other.
+        """Take the locks for tests that use ports, GPUs or outside files: across slots, and across runs."""
+        # Always lock in this order, to avoid a deadlock.
         wanted = (in_run, self._slot["lock"], os.O_CREAT), (on_host, self._slot["host_lock"], 0)
         for is_needed, path, flags in wanted:
             if is_needed and path and path not in self._locks:
@@ -86,7 +86,7 @@ class Runner:
             self.take_locks(key in self._exclusive, key in self._hostwide)
             before, after = self._recorded.get(key, (None, None)) if not is_whole else (None, None)
             self._randomness.begin(key, before)
-            # a test that starts a process is always exclusive
+            # Only exclusive tests need the seed file, as any test that starts a process is exclusive.
             if job.get("observe") or key in self._exclusive:
                 subprocess_seeds.write_seed_file(self._slot["folder"], self._randomness.number)
             states = self._randomness.states() if job.get("record_randomness") else None
@@ -167,7 +167,7 @@ class Runner:
         return result
 
     def _doubt(self, item: Any, seen: Trace, observer: Observer) -> str:
-        """Why the test may do more than compute, or an empty text."""
+        """Why the test may not be pure, or "" if it is."""
         if seen["blind"] or seen["forked"] or seen["external"]:
             return "files, processes or the network"
         if not pytest_internals.is_plain_test(item):
@@ -178,7 +178,7 @@ class Runner:
             return f"an object that raises {type(error).__name__} when it is looked at"
 
     def _is_check(self, excinfo: Any, test_file: str) -> bool:
-        """Whether the test itself detected the fault. An `assert` that fails in the product is a crash."""
+        """True if test code asserted or raised. A failed `assert` in the code under test is a crash."""
         kinds = {kind.__name__ for kind in type(excinfo.value).__mro__}
         frames = [frame for frame, _ in traceback.walk_tb(excinfo.tb)]
         root = os.path.join(self._slot["root"], "")
@@ -190,7 +190,7 @@ class Runner:
         )
 
     def _is_before_targets(self, key: str, targets: list[str]) -> bool:
-        """Whether no mutant can have run yet in this test."""
+        """True if the test has not yet run code in any file to mutate, so no mutant can have acted."""
         observer = None if key in self._suite["untraced"] else self.observer
         return observer is not None and observer.files_run().isdisjoint(targets)
 
@@ -249,13 +249,13 @@ def _count_marks(item: Any) -> int:
 
 
 def _drawn_from(before: States, after: States) -> str:
-    """Identifies the project-seeded numbers that a test may have drawn."""
+    """Digest the starting states of the project-seeded random generators that a test has used."""
     used = [state for name, state in sorted(before.items()) if after.get(name) != state]
     return hashlib.sha256(b"".join(used)).hexdigest()[:16]
 
 
 def _save(recording: dict[str, tuple[States, States]], path: str) -> None:
-    unique: dict[bytes, bytes] = {}  # pickle stores an object once, however often it is named
+    unique: dict[bytes, bytes] = {}  # equal states share one object, which pickle then stores once
     for pair in recording.values():
         for states in pair:
             states.update({name: unique.setdefault(state, state) for name, state in states.items()})

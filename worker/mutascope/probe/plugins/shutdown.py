@@ -14,7 +14,7 @@ _HOOKS = ("pytest_sessionfinish", "pytest_terminal_summary", "pytest_unconfigure
 
 
 class SessionEnds(BaseException):
-    """Takes a warm fork back into pytest, so that plugins can fail the session at its end."""
+    """Unwinds a warm fork into pytest's normal shutdown, where plugins can still fail the session."""
 
 
 def has_closing_hooks(config: Any, root: str) -> bool:
@@ -31,7 +31,7 @@ def _unfinished() -> list[Any]:
 
 
 def others_end(dismiss_pools: bool) -> bool:
-    """Whether the other threads and processes end within a moment, as one may just have been told to."""
+    """Wait briefly for non-daemon threads and child processes, and return whether all have ended."""
 
     def wait() -> None:
         if dismiss_pools:
@@ -53,7 +53,7 @@ def await_others() -> None:
 
 
 def leak(config: Any) -> str:
-    """The error, if any, that pytest 8.4 and later would raise on collecting the garbage at its end."""
+    """Collect garbage as pytest 8.4 and later does at exit. Returns a finalizer's error, or ""."""
     if any(action == "error" for action, *_ in warnings.filters):
         try:
             pytest_internals.raise_unraisable(config)

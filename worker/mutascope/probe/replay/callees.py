@@ -1,4 +1,4 @@
-"""Finds the call that a test could write for a frame, and the import that it needs for an object."""
+"""Works out how a new test could make the call that a frame is running, and how to import an object."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ..protocol import Payload
 from ..system import inside
 
 PRODUCT, TESTS, LIBRARY = "product", "tests", "library"
-#: Where torch publishes what its private modules define.
+#: Public modules that re-export functions and classes from torch's and NumPy's private modules.
 _FACADES = ("torch", "torch.nn.functional", "torch.linalg", "torch.special", "torch.fft", "numpy")
 _ALIASES = {"torch": "torch", "numpy": "np"}
 
@@ -25,14 +25,14 @@ class Uncapturable(Exception):
 
 
 class Callee(NamedTuple):
-    #: The attribute's name, and the function that has the signature.
+    #: The method's name, or "" for a direct call. `function` supplies the signature.
     name: str
     function: FunctionType
-    #: A function or a class to call, or to take `name` from. None for a method of the first argument.
+    #: The function or class to call, or the class that has the method. None for an instance method.
     owner: Any = None
     #: `call`, `get`, `with` or `iterate`.
     how: str = "call"
-    #: Leading parameters that the caller does not write.
+    #: How many leading parameters the caller does not pass, such as `self`, `cls` or `ctx`.
     hidden: int = 0
 
 
@@ -182,7 +182,7 @@ def _in_class(cls: type, found: CodeType, first: Any) -> Callee | None:
             hidden = is_bound + (found.co_varnames[is_bound : is_bound + 1] == ("ctx",))
             is_own = name == "forward" and (not is_bound or inspect.getattr_static(first, name) is member)
             return Callee("apply", function, first if is_bound else cls, hidden=hidden) if is_own else None
-        if name == "__new__":  # where there is an `__init__`, that stands for the call
+        if name == "__new__":  # if the class has an `__init__`, that is captured instead
             is_alone = issubclass(type(first), type) and first.__init__ is object.__init__
             return Callee("", function, first, hidden=1) if is_alone else None
         if isinstance(member, staticmethod):

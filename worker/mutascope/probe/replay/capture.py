@@ -1,4 +1,4 @@
-"""Notes the calls that lead from the tests into some files of the project."""
+"""Captures the calls by which tests reach the files with survivors, and sends them to the engine."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from .describer import Describer
 from .effects import Effects
 from .recipes import PLAIN, Recipe, Recipes, Use
 
-#: The most calls of one function that are examined in one test, kept in one test, and kept in all.
+#: Limits on the calls of one function: examined per test, kept per test, and kept in total.
 _LOOKED_AT, _PER_TEST, _PER_FUNCTION = 24, 4, 48
 #: A repeated call is recorded again when its count reaches one of these.
 _REPEATS = (1, 4, 16, 64, 256)
@@ -34,7 +34,7 @@ class _Open:
     frame: FrameType
     use: Use | None = None
     first: Any = None
-    #: The call comes from a test, and not from the product itself.
+    #: True if a test made the call directly, and not through other code of the project.
     is_outer: bool = False
     runs_product: bool = False
     is_wanted: bool = False
@@ -108,7 +108,7 @@ class Capture:
             return _Open(frame, None, frame.f_locals.get("self"), whose == PRODUCT and not self._stack)
         positional, keywords = callees.given(frame)
         first = positional[0] if positional else None
-        # A library's method counts where the product's class has inherited it.
+        # Also capture a library's method if one of the project's classes inherits it.
         is_ours = whose == PRODUCT or (
             self._places.home(type(first)) == PRODUCT
             and code.co_varnames[:1] == ("self",)
@@ -185,7 +185,7 @@ class Capture:
         (recipe or self._recipes.start(result)).origins.insert(0, use)
 
     def _offer(self, entry: _Open, use: Use, made: Recipe | None) -> None:
-        """Send the call, which makes the object `made`, to the engine unless there are enough like it."""
+        """Send the call to the engine, unless it has enough like it. `made` is the object that it built."""
         owner = use.receiver.kind if use.receiver else use.callee.owner
         key = owner, use.callee.name, entry.is_outer
         self._in_test[key, "looked"] += 1

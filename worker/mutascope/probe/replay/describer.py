@@ -37,7 +37,7 @@ _LENIENTLY: dict[str, Any] = {"annotation_format": 3} if sys.version_info >= (3,
 
 
 class Describer:
-    """Describes one call. Raises Uncapturable."""
+    """Converts one call and its arguments to JSON. Raises Uncapturable if a test could not repeat it."""
 
     def __init__(self, places: FileOwners, recipes: Recipes) -> None:
         self._places, self._recipes = places, recipes

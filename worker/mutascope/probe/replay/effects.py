@@ -1,4 +1,4 @@
-"""Notices what a call does outside its process."""
+"""Detects a call's side effects, such as file writes, subprocesses and network use, and can forbid them."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
 
 class Forbidden(BaseException):
-    """A replayed call had a side effect. As a BaseException, it passes the product's `except Exception`."""
+    """A replayed call had a side effect. It is a BaseException, so `except Exception` cannot swallow it."""
 
 
 class Effects:
@@ -98,7 +98,7 @@ class Effects:
         if effect is None and event in ("open", "os.listdir", "os.scandir") and self._is_outside(target):
             effect = "it reads files outside the project"
         if effect is _NETWORK and sys._getframe(1).f_globals.get("__name__") == "multiprocessing.forkserver":
-            effect = _PROCESS  # it asks for each process through a socket
+            effect = _PROCESS  # the fork server starts processes on requests over a socket
         if effect:
             self._note(effect, target)
 

@@ -1,4 +1,4 @@
-"""Imitates another machine: changes the last bits of torch's results, and choices that are unspecified."""
+"""Imitates another machine: perturbs the last bits of torch's results, tie order and eigenvector signs."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _INEXACT = re.compile(
 )
 _UNSET = ("empty", "empty_like", "new_empty")
 _ULPS = 2
-#: The results that hold vectors whose sign is arbitrary, and whether those vectors are rows.
+#: For each decomposition: the positions of results with sign-ambiguous vectors, and if those are rows.
 _VECTORS = {
     "svd": ((0, False), (2, False)),
     "linalg_svd": ((0, False), (2, True)),
@@ -62,7 +62,7 @@ def _in_torch(sign: int) -> contextlib.AbstractContextManager[Any]:
         data = value.data
         turn[0] += 1
         wave = (torch.arange(data.numel()) * 2.4 + turn[0] * 1.7).cos().reshape(data.shape)
-        # A value with few bits, such as a count or a half, comes out the same everywhere.
+        # Leave multiples of 1/256 alone, such as 3.0 or 0.5, since they are exact on every machine.
         is_rounded = (data * 256).frac() != 0
         data.mul_((1 + wave.sign() * is_rounded * sign * _ULPS * torch.finfo(data.dtype).eps).to(data.dtype))
 
@@ -75,7 +75,7 @@ def _in_torch(sign: int) -> contextlib.AbstractContextManager[Any]:
                 order = torch.arange(values.numel()).reshape(values.shape) * sign * 1e-13
                 moved = function(values + order * (values.abs() + 1e-30), *given[1:], **(named or {}))
                 result[1].data.copy_(moved[1])
-            # uninitialised memory may hold the same values by chance
+            # Fill with NaN, since uninitialised memory could repeat by chance and look stable.
             elif name in _UNSET and result.is_floating_point():
                 result.data.fill_(math.nan)
             elif _INEXACT.search(name):

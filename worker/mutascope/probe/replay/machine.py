@@ -1,4 +1,4 @@
-"""Notices when a call asks for what differs from one day or machine to the next."""
+"""Detects calls whose result depends on the time, the hardware or environment variables."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from types import FrameType
 
 from .callees import PRODUCT, FileOwners
 
-#: Built-in functions whose answer is another one tomorrow, or on another machine.
+#: Built-in functions whose result changes over time or between machines.
 CHANGEABLE = frozenset(
     {"time", "time_ns", "now", "utcnow", "today", "localtime", "gmtime", "getpid", "getcwd", "cpu_count"}
     | {"sched_getaffinity", "gethostname", "uname", "getuid", "get_num_threads", "perf_counter", "monotonic"}
@@ -21,9 +21,9 @@ _QUESTIONS = re.compile(
     r"is_(available|built|\w+_supported)|device_count|process_cpu_count|get_device_|system|machine|node|python_"
 )
 _READING_A_VARIABLE = type(os.environ).__getitem__.__code__
-#: Modules that read variables on their caller's behalf.
+#: Modules that read environment variables for their caller, who counts as the real reader.
 _HELPERS = ("os", "collections", "_collections_abc", "posixpath", "pathlib", "getpass", "tempfile")
-#: An address, or an absolute path.
+#: Matches a memory address or an absolute path.
 _LOCAL = re.compile(r"0x[0-9a-f]{6}|(?<![\w.)\]])/\w[\w.-]*/")
 _SHORTEST_SECRET = 8
 
@@ -44,7 +44,7 @@ def is_local(text: str) -> bool:
 
 
 def asked_in(frame: FrameType, places: FileOwners) -> str:
-    """Describe what the product asks about the machine in this library call, or return ""."""
+    """Describe how the project's code depends on the machine through this library call, or return ""."""
     module, name, caller = str(frame.f_globals.get("__name__")), frame.f_code.co_name, frame.f_back
     if frame.f_code is _READING_A_VARIABLE and frame.f_locals["key"] in os.environ:
         said = f"it reads the environment variable {frame.f_locals['key']}"

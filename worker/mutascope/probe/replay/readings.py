@@ -21,14 +21,13 @@ from .machine import is_local
 SAME, NEAR, FAR = 0, 1, 2
 #: A mutant must miss a tolerance by this factor, so that it also does on another machine.
 _MARGIN = 3
-#: Arrays up to the first size are written out in full. From larger ones, the second number of values is
-#: picked.
+#: The largest array that is asserted in full, and about how many values are sampled from a larger one.
 _INLINE, _PICKED = 12, 6
 _MAX_TEXT, _MAX_DEPTH, _MAX_CHILDREN, _PER_ROOT = 120, 4, 48, 100
 
 
 def expressions(space: dict[str, Any], roots: list[str]) -> Iterator[tuple[str, int, int]]:
-    """Yield the expressions that a test could assert on, each with its root's number and its depth."""
+    """Yield expressions to assert on, such as `result.shape`, each with its index in `roots` and depth."""
     names = {id(value): name for name, value in space.items() if name in roots}
     seen: set[int] = set()
     for number, root in enumerate(roots):
@@ -170,14 +169,14 @@ def _array_reading(value: Any) -> Payload | None:
 
 
 def distance(pin: Payload, value: Any) -> int:
-    """How far the value is from the recorded one, as the generated assertion would judge it."""
+    """Compare a value with the recorded one (`pin`). FAR means that the assertion would clearly fail."""
     if pin["kind"] == "exact":
         expected = ast.literal_eval(pin["text"])
         if expected is None or (type(expected) is bool and not pin.get("is_scalar")):
             return SAME if value is expected else FAR
         return SAME if value == (set(expected) if pin.get("is_set") else expected) else FAR
     now = reading(value)
-    if now and now["kind"] == "exact" and pin["kind"] not in ("tensor", "array"):  # whole numbers
+    if now and now["kind"] == "exact" and pin["kind"] not in ("tensor", "array"):  # ints in place of floats
         now = reading(float(value) if pin["kind"] == "float" else list(map(float, value)))
     if not now or now.get("shape") != pin["shape"]:
         return FAR

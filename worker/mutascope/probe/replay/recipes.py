@@ -20,7 +20,7 @@ class Use:
     callee: Callee
     positional: tuple[Any, ...]
     keywords: dict[str, Any]
-    #: The object whose method it is, as it was before.
+    #: For a method call, the recipe of `self` as it was before the call.
     receiver: Recipe | None = None
     times: int = 1
 
@@ -44,7 +44,7 @@ def _outline(value: Any) -> Any:
 class Recipe:
     identity: int
     kind: type
-    #: Calls that give such an object, the most public first.
+    #: The calls that produce this object, with a factory function before the constructor that it uses.
     origins: list[Use] = field(default_factory=list)
     #: Calls of its methods, and attributes that a test has set.
     steps: tuple[Use | tuple[str, Any], ...] = ()
@@ -55,7 +55,7 @@ class Recipe:
         return dataclasses.replace(self, origins=list(self.origins))
 
     def add(self, use: Use) -> Use:
-        """Returns the call with the object's history. Repeats of a call become one, with their count."""
+        """Append a method call, merging repeats, and return it with the earlier history as `receiver`."""
         last = self.steps[-1] if self.steps else None
         if isinstance(last, Use) and last.outline == use.outline:
             use, self.steps = dataclasses.replace(use, times=last.times + 1), self.steps[:-1]
@@ -63,7 +63,7 @@ class Recipe:
         return dataclasses.replace(use, receiver=before)
 
     def look(self, thing: Any, by_test: bool) -> None:
-        """Record the attributes that have changed since the last call, if the test has set them."""
+        """Note the object's plain attributes. With `by_test`, changed ones become steps of the recipe."""
         try:
             own = object.__getattribute__(thing, "__dict__")
         except AttributeError:

@@ -28,7 +28,7 @@ from .jitter import jittering
 
 #: The CPU seconds for a traced and for an untraced run of a script, and the extra seconds for waiting.
 _WATCHED, _PLAIN, _WAITING = 0.75, 0.25, 2.0
-#: No more scripts run on a mutant after this many have hung, or this many have detected it.
+#: Stop running scripts on a mutant after this many hangs, or after this many have detected it.
 _MAX_HANGS, _ENOUGH = 2, 24
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
 _WORDS = re.compile(r"[A-Za-z_][\w ]{5,60}(?=\W|$)")

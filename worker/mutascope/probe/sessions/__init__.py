@@ -1,3 +1,5 @@
-"""The three ways in which the probe runs pytest: with its own test loop, as plain pytest, and for golden
-cases and optimizer checks alone.
+"""Runs pytest for one job, and sends the results to the engine as events.
+
+`session` uses the probe's own test loop, `plain` uses pytest's, and `checks` runs only golden cases or
+optimizer checks.
 """

@@ -27,7 +27,7 @@ from ..protocol import Payload
 
 
 class _CheckReporter:
-    """A pytest plugin."""
+    """The base of the pytest plugins that select the checks to run and report on each."""
 
     #: The attribute of pytest's reports that holds the results.
     attribute: str
@@ -39,7 +39,7 @@ class _CheckReporter:
         raise NotImplementedError
 
     def begin(self, item: Any) -> tuple[Payload, float | None]:
-        """Return the check's result in case it never ends, and its time limit."""
+        """Return the result to report if the check hangs or crashes, and its time limit."""
         raise NotImplementedError
 
     def notes(self, session: Any, is_whole: bool) -> list[str]:
@@ -54,7 +54,7 @@ class _CheckReporter:
     def pytest_exception_interact(self, node: Any, call: Any, report: Any) -> None:
         if isinstance(node, pytest.Collector):
             error = call.excinfo.value
-            # `checks_for` raises the class of the Mutascope that the project has installed.
+            # Compare by name, since the error may come from the project's own installed Mutascope.
             is_input = type(error).__name__ == BadInput.__name__
             message = str(error if is_input else report.longrepr)
             self._channel.send(
@@ -110,7 +110,7 @@ class _OptimReporter(_CheckReporter):
     """Several of these processes run at once. Each target goes to the first process that claims it."""
 
     attribute = optim_plugin.ATTRIBUTE
-    #: A check stops itself in time, unless it hangs in native code.
+    #: Extra seconds before the engine kills a check. Its own timeout cannot interrupt native code.
     _MARGIN = 5.0
 
     def __init__(self, channel: Channel, orders: Payload) -> None:

@@ -1,6 +1,6 @@
 """pytest as the user would run it: its own loop, no tracer, and the interpreter's real exit.
 
-This is the slowest way to run tests, and the one that all others are held to.
+This is the slowest way to run tests, and the reference that the faster ways must agree with.
 """
 
 from __future__ import annotations
@@ -41,9 +41,9 @@ class _PlainReporter:
         self._keys_by_id: dict[str, str] = {}
         self._reports: dict[str, list[Any]] = defaultdict(list)
         self._is_whole, self._has_failure = True, False
-        # Seeding replaces functions of `random`, so it is left out if the probe may be what breaks the tests.
+        # Seeding patches `random`, which may be why a suite fails under the probe, so it can be left out.
         self._randomness = Randomness(job["seed"], job["slot"]["root"]) if suite["seeds_plain_runs"] else None
-        #: Whether the engine wants to know how the process ends.
+        #: Whether to exit normally with pytest's code, because the engine checks the exit code.
         self.ends_session = False
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)

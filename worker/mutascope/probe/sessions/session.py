@@ -35,7 +35,7 @@ def run_pytest(channel: Channel, job: ProbeJob, observer: Observer | None) -> No
 
 
 class Session:
-    """A pytest plugin."""
+    """A pytest plugin that replaces pytest's test loop with the probe's `Runner`, or with a warm server."""
 
     def __init__(self, channel: Channel, job: ProbeJob, suite: SuiteFacts, observer: Observer | None) -> None:
         self._channel, self._job, self._slot, self._suite = channel, job, job["slot"], suite
@@ -101,7 +101,7 @@ class Session:
         return True
 
     def _run(self, tests: dict[str, Any], is_as_in_baseline: bool, job: ProbeJob) -> bool:
-        """Run a job. Returns whether the process can take another. Raises SessionEnds after a whole run."""
+        """Run a job, and return whether the process can take another. Raises SessionEnds to shut down."""
         is_whole = job["tests"] is None or not is_as_in_baseline
         is_observed = job.get("observe") or job.get("check")
         if is_observed and not self._observer:
@@ -142,7 +142,7 @@ class Session:
 
     def _send_summary(self, observer: Observer) -> None:
         summary = observer.summary()
-        ends = shutdown.others_end(dismiss_pools=not self._has_closing_hooks)  # a hook may use a pool
+        ends = shutdown.others_end(dismiss_pools=not self._has_closing_hooks)  # hooks may need them
         summary["has_gate"] = self._has_closing_hooks
         summary["ends_alone"] = ends and not shutdown.leak(self._config)
         summary["is_cuda_check_faithful"] = processes.is_cuda_check_faithful()
@@ -159,7 +159,7 @@ class Session:
         warm.WarmServer(self._channel, self._job, config, self.runner, run).serve(list(tests.values()))
 
     def _environment_digest(self) -> str:
-        """A digest of the variables that importing the project set, which preloaded modules cannot see."""
+        """Digest the environment variables set during collection, which preloaded modules never saw."""
         changed = {name: value for name, value in os.environ.items() if self._environment.get(name) != value}
         return _digest(
             sorted((name, value.replace(self._slot["folder"], "")) for name, value in changed.items())

@@ -1,4 +1,4 @@
-"""The state that a test leaves for later tests, by the group that it is in."""
+"""Detects which groups of shared state (see `probe.groups`) a test has changed for later tests."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class LeakedState:
         group = fixture_group(name)
         self._roots[group] = [value]
         self._retake({group})
-        if drew_random_numbers:  # so its value depends on the test that sets it up
+        if drew_random_numbers:  # its value then depends on which test first requests it
             self._found.add(group)
 
     def drop_fixture(self, name: str) -> None:
@@ -61,7 +61,7 @@ class LeakedState:
         )
 
     def collect(self, with_patches: bool = True) -> set[str]:
-        """Return the groups that changed since the last call. The costly search for patches is optional."""
+        """Return the groups that changed since the last call. `with_patches` adds a slow monkeypatch scan."""
         found, self._found = self._found, set()
         found |= {group for group, snapshot in self._snapshots.items() if snapshot.changed()}
         if self._has_imported():
@@ -69,7 +69,7 @@ class LeakedState:
             found.add(GLOBAL)
         if with_patches and self._patches.changed():
             found.add(GLOBAL)
-        # A cache holds what any test would compute, unless a test then edits what it got from there.
+        # Filling a cache does not change results, but modifying an object that is in one can.
         if self._cached.changed():
             found.add(GLOBAL)
         if _fills(self._caches) != self._fills:
@@ -118,7 +118,7 @@ class LeakedState:
             for path in writes.written_paths(event, arguments):
                 if not any(inside(path, folder) for folder in self._private):
                     self._files.setdefault(path, _signature(path))
-        elif event in ("tempfile.mkstemp", "tempfile.mkdtemp"):  # no later test can guess the name
+        elif event in ("tempfile.mkstemp", "tempfile.mkdtemp"):  # randomly named, so no later test reads it
             self._private.append(os.path.abspath(os.fsdecode(arguments[0])))
 
 

@@ -37,7 +37,7 @@ def _tensor(tensor: Any) -> Any:
     if type(tensor).__name__ not in ("Tensor", "Parameter"):
         return tensor._version
     grad = tensor.grad if tensor.is_leaf else None
-    # Edits through `.data` leave the version as it is.
+    # Checksum the values too, since edits through `.data` do not increase `_version`.
     values = [read(functools.partial(_values, part)) for part in (tensor, grad) if part is not None]
     return tensor.is_inference() or tensor._version, tensor.requires_grad, values
 
@@ -48,7 +48,7 @@ def _array(values: Any) -> Any:
 
 
 def is_only_sampled(thing: Any) -> bool:
-    """Whether the object's reader sees only a part of its state, as for a large tensor."""
+    """Whether a change could go unnoticed, as in a large or CUDA tensor that is not fully checksummed."""
     kind: type = type(thing)
     if _reader(kind) is not _tensor and _reader(kind) is not _array:
         return False
@@ -155,7 +155,7 @@ def _tuned_loggers() -> list[Any]:
 
 
 def process_state() -> dict[str, Any]:
-    """Switches of the interpreter and of numeric libraries that a test may leave flipped."""
+    """Read the global settings that a test may leave changed, such as torch's default dtype or `sys.path`."""
     state: dict[str, Any] = {}
     for name, getters in _SWITCHES.items():
         if attributes := module_attributes(sys.modules.get(name)):

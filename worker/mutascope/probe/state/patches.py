@@ -1,4 +1,4 @@
-"""Notices what a test has replaced in any module or class, and not put back."""
+"""Detects monkeypatches: attributes of any module or class that a test has replaced and not restored."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _MISSING = object()
 
 
 class Patches:
-    """Watches all modules and classes. Private names count only for functions, as the rest are caches."""
+    """Watches all modules and classes. Private attributes that are not functions are ignored as caches."""
 
     def __init__(self) -> None:
         self._spaces = _namespaces()

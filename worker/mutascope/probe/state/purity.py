@@ -1,6 +1,6 @@
 """Decides whether a test is pure: it only computes, and so has no effect that `leaked_state` would miss.
 
-Only the libraries named here are trusted to keep no state, and not their global switches or registries.
+Only the libraries listed here are trusted to keep no state, apart from their global settings and registries.
 In doubt a test counts as impure, which costs time but never changes a verdict.
 """
 
@@ -42,11 +42,11 @@ _SWITCH = re.compile(
     r"_?(set|(use|register|add|enable|disable|clear|reset|empty|enter|exit)_|add[A-Z])"
     r"|(compile|catch_warnings|captureWarnings|from_file|SystemRandom)$"
 )
-#: Methods that change a logger or its handlers, wherever those were found.
+#: Methods that change a logger or a handler. They are matched by name alone, on any object.
 _SETTER = re.compile(r"(set|add|remove)(Level|Formatter|Stream|Filter|Handler)$")
 #: These methods change a registry, or enter a context such as autocast with no `with` to leave it again.
 _STATEFUL_METHODS = {"register", "__enter__", "__exit__", "enter_context", "enterContext"}
-#: These look like global switches, but are none, or `native_state.process_state` watches them.
+#: Allowed although `_SWITCH` matches them: they set nothing, or `process_state` watches what they set.
 _WATCHED = {"set_grad_enabled", "enable_grad", "set_default_dtype", "empty_like", "empty_strided"}
 #: These builtins can reach objects that no name in the code shows.
 _BLIND = {"__import__", "eval", "exec", "globals"}
@@ -76,9 +76,9 @@ class Purity:
         return _described(doubtful[0]) if doubtful else ""
 
     def _untrusted_name(self, code: CodeType, space: dict[str, Any], held: list[Any]) -> str:
-        """The names in the code may stand for anything that its globals and imports lead to.
+        """Describe the first untrusted global or import that the code names, or return "".
 
-        What the project holds under those names is added to `held`.
+        Objects that it names in the project's own modules are appended to `held`, for the caller to check.
         """
         names = {name for name in code.co_names if not name.startswith("@")}  # pytest's rewriting adds those
         if found := _hidden_effect(code, names):
@@ -120,7 +120,7 @@ class Purity:
 
 
 def _origin(thing: Any) -> tuple[str, str]:
-    """The module that defines it or its class, and the name if it is a function or a class."""
+    """The module that defines the object or its class, and its name if it is a function or a class."""
     kind = type(thing)
     if issubclass(kind, ModuleType):
         return str(module_attributes(thing).get("__name__")), ""
@@ -156,7 +156,7 @@ def _hidden_effect(code: CodeType, names: set[str]) -> str:
         *names & _STATEFUL_METHODS,
         *{"recwarn"}.intersection(code.co_varnames),
     ]
-    # A snapshot passes over attributes such as `__doc__`.
+    # Snapshots ignore dunder attributes such as `__doc__`, so assigning one makes a test impure.
     special = {name for name in names if name.startswith("__")} - {"__class__", "__init__"}
     for step in dis.get_instructions(code) if special or names & _BLIND else ():
         is_blind = step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in _BLIND

@@ -45,14 +45,14 @@ _SEPARATOR = (object(),)
 
 
 class Snapshot:
-    """Holds what each mutable object refers to; comparing those references by identity is one C loop."""
+    """Records what each mutable object refers to, so that `changed` can quickly compare by identity."""
 
     def __init__(
         self, roots: Iterable[Any], own: Container[Any], skip: set[int], limit: int = MAX_OBJECTS
     ) -> None:
-        """Record all that `roots` lead to. Of modules and classes, only the project's `own` are followed."""
+        """Record all that `roots` refer to. Modules and classes are entered only if `own` has the module."""
         self.seen: set[int] = set()
-        #: The objects behind those ids, so that none is handed out again.
+        #: Keeps the objects in `seen` alive, so that their ids are not reused.
         self.things: list[Any] = []
         self.caches: list[Any] = []
         #: The objects that can change without the snapshot noticing.
@@ -114,7 +114,8 @@ class Snapshot:
         if is_only_sampled(thing) if reader else _has_native_state(kind):
             self.unseen.append(thing)
         try:
-            attributes = [object.__getattribute__(thing, "__dict__")]  # made now, not in the middle of a test
+            # Reading `__dict__` creates it. Do that now, or its creation in a test would look like a change.
+            attributes = [object.__getattribute__(thing, "__dict__")]
         except (AttributeError, TypeError):
             attributes = []
         self._holders.append(thing)

@@ -1,6 +1,6 @@
-"""What the values in some functions of the project are like, in all the calls that are sampled.
+"""Samples the local variables of chosen functions, to learn facts such as their shapes and dtypes.
 
-Reading them shows in `locals()`, in profilers and in traced graphs. So no verdict rests on such a run.
+Sampling is visible to `locals()`, profilers and traced graphs, so these runs never decide a verdict.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ class InputSampler:
         self._paths: dict[CodeType, str] = {}
         self._skipped_files: set[Any] = set()
         self._calls: Counter[object] = Counter()
-        self._owners: list[object] = []  # so that no id is handed out again
+        self._owners: list[object] = []  # kept alive, so that their ids are not reused
         self.found: dict[str, dict[int, Payload]] = {}
 
     @contextlib.contextmanager

@@ -44,8 +44,7 @@ _LOADERS = (
     "/linecache.py",
     "/tokenize.py",
 )
-#: These libraries are imported untraced. Tracing would double the time, and their import calls no project
-#: code.
+#: Tracing is paused while these are imported: it would double the time, and they run no project code then.
 _SELF_CONTAINED = {
     "matplotlib",
     "numpy",
@@ -102,7 +101,7 @@ class Observer:
             self._tracer.start()
 
     def end_phase(self) -> None:
-        # in a test's own fork, the parent collects the lines
+        # If a test has forked, only the parent collects the lines, which are in shared memory.
         if self._traces_lines and self._channel.is_ours:
             self._marks.append(self._tracer.drain())
             self._flags[_EXCLUSIVE] |= processes.listens_on_fixed_port()
@@ -123,7 +122,7 @@ class Observer:
             for kind, files in marks.items():
                 for path, lines in files.items():
                     seen.setdefault(kind, {}).setdefault(path, []).extend(lines)
-        # Set-up is left out: alone, a test also builds the fixtures that it otherwise inherits.
+        # Hash only the call phase, since a test that runs alone also sets up the shared fixtures.
         call = self._marks[1]["lines"] if len(self._marks) > 2 else {}
         seen["route"] = hashlib.sha256(ascii(call).encode()).hexdigest()[:16]
         seen["reads"], self._reads = sorted(self._reads), set()
@@ -137,7 +136,7 @@ class Observer:
         return {self._tracer.path_of(code.co_filename) or "" for code, _ in self.codes_run()}
 
     def summary(self) -> RunSummary:
-        """What the whole run has used."""
+        """The modules, environment variables and paths that the whole run has used."""
         return {
             **loaded_modules(self._slot),
             "variables": sorted(self._variables),
@@ -171,7 +170,7 @@ class Observer:
         return spec
 
     def _note_late_import(self, callers: list[FrameType]) -> None:
-        """Note an import inside a function or a branch. A fork would hide a mutant that skips it."""
+        """Note an import in a function or branch. Preloading it would hide a mutant that skips it."""
         frame = next((each for each in callers if inside(each.f_code.co_filename, self._root)), None)
         if frame and linecache.getline(frame.f_code.co_filename, frame.f_lineno)[:1].isspace():
             self._late_imports.add((os.path.relpath(frame.f_code.co_filename, self._root), frame.f_lineno))
@@ -231,7 +230,7 @@ class Observer:
             self._flags[_EXCLUSIVE] |= isinstance(address, tuple) and address[1] != 0
         elif event in _NETWORK:
             self._flags[_ONLINE] = 1
-            # The server may be one that an earlier test has detached.
+            # The peer may be an untraced server that an earlier test started from the project's code.
             self._flags[_BLIND] |= self._has_launched
         elif event in _THREAD_STARTS:
             self._flags[_BLIND] |= sys._getframe(1).f_globals.get("__name__") != "threading"
@@ -322,7 +321,7 @@ def _nearest_caller(frame: FrameType | None) -> FrameType | None:
 
 
 def _is_pytests(frame: FrameType) -> bool:
-    """Whether pytest itself is at work, directly or through the standard library."""
+    """Whether the nearest caller outside the standard library is pytest or the probe."""
     found = _nearest_caller(frame)
     return bool(
         found and str(found.f_globals.get("__name__")).startswith(("_pytest", "iniconfig", PROBE_PACKAGE))

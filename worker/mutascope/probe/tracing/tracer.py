@@ -1,4 +1,4 @@
-"""Which lines of the project run, and which functions are read instead of run."""
+"""Records which lines of the project run, and which functions have their source or defaults inspected."""
 
 from __future__ import annotations
 
@@ -30,9 +30,9 @@ _LIBRARIES = ("<", *(os.path.join(prefix, "lib", "python") for prefix in (sys.pr
 
 
 def is_library_frame(filename: str, home: object, root: str) -> bool:
-    """Whether a frame's globals, with that `__file__`, are those of the library that its code is from.
+    """Whether `filename` is library code, and `home`, the `__file__` in its frame's globals, agrees.
 
-    Tracers pass over such frames by their globals, since reading `f_code` calls every audit hook.
+    Tracers then skip such frames by `home` alone, since reading `f_code` calls every audit hook.
     """
     if type(home) is not str:
         return False

@@ -60,7 +60,7 @@ class CallSite:
 
     @property
     def dialect(self) -> str:
-        """The library whose API the call follows: torch, numpy or jax. Empty if that is unknown."""
+        """The library whose API the call follows: "torch", "numpy", "jax", or "" if unknown."""
         if self.library:
             return self.library
         if self.keywords.keys() & {"dim", "keepdim", "unbiased"} or self.name in _TORCH_ONLY:

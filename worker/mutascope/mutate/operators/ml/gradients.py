@@ -155,7 +155,7 @@ def _is_differentiated(site: Site) -> bool:
     if any(user.name in _READ_OUT | _CONSTANT for outer, _ in site.upwards() if (user := consumer(outer))):
         return False
     bases = base_words(site)
-    if bases & {"function", "optimizer"}:  # an autograd.Function writes its own gradient
+    if bases & {"function", "optimizer"}:  # autograd does not record these classes' methods
         return False
     handles_gradients = all_words(function) & {"grad", "grads", "updates"} and "loss" not in around
     if handles_gradients or _NOT_DIFFERENTIATED.intersection(split(function_name(site))):

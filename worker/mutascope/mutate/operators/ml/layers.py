@@ -25,7 +25,7 @@ _OPTIONAL = vocabulary("""
     eps epsilon dtype bias use_bias dropout dropout_p momentum reduction weight_decay padding stride dilation
     groups temperature keepdim keepdims affine label_smoothing padding_mode align_corners betas nesterov
 """)
-#: Keywords that the array libraries require.
+#: Keywords that array libraries require, so that dropping one would only crash.
 _REQUIRED = vocabulary("""
     input x a tensor other src index size shape in_features out_features in_channels out_channels features
     kernel_size num_features normalized_shape num_embeddings embedding_dim embed_dim num_heads num_groups
@@ -61,7 +61,7 @@ def can_drop(call: CallSite, keyword: str, value: Site) -> bool:
         return keyword not in _REQUIRED and not needs_axis and not is_only
     if call.name.endswith("State"):  # a state record needs all of its fields
         return False
-    # Assume that our optional parameter is optional for the callee too, unless the call has only keywords.
+    # The callee is unknown, so guess from the keyword's name and whether the passed value has a default.
     is_all_named = (
         len(call.operands) == bool(call.receiver) and "__init__" not in call.name and not call.is_open
     )

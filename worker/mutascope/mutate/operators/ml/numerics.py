@@ -64,7 +64,7 @@ def _drop_epsilon(site: Site) -> Iterator[Edit]:
     call = call_at(site)
     if sign(site) == "+=" and is_epsilon(site.child("value")):
         yield skip(site)
-    elif isinstance(site.parent_node, (cst.Comparison, cst.ComparisonTarget)):  # here it is a tolerance
+    elif isinstance(site.parent_node, (cst.Comparison, cst.ComparisonTarget)):  # a tolerance, not a guard
         return
     elif found := _guarded(site):
         yield from bypass(call) if call and stands_alone(site) else [keep(site, found[0])]

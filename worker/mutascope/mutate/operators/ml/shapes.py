@@ -183,7 +183,7 @@ def _factors(site: Site) -> tuple[Site, ...]:
 
 
 def _meets_itself(matrix: Site, transposed: Site) -> bool:
-    """Whether this is `a @ a.T` or `u @ v.T`, whose matrices are rarely square, so an edit would crash."""
+    """Whether this is `a @ a.T` or `u @ v.T`. These are rarely square, so dropping `.T` would only crash."""
     others = [each for each in _factors(transposed) if each is not transposed]
     return any(code(each) == code(matrix) or {label(each), label(matrix)} == {"u", "v"} for each in others)
 

@@ -59,7 +59,7 @@ def _skip_state_update(site: Site) -> Iterator[Edit]:
 
 
 def _is_state(site: Site) -> bool:
-    """Whether this outlives the call, as an attribute of `self` or an optimizer's state does."""
+    """Whether the value outlives the call, as an attribute of `self` or an optimizer's state does."""
     while isinstance(site.node, (cst.Attribute, cst.Subscript)):
         owner = site.child("value")
         is_variable = label(site) == "value" and any(call.name == "variable" for call in makers(owner))
@@ -79,7 +79,7 @@ def _moves_on(statement: Site, target: Site) -> bool:
         return False
     if isinstance(statement.node, cst.AugAssign) or any(occurrences(value, target)):
         return not isinstance(value.node, (cst.BooleanOperation, cst.IfExp))
-    # The value is kept for the next call. Skipping that would only crash, unless `__init__` sets it too.
+    # Mutate `self.prev = x` only if `__init__` also sets it. Otherwise skipping it would only crash.
     is_remembered = words(target) & (_STATE_WORDS | {"prev", "previous", "last", "old", "hidden"})
     has_first = any(function_name(each.site) == "__init__" and each.value for each in bindings(target))
     return (

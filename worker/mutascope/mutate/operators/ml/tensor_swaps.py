@@ -29,7 +29,7 @@ _PAIRS = {
         widths/heights 1/2 p/q m/v
     """)
 }
-#: Functions that are symmetric, or whose arguments differ in shape or dtype.
+#: Functions whose arguments are never swapped: the order is irrelevant, or a swap would only crash.
 _UNORDERED = vocabulary("""
     add mul multiply maximum minimum max min dot vdot equal allclose isclose mse_loss l1_loss smooth_l1_loss
     huber_loss l2_loss squared_error cosine_similarity pairwise_distance dist broadcast_tensors logaddexp
@@ -87,7 +87,7 @@ def _cuts_evenly(call: CallSite) -> bool:
     is_size = size is not None and (
         kind(size) is ValueKind.NUMBER or bool(words(size) & array_names.SIZE_WORDS)
     )
-    # rules out `str.split`
+    # Require a sign of array code, to rule out `str.split`.
     return is_size or "dim" in call.keywords or kind(call.receiver) is ValueKind.ARRAY
 
 
