@@ -11,7 +11,7 @@ class FloatFormat(NamedTuple):
     #: The defaults of `torch.testing.assert_close`, which are also ours.
     rtol: float
     atol: float
-    #: The share of a value by which another machine's rounding may differ.
+    #: The relative difference that rounding on another machine may cause.
     rounding: float
     #: The relative tolerance that tests written by `mutascope fix` start from.
     fix_rtol: float

@@ -20,11 +20,11 @@ REQUIRED: Any = object()
 T = TypeVar("T")
 Count = Annotated[int, Meta(ge=0, lt=INT_LIMIT)]
 Integer = Annotated[int, Meta(gt=-INT_LIMIT, lt=INT_LIMIT)]
-#: A whole number stays one, so that a report is written back as it was read.
+#: Integers are not converted to floats, so that a report is written back as it was read.
 Number = Integer | Annotated[float, Meta(gt=-INT_LIMIT, lt=INT_LIMIT)]
 
 _LARGE = 2**22
-#: The words for each type, under the name that Python or a message of msgspec gives it.
+#: How error messages name each type, keyed by its name in Python or in msgspec's errors.
 _KINDS = {
     "str": "text",
     "int": "a whole number",
@@ -35,7 +35,7 @@ _KINDS = {
     "list": "a list",
     "array": "a list",
 }
-#: In these fields of a mutant, other producers write any empty value, such as PHP's `[]` for an object.
+#: In these mutant fields, any empty value counts as absent: PHP tools write `[]` for an empty object.
 _MAY_BE_ANY_EMPTY = ("coveredBy", "killedBy", "mutascope")
 
 
@@ -44,7 +44,7 @@ def convert(value: Any, kind: type[T]) -> T:
     try:
         return msgspec.convert(value, kind)
     except ValueError:
-        pass  # only a value that fails is worth copying
+        pass  # retry below on a tidied copy, which is too slow to make every time
     try:
         return msgspec.convert(_tidied(value), kind)
     except msgspec.ValidationError as error:
@@ -153,7 +153,7 @@ def parse_json(text: str) -> Any:
     if text.count("[") + text.count("{") > max(1_000_000, len(text) // 5):
         raise ValueError("it is nested too deeply, or holds little but brackets")
     try:
-        # The check for repeated keys doubles the time, so a large report gets it only if a file is missing.
+        # Checking for duplicate keys doubles the time. Skip it if a large report lost no file in parsing.
         if len(text) > _LARGE:
             document = json.loads(text)
             files = document.get("files") if isinstance(document, dict) else None

@@ -161,11 +161,11 @@ class Settings:
     url: str | None = _setting(_text)
     #: The project's name on the server.
     project_name: str | None = _setting(_text, key="project")
-    #: These three are for jobs on workers.
+    #: `gpu`, `setup` and `lock_files` apply only to jobs on workers.
     gpu: str = _setting(_choice(GPU_POLICIES), "prefer")
     setup: tuple[str, ...] = _setting(_texts, ())
     lock_files: tuple[str, ...] = _setting(_texts, ())
-    #: The tables of golden and optimizer suites by name, in the plain form that the tested interpreter gets.
+    #: The golden and optimizer suites by name, as plain dicts that can be sent to the tested interpreter.
     golden: dict[str, Any] | None = field(
         default=None, hash=False, metadata={"check": _suites(read_suites), "key": ""}
     )
@@ -174,7 +174,8 @@ class Settings:
     )
     for_report: str | None = _setting(_text, key="for")
     settings_from: str | None = _setting(_text)
-    #: With `--settings-from`: the settings whose edits are ignored, and whether the working tree agrees.
+    #: With `--settings-from`: the settings whose local edits are ignored, and whether the working tree's
+    #: settings equal those in use.
     overruled: tuple[str, ...] = ()
     is_as_in_tree: bool = True
 
@@ -207,7 +208,7 @@ def load_settings(project: Path, flags: Mapping[str, Any]) -> Settings:
 
 
 def remembered(settings: Settings) -> dict[str, Any]:
-    """Returns the non-default settings for running tests, to be stored in a report's `engine`."""
+    """Returns the non-default settings for running tests, such as `jobs`, to store in `report.engine`."""
     plain = Settings(settings.project)
     changed = (name for name in _OF_A_RUN if getattr(settings, name) != getattr(plain, name))
     found = {_KEYS[name]: getattr(settings, name) for name in changed}

@@ -1,4 +1,4 @@
-"""Finds and reads a project's settings. The pytest plugins do so too, so this must work on Python 3.9."""
+"""Finds and reads a project's settings. The pytest plugins import this, so it must work on Python 3.9."""
 
 import difflib
 import importlib

@@ -17,7 +17,7 @@ _SECTION = re.compile(r"^\[(?:tools?[:.])?([\w-]+)[].:]", re.MULTILINE | re.IGNO
 
 
 def refuse_stray_settings(used: Path, keys: Iterable[str]) -> None:
-    """Raises BadInput if a file beside the settings file `used` holds settings. `keys` are their names."""
+    """Raises BadInput if a file beside `used`, the real settings file, sets one of the settings in `keys`."""
     for path in sorted(used.parent.glob("*")):
         parts = _FILE.fullmatch(path.name.lower())
         is_ours = bool(parts and is_like(parts[1], NAME))

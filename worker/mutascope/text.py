@@ -37,7 +37,7 @@ def decode(data: bytes, errors: str = "strict") -> str:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """Replace `path` in one step, keeping its mode. Devices and pipes are written through."""
+    """Replace `path` atomically, keeping its mode. A device or pipe is written to directly."""
     try:
         if path.exists() and not path.is_file():
             path.write_bytes(data)
@@ -68,7 +68,7 @@ def digest_of(*values: object) -> str:
 
 
 def vocabulary(text: str) -> frozenset[str]:
-    """A set of words, written without quotes and commas."""
+    """Splits a text into a set of words, which spares long constants their quotes and commas."""
     return frozenset(text.split())
 
 

@@ -1,5 +1,4 @@
-"""Gives each mutant the verdict that a fresh pytest would give it.
+"""The mutation engine. It gives each mutant the verdict that a fresh pytest would give it.
 
-Settings come in and a report goes out. Start at `run.py`, which calls the folders in the order of the
-stages.
+Settings come in and a report goes out. Start reading at `run.py`, which calls the subpackages in order.
 """

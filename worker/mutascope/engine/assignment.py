@@ -1,4 +1,4 @@
-"""What a run is told when it is one shard of a job, on a node that it may share."""
+"""The extra inputs of a run that is one shard of a job, on a node that other runs may share."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ class Assignment:
     flaky: Mapping[str, dict[str, str]] = field(default_factory=dict)
     fingerprints: Fingerprints = field(default_factory=Fingerprints)
     host_locks: HostLocks = field(default_factory=HostLocks)
-    #: Another checkout of the project, to which the interpreter's editable install leads.
+    #: Another checkout that an editable install points to. Imports from it are redirected to the workspace.
     twin: Path | None = None
     #: If true, raise GpuOutOfMemory instead of setting aside the tests that run out of GPU memory.
     may_be_repeated: bool = False

@@ -68,7 +68,7 @@ def run(
 
 
 def select(settings: Settings, progress: Progress, assignment: Assignment, may_get_gpu: bool) -> Report:
-    """The mutants in scope, as `Pending`. Only changed tests make it run any. Raises like `run`.
+    """List the mutants in scope as `Pending`. Runs tests only if some have changed. Raises like `run`.
 
     `may_get_gpu` says that tests which need a GPU will have one later, although they have none here.
     """
@@ -97,9 +97,9 @@ class _Run:
         self._sources = Sources(self._inventory, self._catalogue.sources)
         self._seeds = range(settings.seed, settings.seed + settings.seeds)
         self._builder = ReportBuilder(self._seeds, progress.settled)
-        #: The sample under the first seed, whose verdicts the report holds.
+        #: The mutants begun under the first seed. If the run is stopped, its score is estimated from them.
         self._draw = DrawnMutants()
-        #: What the run has yet to learn from the tests: which mutants are in scope, and how the suites fare.
+        #: True until the changed tests are traced, and until the golden and optimizer suites have run.
         self._awaits_scope = self._awaits_suites = False
 
     def select(self, may_get_gpu: bool) -> Report:

@@ -24,7 +24,7 @@ from mutascope.mutate.generate import Candidate
 from mutascope.probe.protocol import Payload
 from mutascope.report.model import DETECTED, SURVIVORS, Status
 
-#: Running each test alone is always worth this many seconds.
+#: Each test is run alone whenever that takes less than this many seconds in total.
 _CHEAP = 5.0
 #: The share of mutants that is expected to survive, and so to need all its tests.
 _SURVIVING = 0.4
@@ -56,7 +56,7 @@ class SeedRun:
         explainer = self.sources and Explainer(self.sources, suite)
         provisional: dict[Candidate, Verdict] = {}
         last_killers: dict[Candidate, str] = {}
-        #: The kills that a collision between slots could have caused.
+        #: Kills by impure tests in parallel slots. They are retested if the slots turn out to interfere.
         exposed: list[Candidate] = []
 
         def plan_for(candidate: Candidate) -> Plan:
@@ -149,7 +149,7 @@ class SeedRun:
             check_coverage(self.pool, self.suite, self.config, lines)
 
     def _learn_about_tests(self, candidates: Sequence[Candidate]) -> None:
-        """Run tests alone, unless that costs more than the whole suite for each survivor would."""
+        """Run each test alone to learn its true coverage, unless that costs more time than it would save."""
         suite, planner = self.suite, Planner(self.suite, self.old_python)
         plans = (planner.plan(candidate.source.path, candidate.placement) for candidate in candidates)
         ranks = [plan.reachers[0].rank for plan in plans if plan.reachers and not plan.is_static]

@@ -58,7 +58,7 @@ def turn_to_plain(suite: Suite, reason: str, aside: dict[str, Finding]) -> None:
 
 
 def _measure(pool: SlotPool, suite: Suite, progress: Progress) -> None:
-    """Tests that fail are set aside, until a whole run passes without them."""
+    """Run the suite and set its failing tests aside, repeating until a whole run passes."""
     if not any(_measure_once(pool, suite, progress) for _ in range(MAX_ROUNDS)):
         raise _AllRed(f"More tests failed without a mutant in each of {MAX_ROUNDS} runs.\n{_listing(suite)}")
 

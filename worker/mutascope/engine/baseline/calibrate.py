@@ -23,11 +23,11 @@ _SLOWEST_REPEAT = 2.0
 
 
 class _Disturbed(Exception):
-    """These tests give other results when their comparisons are watched."""
+    """The tests whose keys are in `args` give other results when their comparisons are instrumented."""
 
 
 def calibrate(pool: SlotPool, suite: Suite, progress: Progress) -> RunConfig:
-    """Choose the fastest mode that matches the baseline, which is measured again if a test is flaky."""
+    """Choose the fastest mode that matches the baseline. If a test proves flaky, rerun the baseline."""
     for _ in range(baseline.MAX_ROUNDS):
         if suite.plain_reason:
             return _adopt_plain(pool, suite, progress)
@@ -66,7 +66,7 @@ def _duration(suite: Suite) -> float:
 
 
 def _watched_control(pool: SlotPool, suite: Suite, mode: Mode) -> tuple[RunConfig, str]:
-    """Run the suite with its comparisons watched. Stop watching the files where that changes a result."""
+    """Run `_control` with comparisons instrumented, except in files where that changes a result."""
     while True:
         suite.watched = [path for path in suite.watched if path not in suite.disturbed]
         config = pool.run_config(suite, watching=True)
@@ -78,7 +78,7 @@ def _watched_control(pool: SlotPool, suite: Suite, mode: Mode) -> tuple[RunConfi
 
 
 def _control(pool: SlotPool, suite: Suite, config: RunConfig, mode: Mode) -> str:
-    """Run the unmutated suite in this mode. Returns how that differs from the baseline, or "" to adopt it."""
+    """Run the suite in `mode`. Return how it differs from the baseline, or adopt the mode and return ""."""
 
     def run(config: RunConfig = config) -> Attempt:
         return pool.slot().attempt(mode, config, None, watch=True, stop=False, assertions=RECORD)
@@ -128,7 +128,7 @@ def _control(pool: SlotPool, suite: Suite, config: RunConfig, mode: Mode) -> str
 
 
 def _is_outage(pool: SlotPool, suite: Suite, differences: dict[str, str]) -> bool:
-    """Whether tests that differ fail in a new interpreter too. If so, it waits for them to pass again."""
+    """Whether the differing tests now fail in a new interpreter too. If so, wait for them to recover."""
     tests = [suite.tests[key] for key in differences if key in suite.tests]
     keys = [
         test.key
@@ -198,7 +198,7 @@ def _compare_repeat(suite: Suite, test: Test, first: Attempt, again: Attempt) ->
         is_same = (one.outcome, before.lines) == (other.outcome, seen.lines)
         test.repeats = is_same and not before.sources and (before.is_pure or test.needs_only_gpu)
         test.forgets = set(test.reseeds).difference(other.drift) if is_same else set()
-        # A new fork also ends the reused one, so it costs two forks.
+        # `is_quick` counts the saving twice: a new fork also ends the reused one, which must be replaced.
         saved = max(0.0, one.seconds - other.seconds) + suite.overhead
         test.repeat_seconds = min(test.seconds, other.seconds)
         test.is_quick = test.repeat_seconds < 2 * saved
@@ -254,6 +254,6 @@ def try_alone(
 
     untried = sorted((test for test in tests if test.alone is None), key=lambda test: -test.seconds)
     pool.each(untried, first_try)
-    for test in untried:  # one at a time, in case the slots have collided
+    for test in untried:  # one at a time, in case parallel slots made them fail
         if test.alone is None:
             second_try(pool.slot(), test)

@@ -21,7 +21,7 @@ from mutascope.syntax.source import SourceFile
 
 #: The expression that creates a marker file and returns None. It uses `posix`, as tests mock `open` and `os`.
 _MARK = "(lambda posix: posix.close(posix.open({!a}, posix.O_CREAT)))(__import__('posix'))"
-#: The line, the byte within it, and the text to put there.
+#: A line number, a byte offset in that line, and the text to insert there.
 Insertion = tuple[int, int, str]
 
 

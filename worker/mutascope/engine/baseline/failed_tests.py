@@ -71,7 +71,7 @@ def _rerun(pool: SlotPool, suite: Suite, results: dict[str, TestRun]) -> list[st
 def _ask_plain_pytest(
     pool: SlotPool, suite: Suite, keys: list[str], by_order: Collection[str]
 ) -> dict[str, str]:
-    """Return the tests that pass under plain pytest by chance, with a reason if they will fail again."""
+    """Map each test that passes plain pytest by luck to a reason, or to "" if it passes on a rerun too."""
     green = [key for key in passing(pool, suite, None, Mode.PLAIN) if key in keys]
     alone = [key for key in green if key not in by_order]
     by_chance = dict.fromkeys(passing(pool, suite, alone), "")
@@ -91,7 +91,7 @@ def _up_to(suite: Suite, keys: Collection[str]) -> list[str]:
 
 
 def _failing_in_place(pool: SlotPool, suite: Suite, keys: list[str]) -> list[str]:
-    """Return the tests that fail again when they run after the tests before them."""
+    """Return those of `keys` that fail again when run in suite order, after all earlier tests."""
     found = passing(pool, suite, _up_to(suite, keys))
     return [key for key in keys if found and key not in found]
 

@@ -1,4 +1,4 @@
-"""Which tests did not run for lack of a GPU."""
+"""Finds the tests that did not run for lack of a GPU."""
 
 import ast
 import functools

@@ -1,4 +1,4 @@
-"""Finds the projects in which a mutant can fail plain pytest in a way that the faster modes do not show."""
+"""Detects when only plain pytest would show a mutant's failure, as with a coverage gate or `atexit`."""
 
 import contextlib
 import os

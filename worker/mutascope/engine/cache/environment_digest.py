@@ -18,8 +18,7 @@ from mutascope.engine.project.inventory import CONFIGURATION, MAX_ENTRIES, Inven
 from mutascope.probe.groups import ALL_VARIABLES
 from mutascope.settings import Settings
 
-#: Environment variables that native code reads, or a numeric library at import. The probe cannot see those
-#: reads.
+#: Environment variables read by native code, or by a numeric library at import, where the probe cannot see.
 _NATIVE = re.compile(
     r"(CUDA|CUBLAS|CUDNN|HIP|ROCR|NCCL|ATEN|ONEDNN|MKL|OMP|LD|LC|XLA|NPY|NUMPY|SCIPY|SKLEARN|SYMPY|PANDAS)_"
     r"|PYTHON|PYTORCH|TORCH|TRITON|MPL|TZ$|LANG$"
@@ -47,7 +46,7 @@ class OutsideUses:
 
     #: A path that ends in `/` stands for all files below that folder.
     files: list[str]
-    #: A name that ends in `_` stands for all that begin with it.
+    #: A name that ends in `_` is a prefix: `HF_` stands for all variables that begin with it.
     variables: list[str]
     #: Paths that the tests only checked for existence.
     sought: list[str]

@@ -10,8 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 _DRIVER = Path("/proc/driver/nvidia")
-#: Files up to the first size may contain their own path, which is normalised. Files above the second size are
-#: too slow to hash.
+#: Paths are normalised in files up to `_TEXT_BYTES`. Files above `_HASHED_BYTES` are too slow to hash.
 _TEXT_BYTES, _HASHED_BYTES = 2**20, 2**28
 #: The lines of a RECORD file that depend on where the environment lies: scripts and editable links.
 _PLACED = re.compile(rb"(?m)^(?:\.\./|__editable__|_editable|[^,\n]*(?:\.pth|direct_url\.json|\.pyc),).*\n?")

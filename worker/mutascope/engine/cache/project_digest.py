@@ -1,4 +1,4 @@
-"""Hashes the parts of the project that a verdict depends on. It is reused only while they are unchanged."""
+"""Hashes the parts of the project that a verdict depends on. The verdict is reused until they change."""
 
 import functools
 import hashlib
@@ -75,7 +75,7 @@ class FileHashes:
         return data | homes - {"."} | {path for path in opened if path in self._listings and _is_hidden(path)}
 
     def hidden_from(self, seen: TestTrace, suite: Suite) -> list[str]:
-        """What a test may have used beyond what the probe saw."""
+        """The files that a test may have read without the probe seeing it, as through native code."""
         if seen.blind or suite.plain_reason:
             return [*self.everything(), _SIBLINGS]
         return [] if seen.is_pure or seen is suite.at_import else [*self._opened(suite), _SIBLINGS]
@@ -129,7 +129,7 @@ class VerdictDigests:
         if selection not in self._selections:
             tests = list(self._suite.tests.values()) if selection is None else selection
             parts = [self._test(test) for test in tests]
-            # What a test inherits, as from a scoped fixture, is known only if it has run alone.
+            # A test that never ran alone may rely on any earlier one, as via a scoped fixture. Hash those.
             unknown = max((test.rank for test in tests if test.alone is None), default=0)
             parts += map(self._test, itertools.islice(self._suite.tests.values(), unknown))
             if selection is None:  # a mutant may also bring back tests that were deselected or set aside
@@ -141,7 +141,7 @@ class VerdictDigests:
         )
 
     def _at_import(self) -> str:
-        """Importing a module matters to every test; its functions matter only where they run."""
+        """Hash the code that runs at import, which affects every test. Other code is hashed per test."""
         seen, files = self._suite.at_import, self._contents.inventory.files
         whole = {*seen.sources, *(path for path in seen.files if path.endswith("conftest.py"))}
         texts = {

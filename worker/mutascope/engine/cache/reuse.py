@@ -118,12 +118,12 @@ class Reuse:
 
 
 def _stamp(world: str, findings: list[Finding]) -> str:
-    """Add the tests that are set aside to the digest, because a survivor may depend on their absence."""
+    """Add the set-aside tests to the digest, because one of them might kill a survivor once it runs again."""
     return digest(world, sorted(finding.test for finding in findings if finding.is_set_aside))
 
 
 def _without_destination(inventory: Inventory) -> Inventory:
-    """The project as if its settings did not say where reports are sent."""
+    """The inventory without the upload settings, such as `url`, so editing them keeps the cache valid."""
     files = dict(inventory.files)
     for name in files.keys() & FILE_NAMES:
         files[name] = dataclasses.replace(files[name], data=without_upload_keys(files[name].data))

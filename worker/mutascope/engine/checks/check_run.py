@@ -123,12 +123,12 @@ class CheckProcess:
 
     def __init__(self, run: CheckRun, noun: str, name: str = "lane") -> None:
         self._run, self._noun, self._name = run, noun, name
-        #: The event of the test that is running now.
+        #: The running test's `check_begin` event, kept to report that test if pytest crashes or hangs.
         self._running: Payload | None = None
         self._limit = self._since = 0.0
 
     def run_remaining(self, orders: Mapping[str, object]) -> Payload | None:
-        """Runs the remaining tests. Returns the one that crashed or hung, with `id`, `blank` and `ending`."""
+        """Runs the remaining tests. If one crashes or hangs, returns its begin event plus an `ending`."""
         run = self._run
         self._await(None)
         told = {"arguments": run.arguments, "done": list(run.entries), "lane": self._name, **orders}
@@ -168,10 +168,7 @@ class CheckProcess:
         self._running, self._since = test, monotonic()
 
     def _follow(self, server: ProbeProcess) -> int | None:
-        """Handles pytest's events, and returns its exit code or None on a timeout.
-
-        Raises ProbeLost or Halted.
-        """
+        """Follows pytest, and returns its exit code or None on a timeout. Raises ProbeLost or Halted."""
         run = self._run
         while monotonic() - self._since < self._limit:
             run.halt.check()

@@ -22,7 +22,7 @@ _FIXTURE = re.compile(rb"def \w+(?:\[.*?\])?\([^)]*\b(golden|parity)\b")
 
 
 def has_goldens(settings: Settings) -> bool:
-    """This may be wrongly true, since the project may have its own fixture named `golden` or `parity`."""
+    """Whether the project seems to have golden cases. Its own `golden` or `parity` fixture also matches."""
     return bool(settings.golden) or any(map(mentions_goldens, test_sources(settings)))
 
 
@@ -39,9 +39,9 @@ def run_goldens(
     update: bool = False,
     twin: Path | None = None,
 ) -> Report:
-    """With `is_alone`, runs only the settings' suites, without the project's conftest and pytest settings.
+    """Runs the golden cases. Raises BadInput and CannotJudge.
 
-    Raises BadInput and CannotJudge.
+    With `is_alone`, runs only the settings' suites, without the project's conftest and pytest settings.
     """
     with prepared_run(settings, progress, halt, is_alone, twin) as run:
         shipping.ship_data(run.scratch, settings.project, settings.suites)
@@ -109,7 +109,7 @@ def _lanes(settings: Settings) -> int:
 
 
 def _work(run: CheckRun, name: str, orders: dict[str, object]) -> None:
-    """Reruns a check that crashed pytest, recording its script before each step, and then reports it."""
+    """Runs checks in one lane. One that crashes pytest is rerun to record its script, and then reported."""
     lane, watched, ended = CheckProcess(run, "optimizer checks", name), "", list[str]()
     while lost := lane.run_remaining(orders | {"watched": watched, "lost": ended}):
         if lost["id"] != watched:

@@ -1,6 +1,4 @@
-"""Follows one run of pytest to its end, measures its time, memory and output, and kills it if it exceeds a
-limit.
-"""
+"""Follows one run of pytest, measures its time, memory and output, and kills it if it exceeds a limit."""
 
 import contextlib
 import math
@@ -70,7 +68,7 @@ class Excess(Enum):
 
 @dataclass(frozen=True)
 class Limits:
-    """The limits of a run: seconds for collection, any unknown test and each known one; then bytes."""
+    """Seconds allowed for collection, for an `other` test and for each of `tests`; then limits in bytes."""
 
     collection: float
     other: float
@@ -91,22 +89,22 @@ class TestRun:
     id: str
     outcome: Outcome | Literal["unfinished"] = "unfinished"
     seconds: float = 0.0
-    #: For a failure: its message, its line in the test's file, and whether an assertion made it.
+    #: For a failure: its message, its line in the test's file, and whether it was a failed assertion.
     message: str = ""
     place: int = 0
     is_check: bool = False
-    #: Why it was skipped or expected to fail.
+    #: Why the test was skipped or expected to fail.
     reason: str = ""
-    #: A line of its output which says that a write was refused.
+    #: A line of the test's output that reports a refused write, such as "Permission denied".
     denial: str = ""
     seen: Trace = field(default_factory=Trace)
-    #: The random generators that it left in another state than in the baseline.
+    #: The random generators that the test left in a different state than in the baseline.
     drift: Sequence[str] = ()
-    #: The markers of the statements that it ran. See `baseline.coverage_check`.
+    #: The marker files that the test created, one per statement run. See `baseline.coverage_check`.
     marks: Sequence[str] = ()
-    #: Its compared values that differ from the baseline's.
+    #: The values that the test compared and that differ from the baseline's.
     moves: Sequence[Payload] = ()
-    #: The rest are as in `Test` and `Suite`.
+    #: The fields below are described in `Test` and `Suite`.
     writes: Sequence[str] = ()
     sees: Sequence[str] = ()
     randomness: str = ""
@@ -141,10 +139,10 @@ class Attempt:
     #: The test that had begun and not ended.
     running: TestRun | None = None
     done: DoneEvent | None = None
-    #: What failed when the garbage was collected after the last test.
+    #: The error raised when garbage was collected after the last test, if any.
     leak: str = ""
     is_whole: bool = False
-    #: Why the warm fork point cannot be used, for this mutant or at all.
+    #: Why a fork could not run this attempt, so that a slower mode is needed.
     refusal: str = ""
     pytest_code: int | None = None
     exit_code: int | None = None
@@ -152,12 +150,12 @@ class Attempt:
     allowance: float = 0.0
     seconds: float = 0.0
     collection_seconds: float = 0.0
-    #: When the last test began, counted like `seconds`.
+    #: When the last test began, in seconds since the attempt's start.
     last_begin: float = 0.0
     meter: Meter = field(default_factory=Meter, compare=False)
     left_files: bool = False
     lacks_gpu_memory: bool = False
-    #: Why the workspace, and not the code, may have made it fail.
+    #: Why the workspace rather than the code may have caused the failure, such as read-only data.
     obstacle: str = ""
     #: A plugin has run tests outside the probe's loop.
     has_missed_tests: bool = False
@@ -165,7 +163,7 @@ class Attempt:
     opened: set[str] | None = None
     is_in_reusable_fork: bool = False
     had_earlier_jobs: bool = False
-    #: Its process waits for another job.
+    #: The fork is still alive, and waits for another job.
     is_idle: bool = False
 
     @property
@@ -187,7 +185,7 @@ class Attempt:
 
     @property
     def keys_run(self) -> Keys:
-        """The selection that ends where this attempt ended."""
+        """The keys of the tests that were begun, for repeating this attempt. None for a whole-suite run."""
         return None if self.is_whole else tuple(each.key for each in self.begun)
 
     @property
@@ -236,7 +234,7 @@ class Attempt:
         return self.excess is Excess.TIME and not self.failures and not self.broken
 
     def explanation(self) -> str:
-        """Why it did not pass."""
+        """A message that says why the attempt did not pass."""
         if self.failures:
             return self.failures[0].message
         if self.leak:

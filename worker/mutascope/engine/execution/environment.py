@@ -47,7 +47,7 @@ def plain_environment() -> dict[str, str | None]:
 
 
 def slot_environment(folder: Path, root: Path, inventory: Inventory) -> dict[str, str]:
-    """The variables that a run sets on top of its server's, so that paths lead to the slot's workspace."""
+    """The variables that an attempt adds to `server_environment`, so that paths lead to its workspace."""
 
     def moved(value: str) -> str:
         parts = [(part, relative(part, inventory)) for part in value.split(os.pathsep)]
@@ -63,7 +63,7 @@ def slot_environment(folder: Path, root: Path, inventory: Inventory) -> dict[str
 
 
 def _folders(folder: Path) -> dict[str, str]:
-    """`tmp` is emptied after every run. `kept` holds caches whose keys cover all that a mutant can change."""
+    """`tmp` is emptied after every attempt. `kept` holds compiler caches that cannot hide a mutant."""
     return {
         "TMPDIR": str(folder / "tmp"),
         "HYPOTHESIS_STORAGE_DIRECTORY": str(folder / "tmp" / "cache" / "hypothesis"),
@@ -77,7 +77,7 @@ def _search_path() -> list[str]:
 
 
 def relative(path: str, inventory: Inventory) -> Path | None:
-    """Where an absolute path lies in the project. None if outside it, or among installed packages."""
+    """An absolute path made relative to the project. None if it is outside, or in a virtual environment."""
     if not os.path.isabs(path) or len(path) > 4096:
         return None
     real = Path(os.path.realpath(path))

@@ -89,7 +89,7 @@ class Slot:
         self._folder = folder = shared.scratch / str(number)
         self._servers: dict[Mode, ProbeProcess] = {}
         self._warmed_for = ""
-        #: Seconds that tests have run here.
+        #: The total seconds that tests have run in this slot.
         self.test_seconds = 0.0
         #: The reused fork, while it waits for its next job.
         self._idle: psutil.Process | None = None
@@ -148,7 +148,7 @@ class Slot:
         return attempt
 
     def _retry_obstacles(self, run: Callable[[], Attempt], is_baseline: bool) -> Attempt:
-        """Try again when a full disk has room, or in a new workspace if this one lacks or refuses a file."""
+        """Call `run`, and retry once a full disk has room, or in a new workspace if this one was at fault."""
         shared, deadline = self._shared, None
         while True:
             try:

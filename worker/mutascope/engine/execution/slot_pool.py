@@ -181,7 +181,7 @@ def open_pool(
 
 
 def _declared(suites: Payload | None, inventory: Inventory, *words: bytes) -> Payload | None:
-    """The suites for one of our plugins. None leaves the plugin out, if no file mentions these words."""
+    """The suites for the golden or optimizer plugin. None, to not load it, if no file has any of `words`."""
     if suites:
         return suites
     return {} if any(word in file.data for file in inventory.files.values() for word in words) else None

@@ -13,7 +13,7 @@ TIME = "time"
 class Timesheet:
     def __init__(self) -> None:
         self._phases: dict[str, float] = defaultdict(float)
-        #: For each mutant: whether it needs an import, its seconds, and those of them spent in tests.
+        #: For each mutant: whether its code runs at import, its total seconds, and its seconds in tests.
         self._mutants: list[tuple[bool, float, float]] = []
 
     @contextlib.contextmanager

@@ -21,14 +21,14 @@ class Zygote:
         self._sealed_with: tuple[list[str], float] | None = None
 
     def preload(self, event: Event) -> None:
-        """Repeat an import of the baseline, while that is still running."""
+        """Import a module that the running baseline has just imported. Other events are ignored."""
         if event["event"] == "import" and self._sealed_with is None:
             self._imports.append(event)
             with contextlib.suppress(ProbeLost):  # `seal` restarts a zygote that has died
                 self._server.send({"op": "preload", "module": event})
 
     def seal(self, own: list[str], patience: float) -> None:
-        """Finish preloading. An import that started a thread or loaded the project is left to each run."""
+        """Finish preloading. Restarts without any import that started a thread or loaded an `own` module."""
         if self._sealed_with is None:
             self._sealed_with = own, patience
             self._settle(own, patience)

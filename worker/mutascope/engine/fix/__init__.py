@@ -1,5 +1,4 @@
-"""The test runs that `mutascope fix` needs: to try edits, to capture and replay calls, and to prove
-remedies.
+"""The test runs of `mutascope fix`: trying edits, capturing and replaying calls, and proving remedies.
 
 A report's survivors come in, and a proven patch comes out.
 """

@@ -1,4 +1,4 @@
-"""How long the search may take, so that the proof still fits."""
+"""Limits the search for killing inputs, so that there is time left to prove the remedies."""
 
 from time import monotonic
 
@@ -19,7 +19,7 @@ _EDITS, _VARIATIONS = 0.4, 0.85
 class SearchBudget:
     def __init__(self, pool: SlotPool, suite: Suite, report: Report, survivors: int, began: float) -> None:
         self._now = now = monotonic()
-        # A run that has reused its verdicts says little about what they cost.
+        # A run with cached verdicts is misleadingly quick, so also count the mutants' recorded durations.
         judging = sum(mutant.duration_ms or 0 for _, mutant in report.mutants()) / 1000 / pool.jobs
         run = max(report.seconds, judging, 2 * (now - began))
         # The first test to use a part of torch pays for its import.

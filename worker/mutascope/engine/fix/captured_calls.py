@@ -20,7 +20,7 @@ _PER_FILE, _PER_FUNCTION = 200, 24
 @dataclass
 class Captured:
     cases: list[ReplayCase] = field(default_factory=list)
-    #: Why calls could not be captured, by the function's name and by its file and first line.
+    #: Why a function's calls could not be captured, keyed by its name, and by its file and first line.
     skipped: dict[str, str] = field(default_factory=dict)
     skipped_at: dict[tuple[str, int], str] = field(default_factory=dict)
     #: `sys.path` as the tests had it.

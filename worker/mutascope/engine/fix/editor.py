@@ -91,7 +91,7 @@ class Editor:
         return None
 
     def _binds_unseen_tests(self, edit: FindingEdit, running: Sequence[Test]) -> bool:
-        """Whether a test that does not run here, as on a GPU, may have to meet the new check too."""
+        """Whether the edit may also affect a test that does not run here, such as a GPU variant."""
         suite, names = self._suite, {test.name for test in running}
         absent = [
             key for key in suite.order if key not in suite.tests or suite.tests[key].outcome != "passed"

@@ -57,7 +57,7 @@ class PatchedSuite:
     def killed(
         self, claims: Sequence[tuple[Keys, Candidate]], has_time: Callable[[], bool] = lambda: True
     ) -> set[Candidate]:
-        """The mutants on which their tests fail. A hang does not count, as nobody wants such a test."""
+        """Return the mutants that fail the tests paired with them. A hang is not counted as a kill."""
         found = set()
 
         def judge(slot: Slot, claim: tuple[Keys, Candidate]) -> None:

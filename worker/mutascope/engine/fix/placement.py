@@ -1,4 +1,4 @@
-"""Finds the files for new tests in which the run's own pytest arguments select them."""
+"""Chooses files for the new tests, such that the run's pytest arguments will select them."""
 
 import dataclasses
 import re
@@ -29,7 +29,7 @@ def written(pool: SlotPool, suite: Suite) -> list[Test]:
 
 
 def place(pool: SlotPool, suite: Suite, draft: PatchDraft, fallback: str) -> PatchDraft:
-    """Put new tests in a file of their own if pytest selects it, or else in the file of their calls."""
+    """Put new tests in a new file if pytest selects it, or else in the file that their calls came from."""
     inventory, workspace = pool.inventory, pool.slot().workspace
     origin, usable = origins(draft.tests, fallback), {test.path for test in written(pool, suite)}
     origin = {

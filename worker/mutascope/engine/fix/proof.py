@@ -45,7 +45,7 @@ class Proof:
         self.doubts |= dict.fromkeys(remedy.mutants, f"Its remedy was dropped, as {why}")
 
     def check_kills(self, draft: PatchDraft) -> tuple[set[Claimant], set[Candidate]]:
-        """Return the remedies that fail without a mutant, and the mutants that the others do not kill."""
+        """Return the remedies that fail unmutated or leak state, and the mutants that the rest miss."""
         self._progress.stage(f"Proving the kills of {plural(len(draft.claims), 'test')}")
         patched, claims, unsound = self._patched(draft), draft.claims, set[Claimant]()
         # If the project has a cache of its own, every test leaves state, so new tests may do so too.
@@ -80,7 +80,7 @@ class Proof:
         return draft
 
     def _vary(self, draft: PatchDraft, settings: list[Setting]) -> tuple[PatchDraft, list[Setting]]:
-        """Drop the remedies that fail under these settings. Also returns the settings whose run broke off."""
+        """Drop the remedies that fail under these settings. Also returns the settings whose run crashed."""
         patched, claims, unfinished = self._patched(draft), draft.claims, []
         failed: set[Claimant] = set()
 

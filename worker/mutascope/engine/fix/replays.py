@@ -19,12 +19,11 @@ _BATCH = 80
 
 class ReplayRunner:
     def __init__(self, pool: SlotPool, suite: Suite, captured: Captured, beside: str) -> None:
-        """The scripts run under the conftests of the test file that most calls come from, or of `beside`."""
+        """Scripts run in the folder of the test file with the most calls (or `beside`), for its conftests."""
         origins = Counter(case.test for case in captured.cases if case.test in suite.test_code)
         folder = posixpath.dirname(max(sorted(origins), key=origins.__getitem__, default=beside))
         path = posixpath.join(folder, "test_mutascope_replays.py")
-        # The test file imports the modules once for all forks, but only those that the tests import at
-        # collection.
+        # Import the scripts' modules once for all forks, but only those that the tests load at collection.
         modules = {
             line.split()[1]
             for case in captured.cases

@@ -14,7 +14,7 @@ _POLL_SECONDS = 0.02
 
 @dataclass(frozen=True)
 class SharedLock:
-    """A lock on two existing files. Whoever waits for `path` holds `queue`, so that nobody overtakes it."""
+    """A fair reader-writer lock on the file `path`. A waiter holds `queue`, so that nobody overtakes it."""
 
     path: str | None = None
     queue: str | None = None

@@ -22,10 +22,10 @@ from mutascope.engine.host.removal import remove
 from mutascope.errors import BadInput, CannotJudge, MutascopeError
 from mutascope.probe.processes import TRACKER_SECONDS
 
-#: Every process of a run carries the scratch folder in this variable, or descends from one that does.
+#: This variable holds the scratch folder's path. The janitor kills processes with it, and their descendants.
 MARKER = "MUTASCOPE_SCRATCH"
 
-#: multiprocessing puts sockets in a slot's temporary folder, and their paths end at 103 bytes.
+#: The longest path for the scratch folder's parent. Tests create sockets below it, limited to 103 bytes.
 _LONGEST_PARENT = 44
 _PREFIX = "mutascope-"
 #: The janitor gets only these variables. Others may hold secrets, which the user's processes could read.
@@ -37,7 +37,7 @@ _START = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve;
 
 @contextlib.contextmanager
 def scratch_folder(project: Path, is_outer: bool = False) -> Iterator[Path]:
-    """A guarded temporary folder. With `is_outer`, its path is short enough for another one inside it."""
+    """A `guarded_folder` outside the project. `is_outer` keeps its path short enough to nest another."""
     parent = _parent(git.top_level(project) or project, _LONGEST_PARENT - (_NAME_BYTES if is_outer else 0))
     with guarded_folder(parent) as scratch:
         try:
@@ -54,7 +54,7 @@ def scratch_folder(project: Path, is_outer: bool = False) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def guarded_folder(parent: Path) -> Iterator[Path]:
-    """A folder that is removed in the end, even after a kill, with the processes that name it in MARKER."""
+    """A temporary folder. Even after a kill, the janitor removes it and ends the processes marked with it."""
     try:
         folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
     except OSError as error:

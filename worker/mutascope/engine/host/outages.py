@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mutascope.engine.halt import Halt
 
-#: An outage may last this many times the `timeout` setting.
+#: We wait for an outage to end for this many times the `timeout` setting.
 PATIENCE = 3
 #: An outage is over after this many passes in a row, or after passing for this many seconds.
 _STEADY_RUNS, _STEADY_SECONDS = 8, 5.0
@@ -20,7 +20,7 @@ _PASSING_ERROR = re.compile(r"No space left|quota exceeded|disk is full|[Cc]onne
 
 
 def is_system_error(message: str) -> bool:
-    """Whether this is an error of the system. Even a pure test can get one, as pytest captures to a file."""
+    """Whether this is an OS error, like a full disk. Even a pure test can get one from pytest's capture."""
     return bool(_SYSTEM_ERROR.search(message))
 
 
@@ -35,7 +35,7 @@ def is_disk_full(error: BaseException, folder: Path) -> bool:
 
 
 def recovers(passes: Callable[[], bool], patience: float, halt: Halt) -> bool:
-    """Whether something that has just failed comes to pass steadily within `patience` seconds."""
+    """Call `passes` until it is true several times in a row. False if it still fails after `patience` s."""
     failed = time.monotonic()
     deadline, streak = failed + patience, 0
     while streak < _STEADY_RUNS and not (streak > 1 and time.monotonic() - failed > _STEADY_SECONDS):

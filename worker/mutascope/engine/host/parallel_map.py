@@ -21,7 +21,7 @@ _LEAST_SHARE = 4
 
 
 def parallel_map(work: Callable[[str], T], items: Sequence[str], jobs: int) -> Generator[T, None, None]:
-    """`map(work, items)`. What fails in a fork is done again here, where it raises as usual."""
+    """`map(work, items)` in forks. After a failure the rest runs in this process, and raises as usual."""
     done, jobs = 0, min(jobs, len(items) // _LEAST_SHARE)
     if jobs > 1 and sys.platform == "linux" and threading.active_count() == 1:
         context = multiprocessing.get_context("fork")

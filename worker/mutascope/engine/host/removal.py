@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def remove(path: Path) -> None:
-    """Remove whatever is there, also folders that a test has locked. Never follows a link."""
+    """Remove a file or a tree, including folders that a test has made unwritable. Never follows a link."""
     if path.is_symlink() or not path.is_dir():
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             path.unlink()

@@ -15,7 +15,7 @@ _MEMORY_PER_JOB = 2 * 2**30
 def cores() -> int:
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for group in _groups("cpu"):
-        # Version 2 has both numbers in one file. No limit is `max` there, and -1 in version 1.
+        # cgroup v2 has quota and period in one file. "No limit" is `max` in v2, and -1 in v1.
         match _numbers(group, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"):
             case [quota, period] if quota and period:
                 count = min(count, math.ceil(quota / period))
@@ -32,7 +32,7 @@ def available_memory() -> int:
     available = psutil.virtual_memory().available
     for group in _groups("memory"):
         stat = _memory_stat(group)
-        # In version 1, only the `total_` figures include the groups below.
+        # In cgroup v1, only the `total_` figures include child groups.
         cache = sum(stat.get(f"total_{kind}", stat.get(kind, 0)) for kind in ("active_file", "inactive_file"))
         used = max(0, sum(_numbers(group, "memory.current", "memory.usage_in_bytes")) - cache)
         available = min([available, *(limit - used for limit in _memory_limits(group))])
@@ -44,7 +44,7 @@ def default_jobs() -> int:
 
 
 def _groups(controller: str) -> Iterator[Path]:
-    """The folders of this process's groups and of their visible ancestors, whose limits bind it too."""
+    """The folders of this process's cgroups and of their visible ancestors, whose limits also apply."""
     memberships = {}
     for line in _read(_PROC / "cgroup").splitlines():
         controllers, _, path = line.partition(":")[2].partition(":")
@@ -67,7 +67,7 @@ def _groups(controller: str) -> Iterator[Path]:
 def _memory_limits(group: Path) -> list[int]:
     """Past `memory.high` a process is not killed, but slowed so much that its tests would time out."""
     limits = _numbers(group, "memory.max", "memory.high", "memory.limit_in_bytes")
-    # Version 1 also tells the limit of the ancestors that a container cannot see.
+    # cgroup v1 also reports the limit inherited from ancestors that a container cannot see.
     inherited = _memory_stat(group).get("hierarchical_memory_limit")
     return [*limits, inherited] if inherited else limits
 

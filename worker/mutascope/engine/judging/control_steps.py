@@ -18,7 +18,7 @@ class RunControl:
 
 @dataclass(frozen=True)
 class Remember:
-    """Note for all later mutants whether these tests pass."""
+    """Record whether these tests pass without a mutant, so that later mutants need not rerun the control."""
 
     run: RunControl
     control: Control
@@ -26,7 +26,7 @@ class Remember:
 
 @dataclass(frozen=True)
 class AwaitRecovery:
-    """Tests that have passed at another time have failed. All slots wait until they pass again."""
+    """Tests that usually pass have just failed without a mutant. All slots wait until they pass again."""
 
     run: RunControl
     failed: Attempt
@@ -34,7 +34,7 @@ class AwaitRecovery:
 
 @dataclass(frozen=True)
 class RaiseLimit:
-    """The machine has slowed down. A test, or the collection for None, now takes this long."""
+    """The machine has slowed down: `test` (the collection, if None) now takes `seconds`."""
 
     test: Test | None
     seconds: float
@@ -47,7 +47,7 @@ ControlRuns = Sequence[tuple[RunControl, Attempt]]
 def next_control_step(
     suite: Suite, failing: Collection[tuple[Mode, Keys]], mode: Mode, keys: Keys, now: bool, runs: ControlRuns
 ) -> ControlStep:
-    """For the question whether these tests pass without a mutant: right `now`, or else at any time."""
+    """The next step in checking that these tests pass unmutated. Unless `now`, an earlier pass is enough."""
     if not runs:
         if (mode, keys) in failing:
             return Control.FAILS
@@ -69,7 +69,7 @@ def next_control_step(
 
 
 def next_timing_step(suite: Suite, mode: Mode, overdue: Attempt, runs: ControlRuns) -> ControlStep:
-    """For the question whether the tests meet, without a mutant, the limit that `overdue` has exceeded."""
+    """The next step in checking that the unmutated tests meet the time limit which `overdue` exceeded."""
     test = suite.tests.get(overdue.running.key) if overdue.running else None
     if not runs:
         if test and (mode, (test.key,)) in suite.passing:

@@ -18,12 +18,12 @@ from mutascope.engine.judging.fork_reuse import ForkReuse
 from mutascope.engine.judging.steps import Control
 from mutascope.engine.model.suite import Keys, Mode, Suite
 
-#: How often a run is started if something outside keeps killing it.
+#: How often an attempt is started if something else, such as the OOM killer, keeps killing it.
 TRIES = 3
-#: Runs and seconds spent on a test that has both failed and passed with one mutant.
+#: The most runs and seconds spent checking for flakiness after a failure that did not repeat.
 _SUSPECT_RUNS, _SUSPECT_SECONDS = 20, 5.0
 _VETTING_ROUNDS = 20
-#: A traced test is slower, so it is never called a timeout. It is run again untraced after this long.
+#: A traced test gets this many seconds in place of `timeout`. If it overruns, it is rerun untraced.
 _TRACED_SECONDS = 1.0
 
 
@@ -52,7 +52,7 @@ class Controls:
     def run(
         self, slot: Slot, mode: Mode, keys: Keys, may_reuse_fork: bool = False, **options: Unpack[RunOptions]
     ) -> Attempt:
-        """One attempt, repeated if something outside has killed it. Raises ProbeLost if that goes on."""
+        """Run one attempt, retrying if it is killed from outside. Raises ProbeLost if no try gets through."""
         with self._pool.machine_lock.take(self._suite.needs_machine(mode, keys), self._pool.halt):
             reused = may_reuse_fork and mode is Mode.WARM and keys and self._forks.run(slot, keys, options)
             return reused or self._run_in_new_process(slot, mode, keys, options)
@@ -73,14 +73,14 @@ class Controls:
         raise ProbeLost
 
     def check(self, slot: Slot, mode: Mode, keys: Keys, now: bool = False) -> Control:
-        """Whether these tests pass without a mutant: at some time, or `now`. Raises FlakyTestFound."""
+        """Whether these tests pass unmutated. Unless `now`, an earlier pass counts. Raises FlakyTestFound."""
         suite = self._suite
         if mode is Mode.COLD and (mode, None) in suite.passing and (Mode.WARM, keys) in suite.passing:
             suite.passing.add((mode, keys))  # after collection, a cold fork equals a warm one
         return self._follow(slot, partial(steps.next_control_step, suite, self._failing, mode, keys, now))
 
     def check_timeout(self, slot: Slot, mode: Mode, overdue: Attempt) -> Control:
-        """The machine may have slowed down since the limits were set, so this control is timed now."""
+        """Check that the unmutated tests meet their time limit now, as the machine may have slowed down."""
         if (known := self.check(slot, mode, overdue.keys_run)) is not Control.PASSES:
             return known
         return self._follow(slot, partial(steps.next_timing_step, self._suite, mode, overdue))
@@ -121,7 +121,7 @@ class Controls:
                 return
 
     def vet(self, seconds: float) -> None:
-        """Run the killers again and again for about this long, as a flaky one would have killed by chance."""
+        """Rerun the killing tests unmutated for about `seconds`, to find any that killed by being flaky."""
         deadline = monotonic() + seconds
 
         def repeat(slot: Slot, selection: tuple[Mode, Keys]) -> None:

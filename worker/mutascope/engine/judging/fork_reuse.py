@@ -8,7 +8,7 @@ from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot import ForkUnsafe, RunConfig, RunOptions, Slot
 from mutascope.engine.model.suite import Mode, Suite, Test, can_share_a_fork
 
-#: An overdue test is left to a new fork, so it gets only this many seconds on top of its share.
+#: A reused fork allows this many seconds in place of `timeout`. An overdue test is rerun in a new fork.
 _PATIENCE = 0.1
 
 
@@ -23,7 +23,7 @@ def trust(suite: Suite, attempt: Attempt, has_mutant: bool, cleared: tuple[str, 
         return True
     if not attempt.passed and not attempt.failures:
         return False
-    if not attempt.had_earlier_jobs:  # an earlier test of this job may still have left a patch
+    if not attempt.had_earlier_jobs:  # an earlier test of this job may still have left a mock
         return attempt.passed or attempt.is_idle or len(attempt.results) == 1
     if attempt.passed:
         return all(result.outcome == suite.tests[result.key].outcome for result in attempt.results)

@@ -101,7 +101,7 @@ class Judge:
         return mutation | {"check": any(not self._suite.tests[key].seen.blind for key in keys or ())}
 
     def _note_kill(self, history: list[steps.Executed], again: Attempt) -> None:
-        """Remember a failure that has come back, and its test, which is checked for flakiness later."""
+        """Record that this kind of failure repeats, and queue its test for the later flakiness check."""
         stage, attempt = stages_tried(history)[-1]
         if attempt.lacks_gpu_memory:
             return
@@ -127,7 +127,7 @@ def _verdict(slot: Slot, attempt: Attempt, watched: Attempt | None = None) -> Ve
 
 
 def _moves_in(attempt: Attempt) -> list[Payload]:
-    """The compared values that the mutant has changed: one for each comparison, the most telling first."""
+    """The compared values that the mutant changed: one per comparison, the most useful to diagnosis first."""
     moves = [{**move, "key": result.key} for result in attempt.results for move in result.moves]
     best = {check_of(move): move for move in sorted(moves, key=telling)}
     return sorted(best.values(), key=telling, reverse=True)[:_KEPT_MOVES]

@@ -23,7 +23,7 @@ def all_killers(
         if attempt.refusal:
             mode = Mode(mode + 1)
             continue
-        # Where the mutant changes what is collected, the probe runs everything, and would stop there again.
+        # If the mutant changes the collected tests, the probe ignores `keys`, so the run cannot be resumed.
         can_go_on = not (attempt.is_whole and keys is not None)
         ended = attempt.begun
         messy = (each for each in attempt.failures if can_go_on and set(each.writes) - {CACHES})

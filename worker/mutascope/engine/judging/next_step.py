@@ -16,11 +16,12 @@ from mutascope.engine.model.plan import Plan, Selection
 from mutascope.engine.model.suite import Keys, Mode, Suite, Test
 from mutascope.probe.groups import CACHES, GLOBAL
 
-#: After this many unconfirmed failures, a repeat may fail in another test, and GPU memory is given up on.
+#: After this many unconfirmed failures, a repeat that fails in a different test also counts as a kill, and an
+#: unconfirmed GPU out-of-memory error ends the judging.
 LENIENT_DOUBTS = 3
-#: After this many, the mutant cannot be judged.
+#: After this many unconfirmed failures, the mutant cannot be judged.
 MAX_DOUBTS = 8
-#: A run that computed for this share of its time limit was not waiting for something outside.
+#: A timed-out run that used the CPU for this share of its limit was looping, not waiting for a service.
 _COMPUTING = 0.8
 
 
@@ -33,7 +34,7 @@ class MutantFacts:
     stages: tuple[Selection, ...]
     #: For each test, the next one in the suite, which inherits the state of the random generators.
     successors: Mapping[Test, Test]
-    #: The kinds of failure that came back when they were repeated, with any mutant.
+    #: The kinds of failure that have already been reproduced by a repeat, with this or an earlier mutant.
     repeatable: Collection[FailureKind] = ()
 
     @property
@@ -123,7 +124,7 @@ def _after_repeat(
 
 
 def _after_failed_control(stage: TryStage, attempt: Attempt) -> Step | Conclusion:
-    """The selection or the mode is at fault, so fall back to the whole suite, and then to a slower mode."""
+    """The tests fail unmutated too, so fall back to the whole suite, and after that to a slower mode."""
     if attempt.keys_run:
         return replace(stage, stages=(None,))
     if stage.mode < Mode.FRESH:
@@ -162,7 +163,7 @@ def _is_contained(suite: Suite, mode: Mode, attempt: Attempt) -> bool:
 
 
 def _needs_no_repeat(facts: MutantFacts, mode: Mode, attempt: Attempt) -> bool:
-    """The first time that a test fails in some way, it has to do so twice."""
+    """True if nothing outside can have caused the failure, and it is a timeout or a kind known to repeat."""
     failure = attempt.first_failure
     return _is_contained(facts.suite, mode, attempt) and (not failure or failure.kind in facts.repeatable)
 
@@ -177,12 +178,12 @@ def _proves_survival(facts: MutantFacts, attempt: Attempt) -> bool:
 
 
 def _changes_environment(suite: Suite, attempt: Attempt) -> bool:
-    """Third-party modules read variables when imported, and the fork point has imported them already."""
+    """Whether the mutant changed environment variables at import, too late for a fork's preloaded modules."""
     return attempt.collected is not None and attempt.collected["environment"] != suite.environment
 
 
 def _leaves_new_state(facts: MutantFacts, attempt: Attempt) -> bool:
-    """Whether the mutant made a test leave something that the tests outside the selection could see."""
+    """Whether the mutant made a test leave new state or files, which unselected tests could then see."""
     tests = facts.suite.tests
     ran = [(result, tests[result.key]) for result in attempt.results if result.key in tests]
     for result, test in ran:

@@ -11,7 +11,7 @@ from mutascope.report.sections.estimate import Sample
 
 @dataclass
 class DrawnMutants:
-    """The mutants that need tests under one seed, and those of them that were begun."""
+    """The number of mutants that need tests under one seed, and the mutants whose judging has begun."""
 
     population: int = 0
     begun: list[Mutant] = field(default_factory=list)
@@ -19,7 +19,7 @@ class DrawnMutants:
     def sample(self) -> Sample:
         """Summarise the sample. Call this after the verdicts have been written to the mutants."""
         counts = Counter(mutant.status.value for mutant in self.begun)
-        # A stop interrupts killed and surviving mutants in proportion to the time that each kind takes.
+        # Estimates how many interrupted mutants would have been killed: slower kinds are interrupted more.
         spent = _milliseconds(self.begun, DETECTED + SURVIVORS)
         return Sample(
             self.population,

@@ -14,7 +14,7 @@ class Control(Enum):
     PASSES = auto()
     #: These tests have never passed in this order and this mode.
     FAILS = auto()
-    #: They have passed before, but failed or were slow just now. So the mutant's failure says nothing.
+    #: The tests have passed before, but failed or were slow just now. So the mutant's failure says nothing.
     DISTURBED = auto()
 
 
@@ -32,7 +32,7 @@ class TryStage:
         return None if self.stages[0] is None else tuple(test.key for test in self.stages[0])
 
     def may_reuse_fork(self, plan: Plan) -> bool:
-        """Only a new process can show that a mutant survives, or settle a doubt."""
+        """The stage that proves survival needs a new fork, as does a retry after an unconfirmed failure."""
         return not self.doubts and self.stages[0] is not plan.proof
 
 
@@ -48,7 +48,7 @@ class CheckSkips(_FollowUp):
 
 @dataclass(frozen=True)
 class CheckControl(_FollowUp):
-    """Find out whether the tests pass without the mutant: right `now`, or else at any time."""
+    """Find out whether the tests pass without the mutant. Unless `now` is set, an earlier pass is enough."""
 
     now: bool
 
@@ -65,12 +65,12 @@ class Repeat(_FollowUp):
 
 
 class LookForFlakiness(_FollowUp):
-    """Repeat the control many times, because a failure did not come back."""
+    """Repeat the control many times to expose a flaky test, after a failure that did not repeat."""
 
 
 @dataclass(frozen=True)
 class CheckGpuMemory(_FollowUp):
-    """One of the three runs that confirm an out-of-memory error."""
+    """One of three runs that confirm an out-of-memory error: without, with, and again without the mutant."""
 
     with_mutant: bool
 
@@ -84,7 +84,7 @@ class Detected:
 @dataclass(frozen=True)
 class Survived:
     attempt: Attempt
-    #: The last run whose comparisons were watched. Plain pytest watches none.
+    #: The last attempt that recorded compared values, for diagnosis. Plain pytest records none.
     watched: Attempt | None
 
 

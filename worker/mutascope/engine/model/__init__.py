@@ -1,5 +1,4 @@
-"""The data that the stages hand to each other: what is known about the unmutated tests, the plan for a
-mutant, and its verdict.
+"""The data that the engine's stages exchange. Nothing here starts a process.
 
-Nothing here starts a process.
+A `Suite` describes the unmutated tests, a `Plan` names a mutant's tests, and a `Verdict` holds the result.
 """

@@ -12,10 +12,9 @@ from mutascope.probe.groups import CACHES, GLOBAL
 
 #: Tests in the order to run them. None is the whole suite, exactly as the baseline ran it.
 Selection = tuple[Test, ...] | None
-#: Tests that take no more seconds than this together are always worth a try.
+#: A selection that takes at most this many seconds is always worth trying as an early stage.
 _QUICK = 0.05
-#: Proving that the other tests are not needed costs this many seconds, and slows the needed tests by this
-#: factor.
+#: The cost of tracing tests to show that they stay pure: fixed seconds, and a factor on their duration.
 _PROOF_SECONDS, _PROOF_SLOWDOWN = 0.1, 1.3
 
 
@@ -29,7 +28,7 @@ class Plan:
     needed: Selection
     #: The mutant survives if these tests pass and the pure ones stay pure. None if the whole suite is needed.
     proof: Selection = None
-    #: The fastest mode in which the whole suite shows that it survives.
+    #: The fastest mode in which a pass of the whole suite counts as survival.
     final_mode: Mode = Mode.WARM
 
     @property
@@ -54,7 +53,7 @@ def reaches(seen: TestTrace, path: str, placement: Placement, old_python: bool =
 def with_support(
     tests: Sequence[Test], chosen: Collection[Test], reachers: Collection[Test] = ()
 ) -> list[Test]:
-    """Return the chosen tests, with the earlier tests that leave state which they can see."""
+    """Return the chosen tests in suite order, plus the earlier tests whose leftover state they may read."""
     kept: list[Test] = []
     wanted: set[str] = set()
     wants_all = wants_reachers = False
@@ -110,14 +109,13 @@ class Planner:
             return Plan(True, tuple(in_suite or nearby), None, None, self._final_mode(path, [None, *nearby]))
         if not in_suite:
             return Plan(False, (), None if self._needs_all else ())
-        # Until the first test has run the code, nothing can depend on it.
+        # Tests that come before the first one to run the code cannot be affected by the mutant.
         later = (test for test in nearby if test.rank >= in_suite[0].rank)
         reachers = tuple(test for test in later if is_reached(test.seen) or is_reached(test.alone))
         final_mode = self._final_mode(path, reachers)
         if self._needs_all:
             return Plan(False, reachers, None, None, final_mode)
-        # If a test reaches the code only after other tests, it needs all earlier ones, as we do not know
-        # which.
+        # A test that runs the code in the suite but not alone needs some earlier test, so keep them all.
         led_there = max(
             (test.rank for test in in_suite if test.alone and not is_reached(test.alone)), default=0
         )
@@ -160,7 +158,7 @@ class Planner:
         return None if len(needed) == len(self._tests) and not _is_free(needed) else tuple(needed)
 
     def stages(self, plan: Plan, kill_score: Callable[[Test], float]) -> list[Selection]:
-        """The selections to try in turn. A failure in any of them kills, and the last is the whole suite."""
+        """The test selections to try in order, until one fails. The last is the whole suite."""
 
         def priority(test: Test) -> tuple[float, int]:
             # Tests of about the same speed stay together, so that scoped fixtures are rarely built again.

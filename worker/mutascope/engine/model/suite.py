@@ -11,16 +11,16 @@ from mutascope.probe.protocol import Lines, Payload, RunSummary, SuiteFacts, Tra
 from mutascope.report.sections.findings import Finding
 
 Marks = dict[str, set[int]]
-#: A comparison, and the tolerance that it was given.
+#: Identifies a comparison in test code, such as an `allclose` call: its location and its tolerance.
 Check = tuple[str, str]
 #: Test keys in order, or None for the whole suite.
 Keys = tuple[str, ...] | None
-#: A test that uses something outside its process is flaky only after failing at so many separate times.
+#: An impure test counts as flaky only after this many separate failures, since outages can fail it too.
 _MOST_SETBACKS = 3
 
 
 class Mode(IntEnum):
-    """Where a run starts from. Each is slower than the one before, and assumes less."""
+    """The kind of process that runs the tests. Each is slower than the one before, but safer."""
 
     #: A fork of a process that has collected the tests.
     WARM = 0
@@ -28,7 +28,7 @@ class Mode(IntEnum):
     COLD = 1
     #: A new interpreter.
     FRESH = 2
-    #: A new interpreter in which pytest runs the tests by itself, and nothing is watched.
+    #: A new interpreter with pytest's own test loop, without tracing or instrumented comparisons.
     PLAIN = 3
 
 
@@ -50,7 +50,7 @@ class TestTrace:
     online: bool = False
     #: The test is pure: it was shown to only compute. See `probe.state.purity`.
     is_pure: bool = False
-    #: If it is not pure, the first thing that it uses which may have side effects.
+    #: For an impure test, the first thing it used that may have side effects.
     doubt: str = ""
 
     @classmethod
@@ -75,7 +75,7 @@ class TestTrace:
 
 @dataclass(eq=False)
 class Test:
-    #: Its name and its rank among its parameters, since ids may differ between processes.
+    #: The test's name and parameter index, as in `test_a.py::test_b#2`. pytest's ids may differ by process.
     key: str
     id: str
     rank: int
@@ -83,30 +83,30 @@ class Test:
     outcome: str = "passed"
     seconds: float = 0.0
     slowest: float = 0.0
-    #: Identifies the project-seeded random numbers that it drew.
+    #: A digest of the random numbers that the test drew from generators which the project seeds.
     randomness: str = ""
-    #: The groups of shared state that it changes, and those that it can see. See `probe.groups`.
+    #: The groups of shared state that the test writes, and those it may read. See `probe.groups`.
     writes: set[str] = field(default_factory=set)
     sees: set[str] = field(default_factory=set)
-    #: Its trace when it runs alone. None if that was not tried.
+    #: The test's trace when run without the rest of the suite. None if that was not tried, or failed.
     alone: TestTrace | None = None
-    #: It needs something from earlier tests, and the probe cannot tell what.
+    #: The test needs something from earlier tests, and the probe cannot tell what.
     is_dependent: bool = False
-    #: It does not pass without the tests before it.
+    #: The test fails when it is run alone.
     fails_alone: bool = False
-    #: It does the same when run again in one process, and leaves nothing there.
+    #: The test behaves the same when repeated in one process and leaves no state, so it may share a fork.
     repeats: bool = False
-    #: Its second run in a process takes less time than a new fork would add.
+    #: Repeating the test takes less time than starting a new fork, so reusing a fork pays off.
     is_quick: bool = False
-    #: The seconds that it takes once one-time work, such as starting CUDA, has been done.
+    #: The test's duration once one-time work, such as starting CUDA, has been done.
     repeat_seconds: float = 0.0
-    #: The random generators that it seeds before using them, and those of them whose earlier state it never
-    #: restores.
+    #: `reseeds` has the random generators that the test seeds before use. `forgets` has those of them that
+    #: end in the same state whatever state they began in.
     reseeds: list[str] = field(default_factory=list)
     forgets: set[str] = field(default_factory=set)
-    #: Why it was skipped.
+    #: Why the test was skipped.
     reason: str = ""
-    #: A summary of each of its comparisons, from `probe.assertions.comparison_log`.
+    #: A summary of each comparison that the test made, from `probe.assertions.comparison_log`.
     checks: list[Payload] = field(default_factory=list)
 
     @property
@@ -127,7 +127,7 @@ class Test:
 
     @property
     def takes_shortcuts(self) -> bool:
-        """Whether earlier tests change the lines that it runs, as a cache does."""
+        """Whether the test runs other lines alone than in the suite, as when earlier tests fill a cache."""
         return self.alone is not None and self.alone.route != self.seen.route
 
 
@@ -155,9 +155,9 @@ class Suite:
     flaky: dict[str, str] = field(default_factory=dict)
     #: How often each test has failed without a mutant and then passed again.
     setbacks: Counter[str] = field(default_factory=Counter)
-    #: How often a failure with a mutant did not come back.
+    #: How often a test failed with a mutant, but passed when repeated with the same mutant.
     unrepeated_failures: int = 0
-    #: The red tests that only compute, so that no outage can have made them red.
+    #: The pure tests that fail without a mutant. No outage can explain that, so they will fail next time too.
     steadily_red: set[str] = field(default_factory=set)
     #: Tests that fail under a tracer.
     untraced: set[str] = field(default_factory=set)
@@ -167,21 +167,21 @@ class Suite:
     skipped: dict[str, str] = field(default_factory=dict)
     #: Ids of the tests and files that were skipped for lack of a GPU.
     without_gpu: list[str] = field(default_factory=list)
-    #: The results of golden cases and optimizer checks, by key. A test that is set aside keeps its failure.
+    #: The results of golden cases and optimizer checks by test key, including tests that were set aside.
     golden: dict[str, list[Payload]] = field(default_factory=dict)
     optim: dict[str, list[Payload]] = field(default_factory=dict)
     at_import: TestTrace = field(default_factory=TestTrace)
-    #: Digests of the variables that collection sets, and of the random state that it leaves.
+    #: Digests of the environment variables that collection sets, and of the random state that it leaves.
     environment: str = ""
     randomness: str = ""
-    #: Collection depends on the seed, so another seed needs another import.
+    #: Collection depends on the seed, so a run under another seed must import the tests again.
     takes_seed: bool = False
-    #: The files that hold test code, and those of them whose comparisons are watched.
+    #: The files with test code, and those of them that are watched: instrumented to record compared values.
     test_code: list[str] = field(default_factory=list)
     watched: list[str] = field(default_factory=list)
-    #: The test files that are not watched, because that changes their results.
+    #: The test files that are left uninstrumented, because instrumenting them changes a test's result.
     disturbed: set[str] = field(default_factory=set)
-    #: The comparisons that were tried under other seeds.
+    #: How much of its tolerance each comparison used when its tests were rerun under other seeds.
     trials: dict[Check, ToleranceTrial] = field(default_factory=dict)
     #: The error, if some survivor or test could not be diagnosed.
     diagnosis_fault: str = ""
@@ -190,23 +190,23 @@ class Suite:
     summary: RunSummary = field(default_factory=RunSummary)
     #: The files and folders of the project that any process opened in the baseline. None if unknown.
     opened: set[str] | None = None
-    #: The project has a hook that runs after the last test.
+    #: The project has a pytest hook that runs after the last test and may fail the session.
     has_gate: bool = False
-    #: Without a mutant a whole run ends with exit code 0, so that any other code is a kill.
+    #: The unmutated suite exits with code 0 (under the probe; under plain pytest), so another code is a kill.
     exit_counts: bool = False
     plain_exit_counts: bool = False
     #: Why all tests have to run under plain pytest.
     plain_reason: str = ""
     #: The files whose survivors plain pytest has to confirm, with the reason.
     plain_files: dict[str, str] = field(default_factory=dict)
-    #: The releases that are newer than those which the shortcuts were tested with.
+    #: Names the Python, pytest or torch release if it is newer than we have tested, as in "torch 3.0".
     untested: str = ""
-    #: The baseline left no garbage that fails the session, and nothing that the interpreter waits for.
+    #: True if the baseline exits cleanly: no thread is left running, and no object raises when collected.
     ends_alone: bool = False
     mode: Mode = Mode.FRESH
     #: Why the mode is not the fastest.
     mode_reason: str = ""
-    #: Seconds that a run in that mode takes beside its tests.
+    #: The seconds that an attempt in `mode` takes on top of its tests, for start-up and collection.
     overhead: float = 0.0
     #: Selections of tests that are known to pass unmutated. None stands for the whole suite.
     passing: set[tuple[Mode, Keys]] = field(default_factory=set)
@@ -219,21 +219,21 @@ class Suite:
         self.aside.setdefault(key, finding if finding.is_set_aside else Finding.of(finding, set_aside=True))
 
     def traces(self) -> list[TestTrace]:
-        """What was seen of the import and of each test."""
+        """The trace of the collection, followed by the trace of each test."""
         return [self.at_import, *(test.seen for test in self.tests.values())]
 
     def note_setback(self, key: str, is_pure: bool) -> bool:
-        """The test has failed without a mutant, and passed again. Returns whether that makes it flaky."""
+        """Record that a test failed without a mutant and then passed. Returns whether it is now flaky."""
         self.setbacks[key] += 1
         return is_pure or self.setbacks[key] >= _MOST_SETBACKS
 
     @property
     def may_collide(self) -> bool:
-        """Whether slots seem to share something, such as a database, going by unexplained failures."""
+        """Whether unexplained failures suggest that parallel slots share a resource, such as a database."""
         return self.setbacks.total() + self.unrepeated_failures > 1
 
     def needs_machine(self, mode: Mode, keys: Keys) -> bool:
-        """Whether no other slot may run meanwhile. Except in plain pytest, the probe has finer locks."""
+        """Whether all other slots must pause for these tests. Usually the probe's own locks are enough."""
         if not self.may_collide and mode is not Mode.PLAIN:
             return False
         tests = (
@@ -243,7 +243,7 @@ class Suite:
 
     @property
     def is_steady(self) -> bool:
-        """Whether another baseline of the same project would see the same."""
+        """Whether a second baseline would give the same results, so that this one may be cached."""
         is_online = any(seen.online for seen in self.traces())
         return self.aside.keys() <= self.steadily_red and not (self.setbacks or self.broken or is_online)
 
@@ -263,7 +263,7 @@ class Suite:
         return {key: finding for key, finding in self.aside.items() if finding.rule != "red"}
 
     def for_probe(self, reference: str | None = None) -> SuiteFacts:
-        """What the probe is told. It watches comparisons only with a `reference` folder for the values."""
+        """The facts that the probe needs. It records compared values only if given a `reference` folder."""
         return {
             "test_code": self.test_code,
             "watched": self.watched if reference else [],

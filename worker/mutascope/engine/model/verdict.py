@@ -19,7 +19,7 @@ class Verdict:
     duration_ms: float | None = None
     #: The deciding run was the whole suite, so the verdict depends on every test.
     is_whole: bool = False
-    #: The files that the deciding run used. None if that is unknown, so that it may rest on any.
+    #: The files that the deciding run used. None if unknown, in which case the verdict depends on all files.
     uses: list[str] | None = None
     is_static: bool = False
     covered_by: list[str] = field(default_factory=list)
@@ -30,7 +30,7 @@ class Verdict:
     killers: dict[str, bool] = field(default_factory=dict)
     #: For a survivor, the compared values that the mutant changed.
     moves: list[dict[str, Any]] = field(default_factory=list)
-    #: The diagnosis is incomplete until the runs that follow all verdicts are done.
+    #: The cause may still change: it needs extra test runs, which happen after all mutants are judged.
     is_provisional: bool = False
     cause: str = ""
     evidence: Evidence | None = None

@@ -21,7 +21,7 @@ def load_from(project: Path, ref: str, flags: Mapping[str, Any]) -> Settings:
     project = project_folder(project)
     label, trusted = table_at(project, ref)
     file, own = settings_file.read_table(project)
-    # check them too: an error would break every run after the merge
+    # Validate the working tree's settings too, since an error in them would break every run after the merge.
     wished = settings_of(project, file, own, {})
     table = dict(trusted)
     for name in ("golden", "optim"):
@@ -35,7 +35,7 @@ def load_from(project: Path, ref: str, flags: Mapping[str, Any]) -> Settings:
             settings, mutate=_matching_globs(project, ref, settings.mutate, wished.mutate)
         )
     overruled = sorted(name for name in {*table, *own} if table.get(name) != own.get(name))
-    try:  # a setting that only the ref has changed is not this change's doing
+    try:  # compare with the merge base, to list only the settings that this change edited
         before = table_at(project, git.line(project, "merge-base", "--end-of-options", ref, "HEAD") or "")[1]
     except BadInput:
         before = trusted
@@ -60,7 +60,7 @@ def table_at(project: Path, ref: str) -> tuple[str, dict[str, Any]]:
 
 
 def _suites(project: Path, trusted: Any, own: Mapping[str, Any]) -> Any:
-    """Merge the suites. A change may add one, move its data or remove both, but cannot loosen one."""
+    """Merge the ref's suites with the tree's. A change may add, move or delete a suite, but not loosen it."""
     if not isinstance(trusted, dict):
         return trusted
 
@@ -78,7 +78,7 @@ def _suites(project: Path, trusted: Any, own: Mapping[str, Any]) -> Any:
 
 
 def _matching_globs(project: Path, ref: str, globs: tuple[str, ...], own: tuple[str, ...]) -> tuple[str, ...]:
-    """Adjust the `mutate` globs for a change that has deleted or moved all files of one."""
+    """Adjust the `mutate` globs if the change has deleted or moved all files that one of them matched."""
     files = list(python_files(project)) if globs else []
 
     def has_files(glob: str) -> bool:

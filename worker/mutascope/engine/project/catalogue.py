@@ -32,7 +32,7 @@ class Catalogue:
     skipped: dict[str, str] = field(default_factory=dict)
     is_complete: bool = True
     operators: list[str] = field(default_factory=list)
-    #: The choice of operators in words, if it leaves any out.
+    #: Describes the chosen operators, as in "all except X". Empty if all are used.
     narrowing: str = ""
 
     def inventory(self, settings: Settings, twin: Path | None) -> Inventory:
@@ -53,7 +53,7 @@ def find_mutants(
 ) -> Catalogue:
     """Make the project's mutants. With `only`, the other files are read but get no mutants."""
     catalogue = Catalogue(list(python_files(settings.project)))
-    if settings.id:  # a mutant is found by its id whatever the choice
+    if settings.id:  # `--id` must find its mutant even if the settings skip that operator
         catalogue.operators = [each.name for each in available()]
     else:
         catalogue.operators = [each.name for each in select(settings.operator, settings.skip_operator)]
@@ -91,7 +91,7 @@ def find_mutants(
 
 
 def _out_of_reach(settings: Settings, catalogue: Catalogue) -> dict[str, str]:
-    """The files that would be mutated if a link or a supposed environment did not hide them."""
+    """Why files that `mutate` selects were not read: they lie behind a link or in a seeming virtualenv."""
     project, sources = settings.project, catalogue.sources
     hidden = passed_over(project, {*catalogue.paths, *sources})
     chosen = chosen_among(project, settings.mutate, settings.exclude, [*catalogue.paths, *hidden])

@@ -33,12 +33,12 @@ class GitChanges:
         self.untracked = {
             path.rstrip("/") for path in _listed(project, "ls-files", "--others", "--exclude-standard")
         }
-        #: Each changed path to its path at the base, or None if it is new.
+        #: Maps each changed path to its path at the merge base, or to None if it is new.
         self.paths: dict[str, str | None] = dict.fromkeys(sorted(self.untracked))
         self.deleted: list[str] = []
-        #: The renamed files of which every line counts as changed.
+        #: Files that were moved in from an unmutated place. All their lines count as changed.
         self.moved_in: set[str] = set()
-        # The change's own `.gitmodules` could otherwise hide a submodule.
+        # Without an explicit `--ignore-submodules`, the change's `.gitmodules` could hide a submodule.
         options = "--name-status", "--find-renames", "--relative", "--ignore-submodules=dirty"
         fields = iter(_listed(project, "diff", *options, base, "--"))
         for status in fields:
@@ -112,7 +112,7 @@ def _same_lines(old: bytes, new: bytes) -> Iterator[tuple[int, int]]:
 
 
 def changed_tests(old: bytes, new: bytes) -> set[str] | None:
-    """Names of the tests that were added, changed or removed. None if what they share has changed."""
+    """Names of the tests added, changed or removed. None if other code, such as a fixture, has changed."""
     before, after = _split_tests(old), _split_tests(new)
     if before is None or after is None or before[0] != after[0] or not before[1] <= after[1]:
         return None

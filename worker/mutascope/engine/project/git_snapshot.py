@@ -19,7 +19,7 @@ class GitSnapshot:
 
     #: The user's git folder.
     store: Path
-    #: For each git folder, by its path within the copy: the path of its objects within the store.
+    #: Maps each git folder in the copy ("" or a submodule's) to its `objects` folder, relative to `store`.
     objects: dict[str, str]
     files: dict[str, bytes]
 

@@ -116,8 +116,7 @@ def _ask(executable: str, project: Path) -> Interpreter:
     for line in reversed(done.stdout.splitlines()):
         if line.startswith(b"{") and b'"forks_safely"' in line:
             facts = json.loads(line)
-            # A wrapper script may set up what its Python needs, so keep it. Only a version manager's shim is
-            # bypassed.
+            # Keep a wrapper script, which may set up its Python. Bypass only shims, such as pyenv's.
             chosen = facts["executable"] if "shims" in Path(executable).parts else executable
             return Interpreter(
                 chosen, tuple(facts["version"]), facts["pytest"] or "", facts["path"], facts["forks_safely"]

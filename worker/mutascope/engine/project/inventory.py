@@ -54,7 +54,7 @@ class Inventory:
     files: dict[str, FileSnapshot] = field(default_factory=dict)
     #: The target of each symbolic link in the project or beside it.
     links: dict[Path, Path] = field(default_factory=dict)
-    #: The project's large files and folders, the rest of the repository, and what links lead to beyond it.
+    #: Data left on disk: in the project, in the rest of the repository, and outside it behind links.
     bulk: list[LargeData] = field(default_factory=list)
     siblings: list[LargeData] = field(default_factory=list)
     outside: list[LargeData] = field(default_factory=list)
@@ -62,7 +62,7 @@ class Inventory:
     beside: dict[Path, Path] = field(default_factory=dict)
     environments: list[str] = field(default_factory=list)
     repository: GitSnapshot | None = None
-    #: Another checkout, to which the interpreter's editable install leads.
+    #: Another checkout that an editable install points to. Imports from it are redirected to the workspace.
     twin: str | None = None
 
     def line_counts(self) -> dict[str, int]:
@@ -74,7 +74,7 @@ class Inventory:
         return [*(each.path for each in (*self.bulk, *self.siblings)), *map(Path, self.environments)]
 
     def unread(self) -> list[str]:
-        """The project's links and large data, by their paths in it."""
+        """The project-relative paths of the links and the large data, which are not in `files`."""
         paths = (*self.links, *(each.path for each in self.bulk))
         return [
             path.relative_to(self.project).as_posix() for path in paths if path.is_relative_to(self.project)
@@ -150,7 +150,7 @@ def _is_left_on_disk(folder: LargeData, is_ignored: bool, project: Path) -> bool
 
 
 def _add_outside(inventory: Inventory) -> None:
-    """Add what links lead to outside the repository, except its parent folders and devices."""
+    """Add the link targets outside the repository, except its own parent folders and devices."""
     pending = [*inventory.links.values(), *inventory.beside.values()]
     pending += (target for bulk in (*inventory.bulk, *inventory.siblings) for target in bulk.links.values())
     found: dict[Path, LargeData] = {}
@@ -167,7 +167,7 @@ def _add_outside(inventory: Inventory) -> None:
 
 
 def survey(path: Path) -> LargeData:
-    """Count what is at and below a path, as far as that can be read."""
+    """Measure the size, entries and links of a file or tree, skipping what cannot be read."""
     bulk, largest = LargeData(path), 0
     pending = [(str(path), False)]
     for current, is_installed in pending:

@@ -17,7 +17,7 @@ def parse(data: bytes) -> ast.Module | None:
 
 
 def functions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, FunctionNode]]:
-    """Functions and methods that no function encloses, named as in a test id."""
+    """Yield the functions and methods that are not nested in a function, with names like `Class::method`."""
     for child in ast.iter_child_nodes(node):
         if isinstance(child, FunctionNode):
             yield prefix + child.name, child
@@ -49,7 +49,7 @@ def import_time_text(data: bytes, ran: Collection[int], holds_tests: bool) -> by
             dropped.update(rows(function))
         elif not any(line in ran for line in body):
             dropped.update(body)
-    # The modules that a test file imports are accounted for by themselves.
+    # Drop a test file's import statements, since each imported module is hashed separately.
     for node in tree.body if holds_tests else ():
         if isinstance(node, _IMPORTS) and not any(
             other.lineno == node.lineno for other in set(tree.body) - {node}

@@ -113,10 +113,7 @@ def _collected(suite: Suite) -> Iterator[ObservedTest]:
 
 
 def _skipped_whole(suite: Suite, paths: list[str]) -> Iterator[ObservedTest]:
-    """Yields the files and classes skipped as a whole.
-
-    Their ids start at pytest's root, not the project's.
-    """
+    """Yields the files and classes skipped as a whole. Their ids are relative to pytest's root folder."""
     for id, reason in suite.skipped.items():
         place, *names = id.split("::")
         found = [place] if place in paths else []

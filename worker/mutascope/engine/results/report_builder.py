@@ -51,10 +51,7 @@ class ReportBuilder:
         return self._verdicts[seed].get(candidate)
 
     def drop_kills(self, killers: Collection[str], ids: Collection[str] = ()) -> None:
-        """Forgets the kills of flaky tests.
-
-        `killers` are their keys, and `ids` their ids for a matrix run.
-        """
+        """Forgets the kills of flaky tests, given by key in `killers`, and by id in `ids` for `matrix`."""
         for verdicts in self._verdicts.values():
             for candidate in [
                 each

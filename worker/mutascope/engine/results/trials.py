@@ -24,11 +24,11 @@ from mutascope.probe.protocol import Payload
 from mutascope.report.sections import tolerances
 from mutascope.report.sections.tolerances import Tolerance
 
-#: How many other seeds are tried: first to see whether the errors vary, and then at least and at most.
+#: The number of other seeds tried to see if a test's errors vary; if so, the minimum and maximum in total.
 _FIRST_SEEDS, _LEAST_SEEDS, _MOST_SEEDS = 2, 8, 30
 CUT_SHORT = f"only the first {MAX_HITS:,} of its comparisons were watched"
 
-#: What each test's comparisons saw under one seed, or None for a test that failed.
+#: Each test's comparison summaries under one seed, or None for a test that failed.
 Rows = dict[Test, list[Payload] | None]
 
 
@@ -37,7 +37,7 @@ class Trials:
         self._pool, self._suite, self._controls = pool, suite, controls
 
     def weigh(self, verdicts: Sequence[Verdict], seconds: float) -> None:
-        """Drops moved values that also move without a mutant, and proposes tolerances for the others."""
+        """Drops the changed values that vary without a mutant too, and proposes tolerances for the rest."""
         tests = self._suite.tests
         moving = {tests[move["key"]] for each in verdicts for move in each.moves if move["key"] in tests}
         if not moving:
@@ -81,8 +81,7 @@ class Trials:
                 makers[check].add(test)
         tests, first = set[Test]().union(*makers.values()), range(1, _FIRST_SEEDS + 1)
         seeds = self._measure(tests, first)
-        # A test that fails under all of these seeds compares with values that were recorded under its own
-        # seed.
+        # A test that fails under every other seed presumably compares with values stored for its own seed.
         pinned = {test for test in tests if all(rows[test] is None for rows in seeds.values())}
         varying = {
             test for test in tests - pinned if any(rows[test] != test.checks for rows in seeds.values())
@@ -150,7 +149,7 @@ def tolerances_of(suites: Sequence[Suite], files: Mapping[str, bytes]) -> list[T
             tolerance=tolerance,
         )
         if tolerance:
-            # A line may hold several comparisons, as a golden suite's does, and the value must do for each.
+            # A line may hold several comparisons, as in a golden suite. The tolerance must suit them all.
             factor = max(tightest(worst["terms"], trial) or 1.0 for trial in own)
             entry["used"] = min(max(max(trial.used) for trial in own), MOST_USED)
             if factor < 1:

@@ -1,3 +1,4 @@
-"""Chooses which of the project's mutants a run is for: a shard, one id, the change since a git ref, or the
-counterparts of another commit's survivors.
+"""Chooses which of the project's mutants a run tests, by `--shard`, `--id`, `--since` or `--for`.
+
+All mutants and the settings come in. The chosen mutants, and a description of the change, come out.
 """

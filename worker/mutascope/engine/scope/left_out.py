@@ -1,4 +1,4 @@
-"""What a `--since` run does not test: changed code without mutants, and check suites of the merge base."""
+"""What a `--since` run does not test: changed code without mutants, and suites that the change removes."""
 
 import ast
 import contextlib
@@ -20,15 +20,15 @@ from mutascope.settings import Settings, settings_of
 
 
 def base_suites(settings: Settings, changes: GitChanges) -> tuple[list[str], dict[str, list[str]]]:
-    """The kinds of suite that either side has, and for each kind the suites that the change removes.
+    """The suite kinds (golden, optim) present before or after the change, and the removed suites by kind.
 
-    A suite is a table of the settings, or a test file.
+    A suite is a table in the settings, or a test file.
     """
     try:
         table = table_at(settings.project, changes.base)[1]
     except BadInput:  # the change may be the one that mends the file
         table = {}
-    # From the path at the base to the path now, which for a deleted file is the same.
+    # Maps each path at the base to its current path. A deleted file maps to itself.
     files = {old: path for path, old in changes.paths.items() if old} | {
         path: path for path in changes.deleted
     }
@@ -70,7 +70,7 @@ class LeftOut:
         )
         self._base_files = [path for path in at_base if path.endswith(".py")]
         self._base_targets = self._chosen_at_base(settings.mutate)
-        #: Files that stay where they are, and that only this change keeps from being mutated.
+        #: Files that were mutated at the base and still exist, but that the change takes out of the package.
         self._dropped = (self._base_targets & self._seen) - self._targets - settings.golden_data
 
     def _chosen_at_base(self, globs: Sequence[str]) -> set[str]:
@@ -93,7 +93,7 @@ class LeftOut:
 
     @functools.cached_property
     def unmutable(self) -> dict[str, str]:
-        """The reasons, by path, for changed code that could not be mutated. It fails the gates on mutants."""
+        """Why changed code could not be mutated, by path. Any entry fails a review's gates on mutants."""
         catalogue, changed = self._catalogue, self._changed
         found = {}
         for path, reason in catalogue.skipped.items():
@@ -116,7 +116,7 @@ class LeftOut:
         return {path: reason for path, reason in reasons if reason} | dropped
 
     def _reason(self, path: str) -> str:
-        """Why a changed file is not mutated. Empty for tests, other files than code, and layout changes."""
+        """Why a changed file is not mutated. Empty for tests, non-code files and formatting-only changes."""
         settings, old = self._settings, self._changed[path]
         is_beside_targets = _top(path) in self._tops
         if path not in self._seen and not is_beside_targets and path in self._changes.untracked:

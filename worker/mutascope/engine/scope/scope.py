@@ -1,4 +1,4 @@
-"""Selects the mutants that a run is for, including the counterparts that `--for` names."""
+"""Selects a run's mutants. With `--for`, these are the counterparts of another commit's survivors."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -27,9 +27,9 @@ class Counterparts:
         delta = head.changes
         renamed = delta.renamed
         with_survivors = [path for path, file in head.files.items() if total(file.counts, SURVIVORS)]
-        #: The files that need mutants. None where only their contents can tell which was renamed.
+        #: The files that need mutants. None, for all, if the head's report does not list its renamed files.
         self.paths = {renamed.get(path, path) for path in with_survivors} if delta.has_lines else None
-        #: The run's scope, by which a comparison with that commit knows that nothing is missing.
+        #: Stored as the report's scope, so that a comparison with that commit treats this run as complete.
         self.scope = {"for": head.commit or "uncommitted"}
         #: The files that the other commit has too. They stay in the report even without a mutant.
         self.files: set[str] = set()
@@ -46,7 +46,7 @@ class Counterparts:
         return {candidate for candidate in pool if candidate.mutant.id in ids}
 
 
-#: In the `engine` of a shard without a mutant to judge: how many the other shards have.
+#: A key of `report.engine`, set if this shard has no mutant to judge: how many the other shards have.
 IN_OTHER_SHARDS = "mutantsInOtherShards"
 
 

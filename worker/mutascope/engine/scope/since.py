@@ -40,7 +40,7 @@ def _changed_data(changes: GitChanges, data: Collection[str]) -> set[str]:
 
 class ChangeSelector:
     def __init__(self, changes: GitChanges, inventory: Inventory, data: Collection[str] = ()) -> None:
-        """`data` holds the files of the declared suites, whose items also rest on the settings."""
+        """`data` names the files of golden and optimizer suites. They count as changed if the settings do."""
         self._changes, self._inventory, self._data = changes, inventory, data
         self._changed_data = _changed_data(changes, data)
         self._lines: dict[str, set[int]] = {}
@@ -80,7 +80,7 @@ class ChangeSelector:
         return list(dict.fromkeys((*touched, *cases)))
 
     def _may_have_lost_coverage(self, suite: Suite) -> bool:
-        """Whether something that tests rested on at the base has been changed or deleted."""
+        """Whether the change edits or deletes a test, or data or settings that tests used at the base."""
         used = files_used(suite)
         for path, old in self._successors.items():
             before, after = self._changes.old(old), self._now(path)
@@ -127,7 +127,7 @@ class ChangeSelector:
             return []
         if suite.plain_reason:
             return [TestTrace(blind=True)]
-        # A new test file stays, empty, since pytest's arguments may name it.
+        # Revert to the base. A new test file is emptied and not removed, as pytest's arguments may name it.
         edits = {path: b"" if is_test(path) and path.endswith(".py") else None for path in changes.paths}
         edits |= {old: changes.old(old) for old in (*changes.paths.values(), *changes.deleted) if old}
         edits = {path: data for path, data in edits.items() if slot.workspace.can_edit(path)}

@@ -1,5 +1,4 @@
-"""Gives each slot its own writable view of the project, so that neither mutants nor tests can change the
-user's files.
+"""Gives each slot a writable view of the project, so that mutants and tests cannot change the user's files.
 
-Large data is shown through an overlay where the kernel allows it, and is copied otherwise.
+An `Inventory` comes in and a `Workspace` comes out. Large data is overlaid where possible, or else copied.
 """

@@ -19,10 +19,10 @@ class Backing(Protocol):
 
     @property
     def confinement(self) -> Confinement:
-        """What `probe.confinement` does to a process before it runs any of the project's code."""
+        """The namespaces or Landlock rules that `probe.confinement` applies before project code runs."""
 
     def link_target(self, link: Path, target: Path) -> str:
-        """What the user's symbolic link, which resolves to `target`, should hold in the workspace."""
+        """The target to give the workspace's copy of the user's `link`, which resolves to `target`."""
 
     def is_changed(self) -> bool: ...
 

@@ -19,10 +19,10 @@ from mutascope.mutate.targets import matches
 from mutascope.probe.confinement import has_landlock
 from mutascope.probe.protocol import Confinement
 
-#: What is copied for each slot without being asked, and the share of the free disk for all slots together.
+#: Limits on copying without `--copy`: bytes and entries per slot, and the share of free disk for all slots.
 MAX_BYTES, MAX_ENTRIES, _DISK_SHARE = 2 * 2**30, 100_000, 0.5
 _FICLONE = 0x40049409
-#: Where a run is itself confined and cannot list all folders, this variable names those that it may write to.
+#: A sandboxed run cannot list all folders, so this environment variable names the ones it may write to.
 WRITABLE_FOLDERS = "MUTASCOPE_WRITABLE"
 
 
@@ -65,7 +65,7 @@ class Copies:
         if plan.uses_landlock:
             self.confinement = {"protected": list(map(str, protected)), "writable": str(folder.parent)}
             self.confinement["unlisted"] = os.environ.get(WRITABLE_FOLDERS, "").splitlines()
-        #: The user's folders and files that have a place here.
+        #: The user's paths that are mirrored in this workspace.
         self._shown = set(protected)
         everything = (*inventory.bulk, *inventory.siblings, *inventory.outside)
         self._copied = {bulk.path: bulk for bulk in everything if bulk not in plan.linked}

@@ -30,7 +30,7 @@ class FileWatcher:
         self._events = Events()
 
     def watch(self, folder: str | os.PathLike[str], prefix: str | None = None) -> None:
-        """With a `prefix`, the entries that are opened there are reported too, under that prefix."""
+        """Watch a folder for changes. With a `prefix`, also report each opened entry as `prefix + name`."""
         if _LIBC is None or self._descriptor < 0:
             return
         mask = _CHANGES | _DONT_FOLLOW | (0 if prefix is None else _OPEN)
@@ -40,7 +40,7 @@ class FileWatcher:
         self._prefixes[number] = prefix or ""
 
     def read(self) -> None:
-        """Empty the kernel's queue, which holds only some thousand events."""
+        """Drain the kernel's queue, which overflows after some thousand events."""
         if self._descriptor < 0:
             self._events = Events(True, None)
             return

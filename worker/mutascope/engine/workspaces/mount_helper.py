@@ -29,7 +29,7 @@ def _call(name: str, *arguments: object) -> None:
 
 
 def _unshare() -> list[str]:
-    """Enter new namespaces and name them. Root gets no user namespace, where it would lose rights."""
+    """Enter new namespaces and return their kinds. Root skips the user namespace, which would limit it."""
     try:
         _call("unshare", _NEW_MOUNTS)
     except PermissionError:

@@ -12,14 +12,14 @@ from mutascope.engine.project.inventory import CONFIGURATION, Inventory
 from mutascope.engine.workspaces.backing import Backing
 
 _NOWHERE = "/proc/self/nowhere"
-#: Access and modification time. Linux by default updates the first only if it is the older one.
+#: A new link's atime and mtime. By default Linux updates atime only if it is older than mtime.
 _UNUSED = (0, 1)
 #: These get no link, since git and pytest would then treat the folder above as the project.
 _HIDDEN = {".git", "setup.py", *CONFIGURATION}
 
 
 def mirrored(tree: Path, path: Path) -> Path:
-    """The place of one of the user's paths in a slot's tree, which stands for the whole file system."""
+    """Map `/a/b` to `tree/a/b`. A slot's tree mirrors the user's whole file system."""
     return tree / path.relative_to(path.anchor)
 
 

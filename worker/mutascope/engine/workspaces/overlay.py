@@ -1,6 +1,6 @@
-"""A backing that copies nothing: in a mount namespace, the kernel keeps the tests' writes in a layer of ours.
+"""A backing that copies nothing: an overlay in a mount namespace diverts the tests' writes to a slot's layer.
 
-The workspace also covers the user's tree there, so even an absolute path leads to the mutant.
+The workspace is also mounted over the user's repository there, so even an absolute path leads to the mutant.
 """
 
 import itertools
@@ -35,7 +35,7 @@ class Overlay:
             for number, lower in enumerate(_outside_folders(inventory))
         }
         self._shown = [path.relative_to(inventory.top) for path in inventory.left_on_disk]
-        #: The folders that lead to large data, where both layers are seen.
+        #: The ancestors of the large data. In these folders, the lower layer must show through the upper.
         self._merged = sorted({Path(), *(parent for path in self._shown for parent in path.parents)})
         self._descriptors: list[int] = []
         self._check()
@@ -68,7 +68,7 @@ class Overlay:
         self._mount()
 
     def close(self) -> None:
-        """The mounts end with the last process or descriptor that uses them."""
+        """Close our descriptors. The kernel unmounts once no process or descriptor uses the namespace."""
         while self._descriptors:
             os.close(self._descriptors.pop())
 
@@ -95,7 +95,7 @@ class Overlay:
             for path in (folder / name for name in os.listdir(self._inventory.top / folder)):
                 try:
                     if path not in kept:
-                        os.mknod(self._upper / path, stat.S_IFCHR, 0)  # an overlay's sign for "deleted"
+                        os.mknod(self._upper / path, stat.S_IFCHR, 0)  # a whiteout, which hides it
                 except PermissionError:
                     raise BackingUnavailable("this kernel lets only root prepare an overlay") from None
 
@@ -139,7 +139,7 @@ class Overlay:
 
 
 def _outside_folders(inventory: Inventory) -> list[Path]:
-    """The fewest folders that hold all that the project's links lead to outside the repository."""
+    """The smallest set of folders that contains every link target outside the repository."""
     folders = {each.path if each.path.is_dir() else each.path.parent for each in inventory.outside}
     return sorted(folder for folder in folders if folders.isdisjoint(folder.parents))
 
@@ -152,7 +152,7 @@ def _shows_lower(upper: Path) -> bool:
 
 
 def _differs(upper: Path, lower: Path) -> bool:
-    """Whether the upper layer holds anything at this path but bytecode, and the folders that lead to it."""
+    """Whether tests have written anything but bytecode to the upper layer, at or below this path."""
     if upper.name == "__pycache__" or not os.path.lexists(upper):
         return False
     if not _shows_lower(upper) or not lower.is_dir() or upper.stat().st_mode != lower.stat().st_mode:

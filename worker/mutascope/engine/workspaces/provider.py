@@ -1,4 +1,4 @@
-"""Chooses the backing of a run's workspaces, and changes it when a failure may be the backing's doing."""
+"""Chooses overlays or copies for a run's workspaces, and switches if that choice may have failed a test."""
 
 import dataclasses
 import os
@@ -15,7 +15,8 @@ from mutascope.engine.workspaces.outside_paths import mirrored
 from mutascope.engine.workspaces.overlay import Overlay
 from mutascope.errors import CannotJudge
 
-#: An overlay cannot rename a folder of large data, move a file to or from TMPDIR, or write another group's.
+#: An overlay's errors on renaming a data folder, moving a file to or from TMPDIR, or writing a file that
+#: another group owns.
 _REFUSED_BY_OVERLAY = re.compile(r"cross-device link|too large for defined data type", re.IGNORECASE)
 _DENIED = re.compile(r"permission denied(?:: '([^']+)')?|read-?only (?:database|file)", re.IGNORECASE)
 _WAYS_OUT = (
@@ -29,7 +30,7 @@ class BackingProvider:
     def __init__(self, inventory: Inventory, scratch: Path, slots: int, copy: Collection[str]) -> None:
         self._inventory, self._scratch, self._slots, self._copy = inventory, scratch, slots, copy
         self._lock = threading.Lock()
-        #: None while overlays are used. A workspace that was made under another plan is made anew.
+        #: None while overlays are used. When the plan changes, each workspace rebuilds itself.
         self.plan: CopyPlan | None = None
 
     def backing(self, folder: Path, tree: Path) -> tuple[Backing, CopyPlan | None]:
@@ -85,7 +86,7 @@ class BackingProvider:
         if path and any(map(path.is_relative_to, protected)):
             return f"it writes to {path}, which is your own file and not the workspace's"
         if path and any(path.parent in each.parents for each in protected):
-            # Landlock cannot close a folder without closing the folders above it to new files.
+            # To make a folder read-only, Landlock must also forbid new files in the folders above it.
             if not plan.linked:
                 self.plan = dataclasses.replace(plan, uses_landlock=False)
             return f"{path.parent} takes no new files while the data below it is read-only; see --copy"

@@ -29,7 +29,7 @@ class Workspace:
         """`folder` is the slot's. `vacate` ends the processes that stay in the workspace between runs."""
         self._folder, self._inventory, self._provider, self._vacate = folder, inventory, provider, vacate
         inner = inventory.project.relative_to(inventory.top)
-        #: The tree stands for the user's whole file system. `root` is the project, as the tests see it.
+        #: `tree` mirrors the user's whole file system. `root` is the project in it, as the tests see it.
         self.tree = folder / "tree"
         self.root = mirrored(self.tree, inventory.project)
         self._prefix = "".join(f"{part}/" for part in inner.parts)
@@ -60,7 +60,7 @@ class Workspace:
         return self._backing.confinement
 
     def make_ready(self) -> None:
-        """Finish a restoration that has failed, and take up the backing that the provider now has."""
+        """Retry a failed `restore`, and rebuild the workspace if the provider has switched backings."""
         if self.plan is not self._provider.plan:
             self._vacate()
             self._backing.close()
@@ -73,7 +73,7 @@ class Workspace:
     @contextlib.contextmanager
     def edited(self, contents: Mapping[str, bytes | None]) -> Iterator[None]:
         """Write these files for the duration of the block. None removes a file."""
-        # Bytecode counts as fresh if size and second of the source match, so no two edits share a second.
+        # Python reuses bytecode if the source's size and mtime match, so give each edit its own mtime.
         age = next(self._edits) * 2 * 10**9
         edits = {self._prefix + path: data for path, data in contents.items()}
         try:
@@ -136,7 +136,7 @@ class Workspace:
         return path.relative_to(self._inventory.top).as_posix()
 
     def _sweep(self, prefix: str, intact: set[str]) -> bool:
-        """Remove what differs from the expected, and return whether there was any."""
+        """Remove the entries that tests added or changed, and return whether there were any."""
         folder, found_strays = f"{self._backing.top}/{prefix}.", False
         self._watcher.watch(folder, prefix)
         with os.scandir(folder) as listing:
