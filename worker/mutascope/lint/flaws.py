@@ -1,11 +1,11 @@
-"""What a rule finds, before it is tied to a test."""
+"""A flaw is what a rule finds at one line. It becomes a finding once it is attributed to a test."""
 
 from dataclasses import dataclass
 
 from mutascope.lint.analysis.scopes import ParsedFile
 from mutascope.report.sections.findings import Finding
 
-#: Those of `report.findings.RULES` that source alone can show.
+#: The rules for findings that can be checked from the source alone.
 RULES = (
     "cannot-fail",
     "discarded-check",

@@ -1,4 +1,4 @@
-"""Ties the rules to the tests of a project."""
+"""Applies the lint rules to the tests of a project."""
 
 import ast
 import contextlib
@@ -32,7 +32,10 @@ class Linter:
         tests: Iterable[str] = (),
         product: Container[str] = (),
     ) -> None:
-        """`tests` are files that count as test code whatever their names, and `product` only by theirs."""
+        """`tests` count as test code whatever their names.
+
+        Files in `product` count only if named like tests.
+        """
         conventions = conventions or Conventions()
         self._layout = ProjectLayout(files, conventions, tests, product)
         self._names = NameResolver(files, self._layout)
@@ -52,7 +55,7 @@ class Linter:
         return self._layout.is_test_code(path)
 
     def test(self, path: str, names: Sequence[str]) -> CollectedTest | None:
-        """`names` are as in a pytest id, without parameters. None if source does not show the test."""
+        """Return the test with these names from its pytest id, or None if the source does not show it."""
         key = (path, *names)
         if key not in self._subjects:
             self._subjects[key] = self._find(path, names)
@@ -73,13 +76,13 @@ class Linter:
         return CollectedTest("::".join((path, *names)), scopes[-1], scopes[1:-1], module, tools)
 
     def tests(self, path: str) -> list[CollectedTest]:
-        """Those that pytest would collect there."""
+        """Return the tests that pytest would collect from the file."""
         module = self._names.module(path)
         found = (self.test(path, names) for names in self._collector.collect(module)) if module else ()
         return [subject for subject in found if subject]
 
     def findings(self, path: str) -> list[Finding]:
-        """Of the tests of that file, without those that a comment silences."""
+        """Return the findings on the file's tests, except for those that a comment silences."""
         if path not in self._findings:
             found = (flaw.finding(test) for test, flaw in dict.fromkeys(self._flaws(path)))
             self._findings[path] = [finding for finding in found if not self.is_silenced(finding)]
@@ -101,7 +104,7 @@ class Linter:
             yield from shadowed(self._collector, module, path)
 
     def _of_checks(self, subject: CollectedTest, seen: set[Unit]) -> Iterator[Flaw]:
-        # A helper's flaw is told once, and again only for a test that it leaves without any check.
+        # Report a helper's flaw once, and again only for a test that has no other check.
         reached = list(subject.walk(None if subject.checks_nothing else seen))
         facts = list(map(self._units.facts, reached))
         yield from (flaw for each in facts for flaw in each.flaws)
@@ -112,7 +115,10 @@ class Linter:
             yield from no_assertion(self._names, subject, reached, bool(inputs.uniform))
 
     def check_lines(self, path: str) -> frozenset[int]:
-        """All lines of each statement that holds a check which can fail. Of a `with`, only its head."""
+        """Return the lines of each statement with a check that can fail.
+
+        Of a `with`, only the header counts.
+        """
         if path not in self._check_lines:
             module = self._names.module(path) if self.is_test_code(path) else None
             scopes = list(module.definitions) if module else []

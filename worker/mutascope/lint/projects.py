@@ -1,4 +1,4 @@
-"""The projects and test files that paths on a command line stand for."""
+"""Finds the projects and the test files for the paths on a command line."""
 
 import configparser
 import os
@@ -25,7 +25,7 @@ class LazyFiles(Mapping[str, bytes]):
 
     def __init__(self, root: Path, paths: Iterable[str]) -> None:
         self._root, self._paths = root, dict.fromkeys(paths)
-        #: Path to cause.
+        #: Maps the path of each unreadable file to the reason.
         self.unreadable: dict[str, str] = {}
 
     def __getitem__(self, path: str) -> bytes:
@@ -67,7 +67,7 @@ def find_projects(paths: Iterable[Path]) -> list[LintProject]:
 
 
 def _root_of(place: Path) -> tuple[Path, bool]:
-    """And whether it is surely a project, and not any folder in which a file happens to lie."""
+    """Return the project's root, and whether a file such as pyproject.toml confirms it."""
     start = place if place.is_dir() else place.parent
     for folder in (start, *start.parents):
         if is_environment(folder):
@@ -95,7 +95,8 @@ def _project(root: Path, is_marked: bool, places: list[Path]) -> LintProject:
             tests[prefix.rstrip("/")] = None
             continue
         below = sorted(path for path in paths if path.startswith(prefix))
-        below = below or sorted(prefix + path for path in python_files(place))  # hidden or ignored, but named
+        # The user has named a hidden or ignored folder.
+        below = below or sorted(prefix + path for path in python_files(place))
         paths.update(below)
         skipped = _list(settings, "norecursedirs") or _NOT_ENTERED
         found = [
@@ -109,7 +110,7 @@ def _project(root: Path, is_marked: bool, places: list[Path]) -> LintProject:
 
 
 def _nearby(root: Path, places: list[Path]) -> Iterator[str]:
-    """Without a project, the root may be a home folder, which is not to be searched whole."""
+    """Yield the Python files near these places. The root may be a home folder, too large to search."""
     tops = {root / place.relative_to(root).parts[0] if place != root else root for place in places}
     try:
         entries = sorted(root.iterdir())

@@ -1,4 +1,4 @@
-"""Whether two expressions are one and the same value."""
+"""Decides whether two expressions refer to the same object."""
 
 import ast
 from collections.abc import Hashable
@@ -9,18 +9,18 @@ from mutascope.text import vocabulary
 
 #: Methods whose result shares its memory with the tensor.
 _VIEWS = frozenset({"detach", "numpy"})
-#: Methods that give the same for the same, so that they keep two sides equal.
+#: Deterministic methods. Calling one on both sides keeps equal values equal.
 _PURE = vocabulary("""
     item size dim numel tolist cpu float double sum mean view reshape flatten squeeze abs argmax
 """)
-#: Attributes of tensors and layers. Any other may be a property, which is computed at each reading.
+#: Stored attributes of tensors and layers. Any other may be a property that is computed on each access.
 _STORED = frozenset({"shape", "dtype", "device", "ndim", "weight", "bias", "grad"})
-#: Methods that hand out a module's own tensors.
+#: Methods that return a module's own tensors, and not copies.
 _LIVE = frozenset({"parameters", "named_parameters", "state_dict"})
 
 
 class Aliases:
-    """An attribute may be bound anew by any call, so only weights, which are updated in place, count."""
+    """Tracks aliases in one function. Of attributes only weights count, as any call may rebind others."""
 
     def __init__(self, values: LocalValues, of_tensors: bool) -> None:
         self._values, self._of_tensors = values, of_tensors
@@ -44,7 +44,7 @@ class Aliases:
         return identity is not None and identity == self._identity(right, 0)
 
     def _uncopied(self, node: ast.expr) -> ast.expr:
-        """A copy that is made in the check itself has had no time to differ."""
+        """Strip a `clone()` or `copy()` made in the check itself, since it still equals the original."""
         match node:
             case ast.Call(
                 func=ast.Attribute(attr="clone" | "copy" as name, value=inner), args=[], keywords=[]
@@ -57,7 +57,7 @@ class Aliases:
         return None if call.keywords or None in numbers else numbers
 
     def _identity(self, node: ast.AST, depth: int) -> Hashable:
-        """Equal for the same object. None for what is computed anew."""
+        """Return a key that is equal for the same object, or None for a value that is computed anew."""
         if depth > MAX_DEPTH:
             return None
         match node:
@@ -79,7 +79,7 @@ class Aliases:
                     return _part(self._identity(inner, depth + 1), name)
                 if name in ("items", "values") and self._is_table(inner):
                     return _part(self._identity(inner, depth + 1), name)
-                if name == "copy" and _live_source(inner):  # of the dictionary, not of its tensors
+                if name == "copy" and _live_source(inner):  # copies the dict, but not its tensors
                     return self._identity(inner, depth + 1)
             case ast.Call(func=ast.Name(id="list" | "tuple" | "dict"), args=[inner]) if _live_source(inner):
                 return self._identity(inner, depth + 1)
@@ -94,11 +94,11 @@ class Aliases:
         return None
 
     def _is_table(self, node: ast.expr) -> bool:
-        """Whether it holds a module's own tensors."""
+        """Return whether the expression is a collection of a module's own tensors."""
         return _live_source(self._values.follow(node)) is not None
 
     def _table(self, pairs: ast.expr, depth: int) -> Hashable:
-        """Of the dictionary of a module's tensors whose names and values these are."""
+        """Return the identity of the dict of a module's tensors from which these pairs come."""
         match pairs:
             case ast.Call(func=ast.Attribute(attr="items", value=table)) if self._is_table(table):
                 return self._identity(table, depth)
@@ -106,7 +106,7 @@ class Aliases:
 
     def _of_name(self, name: ast.Name, depth: int) -> Hashable:
         body = self._values.scope.body
-        for parent, _ in body.above(name):  # a comprehension's variable is its own
+        for parent, _ in body.above(name):  # a comprehension has its own scope
             for loop in getattr(parent, "generators", ()):
                 for each in ast.walk(loop.target):
                     if isinstance(each, ast.Name) and each.id == name.id:
@@ -119,7 +119,7 @@ class Aliases:
         return (self._stays(binding.value, name) and self._identity(binding.value, depth)) or binding.node
 
     def _of_item(self, target: ast.AST, depth: int) -> Hashable:
-        """Of a variable of `for a, b in zip(x, y)`, or the value of `for name, value in x.items()`."""
+        """Return the identity of a variable of `for a, b in zip(x, y)` or `for name, value in x.items()`."""
         parents = self._values.scope.body.parents
         pair = parents.get(target)
         if not isinstance(pair, ast.Tuple) or not isinstance(target, ast.expr) or not self._of_tensors:
@@ -154,7 +154,7 @@ class Aliases:
 
 
 def is_state_of_module(values: LocalValues, node: ast.expr) -> bool:
-    """Other things have a `state_dict` too, which holds plain numbers."""
+    """Return whether this is a torch module's `state_dict()`. Those of other objects hold plain numbers."""
     match values.follow(node):
         case ast.Call(func=ast.Attribute(attr="state_dict", value=owner)):
             maker = getattr(values.follow(owner), "func", owner)
@@ -178,7 +178,7 @@ def _part(whole: Hashable, name: Hashable) -> Hashable:
 
 
 def _live_source(node: ast.AST) -> ast.Call | None:
-    """The call that hands out the module's tensors which this collects."""
+    """Return the call, such as `parameters()`, from which this collection gets a module's own tensors."""
     match node:
         case ast.Call() if last_name(node) in _LIVE:
             return node

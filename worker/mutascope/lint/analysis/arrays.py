@@ -1,4 +1,4 @@
-"""The shape and the contents of a tensor, where the source shows them."""
+"""Infers the shape and the contents of a tensor, where the source shows them."""
 
 import ast
 import itertools
@@ -24,7 +24,7 @@ def given(names: NameResolver, scope: CodeScope, name: str) -> AssignedValue | N
         return (
             AssignedValue(module, binding.value) if binding.value and not _is_replaced(module, name) else None
         )
-    # A class may have a fixture of its own, and a helper's parameter is no fixture.
+    # Only the parameter of a top-level test surely means this fixture. A class may override it.
     is_asked_for = [type(each.node) for each in scope.bindings.get(name, ())] == [ast.arg]
     if not is_asked_for or scope.parent is not module or not scope.name.startswith("test"):
         return None
@@ -45,7 +45,7 @@ def _is_replaced(module: CodeScope, name: str) -> bool:
     return any(map(pattern.search, module.file.lines))
 
 
-#: -1 is a length that source does not show.
+#: -1 stands for a length that the source does not show.
 Shape = tuple[int, ...]
 _CONTENTS = {"ones": {1.0}, "zeros": {0.0}, "rand": {0.0, 1.0}, "randn": {-4.0, 0.0, 4.0}}
 _WRAPPERS = frozenset({"tensor", "as_tensor", "array", "asarray", "from_numpy", "Parameter", "Variable"})
@@ -56,7 +56,7 @@ _KEEPERS = vocabulary("""
 
 class ArrayFacts(NamedTuple):
     shape: Shape | None
-    #: Its distinct values, or the ends of their range.
+    #: The array's distinct values, or the two ends of their range.
     values: frozenset[float] | None = None
 
     @property
@@ -77,7 +77,7 @@ class Arrays:
         self._known: dict[ast.AST | None, ArrayFacts | None] = {}
 
     def of(self, node: ast.AST | None, depth: int = 0) -> ArrayFacts | None:
-        """A number has the shape `()`, and a list counts as an array."""
+        """Return what is known of the value. A number has the shape `()`, and a list counts as an array."""
         if node not in self._known:
             self._known[node] = self._find(node, depth + 1) if depth < MAX_DEPTH else None
         return self._known[node]
@@ -108,7 +108,10 @@ class Arrays:
         return None
 
     def _given_empty(self, name: str, depth: int) -> ArrayFacts | None:
-        """Of a constant or a fixture only emptiness is taken, since other code may write to its elements."""
+        """Return the facts of a constant or fixture only if it is empty.
+
+        Other code may change its elements.
+        """
         names = self.values.names
         source = given(names, self.values.scope, name)
         if not source or not isinstance(source.node, ast.Call):
@@ -127,7 +130,7 @@ class Arrays:
         if not left or not right or any(isinstance(side, ast.List | ast.Tuple) for side in sides):
             return None
         shape = None if left.shape is None or right.shape is None else broadcast(left.shape, right.shape)
-        # The ends of a range stay its ends only under some operations with one number.
+        # The ends of a range map to the ends of the result only under a linear operation with one number.
         is_linear = not isinstance(node.op, ast.Pow) and (
             right.fill is not None or (left.fill is not None and not isinstance(node.op, ast.Div))
         )
@@ -184,7 +187,7 @@ class Arrays:
         if sizes and isinstance(first := self.values.follow(sizes[0]), ast.Tuple | ast.List):
             sizes = first.elts
         elif not sizes or (len(sizes) == 1 and self.values.number(sizes[0]) is None):
-            return None  # one name, which may hold a whole shape
+            return None  # a single name may hold a whole shape
         elif any(isinstance(size, ast.Attribute) or "type" in last_name(size) for size in sizes[1:]):
             return None  # NumPy's second argument is a dtype
         if any(isinstance(size, ast.Starred) for size in sizes):
@@ -203,7 +206,7 @@ def _stacked(items: list[ArrayFacts | None]) -> ArrayFacts | None:
 
 
 def _indexed(array: ArrayFacts | None, index: ast.expr) -> ArrayFacts | None:
-    """Knows only `:`, `None` and a slice that ends at 0."""
+    """Apply an index. Only `:`, `None` and a slice that ends at 0 are understood."""
     rest, shape = list(array.shape or ()) if array else [], []
     for item in index.elts if isinstance(index, ast.Tuple) else [index]:
         match item:

@@ -1,4 +1,4 @@
-"""Which statements and calls can fail a test on purpose."""
+"""Finds the checks in test code: the statements and calls that are meant to fail a test."""
 
 import ast
 import functools
@@ -11,23 +11,23 @@ from mutascope.lint.analysis.scopes import CodeScope, NodeIndex, line_of
 from mutascope.syntax.queries import argument, constant, last_name, strings, words
 from mutascope.text import vocabulary
 
-#: Such a call is a check wherever it stands.
+#: A call with such a name is always a check.
 _ALWAYS = re.compile(
     r"_*(?:assert(?!ionerror).*|\w+_assert(?:_\w+)?|fail|fail(?:if|unless).*|(?:\w+_)?(?:raises|warns)(?:_?regexp?)?"
     r"|raisesgroup|raisesexc|deprecated_call|\w*gradcheck|opcheck|check_grads|check_(?:call|output|returncode)"
     r"|raise_for_status|\w*(?:fnmatch|re_match)_lines?\w*|(?:does_)?not_raises?|expectedfailure|filecheck"
     r"|\w*image_compar\w+|\w*detect_anomaly|mpl_image_compare)"
 )
-#: Such a call is a check if nothing uses its result.
+#: A call with one of these words in its name is a check if its result is unused.
 _VERBS = vocabulary("""
     check checks checker verify validate compare expect ensure confirm must should test tests tester snapshot
     regression golden parity approve match
 """)
 _RECORDERS = re.compile(r"golden|parity|snapshot\w*|\w+_(?:regression|snapshot)")
-#: What a library's testing module offers besides checks.
+#: Names in a library's testing module that are not checks.
 _NOT_CHECKS = re.compile("seed|skip|require|slow|patch|mock|suppress|ignore|set_|temp|param|^[A-Z]")
 _LAUNCHERS = re.compile("spawn|launch|process|thread|submit", re.IGNORECASE)
-#: Raised to steer, not to object.
+#: These exceptions are control flow, and do not report a failure.
 _SIGNALS = frozenset(
     {"NotImplementedError", "SkipTest", "Skipped", "StopIteration", "StopAsyncIteration", "KeyboardInterrupt"}
 )
@@ -35,7 +35,7 @@ _BRANCHES = (ast.If, ast.Try, ast.For, ast.While, ast.Match, ast.ExceptHandler)
 
 
 def find_checks(names: NameResolver, scope: CodeScope, piece: NodeIndex) -> list[ast.AST]:
-    """A call of test code is none: what that code does decides."""
+    """Return the checks in this code. A call of a helper is not one, since the helper is read separately."""
     found: list[ast.AST] = list(piece.all(ast.Assert))
     found += (node for node in piece.all(ast.Raise) if _raises_failure(scope, piece, node))
     found += (call for call in piece.all(ast.Call) if _is_check(names, scope, piece, call))
@@ -44,7 +44,7 @@ def find_checks(names: NameResolver, scope: CodeScope, piece: NodeIndex) -> list
 
 
 def lines_of(piece: NodeIndex, check: ast.AST) -> range:
-    """Of its statement, without the block that this may open."""
+    """Return the lines of the check's statement, without the body of a compound statement."""
     statement = piece.statement(check)
     if isinstance(statement, ast.With | ast.AsyncWith):
         last: ast.AST = statement.items[-1].context_expr
@@ -54,7 +54,7 @@ def lines_of(piece: NodeIndex, check: ast.AST) -> range:
 
 
 def is_unused(piece: NodeIndex, node: ast.AST) -> bool:
-    """Whether the expression stands there for its effect, as far as this code shows."""
+    """Return whether the expression is evaluated only for its side effect, as far as this code shows."""
     parent = piece.parents.get(node)
     if isinstance(parent, ast.Await):
         return is_unused(piece, parent)
@@ -69,7 +69,7 @@ def says_it_checks(name: str) -> bool:
 
 
 def is_quiet_gradcheck(call: ast.Call) -> bool:
-    """Whether it only returns its verdict."""
+    """Return whether this is a gradcheck that returns False in place of raising."""
     return (
         last_name(call).endswith("gradcheck") and constant(argument(call, None, "raise_exception")) is False
     )
@@ -121,7 +121,7 @@ def _is_check(names: NameResolver, scope: CodeScope, piece: NodeIndex, call: ast
 
 
 def _is_ordinary_method(owner: str, name: str) -> bool:
-    """Such as `trainer.test()`, which is what is tested."""
+    """Return whether this is a method under test, such as `trainer.test()`, and not a check."""
     return name in ("test", "match", "snapshot") or (name == "validate" and "trainer" in words(owner))
 
 
@@ -140,7 +140,7 @@ def _is_own_method(names: NameResolver, scope: CodeScope, node: ast.expr) -> boo
 
 
 def _makes_strict(name: str, call: ast.Call) -> bool:
-    """Whether it turns something that would pass into an error."""
+    """Return whether the call turns something into an error, as `simplefilter("error")` does."""
     match name:
         case "simplefilter" | "filterwarnings":
             return any(text.startswith("error") for text in strings(argument(call, 0, "action")))
@@ -159,7 +159,7 @@ def _makes_strict(name: str, call: ast.Call) -> bool:
 
 
 def _handed_over(names: NameResolver, scope: CodeScope, piece: NodeIndex) -> Iterator[ast.AST]:
-    """Checks that something else will call, as in `tree_map(assert_close, a, b)`, and bare decorators."""
+    """Yield checks that are passed as values, as in `tree_map(assert_close, a, b)`, and bare decorators."""
     for node in (*piece.all(ast.Name), *piece.all(ast.Attribute)):
         parent = piece.parents.get(node)
         call = piece.parents.get(parent) if isinstance(parent, ast.keyword) else parent
@@ -175,6 +175,6 @@ def _handed_over(names: NameResolver, scope: CodeScope, piece: NodeIndex) -> Ite
             case ExternalName(origin=NameOrigin.LIBRARY) if words(name)[:1] in (("check",), ("verify",)):
                 yield node
             case ExternalName(origin=NameOrigin.LOCAL) if isinstance(node, ast.Name):
-                pass  # a variable
+                pass  # a local variable is not a check
             case ExternalName() | AssignedValue() if _ALWAYS.fullmatch(name.lower()):
                 yield node

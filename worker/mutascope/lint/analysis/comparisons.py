@@ -1,4 +1,4 @@
-"""The two values that a check compares, and its tolerance."""
+"""Finds the two values that a check compares, and its tolerance."""
 
 import ast
 import re
@@ -46,7 +46,7 @@ class CheckedPair(NamedTuple):
     expected: ast.expr
     #: The function's name, or the operator.
     api: str
-    #: It spreads a smaller operand over a larger one, instead of objecting.
+    #: The comparison broadcasts operands of different shapes, and does not reject them.
     broadcasts: bool = False
     rtol: float | None = None
     atol: float | None = None
@@ -57,7 +57,7 @@ class CheckedPair(NamedTuple):
 
 
 def condition_of(check: ast.AST) -> ast.expr | None:
-    """What has to be true for it to pass."""
+    """Return the condition that must be true for the check to pass."""
     if isinstance(check, ast.Assert):
         return check.test
     if isinstance(check, ast.Call) and last_name(check) in ("assertTrue", "assert_", "assert_true"):
@@ -66,7 +66,7 @@ def condition_of(check: ast.AST) -> ast.expr | None:
 
 
 def as_comparison(check: ast.AST) -> ast.Compare | None:
-    """One of unittest's methods, as `assert` would spell it."""
+    """Translate a unittest method such as `assertEqual` into the equivalent comparison."""
     match check:
         case ast.Call(args=[left, *_]) if last_name(check) == "assertIsNotNone":
             return ast.Compare(left, [ast.IsNot()], [ast.Constant(None)])
@@ -82,7 +82,7 @@ def conjuncts(condition: ast.expr) -> list[ast.expr]:
 
 
 def unwrapped(node: ast.expr) -> tuple[ast.expr, bool]:
-    """Without `all` and the like around it, and whether there was an `all`."""
+    """Strip `all`, `item` and `bool` from the expression. Also return whether there was an `all`."""
     is_reduced = False
     while isinstance(node, ast.Call) and last_name(node) in ("all", "item", "bool") and len(node.args) < 2:
         is_reduced |= last_name(node) == "all"
@@ -94,7 +94,7 @@ def unwrapped(node: ast.expr) -> tuple[ast.expr, bool]:
 
 
 def comparisons(values: LocalValues, check: ast.AST) -> Iterator[CheckedPair | None]:
-    """One for each thing that the check demands, and None for what is no comparison."""
+    """Yield a pair for each condition of the check, or None for a condition that is not a comparison."""
     if condition := condition_of(check):
         yield from (_of_condition(values, values.follow(each)) for each in conjuncts(condition))
     elif not isinstance(check, ast.Call):
@@ -164,7 +164,7 @@ def _of_call(values: LocalValues, call: ast.Call, name: str, receiver: ast.expr 
 def _of_distance(
     values: LocalValues, node: ast.expr, distance: ast.expr, limit: ast.expr
 ) -> CheckedPair | None:
-    """`abs(a - b).max() < t`, however the calls are spelled."""
+    """Recognise a comparison of the form `abs(a - b).max() < t`, in any of its spellings."""
     distance, is_absolute = values.follow(distance), False
     for _ in range(4):
         if isinstance(distance, ast.Call) and last_name(distance) in ("abs", "fabs", "max", "mean", "item"):
@@ -173,7 +173,7 @@ def _of_distance(
             distance = values.follow(inner)
     if is_absolute and isinstance(distance, ast.BinOp) and isinstance(distance.op, ast.Sub):
         return CheckedPair(node, distance.left, distance.right, "abs", True, None, values.number(limit))
-    # Their limit is no tolerance for one element.
+    # The limit on a norm or a loss is not a tolerance for single elements.
     match distance:
         case (
             ast.Call(args=[ast.BinOp(op=ast.Sub()) as gap])

@@ -1,4 +1,4 @@
-"""The fixtures that a test can ask for."""
+"""Finds the fixtures that are available to a test."""
 
 import ast
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ class Fixtures:
         self._providers: dict[CodeScope, list[CodeScope]] = {}
 
     def named(self, name: str, places: list[CodeScope]) -> list[CodeScope]:
-        """The nearest, and those that it overrides and asks for."""
+        """Return the nearest fixture of this name, and those that it overrides and still requests."""
         found = []
         for place in places:
             if fixture := self._table(place)[0].get(name):
@@ -52,7 +52,7 @@ class Fixtures:
         return [fixture for place in places for fixture in self._table(place)[1]]
 
     def providers(self, module: CodeScope) -> list[CodeScope]:
-        """The module, each conftest above it, and their plugins."""
+        """Return where fixtures may be defined: the module, each conftest above it, and their plugins."""
         if module not in self._providers:
             conftests = (self._names.module(f"{each}conftest.py") for each in folders_above(module.file.path))
             found = [module, *filter(None, conftests)]

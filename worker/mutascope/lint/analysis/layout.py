@@ -1,4 +1,4 @@
-"""Which files, classes and functions are tests, and which file of the project an import leads to."""
+"""Decides which files, classes and functions are tests, and which file of the project an import refers to."""
 
 import re
 from collections import defaultdict
@@ -29,7 +29,7 @@ class Conventions:
 
 
 def matches_glob(path: str, globs: Iterable[str]) -> bool:
-    """As in pytest's settings, where a glob without a slash is matched against the last name alone."""
+    """Match as pytest does, where a glob without a slash applies to the last part of the path only."""
     name = path.rpartition("/")[2]
     return any(
         fnmatchcase(f"/{path}", f"*/{each}") if "/" in each else fnmatchcase(name, each) for each in globs
@@ -50,12 +50,12 @@ _IMPORTS_FRAMEWORK = re.compile(
 
 
 def folder_of(path: str) -> str:
-    """With its closing slash, or empty for the top."""
+    """Return the path's folder with a trailing slash, or an empty string for the project's root."""
     return path[: path.rfind("/") + 1]
 
 
 def folders_above(path: str) -> Iterator[str]:
-    """The nearest first."""
+    """Yield the folders that contain the path, the nearest first."""
     while path:
         path = folder_of(path.rstrip("/"))
         yield path
@@ -99,7 +99,10 @@ class ProjectLayout:
         return bool(_IMPORTS_FRAMEWORK.search(self._files.get(path, b"")))
 
     def _lies_among_tests(self, path: str) -> bool:
-        """A loose module beside tests serves them, unless the product is made of loose modules too."""
+        """Return whether a module outside any package is a helper of the tests beside it.
+
+        If the project has no package, such modules may be the product, so only the name decides.
+        """
         folder = folder_of(path)
         if folder not in self._test_folders or f"{folder}__init__.py" in self._paths or folder == "src/":
             return False
@@ -125,7 +128,7 @@ class ProjectLayout:
         return found
 
     def root_of(self, name: str, importer: str) -> str | None:
-        """The folder from which `import name` is served, if it is in the project."""
+        """Return the folder in which `import name` finds its module, if that is in the project."""
         key = name, folder_of(importer)
         if key not in self._roots:
             self._roots[key] = self._find_root(name, importer)

@@ -1,4 +1,4 @@
-"""What a name stands for, followed through imports, aliases and base classes. Only test code is read."""
+"""Resolves names through imports, aliases and base classes. Only test code is read."""
 
 import ast
 import builtins
@@ -24,7 +24,7 @@ class NameOrigin(Enum):
 
 
 class ExternalName(NamedTuple):
-    """Something whose source is not read."""
+    """A name whose definition is not read, such as a function of a library."""
 
     name: str
     origin: NameOrigin
@@ -47,7 +47,7 @@ class NameResolver:
         self._members: dict[tuple[CodeScope, str, tuple[str, ...]], list[Target]] = {}
         self._lineages: dict[CodeScope, list[CodeScope | ExternalName]] = {}
         self._hops = 0
-        #: Path to cause.
+        #: Maps the path of each unreadable file to the reason.
         self.unreadable: dict[str, str] = {}
 
     def module(self, path: str) -> CodeScope | None:
@@ -62,7 +62,7 @@ class NameResolver:
         return self._modules[path]
 
     def targets(self, scope: CodeScope, node: ast.AST) -> list[Target]:
-        """All that a name or a chain of attributes may be, the likeliest first. Never empty."""
+        """Return everything that a dotted name may refer to, the likeliest first. The list is never empty."""
         head, rest = chain(node)
         if not isinstance(head, ast.Name):
             return [ExternalName(".".join(["", *rest]), NameOrigin.LOCAL)]
@@ -157,7 +157,7 @@ class NameResolver:
         return self.within(root, parts, NameOrigin.TESTS if is_testing_name(parts[0]) else NameOrigin.LIBRARY)
 
     def within(self, root: str | None, parts: Sequence[str], otherwise: NameOrigin) -> list[Target]:
-        """What a dotted name is, from a folder on."""
+        """Resolve a dotted name, starting from a folder of the project."""
         name = ".".join(parts)
         for count in range(len(parts), -1 if otherwise is NameOrigin.TESTS else 0, -1):
             if root is not None and (path := self.layout.module(root, parts[:count])):
@@ -193,7 +193,7 @@ class NameResolver:
                     found.append(
                         base if isinstance(base, ExternalName) else ExternalName("", NameOrigin.LOCAL)
                     )
-            # A base that two others share comes after both.
+            # A base that two classes share comes after both, as in Python's method resolution order.
             self._lineages[owner] = [owner, *list(dict.fromkeys(found[::-1]))[::-1]]
         return self._lineages[owner]
 

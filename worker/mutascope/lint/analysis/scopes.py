@@ -32,7 +32,8 @@ def read(path: str, data: bytes) -> ParsedFile:
         return ParsedFile(path, lines, _parse(lines))
     except Unreadable:
         start = next((index for index, line in enumerate(lines) if _STARTS_CODE.match(line)), len(lines))
-        # Pasted code has a title or a fence around it. They become blank, so that lines keep their numbers.
+        # Pasted code may have a title or a Markdown fence. Blank those lines, so that line numbers stay the
+        # same.
         code = ["" if index < start or line.startswith("```") else line for index, line in enumerate(lines)]
         if code == lines or not any(code):
             raise
@@ -52,7 +53,7 @@ _WITHOUT_CHILDREN = frozenset({ast.Name, ast.Constant, *_DEFINITIONS})
 
 
 class NodeIndex:
-    """Some code, indexed in one pass. Functions and classes in it are listed, but not entered."""
+    """An index of some code's nodes. Nested functions and classes are listed, but not their contents."""
 
     def __init__(self, roots: Iterable[ast.AST]) -> None:
         self.parents: dict[ast.AST, ast.AST] = {}
@@ -92,7 +93,7 @@ class NodeIndex:
 class NameBinding(NamedTuple):
     #: A name that is stored to, a parameter, a definition or an import's alias.
     node: ast.AST
-    #: What a plain assignment gives it.
+    #: The assigned expression, if the binding is a plain assignment.
     value: ast.expr | None = None
 
 
@@ -119,7 +120,7 @@ class CodeScope:
 
     @cached_property
     def header(self) -> NodeIndex:
-        """Decorators, defaults and bases. Their names are the parent's."""
+        """The decorators, default values and bases. Their names are resolved in the parent scope."""
         if isinstance(self.node, FunctionNode):
             defaults = filter(None, (*self.node.args.defaults, *self.node.args.kw_defaults))
             return NodeIndex([*self.decorators, *defaults])
@@ -145,7 +146,7 @@ class CodeScope:
 
     @cached_property
     def bindings(self) -> dict[str, list[NameBinding]]:
-        """In the order of the source. Star imports are under `*`."""
+        """Each name's bindings in source order. Star imports are listed under `*`."""
         found: dict[str, list[NameBinding]] = {}
         for argument in (*self.parameters, *self.body.all(ast.arg)):
             found.setdefault(argument.arg, []).append(NameBinding(argument))
@@ -177,11 +178,11 @@ class CodeScope:
 
     @cached_property
     def header_uses(self) -> dict[str, list[ast.Name]]:
-        """Of its names in the headers of the functions and classes that it defines."""
+        """The uses of names in the headers of the functions and classes that this scope defines."""
         return _by_id(name for each in self.definitions for name in each.header.all(ast.Name))
 
     def holder(self, name: str) -> "CodeScope | None":
-        """The scope whose `name` is meant here."""
+        """Return the scope that defines `name` as seen from here."""
         scope: CodeScope | None = self
         while scope and (name not in scope.bindings or (scope.is_class and scope is not self)):
             scope = scope.parent
@@ -200,7 +201,7 @@ class CodeScope:
 
     @cached_property
     def statements(self) -> list[ast.stmt]:
-        """Without the docstring."""
+        """The statements of the body, without the docstring."""
         match self.node.body:
             case [ast.Expr(value=ast.Constant(value=str())), *rest]:
                 return rest
@@ -219,5 +220,5 @@ def line_of(node: ast.AST) -> int:
 
 
 def place_of(node: ast.AST) -> tuple[int, int]:
-    """Orders statements that share a line, too."""
+    """Return the line and the column, which also orders statements that share a line."""
     return line_of(node), getattr(node, "col_offset", 0)

@@ -1,4 +1,4 @@
-"""What a function's variables hold at a given place, where its source leaves no doubt."""
+"""Works out what a function's variables hold at a given place, where the source leaves no doubt."""
 
 import ast
 import bisect
@@ -23,7 +23,7 @@ ARITHMETIC: dict[type, Callable[[float, float], float]] = {
 }
 _READERS = re.compile("assert|close|approx|equal|_like|^(?:abs|len|print|tensor|array)$")
 _WRITERS = frozenset({"append", "extend", "insert", "add", "update", "fill", "resize", "put", "setdefault"})
-#: Methods that give a module other tensors.
+#: Methods that replace a module's tensors.
 _REBINDERS = frozenset(
     {"register_parameter", "register_buffer", "add_module", "to", "half", "bfloat16", "double", "cuda"}
 )
@@ -36,7 +36,7 @@ class LocalValues:
         self._numbers: dict[ast.AST | None, float | None] = {}
 
     def binding(self, name: ast.Name) -> NameBinding | None:
-        """The one binding in this function that is in force at `name`."""
+        """Return the binding in this function that applies at `name`, or None if several may apply."""
         body, bindings = self.scope.body, self.scope.bindings.get(name.id, [])
         count = bisect.bisect_left(
             bindings, place_of(body.statement(name)), key=lambda each: place_of(each.node)
@@ -50,7 +50,7 @@ class LocalValues:
             is_same_block = any(child in block and not path.isdisjoint(block) for block in _blocks(parent))
             if not isinstance(parent, ast.With) and not is_same_block:
                 return None
-        if count < len(bindings):  # a later one may come round in a loop
+        if count < len(bindings):  # in a loop, a later binding may apply too
             earlier, later = line_of(bindings[count - 1].node), line_of(bindings[count].node)
             loops = (each for each in path if isinstance(each, ast.For | ast.While))
             if any(earlier < loop.lineno and later <= (loop.end_lineno or 0) for loop in loops):
@@ -110,7 +110,7 @@ class LocalValues:
 
     @cached_property
     def may_be_double(self) -> bool:
-        """Whether it names a dtype, or has numbers from NumPy."""
+        """Whether the function may use float64, because it names a dtype or takes numbers from NumPy."""
         body = self.scope.body
         spelled = {each.attr for each in body.all(ast.Attribute)} | {
             each.arg for each in body.all(ast.keyword)
@@ -118,9 +118,9 @@ class LocalValues:
         return not spelled.isdisjoint(("double", "float64", "dtype", "array", "from_numpy"))
 
     def is_set_between(self, name: str, first: ast.AST, last: ast.AST) -> bool:
-        """Whether a part of that variable, or any tensor's `data`, may be bound anew between the two."""
+        """Return whether a part of the variable, or any tensor's `data`, may be rebound between the nodes."""
         start, end = place_of(first), place_of(last)
-        for loop, _ in self.scope.body.above(last):  # a later assignment may come round
+        for loop, _ in self.scope.body.above(last):  # in a loop, later assignments count too
             if isinstance(loop, ast.For | ast.While) and start < place_of(loop):
                 end = (loop.end_lineno or 0, loop.end_col_offset or 0)
         found = (self._settings.get(each, []) for each in (name, _ANY))
@@ -139,7 +139,7 @@ class LocalValues:
 
     @cached_property
     def handed_on(self) -> set[str]:
-        """Names that are arguments of something other than a check, which may write to them."""
+        """Names that are passed to a call which is not a check, and which may therefore change them."""
         calls = (each for each in self.scope.body.all(ast.Call) if not _READERS.search(last_name(each)))
         given = (
             each for call in calls for each in (*call.args, *(keyword.value for keyword in call.keywords))
@@ -155,7 +155,7 @@ class LocalValues:
 
 
 def _rebound(node: ast.AST, parent: ast.AST | None) -> str:
-    """The variable of which this binds a part anew."""
+    """Return the variable whose attribute or item this node rebinds, or an empty string."""
     match node:
         case ast.Attribute(attr="requires_grad"):
             return ""

@@ -1,1 +1,1 @@
-"""The lint rules that judge single checks within one function."""
+"""The lint rules that judge single checks. The checks of one function come in, and their flaws go out."""

@@ -1,4 +1,4 @@
-"""Conditions that hold whatever the code does."""
+"""Finds conditions that are true whatever the tested code does."""
 
 import ast
 import re
@@ -71,7 +71,7 @@ def always_true(values: LocalValues, node: ast.expr) -> Reason | None:
 
 
 def _is_verdict(values: LocalValues, node: ast.expr) -> bool:
-    """Whether it surely is the outcome of a comparison."""
+    """Return whether the expression is certainly the result of a comparison."""
     match node := values.follow(node):
         case (
             ast.UnaryOp(op=ast.Not(), operand=inner) | ast.Call(func=ast.Attribute(attr="item", value=inner))
@@ -97,7 +97,7 @@ def _collects_verdicts(values: LocalValues, node: ast.expr) -> bool:
 
 
 def _is_method(node: ast.Attribute) -> bool:
-    """Options have fields called `all` or `item` too, and a dtype has `is_floating_point`."""
+    """Return whether this names a method. Option objects and dtypes have plain fields of the same names."""
     is_setting = not {"args", "options", "config", "self", "dtype"}.isdisjoint(words(last_name(node.value)))
     return not is_setting and (node.attr != "item" or not isinstance(node.value, ast.Name))
 
@@ -134,7 +134,7 @@ def compares_booleans(values: LocalValues, condition: ast.expr | None) -> Reason
 
 
 def compares_nothing(values: LocalValues, check: ast.AST, condition: ast.expr) -> Reason | None:
-    """Slips that leave a check on truth where one on a value was meant."""
+    """Find `assert a, b` and `assertTrue(a, b)` where the second value was meant to be compared."""
     second = check.msg if isinstance(check, ast.Assert) else [*getattr(check, "args", ()), None, None][1]
     if second is None or _is_predicate(values.follow(condition)) or _is_predicate(condition):
         return None
@@ -157,7 +157,7 @@ def _is_predicate(node: ast.expr) -> bool:
 
 
 def _is_expectation(first: ast.expr, second: ast.expr) -> bool:
-    """Whether what stands in the message's place looks like a value to compare with."""
+    """Return whether the message argument looks like an expected value."""
     match second:
         case ast.Constant(value=value):
             return isinstance(value, int | float) and value is not True

@@ -21,9 +21,9 @@ from mutascope.lint.check_rules.swallowed_checks import catching_block, is_asser
 from mutascope.lint.flaws import Flaw
 from mutascope.syntax.queries import constant, last_name, quoted, words
 
-#: In a test's name, these say that comparing is what it tests.
+#: These words in a test's name show that it tests comparison itself.
 _ABOUT_EQUALITY = re.compile(r"eq|equality|hash\w*|reflexiv\w+|cmp|ordering|clone|copy")
-#: These do so only if it has several checks.
+#: These words show the same, but only if the test has several checks.
 _ABOUT_COMPARING = re.compile(r"equals?|compar\w+|identity|(?:all|is)?close|inequ\w+")
 
 
@@ -31,7 +31,7 @@ class CannotFail:
     def __init__(self, arrays: Arrays, checks: list[ast.AST]) -> None:
         self._arrays, self._values, self._scope = arrays, arrays.values, arrays.values.scope
         self._checks = checks
-        #: The checks of which nothing is left.
+        #: The checks that cannot fail at all, as opposed to those with one weak part.
         self.void: set[ast.AST] = set()
 
     def flaws(self) -> Iterator[Flaw]:
@@ -74,7 +74,7 @@ class CannotFail:
 
     @cached_property
     def _has_other_checks(self) -> bool:
-        """`assert True` is harmless beside the checks that do the work."""
+        """Whether the function has a real check. Beside one, `assert True` is harmless."""
         return any(not constant(condition_of(each)) for each in self._checks)
 
     def _of_itself(self, comparison: CheckedPair) -> Reason | None:
@@ -113,7 +113,7 @@ class CannotFail:
         return (maker[:1].isupper() and "Tensor" not in maker) or self._is_compared_with_others(value.id)
 
     def _is_compared_with_others(self, name: str) -> bool:
-        """As in a test of `__eq__`, which goes through what is equal and what is not."""
+        """Return whether this may be a test of `__eq__`, which also compares the name with unequal values."""
         return name in self._compared_with_others or name not in self._scope.bindings
 
     @cached_property

@@ -51,7 +51,7 @@ def discarded_checks(names: NameResolver, scope: CodeScope) -> Iterator[Flaw]:
 
 
 def expects_error(scope: CodeScope, node: ast.AST) -> bool:
-    """Whether it stands where it is run for the error or the warning that it may give."""
+    """Return whether the node is in a block that expects an error or a warning from it."""
     for parent, child in scope.body.above(node):
         if isinstance(parent, ast.With):
             for item in parent.items:
@@ -65,7 +65,7 @@ def expects_error(scope: CodeScope, node: ast.AST) -> bool:
 
 
 def _is_only_tried(scope: CodeScope, statement: ast.Expr) -> bool:
-    """Whether a comparison is plainly there to show that comparing does no harm."""
+    """Return whether the comparison is clearly there only to show that comparing does not raise."""
     if not isinstance(node := statement.value, ast.Compare):
         return False
     lines = (scope.file.line(statement.lineno - back) for back in (0, 1))
@@ -127,7 +127,7 @@ def is_predicate_call(names: NameResolver, scope: CodeScope, call: ast.Call) -> 
         return target.origin is NameOrigin.LIBRARY
     *path, name = target.name.split(".")
     if target.origin is NameOrigin.LIBRARY and not path:
-        if name in ("all", "any") and call.args:  # which may also be there to drive a generator
+        if name in ("all", "any") and call.args:  # these may only exhaust a generator
             inner = getattr(call.args[0], "elt", call.args[0])
             return _dropped(names, scope, inner) is not None
         return name in ("isinstance", "issubclass")
@@ -139,7 +139,7 @@ def is_predicate_call(names: NameResolver, scope: CodeScope, call: ast.Call) -> 
         or not isinstance(call.func, ast.Attribute)
     ):
         return False
-    if name in ("all", "any"):  # a query has `all` too
+    if name in ("all", "any"):  # a database query also has `all`
         inner = call.func.value
         if isinstance(inner, ast.Name) and (bound := scope.bindings.get(inner.id)):
             inner = bound[-1].value or inner

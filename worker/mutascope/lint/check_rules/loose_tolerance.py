@@ -28,7 +28,7 @@ def _message(arrays: Arrays, comparison: CheckedPair) -> str | None:
         return None
     sizes = _sizes(arrays, comparison.expected, True) or _sizes(arrays, comparison.actual, False)
     if sizes == {0}:
-        return None  # only an absolute tolerance can say how near to zero is near enough
+        return None  # a comparison with zero needs an absolute tolerance
     if sizes and (atol := comparison.atol or 0) >= max(sizes):
         what = f"the expected {max(sizes):g}" if len(sizes) == 1 else "every expected value"
         return f"The tolerance of {atol:g} is as large as {what}, so even zero would do."
@@ -42,7 +42,7 @@ def _relative(rtol: float | None) -> str | None:
 
 
 def _sizes(arrays: Arrays, node: ast.expr, is_second: bool) -> set[float]:
-    """The magnitudes in a value, unless it may be a buffer or a weight that other code writes to."""
+    """Return the magnitudes in a value, or none if other code may write to it, as to a buffer."""
     array = arrays.of(node)
     if not array or not array.values:
         return set()

@@ -1,4 +1,4 @@
-"""Finds checks whose failure is caught and forgotten, and checks that follow the raising call in `raises`."""
+"""Finds checks whose failure is caught and ignored, and checks that a `raises` block never reaches."""
 
 import ast
 import re
@@ -14,7 +14,7 @@ NEVER_RUNS = (
     "Move the assertion out of the `with` block.",
 )
 _RAISES = re.compile(r"raises|assertRaises(?:Regexp?)?")
-#: An assertion may be there to raise these itself, by failing or by looking something up.
+#: The assertion itself may be meant to raise these errors, by failing or by a lookup.
 _OWN_ERRORS = re.compile(r"(?:Base)?Exception|(?:Assertion|Attribute|Key|Index|Lookup|Name)Error|[^A-Z].*|")
 _HARMLESS = re.compile(r"assert.*|allclose|equal|array_equal|approx|all|any|item|size|abs|len|isinstance")
 
@@ -39,7 +39,7 @@ def _is_assertion(statement: ast.stmt) -> bool:
 
 
 def _is_guard(statement: ast.stmt) -> bool:
-    """`assert False` says that it is not to be reached."""
+    """Return whether this is an `assert False` or the like, which is meant to be unreachable."""
     return isinstance(condition_of(getattr(statement, "value", statement)), ast.Constant)
 
 
@@ -49,7 +49,7 @@ def _reads_error(statement: ast.stmt, item: ast.withitem) -> bool:
 
 
 def _may_raise_it(statement: ast.stmt, item: ast.withitem, before: ast.stmt) -> bool:
-    """Whether the error may be meant to come from the assertion, so that `before` only prepares it."""
+    """Return whether the assertion itself may be meant to raise the error, with `before` as set-up."""
     manager, call = item.context_expr, getattr(before, "value", None)
     error = argument(manager, 0, "expected_exception") if isinstance(manager, ast.Call) else None
     if not error or _OWN_ERRORS.fullmatch(last_name(error)) or not isinstance(call, ast.Call):
@@ -68,7 +68,7 @@ _REMARKS = vocabulary("print print_exc debug info warn warning error exception s
 def catching_block(scope: CodeScope, check: ast.AST) -> ast.AST | None:
     """The `except` or the `suppress` that keeps the check from failing the test."""
     caught = {"BaseException", ""}
-    # What pytest's own functions raise is no `Exception`.
+    # `pytest.fail` and `pytest.raises` raise a BaseException, which `except Exception` does not catch.
     if last_name(check) not in ("raises", "warns", "deprecated_call") and not _is_pytest_fail(check):
         caught.add("Exception")
         caught.add(last_name(check.exc) if isinstance(check, ast.Raise) and check.exc else "AssertionError")
@@ -86,7 +86,7 @@ def catching_block(scope: CodeScope, check: ast.AST) -> ast.AST | None:
 
 
 def is_assertion(check: ast.AST) -> bool:
-    """Other errors are often raised in order to be caught."""
+    """Return whether the check is an assertion. Tests often raise other errors in order to catch them."""
     name = last_name(check.exc) if isinstance(check, ast.Raise) and check.exc else last_name(check)
     return isinstance(check, ast.Assert) or name.lower().startswith(("assert", "fail", "raises", "warns"))
 
@@ -131,7 +131,7 @@ def _tells_success(statement: ast.stmt) -> bool:
 
 
 def _is_retried(scope: CodeScope, block: ast.Try) -> bool:
-    """Whether a handler's `continue` or `return` passes over what would end the loop or fail the test."""
+    """Return whether a handler's `continue` or `return` skips later code, as in a retry loop."""
     parent = scope.body.parents.get(block, scope.node)
     siblings: list[ast.stmt] = getattr(parent, "body", [])
     later = siblings[siblings.index(block) + 1 :] if block in siblings else []

@@ -1,4 +1,4 @@
-"""One test, and the test code that serves it."""
+"""One test, with the helpers, fixtures and set-up code that it reaches."""
 
 import ast
 from collections.abc import Iterator
@@ -33,13 +33,13 @@ class CollectedTest:
         tools: tuple[NameResolver, FactsCache, Fixtures],
     ) -> None:
         self.id = id
-        #: Where it is defined, which for an inherited test is not where it is collected.
+        #: Where the test is defined. An inherited test may be collected in another file.
         self.path, self.line = function.file.path, function.line
         self.function, self.module = function, module
         #: The classes that its id names, from the outermost on.
         self.owners = owners
         self._names, self._units, self._fixtures = tools
-        #: Its class and the bases of that, as far as they are test code.
+        #: The test's class and those of its bases that are test code.
         self.classes = self._names.classes(owners[-1]) if owners else []
 
     @cached_property
@@ -58,14 +58,14 @@ class CollectedTest:
         for unit in self.walk():
             if isinstance(unit, AssignedValue):
                 found.append((_path(unit), unit.scope.body.statement(unit.node)))
-            elif unit in self.classes or unit in self.owners:  # whose other tests do not serve this one
+            elif unit in self.classes or unit in self.owners:  # leave out the other tests of the class
                 found += ((_path(unit), decorator) for decorator in unit.decorators)
             elif unit.parent:
                 found.append((_path(unit), unit.node))
         return found
 
     def walk(self, seen: set[Unit] | None = None) -> Iterator[Unit]:
-        """All that it reaches, the nearest first, without entering what has been `seen`."""
+        """Yield all the code that the test reaches, the nearest first, skipping what is in `seen`."""
         seen = set() if seen is None else seen
         seen.add(self.function)
         queue: list[Unit] = [self.function]
@@ -81,7 +81,7 @@ class CollectedTest:
         yield from facts.named
         asked = list(facts.fixtures)
         if isinstance(unit, CodeScope):
-            # Of a class or a module that is handed around, source does not show which members will be called.
+            # If a class or a module is passed around, any of its members may be called.
             if not unit.parent:
                 yield from unit.definitions
             elif unit.is_class and unit not in self.classes and unit not in self.owners:
@@ -103,7 +103,7 @@ class CollectedTest:
             yield from self._fixtures.automatic(self._places)
 
     def _owner_of(self, function: CodeScope) -> CodeScope | None:
-        """The class of its `self`. A plain function that takes one is handed the test's."""
+        """Return the class of the function's `self`. For a plain function, that is the test's class."""
         owner = function.parent
         while owner and not owner.is_class:
             owner = owner.parent
@@ -123,7 +123,7 @@ class CollectedTest:
 
     @cached_property
     def has_unread_base(self) -> bool:
-        """If so, a method that source does not show may well check something."""
+        """Whether a base class is not read. Its methods may then contain checks."""
         bases = self._names.lineage(self.owners[-1]) if self.owners else []
         return any(
             base.origin is not NameOrigin.LIBRARY or not base.name.startswith(_PLAIN_BASES)

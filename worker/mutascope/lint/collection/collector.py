@@ -1,4 +1,4 @@
-"""The tests that pytest would find in a module."""
+"""Finds the tests that pytest would collect from a module."""
 
 import ast
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ class StaticCollector:
         self._names, self._conventions = names, conventions
 
     def collect(self, scope: CodeScope, inside: tuple[CodeScope, ...] = ()) -> Iterator[tuple[str, ...]]:
-        """The names of each test, as in its id."""
+        """Yield each test's class and function names, as in its id."""
         if self._is_switched_off(scope):
             return
         for name, member in self._members(scope).items():
@@ -46,7 +46,7 @@ class StaticCollector:
     def _members(self, scope: CodeScope) -> dict[str, CodeScope]:
         found: dict[str, CodeScope] = {}
         for base in self._names.classes(scope)[::-1]:
-            for name in base.bindings:  # as `test_a = None` takes an inherited test away
+            for name in base.bindings:  # `test_a = None` removes an inherited test
                 found.pop(name, None)
             found |= visible(self._names, base)
         deleted = {last_name(target) for each in scope.body.all(ast.Delete) for target in each.targets}

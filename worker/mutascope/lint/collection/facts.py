@@ -1,4 +1,4 @@
-"""What one function, class or constant of the tests holds: checks, flaws, and names of other test code."""
+"""Reads one function, class or constant of the tests: its checks, its flaws and the names that it uses."""
 
 import ast
 import contextlib
@@ -24,17 +24,17 @@ Unit = CodeScope | AssignedValue
 class UnitFacts:
     #: The lines of each check that can fail.
     checks: list[range] = field(default_factory=list)
-    #: The same in a function's body, as nodes.
+    #: The nodes of those checks that are in the function's body.
     real: list[ast.AST] = field(default_factory=list)
     flaws: list[Flaw] = field(default_factory=list)
-    #: Something was meant as a check and is none.
+    #: The code has something that was meant as a check but cannot fail.
     has_void_check: bool = False
     named: dict[Unit, None] = field(default_factory=dict)
-    #: Attributes of `self`, which depend on the test's class, each with a line that calls it for its effect.
+    #: The attributes of `self` that it uses, each with a line that calls it and ignores the result, if any.
     attributes: dict[str, int | None] = field(default_factory=dict)
     #: Attributes of `super()`.
     inherited: list[str] = field(default_factory=list)
-    #: Asked for by a string.
+    #: The fixtures that it requests by a string, as with `usefixtures`.
     fixtures: list[str] = field(default_factory=list)
 
 
@@ -52,14 +52,14 @@ class FactsCache:
                 self._read(facts, unit.parent, unit.header)
                 if unit.is_function:
                     self._read(facts, unit, unit.body)
-                    # A decorator may register it, so that nothing else has to name it.
+                    # A decorator may register a nested function, which is then called without being named.
                     facts.named |= dict.fromkeys(each for each in unit.definitions if each.decorators)
         return self._facts[unit]
 
     def _read(self, facts: UnitFacts, scope: CodeScope, piece: NodeIndex) -> None:
         checks = find_checks(self._names, scope, piece)
         if scope.is_function and piece is scope.body:
-            with contextlib.suppress(RecursionError):  # an expression too deep to judge still counts
+            with contextlib.suppress(RecursionError):  # if too deep to judge, all its checks count
                 checks = self._judge(facts, scope, checks)
         facts.checks += (lines_of(piece, check) for check in checks)
         for node in _references(piece):
@@ -83,7 +83,7 @@ class FactsCache:
                 facts.fixtures += (text for each in call.args for text in strings(each))
             match call.func:
                 case ast.Call(func=ast.Name(id="getattr"), args=[ast.Name(id="self"), *_]):
-                    facts.checks.append(lines_of(piece, call))  # any method, so perhaps one that checks
+                    facts.checks.append(lines_of(piece, call))  # this may call any method, including a check
 
     def _judge(self, facts: UnitFacts, scope: CodeScope, checks: list[ast.AST]) -> list[ast.AST]:
         """Notes the function's flaws, and returns the checks that can fail."""
@@ -105,7 +105,7 @@ class FactsCache:
 
 
 def _is_alias(piece: NodeIndex, node: ast.AST) -> bool:
-    """Whether it only gets another name, whose uses are followed one by one."""
+    """Return whether the node is only assigned to another name, whose uses are followed separately."""
     match piece.parents.get(node):
         case None | ast.Assign(targets=[ast.Name()]):
             return True

@@ -1,4 +1,4 @@
-"""The marks that apply to a test, and the cases of those that parametrize it."""
+"""Finds the pytest marks that apply to a test, and the cases of its `parametrize` marks."""
 
 import ast
 import re
@@ -14,7 +14,7 @@ from mutascope.syntax.queries import argument
 class PytestMark(NamedTuple):
     #: Such as `pytest.mark.skip`.
     name: str
-    #: With no arguments, if the mark is not called.
+    #: The mark's call. A mark without parentheses gets a call with no arguments.
     call: ast.Call
     #: Where the call's names are looked up.
     scope: CodeScope
@@ -36,7 +36,7 @@ def marks_of(names: NameResolver, subject: CollectedTest) -> Iterator[PytestMark
 
 
 def fixed_value(scope: CodeScope, name: str) -> ast.expr | None:
-    """What a name is given, if that happens once and under no condition."""
+    """Return the value of a name that is assigned exactly once, and unconditionally."""
     match scope.bindings.get(name):
         case [binding] if binding.value and scope.body.statement(binding.node) not in scope.body.parents:
             return binding.value
@@ -56,7 +56,7 @@ def resolved(names: NameResolver, scope: CodeScope, node: ast.expr) -> tuple[Cod
 
 
 def cases_of(names: NameResolver, mark: PytestMark) -> tuple[CodeScope, list[ast.expr]] | None:
-    """Of a `parametrize` whose source lists them."""
+    """Return the cases of a `parametrize` mark with their scope, if the source lists them."""
     given = argument(mark.call, 1, "argvalues")
     if not mark.name.endswith("mark.parametrize") or not given:
         return None

@@ -43,7 +43,7 @@ def always_skipped(names: NameResolver, subject: CollectedTest) -> Flaw | None:
 
 
 def tests_skipping(subject: CollectedTest) -> bool:
-    """Whether it would fail at once, as a test does that is there to show that it is skipped."""
+    """Return whether the test is only `assert False`, written to show that a skip mark works."""
     match subject.function.statements:
         case [ast.Assert(test=ast.Constant(value=False), msg=None)]:
             return "skip" in subject.function.name or "mark" in subject.function.remarks
@@ -51,7 +51,7 @@ def tests_skipping(subject: CollectedTest) -> bool:
 
 
 def is_opt_out(names: NameResolver, subject: CollectedTest) -> bool:
-    """Whether it only overrides an inherited test, to say that this one does not apply to its class."""
+    """Return whether the test only overrides an inherited one, to switch that off for its class."""
     function = subject.function
     if not subject.owners or not all(
         is_stub(each) or _is_bare_return(each) or _skip_in(names, function, each)
@@ -90,7 +90,7 @@ def _truth(node: ast.expr) -> bool | None:
 
 
 def _first_effect(scope: CodeScope) -> ast.stmt | None:
-    """In a module, the first call that stands by itself."""
+    """Return a function's first statement after its imports, or a module's first top-level `skip` call."""
     if scope.is_function:
         effects = (each for each in scope.statements if not isinstance(each, ast.Import | ast.ImportFrom))
         return next(effects, None)

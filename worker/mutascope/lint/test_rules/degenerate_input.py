@@ -14,13 +14,13 @@ from mutascope.lint.analysis.values import MAX_DEPTH, LocalValues
 from mutascope.lint.flaws import Flaw
 from mutascope.syntax.queries import last_name, strings, words
 
-#: In a test's name, these say that its inputs are meant so, or that values are not its concern.
+#: These words in a test's name show that uniform inputs are deliberate, or that values do not matter.
 _DELIBERATE = re.compile(
     r"zeros?|ones|const\w*|uniform|unit|identi\w+|same|equal|perfect|empty|edge|degenerate\w*|trivial|flat|ties?"
     r"|shapes?|dtypes?|devices?|errors?|raises?|invalid|nans?|inf|finite|stab\w+|origin|null|black|white|blank"
     r"|silen\w+|no|none|limits?|large|sizes?|init\w*|homogeneous"
 )
-#: What is read from a tensor without looking at its values.
+#: Attributes and functions that read a tensor's metadata, and not its values.
 _OUTLINE = frozenset(
     {"shape", "size", "dtype", "device", "ndim", "dim", "numel", "len", "type", "requires_grad", "isinstance"}
 )
@@ -40,10 +40,10 @@ class UniformInputs:
             return
         compared = [each for check in checks for each in comparisons(self._values, check) if each]
         if any(each.api in ("is", "assertIs") for each in compared):
-            return  # it is about which object goes where
+            return  # the test is about identity, not values
         for each in compared:
             sides = [self._call_behind(side) for side in (each.actual, each.expected)]
-            # Two runs of the code on the same inputs are a check of something else, such as saving.
+            # Comparing two calls on the same inputs tests something else, such as saving and loading.
             if each.api not in ("<=", ">=") and sum(map(bool, sides)) == 1:
                 call, wanted = (
                     sides[0] or sides[1],
@@ -52,7 +52,7 @@ class UniformInputs:
                 if not any(array.fill for array in self.uniform.values()) and not (
                     wanted and wanted.fill == 0
                 ):
-                    continue  # zeros are there to lay bare what else goes into the result
+                    continue  # zero inputs isolate the other terms of the result
                 fills = sorted({"ones" if array.fill else "zeros" for array in self.uniform.values()})
                 message = (
                     f"Every tensor that it passes in is all {' or all '.join(fills)}, "
@@ -67,7 +67,7 @@ class UniformInputs:
 
     @cached_property
     def uniform(self) -> dict[ast.expr, ArrayFacts]:
-        """The tensors that it hands to other code, if all of them are uniform."""
+        """The tensors that the test passes to other code. This is empty unless all of them are uniform."""
         calls = self._function.body.all(ast.Call)
         if not any(last_name(call) in _MAKERS for call in calls):
             return {}
@@ -93,7 +93,7 @@ class UniformInputs:
             return False
         if not isinstance(target, ExternalName) or target.origin is not NameOrigin.LIBRARY:
             return True
-        # A file that is read by itself has its product among the libraries.
+        # If a test file is linted without its project, the tested code looks like a library.
         top = target.name.partition(".")[0]
         return (
             "." in target.name
@@ -110,7 +110,7 @@ class UniformInputs:
         ]
 
     def _is_setting(self, node: ast.expr) -> bool:
-        """Whether it surely is no tensor with other contents."""
+        """Return whether the argument certainly brings in no tensor with other values."""
         node = self._values.follow(node)
         return (
             isinstance(node, ast.Constant)
@@ -120,10 +120,10 @@ class UniformInputs:
         )
 
     def _call_behind(self, node: ast.expr) -> ast.Call | None:
-        """The call on uniform inputs whose values these are."""
+        """Return the call on uniform inputs that produced this value, if there is one."""
         for _ in range(MAX_DEPTH):
             node = self._values.follow(node)
-            # What is fetched by a key has mostly been stored, not computed.
+            # A value that is looked up by a string key has usually been stored, not computed.
             if last_name(node) in _OUTLINE or (isinstance(node, ast.Subscript) and strings(node.slice)):
                 break
             if isinstance(node, ast.Call) and any(each in self.uniform for each in self._arguments(node)):

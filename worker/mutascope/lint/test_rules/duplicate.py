@@ -12,14 +12,14 @@ from mutascope.lint.flaws import Flaw
 from mutascope.syntax.queries import FunctionNode, argument, last_name, quoted, strings
 from mutascope.text import vocabulary
 
-#: Through these, a test's own name is one of its inputs.
+#: A test that uses one of these depends on its own name, so the same body is not a duplicate.
 _KNOWS_ITS_NAME = ("request", "golden", "snapshot", "regression", "_testMethodName", "datadir", "vcr")
-#: Calls that give the same each time.
+#: Calls that return an equal value each time.
 _PURE = vocabulary("param dict tensor array Size ones zeros float slice range dtype device")
 
 
 class Duplicates:
-    """Of the tests of one file."""
+    """Finds the duplicates among the tests of one file."""
 
     def __init__(self, names: NameResolver) -> None:
         self._names = names
@@ -41,13 +41,13 @@ class Duplicates:
     def _original(self, subject: CollectedTest) -> CollectedTest | None:
         function, body = subject.function, subject.function.body
         is_inherited = function.parent is not (subject.owners or [subject.module])[-1]
-        # One that calls nothing and is given nothing looks at what the tests before it have left.
+        # A test without calls or inputs only inspects state that earlier tests left, so its position matters.
         only_looks = not body.all(ast.Call) and function.uses.keys().isdisjoint(
             each.arg for each in function.parameters
         )
         if is_inherited or only_looks or all(isinstance(each, ast.Raise) for each in function.statements):
             return None
-        # Few tests get past this outline, which is much cheaper than their whole text.
+        # Compare the names used first, which is much cheaper than comparing the whole syntax tree.
         outline = (
             tuple(each.id for each in body.all(ast.Name)),
             tuple(each.attr for each in body.all(ast.Attribute)),
@@ -66,7 +66,7 @@ class Duplicates:
         function = subject.function
         assert isinstance(function.node, FunctionNode)
         text = _dumped([function.node.args, *function.decorators, *function.statements])
-        # A decorator's or a default's name may have been bound anew between the two.
+        # A name in a decorator or a default may have been rebound between the two tests.
         bound = (subject.module.bindings.get(name.id, []) for name in function.header.all(ast.Name))
         rebound = [
             sum(each.node.lineno < function.line for each in bindings if hasattr(each.node, "lineno"))
@@ -76,7 +76,7 @@ class Duplicates:
         return text, tuple(rebound), tuple(map(self._setting, subject.owners))
 
     def _setting(self, owner: CodeScope) -> int:
-        """Equal for classes that differ only in their tests."""
+        """Return a number that is equal for classes which differ only in their tests."""
         if owner not in self._settings:
             assert isinstance(owner.node, ast.ClassDef)
             members = (each for each in owner.statements if not getattr(each, "name", "").startswith("test"))
@@ -94,7 +94,7 @@ class Duplicates:
             name.strip() for text in strings(argument(mark.call, 0, "argnames")) for name in text.split(",")
         ]
         if subject.function.uses.keys().isdisjoint(parameters):
-            return  # it is there to repeat the test
+            return  # unused parameters only repeat the test
         seen: dict[str, ast.expr] = {}
         for case in cases:
             first = seen.setdefault(_text_of(case), case)
@@ -122,11 +122,11 @@ def _dumped(nodes: Iterable[ast.AST]) -> str:
 
 
 def shadowed(collector: StaticCollector, scope: CodeScope, id: str) -> Iterator[tuple[str, Flaw]]:
-    """Each with the id that it would have had."""
+    """Yield a flaw for each test that a later definition hides, with the id that it would have had."""
     latest: dict[str, CodeScope] = {}
     for later in scope.definitions:
         if later.node in scope.body.parents:
-            continue  # under a condition
+            continue  # it is defined conditionally
         earlier, latest[later.name] = latest.get(later.name), later
         if earlier and collector.is_test(later.name, earlier, scope) and not _is_kept(scope, earlier, later):
             what = "none of its tests runs" if earlier.is_class else "it never runs"
@@ -140,7 +140,7 @@ def shadowed(collector: StaticCollector, scope: CodeScope, id: str) -> Iterator[
 
 
 def _is_kept(scope: CodeScope, earlier: CodeScope, later: CodeScope) -> bool:
-    """Whether something took hold of the first before its name was given away."""
+    """Return whether the earlier definition was used or registered before its name was redefined."""
     uses = [*scope.uses.get(later.name, ()), *scope.header_uses.get(later.name, ())]
     is_expanded = any(last_name(each) in ("expand", "register") for each in earlier.decorators)
     return is_expanded or any(

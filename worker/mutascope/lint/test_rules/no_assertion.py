@@ -22,7 +22,7 @@ _DOES_NOT_RAISE = re.compile(
 def no_assertion(
     names: NameResolver, subject: CollectedTest, reached: list[Unit], has_uniform_inputs: bool
 ) -> Iterator[Flaw]:
-    """For a test that checks nothing, unless that is as it should be."""
+    """Yield the flaw for a test that checks nothing, unless that looks deliberate."""
     function = subject.function
     is_benchmark = any(parameter.arg == "benchmark" for parameter in function.parameters)
     is_to_fail = any(mark.name.lower().endswith("xfail") for mark in marks_of(names, subject))
@@ -41,7 +41,7 @@ def no_assertion(
 
 
 def _is_about_not_raising(function: CodeScope) -> bool:
-    """Whether it says that an input is accepted or a name can be imported. A smoke test does not."""
+    """Return whether the test says that it checks for the absence of an error. Smoke tests do not count."""
     title = " ".join(words(function.name))
     if re.search(r"\b(?:imports?|importable)\b", title):
         return True
@@ -54,7 +54,7 @@ def _is_about_not_raising(function: CodeScope) -> bool:
 
 
 def _hands_over(subject: CollectedTest, reached: list[Unit]) -> bool:
-    """Whether it runs another test, which is the one to mend."""
+    """Return whether the test calls another test. The finding then belongs to that one."""
     others = (each for each in reached[1:] if isinstance(each, CodeScope) and each.name.startswith("test_"))
     return any(
         each.is_function
