@@ -7,6 +7,7 @@ tested code.
 import functools
 import threading
 from collections.abc import Callable, Sequence
+from time import monotonic
 from typing import Any
 
 from celery import Task as CeleryTask
@@ -14,12 +15,11 @@ from celery.exceptions import MaxRetriesExceededError
 from sqlalchemy import Engine
 from sqlalchemy.orm import Session
 
-from mutascope_server import broker
-from mutascope_server.broker import TaskMessage, outbox
+from mutascope_server import broker, logs
+from mutascope_server.broker import TaskMessage
 from mutascope_server.celery_app import QueueConsumer, app
 from mutascope_server.forges.connections import Forges
 from mutascope_server.jobs.recovery import JobRecovery
-from mutascope_server.jobs.transactions import OUTAGES
 from mutascope_server.pulls import push_jobs
 from mutascope_server.pulls.reviews import builder, publisher, refresh
 from mutascope_server.pulls.webhooks import inbox
@@ -44,6 +44,9 @@ class ControlConsumer(QueueConsumer):
         self.publications: set[publisher.Publication] = set()
         self._running: dict[str, set[int]] = {task: set() for task in _TASKS}
         self._running_lock = threading.Lock()
+        #: For each task, when it last raised on a row. Such rows wait behind all others.
+        self._failed: dict[str, dict[int, float]] = {task: {} for task in _TASKS}
+        self._failures = {task: logs.FailureLog(task.removeprefix("mutascope.")) for task in _TASKS}
         recovery = JobRecovery(engine)
         steps = [
             recovery.sweep,
@@ -69,19 +72,24 @@ class ControlConsumer(QueueConsumer):
             if id in running or len(running) >= _TASKS[task][0]:
                 return None
             running.add(id)
-        try:
-            pause = work()
-        finally:
-            running.discard(id)
-        with Session(self.engine) as session:
-            for message in self._due(session, task)[:1]:
-                outbox.send(message)
+        pause, failed = None, self._failed[task]
+        failed[id] = monotonic()
+        with self._failures[task].noted():  # After an error, `reconcile` sends the row again.
+            try:
+                pause = work()
+                del failed[id]
+            finally:
+                running.discard(id)
+            with Session(self.engine) as session:
+                following = [each for each in self._due(session, task) if each.args[0] not in failed]
+            for message in following[:1]:
+                self.dispatch(message)
         return pause
 
     def _due(self, session: Session, task: str) -> list[TaskMessage]:
         limit, find_due = _TASKS[task]
-        running = set(self._running[task])
-        ids = [id for id in find_due(session) if id not in running]
+        running, failed = set(self._running[task]), self._failed[task]
+        ids = sorted((id for id in find_due(session) if id not in running), key=lambda id: failed.get(id, 0))
         return [TaskMessage(task, (id,)) for id in ids[: limit - len(running)]]
 
     def _renew_leases(self) -> None:
@@ -95,14 +103,7 @@ def _control_task(work: Callable[[ControlConsumer, int], float | None]) -> Any:
     The time of that retry is also in the database, so the work goes on when Celery gives up or loses it.
     """
 
-    @app.task(
-        name=f"mutascope.{work.__name__}",
-        bind=True,
-        autoretry_for=OUTAGES,
-        retry_backoff=True,
-        max_retries=10,
-        throws=(MaxRetriesExceededError,),
-    )
+    @app.task(name=f"mutascope.{work.__name__}", bind=True, max_retries=10, throws=(MaxRetriesExceededError,))
     def task(self: "CeleryTask[Any, Any]", id: int) -> None:
         server = ControlConsumer.current
         pause = server.run_within_limit(self.name, id, functools.partial(work, server, id))

@@ -48,7 +48,8 @@ def celery_settings() -> dict[str, Any]:
     }
 
 
-app = Celery("mutascope", set_as_current=False)
+# Celery's Django fixup would import the settings of the project that is being served.
+app = Celery("mutascope", set_as_current=False, fixups=[])
 app.add_defaults(celery_settings)
 
 
@@ -68,6 +69,7 @@ class QueueConsumer(ABC):
         self._interval, self._patience = interval, patience
         self._lock = threading.Lock()
         self._waiting_since: float | None = None
+        self._is_broker_away = False
         self._next_cleanup = 0.0
 
     @abstractmethod
@@ -116,19 +118,24 @@ class QueueConsumer(ABC):
             reconcile()
             self.stop.wait(self._interval)
 
+    def dispatch(self, message: TaskMessage) -> None:
+        """Send a message. While the broker is away, also run its task here."""
+        outbox.send(message)
+        if self._is_broker_away:
+            threading.Thread(target=_run_directly, args=(message,), daemon=True).start()
+
     def _on_message(self, **_: object) -> None:
-        self._waiting_since = None
+        self._waiting_since, self._is_broker_away = None, False
 
     def _resend(self) -> None:
         messages, now = self.due_messages(), monotonic()
         since = self._waiting_since or now
         self._waiting_since = since if messages else None
-        if messages and now - since > self._patience:
+        if messages and now - since > self._patience and not self._is_broker_away:
+            self._is_broker_away = True
             logs.event("working_without_broker", logging.WARNING)
-            for message in messages:
-                threading.Thread(target=_run_directly, args=(message,), daemon=True).start()
         for message in messages:
-            outbox.send(message)
+            self.dispatch(message)
 
     def _hourly(self) -> None:
         if monotonic() >= self._next_cleanup:

@@ -14,6 +14,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from sqlalchemy import select
 from sqlalchemy.orm import object_session
 
+from mutascope import __version__
 from mutascope.report.causes import CAUSES
 from mutascope.report.model import DISMISSING, SURVIVORS, THRESHOLDS, covered_score, percent
 from mutascope.report.sections import remedies
@@ -56,6 +57,7 @@ _ENVIRONMENT = Environment(
 )
 _ENVIRONMENT.globals.update(
     version=_static_digest(),
+    release=__version__,
     STATES=STATES,
     can_mark=can_mark,
     SURVIVORS=SURVIVORS,

@@ -352,7 +352,11 @@ def test_anchors_stay_what_users_have_stored():
 @pytest.mark.parametrize("version", ["3.11", "3.12", "3.13", "3.14"])
 def test_anchors_are_equal_on_other_versions_of_python(file, version):
     script = (
-        "import json, pickle, sys; sys.path.insert(0, sys.argv[1]); file = pickle.load(sys.stdin.buffer);"
+        # These interpreters have no packages. The report model imports msgspec, but anchors do not use it.
+        "import sys; from unittest.mock import MagicMock;"
+        "struct = type('Struct', (), {'__init_subclass__': lambda cls, **options: None});"
+        "sys.modules['msgspec'] = sys.modules['msgspec.structs'] = MagicMock(Struct=struct);"
+        "import json, pickle; sys.path.insert(0, sys.argv[1]); file = pickle.load(sys.stdin.buffer);"
         "from mutascope.report.triage.anchors import Anchors; known = Anchors(file);"
         "print(json.dumps({each.id: known.of(each) for each in file.mutants}))"
     )

@@ -8,11 +8,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from harness.server.jobs import LONG_AGO, JobDriver
 from harness.server.sites import bearer, browser_for, row_counts
+from mutascope import __version__
 from mutascope_server.app import create_app
 from mutascope_server.db.base import now
 from mutascope_server.jobs import submit
 from mutascope_server.jobs.steps import results, verdict_cache
-from mutascope_server.jobs.tables import LOG_QUOTE, Job
+from mutascope_server.jobs.tables import LOG_QUOTE, Job, Node
 from mutascope_server.projects import store as project_store
 from mutascope_server.projects.tables import Project
 from mutascope_server.runs.store import retention
@@ -140,3 +141,10 @@ def test_pruning_spares_what_is_in_use(api, driver):
     retention.delete_old_jobs(api.engine, project, tomorrow)
     counts = row_counts(api.engine)
     assert (counts["job"], counts["known"], driver.seen(running).job.state) == (1, 0, "running")
+
+
+def test_only_a_node_of_another_release_is_tagged(api, driver):
+    node = driver.node("node")
+    for version, is_tagged in (__version__, False), ("0.0.1", True):
+        driver.set(Node, node.id, version=version)
+        assert ("not the server's" in api.client.get("/nodes").text) == is_tagged

@@ -140,7 +140,7 @@ def _prepare_run(
     folders = {task.checkout: "<checkout>", task.own_folders[0]: "<home>"}
     if made.folder:
         os.environ.update(environments.activation(made.python))
-        folders[str(made.folder)] = "<environments.environment>"
+        folders[str(made.folder)] = "<environment>"
     interpreter = _interpreter(settings, made)
     settings = dataclasses.replace(
         settings, python=interpreter.executable, no_cache=settings.no_cache or task.no_cache
