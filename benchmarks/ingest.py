@@ -37,7 +37,7 @@ def report(mutants: int, seed: int, shift: int = 0) -> bytes:
     for file in range(mutants // PER_FILE):
         lines, entries = ["\n"] * shift, []
         for number in range(PER_FILE):
-            lines += [f"def step_{number}(a, b):\n"] * (number % 10 == 0)
+            lines += [f"def step_{number}(a, b):\n"] if number % 10 == 0 else []
             lines.append(f"    a = a + b * {chance.randrange(10**6)}\n")
             covering = chance.sample(tests, 5)
             is_killed = chance.random() < 0.7

@@ -13,7 +13,7 @@ from mutascope.report.sections.evidence import Evidence
 from mutascope.report.sections.findings import Finding
 from mutascope.report.sections.golden import GoldenCase
 from mutascope.report.sections.optimizers import OptimizerCheck, OptimizerTarget
-from mutascope.report.sections.tolerances import Tolerance
+from mutascope.report.sections.tolerances import ToleranceEntry
 from mutascope.report.triage.marks import blank_marks
 from mutascope.text import digest_of
 from mutascope_server.db.database import writing
@@ -61,11 +61,12 @@ class History:
     def _judge(self, path: str, mutant: Mutant) -> None:
         mutant.status, tests = self._chance.choice(_STATUSES), self._chance.sample(self._tests, 5)
         survives = mutant.status in SURVIVORS
-        mutant.covered_by = tests * (mutant.status in (Status.KILLED, Status.SURVIVED))
-        mutant.killed_by = tests[: mutant.status is Status.KILLED]
-        mutant.ignored_by = "logging" * (mutant.status is Status.IGNORED)
-        mutant.cause = self._chance.choice(list(CAUSES)) * survives
-        mutant.next_step = f"Assert on what `{mutant.function}` in {path} returns." * survives
+        mutant.covered_by = tests if mutant.status in (Status.KILLED, Status.SURVIVED) else []
+        mutant.killed_by = tests[:1] if mutant.status is Status.KILLED else []
+        mutant.ignored_by = "logging" if mutant.status is Status.IGNORED else ""
+        cause = self._chance.choice(list(CAUSES))
+        mutant.cause = cause if survives else ""
+        mutant.next_step = f"Assert on what `{mutant.function}` in {path} returns." if survives else ""
         evidence: Evidence = {
             "summary": "5 tests run this code.",
             "tests": [{"test": test} for test in tests],
@@ -75,7 +76,7 @@ class History:
     def _add_checks(self, count: int) -> None:
         report, tests = self.report, self._tests
         report.test_results = [TestResult(test, "passed", self._chance.random()) for test in tests]
-        spots = [Tolerance(test=test, path=test.partition("::")[0], line=3) for test in tests[:count]]
+        spots = [ToleranceEntry(test=test, path=test.partition("::")[0], line=3) for test in tests[:count]]
         code = "assert_close(found, wanted, atol=0.1)"
         report.findings = [
             Finding.of(spot, rule="cannot-fail", message="It holds.", code=code) for spot in spots

@@ -63,7 +63,8 @@ def private_postgres(binaries: Path, durable: bool = True) -> Iterator[Postgres]
                 return True
             return False
 
-        service = Service(command + ["-F"] * (not durable), folder / "log", answers, signal.SIGQUIT, options)
+        flags = [] if durable else ["-F"]
+        service = Service(command + flags, folder / "log", answers, signal.SIGQUIT, options)
         url = URL.create("postgresql", "test", password, "127.0.0.1", port, "postgres")
         postgres = Postgres(binaries, url, service)
         with service:

@@ -38,7 +38,7 @@ def test_in_a_folder_that_cannot_be_watched_anything_may_have_happened(tmp_path)
     assert watcher.take() == watcher.take() == Events(True, None)
 
 
-def spreading(work):
+def running_parallel_map(work):
     """Call `parallel_map` in a new interpreter, since it forks only in a process with one thread."""
     script = f"""
 import os, time
@@ -51,17 +51,17 @@ for each in spread(lambda item: {work}, list("abcdefgh"), 2):
 
 
 def test_work_is_done_in_forks_and_in_order():
-    with spreading("item * (os.getpid() != parent)") as process:
+    with running_parallel_map("item * (os.getpid() != parent)") as process:
         assert process.stdout.read().split() == list("abcdefgh")
 
 
 def test_work_of_a_fork_that_dies_is_done_again():
-    with spreading("os._exit(1) if item == 'd' and os.getpid() != parent else item") as process:
+    with running_parallel_map("os._exit(1) if item == 'd' and os.getpid() != parent else item") as process:
         assert process.stdout.read().split() == list("abcdefgh")
 
 
 def test_forks_end_with_their_parent():
-    with spreading("item == 'a' or time.sleep(600)") as process:
+    with running_parallel_map("item == 'a' or time.sleep(600)") as process:
         process.stdout.readline()
         forks = psutil.Process(process.pid).children()
         os.kill(process.pid, 9)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from mutascope.report.sections.optimizers import RESULTS, OptimizerCheck, OptimizerState, OptimizerTarget
-from mutascope_server.checks.plots import Plot, plot_of
+from mutascope_server.checks.plots import PlotLayout, plot_of
 from mutascope_server.web.highlight import ColouredText, Highlighted
 
 MOST_COLUMNS = 64
@@ -94,7 +94,7 @@ LONGEST_SCRIPT = 20_000
 
 class OptimizerCheckView(NamedTuple):
     check: OptimizerCheck
-    plot: Plot | None
+    plot: PlotLayout | None
     script: list[ColouredText]
 
 

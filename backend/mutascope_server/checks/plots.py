@@ -24,7 +24,7 @@ class Curve(NamedTuple):
     lost_at: float | None
 
 
-class Plot(NamedTuple):
+class PlotLayout(NamedTuple):
     x: str
     y: str
     curves: list[Curve]
@@ -74,7 +74,7 @@ class _Axis:
         return [(f"{n * step:g}", self._at(n * step)) for n in steps]
 
 
-def plot_of(plot: CheckPlot) -> Plot | None:
+def plot_of(plot: CheckPlot) -> PlotLayout | None:
     """Lay out the plot, or return None if it has no point to draw."""
     is_log = plot.log
 
@@ -96,7 +96,7 @@ def plot_of(plot: CheckPlot) -> Plot | None:
     heights = [limit, *(y for points in series for _, y in points)]
     across = _Axis([x for points in series for x, _ in points], LEFT, RIGHT)
     up = _Axis([y for y in heights if y is not None], BOTTOM, TOP, is_log)
-    return Plot(
+    return PlotLayout(
         plot.x,
         plot.y,
         [_curve(each.label, points, across, up) for each, points in zip(plot.curves, series, strict=True)],

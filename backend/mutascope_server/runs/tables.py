@@ -13,7 +13,7 @@ from mutascope.report.sections.delta import Delta
 from mutascope.report.sections.findings import Finding
 from mutascope.report.sections.golden import GoldenCase
 from mutascope.report.sections.optimizers import OptimizerTarget
-from mutascope.report.sections.tolerances import Tolerance
+from mutascope.report.sections.tolerances import ToleranceEntry
 from mutascope_server.db.base import BIG, Base
 from mutascope_server.projects.tables import Project
 
@@ -98,7 +98,7 @@ class Run(Base):
     killed_how: Mapped[dict[str, int]] = mapped_column(JSON, server_default="{}")
     #: The rows of `kills.per_test`. It is empty unless the run has a kill matrix.
     kills: Mapped[list[KillCounts]] = _extra("[]", "kills")
-    tolerances: Mapped[list[Tolerance]] = _extra("[]", "tolerances")
+    tolerances: Mapped[list[ToleranceEntry]] = _extra("[]", "tolerances")
     #: How many mutants each test was seen to kill. None until that is counted.
     killers: Mapped[dict[str, int] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
     #: The cached comparison with the run's likely base. See `comparison/cache.py`.

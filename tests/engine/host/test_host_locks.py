@@ -13,7 +13,7 @@ from mutascope.engine.host.host_locks import HostLocks, SharedLock
 from mutascope.engine.run import run
 from mutascope.settings import Settings
 
-SHORTAGE = 'raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")'
+OUT_OF_MEMORY = 'raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")'
 
 
 def side_by_side(project, tmp_path, shared):
@@ -56,7 +56,7 @@ def test_memory_that_a_neighbour_holds_kills_nothing(project, tmp_path):
         def use():
             if could_enter(fcntl.LOCK_SH):
                 mark("clashes")
-                {SHORTAGE}
+                {OUT_OF_MEMORY}
         """
     for report in side_by_side(project.write(with_conftest(tmp_path, fixture)), tmp_path, "gpu"):
         assert by_line(report) == ADD_VERDICTS and not set_aside(report)
@@ -84,14 +84,14 @@ def test_runs_on_one_machine_take_turns_at_a_port(project, tmp_path):
     assert not (tmp_path / "out of turn").exists()
 
 
-def test_shortage_kills_only_if_the_mutant_causes_it(project, tmp_path):
+def test_out_of_memory_kills_only_if_the_mutant_causes_it(project, tmp_path):
     """Another process takes the GPU's memory for good when the first mutant of `unchecked` runs."""
     test = f"""
         import os
         from pkg import core
 
         def allocate():
-            {SHORTAGE}
+            {OUT_OF_MEMORY}
 
         def test_add():
             if core.add(2, 3) != 5:

@@ -104,9 +104,9 @@ class JobDriver:
         self.do(finish_step.finish, claim)
 
     def sweep(self):
-        sweeper = JobRecovery(self.engine, lease=30)
-        for _ in range(sweeper.sweeps_needed):
-            sweeper.sweep()
+        recovery = JobRecovery(self.engine, lease=30)
+        for _ in range(recovery.sweeps_needed):
+            recovery.sweep()
 
     def seen(self, job):
         with Session(self.engine) as session:

@@ -95,15 +95,15 @@ def test_a_batch_that_is_written_twice_counts_once(driver):
 
 
 def test_a_node_gets_time_to_renew_its_lease_after_an_outage(driver):
-    job, sweeper = driver.submit(), JobRecovery(driver.engine)
+    job, recovery = driver.submit(), JobRecovery(driver.engine)
     claim = driver.claim(node := driver.node())
     for _ in "ab":
         driver.set(Task, claim.task, lease_ends=now())
-        for _ in range(sweeper.sweeps_needed - 1):
-            sweeper.sweep()
+        for _ in range(recovery.sweeps_needed - 1):
+            recovery.sweep()
         assert driver.do(claims.renew, node, [claim], 0) == {claim}
-    for _ in range(sweeper.sweeps_needed):
-        sweeper.sweep()
+    for _ in range(recovery.sweeps_needed):
+        recovery.sweep()
     assert driver.seen(job).tasks[0].state == "queued"
 
 

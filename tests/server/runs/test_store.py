@@ -46,12 +46,12 @@ def test_report_and_source_are_stored_once(engine, project):
 
 
 def test_unreadable_report_is_named_and_taken_once_mended(engine, project):
-    path, pickup = add_run(project, make_report(SOURCES)), LocalReports(engine, project.root)
+    path, local_reports = add_run(project, make_report(SOURCES)), LocalReports(engine, project.root)
     data = path.read_bytes()
     path.write_bytes(data[:50])
-    assert path.name in pickup.refresh()[0] and path.read_bytes() == data[:50]
+    assert path.name in local_reports.refresh()[0] and path.read_bytes() == data[:50]
     path.write_bytes(data)
-    assert pickup.refresh() == [] and count(engine, Run) == 1
+    assert local_reports.refresh() == [] and count(engine, Run) == 1
 
 
 def test_projects_score_is_that_of_its_newest_whole_run(engine):

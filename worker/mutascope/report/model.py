@@ -13,7 +13,7 @@ from mutascope.report.sections.findings import Finding
 from mutascope.report.sections.golden import GoldenCase
 from mutascope.report.sections.optimizers import OptimizerTarget
 from mutascope.report.sections.remedies import Fix
-from mutascope.report.sections.tolerances import Tolerance
+from mutascope.report.sections.tolerances import ToleranceEntry
 
 THRESHOLDS = {"high": 80, "low": 60}
 OUTCOMES = ("passed", "failed", "error", "skipped")
@@ -183,7 +183,7 @@ class Report:
     optimizers: list[OptimizerTarget] = field(default_factory=list)
     test_results: list[TestResult] = field(default_factory=list)
     coverage: dict[str, Coverage] = field(default_factory=dict)
-    tolerances: list[Tolerance] = field(default_factory=list)
+    tolerances: list[ToleranceEntry] = field(default_factory=list)
     #: The git change that a `--since` run tested. In other runs this is an empty, falsy `Delta`.
     changes: Delta = field(default_factory=lambda: Delta(has_lines=False))
     fix: Fix | None = None

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, field
 from mutascope.json_input import Count, Integer, Number, one_of
 from mutascope.report.model import OUTCOMES, Lack
 from mutascope.report.sections.golden import CHECK_STATUSES
-from mutascope.report.sections.tolerances import Tolerance
+from mutascope.report.sections.tolerances import ToleranceEntry
 
 FORMAT_VERSION = 1
 
@@ -153,7 +153,7 @@ class RunJson(_JsonObject):
     golden: list[GoldenCaseJson] = []
     optimizers: list[OptimizerJson] = []
     test_results: list[TestResultJson] = []
-    tolerances: list[Tolerance] = []
+    tolerances: list[ToleranceEntry] = []
     coverage: dict[str, Any] = {}
     changes: dict[str, Any] = {}
     fix: dict[str, Any] | None = None

@@ -109,7 +109,7 @@ def files_used(suite: Suite) -> set[str]:
 
 
 class VerdictDigests:
-    def __init__(self, contents: FileHashes, suite: Suite, surroundings: str) -> None:
+    def __init__(self, contents: FileHashes, suite: Suite, environment: str) -> None:
         self._contents, self._suite = contents, suite
         self._test_files = {key.partition("::")[0] for key in suite.order}
         self._selections: dict[Selection, str] = {}
@@ -118,7 +118,7 @@ class VerdictDigests:
         data = (*contents.inputs(), *contents.opened_by(suite))
         unexplained = (path for path in data if path not in used and not path.endswith(".py"))
         self._common = digest(
-            surroundings,
+            environment,
             suite.seed,
             suite.environment,
             contents.of(unexplained),

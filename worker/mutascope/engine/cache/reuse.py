@@ -20,7 +20,7 @@ from mutascope.engine.results.report_builder import WITHOUT_GPU
 from mutascope.mutate.generate import Candidate
 from mutascope.report.model import Report, Status
 from mutascope.report.sections.findings import Finding
-from mutascope.report.sections.tolerances import Tolerance
+from mutascope.report.sections.tolerances import ToleranceEntry
 from mutascope.report.triage import file as triage_file
 from mutascope.settings import FILE_NAMES, Settings, without_upload_keys
 
@@ -40,7 +40,7 @@ class Reuse:
             _without_destination(inventory), [triage_file.NAME, *_outputs(settings, inventory)], prints
         )
         self._reads_back = not settings.no_cache and settings.id is None
-        self._world = self._outside_digest = ""
+        self._stamp = self._outside_digest = ""
         self._evidence: dict[int, VerdictDigests] = {}
         self._baseline: CachedBaseline | None = None
         #: The last run's baseline, if nothing at all has changed since.
@@ -73,7 +73,7 @@ class Reuse:
                 *(self._contents.hidden_from(seen, suite) for seen in suite.traces()),
             )
         world, self._outside_digest = self._digests(uses, sorted(reads))
-        self._world = _stamp(world, report.findings)
+        self._stamp = _stamp(world, report.findings)
         self._evidence = {
             suite.seed: VerdictDigests(self._contents, suite, self._outside_digest) for suite in suites
         }
@@ -85,7 +85,7 @@ class Reuse:
         self._baseline = CachedBaseline(world if is_steady else "", uses, sorted(reads), *learnt, *lists)
         self._cache.put_baseline(self._baseline)
 
-    def learn_tolerances(self, tolerances: list[Tolerance]) -> None:
+    def learn_tolerances(self, tolerances: list[ToleranceEntry]) -> None:
         """Update the saved baseline, since tolerances are tried under other seeds after it was saved."""
         if self._baseline and self._baseline.tolerances != tolerances:
             self._baseline = dataclasses.replace(self._baseline, tolerances=tolerances)
@@ -102,7 +102,7 @@ class Reuse:
     def save(self, candidate: Candidate, seed: int, plan: Plan, verdict: Verdict) -> None:
         if verdict.status is not Status.RUNTIME_ERROR:
             evidence = self._evidence_for(candidate, seed, plan, verdict)
-            self._cache.put(candidate.mutant.id, seed, CachedVerdict(verdict, self._world, evidence))
+            self._cache.put(candidate.mutant.id, seed, CachedVerdict(verdict, self._stamp, evidence))
 
     def _evidence_for(self, candidate: Candidate, seed: int, plan: Plan, verdict: Verdict) -> str:
         selection = None if verdict.is_whole and plan.needed else plan.needed

@@ -16,7 +16,7 @@ from mutascope.report.model import Status, TestResult
 from mutascope.report.sections.findings import Finding
 from mutascope.report.sections.golden import GoldenCase
 from mutascope.report.sections.optimizers import OptimizerTarget
-from mutascope.report.sections.tolerances import Tolerance
+from mutascope.report.sections.tolerances import ToleranceEntry
 
 _VERSION = 1
 _SCHEMA = f"""
@@ -59,7 +59,7 @@ class CachedBaseline:
     golden: list[GoldenCase] = dataclasses.field(default_factory=list)
     optimizers: list[OptimizerTarget] = dataclasses.field(default_factory=list)
     test_results: list[TestResult] = dataclasses.field(default_factory=list)
-    tolerances: list[Tolerance] = dataclasses.field(default_factory=list)
+    tolerances: list[ToleranceEntry] = dataclasses.field(default_factory=list)
 
     @classmethod
     def read(cls, fields: dict[str, Any]) -> Self:

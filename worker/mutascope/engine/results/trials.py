@@ -22,7 +22,7 @@ from mutascope.probe.assertions.comparison_log import MAX_HITS, MOST_USED, WITHI
 from mutascope.probe.assertions.watcher import COMPARE, MEASURE
 from mutascope.probe.protocol import Payload
 from mutascope.report.sections import tolerances
-from mutascope.report.sections.tolerances import Tolerance
+from mutascope.report.sections.tolerances import ToleranceEntry
 
 #: The number of other seeds tried to see if a test's errors vary; if so, the minimum and maximum in total.
 _FIRST_SEEDS, _LEAST_SEEDS, _MOST_SEEDS = 2, 8, 30
@@ -129,7 +129,7 @@ def _trial(check: Check, tests: set[Test], seeds: Iterable[Rows], pinned: set[Te
     return trial
 
 
-def tolerances_of(suites: Sequence[Suite], files: Mapping[str, bytes]) -> list[Tolerance]:
+def tolerances_of(suites: Sequence[Suite], files: Mapping[str, bytes]) -> list[ToleranceEntry]:
     """Lists the comparisons that were observed. Only those that hide a survivor were run under more seeds."""
     trials = _of_baselines(suites) | suites[0].trials
     alike = defaultdict(list)
@@ -141,7 +141,7 @@ def tolerances_of(suites: Sequence[Suite], files: Mapping[str, bytes]) -> list[T
     for (path, line, tolerance), made in alike.items():
         id, worst = max(made, key=lambda pair: pair[1]["used"])
         own = [trials[check] for check in {check_of(row) for _, row in made}]
-        entry = Tolerance(
+        entry = ToleranceEntry(
             test=without_parameters(id),
             path=path,
             line=line,

@@ -11,7 +11,7 @@ from mutascope.json_input import INT_LIMIT, Count
 LIMIT = 2000
 
 
-class Tolerance(TypedDict, total=False):
+class ToleranceEntry(TypedDict, total=False):
     """One comparison in the tests. `docs/report.md` says what each field means."""
 
     test: Required[str]
@@ -24,13 +24,15 @@ class Tolerance(TypedDict, total=False):
     seeds: Count
 
 
-def with_defaults(entry: Tolerance) -> Tolerance:
+def with_defaults(entry: ToleranceEntry) -> ToleranceEntry:
     """Also puts the fields in their declared order, since a report's digest depends on the order."""
     fields = {"code": "", "tolerance": "", "seeds": 1, **entry}
-    return cast(Tolerance, {name: fields[name] for name in Tolerance.__annotations__ if name in fields})
+    return cast(
+        ToleranceEntry, {name: fields[name] for name in ToleranceEntry.__annotations__ if name in fields}
+    )
 
 
-def merge_tolerances(entries: Iterable[Tolerance]) -> list[Tolerance]:
+def merge_tolerances(entries: Iterable[ToleranceEntry]) -> list[ToleranceEntry]:
     """Keeps one entry for each line and tolerance: the one with the largest error, then the most seeds."""
     by_evidence = sorted(entries, key=lambda each: (each.get("used", -1), each["seeds"]))
     best = {(each["path"], each["line"], each["tolerance"]): each for each in by_evidence}
