@@ -1,1 +1,1 @@
-"""The dashboard and its database."""
+"""The server: takes in reports, job requests and webhooks, and gives out pages, a REST API and reviews."""

@@ -53,7 +53,7 @@ from mutascope_server.web.guards import TURNS
 from mutascope_server.web.middleware import SecurityMiddleware
 from mutascope_ui import STATIC
 
-#: A module with routes must be listed here. The API's come first, in the order of the OpenAPI document.
+#: Every module with routes must be listed here. API modules come first, in the OpenAPI document's order.
 _API = upload_api, project_api, run_api, fix_api, comparison_api, triage_api, job_api, pull_api
 _INTEGRATIONS = stryker_api, webhook_api, api_docs, metrics
 _RUN_PAGES = run, file, diagnosis_pages, test_list_pages, fix_pages, comparison_pages

@@ -33,7 +33,7 @@ _TASKS: dict[str, tuple[int, Callable[[Session], Sequence[int]]]] = {
     broker.REFRESH_REVIEW: (1, refresh.due),
     broker.PUBLISH_REVIEW: (4, publisher.due),
 }
-#: One more than the limits add up to, for the messages that find their task's limit reached.
+#: The sum of the limits, plus one thread to discard messages whose task is already at its limit.
 THREADS = 1 + sum(limit for limit, _ in _TASKS.values())
 _PATIENCE_SECONDS = 2
 
@@ -44,7 +44,7 @@ class ControlConsumer(QueueConsumer):
         self.publications: set[publisher.Publication] = set()
         self._running: dict[str, set[int]] = {task: set() for task in _TASKS}
         self._running_lock = threading.Lock()
-        #: For each task, when it last raised on a row. Such rows wait behind all others.
+        #: For each task, the ids of the rows on which it raised, and when. These rows are retried last.
         self._failed: dict[str, dict[int, float]] = {task: {} for task in _TASKS}
         self._failures = {task: logs.FailureLog(task.removeprefix("mutascope.")) for task in _TASKS}
         recovery = JobRecovery(engine)
@@ -66,7 +66,7 @@ class ControlConsumer(QueueConsumer):
         inbox.forget_old(self.engine)
 
     def run_within_limit(self, task: str, id: int, work: Callable[[], float | None]) -> float | None:
-        """Skip the work if the task's limit is reached. The task that ends next then sends it again."""
+        """Run `work` unless the task is at its limit. A finished run dispatches the next due row."""
         running = self._running[task]
         with self._running_lock:
             if id in running or len(running) >= _TASKS[task][0]:

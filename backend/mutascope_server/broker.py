@@ -68,7 +68,7 @@ outbox = Outbox()
 
 
 def send_after_commit(session: Session, task: str, *args: int, queue: str = CONTROL, copies: int = 1) -> None:
-    """Nothing is sent if the transaction rolls back. Calls for the same message replace each other."""
+    """Send a message if and when the session commits. Asking twice for the same one does not double it."""
     session.info.setdefault("messages", {})[TaskMessage(task, args, queue)] = copies
 
 

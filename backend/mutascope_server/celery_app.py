@@ -113,7 +113,7 @@ class QueueConsumer(ABC):
                     step()
 
     def _keep_reconciling(self) -> None:
-        # Celery's beat would send the task through the broker, whose failures it has to make up for.
+        # Not Celery beat: it sends through the broker, and `reconcile` must run when the broker is down.
         while not self.stop.is_set():
             reconcile()
             self.stop.wait(self._interval)
@@ -145,7 +145,7 @@ class QueueConsumer(ABC):
 
 @app.task(name="mutascope.reconcile")
 def reconcile() -> None:
-    """Compare this process with the database: take back expired leases, and send missing messages again."""
+    """Do the periodic repairs: take back expired leases, and resend messages for work that is still due."""
     QueueConsumer.current.reconcile()
 
 

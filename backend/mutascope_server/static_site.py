@@ -29,7 +29,7 @@ from mutascope_ui import STATIC
 MANIFEST = ".mutascope-html"
 _RUN = "/runs/1"
 _PATCH = f"{_RUN}/fix.patch"
-#: These pages are too many to export. Of the query parameters, only those in `_KEPT` get their own pages.
+#: `_SERVED_ONLY` pages are too many to export. Only query parameters in `_KEPT` get pages of their own.
 _SERVED_ONLY = re.compile(r"/(compare|mutants/|patches/)")
 _KEPT = {"page", "view", "show", "rule", "cause", "folder", "sort"}
 #: Quotes in users' text are escaped, so this matches only the attributes of our own templates.
@@ -37,7 +37,7 @@ _LINK = re.compile(r' (href|src)="([/?][^"]*)"')
 
 
 def write_site(report: Report, triage: Sequence[Mark], folder: Path) -> int:
-    """Returns the number of pages. Raises BadInput."""
+    """Export the report as static pages into `folder`, and return their number. Raises BadInput."""
     earlier = _earlier_export(folder)
     with tempfile.TemporaryDirectory(prefix="mutascope-html-") as name:
         scratch, site = Path(name), Path(name, "site")

@@ -47,7 +47,7 @@ class NodeSlot:
 
 
 def find_gpus() -> list[Gpu]:
-    """List the GPUs through NVML, which starts no CUDA context. UUIDs are used, as its order may differ."""
+    """List the GPUs by UUID, since NVML may number them unlike CUDA. NVML starts no CUDA context."""
     try:
         pynvml.nvmlInit()
     except pynvml.NVMLError as error:
@@ -98,7 +98,7 @@ def _visible(cards: list[list[Gpu]], chosen: str | None) -> list[Gpu]:
 
 
 def device_files(gpus: Sequence[Gpu]) -> tuple[Path, ...]:
-    """Return the GPUs' device files, or those of all cards for a GPU that the driver does not list."""
+    """Return the GPUs' files in /dev. If the driver does not list one of them, include every card's file."""
     if not gpus:
         return ()
     numbers = {}

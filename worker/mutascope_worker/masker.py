@@ -9,9 +9,9 @@ from urllib.parse import quote, unquote
 from mutascope_worker.sandbox.variables import LOGIN, SECRET_NAME
 
 MASK = "***"
-#: Shorter values, such as `1` or `true`, occur by chance. Masking them would show what they are.
+#: Shorter values such as `1` stay unmasked: they occur by chance, and the masks would give them away.
 _SHORTEST_SECRET, _SHORTEST_VALUE = 4, 6
-#: pytest cuts the middle out of a long text, so any piece of a secret that is this long is masked.
+#: pytest truncates long text, so mask every substring of a secret that has this length.
 _PIECE = 8
 #: These values are no secrets, even under a name such as TOKENIZERS_PARALLELISM that suggests one.
 _SWITCHES = ("true", "false", "none", "auto")
@@ -24,7 +24,7 @@ _NAMES = frozenset(
         *("otherFiles", "project", "commit", "digest", "world", "evidence", "reads", "code", "patch"),
     )
 )
-#: Event fields that hold only such names and the project's own code, at any depth.
+#: Event fields that are left unmasked as a whole, since they hold only names and the project's code.
 _STRUCTURE = frozenset(("files", "testFiles", "changes", "scope", "uses", "patches"))
 
 

@@ -84,7 +84,7 @@ class Mirror:
                 raise GitFailed(f"The repository no longer has the commit {commit}.")
 
     def is_own(self, commit: str) -> bool:
-        """Whether a branch or tag leads to the commit, which shows that someone with push rights chose it."""
+        """Whether a branch or tag contains the commit, which shows that someone with push rights chose it."""
         if self._is_reached(commit):
             return True
         self._update()
@@ -123,7 +123,7 @@ class Mirror:
         ).strip()
 
     def _update(self) -> str | None:
-        """Fetch or clone. Return the remote's HEAD if that was asked for on the way."""
+        """Fetch, or clone if need be. Return the remote's HEAD after a fetch, and None after a clone."""
         if self._repository.exists():
             for stale in self._repository.rglob("*.lock"):  # A git that was killed leaves these.
                 stale.unlink(missing_ok=True)

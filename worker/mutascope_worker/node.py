@@ -91,7 +91,7 @@ class RunningNode(QueueConsumer):
             self._config.folder.keep_only({Remote(repo).folder_name(id) for id, repo in found if repo})
 
     def _heartbeat(self) -> None:
-        """Renew the leases, and stop each task that has lost its own. Nothing else may delay this thread."""
+        """Renew the leases, and stop any task whose lease is lost. This thread must do nothing slow."""
         config, trouble, last = self._config, logs.FailureLog("heartbeat"), monotonic()
         while not self.stop.wait(min(HEARTBEAT_SECONDS, config.lease / 5)):
             runners = list(self._runners)

@@ -1,6 +1,4 @@
-"""What a node was started with, and the sandbox that it builds from its flags and tries out before it takes
-work.
-"""
+"""A node's flags and configuration. Also builds the node's sandbox, and tests it at start-up."""
 
 import site
 import subprocess

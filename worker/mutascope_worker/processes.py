@@ -11,7 +11,7 @@ from typing import Any
 
 import psutil
 
-#: Less CPU time and output than this is no progress, but only a connection being kept alive.
+#: A process must use this much CPU time or write this much to count as progressing. Keep-alives do less.
 _LEAST_SECONDS, _LEAST_BYTES = 0.5, 2**14
 
 

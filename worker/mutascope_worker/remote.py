@@ -30,7 +30,7 @@ _VARIABLES = {
     "GIT_TEMPLATE_DIR": "",
     "LC_ALL": "C",
 }
-#: The variables that git inherits. Other GIT_ ones could point it to the repository that we started in.
+#: The variables that git inherits. Others, such as GIT_DIR, could point it at the wrong repository.
 _KEPT = re.compile(r"(?!GIT_|MUTASCOPE_|PG[A-Z])|GIT_(SSL_|SSH|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|EXEC_PATH)")
 _SSH_OPTIONS = (
     *("BatchMode=yes", "IdentitiesOnly=yes", "StrictHostKeyChecking=accept-new", "LogLevel=ERROR"),
@@ -71,7 +71,7 @@ class Remote:
         return host_and_path(self.url.lower()) in map(host_and_path, urls)
 
     def folder_name(self, project_id: int) -> str:
-        """The name includes the URL's digest, since an id may be reused and a repository may move."""
+        """Name the project's folder by id and URL digest, since ids may be reused and URLs may change."""
         return f"{project_id}-{digest_of(self.url)[:12]}"
 
     @property
@@ -88,8 +88,7 @@ class Remote:
         found = {name: value for name, value in os.environ.items() if _KEPT.match(name)} | _VARIABLES
         if self.login and _HTTP.fullmatch(self.url):
             found["REPO_USER"], _, found["REPO_PASSWORD"] = self.login.partition(":")
-            # Disable the node's credential helpers, which would store the login, and offer it only to this
-            # host.
+            # Turn off the node's credential helpers, which would store the login. Give it only to this host.
             origin = "/".join(self.url.split("/")[:3])
             configuration |= {"credential.helper": "", f"credential.{origin}.helper": _HELPER}
         if self.deploy_key:

@@ -30,7 +30,7 @@ class CodeOrigin:
     remotes: tuple[Remote, ...]
 
     def may_read(self, tree: Path) -> bool:
-        """Hide an editable install of the worker's interpreter if it is another project's checkout."""
+        """Whether the task may read this editable install: not if it is another project's checkout."""
         return self.remote.has_checkout(tree) or not any(each.has_checkout(tree) for each in self.remotes)
 
 

@@ -75,8 +75,7 @@ class TaskOutput:
                 batch = self.take() if began >= due else Batch()
                 if batch != Batch():
                     write(batch)
-                    # Shards queue for the job's lock, so write larger batches less often when writes are
-                    # slow.
+                    # Shards compete for the job's lock, so write less often when writes are slow.
                     due = monotonic() + min(max(_BATCH_SECONDS, 10 * (monotonic() - began)), _LONGEST_BATCH)
         if not self._has_ended:
             how = f"died of signal {-process.returncode}" if process.returncode < 0 else "crashed"

@@ -199,7 +199,7 @@ class TaskRunner:
             claims.fail(session, job, task, failure, outcome.is_final)
             return "failed"
         if outcome.plan:
-            if self._merge_base:  # Tested code must not choose the base, since a job may run on it.
+            if self._merge_base:  # Overwrite the base that tested code reported, since a job may run on it.
                 outcome.plan.changes.base = self._merge_base
             plan_step.store_plan(session, self.claim, outcome.plan, outcome.gpu, outcome.kinds)
         else:

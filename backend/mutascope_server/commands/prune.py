@@ -42,7 +42,7 @@ def prune(older_than: int, keep: int, project: str | None, dry_run: bool) -> Non
         from mutascope_server.runs.store import retention
         from mutascope_server.runs.store.local_reports import LocalReports
 
-        # If the database is the folder's own, its report files are pruned like any other run.
+        # With the default database in `.mutascope`, import the local report files so they are pruned too.
         pickup = None if os.environ.get(VARIABLE) else LocalReports(engine, Path.cwd())
         if pickup:
             pickup.refresh()

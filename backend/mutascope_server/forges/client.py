@@ -27,7 +27,7 @@ Query = Mapping[str, str | int | list[str]]
 
 class Bearer(Protocol):
     def present(self) -> tuple[str, RateLimiter]:
-        """Return a token, and the rate limiter that its requests count against."""
+        """Return the token to send, and the rate limiter that requests with it count against."""
 
     def refused(self, token: str) -> bool:
         """Note that the forge rejected this token. Return whether `present` will now give another."""
@@ -149,7 +149,7 @@ def _next_page(answer: Answer) -> httpx.URL | None:
     if link and not number:
         if same := _at_same_origin(answer.url, link[1]):
             return same
-        # Behind a proxy, a forge may link to itself by another name.
+        # Behind a proxy, the forge may link to itself by another host name. Take only the page number.
         if not (page := re.search(r"[?&]page=([0-9]+)", link[1])):
             raise ForgeError(
                 f"{answer.url.host} has its next page on another site, which gets no credentials."

@@ -19,10 +19,10 @@ class CommentThread(NamedTuple):
     def put(self, marker: str, body: str, known_id: str | None) -> str:
         if not marker or not body.startswith(marker):
             raise ValueError("A comment must start with its marker, or it is never found again.")
-        # A 403 means that the comment belongs to an account that the server used before.
+        # A 403 means that we wrote the comment under an earlier account, and can no longer edit it.
         if known_id and known_id.isdecimal() and self._edited(known_id, body, unless=(403, 404)):
             return known_id
-        # This also finds a comment that the forge stored although its answer was lost.
+        # Searching by marker also finds a comment that we posted although the response never arrived.
         for comment in self.comments():
             text = comment.get("body")
             if isinstance(text, str) and text.startswith(marker) and self.is_ours(comment):

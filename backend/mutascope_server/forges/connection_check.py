@@ -1,4 +1,4 @@
-"""The shared part of the connection test, which only reads and stops at the first step that fails."""
+"""The connection test's code common to both forges. The test only reads, and stops at the first API error."""
 
 from collections.abc import Iterator
 

@@ -17,7 +17,7 @@ from .transport import Transport
 
 
 class Forges:
-    """All threads share one instance, and so its connections, installation tokens and rate limiters."""
+    """Opens repositories on forges. All threads share its connections, App tokens and rate limiters."""
 
     def __init__(self, credentials: Credentials) -> None:
         self._credentials, self._transport = credentials, Transport()
@@ -65,7 +65,7 @@ class Forges:
         return self._credentials.github_token if forge == GITHUB else self._credentials.gitlab_token
 
     def _limiter(self, forge: str, name: str) -> RateLimiter:
-        is_counted = forge == GITHUB and name != "app"  # The App itself only creates tokens.
+        is_counted = forge == GITHUB and name != "app"  # The App's JWT only requests tokens.
         fresh = RateLimiter(TITLES[forge], GITHUB_CREATIONS_AN_HOUR if is_counted else None)
         return self._limiters.setdefault((forge, name), fresh)
 

@@ -1,4 +1,4 @@
-"""Typed access to what a forge sends, in an event or in an answer."""
+"""Type-checked access to the JSON that a forge sends, in a webhook or an API response."""
 
 import re
 from collections.abc import Callable
@@ -31,7 +31,7 @@ def is_page(url: str) -> bool:
 
 
 class Document:
-    """Reads JSON fields by dotted names. A null counts as absent, and `fault` builds the exception."""
+    """Reads JSON fields by paths like `head.sha`. Null counts as absent. `fault` builds the errors."""
 
     def __init__(self, value: Any, fault: Callable[[str], Exception], prefix: str = "") -> None:
         self.value, self._fault, self._prefix = value, fault, prefix
@@ -71,7 +71,7 @@ class Document:
         return found
 
     def branch(self, name: str) -> str | None:
-        """Read a full ref and return its branch, or None if it is no branch."""
+        """Read a ref such as `refs/heads/main` and return `main`. Return None for a tag or other ref."""
         if not self._typed(name, str, "text").startswith(_HEADS):
             return None
         return self.name(name, len(_HEADS) + NAME_LIMIT).removeprefix(_HEADS)

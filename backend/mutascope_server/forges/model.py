@@ -16,7 +16,7 @@ TITLES = {GITHUB: "GitHub", GITLAB: "GitLab"}
 class ForgeRepository:
     #: Such as `owner/name`, or `group/subgroup/name`.
     path: str
-    #: These only identify the project. Nothing is ever fetched from them.
+    #: The clone and web URLs, used only to find the matching project. Nothing is fetched from them.
     urls: tuple[str, ...] = ()
     default_branch: str | None = None
     #: The id of the GitHub App's installation.
@@ -38,14 +38,14 @@ class ForgePull:
     branch: str
     base_branch: str
     state: PullState
-    #: Also true where the payload leaves it in doubt.
+    #: True if the head is in another repository, or if the payload does not say where it is.
     is_fork: bool
     is_draft: bool = False
     #: In UTC without a zone, and only to the second.
     updated: datetime | None = None
     title: str = ""
     author: str = ""
-    #: The pull request's page, or empty if that is no http or https URL.
+    #: The pull request's web page, or empty if the forge sent no valid http(s) URL.
     url: str = ""
 
 
@@ -69,7 +69,7 @@ class PullEvent:
 
 @dataclass(frozen=True)
 class PushEvent:
-    """A push to a branch. Deleting a branch does not count."""
+    """New commits on a branch. Deleting a branch gives an `Unused` event instead."""
 
     repository: ForgeRepository
     branch: str
@@ -120,7 +120,7 @@ class CheckOutcome(StrEnum):
     HELD = "held"
     #: Nothing to report, or every gate holds.
     PASSED = "passed"
-    #: Something to report, and no gate.
+    #: The review has something to report, but the project has no gates.
     INFORMS = "informs"
     #: A gate does not hold.
     FAILED = "failed"
@@ -138,10 +138,10 @@ class ForgeCheck:
     pull: int
     branch: str
     is_fork: bool
-    #: The key is the same for every update of one check, and new for a re-run.
+    #: Identifies the check across its updates. A re-run gets a new key.
     key: str
     outcome: CheckOutcome
-    #: Without gates, nothing that we say may block a merge.
+    #: Whether the project has gates. If it has none, the check must never block a merge.
     is_gated: bool
     #: The title is plain text, and the summary is Markdown.
     title: str
@@ -154,7 +154,7 @@ class ConnectionResult(NamedTuple):
     """One line of a connection test."""
 
     subject: str
-    #: None if only a write could tell.
+    #: None if the read-only test cannot tell, as when the forge does not list a token's scopes.
     is_fine: bool | None
     detail: str
 
@@ -169,7 +169,7 @@ class ForgeError(Exception):
 
     @property
     def is_refusal(self) -> bool:
-        """Whether the call will keep failing until someone changes a setting."""
+        """True for a permanent error such as 403 or 404, and False for an outage or a rate limit."""
         return self.status is not None and self.status < 500 and self.retry_after is None
 
     @property
@@ -183,7 +183,7 @@ class NoAccess(ForgeError):
 
 
 class Forge(Protocol):
-    """One repository. Every call may raise ForgeError, and may be repeated without doing anything twice."""
+    """One repository on a forge. Every method is idempotent, and may raise ForgeError."""
 
     def pull(self, number: int) -> ForgePull | None:
         """Return the pull request, or None if the forge has none with that number."""
@@ -194,10 +194,10 @@ class Forge(Protocol):
         """Return the commit's ancestors, nearest first."""
 
     def put_comment(self, number: int, marker: str, body: str, known_id: str | None) -> str:
-        """Edits our comment that starts with `marker`, as `body` does, or else makes it. Returns its id."""
+        """Update our comment that starts with `marker`, or create it, and return its id."""
 
     def put_check(self, check: ForgeCheck, known_id: str | None) -> str | None:
-        """Returns the `known_id` for its next update: a check run's id, or the commit that holds a status."""
+        """Create or update the check. Return the next call's `known_id`: a check run's id, or a commit."""
 
     def test(self) -> list[ConnectionResult]:
         """Test the connection and the permissions. This writes nothing and raises nothing."""

@@ -50,7 +50,7 @@ class RateLimiter:
             return max(wait, 0.0)
 
     def note(self, answer: Answer) -> float | None:
-        """Record and return the pause that a response asks for. A successful one can ask for it too."""
+        """Record and return the pause a response demands. Even a 200 does so if it used up the quota."""
         if (pause := _pause(answer)) is None:
             return None
         pause = min(max(pause, 1.0), HOUR)

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from .credentials import variable
 from .model import GITHUB
 
-#: How far the time of a signed GitLab delivery may be from ours.
+#: The most by which a signed GitLab delivery's timestamp may differ from our clock.
 TOLERANCE_SECONDS = 300
 _SIGNING = "whsec_"
 
@@ -24,7 +24,7 @@ def header(headers: Mapping[str, str], name: str) -> str:
 
 
 def precheck(forge: str, headers: Mapping[str, str], secret: str | None) -> None:
-    """Reject what the headers alone show to be wrong. The body must still pass `verify`."""
+    """Check the headers before the body is read, to reject early. The caller must still call `verify`."""
     _check(forge, headers, None, secret)
 
 
@@ -85,5 +85,5 @@ def _bytes(text: str, encoding: str = "utf-8") -> bytes:
 
 
 def _same(one: bytes, other: bytes) -> bool:
-    """Compare digests in constant time, so that timing does not reveal the length either."""
+    """Compare in constant time. Hashing both sides first also hides the secret's length."""
     return hmac.compare_digest(hashlib.sha256(one).digest(), hashlib.sha256(other).digest())

@@ -29,7 +29,7 @@ class Answer(NamedTuple):
 
     @property
     def sent(self) -> float:
-        """When the answer was sent, by the forge's clock, to which its reset and expiry times refer."""
+        """The forge's own time when it answered. Its reset and expiry times are measured from this."""
         return http_time(self.headers.get("date", "")) or time.time()
 
 

@@ -26,7 +26,7 @@ _FORM = re.compile(r"(?:[\w%.+-]+=[^&]*&){0,20}?payload=([^&]*)", re.ASCII)
 
 
 class WebhookRequest(NamedTuple):
-    #: The key stays the same when the forge redelivers. Like `event`, it has at most 64 characters.
+    #: The delivery's id, which a redelivery keeps. Like `event`, it has at most 64 characters.
     key: str
     event: str
     #: A JSON object, in UTF-8.
@@ -64,7 +64,7 @@ def _key(forge: str, headers: Mapping[str, str], event: str, payload: bytes) -> 
     for name in ("X-GitHub-Delivery",) if forge == GITHUB else ("Idempotency-Key", "webhook-id"):
         if given := header(headers, name):
             return given if _KEY.fullmatch(given) else digest_of(given)
-    # Older GitLabs send only a UUID, which all events caused by one webhook share. So add the content.
+    # Older GitLab releases send only a UUID that several events can share, so hash the payload too.
     cause = "" if forge == GITHUB else header(headers, "X-Gitlab-Event-UUID")
     return digest_of(cause, event, hashlib.sha256(payload).hexdigest())
 

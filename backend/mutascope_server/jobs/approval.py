@@ -25,7 +25,7 @@ def pull_number(ref: str) -> int | None:
 
 
 def is_trial_merge(ref: str) -> bool:
-    """Whether the ref is a merge that the forge has made, which holds only the code of its parents."""
+    """Whether the ref is the forge's test merge of a pull request, such as `refs/pull/7/merge`."""
     found = _PULL_REF.fullmatch(ref)
     return found is not None and found[2] == "merge"
 
@@ -62,7 +62,7 @@ def checked_commit(session: Session, project_id: int, ref: str, commit: str | No
 
 
 def _check_bare_commit(session: Session, project_id: int, start: str) -> None:
-    # A fork may also have one of the repository's own commits as its head. In that case the worker decides.
+    # A fork's head may also be on a branch of this repository. If a run shows that, the worker decides.
     seen_on_branch = exists().where(
         Run.project_id == project_id,
         Run.commit == Push.commit,

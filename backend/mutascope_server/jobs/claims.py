@@ -14,7 +14,7 @@ from mutascope_server.jobs.tables import CPU, GPU, OPEN, Job, Node, State, Step,
 from mutascope_server.jobs.transactions import changing, clock, locked
 
 DEFAULT_LEASE = 45.0
-#: A task fails for good after this many failures in a row without a new verdict, or this many tries.
+#: A task fails for good after MAX_FAILURES failures in a row with no new verdict, or MAX_TRIES claims.
 MAX_FAILURES, MAX_TRIES = 3, 12
 #: Seconds to wait after the first failure, and after the second.
 _PAUSES = (1.0, 5.0)
@@ -28,7 +28,7 @@ class LeaseLost(Exception):
 class Claim:
     job: int
     task: int
-    #: The fencing token: the task's `tries` at the claim. A node that was frozen holds an outdated one.
+    #: The fencing token: `Task.tries` when claimed. Once the task is claimed again, this claim cannot write.
     number: int
     step: str
     queue: str
@@ -77,7 +77,7 @@ def _is_newest(claim: Claim, claims: Collection[Claim]) -> bool:
 
 
 def held(session: Session, claim: Claim, writes: bool = True) -> tuple[Job, Task]:
-    """Return the claim's job and task, and lock the job if `writes`. Raise LeaseLost if it is outdated."""
+    """Return the job (locked if `writes`) and the task. Raise LeaseLost if the claim no longer holds."""
     job = locked(session, claim.job) if writes else session.get(Job, claim.job)
     task = session.get(Task, claim.task, populate_existing=True)
     if not job or not task or task.state != State.RUNNING or task.tries != claim.number:
@@ -122,7 +122,7 @@ def release(session: Session, job: Job, task: Task, why: str) -> None:
 
 
 def fail(session: Session, job: Job, task: Task, why: str, is_final: bool = False) -> None:
-    """Queue another try or give up. `is_final` means that no retry can help, unless the node is at fault."""
+    """Retry the task or give up. `is_final` skips retries, but a shard gets one if another node is live."""
     task.failures = 1 if task.judged > task.furthest else task.failures + 1
     task.furthest, task.failed_on = max(task.furthest, task.judged), f"{task.failed_on}{task.node_id},"
     if is_final and task.step == Step.SHARD and task.failures == 1:

@@ -35,7 +35,7 @@ def _findings_of(shard: Task) -> list[Finding]:
 
 
 def _merged_findings(shards: list[Task], got_gpu: bool) -> list[Finding]:
-    """Collect the shards' findings, with duplicates, but keep one reason for each test that is set aside."""
+    """Concatenate the shards' findings, but keep only one for each set-aside (e.g. flaky) test."""
     skipped = _skipped(shards)
     aside: dict[str, Finding] = {}
     others = []
@@ -53,7 +53,7 @@ def _merged_findings(shards: list[Task], got_gpu: bool) -> list[Finding]:
 
 
 def _skipped(shards: list[Task]) -> dict[str, dict[str, set[str]]]:
-    """Return the skipped tests by kind and queue. One that ran on either queue is not always skipped."""
+    """Return the names of the tests that were skipped, by the shard's kind and then by its queue."""
     found: dict[str, dict[str, set[str]]] = defaultdict(dict)
     for shard in shards:
         if shard.state == State.DONE and "findings" in shard.summary:
@@ -83,7 +83,7 @@ def end(session: Session, job: Job, state: State, reason: str = "") -> None:
 
 
 def give_up(session: Session, job: Job, why: str) -> None:
-    """Fail the job. If only its fix failed and it has made a run, it still counts as done."""
+    """Fail the job. A job that has finished its own run and failed only at the fix ends as done."""
     if job.is_fixing and not job.is_only_a_fix:
         end(session, job, State.DONE, f"The run is complete, but has no fix. {why}")
     else:
@@ -153,7 +153,7 @@ def _sum_up(run: Run, job: Job, shards: list[Task], is_done: bool) -> None:
 
 
 def _test_results(run: Run, shards: list[Task]) -> list[TestResult]:
-    """Merge the shards' test results. A failure is dropped if its finding was, as after a GPU rerun."""
+    """Merge the test results. Keep a failure only if the test is still set aside, e.g. after a GPU rerun."""
     aside = {finding.test for finding in run.findings if finding.is_set_aside}
     results = (TestResult(*row) for shard in shards for row in shard.summary.get("test_results", ()))
     return merge_test_results(

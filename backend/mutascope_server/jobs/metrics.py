@@ -64,7 +64,7 @@ class _JobMetrics(Collector):
 
 
 def _is_from_this_machine(request: Request) -> bool:
-    """A reverse proxy also connects from loopback, so a request with any sign of one counts as remote."""
+    """Whether the request is local. A proxy also connects from loopback, so any sign of one means no."""
     state, headers = request.app.state, request.headers
     is_forwarded = any(name in headers for name in ("forwarded", "x-forwarded-for", "x-real-ip"))
     is_named = not addresses.is_allowed(headers.get("host", "localhost"), ())

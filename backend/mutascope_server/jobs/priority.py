@@ -10,12 +10,12 @@ from sqlalchemy.orm import Session
 from mutascope_server.jobs import nodes
 from mutascope_server.jobs.tables import CPU, GPU, Job, Node, State, Step, Task
 
-#: A project's oldest job ranks with pull requests once it has had no slot for this long.
+#: After this long without a slot, a project's oldest job gets the same priority as pull requests.
 PATIENCE = timedelta(minutes=30)
 
 
 def has_fresh_node(now: datetime) -> ColumnElement[bool]:
-    """SQL condition: some live node, busy or not, could serve the task and has not failed on it."""
+    """SQL condition: some live node, busy or not, serves the task's queue and has not yet failed the task."""
     is_fresh = ~Task.failed_on.contains(literal(",") + cast(Node.id, Text) + ",")
     return exists().where(Node.expires > now, Node.has_gpu | (Task.queue == CPU), is_fresh).correlate(Task)
 
@@ -67,7 +67,7 @@ def next_job(session: Session, node: Node, now: datetime) -> int | None:
 
 
 def next_task(session: Session, job: Job, node: Node, now: datetime) -> int | None:
-    """Choose the job's longest task among those that were sized for a slot like this node's."""
+    """Choose the job's next task: GPU tasks first, then the closest in `lanes` to the node, then longest."""
     order = (Task.queue == GPU).desc(), func.abs(Task.lanes - node.lanes), Task.expected.desc(), Task.id
     return session.scalar(
         select(Task.id).where(Task.job_id == job.id, is_open_to(node, now)).order_by(*order).limit(1)

@@ -24,7 +24,7 @@ class JobOverview(NamedTuple):
 
     @property
     def judged(self) -> int:
-        """The number of mutants with a verdict, without those that will be judged again, as on a GPU."""
+        """The number of judged mutants. Those queued to be judged again, as on a GPU, do not count."""
         left = sum(task.size - task.judged for task in self.tasks if task.state != State.DONE)
         return self.total if self.job.state == State.DONE else max(0, self.total - left)
 

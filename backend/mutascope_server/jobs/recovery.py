@@ -14,7 +14,7 @@ from mutascope_server.jobs.completion import end, give_up
 from mutascope_server.jobs.tables import GPU, OPEN, Job, State, Step, Task
 from mutascope_server.jobs.transactions import SHORT_WAIT, changing, clock, end_abandoned, locked
 
-#: Under `prefer`, a job waits this long for a GPU node that has gone, as in a restart.
+#: With the GPU policy `prefer`, a job waits this long for a lost GPU node, which may be restarting.
 GPU_PATIENCE = timedelta(seconds=60)
 
 

@@ -47,7 +47,7 @@ def checked_ref(ref: str) -> str:
 
 
 def ask(session: Session, project: Project, asked_by: str, run: int | None = None, **options: Any) -> Job:
-    """Submit a job from the fields that the API and the command line take. With `run`, it makes a fix."""
+    """Submit a job from API or command-line options. With `run`, the job only makes that run's fix."""
     if run is None:
         return submit(session, project, asked_by, **options)
     if set(options.pop("kinds", [FIX])) != {FIX} or any(options.values()):

@@ -12,7 +12,7 @@ from mutascope_server.projects.tables import Project
 
 
 class State(StrEnum):
-    """Of a job, and of a task."""
+    """The state of a job or of a task."""
 
     QUEUED = "queued"
     RUNNING = "running"
@@ -47,11 +47,11 @@ class Job(Base):
     #: For a review: the base branch, and its tip at planning, from which the settings are read.
     base_ref: Mapped[str | None]
     base_tip: Mapped[str | None]
-    #: The id of the pull request's job for which this one tests the merge base, with that job's `base_tip`.
+    #: If this job tests a merge base: the id of the pull request's own job, whose `base_tip` it shares.
     base_of: Mapped[int | None]
     #: The id of the run that this job makes a fix for, if it makes no run of its own.
     fix_of: Mapped[int | None]
-    #: The run is final. From now on the job may only change the run's fix.
+    #: True once the run is finished and the job only works on its fix.
     is_fixing: Mapped[bool] = mapped_column(default=False, server_default=false())
     no_cache: Mapped[bool]
     #: The number of mutants to test.
@@ -111,10 +111,10 @@ class Task(Base):
     state: Mapped[str] = mapped_column(default=State.QUEUED)
     #: Goes up with each claim, and is the fencing token: only the newest claim may write.
     tries: Mapped[int] = mapped_column(default=0)
-    #: The failures since the last new verdict, and the most mutants that had been judged at a failure.
+    #: `failures` counts failures in a row. It restarts if `judged` passes `furthest`, its best so far.
     failures: Mapped[int] = mapped_column(default=0)
     furthest: Mapped[int] = mapped_column(default=0)
-    #: The ids of the nodes on which it has failed, each between commas.
+    #: The ids of the nodes on which the task has failed, such as `,3,7,`.
     failed_on: Mapped[str] = mapped_column(default=",")
     not_before: Mapped[datetime]
     lease_ends: Mapped[datetime | None]
@@ -132,9 +132,9 @@ class Task(Base):
     lanes: Mapped[int] = mapped_column(default=1)
     #: Seconds that the engine took before its first mutant.
     overhead: Mapped[float | None]
-    #: The `file_id` and `rank` of each mutant. A mutant that this task has judged has its id as `part`.
+    #: The (`file_id`, `rank`) of each mutant. Judging one sets its `MutantRow.part` to this task's id.
     mutants: Mapped[list[list[int]]] = mapped_column(JSON, default=list, deferred=True)
-    #: The findings on flaky tests, by test key, that this shard was given or has made.
+    #: Findings on flaky tests, by test key: those passed to this shard, and those that it found.
     flaky: Mapped[dict[str, dict[str, str]]] = mapped_column(JSON, default=dict, deferred=True)
     #: The parts of the shard's report other than its mutants.
     summary: Mapped[dict[str, Any]] = mapped_column(JSON, default=dict, deferred=True)

@@ -16,7 +16,7 @@ from mutascope_server.jobs.tables import Job
 OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, psycopg.OperationalError)
 #: The SQLSTATE prefixes of an outage: lost connections, deadlocks, too many clients and shutdowns.
 _AWAY = ("08", "40", "53300", "57P")
-#: The periodic task waits only this long for a lock, since it is what disconnects a frozen lock holder.
+#: The lock timeout for `reconcile`, which must never hang: only it can disconnect a frozen lock holder.
 SHORT_WAIT = "3s"
 _MARK = "mutascope job"
 _END_ABANDONED = text("""

@@ -16,7 +16,7 @@ _BEGUN = {
 def apply_event(
     session: Session, project: Project, forge: str, event: PullEvent, site: str, is_replay: bool = False
 ) -> str:
-    """Apply an event and describe its effect. A replay also restarts a head whose job has failed."""
+    """Apply the event and describe its effect. Replaying it restarts a failed or cancelled review."""
     remote, place = event.pull, event.repository
     pull = pushes.locked_pull(session, project.id, remote.number)
     if pull is None:
@@ -58,7 +58,7 @@ def apply_event(
 def adopt(session: Session, pull: PullRequest, remote: ForgePull) -> None:
     """Apply the state that the forge's API reports. This makes up for events that were lost."""
     is_by_events = any(push.occasion != pushes.UPLOADED for push in pushes.all_of(session, pull))
-    before = pull.head  # This is empty if only a merge queue has named the pull request.
+    before = pull.head  # Empty if we know the pull request only from a merge queue event.
     if not _take(session, pull, remote) or not pull.is_open:
         return
     push = pushes.current(session, pull)
@@ -70,7 +70,7 @@ def _is_stale(pull: PullRequest, event: PullEvent, known: list[Push]) -> bool:
     remote = event.pull
     if remote.updated and pull.updated and remote.updated != pull.updated:
         return remote.updated < pull.updated
-    # Within one second, only the chain of heads gives the order. If that misleads, `adopt` corrects it.
+    # Equal timestamps: the event is stale if its head is one we saw earlier. `adopt` corrects mistakes.
     if remote.head == pull.head or event.before == pull.head:
         return False
     from_events = [push for push in known if push.occasion != pushes.UPLOADED]
@@ -79,11 +79,11 @@ def _is_stale(pull: PullRequest, event: PullEvent, known: list[Push]) -> bool:
 
 
 def _take(session: Session, pull: PullRequest, remote: ForgePull) -> bool:
-    """Copy the forge's fields. Return whether the head or base has changed, or it was closed before."""
+    """Copy the forge's fields. Return True if the head or base branch changed, or if `pull` was closed."""
     is_moved = (
         remote.head != pull.head or pull.base_branch not in ("", remote.base_branch) or not pull.is_open
     )
-    # Once marked as a fork's, it stays so: a later payload must not lift the need for approval.
+    # Never clear `is_fork`: a later payload must not remove the need for approval.
     pull.is_fork = pull.is_fork or remote.is_fork
     for name in ("head", "branch", "base_branch", "state", "is_draft", "title", "author", "url"):
         setattr(pull, name, getattr(remote, name))

@@ -99,7 +99,7 @@ def open_forge(
 
 
 def check_name(project: Project) -> str:
-    """The name includes the project's, since several projects may share a repository."""
+    """Return the check's name on the forge. It names the project, since projects may share a repository."""
     return f"mutascope/{project.name}"
 
 

@@ -36,7 +36,7 @@ router = APIRouter(include_in_schema=False)
 
 
 def _is_moving(push: Push | None) -> bool:
-    """Whether the page should update live. Not before approval, or the commit could change unseen."""
+    """Whether to refresh the page live. Never while awaiting approval: the commit must not change unseen."""
     return push is not None and push.state in (PushState.WAITING, PushState.TESTING, PushState.COMPARING)
 
 

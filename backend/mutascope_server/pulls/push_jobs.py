@@ -16,7 +16,7 @@ from mutascope_server.pulls import pushes
 from mutascope_server.pulls.tables import PullRequest, Push, PushState
 from mutascope_server.runs.tables import Run
 
-#: A job's own time limit does not count waiting, and a check must not stay pending forever.
+#: Fail a waiting job after this long with no live node, or no slot, so its check cannot stay pending.
 WITHOUT_NODE, WITHOUT_TURN = timedelta(hours=1), timedelta(hours=24)
 
 
@@ -70,8 +70,7 @@ def launch_base(session: Session, push: Push, head: Run, commit: str) -> None:
     job = submit.submit(
         session, head.project, f"job {push.job_id}", commit, kinds, commit=commit, base_of=push.job_id
     )
-    # Use the head's settings. Otherwise a tolerance tightened on the base branch would look like a
-    # regression.
+    # Use the head job's settings, or a tolerance tightened on the base branch would look like a regression.
     job.base_tip = session.get_one(Job, push.job_id).base_tip
     job_log.write(session, job, None, f"The merge base of pull request {push.pull.number} has no run.")
     push.base_job_id = job.id

@@ -126,14 +126,14 @@ def mark_unpublished(session: Session, push: Push) -> None:
 
 
 def publish_now(session: Session, pull: PullRequest) -> None:
-    """Have the forge brought up to date after the commit. The back-off from earlier failures starts anew."""
+    """Queue publishing to the forge once the transaction commits, and reset the retry back-off."""
     pull.touched = pull.due = clock(session)
     pull.failures = 0
     send_after_commit(session, PUBLISH_REVIEW, pull.id)
 
 
 def queue_review(session: Session, push: Push, run_id: int | None) -> None:
-    """Have the push's review built from this run after the commit."""
+    """Queue building the push's review from this run, once the transaction commits."""
     push.run_id, push.state, push.reason, push.since = run_id, PushState.COMPARING, "", clock(session)
     send_after_commit(session, BUILD_REVIEW, push.id)
 
@@ -151,7 +151,7 @@ def cancel(session: Session, push: Push, why: str) -> None:
     stop_jobs(session, push, State.CANCELLED, why)
     if push.edition:
         move(session, push, PushState.CANCELLED, why)
-    else:  # The push was never published, so its end need not be.
+    else:  # The forge never heard of this push, so do not publish the cancellation.
         push.state, push.reason, push.since = PushState.CANCELLED, why, clock(session)
 
 

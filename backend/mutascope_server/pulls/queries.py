@@ -66,7 +66,7 @@ def pushes(session: Session, of: PullRequest, offset: int, limit: int) -> Sequen
 
 
 def known(session: Session, rows: Iterable[Run | Job]) -> set[tuple[int, int]]:
-    """Return (project id, number) for each pull request of these rows that has a page here."""
+    """Return (project id, number) for the stored pull requests that these runs or jobs refer to."""
     named = {(row.project_id, row.pull_request) for row in rows if row.pull_request}
     if not named:
         return set()
@@ -101,6 +101,6 @@ def approver(session: Session, pull: PullRequest, commit: str) -> str | None:
 
 
 def job_that_ran(session: Session, pull: PullRequest) -> int | None:
-    """Return a job that has run the head. It may be a fork's, if that commit is on a branch too."""
+    """Return the id of a job that has already tested the head commit, for example on a branch."""
     query = select(Job.id).filter_by(project_id=pull.project_id, commit=pull.head)
     return session.scalar(query.where(Job.run_id.is_not(None), Job.fix_of.is_(None)).limit(1))

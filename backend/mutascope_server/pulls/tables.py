@@ -29,13 +29,13 @@ class PushState(StrEnum):
     DONE = "done"
     FAILED = "failed"
     CANCELLED = "cancelled"
-    #: The commit is a merge queue's and not a head. Its check repeats that of the head.
+    #: The commit was made by a merge queue. It is not tested, and its check copies the head's check.
     ENQUEUED = "enqueued"
 
 
 UNSETTLED = (PushState.UNAPPROVED, PushState.WAITING, PushState.TESTING, PushState.COMPARING)
 SEEN_ON_FORGE = "seen on the forge"
-#: The occasions of pushes whose commit the forge has named. An upload can name any commit.
+#: Values of `Push.occasion` for which the forge itself gave the commit. An upload could claim any commit.
 NAMED_BY_FORGE = ("opened", "pushed", "reopened", "ready", "retargeted", SEEN_ON_FORGE)
 
 
@@ -80,7 +80,7 @@ class PullRequest(Base):
     url: Mapped[str] = mapped_column(default="")
     head: Mapped[str]
     branch: Mapped[str] = mapped_column(default="")
-    #: Empty until the forge has named it.
+    #: The target branch. Empty until the forge has told us, since an upload does not.
     base_branch: Mapped[str] = mapped_column(default="")
     #: `open`, `closed` or `merged`.
     state: Mapped[str]
@@ -134,11 +134,11 @@ class Push(Base):
     base_job_id: Mapped[int | None] = mapped_column(ForeignKey("job.id", ondelete="SET NULL"), index=True)
     run_id: Mapped[int | None] = mapped_column(ForeignKey("run.id", ondelete="SET NULL"), index=True)
     base_run_id: Mapped[int | None] = mapped_column(ForeignKey("run.id", ondelete="SET NULL"), index=True)
-    #: The review outlives the runs. Lists load only `headline` and `passed`, which is None without gates.
+    #: The review outlives its runs. List pages load only `headline`, and `passed` (None without gates).
     review: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
     headline: Mapped[str] = mapped_column(default="")
     passed: Mapped[bool | None]
-    #: The id of the last triage action that was checked, and a digest of the survivors that triage dismissed.
+    #: The id of the last triage action applied to the review, and a digest of the dismissed survivors.
     triage: Mapped[int] = mapped_column(default=0, server_default="0")
     dismissed: Mapped[str] = mapped_column(default="", server_default="")
     #: The id of the fix that the comment links to, or will at the next publication.

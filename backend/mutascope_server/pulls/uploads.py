@@ -30,7 +30,7 @@ _IS_OF_BRANCH = and_(
 
 
 def note_upload(session: Session, run: Run, site: str = "") -> None:
-    """Queue the review or merge-queue check that a new run calls for. A lone shard calls for none."""
+    """Queue a review for an uploaded run, or a check if it is a merge queue's. Partial runs get no review."""
     commit = run.commit or ""
     if not _COMMIT.fullmatch(commit):
         return
@@ -65,11 +65,11 @@ def _take(session: Session, pull: PullRequest, run: Run, site: str) -> None:
     if last and _is_for_a_job(session, last):
         return
     if "only" in run.scope and not (last and last.run_id) and Gates.parse(run.project.gates).needs_mutants:
-        return  # These checks are reviewed together with the mutants, once those arrive.
+        return  # Only golden or optimizer results so far. Wait for the upload of the mutants.
     if last is None and all(push.occasion == pushes.UPLOADED for push in known):
         pull.head = commit  # The publisher confirms the head with the forge before it comments.
     pull.site = pull.site or site
-    # Checks that are uploaded separately join the run of mutants that came before.
+    # For an upload of only golden or optimizer results, review the earlier run of mutants again.
     run_id = last.run_id if last and last.run_id and "only" in run.scope else run.id
     push = last if last and last.state == PushState.WAITING else None
     if last and not push and last.state in UNSETTLED:
@@ -79,7 +79,7 @@ def _take(session: Session, pull: PullRequest, run: Run, site: str) -> None:
 
 
 def _is_for_a_job(session: Session, push: Push) -> bool:
-    """Whether a job tests this push. A job has priority, since the author cannot choose its settings."""
+    """Whether a job tests this push. A job overrides an upload, whose settings the author controls."""
     job = locked(session, push.job_id) if push.job_id else None
     if job and (job.started or job.state == State.DONE):
         return True

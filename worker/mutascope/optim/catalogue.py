@@ -7,7 +7,7 @@ from typing import NamedTuple
 OPTIMIZER, SCHEDULER, SCALER, AVERAGER = KINDS = ("optimizer", "scheduler", "scaler", "averager")
 #: A default check can fail, a warning check can only warn, and an opt-in check runs only if it is enabled.
 DEFAULT, WARNING, OPT_IN = "default", "warning", "opt-in"
-#: This check always runs. If it fails, the others are skipped.
+#: The name of the check that always runs first. If the target cannot step, its other checks are skipped.
 FIRST = "steps"
 
 

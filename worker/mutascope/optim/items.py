@@ -15,13 +15,11 @@ from ..golden.outcome import FAILED, SKIPPED
 from ..golden.suites.discovery import SuiteCollector
 from .plan import PlannedCheck, plan
 
-# `checks_for` may come from an installed Mutascope while the plugin is the engine's copy. The two then share
-# no
-# classes, so they communicate through these attribute names.
+# `checks_for` and the plugin may come from two copies of Mutascope, which share no classes. So they
+# communicate through these attribute names.
 #: The test parameter that holds the check, and the item's attribute that gets the result.
 PLANNED, RESULT = "optim_check", "mutascope_result"
-#: The engine sets this on pytest's config: whether goldens may be written, and whether checks limit their
-#: time.
+#: The attribute of pytest's config in which the engine puts (may write goldens, checks have time limits).
 ENGINE_OPTIONS = "mutascope_optim_orders"
 
 

@@ -38,13 +38,13 @@ class SuiteTarget:
     arguments: dict[str, Any]
     wraps: Any = None
     reference: CheckTarget | None = None
-    #: The source of our guess for each required argument that the user has left out.
+    #: Our guess, as Python source, for each required argument that the user has left out.
     guesses: dict[str, str] = field(default_factory=dict)
     #: Why a class that was found in a package cannot be checked.
     skip_reason: str = ""
     #: A name that is unique within the suite.
     name: str = ""
-    #: The devices on which it crashed or hung in its first steps. Its other checks are skipped there.
+    #: The devices on which the `steps` check crashed or hung. The target's other checks are skipped there.
     stuck: set[str] = field(default_factory=set)
 
 
@@ -55,7 +55,7 @@ class PlannedCheck:
     device: str
     #: Notes on the whole suite, for the report.
     notes: list[str]
-    #: Is called with each experiment's script before that runs, so that the script survives a crash.
+    #: Called with each experiment's script before the experiment runs, so that the script survives a crash.
     watcher: Callable[[str], None] | None = None
 
     @property
@@ -73,7 +73,7 @@ class PlannedCheck:
             self.subject.stuck.add(self.device)
 
     def failure(self, is_mild: bool = False) -> CheckResult:
-        """Return the status and the effect to report if the check does not hold."""
+        """Return the status and effect to report if the check fails. `is_mild` asks for only a warning."""
         is_mild = (is_mild or self.check.tier == WARNING) and not self.subject.suite.strict
         if self.waiver:
             return {"status": SKIPPED, "waived": self.waiver, "effect": self.check.effect}

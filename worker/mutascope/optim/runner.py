@@ -27,12 +27,12 @@ _STUCK = f"It cannot take a step, as the check `{FIRST}` shows."
 
 
 class _OutOfTime(BaseException):
-    """This derives from BaseException, so that no `except Exception` catches it."""
+    """A check's time is up. It is a BaseException, so that no `except Exception` catches it."""
 
 
 @functools.cache
 def warm_up() -> None:
-    """Take one step first. torch then imports a lot, which should not count against a check's time."""
+    """Trigger torch's slow lazy imports with one step, so that they do not use up a check's time limit."""
     torch.optim.SGD([torch.zeros(1)], lr=1).step()
 
 

@@ -206,7 +206,7 @@ class _ExperimentWriter(ast.NodeTransformer):
         return self.generic_visit(ast.Assign([node.target], node.value))
 
     def visit_If(self, node: ast.If) -> Any:
-        """Keep only the branch that this target takes, so that the script omits what the other one calls."""
+        """Replace `if trial.flag:` by the branch that this target takes, which keeps the script short."""
         if isinstance(node.test, ast.Attribute) and _is_trial(node.test.value):
             taken = node.body if getattr(self._trial, node.test.attr) else node.orelse
             return getattr(self.generic_visit(ast.Module(taken, [])), "body", [])

@@ -67,7 +67,7 @@ def supplied(target: CheckTarget, given: Mapping[str, Any]) -> list[str]:
     names = [name for name in signature.required if name not in given]
     if target.kind == SCALER:
         return [name for name in names if re.fullmatch(AN_OPTIMIZER, name)]
-    if target.kind == SCHEDULER and signature.first == "schedulers":  # each has its own optimizer
+    if target.kind == SCHEDULER and signature.first == "schedulers":  # as in ChainedScheduler
         return []
     pattern = f"{AN_OPTIMIZER}|{A_MODEL}|params|parameters" if target.kind == OPTIMIZER else "(?!)"
     first = [signature.first] if signature.first and signature.first not in given else []
@@ -81,7 +81,7 @@ def horizon(values: Mapping[str, Any]) -> int:
 
 
 def guessed(target: CheckTarget, given: Mapping[str, Any]) -> dict[str, str]:
-    """Return the source of a guess for each other required parameter. Raises BadInput if there is none."""
+    """Guess, as source, each required argument that nobody supplies. Raises BadInput if one has no guess."""
     signature, found = Signature(target.value), {}
     wanted = [name for name in signature.required if name not in (*given, *supplied(target, given))]
     is_open = target.kind == SCHEDULER and not any(re.fullmatch(f"{TOTAL}|epochs", name) for name in given)

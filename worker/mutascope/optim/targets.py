@@ -24,7 +24,7 @@ A_MODEL = r"(\w+_)?(model|module|net|network)"
 WEIGHTS = r"(\w+_)?(param(eter)?s|param_groups|weights)"
 UPDATES = ("update_parameters", "update_average", "update_params", "update", "step")
 _AVERAGING = re.compile(r"(?i:averag|polyak)|(EMA|SWA|Ema|Swa)(?![a-z])")
-#: Only modules that match are imported, because a package may also hold scripts.
+#: Only modules whose source matches this are imported, because a package may also hold scripts.
 _PROMISING = re.compile(
     rb"^\s*class .*(Optim|Adam|SGD|Sched|LR|Warm|Scaler|Averag|EMA|Ema|SWA)", re.MULTILINE
 )
@@ -36,7 +36,7 @@ class CheckTarget(NamedTuple):
     label: str
     value: Any
     kind: str
-    #: It was found by searching a package. A problem with it then causes a skip and not an error.
+    #: True if found by searching a package, not named by the user. Its setup errors then become skips.
     is_found: bool = False
 
     @property

@@ -9,9 +9,9 @@ import os
 import struct
 import sys
 
-#: A rule is one of these words, `=` and a path. Without any such rule, files are not restricted.
+#: A file rule looks like `read=/usr`. Without any file rule, file access is not restricted.
 READ, WRITE, LIST, WRITE_UNLISTED = "read", "write", "list", "write-unlisted"
-#: This rule has a TCP port in place of the path.
+#: A rule such as `close=5432` forbids connecting to that TCP port.
 CLOSE = "close"
 #: The Landlock ABI version that introduced each feature.
 MOVES_FILES, TRUNCATES, CLOSES_PORTS, SCOPES, CLOSES_SOCKET_FILES = 2, 3, 4, 6, 9

@@ -29,7 +29,7 @@ def choose_mechanism(user: User | None) -> Mechanism:
     """Return the first mechanism that confines tasks on this machine. Raise BadInput if there is none."""
     if not (obstacle := bubblewrap.obstacle(user)):
         return Mechanism.BUBBLEWRAP
-    # Older versions let a task signal the processes of its user, and connect to that user's sockets.
+    # Without --run-as, older Landlock lets a task signal the worker or connect to its user's sockets.
     if landlock.version() >= (landlock.MOVES_FILES if user else landlock.CLOSES_SOCKET_FILES):
         return Mechanism.LANDLOCK
     lack = "needs --run-as before Linux 7.1" if landlock.version() >= landlock.MOVES_FILES else "is missing"
@@ -64,10 +64,7 @@ class Sandbox:
         return self.mechanism == Mechanism.NONE and not self.user
 
     def user_for(self, project_id: int, is_default_branch: bool) -> User | None:
-        """Choose the task's user.
-
-        Landlock needs one per project, as it does not protect modes or processes.
-        """
+        """Choose the task's user. Landlock cannot stop chmod or hide processes, so projects get their own."""
         if self.user and self.mechanism == Mechanism.LANDLOCK:
             return self.user.of_project(project_id, is_default_branch)
         return self.user
@@ -76,7 +73,7 @@ class Sandbox:
     def launch(
         self, command: Sequence[str], own: View, variables: Mapping[str, str], user: User | None
     ) -> Iterator[Launch]:
-        """The task gets a temporary folder, which is removed however the worker ends."""
+        """Yield the sandboxed command. Its temporary folder is removed even if the worker is killed."""
         with janitor.scratch_folder(Path(__file__).parent, is_outer=True) as temporary:
             added = {"TMPDIR": str(temporary)}
             if user:

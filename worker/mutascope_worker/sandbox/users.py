@@ -20,7 +20,7 @@ class User:
     gid: int
     #: The user's other groups, one of which may give access to the GPUs.
     groups: tuple[int, ...]
-    #: Whether this is one of a project's two numeric users, which have a group to themselves.
+    #: True for a user made by `of_project`, which has a numeric id and the project's own group.
     is_of_project: bool = False
 
     @classmethod
@@ -36,7 +36,7 @@ class User:
         return cls(name, entry.pw_uid, entry.pw_gid, tuple(os.getgrouplist(name, entry.pw_gid)))
 
     def of_project(self, project_id: int, is_default_branch: bool) -> "User":
-        """Return one of the project's two users. They share a group, so other refs can read but not write."""
+        """Return the user for the project's default branch, or the one for other refs, in the same group."""
         first, _, count = map(int, Path("/proc/self/uid_map").read_text().split()[-3:])
         # A rootless container may have only 65,536 ids, of which the last two are reserved.
         gid = min(first + count - 4, _HIGHEST_FREE_ID) - 2 * project_id

@@ -36,7 +36,7 @@ _PATIENCE, _MOST_LINKS = 60, 40
 class View:
     readable: tuple[Path, ...] = ()
     writable: tuple[Path, ...] = ()
-    #: These are left out of any readable folder that holds them, unless they are also listed above.
+    #: Paths to hide inside readable folders. A path that is itself `readable` or `writable` stays visible.
     hidden: tuple[Path, ...] = ()
     devices: tuple[Path, ...] = ()
     #: Folders of editable installs. They are readable, except for dot files such as `.env` at their top.
@@ -48,13 +48,13 @@ class View:
 
 @dataclass
 class Entries:
-    """A view in the form that the kernel takes: real paths, each visible with all that it holds."""
+    """A `View` resolved for bubblewrap or Landlock: real paths, each visible with all of its contents."""
 
     readable: list[Path] = field(default_factory=list)
     writable: list[Path] = field(default_factory=list)
     #: Folders that hold something hidden. Their other entries are listed one by one.
     partial: list[Path] = field(default_factory=list)
-    #: The symbolic links that lie outside the entries and lead to them, with their targets.
+    #: Symbolic links on the way to these paths, with their targets. bubblewrap must recreate them.
     links: dict[Path, str] = field(default_factory=dict)
 
 
@@ -71,7 +71,7 @@ def system() -> View:
 
 def of_python(python: str, variables: Mapping[str, str]) -> View:
     """Return a view of an interpreter and everything that it can import."""
-    # Without -P, the folder that Mutascope was started in would count as one of its own.
+    # Without -P, the working directory would be on `sys.path`, and so become visible.
     command = [python, *(["-P"] if python == sys.executable else []), "-c", _QUESTION]
     try:
         said = subprocess.check_output(

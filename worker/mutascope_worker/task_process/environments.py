@@ -83,12 +83,12 @@ def environment(
             if all(state == made[path] for path, state in inputs.items()):
                 for path, was in made.items():
                     _bring_over(twin / path, settings.project / path, replaces=bool(was))
-                inner = twin / ".venv" / "bin" / "python"  # The setup may have made its own.
+                inner = twin / ".venv" / "bin" / "python"  # The setup may have created its own `.venv`.
                 yield Environment(
                     str(inner if inner.exists() else folder / "venv" / "bin" / "python"), folder, twin
                 )
                 return
-        # The setup rewrites a file that this commit has changed, so try another key.
+        # The cached setup rewrote a file that differs in this commit. Derive a new key from those files.
         key = digest(key, inputs)
 
 
@@ -116,7 +116,7 @@ def _built(
 
 
 def _borrowed(shared: ScopeFolders, own: ScopeFolders, key: str, locks: contextlib.ExitStack) -> Path | None:
-    """Return the default branch's environment if it matches, and copy its home, which may hold data."""
+    """Return the default branch's environment for `key`, if built. Copy its home too, for cached data."""
     try:
         locks.enter_context(_locked(shared.environments / f"{key}.use", "r", fcntl.LOCK_SH))
     except OSError:
@@ -173,7 +173,7 @@ def _hashes(settings: Settings) -> list[tuple[str, str]]:
 
 
 def _build(settings: Settings, python: str, folder: Path, twin: Path, progress: Progress) -> None:
-    """Run the setup in a copy of the project that is kept, since an editable install names its folder."""
+    """Run the setup in `twin`, a copy of the project that is kept because editable installs point to it."""
     progress.stage("Building the project's environment")
     remove(folder)
     shutil.copytree(settings.project, twin, symlinks=True)

@@ -25,7 +25,7 @@ from mutascope.text import plural
 
 
 class ScopeFolders(NamedTuple):
-    """What a node keeps between the jobs of one branch or pull request."""
+    """The folders that a node keeps between the jobs of one branch or pull request."""
 
     home: Path
     environments: Path
@@ -47,7 +47,7 @@ class TaskInput:
     mutants: dict[str, str] = field(default_factory=dict)
     flaky: dict[str, dict[str, str]] = field(default_factory=dict)
     no_cache: bool = False
-    #: The task has not failed yet, so a fault that may be temporary is worth another try.
+    #: True until the task's first failure. Tests that run out of GPU memory then fail it, for a retry.
     may_be_repeated: bool = False
     #: The mutant id, seed and body of each cache entry. The baseline's entry has an empty id.
     known: list[tuple[str, int, dict[str, Any]]] = field(default_factory=list)
@@ -58,7 +58,7 @@ class TaskInput:
     base_branch: str = ""
     base_tip: str = ""
     merge_base: str = ""
-    #: For the plan of a pull request's base: the pull request's report.
+    #: When planning the job on a merge base: the report of the pull request's head.
     head: dict[str, Any] | None = None
     has_gpu_nodes: bool = False
     #: For a fix: the report of the finished run, and the time that it may take.

@@ -70,7 +70,7 @@ def plan(task: TaskInput, reporter: TaskReporter) -> None:
 
         @functools.cache
         def interpreter() -> Interpreter:
-            """Only syntax newer than ours needs this, so a plan seldom waits for the setup."""
+            """Build the environment lazily: it is needed only to check syntax newer than our Python's."""
             return _interpreter(settings, _environment(stack, task, settings, reporter))
 
         if task.merge_base or task.head:

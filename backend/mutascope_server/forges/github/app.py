@@ -15,7 +15,7 @@ from ..model import GITHUB, ForgeError, NoAccess
 from ..rate_limits import HOUR, RateLimiter
 from ..transport import Transport
 
-#: A token with less time left is replaced.
+#: An installation token is replaced this long before it expires.
 MARGIN_SECONDS = 300
 
 
@@ -28,7 +28,7 @@ class Grant:
 
 
 class GitHubApp:
-    """All threads share one instance. `limiter` returns the rate limiter for a credential's name."""
+    """Creates and caches installation tokens for all threads. `limiter` looks up a rate limiter by name."""
 
     def __init__(
         self, issuer: str, key: str, url: str, transport: Transport, limiter: Callable[[str], RateLimiter]

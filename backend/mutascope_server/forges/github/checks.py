@@ -19,7 +19,7 @@ SUMMARY_LIMIT = 65_535
 DESCRIPTION_LIMIT = 140
 
 _UNFINISHED = {CheckOutcome.QUEUED: "queued", CheckOutcome.RUNNING: "in_progress"}
-#: For each outcome: the value for a project with gates, and for one without.
+#: These two tables map an outcome to GitHub's value for a project (with gates, without gates).
 _CONCLUSIONS = {
     CheckOutcome.HELD: ("action_required", "neutral"),
     CheckOutcome.PASSED: ("success", "success"),
@@ -105,7 +105,7 @@ def _newest_run(
 
     known = api.find(f"{root}/check-runs/{known_id}") if known_id and known_id.isdecimal() else None
     runs = [known] if known and is_it(known) else []
-    # List the runs too, since a request whose answer was lost may have created a later one.
+    # Also search the commit's check runs: we may have created a newer one and lost the response.
     if not runs or runs[0].get("status") == "completed" or _count(runs[0]):
         query: Query = {"check_name": cut(check.name, NAME_LIMIT), "filter": "all", "app_id": app}
         runs += filter(is_it, api.each(f"{root}/commits/{check.commit}/check-runs", query, "check_runs"))

@@ -55,7 +55,7 @@ def read_pull(pull: Document) -> model.ForgePull:
 
 
 def queued_pull(branch: str | None) -> int | None:
-    """Return the pull request's number if this is a merge queue's branch, which only its name shows."""
+    """Return the pull request number from a merge queue branch such as `gh-readonly-queue/main/pr-7`."""
     found = _QUEUE_BRANCH.fullmatch(branch or "")
     return int(found[1]) if found else None
 
@@ -83,7 +83,7 @@ def _push(payload: Document) -> Event:
         return Unused("The push is not to a branch.")
     if payload.flag("deleted") or not payload.commit("after").strip("0"):
         return Unused("The push deletes a branch.")
-    if number := queued_pull(branch):  # This way the webhook needs no `merge_group` event.
+    if number := queued_pull(branch):  # So the webhook need not subscribe to `merge_group`.
         return model.QueueEvent(_repository(payload), number, payload.commit("after"))
     return model.PushEvent(_repository(payload), branch, payload.commit("after"))
 

@@ -17,7 +17,7 @@ from .checks import put_run, put_status
 from .events import read_pull
 
 COMMENT_LIMIT = 65_536
-#: The permissions that an App needs. Each API name maps to its label in GitHub's settings and the access.
+#: The permissions that an App needs, as API name: (label in GitHub's settings, access level).
 APP_PERMISSIONS = {
     "checks": ("Checks", "write"),
     "pull_requests": ("Pull requests", "write"),
@@ -104,7 +104,7 @@ def _check_app(api: ForgeClient, root: str, installation: Installation) -> Itera
     yield ConnectionResult(
         "Credentials", True, f"They are those of the App {app.api.call('GET', '/app').name('slug')}."
     )
-    app.forget(root)  # A cached token would show the permissions that it was created with.
+    app.forget(root)  # A cached token may predate a change of the App's permissions.
     yield check_visible(api.call("GET", root), "full_name")
     granted = app.grant(root, installation.number).permissions
     for name, (label, access) in APP_PERMISSIONS.items():

@@ -9,7 +9,7 @@ _ACTIONS = {"open": Action.OPENED, "reopen": Action.REOPENED, "close": Action.CL
 _STATES = {
     "opened": PullState.OPEN,
     "reopened": PullState.OPEN,
-    "locked": PullState.OPEN,  # It is being merged, which may still fail.
+    "locked": PullState.OPEN,  # GitLab locks it during a merge, which may still fail.
     "closed": PullState.CLOSED,
     "merged": PullState.MERGED,
 }

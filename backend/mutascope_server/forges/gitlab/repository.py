@@ -16,7 +16,7 @@ from .events import read_pull
 NOTE_LIMIT = 1_000_000
 _DEVELOPER = 30
 
-#: For each outcome: the state with gates, and without. `running` is avoided, as it cannot become `skipped`.
+#: GitLab's state (with gates, without gates). We never send `running`: it cannot change to `skipped`.
 _STATES = {
     CheckOutcome.QUEUED: ("pending", "pending"),
     CheckOutcome.RUNNING: ("pending", "pending"),
@@ -27,13 +27,13 @@ _STATES = {
     CheckOutcome.BROKEN: ("failed", "skipped"),
     CheckOutcome.CANCELLED: ("canceled", "skipped"),
 }
-#: Old releases of GitLab do not take `skipped`, and this is their only state that blocks no merge.
+#: Old GitLab releases reject `skipped`. There, `success` is the only state that does not block a merge.
 _SKIPPED_IN_OLD_RELEASES = "success"
 
 
 class GitLab:
     def __init__(self, api: ForgeClient, path: str) -> None:
-        # A name of only dots is percent-encoded, so that it cannot lead out of /projects.
+        # Percent-encode a path such as `..`, so that the URL cannot escape from /projects.
         name = quote(path, safe="", errors="replace")
         self._api = api
         self._root = f"/projects/{name if name.strip('.') else name.replace('.', '%2E') or '0'}"
@@ -72,8 +72,7 @@ class GitLab:
         if check.url and is_page(check.url) and len(check.url) <= NAME_LIMIT:
             status["target_url"] = check.url
         commit, place = self._place(check)
-        # A newer pipeline may be on another commit. End the statuses that are still pending on the older
-        # ones.
+        # A new pipeline may run on another commit. Finish our pending statuses on the earlier commits.
         for other in sorted({check.commit, known_id or commit} - {commit}):
             if self._api.find(f"{self._root}/repository/commits/{other}"):  # GitLab deletes old trial merges.
                 self._settle(other, self._statuses(other, name), status)
@@ -90,24 +89,21 @@ class GitLab:
         return run_checks(self._api, steps, "Make a new token with the scope api.", advice)
 
     def _place(self, check: ForgeCheck) -> tuple[str, dict[str, Any]]:
-        """Return the commit and pipeline for the status.
-
-        Only the merge request's own pipeline can block it.
-        """
+        """Return the commit and pipeline to post to. Only a status in its head pipeline blocks a merge."""
         request = self._api.find(f"{self._root}/merge_requests/{check.pull}")
         if request and request.same_id("head_pipeline.project_id", "target_project_id"):
             commit, ref = request.commit("head_pipeline.sha"), request.name("head_pipeline.ref")
             is_head = request.get("sha") == check.commit
             if commit == check.commit or (is_head and self._is_result_of(check, commit, ref)):
                 return commit, {"ref": ref, "pipeline_id": request.id("head_pipeline.id")}
-        # A fork's branch is not in this project, although the project may have a branch of the same name.
+        # For a fork, use the merge request's ref: this project may have another branch of that name.
         ref = f"refs/merge-requests/{check.pull}/head" if check.is_fork else check.branch
         return check.commit, {"ref": ref}
 
     def _is_result_of(self, check: ForgeCheck, commit: str, ref: str) -> bool:
         """Whether a pipeline tests a trial merge of the checked commit, and not of an earlier head."""
         if ref == f"refs/merge-requests/{check.pull}/train":
-            return True  # A train may squash or rebase, but any push takes the merge request off it.
+            return True  # Any push removes a merge request from the merge train, so this is current.
         if ref != f"refs/merge-requests/{check.pull}/merge":
             return False
         found = self._api.find(f"{self._root}/repository/commits/{commit}")

@@ -1,4 +1,4 @@
-"""Splits mutants into shards that should end together. Nothing here touches the database."""
+"""Splits mutants into shards that should take equally long. Nothing here touches the database."""
 
 import heapq
 import math
@@ -9,12 +9,12 @@ from statistics import fmean
 
 #: Without an earlier run, assume these seconds for each mutant, and for a shard's start-up (its overhead).
 GUESSED_SECONDS, GUESSED_OVERHEAD = 0.5, 2.0
-#: A shard takes at most this long, so that urgent jobs soon get a slot, or this many overheads if longer.
+#: Cap a shard's time so that urgent jobs soon get a slot: at these seconds, or overheads if that is more.
 LONGEST_SECONDS, LONGEST_OVERHEADS = 600.0, 10
-#: Another slot is used only if each lane still has this many overheads of work. Busy slots need more.
+#: Add a free or busy slot only if the work per lane stays at least this multiple of the start-up time.
 _WORTH_FREE, _WORTH_BUSY = 0.5, 5.0
 MAX_SHARDS = 2000
-#: Mutants of one function share their killers, so they are bundled, up to this fraction of a shard.
+#: The same tests tend to kill a function's mutants, so keep them together, up to this share of a shard.
 _BUNDLE = 1 / 8
 _LEAST_SECONDS = 0.001
 
@@ -22,7 +22,7 @@ _LEAST_SECONDS = 0.001
 @dataclass
 class Shard:
     lanes: int
-    #: Positions in the list of costs.
+    #: The shard's mutants, as indexes into the `costs` given to `split`.
     members: list[int] = field(default_factory=list)
     work: float = 0.0
 
@@ -32,7 +32,7 @@ class Shard:
 
 
 def expected(mutants: Sequence[tuple[str, Hashable]], recorded: Mapping[str, float]) -> list[float]:
-    """Estimate the seconds for each (id, function). A new mutant gets the mean of its function."""
+    """Estimate the seconds for each (id, function) from `recorded`. A new mutant gets its function's mean."""
     by_function = defaultdict(list)
     for id, function in mutants:
         if id in recorded:
@@ -50,7 +50,7 @@ def split(
     busy: Sequence[int],
     overhead: float,
 ) -> list[Shard]:
-    """Deal bundles, largest first, to the emptiest shard. `free` and `busy` hold each slot's lanes."""
+    """Pack the mutants into shards, largest bundle first. `free` and `busy` list each slot's lane count."""
     costs = [max(cost, _LEAST_SECONDS) for cost in costs]
     shards = [Shard(lanes) for lanes in _sizes(sum(costs), free, busy, overhead)[: len(costs)]]
     if not shards:

@@ -1,4 +1,4 @@
-"""The step after the last shard. It ends the run, unless the shards together show that more is needed."""
+"""The step after the last shard. It ends the run, or queues shards to redo flaky kills or to use a GPU."""
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session

@@ -25,7 +25,7 @@ _SHARE_OF_TIME = 0.8
 
 
 def kinds_to_plan(session: Session, job: Job) -> list[str]:
-    """Return the kinds to plan. A fix reuses its commit's finished run, or else needs the mutants first."""
+    """Return the kinds to plan. A fix reuses a finished run of the commit, or else runs `mutants` first."""
     run = _finished_run(session, job) if job.is_only_a_fix and not (job.fix_of or job.no_cache) else None
     if run:
         job.run_id, job.fix_of, job.is_fixing = run.id, run.id, True

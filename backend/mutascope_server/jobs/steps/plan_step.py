@@ -35,7 +35,7 @@ def store_plan(session: Session, claim: Claim, report: Report, gpu: str, kinds: 
     job.run_id = store(session, job.project, report, f"job:{job.id}").run.id
     job.gpu = job.gpu or gpu
     queue = GPU if job.gpu == "require" else CPU
-    task.state = State.DONE  # This makes its slot count as free when the shards are sized.
+    task.state = State.DONE  # So that the plan's own slot counts as free when shards are sized.
     job.total = add_shards(session, job, queue, MutantRow.status == Status.PENDING)
     add_whole_kinds(session, job, queue, [kind for kind in job.kinds if kind in kinds])
     if not nodes.live(session, queue, clock(session)):
@@ -44,7 +44,7 @@ def store_plan(session: Session, claim: Claim, report: Report, gpu: str, kinds: 
 
 
 def head_of(session: Session, job: Job) -> Report:
-    """Load the report of the pull request's head, for which this job makes a base. Raises BadInput."""
+    """For a job that tests a merge base, load the report of the pull request's head. Raises BadInput."""
     run = session.scalar(select(Run).join(Job, Job.run_id == Run.id).where(Job.id == job.base_of))
     if run is None:
         raise BadInput(f"The run of job {job.base_of}, for which this one makes a base, was deleted.")

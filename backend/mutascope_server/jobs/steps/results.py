@@ -44,7 +44,7 @@ class PendingMutant(NamedTuple):
 
 
 def remaining(session: Session, task: Task) -> dict[str, PendingMutant]:
-    """Return the shard's mutants that still lack a verdict, or a survivor's cause, after earlier tries."""
+    """Return the mutants that the shard has yet to judge, and survivors that still lack a cause."""
     places = [(file_id, rank) for file_id, rank in task.mutants]
     found = _rows(
         session, places, MutantRow.id, MutantRow.part, MutantRow.status, MutantRow.cause, FileRow.path
@@ -101,7 +101,7 @@ def _write_verdicts(session: Session, run: Run, task: Task, batch: Batch) -> Non
 
 
 def verdict_columns(mutant: Mutant, tests: Mapping[str, int]) -> dict[str, Any]:
-    """Return every column of a verdict, so that nothing remains of an earlier verdict or its cause."""
+    """Return values for all verdict columns, so that an update overwrites an earlier verdict fully."""
     cause, group_key = mutant_rows.grouping(mutant)
     return {name: mutant_rows.clean(getattr(mutant, name)) for name in _VERDICT} | {
         "covered_by": [tests[name] for name in mutant.covered_by],

@@ -1,4 +1,4 @@
-"""Stores the engine's cache in the database, for all nodes with the same CPU model and GPUs."""
+"""Stores the engine's cache in the database. Nodes with the same CPU model and GPUs share its entries."""
 
 from collections.abc import Collection
 from typing import Any
@@ -19,7 +19,7 @@ _AT_ONCE = 5000
 
 
 def _namespaces(job: Job, node_kind: str) -> list[str]:
-    """Return the caches to read. A pull request writes only its own, the last, to protect other jobs."""
+    """Return the namespaces to read. Only the last is written, so a pull request cannot poison others."""
     return [node_kind, f"{node_kind}:{job.pull_request}"] if job.pull_request else [node_kind]
 
 

@@ -18,12 +18,12 @@ _MAX_CHECK_RUNS = 20
 
 class ReviewBase(NamedTuple):
     run: Run | None
-    #: Explains the choice to the reader. It is empty if the run is that of the merge base.
+    #: Tells the review's reader why `run` is not the merge base's run. Empty if it is.
     note: str = ""
 
 
 def whole_run(session: Session, project_id: int, commits: Sequence[str], tool: str) -> Run | None:
-    """Return a whole run by this tool of the first commit that has one. Pull requests' runs never count."""
+    """Return the newest full run of the first of `commits` that has one, ignoring pull requests' runs."""
     query = select(Run.commit, Run.id).where(Run.project_id == project_id, Run.commit.in_(commits))
     query = query.where(Run.complete, ~Run.narrowed, Run.pull_request.is_(None), Run.tool == tool)
     newest = dict(reversed(session.execute(query.order_by(*NEWEST_FIRST)).all()))
@@ -51,7 +51,7 @@ def nearest(session: Session, head: Run, line: Sequence[str], why: str = "has no
 def with_checks(session: Session, run: Run) -> Report:
     """Load the run's report, with any golden and optimizer results that CI uploaded as separate runs."""
     report = load_report(session, run, with_tests=False)
-    report.tests = run.tests  # A golden case counts as removed only if tests ran without it.
+    report.tests = run.tests  # The review needs these to tell a removed golden case from an unrun one.
     if run.commit and "job" not in run.engine:
         query = select(Run).filter_by(project_id=run.project_id, commit=run.commit, narrowed=True)
         query = query.filter_by(pull_request=run.pull_request).order_by(*NEWEST_FIRST)

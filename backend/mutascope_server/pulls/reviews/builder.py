@@ -29,7 +29,7 @@ from mutascope_server.runs.tables import Run
 from mutascope_server.triage import marks
 from mutascope_server.triage.matches import RunMarksCache
 
-#: While the forge cannot name an upload's merge base: the pause between tries, and when to guess instead.
+#: If the forge fails to give a merge base, retry every `_PAUSE`, and guess a base after `_PATIENCE`.
 _PAUSE, _PATIENCE = timedelta(seconds=15), timedelta(hours=1)
 #: Wait longer if the credentials are rejected, since no review could be published anyway.
 _LOGIN_PATIENCE = timedelta(days=7)
@@ -73,7 +73,7 @@ def build(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int) 
 
 
 def _review(engine: Engine, forges: Forges, triages: RunMarksCache, push_id: int) -> None:
-    """Build and store the review. Comparing holds no lock, so of two servers the first to write wins."""
+    """Build and store the review. No lock is held while comparing, so if servers race, the first wins."""
     ancestry = _ancestry(engine, forges, push_id)
     with changing(engine) as session:
         push = pushes.locked_push(session, push_id, PushState.COMPARING)
@@ -180,7 +180,7 @@ def _note_failure(engine: Engine, push_id: int, error: Exception) -> float | Non
 
 
 def _start_fix(session: Session, push: Push, review: Review) -> None:
-    """Start the run's fix if the project wants it, once, and only for a commit that a job has run."""
+    """Start a fix job if the project enables them, the run came from a job, and it has had no fix job."""
     project = push.pull.project
     is_wanted = project.pull_fix and pushes.starts_jobs(project) and (review.survivors or review.suspects)
     run = session.get(Run, push.run_id) if is_wanted and push.job_id and push.run_id else None

@@ -79,7 +79,7 @@ def wants_comment(push: Push) -> bool:
     return push.state in (PushState.DONE, PushState.FAILED, PushState.UNAPPROVED)
 
 
-#: The worst is last. HELD is first, so that a fork with an already reviewed commit cannot block it.
+#: From best to worst. HELD is first, so an unapproved fork cannot block a commit reviewed elsewhere.
 _ORDER = (
     CheckOutcome.HELD,
     CheckOutcome.PASSED,
@@ -126,7 +126,7 @@ def _check_in_queue(session: Session, push: Push, site: str) -> ForgeCheck:
 
 
 def _with_same_commit(session: Session, push: Push) -> list[Push]:
-    """Return the other pull requests' pushes of this commit, except where only an upload named them."""
+    """Return the published pushes of other open pull requests with this head, if the forge knows them."""
     query = select(PullRequest).filter_by(
         project_id=push.pull.project_id, head=push.commit, state=PullState.OPEN
     )

@@ -24,7 +24,7 @@ LEASE = timedelta(seconds=30)
 _OUTAGE_PAUSE, _REFUSAL_PAUSE = 60, 600
 #: A refusal is retried for this long after the pull request last changed. An outage is retried forever.
 _REFUSAL_PATIENCE = timedelta(days=7)
-#: How many times the forge's API may show an older head than its last event before we believe the API.
+#: The forge's API can lag behind its webhooks. After this many tries, trust the head that the API gives.
 _MAX_LAGS = 4
 
 
@@ -53,7 +53,7 @@ def claim(engine: Engine, pull_id: int) -> "Publication | None":
 
 
 class Publication:
-    """One try at publishing. No transaction is open during a call, and each answer is stored at once."""
+    """One attempt to publish. No transaction is open during a forge call; each result is saved at once."""
 
     def __init__(self, engine: Engine, pull_id: int, number: int) -> None:
         self._engine, self._id, self._number = engine, pull_id, number
@@ -181,7 +181,7 @@ class Publication:
 
 @contextlib.contextmanager
 def _collect_refusal(refusals: list[ForgeError]) -> Iterator[None]:
-    """One missing permission must not keep the other calls from being made."""
+    """Collect a permanent error instead of raising it, so one missing permission stops no other call."""
     try:
         yield
     except ForgeError as error:

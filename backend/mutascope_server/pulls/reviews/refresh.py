@@ -40,7 +40,7 @@ def due(session: Session) -> Sequence[int]:
 
 
 def follow_triage(engine: Engine, triages: RunMarksCache, push_id: int) -> None:
-    """Have the review built again if triage now dismisses other survivors than it did."""
+    """Queue a new review if the set of survivors dismissed by triage has changed since the last one."""
     with Session(engine) as session:  # The slow part holds no lock.
         run = session.scalar(select(Run).join(Push, Push.run_id == Run.id).where(Push.id == push_id))
         if run is None:
@@ -58,14 +58,14 @@ def follow_triage(engine: Engine, triages: RunMarksCache, push_id: int) -> None:
 
 
 class GateWatcher:
-    """Finds changed gates in the database, since the command line changes them from another process."""
+    """Polls the database for changed gates, since the command line changes them from another process."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._seen: dict[int, str] = {}
 
     def follow(self) -> None:
-        """The first call looks at every project, whose gates may have changed while no server ran."""
+        """Update reviews whose gates changed. The first call checks all projects, to catch up on downtime."""
         with Session(self._engine) as session:
             projects = session.execute(select(Project.id, Project.gates)).all()
         for project_id, gates in projects:
@@ -74,7 +74,7 @@ class GateWatcher:
                 self._seen[project_id] = gates
 
     def _judge_again(self, project_id: int, earlier: str) -> None:
-        """Apply the current gates. A stored review that does not name its gates had the `earlier` ones."""
+        """Apply the current gates to open pull requests. Assume `earlier` for reviews that stored none."""
         query = select(PullRequest.id).filter_by(project_id=project_id, state=PullState.OPEN)
         with Session(self._engine) as session:
             pull_ids = session.scalars(query.order_by(PullRequest.id)).all()
@@ -106,7 +106,7 @@ def _again(session: Session, old: Push, why: str) -> None:
 
 
 def follow_fixes(engine: Engine) -> None:
-    """Have comments link to new fixes. The job cannot do it, as it must not take a pull request's lock."""
+    """Republish comments whose run has a new fix. The fix job cannot: it must not lock a pull request."""
     query = (
         select(Push.id, FixRow.id)
         .join(PullRequest, (PullRequest.id == Push.pull_id) & (PullRequest.head == Push.commit))

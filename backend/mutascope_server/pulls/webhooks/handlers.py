@@ -57,7 +57,7 @@ def _refresh_baseline(session: Session, project: Project, event: PushEvent, forg
 
 
 def _join_pipeline(session: Session, project: Project, event: PipelineEvent) -> str:
-    """Publish the status again, since only a merge request's newest pipeline can block it."""
+    """Post our status again, since only a status in the newest pipeline can block a merge request."""
     is_meant = PullRequest.number == event.number if event.number else PullRequest.head == event.commit
     query = (
         select(PullRequest.id).filter_by(project_id=project.id, state=model.PullState.OPEN).where(is_meant)

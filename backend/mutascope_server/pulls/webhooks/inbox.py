@@ -26,7 +26,7 @@ _MAX_OUTCOME = 2000
 
 
 def accept(engine: Engine, forge: str, received: WebhookRequest, site: str) -> tuple[Delivery, bool]:
-    """Store a delivery, and return it and whether it is a repeat. A failed or ignored one counts as new."""
+    """Store a delivery. Return it, and True if it duplicates one that is waiting or done."""
     event = _read(forge, received.event, received.payload)
     packed = zlib.compress(received.payload, 1)
     with changing(engine) as session:

@@ -18,7 +18,7 @@ from ..trial import Trial
 from ..verdicts import Failure, Skip, SoftFailure, need_state_dict, require
 
 _READERS = ("average", "averaged", "averaged_state_dict", "get_average")
-#: Arguments that give an averager its own schedule. _NO_DELAY has the values that switch some of them off.
+#: `_OWN_SCHEDULE` matches arguments that change when or how fast to average. `_NO_DELAY` turns some off.
 _OWN_SCHEDULE = re.compile(
     "after|every|start|power|gamma|interval|period|freq|_fn|delay|schedule|window|ramp|tau"
 )
@@ -187,7 +187,7 @@ def _closed_forms(trial: AveragerTrial, seen: Sequence[float]) -> Iterator[tuple
     if not is_known and 0 < seen[-1] < 1 and "swa" not in trial.subject.target.name.lower():
         decays.append(seen[-1])
     if is_known and "decay" not in trial.suite.expect and not re.search("decay|beta", trial.decay_name or ""):
-        decays.append(1 - trial.decay)  # `momentum`, `alpha` and `tau` may mean either
+        decays.append(1 - trial.decay)  # `momentum`, `alpha` and `tau` may mean 1 - decay
     if not is_known or trial.suite.expect.get("form") == "mean":
         yield "mean", "the mean of the snapshots", [(n - 1) / n for n in counts]
         yield "mean", "the mean of the initial weights and the snapshots", [n / (n + 1) for n in counts]

@@ -130,7 +130,7 @@ class _Problem(NamedTuple):
     goal: float
     #: The learning rates to try, the likeliest first. None stands for the optimizer's default.
     rates: tuple[float | None, ...]
-    #: The lengths of the longer runs, which are made at the best rates.
+    #: The steps of each long run, made at the best rates. `brief` is the steps of the first, short runs.
     lengths: tuple[int, ...] = (1000,)
     brief: int = 200
 
@@ -232,11 +232,11 @@ def _check(problem: _Problem, trial: Trial) -> None:
 
 
 def _only_warns(trial: Trial, search: _Search, is_sparse: bool) -> bool:
-    """Return whether a miss should only warn, because this small problem does not suit every algorithm."""
+    """Return whether to only warn of a missed goal. These small problems do not suit every algorithm."""
     errors = [[error for _, error in curve] for curve in search.curves.values()]
     if any(each[-1] < each[0] / 2 for each in errors):
         return True
-    if is_sparse:  # excused if it does no better with the same gradients in dense form
+    if is_sparse:  # only warn if the dense version of the problem is not solved either
         return not trial.sparse and not _Search(trial, _REGRESSION, (-1, 1)).is_solved
     if errors and all(len(set(each)) == 1 for each in errors):
         with contextlib.suppress(Exception):

@@ -36,7 +36,7 @@ def pair(ours: Trajectory, theirs: Trajectory) -> dict[str, str]:
 
 
 def _unlikeness(one: Any, other: Any) -> tuple[float, float]:
-    """Return a sort key that puts direction before size, because a bug may well scale an entry."""
+    """Return (cosine distance, relative gap). Direction matters most, since a bug may scale an entry."""
     if one.shape != other.shape or not one.norm() * other.norm() > 0:
         return 1.0, 0.0
     return round(1 - float((one * other).sum() / (one.norm() * other.norm())), 6), gap(one, other)

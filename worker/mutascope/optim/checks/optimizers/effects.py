@@ -122,9 +122,8 @@ class _RuleChecker:
             if not moved and not self._differ(options, baseline):
                 self._judge_idle(rule, options, baseline)
                 return
-            # Ignore parameters that did not change: an argument may apply to matrices only. Some kinds of
-            # momentum only
-            # move the point at which the gradient is taken, which fixed gradients cannot show.
+            # Ignore unchanged parameters, since an argument may apply to matrices only. If none changed, skip
+            # an overshoot rule: some momentum only shifts where the gradient is taken, which we cannot see.
             pairs = moved if moved or rule.measure is responses.overshoot else pairs
         elif rule.measure is responses.shrinkage and any(found for found, _ in pairs):
             pairs = [pair for pair in pairs if pair[0]]  # decay may apply to matrices only
@@ -157,7 +156,7 @@ class _RuleChecker:
         return True
 
     def _judge_idle(self, rule: EffectRule, options: Options, baseline: Options) -> None:
-        """Judge an argument without effect. That may be intended, as with Adafactor's `relative_step`."""
+        """Judge an argument that changed nothing. A switch such as `relative_step` may disable it."""
         extra: dict[str, Any] = {
             name: value for name, value in self._trial.extra_options().items() if name not in options
         }

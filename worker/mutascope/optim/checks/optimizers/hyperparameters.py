@@ -107,7 +107,7 @@ def _hyperparameters(trial: Trial) -> None:
     idle = {}
     for name, value in values.items():
         for other in _alternatives(name, extra.get(name, value)):
-            # A limit has an effect only when it is reached, so try extreme values too.
+            # A threshold, as for clipping, acts only when it is reached, so try extreme values too.
             far = [other * 1e-6, other * 1e4] if type(other) is float else []
             tries = [(each, 0, _STEPS[0]) for each in (other, *far)] + [(other, 0, _STEPS[1])]
             tries += [(other, number, _STEPS[0]) for number in range(1, len(contexts))]

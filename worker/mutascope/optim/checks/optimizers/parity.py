@@ -20,7 +20,7 @@ from .trial import OptimizerTrial as Trial
 _RTOL = 2e-5
 #: A difference of up to this share of the weights' total movement may be rounding, and only warns.
 _SLIGHT = 0.02
-#: A difference may be this multiple of the one that a tiny change of the gradients causes.
+#: The tolerance is raised to this multiple of the difference that `_sensitivity` measures.
 _MARGIN = 30
 Way = Mapping[str, Any]
 
@@ -54,7 +54,7 @@ def _compare(trial: Trial, one: Way, other: Way, name: str) -> None:
 
 
 def _sensitivity(trial: Trial, way: Way, run: Trajectory) -> float:
-    """Measure the effect of a tiny change of the gradients. Signs and eigenvectors can amplify it."""
+    """Return how far a 3e-7 change of the gradients moves the weights. Some updates amplify rounding."""
     scales = [scale * (1 + 3e-7) for scale in way.get("scales", SCALES)]
     nudged = trajectory(trial, trial.make, **{**way, "scales": scales})
     return divergence.largest(divergence.gaps(nudged, run, {name: name for name in run[0]}))

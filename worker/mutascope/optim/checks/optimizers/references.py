@@ -25,7 +25,7 @@ def follows(trial: Trial, reference: Any, dtype: Any, rtol: float) -> None:
 
 
 def _settings(values: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    """Yield no options, then other numbers, then those with each switch flipped. Defaults hide many bugs."""
+    """Yield the options to compare under: the defaults, changed numbers, then each boolean flipped too."""
     yield {}
     numbers = {name: changed(name, value) for name, value in values.items() if not isinstance(value, bool)}
     if numbers:

@@ -17,7 +17,7 @@ ANY: Range = (0.0, math.inf)
 _NO_LESS: Range = (0.98, math.inf)
 _NO_MORE: Range = (0.0, 1.02)
 _DECOUPLED = r"decoupled?(_weight_decay|_decay|_wd)?|weight_decoupled?"
-#: Each selects another branch of the update, so the rules are tried again with it flipped.
+#: Boolean arguments that change the update formula. The rules are checked again with each one flipped.
 KNOWN_SWITCHES = re.compile(f"nesterov|amsgrad|ams_bound|centered|{_DECOUPLED}")
 #: These words in a class's name describe the implementation, not the algorithm.
 _QUALIFIER = re.compile(
@@ -35,7 +35,7 @@ _FAMILIAR_NUMBER = re.compile(
 
 
 class EffectRule(NamedTuple):
-    """Limits for a measure under `options` or, if there is a `baseline`, for its ratio to that."""
+    """The allowed range of `measure` under `options`, or of its ratio to the measure under `baseline`."""
 
     #: The hyperparameter's name.
     name: str
@@ -50,7 +50,7 @@ class EffectRule(NamedTuple):
     usual: Range = ANY
     #: Whether `right` holds for every algorithm. If not, only an optimizer that `is_familiar` can fail.
     is_universal: bool = False
-    #: For a name with two meanings: the measure and the allowed range for the second meaning.
+    #: A second (measure, range) that also passes the rule, as for `beta2`, which is a momentum in Lion.
     otherwise: tuple[Measure, Range] | None = None
 
 

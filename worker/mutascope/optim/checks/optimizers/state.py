@@ -17,7 +17,7 @@ from .trial import OptimizerTrial as Trial
 SHARED, PER_PARAMETER = "shared", "per-parameter"
 _COUNTER = re.compile(r"_?((num|n|global|total)_)?(steps?|iter|iterations?|updates)(_count(er)?|_num)?|k|t")
 _STEPS, _MAX_ROWS = 20, 60
-#: Bounded histories, such as that of L-BFGS, are full by the first of these steps.
+#: Recheck growth between these steps, by when a bounded history such as that of L-BFGS is full.
 _LATE_STEPS = (300, 450)
 
 
@@ -114,7 +114,7 @@ def _tensors(value: Any) -> Iterator[Any]:
 
 
 def _table(trial: Trial, found: list[tuple[Any, str, Any]]) -> list[StateRow]:
-    """Make the report's table. A shape is that for the first parameter, and bytes are per model weight."""
+    """Make the report's table of state. Shapes are for the first parameter, and bytes are per weight."""
     rows: dict[tuple[str, str], StateRow] = {}
     count, counted = sum(w.numel() for w in new_weights(trial)), set[int]()
     for owner, name, value in found:
@@ -161,9 +161,9 @@ def _counters(trial: Trial) -> None:
     earlier, later = (_counts(trial.run(kept, each)) for each in (early, steps))
     # A `k` or a `t` that does not change is not a counter.
     names = [name for name in later if earlier.get(name) != later[name] or name == "step"]
-    if trial.needs_closure:  # these may count their own inner iterations
+    if trial.needs_closure:  # optimizers such as L-BFGS count their inner iterations too
         names = [name for name in names if "iter" not in name]
-    if any(steps in later[name] for name in names):  # if one works, another that stays 0 is unused
+    if any(steps in later[name] for name in names):  # if one counter is right, ignore any stuck at 0
         names = [name for name in names if 0 not in later[name]]
         if not names:
             return

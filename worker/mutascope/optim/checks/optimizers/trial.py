@@ -127,7 +127,7 @@ class OptimizerTrial(StepTrial):
             self._groups = self.group_keys
         elif key and key[1] not in self.group_keys:
             self.group_keys[key[1]] = True
-            # Such optimizers expect vectors in another group.
+            # Optimizers such as Muon take only matrices in a group with this key.
             self.shapes = [shape for shape in self.shapes if len(shape) > 1] or self.shapes
         else:
             return False
