@@ -30,7 +30,7 @@ _IS_OF_BRANCH = and_(
 
 
 def note_upload(session: Session, run: Run, site: str = "") -> None:
-    """Queue a review for an uploaded run, or a check if it is a merge queue's. Partial runs get no review."""
+    """Queue the review of an uploaded run, unless it is a lone shard, or the check for a merge queue."""
     commit = run.commit or ""
     if not _COMMIT.fullmatch(commit):
         return
