@@ -34,7 +34,8 @@ def _why_nothing_was_judged(report: Report) -> str:
     if "for" in report.scope or report.engine.get(IN_OTHER_SHARDS):
         return ""
     if "since" in report.scope:
-        # Only pragmas count here. The other ignore rules cover docstrings and messages, which need no test.
+        # Fail only if `no mutate` comments hide the change. Other ignored code, like docstrings, needs no
+        # test.
         changed = changed_lines_of(report, None, None)
         has_pragma = any(
             each.ignored_by == "pragma" and changed.holds(path, each) for path, each in report.mutants()

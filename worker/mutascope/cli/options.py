@@ -59,7 +59,7 @@ class WithPytestArguments(click.Command):
 
 
 def report_paths(name: str | None) -> list[Path]:
-    """Return the path of `--report` in a list, after checking early that it can be written."""
+    """Return `[path]` for `--report`, or `[]` without it. Raises BadInput if it cannot be written."""
     return [] if name is None else [output_path("--report", name, "a report is JSON")]
 
 

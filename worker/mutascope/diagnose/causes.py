@@ -38,8 +38,8 @@ class Diagnoser:
     def explain(self, candidate: Candidate, reachers: Sequence[str], moves: Sequence[Facts]) -> Diagnosis:
         """Diagnose one survivor.
 
-        `reachers` are the tests that run its lines or may do so untraced, and `moves` are the changes of
-        value that their comparisons saw.
+        `reachers` are the tests that run its lines, or may do so untraced. Each of `moves` describes a value
+        that the mutant changed in an assertion that still passed.
         """
         path = candidate.source.path
         definition = self._definitions.at(path, candidate.mutant.start.line)
@@ -77,7 +77,7 @@ class Diagnoser:
         return Diagnosis("unchecked", evidence, step)
 
     def _counts(self, test: ObservedTest) -> bool:
-        """Return whether the test counts as a user of the code. One that skips after a check still does."""
+        """Return whether the test could have killed a mutant: it passed, or ran a check before it skipped."""
         return test.outcome == "passed" or (test.outcome == "skipped" and self.collector.ran_a_check(test))
 
     def _users(

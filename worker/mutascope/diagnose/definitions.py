@@ -43,7 +43,7 @@ class Definition:
 
     @functools.cached_property
     def body(self) -> frozenset[int]:
-        """The lines that run only when it is called, or when one of its methods is."""
+        """The lines of the function's body, or of the bodies of the class's methods."""
         if isinstance(self.node, FunctionNode):
             # If the body is on the line of the `def`, coverage cannot tell a call from the definition.
             return frozenset(range(self.node.body[0].lineno, self.rows.stop))
@@ -53,7 +53,7 @@ class Definition:
 class Mention(NamedTuple):
     name: str
     line: int
-    #: The module that the name is imported from. It is None for an attribute of some object.
+    #: The module that the name is imported from: "" if it is not imported, and None for `obj.name`.
     module: str | None
 
 

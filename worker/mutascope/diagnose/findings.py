@@ -11,7 +11,7 @@ from mutascope.lint import CollectedTest, Linter
 from mutascope.report.sections.findings import Finding
 from mutascope.text import headline
 
-#: A check such as `assert False` is meant not to run, so it is no defect if it never does.
+#: Matches a check such as `assert False`, which a passing test is not meant to reach.
 _ALARM = re.compile(r"assert\s+(False|0)\b|\braise\b|fail")
 _FLAWS = {
     "empty": ("It only ever compares empty values.", "Give it at least one element."),
@@ -76,9 +76,9 @@ class FindingCollector:
                     yield Finding.of(finding, test="::".join((tests[0].id.partition("::")[0], *names)))
 
     def _enclosing(self, path: str, names: tuple[str, ...]) -> list[ObservedTest]:
-        """Return the entry of the skipped file or class.
+        """For a linted test that pytest did not list, return the entry of its skipped file or class.
 
-        For a test that pytest cannot see, return others of its file.
+        If the test is hidden by a later definition, return other tests of its file.
         """
         if (path, ()) in self._functions or self._linter.test(path, names) is None:
             return next(tests for (other, _), tests in self._functions.items() if other == path)

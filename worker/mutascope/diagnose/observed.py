@@ -22,11 +22,11 @@ class ObservedTest:
     reason: str = ""
     lacks_gpu: bool = False
     lines: Lines = field(default_factory=dict)
-    #: A blind test may have run any code untraced. A hidden one ran some code in another process, or without
-    #: the tracer.
+    #: `is_blind`: the test may have run any code without the tracer seeing it. `is_hidden`: the test is blind
+    #: or has forked, so `lines` may be incomplete.
     is_blind: bool = False
     is_hidden: bool = False
-    #: A summary of what each of its comparisons saw, from `probe.assertions`.
+    #: For each comparison that the test ran, a summary of its values from `probe.assertions`.
     checks: Sequence[Facts] = ()
     fails_alone: bool = False
 
@@ -39,8 +39,7 @@ class ObservedTest:
 class ObservedSuite:
     tests: Sequence[ObservedTest]
     at_import: Lines
-    #: The first lines of the functions whose source was read at import, as by a compiler. 0 means the whole
-    #: file.
+    #: The first line of each function whose source was read at import, as by TorchScript. 0 is a whole file.
     compiled: Lines = field(default_factory=dict)
     #: What the probe found about each function's inputs, by file and by the function's first line.
     inputs: Mapping[str, Mapping[str, Facts]] = field(default_factory=dict)
@@ -52,6 +51,6 @@ def without_parameters(id: str) -> str:
 
 
 def place_of(site: str) -> tuple[str, int]:
-    """The file and the line of a watched comparison."""
+    """Return the file and the line from the probe's id of a comparison, which starts with `path:line:`."""
     path, line, _ = site.rsplit(":", 2)
     return path, int(line)

@@ -19,8 +19,8 @@ _IMPLICIT = ("__init__", "__new__", "__post_init__", "__call__", "forward", "__e
 
 @dataclass(frozen=True)
 class _Reach:
-    #: `direct` has the definitions that the test names and the methods that it calls on them. `all` adds what
-    #: those reach.
+    #: `direct` has the definitions that the test names, and the methods that it calls on them. `all` adds
+    #: everything that those use in turn.
     direct: frozenset[Definition]
     all: frozenset[Definition]
     expects_errors: bool
@@ -29,8 +29,8 @@ class _Reach:
 class SkippedTestReach:
     """Follows names from each skipped test into the project's code.
 
-    If a line ran and the function that it names did not, the line only lists that function, so the name is
-    not followed.
+    If a line ran but a function that it names never did, the line only refers to that function, as a registry
+    does. Such a name is not followed.
     """
 
     def __init__(

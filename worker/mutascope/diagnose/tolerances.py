@@ -10,7 +10,7 @@ from mutascope.diagnose.definitions import Definitions
 from mutascope.diagnose.observed import Facts, place_of
 from mutascope.report.sections.evidence import PassedAssertion, ToleranceAdvice
 
-#: A tolerance as the test spells it, such as rtol and atol with their values.
+#: A tolerance as pairs of keyword and value, such as `[("rtol", 1e-3), ("atol", 1e-5)]`.
 Terms = Sequence[Sequence[str | float]]
 #: A proposed tolerance is at least this multiple of the worst error without a mutant.
 MARGIN = 4
@@ -19,7 +19,7 @@ _DIGITS = ("decimal", "places", "significant", "ndigits")
 
 @dataclass
 class ToleranceTrial:
-    """One comparison with one tolerance, over all tests that make it and all seeds that were tried."""
+    """How much of its tolerance one assertion uses without a mutant, over all its tests and seeds."""
 
     #: For each seed, the largest share of the tolerance that was used.
     used: list[float] = field(default_factory=list)
@@ -39,7 +39,7 @@ def spelled(terms: Terms, factor: float = 1.0) -> str:
 
 
 def tightest(terms: Terms, trial: ToleranceTrial) -> float | None:
-    """Return a round factor below 1 for the tolerance, or None. A varying error gets a wider margin."""
+    """Return a round factor such as 0.02 that safely tightens the tolerance, or None if there is none."""
     if trial.obstacle or not terms or not trial.used:
         return None
     worst, typical = max(trial.used), statistics.median(trial.used)
@@ -54,7 +54,7 @@ def tightest(terms: Terms, trial: ToleranceTrial) -> float | None:
 
 
 def advice(terms: Terms, trial: ToleranceTrial, used: float) -> ToleranceAdvice:
-    """Return the proposal or the note for a mutant that uses the share `used` of the tolerance."""
+    """Propose a tolerance that kills a mutant whose error is `used` times the old one, or say why not."""
     if not terms or not trial.used:
         return {"note": "No value is proposed, as the helper keeps its tolerance to itself."}
     if trial.obstacle:
@@ -87,7 +87,7 @@ class MovedValue(NamedTuple):
 
 
 def explain_move(moves: Sequence[Facts], subject: str, definitions: Definitions) -> MovedValue | None:
-    """Explain the first change that a tighter tolerance would catch, or else the first of `moves`."""
+    """Explain why a check passed though the mutant changed its value. Prefer one that can be tightened."""
     if not moves:
         return None
     move = next((move for move in moves if move.get("advice", {}).get("killedByProposal")), moves[0])

@@ -32,7 +32,7 @@ class DefinitionUsage:
         return any(not seen.get(path, set()).isdisjoint(lines) for seen in (self._at_import, self.ran))
 
     def running(self, path: str, lines: Collection[int] | None = None) -> list[ObservedTest]:
-        """The tests that run any of these lines, or any of the file's functions."""
+        """Return the tests that run any of `lines`, or without `lines` any function of the file."""
         if lines is None:
             lines = frozenset[int]().union(*(each.body for each in self._definitions.of(path)))
         return [test for test in self._by_file.get(path, ()) if not test.lines[path].isdisjoint(lines)]
@@ -47,7 +47,7 @@ class DefinitionUsage:
         for each in (definition, *owners):
             for other, lines in self.naming(each).items():
                 found += self.running(other, lines)
-                # An object made at import may hold its value.
+                # A line that names the definition ran at import, so add the tests of what that line built.
                 if not at_import.get(other, set()).isdisjoint(lines):
                     found += self._holders(other, lines & at_import[other], definition)
         return self._in_order(found)
@@ -59,7 +59,7 @@ class DefinitionUsage:
         return self.running(path)
 
     def naming(self, definition: Definition) -> dict[str, set[int]]:
-        """The lines that name it, in the files that ran."""
+        """Return the lines that mention the definition's name, by path, in the files that ran."""
         name = (
             definition.owner.name if definition.owner and definition.name == "__init__" else definition.name
         )
@@ -78,10 +78,7 @@ class DefinitionUsage:
         return {path: lines for path, lines in found.items() if lines}
 
     def callers(self, definition: Definition) -> list[ObservedTest]:
-        """Return the tests that run a line naming this function.
-
-        A compiled function's own lines never run.
-        """
+        """Return the tests that run a line naming this function. Coverage misses compiled functions."""
         named = self.naming(definition)
         return self._in_order(test for path, lines in named.items() for test in self.running(path, lines))
 

@@ -82,9 +82,9 @@ class EditContext:
         return {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
 
     def is_given(self, name: str, fact: str) -> bool:
-        """Return whether the value has this property because of the tests' inputs.
+        """Return whether the variable has a property, such as "uniform", that better inputs could remove.
 
-        The function's own results may be uniform or have a dimension of 1 for any input.
+        That needs an attribute of `self`, or a parameter with the property. Otherwise any input may give it.
         """
         names = self.facts["names"]
         is_inherited = name.startswith("self.") or any(
@@ -151,7 +151,7 @@ def _neutral(edit: EditContext) -> Iterator[Weakness]:
 
 
 def _is_about(edit: EditContext, words: set[str]) -> bool:
-    """Return whether the edit changes one of the named operations, and does not just remove it."""
+    """Return whether the edit alters a call or attribute named in `words`, and does not just delete it."""
     focus = edit.focus
     head = getattr(focus, "func", None) or (focus.value if isinstance(focus, ast.Subscript) else focus)
     name = getattr(head, "attr", None) or getattr(head, "id", "")

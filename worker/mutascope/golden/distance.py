@@ -16,7 +16,7 @@ from .values import TORCH, Numbers
 #: An array of up to LISTED elements is listed whole. Of a larger one, the WORST worst elements are listed.
 LISTED, WORST = 16, 8
 HEAT_ROWS, HEAT_COLUMNS = 16, 32
-#: A chunk is processed at once and fits into the cache. The worst elements are searched for block by block.
+#: Arrays are compared in chunks that fit the CPU cache. The peak of each block locates the worst elements.
 _CHUNK, _BLOCK = 2**18, 2**9
 
 
@@ -31,11 +31,10 @@ class ElementPair(NamedTuple):
 class Measure:
     #: The worst element comes first.
     elements: list[ElementPair] = field(default_factory=list)
-    #: How many elements exceed the tolerance, and how many of those agree to the digits that were written.
+    #: How many elements exceed the tolerance, and how many of those match to the data file's last digit.
     past: int = 0
     rounded: int = 0
-    #: Computes the heat map on demand: the largest share of the tolerance in each cell, with the last axis
-    #: across.
+    #: Computes a coarse grid of the worst share of the tolerance used. Its columns are the last axis.
     heat: Callable[[], list[list[float]]] = field(default=list, repr=False)
 
 

@@ -41,7 +41,7 @@ def as_float32(number: float) -> float:
 
 
 def came_from_float32(numbers: Sequence[Any]) -> bool:
-    """Return whether these Python floats come from a float32 tensor. Round numbers are no evidence."""
+    """Guess whether these floats came from float32: all fit it exactly, and not all are round like 0.5."""
     finite = [number for number in numbers if isinstance(number, float) and math.isfinite(number)]
     return all(as_float32(number) == number for number in finite) and any(
         not (number * 256).is_integer() and not math.ldexp(math.frexp(number)[0], _CHANCE_BITS).is_integer()
@@ -49,7 +49,7 @@ def came_from_float32(numbers: Sequence[Any]) -> bool:
     )
 
 
-#: A number with fewer significant digits is taken to be exact.
+#: An expected number with fewer significant digits, such as 0.25, is taken as exact and not as rounded.
 LEAST_DIGITS = 4
 _PARTS = re.compile(r"[-+]?(\d*)\.?(\d*)(?:e([-+]?\d+))?")
 

@@ -13,7 +13,7 @@ from ..text import headline, suggestion
 
 
 def signature_of(target: Any) -> inspect.Signature:
-    """Leave annotations unevaluated on Python 3.14 and later, where they may use names that do not exist."""
+    """Return the signature. From Python 3.14, keep undefined names in annotations from raising."""
     options: dict[str, Any] = {}
     if sys.version_info >= (3, 14):
         options["annotation_format"] = importlib.import_module("annotationlib").Format.FORWARDREF

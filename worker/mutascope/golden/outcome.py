@@ -13,12 +13,12 @@ from .dtypes import as_float32, ulps
 from .tolerances import Tolerance
 
 PASSED, WARNED, FAILED, SKIPPED = "passed", "warned", "failed", "skipped"
-#: The report keeps this many of a case's worst paths, and a message lists fewer.
+#: How many of a case's worst paths, such as `state.exp_avg`, go into the report and into a message.
 _REPORT_PATHS, _MESSAGE_PATHS = 30, 10
 _ORDER = (FAILED, WARNED, PASSED)
 
 
-#: Infinity is written as the string "Infinity", since JSON has none. Fields that are None are left out.
+#: A number in the report. Infinity is the string "Infinity", since JSON has none, and None is left out.
 Figure = Union[float, str, None]
 
 
@@ -64,7 +64,7 @@ class OverallError(NamedTuple):
     """The error of a half-precision tensor as a whole. All numbers are shares of the reference."""
 
     dtype: str
-    #: This is 0.05 if the tensor is 5% too large.
+    #: The error of the overall scale: 0.05 if the tensor is 5% too large.
     scale: float
     #: The norm of the difference.
     error: float
@@ -198,7 +198,7 @@ class Difference:
 
 @dataclass
 class Outcome:
-    #: There is one for each path, including those that passed.
+    #: One entry for each compared path, including those that passed.
     differences: list[Difference] = field(default_factory=list)
 
     @property

@@ -63,7 +63,7 @@ def pytest_itemcollected(item: Any) -> None:
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item: Any, call: Any) -> Generator[None, Any, None]:
-    """Attach the entries to the teardown report. Only then is it known whether new goldens may be stored."""
+    """Track whether the test passes. At teardown, store its new goldens and attach its results."""
     report = (yield).get_result()
     results = item.stash.get(CASE_RESULTS, None)
     if results is None:

@@ -35,7 +35,7 @@ def on_ranks(work: Callable[[int], Any], count: int, device: str, timeout: float
     import torch
     import torch.distributed
 
-    # Forking is fast, supports closures and is seen by the tracer, but it breaks CUDA and autograd's threads.
+    # Prefer fork, which is fast, takes closures and keeps coverage. It breaks CUDA and autograd's threads.
     uses_threads = torch.cuda.device_count() or torch.distributed.is_initialized()
     can_fork = sys.platform == "linux" and not uses_threads
     context: Any = multiprocessing.get_context("fork" if can_fork else "spawn")

@@ -14,7 +14,7 @@ class CaseEntry(OutcomeEntry, total=False):
     case: str
     device: str
     test: str
-    #: The `golden` fixture adds its file, and "recorded" or "updated" if it writes that file.
+    #: Only the `golden` fixture sets these: its file, and "recorded" or "updated" if it writes that file.
     file: str
     change: str
 

@@ -56,7 +56,7 @@ def _bytes(array: Any) -> bytes:
 
 
 def loads(data: bytes, libraries: Mapping[str, str] | None = None) -> dict[str, Any]:
-    """Return tensors if torch is installed and else arrays, or as `libraries` says. Raises ValueError."""
+    """Parse a file. `libraries` picks torch or NumPy by name, else torch if installed. Raises ValueError."""
     usual = TORCH if importlib.util.find_spec("torch") else NUMPY
     start = 8 + int.from_bytes(data[:8], "little")
     try:

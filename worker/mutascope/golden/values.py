@@ -77,7 +77,7 @@ class Atom:
 
 
 Node = Union[Numbers, Record, Series, Atom]
-#: The prefix of a key that is not a string, and is therefore kept as its `repr`.
+#: Marks a dict key that is not a string. Such a key is stored as this prefix and its `repr`.
 OTHER_KEY = "\0"
 
 

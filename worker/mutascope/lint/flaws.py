@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from mutascope.lint.analysis.scopes import ParsedFile
 from mutascope.report.sections.findings import Finding
 
-#: The rules for findings that can be checked from the source alone.
+#: The names of the rules that need only the tests' source, and no run.
 RULES = (
     "cannot-fail",
     "discarded-check",

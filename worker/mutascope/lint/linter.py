@@ -32,10 +32,7 @@ class Linter:
         tests: Iterable[str] = (),
         product: Container[str] = (),
     ) -> None:
-        """`tests` count as test code whatever their names.
-
-        Files in `product` count only if named like tests.
-        """
+        """Files in `tests` are always test code. Those in `product` are so only if named like tests."""
         conventions = conventions or Conventions()
         self._layout = ProjectLayout(files, conventions, tests, product)
         self._names = NameResolver(files, self._layout)
@@ -55,7 +52,7 @@ class Linter:
         return self._layout.is_test_code(path)
 
     def test(self, path: str, names: Sequence[str]) -> CollectedTest | None:
-        """Return the test with these names from its pytest id, or None if the source does not show it."""
+        """Return the test with the id `path::names`, or None if the source has no such definition."""
         key = (path, *names)
         if key not in self._subjects:
             self._subjects[key] = self._find(path, names)
@@ -115,10 +112,7 @@ class Linter:
             yield from no_assertion(self._names, subject, reached, bool(inputs.uniform))
 
     def check_lines(self, path: str) -> frozenset[int]:
-        """Return the lines of each statement with a check that can fail.
-
-        Of a `with`, only the header counts.
-        """
+        """Return the file's lines that hold a check which can fail, leaving out the body of a `with`."""
         if path not in self._check_lines:
             module = self._names.module(path) if self.is_test_code(path) else None
             scopes = list(module.definitions) if module else []
@@ -129,7 +123,7 @@ class Linter:
         return self._check_lines[path]
 
     def is_silenced(self, finding: Finding) -> bool:
-        """Whether a comment on its line, or on the `def` of its test, says to ignore it."""
+        """Return whether `# mutascope: ignore` on the finding's line, or on its test's `def`, covers it."""
         lines = []
         module = self._names.module(finding.path) if finding.path else None
         if module and finding.line:

@@ -95,7 +95,7 @@ def _project(root: Path, is_marked: bool, places: list[Path]) -> LintProject:
             tests[prefix.rstrip("/")] = None
             continue
         below = sorted(path for path in paths if path.startswith(prefix))
-        # The user has named a hidden or ignored folder.
+        # If the project's listing has nothing there, the user has named a hidden or ignored folder.
         below = below or sorted(prefix + path for path in python_files(place))
         paths.update(below)
         skipped = _list(settings, "norecursedirs") or _NOT_ENTERED

@@ -75,7 +75,7 @@ _PROPERTY = _DATA | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def workflow_commands(annotations: Iterable[Annotation]) -> Iterator[str]:
-    """Lines for the log of a step in GitHub Actions."""
+    """Yield the `::warning file=...::` lines that GitHub Actions turns into annotations."""
     used: Counter[str] = Counter()
     for each in annotations:
         used[each.level] += 1

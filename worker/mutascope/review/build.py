@@ -28,7 +28,7 @@ def review(
     notes: Sequence[str] = (),
     dismissed: Collection[str] = (),
 ) -> Review:
-    """`dismissed` holds the ids of mutants that were triaged away."""
+    """Review the change from `base` to `head`. `dismissed` has the ids of mutants that triage excuses."""
     dismissed = frozenset(dismissed)
     comparison = compare(base, head) if base else None
     changed_lines = changed_lines_of(head, base, comparison)

@@ -18,8 +18,7 @@ from mutascope.text import plural
 @dataclass
 class ChangedLines:
     delta: Delta
-    #: The lines come from git and cover the tests too. Otherwise they come from comparing the reports'
-    #: sources.
+    #: True if the lines come from git, and so include test files. False if from diffing the reports' sources.
     is_stated: bool
     #: Files of the head, with mutants, whose changed lines are not known.
     unknown_files: set[str] = field(default_factory=set)
@@ -79,7 +78,7 @@ def changed_lines_of(head: Report, base: Report | None, comparison: Comparison |
 
 
 def _add_unlisted(changed_lines: ChangedLines, head: Report, base: Report) -> None:
-    """Compare the files that were not mutated. A report lacks their source, so only their status is known."""
+    """Note files that are newly skipped or left out. Reports lack their source, so no diff is possible."""
     for path, reason in head.skipped_files.items() if head.complete else ():
         is_unknown = path in base.other_files or (base.tool and path not in base.files)
         if is_unknown or base.skipped_files.get(path) == reason:
@@ -111,8 +110,8 @@ def omission_gaps(head: Report, changed: ChangedLines) -> Iterator[str]:
     yield from _by_reason(changed.unmutable, "could not be mutated")
     yield from _by_reason(changed.delta.left_out, "left out", ("was ", "were "))
     marked = {pragma.path for pragma in changed.delta.pragmas}
-    # An old pragma can hide new lines, as when the `end` of its range is deleted. New pragmas are listed
-    # elsewhere.
+    # An old `no mutate` comment can hide new lines, as when the `end` of its range is deleted. Skip files
+    # with a new such comment, which the review lists anyway.
     hidden = Counter(
         path for path, rule in _ignored(head, changed) if rule == "pragma" and path not in marked
     )

@@ -67,7 +67,7 @@ def notice(text: str, commit: str, url: str | None = None) -> str:
 
 
 def offer(killed: int, patch_url: str, page_url: str) -> str:
-    """A line to go below a comment. Empty if the patch has no address to link to."""
+    """Return the line that offers the patch of `mutascope fix`, or "" if either URL cannot be linked."""
     patch, page = _link("patch", patch_url), _link("remedies", page_url)
     if not (patch and page):
         return ""
@@ -85,7 +85,7 @@ def _link(label: str, url: str | None) -> str:
 
 
 def _fitted(verdict: str, sections: list[_Section], link: str, limit: int) -> str:
-    """Fit the comment into the limit. The sections add one item each in turn, so that all are shown."""
+    """Fit the comment into `limit` bytes. Items are added round-robin, so that every section gets some."""
 
     def text() -> str:
         is_cut = any(section.kept < len(section.items) for section in sections)

@@ -23,7 +23,7 @@ def new_findings(
     # Deleting an assertion leaves no changed line, so also count the tests that used to kill these survivors.
     weakened = {test.partition("[")[0] for each in ours if each.base for test in each.base.killed_by}
     known = Counter(_key(each, {}) for each in base.findings) if base else Counter()
-    # A base that ran no test has no findings, which does not make the head's new.
+    # A base that is imported or ran no test has no findings, so it cannot show which ones are new.
     can_tell = base is not None and not base.tool and bool(base.tests or base.findings)
     suite_tests = {case.test for case in head.golden}
     suite_tests |= {check.test for target in head.optimizers for check in target.checks}
@@ -45,7 +45,7 @@ def new_findings(
         return is_on_changed_line(entry) or (can_tell and (is_in_changed_file or entry.test in weakened))
 
     found: dict[tuple[object, ...], ReviewFinding] = {}
-    # Among equal findings, match those on unchanged lines with the base's first.
+    # If the head has more copies of a finding than the base, count those on changed lines as the new ones.
     for entry in sorted(head.findings, key=is_on_changed_line):
         key = _key(entry, changed_lines.delta.renamed)
         known[key] -= 1
@@ -62,7 +62,7 @@ def _key(entry: Finding, renamed: Mapping[str, str]) -> tuple[str, ...]:
     if entry.is_set_aside:  # a flaky test's rule differs between runs
         return ("set aside", test)
     code = "".join(entry.code.split())
-    # Use the file here, because the test that represents a comparison depends on which mutants ran.
+    # Key a finding that rests on mutants by its file. Which test it names depends on the mutants that ran.
     owner = renamed.get(path, path) if entry.mutants and code else test
     return entry.rule, owner, code, entry.tolerance
 

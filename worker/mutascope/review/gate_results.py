@@ -8,7 +8,7 @@ from mutascope.review.model import GateResult, ReviewCounts
 from mutascope.review.suites import SuiteChanges
 from mutascope.text import plural
 
-#: GitHub's limit for the description of a status is 140.
+#: The most characters in a headline. GitHub allows 140 in a commit status.
 _WIDTH = 139
 
 

@@ -12,7 +12,7 @@ VERSION = 1
 
 
 class Annotation(NamedTuple):
-    """A remark on lines of the head, in plain text."""
+    """A plain-text note that the forge shows beside some lines of the pull request."""
 
     path: str
     start_line: int
@@ -30,7 +30,7 @@ class GateResult:
     holds: bool
     #: The reason, as a phrase without a capital or a full stop.
     phrase: str
-    #: This is False if the gate fails only because the run does not show enough.
+    #: False if the gate fails only for lack of data, as when the run is incomplete.
     is_judged: bool = True
 
 
@@ -79,7 +79,7 @@ class Regression:
         return (FAILURES | LOSSES)[self.change] + (", and failed at the base" if self.was_failing else "")
 
 
-#: These changes fail a gate. Those in LOSSES are only reported.
+#: The wording for each `Regression.change`. FAILURES fail a gate, and LOSSES are only reported.
 FAILURES = {
     "regressed": "fails, and did not at the base",
     "new": "fails, and did not run at the base",
@@ -102,29 +102,29 @@ class ReviewFinding:
     next_step: str = ""
     path: str = ""
     line: int | None = None
-    #: The test was kept from killing mutants, and the message is an error's text.
+    #: The test was left out of the run as failing or flaky. `message` is then its error's text.
     is_set_aside: bool = False
 
 
 @dataclass(frozen=True)
 class ReviewCounts:
-    """The totals, including items that are not listed. Dismissed mutants count only in `dismissed`."""
+    """Totals, including items too many to list. Survivors dismissed by triage count only in `dismissed`."""
 
     new: int = 0
     regressed: int = 0
     fixed: int = 0
-    #: Survivors that the base has too, or that were added between the base and the merge base.
+    #: Survivors that the base has too, or that other commits added between the base and the merge base.
     unchanged: int = 0
     #: Survivors off the changed lines that are not known to be new.
     unknown: int = 0
-    #: The unknown survivors that changed tests reach, if the base is missing or incomplete.
+    #: Those of `unknown` that a changed test reaches. Counted only if the base is missing or incomplete.
     suspects: int = 0
     dismissed: int = 0
     #: These three count the mutants on changed lines.
     detected: int = 0
     judged: int = 0
     unjudged: int = 0
-    #: Cases and checks that newly fail, and those that are gone, skipped or waived.
+    #: Golden cases and optimizer checks that newly fail. `_lost` counts those now gone, skipped or waived.
     golden: int = 0
     golden_lost: int = 0
     optimizers: int = 0
@@ -144,20 +144,19 @@ class Review:
     counts: ReviewCounts = field(default_factory=ReviewCounts)
     gates: list[GateResult] = field(default_factory=list)
     has_base: bool = False
-    #: The regressed and new survivors, the most useful first. Unchanged ones are added if they fail the score
-    #: gate.
+    #: The regressed and new survivors, the most useful first. If the score gate fails, the old survivors on
+    #: changed lines follow.
     survivors: list[ReviewSurvivor] = field(default_factory=list)
-    #: The number of such survivors that are not listed.
+    #: How many more survivors belong in `survivors`, but were left out to keep it short.
     more_survivors: int = 0
-    #: Survivors that changed tests reach, which may be regressions. They are listed only without a complete
-    #: base.
+    #: Survivors that changed tests reach, and so may be regressions. Empty if there is a complete base.
     suspects: list[ReviewSurvivor] = field(default_factory=list)
     golden: list[Regression] = field(default_factory=list)
     optimizers: list[Regression] = field(default_factory=list)
     findings: list[ReviewFinding] = field(default_factory=list)
     pragmas: list[Pragma] = field(default_factory=list)
     overruled: list[str] = field(default_factory=list)
-    #: Sentences on what the run leaves open, such as that it was stopped.
+    #: Sentences on what the review may have missed, such as mutants that got no verdict.
     gaps: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 

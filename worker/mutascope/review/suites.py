@@ -17,7 +17,7 @@ class SuiteItem(NamedTuple):
     message: str
 
 
-#: The key is the item's name and its device.
+#: A report's golden cases or optimizer checks, keyed by name and device.
 Items = Mapping[tuple[tuple[str, ...], str], SuiteItem]
 
 
@@ -73,7 +73,7 @@ def outcome(
     ]
     if not head.complete:
         found.is_cut_short = bool(gone) or not (news or head.tests)
-    elif news or removed or (head.tests and not head.tool):  # otherwise no test ran, as for a change to docs
+    elif news or removed or (head.tests and not head.tool):  # if no test ran, nothing counts as gone
         found.losses += [_regression(old._replace(message=""), "removed", old.result) for old in gone]
     if not any(each.change == "removed" for each in found.losses):
         found.losses += [Regression(one_line(name), "suite-removed") for name in removed]

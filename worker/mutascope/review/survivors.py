@@ -16,7 +16,7 @@ from mutascope.text import storable
 MOST_A_FILE, PATH_WIDTH = 7, 500
 _DIFF_LINES, _DIFF_WIDTH = 6, 240
 _CHANGES = (Change.REGRESSED, Change.NEW, Change.UNCHANGED, Change.UNKNOWN)
-#: These causes name the exact assertion or test to fix.
+#: Survivors with these causes rank higher, because they name the exact assertion or test to fix.
 _CONCRETE = ("within-tolerance", "no-assertion")
 #: Ranks the general operators by how trivial their survivors usually are. ML operators get rank 0.
 _TRIVIALITY = {
@@ -54,10 +54,7 @@ def classify(
     is_exact: bool,
     dismissed: Collection[str],
 ) -> Classification:
-    """Classify the survivors.
-
-    `is_exact` says that the base is the merge base, so every difference is due to this change.
-    """
+    """Classify the survivors. `is_exact` is true if the base is the merge base, or there is no base."""
     files = comparison.files if comparison else ()
     entries = {id(entry.head): entry for file in files for entry in file.entries if entry.head}
     found = Classification()

@@ -113,7 +113,7 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 def connect(url: str) -> httpx.Client:
     try:
-        # An explicit transport bypasses HTTP_PROXY, for which localhost would be the proxy's own machine.
+        # Bypass HTTP_PROXY for localhost by naming a transport, or the proxy would connect to itself.
         transport = httpx.HTTPTransport() if httpx.URL(url).host in _LOOPBACK else None
         return httpx.Client(transport=transport, follow_redirects=False)
     except (httpx.InvalidURL, ImportError, OSError, ValueError) as error:
@@ -184,10 +184,7 @@ class Client:
             raise UploadFailed(f"Cannot send to {url}: {error}.") from None
 
     def _redacted(self, text: str) -> str:
-        """Hide the token, which a proxy may echo.
-
-        A very short one is left, as it would match ordinary words.
-        """
+        """Hide the token, which a proxy may echo. One under 8 characters stays, as it could match words."""
         token = self._destination.token
         return text.replace(token, "***") if len(token) >= 8 else text
 

@@ -48,8 +48,7 @@ _MAX_EVENT_BYTES = 64 * 2**20
 
 class CiJob(NamedTuple):
     revision: UploadRevision = UploadRevision()
-    #: The commit that the job checks out in place of the revision's, such as a pull request's trial merge.
-    #: It is None if that is not known.
+    #: The commit that the job should have checked out, such as a pull request's trial merge. None if unknown.
     stand_in: str | None = None
     #: The job is for a pull request whose head commit is unknown. The checkout would give a wrong commit.
     lacks_head: bool = False

@@ -1,4 +1,4 @@
-"""Sends reports under the right commit, and tells the user what became of them."""
+"""Labels reports with their commit and branch, uploads them, and prints each run's URL."""
 
 import contextlib
 import dataclasses
@@ -86,8 +86,8 @@ class Sender:
             report, commit=revision.commit, branch=revision.branch, pull_request=revision.pull_request
         )
         if revision.pull_request and not report.changes and not report.is_attachment:
-            # Record the base of the trial merge. Compared with the head's merge base, the base branch's newer
-            # commits would count as part of the change.
+            # If a trial merge was tested, name its parent on the base branch as the base. Against the merge
+            # base, that branch's newer commits would look like part of the change.
             base = merged_into(self._folder, report.commit or self._local.commit, revision.commit)
             labelled.changes = Delta(base or "", has_lines=False)
         receipt = self._client.post(FORMATS["report"].render(labelled), parameters)

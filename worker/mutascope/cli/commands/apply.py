@@ -40,7 +40,7 @@ def apply(id: str, path: Path) -> None:
 
 
 def _is_applied(original: str, mutant: Mutant, text: str) -> bool:
-    """Return whether the file already holds the mutant. Its id would then match the next similar one."""
+    """Return whether the file already holds the mutant, whose id may then name a similar edit further on."""
     lines = Lines(original)
     before, after = original[: lines.offset(mutant.start)], original[lines.offset(mutant.end) :]
     return text == before + mutant.replacement + after

@@ -53,7 +53,7 @@ def fix(path: Path, output: str, **flags: Any) -> None:
             report.fix = found = run_engine(settings, marked, progress, halt)
         if found.patch:
             write_atomically(target, found.patch.encode())
-        is_stopped = halt.is_due() and not found.remedies  # then keep any earlier result
+        is_stopped = halt.is_due() and not found.remedies  # if so, keep the stored run's earlier fix
         write_report(report, *([] if is_stopped else [stored]), *extra)
     for line in _summary(found, report, output, path):
         click.echo(printable(line))

@@ -29,7 +29,7 @@ def list_mutants(path: Path, **flags: Any) -> None:
     from mutascope.settings import load_settings
 
     settings = load_settings(path, flags)
-    paths = options.report_paths(flags["report"])  # the report named in the settings is left alone
+    paths = options.report_paths(flags["report"])  # never overwrite the settings' report file
     interpreter = functools.cache(lambda: find_interpreter(settings.project, settings.python))
 
     def newer(text: str) -> str:

@@ -48,7 +48,7 @@ def needs_base(head: Report) -> bool:
     """Return whether a base run is needed to tell new results from old ones, or to show a removed case."""
     if total(head.counts, SURVIVORS) or head.golden or head.optimizers:
         return True
-    if head.tests and head.changes.suite_kinds:  # tests ran, but none of those suites did
+    if head.tests and head.changes.suite_kinds:  # the base has suites, but none ran at the head
         return True
     changed = head.changes.lines
     has_finding = any(each.test.partition("::")[0] in changed for each in head.findings)

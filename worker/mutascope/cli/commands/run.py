@@ -22,7 +22,7 @@ from mutascope.text import printable
 if TYPE_CHECKING:
     from mutascope.settings import Settings
 
-#: This much of `--max-time` is reserved for starting up and for writing the report.
+#: The smaller of these is kept back from `--max-time`, for starting up and for writing the report.
 _RESERVE_SECONDS, _RESERVE_SHARE = 1.0, 0.2
 
 
@@ -174,7 +174,7 @@ def halting(halt: Halt) -> Iterator[None]:
         signal.signal(number, signal.SIG_DFL)
 
     numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # nohup ignores SIGHUP, and that must stay so
         numbers.append(signal.SIGHUP)
     before = {number: signal.signal(number, stop) for number in numbers}
     try:

@@ -127,7 +127,7 @@ def _last_run(project: Path) -> Report | None:
 
 
 def _found(project: Path, prefixes: Sequence[str]) -> Iterator[tuple[Report, dict[str, Mutant]]]:
-    """Yield each run, newest first, with the mutants that it is the newest to have judged, by id prefix."""
+    """Look up each id prefix in the newest run that judged it. Yield each such run with its matches."""
     wanted = set(prefixes)
     for report in folder.readable_runs(project):
         lengths = set(map(len, wanted))

@@ -82,7 +82,7 @@ def _sets(content: Any, stem: str) -> dict[str, dict[Any, Any]]:
             named[name] = dict(enumerate(items))
         elif nested := list(filter(is_case, containers([value], used))):
             named[name] = dict(enumerate(nested))
-    # In TOML or Python, a user may have left the first case at the top level by mistake.
+    # Top-level keys that match a case's keys are probably a case whose `[[set]]` header or list is missing.
     loose = {name: value for name, value in public.items() if name not in named}
     alike = [case for case in cases if is_case(case) and case.keys() <= loose.keys()]
     if alike and not any(all(case[key] is loose[key] for key in case) for case in alike):

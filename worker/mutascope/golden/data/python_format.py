@@ -89,7 +89,7 @@ class _PythonDataReader:
         return self._names
 
     def _assign(self, name: str, value: Any, line: int) -> None:
-        """A name may be reassigned only after its old value was used, as in `data = data + [...]`."""
+        """Bind a name. Rebinding is allowed only after the old value was used, as in `data = data + [x]`."""
         if name in self._unused:
             raise _assigned_twice(name, line)
         if name in self._names:

@@ -9,9 +9,9 @@ from ...errors import BadInput
 from ..values import MAX_DEPTH
 
 MAX_TEXT_BYTES, MAX_BINARY_BYTES = 2**25, 2**33
-#: A value that is referenced several times counts each time.
+#: The most values in a data file. A list that is used several times, as by a YAML alias, counts each time.
 MAX_VALUES = 10_000_000
-#: This leaves room for the levels that hold the set and the case.
+#: The deepest nesting in a data file. It stays below the depth that `freeze` accepts.
 MAX_NESTING = MAX_DEPTH - 8
 
 
@@ -97,7 +97,7 @@ def containers(values: Iterable[Any], seen: set[int]) -> Iterator[Any]:
 
 
 def merge(found: dict[Any, Any], more: Mapping[Any, Any], line: int) -> None:
-    """Merge as `**` and YAML's `<<` do. A later key may replace an argument, but not a case or a set."""
+    """Merge as `**` and YAML's `<<` do, but raise DataError if that would overwrite a case or a set."""
     for key, value in more.items():
         old = found.get(key)
         if old is not value and (is_case(old) or is_case(next(iter(parts_of(old)), None))):

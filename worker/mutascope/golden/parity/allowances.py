@@ -11,13 +11,14 @@ from ..dtypes import HALF, format_of
 from ..tolerances import ToleranceRule
 from ..values import TORCH, Node, Numbers, leaves
 
-#: Summing in another order changes a result by about this many rounding errors, by bits of significand.
+#: Maps a dtype's significand bits to the rounding errors that summing in another order may add up to.
 _ROUNDINGS = {8: 8, 11: 8, 24: 32, 53: 32}
 #: The variant's error may be this multiple of the reference's own error against float64.
 _NOISES = 4
-#: A value counts as pure noise if float64 changes it by this share or more.
+#: A tensor counts as pure rounding noise if recomputing it in float64 changes it by this share or more.
 _NOISY_SHARE = 0.1
-#: A gradient that should be zero gets rounding errors from terms of this share of the largest gradient.
+#: A gradient that should be 0 is a sum of terms that cancel. This is their assumed size, as a share of the
+#: largest gradient.
 _SIBLING_SHARE = 0.05
 _MASK_GAP, _STEADY_SHARE = 1000, 1e-3
 
@@ -78,7 +79,10 @@ class Allowances:
         return max(form.atol, share * siblings, noise * 2.0 ** max(0, 24 - form.bits))
 
     def _dtypes(self, actual: Node) -> Iterator[tuple[str, str]]:
-        """Yield each path with the dtype that sets its tolerance. A final cast to float32 does not count."""
+        """Yield each path with the dtype that sets its tolerance.
+
+        A variant run in half precision keeps that tolerance even if it casts its result to float32.
+        """
         for path, theirs in floats_of(actual).items():
             if path in self.reference and self.reference[path].shape == theirs.shape:
                 own = tolerance_dtype(self.reference[path], theirs)

@@ -93,7 +93,7 @@ def _compare(
     own: Sequence[ToleranceRule],
     mixes_floats: bool,
 ) -> Outcome:
-    """Compare the results. In half precision, first try whether simulated rounding explains a difference."""
+    """Compare the results. In half precision, a failure is retried with limits from simulated rounding."""
     while True:
         comparer = ValueComparer(
             (*allowances.rules(actual), *half.rules(actual), *own), mixes_floats=mixes_floats
@@ -153,7 +153,7 @@ def _draw(inputs: dict[str, Any], seed: int, dtype: Any) -> dict[str, Any]:
 def _warnings(
     expected: dict[int, Node], allowances: dict[int, Allowances], inputs: dict[str, Any]
 ) -> Iterator[Difference]:
-    """Yield a warning for each result that would agree whatever the variant does."""
+    """Warn of results that check nothing: outputs that are mostly NaN, and gradients that vanish."""
     found = dict(leaves(next(iter(expected.values()))))
     outputs = [each for path, each in found.items() if path.startswith("output") and each.size]
     tensors = [each.data for each in outputs if each.library == TORCH and not each.layout]

@@ -21,9 +21,9 @@ from .side import Side, map_tensors
 
 #: A scale error or a norm error of up to this share always passes.
 _ALWAYS = {"float16": 0.01, "bfloat16": 0.025}
-#: A larger error fails even if rounding explains it, because the formula does not suit the dtype.
+#: An error above this share fails even if rounding explains it: the formula is too unstable for the dtype.
 _NEVER = {"float16": 0.09, "bfloat16": 0.25}
-#: A tensor with at most this many elements may exceed those limits by chance.
+#: In a tensor of at most this many elements, rounding errors do not average out, so `_NEVER` is not applied.
 _TINY = 16
 #: The variant's error may be this multiple of the worst error in the runs with simulated rounding.
 _MARGIN = 1.5
@@ -43,7 +43,7 @@ class Errors(NamedTuple):
 
 
 def _errors(expected: Any, actual: Any, size: float) -> Errors:
-    """Leave out mask fill values, which exceed `size`, and infinities and NaN, which are compared singly."""
+    """Measure the errors, ignoring non-finite elements and those above `size`, such as a mask's -1e9."""
     kept = (expected.abs() <= size) & actual.isfinite()
     expected, error = expected[kept], (actual - expected)[kept]
     if not expected.any():
@@ -79,7 +79,11 @@ class HalfPrecision:
         return _errors(widened(allowances.reference[path]), widened(other), allowances.sizes[path])
 
     def _least(self, path: str, dtype: str) -> float:
-        """Return the share that always passes. A tiny tensor is judged by its largest size under any seed."""
+        """Return the relative error that always passes.
+
+        A tiny tensor may be near zero by chance, so its error is measured against its largest magnitude under
+        any seed.
+        """
         size = self._allowances.sizes[path]
         if not size or self._allowances.reference[path].size > _TINY:
             return _ALWAYS[dtype]
@@ -121,7 +125,11 @@ class HalfPrecision:
                     worst[path] = errors.at_least(worst.get(path, Errors()))
 
     def rules(self, actual: Node) -> Iterator[ToleranceRule]:
-        """Yield tolerances per element. Outputs get no room for rounding, so imprecise formulas fail."""
+        """Yield the tolerance for single elements of each tensor.
+
+        Only gradients get room for the rounding of each operation, so that an imprecise formula fails on its
+        outputs.
+        """
         for path, dtype in self._allowances.half_dtypes(actual).items():
             is_gradient, least = path.startswith("grad"), self._allowances.atol(path, FLOATS[dtype])
             worst = self._rounded if is_gradient else self._nudged

@@ -25,8 +25,8 @@ class RandomRounding(TorchDispatchMode):
     def __init__(self, form: FloatFormat, seed: int) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._form, self._generator = form, torch.Generator().manual_seed(seed)
-        #: Tensors computed from `arange` alone, by id. Models keep such tables in float32, so they are not
-        #: rounded.
+        #: Tensors made from `arange` alone, by id. Models keep position tables in float32, so never round
+        #: them.
         self._tables: dict[int, Any] = {}
 
     def _uniform(self, tensor: Any) -> Any:
@@ -46,7 +46,7 @@ class RandomRounding(TorchDispatchMode):
         return below.add_(self._uniform(tensor) < steps.sub_(below)).mul_(spacing)
 
     def nudged(self, tensor: Any) -> Any:
-        """Move each element by up to one gap. Whole numbers stay, as they may be masks or labels."""
+        """Add noise of up to one half-precision ULP. A tensor of whole numbers, such as labels, is kept."""
         if not tensor.is_floating_point() or tensor.layout != torch.strided or tensor.equal(tensor.round()):
             return tensor
         wide = tensor if _is_wide(tensor) else tensor.float()

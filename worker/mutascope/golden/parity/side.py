@@ -161,14 +161,14 @@ def _graph_leaves(output: Any, but: Any) -> list[Any]:
 
 
 def _backward(output: Any, seed: int) -> None:
-    """Weight the outputs at random. A plain sum has no gradient through a softmax, and hides swaps."""
+    """Backpropagate random output gradients. A plain sum would hide swaps, and vanish through a softmax."""
     import torch
 
-    # Use another seed than the inputs' (torch keeps 32 bits), or a normalisation's gradient would vanish.
+    # Offset the seed, within torch's 32 bits. Weights equal to the inputs give a norm layer no gradient.
     generator, terms = torch.Generator().manual_seed(seed + 1_000_003), []
     for tensor in tensors_in(output):
         whole = tensor.full_tensor() if hasattr(tensor, "full_tensor") else tensor
-        # These weights are exact in every precision.
+        # Round the weights to bfloat16, so that both sides get the same numbers whatever their dtype.
         weights = torch.randn(whole.shape, generator=generator).bfloat16() if whole.dim() else torch.ones(())
         if whole.requires_grad:
             terms.append((whole, weights.to(whole.device, whole.dtype)))

@@ -29,7 +29,7 @@ class EngineSettings:
     #: Run every suite, even if pytest's arguments name other tests.
     runs_all: bool = False
     optim: dict[str, Any] | None = None
-    #: Whether optimizer checks limit their own time. With a mutant, the engine does that.
+    #: Whether optimizer checks enforce their own timeout. False with a mutant, where the engine does it.
     times_checks: bool = False
 
     @pytest.hookimpl(tryfirst=True)
@@ -80,7 +80,7 @@ class DeclaredFiles:
         return self._collector.from_parent(parent, path=path, **self._files[path], **options)
 
     def pytest_collectstart(self, collector: Any) -> None:
-        """Note the file only now, because pytest also creates collectors that it never uses."""
+        """Mark a file as collected here and not in `_file`, as pytest also makes collectors it never runs."""
         if isinstance(collector, self._collector):
             self._walked.add(collector.path)
 

@@ -66,7 +66,7 @@ def _check_rules(suite: GoldenSuite, cases: list[DataCase]) -> None:
             for case in meant
             for key in filter(is_expected, case.fields)
         )
-        # The answer may be nested more deeply than the file, which has plain lists.
+        # A list of numbers is one leaf here, but the target may return a tuple, so accept a key like `x[0]`.
         paths = (path for each in found for path, _ in each)
         key = rule.key
         if not any(not key or covers(key, path) or key.startswith(f"{path}[") for path in paths):

@@ -34,7 +34,7 @@ def import_target(target: str) -> Target:
 
 
 def check_case(suite: GoldenSuite, case: DataCase, device: str) -> Outcome:
-    """Raises RankFailed, or whatever the target raises."""
+    """Run one case and compare its results. Raises RankFailed, or whatever the target raises."""
     comparer = ValueComparer(for_case((*suite.rules, *case.rules), case.name, device))
     ask = functools.partial(_call_target, suite, case, device)
     if not suite.ranks:
@@ -95,7 +95,7 @@ def _call_target(suite: GoldenSuite, case: DataCase, device: str, rank: int) -> 
 
 
 def _part(answer: Any, key: str) -> Node | str:
-    """Return the part of the answer that a key names. The other parts may be of any type."""
+    """Return the part of the target's result for a key such as `expected_loss`, or why it is missing."""
     if key == WHOLE:
         return freeze(answer)
     name = key[len(PREFIX) :]

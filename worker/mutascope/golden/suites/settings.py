@@ -13,7 +13,7 @@ from ..tolerances import ToleranceRule, read_rules
 
 T = TypeVar("T")
 DEFAULT_TIMEOUT, MAX_RANKS = 300.0, 64
-#: For each setting, the test of a valid value and the words that describe one.
+#: Maps each setting to a validator, and to a description of valid values for the error message.
 Checks = Mapping[str, tuple[Callable[[Any], object], str]]
 
 

@@ -1,3 +1,5 @@
-"""Reads test code without running it: scopes, imports, fixtures, the values of variables, and what each
-check compares.
+"""Reads test code without running it.
+
+The project's files come in. The lint rules get scopes, resolved names, fixtures, the values of variables and
+what each check compares.
 """

@@ -20,7 +20,10 @@ _LIVE = frozenset({"parameters", "named_parameters", "state_dict"})
 
 
 class Aliases:
-    """Tracks aliases in one function. Of attributes only weights count, as any call may rebind others."""
+    """Tracks aliases in one function.
+
+    After `w = m.weight` or `w = m.bias`, both are the same object. Any call may rebind other attributes.
+    """
 
     def __init__(self, values: LocalValues, of_tensors: bool) -> None:
         self._values, self._of_tensors = values, of_tensors
@@ -98,7 +101,7 @@ class Aliases:
         return _live_source(self._values.follow(node)) is not None
 
     def _table(self, pairs: ast.expr, depth: int) -> Hashable:
-        """Return the identity of the dict of a module's tensors from which these pairs come."""
+        """For `state_dict().items()` or `named_parameters()`, return the `_identity` of the collection."""
         match pairs:
             case ast.Call(func=ast.Attribute(attr="items", value=table)) if self._is_table(table):
                 return self._identity(table, depth)
@@ -154,7 +157,7 @@ class Aliases:
 
 
 def is_state_of_module(values: LocalValues, node: ast.expr) -> bool:
-    """Return whether this is a torch module's `state_dict()`. Those of other objects hold plain numbers."""
+    """Return whether this is `state_dict()` of a `torch.nn` module, which holds its live tensors."""
     match values.follow(node):
         case ast.Call(func=ast.Attribute(attr="state_dict", value=owner)):
             maker = getattr(values.follow(owner), "func", owner)

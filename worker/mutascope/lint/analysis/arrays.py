@@ -24,7 +24,7 @@ def given(names: NameResolver, scope: CodeScope, name: str) -> AssignedValue | N
         return (
             AssignedValue(module, binding.value) if binding.value and not _is_replaced(module, name) else None
         )
-    # Only the parameter of a top-level test surely means this fixture. A class may override it.
+    # Take a name for the module's fixture only in a top-level test, since a class may override it.
     is_asked_for = [type(each.node) for each in scope.bindings.get(name, ())] == [ast.arg]
     if not is_asked_for or scope.parent is not module or not scope.name.startswith("test"):
         return None
@@ -108,10 +108,7 @@ class Arrays:
         return None
 
     def _given_empty(self, name: str, depth: int) -> ArrayFacts | None:
-        """Return the facts of a constant or fixture only if it is empty.
-
-        Other code may change its elements.
-        """
+        """Return the facts of a constant or fixture, but only if it has no elements that could change."""
         names = self.values.names
         source = given(names, self.values.scope, name)
         if not source or not isinstance(source.node, ast.Call):
@@ -130,7 +127,7 @@ class Arrays:
         if not left or not right or any(isinstance(side, ast.List | ast.Tuple) for side in sides):
             return None
         shape = None if left.shape is None or right.shape is None else broadcast(left.shape, right.shape)
-        # The ends of a range map to the ends of the result only under a linear operation with one number.
+        # `values` may hold only a minimum and maximum. Those stay the extremes only in `x + 2`, `2 * x` etc.
         is_linear = not isinstance(node.op, ast.Pow) and (
             right.fill is not None or (left.fill is not None and not isinstance(node.op, ast.Div))
         )

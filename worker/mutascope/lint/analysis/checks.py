@@ -159,7 +159,7 @@ def _makes_strict(name: str, call: ast.Call) -> bool:
 
 
 def _handed_over(names: NameResolver, scope: CodeScope, piece: NodeIndex) -> Iterator[ast.AST]:
-    """Yield checks that are passed as values, as in `tree_map(assert_close, a, b)`, and bare decorators."""
+    """Yield checks that are named but not called: in `tree_map(assert_close, a, b)`, or as a decorator."""
     for node in (*piece.all(ast.Name), *piece.all(ast.Attribute)):
         parent = piece.parents.get(node)
         call = piece.parents.get(parent) if isinstance(parent, ast.keyword) else parent

@@ -16,11 +16,11 @@ _ASSERTIONS = re.compile(
     r"assert(?:array|tensors?|trees?|list|tuple|dict|set|sequence|frame|series)?(?:all)?(?:almost|approx)?"
     r"(?:close|equals?|is)"
 )
-#: In these, the relative and the absolute tolerance may follow the two values without a keyword.
+#: Functions that also take the tolerances by position, as in `allclose(a, b, rtol, atol)`.
 _POSITIONAL = ("allclose", "isclose", "assert_allclose")
 _DISTANCES = ("torch.dist", "torch.nn.functional.mse_loss", "torch.nn.functional.l1_loss")
 _ABSOLUTE = ("atol", "abs_tol", "delta")
-#: The absolute tolerance of a call that has only the two values.
+#: Each function's default `atol`, used when a call passes only the two values.
 _DEFAULTS = {
     "torch.testing.assert_close": FLOATS["float32"].atol,
     "torch.allclose": 1e-8,

@@ -18,7 +18,7 @@ def fixture_mark(names: NameResolver, function: CodeScope) -> ast.expr | None:
 
 
 def visible(names: NameResolver, scope: CodeScope) -> dict[str, CodeScope]:
-    """The functions and classes that a module or a class has under each name, imported ones too."""
+    """Map each name in a module or class to its function or class, including imported ones."""
     spelled: dict[str, None] = {}
     modules, seen = [scope], {scope}
     while modules:
@@ -39,7 +39,7 @@ class Fixtures:
         self._providers: dict[CodeScope, list[CodeScope]] = {}
 
     def named(self, name: str, places: list[CodeScope]) -> list[CodeScope]:
-        """Return the nearest fixture of this name, and those that it overrides and still requests."""
+        """Return the nearest fixture of this name, and any outer one that it wraps, as `def db(db)` does."""
         found = []
         for place in places:
             if fixture := self._table(place)[0].get(name):

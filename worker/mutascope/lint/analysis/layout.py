@@ -118,7 +118,7 @@ class ProjectLayout:
 
     @cached_property
     def _holders(self) -> dict[str, set[str]]:
-        """For each name, the folders that have a module or a folder of that name."""
+        """Map each module or package name to the folders that directly contain it."""
         found = defaultdict(set)
         for path in self._paths:
             folder = ""

@@ -91,7 +91,7 @@ class NameResolver:
     def member(self, scope: CodeScope, name: str, rest: Sequence[str] = ()) -> list[Target]:
         key = scope, name, tuple(rest)
         if key not in self._members and self._hops < _MAX_HOPS:
-            self._members[key] = []  # what a cycle finds
+            self._members[key] = []  # a placeholder that ends circular imports
             self._hops += 1
             try:
                 self._members[key] = self._find_member(scope, name, rest)
@@ -104,7 +104,7 @@ class NameResolver:
             found = [target for each in bindings[::-1] for target in self._bound(scope, each, rest)]
             if scope.is_function and len(found) < len(bindings):
                 found.insert(0, ExternalName(".".join([name, *rest]), NameOrigin.LOCAL))
-            # An assignment beside a definition or an import is mostly a wrapper or a fallback.
+            # List definitions and imports first. An assignment to the name is usually a wrapper or fallback.
             return sorted(dict.fromkeys(found), key=lambda target: isinstance(target, AssignedValue))
         starred = (
             each
@@ -180,7 +180,7 @@ class NameResolver:
     def lineage(self, owner: CodeScope, depth: int = 0) -> list[CodeScope | ExternalName]:
         """The class and its bases, in the order in which members are looked up."""
         if owner not in self._lineages:
-            self._lineages[owner] = [owner]  # what a cycle finds
+            self._lineages[owner] = [owner]  # a placeholder that ends circular inheritance
             found: list[CodeScope | ExternalName] = []
             for node in getattr(owner.node, "bases", ()):
                 targets = self.targets(

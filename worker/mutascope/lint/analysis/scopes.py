@@ -26,14 +26,13 @@ class ParsedFile:
 
 
 def read(path: str, data: bytes) -> ParsedFile:
-    """Raises Unreadable."""
+    """Decode and parse a file. Raises Unreadable."""
     lines = re.split(r"\r\n?|\n", SourceFile.decode(path, data).text)
     try:
         return ParsedFile(path, lines, _parse(lines))
     except Unreadable:
         start = next((index for index, line in enumerate(lines) if _STARTS_CODE.match(line)), len(lines))
-        # Pasted code may have a title or a Markdown fence. Blank those lines, so that line numbers stay the
-        # same.
+        # Pasted code may have a title or a Markdown fence. Blank such lines, to keep the line numbers.
         code = ["" if index < start or line.startswith("```") else line for index, line in enumerate(lines)]
         if code == lines or not any(code):
             raise
@@ -79,7 +78,7 @@ class NodeIndex:
         return self._by_kind.get(kind, [])
 
     def above(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
-        """Each ancestor, from the nearest on, with its child on the way to `node`."""
+        """Yield `(parent, child)` for each step from `node` up to the root."""
         while parent := self.parents.get(node):
             yield parent, node
             node = parent
@@ -194,7 +193,7 @@ class CodeScope:
 
     @cached_property
     def remarks(self) -> str:
-        """Its docstring and its comments, in lower case."""
+        """The scope's docstring and comments as one lower-case string, to search for the author's intent."""
         lines = self.file.lines[self.line - 1 : getattr(self.node, "end_lineno", None)]
         comments = (line.partition("#")[2] for line in lines)
         return " ".join(" ".join([ast.get_docstring(self.node) or "", *comments]).lower().split())

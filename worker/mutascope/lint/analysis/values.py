@@ -12,7 +12,7 @@ from mutascope.lint.analysis.names import AssignedValue, NameResolver
 from mutascope.lint.analysis.scopes import CodeScope, NameBinding, line_of, place_of
 from mutascope.syntax.queries import argument, last_name, root_name
 
-#: How many names and operations are followed from one expression.
+#: The most assignments and operations that are followed to find an expression's value.
 MAX_DEPTH = 12
 ARITHMETIC: dict[type, Callable[[float, float], float]] = {
     ast.Add: operator.add,
@@ -58,7 +58,7 @@ class LocalValues:
         return bindings[count - 1]
 
     def assigned(self, node: ast.AST) -> ast.expr | None:
-        """The expression that a local name was given."""
+        """Return the expression assigned to this local variable, or None if that is not certain."""
         binding = self.binding(node) if isinstance(node, ast.Name) else None
         return binding.value if binding else None
 
@@ -118,7 +118,7 @@ class LocalValues:
         return not spelled.isdisjoint(("double", "float64", "dtype", "array", "from_numpy"))
 
     def is_set_between(self, name: str, first: ast.AST, last: ast.AST) -> bool:
-        """Return whether a part of the variable, or any tensor's `data`, may be rebound between the nodes."""
+        """Return whether `name.x = ...`, `name.to()` or any `t.data = ...` may run between the nodes."""
         start, end = place_of(first), place_of(last)
         for loop, _ in self.scope.body.above(last):  # in a loop, later assignments count too
             if isinstance(loop, ast.For | ast.While) and start < place_of(loop):
@@ -148,7 +148,7 @@ class LocalValues:
 
     @cached_property
     def _shared(self) -> set[str]:
-        """Names that other functions may bind."""
+        """Names declared `global` or `nonlocal`, which another function may therefore reassign."""
         bodies = [self.scope.body, *(each.body for each in self.scope.definitions)]
         found = {name for body in bodies for each in body.all(ast.Nonlocal) for name in each.names}
         return found | {name for each in self.scope.body.all(ast.Global) for name in each.names}

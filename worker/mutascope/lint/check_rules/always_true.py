@@ -97,7 +97,7 @@ def _collects_verdicts(values: LocalValues, node: ast.expr) -> bool:
 
 
 def _is_method(node: ast.Attribute) -> bool:
-    """Return whether this names a method. Option objects and dtypes have plain fields of the same names."""
+    """Return whether `x.all` or the like is a method, and not a plain field as in `args.all`."""
     is_setting = not {"args", "options", "config", "self", "dtype"}.isdisjoint(words(last_name(node.value)))
     return not is_setting and (node.attr != "item" or not isinstance(node.value, ast.Name))
 

@@ -21,9 +21,9 @@ from mutascope.lint.check_rules.swallowed_checks import catching_block, is_asser
 from mutascope.lint.flaws import Flaw
 from mutascope.syntax.queries import constant, last_name, quoted, words
 
-#: These words in a test's name show that it tests comparison itself.
+#: With such a word in its name, a test is about equality itself, so `x == x` is not reported.
 _ABOUT_EQUALITY = re.compile(r"eq|equality|hash\w*|reflexiv\w+|cmp|ordering|clone|copy")
-#: These words show the same, but only if the test has several checks.
+#: Weaker hints that a test is about equality. They excuse `x == x` only in a test with several checks.
 _ABOUT_COMPARING = re.compile(r"equals?|compar\w+|identity|(?:all|is)?close|inequ\w+")
 
 
@@ -74,7 +74,7 @@ class CannotFail:
 
     @cached_property
     def _has_other_checks(self) -> bool:
-        """Whether the function has a real check. Beside one, `assert True` is harmless."""
+        """Whether the function has a check besides `assert True`, which is then harmless and not reported."""
         return any(not constant(condition_of(each)) for each in self._checks)
 
     def _of_itself(self, comparison: CheckedPair) -> Reason | None:

@@ -51,7 +51,7 @@ def discarded_checks(names: NameResolver, scope: CodeScope) -> Iterator[Flaw]:
 
 
 def expects_error(scope: CodeScope, node: ast.AST) -> bool:
-    """Return whether the node is in a block that expects an error or a warning from it."""
+    """True inside `pytest.raises` or a short `try`, where code is run only to provoke an error or warning."""
     for parent, child in scope.body.above(node):
         if isinstance(parent, ast.With):
             for item in parent.items:
@@ -65,7 +65,7 @@ def expects_error(scope: CodeScope, node: ast.AST) -> bool:
 
 
 def _is_only_tried(scope: CodeScope, statement: ast.Expr) -> bool:
-    """Return whether the comparison is clearly there only to show that comparing does not raise."""
+    """Return whether a bare `a == b` only shows that `==` does not raise, as a name or comment may say."""
     if not isinstance(node := statement.value, ast.Compare):
         return False
     lines = (scope.file.line(statement.lineno - back) for back in (0, 1))
@@ -127,7 +127,7 @@ def is_predicate_call(names: NameResolver, scope: CodeScope, call: ast.Call) -> 
         return target.origin is NameOrigin.LIBRARY
     *path, name = target.name.split(".")
     if target.origin is NameOrigin.LIBRARY and not path:
-        if name in ("all", "any") and call.args:  # these may only exhaust a generator
+        if name in ("all", "any") and call.args:  # `all(run(x) ...)` may serve only as a loop
             inner = getattr(call.args[0], "elt", call.args[0])
             return _dropped(names, scope, inner) is not None
         return name in ("isinstance", "issubclass")

@@ -14,7 +14,7 @@ NEVER_RUNS = (
     "Move the assertion out of the `with` block.",
 )
 _RAISES = re.compile(r"raises|assertRaises(?:Regexp?)?")
-#: The assertion itself may be meant to raise these errors, by failing or by a lookup.
+#: In `pytest.raises(E)` with such an E, the assertion may be what raises, so it is not reported.
 _OWN_ERRORS = re.compile(r"(?:Base)?Exception|(?:Assertion|Attribute|Key|Index|Lookup|Name)Error|[^A-Z].*|")
 _HARMLESS = re.compile(r"assert.*|allclose|equal|array_equal|approx|all|any|item|size|abs|len|isinstance")
 
@@ -49,7 +49,7 @@ def _reads_error(statement: ast.stmt, item: ast.withitem) -> bool:
 
 
 def _may_raise_it(statement: ast.stmt, item: ast.withitem, before: ast.stmt) -> bool:
-    """Return whether the assertion itself may be meant to raise the error, with `before` as set-up."""
+    """Return whether this assertion, and not the statement `before` it, may raise the expected error."""
     manager, call = item.context_expr, getattr(before, "value", None)
     error = argument(manager, 0, "expected_exception") if isinstance(manager, ast.Call) else None
     if not error or _OWN_ERRORS.fullmatch(last_name(error)) or not isinstance(call, ast.Call):
@@ -66,7 +66,7 @@ _REMARKS = vocabulary("print print_exc debug info warn warning error exception s
 
 
 def catching_block(scope: CodeScope, check: ast.AST) -> ast.AST | None:
-    """The `except` or the `suppress` that keeps the check from failing the test."""
+    """Return the `except` or `suppress` block that swallows the check's failure, if there is one."""
     caught = {"BaseException", ""}
     # `pytest.fail` and `pytest.raises` raise a BaseException, which `except Exception` does not catch.
     if last_name(check) not in ("raises", "warns", "deprecated_call") and not _is_pytest_fail(check):
@@ -86,7 +86,7 @@ def catching_block(scope: CodeScope, check: ast.AST) -> ast.AST | None:
 
 
 def is_assertion(check: ast.AST) -> bool:
-    """Return whether the check is an assertion. Tests often raise other errors in order to catch them."""
+    """Return whether the check is an assertion, unlike a `raise ValueError` that a test means to catch."""
     name = last_name(check.exc) if isinstance(check, ast.Raise) and check.exc else last_name(check)
     return isinstance(check, ast.Assert) or name.lower().startswith(("assert", "fail", "raises", "warns"))
 
@@ -105,7 +105,7 @@ def _kinds(node: ast.expr | None) -> list[str]:
 
 
 def _forgets(block: ast.Try, handler: ast.ExceptHandler) -> bool:
-    """Whether nothing afterwards can tell that the handler ran."""
+    """Return whether the handler only logs, skips or passes, and the `try` does not record its success."""
     return (
         not block.orelse and all(map(_is_remark, handler.body)) and not any(map(_tells_success, block.body))
     )

@@ -1,3 +1,1 @@
-"""Finds the tests that pytest would collect, with their marks and the helpers and fixtures that each one
-reaches.
-"""
+"""Takes a parsed test file, and finds the tests that pytest would collect, with their marks and helpers."""

@@ -36,7 +36,7 @@ class CollectedTest:
         #: Where the test is defined. An inherited test may be collected in another file.
         self.path, self.line = function.file.path, function.line
         self.function, self.module = function, module
-        #: The classes that its id names, from the outermost on.
+        #: The classes in the test's id, outermost first: `A` and `B` for `test_x.py::A::B::test_y`.
         self.owners = owners
         self._names, self._units, self._fixtures = tools
         #: The test's class and those of its bases that are test code.
@@ -48,7 +48,7 @@ class CollectedTest:
 
     @cached_property
     def checks(self) -> frozenset[tuple[str, int]]:
-        """The path and the first line of every check that it can reach."""
+        """The path and first line of every check in the test, its helpers and its fixtures."""
         return frozenset((_path(unit), line) for unit in self.walk() for line in self._checks_of(unit))
 
     @cached_property
@@ -123,7 +123,7 @@ class CollectedTest:
 
     @cached_property
     def has_unread_base(self) -> bool:
-        """Whether a base class is not read. Its methods may then contain checks."""
+        """Whether the test's class has a base, such as a library's, whose unseen methods may hold checks."""
         bases = self._names.lineage(self.owners[-1]) if self.owners else []
         return any(
             base.origin is not NameOrigin.LIBRARY or not base.name.startswith(_PLAIN_BASES)
@@ -146,7 +146,7 @@ class CollectedTest:
 
     @cached_property
     def _parametrized(self) -> set[str]:
-        """Parameters that get their values from a mark, and so from no fixture."""
+        """The test's parameters that `parametrize` fills, and which therefore request no fixture."""
         return {
             name.strip()
             for scope in (self.function, *self.classes)

@@ -24,17 +24,17 @@ Unit = CodeScope | AssignedValue
 class UnitFacts:
     #: The lines of each check that can fail.
     checks: list[range] = field(default_factory=list)
-    #: The nodes of those checks that are in the function's body.
+    #: The syntax nodes of the checks that can fail, for a function's body only.
     real: list[ast.AST] = field(default_factory=list)
     flaws: list[Flaw] = field(default_factory=list)
     #: The code has something that was meant as a check but cannot fail.
     has_void_check: bool = False
     named: dict[Unit, None] = field(default_factory=dict)
-    #: The attributes of `self` that it uses, each with a line that calls it and ignores the result, if any.
+    #: Maps each `self.x` in the code to a line that calls it and ignores the result, or else to None.
     attributes: dict[str, int | None] = field(default_factory=dict)
-    #: Attributes of `super()`.
+    #: The names that the code looks up on `super()`, such as `setUp`.
     inherited: list[str] = field(default_factory=list)
-    #: The fixtures that it requests by a string, as with `usefixtures`.
+    #: The fixtures that the code requests by a string, as with `usefixtures`.
     fixtures: list[str] = field(default_factory=list)
 
 
@@ -52,14 +52,14 @@ class FactsCache:
                 self._read(facts, unit.parent, unit.header)
                 if unit.is_function:
                     self._read(facts, unit, unit.body)
-                    # A decorator may register a nested function, which is then called without being named.
+                    # A nested function with a decorator may be a registered callback, so count it as called.
                     facts.named |= dict.fromkeys(each for each in unit.definitions if each.decorators)
         return self._facts[unit]
 
     def _read(self, facts: UnitFacts, scope: CodeScope, piece: NodeIndex) -> None:
         checks = find_checks(self._names, scope, piece)
         if scope.is_function and piece is scope.body:
-            with contextlib.suppress(RecursionError):  # if too deep to judge, all its checks count
+            with contextlib.suppress(RecursionError):  # if nested too deeply, trust every check
                 checks = self._judge(facts, scope, checks)
         facts.checks += (lines_of(piece, check) for check in checks)
         for node in _references(piece):
@@ -86,7 +86,7 @@ class FactsCache:
                     facts.checks.append(lines_of(piece, call))  # this may call any method, including a check
 
     def _judge(self, facts: UnitFacts, scope: CodeScope, checks: list[ast.AST]) -> list[ast.AST]:
-        """Notes the function's flaws, and returns the checks that can fail."""
+        """Add the function's flaws to `facts`, and return the checks that can fail."""
         facts.flaws += discarded_checks(self._names, scope)
         end = next((each.lineno for each in scope.statements if isinstance(each, ast.Return)), None)
         checks = [each for each in checks if end is None or line_of(scope.body.statement(each)) <= end]
@@ -113,7 +113,7 @@ def _is_alias(piece: NodeIndex, node: ast.AST) -> bool:
 
 
 def _references(piece: NodeIndex) -> Iterator[ast.AST]:
-    """Each name that is read, with all the attributes that follow it."""
+    """Yield each dotted name that the code reads, whole: `a.b.c`, and not `a` or `a.b`."""
     for name in piece.all(ast.Name):
         if isinstance(name.ctx, ast.Load):
             node: ast.AST = name

@@ -18,7 +18,7 @@ class PytestMark(NamedTuple):
     call: ast.Call
     #: Where the call's names are looked up.
     scope: CodeScope
-    #: The function, class or module on which it stands, and its line there.
+    #: The function, class or module that has the mark. `line` is where the mark is written.
     bearer: CodeScope
     line: int
 
@@ -44,7 +44,7 @@ def fixed_value(scope: CodeScope, name: str) -> ast.expr | None:
 
 
 def resolved(names: NameResolver, scope: CodeScope, node: ast.expr) -> tuple[CodeScope, ast.expr]:
-    """The expression that a constant's name stands for, or else the node itself."""
+    """If the node names a constant, return its scope and assigned value. Otherwise return the arguments."""
     if isinstance(node, ast.Name | ast.Attribute):
         match names.targets(scope, node):
             case [AssignedValue() as value]:

@@ -14,7 +14,7 @@ from mutascope.lint.analysis.values import MAX_DEPTH, LocalValues
 from mutascope.lint.flaws import Flaw
 from mutascope.syntax.queries import last_name, strings, words
 
-#: These words in a test's name show that uniform inputs are deliberate, or that values do not matter.
+#: A test with such a word in its name is not reported: its uniform inputs are deliberate or harmless.
 _DELIBERATE = re.compile(
     r"zeros?|ones|const\w*|uniform|unit|identi\w+|same|equal|perfect|empty|edge|degenerate\w*|trivial|flat|ties?"
     r"|shapes?|dtypes?|devices?|errors?|raises?|invalid|nans?|inf|finite|stab\w+|origin|null|black|white|blank"
@@ -67,7 +67,7 @@ class UniformInputs:
 
     @cached_property
     def uniform(self) -> dict[ast.expr, ArrayFacts]:
-        """The tensors that the test passes to other code. This is empty unless all of them are uniform."""
+        """The tensors that the test passes to tested code, if each is all ones or all zeros. Else empty."""
         calls = self._function.body.all(ast.Call)
         if not any(last_name(call) in _MAKERS for call in calls):
             return {}
@@ -110,7 +110,7 @@ class UniformInputs:
         ]
 
     def _is_setting(self, node: ast.expr) -> bool:
-        """Return whether the argument certainly brings in no tensor with other values."""
+        """Return whether the argument is an option, like `2` or `torch.float32`, or a call of tested code."""
         node = self._values.follow(node)
         return (
             isinstance(node, ast.Constant)

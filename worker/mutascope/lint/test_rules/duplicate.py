@@ -1,4 +1,4 @@
-"""`duplicate-test`: a test or a case that repeats another, or that a later one of its name hides."""
+"""`duplicate-test`: a test or case that repeats another, or a test hidden by a later one of the same name."""
 
 import ast
 from collections.abc import Hashable, Iterable, Iterator
@@ -12,9 +12,9 @@ from mutascope.lint.flaws import Flaw
 from mutascope.syntax.queries import FunctionNode, argument, last_name, quoted, strings
 from mutascope.text import vocabulary
 
-#: A test that uses one of these depends on its own name, so the same body is not a duplicate.
+#: Such fixtures and attributes depend on the test's name, so two equal bodies may test different things.
 _KNOWS_ITS_NAME = ("request", "golden", "snapshot", "regression", "_testMethodName", "datadir", "vcr")
-#: Calls that return an equal value each time.
+#: Calls that return an equal value each time. Two cases with `randn(3)` would be no duplicates.
 _PURE = vocabulary("param dict tensor array Size ones zeros float slice range dtype device")
 
 
@@ -76,7 +76,7 @@ class Duplicates:
         return text, tuple(rebound), tuple(map(self._setting, subject.owners))
 
     def _setting(self, owner: CodeScope) -> int:
-        """Return a number that is equal for classes which differ only in their tests."""
+        """Return an id for the class's bases, decorators and helpers. Classes with equal set-up share it."""
         if owner not in self._settings:
             assert isinstance(owner.node, ast.ClassDef)
             members = (each for each in owner.statements if not getattr(each, "name", "").startswith("test"))
@@ -94,7 +94,7 @@ class Duplicates:
             name.strip() for text in strings(argument(mark.call, 0, "argnames")) for name in text.split(",")
         ]
         if subject.function.uses.keys().isdisjoint(parameters):
-            return  # unused parameters only repeat the test
+            return  # the test ignores its parameters, so the repeats are deliberate
         seen: dict[str, ast.expr] = {}
         for case in cases:
             first = seen.setdefault(_text_of(case), case)

@@ -41,7 +41,10 @@ def no_assertion(
 
 
 def _is_about_not_raising(function: CodeScope) -> bool:
-    """Return whether the test says that it checks for the absence of an error. Smoke tests do not count."""
+    """Return whether the test is meant to show only that code imports or does not raise.
+
+    Its name, docstring or comments may say so. A name with "smoke" or "runs" is no excuse.
+    """
     title = " ".join(words(function.name))
     if re.search(r"\b(?:imports?|importable)\b", title):
         return True
@@ -54,7 +57,7 @@ def _is_about_not_raising(function: CodeScope) -> bool:
 
 
 def _hands_over(subject: CollectedTest, reached: list[Unit]) -> bool:
-    """Return whether the test calls another test. The finding then belongs to that one."""
+    """Return whether the test calls another test, which then gets the `no-assertion` finding instead."""
     others = (each for each in reached[1:] if isinstance(each, CodeScope) and each.name.startswith("test_"))
     return any(
         each.is_function
