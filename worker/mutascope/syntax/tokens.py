@@ -91,7 +91,7 @@ def words(text: str, language: str) -> tuple[str, ...]:
 
 
 def literal_key(value: object) -> str:
-    """Returns a literal as text to hash into ids and anchors. Unlike `str`, `hex` takes any integer."""
+    """Returns a literal as text to hash. Integers use `hex`, since `str` refuses over 4,300 digits."""
     return hex(value) if type(value) is int else ascii(value)
 
 

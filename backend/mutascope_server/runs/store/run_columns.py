@@ -138,7 +138,7 @@ def as_shard(report: Report) -> PartKey | None:
 
 
 def merge_parts(parts: Mapping[str, Summary], count: int | None) -> Summary:
-    """Merges the summaries of a run's parts into the run's own. Raises PartConflict."""
+    """Merges the summaries of a run's shards or Stryker modules. Raises PartConflict if they do not fit."""
     names = sorted(parts, key=lambda name: (len(name), name) if count else (0, name))
     missing = [number for number in range(1, (count or 0) + 1) if str(number) not in parts]
     # These reports have no files, so all their mutants are counted as unlisted.

@@ -35,7 +35,8 @@ def _other_copies(path: str, inventory: Inventory, foreign: dict[str, str], used
         top -= 1
     source = inventory.files[path].data
     for start in range(len(parts)):
-        # A short name may be shared by chance, as with a script called `random.py`.
+        # Trust a dotted name that starts at the root, the top package or `src/`. Any other, such as `random`
+        # for a script, may match by chance, so then the contents must be alike too.
         is_its_name = len(parts) - start > 1 and start in (0, top, int(parts[0] == "src"))
         other = foreign.get(".".join(parts[start:]))
         if other and (is_its_name or _is_alike(source, _read(other))):

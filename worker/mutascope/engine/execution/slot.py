@@ -91,7 +91,7 @@ class Slot:
         self._warmed_for = ""
         #: The total seconds that tests have run in this slot.
         self.test_seconds = 0.0
-        #: The reused fork, while it waits for its next job.
+        #: The reused fork, while it waits for its next attempt.
         self._idle: psutil.Process | None = None
         for name in ("boot", "tmp"):
             (folder / name).mkdir(parents=True)

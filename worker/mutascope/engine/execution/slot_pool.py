@@ -119,7 +119,7 @@ class SlotPool:
         def allowed(seconds: float) -> float:
             return settings.timeout + SLOWDOWN * seconds
 
-        # Resident memory is what counts, since CUDA reserves far more address space than it uses.
+        # The slots share 80% of the memory, but each gets at least 1.5 times what the baseline used.
         share = max(0.8 * total / self.jobs, 1.5 * suite.memory)
         return Limits(
             collection=allowed(suite.collection_seconds),

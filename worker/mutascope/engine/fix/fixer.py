@@ -1,4 +1,4 @@
-"""Takes survivors through edits, captured calls and the search to proven remedies."""
+"""Finds remedies for survivors: edits existing tests, searches for new ones, and proves the result."""
 
 import contextlib
 import dataclasses

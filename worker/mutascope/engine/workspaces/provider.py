@@ -86,7 +86,8 @@ class BackingProvider:
         if path and any(map(path.is_relative_to, protected)):
             return f"it writes to {path}, which is your own file and not the workspace's"
         if path and any(path.parent in each.parents for each in protected):
-            # To make a folder read-only, Landlock must also forbid new files in the folders above it.
+            # To make a folder read-only, Landlock must also forbid new files in the folders above it. If all
+            # data was copied, no test needs that protection, so the next try goes without it.
             if not plan.linked:
                 self.plan = dataclasses.replace(plan, uses_landlock=False)
             return f"{path.parent} takes no new files while the data below it is read-only; see --copy"

@@ -148,7 +148,8 @@ def _is_complete(pending: list[CodeToken], following: CodeToken) -> bool:
     if pending[-1].text == ")" and {token.text for token in pending[:2]} & {"if", "for", "while"}:
         depths = accumulate((token.text == "(") - (token.text == ")") for token in pending)
         closings = sum(not depth and token.text == ")" for depth, token in zip(depths, pending, strict=True))
-        return closings > 1  # otherwise the body is on the next line
+        # A single pair of parentheses is a header like `if (x)`, whose body follows on the next line.
+        return closings > 1
     return _is_operand(pending[-1], ")]") or [token.text for token in pending[-2:]] in (
         ["+", "+"],
         ["-", "-"],
