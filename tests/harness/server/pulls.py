@@ -45,7 +45,7 @@ class Site(Api):
 
     def work(self, tells=True):
         """Runs the control tasks twice, as the forge's answer may start a job. Skips any back-off."""
-        engine, forges, triages = self.engine, self.client.app.state.forges, self.client.app.state.triages
+        engine, forges, triages = self.engine, self.client.app.state.forges, self.client.app.state.run_marks
         for _ in range(2):
             for delivery in self.driver.do(inbox.due)[:1]:
                 inbox.process(engine, delivery)
