@@ -71,6 +71,7 @@ class ProbeProcess:
 
     def receive(self, seconds: float) -> Event | None:
         """The next event, or None if there is none in time."""
+        has_ended = False
         while True:
             while self._lines:
                 # A killed run may have left half a line.
@@ -81,9 +82,12 @@ class ProbeProcess:
                 self._socket.settimeout(seconds)
                 data = self._socket.recv(2**16)
             except TimeoutError:
-                if self.process and not _is_alive(self.process):
+                if has_ended:
                     raise ProbeLost from None
-                return None
+                if not self.process or _is_alive(self.process):
+                    return None
+                has_ended = True  # It may have sent its last event since the timeout, so read once more.
+                continue
             except OSError as error:
                 raise ProbeLost from error
             if not data:
