@@ -42,9 +42,9 @@ def running_parallel_map(work):
     """Call `parallel_map` in a new interpreter, since it forks only in a process with one thread."""
     script = f"""
 import os, time
-from mutascope.engine.host.parallel_map import spread
+from mutascope.engine.host.parallel_map import parallel_map
 parent = os.getpid()
-for each in spread(lambda item: {work}, list("abcdefgh"), 2):
+for each in parallel_map(lambda item: {work}, list("abcdefgh"), 2):
     print(each, flush=True)
 """
     return subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True)
