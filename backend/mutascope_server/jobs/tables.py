@@ -12,7 +12,7 @@ from mutascope_server.projects.tables import Project
 
 
 class State(StrEnum):
-    """The state of a job or of a task."""
+    """Of a job, and of a task."""
 
     QUEUED = "queued"
     RUNNING = "running"
