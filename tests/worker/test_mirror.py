@@ -227,3 +227,7 @@ def test_the_default_branch_is_the_one_that_the_remote_has_now(origin, mirror):
         origin.git("checkout", "-q", "main")
         assert opened.is_on_branch(opened.resolve("main").commit, None)
         assert not opened.is_on_branch(feature, None)
+
+
+def test_a_short_password_is_masked_in_gits_output():
+    assert Remote("https://me:x7z@example.org/a.git").redacted("refused x7z") == "refused ***"

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from mutascope import git
 from mutascope.text import digest_of
 from mutascope_server.pulls.links import host_and_path
-from mutascope_worker.masker import Masker
+from mutascope_worker.masker import MASK, Masker
 
 _HTTP = re.compile(r"(https?://)(?:([^/]*)@)?(.*)", re.IGNORECASE | re.DOTALL)
 #: GitHub and GitLab accept a token with any user name.
@@ -107,4 +107,8 @@ class Remote:
 
     def redacted(self, text: str) -> str:
         """Mask the login in git's output, since a server may quote what it was sent."""
-        return re.sub(r"(?<=://)[^/\s]*@", "", Masker({}, [self.login]).text(text))
+        text = Masker({}, [self.login]).text(text)
+        if self.login:  # `Masker` passes over very short secrets.
+            user, _, password = self.login.partition(":")
+            text = text.replace(password or user, MASK)
+        return re.sub(r"(?<=://)[^/\s]*@", "", text)
