@@ -14,8 +14,9 @@ from typing import Unpack
 import psutil
 
 from mutascope.engine.execution import environment, shipping
-from mutascope.engine.execution.attempt import Attempt, Limits, follow
+from mutascope.engine.execution.attempt import Attempt, Limits
 from mutascope.engine.execution.probe_process import ProbeLost, ProbeProcess
+from mutascope.engine.execution.supervisor import follow
 from mutascope.engine.halt import Halt
 from mutascope.engine.host import outages
 from mutascope.engine.host.host_locks import HostLocks, SharedLock
