@@ -2,21 +2,77 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 from .steps import SCALES, Scales, Trajectory, gap
 from .trial import OptimizerTrial as Trial
-
-#: Maps the name of each entry in our trajectory to its counterpart in the other one.
-Pairs = Mapping[str, str]
 
 
 def is_weight(name: str) -> bool:
     return name.startswith("weights")
 
 
-def pair(ours: Trajectory, theirs: Trajectory) -> dict[str, str]:
+class Divergence:
+    def __init__(self, ours: Trajectory, theirs: Trajectory) -> None:
+        #: Maps the name of each entry in our trajectory to its counterpart in the other one.
+        self._pairs = _pair(ours, theirs)
+        #: For each step, the relative difference of each entry.
+        self._gaps = [
+            {
+                name: gap(mine[name], other[twin])
+                for name, twin in self._pairs.items()
+                if name in mine and twin in other
+            }
+            for mine, other in zip(ours, theirs)
+        ]
+        #: The largest difference of any weight.
+        self.largest = max(off for step in self._gaps for name, off in step.items() if is_weight(name))
+
+    def draw(self, trial: Trial, rtol: float) -> None:
+        """Plot the differences. An earlier plot stays, unless the weights diverge here."""
+        if self.largest <= rtol and "plot" in trial.result:
+            return
+        curves: dict[str, dict[int, float]] = {}
+        for step, offs in enumerate(self._gaps, 1):
+            for name, off in offs.items():
+                curve = curves.setdefault(name.partition(".")[2] or "weights", {})
+                curve[step] = max(curve.get(step, 0.0), min(off, 1e6))
+        shown = {name: list(curves[name].items()) for name in list(curves)[:8]}
+        trial.plot("relative difference", shown, limit=rtol)
+
+    def first(self, rtol: float, of_weights: bool) -> tuple[int, str, float] | None:
+        """Return the step, the name and the size of the first difference above `rtol`."""
+        for step, offs in enumerate(self._gaps, 1):
+            for name, off in offs.items():
+                if off > rtol and is_weight(name) == of_weights:
+                    return step, name, off
+        return None
+
+    def explain(self, rtol: float, other: str, scales: Scales = SCALES) -> str:
+        """Describe the divergence. The state is named first, because the weights follow from it."""
+        weight, state = self.first(rtol, True), self.first(rtol, False)
+        message = []
+        if state and (not weight or state[0] <= weight[0]):
+            step, name, off = state
+            twin = f"`{self._pairs[name].partition('.')[2]}` of " if self._pairs[name] != name else ""
+            message.append(
+                f"At step {step}, `{name}` is the first to part from {twin}{other}, by {_share(off)}."
+            )
+        if weight:
+            step, name, off = weight
+            source = "" if message else f" from {other}"
+            message.append(
+                f"At step {step}, `{name}` parts{source} by {_share(off)}, where {rtol:.3g} is allowed."
+            )
+            if not message[1:] and any(not is_weight(name) for name in self._pairs):
+                message.append("The state still agrees there, so look at the update itself.")
+            offs = [off for name, off in self._gaps[step - 1].items() if is_weight(name)]
+            if source and abs(scales[len(offs) - 1]) < 1e-3 and offs[-1] > 30 * offs[0]:
+                message.append("It is worst for the smallest gradients, where `eps` matters.")
+        return " ".join(message)
+
+
+def _pair(ours: Trajectory, theirs: Trajectory) -> dict[str, str]:
     """Match entries by name, or else by their values at the first step, so that `m` finds `exp_avg`."""
     pairs = {name: name for name in ours[-1] if name in theirs[-1]}
     mine, other = (
@@ -42,60 +98,5 @@ def _unlikeness(one: Any, other: Any) -> tuple[float, float]:
     return round(1 - float((one * other).sum() / (one.norm() * other.norm())), 6), gap(one, other)
 
 
-def gaps(ours: Trajectory, theirs: Trajectory, pairs: Pairs) -> list[dict[str, float]]:
-    return [
-        {name: gap(mine[name], other[twin]) for name, twin in pairs.items() if name in mine and twin in other}
-        for mine, other in zip(ours, theirs)
-    ]
-
-
-def largest(found: list[dict[str, float]]) -> float:
-    """Return the largest difference of any weight."""
-    return max(off for step in found for name, off in step.items() if is_weight(name))
-
-
-def draw(trial: Trial, found: list[dict[str, float]], rtol: float) -> None:
-    curves: dict[str, dict[int, float]] = {}
-    for step, offs in enumerate(found, 1):
-        for name, off in offs.items():
-            curve = curves.setdefault(name.partition(".")[2] or "weights", {})
-            curve[step] = max(curve.get(step, 0.0), min(off, 1e6))
-    shown = {name: list(curves[name].items()) for name in list(curves)[:8]}
-    trial.plot("relative difference", shown, limit=rtol)
-
-
-def first(found: list[dict[str, float]], rtol: float, of_weights: bool) -> tuple[int, str, float] | None:
-    """Return the step, the name and the size of the first difference above `rtol`."""
-    for step, offs in enumerate(found, 1):
-        for name, off in offs.items():
-            if off > rtol and is_weight(name) == of_weights:
-                return step, name, off
-    return None
-
-
 def _share(off: float) -> str:
     return f"{off:.3g} {'times' if off >= 1 else 'of'} its size"
-
-
-def explain(
-    found: list[dict[str, float]], pairs: Pairs, rtol: float, other: str, scales: Scales = SCALES
-) -> str:
-    """Describe the divergence. The state is named first, because the weights follow from it."""
-    weight, state = first(found, rtol, True), first(found, rtol, False)
-    message = []
-    if state and (not weight or state[0] <= weight[0]):
-        step, name, off = state
-        twin = f"`{pairs[name].partition('.')[2]}` of " if pairs[name] != name else ""
-        message.append(f"At step {step}, `{name}` is the first to part from {twin}{other}, by {_share(off)}.")
-    if weight:
-        step, name, off = weight
-        source = "" if message else f" from {other}"
-        message.append(
-            f"At step {step}, `{name}` parts{source} by {_share(off)}, where {rtol:.3g} is allowed."
-        )
-        if not message[1:] and any(not is_weight(name) for name in pairs):
-            message.append("The state still agrees there, so look at the update itself.")
-        offs = [off for name, off in found[step - 1].items() if is_weight(name)]
-        if source and abs(scales[len(offs) - 1]) < 1e-3 and offs[-1] > 30 * offs[0]:
-            message.append("It is worst for the smallest gradients, where `eps` matters.")
-    return " ".join(message)

@@ -11,8 +11,8 @@ import torch
 
 from ...training import are_finite
 from ...verdicts import Failure, Skip, SoftFailure, is_deliberate, refusal, require, skip_if_refused
-from . import divergence
 from .basics import repeatable
+from .divergence import Divergence
 from .steps import SCALES, Trajectory, agree, new_weights, train, trajectory, with_state
 from .trial import OptimizerTrial as Trial
 
@@ -34,19 +34,16 @@ def _compare(trial: Trial, one: Way, other: Way, name: str) -> None:
     rtol = max(_RTOL, trial.suite.rtol or 0)
     trial.set_script(ways_agree, one, other, rtol)
     expected, actual = (trajectory(trial, trial.make, record=with_state, **way) for way in (other, one))
-    pairs = divergence.pair(actual, expected)
-    found = divergence.gaps(actual, expected, pairs)
-    if divergence.largest(found) > rtol:
+    found = Divergence(actual, expected)
+    if found.largest > rtol:
         rtol = max(rtol, _MARGIN * _sensitivity(trial, one, actual))
         trial.set_script(ways_agree, one, other, rtol)
-    has_parted = divergence.largest(found) > rtol
-    if has_parted or "plot" not in trial.result:
-        divergence.draw(trial, found, rtol)
-    if has_parted:
-        way = divergence.largest(divergence.gaps(expected[:1], expected[-1:], pairs))
-        message = divergence.explain(found, pairs, rtol, name, other.get("scales", SCALES))
+    found.draw(trial, rtol)
+    if found.largest > rtol:
+        movement = Divergence(expected[:1], expected[-1:]).largest
+        message = found.explain(rtol, name, other.get("scales", SCALES))
         with repeatable(trial):
-            if divergence.largest(found) < _SLIGHT * way:
+            if found.largest < _SLIGHT * movement:
                 raise SoftFailure(
                     f"{message} That is little, and may be rounding in a lower precision within the step."
                 )
@@ -57,7 +54,7 @@ def _sensitivity(trial: Trial, way: Way, run: Trajectory) -> float:
     """Return how far a 3e-7 change of the gradients moves the weights. Some updates amplify rounding."""
     scales = [scale * (1 + 3e-7) for scale in way.get("scales", SCALES)]
     nudged = trajectory(trial, trial.make, **{**way, "scales": scales})
-    return divergence.largest(divergence.gaps(nudged, run, {name: name for name in run[0]}))
+    return Divergence(nudged, run).largest
 
 
 def _is_random(trial: Trial) -> bool:

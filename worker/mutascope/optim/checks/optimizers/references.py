@@ -10,8 +10,8 @@ import torch
 from ... import goldens, target_arguments
 from ...signatures import Signature
 from ...verdicts import Failure, describe, is_deliberate, require
-from . import divergence
 from .basics import repeatable
+from .divergence import Divergence, is_weight
 from .hyperparameters import MECHANICS, changed, tunable
 from .steps import STEPS, Trajectory, agree, gap, trajectory, with_state
 from .trial import OptimizerTrial as Trial
@@ -70,12 +70,10 @@ def _reference(trial: Trial) -> None:
                 continue
             raise
         compared += 1
-        pairs = divergence.pair(actual, expected)
-        found = divergence.gaps(actual, expected, pairs)
-        message = divergence.explain(found, pairs, rtol, target.label)
-        if divergence.largest(found) > rtol or "plot" not in trial.result:
-            divergence.draw(trial, found, rtol)
-        require(divergence.largest(found) <= rtol, message)
+        found = Divergence(actual, expected)
+        found.draw(trial, rtol)
+        message = found.explain(rtol, target.label)
+        require(found.largest <= rtol, message)
         warning = warning or message
     remark = f" The state is kept in another form. {warning}" if warning else ""
     trial.note(f"The weights follow {target.label} for {STEPS} steps under {compared} settings.{remark}")
@@ -117,17 +115,14 @@ def _golden(trial: Trial) -> None:
 
 
 def _compare(trial: Trial, actual: Trajectory, expected: Trajectory, dtype: Any, rtol: float) -> None:
-    missing = [name for name in expected[-1] if divergence.is_weight(name) and name not in actual[-1]]
+    missing = [name for name in expected[-1] if is_weight(name) and name not in actual[-1]]
     require(not missing, "The golden has parameters of shapes that the optimizer no longer takes.")
-    pairs = divergence.pair(actual, expected)
-    found = divergence.gaps(actual, expected, pairs)
-    weight = divergence.first(found, rtol, of_weights=True)
-    if weight or "plot" not in trial.result:
-        divergence.draw(trial, found, rtol)
-    if weight:
+    found = Divergence(actual, expected)
+    found.draw(trial, rtol)
+    if weight := found.first(rtol, of_weights=True):
         step, name, _ = weight
         trial.set_script(stays, dtype, step, name, expected[step - 1][name].tolist(), rtol)
-        raise Failure(divergence.explain(found, pairs, rtol, "the golden"))
+        raise Failure(found.explain(rtol, "the golden"))
 
 
 def _by_name(run: Trajectory) -> dict[str, Any]:
