@@ -41,23 +41,23 @@ def test_long_lines_are_broken_within_the_width():
 
 
 @given(st.lists(st.floats(-1e12, 1e12, allow_subnormal=False), min_size=1, max_size=8), st.floats(-1, 1))
-def test_a_pin_takes_rounding_and_refuses_what_a_replay_calls_different(values, share):
+def test_a_check_takes_rounding_and_refuses_what_a_replay_calls_different(values, share):
     reading = {**readings.reading(values), "noise": [0] * len(values), "expression": "result"}
-    (pin,) = assertions.pins_of([reading], "torch.ones")
-    (check,), _ = assertions.assertion(pin, ())
-    exec(check, {"pytest": pytest, "result": [each * (1 + 2e-5 * share) for each in values]})
-    moved = [values[0] + share * 20 * (pin["atol"] + pin["rtol"] * abs(values[0])), *values[1:]]
-    if readings.distance(pin, moved) == readings.FAR:
+    (check,) = assertions.with_tolerances([reading], "torch.ones")
+    (statement,), _ = assertions.assertion(check, ())
+    exec(statement, {"pytest": pytest, "result": [each * (1 + 2e-5 * share) for each in values]})
+    moved = [values[0] + share * 20 * (check["atol"] + check["rtol"] * abs(values[0])), *values[1:]]
+    if readings.distance(check, moved) == readings.FAR:
         with pytest.raises(AssertionError):
-            exec(check, {"pytest": pytest, "result": moved})
+            exec(statement, {"pytest": pytest, "result": moved})
     else:
         assert abs(share) < 0.16
 
 
-def test_a_value_that_rounding_moves_gets_room_or_no_pin():
+def test_a_value_that_rounding_moves_gets_room_or_no_check():
     def tolerance(noise):
         reading = {**readings.reading(1.0), "noise": [noise]}
-        return [pin["atol"] for pin in assertions.pins_of([reading], "torch.ones")]
+        return [check["atol"] for check in assertions.with_tolerances([reading], "torch.ones")]
 
     assert [tolerance(each) for each in (0, 5e-5, 0.1, math.nan)] == [[1e-6], [1e-3], [], []]
 

@@ -232,7 +232,7 @@ def read_value(entry: Any) -> Value:
     fields: dict[str, Any] = {name: value for name, value in entry.items() if name != "is"}
     match entry["is"]:
         case "code":
-            return CodeValue(entry["text"], tuple(entry["imports"]), tuple(entry.get("kin", ())))
+            return CodeValue(entry["text"], tuple(entry["imports"]), tuple(entry.get("alternatives", ())))
         case "array":
             digits = 17 if entry["dtype"] == "float64" else 8
             values = (

@@ -7,10 +7,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Union
 
+from .fix_protocol import FixEvent, ReplayBatch
+
 if TYPE_CHECKING:
     from typing import NotRequired, Required
 
-#: JSON that the engine does not inspect, but passes on to the diagnosis, `fix` or the report.
+#: JSON that the engine does not inspect, but passes on to the diagnosis or the report.
 Payload = dict[str, Any]
 #: Line numbers by file. Line 0 stands for the whole file.
 Lines = dict[str, list[int]]
@@ -82,12 +84,6 @@ class Swap(TypedDict):
     default_of: int | None
 
 
-class Replay(TypedDict):
-    scripts: list[Payload]
-    path: list[str]
-    is_thorough: bool
-
-
 class JobOptions(TypedDict, total=False):
     seed: int
     stop: bool  # stop at the first failure
@@ -108,7 +104,7 @@ class JobOptions(TypedDict, total=False):
     marks: str  # the folder for marker files, which show what statements ran
     sample: Lines  # the functions whose inputs are sampled
     capture: Lines  # the functions whose calls `fix` needs
-    replay: Replay
+    replay: ReplayBatch
     variables: Variables
     show: bool  # keep pytest's own output
     plain: bool
@@ -271,13 +267,6 @@ class ExitEvent(TypedDict):
     event: Literal["finished", "exit"]
     code: int
     has_missed_tests: NotRequired[bool]
-
-
-class FixEvent(TypedDict):
-    """For `fix`: a captured `call`, a test's `sys.path` (`searched`), or a script's result (`replayed`)."""
-
-    event: Literal["call", "searched", "replayed"]
-    payload: Payload
 
 
 class CheckEvent(TypedDict, total=False):

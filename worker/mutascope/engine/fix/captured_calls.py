@@ -11,7 +11,8 @@ from mutascope.engine.model.suite import Mode, Suite, Test
 from mutascope.engine.progress import Progress
 from mutascope.fix.cases import ReplayCase, read_call, read_value, step_of
 from mutascope.mutate.generate import Candidate
-from mutascope.probe.protocol import Event, Payload
+from mutascope.probe.fix_protocol import CaptureEntry
+from mutascope.probe.protocol import Event
 
 #: The most tests that are run for one mutated file, and the most parameter sets of one test function.
 _PER_FILE, _PER_FUNCTION = 200, 24
@@ -26,7 +27,7 @@ class Captured:
     #: `sys.path` as the tests had it.
     path: list[str] = field(default_factory=list)
 
-    def add(self, seen: Payload) -> None:
+    def add(self, seen: CaptureEntry) -> None:
         if "reason" in seen:
             self.skipped.setdefault(seen["name"], seen["reason"])
             self.skipped_at.setdefault((seen["path"], seen["line"]), seen["reason"])
@@ -47,9 +48,9 @@ def capture(pool: SlotPool, suite: Suite, survivors: Sequence[Candidate], progre
         if event["event"] == "begin":
             progress.detail(event["id"])
         elif event["event"] == "searched":
-            found.path = event["payload"]["path"]
+            found.path = event["path"]
         elif event["event"] == "call":
-            found.add(event["payload"])
+            found.add(event["entry"])
 
     tests = _tests(suite, survivors)
     # A mutated constant may affect any function, so capture calls in all files that its tests run.

@@ -37,7 +37,7 @@ class Fixer:
         self._found, self._pool, self._suite, self._progress = found, pool, suite, progress
         self._proof = Proof(pool, suite, progress)
         self._test_seconds = sum(test.seconds for test in suite.tests.values())
-        own = placement.written(pool, suite)
+        own = placement.ordinary_tests(pool, suite)
         self._fallback = own[0].path if own else "tests/test_.py"
         self._pattern = new_tests.naming({test.name.rpartition("::")[2] for test in own})
 
@@ -73,7 +73,7 @@ class Fixer:
                 found.notes.append("The time limit cut the search short. With more time it may find more.")
         if replays.fault and not search.seen.trials:
             found.notes.append(f"No call could be replayed: {replays.fault}")
-        draft = self._proof.harmless(self._proof.steady(self._killing(draft, search, rest)))
+        draft = self._proof.drop_harmful(self._proof.drop_unstable(self._add_tests(draft, search, rest)))
         self._describe(draft)
         self._explain(survivors, search, captured)
 
@@ -87,7 +87,7 @@ class Fixer:
                 texts |= {path: text} if "\r" not in text.replace("\r\n", "") else {}
         return texts
 
-    def _habits(self, texts: Mapping[str, str]) -> list[str]:
+    def _used_helpers(self, texts: Mapping[str, str]) -> list[str]:
         ran = {
             (path, line)
             for test in self._suite.tests.values()
@@ -120,38 +120,38 @@ class Fixer:
         self._found.left |= {each.mutant.id: "A test that is newer than the run kills it." for each in killed}
         return [each for each in survivors if each not in killed]
 
-    def _killing(self, draft: PatchDraft, search: InputSearch, wanted: Sequence[Candidate]) -> PatchDraft:
+    def _add_tests(self, draft: PatchDraft, search: InputSearch, wanted: Sequence[Candidate]) -> PatchDraft:
         """Add tests that kill the mutants, and replace those that fail the proof, for a few rounds."""
-        trials, habits = list(search.seen.trials), self._habits(draft.texts)
+        trials, helpers = list(search.seen.trials), self._used_helpers(draft.texts)
         for number in range(_ROUNDS):
             tests = []
             for path in dict.fromkeys(each.source.path for each in wanted):
                 tests += set_cover.cover(trials, {each for each in wanted if each.source.path == path})
             tests = set_cover.affordable(tests, max(_TEST_SECONDS, _TEST_SHARE * self._test_seconds))
             draft = dataclasses.replace(
-                draft, tests=tuple(new_tests.write(*each, habits, self._pattern) for each in tests)
+                draft, tests=tuple(new_tests.write(*each, helpers, self._pattern) for each in tests)
             )
-            if not {each.mutants[0].source.path for each in draft.tests} <= draft.homes.keys():
+            if not {each.mutants[0].source.path for each in draft.tests} <= draft.test_files.keys():
                 draft = placement.place(self._pool, self._suite, draft, self._fallback)
             if not draft.claims:
                 break
-            unsound, spared = self._proof.check_kills(draft)
-            doubtful = [
-                test for test in draft.tests if test in unsound or not spared.isdisjoint(test.mutants)
+            invalid, missed = self._proof.check_kills(draft)
+            unproven = [
+                test for test in draft.tests if test in invalid or not missed.isdisjoint(test.mutants)
             ]
-            draft = draft.without([*unsound, *doubtful] if number == _ROUNDS - 1 else unsound)
-            draft = dataclasses.replace(draft, edits=without_claims(draft.edits, spared))
-            for test in doubtful:
-                test.trial.broken |= dict.fromkeys(spared.intersection(test.mutants), frozenset[int]())
+            draft = draft.without([*invalid, *unproven] if number == _ROUNDS - 1 else invalid)
+            draft = dataclasses.replace(draft, edits=without_claims(draft.edits, missed))
+            for test in unproven:
+                test.trial.broken |= dict.fromkeys(missed.intersection(test.mutants), frozenset[int]())
                 # If a second call of a function fails the proof, its other calls will most likely fail too.
-                is_hopeless = test in unsound and number > 0
+                is_hopeless = test in invalid and number > 0
                 trials = [
                     each
                     for each in trials
-                    if not (each is test.trial and test in unsound)
+                    if not (each is test.trial and test in invalid)
                     and not (is_hopeless and each.case.subject == test.trial.case.subject)
                 ]
-            if not doubtful:
+            if not unproven:
                 break
         return draft
 
@@ -174,7 +174,7 @@ class Fixer:
         for each in (each for each in survivors if each.mutant.id not in killed):
             id, path = each.mutant.id, each.source.path
             own = (captured.skipped_at.get((path, scope[0])) for scope in each.placement.scopes)
-            found.left[id] = self._proof.doubts.get(each) or search.seen.verdict(
+            found.left[id] = self._proof.drop_reasons.get(each) or search.seen.verdict(
                 each, next(filter(None, own), "")
             )
             if not found.left[id]:

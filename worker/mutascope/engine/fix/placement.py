@@ -16,7 +16,7 @@ from mutascope.fix.patch.files import PlacedTest, is_guarded
 FILTERS = ("-k", "-m", "--deselect")
 
 
-def written(pool: SlotPool, suite: Suite) -> list[Test]:
+def ordinary_tests(pool: SlotPool, suite: Suite) -> list[Test]:
     """The ordinary tests whose style new ones can follow, without doctests and the cases of data files."""
     files = pool.inventory.files
     own = {test.path for test in suite.tests.values()}.intersection(suite.test_code)
@@ -31,21 +31,21 @@ def written(pool: SlotPool, suite: Suite) -> list[Test]:
 def place(pool: SlotPool, suite: Suite, draft: PatchDraft, fallback: str) -> PatchDraft:
     """Put new tests in a new file if pytest selects it, or else in the file that their calls came from."""
     inventory, workspace = pool.inventory, pool.slot().workspace
-    origin, usable = origins(draft.tests, fallback), {test.path for test in written(pool, suite)}
+    origin, usable = origins(draft.tests, fallback), {test.path for test in ordinary_tests(pool, suite)}
     origin = {
         source: path if path in usable and workspace.can_edit(path) else fallback
         for source, path in origin.items()
     }
     draft = dataclasses.replace(
-        draft, homes=own_files(origin, [*inventory.files, *inventory.unread()], draft.texts)
+        draft, test_files=own_files(origin, [*inventory.files, *inventory.unread()], draft.texts)
     )
     guarded = {source: path for source, path in origin.items() if is_guarded(draft.texts.get(path, ""))}
-    draft = dataclasses.replace(draft, homes={**draft.homes, **guarded})
+    draft = dataclasses.replace(draft, test_files={**draft.test_files, **guarded})
     missed = _unselected(pool, suite, draft)
     if moved := {source: origin[source] for source in missed if origin[source] in draft.texts}:
-        still = _unselected(pool, suite, dataclasses.replace(draft, homes={**draft.homes, **moved}))
+        still = _unselected(pool, suite, dataclasses.replace(draft, test_files={**draft.test_files, **moved}))
         better = {source: path for source, path in moved.items() if still.get(source, 0) < missed[source]}
-        return dataclasses.replace(draft, homes={**draft.homes, **better})
+        return dataclasses.replace(draft, test_files={**draft.test_files, **better})
     return draft
 
 

@@ -21,7 +21,7 @@ from mutascope.probe.groups import GLOBAL
 from mutascope.probe.protocol import Variables
 from mutascope.text import headline, plural
 
-Claimant = NewTest | EditedTest
+DraftRemedy = NewTest | EditedTest
 #: A mode, and the offset of the seed.
 Setting = tuple[Mode, int]
 _MAX_ROUNDS = 4
@@ -31,8 +31,8 @@ class Proof:
     def __init__(self, pool: SlotPool, suite: Suite, progress: Progress) -> None:
         self._pool, self._suite, self._progress = pool, suite, progress
         #: Why a mutant has lost its remedy.
-        self.doubts: dict[Candidate, str] = {}
-        self.seconds: dict[Claimant, float] = {}
+        self.drop_reasons: dict[Candidate, str] = {}
+        self.seconds: dict[DraftRemedy, float] = {}
         #: The keys of the tests that the run's arguments select with the patch.
         self.selected: Collection[str] = ()
 
@@ -41,35 +41,37 @@ class Proof:
         new = [key for keys in draft.claims.values() for key in keys if key not in old]
         return PatchedSuite(self._pool, self._suite, draft.files, [*old, *new])
 
-    def _doubt(self, remedy: Claimant, why: str) -> None:
-        self.doubts |= dict.fromkeys(remedy.mutants, f"Its remedy was dropped, as {why}")
+    def _note_drop(self, remedy: DraftRemedy, why: str) -> None:
+        self.drop_reasons |= dict.fromkeys(remedy.mutants, f"Its remedy was dropped, as {why}")
 
-    def check_kills(self, draft: PatchDraft) -> tuple[set[Claimant], set[Candidate]]:
+    def check_kills(self, draft: PatchDraft) -> tuple[set[DraftRemedy], set[Candidate]]:
         """Return the remedies that fail unmutated or leak state, and the mutants that the rest miss."""
         self._progress.stage(f"Proving the kills of {plural(len(draft.claims), 'test')}")
-        patched, claims, unsound = self._patched(draft), draft.claims, set[Claimant]()
+        patched, claims, invalid = self._patched(draft), draft.claims, set[DraftRemedy]()
         # If the project has a cache of its own, every test leaves state, so new tests may do so too.
-        is_tidy = not any(GLOBAL in test.writes for test in self._suite.tests.values())
+        leaves_no_state = not any(GLOBAL in test.writes for test in self._suite.tests.values())
 
-        def control(slot: Slot, remedy: Claimant) -> None:
+        def control(slot: Slot, remedy: DraftRemedy) -> None:
             attempt, is_new = patched.run(slot, claims[remedy], watch=True), isinstance(remedy, NewTest)
             self.seconds[remedy] = attempt.test_seconds if is_new else 0.0
             writes = {group for each in attempt.results for group in each.writes}
             if not attempt.passed or (is_new and passed(attempt) != set(claims[remedy])):
-                self._doubt(remedy, f"it does not pass as a test: {_why(slot, attempt)}")
-            elif is_new and (attempt.left_files or (is_tidy and GLOBAL in writes)):
-                self._doubt(remedy, "it leaves something behind that other tests could see.")
+                self._note_drop(remedy, f"it does not pass as a test: {_why(slot, attempt)}")
+            elif is_new and (attempt.left_files or (leaves_no_state and GLOBAL in writes)):
+                self._note_drop(remedy, "it leaves something behind that other tests could see.")
             else:
                 return
-            unsound.add(remedy)
+            invalid.add(remedy)
 
         self._pool.each(list(claims), control)
-        pairs = [(claims[each], mutant) for each in claims if each not in unsound for mutant in each.mutants]
-        spared = {mutant for _, mutant in pairs} - patched.killed(pairs)
-        self.doubts |= dict.fromkeys(spared, "A replay told it apart, but the test for that does not fail.")
-        return unsound, spared
+        pairs = [(claims[each], mutant) for each in claims if each not in invalid for mutant in each.mutants]
+        missed = {mutant for _, mutant in pairs} - patched.killed(pairs)
+        self.drop_reasons |= dict.fromkeys(
+            missed, "A replay told it apart, but the test for that does not fail."
+        )
+        return invalid, missed
 
-    def steady(self, draft: PatchDraft) -> PatchDraft:
+    def drop_unstable(self, draft: PatchDraft) -> PatchDraft:
         """Drop the remedies that fail in a new process under another seed, thread count or time zone."""
         self._progress.stage(f"Running them under {SEEDS} seeds and 2 thread counts")
         pending = list(itertools.product((Mode.FRESH, Mode.COLD), range(SEEDS)))
@@ -82,7 +84,7 @@ class Proof:
     def _vary(self, draft: PatchDraft, settings: list[Setting]) -> tuple[PatchDraft, list[Setting]]:
         """Drop the remedies that fail under these settings. Also returns the settings whose run crashed."""
         patched, claims, unfinished = self._patched(draft), draft.claims, []
-        failed: set[Claimant] = set()
+        failed: set[DraftRemedy] = set()
 
         def run(slot: Slot, setting: Setting) -> None:
             mode, number = setting
@@ -95,7 +97,7 @@ class Proof:
                     said = headline(
                         slot.translated(next(filter(None, map(bad.get, keys)), "It does not pass"))
                     )
-                    self._doubt(remedy, f"it fails under another seed, thread count or time zone: {said}")
+                    self._note_drop(remedy, f"it fails under another seed, thread count or time zone: {said}")
                     failed.add(remedy)
             if attempt.done is None:
                 unfinished.append(setting)
@@ -103,10 +105,10 @@ class Proof:
         self._pool.each(settings, run)
         return draft.without(failed), unfinished
 
-    def harmless(self, draft: PatchDraft) -> PatchDraft:
+    def drop_harmful(self, draft: PatchDraft) -> PatchDraft:
         """Drop the remedies that make the whole suite fail."""
         self._progress.stage("Running the whole suite with the patch")
-        draft, known = self._unmoved(draft), set[str]()
+        draft, known = self._drop_order_dependent(draft), set[str]()
         for number in range(_MAX_ROUNDS):
             failing = self._failing(draft) - known if draft.claims else set()
             if not failing:
@@ -116,10 +118,10 @@ class Proof:
             elif number == 0 and failing <= (unpatched := self._failing(draft.without(draft.claims))):
                 known = unpatched
             else:
-                draft = self._drop(draft, [self._culprit(draft, known)], "another test fails beside it.")
+                draft = self._drop(draft, [self._bisect(draft, known)], "another test fails beside it.")
         return self._drop(draft, draft.claims, "the suite fails with the patch.")
 
-    def _unmoved(self, draft: PatchDraft) -> PatchDraft:
+    def _drop_order_dependent(self, draft: PatchDraft) -> PatchDraft:
         """Drop the new tests that fail when they run after the tests that change shared state."""
         tests, new = list(self._suite.tests.values()), {each.key: each.test for each in draft.placed}
         writers = {test for test in tests if GLOBAL in test.writes}
@@ -139,7 +141,7 @@ class Proof:
         found = {each.key for each in (*attempt.failures, attempt.running) if each}
         return set() if attempt.passed else found or {""}
 
-    def _culprit(self, draft: PatchDraft, known: set[str]) -> Claimant:
+    def _bisect(self, draft: PatchDraft, known: set[str]) -> DraftRemedy:
         remedies = list(draft.claims)
         low, high = 0, len(remedies)
         while high - low > 1:
@@ -149,15 +151,15 @@ class Proof:
             )
         return remedies[low]
 
-    def _drop(self, draft: PatchDraft, remedies: Collection[Claimant], why: str) -> PatchDraft:
+    def _drop(self, draft: PatchDraft, remedies: Collection[DraftRemedy], why: str) -> PatchDraft:
         for remedy in remedies:
-            self._doubt(remedy, why)
+            self._note_drop(remedy, why)
         return draft.without(remedies)
 
 
-def without_claims(edits: Collection[EditedTest], spared: Collection[Candidate]) -> tuple[EditedTest, ...]:
+def without_claims(edits: Collection[EditedTest], missed: Collection[Candidate]) -> tuple[EditedTest, ...]:
     kept = (
-        dataclasses.replace(each, mutants=tuple(m for m in each.mutants if m not in spared)) for each in edits
+        dataclasses.replace(each, mutants=tuple(m for m in each.mutants if m not in missed)) for each in edits
     )
     return tuple(each for each in kept if each.mutants)
 

@@ -12,7 +12,8 @@ from mutascope.engine.model.suite import Suite
 from mutascope.fix.cases import CodeValue, parts
 from mutascope.fix.search.trials import ReplayTrial
 from mutascope.mutate.generate import Candidate
-from mutascope.probe.protocol import Event, Payload, Replay
+from mutascope.probe.fix_protocol import ReplayAnswer, ReplayBatch
+from mutascope.probe.protocol import Event
 
 _BATCH = 80
 
@@ -41,8 +42,8 @@ class ReplayRunner:
         #: Why no script could be run at all.
         self.fault = ""
 
-    def record(self, trials: Sequence[ReplayTrial]) -> list[Payload | None]:
-        answers: list[Payload | None] = [None] * len(trials)
+    def record(self, trials: Sequence[ReplayTrial]) -> list[ReplayAnswer | None]:
+        answers: list[ReplayAnswer | None] = [None] * len(trials)
 
         def work(slot: Slot, start: int) -> None:
             end = min(start + _BATCH, len(trials))
@@ -57,8 +58,8 @@ class ReplayRunner:
 
     def compare(
         self, work: Mapping[Candidate, Sequence[ReplayTrial]], is_thorough: bool
-    ) -> dict[Candidate, list[Payload | None]]:
-        answers: dict[Candidate, list[Payload | None]] = {
+    ) -> dict[Candidate, list[ReplayAnswer | None]]:
+        answers: dict[Candidate, list[ReplayAnswer | None]] = {
             mutant: [None] * len(work[mutant]) for mutant in work
         }
 
@@ -73,16 +74,16 @@ class ReplayRunner:
 
     def _run(
         self, slot: Slot, trials: Sequence[ReplayTrial], mutant: Candidate | None, is_thorough: bool
-    ) -> tuple[list[Payload], str]:
+    ) -> tuple[list[ReplayAnswer], str]:
         """Return the scripts' results, and why the process ended during the next script, if it did."""
-        found: dict[str, Payload] = {}
+        found: dict[str, ReplayAnswer] = {}
 
         def listen(event: Event) -> None:
             if event["event"] == "replayed":
-                found[event["payload"]["key"]] = event["payload"]
+                found[event["answer"]["key"]] = event["answer"]
 
-        replay: Replay = {
-            "scripts": [{**trial.for_probe(), "key": str(at)} for at, trial in enumerate(trials)],
+        replay: ReplayBatch = {
+            "scripts": [trial.for_probe(str(at)) for at, trial in enumerate(trials)],
             "path": [entry.replace(self._root, str(slot.workspace.root)) for entry in self._path],
             "is_thorough": is_thorough,
         }

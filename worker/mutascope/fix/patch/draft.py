@@ -31,7 +31,7 @@ class PatchDraft:
     #: The text of each test file that can be edited, by path.
     texts: Mapping[str, str]
     #: For each mutated file, the test file that takes its new tests.
-    homes: Mapping[str, str] = field(default_factory=dict)
+    test_files: Mapping[str, str] = field(default_factory=dict)
     edits: tuple[EditedTest, ...] = ()
     tests: tuple[NewTest, ...] = ()
 
@@ -41,7 +41,7 @@ class PatchDraft:
         for each in self.edits:
             edits[each.edit.path].append(each.edit)
         for test in sorted(self.tests, key=lambda test: (test.mutants[0].source.path, test.mutants[0].span)):
-            tests[self.homes[test.mutants[0].source.path]].append(test)
+            tests[self.test_files[test.mutants[0].source.path]].append(test)
         changed, placed = {path: applied(self.texts[path], own) for path, own in edits.items()}, []
         for path, new in tests.items():
             changed[path], more = files.add_tests(path, changed.get(path, self.texts.get(path, "")), new)

@@ -113,16 +113,16 @@ def write(
     script, imports = trial.script, set(trial.script.imports)
     dropping = [re.sub(r"^( *)result = | as result(?=:$)", r"\1", line) for line in script.act]
     if trial.raises:
-        head, more = assertions.raising(trial.pins[0])
+        head, more = assertions.raising(trial.checks[0])
         statements, imports = [*script.setup, head, *(f"    {line}" for line in dropping)], imports | more
     else:
         expected = _expected(trial)
         rest = {each for each in mutants if trial.broken[each].isdisjoint(expected)}
         asserted = sorted({*expected, *set_cover.assertions(trial, rest)})
-        is_read = script.rest or any("result" in trial.pins[at]["expression"] for at in asserted)
+        is_read = script.rest or any("result" in trial.checks[at]["expression"] for at in asserted)
         statements = [*script.setup, *(script.act if is_read else dropping), *script.rest]
         for at in asserted:
-            lines, more = assertions.assertion(trial.pins[at], used_helpers)
+            lines, more = assertions.assertion(trial.checks[at], used_helpers)
             if _is_untouched(trial, at):
                 statements.append("# The caller's values must stay as they were.")
             statements += [line for line in lines if line not in statements]
@@ -144,20 +144,20 @@ def naming(names: Collection[str]) -> str:
 
 
 def _expected(trial: ReplayTrial) -> list[int]:
-    """Returns the index of the main result's pin, which is asserted even if no mutant needs it."""
-    if trial.case.is_construction or trial.pins[0].get("text") == "None":
+    """Returns the index of the main result's check, which is asserted even if no mutant needs it."""
+    if trial.case.is_construction or trial.checks[0].get("text") == "None":
         return []
-    numbers = (at for at, pin in enumerate(trial.pins) if pin.get("rtol") and pin["shape"])
+    numbers = (at for at, check in enumerate(trial.checks) if check.get("rtol") and check["shape"])
     return [next(numbers, 0) if trial.case.is_trajectory else 0]
 
 
 def _is_untouched(trial: ReplayTrial, at: int) -> bool:
-    pin = trial.pins[at]
-    if at == 0 or not pin.get("values") or pin["kind"] not in ("tensor", "array"):
+    check = trial.checks[at]
+    if at == 0 or not check.get("values") or check["kind"] not in ("tensor", "array"):
         return False
-    values = [float(f"{each:.6g}") if type(each) is float else each for each in pin["values"]]
-    given = literal(nested(values, pin["shape"]))
-    return any(line.startswith(f"{pin['expression']} = ") and given in line for line in trial.script.setup)
+    values = [float(f"{each:.6g}") if type(each) is float else each for each in check["values"]]
+    given = literal(nested(values, check["shape"]))
+    return any(line.startswith(f"{check['expression']} = ") and given in line for line in trial.script.setup)
 
 
 def _name_rank(argument: CallArgument) -> int:

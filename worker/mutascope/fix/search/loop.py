@@ -4,10 +4,10 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from random import Random
-from typing import Any, Protocol
+from typing import Protocol
 
 from mutascope.fix.cases import ArrayValue, CapturedObject, ReplayCase, parts
-from mutascope.fix.codegen.assertions import is_copy, pins_of
+from mutascope.fix.codegen.assertions import is_copy
 from mutascope.fix.codegen.scripts import script_of
 from mutascope.fix.search import set_cover
 from mutascope.fix.search.focus import MutantFocus
@@ -15,11 +15,11 @@ from mutascope.fix.search.hints import Hints
 from mutascope.fix.search.replay_results import ReplayResults
 from mutascope.fix.search.shrink import forms
 from mutascope.fix.search.trials import ReplayTrial
-from mutascope.fix.search.variations import blends, variations
+from mutascope.fix.search.variations import combinations, variations
 from mutascope.mutate.generate import Candidate
+from mutascope.probe.fix_protocol import ReplayAnswer
 from mutascope.text import plural
 
-Answer = dict[str, Any]
 _ROUNDS = 5
 #: In each round: how many cases are varied for one mutant, and how many variations each case gets.
 _PARENTS, _CHILDREN = 2, 120
@@ -28,18 +28,18 @@ _FEWEST, _MOST, _TRIES = 30, 100, 4000
 #: How many shrunk forms of a captured call are replayed, and the longest script in characters.
 _FORMS, _MAX_SCRIPT = 12, 2500
 #: How many cases are varied in one batch, and how many cases of one function are combined in pairs.
-_AT_ONCE, _BLENDED = 4, 6
+_AT_ONCE, _COMBINED = 4, 6
 _CALLS_IF_SHORT_OF_TIME = 16
 
 
 class ScriptRunner(Protocol):
     """Runs scripts for the search. An answer is None if time ran out before its script ran."""
 
-    def record(self, trials: Sequence[ReplayTrial]) -> Sequence[Answer | None]: ...
+    def record(self, trials: Sequence[ReplayTrial]) -> Sequence[ReplayAnswer | None]: ...
 
     def compare(
         self, work: Mapping[Candidate, Sequence[ReplayTrial]], is_thorough: bool
-    ) -> Mapping[Candidate, Sequence[Answer | None]]: ...
+    ) -> Mapping[Candidate, Sequence[ReplayAnswer | None]]: ...
 
 
 class InputSearch:
@@ -59,7 +59,7 @@ class InputSearch:
         """Searches while `has_time()` is true. If `is_hurried`, calls are replayed in small batches."""
         say(f"Replaying {plural(len(self._cases), 'call')} on {plural(len(self._survivors), 'survivor')}")
         cases, step = (
-            (_in_turns(self._cases), _CALLS_IF_SHORT_OF_TIME)
+            (_interleaved(self._cases), _CALLS_IF_SHORT_OF_TIME)
             if is_hurried
             else (self._cases, len(self._cases))
         )
@@ -85,14 +85,16 @@ class InputSearch:
     def complete(self) -> None:
         """Tries the best cases, also merged in pairs, on all killed mutants, so that fewer tests suffice."""
         self._drop_unreached()
-        for is_blending in (True, False):
+        for is_combining in (True, False):
             killed = self.seen.killed
             chosen = [trial for trial, _ in set_cover.cover(self.seen.trials, killed)]
             alike = defaultdict(list)
-            for trial in (trial for trial in chosen if is_blending and not trial.raises):
+            for trial in (trial for trial in chosen if is_combining and not trial.raises):
                 alike[trial.case.subject].append(trial.case)
-            pairs = (pair for cases in alike.values() for pair in itertools.permutations(cases[:_BLENDED], 2))
-            chosen += self._record(case for pair in pairs for case in blends(*pair))
+            pairs = (
+                pair for cases in alike.values() for pair in itertools.permutations(cases[:_COMBINED], 2)
+            )
+            chosen += self._record(case for pair in pairs for case in combinations(*pair))
             self._try([each for each in self._survivors if each in killed], chosen, is_thorough=True)
 
     def _drop_unreached(self) -> None:
@@ -103,7 +105,7 @@ class InputSearch:
         work = {raising: self._picked(each, same[each], _MOST) for raising, each in originals.items()}
         for raising, answers in self._replays.compare(work, False).items():
             pairs = zip(work[raising], answers, strict=True)
-            same[originals[raising]] = [trial for trial, answer in pairs if answer and answer.get("far")]
+            same[originals[raising]] = [trial for trial, answer in pairs if answer and answer.get("failing")]
 
     def _left(self) -> list[Candidate]:
         killed = self.seen.killed
@@ -123,9 +125,9 @@ class InputSearch:
         kept: list[ReplayTrial] = []
         for family in families:
             good = sorted(
-                (trial for trial in family if trial.pins), key=lambda trial: trial.order, reverse=True
+                (trial for trial in family if trial.checks), key=lambda trial: trial.order, reverse=True
             )
-            kept += {_route(trial): trial for trial in good}.values()
+            kept += {_equivalence_key(trial): trial for trial in good}.values()
             if not good:
                 self.seen.failed += sorted((each for each in family if each.reason), key=_volume)[-1:]
         return self._keep(kept)
@@ -133,7 +135,7 @@ class InputSearch:
     def _record(self, cases: Iterable[ReplayCase]) -> list[ReplayTrial]:
         trials = self._new(map(_trial, cases))
         self._replay(trials)
-        return self._keep([trial for trial in trials if trial.pins])
+        return self._keep([trial for trial in trials if trial.checks])
 
     def _new(self, trials: Iterable[ReplayTrial]) -> list[ReplayTrial]:
         found = []
@@ -146,20 +148,8 @@ class InputSearch:
     def _replay(self, trials: Sequence[ReplayTrial]) -> None:
         answers = self._replays.record(trials)
         self.seen.is_cut |= None in answers
-        for trial, answer in zip(trials, (each or {} for each in answers), strict=True):
-            trial.lines = {path: set(lines) for path, lines in answer.get("lines", {}).items()}
-            trial.reason = answer.get("reason", "")
-            if any(pin.get("is_broken") for pin in answer.get("pins", ())):
-                trial.reason = "its result is not a number"
-            elif "pins" in answer:
-                trial.pins = pins_of(answer["pins"], trial.script.text)
-                trial.seconds, trial.draws, trial.warns = answer["seconds"], answer["draws"], answer["warns"]
-                trial.said = answer["said"]
-                trial.reason = "" if trial.pins else "nothing that it gives would be the same elsewhere"
-                own, kept = (
-                    sum(not pin.get("root") for pin in each) for each in (answer["pins"], trial.pins)
-                )
-                trial.is_partial = kept < own
+        for trial, answer in zip(trials, answers, strict=True):
+            trial.note_recording(answer or {})
 
     def _keep(self, trials: list[ReplayTrial]) -> list[ReplayTrial]:
         trials.sort(key=lambda trial: trial.order)
@@ -197,16 +187,18 @@ class InputSearch:
         chosen = set(list(dict.fromkeys((*trials[: most // 5], *related[: most // 2], *mixed)))[:most])
         return [trial for trial in trials if trial in chosen]
 
-    def _note(self, mutant: Candidate, trial: ReplayTrial, answer: Answer) -> None:
+    def _note(self, mutant: Candidate, trial: ReplayTrial, answer: ReplayAnswer) -> None:
         focus = self._focus[mutant]
         # Assert that a result is a copy only if the mutant removes an explicit copy.
-        far = [at for at in answer.get("far", ()) if focus.drops_a_copy or not is_copy(trial.pins[at])]
-        trial.broken[mutant] = frozenset(far)
-        if "far" not in answer:
+        failing = [
+            at for at in answer.get("failing", ()) if focus.drops_a_copy or not is_copy(trial.checks[at])
+        ]
+        trial.broken[mutant] = frozenset(failing)
+        if "failing" not in answer:
             self.seen.endless.add(mutant)
-        elif far or answer.get("is_near"):
+        elif failing or answer.get("is_near"):
             self._promising.add(trial)
-            self.seen.near |= set() if far else {mutant}
+            self.seen.near |= set() if failing else {mutant}
         elif answer.get("is_reworded"):
             self.seen.reworded.add(mutant)
         elif focus.is_shown_by(trial):
@@ -249,19 +241,19 @@ class InputSearch:
 
     def _children(self, parent: ReplayTrial, mutants: Iterable[Candidate]) -> list[ReplayCase]:
         by_change = defaultdict(list)
-        for child in variations(parent.case, parent.pins, self._hints, self._random):
+        for child in variations(parent.case, parent.checks, self._hints, self._random):
             by_change[child.changes].append(child)
         for kind in by_change.values():
             self._random.shuffle(kind)
         # Interleave the kinds of change, so that each is tried once before any is tried twice.
         mixed = list(filter(None, itertools.chain.from_iterable(itertools.zip_longest(*by_change.values()))))
-        foci, old = [self._focus[each] for each in mutants], parent.case.varied
+        focuses, old = [self._focus[each] for each in mutants], parent.case.varied
         rest = mixed[_CHILDREN // 2 :]
-        rest.sort(key=lambda child: -max((each.relevance(child.varied - old) for each in foci), default=0))
+        rest.sort(key=lambda child: -max((each.relevance(child.varied - old) for each in focuses), default=0))
         return [*mixed[: _CHILDREN // 2], *rest][:_CHILDREN]
 
 
-def _in_turns(cases: Sequence[ReplayCase]) -> list[ReplayCase]:
+def _interleaved(cases: Sequence[ReplayCase]) -> list[ReplayCase]:
     """Orders cases with the tests' direct calls first, and one call of each function before a second."""
     turns: Counter[object] = Counter()
     ranks: list[tuple[bool, bool, int, int]] = []
@@ -276,7 +268,7 @@ def _trial(case: ReplayCase) -> ReplayTrial:
     return ReplayTrial(case, script_of(case))
 
 
-def _route(trial: ReplayTrial) -> object:
+def _equivalence_key(trial: ReplayTrial) -> object:
     """Returns a key for equivalent trials: the same lines, repeats and earlier calls on their objects."""
     call, lines = trial.case.call, frozenset((path, frozenset(each)) for path, each in trial.lines.items())
     return lines, call.times, sum(len(each.steps) for each in parts(call, CapturedObject))

@@ -13,7 +13,7 @@ ENOUGH_INPUTS = 20
 
 @dataclass
 class ReplayResults:
-    foci: dict[Candidate, MutantFocus]
+    focuses: dict[Candidate, MutantFocus]
     trials: list[ReplayTrial] = field(default_factory=list)
     #: The captured calls that could not be replayed, whether shrunk or not.
     failed: list[ReplayTrial] = field(default_factory=list)
@@ -45,8 +45,8 @@ class ReplayResults:
         if mutant in self.reworded:
             return "It only changes a warning, or the wording of an error."
         if self.same[mutant]:
-            return _why_not_equivalent(self.foci[mutant], self.same[mutant])
-        if any(self.foci[mutant].is_shown_by(each) and mutant not in each.broken for each in self.trials):
+            return _why_not_equivalent(self.focuses[mutant], self.same[mutant])
+        if any(self.focuses[mutant].is_shown_by(each) and mutant not in each.broken for each in self.trials):
             return "There was no time to try it."
         if failed := next((trial for trial in self.failed if trial.reaches(mutant)), None):
             return f"The call of `{failed.case.subject}` was skipped: {failed.reason}."

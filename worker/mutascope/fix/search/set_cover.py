@@ -35,7 +35,7 @@ def cover(trials: Iterable[ReplayTrial], wanted: Set[Candidate]) -> list[tuple[R
     kills = {trial: found for trial, found in kills.items() if found}
     # Asserting on internal state ties a test to the implementation, so such trials cost more.
     weight = {
-        trial: trial.cost + 0.3 * sum(assertion_cost(trial.pins[at]) for at in assertions(trial, found))
+        trial: trial.cost + 0.3 * sum(assertion_cost(trial.checks[at]) for at in assertions(trial, found))
         for trial, found in kills.items()
     }
     stepping = greedy(
@@ -53,10 +53,10 @@ def _killed_by_short_test(trial: ReplayTrial, wanted: Set[Candidate]) -> set[Can
 
 
 def assertions(trial: ReplayTrial, mutants: Set[Candidate]) -> list[int]:
-    """Returns the indices of the pins that must be asserted to kill the mutants, most useful first."""
+    """Returns the indices of the checks that must be asserted to kill the mutants, most useful first."""
     numbers = sorted({at for mutant in mutants for at in trial.broken[mutant]})
     kills = {at: {mutant for mutant in mutants if at in trial.broken[mutant]} for at in numbers}
-    return [at for at, _ in greedy(kills, mutants, lambda at: assertion_cost(trial.pins[at]))]
+    return [at for at, _ in greedy(kills, mutants, lambda at: assertion_cost(trial.checks[at]))]
 
 
 def affordable(

@@ -2,12 +2,12 @@
 
 import functools
 from dataclasses import dataclass, field
-from typing import Any
 
 from mutascope.fix.cases import ArrayValue, ReplayCase, parts
-from mutascope.fix.codegen.assertions import Pin
+from mutascope.fix.codegen.assertions import with_tolerances
 from mutascope.fix.codegen.scripts import INLINE, Script
 from mutascope.mutate.generate import Candidate
+from mutascope.probe.fix_protocol import ReplayAnswer, ReplayScript, ValueCheck
 
 
 @dataclass(eq=False)
@@ -17,7 +17,7 @@ class ReplayTrial:
     lines: dict[str, set[int]] = field(default_factory=dict)
     #: Why the trial cannot become a test, if it cannot.
     reason: str = ""
-    pins: list[Pin] = field(default_factory=list)
+    checks: list[ValueCheck] = field(default_factory=list)
     #: Part of its result is too unstable to assert.
     is_partial: bool = False
     seconds: float = 0.0
@@ -25,13 +25,13 @@ class ReplayTrial:
     draws: list[str] = field(default_factory=list)
     warns: bool = False
     #: The texts of its exception and its warnings.
-    said: list[str] = field(default_factory=list)
-    #: For each mutant that it was tried on, the indices of the pins whose assertions fail.
+    messages: list[str] = field(default_factory=list)
+    #: For each mutant that it was tried on, the indices of the checks that fail.
     broken: dict[Candidate, frozenset[int]] = field(default_factory=dict)
 
     @property
     def raises(self) -> bool:
-        return bool(self.pins) and self.pins[0]["kind"] == "raises"
+        return bool(self.checks) and self.checks[0]["kind"] == "raises"
 
     @functools.cached_property
     def cost(self) -> float:
@@ -40,7 +40,7 @@ class ReplayTrial:
         is_private = any(name[:1] == "_" != name[1:2] for name in case.subject.split("."))
         size = len(self.script.body) / 300 + 0.1 * len(case.changes) + 0.3 * bool(self.draws)
         # Penalise results that are all zeros, and inputs that are uniform or too large to write out.
-        size += 2 * case.is_squeezed + bool(self.pins and set(self.pins[0].get("values", ())) == {0})
+        size += 2 * case.is_squeezed + bool(self.checks and set(self.checks[0].get("values", ())) == {0})
         size += sum(
             1.0 if each.size > INLINE else 0.5 * (len(set(each.values)) == 1 < each.size)
             for each in parts(case.call, ArrayValue)
@@ -65,7 +65,7 @@ class ReplayTrial:
 
     @property
     def kills(self) -> set[Candidate]:
-        return {mutant for mutant, pins in self.broken.items() if pins and self.is_presentable}
+        return {mutant for mutant, checks in self.broken.items() if checks and self.is_presentable}
 
     def reaches(self, mutant: Candidate) -> bool:
         """Whether the trial ran the mutant's lines or, for code outside functions, any line of its file."""
@@ -76,10 +76,23 @@ class ReplayTrial:
         ran = self.lines.get(mutant.source.path, ())
         return any(first <= line <= last for _, first, last in mutant.placement.scopes[-1:] for line in ran)
 
-    def for_probe(self) -> dict[str, Any]:
+    def for_probe(self, key: str) -> ReplayScript:
         script = self.script
+        found: ReplayScript = {"key": key, "imports": "\n".join(script.imports), "body": script.body}
+        if self.checks:
+            return found | {"checks": self.checks, "seconds": self.seconds, "messages": self.messages}
         start = len(script.setup) + 1
-        found = {"imports": "\n".join(script.imports), "body": script.body}
-        if self.pins:
-            return found | {"pins": self.pins, "seconds": self.seconds, "said": self.said}
-        return found | {"roots": script.roots, "last": [start, start + len(script.act)]}
+        return found | {"roots": list(script.roots), "last": [start, start + len(script.act)]}
+
+    def note_recording(self, answer: ReplayAnswer) -> None:
+        self.lines = {path: set(lines) for path, lines in answer.get("lines", {}).items()}
+        self.reason = answer.get("reason", "")
+        if any(check.get("has_nan") for check in answer.get("checks", ())):
+            self.reason = "its result is not a number"
+        elif "checks" in answer:
+            self.checks = with_tolerances(answer["checks"], self.script.text)
+            self.seconds, self.draws = answer["seconds"], answer["draws"]
+            self.warns, self.messages = answer["warns"], answer["messages"]
+            self.reason = "" if self.checks else "nothing that it gives would be the same elsewhere"
+            recorded = sum(not check.get("root") for check in answer["checks"])
+            self.is_partial = sum(not check.get("root") for check in self.checks) < recorded

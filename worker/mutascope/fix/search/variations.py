@@ -20,11 +20,11 @@ from mutascope.fix.cases import (
     Weights,
     parts,
 )
-from mutascope.fix.codegen.assertions import Pin
 from mutascope.fix.codegen.literals import TORCH
 from mutascope.fix.codegen.scripts import INLINE, NORM, label
 from mutascope.fix.search.arrays import Shape, each_array, filled, like, resized, short, with_sizes
 from mutascope.fix.search.hints import Hints, numbers_in
+from mutascope.probe.fix_protocol import ValueCheck
 
 _CALLS, _ARRAYS = 4, 5
 _STYLES = {
@@ -43,9 +43,11 @@ _SIGNED = re.compile(
 _SHARE = re.compile(r"beta|momentum|prob|dropout|smoothing|label_smooth|ratio|frac|decay|eps|^(p|rho|lr)$")
 
 
-def variations(case: ReplayCase, pins: Sequence[Pin], hints: Hints, random: Random) -> Iterator[ReplayCase]:
-    """Yields the variations of a case. `pins` are its recorded results."""
-    yield from _gradient(case, pins)
+def variations(
+    case: ReplayCase, checks: Sequence[ValueCheck], hints: Hints, random: Random
+) -> Iterator[ReplayCase]:
+    """Yields the variations of a case. `checks` are its recorded results."""
+    yield from _gradient(case, checks)
     yield from _states(case)
     for call in list(parts(case.call, CapturedCall))[:_CALLS]:
         yield from _arguments(case, call, hints)
@@ -53,7 +55,7 @@ def variations(case: ReplayCase, pins: Sequence[Pin], hints: Hints, random: Rand
     yield from _shapes(case, random)
 
 
-def blends(one: ReplayCase, other: ReplayCase) -> Iterator[ReplayCase]:
+def combinations(one: ReplayCase, other: ReplayCase) -> Iterator[ReplayCase]:
     """Combines the arguments of two cases of one function, so that one test might replace two."""
 
     def merged(own: CapturedCall, given: CapturedCall) -> CapturedCall:
@@ -80,14 +82,16 @@ def blends(one: ReplayCase, other: ReplayCase) -> Iterator[ReplayCase]:
         )
 
 
-def _gradient(case: ReplayCase, pins: Sequence[Pin]) -> Iterator[ReplayCase]:
-    results = (pin for pin in pins if pin.get("expression", "").startswith(("result", "abs(result")))
-    pin = next((pin for pin in results if pin["kind"] == "tensor" and "float" in pin["dtype"]), None)
-    if case.backward or not pin or case.is_trajectory:
+def _gradient(case: ReplayCase, checks: Sequence[ValueCheck]) -> Iterator[ReplayCase]:
+    results = (check for check in checks if check.get("expression", "").startswith(("result", "abs(result")))
+    check = next(
+        (check for check in results if check["kind"] == "tensor" and "float" in check["dtype"]), None
+    )
+    if case.backward or not check or case.is_trajectory:
         return
-    output = re.sub(r"^abs\(|\)\.mean\(\)$|\.flatten\(\).*", "", pin["expression"])
+    output = re.sub(r"^abs\(|\)\.mean\(\)$|\.flatten\(\).*", "", check["expression"])
     # Square first, since a plain sum has no gradient if the values add up to a constant, as a softmax's do.
-    loss = output if output == pin["expression"] and not pin["shape"] else f"{output}.square().sum()"
+    loss = output if output == check["expression"] and not check["shape"] else f"{output}.square().sum()"
 
     def tracked(each: CallArgument) -> CallArgument:
         is_input = (

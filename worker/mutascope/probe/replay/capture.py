@@ -15,7 +15,8 @@ from typing import Any
 import pytest
 
 from ..channel import Channel
-from ..protocol import Lines, Payload
+from ..fix_protocol import CaptureEntry
+from ..protocol import Lines
 from . import callees
 from .callees import LIBRARY, PRODUCT, TESTS, Callee, FileOwners, Uncapturable
 from .describer import Describer
@@ -44,7 +45,7 @@ class Capture:
     """A pytest plugin. `wanted` has the first lines of the functions with survivors, by path."""
 
     def __init__(self, channel: Channel, root: str, test_code: list[str], wanted: Lines) -> None:
-        self._channel, self._wanted, self._places = channel, wanted, FileOwners(root, test_code)
+        self._channel, self._wanted, self._owners = channel, wanted, FileOwners(root, test_code)
         self._recipes, self._effects = Recipes(), Effects(root)
         self._stack: list[_Open] = []
         self._callees: dict[tuple[CodeType, type], Callee | None] = {}
@@ -61,8 +62,8 @@ class Capture:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
         self._effects.watch_torch()
-        yield from self._tracing(self._places.of(str(item.path))[1])
-        self._channel.send({"event": "searched", "payload": {"path": list(filter(None, sys.path))}})
+        yield from self._tracing(self._owners.of(str(item.path))[1])
+        self._channel.send({"event": "searched", "path": list(filter(None, sys.path))})
 
     def _tracing(self, test: str) -> Generator[None, Any, None]:
         self._test, self._in_test, self._stack = test, Counter(), []
@@ -87,9 +88,9 @@ class Capture:
         return self._on_event
 
     def _enter(self, frame: FrameType) -> _Open | None:
-        whose, path = self._places.of(frame.f_globals.get("__file__"))
+        whose, path = self._owners.of(frame.f_globals.get("__file__"))
         outer = self._stack[0] if self._stack and self._stack[0].is_outer else None
-        caller = self._places.of(frame.f_back.f_globals.get("__file__"))[0] if frame.f_back else LIBRARY
+        caller = self._owners.of(frame.f_back.f_globals.get("__file__"))[0] if frame.f_back else LIBRARY
         if whose == TESTS or (whose == LIBRARY and caller == LIBRARY and outer):
             return None
         code = frame.f_code
@@ -110,7 +111,7 @@ class Capture:
         first = positional[0] if positional else None
         # Also capture a library's method if one of the project's classes inherits it.
         is_ours = whose == PRODUCT or (
-            self._places.home(type(first)) == PRODUCT
+            self._owners.home(type(first)) == PRODUCT
             and code.co_varnames[:1] == ("self",)
             and self._callee(frame, first) is not None
         )
@@ -137,7 +138,7 @@ class Capture:
         return self._callees[key]
 
     def _use(
-        self, entry: _Open, callee: Callee, positional: tuple[Any, ...], keywords: Payload
+        self, entry: _Open, callee: Callee, positional: tuple[Any, ...], keywords: dict[str, Any]
     ) -> Use | None:
         use = Use(callee, positional[callee.hidden :], keywords)
         if entry.frame.f_code.co_name == "__init__" and callee.owner:
@@ -160,7 +161,7 @@ class Capture:
             recipe.look(entry.first, by_test=False)
         if use and entry.is_wanted and use.times in _REPEATS:
             is_built = entry.frame.f_code.co_name == "__init__"
-            self._offer(entry, use, recipe if is_built else self._recipes.get(result))
+            self._send(entry, use, recipe if is_built else self._recipes.get(result))
 
     def _note_result(self, use: Use, result: Any) -> None:
         """Remember this call as the way in which a new test can get an object like `result`."""
@@ -184,7 +185,7 @@ class Capture:
             self._returned[result.__code__] = result
         (recipe or self._recipes.start(result)).origins.insert(0, use)
 
-    def _offer(self, entry: _Open, use: Use, made: Recipe | None) -> None:
+    def _send(self, entry: _Open, use: Use, made: Recipe | None) -> None:
         """Send the call to the engine, unless it has enough like it. `made` is the object that it built."""
         owner = use.receiver.kind if use.receiver else use.callee.owner
         key = owner, use.callee.name, entry.is_outer
@@ -192,35 +193,34 @@ class Capture:
         is_full = self._in_test[key] >= _PER_TEST or self._in_all[key] >= _PER_FUNCTION
         if is_full or self._in_test[key, "looked"] > _LOOKED_AT:
             return
-        code, path = entry.frame.f_code, self._places.of(entry.frame.f_globals.get("__file__"))[1]
+        code, path = entry.frame.f_code, self._owners.of(entry.frame.f_globals.get("__file__"))[1]
         name = ".".join(filter(None, (getattr(owner, "__name__", code.co_name), use.callee.name)))
-        message: Payload = {"name": name, "path": path, "line": code.co_firstlineno}
+        message: CaptureEntry = {"name": name, "path": path, "line": code.co_firstlineno}
+        message |= {"is_outer": entry.is_outer, "test": self._test}
         try:
             if self._effects.found:
                 raise Uncapturable(self._effects.found)
-            message["call"] = Describer(self._places, self._recipes).call(use)
-            essence = json.dumps(_essence(message["call"]))
+            message["call"] = Describer(self._owners, self._recipes).call(use)
+            fingerprint = json.dumps(_without_identities(message["call"]))
             with contextlib.suppress(Exception):
                 if made and entry.is_outer and not use.receiver:
-                    message["stepper"] = Describer(self._places, self._recipes).stepper(made, use)
+                    message["stepper"] = Describer(self._owners, self._recipes).stepper(made, use)
         except Exception as error:
             is_ours = isinstance(error, Uncapturable)
-            essence = message["reason"] = str(error) if is_ours else "its arguments cannot be read"
-        if (key, essence) not in self._sent:
-            self._sent.add((key, essence))
+            fingerprint = message["reason"] = str(error) if is_ours else "its arguments cannot be read"
+        if (key, fingerprint) not in self._sent:
+            self._sent.add((key, fingerprint))
             self._in_test[key] += 1
             self._in_all[key] += 1
-            self._channel.send(
-                {"event": "call", "payload": {**message, "is_outer": entry.is_outer, "test": self._test}}
-            )
+            self._channel.send({"event": "call", "entry": message})
 
 
-def _essence(value: Any) -> Any:
+def _without_identities(value: Any) -> Any:
     """Remove the fields that differ between equal calls, so that duplicates can be recognised."""
     if isinstance(value, dict):
         return {
-            name: _essence(item)
+            name: _without_identities(item)
             for name, item in value.items()
             if name not in ("identity", "owners", "options")
         }
-    return list(map(_essence, value)) if isinstance(value, list) else value
+    return list(map(_without_identities, value)) if isinstance(value, list) else value

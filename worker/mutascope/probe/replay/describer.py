@@ -39,8 +39,8 @@ _LENIENTLY: dict[str, Any] = {"annotation_format": 3} if sys.version_info >= (3,
 class Describer:
     """Converts one call and its arguments to JSON. Raises Uncapturable if a test could not repeat it."""
 
-    def __init__(self, places: FileOwners, recipes: Recipes) -> None:
-        self._places, self._recipes = places, recipes
+    def __init__(self, owners: FileOwners, recipes: Recipes) -> None:
+        self._owners, self._recipes = owners, recipes
         self._parts = 0
         self._open: list[int] = []
 
@@ -48,7 +48,7 @@ class Describer:
         callee = use.callee
         if callee.how == "await":
             raise Uncapturable("it is a coroutine")
-        on = None if callee.owner is None else self._places.named(callee.owner)
+        on = None if callee.owner is None else self._owners.named(callee.owner)
         on = self._made(use.receiver) if use.receiver else on
         arguments, options = self._arguments(use)
         return {
@@ -125,7 +125,7 @@ class Describer:
         note = parameter.annotation
         option = {"name": parameter.name, "annotation": "" if note is _EMPTY else str(note)[:_MAX_TEXT]}
         with contextlib.suppress(Uncapturable):
-            return {**option, "default": Describer(self._places, self._recipes).value(parameter.default)}
+            return {**option, "default": Describer(self._owners, self._recipes).value(parameter.default)}
         return option
 
     def value(self, value: Any) -> Any:
@@ -142,9 +142,9 @@ class Describer:
         if kind in (list, tuple, set, frozenset, dict):
             return self._collection(value)
         if issubclass(kind, enum.Enum) and value.name:
-            owner = self._places.named(kind)
-            kin = [f"{owner['text']}.{name}" for name in list(kind.__members__)[:8]]
-            return {**owner, "text": f"{owner['text']}.{value.name}", "kin": kin}
+            owner = self._owners.named(kind)
+            members = [f"{owner['text']}.{name}" for name in list(kind.__members__)[:8]]
+            return {**owner, "text": f"{owner['text']}.{value.name}", "alternatives": members}
         if kind in (bytes, complex, range, slice, type(...)) and len(repr(value)) <= _MAX_TEXT:
             return code("..." if value is ... else repr(value))
         if kind is FunctionType and value.__name__ == "<lambda>":
@@ -154,12 +154,12 @@ class Describer:
             recipe.look(value, by_test=False)
             return self._or_stand_in(recipe, value)
         if issubclass(kind, (type, FunctionType, BuiltinFunctionType)) or kind.__name__ == "ufunc":
-            return self._places.named(value)
+            return self._owners.named(value)
         if kind is functools.partial:
             given = [("", each) for each in (value.func, *value.args)] + list(value.keywords.items())
-            return self._new(value, self._places.named(kind), given)
+            return self._new(value, self._owners.named(kind), given)
         if issubclass(kind, tuple) and hasattr(kind, "_fields"):
-            return self._new(value, self._places.named(kind), list(zip(value._fields, value)))
+            return self._new(value, self._owners.named(kind), list(zip(value._fields, value)))
         return self._or_stand_in(None, value)
 
     def _collection(self, value: Any) -> Payload:

@@ -43,7 +43,7 @@ def is_local(text: str) -> bool:
     return bool(_LOCAL.search(text)) or holds_a_variable(text) or "{}.{}".format(*sys.version_info) in text
 
 
-def asked_in(frame: FrameType, places: FileOwners) -> str:
+def asked_in(frame: FrameType, owners: FileOwners) -> str:
     """Describe how the project's code depends on the machine through this library call, or return ""."""
     module, name, caller = str(frame.f_globals.get("__name__")), frame.f_code.co_name, frame.f_back
     if frame.f_code is _READING_A_VARIABLE and frame.f_locals["key"] in os.environ:
@@ -54,4 +54,4 @@ def asked_in(frame: FrameType, places: FileOwners) -> str:
         said = f"it calls `{module}.{name}`, whose answer depends on the machine"
     else:
         return ""
-    return said if caller and places.of(caller.f_code.co_filename)[0] == PRODUCT else ""
+    return said if caller and owners.of(caller.f_code.co_filename)[0] == PRODUCT else ""

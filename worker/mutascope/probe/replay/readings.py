@@ -14,7 +14,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..protocol import Payload
+from ..fix_protocol import ValueCheck
 from .callees import is_module
 from .machine import is_local
 
@@ -118,7 +118,7 @@ def _of_object(text: str, value: Any) -> Iterator[str]:
         yield f"type({text}).__name__"
 
 
-def reading(value: Any) -> Payload | None:
+def reading(value: Any) -> ValueCheck | None:
     """Describe a value for an assertion. None if it cannot be written out briefly."""
     if _is_array(value):
         return _array_reading(value)
@@ -138,9 +138,9 @@ def reading(value: Any) -> Payload | None:
         }
     text = repr(value) if _is_exact(value) else None
     if text is not None and len(text) <= _MAX_TEXT and not is_local(text):
-        return {"kind": "exact", "text": repr(sorted(value)) if type(value) is set else text} | (
-            {"is_set": True} if type(value) is set else {}
-        )
+        if type(value) is set:
+            return {"kind": "exact", "text": repr(sorted(value)), "is_set": True}
+        return {"kind": "exact", "text": text}
     return None
 
 
@@ -151,11 +151,11 @@ def _is_exact(value: Any, depth: int = 0) -> bool:
     return type(value) in (type(None), bool, int, str)
 
 
-def _array_reading(value: Any) -> Payload | None:
+def _array_reading(value: Any) -> ValueCheck | None:
     dtype = str(value.dtype).removeprefix("torch.")
     if math.prod(value.shape) > _INLINE or not re.fullmatch(r"bool|u?int\d+|b?float(16|32|64)", dtype):
         return None
-    found = {"kind": "array", "dtype": dtype, "shape": list(map(int, value.shape))}
+    found: ValueCheck = {"kind": "array", "dtype": dtype, "shape": list(map(int, value.shape))}
     if _is_tensor(value):
         if (
             value.device.type != "cpu"
@@ -163,27 +163,33 @@ def _array_reading(value: Any) -> Payload | None:
             or type(value).__name__ not in ("Tensor", "Parameter")
         ):
             return None
-        is_usual = dtype in ("bool", "int64") or value.dtype == sys.modules["torch"].get_default_dtype()
-        found.update(kind="tensor", is_usual=is_usual and value.numel() > 0)
+        is_default = dtype in ("bool", "int64") or value.dtype == sys.modules["torch"].get_default_dtype()
+        found |= {"kind": "tensor", "has_default_dtype": is_default and value.numel() > 0}
     return {**found, "values": value.reshape(-1).tolist()}
 
 
-def distance(pin: Payload, value: Any) -> int:
-    """Compare a value with the recorded one (`pin`). FAR means that the assertion would clearly fail."""
-    if pin["kind"] == "exact":
-        expected = ast.literal_eval(pin["text"])
-        if expected is None or (type(expected) is bool and not pin.get("is_scalar")):
+def distance(check: ValueCheck, value: Any) -> int:
+    """Compare a value with the recorded one. FAR means that the assertion would clearly fail."""
+    if check["kind"] == "exact":
+        expected = ast.literal_eval(check["text"])
+        if expected is None or (type(expected) is bool and not check.get("is_scalar")):
             return SAME if value is expected else FAR
-        return SAME if value == (set(expected) if pin.get("is_set") else expected) else FAR
+        return SAME if value == (set(expected) if check.get("is_set") else expected) else FAR
     now = reading(value)
-    if now and now["kind"] == "exact" and pin["kind"] not in ("tensor", "array"):  # ints in place of floats
-        now = reading(float(value) if pin["kind"] == "float" else list(map(float, value)))
-    if not now or now.get("shape") != pin["shape"]:
+    if now and now["kind"] == "exact" and check["kind"] not in ("tensor", "array"):  # ints in place of floats
+        now = reading(float(value) if check["kind"] == "float" else list(map(float, value)))
+    if not now or now.get("shape") != check["shape"]:
         return FAR
-    if pin["kind"] == "tensor" and pin["rtol"] and (now["kind"], now["dtype"]) != ("tensor", pin["dtype"]):
+    if (
+        check["kind"] == "tensor"
+        and check["rtol"]
+        and (now["kind"], now["dtype"]) != ("tensor", check["dtype"])
+    ):
         return FAR
-    if now["values"] == pin["values"]:
+    if now["values"] == check["values"]:
         return SAME
-    pairs = zip(now["values"], pin["values"])
-    is_near = all(abs(a - b) <= _MARGIN * (pin["atol"] + pin["rtol"] * abs(b)) or a == b for a, b in pairs)
+    pairs = zip(now["values"], check["values"])
+    is_near = all(
+        abs(a - b) <= _MARGIN * (check["atol"] + check["rtol"] * abs(b)) or a == b for a, b in pairs
+    )
     return NEAR if is_near else FAR

@@ -19,7 +19,7 @@ from typing import Any
 
 from ..channel import Channel
 from ..compat import cpython
-from ..protocol import Payload, Replay
+from ..fix_protocol import ReplayAnswer, ReplayBatch, ReplayScript, ValueCheck
 from ..state.native_state import process_state
 from . import machine, readings
 from .callees import LIBRARY, PRODUCT, FileOwners, Uncapturable
@@ -32,40 +32,42 @@ _WATCHED, _PLAIN, _WAITING = 0.75, 0.25, 2.0
 _MAX_HANGS, _ENOUGH = 2, 24
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
 _WORDS = re.compile(r"[A-Za-z_][\w ]{5,60}(?=\W|$)")
+#: The variables of a script that has run.
+Space = dict[str, Any]
 
 
 class _Overdue(BaseException):
-    pass
+    """A script's time is up. It is a BaseException, so `except Exception` cannot swallow it."""
 
 
 class Replayer:
-    def __init__(self, channel: Channel, root: str, test_code: list[str], job: Replay) -> None:
-        self._channel, self._job, self._places = channel, job, FileOwners(root, test_code)
+    def __init__(self, channel: Channel, root: str, test_code: list[str], job: ReplayBatch) -> None:
+        self._channel, self._job, self._owners = channel, job, FileOwners(root, test_code)
         self._effects = Effects(root)
 
     def run(self) -> None:
-        def ring(*_: Any) -> None:
+        def on_timer(*_: Any) -> None:
             if not is_importing():
                 raise _Overdue
             _set_timers(_WATCHED)  # an import, such as of a part of torch, gets more time
 
-        signal.signal(signal.SIGALRM, ring)
-        signal.signal(signal.SIGPROF, ring)
+        signal.signal(signal.SIGALRM, on_timer)
+        signal.signal(signal.SIGPROF, on_timer)
         sys.path += [entry for entry in self._job["path"] if entry not in sys.path]
         self._effects.divert_open_files()
-        hangs = told = 0
+        hangs = detections = 0
         for script in self._job["scripts"]:
             self._channel.send({"event": "begin", "key": script["key"], "id": "a replayed call"})
-            found = self._compare(script) if "pins" in script else self._record(script)
-            self._channel.send({"event": "replayed", "payload": {"key": script["key"], **found}})
+            found = self._compare(script) if "checks" in script else self._record(script)
+            self._channel.send({"event": "replayed", "answer": {"key": script["key"], **found}})
             hangs += "is_endless" in found
-            told += bool(found.get("far"))
-            if hangs >= _MAX_HANGS or (told >= _ENOUGH and not self._job["is_thorough"]):
+            detections += bool(found.get("failing"))
+            if hangs >= _MAX_HANGS or (detections >= _ENOUGH and not self._job["is_thorough"]):
                 break
 
-    def _run(self, script: Payload, seconds: float, watch: Any = None) -> tuple[dict[str, Any], Any]:
+    def _run(self, script: ReplayScript, seconds: float, watch: Any = None) -> tuple[Space, Any]:
         """Run a script, and return its variables and its exception."""
-        space: dict[str, Any] = {"__name__": "replay"}
+        space: Space = {"__name__": "replay"}
         with _limited(max(seconds, _WATCHED)), self._effects.forbidden():
             exec(compile(script["imports"], "<replay>", "exec"), space)
         body = compile(script["body"], "<replay>", "exec")
@@ -77,18 +79,18 @@ class Replayer:
             return space, error
         return space, None
 
-    def _heard(self, script: Payload, seconds: float) -> tuple[dict[str, Any], Any, list[str]]:
+    def _run_with_messages(self, script: ReplayScript, seconds: float) -> tuple[Space, Any, list[str]]:
         """Like `_run`, and also return the texts of its exception and of the product's warnings."""
         with warnings.catch_warnings(record=True) as warned:
             space, error = self._run(script, seconds)
         own = [
             each.message
             for each in warned
-            if each.filename == "<replay>" or self._places.of(each.filename)[0] == PRODUCT
+            if each.filename == "<replay>" or self._owners.of(each.filename)[0] == PRODUCT
         ]
         return space, error, [_ADDRESS.sub("", str(each))[:500] for each in (error, *own)]
 
-    def _record(self, script: Payload) -> Payload:
+    def _record(self, script: ReplayScript) -> ReplayAnswer:
         lines: dict[str, set[int]] = defaultdict(set)
         try:
             found = self._measure(script, lines)
@@ -100,7 +102,7 @@ class Replayer:
             found = {"reason": f"its replay raises {_headline(error)}"}
         return {**found, "lines": {path: sorted(numbers) for path, numbers in lines.items()}}
 
-    def _measure(self, script: Payload, lines: dict[str, set[int]]) -> Payload:
+    def _measure(self, script: ReplayScript, lines: dict[str, set[int]]) -> ReplayAnswer:
         self._run({**script, "body": ""}, _WATCHED)
         _seed()
         state, seeded, changeable = process_state(), _states(), list[str]()
@@ -112,43 +114,48 @@ class Replayer:
         if error is not None and not self._is_deliberate(error, script):
             raise error if isinstance(error, Exception) else Uncapturable("it exits")
         began = perf_counter()
-        again, same_error, said = self._heard(script, _PLAIN)
-        found = {"seconds": perf_counter() - began, "draws": draws, "warns": bool(warned), "said": said}
+        again, same_error, messages = self._run_with_messages(script, _PLAIN)
+        found: ReplayAnswer = {
+            "seconds": perf_counter() - began,
+            "draws": draws,
+            "warns": bool(warned),
+            "messages": messages,
+        }
         if any(now != state.get(name, now) for name, now in process_state().items()):
             raise Uncapturable("it changes a setting of the process")
         if type(same_error) is not type(error):
             raise Uncapturable("it does not do the same twice")
         if error is not None:
-            return {**found, "pins": [self._raising(error)]}
-        shaken = [self._run(script, _WATCHED, jittering(sign)) for sign in (1, -1)]
-        if any(fault is not None for _, fault in shaken):
+            return {**found, "checks": [self._raising(error)]}
+        perturbed = [self._run(script, _WATCHED, jittering(sign)) for sign in (1, -1)]
+        if any(fault is not None for _, fault in perturbed):
             raise Uncapturable("rounding decides whether it raises")
         with _limited(_WATCHED), self._effects.forbidden():
-            pins = list(_pins(script["roots"], space, again, [each for each, _ in shaken]))
-        return {**found, "pins": pins}
+            checks = list(_checks(script["roots"], space, again, [each for each, _ in perturbed]))
+        return {**found, "checks": checks}
 
-    def _is_deliberate(self, error: BaseException, script: Payload) -> bool:
+    def _is_deliberate(self, error: BaseException, script: ReplayScript) -> bool:
         """Whether a `raise` in the product caused the error, within the script's last statement."""
         frames = list(traceback.walk_tb(error.__traceback__))
         line = next(line for frame, line in frames if frame.f_code.co_filename == "<replay>")
-        whose = self._places.of(frames[-1][0].f_code.co_filename)[0]
+        whose = self._owners.of(frames[-1][0].f_code.co_filename)[0]
         is_own = whose == PRODUCT and cpython.was_raised(error.__traceback__)
         return is_own and isinstance(error, Exception) and line in range(*script["last"])
 
-    def _raising(self, error: Exception) -> Payload:
+    def _raising(self, error: Exception) -> ValueCheck:
         words = None if machine.holds_a_variable(str(error)) else _WORDS.match(str(error))
         return {
             "kind": "raises",
-            "error": self._places.named(type(error)),
+            "error": self._owners.named(type(error)),
             "words": words[0].strip() if words else "",
         }
 
     @contextlib.contextmanager
     def _tracing(self, lines: dict[str, set[int]], changeable: list[str]) -> Iterator[None]:
         def on_call(frame: FrameType, *_: Any) -> Any:
-            whose, path = self._places.of(frame.f_globals.get("__file__"))
+            whose, path = self._owners.of(frame.f_globals.get("__file__"))
             if whose == LIBRARY:
-                changeable.extend(filter(None, [machine.asked_in(frame, self._places)]))
+                changeable.extend(filter(None, [machine.asked_in(frame, self._owners)]))
                 return None
             marks = lines[path]
 
@@ -160,7 +167,7 @@ class Replayer:
 
         def on_builtin(frame: FrameType, event: str, function: Any) -> None:
             is_changeable = event == "c_call" and function.__name__ in machine.CHANGEABLE
-            if is_changeable and self._places.of(frame.f_code.co_filename)[0] == PRODUCT:
+            if is_changeable and self._owners.of(frame.f_code.co_filename)[0] == PRODUCT:
                 changeable.append(f"it calls `{function.__name__}`, whose answer changes")
 
         sys.settrace(on_call)
@@ -171,44 +178,45 @@ class Replayer:
             sys.setprofile(None)
             sys.settrace(None)
 
-    def _compare(self, script: Payload) -> Payload:
-        pins = script["pins"]
+    def _compare(self, script: ReplayScript) -> ReplayAnswer:
+        checks = script["checks"]
         try:
-            space, error, said = self._heard(script, _PLAIN + 20 * script["seconds"])
-            wording = {"is_reworded": said != script["said"]}
-            if pins[0]["kind"] == "raises":
-                is_same = any(base.__name__ == pins[0]["name"] for base in type(error).__mro__)
-                return {"far": [] if is_same and pins[0]["words"] in str(error) else [0], **wording}
+            space, error, messages = self._run_with_messages(script, _PLAIN + 20 * script["seconds"])
+            wording: ReplayAnswer = {"is_reworded": messages != script["messages"]}
+            if checks[0]["kind"] == "raises":
+                name = checks[0]["error"]["text"].rpartition(".")[2]
+                is_same = any(base.__name__ == name for base in type(error).__mro__)
+                return {"failing": [] if is_same and checks[0]["words"] in str(error) else [0], **wording}
             if error is not None:
-                return {"far": list(range(len(pins)))}
+                return {"failing": list(range(len(checks)))}
             with _limited(_WATCHED), self._effects.forbidden():
-                distances = [_distance(pin, space) for pin in pins]
+                distances = [_distance(check, space) for check in checks]
         except (_Overdue, Forbidden):
             return {"is_endless": True}
         except Exception:  # an import fails
-            return {"far": list(range(len(pins)))}
-        far = [at for at, each in enumerate(distances) if each == readings.FAR]
-        return {"far": far, "is_near": readings.NEAR in distances, **wording}
+            return {"failing": list(range(len(checks)))}
+        failing = [at for at, each in enumerate(distances) if each == readings.FAR]
+        return {"failing": failing, "is_near": readings.NEAR in distances, **wording}
 
 
-def _distance(pin: Payload, space: dict[str, Any]) -> int:
+def _distance(check: ValueCheck, space: Space) -> int:
     try:
-        return readings.distance(pin, eval(pin["expression"], space))
+        return readings.distance(check, eval(check["expression"], space))
     except Exception:
         return readings.FAR
 
 
-def _pins(roots: list[str], space: Payload, again: Payload, shaken: list[Payload]) -> Iterator[Payload]:
+def _checks(roots: list[str], space: Space, again: Space, perturbed: list[Space]) -> Iterator[ValueCheck]:
     """Yield the values that a test could assert on, each with how far rounding moves it."""
     for expression, root, depth in readings.expressions(space, roots):
         with contextlib.suppress(Exception):
             first, second, *moved = (
-                readings.reading(eval(expression, each)) for each in (space, again, *shaken)
+                readings.reading(eval(expression, each)) for each in (space, again, *perturbed)
             )
             assert first
             if root == 0 and not all(map(math.isfinite, first.get("values", ()))):
-                first["is_broken"] = any(map(math.isnan, first["values"]))
-            if first.get("is_broken") or (first == second and all(_fits(first, each) for each in moved)):
+                first["has_nan"] = any(map(math.isnan, first["values"]))
+            if first.get("has_nan") or (first == second and all(_fits(first, each) for each in moved)):
                 columns = zip(first.get("values", ()), *(each.get("values", ()) for each in moved if each))
                 noise = [
                     max(0 if each == value else abs(each - value) for each in rest)
@@ -219,7 +227,7 @@ def _pins(roots: list[str], space: Payload, again: Payload, shaken: list[Payload
                 yield {"kind": "unsteady", "root": root}
 
 
-def _fits(first: Payload, other: Payload | None) -> bool:
+def _fits(first: ValueCheck, other: ValueCheck | None) -> bool:
     if other and "float" in first.get("dtype", "") and "values" in first:
         return bool(other.get("shape") == first["shape"])
     return first == other
