@@ -12,9 +12,10 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import geometric_mean, median
 
-from benchmarks import corpus, tools
+from benchmarks import corpus
+from benchmarks.support import tools
 from benchmarks.support.timing import Failed, Workload, add_packages, make_interpreter, table
-from benchmarks.tools import Result, Setup
+from benchmarks.support.tools import Result, Setup
 
 DEFAULT = ["splines", "losses", "warmup", "layers", "madgrad"]
 #: This workload is left out of the mean, since mutmut does not mutate its decorated `step()`.

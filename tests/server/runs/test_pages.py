@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import yaml
 
-from benchmarks.pages import query_counts
+from benchmarks.server.pages import query_counts
 from benchmarks.support import large_project
 from harness.server.pages import CLIP, SCALE, cards, commit, survivors, words
 from mutascope.report.comparison import compare

@@ -1,6 +1,6 @@
 """Time and memory of uploads to a real server, on SQLite and on a private Postgres.
 
-python -m benchmarks.ingest [--mutants 100000] [--factor 10]
+python -m benchmarks.server.ingest [--mutants 100000] [--factor 10]
 """
 
 import argparse

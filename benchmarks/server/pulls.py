@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks import corpus
 from benchmarks.forges import StandIn
-from benchmarks.jobs import CORES, make_repository
+from benchmarks.server.jobs import CORES, make_repository
 from benchmarks.support.fleet import Fleet
 from benchmarks.support.postgres import find_binaries, private_postgres
 from benchmarks.support.services import private_redis

@@ -1,6 +1,6 @@
 """How long each page takes on a large project in Postgres, and how many queries it makes.
 
-python -m benchmarks.pages [--mutants 100000] [--runs 200] [--database URL]
+python -m benchmarks.server.pages [--mutants 100000] [--runs 200] [--database URL]
 
 Each page is asked for in 20 different runs, one request at a time. The same pages of a project with
 a hundredth of the mutants and a tenth of the runs give the ratio, and the queries to compare with.
