@@ -11,7 +11,7 @@ from subprocess import DEVNULL
 from typing import NamedTuple
 
 from mutascope.engine.host import janitor
-from mutascope.engine.host.removal import remove
+from mutascope.engine.host.cleanup import remove
 from mutascope.errors import BadInput
 from mutascope.text import duration, suggestion
 from mutascope_server.jobs.submit import checked_ref

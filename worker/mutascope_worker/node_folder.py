@@ -21,7 +21,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from mutascope.engine.host.removal import remove
+from mutascope.engine.host.cleanup import remove
 from mutascope.errors import BadInput
 from mutascope_worker.sandbox.users import User
 from mutascope_worker.task_process.messages import ScopeFolders

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from mutascope.engine.execution import attempt
-from mutascope.engine.host import process_tree, resources
+from mutascope.engine.host import cleanup, resources
 
 GIB = 2**30
 NO_LIMIT = 2**63 - 4096
@@ -100,7 +100,7 @@ def test_sleep_is_charged_and_waiting_for_a_core_is_not(monkeypatch, is_macos, s
     now = 0
     monkeypatch.setattr(attempt, "monotonic", lambda: now)
     monkeypatch.setattr(psutil, "MACOS", is_macos)
-    monkeypatch.setattr(process_tree, "descendants", lambda _: [])
+    monkeypatch.setattr(cleanup, "descendants", lambda _: [])
     used = attempt.Meter()
     used.process = SimpleNamespace(
         pid=1,

@@ -1,22 +1,23 @@
-"""Makes imports of the user's tree resolve to the workspace.
+"""Makes imports of the user's tree resolve to the workspace, and seeds the subprocesses of tests.
 
 The engine puts a `sitecustomize` on each slot's path, which installs this in subprocesses too.
 """
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib.machinery
 import importlib.util
 import sys
 from typing import TYPE_CHECKING, Any
 
-from . import subprocess_seeds
 from .imports import after_import, find_elsewhere
-from .system import inside, os
+from .system import inside, open, os
 
 if TYPE_CHECKING:  # imported by every Python subprocess of a test, so keep this module light
     from .protocol import SlotPaths, SlotSetup
+
 
 _EDITABLE = ("__editable__", "_editable", "editables")
 _installed: Isolation | None = None
@@ -160,8 +161,39 @@ def enter(slot: SlotSetup) -> None:
 def customize_site(slot: SlotPaths) -> None:
     """Called by the slot's `sitecustomize`. It also runs the `sitecustomize` that ours shadows."""
     install(slot)
-    subprocess_seeds.seed_on_import(slot["folder"])
+    _seed_on_import(slot["folder"])
     rest = [entry for entry in sys.path if entry != slot["boot"]]
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize", rest)
     if spec and spec.loader:
         spec.loader.exec_module(importlib.util.module_from_spec(spec))
+
+
+def _seed_file(folder: str) -> str:
+    return os.path.join(folder, "tmp", "cache", "seeds")
+
+
+def write_seed_file(folder: str, number: int) -> None:
+    """Write the test's seed. Each subprocess appends a byte, and adds the file's length to the seed."""
+    with contextlib.suppress(OSError):
+        os.makedirs(os.path.dirname(_seed_file(folder)), exist_ok=True)
+        with open(_seed_file(folder), "wb") as file:
+            file.write(number.to_bytes(4, "big"))
+
+
+def _seed_on_import(folder: str) -> None:
+    """Give this subprocess of a test its own random seed, which is the same in every run."""
+
+    @functools.cache
+    def next_seed() -> int:
+        with open(_seed_file(folder), "ab+", buffering=0) as file:
+            file.write(b".")
+            return (int.from_bytes(os.pread(file.fileno(), 4, 0), "big") + file.tell()) % 2**32
+
+    def seed(module: Any) -> None:
+        with contextlib.suppress(OSError, AttributeError):  # the module may be the project's own
+            is_torch = module.__name__ == "torch"
+            (module.default_generator.manual_seed if is_torch else module.seed)(next_seed())
+
+    if os.path.exists(_seed_file(folder)):
+        for name in ("random", "numpy.random", "torch"):
+            after_import(name, seed)

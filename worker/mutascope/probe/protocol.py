@@ -5,6 +5,7 @@ The engine sends requests and the probe answers with events, each as one line of
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Union
 
 from .fix_protocol import FixEvent, ReplayBatch
@@ -19,6 +20,18 @@ Lines = dict[str, list[int]]
 #: Environment variables to set. None removes one.
 Variables = dict[str, Union[str, None]]
 Outcome = Literal["passed", "failed", "skipped", "xfailed"]
+
+#: The state that tests share is divided into *groups*: `GLOBAL`, which every test sees, the contents of
+#: `functools` `CACHES`, each test file's own variables, and each scoped fixture's value.
+GLOBAL, CACHES = "global", "caches"
+#: Recorded in place of a variable's name when code iterates over all of `os.environ`.
+ALL_VARIABLES = "*"
+#: Finds a GPU out-of-memory error, which another process may have caused, in a test's message.
+OUT_OF_MEMORY = re.compile(
+    r"(?:CUDA|HIP|XPU|MPS backend)(?: error:| failure(?: \d+)?)? '?out of memory|OutOfMemoryError"
+    r"|_STATUS_ALLOC_FAILED|cudaErrorMemoryAllocation|CUDA_ERROR_OUT_OF_MEMORY|RESOURCE_EXHAUSTED"
+    r"|out of GPU memory"
+)
 
 
 class SlotPaths(TypedDict):

@@ -18,7 +18,7 @@ from urllib.parse import unquote, urlsplit
 from mutascope import git
 from mutascope.engine.cache.environment_digest import digest, signature
 from mutascope.engine.host import janitor
-from mutascope.engine.host.removal import remove
+from mutascope.engine.host.cleanup import remove
 from mutascope.engine.progress import Progress
 from mutascope.engine.project.interpreter import Interpreter
 from mutascope.errors import MutascopeError

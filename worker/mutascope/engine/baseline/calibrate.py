@@ -1,9 +1,12 @@
 """Finds out which shortcuts give this suite the results of its baseline."""
 
 import contextlib
+import os
+import re
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import PurePosixPath
 
-from mutascope.engine.baseline import baseline, plain_checks
+from mutascope.engine.baseline import baseline
 from mutascope.engine.baseline.coverage_check import check_coverage
 from mutascope.engine.baseline.failed_tests import pass_in_place
 from mutascope.engine.execution.attempt import SLOWDOWN, Attempt
@@ -14,12 +17,16 @@ from mutascope.engine.host import outages
 from mutascope.engine.model.plan import with_support
 from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
 from mutascope.engine.progress import Progress
+from mutascope.engine.project.inventory import CONFIGURATION
 from mutascope.errors import CannotJudge
 from mutascope.probe.assertions.watcher import RECORD
-from mutascope.probe.groups import GLOBAL
+from mutascope.probe.protocol import GLOBAL
 
 #: A test that takes this many seconds gains nothing from a reused fork, even on a GPU.
 _SLOWEST_REPEAT = 2.0
+_COVERAGE_GATE = re.compile(rb"cov-fail-under|fail_under")
+_AT_EXIT = re.compile(rb"\batexit\b")
+_THREADS = re.compile(rb"num_threads|threadpool_limits", re.IGNORECASE)
 
 
 class _Disturbed(Exception):
@@ -33,7 +40,7 @@ def calibrate(pool: SlotPool, suite: Suite, progress: Progress) -> RunConfig:
             return _adopt_plain(pool, suite, progress)
         if pool.zygote:
             pool.zygote.seal(suite.summary["own"], pool.settings.timeout + 2 * SLOWDOWN * _duration(suite))
-        plain_checks.add_to(pool, suite, progress)
+        _require_plain_pytest(pool, suite, progress)
         progress.stage("Checking that forks give the same results")
         known, first = len(suite.aside), pool.mode
         if not suite.summary["is_cuda_check_faithful"]:
@@ -59,6 +66,40 @@ def _adopt_plain(pool: SlotPool, suite: Suite, progress: Progress) -> RunConfig:
     counts = pool.inventory.line_counts()
     check_coverage(pool, suite, config, {path: range(counts[path]) for path in pool.targets})
     return config
+
+
+def _require_plain_pytest(pool: SlotPool, suite: Suite, progress: Progress) -> None:
+    """Note the files whose survivors plain pytest must confirm, provided that it passes without a mutant."""
+    suite.plain_files, suite.plain_exit_counts = _reasons_for_plain_pytest(pool, suite), False
+    if not suite.plain_files:
+        return
+    progress.stage("Running the tests under plain pytest")
+    with contextlib.suppress(ProbeLost):
+        attempt = pool.slot().attempt(
+            Mode.PLAIN, pool.run_config(suite), None, is_baseline=True, list_tests=True
+        )
+        suite.plain_exit_counts = attempt.passed and attempt.exited_cleanly
+    if suite.plain_exit_counts:
+        suite.passing.add((Mode.PLAIN, None))
+    else:
+        suite.plain_files = {}
+
+
+def _reasons_for_plain_pytest(pool: SlotPool, suite: Suite) -> dict[str, str]:
+    """Why only plain pytest would show a mutant's failure, by file, as with a coverage gate or `atexit`."""
+    files = pool.inventory.files
+    names = (*CONFIGURATION, ".coveragerc")
+    settings = [file.data for path, file in files.items() if PurePosixPath(path).name in names]
+    settings += map(os.fsencode, (*pool.settings.pytest_args, os.environ.get("PYTEST_ADDOPTS", "")))
+    used = {path for seen in suite.traces() for path in seen.lines}
+    if any(b"--cov" in text for text in settings) and any(map(_COVERAGE_GATE.search, settings)):
+        return dict.fromkeys(pool.targets, "a mutant can fail the coverage gate")
+    if any(_AT_EXIT.search(files[path].data) for path in used):
+        return dict.fromkeys(pool.targets, "the project runs code when the interpreter exits")
+    if not suite.exit_counts and not suite.broken:
+        return dict.fromkeys(pool.targets, "a plugin fails the session at its end when the tests are watched")
+    reason = "the code sets its number of threads, and the faster modes use only one"
+    return {path: reason for path in pool.targets if _THREADS.search(files[path].data)}
 
 
 def _duration(suite: Suite) -> float:

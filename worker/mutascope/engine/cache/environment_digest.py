@@ -15,7 +15,7 @@ from mutascope.engine.execution.environment import THREADS, relative
 from mutascope.engine.model.suite import Suite
 from mutascope.engine.project.interpreter import Interpreter
 from mutascope.engine.project.inventory import CONFIGURATION, MAX_ENTRIES, Inventory
-from mutascope.probe.groups import ALL_VARIABLES
+from mutascope.probe.protocol import ALL_VARIABLES
 from mutascope.settings import Settings
 
 #: Environment variables read by native code, or by a numeric library at import, where the probe cannot see.

@@ -11,7 +11,7 @@ from typing import Literal
 
 import psutil
 
-from mutascope.engine.host import process_tree
+from mutascope.engine.host import cleanup
 from mutascope.engine.model.suite import Keys, Suite, TestTrace
 from mutascope.probe.protocol import BrokenEvent, CollectedEvent, DoneEvent, Outcome, Payload, Trace
 
@@ -35,7 +35,7 @@ class Meter:
         elapsed, self._sampled = monotonic() - self._sampled, monotonic()
         memory = written = 0
         computed, is_runnable = 0.0, False
-        for process in (self.process, *process_tree.descendants(self.process)) if self.process else ():
+        for process in (self.process, *cleanup.descendants(self.process)) if self.process else ():
             with contextlib.suppress(psutil.Error), process.oneshot():
                 memory += process.memory_info().rss
                 cpu = sum(process.cpu_times()[:2])

@@ -19,15 +19,14 @@ from mutascope.engine.execution.probe_process import ProbeLost, ProbeProcess
 from mutascope.engine.execution.supervisor import follow
 from mutascope.engine.halt import Halt
 from mutascope.engine.host import outages
+from mutascope.engine.host.cleanup import remove
 from mutascope.engine.host.host_locks import HostLocks, SharedLock
-from mutascope.engine.host.removal import remove
 from mutascope.engine.model.suite import Mode
 from mutascope.engine.project.inventory import Inventory
 from mutascope.engine.workspaces.provider import BackingProvider
 from mutascope.engine.workspaces.workspace import Workspace
 from mutascope.mutate.generate import Candidate
-from mutascope.probe.gpu_oom import OUT_OF_MEMORY
-from mutascope.probe.protocol import Event, JobOptions, Payload, ProbeJob, SlotPaths, SlotSetup
+from mutascope.probe.protocol import OUT_OF_MEMORY, Event, JobOptions, Payload, ProbeJob, SlotPaths, SlotSetup
 
 MAX_LOG_BYTES = 2**20
 _FORK_END_LIMITS = Limits(collection=60, other=60)

@@ -11,10 +11,9 @@ from typing import TypeVar
 
 from mutascope.engine.execution import environment, shipping
 from mutascope.engine.execution.attempt import SLOWDOWN, Limits
-from mutascope.engine.execution.probe_process import ProbeLost, ProbeProcess
+from mutascope.engine.execution.probe_process import ProbeLost, ProbeProcess, Zygote
 from mutascope.engine.execution.slot import RunConfig, Slot, SlotResources
 from mutascope.engine.execution.timesheet import Timesheet
-from mutascope.engine.execution.zygote import Zygote
 from mutascope.engine.halt import Halt, Halted
 from mutascope.engine.host import janitor, outages
 from mutascope.engine.host.host_locks import HostLocks, SharedLock

@@ -9,7 +9,7 @@ import psutil
 from mutascope.engine.execution.attempt import Attempt, Excess, Limits, TestRun
 from mutascope.engine.execution.probe_process import ProbeLost, ProbeProcess
 from mutascope.engine.halt import Halt
-from mutascope.engine.host import process_tree
+from mutascope.engine.host import cleanup
 from mutascope.probe.protocol import Event
 
 _TICK = 0.1
@@ -115,4 +115,4 @@ class _Watch:
     def kill(self) -> None:
         self._killed = monotonic()
         if self.attempt.meter.process:
-            process_tree.kill_tree(self.attempt.meter.process)
+            cleanup.kill_tree(self.attempt.meter.process)

@@ -17,8 +17,7 @@ from mutascope.engine.progress import Progress
 from mutascope.fix.patch.draft import EditedTest, PatchDraft
 from mutascope.fix.patch.new_tests import NewTest
 from mutascope.mutate.generate import Candidate
-from mutascope.probe.groups import GLOBAL
-from mutascope.probe.protocol import Variables
+from mutascope.probe.protocol import GLOBAL, Variables
 from mutascope.text import headline, plural
 
 DraftRemedy = NewTest | EditedTest

@@ -17,8 +17,7 @@ import psutil
 
 from mutascope import git
 from mutascope.engine.host import outages
-from mutascope.engine.host.process_tree import kill_tree
-from mutascope.engine.host.removal import remove
+from mutascope.engine.host.cleanup import kill_tree, remove
 from mutascope.errors import BadInput, CannotJudge, MutascopeError
 from mutascope.probe.processes import TRACKER_SECONDS
 

@@ -10,15 +10,14 @@ from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot import RunOptions, Slot, mutant_options
 from mutascope.engine.judging import steps
 from mutascope.engine.judging.controls import TRIES, Controls, FlakyTestFound
-from mutascope.engine.judging.matrix import all_killers
 from mutascope.engine.judging.next_step import MutantFacts, next_step, stages_tried
 from mutascope.engine.model.plan import Plan, Planner
-from mutascope.engine.model.suite import Keys, Suite, Test, check_of
+from mutascope.engine.model.suite import Keys, Mode, Suite, Test, check_of
 from mutascope.engine.model.verdict import Verdict
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.assertions.comparison_log import telling
 from mutascope.probe.assertions.watcher import COMPARE
-from mutascope.probe.protocol import Payload
+from mutascope.probe.protocol import CACHES, Payload
 from mutascope.report.model import Status
 
 _KEPT_MOVES = 8
@@ -47,7 +46,7 @@ class Judge:
             return None
         if self._matrix and verdict.killer:
             with contextlib.suppress(ProbeLost, FlakyTestFound):
-                killers = all_killers(slot, suite, self._controls, plan, facts.first_mode, mutation)
+                killers = self._all_killers(slot, facts, mutation)
                 verdict.killers = {suite.tests[key].id: is_check for key, is_check in killers.items()}
         by_line[verdict.killer] += 1
         by_function[verdict.killer] += 1
@@ -110,6 +109,43 @@ class Judge:
             self._repeatable.add(first.kind)
         if again.culprit and again.culprit.key in self._suite.tests:
             self._controls.note_killer(again.culprit.key, stage.mode, again.keys_run)
+
+    def _all_killers(self, slot: Slot, facts: MutantFacts, mutation: RunOptions) -> dict[str, bool]:
+        """Find every test that kills the mutant. Returns, for the key of each, whether it failed an assertion.
+
+        The others run in a new process after a crash, a hang, or a failure that leaves state behind.
+        Otherwise a test could count as a killer only because the real killer did not clean up.
+        """
+        found: dict[str, bool] = {}
+        plan, mode = facts.plan, facts.first_mode
+        keys = None if plan.needed is None else tuple(test.key for test in plan.needed)
+        while keys != ():
+            attempt = self._controls.run(slot, mode, keys, **mutation | {"stop": False, "watch": True})
+            if attempt.refusal:
+                mode = Mode(mode + 1)
+                continue
+            # If the mutant changes the collected tests, the probe ignores `keys`, so the run cannot be resumed.
+            can_go_on = not (attempt.is_whole and keys is not None)
+            ended = attempt.begun
+            messy = (each for each in attempt.failures if can_go_on and set(each.writes) - {CACHES})
+            if last := next(messy, attempt.running):
+                del ended[ended.index(last) + 1 :]
+            failing = {
+                each.key: each.is_check
+                for each in ended
+                if each.outcome in ("failed", "unfinished") and not attempt.passed
+            }
+            if failing and self._controls.check(slot, mode, keys) is not steps.Control.PASSES:
+                excused = {each.key for each in self._controls.run(slot, mode, keys, stop=False).failures}
+                failing = {key: is_check for key, is_check in failing.items() if key not in excused}
+            found |= {key: is_check for key, is_check in failing.items() if key in self._suite.tests}
+            done = {each.key for each in ended}
+            keys = (
+                tuple(key for key in keys or self._suite.tests if key not in done)
+                if last and can_go_on
+                else ()
+            )
+        return found
 
 
 def _verdict(slot: Slot, attempt: Attempt, watched: Attempt | None = None) -> Verdict:

@@ -14,7 +14,7 @@ from mutascope.engine.judging import steps
 from mutascope.engine.judging.steps import Conclusion, Control, Executed, Step, TryStage
 from mutascope.engine.model.plan import Plan, Selection
 from mutascope.engine.model.suite import Keys, Mode, Suite, Test
-from mutascope.probe.groups import CACHES, GLOBAL
+from mutascope.probe.protocol import CACHES, GLOBAL
 
 #: After this many unconfirmed failures, a repeat that fails in a different test also counts as a kill, and an
 #: unconfirmed GPU out-of-memory error ends the judging.

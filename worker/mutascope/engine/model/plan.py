@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace, can_share_a_fork
 from mutascope.mutate.placement import Placement
-from mutascope.probe.groups import CACHES, GLOBAL
+from mutascope.probe.protocol import CACHES, GLOBAL
 
 #: Tests in the order to run them. None is the whole suite, exactly as the baseline ran it.
 Selection = tuple[Test, ...] | None

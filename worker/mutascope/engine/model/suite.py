@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, fields
 from enum import IntEnum
 
 from mutascope.diagnose.tolerances import ToleranceTrial
-from mutascope.probe.gpu_oom import OUT_OF_MEMORY
-from mutascope.probe.protocol import Lines, Payload, RunSummary, SuiteFacts, Trace
+from mutascope.probe.protocol import OUT_OF_MEMORY, Lines, Payload, RunSummary, SuiteFacts, Trace
 from mutascope.report.sections.findings import Finding
 
 Marks = dict[str, set[int]]
@@ -85,7 +84,7 @@ class Test:
     slowest: float = 0.0
     #: A digest of the random numbers that the test drew from generators which the project seeds.
     randomness: str = ""
-    #: The groups of shared state that the test writes, and those it may read. See `probe.groups`.
+    #: The groups of shared state that the test writes, and those it may read. See `protocol.GLOBAL`.
     writes: set[str] = field(default_factory=set)
     sees: set[str] = field(default_factory=set)
     #: The test's trace when run without the rest of the suite. None if that was not tried, or failed.

@@ -10,11 +10,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from mutascope.engine.host.removal import remove
+from mutascope.engine.host.cleanup import remove
 from mutascope.engine.project.inventory import Inventory, LargeData
-from mutascope.engine.workspaces.backing import BackingUnavailable
+from mutascope.engine.workspaces.backing import BackingUnavailable, mirrored
 from mutascope.engine.workspaces.file_watcher import FileWatcher
-from mutascope.engine.workspaces.outside_paths import mirrored
 from mutascope.mutate.targets import matches
 from mutascope.probe.confinement import has_landlock
 from mutascope.probe.protocol import Confinement

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from mutascope.engine.host.removal import remove
+from mutascope.engine.host.cleanup import remove
 from mutascope.engine.project.inventory import Inventory
 from mutascope.engine.workspaces import mount_helper
 from mutascope.engine.workspaces.backing import BackingUnavailable

@@ -7,11 +7,10 @@ import threading
 from collections.abc import Collection
 from pathlib import Path
 
-from mutascope.engine.host.removal import remove
+from mutascope.engine.host.cleanup import remove
 from mutascope.engine.project.inventory import Inventory
-from mutascope.engine.workspaces.backing import Backing, BackingUnavailable
+from mutascope.engine.workspaces.backing import Backing, BackingUnavailable, mirrored
 from mutascope.engine.workspaces.copies import Copies, CopyPlan, plan_copies
-from mutascope.engine.workspaces.outside_paths import mirrored
 from mutascope.engine.workspaces.overlay import Overlay
 from mutascope.errors import CannotJudge
 

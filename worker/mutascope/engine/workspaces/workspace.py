@@ -7,10 +7,10 @@ import stat
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from mutascope.engine.host.removal import remove
+from mutascope.engine.host.cleanup import remove
 from mutascope.engine.project.inventory import FileSnapshot, Inventory
+from mutascope.engine.workspaces.backing import OutsidePaths, mirrored
 from mutascope.engine.workspaces.file_watcher import FileWatcher
-from mutascope.engine.workspaces.outside_paths import OutsidePaths, mirrored
 from mutascope.engine.workspaces.provider import BackingProvider
 from mutascope.probe.protocol import Confinement
 

@@ -6,12 +6,12 @@ import contextlib
 import re
 from typing import Any, Literal
 
-from .. import gpu_oom
 from ..channel import Channel
-from ..protocol import ProbeJob, TestDetails
+from ..protocol import OUT_OF_MEMORY, ProbeJob, TestDetails
 from ..system import os
 
 MAX_MESSAGE = 400
+_MAX_CAUSES = 20
 #: The messages with which a subprocess reports that the workspace refused a write.
 _DENIAL = re.compile(r"Permission denied(?:: '.*')?|Invalid cross-device link")
 #: The report attributes in which the golden and optim plugins store results. Copied to avoid importing them.
@@ -21,9 +21,21 @@ ENTRIES: dict[Literal["golden", "optim"], str] = {"golden": "mutascope_golden", 
 def brief(excinfo: Any, *_: Any, **__: Any) -> str:
     """Stands in for pytest's traceback rendering, which costs more than most tests."""
     try:
-        return gpu_oom.marked(str(excinfo.exconly())[:MAX_MESSAGE], excinfo.value)
+        return _noting_gpu_memory(str(excinfo.exconly())[:MAX_MESSAGE], excinfo.value)
     except Exception:
         return str(excinfo.typename)
+
+
+def _noting_gpu_memory(message: str, error: BaseException | None, output: str = "") -> str:
+    """Prefix the message with a note if only a chained exception or the output shows a GPU OOM error."""
+    texts = [output]
+    while error is not None and len(texts) <= _MAX_CAUSES:
+        with contextlib.suppress(Exception):
+            texts.append(f"{type(error).__name__}: {error}")
+        error = error.__cause__ or error.__context__
+    if not OUT_OF_MEMORY.search(message) and any(map(OUT_OF_MEMORY.search, texts)):
+        return f"After running out of GPU memory: {message}"
+    return message
 
 
 def headline(report: Any) -> str:
@@ -41,7 +53,7 @@ def result_of(reports: list[Any], job: ProbeJob) -> TestDetails:
     result: TestDetails = {"outcome": "passed"}
     if failures := [report for report in reports if report.failed]:
         output = "".join(text for _, text in failures[0].sections)  # may hold a child's GPU OOM error
-        message = gpu_oom.marked(headline(failures[0]), None, output)
+        message = _noting_gpu_memory(headline(failures[0]), None, output)
         result = {"outcome": "failed", "message": message, "is_check": True}
     elif not any(report.when == "call" and report.passed for report in reports):
         result["outcome"] = "xfailed" if any(hasattr(each, "wasxfail") for each in reports) else "skipped"

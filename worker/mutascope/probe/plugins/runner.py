@@ -12,14 +12,13 @@ from typing import Any
 
 import pytest
 
-from .. import subprocess_seeds
+from .. import isolation
 from ..assertions.watcher import Watcher
 from ..channel import Channel
 from ..compat import cpython, pytest_internals
-from ..groups import GLOBAL, file_group, fixture_group
-from ..protocol import ProbeJob, SlotSetup, SuiteFacts, TestDetails, Trace
+from ..protocol import GLOBAL, ProbeJob, SlotSetup, SuiteFacts, TestDetails, Trace
 from ..randomness import Randomness, States
-from ..state.leaked_state import LeakedState
+from ..state.leaked_state import LeakedState, file_group, fixture_group
 from ..state.purity import Purity
 from ..system import fcntl, open, os, time
 from ..tracing.input_sampler import InputSampler
@@ -88,7 +87,7 @@ class Runner:
             self._randomness.begin(key, before)
             # Only exclusive tests need the seed file, as any test that starts a process is exclusive.
             if job.get("observe") or key in self._exclusive:
-                subprocess_seeds.write_seed_file(self._slot["folder"], self._randomness.number)
+                isolation.write_seed_file(self._slot["folder"], self._randomness.number)
             states = self._randomness.states() if job.get("record_randomness") else None
             if states is not None:
                 self._randomness.watch_seeding(

@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 from .. import processes
-from ..assertions import import_hook
+from ..assertions import instrument
 from ..assertions.watcher import Watcher
 from ..channel import Channel
 from ..forking import warm
@@ -47,7 +47,7 @@ class Session:
         self._observer = observer
         if suite["watched"] and suite["reference"]:
             self.runner.watcher = Watcher(suite["reference"])
-            import_hook.install(self._slot["root"], suite["watched"], self.runner.watcher)
+            instrument.install(self._slot["root"], suite["watched"], self.runner.watcher)
         self._environment = dict(os.environ)
         self._has_closing_hooks = False
         self._descriptors = processes.readable_descriptors() if job.get("serve") else set()

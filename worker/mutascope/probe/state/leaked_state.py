@@ -1,4 +1,4 @@
-"""Detects which groups of shared state (see `probe.groups`) a test has changed for later tests."""
+"""Detects which groups of shared state (see `protocol.GLOBAL`) a test has changed for later tests."""
 
 from __future__ import annotations
 
@@ -10,12 +10,19 @@ from typing import Any
 
 from .. import writes
 from ..compat import cpython
-from ..groups import CACHES, GLOBAL, file_group, fixture_group
-from ..protocol import SlotSetup
+from ..protocol import CACHES, GLOBAL, SlotSetup
 from ..system import inside, module_attributes, os
 from .native_state import process_state
 from .patches import Patches
 from .snapshot import Snapshot
+
+
+def fixture_group(name: str) -> str:
+    return f"fixture:{name}"
+
+
+def file_group(item: Any) -> str:
+    return f"file:{item.nodeid.partition('::')[0]}"
 
 
 class LeakedState:

@@ -17,9 +17,8 @@ from typing import Any
 from .. import processes, writes
 from ..channel import Channel
 from ..compat import cpython
-from ..groups import ALL_VARIABLES
 from ..imports import Spec, around_execution, find_elsewhere, loaded_modules, users_path
-from ..protocol import ProbeJob, RunSummary, Trace
+from ..protocol import ALL_VARIABLES, ProbeJob, RunSummary, Trace
 from ..system import PROBE_PACKAGE, inside, module_attributes, os
 from .tracer import Marks, Tracer
 

@@ -1,6 +1,8 @@
-"""Finds and kills a process's descendants."""
+"""Kills the processes and removes the files that tests have left."""
 
 import contextlib
+import shutil
+from pathlib import Path
 
 import psutil
 
@@ -33,3 +35,17 @@ def descendants(process: psutil.Process) -> list[psutil.Process]:
         return process.children(recursive=True)
     except psutil.Error:
         return []
+
+
+def remove(path: Path) -> None:
+    """Remove a file or a tree, including folders that a test has made unwritable. Never follows a link."""
+    if path.is_symlink() or not path.is_dir():
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            path.unlink()
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        path.chmod(0o700)
+        for child in path.iterdir():
+            remove(child)
+        path.rmdir()
