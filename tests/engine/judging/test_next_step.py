@@ -13,10 +13,10 @@ from mutascope.engine.judging.control_steps import (
     RaiseLimit,
     Remember,
     RunControl,
+    counts_in_reused_fork,
     next_control_step,
     next_timing_step,
 )
-from mutascope.engine.judging.fork_reuse import trust
 from mutascope.engine.judging.next_step import LENIENT_DOUBTS, MAX_DOUBTS, MutantFacts, next_step
 from mutascope.engine.judging.steps import (
     CannotTell,
@@ -271,4 +271,4 @@ def test_control_of_a_timeout(results, expected):
     ],
 )
 def test_attempt_in_a_reused_fork(attempt, has_mutant, cleared, expected):
-    assert trust(suite_with(), attempt, has_mutant, cleared) is expected
+    assert counts_in_reused_fork(suite_with(), attempt, has_mutant, cleared) is expected

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 from time import monotonic
 
 from mutascope.engine.assignment import Assignment
@@ -11,14 +10,14 @@ from mutascope.engine.baseline.calibrate import calibrate, try_alone
 from mutascope.engine.baseline.gpu_needs import GpuOutOfMemory, LacksGpu
 from mutascope.engine.cache.reuse import Reuse
 from mutascope.engine.cache.store import Cache
+from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot import RunConfig
 from mutascope.engine.execution.slot_pool import SlotPool, open_pool
 from mutascope.engine.execution.timesheet import TIME
 from mutascope.engine.halt import Halt, Halted
-from mutascope.engine.judging.retest import show_retest
 from mutascope.engine.judging.sampling import DrawnMutants
-from mutascope.engine.model.suite import Suite
-from mutascope.engine.model.verdict import Verdict
+from mutascope.engine.model.plan import Planner
+from mutascope.engine.model.suite import Mode, Suite
 from mutascope.engine.progress import Progress
 from mutascope.engine.project import catalogue
 from mutascope.engine.project.interpreter import find_interpreter
@@ -32,7 +31,7 @@ from mutascope.errors import BadInput
 from mutascope.mutate.generate import Candidate
 from mutascope.report import folder
 from mutascope.report.kills import MATRIX
-from mutascope.report.model import Report, Status, estimate
+from mutascope.report.model import Report, estimate
 from mutascope.report.sections import tolerances
 from mutascope.report.sections.estimate import Estimate
 from mutascope.report.sections.findings import Finding
@@ -151,7 +150,7 @@ class _Run:
             report.stated_estimate = likely if knows_scope else likely._replace(low=0.0, high=100.0)
         report.engine |= {
             "python": self._interpreter.executable,
-            "pythonVersion": ".".join(map(str, self._interpreter.version)),
+            "pythonVersion": self._interpreter.release,
             "pytestVersion": self._interpreter.pytest,
             "pytestArgs": list(settings.pytest_args),
             "noIgnore": list(settings.no_ignore),
@@ -175,10 +174,18 @@ class _Run:
 
     def _pool(self) -> contextlib.AbstractContextManager[SlotPool]:
         targets, host_locks = list(self._catalogue.sources), self._assignment.host_locks
-        return open_pool(self._settings, self._interpreter, self._inventory, targets, self._halt, host_locks)
+        return open_pool(
+            self._settings,
+            self._interpreter,
+            self._inventory,
+            targets,
+            self._progress,
+            self._halt,
+            host_locks,
+        )
 
     def _test(self) -> None:
-        settings, progress = self._settings, self._progress
+        settings = self._settings
         sources = None if settings.no_diagnosis else self._sources
         with self._pool() as pool:
             suites = [Suite(seed, settings.all_tests) for seed in self._seeds]
@@ -193,12 +200,10 @@ class _Run:
                     self._awaits_scope = False
                 try:
                     for suite, config in zip(suites, configs, strict=True):
-                        seed_run = SeedRun(
-                            pool, suite, config, self._reuse, progress, self._is_old_python, sources
-                        )
+                        seed_run = SeedRun(pool, suite, config, self._reuse, self._builder, sources)
                         if suite is suites[0]:
                             self._draw = seed_run.draw
-                        seed_run.run(self._unjudged(suite.seed), functools.partial(self._deliver, suite.seed))
+                        seed_run.run(self._unjudged(suite.seed))
                 finally:
                     self._set_aside_flaky(pool, suites)
                 if not any(map(self._unjudged, self._seeds)):
@@ -211,22 +216,24 @@ class _Run:
             elif suites[0].trials:
                 self._list_tolerances(suites)
                 self._reuse.learn_tolerances(self._report.tolerances)
-            pool.timesheet.discount("baseline", suites[0].collection_seconds)
-            if time := pool.timesheet.summary(monotonic() - self._began, pool.jobs):
+            time = pool.timesheet.summary(monotonic() - self._began, pool.jobs, suites[0].collection_seconds)
+            if time:
                 self._report.engine[TIME] = time
-            verdict = self._builder.get(self._scope.pool[0], settings.seed) if settings.id else None
-            if verdict:
-                show_retest(pool, suites[0], self._scope.pool[0], verdict, self._is_old_python, progress)
+            if settings.id:
+                self._show_retest(pool, suites[0], self._scope.pool[0])
 
-    @property
-    def _is_old_python(self) -> bool:
-        return self._interpreter.version < (3, 10)
-
-    def _deliver(self, seed: int, candidate: Candidate, verdict: Verdict) -> None:
-        is_new = self._builder.get(candidate, seed) is None
-        self._builder.add(seed, candidate, verdict)
-        if is_new and not verdict.is_reused and verdict.status is not Status.NO_COVERAGE:
-            self._progress.verdict(verdict.status)
+    def _show_retest(self, pool: SlotPool, suite: Suite, candidate: Candidate) -> None:
+        """Run the mutant that `--id` names in a new interpreter, to show pytest's own output."""
+        verdict = self._builder.get(candidate, suite.seed)
+        if verdict is None:
+            return
+        self._progress.stage("Running pytest on the mutant")
+        needed = Planner(suite).plan(candidate).needed
+        keys = [test.key for test in needed] if needed and not verdict.is_whole else None
+        edits = {candidate.source.path: candidate.content()}
+        with contextlib.suppress(ProbeLost):
+            pool.attempt(suite, max(suite.mode, Mode.FRESH), keys, edits=edits, show=True)
+        self._progress.output(pool.slot().output())
 
     def _prepare(self, pool: SlotPool, suites: list[Suite]) -> list[RunConfig]:
         """Measure every seed's baseline, until all have set aside the same tests."""
@@ -235,7 +242,7 @@ class _Run:
             for suite in stale:
                 label = f" with seed {suite.seed}" if len(suites) > 1 else ""
                 self._progress.stage(f"Running the tests without mutants{label}")
-                baseline.measure(pool, suite, self._progress)
+                baseline.measure(pool, suite)
                 if suite.out_of_gpu_memory and self._assignment.may_be_repeated:
                     raise GpuOutOfMemory(
                         f"{suite.out_of_gpu_memory[0]} ran out of GPU memory without a mutant."
@@ -244,7 +251,7 @@ class _Run:
                 self._sources.learn(suite)
                 if not self._settings.no_diagnosis:
                     suite.watched = [path for path in suite.test_code if path not in pool.targets]
-                configs[suite.seed] = calibrate(pool, suite, self._progress)
+                configs[suite.seed] = calibrate(pool, suite)
             for suite in _share_findings(suites):
                 del configs[suite.seed]
         self._learn(pool, suites)
@@ -252,7 +259,7 @@ class _Run:
 
     def _learn(self, pool: SlotPool, suites: list[Suite]) -> None:
         found = [] if self._settings.no_diagnosis else Explainer(self._sources, suites[0]).findings()
-        describe(self._report, pool, suites)
+        describe(self._report, pool, suites[0])
         self._report.findings += found
         self._list_tolerances(suites)
         self._reuse.learn(suites, self._report)
@@ -268,7 +275,7 @@ class _Run:
     def _widen(self, pool: SlotPool, suite: Suite, config: RunConfig, since: ChangeSelector) -> None:
         self._progress.stage("Tracing the changed tests")
         tests = since.changed_tests(suite)
-        try_alone(pool, suite, config, tests, self._progress.detail)
+        try_alone(pool, suite, config, tests)
         self._scope.chosen |= since.covered(pool, suite, tests, self._scope.pool)
         self._recall()
 

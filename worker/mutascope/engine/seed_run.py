@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from time import monotonic
 
 from mutascope.engine.baseline.calibrate import try_alone
@@ -14,11 +14,11 @@ from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.judging.controls import Controls
 from mutascope.engine.judging.judge import Judge
 from mutascope.engine.judging.sampling import DrawnMutants, random_order
-from mutascope.engine.model.plan import Plan, Planner
+from mutascope.engine.model.plan import Planner
 from mutascope.engine.model.suite import Mode, Suite, Test
 from mutascope.engine.model.verdict import Verdict
-from mutascope.engine.progress import Progress
 from mutascope.engine.results.diagnosis import Explainer, Sources
+from mutascope.engine.results.report_builder import ReportBuilder
 from mutascope.engine.results.trials import Trials
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.protocol import Payload
@@ -39,18 +39,17 @@ class SeedRun:
     suite: Suite
     config: RunConfig
     reuse: Reuse
-    progress: Progress
-    old_python: bool
+    builder: ReportBuilder
     #: None if survivors are not diagnosed.
-    sources: Sources | None = None
+    sources: Sources | None
     draw: DrawnMutants = dataclasses.field(default_factory=DrawnMutants)
 
-    def run(self, candidates: Sequence[Candidate], deliver: Callable[[Candidate, Verdict], None]) -> None:
+    def run(self, candidates: Sequence[Candidate]) -> None:
         suite, timesheet = self.suite, self.pool.timesheet
         with timesheet.phase("baseline"):
             self._check_coverage(candidates)
             self._learn_about_tests(candidates)
-        planner = Planner(suite, self.old_python)
+        planner = Planner(suite)
         controls = Controls(self.pool, suite, self.config)
         judge = Judge(suite, planner, controls, self.pool.settings.matrix)
         explainer = self.sources and Explainer(self.sources, suite)
@@ -59,18 +58,14 @@ class SeedRun:
         #: Kills by impure tests in parallel slots. They are retested if the slots turn out to interfere.
         exposed: list[Candidate] = []
 
-        def plan_for(candidate: Candidate) -> Plan:
-            return planner.plan(candidate.source.path, candidate.placement)
-
         def settle(candidate: Candidate, verdict: Verdict, is_final: bool = False) -> None:
-            plan = plan_for(candidate)
+            plan = planner.plan(candidate)
             verdict.is_static = plan.is_static
             if verdict.status is Status.SURVIVED and not plan.reachers and not plan.is_static:
                 verdict.status = Status.NO_COVERAGE
             verdict.covered_by = [] if plan.is_static else [test.id for test in plan.reachers]
-            if killer := suite.tests.get(verdict.killer):
-                is_known = verdict.killer_id in ids
-                verdict.killer_id = verdict.killer_id if is_known else killer.id  # ids may differ by process
+            if verdict.killer in suite.tests and verdict.killer_id not in ids:  # ids may differ by process
+                verdict.killer_id = suite.tests[verdict.killer].id
             if explainer and verdict.status in SURVIVORS:
                 explainer.explain(candidate, plan, verdict)
             verdict.is_provisional = not is_final and verdict.cause in ("within-tolerance", "unchecked")
@@ -78,10 +73,13 @@ class SeedRun:
                 provisional[candidate] = verdict
             if verdict.killer not in suite.flaky:
                 self.reuse.save(candidate, suite.seed, plan, verdict)
-            deliver(candidate, verdict)
+            is_new = self.builder.get(candidate, suite.seed) is None
+            self.builder.add(suite.seed, candidate, verdict)
+            if is_new and not verdict.is_reused and verdict.status is not Status.NO_COVERAGE:
+                self.pool.progress.verdict(verdict.status)
 
         def test(slot: Slot, candidate: Candidate) -> None:
-            plan, began, before = plan_for(candidate), monotonic(), slot.test_seconds
+            plan, began, before = planner.plan(candidate), monotonic(), slot.test_seconds
             was_shared = not suite.may_collide
             if verdict := judge.judge(slot, candidate, plan, last_killers[candidate]):
                 settle(candidate, verdict)
@@ -97,12 +95,12 @@ class SeedRun:
         ids = set(suite.order.values())
         for candidate in candidates:
             self.pool.halt.check()
-            verdict, killer = self.reuse.recall(candidate, suite.seed, plan_for(candidate))
-            if verdict or plan_for(candidate).is_uncovered:
+            verdict, killer = self.reuse.recall(candidate, suite.seed, planner.plan(candidate))
+            if verdict or planner.plan(candidate).is_uncovered:
                 settle(candidate, verdict or Verdict(Status.NO_COVERAGE, tests_completed=0))
             else:
                 last_killers[candidate] = killer
-        self.progress.expect(len(last_killers))
+        self.pool.progress.expect(len(last_killers))
         by_id = {candidate.mutant.id: candidate for candidate in last_killers}
         self.draw.population, began = len(by_id), monotonic()
         with timesheet.phase("judging"):
@@ -114,7 +112,7 @@ class SeedRun:
             with timesheet.phase("judging"):
                 self.pool.each(list(exposed), test)
         if explainer and provisional:
-            self.progress.stage("Looking into the survivors")
+            self.pool.progress.stage("Looking into the survivors")
             trials = Trials(self.pool, suite, controls)
             with timesheet.phase("diagnosis"):
                 trials.weigh(list(provisional.values()), seconds)
@@ -127,40 +125,36 @@ class SeedRun:
         self, trials: Trials, candidates: list[Candidate], planner: Planner
     ) -> dict[str, dict[str, Payload]]:
         functions, tests = defaultdict(set), set[Test]()
-        for candidate in (
-            each for each in candidates if each.placement.scopes and not each.placement.is_default
-        ):
-            functions[candidate.source.path].add(candidate.placement.scopes[0][0])
-            tests.update(planner.plan(candidate.source.path, candidate.placement).reachers)
+        for candidate in candidates:
+            if candidate.placement.scopes and not candidate.placement.is_default:
+                functions[candidate.source.path].add(candidate.placement.scopes[0][0])
+                tests.update(planner.plan(candidate).reachers)
         if not tests or self.suite.mode is Mode.PLAIN:
             return {}
         return trials.sample({path: sorted(lines) for path, lines in functions.items()}, tests)
 
     def _check_coverage(self, candidates: Sequence[Candidate]) -> None:
-        planner = Planner(self.suite, self.old_python)
+        planner = Planner(self.suite)
         lines: dict[str, set[int]] = defaultdict(set)
         for candidate in candidates:
-            plan = planner.plan(candidate.source.path, candidate.placement)
+            plan = planner.plan(candidate)
             if not plan.reachers and not plan.is_static:
                 first, last = candidate.placement.lines
                 lines[candidate.source.path].update(range(first, last + 1))
         if lines and self.suite.mode is not Mode.PLAIN:  # in plain mode, all coverage was found this way
-            self.progress.stage("Checking that no test runs the uncovered code")
+            self.pool.progress.stage("Checking that no test runs the uncovered code")
             check_coverage(self.pool, self.suite, self.config, lines)
 
     def _learn_about_tests(self, candidates: Sequence[Candidate]) -> None:
         """Run each test alone to learn its true coverage, unless that costs more time than it would save."""
-        suite, planner = self.suite, Planner(self.suite, self.old_python)
-        plans = (planner.plan(candidate.source.path, candidate.placement) for candidate in candidates)
+        suite, planner = self.suite, Planner(self.suite)
+        plans = map(planner.plan, candidates)
         ranks = [plan.reachers[0].rank for plan in plans if plan.reachers and not plan.is_static]
         tests = list(suite.tests.values())
         later = tests[min(ranks, default=len(tests)) :]
         remaining = list(itertools.accumulate(test.seconds for test in reversed(tests)))[::-1]
         cost = sum(suite.overhead + test.slowest for test in later)
-        if (
-            later
-            and not suite.all_tests
-            and cost < max(_CHEAP, _SURVIVING * sum(remaining[rank] for rank in ranks))
-        ):
-            self.progress.stage("Running each test by itself")
-            try_alone(self.pool, suite, self.config, later, self.progress.detail)
+        saving = _SURVIVING * sum(remaining[rank] for rank in ranks)
+        if later and not suite.all_tests and cost < max(_CHEAP, saving):
+            self.pool.progress.stage("Running each test by itself")
+            try_alone(self.pool, suite, self.config, later)

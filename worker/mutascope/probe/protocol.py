@@ -20,6 +20,8 @@ Lines = dict[str, list[int]]
 #: Environment variables to set. None removes one.
 Variables = dict[str, Union[str, None]]
 Outcome = Literal["passed", "failed", "skipped", "xfailed"]
+#: What to do with compared values: save a reference, compare with it, or only measure the tolerance used.
+WatchPurpose = Literal["record", "compare", "measure"]
 
 #: The state that tests share is divided into *groups*: `GLOBAL`, which every test sees, the contents of
 #: `functools` `CACHES`, each test file's own variables, and each scoped fixture's value.
@@ -106,7 +108,7 @@ class JobOptions(TypedDict, total=False):
     observe: dict[str, int]  # the files whose lines are traced, each with its line count
     check: bool  # trace only calls and effects, to see whether each test is pure
     watch: bool  # report the state that each test leaves behind
-    assertions: str  # what to do with compared values; see `assertions.watcher`
+    assertions: WatchPurpose
     list_tests: bool
     announce_imports: bool
     collect_only: bool
@@ -234,7 +236,6 @@ class CollectedEvent(TypedDict):
     tests: NotRequired[dict[str, str]]  # key to id
     seen: NotRequired[Trace]
     marks: NotRequired[list[str]]
-    randomness: NotRequired[str]
     takes_seed: NotRequired[bool]
 
 

@@ -10,7 +10,6 @@ from mutascope.engine.execution.attempt import Attempt, Excess, last_line
 from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
-from mutascope.engine.progress import Progress
 from mutascope.engine.project.interpreter import untested_releases
 from mutascope.errors import BadInput, CannotJudge, MutascopeError
 from mutascope.probe.protocol import Event
@@ -31,19 +30,19 @@ class _AllRed(_NothingRuns):
     """The tests fail without a mutant, also under plain pytest."""
 
 
-def measure(pool: SlotPool, suite: Suite, progress: Progress) -> None:
+def measure(pool: SlotPool, suite: Suite) -> None:
     """Fill in `suite`. If the tests fail under the probe but pass under plain pytest, switch to that."""
     given = dict(suite.aside)
     if pool.mode is Mode.PLAIN:
         suite.plain_reason = "the mode is `plain`"
     try:
-        _measure(pool, suite, progress)
+        _measure(pool, suite)
     except (ProbeFault, CannotJudge) as fault:
         with contextlib.suppress(CannotJudge):
             if not suite.plain_reason and not isinstance(fault, _AllRed):
                 turn_to_plain(suite, str(fault), given)
-                progress.stage("Running the tests under plain pytest")
-                _measure(pool, suite, progress)
+                pool.progress.stage("Running the tests under plain pytest")
+                _measure(pool, suite)
                 return
         has_skipped = suite.without_gpu and isinstance(fault, _NothingRuns)
         if has_skipped or gpu_needs.is_failure_for_lack(str(fault)):
@@ -57,16 +56,16 @@ def turn_to_plain(suite: Suite, reason: str, aside: dict[str, Finding]) -> None:
     suite.setbacks.clear()
 
 
-def _measure(pool: SlotPool, suite: Suite, progress: Progress) -> None:
+def _measure(pool: SlotPool, suite: Suite) -> None:
     """Run the suite and set its failing tests aside, repeating until a whole run passes."""
-    if not any(_measure_once(pool, suite, progress) for _ in range(MAX_ROUNDS)):
+    if not any(_measure_once(pool, suite) for _ in range(MAX_ROUNDS)):
         raise _AllRed(f"More tests failed without a mutant in each of {MAX_ROUNDS} runs.\n{_listing(suite)}")
 
 
-def _measure_once(pool: SlotPool, suite: Suite, progress: Progress) -> bool:
+def _measure_once(pool: SlotPool, suite: Suite) -> bool:
     suite.tests, suite.recording, suite.at_import, suite.plain_files = {}, None, TestTrace(), {}
     recording = str(pool.new_file("randomness"))
-    attempt = _trace(pool, suite, recording, progress)
+    attempt = _trace(pool, suite, recording)
     for skip in attempt.skips:
         skip.reason = skip.reason.replace(f"{pool.slot().workspace.root}/", "")
     suite.without_gpu = gpu_needs.skipped_for_lack(attempt, pool.inventory)
@@ -82,24 +81,24 @@ def _measure_once(pool: SlotPool, suite: Suite, progress: Progress) -> bool:
         _adopt(pool, suite, attempt, recording)
         _mark_rendezvous(pool, suite)
         return True
-    progress.stage("Setting aside tests that fail without a mutant")
+    pool.progress.stage("Setting aside tests that fail without a mutant")
     classify_failures(pool, suite, attempt)
     if suite.order.keys() <= suite.aside.keys():
         raise _AllRed(f"Every test fails without a mutant.\n{_listing(suite)}")
     return False
 
 
-def _trace(pool: SlotPool, suite: Suite, recording: str, progress: Progress) -> Attempt:
+def _trace(pool: SlotPool, suite: Suite, recording: str) -> Attempt:
     def listen(event: Event) -> None:
         if pool.zygote:
             pool.zygote.preload(event)
         if event["event"] == "begin":
-            progress.detail(event["id"])
+            pool.progress.detail(event["id"])
 
     try:
-        return pool.slot().attempt(
+        return pool.attempt(
+            suite,
             Mode.PLAIN if suite.plain_reason else Mode.FRESH,
-            pool.run_config(suite),
             None,
             listen=listen,
             is_baseline=True,
@@ -157,9 +156,9 @@ def tail(text: str, count: int = 6) -> str:
 def _adopt(pool: SlotPool, suite: Suite, attempt: Attempt, recording: str) -> None:
     assert attempt.collected is not None and attempt.done is not None
     suite.summary, suite.opened = attempt.done["summary"], attempt.opened
-    suite.untested = " and ".join(
-        filter(None, (pool.untested, untested_releases(torch=suite.summary["torch"])))
-    )
+    untested = pool.untested, untested_releases(torch=suite.summary["torch"])
+    suite.untested = " and ".join(filter(None, untested))
+    suite.is_old_python = pool.interpreter.version < (3, 10)
     if all(result.outcome == "skipped" for result in attempt.results):
         others = f" or fails without a mutant.\n{_listing(suite)}" if suite.aside else "."
         raise _NothingRuns(f"Every test is skipped{others}")
@@ -188,7 +187,7 @@ def _adopt(pool: SlotPool, suite: Suite, attempt: Attempt, recording: str) -> No
     suite.passing, suite.exit_counts = {(Mode.FRESH, None)}, exit_counts
     suite.takes_seed, suite.recording = attempt.collected["takes_seed"], recording
     suite.at_import = TestTrace.of(attempt.collected["seen"])
-    suite.environment, suite.randomness = attempt.collected["environment"], attempt.collected["randomness"]
+    suite.environment = attempt.collected["environment"]
     suite.has_gate = suite.summary["has_gate"] and exit_counts
     suite.ends_alone = suite.summary["ends_alone"]
 

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 from mutascope.engine.baseline import baseline
@@ -16,10 +16,8 @@ from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.host import outages
 from mutascope.engine.model.plan import with_support
 from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace
-from mutascope.engine.progress import Progress
 from mutascope.engine.project.inventory import CONFIGURATION
 from mutascope.errors import CannotJudge
-from mutascope.probe.assertions.watcher import RECORD
 from mutascope.probe.protocol import GLOBAL
 
 #: A test that takes this many seconds gains nothing from a reused fork, even on a GPU.
@@ -33,15 +31,15 @@ class _Disturbed(Exception):
     """The tests whose keys are in `args` give other results when their comparisons are instrumented."""
 
 
-def calibrate(pool: SlotPool, suite: Suite, progress: Progress) -> RunConfig:
+def calibrate(pool: SlotPool, suite: Suite) -> RunConfig:
     """Choose the fastest mode that matches the baseline. If a test proves flaky, rerun the baseline."""
     for _ in range(baseline.MAX_ROUNDS):
         if suite.plain_reason:
-            return _adopt_plain(pool, suite, progress)
+            return _adopt_plain(pool, suite)
         if pool.zygote:
             pool.zygote.seal(suite.summary["own"], pool.settings.timeout + 2 * SLOWDOWN * _duration(suite))
-        _require_plain_pytest(pool, suite, progress)
-        progress.stage("Checking that forks give the same results")
+        _require_plain_pytest(pool, suite)
+        pool.progress.stage("Checking that forks give the same results")
         known, first = len(suite.aside), pool.mode
         if not suite.summary["is_cuda_check_faithful"]:
             first = Mode.FRESH
@@ -55,29 +53,27 @@ def calibrate(pool: SlotPool, suite: Suite, progress: Progress) -> RunConfig:
             suite.mode_reason = difference
         else:
             baseline.turn_to_plain(suite, f"Without the tracer, {difference}", suite.aside)
-        baseline.measure(pool, suite, progress)
+        baseline.measure(pool, suite)
     raise CannotJudge(f"Other tests proved flaky in each of {baseline.MAX_ROUNDS} runs without a mutant.")
 
 
-def _adopt_plain(pool: SlotPool, suite: Suite, progress: Progress) -> RunConfig:
+def _adopt_plain(pool: SlotPool, suite: Suite) -> RunConfig:
     suite.mode, suite.passing, suite.watched = Mode.PLAIN, {(Mode.PLAIN, None)}, []
     suite.overhead, config = suite.collection_seconds, pool.run_config(suite)
-    progress.stage("Finding the code that each test runs")
+    pool.progress.stage("Finding the code that each test runs")
     counts = pool.inventory.line_counts()
     check_coverage(pool, suite, config, {path: range(counts[path]) for path in pool.targets})
     return config
 
 
-def _require_plain_pytest(pool: SlotPool, suite: Suite, progress: Progress) -> None:
+def _require_plain_pytest(pool: SlotPool, suite: Suite) -> None:
     """Note the files whose survivors plain pytest must confirm, provided that it passes without a mutant."""
     suite.plain_files, suite.plain_exit_counts = _reasons_for_plain_pytest(pool, suite), False
     if not suite.plain_files:
         return
-    progress.stage("Running the tests under plain pytest")
+    pool.progress.stage("Running the tests under plain pytest")
     with contextlib.suppress(ProbeLost):
-        attempt = pool.slot().attempt(
-            Mode.PLAIN, pool.run_config(suite), None, is_baseline=True, list_tests=True
-        )
+        attempt = pool.attempt(suite, Mode.PLAIN, None, is_baseline=True, list_tests=True)
         suite.plain_exit_counts = attempt.passed and attempt.exited_cleanly
     if suite.plain_exit_counts:
         suite.passing.add((Mode.PLAIN, None))
@@ -122,9 +118,10 @@ def _control(pool: SlotPool, suite: Suite, config: RunConfig, mode: Mode) -> str
     """Run the suite in `mode`. Return how it differs from the baseline, or adopt the mode and return ""."""
 
     def run(config: RunConfig = config) -> Attempt:
-        return pool.slot().attempt(mode, config, None, watch=True, stop=False, assertions=RECORD)
+        return pool.slot().attempt(mode, config, None, watch=True, stop=False, assertions="record")
 
-    def clear_watching(keys: Iterable[str]) -> None:
+    def blame_instrumentation(keys: Iterable[str]) -> None:
+        """Raise `_Disturbed` if the suite matches the baseline once its comparisons are left alone."""
         plain = run(pool.run_config(suite)) if suite.watched else None
         if plain and plain.passed and not _differences(suite, plain):
             raise _Disturbed(*keys)
@@ -140,12 +137,12 @@ def _control(pool: SlotPool, suite: Suite, config: RunConfig, mode: Mode) -> str
             attempt = run()
             differences = _differences(suite, attempt)
         if attempt.excess or not (attempt.passed or differences):
-            clear_watching(differences)
+            blame_instrumentation(differences)
         elif differences:
             attempt = run()
             again = _differences(suite, attempt)
             if differences.keys() == again.keys():
-                clear_watching(differences)
+                blame_instrumentation(differences)
             _note_setbacks(
                 suite, {key: (differences | again)[key] for key in differences.keys() ^ again.keys()}
             )
@@ -154,7 +151,7 @@ def _control(pool: SlotPool, suite: Suite, config: RunConfig, mode: Mode) -> str
         return str(reason)
     except ProbeLost:
         with contextlib.suppress(ProbeLost, ForkUnsafe):  # a warm server exits if it cannot collect the tests
-            clear_watching(())
+            blame_instrumentation(())
         return "a forked process died"
     if differences:
         key, message = next(iter(differences.items()))
@@ -178,8 +175,7 @@ def _is_outage(pool: SlotPool, suite: Suite, differences: dict[str, str]) -> boo
     ]
     if not keys or pass_in_place(pool, suite, keys):
         return False
-    patience = outages.PATIENCE * pool.settings.timeout
-    if outages.recovers(lambda: pass_in_place(pool, suite, keys), patience, pool.halt):
+    if outages.recovers(lambda: pass_in_place(pool, suite, keys), pool.patience, pool.halt):
         _note_setbacks(suite, {key: differences[key] for key in keys})
     else:
         for key in keys:
@@ -245,9 +241,7 @@ def _compare_repeat(suite: Suite, test: Test, first: Attempt, again: Attempt) ->
         test.is_quick = test.repeat_seconds < 2 * saved
 
 
-def try_alone(
-    pool: SlotPool, suite: Suite, config: RunConfig, tests: Sequence[Test], tick: Callable[[str], None]
-) -> None:
+def try_alone(pool: SlotPool, suite: Suite, config: RunConfig, tests: Sequence[Test]) -> None:
     """Run each test alone, to see the code that it otherwise skips because earlier tests have run it."""
     if suite.mode is Mode.PLAIN:
         return
@@ -277,10 +271,9 @@ def try_alone(
         return attempt.results[-1].trace
 
     def first_try(slot: Slot, test: Test) -> None:
-        tick(test.id)
-        with contextlib.suppress(
-            ProbeLost, ForkUnsafe
-        ):  # the test then counts as covering whatever earlier tests cover
+        pool.progress.detail(test.id)
+        # If the probe fails, the test counts as covering whatever earlier tests cover.
+        with contextlib.suppress(ProbeLost, ForkUnsafe):
             test.alone = observe(slot, test, [test])
 
     def second_try(slot: Slot, test: Test) -> None:

@@ -114,9 +114,8 @@ def passing(
     mode, results = Mode.PLAIN if suite.plain_reason else mode, []
     with contextlib.suppress(ProbeLost):
         if chosen != []:
-            slot, config = pool.slot(), pool.run_config(suite)
             options["stop"] = False
-            results = slot.attempt(mode, config, chosen, is_baseline=True, **options).results
+            results = pool.attempt(suite, mode, chosen, is_baseline=True, **options).results
     unwanted = ("failed", "skipped") if without_skips else ("failed",)
     return [
         each.key

@@ -20,7 +20,7 @@ def check_imports(pool: SlotPool, suite: Suite) -> None:
                 f"The tests import {other} instead of {path}, so no mutant would reach them. {_ADVICE}"
             )
     is_blind = suite.at_import.blind or any(test.seen.blind for test in suite.tests.values())
-    if is_blind and len(unseen) == len(pool.targets) and not _is_imported_out_of_sight(pool, suite):
+    if is_blind and len(unseen) == len(pool.targets) and not _is_imported_by_subprocess(pool, suite):
         raise CannotJudge(
             f"No test imports {unseen[0]}{' or any other file to mutate' if len(unseen) > 1 else ''}. "
             f"The processes that the tests start may be using another copy. {_ADVICE}"
@@ -59,11 +59,9 @@ def _is_alike(source: bytes, other: bytes) -> bool:
     return len(ours & theirs) > max(1, len(ours | theirs) / 2)
 
 
-def _is_imported_out_of_sight(pool: SlotPool, suite: Suite) -> bool:
+def _is_imported_by_subprocess(pool: SlotPool, suite: Suite) -> bool:
     """Whether a subprocess imports the files to mutate. They are replaced by ones that create a marker."""
     mark = pool.new_file("imported")
-    canary = f"open({str(mark)!a}, 'w').close()\n".encode()
-    attempt = pool.slot().attempt(
-        Mode.FRESH, pool.run_config(suite), None, edits=dict.fromkeys(pool.targets, canary)
-    )
+    code = f"open({str(mark)!a}, 'w').close()\n".encode()
+    attempt = pool.attempt(suite, Mode.FRESH, None, edits=dict.fromkeys(pool.targets, code))
     return mark.exists() or not attempt.passed

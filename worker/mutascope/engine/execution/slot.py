@@ -7,8 +7,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from typing import Unpack
 
 import psutil
@@ -16,17 +15,15 @@ import psutil
 from mutascope.engine.execution import environment, shipping
 from mutascope.engine.execution.attempt import Attempt, Limits
 from mutascope.engine.execution.probe_process import ProbeLost, ProbeProcess
+from mutascope.engine.execution.slot_resources import SlotResources
 from mutascope.engine.execution.supervisor import follow
-from mutascope.engine.halt import Halt
 from mutascope.engine.host import outages
 from mutascope.engine.host.cleanup import remove
-from mutascope.engine.host.host_locks import HostLocks, SharedLock
+from mutascope.engine.host.host_locks import SharedLock
 from mutascope.engine.model.suite import Mode
-from mutascope.engine.project.inventory import Inventory
-from mutascope.engine.workspaces.provider import BackingProvider
 from mutascope.engine.workspaces.workspace import Workspace
 from mutascope.mutate.generate import Candidate
-from mutascope.probe.protocol import OUT_OF_MEMORY, Event, JobOptions, Payload, ProbeJob, SlotPaths, SlotSetup
+from mutascope.probe.protocol import OUT_OF_MEMORY, Event, JobOptions, ProbeJob, SlotPaths, SlotSetup
 
 MAX_LOG_BYTES = 2**20
 _FORK_END_LIMITS = Limits(collection=60, other=60)
@@ -49,6 +46,9 @@ class RunConfig:
     files: Mapping[str, bytes] = field(default_factory=dict)
     paths: Sequence[str] = ()
 
+    def with_test_limits(self, seconds: Mapping[str, float]) -> "RunConfig":
+        return replace(self, limits=replace(self.limits, tests=seconds))
+
 
 class RunOptions(JobOptions, total=False):
     #: New contents for files of the workspace. None deletes one.
@@ -61,26 +61,6 @@ def mutant_options(candidate: Candidate) -> RunOptions:
     path, placement = candidate.source.path, candidate.placement
     default_of = placement.scopes[0][0] if placement.is_default else None
     return {"edits": {path: candidate.content()}, "swap": {"path": path, "default_of": default_of}}
-
-
-@dataclass(frozen=True)
-class SlotResources:
-    """What the slots share."""
-
-    scratch: Path
-    inventory: Inventory
-    targets: Sequence[str]
-    pytest_args: Sequence[str]
-    halt: Halt
-    provider: BackingProvider
-    #: Seconds to wait for room on a full disk.
-    patience: float
-    launch: Callable[[], ProbeProcess]
-    branch: Callable[[ProbeJob | None], ProbeProcess]
-    host_locks: HostLocks = field(default_factory=HostLocks)
-    #: The declared suites, or None if that plugin is not needed.
-    golden: Payload | None = None
-    optim: Payload | None = None
 
 
 class Slot:
@@ -119,7 +99,7 @@ class Slot:
             "host_lock": shared.host_locks.host.path,
             "golden": shared.golden,
             "optim": shared.optim,
-            "pytest_args": list(shared.pytest_args),
+            "pytest_args": shared.pytest_args,
         }
         shipping.write_sitecustomize(shared.scratch, paths)
 
@@ -201,12 +181,8 @@ class Slot:
             (self._folder / "log").write_bytes(b"")
             with self.workspace.edited({**config.files, **edits}):
                 try:
-                    server.send(
-                        {
-                            "op": "again" if had_earlier_jobs else "run",
-                            "job": self._job(config, tests, options),
-                        }
-                    )
+                    job = self._job(config, tests, options)
+                    server.send({"op": "again" if had_earlier_jobs else "run", "job": job})
                     attempt = follow(server, config.limits, self._shared.halt, take)
                     if had_earlier_jobs and not attempt.meter.process:  # killed while it waited
                         raise ProbeLost
@@ -246,7 +222,7 @@ class Slot:
         if mode not in self._servers:
             with self.workspace.edited(config.files) if config.files else contextlib.nullcontext():
                 self._servers[mode] = (
-                    self._shared.launch() if mode is Mode.FRESH else self._branch(mode, config)
+                    self._shared.start("launcher") if mode is Mode.FRESH else self._branch(mode, config)
                 )
         return self._servers[mode]
 
@@ -254,7 +230,9 @@ class Slot:
         warm_up = (
             self._job(config, None, {"serve": list(self._shared.targets)}) if mode is Mode.WARM else None
         )
-        server = self._shared.branch(warm_up)
+        if self._shared.zygote is None:
+            raise ProbeLost
+        server = self._shared.zygote.branch(warm_up)
 
         def identify(event: Event) -> None:
             if event["event"] == "started" or event["event"] == "ready":

@@ -7,23 +7,20 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, Unpack
 
-from mutascope.engine.execution import environment, shipping
-from mutascope.engine.execution.attempt import SLOWDOWN, Limits
-from mutascope.engine.execution.probe_process import ProbeLost, ProbeProcess, Zygote
-from mutascope.engine.execution.slot import RunConfig, Slot, SlotResources
+from mutascope.engine.execution.attempt import SLOWDOWN, Attempt, Limits
+from mutascope.engine.execution.slot import RunConfig, RunOptions, Slot
+from mutascope.engine.execution.slot_resources import SlotResources
 from mutascope.engine.execution.timesheet import Timesheet
 from mutascope.engine.halt import Halt, Halted
-from mutascope.engine.host import janitor, outages
+from mutascope.engine.host import janitor
 from mutascope.engine.host.host_locks import HostLocks, SharedLock
-from mutascope.engine.host.resources import default_jobs, total_memory
+from mutascope.engine.host.resources import total_memory
 from mutascope.engine.model.suite import Mode, Suite
-from mutascope.engine.project.interpreter import Interpreter, untested_releases
+from mutascope.engine.progress import Progress
+from mutascope.engine.project.interpreter import Interpreter
 from mutascope.engine.project.inventory import Inventory
-from mutascope.engine.workspaces.provider import BackingProvider
-from mutascope.probe.processes import NVML_CHECK
-from mutascope.probe.protocol import Payload, ProbeJob
 from mutascope.settings import Settings
 
 T = TypeVar("T")
@@ -31,73 +28,29 @@ T = TypeVar("T")
 GIB = 2**30
 
 
-class SlotPool:
-    def __init__(
-        self,
-        scratch: Path,
-        settings: Settings,
-        interpreter: Interpreter,
-        inventory: Inventory,
-        targets: Sequence[str],
-        halt: Halt,
-        host_locks: HostLocks,
-    ) -> None:
-        self.scratch, self.settings, self.inventory = scratch, settings, inventory
-        self.targets, self.halt = targets, halt
-        self.jobs = settings.jobs or default_jobs()
+class SlotPool(SlotResources):
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.timesheet = Timesheet()
-        self.untested = untested_releases(
-            Python=".".join(map(str, interpreter.version)), pytest=interpreter.pytest
-        )
-        #: The fastest mode that settings, releases and platform allow.
-        self.mode = max(
-            Mode.WARM if settings.mode == "auto" else Mode[settings.mode.upper()],
-            Mode.COLD if self.untested else Mode.WARM,
-            Mode.WARM if interpreter.forks_safely else Mode.FRESH,
-        )
-        self.provider = BackingProvider(inventory, scratch, self.jobs, settings.copy)
         #: A run takes this lock exclusively if no other slot may run at the same time.
-        self.machine_lock = SharedLock(str(scratch / "machine.lock"), str(scratch / "machine.queue"))
-        for name in ("machine.lock", "machine.queue"):
-            (scratch / name).touch()
-        shipping.ship(scratch)
-        shipping.ship_data(scratch, settings.project, settings.suites)
-        (scratch / "shared" / "tmp").mkdir(parents=True)
-        variables = environment.server_environment(scratch, inventory)
-
-        def starter(role: str, defaults: dict[str, str]) -> Callable[[], ProbeProcess]:
-            return lambda: ProbeProcess.start(interpreter.executable, role, scratch, defaults | variables)
-
-        # `torch.cuda.is_available()` normally starts CUDA, which rules out a fork, so the zygote asks NVML
-        # instead. The baseline checks that both agree.
-        self.zygote = Zygote(starter("zygote", {NVML_CHECK: "1"}), halt) if self.mode < Mode.FRESH else None
-        arguments = environment.pytest_arguments(settings.pytest_args, inventory)
-        self._shared = SlotResources(
-            scratch,
-            inventory,
-            targets,
-            arguments,
-            halt,
-            self.provider,
-            outages.PATIENCE * settings.timeout,
-            starter("launcher", {}),
-            self._branch,
-            host_locks,
-            _declared(settings.golden, inventory, b"golden", b"parity"),
-            _declared(settings.optim, inventory, b"checks_for"),
+        self.machine_lock = SharedLock(
+            str(self.scratch / "machine.lock"), str(self.scratch / "machine.queue")
         )
+        for name in ("machine.lock", "machine.queue"):
+            (self.scratch / name).touch()
         self._slots: dict[int, Slot] = {}
         self._numbers = itertools.count()
 
-    def _branch(self, warm_up: ProbeJob | None) -> ProbeProcess:
-        if self.zygote is None:
-            raise ProbeLost
-        return self.zygote.branch(warm_up)
-
     def slot(self, number: int = 0) -> Slot:
         if number not in self._slots:
-            self._slots[number] = Slot(number, self._shared)
+            self._slots[number] = Slot(number, self)
         return self._slots[number]
+
+    def attempt(
+        self, suite: Suite, mode: Mode, tests: Sequence[str] | None, **options: Unpack[RunOptions]
+    ) -> Attempt:
+        """`Slot.attempt` in the first slot, with what is known about the suite right now."""
+        return self.slot().attempt(mode, self.run_config(suite), tests, **options)
 
     def new_file(self, stem: str) -> Path:
         return self.scratch / f"{stem}-{next(self._numbers)}"
@@ -169,18 +122,13 @@ def open_pool(
     interpreter: Interpreter,
     inventory: Inventory,
     targets: Sequence[str],
+    progress: Progress,
     halt: Halt,
-    host_locks: HostLocks | None = None,
+    host_locks: HostLocks | None,
 ) -> Iterator[SlotPool]:
+    locks = host_locks or HostLocks()
     with janitor.scratch_folder(inventory.project) as scratch:
-        pool = SlotPool(scratch, settings, interpreter, inventory, targets, halt, host_locks or HostLocks())
+        pool = SlotPool(scratch, settings, interpreter, inventory, targets, progress, halt, locks)
         with contextlib.closing(pool):
             pool.slot()  # fail early if no workspace can be made
             yield pool
-
-
-def _declared(suites: Payload | None, inventory: Inventory, *words: bytes) -> Payload | None:
-    """The suites for the golden or optimizer plugin. None, to not load it, if no file has any of `words`."""
-    if suites:
-        return suites
-    return {} if any(word in file.data for file in inventory.files.values() for word in words) else None

@@ -13,7 +13,6 @@ from mutascope.engine.host import cleanup
 from mutascope.probe.protocol import Event
 
 _TICK = 0.1
-
 _DYING_SECONDS = 60
 
 

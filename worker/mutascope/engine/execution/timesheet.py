@@ -24,22 +24,21 @@ class Timesheet:
         finally:
             self._phases[name] += monotonic() - began
 
-    def discount(self, name: str, seconds: float) -> None:
-        """Count these seconds of a phase as start-up instead."""
-        self._phases[name] -= seconds
-
     def add_mutant(self, is_static: bool, seconds: float, in_tests: float) -> None:
         self._mutants.append((is_static, seconds, in_tests))
 
-    def summary(self, total: float, jobs: int) -> dict[str, float]:
-        """The wall-clock seconds of each phase, which add up to `total`. Empty if no mutant was tested."""
+    def summary(self, total: float, jobs: int, collection: float) -> dict[str, float]:
+        """The wall-clock seconds of each phase, which add up to `total`. Empty if no mutant was tested.
+
+        The baseline's `collection` counts as start-up.
+        """
         if not self._mutants:
             return {}
         phases = self._phases
         tests = sum(in_tests for *_, in_tests in self._mutants) / jobs
         found = {
-            "startUp": total - sum(phases.values()),
-            "baseline": phases["baseline"],
+            "startUp": total - sum(phases.values()) + collection,
+            "baseline": phases["baseline"] - collection,
             "setUp": phases["judging"] - tests,
             "tests": tests,
             "diagnosis": phases["diagnosis"],

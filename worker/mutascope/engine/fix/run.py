@@ -72,14 +72,14 @@ def _fix(
         return
     inventory = made.inventory(settings, assignment.twin if assignment else None)
     host_locks = assignment.host_locks if assignment else None
-    with open_pool(settings, interpreter, inventory, list(made.sources), halt, host_locks) as pool:
+    with open_pool(settings, interpreter, inventory, list(made.sources), progress, halt, host_locks) as pool:
         progress.stage("Running the tests without mutants")
         suite = Suite(settings.seed)
-        baseline.measure(pool, suite, progress)
+        baseline.measure(pool, suite)
         import_check.check_imports(pool, suite)
         Sources(inventory, made.sources).learn(suite)
         suite.test_code = [path for path in suite.test_code if path not in made.sources]
-        calibrate(pool, suite, progress)
+        calibrate(pool, suite)
         if suite.plain_reason:
             raise CannotJudge(f"`fix` has to watch the tests' calls, and cannot here: {suite.plain_reason}.")
         Fixer(found, pool, suite, progress).run(survivors, report, began)

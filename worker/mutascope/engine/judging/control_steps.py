@@ -86,3 +86,27 @@ def next_timing_step(suite: Suite, mode: Mode, overdue: Attempt, runs: ControlRu
     else:
         return AwaitRecovery(run, control)
     return Control.PASSES if SLOWDOWN * seconds <= overdue.allowance else RaiseLimit(test, seconds)
+
+
+def counts_in_reused_fork(
+    suite: Suite, attempt: Attempt, has_mutant: bool, cleared: tuple[str, ...]
+) -> bool | Test:
+    """Whether an attempt in a reusable fork counts, or the test that must first pass there unmutated.
+
+    A failure there can count, but a pass never proves survival. `cleared` has the tests that passed without a
+    mutant in the fork's previous job.
+    """
+    if attempt.excess or attempt.lacks_gpu_memory:
+        return False
+    if attempt.refusal:
+        return True
+    if not attempt.passed and not attempt.failures:
+        return False
+    if not attempt.had_earlier_jobs:  # an earlier test of this job may still have left a mock
+        return attempt.passed or attempt.is_idle or len(attempt.results) == 1
+    if attempt.passed:
+        return all(result.outcome == suite.tests[result.key].outcome for result in attempt.results)
+    if not attempt.is_idle or not has_mutant:
+        return False
+    killer = suite.tests[attempt.failures[0].key]
+    return killer.key in cleared or killer

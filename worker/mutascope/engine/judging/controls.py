@@ -8,15 +8,14 @@ from functools import partial
 from time import monotonic
 from typing import Unpack
 
-from mutascope.engine.execution.attempt import Attempt
+from mutascope.engine.execution.attempt import SLOWDOWN, Attempt
 from mutascope.engine.execution.probe_process import ProbeLost
 from mutascope.engine.execution.slot import ForkUnsafe, RunConfig, RunOptions, Slot
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.host import outages
 from mutascope.engine.judging import control_steps as steps
-from mutascope.engine.judging.fork_reuse import ForkReuse
 from mutascope.engine.judging.steps import Control
-from mutascope.engine.model.suite import Keys, Mode, Suite
+from mutascope.engine.model.suite import Keys, Mode, Suite, Test, can_share_a_fork
 
 #: How often an attempt is started if something else, such as the OOM killer, keeps killing it.
 TRIES = 3
@@ -25,6 +24,8 @@ _SUSPECT_RUNS, _SUSPECT_SECONDS = 20, 5.0
 _VETTING_ROUNDS = 20
 #: A traced test gets this many seconds in place of `timeout`. If it overruns, it is rerun untraced.
 _TRACED_SECONDS = 1.0
+#: A reused fork allows this many seconds in place of `timeout`. An overdue test is rerun in a new fork.
+_REUSED_FORK_SECONDS = 0.1
 
 
 class FlakyTestFound(Exception):
@@ -35,27 +36,54 @@ class Controls:
     def __init__(self, pool: SlotPool, suite: Suite, config: RunConfig) -> None:
         self._pool, self._suite, self._config = pool, suite, config
         self._set_limits()
-        self._forks = ForkReuse(suite, self._config)
+        self._reused = self._config.with_test_limits(
+            {key: _REUSED_FORK_SECONDS + SLOWDOWN * test.seconds for key, test in suite.tests.items()}
+        )
+        #: For each slot, the tests that passed without a mutant in its reused fork's last job.
+        self._cleared: dict[Slot, tuple[str, ...]] = {}
         self._failing: set[tuple[Mode, Keys]] = set()
         self._killers: dict[str, tuple[Mode, Keys]] = {}
-        self._patience = outages.PATIENCE * pool.settings.timeout
+        self._patience = pool.patience
         #: How often an outage has been waited out.
         self.outages = 0
 
     def _set_limits(self) -> None:
         limits = self._pool.limits(self._suite)
         early = max(0.0, self._pool.settings.timeout - _TRACED_SECONDS)
-        traced = dataclasses.replace(limits, tests={key: own - early for key, own in limits.tests.items()})
         self._config = dataclasses.replace(self._config, limits=limits)
-        self._traced = dataclasses.replace(self._config, limits=traced)
+        self._traced = self._config.with_test_limits({key: own - early for key, own in limits.tests.items()})
 
     def run(
         self, slot: Slot, mode: Mode, keys: Keys, may_reuse_fork: bool = False, **options: Unpack[RunOptions]
     ) -> Attempt:
         """Run one attempt, retrying if it is killed from outside. Raises ProbeLost if no try gets through."""
         with self._pool.machine_lock.take(self._suite.needs_machine(mode, keys), self._pool.halt):
-            reused = may_reuse_fork and mode is Mode.WARM and keys and self._forks.run(slot, keys, options)
-            return reused or self._run_in_new_process(slot, mode, keys, options)
+            if may_reuse_fork and mode is Mode.WARM and keys:
+                with contextlib.suppress(ProbeLost, ForkUnsafe):
+                    if attempt := self._try_reused_fork(slot, keys, options):
+                        return attempt
+            return self._run_in_new_process(slot, mode, keys, options)
+
+    def _try_reused_fork(self, slot: Slot, keys: tuple[str, ...], options: RunOptions) -> Attempt | None:
+        """Run the tests in the fork of earlier attempts. Returns None if they need a new fork."""
+        if not can_share_a_fork([self._suite.tests[key] for key in keys]):
+            return None
+        cleared = self._cleared.get(slot, ())
+        attempt = self._run_in_reused_fork(slot, keys, options)
+        counts = steps.counts_in_reused_fork(self._suite, attempt, "swap" in options, cleared)
+        if isinstance(counts, Test):
+            killer, counts = counts, self._run_in_reused_fork(slot, (counts.key,), {}).passed
+            if not counts:
+                killer.repeats = False
+        return attempt if counts else None
+
+    def _run_in_reused_fork(self, slot: Slot, keys: tuple[str, ...], options: RunOptions) -> Attempt:
+        is_control = "swap" not in options
+        options = options | {"reuse_fork": True, "is_control": is_control}
+        attempt = slot.attempt(Mode.WARM, self._reused, keys, **options)
+        attempt.is_in_reusable_fork = True
+        self._cleared[slot] = keys if is_control and attempt.passed else ()
+        return attempt
 
     def _run_in_new_process(self, slot: Slot, mode: Mode, keys: Keys, options: RunOptions) -> Attempt:
         is_traced = options.get("check")
@@ -81,7 +109,8 @@ class Controls:
 
     def check_timeout(self, slot: Slot, mode: Mode, overdue: Attempt) -> Control:
         """Check that the unmutated tests meet their time limit now, as the machine may have slowed down."""
-        if (known := self.check(slot, mode, overdue.keys_run)) is not Control.PASSES:
+        known = self.check(slot, mode, overdue.keys_run)
+        if known is not Control.PASSES:
             return known
         return self._follow(slot, partial(steps.next_timing_step, self._suite, mode, overdue))
 

@@ -16,7 +16,6 @@ from mutascope.engine.model.suite import Keys, Mode, Suite, Test, check_of
 from mutascope.engine.model.verdict import Verdict
 from mutascope.mutate.generate import Candidate
 from mutascope.probe.assertions.comparison_log import telling
-from mutascope.probe.assertions.watcher import COMPARE
 from mutascope.probe.protocol import CACHES, Payload
 from mutascope.report.model import Status
 
@@ -24,7 +23,7 @@ _KEPT_MOVES = 8
 
 
 class Judge:
-    def __init__(self, suite: Suite, planner: Planner, controls: Controls, matrix: bool = False) -> None:
+    def __init__(self, suite: Suite, planner: Planner, controls: Controls, matrix: bool) -> None:
         self._suite, self._planner, self._controls, self._matrix = suite, planner, controls, matrix
         self._successors = dict(itertools.pairwise(suite.tests.values()))
         self._repeatable: set[FailureKind] = set()
@@ -79,7 +78,7 @@ class Judge:
         controls, mode, keys = self._controls, step.mode, step.keys
         match step:
             case steps.TryStage():
-                options = self._traced(keys, mutation) | {"watch": keys is not None, "assertions": COMPARE}
+                options = self._traced(keys, mutation) | {"watch": keys is not None, "assertions": "compare"}
                 return controls.run(slot, mode, keys, step.may_reuse_fork(plan), **options)
             case steps.Repeat():
                 return controls.run(slot, mode, keys, True, **self._traced(keys, mutation))
@@ -111,7 +110,7 @@ class Judge:
             self._controls.note_killer(again.culprit.key, stage.mode, again.keys_run)
 
     def _all_killers(self, slot: Slot, facts: MutantFacts, mutation: RunOptions) -> dict[str, bool]:
-        """Find every test that kills the mutant. Returns, for the key of each, whether it failed an assertion.
+        """Find every killer. Returns, for the key of each, whether it failed an assertion.
 
         The others run in a new process after a crash, a hang, or a failure that leaves state behind.
         Otherwise a test could count as a killer only because the real killer did not clean up.
@@ -124,11 +123,11 @@ class Judge:
             if attempt.refusal:
                 mode = Mode(mode + 1)
                 continue
-            # If the mutant changes the collected tests, the probe ignores `keys`, so the run cannot be resumed.
+            # If the mutant changes the collected tests, the probe ignores `keys`, so we cannot resume.
             can_go_on = not (attempt.is_whole and keys is not None)
             ended = attempt.begun
-            messy = (each for each in attempt.failures if can_go_on and set(each.writes) - {CACHES})
-            if last := next(messy, attempt.running):
+            leaking = (each for each in attempt.failures if can_go_on and set(each.writes) - {CACHES})
+            if last := next(leaking, attempt.running):
                 del ended[ended.index(last) + 1 :]
             failing = {
                 each.key: each.is_check

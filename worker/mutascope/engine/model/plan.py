@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from mutascope.engine.model.suite import Mode, Suite, Test, TestTrace, can_share_a_fork
+from mutascope.mutate.generate import Candidate
 from mutascope.mutate.placement import Placement
 from mutascope.probe.protocol import CACHES, GLOBAL
 
@@ -69,8 +70,8 @@ def with_support(
 
 
 class Planner:
-    def __init__(self, suite: Suite, old_python: bool = False) -> None:
-        self._suite, self._old_python = suite, old_python
+    def __init__(self, suite: Suite) -> None:
+        self._suite = suite
         self._needs_all = suite.all_tests or suite.mode is Mode.PLAIN
         self._tests = list(suite.tests.values())
         self._by_file: dict[str, list[Test]] = defaultdict(list)
@@ -94,14 +95,15 @@ class Planner:
             if any(line in seen.lines.get(path, ()) for path, line in late)
         }
 
-    def plan(self, path: str, placement: Placement) -> Plan:
+    def plan(self, candidate: Candidate) -> Plan:
+        path, placement = candidate.source.path, candidate.placement
         if (path, placement) not in self._plans:
             self._plans[path, placement] = self._plan(path, placement)
         return self._plans[path, placement]
 
     def _plan(self, path: str, placement: Placement) -> Plan:
         def is_reached(seen: TestTrace | None) -> bool:
-            return seen is not None and reaches(seen, path, placement, self._old_python)
+            return seen is not None and reaches(seen, path, placement, self._suite.is_old_python)
 
         nearby = sorted(self._by_file[path] + self._blind, key=lambda test: test.rank)
         in_suite = [test for test in nearby if is_reached(test.seen)]

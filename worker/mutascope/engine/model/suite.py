@@ -170,9 +170,8 @@ class Suite:
     golden: dict[str, list[Payload]] = field(default_factory=dict)
     optim: dict[str, list[Payload]] = field(default_factory=dict)
     at_import: TestTrace = field(default_factory=TestTrace)
-    #: Digests of the environment variables that collection sets, and of the random state that it leaves.
+    #: A digest of the environment variables that collection sets.
     environment: str = ""
-    randomness: str = ""
     #: Collection depends on the seed, so a run under another seed must import the tests again.
     takes_seed: bool = False
     #: The files with test code, and those of them that are watched: instrumented to record compared values.
@@ -200,6 +199,8 @@ class Suite:
     plain_files: dict[str, str] = field(default_factory=dict)
     #: Names the Python, pytest or torch release if it is newer than we have tested, as in "torch 3.0".
     untested: str = ""
+    #: Before Python 3.10, the tracer does not see lines that the compiler has optimised away.
+    is_old_python: bool = False
     #: True if the baseline exits cleanly: no thread is left running, and no object raises when collected.
     ends_alone: bool = False
     mode: Mode = Mode.FRESH

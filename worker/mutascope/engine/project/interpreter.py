@@ -55,6 +55,10 @@ class Interpreter:
     path: list[str]
     forks_safely: bool
 
+    @property
+    def release(self) -> str:
+        return ".".join(map(str, self.version))
+
     def syntax_error(self, text: str) -> str:
         command = [self.executable, "-I", "-S", "-c", _COMPILE]
         done = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
@@ -78,8 +82,9 @@ def find_interpreter(project: Path, given: str | None) -> Interpreter:
     name = locate_python(project, given)
     interpreter = _ask(name, project)
     if interpreter.version < OLDEST_PYTHON:
-        version = ".".join(map(str, interpreter.version))
-        raise BadInput(f"{name} is Python {version}, and Mutascope needs 3.9 or newer to run tests.")
+        raise BadInput(
+            f"{name} is Python {interpreter.release}, and Mutascope needs 3.9 or newer to run tests."
+        )
     major = interpreter.pytest.partition(".")[0]
     if not major or (major.isdigit() and int(major) < OLDEST_PYTEST):
         has = f"has pytest {interpreter.pytest}" if major else "has no pytest"

@@ -38,8 +38,8 @@ WITHOUT_GPU = "testsWithoutGpu"
 
 
 class ReportBuilder:
-    def __init__(self, seeds: Sequence[int], settled: Callable[[Mutant], None] | None = None) -> None:
-        self._settled = settled or (lambda _: None)
+    def __init__(self, seeds: Sequence[int], settled: Callable[[Mutant], None]) -> None:
+        self._settled = settled
         self._verdicts: dict[int, dict[Candidate, Verdict]] = {seed: {} for seed in seeds}
 
     def add(self, seed: int, candidate: Candidate, verdict: Verdict) -> None:
@@ -50,18 +50,15 @@ class ReportBuilder:
     def get(self, candidate: Candidate, seed: int) -> Verdict | None:
         return self._verdicts[seed].get(candidate)
 
-    def drop_kills(self, killers: Collection[str], ids: Collection[str] = ()) -> None:
+    def drop_kills(self, killers: Collection[str], ids: Collection[str]) -> None:
         """Forgets the kills of flaky tests, given by key in `killers`, and by id in `ids` for `matrix`."""
         for verdicts in self._verdicts.values():
-            for candidate in [
-                each
-                for each, verdict in verdicts.items()
-                if verdict.killer in killers or verdict.killers.keys() & ids
-            ]:
-                del verdicts[candidate]
-                Verdict(Status.PENDING).apply(candidate.mutant)
-                candidate.mutant.by_seed = {}
-                self._settled(candidate.mutant)
+            for candidate, verdict in list(verdicts.items()):
+                if verdict.killer in killers or verdict.killers.keys() & ids:
+                    del verdicts[candidate]
+                    Verdict(Status.PENDING).apply(candidate.mutant)
+                    candidate.mutant.by_seed = {}
+                    self._settled(candidate.mutant)
 
     def give_up(self, unjudged: Callable[[int], Iterable[Candidate]], reason: str) -> None:
         for seed in self._verdicts:
@@ -98,8 +95,7 @@ def _lowered(sentence: str) -> str:
     return sentence[0].lower() + sentence[1:] if sentence.partition(" ")[0].istitle() else sentence
 
 
-def describe(report: Report, pool: SlotPool, suites: Sequence[Suite]) -> None:
-    suite = suites[0]
+def describe(report: Report, pool: SlotPool, suite: Suite) -> None:
     report.tests, report.findings = list(suite.order.values()), suite.findings
     report.test_results = list(outcomes_of(suite))
     report.golden = [GoldenCase.of(entry) for entries in suite.golden.values() for entry in entries]
@@ -110,51 +106,46 @@ def describe(report: Report, pool: SlotPool, suites: Sequence[Suite]) -> None:
     has_none = os.environ.get("CUDA_VISIBLE_DEVICES") == ""
     red = [each.test for each in suite.findings if gpu_needs.is_failure_for_lack(each.message, has_none)]
     note_lack_of_gpu(report, len({*suite.without_gpu, *red}))
-    report.notes = []
-    if starved := suite.out_of_gpu_memory:
-        report.notes.append(
-            f"{plural(len(starved), 'test')}, such as {starved[0]}, ran out of GPU memory without a mutant. "
+    report.notes = list(_notes(pool, suite))
+
+
+def _notes(pool: SlotPool, suite: Suite) -> Iterator[str]:
+    if lacking := suite.out_of_gpu_memory:
+        yield (
+            f"{plural(len(lacking), 'test')}, such as {lacking[0]}, ran out of GPU memory without a mutant. "
             "With enough of it, some of these survivors might be killed."
         )
     if suite.plain_reason and pool.mode is not Mode.PLAIN:
-        report.notes.append(
+        yield (
             "Each mutant ran under plain pytest, which is much slower, because "
             f"{_lowered(suite.plain_reason)}."
         )
     elif suite.mode > pool.mode:
         how = "imported the project anew" if suite.mode is Mode.COLD else "started a new interpreter"
-        report.notes.append(
-            f"Each mutant {how}, which is slower, because a fork was unsafe: {suite.mode_reason}."
-        )
-    report.notes += [
-        f"Plain pytest confirmed the survivors, which is slower, because {reason}."
-        for reason in dict.fromkeys(suite.plain_files.values())
-    ]
+        yield f"Each mutant {how}, which is slower, because a fork was unsafe: {suite.mode_reason}."
+    for reason in dict.fromkeys(suite.plain_files.values()):
+        yield f"Plain pytest confirmed the survivors, which is slower, because {reason}."
     if suite.untested:
-        report.notes.append(
-            f"Mutascope has not been tested with {suite.untested}, so it took a slower and safer way."
-        )
+        yield f"Mutascope has not been tested with {suite.untested}, so it took a slower and safer way."
     if recovered := [key for key in suite.setbacks if key not in suite.aside]:
-        report.notes.append(
+        yield (
             f"{plural(len(recovered), 'test')}, such as {suite.order.get(recovered[0], recovered[0])}, "
             "failed without a mutant and then passed steadily. Those failures killed nothing."
         )
-    report.notes += pool.provider.notes()
+    yield from pool.provider.notes()
     if suite.diagnosis_fault:
-        report.notes.append(f"Some causes or findings may be wrong or missing, after {suite.diagnosis_fault}")
+        yield f"Some causes or findings may be wrong or missing, after {suite.diagnosis_fault}"
     if suite.disturbed:
-        report.notes.append(
+        yield (
             f"Watching the comparisons in {plural(len(suite.disturbed), 'file')}, such as "
             f"{min(suite.disturbed)}, changes a result. What a tolerance hides there counts as unchecked."
         )
     if suite.has_gate:
-        report.notes.append(
-            "A hook of the project runs after the last test, so every survivor needed the whole suite."
-        )
+        yield "A hook of the project runs after the last test, so every survivor needed the whole suite."
     if suite.at_import.blind:
-        report.notes.append("Importing the tests starts a process, so every mutant needed the whole suite.")
+        yield "Importing the tests starts a process, so every mutant needed the whole suite."
     elif blind := [test for test in suite.tests.values() if test.seen.blind]:
-        report.notes.append(
+        yield (
             f"{plural(len(blind), 'test')}, such as {blind[0].id}, may run code where it cannot be traced, "
             "and counted as covering every mutant."
         )

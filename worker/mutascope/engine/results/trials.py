@@ -5,21 +5,20 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from time import monotonic
-from typing import Any
+from typing import Unpack
 
 from mutascope.diagnose.definitions import Definitions
 from mutascope.diagnose.observed import place_of, without_parameters
 from mutascope.diagnose.tolerances import ToleranceTrial, advice, spelled, tightest
 from mutascope.engine.execution.attempt import Attempt
 from mutascope.engine.execution.probe_process import ProbeLost
-from mutascope.engine.execution.slot import Slot
+from mutascope.engine.execution.slot import RunOptions, Slot
 from mutascope.engine.execution.slot_pool import SlotPool
 from mutascope.engine.judging.controls import Controls
 from mutascope.engine.model.plan import with_support
 from mutascope.engine.model.suite import Check, Mode, Suite, Test, check_of
 from mutascope.engine.model.verdict import Verdict
 from mutascope.probe.assertions.comparison_log import MAX_HITS, MOST_USED, WITHIN
-from mutascope.probe.assertions.watcher import COMPARE, MEASURE
 from mutascope.probe.protocol import Payload
 from mutascope.report.sections import tolerances
 from mutascope.report.sections.tolerances import ToleranceEntry
@@ -43,12 +42,10 @@ class Trials:
         if not moving:
             return
         with contextlib.suppress(ProbeLost):
-            attempt = self._run(self._pool.slot(), self._suite.mode, moving, assertions=COMPARE)
-            restless = {(result.key, move["site"]) for result in attempt.results for move in result.moves}
+            attempt = self._run(self._pool.slot(), self._suite.mode, moving, assertions="compare")
+            varying = {(result.key, move["site"]) for result in attempt.results for move in result.moves}
             for verdict in verdicts:
-                verdict.moves = [
-                    move for move in verdict.moves if (move["key"], move["site"]) not in restless
-                ]
+                verdict.moves = [move for move in verdict.moves if (move["key"], move["site"]) not in varying]
         hidden = [move for each in verdicts for move in each.moves if move["kind"] == WITHIN]
         hidden = [move for move in hidden if not move["is_rounding"]]
         trials = self._try_seeds({check_of(move) for move in hidden}, seconds)
@@ -69,9 +66,9 @@ class Trials:
             }
         return {}
 
-    def _run(self, slot: Slot, mode: Mode, tests: Iterable[Test], **options: Any) -> Attempt:
+    def _run(self, slot: Slot, mode: Mode, tests: Iterable[Test], **options: Unpack[RunOptions]) -> Attempt:
         keys = tuple(test.key for test in with_support(list(self._suite.tests.values()), set(tests)))
-        return self._controls.run(slot, mode, keys, stop=False, **options)
+        return self._controls.run(slot, mode, keys, **options | {"stop": False})
 
     def _try_seeds(self, checks: set[Check], seconds: float) -> dict[Check, ToleranceTrial]:
         deadline = monotonic() + seconds
@@ -101,8 +98,10 @@ class Trials:
             if number <= _LEAST_SEEDS or monotonic() < deadline:
                 results = []
                 with contextlib.suppress(ProbeLost):
-                    options = {"seed": suite.seed + number, "shift_seeds": shift_seeds, "assertions": MEASURE}
-                    results = self._run(slot, mode, tests, **options).results
+                    seed = suite.seed + number
+                    results = self._run(
+                        slot, mode, tests, seed=seed, shift_seeds=shift_seeds, assertions="measure"
+                    ).results
                 rows = {each.key: list(each.checks) for each in results if each.outcome != "failed"}
                 found[number] = {test: rows.get(test.key) for test in tests}
 
@@ -164,7 +163,8 @@ def _of_baselines(suites: Sequence[Suite]) -> dict[Check, ToleranceTrial]:
     for suite in suites:
         used: dict[Check, float] = defaultdict(float)
         for row in (row for test in suite.tests.values() for row in test.checks):
-            trial = trials[check := check_of(row)]
+            check = check_of(row)
+            trial = trials[check]
             used[check], trial.floor = max(used[check], row["used"]), max(trial.floor, row["floor"])
             trial.obstacle = CUT_SHORT if row["is_cut"] else trial.obstacle
         for check, share in used.items():

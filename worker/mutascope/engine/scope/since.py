@@ -138,8 +138,9 @@ class ChangeSelector:
         }
         attempt = None
         with contextlib.suppress(ProbeLost):
-            config = pool.run_config(Suite(suite.seed))
-            attempt = slot.attempt(Mode.FRESH, config, None, edits=edits, observe=line_counts, stop=False)
+            attempt = pool.attempt(
+                Suite(suite.seed), Mode.FRESH, None, edits=edits, observe=line_counts, stop=False
+            )
         if attempt is None or attempt.done is None or attempt.collected is None:
             return [TestTrace(blind=True)]  # what they covered is unknown, so it may be anything
         tests = [Test(each.key, each.id, 0, each.trace) for each in attempt.results]

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from ..protocol import Payload, TestDetails
+from ..protocol import Payload, TestDetails, WatchPurpose
 from ..system import open, os
 from . import comparers
 from .comparers import UNKNOWN, CallTolerance, CompareFunction
@@ -20,8 +20,6 @@ from .comparison_log import ComparisonLog
 from .distances import Distance
 from .numbers import ROUNDING, Gap, NumericValues, coarsest, gap, holds_approx, numbers, pairs
 
-#: Values of a job's `assertions` option: save a reference, compare with it, or only measure tolerance use.
-RECORD, COMPARE, MEASURE = "record", "compare", "measure"
 #: `abs(x) < t` counts as "x is close to zero" if `t` is at most this, and otherwise as a plain bound.
 _SMALL = 0.1
 _GRADCHECK, _ITS_COMPARER = "torch.autograd.gradcheck", "_allclose_with_type_promotion"
@@ -37,15 +35,15 @@ class Watcher:
         self._operands: dict[int, tuple[Any, Any]] = {}
         self._seen = 0
 
-    def begin(self, test: str, purpose: str | None) -> None:
-        self._log = ComparisonLog(None) if purpose in (RECORD, MEASURE) else None
-        if purpose == COMPARE:
+    def begin(self, test: str, purpose: WatchPurpose | None) -> None:
+        self._log = ComparisonLog(None) if purpose in ("record", "measure") else None
+        if purpose == "compare":
             with contextlib.suppress(Exception), open(self._file(test), "rb") as file:
                 self._log = ComparisonLog(pickle.load(file))
 
-    def end(self, test: str, purpose: str | None) -> TestDetails:
+    def end(self, test: str, purpose: WatchPurpose | None) -> TestDetails:
         log, self._log, self._operands = self._log, None, {}
-        if log and log.record and purpose == RECORD:
+        if log and log.record and purpose == "record":
             with contextlib.suppress(Exception), open(self._file(test), "wb") as file:
                 pickle.dump(log.record, file)
         return log.summary() if log else {}

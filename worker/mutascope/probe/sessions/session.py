@@ -76,7 +76,6 @@ class Session:
             collected["marks"] = take_marks(self._job["marks"])
         if self._job.get("list_tests"):
             collected["tests"] = {key: item.nodeid for key, item in items.items()}
-            collected["randomness"] = _digest(sorted(self._randomness.states(only_taken=False).items()))
             is_seeded_by_plugin = (
                 hasattr(session.config.option, "randomly_seed") or "hypothesis" in sys.modules
             )
@@ -161,10 +160,5 @@ class Session:
     def _environment_digest(self) -> str:
         """Digest the environment variables set during collection, which preloaded modules never saw."""
         changed = {name: value for name, value in os.environ.items() if self._environment.get(name) != value}
-        return _digest(
-            sorted((name, value.replace(self._slot["folder"], "")) for name, value in changed.items())
-        )
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
+        values = sorted((name, value.replace(self._slot["folder"], "")) for name, value in changed.items())
+        return hashlib.sha256(ascii(values).encode()).hexdigest()[:16]
