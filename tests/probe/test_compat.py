@@ -1,5 +1,6 @@
-"""The private APIs of CPython and pytest do what the probe expects, on each release that it supports."""
+"""The private APIs of CPython, pytest and torch do what the probe expects."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -23,6 +24,24 @@ def test_contracts_hold(project, interpreter, version, needs):
     done = subprocess.run(
         command, cwd=project.root, env=project.environment, capture_output=True, text=True, check=False
     )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_contracts_of_torch_hold():
+    """They run in a process of their own, since they patch torch."""
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "--noconftest",
+        "-c",
+        os.devnull,
+        "-p",
+        "no:cacheprovider",
+    ]
+    contracts = Path(__file__).with_name("torch_contracts.py")
+    done = subprocess.run([*command, contracts], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
 
 

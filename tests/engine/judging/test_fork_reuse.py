@@ -249,4 +249,4 @@ def test_hidden_state_of_an_earlier_run_stands_in_for_no_statement(project, inte
 def test_purity_goes_by_what_the_code_can_reach(body, is_pure):
     space = {}
     exec(f"import logging, math, os, socket\nadd_level = logging.addLevelName\ndef f(x):\n    {body}", space)
-    assert (Purity("/nowhere").doubt([(space["f"].__code__, space)], []) == "") is is_pure
+    assert Purity("/nowhere").holds([(space["f"].__code__, space)], []) is is_pure

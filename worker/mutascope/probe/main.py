@@ -19,6 +19,7 @@ from typing import Callable
 
 from . import isolation
 from .channel import Channel
+from .compat import torch_internals
 from .confinement import confine
 from .forking import server
 from .imports import Preloader
@@ -69,7 +70,7 @@ def _zygote(channel: Channel) -> None:
     def seal(request: Request) -> None:
         tainted = preloader.seal(request["own"])
         importlib.import_module(".sessions.session", __package__)
-        importlib.import_module(".randomness", __package__).make_seeding_cheap()
+        torch_internals.make_seeding_cheap()
         gc.freeze()  # keeps the collector from copying, in every fork, the pages that it visits
         gc.enable()
         channel.send({"event": "sealed", "tainted": tainted})

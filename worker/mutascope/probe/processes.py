@@ -9,8 +9,8 @@ import stat
 import sys
 import threading
 
-from .compat import cpython
-from .system import fcntl, module_attributes, open, os, time
+from .compat import cpython, torch_internals
+from .system import fcntl, open, os, time
 
 _PR_SET_CHILD_SUBREAPER = 36
 _LISTENING = "0A"
@@ -20,7 +20,6 @@ _FIRST_FREE_PORT = 32768
 #: How to spot multiprocessing's resource tracker, and the seconds it gets to free shared memory at the end.
 TRACKER, TRACKER_SECONDS = "multiprocessing.resource_tracker import", 2.0
 
-NVML_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
 HAS_PROC = os.path.isdir("/proc/self/task")
 
 
@@ -95,30 +94,11 @@ def listens_on_fixed_port() -> bool:
     return False
 
 
-def uses_cuda() -> bool:
-    return module_attributes(sys.modules.get("torch.cuda")).get("_initialized") is True
-
-
-def is_cuda_check_faithful() -> bool:
-    """Whether `torch.cuda.is_available()` gives the same answer with the fork-safe NVML check as without."""
-    ask = module_attributes(sys.modules.get("torch.cuda")).get("is_available")
-    if ask is None or NVML_CHECK in os.environ:
-        return True
-    with contextlib.suppress(Exception):
-        truth = ask()
-        os.environ[NVML_CHECK] = "1"
-        try:
-            return bool(ask() == truth)
-        finally:
-            del os.environ[NVML_CHECK]
-    return False
-
-
 def fork_hazard(native_threads: bool) -> str:
     """Why forking this process is unsafe, such as a running thread, or "" if it is safe."""
     if threading.active_count() > 1:
         return "a thread is running"
-    if uses_cuda():
+    if torch_internals.uses_cuda():
         return "CUDA is initialised"
     if has_workers():
         return "a child process is running"

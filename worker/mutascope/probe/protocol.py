@@ -160,7 +160,6 @@ class Trace(TypedDict, total=False):
     external: bool
     online: bool
     is_pure: bool
-    doubt: str
 
 
 class TestDetails(TypedDict, total=False):

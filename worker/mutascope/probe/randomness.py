@@ -12,14 +12,11 @@ import hashlib
 import pickle
 import random
 import sys
-import traceback
 from importlib import import_module
-from types import SimpleNamespace
 from typing import Any, Callable
 
-from .compat import cpython
+from .compat import cpython, torch_internals
 from .imports import after_import
-from .processes import uses_cuda
 from .system import module_attributes, os
 
 #: Module name to pickled state.
@@ -32,9 +29,10 @@ _STATE_WORDS = 624
 
 class Randomness:
     def __init__(self, seed: int, root: str) -> None:
-        self._seed, self._root = seed, root
-        self._number = self._derive("")
-        self._entropy = random.Random(self._number)
+        #: `seed` is the job's, and may change between tests. Each test's `test_seed` is derived from it.
+        self.seed, self._root = seed, root
+        self.test_seed = self._derive("")
+        self._entropy = random.Random(self.test_seed)
         self._modules: dict[str, Any] = {}
         self._taken: set[str] = set()
         self._seeders: dict[str, Any] = {}
@@ -49,15 +47,6 @@ class Randomness:
         os.register_at_fork(before=self._count_fork, after_in_child=self._after_fork)
         for name in ("random", _NUMPY, _TORCH):
             after_import(name, functools.partial(self._install, name))
-
-    @property
-    def number(self) -> int:
-        """The current test's seed."""
-        return self._number
-
-    def change_seed(self, seed: int) -> None:
-        """Set the seed for the tests that follow."""
-        self._seed = seed
 
     def shift_own_seeds(self) -> None:
         """Offset the seeds that the project sets, to try tolerances on other data. Not used for verdicts."""
@@ -76,11 +65,7 @@ class Randomness:
             setattr(module, name, type(base)(name, (base,), {method: shifted}))
 
         def in_torch(torch: Any) -> None:
-            names = ("manual_seed", "get_state", "set_state", "seed", "initial_seed")
-            # Tests may hold `torch.manual_seed` under any name, so patch the generator that it looks up.
-            stand_in = SimpleNamespace(**{name: getattr(torch.default_generator, name) for name in names})
-            torch.random.default_generator = stand_in
-            shifting(stand_in, "manual_seed")
+            shifting(torch_internals.patchable_generator(torch), "manual_seed")
             shifting(torch.cuda, "manual_seed_all")
             subclassed(torch, "Generator", "manual_seed")
 
@@ -113,13 +98,13 @@ class Randomness:
 
     def _after_fork(self) -> None:
         """Reseed after a fork, so that a test's workers differ from each other but not from run to run."""
-        self._number = self._derive(f"{self._number} {self._forks}")
-        self._entropy.seed(self._number)
-        cpython.shared_generator(random).seed(self._number)
+        self.test_seed = self._derive(f"{self.test_seed} {self._forks}")
+        self._entropy.seed(self.test_seed)
+        cpython.shared_generator(random).seed(self.test_seed)
 
     def begin(self, test: str, recorded: States | None = None) -> None:
-        self._number, self._forks = self._derive(test), 0
-        self._entropy.seed(self._number)
+        self.test_seed, self._forks = self._derive(test), 0
+        self._entropy.seed(self.test_seed)
         recorded = {} if self._shift else recorded
         for name in (recorded or {}).keys() - self._modules.keys():
             import_module(name)
@@ -152,7 +137,7 @@ class Randomness:
         }
 
     def _derive(self, label: str) -> int:
-        return int.from_bytes(hashlib.sha256(ascii((self._seed, label)).encode()).digest()[:4], "big")
+        return int.from_bytes(hashlib.sha256(ascii((self.seed, label)).encode()).digest()[:4], "big")
 
     def _is_taken(self, name: str) -> bool:
         if name == _TORCH:
@@ -162,10 +147,10 @@ class Randomness:
     def _reseed(self, name: str) -> None:
         self._taken.discard(name)
         if name == _TORCH:
-            self._torch_seed = self._number
-            _seed_torch(self._modules[name], self._number)
+            self._torch_seed = self.test_seed
+            _seed_torch(self._modules[name], self.test_seed)
         else:
-            self._seeders[name](self._number)
+            self._seeders[name](self.test_seed)
 
     def _install(self, name: str, module: Any) -> None:
         if ("default_generator" if name == _TORCH else "seed") not in module_attributes(module):
@@ -177,7 +162,7 @@ class Randomness:
                 self._notice(name, setter)
             self._replace_entropy(name, module)
         else:
-            self._notice_torch(module)
+            torch_internals.before_manual_seed(module, functools.partial(self._before_seeding, _TORCH))
         self._reseed(name)
         self._untouched[name] = pickle.dumps(_state(name, module))
 
@@ -195,16 +180,6 @@ class Randomness:
 
         noticed.__module__, noticed.__qualname__ = name, setter  # so that it can be pickled
         setattr(self._modules[name], setter, noticed)
-
-    def _notice_torch(self, torch: Any) -> None:
-        """Detect `torch.manual_seed` under any alias, by wrapping a helper that it calls before seeding."""
-        if original := getattr(torch.random, "_seed_custom_device", None):
-
-            def noticed(*arguments: Any) -> Any:
-                self._before_seeding(_TORCH)
-                return original(*arguments)
-
-            torch.random._seed_custom_device = noticed
 
     def _replace_entropy(self, name: str, module: Any) -> None:
         """Make `default_rng()` and the project's own `random.Random()` repeatable."""
@@ -225,14 +200,6 @@ class Randomness:
         return self._entropy.getrandbits(count)
 
 
-def make_seeding_cheap() -> None:
-    """Stop `torch.manual_seed` from formatting a stack trace for each unused device, which is slow."""
-    quiet = SimpleNamespace(**{**vars(traceback), "format_stack": lambda *_, **__: []})
-    for name in ("torch.cuda", "torch.xpu", "torch.mtia"):
-        if module_attributes(sys.modules.get(name)).get("traceback") is traceback:
-            vars(sys.modules[name])["traceback"] = quiet
-
-
 def _seed_torch(torch: Any, seed: int) -> None:
     torch.default_generator.manual_seed(seed)
     if torch.version.cuda or getattr(torch.version, "hip", None):
@@ -243,7 +210,7 @@ def _state(name: str, module: Any) -> Any:
     if name != _TORCH:
         return module.get_state() if name == _NUMPY else module.getstate()
     generator = module.default_generator
-    devices = module.cuda.get_rng_state_all() if uses_cuda() else []
+    devices = module.cuda.get_rng_state_all() if torch_internals.uses_cuda() else []
     return generator.initial_seed(), [bytes(state.tolist()) for state in (generator.get_state(), *devices)]
 
 

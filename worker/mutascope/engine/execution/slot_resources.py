@@ -16,7 +16,7 @@ from mutascope.engine.progress import Progress
 from mutascope.engine.project.interpreter import Interpreter, untested_releases
 from mutascope.engine.project.inventory import Inventory
 from mutascope.engine.workspaces.provider import BackingProvider
-from mutascope.probe.processes import NVML_CHECK
+from mutascope.probe.compat.torch_internals import NVML_CHECK
 from mutascope.probe.protocol import Payload
 from mutascope.settings import Settings
 
@@ -57,8 +57,7 @@ class SlotResources:
         self.optim = self._declared(settings.optim, b"checks_for")
 
     def start(self, role: Literal["zygote", "launcher"]) -> ProbeProcess:
-        # `torch.cuda.is_available()` normally starts CUDA, which rules out a fork, so the zygote asks NVML
-        # instead. The baseline checks that both agree.
+        # The zygote must not start CUDA. The baseline checks that NVML gives the same answer.
         defaults = {NVML_CHECK: "1"} if role == "zygote" else {}
         return ProbeProcess.start(self.interpreter.executable, role, self.scratch, defaults | self._variables)
 

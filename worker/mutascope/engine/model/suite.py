@@ -49,8 +49,6 @@ class TestTrace:
     online: bool = False
     #: The test is pure: it was shown to only compute. See `probe.state.purity`.
     is_pure: bool = False
-    #: For an impure test, the first thing it used that may have side effects.
-    doubt: str = ""
 
     @classmethod
     def of(cls, seen: Trace) -> "TestTrace":
@@ -63,7 +61,6 @@ class TestTrace:
             marks(seen.get("sources", {})),
             frozenset(seen.get("reads", ())),
             route=seen.get("route", ""),
-            doubt=seen.get("doubt", ""),
             **{each.name: bool(seen.get(each.name)) for each in fields(cls) if each.type is bool},
         )
 

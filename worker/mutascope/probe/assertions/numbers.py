@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...float_types import FLOATS, PARTS
+from ..compat import torch_internals
 from .comparers import CallTolerance, of_approx
 
 MAX_ELEMENTS, _MAX_WITHOUT_NUMPY, _MAX_DEPTH = 2**22, 2**16, 4
@@ -99,10 +100,9 @@ def numbers(value: Any) -> NumericValues | None:
 
 
 def _tensor(value: Any, torch: Any, numpy: Any) -> NumericValues | None:
-    native = torch._C
-    if native._len_torch_dispatch_stack() or native._get_tracing_state():  # a tracer would record our copy
+    if torch_internals.is_tracing(torch):  # the tracer would record our copy
         return None
-    with native.DisableTorchFunction():
+    with torch_internals.without_overrides(torch):
         if value.is_meta or value.numel() > (MAX_ELEMENTS if numpy else _MAX_WITHOUT_NUMPY):
             return None
         # Always copy: a tensor that has shared its memory with NumPy can no longer be resized.
@@ -158,11 +158,7 @@ def _rounding(values: NumericValues) -> float:
 
 def gap(actual: NumericValues, expected: NumericValues, tolerance: CallTolerance) -> Gap:
     """Measure how far apart two values are. Elements that are not finite are left out."""
-    share, absolute, relative = (
-        max(map(_rounding, (actual, expected))),
-        tolerance.absolute,
-        tolerance.relative,
-    )
+    share = max(map(_rounding, (actual, expected)))
     if numpy := sys.modules.get("numpy"):
         with numpy.errstate(all="ignore"):
             shaped = (numpy.reshape(each.data, each.shape) + 0.0 for each in (actual, expected))
@@ -174,7 +170,7 @@ def gap(actual: NumericValues, expected: NumericValues, tolerance: CallTolerance
             if not errors.size:
                 return Gap(0.0, 0.0, 0.0, 0.0, bool(one.size and numpy.isnan(one).all()), has_nan)
             combine = numpy.maximum if tolerance.is_either else numpy.add
-            allowed = numpy.maximum(combine(absolute, relative * sizes), 1e-300)
+            allowed = numpy.maximum(combine(tolerance.absolute, tolerance.relative * sizes), 1e-300)
             error, used, size = float(errors.max()), float((errors / allowed).max()), float(sizes.max())
     else:
         count = max(actual.size, expected.size) if actual.size and expected.size else 0
@@ -184,14 +180,8 @@ def gap(actual: NumericValues, expected: NumericValues, tolerance: CallTolerance
         has_nan = len(rows) < count and any(each != each for each in (*actual.data, *expected.data))
         used = max((off / _allowed(tolerance, of) for off, of in rows), default=0.0)
     rounding = share * (size or 1.0)
-    return Gap(
-        error,
-        min(used, LARGEST),
-        min(rounding / _allowed(tolerance, size), LARGEST),
-        rounding,
-        False,
-        has_nan,
-    )
+    floor = rounding / _allowed(tolerance, size)
+    return Gap(error, min(used, LARGEST), min(floor, LARGEST), rounding, has_nan=has_nan)
 
 
 def _allowed(tolerance: CallTolerance, size: float) -> float:

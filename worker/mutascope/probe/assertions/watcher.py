@@ -7,11 +7,10 @@ import functools
 import hashlib
 import operator
 import pickle
-import sys
 import zlib
-from collections.abc import Iterator
 from typing import Any
 
+from ..compat import torch_internals
 from ..protocol import Payload, TestDetails, WatchPurpose
 from ..system import open, os
 from . import comparers
@@ -22,7 +21,6 @@ from .numbers import ROUNDING, Gap, NumericValues, coarsest, gap, holds_approx, 
 
 #: `abs(x) < t` counts as "x is close to zero" if `t` is at most this, and otherwise as a plain bound.
 _SMALL = 0.1
-_GRADCHECK, _ITS_COMPARER = "torch.autograd.gradcheck", "_allclose_with_type_promotion"
 _ZERO = NumericValues([0.0], (), "exact")
 
 Tap = tuple[Any, ...]
@@ -75,17 +73,20 @@ class Watcher:
         if comparer is None or (comparer.answers and tap[1]):
             return function
 
+        def record(called: Any, given: tuple[Any, ...], named: dict[str, Any], answer: Any) -> None:
+            with contextlib.suppress(Exception):
+                self._called(tap, comparer, comparers.bind(comparer, called, given, named), answer)
+
         def watched(*given: Any, **named: Any) -> Any:
             seen = self._seen
             is_dropped = tap[1] and named.get("raise_exception") is False
             if comparer.name.endswith("gradcheck") and not is_dropped:
-                with self._within_gradcheck(tap, comparer):
+                with torch_internals.watching_gradcheck(record):
                     return function(*given, **named)
             answer = function(*given, **named)
             # If the count grew, `function` is a helper whose inner comparisons are already recorded.
             if self._seen == seen and not is_dropped:
-                with contextlib.suppress(Exception):
-                    self._called(tap, comparer, comparers.bind(comparer, function, given, named), answer)
+                record(function, given, named, answer)
             return answer
 
         return watched
@@ -110,25 +111,6 @@ class Watcher:
         if self._log:
             self._operands[number] = left, right
         return answer
-
-    @contextlib.contextmanager
-    def _within_gradcheck(self, tap: Tap, comparer: CompareFunction) -> Iterator[None]:
-        """Watch the comparison inside `gradcheck`, the only place where both Jacobians exist."""
-        space = vars(sys.modules[_GRADCHECK])
-        if original := space.get(_ITS_COMPARER):
-
-            def watched(*given: Any, **named: Any) -> Any:
-                answer = original(*given, **named)
-                with contextlib.suppress(Exception):
-                    self._called(tap, comparer, comparers.bind(comparer, original, given, named), answer)
-                return answer
-
-            space[_ITS_COMPARER] = watched
-        try:
-            yield
-        finally:
-            if original:
-                space[_ITS_COMPARER] = original
 
     def _called(self, tap: Tap, comparer: CompareFunction, arguments: dict[str, Any], answer: Any) -> None:
         one, other = (arguments[name] for name in comparer.parameters[:2])

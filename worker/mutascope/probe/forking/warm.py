@@ -14,7 +14,7 @@ import pytest
 
 from .. import processes
 from ..channel import Channel
-from ..compat import cpython, pytest_internals
+from ..compat import cpython, pytest_internals, torch_internals
 from ..plugins.runner import Runner
 from ..protocol import ProbeJob
 from ..state.leaked_state import LeakedState
@@ -75,7 +75,7 @@ class WarmServer:
             if used > room:
                 return
             self._swapper.undo()
-            if processes.uses_cuda():
+            if torch_internals.uses_cuda():
                 sys.modules["torch.cuda"].empty_cache()
             self._runner.release_locks()
             self._channel.send({"event": "idle"})

@@ -7,6 +7,7 @@ import json
 import sys
 from collections.abc import Generator
 from importlib import import_module
+from types import SimpleNamespace
 from typing import Any, cast
 
 import pytest
@@ -70,17 +71,6 @@ def run_main(job: ProbeJob, plugins: list[Any]) -> int:
                 stream.flush()
 
 
-class _NoCoverage:
-    """A stand-in controller. pytest-cov calls it for tests marked `no_cover`, even when it is off."""
-
-    cov = None
-
-    def pause(self) -> None:
-        pass
-
-    resume = pause
-
-
 class Options:
     """A pytest plugin that overrides the project's options, seeds and temporary folders for a job."""
 
@@ -96,8 +86,8 @@ class Options:
             args.insert(0, "--no-cov")
         yield
         plugin = early_config.pluginmanager.get_plugin("_cov")
-        if is_off and plugin:
-            plugin.cov_controller = _NoCoverage()
+        if is_off and plugin:  # even when it is off, it calls its controller for tests marked `no_cover`
+            plugin.cov_controller = SimpleNamespace(cov=None, pause=lambda: None, resume=lambda: None)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:

@@ -87,7 +87,7 @@ class Runner:
             self._randomness.begin(key, before)
             # Only exclusive tests need the seed file, as any test that starts a process is exclusive.
             if job.get("observe") or key in self._exclusive:
-                isolation.write_seed_file(self._slot["folder"], self._randomness.number)
+                isolation.write_seed_file(self._slot["folder"], self._randomness.test_seed)
             states = self._randomness.states() if job.get("record_randomness") else None
             if states is not None:
                 self._randomness.watch_seeding(
@@ -154,8 +154,7 @@ class Runner:
         if self.observer:
             seen = result["seen"] = self.observer.stop()
             seen["files"] = sorted(self.observer.files_run())
-            seen["doubt"] = self._doubt(item, seen, self.observer)
-            seen["is_pure"] = not seen["doubt"]
+            seen["is_pure"] = self._is_pure(item, seen, self.observer)
         if job.get("reuse_fork"):
             self.has_leaked_state |= _count_marks(item) != marks
             pytest_internals.forget_run(item)
@@ -165,16 +164,13 @@ class Runner:
         self._given = []
         return result
 
-    def _doubt(self, item: Any, seen: Trace, observer: Observer) -> str:
-        """Why the test may not be pure, or "" if it is."""
-        if seen["blind"] or seen["forked"] or seen["external"]:
-            return "files, processes or the network"
-        if not pytest_internals.is_plain_test(item):
-            return type(item).__name__
+    def _is_pure(self, item: Any, seen: Trace, observer: Observer) -> bool:
+        if seen["blind"] or seen["forked"] or seen["external"] or not pytest_internals.is_plain_test(item):
+            return False
         try:
-            return self._purity.doubt(observer.codes_run(), [item.cls, item.function, *self._given])
-        except Exception as error:
-            return f"an object that raises {type(error).__name__} when it is looked at"
+            return self._purity.holds(observer.codes_run(), [item.cls, item.function, *self._given])
+        except Exception:  # some objects raise when they are inspected
+            return False
 
     def _is_check(self, excinfo: Any, test_file: str) -> bool:
         """True if test code asserted or raised. A failed `assert` in the code under test is a crash."""

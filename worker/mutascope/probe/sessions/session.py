@@ -11,6 +11,7 @@ from .. import processes
 from ..assertions import instrument
 from ..assertions.watcher import Watcher
 from ..channel import Channel
+from ..compat import torch_internals
 from ..forking import warm
 from ..plugins import options, shutdown
 from ..plugins.keys import KeyAssigner
@@ -27,9 +28,16 @@ from ..tracing.observer import Observer
 def run_pytest(channel: Channel, job: ProbeJob, observer: Observer | None) -> None:
     suite = options.read_suite(job)
     session = Session(channel, job, suite, observer)
-    plugins = [session.keys, CollectionReporter(channel, job, suite["broken"]), session, session.runner]
+    plugins: list[Any] = [
+        session.keys,
+        CollectionReporter(channel, job, suite["broken"]),
+        session,
+        session.runner,
+    ]
     if job.get("capture"):
-        plugins.append(session.capture())
+        from ..replay.capture import Capture
+
+        plugins.append(Capture(channel, job["slot"]["root"], suite["test_code"], job["capture"]))
     code = options.run_main(job, plugins)
     channel.send({"event": "finished", "code": code, "has_missed_tests": session.runner.has_missed_tests})
 
@@ -53,11 +61,6 @@ class Session:
         self._descriptors = processes.readable_descriptors() if job.get("serve") else set()
         if not job.get("serve"):
             self.runner.take_locks(suite["exclusive_import"], suite["hostwide_import"])
-
-    def capture(self) -> Any:
-        from ..replay.capture import Capture
-
-        return Capture(self._channel, self._slot["root"], self._suite["test_code"], self._job["capture"])
 
     def pytest_runtestloop(self, session: Any) -> bool:
         """Replace pytest's test loop. If another plugin replaces it first, the engine uses plain pytest."""
@@ -110,7 +113,7 @@ class Session:
             self.runner.leaked_state = LeakedState(self._slot, list(tests.values()))
         elif not job.get("watch") and not job.get("reuse_fork"):
             self.runner.leaked_state = None
-        self._randomness.change_seed(job["seed"])
+        self._randomness.seed = job["seed"]
         if job.get("shift_seeds") and job is not self._job:
             self._randomness.shift_own_seeds()
         self._channel.send({"event": "running", "is_whole": is_whole})
@@ -144,7 +147,7 @@ class Session:
         ends = shutdown.others_end(dismiss_pools=not self._has_closing_hooks)  # hooks may need them
         summary["has_gate"] = self._has_closing_hooks
         summary["ends_alone"] = ends and not shutdown.leak(self._config)
-        summary["is_cuda_check_faithful"] = processes.is_cuda_check_faithful()
+        summary["is_cuda_check_faithful"] = torch_internals.is_cuda_check_faithful()
         self._channel.send({"event": "done", "awaits_exit": False, "summary": summary})
 
     def _serve(self, config: Any, tests: dict[str, Any], is_as_in_baseline: bool) -> None:

@@ -13,6 +13,7 @@ import zlib
 from operator import attrgetter, length_hint, methodcaller
 from typing import Any, Callable
 
+from ..compat import torch_internals
 from ..processes import has_workers
 from ..system import module_attributes, os
 
@@ -35,11 +36,11 @@ def _values(tensor: Any) -> Any:
 
 def _tensor(tensor: Any) -> Any:
     if type(tensor).__name__ not in ("Tensor", "Parameter"):
-        return tensor._version
+        return torch_internals.write_count(tensor)
     grad = tensor.grad if tensor.is_leaf else None
-    # Checksum the values too, since edits through `.data` do not increase `_version`.
+    # Checksum the values too, since edits through `.data` are not counted.
     values = [read(functools.partial(_values, part)) for part in (tensor, grad) if part is not None]
-    return tensor.is_inference() or tensor._version, tensor.requires_grad, values
+    return tensor.is_inference() or torch_internals.write_count(tensor), tensor.requires_grad, values
 
 
 def _array(values: Any) -> Any:
@@ -128,12 +129,7 @@ _SWITCHES = {
 
 _ATTRIBUTES = {
     "torch.backends.cudnn": ("enabled", "benchmark", "deterministic"),
-    "torch.nn.modules.module": (
-        "_global_forward_hooks",
-        "_global_forward_pre_hooks",
-        "_global_backward_hooks",
-    ),
-    "torch.optim.optimizer": ("_global_optimizer_pre_hooks", "_global_optimizer_post_hooks"),
+    **torch_internals.GLOBAL_HOOKS,
 }
 _SIGNALS = [
     int(getattr(signal, f"SIG{name}")) for name in ("INT", "TERM", "HUP", "ALRM", "USR1", "USR2", "CHLD")

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..compat.cpython import HEAP_TYPE
 from ..compat.dict_versions import HAS_VERSIONS, version_reader
+from ..compat.torch_internals import is_hooked_step
 from ..system import module_attributes
 
 #: These packages change their own attributes all the time, so they are not watched.
@@ -73,13 +74,6 @@ def _namespaces() -> list[dict[str, Any]]:
             if str(space.get("__module__")).partition(".")[0] not in _SELF_PATCHING:
                 spaces.append(space)
     return spaces
-
-
-def is_hooked_step(new: Any, old: Any) -> bool:
-    """Whether torch has wrapped an optimizer's `step` for its profiler, which no later test can notice."""
-    if type(new) is not FunctionType or new.__globals__.get("__name__") != "torch.optim.optimizer":
-        return False
-    return vars(new).get("hooked") is True and (old is None or vars(new).get("__wrapped__") is old)
 
 
 def _is_patched(now: dict[str, Any], before: dict[str, Any]) -> bool:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import dis
 import enum
-import itertools
 import re
 import sys
 from collections.abc import Iterable
@@ -62,27 +61,25 @@ class Purity:
         module = sys.modules.get(name) if type(name) is str else None
         return inside(str(module_attributes(module).get("__file__")), self._root)
 
-    def doubt(self, codes: Iterable[tuple[CodeType, dict[str, Any]]], given: list[Any]) -> str:
-        """The first thing that keeps the test from counting as pure, or "".
+    def holds(self, codes: Iterable[tuple[CodeType, dict[str, Any]]], given: list[Any]) -> bool:
+        """Whether the test is pure.
 
         `codes` is the project's code that has run, with its globals. `given` is what pytest passed to it.
         """
         held = list(given)
-        for code, space in codes:
-            if found := self._untrusted_name(code, space, held):
-                return found
+        if not all(self._names_are_trusted(code, space, held) for code, space in codes):
+            return False
         reachable = Snapshot(held, self, set(), limit=_MAX_OBJECTS)
-        doubtful = (*reachable.unseen, *itertools.filterfalse(self._is_trusted, reachable.things))
-        return _described(doubtful[0]) if doubtful else ""
+        return not reachable.unseen and all(map(self._is_trusted, reachable.things))
 
-    def _untrusted_name(self, code: CodeType, space: dict[str, Any], held: list[Any]) -> str:
-        """Describe the first untrusted global or import that the code names, or return "".
+    def _names_are_trusted(self, code: CodeType, space: dict[str, Any], held: list[Any]) -> bool:
+        """Whether all globals and imports that the code names are trusted.
 
         Objects that it names in the project's own modules are appended to `held`, for the caller to check.
         """
         names = {name for name in code.co_names if not name.startswith("@")}  # pytest's rewriting adds those
-        if found := _hidden_effect(code, names):
-            return found
+        if _has_hidden_effect(code, names):
+            return False
         pending = [(space[name], True) for name in names & space.keys()]
         if dis.opmap["IMPORT_NAME"] in code.co_code[::2]:
             pending += [(module, False) for module in _imported(code, space)]
@@ -98,13 +95,13 @@ class Purity:
                 # A subclass of ModuleType can have properties, and setting one may change a library.
                 is_plain = type(thing) is ModuleType and not any(map(_is_private, named))
                 if not is_own and not (is_plain and self._is_trusted(thing)):
-                    return _described(thing)
+                    return False
                 pending += [(attributes[name], is_own) for name in named]
             elif is_held:
                 held.append(thing)
             elif not (_is_constant(thing) and self._is_trusted(thing)):
-                return _described(thing)  # it may be a library's own object, which no snapshot watches
-        return ""
+                return False  # it may be a library's own object, which no snapshot watches
+        return True
 
     def _is_trusted(self, thing: Any) -> bool:
         home, name = _origin(thing)
@@ -145,24 +142,16 @@ def _imported(code: CodeType, space: dict[str, Any]) -> list[Any]:
     return [sys.modules[name] for name in found if sys.modules.get(name) is not None]
 
 
-def _described(thing: Any) -> str:
-    home, name = _origin(thing)
-    return home if issubclass(type(thing), ModuleType) else f"{home}.{name or type(thing).__name__}"
-
-
-def _hidden_effect(code: CodeType, names: set[str]) -> str:
-    found = [
-        *filter(_SETTER.match, names),
-        *names & _STATEFUL_METHODS,
-        *{"recwarn"}.intersection(code.co_varnames),
-    ]
+def _has_hidden_effect(code: CodeType, names: set[str]) -> bool:
+    if any(map(_SETTER.match, names)) or names & _STATEFUL_METHODS or "recwarn" in code.co_varnames:
+        return True
     # Snapshots ignore dunder attributes such as `__doc__`, so assigning one makes a test impure.
     special = {name for name in names if name.startswith("__")} - {"__class__", "__init__"}
     for step in dis.get_instructions(code) if special or names & _BLIND else ():
         is_blind = step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in _BLIND
         if is_blind or (step.opname == "STORE_ATTR" and step.argval in special):
-            found.append(step.argval)
-    return min(found, default="")
+            return True
+    return False
 
 
 def _is_private(name: str) -> bool:

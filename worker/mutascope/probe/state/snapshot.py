@@ -12,9 +12,10 @@ from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any, Callable
 
 from ..compat.cpython import HEAP_TYPE, IMMUTABLE_TYPE
+from ..compat.torch_internals import is_hooked_step
 from ..system import module_attributes
 from .native_state import is_only_sampled, read, reader_for
-from .patches import BOOKKEEPING, is_hooked_step
+from .patches import BOOKKEEPING
 
 MAX_OBJECTS = 2_000_000
 

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import Any
 
+from ..compat.torch_internals import MODULE_MEMBERS
 from ..protocol import Payload
 from ..system import os
 from .tracer import is_library_frame
@@ -91,7 +92,7 @@ def _sample(frame: FrameType, names: dict[str, Payload]) -> None:
     values = dict(frame.f_locals)
     with contextlib.suppress(AttributeError, KeyError):
         own = object.__getattribute__(values.pop("self"), "__dict__")
-        for space in (own, *(own.get(kind, {}) for kind in ("_parameters", "_buffers", "_modules"))):
+        for space in (own, *(own.get(kind, {}) for kind in MODULE_MEMBERS)):
             values.update(
                 (f"self.{name}", space[name]) for name in space if f"{name}" in frame.f_code.co_names
             )

@@ -16,7 +16,7 @@ from typing import Any
 
 from .. import processes, writes
 from ..channel import Channel
-from ..compat import cpython
+from ..compat import cpython, torch_internals
 from ..imports import Spec, around_execution, find_elsewhere, loaded_modules, users_path
 from ..protocol import ALL_VARIABLES, ProbeJob, RunSummary, Trace
 from ..system import PROBE_PACKAGE, inside, module_attributes, os
@@ -113,10 +113,8 @@ class Observer:
         blind, forked, hostwide, external, online = map(bool, self._flags[:])
         self._flags[:] = bytes(_FLAG_COUNT)
         seen: Trace = {"blind": blind, "forked": forked, "hostwide": hostwide, "online": online}
-        seen["exclusive"], seen["external"] = (
-            hostwide or processes.uses_cuda(),
-            external or online or hostwide,
-        )
+        seen["exclusive"] = hostwide or torch_internals.uses_cuda()
+        seen["external"] = external or online or hostwide
         for marks in self._marks:
             for kind, files in marks.items():
                 for path, lines in files.items():
@@ -145,7 +143,7 @@ class Observer:
         }
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Spec | None:
-        """Tell the engine of each third-party import as it starts, so that the zygote can keep pace."""
+        """Tell the engine of each third-party import as it starts, so that the zygote can do it meanwhile."""
         spec = find_elsewhere(self, name, path, target)
         if spec is not None and inside(spec.origin or "", self._root):
             self._tracer.resume()  # a library has loaded the project as its plugin
@@ -154,13 +152,9 @@ class Observer:
         callers = list(_callers())
         is_import = any(frame.f_code.co_name == cpython.INNER_IMPORT_FRAME for frame in callers[:6])
         if is_import and not self._in_foreign_import():
+            changed = self._changed_variables()
             self._channel.send(
-                {
-                    "event": "import",
-                    "name": name,
-                    "origin": spec.origin,
-                    "environment": self._changed_variables(),
-                }
+                {"event": "import", "name": name, "origin": spec.origin, "environment": changed}
             )
             if _is_third_party(spec.origin or ""):
                 self._note_late_import(callers)
@@ -180,7 +174,7 @@ class Observer:
         was_collecting = gc.isenabled()
         gc.disable()
         try:
-            with self._tracer.paused(module):
+            with self._tracer.paused():
                 yield
         finally:
             if was_collecting:
@@ -302,7 +296,7 @@ def _is_third_party(path: str) -> bool:
     return "/site-packages/" in path or "/dist-packages/" in path
 
 
-def _callers() -> Any:
+def _callers() -> Iterator[FrameType]:
     frame = sys._getframe(1).f_back
     while frame is not None:
         yield frame

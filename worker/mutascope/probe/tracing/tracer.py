@@ -77,7 +77,7 @@ class Tracer:
         return was_ours
 
     @contextlib.contextmanager
-    def paused(self, _: object) -> Iterator[None]:
+    def paused(self) -> Iterator[None]:
         if sys.gettrace() is self._on_call and self._paused_thread is None:
             self._paused_thread = threading.get_ident()
             sys.settrace(None)
