@@ -21,7 +21,7 @@ _NAMES = frozenset(
         *("event", "id", "name", "kind", "kinds", "status", "outcome", "cause", "rule", "gpu", "device"),
         *("test", "tests", "key", "killer", "killer_id", "killedBy", "coveredBy", "covered_by", "killedHow"),
         *("mutant", "mutants", "candidates", "mutatorName", "replacement", "function", "path", "file"),
-        *("otherFiles", "project", "commit", "digest", "world", "evidence", "reads", "code", "patch"),
+        *("otherFiles", "project", "commit", "digest", "evidence", "reads", "code", "patch"),
     )
 )
 #: Event fields that are left unmasked as a whole, since they hold only names and the project's code.

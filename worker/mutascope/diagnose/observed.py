@@ -6,7 +6,7 @@ from typing import Any
 
 #: Maps each path to line numbers.
 Lines = Mapping[str, set[int]]
-Facts = dict[str, Any]
+Facts = Mapping[str, Any]
 
 
 @dataclass(frozen=True, eq=False)

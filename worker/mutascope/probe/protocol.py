@@ -20,6 +20,9 @@ Lines = dict[str, list[int]]
 #: Environment variables to set. None removes one.
 Variables = dict[str, Union[str, None]]
 Outcome = Literal["passed", "failed", "skipped", "xfailed"]
+#: A comparison's tolerance arguments by name, and the shapes of two arrays.
+Terms = tuple[tuple[str, float], ...]
+Shapes = tuple[tuple[int, ...], ...]
 #: What to do with compared values: save a reference, compare with it, or only measure the tolerance used.
 WatchPurpose = Literal["record", "compare", "measure"]
 
@@ -90,7 +93,7 @@ class SuiteFacts(TypedDict):
     exit_counts: bool
     plain_exit_counts: bool
     seeds_plain_runs: bool
-    ends_alone: bool
+    shuts_down_cleanly: bool
 
 
 class Swap(TypedDict):
@@ -135,6 +138,20 @@ class ProbeJob(JobOptions):
     paths: list[str]  # if any, collect these files instead of what the arguments name
 
 
+class CheckOrders(TypedDict, total=False):
+    """The input of the session that runs only golden cases, or only optimizer checks."""
+
+    arguments: list[str]
+    golden: Payload | None
+    optim: Payload | None
+    update: bool  # store the results as the new golden values
+    done: list[str]  # the ids of the tests that have run before pytest crashed
+    lost: list[str]  # the ids of those that have crashed it twice
+    watched: str  # the id of the test whose script to send, as it has crashed pytest once
+    lane: str  # this process's name, with which it claims optimizers in the folder `claims`
+    claims: str
+
+
 class Request(TypedDict, total=False):
     """`run` and `again` start a job in a new or a reused process. The others go to the zygote."""
 
@@ -162,6 +179,39 @@ class Trace(TypedDict, total=False):
     is_pure: bool
 
 
+class ComparisonUse(TypedDict):
+    """A comparison in test code, such as an `allclose` call, and how much of its tolerance it has used."""
+
+    site: str  # `path:line:number`
+    api: str
+    terms: Terms
+    error: float
+    used: float  # the share of the tolerance that the worst element took
+    floor: float  # the share that rounding alone may take
+
+
+class ComparisonSummary(ComparisonUse):
+    """All runs of one comparison in one test, without a mutant."""
+
+    digest: int  # of the compared values
+    shapes: Shapes
+    flaw: str  # why it checks less than it seems to: "nan", "empty" or "broadcast"
+    is_cut: bool  # it ran too often for all runs to be recorded
+
+
+class ChangedValue(ComparisonUse):
+    """A comparison that still passes with a mutant, although its values have changed."""
+
+    kind: str  # why it passes; see `assertions.comparison_log.WITHIN`
+    moved: float
+    error_without: float
+    used_without: float
+    is_rounding: bool
+    shapes: Shapes | None  # before and after, if a shape has changed
+    key: NotRequired[str]  # the engine adds the test's key, and a proposal for the tolerance
+    advice: NotRequired[Payload]
+
+
 class TestDetails(TypedDict, total=False):
     """`engine.execution.attempt.TestRun` explains the fields."""
 
@@ -179,8 +229,8 @@ class TestDetails(TypedDict, total=False):
     randomness: str
     reseeds: list[str]
     marks: list[str]
-    checks: list[Payload]
-    moves: list[Payload]
+    checks: list[ComparisonSummary]
+    moves: list[ChangedValue]
     golden: list[Payload]
     optim: list[Payload]
 
@@ -195,8 +245,8 @@ class RunSummary(TypedDict, total=False):
     sought: list[str]  # paths that were tested for existence
     written: list[str]
     late_imports: list[tuple[str, int]]
-    has_gate: bool
-    ends_alone: bool
+    has_closing_hooks: bool
+    shuts_down_cleanly: bool
     is_cuda_check_faithful: bool
 
 

@@ -18,20 +18,20 @@ class RemoteCache:
     def __init__(self, task: TaskInput, prints: PortableFingerprints, reporter: TaskReporter) -> None:
         self._prints, self._reporter = prints, reporter
         self._saved: dict[tuple[str, int], CachedVerdict] = {}
-        self._world: CachedBaseline | None = None
+        self._baseline: CachedBaseline | None = None
         for mutant, seed, body in task.known:
             with contextlib.suppress(*DAMAGE):  # Another release wrote the entry.
                 if mutant:
                     self._saved[mutant, seed] = CachedVerdict.read(**body)
                 else:
-                    self._world = _moved(CachedBaseline.read(body), prints.here)
+                    self._baseline = _moved(CachedBaseline.read(body), prints.here)
 
     def get(self, mutant: str, seed: int) -> CachedVerdict | None:
         return self._saved.get((mutant, seed))
 
     def put(self, mutant: str, seed: int, saved: CachedVerdict) -> None:
         verdict = dataclasses.replace(saved.verdict, reason=self._reporter.relative(saved.verdict.reason))
-        self._saved[mutant, seed] = CachedVerdict.read(vars(verdict), saved.world, saved.evidence)
+        self._saved[mutant, seed] = CachedVerdict.read(vars(verdict), saved.digest, saved.evidence)
         self._reporter.send("saved", mutant=mutant, seed=seed, body={**vars(saved), "verdict": vars(verdict)})
 
     def forget_kills(self, killers: Iterable[str]) -> None:
@@ -39,16 +39,16 @@ class RemoteCache:
         self._saved = {key: each for key, each in self._saved.items() if each.verdict.killer not in doubtful}
 
     def last_baseline(self) -> CachedBaseline | None:
-        return self._world
+        return self._baseline
 
     def put_baseline(self, baseline: CachedBaseline) -> None:
         body = dataclasses.asdict(_moved(baseline, self._prints.name))
         self._reporter.send("saved", mutant="", seed=0, body=body)
 
 
-def _moved(world: CachedBaseline, move: Callable[[str], str]) -> CachedBaseline:
-    files, sought = (list(map(move, paths)) for paths in (world.uses.files, world.uses.sought))
-    findings = [Finding.of(finding, message=move(finding.message)) for finding in world.findings]
-    results = [result._replace(message=move(result.message)) for result in world.test_results]
-    uses = OutsideUses(files, world.uses.variables, sought)
-    return dataclasses.replace(world, uses=uses, findings=findings, test_results=results)
+def _moved(baseline: CachedBaseline, move: Callable[[str], str]) -> CachedBaseline:
+    files, sought = (list(map(move, paths)) for paths in (baseline.uses.files, baseline.uses.sought))
+    findings = [Finding.of(finding, message=move(finding.message)) for finding in baseline.findings]
+    results = [result._replace(message=move(result.message)) for result in baseline.test_results]
+    uses = OutsideUses(files, baseline.uses.variables, sought)
+    return dataclasses.replace(baseline, uses=uses, findings=findings, test_results=results)

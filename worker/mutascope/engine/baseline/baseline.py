@@ -188,8 +188,8 @@ def _adopt(pool: SlotPool, suite: Suite, attempt: Attempt, recording: str) -> No
     suite.takes_seed, suite.recording = attempt.collected["takes_seed"], recording
     suite.at_import = TestTrace.of(attempt.collected["seen"])
     suite.environment = attempt.collected["environment"]
-    suite.has_gate = suite.summary["has_gate"] and exit_counts
-    suite.ends_alone = suite.summary["ends_alone"]
+    suite.has_closing_hooks = suite.summary["has_closing_hooks"] and exit_counts
+    suite.shuts_down_cleanly = suite.summary["shuts_down_cleanly"]
 
 
 def _mark_rendezvous(pool: SlotPool, suite: Suite) -> None:

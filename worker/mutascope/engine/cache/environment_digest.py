@@ -25,10 +25,10 @@ _NATIVE = re.compile(
 )
 _PATH = re.compile(rb"""["']((?:/|~/)[^"'\n\0]{1,300})["']""")
 _NOISE = {"__pycache__", ".git", ".mutascope", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
-LOCAL = Fingerprints()
+_LOCAL = Fingerprints()
 _PYTEST = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
 #: Variables that are ignored, because they differ between shells or are replaced in every run.
-_PASSING = {
+_IGNORED = {
     "PWD",
     "OLDPWD",
     "TMPDIR",
@@ -76,7 +76,7 @@ def uses_of(suites: Sequence[Suite], inventory: Inventory) -> OutsideUses:
     paths = {path for path in map(os.path.expanduser, paths) if _is_outside_file(path)}
     files |= paths.difference(*(suite.summary.get("written", ()) for suite in suites))
     sought = {str(inventory.project / path) for suite in suites for path in suite.summary.get("sought", ())}
-    return OutsideUses(sorted(files), sorted(variables - _PASSING), sorted(sought))
+    return OutsideUses(sorted(files), sorted(variables - _IGNORED), sorted(sought))
 
 
 def _is_outside_file(path: str) -> bool:
@@ -88,12 +88,12 @@ def environment_digest(
     interpreter: Interpreter,
     inventory: Inventory,
     uses: OutsideUses,
-    prints: Fingerprints = LOCAL,
+    prints: Fingerprints,
 ) -> str:
     variables = prints.variables()
     prefixes = tuple(name for name in uses.variables if name.endswith("_"))
     matching = (name for name in variables if _NATIVE.match(name) or name.startswith(prefixes))
-    names = {*uses.variables, *THREADS, *_PYTEST, *matching} - _PASSING
+    names = {*uses.variables, *THREADS, *_PYTEST, *matching} - _IGNORED
     above = [folder for folder in inventory.project.parents if folder.is_relative_to(inventory.top)]
     files = [
         interpreter.executable,
@@ -117,14 +117,14 @@ def environment_digest(
     )
 
 
-def signature(path: str, prints: Fingerprints = LOCAL) -> object:
+def signature(path: str, prints: Fingerprints = _LOCAL) -> object:
     try:
         return _listing(path) if os.path.isdir(path) else prints.file(path)
     except (OSError, ValueError):
         return None
 
 
-def deep_signature(path: str, prints: Fingerprints = LOCAL) -> object:
+def deep_signature(path: str, prints: Fingerprints) -> object:
     """The signature of a file, or of all files in a folder. A huge folder always counts as changed."""
     found = []
     for folder, folders, names in os.walk(path):

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 
-from mutascope.engine.cache.environment_digest import LOCAL, deep_signature, digest, signature
+from mutascope.engine.cache.environment_digest import deep_signature, digest, signature
 from mutascope.engine.cache.fingerprints import Fingerprints
 from mutascope.engine.model.plan import Selection
 from mutascope.engine.model.suite import Suite, Test, TestTrace
@@ -26,9 +26,7 @@ _SIBLINGS = ".."
 class FileHashes:
     """The project's files, as hashes."""
 
-    def __init__(
-        self, inventory: Inventory, outputs: Collection[str] = (), prints: Fingerprints = LOCAL
-    ) -> None:
+    def __init__(self, inventory: Inventory, outputs: Collection[str], prints: Fingerprints) -> None:
         self.inventory = inventory
         self._hashes: dict[str, object] = {
             path: hashlib.sha256(file.data).hexdigest()

@@ -6,7 +6,7 @@ import os
 import stat
 from collections.abc import Iterator, Sequence
 
-from mutascope.engine.cache.environment_digest import LOCAL, OutsideUses, digest, environment_digest, uses_of
+from mutascope.engine.cache.environment_digest import OutsideUses, digest, environment_digest, uses_of
 from mutascope.engine.cache.fingerprints import Fingerprints
 from mutascope.engine.cache.project_digest import FileHashes, VerdictDigests, files_used
 from mutascope.engine.cache.store import CachedBaseline, CachedVerdict, VerdictStore
@@ -32,7 +32,7 @@ class Reuse:
         settings: Settings,
         interpreter: Interpreter,
         inventory: Inventory,
-        prints: Fingerprints = LOCAL,
+        prints: Fingerprints,
     ) -> None:
         self._cache, self._settings, self._interpreter = cache, settings, interpreter
         self._prints = prints
@@ -40,7 +40,7 @@ class Reuse:
             _without_destination(inventory), [triage_file.NAME, *_outputs(settings, inventory)], prints
         )
         self._reads_back = not settings.no_cache and settings.id is None
-        self._stamp = self._outside_digest = ""
+        self._stamp = ""
         self._evidence: dict[int, VerdictDigests] = {}
         self._baseline: CachedBaseline | None = None
         #: The last run's baseline, if nothing at all has changed since.
@@ -51,6 +51,7 @@ class Reuse:
         self._last_stamp = last and _stamp(last.digest, last.findings)
 
     def _digests(self, uses: OutsideUses, reads: list[str]) -> tuple[str, str]:
+        """The digest of the project with its environment, and that of the environment alone."""
         settings, contents = self._settings, self._contents
         outside = environment_digest(settings, self._interpreter, contents.inventory, uses, self._prints)
         inside = contents.of([*contents.inputs(), *contents.examples(), *reads])
@@ -59,7 +60,7 @@ class Reuse:
     def without_tests(self, candidate: Candidate, seed: int) -> Verdict | None:
         """Return the saved verdict if neither the project nor its environment has changed at all."""
         saved = self._cache.get(candidate.mutant.id, seed) if self.unchanged else None
-        if saved is None or saved.world != self._last_stamp or saved.verdict.is_provisional:
+        if saved is None or saved.digest != self._last_stamp or saved.verdict.is_provisional:
             return None
         return saved.verdict if saved.evidence.endswith(self._own_files(saved.verdict)) else None
 
@@ -72,17 +73,15 @@ class Reuse:
                 self._contents.opened_by(suite),
                 *(self._contents.hidden_from(seen, suite) for seen in suite.traces()),
             )
-        world, self._outside_digest = self._digests(uses, sorted(reads))
-        self._stamp = _stamp(world, report.findings)
-        self._evidence = {
-            suite.seed: VerdictDigests(self._contents, suite, self._outside_digest) for suite in suites
-        }
+        whole, outside = self._digests(uses, sorted(reads))
+        self._stamp = _stamp(whole, report.findings)
+        self._evidence = {suite.seed: VerdictDigests(self._contents, suite, outside) for suite in suites}
         self._cache.forget_kills(suites[0].known_flaky)
         # A test that met an outage, or lacked GPU memory, may pass the next time with nothing changed.
         is_steady = all(suite.is_steady and not suite.out_of_gpu_memory for suite in suites)
         learnt = report.tests, report.findings, report.notes, report.engine.get(WITHOUT_GPU, 0)
         lists = report.golden, report.optimizers, report.test_results, report.tolerances
-        self._baseline = CachedBaseline(world if is_steady else "", uses, sorted(reads), *learnt, *lists)
+        self._baseline = CachedBaseline(whole if is_steady else "", uses, sorted(reads), *learnt, *lists)
         self._cache.put_baseline(self._baseline)
 
     def learn_tolerances(self, tolerances: list[ToleranceEntry]) -> None:
@@ -117,9 +116,9 @@ class Reuse:
         return self._contents.of_use(None if verdict.uses is None else tuple(verdict.uses))
 
 
-def _stamp(world: str, findings: list[Finding]) -> str:
+def _stamp(whole: str, findings: list[Finding]) -> str:
     """Add the set-aside tests to the digest, because one of them might kill a survivor once it runs again."""
-    return digest(world, sorted(finding.test for finding in findings if finding.is_set_aside))
+    return digest(whole, sorted(finding.test for finding in findings if finding.is_set_aside))
 
 
 def _without_destination(inventory: Inventory) -> Inventory:
@@ -141,4 +140,5 @@ def _outputs(settings: Settings, inventory: Inventory) -> Iterator[str]:
         with contextlib.suppress(OSError):
             if stat.S_ISREG(os.fstat(descriptor).st_mode):
                 inner = relative(os.readlink(f"/proc/self/fd/{descriptor}"), inventory)
-                yield from [inner.as_posix()] if inner else []
+                if inner:
+                    yield inner.as_posix()

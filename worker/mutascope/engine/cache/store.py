@@ -18,12 +18,12 @@ from mutascope.report.sections.golden import GoldenCase
 from mutascope.report.sections.optimizers import OptimizerTarget
 from mutascope.report.sections.tolerances import ToleranceEntry
 
-_VERSION = 1
+_VERSION = 2
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS verdict (
-    mutant TEXT, seed INTEGER, killer TEXT, world TEXT, evidence TEXT, body TEXT, PRIMARY KEY (mutant, seed)
+    mutant TEXT, seed INTEGER, killer TEXT, digest TEXT, evidence TEXT, body TEXT, PRIMARY KEY (mutant, seed)
 );
-CREATE TABLE IF NOT EXISTS world (id INTEGER PRIMARY KEY, body TEXT);
+CREATE TABLE IF NOT EXISTS baseline (id INTEGER PRIMARY KEY, body TEXT);
 PRAGMA user_version = {_VERSION};
 """
 DAMAGE = (sqlite3.Error, ValueError, TypeError, KeyError)
@@ -32,15 +32,14 @@ DAMAGE = (sqlite3.Error, ValueError, TypeError, KeyError)
 @dataclass(frozen=True)
 class CachedVerdict:
     verdict: Verdict
-    #: `world` is the digest of the whole project and its environment, and `evidence` that of the parts which
-    #: this verdict depends on.
-    world: str
+    #: `digest` covers the whole project and its environment, and `evidence` only what the verdict depends on.
+    digest: str
     evidence: str
 
     @classmethod
-    def read(cls, verdict: dict[str, Any], world: str, evidence: str) -> Self:
+    def read(cls, verdict: dict[str, Any], digest: str, evidence: str) -> Self:
         fields = {**verdict, "status": Status(verdict["status"]), "is_reused": True}
-        return cls(Verdict(**fields), world, evidence)
+        return cls(Verdict(**fields), digest, evidence)
 
 
 @dataclass(frozen=True)
@@ -55,20 +54,20 @@ class CachedBaseline:
     findings: list[Finding]
     notes: list[str]
     #: How many tests did not run for lack of a GPU.
-    without_gpu: int = 0
-    golden: list[GoldenCase] = dataclasses.field(default_factory=list)
-    optimizers: list[OptimizerTarget] = dataclasses.field(default_factory=list)
-    test_results: list[TestResult] = dataclasses.field(default_factory=list)
-    tolerances: list[ToleranceEntry] = dataclasses.field(default_factory=list)
+    without_gpu: int
+    golden: list[GoldenCase]
+    optimizers: list[OptimizerTarget]
+    test_results: list[TestResult]
+    tolerances: list[ToleranceEntry]
 
     @classmethod
     def read(cls, fields: dict[str, Any]) -> Self:
         typed: dict[str, Any] = {
             "uses": OutsideUses(**fields["uses"]),
             "findings": Finding.list_of(fields["findings"]),
-            "golden": GoldenCase.list_of(fields.get("golden")),
-            "optimizers": OptimizerTarget.list_of(fields.get("optimizers")),
-            "test_results": [TestResult(*row) for row in fields.get("test_results", ())],
+            "golden": GoldenCase.list_of(fields["golden"]),
+            "optimizers": OptimizerTarget.list_of(fields["optimizers"]),
+            "test_results": [TestResult(*row) for row in fields["test_results"]],
         }
         return cls(**(fields | typed))
 
@@ -105,15 +104,15 @@ class Cache:
         return []
 
     def get(self, mutant: str, seed: int) -> CachedVerdict | None:
-        query = "SELECT body, world, evidence FROM verdict WHERE mutant = ? AND seed = ?"
-        for body, world, evidence in self._execute(query, mutant, seed):
+        query = "SELECT body, digest, evidence FROM verdict WHERE mutant = ? AND seed = ?"
+        for body, digest, evidence in self._execute(query, mutant, seed):
             with contextlib.suppress(*DAMAGE):
-                return CachedVerdict.read(json.loads(body), world, evidence)
+                return CachedVerdict.read(json.loads(body), digest, evidence)
         return None
 
     def put(self, mutant: str, seed: int, saved: CachedVerdict) -> None:
         killer, body = ascii(saved.verdict.killer), json.dumps(vars(saved.verdict))
-        row = mutant, seed, killer, saved.world, saved.evidence, body
+        row = mutant, seed, killer, saved.digest, saved.evidence, body
         self._execute("REPLACE INTO verdict VALUES (?, ?, ?, ?, ?, ?)", *row)
 
     def forget_kills(self, killers: Iterable[str]) -> None:
@@ -121,13 +120,13 @@ class Cache:
             self._execute("DELETE FROM verdict WHERE killer = ?", ascii(killer))
 
     def last_baseline(self) -> CachedBaseline | None:
-        for (body,) in self._execute("SELECT body FROM world"):
+        for (body,) in self._execute("SELECT body FROM baseline"):
             with contextlib.suppress(*DAMAGE):
                 return CachedBaseline.read(json.loads(body))
         return None
 
     def put_baseline(self, baseline: CachedBaseline) -> None:
-        self._execute("REPLACE INTO world VALUES (1, ?)", json.dumps(dataclasses.asdict(baseline)))
+        self._execute("REPLACE INTO baseline VALUES (1, ?)", json.dumps(dataclasses.asdict(baseline)))
 
     def close(self) -> None:
         self._connection.close()

@@ -13,7 +13,7 @@ import psutil
 
 from mutascope.engine.host import cleanup
 from mutascope.engine.model.suite import Keys, Suite, TestTrace
-from mutascope.probe.protocol import BrokenEvent, CollectedEvent, DoneEvent, Outcome, Payload, Trace
+from mutascope.probe import protocol
 
 #: A run that gets no core is still charged this share of the elapsed time, so that it times out in the end.
 _LEAST_SHARE = 0.05
@@ -83,7 +83,7 @@ class TestRun:
 
     key: str
     id: str
-    outcome: Outcome | Literal["unfinished"] = "unfinished"
+    outcome: protocol.Outcome | Literal["unfinished"] = "unfinished"
     seconds: float = 0.0
     #: For a failure: its message, its line in the test's file, and whether it was a failed assertion.
     message: str = ""
@@ -93,21 +93,21 @@ class TestRun:
     reason: str = ""
     #: A line of the test's output that reports a refused write, such as "Permission denied".
     denial: str = ""
-    seen: Trace = field(default_factory=Trace)
+    seen: protocol.Trace = field(default_factory=protocol.Trace)
     #: The random generators that the test left in a different state than in the baseline.
     drift: Sequence[str] = ()
     #: The marker files that the test created, one per statement run. See `baseline.coverage_check`.
     marks: Sequence[str] = ()
     #: The values that the test compared and that differ from the baseline's.
-    moves: Sequence[Payload] = ()
+    moves: Sequence[protocol.ChangedValue] = ()
     #: The fields below are described in `Test` and `Suite`.
     writes: Sequence[str] = ()
     sees: Sequence[str] = ()
     randomness: str = ""
     reseeds: Sequence[str] = ()
-    checks: Sequence[Payload] = ()
-    golden: Sequence[Payload] = ()
-    optim: Sequence[Payload] = ()
+    checks: Sequence[protocol.ComparisonSummary] = ()
+    golden: Sequence[protocol.Payload] = ()
+    optim: Sequence[protocol.Payload] = ()
 
     @property
     def is_pure(self) -> bool:
@@ -127,14 +127,14 @@ class TestRun:
 class Attempt:
     """What happened in one run of pytest."""
 
-    collected: CollectedEvent | None = None
-    broken: list[BrokenEvent] = field(default_factory=list)
+    collected: protocol.CollectedEvent | None = None
+    broken: list[protocol.BrokenEvent] = field(default_factory=list)
     #: Files and classes that were skipped as a whole.
     skipped: list[TestRun] = field(default_factory=list)
     results: list[TestRun] = field(default_factory=list)
     #: The test that had begun and not ended.
     running: TestRun | None = None
-    done: DoneEvent | None = None
+    done: protocol.DoneEvent | None = None
     #: The error raised when garbage was collected after the last test, if any.
     leak: str = ""
     is_whole: bool = False

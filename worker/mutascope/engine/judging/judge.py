@@ -15,8 +15,8 @@ from mutascope.engine.model.plan import Plan, Planner
 from mutascope.engine.model.suite import Keys, Mode, Suite, Test, check_of
 from mutascope.engine.model.verdict import Verdict
 from mutascope.mutate.generate import Candidate
-from mutascope.probe.assertions.comparison_log import telling
-from mutascope.probe.protocol import CACHES, Payload
+from mutascope.probe.assertions.comparison_log import explanatory_rank
+from mutascope.probe.protocol import CACHES, ChangedValue
 from mutascope.report.model import Status
 
 _KEPT_MOVES = 8
@@ -161,8 +161,10 @@ def _verdict(slot: Slot, attempt: Attempt, watched: Attempt | None = None) -> Ve
     return verdict
 
 
-def _moves_in(attempt: Attempt) -> list[Payload]:
+def _moves_in(attempt: Attempt) -> list[ChangedValue]:
     """The compared values that the mutant changed: one per comparison, the most useful to diagnosis first."""
-    moves = [{**move, "key": result.key} for result in attempt.results for move in result.moves]
-    best = {check_of(move): move for move in sorted(moves, key=telling)}
-    return sorted(best.values(), key=telling, reverse=True)[:_KEPT_MOVES]
+    moves: list[ChangedValue] = [
+        {**move, "key": result.key} for result in attempt.results for move in result.moves
+    ]
+    best = {check_of(move): move for move in sorted(moves, key=explanatory_rank)}
+    return sorted(best.values(), key=explanatory_rank, reverse=True)[:_KEPT_MOVES]

@@ -139,7 +139,7 @@ class Planner:
         The affected tests must be pure and leave no global state. Every impure test is added, because it
         may prepare some state or run the code untraced.
         """
-        if needed is None or self._suite.has_gate:
+        if needed is None or self._suite.has_closing_hooks:
             return None
         if not all(
             test.is_pure and GLOBAL not in test.writes for test in needed[needed.index(reachers[0]) :]

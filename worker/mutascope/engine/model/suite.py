@@ -6,7 +6,16 @@ from dataclasses import dataclass, field, fields
 from enum import IntEnum
 
 from mutascope.diagnose.tolerances import ToleranceTrial
-from mutascope.probe.protocol import OUT_OF_MEMORY, Lines, Payload, RunSummary, SuiteFacts, Trace
+from mutascope.probe.protocol import (
+    OUT_OF_MEMORY,
+    ComparisonSummary,
+    ComparisonUse,
+    Lines,
+    Payload,
+    RunSummary,
+    SuiteFacts,
+    Trace,
+)
 from mutascope.report.sections.findings import Finding
 
 Marks = dict[str, set[int]]
@@ -103,7 +112,7 @@ class Test:
     #: Why the test was skipped.
     reason: str = ""
     #: A summary of each comparison that the test made, from `probe.assertions.comparison_log`.
-    checks: list[Payload] = field(default_factory=list)
+    checks: list[ComparisonSummary] = field(default_factory=list)
 
     @property
     def path(self) -> str:
@@ -127,7 +136,7 @@ class Test:
         return self.alone is not None and self.alone.route != self.seen.route
 
 
-def check_of(row: Payload) -> Check:
+def check_of(row: ComparisonUse) -> Check:
     return row["site"], str(row["terms"])
 
 
@@ -186,7 +195,7 @@ class Suite:
     #: The files and folders of the project that any process opened in the baseline. None if unknown.
     opened: set[str] | None = None
     #: The project has a pytest hook that runs after the last test and may fail the session.
-    has_gate: bool = False
+    has_closing_hooks: bool = False
     #: The unmutated suite exits with code 0 (under the probe; under plain pytest), so another code is a kill.
     exit_counts: bool = False
     plain_exit_counts: bool = False
@@ -198,8 +207,8 @@ class Suite:
     untested: str = ""
     #: Before Python 3.10, the tracer does not see lines that the compiler has optimised away.
     is_old_python: bool = False
-    #: True if the baseline exits cleanly: no thread is left running, and no object raises when collected.
-    ends_alone: bool = False
+    #: The baseline leaves no thread running, and no object that raises when it is collected.
+    shuts_down_cleanly: bool = False
     mode: Mode = Mode.FRESH
     #: Why the mode is not the fastest.
     mode_reason: str = ""
@@ -276,6 +285,6 @@ class Suite:
             "exit_counts": self.exit_counts,
             "plain_exit_counts": self.plain_exit_counts,
             "seeds_plain_runs": bool(self.plain_files),
-            "ends_alone": self.ends_alone,
+            "shuts_down_cleanly": self.shuts_down_cleanly,
             "randomness": self.recording,
         }

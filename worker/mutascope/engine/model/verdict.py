@@ -1,8 +1,8 @@
 """A mutant's verdict, with what it rests on."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
+from mutascope.probe.protocol import ChangedValue
 from mutascope.report.kills import ASSERTION, CRASH
 from mutascope.report.model import DETECTED, Mutant, Status
 from mutascope.report.sections.evidence import Evidence
@@ -29,7 +29,7 @@ class Verdict:
     #: With `matrix`: for the id of every killer, whether it failed an assertion.
     killers: dict[str, bool] = field(default_factory=dict)
     #: For a survivor, the compared values that the mutant changed.
-    moves: list[dict[str, Any]] = field(default_factory=list)
+    moves: list[ChangedValue] = field(default_factory=list)
     #: The cause may still change: it needs extra test runs, which happen after all mutants are judged.
     is_provisional: bool = False
     cause: str = ""

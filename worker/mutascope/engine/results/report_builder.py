@@ -140,7 +140,7 @@ def _notes(pool: SlotPool, suite: Suite) -> Iterator[str]:
             f"Watching the comparisons in {plural(len(suite.disturbed), 'file')}, such as "
             f"{min(suite.disturbed)}, changes a result. What a tolerance hides there counts as unchecked."
         )
-    if suite.has_gate:
+    if suite.has_closing_hooks:
         yield "A hook of the project runs after the last test, so every survivor needed the whole suite."
     if suite.at_import.blind:
         yield "Importing the tests starts a process, so every mutant needed the whole suite."

@@ -19,7 +19,7 @@ from mutascope.engine.model.plan import with_support
 from mutascope.engine.model.suite import Check, Mode, Suite, Test, check_of
 from mutascope.engine.model.verdict import Verdict
 from mutascope.probe.assertions.comparison_log import MAX_HITS, MOST_USED, WITHIN
-from mutascope.probe.protocol import Payload
+from mutascope.probe.protocol import ComparisonSummary, Payload
 from mutascope.report.sections import tolerances
 from mutascope.report.sections.tolerances import ToleranceEntry
 
@@ -28,7 +28,7 @@ _FIRST_SEEDS, _LEAST_SEEDS, _MOST_SEEDS = 2, 8, 30
 CUT_SHORT = f"only the first {MAX_HITS:,} of its comparisons were watched"
 
 #: Each test's comparison summaries under one seed, or None for a test that failed.
-Rows = dict[Test, list[Payload] | None]
+Rows = dict[Test, list[ComparisonSummary] | None]
 
 
 class Trials:

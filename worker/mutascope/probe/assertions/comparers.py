@@ -8,8 +8,7 @@ import sys
 from typing import Any, Callable, NamedTuple
 
 from ...float_types import FLOATS
-
-Terms = tuple[tuple[str, float], ...]
+from ..protocol import Terms
 
 
 class CallTolerance(NamedTuple):

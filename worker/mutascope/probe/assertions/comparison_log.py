@@ -8,8 +8,7 @@ from array import array
 from collections import Counter
 from typing import Any, Callable, NamedTuple
 
-from ..protocol import Payload, TestDetails
-from .comparers import Terms
+from ..protocol import ChangedValue, ComparisonSummary, Shapes, Terms, TestDetails
 from .numbers import LARGEST, Gap, NumericValues
 
 #: The most runs of one comparison that a test records, and how many of the first keep a large sample.
@@ -24,7 +23,7 @@ WITHIN, TOGETHER, BOUNDED, RESHAPED, NAN = "within", "together", "bounded", "res
 
 class Reading(NamedTuple):
     digests: tuple[int, ...]
-    shapes: tuple[tuple[int, ...], ...]
+    shapes: Shapes
     samples: tuple[bytes, ...]
     #: The tolerance arguments. None for a plain bound, such as `x < 3`.
     terms: Terms | None
@@ -43,8 +42,8 @@ class ComparisonLog:
         self.record: Record = {}
         self.hits: Counter[str] = Counter()
         self._reference = reference
-        self._moves: dict[str, Payload] = {}
-        self._totals: dict[tuple[str, Terms | None], Payload] = {}
+        self._moves: dict[str, ChangedValue] = {}
+        self._totals: dict[tuple[str, Terms], ComparisonSummary] = {}
 
     def wants(self, site: str) -> bool:
         if self._reference is not None:
@@ -75,35 +74,39 @@ class ComparisonLog:
         if before is None:
             self.record.setdefault(site, []).append(now)
             if terms is not None:
-                self._count(site, api, now, gap)
-        elif move := _move(before, now, gap, is_bound=None in (terms, before.terms)):
-            move.update(site=site, api=api, terms=before.terms or () if now.used <= MOST_USED else ())
-            self._moves[site] = max(self._moves.get(site, move), move, key=telling)
+                self._count(site, api, terms, now, gap)
+        elif move := _move(site, api, before, now, gap):
+            self._moves[site] = max(self._moves.get(site, move), move, key=explanatory_rank)
 
-    def _count(self, site: str, api: str, now: Reading, gap: Gap) -> None:
-        blank = {
+    def _count(self, site: str, api: str, terms: Terms, now: Reading, gap: Gap) -> None:
+        flaw = _flaw(now.shapes, gap)
+        first: ComparisonSummary = {
             "site": site,
             "api": api,
-            "terms": now.terms,
+            "terms": terms,
             "digest": 0,
             "error": 0.0,
             "used": 0.0,
             "floor": 0.0,
+            "flaw": flaw,
+            "shapes": now.shapes,
+            "is_cut": False,
         }
-        flaw = _flaw(now.shapes, gap)
-        total = self._totals.setdefault((site, now.terms), {**blank, "flaw": flaw, "shapes": now.shapes})
-        total.update({name: max(total[name], getattr(gap, name)) for name in ("error", "used", "floor")})
+        total = self._totals.setdefault((site, terms), first)
+        for name in ("error", "used", "floor"):
+            total[name] = max(total[name], getattr(gap, name))
         total["digest"] = zlib.crc32(ascii(now.digests).encode(), total["digest"])
         total["flaw"] = flaw if flaw == total["flaw"] else ""
 
     def summary(self) -> TestDetails:
         if self._reference is not None:
             return {"moves": list(self._moves.values())} if self._moves else {}
-        rows = [{**row, "is_cut": not self.wants(row["site"])} for row in self._totals.values()]
-        return {"checks": rows} if rows else {}
+        for row in self._totals.values():
+            row["is_cut"] = not self.wants(row["site"])
+        return {"checks": list(self._totals.values())} if self._totals else {}
 
 
-def telling(move: Payload) -> tuple[Any, ...]:
+def explanatory_rank(move: ChangedValue) -> tuple[Any, ...]:
     """A sort key for changed values: the larger it is, the better the change explains a survivor."""
     is_within = move["kind"] == WITHIN
     return (
@@ -115,7 +118,7 @@ def telling(move: Payload) -> tuple[Any, ...]:
     )
 
 
-def _flaw(shapes: tuple[tuple[int, ...], ...], gap: Gap) -> str:
+def _flaw(shapes: Shapes, gap: Gap) -> str:
     one, other = shapes
     if gap.is_all_nan:
         return "nan"
@@ -127,7 +130,7 @@ def _flaw(shapes: tuple[tuple[int, ...], ...], gap: Gap) -> str:
     return "broadcast" if math.prod(one) == math.prod(other) and padded[0] != padded[1] else ""
 
 
-def _move(before: Reading, now: Reading, gap: Gap, is_bound: bool) -> Payload | None:
+def _move(site: str, api: str, before: Reading, now: Reading, gap: Gap) -> ChangedValue | None:
     steps = [_largest_step(old, new) for old, new in zip(before.samples, now.samples)]
     changed = sum(map(int.__ne__, before.digests, now.digests))
     moved = max(*steps, abs(now.error - before.error))
@@ -137,11 +140,14 @@ def _move(before: Reading, now: Reading, gap: Gap, is_bound: bool) -> Payload | 
         kind = NAN
     elif not moved:  # only the bits differ, as between 0.0 and -0.0
         return None
-    elif is_bound:
+    elif now.terms is None or before.terms is None:
         kind = BOUNDED
     else:
         kind = WITHIN if changed == 1 or now.error > 10 * max(before.error, gap.rounding) else TOGETHER
     return {
+        "site": site,
+        "api": api,
+        "terms": (before.terms or ()) if now.used <= MOST_USED else (),
         "kind": kind,
         "moved": min(moved, LARGEST),
         "error": min(now.error, LARGEST),

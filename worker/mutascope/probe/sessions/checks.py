@@ -23,7 +23,7 @@ from ...optim import plugin as optim_plugin
 from ...optim.items import planned_of
 from ..channel import Channel
 from ..plugins import options
-from ..protocol import Payload
+from ..protocol import CheckOrders, Payload
 
 
 class _CheckReporter:
@@ -32,7 +32,7 @@ class _CheckReporter:
     #: The attribute of pytest's reports that holds the results.
     attribute: str
 
-    def __init__(self, channel: Channel, orders: Payload) -> None:
+    def __init__(self, channel: Channel, orders: CheckOrders) -> None:
         self._channel, self._orders = channel, orders
 
     def wants(self, item: Any) -> bool:
@@ -113,7 +113,7 @@ class _OptimReporter(_CheckReporter):
     #: Extra seconds before the engine kills a check. Its own timeout cannot interrupt native code.
     _MARGIN = 5.0
 
-    def __init__(self, channel: Channel, orders: Payload) -> None:
+    def __init__(self, channel: Channel, orders: CheckOrders) -> None:
         super().__init__(channel, orders)
         self._notes: dict[str, None] = {}
 
@@ -163,7 +163,8 @@ def _owner(item: Any) -> str:
 
 
 def main() -> None:
-    channel, orders = Channel(int(sys.argv[1])), json.loads(Path(sys.argv[2]).read_text())
+    channel = Channel(int(sys.argv[1]))
+    orders: CheckOrders = json.loads(Path(sys.argv[2]).read_text())
     sys.argv[1:] = orders["arguments"]
     sys.path[:] = [os.getcwd(), *sys.path, *filter(os.path.isdir, [os.path.abspath("src")])]
     given = EngineSettings(

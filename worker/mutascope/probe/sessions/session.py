@@ -131,7 +131,7 @@ class Session:
         if self._observer and job.get("announce_imports"):
             self._send_summary(self._observer)
             raise shutdown.SessionEnds
-        if passed and self._suite["ends_alone"]:
+        if passed and self._suite["shuts_down_cleanly"]:
             shutdown.await_others()
             if leak := shutdown.leak(self._config):
                 self._channel.send({"event": "leak", "reason": leak[:MAX_MESSAGE]})
@@ -145,8 +145,8 @@ class Session:
     def _send_summary(self, observer: Observer) -> None:
         summary = observer.summary()
         ends = shutdown.others_end(dismiss_pools=not self._has_closing_hooks)  # hooks may need them
-        summary["has_gate"] = self._has_closing_hooks
-        summary["ends_alone"] = ends and not shutdown.leak(self._config)
+        summary["has_closing_hooks"] = self._has_closing_hooks
+        summary["shuts_down_cleanly"] = ends and not shutdown.leak(self._config)
         summary["is_cuda_check_faithful"] = torch_internals.is_cuda_check_faithful()
         self._channel.send({"event": "done", "awaits_exit": False, "summary": summary})
 
