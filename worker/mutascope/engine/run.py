@@ -18,6 +18,7 @@ from mutascope.engine.halt import Halt, Halted
 from mutascope.engine.judging.sampling import DrawnMutants
 from mutascope.engine.model.plan import Planner
 from mutascope.engine.model.suite import Mode, Suite
+from mutascope.engine.model.verdict import Verdict
 from mutascope.engine.progress import Progress
 from mutascope.engine.project import catalogue
 from mutascope.engine.project.interpreter import find_interpreter
@@ -31,7 +32,7 @@ from mutascope.errors import BadInput
 from mutascope.mutate.generate import Candidate
 from mutascope.report import folder
 from mutascope.report.kills import MATRIX
-from mutascope.report.model import Report, estimate
+from mutascope.report.model import Report, Status, estimate
 from mutascope.report.sections import tolerances
 from mutascope.report.sections.estimate import Estimate
 from mutascope.report.sections.findings import Finding
@@ -156,7 +157,8 @@ class _Run:
             "noIgnore": list(settings.no_ignore),
             "seeds": list(self._seeds),
         }
-        report.engine |= {MATRIX: True} if settings.matrix else {}
+        if settings.matrix:
+            report.engine[MATRIX] = True
         return report
 
     def _unjudged(self, seed: int) -> list[Candidate]:
@@ -209,7 +211,10 @@ class _Run:
                 if not any(map(self._unjudged, self._seeds)):
                     break
             else:
-                self._builder.give_up(self._unjudged, "One flaky test after another failed on it")
+                reason = "One flaky test after another failed on it"
+                for seed in self._seeds:
+                    for candidate in self._unjudged(seed):
+                        self._builder.add(seed, candidate, Verdict(Status.RUNTIME_ERROR, reason))
             has_news = suites[0].diagnosis_fault or any(suite.setbacks for suite in suites)
             if has_news or any(test.fails_alone for test in suites[0].tests.values()):
                 self._learn(pool, suites)

@@ -91,10 +91,8 @@ class Isolation:
             if given is not None and all(isinstance(name, str) for name in given):
                 search = os.fspath(given.get("PYTHONPATH", ""))
                 if self.boot not in search:
-                    keywords["env"] = {
-                        **given,
-                        "PYTHONPATH": os.pathsep.join(filter(None, (self.boot, search))),
-                    }
+                    search = os.pathsep.join(filter(None, (self.boot, search)))
+                    keywords["env"] = {**given, "PYTHONPATH": search}
             start(popen, *arguments, **keywords)
 
         subprocess.Popen.__init__ = start_isolated

@@ -20,7 +20,7 @@ Lines = dict[str, list[int]]
 #: Environment variables to set. None removes one.
 Variables = dict[str, Union[str, None]]
 Outcome = Literal["passed", "failed", "skipped", "xfailed"]
-#: A comparison's tolerance arguments by name, and the shapes of two arrays.
+#: A comparison's tolerance arguments by name, and the shapes of two arrays. JSON makes them lists.
 Terms = tuple[tuple[str, float], ...]
 Shapes = tuple[tuple[int, ...], ...]
 #: What to do with compared values: save a reference, compare with it, or only measure the tolerance used.

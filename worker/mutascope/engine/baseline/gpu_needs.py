@@ -41,7 +41,7 @@ def is_skip_for_lack(reason: str) -> bool:
 
 def skipped_for_lack(attempt: Attempt, inventory: Inventory) -> list[str]:
     """Return the ids of tests and files that were skipped for lack of a GPU, by reason or by condition."""
-    code = _Code(inventory)
+    code = _GpuConditions(inventory)
     return [
         skip.id
         for skip in attempt.skips
@@ -49,7 +49,7 @@ def skipped_for_lack(attempt: Attempt, inventory: Inventory) -> list[str]:
     ]
 
 
-class _Code:
+class _GpuConditions:
     def __init__(self, inventory: Inventory) -> None:
         self._files = {path: file.data for path, file in inventory.files.items() if path.endswith(".py")}
         self._tree = functools.cache(lambda path: outline.parse(self._files.get(path, b"")))
@@ -113,5 +113,6 @@ def _skipping_branches(scope: ast.AST) -> list[ast.AST]:
 def _words(nodes: Iterable[ast.AST]) -> Iterator[str]:
     for node in (inner for outer in nodes for inner in ast.walk(outer)):
         for part in ("id", "attr", "arg"):
-            if isinstance(word := getattr(node, part, None), str):
+            word = getattr(node, part, None)
+            if isinstance(word, str):
                 yield word

@@ -68,7 +68,8 @@ class PortableFingerprints(Fingerprints):
         quick = status.st_size, status.st_mtime_ns
         if not stat.S_ISREG(status.st_mode) or status.st_size > _HASHED_BYTES:
             return quick
-        if (key := (path, quick)) not in self._known:
+        key = path, quick
+        if key not in self._known:
             with open(path, "rb") as file:
                 if status.st_size > _TEXT_BYTES and not path.endswith("RECORD"):
                     found = hashlib.file_digest(file, "sha256")

@@ -20,7 +20,7 @@ def follow(
     server: ProbeProcess, limits: Limits, halt: Halt, listen: Callable[[Event], None] | None = None
 ) -> Attempt:
     """Read events until the run has ended or its process is ready for more. Raises ProbeLost and Halted."""
-    watch = _Watch(limits)
+    watch, checked = _Watch(limits), monotonic()
     try:
         while True:
             if event := server.receive(_TICK):
@@ -28,7 +28,8 @@ def follow(
                     listen(event)
                 if watch.take(event):
                     return watch.attempt
-            if watch.is_due():
+            if monotonic() - checked >= _TICK:
+                checked = monotonic()
                 halt.check()
                 watch.enforce()
     except BaseException:
@@ -40,7 +41,7 @@ class _Watch:
     def __init__(self, limits: Limits) -> None:
         self.attempt = Attempt(allowance=limits.collection)
         self._limits = limits
-        self._began = self._checked = monotonic()
+        self._began = monotonic()
         self._killed: float | None = None
         self._is_waiting = False
 
@@ -91,12 +92,8 @@ class _Watch:
             self.attempt.allowance = seconds
             self.attempt.meter.seconds = self.attempt.meter.computed = 0.0
 
-    def is_due(self) -> bool:
-        return monotonic() - self._checked >= _TICK
-
     def enforce(self) -> None:
         attempt, meter = self.attempt, self.attempt.meter
-        self._checked = monotonic()
         if self._killed is not None:
             if monotonic() - self._killed > _DYING_SECONDS:
                 raise ProbeLost

@@ -16,7 +16,9 @@ _STEADY_RUNS, _STEADY_SECONDS = 8, 5.0
 _PAUSE = 0.2
 _LEAST_FREE_BYTES = 2**20
 _SYSTEM_ERROR = re.compile(r"\[Errno \d+\]|\b(OS|Memory|Timeout|Connection\w*)Error\b|No space left")
-_PASSING_ERROR = re.compile(r"No space left|quota exceeded|disk is full|[Cc]onnect|timed out|[Uu]navailable")
+_TEMPORARY_ERROR = re.compile(
+    r"No space left|quota exceeded|disk is full|[Cc]onnect|timed out|[Uu]navailable"
+)
 
 
 def is_system_error(message: str) -> bool:
@@ -25,7 +27,7 @@ def is_system_error(message: str) -> bool:
 
 
 def sounds_temporary(message: str) -> bool:
-    return bool(_PASSING_ERROR.search(message))
+    return bool(_TEMPORARY_ERROR.search(message))
 
 
 def is_disk_full(error: BaseException, folder: Path) -> bool:

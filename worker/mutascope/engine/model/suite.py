@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from enum import IntEnum
+
+import msgspec
 
 from mutascope.diagnose.tolerances import ToleranceTrial
 from mutascope.probe.protocol import (
     OUT_OF_MEMORY,
     ComparisonSummary,
     ComparisonUse,
-    Lines,
     Payload,
     RunSummary,
     SuiteFacts,
@@ -61,17 +62,7 @@ class TestTrace:
 
     @classmethod
     def of(cls, seen: Trace) -> "TestTrace":
-        def marks(lines: Lines) -> Marks:
-            return {path: set(found) for path, found in lines.items()}
-
-        return cls(
-            marks(seen.get("lines", {})),
-            marks(seen.get("signatures", {})),
-            marks(seen.get("sources", {})),
-            frozenset(seen.get("reads", ())),
-            route=seen.get("route", ""),
-            **{each.name: bool(seen.get(each.name)) for each in fields(cls) if each.type is bool},
-        )
+        return msgspec.convert(seen, cls)
 
     @property
     def files(self) -> set[str]:

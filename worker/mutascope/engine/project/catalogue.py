@@ -78,7 +78,9 @@ def find_mutants(
             if halt and halt.is_due():
                 catalogue.skipped[path] = "the run was stopped before it was read"
                 catalogue.is_complete = False
-            elif isinstance(found := next(results), str):
+                continue
+            found = next(results)
+            if isinstance(found, str):
                 catalogue.skipped[path] = found
             else:
                 catalogue.sources[path] = found[0]

@@ -22,7 +22,8 @@ class GitChanges:
     def __init__(self, project: Path, ref: str) -> None:
         if git.top_level(project) is None:
             raise BadInput(f"--since needs git, and {project} is not in a git repository.")
-        if (commit := git.commit_of(project, ref)) is None:
+        commit = git.commit_of(project, ref)
+        if commit is None:
             raise BadInput(f"--since: git knows no commit {ref!r}. In a shallow clone, fetch it first.")
         base = git.line(project, "merge-base", commit, "HEAD")
         if base is None:
@@ -50,6 +51,8 @@ class GitChanges:
         # The triage file changes no verdict, so a change to it is ignored.
         self.paths.pop(triage_file.NAME, None)
         self.deleted = [path for path in self.deleted if path != triage_file.NAME]
+        #: Like `paths`, but with the deleted files, which map to themselves.
+        self.touched = self.paths | {path: path for path in self.deleted}
 
     @functools.cache  # noqa: B019 - one instance a run
     def old(self, path: str | None) -> bytes:
@@ -98,16 +101,17 @@ class GitChanges:
 
 def _listed(project: Path, command: str, *arguments: str) -> list[str]:
     """Return the paths that git lists. A failure raises, so that it is not taken for an empty change."""
-    if (output := git.ask(project, command, "-z", *arguments)) is None:
+    output = git.ask(project, command, "-z", *arguments)
+    if output is None:
         raise BadInput(f"--since: `git {command}` failed in {project}, so the changed files are not known.")
     return git.split_paths(output)
 
 
 def _same_lines(old: bytes, new: bytes) -> Iterator[tuple[int, int]]:
     before, after = (data.removeprefix(b"\xef\xbb\xbf").splitlines() for data in (old, new))
-    for block in difflib.SequenceMatcher(
-        None, before, after, autojunk=len(after) > 5000
-    ).get_matching_blocks():
+    # The comparison's patience diff would leave repeated lines between two edits unmatched, and so changed.
+    matcher = difflib.SequenceMatcher(None, before, after, autojunk=len(after) > 5000)
+    for block in matcher.get_matching_blocks():
         yield from ((block.a + step + 1, block.b + step + 1) for step in range(block.size))
 
 

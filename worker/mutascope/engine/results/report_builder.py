@@ -60,11 +60,6 @@ class ReportBuilder:
                     candidate.mutant.by_seed = {}
                     self._settled(candidate.mutant)
 
-    def give_up(self, unjudged: Callable[[int], Iterable[Candidate]], reason: str) -> None:
-        for seed in self._verdicts:
-            for candidate in unjudged(seed):
-                self.add(seed, candidate, Verdict(Status.RUNTIME_ERROR, reason))
-
     def write_into(self, report: Report, candidates: Iterable[Candidate]) -> None:
         tests = dict.fromkeys(report.tests)
         for mutant in map(self._applied, candidates):

@@ -28,11 +28,10 @@ def base_suites(settings: Settings, changes: GitChanges) -> tuple[list[str], dic
         table = table_at(settings.project, changes.base)[1]
     except BadInput:  # the change may be the one that mends the file
         table = {}
-    # Maps each path at the base to its current path. A deleted file maps to itself.
-    files = {old: path for path, old in changes.paths.items() if old} | {
-        path: path for path in changes.deleted
+    # Maps each changed test file's path at the base to its current path.
+    tests = {
+        old: path for path, old in changes.touched.items() if old and old.endswith(".py") and is_test(old)
     }
-    tests = {old: path for old, path in files.items() if old.endswith(".py") and is_test(old)}
 
     def gone(kind: str, now: dict[str, object] | None, mentions: Callable[[bytes], bool]) -> list[str]:
         declared = table[kind] if isinstance(table.get(kind), dict) else {}

@@ -31,7 +31,7 @@ def may_involve_tests(changes: GitChanges, now: Callable[[str], bytes], data: Co
             return outline.has_examples(before + after)
         return any(map(outline.holds_tests, (before, after))) or examples(before) != examples(after)
 
-    return bool(_changed_data(changes, data)) or any(map(may, (*changes.paths, *changes.deleted)))
+    return bool(_changed_data(changes, data)) or any(map(may, changes.touched))
 
 
 def _changed_data(changes: GitChanges, data: Collection[str]) -> set[str]:
@@ -46,8 +46,7 @@ class ChangeSelector:
         self._changed_data = _changed_data(changes, data)
         self._lines: dict[str, set[int]] = {}
         #: Maps each changed or deleted file to its path at the base.
-        self._successors = {path: old for path, old in changes.paths.items() if old}
-        self._successors |= {path: path for path in changes.deleted}
+        self._old_paths = {path: old for path, old in changes.touched.items() if old}
 
     @functools.cached_property
     def may_involve_tests(self) -> bool:
@@ -55,7 +54,7 @@ class ChangeSelector:
 
     @property
     def has_code(self) -> bool:
-        return any(path.endswith(".py") for path in (*self._changes.paths, *self._changes.deleted))
+        return any(path.endswith(".py") for path in self._changes.touched)
 
     def delta(self, mutated: Collection[str]) -> Delta:
         return self._changes.delta(self._now, mutated)
@@ -83,7 +82,7 @@ class ChangeSelector:
     def _may_have_lost_coverage(self, suite: Suite) -> bool:
         """Whether the change edits or deletes a test, or data or settings that tests used at the base."""
         used = files_used(suite)
-        for path, old in self._successors.items():
+        for path, old in self._old_paths.items():
             before, after = self._changes.old(old), self._now(path)
             if not old.endswith(".py") or path in self._changed_data:
                 is_gone = path not in self._inventory.files and (is_test(old) or outline.has_examples(before))
@@ -108,7 +107,7 @@ class ChangeSelector:
         for path, lines in _merged(seen.lines for seen in traces).items():
             text = self._now(path).decode(errors="replace").splitlines()
             names.update(*(outline.words(text[line - 1]) for line in lines if line <= len(text)))
-        for path in filter(is_test, (*self._changes.paths, *self._changes.deleted)):
+        for path in filter(is_test, self._changes.touched):
             before, after = self._changes.old(self._changes.paths.get(path, path)), self._now(path)
             for line in set(before.splitlines()) ^ set(after.splitlines()):
                 names |= outline.words(line.decode(errors="replace"))
@@ -144,7 +143,7 @@ class ChangeSelector:
         if attempt is None or attempt.done is None or attempt.collected is None:
             return [TestTrace(blind=True)]  # what they covered is unknown, so it may be anything
         tests = [Test(each.key, each.id, 0, each.trace) for each in attempt.results]
-        renamed = {old: path for path, old in self._successors.items()}
+        renamed = {old: path for path, old in self._old_paths.items()}
         touched = touched_tests(
             tests,
             TestTrace.of(attempt.collected["seen"]),

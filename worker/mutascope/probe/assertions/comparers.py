@@ -55,7 +55,8 @@ def _by_dtype(table: dict[str, tuple[float, float]]) -> Rule:
 
 def _digits(name: str, default: int, absolute: float, relative: float = 0.0) -> Rule:
     def rule(arguments: dict[str, Any], _: str) -> CallTolerance:
-        if (delta := arguments.get("delta")) is not None:
+        delta = arguments.get("delta")
+        if delta is not None:
             return CallTolerance((("delta", float(delta)),), float(delta))
         digits = _given(arguments, name, default)
         return CallTolerance(((name, digits),), absolute * 10**-digits, relative * 10**-digits)
