@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, Union
 from .fix_protocol import FixEvent, ReplayBatch
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from typing import NotRequired, Required
 
 #: JSON that the engine does not inspect, but passes on to the diagnosis or the report.
@@ -209,7 +210,7 @@ class ChangedValue(ComparisonUse):
     is_rounding: bool
     shapes: Shapes | None  # before and after, if a shape has changed
     key: NotRequired[str]  # the engine adds the test's key, and a proposal for the tolerance
-    advice: NotRequired[Payload]
+    advice: NotRequired[Mapping[str, Any]]
 
 
 class TestDetails(TypedDict, total=False):

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Collection, Iterator
 
 from mutascope.diagnose.causes import Diagnoser, Diagnosis
-from mutascope.diagnose.observed import Facts, ObservedSuite, ObservedTest
+from mutascope.diagnose.observed import ObservedSuite, ObservedTest
 from mutascope.engine.model.plan import Plan
 from mutascope.engine.model.suite import Suite
 from mutascope.engine.model.verdict import Verdict
@@ -14,6 +14,7 @@ from mutascope.engine.project.inventory import Inventory
 from mutascope.lint import Conventions, Linter
 from mutascope.mutate.generate import Candidate
 from mutascope.mutate.targets import is_test
+from mutascope.probe.protocol import Payload
 from mutascope.report.model import Status
 from mutascope.report.sections.findings import Finding
 from mutascope.text import headline
@@ -52,7 +53,7 @@ class Explainer:
     def __init__(self, sources: Sources, suite: Suite) -> None:
         self._sources, self._suite, self._lock = sources, suite, threading.Lock()
         #: The sampled inputs of functions, which are filled in once the survivors are known.
-        self.inputs: dict[str, dict[str, Facts]] = {}
+        self.inputs: dict[str, dict[str, Payload]] = {}
 
     @functools.cached_property
     def _diagnoser(self) -> Diagnoser:
