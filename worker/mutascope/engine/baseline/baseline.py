@@ -64,6 +64,7 @@ def _measure(pool: SlotPool, suite: Suite) -> None:
 
 def _measure_once(pool: SlotPool, suite: Suite) -> bool:
     suite.tests, suite.recording, suite.at_import, suite.plain_files = {}, None, TestTrace(), {}
+    suite.coverage_check_failed = False
     recording = str(pool.new_file("randomness"))
     attempt = _trace(pool, suite, recording)
     for skip in attempt.skips:

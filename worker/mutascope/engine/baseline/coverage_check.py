@@ -61,7 +61,8 @@ def check_coverage(
     # Code that runs after the last test needs the whole suite, just like code that runs at import.
     at_import = attempt.collected["marks"] if attempt.collected else []
     suite.at_import = learn(suite.at_import, at_import + os.listdir(folder))
-    if attempt.broken or attempt.collected is None:
+    if (attempt.broken or attempt.collected is None) and not suite.at_import.blind:
+        suite.coverage_check_failed = True
         suite.at_import = dataclasses.replace(suite.at_import, blind=True)
 
 

@@ -167,6 +167,8 @@ class Suite:
     golden: dict[str, list[Payload]] = field(default_factory=dict)
     optim: dict[str, list[Payload]] = field(default_factory=dict)
     at_import: TestTrace = field(default_factory=TestTrace)
+    #: `at_import` is blind only because the coverage check could not collect the tests.
+    coverage_check_failed: bool = False
     #: A digest of the environment variables that collection sets.
     environment: str = ""
     #: Collection depends on the seed, so a run under another seed must import the tests again.

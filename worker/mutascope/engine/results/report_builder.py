@@ -137,7 +137,12 @@ def _notes(pool: SlotPool, suite: Suite) -> Iterator[str]:
         )
     if suite.has_closing_hooks:
         yield "A hook of the project runs after the last test, so every survivor needed the whole suite."
-    if suite.at_import.blind:
+    if suite.coverage_check_failed:
+        yield (
+            "pytest could not collect the tests with markers in the code, which check their coverage, "
+            "so every mutant needed the whole suite."
+        )
+    elif suite.at_import.blind:
         yield "Importing the tests starts a process, so every mutant needed the whole suite."
     elif blind := [test for test in suite.tests.values() if test.seen.blind]:
         yield (
