@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness import ROOT
-from mutascope.engine.baseline.coverage_check import armed
+from mutascope.engine.baseline.coverage_check import with_markers
 from mutascope.syntax.source import SourceFile
 
 #: A line that ends in `# runs` holds a statement that runs.
@@ -55,7 +55,7 @@ class Kind:  # runs
 def test_exactly_the_statements_that_run_leave_a_mark(tmp_path, ending, encoding):
     (marks := tmp_path / "marks").mkdir()
     source = SourceFile.decode("a.py", CODE.replace("\n", ending).encode(encoding))
-    (path := tmp_path / "a.py").write_bytes(armed(source, range(99), f"{marks}/"))
+    (path := tmp_path / "a.py").write_bytes(with_markers(source, range(99), f"{marks}/"))
     space = runpy.run_path(str(path))
     assert (space["__doc__"], space["sign"].__doc__) == ("A module.", "It keeps its docstring.")
     running = {number for number, line in enumerate(CODE.splitlines(), 1) if line.endswith("# runs")}
@@ -63,9 +63,9 @@ def test_exactly_the_statements_that_run_leave_a_mark(tmp_path, ending, encoding
 
 
 @given(st.sampled_from(sorted(ROOT.glob("worker/mutascope/engine/**/*.py"))), st.sets(st.integers(1, 120)))
-def test_real_code_compiles_with_any_lines_armed(path, lines):
+def test_real_code_compiles_with_any_lines_marked(path, lines):
     source = SourceFile.decode(path.name, path.read_bytes())
-    result = armed(source, lines, "/marks/")
+    result = with_markers(source, lines, "/marks/")
     starts = {node.lineno for node in ast.walk(ast.parse(source.text)) if isinstance(node, ast.Return)}
     assert all(f"'/marks/{line}'".encode() in result for line in lines & starts)
     compile(result, path.name, "exec")

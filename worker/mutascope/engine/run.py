@@ -109,7 +109,7 @@ class _Run:
                 with self._pool() as pool:
                     suite = Suite(self._settings.seed)
                     (config,) = self._prepare(pool, [suite])
-                    self._widen(pool, suite, config, since)
+                    self._add_reached_mutants(pool, suite, config, since)
                 is_blind = any(map(since.is_changed, suite.without_gpu))
             except LacksGpu:
                 is_blind = True
@@ -198,7 +198,7 @@ class _Run:
                     configs = self._prepare(pool, suites)
                 self._awaits_suites = False
                 if self._awaits_scope and self._scope.since:
-                    self._widen(pool, suites[0], configs[0], self._scope.since)
+                    self._add_reached_mutants(pool, suites[0], configs[0], self._scope.since)
                     self._awaits_scope = False
                 try:
                     for suite, config in zip(suites, configs, strict=True):
@@ -277,7 +277,9 @@ class _Run:
             [*known, *tolerances_of(suites, self._sources.files)]
         )
 
-    def _widen(self, pool: SlotPool, suite: Suite, config: RunConfig, since: ChangeSelector) -> None:
+    def _add_reached_mutants(
+        self, pool: SlotPool, suite: Suite, config: RunConfig, since: ChangeSelector
+    ) -> None:
         self._progress.stage("Tracing the changed tests")
         tests = since.changed_tests(suite)
         try_alone(pool, suite, config, tests)

@@ -30,7 +30,7 @@ _CHEAP = 5.0
 _SURVIVING = 0.4
 #: Checking the killers for flakiness takes this share of the time that judging took, and at least this
 #: many seconds. Trying tolerances under other seeds gets the same time.
-_VETTING_SHARE, _LEAST_VETTING = 0.03, 0.3
+_RECHECK_SHARE, _LEAST_RECHECK = 0.03, 0.3
 
 
 @dataclasses.dataclass
@@ -56,7 +56,7 @@ class SeedRun:
         provisional: dict[Candidate, Verdict] = {}
         last_killers: dict[Candidate, str] = {}
         #: Kills by impure tests in parallel slots. They are retested if the slots turn out to interfere.
-        exposed: list[Candidate] = []
+        parallel_kills: list[Candidate] = []
 
         def settle(candidate: Candidate, verdict: Verdict, is_final: bool = False) -> None:
             plan = planner.plan(candidate)
@@ -85,7 +85,7 @@ class SeedRun:
                 settle(candidate, verdict)
                 killer = suite.tests.get(verdict.killer)
                 if was_shared and verdict.status in DETECTED and not (killer and killer.is_pure):
-                    exposed.append(candidate)
+                    parallel_kills.append(candidate)
             timesheet.add_mutant(plan.is_static, monotonic() - began, slot.test_seconds - before)
 
         def begin(slot: Slot, candidate: Candidate) -> None:
@@ -105,17 +105,17 @@ class SeedRun:
         self.draw.population, began = len(by_id), monotonic()
         with timesheet.phase("judging"):
             self.pool.each([by_id[id] for id in random_order(by_id, suite.seed)], begin)
-        seconds = max(_LEAST_VETTING, _VETTING_SHARE * (monotonic() - began))
+        seconds = max(_LEAST_RECHECK, _RECHECK_SHARE * (monotonic() - began))
         with timesheet.phase("baseline"):
-            controls.vet(seconds)
+            controls.recheck_killers(seconds)
         if suite.may_collide and self.pool.jobs > 1:
             with timesheet.phase("judging"):
-                self.pool.each(list(exposed), test)
+                self.pool.each(list(parallel_kills), test)
         if explainer and provisional:
             self.pool.progress.stage("Looking into the survivors")
             trials = Trials(self.pool, suite, controls)
             with timesheet.phase("diagnosis"):
-                trials.weigh(list(provisional.values()), seconds)
+                trials.review_moves(list(provisional.values()), seconds)
                 unmoved = [each for each in provisional if not provisional[each].moves]
                 explainer.inputs.update(self._inputs(trials, unmoved, planner))
                 for candidate, verdict in provisional.items():

@@ -33,7 +33,7 @@ def check_coverage(
     folder.mkdir()
     paths = list(lines)
     edits = {
-        path: armed(
+        path: with_markers(
             SourceFile.decode(path, pool.inventory.files[path].data), lines[path], f"{folder}/{number}-"
         )
         for number, path in enumerate(paths)
@@ -66,7 +66,7 @@ def check_coverage(
         suite.at_import = dataclasses.replace(suite.at_import, blind=True)
 
 
-def armed(source: SourceFile, lines: Collection[int], prefix: str) -> bytes:
+def with_markers(source: SourceFile, lines: Collection[int], prefix: str) -> bytes:
     """Return the source, changed so that each statement on these lines first creates a marker file."""
     rows = [row.encode() for row in re.split(r"(?<=\n)|(?<=\r)(?!\n)", source.text)]
     tree = outline.parse(source.text.encode(source.encoding))

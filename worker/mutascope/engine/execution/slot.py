@@ -221,7 +221,7 @@ class Slot:
         self._shared.halt.check()
 
         def take(event: Event) -> None:
-            self.workspace.keep_up()
+            self.workspace.read_events()
             if listen:
                 listen(event)
 

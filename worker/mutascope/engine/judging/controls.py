@@ -21,7 +21,7 @@ from mutascope.engine.model.suite import Keys, Mode, Suite, Test, can_share_a_fo
 TRIES = 3
 #: The most runs and seconds spent checking for flakiness after a failure that did not repeat.
 _SUSPECT_RUNS, _SUSPECT_SECONDS = 20, 5.0
-_VETTING_ROUNDS = 20
+_RECHECK_ROUNDS = 20
 #: A traced test gets this many seconds in place of `timeout`. If it overruns, it is rerun untraced.
 _TRACED_SECONDS = 1.0
 #: A reused fork allows this many seconds in place of `timeout`. An overdue test is rerun in a new fork.
@@ -149,7 +149,7 @@ class Controls:
             if self.check(slot, mode, keys, now=True) is not Control.PASSES or monotonic() > deadline:
                 return
 
-    def vet(self, seconds: float) -> None:
+    def recheck_killers(self, seconds: float) -> None:
         """Rerun the killing tests unmutated for about `seconds`, to find any that killed by being flaky."""
         deadline = monotonic() + seconds
 
@@ -158,7 +158,7 @@ class Controls:
                 with contextlib.suppress(ProbeLost, FlakyTestFound):
                     self.check(slot, *selection, now=True)
 
-        self._pool.each(list(dict.fromkeys(self._killers.values())) * _VETTING_ROUNDS, repeat)
+        self._pool.each(list(dict.fromkeys(self._killers.values())) * _RECHECK_ROUNDS, repeat)
 
     def _recover(self, slot: Slot, mode: Mode, keys: Keys, failed: Attempt, outages_before: int) -> None:
         """Tests that used to pass have failed without a mutant. All slots wait until they pass again."""

@@ -35,7 +35,7 @@ class Trials:
     def __init__(self, pool: SlotPool, suite: Suite, controls: Controls) -> None:
         self._pool, self._suite, self._controls = pool, suite, controls
 
-    def weigh(self, verdicts: Sequence[Verdict], seconds: float) -> None:
+    def review_moves(self, verdicts: Sequence[Verdict], seconds: float) -> None:
         """Drops the changed values that vary without a mutant too, and proposes tolerances for the rest."""
         tests = self._suite.tests
         moving = {tests[move["key"]] for each in verdicts for move in each.moves if move["key"] in tests}

@@ -101,7 +101,7 @@ class Workspace:
         is_foreign = any(each in self._large or each in self._links for each in (own, *parents))
         return not is_foreign and own not in self._folders and self._files.keys().isdisjoint(parents)
 
-    def keep_up(self) -> None:
+    def read_events(self) -> None:
         """Read the file watcher's events. Call this during a run, so that its queue does not overflow."""
         self._watcher.read()
 

@@ -80,8 +80,8 @@ class Marker(ast.NodeVisitor):
         self.visit(call)
         # A comparison function may come under any name, so the watcher identifies it at run time.
         is_bare = isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and len(call.args) > 1
-        if is_bare or hasattr(call, "tap"):
-            call.tap = (self.site(call), True, *getattr(call, "tap", ())[2:])
+        if is_bare or hasattr(call, "mark"):
+            call.mark = (self.site(call), True, *getattr(call, "mark", ())[2:])
 
     def visit_Call(self, node: Any) -> None:
         name = word(node.func)
@@ -89,7 +89,7 @@ class Marker(ast.NodeVisitor):
         if (is_comparing or self._is_checking) and (node.args or node.keywords):
             is_ordering = _ORDERING.search(name) and len(node.args) > 1
             found = distance(node.args[0], node.args[1], self._assigned) if is_ordering else None
-            node.tap = (self.site(node), False, *self._numbered(found))
+            node.mark = (self.site(node), False, *self._numbered(found))
         for child in ast.iter_child_nodes(node):
             self._visit_check(child) if name.startswith("assert") else self.visit(child)
 
@@ -108,9 +108,9 @@ class Marker(ast.NodeVisitor):
     def _numbered(self, found: Distance | None) -> tuple[Any, ...]:
         """Replace the subtraction's node by a number, so that the distance can be a compiled constant."""
         if found and found.minus:
-            if not hasattr(found.minus.op, "tap"):
+            if not hasattr(found.minus.op, "mark"):
                 found.minus.op = _marked(ast.Sub, (next(self.numbers),))
-            found = found._replace(minus=found.minus.op.tap[0])
+            found = found._replace(minus=found.minus.op.mark[0])
         return tuple(found or ())
 
 
@@ -118,10 +118,10 @@ def _is_call(node: ast.AST) -> bool:
     return isinstance(node, (ast.Call, ast.NamedExpr, ast.Subscript))
 
 
-def _marked(kind: type, tap: tuple[Any, ...]) -> Any:
+def _marked(kind: type, mark: tuple[Any, ...]) -> Any:
     """Mark a copy of an operator node. pytest's rewriting builds new expressions but keeps operators."""
     operator = kind()
-    operator.tap = tap
+    operator.mark = mark
     return operator
 
 
@@ -131,34 +131,34 @@ class Instrumenter(ast.NodeTransformer):
 
     def visit_Assign(self, node: Any) -> Any:
         is_pytests = word(node.targets[0]).startswith("@py_assert") and isinstance(node.value, ast.Call)
-        if is_pytests and not hasattr(node.value, "tap") and (node.value.args or node.value.keywords):
-            node.value.tap = self._marker.site(node), False
+        if is_pytests and not hasattr(node.value, "mark") and (node.value.args or node.value.keywords):
+            node.value.mark = self._marker.site(node), False
         return self.generic_visit(node)
 
     def visit_Call(self, node: Any) -> Any:
         self.generic_visit(node)
-        if hasattr(node, "tap"):
-            node.func = _through("function", node.tap, node.func, node.func)
-            del node.tap  # pytest may put one node in the tree twice, and it must be wrapped only once
+        if hasattr(node, "mark"):
+            node.func = _through("function", node.mark, node.func, node.func)
+            del node.mark  # pytest may put one node in the tree twice, and it must be wrapped only once
         return node
 
     def visit_Compare(self, node: Any) -> Any:
         self.generic_visit(node)
-        tap = getattr(node.ops[-1], "tap", None)
-        if tap and len(node.ops) == 2:
+        mark = getattr(node.ops[-1], "mark", None)
+        if mark and len(node.ops) == 2:
             return _through(
-                "between", (_OPERATORS[type(node.ops[0])], tap), node, node.left, *node.comparators
+                "between", (_OPERATORS[type(node.ops[0])], mark), node, node.left, *node.comparators
             )
-        return _through("compare", tap, node, node.left, *node.comparators) if tap else node
+        return _through("compare", mark, node, node.left, *node.comparators) if mark else node
 
     def visit_BinOp(self, node: Any) -> Any:
         self.generic_visit(node)
-        tap = getattr(node.op, "tap", None)
-        return _through("subtract", tap[0], node, node.left, node.right) if tap else node
+        mark = getattr(node.op, "mark", None)
+        return _through("subtract", mark[0], node, node.left, node.right) if mark else node
 
 
-def _through(method: str, tap: Any, place: ast.AST, *arguments: ast.expr) -> ast.expr:
-    watcher, constant = ast.Name(NAME, ast.Load()), ast.Constant(tap)
+def _through(method: str, mark: Any, place: ast.AST, *arguments: ast.expr) -> ast.expr:
+    watcher, constant = ast.Name(NAME, ast.Load()), ast.Constant(mark)
     function = ast.Attribute(watcher, method, ast.Load())
     call = ast.Call(function, [constant, *arguments], [])
     for node in (watcher, constant, function, call):

@@ -23,7 +23,8 @@ from .numbers import ROUNDING, Gap, NumericValues, coarsest, gap, holds_approx, 
 _SMALL = 0.1
 _ZERO = NumericValues([0.0], (), "exact")
 
-Tap = tuple[Any, ...]
+#: The constant that `instrument` passes with a comparison: its site, then what it knows of the comparison.
+Mark = tuple[Any, ...]
 
 
 class Watcher:
@@ -64,22 +65,22 @@ class Watcher:
     def _file(self, test: str) -> str:
         return os.path.join(self._folder, hashlib.sha256(ascii(test).encode()).hexdigest()[:24])
 
-    def function(self, tap: Tap, function: Any) -> Any:
+    def function(self, mark: Mark, function: Any) -> Any:
         """Return `function`, wrapped so that its arguments are recorded if it compares values."""
         comparer = None
-        if self._log and self._log.wants(tap[0]):
+        if self._log and self._log.wants(mark[0]):
             with contextlib.suppress(Exception):
                 comparer = comparers.identify(function)
-        if comparer is None or (comparer.answers and tap[1]):
+        if comparer is None or (comparer.answers and mark[1]):
             return function
 
         def record(called: Any, given: tuple[Any, ...], named: dict[str, Any], answer: Any) -> None:
             with contextlib.suppress(Exception):
-                self._called(tap, comparer, comparers.bind(comparer, called, given, named), answer)
+                self._called(mark, comparer, comparers.bind(comparer, called, given, named), answer)
 
         def watched(*given: Any, **named: Any) -> Any:
             seen = self._seen
-            is_dropped = tap[1] and named.get("raise_exception") is False
+            is_dropped = mark[1] and named.get("raise_exception") is False
             if comparer.name.endswith("gradcheck") and not is_dropped:
                 with torch_internals.watching_gradcheck(record):
                     return function(*given, **named)
@@ -91,8 +92,8 @@ class Watcher:
 
         return watched
 
-    def compare(self, tap: Tap, left: Any, right: Any) -> Any:
-        site, name, *measured = tap
+    def compare(self, mark: Mark, left: Any, right: Any) -> Any:
+        site, name, *measured = mark
         answer = getattr(operator, name)(left, right)
         if self._log and self._log.wants(site):
             with contextlib.suppress(Exception):
@@ -103,8 +104,8 @@ class Watcher:
                         self._add(site, "pytest.approx", actual, expected, own)
         return answer
 
-    def between(self, taps: Tap, low: Any, value: Any, high: Any) -> Any:
-        return getattr(operator, taps[0])(low, value) and self.compare(taps[1], value, high)
+    def between(self, marks: Mark, low: Any, value: Any, high: Any) -> Any:
+        return getattr(operator, marks[0])(low, value) and self.compare(marks[1], value, high)
 
     def subtract(self, number: int, left: Any, right: Any) -> Any:
         answer = left - right
@@ -112,12 +113,12 @@ class Watcher:
             self._operands[number] = left, right
         return answer
 
-    def _called(self, tap: Tap, comparer: CompareFunction, arguments: dict[str, Any], answer: Any) -> None:
+    def _called(self, mark: Mark, comparer: CompareFunction, arguments: dict[str, Any], answer: Any) -> None:
         one, other = (arguments[name] for name in comparer.parameters[:2])
         if comparer.name == "builtins.round":  # as in `round(x, 2) == 1.01`
             other, answer = answer, None
         if comparer.rule is comparers.ORDERING.rule:
-            self._ordered(tap[0], comparer.name, one, other, list(tap[2:]))
+            self._ordered(mark[0], comparer.name, one, other, list(mark[2:]))
         elif answer is None or _is_true(answer):
             for actual, expected, own in pairs(one, other):
                 # Treat Python floats as float64, as the comparison does, even if they came from `.item()`.
@@ -126,7 +127,7 @@ class Watcher:
                 # Finite differences lose half of float64's digits, so assume float32's rounding.
                 is_numerical = comparer.name.endswith("gradcheck")
                 value = actual._replace(dtype="float32") if is_numerical else actual
-                self._add(tap[0], "pytest.approx" if own else comparer.name, value, expected, tolerance)
+                self._add(mark[0], "pytest.approx" if own else comparer.name, value, expected, tolerance)
 
     def _add(
         self,
