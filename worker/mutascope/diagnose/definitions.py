@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from mutascope.syntax import try_parse
 from mutascope.syntax.queries import DefinitionNode, FunctionNode, chain
+from mutascope.syntax.scopes import import_of
 from mutascope.text import decode
 
 _DEFINING = re.compile(rb"^[ \t]*(?:async +)?(?:def|class) +(\w+)|^(\w+) *[:=]", re.MULTILINE)
@@ -125,14 +126,12 @@ class Definitions:
         """Map each imported name to its module and its name there. The module is None outside the project."""
         found: dict[str, tuple[str | None, str]] = {}
         for node in ast.walk(self.tree(path)):
-            if isinstance(node, ast.Import):
-                for alias in node.names:
-                    top = alias.name.partition(".")[0]
-                    found[alias.asname or top] = alias.name if top in self._packages else None, ""
-            elif isinstance(node, ast.ImportFrom):
-                is_own = node.level or (node.module or "").partition(".")[0] in self._packages
-                for alias in (alias for alias in node.names if is_own or alias.name != "*"):
-                    found[alias.asname or alias.name] = (node.module or ".") if is_own else None, alias.name
+            for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+                each = import_of(node, alias)
+                if each.level or each.package in self._packages:
+                    found[each.bound] = each.module or ".", each.name
+                elif each.name != "*":
+                    found[each.bound] = None, each.name
         return found
 
     @functools.cached_property

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from mutascope.lint.analysis.scopes import ParsedFile
 from mutascope.report.sections.findings import Finding
+from mutascope.syntax.scopes import ParsedFile
 
 #: The names of the rules that need only the tests' source, and no run.
 RULES = (

@@ -8,7 +8,6 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from mutascope.lint.analysis.fixtures import Fixtures
 from mutascope.lint.analysis.layout import Conventions, ProjectLayout
 from mutascope.lint.analysis.names import NameResolver
-from mutascope.lint.analysis.scopes import CodeScope
 from mutascope.lint.collection.collected_test import CollectedTest
 from mutascope.lint.collection.collector import StaticCollector
 from mutascope.lint.collection.facts import FactsCache, Unit
@@ -18,6 +17,7 @@ from mutascope.lint.test_rules.degenerate_input import UniformInputs
 from mutascope.lint.test_rules.duplicate import Duplicates, shadowed
 from mutascope.lint.test_rules.no_assertion import no_assertion
 from mutascope.report.sections.findings import Finding
+from mutascope.syntax.scopes import CodeScope
 
 _IGNORE = re.compile(r"#\s*mutascope:\s*ignore\b(?:\s*\[([^\]]*)\])?")
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 
 import libcst as cst
 
+from mutascope.mutate.names import imports
 from mutascope.mutate.tree import Site, Tree, assigned_names, dotted
 from mutascope.text import vocabulary
 
@@ -38,10 +39,9 @@ class IgnoreRules:
     def __init__(self, tree: Tree, switched_off: Collection[str] = ()) -> None:
         self._off = switched_off
         self._tree = tree
-        self._imports: dict[str, str] = {}
-        self._loggers: set[str] = set()
-        for site in tree.root.walk():
-            self._learn(site.node)
+        # Scopes are left aside, since a rule only needs to recognise a name such as `warn` or `cast`.
+        self._imports = {each.bound: each.target for each in imports(tree.root)}
+        self._loggers = {name for site in tree.root.walk() for name in _loggers_made(site.node)}
         self._pragma_lines, self._excluded = _pragmas(tree)
         self._checks: dict[type[cst.CSTNode], Callable[[Site, str], str]] = {
             cst.Annotation: lambda *_: "annotation",
@@ -68,14 +68,6 @@ class IgnoreRules:
             if check and (name := check(outer, field)) and name not in self._off:
                 return name
         return ""
-
-    def _learn(self, node: cst.CSTNode) -> None:
-        if isinstance(node, (cst.Import, cst.ImportFrom)) and not isinstance(node.names, cst.ImportStar):
-            prefix = f"{dotted(node.module)}." if isinstance(node, cst.ImportFrom) else ""
-            for alias in node.names:
-                self._imports[alias.evaluated_alias or alias.evaluated_name] = prefix + alias.evaluated_name
-        elif isinstance(node, (cst.Assign, cst.AnnAssign)) and _makes_logger(dotted(node.value)):
-            self._loggers.update(assigned_names(node))
 
     def _full_name(self, node: cst.CSTNode | None) -> str:
         head, dot, rest = dotted(node).partition(".")
@@ -155,6 +147,11 @@ class IgnoreRules:
 
 def _makes_logger(name: str) -> bool:
     return name.rpartition(".")[2] in ("getLogger", "get_logger")
+
+
+def _loggers_made(node: cst.CSTNode) -> list[str]:
+    is_made = isinstance(node, (cst.Assign, cst.AnnAssign)) and _makes_logger(dotted(node.value))
+    return assigned_names(node) if is_made else []
 
 
 def _is_only_raised(assignment: Site, names: list[str]) -> bool:

@@ -1,13 +1,12 @@
-"""Resolves names in a libcst tree to their imports, parameters or assignments, by Python's scope rules."""
+"""Reads the scopes of a libcst tree, and finds the import, parameter or assignment that a name comes from."""
 
 import builtins
-from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import libcst as cst
 
 from mutascope.mutate.tree import Site, cached_per_site, dotted
+from mutascope.syntax.scopes import Binding, Import, Scope
 
 #: The usual meanings of names, assumed where the file does not bind them, as after a star import.
 _CUSTOMARY = {
@@ -16,19 +15,15 @@ _CUSTOMARY = {
     **{name: name for name in ("torch", "numpy", "jax", "optax", "flax", "einops", "math", "copy")},
 }  # fmt: skip
 _COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
+_SCOPES = frozenset({cst.Module, cst.FunctionDef, cst.Lambda, cst.ClassDef, *_COMPREHENSIONS})
 _PATTERNS = (cst.Tuple, cst.List, cst.Element, cst.StarredElement)
 _BINDERS = {
     cst.AssignTarget: "target", cst.AnnAssign: "target", cst.AugAssign: "target", cst.NamedExpr: "target",
     cst.For: "target", cst.CompFor: "target", cst.AsName: "name", cst.MatchAs: "name",
 }  # fmt: skip
+_BINDING_NODES = frozenset({cst.Import, cst.ImportFrom, cst.FunctionDef, cst.ClassDef, cst.Param, *_BINDERS})
 
-
-class SiteBinding(NamedTuple):
-    #: The parameter, definition, assignment, loop or import that binds the name.
-    site: Site
-    #: The expression that is assigned to the name, if there is one.
-    value: Site | None = None
-    imported: str = ""
+SiteBinding = Binding[Site, Site]
 
 
 @cached_per_site
@@ -42,53 +37,71 @@ def scope_of(site: Site) -> Site:
 
 
 @cached_per_site
-def _tables(root: Site) -> dict[Site, dict[str, list[SiteBinding]]]:
-    """Indexes all bindings by scope and name. An attribute such as `self.norm` goes under its class."""
-    tables: dict[Site, dict[str, list[SiteBinding]]] = defaultdict(lambda: defaultdict(list))
+def _scopes(root: Site) -> dict[Site, Scope[Site, Site]]:
+    """Maps each site that opens a scope to that scope."""
+    scopes: dict[Site, Scope[Site, Site]] = {}
     for site in root.walk():
-        node = site.node
-        if isinstance(node, (cst.Import, cst.ImportFrom)):
-            for name, full in _imports(node):
-                tables[scope_of(site)][name].append(SiteBinding(site, imported=full))
-        elif isinstance(node, (cst.FunctionDef, cst.ClassDef)):
-            tables[scope_of(site)][node.name.value].append(SiteBinding(site))
-        elif isinstance(node, cst.Param) and site.parent and site.parent.parent:
-            tables[site.parent.parent][node.name.value].append(SiteBinding(site))
-        elif (field := _BINDERS.get(type(node))) and not isinstance(site.parent_node, cst.ImportAlias):
-            binder = site.parent if isinstance(node, cst.AssignTarget) and site.parent else site
-            is_assigned = isinstance(binder.node, (cst.Assign, cst.AnnAssign, cst.NamedExpr))
-            given = next(iter(binder.each("value")), None) if is_assigned else None
-            for target, value in (pair for pattern in site.each(field) for pair in _targets(pattern, given)):
-                owner = scope_of(site) if isinstance(target.node, cst.Name) else enclosing(site, cst.ClassDef)
+        if type(site.node) in _SCOPES:
+            scopes[site] = Scope(scopes.get(scope_of(site)), isinstance(site.node, cst.ClassDef))
+        if type(site.node) in _BINDING_NODES:
+            for owner, name, binding in _bound_by(site):
+                scopes[owner].bindings[name].append(binding)
+    return scopes
+
+
+def _bound_by(site: Site) -> Iterator[tuple[Site, str, SiteBinding]]:
+    """Yields the scope, name and binding of all that a node binds. `self.norm` is bound in its class."""
+    node = site.node
+    if isinstance(node, (cst.Import, cst.ImportFrom)):
+        yield from ((scope_of(site), each.bound, Binding(site, None, each)) for each in _imports_of(node))
+    elif isinstance(node, (cst.FunctionDef, cst.ClassDef)):
+        yield scope_of(site), node.name.value, Binding(site)
+    elif isinstance(node, cst.Param) and site.parent and site.parent.parent:
+        yield site.parent.parent, node.name.value, Binding(site)
+    elif not isinstance(site.parent_node, cst.ImportAlias):
+        binder = site.parent if isinstance(node, cst.AssignTarget) and site.parent else site
+        is_assigned = isinstance(binder.node, (cst.Assign, cst.AnnAssign, cst.NamedExpr))
+        given = binder.first("value") if is_assigned else None
+        for pattern in site.each(_BINDERS[type(node)]):
+            for target, value in _targets(pattern, given):
+                owner = scope_of(site) if isinstance(target.node, cst.Name) else site.enclosing(cst.ClassDef)
                 if owner:
-                    tables[owner][dotted(target.node)].append(SiteBinding(binder, value))
-    return tables
+                    yield owner, dotted(target.node), Binding(binder, value)
 
 
-def _imports(node: cst.Import | cst.ImportFrom) -> Iterator[tuple[str, str]]:
+def _imports_of(node: cst.Import | cst.ImportFrom) -> list[Import]:
     if isinstance(node, cst.Import):
-        for alias in node.names:
-            head = alias.evaluated_name.partition(".")[0]
-            yield (alias.evaluated_alias, alias.evaluated_name) if alias.evaluated_alias else (head, head)
-        return
-    module = "." * len(node.relative) + dotted(node.module)
+        return [Import(each.evaluated_name, "", each.evaluated_alias, 0) for each in node.names]
+    module, level = dotted(node.module), len(node.relative)
     if isinstance(node.names, cst.ImportStar):
-        yield "*", module
-        return
-    for alias in node.names:
-        name = alias.evaluated_name
-        is_passed_on = name in ("torch", "np", "jnp", "jax")  # a project's own module may re-export these
-        yield alias.evaluated_alias or name, _CUSTOMARY[name] if is_passed_on else f"{module}.{name}"
+        return [Import(module, "*", None, level)]
+    return [Import(module, each.evaluated_name, each.evaluated_alias, level) for each in node.names]
+
+
+@cached_per_site
+def imports(root: Site) -> list[Import]:
+    """Returns everything that the file imports, in any scope, in source order."""
+    nodes = (site.node for site in root.walk() if isinstance(site.node, (cst.Import, cst.ImportFrom)))
+    return [each for node in nodes for each in _imports_of(node)]
+
+
+def meaning(imported: Import) -> str:
+    """Returns the dotted name that an import stands for."""
+    is_passed_on = imported.name in (
+        "torch",
+        "np",
+        "jnp",
+        "jax",
+    )  # a project's own module may re-export these
+    return _CUSTOMARY[imported.name] if is_passed_on else "." * imported.level + imported.target
 
 
 def _targets(site: Site, value: Site | None) -> Iterator[tuple[Site, Site | None]]:
     """Yields the names in an assignment target, each with its value if that can be told."""
     if isinstance(site.node, _PATTERNS):
-        is_matched = (
-            value and type(value.node) is type(site.node) and len(value.children) == len(site.children)
-        )
+        values = value.children if value and type(value.node) is type(site.node) else []
         for place, child in enumerate(site.children):
-            yield from _targets(child, value.children[place] if value and is_matched else None)
+            yield from _targets(child, values[place] if len(values) == len(site.children) else None)
     elif isinstance(site.node, cst.Name) or is_own_attribute(site):
         yield site, value
 
@@ -98,21 +111,9 @@ def is_own_attribute(site: Site) -> bool:
     return isinstance(node, cst.Attribute) and isinstance(node.value, cst.Name) and node.value.value == "self"
 
 
-def enclosing(site: Site, kind: type[cst.CSTNode] | tuple[type[cst.CSTNode], ...]) -> Site | None:
-    return next((outer for outer, field in site.upwards() if field and isinstance(outer.node, kind)), None)
-
-
-def _visible(site: Site) -> Iterator[dict[str, list[SiteBinding]]]:
-    tables, scope = _tables(site.tree.root), scope_of(site)
-    yield tables[scope]
-    while scope.parent:
-        scope = scope_of(scope)
-        if not isinstance(scope.node, cst.ClassDef):
-            yield tables[scope]
-
-
 def look_up(site: Site, name: str) -> list[SiteBinding]:
-    return next((table[name] for table in _visible(site) if name in table), [])
+    holder = _scopes(site.tree.root)[scope_of(site)].holder(name)
+    return holder.bindings[name] if holder else []
 
 
 @cached_per_site
@@ -120,17 +121,10 @@ def bindings(site: Site) -> list[SiteBinding]:
     """Returns all bindings of a name, or of an attribute of `self` within its class."""
     if isinstance(site.node, cst.Name):
         return look_up(site, site.node.value)
-    if is_own_attribute(site) and (owner := enclosing(site, cst.ClassDef)):
-        table, name = _tables(site.tree.root)[owner], dotted(site.node)
+    if is_own_attribute(site) and (owner := site.enclosing(cst.ClassDef)):
+        table, name = _scopes(site.tree.root)[owner].bindings, dotted(site.node)
         return [*table.get(name, ()), *table.get(name.removeprefix("self."), ())]
     return []
-
-
-@cached_per_site
-def imports(root: Site) -> set[str]:
-    """Returns the dotted names of everything that the file imports, in any scope."""
-    tables = _tables(root).values()
-    return {each.imported for table in tables for found in table.values() for each in found if each.imported}
 
 
 def resolve_name(site: Site, name: str, depth: int = 0) -> str:
@@ -138,13 +132,13 @@ def resolve_name(site: Site, name: str, depth: int = 0) -> str:
     if not (found := look_up(site, name)):
         if hasattr(builtins, name):
             return f"builtins.{name}"
-        stars = [each.imported for each in look_up(site, "*")]
+        stars = [meaning(each.imported) for each in look_up(site, "*") if each.imported]
         libraries = [star for star in stars if star.partition(".")[0] in _CUSTOMARY]
         return _CUSTOMARY.get(name) or (f"{libraries[-1]}.{name}" if libraries else "")
     # Ignore `name = None`, which is the usual fallback of an optional import.
     found = [each for each in found if not each.value or dotted(each.value.node) != "None"]
-    if found and all(each.imported for each in found):
-        return found[0].imported
+    if found and found[0].imported and all(each.imported for each in found):
+        return meaning(found[0].imported)
     if len(found) == 1 and (value := found[0].value) and depth < 3 and _is_chain(value.node):
         head, dot, rest = dotted(value.node).partition(".")
         meant = resolve_name(value, head, depth + 1)
@@ -158,7 +152,8 @@ def _is_chain(node: cst.CSTNode) -> bool:
 
 def spelling(site: Site, wanted: str) -> str:
     """Returns how code at a site can refer to `wanted` without a new import, or "" if it cannot."""
-    names = {name for table in _visible(site) for name in table if name.isidentifier()}
+    scopes = _scopes(site.tree.root)[scope_of(site)].visible()
+    names = {name for scope in scopes for name in scope.bindings if name.isidentifier()}
     names.update(_CUSTOMARY.keys() & _used_names(site.tree.root))
     meanings = {name: resolve_name(site, name) for name in names}
     prefixes = (name for name, meant in meanings.items() if meant and f"{wanted}.".startswith(f"{meant}."))

@@ -63,6 +63,13 @@ class Site:
     def each(self, field: str) -> list["Site"]:
         return [child for child in self.children if child.field == field]
 
+    def first(self, field: str) -> "Site | None":
+        return next(iter(self.each(field)), None)
+
+    def enclosing(self, *kinds: type[cst.CSTNode]) -> "Site | None":
+        """The nearest ancestor of one of these kinds."""
+        return next((up for up, field in self.upwards() if field and isinstance(up.node, kinds)), None)
+
     @property
     def parent_node(self) -> cst.CSTNode | None:
         return self.parent.node if self.parent else None

@@ -1,7 +1,8 @@
 """Reads Python source for the rest of Mutascope, even if it is newer than the Python that runs us.
 
 `source` decodes a file, `parse` turns it into an `ast` tree, and `unparse` turns a tree back into code.
-`queries` and `spans` answer questions about nodes. `tokens` reads code that need not parse.
+`queries` and `spans` answer questions about nodes, and `scopes` about names. `tokens` reads code that need
+not parse.
 """
 
 from mutascope.syntax.parser import parse, try_parse

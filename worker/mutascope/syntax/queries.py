@@ -73,3 +73,12 @@ def name_of(node: ast.AST) -> str:
         case ast.Name(id=name) | ast.Attribute(attr=name) | ast.Subscript(slice=ast.Constant(str(name))):
             return name.lstrip("_")
     return ""
+
+
+def line_of(node: ast.AST) -> int:
+    return getattr(node, "lineno", 0)
+
+
+def place_of(node: ast.AST) -> tuple[int, int]:
+    """Return the line and the column, which also orders statements that share a line."""
+    return line_of(node), getattr(node, "col_offset", 0)

@@ -118,8 +118,8 @@ class Aliases:
         if binding is None:
             return name.id, body.statement(name)
         if binding.value is None:
-            return self._of_item(binding.node, depth) or binding.node
-        return (self._stays(binding.value, name) and self._identity(binding.value, depth)) or binding.node
+            return self._of_item(binding.site, depth) or binding.site
+        return (self._stays(binding.value, name) and self._identity(binding.value, depth)) or binding.site
 
     def _of_item(self, target: ast.AST, depth: int) -> Hashable:
         """Return the identity of a variable of `for a, b in zip(x, y)` or `for name, value in x.items()`."""

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from mutascope.lint.analysis.fixtures import fixture_mark
 from mutascope.lint.analysis.names import AssignedValue, NameResolver
-from mutascope.lint.analysis.scopes import CodeScope
 from mutascope.lint.analysis.values import ARITHMETIC, MAX_DEPTH, LocalValues
 from mutascope.syntax.queries import argument, constant, last_name
+from mutascope.syntax.scopes import CodeScope
 from mutascope.text import vocabulary
 
 
@@ -25,11 +25,11 @@ def given(names: NameResolver, scope: CodeScope, name: str) -> AssignedValue | N
             AssignedValue(module, binding.value) if binding.value and not _is_replaced(module, name) else None
         )
     # Take a name for the module's fixture only in a top-level test, since a class may override it.
-    is_asked_for = [type(each.node) for each in scope.bindings.get(name, ())] == [ast.arg]
+    is_asked_for = [type(each.site) for each in scope.bindings.get(name, ())] == [ast.arg]
     if not is_asked_for or scope.parent is not module or not scope.name.startswith("test"):
         return None
-    match binding.node:
-        case ast.FunctionDef() if fixture_mark(names, fixture := module.child(binding.node)):
+    match binding.site:
+        case ast.FunctionDef() if fixture_mark(names, fixture := module.child(binding.site)):
             match fixture.statements:
                 case [
                     ast.Return(value=ast.expr() as value)

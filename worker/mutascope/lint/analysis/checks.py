@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 
 from mutascope.lint.analysis.layout import is_testing_name
-from mutascope.lint.analysis.names import AssignedValue, ExternalName, NameOrigin, NameResolver
-from mutascope.lint.analysis.scopes import CodeScope, NodeIndex, line_of
-from mutascope.syntax.queries import argument, constant, last_name, strings, words
+from mutascope.lint.analysis.names import AssignedValue, ExternalName, NameOrigin, NameResolver, scopes_among
+from mutascope.syntax.queries import argument, constant, last_name, line_of, strings, words
+from mutascope.syntax.scopes import CodeScope, NodeIndex
 from mutascope.text import vocabulary
 
 #: A call with such a name is always a check.
@@ -130,12 +130,9 @@ def _is_checker(name: str) -> bool:
 
 
 def _is_own_method(names: NameResolver, scope: CodeScope, node: ast.expr) -> bool:
-    owner = scope.parent
-    while owner and not owner.is_class:
-        owner = owner.parent
     match node:
-        case ast.Attribute(value=ast.Name(id="self" | "cls")) if owner:
-            return any(isinstance(each, CodeScope) for each in names.attribute(owner, node.attr))
+        case ast.Attribute(value=ast.Name(id="self" | "cls")) if scope.owner:
+            return bool(scopes_among(names.attribute(scope.owner, node.attr)))
     return False
 
 

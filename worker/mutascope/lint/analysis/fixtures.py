@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from mutascope.lint.analysis.layout import folders_above
 from mutascope.lint.analysis.names import ExternalName, NameOrigin, NameResolver
-from mutascope.lint.analysis.scopes import CodeScope
 from mutascope.syntax.queries import argument, constant, last_name, strings
+from mutascope.syntax.scopes import CodeScope
 
 
 def fixture_mark(names: NameResolver, function: CodeScope) -> ast.expr | None:

@@ -2,16 +2,19 @@
 
 import ast
 import builtins
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
 from mutascope.lint.analysis.layout import ProjectLayout, folders_above, is_testing_name
-from mutascope.lint.analysis.scopes import CodeScope, NameBinding, read
+from mutascope.syntax import parse
 from mutascope.syntax.queries import DefinitionNode, chain
-from mutascope.syntax.source import Unreadable
+from mutascope.syntax.scopes import CodeBinding, CodeScope, Import, ParsedFile
+from mutascope.syntax.source import SourceFile, Unreadable
 
 _MAX_HOPS = 40
+_STARTS_CODE = re.compile(r"\s*(?:[#@\"']|(?:async|class|def|from|if|import|try|with)\b|[\w.]+\s*[=(\[])")
 
 
 class NameOrigin(Enum):
@@ -40,6 +43,14 @@ class AssignedValue(NamedTuple):
 Target = CodeScope | AssignedValue | ExternalName
 
 
+def origin_of(target: Target) -> NameOrigin | None:
+    return target.origin if isinstance(target, ExternalName) else None
+
+
+def scopes_among(targets: Iterable[Target]) -> list[CodeScope]:
+    return [each for each in targets if isinstance(each, CodeScope)]
+
+
 class NameResolver:
     def __init__(self, files: Mapping[str, bytes], layout: ProjectLayout) -> None:
         self._files, self.layout = files, layout
@@ -55,7 +66,7 @@ class NameResolver:
             self._modules[path] = None
             try:
                 if path in self.layout:
-                    file = read(path, self._files[path])
+                    file = _read(path, self._files[path])
                     self._modules[path] = CodeScope(file, file.tree)
             except Unreadable as error:
                 self.unreadable[path] = str(error)
@@ -77,10 +88,7 @@ class NameResolver:
             return found
         if holder:
             return [ExternalName(spelled, NameOrigin.LOCAL)]
-        starred = self.member(scope.module, "*")
-        is_missing = any(
-            isinstance(each, ExternalName) and each.origin is NameOrigin.TESTS for each in starred
-        )
+        is_missing = NameOrigin.TESTS in map(origin_of, self.member(scope.module, "*"))
         return [ExternalName(spelled, NameOrigin.TESTS if is_missing else NameOrigin.LIBRARY)]
 
     def dotted(self, scope: CodeScope, node: ast.AST) -> str:
@@ -106,55 +114,31 @@ class NameResolver:
                 found.insert(0, ExternalName(".".join([name, *rest]), NameOrigin.LOCAL))
             # List definitions and imports first. An assignment to the name is usually a wrapper or fallback.
             return sorted(dict.fromkeys(found), key=lambda target: isinstance(target, AssignedValue))
-        starred = (
-            each
-            for star in scope.bindings.get("*", ())
-            for each in self._imported(scope, star, [name, *rest])
-        )
-        return [
-            each
-            for each in starred
-            if not isinstance(each, ExternalName) or each.origin is NameOrigin.LIBRARY
-        ]
+        stars = (each.imported for each in scope.bindings.get("*", ()) if each.imported)
+        starred = (each for star in stars for each in self._imported(scope, star, [name, *rest]))
+        return [each for each in starred if origin_of(each) in (None, NameOrigin.LIBRARY)]
 
-    def _bound(self, scope: CodeScope, binding: NameBinding, rest: Sequence[str]) -> list[Target]:
-        if isinstance(binding.node, ast.alias):
-            return self._imported(scope, binding, rest)
-        if isinstance(binding.node, DefinitionNode):
-            child = scope.child(binding.node)
+    def _bound(self, scope: CodeScope, binding: CodeBinding, rest: Sequence[str]) -> list[Target]:
+        if binding.imported:
+            return self._imported(scope, binding.imported, rest)
+        if isinstance(binding.site, DefinitionNode):
+            child = scope.child(binding.site)
             found = self.attribute(child, rest[0], rest[1:]) if child.is_class and rest else []
             return found or [child]
         if binding.value is None:
             return []
         head, attributes = chain(binding.value)
         aliased = self.lookup(scope, head.id, [*attributes, *rest]) if isinstance(head, ast.Name) else []
-        known = [
-            each
-            for each in aliased
-            if not isinstance(each, ExternalName) or each.origin is not NameOrigin.LOCAL
-        ]
+        known = [each for each in aliased if origin_of(each) is not NameOrigin.LOCAL]
         return known if scope.is_function else [*known, AssignedValue(scope, binding.value)]
 
-    def _imported(self, scope: CodeScope, binding: NameBinding, rest: Sequence[str]) -> list[Target]:
-        alias, path = binding.node, scope.file.path
-        assert isinstance(alias, ast.alias)
-        statement, level = scope.body.parents[alias], 0
-        if isinstance(statement, ast.ImportFrom):
-            level = statement.level
-            parts = [*(statement.module or "").split("."), alias.name]
-        else:
-            parts = alias.name.split(".")[: None if alias.asname else 1]
-        parts = [part for part in (*parts, *rest) if part not in ("", "*")]
+    def _imported(self, scope: CodeScope, imported: Import, rest: Sequence[str]) -> list[Target]:
+        path, level = scope.file.path, imported.level
+        parts = [part for part in (*imported.target.split("."), *rest) if part not in ("", "*")]
         if level:
             return self.within([*folders_above(path), *[None] * level][level - 1], parts, NameOrigin.TESTS)
-        root = self.layout.root_of(parts[0], path)
-        if root is None:
-            return [
-                ExternalName(
-                    ".".join(parts), NameOrigin.TESTS if is_testing_name(parts[0]) else NameOrigin.LIBRARY
-                )
-            ]
-        return self.within(root, parts, NameOrigin.TESTS if is_testing_name(parts[0]) else NameOrigin.LIBRARY)
+        otherwise = NameOrigin.TESTS if is_testing_name(parts[0]) else NameOrigin.LIBRARY
+        return self.within(self.layout.root_of(parts[0], path), parts, otherwise)
 
     def within(self, root: str | None, parts: Sequence[str], otherwise: NameOrigin) -> list[Target]:
         """Resolve a dotted name, starting from a folder of the project."""
@@ -199,3 +183,24 @@ class NameResolver:
 
     def classes(self, owner: CodeScope) -> list[CodeScope]:
         return [base for base in self.lineage(owner) if isinstance(base, CodeScope)]
+
+
+def _read(path: str, data: bytes) -> ParsedFile:
+    """Decode and parse a file. Raises Unreadable."""
+    lines = re.split(r"\r\n?|\n", SourceFile.decode(path, data).text)
+    try:
+        return ParsedFile(path, lines, _parse(lines))
+    except Unreadable:
+        start = next((index for index, line in enumerate(lines) if _STARTS_CODE.match(line)), len(lines))
+        # Pasted code may have a title or a Markdown fence. Blank such lines, to keep the line numbers.
+        code = ["" if index < start or line.startswith("```") else line for index, line in enumerate(lines)]
+        if code == lines or not any(code):
+            raise
+    return ParsedFile(path, lines, _parse(code))
+
+
+def _parse(lines: list[str]) -> ast.Module:
+    try:
+        return parse("\n".join(lines))
+    except SyntaxError as error:
+        raise Unreadable(f"line {error.lineno}: {error.msg}" if error.lineno else error.msg) from None

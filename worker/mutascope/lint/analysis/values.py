@@ -9,8 +9,8 @@ from collections.abc import Callable
 from functools import cached_property
 
 from mutascope.lint.analysis.names import AssignedValue, NameResolver
-from mutascope.lint.analysis.scopes import CodeScope, NameBinding, line_of, place_of
-from mutascope.syntax.queries import argument, last_name, root_name
+from mutascope.syntax.queries import argument, last_name, line_of, place_of, root_name
+from mutascope.syntax.scopes import CodeBinding, CodeScope
 
 #: The most assignments and operations that are followed to find an expression's value.
 MAX_DEPTH = 12
@@ -35,23 +35,23 @@ class LocalValues:
         self.names, self.scope = names, scope
         self._numbers: dict[ast.AST | None, float | None] = {}
 
-    def binding(self, name: ast.Name) -> NameBinding | None:
+    def binding(self, name: ast.Name) -> CodeBinding | None:
         """Return the binding in this function that applies at `name`, or None if several may apply."""
         body, bindings = self.scope.body, self.scope.bindings.get(name.id, [])
         count = bisect.bisect_left(
-            bindings, place_of(body.statement(name)), key=lambda each: place_of(each.node)
+            bindings, place_of(body.statement(name)), key=lambda each: place_of(each.site)
         )
         if len(bindings) == 1 and name.id not in self._shared:
             return bindings[0]
         if not count or name.id in self._shared:
             return None
         path = {child for _, child in body.above(name)} | {parent for parent, _ in body.above(name)}
-        for parent, child in body.above(body.statement(bindings[count - 1].node)):
+        for parent, child in body.above(body.statement(bindings[count - 1].site)):
             is_same_block = any(child in block and not path.isdisjoint(block) for block in _blocks(parent))
             if not isinstance(parent, ast.With) and not is_same_block:
                 return None
         if count < len(bindings):  # in a loop, a later binding may apply too
-            earlier, later = line_of(bindings[count - 1].node), line_of(bindings[count].node)
+            earlier, later = line_of(bindings[count - 1].site), line_of(bindings[count].site)
             loops = (each for each in path if isinstance(each, ast.For | ast.While))
             if any(earlier < loop.lineno and later <= (loop.end_lineno or 0) for loop in loops):
                 return None

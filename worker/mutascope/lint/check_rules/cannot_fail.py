@@ -15,11 +15,10 @@ from mutascope.lint.analysis.comparisons import (
     conjuncts,
     unwrapped,
 )
-from mutascope.lint.analysis.scopes import line_of
 from mutascope.lint.check_rules.always_true import Reason, always_true, compares_booleans, compares_nothing
 from mutascope.lint.check_rules.swallowed_checks import catching_block, is_assertion
 from mutascope.lint.flaws import Flaw
-from mutascope.syntax.queries import constant, last_name, quoted, words
+from mutascope.syntax.queries import constant, last_name, line_of, quoted, words
 
 #: With such a word in its name, a test is about equality itself, so `x == x` is not reported.
 _ABOUT_EQUALITY = re.compile(r"eq|equality|hash\w*|reflexiv\w+|cmp|ordering|clone|copy")

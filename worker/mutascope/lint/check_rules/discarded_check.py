@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from mutascope.lint.analysis.checks import is_quiet_gradcheck
 from mutascope.lint.analysis.names import ExternalName, NameOrigin, NameResolver
-from mutascope.lint.analysis.scopes import CodeScope
 from mutascope.lint.flaws import Flaw
 from mutascope.syntax.queries import argument, last_name, quoted
+from mutascope.syntax.scopes import CodeScope
 from mutascope.text import vocabulary
 
 _LIBRARIES = frozenset(

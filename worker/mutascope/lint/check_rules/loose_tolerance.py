@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 from mutascope.lint.analysis.arrays import Arrays
 from mutascope.lint.analysis.comparisons import CheckedPair, comparisons
-from mutascope.lint.analysis.scopes import line_of
 from mutascope.lint.flaws import Flaw
-from mutascope.syntax.queries import argument, last_name
+from mutascope.syntax.queries import argument, last_name, line_of
 
 _STEP = "Choose a tolerance just above the error that correct code shows."
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from mutascope.lint.analysis.comparisons import condition_of
-from mutascope.lint.analysis.scopes import CodeScope
 from mutascope.syntax.queries import argument, is_stub, last_name, root_name
+from mutascope.syntax.scopes import CodeScope
 from mutascope.text import vocabulary
 
 NEVER_RUNS = (

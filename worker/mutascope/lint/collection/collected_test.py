@@ -6,9 +6,9 @@ from functools import cached_property
 
 from mutascope.lint.analysis.fixtures import Fixtures, fixture_mark
 from mutascope.lint.analysis.names import AssignedValue, ExternalName, NameOrigin, NameResolver, Target
-from mutascope.lint.analysis.scopes import CodeScope
 from mutascope.lint.collection.facts import FactsCache, Unit
 from mutascope.syntax.queries import argument, last_name, strings
+from mutascope.syntax.scopes import CodeScope
 
 CLASS_HOOKS = (
     "setUp", "setUpClass", "asyncSetUp", "setup", "setup_method", "setup_class",
@@ -104,9 +104,7 @@ class CollectedTest:
 
     def _owner_of(self, function: CodeScope) -> CodeScope | None:
         """Return the class of the function's `self`. For a plain function, that is the test's class."""
-        owner = function.parent
-        while owner and not owner.is_class:
-            owner = owner.parent
+        owner = function.owner
         return self.owners[-1] if self.owners and (owner is None or owner in self.classes) else owner
 
     def _checks_of(self, unit: Unit) -> list[int]:

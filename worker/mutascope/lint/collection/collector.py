@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from mutascope.lint.analysis.fixtures import fixture_mark, visible
 from mutascope.lint.analysis.layout import Conventions
 from mutascope.lint.analysis.names import AssignedValue, ExternalName, NameResolver
-from mutascope.lint.analysis.scopes import CodeScope
 from mutascope.syntax.queries import constant, last_name
+from mutascope.syntax.scopes import CodeScope
 
 _NOT_TESTS = frozenset(
     {"abstractmethod", "property", "cached_property", "nottest", "contextmanager", "overload"}

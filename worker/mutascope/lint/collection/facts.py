@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from mutascope.lint.analysis.arrays import Arrays
 from mutascope.lint.analysis.checks import find_checks, is_unused, lines_of
 from mutascope.lint.analysis.names import AssignedValue, ExternalName, NameResolver
-from mutascope.lint.analysis.scopes import CodeScope, NodeIndex, line_of
 from mutascope.lint.analysis.values import LocalValues
 from mutascope.lint.check_rules.cannot_fail import CannotFail
 from mutascope.lint.check_rules.discarded_check import discarded_checks, expects_error
 from mutascope.lint.check_rules.loose_tolerance import loose_tolerances
 from mutascope.lint.check_rules.swallowed_checks import NEVER_RUNS, unreached
 from mutascope.lint.flaws import Flaw
-from mutascope.syntax.queries import last_name, strings
+from mutascope.syntax.queries import last_name, line_of, strings
+from mutascope.syntax.scopes import CodeScope, NodeIndex
 
 Unit = CodeScope | AssignedValue
 

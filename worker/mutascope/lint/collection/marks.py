@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mutascope.lint.analysis.names import AssignedValue, ExternalName, NameResolver
-from mutascope.lint.analysis.scopes import CodeScope
 from mutascope.lint.collection.collected_test import CollectedTest
 from mutascope.syntax.queries import argument
+from mutascope.syntax.scopes import CodeScope
 
 
 class PytestMark(NamedTuple):
@@ -38,7 +38,7 @@ def marks_of(names: NameResolver, subject: CollectedTest) -> Iterator[PytestMark
 def fixed_value(scope: CodeScope, name: str) -> ast.expr | None:
     """Return the value of a name that is assigned exactly once, and unconditionally."""
     match scope.bindings.get(name):
-        case [binding] if binding.value and scope.body.statement(binding.node) not in scope.body.parents:
+        case [binding] if binding.value and scope.body.statement(binding.site) not in scope.body.parents:
             return binding.value
     return None
 

@@ -3,11 +3,11 @@
 import ast
 
 from mutascope.lint.analysis.names import NameResolver
-from mutascope.lint.analysis.scopes import CodeScope
 from mutascope.lint.collection.collected_test import CollectedTest
 from mutascope.lint.collection.marks import PytestMark, cases_of, marks_of, resolved
 from mutascope.lint.flaws import Flaw
 from mutascope.syntax.queries import argument, constant, is_stub, last_name
+from mutascope.syntax.scopes import CodeScope
 from mutascope.text import headline
 
 _STEP = "Mend it and let it run, skip it only where it cannot run, or delete it."

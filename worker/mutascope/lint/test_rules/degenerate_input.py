@@ -9,10 +9,10 @@ from functools import cached_property
 from mutascope.lint.analysis.arrays import ArrayFacts, Arrays
 from mutascope.lint.analysis.comparisons import comparisons
 from mutascope.lint.analysis.names import ExternalName, NameOrigin, NameResolver
-from mutascope.lint.analysis.scopes import CodeScope
 from mutascope.lint.analysis.values import MAX_DEPTH, LocalValues
 from mutascope.lint.flaws import Flaw
 from mutascope.syntax.queries import last_name, strings, words
+from mutascope.syntax.scopes import CodeScope
 
 #: A test with such a word in its name is not reported: its uniform inputs are deliberate or harmless.
 _DELIBERATE = re.compile(

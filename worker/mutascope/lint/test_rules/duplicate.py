@@ -4,12 +4,12 @@ import ast
 from collections.abc import Hashable, Iterable, Iterator
 
 from mutascope.lint.analysis.names import NameResolver
-from mutascope.lint.analysis.scopes import CodeScope
 from mutascope.lint.collection.collected_test import CollectedTest
 from mutascope.lint.collection.collector import StaticCollector
 from mutascope.lint.collection.marks import PytestMark, cases_of, marks_of
 from mutascope.lint.flaws import Flaw
-from mutascope.syntax.queries import FunctionNode, argument, last_name, quoted, strings
+from mutascope.syntax.queries import FunctionNode, argument, last_name, line_of, quoted, strings
+from mutascope.syntax.scopes import CodeScope
 from mutascope.text import vocabulary
 
 #: Such fixtures and attributes depend on the test's name, so two equal bodies may test different things.
@@ -42,7 +42,7 @@ class Duplicates:
         function, body = subject.function, subject.function.body
         is_inherited = function.parent is not (subject.owners or [subject.module])[-1]
         # A test without calls or inputs only inspects state that earlier tests left, so its position matters.
-        only_looks = not body.all(ast.Call) and function.uses.keys().isdisjoint(
+        only_looks = not body.all(ast.Call) and function.uses.isdisjoint(
             each.arg for each in function.parameters
         )
         if is_inherited or only_looks or all(isinstance(each, ast.Raise) for each in function.statements):
@@ -68,11 +68,7 @@ class Duplicates:
         text = _dumped([function.node.args, *function.decorators, *function.statements])
         # A name in a decorator or a default may have been rebound between the two tests.
         bound = (subject.module.bindings.get(name.id, []) for name in function.header.all(ast.Name))
-        rebound = [
-            sum(each.node.lineno < function.line for each in bindings if hasattr(each.node, "lineno"))
-            for bindings in bound
-            if len(bindings) > 1
-        ]
+        rebound = [sum(line_of(each.site) < function.line for each in own) for own in bound if len(own) > 1]
         return text, tuple(rebound), tuple(map(self._setting, subject.owners))
 
     def _setting(self, owner: CodeScope) -> int:
@@ -93,7 +89,7 @@ class Duplicates:
         parameters = [
             name.strip() for text in strings(argument(mark.call, 0, "argnames")) for name in text.split(",")
         ]
-        if subject.function.uses.keys().isdisjoint(parameters):
+        if subject.function.uses.isdisjoint(parameters):
             return  # the test ignores its parameters, so the repeats are deliberate
         seen: dict[str, ast.expr] = {}
         for case in cases:
@@ -141,8 +137,8 @@ def shadowed(collector: StaticCollector, scope: CodeScope, id: str) -> Iterator[
 
 def _is_kept(scope: CodeScope, earlier: CodeScope, later: CodeScope) -> bool:
     """Return whether the earlier definition was used or registered before its name was redefined."""
-    uses = [*scope.uses.get(later.name, ()), *scope.header_uses.get(later.name, ())]
-    is_expanded = any(last_name(each) in ("expand", "register") for each in earlier.decorators)
-    return is_expanded or any(
-        each.id == later.name and earlier.line < each.lineno <= later.line for each in uses
-    )
+    if any(last_name(each) in ("expand", "register") for each in earlier.decorators):
+        return True
+    names = [each for each in scope.body.all(ast.Name) if isinstance(each.ctx, ast.Load)]
+    names += (each for inner in scope.definitions for each in inner.header.all(ast.Name))
+    return any(each.id == later.name and earlier.line < each.lineno <= later.line for each in names)

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator
 
 from mutascope.lint.analysis.names import NameResolver
-from mutascope.lint.analysis.scopes import CodeScope
 from mutascope.lint.collection.collected_test import CollectedTest
 from mutascope.lint.collection.facts import Unit
 from mutascope.lint.collection.marks import marks_of
 from mutascope.lint.flaws import Flaw
 from mutascope.syntax.queries import is_stub, words
+from mutascope.syntax.scopes import CodeScope
 
 _ACCEPTS = re.compile(r"\b(?:accepts?|accepted|allows?|allowed|tolerates)\b")
 _DOES_NOT_RAISE = re.compile(

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 import libcst as cst
 
-from mutascope.mutate.names import SiteBinding, bindings, enclosing, imports, is_reference
+from mutascope.mutate.names import SiteBinding, bindings, imports, is_reference, meaning
 from mutascope.mutate.operators import full_name
 from mutascope.mutate.tree import Site, cached_per_site, dotted
 
@@ -38,7 +38,7 @@ def library_of(name: str) -> str:
 def _modules(root: Site) -> set[str]:
     """Returns the top-level modules that the file imports or, if it has no imports, refers to."""
     owners = (site for site in root.walk() if type(site.node) is cst.Name and site.field == "value")
-    return {name.partition(".")[0] for name in imports(root) or map(full_name, owners)}
+    return {name.partition(".")[0] for name in list(map(meaning, imports(root))) or map(full_name, owners)}
 
 
 @cached_per_site
@@ -110,7 +110,7 @@ def _is_unmistakable(call: cst.Call) -> bool:
 def kind(site: Site) -> ValueKind:
     found = _plain_kind(site)
     if found is ValueKind.UNKNOWN and isinstance(site.node, cst.Name):
-        function = enclosing(site, cst.FunctionDef)
+        function = site.enclosing(cst.FunctionDef)
         return ValueKind.ARRAY if function and site.node.value in _used_as_arrays(function) else found
     return found
 

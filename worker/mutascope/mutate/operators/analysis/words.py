@@ -5,7 +5,6 @@ from functools import lru_cache
 
 import libcst as cst
 
-from mutascope.mutate.names import enclosing
 from mutascope.mutate.tree import Site, cached_per_site, dotted
 
 
@@ -51,10 +50,10 @@ def context_words(site: Site) -> frozenset[str]:
 
 def base_words(site: Site) -> frozenset[str]:
     """Returns the words in the names of the enclosing class's bases."""
-    owner = enclosing(site, cst.ClassDef)
+    owner = site.enclosing(cst.ClassDef)
     return frozenset[str]().union(*map(all_words, owner.each("bases") if owner else ()))
 
 
 def function_name(site: Site) -> str:
-    function = enclosing(site, cst.FunctionDef)
+    function = site.enclosing(cst.FunctionDef)
     return dotted(function.child("name").node) if function else ""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from mutascope.mutate.names import enclosing, is_own_attribute, look_up, spelling
+from mutascope.mutate.names import is_own_attribute, look_up, spelling
 from mutascope.mutate.operators import Edit, full_name
 from mutascope.mutate.tree import Site, cached_per_site
 from mutascope.text import vocabulary
@@ -149,7 +149,7 @@ def _carries_gradient(site: Site, depth: int = 0) -> bool:
 
 
 def _is_differentiated(site: Site) -> bool:
-    function, around = enclosing(site, cst.FunctionDef), context_words(site)
+    function, around = site.enclosing(cst.FunctionDef), context_words(site)
     if not function or is_without_gradients(site) or function_name(site) == "backward":
         return False
     if any(user.name in _READ_OUT | _CONSTANT for outer, _ in site.upwards() if (user := consumer(outer))):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from mutascope.mutate.names import bindings, enclosing
+from mutascope.mutate.names import bindings
 from mutascope.mutate.operators import Edit
 from mutascope.mutate.tree import Site
 from mutascope.text import vocabulary
@@ -134,7 +134,7 @@ def _attention_scores(site: Site) -> Site | None:
     for value, factor in factors(site):
         if not _is_scale(factor) or "factor" in words(factor):
             continue
-        around = all_words(enclosing(site, cst.FunctionDef) or statement_of(site))
+        around = all_words(site.enclosing(cst.FunctionDef) or statement_of(site))
         is_named_so = around & {"attention", "attn", "softmax"} and around & {"q", "query", "queries", "qk"}
         is_attention = is_named_so or {"q", "k"} <= around or {"query", "key"} <= around
         binding = last_binding(value) if isinstance(value.node, cst.Name) else None

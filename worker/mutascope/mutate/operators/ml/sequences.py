@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from mutascope.mutate.names import bindings, enclosing
+from mutascope.mutate.names import bindings
 from mutascope.mutate.operators import Edit
 from mutascope.mutate.tree import Site, cached_per_site
 from mutascope.text import vocabulary
@@ -61,7 +61,7 @@ def cuts_data(site: Site) -> bool:
     """Whether the site is in array code, or in code that names `drop_last` or a window and a stride."""
     if in_ml_file(site):
         return True
-    region = enclosing(site, cst.FunctionDef) or site.tree.root
+    region = site.enclosing(cst.FunctionDef) or site.tree.root
     return "drop_last" in site.tree.source.text or _names_both(region)
 
 

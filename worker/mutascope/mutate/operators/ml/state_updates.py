@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from mutascope.mutate.names import bindings, enclosing, is_own_attribute
+from mutascope.mutate.names import bindings, is_own_attribute
 from mutascope.mutate.operators import Edit
 from mutascope.mutate.tree import Site
 from mutascope.text import vocabulary
@@ -88,7 +88,7 @@ def _moves_on(statement: Site, target: Site) -> bool:
 
 
 def _is_first_value(statement: Site, target: Site) -> bool:
-    branch = enclosing(statement, cst.If)
+    branch = statement.enclosing(cst.If)
     return branch is not None and any(occurrences(branch.child("test"), target))
 
 

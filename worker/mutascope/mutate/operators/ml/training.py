@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import libcst as cst
 
-from mutascope.mutate.names import bindings, enclosing, is_own_attribute, is_reference
+from mutascope.mutate.names import bindings, is_own_attribute, is_reference
 from mutascope.mutate.operators import Edit, full_name
 from mutascope.mutate.tree import Site, decorator_lines, dotted
 from mutascope.text import vocabulary
@@ -234,7 +234,7 @@ def _drop_training_guard(site: Site) -> Iterator[Edit]:
 
 def _is_in_model(site: Site) -> bool:
     """Whether the flag is in model code. Elsewhere, `train` may just choose a data set."""
-    region = enclosing(site, cst.FunctionDef) or statement_of(site)
+    region = site.enclosing(cst.FunctionDef) or statement_of(site)
     return bool(all_words(region) & _MODE_WORDS) or function_name(site) == "forward"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from mutascope.mutate.names import enclosing, is_own_attribute, look_up
+from mutascope.mutate.names import is_own_attribute, look_up
 from mutascope.mutate.operators import Edit
 from mutascope.mutate.tree import Site
 from mutascope.text import vocabulary
@@ -137,8 +137,6 @@ def _may_be_float(site: Site, is_named: bool = False) -> bool:
         return _may_be_float(user, is_named)
     if is_named or not user or len(named := targets(user)) != 1 or not label(named[0]):
         return _truncated(user.parent if user else None) is not None and is_named
-    region = (
-        enclosing(site, cst.ClassDef if is_own_attribute(named[0]) else cst.FunctionDef) or site.tree.root
-    )
+    region = site.enclosing(cst.ClassDef if is_own_attribute(named[0]) else cst.FunctionDef) or site.tree.root
     uses = [each for each in occurrences(region, named[0]) if each.field != "target"]
     return bool(uses) and all(_may_be_float(each, is_named=True) for each in uses)

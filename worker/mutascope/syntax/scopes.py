@@ -1,18 +1,91 @@
-"""Parses a test file, and indexes the nodes and names of each module, class and function in it."""
+"""Finds the imports, bindings and scopes of a file, and looks names up in them by Python's rules.
+
+`Import`, `Binding` and `Scope` hold for any kind of tree. `CodeScope` reads them from an `ast` tree, and
+`mutate.names` from a libcst tree.
+"""
 
 import ast
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
-from mutascope.syntax import parse
-from mutascope.syntax.queries import DefinitionNode, FunctionNode
-from mutascope.syntax.source import SourceFile, Unreadable
+from mutascope.syntax.queries import DefinitionNode, FunctionNode, line_of, place_of
 
-_STARTS_CODE = re.compile(r"\s*(?:[#@\"']|(?:async|class|def|from|if|import|try|with)\b|[\w.]+\s*[=(\[])")
+N = TypeVar("N", bound=ast.AST)
+#: The types of the nodes that bind a name, and of those that are assigned to one.
+SiteT = TypeVar("SiteT")
+ValueT = TypeVar("ValueT")
+_WITHOUT_CHILDREN = frozenset({ast.Name, ast.Constant, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef})
+
+
+class Import(NamedTuple):
+    """One item of `from module import name as alias`. The name is empty for `import module as alias`."""
+
+    module: str
+    name: str
+    alias: str | None
+    #: The number of dots before the module of a relative import.
+    level: int
+
+    @property
+    def package(self) -> str:
+        return self.module.partition(".")[0]
+
+    @property
+    def bound(self) -> str:
+        """The name that the import binds, or `*`."""
+        return self.alias or self.name or self.package
+
+    @property
+    def target(self) -> str:
+        """The dotted name that `bound` refers to, not counting `level`. For `*`, that is the module."""
+        if self.name:
+            return self.module if self.name == "*" else f"{self.module}.{self.name}"
+        return self.module if self.alias else self.package
+
+
+def import_of(statement: ast.AST, alias: ast.alias) -> Import:
+    if isinstance(statement, ast.ImportFrom):
+        return Import(statement.module or "", alias.name, alias.asname, statement.level)
+    return Import(alias.name, "", alias.asname, 0)
+
+
+class Binding(NamedTuple, Generic[SiteT, ValueT]):
+    #: Where the name is bound: a parameter, definition, assignment, loop or import.
+    site: SiteT
+    #: The expression that is assigned to the name, if there is one.
+    value: ValueT | None = None
+    imported: Import | None = None
+
+
+class Scope(Generic[SiteT, ValueT]):
+    def __init__(self, parent: Self | None, is_class: bool) -> None:
+        self.parent, self.is_class = parent, is_class
+
+    @cached_property
+    def bindings(self) -> dict[str, list[Binding[SiteT, ValueT]]]:
+        """Each name's bindings in source order. Star imports are listed under `*`."""
+        return defaultdict(list)
+
+    def visible(self) -> Iterator[Self]:
+        """Yields this scope and those around it, except for classes, whose names nested code cannot see."""
+        scope: Self | None = self
+        while scope:
+            if scope is self or not scope.is_class:
+                yield scope
+            scope = scope.parent
+
+    def holder(self, name: str) -> Self | None:
+        """Returns the scope that defines `name` as seen from here."""
+        for scope in self.visible():
+            if name in scope.bindings:
+                return scope
+        return None
+
+
+CodeBinding = Binding[ast.AST, ast.expr]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,32 +96,6 @@ class ParsedFile:
 
     def line(self, number: int) -> str:
         return self.lines[number - 1] if 0 < number <= len(self.lines) else ""
-
-
-def read(path: str, data: bytes) -> ParsedFile:
-    """Decode and parse a file. Raises Unreadable."""
-    lines = re.split(r"\r\n?|\n", SourceFile.decode(path, data).text)
-    try:
-        return ParsedFile(path, lines, _parse(lines))
-    except Unreadable:
-        start = next((index for index, line in enumerate(lines) if _STARTS_CODE.match(line)), len(lines))
-        # Pasted code may have a title or a Markdown fence. Blank such lines, to keep the line numbers.
-        code = ["" if index < start or line.startswith("```") else line for index, line in enumerate(lines)]
-        if code == lines or not any(code):
-            raise
-    return ParsedFile(path, lines, _parse(code))
-
-
-def _parse(lines: list[str]) -> ast.Module:
-    try:
-        return parse("\n".join(lines))
-    except SyntaxError as error:
-        raise Unreadable(f"line {error.lineno}: {error.msg}" if error.lineno else error.msg) from None
-
-
-N = TypeVar("N", bound=ast.AST)
-_DEFINITIONS = frozenset({ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef})
-_WITHOUT_CHILDREN = frozenset({ast.Name, ast.Constant, *_DEFINITIONS})
 
 
 class NodeIndex:
@@ -89,22 +136,17 @@ class NodeIndex:
         return node
 
 
-class NameBinding(NamedTuple):
-    #: A name that is stored to, a parameter, a definition or an import's alias.
-    node: ast.AST
-    #: The assigned expression, if the binding is a plain assignment.
-    value: ast.expr | None = None
+class CodeScope(Scope[ast.AST, ast.expr]):
+    """A module, class or function of an `ast` tree. Its lambdas and comprehensions count as part of it."""
 
-
-class CodeScope:
     def __init__(
         self, file: ParsedFile, node: ast.Module | DefinitionNode, parent: "CodeScope | None" = None
     ) -> None:
-        self.file, self.node, self.parent = file, node, parent
+        super().__init__(parent, isinstance(node, ast.ClassDef))
+        self.file, self.node = file, node
         self.name: str = getattr(node, "name", "")
         self.line: int = getattr(node, "lineno", 1)
         self.decorators: list[ast.expr] = getattr(node, "decorator_list", [])
-        self.is_class = isinstance(node, ast.ClassDef)
         self.is_function = isinstance(node, FunctionNode)
         self._children: dict[ast.AST, CodeScope] = {}
 
@@ -127,13 +169,9 @@ class CodeScope:
 
     @cached_property
     def definitions(self) -> list["CodeScope"]:
-        body = self.body
-        nodes: list[DefinitionNode] = [
-            *body.all(ast.FunctionDef),
-            *body.all(ast.AsyncFunctionDef),
-            *body.all(ast.ClassDef),
-        ]
-        return [self.child(node) for node in sorted(nodes, key=lambda node: node.lineno)]
+        kinds = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+        nodes: list[Any] = [node for kind in kinds for node in self.body.all(kind)]
+        return [self.child(node) for node in sorted(nodes, key=line_of)]
 
     @cached_property
     def parameters(self) -> list[ast.arg]:
@@ -144,20 +182,20 @@ class CodeScope:
         return [*given.posonlyargs, *given.args, *given.kwonlyargs, *starred]
 
     @cached_property
-    def bindings(self) -> dict[str, list[NameBinding]]:
-        """Each name's bindings in source order. Star imports are listed under `*`."""
-        found: dict[str, list[NameBinding]] = {}
+    def bindings(self) -> dict[str, list[CodeBinding]]:
+        found: dict[str, list[CodeBinding]] = defaultdict(list)
         for argument in (*self.parameters, *self.body.all(ast.arg)):
-            found.setdefault(argument.arg, []).append(NameBinding(argument))
+            found[argument.arg].append(Binding(argument))
         for name in self.body.all(ast.Name):
             if not isinstance(name.ctx, ast.Load):
-                found.setdefault(name.id, []).append(NameBinding(name, self._assigned(name)))
+                found[name.id].append(Binding(name, self._assigned(name)))
         for alias in self.body.all(ast.alias):
-            found.setdefault(alias.asname or alias.name.partition(".")[0], []).append(NameBinding(alias))
+            imported = import_of(self.body.parents[alias], alias)
+            found[imported.bound].append(Binding(alias, None, imported))
         for child in self.definitions:
-            found.setdefault(child.name, []).append(NameBinding(child.node))
+            found[child.name].append(Binding(child.node))
         for bindings in found.values():
-            bindings.sort(key=lambda binding: place_of(binding.node))
+            bindings.sort(key=lambda binding: place_of(binding.site))
         return found
 
     def _assigned(self, name: ast.Name) -> ast.expr | None:
@@ -172,20 +210,14 @@ class CodeScope:
         return None
 
     @cached_property
-    def uses(self) -> dict[str, list[ast.Name]]:
-        return _by_id(name for name in self.body.all(ast.Name) if isinstance(name.ctx, ast.Load))
+    def uses(self) -> set[str]:
+        """The names that the body reads."""
+        return {name.id for name in self.body.all(ast.Name) if isinstance(name.ctx, ast.Load)}
 
     @cached_property
-    def header_uses(self) -> dict[str, list[ast.Name]]:
-        """The uses of names in the headers of the functions and classes that this scope defines."""
-        return _by_id(name for each in self.definitions for name in each.header.all(ast.Name))
-
-    def holder(self, name: str) -> "CodeScope | None":
-        """Return the scope that defines `name` as seen from here."""
-        scope: CodeScope | None = self
-        while scope and (name not in scope.bindings or (scope.is_class and scope is not self)):
-            scope = scope.parent
-        return scope
+    def owner(self) -> "CodeScope | None":
+        """The nearest class around this scope."""
+        return self.parent.owner if self.parent and not self.parent.is_class else self.parent
 
     @cached_property
     def module(self) -> "CodeScope":
@@ -205,19 +237,3 @@ class CodeScope:
             case [ast.Expr(value=ast.Constant(value=str())), *rest]:
                 return rest
         return self.node.body
-
-
-def _by_id(names: Iterable[ast.Name]) -> dict[str, list[ast.Name]]:
-    found: dict[str, list[ast.Name]] = {}
-    for name in names:
-        found.setdefault(name.id, []).append(name)
-    return found
-
-
-def line_of(node: ast.AST) -> int:
-    return getattr(node, "lineno", 0)
-
-
-def place_of(node: ast.AST) -> tuple[int, int]:
-    """Return the line and the column, which also orders statements that share a line."""
-    return line_of(node), getattr(node, "col_offset", 0)
