@@ -48,33 +48,30 @@ class Diagnoser:
         users = [test for test in dict.fromkeys(tests) if self._counts(test)]
         if not users:
             return self._unreached(candidate, definition, tests)
+        who_runs = "1 test runs" if len(users) == 1 else f"{plural(len(users), 'test')} run"
         if not moves and all(map(self.collector.checks_nothing, users)):
-            summary = f"{_counted(users, 'runs', 'run')} this code without checking anything."
+            summary = f"{who_runs} this code without checking anything."
             step = f"Add an assertion to {min(test.function for test in users)}."
             return Diagnosis("no-assertion", _evidence(summary, users), step)
         subject = _title(definition, path)
         seen = explain_move(moves, subject, self._definitions)
-        if seen and seen.assertion:
-            return Diagnosis(
-                "within-tolerance", _evidence(seen.summary, users) | {"assertion": seen.assertion}, seen.step
-            )
-        found = [] if seen or any(test.is_hidden for test in users) else self._weaknesses(candidate)
-        summary = (
-            seen.summary
-            if seen
-            else f"{_counted(users, 'runs', 'run')} this code, and no assertion saw a difference."
-        )
-        step = seen.step if seen else f"Assert on what {subject} returns or changes."
+        if seen:
+            evidence = _evidence(seen.summary, users)
+            if seen.assertion:
+                evidence["assertion"] = seen.assertion
+            return Diagnosis("within-tolerance" if seen.assertion else "unchecked", evidence, seen.step)
+        summary = f"{who_runs} this code, and no assertion saw a difference."
+        found = [] if any(test.is_hidden for test in users) else self._weaknesses(candidate)
         if found:
-            summary, step = f"{summary} {found[0].message}", f"Test {subject} {found[0].remedy}."
-        elif candidate.placement.is_default and not seen:
-            step = f"Call {subject} with its defaults, and check the result."
-        elif definition and (not definition.body or definition.name == "__init__") and not seen:
-            step = f"Check a result that depends on {subject}."
-        evidence = _evidence(summary, users)
-        if found:
+            evidence = _evidence(f"{summary} {found[0].message}", users)
             evidence["weakInputs"] = [{"kind": each.kind, "message": each.message} for each in found]
-        return Diagnosis("unchecked", evidence, step)
+            return Diagnosis("unchecked", evidence, f"Test {subject} {found[0].remedy}.")
+        step = f"Assert on what {subject} returns or changes."
+        if candidate.placement.is_default:
+            step = f"Call {subject} with its defaults, and check the result."
+        elif definition and (not definition.body or definition.name == "__init__"):
+            step = f"Check a result that depends on {subject}."
+        return Diagnosis("unchecked", _evidence(summary, users), step)
 
     def _counts(self, test: ObservedTest) -> bool:
         """Return whether the test could have killed a mutant: it passed, or ran a check before it skipped."""
@@ -87,15 +84,10 @@ class Diagnoser:
         lines = range(placement.lines[0], placement.lines[1] + 1)
         is_at_import = not self._observed.at_import.get(path, set()).isdisjoint(lines)
         if placement.scopes and not is_at_import:
-            compiled = self._observed.compiled.get(path, set()) & {
-                0,
-                *(scope[0] for scope in placement.scopes),
-            }
-            return (
-                reachers
-                + usage.running(path, lines)
-                + (usage.callers(definition) if definition and compiled else [])
-            )
+            starts = {0, *(scope[0] for scope in placement.scopes)}
+            is_compiled = not starts.isdisjoint(self._observed.compiled.get(path, ()))
+            callers = usage.callers(definition) if definition and is_compiled else []
+            return reachers + usage.running(path, lines) + callers
         if not usage.has_run(path, lines):
             return reachers
         hidden = [test for test in self._observed.tests if test.is_blind]
@@ -129,15 +121,13 @@ class Diagnoser:
             summary = "Only tests that were set aside name this code."
             return Diagnosis("not-covered", _evidence(summary, absent), f"Mend {absent[0].function}.")
         if not self._usage.has_run(path, range(len(self._definitions.lines(path)) + 1)):
-            return Diagnosis(
-                "not-covered", {"summary": f"No test imports {path}."}, f"Write tests for {path}."
-            )
-        if definition and self._skipped.is_idle(definition) and is_in_body:
-            return Diagnosis("not-covered", {"summary": f"No test calls `{definition.qualified}`."}, step)
-        step = f"Add cases that take the other branches of {_title(definition, path)}."
-        return Diagnosis(
-            "not-covered", {"summary": "No test takes the branch that leads to this line."}, step
-        )
+            summary, step = f"No test imports {path}.", f"Write tests for {path}."
+        elif definition and self._skipped.is_idle(definition) and is_in_body:
+            summary = f"No test calls `{definition.qualified}`."
+        else:
+            summary = "No test takes the branch that leads to this line."
+            step = f"Add cases that take the other branches of {_title(definition, path)}."
+        return Diagnosis("not-covered", {"summary": summary}, step)
 
     def _weaknesses(self, candidate: Candidate) -> list[Weakness]:
         path, scopes, text = candidate.source.path, candidate.placement.scopes, candidate.source.text
@@ -169,10 +159,6 @@ def _around(tree: ast.AST, start: tuple[int, int], end: tuple[int, int]) -> list
 
 def _title(definition: Definition | None, path: str) -> str:
     return f"`{definition.qualified}` in {path}" if definition else f"the top level of {path}"
-
-
-def _counted(tests: Sequence[ObservedTest], one: str, many: str) -> str:
-    return f"{plural(len(tests), 'test')} {one if len(tests) == 1 else many}"
 
 
 def _unskipping(tests: Sequence[ObservedTest]) -> str:

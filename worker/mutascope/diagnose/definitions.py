@@ -91,8 +91,10 @@ class Definitions:
 
     def named(self, mention: Mention, origin: str) -> list[Definition]:
         """The top-level definitions that a name in the file `origin` may stand for."""
+        if mention.module is None:
+            return []
         paths = [origin] if mention.module == "" else self._homes.get(mention.name, [])
-        modules = set((mention.module or "").split("."))
+        modules = set(mention.module.split("."))
         nearest = [path for path in paths if PurePosixPath(path).stem in modules] or paths
         return [each for path in nearest for each in self.of(path) if each.name == mention.name]
 
@@ -138,10 +140,8 @@ class Definitions:
     def _packages(self) -> set[str]:
         found = set()
         for path in map(PurePosixPath, self._files):
-            outer = (
-                each for each in (path, *path.parents) if f"{each.parent}/__init__.py" not in self._files
-            )
-            found |= {path.parts[0], next(outer, path).stem}
+            tops = (each for each in (path, *path.parents) if f"{each.parent}/__init__.py" not in self._files)
+            found |= {path.parts[0], next(tops, path).stem}
         return found
 
     @functools.cached_property

@@ -82,9 +82,7 @@ class SkippedTestReach:
         nodes = [inner for _, node in subject.code for inner in ast.walk(node)]
         texts = {node.value for node in nodes if isinstance(node, ast.Constant) and type(node.value) is str}
         attributes = {each.name for _, each in said if each.module is None} | texts
-        named = [
-            found for path, each in said if each.module is not None for found in definitions.named(each, path)
-        ]
+        named = [found for path, each in said for found in definitions.named(each, path)]
         named += [found for text in texts if len(text) < 60 for found in definitions.registered(text)]
         direct = set(self._with_bases(named))
         direct |= {member for each in direct for member in each.members if _is_called(member, attributes)}
@@ -114,7 +112,7 @@ class SkippedTestReach:
         attributes = set()
         nodes = [] if definition.is_class else [definition.node]
         for mention in set(self._definitions.mentions(definition.path, nodes)):
-            found = [] if mention.module is None else self._definitions.named(mention, definition.path)
+            found = self._definitions.named(mention, definition.path)
             if mention.line in ran and mention.line in definition.body:
                 onward += (each for each in found if not self.is_idle(each))
             elif not definition.is_function:
@@ -129,7 +127,7 @@ class SkippedTestReach:
         for each in pending:
             yield each
             for mention in self._definitions.mentions(each.path, getattr(each.node, "bases", ())):
-                bases = self._definitions.named(mention, each.path) if mention.module is not None else []
+                bases = self._definitions.named(mention, each.path)
                 pending += [base for base in bases if base not in pending]
 
     def _gpu_lines(self, definition: Definition) -> set[int]:

@@ -60,9 +60,8 @@ class DefinitionUsage:
 
     def naming(self, definition: Definition) -> dict[str, set[int]]:
         """Return the lines that mention the definition's name, by path, in the files that ran."""
-        name = (
-            definition.owner.name if definition.owner and definition.name == "__init__" else definition.name
-        )
+        owner = definition.owner
+        name = owner.name if owner and definition.name == "__init__" else definition.name
         pattern = re.compile(rf"(?<![\w'\"]){re.escape(name)}\b")
         own = definition.rows
         found = {

@@ -1,8 +1,9 @@
 """Finds test inputs that hide a mutant, such as a square matrix for a transposition."""
 
 import ast
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,27 +11,14 @@ from typing import NamedTuple
 from mutascope.diagnose.observed import Facts
 from mutascope.syntax import unparse
 from mutascope.syntax.queries import FunctionNode
-from mutascope.text import plural
+from mutascope.text import plural, vocabulary
 
-_SWAPS = {
-    "transpose",
-    "permute",
-    "swapaxes",
-    "swapdims",
-    "movedim",
-    "moveaxis",
-    "t",
-    "T",
-    "mT",
-    "mH",
-    "shape",
-    "size",
-}
-_ALONG_AXES = {
-    "sum", "mean", "prod", "amax", "amin", "var", "std", "norm", "softmax", "log_softmax", "logsumexp",
-    "cumsum", "repeat", "repeat_interleave", "tile", "roll", "flip", "squeeze", "unsqueeze", "cat",
-    "concatenate", "stack", "argmax", "argmin", "flatten", "reshape", "view", "einsum",
-}  # fmt: skip
+#: Calls and attributes whose result depends on the choice or the order of axes.
+_ABOUT_AXES = vocabulary("""
+    transpose permute swapaxes swapdims movedim moveaxis t T mT mH shape size sum mean prod amax amin var std
+    norm softmax log_softmax logsumexp cumsum repeat repeat_interleave tile roll flip squeeze unsqueeze cat
+    concatenate stack argmax argmin flatten reshape view einsum
+""")
 _RANKS = re.compile(r"all_reduce|all_gather|reduce_scatter|world_size|get_rank|dist\.|\bp(sum|mean)\(")
 _DROPOUT = re.compile(r"(self\.)?(p|\w*drop\w*)")
 _CARRIED = re.compile(
@@ -87,10 +75,8 @@ class EditContext:
         That needs an attribute of `self`, or a parameter with the property. Otherwise any input may give it.
         """
         names = self.facts["names"]
-        is_inherited = name.startswith("self.") or any(
-            fact in names.get(each, ()) for each in self.parameters
-        )
-        return fact in names[name] and is_inherited
+        is_passed_in = any(fact in names.get(each, ()) for each in self.parameters)
+        return fact in names[name] and (name.startswith("self.") or is_passed_in)
 
     def within(self, node: ast.AST) -> dict[str, Facts]:
         if isinstance(node, ast.stmt) and hasattr(node, "body"):
@@ -124,15 +110,12 @@ def _no_dropout(edit: EditContext) -> Iterator[Weakness]:
 
 def _neutral(edit: EditContext) -> Iterator[Weakness]:
     def factors(node: ast.AST) -> list[ast.AST]:
-        is_product = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult)
-        return (
-            [*factors(node.left), *factors(node.right)]
-            if isinstance(node, ast.BinOp) and is_product
-            else [node]
-        )
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
+            return [*factors(node.left), *factors(node.right)]
+        return [node]
 
     suspects: list[tuple[ast.AST, float]] = []
-    for outer, inner in zip(edit.nodes, edit.nodes[1:], strict=False):
+    for outer, inner in itertools.pairwise(edit.nodes):
         if isinstance(outer, ast.BinOp) and isinstance(outer.op, ast.Mult):
             suspects += [(each, 0) for each in factors(outer.right if inner is outer.left else outer.left)]
     focus = edit.focus
@@ -145,12 +128,11 @@ def _neutral(edit: EditContext) -> Iterator[Weakness]:
     for node, value in suspects:
         name = unparse(node)
         if edit.known(node).get("value") == value and not _DROPOUT.fullmatch(name):
-            yield Weakness(
-                "neutral-value", f"`{name}` was always {value}.", f"with `{name}` other than {value}"
-            )
+            message = f"`{name}` was always {value}."
+            yield Weakness("neutral-value", message, f"with `{name}` other than {value}")
 
 
-def _is_about(edit: EditContext, words: set[str]) -> bool:
+def _is_about(edit: EditContext, words: Container[str]) -> bool:
     """Return whether the edit alters a call or attribute named in `words`, and does not just delete it."""
     focus = edit.focus
     head = getattr(focus, "func", None) or (focus.value if isinstance(focus, ast.Subscript) else focus)
@@ -161,7 +143,7 @@ def _is_about(edit: EditContext, words: set[str]) -> bool:
 def _has_axis(edit: EditContext) -> bool:
     keywords = {keyword.arg for keyword in getattr(edit.focus, "keywords", ())}
     has_keyword = not keywords.isdisjoint(("dim", "axis", "dims", "axes", "keepdim", "keepdims"))
-    return (has_keyword and edit.new not in ("pass", "None")) or _is_about(edit, _ALONG_AXES | _SWAPS)
+    return (has_keyword and edit.new not in ("pass", "None")) or _is_about(edit, _ABOUT_AXES)
 
 
 def _same_axis(edit: EditContext) -> Iterator[tuple[str, Weakness]]:
@@ -170,9 +152,8 @@ def _same_axis(edit: EditContext) -> Iterator[tuple[str, Weakness]]:
     if _has_axis(edit) and all(re.fullmatch(r"-?\d", text) for text in (old, new)):
         for name, facts in edit.within(edit.focus).items():
             if facts.get("ndim") == abs(int(old) - int(new)):
-                message = (
-                    f"`{name}` always had {plural(facts['ndim'], 'dimension')}, so axis {old} is axis {new}."
-                )
+                dimensions = plural(facts["ndim"], "dimension")
+                message = f"`{name}` always had {dimensions}, so axis {old} is axis {new}."
                 yield name, Weakness("few-dimensions", message, "with more dimensions, if it takes them")
 
 
@@ -198,8 +179,8 @@ def _uniform(edit: EditContext) -> Iterator[Weakness]:
 
 def _one_step(edit: EditContext) -> Iterator[Weakness]:
     statement = next(node for node in reversed(edit.nodes) if isinstance(node, ast.stmt))
-    targets = getattr(
-        statement, "targets", [statement.target] if isinstance(statement, ast.AugAssign) else []
+    targets = (
+        [statement.target] if isinstance(statement, ast.AugAssign) else getattr(statement, "targets", [])
     )
     is_kept = any(unparse(target).startswith("self.") for target in targets)
     is_carried = is_kept or _CARRIED.search(edit.statement)
@@ -207,9 +188,8 @@ def _one_step(edit: EditContext) -> Iterator[Weakness]:
         for name, facts in edit.within(loop.iter).items():
             is_once = facts.get("value" if unparse(loop.iter) == f"range({name})" else "length") == 1
             if is_once and "param" not in name and (is_carried or isinstance(statement, ast.AugAssign)):
-                yield Weakness(
-                    "single-step", f"The loop over `{name}` only ever ran once.", "over several steps"
-                )
+                message = f"The loop over `{name}` only ever ran once."
+                yield Weakness("single-step", message, "over several steps")
     name = next(node.name for node in edit.nodes if isinstance(node, FunctionNode))
     has_loop = any(isinstance(node, ast.For | ast.While) for node in edit.nodes) and "train" in name
     if is_carried and _STATEFUL.search(name) and edit.facts["calls"] == 1 and not has_loop:

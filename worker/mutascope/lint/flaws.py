@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mutascope.report.sections.findings import Finding
-from mutascope.syntax.scopes import ParsedFile
+from mutascope.syntax.scopes import FileLines
 
 #: The names of the rules that need only the tests' source, and no run.
 RULES = (
@@ -21,7 +21,7 @@ _MAX_CODE = 200
 @dataclass(frozen=True)
 class Flaw:
     rule: str
-    file: ParsedFile
+    file: FileLines
     line: int
     message: str
     next_step: str

@@ -1,9 +1,9 @@
 """Applies the lint rules to the tests of a project."""
 
-import ast
 import contextlib
+import functools
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping
 
 from mutascope.lint.analysis.fixtures import Fixtures
 from mutascope.lint.analysis.layout import Conventions, ProjectLayout
@@ -39,9 +39,9 @@ class Linter:
         self._units = FactsCache(self._names)
         self._fixtures = Fixtures(self._names)
         self._collector = StaticCollector(self._names, conventions)
-        self._subjects: dict[tuple[str, ...], CollectedTest | None] = {}
-        self._findings: dict[str, list[Finding]] = {}
-        self._check_lines: dict[str, frozenset[int]] = {}
+        self.test = functools.cache(self._test)
+        self.findings = functools.cache(self._findings)
+        self.check_lines = functools.cache(self._check_lines)
 
     @property
     def unreadable(self) -> Mapping[str, str]:
@@ -51,14 +51,8 @@ class Linter:
     def is_test_code(self, path: str) -> bool:
         return self._layout.is_test_code(path)
 
-    def test(self, path: str, names: Sequence[str]) -> CollectedTest | None:
+    def _test(self, path: str, names: tuple[str, ...]) -> CollectedTest | None:
         """Return the test with the id `path::names`, or None if the source has no such definition."""
-        key = (path, *names)
-        if key not in self._subjects:
-            self._subjects[key] = self._find(path, names)
-        return self._subjects[key]
-
-    def _find(self, path: str, names: Sequence[str]) -> CollectedTest | None:
         if not (module := self._names.module(path)):
             return None
         scopes = [module]
@@ -78,12 +72,10 @@ class Linter:
         found = (self.test(path, names) for names in self._collector.collect(module)) if module else ()
         return [subject for subject in found if subject]
 
-    def findings(self, path: str) -> list[Finding]:
+    def _findings(self, path: str) -> list[Finding]:
         """Return the findings on the file's tests, except for those that a comment silences."""
-        if path not in self._findings:
-            found = (flaw.finding(test) for test, flaw in dict.fromkeys(self._flaws(path)))
-            self._findings[path] = [finding for finding in found if not self.is_silenced(finding)]
-        return self._findings[path]
+        found = (flaw.finding(test) for test, flaw in dict.fromkeys(self._flaws(path)))
+        return [finding for finding in found if not self.is_silenced(finding)]
 
     def _flaws(self, path: str) -> Iterator[tuple[str, Flaw]]:
         seen: set[Unit] = set()
@@ -111,16 +103,14 @@ class Linter:
         elif not any(each.has_void_check for each in facts):
             yield from no_assertion(self._names, subject, reached, bool(inputs.uniform))
 
-    def check_lines(self, path: str) -> frozenset[int]:
+    def _check_lines(self, path: str) -> frozenset[int]:
         """Return the file's lines that hold a check which can fail, leaving out the body of a `with`."""
-        if path not in self._check_lines:
-            module = self._names.module(path) if self.is_test_code(path) else None
-            scopes = list(module.definitions) if module else []
-            for scope in scopes:
-                scopes += scope.definitions
-            checks = (check for scope in scopes for check in self._units.facts(scope).checks)
-            self._check_lines[path] = frozenset(line for check in checks for line in check)
-        return self._check_lines[path]
+        module = self._names.module(path) if self.is_test_code(path) else None
+        scopes = list(module.definitions) if module else []
+        for scope in scopes:
+            scopes += scope.definitions
+        checks = (check for scope in scopes for check in self._units.facts(scope).checks)
+        return frozenset(line for check in checks for line in check)
 
     def is_silenced(self, finding: Finding) -> bool:
         """Return whether `# mutascope: ignore` on the finding's line, or on its test's `def`, covers it."""
@@ -129,9 +119,8 @@ class Linter:
         if module and finding.line:
             lines.append(module.file.line(finding.line))
         path, *names = finding.test.partition("[")[0].split("::")
-        if subject := self.test(path, names):
+        if subject := self.test(path, tuple(names)):
             function = subject.function
-            assert isinstance(function.node, ast.FunctionDef | ast.AsyncFunctionDef)
             last = max(function.line + 1, function.node.body[0].lineno)
             lines += map(function.file.line, range(function.line, last))
         return any(

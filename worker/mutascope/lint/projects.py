@@ -99,13 +99,11 @@ def _project(root: Path, is_marked: bool, places: list[Path]) -> LintProject:
         below = below or sorted(prefix + path for path in python_files(place))
         paths.update(below)
         skipped = _list(settings, "norecursedirs") or _NOT_ENTERED
-        found = [
-            path for path in below if conventions.is_file(path) and not _is_skipped(path, prefix, skipped)
-        ]
+        named = filter(conventions.is_file, below)
+        found = [path for path in named if not _is_skipped(path, prefix, skipped)]
         starts = () if prefix else _list(settings, "testpaths")
-        tests |= dict.fromkeys(
-            [path for path in found if any(matches(path, each) for each in starts)] or found
-        )
+        preferred = [path for path in found if any(matches(path, each) for each in starts)]
+        tests |= dict.fromkeys(preferred or found)
     return LintProject(root, conventions, LazyFiles(root, sorted({*paths, *tests})), list(tests))
 
 
@@ -147,9 +145,8 @@ def _pytest_settings(root: Path) -> Mapping[str, Any]:
                 parser.read_string(text)
                 found = dict(parser[section]) if parser.has_section(section) else None
         except (tomllib.TOMLDecodeError, configparser.Error) as error:
-            raise BadInput(
-                f"Cannot read pytest's settings from {path}: {str(error).splitlines()[0]}"
-            ) from None
+            cause = str(error).splitlines()[0]
+            raise BadInput(f"Cannot read pytest's settings from {path}: {cause}") from None
         if isinstance(found, dict) or name.lstrip(".").startswith("pytest"):
             return found if isinstance(found, dict) else {}
     return {}

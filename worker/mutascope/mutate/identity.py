@@ -6,14 +6,13 @@ from collections import Counter
 
 import libcst as cst
 
-from mutascope.mutate.tree import Site
+from mutascope.mutate.tree import BLOCKS, Site
 from mutascope.syntax.tokens import literal_key
 
 ID_LENGTH = 12
 
 _CONTEXTS = (cst.Param, cst.DictElement, cst.Decorator, cst.BaseSmallStatement)
 _EVALUATED = (cst.Integer, cst.Float, cst.Imaginary, cst.SimpleString)
-_BLOCKS = ("body", "orelse", "handlers", "finalbody", "cases")
 
 
 class IdAllocator:
@@ -41,7 +40,7 @@ class IdAllocator:
             inner = (
                 f"{child.field}={self._shape(child)}"
                 for child in site.children
-                if child.field not in _BLOCKS or isinstance(node, cst.BaseExpression)
+                if child.field not in BLOCKS or isinstance(node, cst.BaseExpression)
             )
             self._shapes[site] = _digest(type(node).__name__, own, *inner)
         return self._shapes[site]

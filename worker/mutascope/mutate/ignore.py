@@ -128,7 +128,7 @@ class IgnoreRules:
     def _function(self, site: Site, _: str) -> str:
         if dotted(site.child("name").node) in ("__repr__", "extra_repr"):
             return "repr"
-        decorators = (child.child("decorator").node for child in site.children if child.field == "decorators")
+        decorators = (each.child("decorator").node for each in site.each("decorators"))
         return "annotation" if "typing.overload" in map(self._full_name, decorators) else ""
 
     def _assignment(self, site: Site, _: str) -> str:
@@ -137,10 +137,8 @@ class IgnoreRules:
             return "version"
         if "__all__" in names:
             return "exports"
-        if (
-            isinstance(node, cst.AnnAssign)
-            and self._full_name(node.annotation.annotation) == "typing.TypeAlias"
-        ):
+        declared = node.annotation.annotation if isinstance(node, cst.AnnAssign) else None
+        if self._full_name(declared) == "typing.TypeAlias":
             return "annotation"
         return "exception-message" if _is_only_raised(site, names) else ""
 
@@ -189,6 +187,6 @@ def _pragmas(tree: Tree) -> tuple[set[int], set[int]]:
         if isinstance(site.node, cst.IndentedBlock) and site.parent:
             first, (body, last) = tree.rows(site.parent.node)[0], tree.rows(site.node)
             if blocks.intersection(range(first, body)):
-                decorators = (tree.rows(c.node)[0] for c in site.parent.children if c.field == "decorators")
+                decorators = (tree.rows(each.node)[0] for each in site.parent.each("decorators"))
                 excluded.update(range(min(decorators, default=first), last + 1))
     return plain | blocks, excluded

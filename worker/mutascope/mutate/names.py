@@ -127,6 +127,10 @@ def bindings(site: Site) -> list[SiteBinding]:
     return []
 
 
+def is_bound_by(site: Site, *kinds: type[cst.CSTNode]) -> bool:
+    return any(isinstance(each.site.node, kinds) for each in bindings(site))
+
+
 def resolve_name(site: Site, name: str, depth: int = 0) -> str:
     """The dotted name of the import or built-in that `name` refers to at a site, or else empty."""
     if not (found := look_up(site, name)):

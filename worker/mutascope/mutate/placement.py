@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import libcst as cst
 
-from mutascope.mutate.tree import Site, assigned_names, dotted
+from mutascope.mutate.tree import BLOCKS, Site, assigned_names, dotted
 
 _HEADED = (cst.BaseCompoundStatement, cst.MatchCase, cst.ExceptHandler, cst.ExceptStarHandler)
 _PLAIN_VALUES = (
@@ -31,7 +31,8 @@ class Placement:
 
 def locate(site: Site, edited: tuple[int, int] | None = None) -> Placement:
     """Places a mutant. `edited` is the line range of an edit that may extend past the site's statement."""
-    site = _documented(site) or site
+    if isinstance(site.node, cst.SimpleString) and isinstance(site.parent_node, cst.Expr):
+        site = site.enclosing(cst.FunctionDef) or site  # a docstring takes effect when its `def` runs
     if isinstance(site.node, cst.SimpleStatementLine):
         site = site.children[0]
     tree = site.tree
@@ -66,26 +67,13 @@ def locate(site: Site, edited: tuple[int, int] | None = None) -> Placement:
 
 
 def _header(site: Site) -> tuple[int, int]:
-    blocks = ("body", "orelse", "handlers", "finalbody", "cases")
-    rows = [row for child in site.children if child.field not in blocks for row in site.tree.rows(child.node)]
+    rows = [row for child in site.children if child.field not in BLOCKS for row in site.tree.rows(child.node)]
     rows.append(site.tree.rows(site.node)[0])
     return min(rows), max(rows)
 
 
 def _scope(function: Site) -> tuple[int, int, int]:
     return (_header(function)[0], *function.tree.rows(function.child("body").node))
-
-
-def _documented(site: Site) -> Site | None:
-    """Returns the function that a docstring belongs to, since it takes effect when the `def` runs."""
-    statement = site.parent
-    if (
-        not isinstance(site.node, cst.SimpleString)
-        or not statement
-        or not isinstance(statement.node, cst.Expr)
-    ):
-        return None
-    return next((outer for outer, _ in site.upwards() if isinstance(outer.node, cst.FunctionDef)), None)
 
 
 def _in_literal_default(site: Site) -> bool:

@@ -69,12 +69,11 @@ def passed_over(project: Path, files: Collection[str]) -> dict[str, str]:
         mode, path = entry[:6], entry.partition("\t")[2]
         if path in files or re.search(r"(^|/)(\.|site-packages/)", path):
             continue
-        if path.endswith(".py") and os.path.isfile(project / path):
+        place = project / path
+        if path.endswith(".py") and os.path.isfile(place):
             found[path] = IN_ENVIRONMENT
-        elif (
-            mode == _LINK and os.path.isdir(project / path) and (project / path).resolve().is_relative_to(top)
-        ):
-            found |= {f"{path}/{inner}": THROUGH_LINK for inner in python_files(project / path)}
+        elif mode == _LINK and os.path.isdir(place) and place.resolve().is_relative_to(top):
+            found |= {f"{path}/{inner}": THROUGH_LINK for inner in python_files(place)}
     return found
 
 

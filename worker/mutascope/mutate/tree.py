@@ -13,6 +13,8 @@ from mutascope.syntax import libcst_compat
 
 T = TypeVar("T")
 
+#: The fields of a compound statement that hold other statements.
+BLOCKS = ("body", "orelse", "handlers", "finalbody", "cases")
 _LAYOUT = re.compile(
     r"whitespace|^(lpar|rpar|[lr]bracket|[lr]brace|comma|semicolon|colon|first_colon|second_colon|dot)$"
     r"|^(header|footer|leading_lines|lines_after_decorators|indent)$"

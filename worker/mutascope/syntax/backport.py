@@ -10,7 +10,7 @@ import keyword
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -115,9 +115,8 @@ class _Parser:
             if _text_at(tokens, closing) != b"]":
                 raise self._scanner.error("'[' was never closed", opening.start)
             parameters = self._parameters(opening, tokens[stop + 1 : closing])
-            masks.append(
-                (opening.start, tokens[closing].end, self._blank(opening.start, tokens[closing].end))
-            )
+            end = tokens[closing].end
+            masks.append((opening.start, end, self._blank(opening.start, end)))
             stop = closing + 1
 
         def with_parameters(node: ast.AST) -> ast.AST:
@@ -133,9 +132,8 @@ class _Parser:
 
         if word.text == b"type":
             # The placeholder `typ. Name = value` is as long as the original, and parses as an assignment.
-            return _Construct(
-                ast.Assign, word.start, [(word.start, word.end, b"typ."), *masks], as_alias
-            ), stop
+            masks.insert(0, (word.start, word.end, b"typ."))
+            return _Construct(ast.Assign, word.start, masks, as_alias), stop
         if not parameters:
             return None, stop
         if word.text == b"class":
@@ -170,9 +168,8 @@ class _Parser:
     def _default(self, tokens: Sequence[ScannedToken]) -> ast.expr:
         if tokens[0].text != b"*" or len(tokens) == 1:
             return self._expression(tokens)
-        return self._placed(
-            ast.Starred(self._expression(tokens[1:]), ast.Load()), tokens[0].start, tokens[-1].end
-        )
+        starred = ast.Starred(self._expression(tokens[1:]), ast.Load())
+        return self._placed(starred, tokens[0].start, tokens[-1].end)
 
     # F-strings and t-strings
 
@@ -184,10 +181,11 @@ class _Parser:
         for token in adjacent:
             if token.kind == "formatted":
                 values += self._values(token.parts, templates[0])
-            elif isinstance(getattr(constant := self._expression([token]), "value", None), str):
-                values.append(constant)
-            else:
+                continue
+            constant = self._expression([token])
+            if not isinstance(getattr(constant, "value", None), str):
                 raise self._scanner.error("cannot mix bytes and nonbytes literals", token.start)
+            values.append(constant)
         node: ast.expr = (nodes.TemplateStr if templates[0] else ast.JoinedStr)(_merged(values))
         return self._placed(node, adjacent[0].start, adjacent[-1].end)
 
@@ -213,9 +211,8 @@ class _Parser:
         value, spec = self._expression(field.expression), None
         if field.spec is not None:
             end = field.spec[-1].end if field.spec else field.spec_start + 1
-            spec = self._placed(
-                ast.JoinedStr(_merged(list(self._values(field.spec, False)))), field.spec_start, end
-            )
+            joined = ast.JoinedStr(_merged(self._values(field.spec, False)))
+            spec = self._placed(joined, field.spec_start, end)
         letter = field.conversion or (b"r" if field.label_end and not spec else b"")
         conversion = ord(letter) if letter else -1
         node: ast.expr
@@ -270,7 +267,7 @@ class _Parser:
         return node
 
 
-def _merged(values: list[ast.expr]) -> list[ast.expr]:
+def _merged(values: Iterable[ast.expr]) -> list[ast.expr]:
     """Joins adjacent string constants and drops empty ones, as Python's parser does."""
     found: list[ast.expr] = []
     for is_text, group in itertools.groupby(values, lambda each: isinstance(each, ast.Constant)):

@@ -20,9 +20,8 @@ def unparse(node: ast.AST) -> str:
 
 
 def _is_newer(node: object) -> bool:
-    return isinstance(node, ast.JoinedStr | nodes.TemplateStr | nodes.TypeAlias) or bool(
-        getattr(node, "type_params", None)
-    )
+    is_generic = bool(getattr(node, "type_params", None))
+    return is_generic or isinstance(node, ast.JoinedStr | nodes.TemplateStr | nodes.TypeAlias)
 
 
 def _spelled(node: Any) -> Any:

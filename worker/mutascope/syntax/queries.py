@@ -39,14 +39,28 @@ def argument(call: ast.Call, position: int | None, *names: str) -> ast.expr | No
     return next((keyword.value for keyword in call.keywords if keyword.arg in names), None)
 
 
+def arguments(node: ast.AST | None) -> list[ast.expr]:
+    """Returns the values of all of a call's arguments, and none for any other kind of node."""
+    return [*node.args, *(each.value for each in node.keywords)] if isinstance(node, ast.Call) else []
+
+
+def as_call(node: ast.expr) -> ast.Call:
+    """Treats a decorator without parentheses as a call with no arguments."""
+    return node if isinstance(node, ast.Call) else ast.Call(node, [], [])
+
+
+def elements(node: ast.expr) -> list[ast.expr]:
+    """Returns the items of a list or tuple, or else the node alone."""
+    return node.elts if isinstance(node, ast.List | ast.Tuple) else [node]
+
+
 def constant(node: ast.AST | None) -> object:
     return node.value if isinstance(node, ast.Constant) else None
 
 
 def strings(node: ast.AST | None) -> list[str]:
     """Returns the value of a string literal, or the string literals in a list or tuple."""
-    items = node.elts if isinstance(node, ast.List | ast.Tuple) else [node]
-    return [text for text in map(constant, items) if isinstance(text, str)]
+    return [text for text in map(constant, elements(node) if node else ()) if isinstance(text, str)]
 
 
 def quoted(node: ast.AST, width: int = 50) -> str:

@@ -20,6 +20,7 @@ _TOKEN = re.compile(
 #: A backslash does not escape a brace, but the braces of `\N{NAME}` are part of the escape.
 _TEXT = re.compile(rb"""[^\\{}"'\n]+ | \\N\{[^{}"'\n]*\} | \\[^{}] | .""", re.VERBOSE | re.DOTALL)
 _RAW_TEXT = re.compile(rb"""[^\\{}"'\n]+ | \\[^{}] | .""", re.VERBOSE | re.DOTALL)
+_BLANK = re.compile(rb"[ \t\f\n]+ | \\\n | (?P<comment> \#[^\n]* )", re.VERBOSE)
 _CONVERSION = re.compile(rb"![rsa]")
 
 
@@ -102,9 +103,8 @@ class Scanner:
         while True:
             start = self._at
             if text := self._text(quote, is_raw, in_spec):
-                parts.append(
-                    StringText(start, self._at, (b"r" if is_raw else b"") + quote + text + b" " + quote)
-                )
+                literal = (b"r" if is_raw else b"") + quote + text + b" " + quote
+                parts.append(StringText(start, self._at, literal))
             elif self._sees(b"{"):
                 parts.append(self._field(quote, is_raw))
             else:
@@ -112,10 +112,8 @@ class Scanner:
 
     def _text(self, quote: bytes, is_raw: bool, in_spec: bool) -> bytes:
         """Reads an f-string's text up to a field, the quote or a format spec's end, or just past `{{`."""
-        pieces = []
-        while not self._sees(quote) and (
-            match := (_RAW_TEXT if is_raw else _TEXT).match(self._data, self._at)
-        ):
+        pieces, pattern = [], _RAW_TEXT if is_raw else _TEXT
+        while not self._sees(quote) and (match := pattern.match(self._data, self._at)):
             piece = match[0]
             is_brace = piece in (b"{", b"}")
             if (is_brace and (in_spec or not self._sees(piece * 2))) or (piece == b"\n" and len(quote) == 1):
@@ -150,10 +148,8 @@ class Scanner:
         )
 
     def _skip_blank(self) -> None:
-        while (match := _TOKEN.match(self._data, self._at)) and (
-            match.lastgroup in ("space", "comment") or match[0] == b"\n"
-        ):
-            if match.lastgroup == "comment":
+        while match := _BLANK.match(self._data, self._at):
+            if match["comment"]:
                 self._comments[self._at] = match.end()
             self._at = match.end()
 

@@ -89,10 +89,9 @@ CodeBinding = Binding[ast.AST, ast.expr]
 
 
 @dataclass(frozen=True, eq=False)
-class ParsedFile:
+class FileLines:
     path: str
     lines: list[str]
-    tree: ast.Module
 
     def line(self, number: int) -> str:
         return self.lines[number - 1] if 0 < number <= len(self.lines) else ""
@@ -140,7 +139,7 @@ class CodeScope(Scope[ast.AST, ast.expr]):
     """A module, class or function of an `ast` tree. Its lambdas and comprehensions count as part of it."""
 
     def __init__(
-        self, file: ParsedFile, node: ast.Module | DefinitionNode, parent: "CodeScope | None" = None
+        self, file: FileLines, node: ast.Module | DefinitionNode, parent: Self | None = None
     ) -> None:
         super().__init__(parent, isinstance(node, ast.ClassDef))
         self.file, self.node = file, node
@@ -148,12 +147,6 @@ class CodeScope(Scope[ast.AST, ast.expr]):
         self.line: int = getattr(node, "lineno", 1)
         self.decorators: list[ast.expr] = getattr(node, "decorator_list", [])
         self.is_function = isinstance(node, FunctionNode)
-        self._children: dict[ast.AST, CodeScope] = {}
-
-    def child(self, node: DefinitionNode) -> "CodeScope":
-        if node not in self._children:
-            self._children[node] = CodeScope(self.file, node, self)
-        return self._children[node]
 
     @cached_property
     def body(self) -> NodeIndex:
@@ -168,10 +161,15 @@ class CodeScope(Scope[ast.AST, ast.expr]):
         return NodeIndex([*self.decorators, *getattr(self.node, "bases", ())])
 
     @cached_property
-    def definitions(self) -> list["CodeScope"]:
+    def children(self) -> dict[ast.AST, "CodeScope"]:
+        """The scope of each function and class that is defined here, by its node, in source order."""
         kinds = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
         nodes: list[Any] = [node for kind in kinds for node in self.body.all(kind)]
-        return [self.child(node) for node in sorted(nodes, key=line_of)]
+        return {node: CodeScope(self.file, node, self) for node in sorted(nodes, key=line_of)}
+
+    @cached_property
+    def definitions(self) -> list["CodeScope"]:
+        return list(self.children.values())
 
     @cached_property
     def parameters(self) -> list[ast.arg]:

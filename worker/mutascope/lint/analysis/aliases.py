@@ -17,6 +17,8 @@ _PURE = vocabulary("""
 _STORED = frozenset({"shape", "dtype", "device", "ndim", "weight", "bias", "grad"})
 #: Methods that return a module's own tensors, and not copies.
 _LIVE = frozenset({"parameters", "named_parameters", "state_dict"})
+#: Objects whose names start so have such methods too, but may return copies.
+_NOT_MODULES = ("opt", "sched", "scaler", "metric", "ema")
 
 
 class Aliases:
@@ -196,6 +198,4 @@ def _live_source(node: ast.AST) -> ast.Call | None:
 
 
 def _is_optimizer(node: ast.AST) -> bool:
-    return any(
-        word.startswith(("opt", "sched", "scaler", "metric", "ema")) for word in words(last_name(node))
-    )
+    return any(word.startswith(_NOT_MODULES) for word in words(last_name(node)))

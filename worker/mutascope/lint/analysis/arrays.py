@@ -14,37 +14,6 @@ from mutascope.syntax.queries import argument, constant, last_name
 from mutascope.syntax.scopes import CodeScope
 from mutascope.text import vocabulary
 
-
-def given(names: NameResolver, scope: CodeScope, name: str) -> AssignedValue | None:
-    module = scope.module
-    if len(bindings := module.bindings.get(name, [])) != 1:
-        return None
-    (binding,) = bindings
-    if scope.holder(name) is module:
-        return (
-            AssignedValue(module, binding.value) if binding.value and not _is_replaced(module, name) else None
-        )
-    # Take a name for the module's fixture only in a top-level test, since a class may override it.
-    is_asked_for = [type(each.site) for each in scope.bindings.get(name, ())] == [ast.arg]
-    if not is_asked_for or scope.parent is not module or not scope.name.startswith("test"):
-        return None
-    match binding.site:
-        case ast.FunctionDef() if fixture_mark(names, fixture := module.child(binding.site)):
-            match fixture.statements:
-                case [
-                    ast.Return(value=ast.expr() as value)
-                    | ast.Expr(value=ast.Yield(value=ast.expr() as value))
-                ]:
-                    return None if _is_replaced(module, name) else AssignedValue(fixture, value)
-    return None
-
-
-def _is_replaced(module: CodeScope, name: str) -> bool:
-    """Whether `global`, or a string as in `parametrize` and `patch`, may give the name another value."""
-    pattern = re.compile(rf"""(?:\bglobal\b|["']).*\b{name}\b""")
-    return any(map(pattern.search, module.file.lines))
-
-
 #: -1 stands for a length that the source does not show.
 Shape = tuple[int, ...]
 _CONTENTS = {"ones": {1.0}, "zeros": {0.0}, "rand": {0.0, 1.0}, "randn": {-4.0, 0.0, 4.0}}
@@ -110,8 +79,8 @@ class Arrays:
     def _given_empty(self, name: str, depth: int) -> ArrayFacts | None:
         """Return the facts of a constant or fixture, but only if it has no elements that could change."""
         names = self.values.names
-        source = given(names, self.values.scope, name)
-        if not source or not isinstance(source.node, ast.Call):
+        source = _given(names, self.values.scope, name)
+        if not source or not isinstance(source.node, ast.Call) or _is_replaced(source.scope, name):
             return None
         found = Arrays(LocalValues(names, source.scope)).of(source.node, depth)
         return found if found and 0 in (found.shape or ()) else None
@@ -216,3 +185,29 @@ def _indexed(array: ArrayFacts | None, index: ast.expr) -> ArrayFacts | None:
             case _:
                 return None
     return ArrayFacts((*shape, *rest), array.values) if array else None
+
+
+def _given(names: NameResolver, scope: CodeScope, name: str) -> AssignedValue | None:
+    """Return the value of the module's constant or fixture that a name stands for, if that is certain."""
+    module = scope.module
+    if len(bindings := module.bindings.get(name, [])) != 1:
+        return None
+    (binding,) = bindings
+    if scope.holder(name) is module:
+        return AssignedValue(module, binding.value) if binding.value else None
+    # Take a name for the module's fixture only in a top-level test, since a class may override it.
+    is_asked_for = [type(each.site) for each in scope.bindings.get(name, ())] == [ast.arg]
+    if not is_asked_for or scope.parent is not module or not scope.name.startswith("test"):
+        return None
+    if isinstance(binding.site, ast.FunctionDef) and fixture_mark(names, module.children[binding.site]):
+        fixture = module.children[binding.site]
+        match fixture.statements:
+            case [ast.Return(value=value) | ast.Expr(value=ast.Yield(value=value))] if value:
+                return AssignedValue(fixture, value)
+    return None
+
+
+def _is_replaced(scope: CodeScope, name: str) -> bool:
+    """Whether `global`, or a string as in `parametrize` and `patch`, may give the name another value."""
+    pattern = re.compile(rf"""(?:\bglobal\b|["']).*\b{name}\b""")
+    return any(map(pattern.search, scope.file.lines))

@@ -31,6 +31,7 @@ _LAUNCHERS = re.compile("spawn|launch|process|thread|submit", re.IGNORECASE)
 _SIGNALS = frozenset(
     {"NotImplementedError", "SkipTest", "Skipped", "StopIteration", "StopAsyncIteration", "KeyboardInterrupt"}
 )
+_DISCARDING = (ast.Expr, ast.Return, ast.withitem, ast.Lambda, ast.ListComp)
 _BRANCHES = (ast.If, ast.Try, ast.For, ast.While, ast.Match, ast.ExceptHandler)
 
 
@@ -58,9 +59,7 @@ def is_unused(piece: NodeIndex, node: ast.AST) -> bool:
     parent = piece.parents.get(node)
     if isinstance(parent, ast.Await):
         return is_unused(piece, parent)
-    return parent is None or isinstance(
-        parent, ast.Expr | ast.Return | ast.withitem | ast.Lambda | ast.ListComp
-    )
+    return parent is None or isinstance(parent, _DISCARDING)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -70,9 +69,8 @@ def says_it_checks(name: str) -> bool:
 
 def is_quiet_gradcheck(call: ast.Call) -> bool:
     """Return whether this is a gradcheck that returns False in place of raising."""
-    return (
-        last_name(call).endswith("gradcheck") and constant(argument(call, None, "raise_exception")) is False
-    )
+    raises = constant(argument(call, None, "raise_exception"))
+    return raises is False and last_name(call).endswith("gradcheck")
 
 
 def _raises_failure(scope: CodeScope, piece: NodeIndex, node: ast.Raise) -> bool:
@@ -93,31 +91,26 @@ def _is_check(names: NameResolver, scope: CodeScope, piece: NodeIndex, call: ast
     if isinstance(target, AssignedValue):
         target = ExternalName(last_name(call), NameOrigin.LOCAL)
     *path, name = target.name.split(".")
+    is_library, is_local = target.origin is NameOrigin.LIBRARY, target.origin is NameOrigin.LOCAL
     if target.origin is NameOrigin.PRODUCT:
         return name.lstrip("_").startswith("assert") or name == "check_parity"
-    if target.origin is NameOrigin.LIBRARY and is_quiet_gradcheck(call):
+    if is_library and is_quiet_gradcheck(call):
         return False
     if _ALWAYS.fullmatch(name.lower()) or _makes_strict(name, call):
         return True
-    if target.origin is NameOrigin.LOCAL and _RECORDERS.fullmatch(target.name.partition(".")[0]):
+    if is_local and _RECORDERS.fullmatch(target.name.partition(".")[0]):
         return True
-    if name == "check_parity" or (name == "expect" and target.origin is NameOrigin.LIBRARY):
+    if name == "check_parity" or (name == "expect" and is_library):
         return True
     if target.origin is NameOrigin.TESTS and name[:1].islower() and call in piece.parents:
         return is_unused(piece, call) or says_it_checks(name)
     if not is_unused(piece, call) or "mark" in path or path[:1] == ["re"]:
         return False
-    if (
-        target.origin is NameOrigin.LIBRARY
-        and any(map(is_testing_name, path))
-        and not _NOT_CHECKS.search(name)
-    ):
+    if is_library and any(map(is_testing_name, path)) and not _NOT_CHECKS.search(name):
         return True
-    if target.origin is NameOrigin.LOCAL and path and _is_ordinary_method(path[-1], name):
+    if is_local and path and _is_ordinary_method(path[-1], name):
         return False
-    return says_it_checks(name) or any(
-        map(_is_checker, path[-1:] if target.origin is NameOrigin.LIBRARY else path)
-    )
+    return says_it_checks(name) or any(map(_is_checker, path[-1:] if is_library else path))
 
 
 def _is_ordinary_method(owner: str, name: str) -> bool:

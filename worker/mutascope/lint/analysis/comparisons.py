@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mutascope.float_types import FLOATS
-from mutascope.lint.analysis.names import ExternalName, NameOrigin
+from mutascope.lint.analysis.names import ExternalName, NameOrigin, origin_of
 from mutascope.lint.analysis.values import LocalValues
 from mutascope.syntax.queries import argument, last_name
 
@@ -122,17 +122,13 @@ def _of_condition(values: LocalValues, condition: ast.expr) -> CheckedPair | Non
             return found or (CheckedPair(node, left, right, "<=") if isinstance(op, ast.LtE) else None)
         case ast.Compare(left=left, ops=[ast.GtE()], comparators=[right]):
             return CheckedPair(node, left, right, ">=")
-        case ast.Call() if isinstance(
-            target := values.names.targets(values.scope, node.func)[0], ExternalName
-        ):
-            name = target.name.rpartition(".")[2]
-            if name in _PREDICATES and target.origin is NameOrigin.LIBRARY:
+        case ast.Call():
+            target = values.names.targets(values.scope, node.func)[0]
+            name = target.name.rpartition(".")[2] if isinstance(target, ExternalName) else ""
+            origin = origin_of(target) if name in _PREDICATES else None
+            if origin is NameOrigin.LIBRARY:
                 return _of_call(values, node, name, None)
-            if (
-                name in _PREDICATES
-                and target.origin is NameOrigin.LOCAL
-                and isinstance(node.func, ast.Attribute)
-            ):
+            if origin is NameOrigin.LOCAL and isinstance(node.func, ast.Attribute):
                 return _of_call(values, node, name, node.func.value)
     return None
 
@@ -146,10 +142,8 @@ def _of_call(values: LocalValues, call: ast.Call, name: str, receiver: ast.expr 
     places = (count, count + 1) if name in _POSITIONAL else (None, None)
     rtol = values.number(argument(call, places[0], "rtol", "rel_tol"))
     atol = values.number(argument(call, places[1], *_ABSOLUTE))
-    if (
-        "almost" in name.lower()
-        and (digits := values.number(argument(call, 2, "decimal", "places"))) is not None
-    ):
+    digits = values.number(argument(call, 2, "decimal", "places")) if "almost" in name.lower() else None
+    if digits is not None:
         atol = (0.5 if name == "assertAlmostEqual" else 1.5) * 10.0 ** -max(-300, digits)
     full_name = values.names.dotted(values.scope, call.func)
     if len(call.args) == count and not call.keywords:

@@ -1,19 +1,20 @@
 """Finds the fixtures that are available to a test."""
 
 import ast
+import functools
 from collections.abc import Iterator
 
 from mutascope.lint.analysis.layout import folders_above
-from mutascope.lint.analysis.names import ExternalName, NameOrigin, NameResolver
-from mutascope.syntax.queries import argument, constant, last_name, strings
+from mutascope.lint.analysis.names import ExternalName, NameOrigin, NameResolver, scopes_among
+from mutascope.syntax.queries import argument, as_call, constant, last_name, strings
 from mutascope.syntax.scopes import CodeScope
 
 
-def fixture_mark(names: NameResolver, function: CodeScope) -> ast.expr | None:
+def fixture_mark(names: NameResolver, function: CodeScope) -> ast.Call | None:
     for decorator in function.decorators:
-        target = names.targets(function.parent or function, getattr(decorator, "func", decorator))[0]
+        target = names.targets(function.parent or function, as_call(decorator).func)[0]
         if (target.name if isinstance(target, ExternalName) else last_name(decorator)).endswith("fixture"):
-            return decorator
+            return as_call(decorator)
     return None
 
 
@@ -24,8 +25,8 @@ def visible(names: NameResolver, scope: CodeScope) -> dict[str, CodeScope]:
     while modules:
         module = modules.pop()
         spelled |= dict.fromkeys(module.bindings)
-        for other in names.member(module, "*"):
-            if isinstance(other, CodeScope) and other not in seen:
+        for other in scopes_among(names.member(module, "*")):
+            if other not in seen:
                 seen.add(other)
                 modules.append(other)
     found = {name: each for name in spelled if name != "*" for each in names.member(scope, name)[:1]}
@@ -35,8 +36,8 @@ def visible(names: NameResolver, scope: CodeScope) -> dict[str, CodeScope]:
 class Fixtures:
     def __init__(self, names: NameResolver) -> None:
         self._names = names
-        self._tables: dict[CodeScope, tuple[dict[str, CodeScope], list[CodeScope]]] = {}
-        self._providers: dict[CodeScope, list[CodeScope]] = {}
+        self._table = functools.cache(self._table_of)
+        self.providers = functools.cache(self._providers)
 
     def named(self, name: str, places: list[CodeScope]) -> list[CodeScope]:
         """Return the nearest fixture of this name, and any outer one that it wraps, as `def db(db)` does."""
@@ -51,31 +52,23 @@ class Fixtures:
     def automatic(self, places: list[CodeScope]) -> list[CodeScope]:
         return [fixture for place in places for fixture in self._table(place)[1]]
 
-    def providers(self, module: CodeScope) -> list[CodeScope]:
+    def _providers(self, module: CodeScope) -> list[CodeScope]:
         """Return where fixtures may be defined: the module, each conftest above it, and their plugins."""
-        if module not in self._providers:
-            conftests = (self._names.module(f"{each}conftest.py") for each in folders_above(module.file.path))
-            found = [module, *filter(None, conftests)]
-            self._providers[module] = [*found, *(plugin for each in found for plugin in self._plugins(each))]
-        return self._providers[module]
+        conftests = (self._names.module(f"{each}conftest.py") for each in folders_above(module.file.path))
+        found = [module, *filter(None, conftests)]
+        return [*found, *(plugin for each in found for plugin in self._plugins(each))]
 
     def _plugins(self, module: CodeScope) -> Iterator[CodeScope]:
         for binding in module.bindings.get("pytest_plugins", ()):
             for parts in (name.split(".") for name in strings(binding.value)):
                 root = self._names.layout.root_of(parts[0], module.file.path)
-                yield from (
-                    each
-                    for each in self._names.within(root, parts, NameOrigin.LIBRARY)
-                    if isinstance(each, CodeScope)
-                )
+                yield from scopes_among(self._names.within(root, parts, NameOrigin.LIBRARY))
 
-    def _table(self, place: CodeScope) -> tuple[dict[str, CodeScope], list[CodeScope]]:
-        if place not in self._tables:
-            by_name, automatic = self._tables[place] = {}, []
-            for name, function in visible(self._names, place).items():
-                if mark := fixture_mark(self._names, function):
-                    call = mark if isinstance(mark, ast.Call) else ast.Call(mark, [], [])
-                    by_name[str(constant(argument(call, None, "name")) or name)] = function
-                    if constant(argument(call, None, "autouse")):
-                        automatic.append(function)
-        return self._tables[place]
+    def _table_of(self, place: CodeScope) -> tuple[dict[str, CodeScope], list[CodeScope]]:
+        by_name, automatic = {}, []
+        for name, function in visible(self._names, place).items():
+            if mark := fixture_mark(self._names, function):
+                by_name[str(constant(argument(mark, None, "name")) or name)] = function
+                if constant(argument(mark, None, "autouse")):
+                    automatic.append(function)
+        return by_name, automatic

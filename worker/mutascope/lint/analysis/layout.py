@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 
 from mutascope.mutate.targets import is_test
 
@@ -75,28 +75,21 @@ class ProjectLayout:
     ) -> None:
         self._files, self._conventions, self._product = files, conventions, product
         self._paths = frozenset(files)
-        self._test_code = dict.fromkeys(tests, True)
-        self._roots: dict[tuple[str, str], str | None] = {}
+        self._tests = frozenset(tests)
+        self.is_test_code = cache(self._is_test_code)
+        self.root_of = cache(self._root_of)
 
     def __contains__(self, path: str) -> bool:
         return path in self._paths
 
-    def is_test_code(self, path: str) -> bool:
-        if path not in self._test_code:
-            self._test_code[path] = (
-                is_test(path)
-                or self._conventions.is_file(path)
-                or any(map(is_testing_name, path.removesuffix(".py").split("/")))
-                or (
-                    path in self._paths
-                    and path not in self._product
-                    and (self._lies_among_tests(path) or self._imports_framework(path))
-                )
-            )
-        return self._test_code[path]
-
-    def _imports_framework(self, path: str) -> bool:
-        return bool(_IMPORTS_FRAMEWORK.search(self._files.get(path, b"")))
+    def _is_test_code(self, path: str) -> bool:
+        if path in self._tests or is_test(path) or self._conventions.is_file(path):
+            return True
+        if any(map(is_testing_name, path.removesuffix(".py").split("/"))):
+            return True
+        if path not in self._paths or path in self._product:
+            return False
+        return self._lies_among_tests(path) or bool(_IMPORTS_FRAMEWORK.search(self._files[path]))
 
     def _lies_among_tests(self, path: str) -> bool:
         """Return whether a module outside any package is a helper of the tests beside it.
@@ -127,14 +120,8 @@ class ProjectLayout:
                 folder += f"{part}/"
         return found
 
-    def root_of(self, name: str, importer: str) -> str | None:
+    def _root_of(self, name: str, importer: str) -> str | None:
         """Return the folder in which `import name` finds its module, if that is in the project."""
-        key = name, folder_of(importer)
-        if key not in self._roots:
-            self._roots[key] = self._find_root(name, importer)
-        return self._roots[key]
-
-    def _find_root(self, name: str, importer: str) -> str | None:
         holders = self._holders.get(name, set())
         for folder in (*folders_above(importer), "src/"):
             is_on_path = not folder or f"{folder}__init__.py" not in self._paths

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
@@ -9,8 +10,8 @@ from typing import NamedTuple
 
 from mutascope.lint.analysis.layout import ProjectLayout, folders_above, is_testing_name
 from mutascope.syntax import parse
-from mutascope.syntax.queries import DefinitionNode, chain
-from mutascope.syntax.scopes import CodeBinding, CodeScope, Import, ParsedFile
+from mutascope.syntax.queries import chain
+from mutascope.syntax.scopes import CodeBinding, CodeScope, FileLines, Import
 from mutascope.syntax.source import SourceFile, Unreadable
 
 _MAX_HOPS = 40
@@ -41,6 +42,7 @@ class AssignedValue(NamedTuple):
 
 
 Target = CodeScope | AssignedValue | ExternalName
+_UNKNOWN_BASE = ExternalName("", NameOrigin.LOCAL)
 
 
 def origin_of(target: Target) -> NameOrigin | None:
@@ -54,23 +56,19 @@ def scopes_among(targets: Iterable[Target]) -> list[CodeScope]:
 class NameResolver:
     def __init__(self, files: Mapping[str, bytes], layout: ProjectLayout) -> None:
         self._files, self.layout = files, layout
-        self._modules: dict[str, CodeScope | None] = {}
+        self.module = functools.cache(self._module)
         self._members: dict[tuple[CodeScope, str, tuple[str, ...]], list[Target]] = {}
         self._lineages: dict[CodeScope, list[CodeScope | ExternalName]] = {}
         self._hops = 0
         #: Maps the path of each unreadable file to the reason.
         self.unreadable: dict[str, str] = {}
 
-    def module(self, path: str) -> CodeScope | None:
-        if path not in self._modules:
-            self._modules[path] = None
-            try:
-                if path in self.layout:
-                    file = _read(path, self._files[path])
-                    self._modules[path] = CodeScope(file, file.tree)
-            except Unreadable as error:
-                self.unreadable[path] = str(error)
-        return self._modules[path]
+    def _module(self, path: str) -> CodeScope | None:
+        try:
+            return _read(path, self._files[path]) if path in self.layout else None
+        except Unreadable as error:
+            self.unreadable[path] = str(error)
+            return None
 
     def targets(self, scope: CodeScope, node: ast.AST) -> list[Target]:
         """Return everything that a dotted name may refer to, the likeliest first. The list is never empty."""
@@ -121,8 +119,7 @@ class NameResolver:
     def _bound(self, scope: CodeScope, binding: CodeBinding, rest: Sequence[str]) -> list[Target]:
         if binding.imported:
             return self._imported(scope, binding.imported, rest)
-        if isinstance(binding.site, DefinitionNode):
-            child = scope.child(binding.site)
+        if child := scope.children.get(binding.site):
             found = self.attribute(child, rest[0], rest[1:]) if child.is_class and rest else []
             return found or [child]
         if binding.value is None:
@@ -148,9 +145,9 @@ class NameResolver:
                 if not self.layout.is_test_code(path):
                     return [ExternalName(name, NameOrigin.PRODUCT)]
                 module, rest = self.module(path), parts[count:]
-                found: list[Target] = (
-                    [] if not module else self.member(module, rest[0], rest[1:]) if rest else [module]
-                )
+                if module and not rest:
+                    return [module]
+                found = self.member(module, rest[0], rest[1:]) if module else []
                 return found or [ExternalName(name, NameOrigin.TESTS)]
         return [ExternalName(name, otherwise)]
 
@@ -167,36 +164,36 @@ class NameResolver:
             self._lineages[owner] = [owner]  # a placeholder that ends circular inheritance
             found: list[CodeScope | ExternalName] = []
             for node in getattr(owner.node, "bases", ()):
-                targets = self.targets(
-                    owner.parent or owner, node.value if isinstance(node, ast.Subscript) else node
-                )
+                named = node.value if isinstance(node, ast.Subscript) else node
+                targets = self.targets(owner.parent or owner, named)
                 base = next((each for each in targets if each is not owner), None)
                 if isinstance(base, CodeScope) and base.is_class and depth < _MAX_HOPS:
                     found += self.lineage(base, depth + 1)
                 else:
-                    found.append(
-                        base if isinstance(base, ExternalName) else ExternalName("", NameOrigin.LOCAL)
-                    )
+                    found.append(base if isinstance(base, ExternalName) else _UNKNOWN_BASE)
             # A base that two classes share comes after both, as in Python's method resolution order.
             self._lineages[owner] = [owner, *list(dict.fromkeys(found[::-1]))[::-1]]
         return self._lineages[owner]
 
     def classes(self, owner: CodeScope) -> list[CodeScope]:
-        return [base for base in self.lineage(owner) if isinstance(base, CodeScope)]
+        return scopes_among(self.lineage(owner))
+
+    def unread_bases(self, owner: CodeScope) -> list[ExternalName]:
+        return [base for base in self.lineage(owner) if isinstance(base, ExternalName)]
 
 
-def _read(path: str, data: bytes) -> ParsedFile:
+def _read(path: str, data: bytes) -> CodeScope:
     """Decode and parse a file. Raises Unreadable."""
     lines = re.split(r"\r\n?|\n", SourceFile.decode(path, data).text)
     try:
-        return ParsedFile(path, lines, _parse(lines))
+        return CodeScope(FileLines(path, lines), _parse(lines))
     except Unreadable:
         start = next((index for index, line in enumerate(lines) if _STARTS_CODE.match(line)), len(lines))
         # Pasted code may have a title or a Markdown fence. Blank such lines, to keep the line numbers.
         code = ["" if index < start or line.startswith("```") else line for index, line in enumerate(lines)]
         if code == lines or not any(code):
             raise
-    return ParsedFile(path, lines, _parse(code))
+    return CodeScope(FileLines(path, lines), _parse(code))
 
 
 def _parse(lines: list[str]) -> ast.Module:

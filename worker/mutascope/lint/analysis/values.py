@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from mutascope.lint.analysis.names import AssignedValue, NameResolver
-from mutascope.syntax.queries import argument, last_name, line_of, place_of, root_name
+from mutascope.syntax.queries import argument, arguments, last_name, line_of, place_of, root_name
 from mutascope.syntax.scopes import CodeBinding, CodeScope
 
 #: The most assignments and operations that are followed to find an expression's value.
@@ -38,9 +38,8 @@ class LocalValues:
     def binding(self, name: ast.Name) -> CodeBinding | None:
         """Return the binding in this function that applies at `name`, or None if several may apply."""
         body, bindings = self.scope.body, self.scope.bindings.get(name.id, [])
-        count = bisect.bisect_left(
-            bindings, place_of(body.statement(name)), key=lambda each: place_of(each.site)
-        )
+        place = place_of(body.statement(name))
+        count = bisect.bisect_left(bindings, place, key=lambda each: place_of(each.site))
         if len(bindings) == 1 and name.id not in self._shared:
             return bindings[0]
         if not count or name.id in self._shared:
@@ -112,9 +111,8 @@ class LocalValues:
     def may_be_double(self) -> bool:
         """Whether the function may use float64, because it names a dtype or takes numbers from NumPy."""
         body = self.scope.body
-        spelled = {each.attr for each in body.all(ast.Attribute)} | {
-            each.arg for each in body.all(ast.keyword)
-        }
+        spelled: set[str | None] = {each.attr for each in body.all(ast.Attribute)}
+        spelled |= {each.arg for each in body.all(ast.keyword)}
         return not spelled.isdisjoint(("double", "float64", "dtype", "array", "from_numpy"))
 
     def is_set_between(self, name: str, first: ast.AST, last: ast.AST) -> bool:
@@ -130,9 +128,8 @@ class LocalValues:
     def _settings(self) -> dict[str, list[tuple[int, int]]]:
         body = self.scope.body
         found: dict[str, list[tuple[int, int]]] = {}
-        for each in sorted(
-            (*body.all(ast.Attribute), *body.all(ast.Subscript), *body.all(ast.Call)), key=place_of
-        ):
+        nodes = (*body.all(ast.Attribute), *body.all(ast.Subscript), *body.all(ast.Call))
+        for each in sorted(nodes, key=place_of):
             if owner := _rebound(each, body.parents.get(each)):
                 found.setdefault(owner, []).append(place_of(each))
         return found
@@ -141,10 +138,7 @@ class LocalValues:
     def handed_on(self) -> set[str]:
         """Names that are passed to a call which is not a check, and which may therefore change them."""
         calls = (each for each in self.scope.body.all(ast.Call) if not _READERS.search(last_name(each)))
-        given = (
-            each for call in calls for each in (*call.args, *(keyword.value for keyword in call.keywords))
-        )
-        return {each.id for each in given if isinstance(each, ast.Name)}
+        return {each.id for call in calls for each in arguments(call) if isinstance(each, ast.Name)}
 
     @cached_property
     def _shared(self) -> set[str]:

@@ -40,34 +40,30 @@ def always_true(values: LocalValues, node: ast.expr) -> Reason | None:
                 message = f"{quoted(true)} is always true, and `or` makes the whole condition so."
                 return message, "Remove that part, or spell out the comparison in it."
         case ast.Call(func=ast.Attribute(attr=name)) | ast.Attribute(attr=name) if MOCK_SLIP.fullmatch(name):
-            return (
-                f"A mock has no `{name}`, and answers with a mock, which is true.",
-                f"Call `assert_{name}`.",
-            )
+            message = f"A mock has no `{name}`, and answers with a mock, which is true."
+            return message, f"Call `assert_{name}`."
         case ast.Attribute(attr=name) if name in _METHODS and _is_method(node):
             return f"It asserts the method `{name}`, which is true, without calling it.", f"Write `{name}()`."
         case ast.Call(func=ast.Name(id="isinstance"), args=[_, ast.Name(id="object")]):
             return "Everything is an instance of `object`.", "Name the class that it should have."
         case ast.Call(args=[_], keywords=[]) if values.names.dotted(values.scope, node.func) in _INDICES:
-            return (
-                f"`{last_name(node)}` gives a tuple, which is true even if it finds nothing.",
-                "Use `any()`.",
-            )
-        case (
-            ast.Compare(left=left, ops=[ast.IsNot() | ast.NotEq()], comparators=[ast.Constant(value=None)])
-            | ast.Compare(
-                left=left,
-                ops=[ast.In()],
-                comparators=[
-                    ast.Tuple(elts=[ast.Constant(value=True), ast.Constant(value=False)])
-                    | ast.List(elts=[ast.Constant(value=True), ast.Constant(value=False)])
-                ],
-            )
-        ) if _is_verdict(values, left):
+            message = f"`{last_name(node)}` gives a tuple, which is true even if it finds nothing."
+            return message, "Use `any()`."
+        case ast.Compare(left=left) if _admits_booleans(node) and _is_verdict(values, left):
             return f"It passes whether {quoted(left)} is true or false.", "Assert the result itself."
         case ast.Compare(left=ast.Call() as call, ops=[op], comparators=[bound]):
             return _within_range(call, op, values.number(bound))
     return None
+
+
+def _admits_booleans(node: ast.Compare) -> bool:
+    """Return whether this is `x is not None` or `x in (True, False)`."""
+    match node.ops, node.comparators:
+        case [ast.IsNot() | ast.NotEq()], [ast.Constant(value=None)]:
+            return True
+        case [ast.In()], [ast.Tuple(elts=[first, second]) | ast.List(elts=[first, second])]:
+            return constant(first) is True and constant(second) is False
+    return False
 
 
 def _is_verdict(values: LocalValues, node: ast.expr) -> bool:
@@ -109,15 +105,11 @@ def _within_range(call: ast.Call, op: ast.cmpop, bound: float | None) -> Reason 
     is_low = (isinstance(op, ast.GtE) and bound <= 0) or (isinstance(op, ast.Gt) and bound < 0)
     is_high = (isinstance(op, ast.LtE) and bound >= 1) or (isinstance(op, ast.Lt) and bound > 1)
     if name in ("len", "numel") and is_low:
-        return (
-            "A length is never negative, so this always holds.",
-            "Compare it with the length that it should have.",
-        )
+        message = "A length is never negative, so this always holds."
+        return message, "Compare it with the length that it should have."
     if name in ("all", "any") and (is_low or is_high):
-        return (
-            f"`{name}()` gives 0 or 1, which is always within this bound.",
-            f"Compare first, then call `{name}()`.",
-        )
+        message = f"`{name}()` gives 0 or 1, which is always within this bound."
+        return message, f"Compare first, then call `{name}()`."
     return None
 
 
@@ -163,17 +155,12 @@ def _is_expectation(first: ast.expr, second: ast.expr) -> bool:
             return isinstance(value, int | float) and value is not True
         case ast.UnaryOp(op=ast.USub()):
             return True
-        case ast.Tuple(elts=items) | ast.List(elts=items) if all(
-            isinstance(constant(i), int | float) for i in items
-        ):
+        case ast.Tuple() | ast.List() if all(isinstance(constant(each), int | float) for each in second.elts):
             return True
     if last_name(first) in ("shape", "size", "dtype", "len", "type", "ndim", "dim", "device"):
-        return not isinstance(second, ast.JoinedStr | ast.BinOp) and (
-            isinstance(second, ast.Tuple | ast.List | ast.Attribute)
-            or last_name(second) in ("Size", "len", "size")
-        )
+        is_size = last_name(second) in ("Size", "len", "size")
+        return is_size or isinstance(second, ast.Tuple | ast.List | ast.Attribute)
     name = "" if isinstance(first, ast.BinOp) else last_name(second)
-    return name in ("tensor", "array") or (
-        not {"expected", "expect", "want", "ref", "reference"}.isdisjoint(words(name))
-        and {"msg", "message", "error"}.isdisjoint(words(name))
-    )
+    is_expected = not {"expected", "expect", "want", "ref", "reference"}.isdisjoint(words(name))
+    is_message = not {"msg", "message", "error"}.isdisjoint(words(name))
+    return name in ("tensor", "array") or (is_expected and not is_message)

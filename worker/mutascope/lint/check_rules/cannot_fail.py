@@ -81,17 +81,14 @@ class CannotFail:
         aliases = Aliases(self._values, comparison.is_of_tensors or is_state_of_module(self._values, left))
         if not aliases.are_same(left, right) or self._tests_comparing(comparison):
             return None
-        if any(isinstance(self._values.follow(side), ast.Constant) for side in (left, right)) and not (
-            isinstance(left, ast.Constant) and isinstance(right, ast.Constant)
-        ):
+        are_literals = isinstance(left, ast.Constant) and isinstance(right, ast.Constant)
+        is_constant = any(isinstance(self._values.follow(side), ast.Constant) for side in (left, right))
+        if is_constant and not are_literals:
             return None
         if ast.dump(left) == ast.dump(right) or {"clone", "copy"} & {last_name(left), last_name(right)}:
             is_cached = api in ("is", "assertIs") and not isinstance(left, ast.Name)
-            reason = (
-                f"It compares {quoted(left)} with itself.",
-                "Compare it with a value made in another way.",
-            )
-            return None if is_cached else reason
+            message = f"It compares {quoted(left)} with itself."
+            return None if is_cached else (message, "Compare it with a value made in another way.")
         if api in ("is", "assertIs") and not (isinstance(left, ast.Name) and isinstance(right, ast.Name)):
             return None
         message = f"{quoted(left)} and {quoted(right)} are the same object, so a change to one shows in both."
@@ -109,20 +106,16 @@ class CannotFail:
             return False
         made = self._values.follow(value)
         maker = last_name(made) if isinstance(made, ast.Call) else ""
-        return (maker[:1].isupper() and "Tensor" not in maker) or self._is_compared_with_others(value.id)
-
-    def _is_compared_with_others(self, name: str) -> bool:
-        """Return whether this may be a test of `__eq__`, which also compares the name with unequal values."""
-        return name in self._compared_with_others or name not in self._scope.bindings
+        if maker[:1].isupper() and "Tensor" not in maker:
+            return True
+        # A test of `__eq__` also compares the name with unequal values.
+        return value.id in self._compared_with_others or value.id not in scope.bindings
 
     @cached_property
     def _compared_with_others(self) -> set[str]:
         body = self._scope.body
-        pairs = [
-            [each.left, each.comparators[0]]
-            for each in body.all(ast.Compare)
-            if isinstance(each.ops[0], ast.NotEq)
-        ]
+        unequal = (each for each in body.all(ast.Compare) if isinstance(each.ops[0], ast.NotEq))
+        pairs = [[each.left, each.comparators[0]] for each in unequal]
         pairs += [each.args[:2] for each in body.all(ast.Call) if last_name(each) == "assertNotEqual"]
         return {side.id for pair in pairs for side in pair if isinstance(side, ast.Name)}
 
@@ -133,11 +126,9 @@ class CannotFail:
         node, is_reduced = unwrapped(condition)
         if is_reduced and isinstance(node, ast.Compare):
             return self._emptiness([node.left, *node.comparators])
-        return (
-            self._emptiness(node.args[:1])
-            if is_reduced and last_name(node) == "isfinite" and isinstance(node, ast.Call)
-            else None
-        )
+        if is_reduced and isinstance(node, ast.Call) and last_name(node) == "isfinite":
+            return self._emptiness(node.args[:1])
+        return None
 
     def _emptiness(self, sides: list[ast.expr]) -> Reason | None:
         for side in sides:
@@ -150,11 +141,8 @@ class CannotFail:
     @cached_property
     def _checks_sizes(self) -> bool:
         body = self._scope.body
-        sizes = (
-            each
-            for each in (*body.all(ast.Attribute), *body.all(ast.Call))
-            if last_name(each) in ("shape", "size", "numel", "len")
-        )
+        nodes = (*body.all(ast.Attribute), *body.all(ast.Call))
+        sizes = (each for each in nodes if last_name(each) in ("shape", "size", "numel", "len"))
         statements = {body.statement(check) for check in self._checks}
         return any(body.statement(each) in statements for each in sizes)
 
@@ -162,11 +150,10 @@ class CannotFail:
         if not comparison.broadcasts or "broadcast" in self._scope.name:
             return None
         left, right = self._arrays.of(comparison.actual), self._arrays.of(comparison.expected)
-        if not (left and left.shape and right and right.shape) or not (
-            both := broadcast(left.shape, right.shape)
-        ):
+        if not (left and left.shape and right and right.shape):
             return None
-        if all(_is_spread(shape, both) for shape in (left.shape, right.shape)):
+        both = broadcast(left.shape, right.shape)
+        if both and all(_is_spread(shape, both) for shape in (left.shape, right.shape)):
             shapes = " and ".join(str(shape).replace("-1", "n") for shape in (left.shape, right.shape))
             message = (
                 f"The shapes {shapes} are broadcast, so it compares every pair of elements and no shape."

@@ -11,13 +11,12 @@ from mutascope.syntax.queries import argument, last_name, quoted
 from mutascope.syntax.scopes import CodeScope
 from mutascope.text import vocabulary
 
-_LIBRARIES = frozenset(
-    {"torch", "numpy", "jax", "math", "cmath", "pytest", "cupy", "tensorflow", "paddle", "mindspore"}
-)
+_LIBRARIES = vocabulary("torch numpy jax math cmath pytest cupy tensorflow paddle mindspore")
 _PREDICATES = vocabulary("""
     allclose isclose equal array_equal array_equiv approx all any eq not_equal isfinite isnan is_tensor
     reduce_all
 """)
+_COMPARISONS = ("allclose", "array_equal", "equal", "isclose", "all")
 _METHODS = frozenset({"allclose", "isclose", "equal", "equals", "all", "any"})
 MOCK_SLIP = re.compile(
     r"called_once(?:_with)?|called_with|not_called|has_calls|any_call|awaited_once(?:_with)?"
@@ -32,22 +31,17 @@ def discarded_checks(names: NameResolver, scope: CodeScope) -> Iterator[Flaw]:
         found = _dropped(names, scope, statement.value)
         if found and not expects_error(scope, statement) and not _is_only_tried(scope, statement):
             yield Flaw("discarded-check", scope.file, statement.lineno, *found)
+    if scope.definitions or scope.body.all(ast.Global) or scope.body.all(ast.Nonlocal):
+        return  # other code may read the function's variables
     for assignment in scope.body.all(ast.Assign):
         match assignment:
-            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Call() as call) if (
-                name not in scope.uses
-                and (
-                    last_name(call) in ("allclose", "array_equal", "equal", "isclose", "all")
-                    or is_quiet_gradcheck(call)
-                )
-                and not name.startswith("_")
-                and is_predicate_call(names, scope, call)
-                and not (scope.definitions or scope.body.all(ast.Global))
-                and not scope.body.all(ast.Nonlocal)
-                and not expects_error(scope, assignment)
-            ):
-                message = f"The result of {quoted(call.func)} goes to `{name}`, which nothing reads."
-                yield Flaw("discarded-check", scope.file, assignment.lineno, message, f"Assert `{name}`.")
+            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Call() as call):
+                is_unread = name not in scope.uses and not name.startswith("_")
+                is_comparison = last_name(call) in _COMPARISONS or is_quiet_gradcheck(call)
+                is_lost = is_unread and is_comparison and is_predicate_call(names, scope, call)
+                if is_lost and not expects_error(scope, assignment):
+                    message = f"The result of {quoted(call.func)} goes to `{name}`, which nothing reads."
+                    yield Flaw("discarded-check", scope.file, assignment.lineno, message, f"Assert `{name}`.")
 
 
 def expects_error(scope: CodeScope, node: ast.AST) -> bool:
@@ -85,10 +79,8 @@ def _dropped(names: NameResolver, scope: CodeScope, node: ast.expr) -> tuple[str
         case ast.Tuple(elts=[inner]) | ast.BoolOp(values=[*_, inner]) | ast.ListComp(elt=inner):
             return _dropped(names, scope, inner)
         case ast.GeneratorExp(elt=ast.Call() as call) if last_name(call).startswith("assert"):
-            return (
-                f"Nothing runs this generator, so {quoted(call.func)} is never called.",
-                "Write it as a loop.",
-            )
+            message = f"Nothing runs this generator, so {quoted(call.func)} is never called."
+            return message, "Write it as a loop."
         case ast.Attribute(attr=name) if re.match(r"assert[_A-Z]", name):
             return f"`{name}` is named but not called, so it checks nothing.", "Call it."
         case ast.Attribute(attr="called"):
@@ -103,9 +95,8 @@ def _dropped(names: NameResolver, scope: CodeScope, node: ast.expr) -> tuple[str
         case ast.Call() if is_predicate_call(names, scope, node):
             name = last_name(node)
             step = "Write `assert actual == approx(expected)`." if name == "approx" else _ASSERT_IT
-            if name in ("isclose", "eq", "isfinite") and not names.dotted(scope, node.func).startswith(
-                "math"
-            ):
+            is_scalar = names.dotted(scope, node.func).startswith("math")
+            if name in ("isclose", "eq", "isfinite") and not is_scalar:
                 step = "Assert that it holds for all elements."
             return f"`{name}` returns its result and raises nothing, and the result is dropped.", step
     return None
@@ -133,11 +124,8 @@ def is_predicate_call(names: NameResolver, scope: CodeScope, call: ast.Call) -> 
         return name in ("isinstance", "issubclass")
     if target.origin is NameOrigin.LIBRARY:
         return path[0] in _LIBRARIES and name in _PREDICATES and "testing" not in path
-    if (
-        target.origin is not NameOrigin.LOCAL
-        or name not in _METHODS
-        or not isinstance(call.func, ast.Attribute)
-    ):
+    is_method = target.origin is NameOrigin.LOCAL and name in _METHODS
+    if not is_method or not isinstance(call.func, ast.Attribute):
         return False
     if name in ("all", "any"):  # a database query also has `all`
         inner = call.func.value
@@ -145,11 +133,8 @@ def is_predicate_call(names: NameResolver, scope: CodeScope, call: ast.Call) -> 
             inner = bound[-1].value or inner
         inner = inner.operand if isinstance(inner, ast.UnaryOp) else inner
         is_mask = isinstance(inner, ast.BinOp) and isinstance(inner.op, ast.BitAnd | ast.BitOr)
-        return (
-            is_mask
-            or isinstance(inner, ast.Compare)
-            or last_name(inner) in _PREDICATES | {"le", "ge", "lt", "gt"}
-        )
+        is_compared = last_name(inner) in _PREDICATES | {"le", "ge", "lt", "gt"}
+        return is_mask or is_compared or isinstance(inner, ast.Compare)
     return bool(call.args) and path[-1] not in ("self", "cls", "check", "checker", "should", "to", "be")
 
 
@@ -160,7 +145,6 @@ def _only_answers(names: NameResolver, function: CodeScope) -> bool:
             return function.is_function and not function.decorators
         case [ast.Return(value=ast.Call() as call)] if not function.decorators:
             is_helper = isinstance(names.targets(function, call.func)[0], CodeScope)
-            return (
-                not is_helper and last_name(call) in _PREDICATES and is_predicate_call(names, function, call)
-            )
+            is_named = last_name(call) in _PREDICATES
+            return is_named and not is_helper and is_predicate_call(names, function, call)
     return False

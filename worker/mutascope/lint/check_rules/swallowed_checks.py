@@ -106,9 +106,8 @@ def _kinds(node: ast.expr | None) -> list[str]:
 
 def _forgets(block: ast.Try, handler: ast.ExceptHandler) -> bool:
     """Return whether the handler only logs, skips or passes, and the `try` does not record its success."""
-    return (
-        not block.orelse and all(map(_is_remark, handler.body)) and not any(map(_tells_success, block.body))
-    )
+    records_success = bool(block.orelse) or any(map(_tells_success, block.body))
+    return all(map(_is_remark, handler.body)) and not records_success
 
 
 def _is_remark(statement: ast.stmt) -> bool:

@@ -5,9 +5,16 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from mutascope.lint.analysis.fixtures import Fixtures, fixture_mark
-from mutascope.lint.analysis.names import AssignedValue, ExternalName, NameOrigin, NameResolver, Target
+from mutascope.lint.analysis.names import (
+    AssignedValue,
+    ExternalName,
+    NameOrigin,
+    NameResolver,
+    Target,
+    scopes_among,
+)
 from mutascope.lint.collection.facts import FactsCache, Unit
-from mutascope.syntax.queries import argument, last_name, strings
+from mutascope.syntax.queries import argument, as_call, last_name, strings
 from mutascope.syntax.scopes import CodeScope
 
 CLASS_HOOKS = (
@@ -122,19 +129,15 @@ class CollectedTest:
     @cached_property
     def has_unread_base(self) -> bool:
         """Whether the test's class has a base, such as a library's, whose unseen methods may hold checks."""
-        bases = self._names.lineage(self.owners[-1]) if self.owners else []
+        bases = self._names.unread_bases(self.owners[-1]) if self.owners else []
         return any(
-            base.origin is not NameOrigin.LIBRARY or not base.name.startswith(_PLAIN_BASES)
-            for base in bases
-            if isinstance(base, ExternalName)
+            base.origin is not NameOrigin.LIBRARY or not base.name.startswith(_PLAIN_BASES) for base in bases
         )
 
     @cached_property
     def _instance_attributes(self) -> set[str]:
-        hooks = (
-            each for base in self.classes for name in CLASS_HOOKS for each in self._names.member(base, name)
-        )
-        methods = [self.function, *(each for each in hooks if isinstance(each, CodeScope))]
+        hooks = (self._names.member(base, name) for base in self.classes for name in CLASS_HOOKS)
+        methods = [self.function, *(method for each in hooks for method in scopes_among(each))]
         attributes = (node for method in methods for node in method.body.all(ast.Attribute))
         return {node.attr for node in attributes if isinstance(node.ctx, ast.Store)}
 
@@ -145,16 +148,14 @@ class CollectedTest:
     @cached_property
     def _parametrized(self) -> set[str]:
         """The test's parameters that `parametrize` fills, and which therefore request no fixture."""
-        return {
-            name.strip()
-            for scope in (self.function, *self.classes)
-            for mark in scope.decorators
-            if isinstance(mark, ast.Call)
-            and last_name(mark) == "parametrize"
-            and not argument(mark, 2, "indirect")
-            for text in strings(argument(mark, 0, "argnames"))
-            for name in text.split(",")
-        }
+        calls = (as_call(each) for scope in (self.function, *self.classes) for each in scope.decorators)
+        marks = (call for call in calls if last_name(call) == "parametrize")
+        return {name for mark in marks if not argument(mark, 2, "indirect") for name in parameter_names(mark)}
+
+
+def parameter_names(mark: ast.Call) -> list[str]:
+    """Return the names that a `parametrize` mark fills."""
+    return [name.strip() for text in strings(argument(mark, 0, "argnames")) for name in text.split(",")]
 
 
 def _path(unit: Unit) -> str:

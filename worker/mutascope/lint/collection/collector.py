@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from mutascope.lint.analysis.fixtures import fixture_mark, visible
 from mutascope.lint.analysis.layout import Conventions
-from mutascope.lint.analysis.names import AssignedValue, ExternalName, NameResolver
+from mutascope.lint.analysis.names import AssignedValue, NameResolver
 from mutascope.syntax.queries import constant, last_name
 from mutascope.syntax.scopes import CodeScope
 
@@ -37,9 +37,8 @@ class StaticCollector:
                 return False
             has_constructor = any(self._names.attribute(member, each) for each in ("__init__", "__new__"))
             return self._is_test_case(member) or (self._conventions.is_class(name) and not has_constructor)
-        is_named = (
-            name.startswith("test") if self._is_test_case(holder) else self._conventions.is_function(name)
-        )
+        is_unittest = self._is_test_case(holder)
+        is_named = name.startswith("test") if is_unittest else self._conventions.is_function(name)
         is_other = not _NOT_TESTS.isdisjoint(map(last_name, member.decorators))
         return is_named and not is_other and not fixture_mark(self._names, member)
 
@@ -53,13 +52,11 @@ class StaticCollector:
         return {name: each for name, each in found.items() if name not in deleted}
 
     def _is_test_case(self, scope: CodeScope) -> bool:
-        bases = (base.name for base in self._names.lineage(scope) if isinstance(base, ExternalName))
+        bases = (base.name for base in self._names.unread_bases(scope))
         return any("TestCase" in name or name.endswith(("Test", "TestBase")) for name in bases)
 
     def _is_abstract(self, owner: CodeScope) -> bool:
-        if not any(
-            isinstance(base, ExternalName) and base.name == "abc.ABC" for base in self._names.lineage(owner)
-        ):
+        if not any(base.name == "abc.ABC" for base in self._names.unread_bases(owner)):
             return False
         marks = (mark for member in self._members(owner).values() for mark in member.decorators)
         return "abstractmethod" in map(last_name, marks)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mutascope.lint.analysis.names import AssignedValue, ExternalName, NameResolver
 from mutascope.lint.collection.collected_test import CollectedTest
-from mutascope.syntax.queries import argument
+from mutascope.syntax.queries import argument, as_call, last_name
 from mutascope.syntax.scopes import CodeScope
 
 
@@ -30,7 +30,7 @@ def marks_of(names: NameResolver, subject: CollectedTest) -> Iterator[PytestMark
             written += ((bearer, each) for each in getattr(value, "elts", [value]))
         for place, node in written:
             scope, mark = resolved(names, place, node)
-            call = mark if isinstance(mark, ast.Call) else ast.Call(mark, [], [])
+            call = as_call(mark)
             if isinstance(target := names.targets(scope, call.func)[0], ExternalName):
                 yield PytestMark(target.name, call, scope, bearer, node.lineno)
 
@@ -49,8 +49,7 @@ def resolved(names: NameResolver, scope: CodeScope, node: ast.expr) -> tuple[Cod
         match names.targets(scope, node):
             case [AssignedValue() as value]:
                 statement = value.scope.body.statement(value.node)
-                name = node.id if isinstance(node, ast.Name) else node.attr
-                if statement not in value.scope.body.parents and fixed_value(value.scope, name):
+                if statement not in value.scope.body.parents and fixed_value(value.scope, last_name(node)):
                     return value
     return scope, node
 
@@ -74,6 +73,5 @@ def cases_of(names: NameResolver, mark: PytestMark) -> tuple[CodeScope, list[ast
 
 
 def _is_filled_later(scope: CodeScope, name: str) -> bool:
-    return name in scope.uses or any(
-        re.search(rf"\b{name}\s*(?:[.\[]|\+=)", line) for line in scope.file.lines
-    )
+    pattern = re.compile(rf"\b{name}\s*(?:[.\[]|\+=)")
+    return name in scope.uses or any(map(pattern.search, scope.file.lines))

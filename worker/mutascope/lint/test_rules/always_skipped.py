@@ -2,11 +2,11 @@
 
 import ast
 
-from mutascope.lint.analysis.names import NameResolver
+from mutascope.lint.analysis.names import NameResolver, scopes_among
 from mutascope.lint.collection.collected_test import CollectedTest
 from mutascope.lint.collection.marks import PytestMark, cases_of, marks_of, resolved
 from mutascope.lint.flaws import Flaw
-from mutascope.syntax.queries import argument, constant, is_stub, last_name
+from mutascope.syntax.queries import argument, arguments, as_call, constant, is_stub, last_name
 from mutascope.syntax.scopes import CodeScope
 from mutascope.text import headline
 
@@ -22,16 +22,11 @@ def always_skipped(names: NameResolver, subject: CollectedTest) -> Flaw | None:
         listed = cases_of(names, mark)
         if listed and not listed[1]:
             message = "Its list of parameters is empty, so pytest skips it."
-            return Flaw(
-                "always-skipped", mark.bearer.file, mark.line, message, "Give it a case, or delete it."
-            )
+            step = "Give it a case, or delete it."
+            return Flaw("always-skipped", mark.bearer.file, mark.line, message, step)
     hooks = ("setUp", "setUpClass", "setup_method", "setup_class") if subject.owners else ()
     set_up = (each for name in hooks for each in names.attribute(subject.owners[-1], name)[:1])
-    for scope in (
-        subject.function,
-        *(each for each in set_up if isinstance(each, CodeScope)),
-        subject.module,
-    ):
+    for scope in (subject.function, *scopes_among(set_up), subject.module):
         statement = _first_effect(scope)
         if statement and (call := _skip_in(names, scope, statement)):
             message = f"It is skipped before it does anything, on every machine{_reason(call)}"
@@ -104,8 +99,7 @@ def _skip_in(names: NameResolver, scope: CodeScope, statement: ast.stmt) -> ast.
             if last_name(call) == "skipTest" or names.dotted(scope, call.func) == "pytest.skip":
                 return call
         case ast.Raise(exc=ast.expr() as raised):
-            function = getattr(raised, "func", raised)
-            if last_name(raised) == "SkipTest" or names.dotted(scope, function) == "pytest.skip":
+            if last_name(raised) == "SkipTest" or names.dotted(scope, as_call(raised).func) == "pytest.skip":
                 return raised
     return None
 
@@ -118,8 +112,6 @@ def _is_bare_return(statement: ast.stmt | None) -> bool:
 
 
 def _reason(call: ast.expr) -> str:
-    given = [*call.args, *(keyword.value for keyword in call.keywords)] if isinstance(call, ast.Call) else []
-    texts = [
-        text for text in map(constant, given) if isinstance(text, str) and text.strip() not in ("", "True")
-    ]
+    given = map(constant, arguments(call))
+    texts = [text for text in given if isinstance(text, str) and text.strip() not in ("", "True")]
     return f': "{headline(texts[-1], 100)}".' if texts else "."

@@ -11,8 +11,9 @@ from mutascope.lint.analysis.comparisons import comparisons
 from mutascope.lint.analysis.names import ExternalName, NameOrigin, NameResolver
 from mutascope.lint.analysis.values import MAX_DEPTH, LocalValues
 from mutascope.lint.flaws import Flaw
-from mutascope.syntax.queries import last_name, strings, words
+from mutascope.syntax.queries import arguments, elements, last_name, strings, words
 from mutascope.syntax.scopes import CodeScope
+from mutascope.text import vocabulary
 
 #: A test with such a word in its name is not reported: its uniform inputs are deliberate or harmless.
 _DELIBERATE = re.compile(
@@ -21,9 +22,7 @@ _DELIBERATE = re.compile(
     r"|silen\w+|no|none|limits?|large|sizes?|init\w*|homogeneous"
 )
 #: Attributes and functions that read a tensor's metadata, and not its values.
-_OUTLINE = frozenset(
-    {"shape", "size", "dtype", "device", "ndim", "dim", "numel", "len", "type", "requires_grad", "isinstance"}
-)
+_OUTLINE = vocabulary("shape size dtype device ndim dim numel len type requires_grad isinstance")
 _MAKERS = frozenset({"ones", "zeros"})
 
 
@@ -41,29 +40,24 @@ class UniformInputs:
         compared = [each for check in checks for each in comparisons(self._values, check) if each]
         if any(each.api in ("is", "assertIs") for each in compared):
             return  # the test is about identity, not values
+        fills = sorted({"ones" if array.fill else "zeros" for array in self.uniform.values()})
         for each in compared:
-            sides = [self._call_behind(side) for side in (each.actual, each.expected)]
+            actual, expected = self._call_behind(each.actual), self._call_behind(each.expected)
             # Comparing two calls on the same inputs tests something else, such as saving and loading.
-            if each.api not in ("<=", ">=") and sum(map(bool, sides)) == 1:
-                call, wanted = (
-                    sides[0] or sides[1],
-                    self._arrays.of(each.expected if sides[0] else each.actual),
-                )
-                if not any(array.fill for array in self.uniform.values()) and not (
-                    wanted and wanted.fill == 0
-                ):
-                    continue  # zero inputs isolate the other terms of the result
-                fills = sorted({"ones" if array.fill else "zeros" for array in self.uniform.values()})
-                message = (
-                    f"Every tensor that it passes in is all {' or all '.join(fills)}, "
-                    "so code that mixes up elements, axes or arguments can give the same result."
-                )
-                step = "Use inputs whose elements differ, such as seeded random values."
-                line = min(
-                    self._values.follow(node).lineno for node in self._arguments(call) if node in self.uniform
-                )
-                yield Flaw("degenerate-input", self._function.file, line, message, step)
-                return
+            if each.api in ("<=", ">=") or bool(actual) == bool(expected):
+                continue
+            wanted = self._arrays.of(each.expected if actual else each.actual)
+            if fills == ["zeros"] and not (wanted and wanted.fill == 0):
+                continue  # zero inputs isolate the other terms of the result
+            message = (
+                f"Every tensor that it passes in is all {' or all '.join(fills)}, "
+                "so code that mixes up elements, axes or arguments can give the same result."
+            )
+            step = "Use inputs whose elements differ, such as seeded random values."
+            inputs = (node for node in _inputs(actual or expected) if node in self.uniform)
+            line = min(self._values.follow(node).lineno for node in inputs)
+            yield Flaw("degenerate-input", self._function.file, line, message, step)
+            return
 
     @cached_property
     def uniform(self) -> dict[ast.expr, ArrayFacts]:
@@ -73,7 +67,7 @@ class UniformInputs:
             return {}
         found = {}
         for call in filter(self._is_under_test, calls):
-            for node in self._arguments(call):
+            for node in _inputs(call):
                 array = self._arrays.of(node)
                 is_list = isinstance(self._values.follow(node), ast.List | ast.Tuple)
                 if array and array.shape != () and not is_list:
@@ -94,20 +88,9 @@ class UniformInputs:
         if not isinstance(target, ExternalName) or target.origin is not NameOrigin.LIBRARY:
             return True
         # If a test file is linted without its project, the tested code looks like a library.
-        top = target.name.partition(".")[0]
-        return (
-            "." in target.name
-            and top not in ("torch", "numpy", "jax", "pytest", "math", "tensorflow")
-            and not self._arrays.of(call)
-        )
-
-    def _arguments(self, call: ast.Call | None) -> list[ast.expr]:
-        given = [*call.args, *(keyword.value for keyword in call.keywords)] if call else []
-        return [
-            item
-            for each in given
-            for item in (each.elts if isinstance(each, ast.List | ast.Tuple) else [each])
-        ]
+        top, _, rest = target.name.partition(".")
+        is_known = top in ("torch", "numpy", "jax", "pytest", "math", "tensorflow")
+        return bool(rest) and not is_known and not self._arrays.of(call)
 
     def _is_setting(self, node: ast.expr) -> bool:
         """Return whether the argument is an option, like `2` or `torch.float32`, or a call of tested code."""
@@ -116,7 +99,7 @@ class UniformInputs:
             isinstance(node, ast.Constant)
             or self._values.number(node) is not None
             or (isinstance(node, ast.Attribute) and bool(self._names.dotted(self._function, node)))
-            or (isinstance(node, ast.Call) and self._is_under_test(node) and bool(self._arguments(node)))
+            or (isinstance(node, ast.Call) and self._is_under_test(node) and bool(_inputs(node)))
         )
 
     def _call_behind(self, node: ast.expr) -> ast.Call | None:
@@ -126,10 +109,14 @@ class UniformInputs:
             # A value that is looked up by a string key has usually been stored, not computed.
             if last_name(node) in _OUTLINE or (isinstance(node, ast.Subscript) and strings(node.slice)):
                 break
-            if isinstance(node, ast.Call) and any(each in self.uniform for each in self._arguments(node)):
+            if isinstance(node, ast.Call) and any(each in self.uniform for each in _inputs(node)):
                 return node
             if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
                 node = node.func.value
             elif isinstance(node, ast.Subscript) or (isinstance(node, ast.Attribute) and node.attr == "data"):
                 node = node.value
         return None
+
+
+def _inputs(call: ast.Call | None) -> list[ast.expr]:
+    return [item for each in arguments(call) for item in elements(each)]

@@ -4,11 +4,11 @@ import ast
 from collections.abc import Hashable, Iterable, Iterator
 
 from mutascope.lint.analysis.names import NameResolver
-from mutascope.lint.collection.collected_test import CollectedTest
+from mutascope.lint.collection.collected_test import CollectedTest, parameter_names
 from mutascope.lint.collection.collector import StaticCollector
 from mutascope.lint.collection.marks import PytestMark, cases_of, marks_of
 from mutascope.lint.flaws import Flaw
-from mutascope.syntax.queries import FunctionNode, argument, last_name, line_of, quoted, strings
+from mutascope.syntax.queries import FunctionNode, last_name, line_of, quoted
 from mutascope.syntax.scopes import CodeScope
 from mutascope.text import vocabulary
 
@@ -42,24 +42,21 @@ class Duplicates:
         function, body = subject.function, subject.function.body
         is_inherited = function.parent is not (subject.owners or [subject.module])[-1]
         # A test without calls or inputs only inspects state that earlier tests left, so its position matters.
-        only_looks = not body.all(ast.Call) and function.uses.isdisjoint(
-            each.arg for each in function.parameters
-        )
+        parameters = [each.arg for each in function.parameters]
+        only_looks = not body.all(ast.Call) and function.uses.isdisjoint(parameters)
         if is_inherited or only_looks or all(isinstance(each, ast.Raise) for each in function.statements):
             return None
         # Compare the names used first, which is much cheaper than comparing the whole syntax tree.
-        outline = (
-            tuple(each.id for each in body.all(ast.Name)),
-            tuple(each.attr for each in body.all(ast.Attribute)),
-        )
+        attributes = tuple(each.attr for each in body.all(ast.Attribute))
+        outline = tuple(each.id for each in body.all(ast.Name)), attributes
         earlier = self._alike.setdefault(outline, subject)
         if earlier is subject:
             return None
         if earlier:
             self._first[self._key(earlier)], self._alike[outline] = earlier, None
         first = self._first.setdefault(self._key(subject), subject)
-        spelled = (*outline[0], *outline[1], *(each.arg for each in function.parameters))
-        is_named = "id" in outline[1] or any(part in name for name in spelled for part in _KNOWS_ITS_NAME)
+        spelled = (*outline[0], *attributes, *parameters)
+        is_named = "id" in attributes or any(part in name for name in spelled for part in _KNOWS_ITS_NAME)
         return None if first.function is function or is_named else first
 
     def _key(self, subject: CollectedTest) -> Hashable:
@@ -86,10 +83,7 @@ class Duplicates:
             return
         scope, cases = listed
         self._lists.add(id(cases))
-        parameters = [
-            name.strip() for text in strings(argument(mark.call, 0, "argnames")) for name in text.split(",")
-        ]
-        if subject.function.uses.isdisjoint(parameters):
+        if subject.function.uses.isdisjoint(parameter_names(mark.call)):
             return  # the test ignores its parameters, so the repeats are deliberate
         seen: dict[str, ast.expr] = {}
         for case in cases:
@@ -105,9 +99,8 @@ class Duplicates:
 def _text_of(case: ast.expr) -> str:
     if isinstance(case, ast.Call) and last_name(case) == "param":
         marks = [keyword for keyword in case.keywords if keyword.arg != "id"]
-        return _dumped(
-            [*(getattr(case.args[0], "elts", case.args) if len(case.args) == 1 else case.args), *marks]
-        )
+        values = getattr(case.args[0], "elts", case.args) if len(case.args) == 1 else case.args
+        return _dumped([*values, *marks])
     if not isinstance(case, ast.Tuple):
         return ast.dump(case)
     return _dumped(case.elts) + ("," if len(case.elts) < 2 else "")
@@ -127,10 +120,8 @@ def shadowed(collector: StaticCollector, scope: CodeScope, id: str) -> Iterator[
         if earlier and collector.is_test(later.name, earlier, scope) and not _is_kept(scope, earlier, later):
             what = "none of its tests runs" if earlier.is_class else "it never runs"
             message = f"Line {later.line} defines {later.name} again, so {what}."
-            yield (
-                f"{id}::{later.name}",
-                Flaw("duplicate-test", scope.file, earlier.line, message, "Rename one of them."),
-            )
+            flaw = Flaw("duplicate-test", scope.file, earlier.line, message, "Rename one of them.")
+            yield f"{id}::{later.name}", flaw
         if later.is_class:
             yield from shadowed(collector, later, f"{id}::{later.name}")
 

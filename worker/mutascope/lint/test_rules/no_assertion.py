@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from mutascope.lint.analysis.names import NameResolver
+from mutascope.lint.analysis.names import NameResolver, scopes_among
 from mutascope.lint.collection.collected_test import CollectedTest
 from mutascope.lint.collection.facts import Unit
 from mutascope.lint.collection.marks import marks_of
@@ -31,9 +31,8 @@ def no_assertion(
     message = "It has no assertion, so it fails only if the code raises."
     if all(map(is_stub, function.statements)):
         message = "Its body is empty, so it passes without testing anything."
-    step = "Assert something about the result" + (
-        ", on inputs whose elements differ." if has_uniform_inputs else "."
-    )
+    ending = ", on inputs whose elements differ." if has_uniform_inputs else "."
+    step = f"Assert something about the result{ending}"
     uncalled = (each for each in function.definitions if each.is_function and each not in reached)
     if idle := next((each for each in uncalled if each.body.all(ast.Assert)), None):
         message, step = f"Its assertions are in `{idle.name}`, which nothing calls.", f"Call `{idle.name}`."
@@ -50,17 +49,15 @@ def _is_about_not_raising(function: CodeScope) -> bool:
         return True
     if function.body.all(ast.alias) and not function.body.all(ast.Call):
         return True
-    is_smoke_test = re.search(r"\b(?:smoke|runs)\b", title)
-    return not is_smoke_test and bool(
-        _ACCEPTS.search(title) or _DOES_NOT_RAISE.search(f"{title} {function.remarks}")
-    )
+    if re.search(r"\b(?:smoke|runs)\b", title):
+        return False
+    return bool(_ACCEPTS.search(title) or _DOES_NOT_RAISE.search(f"{title} {function.remarks}"))
 
 
 def _hands_over(subject: CollectedTest, reached: list[Unit]) -> bool:
     """Return whether the test calls another test, which then gets the `no-assertion` finding instead."""
-    others = (each for each in reached[1:] if isinstance(each, CodeScope) and each.name.startswith("test_"))
+    tests = (each for each in scopes_among(reached[1:]) if each.is_function and each.name.startswith("test_"))
     return any(
-        each.is_function
-        and (each.parent in subject.classes or (each.parent is subject.module and not each.decorators))
-        for each in others
+        each.parent in subject.classes or (each.parent is subject.module and not each.decorators)
+        for each in tests
     )

@@ -39,7 +39,7 @@ def drop(value: Site, variant: str = "") -> Edit:
     return remove(value.parent, variant)
 
 
-def add(call: CallSite, argument: str, variant: str = "") -> Iterator[Edit]:
+def add(call: CallSite, argument: str) -> Iterator[Edit]:
     """Appends an argument, unless the call has a `*` or `**` that may already pass it."""
     site, given = call.site, call.site.each("args")
     if call.is_open or any(isinstance(value.node, cst.GeneratorExp) for value in call.arguments):
@@ -47,42 +47,42 @@ def add(call: CallSite, argument: str, variant: str = "") -> Iterator[Edit]:
     closing = site.tree.span(site.node)[1] - 1
     end = site.tree.span(given[-1].node)[1] if given else closing
     if end == closing:
-        yield Edit((end, end + 1), f", {argument})" if given else f"{argument})", variant)
+        yield Edit((end, end + 1), f", {argument})" if given else f"{argument})")
     else:
-        yield splice(site, ((end, end), f", {argument}"), variant=variant)
+        yield splice(site, ((end, end), f", {argument}"))
 
 
-def rename(call: CallSite, name: str, variant: str = "") -> Iterator[Edit]:
+def rename(call: CallSite, name: str) -> Iterator[Edit]:
     """Calls another function of the same module, or another method, without adding an import."""
     func = call.site.child("func")
     if isinstance(func.node, cst.Attribute):
-        yield replace(func.child("attr"), name, variant=variant)
+        yield replace(func.child("attr"), name)
     elif spelt := spelling(func, f"{call.full.rpartition('.')[0]}.{name}"):
-        yield replace(func, spelt, variant=variant)
+        yield replace(func, spelt)
     else:
-        yield from as_method(call, name, variant)
+        yield from as_method(call, name)
 
 
-def as_method(call: CallSite, name: str, variant: str = "") -> Iterator[Edit]:
+def as_method(call: CallSite, name: str) -> Iterator[Edit]:
     """Rewrites a function call as a method call, such as `torch.add(x, y)` as `x.add_(y)`."""
     if call.receiver:
-        yield from rename(call, name, variant)
+        yield from rename(call, name)
     elif call.operands:
         rest = ", ".join(call.site.tree.text(each.node) for each in call.site.each("args")[1:])
-        yield replace(call.site, f"{text(call.operands[0], ATOM)}.{name}({rest})", variant=variant)
+        yield replace(call.site, f"{text(call.operands[0], ATOM)}.{name}({rest})")
 
 
-def bypass(call: CallSite, variant: str = "") -> Iterator[Edit]:
+def bypass(call: CallSite) -> Iterator[Edit]:
     """Replaces a call by its first operand, or by `pass` if the call is a whole statement."""
     if stands_alone(call.site) and not (call.receiver and chain(call.receiver)):
-        yield skip(call.site, variant)
+        yield skip(call.site)
     elif call.subject:
-        yield keep(call.site, call.subject, variant)
+        yield keep(call.site, call.subject)
 
 
-def requote(site: Site, content: str, variant: str = "") -> Edit:
+def requote(site: Site, content: str) -> Edit:
     assert isinstance(site.node, cst.SimpleString)
-    return Edit(span(site), f"{site.node.prefix}{site.node.quote}{content}{site.node.quote}", variant)
+    return Edit(span(site), f"{site.node.prefix}{site.node.quote}{content}{site.node.quote}")
 
 
 def keyword_of(value: Site) -> tuple[CallSite, str] | None:
@@ -99,19 +99,16 @@ def is_optional(call: CallSite, keyword: str) -> bool | None:
     found = [binding.site for binding in bindings(call.site.child("func"))]
     if len(found) != 1 or not isinstance(found[0].node, (cst.FunctionDef, cst.ClassDef)):
         return None
-    function: Site | None = found[0]
-    if isinstance(found[0].node, cst.ClassDef):
-        members = found[0].child("body").children
-        function = next(
-            (each for each in members if dotted(getattr(each.node, "name", None)) == "__init__"), None
-        )
-        if not function:  # a dataclass, or a class that inherits its constructor
-            fields = [each.node for line in members for each in line.children]
-            own = [
-                each for each in fields if isinstance(each, cst.AnnAssign) and dotted(each.target) == keyword
-            ]
-            return own[0].value is not None if own else None
-    assert function
+    function = found[0]
+    if isinstance(function.node, cst.ClassDef):
+        members = function.child("body").children
+        constructors = [each for each in members if dotted(getattr(each.node, "name", None)) == "__init__"]
+        if not constructors:  # a dataclass, or a class that inherits its constructor
+            for field in (each.node for line in members for each in line.children):
+                if isinstance(field, cst.AnnAssign) and dotted(field.target) == keyword:
+                    return field.value is not None
+            return None
+        function = constructors[0]
     for parameter in function.child("params").children:
         if isinstance(parameter.node, cst.Param) and parameter.node.name.value == keyword:
             return parameter.node.default is not None

@@ -5,7 +5,7 @@ import re
 import libcst as cst
 
 from mutascope.mutate.operators import Edit
-from mutascope.mutate.operators.analysis.nodes import is_bracketed, sign
+from mutascope.mutate.operators.analysis.nodes import constant, is_bracketed, sign
 from mutascope.mutate.tree import Site, cached_per_site
 from mutascope.syntax import try_parse
 
@@ -101,7 +101,7 @@ def replace(site: Site, new: str, binds: int = ATOM, variant: str = "") -> Edit:
     return Edit(region, f"({new})" if binds < _demand(site) else new, variant)
 
 
-def splice(site: Site, *pieces: tuple[Span, str], variant: str = "") -> Edit:
+def splice(site: Site, *pieces: tuple[Span, str]) -> Edit:
     """Combines changes into one edit. An insertion includes the token before it, to avoid an empty span."""
     source, ordered = site.tree.source.text, sorted(pieces, key=lambda piece: piece[0])
     first = done = ordered[0][0][0]
@@ -112,34 +112,30 @@ def splice(site: Site, *pieces: tuple[Span, str], variant: str = "") -> Edit:
     for (low, high), new in ordered:
         parts += [source[done:low], new]
         done = high
-    return Edit((first, done), "".join(parts), variant)
+    return Edit((first, done), "".join(parts))
 
 
 def keep(site: Site, inner: Site, variant: str = "") -> Edit:
     """Replaces an expression by one of its subexpressions."""
     (low, high), (first, last) = site.tree.span(site.node), span(inner)
-    if (
-        is_bracketed(site)
-        and _is_one_line(site)
-        and (level(inner) >= max(_slot(site), POWER) or is_bracketed(inner))
-    ):
+    needs_no_parentheses = level(inner) >= max(_slot(site), POWER) or is_bracketed(inner)
+    if is_bracketed(site) and _is_one_line(site) and needs_no_parentheses:
         return Edit(span(site), text(inner), variant)
     new = text(inner, _demand(site))
-    if comments_in(site, (low, first)) or comments_in(site, (last, high)):
-        return Edit(
-            (low, high), f"({comments_in(site, (low, first))}{new}{comments_in(site, (last, high))})", variant
-        )
+    before, after = comments_in(site, (low, first)), comments_in(site, (last, high))
+    if before or after:
+        return Edit((low, high), f"({before}{new}{after})", variant)
     if len(new) == last - first and (first == low or last == high):
         return Edit((last, high) if first == low else (low, first), "", variant)
     return Edit((low, high), new, variant)
 
 
-def extend(site: Site, suffix: str, variant: str = "") -> Edit:
+def extend(site: Site, suffix: str) -> Edit:
     """Appends a method call such as `.detach()`, adding parentheses if needed."""
     low, high = span(site)
     if level(site) == ATOM or is_bracketed(site):
-        return splice(site, ((high, high), suffix), variant=variant)
-    return Edit((low, high), f"{text(site, ATOM)}{suffix}", variant)
+        return splice(site, ((high, high), suffix))
+    return Edit((low, high), f"{text(site, ATOM)}{suffix}")
 
 
 def wrap(site: Site, function: str, rest: str = "", variant: str = "") -> Edit:
@@ -147,30 +143,29 @@ def wrap(site: Site, function: str, rest: str = "", variant: str = "") -> Edit:
     return Edit(site.tree.span(site.node), f"{function}({inner}{rest})", variant)
 
 
-def swap(one: Site, other: Site, variant: str = "") -> Edit:
+def swap(one: Site, other: Site) -> Edit:
     def moved(place: Site, value: Site) -> tuple[Span, str]:
         new = _bare(value, _slot(place)) if _is_one_line(value) else text(value, _slot(place))
         return span(place), new
 
-    return splice(one, moved(one, other), moved(other, one), variant=variant)
+    return splice(one, moved(one, other), moved(other, one))
 
 
 def _is_one_line(site: Site) -> bool:
     return not re.search(r"[\r\n]", site.tree.source.text[slice(*span(site))])
 
 
-def skip(site: Site, variant: str = "") -> Edit:
+def skip(site: Site) -> Edit:
     """Replaces a statement by `pass`. The edit equals that of `drop-call`, so the two are merged."""
-    return Edit(span(site), "pass", variant)
+    return Edit(span(site), "pass")
 
 
-def flip(site: Site, variant: str = "") -> Edit:
-    node = site.node
-    if isinstance(node, cst.Name) and node.value in ("True", "False"):
-        return replace(site, str(node.value == "False"), variant=variant)
+def flip(site: Site) -> Edit:
+    if constant(site) in ("True", "False"):
+        return replace(site, str(constant(site) == "False"))
     if level(site) == NOT:
-        return keep(site, site.child("expression"), variant)
-    return replace(site, f"not {_bare(site, NOT)}", NOT, variant)
+        return keep(site, site.child("expression"))
+    return replace(site, f"not {_bare(site, NOT)}", NOT)
 
 
 def _bare(site: Site, at_least: int) -> str:

@@ -1,6 +1,7 @@
 """The operators for any Python code."""
 
 import ast
+import functools
 import math
 import re
 from collections.abc import Iterator
@@ -11,7 +12,15 @@ from mutascope.mutate.operators import GENERAL, Edit, Generator, operator
 from mutascope.mutate.tree import Site, assigned_names, decorator_lines, dotted
 
 _NUMBERS = (cst.Integer, cst.Float, cst.Imaginary)
-_STRINGS = (cst.SimpleString, cst.FormattedString, cst.ConcatenatedString)
+#: On strings and lists, any operator but the one that is written can only raise TypeError.
+_SEQUENCES = (
+    cst.SimpleString,
+    cst.FormattedString,
+    cst.ConcatenatedString,
+    cst.List,
+    cst.Tuple,
+    cst.ListComp,
+)
 _LITERALS = (*_NUMBERS, cst.SimpleString, cst.FormattedStringText, cst.Name)
 _ARITHMETIC = {
     "+": "-", "-": "+", "*": "/", "/": "*", "//": "/", "%": "//", "**": "*", "@": "*",
@@ -30,6 +39,8 @@ _COMPARISONS: dict[type[cst.CSTNode], tuple[str, ...]] = {
     cst.NotIn: ("in",),
 }
 _COUNTER = re.compile(r"[ijnt]|(\w+_)?(idx|index|dim|axis|step|epoch|pos|rank)")
+
+general_operator = functools.partial(operator, family=GENERAL)
 
 
 def _replace(site: Site, node: cst.CSTNode, text: str) -> Edit:
@@ -97,13 +108,12 @@ def _is_reference(node: cst.CSTNode) -> bool:
     return isinstance(node, (cst.Name, cst.Attribute)) and dotted(node) not in ("True", "False", "None")
 
 
-@operator(
+@general_operator(
     "default-argument",
     (*_LITERALS, cst.Attribute),
     ("def f(tolerance=0.05): ...", "def f(tolerance=1.05): ..."),
     ("def f(*, flatten=True): ...", "def f(*, flatten=False): ..."),
     ("def f(dtype=torch.half): ...", "def f(dtype=None): ..."),
-    family=GENERAL,
     bug="A default that callers rely on has changed.",
 )
 def _default_argument(site: Site) -> Iterator[Edit]:
@@ -125,30 +135,27 @@ def _constants_of(holder: str) -> Generator:
     return edits
 
 
-operator(
+general_operator(
     "module-constant",
     (*_LITERALS, cst.Attribute),
     ("WINDOW = 2000", "WINDOW = 2001"),
     ("DTYPE = torch.half", "DTYPE = None"),
-    family=GENERAL,
     bug="A module's constant has the wrong value.",
 )(_constants_of("module"))
-operator(
+general_operator(
     "class-constant",
     (*_LITERALS, cst.Attribute),
     ("class A: steps = 5", "class A: steps = 6"),
-    family=GENERAL,
     bug="A class's constant has the wrong value.",
 )(_constants_of("class"))
 
 
-@operator(
+@general_operator(
     "index",
     (cst.Index, cst.Slice),
     ("x[0]", "x[1]"),
     ("x[-1]", "x[-2]"),
     ("x[i]", "x[i + 1]"),
-    family=GENERAL,
     bug="An index is off by one.",
 )
 def _index(site: Site) -> Iterator[Edit]:
@@ -160,13 +167,12 @@ def _index(site: Site) -> Iterator[Edit]:
             yield Edit(site.tree.span(child.node), f"{child.node.value} + 1", child.field)
 
 
-@operator(
+@general_operator(
     "slice",
     (cst.Slice,),
     ("x[a:b]", "x[:b]"),
     ("x[a:b]", "x[a:]"),
     ("x[::k]", "x[::]"),
-    family=GENERAL,
     bug="A slice has lost a bound or its step.",
 )
 def _slice(site: Site) -> Iterator[Edit]:
@@ -176,67 +182,51 @@ def _slice(site: Site) -> Iterator[Edit]:
             yield Edit(site.tree.span(child.node, parentheses=True), "", child.field)
 
 
-@operator(
-    "number",
-    _NUMBERS,
-    ("f(2)", "f(3)"),
-    ("f(0.5)", "f(1.5)"),
-    family=GENERAL,
-    bug="A number is wrong.",
+general_operator("number", _NUMBERS, ("f(2)", "f(3)"), ("f(0.5)", "f(1.5)"), bug="A number is wrong.")(
+    _literal
 )
-def _number(site: Site) -> Iterator[Edit]:
-    return _literal(site)
-
-
-@operator(
+general_operator(
     "string",
     (cst.SimpleString, cst.FormattedStringText),
     ('f("mean")', 'f("XXmean")'),
     ('f(f"step {n}")', 'f(f"XXstep {n}")'),
-    family=GENERAL,
     bug="A key, a name or an option is misspelt.",
-)
-def _string(site: Site) -> Iterator[Edit]:
-    return _literal(site)
+)(_literal)
 
 
-@operator(
+@general_operator(
     "arithmetic",
     (cst.BinaryOperation, cst.UnaryOperation),
     *((f"a {old} b", f"a {new} b") for old, new in _ARITHMETIC.items()),
     ("-a", "a"),
     ("~a", "a"),
-    family=GENERAL,
     bug="A formula has the wrong operation or sign.",
 )
 def _arithmetic(site: Site) -> Iterator[Edit]:
     node = site.node
     if isinstance(node, cst.BinaryOperation):
-        # On strings and lists, any other operator can only raise TypeError.
-        sequences = (*_STRINGS, cst.List, cst.Tuple, cst.ListComp)
-        if not isinstance(node.left, sequences) and not isinstance(node.right, sequences):
+        if not isinstance(node.left, _SEQUENCES) and not isinstance(node.right, _SEQUENCES):
             yield _replace(site, node.operator, _ARITHMETIC[site.tree.text(node.operator)])
     elif isinstance(node, cst.UnaryOperation) and isinstance(node.operator, (cst.Minus, cst.BitInvert)):
         yield _replace(site, node.operator, "")
 
 
-@operator(
+@general_operator(
     "augmented-assignment",
     (cst.AugAssign,),
     ("a += b", "a -= b"),
     ("a *= b", "a /= b"),
     ("a += b", "a = b"),
-    family=GENERAL,
     bug="An update goes the wrong way, or overwrites what it should build on.",
 )
 def _augmented_assignment(site: Site) -> Iterator[Edit]:
     sign = site.child("operator").node
-    if not isinstance(site.child("value").node, (*_STRINGS, cst.List, cst.Tuple, cst.ListComp)):
+    if not isinstance(site.child("value").node, _SEQUENCES):
         yield _replace(site, sign, _ARITHMETIC[site.tree.text(sign)[:-1]] + "=")
     yield _replace(site, sign, "=")
 
 
-@operator(
+@general_operator(
     "comparison",
     (cst.ComparisonTarget,),
     ("a < b", "a <= b"),
@@ -244,7 +234,6 @@ def _augmented_assignment(site: Site) -> Iterator[Edit]:
     ("a == b", "a != b"),
     ("a is b", "a is not b"),
     ("a not in b", "a in b"),
-    family=GENERAL,
     bug="A comparison is reversed, or wrong at its boundary.",
 )
 def _comparison(site: Site) -> Iterator[Edit]:
@@ -252,13 +241,12 @@ def _comparison(site: Site) -> Iterator[Edit]:
     return (_replace(site, sign, text) for text in _COMPARISONS[type(sign)])
 
 
-@operator(
+@general_operator(
     "boolean",
     (cst.BooleanOperation, cst.UnaryOperation, cst.Name),
     ("a and b", "a or b"),
     ("not a", "a"),
     ("f(True)", "f(False)"),
-    family=GENERAL,
     bug="A flag or a logical operation is the wrong way round.",
 )
 def _boolean(site: Site) -> Iterator[Edit]:
@@ -272,13 +260,12 @@ def _boolean(site: Site) -> Iterator[Edit]:
         yield from _literal(site)
 
 
-@operator(
+@general_operator(
     "condition",
     (cst.If, cst.IfExp, cst.CompIf, cst.While, cst.MatchCase),
     ("if a: f()", "if True: f()"),
     ("b if a else c", "b if False else c"),
     ("while a: f()", "while False: f()"),
-    family=GENERAL,
     bug="A branch is always taken, or never.",
 )
 def _condition(site: Site) -> Iterator[Edit]:
@@ -288,11 +275,10 @@ def _condition(site: Site) -> Iterator[Edit]:
                 yield _drop(site, test.node, text)
 
 
-@operator(
+@general_operator(
     "return-value",
     (cst.Return,),
     ("def f(): return loss", "def f(): return None"),
-    family=GENERAL,
     bug="A result is computed and not returned.",
 )
 def _return_value(site: Site) -> Iterator[Edit]:
@@ -302,23 +288,21 @@ def _return_value(site: Site) -> Iterator[Edit]:
             yield _drop(site, value.node, "None")
 
 
-@operator(
+@general_operator(
     "loop-control",
     (cst.Break, cst.Continue),
     ("for a in b: break", "for a in b: continue"),
     ("for a in b: continue", "for a in b: break"),
-    family=GENERAL,
     bug="A loop stops where it should go on, or the reverse.",
 )
 def _loop_control(site: Site) -> Iterator[Edit]:
     yield _replace(site, site.node, "continue" if isinstance(site.node, cst.Break) else "break")
 
 
-@operator(
+@general_operator(
     "drop-call",
     (cst.Expr,),
     ("cache.clear()", "pass"),
-    family=GENERAL,
     bug="A call that is made for its effect is missing.",
 )
 def _drop_call(site: Site) -> Iterator[Edit]:
@@ -328,11 +312,10 @@ def _drop_call(site: Site) -> Iterator[Edit]:
         yield _drop(site, value, "pass")
 
 
-@operator(
+@general_operator(
     "remove-decorator",
     (cst.Decorator,),
     ("@cache\ndef step(): ...", "def step(): ..."),
-    family=GENERAL,
     bug="A decorator is missing.",
 )
 def _remove_decorator(site: Site) -> Iterator[Edit]:

@@ -40,9 +40,9 @@ class OperatorPlugin:
             if not fault:
                 yield from found
             elif is_chosen:
-                name = self.operator.name
+                name, line = self.operator.name, site.tree.rows(site.node)[0]
                 raise BadInput(
-                    f"The operator {name!r} of {self.origin} {fault}, at {path}:{_line(site)}. "
+                    f"The operator {name!r} of {self.origin} {fault}, at {path}:{line}. "
                     f"Mend it, or pass --skip-operator {name}."
                 )
 
@@ -135,11 +135,7 @@ def _clash(operator: Operator, plugins: list[OperatorPlugin]) -> str:
 
 
 def _fault(edit: object, text: str) -> str:
-    if (
-        not isinstance(edit, Edit)
-        or not isinstance(edit.replacement, str)
-        or not isinstance(edit.variant, str)
-    ):
+    if not (isinstance(edit, Edit) and isinstance(edit.replacement, str) and isinstance(edit.variant, str)):
         return f"gave {headline(repr(edit), 80)} and not an Edit with text"
     is_pair = isinstance(edit.span, tuple) and list(map(type, edit.span)) == [int, int]
     if not is_pair or not 0 <= edit.span[0] <= edit.span[1] <= len(text):
@@ -151,10 +147,6 @@ def _with_subclasses(kind: type[cst.CSTNode]) -> Iterator[type[cst.CSTNode]]:
     yield kind
     for subclass in kind.__subclasses__():
         yield from _with_subclasses(subclass)
-
-
-def _line(site: Site) -> int:
-    return site.tree.rows(site.node)[0]
 
 
 def _described(error: BaseException) -> str:

@@ -9,7 +9,8 @@ from mutascope.mutate.operators import full_name
 from mutascope.mutate.tree import Site, cached_per_site
 
 from . import array_names
-from .kinds import ValueKind, has_tables, in_ml_file, kind, libraries, library_of, may_be_array
+from .kinds import ValueKind, has_tables, in_ml_file, is_foreign, kind, libraries, library_of, may_be_array
+from .nodes import attribute
 from .words import all_words, label
 
 
@@ -47,6 +48,17 @@ class CallSite:
         return library_of(self.full)
 
     @property
+    def is_foreign(self) -> bool:
+        """Whether the function is built in, or comes from a library that has nothing to do with arrays."""
+        return self.full.startswith("builtins.") or is_foreign(self.full)
+
+    @property
+    def builders(self) -> list["CallSite"]:
+        """The calls that may have made the callee, such as `nn.ReLU()` for `self.act(x)`."""
+        func = self.site.child("func")
+        return [each for each in (*makers(func), call_at(func)) if each]
+
+    @property
     def is_on_arrays(self) -> bool:
         """Whether it calls a function of an array library, or a method of a likely array."""
         if not self.receiver:
@@ -72,6 +84,7 @@ class CallSite:
 
 
 _TORCH_ONLY = array_names.TENSOR_METHODS - {"swapaxes"} | {"clone", "detach", "float", "pow", "mul", "div"}
+_EXPANDING = ("expand_dims", "broadcast_to", "unsqueeze")
 
 
 @cached_per_site
@@ -80,8 +93,7 @@ def call_at(site: Site) -> CallSite | None:
         return None
     func = site.child("func")
     full = full_name(func)
-    is_method = isinstance(func.node, cst.Attribute) and not full
-    receiver = func.child("value") if is_method else None
+    receiver = func.child("value") if attribute(func) and not full else None
     operands, keywords, is_open = [receiver] if receiver else [], {}, False
     for node, argument in zip(site.node.args, site.each("args"), strict=True):
         is_open = is_open or bool(node.star)
@@ -89,9 +101,7 @@ def call_at(site: Site) -> CallSite | None:
             keywords[node.keyword.value] = argument.child("value")
         elif not is_open:
             operands.append(argument.child("value"))
-    name = full.rpartition(".")[2] or (
-        func.node.attr.value if isinstance(func.node, cst.Attribute) else label(func)
-    )
+    name = full.rpartition(".")[2] or attribute(func) or label(func)
     return CallSite(site, name, full, receiver, tuple(operands), keywords, is_open)
 
 
@@ -110,9 +120,7 @@ def consumer(site: Site) -> CallSite | None:
     user = site.parent
     if not user or not user.parent or site.field != "value":
         return None
-    is_taken = isinstance(user.node, cst.Arg) or (
-        isinstance(user.node, cst.Attribute) and user.field == "func"
-    )
+    is_taken = isinstance(user.node, cst.Arg) or (attribute(user) and user.field == "func")
     return call_at(user.parent) if is_taken else None
 
 
@@ -128,12 +136,7 @@ def origin(site: Site) -> Site:
         call = call_at(site)
         if call and call.receiver and label(call.receiver) != "self":
             site = call.receiver
-        elif (
-            call
-            and call.library
-            and call.name in ("expand_dims", "broadcast_to", "unsqueeze")
-            and call.subject
-        ):
+        elif call and call.library and call.name in _EXPANDING and call.subject:
             site = call.subject
         elif isinstance(site.node, cst.UnaryOperation):
             site = site.child("expression")

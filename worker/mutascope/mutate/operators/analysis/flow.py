@@ -10,7 +10,7 @@ from mutascope.mutate.tree import Site
 from mutascope.text import vocabulary
 
 from .calls import CallSite, call_at, makers
-from .nodes import code, constant, items, occurrences, sides, sign, start, statement_of, targets
+from .nodes import attribute, code, constant, items, occurrences, sides, sign, start, statement_of, targets
 from .words import label, split, words
 
 _VIEWS = vocabulary("""
@@ -26,21 +26,16 @@ def stops_gradients(site: Site) -> bool:
     full = call.full if call else full_name(site)
     flags = [constant(each) for each in call.arguments] if call else []
     name = full.rpartition(".")[2] if full.startswith("torch.") else ""
-    return (
-        flags == ["False"]
-        if name == "set_grad_enabled"
-        else name in ("no_grad", "inference_mode") and "False" not in flags
-    )
+    if name == "set_grad_enabled":
+        return flags == ["False"]
+    return name in ("no_grad", "inference_mode") and "False" not in flags
 
 
 def is_without_gradients(site: Site) -> bool:
     for outer, field in site.upwards():
         if field == "body":
             guards = [each.children[0] for each in (*outer.each("items"), *outer.each("decorators"))]
-            if any(
-                full_name(call.site.child("func")) == "torch.enable_grad"
-                for call in filter(None, map(call_at, guards))
-            ):
+            if any(call and call.full == "torch.enable_grad" for call in map(call_at, guards)):
                 return False
             if any(map(stops_gradients, guards)):
                 return True
@@ -53,9 +48,7 @@ def is_in_place(call: CallSite) -> bool:
 
 def is_raw_data(site: Site) -> bool:
     """Whether this is `p.data`, whose changes autograd does not track."""
-    return (
-        isinstance(site.node, cst.Attribute) and site.node.attr.value == "data" and not is_own_attribute(site)
-    )
+    return attribute(site) == "data" and not is_own_attribute(site)
 
 
 def is_leaf(site: Site) -> bool:
@@ -70,13 +63,14 @@ def is_leaf(site: Site) -> bool:
 
 def last_binding(name: Site) -> SiteBinding | None:
     """Returns the last binding of a name that has surely run before this use of it."""
+    if not isinstance(name.node, cst.Name):
+        return None
     statement, around = statement_of(name), {outer for outer, _ in name.upwards()}
     found = bindings(name)
     for binding in reversed(found[: bisect_left(found, start(name), key=lambda each: start(each.site))]):
         line = binding.site.parent
-        is_sure = not isinstance(binding.site.node, cst.BaseSmallStatement) or (
-            line and line.parent in around
-        )
+        is_passed = line is not None and line.parent in around
+        is_sure = is_passed or not isinstance(binding.site.node, cst.BaseSmallStatement)
         if is_sure and binding.site is not statement:
             return binding
     return None
@@ -91,13 +85,14 @@ def is_shared(site: Site) -> bool:
         values = binding.site.each("value")
         return not values or all(map(is_shared, items(values[0]) or values))
     if call := call_at(site):
-        return call.name in _VIEWS and call.subject is not None and is_shared(call.subject)
+        return is_view(call) and call.subject is not None and is_shared(call.subject)
     if isinstance(site.node, cst.Subscript):
         index = (value for part in site.each("slice") for value in part.child("slice").children)
         if any(isinstance(each.node, cst.Comparison) or "mask" in words(each) for each in index):
             return False  # indexing with a mask makes a copy
-    if isinstance(site.node, cst.Subscript) and isinstance(site.children[0].node, (cst.Name, cst.Call)):
-        return label(site) != label(site.children[0]) or is_shared(site.children[0])
+        owner = site.child("value")
+        if isinstance(owner.node, (cst.Name, cst.Call)):
+            return label(site) != label(owner) or is_shared(owner)
     return isinstance(site.node, (cst.Attribute, cst.Subscript))
 
 
@@ -112,11 +107,8 @@ def is_read_later(name: Site) -> bool:
         return False
     if isinstance(statement.node, cst.Return):
         return False
-    end = (
-        name.tree.span(statement.node)[1]
-        if isinstance(statement.node, cst.BaseSmallStatement)
-        else start(name) + 1
-    )
+    is_simple = isinstance(statement.node, cst.BaseSmallStatement)
+    end = name.tree.span(statement.node)[1] if is_simple else start(name) + 1
     later = next((each for each in occurrences(scope_of(statement), name) if start(each) >= end), None)
     if not later:
         return False

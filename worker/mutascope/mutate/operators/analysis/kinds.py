@@ -8,10 +8,11 @@ import libcst as cst
 from mutascope.mutate.names import SiteBinding, bindings, imports, is_reference, meaning
 from mutascope.mutate.operators import full_name
 from mutascope.mutate.tree import Site, cached_per_site, dotted
+from mutascope.syntax import queries
 
 from . import array_names
 from .nodes import constant, integer, sides, sign, string
-from .words import all_words, function_name, label, split, words
+from .words import all_words, function_name, label, words
 
 
 class ValueKind(Enum):
@@ -22,6 +23,8 @@ class ValueKind(Enum):
     UNKNOWN = auto()
 
 
+#: An operation on two kinds of value gives the kind that comes first here.
+_PRECEDENCE = (ValueKind.ARRAY, ValueKind.OTHER, ValueKind.UNKNOWN, ValueKind.NUMBER)
 _GIVE_NUMBERS = ("builtins.len", "builtins.int", "builtins.float", "builtins.round")
 _WRITTEN_OUT = (
     cst.BaseString, cst.List, cst.Tuple, cst.Set, cst.Dict, cst.ListComp, cst.SetComp, cst.DictComp,
@@ -56,9 +59,8 @@ def has_tables(root: Site) -> bool:
 def _is_ml(root: Site) -> bool:
     if libraries(root) or "einops" in _modules(root):
         return True
-    return any(
-        _implies_arrays(site) for site in root.walk() if sign(site) == "@" or type(site.node) is cst.Call
-    )
+    operations = (site for site in root.walk() if sign(site) == "@" or type(site.node) is cst.Call)
+    return any(map(_implies_arrays, operations))
 
 
 def _implies_arrays(site: Site) -> bool:
@@ -70,19 +72,14 @@ def _implies_arrays(site: Site) -> bool:
         return False
     name, receiver = node.func.attr.value, site.child("func").child("value")
     if not _is_unmistakable(node):
-        if (
-            name not in array_names.ARRAY_METHODS
-            or has_tables(root)
-            or all_words(receiver) & array_names.OTHER_WORDS
-        ):
+        named = all_words(receiver)
+        if name not in array_names.ARRAY_METHODS or has_tables(root) or named & array_names.OTHER_WORDS:
             return False
         # Sockets, streams and finalizers have a `detach` method too.
         is_detached = name == "detach" and not node.args and _modules(root).isdisjoint(array_names.DETACHING)
-        has_axis = _has(node, "axis") or (
-            name in ("sum", "mean", "argmax", "cumsum")
-            and any(integer(each.children[0]) is not None for each in site.each("args"))
-        )
-        if not (is_detached or has_axis or all_words(receiver) & array_names.ARRAY_WORDS):
+        has_integer = any(integer(each.children[0]) is not None for each in site.each("args"))
+        has_axis = _has(node, "axis") or (name in ("sum", "mean", "argmax", "cumsum") and has_integer)
+        if not (is_detached or has_axis or named & array_names.ARRAY_WORDS):
             return False
     return _plain_kind(receiver) is not ValueKind.OTHER
 
@@ -135,20 +132,13 @@ def is_array(site: Site) -> bool:
         return is_array(site.child("expression"))
     if isinstance(site.node, cst.Call) and isinstance(func := site.node.func, cst.Attribute):
         return func.attr.value in array_names.ARRAY_METHODS and is_array(site.child("func").child("value"))
-    for binding in bindings(site):
-        parameters = binding.site.parent
-        if (
-            parameters
-            and parameters.children[1:2] == [binding.site]
-            and function_name(binding.site) == "forward"
-        ):
+    for bound in (binding.site for binding in bindings(site)):
+        if bound.parent and bound.parent.children[1:2] == [bound] and function_name(bound) == "forward":
             return True
-    named = [word for word in split(label(site)) if not word.isdigit()]
-    return (
-        bool(named)
-        and named[-1] in array_names.ARRAY_WORDS
-        and named[0] not in ("n", "num", "is", "use", "has")
-    )
+    named = queries.words(label(site))
+    if not named or named[0] in ("n", "num", "is", "use", "has"):
+        return False
+    return named[-1] in array_names.ARRAY_WORDS
 
 
 def may_be_array(site: Site) -> bool:
@@ -173,14 +163,10 @@ def _infer(site: Site) -> ValueKind:
         kinds = set(map(kind, parts))
         if sign(site) == "@":
             kinds.add(ValueKind.ARRAY)
-        return next(
-            each
-            for each in (ValueKind.ARRAY, ValueKind.OTHER, ValueKind.UNKNOWN, ValueKind.NUMBER)
-            if each in kinds
-        )
+        return min(kinds, key=_PRECEDENCE.index)
     if isinstance(node, cst.Subscript):
         return _element(site, node)
-    if _is_foreign(full_name(site)):
+    if is_foreign(full_name(site)):
         return ValueKind.NUMBER if full_name(site).startswith("math.") else ValueKind.OTHER
     if found := bindings(site):
         kinds = set(map(_bound, found)) - {ValueKind.UNKNOWN}
@@ -199,7 +185,7 @@ def _infer(site: Site) -> ValueKind:
     return ValueKind.UNKNOWN
 
 
-def _is_foreign(name: str) -> bool:
+def is_foreign(name: str) -> bool:
     return name.partition(".")[0] in array_names.FOREIGN
 
 
@@ -221,10 +207,8 @@ def _element(site: Site, node: cst.Subscript) -> ValueKind:
     has_slice = any(isinstance(each.slice, cst.Slice) for each in node.slice)
     if len(node.slice) > 1 and has_slice and label(owner) not in ("loc", "iloc"):
         return ValueKind.ARRAY
-    is_keyed = label(site) != label(owner)
-    return (
-        kind(owner) if has_slice or (kind(owner) is ValueKind.ARRAY and not is_keyed) else ValueKind.UNKNOWN
-    )
+    is_item = kind(owner) is ValueKind.ARRAY and label(site) == label(owner)
+    return kind(owner) if has_slice or is_item else ValueKind.UNKNOWN
 
 
 def _result(site: Site, node: cst.Call) -> ValueKind:
@@ -242,15 +226,14 @@ def _result(site: Site, node: cst.Call) -> ValueKind:
     if full:
         is_plain = full.startswith("builtins.") and name in array_names.PLAIN_TYPES
         is_open = full.startswith(("functools.", "typing.", "pickle.", "operator."))
-        return ValueKind.OTHER if is_plain or (_is_foreign(full) and not is_open) else ValueKind.UNKNOWN
+        return ValueKind.OTHER if is_plain or (is_foreign(full) and not is_open) else ValueKind.UNKNOWN
     if not isinstance(node.func, cst.Attribute):
         return ValueKind.UNKNOWN
     owner = kind(func.child("value"))
     if name in ("item", "numel", "dim", "size"):
         return ValueKind.OTHER if name == "size" and not node.args else ValueKind.NUMBER
-    if name in array_names.TEXT_METHODS or (
-        owner is ValueKind.OTHER and name not in ("get", "pop", "to_numpy")
-    ):
+    stays_other = owner is ValueKind.OTHER and name not in ("get", "pop", "to_numpy")
+    if name in array_names.TEXT_METHODS or stays_other:
         return ValueKind.OTHER
     is_tensor = _is_unmistakable(node) and name not in array_names.TRAINING_METHODS
     return ValueKind.ARRAY if is_tensor or owner is ValueKind.ARRAY else ValueKind.UNKNOWN
@@ -260,23 +243,19 @@ def _bound(binding: SiteBinding) -> ValueKind:
     for annotation in binding.site.each("annotation"):
         named = {inner.node.value for inner in annotation.walk() if isinstance(inner.node, cst.Name)}
         named |= {name for inner in annotation.walk() for name in re.findall(r"\w+", string(inner) or "")}
-        if named & (array_names.PLAIN_TYPES - {"bool"}):
-            return (
-                ValueKind.OTHER
-                if not named & array_names.ARRAY_TYPES or "Union" not in named
-                else ValueKind.UNKNOWN
-            )
+        if named & array_names.PLAIN_TYPES:
+            is_either = "Union" in named and named & array_names.ARRAY_TYPES
+            return ValueKind.UNKNOWN if is_either else ValueKind.OTHER
         if named & array_names.ARRAY_TYPES:
             return ValueKind.UNKNOWN if named & {"float", "int"} else ValueKind.ARRAY
         if named & {"int", "float", "bool"}:
             return ValueKind.NUMBER
-        if any(
-            _is_foreign(name) and not name.startswith("typing") for name in map(full_name, annotation.walk())
-        ):
+        full_names = map(full_name, annotation.walk())
+        if any(is_foreign(name) and not name.startswith("typing") for name in full_names):
             return ValueKind.OTHER
     if getattr(binding.site.node, "star", "") in ("*", "**"):
         return ValueKind.OTHER
-    value = binding.value or next(iter(binding.site.each("default")), None)
+    value = binding.value or binding.site.first("default")
     return kind(value) if value else ValueKind.UNKNOWN
 
 
@@ -294,10 +273,9 @@ def _used_as_arrays(function: Site) -> set[str]:
         elif isinstance(user.node, cst.Arg) and user.parent and isinstance(user.parent.node, cst.Call):
             full = full_name(user.parent.child("func"))
             name, place = full.rpartition(".")[2], user.parent.children.index(user)
-            is_sure = (place == 1 and name in array_names.TAKE_ARRAYS) or (
-                place < 3 and name in array_names.TAKE_TWO_ARRAYS
-            )
-            is_sure = is_sure and bool(library_of(full)) and not user.node.keyword
+            is_first = place == 1 and name in array_names.TAKE_ARRAYS
+            is_taken = is_first or (place < 3 and name in array_names.TAKE_TWO_ARRAYS)
+            is_sure = is_taken and bool(library_of(full)) and not user.node.keyword
         else:
             is_sure = sign(user) == "@"
         if is_sure and not full_name(site):

@@ -42,6 +42,11 @@ def constant(site: Site) -> str:
     return node.value if isinstance(node, cst.Name) and node.value in ("True", "False", "None") else ""
 
 
+def attribute(site: Site) -> str:
+    """Returns "b" for `a.b`, and "" for any other kind of node."""
+    return site.node.attr.value if isinstance(site.node, cst.Attribute) else ""
+
+
 def sign(site: Site | None) -> str:
     """Returns the operator of a binary operation or augmented assignment, such as "+" or "*="."""
     if site and isinstance(site.node, (cst.BinaryOperation, cst.AugAssign)):
@@ -51,6 +56,11 @@ def sign(site: Site | None) -> str:
 
 def sides(site: Site) -> tuple[Site, Site]:
     return site.children[0], site.children[-1]
+
+
+def complemented(site: Site) -> Site | None:
+    """Returns `d` for `1 - d`."""
+    return sides(site)[1] if sign(site) == "-" and number(sides(site)[0]) == 1 else None
 
 
 def items(site: Site) -> list[Site]:
@@ -82,6 +92,10 @@ def statement_of(site: Site) -> Site:
 
 def is_bracketed(site: Site) -> bool:
     return isinstance(site.node, cst.BaseExpression) and bool(site.node.lpar)
+
+
+def is_compared(site: Site) -> bool:
+    return isinstance(site.parent_node, (cst.Comparison, cst.ComparisonTarget))
 
 
 def stands_alone(site: Site) -> bool:

@@ -9,18 +9,8 @@ from mutascope.mutate.operators import Edit
 from mutascope.mutate.tree import Site
 from mutascope.text import vocabulary
 
-from ..analysis import array_names
+from ..analysis import array_names, flow
 from ..analysis.calls import CallSite, array_call, call_at, called, consumer, dialect_of
-from ..analysis.flow import (
-    is_in_place,
-    is_leaf,
-    is_read_later,
-    is_residual,
-    is_shared,
-    is_view,
-    is_without_gradients,
-    last_binding,
-)
 from ..analysis.kinds import ValueKind, is_array, kind, libraries, may_be_array
 from ..analysis.nodes import code, constant, is_bracketed, sides, sign, stands_alone, statement_of, targets
 from ..analysis.words import all_words, label, words
@@ -34,6 +24,7 @@ _WITH_IN_PLACE = vocabulary("""
     sigmoid tanh relu masked_fill masked_scatter scatter scatter_add index_add index_fill index_copy lerp
     addcmul addcdiv tril triu sign nan_to_num
 """)
+_COMPUTING = array_names.ARRAY_METHODS | _WITH_IN_PLACE
 _SETTINGS_WORDS = vocabulary("config cfg kwargs args cfgs")
 _METHODS = {"+": "add_", "-": "sub_", "*": "mul_", "/": "div_"}
 _WITH_FLAG = vocabulary("relu relu6 leaky_relu elu selu silu mish hardtanh hardswish dropout dropout2d")
@@ -57,11 +48,9 @@ def _drop_copy(site: Site) -> Iterator[Edit]:
     if not call or not (subject := call.subject) or stands_alone(site) or not _is_copy(call, subject):
         return
     inner = subject
-    while (made := call_at(inner)) and is_view(made) and made.subject:
+    while (made := call_at(inner)) and flow.is_view(made) and made.subject:
         inner = made.subject
-    is_new = sign(inner) or (
-        made and made.is_on_arrays and made.name in array_names.ARRAY_METHODS | _WITH_IN_PLACE
-    )
+    is_new = sign(inner) or (made and made.is_on_arrays and made.name in _COMPUTING)
     if not is_new and not _is_used_up(site):
         yield keep(site, subject)
 
@@ -79,18 +68,17 @@ def _is_copy(call: CallSite, subject: Site) -> bool:
         # `np.array(x)` is a plain copy only if `x` is already a NumPy array.
         notes = (note for each in bindings(subject) for note in each.site.each("annotation"))
         return call.full == "numpy.array" and any("ndarray" in all_words(note) for note in notes)
-    # JAX arrays cannot be changed, so their copies do not matter.
-    return call.full == "numpy.copy" or (
-        call.receiver is not None and is_array(subject) and call.dialect != "jax"
-    )
+    if not call.receiver:
+        return call.full == "numpy.copy"
+    return is_array(subject) and call.dialect != "jax"  # JAX arrays cannot change, so copies do not matter
 
 
 def _is_used_up(site: Site) -> bool:
     """Whether the next operation makes a new tensor anyway, so that the copy has no effect."""
-    while (user := consumer(site)) and user.subject is site and is_view(user):
+    while (user := consumer(site)) and user.subject is site and flow.is_view(user):
         site = user.site
-    if user and user.is_on_arrays and not is_in_place(user):
-        return user.name in array_names.ARRAY_METHODS | _WITH_IN_PLACE | {"item", "tolist", "cat"}
+    if user and user.is_on_arrays and not flow.is_in_place(user):
+        return user.name in _COMPUTING | {"item", "tolist", "cat"}
     return isinstance(site.parent_node, (cst.BinaryOperation, cst.UnaryOperation))
 
 
@@ -126,9 +114,7 @@ def _make_in_place(site: Site) -> Iterator[Edit]:
             yield from add(call, "inplace=True")
     elif call.full == f"numpy.{call.name}" and call.name in _WITH_OUT and not is_own_attribute(subject):
         yield from add(call, f"out={text(subject)}")
-    elif call.name in _WITH_IN_PLACE and (
-        call.dialect == "torch" and call.full in ("", f"torch.{call.name}")
-    ):
+    elif call.name in _WITH_IN_PLACE and call.dialect == "torch" and call.full in ("", f"torch.{call.name}"):
         yield from as_method(call, f"{call.name}_")
 
 
@@ -136,12 +122,12 @@ def _would_show(value: Site) -> bool:
     """Whether other code would see an in-place change of the value, and autograd would allow it."""
     if not label(value) or words(value) & array_names.DISCRETE_WORDS - {"target", "targets"}:
         return False
-    if is_leaf(value) and dialect_of(value) == "torch" and not is_without_gradients(value):
+    if flow.is_leaf(value) and dialect_of(value) == "torch" and not flow.is_without_gradients(value):
         return False
     statement = statement_of(value)
     if not isinstance(value.node, cst.Name):  # the change is invisible if the result replaces the attribute
-        return is_shared(value) and code(value) not in map(code, targets(statement))
-    return is_shared(value) or (last_binding(value) is not None and is_read_later(value))
+        return flow.is_shared(value) and code(value) not in map(code, targets(statement))
+    return flow.is_shared(value) or (flow.last_binding(value) is not None and flow.is_read_later(value))
 
 
 def _overwrite(site: Site) -> Iterator[Edit]:
@@ -157,5 +143,5 @@ def _overwrite(site: Site) -> Iterator[Edit]:
     if list(map(code, named)) == [code(left)] and not is_bracketed(site):
         yield Edit((span(named[0])[1], span(right)[0]), f" {sign(site)}= ")
     # With a tensor on the right, broadcasting could make the result larger than the left side.
-    elif dialect_of(left) == "torch" and (kind(right) is ValueKind.NUMBER or is_residual(site)):
+    elif dialect_of(left) == "torch" and (kind(right) is ValueKind.NUMBER or flow.is_residual(site)):
         yield replace(site, f"{text(left)}.{_METHODS[sign(site)]}({text(right, LOOSE)})")

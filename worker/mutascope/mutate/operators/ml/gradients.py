@@ -9,19 +9,10 @@ from mutascope.mutate.operators import Edit, full_name
 from mutascope.mutate.tree import Site, cached_per_site
 from mutascope.text import vocabulary
 
-from ..analysis import array_names
+from ..analysis import array_names, flow
 from ..analysis.calls import array_call, call_at, consumer, dialect_of, makers, origin
-from ..analysis.flow import (
-    is_in_place,
-    is_leaf,
-    is_raw_data,
-    is_residual,
-    is_view,
-    is_without_gradients,
-    last_binding,
-)
 from ..analysis.kinds import is_array, may_be_array
-from ..analysis.nodes import items, number, sides, sign, stands_alone, statement_of, targets
+from ..analysis.nodes import is_compared, items, number, sides, sign, stands_alone, statement_of, targets
 from ..analysis.words import all_words, base_words, context_words, function_name, label, split, words
 from ..call_edits import bypass
 from ..edits import extend, keep, wrap
@@ -30,6 +21,7 @@ from .decorator import CALLS, ml_operator
 _READ_OUT = vocabulary("numpy item tolist argmax argmin long int bool size numel isnan isfinite")
 _DIFFERENTIATED = vocabulary("forward call apply loss prob rsample inverse encode decode objective")
 _NOT_DIFFERENTIATED = vocabulary("init update step reset setup optimizer scheduler schedule sample load")
+_WITHOUT_GRADIENT = array_names.DISCRETE_WORDS | {"noise", "eps"}
 _CONSTANT = vocabulary("""
     zeros ones full empty eye arange linspace rand randn randint normal uniform tensor one_hot detach
     stop_gradient zeros_like ones_like full_like empty_like rand_like randn_like new_zeros new_ones new_full
@@ -51,27 +43,25 @@ def _drop_detach(site: Site) -> Iterator[Edit]:
     if call and len(call.operands) == 2 and full_name(call.operands[0]) == "jax.lax.stop_gradient":
         yield keep(site, call.operands[1])
     call = array_call(site, "detach", "detach_", "stop_gradient")
-    if not call or len(call.operands) + len(call.keywords) != 1 or is_without_gradients(site):
+    if not call or len(call.operands) + len(call.keywords) != 1 or flow.is_without_gradients(site):
         return
-    if (stands_alone(site) and not is_in_place(call)) or isinstance(
-        site.parent_node, (cst.Comparison, cst.ComparisonTarget)
-    ):
+    if (stands_alone(site) and not flow.is_in_place(call)) or is_compared(site):
         return
     if "optimizer" in base_words(site):  # an optimizer's step records no gradients
         return
     # Subtracting the maximum for a stable softmax cancels out, so its gradient makes no difference.
     if call.subject and sign(site.parent) == "-" and "max" in all_words(call.subject):
         return
-    if any(map(is_raw_data, (origin(site), *targets(site.parent)))):
+    if any(map(flow.is_raw_data, (origin(site), *targets(site.parent)))):
         return
     is_copy, value = False, site
     while user := consumer(value):
-        is_changed = is_in_place(user) and user.subject is value and not is_copy
+        is_changed = flow.is_in_place(user) and user.subject is value and not is_copy
         if user.name in _READ_OUT or user.library == "numpy" or user.full == "builtins.float" or is_changed:
             return
         if user.receiver is not value:
             break
-        is_copy, value = is_copy or not is_view(user), user.site
+        is_copy, value = is_copy or not flow.is_view(user), user.site
     yield from bypass(call)
 
 
@@ -98,7 +88,9 @@ def _insert_detach(site: Site) -> Iterator[Edit]:
     if next(filter(_paths, statement_of(site).walk())) is not site:
         return
     # Avoid detaching a parameter, which may be the only source of gradients.
-    cut = min((each for each in reversed(paths) if is_array(each)), key=lambda each: is_leaf(origin(each)))
+    cut = min(
+        (each for each in reversed(paths) if is_array(each)), key=lambda each: flow.is_leaf(origin(each))
+    )
     dialect = dialect_of(cut)
     if dialect == "torch":
         yield extend(cut, ".detach()")
@@ -119,11 +111,7 @@ def _paths(site: Site) -> tuple[Site, ...]:
 
 
 def _carries_gradient(site: Site, depth: int = 0) -> bool:
-    if (
-        depth > 12
-        or not may_be_array(site)
-        or words(origin(site)) & (array_names.DISCRETE_WORDS | {"noise", "eps"})
-    ):
+    if depth > 12 or not may_be_array(site) or words(origin(site)) & _WITHOUT_GRADIENT:
         return False
     if call := call_at(site):
         if call.name in _CONSTANT:
@@ -132,15 +120,14 @@ def _carries_gradient(site: Site, depth: int = 0) -> bool:
         inputs = call.arguments if is_layer else call.operands
         return any(_carries_gradient(each, depth + 1) for given in inputs for each in items(given) or [given])
     if isinstance(site.node, cst.Name):
-        binding = last_binding(site)
+        binding = flow.last_binding(site)
         if binding and isinstance(binding.site.node, cst.Param):
             is_setting = any(number(each) is not None for each in binding.site.each("default"))
             is_data = label(site) != "params" and bool(look_up(site, "params"))
             is_constant = is_setting or is_data or bool(words(site) & {"y", "weight", "weights"})
             return is_array(site) and not is_constant
-        return binding is not None and any(
-            _carries_gradient(each, depth + 1) for each in binding.site.each("value")
-        )
+        value = binding.site.first("value") if binding else None
+        return value is not None and _carries_gradient(value, depth + 1)
     if is_own_attribute(site):
         return any(call.name == "Parameter" for call in makers(site)) or label(site) in ("weight", "bias")
     is_computed = isinstance(site.node, (cst.BinaryOperation, cst.UnaryOperation, cst.Subscript))
@@ -150,7 +137,7 @@ def _carries_gradient(site: Site, depth: int = 0) -> bool:
 
 def _is_differentiated(site: Site) -> bool:
     function, around = site.enclosing(cst.FunctionDef), context_words(site)
-    if not function or is_without_gradients(site) or function_name(site) == "backward":
+    if not function or flow.is_without_gradients(site) or function_name(site) == "backward":
         return False
     if any(user.name in _READ_OUT | _CONSTANT for outer, _ in site.upwards() if (user := consumer(outer))):
         return False
@@ -160,4 +147,4 @@ def _is_differentiated(site: Site) -> bool:
     handles_gradients = all_words(function) & {"grad", "grads", "updates"} and "loss" not in around
     if handles_gradients or _NOT_DIFFERENTIATED.intersection(split(function_name(site))):
         return False
-    return bool(around & _DIFFERENTIATED) or "module" in bases or is_residual(site)
+    return bool(around & _DIFFERENTIATED) or "module" in bases or flow.is_residual(site)

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from mutascope.mutate.names import bindings, is_own_attribute
+from mutascope.mutate.names import bindings, is_bound_by, is_own_attribute
 from mutascope.mutate.operators import Edit, full_name
 from mutascope.mutate.tree import Site
+from mutascope.syntax import queries
 from mutascope.text import vocabulary
 
-from ..analysis import array_names
-from ..analysis.calls import CallSite, call_at, makers
+from ..analysis.calls import CallSite, call_at
 from ..analysis.flow import is_residual
 from ..analysis.kinds import ValueKind, in_ml_file, kind
 from ..analysis.nodes import code, constant, items, stands_alone, targets
-from ..analysis.words import function_name, label, split
+from ..analysis.words import function_name, label
 from ..call_edits import default_of, drop, is_optional
 from ..edits import keep
 from .decorator import CALLS, ml_operator
@@ -38,6 +38,7 @@ _LEFT_ALONE = vocabulary("""
     device name out inplace non_blocking pin_memory num_workers verbose memory_format precision foreach
     fused generator training train deterministic use_running_average drop_last stacklevel approximate
 """)
+_AXIS_IS_OPTIONAL = vocabulary("cat concatenate concat stack sum mean std var norm chunk split argmax argmin")
 _CONTAINERS = vocabulary(
     "update format replace _replace setdefault get add_argument compile jit script trace"
 )
@@ -47,7 +48,7 @@ def is_forwarded_to(call: CallSite) -> bool:
     """Whether the callee computes something, unlike a container or the standard library."""
     if call.full == "functools.partial":
         return True
-    is_plain = call.full.partition(".")[0] in {"builtins", *array_names.FOREIGN} or call.name in _CONTAINERS
+    is_plain = call.is_foreign or call.name in _CONTAINERS
     return not is_plain and not (call.receiver and kind(call.receiver) is ValueKind.OTHER)
 
 
@@ -62,17 +63,12 @@ def can_drop(call: CallSite, keyword: str, value: Site) -> bool:
     if call.name.endswith("State"):  # a state record needs all of its fields
         return False
     # The callee is unknown, so guess from the keyword's name and whether the passed value has a default.
-    is_all_named = (
-        len(call.operands) == bool(call.receiver) and "__init__" not in call.name and not call.is_open
-    )
     is_named = keyword in _OPTIONAL or "mask" in keyword or keyword in ("generator", "is_causal")
     has_default = default_of(value) is not None
-    return (is_named and has_default) or (
-        keyword not in _REQUIRED and not is_all_named and (has_default or is_named)
-    )
-
-
-_AXIS_IS_OPTIONAL = vocabulary("cat concatenate concat stack sum mean std var norm chunk split argmax argmin")
+    if is_named and has_default:
+        return True
+    has_others = len(call.operands) > bool(call.receiver) or call.is_open or "__init__" in call.name
+    return keyword not in _REQUIRED and has_others and (has_default or is_named)
 
 
 @ml_operator(
@@ -90,10 +86,9 @@ def _drop_keyword(site: Site) -> Iterator[Edit]:
     if not call or not (call.keywords or call.is_open) or not is_forwarded_to(call):
         return
     for keyword, value in call.keywords.items():
-        is_left = keyword in _LEFT_ALONE or keyword.endswith(
-            ("mask", "causal", "ignore_index", "padding_idx")
-        )
-        if not is_left and _is_forwarded(keyword, value) and can_drop(call, keyword, value):
+        if keyword in _LEFT_ALONE or keyword.endswith(("mask", "causal", "ignore_index", "padding_idx")):
+            continue
+        if _is_forwarded(keyword, value) and can_drop(call, keyword, value):
             yield drop(value, keyword)
     stars = [(getattr(each.node, "star", ""), each.child("value")) for each in site.each("args")]
     # Require a positional argument, since the `**` of a pure wrapper may hold required arguments.
@@ -107,10 +102,8 @@ def _is_forwarded(keyword: str, value: Site) -> bool:
     if not label(value) or constant(value) or full_name(value):
         return False
     if isinstance(value.node, cst.Name):
-        is_given = any(isinstance(each.site.node, cst.Param) for each in bindings(value))
-        return (is_given or not bindings(value)) and (
-            label(value) == keyword or default_of(value) is not None
-        )
+        is_given = is_bound_by(value, cst.Param) or not bindings(value)
+        return is_given and (label(value) == keyword or default_of(value) is not None)
     return label(value).lstrip("_") == keyword or (is_own_attribute(value) and default_of(value) is not None)
 
 
@@ -120,6 +113,7 @@ _KEEPS_SHAPE = re.compile(
     r"\w*relu6?|[gsc]?elu|silu|swish|mish|softplus|hardswish|hardtanh)",
     re.IGNORECASE,
 )
+_FUNCTIONAL = re.compile(r"torch\.(nn\.functional\.|\w+$)|jax\.nn\.|flax\.")
 _NORMS = vocabulary("layer_norm batch_norm group_norm instance_norm rms_norm normalize")
 _ACTIVATIONS = ("tanh", "sigmoid", "Tanh", "Sigmoid")
 _KEEPING_WORDS = vocabulary("""
@@ -162,38 +156,29 @@ def _skip_layer(site: Site) -> Iterator[Edit]:
 def _keeps_shape(call: CallSite, given: Site) -> bool:
     func = call.site.child("func")
     if call.library:
-        is_layer = (
-            re.match(r"torch\.(nn\.functional\.|\w+$)|jax\.nn\.|flax\.", call.full) and call.name.islower()
-        )
+        is_layer = _FUNCTIONAL.match(call.full) and call.name.islower()
         is_named = _KEEPS_SHAPE.fullmatch(call.name) and ("norm" not in call.name or call.name in _NORMS)
         is_squashed = call.name in _ACTIVATIONS and function_name(call.site) in ("forward", "__call__")
         return bool((is_layer and is_named) or is_squashed)
-    built = [each for each in (*makers(func), call_at(func)) if each and each.name != "Identity"]
+    built = [each for each in call.builders if each.name != "Identity"]
     if any(each.name[:1].isupper() and _is_keeping_class(each) for each in built):
         return True
     if any(each.library and each.name not in ("Sequential", "ModuleList") for each in built) or call.full:
         return False
-    is_member = is_own_attribute(func) or (
-        isinstance(func.node, cst.Subscript) and is_own_attribute(func.children[0])
-    )
-    is_defined = any(isinstance(each.site.node, (cst.FunctionDef, cst.ClassDef)) for each in bindings(func))
+    is_member = is_own_attribute(func.children[0] if isinstance(func.node, cst.Subscript) else func)
+    is_defined = is_bound_by(func, cst.FunctionDef, cst.ClassDef)
     if is_defined or not (is_member or isinstance(func.node, cst.Name)):
         return False
-    named = [word.removesuffix("s") for word in split(label(func)) if not word.isdigit()]
+    named = [word.removesuffix("s") for word in queries.words(label(func))]
     is_keeping = bool(_KEEPING_WORDS.intersection(named)) and named[-1] in _KEEPING_WORDS | _LAYER_SUFFIXES
-    if (
-        is_keeping
-        and (is_member or label(func) != "norm" or bindings(func))
-        and not function_name(func).startswith("__i")
-    ):
+    is_known = is_member or label(func) != "norm" or bindings(func)
+    if is_keeping and is_known and not function_name(func).startswith("__i"):
         return True
-    is_looped = any(isinstance(each.site.node, cst.For) for each in bindings(func))
+    if is_member and call.site.parent and is_residual(call.site.parent):
+        return True
     is_chained = [code(given)] == [code(each) for each in targets(call.site.parent)]
-    is_block = bool(named) and named[-1] in _BLOCK_WORDS
-    is_branch = call.site.parent is not None and is_residual(call.site.parent)
-    return (is_member and is_branch) or (
-        is_block and is_chained and (is_looped or named[-1] != "layer" or label(func)[-1].isalpha())
-    )
+    is_block = is_chained and bool(named) and named[-1] in _BLOCK_WORDS
+    return is_block and (is_bound_by(func, cst.For) or named[-1] != "layer" or label(func)[-1].isalpha())
 
 
 def _is_keeping_class(built: CallSite) -> bool:

@@ -11,7 +11,7 @@ from mutascope.mutate.tree import Site, dotted
 from mutascope.text import vocabulary
 
 from ..analysis import array_names
-from ..analysis.calls import CallSite, call_at, called, dialect_of, makers
+from ..analysis.calls import CallSite, call_at, called, dialect_of
 from ..analysis.kinds import may_be_array
 from ..analysis.nodes import constant, number, sides, sign, statement_of, string
 from ..analysis.words import all_words, context_words, function_name, label, split, words
@@ -74,9 +74,8 @@ def _is_loss(call: CallSite, subject: Site) -> bool:
     # A sum of booleans is a count, and torch has no mean for it.
     if is_discrete(subject) or number(subject) is not None:
         return False
-    is_distance = any(sign(inner) == "-" for inner in subject.walk()) and (
-        sign(subject) == "**" or called(subject, "pow", "square", "abs") is not None
-    )
+    is_unsigned = sign(subject) == "**" or called(subject, "pow", "square", "abs") is not None
+    is_distance = is_unsigned and any(sign(inner) == "-" for inner in subject.walk())
     is_result = call.name == "mean" and isinstance(call.site.parent_node, cst.Return)
     return _is_about_loss(call.site) or ((is_distance or is_result) and not axis_of(call))
 
@@ -99,9 +98,7 @@ def _add_softmax(site: Site) -> Iterator[Edit]:
                 yield from _squash(value, "softmax", dialect_of(value))
         return
     # The callee may be a loss object that was built earlier, such as `nn.CrossEntropyLoss()`.
-    made = [
-        each for each in (*makers(site.child("func")), call_at(site.child("func"))) if each and each.library
-    ]
+    made = [each for each in call.builders if each.library]
     known = made[0] if made else call
     if (call.name[:1].isupper() and not made) or call.name == "categorical":
         logits = call.argument(1 if call.name == "categorical" else None, "logits")

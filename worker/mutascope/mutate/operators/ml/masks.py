@@ -10,7 +10,7 @@ from mutascope.mutate.tree import Site
 
 from ..analysis.calls import CallSite, call_at, called, chain, origin
 from ..analysis.kinds import ValueKind, kind, may_be_array
-from ..analysis.nodes import constant, number, occurrences, sides, sign, targets
+from ..analysis.nodes import complemented, constant, number, occurrences, sides, sign, targets
 from ..analysis.words import all_words, label, words
 from ..call_edits import bypass, default_of, drop
 from ..edits import keep, replace, skip, text
@@ -24,17 +24,15 @@ _REDUCING = ("mean", "sum", "max", "min", "std", "var")
 
 
 def is_mask(site: Site) -> bool:
-    if sign(site) == "-" and number(sides(site)[0]) == 1:
-        return is_mask(sides(site)[1])
+    if inverse := complemented(site):
+        return is_mask(inverse)
     inner = origin(site)
     if isinstance(inner.node, cst.Comparison):
-        return is_mask(inner.child("left")) or bool(
-            all_words(inner) & {"pad", "padding", "ignore", "lengths"}
-        )
+        is_padding = bool(all_words(inner) & {"pad", "padding", "ignore", "lengths"})
+        return is_mask(inner.child("left")) or is_padding
+    is_named = _is_mask_name(label(inner)) and kind(inner) in (ValueKind.ARRAY, ValueKind.UNKNOWN)
     is_counted = any(call.name in (*_REDUCING, "size", "numel", "any", "all") for call in chain(site))
-    return (
-        _is_mask_name(label(inner)) and kind(inner) in (ValueKind.ARRAY, ValueKind.UNKNOWN) and not is_counted
-    )
+    return is_named and not is_counted
 
 
 def _is_mask_name(name: str) -> bool:
@@ -69,9 +67,8 @@ def _drop_mask(site: Site) -> Iterator[Edit]:
         first, second, third = call.operands
         condition, values = (second, (first, third)) if call.receiver else (first, (second, third))
         kept = [each for each in values if not _is_filler(each)]
-        is_hiding = any(
-            all_words(each) & {"inf", "finfo"} or "inf" in text(each) for each in values if each not in kept
-        )
+        fillers = (each for each in values if each not in kept)
+        is_hiding = any(all_words(each) & {"inf", "finfo"} or "inf" in text(each) for each in fillers)
         if kept and (is_mask(condition) or is_hiding):
             yield keep(site, kept[0])
     elif masked := [value for value, factor in factors(site) if is_mask(factor) and not is_mask(value)]:
@@ -116,7 +113,5 @@ def _unmask(call: CallSite) -> Iterator[Edit]:
 
 def _is_checked(mask: Site) -> bool:
     """Whether an enclosing condition tests the mask, which suggests that the callee cannot take None."""
-    tests = (
-        outer.child("test") for outer, _ in mask.upwards() if isinstance(outer.node, (cst.If, cst.IfExp))
-    )
-    return any(any(occurrences(test, mask)) for test in tests)
+    branches = (outer for outer, _ in mask.upwards() if isinstance(outer.node, (cst.If, cst.IfExp)))
+    return any(any(occurrences(each.child("test"), mask)) for each in branches)

@@ -14,7 +14,7 @@ from ..analysis import array_names
 from ..analysis.calls import array_call, call_at, called, chain, consumer, makers, origin
 from ..analysis.flow import is_leaf
 from ..analysis.kinds import ValueKind, kind, library_of, may_be_array
-from ..analysis.nodes import constant, integer, number, sides, sign, stands_alone, string
+from ..analysis.nodes import constant, integer, is_compared, number, sides, sign, stands_alone, string
 from ..analysis.words import words
 from ..call_edits import add, bypass, drop, keyword_of, requote
 from ..edits import LOOSE, PRODUCT, SUM, extend, flip, keep, level, offset, replace, skip, text
@@ -35,18 +35,12 @@ def is_epsilon(site: Site) -> bool:
 
 def _guarded(site: Site) -> tuple[Site, Site] | None:
     """Returns the value and the epsilon of `v + eps` or `v.add(eps)`."""
-    if sign(site) == "+":
-        pair = sides(site)
-    elif (call := array_call(site, "add", "add_", "_foreach_add", "_foreach_add_")) and len(
-        call.operands
-    ) == 2:
-        pair = call.operands[0], call.operands[1]
-    else:
-        return None
-    found = [
-        (a, b) for a, b in (pair, pair[::-1]) if is_epsilon(b) and number(a) is None and not is_epsilon(a)
-    ]
-    return found[0] if found else None
+    call = array_call(site, "add", "add_", "_foreach_add", "_foreach_add_")
+    pair = sides(site) if sign(site) == "+" else call.operands if call else ()
+    for value, epsilon in (pair, pair[::-1]) if len(pair) == 2 else ():
+        if is_epsilon(epsilon) and number(value) is None and not is_epsilon(value):
+            return value, epsilon
+    return None
 
 
 @ml_operator(
@@ -64,7 +58,7 @@ def _drop_epsilon(site: Site) -> Iterator[Edit]:
     call = call_at(site)
     if sign(site) == "+=" and is_epsilon(site.child("value")):
         yield skip(site)
-    elif isinstance(site.parent_node, (cst.Comparison, cst.ComparisonTarget)):  # a tolerance, not a guard
+    elif is_compared(site):  # a tolerance, not a guard
         return
     elif found := _guarded(site):
         yield from bypass(call) if call and stands_alone(site) else [keep(site, found[0])]
@@ -72,12 +66,8 @@ def _drop_epsilon(site: Site) -> Iterator[Edit]:
         floor, ceiling = call.argument(1, "min", "a_min"), call.argument(2, "max", "a_max")
         if not floor or not call.subject:
             return
-        if (
-            is_epsilon(floor)
-            and ceiling
-            and not any(map(is_epsilon, ceiling.walk()))
-            and constant(ceiling) != "None"
-        ):
+        has_ceiling = ceiling and constant(ceiling) != "None" and not any(map(is_epsilon, ceiling.walk()))
+        if is_epsilon(floor) and has_ceiling:
             yield replace(floor, "0.0")
         elif is_epsilon(floor):
             yield from bypass(call)
@@ -108,16 +98,16 @@ def _move_epsilon(site: Site) -> Iterator[Edit]:
         return
     inner = _under_root(site)
     if inner and (found := _guarded(inner)):
-        yield from _outwards(site, inner, *found)
+        yield _outwards(site, inner, *found)
     elif sign(site) == "/" and (found := _guarded(sides(site)[1])):
         if not any(map(_under_root, [found[0], *(call.site for call in chain(found[0]))])):
-            yield from _outwards(site, sides(site)[1], *found)
+            yield _outwards(site, sides(site)[1], *found)
     elif found := _guarded(site):
         yield from _inwards(site, *found)
 
 
-def _outwards(site: Site, inner: Site, value: Site, epsilon: Site) -> Iterator[Edit]:
-    yield replace(site, f"{_with(site, keep(inner, value))} + {text(epsilon, PRODUCT)}", SUM)
+def _outwards(site: Site, inner: Site, value: Site, epsilon: Site) -> Edit:
+    return replace(site, f"{_with(site, keep(inner, value))} + {text(epsilon, PRODUCT)}", SUM)
 
 
 def _inwards(site: Site, value: Site, epsilon: Site) -> Iterator[Edit]:
@@ -149,6 +139,7 @@ _INTEGRAL = vocabulary("""
     arange randint randperm one_hot argmax argmin eq ne gt ge lt le bool long int bincount isnan isfinite
     tensor from_numpy as_tensor zeros ones eye rand randn logical_not logical_and any all sign bernoulli
 """)
+_PRODUCTS = ("matmul", "mm", "bmm", "linear", "einsum")
 _SPREADS = ("var", "std", "var_mean", "std_mean", "nanvar", "nanstd", "cov")
 
 
@@ -165,13 +156,10 @@ def is_discrete(site: Site) -> bool:
         return True
     if sign(inner) in ("+", "-"):
         return all(integer(each) is not None or is_discrete(each) for each in sides(inner))
+    if any(each.value and isinstance(each.value.node, cst.Comparison) for each in bindings(inner)):
+        return True
     calls = [*chain(site), *makers(inner)]
-    is_compared = any(each.value and isinstance(each.value.node, cst.Comparison) for each in bindings(inner))
-    return (
-        is_compared
-        or bool(words(inner) & array_names.DISCRETE_WORDS)
-        or any(call.name in _INTEGRAL for call in calls)
-    )
+    return bool(words(inner) & array_names.DISCRETE_WORDS) or any(call.name in _INTEGRAL for call in calls)
 
 
 @ml_operator(
@@ -196,9 +184,7 @@ def _drop_upcast(site: Site) -> Iterator[Edit]:
         yield from [drop(wide)] if wide and (keyword_of(wide) or wide is others[-1]) else []
         return
     user = consumer(site)
-    is_factor = sign(site.parent) == "@" or (
-        user and user.name in ("matmul", "mm", "bmm", "linear", "einsum")
-    )
+    is_factor = sign(site.parent) == "@" or (user and user.name in _PRODUCTS)
     if is_factor and call.dialect == "torch":  # torch refuses to multiply matrices of different dtypes
         return
     # Skip casts that only make dtypes match: beside a newly made tensor, or of a parameter.

@@ -20,6 +20,8 @@ _DRAWS = vocabulary("""
     normal uniform random choice permutation shuffle standard_normal binomial poisson beta gamma
     exponential multinomial rand randn randint dirichlet laplace
 """)
+#: Keywords that a generator's methods take, and the functions of `numpy.random` do not.
+_GENERATOR_OPTIONS = ("dtype", "axis", "out", "shuffle")
 
 
 @ml_operator(
@@ -36,32 +38,19 @@ def _drop_generator(site: Site) -> Iterator[Edit]:
         return
     if generator := call.keywords.get("generator"):
         # In a model's own code, `generator` may be a network, as in a GAN.
-        is_random = (
-            call.library or call.name.endswith("_") or re.search("rand|sampl|noise|step", call.name.lower())
-        )
-        if (
-            constant(generator) != "None"
-            and (is_random or default_of(generator))
-            and is_optional(call, "generator") is not False
-        ):
+        is_drawn = call.name.endswith("_") or re.search("rand|sampl|noise|step", call.name.lower())
+        is_random = call.library or is_drawn or default_of(generator)
+        if is_random and constant(generator) != "None" and is_optional(call, "generator") is not False:
             yield drop(generator)
     elif call.full in ("numpy.random.default_rng", "numpy.random.RandomState"):
-        yield from (
-            drop(seed) for seed in call.arguments[:1] if constant(seed) != "None" and not call.is_open
-        )
-    elif (
-        call.receiver
-        and call.name in _DRAWS
-        and not call.keywords.keys() & {"dtype", "axis", "out", "shuffle"}
-    ):
+        if call.arguments and constant(call.arguments[0]) != "None" and not call.is_open:
+            yield drop(call.arguments[0])
+    elif call.receiver and call.name in _DRAWS and call.keywords.keys().isdisjoint(_GENERATOR_OPTIONS):
         made = makers(call.receiver)
         is_named = label(call.receiver).lstrip("_") in ("rng", "random_state", "np_random", "generator", "rs")
         is_numpy = any(each.full.startswith("numpy.random.") for each in made) or (is_named and not made)
-        if (
-            is_numpy
-            and kind(call.receiver) is not ValueKind.OTHER
-            and (module := spelling(site, "numpy.random"))
-        ):
+        module = spelling(site, "numpy.random") if is_numpy else ""
+        if module and kind(call.receiver) is not ValueKind.OTHER:
             yield replace(call.receiver, module)
 
 

@@ -8,14 +8,15 @@ import libcst as cst
 from mutascope.mutate.names import bindings
 from mutascope.mutate.operators import Edit
 from mutascope.mutate.tree import Site
+from mutascope.syntax import queries
 from mutascope.text import vocabulary
 
 from ..analysis import array_names
 from ..analysis.calls import array_call, call_at, called, consumer, origin
 from ..analysis.flow import is_in_place, last_binding
 from ..analysis.kinds import ValueKind, in_ml_file, is_array, kind
-from ..analysis.nodes import number, occurrences, sides, sign, stands_alone, statement_of
-from ..analysis.words import all_words, context_words, label, split, words
+from ..analysis.nodes import complemented, number, occurrences, sides, sign, stands_alone, statement_of
+from ..analysis.words import all_words, context_words, label, words
 from ..call_edits import add, bypass, rename
 from ..edits import PRODUCT, SUM, UNARY, keep, offset, replace, skip, swap, text
 from .decorator import ARITHMETIC, ml_operator
@@ -57,18 +58,16 @@ def _is_root_of_size(site: Site) -> bool:
     else:
         call = called(origin(site), "sqrt", "rsqrt") or called(site, "sqrt")
         base = call.subject if call else None
-    if base and sign(base) in ("+", "-"):
+    if not base or sign(base) in ("+", "-"):
         return False
-    return base is not None and bool(
-        all_words(base) & {"d", "n", "dk", "dim", "size", "shape", "depth", "features", "channels"}
-    )
+    return bool(all_words(base) & {"d", "n", "dk", "dim", "size", "shape", "depth", "features", "channels"})
 
 
 def _is_scale(site: Site) -> bool:
     if sign(site) == "/" and number(sides(site)[0]) == 1:
         return _is_scale(sides(site)[1])
-    named = [word for word in split(label(site)) if not word.isdigit()]
-    is_named = bool(named) and (named[-1] in _NAMES or named[-2:] == ["world", "size"]) and "log" not in named
+    named = queries.words(label(site))
+    is_named = bool(named) and (named[-1] in _NAMES or named[-2:] == ("world", "size")) and "log" not in named
     is_named = is_named or called(site, "get_world_size", "get_scale") is not None
     return (is_named and kind(site) is not ValueKind.OTHER) or _is_root_of_size(site)
 
@@ -79,13 +78,11 @@ def _scaled(site: Site) -> Site | None:
         # `1 / scale` is mutated as part of the enclosing product
         if number(value) == 1 and sign(site.parent) == "*":
             continue
-        is_size = (words(value) & array_names.SIZE_WORDS and not is_array(value)) or kind(
-            value
-        ) is ValueKind.OTHER
-        is_index = any(isinstance(outer.node, (cst.Index, cst.Slice)) for outer, _ in site.upwards())
+        is_size = words(value) & array_names.SIZE_WORDS and not is_array(value)
+        is_size = is_size or kind(value) is ValueKind.OTHER or site.enclosing(cst.Index, cst.Slice)
         is_count = words(factor) & {"world", "factor", "multiplier"} and not is_array(value)
         is_count = is_count and not all_words(statement_of(site)) & {"lr", "scale", "loss", "grad"}
-        if _is_scale(factor) and not is_size and not is_index and not is_count:
+        if _is_scale(factor) and not is_size and not is_count:
             return value
     return None
 
@@ -137,14 +134,13 @@ def _attention_scores(site: Site) -> Site | None:
         around = all_words(site.enclosing(cst.FunctionDef) or statement_of(site))
         is_named_so = around & {"attention", "attn", "softmax"} and around & {"q", "query", "queries", "qk"}
         is_attention = is_named_so or {"q", "k"} <= around or {"query", "key"} <= around
-        binding = last_binding(value) if isinstance(value.node, cst.Name) else None
+        binding = last_binding(value)
         made = (binding and binding.value) or value
         is_product = any(sign(inner) == "@" or called(inner, *_PRODUCTS) for inner in made.walk())
         is_named = all_words(value) & _SCORE_WORDS
         is_classic = _is_root_of_size(factor) and (is_product or all_words(value) & {"scores", "attn", "q"})
-        if is_classic or (
-            (is_attention or context_words(site) & {"attention", "attn"}) and (is_product or is_named)
-        ):
+        is_attention = is_attention or context_words(site) & {"attention", "attn"}
+        if is_classic or (is_attention and (is_product or is_named)):
             return value
     return None
 
@@ -180,11 +176,6 @@ def _is_decay(site: Site) -> bool:
     return bool(_DECAY.fullmatch(name)) and not re.search("weight_decay|lr_decay|label|buf", name)
 
 
-def _complemented(site: Site) -> Site | None:
-    """Returns `d` for `1 - d`."""
-    return sides(site)[1] if sign(site) == "-" and number(sides(site)[0]) == 1 else None
-
-
 def _is_weight(site: Site) -> bool:
     user = consumer(site)
     is_passed = user is not None and bool(re.fullmatch(r"(_foreach_)?(mul|add|addcmul|lerp)_?", user.name))
@@ -207,10 +198,10 @@ def _swap_decay(site: Site) -> Iterator[Edit]:
         is_lerp = re.fullmatch(r"(_foreach_)?lerp_?", call.name) and call.is_on_arrays
         is_optax = call.library == "jax" and re.search("incremental_update|update_moment", call.name)
         weight = call.argument(2, "weight", "step_size", "decay") if is_lerp or is_optax else None
-        if weight and number(weight) != 0.5 and not _complemented(weight):
+        if weight and number(weight) != 0.5 and not complemented(weight):
             yield replace(weight, f"1 - {text(weight, PRODUCT)}", SUM)
         return
-    decay = _complemented(site)
+    decay = complemented(site)
     if not decay or not label(decay) or not _is_weight(site):
         return
     partners = [each for each in occurrences(statement_of(site), decay) if _is_weight(each)]
@@ -241,7 +232,7 @@ def _power(site: Site) -> tuple[Site, Site] | None:
 
 def _step_of(site: Site) -> Site | None:
     """Returns `t` for `1 - beta ** t`."""
-    term = _complemented(site)
+    term = complemented(site)
     if not term or not (power := _power(term)) or number(power[1]) is not None:
         return None
     base, step = power
@@ -274,9 +265,8 @@ def _bias_correction(site: Site) -> Iterator[Edit]:
             root = called(factor, "sqrt")
             named = root.subject if root and root.subject else factor
             # If the correction's formula is in this file, it is mutated there instead.
-            is_in_sight = any(
-                _step_of(inner) for each in bindings(named) if each.value for inner in each.value.walk()
-            )
+            formulas = (each.value for each in bindings(named) if each.value)
+            is_in_sight = any(_step_of(inner) for formula in formulas for inner in formula.walk())
             if _CORRECTION.fullmatch(label(named)) and not is_in_sight and in_ml_file(site):
                 yield from without_factor(site, value)
                 break

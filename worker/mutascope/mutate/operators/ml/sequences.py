@@ -22,42 +22,35 @@ from .decorator import ml_operator
 _SIZED = (
     r"(window|win|frame|fragment|chunk|segment|block|patch|kernel|seq|context|crop)_?(size|len|length|width)"
 )
-WINDOW = re.compile(rf"(\w*_)?({_SIZED}|window|win)s?")
-STRIDE = re.compile(r"(\w*_)?(strides?|hop(_size|_len|_length)?|(frame|fragment|window)_(step|shift))")
+_WINDOW = re.compile(rf"(\w*_)?({_SIZED}|window|win)s?")
+_STRIDE = re.compile(r"(\w*_)?(strides?|hop(_size|_len|_length)?|(frame|fragment|window)_(step|shift))")
 
 
-def is_named(pattern: re.Pattern[str], site: Site) -> bool:
+def _is_named(pattern: re.Pattern[str], site: Site) -> bool:
     cast = called(site, "int")
     site = cast.operands[0] if cast and cast.operands else site
-    return bool(pattern.fullmatch(label(site).lower())) and kind(site) in (
-        ValueKind.NUMBER,
-        ValueKind.UNKNOWN,
-    )
+    is_match = bool(pattern.fullmatch(label(site).lower()))
+    return is_match and kind(site) in (ValueKind.NUMBER, ValueKind.UNKNOWN)
 
 
 def _is_window(site: Site) -> bool:
     """Whether this is a window size: it is named so, or is a plain `size` beside a stride."""
     if label(site) not in ("size", "length", "width"):
-        return is_named(WINDOW, site)
-    statement = statement_of(site)
-    region = statement.child("iter") if isinstance(statement.node, cst.For) else statement
-    looped = (
-        each for inner in region.walk() for binding in bindings(inner) for each in binding.site.each("iter")
-    )
-    return isinstance(site.node, cst.Name) and any(
-        all_words(each) & {"step", "stride", "hop"} for each in (region, *looped)
-    )
+        return _is_named(_WINDOW, site)
+    if not isinstance(site.node, cst.Name):
+        return False
+    region = statement_of(site).first("iter") or statement_of(site)
+    looped = (binding.site.first("iter") for inner in region.walk() for binding in bindings(inner))
+    return any(each and all_words(each) & {"step", "stride", "hop"} for each in (region, *looped))
 
 
 def _subtracts_window(site: Site) -> bool:
-    if sign(site) == "//":
-        return _subtracts_window(sides(site)[0])
-    return sign(site) in ("+", "-") and (
-        (sign(site) == "-" and _is_window(sides(site)[1])) or _subtracts_window(sides(site)[0])
-    )
+    if sign(site) == "-" and _is_window(sides(site)[1]):
+        return True
+    return sign(site) in ("+", "-", "//") and _subtracts_window(sides(site)[0])
 
 
-def cuts_data(site: Site) -> bool:
+def _cuts_data(site: Site) -> bool:
     """Whether the site is in array code, or in code that names `drop_last` or a window and a stride."""
     if in_ml_file(site):
         return True
@@ -68,7 +61,7 @@ def cuts_data(site: Site) -> bool:
 @cached_per_site
 def _names_both(region: Site) -> bool:
     names = {inner.node.value for inner in region.walk() if isinstance(inner.node, cst.Name)}
-    return any(map(WINDOW.fullmatch, names)) and any(map(STRIDE.fullmatch, names))
+    return any(map(_WINDOW.fullmatch, names)) and any(map(_STRIDE.fullmatch, names))
 
 
 @ml_operator(
@@ -86,7 +79,7 @@ def _names_both(region: Site) -> bool:
 )
 def _window_boundary(site: Site) -> Iterator[Edit]:
     found = list(_boundaries(site))
-    return iter(found if found and cuts_data(site) else ())
+    return iter(found if found and _cuts_data(site) else ())
 
 
 def _boundaries(site: Site) -> Iterator[Edit]:
@@ -108,12 +101,12 @@ def _boundaries(site: Site) -> Iterator[Edit]:
         other = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}.get(site.tree.text(relation.node))
         if other and any(sign(each) in ("+", "-") and _is_window(sides(each)[1]) for each in compared):
             yield Edit(site.tree.span(relation.node), other)
-    elif call := range_at(site):
+    elif call := _range_at(site):
         end = call.operands[min(1, len(call.operands) - 1)]
         if sign(end) == "-" and _is_window(sides(end)[1]):
             yield offset(end, "+ 1", "end")
         step = call.argument(2, "step")
-        if step and (is_named(STRIDE, step) or _is_window(step)):
+        if step and (_is_named(_STRIDE, step) or _is_window(step)):
             yield offset(step, "+ 1", "step")
     elif (call := array_call(site, "unfold")) and call.receiver:
         size, step = call.argument(2, "size"), call.argument(3, "step")
@@ -121,7 +114,7 @@ def _boundaries(site: Site) -> Iterator[Edit]:
             yield offset(step, "+ 1") if code(size) == code(step) else replace(step, text(size, LOOSE))
 
 
-def range_at(site: Site) -> CallSite | None:
+def _range_at(site: Site) -> CallSite | None:
     call = called(site, "range", "arange")
     return call if call and call.operands and (call.library or call.full == "builtins.range") else None
 
@@ -147,11 +140,11 @@ def _drop_last(site: Site) -> Iterator[Edit]:
     if call := call_at(site):
         flags = [value for keyword, value in call.keywords.items() if _DROP_LAST.fullmatch(keyword)]
         yield from map(flip, flags)
-        if not flags and cuts_data(site):
+        if not flags and _cuts_data(site):
             yield from _keeping_the_rest(call)
     elif sign(site) == "//":
         count, size = sides(site)
-        if not is_named(_BATCH, size) or not cuts_data(site):
+        if not _is_named(_BATCH, size) or not _cuts_data(site):
             return
         if not any(occurrences(count, size)):
             if all_words(count) & {"len", "n", "num", "samples", "total", "length", "shape"}:
@@ -171,13 +164,12 @@ def _keeping_the_rest(call: CallSite) -> Iterator[Edit]:
         if call.name != "DataLoader" or (size and constant(size) != "None" and integer(size) != 1):
             yield from add(call, "drop_last=True")
     elif call.name == "ceil" and len(call.operands) == 1 and sign(share := call.operands[0]) == "/":
-        if any(is_named(pattern, sides(share)[1]) for pattern in (_BATCH, STRIDE, WINDOW)):
-            yield replace(
-                call.site, f"{text(sides(share)[0], PRODUCT)} // {text(sides(share)[1], UNARY)}", PRODUCT
-            )
-    elif range_at(call.site) and len(call.operands) == 3:
+        count, size = sides(share)
+        if any(_is_named(pattern, size) for pattern in (_BATCH, _STRIDE, _WINDOW)):
+            yield replace(call.site, f"{text(count, PRODUCT)} // {text(size, UNARY)}", PRODUCT)
+    elif _range_at(call.site) and len(call.operands) == 3:
         _, end, step = call.operands
-        if is_named(_BATCH, step) and not any(occurrences(end, step)):
+        if _is_named(_BATCH, step) and not any(occurrences(end, step)):
             yield offset(end, f"- {text(step)} + 1")
 
 
@@ -204,7 +196,7 @@ def _shift_labels(site: Site) -> Iterator[Edit]:
     indexed = site.parent.parent if site.parent else None
     if not indexed or site.each("step") or not _is_sequence(indexed):
         return
-    lower, upper = (next(iter(site.each(field)), None) for field in ("lower", "upper"))
+    lower, upper = site.first("lower"), site.first("upper")
     first, last = integer(lower) if lower else 0, integer(upper) if upper else 0
     # Each edit keeps the slice's length, since another length would only crash.
     if first == 1 and not upper:
@@ -214,20 +206,16 @@ def _shift_labels(site: Site) -> Iterator[Edit]:
     elif first == 1 and last == -1:
         yield replace(site, "2:")
     elif lower and upper and sign(lower) == sign(upper) == "+" and integer(sides(lower)[1]) == 1:
-        is_last = integer(sides(upper)[1]) == 1
-        edits = (
-            keep(lower, sides(lower)[0]),
-            keep(upper, sides(upper)[0]) if is_last else offset(upper, "- 1"),
-        )
-        yield splice(site, *((edit.span, edit.replacement) for edit in edits))
+        start = keep(lower, sides(lower)[0])
+        end = keep(upper, sides(upper)[0]) if integer(sides(upper)[1]) == 1 else offset(upper, "- 1")
+        yield splice(site, (start.span, start.replacement), (end.span, end.replacement))
 
 
 def _is_sequence(indexed: Site) -> bool:
     owner = indexed.child("value")
     if len(indexed.each("slice")) > 1:
-        return kind(indexed) is ValueKind.ARRAY and (
-            in_ml_file(owner) or bool(words(owner) & array_names.ARRAY_WORDS)
-        )
+        is_likely = in_ml_file(owner) or bool(words(owner) & array_names.ARRAY_WORDS)
+        return kind(indexed) is ValueKind.ARRAY and is_likely
     is_likely = bool(words(owner) & _SEQUENCES) or sign(indexed.parent) in ("-", "/")
     return (is_likely and in_ml_file(owner) and may_be_array(owner)) or is_array(owner)
 

@@ -67,9 +67,7 @@ def _change_axis(site: Site) -> Iterator[Edit]:
             yield from add(call, "dim=0")
     elif (value := integer(axis)) is not None:
         if not (value in (0, -1) and call.subject and _is_vector(call.subject)):
-            yield _renumber(
-                axis, 1 if value == 0 else -2 if value == -1 else value - (1 if value > 0 else -1)
-            )
+            yield _renumber(axis, {0: 1, -1: -2}.get(value, value - 1 if value > 0 else value + 1))
     elif listed := items(axis):
         values = [value for value in map(integer, listed) if value is not None]
         if len(values) == len(listed):
@@ -91,11 +89,10 @@ def _renumber(axis: Site, value: int) -> Edit:
 def _is_flat(site: Site) -> bool:
     """Whether the value was just flattened, and so has no other axis."""
     call = called(site, "flatten", "ravel", "view", "reshape")
-    return (
-        call is not None
-        and [integer(each) for each in call.operands[1:]] in ([], [-1])
-        and (not call.keywords and (call.name != "flatten" or len(call.operands) == 1))
-    )
+    if not call or call.keywords:
+        return False
+    sizes = [integer(each) for each in call.operands[1:]]
+    return sizes in ([], [-1]) and (call.name != "flatten" or len(call.operands) == 1)
 
 
 def _is_vector(site: Site) -> bool:
@@ -129,19 +126,12 @@ def _drop_keepdim(site: Site) -> Iterator[Edit]:
 
 def _needs_its_rank(site: Site) -> bool:
     """Whether the result goes into a layer, `expand` or a concatenation, where a lost axis would crash."""
-    named = [each for each in targets(site.parent) if isinstance(each.node, cst.Name)]
-    uses = [
-        site,
-        *(use for name in named for use in occurrences(scope_of(site), name) if start(use) > start(site)),
-    ]
-    if (
-        isinstance(site.parent_node, cst.Element)
-        and site.parent
-        and site.parent.parent
-        and consumer(site.parent.parent)
-    ):
+    element = site.parent
+    if element and isinstance(element.node, cst.Element) and element.parent and consumer(element.parent):
         return True
-    users = filter(None, map(consumer, uses))
+    named = [each for each in targets(site.parent) if isinstance(each.node, cst.Name)]
+    later = (use for name in named for use in occurrences(scope_of(site), name) if start(use) > start(site))
+    users = filter(None, map(consumer, (site, *later)))
     return any(is_own_attribute(user.site.child("func")) or "expand" in user.name for user in users)
 
 
@@ -188,10 +178,15 @@ def _meets_itself(matrix: Site, transposed: Site) -> bool:
     return any(code(each) == code(matrix) or {label(each), label(matrix)} == {"u", "v"} for each in others)
 
 
+def _listed(call: CallSite, *keywords: str) -> list[Site]:
+    """Returns the axes or counts of a call, which may be separate arguments or one tuple."""
+    given = [*call.operands[1:], *(value for name, value in call.keywords.items() if name in keywords)]
+    return items(given[0]) or given if len(given) == 1 else given
+
+
 def _reorder(call: CallSite) -> Iterator[Edit]:
     named = ("dims", "axes", "dim0", "dim1", "axis1", "axis2", "source", "destination", "permutation")
-    axes = [*call.operands[1:], *(value for name, value in call.keywords.items() if name in named)]
-    axes = items(axes[0]) or axes if len(axes) == 1 else axes
+    axes = _listed(call, *named)
     if not call.subject or call.is_open:
         return
     values = [value for value in map(integer, axes) if value is not None]
@@ -226,12 +221,8 @@ def _regroup(call: CallSite) -> Iterator[Edit]:
 )
 def _swap_repeat(site: Site) -> Iterator[Edit]:
     call = array_call(site, "repeat", "tile", "repeat_interleave")
-    if (
-        not call
-        or not (subject := call.argument(0, "input", "a", "A"))
-        or call.is_open
-        or _has_new_axis(subject)
-    ):
+    subject = call.argument(0, "input", "a", "A") if call else None
+    if not call or not subject or call.is_open or _has_new_axis(subject):
         return
     dialect = call.dialect
     if call.receiver and call.name == "repeat" and not call.keywords:
@@ -253,7 +244,7 @@ def _is_count(site: Site) -> bool:
 
 def _has_new_axis(site: Site) -> bool:
     """Whether an axis of size 1 was just added, along which tiling and interleaving are the same."""
-    if isinstance(site.node, cst.Name) and (binding := last_binding(site)) and binding.value:
+    if (binding := last_binding(site)) and binding.value:
         return _has_new_axis(binding.value)
     if isinstance(site.node, cst.Subscript):
         return any(constant(inner) == "None" or label(inner) == "newaxis" for inner in site.walk())
@@ -263,11 +254,7 @@ def _has_new_axis(site: Site) -> bool:
 
 
 def _interleaved(call: CallSite, subject: Site, dialect: str) -> Iterator[Edit]:
-    counts = [
-        *call.operands[1:],
-        *(call.keywords[name] for name in ("reps", "dims") if name in call.keywords),
-    ]
-    counts = items(counts[0]) or counts if len(counts) == 1 else counts
+    counts = _listed(call, "reps", "dims")
     many = [each for each in counts if integer(each) != 1]
     if len(many) != 1 or not _is_count(many[0]):
         return
@@ -289,9 +276,8 @@ def _tiled(call: CallSite, subject: Site, count: Site, dialect: str) -> Iterator
         yield replace(call.site, f"{own}.repeat({'1, ' * value}{times}, *[1] * ({own}.dim() - {value + 1}))")
     elif axis and (join := _function(call, "cat" if dialect == "torch" else "concatenate", dialect)):
         copies = f"[{text(subject, LOOSE)}] * {text(count, UNARY)}"
-        yield replace(
-            call.site, f"{join}({copies}, {'dim' if dialect == 'torch' else 'axis'}={text(axis, LOOSE)})"
-        )
+        keyword = "dim" if dialect == "torch" else "axis"
+        yield replace(call.site, f"{join}({copies}, {keyword}={text(axis, LOOSE)})")
     elif not axis and (tile := _function(call, "tile", dialect)) and kind(subject) is not ValueKind.NUMBER:
         yield replace(call.site, f"{tile}({text(subject, LOOSE)}, {times}).ravel()")
 

@@ -52,10 +52,10 @@ def _skip_state_update(site: Site) -> Iterator[Edit]:
             yield skip(site)
     elif call.name == "apply_gradients" and call.receiver:
         yield keep(site, call.receiver)
-    elif (
-        call.library == "jax" and call.name in _OLD_VALUES and (old := call.argument(*_OLD_VALUES[call.name]))
-    ):
-        yield keep(site, old)
+    elif call.library == "jax" and call.name in _OLD_VALUES:
+        old = call.argument(*_OLD_VALUES[call.name])
+        if old:
+            yield keep(site, old)
 
 
 def _is_state(site: Site) -> bool:
@@ -73,23 +73,18 @@ def _is_state(site: Site) -> bool:
 
 def _moves_on(statement: Site, target: Site) -> bool:
     value = statement.child("value")
-    if kind(value) is ValueKind.OTHER or any(
-        is_view(call) for call in chain(value)[:1] if call.subject and code(call.subject) == code(target)
-    ):
+    call = call_at(value)
+    is_own_view = call and is_view(call) and call.subject and code(call.subject) == code(target)
+    if kind(value) is ValueKind.OTHER or is_own_view:
         return False
     if isinstance(statement.node, cst.AugAssign) or any(occurrences(value, target)):
         return not isinstance(value.node, (cst.BooleanOperation, cst.IfExp))
     # Mutate `self.prev = x` only if `__init__` also sets it. Otherwise skipping it would only crash.
     is_remembered = words(target) & (_STATE_WORDS | {"prev", "previous", "last", "old", "hidden"})
     has_first = any(function_name(each.site) == "__init__" and each.value for each in bindings(target))
-    return (
-        bool(is_remembered and has_first) and not constant(value) and not _is_first_value(statement, target)
-    )
-
-
-def _is_first_value(statement: Site, target: Site) -> bool:
     branch = statement.enclosing(cst.If)
-    return branch is not None and any(occurrences(branch.child("test"), target))
+    is_first_value = branch and any(occurrences(branch.child("test"), target))
+    return bool(is_remembered and has_first) and not constant(value) and not is_first_value
 
 
 def _changes_state(call: CallSite) -> bool:
@@ -101,9 +96,8 @@ def _changes_state(call: CallSite) -> bool:
         return bool(call.receiver and is_stepped) and may_be_array(changed)
     if first.name.removeprefix("_foreach_") not in _ACCUMULATING:
         return False
-    binding = last_binding(changed) if isinstance(changed.node, cst.Name) else None
-    values = [
-        each for value in (binding.site.each("value") if binding else ()) for each in items(value) or [value]
-    ]
+    binding = last_binding(changed)
+    value = binding.site.first("value") if binding else None
+    values = items(value) or [value] if value else []
     is_named = bool(words(changed) & _STATE_WORDS) and is_shared(changed)
     return _is_state(changed) or any(map(_is_state, values)) or is_named

@@ -13,7 +13,7 @@ from mutascope.text import vocabulary
 from ..analysis import array_names
 from ..analysis.calls import CallSite, array_call, call_at, called, consumer
 from ..analysis.kinds import ValueKind, is_array, kind, may_be_array
-from ..analysis.nodes import code, items, sides, sign, statement_of, targets
+from ..analysis.nodes import attribute, code, items, sides, sign, statement_of, targets
 from ..analysis.words import all_words, label, split, words
 from ..edits import swap
 from .decorator import ml_operator
@@ -60,8 +60,7 @@ def _swap_tensors(site: Site) -> Iterator[Edit]:
         if call and len(parts) > 1 and _cuts_evenly(call):
             yield swap(parts[-2], parts[-1])
     elif call := call_at(site):
-        is_foreign = call.full.partition(".")[0] in {"builtins", *array_names.FOREIGN}
-        is_foreign = is_foreign or (call.receiver is not None and not may_be_array(call.receiver))
+        is_foreign = call.is_foreign or (call.receiver is not None and not may_be_array(call.receiver))
         is_check = {"check", "assert", "validate"}.intersection(split(call.name))
         if call.name in ("matmul", "bmm", "mm"):
             yield from _swap_factors(call.operands)
@@ -84,16 +83,14 @@ def _cuts_evenly(call: CallSite) -> bool:
         return len(set(map(code, items(size)[-2:]))) == 1
     if call.name != "split" or not call.receiver:
         return ".random." not in call.full
-    is_size = size is not None and (
-        kind(size) is ValueKind.NUMBER or bool(words(size) & array_names.SIZE_WORDS)
-    )
+    is_size = size and (kind(size) is ValueKind.NUMBER or words(size) & array_names.SIZE_WORDS)
     # Require a sign of array code, to rule out `str.split`.
-    return is_size or "dim" in call.keywords or kind(call.receiver) is ValueKind.ARRAY
+    return bool(is_size) or "dim" in call.keywords or kind(call.receiver) is ValueKind.ARRAY
 
 
 def _core(site: Site) -> Site:
     """Strips transposes and casts: returns `k` for `k.transpose(-2, -1)` and `k.T`."""
-    if isinstance(site.node, cst.Attribute) and site.node.attr.value in ("T", "mT"):
+    if attribute(site) in ("T", "mT"):
         return site.child("value")
     call = called(site, "transpose", "swapaxes", "t", "detach", "float", "contiguous", "log", "log_softmax")
     return _core(call.receiver) if call and call.receiver else site
@@ -106,12 +103,9 @@ def _swap_factors(factors: tuple[Site, ...]) -> Iterator[Edit]:
 
 
 def _swap_pair(values: list[Site]) -> Iterator[Edit]:
-    pairs = [
-        pair
-        for pair in itertools.combinations(dict.fromkeys(values[:_MAX_ARGUMENTS]), 2)
-        if _are_siblings(*pair)
-    ]
-    yield from (swap(*pair) for pair in pairs[-1:])
+    candidates = itertools.combinations(dict.fromkeys(values[:_MAX_ARGUMENTS]), 2)
+    if pairs := [pair for pair in candidates if _are_siblings(*pair)]:
+        yield swap(*pairs[-1])
 
 
 def _are_siblings(one: Site, other: Site) -> bool:
@@ -136,9 +130,6 @@ def _are_siblings(one: Site, other: Site) -> bool:
 
 
 def _loses_its_sign(site: Site) -> bool:
-    if sign(site) != "-":
-        return False
     user = consumer(site)
-    return sign(site.parent) == "**" or bool(
-        user and user.name in ("abs", "square", "pow", "norm", "vector_norm")
-    )
+    is_unsigned = user is not None and user.name in ("abs", "square", "pow", "norm", "vector_norm")
+    return sign(site) == "-" and (sign(site.parent) == "**" or is_unsigned)

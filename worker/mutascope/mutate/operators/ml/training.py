@@ -14,7 +14,17 @@ from mutascope.text import vocabulary
 from ..analysis.calls import CallSite, call_at, called, chain, consumer, makers
 from ..analysis.flow import is_in_place, is_leaf, is_raw_data, is_without_gradients, stops_gradients
 from ..analysis.kinds import ValueKind, in_ml_file, kind, libraries, may_be_array
-from ..analysis.nodes import constant, number, sides, sign, stands_alone, statement_of, string, targets
+from ..analysis.nodes import (
+    attribute,
+    constant,
+    number,
+    sides,
+    sign,
+    stands_alone,
+    statement_of,
+    string,
+    targets,
+)
 from ..analysis.words import all_words, base_words, function_name, label, split, words
 from ..call_edits import bypass, keyword_of, remove
 from ..edits import NOT, comments_in, keep, level, replace, skip, span
@@ -37,20 +47,13 @@ _COLLECTIVES = ("all_reduce", "all_reduce_coalesced", "allreduce", "allreduce_",
 )
 def _drop_zero_grad(site: Site) -> Iterator[Edit]:
     if call := call_at(site):
-        is_zeroed = (
-            call.name in ("zero_", "_foreach_zero_")
-            and call.subject
-            and label(call.subject) in ("grad", "grads")
-        )
+        is_gradient = call.subject and label(call.subject) in ("grad", "grads")
+        is_zeroed = is_gradient and call.name in ("zero_", "_foreach_zero_")
         if stands_alone(site) and (call.name == "zero_grad" or is_zeroed):
             yield skip(site)
     elif constant(site.child("value")) == "None" and len(targets(site)) == 1:
         target = targets(site)[0]
-        if (
-            isinstance(target.node, cst.Attribute)
-            and label(target) == "grad"
-            and not is_own_attribute(target)
-        ):
+        if attribute(target) and label(target) == "grad" and not is_own_attribute(target):
             yield skip(site)
 
 
@@ -154,11 +157,8 @@ def _drop_all_reduce(site: Site) -> Iterator[Edit]:
     if not (call := called(site, *_COLLECTIVES, "psum", "pmean", "pmax", "pmin")):
         return
     is_distributed = call.full.startswith(("torch.distributed.", "jax.lax.p"))
-    if (
-        not is_distributed
-        and "all" not in call.name
-        and not (call.receiver and label(call.receiver) == "accelerator")
-    ):
+    is_accelerated = call.receiver and label(call.receiver) == "accelerator"
+    if not (is_distributed or is_accelerated or "all" in call.name):
         return
     values = [each for each in call.arguments if string(each) is None]
     if stands_alone(site):
@@ -205,20 +205,16 @@ _MODELS = vocabulary("model module net network encoder decoder teacher student e
     anywhere=True,
 )
 def _drop_training_guard(site: Site) -> Iterator[Edit]:
-    node = site.node
-    name = node.attr.value if isinstance(node, cst.Attribute) else getattr(node, "value", "")
+    name = attribute(site) or label(site)
     if name not in _FLAGS | _INVERSE_FLAGS or not is_reference(site) or site.field in ("func", "target"):
         return
-    is_known = dotted(node) == "self.training" or (in_ml_file(site) and _is_in_model(site))
+    is_known = dotted(site.node) == "self.training" or (in_ml_file(site) and _is_in_model(site))
     if not is_known or full_name(site) or (name in _INVERSE_FLAGS and "jax" not in libraries(site.tree.root)):
         return
     if kind(site) in (ValueKind.ARRAY, ValueKind.OTHER):
         return
-    statement = statement_of(site)
-    if any(
-        all_words(test) & {"cache", "cached", "checkpoint", "checkpointing"}
-        for test in statement.each("test")
-    ):
+    test = statement_of(site).first("test")
+    if test and all_words(test) & {"cache", "cached", "checkpoint", "checkpointing"}:
         return  # caching and checkpointing do not change the results
     value = name in _FLAGS
     while site.parent and level(site.parent) == NOT:
@@ -241,11 +237,8 @@ def _is_in_model(site: Site) -> bool:
 def _is_passed_as_mode(site: Site) -> bool:
     if passed := keyword_of(site):
         return passed[1] in _FLAGS | _INVERSE_FLAGS
-    call = consumer(site)
-    is_known = call is not None and bool(
-        set(split(call.name)) & {"dropout", "drop", "norm", "rrelu", "depth"}
-    )
-    return is_known and isinstance(site.parent_node, cst.Arg)
+    call = consumer(site) if isinstance(site.parent_node, cst.Arg) else None
+    return call is not None and bool(set(split(call.name)) & {"dropout", "drop", "norm", "rrelu", "depth"})
 
 
 @ml_operator(
@@ -264,9 +257,8 @@ def _drop_eval(site: Site) -> Iterator[Edit]:
         return
     is_eval = [constant(each) for each in call.arguments] == ([] if call.name == "eval" else ["False"])
     # Unless the receiver looks like a model, an `eval` whose result is used evaluates an expression.
-    is_model = all_words(call.receiver) & _MODELS or (
-        "torch" in libraries(site.tree.root) and (stands_alone(site) or call_at(call.receiver))
-    )
+    is_likely = "torch" in libraries(site.tree.root) and (stands_alone(site) or call_at(call.receiver))
+    is_model = all_words(call.receiver) & _MODELS or is_likely
     if is_eval and (is_model or (stands_alone(site) and in_ml_file(site))):
         yield from bypass(call)
 

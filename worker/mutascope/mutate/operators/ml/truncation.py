@@ -12,9 +12,9 @@ from mutascope.text import vocabulary
 from ..analysis import array_names
 from ..analysis.calls import called, makers
 from ..analysis.kinds import ValueKind, is_array, kind
-from ..analysis.nodes import integer, number, occurrences, sides, sign, targets
+from ..analysis.nodes import integer, is_compared, number, occurrences, sides, sign, targets
 from ..analysis.words import all_words, label, split, words
-from ..edits import PRODUCT, keep, replace, text, wrap
+from ..edits import PRODUCT, UNARY, keep, replace, text, wrap
 from .decorator import ml_operator
 
 _FRACTIONS = vocabulary("""
@@ -26,11 +26,9 @@ _FRACTIONS = vocabulary("""
 def _truncated(site: Site | None) -> Site | None:
     """Returns the argument of `int(...)`, if the site is such a call."""
     call = called(site, "int")
-    return (
-        call.operands[0]
-        if call and call.full == "builtins.int" and len(call.arguments) == len(call.operands) == 1
-        else None
-    )
+    if call and call.full == "builtins.int" and len(call.arguments) == len(call.operands) == 1:
+        return call.operands[0]
+    return None
 
 
 def _is_whole(site: Site) -> bool:
@@ -38,18 +36,16 @@ def _is_whole(site: Site) -> bool:
         return all(map(_is_whole, sides(site)))
     if (
         integer(site) is not None
-        or called(site, "len", "int", "size", "numel", "round")
         or sign(site) == "//"
+        or called(site, "len", "int", "size", "numel", "round")
     ):
         return True
     if made := makers(site):
         return all(call.name in ("len", "int") for call in made)
     named = split(label(site))
     is_rate = named[-2:] in (("sample", "rate"), ("sampling", "rate")) or named == ("sr",)
-    return is_rate or (
-        bool(words(site) & (array_names.SIZE_WORDS | {"shape", "h", "w", "itemsize"}))
-        and not words(site) & _FRACTIONS
-    )
+    is_size = words(site) & (array_names.SIZE_WORDS | {"shape", "h", "w", "itemsize"})
+    return is_rate or bool(is_size and not words(site) & _FRACTIONS)
 
 
 def _is_fraction(site: Site) -> bool:
@@ -79,21 +75,7 @@ def _misplace_int(site: Site) -> Iterator[Edit]:
         if (sign(inner) in ("*", "/") or _is_fraction(inner)) and _may_be_float(site):
             yield keep(site, inner, "dropped")
     elif sign(site) == "*":
-        for one, other in (sides(site), sides(site)[::-1]):
-            inner = _truncated(one)
-            if (
-                inner
-                and not _is_whole(inner)
-                and not is_array(other)
-                and kind(other) is not ValueKind.OTHER
-                and not isinstance(inner.node, cst.Comparison)
-            ):
-                factors = [
-                    text(inner if each is one else each, PRODUCT + (each is sides(site)[1]))
-                    for each in sides(site)
-                ]
-                yield replace(site, f"int({' * '.join(factors)})", variant="late")
-                break
+        yield from _too_late(site)
     elif sign(site) == "/" and _is_ratio_of_counts(site) and not _is_rounded(site):
         yield wrap(site, "int", variant="added")
 
@@ -104,16 +86,25 @@ def _too_early(site: Site, inner: Site) -> Iterator[Edit]:
     loose = [each for each in sides(inner) if not _is_whole(each)]
     if not (loose := [each for each in loose if _is_fraction(each)] or loose):
         return
-    left, right = (
-        f"int({site.tree.text(each.node)})" if each is loose[-1] else text(each) for each in sides(inner)
-    )
-    is_whole = all(_is_whole(each) for each in sides(inner) if each is not loose[-1])
+    cut = loose[-1]
     # The result must stay an integer, or it would only crash as an index.
-    yield (
-        replace(site, f"{left} * {right}", PRODUCT, "early")
-        if is_whole
-        else wrap(loose[-1], "int", variant="early")
-    )
+    if all(_is_whole(each) for each in sides(inner) if each is not cut):
+        factors = (f"int({site.tree.text(cut.node)})" if each is cut else text(each) for each in sides(inner))
+        yield replace(site, " * ".join(factors), PRODUCT, "early")
+    else:
+        yield wrap(cut, "int", variant="early")
+
+
+def _too_late(product: Site) -> Iterator[Edit]:
+    left, right = sides(product)
+    for one, other in ((left, right), (right, left)):
+        inner = _truncated(one)
+        if not inner or _is_whole(inner) or isinstance(inner.node, cst.Comparison):
+            continue
+        if not is_array(other) and kind(other) is not ValueKind.OTHER:
+            first, second = (inner, right) if one is left else (left, inner)
+            yield replace(product, f"int({text(first, PRODUCT)} * {text(second, UNARY)})", variant="late")
+            return
 
 
 def _is_ratio_of_counts(site: Site) -> bool:
@@ -131,7 +122,7 @@ def _is_rounded(site: Site) -> bool:
 def _may_be_float(site: Site, is_named: bool = False) -> bool:
     """Whether a float would work here, because the value is not used as an index or a count."""
     user = site.parent
-    if sign(user) == "/" or isinstance(site.parent_node, (cst.Comparison, cst.ComparisonTarget, cst.Return)):
+    if sign(user) == "/" or is_compared(site) or isinstance(site.parent_node, cst.Return):
         return True
     if user and sign(user) in ("+", "-", "*"):
         return _may_be_float(user, is_named)
