@@ -65,7 +65,8 @@ def advice(terms: Terms, trial: ToleranceTrial, used: float) -> ToleranceAdvice:
         use = f"use up to {math.ceil(100 * share)}% of {whole}" if share else "show no error at all"
         return f"Without a mutant, the tests {use} {seeds}."
 
-    if (factor := tightest(terms, trial)) is None or used <= factor:
+    factor = tightest(terms, trial)
+    if factor is None or used <= factor:
         why = "rounding on another machine" if trial.floor > MARGIN * max(trial.used) else "error"
         return {"note": f"{taken(max(trial.used), 'the tolerance')} No value kills with a margin for {why}."}
     return {

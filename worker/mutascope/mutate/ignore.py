@@ -103,10 +103,9 @@ class IgnoreRules:
             return "annotation"
         if _makes_logger(name) or name == "logging.basicConfig":
             return "logging"
-        # A logging call is always a whole statement. This rules out arithmetic such as `y = x.log().log()`.
-        stands_alone = isinstance(site.parent_node, cst.Expr)
         is_logger = owner in self._loggers or _LOGGER.fullmatch(owner.rpartition(".")[2])
-        return "logging" if method in _LEVELS and is_logger and stands_alone else ""
+        # A logging call is always a whole statement. This rules out arithmetic such as `y = x.log().log()`.
+        return "logging" if method in _LEVELS and is_logger and site.stands_alone else ""
 
     def _argument(self, site: Site, _: str) -> str:
         call, node = site.parent, site.node

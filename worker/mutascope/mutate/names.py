@@ -87,13 +87,9 @@ def imports(root: Site) -> list[Import]:
 
 def meaning(imported: Import) -> str:
     """Returns the dotted name that an import stands for."""
-    is_passed_on = imported.name in (
-        "torch",
-        "np",
-        "jnp",
-        "jax",
-    )  # a project's own module may re-export these
-    return _CUSTOMARY[imported.name] if is_passed_on else "." * imported.level + imported.target
+    if imported.name in ("torch", "np", "jnp", "jax"):  # a project's own module may re-export these
+        return _CUSTOMARY[imported.name]
+    return "." * imported.level + imported.target
 
 
 def _targets(site: Site, value: Site | None) -> Iterator[tuple[Site, Site | None]]:

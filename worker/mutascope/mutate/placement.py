@@ -31,7 +31,7 @@ class Placement:
 
 def locate(site: Site, edited: tuple[int, int] | None = None) -> Placement:
     """Places a mutant. `edited` is the line range of an edit that may extend past the site's statement."""
-    if isinstance(site.node, cst.SimpleString) and isinstance(site.parent_node, cst.Expr):
+    if isinstance(site.node, cst.SimpleString) and site.stands_alone:
         site = site.enclosing(cst.FunctionDef) or site  # a docstring takes effect when its `def` runs
     if isinstance(site.node, cst.SimpleStatementLine):
         site = site.children[0]

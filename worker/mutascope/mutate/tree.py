@@ -76,6 +76,11 @@ class Site:
     def parent_node(self) -> cst.CSTNode | None:
         return self.parent.node if self.parent else None
 
+    @property
+    def stands_alone(self) -> bool:
+        """Whether this expression is a whole statement."""
+        return isinstance(self.parent_node, cst.Expr)
+
 
 class Tree:
     def __init__(self, text: str) -> None:

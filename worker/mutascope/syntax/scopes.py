@@ -138,9 +138,7 @@ class NodeIndex:
 class CodeScope(Scope[ast.AST, ast.expr]):
     """A module, class or function of an `ast` tree. Its lambdas and comprehensions count as part of it."""
 
-    def __init__(
-        self, file: FileLines, node: ast.Module | DefinitionNode, parent: Self | None = None
-    ) -> None:
+    def __init__(self, file: FileLines, node: ast.Module | DefinitionNode, parent: Self | None) -> None:
         super().__init__(parent, isinstance(node, ast.ClassDef))
         self.file, self.node = file, node
         self.name: str = getattr(node, "name", "")

@@ -41,7 +41,6 @@ _OPERATORS: dict[str, type[ast.cmpop]] = {
 
 
 class CheckedPair(NamedTuple):
-    node: ast.expr
     actual: ast.expr
     expected: ast.expr
     #: The function's name, or the operator.
@@ -100,7 +99,7 @@ def comparisons(values: LocalValues, check: ast.AST) -> Iterator[CheckedPair | N
     elif not isinstance(check, ast.Call):
         yield None
     elif last_name(check) in ("assertLess", "assertLessEqual") and len(check.args) > 1:
-        yield _of_distance(values, check, check.args[0], check.args[1])
+        yield _of_distance(values, check.args[0], check.args[1])
     else:
         is_known = _ASSERTIONS.fullmatch(last_name(check).lower().replace("_", ""))
         yield _of_call(values, check, last_name(check), None) if is_known else None
@@ -113,15 +112,15 @@ def _of_condition(values: LocalValues, condition: ast.expr) -> CheckedPair | Non
             for actual, other in ((left, right), (right, left)):
                 if isinstance(other, ast.Call) and last_name(other) == "approx" and other.args:
                     rtol, atol = map(values.number, (argument(other, 1, "rel"), argument(other, 2, "abs")))
-                    return CheckedPair(node, actual, other.args[0], "approx", False, rtol, atol)
-            return CheckedPair(node, left, right, "==", is_reduced)
+                    return CheckedPair(actual, other.args[0], "approx", False, rtol, atol)
+            return CheckedPair(left, right, "==", is_reduced)
         case ast.Compare(left=left, ops=[ast.Is()], comparators=[right]):
-            return CheckedPair(node, left, right, "is")
+            return CheckedPair(left, right, "is")
         case ast.Compare(left=left, ops=[ast.Lt() | ast.LtE() as op], comparators=[right]):
-            found = _of_distance(values, node, left, right)
-            return found or (CheckedPair(node, left, right, "<=") if isinstance(op, ast.LtE) else None)
+            found = _of_distance(values, left, right)
+            return found or (CheckedPair(left, right, "<=") if isinstance(op, ast.LtE) else None)
         case ast.Compare(left=left, ops=[ast.GtE()], comparators=[right]):
-            return CheckedPair(node, left, right, ">=")
+            return CheckedPair(left, right, ">=")
         case ast.Call():
             target = values.names.targets(values.scope, node.func)[0]
             name = target.name.rpartition(".")[2] if isinstance(target, ExternalName) else ""
@@ -152,12 +151,10 @@ def _of_call(values: LocalValues, call: ast.Call, name: str, receiver: ast.expr 
         if name == "assert_close" and atol and (values.may_be_double or not is_of_tensors):
             atol = FLOATS["float64"].atol
     is_scalar = full_name.startswith(("math.", "cmath.", "operator."))
-    return CheckedPair(call, actual, expected, name, name in _BROADCASTING and not is_scalar, rtol, atol)
+    return CheckedPair(actual, expected, name, name in _BROADCASTING and not is_scalar, rtol, atol)
 
 
-def _of_distance(
-    values: LocalValues, node: ast.expr, distance: ast.expr, limit: ast.expr
-) -> CheckedPair | None:
+def _of_distance(values: LocalValues, distance: ast.expr, limit: ast.expr) -> CheckedPair | None:
     """Recognise a comparison of the form `abs(a - b).max() < t`, in any of its spellings."""
     distance, is_absolute = values.follow(distance), False
     for _ in range(4):
@@ -166,14 +163,14 @@ def _of_distance(
             inner = distance.args[0] if distance.args else getattr(distance.func, "value", distance)
             distance = values.follow(inner)
     if is_absolute and isinstance(distance, ast.BinOp) and isinstance(distance.op, ast.Sub):
-        return CheckedPair(node, distance.left, distance.right, "abs", True, None, values.number(limit))
+        return CheckedPair(distance.left, distance.right, "abs", True, None, values.number(limit))
     # The limit on a norm or a loss is not a tolerance for single elements.
     match distance:
         case (
             ast.Call(args=[ast.BinOp(op=ast.Sub()) as gap])
             | ast.Call(func=ast.Attribute(value=ast.BinOp(op=ast.Sub()) as gap))
         ) if last_name(distance) == "norm":
-            return CheckedPair(node, gap.left, gap.right, "norm", True)
+            return CheckedPair(gap.left, gap.right, "norm", True)
         case ast.Call(args=[left, right]) if values.names.dotted(values.scope, distance.func) in _DISTANCES:
-            return CheckedPair(node, left, right, last_name(distance), True)
+            return CheckedPair(left, right, last_name(distance), True)
     return None

@@ -70,15 +70,16 @@ class NameResolver:
             self.unreadable[path] = str(error)
             return None
 
-    def targets(self, scope: CodeScope, node: ast.AST) -> list[Target]:
-        """Return everything that a dotted name may refer to, the likeliest first. The list is never empty."""
+    def targets(self, scope: CodeScope, node: ast.AST, attributes: Sequence[str] = ()) -> list[Target]:
+        """Return all that a dotted name, followed by `attributes`, may refer to, the likeliest first.
+
+        The list is never empty.
+        """
         head, rest = chain(node)
+        rest += attributes
         if not isinstance(head, ast.Name):
             return [ExternalName(".".join(["", *rest]), NameOrigin.LOCAL)]
-        return self.lookup(scope, head.id, rest)
-
-    def lookup(self, scope: CodeScope, name: str, rest: Sequence[str] = ()) -> list[Target]:
-        holder = scope.holder(name)
+        name, holder = head.id, scope.holder(head.id)
         spelled = ".".join([name, *rest])
         if not holder and hasattr(builtins, name):
             return [ExternalName(spelled, NameOrigin.LIBRARY)]
@@ -124,8 +125,7 @@ class NameResolver:
             return found or [child]
         if binding.value is None:
             return []
-        head, attributes = chain(binding.value)
-        aliased = self.lookup(scope, head.id, [*attributes, *rest]) if isinstance(head, ast.Name) else []
+        aliased = self.targets(scope, binding.value, rest)
         known = [each for each in aliased if origin_of(each) is not NameOrigin.LOCAL]
         return known if scope.is_function else [*known, AssignedValue(scope, binding.value)]
 
@@ -186,14 +186,14 @@ def _read(path: str, data: bytes) -> CodeScope:
     """Decode and parse a file. Raises Unreadable."""
     lines = re.split(r"\r\n?|\n", SourceFile.decode(path, data).text)
     try:
-        return CodeScope(FileLines(path, lines), _parse(lines))
+        return CodeScope(FileLines(path, lines), _parse(lines), None)
     except Unreadable:
         start = next((index for index, line in enumerate(lines) if _STARTS_CODE.match(line)), len(lines))
         # Pasted code may have a title or a Markdown fence. Blank such lines, to keep the line numbers.
         code = ["" if index < start or line.startswith("```") else line for index, line in enumerate(lines)]
         if code == lines or not any(code):
             raise
-    return CodeScope(FileLines(path, lines), _parse(code))
+    return CodeScope(FileLines(path, lines), _parse(code), None)
 
 
 def _parse(lines: list[str]) -> ast.Module:

@@ -28,7 +28,8 @@ def _message(arrays: Arrays, comparison: CheckedPair) -> str | None:
     sizes = _sizes(arrays, comparison.expected, True) or _sizes(arrays, comparison.actual, False)
     if sizes == {0}:
         return None  # a comparison with zero needs an absolute tolerance
-    if sizes and (atol := comparison.atol or 0) >= max(sizes):
+    atol = comparison.atol or 0
+    if sizes and atol >= max(sizes):
         what = f"the expected {max(sizes):g}" if len(sizes) == 1 else "every expected value"
         return f"The tolerance of {atol:g} is as large as {what}, so even zero would do."
     return _relative(comparison.rtol)

@@ -5,19 +5,12 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from mutascope.lint.analysis.fixtures import Fixtures, fixture_mark
-from mutascope.lint.analysis.names import (
-    AssignedValue,
-    ExternalName,
-    NameOrigin,
-    NameResolver,
-    Target,
-    scopes_among,
-)
+from mutascope.lint.analysis.names import AssignedValue, ExternalName, NameOrigin, NameResolver, Target
 from mutascope.lint.collection.facts import FactsCache, Unit
 from mutascope.syntax.queries import argument, as_call, last_name, strings
 from mutascope.syntax.scopes import CodeScope
 
-CLASS_HOOKS = (
+_CLASS_HOOKS = (
     "setUp", "setUpClass", "asyncSetUp", "setup", "setup_method", "setup_class",
     "tearDown", "tearDownClass", "asyncTearDown", "teardown", "teardown_method", "teardown_class",
     "__init__", "pytestmark",
@@ -104,7 +97,7 @@ class CollectedTest:
         if unit is self.function:
             yield from (*self.classes, *self.owners)
             for owner in self.owners:
-                yield from (each for name in CLASS_HOOKS for each in names.attribute(owner, name))
+                yield from (each for name in _CLASS_HOOKS for each in names.attribute(owner, name))
             hooks = (name for name in _MODULE_HOOKS if name in self.module.bindings)
             yield from (each for name in hooks for each in names.member(self.module, name))
             yield from self._fixtures.automatic(self._places)
@@ -136,8 +129,8 @@ class CollectedTest:
 
     @cached_property
     def _instance_attributes(self) -> set[str]:
-        hooks = (self._names.member(base, name) for base in self.classes for name in CLASS_HOOKS)
-        methods = [self.function, *(method for each in hooks for method in scopes_among(each))]
+        hooks = (self._names.member(base, name) for base in self.classes for name in _CLASS_HOOKS)
+        methods = [self.function, *(each for hook in hooks for each in hook if isinstance(each, CodeScope))]
         attributes = (node for method in methods for node in method.body.all(ast.Attribute))
         return {node.attr for node in attributes if isinstance(node.ctx, ast.Store)}
 

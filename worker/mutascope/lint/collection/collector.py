@@ -8,10 +8,9 @@ from mutascope.lint.analysis.layout import Conventions
 from mutascope.lint.analysis.names import AssignedValue, NameResolver
 from mutascope.syntax.queries import constant, last_name
 from mutascope.syntax.scopes import CodeScope
+from mutascope.text import vocabulary
 
-_NOT_TESTS = frozenset(
-    {"abstractmethod", "property", "cached_property", "nottest", "contextmanager", "overload"}
-)
+_NOT_TESTS = vocabulary("abstractmethod property cached_property nottest contextmanager overload")
 
 
 class StaticCollector:

@@ -48,10 +48,8 @@ def tests_skipping(subject: CollectedTest) -> bool:
 def is_opt_out(names: NameResolver, subject: CollectedTest) -> bool:
     """Return whether the test only overrides an inherited one, to switch that off for its class."""
     function = subject.function
-    if not subject.owners or not all(
-        is_stub(each) or _is_bare_return(each) or _skip_in(names, function, each)
-        for each in function.statements
-    ):
+    effects = (each for each in function.statements if not is_stub(each) and not _is_bare_return(each))
+    if not subject.owners or not all(_skip_in(names, function, each) for each in effects):
         return False
     others = (base for base in subject.classes if base is not function.parent)
     is_alias = not subject.id.endswith(f"::{function.name}")

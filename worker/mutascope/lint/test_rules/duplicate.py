@@ -1,6 +1,7 @@
 """`duplicate-test`: a test or case that repeats another, or a test hidden by a later one of the same name."""
 
 import ast
+import functools
 from collections.abc import Hashable, Iterable, Iterator
 
 from mutascope.lint.analysis.names import NameResolver
@@ -25,8 +26,7 @@ class Duplicates:
         self._names = names
         self._alike: dict[Hashable, CollectedTest | None] = {}
         self._first: dict[Hashable, CollectedTest] = {}
-        self._settings: dict[CodeScope, int] = {}
-        self._kinds_of_setting: dict[Hashable, int] = {}
+        self._setting = functools.cache(_setting)
         self._lists: set[int] = set()
 
     def flaws(self, subject: CollectedTest) -> Iterator[Flaw]:
@@ -68,15 +68,6 @@ class Duplicates:
         rebound = [sum(line_of(each.site) < function.line for each in own) for own in bound if len(own) > 1]
         return text, tuple(rebound), tuple(map(self._setting, subject.owners))
 
-    def _setting(self, owner: CodeScope) -> int:
-        """Return an id for the class's bases, decorators and helpers. Classes with equal set-up share it."""
-        if owner not in self._settings:
-            assert isinstance(owner.node, ast.ClassDef)
-            members = (each for each in owner.statements if not getattr(each, "name", "").startswith("test"))
-            text = _dumped([*owner.decorators, *owner.node.bases, *owner.node.keywords, *members])
-            self._settings[owner] = self._kinds_of_setting.setdefault(text, len(self._kinds_of_setting))
-        return self._settings[owner]
-
     def _repeated_cases(self, subject: CollectedTest, mark: PytestMark) -> Iterator[Flaw]:
         listed = cases_of(self._names, mark)
         if not listed or id(listed[1]) in self._lists:
@@ -94,6 +85,13 @@ class Duplicates:
                 message = f"The case {quoted(case)} is listed twice{where}."
                 step = "Change it to the case that was meant, or delete it."
                 yield Flaw("duplicate-test", scope.file, case.lineno, message, step)
+
+
+def _setting(owner: CodeScope) -> str:
+    """Return the class's bases, decorators and helpers as a text, which is equal for an equal set-up."""
+    assert isinstance(owner.node, ast.ClassDef)
+    members = (each for each in owner.statements if not getattr(each, "name", "").startswith("test"))
+    return _dumped([*owner.decorators, *owner.node.bases, *owner.node.keywords, *members])
 
 
 def _text_of(case: ast.expr) -> str:

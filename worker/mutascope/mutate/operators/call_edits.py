@@ -8,7 +8,6 @@ import libcst as cst
 from mutascope.mutate.names import bindings, spelling
 from mutascope.mutate.operators import Edit
 from mutascope.mutate.operators.analysis.calls import CallSite, call_at, chain
-from mutascope.mutate.operators.analysis.nodes import stands_alone
 from mutascope.mutate.operators.edits import ATOM, comments_in, keep, replace, skip, span, splice, text
 from mutascope.mutate.tree import Site, dotted
 
@@ -74,7 +73,7 @@ def as_method(call: CallSite, name: str) -> Iterator[Edit]:
 
 def bypass(call: CallSite) -> Iterator[Edit]:
     """Replaces a call by its first operand, or by `pass` if the call is a whole statement."""
-    if stands_alone(call.site) and not (call.receiver and chain(call.receiver)):
+    if call.site.stands_alone and not (call.receiver and chain(call.receiver)):
         yield skip(call.site)
     elif call.subject:
         yield keep(call.site, call.subject)

@@ -12,15 +12,9 @@ from mutascope.mutate.operators import GENERAL, Edit, Generator, operator
 from mutascope.mutate.tree import Site, assigned_names, decorator_lines, dotted
 
 _NUMBERS = (cst.Integer, cst.Float, cst.Imaginary)
-#: On strings and lists, any operator but the one that is written can only raise TypeError.
-_SEQUENCES = (
-    cst.SimpleString,
-    cst.FormattedString,
-    cst.ConcatenatedString,
-    cst.List,
-    cst.Tuple,
-    cst.ListComp,
-)
+_STRINGS = (cst.SimpleString, cst.FormattedString, cst.ConcatenatedString)
+#: On strings and lists, another operator than the written one can only raise TypeError.
+_SEQUENCES = (*_STRINGS, cst.List, cst.Tuple, cst.ListComp)
 _LITERALS = (*_NUMBERS, cst.SimpleString, cst.FormattedStringText, cst.Name)
 _ARITHMETIC = {
     "+": "-", "-": "+", "*": "/", "/": "*", "//": "/", "%": "//", "**": "*", "@": "*",

@@ -11,7 +11,7 @@ from mutascope.mutate.tree import Site, cached_per_site, dotted
 from mutascope.syntax import queries
 
 from . import array_names
-from .nodes import constant, integer, sides, sign, string
+from .nodes import attribute, constant, integer, sides, sign, string
 from .words import all_words, function_name, label, words
 
 
@@ -130,8 +130,9 @@ def is_array(site: Site) -> bool:
         return any(map(is_array, sides(site)))
     if isinstance(site.node, cst.UnaryOperation):
         return is_array(site.child("expression"))
-    if isinstance(site.node, cst.Call) and isinstance(func := site.node.func, cst.Attribute):
-        return func.attr.value in array_names.ARRAY_METHODS and is_array(site.child("func").child("value"))
+    if isinstance(site.node, cst.Call) and isinstance(site.node.func, cst.Attribute):
+        method = site.child("func")
+        return attribute(method) in array_names.ARRAY_METHODS and is_array(method.child("value"))
     for bound in (binding.site for binding in bindings(site)):
         if bound.parent and bound.parent.children[1:2] == [bound] and function_name(bound) == "forward":
             return True
@@ -263,7 +264,8 @@ def _bound(binding: SiteBinding) -> ValueKind:
 def _used_as_arrays(function: Site) -> set[str]:
     found = set()
     for site in function.walk():
-        if not isinstance(site.node, cst.Name) or not is_reference(site) or not (user := site.parent):
+        user = site.parent
+        if not isinstance(site.node, cst.Name) or not is_reference(site) or not user:
             continue
         if isinstance(user.node, cst.Attribute):
             name, call = user.node.attr.value, user.parent_node

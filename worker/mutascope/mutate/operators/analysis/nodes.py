@@ -98,10 +98,6 @@ def is_compared(site: Site) -> bool:
     return isinstance(site.parent_node, (cst.Comparison, cst.ComparisonTarget))
 
 
-def stands_alone(site: Site) -> bool:
-    return isinstance(site.parent_node, cst.Expr)
-
-
 @cached_per_site
 def _by_label(region: Site) -> dict[str, list[Site]]:
     found = defaultdict(list)

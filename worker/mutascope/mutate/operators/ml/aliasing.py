@@ -12,7 +12,7 @@ from mutascope.text import vocabulary
 from ..analysis import array_names, flow
 from ..analysis.calls import CallSite, array_call, call_at, called, consumer, dialect_of
 from ..analysis.kinds import ValueKind, is_array, kind, libraries, may_be_array
-from ..analysis.nodes import code, constant, is_bracketed, sides, sign, stands_alone, statement_of, targets
+from ..analysis.nodes import code, constant, is_bracketed, sides, sign, statement_of, targets
 from ..analysis.words import all_words, label, words
 from ..call_edits import add, as_method
 from ..edits import LOOSE, flip, keep, replace, span, text
@@ -45,7 +45,8 @@ _WITH_OUT = vocabulary(
 )
 def _drop_copy(site: Site) -> Iterator[Edit]:
     call = called(site, "clone", "copy", "deepcopy", "array")
-    if not call or not (subject := call.subject) or stands_alone(site) or not _is_copy(call, subject):
+    subject = call.subject if call else None
+    if not call or not subject or site.stands_alone or not _is_copy(call, subject):
         return
     inner = subject
     while (made := call_at(inner)) and flow.is_view(made) and made.subject:
@@ -99,7 +100,7 @@ def _make_in_place(site: Site) -> Iterator[Edit]:
         yield from _overwrite(site)
         return
     call = array_call(site, *_WITH_IN_PLACE, *_WITH_FLAG, *_WITH_OUT)
-    if not call or not call.operands or stands_alone(site) or call.keywords.keys() & {"out", "dtype"}:
+    if not call or not call.operands or site.stands_alone or call.keywords.keys() & {"out", "dtype"}:
         return
     subject = call.operands[0]
     # Sets have `add` and regular expressions have `sub`, so these two must have exactly two operands.

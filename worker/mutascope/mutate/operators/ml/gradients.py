@@ -12,7 +12,7 @@ from mutascope.text import vocabulary
 from ..analysis import array_names, flow
 from ..analysis.calls import array_call, call_at, consumer, dialect_of, makers, origin
 from ..analysis.kinds import is_array, may_be_array
-from ..analysis.nodes import is_compared, items, number, sides, sign, stands_alone, statement_of, targets
+from ..analysis.nodes import is_compared, items, number, sides, sign, statement_of, targets
 from ..analysis.words import all_words, base_words, context_words, function_name, label, split, words
 from ..call_edits import bypass
 from ..edits import extend, keep, wrap
@@ -45,7 +45,7 @@ def _drop_detach(site: Site) -> Iterator[Edit]:
     call = array_call(site, "detach", "detach_", "stop_gradient")
     if not call or len(call.operands) + len(call.keywords) != 1 or flow.is_without_gradients(site):
         return
-    if (stands_alone(site) and not flow.is_in_place(call)) or is_compared(site):
+    if (site.stands_alone and not flow.is_in_place(call)) or is_compared(site):
         return
     if "optimizer" in base_words(site):  # an optimizer's step records no gradients
         return
@@ -88,9 +88,7 @@ def _insert_detach(site: Site) -> Iterator[Edit]:
     if next(filter(_paths, statement_of(site).walk())) is not site:
         return
     # Avoid detaching a parameter, which may be the only source of gradients.
-    cut = min(
-        (each for each in reversed(paths) if is_array(each)), key=lambda each: flow.is_leaf(origin(each))
-    )
+    cut = min(filter(is_array, reversed(paths)), key=lambda each: flow.is_leaf(origin(each)))
     dialect = dialect_of(cut)
     if dialect == "torch":
         yield extend(cut, ".detach()")
@@ -139,7 +137,8 @@ def _is_differentiated(site: Site) -> bool:
     function, around = site.enclosing(cst.FunctionDef), context_words(site)
     if not function or flow.is_without_gradients(site) or function_name(site) == "backward":
         return False
-    if any(user.name in _READ_OUT | _CONSTANT for outer, _ in site.upwards() if (user := consumer(outer))):
+    users = (consumer(outer) for outer, _ in site.upwards())
+    if any(user and user.name in _READ_OUT | _CONSTANT for user in users):
         return False
     bases = base_words(site)
     if bases & {"function", "optimizer"}:  # autograd does not record these classes' methods

@@ -14,7 +14,7 @@ from mutascope.text import vocabulary
 from ..analysis.calls import CallSite, call_at
 from ..analysis.flow import is_residual
 from ..analysis.kinds import ValueKind, in_ml_file, kind
-from ..analysis.nodes import code, constant, items, stands_alone, targets
+from ..analysis.nodes import code, constant, items, targets
 from ..analysis.words import function_name, label
 from ..call_edits import default_of, drop, is_optional
 from ..edits import keep
@@ -140,7 +140,7 @@ _BLOCK_WORDS = vocabulary("layer block blk attn attention mlp ff ffn")
 )
 def _skip_layer(site: Site) -> Iterator[Edit]:
     call = call_at(site)
-    if not call or not (call.arguments or call.name == "relu") or stands_alone(site):
+    if not call or not (call.arguments or call.name == "relu") or site.stands_alone:
         return
     if not in_ml_file(site) and function_name(site) != "forward":
         return

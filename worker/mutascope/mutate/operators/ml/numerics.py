@@ -14,7 +14,7 @@ from ..analysis import array_names
 from ..analysis.calls import array_call, call_at, called, chain, consumer, makers, origin
 from ..analysis.flow import is_leaf
 from ..analysis.kinds import ValueKind, kind, library_of, may_be_array
-from ..analysis.nodes import constant, integer, is_compared, number, sides, sign, stands_alone, string
+from ..analysis.nodes import constant, integer, is_compared, number, sides, sign, string
 from ..analysis.words import words
 from ..call_edits import add, bypass, drop, keyword_of, requote
 from ..edits import LOOSE, PRODUCT, SUM, extend, flip, keep, level, offset, replace, skip, text
@@ -61,7 +61,7 @@ def _drop_epsilon(site: Site) -> Iterator[Edit]:
     elif is_compared(site):  # a tolerance, not a guard
         return
     elif found := _guarded(site):
-        yield from bypass(call) if call and stands_alone(site) else [keep(site, found[0])]
+        yield from bypass(call) if call and site.stands_alone else [keep(site, found[0])]
     elif call and call.name in _FLOORS and (call.is_on_arrays or call.full == "builtins.max"):
         floor, ceiling = call.argument(1, "min", "a_min"), call.argument(2, "max", "a_max")
         if not floor or not call.subject:
@@ -94,7 +94,7 @@ def _under_root(site: Site) -> Site | None:
     ("x / (np.std(x) + eps)", "x / np.std(x) + eps"),
 )
 def _move_epsilon(site: Site) -> Iterator[Edit]:
-    if stands_alone(site) and call_at(site):
+    if site.stands_alone and call_at(site):
         return
     inner = _under_root(site)
     if inner and (found := _guarded(inner)):
@@ -174,9 +174,10 @@ def is_discrete(site: Site) -> bool:
 )
 def _drop_upcast(site: Site) -> Iterator[Edit]:
     call = array_call(site, "to", "type", "astype", "convert_element_type", *_WIDE, *_WITH_DTYPE)
-    if not call or not (subject := call.subject) or not may_be_array(subject) or is_discrete(subject):
+    subject = call.subject if call else None
+    if not call or not subject or not may_be_array(subject) or is_discrete(subject):
         return
-    if stands_alone(site) or words(subject) & {"model", "module", "net"}:
+    if site.stands_alone or words(subject) & {"model", "module", "net"}:
         return
     others = [each for each in call.arguments if each is not subject]
     wide = next(filter(_is_wide, others), None)

@@ -65,7 +65,8 @@ def _drop_generator(site: Site) -> Iterator[Edit]:
 )
 def _reuse_key(site: Site) -> Iterator[Edit]:
     call = called(site, "split", "fold_in")
-    if not call or not call.full.startswith("jax.random.") or not (key := call.argument(0, "key")):
+    key = call.argument(0, "key") if call else None
+    if not call or not key or not call.full.startswith("jax.random."):
         return
     parts = [part for target in targets(site.parent)[:1] for part in items(target)]
     if call.name == "fold_in":

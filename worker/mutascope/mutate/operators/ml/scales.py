@@ -15,7 +15,7 @@ from ..analysis import array_names
 from ..analysis.calls import array_call, call_at, called, consumer, origin
 from ..analysis.flow import is_in_place, last_binding
 from ..analysis.kinds import ValueKind, in_ml_file, is_array, kind
-from ..analysis.nodes import complemented, number, occurrences, sides, sign, stands_alone, statement_of
+from ..analysis.nodes import complemented, number, occurrences, sides, sign, statement_of
 from ..analysis.words import all_words, context_words, label, words
 from ..call_edits import add, bypass, rename
 from ..edits import PRODUCT, SUM, UNARY, keep, offset, replace, skip, swap, text
@@ -121,7 +121,7 @@ def _invert_scale(site: Site) -> Iterator[Edit]:
 def _drop_scale(site: Site) -> Iterator[Edit]:
     call = called(site, "scale")
     if call and call.receiver and "scaler" in words(call.receiver):
-        yield from (keep(site, loss) for loss in call.operands[1:2] if not stands_alone(site))
+        yield from (keep(site, loss) for loss in call.operands[1:2] if not site.stands_alone)
     elif (value := _scaled(site)) and number(value) is None and not _attention_scores(site):
         yield from without_factor(site, value)
 

@@ -163,8 +163,8 @@ def _keeping_the_rest(call: CallSite) -> Iterator[Edit]:
         size = call.argument(1, "batch_size")
         if call.name != "DataLoader" or (size and constant(size) != "None" and integer(size) != 1):
             yield from add(call, "drop_last=True")
-    elif call.name == "ceil" and len(call.operands) == 1 and sign(share := call.operands[0]) == "/":
-        count, size = sides(share)
+    elif call.name == "ceil" and len(call.operands) == 1 and sign(call.operands[0]) == "/":
+        count, size = sides(call.operands[0])
         if any(_is_named(pattern, size) for pattern in (_BATCH, _STRIDE, _WINDOW)):
             yield replace(call.site, f"{text(count, PRODUCT)} // {text(size, UNARY)}", PRODUCT)
     elif _range_at(call.site) and len(call.operands) == 3:

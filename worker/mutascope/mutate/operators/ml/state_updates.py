@@ -12,7 +12,7 @@ from mutascope.text import vocabulary
 from ..analysis.calls import CallSite, call_at, chain, makers
 from ..analysis.flow import is_shared, is_view, last_binding
 from ..analysis.kinds import ValueKind, kind, may_be_array
-from ..analysis.nodes import code, constant, items, occurrences, stands_alone, targets
+from ..analysis.nodes import code, constant, items, occurrences, targets
 from ..analysis.words import function_name, label, split, words
 from ..edits import keep, skip
 from .decorator import ml_operator
@@ -45,9 +45,10 @@ def _skip_state_update(site: Site) -> Iterator[Edit]:
     if set(split(function_name(site))) & _SETUP:
         return
     if not (call := call_at(site)):
-        if len(targets(site)) == 1 and _is_state(target := targets(site)[0]) and _moves_on(site, target):
+        named = targets(site)
+        if len(named) == 1 and _is_state(named[0]) and _moves_on(site, named[0]):
             yield skip(site)
-    elif stands_alone(site):
+    elif site.stands_alone:
         if _changes_state(call):
             yield skip(site)
     elif call.name == "apply_gradients" and call.receiver:

@@ -14,17 +14,7 @@ from mutascope.text import vocabulary
 from ..analysis.calls import CallSite, call_at, called, chain, consumer, makers
 from ..analysis.flow import is_in_place, is_leaf, is_raw_data, is_without_gradients, stops_gradients
 from ..analysis.kinds import ValueKind, in_ml_file, kind, libraries, may_be_array
-from ..analysis.nodes import (
-    attribute,
-    constant,
-    number,
-    sides,
-    sign,
-    stands_alone,
-    statement_of,
-    string,
-    targets,
-)
+from ..analysis.nodes import attribute, constant, number, sides, sign, statement_of, string, targets
 from ..analysis.words import all_words, base_words, function_name, label, split, words
 from ..call_edits import bypass, keyword_of, remove
 from ..edits import NOT, comments_in, keep, level, replace, skip, span
@@ -49,7 +39,7 @@ def _drop_zero_grad(site: Site) -> Iterator[Edit]:
     if call := call_at(site):
         is_gradient = call.subject and label(call.subject) in ("grad", "grads")
         is_zeroed = is_gradient and call.name in ("zero_", "_foreach_zero_")
-        if stands_alone(site) and (call.name == "zero_grad" or is_zeroed):
+        if site.stands_alone and (call.name == "zero_grad" or is_zeroed):
             yield skip(site)
     elif constant(site.child("value")) == "None" and len(targets(site)) == 1:
         target = targets(site)[0]
@@ -71,7 +61,7 @@ def _clip_before_unscale(site: Site) -> Iterator[Edit]:
         return "clip" in named and bool(named & {"grad", "grads", "gradients"})
 
     call = call_at(site)
-    if call and "unscale" in split(call.name) and stands_alone(site) and (run := _run_to(site, clips)):
+    if call and "unscale" in split(call.name) and site.stands_alone and (run := _run_to(site, clips)):
         yield _rotate(run, 1)
 
 
@@ -161,7 +151,7 @@ def _drop_all_reduce(site: Site) -> Iterator[Edit]:
     if not (is_distributed or is_accelerated or "all" in call.name):
         return
     values = [each for each in call.arguments if string(each) is None]
-    if stands_alone(site):
+    if site.stands_alone:
         yield skip(site)
     # Skip in-place collectives, which return a handle, and `psum(1, ...)`, which counts the devices.
     elif values and number(values[0]) is None and "async_op" not in call.keywords:
@@ -180,7 +170,7 @@ def _drop_all_reduce(site: Site) -> Iterator[Edit]:
 )
 def _drop_set_epoch(site: Site) -> Iterator[Edit]:
     call = called(site, "set_epoch")
-    if call and call.receiver and label(call.receiver) != "self" and call.arguments and stands_alone(site):
+    if call and call.receiver and label(call.receiver) != "self" and call.arguments and site.stands_alone:
         yield skip(site)
 
 
@@ -257,9 +247,9 @@ def _drop_eval(site: Site) -> Iterator[Edit]:
         return
     is_eval = [constant(each) for each in call.arguments] == ([] if call.name == "eval" else ["False"])
     # Unless the receiver looks like a model, an `eval` whose result is used evaluates an expression.
-    is_likely = "torch" in libraries(site.tree.root) and (stands_alone(site) or call_at(call.receiver))
+    is_likely = "torch" in libraries(site.tree.root) and (site.stands_alone or call_at(call.receiver))
     is_model = all_words(call.receiver) & _MODELS or is_likely
-    if is_eval and (is_model or (stands_alone(site) and in_ml_file(site))):
+    if is_eval and (is_model or (site.stands_alone and in_ml_file(site))):
         yield from bypass(call)
 
 
@@ -275,7 +265,7 @@ def _drop_eval(site: Site) -> Iterator[Edit]:
 )
 def _drop_no_grad(site: Site) -> Iterator[Edit]:
     if isinstance(site.node, cst.Call):
-        if stands_alone(site) and called(site, "set_grad_enabled") and stops_gradients(site):
+        if site.stands_alone and called(site, "set_grad_enabled") and stops_gradients(site):
             yield skip(site)
         return
     owner, guard = site.parent, site.children[0]

@@ -34,11 +34,8 @@ def _truncated(site: Site | None) -> Site | None:
 def _is_whole(site: Site) -> bool:
     if sign(site) in ("+", "-", "*"):
         return all(map(_is_whole, sides(site)))
-    if (
-        integer(site) is not None
-        or sign(site) == "//"
-        or called(site, "len", "int", "size", "numel", "round")
-    ):
+    is_counted = called(site, "len", "int", "size", "numel", "round")
+    if is_counted or integer(site) is not None or sign(site) == "//":
         return True
     if made := makers(site):
         return all(call.name in ("len", "int") for call in made)
@@ -84,9 +81,9 @@ def _too_early(site: Site, inner: Site) -> Iterator[Edit]:
     if sign(inner) != "*" or any(kind(each) is ValueKind.OTHER for each in sides(inner)):
         return
     loose = [each for each in sides(inner) if not _is_whole(each)]
-    if not (loose := [each for each in loose if _is_fraction(each)] or loose):
+    if not loose:
         return
-    cut = loose[-1]
+    cut = next(filter(_is_fraction, reversed(loose)), loose[-1])
     # The result must stay an integer, or it would only crash as an index.
     if all(_is_whole(each) for each in sides(inner) if each is not cut):
         factors = (f"int({site.tree.text(cut.node)})" if each is cut else text(each) for each in sides(inner))
@@ -126,7 +123,8 @@ def _may_be_float(site: Site, is_named: bool = False) -> bool:
         return True
     if user and sign(user) in ("+", "-", "*"):
         return _may_be_float(user, is_named)
-    if is_named or not user or len(named := targets(user)) != 1 or not label(named[0]):
+    named = targets(user)
+    if is_named or len(named) != 1 or not label(named[0]):
         return _truncated(user.parent if user else None) is not None and is_named
     region = site.enclosing(cst.ClassDef if is_own_attribute(named[0]) else cst.FunctionDef) or site.tree.root
     uses = [each for each in occurrences(region, named[0]) if each.field != "target"]
