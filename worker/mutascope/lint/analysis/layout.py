@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
-from mutascope.mutate.targets import is_test
+from mutascope.project_layout import is_test
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from mutascope.mutate.tree import Site, assigned_names, decorator_lines, dotted
 
 _NUMBERS = (cst.Integer, cst.Float, cst.Imaginary)
 _STRINGS = (cst.SimpleString, cst.FormattedString, cst.ConcatenatedString)
-#: On strings and lists, another operator than the written one can only raise TypeError.
+#: On strings and lists, any operator but the written one can only raise TypeError.
 _SEQUENCES = (*_STRINGS, cst.List, cst.Tuple, cst.ListComp)
 _LITERALS = (*_NUMBERS, cst.SimpleString, cst.FormattedStringText, cst.Name)
 _ARITHMETIC = {
@@ -176,16 +176,20 @@ def _slice(site: Site) -> Iterator[Edit]:
             yield Edit(site.tree.span(child.node, parentheses=True), "", child.field)
 
 
-general_operator("number", _NUMBERS, ("f(2)", "f(3)"), ("f(0.5)", "f(1.5)"), bug="A number is wrong.")(
-    _literal
-)
-general_operator(
+@general_operator("number", _NUMBERS, ("f(2)", "f(3)"), ("f(0.5)", "f(1.5)"), bug="A number is wrong.")
+def _number(site: Site) -> Iterator[Edit]:
+    return _literal(site)
+
+
+@general_operator(
     "string",
     (cst.SimpleString, cst.FormattedStringText),
     ('f("mean")', 'f("XXmean")'),
     ('f(f"step {n}")', 'f(f"XXstep {n}")'),
     bug="A key, a name or an option is misspelt.",
-)(_literal)
+)
+def _string(site: Site) -> Iterator[Edit]:
+    return _literal(site)
 
 
 @general_operator(
