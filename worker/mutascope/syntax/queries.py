@@ -58,7 +58,7 @@ def constant(node: ast.AST | None) -> object:
     return node.value if isinstance(node, ast.Constant) else None
 
 
-def strings(node: ast.AST | None) -> list[str]:
+def strings(node: ast.expr | None) -> list[str]:
     """Returns the value of a string literal, or the string literals in a list or tuple."""
     return [text for text in map(constant, elements(node) if node else ()) if isinstance(text, str)]
 

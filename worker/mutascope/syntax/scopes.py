@@ -211,6 +211,16 @@ class CodeScope(Scope[ast.AST, ast.expr]):
         return {name.id for name in self.body.all(ast.Name) if isinstance(name.ctx, ast.Load)}
 
     @cached_property
+    def use_lines(self) -> dict[str, list[int]]:
+        """The lines that read each name, in the body or in the headers of the definitions in it."""
+        found = defaultdict(list)
+        for piece in (self.body, *(each.header for each in self.definitions)):
+            for name in piece.all(ast.Name):
+                if isinstance(name.ctx, ast.Load):
+                    found[name.id].append(name.lineno)
+        return found
+
+    @cached_property
     def owner(self) -> "CodeScope | None":
         """The nearest class around this scope."""
         return self.parent.owner if self.parent and not self.parent.is_class else self.parent

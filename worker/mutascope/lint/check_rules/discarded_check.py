@@ -31,7 +31,7 @@ def discarded_checks(names: NameResolver, scope: CodeScope) -> Iterator[Flaw]:
         found = _dropped(names, scope, statement.value)
         if found and not expects_error(scope, statement) and not _is_only_tried(scope, statement):
             yield Flaw("discarded-check", scope.file, statement.lineno, *found)
-    if scope.definitions or scope.body.all(ast.Global) or scope.body.all(ast.Nonlocal):
+    if scope.definitions or any(map(scope.body.all, (ast.Global, ast.Nonlocal))):
         return  # other code may read the function's variables
     for assignment in scope.body.all(ast.Assign):
         match assignment:

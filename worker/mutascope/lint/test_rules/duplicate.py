@@ -128,6 +128,4 @@ def _is_kept(scope: CodeScope, earlier: CodeScope, later: CodeScope) -> bool:
     """Return whether the earlier definition was used or registered before its name was redefined."""
     if any(last_name(each) in ("expand", "register") for each in earlier.decorators):
         return True
-    names = [each for each in scope.body.all(ast.Name) if isinstance(each.ctx, ast.Load)]
-    names += (each for inner in scope.definitions for each in inner.header.all(ast.Name))
-    return any(each.id == later.name and earlier.line < each.lineno <= later.line for each in names)
+    return any(earlier.line < line <= later.line for line in scope.use_lines.get(later.name, ()))

@@ -79,10 +79,10 @@ def _scaled(site: Site) -> Site | None:
         if number(value) == 1 and sign(site.parent) == "*":
             continue
         is_size = words(value) & array_names.SIZE_WORDS and not is_array(value)
-        is_size = is_size or kind(value) is ValueKind.OTHER or site.enclosing(cst.Index, cst.Slice)
+        is_unscaled = is_size or kind(value) is ValueKind.OTHER or site.enclosing(cst.Index, cst.Slice)
         is_count = words(factor) & {"world", "factor", "multiplier"} and not is_array(value)
         is_count = is_count and not all_words(statement_of(site)) & {"lr", "scale", "loss", "grad"}
-        if _is_scale(factor) and not is_size and not is_count:
+        if _is_scale(factor) and not is_unscaled and not is_count:
             return value
     return None
 
