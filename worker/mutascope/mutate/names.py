@@ -152,8 +152,8 @@ def _is_chain(node: cst.CSTNode) -> bool:
 
 def spelling(site: Site, wanted: str) -> str:
     """Returns how code at a site can refer to `wanted` without a new import, or "" if it cannot."""
-    scopes = _scopes(site.tree.root)[scope_of(site)].visible()
-    names = {name for scope in scopes for name in scope.bindings if name.isidentifier()}
+    own = _scopes(site.tree.root)[scope_of(site)]
+    names = {name for scope in (own, *own.outer) for name in scope.bindings if name.isidentifier()}
     names.update(_CUSTOMARY.keys() & _used_names(site.tree.root))
     meanings = {name: resolve_name(site, name) for name in names}
     prefixes = (name for name, meant in meanings.items() if meant and f"{wanted}.".startswith(f"{meant}."))

@@ -63,23 +63,18 @@ class Binding(NamedTuple, Generic[SiteT, ValueT]):
 class Scope(Generic[SiteT, ValueT]):
     def __init__(self, parent: Self | None, is_class: bool) -> None:
         self.parent, self.is_class = parent, is_class
+        around = (parent, *parent.outer) if parent else ()
+        #: The scopes around this one whose names it can see, the nearest first. A class's names are not seen.
+        self.outer: list[Self] = [each for each in around if not each.is_class]
 
     @cached_property
     def bindings(self) -> dict[str, list[Binding[SiteT, ValueT]]]:
         """Each name's bindings in source order. Star imports are listed under `*`."""
         return defaultdict(list)
 
-    def visible(self) -> Iterator[Self]:
-        """Yields this scope and those around it, except for classes, whose names nested code cannot see."""
-        scope: Self | None = self
-        while scope:
-            if scope is self or not scope.is_class:
-                yield scope
-            scope = scope.parent
-
     def holder(self, name: str) -> Self | None:
         """Returns the scope that defines `name` as seen from here."""
-        for scope in self.visible():
+        for scope in (self, *self.outer):
             if name in scope.bindings:
                 return scope
         return None
