@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from mutascope.diagnose.definitions import Definition, Definitions
 from mutascope.diagnose.findings import FindingCollector
-from mutascope.diagnose.observed import Facts, ObservedSuite, ObservedTest
+from mutascope.diagnose.observed import Move, ObservedSuite, ObservedTest
 from mutascope.diagnose.skipped_tests import SkippedTestReach
 from mutascope.diagnose.tolerances import explain_move
 from mutascope.diagnose.usage import DefinitionUsage
@@ -35,7 +35,7 @@ class Diagnoser:
         self._skipped = SkippedTestReach(self._definitions, linter, absent, self._usage.ran)
         self.collector = FindingCollector(self._definitions, linter, observed)
 
-    def explain(self, candidate: Candidate, reachers: Sequence[str], moves: Sequence[Facts]) -> Diagnosis:
+    def explain(self, candidate: Candidate, reachers: Sequence[str], moves: Sequence[Move]) -> Diagnosis:
         """Diagnose one survivor.
 
         `reachers` are the tests that run its lines, or may do so untraced. Each of `moves` describes a value

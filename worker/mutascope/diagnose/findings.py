@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from mutascope.diagnose.definitions import Definitions
-from mutascope.diagnose.observed import Facts, ObservedSuite, ObservedTest, place_of
+from mutascope.diagnose.observed import ObservedSuite, ObservedTest, place_of
 from mutascope.lint import CollectedTest, Linter
+from mutascope.probe.protocol import ComparisonSummary
 from mutascope.report.sections.findings import Finding
 from mutascope.text import headline
 
@@ -110,7 +111,7 @@ class FindingCollector:
 
     def _of_comparisons(self) -> Iterator[Finding]:
         for tests in self._functions.values():
-            sites: dict[str, list[Facts]] = defaultdict(list)
+            sites: dict[str, list[ComparisonSummary]] = defaultdict(list)
             for check in (check for test in tests for check in test.checks):
                 sites[check["site"]].append(check)
             for site, (check, *others) in sites.items():

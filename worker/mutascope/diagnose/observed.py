@@ -2,11 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+
+from mutascope.probe.protocol import ChangedValue, ComparisonSummary, SampledFunction
 
 #: Maps each path to line numbers.
 Lines = Mapping[str, set[int]]
-Facts = Mapping[str, Any]
+
+
+class Move(ChangedValue):
+    #: The id of the test in which the value changed.
+    test: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +31,8 @@ class ObservedTest:
     #: or has forked, so `lines` may be incomplete.
     is_blind: bool = False
     is_hidden: bool = False
-    #: For each comparison that the test ran, a summary of its values from `probe.assertions`.
-    checks: Sequence[Facts] = ()
+    #: A summary of each comparison that the test ran.
+    checks: Sequence[ComparisonSummary] = ()
     fails_alone: bool = False
 
     @property
@@ -42,7 +47,7 @@ class ObservedSuite:
     #: The first line of each function whose source was read at import, as by TorchScript. 0 is a whole file.
     compiled: Lines = field(default_factory=dict)
     #: What the probe found about each function's inputs, by file and by the function's first line.
-    inputs: Mapping[str, Mapping[str, Facts]] = field(default_factory=dict)
+    inputs: Mapping[str, Mapping[str, SampledFunction]] = field(default_factory=dict)
 
 
 def without_parameters(id: str) -> str:

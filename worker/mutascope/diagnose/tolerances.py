@@ -4,10 +4,10 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from mutascope.diagnose.definitions import Definitions
-from mutascope.diagnose.observed import Facts, place_of
+from mutascope.diagnose.observed import Move, place_of
 from mutascope.report.sections.evidence import PassedAssertion, ToleranceAdvice
 
 #: A tolerance as pairs of keyword and value, such as `[("rtol", 1e-3), ("atol", 1e-5)]`.
@@ -87,7 +87,7 @@ class MovedValue(NamedTuple):
     assertion: PassedAssertion | None = None
 
 
-def explain_move(moves: Sequence[Facts], subject: str, definitions: Definitions) -> MovedValue | None:
+def explain_move(moves: Sequence[Move], subject: str, definitions: Definitions) -> MovedValue | None:
     """Explain why a check passed though the mutant changed its value. Prefer one that can be tightened."""
     if not moves:
         return None
@@ -95,7 +95,7 @@ def explain_move(moves: Sequence[Facts], subject: str, definitions: Definitions)
     path, line = place_of(move["site"])
     place, moved = f"{path}:{line}", f"{move['moved']:.2g}"
     if move["kind"] == "reshaped":
-        before, after = map(tuple, move["shapes"])
+        before, after = map(tuple, move["shapes"] or ())
         summary = (
             f"A value at {place} changed its shape from {before} to {after}, which that check lets pass."
         )
@@ -127,7 +127,7 @@ def explain_move(moves: Sequence[Facts], subject: str, definitions: Definitions)
         assertion["isRounding"] = True
     if tolerance and move["floor"] >= _TIGHT:
         assertion["isTight"] = True
-    assertion.update(move.get("advice", {}))
+    assertion.update(cast(PassedAssertion, move.get("advice", {})))
     error = "squared error" if move["api"] == "squared error" else "error"
     summary = (
         f"A value at {place} moved by {moved}, within {tolerance or 'the tolerance of ' + move['api']}. "

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from mutascope.diagnose.observed import Facts
+from mutascope.probe.protocol import SampledFunction, SampledValue
 from mutascope.syntax import unparse
 from mutascope.syntax.queries import FunctionNode
 from mutascope.text import plural, vocabulary
@@ -44,7 +44,7 @@ class EditContext:
     nodes: list[ast.AST]
     old: str
     new: str
-    facts: Facts
+    facts: SampledFunction
 
     @cached_property
     def statement(self) -> str:
@@ -59,10 +59,9 @@ class EditContext:
             inner.pop()
         return inner[-1].value if isinstance(inner[-1], ast.Expr) else inner[-1]
 
-    def known(self, node: ast.AST) -> Facts:
+    def known(self, node: ast.AST) -> SampledValue:
         is_plain = isinstance(node, ast.Name) or isinstance(getattr(node, "value", None), ast.Name)
-        found: Facts = self.facts["names"].get(unparse(node), {}) if is_plain else {}
-        return found
+        return self.facts["names"].get(unparse(node), {}) if is_plain else {}
 
     @cached_property
     def parameters(self) -> set[str]:
@@ -78,7 +77,7 @@ class EditContext:
         is_passed_in = any(fact in names.get(each, ()) for each in self.parameters)
         return fact in names[name] and (name.startswith("self.") or is_passed_in)
 
-    def within(self, node: ast.AST) -> dict[str, Facts]:
+    def within(self, node: ast.AST) -> dict[str, SampledValue]:
         if isinstance(node, ast.stmt) and hasattr(node, "body"):
             return {}
         inner = (each for each in ast.walk(node) if isinstance(each, ast.Name | ast.Attribute))

@@ -21,7 +21,7 @@ from mutascope.engine.results.diagnosis import Explainer, Sources
 from mutascope.engine.results.report_builder import ReportBuilder
 from mutascope.engine.results.trials import Trials
 from mutascope.mutate.generate import Candidate
-from mutascope.probe.protocol import Payload
+from mutascope.probe.protocol import SampledFunction
 from mutascope.report.model import DETECTED, SURVIVORS, Status
 
 #: Each test is run alone whenever that takes less than this many seconds in total.
@@ -123,7 +123,7 @@ class SeedRun:
 
     def _inputs(
         self, trials: Trials, candidates: list[Candidate], planner: Planner
-    ) -> dict[str, dict[str, Payload]]:
+    ) -> dict[str, dict[str, SampledFunction]]:
         functions, tests = defaultdict(set), set[Test]()
         for candidate in candidates:
             if candidate.placement.scopes and not candidate.placement.is_default:

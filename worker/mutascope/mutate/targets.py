@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from mutascope import git
 from mutascope.errors import BadInput
-from mutascope.project_layout import is_test as is_test
+from mutascope.project_layout import is_test
 from mutascope.syntax.source import THROUGH_LINK
 from mutascope.text import vocabulary
 

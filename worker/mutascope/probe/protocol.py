@@ -213,6 +213,26 @@ class ChangedValue(ComparisonUse):
     advice: NotRequired[Mapping[str, Any]]
 
 
+class SampledValue(TypedDict, total=False):
+    """What was true of a variable in every sample of it."""
+
+    value: float  # of a number
+    length: int  # of a list, tuple or range
+    dropout: float  # the rate of a dropout layer
+    shape: list[int]  # of an array in its first sample, as an example
+    ndim: int
+    dtype: str
+    ones: list[int]  # the axes of size 1, counted from both ends
+    square: bool  # two axes have the same size
+    uniform: bool  # all elements are equal
+
+
+class SampledFunction(TypedDict):
+    calls: int  # the most calls on one object in one test, counted up to 2
+    ranks: int  # the size of the largest process group in which it ran
+    names: dict[str, SampledValue]
+
+
 class TestDetails(TypedDict, total=False):
     """`engine.execution.attempt.TestRun` explains the fields."""
 
@@ -322,7 +342,7 @@ class DoneEvent(TypedDict):
     event: Literal["done"]
     awaits_exit: bool  # the run passes only if the process also exits with code 0
     summary: NotRequired[RunSummary]
-    inputs: NotRequired[dict[str, dict[Any, Payload]]]  # by file and line; JSON makes the line a string
+    inputs: NotRequired[dict[str, dict[Any, SampledFunction]]]  # by file and line, which JSON makes a string
 
 
 class ExitEvent(TypedDict):

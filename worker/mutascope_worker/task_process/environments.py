@@ -22,7 +22,8 @@ from mutascope.engine.host.cleanup import remove
 from mutascope.engine.progress import Progress
 from mutascope.engine.project.interpreter import Interpreter
 from mutascope.errors import MutascopeError
-from mutascope.mutate.targets import is_environment, is_test, matches, python_files
+from mutascope.mutate.targets import is_environment, matches, python_files
+from mutascope.project_layout import is_test
 from mutascope.settings import Settings
 from mutascope.text import write_atomically
 from mutascope_worker.task_process.messages import ScopeFolders

@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 
 from mutascope.formats.exports import FORMATS
 from mutascope.mutate.ignore import RULES as IGNORE_RULES
-from mutascope.mutate.targets import is_test
+from mutascope.project_layout import is_test
 from mutascope.report.model import Coverage, Status, TestResult
 from mutascope.report.sections.optimizers import count_results
 from mutascope.text import suggestion

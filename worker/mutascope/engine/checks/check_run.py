@@ -22,8 +22,9 @@ from mutascope.engine.results.report_builder import note_lack_of_gpu
 from mutascope.errors import BadInput, CannotJudge
 from mutascope.golden.ranks import describe_exit
 from mutascope.golden.suites.settings import DEFAULT_TIMEOUT
-from mutascope.mutate.targets import is_test, python_files
+from mutascope.mutate.targets import python_files
 from mutascope.probe.protocol import Payload
+from mutascope.project_layout import is_test
 from mutascope.report.model import Report
 from mutascope.settings import TOKEN_VARIABLE, Settings
 from mutascope.text import duration

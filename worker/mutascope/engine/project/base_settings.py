@@ -9,7 +9,8 @@ from typing import Any
 from mutascope import git, settings_file
 from mutascope.engine.project.changes import GitChanges
 from mutascope.errors import BadInput
-from mutascope.mutate.targets import is_test, matches, python_files
+from mutascope.mutate.targets import matches, python_files
+from mutascope.project_layout import is_test
 from mutascope.settings import Settings, project_folder, settings_of
 from mutascope.text import decode_file
 

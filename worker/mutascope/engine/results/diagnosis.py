@@ -6,15 +6,15 @@ import threading
 from collections.abc import Collection, Iterator
 
 from mutascope.diagnose.causes import Diagnoser, Diagnosis
-from mutascope.diagnose.observed import ObservedSuite, ObservedTest
+from mutascope.diagnose.observed import Move, ObservedSuite, ObservedTest
 from mutascope.engine.model.plan import Plan
 from mutascope.engine.model.suite import Suite
 from mutascope.engine.model.verdict import Verdict
 from mutascope.engine.project.inventory import Inventory
 from mutascope.lint import Conventions, Linter
 from mutascope.mutate.generate import Candidate
-from mutascope.mutate.targets import is_test
-from mutascope.probe.protocol import Payload
+from mutascope.probe.protocol import SampledFunction
+from mutascope.project_layout import is_test
 from mutascope.report.model import Status
 from mutascope.report.sections.findings import Finding
 from mutascope.text import headline
@@ -53,7 +53,7 @@ class Explainer:
     def __init__(self, sources: Sources, suite: Suite) -> None:
         self._sources, self._suite, self._lock = sources, suite, threading.Lock()
         #: The sampled inputs of functions, which are filled in once the survivors are known.
-        self.inputs: dict[str, dict[str, Payload]] = {}
+        self.inputs: dict[str, dict[str, SampledFunction]] = {}
 
     @functools.cached_property
     def _diagnoser(self) -> Diagnoser:
@@ -65,7 +65,8 @@ class Explainer:
     def explain(self, candidate: Candidate, plan: Plan, verdict: Verdict) -> None:
         reachers = [] if plan.is_static else [test.id for test in plan.reachers]
         tests = self._suite.tests
-        moves = [{**move, "test": tests[move["key"]].id} for move in verdict.moves if move["key"] in tests]
+        known = (move for move in verdict.moves if move["key"] in tests)
+        moves: list[Move] = [{**move, "test": tests[move["key"]].id} for move in known]
         found = Diagnosis("unchecked" if verdict.status is Status.SURVIVED else "not-covered", {}, "")
         with self._lock, self._noting_errors():
             found = self._diagnoser.explain(candidate, reachers, moves)

@@ -19,7 +19,7 @@ from mutascope.engine.model.plan import with_support
 from mutascope.engine.model.suite import Check, Mode, Suite, Test, check_of
 from mutascope.engine.model.verdict import Verdict
 from mutascope.probe.assertions.comparison_log import MAX_HITS, MOST_USED, WITHIN
-from mutascope.probe.protocol import ComparisonSummary, Payload
+from mutascope.probe.protocol import ComparisonSummary, SampledFunction
 from mutascope.report.sections import tolerances
 from mutascope.report.sections.tolerances import ToleranceEntry
 
@@ -53,7 +53,9 @@ class Trials:
         for move in hidden:
             move["advice"] = advice(move["terms"], trials.get(check_of(move), ToleranceTrial()), move["used"])
 
-    def sample(self, functions: dict[str, list[int]], tests: Iterable[Test]) -> dict[str, dict[str, Payload]]:
+    def sample(
+        self, functions: dict[str, list[int]], tests: Iterable[Test]
+    ) -> dict[str, dict[str, SampledFunction]]:
         """Records the inputs of these functions. If sampling makes a test fail, its files are left out."""
         with contextlib.suppress(ProbeLost):
             attempt = self._run(self._pool.slot(), self._suite.mode, tests, sample=functions)

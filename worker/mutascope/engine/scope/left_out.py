@@ -14,7 +14,8 @@ from mutascope.engine.project.base_settings import table_at
 from mutascope.engine.project.catalogue import Catalogue
 from mutascope.engine.project.changes import GitChanges
 from mutascope.errors import BadInput
-from mutascope.mutate.targets import IN_ENVIRONMENT, chosen_among, is_excluded, is_test, real_path
+from mutascope.mutate.targets import IN_ENVIRONMENT, chosen_among, is_excluded, real_path
+from mutascope.project_layout import is_test
 from mutascope.report.sections.delta import GOLDEN, OPTIM
 from mutascope.settings import Settings, settings_of
 

@@ -15,7 +15,7 @@ from mutascope.engine.project import outline
 from mutascope.engine.project.changes import GitChanges, changed_tests, examples
 from mutascope.engine.project.inventory import CONFIGURATION, Inventory, line_count
 from mutascope.mutate.generate import Candidate
-from mutascope.mutate.targets import is_test
+from mutascope.project_layout import is_test
 from mutascope.report.sections.delta import Delta
 from mutascope.settings import FILE_NAMES
 

@@ -11,10 +11,10 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, cast
 
 from ..compat.torch_internals import MODULE_MEMBERS
-from ..protocol import Payload
+from ..protocol import SampledFunction, SampledValue
 from ..system import os
 from .tracer import is_library_frame
 
@@ -33,7 +33,7 @@ class InputSampler:
         self._skipped_files: set[Any] = set()
         self._calls: Counter[object] = Counter()
         self._owners: list[object] = []  # kept alive, so that their ids are not reused
-        self.found: dict[str, dict[int, Payload]] = {}
+        self.found: dict[str, dict[int, SampledFunction]] = {}
 
     @contextlib.contextmanager
     def sampling(self) -> Iterator[None]:
@@ -61,7 +61,7 @@ class InputSampler:
             self._paths[code] = path if code.co_firstlineno in self._wanted.get(path, ()) else ""
         if not self._paths[code]:
             return None
-        blank = {"calls": 0, "ranks": 1, "names": {}}
+        blank: SampledFunction = {"calls": 0, "ranks": 1, "names": {}}
         facts = self.found.setdefault(self._paths[code], {}).setdefault(code.co_firstlineno, blank)
         if facts["calls"] < 2:  # count the calls on one object within one test
             owner = frame.f_locals.get("self")
@@ -88,7 +88,7 @@ def _ranks() -> int:
     return int(distributed.get_world_size()) if distributed and is_on else 1
 
 
-def _sample(frame: FrameType, names: dict[str, Payload]) -> None:
+def _sample(frame: FrameType, names: dict[str, SampledValue]) -> None:
     values = dict(frame.f_locals)
     with contextlib.suppress(AttributeError, KeyError):
         own = object.__getattribute__(values.pop("self"), "__dict__")
@@ -107,7 +107,7 @@ def _sample(frame: FrameType, names: dict[str, Payload]) -> None:
         names[name] = facts if known is None else _shared(known, facts)
 
 
-def _facts(value: Any, may_be_uniform: bool) -> Payload:
+def _facts(value: Any, may_be_uniform: bool) -> SampledValue:
     kind, torch, numpy = type(value), sys.modules.get("torch"), sys.modules.get("numpy")
     if kind in (int, float):
         return {"value": value} if abs(value) < 1e15 else {}
@@ -120,7 +120,7 @@ def _facts(value: Any, may_be_uniform: bool) -> Payload:
         return {}
     shape = list(map(int, value.shape))
     wide = [size for size in shape if size > 1]
-    facts: Payload = {"shape": shape, "ndim": len(shape), "dtype": str(value.dtype).removeprefix("torch.")}
+    facts = SampledValue(shape=shape, ndim=len(shape), dtype=str(value.dtype).removeprefix("torch."))
     if ones := [axis for at, size in enumerate(shape) if size == 1 for axis in (at, at - len(shape))]:
         facts["ones"] = ones
     if len(set(wide)) < len(wide):
@@ -132,8 +132,8 @@ def _facts(value: Any, may_be_uniform: bool) -> Payload:
     return facts
 
 
-def _shared(known: Payload, facts: Payload) -> Payload:
-    shared = {name: value for name, value in known.items() if facts.get(name) == value}
+def _shared(known: SampledValue, facts: SampledValue) -> SampledValue:
+    shared = cast(SampledValue, {name: value for name, value in known.items() if facts.get(name) == value})
     if ones := [axis for axis in known.get("ones", ()) if axis in facts.get("ones", ())]:
         shared["ones"] = ones
     if "shape" in known and "shape" in facts:
