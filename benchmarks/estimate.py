@@ -10,10 +10,11 @@ import heapq
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from mutascope.engine.judging.sampling import DrawnMutants, random_order
 from mutascope.report.document import read_report

@@ -1,8 +1,9 @@
 """Reports made without running a test."""
 
 import copy
-import dataclasses
 import itertools
+
+from msgspec.structs import replace
 
 from mutascope.mutate.generate import generate
 from mutascope.report.model import SURVIVORS, FileReport, Report, Status
@@ -108,9 +109,8 @@ def fix_of(report, name="pinned", code="def test_pinned():\r\n    assert scale(2
 
 def shard(report, number, count):
     files = {
-        path: dataclasses.replace(file, mutants=file.mutants[number - 1 :: count])
-        for path, file in report.files.items()
+        path: replace(file, mutants=file.mutants[number - 1 :: count]) for path, file in report.files.items()
     }
-    part = with_records(dataclasses.replace(report, files=files, scope={"shard": f"{number}/{count}"}))
+    part = with_records(replace(report, files=files, scope={"shard": f"{number}/{count}"}))
     part.findings = merge_findings(part.findings, (mutant for _, mutant in part.mutants()))
     return part

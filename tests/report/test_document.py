@@ -1,5 +1,4 @@
 import contextlib
-import dataclasses
 import json
 import subprocess
 
@@ -7,6 +6,7 @@ import jsonschema
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from harness import ROOT
 from harness.documents import put_somewhere
@@ -31,22 +31,20 @@ REPORT = make_report(
     commit="abc",
 )
 MUTANT = Mutant(
-    *("1", "op", Position(1, 1), Position(1, 2), "y", Status.SURVIVED, "why", "f", "rule", True),
-    *(
-        ["t.py::a"],
-        ["t.py::a"],
-        1,
-        2.5,
-        True,
-        {"1": "Killed"},
-        "unchecked",
-        "x to y",
-        "-x\n+y",
-        (Lack.COLUMNS,),
-    ),
+    *("1", "op", Position(1, 1), Position(1, 2), "y", Status.SURVIVED, "why", True, ["t.py::a"], ["t.py::a"]),
+    tests_completed=1,
+    duration_ms=2.5,
+    description="x to y",
+    reused=True,
+    function="f",
+    ignored_by="rule",
+    by_seed={"1": "Killed"},
+    cause="unchecked",
+    hunk="-x\n+y",
+    lacks=(Lack.COLUMNS,),
 )
 TOLERANCE = {"test": "t", "path": "t.py", "line": 3, "code": "", "tolerance": "abs=1", "seeds": 1}
-FULL = dataclasses.replace(
+FULL = replace(
     REPORT,
     files={"a.js": FileReport("x", [MUTANT], "javascript", partial=True, unlisted={"Killed": 2})},
     tests=["t.py::a"],

@@ -15,7 +15,6 @@ from mutascope.text import storable
 
 INT_LIMIT = 2**31
 MAX_DEPTH = 64
-REQUIRED: Any = object()
 
 T = TypeVar("T")
 Count = Annotated[int, Meta(ge=0, lt=INT_LIMIT)]
@@ -24,7 +23,7 @@ Integer = Annotated[int, Meta(gt=-INT_LIMIT, lt=INT_LIMIT)]
 Number = Integer | Annotated[float, Meta(gt=-INT_LIMIT, lt=INT_LIMIT)]
 
 _LARGE = 2**22
-#: How error messages name each type, keyed by its name in Python or in msgspec's errors.
+#: How our messages name each type of msgspec's errors.
 _KINDS = {
     "str": "text",
     "int": "a whole number",
@@ -32,7 +31,6 @@ _KINDS = {
     "int | float": "a number",
     "int | str": "text or a whole number",
     "bool": "true or false",
-    "list": "a list",
     "array": "a list",
 }
 #: In these mutant fields, any empty value counts as absent: PHP tools write `[]` for an empty object.
@@ -80,57 +78,14 @@ def _in_words(message: str) -> str:
     return f"in {parent.removeprefix('.')}, {text}" if parent else text
 
 
-def field(parent: Any, name: str, kind: type, default: Any = REQUIRED) -> Any:
-    """Reads one field of a JSON object and checks its type. A null counts as absent."""
-    value = parent.get(name) if type(parent) is dict else None
-    if value is not None:
-        return typed(value, name, kind)
-    if default is REQUIRED:
-        raise ValueError(f"{name!r} is missing")
-    return default
+def as_object(value: Any) -> dict[str, Any]:
+    """Takes anything but an object for an empty one, such as a null or PHP's `[]`."""
+    return value if isinstance(value, dict) else {}
 
 
-def typed(value: Any, name: str, kind: type) -> Any:
-    if kind is int and type(value) is float and value.is_integer():
-        value = int(value)
-    fits = issubclass(type(value), (int, float) if kind is float else kind)
-    if not fits or (type(value) is bool and kind is not bool):
-        raise ValueError(f"{name!r} should be {_KINDS.get(kind.__name__, 'an object')}")
-    if (kind is int or kind is float) and not abs(value) < INT_LIMIT:
-        raise ValueError(f"{name!r} is out of range")
-    return value
-
-
-def count(parent: Any, name: str, default: Any = REQUIRED) -> Any:
-    value = field(parent, name, int, default)
-    if value is not None and value < 0:
-        raise ValueError(f"{name!r} is negative")
-    return value
-
-
-def texts(parent: Any, name: str, kind: type = list) -> Any:
-    """Reads a field that is a list or an object of strings."""
-    found = field(parent, name, kind, kind())
-    if not all(isinstance(value, str) for value in (found.values() if kind is dict else found)):
-        raise ValueError(f"{name!r} should hold only strings")
-    return found
-
-
-def line_numbers(parent: Any, name: str) -> list[int]:
-    found: list[int] = field(parent, name, list, [])
-    if not all(type(line) is int and 0 <= line < INT_LIMIT for line in found):
-        raise ValueError(f"{name!r} should hold only line numbers")
-    return sorted(set(found) - {0})  # coverage.py gives an empty module a line 0
-
-
-def choice(parent: Any, name: str, known: tuple[str, ...]) -> str:
-    return one_of(name, field(parent, name, str), known)
-
-
-def one_of(name: str, value: str, known: tuple[str, ...]) -> str:
+def one_of(name: str, value: str, known: tuple[str, ...]) -> None:
     if value not in known:
         raise ValueError(f"{name!r} is {value[:40]!r}, not one of {', '.join(known)}")
-    return value
 
 
 def plain(value: Any, depth: int = 0, keep_nulls: bool = True) -> Any:

@@ -1,6 +1,5 @@
 """Stores a run's fix and loads it. The patches are loaded only for a download or an export."""
 
-import dataclasses
 import hashlib
 
 from msgspec import structs
@@ -22,7 +21,7 @@ _EXACT = "surrogatepass"
 
 def digest_without_fix(report: Report) -> str:
     """Return the digest that the report's file had before `mutascope fix` added to it."""
-    return hashlib.sha256(to_bytes(dataclasses.replace(report, fix=None))).hexdigest()
+    return hashlib.sha256(to_bytes(structs.replace(report, fix=None))).hexdigest()
 
 
 def attach(session: Session, run: Run, fix: Fix | None, part: RunPart | None = None) -> bool:

@@ -1,9 +1,9 @@
 """Jobs without processes: the test does what workers would, one write at a time."""
 
-import dataclasses
 from datetime import timedelta
 from typing import get_args
 
+from msgspec.structs import replace
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
@@ -72,7 +72,7 @@ class JobDriver:
         self.do(
             plan_step.store_plan,
             self.claim(node),
-            dataclasses.replace(self.plan),
+            replace(self.plan),
             gpu,
             wish.get("kinds", ["mutants"]),
         )
@@ -83,9 +83,7 @@ class JobDriver:
         wanted = self.do(lambda session: results.remaining(session, session.get(Task, claim.task)))
         verdict = {"status": status, "killed_by": [killer] * (status is Status.KILLED)}
         mutants = [mutant for _, mutant in self.plan.mutants() if mutant.id in wanted][:limit]
-        batch = results.Batch(
-            {wanted[each.id].place: dataclasses.replace(each, **verdict) for each in mutants}
-        )
+        batch = results.Batch({wanted[each.id].place: replace(each, **verdict) for each in mutants})
         for mutant in batch.mutants.values() if cause else ():
             explain(mutant, cause)
         fields.setdefault("findings", list((flaky or {}).values()))

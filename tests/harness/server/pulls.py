@@ -1,7 +1,6 @@
 """Pull requests without processes: the test does what the control tasks and the workers would."""
 
-import dataclasses
-
+from msgspec.structs import replace
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -79,7 +78,7 @@ class Site(Api):
         """`line` is the merge base and its ancestors. Every line counts as changed."""
         node, driver = self.driver.node(), self.driver
         delta = Delta(line[0], list(line[1:]), {"a.py": [(1, 99)]}) if line else Delta(has_lines=False)
-        plan = dataclasses.replace(driver.plan, changes=delta, scope={"since": "main"} if line else {})
+        plan = replace(driver.plan, changes=delta, scope={"since": "main"} if line else {})
         driver.do(plan_step.store_plan, driver.claim(node), plan, "never", ["mutants"])
         driver.shard(node, status)
         driver.finish(node)

@@ -1,9 +1,9 @@
 """Comparison where a report lacks the source."""
 
 import copy
-import dataclasses
 
 import pytest
+from msgspec.structs import replace
 
 from harness import ROOT
 from harness.reports import make_report
@@ -98,7 +98,7 @@ def test_hunks_follow_reformatting_a_rename_and_new_code():
     text = "def f(a, b):\n    return g(a + b, scale=2, name='x')\n"
     wrapped = 'def f(a, b):\n    return g(\n        a + b,\n        scale=2,\n        name="x",\n    )\n'
     base, head = as_hunks(text), as_hunks(wrapped + "\n\n\n\ndef h():\n    e = c * d\n")
-    head = dataclasses.replace(head, files={"b.py": head.files["a.py"]})
+    head = replace(head, files={"b.py": head.files["a.py"]})
     assert counts(base, head) == {"unchanged": base.counts.total(), "new": 1}
 
 

@@ -1,7 +1,6 @@
 """An anchor survives reformatting, changes with its function, and is never shared by two edits."""
 
 import ast
-import dataclasses
 import json
 import pickle
 import subprocess
@@ -11,6 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from harness import ROOT
 from harness.interpreters import find_python
@@ -308,7 +308,7 @@ def test_where_functions_are_not_known_any_change_to_the_file_counts(source, lan
 
 def test_a_partial_file_goes_by_hunk_and_line_or_else_by_id():
     def of(mutant, **fields):
-        return Anchors(FileReport("", [], partial=True)).of(dataclasses.replace(mutant, **fields))
+        return Anchors(FileReport("", [], partial=True)).of(replace(mutant, **fields))
 
     shown = Mutant(
         "7", "unknown", Position(5, 1), Position(5, 9), "a - 1", hunk=" if a:\n-    a + 1\n+    a - 1"
@@ -323,10 +323,7 @@ def test_a_partial_file_goes_by_hunk_and_line_or_else_by_id():
 
 def test_mutants_of_one_place_without_a_replacement_are_told_apart():
     mutant = edit("x = a + b\n", 6, 7, "", lacks=(Lack.REPLACEMENT,))
-    assert (
-        len(set(anchors(FileReport("x = a + b\n", [mutant, dataclasses.replace(mutant, id="2")])).values()))
-        == 2
-    )
+    assert len(set(anchors(FileReport("x = a + b\n", [mutant, replace(mutant, id="2")])).values())) == 2
 
 
 def test_anchors_stay_what_users_have_stored():

@@ -1,10 +1,9 @@
 """Golden cases through upload, comparison and the pages."""
 
-import dataclasses
-
 import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from harness.reports import make_report
@@ -66,9 +65,7 @@ def test_cases_travel_through_upload_into_comparison(api):
 
 def test_shards_that_ran_the_same_case_store_it_once(api):
     for shard, error in (1, 1), (2, 0):
-        part = dataclasses.replace(
-            make_report({f"f{shard}.py": "x = 1\n"}), golden=[entry("a", error)], commit="c"
-        )
+        part = replace(make_report({f"f{shard}.py": "x = 1\n"}), golden=[entry("a", error)], commit="c")
         api.upload(part, shard=f"{shard}/2")
     assert [case["status"] for case in api.get("/runs/1/golden")["items"]] == ["failed"]
 

@@ -1,11 +1,11 @@
 """Optimizer checks through upload, jobs, comparison and the pages."""
 
-import dataclasses
 import math
 import random
 import re
 
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from harness.reports import make_report
@@ -86,7 +86,7 @@ def test_checks_are_compared_with_the_last_run_that_has_the_same_targets(api):
 def test_shards_that_checked_the_same_target_store_it_once(api):
     for shard, status in (1, "failed"), (2, "passed"):
         part = make_report({f"f{shard}.py": "x = 1\n"}, commit="c")
-        api.upload(dataclasses.replace(part, optimizers=[entry("m:A", resume=status)]), shard=f"{shard}/2")
+        api.upload(replace(part, optimizers=[entry("m:A", resume=status)]), shard=f"{shard}/2")
     assert api.get("/runs/1/optimizers")["items"] == [entry("m:A", resume="failed")]
 
 

@@ -1,9 +1,8 @@
 """`project`, `token`, `user` and `prune`."""
 
-import dataclasses
-
 import pytest
 from click.testing import CliRunner
+from msgspec.structs import replace
 from sqlalchemy.orm import Session
 
 from harness.reports import make_report
@@ -125,7 +124,7 @@ def test_prune_on_a_laptop_takes_the_report_files_too(project, monkeypatch):
     monkeypatch.delenv("MUTASCOPE_DATABASE_URL", raising=False)
     monkeypatch.chdir(project.root)
     report = make_report({"a.py": "x = 1\n"})
-    paths = [add_run(project, dataclasses.replace(report, started=f"202{year}-01-01")) for year in range(3)]
+    paths = [add_run(project, replace(report, started=f"202{year}-01-01")) for year in range(3)]
     paths[0].write_text("damaged")
     assert call("prune", "--keep=0") == "project: deleted 1 run\n"
     assert folder.run_paths(project.root) == [paths[0], paths[2]]

@@ -1,10 +1,10 @@
 """Causes, groups, findings and kills, from the upload to the API and the pages."""
 
-import dataclasses
 import html
 import re
 from collections import Counter
 
+from msgspec.structs import replace
 from sqlalchemy import event
 
 from harness.reports import ASSERTION, TESTS, diagnosed, make_report, shard
@@ -170,8 +170,8 @@ def test_junk_and_bare_causes_break_no_page(api):
     survivors = (mutant for _, mutant in report.mutants() if mutant.status in SURVIVORS)
     for mutant, evidence in zip(survivors, evidences, strict=False):
         mutant.cause, mutant.next_step, mutant.evidence = odd, odd * bool(evidence), evidence
-    api.upload(to_json(dataclasses.replace(report, findings=found)))
-    api.upload(dataclasses.replace(shard(report, 1, 2), findings=found)), api.upload(shard(report, 2, 2))
+    api.upload(to_json(replace(report, findings=found)))
+    api.upload(replace(shard(report, 1, 2), findings=found)), api.upload(shard(report, 2, 2))
     routes = [
         "",
         "/groups",

@@ -1,10 +1,10 @@
 """A run's fix: how it is stored, shown and downloaded."""
 
-import dataclasses
 import re
 import subprocess
 
 import pytest
+from msgspec.structs import replace
 from sqlalchemy import event
 
 from harness.reports import diagnosed, fix_of, new_file, shard
@@ -26,7 +26,7 @@ ON_SQLITE = pytest.mark.parametrize("url", ["sqlite"], indirect=True)
 
 
 def fixed(report, *arguments, **options):
-    return dataclasses.replace(report, fix=fix_of(report, *arguments, **options))
+    return replace(report, fix=fix_of(report, *arguments, **options))
 
 
 def stored_fix(api, run=1):
@@ -88,7 +88,7 @@ def test_shards_patches_are_joined_unless_they_change_the_same_file(api, tmp_pat
     api.upload(rival := fixed(parts[1], "one"))
     fix = stored_fix(api)
     assert fix.patch == one.fix.patch and {fix.left[id] for id in rival.fix.killed} == {CLASH}
-    api.upload(dataclasses.replace(parts[0], seconds=1.0))
+    api.upload(replace(parts[0], seconds=1.0))
     assert stored_fix(api) == rival.fix
 
 

@@ -1,8 +1,7 @@
 """The job that makes a run's fix."""
 
-import dataclasses
-
 import pytest
+from msgspec.structs import replace
 from sqlalchemy.orm import Session
 
 from harness.reports import fix_of, make_report
@@ -52,11 +51,9 @@ def test_it_gets_the_whole_run_with_its_triage_and_can_change_only_the_fix(drive
     driver.do(marks.change, 1, "accepted", "test", [mark._replace(state="accepted")])
     given = held(driver, claim, lambda session, job, _: fix_step.report_of(session, job))
     assert [each.id for _, each in given.mutants() if each.is_dismissed] == [mark.mutant] and given.findings
-    driver.do(
-        results.record, claim, "kind", results.Batch(report=dataclasses.replace(before, tests=["forged"]))
-    )
+    driver.do(results.record, claim, "kind", results.Batch(report=replace(before, tests=["forged"])))
     held(driver, claim, fix_step.store, fix := fix_of(before))
-    assert driver.report(job) == dataclasses.replace(before, fix=fix) and driver.seen(job).job.state == "done"
+    assert driver.report(job) == replace(before, fix=fix) and driver.seen(job).job.state == "done"
 
 
 @ON_SQLITE

@@ -1,9 +1,9 @@
 """The fix of a pull request's run, and the comment's link to its patch."""
 
-import dataclasses
 import re
 
 import pytest
+from msgspec.structs import replace
 
 from harness.reports import fix_of, make_report
 from harness.server.jobs import SOURCES
@@ -80,7 +80,7 @@ def test_an_uploaded_fix_edits_the_comment_and_makes_no_new_review(site):
     site.upload(to_bytes(report := make_report(SOURCES)), commit=head, pull_request=1)
     site.work()
     assert "[patch]" not in site.forge.comments(1)[0]
-    site.upload(to_bytes(dataclasses.replace(report, fix=fix_of(report))), commit=head, pull_request=1)
+    site.upload(to_bytes(replace(report, fix=fix_of(report))), commit=head, pull_request=1)
     site.work()
     assert "/runs/2/fix.patch)" in site.forge.comments(1)[0] and len(site.all(Push)) == 1
 

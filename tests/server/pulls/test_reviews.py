@@ -1,9 +1,9 @@
 """What a review is compared with, and how it reaches the forge."""
 
-import dataclasses
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from harness.reports import make_report
 from harness.reviews import whole
@@ -31,7 +31,7 @@ def opened(site):
 
 
 def clean(base):
-    return dataclasses.replace(make_report(SOURCES, [Status.KILLED]), changes=Delta(base))
+    return replace(make_report(SOURCES, [Status.KILLED]), changes=Delta(base))
 
 
 def shard(number):

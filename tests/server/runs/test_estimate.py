@@ -1,6 +1,6 @@
 """A stopped run on the server."""
 
-import dataclasses
+from msgspec.structs import replace
 
 from harness.reviews import file_of, whole
 from mutascope.report.sections.estimate import Estimate
@@ -21,9 +21,9 @@ def test_the_estimate_survives_upload_and_download(api):
 
 
 def test_shards_are_weighted_by_their_size_and_a_finished_one_ends_the_estimate(api):
-    first = dataclasses.replace(stopped(scope={"shard": "1/2"}), stated_estimate=Estimate(40, 20, 60))
+    first = replace(stopped(scope={"shard": "1/2"}), stated_estimate=Estimate(40, 20, 60))
     api.upload(first)
-    second = dataclasses.replace(whole(scope={"shard": "2/2"}), files={"b.py": file_of("a:KK", "b")})
+    second = replace(whole(scope={"shard": "2/2"}), files={"b.py": file_of("a:KK", "b")})
     assert api.upload(second)["estimate"] == {"score": 52, "low": 36, "high": 68}
     assert api.upload(whole("a:KN b:NNK c:KKS", scope={"shard": "1/2"}))["estimate"] is None
 

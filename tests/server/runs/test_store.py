@@ -1,6 +1,6 @@
-import dataclasses
 from concurrent.futures import ThreadPoolExecutor
 
+from msgspec.structs import replace
 from sqlalchemy import event, func, select
 from sqlalchemy.orm import Session
 
@@ -56,8 +56,8 @@ def test_unreadable_report_is_named_and_taken_once_mended(engine, project):
 
 def test_projects_score_is_that_of_its_newest_whole_run(engine):
     whole = make_report(SOURCES)
-    later = dataclasses.replace(whole, started="2027-01-01T00:00:00+00:00")
-    runs = [whole, dataclasses.replace(later, scope={"id": "a"}), dataclasses.replace(later, complete=False)]
+    later = replace(whole, started="2027-01-01T00:00:00+00:00")
+    runs = [whole, replace(later, scope={"id": "a"}), replace(later, complete=False)]
     with writing(engine) as session:
         ids = [save_run(session, "p", report, str(number)) for number, report in enumerate(runs)]
         assert [(run.id, total) for run, total in queries.projects(session)] == [(ids[0], 3)]

@@ -1,12 +1,12 @@
 """Uploads: whole, in shards, repeated, attached and refused."""
 
-import dataclasses
 import gzip
 import io
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from msgspec.structs import replace
 from sqlalchemy.orm import Session
 
 from harness import ROOT
@@ -110,7 +110,7 @@ def test_shard_that_does_not_fit_is_refused_whole(api):
             {},
             "different code for pkg/a.py",
         ),
-        (dataclasses.replace(report, scope={"shard": "2/2"}), 409, {}, "in another shard"),
+        (replace(report, scope={"shard": "2/2"}), 409, {}, "in another shard"),
         (shard(report, 2, 2), 422, {"shard": "1/2"}, "is shard 2/2"),
         (report, 422, {"shard": "3/2"}, "K from 1 to N"),
     ]:
@@ -129,7 +129,7 @@ def test_other_tools_shards_keep_their_mutants_apart(api):
 def test_parallel_uploads_lose_nothing(api):
     report = make_report(SOURCES, commit="sharded")
     sent = [shard(report, number, 6) for number in range(1, 7)]
-    sent += [dataclasses.replace(report, commit=f"c{number % 7}") for number in range(14)]
+    sent += [replace(report, commit=f"c{number % 7}") for number in range(14)]
     with ThreadPoolExecutor(20) as pool:
         path, headers = "/api/v1/projects/demo/runs", bearer(api.token)
         answers = list(

@@ -1,40 +1,51 @@
-"""Turns a JSON document into a report. It is lenient where real producers stray from the schema."""
+"""Turns a JSON document into a report. It is lenient where real producers stray from the schema.
+
+The types here describe the objects whose form in JSON differs from the model's. They allow unknown fields.
+`docs/report.md` says what each field means.
+"""
 
 import sys
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
-from mutascope.json_input import INT_LIMIT, collector_paused, convert, field, plain
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
+
+from mutascope.json_input import (
+    INT_LIMIT,
+    Count,
+    Integer,
+    Number,
+    as_object,
+    collector_paused,
+    convert,
+    one_of,
+    plain,
+)
 from mutascope.report.model import (
+    OUTCOMES,
     Coverage,
     FileReport,
     Lack,
     Mutant,
+    MutantDetails,
     Position,
     Report,
+    RunDetails,
     Status,
     TestResult,
-    Triage,
-)
-from mutascope.report.schema import (
-    FORMAT_VERSION,
-    CoverageJson,
-    FileJson,
-    MutantDetailsJson,
-    MutantJson,
-    RunJson,
-    TestJson,
 )
 from mutascope.report.sections.delta import Delta
 from mutascope.report.sections.estimate import Estimate
-from mutascope.report.sections.evidence import read_evidence
+from mutascope.report.sections.evidence import whole_evidence
 from mutascope.report.sections.findings import Finding
-from mutascope.report.sections.golden import GoldenCase
+from mutascope.report.sections.golden import CHECK_STATUSES, GoldenCase
 from mutascope.report.sections.optimizers import OptimizerTarget
 from mutascope.report.sections.remedies import Fix
 from mutascope.report.sections.tolerances import with_defaults
 
+FORMAT_VERSION = 1
 UNKNOWN_OPERATOR = "unknown"
 
 _MAX_TEST_PATH = 1024
@@ -46,6 +57,129 @@ _OTHER_SPELLINGS = {name.lower(): status for name, status in _STATUSES.items()} 
     "notrun": Status.PENDING,
 }
 
+_Id = Annotated[str, Meta(min_length=1)] | int
+
+
+class _JsonObject(Struct, rename="camel", gc=False):
+    """Optional fields of Stryker's schema accept None, since `convert` is slow if it must strip a null."""
+
+
+class PositionJson(_JsonObject):
+    line: int
+    column: int
+
+
+class LocationJson(_JsonObject):
+    start: PositionJson
+    end: PositionJson
+
+
+class MutantJson(_JsonObject):
+    id: _Id
+    location: LocationJson
+    status: str
+    mutator_name: str | None = None
+    replacement: str | None = None
+    description: str | None = None
+    status_reason: str | None = None
+    static: bool | None = None
+    tests_completed: Integer | None = None
+    duration: Number | None = None
+    covered_by: list[_Id] | None = None
+    killed_by: list[_Id] | None = None
+    mutascope: MutantDetails | None = None
+
+
+class TestJson(_JsonObject):
+    id: _Id
+    name: str | None = None
+
+
+class TestFileJson(_JsonObject):
+    tests: list[TestJson] = []
+
+
+class FileDetailsJson(_JsonObject):
+    partial: bool = False
+    unlisted: dict[str, Count] = {}
+
+
+class FileJson(_JsonObject):
+    mutants: list[Any]
+    source: str | None = None
+    language: str | None = None
+    mutascope: FileDetailsJson | None = None
+
+
+class DocumentJson(_JsonObject):
+    """Each file and mutant is checked by itself, so that an error can name it."""
+
+    files: dict[str, Any] | None = None
+    test_files: dict[str, Any] | None = None
+    project_root: str | None = None
+    mutascope: dict[str, Any] | None = None
+
+
+class VersionJson(_JsonObject):
+    format_version: Integer = FORMAT_VERSION
+
+
+class FindingJson(_JsonObject):
+    rule: str
+    test: str
+    message: str = ""
+
+
+class _WithStatus(_JsonObject):
+    status: str
+
+    def __post_init__(self) -> None:
+        one_of("status", self.status, CHECK_STATUSES)
+
+
+class GoldenCaseJson(_WithStatus):
+    case: str
+
+
+class OptimizerCheckJson(_WithStatus):
+    name: str
+
+
+class OptimizerJson(_JsonObject):
+    target: str
+    checks: list[OptimizerCheckJson]
+
+
+class TestResultJson(_JsonObject, omit_defaults=True):
+    name: str
+    outcome: str
+    seconds: Number | None = None
+    message: str = ""
+
+    def __post_init__(self) -> None:
+        one_of("outcome", self.outcome, OUTCOMES)
+
+
+class CoverageJson(_JsonObject):
+    covered: list[Count] = []
+    missing: list[Count] = []
+    branches: Count = 0
+    covered_branches: Count = 0
+
+
+class RunJson(RunDetails, Struct):
+    """The top-level `mutascope` object."""
+
+    counts: dict[str, Count] = {}
+    findings: list[FindingJson] = []
+    golden: list[GoldenCaseJson] = []
+    optimizers: list[OptimizerJson] = []
+    test_results: list[TestResultJson] = []
+    coverage: dict[str, Any] = {}
+    changes: dict[str, Any] = {}
+    fix: dict[str, Any] | None = None
+    estimate: dict[str, Any] | None = None
+
 
 class TestNames(dict[str | int, str]):
     """Maps a test's id to its name, `file::name`. All mentions of a test share one string, to save memory."""
@@ -55,7 +189,7 @@ class TestNames(dict[str | int, str]):
         for path, file in test_files.items():
             if len(path) > _MAX_TEST_PATH:
                 raise ValueError(f"the path {path[:60]!r}... of a test file is too long")
-            for test in convert(field(file, "tests", list, []), list[TestJson]):
+            for test in convert(as_object(file), TestFileJson).tests:
                 key = str(test.id)
                 name = key if test.name is None else test.name
                 if path and name.partition("::")[0] != path:
@@ -72,38 +206,27 @@ class TestNames(dict[str | int, str]):
 @collector_paused()
 def from_json(document: Any) -> Report:
     """Builds a report from parsed JSON. Raises ValueError, naming the invalid field."""
-    ours = field(document, "mutascope", dict, {})
-    version = field(ours, "formatVersion", int, FORMAT_VERSION)
+    top = convert(as_object(document), DocumentJson)
+    ours = top.mutascope or {}
+    version = convert(ours, VersionJson).format_version
     if version > FORMAT_VERSION:
         raise ValueError(f"it has format {version}, and this release reads up to {FORMAT_VERSION}")
-    # These entries may have unknown keys, so we keep the original dicts and use `RunJson` only to validate.
-    entries = {name: plain(field(ours, name, list, [])) for name in ("findings", "golden", "optimizers")}
-    run, names = convert(ours | entries, RunJson), TestNames(field(document, "testFiles", dict, {}))
+    if top.files is None:
+        raise ValueError("'files' is missing")
+    # These may hold unknown keys and nulls, so we keep them as they are, and `RunJson` only checks them.
+    kept = {name: plain(ours.get(name)) for name in ("findings", "golden", "optimizers", "engine")}
+    run = convert(ours | {name: value for name, value in kept.items() if value is not None}, RunJson)
+    check_percentage("statedScore", run.stated_score)
+    run.engine, run.tolerances = kept["engine"] or {}, list(map(with_defaults, run.tolerances))
+    names = TestNames(top.test_files or {})
     report = Report(
+        **{name: getattr(run, name) for name in RunDetails.__struct_fields__},
         tests=list(names.values()),
-        files={path: _file(path, file, names) for path, file in field(document, "files", dict).items()},
-        project=run.project,
-        started=run.started,
-        seconds=run.seconds,
-        commit=run.commit,
-        branch=run.branch,
-        pull_request=run.pull_request,
-        complete=run.complete,
-        tool=run.tool,
-        survivors_only=run.survivors_only,
-        stated_score=read_score(ours, "statedScore"),
-        scope=run.scope,
-        skipped_files=run.skipped_files,
-        other_files=run.other_files,
-        notes=run.notes,
-        engine=plain(field(ours, "engine", dict, {})),
-        findings=[Finding.of(each, message=each.get("message") or "") for each in entries["findings"]],
-        golden=GoldenCase.list_of(entries["golden"]),
-        optimizers=OptimizerTarget.list_of(entries["optimizers"]),
-        test_results=[
-            TestResult(each.name, each.outcome, each.seconds, each.message) for each in run.test_results
-        ],
-        tolerances=list(map(with_defaults, run.tolerances)),
+        files={path: _file(path, file, names) for path, file in top.files.items()},
+        findings=[Finding.of(each, message=each.get("message") or "") for each in kept["findings"] or ()],
+        golden=GoldenCase.list_of(kept["golden"]),
+        optimizers=OptimizerTarget.list_of(kept["optimizers"]),
+        test_results=[TestResult(**asdict(each)) for each in run.test_results],
         coverage={path: _coverage(lines) for path, lines in run.coverage.items()},
         changes=Delta.of(run.changes),
         fix=None if run.fix is None else Fix.of(run.fix),
@@ -116,23 +239,22 @@ def from_json(document: Any) -> Report:
     return report
 
 
-def read_score(parent: Any, name: str) -> float | None:
-    value: float | None = field(parent, name, float, None)
+def check_percentage(name: str, value: float | None) -> None:
     if value is not None and not 0 <= value <= 100:
         raise ValueError(f"{name!r} is {value}, not a percentage")
-    return value
 
 
 def _file(path: str, entry: Any, names: TestNames) -> FileReport:
     try:
         file = convert(entry, FileJson)
+        ours = file.mutascope or FileDetailsJson()
         usual_language = "python" if path.endswith(".py") else "text"
         return FileReport(
             source=file.source or "",
-            mutants=read_mutants(field(entry, "mutants", list), names),
+            mutants=read_mutants(file.mutants, names),
             language=usual_language if file.language is None else file.language,
-            partial=file.mutascope.partial or file.source is None,
-            unlisted=dict(_counts(file.mutascope.unlisted)),
+            partial=ours.partial or file.source is None,
+            unlisted=dict(_counts(ours.unlisted)),
         )
     except ValueError as error:
         raise ValueError(f"in {path[:200]!r}, {error}") from None
@@ -142,14 +264,15 @@ def read_mutants(entries: list[Any], names: TestNames) -> list[Mutant]:
     mutants: list[Mutant] = []
     try:
         for entry in entries:
-            mutants.append(_mutant(convert(entry, MutantJson), names))
+            mutants.append(_mutant(entry, names))
     except ValueError as error:
         raise ValueError(f"mutant number {len(mutants) + 1}: {error}") from None
     return mutants
 
 
-def _mutant(entry: MutantJson, names: TestNames) -> Mutant:
+def _mutant(document: Any, names: TestNames) -> Mutant:
     """Converts one mutant. This can run a million times per upload, so the usual path makes few calls."""
+    entry = convert(document, MutantJson)
     start, end = entry.location.start, entry.location.end
     first, left, last, right = start.line, start.column, end.line, end.column
     is_in_range = 0 < first <= last < INT_LIMIT and 0 < left < INT_LIMIT and 0 < right < INT_LIMIT
@@ -163,34 +286,27 @@ def _mutant(entry: MutantJson, names: TestNames) -> Mutant:
         entry.replacement or "",
         _STATUSES.get(entry.status) or _other_status(entry.status),
         entry.status_reason or "",
+        static=entry.static or False,
+        tests_completed=entry.tests_completed,
+        duration_ms=entry.duration,
+        description=entry.description or "",
+        **(asdict(entry.mutascope) if entry.mutascope else {}),
     )
-    mutant.description, mutant.static = entry.description or "", entry.static or False
-    mutant.tests_completed, mutant.duration_ms = entry.tests_completed, entry.duration
     if entry.covered_by:
         mutant.covered_by = list(map(names.__getitem__, entry.covered_by))
     if entry.killed_by:
         mutant.killed_by = list(map(names.__getitem__, entry.killed_by))
-    if entry.mutascope:
-        _add_details(mutant, entry.mutascope, names)
+    if mutant.crashed_in:
+        mutant.crashed_in = tuple(map(names.__getitem__, mutant.crashed_in))
+    if mutant.evidence is not None:
+        mutant.evidence = whole_evidence(document["mutascope"]["evidence"])
+    if mutant.lacks:
+        mutant.lacks = tuple(dict.fromkeys(mutant.lacks))
     if entry.replacement is None and Lack.REPLACEMENT not in mutant.lacks:
         mutant.lacks += (Lack.REPLACEMENT,)
     if entry.mutator_name is None and Lack.OPERATOR not in mutant.lacks:
         mutant.lacks += (Lack.OPERATOR,)
     return mutant
-
-
-def _add_details(mutant: Mutant, ours: MutantDetailsJson, names: TestNames) -> None:
-    mutant.function, mutant.ignored_by, mutant.reused = ours.function, ours.ignored_by, ours.reused
-    mutant.cause, mutant.next_step, mutant.killed_how = ours.cause, ours.next_step, ours.killed_how
-    mutant.hunk, mutant.device, mutant.by_seed = ours.hunk, ours.device, ours.status_by_seed
-    if ours.evidence is not None:
-        mutant.evidence = read_evidence(ours.evidence)
-    if ours.crashed_in:
-        mutant.crashed_in = tuple(map(names.__getitem__, ours.crashed_in))
-    if ours.lacks:
-        mutant.lacks = tuple(dict.fromkeys(ours.lacks))
-    if mark := ours.triage:
-        mutant.triage = Triage(mark.state, mark.note, mark.by, mark.at, mark.lapsed)
 
 
 def _other_status(name: str) -> Status:
@@ -215,7 +331,7 @@ def _unlisted(stated: Counter[str], listed: Counter[str]) -> dict[str, int]:
 
 
 def _coverage(entry: Any) -> Coverage:
-    lines = convert(entry if isinstance(entry, dict) else {}, CoverageJson)
+    lines = convert(as_object(entry), CoverageJson)
     # coverage.py gives an empty module a line 0.
     covered, missing = (sorted(set(numbers) - {0}) for numbers in (lines.covered, lines.missing))
     return Coverage(covered, missing, lines.branches, lines.covered_branches)

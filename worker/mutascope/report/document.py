@@ -4,16 +4,18 @@ import json
 from pathlib import Path
 from typing import Any
 
-from msgspec import to_builtins
+from msgspec import structs, to_builtins
 
 from mutascope import __version__
 from mutascope.errors import BadInput
 from mutascope.json_input import collector_paused, parse_json, plain
 from mutascope.report import causes, kills
-from mutascope.report.decoder import from_json
-from mutascope.report.model import THRESHOLDS, FileReport, Lack, Mutant, Report
-from mutascope.report.schema import FORMAT_VERSION, CoverageJson, TestResultJson
+from mutascope.report.decoder import FORMAT_VERSION, CoverageJson, TestResultJson, from_json
+from mutascope.report.model import THRESHOLDS, FileReport, Lack, Mutant, MutantDetails, Report
 from mutascope.text import read_text, write_atomically
+
+MAX_BYTES = 2**30
+_DETAILS = [(each.name, each.encode_name) for each in structs.fields(MutantDetails)]
 
 
 @collector_paused()
@@ -117,30 +119,15 @@ def mutant_to_json(mutant: Mutant) -> dict[str, Any]:
     if mutant.duration_ms is not None:
         entry["duration"] = mutant.duration_ms
     ours: dict[str, Any] = {"reused": mutant.reused}
-    for name, detail in (
-        ("function", mutant.function),
-        ("ignoredBy", mutant.ignored_by),
-        ("statusBySeed", mutant.by_seed),
-        ("cause", mutant.cause),
-        ("evidence", mutant.evidence),
-        ("nextStep", mutant.next_step),
-        ("killedHow", mutant.killed_how),
-        ("crashedIn", list(mutant.crashed_in)),
-        ("hunk", mutant.hunk),
-        ("device", mutant.device),
-    ):
-        if detail:
-            ours[name] = detail
-    if mutant.lacks:
-        ours["lacks"] = [lack.value for lack in mutant.lacks]
-    if triage := mutant.triage:
-        ours["triage"] = {"state": triage.state, "note": triage.note, "by": triage.by, "at": triage.at}
-        ours["triage"] |= {"lapsed": True} if triage.is_lapsed else {}
+    for name, key in _DETAILS:
+        if detail := getattr(mutant, name):
+            ours[key] = detail
+    if mutant.triage:
+        ours["triage"] = to_builtins(mutant.triage)
+        if not mutant.triage.is_lapsed:
+            del ours["triage"]["lapsed"]
     entry["mutascope"] = ours
     return entry
-
-
-MAX_BYTES = 2**30
 
 
 def to_bytes(report: Report) -> bytes:

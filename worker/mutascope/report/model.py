@@ -1,11 +1,16 @@
-"""The types of a report, and the scores that are computed from it."""
+"""The types of a report, and the scores that are computed from it.
+
+`MutantDetails` and `RunDetails` also describe our own objects in the JSON, and are checked on reading.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from msgspec import Struct, field
+
+from mutascope.json_input import Count, Number
 from mutascope.report.sections.delta import Delta
 from mutascope.report.sections.estimate import Estimate, Sample, combined, extrapolated
 from mutascope.report.sections.evidence import Evidence
@@ -55,7 +60,7 @@ class Lack(StrEnum):
     OPERATOR = "operator"
 
 
-class Triage(NamedTuple):
+class Triage(Struct, frozen=True):
     """What someone has decided about a survivor."""
 
     state: str
@@ -63,38 +68,19 @@ class Triage(NamedTuple):
     by: str = ""
     at: str = ""
     #: The function has changed since the decision, so the decision no longer counts.
-    is_lapsed: bool = False
+    is_lapsed: bool = field(default=False, name="lapsed")
 
 
-@dataclass(slots=True)
-class Mutant:
-    id: str
-    operator: str
-    start: Position
-    end: Position
-    replacement: str
-    status: Status = Status.PENDING
-    reason: str = ""
+class MutantDetails(Struct, kw_only=True, rename="camel"):
+    """What Stryker's schema has no field for. It is written in this order, on which a digest depends."""
+
+    reused: bool = False
     function: str = ""
     ignored_by: str = ""
-    #: The code runs at import, so any test may depend on it.
-    static: bool = False
-    covered_by: list[str] = field(default_factory=list)
-    killed_by: list[str] = field(default_factory=list)
-    tests_completed: int | None = None
-    duration_ms: float | None = None
-    reused: bool = False
     #: The status under each random seed. It is filled only if the seeds gave different statuses.
-    by_seed: dict[str, str] = field(default_factory=dict)
+    by_seed: dict[str, str] = field(default={}, name="statusBySeed")
     #: Why it survived: one of `causes.CAUSES`.
     cause: str = ""
-    #: Another tool's words for the edit, such as `<= to <`.
-    description: str = ""
-    #: In a partial file, the mutant's diff without headers. Each row starts with " ", "-" or "+".
-    hunk: str = ""
-    lacks: tuple[Lack, ...] = ()
-    #: The device on which a job tested it: `cpu`, or the model of the GPUs.
-    device: str = ""
     evidence: Evidence | None = None
     #: What to do to kill it. Survivors that one action would fix have exactly the same text.
     next_step: str = ""
@@ -102,7 +88,30 @@ class Mutant:
     killed_how: str = ""
     #: The killing tests that crashed. It is filled only if other killing tests failed an assertion.
     crashed_in: tuple[str, ...] = ()
+    #: In a partial file, the mutant's diff without headers. Each row starts with " ", "-" or "+".
+    hunk: str = ""
+    #: The device on which a job tested it: `cpu`, or the model of the GPUs.
+    device: str = ""
+    lacks: tuple[Lack, ...] = ()
     triage: Triage | None = None
+
+
+class Mutant(MutantDetails):
+    id: str
+    operator: str
+    start: Position
+    end: Position
+    replacement: str
+    status: Status = Status.PENDING
+    reason: str = ""
+    #: The code runs at import, so any test may depend on it.
+    static: bool = False
+    covered_by: list[str] = []
+    killed_by: list[str] = []
+    tests_completed: int | None = None
+    duration_ms: float | None = None
+    #: Another tool's words for the edit, such as `<= to <`.
+    description: str = ""
 
     @property
     def is_dismissed(self) -> bool:
@@ -113,15 +122,14 @@ class Mutant:
         )
 
 
-@dataclass
-class FileReport:
+class FileReport(Struct):
     source: str
     mutants: list[Mutant]
     language: str = "python"
     #: The import lacked the source or the columns, so `source` is a placeholder or only a part.
     partial: bool = False
     #: The number of mutants, by status, that an import counts for this file but does not list.
-    unlisted: dict[str, int] = field(default_factory=dict)
+    unlisted: dict[str, int] = {}
 
     @property
     def counts(self) -> Counter[str]:
@@ -150,40 +158,44 @@ class Coverage(NamedTuple):
     covered_branches: int = 0
 
 
-@dataclass
-class Report:
-    files: dict[str, FileReport] = field(default_factory=dict)
-    tests: list[str] = field(default_factory=list)
+class RunDetails(Struct, kw_only=True, rename="camel"):
+    """The fields of a report that have the same form in its JSON, under the top-level `mutascope`."""
+
     project: str = ""
     started: str = ""
-    seconds: float = 0.0
+    seconds: Number = 0.0
     commit: str | None = None
     branch: str | None = None
+    pull_request: Count | None = None
     #: False when the run was stopped before it had tried every mutant.
     complete: bool = True
     #: What narrowed the run: `since`, `shard`, `id`, or `files` for an import of some files only.
-    scope: dict[str, str] = field(default_factory=dict)
+    scope: dict[str, str] = {}
     #: The files that could not be mutated, each with the reason.
-    skipped_files: dict[str, str] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    engine: dict[str, Any] = field(default_factory=dict)
-    pull_request: int | None = None
+    skipped_files: dict[str, str] = {}
+    #: Python files that exist but were left out, so that their absence is not taken for a deletion.
+    other_files: list[str] = []
+    notes: list[str] = []
+    engine: dict[str, Any] = {}
     #: The tool that made an imported report, such as `mutmut 2`. It is empty for our own reports.
     tool: str = ""
     #: The import neither lists nor counts its killed mutants, so it has no score.
     survivors_only: bool = False
     #: The score of an import that has only a score and no mutants.
-    stated_score: float | None = None
+    stated_score: Number | None = None
+    tolerances: list[ToleranceEntry] = []
+
+
+class Report(RunDetails):
+    files: dict[str, FileReport] = {}
+    tests: list[str] = []
     #: The number of mutants, by status, that an import counts without naming their file.
-    unlisted: dict[str, int] = field(default_factory=dict)
-    #: Python files that exist but were left out, so that their absence is not taken for a deletion.
-    other_files: list[str] = field(default_factory=list)
-    golden: list[GoldenCase] = field(default_factory=list)
-    optimizers: list[OptimizerTarget] = field(default_factory=list)
-    test_results: list[TestResult] = field(default_factory=list)
-    coverage: dict[str, Coverage] = field(default_factory=dict)
-    tolerances: list[ToleranceEntry] = field(default_factory=list)
+    unlisted: dict[str, int] = {}
+    findings: list[Finding] = []
+    golden: list[GoldenCase] = []
+    optimizers: list[OptimizerTarget] = []
+    test_results: list[TestResult] = []
+    coverage: dict[str, Coverage] = {}
     #: The git change that a `--since` run tested. In other runs this is an empty, falsy `Delta`.
     changes: Delta = field(default_factory=lambda: Delta(has_lines=False))
     fix: Fix | None = None

@@ -1,11 +1,12 @@
 """Merges the reports of a run's shards into one."""
 
-import dataclasses
 import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
+
+from msgspec.structs import replace
 
 from mutascope.errors import BadInput
 from mutascope.report.kills import MATRIX
@@ -31,7 +32,7 @@ def merge_shards(parts: Sequence[Report]) -> Report:
             coverage[path] = merge_coverage(coverage.get(path, lines), lines)
     # Unique kills mean nothing unless every shard ran all covering tests.
     has_matrix = all(part.engine.get(MATRIX) for part in parts)
-    return dataclasses.replace(
+    return replace(
         parts[0],
         files=files,
         tests=list(dict.fromkeys(test for part in parts for test in part.tests)),
@@ -96,7 +97,7 @@ def _merge_files(parts: Sequence[Report]) -> dict[str, FileReport]:
     files: dict[str, FileReport] = {}
     for part in parts:
         for path, file in part.files.items():
-            whole = files.setdefault(path, dataclasses.replace(file, mutants=[], unlisted={}))
+            whole = files.setdefault(path, replace(file, mutants=[], unlisted={}))
             if whole.source != file.source:
                 raise BadInput(f"The shards are not of one run: their copies of {path[:200]} differ.")
             whole.mutants += file.mutants

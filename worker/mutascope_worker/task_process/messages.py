@@ -4,7 +4,6 @@ The worker writes one TaskInput to stdin as JSON. The process writes events to s
 and its log to stderr.
 """
 
-import dataclasses
 import json
 import os
 import sys
@@ -15,7 +14,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple
 
-import msgspec
+from msgspec.structs import replace
 
 from mutascope.engine.progress import Progress
 from mutascope.report.document import mutant_to_json, to_json
@@ -104,14 +103,14 @@ class TaskReporter(Progress):
         told = {
             name: self._all_relative(getattr(mutant, name)) for name in ("reason", "evidence", "next_step")
         }
-        self.send("mutant", mutant=mutant_to_json(dataclasses.replace(mutant, **told)))
+        self.send("mutant", mutant=mutant_to_json(replace(mutant, **told)))
 
     def described(self, report: Report, flaky: Mapping[str, dict[str, str]]) -> None:
         findings = self._all_relative(report.findings)
         results = [each._replace(message=self.relative(each.message)) for each in report.test_results]
-        bare = dataclasses.replace(report, files={}, other_files=[], findings=findings, test_results=results)
+        bare = replace(report, files={}, other_files=[], findings=findings, test_results=results)
         self.send("described", report=to_json(bare), flaky=flaky)
 
     def fixed(self, fix: Fix) -> None:
         told = {name: self._all_relative(getattr(fix, name)) for name in ("left", "skipped", "notes")}
-        self.send("fixed", fix=msgspec.structs.replace(fix, **told).to_json())
+        self.send("fixed", fix=replace(fix, **told).to_json())

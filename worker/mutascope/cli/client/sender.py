@@ -1,13 +1,13 @@
 """Labels reports with their commit and branch, uploads them, and prints each run's URL."""
 
 import contextlib
-import dataclasses
 import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from mutascope.cli.client.connection import Client, UploadFailed, UploadReply
 from mutascope.cli.client.destination import Destination
@@ -82,7 +82,7 @@ class Sender:
         told = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in parameters.items())
         what = "test results or coverage" if report.is_attachment else plural(report.counts.total(), "mutant")
         _say(f"Sending {what} to {self._destination.url} ({told or 'no commit is known'})")
-        labelled = dataclasses.replace(
+        labelled = replace(
             report, commit=revision.commit, branch=revision.branch, pull_request=revision.pull_request
         )
         if revision.pull_request and not report.changes and not report.is_attachment:

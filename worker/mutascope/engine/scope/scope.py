@@ -1,8 +1,9 @@
 """Selects a run's mutants. With `--for`, these are the counterparts of another commit's survivors."""
 
-import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from mutascope.engine.assignment import Assignment
 from mutascope.engine.checks.runs import has_goldens, has_optimizers
@@ -40,7 +41,7 @@ class Counterparts:
         if self.paths is not None:
             listing.other_files += sorted(listing.files.keys() - self.paths)
             listing.files = {path: file for path, file in listing.files.items() if path in self.paths}
-        files = compare(listing, dataclasses.replace(self._head, golden=[], optimizers=[])).files
+        files = compare(listing, replace(self._head, golden=[], optimizers=[])).files
         self.files = {file.base_path for file in files if file.base_path and file.entries}
         ids = {entry.base.id for file in files for entry in file.entries if entry.base}
         return {candidate for candidate in pool if candidate.mutant.id in ids}

@@ -7,6 +7,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 
+from msgspec import structs
+
 from mutascope.fix.cases import CapturedCall, CodeValue, parts
 from mutascope.fix.search.trials import ReplayTrial
 from mutascope.mutate.generate import Candidate
@@ -35,7 +37,7 @@ class MutantFocus:
         #: For a mutant in `a if c else b` or the like: a variant that raises, to test if its branch runs.
         self.raising_mutant = None
         if branch := next(_branches(nodes), None):
-            raising = dataclasses.replace(mutant.mutant, replacement="(1 // 0)")
+            raising = structs.replace(mutant.mutant, replacement="(1 // 0)")
             self.raising_mutant = dataclasses.replace(mutant, span=syntax.spans[branch], mutant=raising)
 
     @property

@@ -5,6 +5,8 @@ from collections import Counter
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from msgspec import Struct
+
 from mutascope.formats.importers.common.diffs import ParsedDiff, ParsedHunk, diff_in, shared_tokens
 from mutascope.formats.importers.common.partial import (
     ImportedStatus,
@@ -16,7 +18,7 @@ from mutascope.formats.importers.common.partial import (
 )
 from mutascope.formats.importers.common.safe_sqlite import UntrustedDatabase
 from mutascope.formats.importers.common.safe_xml import attribute, number
-from mutascope.json_input import count, field, parse_json, typed
+from mutascope.json_input import Count, convert, parse_json
 from mutascope.report.diff import shared_ends
 from mutascope.report.lines import Lines
 from mutascope.report.model import Lack, Mutant, Position, Report, Status
@@ -37,6 +39,27 @@ _VERDICTS: dict[str, ImportedStatus] = {
     "no-test": (Status.RUNTIME_ERROR, "the worker found nothing to mutate"),
     "skipped": (Status.IGNORED, "skipped"),
 }
+
+
+class _WorkItem(Struct):
+    job_id: str
+    mutations: list[Any] = []
+
+
+class _MutationSpec(Struct):
+    module_path: str
+    #: A line, and a column that counts characters from 0.
+    start_pos: tuple[Count, Count]
+    end_pos: tuple[Count, Count]
+    operator_name: str = ""
+    definition_name: str | None = None
+
+
+class _WorkResult(Struct):
+    worker_outcome: str
+    test_outcome: str | None = None
+    output: str | None = None
+    diff: str | None = None
 
 
 def verdict(worker: str, test: str, output: str = "") -> ImportedStatus:
@@ -68,22 +91,22 @@ def read_dump(text: str) -> Report:
             ) from None
         if type(pair) is not list or len(pair) != 2:
             raise ValueError(f"entry {position:,} is not a work item with its result")
-        item, result = pair
+        item = convert(pair[0], _WorkItem)
         # Before 8.0, a work item was its own single mutation.
-        _add(found, field(item, "job_id", str), field(item, "mutations", list, None) or [item], result)
+        _add(found, item.job_id, item.mutations[0] if item.mutations else pair[0], pair[1])
     return _finish(found)
 
 
 def read_session(database: UntrustedDatabase) -> Report:
     found = PartialReport(TOOL)
-    mutations: dict[str, list[Any]] = {}
+    mutations: dict[str, Any] = {}
     for row in database.rows("mutation_specs"):
         for end in ("start_pos", "end_pos"):
-            row[end] = [count(row, f"{end}_row"), count(row, f"{end}_col")]
-        mutations.setdefault(field(row, "job_id", str), []).append(row)
+            row[end] = [row.get(f"{end}_row"), row.get(f"{end}_col")]
+        mutations.setdefault(convert(row, _WorkItem).job_id, row)
     check_count("work items", sum(1 for _ in database.rows("work_items")), len(mutations))
     for result in database.rows("work_results"):
-        key = field(result, "job_id", str)
+        key = convert(result, _WorkItem).job_id
         if key not in mutations:
             raise ValueError(f"the result {key[:80]!r} has no work item")
         _add(found, key, mutations.pop(key), result)
@@ -94,24 +117,25 @@ def read_session(database: UntrustedDatabase) -> Report:
 
 def _finish(found: PartialReport) -> Report:
     for file in found.report.files.values():
-        file.mutants.sort(
-            key=lambda mutant: (mutant.operator, mutant.replacement, mutant.id)
-        )  # the order in which they ran varies
+        # The order in which they ran varies.
+        file.mutants.sort(key=lambda mutant: (mutant.operator, mutant.replacement, mutant.id))
     return found.finish()
 
 
-def _add(found: PartialReport, key: str, mutations: list[Any], result: Any) -> None:
-    spec, outcome, diff = mutations[0], PENDING, None
+def _add(found: PartialReport, key: str, mutation: Any, result: Any) -> None:
+    """Adds a work item's first mutation. `result` is None if it has not run."""
+    spec, outcome, diff = convert(mutation, _MutationSpec), PENDING, None
     if result is not None:
-        words = field(result, "test_outcome", str, ""), field(result, "output", str, "")
-        outcome = verdict(field(result, "worker_outcome", str), *words)
-        diff = find_diff(field(result, "diff", str, ""))
-    path, start, end = field(spec, "module_path", str), _point(spec, "start_pos"), _point(spec, "end_pos")
+        done = convert(result, _WorkResult)
+        outcome = verdict(done.worker_outcome, done.test_outcome or "", done.output or "")
+        diff = find_diff(done.diff or "")
+    path = spec.module_path
+    start, end = (Position(line, column + 1) for line, column in (spec.start_pos, spec.end_pos))
     if end < start:
         raise ValueError(f"mutant {key[:80]!r} ends before it starts")
     mutant = found.add(path, key, outcome, start.line)
-    name_operator(mutant, field(spec, "operator_name", str, ""))
-    mutant.function = field(spec, "definition_name", str, "")
+    name_operator(mutant, spec.operator_name)
+    mutant.function = spec.definition_name or ""
     if diff:
         found.show(path, mutant, diff)
         if len(diff.hunks) == 1:
@@ -119,14 +143,6 @@ def _add(found: PartialReport, key: str, mutations: list[Any], result: Any) -> N
     else:
         mutant.start, mutant.end = start, end
         learn(mutant, Lack.COLUMNS)
-
-
-def _point(spec: Any, name: str) -> Position:
-    """Reads a position. The column of the result counts characters from 1, not UTF-16 units."""
-    point = field(spec, name, list)
-    if len(point) != 2 or min(typed(value, name, int) for value in point) < 0:
-        raise ValueError(f"{name!r} should be a line and a column")
-    return Position(int(point[0]), int(point[1]) + 1)
 
 
 def _narrow(mutant: Mutant, hunk: ParsedHunk, start: Position, end: Position) -> None:

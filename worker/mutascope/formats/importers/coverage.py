@@ -5,15 +5,41 @@ from datetime import UTC, datetime
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from msgspec import Struct
+
 from mutascope.formats.importers.common.partial import check_count
 from mutascope.formats.importers.common.paths import is_absolute
 from mutascope.formats.importers.common.safe_xml import attribute, number, stated
 from mutascope.formats.importers.junit import zoned
-from mutascope.json_input import count, field, line_numbers
+from mutascope.json_input import Count, convert
 from mutascope.report.model import Coverage, Report
 
 _TOOL = "coverage.py"
 _BRANCHES = re.compile(r"\((\d{1,9})/(\d{1,9})\)")
+
+
+class _CoverageTotals(Struct):
+    covered_lines: Count
+    missing_lines: Count
+    num_branches: Count = 0
+    covered_branches: Count = 0
+
+
+class _CoveredFile(Struct):
+    summary: _CoverageTotals
+    executed_lines: set[Count] = set()
+    missing_lines: set[Count] = set()
+    excluded_lines: set[Count] = set()
+
+
+class _CoverageMeta(Struct):
+    timestamp: str = ""
+
+
+class _CoverageDocument(Struct):
+    meta: _CoverageMeta
+    files: dict[str, _CoveredFile]
+    totals: _CoverageTotals
 
 
 def is_json(document: dict[str, Any]) -> bool:
@@ -21,21 +47,18 @@ def is_json(document: dict[str, Any]) -> bool:
 
 
 def read_json(document: dict[str, Any]) -> Report:
-    report = Report(tool=_TOOL, started=zoned(field(document["meta"], "timestamp", str, "")))
-    files = field(document, "files", dict)
-    for path, file in files.items():
-        summary, missing = field(file, "summary", dict), line_numbers(file, "missing_lines")
-        covered = sorted(
-            set(line_numbers(file, "executed_lines")) - set(line_numbers(file, "excluded_lines"))
-        )
-        check_count(f"missing lines in {path[:200]!r}", count(summary, "missing_lines"), len(missing))
-        if count(summary, "covered_lines") > len(covered):  # older releases also list docstrings as executed
-            check_count(f"covered lines in {path[:200]!r}", summary["covered_lines"], len(covered))
-        branches = count(summary, "num_branches", 0), count(summary, "covered_branches", 0)
-        report.coverage[path] = Coverage(covered, missing, *branches)
-    for name in ("covered_lines", "missing_lines"):
-        held = sum(file["summary"][name] for file in files.values())
-        check_count(name.replace("_", " "), count(document["totals"], name), held)
+    given = convert(document, _CoverageDocument)
+    report = Report(tool=_TOOL, started=zoned(given.meta.timestamp))
+    for path, file in given.files.items():
+        summary, missing = file.summary, sorted(file.missing_lines - {0})  # an empty module has a line 0
+        covered = sorted(file.executed_lines - file.excluded_lines - {0})
+        check_count(f"missing lines in {path[:200]!r}", summary.missing_lines, len(missing))
+        if summary.covered_lines > len(covered):  # older releases also list docstrings as executed
+            check_count(f"covered lines in {path[:200]!r}", summary.covered_lines, len(covered))
+        report.coverage[path] = Coverage(covered, missing, summary.num_branches, summary.covered_branches)
+    summaries = [file.summary for file in given.files.values()]
+    check_count("covered lines", given.totals.covered_lines, sum(each.covered_lines for each in summaries))
+    check_count("missing lines", given.totals.missing_lines, sum(each.missing_lines for each in summaries))
     return _not_empty(report)
 
 

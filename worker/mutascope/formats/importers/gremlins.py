@@ -4,6 +4,8 @@ import sys
 from collections import Counter
 from typing import Any
 
+from msgspec import Struct
+
 from mutascope.formats.importers.common.partial import (
     ImportedStatus,
     PartialReport,
@@ -11,7 +13,7 @@ from mutascope.formats.importers.common.partial import (
     name_operator,
     status_of,
 )
-from mutascope.json_input import count, field, texts
+from mutascope.json_input import Count, Integer, Number, convert
 from mutascope.report.model import Report, Status
 from mutascope.text import headline
 
@@ -24,32 +26,58 @@ _VERDICTS: dict[str, ImportedStatus] = {
 }
 
 
+class _Gremlin(Struct):
+    gremlin_id: str
+    file_path: str
+    line_number: Integer
+    status: str
+    operator: str = ""
+    description: str = ""
+    error_output: str | None = None
+    execution_time_ms: Number | None = None
+    selected_tests: list[str] = []
+    killing_test: str | None = None
+
+
+class _GremlinTotals(Struct):
+    total: Count | None = None
+    zapped: Count | None = None
+    survived: Count | None = None
+    timeout: Count | None = None
+    error: Count | None = None
+    pardoned: Count | None = None
+
+
+class _GremlinsDocument(Struct):
+    results: list[_Gremlin]
+    summary: _GremlinTotals
+    files: dict[str, _GremlinTotals] = {}
+    skipped_files: dict[str, str] = {}
+
+
 def is_report(document: dict[str, Any]) -> bool:
     return isinstance(document.get("summary"), dict) and "zapped" in document["summary"]
 
 
 def read(document: dict[str, Any]) -> Report:
-    found, words = PartialReport("pytest-gremlins"), Counter[str]()
-    for result in field(document, "results", list):
-        word, line = field(result, "status", str), field(result, "line_number", int)
-        words[word] += 1
-        path, key = field(result, "file_path", str), field(result, "gremlin_id", str)
-        mutant = found.add(path, key, status_of(word, _VERDICTS), line)
-        name_operator(mutant, field(result, "operator", str, ""))
-        mutant.description = field(result, "description", str, "")
-        mutant.reason = mutant.reason or headline(field(result, "error_output", str, ""))
-        mutant.duration_ms = field(result, "execution_time_ms", float, None)
-        mutant.covered_by = list(map(sys.intern, texts(result, "selected_tests")))
-        if (killer := field(result, "killing_test", str, "unknown")) != "unknown":
-            mutant.killed_by = [killer]
-    report = found.finish()
-    check_count("mutants", count(document["summary"], "total", None), words.total())
+    given, found = convert(document, _GremlinsDocument), PartialReport("pytest-gremlins")
+    for each in given.results:
+        verdict = status_of(each.status, _VERDICTS)
+        mutant = found.add(each.file_path, each.gremlin_id, verdict, each.line_number)
+        name_operator(mutant, each.operator)
+        mutant.description, mutant.duration_ms = each.description, each.execution_time_ms
+        mutant.reason = mutant.reason or headline(each.error_output or "")
+        mutant.covered_by = list(map(sys.intern, each.selected_tests))
+        if each.killing_test is not None and each.killing_test != "unknown":
+            mutant.killed_by = [each.killing_test]
+    report, words = found.finish(), Counter(each.status for each in given.results)
+    check_count("mutants", given.summary.total, words.total())
     for word in _VERDICTS:
-        check_count(f"mutants as {word}", count(document["summary"], word, None), words[word])
-    for path, totals in field(document, "files", dict, {}).items():
+        check_count(f"mutants as {word}", getattr(given.summary, word), words[word])
+    for path, totals in given.files.items():
         counts = found.file(path).counts
-        check_count(f"mutants in {path[:200]!r}", count(totals, "total", None), counts.total())
-        check_count(f"survivors in {path[:200]!r}", count(totals, "survived", None), counts[Status.SURVIVED])
+        check_count(f"mutants in {path[:200]!r}", totals.total, counts.total())
+        check_count(f"survivors in {path[:200]!r}", totals.survived, counts[Status.SURVIVED])
     report.tests = sorted({test for _, each in report.mutants() for test in each.covered_by + each.killed_by})
-    report.skipped_files = texts(document, "skipped_files", dict)
+    report.skipped_files = given.skipped_files
     return report

@@ -4,12 +4,14 @@ import re
 from collections import Counter
 from xml.etree.ElementTree import Element
 
+from msgspec import Struct
+
 from mutascope.formats.importers.common.diffs import LineCursor, diff_in, read_diff
 from mutascope.formats.importers.common.limits import PastLimit
 from mutascope.formats.importers.common.partial import ImportedStatus, PartialReport, check_count, status_of
 from mutascope.formats.importers.common.safe_sqlite import UntrustedDatabase
 from mutascope.formats.importers.common.safe_xml import attribute, number, stated
-from mutascope.json_input import count, field
+from mutascope.json_input import Count, Integer, convert
 from mutascope.report.model import Report, Status
 
 TOOL = "mutmut 2"
@@ -24,22 +26,44 @@ VERDICTS: dict[str, ImportedStatus] = {
 }
 
 
+class _CachedFile(Struct):
+    id: Integer
+    filename: str
+
+
+class _CachedLine(Struct):
+    id: Integer
+    sourcefile: Integer
+    #: It counts from 0.
+    line_number: Count
+    line: str = ""
+
+
+class _CachedMutant(Struct):
+    id: Integer
+    #: The id of a `_CachedLine`.
+    line: Integer
+    index: Count
+    status: str
+
+
 def read_cache(database: UntrustedDatabase) -> Report:
     found = PartialReport(TOOL)
-    paths = {field(row, "id", int): field(row, "filename", str) for row in database.rows("SourceFile")}
+    files = (convert(row, _CachedFile) for row in database.rows("SourceFile"))
+    paths = {file.id: file.filename for file in files}
     places = {}
     for row in database.rows("Line"):
-        path, line = paths.get(field(row, "sourcefile", int)), count(row, "line_number") + 1
-        if path is not None:
-            places[field(row, "id", int)] = path, line
-            found.known[path][line] = field(row, "line", str, "")
+        line = convert(row, _CachedLine)
+        if line.sourcefile in paths:
+            path, line_number = places[line.id] = paths[line.sourcefile], line.line_number + 1
+            found.known[path][line_number] = line.line
     for row in database.rows("Mutant"):
-        key = str(field(row, "id", int))
-        if field(row, "line", int) not in places:
-            raise ValueError(f"mutant {key} is on a line that the cache does not have")
-        path, line = places[row["line"]]
-        mutant = found.add(path, key, status_of(field(row, "status", str), VERDICTS), line)
-        mutant.description = _ordinal(count(row, "index"))
+        cached = convert(row, _CachedMutant)
+        if cached.line not in places:
+            raise ValueError(f"mutant {cached.id} is on a line that the cache does not have")
+        path, line_number = places[cached.line]
+        mutant = found.add(path, str(cached.id), status_of(cached.status, VERDICTS), line_number)
+        mutant.description = _ordinal(cached.index)
     found.report.other_files = sorted(set(paths.values()) - set(found.report.files))
     return found.finish()
 

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
+from msgspec import Struct, defstruct
+
 from mutascope.formats.importers.common.diffs import (
     LineCursor,
     ParsedDiff,
@@ -21,7 +23,7 @@ from mutascope.formats.importers.common.partial import (
     status_of,
 )
 from mutascope.formats.importers.mutmut3_source import MutatedFunction, recover
-from mutascope.json_input import count, field, parse_json, texts
+from mutascope.json_input import Count, Number, as_object, convert, parse_json
 from mutascope.report.lines import Lines
 from mutascope.report.model import Lack, Mutant, Report, Status
 
@@ -110,15 +112,30 @@ def _report(words: dict[str, str], diffs: dict[str, ParsedDiff], lists_killed: b
     return found.finish()
 
 
+#: The CI/CD stats have a total, and a count for each verdict.
+_STATS_KEYS = {word.replace(" ", "_"): status for word, (status, _) in VERDICTS.items()}
+_CicdStats: Any = defstruct("_CicdStats", [("total", Count), *((key, Count, 0) for key in _STATS_KEYS)])
+
+
+class _TestStats(Struct):
+    tests_by_mangled_function_name: dict[str, list[str]] = {}
+
+
+class _MetaFile(Struct):
+    #: The code is None for a mutant that has not run.
+    exit_code_by_key: dict[str, Number | None]
+    durations_by_key: dict[str, Number | None] | None = None
+
+
 def is_stats(document: dict[str, Any]) -> bool:
     return all(document.get(key) is not None for key in ("killed", "survived", "total", "no_tests"))
 
 
 def read_stats(document: dict[str, Any]) -> Report:
-    counts: Counter[str] = Counter()
-    for word, (status, _) in VERDICTS.items():
-        counts[status.value] += count(document, word.replace(" ", "_"), 0)
-    total, report = count(document, "total"), Report(tool=TOOL)
+    stats, counts = convert(document, _CicdStats), Counter[str]()
+    for key, status in _STATS_KEYS.items():
+        counts[status.value] += getattr(stats, key)
+    total, report = stats.total, Report(tool=TOOL)
     if total < counts.total():
         check_count("mutants", total, counts.total())
     if rest := total - counts.total():
@@ -132,7 +149,7 @@ def read_stats(document: dict[str, Any]) -> Report:
 
 STATS = ("mutmut-stats.json", "mutmut-cicd-stats.json")
 
-_EXIT_CODES: dict[str, list[int | None]] = {
+_EXIT_CODES: dict[str, list[float | None]] = {
     "survived": [0],
     "killed": [1, 3],
     "check was interrupted by user": [2],
@@ -181,7 +198,7 @@ def read_folder(names: Collection[str], load: Callable[[str], str]) -> Report:
     is_whole = bool(stats)
     if STATS[1] in stats:
         # This file is exported on request, so it may be older than the .meta files.
-        stated, held = field(parse_json(load(stats[STATS[1]])), "total", int), report.counts.total()
+        stated, held = convert(parse_json(load(stats[STATS[1]])), _CicdStats).total, report.counts.total()
         if stated != held:
             report.notes.append(f"{STATS[1]} counts {stated:,} mutants, but the .meta files hold {held:,}.")
         is_whole = stated <= held
@@ -190,15 +207,16 @@ def read_folder(names: Collection[str], load: Callable[[str], str]) -> Report:
 
 
 def _tests(stats: Any) -> dict[str, list[str]]:
-    by_function = field(stats, "tests_by_mangled_function_name", dict, {})
-    return {function: sorted(texts(by_function, function)) for function in by_function}
+    by_function = convert(as_object(stats), _TestStats).tests_by_mangled_function_name
+    return {function: sorted(tests) for function, tests in by_function.items()}
 
 
 def _add_file(
     found: PartialReport, meta: Any, member: str, code: str | None, tests: dict[str, list[str]]
 ) -> str:
     """Returns the file's path, or nothing if it has no mutants."""
-    codes, seconds = field(meta, "exit_code_by_key", dict), field(meta, "durations_by_key", dict, {})
+    given = convert(meta, _MetaFile)
+    codes, seconds = given.exit_code_by_key, given.durations_by_key or {}
     names = {key: parse_name(key) for key in codes}
     if not names:
         return ""
@@ -212,10 +230,10 @@ def _add_file(
     is_exact = source is not None and all(name.mangled in functions for name in names.values())
     lines = Lines(source or "")
     for key, name in names.items():
-        word = _BY_EXIT_CODE.get(field(codes, key, int, None), "suspicious")
+        word = _BY_EXIT_CODE.get(codes[key], "suspicious")
         mutant = found.add(path, key, VERDICTS[word])
         mutant.function, mutant.covered_by = name.function, tests.get(key.rpartition("__mutmut_")[0], [])
-        taken = field(seconds, key, float, 0)
+        taken = seconds.get(key) or 0
         if 0 < taken < 2_000_000:
             mutant.duration_ms = round(taken * 1000, 3)
         if is_exact:

@@ -3,12 +3,18 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
-from mutascope.json_input import field
+from mutascope.json_input import Number, convert
 
 #: The probability in each tail outside a 95% interval.
 _TAIL = 0.025
+
+
+class EstimateJson(TypedDict):
+    score: Number
+    low: Number
+    high: Number
 
 
 class Estimate(NamedTuple):
@@ -21,7 +27,7 @@ class Estimate(NamedTuple):
     @classmethod
     def of(cls, document: Any) -> "Estimate":
         """Builds an estimate from its JSON. Raises ValueError, naming the invalid field."""
-        found = cls(*(field(document, name, float) for name in cls._fields))
+        found = cls(**convert(document, EstimateJson))
         if not 0 <= found.low <= found.score <= found.high <= 100:
             raise ValueError("'estimate' should hold percentages, with 'score' between 'low' and 'high'")
         return found

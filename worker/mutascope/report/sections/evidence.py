@@ -7,7 +7,7 @@ from typing import Annotated, Any, Required, TypedDict
 
 from msgspec import Meta
 
-from mutascope.json_input import Count, convert, plain
+from mutascope.json_input import Count, plain
 
 Figure = Annotated[float, Meta(gt=-1e308, lt=1e308)]
 
@@ -54,10 +54,10 @@ class Evidence(TypedDict, total=False):
     assertion: PassedAssertion
 
 
-def read_evidence(entry: dict[str, Any]) -> Evidence:
-    """Validates evidence from a report, and keeps unknown fields. Raises ValueError, naming the bad field."""
+def whole_evidence(entry: dict[str, Any]) -> Evidence:
+    """Copies a report's evidence whose types are already checked. Unlike msgspec, it keeps unknown fields."""
     evidence: Evidence = plain(entry, keep_nulls=False)
-    assertion = convert(evidence, Evidence).get("assertion")
+    assertion = evidence.get("assertion")
     if assertion and assertion.get("killedByProposal") and "proposal" not in assertion:
         raise ValueError("'proposal' is missing")
     return evidence

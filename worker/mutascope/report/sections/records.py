@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, Self, dataclass_transform
 
-from mutascope.json_input import INT_LIMIT
+from mutascope.json_input import INT_LIMIT, as_object
 
 #: The difference of two numbers up to this size is still finite.
 _LARGEST = 1e300
@@ -35,7 +35,7 @@ class JsonRecord(dict[str, Any]):
 
     @classmethod
     def or_empty(cls, value: Any) -> Self:
-        return cls.of(value if isinstance(value, dict) else {})
+        return cls.of(as_object(value))
 
     @classmethod
     def list_of(cls, entries: Any, most: int | None = None) -> list[Self]:

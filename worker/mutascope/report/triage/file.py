@@ -1,6 +1,5 @@
 """Reads and writes `mutascope-triage.json`, in which a project keeps its marks."""
 
-import dataclasses
 import json
 import os
 import re
@@ -9,8 +8,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct, defstruct
+from msgspec.structs import replace
+
 from mutascope.errors import BadInput, TooLarge
-from mutascope.json_input import choice, count, field, parse_json
+from mutascope.json_input import Count, as_object, convert, one_of, parse_json
 from mutascope.report.model import Report
 from mutascope.report.triage.marks import MAX_MARKS, MAX_NOTE, STATES, Mark
 from mutascope.text import decode_file, storable, write_atomically
@@ -31,6 +33,13 @@ _ROWS = (
 )
 _ANCHOR = re.compile(r"[0-9a-f]{16}\.[0-9a-f]{16}")
 _CONFLICT = re.compile(r"^(?:<{7}|={7}|>{7})", re.MULTILINE)
+_TEXT_FIELDS = [name for name in Mark._fields if name != "line"]
+_MarkJson: Any = defstruct("_MarkJson", [*((name, str, "") for name in _TEXT_FIELDS), ("line", Count, 0)])
+
+
+class _TriageJson(Struct):
+    version: Count
+    marks: list[Any] | None = None
 
 
 def read(project: Path) -> list[Mark]:
@@ -55,7 +64,7 @@ def write(project: Path, marks: Iterable[Mark]) -> None:
 def with_marked_files(report: Report, project: Path, marks: Iterable[Mark]) -> Report:
     """Adds marked files that exist on disk to `other_files`, so that they are not taken for renamed."""
     existing = [path for path in {mark.path for mark in marks} if os.path.exists(project / path)]
-    return dataclasses.replace(report, other_files=[*report.other_files, *existing])
+    return replace(report, other_files=[*report.other_files, *existing])
 
 
 def parse(data: bytes, name: str) -> list[Mark]:
@@ -98,25 +107,27 @@ def _entry(mark: Mark) -> str:
 def _entries(document: Any) -> list[Any]:
     if type(document) is not dict:
         raise ValueError("it should be an object with 'version' and 'marks'")
-    if (version := count(document, "version")) > VERSION:
-        raise ValueError(f"it has version {version}, and this release reads up to {VERSION}")
-    entries: list[Any] = field(document, "marks", list)
+    file = convert(document, _TriageJson)
+    if file.version > VERSION:
+        raise ValueError(f"it has version {file.version}, and this release reads up to {VERSION}")
+    if file.marks is None:
+        raise ValueError("'marks' is missing")
     _refuse_others(document, ("version", "marks"))
-    return entries
+    return file.marks
 
 
 def _mark(entry: Any) -> Mark:
-    if type(entry) is not dict:
-        raise ValueError("it should be an object")
+    given = convert(entry, _MarkJson)
     _refuse_others(entry, Mark._fields)
-    texts = {name: _text(entry, name) for name in Mark._fields if name != "line"}
-    for name in ("path", "anchor"):
+    texts = {name: _text(name, getattr(given, name)) for name in _TEXT_FIELDS}
+    for name in ("path", "anchor", "state"):
         if not texts[name]:
             raise ValueError(f"{name!r} is missing")
     if not _ANCHOR.fullmatch(texts["anchor"]):
         raise ValueError("'anchor' is not one that `mutascope triage` or the server has written")
-    texts |= {"state": choice(entry, "state", tuple(STATES)), "at": _moment(texts["at"])}
-    return Mark(**texts, line=count(entry, "line", 0))
+    one_of("state", texts["state"], tuple(STATES))
+    texts["at"] = _moment(texts["at"])
+    return Mark(**texts, line=given.line)
 
 
 def _refuse_others(parent: dict[str, Any], known: Collection[str]) -> None:
@@ -126,8 +137,8 @@ def _refuse_others(parent: dict[str, Any], known: Collection[str]) -> None:
             raise ValueError(f"{name[:40]!r} is not one of the fields {', '.join(known)}")
 
 
-def _text(entry: Any, name: str) -> str:
-    text = storable(field(entry, name, str, ""))
+def _text(name: str, text: str) -> str:
+    text = storable(text)
     if name == "note":
         text = " ".join(text.split())
     if len(text) > (limit := _LENGTHS.get(name, _MAX_OTHER)):
@@ -147,5 +158,5 @@ def _moment(text: str) -> str:
 
 
 def _about(entry: Any) -> str:
-    path = entry.get("path") if type(entry) is dict else None
+    path = as_object(entry).get("path")
     return f" (for {path[:200]!r})" if type(path) is str and path else ""
