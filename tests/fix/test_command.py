@@ -427,7 +427,7 @@ def test_dismissed_and_outdated_survivors_are_left_alone(project):
     [
         (["--output=fix.patch"], "has no run to work from. Start with `mutascope run`."),
         (["--output=pkg"], "--output pkg is a folder"),
-        (["--output=pkg/core.py"], "names a Python file"),
+        (["--output=pkg/core.py"], "names a Python file, and the output is a patch. Try --output fix.patch."),
         (["--output=a.json", "--report=./a.json"], "the patch needs a file of its own"),
         (["missing", "--output=fix.patch"], "No such folder"),
         ([], "Missing option '--output'"),
@@ -435,6 +435,13 @@ def test_dismissed_and_outdated_survivors_are_left_alone(project):
 )
 def test_bad_usage_is_refused_with_its_cause(project, arguments, said):
     assert said in project.write(SMALL).command("fix", *arguments, code=2)
+
+
+def test_a_damaged_last_run_is_named_with_what_to_do(project):
+    damaged = folder.new_run_path(project.write(SMALL).root)
+    damaged.write_text("")
+    said = project.command("fix", "--output=fix.patch", code=2)
+    assert "The last run cannot be used." in said and damaged.name in said and "`mutascope run`" in said
 
 
 def test_a_stop_leaves_no_patch_and_no_process(project):

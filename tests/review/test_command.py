@@ -93,3 +93,14 @@ def test_code_quality_holds_the_annotations():
 )
 def test_bad_input_exits_with_2(arguments, told):
     assert told in run(*arguments, code=2).stderr
+
+
+def test_a_damaged_last_run_is_named_and_no_older_run_is_reviewed_in_its_place():
+    write_report(whole("a:K"), folder.new_run_path(Path()))
+    damaged = folder.new_run_path(Path())
+    damaged.write_text('{"files": {')
+    told = run("--gates=new-survivors=0", code=2).stderr
+    assert f"The last run cannot be used. {damaged} is not a readable report: its JSON is cut short" in told
+    assert "delete that file" in told
+    damaged.unlink()
+    run()

@@ -1,6 +1,7 @@
 """The arguments that several commands share, and the reports that they name."""
 
 import os
+import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,18 +10,32 @@ import click
 
 from mutascope.errors import BadInput
 from mutascope.report import folder
-from mutascope.report.document import read_report
 from mutascope.report.model import Report
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 project = click.argument("path", type=click.Path(path_type=Path), default=".")
+project_option = click.option(
+    "--path",
+    metavar="PATH",
+    type=click.Path(path_type=Path, readable=False),
+    default=".",
+    help="The project. [default: .]",
+)
+report = click.option("--report", metavar="FILE", help="Also write the report here.")
+max_time = click.option("--max-time", metavar="TIME", help="Stop in time, such as 90s, 15m or 2h.")
+suite_python = click.option(
+    "--python", metavar="EXE", help="The interpreter that runs them. [default: the project's]"
+)
+devices = click.option(
+    "--device", "devices", metavar="NAME", multiple=True, help="cpu or cuda. [default: cpu]"
+)
 
 
 def selecting(command: F) -> F:
     """Add the flags that select which mutants are made."""
     for option in (
-        click.option("--report", metavar="FILE", help="Also write the report here."),
+        report,
         click.option(
             "--no-ignore", metavar="RULE", multiple=True, help="Switch off an ignore rule, or `all`."
         ),
@@ -48,14 +63,22 @@ def selecting(command: F) -> F:
 class WithPytestArguments(click.Command):
     """A command that passes the arguments after `--` to pytest, even if no PATH comes before them."""
 
+    #: The command's parameter that gets them, or None without a `--`.
+    parameter = "pytest_args"
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         split = args.index("--") if "--" in args else len(args)
         rest = super().parse_args(ctx, args[:split])
-        ctx.params["pytest_args"] = args[split + 1 :] if "--" in args else None
+        ctx.params[self.parameter] = args[split + 1 :] if "--" in args else None
         return rest
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return [*super().collect_usage_pieces(ctx), "[-- PYTEST_ARGS...]"]
+        return [*super().collect_usage_pieces(ctx), f"[-- {self.parameter.upper()}...]"]
+
+
+def path_argument(path: Path) -> str:
+    """Return what follows a suggested command, so that it works on the project in `path`."""
+    return "" if path == Path() else f" {shlex.quote(str(path))}"
 
 
 def report_paths(name: str | None) -> list[Path]:
@@ -80,14 +103,13 @@ def read_joined(files: Sequence[Path], project: Path) -> Report:
     from mutascope.formats.importers import read_many
     from mutascope.report.shards import whole_run
 
-    found = [report for report in read_many(files, root=project) if not report.is_attachment]
+    found = [each for each in read_many(files, root=project) if not each.is_attachment]
     if not found:
         raise BadInput(f"{files[0]} holds only test results or coverage, and this needs mutants.")
     return whole_run(found)
 
 
 def last_run(project: Path, remedy: str) -> Report:
-    for each in reversed(folder.run_paths(project)):
-        if not (report := read_report(each)).scope.keys() & {"id", "for"}:
-            return report
+    if found := folder.last_run(project):
+        return found[1]
     raise BadInput(f"{project / folder.NAME} holds no run. Name a report, or {remedy} to make one.")

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from mutascope.cli import options
-from mutascope.cli.commands.run import halt_for, halting, hiding_destination
+from mutascope.cli.commands.run import halting, hiding_destination
 from mutascope.cli.main import INTERRUPTED
 from mutascope.errors import BadInput
 from mutascope.report import folder
@@ -26,7 +26,7 @@ _LISTED = 10
 @options.project
 @click.option("--output", "-o", metavar="PATCH", required=True, help="Write the patch here.")
 @click.option("--report", metavar="FILE", help="Also write the run's report here, with its remedies.")
-@click.option("--max-time", metavar="TIME", help="Stop in time, such as 90s, 15m or 2h.")
+@options.max_time
 @click.option("--python", metavar="EXE", help="The interpreter that runs the tests. [default: the run's]")
 @click.option("--jobs", "-j", metavar="N", type=int, help="Replays to run at once. [default: the run's]")
 def fix(path: Path, output: str, **flags: Any) -> None:
@@ -38,17 +38,21 @@ def fix(path: Path, output: str, **flags: Any) -> None:
     from mutascope.report.triage.marks import apply, match_report
     from mutascope.settings import load_settings, project_folder, settings_of_run
 
-    target = options.output_path("--output", output, "a patch is none")
+    target = options.output_path("--output", output, "the output is a patch. Try --output fix.patch")
     extra = options.report_paths(flags.pop("report"))
     if output == "-" or any(target.resolve() == each.resolve() for each in extra):
         raise BadInput(f"--output {output} will not do: the patch needs a file of its own.")
-    stored, report = _last_run(project_folder(path), path)
+    project = project_folder(path)
+    last = folder.last_run(project, _has_tested_mutants)
+    if not last:
+        command = f"mutascope run{options.path_argument(path)}"
+        raise BadInput(f"{project} has no run to work from. Start with `{command}`.")
+    stored, report = last
     settings = settings_of_run(load_settings(path, {}), report.engine, flags)
     # Apply the current triage marks to a copy, so that the stored report keeps its own.
     marked = read_report(stored)
     apply(marked, match_report(marked, triage_file.read(settings.project)))
-    halt = halt_for(settings.max_time)
-    with halting(halt):
+    with halting(settings.max_time) as halt:
         with display.progress() as progress, hiding_destination():
             report.fix = found = run_engine(settings, marked, progress, halt)
         if found.patch:
@@ -61,17 +65,9 @@ def fix(path: Path, output: str, **flags: Any) -> None:
         raise click.exceptions.Exit(INTERRUPTED)
 
 
-def _last_run(project: Path, given: Path) -> tuple[Path, Report]:
-    """Return the newest mutation run, skipping retests of one mutant and runs of checks alone."""
-    for path in reversed(folder.run_paths(project)):
-        report = read_report(path)
-        if "pytestArgs" in report.engine and "seeds" in report.engine and "id" not in report.scope:
-            return path, report
-    raise BadInput(f"{project} has no run to work from. Start with `mutascope run{_where(given)}`.")
-
-
-def _where(path: Path) -> str:
-    return "" if path == Path() else f" {shlex.quote(str(path))}"
+def _has_tested_mutants(report: Report) -> bool:
+    """False for a retest of one mutant, and for a run of checks alone."""
+    return "pytestArgs" in report.engine and "seeds" in report.engine and "id" not in report.scope
 
 
 def _summary(found: Fix, report: Report, output: str, project: Path) -> list[str]:
@@ -98,7 +94,7 @@ def _summary(found: Fix, report: Report, output: str, project: Path) -> list[str
         return [*lines, f"{why}No patch was written{older}."]
     is_recorded = any(each.kind not in ("assert", "tolerance") for each in found.remedies)
     cost = f" The new tests take {found.test_seconds:.2f} s." if is_recorded else ""
-    command = "git" if project == Path() else f"git -C{_where(project)}"
+    command = "git" if project == Path() else f"git -C{options.path_argument(project)}"
     patch = shlex.quote(output if project == Path() else os.path.abspath(output))
     return [
         *lines,

@@ -10,7 +10,6 @@ from mutascope.cli.output import checks
 from mutascope.errors import BadInput, CannotJudge
 from mutascope.report import folder
 from mutascope.report.document import write_report
-from mutascope.text import duration, printable
 
 #: With more cases than this, those that passed are only counted.
 _LISTED = 40
@@ -20,11 +19,11 @@ _LISTED = 40
 @click.argument("data", required=False)
 @click.option("--target", metavar="MODULE:FUNCTION", help="Answers each case of DATA.")
 @click.option("--set", "chosen", metavar="NAME", help="The set of cases, if DATA has several.")
-@click.option("--python", metavar="EXE", help="The interpreter that runs them. [default: the project's]")
-@click.option("--report", metavar="FILE", help="Also write the report here.")
+@options.suite_python
+@options.report
 @click.option("--rtol", type=float, help="Relative tolerance. [default: by dtype]")
 @click.option("--atol", type=float, help="Absolute tolerance. [default: by dtype]")
-@click.option("--device", "devices", metavar="NAME", multiple=True, help="cpu or cuda. [default: cpu]")
+@options.devices
 @click.option("--ranks", metavar="N", type=int, help="Run each case on N ranks.")
 @click.option("--per-rank", metavar="KEY[:AXIS]", multiple=True, help="A key that has a value for each rank.")
 @click.option("--timeout", metavar="SECONDS", type=float, help="For one case. [default: 300]")
@@ -72,9 +71,7 @@ def golden(
         )
     write_report(found, folder.new_run_path(settings.project), *extra)
     checks.print_cases(found, with_passes=len(found.golden) <= _LISTED)
-    click.echo(
-        printable("\n".join([*found.notes, f"{checks.count_cases(found)} in {duration(found.seconds)}."]))
-    )
+    checks.print_closing(found, checks.count_cases(found))
     if checks.has_failed_case(found):
         raise click.exceptions.Exit(1)
     if all(case.status == "skipped" for case in found.golden):

@@ -128,6 +128,5 @@ def _print(findings: list[Finding], top: Path) -> None:
 def _shown(top: Path, path: str) -> str:
     """Return the path relative to the working directory if possible, so that an editor can open it."""
     whole = top / path
-    return str(whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole).replace(
-        "\n", "\\n"
-    )
+    shown = whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole
+    return str(shown).replace("\n", "\\n")

@@ -12,7 +12,7 @@ from mutascope.errors import BadInput
 from mutascope.report.document import write_report
 from mutascope.report.lines import Lines
 from mutascope.report.model import Status
-from mutascope.text import plural, printable
+from mutascope.text import headline, plural, printable
 
 _WIDTH = 40
 
@@ -58,5 +58,4 @@ def list_mutants(path: Path, **flags: Any) -> None:
 
 
 def _short(code: str) -> str:
-    text = " ".join(code.split()) or "(nothing)"
-    return text if len(text) <= _WIDTH else text[: _WIDTH - 3] + "..."
+    return headline(" ".join(code.split()), _WIDTH) or "(nothing)"

@@ -12,7 +12,6 @@ from mutascope.cli.output import checks
 from mutascope.errors import BadInput, CannotJudge
 from mutascope.report import folder
 from mutascope.report.document import write_report
-from mutascope.text import duration, printable
 
 #: With more targets than this, the output is shortened to a line for each target and each failure.
 _FEW = 3
@@ -20,8 +19,8 @@ _FEW = 3
 
 @click.command(cls=options.WithPytestArguments)
 @click.argument("target", metavar="[MODULE:CLASS | PACKAGE]...", nargs=-1)
-@click.option("--python", metavar="EXE", help="The interpreter that runs them. [default: the project's]")
-@click.option("--report", metavar="FILE", help="Also write the report here.")
+@options.suite_python
+@options.report
 @click.option("--arg", "arguments", metavar="NAME=VALUE", multiple=True, help="An argument, such as lr=0.1.")
 @click.option("--wraps", metavar="MODULE:CLASS", help="The optimizer to wrap or schedule. [default: Adam]")
 @click.option("--reference", metavar="MODULE:CLASS", help="An optimizer whose every step it must follow.")
@@ -38,7 +37,7 @@ _FEW = 3
 @click.option("--waive", metavar="CHECK=REASON", multiple=True, help="Accept a known failure.")
 @click.option("--kind", metavar="KIND", help="optimizer, scheduler, scaler or averager. [default: as found]")
 @click.option("--exclude", metavar="CLASS", multiple=True, help="Leave out a class of the package.")
-@click.option("--device", "devices", metavar="NAME", multiple=True, help="cpu or cuda. [default: cpu]")
+@options.devices
 @click.option("--timeout", metavar="SECONDS", type=float, help="For one check. [default: 60]")
 @click.option(
     "--jobs", "-j", metavar="N", type=int, help="Targets to check at once. [default: the cores, up to 8]"
@@ -89,9 +88,7 @@ def optim(
     write_report(found, folder.new_run_path(settings.project), *extra)
     usual = checks.DETAILED if len(found.optimizers) <= _FEW else checks.BRIEF
     checks.print_targets(found, checks.FULL if verbose else usual)
-    click.echo(
-        printable("\n".join([*found.notes, f"{checks.count_checks(found)} in {duration(found.seconds)}."]))
-    )
+    checks.print_closing(found, checks.count_checks(found))
     if checks.has_failed_check(found):
         raise click.exceptions.Exit(1)
     if all(each.result == "skipped" for each in results):

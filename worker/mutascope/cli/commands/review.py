@@ -10,7 +10,6 @@ import click
 from mutascope import git
 from mutascope.cli import options
 from mutascope.cli.client.revision import find_job
-from mutascope.cli.options import last_run, read_joined
 from mutascope.errors import BadInput, MutascopeError
 from mutascope.review.gates import Gates
 from mutascope.text import storable, write_atomically
@@ -26,13 +25,7 @@ _FILE = click.Path(path_type=Path, readable=False)
 class _WithRunArguments(options.WithPytestArguments):
     """A command that passes the arguments after `--` to `mutascope run`."""
 
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        rest = super().parse_args(ctx, args)
-        ctx.params["run_args"] = ctx.params.pop("pytest_args") or []
-        return rest
-
-    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return [*super().collect_usage_pieces(ctx)[:-1], "[-- RUN_ARGS...]"]
+    parameter = "run_args"
 
 
 @click.command(cls=_WithRunArguments)
@@ -41,7 +34,7 @@ class _WithRunArguments(options.WithPytestArguments):
 @click.option("--gates", metavar="TEXT", default="", help="Such as new-survivors=0,changed-score=80,golden.")
 @click.option("--since", metavar="REF", help="First test what has changed since the merge base with REF.")
 @click.option("--no-base-run", is_flag=True, help="With --since, never test the merge base.")
-@click.option("--path", metavar="PATH", type=_FILE, default=".", help="The project. [default: .]")
+@options.project_option
 @click.option("--output", metavar="FILE", type=_FILE, help="Also write the Markdown here.")
 @click.option("--code-quality", metavar="FILE", type=_FILE, help="Write the annotations for GitLab here.")
 def review(
@@ -53,7 +46,7 @@ def review(
     path: Path,
     output: Path | None,
     code_quality: Path | None,
-    run_args: list[str],
+    run_args: list[str] | None,
 ) -> None:
     """Review a change as Markdown, and exit with 1 if a gate fails.
 
@@ -72,13 +65,13 @@ def review(
         raise BadInput("--no-base-run and what follows -- are for the runs that --since makes.")
     _check_outputs([output, code_quality], [*reports, *base])
     marks = triage_file.read(path)
-    old = read_joined(base, path) if base else None
+    old = options.read_joined(base, path) if base else None
     notes: list[str] = []
     if since is None:
-        head = read_joined(reports, path) if reports else last_run(path, "pass --since REF")
+        head = options.read_joined(reports, path) if reports else options.last_run(path, "pass --since REF")
     else:
         try:
-            runs = review_inputs.Runs(path, since, run_args)
+            runs = review_inputs.Runs(path, since, run_args or [])
             head = runs.head()
         except MutascopeError as error:
             _write(notice(f"There is no review. {error}", _commit(None, path)), output)

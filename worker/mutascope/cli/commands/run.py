@@ -40,7 +40,7 @@ _RESERVE_SECONDS, _RESERVE_SHARE = 1.0, 0.2
 @click.option(
     "--fail-under", metavar="PERCENT", type=float, help="Exit with 1 unless the adjusted score reaches this."
 )
-@click.option("--max-time", metavar="TIME", help="Stop in time, such as 90s, 15m or 2h.")
+@options.max_time
 @click.option(
     "--seed", metavar="N", type=int, help="For generators that the project leaves unseeded. [default: 0]"
 )
@@ -78,8 +78,7 @@ def run(path: Path, **flags: Any) -> None:
     # A base run needs no marks, and a broken triage file there must not block the change that repairs it.
     marks = [] if flags["for_report"] else triage_file.read(settings.project)
     send = _sender(settings, flags)
-    halt = halt_for(settings.max_time)
-    with halting(halt):
+    with halting(settings.max_time) as halt:
         with display.progress() as progress, hiding_destination():
             report = run_engine(settings, progress, halt)
         report.engine |= remembered(settings)
@@ -161,13 +160,10 @@ def _settings(path: Path, flags: dict[str, Any]) -> "Settings":
     return settings
 
 
-def halt_for(limit: float | None) -> Halt:
-    return Halt(limit and limit - min(_RESERVE_SECONDS, _RESERVE_SHARE * limit))
-
-
 @contextlib.contextmanager
-def halting(halt: Halt) -> Iterator[None]:
-    """The first signal asks for an orderly stop. A second one ends the process."""
+def halting(limit: float | None) -> Iterator[Halt]:
+    """Ask for an orderly stop at the time limit or the first signal. A second signal ends the process."""
+    halt = Halt(limit and limit - min(_RESERVE_SECONDS, _RESERVE_SHARE * limit))
 
     def stop(number: int, _: object) -> None:
         halt.request()
@@ -178,7 +174,7 @@ def halting(halt: Halt) -> Iterator[None]:
         numbers.append(signal.SIGHUP)
     before = {number: signal.signal(number, stop) for number in numbers}
     try:
-        yield
+        yield halt
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

@@ -5,20 +5,26 @@ from collections import Counter
 import click
 
 from mutascope.report.model import Report
-from mutascope.report.sections import optimizers
 from mutascope.report.sections.golden import CHECK_STATUSES
-from mutascope.report.sections.optimizers import OptimizerCheck, OptimizerTarget
-from mutascope.text import headline, plural, printable
+from mutascope.report.sections.optimizers import OptimizerCheck, count_results
+from mutascope.text import duration, headline, plural, printable
+
+
+def print_closing(report: Report, counts: str) -> None:
+    click.echo(printable("\n".join([*report.notes, f"{counts} in {duration(report.seconds)}."])))
 
 
 def has_failed_case(report: Report) -> bool:
     return any(case.status == "failed" for case in report.golden)
 
 
+def _by_result(counts: Counter[str]) -> str:
+    return ", ".join(f"{counts[name]:,} {name}" for name in (*CHECK_STATUSES, "waived") if counts[name])
+
+
 def count_cases(report: Report) -> str:
     counts = Counter(case.status for case in report.golden)
-    parts = [f"{counts[status]:,} {status}" for status in CHECK_STATUSES if counts[status]]
-    return f"{plural(len(report.golden), 'golden case')}: {', '.join(parts)}"
+    return f"{plural(len(report.golden), 'golden case')}: {_by_result(counts)}"
 
 
 def print_cases(report: Report, with_passes: bool) -> None:
@@ -38,19 +44,10 @@ def has_failed_check(report: Report) -> bool:
     return any(check.status == "failed" for check in all_checks(report))
 
 
-def _counted(targets: list[OptimizerTarget]) -> str:
-    counts = optimizers.count_results(targets)
-    return ", ".join(
-        f"{counts[status]:,} {status}" for status in (*CHECK_STATUSES, "waived") if counts[status]
-    )
-
-
 def count_checks(report: Report) -> str:
-    checks, targets = (
-        plural(len(all_checks(report)), "optimizer check"),
-        plural(len(report.optimizers), "target"),
-    )
-    return f"{checks} of {targets}: {_counted(report.optimizers)}"
+    checks = plural(len(all_checks(report)), "optimizer check")
+    targets = plural(len(report.optimizers), "target")
+    return f"{checks} of {targets}: {_by_result(count_results(report.optimizers))}"
 
 
 #: The levels of detail. BRIEF adds a line for each target, DETAILED adds warnings, skips and scripts, and
@@ -68,7 +65,7 @@ def print_targets(report: Report, depth: int) -> None:
             device = "" if target.device == "cpu" else f" on {target.device}"
             suite = f" in {target.suite}" if target.suite else ""
             built = [f"  as {check.built}" for check in checks if check.built and depth >= DETAILED]
-            heading = f"{target.target}{device}{suite}: {_counted([target])}"
+            heading = f"{target.target}{device}{suite}: {_by_result(count_results([target]))}"
             click.echo(printable("\n".join([heading, *built, *lines])))
     if depth < DETAILED and has_failed_check(report):
         click.echo("The report has a script for each failure, and `mutascope optim` on one target prints it.")

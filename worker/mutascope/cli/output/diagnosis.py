@@ -4,11 +4,16 @@ import itertools
 from collections.abc import Iterator
 
 from mutascope.report import causes, kills
-from mutascope.report.model import DETECTED, Mutant, Report
+from mutascope.report.model import DETECTED, Report
 from mutascope.report.sections import findings
 from mutascope.text import headline, plural
 
-_GROUPS, _PER_RULE, _TESTS = 5, 3, 10
+_GROUPS, _PER_RULE, _LISTED = 5, 3, 10
+
+
+def listing(title: str, items: list[str]) -> list[str]:
+    more = [f"  and {len(items) - _LISTED:,} more, in the report"] if len(items) > _LISTED else []
+    return [title, *(f"  {item}" for item in items[:_LISTED]), *more] if items else []
 
 
 def sections(report: Report) -> Iterator[list[str]]:
@@ -62,23 +67,6 @@ def _kills(report: Report) -> list[str]:
     lines = [f"Detected: {checked:,} by an assertion, {len(detected) - checked:,} by a crash or a timeout."]
     if report.engine.get(kills.MATRIX):
         rows = kills.per_test(mutant for _, mutant in report.mutants())
-        lines.append("  Kills  Unique  By assertion  Test")
-        lines += [
-            "  {kills:5,}  {unique:6,}  {byAssertion:12,}  {test}".format_map(row) for row in rows[:_TESTS]
-        ]
-        if len(rows) > _TESTS:
-            lines.append(f"  and {len(rows) - _TESTS:,} more, in the report")
+        table = ["{kills:5,}  {unique:6,}  {byAssertion:12,}  {test}".format_map(row) for row in rows]
+        lines += listing("  Kills  Unique  By assertion  Test", table)
     return lines
-
-
-def of_survivor(mutant: Mutant) -> list[str]:
-    evidence = mutant.evidence or {}
-    lines = [f"Cause: {mutant.cause}. {evidence.get('summary', '')}".rstrip()] if mutant.cause else []
-    lines += [f"  {each['message']}" for each in evidence.get("weakInputs", ())[1:]]
-    if assertion := evidence.get("assertion"):
-        lines += [f"  {text}" for text in (assertion.get("code"), assertion.get("note")) if text]
-    if not mutant.covered_by or mutant.cause == "skipped-tests":
-        for each in evidence.get("tests", ()):
-            lines.append(f"  {each['test']}" + (f": {headline(each['reason'])}" if "reason" in each else ""))
-        lines += [f"  and {evidence['moreTests']:,} more"] if evidence.get("moreTests") else []
-    return lines + ([f"Next step: {mutant.next_step}"] if mutant.next_step else [])

@@ -2,12 +2,11 @@
 
 import click
 
-from mutascope.cli.output import diagnosis
 from mutascope.report import diff
 from mutascope.report.kills import CRASH
 from mutascope.report.lines import Lines, split_lines
 from mutascope.report.model import Mutant, Report, Status, Triage
-from mutascope.text import plural, printable
+from mutascope.text import headline, plural, printable
 
 _COLOURS = {"-": "red", "+": "green", "@": "cyan"}
 
@@ -35,7 +34,7 @@ def _evidence(mutant: Mutant) -> list[str]:
     how = {test: CRASH if test in mutant.crashed_in else mutant.killed_how for test in mutant.killed_by}
     lines = [f"Killed by {test} ({way})" if way else f"Killed by {test}" for test, way in how.items()]
     lines += _triage(mutant.triage) if mutant.triage else []
-    lines += diagnosis.of_survivor(mutant)
+    lines += _diagnosis(mutant)
     lines += [mutant.reason] if mutant.reason else []
     lines += [f"With seed {seed}: {status}" for seed, status in mutant.by_seed.items()]
     if mutant.static:
@@ -46,3 +45,16 @@ def _evidence(mutant: Mutant) -> list[str]:
         lines.append(f"Covered by {plural(len(mutant.covered_by), 'test')}:")
         lines += [f"  {test}" for test in mutant.covered_by]
     return [*lines, "The verdict was reused from an earlier run."] if mutant.reused else lines
+
+
+def _diagnosis(mutant: Mutant) -> list[str]:
+    evidence = mutant.evidence or {}
+    lines = [f"Cause: {mutant.cause}. {evidence.get('summary', '')}".rstrip()] if mutant.cause else []
+    lines += [f"  {each['message']}" for each in evidence.get("weakInputs", ())[1:]]
+    if assertion := evidence.get("assertion"):
+        lines += [f"  {text}" for text in (assertion.get("code"), assertion.get("note")) if text]
+    if not mutant.covered_by or mutant.cause == "skipped-tests":
+        for each in evidence.get("tests", ()):
+            lines.append(f"  {each['test']}" + (f": {headline(each['reason'])}" if "reason" in each else ""))
+        lines += [f"  and {evidence['moreTests']:,} more"] if evidence.get("moreTests") else []
+    return lines + ([f"Next step: {mutant.next_step}"] if mutant.next_step else [])

@@ -1,6 +1,5 @@
 """Prints the summary at the end of a run."""
 
-import shlex
 import sys
 from collections import Counter
 from collections.abc import Mapping
@@ -12,7 +11,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from mutascope.cli.options import path_argument
 from mutascope.cli.output import checks, diagnosis
+from mutascope.cli.output.diagnosis import listing
 from mutascope.cli.output.mutant import print_mutant
 from mutascope.report.model import (
     UNJUDGED,
@@ -27,7 +28,6 @@ from mutascope.report.model import (
 from mutascope.report.sections.estimate import Estimate
 from mutascope.text import duration, headline, plural, printable
 
-_LISTED = 10
 _COLUMNS = {
     "Killed": (Status.KILLED,),
     "Timeout": (Status.TIMEOUT,),
@@ -57,7 +57,7 @@ def print_run(report: Report, path: Path, was_interrupted: bool) -> None:
         click.echo(printable(line))
     survivors = (mutant for _, mutant in report.mutants() if mutant.status is Status.SURVIVED)
     if first := next((mutant for mutant in survivors if not mutant.is_dismissed), None):
-        where = "" if path == Path() else f" {shlex.quote(str(path))}"
+        where = path_argument(path)
         click.echo(
             f"See the survivors: mutascope serve{where}\nOr just one: mutascope show {first.id}{where}"
         )
@@ -67,7 +67,7 @@ def print_skipped(report: Report) -> None:
     for file, reason in report.skipped_files.items():
         click.echo(printable(f"Skipped {file}: {reason}"), err=True)
     left_out = [f"{path}: {reason}" for path, reason in report.changes.left_out.items()]
-    for line in _listing(f"Left out {plural(len(left_out), 'changed file')}:", left_out):
+    for line in listing(f"Left out {plural(len(left_out), 'changed file')}:", left_out):
         click.echo(printable(line), err=True)
 
 
@@ -97,7 +97,7 @@ def _print_table(report: Report) -> None:
 def _remarks(report: Report, was_interrupted: bool) -> list[str]:
     mutants = list(report.mutants())
     aside = [finding for finding in report.findings if finding.is_set_aside]
-    lines = _listing(
+    lines = listing(
         f"Set aside {plural(len(aside), 'test')} that cannot be trusted to kill:",
         [f"{found.rule:5}  {found.test}: {headline(found.message, 100)}" for found in aside],
     )
@@ -106,12 +106,12 @@ def _remarks(report: Report, was_interrupted: bool) -> list[str]:
         for file, mutant in mutants
         if mutant.by_seed
     ]
-    lines += _listing(f"The seed decides the verdict of {plural(len(varying), 'mutant')}:", varying)
+    lines += listing(f"The seed decides the verdict of {plural(len(varying), 'mutant')}:", varying)
     seeds = report.engine.get("seeds", ())
     if not varying and len(seeds) > 1 and report.complete:
         lines.append(f"No verdict differs between the {len(seeds)} seeds.")
     errors = [f"{m.id}  {headline(m.reason, 100)}" for _, m in mutants if m.status is Status.RUNTIME_ERROR]
-    lines += _listing(f"{plural(len(errors), 'mutant')} could not be judged:", errors)
+    lines += listing(f"{plural(len(errors), 'mutant')} could not be judged:", errors)
     lines += report.notes + _triage(report)
     if not report.complete:
         why = "Interrupted" if was_interrupted else "Out of time"
@@ -139,9 +139,4 @@ def _triage(report: Report) -> list[str]:
         f"{m.id}  {file}:{m.start.line}  was {triage.state}" for file, m, triage in marked if triage.is_lapsed
     ]
     title = f"{plural(len(lapsed), 'mark')} lapsed with a change to the code:"
-    return ([f"Triaged survivors: {tally}."] if tally else []) + _listing(title, lapsed)
-
-
-def _listing(title: str, items: list[str]) -> list[str]:
-    more = [f"  and {len(items) - _LISTED:,} more, in the report"] if len(items) > _LISTED else []
-    return [title, *(f"  {item}" for item in items[:_LISTED]), *more] if items else []
+    return ([f"Triaged survivors: {tally}."] if tally else []) + listing(title, lapsed)
