@@ -16,7 +16,8 @@ def ask(folder: Path, *arguments: str) -> bytes | None:
         done = run(folder, *arguments)
     except OSError:
         return None
-    if done.returncode == _FATAL and (why := _why_refused(folder.absolute())):
+    why = _why_refused(folder.absolute()) if done.returncode == _FATAL else ""
+    if why:
         _warn_once(why)
     return done.stdout if done.returncode == 0 else None
 

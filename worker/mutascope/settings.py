@@ -19,10 +19,8 @@ from mutascope.golden.suites.settings import GoldenSuite, read_suites
 from mutascope.mutate.ignore import RULES
 from mutascope.mutate.operators.selection import known_names
 from mutascope.optim import suites as optim_suites
-from mutascope.stray_settings import refuse_stray_settings
 from mutascope.text import suggestion
 
-MAX_BYTES, FILE_NAMES = settings_file.MAX_BYTES, settings_file.FILE_NAMES
 MODES = ("auto", "cold", "fresh", "plain")
 GPU_POLICIES = ("never", "prefer", "require")
 TOKEN_VARIABLE = "MUTASCOPE_TOKEN"
@@ -91,7 +89,8 @@ def _rules(value: Any) -> tuple[str, ...]:
 def _operators(value: Any) -> tuple[str, ...]:
     names = [name.strip() for text in _texts(value) for name in text.split(",")]
     for name in names:
-        if name not in (known := known_names()):
+        known = known_names()
+        if name not in known:
             close = difflib.get_close_matches(name, known, n=1)
             hint = f"Did you mean {close[0]!r}? " if close else ""
             raise ValueError(f"{name!r} is no operator or family. {hint}`mutascope operators` lists them.")
@@ -190,7 +189,7 @@ class Settings:
     @property
     def suite_files(self) -> set[str]:
         """The files from which pytest collects golden cases and optimizer checks instead of tests."""
-        return self.golden_data | (set(FILE_NAMES) if self.optim else set())
+        return self.golden_data | (set(settings_file.FILE_NAMES) if self.optim else set())
 
 
 _FIELDS = {
@@ -203,7 +202,7 @@ def load_settings(project: Path, flags: Mapping[str, Any]) -> Settings:
     """Reads the project's settings file. A flag that was given replaces the file's value."""
     project = project_folder(project)
     file, table = settings_file.read_table(project)
-    refuse_stray_settings(file, _FIELDS)
+    settings_file.refuse_stray_settings(file, _FIELDS)
     return settings_of(project, file, table, flags)
 
 

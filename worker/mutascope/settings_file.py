@@ -1,11 +1,14 @@
-"""Finds and reads a project's settings. The pytest plugins import this, so it must work on Python 3.9."""
+"""Finds and reads a project's settings, and refuses those that would be silently ignored where they stand.
+
+The pytest plugins import this, so it must work on Python 3.9.
+"""
 
 import difflib
 import importlib
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,11 +31,20 @@ WHERE = (
 )
 #: A table with one of these keys is surely meant for us. Keys such as `python` could be another tool's.
 _TELLING_KEYS = {"mutate", "fail-under", "pytest-args", "max-time", "skip-operator", "golden", "optim"}
+#: Other tools read their settings from these files, so users may put ours there too.
+_SHARED = {*PYTEST_FILES, "tox.toml"} - {"pyproject.toml"}
+#: Matches the stem and suffix of a settings file, but not a backup such as `mutascope.toml.bak`.
+_FILE = re.compile(r"\.?([\w-]+?)(?:rc)?(?:\.(?:to?m?l|tmol|tom|ini|cfg|conf|config|ya?ml|json))?(?:\.txt)?")
+_SECTION = re.compile(r"^\[(?:tools?[:.])?([\w-]+)[].:]", re.MULTILINE | re.IGNORECASE)
 
 
 def toml() -> Any:
     """Returns the TOML module. Before Python 3.11 it is tomli, which pytest depends on."""
     return importlib.import_module("tomllib" if sys.version_info >= (3, 11) else "tomli")
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    return dict(toml().loads(re.sub(r"\r\n?", "\n", text)))
 
 
 def file_of(project: Path) -> Path:
@@ -42,7 +54,8 @@ def file_of(project: Path) -> Path:
 
 def read_table(project: Path) -> tuple[Path, dict[str, Any]]:
     """Reads `mutascope.toml` if there is one, or else `[tool.mutascope]` of `pyproject.toml`."""
-    if not os.path.lexists(file := file_of(project)):
+    file = file_of(project)
+    if not os.path.lexists(file):
         return file, {}
     return file, parse_table(read_text(file, MAX_BYTES), file.name, file)
 
@@ -50,17 +63,17 @@ def read_table(project: Path) -> tuple[Path, dict[str, Any]]:
 def parse_table(text: str, name: str, file: object) -> dict[str, Any]:
     """Parses the settings file called `name`, and refuses misplaced settings. Errors call it `file`."""
     try:
-        document = toml().loads(re.sub(r"\r\n?", "\n", text))
+        document = _parsed(text)
     except toml().TOMLDecodeError as error:
         raise BadInput(f"{file} is not valid TOML: {error}.") from None
     except (RecursionError, ValueError):
         raise BadInput(f"{file} is nested too deeply or holds too long a number.") from None
-    for path, _ in tables_of_ours(document):
+    for path, _ in _tables_of_ours(document):
         if path != ("tool", NAME):
             heading = ".".join(f'"{key}"' if "." in key else key for key in path)
             raise BadInput(f"{file}: the table [{heading:.200}] would be ignored. {WHERE}")
     if name == FILE_NAMES[0] and "tool" not in document:
-        return dict(document)
+        return document
     tools = document.pop("tool", {})
     tools = tools if isinstance(tools, dict) else {"tool": tools}
     table = tools.pop(NAME, {})
@@ -75,12 +88,12 @@ def parse_table(text: str, name: str, file: object) -> dict[str, Any]:
     return table
 
 
-def is_like(word: str, name: str, least: float = 0.8) -> bool:
+def _is_like(word: str, name: str, least: float = 0.8) -> bool:
     """Whether `word` is `name`, allowing for case, punctuation and typos."""
     return bool(difflib.get_close_matches(re.sub(r"[\W_]", "", word.lower()), [name], cutoff=least))
 
 
-def tables_of_ours(document: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], Any]]:
+def _tables_of_ours(document: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], Any]]:
     """Yields the key path and content of each table that seems meant for us, even if it is misplaced."""
     pending: list[tuple[tuple[str, ...], dict[str, Any]]] = [((), document)]
     while pending:
@@ -89,9 +102,45 @@ def tables_of_ours(document: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], 
             inner = value[0] if isinstance(value, list) and value else value  # as in [[tool.mutascope]]
             if not isinstance(inner, dict):
                 continue
-            is_in_place = not above or is_like(above[-1], "tool", 0.7)
-            is_named = NAME in key.lower() or is_like(key, NAME)
+            is_in_place = not above or _is_like(above[-1], "tool", 0.7)
+            is_named = NAME in key.lower() or _is_like(key, NAME)
             if is_named and (is_in_place or not _TELLING_KEYS.isdisjoint(inner)):
                 yield (*above, key), inner
             else:
                 pending.append(((*above, key), inner))
+
+
+def refuse_stray_settings(used: Path, keys: Iterable[str]) -> None:
+    """Raises BadInput if a file beside `used`, the real settings file, sets one of the settings in `keys`."""
+    for path in sorted(used.parent.glob("*")):
+        parts = _FILE.fullmatch(path.name.lower())
+        is_ours = bool(parts and _is_like(parts[1], NAME))
+        # A mutascope.toml may overrule pyproject.toml on purpose.
+        is_misnamed = bool(parts and _is_like(parts[1], "pyproject")) and path.name != "pyproject.toml"
+        is_shared = path.name in _SHARED or is_misnamed
+        # On a case-insensitive file system, another spelling may be the same file as `used`.
+        if (
+            not (is_ours or is_shared)
+            or not path.is_file()
+            or (used.exists() and os.path.samefile(path, used))
+        ):
+            continue
+        try:
+            text = read_text(path, MAX_BYTES)
+        except BadInput:
+            continue
+        if _has_our_table(text) or (is_ours and _has_setting(text, keys)):
+            raise BadInput(f"{path} holds settings that would be ignored. {WHERE}")
+
+
+def _has_our_table(text: str) -> bool:
+    try:
+        return any(table for _, table in _tables_of_ours(_parsed(text)))
+    except (RecursionError, ValueError):
+        return any(_is_like(name, NAME) for name in _SECTION.findall(text))
+
+
+def _has_setting(text: str, keys: Iterable[str]) -> bool:
+    """Whether the first key is a setting. A report or CI workflow may have such a key further down."""
+    first = re.search(r"""^[\s{\["']*([A-Za-z][\w-]*)""", text, re.MULTILINE)
+    return bool(first and first[1].lower().replace("_", "-") in keys)

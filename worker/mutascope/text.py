@@ -27,8 +27,12 @@ def decode_file(data: bytes, name: str) -> str:
     try:
         return decode(data)
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{name}, line {line}: not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
+        raise BadInput(f"{name}, {why_not_text(error)}.") from None
+
+
+def why_not_text(error: UnicodeDecodeError) -> str:
+    line = error.object.count(b"\n", 0, error.start) + 1
+    return f"line {line}: not UTF-8 or UTF-16 text. Save it as UTF-8"
 
 
 def decode(data: bytes, errors: str = "strict") -> str:

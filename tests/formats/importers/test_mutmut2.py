@@ -176,7 +176,7 @@ def test_saved_page_keeps_its_accents_whatever_charset_the_browser_declares(read
     meta = '<meta http-equiv="Content-Type" content="text/html; charset=windows-1252">'
     page = with_head((HTML / "shop/stock.py.html").read_text().replace("boxes = 0", "größe = 0"), meta)
     assert "\n-    größe = 0\n" in by_id(read(page.encode()))["20"].hunk
-    with pytest.raises(BadInput, match=r"line \d+ is not UTF-8 or UTF-16 text.*save it as UTF-8"):
+    with pytest.raises(BadInput, match=r"line \d+: not UTF-8 or UTF-16 text. Save it as UTF-8"):
         read(page.encode("windows-1252"))
 
 

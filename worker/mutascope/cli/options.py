@@ -14,13 +14,12 @@ from mutascope.report.model import Report
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+#: A path that the command checks by itself, so as to give a better message than click.
+ANY_PATH = click.Path(path_type=Path, readable=False)
+
 project = click.argument("path", type=click.Path(path_type=Path), default=".")
 project_option = click.option(
-    "--path",
-    metavar="PATH",
-    type=click.Path(path_type=Path, readable=False),
-    default=".",
-    help="The project. [default: .]",
+    "--path", metavar="PATH", type=click.Path(path_type=Path), default=".", help="The project. [default: .]"
 )
 report = click.option("--report", metavar="FILE", help="Also write the report here.")
 max_time = click.option("--max-time", metavar="TIME", help="Stop in time, such as 90s, 15m or 2h.")

@@ -16,6 +16,11 @@ def split_lines(text: str) -> list[str]:
     return _LINE.findall(text)
 
 
+def end_column(text: str) -> int:
+    """Returns the column just after a line's text. A character outside ASCII may take two columns."""
+    return 1 + (len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2)
+
+
 class Lines:
     def __init__(self, text: str) -> None:
         self.text = text
@@ -33,8 +38,7 @@ class Lines:
         row = bisect_right(self.starts, offset) - 1
         if self.lines[row].isascii():
             return Position(row + 1, offset - self.starts[row] + 1)
-        prefix = self.text[self.starts[row] : offset]
-        return Position(row + 1, len(prefix.encode("utf-16-le", "surrogatepass")) // 2 + 1)
+        return Position(row + 1, end_column(self.text[self.starts[row] : offset]))
 
     def offset(self, position: Position) -> int:
         """Converts a position to an offset. One past the end of its line or of the text is clamped."""

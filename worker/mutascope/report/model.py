@@ -136,6 +136,10 @@ class FileReport(Struct):
         return Counter(mutant.status.value for mutant in self.mutants) + Counter(self.unlisted)
 
     @property
+    def survivors(self) -> list[Mutant]:
+        return [mutant for mutant in self.mutants if mutant.status in SURVIVORS]
+
+    @property
     def is_vague(self) -> bool:
         """Whether another program marked the file as `partial` without saying what is missing."""
         return self.partial and not any(mutant.hunk or mutant.lacks for mutant in self.mutants)
@@ -262,7 +266,8 @@ def estimate(counts: Mapping[str, int], sample: Sample | None = None) -> Estimat
 
     Without a sample, the interval spans every possible score.
     """
-    if not (pending := counts.get(Status.PENDING, 0)) or score(counts) is None:
+    pending = counts.get(Status.PENDING, 0)
+    if not pending or score(counts) is None:
         return None
     tested = covered_score(counts)  # uncovered mutants are judged first and would bias the rate
     share = 0.5 if tested is None else tested / 100

@@ -7,15 +7,13 @@ from mutascope.formats.exports.entries import SENTENCE_WIDTH, one_line, unlisted
 from mutascope.report.comparison import Change, compare
 from mutascope.report.model import DETECTED, SURVIVORS, Report, Status, total
 from mutascope.report.sections.delta import GOLDEN, OPTIM, Pragma
-from mutascope.review import gate_results, suites
+from mutascope.review import suites
 from mutascope.review.changed_lines import ChangedLines, changed_lines_of, omission_gaps, omission_notes
 from mutascope.review.findings import new_findings
-from mutascope.review.gates import CHANGED_SCORE, Gates
+from mutascope.review.gates import CHANGED_SCORE, Gates, Unknowns, headline, judge
 from mutascope.review.model import Review, ReviewCounts
 from mutascope.review.survivors import classify, shown, shown_path
 from mutascope.text import plural
-
-__all__ = ["is_merge_base", "review"]
 
 #: A review lists at most this many survivors, and this many items of each other kind.
 MOST_SURVIVORS, MOST = 50, 20
@@ -67,7 +65,7 @@ def review(
         left_out=len(delta.left_out),
     )
     unknowns = _unknowns(head, base, changed_lines)
-    judged = gate_results.judge(gates, counts, unknowns, golden, optimizers)
+    judged = judge(gates, counts, unknowns, golden, optimizers)
     if any(gate.name == CHANGED_SCORE and gate.is_judged and not gate.holds for gate in judged):
         ours += [each for each in classified.of(Change.UNCHANGED) if each.is_on_changed_line]
     taken: dict[str, set[object]] = {}
@@ -79,7 +77,7 @@ def review(
     if gates.optimizer and not optimizers.ran:
         remarks.append("No optimizer check ran.")
     return Review(
-        headline=gate_results.headline(judged, counts, unknowns),
+        headline=headline(judged, counts, unknowns),
         counts=counts,
         gates=judged,
         has_base=base is not None,
@@ -108,7 +106,7 @@ def is_merge_base(base: Report, merge_base: str) -> bool:
     return commit.startswith(merge_base) or merge_base.startswith(commit)
 
 
-def _unknowns(head: Report, base: Report | None, changed_lines: ChangedLines) -> gate_results.Unknowns:
+def _unknowns(head: Report, base: Report | None, changed_lines: ChangedLines) -> Unknowns:
     both = ""
     if not head.complete:
         both = "the run is incomplete"
@@ -121,18 +119,17 @@ def _unknowns(head: Report, base: Report | None, changed_lines: ChangedLines) ->
     elif base is None and not changed_lines.is_stated:
         both = "neither the changed lines nor a base are known"
     if both:
-        return gate_results.Unknowns(both, both)
+        return Unknowns(both, both)
     unlisted = [head.unlisted, *(file.unlisted for file in head.files.values())]
     if head.survivors_only or any(total(counts, DETECTED) for counts in unlisted):
-        return gate_results.Unknowns(score="the report does not list its detected mutants")
+        return Unknowns(score="the report does not list its detected mutants")
     if changed_lines.unknown_files:
-        return gate_results.Unknowns(
-            score=f"the changed lines of {plural(len(changed_lines.unknown_files), 'file')} are not known"
-        )
-    return gate_results.Unknowns()
+        files = plural(len(changed_lines.unknown_files), "file")
+        return Unknowns(score=f"the changed lines of {files} are not known")
+    return Unknowns()
 
 
-def _gaps(counts: ReviewCounts, unknowns: gate_results.Unknowns) -> Iterator[str]:
+def _gaps(counts: ReviewCounts, unknowns: Unknowns) -> Iterator[str]:
     if unknowns.survivors:
         yield f"There may be new survivors that are not shown, since {unknowns.survivors}."
     if counts.unjudged:

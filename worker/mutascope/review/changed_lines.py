@@ -141,15 +141,15 @@ def _ignored(head: Report, changed: ChangedLines) -> Iterator[tuple[str, str]]:
             yield path, mutant.ignored_by
 
 
-def _by_reason(reasons: Mapping[str, str], fate: str, verbs: tuple[str, str] = ("", "")) -> Iterator[str]:
+def _by_reason(reasons: Mapping[str, str], outcome: str, verbs: tuple[str, str] = ("", "")) -> Iterator[str]:
     groups = defaultdict(list)
     for path, reason in reasons.items():
         groups[reason].append(path)
     for reason, paths in list(groups.items())[:_MOST_REASONS]:
         if paths[1:]:
-            yield f"The changed files {_named(paths)} {verbs[1]}{fate}. For each: {one_line(reason)}"
+            yield f"The changed files {_named(paths)} {verbs[1]}{outcome}. For each: {one_line(reason)}"
         else:
-            yield f"The changed file {_named(paths)} {verbs[0]}{fate}: {one_line(reason)}"
+            yield f"The changed file {_named(paths)} {verbs[0]}{outcome}: {one_line(reason)}"
     if rest := [path for paths in list(groups.values())[_MOST_REASONS:] for path in paths]:
         yield f"The same holds, for other reasons, of {_named(rest)}."
 

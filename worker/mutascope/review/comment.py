@@ -115,7 +115,7 @@ def _sections(review: Review) -> list[_Section]:
     state += [f"**Gap:** {prose(gap)}" for gap in review.gaps]
     if holding := [f"`{gate.name}`" for gate in gates if gate.holds]:
         state.append(f"{'Gates that hold' if holding[1:] else 'Gate that holds'}: {', '.join(holding)}.")
-    survivors, suspects = _survivors(review.survivors), _survivors(review.suspects)
+    survivors, suspects = list(map(_survivor, review.survivors)), list(map(_survivor, review.suspects))
     reached = f"{plural(counts.suspects, 'survivor')} that changed tests reach"
     pragmas = [
         f"{code(f'{each.path}:{each.line}', PATH_WIDTH)}: {code(each.code)}" for each in review.pragmas
@@ -148,10 +148,6 @@ def _sections(review: Review) -> list[_Section]:
         ),
         _Section("", notes, len(notes), is_loose=True),
     ]
-
-
-def _survivors(survivors: list[ReviewSurvivor]) -> list[str]:
-    return list(map(_survivor, survivors))
 
 
 def _survivor(survivor: ReviewSurvivor) -> str:

@@ -1,18 +1,18 @@
-"""The gates: conditions that a project requires a change to meet."""
+"""The gates: conditions that a change must meet. It parses and judges them, and writes the headline."""
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from mutascope.errors import BadInput
-from mutascope.text import suggestion
+from mutascope.report.model import percent
+from mutascope.review.model import GateResult, ReviewCounts, SuiteChanges
+from mutascope.text import plural, suggestion
 
-NEW_SURVIVORS, CHANGED_SCORE, GOLDEN, OPTIMIZER = NAMES = (
-    "new-survivors",
-    "changed-score",
-    "golden",
-    "optimizer",
-)
+NAMES = ("new-survivors", "changed-score", "golden", "optimizer")
+NEW_SURVIVORS, CHANGED_SCORE, GOLDEN, OPTIMIZER = NAMES
+#: The most characters in a headline. GitHub allows 140 in a commit status.
+_WIDTH = 139
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class Gates:
             name, has_value, value = (each.strip() for each in part.partition("="))
             if name not in NAMES:
                 raise BadInput(f"{name[:40]!r} is not a gate. {suggestion(name[:40], NAMES)}")
-            if (field := name.replace("-", "_")) in values:
+            field = name.replace("-", "_")
+            if field in values:
                 raise BadInput(f"The gate {name} is given twice.")
             values[field] = _value(name, value if has_value else None)
         return cls(**values)
@@ -74,3 +75,115 @@ def _value(name: str, text: str | None) -> float:
     if text is not None:
         raise BadInput(f"The gate {name} takes no value. Name it to set it, or leave it out.")
     return True
+
+
+class Unknowns(NamedTuple):
+    """Why the number of new survivors or the score is unknown. Each field is empty if its value is known."""
+
+    survivors: str = ""
+    score: str = ""
+
+
+def judge(
+    gates: Gates, counts: ReviewCounts, unknowns: Unknowns, golden: SuiteChanges, optimizers: SuiteChanges
+) -> list[GateResult]:
+    found = []
+    unmutable = f"{plural(counts.unmutable, 'changed file')} could not be mutated" if counts.unmutable else ""
+    if gates.new_survivors is not None:
+        found.append(_new_survivors(gates.new_survivors, counts, unknowns.survivors or unmutable))
+    if gates.changed_score is not None:
+        found.append(_changed_score(gates.changed_score, counts, unknowns.score or unmutable))
+    if gates.golden:
+        found.append(_suite(GOLDEN, "golden case", golden))
+    if gates.optimizer:
+        found.append(_suite(OPTIMIZER, "optimizer check", optimizers))
+    return found
+
+
+def _new_survivors(most: int, counts: ReviewCounts, unknown: str) -> GateResult:
+    number = counts.new + counts.regressed
+    phrase = f"{plural(number, 'new or regressed survivor')}, with {f'{most:,}' if most else 'none'} allowed"
+    if number > most:
+        return GateResult(NEW_SURVIVORS, False, phrase)
+    if unknown or number + counts.unjudged > most:
+        return _undecidable(NEW_SURVIVORS, unknown or _unjudged(counts))
+    if number + counts.unjudged + counts.suspects > most:
+        suspects = plural(counts.suspects, "survivor")
+        return _undecidable(
+            NEW_SURVIVORS, f"there is no finished base run to compare {suspects} under changed tests with"
+        )
+    return GateResult(NEW_SURVIVORS, True, phrase)
+
+
+def _changed_score(bar: float, counts: ReviewCounts, unknown: str) -> GateResult:
+    def reaches(detected: int, judged: int) -> bool:
+        return 100 * detected >= (bar - 1e-9) * judged
+
+    if unknown:
+        return _undecidable(CHANGED_SCORE, unknown)
+    phrase = "no mutant on a changed line was judged"
+    if counts.judged:
+        phrase = f"{percent(100 * counts.detected / counts.judged)} on changed lines, with {bar:g}% required"
+    if not reaches(counts.detected, counts.judged):
+        return GateResult(CHANGED_SCORE, False, phrase)
+    if not reaches(counts.detected, counts.judged + counts.unjudged):
+        return _undecidable(CHANGED_SCORE, _unjudged(counts))
+    return GateResult(CHANGED_SCORE, True, phrase)
+
+
+def _suite(name: str, noun: str, outcome: SuiteChanges) -> GateResult:
+    if outcome.failures:
+        return GateResult(
+            name, False, f"{plural(len(outcome.failures), noun)} of {outcome.ran:,} newly failed"
+        )
+    if outcome.is_cut_short:
+        return _undecidable(name, f"the run ended before it had tried every {noun}")
+    if not outcome.ran:
+        return GateResult(name, True, f"no {noun} ran")
+    before = f", and {outcome.failed_before:,} failed at the base too" if outcome.failed_before else ""
+    return GateResult(name, True, f"no new failure in {plural(outcome.ran, noun)}{before}")
+
+
+def _unjudged(counts: ReviewCounts) -> str:
+    return f"{plural(counts.unjudged, 'mutant')} on changed lines got no verdict"
+
+
+def _undecidable(name: str, why: str) -> GateResult:
+    return GateResult(name, False, f"it cannot be judged, since {why}", is_judged=False)
+
+
+def headline(gates: list[GateResult], counts: ReviewCounts, unknowns: Unknowns) -> str:
+    """Return a line with as many facts as fit, the most severe first."""
+    failed = [gate.name for gate in gates if not gate.holds]
+    opening = f"{'Gates' if len(failed) > 1 else 'Gate'} {', '.join(failed)} failed: " if failed else ""
+    first, *rest = _facts(counts, unknowns)
+    text = opening + first if failed else first[0].upper() + first[1:]
+    for fact in rest:
+        if len(f"{text}, {fact}.") <= _WIDTH:
+            text += f", {fact}"
+    return f"{text[: _WIDTH - 1]}."
+
+
+def _facts(counts: ReviewCounts, unknowns: Unknowns) -> list[str]:
+    def some(count: int, noun: str, ending: str = "") -> list[str]:
+        return [plural(count, noun) + ending] if count else []
+
+    facts = some(counts.new, "new survivor") + some(counts.regressed, "regressed survivor")
+    has_survivors = bool(facts)
+    facts += some(counts.golden, "golden failure") + some(counts.optimizers, "optimizer failure")
+    if unknowns.survivors:
+        facts.append(unknowns.survivors)
+    facts += some(counts.unjudged, "mutant", " not judged")
+    facts += some(counts.unmutable, "changed file", " not mutated")
+    if not has_survivors and not unknowns.survivors:
+        facts.append("no new survivors" + (" on changed lines" if counts.unknown else ""))
+    facts += some(counts.suspects, "survivor", " under changed tests")
+    facts += some(counts.left_out, "changed file", " left out")
+    facts += some(counts.golden_lost + counts.optimizers_lost, "check", " dropped")
+    facts += some(counts.findings, "finding") + some(counts.pragmas, "new pragma")
+    facts += some(counts.overruled, "setting", " overruled")
+    if counts.judged and not unknowns.score:
+        facts.append(f"{counts.detected:,} of {plural(counts.judged, 'mutant')} on changed lines detected")
+    elif not (unknowns.score or counts.unjudged or has_survivors):
+        facts.append("no mutant on a changed line")
+    return facts + some(counts.fixed, "survivor", " fixed")

@@ -93,6 +93,16 @@ LOSSES = {
 }
 
 
+@dataclass
+class SuiteChanges:
+    ran: int = 0
+    failures: list[Regression] = field(default_factory=list)
+    losses: list[Regression] = field(default_factory=list)
+    failed_before: int = 0
+    #: The run was stopped, and may not have reached every item.
+    is_cut_short: bool = False
+
+
 @dataclass(frozen=True)
 class ReviewFinding:
     #: See `findings.RULES`.
@@ -182,6 +192,7 @@ class Review:
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Review":
         """Read what `to_json` wrote in this or an earlier release. A new field therefore needs a default."""
-        if (version := document.get("version")) not in range(1, VERSION + 1):
+        version = document.get("version")
+        if version not in range(1, VERSION + 1):
             raise BadInput(f"The review has version {version}, and this release reads up to {VERSION}.")
         return msgspec.convert(document, cls)

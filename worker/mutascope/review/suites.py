@@ -1,13 +1,12 @@
 """Finds the golden cases and optimizer checks that a change has broken, removed, skipped or waived."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mutascope.formats.exports.entries import SENTENCE_WIDTH, one_line
 from mutascope.report.model import Report
 from mutascope.report.sections.optimizers import RESULTS
-from mutascope.review.model import Regression
+from mutascope.review.model import Regression, SuiteChanges
 
 
 class SuiteItem(NamedTuple):
@@ -19,16 +18,6 @@ class SuiteItem(NamedTuple):
 
 #: A report's golden cases or optimizer checks, keyed by name and device.
 Items = Mapping[tuple[tuple[str, ...], str], SuiteItem]
-
-
-@dataclass
-class SuiteChanges:
-    ran: int = 0
-    failures: list[Regression] = field(default_factory=list)
-    losses: list[Regression] = field(default_factory=list)
-    failed_before: int = 0
-    #: The run was stopped, and may not have reached every item.
-    is_cut_short: bool = False
 
 
 def golden_items(report: Report) -> Items:

@@ -94,17 +94,9 @@ def shown(
         if len(chosen) < most and line not in taken and len(taken) < MOST_A_FILE:
             taken.add(line)
             chosen.append(each)
-    sources: dict[str, Excerpts] = {}
-    found: list[ReviewSurvivor] = []
-    for each in sorted(chosen, key=_rank):
-        mutant, file = each.mutant, head.files[each.path]
-        is_placed = not file.partial and Lack.LINE not in mutant.lacks and Lack.COLUMNS not in mutant.lacks
-        if is_placed and each.path not in sources:
-            sources[each.path] = Excerpts(file.source)
-        found.append(
-            _survivor(each, ExportedMutant(each.path, mutant, sources[each.path] if is_placed else None))
-        )
-    return found
+    files = {each.path: head.files[each.path] for each in chosen}
+    sources = {path: Excerpts(file.source) for path, file in files.items() if not file.partial}
+    return [_survivor(each, sources.get(each.path)) for each in sorted(chosen, key=_rank)]
 
 
 def shown_path(path: str) -> str:
@@ -125,8 +117,8 @@ def _rank(each: ClassifiedSurvivor) -> tuple[object, ...]:
     )
 
 
-def _survivor(each: ClassifiedSurvivor, entry: ExportedMutant) -> ReviewSurvivor:
-    mutant = each.mutant
+def _survivor(each: ClassifiedSurvivor, source: Excerpts | None) -> ReviewSurvivor:
+    mutant, entry = each.mutant, ExportedMutant(each.path, each.mutant, source)
     killers = each.base.killed_by if each.base and each.change is Change.REGRESSED else []
     return ReviewSurvivor(
         path=shown_path(each.path),

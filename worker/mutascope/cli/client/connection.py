@@ -69,7 +69,7 @@ def read_reply(response: httpx.Response, body: str) -> UploadReply:
         message = f"The server answered {status}: {error['message'][:2000]} {_HINTS.get(code, '')}".strip()
     else:
         hint = _FOREIGN_HINTS.get(code, "Check the URL, and any proxy or login page before the server.")
-        message = f"The answer was {status} with {_gist(body)}, which is not Mutascope's. {hint}"
+        message = f"The answer was {status} with {_described(body)}, which is not Mutascope's. {hint}"
     if code in (408, 429) or code >= 500:
         raise Transient(message, _retry_after(response.headers.get("Retry-After", "")))
     raise UploadFailed(message)
@@ -83,7 +83,7 @@ def _object(body: str) -> dict[str, Any]:
     return document if isinstance(document, dict) else {}
 
 
-def _gist(body: str) -> str:
+def _described(body: str) -> str:
     text = " ".join(body[:4096].split())
     if text.startswith("<"):
         title = re.search(r"<title>([^<]+)</title>", text, re.IGNORECASE)

@@ -26,7 +26,7 @@ SCOPE = {"only": "lint"}
 
 
 @click.command()
-@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path, readable=False))
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=options.ANY_PATH)
 @click.option("--rule", "chosen", metavar="RULE", multiple=True, help="Apply only this rule. [default: all]")
 @click.option("--skip-rule", "skipped", metavar="RULE", multiple=True, help="Leave this rule out.")
 @click.option("--report", metavar="FILE", help="Also write the findings as a report.")

@@ -3,23 +3,20 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from mutascope import git
 from mutascope.cli import options
 from mutascope.cli.client.revision import find_job
+from mutascope.cli.options import ANY_PATH
 from mutascope.errors import BadInput, MutascopeError
 from mutascope.review.gates import Gates
+from mutascope.review.model import Review
 from mutascope.text import storable, write_atomically
-
-if TYPE_CHECKING:
-    from mutascope.review.model import Review
 
 #: GitHub refuses a step's whole summary if it is larger.
 _SUMMARY_BYTES = 2**20
-_FILE = click.Path(path_type=Path, readable=False)
 
 
 class _WithRunArguments(options.WithPytestArguments):
@@ -29,14 +26,14 @@ class _WithRunArguments(options.WithPytestArguments):
 
 
 @click.command(cls=_WithRunArguments)
-@click.argument("reports", metavar="[REPORT]...", nargs=-1, type=_FILE)
-@click.option("--base", metavar="REPORT", type=_FILE, multiple=True, help="The report of the merge base.")
+@click.argument("reports", metavar="[REPORT]...", nargs=-1, type=ANY_PATH)
+@click.option("--base", metavar="REPORT", type=ANY_PATH, multiple=True, help="The report of the merge base.")
 @click.option("--gates", metavar="TEXT", default="", help="Such as new-survivors=0,changed-score=80,golden.")
 @click.option("--since", metavar="REF", help="First test what has changed since the merge base with REF.")
 @click.option("--no-base-run", is_flag=True, help="With --since, never test the merge base.")
 @options.project_option
-@click.option("--output", metavar="FILE", type=_FILE, help="Also write the Markdown here.")
-@click.option("--code-quality", metavar="FILE", type=_FILE, help="Write the annotations for GitLab here.")
+@click.option("--output", metavar="FILE", type=ANY_PATH, help="Also write the Markdown here.")
+@click.option("--code-quality", metavar="FILE", type=ANY_PATH, help="Write the annotations for GitLab here.")
 def review(
     reports: Sequence[Path],
     base: Sequence[Path],
@@ -80,8 +77,8 @@ def review(
             old, notes = runs.base(head)
     if old and not build.is_merge_base(old, head.changes.base):
         notes.append(f"The base is `{(old.commit or '')[:7]}`, which is not the merge base.")
-    dismissed, excuses = review_inputs.set_aside(path, marks, head, old)
-    found = build.review(head, old, chosen, [*excuses, *notes], dismissed)
+    dismissed, triage_notes = review_inputs.set_aside(path, marks, head, old)
+    found = build.review(head, old, chosen, [*triage_notes, *notes], dismissed)
     _publish(found, _commit(head.commit, path), path, output, code_quality)
     if found.passed is False:
         raise click.exceptions.Exit(1)
@@ -103,7 +100,7 @@ def _commit(tested: str | None, project: Path) -> str:
     return (job.revision.commit if tested in (None, job.stand_in) else None) or tested or ""
 
 
-def _publish(found: "Review", commit: str, project: Path, output: Path | None, quality: Path | None) -> None:
+def _publish(found: Review, commit: str, project: Path, output: Path | None, quality: Path | None) -> None:
     from mutascope.review.annotations import annotations, code_quality, inert, workflow_commands
     from mutascope.review.comment import comment
 

@@ -57,7 +57,7 @@ class _Lines(_Counting):
     def detail(self, text: str) -> None:
         self._test = text
 
-    def keep_talking(self, ended: threading.Event) -> None:
+    def print_while_silent(self, ended: threading.Event) -> None:
         """Print a line now and then, so that no user or CI service takes a slow suite for a hang."""
         while not ended.wait(_SILENT_SECONDS):
             if monotonic() - self._printed >= _SILENT_SECONDS:
@@ -120,7 +120,7 @@ def progress() -> Iterator[Progress]:
             stack.enter_context(Live(shown, console=console, transient=True, refresh_per_second=8))
         else:
             ended = threading.Event()
-            threading.Thread(target=shown.keep_talking, args=(ended,), daemon=True).start()
+            threading.Thread(target=shown.print_while_silent, args=(ended,), daemon=True).start()
             stack.callback(ended.set)
         yield shown
     if shown.pytest_output:

@@ -22,7 +22,8 @@ from mutascope.report.model import Report, Status
 from mutascope.report.sections.findings import Finding
 from mutascope.report.sections.tolerances import ToleranceEntry
 from mutascope.report.triage import file as triage_file
-from mutascope.settings import FILE_NAMES, Settings, without_upload_keys
+from mutascope.settings import Settings, without_upload_keys
+from mutascope.settings_file import FILE_NAMES
 
 
 class Reuse:

@@ -17,7 +17,7 @@ from mutascope.engine.project.inventory import CONFIGURATION, Inventory, line_co
 from mutascope.mutate.generate import Candidate
 from mutascope.project_layout import is_test
 from mutascope.report.sections.delta import Delta
-from mutascope.settings import FILE_NAMES
+from mutascope.settings_file import FILE_NAMES
 
 _FOR_THE_FOLDER = ("conftest.py", "__init__.py")
 

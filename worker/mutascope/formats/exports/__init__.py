@@ -10,8 +10,6 @@ from mutascope.formats.exports import badge, codequality, junit, markdown, sarif
 from mutascope.report.document import to_bytes
 from mutascope.report.model import Report
 
-__all__ = ["FORMATS", "ExportFormat"]
-
 
 @dataclass(frozen=True)
 class ExportFormat:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from mutascope.report.diff import MutantHunk, hunk, marked_lines
+from mutascope.report.diff import MutantHunk, hunk, marked_lines, shared_ends
 from mutascope.report.lines import Lines, split_lines
 from mutascope.report.model import SURVIVORS, Lack, Mutant, Position, Report, Status, total
 from mutascope.text import digest_of, plural, printable
@@ -36,17 +36,13 @@ class Excerpts:
         """The changed lines, each after "-" or "+"."""
         change = hunk(self._source, mutant.start, mutant.end, mutant.replacement, limit=_CODE + 1)
         before = change.before if len(change.before) <= _MARGIN else "…" + change.before[-_MARGIN:]
-        old, new, after = (
-            clipped(change.old, _CODE),
-            clipped(change.new, _CODE),
-            clipped(change.after, _MARGIN),
-        )
-        shortened = MutantHunk(change.first_line, before, old, new, after)
+        old, new = clipped(change.old, _CODE), clipped(change.new, _CODE)
+        shortened = MutantHunk(change.first_line, before, old, new, clipped(change.after, _MARGIN))
         return [row.rstrip("\r\n") for row in marked_lines(self._source, shortened, context=0)]
 
     def anchor(self, position: Position) -> tuple[str, int]:
         """Identifies a position by its line's text, so moving or indenting the line changes nothing."""
-        name, indent = self._line_names[self._row(position)]
+        name, indent = self._line_names[min(position.line, len(self._line_names)) - 1]
         return name, position.column - indent
 
     @cached_property
@@ -58,9 +54,6 @@ class Excerpts:
             seen[code] += 1
             names.append((digest(code, seen[code]), len(line) - len(line.lstrip())))
         return names
-
-    def _row(self, position: Position) -> int:
-        return min(position.line, len(self._source.lines)) - 1
 
 
 SENTENCE_WIDTH = 500
@@ -79,6 +72,10 @@ class ExportedMutant:
     source: Excerpts | None
     #: An id that is unique within the report, and stays the same when lines move.
     fingerprint: str = ""
+
+    def __post_init__(self) -> None:
+        if Lack.LINE in self.mutant.lacks or Lack.COLUMNS in self.mutant.lacks:
+            self.source = None
 
     @property
     def line(self) -> int | None:
@@ -173,8 +170,7 @@ def _edit(old: str, new: str) -> str:
     if not new.strip():
         return f"{_quoted(old)} removed"
     if len(old) > _CODE_WIDTH:  # shortening must not cut off the part that differs
-        pairs = enumerate(zip(old, new, strict=False))
-        shared = next((index for index, (a, b) in pairs if a != b), min(len(old), len(new)))
+        shared = shared_ends(old, new)[0]
         if shared > _CODE_WIDTH // 2:
             old, new = ("…" + code[shared - _CODE_WIDTH // 4 :] for code in (old, new))
     return f"{_quoted(old)} changed to {_quoted(new)}" if old.strip() else f"{_quoted(new)} inserted"
@@ -188,8 +184,7 @@ def file_entries(report: Report, path: str) -> list[ExportedMutant]:
     entries = []
     # Number killed mutants too, so that killing one of several duplicates changes no other fingerprint.
     for mutant in sorted(file.mutants, key=lambda mutant: mutant.start):
-        is_placed = Lack.LINE not in mutant.lacks and Lack.COLUMNS not in mutant.lacks
-        entry = ExportedMutant(path, mutant, source if is_placed else None)
+        entry = ExportedMutant(path, mutant, source)
         # Our own ids survive edits. Other tools renumber their mutants in each run.
         key = digest(path, entry.operator, entry.content()) if report.tool else digest(path, mutant.id)
         repeats[key] += 1
@@ -200,7 +195,7 @@ def file_entries(report: Report, path: str) -> list[ExportedMutant]:
 
 def survivors(report: Report) -> Iterator[ExportedMutant]:
     """Yields covered survivors before uncovered ones, since they matter most if a format has a size limit."""
-    paths = [path for path, file in report.files.items() if any(m.status in SURVIVORS for m in file.mutants)]
+    paths = [path for path, file in report.files.items() if file.survivors]
     entries = [entry for path in sorted(paths) for entry in file_entries(report, path)]
     return (entry for status in SURVIVORS for entry in entries if entry.mutant.status is status)
 

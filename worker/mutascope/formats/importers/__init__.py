@@ -4,7 +4,7 @@
 """
 
 from mutascope.formats.importers.archives import gunzip
-from mutascope.formats.importers.common.limits import MAX_BYTES, MAX_MUTANTS
+from mutascope.formats.importers.common.limits import MAX_BYTES
 from mutascope.formats.importers.reader import read_any, read_many
 
-__all__ = ["MAX_BYTES", "MAX_MUTANTS", "gunzip", "read_any", "read_many"]
+__all__ = ["MAX_BYTES", "gunzip", "read_any", "read_many"]

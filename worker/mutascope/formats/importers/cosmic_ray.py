@@ -19,7 +19,7 @@ from mutascope.formats.importers.common.partial import (
 from mutascope.formats.importers.common.safe_sqlite import UntrustedDatabase
 from mutascope.formats.importers.common.safe_xml import attribute, number
 from mutascope.json_input import Count, convert, parse_json
-from mutascope.report.diff import shared_ends
+from mutascope.report.diff import old_and_new, shared_ends
 from mutascope.report.lines import Lines
 from mutascope.report.model import Lack, Mutant, Position, Report, Status
 from mutascope.text import headline
@@ -147,7 +147,7 @@ def _add(found: PartialReport, key: str, mutation: Any, result: Any) -> None:
 
 def _narrow(mutant: Mutant, hunk: ParsedHunk, start: Position, end: Position) -> None:
     """Narrows a mutant from whole lines to cosmic-ray's span, plus any whitespace that the edit changed."""
-    old, new = ("".join(line + "\n" for line in hunk.side(sign)) for sign in "-+")
+    old, new = ("".join(line + "\n" for line in side) for side in old_and_new(hunk.rows))
     lines, above = Lines(old), hunk.first_line - 1
     if not above < start.line == mutant.start.line <= end.line <= above + len(lines.lines):
         head, tail = shared_tokens(old, new)

@@ -20,7 +20,7 @@ from mutascope.formats.importers.common.limits import limit_lines
 from mutascope.formats.importers.common.safe_xml import parse_xml
 from mutascope.json_input import parse_json
 from mutascope.report.model import Report
-from mutascope.text import decode
+from mutascope.text import decode, why_not_text
 
 _KNOWN = "Known are Stryker's schema, mutmut 2 and 3, cosmic-ray, pytest-gremlins, JUnit XML and coverage.py"
 _COLOUR = re.compile(r"\x1b(?:\[[0-9;?]*+[A-Za-z]|\(B)")
@@ -65,10 +65,7 @@ def load_text(path: Path) -> str:
     try:
         text = decode(mutmut2_html.unwrapped(path.read_bytes()))
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UnknownFormat(
-            f"line {line:,} is not UTF-8 or UTF-16 text. If it is text, save it as UTF-8"
-        ) from None
+        raise UnknownFormat(why_not_text(error)) from None
     limit_lines([text])
     return _with_unix_lines(text)
 

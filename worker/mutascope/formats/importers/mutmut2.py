@@ -149,10 +149,10 @@ class _ResultsReader:
         line = raw.strip()
         if match := _SECTION.fullmatch(line):
             self.has_begun, self.section, self.path = True, match[1], ""
-            self._promise(int(match[2]), cursor)
+            self._note_heading(int(match[2]), cursor)
         elif match := _FILE.fullmatch(line):
             self.path = match[1]
-            self._promise(int(match[2]), cursor)
+            self._note_heading(int(match[2]), cursor)
         elif match := _MUTANT.fullmatch(line):
             self._add(match[1], cursor)
             if diff := read_diff(cursor):
@@ -166,7 +166,7 @@ class _ResultsReader:
         elif self.has_begun:
             refuse_fragment(raw, (*_SECTIONS, "# mutant"), cursor)
 
-    def _promise(self, number: int, cursor: LineCursor) -> None:
+    def _note_heading(self, number: int, cursor: LineCursor) -> None:
         if not self.section or (self.section, self.path) in self.stated:
             raise cursor.fault("a heading such as `Survived` is missing or repeated")
         self.stated[self.section, self.path], self.held[self.section, self.path] = number, 0

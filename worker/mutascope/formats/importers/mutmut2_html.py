@@ -219,11 +219,11 @@ class _Pages:
 
     def read(self, text: str, *, is_whole: bool = False) -> None:
         cursor, section, title, path = LineCursor(text), "", "", ""
-        is_owed = False
+        expects_mutant = False
         for raw in cursor:
             line = raw.strip()
             if line in _SECTIONS:
-                section, is_owed = line, True
+                section, expects_mutant = line, True
             elif match := TOTALS.fullmatch(line):
                 if title in self.totals or not title.endswith(".py"):
                     raise cursor.fault("the file's name above the totals is missing or repeated")
@@ -236,7 +236,7 @@ class _Pages:
                 diff = read_diff(cursor, is_whole=is_whole)  # empty if the file changed after the run
                 if not diff and (not path or (cursor.at_end and not is_whole)):
                     raise cursor.fault("a mutant has no diff, so the text is cut short")
-                path, is_owed = diff.path if diff else path, False
+                path, expects_mutant = diff.path if diff else path, False
                 mutant = self.found.add(path, match[1], _SECTIONS[section])
                 if diff:
                     self.found.show(path, mutant, diff)
@@ -244,7 +244,7 @@ class _Pages:
                 title = path = line
             elif section and not line.startswith(("Survived mutation", "Mutants that")):
                 refuse_fragment(raw, (*_SECTIONS, "Mutant ", "Killed "), cursor)
-        if is_owed:
+        if expects_mutant:
             raise cursor.fault(f"no mutant follows `{section}`, so the text is cut short")
 
     def finish(self) -> Report:

@@ -12,7 +12,7 @@ from mutascope.formats.importers.common.partial import some_files
 from mutascope.formats.importers.common.paths import relative_paths
 from mutascope.json_input import INT_LIMIT
 from mutascope.report import diff
-from mutascope.report.lines import Lines
+from mutascope.report.lines import Lines, end_column
 from mutascope.report.model import FileReport, Lack, Mutant, Report, Status
 from mutascope.text import storable
 
@@ -39,7 +39,7 @@ def fit_to_source(path: str, file: FileReport) -> None:
     if file.is_vague or (file.partial and all(mutant.hunk for mutant in file.mutants)):
         return
     source = Lines(file.source)
-    widths = [0, *map(_width, source.lines)]
+    widths = [0, *(end_column(line.rstrip("\r\n")) for line in source.lines)]
     fitting = [_fits(mutant, widths) for mutant in file.mutants]
     if not file.partial:
         for mutant, fits in zip(file.mutants, fitting, strict=True):
@@ -55,12 +55,6 @@ def fit_to_source(path: str, file: FileReport) -> None:
     if file.partial:
         for mutant, fits in zip(file.mutants, fitting, strict=True):
             mutant.hunk = mutant.hunk or _hunk(source, mutant, fits)
-
-
-def _width(line: str) -> int:
-    """The last column that a position on this line may have."""
-    text = line.rstrip("\r\n")
-    return 1 + (len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2)
 
 
 def _fits(mutant: Mutant, widths: list[int]) -> bool:
@@ -90,7 +84,7 @@ def normalise(report: Report, roots: Sequence[str] = ()) -> Report:
     counts = report.counts
     limit_mutants(counts.total())
     limit_lines([file.source for file in report.files.values()])
-    _mend_test_names(report)
+    _repair_test_names(report)
     _limit_mentions(report)
     _normalise_paths(report, roots)
     _make_ids_unique(report)
@@ -108,7 +102,7 @@ def normalise(report: Report, roots: Sequence[str] = ()) -> Report:
     return report
 
 
-def _mend_test_names(report: Report) -> None:
+def _repair_test_names(report: Report) -> None:
     """Drops empty test names, and shortens long ones, which would be repeated for every mutant."""
     short = {
         name: f"{name[: MAX_NAME - 20]}...{hashlib.sha256(ascii(name).encode()).hexdigest()[:17]}"

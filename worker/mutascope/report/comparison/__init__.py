@@ -91,22 +91,13 @@ def compare(base: Report, head: Report, unread: Mapping[str, int] | None = None)
     gone = {path: olds[path] for path in olds.keys() - pairs.values()}
     added = {path: news[path] for path in news.keys() - pairs.keys()}
     for path, change in _one_sided(gone, added, base, head, Change.REMOVED):
-        entries = [
-            SurvivorChange(change, each, None)
-            for each in base.files[path].mutants
-            if each.status in SURVIVORS
-        ]
+        entries = [SurvivorChange(change, each, None) for each in base.files[path].survivors]
         files.append(FileChanges(path, None, entries, total(base.files[path].unlisted, SURVIVORS)))
     for path, change in _one_sided(added, gone, head, base, Change.NEW):
-        entries = [
-            SurvivorChange(change, None, each)
-            for each in head.files[path].mutants
-            if each.status in SURVIVORS
-        ]
+        entries = [SurvivorChange(change, None, each) for each in head.files[path].survivors]
         files.append(FileChanges(None, path, entries, total(head.files[path].unlisted, SURVIVORS)))
-    counts = Counter(
-        {Change.UNKNOWN.value: total(base.unlisted, SURVIVORS) + total(head.unlisted, SURVIVORS)}
-    )
+    unlisted = total(base.unlisted, SURVIVORS) + total(head.unlisted, SURVIVORS)
+    counts = Counter({Change.UNKNOWN.value: unlisted})
     for file in files:
         file.unread = (unread or {}).get(file.path, 0)
         counts.update(file.counts)
@@ -140,7 +131,8 @@ def _lists_all(report: Report, file: FileReport | None, head: Report | None = No
 def _would_make(report: Report, mutant: Mutant, own: Report) -> bool:
     """Whether `report` used the operator of `mutant`, which comes from the other report, `own`."""
     if not report.tool and not own.tool:
-        if isinstance(used := report.engine.get("operators"), list):
+        used = report.engine.get("operators")
+        if isinstance(used, list):
             return mutant.operator in used
         if "operators" in own.engine and mutant.operator not in _FIRST_OPERATORS:
             return False
@@ -190,20 +182,12 @@ def _both(
         pair_by_source(pairing, old, new)
     pairs = ((pairing.olds[a], pairing.news[b]) for a, b in pairing.pairs)
     entries = [SurvivorChange(_change(*pair), *pair) for pair in pairs if _has_survivor(pair)]
-    for number in pairing.left[0]:
-        if pairing.olds[number].status in SURVIVORS:
-            is_sure = head_is_whole and number not in pairing.doubtful[0]
-            is_sure = is_sure and _would_make(head, pairing.olds[number], base)
-            entries.append(
-                SurvivorChange(Change.REMOVED if is_sure else Change.UNKNOWN, pairing.olds[number], None)
-            )
-    for number in pairing.left[1]:
-        if pairing.news[number].status in SURVIVORS:
-            is_sure = base_is_whole and number not in pairing.doubtful[1]
-            is_sure = is_sure and _would_make(base, pairing.news[number], head)
-            entries.append(
-                SurvivorChange(Change.NEW if is_sure else Change.UNKNOWN, None, pairing.news[number])
-            )
+    for mutant, is_sure in pairing.lone_survivors(0):
+        is_removed = is_sure and head_is_whole and _would_make(head, mutant, base)
+        entries.append(SurvivorChange(Change.REMOVED if is_removed else Change.UNKNOWN, mutant, None))
+    for mutant, is_sure in pairing.lone_survivors(1):
+        is_new = is_sure and base_is_whole and _would_make(base, mutant, head)
+        entries.append(SurvivorChange(Change.NEW if is_new else Change.UNKNOWN, None, mutant))
     entries.sort(key=lambda entry: (entry.head is None, [m.start for m in (entry.head, entry.base) if m]))
     unlisted = total(old.file.unlisted, SURVIVORS) + total(new.file.unlisted, SURVIVORS)
     return FileChanges(old_path, new_path, entries, unlisted)

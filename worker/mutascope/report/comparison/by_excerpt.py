@@ -77,11 +77,9 @@ def pair_by_excerpt(
     def keys(rule: _Rule, by_edit: bool = True, needs_text: bool = False) -> tuple[Key, Key]:
         def key(side: int, number: int) -> Hashable | None:
             each = sides[side][number]
-            if (
-                (by_edit and each.edit is None)
-                or (needs_text and not each.has_text)
-                or (place := rule(each)) is None
-            ):
+            is_usable = (each.edit is not None or not by_edit) and (each.has_text or not needs_text)
+            place = rule(each) if is_usable else None
+            if place is None:
                 return None
             return by_edit and each.edit, has_functions and mutants[side][number].function, place
 

@@ -43,7 +43,8 @@ class _Side:
     def in_same_item(self, number: int) -> Hashable | None:
         """The key for an unchanged default, keyword argument or dict item in a changed statement."""
         edit = self.edit(number)
-        if not edit or not (item := self._code.outline.items.get(edit.at)):
+        item = self._code.outline.items.get(edit.at) if edit else None
+        if not edit or not item:
             return None
         return self._in_edited(edit, self._shape(*item), edit.at - item[0])
 

@@ -47,7 +47,8 @@ class ComparedFile:
         """Returns the statement that contains the whole mutant, and the mutant's offsets within it."""
         low, high = self.lines.offset(mutant.start), self.lines.offset(mutant.end)
         place = bisect_right(self._starts, low)
-        if not place or high > (statement := self.outline.statements[place - 1]).span[1]:
+        statement = self.outline.statements[place - 1] if place else None
+        if not statement or high > statement.span[1]:
             return None
         return statement, low - statement.span[0], high - statement.span[0]
 

@@ -1,9 +1,9 @@
 """Pairs the mutants of one file in two reports, in rounds from the strictest key to the loosest."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 
-from mutascope.report.model import Mutant
+from mutascope.report.model import SURVIVORS, Mutant
 
 #: Takes a mutant's index in its file, and returns what its partner must share, or None to skip it.
 Key = Callable[[int], Hashable | None]
@@ -46,3 +46,10 @@ class Pairing:
         for side, left in enumerate(self.left):
             taken = {pair[side] for pair in pairs}
             left[:] = [number for number in left if number not in taken]
+
+    def lone_survivors(self, side: int) -> Iterator[tuple[Mutant, bool]]:
+        """Yields each unpaired survivor of a side (0 is the old one), and whether it surely is alone."""
+        mutants = self.news if side else self.olds
+        for number in self.left[side]:
+            if mutants[number].status in SURVIVORS:
+                yield mutants[number], number not in self.doubtful[side]

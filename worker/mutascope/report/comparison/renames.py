@@ -82,7 +82,8 @@ def _pair_copies(
     for path in sorted(olds, reverse=True) if news else ():
         holders[features(olds[path]), _ending(path, depth)].append(path)
     for path in sorted(news) if olds else ():
-        if features(news[path]) and (found := holders.get((features(news[path]), _ending(path, depth)))):
+        found = holders.get((features(news[path]), _ending(path, depth)))
+        if found and features(news[path]):
             pairs[path] = found.pop()
             del olds[pairs[path]], news[path]
 

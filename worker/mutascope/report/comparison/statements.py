@@ -118,9 +118,8 @@ class Outline:
                     " ".join(text for text in texts if text not in LAYOUT) if following == "_" else following
                 )
             if self.language != "python" and following in ("(", "=") and word.isidentifier():
-                title = "".join(
-                    text for text in texts[at + 2 : at + 3] if text[0] == '"'
-                )  # names a test such as it("...", () => {
+                # A string after it names a test, as in it("...", () => {
+                title = "".join(text for text in texts[at + 2 : at + 3] if text[0] == '"')
                 return "" if word in _CONTROL else word + title
         return ""
 
@@ -150,10 +149,8 @@ def _is_complete(pending: list[CodeToken], following: CodeToken) -> bool:
         closings = sum(not depth and token.text == ")" for depth, token in zip(depths, pending, strict=True))
         # A single pair of parentheses is a header like `if (x)`, whose body follows on the next line.
         return closings > 1
-    return _is_operand(pending[-1], ")]") or [token.text for token in pending[-2:]] in (
-        ["+", "+"],
-        ["-", "-"],
-    )
+    last_two = [token.text for token in pending[-2:]]
+    return _is_operand(pending[-1], ")]") or last_two in (["+", "+"], ["-", "-"])
 
 
 def _is_operand(token: CodeToken, marks: str) -> bool:

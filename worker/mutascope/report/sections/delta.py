@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
-from msgspec.structs import asdict
+from msgspec import Meta, Struct, to_builtins
 
 from mutascope.json_input import INT_LIMIT, Count, convert
 
@@ -15,6 +14,8 @@ MAX_ANCESTORS = 200
 GOLDEN, OPTIM = "golden", "optim"
 #: A range of lines, from the first to the last, both included.
 Span = tuple[Annotated[int, Meta(gt=0, lt=INT_LIMIT)], Annotated[int, Meta(gt=0, lt=INT_LIMIT)]]
+#: These fields are written only if they are not empty.
+_OPTIONAL = ("leftOut", "suiteKinds", "removedSuites")
 
 
 class Pragma(Struct, frozen=True):
@@ -55,20 +56,10 @@ class Delta(Struct, rename="camel"):
     def to_json(self) -> dict[str, Any]:
         if not self.has_lines:
             return {"base": self.base} if self.base else {}
-        optional = {
-            "leftOut": self.left_out,
-            "suiteKinds": self.suite_kinds,
-            "removedSuites": self.removed_suites,
-        }
-        return {
-            "base": self.base,
-            "ancestors": self.ancestors,
-            "lines": {path: list(map(list, found)) for path, found in self.lines.items()},
-            "renamed": self.renamed,
-            "pragmas": list(map(asdict, self.pragmas)),
-            "overruled": self.overruled,
-            **{name: value for name, value in optional.items() if value},
-        }
+        fields: dict[str, Any] = to_builtins(self)
+        fields["lines"] = {path: list(map(list, found)) for path, found in self.lines.items()}
+        del fields["hasLines"]
+        return {name: value for name, value in fields.items() if value or name not in _OPTIONAL}
 
     @classmethod
     def of(cls, document: dict[str, Any]) -> "Delta":

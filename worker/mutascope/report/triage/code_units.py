@@ -1,7 +1,6 @@
 """Cuts a Python file into the units that a mark can be tied to, and digests each without its layout."""
 
 import ast
-import hashlib
 import itertools
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -13,12 +12,13 @@ from mutascope.syntax import try_parse
 from mutascope.syntax.queries import DefinitionNode, FunctionNode
 from mutascope.syntax.spans import NodeSpans
 from mutascope.syntax.tokens import literal_key
+from mutascope.text import digest_of
 
 _MAX_PARSED = 2**21
 
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+    return digest_of(*parts)[:16]
 
 
 def parsed(text: str) -> ast.Module | None:

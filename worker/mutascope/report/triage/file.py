@@ -141,7 +141,8 @@ def _text(name: str, text: str) -> str:
     text = storable(text)
     if name == "note":
         text = " ".join(text.split())
-    if len(text) > (limit := _LENGTHS.get(name, _MAX_OTHER)):
+    limit = _LENGTHS.get(name, _MAX_OTHER)
+    if len(text) > limit:
         raise ValueError(f"{name!r} is longer than {limit:,} characters")
     return text
 

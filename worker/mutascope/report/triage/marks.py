@@ -50,7 +50,8 @@ class MarkMatch(NamedTuple):
 
 
 def checked_note(note: str) -> str:
-    if len(note := " ".join(storable(note).split())) > MAX_NOTE:
+    note = " ".join(storable(note).split())
+    if len(note) > MAX_NOTE:
         raise BadInput(f"A note has at most {MAX_NOTE:,} characters.")
     return note
 
@@ -97,7 +98,7 @@ def match_file(file: FileReport, marks: Collection[Mark]) -> dict[str, MarkMatch
     anchors, found = Anchors(file), {}
     codes = {mark.anchor.partition(".")[0] for mark in marks}
     functions = {mark.function for mark in marks}
-    for mutant in (each for each in file.mutants if marks and each.status in SURVIVORS):
+    for mutant in file.survivors if marks else ():
         # Skip computing anchors in functions that no mark names, which is most of them.
         is_near = "" in functions or not mutant.function or _label(mutant.function) in functions
         found[mutant.id] = anchors.accepted(mutant) if is_near and anchors.may_have(mutant, codes) else []
@@ -125,12 +126,12 @@ def without_doubtful(found: dict[str, dict[str, MarkMatch]]) -> dict[str, dict[s
     moved = [
         (path, each.mark) for path, own in found.items() for each in own.values() if each.mark.path != path
     ]
-    homes = Counter(mark for _, mark in moved)
-    renames = {(mark.path, path) for path, mark in moved if mark.function and homes[mark] == 1}
+    file_counts = Counter(mark for _, mark in moved)
+    renames = {(mark.path, path) for path, mark in moved if mark.function and file_counts[mark] == 1}
 
     def is_sure(path: str, mark: Mark) -> bool:
         is_rename = (mark.path, path) in renames or basename(mark.path) == basename(path)
-        return mark.path == path or (homes[mark] == 1 and is_rename)
+        return mark.path == path or (file_counts[mark] == 1 and is_rename)
 
     return {
         path: {id: each for id, each in own.items() if is_sure(path, each.mark)}

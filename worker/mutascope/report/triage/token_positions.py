@@ -56,7 +56,8 @@ class TokenPositions:
 
     def _at(self, offset: int) -> tuple[object, ...]:
         count = bisect_left(self._starts, offset)
-        if not count or offset >= (pieces := self._pieces[count - 1])[-1][1]:
+        pieces = self._pieces[count - 1] if count else []
+        if not pieces or offset >= pieces[-1][1]:
             return (count,)
         if count not in self._spellings:
             self._spellings[count] = digest(*(self._text[a:b].replace("'", '"') for a, b in pieces))

@@ -78,15 +78,10 @@ def with_new_paths(marks: Iterable[Mark], report: Report) -> list[Mark]:
     marks = list(marks)
     found = match_report(report, marks)
     moved = {}
-    for id, blank in _blanks(
-        report, {id for id, each in found.items() if each.mark.path not in report.files}
-    ):
+    renamed = {id for id, each in found.items() if each.mark.path not in report.files and not each.is_lapsed}
+    for id, blank in _blanks(report, renamed):
         old = found[id].mark
-        moved[old] = (
-            old
-            if found[id].is_lapsed
-            else blank._replace(state=old.state, note=old.note, by=old.by, at=old.at)
-        )
+        moved[old] = blank._replace(state=old.state, note=old.note, by=old.by, at=old.at)
     return [moved.get(mark, mark) for mark in marks]
 
 

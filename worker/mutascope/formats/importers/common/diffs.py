@@ -15,10 +15,6 @@ class ParsedHunk:
     #: Each row starts with " ", "-" or "+".
     rows: list[str]
 
-    def side(self, sign: str) -> list[str]:
-        """Returns the lines before the edit if `sign` is "-", or after it if `sign` is "+"."""
-        return [row[1:] for row in self.rows if row[0] in (" ", sign)]
-
 
 @dataclass
 class ParsedDiff:

@@ -7,7 +7,7 @@ from mutascope.formats.importers.common.diffs import ParsedDiff
 from mutascope.formats.importers.common.limits import MAX_BLANK_LINES, limit_mutants
 from mutascope.report.decoder import UNKNOWN_OPERATOR
 from mutascope.report.diff import old_and_new, split_rows
-from mutascope.report.lines import Lines
+from mutascope.report.lines import end_column
 from mutascope.report.model import FileReport, Lack, Mutant, Position, Report, Status
 
 #: Our status, and a reason that keeps the other tool's word where that is more exact, such as "segfault".
@@ -52,10 +52,10 @@ class PartialReport:
             first = hunk.first_line + len(above)
             mutant.start, mutant.end = Position(first, 1), Position(first + len(old), 1)
             if old and new:
-                mutant.end = Position(first + len(old) - 1, Lines(old[-1]).position(len(old[-1])).column)
+                mutant.end = Position(first + len(old) - 1, end_column(old[-1]))
             learn(mutant, Lack.LINE)
             for each in diff.hunks:
-                self.known[path].update(enumerate(each.side("-"), each.first_line))
+                self.known[path].update(enumerate(old_and_new(each.rows)[0], each.first_line))
 
     def finish(self) -> Report:
         """Gives each file a placeholder source, with its known lines in place and the others blank."""
