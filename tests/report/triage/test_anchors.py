@@ -6,11 +6,12 @@ import pickle
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from harness import ROOT
 from harness.interpreters import find_python
@@ -358,4 +359,6 @@ def test_anchors_are_equal_on_other_versions_of_python(file, version):
         "print(json.dumps({each.id: known.of(each) for each in file.mutants}))"
     )
     command = [find_python(version), "-IB", "-c", script, ROOT / "worker"]
-    assert json.loads(subprocess.check_output(command, input=pickle.dumps(file))) == anchors(file)
+    plain = SimpleNamespace(**asdict(file))
+    plain.mutants = [SimpleNamespace(**asdict(each)) for each in file.mutants]
+    assert json.loads(subprocess.check_output(command, input=pickle.dumps(plain))) == anchors(file)

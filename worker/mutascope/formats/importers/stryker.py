@@ -33,7 +33,7 @@ def read(document: dict[str, Any], roots: list[str]) -> Report:
     top = convert(document, DocumentJson)
     if top.project_root:
         roots.insert(0, top.project_root)
-    is_ours = document.get("mutascope") is not None
+    is_ours = top.mutascope is not None
     if not is_ours:
         document["testFiles"] = _test_files(top.test_files or {}, roots)
     report = from_json(document)
