@@ -8,10 +8,9 @@ from typing import NamedTuple, cast
 
 from mutascope.diagnose.definitions import Definitions
 from mutascope.diagnose.observed import Move, place_of
+from mutascope.probe.protocol import Terms
 from mutascope.report.sections.evidence import PassedAssertion, ToleranceAdvice
 
-#: A tolerance as pairs of keyword and value, such as `[("rtol", 1e-3), ("atol", 1e-5)]`.
-Terms = Sequence[Sequence[str | float]]
 #: A proposed tolerance is at least this multiple of the worst error without a mutant.
 MARGIN = 4
 _DIGITS = ("decimal", "places", "significant", "ndigits")
@@ -35,7 +34,7 @@ def spelled(terms: Terms, factor: float = 1.0) -> str:
     def value(name: str, number: float) -> float:
         return number - round(math.log10(factor)) if name in _DIGITS else number * factor
 
-    return ", ".join(f"{name}={value(str(name), float(number)):.4g}" for name, number in terms)
+    return ", ".join(f"{name}={value(name, number):.4g}" for name, number in terms)
 
 
 def tightest(terms: Terms, trial: ToleranceTrial) -> float | None:
