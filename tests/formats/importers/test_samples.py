@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 
 import jsonschema
 import pytest
@@ -168,3 +169,18 @@ def test_mutant_without_an_id_is_refused(read):
     entry[0]["job_id"] = ""
     with pytest.raises(BadInput, match="has no id"):
         read(entry)
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "message"),
+    [
+        ("pytest-gremlins/gremlins.json", "line_number", "in results[0], 'line_number' should be a whole"),
+        ("coverage/coverage.json", "covered_lines", "summary, 'covered_lines' should be a whole"),
+        ("mutmut3/mutants/mutmut-cicd-stats.json", "killed", "'killed' should be a whole"),
+        ("cosmic-ray/dump.jsonl", "start_pos", "'start_pos' should be a list"),
+    ],
+)
+def test_a_field_of_the_wrong_type_is_named(read, name, key, message):
+    text = re.sub(rf'"{key}": (\d+|\[.*?\])', f'"{key}": "x"', (SHOP / name).read_text(), count=1)
+    with pytest.raises(BadInput, match=re.escape(message)):
+        read(text)

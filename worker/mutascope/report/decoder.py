@@ -286,16 +286,14 @@ def _mutant(document: Any, names: TestNames) -> Mutant:
         entry.replacement or "",
         _STATUSES.get(entry.status) or _other_status(entry.status),
         entry.status_reason or "",
-        static=entry.static or False,
-        tests_completed=entry.tests_completed,
-        duration_ms=entry.duration,
-        description=entry.description or "",
+        entry.static or False,
+        list(map(names.__getitem__, entry.covered_by)) if entry.covered_by else [],
+        list(map(names.__getitem__, entry.killed_by)) if entry.killed_by else [],
+        entry.tests_completed,
+        entry.duration,
+        entry.description or "",
         **(asdict(entry.mutascope) if entry.mutascope else {}),
     )
-    if entry.covered_by:
-        mutant.covered_by = list(map(names.__getitem__, entry.covered_by))
-    if entry.killed_by:
-        mutant.killed_by = list(map(names.__getitem__, entry.killed_by))
     if mutant.crashed_in:
         mutant.crashed_in = tuple(map(names.__getitem__, mutant.crashed_in))
     if mutant.evidence is not None:

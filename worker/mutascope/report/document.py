@@ -101,9 +101,9 @@ def mutant_to_json(mutant: Mutant) -> dict[str, Any]:
             "end": {"line": end.line, "column": end.column},
         },
         "replacement": mutant.replacement,
-        "status": mutant.status.value,
+        "status": str(mutant.status),
     }
-    if Lack.REPLACEMENT in mutant.lacks and not mutant.replacement:
+    if not mutant.replacement and Lack.REPLACEMENT in mutant.lacks:
         del entry["replacement"]  # an empty replacement would be read as a deletion
     for name, value in (
         ("description", mutant.description),
